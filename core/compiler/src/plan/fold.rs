@@ -1,0 +1,94 @@
+//! What the kernel IR's operations compute, for constant folding and the interpreter alike.
+
+use super::{Binary, Unary, Word};
+
+/// Applies `op` to the bits of a `from`, giving the bits of a `to`.
+pub fn unary(op: Unary, from: Word, to: Word, bits: u32) -> u32 {
+    let float = f32::from_bits(bits);
+    let real = |function: fn(f32) -> f32| function(float).to_bits();
+    match op {
+        Unary::Neg if from == Word::F32 => (-float).to_bits(),
+        Unary::Neg => bits.wrapping_neg(),
+        Unary::Not if from == Word::Bool => bits ^ 1,
+        Unary::Not => !bits,
+        Unary::Abs if from == Word::F32 => real(f32::abs),
+        Unary::Abs => (bits as i32).unsigned_abs(),
+        Unary::Popcount => bits.count_ones(),
+        Unary::LeadingZeros => bits.leading_zeros(),
+        Unary::TrailingZeros => bits.trailing_zeros(),
+        Unary::Floor => real(f32::floor),
+        Unary::Ceil => real(f32::ceil),
+        Unary::Round => real(f32::round_ties_even),
+        Unary::Trunc => real(f32::trunc),
+        Unary::Sqrt => real(f32::sqrt),
+        Unary::Exp => real(f32::exp),
+        Unary::Log => real(f32::ln),
+        Unary::Sin => real(f32::sin),
+        Unary::Cos => real(f32::cos),
+        Unary::Tan => real(f32::tan),
+        Unary::Asin => real(f32::asin),
+        Unary::Acos => real(f32::acos),
+        Unary::Atan => real(f32::atan),
+        Unary::Sinh => real(f32::sinh),
+        Unary::Cosh => real(f32::cosh),
+        Unary::Tanh => real(f32::tanh),
+        // WGSL saturates at the largest integer that an `f32` holds exactly.
+        Unary::Convert => match (from, to) {
+            (Word::F32, Word::I32) => (float as i32).min(2_147_483_520) as u32,
+            (Word::F32, _) => (float as u32).min(4_294_967_040),
+            (Word::I32, _) => (bits as i32 as f32).to_bits(),
+            _ => (bits as f32).to_bits(),
+        },
+        Unary::Bitcast => bits,
+        Unary::PackHalf => half::f16::from_f32(float).to_bits().into(),
+        Unary::UnpackHalf => half::f16::from_bits(bits as u16).to_f32().to_bits(),
+    }
+}
+
+/// Applies `op` to the bits of two operands, of which the left has type `ty`.
+pub fn binary(op: Binary, ty: Word, left: u32, right: u32) -> u32 {
+    if ty == Word::F32 {
+        return float_binary(op, f32::from_bits(left), f32::from_bits(right));
+    }
+    let widen = |bits: u32| if ty == Word::I32 { i64::from(bits as i32) } else { i64::from(bits) };
+    let (a, b) = (widen(left), widen(right));
+    match op {
+        Binary::Add => left.wrapping_add(right),
+        Binary::Sub => left.wrapping_sub(right),
+        Binary::Mul => left.wrapping_mul(right),
+        Binary::Div => left.checked_div(right).unwrap_or(0),
+        Binary::Rem => left.checked_rem(right).unwrap_or(0),
+        Binary::Min => a.min(b) as u32,
+        Binary::Max => a.max(b) as u32,
+        Binary::Shl => left << (right & 31),
+        Binary::Shr => (a >> (right & 31)) as u32,
+        Binary::And => left & right,
+        Binary::Or => left | right,
+        Binary::Xor => left ^ right,
+        Binary::Eq => (a == b).into(),
+        Binary::Ne => (a != b).into(),
+        Binary::Lt => (a < b).into(),
+        Binary::Le => (a <= b).into(),
+        Binary::Pow | Binary::Atan2 => unreachable!("{op:?} takes floats"),
+    }
+}
+
+fn float_binary(op: Binary, a: f32, b: f32) -> u32 {
+    match op {
+        Binary::Add => (a + b).to_bits(),
+        Binary::Sub => (a - b).to_bits(),
+        Binary::Mul => (a * b).to_bits(),
+        Binary::Div => (a / b).to_bits(),
+        Binary::Min => a.min(b).to_bits(),
+        Binary::Max => a.max(b).to_bits(),
+        Binary::Eq => (a == b).into(),
+        Binary::Ne => (a != b).into(),
+        Binary::Lt => (a < b).into(),
+        Binary::Le => (a <= b).into(),
+        Binary::Pow => a.powf(b).to_bits(),
+        Binary::Atan2 => a.atan2(b).to_bits(),
+        Binary::Rem | Binary::Shl | Binary::Shr | Binary::And | Binary::Or | Binary::Xor => {
+            unreachable!("{op:?} takes integers")
+        }
+    }
+}

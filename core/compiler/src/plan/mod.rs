@@ -1,0 +1,92 @@
+//! The plan: the buffers, kernels and steps of a pipeline at one set of sizes, for one set of device limits.
+
+pub mod fold;
+mod kernel;
+mod layout;
+mod log;
+
+pub use kernel::*;
+pub use layout::Layout;
+pub use log::*;
+
+use crate::arena::{Arena, Id};
+use crate::ir::FuncId;
+
+pub type BufferId = Id<Buffer>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Every input of the pipeline has a buffer, used or not. Kernels only read it.
+    Input { func: FuncId, layout: Layout },
+    /// The pipeline's output at `index`. It starts undefined.
+    Output { index: usize, layout: Layout },
+    /// A table, with its contents. Kernels only read it.
+    Constant(Vec<u8>),
+    /// Starts undefined, and is dead after the last step that uses it.
+    Intermediate,
+    /// See [`Log`].
+    Log,
+}
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    /// A multiple of 16, and never 0.
+    pub bytes: u64,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Runs the kernel at this index over its grid.
+    Dispatch(usize),
+    /// Copies all of `from` into `to`, for a kernel that reads more buffers than it may bind.
+    Copy { from: BufferId, to: BufferId, offset_bytes: u64 },
+}
+
+/// A run fills the uniform buffer with each param's [`bits`](crate::ir::Scalar::bits), then takes the steps in order.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub buffers: Arena<Buffer>,
+    pub kernels: Vec<Kernel>,
+    pub steps: Vec<Step>,
+    pub log: Option<Log>,
+    /// The names of the Funcs in `Stmt::Evaluated`, by handle. They include those that the schedule made.
+    pub func_names: Vec<String>,
+}
+
+/// What a plan may ask of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    pub workgroup_threads: u32,
+    pub workgroup_size: [u32; 3],
+    pub workgroup_bytes: u32,
+    pub workgroups_per_axis: u32,
+    pub storage_bindings: u32,
+    pub binding_bytes: u64,
+}
+
+impl Limits {
+    /// What every browser with WebGPU grants.
+    pub const WEBGPU: Limits = Limits {
+        workgroup_threads: 256,
+        workgroup_size: [256, 256, 64],
+        workgroup_bytes: 16_384,
+        workgroups_per_axis: 65_535,
+        storage_bindings: 8,
+        binding_bytes: 128 << 20,
+    };
+
+    /// A typical desktop GPU, for planning without a device.
+    pub const DESKTOP: Limits = Limits {
+        workgroup_threads: 1024,
+        workgroup_size: [1024, 1024, 64],
+        workgroup_bytes: 32_768,
+        workgroups_per_axis: 65_535,
+        storage_bindings: 30,
+        binding_bytes: (1 << 31) - 16,
+    };
+
+    /// WGSL guarantees this much for a function's variables.
+    pub const PRIVATE_BYTES: u32 = 8192;
+}

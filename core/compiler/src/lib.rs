@@ -4,9 +4,15 @@
 
 pub mod arena;
 
+pub mod arguments;
+
 pub mod array;
 
+pub mod bounds;
+
 pub mod diagnostic;
+
+pub mod evaluate;
 
 pub mod ir;
 

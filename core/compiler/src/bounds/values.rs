@@ -1,0 +1,228 @@
+//! The values that an expression can take, given intervals for its variables.
+//!
+//! Only what a query depends on is visited, and from a work list, since chains of Funcs can be of any length.
+
+use rustc_hash::FxHashMap;
+
+use super::Interval;
+use super::range::Range;
+use crate::arena::{Arena, Id};
+use crate::evaluate;
+use crate::ir::{Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
+
+/// How many sets of arguments one query tries in a Func before it falls back on unbounded ones. Along a chain of
+/// stencils their number can grow exponentially.
+const VISITS_PER_FUNC: u32 = 256;
+
+type Bindings = Vec<(VarId, Interval)>;
+pub(super) type Scope = Id<Bindings>;
+
+#[derive(Clone, Copy)]
+struct Values {
+    range: Range,
+    /// Whether other intervals for the variables could give another range.
+    varies: bool,
+}
+
+impl Values {
+    fn fixed(range: Range) -> Self {
+        Self { range, varies: false }
+    }
+
+    fn map(self, function: impl FnOnce(Range) -> Range) -> Self {
+        Self { range: function(self.range), ..self }
+    }
+
+    fn combine(self, other: Values, function: impl FnOnce(Range, Range) -> Range) -> Self {
+        Self { range: function(self.range, other.range), varies: self.varies || other.varies }
+    }
+}
+
+/// Interval arithmetic for one run. It remembers its results, so keep one for many queries.
+pub struct Intervals<'a> {
+    pipeline: &'a Pipeline,
+    arguments: &'a Arguments,
+    scopes: Arena<Bindings>,
+    scope_ids: FxHashMap<Bindings, Scope>,
+    /// By the expression's class.
+    known: FxHashMap<(Scope, ExprId), Values>,
+    /// The parts of Funcs whose range doesn't depend on where they are called.
+    everywhere: FxHashMap<(FuncId, usize), Range>,
+    visits: FxHashMap<FuncId, u32>,
+    pending: Vec<(Scope, ExprId)>,
+}
+
+impl<'a> Intervals<'a> {
+    pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
+        Self {
+            pipeline,
+            arguments,
+            scopes: Arena::default(),
+            scope_ids: FxHashMap::default(),
+            known: FxHashMap::default(),
+            everywhere: FxHashMap::default(),
+            visits: FxHashMap::default(),
+            pending: Vec::new(),
+        }
+    }
+
+    /// The interval of an integer or `bool` expression. A variable that is not in `vars` is unbounded.
+    pub fn of(&mut self, expr: ExprId, vars: &[(VarId, Interval)]) -> Interval {
+        let free_vars = &self.pipeline.exprs[expr].free_vars;
+        let scope = self.scope(vars.iter().filter(|(var, _)| free_vars.contains(var)).copied().collect());
+        self.in_scope(scope, expr)
+    }
+
+    pub(super) fn scope(&mut self, bindings: Bindings) -> Scope {
+        *self.scope_ids.entry(bindings).or_insert_with_key(|bindings| self.scopes.push(bindings.clone()))
+    }
+
+    pub(super) fn in_scope(&mut self, scope: Scope, root: ExprId) -> Interval {
+        self.visits.clear();
+        loop {
+            if let Some(values) = self.get(scope, root) {
+                return values.range.interval();
+            }
+            while let Some(&(scope, expr)) = self.pending.last() {
+                if let Some(values) = self.attempt(scope, expr) {
+                    self.known.insert((scope, self.pipeline.exprs[expr].class), values);
+                    self.pending.pop();
+                }
+            }
+        }
+    }
+
+    /// The values of each loop's variable, or `None` if the loops run nothing.
+    pub(super) fn loop_bindings(&self, loops: &[ForLoop]) -> Option<Bindings> {
+        let binding = |each: &ForLoop| {
+            let (start, count) = evaluate::loop_range(self.pipeline, self.arguments, each);
+            (count > 0).then(|| (each.var, Interval::from_extent(start.into(), count)))
+        };
+        loops.iter().map(binding).collect()
+    }
+
+    /// A result if it is known; otherwise it is put on the work list.
+    fn get(&mut self, scope: Scope, expr: ExprId) -> Option<Values> {
+        let values = self.known.get(&(scope, self.pipeline.exprs[expr].class)).copied();
+        if values.is_none() {
+            self.pending.push((scope, expr));
+        }
+        values
+    }
+
+    fn get_all(&mut self, scope: Scope, exprs: &[ExprId]) -> Option<Vec<Values>> {
+        let results: Vec<Option<Values>> = exprs.iter().map(|&expr| self.get(scope, expr)).collect();
+        results.into_iter().collect()
+    }
+
+    /// `None` if it must wait for what it has put on the work list.
+    fn attempt(&mut self, scope: Scope, expr: ExprId) -> Option<Values> {
+        let exprs = &self.pipeline.exprs;
+        let ty = exprs[expr].ty;
+        Some(match exprs[expr].kind {
+            ExprKind::Const(value) => Values::fixed(Range::around(ty, [value.bits])),
+            ExprKind::Size(size) => Values::fixed(Interval::point(self.arguments.sizes[size.index()].into()).into()),
+            ExprKind::Param(param) => Values::fixed(Range::around(ty, [self.arguments.params[param.index()].bits])),
+            ExprKind::Var(var) => {
+                let binding = self.scopes[scope].iter().rfind(|&&(bound, _)| bound == var);
+                Values { range: binding.map_or(Interval::UNBOUNDED, |&(_, interval)| interval).into(), varies: true }
+            }
+            ExprKind::Cast(operand) => self.get(scope, operand)?.map(|range| range.cast(exprs[operand].ty, ty)),
+            ExprKind::Unary(op, operand) => self.get(scope, operand)?.map(|range| range.unary(op, ty)),
+            ExprKind::Binary(BinaryOp::Mul, left, right) if exprs[left].class == exprs[right].class => {
+                self.get(scope, left)?.map(|range| range.square(ty))
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (a, b) = (self.get(scope, left)?, self.get(scope, right)?);
+                a.combine(b, |a, b| a.binary(op, exprs[left].ty, b, ty))
+            }
+            ExprKind::Select { condition, then, otherwise } => self.choice(scope, condition, &[otherwise, then])?,
+            ExprKind::Mux { index, ref arms } => self.choice(scope, index, arms)?,
+            ExprKind::Call { func, ref args, part } => self.call(scope, func, args, part)?,
+            ExprKind::Reduce { .. } => self.reduce(scope, expr)?,
+            ExprKind::Report { value, .. } => self.get(scope, value)?,
+        })
+    }
+
+    fn choice(&mut self, scope: Scope, index: ExprId, arms: &[ExprId]) -> Option<Values> {
+        let index = self.get(scope, index)?;
+        let (Interval { lo, hi }, last) = (index.range.interval(), arms.len() as i64 - 1);
+        let may_take = |arm: i64| (lo..=hi).contains(&arm) || (arm == last && (lo < 0 || hi > last));
+        let taken: Vec<ExprId> = (0..=last).filter(|&arm| may_take(arm)).map(|arm| arms[arm as usize]).collect();
+        let values = self.get_all(scope, &taken)?.into_iter().reduce(|a, b| a.combine(b, Range::union));
+        Some(values.expect("some arm is taken").combine(index, |values, _| values))
+    }
+
+    fn call(&mut self, scope: Scope, id: FuncId, args: &[ExprId], part: usize) -> Option<Values> {
+        if let Some(&range) = self.everywhere.get(&(id, part)) {
+            return Some(Values::fixed(range));
+        }
+        let func = &self.pipeline.funcs[id];
+        let range = match &func.source {
+            Source::Table(table) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index).bits)),
+            Source::Computed if !func.has_updates() => {
+                let args = self.get_all(scope, args)?;
+                let inner = self.callee_scope(id, &args);
+                let values = self.get(inner, func.stages[0].values[part])?;
+                if values.varies {
+                    return Some(Values { range: values.range, varies: args.iter().any(|arg| arg.varies) });
+                }
+                values.range
+            }
+            _ => Range::of_type(func.types[part]),
+        };
+        self.everywhere.insert((id, part), range);
+        Some(Values::fixed(range))
+    }
+
+    fn callee_scope(&mut self, func: FuncId, args: &[Values]) -> Scope {
+        let vars = self.pipeline.funcs[func].vars.iter().copied();
+        let mut bindings: Bindings = vars.zip(args.iter().map(|arg| arg.range.interval())).collect();
+        if !self.scope_ids.contains_key(&bindings) {
+            let visits = self.visits.entry(func).or_default();
+            *visits += 1;
+            if *visits > VISITS_PER_FUNC {
+                bindings.clear();
+            }
+        }
+        self.scope(bindings)
+    }
+
+    fn reduce(&mut self, scope: Scope, expr: ExprId) -> Option<Values> {
+        let expr = &self.pipeline.exprs[expr];
+        let ExprKind::Reduce { reduction, part } = expr.kind else { unreachable!("the caller matched a reduction") };
+        let reduction = &self.pipeline.exprs.reductions[reduction];
+        let over_nothing = Range::around(expr.ty, [evaluate::identity(reduction.kind, expr.ty).bits]);
+        let Some(loops) = self.loop_bindings(&reduction.loops) else {
+            let is_specified = matches!(reduction.kind, ReductionKind::Sum | ReductionKind::Product);
+            return Some(Values::fixed(if is_specified { over_nothing } else { Range::of_type(expr.ty) }));
+        };
+        let term = match reduction.kind {
+            ReductionKind::ArgMin | ReductionKind::ArgMax => match loops.get(part) {
+                Some(&(_, places)) => return Some(Values::fixed(places.into())),
+                None => reduction.values[0],
+            },
+            _ => reduction.values[part],
+        };
+        let count = loops.iter().fold(1u64, |count, (_, interval)| count.saturating_mul(interval.extent() as u64));
+        let outer = self.scopes[scope].iter().filter(|(var, _)| expr.free_vars.contains(var)).copied();
+        let inner = self.scope(outer.chain(loops).collect());
+        let each_step = |term: Range| if reduction.filter.is_some() { term.union(over_nothing) } else { term };
+        let total = self.get(inner, term)?.map(|term| match reduction.kind {
+            ReductionKind::Sum => each_step(term).times(expr.ty, count),
+            ReductionKind::Product => power(each_step(term), expr.ty, count),
+            _ => term,
+        });
+        Some(Values { varies: total.varies && !expr.free_vars.is_empty(), ..total })
+    }
+}
+
+/// The product of `count` values in `factor`.
+fn power(factor: Range, ty: Type, count: u64) -> Range {
+    if count == 1 {
+        return factor;
+    }
+    let half = power(factor, ty, count / 2);
+    let even = half.binary(BinaryOp::Mul, ty, half, ty);
+    if count.is_multiple_of(2) { even } else { even.binary(BinaryOp::Mul, ty, factor, ty) }
+}

@@ -12,6 +12,8 @@ pub mod bounds;
 
 pub mod diagnostic;
 
+pub mod emit;
+
 pub mod evaluate;
 
 pub mod ir;

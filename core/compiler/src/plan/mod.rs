@@ -4,10 +4,13 @@ pub mod fold;
 mod kernel;
 mod layout;
 mod log;
+mod verify;
+mod walk;
 
 pub use kernel::*;
 pub use layout::Layout;
 pub use log::*;
+pub use verify::{Verified, verify};
 
 use crate::arena::{Arena, Id};
 use crate::ir::FuncId;

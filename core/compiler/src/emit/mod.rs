@@ -1,0 +1,75 @@
+//! Verified kernels to `naga` modules, and from there to WGSL, SPIR-V, MSL and HLSL.
+//!
+//! Lowering has decided everything, so this only translates: it adds no checks and moves no code.
+
+mod builder;
+mod declare;
+mod function;
+mod legend;
+mod names;
+mod operation;
+mod writers;
+
+use crate::diagnostic::Diagnostic;
+use crate::plan::{Kernel, Verified};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Wgsl,
+    Spirv,
+    Msl,
+    Hlsl,
+}
+
+/// One kernel as a validated module.
+#[derive(Debug)]
+pub struct Shader {
+    pub module: naga::Module,
+    pub info: ModuleInfo,
+    /// The same in the module and in its WGSL.
+    pub entry_point: String,
+}
+
+impl Shader {
+    pub fn wgsl(&self) -> Result<String, Diagnostic> {
+        writers::wgsl(&self.module, &self.info)
+    }
+}
+
+/// Translates the plan's kernel at this index.
+pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
+    let (module, info) = translate(&plan.kernels[kernel..=kernel])?;
+    Ok(Shader { entry_point: module.entry_points[0].name.clone(), module, info })
+}
+
+/// The whole plan as one module, with an entry point for each kernel. Text opens with a comment on how to run it.
+pub fn source(plan: &Verified, target: Target) -> Result<Vec<u8>, Diagnostic> {
+    let (module, info) = translate(&plan.kernels)?;
+    let (code, entry_points) = match target {
+        Target::Spirv => return writers::spirv(&module, &info),
+        Target::Wgsl => {
+            (writers::wgsl(&module, &info)?, module.entry_points.iter().map(|entry| entry.name.clone()).collect())
+        }
+        Target::Msl => writers::msl(&module, &info, &plan.kernels)?,
+        Target::Hlsl => writers::hlsl(&module, &info)?,
+    };
+    Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)).into_bytes())
+}
+
+fn translate(kernels: &[Kernel]) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
+    let mut module = naga::Module::default();
+    for (kernel, name) in kernels.iter().zip(names::entry_points(kernels)) {
+        let entry_point = function::entry_point(&mut module, kernel, name);
+        module.entry_points.push(entry_point);
+    }
+    // That capability is `pack2x16float`, which is in core WGSL.
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::SHADER_FLOAT16_IN_FLOAT32);
+    let info = validator.validate(&module).map_err(|error| naga_fault(error.as_inner()))?;
+    Ok((module, info))
+}
+
+fn naga_fault(error: &dyn std::error::Error) -> Diagnostic {
+    let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    Diagnostic::bug(format_args!("naga refused a kernel: {}", causes.collect::<Vec<_>>().join(": ")))
+}

@@ -1,0 +1,184 @@
+//! A kernel's values, as `naga` expressions.
+
+use super::builder::Expr;
+use super::declare::{self, scalar};
+use super::function::Translator;
+use crate::plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
+
+impl Translator<'_> {
+    /// A constant, or a value that is already defined.
+    pub fn value(&mut self, id: ValueId) -> Expr {
+        match self.kernel.values[id] {
+            Value { op: Op::Const(bits), ty, .. } => self.constant(ty, bits),
+            _ => self.values[id.index()].expect("a verified value is visible"),
+        }
+    }
+
+    pub fn operation(&mut self, id: ValueId) -> Expr {
+        let Value { op, ty, .. } = self.kernel.values[id];
+        match op {
+            Op::WorkgroupId(axis) => self.place("workgroup_id", BuiltIn::WorkGroupId, axis),
+            Op::ThreadId(axis) => self.place("thread_id", BuiltIn::LocalInvocationId, axis),
+            Op::Param(index) => {
+                let pointer = self.builder.part(self.params.expect("a verified param exists"), index);
+                self.builder.load(pointer)
+            }
+            Op::Unary(unary, operand) => {
+                let operand = self.first_operand(op, operand);
+                self.unary(unary, operand, ty)
+            }
+            Op::Binary(binary, left, right) => {
+                let (left, right) = (self.first_operand(op, left), self.value(right));
+                self.binary(binary, left, right)
+            }
+            Op::Select { condition, then, otherwise } => {
+                let condition = self.first_operand(op, condition);
+                let (accept, reject) = (self.value(then), self.value(otherwise));
+                self.builder.add(Expression::Select { condition, accept, reject })
+            }
+            Op::Load { memory, index } if self.kernel.memories[memory].shape == Shape::Wide => {
+                let pointer = self.word_of_wide(memory, index);
+                self.builder.load(pointer)
+            }
+            Op::Load { memory, index } | Op::LoadWide { memory, index } => {
+                let pointer = self.element(memory, index);
+                self.builder.load(pointer)
+            }
+            Op::Lane { wide, lane } => {
+                let wide = self.value(wide);
+                self.builder.part(wide, lane.into())
+            }
+            Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
+        }
+    }
+
+    /// A pointer to a word, or to a group of four in a wide memory.
+    pub fn element(&mut self, memory: MemoryId, index: ValueId) -> Expr {
+        let base = self.memories[memory.index()];
+        if declare::is_single_word(&self.kernel.memories[memory]) {
+            return base;
+        }
+        if let Op::Const(index) = self.kernel.values[index].op {
+            return self.builder.part(base, index);
+        }
+        let index = self.value(index);
+        self.builder.element(base, index)
+    }
+
+    fn word_of_wide(&mut self, memory: MemoryId, index: ValueId) -> Expr {
+        let base = self.memories[memory.index()];
+        if let Op::Const(index) = self.kernel.values[index].op {
+            let group = self.builder.part(base, index / 4);
+            return self.builder.part(group, index % 4);
+        }
+        let index = self.value(index);
+        let group = self.builder.binary_literal(BinaryOperator::ShiftRight, index, Literal::U32(2));
+        let lane = self.builder.binary_literal(BinaryOperator::And, index, Literal::I32(3));
+        let group = self.builder.element(base, group);
+        self.builder.element(group, lane)
+    }
+
+    fn constant(&mut self, ty: Word, bits: u32) -> Expr {
+        let literal = match ty {
+            Word::Bool => Literal::Bool(bits != 0),
+            Word::I32 => Literal::I32(bits as i32),
+            Word::U32 => Literal::U32(bits),
+            // The shortest decimal for the greatest `f32` is a little above it, and Tint refuses that.
+            Word::F32 if f32::from_bits(bits).abs() == f32::MAX => {
+                let bits = self.builder.literal(Literal::U32(bits));
+                return self.builder.bitcast(bits, scalar(ty));
+            }
+            Word::F32 => Literal::F32(f32::from_bits(bits)),
+        };
+        self.builder.literal(literal)
+    }
+
+    /// WGSL evaluates an operation on constants alone while compiling, and rejects the shader if it overflows or
+    /// gives a NaN. A `let` makes it an ordinary operation.
+    fn first_operand(&mut self, op: Op, operand: ValueId) -> Expr {
+        let (expr, values) = (self.value(operand), &self.kernel.values);
+        if op.operands().any(|operand| !matches!(values[operand].op, Op::Const(_))) {
+            return expr;
+        }
+        // `naga` gives no `let` to a bare literal.
+        let copy = self.builder.convert(expr, scalar(values[operand].ty));
+        self.builder.name(copy, "constant".into())
+    }
+
+    fn place(&mut self, name: &str, built_in: BuiltIn, axis: u8) -> Expr {
+        let ty = declare::vector_type(self.module, VectorSize::Tri, Word::U32);
+        let place = self.builder.built_in(name, ty, built_in);
+        let along_axis = self.builder.part(place, axis.into());
+        self.builder.convert(along_axis, scalar(Word::I32))
+    }
+
+    fn unary(&mut self, op: Unary, expr: Expr, to: Word) -> Expr {
+        let builder = &mut self.builder;
+        let function = match op {
+            Unary::Neg => return builder.add(Expression::Unary { op: UnaryOperator::Negate, expr }),
+            Unary::Not => {
+                let op = if to == Word::Bool { UnaryOperator::LogicalNot } else { UnaryOperator::BitwiseNot };
+                return builder.add(Expression::Unary { op, expr });
+            }
+            Unary::Convert => return builder.convert(expr, scalar(to)),
+            Unary::Bitcast => return builder.bitcast(expr, scalar(to)),
+            Unary::PackHalf => {
+                let ty = declare::vector_type(self.module, VectorSize::Bi, Word::F32);
+                let components = vec![expr, builder.literal(Literal::F32(0.0))];
+                let pair = builder.add(Expression::Compose { ty, components });
+                return builder.math(MathFunction::Pack2x16float, pair, None);
+            }
+            Unary::UnpackHalf => {
+                let pair = builder.math(MathFunction::Unpack2x16float, expr, None);
+                return builder.part(pair, 0);
+            }
+            Unary::Abs => MathFunction::Abs,
+            Unary::Popcount => MathFunction::CountOneBits,
+            Unary::LeadingZeros => MathFunction::CountLeadingZeros,
+            Unary::TrailingZeros => MathFunction::CountTrailingZeros,
+            Unary::Floor => MathFunction::Floor,
+            Unary::Ceil => MathFunction::Ceil,
+            Unary::Round => MathFunction::Round,
+            Unary::Trunc => MathFunction::Trunc,
+            Unary::Sqrt => MathFunction::Sqrt,
+            Unary::Exp => MathFunction::Exp,
+            Unary::Log => MathFunction::Log,
+            Unary::Sin => MathFunction::Sin,
+            Unary::Cos => MathFunction::Cos,
+            Unary::Tan => MathFunction::Tan,
+            Unary::Asin => MathFunction::Asin,
+            Unary::Acos => MathFunction::Acos,
+            Unary::Atan => MathFunction::Atan,
+            Unary::Sinh => MathFunction::Sinh,
+            Unary::Cosh => MathFunction::Cosh,
+            Unary::Tanh => MathFunction::Tanh,
+        };
+        builder.math(function, expr, None)
+    }
+
+    fn binary(&mut self, op: Binary, left: Expr, right: Expr) -> Expr {
+        let operator = match op {
+            Binary::Min => return self.builder.math(MathFunction::Min, left, Some(right)),
+            Binary::Max => return self.builder.math(MathFunction::Max, left, Some(right)),
+            Binary::Pow => return self.builder.math(MathFunction::Pow, left, Some(right)),
+            Binary::Atan2 => return self.builder.math(MathFunction::Atan2, left, Some(right)),
+            Binary::Add => BinaryOperator::Add,
+            Binary::Sub => BinaryOperator::Subtract,
+            Binary::Mul => BinaryOperator::Multiply,
+            Binary::Div => BinaryOperator::Divide,
+            Binary::Rem => BinaryOperator::Modulo,
+            Binary::Shl => BinaryOperator::ShiftLeft,
+            Binary::Shr => BinaryOperator::ShiftRight,
+            // For `Bool`s too, since WGSL's `&&` and `||` compile to branches.
+            Binary::And => BinaryOperator::And,
+            Binary::Or => BinaryOperator::InclusiveOr,
+            Binary::Xor => BinaryOperator::ExclusiveOr,
+            Binary::Eq => BinaryOperator::Equal,
+            Binary::Ne => BinaryOperator::NotEqual,
+            Binary::Lt => BinaryOperator::Less,
+            Binary::Le => BinaryOperator::LessEqual,
+        };
+        self.builder.binary(operator, left, right)
+    }
+}

@@ -19,3 +19,5 @@ pub mod evaluate;
 pub mod ir;
 
 pub mod plan;
+
+pub mod reference;

@@ -39,12 +39,7 @@ impl Regions {
 
 /// Refuses a run that would read outside an input or a table, or store a Func over an unbounded region.
 pub fn infer(pipeline: &Pipeline, arguments: &Arguments) -> Result<Regions, Diagnostic> {
-    let mut inference = Inference {
-        pipeline,
-        arguments,
-        intervals: Intervals::new(pipeline, arguments),
-        reads: vec![Vec::new(); pipeline.funcs.len()],
-    };
+    let mut inference = Inference::new(pipeline, arguments);
     for output in &pipeline.outputs {
         let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
         if !extents.contains(&0) {
@@ -55,6 +50,23 @@ pub fn infer(pipeline: &Pipeline, arguments: &Arguments) -> Result<Regions, Diag
     let mut regions = vec![None; pipeline.funcs.len()];
     for func in pipeline.producers_first().into_iter().rev() {
         regions[func.index()] = inference.func_regions(func)?;
+    }
+    Ok(Regions(regions))
+}
+
+/// The regions of the pure Funcs in `callees`, which lists consumers first, that one stage needs to run over `tile`.
+pub(crate) fn infer_for_tile(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    (func, stage): (FuncId, usize),
+    tile: &Region,
+    callees: &[FuncId],
+) -> Result<Regions, Diagnostic> {
+    let mut inference = Inference::new(pipeline, arguments);
+    inference.visit_stage(func, stage, &mut tile.clone(), &mut tile.clone())?;
+    let mut regions = vec![None; pipeline.funcs.len()];
+    for &callee in callees {
+        regions[callee.index()] = inference.func_regions(callee)?;
     }
     Ok(Regions(regions))
 }
@@ -75,7 +87,12 @@ struct Inference<'a> {
     reads: Vec<Vec<Read>>,
 }
 
-impl Inference<'_> {
+impl<'a> Inference<'a> {
+    fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
+        let reads = vec![Vec::new(); pipeline.funcs.len()];
+        Self { pipeline, arguments, intervals: Intervals::new(pipeline, arguments), reads }
+    }
+
     /// All of the Func's readers must have been visited.
     fn func_regions(&mut self, id: FuncId) -> Result<Option<FuncRegions>, Diagnostic> {
         let Some((first, others)) = self.reads[id.index()].split_first() else { return Ok(None) };

@@ -67,6 +67,8 @@ pub struct Limits {
     pub workgroups_per_axis: u32,
     pub storage_bindings: u32,
     pub binding_bytes: u64,
+    /// About how many threads keep the device busy. With fewer, the automatic scheduler gives each less work.
+    pub saturating_threads: u32,
 }
 
 impl Limits {
@@ -78,6 +80,7 @@ impl Limits {
         workgroups_per_axis: 65_535,
         storage_bindings: 8,
         binding_bytes: 128 << 20,
+        saturating_threads: 65_536,
     };
 
     /// A typical desktop GPU, for planning without a device.
@@ -88,6 +91,7 @@ impl Limits {
         workgroups_per_axis: 65_535,
         storage_bindings: 30,
         binding_bytes: (1 << 31) - 16,
+        saturating_threads: 65_536,
     };
 
     /// WGSL guarantees this much for a function's variables.

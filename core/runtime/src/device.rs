@@ -1,0 +1,218 @@
+//! Choosing where pipelines run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::gpu::Gpu;
+use crate::{Call, Diagnostic, Error, Limits, Outcome, Pipeline, Runner};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    /// The fastest GPU on any back end, or the reference if there is none. No other choice falls back.
+    #[default]
+    Auto,
+    Vulkan,
+    Metal,
+    Dx12,
+    /// A browser's.
+    WebGpu,
+    /// The CPU, which ignores a legal schedule.
+    Reference,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LimitsChoice {
+    /// All that the device allows.
+    #[default]
+    Device,
+    /// No more than every browser with WebGPU grants.
+    WebGpu,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceOptions {
+    pub backend: Backend,
+    pub limits: LimitsChoice,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceInfo {
+    /// Never [`Backend::Auto`].
+    pub backend: Backend,
+    /// The adapter's name, which a browser may withhold.
+    pub name: String,
+    /// The driver's name and version, if known.
+    pub driver: String,
+    /// Why [`Backend::Auto`] settled for the reference, if it did.
+    pub fallback: Option<String>,
+}
+
+/// A GPU with its compiled kernels, or the reference back end. Clones share them.
+#[derive(Clone)]
+pub struct Device {
+    /// `None` for the reference back end.
+    pub(crate) gpu: Option<Arc<Gpu>>,
+    info: DeviceInfo,
+    limits: Limits,
+}
+
+impl Device {
+    pub async fn open(options: DeviceOptions) -> Result<Self, Error> {
+        let backends = match options.backend {
+            Backend::Reference => return Ok(Self::reference(options.limits)),
+            Backend::Auto => wgpu::Backends::PRIMARY,
+            Backend::Vulkan => wgpu::Backends::VULKAN,
+            Backend::Metal => wgpu::Backends::METAL,
+            Backend::Dx12 => wgpu::Backends::DX12,
+            Backend::WebGpu => wgpu::Backends::BROWSER_WEBGPU,
+        };
+        match request_device(backends, options.limits).await {
+            Ok((device, queue)) => Self::adopt(device, queue, options.limits),
+            Err(reason) if options.backend == Backend::Auto => {
+                let mut device = Self::reference(options.limits);
+                device.info.fallback = Some(reason);
+                Ok(device)
+            }
+            Err(reason) => {
+                let message = format!("the {} back end is not available: {reason}", options.backend);
+                Err(Diagnostic::error(None, message).into())
+            }
+        }
+    }
+
+    /// Shares a device that the caller opened, and takes over its device-lost callback.
+    ///
+    /// Plans keep to the limits that it was opened with; [`LimitsChoice::descriptor`] asks for the best.
+    pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsChoice) -> Result<Self, Error> {
+        let adapter = device.adapter_info();
+        let backend = match adapter.backend {
+            wgpu::Backend::Vulkan => Backend::Vulkan,
+            wgpu::Backend::Metal => Backend::Metal,
+            wgpu::Backend::Dx12 => Backend::Dx12,
+            wgpu::Backend::BrowserWebGpu => Backend::WebGpu,
+            wgpu::Backend::Gl | wgpu::Backend::Noop => {
+                return Err(Diagnostic::error(None, "kernels need a Vulkan, Metal, DX12 or WebGPU device").into());
+            }
+        };
+        let driver = format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned();
+        let info = DeviceInfo { backend, name: adapter.name, driver, fallback: None };
+        let limits = plan_limits(&limits.within(device.limits()));
+        // wgpu's handles are `Send` everywhere but in a browser.
+        #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+        Ok(Self { gpu: Some(Arc::new(Gpu::new(device, queue))), info, limits })
+    }
+
+    /// The reference back end. It refuses the schedules that a GPU with these limits would.
+    pub fn reference(limits: LimitsChoice) -> Self {
+        let info = DeviceInfo { backend: Backend::Reference, name: "CPU".into(), driver: "".into(), fallback: None };
+        Self { gpu: None, info, limits: limits.without_device() }
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// What its plans keep to.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Whether every run will now fail, until another device is opened.
+    pub fn is_lost(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.is_lost())
+    }
+
+    /// Runs a pipeline once. A [`Runner`] also keeps the plan and the buffers for the next run.
+    pub async fn run(&self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Outcome, Error> {
+        Runner::new(self).run(pipeline, call).await
+    }
+}
+
+impl LimitsChoice {
+    /// The limits to plan for when there is no device to ask.
+    pub fn without_device(self) -> Limits {
+        match self {
+            Self::Device => Limits::DESKTOP,
+            Self::WebGpu => Limits::WEBGPU,
+        }
+    }
+
+    /// The limits and features to request of `adapter`, for a device to [adopt](Device::adopt).
+    pub fn descriptor(self, adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+        wgpu::DeviceDescriptor {
+            label: Some("tintype"),
+            required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_limits: self.within(adapter.limits()),
+            ..Default::default()
+        }
+    }
+
+    fn within(self, available: wgpu::Limits) -> wgpu::Limits {
+        match self {
+            Self::Device => available,
+            Self::WebGpu => wgpu::Limits::default().or_worse_values_from(&available),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::Vulkan => "vulkan",
+            Self::Metal => "metal",
+            Self::Dx12 => "dx12",
+            Self::WebGpu => "webgpu",
+            Self::Reference => "reference",
+        })
+    }
+}
+
+async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Result<(wgpu::Device, wgpu::Queue), String> {
+    if !backends.intersects(wgpu::Instance::enabled_backend_features()) {
+        return Err("this platform doesn't have it".into());
+    }
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        // The drivers' debug layers would change timings, so only wgpu's environment variables turn them on.
+        flags: wgpu::InstanceFlags::empty().with_env(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
+    });
+    let fastest =
+        wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
+    let adapter = instance.request_adapter(&fastest).await.map_err(|_| "no GPU with a working driver was found")?;
+    let opened = adapter.request_device(&limits.descriptor(&adapter)).await;
+    opened.map_err(|error| format!("{} could not be opened ({error})", adapter.get_info().name))
+}
+
+fn plan_limits(limits: &wgpu::Limits) -> Limits {
+    // These two count the uniform buffer too.
+    let buffers =
+        limits.max_buffers_and_acceleration_structures_per_shader_stage.min(limits.max_bindings_per_bind_group);
+    let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+    Limits {
+        workgroup_threads: limits.max_compute_invocations_per_workgroup,
+        workgroup_size: [
+            limits.max_compute_workgroup_size_x,
+            limits.max_compute_workgroup_size_y,
+            limits.max_compute_workgroup_size_z,
+        ],
+        workgroup_bytes: limits.max_compute_workgroup_storage_size,
+        workgroups_per_axis: limits.max_compute_workgroups_per_dimension,
+        storage_bindings: limits.max_storage_buffers_per_shader_stage.min(buffers.saturating_sub(1)),
+        // Kernels index even single bytes with an `i32`.
+        binding_bytes: binding_bytes.min(i32::MAX as u64) / 16 * 16,
+        // wgpu can't tell how wide a device is.
+        saturating_threads: Limits::DESKTOP.saturating_threads,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_limits_of_wgpu_are_those_of_webgpu() {
+        assert_eq!(plan_limits(&wgpu::Limits::default()), Limits::WEBGPU);
+    }
+}

@@ -1,0 +1,84 @@
+//! Failures as values, and diagnostics as text.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Diagnostic, Prints, Severity, Span};
+
+/// Why a pipeline didn't parse, compile or run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    /// At least one error, and any warnings found with it.
+    pub diagnostics: Vec<Diagnostic>,
+    /// What a run printed although a `require` failed.
+    pub prints: Prints,
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostics: vec![diagnostic], prints: Prints::default() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        f.write_str(&errors.map(|error| error.message.as_str()).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Draws a diagnostic for a terminal: `PATH:LINE:COLUMN`, the marked lines of `source`, labels and hints.
+pub fn render(diagnostic: &Diagnostic, path: &str, source: &str) -> String {
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+    };
+    // A span from another text mustn't be a panic.
+    let within = |span: Span| {
+        let end = source.ceil_char_boundary(span.end as usize);
+        source.floor_char_boundary(span.start as usize).min(end)..end
+    };
+    let primary = diagnostic.span.map(|span| AnnotationKind::Primary.span(within(span)));
+    let labels = diagnostic.labels.iter().map(|(span, text)| AnnotationKind::Context.span(within(*span)).label(text));
+    let marks: Vec<_> = primary.into_iter().chain(labels).collect();
+    let group = Group::with_title(level.primary_title(&diagnostic.message))
+        .elements((!marks.is_empty()).then(|| Snippet::source(source).path(path).annotations(marks)))
+        .elements(diagnostic.hints.iter().map(|hint| Level::HELP.message(hint)));
+    Renderer::plain().render(&[group])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn draws_the_place_the_labels_and_the_hints() {
+        let diagnostic = Diagnostic::error(Span { start: 14, end: 15 }, "no such name")
+            .label(Span { start: 0, end: 2 }, "this is close")
+            .hint("did you mean `é`?");
+        let expected = "\
+error: no such name
+ --> a.tin:2:8
+  |
+1 | é = 1
+  | - this is close
+2 | f(x) = e
+  |        ^
+  |
+  = help: did you mean `é`?";
+        assert_eq!(render(&diagnostic, "a.tin", "é = 1\nf(x) = e\n"), expected);
+    }
+
+    #[test]
+    fn survives_spans_that_miss_the_text() {
+        for source in ["", "é", "é\n"] {
+            for (start, end) in [(0, 0), (1, 1), (1, 90), (90, 95), (2, 0)] {
+                let text = render(&Diagnostic::error(Span { start, end }, "lost"), "a.tin", source);
+                assert!(text.starts_with("error: lost"), "{text}");
+            }
+        }
+    }
+}

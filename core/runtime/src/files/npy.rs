@@ -1,0 +1,100 @@
+//! NumPy's .npy files, whose shape is an array's extents reversed.
+
+use half::f16;
+use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
+
+use super::Fault;
+use crate::{Array, Port, Type};
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+
+type File<'a> = NpyFile<&'a [u8]>;
+
+pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
+    let file = File::new(bytes)?;
+    let too_large = || Fault::File("its shape is too large".into());
+    let extents = file.shape().iter().rev().map(|&extent| usize::try_from(extent));
+    let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
+    let order = file.order();
+    let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).ok_or_else(too_large)?;
+    Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
+}
+
+pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
+    let code = match array.ty() {
+        Type::Bool => "|b1",
+        Type::U8 => "|u1",
+        Type::I8 => "|i1",
+        Type::U16 => "<u2",
+        Type::I16 => "<i2",
+        Type::U32 => "<u4",
+        Type::I32 => "<i4",
+        Type::F16 => "<f2",
+        Type::F32 => "<f4",
+    };
+    let shape: Vec<_> = array.extents().iter().rev().map(|&extent| extent as u64).collect();
+    let options = WriteOptions::new_header_only().dtype(DType::Plain(code.parse()?)).shape(&shape);
+    let mut bytes = options.writer(Vec::new()).write_header_only()?;
+    bytes.extend_from_slice(array.bytes());
+    Ok(bytes)
+}
+
+/// The elements as little-endian values of `ty`, in the file's order.
+fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, Fault> {
+    let held = type_name(&file.dtype());
+    match (held.as_str(), ty) {
+        ("bool", Type::Bool) => convert(file, |value: bool| Ok([value.into()])),
+        ("u8", Type::U8) => convert(file, |value: u8| Ok(value.to_le_bytes())),
+        ("i8", Type::I8) => convert(file, |value: i8| Ok(value.to_le_bytes())),
+        ("u16", Type::U16) => convert(file, |value: u16| Ok(value.to_le_bytes())),
+        ("i16", Type::I16) => convert(file, |value: i16| Ok(value.to_le_bytes())),
+        ("u32", Type::U32) => convert(file, |value: u32| Ok(value.to_le_bytes())),
+        ("i32", Type::I32) => convert(file, |value: i32| Ok(value.to_le_bytes())),
+        ("f16", Type::F16) => convert(file, |value: f16| Ok(value.to_le_bytes())),
+        ("f32", Type::F32) => convert(file, |value: f32| Ok(value.to_le_bytes())),
+        ("f64", Type::F32) => convert(file, |value: f64| Ok((value as f32).to_le_bytes())),
+        ("i64", Type::I32) => convert(file, |value: i64| {
+            let misfit = |_| Fault::File(format!("it holds the i64 {value}, which doesn't fit in i32"));
+            i32::try_from(value).map(i32::to_le_bytes).map_err(misfit)
+        }),
+        _ => {
+            let cause = format!("it holds {held} values, and the input is declared as {ty}");
+            Err(Fault::mismatch(cause, "convert the data with NumPy's `astype`, or change the declared type"))
+        }
+    }
+}
+
+fn convert<T: Deserialize, const N: usize>(
+    file: File<'_>,
+    to_bytes: impl Fn(T) -> Result<[u8; N], Fault>,
+) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    for value in file.data()? {
+        let value = value.map_err(|error| match error.kind() {
+            std::io::ErrorKind::UnexpectedEof => Fault::File("it is cut short".into()),
+            _ => error.into(),
+        })?;
+        bytes.extend_from_slice(&to_bytes(value)?);
+    }
+    Ok(bytes)
+}
+
+/// As the language would name the type, or else as NumPy does.
+fn type_name(dtype: &DType) -> String {
+    let DType::Plain(plain) = dtype else { return dtype.descr() };
+    match plain.type_char() {
+        TypeChar::Bool => "bool".into(),
+        kind @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => {
+            format!("{}{}", kind.to_str(), plain.size_field() * 8)
+        }
+        _ => dtype.descr(),
+    }
+}
+
+/// Reorders an array whose bytes have its last dimension innermost.
+fn from_fortran_order(stored: &Array) -> Array {
+    Array::from_fn(stored.ty(), stored.extents().to_vec(), |index| {
+        let peel = |(rest, place), &extent| (rest / extent, place * extent + rest % extent);
+        stored.get(stored.extents().iter().fold((index, 0), peel).1)
+    })
+}

@@ -1,0 +1,123 @@
+//! Plans on wgpu. Every call into wgpu happens inside [`Gpu::guard`], so its errors come back as values.
+
+mod buffer;
+mod cache;
+mod job;
+mod kernels;
+mod program;
+mod recorder;
+mod shader;
+mod slots;
+mod timestamps;
+
+pub(crate) use buffer::Pool;
+pub(crate) use job::Job;
+pub(crate) use kernels::Kernels;
+pub(crate) use program::{BufferSet, Program};
+pub(crate) use timestamps::kernel_times;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use futures_channel::oneshot;
+
+use crate::Diagnostic;
+use cache::KernelCache;
+use recorder::Recorder;
+
+pub(crate) struct Gpu {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    /// Why the device was lost, once it is.
+    lost: Arc<OnceLock<String>>,
+    cache: Mutex<KernelCache<Arc<kernels::Kernel>>>,
+}
+
+impl Gpu {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let lost = Arc::new(OnceLock::new());
+        let report = Arc::clone(&lost);
+        device.set_device_lost_callback(move |_, reason| {
+            report.get_or_init(|| reason);
+        });
+        Self { device, queue, lost, cache: Mutex::default() }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.lost.get().is_some()
+    }
+
+    /// Does `work` at once. The future gives its result unless wgpu objected; `action` completes "could not ...".
+    pub fn guard<T, W: FnOnce() -> T>(
+        &self,
+        action: &str,
+        work: W,
+    ) -> impl Future<Output = Result<T, Diagnostic>> + use<'_, T, W> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        // Causes come before their consequences. In a browser wgpu panics on an internal error that it is shown;
+        // there, using the broken object is a validation error anyway.
+        let filters: &[_] = if cfg!(target_family = "wasm") {
+            &[OutOfMemory, Validation]
+        } else {
+            &[OutOfMemory, Internal, Validation]
+        };
+        let scopes: Vec<_> = filters.iter().rev().map(|&filter| self.device.push_error_scope(filter)).collect();
+        let result = work();
+        let verdicts: Vec<_> = scopes.into_iter().rev().map(wgpu::ErrorScopeGuard::pop).collect();
+        let action = action.to_owned();
+        async move {
+            for verdict in verdicts {
+                match verdict.await {
+                    Some(wgpu::Error::OutOfMemory { .. }) => return Err(self.fault(&action, "it is out of memory")),
+                    Some(error) => return Err(self.fault(&action, error.to_string().trim())),
+                    None => {}
+                }
+            }
+            self.alive(&action).map(|()| result)
+        }
+    }
+
+    /// Submits what `record` records, as one command buffer.
+    pub async fn submit(&self, action: &str, record: impl FnOnce(&mut Recorder)) -> Result<(), Diagnostic> {
+        let work = || {
+            let mut recorder = Recorder::new(&self.device);
+            record(&mut recorder);
+            self.queue.submit([recorder.finish()]);
+        };
+        self.guard(action, work).await
+    }
+
+    /// Waits for all that was submitted.
+    pub async fn finish(&self) -> Result<(), Diagnostic> {
+        const ACTION: &str = "finish the run";
+        let (done, is_done) = oneshot::channel();
+        self.queue.on_submitted_work_done(move || _ = done.send(()));
+        self.wait(ACTION, is_done).await
+    }
+
+    /// Waits for one of wgpu's callbacks. Natively that blocks; a browser calls back by itself.
+    async fn wait<T>(&self, action: &str, callback: oneshot::Receiver<T>) -> Result<T, Diagnostic> {
+        // wgpu panics if the device is lost while it is being polled.
+        match catch_unwind(AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()))) {
+            Ok(Ok(_)) => self.alive(action)?,
+            Ok(Err(error)) => return Err(self.fault(action, &error.to_string())),
+            Err(_) => return Err(self.fault(action, self.lost.get_or_init(|| "it stopped answering".into()))),
+        }
+        let result = callback.await.map_err(|_| self.fault(action, "it never answered"))?;
+        self.alive(action).map(|()| result)
+    }
+
+    fn alive(&self, action: &str) -> Result<(), Diagnostic> {
+        self.lost.get().map_or(Ok(()), |reason| Err(self.fault(action, reason)))
+    }
+
+    /// A lost device explains any other error, so it is reported in its place.
+    fn fault(&self, action: &str, cause: &str) -> Diagnostic {
+        let message = match self.lost.get().map(String::as_str) {
+            Some("") => format!("the device was lost, and could not {action}"),
+            Some(reason) => format!("the device was lost, and could not {action}: {reason}"),
+            None => format!("the device could not {action}: {cause}"),
+        };
+        Diagnostic::error(None, message)
+    }
+}

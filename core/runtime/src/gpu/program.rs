@@ -1,0 +1,189 @@
+//! A plan with its memory on the device, ready to be recorded any number of times.
+
+use tintype_compiler::ir::Arguments;
+use tintype_compiler::plan::{self, BufferId, Layout, Log, Plan, Role, Step};
+
+use super::buffer::{Buffer, Pool, Usage};
+use super::kernels::uniform_bytes;
+use super::{Gpu, Kernels, Recorder, slots};
+use crate::Array;
+
+#[derive(Clone, Copy)]
+enum Place {
+    /// An index into [`Program::scratch`].
+    Scratch(usize),
+    /// An index into [`BufferSet::buffers`].
+    Set(usize),
+    Unused,
+}
+
+pub(crate) struct Program {
+    kernels: Kernels,
+    /// By the plan's buffer handles.
+    places: Vec<Place>,
+    /// Tables, intermediates and the log, which all runs share.
+    scratch: Vec<Buffer>,
+    uniform: Buffer,
+    /// In the order of the pipeline's inputs.
+    inputs: Vec<(BufferId, Layout)>,
+    /// In the order of the pipeline's outputs.
+    pub(super) outputs: Vec<(BufferId, Layout)>,
+}
+
+/// Inputs and outputs for a [`Program`], bound to its kernels.
+pub(crate) struct BufferSet {
+    /// The inputs, then the outputs.
+    buffers: Vec<Buffer>,
+    /// By kernel.
+    bind_groups: Vec<wgpu::BindGroup>,
+}
+
+impl Program {
+    pub fn new(gpu: &Gpu, kernels: Kernels, arguments: &Arguments, pool: &mut Pool) -> Self {
+        let plan = &kernels.plan;
+        let (inputs, outputs) = (inputs(plan), outputs(plan));
+        let mut places = vec![Place::Unused; plan.buffers.len()];
+        for (index, (buffer, _)) in inputs.iter().chain(&outputs).enumerate() {
+            places[buffer.index()] = Place::Set(index);
+        }
+        let mut scratch = Vec::new();
+        for (id, buffer) in
+            plan.buffers.iter().filter(|(_, buffer)| matches!(buffer.role, Role::Constant(_) | Role::Log))
+        {
+            places[id.index()] = Place::Scratch(scratch.len());
+            let memory = scratch.push_mut(pool.take(gpu, &buffer.name, buffer.bytes, Usage::Storage));
+            if let Role::Constant(contents) = &buffer.role {
+                memory.write(gpu, contents);
+            }
+        }
+        for slot in slots::assign(plan) {
+            slot.tenants.iter().for_each(|tenant| places[tenant.index()] = Place::Scratch(scratch.len()));
+            let names: Vec<_> = slot.tenants.iter().map(|&tenant| plan.buffers[tenant].name.as_str()).collect();
+            scratch.push(pool.take(gpu, &names.join(", "), slot.bytes, Usage::Storage));
+        }
+        let uniform = pool.take(gpu, "params", uniform_bytes(arguments.params.len()), Usage::Uniform);
+        uniform.write(gpu, &arguments.params.iter().flat_map(|param| param.bits.to_le_bytes()).collect::<Vec<_>>());
+        Self { kernels, places, scratch, uniform, inputs, outputs }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.kernels.plan
+    }
+
+    /// The memory that one [`BufferSet`] takes.
+    pub fn set_bytes(&self) -> u64 {
+        self.set_members().map(|buffer| buffer.bytes).sum()
+    }
+
+    pub fn new_set(&self, gpu: &Gpu, pool: &mut Pool) -> BufferSet {
+        let buffers = self.set_members().map(|buffer| pool.take(gpu, &buffer.name, buffer.bytes, Usage::Storage));
+        let mut set = BufferSet { buffers: buffers.collect(), bind_groups: Vec::new() };
+        set.bind_groups = (0..self.plan().kernels.len()).map(|kernel| self.bind(gpu, &set, kernel)).collect();
+        set
+    }
+
+    /// Fills the inputs of `set`, ahead of the next submission.
+    pub fn upload(&self, gpu: &Gpu, set: &BufferSet, inputs: &[&Array]) {
+        for ((buffer, layout), array) in self.inputs.iter().zip(inputs) {
+            let buffer = self.buffer(set, *buffer);
+            if layout.bytes() == array.bytes().len() as u64 {
+                buffer.write(gpu, array.bytes());
+            } else {
+                buffer.write(gpu, &layout.pack(array));
+            }
+        }
+    }
+
+    pub fn record(&self, recorder: &mut Recorder, set: &BufferSet) {
+        self.record_with(recorder, set, |_, _| {});
+    }
+
+    /// Records one run, and tells `before_dispatch` which kernel comes next.
+    pub(super) fn record_with(
+        &self,
+        recorder: &mut Recorder,
+        set: &BufferSet,
+        mut before_dispatch: impl FnMut(&mut Recorder, usize),
+    ) {
+        let plan = self.plan();
+        if let Some(log) = &plan.log {
+            self.buffer(set, log.buffer).clear(recorder.encoder(), u64::from(Log::HEADER_WORDS) * 4);
+        }
+        for step in &plan.steps {
+            match *step {
+                Step::Dispatch(kernel) => {
+                    before_dispatch(recorder, kernel);
+                    let [x, y, z] = plan.kernels[kernel].grid;
+                    let pass = recorder.pass();
+                    pass.set_pipeline(&self.kernels.compiled[kernel].pipeline);
+                    pass.set_bind_group(0, &set.bind_groups[kernel], &[]);
+                    pass.dispatch_workgroups(x, y, z);
+                }
+                Step::Copy { from, to, offset_bytes } => {
+                    let (source, target) = (self.buffer(set, from), self.buffer(set, to));
+                    source.copy_to(recorder.encoder(), target, offset_bytes, plan.buffers[from].bytes);
+                }
+            }
+        }
+    }
+
+    pub(super) fn buffer<'a>(&'a self, set: &'a BufferSet, buffer: BufferId) -> &'a Buffer {
+        match self.places[buffer.index()] {
+            Place::Scratch(index) => &self.scratch[index],
+            Place::Set(index) => &set.buffers[index],
+            Place::Unused => unreachable!("every buffer that a step uses has a place"),
+        }
+    }
+
+    pub(super) fn recycle(self, set: BufferSet, pool: &mut Pool) {
+        pool.give(self.scratch.into_iter().chain([self.uniform]).chain(set.buffers));
+    }
+
+    fn set_members(&self) -> impl Iterator<Item = &plan::Buffer> {
+        self.inputs.iter().chain(&self.outputs).map(|&(buffer, _)| &self.plan().buffers[buffer])
+    }
+
+    fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> wgpu::BindGroup {
+        let plan = self.plan();
+        let kernel = &plan.kernels[index];
+        let storage = kernel.bindings().map(|(buffer, _)| self.buffer(set, buffer).binding(plan.buffers[buffer].bytes));
+        let uniform = (!kernel.params.is_empty()).then(|| self.uniform.binding(self.uniform.bytes()));
+        let entries =
+            (0..).zip(storage.chain(uniform)).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
+        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some(&kernel.name),
+            layout: &self.kernels.compiled[index].layout,
+            entries: &entries.collect::<Vec<_>>(),
+        })
+    }
+}
+
+impl BufferSet {
+    /// Makes its contents those of `source`, a set of the same program.
+    pub fn copy_from(&self, recorder: &mut Recorder, source: &BufferSet) {
+        for (from, to) in source.buffers.iter().zip(&self.buffers) {
+            from.copy_to(recorder.encoder(), to, 0, from.bytes());
+        }
+    }
+}
+
+fn inputs(plan: &Plan) -> Vec<(BufferId, Layout)> {
+    in_order(plan, |role| match role {
+        Role::Input { func, layout } => Some((func.index(), layout)),
+        _ => None,
+    })
+}
+
+fn outputs(plan: &Plan) -> Vec<(BufferId, Layout)> {
+    in_order(plan, |role| match role {
+        Role::Output { index, layout } => Some((*index, layout)),
+        _ => None,
+    })
+}
+
+/// The buffers to which `rank` gives a rank, in that order.
+fn in_order(plan: &Plan, rank: impl Fn(&Role) -> Option<(usize, &Layout)>) -> Vec<(BufferId, Layout)> {
+    let mut ranked: Vec<_> = plan.buffers.iter().filter_map(|(id, buffer)| Some((rank(&buffer.role)?, id))).collect();
+    ranked.sort_by_key(|&((rank, _), _)| rank);
+    ranked.into_iter().map(|((_, layout), id)| (id, layout.clone())).collect()
+}

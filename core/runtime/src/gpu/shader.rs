@@ -1,0 +1,36 @@
+//! Hands a kernel to wgpu, natively without its run-time checks.
+
+#![allow(unsafe_code)]
+
+use tintype_compiler::emit;
+use tintype_compiler::plan::Verified;
+
+use crate::Diagnostic;
+
+/// The code of a kernel from a verified plan.
+pub(super) struct Shader {
+    source: wgpu::ShaderSource<'static>,
+    pub entry_point: String,
+}
+
+impl Shader {
+    pub fn new(plan: &Verified, kernel: usize) -> Result<Self, Diagnostic> {
+        let shader = emit::module(plan, kernel)?;
+        let source = if cfg!(target_family = "wasm") {
+            // Given a module, wgpu would write this text itself, and panic if it couldn't.
+            wgpu::ShaderSource::Wgsl(shader.wgsl()?.into())
+        } else {
+            wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(shader.module))
+        };
+        Ok(Self { source, entry_point: shader.entry_point })
+    }
+
+    pub fn into_module(self, device: &wgpu::Device, label: &str) -> wgpu::ShaderModule {
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source: self.source };
+        // SAFETY: the code comes from a verified plan, whose kernel IR makes each check needless. Lowering keeps
+        // every index inside its memory, whatever the data; every loop has a constant count, or retries an atomic
+        // exchange that some thread wins; integer division is unsigned and never by 0. There are no ray queries or
+        // mesh shaders. Browsers ignore the request and keep their own checks.
+        unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
+    }
+}

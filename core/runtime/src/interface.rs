@@ -1,0 +1,75 @@
+//! A pipeline's inputs and outputs as its text declares them.
+
+use std::fmt;
+
+use tintype_compiler::ir::{self, ExprId, ExprKind};
+
+use crate::{Span, Type};
+
+/// An extent as it is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Number(usize),
+    /// A name that an input binds.
+    Size(String),
+    /// An expression of sizes or params.
+    Computed,
+}
+
+/// An input or an output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    pub name: String,
+    pub span: Span,
+    pub ty: Type,
+    /// Innermost first.
+    pub extents: Vec<Extent>,
+    /// Whether this is an input that needs no data.
+    pub has_default: bool,
+}
+
+/// The declared type and extents, as in `u8[W, H, 3]`.
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let extents = self.extents.iter().map(|extent| match extent {
+            Extent::Number(number) => number.to_string(),
+            Extent::Size(name) => name.clone(),
+            Extent::Computed => "_".to_owned(),
+        });
+        write!(f, "{}[{}]", self.ty, extents.collect::<Vec<_>>().join(", "))
+    }
+}
+
+pub(crate) fn inputs(pipeline: &ir::Pipeline) -> Vec<Port> {
+    let ports = pipeline.inputs().map(|(id, input)| {
+        let func = &pipeline.funcs[id];
+        Port {
+            name: func.name.clone(),
+            span: func.span,
+            ty: func.types[0],
+            extents: extents(pipeline, &input.extents),
+            has_default: input.default.is_some(),
+        }
+    });
+    ports.collect()
+}
+
+pub(crate) fn outputs(pipeline: &ir::Pipeline) -> Vec<Port> {
+    let ports = pipeline.outputs.iter().map(|output| Port {
+        name: output.name.clone(),
+        span: output.span,
+        ty: pipeline.funcs[output.func].types[0],
+        extents: extents(pipeline, &output.extents),
+        has_default: false,
+    });
+    ports.collect()
+}
+
+fn extents(pipeline: &ir::Pipeline, written: &[ExprId]) -> Vec<Extent> {
+    let extent = |&expr: &ExprId| match pipeline.exprs[expr].kind {
+        ExprKind::Const(value) => usize::try_from(value.to_i64()).map_or(Extent::Computed, Extent::Number),
+        ExprKind::Size(size) => Extent::Size(pipeline.sizes[size].name.clone()),
+        _ => Extent::Computed,
+    };
+    written.iter().map(extent).collect()
+}

@@ -1,0 +1,102 @@
+//! What each subcommand does.
+
+use std::io::IsTerminal;
+use std::time::Instant;
+
+use pollster::block_on;
+use tintype_runtime::{Device, DeviceOptions, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files};
+
+use crate::console;
+use crate::failure::Failure;
+use crate::names::{Destination, Given, destinations};
+use crate::options::{BackendName, BenchOptions, CallOptions, EmitOptions, RunOptions, SizedOptions, TargetName};
+use crate::save::save_all;
+use crate::source::Source;
+
+pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
+    let given = Given::new(pipeline, &options.call, &[])?;
+    let destinations = destinations(pipeline, &options.outputs)?;
+    given.require_data()?;
+    let arrays = given.read()?;
+    let device = open(options.backend, &options.call)?;
+    let result = block_on(device.run(pipeline, &given.call(&arrays)));
+    print(result.as_ref().map_or_else(|error| &error.prints, |outcome| &outcome.prints))?;
+    let outcome = result?;
+    source.show(&outcome.warnings);
+    if destinations.is_empty() {
+        console::tell("note: no output was saved, since there is no --out");
+    }
+    let mut encoded = Vec::new();
+    for &Destination { output, ref path, format } in &destinations {
+        encoded.push((path.as_path(), files::encode(&outcome.outputs[output], &pipeline.outputs()[output], format)?));
+    }
+    save_all(&encoded)
+}
+
+pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {
+    let given = Given::new(pipeline, &options.call, &options.sizes)?;
+    if !options.sizes.is_empty() || !options.call.inputs.is_empty() || given.missing_sizes().is_empty() {
+        return plan(source, pipeline, options).map(drop);
+    }
+    let diagnostics = if options.call.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
+    if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+        return Err(Failure::Fault(diagnostics));
+    }
+    source.show(&diagnostics);
+    Ok(())
+}
+
+pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Result<(), Failure> {
+    if options.target == TargetName::Spirv && options.out.is_none() && std::io::stdout().is_terminal() {
+        return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
+    }
+    let planned = plan(source, pipeline, &options.sized)?;
+    let code = match options.target {
+        TargetName::Wgsl => planned.source(Target::Wgsl)?,
+        TargetName::Spirv => planned.source(Target::Spirv)?,
+        TargetName::Msl => planned.source(Target::Msl)?,
+        TargetName::Hlsl => planned.source(Target::Hlsl)?,
+        TargetName::Loops => planned.loops().into(),
+    };
+    match &options.out {
+        Some(path) => save_all(&[(path, code)]),
+        None => console::print(&code),
+    }
+}
+
+pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Result<(), Failure> {
+    let given = Given::new(pipeline, &options.sized.call, &options.sized.sizes)?;
+    given.require_sizes()?;
+    let arrays = given.read()?;
+    let device = open(options.backend, &options.sized.call)?;
+    let start = Instant::now();
+    let report =
+        block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;
+    source.show(&report.warnings);
+    let format = if options.json { crate::bench::json } else { crate::bench::table };
+    console::print(format(device.info(), &report).as_bytes())
+}
+
+fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
+    let given = Given::new(pipeline, &options.call, &options.sizes)?;
+    given.require_sizes()?;
+    let planned = pipeline.plan(&given.call(&given.read()?), options.call.limits().without_device())?;
+    source.show(planned.warnings());
+    Ok(planned)
+}
+
+fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
+    let device = block_on(Device::open(DeviceOptions { backend: backend.into(), limits: options.limits() }))?;
+    if let Some(reason) = &device.info().fallback {
+        console::tell(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
+    }
+    Ok(device)
+}
+
+fn print(prints: &Prints) -> Result<(), Failure> {
+    console::print(prints.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())?;
+    if prints.dropped > 0 {
+        console::tell(&format!("note: {} more printed lines were dropped", prints.dropped));
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Why a command stopped, and the exit status that says so.
+
+use std::process::ExitCode;
+
+use tintype_runtime::{Diagnostic, Error};
+
+use crate::source::Source;
+
+pub enum Failure {
+    /// The pipeline, its data or the device is at fault.
+    Fault(Vec<Diagnostic>),
+    /// The command line is.
+    Usage(Diagnostic),
+}
+
+impl Failure {
+    pub fn fault(message: String) -> Self {
+        Diagnostic::error(None, message).into()
+    }
+
+    pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage(Diagnostic::error(None, message).hint(hint))
+    }
+
+    pub fn report(self, source: &Source) -> ExitCode {
+        let (diagnostics, status) = match self {
+            Self::Fault(diagnostics) => (diagnostics, 1),
+            Self::Usage(diagnostic) => (vec![diagnostic], 2),
+        };
+        source.show(&diagnostics);
+        ExitCode::from(status)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Fault(vec![diagnostic])
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Fault(error.diagnostics)
+    }
+}

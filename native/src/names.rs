@@ -1,0 +1,171 @@
+//! Matches the names on the command line to a pipeline's inputs, outputs, params and sizes.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use tintype_runtime::files::{self, Format};
+use tintype_runtime::{Array, Call, Extent, Pipeline, Port};
+
+use crate::failure::Failure;
+use crate::options::CallOptions;
+use crate::source::read_file;
+
+/// What the command line gives to a pipeline, with every name checked.
+pub struct Given<'a> {
+    pipeline: &'a Pipeline,
+    options: &'a CallOptions,
+    sizes: &'a [(String, i32)],
+    /// Each with its index among the pipeline's inputs.
+    files: Vec<(usize, PathBuf)>,
+}
+
+/// A file to write an output to.
+pub struct Destination {
+    /// The index among the pipeline's outputs.
+    pub output: usize,
+    pub path: PathBuf,
+    pub format: Format,
+}
+
+impl<'a> Given<'a> {
+    pub fn new(pipeline: &'a Pipeline, options: &'a CallOptions, sizes: &'a [(String, i32)]) -> Result<Self, Failure> {
+        for (name, _) in &options.params {
+            find("param", name, pipeline.params().iter().map(|param| &param.name))?;
+        }
+        for (name, _) in sizes {
+            find("size", name, pipeline.sizes().iter().map(|size| &size.name))?;
+        }
+        let mut files: Vec<(usize, PathBuf)> = Vec::new();
+        for argument in &options.inputs {
+            let (input, path) = input_file(pipeline.inputs(), argument)?;
+            if files.iter().any(|&(other, _)| other == input) {
+                let message = format!("the input `{}` is given twice", pipeline.inputs()[input].name);
+                return Err(Failure::usage(message, "give each input one --in"));
+            }
+            files.push((input, path));
+        }
+        Ok(Self { pipeline, options, sizes, files })
+    }
+
+    /// For a run, where sizes are no stand-in for data.
+    pub fn require_data(&self) -> Result<(), Failure> {
+        self.inputs_without_data().next().map_or(Ok(()), |Port { name, .. }| {
+            Err(Failure::usage(format!("the input `{name}` has no data"), format!("add `--in {name}=PATH`")))
+        })
+    }
+
+    pub fn require_sizes(&self) -> Result<(), Failure> {
+        let missing = self.missing_sizes();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let example: Vec<_> = missing.iter().map(|name| format!("{name}=512")).collect();
+        let hint = format!("add `--size {}`, or give the data with `--in`", example.join(","));
+        Err(Failure::usage(format!("no size is given for `{}`", missing.join("`, `")), hint))
+    }
+
+    /// The sizes that no `--size`, `--in` or default settles.
+    pub fn missing_sizes(&self) -> Vec<&str> {
+        let inputs = self.pipeline.inputs().iter().enumerate();
+        let settled: Vec<_> =
+            inputs.filter(|&(index, _)| self.has_data(index)).flat_map(|(_, port)| &port.extents).collect();
+        let sizes = self.pipeline.sizes().iter().map(|size| size.name.as_str());
+        let is_given = |name: &str| self.sizes.iter().any(|(given, _)| given == name);
+        sizes.filter(|&name| !is_given(name) && !settled.contains(&&Extent::Size(name.into()))).collect()
+    }
+
+    /// Reads the input files, for [`call`](Self::call).
+    pub fn read(&self) -> Result<Vec<Array>, Failure> {
+        let read = |(input, path): &(usize, PathBuf)| {
+            Ok(files::decode(&read_file(path)?, &self.pipeline.inputs()[*input], &path.display().to_string())?)
+        };
+        self.files.iter().map(read).collect()
+    }
+
+    pub fn call<'data>(&self, arrays: &'data [Array]) -> Call<'data> {
+        let mut call = Call::new().schedule(self.options.schedule());
+        for (&(input, _), array) in self.files.iter().zip(arrays) {
+            call = call.input(&self.pipeline.inputs()[input].name, array);
+        }
+        call = self.sizes.iter().fold(call, |call, (name, size)| call.size(name, *size));
+        self.options.params.iter().fold(call, |call, (name, value)| call.param(name, *value))
+    }
+
+    fn has_data(&self, input: usize) -> bool {
+        self.pipeline.inputs()[input].has_default || self.files.iter().any(|&(given, _)| given == input)
+    }
+
+    fn inputs_without_data(&self) -> impl Iterator<Item = &Port> {
+        self.pipeline.inputs().iter().enumerate().filter(|&(index, _)| !self.has_data(index)).map(|(_, port)| port)
+    }
+}
+
+pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<Destination>, Failure> {
+    let mut destinations: Vec<Destination> = Vec::new();
+    for argument in arguments {
+        let (output, path) = match split_name(argument) {
+            Some((name, path)) => (find("output", name, port_names(pipeline.outputs()))?, path),
+            None if pipeline.outputs().len() == 1 => (0, Path::new(argument)),
+            None => return Err(unnamed("output", "--out", argument, pipeline.outputs())),
+        };
+        let format = path.extension().and_then(OsStr::to_str).and_then(Format::from_extension).ok_or_else(|| {
+            Failure::usage(
+                format!("can't tell what format `{}` should have", path.display()),
+                "end it in .png, .jpg or .npy",
+            )
+        })?;
+        if destinations.iter().any(|other| other.path == path) {
+            return Err(Failure::usage(format!("{} is given twice", path.display()), "give each --out its own file"));
+        }
+        destinations.push(Destination { output, path: path.into(), format });
+    }
+    Ok(destinations)
+}
+
+/// With no name, a file is for the only input, or for the only one with no default.
+fn input_file(inputs: &[Port], argument: &OsStr) -> Result<(usize, PathBuf), Failure> {
+    if let Some((name, path)) = split_name(argument) {
+        match find("input", name, port_names(inputs)) {
+            Err(_) if Path::new(argument).exists() => {}
+            input => return Ok((input?, path.into())),
+        }
+    }
+    let candidates: Vec<_> =
+        (0..inputs.len()).filter(|&index| inputs.len() == 1 || !inputs[index].has_default).collect();
+    match candidates[..] {
+        [only] => Ok((only, argument.into())),
+        _ => Err(unnamed("input", "--in", argument, inputs)),
+    }
+}
+
+/// Splits `NAME=PATH`. An `=` after a folder is part of a path, so `./a=b.png` names a file.
+fn split_name(argument: &OsStr) -> Option<(&str, &Path)> {
+    let (name, path) = argument.to_str()?.split_once('=')?;
+    (!name.contains(std::path::is_separator)).then_some((name, Path::new(path)))
+}
+
+fn port_names(ports: &[Port]) -> impl Iterator<Item = &String> {
+    ports.iter().map(|port| &port.name)
+}
+
+fn find<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Result<usize, Failure> {
+    let known: Vec<_> = known.collect();
+    let unknown = || Failure::usage(format!("the pipeline has no {kind} called `{name}`"), listing(kind, &known));
+    known.iter().position(|&other| other == name).ok_or_else(unknown)
+}
+
+fn unnamed(kind: &str, option: &str, argument: &OsStr, ports: &[Port]) -> Failure {
+    let path = argument.display();
+    let known = listing(kind, &port_names(ports).collect::<Vec<_>>());
+    let hint = if ports.is_empty() { known } else { format!("write `{option} NAME={path}`; {known}") };
+    Failure::usage(format!("can't tell which {kind} {path} is for"), hint)
+}
+
+fn listing(kind: &str, names: &[&String]) -> String {
+    let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+    match &quoted[..] {
+        [] => format!("the pipeline has no {kind}s"),
+        [only] => format!("the only {kind} is {only}"),
+        _ => format!("the {kind}s are {}", quoted.join(", ")),
+    }
+}

@@ -1,0 +1,182 @@
+//! The subcommands and their options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tintype_runtime::{Backend, LimitsChoice, ParamValue, ScheduleChoice};
+
+#[derive(Parser)]
+#[command(name = "tintype", version, about)]
+#[command(after_help = "Example: tintype run unsharp.tin --in photo.png --param amount=2 --out sharp.png")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a pipeline on PNG, JPEG or .npy files
+    Run(RunOptions),
+    /// Report a pipeline's errors and warnings; needs no GPU
+    Check(SizedOptions),
+    /// Write a pipeline's kernels or its loop nest; needs no GPU
+    Emit(EmitOptions),
+    /// Time a pipeline, with its data already on the device
+    Bench(BenchOptions),
+}
+
+#[derive(Args)]
+pub struct CallOptions {
+    /// The pipeline, a .tin file
+    pub file: PathBuf,
+    /// A PNG, JPEG or .npy file for an input; NAME= may be left out if there is only one
+    #[arg(long = "in", value_name = "NAME=PATH")]
+    pub inputs: Vec<OsString>,
+    /// A value for a param
+    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = param)]
+    pub params: Vec<(String, ParamValue)>,
+    /// Which schedule to follow
+    #[arg(long, default_value = "file")]
+    schedule: ScheduleName,
+    /// Which limits to plan for
+    #[arg(long, default_value = "device")]
+    limits: LimitsName,
+}
+
+#[derive(Args)]
+pub struct SizedOptions {
+    #[command(flatten)]
+    pub call: CallOptions,
+    /// Sizes in place of --in, as in W=1536,H=2560
+    #[arg(long = "size", value_name = "NAME=N", value_delimiter = ',', value_parser = size)]
+    pub sizes: Vec<(String, i32)>,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub call: CallOptions,
+    /// A .png, .jpg or .npy file for an output; NAME= may be left out if there is only one
+    #[arg(long = "out", value_name = "NAME=PATH")]
+    pub outputs: Vec<OsString>,
+    /// Where to run
+    #[arg(long, default_value = "auto")]
+    pub backend: BackendName,
+}
+
+#[derive(Args)]
+pub struct EmitOptions {
+    #[command(flatten)]
+    pub sized: SizedOptions,
+    /// What to write
+    #[arg(long, default_value = "wgsl")]
+    pub target: TargetName,
+    /// Write to this file and not to standard output
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct BenchOptions {
+    #[command(flatten)]
+    pub sized: SizedOptions,
+    /// Where to run
+    #[arg(long, default_value = "auto")]
+    pub backend: BackendName,
+    /// Report as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum BackendName {
+    /// The fastest GPU, or the reference if there is none
+    Auto,
+    Vulkan,
+    Metal,
+    Dx12,
+    /// The CPU, ignoring a legal schedule
+    Reference,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ScheduleName {
+    /// The one in the file, or the automatic one if it has none
+    File,
+    /// The automatic one, whatever the file says
+    Auto,
+    /// Every Func with a bounded region at the root
+    Naive,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LimitsName {
+    /// The device's own, or with no device a typical desktop GPU's
+    Device,
+    /// A browser's defaults
+    Webgpu,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TargetName {
+    Wgsl,
+    Spirv,
+    Msl,
+    Hlsl,
+    /// The loop nest that the schedule gives
+    Loops,
+}
+
+impl Command {
+    pub fn call(&self) -> &CallOptions {
+        match self {
+            Self::Run(options) => &options.call,
+            Self::Check(sized) | Self::Emit(EmitOptions { sized, .. }) | Self::Bench(BenchOptions { sized, .. }) => {
+                &sized.call
+            }
+        }
+    }
+}
+
+impl CallOptions {
+    pub fn schedule(&self) -> ScheduleChoice {
+        match self.schedule {
+            ScheduleName::File => ScheduleChoice::File,
+            ScheduleName::Auto => ScheduleChoice::Auto,
+            ScheduleName::Naive => ScheduleChoice::Naive,
+        }
+    }
+
+    pub fn limits(&self) -> LimitsChoice {
+        match self.limits {
+            LimitsName::Device => LimitsChoice::Device,
+            LimitsName::Webgpu => LimitsChoice::WebGpu,
+        }
+    }
+}
+
+impl From<BackendName> for Backend {
+    fn from(name: BackendName) -> Self {
+        match name {
+            BackendName::Auto => Self::Auto,
+            BackendName::Vulkan => Self::Vulkan,
+            BackendName::Metal => Self::Metal,
+            BackendName::Dx12 => Self::Dx12,
+            BackendName::Reference => Self::Reference,
+        }
+    }
+}
+
+fn param(text: &str) -> Result<(String, ParamValue), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in amount=1.5")?;
+    let value = value.trim();
+    let parsed = value.parse().map(ParamValue::Bool).or_else(|_| value.parse().map(ParamValue::Number));
+    Ok((name.trim().to_owned(), parsed.map_err(|_| format!("`{value}` is not a number, `true` or `false`"))?))
+}
+
+fn size(text: &str) -> Result<(String, i32), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=N, as in W=1536,H=2560")?;
+    let size = value.trim().parse().ok().filter(|&size| size >= 0);
+    Ok((name.trim().to_owned(), size.ok_or_else(|| format!("a size is a whole number from 0 to {}", i32::MAX))?))
+}

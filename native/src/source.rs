@@ -1,0 +1,39 @@
+//! The text of the pipeline, and the diagnostics that point into it.
+
+use std::path::Path;
+
+use tintype_runtime::{Diagnostic, Pipeline, render};
+
+use crate::console;
+use crate::failure::Failure;
+
+#[derive(Default)]
+pub struct Source {
+    path: String,
+    text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        // UTF-8, unless a byte order mark says UTF-16.
+        let text = encoding_rs::UTF_8.decode(&read_file(path)?).0.into_owned();
+        Ok(Self { path: path.display().to_string(), text })
+    }
+
+    /// Shows the warnings.
+    pub fn parse(&self) -> Result<Pipeline, Failure> {
+        let pipeline = Pipeline::parse(&self.text)?;
+        self.show(pipeline.warnings());
+        Ok(pipeline)
+    }
+
+    pub fn show(&self, diagnostics: &[Diagnostic]) {
+        for diagnostic in diagnostics {
+            console::tell(&render(diagnostic, &self.path, &self.text));
+        }
+    }
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
+    std::fs::read(path).map_err(|error| Failure::fault(format!("can't read {}: {error}", path.display())))
+}

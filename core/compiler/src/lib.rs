@@ -16,6 +16,8 @@ pub mod emit;
 
 pub mod evaluate;
 
+pub mod interpret;
+
 pub mod ir;
 
 pub mod plan;

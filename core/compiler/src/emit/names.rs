@@ -105,9 +105,10 @@ impl Census<'_> {
         for stmt in block {
             match *stmt {
                 Stmt::Let(id) => self.define(id, depth),
-                Stmt::Store { index, .. } | Stmt::StoreWide { index, .. } | Stmt::Atomic { index, .. } => {
-                    self.usage[index.index()].is_index = true;
-                }
+                Stmt::Store { index, .. }
+                | Stmt::StoreWide { index, .. }
+                | Stmt::Atomic { index, .. }
+                | Stmt::AtomicUpdate { index, .. } => self.usage[index.index()].is_index = true,
                 _ => {}
             }
             stmt.inner_blocks().for_each(|inner| self.block(inner, depth + 1));

@@ -1,0 +1,135 @@
+//! Runs a plan on the CPU, and reports the faults that a GPU would hide. It is a judge for tests.
+//!
+//! The faults are accesses out of range, races, a zero divisor, a shift count past 31, and the use of unwritten
+//! memory. Lowering evaluates a tile's overhang speculatively, so reading unwritten memory is no fault in itself:
+//! its bits are followed (see `cell`) until they decide a branch or where to write, or reach the log or an output.
+
+mod cell;
+mod dispatch;
+mod memory;
+mod race;
+mod registers;
+
+use crate::array::Array;
+use crate::diagnostic::Diagnostic;
+use crate::ir::Arguments;
+use crate::plan::{Buffer, Layout, Log, Messages, Plan, Role, Step, Verified};
+use crate::reference::Outcome;
+use cell::Cell;
+use std::collections::BTreeMap;
+
+type Fallible<T = ()> = Result<T, String>;
+
+#[derive(Debug)]
+pub struct Run {
+    pub outcome: Outcome,
+    /// How often each stage of each Func was evaluated, by the Func's name and the stage's index.
+    pub evaluations: BTreeMap<(String, u32), u64>,
+}
+
+/// Runs `plan` on `inputs`, which are in the order of [`Pipeline::inputs`](crate::ir::Pipeline::inputs).
+pub fn run(plan: &Verified, arguments: &Arguments, inputs: &[&Array]) -> Result<Run, Diagnostic> {
+    take_steps(plan, arguments, inputs).map_err(Diagnostic::bug)
+}
+
+fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible<Run> {
+    let mut buffers: Vec<Vec<Cell>> = plan.buffers.items().iter().map(initial_contents).collect();
+    upload(plan, inputs, &mut buffers)?;
+    let mut evaluations = BTreeMap::new();
+    for &step in &plan.steps {
+        match step {
+            Step::Dispatch(kernel) => {
+                for ((func, stage), count) in dispatch::run(plan, &plan.kernels[kernel], arguments, &mut buffers)? {
+                    *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
+                }
+            }
+            Step::Copy { from, to, offset_bytes } => {
+                let [from, to] = buffers.get_disjoint_mut([from.index(), to.index()]).expect("a verified copy");
+                to[offset_bytes as usize / 4..][..from.len()].copy_from_slice(from);
+            }
+        }
+    }
+    let messages = match &plan.log {
+        Some(log) => read_log(log, &buffers[log.buffer.index()])?,
+        None => Messages::default(),
+    };
+    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations })
+}
+
+fn initial_contents(buffer: &Buffer) -> Vec<Cell> {
+    let mut cells = vec![Cell::UNWRITTEN; buffer.bytes as usize / 4];
+    match &buffer.role {
+        Role::Constant(contents) => fill(&mut cells, contents, &vec![0xff; contents.len()]),
+        Role::Log => cells[..Log::HEADER_WORDS as usize].fill(Cell::defined(0)),
+        Role::Input { .. } | Role::Output { .. } | Role::Intermediate => {}
+    }
+    cells
+}
+
+fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible {
+    let mut targets = BTreeMap::new();
+    for (buffer, cells) in plan.buffers.items().iter().zip(buffers) {
+        if let Role::Input { func, layout } = &buffer.role {
+            targets.insert(func, (&buffer.name, layout, cells));
+        }
+    }
+    if targets.len() != inputs.len() {
+        return Err(format!("the plan takes {} inputs, not {}", targets.len(), inputs.len()));
+    }
+    for ((name, layout, cells), input) in targets.into_values().zip(inputs) {
+        let extents = input.extents().iter().map(|&extent| extent as u64);
+        if input.ty() != layout.ty() || !extents.eq(layout.extents().iter().copied()) {
+            return Err(format!("input `{name}` is not of the type and size that were planned for"));
+        }
+        let all_ones = Array::from_bytes(input.ty(), input.extents().to_vec(), vec![0xff; input.bytes().len()]);
+        fill(cells, &layout.pack(input), &layout.pack(&all_ones.expect("it is as large as the input")));
+    }
+    Ok(())
+}
+
+/// Writes those bits of `bytes` that are set in `mask`.
+fn fill(cells: &mut [Cell], bytes: &[u8], mask: &[u8]) {
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+    for (cell, (bytes, mask)) in cells.iter_mut().zip(bytes.chunks(4).zip(mask.chunks(4))) {
+        let undefined = !word(mask);
+        *cell = Cell { bits: word(bytes) | (cell.bits & undefined), undefined };
+    }
+}
+
+fn read_outputs(plan: &Plan, buffers: &[Vec<Cell>]) -> Fallible<Vec<Array>> {
+    let mut outputs = BTreeMap::new();
+    for (buffer, cells) in plan.buffers.items().iter().zip(buffers) {
+        if let Role::Output { index, layout } = &buffer.role {
+            if let Some(place) = first_nonzero(&unpack(layout, cells, |cell| cell.undefined)) {
+                return Err(format!("output `{}` is undefined at {place:?}", buffer.name));
+            }
+            outputs.insert(index, unpack(layout, cells, |cell| cell.bits));
+        }
+    }
+    Ok(outputs.into_values().collect())
+}
+
+fn unpack(layout: &Layout, cells: &[Cell], word: fn(&Cell) -> u32) -> Array {
+    layout.unpack(&cells.iter().flat_map(|cell| word(cell).to_le_bytes()).collect::<Vec<u8>>())
+}
+
+/// The coordinates of the first element with any bit set.
+fn first_nonzero(array: &Array) -> Option<Vec<usize>> {
+    let mut rest = array.bytes().iter().position(|&byte| byte != 0)? / array.ty().bytes();
+    let coordinate = |&extent: &usize| {
+        let coordinate = rest % extent;
+        rest /= extent;
+        coordinate
+    };
+    Some(array.extents().iter().map(coordinate).collect())
+}
+
+fn read_log(log: &Log, cells: &[Cell]) -> Fallible<Messages> {
+    let decode = |word: fn(&Cell) -> u32| log.decode(&cells.iter().map(word).collect::<Vec<u32>>());
+    let messages = decode(|cell| cell.bits);
+    // Most of a log is rightly never written. If the messages depend on that part, changing it changes them.
+    if messages != decode(|cell| cell.bits & !cell.undefined) {
+        return Err("a message in the log has undefined words".into());
+    }
+    Ok(messages)
+}

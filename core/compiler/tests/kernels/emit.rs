@@ -1,0 +1,217 @@
+use crate::sketch::{Sketch, u32_array};
+use expect_test::expect_file;
+use tintype_compiler::emit::{self, Target};
+use tintype_compiler::ir::Type;
+use tintype_compiler::plan::Binary::{Add, Lt, Mul};
+use tintype_compiler::plan::Word::{Bool, F32, I32, U32};
+use tintype_compiler::plan::*;
+
+fn text(plan: &Verified, target: Target) -> String {
+    String::from_utf8(emit::source(plan, target).unwrap()).unwrap()
+}
+
+fn parse(wgsl: &str) -> naga::Module {
+    let module = naga::front::wgsl::parse_str(wgsl).unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
+    let mut validator = naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all());
+    validator.validate(&module).unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
+    module
+}
+
+/// Sends `plan` through every writer, and gives its WGSL.
+pub fn write_all(plan: &Verified) -> String {
+    assert_eq!(emit::source(plan, Target::Spirv).unwrap()[..4], 0x0723_0203_u32.to_le_bytes());
+    assert_eq!(text(plan, Target::Msl).matches("kernel void ").count(), plan.kernels.len());
+    assert_eq!(text(plan, Target::Hlsl).matches("[numthreads(").count(), plan.kernels.len());
+    for kernel in 0..plan.kernels.len() {
+        let shader = emit::module(plan, kernel).unwrap();
+        assert_eq!(parse(&shader.wgsl().unwrap()).entry_points[0].name, shader.entry_point);
+    }
+    let wgsl = text(plan, Target::Wgsl);
+    let entry_points = parse(&wgsl).entry_points;
+    assert_eq!(entry_points.len(), plan.kernels.len());
+    for entry_point in entry_points {
+        assert!(wgsl.contains(&format!("// {}: ", entry_point.name)), "{wgsl}");
+    }
+    wgsl
+}
+
+fn every_statement() -> Verified {
+    let k = Sketch::new(8);
+    k.kernel().grid = [3, 1, 1];
+    let (img, out) = (k.input(Shape::Wide, &u32_array(&[0; 96])), k.output(Shape::Wide, Type::U32, 96));
+    let (bins, tile) = (k.global("bins", Role::Intermediate, Shape::Atomic, 16), k.tile(Shape::Scalar, 10));
+    let sum = k.memory("sum", Space::Private, U32, Shape::Scalar, 1);
+    let (thread, zero) = (k.thread(), k.i32(0));
+    let x = k.named("x", k.binary(Add, k.binary(Mul, k.group(), k.i32(8)), thread));
+    k.store(tile, thread, k.binary(Add, k.load(img, x), k.load(img, k.i32(6))));
+    k.barrier();
+    k.store(sum, zero, k.u32(0));
+    let weight = k.binary(Add, k.param("gain", U32), k.u32(1));
+    k.repeat(3, |i| {
+        let tap = k.load(tile, k.binary(Add, thread, k.named("i", i)));
+        k.store(sum, zero, k.binary(Add, k.load(sum, zero), k.binary(Mul, tap, weight)));
+    });
+    let blur = k.named("blur", k.load(sum, zero));
+    let inside = || {
+        let [first, _, third, _] = k.load_wide(img, x);
+        k.store_wide(out, x, [first, blur, third, k.take_ticket(bins, zero)]);
+    };
+    k.branch(k.binary(Lt, x, k.i32(20)), inside, || {
+        k.atomic(AtomicOp::Max, bins, k.i32(1), k.load(bins, k.i32(2)));
+        k.update(bins, k.binary(Binary::And, x, k.i32(3)), |old| k.binary(Mul, old, blur));
+    });
+    k.verify().unwrap()
+}
+
+#[test]
+fn writes_every_statement() {
+    expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()));
+}
+
+#[test]
+fn bindings_keep_their_numbers_in_msl_and_hlsl() {
+    let plan = every_statement();
+    let (msl, hlsl) = (text(&plan, Target::Msl), text(&plan, Target::Hlsl));
+    for slot in ["img [[buffer(0)]]", "bins [[buffer(2)]]", "params [[buffer(3)]]", "sizes [[buffer(4)]]"] {
+        assert!(msl.contains(slot), "{slot} is not in {msl}");
+    }
+    for register in ["img : register(t0)", "bins : register(u2)", "params : register(b3)"] {
+        assert!(hlsl.contains(register), "{register} is not in {hlsl}");
+    }
+}
+
+/// Each operation at every type that the verifier takes, so a rule that is too lax fails here.
+#[test]
+fn writes_every_operation() {
+    use {Binary::*, Unary::*};
+    let unaries = [
+        Neg,
+        Not,
+        Abs,
+        Popcount,
+        LeadingZeros,
+        TrailingZeros,
+        Floor,
+        Ceil,
+        Round,
+        Trunc,
+        Sqrt,
+        Exp,
+        Log,
+        Sin,
+        Cos,
+        Tan,
+        Asin,
+        Acos,
+        Atan,
+        Sinh,
+        Cosh,
+        Tanh,
+        Convert,
+        Bitcast,
+        PackHalf,
+        UnpackHalf,
+    ];
+    let binaries = [Add, Sub, Mul, Div, Rem, Min, Max, Shl, Shr, And, Or, Xor, Eq, Ne, Lt, Le, Pow, Atan2];
+    let k = Sketch::new(1);
+    let (i, u, f) = (k.param("i", I32), k.param("u", U32), k.param("f", F32));
+    let operands = [k.named("b", k.binary(Lt, i, k.i32(0))), i, u, f];
+    let keep_if_legal = |name: String, op| {
+        for ty in [Bool, I32, U32, F32] {
+            k.named(&name, k.op(op, ty));
+            if k.verify().is_err() {
+                k.kernel().body.pop();
+            }
+        }
+    };
+    for left in operands {
+        let other = k.value(Op::Const(if k.ty(left) == F32 { 2f32.to_bits() } else { 1 }), k.ty(left));
+        unaries.iter().for_each(|&op| keep_if_legal(format!("{op:?}"), Op::Unary(op, left)));
+        for op in binaries {
+            keep_if_legal(format!("{op:?}"), Op::Binary(op, left, if matches!(op, Shl | Shr) { u } else { other }));
+        }
+        keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
+    }
+    expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()));
+}
+
+#[test]
+fn keeps_wgsl_from_evaluating_constants_that_it_would_reject() {
+    let k = Sketch::new(1);
+    let results = [
+        k.binary(Binary::Shl, k.u32(u32::MAX), k.u32(4)),
+        k.binary(Binary::Sub, k.i32(i32::MIN), k.i32(1)),
+        k.binary(Mul, k.f32(f32::MAX), k.f32(f32::MIN)),
+        k.binary(Binary::Div, k.f32(f32::from_bits(1)), k.f32(-0.0)),
+        k.unary(Unary::Sqrt, k.f32(-1.0), F32),
+        k.unary(Unary::Bitcast, k.u32(f32::INFINITY.to_bits()), F32),
+        k.unary(Unary::PackHalf, k.f32(1e6), U32),
+        k.binary(Binary::Div, k.u32(1), k.select(k.value(Op::Const(1), Bool), k.u32(0), k.u32(1))),
+    ];
+    let out = k.output(Shape::Scalar, Type::U32, 8);
+    (0..).zip(results).for_each(|(index, result)| k.store(out, k.i32(index), k.bits(result)));
+    expect_file!["snapshots/constants.wgsl"].assert_eq(&write_all(&k.verify().unwrap()));
+}
+
+#[test]
+fn any_text_makes_a_safe_name() {
+    let long = "x".repeat(10_000);
+    let names = [
+        "",
+        "_",
+        "__x",
+        "_0",
+        "7",
+        "٣",
+        "größe",
+        "模糊",
+        "level[2].dy",
+        "filter",
+        "main",
+        "min",
+        "float4",
+        "metal",
+        "Params",
+        "params",
+        "_e3",
+        "x_1",
+        "x",
+        "x",
+        "x_kernel",
+        "x_2",
+        "thread_id",
+        "a\nEVIL!",
+        "a\u{2028}EVIL!",
+        "*/ EVIL! \\",
+        &long,
+    ];
+    let mut plan = Plan::default();
+    for (index, name) in names.into_iter().enumerate() {
+        let k = Sketch::new(1);
+        let buffer = plan.buffers.push(Buffer { name: name.into(), bytes: 16, role: Role::Intermediate });
+        let global = k.memory(name, Space::Global { buffer, writable: true }, U32, Shape::Atomic, 4);
+        let private = k.memory(names[(index + 1) % names.len()], Space::Private, U32, Shape::Scalar, 2);
+        let least = k.named(name, k.binary(Binary::Min, k.param(name, U32), k.param(name, U32)));
+        k.repeat(2, |i| k.store(private, k.named(name, i), least));
+        k.update(global, k.thread(), |old| k.binary(Add, old, k.load(private, k.i32(0))));
+        plan.kernels.push(Kernel { name: name.into(), ..k.kernel().clone() });
+        plan.steps.push(Step::Dispatch(index));
+    }
+    let plan = verify(plan, &Limits::WEBGPU).unwrap();
+    let wgsl = write_all(&plan);
+    assert!(wgsl.contains("fn level_2_dy_kernel(") && wgsl.contains("fn gr_u00f6_u00df_e_kernel("), "{wgsl}");
+    for code in [wgsl, text(&plan, Target::Msl), text(&plan, Target::Hlsl)] {
+        assert!(code.is_ascii() && !code.contains("EVIL!") && !code.contains('\\'), "{code}");
+        assert!(!code.contains(&long[..100]));
+    }
+}
+
+#[test]
+fn breaks_a_long_chain_into_short_lines() {
+    let k = Sketch::new(1);
+    let (out, thread) = (k.output(Shape::Scalar, Type::U32, 1), k.thread());
+    let last = (0..5000).fold(thread, |value, _| k.binary(Add, value, thread));
+    k.store(out, thread, k.bits(last));
+    let wgsl = write_all(&k.verify().unwrap());
+    assert!(wgsl.lines().all(|line| line.len() <= 120));
+}

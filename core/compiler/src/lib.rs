@@ -16,6 +16,8 @@ pub mod emit;
 
 pub mod evaluate;
 
+pub mod front;
+
 pub mod interpret;
 
 pub mod ir;

@@ -23,6 +23,10 @@ impl Type {
         ["bool", "u8", "i8", "u16", "i16", "u32", "i32", "f16", "f32"][self as usize]
     }
 
+    pub fn from_name(name: &str) -> Option<Type> {
+        Self::ALL.into_iter().find(|ty| ty.name() == name)
+    }
+
     /// The size of one element in an array. A `bool` takes a byte.
     pub fn bytes(self) -> usize {
         match self {

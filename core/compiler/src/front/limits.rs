@@ -1,0 +1,60 @@
+//! The front end's limits, which bound its time, its memory and the stack of every later pass.
+//!
+//! docs/language.md lists them.
+
+use crate::diagnostic::{Diagnostic, Span};
+
+pub const SOURCE_BYTES: usize = 4 << 20;
+pub const NAME_BYTES: usize = 256;
+/// Errors reported for one file, and as many warnings.
+pub const DIAGNOSTICS: usize = 50;
+
+/// The most there may be of something.
+pub struct Limit {
+    pub most: usize,
+    what: &'static str,
+    remedy: &'static str,
+}
+
+const NAME_PARTS: &str = "name some of the parts with `let`, or make Funcs of them";
+const USE_FOR: &str = "`def` and `repeat` copy their bodies; a `for` or a Func repeats work without a copy";
+const SPLIT_FUNC: &str = "divide the work among several Funcs";
+
+/// Bounds the parser's recursion.
+pub const NESTING: Limit = Limit { most: 200, what: "levels of nesting", remedy: NAME_PARTS };
+/// Bounds the expander's recursion, which goes on through the bodies of `def`s.
+pub const EXPANDED_NESTING: Limit = Limit {
+    most: 400,
+    what: "levels of nesting once each `def` is expanded",
+    remedy: "a `def` can't call itself, even through an argument; for a long chain of steps, use Funcs",
+};
+/// Bounds [`crate::ir::Expr::depth`].
+pub const EXPRESSION_DEPTH: Limit = Limit {
+    most: 1000,
+    what: "operations that each need the one before",
+    remedy: "write a long sum as `sum(... for ...)`, or group its terms with parentheses",
+};
+pub const STEPS: Limit = Limit { most: 2_000_000, what: "steps of expansion", remedy: USE_FOR };
+pub const OPERATIONS: Limit = Limit { most: 500_000, what: "operations after expansion", remedy: USE_FOR };
+pub const STAGES: Limit = Limit { most: 10_000, what: "Funcs and updates", remedy: USE_FOR };
+pub const DIRECTIVES: Limit =
+    Limit { most: 50_000, what: "schedule directives", remedy: "`schedule auto` decides whatever is left out" };
+pub const DIMENSIONS: Limit = Limit { most: 16, what: "dimensions", remedy: SPLIT_FUNC };
+pub const LOOPS: Limit = Limit { most: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
+pub const TUPLE_PARTS: Limit =
+    Limit { most: 256, what: "parts in a tuple", remedy: "give the Func another dimension instead" };
+
+impl Limit {
+    pub fn check(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
+        if count <= self.most {
+            return Ok(());
+        }
+        Err(Diagnostic::error(span, format!("this goes past the limit of {} {}", self.most, self.what))
+            .hint(self.remedy))
+    }
+}
+
+pub fn source_too_long(bytes: usize) -> Diagnostic {
+    Diagnostic::error(None, format!("the pipeline is {bytes} bytes long, and the limit is {SOURCE_BYTES}"))
+        .hint("pass large data as an input instead of a table")
+}

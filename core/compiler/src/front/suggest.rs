@@ -1,0 +1,54 @@
+//! Wording that many diagnostics share.
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::Type;
+
+/// The candidate that `written` is most likely a slip for.
+pub fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let lowered = written.to_lowercase();
+    let allowed = (written.chars().count() / 3).min(3);
+    let near = candidates.into_iter().filter(|candidate| candidate.len().abs_diff(written.len()) <= 2 * allowed);
+    near.map(|candidate| (strsim::osa_distance(&lowered, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, candidate)| distance <= allowed && candidate != written)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+pub fn did_you_mean(name: &str) -> String {
+    format!("did you mean `{name}`?")
+}
+
+/// `diagnostic` with the hint, if there is one.
+pub fn hinted(diagnostic: Diagnostic, hint: Option<impl Into<String>>) -> Diagnostic {
+    hint.into_iter().fold(diagnostic, Diagnostic::hint)
+}
+
+/// "1 part", "2 parts".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The names in backquotes, cut short if there are many.
+pub fn listed(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    const SHOWN: usize = 12;
+    let mut names = names.into_iter();
+    let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.extend(names.next().map(|_| "...".to_owned()));
+    shown.join(", ")
+}
+
+/// The type that C++, NumPy or Rust means by `name`, or the nearest one that Tintype has.
+pub fn foreign_type(name: &str) -> Option<Type> {
+    Some(match name.trim_end_matches("_t") {
+        "float" | "float32" | "float64" | "double" | "f64" => Type::F32,
+        "half" | "float16" => Type::F16,
+        "int" | "int32" | "int64" | "i64" => Type::I32,
+        "uint" | "uint32" | "uint64" | "u64" => Type::U32,
+        "int16" => Type::I16,
+        "uint16" => Type::U16,
+        "int8" => Type::I8,
+        "uint8" => Type::U8,
+        "bool" => Type::Bool,
+        _ => return None,
+    })
+}

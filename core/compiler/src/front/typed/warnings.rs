@@ -1,0 +1,97 @@
+//! Warnings about arithmetic that is legal but seldom meant.
+
+use super::{Builder, Constant, Operand, Operator};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{ExprId, Type};
+
+/// Something in an operand that matters only if it is used in a certain way.
+#[derive(Clone, Copy, Debug)]
+pub enum Hazard {
+    /// The narrow arithmetic here can wrap.
+    Wraps(Span),
+    /// The quotient of constants here has lost a fraction.
+    LostFraction(Span),
+}
+
+impl Operand {
+    /// Parentheses say that a quotient is meant to be whole. They say nothing of wrapping: `(a + b) / 2` needs them.
+    pub fn parenthesised(self) -> Self {
+        Self { hazard: self.hazard.filter(|hazard| matches!(hazard, Hazard::Wraps(_))), ..self }
+    }
+}
+
+impl Builder {
+    pub(super) fn arithmetic_result(&self, expr: ExprId, span: Span) -> Operand {
+        let ty = self.pipeline.exprs[expr].ty;
+        let wraps = ty.is_integer() && ty.bits() < 32 && self.facts[expr.index()].may_wrap;
+        Operand { hazard: wraps.then_some(Hazard::Wraps(span)), ..Operand::typed(expr, span) }
+    }
+
+    /// `result`, which is `operator` of two constants, with the hazard that it gains or inherits.
+    pub(super) fn folded(&mut self, result: Operand, operator: Operator, left: Operand, right: Operand) -> Operand {
+        if self.type_of(result).is_float() {
+            self.warn_of_conversion(left, Type::F32);
+            self.warn_of_conversion(right, Type::F32);
+            return result;
+        }
+        let lost = (operator == Operator::Div && is_inexact(left, right)).then_some(Hazard::LostFraction(result.span));
+        Operand { hazard: left.hazard.or(right.hazard).or(lost).filter(|_| !operator.compares()), ..result }
+    }
+
+    pub(super) fn warn_of_conversion(&mut self, operand: Operand, to: Type) {
+        match operand.hazard {
+            Some(Hazard::Wraps(_)) if to.is_float() || to.bits() > self.type_of(operand).bits() => {
+                self.warn_of_wrapping(operand, &format!("widened to `{to}`"));
+            }
+            Some(Hazard::LostFraction(span)) if to.is_float() => self.warnings.push(
+                Diagnostic::warning(span, "this quotient of integers loses its fraction before it becomes a float")
+                    .hint("write one side as a float, as in `1.0 / 2`; or keep it whole with parentheses, `(1 / 2)`"),
+            ),
+            _ => {}
+        }
+    }
+
+    pub(super) fn warn_of_division(&mut self, operator: Operator, left: Operand) {
+        match operator {
+            Operator::Div => self.warn_of_wrapping(left, "divided"),
+            Operator::Shr => self.warn_of_wrapping(left, "shifted right"),
+            _ => {}
+        }
+    }
+
+    fn warn_of_wrapping(&mut self, operand: Operand, fate: &str) {
+        let Some(Hazard::Wraps(span)) = operand.hazard else { return };
+        let ty = self.type_of(operand);
+        self.warnings.push(
+            Diagnostic::warning(span, format!("this `{ty}` arithmetic can wrap before it is {fate}")).hint(format!(
+                "widen an operand first, with `i32(...)`; if it is meant to wrap, put it in `{ty}(...)`"
+            )),
+        );
+    }
+
+    /// For `-n / d` written with no parentheses, where `negated` is `-n`.
+    pub fn warn_of_negated_quotient(&mut self, negated: Operand, divisor: Operand) {
+        let may_round = match (negated.as_constant(), divisor.as_constant()) {
+            (Some(_), Some(_)) => is_inexact(negated, divisor),
+            _ => self.type_of(negated).is_integer() && self.type_of(divisor).is_integer(),
+        };
+        if may_round {
+            self.warnings.push(
+                Diagnostic::warning(
+                    negated.span.to(divisor.span),
+                    "this negates first and rounds down: `-5 / 2` is -3",
+                )
+                .hint("write `-(n / 2)` to divide first, or `(-n) / 2` to keep this meaning"),
+            );
+        }
+    }
+}
+
+fn is_inexact(dividend: Operand, divisor: Operand) -> bool {
+    match (dividend.as_constant(), divisor.as_constant()) {
+        (Some(Constant::Int(dividend)), Some(Constant::Int(divisor))) => {
+            dividend.checked_rem(divisor).is_some_and(|rest| rest != 0)
+        }
+        _ => false,
+    }
+}

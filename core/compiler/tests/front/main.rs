@@ -1,0 +1,3 @@
+//! Tests of the front end, through `front::parse`.
+
+mod conformance;

@@ -1,15 +1,4 @@
-//! The signatures of `front` and `compile`, until the compiler has them. Each call is an error.
-
-pub mod front {
-    use tintype_compiler::{diagnostic::Diagnostic, ir::Pipeline};
-    pub struct Parsed {
-        pub pipeline: Option<Pipeline>,
-        pub diagnostics: Vec<Diagnostic>,
-    }
-    pub fn parse(_: &str) -> Parsed {
-        Parsed { pipeline: None, diagnostics: vec![Diagnostic::bug("there is no front end yet")] }
-    }
-}
+//! The signatures of `compile`, until the compiler has it. Each call is an error.
 
 pub mod compile {
     use tintype_compiler::{diagnostic::Diagnostic, ir::*, plan::*};

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use crate::pending::compile::{self, Compiled, Options};
-use crate::pending::front;
-use tintype_compiler::emit;
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
+use tintype_compiler::{emit, front};
 
 use crate::{Call, Diagnostic, Error, Limits, Port, Prints, ScheduleChoice, Target, interface};
 

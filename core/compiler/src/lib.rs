@@ -25,3 +25,11 @@ pub mod ir;
 pub mod plan;
 
 pub mod reference;
+
+mod auto;
+
+pub mod compile;
+
+mod lower;
+
+mod schedule;

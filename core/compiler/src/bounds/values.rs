@@ -158,12 +158,14 @@ impl<'a> Intervals<'a> {
             return Some(Values::fixed(range));
         }
         let func = &self.pipeline.funcs[id];
-        let range = match &func.source {
-            Source::Table(table) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index).bits)),
-            Source::Computed if !func.has_updates() => {
+        let pure = func.stages.first().filter(|_| !func.has_updates()).map(|stage| &stage.values);
+        let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(part));
+        let range = match (&func.source, value) {
+            (Source::Table(table), _) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index).bits)),
+            (_, Some(&value)) => {
                 let args = self.get_all(scope, args)?;
                 let inner = self.callee_scope(id, &args);
-                let values = self.get(inner, func.stages[0].values[part])?;
+                let values = self.get(inner, value)?;
                 if values.varies {
                     return Some(Values { range: values.range, varies: args.iter().any(|arg| arg.varies) });
                 }

@@ -10,6 +10,8 @@ pub use directive::*;
 pub use expr::*;
 pub use types::*;
 
+use rustc_hash::FxHashMap;
+
 use crate::arena::{Arena, Id};
 use crate::array::Array;
 use crate::diagnostic::Span;
@@ -137,6 +139,9 @@ pub struct Pipeline {
     pub outputs: Vec<Output>,
     /// `None` when there is no schedule block.
     pub schedule: Option<WrittenSchedule>,
+    /// For a Func that a schedule made from a reduction: that reduction's parts, in the Func's variables.
+    /// Bounds inference reads them, so that scheduling a reduction never widens a region.
+    pub closed_forms: FxHashMap<FuncId, Vec<ExprId>>,
 }
 
 /// The sizes and params of one run, in the order of [`Pipeline::sizes`] and [`Pipeline::params`].

@@ -1,0 +1,159 @@
+//! Facts about a placed pipeline that every kernel's lowering consults.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::bounds::Interval;
+use crate::ir::{ExprId, ExprKind, FuncId, MessagePart, Reduction, ReductionId, VarId};
+use crate::plan::{Site, SitePart};
+use crate::schedule::dependence::is_data_free;
+use crate::schedule::{Home, Placed, Schedule};
+
+const MOST_UNROLLED_STEPS: i64 = 64;
+/// The most expression nodes that unrolling one reduction may come to.
+const MOST_UNROLLED_NODES: i64 = 4096;
+
+/// For each reduction, how many of its innermost loops are unrolled where it stands.
+pub struct Unrolling(Vec<usize>);
+
+impl Unrolling {
+    pub fn new(schedule: &Schedule) -> Self {
+        let exprs = &schedule.pipeline.exprs;
+        let (mut loops, mut weights) = (Vec::new(), Vec::<i64>::new());
+        for reduction in exprs.reductions.items() {
+            let weigh = |expr: ExprId| match exprs[expr].kind {
+                ExprKind::Reduce { reduction: inner, .. } => weights.get(inner.index()).copied().unwrap_or(1),
+                _ => 1,
+            };
+            let body: i64 = exprs.reachable(body_of(reduction)).into_iter().map(weigh).sum();
+            let most = MOST_UNROLLED_STEPS.min(MOST_UNROLLED_NODES / body);
+            let fits = |&count: &usize| schedule.steps(&reduction.loops[..count]) <= most;
+            let count = (1..=reduction.loops.len()).take_while(fits).count();
+            weights.push((body * schedule.steps(&reduction.loops[..count])).min(MOST_UNROLLED_NODES));
+            loops.push(count);
+        }
+        Self(loops)
+    }
+
+    pub fn loops(&self, reduction: ReductionId) -> usize {
+        self.0[reduction.index()]
+    }
+}
+
+pub fn body_of(reduction: &Reduction) -> impl Iterator<Item = ExprId> {
+    reduction.filter.iter().chain(&reduction.values).copied()
+}
+
+#[derive(Default)]
+pub struct StageFacts {
+    /// Its calls of other Funcs.
+    pub calls: Vec<ExprId>,
+    /// The ranges of its reductions' variables.
+    pub reduction_ranges: Vec<(VarId, Interval)>,
+    /// It prints, requires or branches on data, so it must not be evaluated in a tile's overhang.
+    pub is_careful: bool,
+}
+
+pub struct Analysis {
+    pub unrolling: Unrolling,
+    /// By Func, then by stage.
+    stages: Vec<Vec<StageFacts>>,
+    /// By Func: it is inlined, and reads a Func that is computed a tile at a time.
+    pub reads_tiles: Vec<bool>,
+    /// By param: it is an integer in an index, so its value is compiled in.
+    pub baked_params: Vec<bool>,
+    pub func_names: Vec<Arc<str>>,
+    pub report_sites: Vec<Site>,
+    pub report_numbers: FxHashMap<ExprId, u32>,
+}
+
+impl Analysis {
+    pub fn new(placed: &Placed) -> Self {
+        let pipeline = &placed.schedule.pipeline;
+        let mut analysis = Analysis {
+            unrolling: Unrolling::new(&placed.schedule),
+            stages: pipeline.funcs.ids().map(|_| Vec::new()).collect(),
+            reads_tiles: vec![false; pipeline.funcs.len()],
+            baked_params: vec![false; pipeline.params.len()],
+            func_names: pipeline.funcs.items().iter().map(|func| func.debug_name().into()).collect(),
+            report_sites: Vec::new(),
+            report_numbers: FxHashMap::default(),
+        };
+        let mut indices = Vec::new();
+        for &func in &placed.order {
+            for stage in 0..pipeline.funcs[func].stages.len() {
+                let facts = analysis.survey_stage(placed, func, stage, &mut indices);
+                analysis.stages[func.index()].push(facts);
+            }
+        }
+        for expr in pipeline.exprs.reachable(indices) {
+            if let ExprKind::Param(param) = pipeline.exprs[expr].kind {
+                analysis.baked_params[param.index()] = pipeline.exprs[expr].ty.is_integer();
+            }
+        }
+        analysis
+    }
+
+    pub fn stage(&self, func: FuncId, stage: usize) -> &StageFacts {
+        &self.stages[func.index()][stage]
+    }
+
+    pub fn is_careful(&self, func: FuncId) -> bool {
+        self.stages[func.index()].iter().any(|stage| stage.is_careful)
+    }
+
+    pub fn any_takes_care(&self, placed: &Placed, roots: impl IntoIterator<Item = ExprId>) -> bool {
+        placed.schedule.pipeline.exprs.reachable(roots).into_iter().any(|expr| self.takes_care(placed, expr))
+    }
+
+    /// Whether evaluating just this node, and not its operands, takes care.
+    fn takes_care(&self, placed: &Placed, expr: ExprId) -> bool {
+        match placed.schedule.pipeline.exprs[expr].kind {
+            ExprKind::Report { .. } => true,
+            ExprKind::Call { func, .. } => {
+                matches!(placed.home(func), Home::Inline | Home::PerCall) && self.is_careful(func)
+            }
+            _ => false,
+        }
+    }
+
+    fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize, indices: &mut Vec<ExprId>) -> StageFacts {
+        let exprs = &placed.schedule.pipeline.exprs;
+        let stage = &placed.schedule.func(func).stages[stage];
+        let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.place.iter().copied());
+        let mut facts = StageFacts { is_careful: branches_on_data, ..StageFacts::default() };
+        indices.extend(&stage.place);
+        for expr in exprs.reachable(stage.roots()) {
+            match &exprs[expr].kind {
+                ExprKind::Call { func: callee, args, .. } => {
+                    indices.extend(args);
+                    if *callee == func {
+                        continue;
+                    }
+                    facts.calls.push(expr);
+                    let is_tiled =
+                        matches!(placed.home(*callee), Home::Nested { .. }) || self.reads_tiles[callee.index()];
+                    self.reads_tiles[func.index()] |= is_tiled && placed.home(func) != Home::Root;
+                }
+                ExprKind::Reduce { reduction, .. } => {
+                    for each in &exprs.reductions[*reduction].loops {
+                        let (start, count) = placed.schedule.range(each);
+                        facts.reduction_ranges.push((each.var, Interval::from_extent(start.into(), count.max(1))));
+                    }
+                }
+                ExprKind::Report { message, .. } => {
+                    let part = |part: &MessagePart| match part {
+                        MessagePart::Text(text) => SitePart::Text(text.clone()),
+                        MessagePart::Value(value) => SitePart::Value(exprs[*value].ty),
+                    };
+                    self.report_numbers.insert(expr, self.report_sites.len() as u32);
+                    self.report_sites.push(Site { span: exprs[expr].span, parts: message.iter().map(part).collect() });
+                }
+                _ => {}
+            }
+            facts.is_careful |= self.takes_care(placed, expr);
+        }
+        facts
+    }
+}

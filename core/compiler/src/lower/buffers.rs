@@ -1,0 +1,138 @@
+//! The plan's buffers, and where in them each input, table and root Func lies.
+
+use rustc_hash::FxHashMap;
+
+use super::analysis::Analysis;
+use crate::arena::Arena;
+use crate::bounds::{Region, region_of};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::evaluate;
+use crate::ir::{ExprId, FuncId, Source};
+use crate::plan::{Buffer, BufferId, Kernel, Layout, Limits, Log, Messages, Role, SitePart};
+use crate::schedule::{Home, Placed};
+
+/// A Func in device memory. A tuple's parts lie one after another, so that it takes one binding.
+pub struct Resident {
+    pub buffer: BufferId,
+    pub region: Region,
+    /// Each part's layout, in storage order, and its first word.
+    pub parts: Vec<(Layout, i64)>,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    pub all: Arena<Buffer>,
+    pub residents: FxHashMap<FuncId, Resident>,
+    pub log: Option<Log>,
+}
+
+impl Buffers {
+    pub fn new(placed: &Placed, analysis: &Analysis, limits: &Limits) -> Result<Self, Diagnostic> {
+        let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
+        let region = |extents: &[ExprId]| {
+            evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
+        };
+        let mut buffers = Buffers::default();
+        for (func, input) in pipeline.inputs() {
+            buffers.add(placed, func, region(&input.extents)?, |layout| Role::Input { func, layout });
+        }
+        for (index, output) in pipeline.outputs.iter().enumerate() {
+            let buffer =
+                buffers.add(placed, output.func, region(&output.extents)?, |layout| Role::Output { index, layout });
+            if schedule.func(output.func).label.is_none() {
+                buffers.all[buffer].name.clone_from(&output.name);
+            }
+        }
+        for &func in &placed.order {
+            if let Source::Table(table) = &schedule.func(func).source {
+                buffers.add(placed, func, region_of(table.extents()), |layout| Role::Constant(layout.pack(table)));
+            } else if placed.home(func) == Home::Root && !schedule.is_output(func) {
+                buffers.add(placed, func, placed.regions(func).stored.clone(), |_| Role::Intermediate);
+            }
+            buffers.check_size(placed, func, limits)?;
+        }
+        buffers.add_log(analysis);
+        Ok(buffers)
+    }
+
+    fn add(&mut self, placed: &Placed, func: FuncId, region: Region, role: impl FnOnce(Layout) -> Role) -> BufferId {
+        let order = &placed.schedule.of(func).storage_order;
+        let extents: Vec<u64> = order.iter().map(|&dimension| region[dimension].extent() as u64).collect();
+        let (mut parts, mut bytes) = (Vec::new(), 0u64);
+        for &ty in &placed.schedule.func(func).types {
+            let layout = Layout::new(ty, extents.clone());
+            let start = bytes;
+            bytes = bytes.saturating_add(layout.bytes());
+            parts.push((layout, (start / 4) as i64));
+        }
+        let name = placed.schedule.func(func).debug_name().to_owned();
+        let buffer = self.all.push(Buffer { name, bytes, role: role(parts[0].0.clone()) });
+        self.residents.insert(func, Resident { buffer, region, parts });
+        buffer
+    }
+
+    fn check_size(&self, placed: &Placed, func: FuncId, limits: &Limits) -> Result<(), Diagnostic> {
+        let Some(resident) = self.residents.get(&func) else { return Ok(()) };
+        let (buffer, limit) = (&self.all[resident.buffer], usable_bytes(limits));
+        if buffer.bytes <= limit {
+            return Ok(());
+        }
+        let extents: Vec<String> = resident.region.iter().map(|range| range.extent().to_string()).collect();
+        let (name, mebibytes) = (placed.schedule.name(func), buffer.bytes.div_ceil(1 << 20));
+        let message = format!(
+            "`{name}` is [{}] and takes {mebibytes} MiB, but the device binds at most {} MiB at once",
+            extents.join(", "),
+            limit >> 20
+        );
+        let span =
+            placed.schedule.of(func).compute.as_ref().map_or(placed.schedule.func(func).span, |written| written.1);
+        Err(Diagnostic::error(span, message).hint(match buffer.role {
+            Role::Intermediate => format!("compute `{name}` inline or a tile at a time, or use smaller sizes"),
+            _ => "use smaller sizes, or a device with larger limits".into(),
+        }))
+    }
+
+    fn add_log(&mut self, analysis: &Analysis) {
+        let values = |parts: &[SitePart]| parts.iter().filter(|part| matches!(part, SitePart::Value(_))).count() as u32;
+        let Some(most_values) = analysis.report_sites.iter().map(|site| values(&site.parts)).max() else { return };
+        let (record_words, capacity) = (most_values + 1, Messages::PRINT_LIMIT);
+        let words = u64::from(Log::HEADER_WORDS) + u64::from(capacity + 1) * u64::from(record_words);
+        let buffer =
+            self.all.push(Buffer { name: "messages".into(), bytes: (words * 4).next_multiple_of(16), role: Role::Log });
+        self.log = Some(Log { buffer, sites: analysis.report_sites.clone(), record_words, capacity });
+    }
+
+    /// Plans copies of the smallest buffers that `kernel` reads into shared ones, until its bindings fit.
+    /// Each is a source, a destination and an offset in bytes.
+    pub fn gather(
+        &mut self,
+        kernel: &Kernel,
+        limits: &Limits,
+        span: Span,
+    ) -> Result<Vec<(BufferId, BufferId, u64)>, Diagnostic> {
+        let mut excess = kernel.bindings().count() - limits.storage_bindings as usize;
+        let mut readable: Vec<BufferId> =
+            kernel.bindings().filter(|binding| !binding.1).map(|binding| binding.0).collect();
+        readable.sort_by_key(|&buffer| self.all[buffer].bytes);
+        let (mut copies, mut rest) = (Vec::new(), readable.as_slice());
+        while excess > 0 {
+            let bytes = |group: &[BufferId]| group.iter().map(|&buffer| self.all[buffer].bytes).sum::<u64>();
+            let fits = |&count: &usize| bytes(&rest[..count]) <= usable_bytes(limits);
+            let Some(count) = (2..=rest.len().min(excess + 1)).take_while(fits).last() else {
+                let message = format!("`{}` reads more data than the device can bind at once", kernel.name);
+                return Err(Diagnostic::error(span, message).hint("use smaller sizes, or a device with larger limits"));
+            };
+            let offsets: Vec<u64> = (0..=count).map(|before| bytes(&rest[..before])).collect();
+            let shared =
+                self.all.push(Buffer { name: "gathered".into(), bytes: offsets[count], role: Role::Intermediate });
+            copies.extend(rest[..count].iter().zip(offsets).map(|(&buffer, offset)| (buffer, shared, offset)));
+            (excess, rest) = (excess - (count - 1), &rest[count..]);
+        }
+        Ok(copies)
+    }
+}
+
+/// Offsets are `i32`s, counted in elements as small as a byte.
+fn usable_bytes(limits: &Limits) -> u64 {
+    limits.binding_bytes.min(i32::MAX as u64)
+}

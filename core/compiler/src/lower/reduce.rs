@@ -1,0 +1,177 @@
+//! Reductions that stay where they are written: unrolled if short, and otherwise a loop in the thread.
+//!
+//! Each loop is reduced apart before it joins the next, so that neighbouring points share their rows' results.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::analysis::body_of;
+use super::expr::Env;
+use super::kernel::{Lowered, Lowerer, Values};
+use super::storage::{Owner, Part};
+use crate::ir::{BinaryOp, ExprId, ExprKind, Reduction, ReductionId, ReductionKind, Scalar};
+use crate::plan::{Binary, Space, Unary, ValueId};
+
+/// A reduction being lowered.
+struct Job<'a> {
+    id: ReductionId,
+    reduction: &'a Reduction,
+    initial: Vec<Scalar>,
+}
+
+impl Lowerer<'_> {
+    pub fn reduce(&mut self, env: &mut Env, id: ReductionId, expr: ExprId) -> Lowered<Values> {
+        let reduction = &self.pipeline.exprs.reductions[id];
+        let job = Job { id, reduction, initial: self.placed.schedule.initial_values(reduction) };
+        if self.placed.schedule.steps(&reduction.loops) == 0 {
+            return Ok(self.nothing(&job));
+        }
+        for &invariant in self.invariants(id, expr).iter() {
+            self.eval(env, invariant)?;
+        }
+        self.depth += 8;
+        let result = self.reduce_loops(env, &job, reduction.loops.len());
+        self.depth -= 8;
+        result
+    }
+
+    /// The calls and inner reductions that are the same on every step, which are evaluated before the first.
+    fn invariants(&mut self, id: ReductionId, expr: ExprId) -> Rc<[ExprId]> {
+        let exprs = &self.pipeline.exprs;
+        let find = || {
+            let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+            let mut pending: Vec<ExprId> = body_of(&exprs.reductions[id]).collect();
+            while let Some(inner) = pending.pop() {
+                let is_costly = matches!(exprs[inner].kind, ExprKind::Call { .. } | ExprKind::Reduce { .. });
+                let is_fixed = exprs[inner].free_vars.iter().all(|var| exprs[expr].free_vars.contains(var));
+                if !seen.insert(inner) {
+                    continue;
+                }
+                if is_costly && is_fixed && !self.context.analysis.any_takes_care(self.placed, [inner]) {
+                    found.push(inner);
+                } else {
+                    pending.extend(exprs.operands(inner));
+                }
+            }
+            found.into()
+        };
+        self.invariants.entry(id).or_insert_with(find).clone()
+    }
+
+    fn nothing(&mut self, job: &Job) -> Values {
+        job.initial.iter().map(|&value| self.build.scalar(value)).collect()
+    }
+
+    /// The result over the innermost `level` loops.
+    fn reduce_loops(&mut self, env: &mut Env, job: &Job, level: usize) -> Lowered<Values> {
+        let Some(each) = job.reduction.loops[..level].last() else { return self.term(env, job) };
+        let (start, count) = self.placed.schedule.range(each);
+        let (first, direction) = if each.reversed { (i64::from(start) + count - 1, -1) } else { (start.into(), 1) };
+        let mut step = |this: &mut Self, index: ValueId| {
+            let value = this.build.materialise(this.build.form(index).scaled(direction).offset(first));
+            this.build.name(value, &this.pipeline.vars[each.var].name.as_str().into());
+            env.with(&[(each.var, value)], |env| this.reduce_loops(env, job, level - 1))
+        };
+        if level <= self.context.analysis.unrolling.loops(job.id) || count == 1 {
+            let zero = self.build.int(0);
+            let mut total = step(self, zero)?;
+            for index in 1..count {
+                let index = self.build.int(index);
+                let next = step(self, index)?;
+                total = self.combine(job, &total, &next);
+            }
+            return Ok(total);
+        }
+        let accumulators = self.accumulators(job, level)?;
+        let count = u32::try_from(count).unwrap_or(u32::MAX).min(i32::MAX as u32);
+        let index = self.build.open_loop(count);
+        let next = step(self, index)?;
+        let so_far = self.held(&accumulators);
+        let total = self.combine(job, &so_far, &next);
+        self.hold(&accumulators, &total)?;
+        self.build.close_loop(index, count);
+        Ok(self.held(&accumulators))
+    }
+
+    /// One step's share, which is the result over nothing if the filter rejects it.
+    fn term(&mut self, env: &mut Env, job: &Job) -> Lowered<Values> {
+        let reduction = job.reduction;
+        let unfiltered = |this: &mut Self, env: &mut Env| -> Lowered<Values> {
+            let values = this.eval_all(env, &reduction.values)?;
+            if reduction.kind.fold().is_some() {
+                return Ok(values);
+            }
+            let places = reduction.loops.iter().map(|each| env.value(each.var));
+            Ok(places.chain(values).chain([this.build.boolean(true)]).collect())
+        };
+        let Some(filter) = reduction.filter else { return unfiltered(self, env) };
+        let passes = self.eval(env, filter)?;
+        if self.build.is(passes, false) {
+            return Ok(self.nothing(job));
+        }
+        if self.context.analysis.any_takes_care(self.placed, reduction.values.iter().copied()) {
+            let slots = self.accumulators(job, 0)?;
+            self.when(passes, |this| {
+                env.with(&[], |env| unfiltered(this, env)).and_then(|values| this.hold(&slots, &values))
+            })?;
+            return Ok(self.held(&slots));
+        }
+        let (values, nothing) = (unfiltered(self, env)?, self.nothing(job));
+        Ok(self.choose(passes, &values, &nothing))
+    }
+
+    /// `earlier` wins a tie.
+    fn combine(&mut self, job: &Job, earlier: &[ValueId], later: &[ValueId]) -> Values {
+        if let Some(op) = job.reduction.kind.fold() {
+            let parts = earlier.iter().zip(later).zip(&job.initial);
+            return parts.map(|((&a, &b), initial)| self.build.apply_binary(op, a, b, initial.ty)).collect();
+        }
+        let (value, started) = (earlier.len() - 2, earlier.len() - 1);
+        let (low, high) = if job.reduction.kind == ReductionKind::ArgMin { (later, earlier) } else { (earlier, later) };
+        let beats = self.build.apply_binary(BinaryOp::Lt, low[value], high[value], job.initial[value].ty);
+        let is_first = self.build.unary(Unary::Not, earlier[started]);
+        let wins = self.build.binary(Binary::Or, is_first, beats);
+        let wins = self.build.and(later[started], wins);
+        let mut result = self.choose(wins, later, earlier);
+        result[started] = self.build.binary(Binary::Or, earlier[started], later[started]);
+        result
+    }
+
+    fn choose(&mut self, condition: ValueId, then: &[ValueId], otherwise: &[ValueId]) -> Values {
+        then.iter().zip(otherwise).map(|(&then, &otherwise)| self.build.select(condition, then, otherwise)).collect()
+    }
+
+    /// Variables that hold the result over nothing.
+    fn accumulators(&mut self, job: &Job, level: usize) -> Lowered<Vec<Part>> {
+        let name = job.reduction.kind.name();
+        let part = |(part, initial): (usize, &Scalar)| {
+            self.unpacked_part(
+                Owner::Accumulator { reduction: job.id, level, part },
+                name,
+                Space::Private,
+                initial.ty,
+                vec![],
+                1,
+            )
+        };
+        let parts: Vec<Part> = job.initial.iter().enumerate().map(part).collect();
+        let nothing = self.nothing(job);
+        self.hold(&parts, &nothing)?;
+        Ok(parts)
+    }
+
+    fn hold(&mut self, parts: &[Part], values: &[ValueId]) -> Lowered {
+        parts.iter().zip(values).try_for_each(|(part, &value)| self.store_part(part, &[], value))
+    }
+
+    fn held(&mut self, parts: &[Part]) -> Values {
+        parts.iter().map(|part| self.load_part(part, &[], false)).collect()
+    }
+}
+
+impl ReductionKind {
+    fn name(self) -> &'static str {
+        ["total", "product", "least", "greatest", "argmin", "argmax"][self as usize]
+    }
+}

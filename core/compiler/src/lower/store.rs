@@ -1,0 +1,220 @@
+//! Stores: joined into whole words and groups of four where a thread owns them, and atomic where threads share one.
+
+use super::build::Affine;
+use super::frame::Frame;
+use super::kernel::{Lowered, Lowerer, Stop, Values};
+use super::storage::{Part, Storage};
+use crate::ir::{BinaryOp, Type};
+use crate::plan::{AtomicOp, Binary, Shape, Stmt, Unary, ValueId, Word};
+
+/// One element that waits to be stored.
+#[derive(Clone, Copy)]
+pub struct Lane {
+    pub value: ValueId,
+    /// It is not before the needed part of its row.
+    pub has_started: ValueId,
+    /// It is not after the needed part of its row.
+    pub has_not_ended: ValueId,
+    /// It is known not to be needed, and has no value of its own.
+    pub is_filler: bool,
+}
+
+/// An aligned run of elements within a row: four words, one word or a single element.
+///
+/// A lane that isn't needed is padding or a cell that nobody reads, so the run is stored whole if any lane is needed.
+pub struct Granule {
+    part: usize,
+    /// The indices along the dimensions outside the row.
+    row: Values,
+    in_row: ValueId,
+    /// The offset of its first element.
+    start: Affine,
+    lanes: Vec<Option<Lane>>,
+}
+
+impl Lowerer<'_> {
+    /// Stores at once.
+    pub fn store(&mut self, storage: &Storage, coordinates: &[ValueId], values: &[ValueId]) -> Lowered {
+        let indices = self.indices(storage, coordinates, true);
+        storage.parts.iter().zip(values).try_for_each(|(part, &value)| self.store_part(part, &indices, value))
+    }
+
+    pub fn store_part(&mut self, part: &Part, indices: &[ValueId], value: ValueId) -> Lowered {
+        let (index, bit) = self.locate(part, indices);
+        self.store_element(part, index, bit, value)
+    }
+
+    fn store_element(&mut self, part: &Part, index: ValueId, bit: ValueId, value: ValueId) -> Lowered {
+        let (memory, value) = (part.memory, self.encode(part, value, bit));
+        if part.lanes == 1 {
+            self.require_shape(part, Shape::Scalar)?;
+            self.build.store(memory, index, value);
+            return Ok(());
+        }
+        self.require_shape(part, Shape::Atomic)?;
+        let others = self.other_lanes(part, bit);
+        self.build.write(memory, Stmt::Atomic { op: AtomicOp::And, memory, index, value: others, old: None });
+        self.build.write(memory, Stmt::Atomic { op: AtomicOp::Or, memory, index, value, old: None });
+        Ok(())
+    }
+
+    /// A mask of a word without the element at `bit`.
+    fn other_lanes(&mut self, part: &Part, bit: ValueId) -> ValueId {
+        let ones = self.build.uint((1 << part.ty.bits()) - 1);
+        let own = self.build.binary(Binary::Shl, ones, bit);
+        self.build.unary(Unary::Not, own)
+    }
+
+    /// Makes a memory take single-word stores, or atomics too.
+    fn require_shape(&mut self, part: &Part, shape: Shape) -> Lowered {
+        self.assumptions.scalar_only.insert(part.owner);
+        let memory = &mut self.build.memories[part.memory];
+        let is_float_atomic = shape == Shape::Atomic && memory.element == Word::F32;
+        if is_float_atomic {
+            self.assumptions.raw.insert(part.owner);
+        }
+        if is_float_atomic || memory.shape == Shape::Wide {
+            return Err(Stop::Retry);
+        }
+        if shape == Shape::Atomic {
+            memory.shape = shape;
+        }
+        Ok(())
+    }
+
+    /// Combines `amount` into one element atomically.
+    pub fn accumulate(&mut self, storage: &Storage, coordinates: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
+        let (part, indices) = (&storage.parts[0], self.indices(storage, coordinates, true));
+        self.require_shape(part, Shape::Atomic)?;
+        let (memory, (index, bit)) = (part.memory, self.locate(part, &indices));
+        let native = match op {
+            _ if !matches!(part.ty, Type::I32 | Type::U32) => None,
+            BinaryOp::Add => Some(AtomicOp::Add),
+            BinaryOp::Min => Some(AtomicOp::Min),
+            BinaryOp::Max => Some(AtomicOp::Max),
+            BinaryOp::And => Some(AtomicOp::And),
+            BinaryOp::Or => Some(AtomicOp::Or),
+            _ => None,
+        };
+        if let Some(op) = native {
+            self.build.write(memory, Stmt::Atomic { op, memory, index, value: amount, old: None });
+            return Ok(());
+        }
+        let element = self.build.memories[memory].element;
+        self.build.open();
+        let old = self.build.bound(element);
+        let before = self.decode(part, old, bit);
+        let after = self.build.apply_binary(op, before, amount, part.ty);
+        let mut new = self.encode(part, after, bit);
+        if part.lanes > 1 {
+            let others = self.other_lanes(part, bit);
+            let kept = self.build.and(old, others);
+            new = self.build.binary(Binary::Or, kept, new);
+        }
+        let new = self.build.bitcast(new, element);
+        let body = self.build.close();
+        self.build.write(memory, Stmt::AtomicUpdate { memory, index, old, body, new });
+        Ok(())
+    }
+
+    /// Adds an element to the largest granule that its place is aligned to, and stores that once it is full.
+    pub fn queue(
+        &mut self,
+        frame: &mut Frame,
+        part: usize,
+        indices: &[ValueId],
+        in_row: ValueId,
+        lane: Lane,
+    ) -> Lowered {
+        let storage = frame.storage.clone();
+        let details = &storage.parts[part];
+        let row_dimensions = storage.row.as_deref().unwrap_or(&[]);
+        let along_row = self.offset(details, indices, row_dimensions.iter().copied());
+        let sizes = [4 * details.lanes, details.lanes].into_iter().filter(|_| storage.row.is_some());
+        let size = sizes.into_iter().find(|&size| along_row.common_factor(size) == size).unwrap_or(1);
+        let place = along_row.constant.rem_euclid(size);
+        let start = self.offset(details, indices, 0..indices.len()).offset(details.start - place);
+        let outside = (0..indices.len()).filter(|dimension| !row_dimensions.contains(dimension));
+        let row: Values = outside.map(|dimension| indices[dimension]).collect();
+
+        let is_same =
+            |other: &Granule| (other.part, other.in_row) == (part, in_row) && other.row == row && other.start == start;
+        let found = frame.pending.iter().rposition(is_same).unwrap_or_else(|| {
+            frame.pending.push(Granule { part, row, in_row, start, lanes: vec![None; size as usize] });
+            frame.pending.len() - 1
+        });
+        frame.pending[found].lanes[place as usize] = Some(lane);
+        if frame.pending[found].lanes.iter().all(Option::is_some) {
+            let granule = frame.pending.remove(found);
+            self.store_granule(frame, &granule, 0..granule.lanes.len())?;
+        }
+        Ok(())
+    }
+
+    /// Stores whatever still waits.
+    pub fn flush(&mut self, frame: &mut Frame) -> Lowered {
+        let pending = std::mem::take(&mut frame.pending);
+        pending.iter().try_for_each(|granule| self.store_granule(frame, granule, 0..granule.lanes.len()))
+    }
+
+    /// Stores some lanes in one piece if all are there, and otherwise in smaller ones.
+    fn store_granule(&mut self, frame: &Frame, granule: &Granule, range: std::ops::Range<usize>) -> Lowered {
+        let part = &frame.storage.parts[granule.part];
+        let per_word = part.lanes as usize;
+        let Some(lanes) = granule.lanes[range.clone()].iter().copied().collect::<Option<Vec<Lane>>>() else {
+            let piece = if range.len() > per_word { per_word } else { 1 };
+            let mut starts = range.clone().step_by(piece).filter(|_| range.len() > 1);
+            return starts.try_for_each(|start| self.store_granule(frame, granule, start..start + piece));
+        };
+        let start = granule.start.clone().offset(range.start as i64);
+        let any_needed = self.build.all([granule.in_row, lanes[lanes.len() - 1].has_started, lanes[0].has_not_ended]);
+        if self.build.is(any_needed, false) {
+            return Ok(());
+        }
+        if lanes.len() < per_word {
+            return self.when(any_needed, |this| {
+                this.count(frame, granule, &lanes);
+                let whole = Part { start: 0, strides: vec![1], ..part.clone() };
+                let offset = this.build.materialise(start);
+                this.store_part(&whole, &[offset], lanes[0].value)
+            });
+        }
+        let words: Values = lanes.chunks(per_word).map(|lanes| self.pack(part, lanes)).collect();
+        self.when(any_needed, |this| {
+            this.count(frame, granule, &lanes);
+            this.store_words(part, start.divided(part.lanes), &words)
+        })
+    }
+
+    fn count(&mut self, frame: &Frame, granule: &Granule, lanes: &[Lane]) {
+        for _ in lanes.iter().filter(|lane| granule.part == 0 && !lane.is_filler) {
+            self.build.push(Stmt::Evaluated { func: frame.func, stage: frame.stage as u32 });
+        }
+    }
+
+    fn pack(&mut self, part: &Part, lanes: &[Lane]) -> ValueId {
+        let mut word = None;
+        for (place, lane) in lanes.iter().enumerate() {
+            let bit = self.build.uint(place as u32 * part.ty.bits());
+            let field = self.encode(part, lane.value, bit);
+            word = Some(word.map_or(field, |so_far| self.build.binary(Binary::Or, so_far, field)));
+        }
+        word.expect("a word has a lane")
+    }
+
+    fn store_words(&mut self, part: &Part, first: Affine, words: &[ValueId]) -> Lowered {
+        if let Ok(four) = <[ValueId; 4]>::try_from(words)
+            && !self.assumptions.scalar_only.contains(&part.owner)
+        {
+            self.build.memories[part.memory].shape = Shape::Wide;
+            self.build.store_wide(part.memory, first.divided(4), four);
+            return Ok(());
+        }
+        self.require_shape(part, Shape::Scalar)?;
+        for (place, &word) in words.iter().enumerate() {
+            let index = self.build.materialise(first.clone().offset(place as i64));
+            self.build.store(part.memory, index, word);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
+
+use super::nest::{Domain, Nest, Role};
+use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Scalar, Stage, Type, VarId};
+
+/// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
+#[derive(Clone, Debug)]
+pub struct Accumulation {
+    pub op: BinaryOp,
+    /// Each with whether it is subtracted. None of them reads the Func.
+    pub terms: Vec<(ExprId, bool)>,
+}
+
+/// The loops of a stage before any directive: its `for` names, then its free variables.
+pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> Nest {
+    let definition = &pipeline.funcs[func];
+    let mut nest = Nest::default();
+    for (index, each) in definition.stages[stage].loops.iter().enumerate() {
+        let independent = is_independent(pipeline, func, &definition.stages[stage], each.var);
+        let role = if independent { Role::Independent } else { Role::Ordered };
+        nest.add_loop(Domain::For(index), &pipeline.vars[each.var].name, role);
+    }
+    for (dimension, &var) in definition.vars.iter().enumerate() {
+        if pipeline.is_free(func, stage, dimension) {
+            nest.add_loop(Domain::Dimension(dimension), &pipeline.vars[var].name, Role::Free);
+        }
+    }
+    nest
+}
+
+/// True if each value of `var` keeps to its own slice of the Func, for reading and for writing.
+fn is_independent(pipeline: &Pipeline, func: FuncId, stage: &Stage, var: VarId) -> bool {
+    let exprs = &pipeline.exprs;
+    let reads = self_reads(exprs, func, stage.roots());
+    stage.place.iter().enumerate().any(|(dimension, &index)| {
+        is_injective(exprs, index, var) && reads.iter().all(|args| exprs[args[dimension]].class == exprs[index].class)
+    })
+}
+
+fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
+    let read = |expr: ExprId| match &exprs[expr].kind {
+        ExprKind::Call { func: callee, args, .. } if *callee == func => Some(args.as_slice()),
+        _ => None,
+    };
+    exprs.reachable(roots).into_iter().filter_map(read).collect()
+}
+
+fn is_injective(exprs: &Exprs, index: ExprId, var: VarId) -> bool {
+    let fixed = |expr: ExprId| exprs[expr].free_vars.is_empty() && is_data_free(exprs, [expr]);
+    let nonzero = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Const(value) if value.bits != 0);
+    let either = |a: ExprId, b: ExprId, other: &dyn Fn(ExprId) -> bool| {
+        (other(b) && is_injective(exprs, a, var)) || (other(a) && is_injective(exprs, b, var))
+    };
+    match exprs[index].kind {
+        ExprKind::Var(found) => found == var,
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => either(a, b, &fixed),
+        ExprKind::Binary(BinaryOp::Mul, a, b) => either(a, b, &nonzero),
+        _ => false,
+    }
+}
+
+/// True if no Func, input or table is called under `roots`.
+pub fn is_data_free(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> bool {
+    exprs.reachable(roots).into_iter().all(|expr| !matches!(exprs[expr].kind, ExprKind::Call { .. }))
+}
+
+/// Each part of the update as an accumulation, if they all are.
+pub fn accumulations(pipeline: &Pipeline, func: FuncId, stage: usize) -> Option<Vec<Accumulation>> {
+    let (exprs, stage) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage]);
+    if !self_reads(exprs, func, stage.place.iter().chain(&stage.condition).copied()).is_empty() {
+        return None;
+    }
+    stage.values.iter().enumerate().map(|(part, &value)| accumulation(exprs, func, stage, part, value)).collect()
+}
+
+fn accumulation(exprs: &Exprs, func: FuncId, stage: &Stage, part: usize, value: ExprId) -> Option<Accumulation> {
+    use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
+    let family = |op: BinaryOp| if op == Sub { Add } else { op };
+    let ExprKind::Binary(op @ (Add | Sub | Mul | Min | Max | And | Or | Xor), ..) = exprs[value].kind else {
+        return None;
+    };
+    let reads_self = |expr: ExprId| !self_reads(exprs, func, [expr]).is_empty();
+    let mut terms = Vec::new();
+    let mut rest = value;
+    while let ExprKind::Binary(next, left, right) = exprs[rest].kind {
+        match (family(next) == family(op), reads_self(left), reads_self(right)) {
+            (true, true, false) => {
+                terms.push((right, next == Sub));
+                rest = left;
+            }
+            (true, false, true) if next != Sub => {
+                terms.push((left, false));
+                rest = right;
+            }
+            _ => return None,
+        }
+    }
+    let ExprKind::Call { func: callee, ref args, part: read } = exprs[rest].kind else { return None };
+    let same_place = args.iter().zip(&stage.place).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
+    (callee == func && read == part && same_place).then_some(Accumulation { op: family(op), terms })
+}
+
+/// The value that `op` leaves others unchanged by.
+pub fn identity(op: BinaryOp, ty: Type) -> Scalar {
+    match op {
+        BinaryOp::Mul => Scalar::from_i64(ty, 1),
+        BinaryOp::Min => Scalar::highest(ty),
+        BinaryOp::Max => Scalar::lowest(ty),
+        BinaryOp::And => Scalar::from_i64(ty, -1),
+        _ => Scalar::from_i64(ty, 0),
+    }
+}

@@ -1,0 +1,152 @@
+//! `f.reduction(n)`: a reduction expression turned into a Func with one update, so that it can be scheduled.
+
+use super::dependence::identity;
+use super::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
+use super::{Origin, Schedule};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{
+    BinaryOp, ExprId, ExprKind, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, VarId,
+};
+
+impl ReductionKind {
+    /// The operation that folds the values, unless places are tracked too.
+    pub(crate) fn fold(self) -> Option<BinaryOp> {
+        match self {
+            Self::Sum => Some(BinaryOp::Add),
+            Self::Product => Some(BinaryOp::Mul),
+            Self::Minimum => Some(BinaryOp::Min),
+            Self::Maximum => Some(BinaryOp::Max),
+            Self::ArgMin | Self::ArgMax => None,
+        }
+    }
+}
+
+impl Schedule {
+    pub(super) fn written_reduction(&mut self, func: FuncId, index: usize, span: Span) -> Result<FuncId, Diagnostic> {
+        let (name, reductions) = (self.name(func).to_owned(), &self.func(func).reductions);
+        let Some(&reduction) = reductions.get(index) else {
+            let hint = match reductions.len() {
+                0 => format!("`{name}` has none; a `for` list on an update is scheduled through `update(n)`"),
+                count => format!("they count from 0, so its last is `reduction({})`", count - 1),
+            };
+            return Err(Diagnostic::error(span, format!("`{name}` has no `reduction({index})`")).hint(hint));
+        };
+        self.lift(func, reduction)
+            .ok_or_else(|| Diagnostic::error(span, format!("nothing uses the result of `{name}.reduction({index})`")))
+    }
+
+    /// The Func for one of `func`'s reductions, or `None` if its value is never used.
+    pub fn lift(&mut self, func: FuncId, reduction: ReductionId) -> Option<FuncId> {
+        let key = self.key(reduction);
+        let origin = Origin::Reduction { of: func, key };
+        if let Some(existing) = self.made_by(origin) {
+            return Some(existing);
+        }
+        // Earlier directives may have moved it into another Func, and rebuilt it.
+        let holders: Vec<(FuncId, usize, ExprId)> = (self.family(func).into_iter())
+            .flat_map(|holder| (0..self.func(holder).stages.len()).map(move |stage| (holder, stage)))
+            .filter_map(|(holder, stage)| Some((holder, stage, self.find_reduction(holder, stage, key)?)))
+            .collect();
+        let &(holder, stage, expr) = holders.first()?;
+        let index = self.func(func).reductions.iter().position(|&each| self.key(each) == key)?;
+        let name = format!("{}.reduction({index})", self.name(func));
+        let (lifted, args) = self.define_reduction(name, holder, stage, expr);
+        self.register(lifted, Some(origin));
+
+        let free_vars = self.pipeline.exprs[expr].free_vars.clone();
+        for (holder, stage, _) in holders {
+            let stage = &mut self.pipeline.funcs[holder].stages[stage];
+            *stage = rewrite_stage(&mut self.pipeline.exprs, stage, |exprs, node| {
+                let ExprKind::Reduce { reduction, part } = exprs[node].kind else { return None };
+                (exprs.reductions[reduction].loops[0].var == key && exprs[node].free_vars == free_vars).then(|| {
+                    let call = ExprKind::Call { func: lifted, args: args.clone(), part };
+                    exprs.push(call, exprs[node].ty, exprs[node].span)
+                })
+            });
+        }
+        Some(lifted)
+    }
+
+    fn key(&self, reduction: ReductionId) -> VarId {
+        self.pipeline.exprs.reductions[reduction].loops[0].var
+    }
+
+    fn find_reduction(&self, func: FuncId, stage: usize, key: VarId) -> Option<ExprId> {
+        let exprs = &self.pipeline.exprs;
+        let matches = |&expr: &ExprId| matches!(exprs[expr].kind, ExprKind::Reduce { reduction, .. } if self.key(reduction) == key);
+        exprs.reachable(self.func(func).stages[stage].roots()).into_iter().find(matches)
+    }
+
+    /// Gives the new Func, and the arguments with which `holder` calls it.
+    fn define_reduction(&mut self, name: String, holder: FuncId, stage: usize, expr: ExprId) -> (FuncId, Vec<ExprId>) {
+        let node = self.pipeline.exprs[expr].clone();
+        let ExprKind::Reduce { reduction: id, .. } = node.kind else { unreachable!("found as a reduction") };
+        let reduction = self.pipeline.exprs.reductions[id].clone();
+        let span = reduction.span;
+
+        // Its variables are the holder's, then any enclosing `for` names. One that it ignores is called at 0.
+        let own = self.func(holder).vars.iter().enumerate();
+        let own = own.filter(|&(dimension, _)| self.pipeline.is_free(holder, stage, dimension));
+        let mut outer: Vec<VarId> = own.map(|(_, &var)| var).collect();
+        let enclosing: Vec<VarId> = node.free_vars.iter().copied().filter(|var| !outer.contains(var)).collect();
+        outer.extend(enclosing);
+        let (vars, place) = copy_vars(&mut self.pipeline, &outer);
+        let exprs = &mut self.pipeline.exprs;
+        let argument = |var: &VarId| match node.free_vars.contains(var) {
+            true => exprs.var(*var, span),
+            false => exprs.constant(Scalar::i32(0), span),
+        };
+        let args = outer.iter().map(argument).collect();
+
+        let initial = self.initial_values(&reduction);
+        let lifted = self.declare(name, span, vars, initial.iter().map(|value| value.ty).collect());
+        let old = call_parts(&mut self.pipeline, lifted, &place, span);
+        let values = self.step_values(&reduction, &old);
+        let exprs = &mut self.pipeline.exprs;
+        let update = Stage { place: place.clone(), values, loops: reduction.loops, condition: reduction.filter, span };
+        let renaming = outer.into_iter().zip(place.iter().copied()).collect();
+        let update = substitute_vars(exprs, &update, &renaming);
+        let visible_parts = initial.len() - usize::from(reduction.kind.fold().is_none());
+        let parts =
+            (0..visible_parts).map(|part| exprs.push(ExprKind::Reduce { reduction: id, part }, initial[part].ty, span));
+        let closed_form = definition(vec![], parts.collect(), span);
+        let closed_form = substitute_vars(exprs, &closed_form, &renaming);
+        let initial = initial.into_iter().map(|value| exprs.constant(value, span)).collect();
+        self.pipeline.funcs[lifted].stages = vec![definition(place, initial, span), update];
+        self.pipeline.closed_forms.insert(lifted, closed_form.values);
+        (lifted, args)
+    }
+
+    /// `argmin` and `argmax` carry a last part, which says whether any step has run.
+    pub fn initial_values(&self, reduction: &Reduction) -> Vec<Scalar> {
+        let types = reduction.values.iter().map(|&value| self.pipeline.exprs[value].ty);
+        match reduction.kind.fold() {
+            Some(op) => types.map(|ty| identity(op, ty)).collect(),
+            None => {
+                let types = reduction.loops.iter().map(|_| Type::I32).chain(types).chain([Type::Bool]);
+                types.map(|ty| Scalar::from_i64(ty, 0)).collect()
+            }
+        }
+    }
+
+    fn step_values(&mut self, reduction: &Reduction, old: &[ExprId]) -> Vec<ExprId> {
+        let (exprs, span) = (&mut self.pipeline.exprs, reduction.span);
+        if let Some(op) = reduction.kind.fold() {
+            return old
+                .iter()
+                .zip(&reduction.values)
+                .map(|(&old, &value)| exprs.binary(op, old, value, span))
+                .collect();
+        }
+        let (value, best, started) = (reduction.values[0], old[old.len() - 2], old[old.len() - 1]);
+        let (low, high) = if reduction.kind == ReductionKind::ArgMin { (best, value) } else { (value, best) };
+        let holds = exprs.binary(BinaryOp::Le, low, high, span);
+        let keep = exprs.binary(BinaryOp::And, started, holds, span);
+        let mut candidate: Vec<ExprId> = reduction.loops.iter().map(|each| exprs.var(each.var, span)).collect();
+        candidate.extend([value, exprs.constant(Scalar::bool(true), span)]);
+        let choose = |(&then, otherwise): (&ExprId, ExprId)| {
+            exprs.push(ExprKind::Select { condition: keep, then, otherwise }, exprs[then].ty, span)
+        };
+        old.iter().zip(candidate).map(choose).collect()
+    }
+}

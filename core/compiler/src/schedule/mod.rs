@@ -1,0 +1,156 @@
+//! Schedules: where each Func is computed, and by which loops.
+//!
+//! A [`Schedule`] starts empty and takes directives, written or automatic. Some make new Funcs, so it owns a copy of
+//! the pipeline. [`place`] then checks it as a whole and fills in the defaults.
+
+mod apply;
+pub mod dependence;
+mod lift;
+pub mod mapping;
+pub mod nest;
+mod place;
+mod rewrite;
+mod rfactor;
+mod sites;
+mod wrap;
+
+pub use place::{Home, Placed, place};
+pub use sites::SiteKey;
+
+use crate::bounds::Interval;
+use crate::diagnostic::Span;
+use crate::evaluate;
+use crate::ir::{Arguments, ForLoop, Func, FuncId, Pipeline, Source, Type, VarId};
+use nest::Nest;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Level {
+    Inline,
+    Root,
+    /// Inside the loop of this name, in each stage of the host that needs it.
+    At(FuncId, String),
+}
+
+/// How a directive made a Func.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Wrapper {
+        of: FuncId,
+        reader: Option<FuncId>,
+    },
+    Partial {
+        of: FuncId,
+    },
+    /// The reduction is known by its innermost variable, which survives rewriting.
+    Reduction {
+        of: FuncId,
+        key: VarId,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FuncSchedule {
+    pub compute: Option<(Level, Span)>,
+    pub store: Option<(Level, Span)>,
+    /// One for each stage.
+    pub nests: Vec<Nest>,
+    /// For each dimension, the range that `bound` gave it.
+    pub bounds: Vec<Option<(Interval, Span)>>,
+    /// The dimensions in memory, innermost first.
+    pub storage_order: Vec<usize>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub pipeline: Pipeline,
+    pub arguments: Arguments,
+    funcs: Vec<FuncSchedule>,
+}
+
+impl Schedule {
+    pub fn new(pipeline: &Pipeline, arguments: &Arguments) -> Self {
+        let mut schedule = Self { pipeline: pipeline.clone(), arguments: arguments.clone(), funcs: Vec::new() };
+        pipeline.funcs.ids().for_each(|func| schedule.register(func, None));
+        schedule
+    }
+
+    pub fn of(&self, func: FuncId) -> &FuncSchedule {
+        &self.funcs[func.index()]
+    }
+
+    pub fn of_mut(&mut self, func: FuncId) -> &mut FuncSchedule {
+        &mut self.funcs[func.index()]
+    }
+
+    pub fn func(&self, func: FuncId) -> &Func {
+        &self.pipeline.funcs[func]
+    }
+
+    pub fn name(&self, func: FuncId) -> &str {
+        &self.pipeline.funcs[func].name
+    }
+
+    pub fn set_level(&mut self, func: FuncId, level: Level) {
+        self.funcs[func.index()].compute = Some((level, self.pipeline.funcs[func].span));
+    }
+
+    pub fn is_output(&self, func: FuncId) -> bool {
+        self.pipeline.outputs.iter().any(|output| output.func == func)
+    }
+
+    /// A `for` loop's least value and its number of steps.
+    pub fn range(&self, each: &ForLoop) -> (i32, i64) {
+        evaluate::loop_range(&self.pipeline, &self.arguments, each)
+    }
+
+    /// The number of steps of nested `for` loops.
+    pub fn steps(&self, loops: &[ForLoop]) -> i64 {
+        loops.iter().fold(1, |steps, each| steps.saturating_mul(self.range(each).1))
+    }
+
+    /// Whether `dimension` is a free variable in every stage, so that any part of it can be computed alone.
+    pub fn is_always_free(&self, func: FuncId, dimension: usize) -> bool {
+        (0..self.func(func).stages.len()).all(|stage| self.pipeline.is_free(func, stage, dimension))
+    }
+
+    /// A Func without stages yet; [`register`](Self::register) it once it has them.
+    fn declare(&mut self, name: String, span: Span, vars: Vec<VarId>, types: Vec<Type>) -> FuncId {
+        let source = Source::Computed;
+        self.pipeline.funcs.push(Func {
+            name,
+            label: None,
+            span,
+            vars,
+            types,
+            source,
+            stages: vec![],
+            reductions: vec![],
+        })
+    }
+
+    fn register(&mut self, func: FuncId, origin: Option<Origin>) {
+        let definition = &self.pipeline.funcs[func];
+        let stages = 0..definition.stages.len();
+        self.funcs.push(FuncSchedule {
+            nests: stages.map(|stage| dependence::default_nest(&self.pipeline, func, stage)).collect(),
+            bounds: vec![None; definition.vars.len()],
+            storage_order: (0..definition.vars.len()).collect(),
+            origin,
+            ..FuncSchedule::default()
+        });
+    }
+
+    /// `func`, and the Funcs that `reduction` and `rfactor` have carved out of it.
+    fn family(&self, func: FuncId) -> Vec<FuncId> {
+        let mut family = vec![func];
+        for other in self.pipeline.funcs.ids().take(self.funcs.len()) {
+            if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = self.of(other).origin
+                && family.contains(&of)
+            {
+                family.push(other);
+            }
+        }
+        family
+    }
+}

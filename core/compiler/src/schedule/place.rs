@@ -1,0 +1,266 @@
+//! Settles where every Func lives, and checks the rules that concern a schedule as a whole.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::dependence::accumulations;
+use super::mapping;
+use super::nest::Role;
+use super::sites::{Site, SiteKey, Surroundings, Use};
+use super::{Level, Schedule};
+use crate::bounds::{FuncRegions, Regions};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{FuncId, LoopKind};
+use crate::plan::Limits;
+
+/// The most words that a Func with updates may keep in registers without being asked to.
+const PER_CALL_WORDS: i64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// An input, a table, or a Func that nothing needs.
+    Elsewhere,
+    Inline,
+    /// Has updates, which run in registers wherever it is called.
+    PerCall,
+    /// Has a buffer, and a kernel for each stage.
+    Root,
+    /// Is computed at a [`Site`] in another Func's loops.
+    Nested {
+        slides: bool,
+    },
+}
+
+/// A legal and complete schedule.
+pub struct Placed {
+    pub schedule: Schedule,
+    pub regions: Regions,
+    /// The Funcs that are needed, producers first.
+    pub order: Vec<FuncId>,
+    pub homes: Vec<Home>,
+    pub sites: FxHashMap<SiteKey, Site>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Placed {
+    pub fn home(&self, func: FuncId) -> Home {
+        self.homes[func.index()]
+    }
+
+    /// The regions of a Func that is needed.
+    pub fn regions(&self, func: FuncId) -> &FuncRegions {
+        self.regions.get(func).expect("only needed Funcs are placed")
+    }
+
+    /// Checks each `bound` against the region that is needed.
+    pub fn check_bounds(&self) -> Result<(), Diagnostic> {
+        for &func in &self.order {
+            let needed = self.regions(func).needed.iter().zip(&self.schedule.func(func).vars);
+            for (bound, (need, &var)) in self.schedule.of(func).bounds.iter().zip(needed) {
+                if let Some((range, span)) = *bound
+                    && range.union(*need) != range
+                {
+                    let (name, var) = (self.schedule.name(func), &self.schedule.pipeline.vars[var].name);
+                    let message = format!(
+                        "`{name}` is bound to {}..={} along `{var}`, but {}..={} is needed",
+                        range.lo, range.hi, need.lo, need.hi
+                    );
+                    let hint = format!("`bound({var}, {}, {})` would cover it", need.lo, need.extent());
+                    return Err(Diagnostic::error(span, message).hint(hint));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Placer<'a> {
+    surroundings: Surroundings<'a>,
+    regions: &'a Regions,
+    sites: FxHashMap<SiteKey, Site>,
+    /// Loops along which a Func slides.
+    sliding: FxHashSet<SiteKey>,
+    warnings: Vec<Diagnostic>,
+}
+
+/// `regions` must be those of the schedule's own pipeline, with its outputs isolated.
+pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Placed, Diagnostic> {
+    let pipeline = &schedule.pipeline;
+    let order: Vec<FuncId> =
+        pipeline.producers_first().into_iter().filter(|&func| regions.get(func).is_some()).collect();
+    let homes = vec![Home::Elsewhere; pipeline.funcs.len()];
+    let mut placer = Placer {
+        surroundings: Surroundings { schedule: &schedule, homes, around: FxHashMap::default() },
+        regions: &regions,
+        sites: FxHashMap::default(),
+        sliding: FxHashSet::default(),
+        warnings: Vec::new(),
+    };
+    let mut uses: Vec<Vec<Use>> = vec![Vec::new(); pipeline.funcs.len()];
+    for &func in order.iter().rev().filter(|&&func| schedule.func(func).is_computed()) {
+        let mut own = std::mem::take(&mut uses[func.index()]);
+        own.sort_by_key(|each| (each.func, each.stage));
+        own.dedup_by_key(|each| (each.func, each.stage));
+        let home = placer.place_func(func, &own)?;
+        placer.surroundings.homes[func.index()] = home;
+        for stage in 0..schedule.func(func).stages.len() {
+            check_parallel_loops(&schedule, func, stage, home)?;
+            for (callee, span) in pipeline.stage_callees(func, stage) {
+                match home {
+                    Home::Inline => uses[callee.index()].extend(own.iter().map(|&each| Use { span, ..each })),
+                    _ => uses[callee.index()].push(Use { func, stage, position: 0, span }),
+                }
+            }
+        }
+    }
+    let Placer { surroundings: Surroundings { homes, .. }, sites, sliding, warnings, .. } = placer;
+    let mut placed = Placed { schedule, regions, order, homes, sites, warnings };
+    mapping::complete(&mut placed, &sliding, limits);
+    Ok(placed)
+}
+
+impl Placer<'_> {
+    fn place_func(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+        let schedule = self.surroundings.schedule;
+        let (written, name) = (schedule.of(func), schedule.name(func));
+        let (level, span) = match &written.compute {
+            None | Some((Level::Inline, _)) => return self.place_unscheduled(func, uses),
+            Some((level, span)) => (level, *span),
+        };
+        let regions = self.regions.get(func).expect("only needed Funcs are placed");
+        if let Some(dimension) = regions.stored.iter().position(|range| !range.is_bounded()) {
+            let var = &schedule.pipeline.vars[schedule.func(func).vars[dimension]].name;
+            let error =
+                Diagnostic::error(span, format!("`{name}` can't be stored, because its index `{var}` has no bound"));
+            return Err(error.hint(format!("`clamp` that index where `{name}` is called, or leave `{name}` inlined")));
+        }
+        match (level, &written.store) {
+            (Level::Root, Some((Level::At(..), store_span))) => {
+                Err(Diagnostic::error(*store_span, format!("`{name}` is computed at the root, so it is stored there"))
+                    .hint("a Func is stored at or outside the loop where it is computed"))
+            }
+            (Level::Root, _) => Ok(Home::Root),
+            _ => self.place_nested(func, uses),
+        }
+    }
+
+    fn place_unscheduled(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+        let schedule = self.surroundings.schedule;
+        let (written, definition, name) = (schedule.of(func), schedule.func(func), schedule.name(func));
+        let advice = format!("add `compute_root()` or `compute_at(...)` to `{name}`");
+        let stored = &self.regions.get(func).expect("only needed Funcs are placed").stored;
+        let fixed = (0..stored.len()).filter(|&dimension| !schedule.is_always_free(func, dimension));
+        let words = fixed.clone().fold(1i64, |words, dimension| words.saturating_mul(stored[dimension].extent()));
+        // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
+        if definition.has_updates() && (fixed.count() == stored.len() || words > PER_CALL_WORDS) {
+            return Ok(Home::Root);
+        }
+        if let Some((_, span)) = written.store {
+            return Err(
+                Diagnostic::error(span, format!("`{name}` is computed inline, so it isn't stored")).hint(advice)
+            );
+        }
+        if let Some(span) = written.nests.iter().find_map(|nest| nest.gpu_loop()?.marked_at) {
+            let message = format!("`{name}` is computed inside its readers' threads, so it can't have GPU loops");
+            return Err(Diagnostic::error(span, message).hint(advice));
+        }
+        if definition.has_updates() {
+            self.surroundings.around.insert(func, uses.to_vec());
+            return Ok(Home::PerCall);
+        }
+        if let Some(span) = written.nests[0].written_at {
+            let message = format!("`{name}` is inlined, so it has no loops to schedule");
+            self.warnings.push(Diagnostic::warning(span, message).hint(advice));
+        }
+        Ok(Home::Inline)
+    }
+
+    fn place_nested(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+        let schedule = self.surroundings.schedule;
+        let (written, name) = (schedule.of(func), schedule.name(func));
+        let compute = written.compute.as_ref().expect("it has a compute_at");
+        let surroundings = &self.surroundings;
+        let ends = (surroundings.route(uses, &compute.0))
+            .map_err(|outside| surroundings.refusal(func, "computed", compute, uses, outside))?
+            .ends;
+        if ends.iter().any(|&end| is_outside_blocks(schedule, end)) {
+            let message = format!("this loop is outside a block loop, so all of `{name}` is computed at the root");
+            self.warnings.push(Diagnostic::warning(compute.1, message));
+            return Ok(Home::Root);
+        }
+        let position = |end: &SiteKey| end.axis.map_or(0, |axis| schedule.of(end.func).nests[end.stage].position(axis));
+        let around: Vec<Use> = ends
+            .iter()
+            .map(|end| Use { func: end.func, stage: end.stage, position: position(end), span: compute.1 })
+            .collect();
+        let mut slides = false;
+        if let Some(store) = &written.store {
+            let route = (surroundings.route(&around, &store.0))
+                .map_err(|outside| surroundings.refusal(func, "stored", store, &around, outside))?;
+            check_sliding(schedule, func, &route.crossed, store.1)?;
+            slides = !route.crossed.is_empty();
+            self.sliding.extend(route.crossed);
+            for end in route.ends.into_iter().filter(|_| slides) {
+                self.sites.entry(end).or_default().stored.insert(0, func);
+            }
+        }
+        for end in ends {
+            self.sites.entry(end).or_default().computed.insert(0, func);
+        }
+        self.surroundings.around.insert(func, around);
+        Ok(Home::Nested { slides })
+    }
+}
+
+fn is_outside_blocks(schedule: &Schedule, site: SiteKey) -> bool {
+    let nest = &schedule.of(site.func).nests[site.stage];
+    let axis = site.axis.filter(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);
+    let innermost = nest.of_kind(LoopKind::GpuBlocks).next();
+    innermost.zip(axis).is_some_and(|(block, axis)| nest.position(axis) > nest.position(block))
+}
+
+fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: Span) -> Result<(), Diagnostic> {
+    for key in crossed {
+        let Some(axis) = key.axis.map(|axis| &schedule.of(key.func).nests[key.stage].axes[axis]) else { continue };
+        if axis.kind.is_gpu() {
+            let (name, host, inner) = (schedule.name(func), schedule.name(key.func), &axis.name);
+            let message =
+                format!("`{name}` is stored outside the parallel loop `{inner}` and computed inside it, a race");
+            return Err(Diagnostic::error(span, message)
+                .label(axis.marked_at.unwrap_or(span), format!("`{inner}` is made parallel here"))
+                .hint(format!("store it no further out than `store_at({host}, {inner})`")));
+        }
+    }
+    Ok(())
+}
+
+fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: Home) -> Result<(), Diagnostic> {
+    let nest = &schedule.of(func).nests[stage];
+    let stage_name = || schedule.stage_name(func, stage);
+    for axis in nest.loops.iter().map(|&axis| &nest.axes[axis]).filter(|axis| axis.kind.is_gpu()) {
+        let refuse = |message: String| Diagnostic::error(axis.marked_at, message);
+        if axis.role == Role::Ordered && !nest.atomic {
+            let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.name, stage_name()))
+                .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
+            return Err(error.hint(match accumulations(&schedule.pipeline, func, stage) {
+                Some(parts) if parts.len() == 1 => "add `atomic()`, or split the work with `rfactor`",
+                Some(_) => "split the work with `rfactor`",
+                None => "only its free variables, and `for` names that keep to their own places, can run in parallel",
+            }));
+        }
+        if nest.single_thread {
+            return Err(refuse(format!("`{}` has both GPU loops and `gpu_single_thread()`", stage_name())));
+        }
+        if axis.kind == LoopKind::GpuBlocks && home != Home::Root {
+            return Err(refuse(format!(
+                "`{}` is computed inside a workgroup, so it can't have block loops",
+                stage_name()
+            ))
+            .hint("use `gpu_threads` alone, or `compute_root()`"));
+        }
+    }
+    if let Some(fourth) = nest.of_kind(LoopKind::GpuThreads).nth(3) {
+        let message = format!("`{}` has more than 3 thread loops", stage_name());
+        return Err(Diagnostic::error(nest.axes[fourth].marked_at, message).hint("`fuse` two of them first"));
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! `rfactor`: an update becomes one partial result for each step of a loop, and a merge of those.
+
+use rustc_hash::FxHashMap;
+
+use super::dependence::{Accumulation, accumulations, default_nest, identity};
+use super::nest::{AxisId, Domain, Nest, Role, Transform};
+use super::rewrite::{call_parts, copy_vars, definition, new_var, substitute_vars};
+use super::{Origin, Schedule};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{BinaryOp, ExprId, Exprs, ForLoop, FuncId, Scalar, Stage, VarId};
+
+/// Builds `i32` expressions at one place in the source.
+struct Indices<'a> {
+    exprs: &'a mut Exprs,
+    span: Span,
+}
+
+impl Indices<'_> {
+    fn number(&mut self, value: i64) -> ExprId {
+        self.exprs.constant(Scalar::i32(value as i32), self.span)
+    }
+
+    fn with(&mut self, op: BinaryOp, left: ExprId, right: i64) -> ExprId {
+        let right = self.number(right);
+        self.exprs.binary(op, left, right, self.span)
+    }
+
+    fn counting(&mut self, var: VarId, extent: i64) -> ForLoop {
+        ForLoop { var, start: self.number(0), end: self.number(extent), reversed: false }
+    }
+}
+
+impl Schedule {
+    /// Gives the partial Func, whose last variable `var` stands for the loop `kept`.
+    pub fn rfactor(
+        &mut self,
+        func: FuncId,
+        stage: usize,
+        kept: AxisId,
+        var: &str,
+        span: Span,
+    ) -> Result<FuncId, Diagnostic> {
+        let nest = self.of(func).nests[stage].clone();
+        let update = self.func(func).stages[stage].clone();
+        let extents = nest.extents(|domain| match domain {
+            Domain::For(index) => self.range(&update.loops[index]).1,
+            Domain::Dimension(_) => 1,
+        });
+        self.check_rfactor(func, stage, kept, var, &extents)
+            .map_err(|error| Diagnostic { span: Some(span), ..error })?;
+        let parts = accumulations(&self.pipeline, func, stage)
+            .ok_or_else(|| self.not_an_accumulation(func, stage, "rfactor", span))?;
+
+        let own_vars = self.func(func).vars.clone();
+        let (mut vars, mut place) = copy_vars(&mut self.pipeline, &own_vars);
+        let (last_var, last_index) = new_var(&mut self.pipeline, var, span);
+        let mut replacements: FxHashMap<VarId, ExprId> = own_vars.iter().copied().zip(place.iter().copied()).collect();
+        vars.push(last_var);
+        place.push(last_index);
+
+        let mut indices = FxHashMap::from_iter([(kept, last_index)]);
+        let mut loops = Vec::new();
+        for &axis in nest.loops.iter().filter(|&&axis| axis != kept && nest.axes[axis].role != Role::Free) {
+            let (var, index) = new_var(&mut self.pipeline, &nest.axes[axis].name, span);
+            indices.insert(axis, index);
+            loops.push(Indices { exprs: &mut self.pipeline.exprs, span }.counting(var, extents[axis.index()]));
+        }
+        let guards = self.undo_transforms(&nest, &update, &extents, indices, &mut replacements, span);
+
+        let name = format!("{}.{var}", self.name(func));
+        let types = self.func(func).types.clone();
+        let partial = self.declare(name, self.func(func).span, vars, types.clone());
+        let partial_place: Vec<ExprId> = update.place.iter().copied().chain([last_index]).collect();
+        let old = call_parts(&mut self.pipeline, partial, &partial_place, update.span);
+        let exprs = &mut self.pipeline.exprs;
+        let values = parts.iter().zip(old).map(|(part, old)| accumulate(exprs, part, old, update.span)).collect();
+        let condition = (guards.into_iter().chain(update.condition))
+            .reduce(|all, next| exprs.binary(BinaryOp::And, all, next, span));
+        let steps = Stage { place: partial_place, values, loops, condition, span: update.span };
+        let steps = substitute_vars(exprs, &steps, &replacements);
+        let initial = parts.iter().zip(types).map(|(part, ty)| exprs.constant(identity(part.op, ty), span)).collect();
+        self.pipeline.funcs[partial].stages = vec![definition(place, initial, update.span), steps];
+        self.register(partial, Some(Origin::Partial { of: func }));
+
+        // With no steps at all, the merge has none either, and the partial Func goes unused.
+        let merged = if self.steps(&update.loops) == 0 { 0 } else { extents[kept.index()] };
+        self.merge(func, stage, partial, &parts, (&nest.axes[kept].name, merged));
+        self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, func, stage), &nest);
+        Ok(partial)
+    }
+
+    fn check_rfactor(
+        &self,
+        func: FuncId,
+        stage: usize,
+        kept: AxisId,
+        var: &str,
+        extents: &[i64],
+    ) -> Result<(), Diagnostic> {
+        let (nest, stage_name) = (&self.of(func).nests[stage], self.stage_name(func, stage));
+        let is_free = |axis: AxisId| nest.axes[axis].role == Role::Free;
+        let mixes = |transform: &Transform| matches!(*transform, Transform::Fuse { inner, outer, .. } if is_free(inner) != is_free(outer));
+        let names_var = |&own: &VarId| self.pipeline.vars[own].name == var;
+        let other_loop = nest.find(var).is_some_and(|axis| axis != kept && !is_free(axis));
+        let message = if is_free(kept) {
+            format!("`rfactor` takes a `for` loop, and `{}` is a free variable of `{stage_name}`", nest.axes[kept].name)
+        } else if nest.transforms.iter().any(mixes) {
+            format!("`rfactor` can't follow a `fuse` of a free variable with a `for` loop of `{stage_name}`")
+        } else if self.func(func).vars.iter().any(names_var) || other_loop {
+            format!("`{stage_name}` already has a `{var}`, so the new variable needs another name")
+        } else if extents.iter().any(|&extent| extent > i64::from(i32::MAX)) {
+            format!("a fused loop of `{stage_name}` has more steps than an `i32` holds")
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::error(None, message))
+    }
+
+    /// Expresses the update's `for` names by its present loops, and gives the conditions that cut off the tails.
+    fn undo_transforms(
+        &mut self,
+        nest: &Nest,
+        update: &Stage,
+        extents: &[i64],
+        mut indices: FxHashMap<AxisId, ExprId>,
+        replacements: &mut FxHashMap<VarId, ExprId>,
+        span: Span,
+    ) -> Vec<ExprId> {
+        let ranges: Vec<(i32, i64)> = update.loops.iter().map(|each| self.range(each)).collect();
+        let mut build = Indices { exprs: &mut self.pipeline.exprs, span };
+        let mut guards = Vec::new();
+        for &transform in nest.transforms.iter().rev() {
+            match transform {
+                Transform::Split { whole, outer, inner, factor } if indices.contains_key(&outer) => {
+                    let start = build.with(BinaryOp::Mul, indices[&outer], factor);
+                    let mut index = build.exprs.binary(BinaryOp::Add, start, indices[&inner], span);
+                    let extent = extents[whole.index()];
+                    if extent % factor != 0 {
+                        guards.push(build.with(BinaryOp::Lt, index, extent));
+                        // Conditions don't narrow regions, and the tail must need no more input.
+                        index = build.with(BinaryOp::Min, index, extent - 1);
+                    }
+                    indices.insert(whole, index);
+                }
+                Transform::Fuse { inner, outer, fused } if indices.contains_key(&fused) => {
+                    for (axis, op) in [(inner, BinaryOp::Rem), (outer, BinaryOp::Div)] {
+                        indices.insert(axis, build.with(op, indices[&fused], extents[inner.index()]));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for &(domain, axis) in &nest.domains {
+            if let Domain::For(index) = domain {
+                // An accumulation's order doesn't matter, so `rev` is dropped.
+                let value = build.with(BinaryOp::Add, indices[&axis], ranges[index].0.into());
+                replacements.insert(update.loops[index].var, value);
+            }
+        }
+        guards
+    }
+
+    /// Replaces the update by one that gathers the partial results.
+    fn merge(&mut self, func: FuncId, stage: usize, partial: FuncId, parts: &[Accumulation], kept: (&str, i64)) {
+        let span = self.func(func).stages[stage].span;
+        let place = self.func(func).stages[0].place.clone();
+        let (var, index) = new_var(&mut self.pipeline, kept.0, span);
+        let old = call_parts(&mut self.pipeline, func, &place, span);
+        let args: Vec<ExprId> = place.iter().copied().chain([index]).collect();
+        let partials = call_parts(&mut self.pipeline, partial, &args, span);
+        let exprs = &mut self.pipeline.exprs;
+        let values =
+            (0..parts.len()).map(|part| exprs.binary(parts[part].op, old[part], partials[part], span)).collect();
+        let loops = vec![Indices { exprs, span }.counting(var, kept.1)];
+        self.pipeline.funcs[func].stages[stage] = Stage { place, values, loops, condition: None, span };
+    }
+}
+
+fn accumulate(exprs: &mut Exprs, part: &Accumulation, old: ExprId, span: Span) -> ExprId {
+    let step =
+        |total, &(term, subtracted)| exprs.binary(if subtracted { BinaryOp::Sub } else { part.op }, total, term, span);
+    part.terms.iter().rev().fold(old, step)
+}
+
+/// Carries what was scheduled on the free variables over to the merge's loops.
+fn merge_nest(mut merge: Nest, old: &Nest) -> Nest {
+    let free_domains = old.domains.iter().filter(|(domain, _)| matches!(domain, Domain::Dimension(_)));
+    let mut moved: FxHashMap<AxisId, AxisId> =
+        free_domains.filter_map(|&(domain, axis)| Some((axis, merge.axis_of(domain)?))).collect();
+    let name = |axis: AxisId| old.axes[axis].name.as_str();
+    for &transform in &old.transforms {
+        match transform {
+            Transform::Split { whole, outer, inner, factor } if moved.contains_key(&whole) => {
+                let parts = merge.split(moved[&whole], name(outer), name(inner), factor);
+                moved.extend([(outer, parts.0), (inner, parts.1)]);
+            }
+            Transform::Fuse { inner, outer, fused } if moved.contains_key(&inner) => {
+                moved.insert(fused, merge.fuse(moved[&inner], moved[&outer], name(fused)));
+            }
+            _ => {}
+        }
+    }
+    let kept: Vec<(AxisId, AxisId)> = old.loops.iter().filter_map(|axis| Some((*axis, *moved.get(axis)?))).collect();
+    merge.reorder(&kept.iter().map(|&(_, new)| new).collect::<Vec<_>>());
+    for (from, to) in kept {
+        merge.axes[to] = old.axes[from].clone();
+    }
+    let untouched = merge.transforms.is_empty() && merge.axes.items().iter().all(|axis| axis.marked_at.is_none());
+    merge.written_at = old.written_at.filter(|_| !untouched || old.single_thread || old.atomic);
+    (merge.atomic, merge.single_thread) = (old.atomic, old.single_thread);
+    merge
+}

@@ -1,0 +1,114 @@
+//! Finds the loops that `compute_at` and `store_at` name, and checks that they enclose every use.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::nest::AxisId;
+use super::{Home, Level, Schedule};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::FuncId;
+
+/// The start of a loop's body, or with no axis, the start of a root stage's kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SiteKey {
+    pub func: FuncId,
+    pub stage: usize,
+    pub axis: Option<AxisId>,
+}
+
+/// What happens at the start of a loop's body. Both lists have producers first.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    /// Sliding Funcs that are kept here and computed further in.
+    pub stored: Vec<FuncId>,
+    pub computed: Vec<FuncId>,
+}
+
+/// A place where a Func is read or computed: in a stage, inside all its loops from `position` outwards.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    pub func: FuncId,
+    pub stage: usize,
+    pub position: usize,
+    pub span: Span,
+}
+
+/// The way outwards from some uses to a level.
+#[derive(Default)]
+pub struct Route {
+    pub ends: Vec<SiteKey>,
+    /// The loops between the uses and the ends.
+    pub crossed: Vec<SiteKey>,
+}
+
+/// Where the Funcs placed so far are used. Consumers are placed before their producers.
+pub struct Surroundings<'a> {
+    pub schedule: &'a Schedule,
+    pub homes: Vec<Home>,
+    /// For each Func, the places that lie around its own loops.
+    pub around: FxHashMap<FuncId, Vec<Use>>,
+}
+
+impl Surroundings<'_> {
+    /// Walks outwards from `uses` to `level`. An error is a use that the level doesn't enclose.
+    pub fn route(&self, uses: &[Use], level: &Level) -> Result<Route, Use> {
+        let mut route = Route::default();
+        let mut seen = FxHashSet::default();
+        let mut pending: Vec<(Use, Use)> = uses.iter().map(|&first| (first, first)).collect();
+        while let Some((Use { func, stage, position, .. }, first)) = pending.pop() {
+            if !seen.insert((func, stage, position)) {
+                continue;
+            }
+            let nest = &self.schedule.of(func).nests[stage];
+            let key = |axis: Option<AxisId>| SiteKey { func, stage, axis };
+            let mut end = nest.loops.len();
+            match level {
+                Level::At(host, name) if *host == func => {
+                    let axis = nest.find(name).filter(|&axis| nest.position(axis) >= position).ok_or(first)?;
+                    end = nest.position(axis);
+                    route.ends.push(key(Some(axis)));
+                }
+                Level::Root if self.homes[func.index()] == Home::Root => route.ends.push(key(None)),
+                _ if self.homes[func.index()] == Home::Root => return Err(first),
+                _ => pending.extend(self.around[&func].iter().map(|&outer| (outer, first))),
+            }
+            route.crossed.extend(nest.loops[position..end].iter().map(|&axis| key(Some(axis))));
+        }
+        route.ends.sort_by_key(|end| (end.func, end.stage));
+        route.ends.dedup();
+        Ok(route)
+    }
+
+    /// The refusal of a level that leaves `outside` out, with the levels that would work.
+    pub fn refusal(&self, func: FuncId, verb: &str, written: &(Level, Span), uses: &[Use], outside: Use) -> Diagnostic {
+        let schedule = self.schedule;
+        let (Level::At(host, loop_name), span) = written else { unreachable!("the root encloses everything") };
+        let (name, host_name) = (schedule.name(func), schedule.name(*host));
+        let nests = &schedule.of(*host).nests;
+        let error = if nests.iter().all(|nest| nest.find(loop_name).is_none()) {
+            Diagnostic::error(*span, format!("`{host_name}` has no loop `{loop_name}`"))
+        } else if self.homes[host.index()] == Home::Inline {
+            Diagnostic::error(*span, format!("`{name}` can't be {verb} inside `{host_name}`, which is inlined"))
+                .hint(format!("give `{host_name}` a `compute_root` or a `compute_at` of its own"))
+        } else {
+            let user = schedule.stage_name(outside.func, outside.stage);
+            let what = if verb == "stored" { "it is computed".into() } else { format!("`{user}` needs it") };
+            Diagnostic::error(*span, format!("`{name}` can't be {verb} inside loop `{loop_name}` of `{host_name}`"))
+                .label(outside.span, format!("{what} here, outside that loop"))
+        };
+        error.hint(format!("it can be {verb} {}", self.legal_levels(uses)))
+    }
+
+    fn legal_levels(&self, uses: &[Use]) -> String {
+        let crossed = self.route(&uses[..1], &Level::Root).map(|route| route.crossed).unwrap_or_default();
+        let mut legal: Vec<String> = Vec::new();
+        for SiteKey { func, stage, axis } in crossed {
+            let Some(name) = axis.map(|axis| &self.schedule.of(func).nests[stage].axes[axis].name) else { continue };
+            let text = format!("`({}, {name})`", self.schedule.name(func));
+            if !name.contains('.') && !legal.contains(&text) && self.route(uses, &Level::At(func, name.clone())).is_ok()
+            {
+                legal.push(text);
+            }
+        }
+        if legal.is_empty() { "only at the root".into() } else { format!("at {} or the root", legal.join(", ")) }
+    }
+}

@@ -1,0 +1,118 @@
+//! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed in place.
+
+use super::rewrite::{call_parts, copy_vars, definition, redirect_calls};
+use super::{Level, Origin, Schedule};
+use crate::bounds::Regions;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::evaluate;
+use crate::ir::FuncId;
+
+impl Schedule {
+    /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.
+    pub fn wrapper(&mut self, func: FuncId, reader: Option<FuncId>, span: Span) -> Result<FuncId, Diagnostic> {
+        let origin = Origin::Wrapper { of: func, reader };
+        if let Some(existing) = self.made_by(origin) {
+            return Ok(existing);
+        }
+        let name = format!("{}.in({})", self.name(func), reader.map_or("", |reader| self.name(reader)));
+        let wrapper = self.copy_of(func, name, Some(origin));
+        let Some(reader) = reader else {
+            self.redirect_readers(func, wrapper);
+            return Ok(wrapper);
+        };
+        let for_all = self.made_by(Origin::Wrapper { of: func, reader: None }).filter(|&other| other != reader);
+        let sources: Vec<FuncId> = std::iter::once(func).chain(for_all).collect();
+        let mut found = false;
+        for member in self.family(reader).into_iter().filter(|&member| member != func) {
+            found |= redirect_calls(&mut self.pipeline, member, &sources, wrapper);
+        }
+        if !found {
+            let readers = self.readers(func).into_iter().filter(|&other| other != wrapper);
+            let names: Vec<String> = readers.map(|other| format!("`{}`", self.name(other))).collect();
+            let error = Diagnostic::error(span, format!("`{}` doesn't call `{}`", self.name(reader), self.name(func)));
+            return Err(if names.is_empty() {
+                error
+            } else {
+                error.hint(format!("it is called by {}", names.join(", ")))
+            });
+        }
+        Ok(wrapper)
+    }
+
+    /// A copy of `func` that takes its place for every reader and output.
+    pub fn stand_in(&mut self, func: FuncId) -> FuncId {
+        let readers = self.readers(func);
+        let copy = self.copy_of(func, format!("{}.in()", self.name(func)), None);
+        self.pipeline.funcs[copy].label = Some(self.func(func).debug_name().to_owned());
+        for reader in readers {
+            redirect_calls(&mut self.pipeline, reader, &[func], copy);
+        }
+        self.pipeline.outputs.iter_mut().filter(|output| output.func == func).for_each(|output| output.func = copy);
+        copy
+    }
+
+    /// Gives each output a Func of its own whose storage is exactly the output. True if that took any copies.
+    pub fn isolate_outputs(&mut self, regions: &Regions) -> Result<bool, Diagnostic> {
+        let mut copied = false;
+        for index in 0..self.pipeline.outputs.len() {
+            let output = self.pipeline.outputs[index].clone();
+            let (func, name) = (output.func, self.name(output.func));
+            if let Some((Level::Inline | Level::At(..), span)) = self.of(func).compute {
+                return Err(Diagnostic::error(span, format!("`{name}` is an output, so it is computed at the root"))
+                    .label(output.span, "made an output here")
+                    .hint(format!("to compute a copy elsewhere for its readers, schedule `{name}.in()`")));
+            }
+            let extents = evaluate::extents(&self.pipeline, &self.arguments, &output.extents)?;
+            let fills_output = regions.get(func).is_none_or(|found| {
+                found
+                    .stored
+                    .iter()
+                    .zip(&extents)
+                    .all(|(range, &extent)| range.lo == 0 && range.extent() == extent as i64)
+            });
+            let taken = self.pipeline.outputs[..index].iter().any(|earlier| earlier.func == func);
+            if self.func(func).is_computed() {
+                let span = self.func(func).span;
+                self.of_mut(func).compute.get_or_insert((Level::Root, span));
+                if fills_output && !taken && self.of(func).storage_order.is_sorted() {
+                    continue;
+                }
+            }
+            let copy = self.copy_of(func, format!("{}.output", output.name), None);
+            self.set_level(copy, Level::Root);
+            self.pipeline.outputs[index].func = copy;
+            copied = true;
+        }
+        Ok(copied)
+    }
+
+    pub(super) fn made_by(&self, origin: Origin) -> Option<FuncId> {
+        self.pipeline.funcs.ids().find(|&func| self.of(func).origin == Some(origin))
+    }
+
+    fn readers(&self, func: FuncId) -> Vec<FuncId> {
+        let calls =
+            |reader: FuncId, stage| self.pipeline.stage_callees(reader, stage).iter().any(|call| call.0 == func);
+        let reads = |&reader: &FuncId| (0..self.func(reader).stages.len()).any(|stage| calls(reader, stage));
+        self.pipeline.funcs.ids().filter(reads).collect()
+    }
+
+    fn redirect_readers(&mut self, func: FuncId, wrapper: FuncId) {
+        for reader in self.readers(func) {
+            if !matches!(self.of(reader).origin, Some(Origin::Wrapper { of, .. }) if of == func) {
+                redirect_calls(&mut self.pipeline, reader, &[func], wrapper);
+            }
+        }
+    }
+
+    fn copy_of(&mut self, func: FuncId, name: String, origin: Option<Origin>) -> FuncId {
+        let original = self.func(func);
+        let (span, types, vars) = (original.span, original.types.clone(), original.vars.clone());
+        let (vars, place) = copy_vars(&mut self.pipeline, &vars);
+        let values = call_parts(&mut self.pipeline, func, &place, span);
+        let copy = self.declare(name, span, vars, types);
+        self.pipeline.funcs[copy].stages.push(definition(place, values, span));
+        self.register(copy, origin);
+        copy
+    }
+}

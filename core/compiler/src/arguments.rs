@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::evaluate;
+use crate::front::suggest::{closest, counted, did_you_mean, listed};
 use crate::ir::{Arguments, ExprKind, FuncId, Input, Param, Pipeline, Scalar, SizeId, Type, ValueRange};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,8 +59,8 @@ fn check_type_and_rank(pipeline: &Pipeline, id: FuncId, ty: Type, extents: &[usi
             .hint(format!("convert the data to {declared}, or declare the input as {ty}")));
     }
     if extents.len() != rank {
-        let plural = if rank == 1 { "" } else { "s" };
-        let message = format!("`{name}` has {rank} dimension{plural}, but its data has {}: {extents:?}", extents.len());
+        let dimensions = counted(rank, "dimension");
+        let message = format!("`{name}` has {dimensions}, but its data has {}: {extents:?}", extents.len());
         return Err(Diagnostic::error(func.span, message));
     }
     if let Some(extent) = extents.iter().find(|&&extent| i32::try_from(extent).is_err()) {
@@ -218,13 +219,11 @@ fn unknown_name(pipeline: &Pipeline, kind: Kind, name: &str) -> Diagnostic {
         Kind::Size => (("size", sizes), ("param", params)),
         Kind::Param => (("param", params), ("size", sizes)),
     };
-    let distance = |known: &str| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase());
-    let nearest = known.iter().filter(|known| distance(known) <= name.len() / 3).min_by_key(|known| distance(known));
-    let hint = match nearest {
+    let hint = match closest(name, known.iter().copied()) {
         _ if others.contains(&name) => format!("`{name}` is a {other_kind}"),
-        Some(nearest) => format!("did you mean `{nearest}`?"),
+        Some(nearest) => did_you_mean(nearest),
         None if known.is_empty() => format!("it has no {kind}s"),
-        None => format!("its {kind}s are `{}`", known.join("`, `")),
+        None => format!("its {kind}s are {}", listed(known)),
     };
     Diagnostic::error(None, format!("the pipeline has no {kind} called `{name}`")).hint(hint)
 }

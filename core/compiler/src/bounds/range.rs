@@ -97,9 +97,8 @@ impl Range {
 
     /// The product of a value with itself.
     pub fn square(self, ty: Type) -> Self {
-        let product = self.binary(BinaryOp::Mul, ty, self, ty);
-        let may_wrap = !ty.is_float() && product == Self::of_type(ty);
-        if may_wrap { product } else { product.clamp(0.0, f64::INFINITY) }
+        let factor = if self.lo == self.hi { self } else { self.magnitude() };
+        factor.binary(BinaryOp::Mul, ty, factor, ty)
     }
 
     /// The sum of `count` values.

@@ -6,7 +6,7 @@
 mod expand;
 mod faults;
 mod limits;
-mod suggest;
+pub(crate) mod suggest;
 mod syntax;
 mod typed;
 

@@ -208,3 +208,26 @@ impl Run<'_> {
         (points > self.budget.least_tile).then_some([upper, lower])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::front;
+
+    #[test]
+    fn a_budget_changes_no_result() {
+        let source = "
+            gap(x, y, d) = (x * x + y * d) % 97
+            patch(x, y, d) = sum(gap(x + i, y - i, d) for i in -2..=2)
+            total(x, y) = patch(y, x, 0)
+            total(x, y) += patch(x, y, d) * d for d in 0..5
+            total(i, y) += total(i - 1, y) + gap(i, y, 1) for i in 1..40
+            output total[40, 30]
+            output gap[40, 30, 2]";
+        let pipeline = front::parse(source).pipeline.unwrap();
+        let outcome = |budget| run_within(budget, &pipeline, &Arguments::default(), &[]).unwrap();
+        for per_tile in [0, 300, 2000] {
+            assert_eq!(outcome(Budget { whole: 2000, per_tile, least_tile: 8 }), outcome(Budget::DEFAULT));
+        }
+    }
+}

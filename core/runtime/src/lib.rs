@@ -30,7 +30,6 @@ mod error;
 pub mod files;
 mod gpu;
 mod interface;
-mod pending;
 mod pipeline;
 mod runner;
 
@@ -41,9 +40,9 @@ pub use interface::{Extent, Port};
 pub use pipeline::{Pipeline, Planned};
 pub use runner::{Outcome, Prints, Runner};
 
-pub use pending::compile::ScheduleChoice;
 pub use tintype_compiler::arguments::ParamValue;
 pub use tintype_compiler::array::Array;
+pub use tintype_compiler::compile::ScheduleChoice;
 pub use tintype_compiler::diagnostic::{Diagnostic, Severity, Span};
 pub use tintype_compiler::emit::Target;
 pub use tintype_compiler::ir::{Scalar, Type};

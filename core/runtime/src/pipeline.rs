@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::pending::compile::{self, Compiled, Options};
+use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
 use tintype_compiler::{emit, front};

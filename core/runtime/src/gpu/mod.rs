@@ -8,6 +8,8 @@ mod program;
 mod recorder;
 mod shader;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod timestamps;
 
 pub(crate) use buffer::Pool;

@@ -1,0 +1,100 @@
+//! These need a device; a software one will do.
+
+use pollster::block_on;
+
+use super::buffer::{Buffer, Usage};
+use super::*;
+use crate::{Array, Call, Device, DeviceOptions, ParamValue, Pipeline, Runner, Type};
+
+const TWO_STAGES: &str = "
+    input v: u8[N]
+    param gain: f32 = 1.0
+    param shift: i32 = 0
+    first(x) = f32(v(clamp(x, 0, N - 1))) + 1
+    second(x) = u8(first(x + shift) * gain)
+    output second[N]
+    schedule { first.compute_root() }";
+
+fn open() -> (Device, Arc<Gpu>) {
+    let device = block_on(Device::open(DeviceOptions::default())).unwrap();
+    let gpu = device.gpu.clone().expect("these tests need a GPU or a software Vulkan driver");
+    (device, gpu)
+}
+
+fn bytes(values: &[u8]) -> Array {
+    Array::from_bytes(Type::U8, vec![values.len()], values.to_vec()).unwrap()
+}
+
+#[test]
+fn a_runner_follows_changes_of_data_params_and_sizes() {
+    let pipeline = Pipeline::parse(TWO_STAGES).unwrap();
+    let mut runner = Runner::new(&open().0);
+    let mut run = |values: &[u8], gain, shift| {
+        let data = bytes(values);
+        let call = Call::new().input("v", &data).param("gain", ParamValue::Number(gain));
+        block_on(runner.run(&pipeline, &call.param("shift", ParamValue::Number(shift)))).unwrap().outputs
+    };
+    assert_eq!(run(&[1, 2, 3], 1.0, 0.0), [bytes(&[2, 3, 4])]);
+    assert_eq!(run(&[4, 5, 6], 1.0, 0.0), [bytes(&[5, 6, 7])]);
+    assert_eq!(run(&[4, 5, 6], 2.0, 0.0), [bytes(&[10, 12, 14])]);
+    assert_eq!(run(&[4, 5, 6], 2.0, 1.0), [bytes(&[12, 14, 14])]);
+    assert_eq!(run(&[9; 40], 1.0, 0.0), [bytes(&[10; 40])]);
+    assert_eq!(run(&[], 1.0, 0.0), [bytes(&[])]);
+}
+
+#[test]
+fn each_run_has_only_its_own_messages() {
+    let source = r#"
+        input v: u8[N]
+        f(x) = require(v(x) < 100, print_when(v(x) == 7, v(x), "at", x), "too bright:", v(x))
+        output f[N]"#;
+    let pipeline = Pipeline::parse(source).unwrap();
+    let mut runner = Runner::new(&open().0);
+    let mut run = |values: &[u8]| block_on(runner.run(&pipeline, &Call::new().input("v", &bytes(values))));
+
+    let mut error = run(&[7, 200]).unwrap_err();
+    error.prints.lines.dedup();
+    assert_eq!(error.to_string(), "a requirement failed: too bright: 200");
+    assert_eq!(error.prints.lines, ["7 at 0"]);
+    let quiet = run(&[1, 2]).unwrap();
+    assert_eq!((quiet.outputs, quiet.prints.lines.len()), (vec![bytes(&[1, 2])], 0));
+}
+
+#[test]
+fn only_the_kernels_that_change_are_compiled_again() {
+    let (device, gpu) = open();
+    let load = |source: &str, gain| {
+        let call = Call::new().size("N", 100).param("gain", ParamValue::Number(gain));
+        let planned = Pipeline::parse(source).unwrap().plan(&call, device.limits()).unwrap();
+        block_on(Kernels::load(&gpu, planned.ir().clone())).unwrap().compiled
+    };
+    let before = load(TWO_STAGES, 1.0);
+    let reused = |after: Vec<_>| before.iter().zip(&after).map(|(old, new)| Arc::ptr_eq(old, new)).collect::<Vec<_>>();
+    assert_eq!(reused(load(TWO_STAGES, 2.5)), [true, true]);
+    assert_eq!(reused(load(&TWO_STAGES.replace("+ 1", "+ 1000"), 1.0)), [false, true]);
+}
+
+#[test]
+fn an_error_from_wgpu_is_a_value() {
+    let (_, gpu) = open();
+    let refused = block_on(gpu.guard("allocate", || Buffer::new(&gpu, "vast", 1 << 60, Usage::Storage)));
+    let message = refused.err().unwrap().message;
+    assert!(message.starts_with("the device could not allocate: ") && message.contains("vast"), "{message}");
+}
+
+#[test]
+fn a_lost_device_gives_an_error_and_no_outputs() {
+    let (device, gpu) = open();
+    let pipeline = Pipeline::parse(TWO_STAGES).unwrap();
+    let data = bytes(&[1, 2, 3]);
+    let call = Call::new().input("v", &data);
+    let mut runner = Runner::new(&device);
+    block_on(runner.run(&pipeline, &call)).unwrap();
+
+    gpu.device.destroy();
+    for _ in 0..2 {
+        let message = block_on(runner.run(&pipeline, &call)).unwrap_err().to_string();
+        assert!(message.starts_with("the device was lost"), "{message}");
+    }
+    assert!(device.is_lost());
+}

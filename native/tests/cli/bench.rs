@@ -1,0 +1,50 @@
+//! The form of `tintype bench`'s reports. No test depends on how long anything takes.
+
+use serde_json::Value;
+
+use crate::Folder;
+
+/// It fails unless the random data keeps to the declared range.
+const TWO_KERNELS: &str = r#"
+    input v: i32[N] in 10..20
+    first(x) = require(v(x) >= 10 && v(x) < 20, v(x))
+    second(x) = first(x) * 2
+    label first "first pass"
+    output second[N]
+    schedule { first.compute_root() }"#;
+
+fn report(arguments: &str) -> Value {
+    serde_json::from_str(&Folder::new(TWO_KERNELS).succeeds(arguments).stdout).unwrap()
+}
+
+#[test]
+fn json_has_the_times_the_device_and_each_kernel() {
+    let report = report("bench p.tin --size N=1000000 --json");
+    for key in ["median_ms", "latency_ms", "compile_ms"] {
+        assert!(report[key].as_f64().unwrap() > 0.0, "{report}");
+    }
+    assert_ne!(report["device"].as_str().unwrap(), "");
+    assert_ne!(report["backend"], "reference");
+    assert_eq!((&report["sets"], &report["set_bytes"]), (&25.into(), &8_000_000.into()));
+
+    let mut batches: Vec<_> = report["batches_ms"].as_array().unwrap().iter().filter_map(Value::as_f64).collect();
+    batches.sort_by(f64::total_cmp);
+    assert_eq!((batches.len(), &report["median_ms"]), (7, &batches[3].into()));
+
+    let kernels = report["kernels"].as_array().unwrap();
+    assert_eq!(kernels.iter().map(|kernel| &kernel["name"]).collect::<Vec<_>>(), ["first pass", "second"]);
+    assert!(kernels.iter().all(|kernel| kernel["ms"].as_f64().unwrap() > 0.0), "{report}");
+}
+
+#[test]
+fn the_reference_has_no_kernels() {
+    let report = report("bench p.tin --size N=1000 --json --backend reference");
+    assert_eq!((&report["backend"], &report["kernels"]), (&"reference".into(), &Value::Array(vec![])));
+}
+
+#[test]
+fn the_table_has_a_row_for_each_figure() {
+    let table = Folder::new(TWO_KERNELS).succeeds("bench p.tin --size N=100").stdout;
+    let headings: Vec<_> = table.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(headings, ["device", "median", "latency", "compile", "kernel", "kernel", "data"]);
+}

@@ -1,0 +1,99 @@
+//! The `tintype` binary as users run it. These need a device; a software one will do.
+
+mod bench;
+mod faults;
+mod files;
+mod inspect;
+mod run;
+
+use std::fs;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+/// Adds `gain` to each of its samples.
+const ADD: &str = "input v: u8[N]\nparam gain: u8 = 1 in 0..=9\nf(x) = v(x) + gain\noutput f[N]\n";
+
+/// A working folder that starts with the pipeline in `p.tin` and the bytes 1, 2, 3 in `v.npy`.
+struct Folder(TempDir);
+
+/// A command that has exited.
+struct Done {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Folder {
+    fn new(pipeline: &str) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("p.tin", pipeline);
+        folder.write("v.npy", npy("|u1", "(3,)", &[1, 2, 3]));
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    /// The header of a .npy file with no spaces in it, and the data.
+    fn read_npy(&self, name: &str) -> (String, Vec<u8>) {
+        let bytes = self.read(name);
+        let (header, data) = bytes[10..].split_at(u16::from_le_bytes([bytes[8], bytes[9]]).into());
+        (String::from_utf8_lossy(header).replace(' ', ""), data.to_vec())
+    }
+
+    fn listing(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tintype"));
+        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command
+    }
+
+    #[track_caller]
+    fn succeeds(&self, arguments: &str) -> Done {
+        Done::of(&mut self.command(arguments)).expect(0, &[])
+    }
+
+    /// Also checks that no file appeared.
+    #[track_caller]
+    fn fails(&self, arguments: &str, status: i32, phrases: &[&str]) -> Done {
+        let before = self.listing();
+        let done = Done::of(&mut self.command(arguments)).expect(status, phrases);
+        assert_eq!(self.listing(), before, "{arguments}");
+        done
+    }
+}
+
+impl Done {
+    fn of(command: &mut Command) -> Self {
+        let Output { status, stdout, stderr } = command.output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { status: status.code(), stdout, stderr }
+    }
+
+    /// Checks the exit status, and that standard error has these phrases.
+    #[track_caller]
+    fn expect(self, status: i32, phrases: &[&str]) -> Self {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "{phrase:?} is not in:\n{}", self.stderr);
+        }
+        self
+    }
+}
+
+fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}

@@ -1,0 +1,116 @@
+//! `tintype run`: names, back ends and prints.
+
+use crate::{ADD, Done, Folder, npy};
+
+const PRINTS: &str = "input v: u8[N]\nf(x) = print(v(x), \"at\", x)\noutput f[N]\n";
+
+#[test]
+fn every_back_end_and_schedule_gives_the_same_answer() {
+    let folder = Folder::new(ADD);
+    for options in ["", "--backend reference", "--limits webgpu", "--schedule naive", "--schedule auto"] {
+        let done = folder.succeeds(&format!("run p.tin --in v.npy --param gain=4 --out f.npy {options}"));
+        assert!(!done.stderr.contains("falls back"), "{}", done.stderr);
+        assert_eq!(folder.read_npy("f.npy").1, [5, 6, 7], "{options}");
+        folder.write("f.npy", "stale");
+    }
+    assert_eq!(folder.listing(), ["f.npy", "p.tin", "v.npy"]);
+}
+
+#[test]
+fn inputs_outputs_and_params_go_by_name() {
+    let folder = Folder::new(
+        "input a: u8[N]; input b: u8[N]; param flip: bool = false; param k: i32 = 0
+         total(x) = a(x) + b(x)
+         gap(x) = i8(select(flip, b(x) - a(x), a(x) - b(x))) + i8(k)
+         output total[N]; output gap[N]",
+    );
+    folder.write("w.npy", npy("|u1", "(3,)", &[10, 20, 30]));
+    folder.succeeds("run p.tin --in b=w.npy --in a=v.npy --param flip=true,k=-1 --out gap=g.npy --out total=t.npy");
+    assert_eq!([folder.read_npy("t.npy").1, folder.read_npy("g.npy").1], [[11, 22, 33], [8, 17, 26]]);
+}
+
+#[test]
+fn an_input_with_a_default_needs_no_file() {
+    let folder = Folder::new("input v: u8[N]\ninput k: u8[1] = [5]\nf(x) = v(x) * k(0)\noutput f[N]");
+    folder.succeeds("run p.tin --in v.npy --out f.npy");
+    assert_eq!(folder.read_npy("f.npy").1, [5, 10, 15]);
+    folder.write("k.npy", npy("|u1", "(1,)", &[2]));
+    folder.succeeds("run p.tin --in v.npy --in k=k.npy --out f.npy");
+    assert_eq!(folder.read_npy("f.npy").1, [2, 4, 6]);
+}
+
+#[test]
+fn paths_may_hold_anything() {
+    let folder = Folder::new(ADD);
+    folder.write("a=b, é.dat", folder.read("v.npy"));
+    Done::of(folder.command("run p.tin").args(["--in", "a=b, é.dat", "--out", "./c=d, é.NPY"])).expect(0, &[]);
+    assert_eq!(folder.read_npy("c=d, é.NPY").1, [2, 3, 4]);
+}
+
+#[test]
+fn a_pipeline_reads_the_same_as_windows_saves_it() {
+    let windows = format!("\u{feff}{}", ADD.replace('\n', "\r\n"));
+    let folder = Folder::new(&windows);
+    folder.write("utf16.tin", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    for name in ["p", "utf16"] {
+        folder.succeeds(&format!("run {name}.tin --in v.npy --out {name}.npy --backend reference"));
+        assert_eq!(folder.read_npy(&format!("{name}.npy")).1, [2, 3, 4]);
+    }
+}
+
+#[test]
+fn prints_go_to_standard_output() {
+    let folder = Folder::new(PRINTS);
+    for backend in ["auto", "reference"] {
+        let done = folder.succeeds(&format!("run p.tin --in v.npy --backend {backend}")).expect(0, &["no --out"]);
+        let lines: std::collections::BTreeSet<_> = done.stdout.lines().collect();
+        assert_eq!(lines, ["1 at 0", "2 at 1", "3 at 2"].into());
+    }
+}
+
+#[test]
+fn prints_beyond_the_limit_are_counted() {
+    let folder = Folder::new("f(x) = print(x)\noutput f[70000]");
+    let done = folder.succeeds("run p.tin").expect(0, &["4464 more printed lines were dropped"]);
+    assert_eq!(done.stdout.lines().count(), 65_536);
+}
+
+#[test]
+fn a_closed_standard_output_loses_no_work() {
+    let folder = Folder::new(PRINTS);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Done::of(folder.command("run p.tin --in v.npy --out f.npy --backend reference").stdout(writer)).expect(0, &[]);
+    assert_eq!(folder.read_npy("f.npy").1, [1, 2, 3]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_auto_falls_back_when_there_is_no_driver() {
+    let folder = Folder::new(ADD);
+    let without_driver = |arguments: &str| {
+        let no_drivers = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"].map(|name| (name, "none.json"));
+        Done::of(folder.command(arguments).envs(no_drivers))
+    };
+    without_driver("run p.tin --in v.npy --out f.npy --backend vulkan").expect(1, &["vulkan", "not available"]);
+    without_driver("run p.tin --in v.npy --out f.npy --backend metal").expect(1, &["metal", "not available"]);
+    without_driver("emit p.tin --size N=3").expect(0, &[]);
+    assert_eq!(folder.listing(), ["p.tin", "v.npy"]);
+    without_driver("run p.tin --in v.npy --out f.npy").expect(0, &["no GPU", "reference"]);
+    assert_eq!(folder.read_npy("f.npy").1, [2, 3, 4]);
+}
+
+#[test]
+#[cfg(unix)]
+fn an_output_is_written_through_a_link_and_keeps_its_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = Folder::new(ADD);
+    let target = folder.0.path().join("target.npy");
+    folder.write("target.npy", "stale");
+    std::fs::set_permissions(&target, PermissionsExt::from_mode(0o640)).unwrap();
+    symlink(&target, folder.0.path().join("link.npy")).unwrap();
+    folder.succeeds("run p.tin --in v.npy --out link.npy --backend reference");
+    assert_eq!(folder.read_npy("target.npy").1, [2, 3, 4]);
+    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}

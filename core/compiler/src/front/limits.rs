@@ -22,7 +22,7 @@ const SPLIT_FUNC: &str = "divide the work among several Funcs";
 
 /// Bounds the parser's recursion.
 pub const NESTING: Limit = Limit { most: 200, what: "levels of nesting", remedy: NAME_PARTS };
-/// Bounds the expander's recursion, which goes on through the bodies of `def`s.
+/// Bounds the expander's recursion, which goes on through the bodies of `def`s, to less than 2 MiB of stack.
 pub const EXPANDED_NESTING: Limit = Limit {
     most: 400,
     what: "levels of nesting once each `def` is expanded",

@@ -25,7 +25,7 @@ const REFUSED: [&str; 14] = [
 ];
 
 /// Each case's name and text.
-pub fn cases(folders: &[&str]) -> Vec<(String, String)> {
+fn cases(folders: &[&str]) -> Vec<(String, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance");
     let files = folders.iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "tin"));
@@ -61,16 +61,51 @@ fn a_refusal_is_one_error_with_the_line_and_words_that_its_case_asks_for() {
     }
 }
 
+/// Each case's text without its header.
+fn code_of_all_cases() -> impl Iterator<Item = String> {
+    cases(&ALL)
+        .into_iter()
+        .map(|(_, source)| source.split_inclusive('\n').filter(|line| !line.starts_with('#')).collect())
+}
+
+#[track_caller]
+fn gives_a_pipeline_or_an_error_inside_the_text(source: &str) {
+    let parsed = parse(source);
+    let has_error = parsed.diagnostics.iter().any(|it| it.severity == Severity::Error);
+    assert_eq!(parsed.pipeline.is_none(), has_error, "{source}");
+    assert!(parsed.diagnostics.iter().all(|it| source.get(it.span.unwrap().range()).is_some()), "{source}");
+    if let Some(pipeline) = parsed.pipeline {
+        assert_eq!(pipeline.schedule.is_some(), tokens(source).iter().any(|it| it.text == "schedule"), "{source}");
+        assert!(!pipeline.outputs.is_empty(), "{source}");
+    }
+}
+
 #[test]
-fn every_prefix_gives_a_pipeline_or_an_error_inside_the_text() {
-    for (name, source) in cases(&ALL) {
-        let code: Vec<&str> = source.lines().filter(|line| !line.starts_with('#')).collect();
-        let code = code.join("\n");
+fn no_prefix_of_a_case_panics() {
+    for code in code_of_all_cases() {
         for (end, _) in code.char_indices() {
-            let (prefix, parsed) = (&code[..end], parse(&code[..end]));
-            let has_error = parsed.diagnostics.iter().any(|it| it.severity == Severity::Error);
-            assert_eq!(parsed.pipeline.is_none(), has_error, "{name} up to {end}");
-            assert!(parsed.diagnostics.iter().all(|it| prefix.get(it.span.unwrap().range()).is_some()));
+            gives_a_pipeline_or_an_error_inside_the_text(&code[..end]);
+        }
+    }
+}
+
+#[test]
+fn no_case_panics_with_a_few_tokens_changed() {
+    const EXTRA: [&str; 16] = ["", "...", "..", "(", ")", "[", "]", "{", "}", ",", ".", "if", "true", "0.5", "-1", "é"];
+    let mut state = 1_u64;
+    let mut below = |limit: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % limit
+    };
+    for code in code_of_all_cases() {
+        let words: Vec<&str> = tokens(&code).iter().map(|token| token.text).collect();
+        for _ in 0..40 {
+            let mut changed = words.clone();
+            for _ in 0..=below(3) {
+                changed[below(words.len())] =
+                    if below(3) == 0 { EXTRA[below(EXTRA.len())] } else { words[below(words.len())] };
+            }
+            gives_a_pipeline_or_an_error_inside_the_text(&changed.join(" "));
         }
     }
 }
@@ -80,5 +115,15 @@ fn tokens_cover_all_but_the_spaces() {
     for (name, source) in cases(&ALL) {
         let joined: String = tokens(&source).iter().map(|token| &source[token.span.range()]).collect();
         assert_eq!(joined.replace(' ', ""), source.replace(' ', ""), "{name}");
+    }
+}
+
+#[test]
+fn the_apps_draw_warnings_only_where_they_wrap() {
+    for (name, source) in cases(&["apps"]) {
+        let diagnostics = parse(&source).diagnostics;
+        let marked: Vec<&str> = diagnostics.iter().map(|it| &source[it.span.unwrap().range()]).collect();
+        let wraps: &[&str] = if name == "blur" { &["img(x, y) + img(x + 1, y) + img(x + 2, y)"] } else { &[] };
+        assert_eq!(marked, wraps, "{name}");
     }
 }

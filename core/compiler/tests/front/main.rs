@@ -1,3 +1,41 @@
 //! Tests of the front end, through `front::parse`.
 
+mod annotated;
 mod conformance;
+mod conveniences;
+mod limits;
+mod meaning;
+mod structure;
+
+use tintype_compiler::arguments::{Given, bind};
+use tintype_compiler::array::Array;
+use tintype_compiler::front::parse;
+use tintype_compiler::ir::{Pipeline, Scalar};
+use tintype_compiler::{evaluate, reference};
+
+#[track_caller]
+fn pipeline(source: &str) -> Pipeline {
+    let parsed = parse(source);
+    parsed.pipeline.unwrap_or_else(|| panic!("{source}\n{:#?}", parsed.diagnostics))
+}
+
+/// Runs on the reference back end. The extents of inputs must be constants; each holds the same scrambled bytes.
+#[track_caller]
+fn run(source: &str) -> reference::Outcome {
+    let pipeline = pipeline(source);
+    let arguments = bind(&pipeline, &Given::default()).unwrap();
+    let inputs = pipeline.inputs().map(|(func, input)| {
+        let (ty, extents) = (pipeline.funcs[func].types[0], evaluate::extents(&pipeline, &arguments, &input.extents));
+        Array::from_fn(ty, extents.unwrap(), |at| Scalar::from_i64(ty, (at * at * 7 + at * 31 + 3) as i64 % 251))
+    });
+    let inputs: Vec<Array> = inputs.collect();
+    reference::run(&pipeline, &arguments, &inputs.iter().collect::<Vec<_>>()).unwrap()
+}
+
+/// The first output's type and values, as in `u8: 1 2 3`.
+#[track_caller]
+fn shown(source: &str) -> String {
+    let output = &run(source).outputs[0];
+    let values: Vec<String> = (0..output.len()).map(|at| output.get(at).to_string()).collect();
+    format!("{}: {}", output.ty(), values.join(" "))
+}

@@ -13,6 +13,9 @@ use crate::front::syntax::tree::{Assign, Expr, ExprKind, Name};
 use crate::front::typed::{Operand, Update};
 use crate::ir::{FuncId, VarId};
 
+/// What a definition counts as against the limit on nesting, in proportion to the stack that it takes.
+const DEFINITION_LEVELS: usize = 4;
+
 /// A definition or an update whose expressions are being evaluated.
 pub struct Defining<'s> {
     pub name: &'s str,
@@ -60,10 +63,10 @@ impl<'s> Expander<'s> {
     fn second_name(&mut self, assign: &'s Assign<'s>, env: Env) -> Fallible<()> {
         let (target, written) = (assign.target.span, self.written(assign.target.span));
         if let ExprKind::Index(owner, indices) = &assign.target.kind
-            && let Some(name) = indices.iter().filter_map(Expr::as_name).find(|name| self.is_unbound(name.text, env))
+            && indices.iter().filter_map(Expr::as_name).any(|name| self.is_unbound(name.text, env))
             && (indices.len() > 1 || self.scopes.find(env.scope, &[Key::Family(self.written(owner.span))]).is_none())
         {
-            return Err(self.square_brackets(owner.span, target).label(name.span, "this is no constant").into());
+            return Err(self.square_brackets(owner.span, target).into());
         }
         if assign.is_update() {
             let error = Diagnostic::error(target, format!("an update needs arguments after `{written}`"));
@@ -95,7 +98,9 @@ impl<'s> Expander<'s> {
         work: impl FnOnce(&mut Self) -> Fallible<T>,
     ) -> Fallible<(T, Vec<VarId>)> {
         let outer = self.defining.replace(defining);
+        self.depth += DEFINITION_LEVELS;
         let result = work(self);
+        self.depth -= DEFINITION_LEVELS;
         let own = std::mem::replace(&mut self.defining, outer);
         Ok((result?, own.and_then(|own| own.further).unwrap_or_default()))
     }
@@ -103,7 +108,7 @@ impl<'s> Expander<'s> {
     fn define(&mut self, slot: Slot<'s>, left: Left<'s>, assign: &'s Assign<'s>, span: Span, env: Env) -> Fallible<()> {
         let name = indexed_name(slot.name.text, &slot.indices);
         if assign.is_update() {
-            return Err(self.update_of_nothing(&slot, &name, env));
+            return Err(self.update_of_nothing(&slot, &name, left.args.len(), env));
         }
         let scope = self.scopes.child(env.scope);
         let written = left.args.iter().filter(|arg| !matches!(arg.kind, ExprKind::Further));
@@ -120,14 +125,15 @@ impl<'s> Expander<'s> {
         self.assign(slot, Value::Func(func), env)
     }
 
-    fn update_of_nothing(&self, slot: &Slot<'s>, name: &str, env: Env) -> Fault {
+    fn update_of_nothing(&self, slot: &Slot<'s>, name: &str, dimensions: usize, env: Env) -> Fault {
         if self.is_in_doubt(slot.name.text) {
             return Fault::Reported;
         }
         let hint = if slot.indices.is_empty() && self.scopes.find(env.scope, &[Key::Plain(slot.name.text)]).is_some() {
             "a `def` or a block can update only the Funcs that it defines".to_owned()
         } else {
-            let first = format!("define it everywhere first, with no `for` or `if`, as in `{name}(x) = 0`");
+            let vars = ["x", "y", "z", "w"][..dimensions.min(4)].join(", ");
+            let first = format!("define it everywhere first, with no `for` or `if`, as in `{name}({vars}) = 0`");
             closest(slot.name.text, self.scopes.visible_names(env.scope)).map_or(first, did_you_mean)
         };
         Diagnostic::error(slot.span, format!("`{name}` is updated before it is defined")).hint(hint).into()

@@ -68,7 +68,9 @@ impl<'s> Expander<'s> {
     fn check_size(&mut self, parts: &Parts, span: Span) -> Fallible<()> {
         for operand in &parts.operands {
             if let Term::Typed(expr) = operand.term {
-                EXPRESSION_DEPTH.check(self.builder.pipeline.exprs[expr].depth as usize, span)?;
+                let expr = &self.builder.pipeline.exprs[expr];
+                EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
+                self.spend(expr.free_vars.len() / 8, span)?;
             }
         }
         self.spend(parts.count() - 1, span)
@@ -120,8 +122,16 @@ impl<'s> Expander<'s> {
     }
 
     fn block(&mut self, statements: &'s [Statement<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        let no_value = || Diagnostic::error(Span { start: span.end - 1, ..span }, "this block ends without a value");
+        // Checked first, since a `let` that has swallowed the value may well fail in a less helpful way.
+        if let Some(Statement { kind: StatementKind::Let(..), .. }) = statements.last() {
+            let hint =
+                "end it with an expression; one that starts with `-` needs a `;` before it, or it continues the `let`";
+            return Err(no_value().hint(hint).into());
+        }
         let scope = self.scopes.child(env.scope);
-        let value = self.run(statements, Env::inner(scope), true)?.ok_or_else(|| no_value(statements, span))?;
+        let value = self.run(statements, Env::inner(scope), true)?;
+        let value = value.ok_or_else(|| no_value().hint("end it with an expression, or with `return` and a Func"))?;
         if let (&Value::Func(func), false) = (&value, self.scopes.is_empty(scope)) {
             let scopes = self.members.entry(func).or_default();
             scopes.push(scope);
@@ -192,15 +202,5 @@ impl<'s> Expander<'s> {
             "write `{}({args})`; square brackets hold a constant index, as in `level[2](x, y)`",
             self.written(func)
         ))
-    }
-}
-
-fn no_value(statements: &[Statement], block: Span) -> Diagnostic {
-    let error = Diagnostic::error(Span { start: block.end - 1, ..block }, "this block ends without a value");
-    match statements.last().map(|last| &last.kind) {
-        Some(StatementKind::Let(..)) => error.hint(
-            "end it with an expression; a line that starts with `-` continues the one before, unless that ends in `;`",
-        ),
-        _ => error.hint("end it with an expression, or with `return` and a Func"),
     }
 }

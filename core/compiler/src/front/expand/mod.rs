@@ -92,7 +92,7 @@ impl<'s> Expander<'s> {
             self.faults.add(self.no_output());
         }
         self.namer.name_the_rest(&mut self.builder.pipeline.funcs);
-        self.builder.warnings.into_iter().for_each(|warning| self.faults.add(warning));
+        self.builder.warnings.into_sorted().into_iter().for_each(|warning| self.faults.add(warning));
         self.builder.pipeline
     }
 
@@ -115,7 +115,8 @@ impl<'s> Expander<'s> {
     /// Runs one level deeper and within the limits, and reports the fault that `work` may return.
     fn guarded<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
         self.depth += 1;
-        let result = self.spend(1, span).and_then(|()| work(self));
+        // Names take longer to find at depth.
+        let result = self.spend(1 + self.depth / 16, span).and_then(|()| work(self));
         self.depth -= 1;
         result.map_err(|fault| self.report(fault))
     }

@@ -111,9 +111,7 @@ impl<'s> Parser<'s, '_> {
             }
             (TokenKind::Name, _) => ExprKind::Name(self.name()?),
             (_, "true" | "false") => ExprKind::Constant(Constant::Bool(self.advance().text == "true")),
-            (TokenKind::Keyword, "input" | "output" | "table" | "label" | "param" | "in")
-                if self.look(1).text == "(" =>
-            {
+            (TokenKind::Keyword, word) if word != "if" && matches!(self.look(1).text, "(" | "," | ")") => {
                 return Err(keyword_as_name(token.text, token.span).into());
             }
             (_, "{") => ExprKind::Block(self.block()?),

@@ -6,40 +6,34 @@ use crate::front::limits::NESTING;
 pub const STATEMENT_KEYWORDS: [&str; 10] =
     ["input", "param", "table", "let", "def", "return", "repeat", "output", "label", "schedule"];
 
-struct OpenBracket<'s> {
+struct OpenBracket {
     is_brace: bool,
-    /// The last line break dropped directly inside it, and where it would have gone.
-    dropped: Option<(usize, Token<'s>)>,
+    /// The place of the last line break dropped directly inside it.
+    last_break: Option<usize>,
 }
 
 pub fn significant(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
     tokens.retain(|token| token.kind != TokenKind::Comment);
     tokens.dedup_by(|next, token| next.kind == TokenKind::LineBreak && token.kind == TokenKind::LineBreak);
-    let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
+    let mut is_kept = vec![true; tokens.len()];
     let mut open: Vec<OpenBracket> = Vec::new();
-    for (at, &token) in tokens.iter().enumerate() {
-        let enclosing = open.last_mut().filter(|bracket| !bracket.is_brace);
-        match (token.text, enclosing) {
-            (_, Some(bracket)) if token.kind == TokenKind::LineBreak => {
-                bracket.dropped = Some((kept.len(), token));
-                continue;
-            }
-            (_, None) if token.kind == TokenKind::LineBreak && continues(kept.last(), &tokens[at + 1..]) => continue,
-            ("(" | "[" | "{", _) => open.push(OpenBracket { is_brace: token.text == "{", dropped: None }),
-            (")" | "]", Some(_)) => drop(open.pop()),
+    for (at, token) in tokens.iter().enumerate() {
+        let is_break = token.kind == TokenKind::LineBreak;
+        match (token.text, open.last_mut().filter(|bracket| !bracket.is_brace)) {
+            (_, Some(bracket)) if is_break => (is_kept[at], bracket.last_break) = (false, Some(at)),
+            (_, None) if is_break => is_kept[at] = !continues(tokens[..at].last(), &tokens[at + 1..]),
+            ("(" | "[" | "{", _) => open.push(OpenBracket { is_brace: token.text == "{", last_break: None }),
+            (")" | "]", Some(_)) => open.truncate(open.len() - 1),
             ("}", _) => while open.pop().is_some_and(|bracket| !bracket.is_brace) {},
-            (_, Some(bracket)) if belongs_to_statement(&token) => {
-                // A bracket was left open. Ending its statement at the last line break saves the rest of the file.
-                if let Some((place, line_break)) = bracket.dropped {
-                    kept.insert(place, line_break);
-                    while open.pop_if(|bracket| !bracket.is_brace).is_some() {}
-                }
+            // A bracket was left open. Ending its statement at the last line break saves the rest of the file.
+            (_, Some(&mut OpenBracket { last_break: Some(last_break), .. })) if belongs_to_statement(token) => {
+                is_kept[last_break] = true;
+                while open.pop_if(|bracket| !bracket.is_brace).is_some() {}
             }
             _ => {}
         }
-        kept.push(token);
     }
-    kept
+    tokens.into_iter().zip(is_kept).filter_map(|(token, is_kept)| is_kept.then_some(token)).collect()
 }
 
 fn belongs_to_statement(token: &Token) -> bool {

@@ -51,7 +51,7 @@ pub(super) fn lex<'s>(source: &'s str, faults: &mut Faults) -> Vec<Token<'s>> {
     while !rest.is_empty() {
         let start = source.len() - rest.len();
         let span_of = |length: usize| Span { start: start as u32, end: (start + length) as u32 };
-        let (kind, length) = scan(rest, after_dot).unwrap_or_else(|slip| {
+        let (kind, length) = scan(&source[..start], rest, after_dot).unwrap_or_else(|slip| {
             faults.add(hinted(Diagnostic::error(span_of(slip.length), slip.message), slip.hint));
             (TokenKind::Invalid, slip.length)
         });
@@ -97,13 +97,21 @@ fn line_length(text: &str) -> usize {
     text.find(is_line_break).unwrap_or(text.len())
 }
 
-fn scan(rest: &str, after_dot: bool) -> Scanned {
+fn scan(before: &str, rest: &str, after_dot: bool) -> Scanned {
     let mut chars = rest.chars();
     match (chars.next().unwrap_or_default(), chars.next()) {
         ('\r', Some('\n')) => Ok((TokenKind::LineBreak, 2)),
         ('\n' | '\r', _) => Ok((TokenKind::LineBreak, 1)),
         ('#', _) => Ok((TokenKind::Comment, line_length(rest))),
         ('"', _) => string(rest),
+        ('.', Some('0'..='9')) if before.ends_with(|c| matches!(c, ')' | ']') || unicode_ident::is_xid_start(c)) => {
+            let part = &rest[1..][..word_length(&rest[1..])];
+            Err(Slip::new(
+                1 + part.len(),
+                "a number can't follow a `.`",
+                format!("for a part of a tuple, write `[{part}]`"),
+            ))
+        }
         ('0'..='9', _) | ('.', Some('0'..='9')) => number::scan(rest),
         (first, _) if first == '_' || unicode_ident::is_xid_start(first) => word(rest, after_dot),
         ('/', Some('/')) => Err(Slip::new(

@@ -9,8 +9,7 @@ pub fn scan(rest: &str) -> Scanned {
     let (literal, after) = rest.split_at(length);
     let missing_digit = "a float needs digits on both sides of its point";
     if literal.starts_with('.') {
-        let slip = Slip::new(length + word_length(after), missing_digit, format!("write `0{literal}`"));
-        return Err(slip);
+        return Err(Slip::new(length + word_length(after), missing_digit, format!("write `0{literal}`")));
     }
     if after.starts_with('.') && !after.starts_with("..") && !literal.contains(['.', 'x', 'e', 'E']) {
         return Err(Slip::new(length + 1 + word_length(&after[1..]), missing_digit, format!("write `{literal}.0`")));

@@ -198,7 +198,7 @@ fn hint_for_misplaced(found: &str, next: &str) -> Option<&'static str> {
         ("and", _) => "write `&&`",
         ("or", _) => "write `||`",
         ("if" | "else", _) => "to choose between values, write `select(c, a, b)`",
-        ("for", _) => "`for` follows an update, or the value in a reduction such as `sum(e for i in 0..n)`",
+        ("for", _) => "`for` follows an update, or the value in a reduction; to repeat statements, use `repeat`",
         ("as", _) => "a cast is written as a call: `f32(e)`",
         ("=", _) => "`==` compares; if this starts a new statement, the line before is unfinished",
         (":", ":") => "there are no namespaces: write the last name alone",

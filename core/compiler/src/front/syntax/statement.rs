@@ -160,6 +160,10 @@ impl<'s> Parser<'s, '_> {
             while self.take(",").is_some() && self.peek().kind == TokenKind::Name {
                 loops.push(self.loop_head()?);
             }
+            if self.sees("{") {
+                let error = Diagnostic::error(self.peek().span, "`for` takes no block: it continues the line before");
+                return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
+            }
             if let Some(second) = self.take("for") {
                 let error = Diagnostic::error(second, "one `for` takes all the loops");
                 return Err(error.hint("join them with commas: `for i in 0..m, j in 0..n`").into());

@@ -84,7 +84,7 @@ impl Constant {
         }
     }
 
-    /// `None` if an integer overflows or a shift's count is negative. The operator must suit both constants.
+    /// `None` if an integer overflows. The operator must suit both constants.
     pub fn apply(self, operator: Operator, other: Self) -> Option<Self> {
         use Operator::*;
         let order = self.order(other);
@@ -106,7 +106,7 @@ impl Constant {
 
 fn on_integers(operator: Operator, left: i128, right: i128) -> Option<i128> {
     use Operator::*;
-    let count = || u32::try_from(right.min(127)).ok();
+    let count = right.clamp(0, 127) as u32;
     match operator {
         Add => left.checked_add(right),
         Sub => left.checked_sub(right),
@@ -114,8 +114,8 @@ fn on_integers(operator: Operator, left: i128, right: i128) -> Option<i128> {
         Div | Rem if right == 0 => Some(0),
         Div => left.checked_div_euclid(right),
         Rem => left.checked_rem_euclid(right),
-        Shl => left.checked_mul(2_i128.checked_pow(count()?)?),
-        Shr => Some(left >> count()?),
+        Shl => left.checked_mul(2_i128.checked_pow(count)?),
+        Shr => Some(left >> count),
         And | Both => Some(left & right),
         Or | Either => Some(left | right),
         Xor => Some(left ^ right),

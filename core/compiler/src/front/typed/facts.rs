@@ -63,6 +63,7 @@ impl Builder {
             _ => Dependence::Nothing,
         };
         let dependence = operands.iter().map(|operand| self.facts[operand.index()].dependence).fold(own, Ord::max);
+        self.steps += (operands.len() + node.free_vars.len()) / 8;
         let whole = Values::of_type(node.ty);
         let exact = self.exact_values(expr).unwrap_or(whole);
         let may_wrap = exact.least < whole.least || exact.most > whole.most;

@@ -23,6 +23,7 @@ pub use loops::Range;
 pub use operators::{Operator, Prefix};
 pub use tuples::Parts;
 
+use super::faults::Faults;
 use super::limits;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, Var, VarId};
@@ -74,7 +75,7 @@ impl Operand {
 #[derive(Default)]
 pub struct Builder {
     pub pipeline: Pipeline,
-    pub warnings: Vec<Diagnostic>,
+    pub warnings: Faults,
     /// A measure of the time and memory used so far.
     steps: usize,
     /// One for each expression.

@@ -1,6 +1,6 @@
 //! The prefix and infix operators on single values.
 
-use super::{Builder, Checked, Constant, Operand, Term};
+use super::{Builder, Checked, Operand, Term};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{BinaryOp, ExprKind, Type, UnaryOp};
 
@@ -105,7 +105,7 @@ impl Builder {
     pub fn binary(&mut self, operator: Operator, left: Operand, right: Operand, span: Span) -> Checked<Operand> {
         let ty = self.operand_type(operator, left, right)?;
         if let (Some(first), Some(second)) = (left.as_constant(), right.as_constant()) {
-            let value = first.apply(operator, second).ok_or_else(|| unfoldable(operator, right, span))?;
+            let value = first.apply(operator, second).ok_or_else(|| too_large(span))?;
             return Ok(self.folded(Operand::constant(value, span), operator, left, right));
         }
         self.warn_of_division(operator, left);
@@ -147,14 +147,4 @@ impl Builder {
 
 pub(super) fn too_large(span: Span) -> Diagnostic {
     Diagnostic::error(span, "this constant is too large").hint("cast an operand to compute in a type that wraps")
-}
-
-fn unfoldable(operator: Operator, right: Operand, span: Span) -> Diagnostic {
-    match (operator, right.as_constant()) {
-        (Operator::Shl | Operator::Shr, Some(Constant::Int(count @ ..0))) => {
-            Diagnostic::error(right.span, format!("a constant can't be shifted by {count}"))
-                .hint("a shift's count is never negative; shift the other way instead")
-        }
-        _ => too_large(span),
-    }
 }

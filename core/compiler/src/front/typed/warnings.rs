@@ -43,7 +43,7 @@ impl Builder {
             Some(Hazard::Wraps(_)) if to.is_float() || to.bits() > self.type_of(operand).bits() => {
                 self.warn_of_wrapping(operand, &format!("widened to `{to}`"));
             }
-            Some(Hazard::LostFraction(span)) if to.is_float() => self.warnings.push(
+            Some(Hazard::LostFraction(span)) if to.is_float() => self.warnings.add(
                 Diagnostic::warning(span, "this quotient of integers loses its fraction before it becomes a float")
                     .hint("write one side as a float, as in `1.0 / 2`; or keep it whole with parentheses, `(1 / 2)`"),
             ),
@@ -62,7 +62,7 @@ impl Builder {
     fn warn_of_wrapping(&mut self, operand: Operand, fate: &str) {
         let Some(Hazard::Wraps(span)) = operand.hazard else { return };
         let ty = self.type_of(operand);
-        self.warnings.push(
+        self.warnings.add(
             Diagnostic::warning(span, format!("this `{ty}` arithmetic can wrap before it is {fate}")).hint(format!(
                 "widen an operand first, with `i32(...)`; if it is meant to wrap, put it in `{ty}(...)`"
             )),
@@ -76,7 +76,7 @@ impl Builder {
             _ => self.type_of(negated).is_integer() && self.type_of(divisor).is_integer(),
         };
         if may_round {
-            self.warnings.push(
+            self.warnings.add(
                 Diagnostic::warning(
                     negated.span.to(divisor.span),
                     "this negates first and rounds down: `-5 / 2` is -3",

@@ -1,3 +1,4 @@
+use crate::cases::message;
 use crate::sketch::{Sketch, u32_array};
 use expect_test::expect_file;
 use tintype_compiler::emit::{self, Target};
@@ -6,33 +7,32 @@ use tintype_compiler::plan::Binary::{Add, Lt, Mul};
 use tintype_compiler::plan::Word::{Bool, F32, I32, U32};
 use tintype_compiler::plan::*;
 
-fn text(plan: &Verified, target: Target) -> String {
-    String::from_utf8(emit::source(plan, target).unwrap()).unwrap()
+fn text(plan: &Verified, target: Target) -> Result<String, String> {
+    Ok(String::from_utf8(emit::source(plan, target).map_err(message)?).unwrap())
 }
 
-fn parse(wgsl: &str) -> naga::Module {
-    let module = naga::front::wgsl::parse_str(wgsl).unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
+/// The names of the entry points in valid WGSL.
+fn entry_points(wgsl: &str) -> Result<Vec<String>, String> {
+    let module = naga::front::wgsl::parse_str(wgsl).map_err(|error| error.emit_to_string(wgsl))?;
     let mut validator = naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all());
-    validator.validate(&module).unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
-    module
+    validator.validate(&module).map_err(|error| error.emit_to_string(wgsl))?;
+    Ok(module.entry_points.into_iter().map(|entry_point| entry_point.name).collect())
 }
 
 /// Sends `plan` through every writer, and gives its WGSL.
-pub fn write_all(plan: &Verified) -> String {
-    assert_eq!(emit::source(plan, Target::Spirv).unwrap()[..4], 0x0723_0203_u32.to_le_bytes());
-    assert_eq!(text(plan, Target::Msl).matches("kernel void ").count(), plan.kernels.len());
-    assert_eq!(text(plan, Target::Hlsl).matches("[numthreads(").count(), plan.kernels.len());
+pub fn write_all(plan: &Verified) -> Result<String, String> {
+    assert_eq!(emit::source(plan, Target::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
+    assert_eq!(text(plan, Target::Msl)?.matches("kernel void ").count(), plan.kernels.len());
+    assert_eq!(text(plan, Target::Hlsl)?.matches("[numthreads(").count(), plan.kernels.len());
     for kernel in 0..plan.kernels.len() {
-        let shader = emit::module(plan, kernel).unwrap();
-        assert_eq!(parse(&shader.wgsl().unwrap()).entry_points[0].name, shader.entry_point);
+        let shader = emit::module(plan, kernel).map_err(message)?;
+        assert_eq!(entry_points(&shader.wgsl().map_err(message)?)?, [shader.entry_point]);
     }
-    let wgsl = text(plan, Target::Wgsl);
-    let entry_points = parse(&wgsl).entry_points;
-    assert_eq!(entry_points.len(), plan.kernels.len());
-    for entry_point in entry_points {
-        assert!(wgsl.contains(&format!("// {}: ", entry_point.name)), "{wgsl}");
-    }
-    wgsl
+    let wgsl = text(plan, Target::Wgsl)?;
+    let names = entry_points(&wgsl)?;
+    assert_eq!(names.len(), plan.kernels.len());
+    assert!(names.iter().all(|name| wgsl.contains(&format!("// {name}: "))), "{wgsl}");
+    Ok(wgsl)
 }
 
 fn every_statement() -> Verified {
@@ -65,13 +65,13 @@ fn every_statement() -> Verified {
 
 #[test]
 fn writes_every_statement() {
-    expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()));
+    expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()).unwrap());
 }
 
 #[test]
 fn bindings_keep_their_numbers_in_msl_and_hlsl() {
     let plan = every_statement();
-    let (msl, hlsl) = (text(&plan, Target::Msl), text(&plan, Target::Hlsl));
+    let (msl, hlsl) = (text(&plan, Target::Msl).unwrap(), text(&plan, Target::Hlsl).unwrap());
     for slot in ["img [[buffer(0)]]", "bins [[buffer(2)]]", "params [[buffer(3)]]", "sizes [[buffer(4)]]"] {
         assert!(msl.contains(slot), "{slot} is not in {msl}");
     }
@@ -132,7 +132,7 @@ fn writes_every_operation() {
         }
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
-    expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()));
+    expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn keeps_wgsl_from_evaluating_constants_that_it_would_reject() {
     ];
     let out = k.output(Shape::Scalar, Type::U32, 8);
     (0..).zip(results).for_each(|(index, result)| k.store(out, k.i32(index), k.bits(result)));
-    expect_file!["snapshots/constants.wgsl"].assert_eq(&write_all(&k.verify().unwrap()));
+    expect_file!["snapshots/constants.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
 }
 
 #[test]
@@ -198,9 +198,9 @@ fn any_text_makes_a_safe_name() {
         plan.steps.push(Step::Dispatch(index));
     }
     let plan = verify(plan, &Limits::WEBGPU).unwrap();
-    let wgsl = write_all(&plan);
+    let wgsl = write_all(&plan).unwrap();
     assert!(wgsl.contains("fn level_2_dy_kernel(") && wgsl.contains("fn gr_u00f6_u00df_e_kernel("), "{wgsl}");
-    for code in [wgsl, text(&plan, Target::Msl), text(&plan, Target::Hlsl)] {
+    for code in [wgsl, text(&plan, Target::Msl).unwrap(), text(&plan, Target::Hlsl).unwrap()] {
         assert!(code.is_ascii() && !code.contains("EVIL!") && !code.contains('\\'), "{code}");
         assert!(!code.contains(&long[..100]));
     }
@@ -212,6 +212,6 @@ fn breaks_a_long_chain_into_short_lines() {
     let (out, thread) = (k.output(Shape::Scalar, Type::U32, 1), k.thread());
     let last = (0..5000).fold(thread, |value, _| k.binary(Add, value, thread));
     k.store(out, thread, k.bits(last));
-    let wgsl = write_all(&k.verify().unwrap());
+    let wgsl = write_all(&k.verify().unwrap()).unwrap();
     assert!(wgsl.lines().all(|line| line.len() <= 120));
 }

@@ -1,0 +1,67 @@
+//! Every case that should run goes through all four writers, and interprets with no fault to the reference's result.
+
+use crate::cases::{CaseRun, check_each, message};
+use crate::emit::write_all;
+use std::collections::BTreeSet;
+use tintype_compiler::array::Array;
+use tintype_compiler::reference::Outcome;
+use tintype_compiler::{interpret, reference};
+
+#[test]
+fn apps() {
+    check_each("apps", check);
+}
+
+#[test]
+fn language() {
+    check_each("language", check);
+}
+
+#[test]
+fn schedules() {
+    check_each("schedules", check);
+}
+
+fn check(run: &CaseRun) -> Result<(), String> {
+    let plan = run.compile()?;
+    write_all(&plan)?;
+
+    let inputs = run.inputs();
+    let inputs: Vec<&Array> = inputs.iter().collect();
+    let found = interpret::run(&plan, &run.arguments, &inputs).map_err(message)?.outcome;
+    let expected = reference::run(&run.pipeline, &run.arguments, &inputs).map_err(message)?;
+    if said(&found) != said(&expected) {
+        return Err(format!("it says {:?}, not {:?}", found.messages, expected.messages));
+    }
+    for (index, output) in run.pipeline.outputs.iter().enumerate() {
+        compare(run, &found.outputs[index], &expected.outputs[index])
+            .map_err(|fault| format!("output `{}`: {fault}", output.name))?;
+    }
+    Ok(())
+}
+
+/// Lines may repeat, in any order.
+fn said(outcome: &Outcome) -> (BTreeSet<&String>, bool) {
+    (outcome.messages.prints.iter().collect(), outcome.messages.failure.is_some())
+}
+
+/// With the tolerances that `conformance.py` describes.
+fn compare(run: &CaseRun, found: &Array, expected: &Array) -> Result<(), String> {
+    if (found.ty(), found.extents()) != (expected.ty(), expected.extents()) {
+        return Err(format!("it is {} {:?}", found.ty(), found.extents()));
+    }
+    let value = |array: &Array, index| array.get(index).to_f64();
+    let allowed = if expected.ty().is_float() {
+        let largest = (0..expected.len()).map(|index| value(expected, index).abs()).fold(0.0, f64::max);
+        run.number("tolerance").unwrap_or(1e-4) * largest
+    } else {
+        run.number("tolerance").unwrap_or(0.0)
+    };
+    let agrees = |index| (value(found, index) - value(expected, index)).abs() <= allowed;
+    let misses: Vec<usize> = (0..expected.len()).filter(|&index| !agrees(index)).collect();
+    if misses.len() as f64 > run.number("outliers").unwrap_or(0.0) * expected.len() as f64 {
+        let (count, first) = (misses.len(), misses[0]);
+        return Err(format!("{count} differ; element {first} is {}, not {}", found.get(first), expected.get(first)));
+    }
+    Ok(())
+}

@@ -80,13 +80,18 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
     let given = Given::new(pipeline, &options.call, &options.sizes)?;
     given.require_sizes()?;
-    let planned = pipeline.plan(&given.call(&given.read()?), options.call.limits().without_device())?;
+    let limits = match options.call.device {
+        Some(_) => open(BackendName::Auto, &options.call)?.limits(),
+        None => options.call.limits().without_device(),
+    };
+    let planned = pipeline.plan(&given.call(&given.read()?), limits)?;
     source.show(planned.warnings());
     Ok(planned)
 }
 
 fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
-    let device = block_on(Device::open(DeviceOptions { backend: backend.into(), limits: options.limits() }))?;
+    let options = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
+    let device = block_on(Device::open(options))?;
     if let Some(reason) = &device.info().fallback {
         console::tell(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use tintype_runtime::{Backend, LimitsChoice, ParamValue, ScheduleChoice};
+use tintype_runtime::{AdapterChoice, Backend, LimitsChoice, ParamValue, ScheduleChoice};
 
 #[derive(Parser)]
 #[command(name = "tintype", version, about)]
@@ -42,6 +42,9 @@ pub struct CallOptions {
     /// Which limits to plan for
     #[arg(long, default_value = "device")]
     limits: LimitsName,
+    /// The adapter to run on or plan for: an index from `tintype info --list`, or part of a name
+    #[arg(long, value_name = "INDEX|NAME")]
+    pub device: Option<AdapterChoice>,
 }
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::gpu::Gpu;
-use crate::{Call, Diagnostic, Error, Limits, Outcome, Pipeline, Runner};
+use crate::{AdapterChoice, Call, Diagnostic, Error, Limits, Outcome, Pipeline, Runner, adapter};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
@@ -29,9 +29,11 @@ pub enum LimitsChoice {
     WebGpu,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceOptions {
     pub backend: Backend,
+    /// One of the back end's adapters, in place of the fastest. This never falls back.
+    pub adapter: Option<AdapterChoice>,
     pub limits: LimitsChoice,
 }
 
@@ -58,6 +60,10 @@ pub struct Device {
 
 impl Device {
     pub async fn open(options: DeviceOptions) -> Result<Self, Error> {
+        if let Some(choice) = &options.adapter {
+            let (device, queue) = choice.open(options.backend, options.limits).await?;
+            return Self::adopt(device, queue, options.limits);
+        }
         let backends = match options.backend {
             Backend::Reference => return Ok(Self::reference(options.limits)),
             Backend::Auto => wgpu::Backends::PRIMARY,
@@ -172,16 +178,11 @@ async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Resul
     if !backends.intersects(wgpu::Instance::enabled_backend_features()) {
         return Err("this platform doesn't have it".into());
     }
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        // The drivers' debug layers would change timings, so only wgpu's environment variables turn them on.
-        flags: wgpu::InstanceFlags::empty().with_env(),
-        ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
-    });
+    let instance = adapter::instance(backends);
     let fastest =
         wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
     let adapter = instance.request_adapter(&fastest).await.map_err(|_| "no GPU with a working driver was found")?;
-    let opened = adapter.request_device(&limits.descriptor(&adapter)).await;
+    let opened = adapter::open(&adapter, limits).await;
     opened.map_err(|error| format!("{} could not be opened ({error})", adapter.get_info().name))
 }
 

@@ -23,6 +23,7 @@
 //! # }).unwrap();
 //! ```
 
+mod adapter;
 pub mod bench;
 mod call;
 mod device;
@@ -33,6 +34,7 @@ mod interface;
 mod pipeline;
 mod runner;
 
+pub use adapter::AdapterChoice;
 pub use call::Call;
 pub use device::{Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
 pub use error::{Error, render};

@@ -44,6 +44,12 @@ pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, D
     encoded.map_err(|fault| fault.explained(format!("can't write the output `{}` as {name}", output.name), output))
 }
 
+/// The width and height of `array` as an image, and its pixels as 8-bit RGBA, for a display.
+pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagnostic> {
+    picture::rgba(array, output)
+        .map_err(|fault| fault.explained(format!("can't show the output `{}`", output.name), output))
+}
+
 enum Fault {
     /// The file is at fault, whatever the pipeline says.
     File(String),

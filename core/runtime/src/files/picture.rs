@@ -154,6 +154,17 @@ pub(super) fn encode_jpeg(array: &Array, output: &Port) -> Result<Vec<u8>, Fault
     Ok(bytes)
 }
 
+pub(super) fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Fault> {
+    let picture = Picture::new(array, output)?;
+    let samples = picture.samples(eight_bits);
+    let pixels = samples.chunks(picture.channels).flat_map(|pixel| match *pixel {
+        [grey] => [grey, grey, grey, u8::MAX],
+        [grey, alpha] => [grey, grey, grey, alpha],
+        _ => [pixel[0], pixel[1], pixel[2], pixel.get(3).copied().unwrap_or(u8::MAX)],
+    });
+    Ok(([picture.width as usize, picture.height as usize], pixels.collect()))
+}
+
 /// Casting saturates, which is the clamp.
 fn eight_bits(unit: f64) -> [u8; 1] {
     [(unit * 255.0 + 0.5) as u8]

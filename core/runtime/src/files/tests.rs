@@ -146,3 +146,14 @@ fn what_an_image_cannot_hold_is_refused() {
     assert_refused(write("W H 4", &[9, 9, 4], Format::Jpeg), "alpha");
     assert_refused(write("W H", &[70_000, 1], Format::Jpeg), "JPEG");
 }
+
+#[test]
+fn any_number_of_channels_is_shown_as_rgba() {
+    let values = [10.0, 20.0, 30.0, 40.0];
+    for (channels, expected) in
+        [(1, [10, 10, 10, 255]), (2, [10, 10, 10, 20]), (3, [10, 20, 30, 255]), (4, [10, 20, 30, 40])]
+    {
+        let pixel = array(Type::U8, &[1, 1, channels], &values[..channels]);
+        assert_eq!(rgba(&pixel, &port(Type::U8, "W H C")), Ok(([1, 1], expected.to_vec())));
+    }
+}

@@ -1,0 +1,53 @@
+//! The list of errors and warnings.
+
+use egui::text::LayoutJob;
+use egui::{Color32, CursorIcon, FontId, RichText, Sense, TextFormat, Ui, UiBuilder, vec2};
+
+use crate::ide::Problem;
+use crate::model::{Command, Model};
+use crate::panels::{dot, heading};
+use crate::theme::Palette;
+
+pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
+    heading(ui, "Problems");
+    ui.style_mut().interaction.selectable_labels = false;
+    for problem in model.results.problems() {
+        let row = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| entry(ui, problem)).response;
+        if let Some(place) = &problem.place
+            && row.on_hover_cursor(CursorIcon::PointingHand).clicked()
+        {
+            outbox.push(Command::Reveal(Some(place.characters.start)));
+        }
+    }
+}
+
+fn entry(ui: &mut Ui, problem: &Problem) {
+    let palette = Palette::of(ui);
+    ui.horizontal_top(|ui| {
+        dot(ui, palette.severity(problem.severity));
+        if let Some(place) = &problem.place {
+            ui.label(RichText::new(format!("{:<6}", format!("{}:{}", place.line, place.column))).monospace().weak());
+        }
+        ui.vertical(|ui| explain(ui, problem));
+    });
+}
+
+/// A problem's message, and under it its notes and hints.
+pub fn explain(ui: &mut Ui, problem: &Problem) {
+    let palette = Palette::of(ui);
+    ui.spacing_mut().item_spacing = vec2(0.0, 3.0);
+    ui.label(prose(&problem.message, palette.text));
+    for note in &problem.notes {
+        ui.label(prose(note, palette.muted));
+    }
+}
+
+/// Sets what a message has between backticks as code.
+fn prose(text: &str, colour: Color32) -> LayoutJob {
+    let mut job = LayoutJob::default();
+    for (index, part) in text.split('`').enumerate() {
+        let font = if index % 2 == 0 { FontId::proportional(13.0) } else { FontId::monospace(12.0) };
+        job.append(part, 0.0, TextFormat { line_height: Some(16.0), ..TextFormat::simple(font, colour) });
+    }
+    job
+}

@@ -1,0 +1,10 @@
+//! Gives the module a larger stack than the linker's 1 MiB, because the compiler recurses over expressions.
+
+const STACK_BYTES: usize = 32 << 20;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "wasm32") {
+        println!("cargo::rustc-link-arg-cdylib=-zstack-size={STACK_BYTES}");
+    }
+}

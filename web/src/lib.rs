@@ -1,0 +1,7 @@
+//! The WebAssembly module of Tintype's site. On any other target it is empty.
+
+#![cfg(target_arch = "wasm32")]
+
+#[cfg(feature = "conformance")]
+mod conformance;
+mod playground;

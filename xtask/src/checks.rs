@@ -1,0 +1,120 @@
+//! The linters and the test suites.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{env, thread};
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::server::Server;
+use crate::shell::{self, Run, command};
+use crate::site::{self, Flavour};
+use crate::{setup, wasm};
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Suite {
+    /// rustfmt, clippy, ruff, mypy, eslint and tsc
+    Lint,
+    /// cargo test
+    Rust,
+    /// The conformance cases, through the command line
+    Conformance,
+    /// The conformance cases and the playground, in Chromium
+    Browser,
+}
+
+/// Runs every suite, even after one has failed, and then sums up.
+pub fn run(suites: &[Suite]) -> Result<()> {
+    let timed = |&suite: &Suite| {
+        let start = Instant::now();
+        let result = match suite {
+            Suite::Lint => lint(),
+            Suite::Rust => rust(),
+            Suite::Conformance => conformance(),
+            Suite::Browser => browser(),
+        };
+        (suite, result, start.elapsed().as_secs())
+    };
+    let results: Vec<_> = suites.iter().map(timed).collect();
+    eprintln!();
+    for (suite, result, seconds) in &results {
+        match result {
+            Ok(()) => eprintln!("{suite:?}: passed in {seconds} s"),
+            Err(error) => eprintln!("{suite:?}: FAILED after {seconds} s: {error:#}"),
+        }
+    }
+    ensure!(results.iter().all(|(_, result, _)| result.is_ok()), "not every suite passed");
+    Ok(())
+}
+
+fn lint() -> Result<()> {
+    command("cargo", "fmt --all --check").run()?;
+
+    let python = setup::python()?;
+    command(&python, "-m ruff check").run()?;
+    command(&python, "-m ruff format --check").run()?;
+    command(&python, "-m mypy .").run()?;
+
+    setup::npm_packages()?;
+    command("npm", "run lint").run()?;
+
+    command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
+    wasm::cargo("clippy")?.args(["--all-features", "--", "-D", "warnings"]).run()
+}
+
+fn rust() -> Result<()> {
+    setup::software_vulkan()?;
+    command("cargo", "test --workspace --no-fail-fast").run()
+}
+
+fn conformance() -> Result<()> {
+    setup::software_vulkan()?;
+    let (python, binary) = (setup::python()?, tintype()?);
+    let gpu = if cfg!(target_os = "macos") { "--backend metal" } else { "--backend vulkan" };
+    let ways = [
+        (gpu, ""),
+        (gpu, "--limits webgpu"),
+        (gpu, "--schedule auto"),
+        (gpu, "--schedule naive"),
+        ("--backend reference", ""),
+    ];
+    two_at_a_time(&ways, |(backend, flags)| {
+        let mut checker = command(&python, "tests/conformance/conformance.py check");
+        checker.arg(&binary).arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
+    })
+}
+
+fn browser() -> Result<()> {
+    setup::npm_packages()?;
+    setup::software_vulkan()?;
+    let (chromium, python, binary) = (setup::chromium()?, setup::python()?, tintype()?);
+
+    // Served from a subfolder, since the site must work under any path.
+    let (served, subfolder) = (shell::target("test-site"), "some/path/");
+    site::build(&served.join(subfolder), Flavour::Test)?;
+    let server = Server::bind(0, served)?;
+    let url = server.url() + subfolder;
+    thread::spawn(|| server.run());
+
+    let mut tests = command("npm", "test");
+    tests.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
+}
+
+/// Builds the `tintype` binary, with the features that `cargo test --workspace` picks so that nothing is built twice.
+fn tintype() -> Result<PathBuf> {
+    command("cargo", "build --workspace --tests --bin tintype").run()?;
+    Ok(env::current_exe()?.with_file_name("tintype"))
+}
+
+/// Does every job, and gives the first error.
+fn two_at_a_time<T: Sync>(jobs: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let queue = Mutex::new(jobs.iter());
+    let next = || queue.lock().expect("taking a job cannot panic").next();
+    let worker = || std::iter::from_fn(next).map(&work).collect::<Vec<_>>();
+    thread::scope(|scope| {
+        let other = scope.spawn(worker);
+        worker().into_iter().chain(other.join().expect("a job panicked")).collect()
+    })
+}

@@ -1,0 +1,75 @@
+//! What the tests and linters need besides Rust. Each function installs its tool only if it is missing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{self, Run, command, root};
+
+/// Makes sure that Linux has Mesa's software Vulkan driver, for machines with no GPU.
+pub fn software_vulkan() -> Result<()> {
+    let drivers = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
+    let present = drivers.map(|entry| entry.file_name()).any(|name| name.to_string_lossy().starts_with("lvp_icd"));
+    if cfg!(target_os = "linux") && !present {
+        apt_install("a software Vulkan driver", "mesa-vulkan-drivers libvulkan1")?;
+    }
+    Ok(())
+}
+
+/// The browser that `CHROMIUM` names, or else one on the `PATH`.
+pub fn chromium() -> Result<PathBuf> {
+    if let Some(chosen) = std::env::var_os("CHROMIUM") {
+        return which::which(&chosen).with_context(|| format!("CHROMIUM is {chosen:?}, which is not a program"));
+    }
+    let find =
+        || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
+    if find().is_none() {
+        apt_install("Chromium", "chromium")?;
+    }
+    find().context("cannot find Chromium; set CHROMIUM to its path")
+}
+
+/// The interpreter of a virtual environment that holds `tests/requirements.txt`.
+pub fn python() -> Result<PathBuf> {
+    let venv = shell::target("venv");
+    let python = venv.join("bin/python");
+    install_from("tests/requirements.txt", &venv, || {
+        if command("python3", "-c").arg("import ensurepip").read().is_err() {
+            apt_install("Python", "python3 python3-venv")?;
+        }
+        command("python3", "-m venv --clear").arg(&venv).run()?;
+        command(&python, "-m pip install --quiet --requirement tests/requirements.txt").run()
+    })?;
+    Ok(python)
+}
+
+pub fn npm_packages() -> Result<()> {
+    install_from("package-lock.json", &root().join("node_modules"), || {
+        if which::which("npm").is_err() {
+            apt_install("Node.js", "nodejs npm")?;
+        }
+        command("npm", "ci --ignore-scripts").run()
+    })
+}
+
+/// Calls `install`, unless `folder` was last filled from `list` as it now stands.
+fn install_from(list: &str, folder: &Path, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let wanted = fs::read(root().join(list)).with_context(|| format!("cannot read {list}"))?;
+    let receipt = folder.join(".installed");
+    if !fs::read(&receipt).is_ok_and(|installed| installed == wanted) {
+        eprintln!("Installing the packages of {list} into {}", folder.display());
+        install()?;
+        fs::write(receipt, wanted)?;
+    }
+    Ok(())
+}
+
+fn apt_install(what: &str, packages: &str) -> Result<()> {
+    ensure!(which::which("apt-get").is_ok(), "the tests need {what}; please install it (on Debian: {packages})");
+    eprintln!("Installing {what} with apt-get: {packages}");
+    let launcher = if command("id", "-u").read()? == "0" { "env" } else { "sudo" };
+    let apt = |words: &str| command(launcher, &format!("DEBIAN_FRONTEND=noninteractive apt-get -qq {words}")).run();
+    apt("update")?;
+    apt(&format!("install --no-install-recommends {packages}"))
+}

@@ -1,0 +1,303 @@
+//! Random pipelines, without a schedule.
+
+use tintype_compiler::ir::Type;
+
+use super::case::{Case, Node};
+use super::expression::{Callee, Expressions, Loop, for_list, most_steps};
+use super::random::Random;
+
+const VARS: [&str; 4] = ["x", "y", "z", "w"];
+const SIZES: [&str; 4] = ["W", "H", "3", "2"];
+const AWKWARD_SIZES: [i64; 14] = [1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 17, 33, 64, 67];
+
+/// Funcs whose names start with this stand for inputs that will hold just the region that is read.
+pub const TIGHT_PREFIX: &str = "tight";
+
+pub fn generate(random: &mut Random) -> Case {
+    let run = ["W", "H"].map(|size| (size.to_string(), random.pick(&AWKWARD_SIZES))).to_vec();
+    let exprs = Expressions { random, callees: vec![], params: vec![], free: vec![], loops: vec![], loop_count: 0 };
+    let mut writer = Writer { exprs, case: Case { run, ..Case::default() } };
+    writer.declarations();
+    let first_func = writer.exprs.callees.len();
+    for index in 0..1 + writer.random().below(5) {
+        writer.func(format!("f{index}"));
+    }
+    writer.outputs(first_func);
+    writer.case
+}
+
+struct Writer<'a> {
+    exprs: Expressions<'a>,
+    case: Case,
+}
+
+impl Writer<'_> {
+    fn random(&mut self) -> &mut Random {
+        self.exprs.random
+    }
+
+    fn line(&mut self, text: String) {
+        self.case.statements.push(Node::fixed(text, []));
+    }
+
+    fn define(&mut self, name: String, types: Vec<Type>, rank: usize) {
+        self.exprs.callees.push(Callee { name, types, extents: vec![None; rank] });
+    }
+
+    fn rank(&mut self) -> usize {
+        self.random().pick(&[0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4])
+    }
+
+    fn declarations(&mut self) {
+        for index in 0..self.random().below(3) {
+            self.param(format!("p{index}"));
+        }
+        if self.random().percent(25) {
+            let (ty, length) = (self.exprs.any_type(), 1 + self.random().below(7));
+            let values: Vec<String> = (0..length).map(|_| self.exprs.literal(ty)).collect();
+            self.line(format!("table t: {ty} = [{}]", values.join(", ")));
+            self.exprs.callees.push(Callee {
+                name: "t".into(),
+                types: vec![ty],
+                extents: vec![Some(length.to_string())],
+            });
+        }
+        let (first_input, is_crowded) = (self.exprs.callees.len(), self.random().percent(4));
+        let ty = self.exprs.any_type();
+        self.input(0, ty, 2);
+        for index in 1..if is_crowded { 11 } else { 1 + self.random().below(3) } {
+            let (ty, rank) = (self.exprs.any_type(), self.rank().max(1));
+            self.input(index, ty, rank);
+        }
+        if is_crowded {
+            self.sum_of_all(first_input);
+        }
+    }
+
+    fn param(&mut self, name: String) {
+        let ty = self.exprs.any_type();
+        let default = self.exprs.literal(ty);
+        self.line(format!("param {name}: {ty} = {default}"));
+        if ty.is_integer() && self.random().percent(50) {
+            let value = self.exprs.literal(ty).parse().expect("an integer's literal is a number");
+            self.case.run.push((name.clone(), value));
+        }
+        self.exprs.params.push((name, ty));
+    }
+
+    fn input(&mut self, index: usize, ty: Type, rank: usize) {
+        // The first input binds the sizes.
+        if index > 0 && self.random().percent(50) {
+            let name = format!("{TIGHT_PREFIX}{index}");
+            // With an update it may take any value, as an input may.
+            let definition = format!("{name}({}) = {ty}(0)", VARS[..rank].join(", "));
+            self.line(format!("{definition}; {definition}"));
+            return self.define(name, vec![ty], rank);
+        }
+        let mut extents = SIZES[..rank].to_vec();
+        if self.random().percent(15) {
+            self.random().shuffle(&mut extents);
+        }
+        let name = format!("in{index}");
+        self.line(format!("input {name}: {ty}[{}]", extents.join(", ")));
+        if self.random().percent(25) {
+            let extents = extents.iter().map(|extent| Some(extent.to_string())).collect();
+            return self.exprs.callees.push(Callee { name, types: vec![ty], extents });
+        }
+        let boundary = self.boundary(&name, ty, "");
+        self.line(format!("edge{index} = {boundary}"));
+        self.define(format!("edge{index}"), vec![ty], rank);
+    }
+
+    fn boundary(&mut self, name: &str, ty: Type, ranges: &str) -> String {
+        match self.random().pick(&[
+            "edge",
+            "edge",
+            "edge",
+            "constant",
+            "repeat_image",
+            "mirror_image",
+            "mirror_interior",
+        ]) {
+            "edge" => format!("repeat_edge({name}{ranges})"),
+            "constant" => format!("constant_exterior({name}, {}{ranges})", self.exprs.literal(ty)),
+            other => format!("{other}({name}{ranges})"),
+        }
+    }
+
+    /// A Func that reads more buffers than a kernel may bind.
+    fn sum_of_all(&mut self, first: usize) {
+        self.enter(&[true, true], &[]);
+        let mut terms = Vec::new();
+        for callee in first..self.exprs.callees.len() {
+            terms.extend(self.exprs.call(callee, Type::F32).map(|call| self.exprs.convert(call, Type::F32)));
+        }
+        let total = terms.into_iter().reduce(|a, b| Node::typed(Type::F32, "($ + $)", [a, b]));
+        self.case.statements.push(Node::fixed("all(x, y) = $ / 4", Vec::from_iter(total)));
+        self.define("all".into(), vec![Type::F32], 2);
+    }
+
+    /// Brings the variables of the dimensions that are `free`, and of `loops`, into scope.
+    fn enter(&mut self, free: &[bool], loops: &[Loop]) {
+        self.exprs.free = free.iter().zip(VARS).map(|(free, var)| free.then(|| var.into())).collect();
+        self.exprs.loops = loops.iter().map(|each| each.name.clone()).collect();
+    }
+
+    fn func(&mut self, name: String) {
+        let previous = self.exprs.callees.len() - 1;
+        let Callee { types: previous_types, extents, .. } = self.exprs.callees[previous].clone();
+        let rank = if self.random().percent(70) { extents.len().max(1) } else { self.rank() };
+        let mut types = vec![if previous_types.contains(&Type::F32) { Type::F32 } else { self.exprs.any_type() }];
+        if self.random().percent(15) {
+            types.extend((0..1 + self.random().below(2)).map(|_| self.exprs.any_type()));
+        }
+        let update_count = self.random().pick(&[0, 0, 0, 0, 0, 1, 1, 1, 2, 3]);
+
+        self.enter(&vec![true; rank], &[]);
+        let depth = self.random().below(3);
+        let mut values: Vec<Node> = types.iter().map(|&ty| self.exprs.value(ty, depth)).collect();
+        if let Some(call) = self.exprs.call(previous, types[0]) {
+            let operands = [self.exprs.convert(call, types[0]), values[0].clone()];
+            values[0] = Node::typed(types[0], self.exprs.combiner(types[0]), operands);
+        }
+        self.case.statements.push(Node::fixed(format!("{name}({}) = $", VARS[..rank].join(", ")), [tuple(values)]));
+        (0..update_count).for_each(|_| self.update(&name, &types, rank));
+        self.define(name.clone(), types.clone(), rank);
+
+        if rank > 0 && types.len() == 1 && self.random().percent(8) {
+            let ranges: String =
+                SIZES[..1 + self.random().below(rank)].iter().map(|size| format!(", 0..{size}")).collect();
+            let boundary = self.boundary(&name, types[0], &ranges);
+            self.line(format!("{name}_edge = {boundary}"));
+            self.define(format!("{name}_edge"), types, rank);
+        }
+    }
+
+    fn loops(&mut self, long_percent: usize) -> Vec<Loop> {
+        let lengths: Vec<bool> = (0..1 + self.random().below(2)).map(|_| self.random().percent(long_percent)).collect();
+        lengths.into_iter().map(|long| self.exprs.new_loop(long)).collect()
+    }
+
+    fn update(&mut self, name: &str, types: &[Type], rank: usize) {
+        let Update { place, read, loops, accumulates } = self.update_form(rank);
+        let mut values = Vec::new();
+        for (part, &ty) in types.iter().enumerate() {
+            let template = if types.len() > 1 { format!("{name}($)[{part}]") } else { format!("{name}($)") };
+            let depth = self.random().below(2);
+            let (old, term) = (Node::typed(ty, template, [Node::list(read.clone())]), self.exprs.value(ty, depth));
+            values.push(match accumulates {
+                true => Node::typed(ty, self.accumulator(ty, &loops), [old, term]),
+                false if self.random().percent(20) => term,
+                false => Node::typed(ty, self.exprs.combiner(ty), [old, term]),
+            });
+        }
+        let mut parts = vec![Node::list(place), tuple(values)];
+        parts.extend(self.random().percent(25).then(|| self.exprs.comparison(0)));
+        let condition = if parts.len() > 2 { " if $" } else { "" };
+        self.case.statements.push(Node::fixed(format!("{name}($) = ${}{condition}", for_list(&loops)), parts));
+    }
+
+    /// Leaves the update's variables in scope.
+    fn update_form(&mut self, rank: usize) -> Update {
+        let text = |text: String| Node::fixed(text, []);
+        let mut place: Vec<Node> = VARS[..rank].iter().map(|var| text(var.to_string())).collect();
+        let mut read = place.clone();
+        let form = self.random().below(if rank == 0 { 4 } else { 10 });
+        let loops = match form {
+            0 | 4 => Vec::new(),
+            1..=3 => self.loops(if rank < 2 { 70 } else { 15 }),
+            _ => self.loops(60),
+        };
+        let moved = self.random().below(rank.max(1));
+        let fixed_percent = if form > 6 { 30 } else { 0 };
+        let free: Vec<bool> =
+            (0..rank).map(|each| form < 4 || (each != moved && !self.random().percent(fixed_percent))).collect();
+        self.enter(&free, &loops);
+        for dimension in (0..rank).filter(|&dimension| !free[dimension]) {
+            (place[dimension], read[dimension]) = match form {
+                // A fixed place, a scan, and a histogram.
+                4 => [0, 1].map(|_| text(self.random().between(-1, 4).to_string())).into(),
+                5 | 6 => {
+                    let (step, behind) = (&loops[0].name, self.random().pick(&["- 1", "- 1", "- 2", "+ 1", "/ 2"]));
+                    let stride = self.random().pick(&["", "", "", " * 2", " + 1"]);
+                    (text(format!("{step}{stride}")), text(format!("{step} {behind}")))
+                }
+                _ => {
+                    let bin = Node { ty: None, ..self.exprs.small_index() };
+                    (bin.clone(), bin)
+                }
+            };
+        }
+        Update { place, read, loops, accumulates: matches!(form, 1 | 2 | 7 | 8) }
+    }
+
+    /// A template that `atomic` and `rfactor` take, unless `ty` is `bool`.
+    fn accumulator(&mut self, ty: Type, loops: &[Loop]) -> String {
+        match (ty, self.random().below(8)) {
+            (Type::Bool, _) => "($ ^ $)".into(),
+            (_, 0) => "min($, $)".into(),
+            (Type::F16, _) | (_, 1) => "max($, $)".into(),
+            (Type::F32, _) => format!("($ + $ / {})", most_steps(loops)),
+            (_, 2) => "($ * ($ | 1))".into(),
+            _ => "($ + $)".into(),
+        }
+    }
+
+    fn outputs(&mut self, first_func: usize) {
+        let last = self.exprs.callees.len() - 1;
+        for index in first_func..=last {
+            if index < last && !self.random().percent(12) {
+                continue;
+            }
+            let Callee { mut name, types, extents } = self.exprs.callees[index].clone();
+            let vars = VARS[..extents.len()].join(", ");
+            let extents: Vec<&str> = (0..extents.len()).map(|dimension| self.output_extent(dimension)).collect();
+            let mut value = format!("{name}({vars})");
+            if types.len() > 1 {
+                value += &format!("[{}]", self.random().below(types.len()));
+            }
+            let reports = !extents.is_empty() && self.random().percent(10);
+            if reports {
+                self.report(&name, &value, &vars, &extents);
+                value = format!("{name}_loud({vars})");
+            }
+            if reports || types.len() > 1 {
+                name += "_out";
+                self.line(format!("{name}({vars}) = {value}"));
+            }
+            self.line(format!("output {name}[{}]", extents.join(", ")));
+        }
+    }
+
+    fn output_extent(&mut self, dimension: usize) -> &'static str {
+        match self.random().below(60) {
+            0..=7 if dimension < 2 => self.random().pick(&["W + 3", "2 * H", "(W + 1) / 2", "H", "W", "5", "1"]),
+            8 => "W - 1",
+            _ => SIZES[dimension],
+        }
+    }
+
+    /// Defines a Func that is needed at exactly the output's points, so that what it reports is specified.
+    fn report(&mut self, name: &str, value: &str, vars: &str, extents: &[&str]) {
+        let inside = VARS.iter().zip(extents).map(|(var, extent)| format!("{var} >= 0 && {var} < {extent}"));
+        let report = match self.random().below(5) {
+            0 => format!("require(x != 6, {value}, \"at\", x)"),
+            1 | 2 => format!("require({}, {value}, \"outside at\", {vars})", inside.collect::<Vec<_>>().join(" && ")),
+            _ => format!("select(print_when(x % 3 == 1, true, \"at\", {vars}), {value}, {value})"),
+        };
+        self.line(format!("{name}_loud({vars}) = {report}"));
+    }
+}
+
+struct Update {
+    place: Vec<Node>,
+    /// Where it reads the Func itself.
+    read: Vec<Node>,
+    loops: Vec<Loop>,
+    /// Whether its steps may run in any order.
+    accumulates: bool,
+}
+
+fn tuple(mut values: Vec<Node>) -> Node {
+    if values.len() == 1 { values.remove(0) } else { Node::fixed("($)", [Node::list(values)]) }
+}

@@ -1,0 +1,119 @@
+//! A seeded fuzzer of pipelines, schedules and sizes.
+//!
+//! It compares the reference, the plan interpreter and a device: integers exactly, and floats within a tolerance.
+//! A refused schedule is counted. Anything else that goes wrong is a failure, which is shrunk to a small `.tin` case.
+
+mod algorithm;
+mod case;
+mod expression;
+mod generate;
+mod judge;
+mod nest;
+mod random;
+mod schedule;
+mod shrink;
+mod trial;
+
+pub use judge::{Failure, Judge, Verdict};
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// The text of the case that `seed` gives.
+pub fn case_text(seed: u64) -> String {
+    generate::generate(seed).to_string()
+}
+
+/// The case that `seed` gives, which ends in `failure`, shrunk and with a comment that says what goes wrong.
+pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure) -> String {
+    let case = shrink::shrink(generate::generate(seed), |candidate| match judge.verdict(&candidate.to_string()) {
+        Verdict::Failed(found) if found.kind == failure.kind => {
+            failure = found;
+            true
+        }
+        _ => false,
+    });
+    let detail: String = failure.detail.lines().map(|line| format!("# {line}\n")).collect();
+    format!("# Shrunk from seed {seed}: {}\n{detail}{case}", failure.kind)
+}
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub agreed: usize,
+    /// The seeds, by the message of the refusal or the kind of the failure.
+    pub refused: BTreeMap<String, Vec<u64>>,
+    pub failed: BTreeMap<String, Vec<u64>>,
+}
+
+impl Tally {
+    pub fn record(&mut self, seed: u64, verdict: &Verdict) {
+        match verdict {
+            Verdict::Agreed => self.agreed += 1,
+            Verdict::Refused(message) => self.refused.entry(judge::pattern(message)).or_default().push(seed),
+            Verdict::Failed(failure) => self.failed.entry(failure.kind.clone()).or_default().push(seed),
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} agreed", self.agreed)?;
+        for (title, groups) in [("refused", &self.refused), ("failed", &self.failed)] {
+            writeln!(f, "{} {title}", groups.values().map(Vec::len).sum::<usize>())?;
+            for (message, seeds) in groups {
+                writeln!(f, "{:6}  {message} (first at seed {})", seeds.len(), seeds[0])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_agreement(judge: &Judge, seeds: std::ops::Range<u64>) {
+        let mut tally = Tally::default();
+        for seed in seeds.clone() {
+            match judge.verdict(&case_text(seed)) {
+                Verdict::Failed(failure) => panic!("{}", shrunk_text(judge, seed, failure)),
+                verdict => tally.record(seed, &verdict),
+            }
+        }
+        assert!(tally.agreed >= seeds.count() * 3 / 4, "too many schedules were refused:\n{tally}");
+    }
+
+    #[test]
+    fn the_interpreter_agrees_with_the_reference() {
+        assert_agreement(&Judge::default(), 0..300);
+    }
+
+    #[test]
+    fn the_device_agrees_with_the_reference() {
+        assert_agreement(&Judge::with_vulkan().expect("the tests need a Vulkan driver"), 324..344);
+    }
+
+    #[test]
+    fn the_cases_use_every_directive() {
+        let all: String = (0..400).map(case_text).collect();
+        let directives = "compute_root compute_inline compute_at store_root store_at split tile fuse reorder unroll \
+                          vectorize gpu_blocks gpu_threads gpu_single_thread gpu_tile update atomic rfactor in bound \
+                          reorder_storage reduction";
+        for directive in directives.split(' ') {
+            assert!(all.contains(&format!(".{directive}(")), "no case uses {directive}");
+        }
+    }
+
+    #[test]
+    fn shrinking_keeps_only_what_the_fault_needs() {
+        let has_fault = |case: &case::Case| {
+            let text = case.to_string();
+            text.contains("argmin(") && trial::Trial::prepare(&text).is_ok()
+        };
+        let case = (0..).map(generate::generate).find(has_fault).expect("some case has an argmin");
+        let shrunk = shrink::shrink(case.clone(), has_fault);
+        assert!(has_fault(&shrunk));
+        assert!(shrunk.to_string().len() * 2 < case.to_string().len(), "{shrunk}");
+        assert!(shrunk.schedule.is_none_or(|schedule| schedule.directives.is_empty()));
+    }
+}

@@ -1,0 +1,305 @@
+//! Random schedules. Funcs are placed consumers first, each inside the loops that all of its uses share.
+
+use tintype_compiler::bounds::Regions;
+use tintype_compiler::ir::{BinaryOp, ExprId, ExprKind, FuncId, LoopKind, Pipeline, ReductionId, ReductionKind, Stage};
+
+use super::nest::{Level, Loop, Nest};
+use super::random::Random;
+
+/// A loop of a stage.
+#[derive(Clone, PartialEq)]
+struct Site {
+    func: String,
+    stage: usize,
+    at: Loop,
+}
+
+#[derive(Clone)]
+struct Use {
+    reader: String,
+    /// The loops around it, outermost first.
+    path: Vec<Site>,
+}
+
+/// A Func of the pipeline, or one that a directive returns.
+struct Unit {
+    name: String,
+    vars: Vec<String>,
+    stages: Vec<UnitStage>,
+    uses: Vec<Use>,
+    is_output: bool,
+    /// Whether its region is bounded.
+    can_be_root: bool,
+}
+
+#[derive(Default)]
+struct UnitStage {
+    loops: Vec<Loop>,
+    /// Whether `rfactor` takes it, and `atomic` too unless it is of a tuple.
+    accumulates: bool,
+    is_tuple: bool,
+    callees: Vec<FuncId>,
+    /// The reductions in it that are scheduled as Funcs, each with its number.
+    reductions: Vec<(usize, ReductionId)>,
+}
+
+pub fn generate(random: &mut Random, pipeline: &Pipeline, regions: &Regions, auto: bool) -> Vec<String> {
+    let uses = vec![Vec::new(); pipeline.funcs.len()];
+    let mut scheduler = Scheduler { random, pipeline, regions, auto, uses, directives: Vec::new() };
+    for func in pipeline.producers_first().into_iter().rev() {
+        scheduler.func(func);
+    }
+    scheduler.directives
+}
+
+struct Scheduler<'a> {
+    random: &'a mut Random,
+    pipeline: &'a Pipeline,
+    regions: &'a Regions,
+    /// Whether to leave much of it to the compiler.
+    auto: bool,
+    /// By Func.
+    uses: Vec<Vec<Use>>,
+    directives: Vec<String>,
+}
+
+impl Scheduler<'_> {
+    fn func(&mut self, id: FuncId) {
+        let (func, Some(regions)) = (&self.pipeline.funcs[id], self.regions.get(id)) else { return };
+        let vars: Vec<String> = func.vars.iter().map(|&var| self.pipeline.vars[var].name.clone()).collect();
+        let can_be_root = regions.stored.iter().all(|interval| interval.is_bounded());
+        if !self.uses[id.index()].is_empty() && self.random.percent(if func.is_computed() { 8 } else { 15 }) {
+            self.wrap(id, &vars, can_be_root);
+        }
+        if !func.is_computed() {
+            return;
+        }
+        if can_be_root && !vars.is_empty() && self.random.percent(6) {
+            let dimension = self.random.below(vars.len());
+            let (var, stored) = (&vars[dimension], regions.stored[dimension]);
+            self.directives.push(format!("{}.bound({var}, {}, {})", func.name, stored.lo, stored.extent()));
+        }
+        let stages = (0..func.stages.len()).map(|stage| self.stage(id, stage, &vars)).collect();
+        let is_output = self.pipeline.outputs.iter().any(|output| output.func == id);
+        let uses = std::mem::take(&mut self.uses[id.index()]);
+        self.unit(Unit { name: func.name.clone(), vars, stages, uses, is_output, can_be_root });
+    }
+
+    fn stage(&mut self, id: FuncId, index: usize, vars: &[String]) -> UnitStage {
+        let Pipeline { exprs, funcs, .. } = self.pipeline;
+        let (func, stage) = (&funcs[id], &funcs[id].stages[index]);
+        let free = vars.iter().enumerate().filter(|&(dimension, _)| self.pipeline.is_free(id, index, dimension));
+        let loops = stage.loops.iter().map(|each| Loop::new(&self.pipeline.vars[each.var].name, true));
+        let outermost = |expr: ExprId| match exprs[expr].kind {
+            ExprKind::Reduce { reduction, .. } if exprs[expr].free_vars.iter().all(|var| func.vars.contains(var)) => {
+                Some((func.reductions.iter().position(|&each| each == reduction)?, reduction))
+            }
+            _ => None,
+        };
+        let reductions = exprs.reachable(stage.roots()).into_iter().filter_map(outermost).next_back();
+        let reductions: Vec<_> = reductions.filter(|_| index == 0 && self.random.percent(50)).into_iter().collect();
+        UnitStage {
+            loops: loops.chain(free.map(|(_, var)| Loop::new(var, false))).collect(),
+            accumulates: !stage.loops.is_empty() && accumulates(self.pipeline, id, stage),
+            is_tuple: func.types.len() > 1,
+            callees: self.callees(stage.roots(), &reductions).into_iter().filter(|&callee| callee != id).collect(),
+            reductions,
+        }
+    }
+
+    /// The Funcs that `roots` call, other than in the reductions that are `excluded`.
+    fn callees(&self, roots: impl IntoIterator<Item = ExprId>, excluded: &[(usize, ReductionId)]) -> Vec<FuncId> {
+        let mut pending: Vec<ExprId> = roots.into_iter().collect();
+        let mut callees = Vec::new();
+        while let Some(expr) = pending.pop() {
+            match self.pipeline.exprs[expr].kind {
+                ExprKind::Reduce { reduction, .. } if excluded.iter().any(|&(_, each)| each == reduction) => continue,
+                ExprKind::Call { func, .. } if !callees.contains(&func) => callees.push(func),
+                _ => {}
+            }
+            pending.extend(self.pipeline.exprs.operands(expr));
+        }
+        callees
+    }
+
+    /// Names the Func that `chain` returns.
+    fn returned(&mut self, stem: &str, chain: String) -> String {
+        let name = format!("{stem}{}", self.directives.len());
+        self.directives.push(format!("{name} = {chain}"));
+        name
+    }
+
+    fn wrap(&mut self, id: FuncId, vars: &[String], can_be_root: bool) {
+        let all = std::mem::take(&mut self.uses[id.index()]);
+        let reader = if self.random.percent(60) { self.random.pick(&all).reader } else { String::new() };
+        let (uses, others) = all.into_iter().partition(|each| reader.is_empty() || each.reader == reader);
+        self.uses[id.index()] = others;
+        let name = self.returned("staged", format!("{}.in({reader})", self.pipeline.funcs[id].name));
+        let stages = vec![UnitStage { callees: vec![id], ..pure_stage(vars) }];
+        self.unit(Unit { name, vars: vars.to_vec(), stages, uses, is_output: false, can_be_root });
+    }
+
+    fn unit(&mut self, mut unit: Unit) {
+        let placement = self.place(&unit);
+        if placement.is_some() && !unit.is_output && unit.vars.len() > 1 && self.random.percent(15) {
+            let mut order = unit.vars.clone();
+            self.random.shuffle(&mut order);
+            self.directives.push(format!("{}.reorder_storage({})", unit.name, order.join(", ")));
+        }
+        // The compiler may compute it at the root if its updates cover a whole dimension.
+        let is_pointwise =
+            |stage: &UnitStage| stage.loops.iter().filter(|each| !each.is_for).count() == unit.vars.len();
+        let may_go_to_root = unit.stages.len() > 1 && (unit.vars.is_empty() || !unit.stages.iter().all(is_pointwise));
+        for (index, mut stage) in std::mem::take(&mut unit.stages).into_iter().enumerate() {
+            let Some(path) = &placement else {
+                let path = |each: &Use| if may_go_to_root { Vec::new() } else { each.path.clone() };
+                let uses = unit.uses.iter().map(|each| Use { reader: unit.name.clone(), path: path(each) });
+                self.record_uses(&unit, stage, uses.collect());
+                continue;
+            };
+            let partial = self.factor(&unit, index, &mut stage);
+            let loops = self.loops(&unit, index, &stage, level(path));
+            let own = loops.into_iter().rev().map(|at| Site { func: unit.name.clone(), stage: index, at });
+            let uses = vec![Use { reader: unit.name.clone(), path: path.iter().cloned().chain(own).collect() }];
+            if let Some(partial) = partial {
+                self.unit(Unit { uses: uses.clone(), ..partial });
+            }
+            self.record_uses(&unit, stage, uses);
+        }
+    }
+
+    fn record_uses(&mut self, unit: &Unit, stage: UnitStage, uses: Vec<Use>) {
+        stage.callees.iter().for_each(|callee| self.uses[callee.index()].extend(uses.clone()));
+        for (number, reduction) in stage.reductions {
+            let reduction = &self.pipeline.exprs.reductions[reduction];
+            let name = self.returned("reduced", format!("{}.reduction({number})", unit.name));
+            let loops = reduction.loops.iter().map(|each| Loop::new(&self.pipeline.vars[each.var].name, true));
+            let update = UnitStage {
+                loops: loops.chain(pure_stage(&unit.vars).loops).collect(),
+                accumulates: !matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax),
+                callees: self.callees(reduction.values.iter().chain(&reduction.filter).copied(), &[]),
+                ..UnitStage::default()
+            };
+            let (vars, stages) = (unit.vars.clone(), vec![pure_stage(&unit.vars), update]);
+            self.unit(Unit { name, vars, stages, uses: uses.clone(), is_output: false, can_be_root: unit.can_be_root });
+        }
+    }
+
+    /// Gives the loops that it is computed in, or `None` if it is left inline or to the compiler.
+    fn place(&mut self, unit: &Unit) -> Option<Vec<Site>> {
+        let name = &unit.name;
+        if self.auto && self.random.percent(60) {
+            return None;
+        }
+        if unit.is_output {
+            return Some(Vec::new());
+        }
+        let mut shared = unit.uses.first()?.path.clone();
+        for each in &unit.uses {
+            shared.truncate(shared.iter().zip(&each.path).take_while(|(a, b)| a == b).count());
+        }
+        let blocks_end = |each: &Use| each.path.iter().rposition(|site| site.at.kind == LoopKind::GpuBlocks);
+        let outermost = unit.uses.iter().filter_map(blocks_end).max().unwrap_or(0);
+        match self.random.below(10) {
+            0..=5 if outermost < shared.len() => {
+                let any = outermost + self.random.below(shared.len() - outermost);
+                shared.truncate(1 + if self.random.percent(30) { outermost } else { any });
+                self.compute_at(name, &shared, outermost);
+                Some(shared)
+            }
+            0..=2 | 6 | 7 if unit.can_be_root => {
+                let storage = if self.random.percent(15) { ".store_root()" } else { "" };
+                self.directives.push(format!("{name}.compute_root(){storage}"));
+                Some(Vec::new())
+            }
+            8 if unit.stages.len() == 1 => {
+                self.directives.push(format!("{name}.compute_inline()"));
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn compute_at(&mut self, name: &str, path: &[Site], outermost: usize) {
+        let site = |index: usize| format!("{}, {}", path[index].func, path[index].at.name);
+        let computed = path.len() - 1;
+        self.directives.push(format!("{name}.compute_at({})", site(computed)));
+        let parallel = path.iter().rposition(|site| matches!(site.at.kind, LoopKind::GpuBlocks | LoopKind::GpuThreads));
+        // Now and then it is stored outside a parallel loop, which the compiler must refuse.
+        let furthest = if self.random.percent(3) { outermost } else { parallel.unwrap_or(computed) };
+        if furthest < computed && self.random.percent(60) {
+            let stored = furthest + self.random.below(computed - furthest);
+            self.directives.push(format!("{name}.store_at({})", site(stored)));
+        }
+    }
+
+    fn nest(&mut self, unit: &Unit, index: usize, stage: &UnitStage) -> Nest<'_> {
+        let name = if index == 0 { unit.name.clone() } else { format!("{}.update({})", unit.name, index - 1) };
+        let (random, directives) = (&mut *self.random, &mut self.directives);
+        Nest { random, directives, stage: name, loops: stage.loops.clone(), is_atomic: false }
+    }
+
+    fn loops(&mut self, unit: &Unit, index: usize, stage: &UnitStage, level: Level) -> Vec<Loop> {
+        let mut nest = self.nest(unit, index, stage);
+        if stage.accumulates && !stage.is_tuple && level != Level::Thread && nest.random.percent(45) {
+            nest.write("atomic()");
+            nest.is_atomic = true;
+        }
+        nest.schedule(level);
+        nest.loops
+    }
+
+    /// Sometimes applies `rfactor`, which leaves `stage` as the merge of the partial Func that is returned.
+    fn factor(&mut self, unit: &Unit, index: usize, stage: &mut UnitStage) -> Option<Unit> {
+        let fors =
+            |loops: &[Loop]| loops.iter().filter(|each| each.is_for).map(|each| each.name.clone()).collect::<Vec<_>>();
+        if !stage.accumulates || fors(&stage.loops).is_empty() || !self.random.percent(35) {
+            return None;
+        }
+        let mut nest = self.nest(unit, index, stage);
+        let mut kept = nest.random.pick(&fors(&stage.loops));
+        if nest.random.percent(60) {
+            let factor = nest.random.pick(&[2, 3, 4, 16]);
+            let halves = nest.split(&kept, factor);
+            kept = nest.random.pick(&halves);
+        }
+        let Nest { stage: target, loops, .. } = nest;
+        let var = format!("u{}", self.directives.len());
+        let name = self.returned("partial", format!("{target}.rfactor({kept}, {var})"));
+        let vars: Vec<String> = unit.vars.iter().chain([&var]).cloned().collect();
+        let update = UnitStage {
+            loops: loops.iter().filter(|each| each.name != kept).cloned().chain([Loop::new(var, false)]).collect(),
+            callees: std::mem::take(&mut stage.callees),
+            reductions: Vec::new(),
+            ..*stage
+        };
+        stage.loops = loops.into_iter().filter(|each| each.name == kept || !each.is_for).collect();
+        let stages = vec![pure_stage(&vars), update];
+        Some(Unit { name, vars, stages, uses: Vec::new(), is_output: false, can_be_root: unit.can_be_root })
+    }
+}
+
+fn pure_stage(vars: &[String]) -> UnitStage {
+    UnitStage { loops: vars.iter().map(|var| Loop::new(var, false)).collect(), ..UnitStage::default() }
+}
+
+fn level(path: &[Site]) -> Level {
+    let has = |kind| path.iter().any(|site| site.at.kind == kind);
+    match (path.is_empty(), has(LoopKind::GpuBlocks) && !has(LoopKind::GpuThreads)) {
+        (true, _) => Level::Root,
+        (_, true) => Level::Workgroup,
+        _ => Level::Thread,
+    }
+}
+
+/// Whether each part is `f(place) op term`, with an operation that `atomic` and `rfactor` take.
+fn accumulates(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> bool {
+    let exprs = &pipeline.exprs;
+    let classes = |args: &[ExprId]| args.iter().map(|&arg| exprs[arg].class).collect::<Vec<_>>();
+    stage.values.iter().all(|&value| match exprs[value].kind {
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max, old, _) => {
+            matches!(&exprs[old].kind, ExprKind::Call { func, args, .. } if *func == id && classes(args) == classes(&stage.place))
+        }
+        _ => false,
+    })
+}

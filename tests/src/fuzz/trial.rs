@@ -1,0 +1,75 @@
+//! A case's text, ready to run: its headers read and its data made.
+
+use tintype_compiler::arguments::{self, Given};
+use tintype_compiler::evaluate;
+use tintype_compiler::ir::Arguments;
+use tintype_runtime::{Array, Call, Error, LimitsChoice, ParamValue, Pipeline, Scalar, ScheduleChoice, Type};
+
+use super::random::Random;
+
+pub struct Trial {
+    pub pipeline: Pipeline,
+    pub arguments: Arguments,
+    pub limits: LimitsChoice,
+    schedule: ScheduleChoice,
+    params: Vec<(String, ParamValue)>,
+    /// By name, in the order of their declarations.
+    inputs: Vec<(String, Array)>,
+}
+
+impl Trial {
+    pub fn prepare(text: &str) -> Result<Self, Error> {
+        let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+        let pipeline = Pipeline::parse(text)?;
+        let mut given = Given::default();
+        for (name, value) in header("#! run ").split(',').filter_map(|pair| pair.split_once('=')) {
+            // What is not a number is refused as the arguments are bound.
+            let number: f64 = value.parse().unwrap_or(f64::NAN);
+            if pipeline.sizes().iter().any(|size| size.name == name) {
+                given.sizes.push((name.into(), number as i32));
+            } else {
+                given.params.push((name.into(), ParamValue::Number(number)));
+            }
+        }
+        let (ir, flags) = (pipeline.ir(), header("#! flags "));
+        let arguments = arguments::bind(ir, &given)?;
+        let mut inputs = Vec::new();
+        for (id, input) in ir.inputs() {
+            let (func, extents) = (&ir.funcs[id], evaluate::extents(ir, &arguments, &input.extents)?);
+            inputs.push((func.name.clone(), data(&func.name, func.types[0], extents)));
+        }
+        let limits = if flags.contains("--limits webgpu") { LimitsChoice::WebGpu } else { LimitsChoice::Device };
+        let schedule = match flags {
+            _ if flags.contains("--schedule naive") => ScheduleChoice::Naive,
+            _ if flags.contains("--schedule auto") => ScheduleChoice::Auto,
+            _ => ScheduleChoice::File,
+        };
+        Ok(Self { pipeline, arguments, limits, schedule, params: given.params, inputs })
+    }
+
+    pub fn inputs(&self) -> Vec<&Array> {
+        self.inputs.iter().map(|(_, data)| data).collect()
+    }
+
+    pub fn call(&self) -> Call<'_> {
+        let call = self.inputs.iter().fold(Call::new(), |call, (name, data)| call.input(name, data));
+        self.params.iter().fold(call, |call, (name, value)| call.param(name, *value)).schedule(self.schedule)
+    }
+}
+
+/// Depends on the input's name alone, so that a printed case is complete. Floats are multiples of 1/16 within ±1.
+fn data(name: &str, ty: Type, extents: Vec<usize>) -> Array {
+    let mut random = Random::new(name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(7) ^ u64::from(byte)));
+    Array::from_fn(ty, extents, |_| {
+        if ty.is_float() {
+            return Scalar::from_f64(ty, random.between(-16, 16) as f64 / 16.0);
+        }
+        let (lo, hi) = ty.integer_range();
+        let value = match random.below(10) {
+            0 => random.pick(&[lo, hi]),
+            1 | 2 => random.between(lo.max(-3), hi.min(3)),
+            _ => random.between(lo, hi),
+        };
+        Scalar::from_i64(ty, value)
+    })
+}

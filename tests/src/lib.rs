@@ -1,0 +1,3 @@
+//! Tests that cross Tintype's crates.
+
+pub mod fuzz;

@@ -52,7 +52,7 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
     } else if written.is_none_or(|written| written.auto) {
         // The scheduler works from estimates, so a bold choice may turn out not to fit.
         let attempt = |ambition| {
-            let (schedule, regions) = auto::complete(schedule.clone(), &regions, limits, ambition)?;
+            let (schedule, regions) = auto::complete(schedule.clone(), limits, ambition)?;
             finish(place(schedule, regions, limits)?, limits)
         };
         return attempt(auto::Ambition::Fused).or_else(|_| attempt(auto::Ambition::Plain));

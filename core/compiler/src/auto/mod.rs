@@ -1,33 +1,98 @@
-//! The automatic scheduler.
+//! The automatic scheduler. It decides whatever a schedule leaves open, using only what directives can say.
+//!
+//! First [`parallel`] gives long reductions enough threads. Then [`fuse`] goes from the outputs back, and puts each
+//! Func where it costs least: inline, in a thread's registers, in a workgroup's tile, or at the root.
 
-use crate::bounds::{Regions, point_count};
+mod coordinate;
+mod cost;
+mod demand;
+mod fuse;
+mod kernel;
+mod parallel;
+mod tile;
+
+use rustc_hash::FxHashSet;
+
+use crate::bounds::{self, Region, Regions, point_count};
 use crate::diagnostic::Diagnostic;
-use crate::plan::Limits;
+use crate::ir::FuncId;
+use crate::plan::{Layout, Limits};
 use crate::schedule::{Level, Schedule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ambition {
     Fused,
+    /// No workgroup memory and no register tiles, so that it always fits.
     Plain,
 }
 
+/// Gives the finished schedule and its regions.
 pub fn complete(
     mut schedule: Schedule,
-    regions: &Regions,
     limits: &Limits,
-    _: Ambition,
+    ambition: Ambition,
 ) -> Result<(Schedule, Regions), Diagnostic> {
-    naive(&mut schedule, regions, limits);
-    Ok((schedule, regions.clone()))
+    let pinned = respect_written(&mut schedule);
+    parallel::lift_long_reductions(&mut schedule, &pinned);
+    let infer = |schedule: &Schedule| bounds::infer(&schedule.pipeline, &schedule.arguments);
+    let mut regions = infer(&schedule)?;
+    if parallel::spread_reductions(&mut schedule, &regions, &pinned, limits, ambition)? {
+        regions = infer(&schedule)?;
+    }
+    let funcs = schedule.pipeline.funcs.len();
+    fuse::place_all(&mut schedule, &regions, &pinned, limits, ambition);
+    if schedule.pipeline.funcs.len() > funcs {
+        regions = infer(&schedule)?;
+    }
+    Ok((schedule, regions))
 }
 
 /// Puts every Func that can be stored at the root.
 pub fn naive(schedule: &mut Schedule, regions: &Regions, limits: &Limits) {
     for func in schedule.pipeline.funcs.ids() {
-        let Some(found) = regions.get(func) else { continue };
-        let fits = point_count(&found.stored) < limits.binding_bytes / 4;
-        if schedule.func(func).is_computed() && schedule.of(func).compute.is_none() && fits {
+        if schedule.func(func).is_computed()
+            && regions.get(func).is_some_and(|found| can_store(schedule, func, &found.stored, limits))
+        {
             schedule.set_level(func, Level::Root);
         }
     }
+}
+
+fn can_store(schedule: &Schedule, func: FuncId, region: &Region, limits: &Limits) -> bool {
+    let extents: Vec<u64> = region.iter().map(|range| range.extent() as u64).collect();
+    let parts = schedule.func(func).types.iter().map(|&ty| Layout::new(ty, extents.clone()).bytes());
+    region.iter().all(|range| range.is_bounded())
+        && point_count(region) <= i32::MAX as u64
+        && parts.fold(0, u64::saturating_add) <= limits.binding_bytes.min(i32::MAX as u64)
+}
+
+/// Gives a level to each Func whose written loops need one. Returns the Funcs that must be left as they are, because
+/// they lie between a written `compute_at` and its host.
+fn respect_written(schedule: &mut Schedule) -> FxHashSet<FuncId> {
+    let mut pinned = FxHashSet::default();
+    let mut enclosing: Vec<Vec<FuncId>> = vec![Vec::new(); schedule.pipeline.funcs.len()];
+    for func in schedule.pipeline.producers_first() {
+        let stages = 0..schedule.func(func).stages.len();
+        let callees = stages.flat_map(|stage| schedule.pipeline.stage_callees(func, stage));
+        let mut hosts: Vec<FuncId> = callees.flat_map(|(callee, _)| enclosing[callee.index()].clone()).collect();
+        let (is_host, written) = (hosts.contains(&func), schedule.of(func));
+        hosts.retain(|&host| host != func);
+        if is_host || !hosts.is_empty() {
+            pinned.insert(func);
+        }
+        let has_loops =
+            is_host || written.store.is_some() || written.nests.iter().any(|nest| nest.written_at.is_some());
+        for (level, _) in written.compute.iter().chain(&written.store) {
+            if let Level::At(host, _) = level {
+                hosts.push(*host);
+            }
+        }
+        if written.compute.is_none() && hosts.is_empty() && has_loops {
+            schedule.set_level(func, Level::Root);
+        }
+        hosts.sort_unstable();
+        hosts.dedup();
+        enclosing[func.index()] = hosts;
+    }
+    pinned
 }

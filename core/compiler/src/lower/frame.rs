@@ -48,6 +48,10 @@ impl Ends {
         Self { lo: build.binary(Binary::Min, self.lo, other.lo), hi: build.binary(Binary::Max, self.hi, other.hi) }
     }
 
+    pub fn intersection(self, build: &mut Builder, other: Ends) -> Self {
+        self.reversed().union(build, other.reversed()).reversed()
+    }
+
     /// The remainders by `period`.
     pub fn remainders(self, build: &mut Builder, period: i64) -> Self {
         let periods = self.map(|end| build.divide_by(end, period));
@@ -189,8 +193,7 @@ impl<'a> Lowerer<'a> {
                     let run = &frame.runs[dimension];
                     let mut ends = index.map(|end| build.binary(Binary::Add, run.origin, end));
                     for limit in run.limits.iter().filter(|_| clipped) {
-                        ends.lo = build.binary(Binary::Max, ends.lo, limit.lo);
-                        ends.hi = build.binary(Binary::Min, ends.hi, limit.hi);
+                        ends = ends.intersection(build, *limit);
                     }
                     (func.vars[dimension], ends)
                 }

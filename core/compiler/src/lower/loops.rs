@@ -110,7 +110,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether any point inside the loops entered so far passes the guards that `counts` picks.
-    fn any_point(&mut self, frame: &Frame, counts: impl Fn(Reason) -> bool) -> ValueId {
+    pub fn any_point(&mut self, frame: &Frame, counts: impl Fn(Reason) -> bool) -> ValueId {
         let reach = self.reach(frame, false);
         let guards = self.guards(frame, &reach);
         self.build.all(guards.into_iter().filter(|guard| counts(guard.0)).map(|guard| guard.1))

@@ -20,7 +20,8 @@ impl Lowerer<'_> {
         let wanted: Vec<FuncId> = site.stored.iter().chain(&site.computed).copied().collect();
         let tiles = self.tiles(frame, &wanted, false)?;
         // Overhang is computed from values that may not exist, which must neither be reported nor kept.
-        let slides = |func: FuncId| self.placed.home(func) == Home::Nested { slides: true };
+        let placed = self.placed;
+        let slides = |func: FuncId| placed.home(func) == Home::Nested { slides: true };
         let exact: Vec<FuncId> = site
             .computed
             .iter()
@@ -33,14 +34,17 @@ impl Lowerer<'_> {
             self.open_window(func, tile)?;
         }
         for (&func, tile) in site.computed.iter().filter_map(|func| Some((func, tiles.get(func)?))) {
-            let needed = exact_tiles.get(&func).filter(|_| exact.contains(&func)).unwrap_or(tile);
-            let runs = self.runs(func, tile, needed);
-            let history = match self.placed.home(func) {
-                Home::Nested { slides: true } => Some(self.slide(func, &runs)?),
-                _ => self.allocate(func, runs.iter().map(whole_extent).collect()).map(|()| None)?,
-            };
+            let exact_tile = exact_tiles.get(&func).filter(|_| exact.contains(&func));
+            let runs = self.runs(func, tile, exact_tile);
+            if !slides(func) {
+                self.allocate(func, runs.iter().map(whole_extent).collect())?;
+            }
             self.tile_generation += 1;
-            self.run_stages(func, &runs, history)?;
+            let is_needed = self.any_point(frame, |_| exact_tile.is_some());
+            self.when(is_needed, |this| {
+                let history = slides(func).then(|| this.slide(func, &runs)).transpose()?;
+                this.run_stages(func, &runs, history)
+            })?;
         }
         Ok(true)
     }
@@ -64,8 +68,8 @@ impl Lowerer<'_> {
         Run { origin: self.build.int(range.lo), count: range.extent(), limits: SmallVec::new() }
     }
 
-    /// Loops and storage are laid out for `tile`, and only the part in `needed` is computed, which is the first limit.
-    fn runs(&mut self, func: FuncId, tile: &Tile, needed: &Tile) -> Vec<Run> {
+    /// Loops and storage are laid out for `tile`, and only what is also in `exact` is computed. That is the first limit.
+    fn runs(&mut self, func: FuncId, tile: &Tile, exact: Option<&Tile>) -> Vec<Run> {
         let (schedule, regions) = (&self.placed.schedule, self.placed.regions(func));
         let run = |dimension: usize| {
             let mut run = self.whole_run(func, dimension);
@@ -73,7 +77,11 @@ impl Lowerer<'_> {
                 return run;
             }
             let region = Ends::fixed(&mut self.build, regions.needed[dimension]);
-            run.limits.extend([needed[dimension].unwrap_or(region), region]);
+            let mut needed = tile[dimension].unwrap_or(region);
+            if let Some(exact) = exact.and_then(|exact| exact[dimension]) {
+                needed = needed.intersection(&mut self.build, exact);
+            }
+            run.limits.extend([needed, region]);
             if let Some((bound, _)) = schedule.of(func).bounds[dimension] {
                 (run.origin, run.count) = (self.build.int(bound.lo), bound.extent());
             } else if let Some(ends) = tile[dimension] {
@@ -163,7 +171,7 @@ impl Lowerer<'_> {
 
     /// Allocates a sliding Func where it is stored, folding each dimension to the window that is in use at once.
     fn open_window(&mut self, func: FuncId, tile: &Tile) -> Lowered {
-        let runs = self.runs(func, tile, tile);
+        let runs = self.runs(func, tile, None);
         let window = self.assumptions.windows.entry(func).or_insert_with(|| vec![1; tile.len()]);
         let extent = |(run, &window): (&Run, &i64)| Extent {
             origin: run.origin,

@@ -151,7 +151,8 @@ impl Placer<'_> {
         let fixed = (0..stored.len()).filter(|&dimension| !schedule.is_always_free(func, dimension));
         let words = fixed.clone().fold(1i64, |words, dimension| words.saturating_mul(stored[dimension].extent()));
         // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
-        if definition.has_updates() && (fixed.count() == stored.len() || words > PER_CALL_WORDS) {
+        let is_uniform = fixed.count() == stored.len() && written.compute.is_none();
+        if definition.has_updates() && (is_uniform || words > PER_CALL_WORDS) {
             return Ok(Home::Root);
         }
         if let Some((_, span)) = written.store {

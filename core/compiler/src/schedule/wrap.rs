@@ -44,6 +44,7 @@ impl Schedule {
         let readers = self.readers(func);
         let copy = self.copy_of(func, format!("{}.in()", self.name(func)), None);
         self.pipeline.funcs[copy].label = Some(self.func(func).debug_name().to_owned());
+        self.of_mut(copy).storage_order = self.of(func).storage_order.clone();
         for reader in readers {
             redirect_calls(&mut self.pipeline, reader, &[func], copy);
         }

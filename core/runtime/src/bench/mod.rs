@@ -1,6 +1,6 @@
 //! Times a pipeline with its data already on the device.
 //!
-//! After a warm-up, the result is the median of 7 batches of about 25 ms. A batch is many runs in one submission and
+//! After a warm-up, the result is the median of 7 batches of about 25 ms. A batch is many runs back to back and
 //! one wait, on the host's clock with encoding included. Runs rotate through sets of inputs and outputs that total
 //! 200 MB, because a GPU's cache flatters small pipelines.
 
@@ -24,6 +24,8 @@ pub use batches::Timing;
 const ROTATION_BYTES: u64 = 200_000_000;
 /// Tiny pipelines would need millions of sets, and measure the driver's bookkeeping.
 const MOST_SETS: u64 = 1024;
+/// A batch goes to the device in this many pieces, so that it runs one while the host encodes the next.
+const SUBMISSIONS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -85,9 +87,12 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let sets: Vec<_> = std::iter::once(&job.set).chain(&copies).collect();
 
         let mut rotation = sets.iter().copied().cycle();
-        let batch = async |runs| {
-            let next = rotation.by_ref().take(runs);
-            gpu.submit("run the pipeline", |recorder| next.for_each(|set| job.program.record(recorder, set))).await?;
+        let batch = async |runs: usize| {
+            for done in (0..runs).step_by(runs.div_ceil(SUBMISSIONS)) {
+                let next = rotation.by_ref().take(runs.div_ceil(SUBMISSIONS).min(runs - done));
+                gpu.submit("run the pipeline", |recorder| next.for_each(|set| job.program.record(recorder, set)))
+                    .await?;
+            }
             gpu.finish().await
         };
         let timing = batches::time(self.clock, batch).await?;

@@ -1,0 +1,216 @@
+//! Gives long reductions Funcs of their own, and enough threads where their free variables don't.
+
+use rustc_hash::FxHashSet;
+
+use super::kernel::{fuse_all, share_out, unroll_part};
+use super::{Ambition, cost};
+use crate::bounds::{FuncRegions, Regions, point_count};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{ExprKind, FuncId, LoopKind, ReductionId};
+use crate::lower::Unrolling;
+use crate::plan::Limits;
+use crate::schedule::dependence::accumulations;
+use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
+use crate::schedule::nest::{AxisId, Domain, Nest, Role};
+use crate::schedule::{Level, Schedule};
+
+/// A reduction of fewer steps isn't worth another dispatch.
+const LEAST_STEPS: i64 = 256;
+/// The fewest steps that a thread takes towards a partial result.
+const STEPS_PER_THREAD: i64 = 32;
+/// Unrolling a reduction whose steps share nothing is only worth this many operations.
+const UNSHARED_OPERATIONS: f64 = 1500.0;
+const HISTOGRAM_THREADS: i64 = 256;
+
+/// Lifts the reductions that stay loops, so that a tile's points can share one loop.
+pub fn lift_long_reductions(schedule: &mut Schedule, pinned: &FxHashSet<FuncId>) {
+    let unrolling = Unrolling::new(schedule);
+    let mut inline_costs = vec![0.0; schedule.pipeline.funcs.len()];
+    let profiles: Vec<cost::Profile> = schedule.pipeline.funcs.ids().map(|_| Default::default()).collect();
+    let mut long: Vec<(FuncId, ReductionId)> = Vec::new();
+    for func in schedule.pipeline.producers_first() {
+        let profile = cost::profile(schedule, func, 0.0, &profiles);
+        let accesses = || profile.stages.iter().flat_map(|work| &work.accesses);
+        let repeats =
+            |access: &cost::Access| access.loops.iter().map(|(_, range)| range.extent() as f64).product::<f64>();
+        inline_costs[func.index()] = profile.point_cost
+            + accesses().map(|access| repeats(access) * inline_costs[access.callee.index()]).sum::<f64>();
+        if pinned.contains(&func) {
+            continue;
+        }
+        let exprs = &schedule.pipeline.exprs;
+        for &id in &schedule.func(func).reductions {
+            let loops = &exprs.reductions[id].loops;
+            // A callee that varies with the point, and takes a `for` name as a dimension of its own, is new on each step.
+            let is_own_dimension =
+                |&arg: &_| matches!(exprs[arg].kind, ExprKind::Var(var) if loops.iter().any(|each| each.var == var));
+            let varies = |&arg: &_| exprs[arg].free_vars.iter().any(|var| schedule.func(func).vars.contains(var));
+            let unshared =
+                accesses().filter(|access| access.args.iter().any(is_own_dimension) && access.args.iter().any(varies));
+            let unshared: f64 = unshared.map(|access| repeats(access) * inline_costs[access.callee.index()]).sum();
+            if unrolling.loops(id) < loops.len() || (unshared > UNSHARED_OPERATIONS && schedule.steps(loops) > 8) {
+                long.push((func, id));
+            }
+        }
+    }
+    for (func, reduction) in long {
+        schedule.lift(func, reduction);
+    }
+}
+
+/// True if it made new Funcs.
+pub fn spread_reductions(
+    schedule: &mut Schedule,
+    regions: &Regions,
+    pinned: &FxHashSet<FuncId>,
+    limits: &Limits,
+    ambition: Ambition,
+) -> Result<bool, Diagnostic> {
+    let funcs = schedule.pipeline.funcs.len();
+    for func in schedule.pipeline.producers_first().into_iter().filter(|func| !pinned.contains(func)) {
+        let Some(found) = regions.get(func).filter(|found| found.stored.iter().all(|range| range.is_bounded())) else {
+            continue;
+        };
+        if matches!(schedule.of(func).compute, Some((Level::Inline | Level::At(..), _))) {
+            continue;
+        }
+        for stage in 1..schedule.func(func).stages.len() {
+            let (nest, extents) = (&schedule.of(func).nests[stage], root_extents(schedule, found, func, stage));
+            let count =
+                |axes: Vec<AxisId>| axes.iter().fold(1i64, |count, axis| count.saturating_mul(extents[axis.index()]));
+            let (threads, steps) = (count(parallel_candidates(nest)), count(nest.ordered_loops()));
+            let is_starved = threads.saturating_mul(4) <= i64::from(limits.saturating_threads).max(LEAST_STEPS);
+            let is_open = nest.written_at.is_none() && (LEAST_STEPS..=i32::MAX.into()).contains(&steps) && threads > 0;
+            let Some(parts) = accumulations(&schedule.pipeline, func, stage).filter(|_| is_open && is_starved) else {
+                continue;
+            };
+            let mut job = Job { schedule, func, stage, limits };
+            if job.is_to_one_place() {
+                job.reduce_in_levels(point_count(&found.stored))?;
+            } else if parts.len() == 1 && ambition == Ambition::Fused && job.suits_private_bins(found, steps) {
+                job.count_in_workgroups(steps)?;
+            } else if parts.len() == 1 {
+                job.count_atomically(&extents);
+            }
+        }
+    }
+    Ok(schedule.pipeline.funcs.len() > funcs)
+}
+
+/// An accumulating update with too few threads.
+struct Job<'a> {
+    schedule: &'a mut Schedule,
+    func: FuncId,
+    stage: usize,
+    limits: &'a Limits,
+}
+
+fn for_loops(nest: &Nest) -> Vec<AxisId> {
+    nest.of_kind(LoopKind::Serial).filter(|&axis| nest.axes[axis].role != Role::Free).collect()
+}
+
+impl Job<'_> {
+    fn nest(&mut self) -> &mut Nest {
+        &mut self.schedule.of_mut(self.func).nests[self.stage]
+    }
+
+    fn steps(&self) -> i64 {
+        self.schedule.steps(&self.schedule.func(self.func).stages[self.stage].loops)
+    }
+
+    /// Whether all steps, for one value of the free variables, go to the same place.
+    fn is_to_one_place(&self) -> bool {
+        let update = &self.schedule.func(self.func).stages[self.stage];
+        let uses_loop = |index: &_| {
+            update.loops.iter().any(|each| self.schedule.pipeline.exprs[*index].free_vars.contains(&each.var))
+        };
+        !update.place.iter().any(uses_loop)
+    }
+
+    /// Whether consecutive steps read consecutive elements.
+    fn runs_along_rows(&self) -> bool {
+        let (exprs, update) = (&self.schedule.pipeline.exprs, &self.schedule.func(self.func).stages[self.stage]);
+        exprs.reachable(update.roots()).into_iter().any(|expr| match &exprs[expr].kind {
+            ExprKind::Call { args, .. } => {
+                args.first().is_some_and(|&first| exprs[first].free_vars.contains(&update.loops[0].var))
+            }
+            _ => false,
+        })
+    }
+
+    fn rfactor(&mut self, kept: AxisId) -> Result<FuncId, Diagnostic> {
+        let (name, span) = (format!("part.{}", self.schedule.pipeline.funcs.len()), self.schedule.func(self.func).span);
+        let partial = self.schedule.rfactor(self.func, self.stage, kept, &name, span)?;
+        let last = *self.schedule.func(partial).vars.last().expect("rfactor adds a variable");
+        self.schedule.pipeline.vars[last].name = "part".into();
+        self.schedule.pipeline.funcs[partial].name = format!("{}.part", self.schedule.name(self.func));
+        Ok(partial)
+    }
+
+    /// Threads take interleaved steps towards partial results, which are reduced likewise until few are left.
+    fn reduce_in_levels(&mut self, points: u64) -> Result<(), Diagnostic> {
+        let most_lanes = (2 * u64::from(self.limits.saturating_threads) / points).max(8) as i64;
+        let is_along_rows = self.runs_along_rows();
+        while self.steps() >= LEAST_STEPS / 2 {
+            let lanes = (self.steps() / STEPS_PER_THREAD).min(most_lanes);
+            let nest = self.nest();
+            let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
+            let (_, lane) = nest.split(all, "step", "lane", 1 << lanes.ilog2());
+            let partial = self.rfactor(lane)?;
+            self.schedule.set_level(partial, Level::Root);
+            if is_along_rows {
+                self.schedule.of_mut(partial).storage_order.rotate_right(1);
+            }
+        }
+        Ok(())
+    }
+
+    fn suits_private_bins(&self, regions: &FuncRegions, steps: i64) -> bool {
+        let bins = point_count(&regions.stored);
+        bins.saturating_mul(8) <= self.limits.workgroup_bytes.into() && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
+    }
+
+    /// Each workgroup counts its share of the steps in bins of its own, and adds those to the result.
+    fn count_in_workgroups(&mut self, steps: i64) -> Result<(), Diagnostic> {
+        let threads = HISTOGRAM_THREADS.min(self.limits.workgroup_threads.into());
+        let first = self.schedule.range(&self.schedule.func(self.func).stages[self.stage].loops[0]).1;
+        let together = if first % 4 == 0 { 4 } else { 1 };
+        let turns = (steps / together / (4 * i64::from(self.limits.saturating_threads))).clamp(4, 256);
+        let nest = self.nest();
+        if together > 1 {
+            unroll_part(nest, nest.axis_of(Domain::For(0)).expect("it has steps"), together);
+        }
+        let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
+        let (group, _) = nest.split(all, "group", "step", threads * turns);
+        let partial = self.rfactor(group)?;
+
+        let merge = self.nest();
+        let (group, bins) = (merge.loops[0], parallel_candidates(merge));
+        merge.reorder(&[bins.as_slice(), &[group]].concat());
+        share_out(merge, &bins, threads);
+        (merge.axes[group].kind, merge.atomic) = (LoopKind::GpuBlocks, true);
+        self.schedule.set_level(self.func, Level::Root);
+        self.schedule.set_level(partial, Level::At(self.func, "group".into()));
+
+        let [clear, count] = &mut self.schedule.of_mut(partial).nests[..] else {
+            unreachable!("a partial Func has two stages")
+        };
+        share_out(clear, &parallel_candidates(clear), threads);
+        let loops = for_loops(count);
+        loops[..loops.len() - 1].iter().for_each(|&lane| count.axes[lane].kind = LoopKind::Unrolled);
+        share_out(count, &loops[loops.len() - 1..], threads);
+        count.atomic = true;
+        Ok(())
+    }
+
+    /// A thread for each step.
+    fn count_atomically(&mut self, extents: &[i64]) {
+        let limits = self.limits;
+        self.schedule.set_level(self.func, Level::Root);
+        let nest = self.nest();
+        let axes = nest.loops.clone();
+        let lengths: Vec<i64> = axes.iter().map(|axis| extents[axis.index()]).collect();
+        spread(nest, &axes, &thread_shape(&lengths, 32, 128, limits), LoopKind::GpuBlocks);
+        nest.atomic = true;
+    }
+}

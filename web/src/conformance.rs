@@ -34,7 +34,7 @@ impl ConformanceDevice {
             "webgpu" => LimitsChoice::WebGpu,
             _ => return Err(JsError::new(&format!("unknown limits: {limits}"))),
         };
-        Ok(Self(Device::open(DeviceOptions { backend: Backend::WebGpu, limits }).await?))
+        Ok(Self(Device::open(DeviceOptions { backend: Backend::WebGpu, limits, ..DeviceOptions::default() }).await?))
     }
 
     pub fn backend(&self) -> String {

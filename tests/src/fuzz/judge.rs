@@ -55,7 +55,8 @@ pub struct Judge {
 impl Judge {
     pub fn with_vulkan() -> Result<Self, Error> {
         let open = |limits| {
-            Ok((limits, pollster::block_on(Device::open(DeviceOptions { backend: Backend::Vulkan, limits }))?))
+            let options = DeviceOptions { backend: Backend::Vulkan, limits, ..DeviceOptions::default() };
+            Ok((limits, pollster::block_on(Device::open(options))?))
         };
         Ok(Self {
             devices: [LimitsChoice::Device, LimitsChoice::WebGpu]

@@ -1,7 +1,7 @@
 //! The types and variables behind a kernel's memories and params.
 
 use super::builder::{Builder, Expr};
-use super::names::identifier;
+use super::names;
 use crate::plan::{Kernel, Memory, Shape, Space, Word};
 use naga::{AddressSpace, ArraySize, Handle, Module, Scalar, Span, StorageAccess, Type, TypeInner, VectorSize};
 
@@ -35,7 +35,7 @@ pub fn is_single_word(memory: &Memory) -> bool {
 pub fn memories(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> Vec<Expr> {
     let mut bindings = 0..;
     let declare = |memory: &Memory| {
-        let (name, ty) = (identifier(&memory.name), memory_type(module, memory));
+        let (name, ty) = (names::memory(memory), memory_type(module, memory));
         let (space, binding) = match memory.space {
             Space::Private => return builder.variable(name, ty),
             Space::Workgroup => (AddressSpace::WorkGroup, None),
@@ -71,7 +71,7 @@ pub fn params(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> Op
         return None;
     }
     let members = kernel.params.iter().zip(0..).map(|(param, index)| naga::StructMember {
-        name: Some(identifier(&param.name)),
+        name: Some(names::identifier(&param.name)),
         ty: scalar_type(module, param.ty),
         binding: None,
         offset: index * 4,

@@ -2,11 +2,11 @@
 //!
 //! Each of `naga`'s writers then steers these names clear of its keywords, and numbers those that repeat.
 
-use crate::plan::{Kernel, Op, Shape, Stmt, ValueId, Word};
+use crate::plan::{Kernel, Memory, Op, Shape, Space, Stmt, ValueId, Word};
 use rustc_hash::FxHashSet;
 
 const LONGEST_NAME: usize = 48;
-/// The most operations in one line of code.
+/// An expression of this many operations gets a line of its own.
 const LONGEST_EXPRESSION: u32 = 6;
 /// Only entry points end in this, so no writer has a reason to rename one.
 const ENTRY_POINT_SUFFIX: &str = "_kernel";
@@ -43,10 +43,21 @@ pub fn entry_points(kernels: &[Kernel]) -> Vec<String> {
     kernels.iter().map(name).collect()
 }
 
+/// With its space, which leaves the bare name for the values that are loaded from it or stored in it.
+pub fn memory(memory: &Memory) -> String {
+    let space = match memory.space {
+        Space::Global { .. } => "buffer",
+        Space::Workgroup => "shared",
+        Space::Private => "local",
+    };
+    format!("{}_{space}", identifier(&memory.name))
+}
+
 /// The name of each value, or `None` for one that is written out where it is used.
 pub fn values(kernel: &Kernel) -> Vec<Option<String>> {
     let mut census = Census { kernel, usage: vec![Usage::default(); kernel.values.len()], order: Vec::new() };
     census.block(&kernel.body, 0);
+    census.spread_purposes();
     let mut names = vec![None; kernel.values.len()];
     let mut lengths = vec![0; kernel.values.len()];
     for id in census.order {
@@ -54,48 +65,61 @@ pub fn values(kernel: &Kernel) -> Vec<Option<String>> {
         let operations = u32::from(!matches!(value.op, Op::Lane { .. }));
         let length = operations + value.op.operands().map(|operand| lengths[operand.index()]).sum::<u32>();
         let needs_let = length > 0 && usage.reads > 1 || length >= LONGEST_EXPRESSION;
-        let name = value.name.as_deref().or_else(|| natural_name(kernel, value.op));
-        match name.or(needs_let.then(|| usage.role(value.ty))) {
+        match own_name(kernel, id) {
             Some(name) => names[id.index()] = Some(identifier(name)),
+            None if needs_let => names[id.index()] = Some(usage.purpose.name(value.ty)),
             None => lengths[id.index()] = length,
         }
     }
     names
 }
 
-/// The name of a value that comes from outside the computation.
-fn natural_name(kernel: &Kernel, op: Op) -> Option<&str> {
-    match op {
+/// The author's name for a value, or else that of where it comes from.
+fn own_name(kernel: &Kernel, id: ValueId) -> Option<&str> {
+    kernel.values[id].name.as_deref().or(match kernel.values[id].op {
         Op::WorkgroupId(axis) => Some(["group_x", "group_y", "group_z"][usize::from(axis)]),
         Op::ThreadId(axis) => Some(["thread_x", "thread_y", "thread_z"][usize::from(axis)]),
         Op::Param(index) => Some(&kernel.params[index as usize].name),
         Op::Load { memory, .. } | Op::LoadWide { memory, .. } => Some(&kernel.memories[memory].name),
         _ => None,
-    }
+    })
 }
 
+/// What a value with no name of its own goes into.
 #[derive(Clone, Copy, Default)]
-struct Usage {
-    /// How many blocks enclose its definition.
-    depth: u32,
-    /// A read from an inner block counts twice, or the WGSL would move the computation there.
-    reads: u32,
-    is_index: bool,
+enum Purpose<'a> {
+    #[default]
+    Other,
+    Index,
+    PartOfIndex,
+    /// A named value, or one that is stored in a memory of this name.
+    PartOf(&'a str),
 }
 
-impl Usage {
-    fn role(self, ty: Word) -> &'static str {
-        match ty {
-            Word::Bool => "test",
-            _ if self.is_index => "index",
-            _ => "t",
+impl Purpose<'_> {
+    fn name(self, ty: Word) -> String {
+        match self {
+            _ if ty == Word::Bool => "condition".into(),
+            Purpose::Other => "value".into(),
+            Purpose::Index => "index".into(),
+            Purpose::PartOfIndex => "offset".into(),
+            Purpose::PartOf(whole) => format!("{}_part", identifier(whole)),
         }
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Usage<'a> {
+    /// How many blocks enclose its definition.
+    depth: u32,
+    /// A read from an inner block counts twice, or the WGSL would move the computation there.
+    reads: u32,
+    purpose: Purpose<'a>,
+}
+
 struct Census<'a> {
     kernel: &'a Kernel,
-    usage: Vec<Usage>,
+    usage: Vec<Usage<'a>>,
     /// The computed values, each after its operands.
     order: Vec<ValueId>,
 }
@@ -105,10 +129,14 @@ impl Census<'_> {
         for stmt in block {
             match *stmt {
                 Stmt::Let(id) => self.define(id, depth),
-                Stmt::Store { index, .. }
-                | Stmt::StoreWide { index, .. }
-                | Stmt::Atomic { index, .. }
-                | Stmt::AtomicUpdate { index, .. } => self.usage[index.index()].is_index = true,
+                Stmt::Store { memory, index, .. }
+                | Stmt::StoreWide { memory, index, .. }
+                | Stmt::Atomic { memory, index, .. }
+                | Stmt::AtomicUpdate { memory, index, .. } => {
+                    let stored = Purpose::PartOf(&self.kernel.memories[memory].name);
+                    stmt.reads().for_each(|id| self.usage[id.index()].purpose = stored);
+                    self.usage[index.index()].purpose = Purpose::Index;
+                }
                 _ => {}
             }
             stmt.inner_blocks().for_each(|inner| self.block(inner, depth + 1));
@@ -125,7 +153,7 @@ impl Census<'_> {
         }
         op.operands().for_each(|operand| self.read(operand, depth));
         if let Op::Load { memory, index } | Op::LoadWide { memory, index } = op {
-            self.usage[index.index()].is_index = true;
+            self.usage[index.index()].purpose = Purpose::Index;
             // One word of a wide memory takes the index twice: for the group, and for the lane.
             if matches!(op, Op::Load { .. }) && self.kernel.memories[memory].shape == Shape::Wide {
                 self.read(index, depth);
@@ -138,5 +166,21 @@ impl Census<'_> {
     fn read(&mut self, id: ValueId, depth: u32) {
         let usage = &mut self.usage[id.index()];
         usage.reads += if usage.depth == depth { 1 } else { 2 };
+    }
+
+    /// Gives each operand that has no purpose yet that of its last reader.
+    fn spread_purposes(&mut self) {
+        for &id in self.order.iter().rev() {
+            let purpose = match (own_name(self.kernel, id), self.usage[id.index()].purpose) {
+                (Some(name), _) => Purpose::PartOf(name),
+                (None, Purpose::Index) => Purpose::PartOfIndex,
+                (None, purpose) => purpose,
+            };
+            for operand in self.kernel.values[id].op.operands() {
+                if let unknown @ Purpose::Other = &mut self.usage[operand.index()].purpose {
+                    *unknown = purpose;
+                }
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@
 //   binding 0 writes out (buffer 0, 32 bytes)
 
 @group(0) @binding(0) 
-var<storage, read_write> out: array<u32>;
+var<storage, read_write> out_buffer: array<u32>;
 
 @compute @workgroup_size(1, 1, 1) 
 fn f_kernel() {
@@ -16,12 +16,12 @@ fn f_kernel() {
     let constant_5 = u32(2139095040u);
     let constant_6 = f32(1000000f);
     let constant_7 = bool(true);
-    out[0] = bitcast<u32>((constant << 4u));
-    out[1] = bitcast<u32>((constant_1 - 1i));
-    out[2] = bitcast<u32>((constant_2 * bitcast<f32>(4286578687u)));
-    out[3] = bitcast<u32>((constant_3 / -0f));
-    out[4] = bitcast<u32>(sqrt(constant_4));
-    out[5] = bitcast<u32>(bitcast<f32>(constant_5));
-    out[6] = bitcast<u32>(pack2x16float(vec2<f32>(constant_6, 0f)));
-    out[7] = bitcast<u32>((1u / select(1u, 0u, constant_7)));
+    out_buffer[0] = bitcast<u32>((constant << 4u));
+    out_buffer[1] = bitcast<u32>((constant_1 - 1i));
+    out_buffer[2] = bitcast<u32>((constant_2 * bitcast<f32>(4286578687u)));
+    out_buffer[3] = bitcast<u32>((constant_3 / -0f));
+    out_buffer[4] = bitcast<u32>(sqrt(constant_4));
+    out_buffer[5] = bitcast<u32>(bitcast<f32>(constant_5));
+    out_buffer[6] = bitcast<u32>(pack2x16float(vec2<f32>(constant_6, 0f)));
+    out_buffer[7] = bitcast<u32>((1u / select(1u, 0u, constant_7)));
 }

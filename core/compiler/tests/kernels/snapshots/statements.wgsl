@@ -11,56 +11,56 @@ struct Params {
 }
 
 @group(0) @binding(0) 
-var<storage> img: array<vec4<u32>>;
+var<storage> img_buffer: array<vec4<u32>>;
 @group(0) @binding(1) 
-var<storage, read_write> out: array<vec4<u32>>;
+var<storage, read_write> out_buffer: array<vec4<u32>>;
 @group(0) @binding(2) 
-var<storage, read_write> bins: array<atomic<u32>>;
-var<workgroup> tile: array<u32, 10>;
+var<storage, read_write> bins_buffer: array<atomic<u32>>;
+var<workgroup> tile_shared: array<u32, 10>;
 @group(0) @binding(3) 
 var<uniform> params: Params;
 
 @compute @workgroup_size(8, 1, 1) 
 fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgroup_id) workgroup_id: vec3<u32>) {
-    var sum: u32;
+    var sum_local: u32;
     var i_counter: i32;
     var bins_seen: u32;
 
     let thread_x = i32(thread_id.x);
     let group_x = i32(workgroup_id.x);
     let x = ((group_x * 8i) + thread_x);
-    let img_1 = img[(x >> 2u)][(x & 3i)];
-    let img_2 = img[1].z;
-    tile[thread_x] = (img_1 + img_2);
+    let img = img_buffer[(x >> 2u)][(x & 3i)];
+    let img_1 = img_buffer[1].z;
+    tile_shared[thread_x] = (img + img_1);
     workgroupBarrier();
-    sum = 0u;
+    sum_local = 0u;
     let gain = params.gain;
-    let t = (gain + 1u);
+    let sum_part = (gain + 1u);
     i_counter = 0i;
     loop {
         let i = i_counter;
         if (i >= 3i) {
             break;
         }
-        let tile_1 = tile[(thread_x + i)];
-        let sum_1 = sum;
-        sum = (sum_1 + (tile_1 * t));
+        let tile = tile_shared[(thread_x + i)];
+        let sum = sum_local;
+        sum_local = (sum + (tile * sum_part));
         i_counter = (i + 1i);
     }
-    let blur = sum;
+    let blur = sum_local;
     if (x < 20i) {
-        let img_3 = img[x];
-        let _e56 = atomicAdd((&bins[0]), 1u);
-        out[x] = vec4<u32>(img_3.x, blur, img_3.z, _e56);
+        let img_2 = img_buffer[x];
+        let _e56 = atomicAdd((&bins_buffer[0]), 1u);
+        out_buffer[x] = vec4<u32>(img_2.x, blur, img_2.z, _e56);
     } else {
-        let bins_1 = atomicLoad((&bins[2]));
-        atomicMax((&bins[1]), bins_1);
+        let bins = atomicLoad((&bins_buffer[2]));
+        atomicMax((&bins_buffer[1]), bins);
         let index = (x & 3i);
-        let bins_2 = atomicLoad((&bins[index]));
-        bins_seen = bins_2;
+        let bins_1 = atomicLoad((&bins_buffer[index]));
+        bins_seen = bins_1;
         loop {
             let bins_old = bins_seen;
-            let _e69 = atomicCompareExchangeWeak((&bins[index]), bins_old, (bins_old * blur));
+            let _e69 = atomicCompareExchangeWeak((&bins_buffer[index]), bins_old, (bins_old * blur));
             if _e69.exchanged {
                 break;
             }

@@ -4,7 +4,9 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use pollster::block_on;
-use tintype_runtime::{Device, DeviceOptions, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files};
+use tintype_runtime::{
+    Device, DeviceOptions, Limits, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files,
+};
 
 use crate::console;
 use crate::failure::Failure;
@@ -38,6 +40,8 @@ pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Re
     if !options.sizes.is_empty() || !options.call.inputs.is_empty() || given.missing_sizes().is_empty() {
         return plan(source, pipeline, options).map(drop);
     }
+    // Limits matter only once there are sizes, but a wrong --device is wrong without them too.
+    limits(&options.call)?;
     let diagnostics = if options.call.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
     if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
         return Err(Failure::Fault(diagnostics));
@@ -80,13 +84,16 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
     let given = Given::new(pipeline, &options.call, &options.sizes)?;
     given.require_sizes()?;
-    let limits = match options.call.device {
-        Some(_) => open(BackendName::Auto, &options.call)?.limits(),
-        None => options.call.limits().without_device(),
-    };
-    let planned = pipeline.plan(&given.call(&given.read()?), limits)?;
+    let planned = pipeline.plan(&given.call(&given.read()?), limits(&options.call)?)?;
     source.show(planned.warnings());
     Ok(planned)
+}
+
+fn limits(options: &CallOptions) -> Result<Limits, Failure> {
+    match options.device {
+        Some(_) => Ok(open(BackendName::Auto, options)?.limits()),
+        None => Ok(options.limits().without_device()),
+    }
 }
 
 fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {

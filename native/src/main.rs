@@ -4,6 +4,7 @@ mod bench;
 mod commands;
 mod console;
 mod failure;
+mod info;
 mod names;
 mod options;
 mod save;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use failure::Failure;
-use options::{Cli, Command};
+use options::{Cli, Command, PipelineCommand};
 use source::Source;
 
 /// The compiler, naga and the drivers all recurse over a pipeline's expressions. Unused stack costs no memory.
@@ -29,15 +30,24 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: &Command) -> ExitCode {
+    match command {
+        Command::Pipeline(command) => execute_on_pipeline(command),
+        Command::Info(options) => {
+            info::info(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
     let source = match Source::read(&command.call().file) {
         Ok(source) => source,
         Err(failure) => return failure.report(&Source::default()),
     };
     let result = source.parse().and_then(|pipeline| match command {
-        Command::Run(options) => commands::run(&source, &pipeline, options),
-        Command::Check(options) => commands::check(&source, &pipeline, options),
-        Command::Emit(options) => commands::emit(&source, &pipeline, options),
-        Command::Bench(options) => commands::bench(&source, &pipeline, options),
+        PipelineCommand::Run(options) => commands::run(&source, &pipeline, options),
+        PipelineCommand::Check(options) => commands::check(&source, &pipeline, options),
+        PipelineCommand::Emit(options) => commands::emit(&source, &pipeline, options),
+        PipelineCommand::Bench(options) => commands::bench(&source, &pipeline, options),
     });
     result.map_or_else(|failure| failure.report(&source), |()| ExitCode::SUCCESS)
 }

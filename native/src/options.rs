@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tintype_runtime::{AdapterChoice, Backend, LimitsChoice, ParamValue, ScheduleChoice};
 
+use crate::info::InfoOptions;
+
 #[derive(Parser)]
 #[command(name = "tintype", version, about)]
 #[command(after_help = "Example: tintype run unsharp.tin --in photo.png --param amount=2 --out sharp.png")]
@@ -16,6 +18,15 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Pipeline(Box<PipelineCommand>),
+    /// Describe this machine's back ends and adapters
+    Info(InfoOptions),
+}
+
+/// The subcommands that read a pipeline.
+#[derive(Subcommand)]
+pub enum PipelineCommand {
     /// Run a pipeline on PNG, JPEG or .npy files
     Run(RunOptions),
     /// Report a pipeline's errors and warnings; needs no GPU
@@ -131,7 +142,7 @@ pub enum TargetName {
     Loops,
 }
 
-impl Command {
+impl PipelineCommand {
     pub fn call(&self) -> &CallOptions {
         match self {
             Self::Run(options) => &options.call,

@@ -40,29 +40,28 @@ impl FromStr for AdapterChoice {
 
 impl AdapterChoice {
     /// The index of the only one of `adapters` that matches and belongs to `backend`.
-    pub(crate) fn find(&self, adapters: &[(&str, Backend)], backend: Backend) -> Result<usize, Diagnostic> {
-        let name = |index: usize| adapters[index].0.to_lowercase();
-        let mut found: Vec<_> =
-            (0..adapters.len()).filter(|&index| backend == Backend::Auto || backend == adapters[index].1).collect();
+    pub(crate) fn find(&self, adapters: &[(usize, &str, Backend)], backend: Backend) -> Result<usize, Diagnostic> {
+        let mut found = adapters.to_vec();
+        found.retain(|&(_, _, its_backend)| backend == Backend::Auto || backend == its_backend);
         match self {
-            Self::Index(wanted) => found.retain(|index| index == wanted),
+            Self::Index(wanted) => found.retain(|(index, ..)| index == wanted),
             Self::Name(part) => {
                 let part = part.to_lowercase();
-                found.retain(|&index| !part.is_empty() && name(index).contains(&part));
-                if found.iter().any(|&index| name(index) == part) {
-                    found.retain(|&index| name(index) == part);
+                found.retain(|(_, name, _)| !part.is_empty() && name.to_lowercase().contains(&part));
+                if found.iter().any(|(_, name, _)| name.to_lowercase() == part) {
+                    found.retain(|(_, name, _)| name.to_lowercase() == part);
                 }
             }
         }
         let scope = if backend == Backend::Auto { String::new() } else { format!("{backend} ") };
         let (message, candidates) = match found[..] {
-            [index] => return Ok(index),
-            [] if adapters.is_empty() => (format!("no adapter has {self}, since none was found"), vec![]),
-            [] => (format!("no {scope}adapter has {self}"), (0..adapters.len()).collect()),
-            _ => (format!("{} {scope}adapters have {self}; choose one by its index", found.len()), found),
+            [(index, ..)] => return Ok(index),
+            [] if adapters.is_empty() => (format!("no adapter has {self}, since none was found"), adapters),
+            [] => (format!("no {scope}adapter has {self}"), adapters),
+            _ => (format!("{} {scope}adapters have {self}; choose one by its index", found.len()), &found[..]),
         };
-        Err(candidates.into_iter().fold(Diagnostic::error(None, message), |error, index| {
-            error.hint(format!("adapter {index} is {} on {}", adapters[index].0, adapters[index].1))
+        Err(candidates.iter().fold(Diagnostic::error(None, message), |error, (index, name, backend)| {
+            error.hint(format!("adapter {index} is {name} on {backend}"))
         }))
     }
 
@@ -74,7 +73,8 @@ impl AdapterChoice {
     ) -> Result<(wgpu::Device, wgpu::Queue), Diagnostic> {
         let adapters = enumerate(&instance(wgpu::Backends::PRIMARY)).await;
         let infos: Vec<_> = adapters.iter().map(wgpu::Adapter::get_info).collect();
-        let names: Vec<_> = infos.iter().map(|info| (info.name.as_str(), backend_of(info))).collect();
+        let names: Vec<_> =
+            (0..).zip(&infos).map(|(index, info)| (index, info.name.as_str(), backend_of(info))).collect();
         let index = self.find(&names, backend)?;
         open(&adapters[index], limits).await.map_err(|reason| {
             Diagnostic::error(None, format!("adapter {index}, {}, is not available: {reason}", infos[index].name))
@@ -106,15 +106,22 @@ pub(crate) async fn enumerate(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
     if cfg!(target_family = "wasm") {
         // A browser has no list: it shows an adapter only in answer to a request.
         use wgpu::PowerPreference::{HighPerformance, LowPower, None};
-        for (power_preference, force_fallback_adapter) in [(HighPerformance, false), (LowPower, false), (None, true)] {
-            let options =
-                wgpu::RequestAdapterOptions { power_preference, force_fallback_adapter, ..Default::default() };
-            let answer = instance.request_adapter(&options).await.ok();
+        for (power, fallback) in [(HighPerformance, false), (LowPower, false), (None, true)] {
+            let answer = request(instance, power, fallback).await;
             let new = answer.filter(|new| !adapters.iter().any(|known| same(known, new)));
             adapters.extend(new);
         }
     }
     adapters
+}
+
+pub(crate) async fn request(
+    instance: &wgpu::Instance,
+    power_preference: wgpu::PowerPreference,
+    force_fallback_adapter: bool,
+) -> Option<wgpu::Adapter> {
+    let options = wgpu::RequestAdapterOptions { power_preference, force_fallback_adapter, ..Default::default() };
+    instance.request_adapter(&options).await.ok()
 }
 
 /// wgpu gives a new handle for each request, so adapters can be told apart only by what they say.
@@ -144,11 +151,11 @@ pub(crate) async fn open(adapter: &wgpu::Adapter, limits: LimitsChoice) -> Resul
 mod tests {
     use super::*;
 
-    const ADAPTERS: [(&str, Backend); 4] = [
-        ("GeForce RTX 4070", Backend::Vulkan),
-        ("GeForce RTX 4070 Ti", Backend::Vulkan),
-        ("Radeon 780M", Backend::Vulkan),
-        ("Radeon 780M", Backend::Dx12),
+    const ADAPTERS: [(usize, &str, Backend); 4] = [
+        (0, "GeForce RTX 4070", Backend::Vulkan),
+        (1, "GeForce RTX 4070 Ti", Backend::Vulkan),
+        (2, "Radeon 780M", Backend::Vulkan),
+        (3, "Radeon 780M", Backend::Dx12),
     ];
 
     fn find(text: &str, backend: Backend) -> Result<usize, Diagnostic> {

@@ -30,6 +30,7 @@ mod device;
 mod error;
 pub mod files;
 mod gpu;
+pub mod info;
 mod interface;
 mod pipeline;
 mod runner;

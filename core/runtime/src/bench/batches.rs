@@ -25,7 +25,7 @@ pub struct Timing {
 }
 
 /// `batch` does the given number of runs and waits for them.
-pub(super) async fn time(
+pub(crate) async fn time(
     clock: impl Fn() -> Duration,
     mut batch: impl AsyncFnMut(usize) -> Result<(), Diagnostic>,
 ) -> Result<Timing, Diagnostic> {

@@ -4,7 +4,7 @@
 //! one wait, on the host's clock with encoding included. Runs rotate through sets of inputs and outputs that total
 //! 200 MB, because a GPU's cache flatters small pipelines.
 
-mod batches;
+pub(crate) mod batches;
 mod random;
 
 use std::borrow::Cow;

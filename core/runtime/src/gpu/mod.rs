@@ -4,6 +4,7 @@ mod buffer;
 mod cache;
 mod job;
 mod kernels;
+mod probe;
 mod program;
 mod recorder;
 mod shader;
@@ -15,6 +16,7 @@ mod timestamps;
 pub(crate) use buffer::Pool;
 pub(crate) use job::Job;
 pub(crate) use kernels::Kernels;
+pub(crate) use probe::{Probe, Words};
 pub(crate) use program::{BufferSet, Program};
 pub(crate) use timestamps::kernel_times;
 

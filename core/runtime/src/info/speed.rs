@@ -1,0 +1,222 @@
+//! What a device can do at best: bandwidth, arithmetic and the cost of a dispatch.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::bench::batches;
+use crate::gpu::{Gpu, Probe, Words};
+use crate::{Device, Diagnostic, Error};
+
+const BANDWIDTH: &str = include_str!("../../shaders/bandwidth.wgsl");
+const ARITHMETIC: &str = include_str!("../../shaders/arithmetic.wgsl");
+const DISPATCH: &str = include_str!("../../shaders/dispatch.wgsl");
+
+/// A dispatch that takes this long has outgrown its overheads, and is still far from a watchdog's notice.
+const LONG_ENOUGH: Duration = Duration::from_millis(15);
+const MIB: u64 = 1 << 20;
+/// The size of each of the copy's two buffers. Together they are several times the largest GPU cache.
+const MOST_MIB: u32 = 256;
+/// Enough to fill the widest GPU some 30 times over.
+const MOST_GROUPS: u32 = 32_768;
+const ROUNDS: u32 = 128;
+
+// The shaders fix these.
+const THREADS_PER_GROUP: u32 = 256;
+const GROUPS_PER_MIB: u32 = 256;
+const CHAINS: u32 = 16;
+const STEPS_PER_ROUND: u32 = 16;
+
+/// A device's measured speed. Each figure is the median of 7 batches.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Speed {
+    /// Bytes read plus bytes written, in a copy from one buffer to another.
+    pub bytes_per_second: f64,
+    /// The size of each of those buffers.
+    pub copy_bytes: u64,
+    /// In `f32`, with a multiply-add counting as two.
+    pub flops_per_second: f64,
+    /// What each further dispatch in a submission costs, when it depends on the one before.
+    pub dispatch_seconds: f64,
+    /// Submitting one dispatch and waiting for it.
+    pub round_trip_seconds: f64,
+}
+
+impl Speed {
+    /// Takes a few seconds on any device, since each probe's work grows only until it is long enough to time.
+    /// A probe that computes a wrong result is an error.
+    ///
+    /// `clock` gives the time since any fixed moment.
+    ///
+    /// ```
+    /// use tintype_runtime::{Device, DeviceOptions, info::Speed};
+    ///
+    /// # pollster::block_on(async {
+    /// let device = Device::open(DeviceOptions::default()).await?;
+    /// let start = std::time::Instant::now();
+    /// let speed = Speed::measure(&device, || start.elapsed()).await?;
+    /// println!("{:.0} GB/s", speed.bytes_per_second / 1e9);
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// # }).unwrap();
+    /// ```
+    pub async fn measure(device: &Device, clock: impl Fn() -> Duration) -> Result<Self, Error> {
+        let gpu = device.gpu.as_deref();
+        let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
+        let most_mib = (device.limits().binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32;
+        let (copy_bytes, bytes_per_second) = bandwidth(gpu, BANDWIDTH, most_mib, &clock).await?;
+        let flops_per_second = arithmetic(gpu, ARITHMETIC, &clock).await?;
+        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, DISPATCH, &clock).await?;
+        Ok(Self { bytes_per_second, copy_bytes, flops_per_second, dispatch_seconds, round_trip_seconds })
+    }
+}
+
+/// The size of a buffer, and the bytes moved in a second.
+async fn bandwidth(
+    gpu: &Gpu,
+    wgsl: &str,
+    most_mib: u32,
+    clock: &impl Fn() -> Duration,
+) -> Result<(u64, f64), Diagnostic> {
+    let copy = Probe::compile(gpu, wgsl, "copy").await?;
+    let pair = async |mib: u32| {
+        let words = mib * (MIB / 4) as u32;
+        Ok::<_, Diagnostic>((Words::zeros(gpu, words).await?, Words::zeros(gpu, words).await?))
+    };
+    let mib = grow(most_mib, async |mib| {
+        let (from, to) = pair(mib).await?;
+        quickest(clock, async || copy.run(&[(0, &from), (1, &to)], [GROUPS_PER_MIB, mib], 1).await).await
+    });
+    let mib = mib.await?;
+
+    let ((from, to), groups) = (pair(mib).await?, [GROUPS_PER_MIB, mib]);
+    Probe::compile(gpu, wgsl, "fill").await?.run(&[(1, &from)], groups, 1).await?;
+    let timing = batches::time(clock, async |runs| copy.run(&[(0, &from), (1, &to)], groups, runs).await).await?;
+
+    let matches = Words::zeros(gpu, 1).await?;
+    Probe::compile(gpu, wgsl, "check").await?.run(&[(0, &to), (2, &matches)], groups, 1).await?;
+    require(matches.read(gpu).await? == [mib * GROUPS_PER_MIB * THREADS_PER_GROUP], "bandwidth")?;
+    let bytes = u64::from(mib) * MIB;
+    Ok((bytes, 2.0 * bytes as f64 / timing.median.as_secs_f64()))
+}
+
+/// Operations in a second.
+async fn arithmetic(gpu: &Gpu, wgsl: &str, clock: &impl Fn() -> Duration) -> Result<f64, Diagnostic> {
+    let probe = Probe::compile(gpu, wgsl, "multiply_add").await?;
+    let settings = Words::uniform(gpu, [1f32.to_bits(), 1f32.to_bits(), ROUNDS, 0]).await?;
+    let run = async |sums: &Words, groups, runs| probe.run(&[(0, &settings), (1, sums)], [groups, 1], runs).await;
+    let groups = grow(MOST_GROUPS, async |groups| {
+        let sums = Words::zeros(gpu, groups * THREADS_PER_GROUP).await?;
+        quickest(clock, async || run(&sums, groups, 1).await).await
+    });
+    let groups = groups.await?;
+
+    let threads = groups * THREADS_PER_GROUP;
+    let sums = Words::zeros(gpu, threads).await?;
+    let timing = batches::time(clock, async |runs| run(&sums, groups, runs).await).await?;
+
+    let steps = CHAINS * STEPS_PER_ROUND * ROUNDS;
+    let expected = |thread: u32| ((0..CHAINS).map(|chain| thread % 1024 + chain).sum::<u32>() + steps) as f32;
+    require(sums.read(gpu).await?.into_iter().map(f32::from_bits).eq((0..threads).map(expected)), "arithmetic")?;
+    Ok(2.0 * f64::from(steps) * f64::from(threads) / timing.median.as_secs_f64())
+}
+
+/// The seconds for a dispatch among many, and for one alone.
+async fn dispatch(gpu: &Gpu, wgsl: &str, clock: &impl Fn() -> Duration) -> Result<(f64, f64), Diagnostic> {
+    let probe = Probe::compile(gpu, wgsl, "count").await?;
+    let counter = Words::zeros(gpu, 1).await?;
+    let mut dispatched = 0;
+    let batch = async |runs| {
+        dispatched += runs as u32;
+        probe.run(&[(0, &counter)], [1, 1], runs).await
+    };
+    let timing = batches::time(clock, batch).await?;
+    require(counter.read(gpu).await? == [dispatched], "dispatch")?;
+    Ok((timing.median.as_secs_f64(), timing.latency.as_secs_f64()))
+}
+
+/// Doubles a size until its work takes [`LONG_ENOUGH`], or it reaches `most`.
+async fn grow(most: u32, mut time: impl AsyncFnMut(u32) -> Result<Duration, Diagnostic>) -> Result<u32, Diagnostic> {
+    let mut size = 1;
+    while size < most && time(size).await? < LONG_ENOUGH {
+        size = (size * 2).min(most);
+    }
+    Ok(size)
+}
+
+/// The best of a few runs. The first pays for compiling and for zeroing memory, and any may be interrupted.
+async fn quickest(
+    clock: &impl Fn() -> Duration,
+    run: impl AsyncFn() -> Result<(), Diagnostic>,
+) -> Result<Duration, Diagnostic> {
+    let mut best = Duration::MAX;
+    for _ in 0..4 {
+        let start = clock();
+        run().await?;
+        best = best.min(clock() - start);
+        if best < LONG_ENOUGH {
+            break;
+        }
+    }
+    Ok(best)
+}
+
+fn require(is_right: bool, probe: &str) -> Result<(), Diagnostic> {
+    let wrong = || Diagnostic::error(None, format!("the device computed a wrong result in the {probe} probe"));
+    is_right.then_some(()).ok_or_else(wrong)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use pollster::block_on;
+
+    use super::*;
+    use crate::DeviceOptions;
+
+    /// A clock by which everything takes a second, so that each probe does its least work.
+    fn ticking() -> impl Fn() -> Duration {
+        let now = Cell::new(0);
+        move || Duration::from_secs(now.replace(now.get() + 1))
+    }
+
+    fn device() -> Device {
+        block_on(Device::open(DeviceOptions::default())).unwrap()
+    }
+
+    #[test]
+    fn the_figures_are_the_work_over_the_callers_time() {
+        let expected = Speed {
+            bytes_per_second: 2.0 * 1024.0 * 1024.0,
+            copy_bytes: 1 << 20,
+            flops_per_second: 2.0 * 256.0 * 16.0 * 16.0 * 128.0,
+            dispatch_seconds: 1.0,
+            round_trip_seconds: 1.0,
+        };
+        assert_eq!(block_on(Speed::measure(&device(), ticking())), Ok(expected));
+    }
+
+    #[test]
+    fn a_probe_that_skips_work_is_an_error() {
+        let (device, clock) = (device(), ticking());
+        let gpu = device.gpu.as_deref().unwrap();
+        let short_copy = BANDWIDTH.replace("= source[place(thread)]", "= source[min(place(thread), 65534u)]");
+        let errors = [
+            block_on(bandwidth(gpu, &short_copy, 1, &clock)).unwrap_err(),
+            block_on(arithmetic(gpu, &ARITHMETIC.replace("left > 0u", "left > 1u"), &clock)).unwrap_err(),
+            block_on(dispatch(gpu, &DISPATCH.replace("+= 1u", "= 1u"), &clock)).unwrap_err(),
+        ];
+        for (error, probe) in errors.iter().zip(["bandwidth", "arithmetic", "dispatch"]) {
+            assert_eq!(error.message, format!("the device computed a wrong result in the {probe} probe"));
+        }
+    }
+
+    #[test]
+    fn the_work_grows_with_the_device() {
+        let mib = |most, bytes_per_second: f64| {
+            let time = async |mib| Ok(Duration::from_secs_f64(1e-3 + 2.0 * f64::from(mib << 20) / bytes_per_second));
+            block_on(grow(most, time)).unwrap()
+        };
+        assert_eq!([mib(MOST_MIB, 1e8), mib(MOST_MIB, 2e9), mib(MOST_MIB, 3e12), mib(100, 3e12)], [1, 16, 256, 100]);
+    }
+}

@@ -1,0 +1,130 @@
+//! Reports on imaginary machines.
+
+use std::cell::Cell;
+
+use pollster::block_on;
+use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu};
+
+use super::platform::{Platform, describe};
+use super::*;
+use crate::{Device, LimitsChoice};
+
+type Card = (&'static str, wgpu::DeviceType);
+
+const LAPTOP: [Card; 3] = [("broken", DiscreteGpu), ("frugal", IntegratedGpu), ("soft", Cpu)];
+
+struct Machine {
+    cards: Vec<Card>,
+    opened: Cell<usize>,
+}
+
+impl Machine {
+    fn new(cards: &[Card]) -> Self {
+        Self { cards: cards.into(), opened: Cell::new(0) }
+    }
+
+    fn report(&self) -> Report {
+        let mut report = block_on(survey::list(self));
+        assert_eq!(self.opened.get(), 0);
+        block_on(survey::try_adapters(self, &mut report.adapters, async |_| Ok(None)));
+        Report { defaults: block_on(survey::try_requests(self)), ..report }
+    }
+}
+
+impl Platform for Machine {
+    type Handle = Card;
+
+    async fn enumerate(&self) -> Vec<Card> {
+        self.cards.clone()
+    }
+
+    async fn request(&self, power: wgpu::PowerPreference, fallback: bool) -> Option<Card> {
+        let wanted = |card: &Card| match (power, fallback) {
+            (_, true) => card.1 == Cpu,
+            (wgpu::PowerPreference::LowPower, _) => card.1 == IntegratedGpu,
+            _ => true,
+        };
+        self.cards.iter().copied().find(wanted)
+    }
+
+    async fn open(&self, card: &Card) -> Result<Device, String> {
+        self.opened.set(self.opened.get() + 1);
+        if card.0 == "broken" { Err("it is busy".into()) } else { Ok(Device::reference(LimitsChoice::Device)) }
+    }
+
+    fn describe(&self, index: usize, card: &Card) -> Adapter {
+        let info = wgpu::AdapterInfo { name: card.0.into(), ..wgpu::AdapterInfo::new(card.1, wgpu::Backend::Vulkan) };
+        describe(index, info, wgpu::Features::SHADER_F16, &wgpu::Limits::defaults())
+    }
+
+    fn same(&self, a: &Card, b: &Card) -> bool {
+        a == b
+    }
+}
+
+fn statuses(adapters: &[Adapter]) -> Vec<(Option<bool>, Option<&str>)> {
+    adapters.iter().map(|adapter| (adapter.available, adapter.failure.as_deref())).collect()
+}
+
+#[test]
+fn no_adapter_is_a_normal_report() {
+    let report = Machine::new(&[]).report();
+    assert_eq!(report.backends.iter().map(|backend| backend.adapters).collect::<Vec<_>>(), [0; 4]);
+    assert_eq!(report.defaults.iter().map(|attempt| attempt.outcome).collect::<Vec<_>>(), [Outcome::NoneFound; 10]);
+}
+
+#[test]
+fn a_failing_adapter_is_described_and_the_others_follow() {
+    let report = Machine::new(&LAPTOP).report();
+    assert_eq!(statuses(&report.adapters), [(Some(false), Some("it is busy")), (Some(true), None), (Some(true), None)]);
+    assert_eq!(report.backends[0].adapters, 3);
+    let features = &report.adapters[0].features;
+    assert_eq!((features["shader-f16"], features["timestamp-query"]), (true, false));
+}
+
+#[test]
+fn each_request_creates_its_devices_and_tells_missing_from_unavailable() {
+    use Outcome::{Created, NoneFound, NotAvailable};
+    let machine = Machine::new(&LAPTOP);
+    let attempts = block_on(survey::try_requests(&machine));
+    let indices = |attempt: &Attempt| attempt.found.iter().map(|found| found.index.unwrap()).collect::<Vec<_>>();
+    let rows: Vec<_> = attempts.iter().map(|attempt| (attempt.request, attempt.outcome, indices(attempt))).collect();
+    let expected = [
+        (Request::NoPreference, NotAvailable, vec![0]),
+        (Request::LowPower, Created, vec![1]),
+        (Request::HighPerformance, NotAvailable, vec![0]),
+        (Request::Fallback, Created, vec![2]),
+        (Request::Type(DeviceType::Cpu), Created, vec![2]),
+        (Request::Type(DeviceType::Integrated), Created, vec![1]),
+        (Request::Type(DeviceType::Discrete), NotAvailable, vec![0]),
+        (Request::Type(DeviceType::Virtual), NoneFound, vec![]),
+        (Request::Type(DeviceType::Other), NoneFound, vec![]),
+        (Request::All, Created, vec![0, 1, 2]),
+    ];
+    assert_eq!(rows, expected);
+    assert_eq!(machine.opened.get(), 10);
+}
+
+#[test]
+fn a_failed_measurement_is_recorded_and_the_others_follow() {
+    let machine = Machine::new(&LAPTOP[1..]);
+    let mut adapters = block_on(survey::list(&machine)).adapters;
+    let measure = async |device: &_| Speed::measure(device, || Duration::ZERO).await.map(Some);
+    block_on(survey::try_adapters(&machine, &mut adapters, measure));
+    assert_eq!(statuses(&adapters), [(Some(true), Some("the reference back end can't run the probes")); 2]);
+}
+
+#[test]
+fn an_unplugged_adapter_is_not_mistaken_for_the_next() {
+    let mut adapters = block_on(survey::list(&Machine::new(&LAPTOP[1..]))).adapters;
+    block_on(survey::try_adapters(&Machine::new(&LAPTOP[2..]), &mut adapters, async |_| Ok(None)));
+    assert_eq!(statuses(&adapters), [(Some(false), Some("it has gone since it was listed")); 2]);
+}
+
+#[test]
+fn the_chosen_adapter_keeps_its_index() {
+    let mut report = Machine::new(&LAPTOP).report();
+    report.keep(&AdapterChoice::Name("SOF".into())).unwrap();
+    report.keep(&AdapterChoice::Index(2)).unwrap();
+    assert_eq!(report.adapters.iter().map(|adapter| adapter.index).collect::<Vec<_>>(), [2]);
+}

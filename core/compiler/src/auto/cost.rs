@@ -7,7 +7,7 @@ use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, Source, UnaryOp, VarId};
 use crate::schedule::Schedule;
 
 /// A load that hits the cache.
-pub const LOAD: f64 = 2.0;
+pub const LOAD: f64 = 2.5;
 /// A byte to or from device memory: discrete GPUs do about this much arithmetic in that time.
 pub const BYTE: f64 = 8.0;
 /// The gap between dependent dispatches, for each thread that it leaves idle.
@@ -46,6 +46,7 @@ pub struct Profile {
     /// At constant coordinates it is a constant.
     pub is_foldable: bool,
     pub callees: Vec<FuncId>,
+    pub readers: usize,
 }
 
 /// By Func.
@@ -54,6 +55,7 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
     for &func in order {
         let volume = regions.get(func).map_or(0.0, |found| point_count(&found.stored) as f64);
         profiles[func.index()] = profile(schedule, func, volume, &profiles);
+        profiles[func.index()].callees.clone().into_iter().for_each(|callee| profiles[callee.index()].readers += 1);
     }
     profiles
 }
@@ -81,6 +83,7 @@ pub fn profile(schedule: &Schedule, func: FuncId, volume: f64, others: &[Profile
         volume,
         bytes,
         callees,
+        readers: 0,
     }
 }
 
@@ -130,7 +133,7 @@ fn work(schedule: &Schedule, func: FuncId, stage: usize) -> Work {
                 ExprKind::Binary(BinaryOp::Pow | BinaryOp::Atan2, ..) => 3.0 * SLOW_OPERATION,
                 ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) if is_data[&divisor] => SLOW_OPERATION,
                 // Most multiplications fuse with an addition.
-                ExprKind::Binary(BinaryOp::Mul, ..) => 0.5,
+                ExprKind::Binary(BinaryOp::Mul, ..) => 0.25,
                 _ => 1.0,
             };
     }

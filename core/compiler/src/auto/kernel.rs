@@ -4,11 +4,15 @@ use super::tile::Stepping;
 use crate::ir::{FuncId, LoopKind};
 use crate::plan::Limits;
 use crate::schedule::Schedule;
+use crate::schedule::dependence::is_data_free;
 use crate::schedule::mapping::{parallel_candidates, spread, thread_shape, unroll_tile};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role};
 
 const THREADS: i64 = 128;
 const WIDTH: i64 = 32;
+const SCAN_STEPS: i64 = 16;
+/// The most expression nodes in a step that is worth unrolling.
+const SCAN_NODES: usize = 100;
 
 /// Spreads a root Func's first stage over the grid, a tile for each thread. Gives the threads along each dimension.
 pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], tile: &[i64], limits: &Limits) -> Vec<i64> {
@@ -73,6 +77,23 @@ pub fn unroll_part(nest: &mut Nest, axis: AxisId, steps: i64) -> AxisId {
     let (outer, lane) = nest.split(axis, &name, &format!("{name}.lane"), steps);
     nest.axes[lane].kind = LoopKind::Unrolled;
     outer
+}
+
+/// Unrolls part of a scan, so that a step takes the last one's result from a register and loads can run ahead.
+pub fn unroll_scan(schedule: &mut Schedule, func: FuncId, stage: usize) {
+    let (exprs, update) = (&schedule.pipeline.exprs, &schedule.func(func).stages[stage]);
+    let is_long = update.loops.first().is_some_and(|each| schedule.range(each).1 >= 4 * SCAN_STEPS);
+    let is_small =
+        exprs.reachable(update.roots()).len() <= SCAN_NODES && is_data_free(exprs, update.place.iter().copied());
+    let nest = &mut schedule.of_mut(func).nests[stage];
+    if is_long
+        && is_small
+        && nest.written_at.is_none()
+        && nest.gpu_loop().is_none()
+        && nest.axes[nest.loops[0]].role == Role::Ordered
+    {
+        unroll_part(nest, nest.loops[0], SCAN_STEPS);
+    }
 }
 
 /// Has `threads` threads take turns at the fusion of `axes`.

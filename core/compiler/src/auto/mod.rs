@@ -9,7 +9,9 @@ mod demand;
 mod fuse;
 mod kernel;
 mod parallel;
+mod placer;
 mod tile;
+mod workgroup;
 
 use rustc_hash::FxHashSet;
 

@@ -27,8 +27,18 @@ pub fn unary(op: UnaryOp, ty: Type, a: Interval) -> Interval {
 
 /// Any operation but a comparison. `ty` is the result's type.
 pub fn binary(op: BinaryOp, ty: Type, a: Interval, b: Interval) -> Interval {
+    fit(ty, exact(op, ty, a, b))
+}
+
+/// An operation on `i32`s that is taken not to overflow.
+pub fn saturating(op: BinaryOp, a: Interval, b: Interval) -> Interval {
+    let (exact, whole) = (exact(op, Type::I32, a, b), Interval::UNBOUNDED);
+    Interval::new(exact.lo.clamp(whole.lo, whole.hi), exact.hi.clamp(whole.lo, whole.hi))
+}
+
+fn exact(op: BinaryOp, ty: Type, a: Interval, b: Interval) -> Interval {
     let is_shift_count = Interval::from_extent(0, ty.bits().into()).contains(b);
-    let exact = match op {
+    match op {
         BinaryOp::Add => Interval::new(a.lo + b.lo, a.hi + b.hi),
         BinaryOp::Sub => Interval::new(a.lo - b.hi, a.hi - b.lo),
         BinaryOp::Mul => corners(a, b, i64::saturating_mul),
@@ -43,8 +53,7 @@ pub fn binary(op: BinaryOp, ty: Type, a: Interval, b: Interval) -> Interval {
             bitwise(op, a, b).intersection(bitwise(op, b, a)).intersection(Interval::of_type(ty))
         }
         _ => Interval::of_type(ty),
-    };
-    fit(ty, exact)
+    }
 }
 
 /// The result of a `function` that is monotonic in each operand while the other is fixed.

@@ -4,11 +4,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Interval;
 use super::range::Range;
+use super::{Interval, integer};
 use crate::arena::{Arena, Id};
 use crate::evaluate;
-use crate::ir::{Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
+use crate::ir::{
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp, VarId,
+};
 
 /// How many sets of arguments one query tries in a Func before it falls back on unbounded ones. Along a chain of
 /// stencils their number can grow exponentially.
@@ -77,7 +79,33 @@ impl<'a> Intervals<'a> {
         *self.scope_ids.entry(bindings).or_insert_with_key(|bindings| self.scopes.push(bindings.clone()))
     }
 
+    /// The interval of an index. Hashes do wrap, so the language's word that an index doesn't overflow is only taken
+    /// where there would be no bound without it.
     pub(super) fn in_scope(&mut self, scope: Scope, root: ExprId) -> Interval {
+        self.without_overflow(scope, root, &mut FxHashMap::default())
+    }
+
+    fn without_overflow(&mut self, scope: Scope, root: ExprId, found: &mut FxHashMap<ExprId, Interval>) -> Interval {
+        let (wrapping, expr) = (self.wrapping(scope, root), &self.pipeline.exprs[root]);
+        if let Some(&interval) =
+            found.get(&expr.class).or((wrapping.is_bounded() || expr.ty != Type::I32).then_some(&wrapping))
+        {
+            return interval;
+        }
+        let mut operand = |inner: ExprId| self.without_overflow(scope, inner, found);
+        let interval = match expr.kind {
+            ExprKind::Unary(UnaryOp::Neg, inner) => {
+                integer::saturating(BinaryOp::Sub, Interval::point(0), operand(inner))
+            }
+            ExprKind::Binary(op, left, right) => integer::saturating(op, operand(left), operand(right)),
+            ExprKind::Select { then, otherwise, .. } => operand(then).union(operand(otherwise)),
+            _ => wrapping,
+        };
+        found.insert(expr.class, interval);
+        interval
+    }
+
+    fn wrapping(&mut self, scope: Scope, root: ExprId) -> Interval {
         self.visits.clear();
         loop {
             if let Some(values) = self.get(scope, root) {

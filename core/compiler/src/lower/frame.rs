@@ -10,9 +10,9 @@ use super::storage::Storage;
 use super::store::Granule;
 use crate::bounds::Interval;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, VarId};
+use crate::ir::{FuncId, LoopKind, VarId};
 use crate::plan::{Binary, ValueId};
-use crate::schedule::nest::{AxisId, Domain, Nest, Transform};
+use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
 
 /// An inclusive range whose ends are computed in the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +111,17 @@ impl Frame<'_> {
 
     pub fn steps(&self, axis: AxisId) -> i64 {
         self.steps[axis.index()]
+    }
+
+    /// Whether `axis` is the outer part of a split that doesn't divide, and whose inner part is unrolled in order.
+    pub fn has_unrolled_tail(&self, axis: AxisId) -> bool {
+        self.nest.transforms.iter().any(|transform| match *transform {
+            Transform::Split { whole, outer, inner, factor } if outer == axis => {
+                let inner = &self.nest.axes[inner];
+                inner.kind == LoopKind::Unrolled && inner.role == Role::Ordered && self.extent(whole) % factor != 0
+            }
+            _ => false,
+        })
     }
 
     pub fn bind(&mut self, axis: AxisId, index: ValueId) {

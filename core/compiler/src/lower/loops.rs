@@ -75,15 +75,21 @@ impl Lowerer<'_> {
     }
 
     fn rolled(&mut self, frame: &mut Frame, axis: AxisId, remaining: usize) -> Lowered {
-        let count = frame.steps(axis) as u32;
+        let in_section = self.in_section;
+        let round = |this: &mut Self, frame: &mut Frame, index: ValueId| {
+            frame.bind(axis, index);
+            let active = this.any_point(frame, |_| in_section);
+            this.when(active, |this| this.enter(frame, axis, remaining).and_then(|()| this.flush(frame)))
+        };
+        // With the tail's round taken out, the others need no guards between their unrolled steps.
+        let has_tail = in_section && frame.has_unrolled_tail(axis);
+        let count = frame.steps(axis) as u32 - u32::from(has_tail);
         let index = self.build.open_loop(count);
         self.build.name(index, &frame.nest.axes[axis].name.as_str().into());
-        frame.bind(axis, index);
-        let in_section = self.in_section;
-        let active = self.any_point(frame, |_| in_section);
-        self.when(active, |this| this.enter(frame, axis, remaining).and_then(|()| this.flush(frame)))?;
+        round(self, frame, index)?;
         self.build.close_loop(index, count);
-        Ok(())
+        let last = self.build.int(count.into());
+        if has_tail { round(self, frame, last) } else { Ok(()) }
     }
 
     /// Free steps stay in one block, where they share values; their guards wait until the stores.

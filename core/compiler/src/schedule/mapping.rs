@@ -80,7 +80,7 @@ pub fn thread_shape(extents: &[i64], width: i64, total: i64, limits: &Limits) ->
             return 1;
         }
         let outside = extents[index + 1..].iter().fold(1i64, |product, &extent| product.saturating_mul(extent.max(1)));
-        let wanted = if axis == 0 { width.max(left / outside).min(left) } else { left };
+        let wanted = if axis == 0 { (1 << width.max(left / outside).ilog2()).min(left) } else { left };
         let threads = wanted.min(extent).min(limits.workgroup_size[axis].into());
         (left, axis) = (left / threads, axis + 1);
         threads

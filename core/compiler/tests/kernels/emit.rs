@@ -72,7 +72,8 @@ fn writes_every_statement() {
 fn bindings_keep_their_numbers_in_msl_and_hlsl() {
     let plan = every_statement();
     let (msl, hlsl) = (text(&plan, Target::Msl).unwrap(), text(&plan, Target::Hlsl).unwrap());
-    for slot in ["img_buffer [[buffer(0)]]", "bins_buffer [[buffer(2)]]", "params [[buffer(3)]]", "sizes [[buffer(4)]]"] {
+    for slot in ["img_buffer [[buffer(0)]]", "bins_buffer [[buffer(2)]]", "params [[buffer(3)]]", "sizes [[buffer(4)]]"]
+    {
         assert!(msl.contains(slot), "{slot} is not in {msl}");
     }
     for register in ["img_buffer : register(t0)", "bins_buffer : register(u2)", "params : register(b3)"] {

@@ -1,11 +1,22 @@
 //! Loads and stores of words, with loads shared until a store makes them stale.
 
-use super::{Affine, Builder};
+use rustc_hash::FxHashMap;
+
+use super::affine::Terms;
+use super::{Affine, Builder, Scope};
 use crate::plan::{Memory, MemoryId, Op, Space, Stmt, ValueId};
+
+/// Words whose indices differ only by constants, and so are known not to overlap.
+#[derive(Default)]
+pub(super) struct Stored {
+    base: Terms,
+    words: FxHashMap<i64, (Scope, ValueId)>,
+}
 
 impl Builder {
     pub fn declare(&mut self, memory: Memory) -> MemoryId {
         self.versions.push(0);
+        self.stored.push(Stored::default());
         self.memories.push(memory)
     }
 
@@ -13,12 +24,12 @@ impl Builder {
     /// Also says whether that happened.
     pub fn load(&mut self, memory: MemoryId, index: ValueId, wide: bool) -> (ValueId, bool) {
         let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
-        if let Some(&(scope, value)) = self.number(index).and_then(|index| self.registers.get(&(memory, index)))
+        let (form, stored) = (self.exact_form(index), &self.stored[memory.index()]);
+        if let Some(&(scope, value)) = stored.words.get(&form.constant).filter(|_| stored.base == form.terms)
             && self.is_open(scope)
         {
             return (value, false);
         }
-        let form = self.exact_form(index);
         if !wide || form.common_factor(4) != 4 {
             return (self.intern_version(Op::Load { memory, index }, ty, version), false);
         }
@@ -29,12 +40,15 @@ impl Builder {
 
     pub fn store(&mut self, memory: MemoryId, index: ValueId, value: ValueId) {
         let value = self.bitcast(value, self.memories[memory].element);
+        let (form, mut stored) = (self.exact_form(index), std::mem::take(&mut self.stored[memory.index()]));
         self.write(memory, Stmt::Store { memory, index, value });
-        if self.memories[memory].space == Space::Private {
-            match self.number(index) {
-                Some(index) => drop(self.registers.insert((memory, index), (self.scope(), value))),
-                None => self.registers.retain(|key, _| key.0 != memory),
+        // After a barrier, another thread may have replaced a word of workgroup memory.
+        if self.memories[memory].space != Space::Workgroup {
+            if stored.base != form.terms {
+                stored = Stored { base: form.terms, words: FxHashMap::default() };
             }
+            stored.words.insert(form.constant, (self.scope(), value));
+            self.stored[memory.index()] = stored;
         }
     }
 
@@ -47,12 +61,13 @@ impl Builder {
     /// Adds a statement that changes `memory`.
     pub fn write(&mut self, memory: MemoryId, statement: Stmt) {
         self.versions[memory.index()] += 1;
+        self.stored[memory.index()].words.clear();
         self.push(statement);
     }
 
     /// A loop's body also runs after its own stores, which haven't been seen yet.
     pub(super) fn forget_mutable_memory(&mut self) {
-        self.registers.clear();
+        self.stored.iter_mut().for_each(|stored| stored.words.clear());
         for (version, memory) in self.versions.iter_mut().zip(self.memories.items()) {
             *version += u32::from(!matches!(memory.space, Space::Global { writable: false, .. }));
         }

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use crate::arena::Arena;
 use crate::bounds::Interval;
 use crate::diagnostic::Span;
-use crate::plan::{Block, Memory, MemoryId, Op, Stmt, Value, ValueId, Word};
+use crate::plan::{Block, Memory, Op, Stmt, Value, ValueId, Word};
 
 /// A block that is or was being built.
 #[derive(Clone, Copy, Debug)]
@@ -57,8 +57,8 @@ pub struct Builder {
     is_open: Vec<bool>,
     facts: Vec<Fact>,
     versions: Vec<u32>,
-    /// What private words at constant indices are known to hold.
-    registers: FxHashMap<(MemoryId, i64), (Scope, ValueId)>,
+    /// By memory: what this thread has stored there and may read back without a load.
+    stored: Vec<memory::Stored>,
     survey: Option<facts::Survey>,
 }
 

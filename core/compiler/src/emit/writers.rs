@@ -23,7 +23,24 @@ pub fn spirv(module: &Module, info: &ModuleInfo) -> Result<Vec<u8>, Diagnostic> 
         ..Default::default()
     };
     let words = spv::write_vec(module, info, &options, None).map_err(|error| naga_fault(&error))?;
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(without_local_strides(&words).into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// `naga` gives every array a stride, which Vulkan forbids outside buffers (VUID-StandaloneSpirv-None-10684).
+/// Buffers are all runtime-sized, so the arrays at fault are those of a fixed size.
+fn without_local_strides(words: &[u32]) -> Vec<u32> {
+    const HEADER_WORDS: usize = 5;
+    // An instruction's first word is its length, then its opcode.
+    const OP_TYPE_ARRAY: u32 = 4 << 16 | 28;
+    const OP_DECORATE: u32 = 4 << 16 | 71;
+    const ARRAY_STRIDE: u32 = 6;
+
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    let mut instructions: Vec<&[u32]> =
+        std::iter::from_fn(|| rest.split_off(..(rest.first()? >> 16) as usize)).collect();
+    let fixed: Vec<u32> = instructions.iter().filter(|words| words[0] == OP_TYPE_ARRAY).map(|words| words[1]).collect();
+    instructions.retain(|words| !matches!(words, [OP_DECORATE, ty, ARRAY_STRIDE, _] if fixed.contains(ty)));
+    [header, &instructions.concat()].concat()
 }
 
 pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel]) -> Result<Text, Diagnostic> {

@@ -81,6 +81,15 @@ fn bindings_keep_their_numbers_in_msl_and_hlsl() {
     }
 }
 
+#[test]
+fn only_buffers_have_strides_in_spirv() {
+    let spirv = emit::source(&every_statement(), Target::Spirv).unwrap();
+    let words: Vec<u32> = spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    // `OpDecorate _ ArrayStride n`, for the wide buffers' type and the atomic buffer's, and none for the tile.
+    let strides = words.windows(4).filter(|words| words[0] == 0x0004_0047 && words[2] == 6).map(|words| words[3]);
+    assert_eq!(strides.collect::<Vec<_>>(), [16, 4]);
+}
+
 /// Each operation at every type that the verifier takes, so a rule that is too lax fails here.
 #[test]
 fn writes_every_operation() {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tintype_runtime::DeviceInfo;
 use tintype_runtime::bench::{KernelTime, Report};
+use tintype_runtime::{CacheStats, DeviceInfo};
 
-pub fn json(device: &DeviceInfo, report: &Report) -> String {
+pub fn json(device: &DeviceInfo, report: &Report, cache: CacheStats) -> String {
     let timing = &report.timing;
     let kernel = |kernel: &KernelTime| json!({ "name": kernel.name, "ms": kernel.time.map(milliseconds) });
     let report = json!({
@@ -18,6 +18,8 @@ pub fn json(device: &DeviceInfo, report: &Report) -> String {
         "runs_per_batch": timing.runs_per_batch,
         "latency_ms": milliseconds(timing.latency),
         "compile_ms": milliseconds(report.compile),
+        "compiled_kernels": cache.misses,
+        "disk_cache_hits": cache.disk_hits,
         "sets": report.sets,
         "set_bytes": report.set_bytes,
         "kernels": report.kernels.iter().map(kernel).collect::<Vec<_>>(),
@@ -25,7 +27,7 @@ pub fn json(device: &DeviceInfo, report: &Report) -> String {
     format!("{report:#}\n")
 }
 
-pub fn table(device: &DeviceInfo, report: &Report) -> String {
+pub fn table(device: &DeviceInfo, report: &Report, cache: CacheStats) -> String {
     let timing = &report.timing;
     let driver = if device.driver.is_empty() { String::new() } else { format!(", {}", device.driver) };
     let bytes_per_second = report.set_bytes as f64 / timing.median.as_secs_f64();
@@ -33,7 +35,7 @@ pub fn table(device: &DeviceInfo, report: &Report) -> String {
         format!("device   {} ({}{driver})", device.name, device.backend),
         row("median", Some(timing.median), &format!("{} batches of {}", timing.batches.len(), timing.runs_per_batch)),
         row("latency", Some(timing.latency), "one run, submitted and waited for"),
-        row("compile", Some(report.compile), ""),
+        row("compile", Some(report.compile), &format!("{} of {} kernels from disk", cache.disk_hits, cache.misses)),
     ];
     for kernel in &report.kernels {
         lines.push(row("kernel", kernel.time, &kernel.name.replace(char::is_control, " ")));

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use pollster::block_on;
 use tintype_runtime::{
-    Device, DeviceOptions, Limits, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files,
+    Device, DeviceOptions, DiskCache, Limits, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files,
 };
 
 use crate::console;
@@ -78,7 +78,7 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
         block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;
     source.show(&report.warnings);
     let format = if options.json { crate::bench::json } else { crate::bench::table };
-    console::print(format(device.info(), &report).as_bytes())
+    console::print(format(device.info(), &report, device.kernel_cache().stats()).as_bytes())
 }
 
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
@@ -99,6 +99,7 @@ fn limits(options: &CallOptions) -> Result<Limits, Failure> {
 fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
     let options = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
     let device = block_on(Device::open(options))?;
+    device.kernel_cache().set_disk(DiskCache::for_user());
     if let Some(reason) = &device.info().fallback {
         console::tell(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::gpu::Gpu;
-use crate::{AdapterChoice, Call, Diagnostic, Error, Limits, Outcome, Pipeline, Runner, adapter};
+use crate::{AdapterChoice, Call, Diagnostic, Error, KernelCache, Limits, Outcome, Pipeline, Runner, adapter};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
@@ -54,6 +54,7 @@ pub struct DeviceInfo {
 pub struct Device {
     /// `None` for the reference back end.
     pub(crate) gpu: Option<Arc<Gpu>>,
+    cache: KernelCache,
     info: DeviceInfo,
     limits: Limits,
 }
@@ -103,15 +104,14 @@ impl Device {
         let driver = format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned();
         let info = DeviceInfo { backend, name: adapter.name, driver, fallback: None };
         let limits = plan_limits(&limits.within(device.limits()));
-        // wgpu's handles are `Send` everywhere but in a browser.
-        #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
-        Ok(Self { gpu: Some(Arc::new(Gpu::new(device, queue))), info, limits })
+        let cache = KernelCache::new();
+        Ok(Self { gpu: Some(Arc::new(Gpu::new(device, queue, cache.clone()))), cache, info, limits })
     }
 
     /// The reference back end. It refuses the schedules that a GPU with these limits would.
     pub fn reference(limits: LimitsChoice) -> Self {
         let info = DeviceInfo { backend: Backend::Reference, name: "CPU".into(), driver: "".into(), fallback: None };
-        Self { gpu: None, info, limits: limits.without_device() }
+        Self { gpu: None, cache: KernelCache::new(), info, limits: limits.without_device() }
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -121,6 +121,11 @@ impl Device {
     /// What its plans keep to.
     pub fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// The reference back end compiles no kernels, so its cache stays empty.
+    pub fn kernel_cache(&self) -> &KernelCache {
+        &self.cache
     }
 
     /// Whether every run will now fail, until another device is opened.
@@ -147,7 +152,7 @@ impl LimitsChoice {
     pub fn descriptor(self, adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
         wgpu::DeviceDescriptor {
             label: Some("tintype"),
-            required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_features: adapter.features() & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE),
             required_limits: self.within(adapter.limits()),
             ..Default::default()
         }

@@ -1,7 +1,8 @@
 //! Runs Tintype pipelines on Vulkan, Metal, DX12, WebGPU or the CPU.
 //!
 //! Everything that waits for a device is `async`. In a browser nothing blocks; natively a future waits for the
-//! device on the thread that polls it. The crate reads no file and no clock.
+//! device on the thread that polls it. [`Wait`] makes any of them a blocking call. The crate touches no
+//! file and no clock unless it is given a [`DiskCache`].
 //!
 //! ```
 //! use tintype_runtime::{Array, Call, Device, DeviceOptions, Error, ParamValue, Pipeline, Type};
@@ -23,8 +24,12 @@
 //! # }).unwrap();
 //! ```
 
+// wgpu's handles are `Send` everywhere but in a browser.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+
 mod adapter;
 pub mod bench;
+mod cache;
 mod call;
 mod device;
 mod error;
@@ -34,14 +39,19 @@ pub mod info;
 mod interface;
 mod pipeline;
 mod runner;
+#[cfg(not(target_family = "wasm"))]
+mod wait;
 
 pub use adapter::AdapterChoice;
+pub use cache::{CacheStats, KernelCache};
 pub use call::Call;
 pub use device::{Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
 pub use error::{Error, render};
 pub use interface::{Extent, Port};
 pub use pipeline::{Pipeline, Planned};
 pub use runner::{Outcome, Prints, Runner};
+#[cfg(not(target_family = "wasm"))]
+pub use {cache::DiskCache, wait::Wait};
 
 pub use tintype_compiler::arguments::ParamValue;
 pub use tintype_compiler::array::Array;
@@ -50,3 +60,8 @@ pub use tintype_compiler::diagnostic::{Diagnostic, Severity, Span};
 pub use tintype_compiler::emit::Target;
 pub use tintype_compiler::ir::{Scalar, Type};
 pub use tintype_compiler::plan::Limits;
+
+/// Nothing in this crate leaves shared state half changed, so another thread's panic is no reason to fail.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,5 +1,6 @@
 //! Running a pipeline, once or again and again.
 
+use tintype_compiler::compile::Options;
 use tintype_compiler::ir::Arguments;
 use tintype_compiler::plan::Messages;
 use tintype_compiler::reference;
@@ -79,7 +80,7 @@ impl Runner {
             return Ok(last);
         }
         let compiled = pipeline.compile(&arguments, schedule, self.device.limits())?;
-        let kernels = Kernels::load(gpu, compiled.plan).await?;
+        let kernels = Kernels::load(gpu, compiled.plan, Options { limits: self.device.limits(), schedule }).await?;
         let pool = self.last.take().map_or_else(Pool::default, |last| last.job.recycle());
         let job = Job::new(gpu, kernels, &arguments, pool).await?;
         Ok(Prepared { pipeline: pipeline.clone(), arguments, schedule, warnings: compiled.warnings, job })

@@ -1,6 +1,7 @@
 //! The `tintype` binary as users run it. These need a device; a software one will do.
 
 mod bench;
+mod cache;
 mod faults;
 mod files;
 #[cfg(target_os = "linux")]
@@ -58,7 +59,7 @@ impl Folder {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tintype"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command.env("TINTYPE_CACHE", "off").current_dir(self.0.path()).args(arguments.split_whitespace());
         command
     }
 

@@ -10,6 +10,7 @@ mod random;
 use std::borrow::Cow;
 use std::time::Duration;
 
+use tintype_compiler::compile::Options;
 use tintype_compiler::ir::Arguments;
 use tintype_compiler::reference;
 
@@ -77,7 +78,8 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
     async fn on_gpu(&self, gpu: &Gpu) -> Result<Report, Error> {
         let start = (self.clock)();
         let compiled = self.pipeline.compile(self.arguments(), self.call.schedule, self.device.limits())?;
-        let kernels = Kernels::load(gpu, compiled.plan).await?;
+        let options = Options { limits: self.device.limits(), schedule: self.call.schedule };
+        let kernels = Kernels::load(gpu, compiled.plan, options).await?;
         let compile = (self.clock)() - start;
 
         let job = Job::new(gpu, kernels, self.arguments(), Pool::default()).await?;

@@ -1,56 +1,61 @@
 //! A plan's kernels, compiled by the driver.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
-
+use rustc_hash::FxHashMap;
+use tintype_compiler::compile::Options;
 use tintype_compiler::plan::{self, Verified};
 
 use super::Gpu;
-use super::cache::{Content, KernelCache};
+use super::saved::Saved;
 use super::shader::Shader;
 use crate::Diagnostic;
+use crate::cache::Content;
 
-pub(super) struct Kernel {
-    pub pipeline: wgpu::ComputePipeline,
-    pub layout: wgpu::BindGroupLayout,
+/// Clones share the driver's code, which lives as long as any of them.
+#[derive(Clone)]
+pub(crate) struct Kernel {
+    pub(super) pipeline: wgpu::ComputePipeline,
+    pub(super) layout: wgpu::BindGroupLayout,
 }
 
 pub(crate) struct Kernels {
     pub(super) plan: Verified,
     /// In the order of the plan's kernels.
-    pub(super) compiled: Vec<Arc<Kernel>>,
+    pub(super) compiled: Vec<Kernel>,
 }
 
 impl Kernels {
-    /// Compiles those that the device's cache lacks.
-    pub async fn load(gpu: &Gpu, plan: Verified) -> Result<Self, Diagnostic> {
-        let mut compiled = Vec::new();
+    /// Compiles those that the device's cache lacks, and each only once however often the plan repeats it.
+    pub async fn load(gpu: &Gpu, plan: Verified, options: Options) -> Result<Self, Diagnostic> {
+        let setting = (gpu.device.adapter_info(), options);
+        let contents: Vec<_> = plan.kernels.iter().map(|kernel| Content::of(kernel, &setting)).collect();
+        let mut found = FxHashMap::default();
         let mut verdicts = Vec::new();
-        for (index, kernel) in plan.kernels.iter().enumerate() {
-            let content = Content::of(kernel);
-            let cached = lock_cache(gpu).get(&content);
+        for (index, (kernel, &content)) in plan.kernels.iter().zip(&contents).enumerate() {
+            if found.contains_key(&content.key) {
+                continue;
+            }
+            let cached = gpu.cache.get(content.key);
             if cached.is_none() {
                 let shader = Shader::new(&plan, index)?;
-                let action = format!("compile the kernel `{}`", kernel.name);
-                verdicts.push((index, content, gpu.guard(&action, || compile(&gpu.device, kernel, shader))));
+                let work = move || {
+                    let saved = gpu.cache.store().and_then(|store| Saved::load(&gpu.device, store, content.key));
+                    (compile(&gpu.device, kernel, shader, saved.as_ref()), saved)
+                };
+                verdicts.push((content, gpu.guard(&format!("compile the kernel `{}`", kernel.name), work)));
             }
-            compiled.push(cached);
+            found.insert(content.key, cached);
         }
         // Only now, so that a browser has all the kernels to work on while it is asked about the first.
-        for (index, content, verdict) in verdicts {
-            #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
-            let kernel = Arc::new(verdict.await?);
-            lock_cache(gpu).insert(content, Arc::clone(&kernel));
-            compiled[index] = Some(kernel);
+        for (content, verdict) in verdicts {
+            let (kernel, saved) = verdict.await?;
+            gpu.cache.add(content, kernel.clone(), saved.is_some_and(Saved::save));
+            found.insert(content.key, Some(kernel));
         }
-        Ok(Self { compiled: compiled.into_iter().flatten().collect(), plan })
+        Ok(Self { compiled: contents.iter().filter_map(|content| found[&content.key].clone()).collect(), plan })
     }
 }
 
-fn lock_cache(gpu: &Gpu) -> MutexGuard<'_, KernelCache<Arc<Kernel>>> {
-    gpu.cache.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn compile(device: &wgpu::Device, kernel: &plan::Kernel, shader: Shader) -> Kernel {
+fn compile(device: &wgpu::Device, kernel: &plan::Kernel, shader: Shader, saved: Option<&Saved>) -> Kernel {
     let label = Some(kernel.name.as_str());
     let layout =
         device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &layout_entries(kernel) });
@@ -70,7 +75,7 @@ fn compile(device: &wgpu::Device, kernel: &plan::Kernel, shader: Shader) -> Kern
             constants: &[],
             zero_initialize_workgroup_memory: false,
         },
-        cache: None,
+        cache: saved.map(|saved| &saved.cache),
     });
     Kernel { pipeline, layout }
 }
@@ -94,6 +99,7 @@ fn layout_entries(kernel: &plan::Kernel) -> Vec<wgpu::BindGroupLayoutEntry> {
     (0..).zip(storage.chain(uniform)).map(entry).collect()
 }
 
-pub(super) fn uniform_bytes(params: usize) -> u64 {
-    (params.max(1) as u64 * 4).next_multiple_of(16)
+/// Generous, so that declaring one more param seldom changes a kernel's layout.
+pub(crate) fn uniform_bytes(params: usize) -> u64 {
+    (params.max(1) as u64 * 4).next_multiple_of(256)
 }

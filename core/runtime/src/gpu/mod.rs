@@ -1,12 +1,12 @@
 //! Plans on wgpu. Every call into wgpu happens inside [`Gpu::guard`], so its errors come back as values.
 
 mod buffer;
-mod cache;
 mod job;
 mod kernels;
 mod probe;
 mod program;
 mod recorder;
+mod saved;
 mod shader;
 mod slots;
 #[cfg(test)]
@@ -15,18 +15,17 @@ mod timestamps;
 
 pub(crate) use buffer::Pool;
 pub(crate) use job::Job;
-pub(crate) use kernels::Kernels;
+pub(crate) use kernels::{Kernel, Kernels, uniform_bytes};
 pub(crate) use probe::{Probe, Words};
 pub(crate) use program::{BufferSet, Program};
 pub(crate) use timestamps::kernel_times;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use futures_channel::oneshot;
 
-use crate::Diagnostic;
-use cache::KernelCache;
+use crate::{Diagnostic, KernelCache};
 use recorder::Recorder;
 
 pub(crate) struct Gpu {
@@ -34,17 +33,17 @@ pub(crate) struct Gpu {
     queue: wgpu::Queue,
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
-    cache: Mutex<KernelCache<Arc<kernels::Kernel>>>,
+    cache: KernelCache,
 }
 
 impl Gpu {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, cache: KernelCache) -> Self {
         let lost = Arc::new(OnceLock::new());
         let report = Arc::clone(&lost);
         device.set_device_lost_callback(move |_, reason| {
             report.get_or_init(|| reason);
         });
-        Self { device, queue, lost, cache: Mutex::default() }
+        Self { device, queue, lost, cache }
     }
 
     pub fn is_lost(&self) -> bool {

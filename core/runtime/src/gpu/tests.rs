@@ -61,20 +61,6 @@ fn each_run_has_only_its_own_messages() {
 }
 
 #[test]
-fn only_the_kernels_that_change_are_compiled_again() {
-    let (device, gpu) = open();
-    let load = |source: &str, gain| {
-        let call = Call::new().size("N", 100).param("gain", ParamValue::Number(gain));
-        let planned = Pipeline::parse(source).unwrap().plan(&call, device.limits()).unwrap();
-        block_on(Kernels::load(&gpu, planned.ir().clone())).unwrap().compiled
-    };
-    let before = load(TWO_STAGES, 1.0);
-    let reused = |after: Vec<_>| before.iter().zip(&after).map(|(old, new)| Arc::ptr_eq(old, new)).collect::<Vec<_>>();
-    assert_eq!(reused(load(TWO_STAGES, 2.5)), [true, true]);
-    assert_eq!(reused(load(&TWO_STAGES.replace("+ 1", "+ 1000"), 1.0)), [false, true]);
-}
-
-#[test]
 fn an_error_from_wgpu_is_a_value() {
     let (_, gpu) = open();
     let refused = block_on(gpu.guard("allocate", || Buffer::new(&gpu, "vast", 1 << 60, Usage::Storage)));

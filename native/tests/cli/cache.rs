@@ -1,0 +1,51 @@
+//! The disk cache, from one process to the next. It needs Vulkan, and Linux's way to move the home folder.
+
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::path::Path;
+
+use crate::{ADD, Done, Folder};
+
+const RUN: &str = "run p.tin --in v.npy --out f.npy";
+
+/// Runs with a home inside the folder, and gives the names of what appeared there besides the output.
+fn run_with(setting: Option<&str>) -> (Folder, Vec<String>) {
+    let folder = Folder::new(ADD);
+    let mut command = folder.command(RUN);
+    command.env("HOME", folder.0.path().join("home")).env_remove("XDG_CACHE_HOME").env_remove("TINTYPE_CACHE");
+    // Mesa has a cache of its own.
+    command.env("MESA_SHADER_CACHE_DISABLE", "true").envs(setting.map(|value| ("TINTYPE_CACHE", value)));
+    Done::of(&mut command).expect(0, &[]);
+    assert_eq!(folder.read_npy("f.npy").1, [2, 3, 4]);
+    let others = folder.listing().into_iter().filter(|name| !name.contains('.')).collect();
+    (folder, others)
+}
+
+fn files(folder: &Path) -> Vec<std::path::PathBuf> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn the_cache_is_in_the_users_folder_unless_it_is_moved_or_off() {
+    let (folder, _) = run_with(None);
+    assert_eq!(files(&folder.0.path().join("home/.cache/tintype")).len(), 1);
+    for (setting, made) in [("elsewhere", vec!["elsewhere"]), ("off", vec![]), ("p.tin/no-folder", vec![])] {
+        let (folder, mut others) = run_with(Some(setting));
+        others.retain(|name| name != "home");
+        assert_eq!(others, made);
+        assert!(!folder.0.path().join("home/.cache/tintype").exists());
+    }
+}
+
+#[test]
+fn the_next_process_finds_the_kernel_unless_its_file_is_damaged() {
+    let (folder, _) = run_with(Some("cache"));
+    let disk_hits = || {
+        let done = Done::of(folder.command("bench p.tin --size N=3 --json").env("TINTYPE_CACHE", "cache"));
+        serde_json::from_str::<serde_json::Value>(&done.expect(0, &[]).stdout).unwrap()["disk_cache_hits"].clone()
+    };
+    assert_eq!(disk_hits(), 1);
+    fs::write(&files(&folder.0.path().join("cache"))[0], "damaged").unwrap();
+    assert_eq!(disk_hits(), 0);
+}

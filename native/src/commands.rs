@@ -61,6 +61,7 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
         TargetName::Msl => planned.source(Target::Msl)?,
         TargetName::Hlsl => planned.source(Target::Hlsl)?,
         TargetName::Loops => planned.loops().into(),
+        TargetName::Graph => planned.graph().into(),
     };
     match &options.out {
         Some(path) => save_all(&[(path, code)]),
@@ -78,7 +79,8 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
         block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;
     source.show(&report.warnings);
     let format = if options.json { crate::bench::json } else { crate::bench::table };
-    console::print(format(device.info(), &report, device.kernel_cache().stats()).as_bytes())
+    console::print(format(device.info(), &report, device.kernel_cache().stats()).as_bytes())?;
+    options.trace.iter().try_for_each(|path| save_all(&[(path, report.trace.json().into())]))
 }
 
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {

@@ -22,11 +22,22 @@ use source::Source;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
+    hush_device_loss();
     let command = Cli::parse().command;
     match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || execute(&command)) {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Failure::fault(format!("can't start a thread: {error}")).report(&Source::default()),
     }
+}
+
+/// wgpu panics if a device is lost while it is being polled. The runtime catches that and returns an error.
+fn hush_device_loss() {
+    let show = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(|message| message.starts_with("Error in Device::poll")) {
+            show(panic);
+        }
+    }));
 }
 
 fn execute(command: &Command) -> ExitCode {

@@ -31,7 +31,7 @@ pub enum PipelineCommand {
     Run(RunOptions),
     /// Report a pipeline's errors and warnings; needs no GPU
     Check(SizedOptions),
-    /// Write a pipeline's kernels or its loop nest; needs no GPU
+    /// Write a pipeline's kernels, its loop nest or its graph; needs no GPU
     Emit(EmitOptions),
     /// Time a pipeline, with its data already on the device
     Bench(BenchOptions),
@@ -101,6 +101,9 @@ pub struct BenchOptions {
     /// Report as JSON
     #[arg(long)]
     pub json: bool,
+    /// Also write a trace for Perfetto or chrome://tracing
+    #[arg(long, value_name = "PATH")]
+    pub trace: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -140,6 +143,8 @@ pub enum TargetName {
     Hlsl,
     /// The loop nest that the schedule gives
     Loops,
+    /// The kernels, buffers and dependencies, for Graphviz
+    Graph,
 }
 
 impl PipelineCommand {

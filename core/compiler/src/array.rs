@@ -42,6 +42,10 @@ impl Array {
         &self.bytes
     }
 
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.bytes.len() / self.ty.bytes()

@@ -1,30 +1,35 @@
 //! What a caller gives to one run, by name.
 
 use tintype_compiler::arguments::{self, Given};
+use tintype_compiler::evaluate;
 use tintype_compiler::ir::{self, Arguments};
 
-use crate::{Array, Diagnostic, ParamValue, ScheduleChoice};
+use crate::{Array, Buffer, Context, Diagnostic, ParamValue, ScheduleChoice};
 
-/// The data, params and schedule of one run. Giving a name twice replaces its value.
-#[derive(Clone, Debug)]
+/// The data, params, schedule and context of one run. Giving a name twice replaces its value.
+#[derive(Clone, Debug, Default)]
 pub struct Call<'a> {
-    inputs: Vec<(String, &'a Array)>,
+    inputs: Vec<(String, Data<'a>)>,
+    outputs: Vec<(String, Buffer)>,
     sizes: Vec<(String, i32)>,
     params: Vec<(String, ParamValue)>,
     pub(crate) schedule: ScheduleChoice,
+    context: Option<&'a Context>,
+}
+
+#[derive(Clone, Debug)]
+enum Data<'a> {
+    Array(&'a Array),
+    Buffer(Buffer),
 }
 
 /// A call matched to a pipeline.
 pub(crate) struct Bound<'a> {
     pub arguments: Arguments,
-    /// For each input in order: what was given, or else its default.
-    pub inputs: Vec<Option<&'a Array>>,
-}
-
-impl Default for Call<'_> {
-    fn default() -> Self {
-        Self { inputs: vec![], sizes: vec![], params: vec![], schedule: ScheduleChoice::File }
-    }
+    /// For each input in order, unless it has a buffer: the array that was given, or else its default.
+    pub arrays: Vec<Option<&'a Array>>,
+    /// For the inputs and then the outputs.
+    pub buffers: Vec<Option<&'a Buffer>>,
 }
 
 impl<'a> Call<'a> {
@@ -32,8 +37,21 @@ impl<'a> Call<'a> {
         Self::default()
     }
 
+    /// The array is copied to the device at every run.
     pub fn input(mut self, name: &str, data: &'a Array) -> Self {
-        set(&mut self.inputs, name, data);
+        set(&mut self.inputs, name, Data::Array(data));
+        self
+    }
+
+    /// The buffer is copied to the device only if the host has changed it.
+    pub fn input_buffer(mut self, name: &str, buffer: &Buffer) -> Self {
+        set(&mut self.inputs, name, Data::Buffer(buffer.clone()));
+        self
+    }
+
+    /// Leaves an output on the device, in a buffer of its type and extents, and out of the [`Outcome`](crate::Outcome).
+    pub fn output_buffer(mut self, name: &str, buffer: &Buffer) -> Self {
+        set(&mut self.outputs, name, buffer.clone());
         self
     }
 
@@ -53,31 +71,92 @@ impl<'a> Call<'a> {
         self
     }
 
-    pub(crate) fn bind(&self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
-        let declared = |name: &str| pipeline.inputs().any(|(id, _)| pipeline.funcs[id].name == name);
-        if let Some((name, _)) = self.inputs.iter().find(|(name, _)| !declared(name)) {
-            return Err(Diagnostic::error(None, format!("the pipeline has no input called `{name}`")));
-        }
+    pub fn context(mut self, context: &'a Context) -> Self {
+        self.context = Some(context);
+        self
+    }
+
+    pub(crate) fn context_or(&self, otherwise: &'a Context) -> &'a Context {
+        self.context.unwrap_or(otherwise)
+    }
+
+    pub(crate) fn bind(&'a self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
+        check_names("input", &self.inputs, |name| pipeline.inputs().any(|(id, _)| pipeline.funcs[id].name == name))?;
+        check_names("output", &self.outputs, |name| pipeline.outputs.iter().any(|output| output.name == name))?;
         let mut given = Given { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
-        let mut inputs = Vec::new();
+        let (mut arrays, mut buffers) = (Vec::new(), Vec::new());
         for (id, input) in pipeline.inputs() {
-            let named = self.inputs.iter().find(|(name, _)| *name == pipeline.funcs[id].name);
-            let data = named.map(|&(_, data)| data);
-            given.shapes.extend(data.map(|data| (id, data.ty(), data.extents().to_vec())));
-            inputs.push(data.or(input.default.as_ref()));
+            let (shape, array, buffer) = match get(&self.inputs, &pipeline.funcs[id].name) {
+                Some(&Data::Array(array)) => (Some((array.ty(), array.extents())), Some(array), None),
+                Some(Data::Buffer(buffer)) => (Some((buffer.ty(), buffer.extents())), None, Some(buffer)),
+                None => (None, input.default.as_ref(), None),
+            };
+            given.shapes.extend(shape.map(|(ty, extents)| (id, ty, extents.to_vec())));
+            arrays.push(array);
+            buffers.push(buffer);
         }
-        Ok(Bound { arguments: arguments::bind(pipeline, &given)?, inputs })
+        let arguments = arguments::bind(pipeline, &given)?;
+        for output in &pipeline.outputs {
+            let buffer = get(&self.outputs, &output.name);
+            buffer.into_iter().try_for_each(|buffer| check_output(pipeline, &arguments, output, buffer, &buffers))?;
+            buffers.push(buffer);
+        }
+        Ok(Bound { arguments, arrays, buffers })
     }
 
     /// Like [`bind`](Self::bind), for a run, which needs data for every input.
-    pub(crate) fn bind_data(&self, pipeline: &'a ir::Pipeline) -> Result<(Arguments, Vec<&'a Array>), Diagnostic> {
-        let Bound { arguments, inputs } = self.bind(pipeline)?;
-        let data = pipeline.inputs().zip(inputs).map(|((id, _), data)| {
-            let func = &pipeline.funcs[id];
-            data.ok_or_else(|| Diagnostic::error(func.span, format!("no data was given for the input `{}`", func.name)))
-        });
-        Ok((arguments, data.collect::<Result<_, _>>()?))
+    pub(crate) fn bind_data(&'a self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
+        let bound = self.bind(pipeline)?;
+        for (index, (id, _)) in pipeline.inputs().enumerate() {
+            if let (None, None) = (bound.arrays[index], bound.buffers[index]) {
+                let func = &pipeline.funcs[id];
+                return Err(Diagnostic::error(func.span, format!("no data was given for the input `{}`", func.name)));
+            }
+        }
+        Ok(bound)
     }
+}
+
+impl<'a> Bound<'a> {
+    pub fn input_buffers(&self) -> &[Option<&'a Buffer>] {
+        &self.buffers[..self.arrays.len()]
+    }
+
+    pub fn output_buffers(&self) -> &[Option<&'a Buffer>] {
+        &self.buffers[self.arrays.len()..]
+    }
+}
+
+fn check_names<T>(kind: &str, values: &[(String, T)], is_declared: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+    match values.iter().find(|(name, _)| !is_declared(name)) {
+        Some((name, _)) => Err(Diagnostic::error(None, format!("the pipeline has no {kind} called `{name}`"))),
+        None => Ok(()),
+    }
+}
+
+fn check_output(
+    pipeline: &ir::Pipeline,
+    arguments: &Arguments,
+    output: &ir::Output,
+    buffer: &Buffer,
+    earlier: &[Option<&Buffer>],
+) -> Result<(), Diagnostic> {
+    let (name, ty) = (&output.name, pipeline.funcs[output.func].types[0]);
+    let refuse = |hint: String| {
+        Err(Diagnostic::error(output.span, format!("{} can't take the output `{name}`", buffer.mention())).hint(hint))
+    };
+    let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
+    if (ty, extents.as_slice()) != (buffer.ty(), buffer.extents()) {
+        return refuse(format!("the output is {ty}{extents:?}, and the buffer {}", buffer.shape()));
+    }
+    if earlier.iter().flatten().any(|other| other.is(buffer)) {
+        return refuse("the call already has it as an input or as another output".into());
+    }
+    Ok(())
+}
+
+fn get<'a, T>(values: &'a [(String, T)], name: &str) -> Option<&'a T> {
+    values.iter().find(|(other, _)| other == name).map(|(_, value)| value)
 }
 
 fn set<T>(values: &mut Vec<(String, T)>, name: &str, value: T) {

@@ -49,6 +49,17 @@ pub struct DeviceInfo {
     pub fallback: Option<String>,
 }
 
+/// What a device has been asked to do since it was opened. Params, tables and messages aren't counted as transfers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    /// Arrays and buffers copied to the device.
+    pub uploads: u64,
+    /// Arrays and buffers copied to the host.
+    pub downloads: u64,
+    pub allocations: u64,
+    pub bind_groups: u64,
+}
+
 /// A GPU with its compiled kernels, or the reference back end. Clones share them.
 #[derive(Clone)]
 pub struct Device {
@@ -126,6 +137,16 @@ impl Device {
     /// The reference back end compiles no kernels, so its cache stays empty.
     pub fn kernel_cache(&self) -> &KernelCache {
         &self.cache
+    }
+
+    /// All zeros for the reference back end.
+    pub fn activity(&self) -> Activity {
+        self.gpu.as_ref().map(|gpu| gpu.activity()).unwrap_or_default()
+    }
+
+    /// The device and the queue behind it, unless this is the reference back end.
+    pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
+        self.gpu.as_ref().map(|gpu| (&gpu.device, &gpu.queue))
     }
 
     /// Whether every run will now fail, until another device is opened.

@@ -29,27 +29,38 @@
 
 mod adapter;
 pub mod bench;
+mod buffer;
 mod cache;
 mod call;
+mod context;
 mod device;
 mod error;
 pub mod files;
 mod gpu;
+mod graph;
 pub mod info;
 mod interface;
+mod names;
 mod pipeline;
 mod runner;
+mod sequence;
+mod trace;
 #[cfg(not(target_family = "wasm"))]
 mod wait;
 
 pub use adapter::AdapterChoice;
+pub use buffer::{Buffer, Dirty, Rows};
 pub use cache::{CacheStats, KernelCache};
 pub use call::Call;
-pub use device::{Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
+pub use context::Context;
+pub use device::{Activity, Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
 pub use error::{Error, render};
 pub use interface::{Extent, Port};
+pub use names::name_of;
 pub use pipeline::{Pipeline, Planned};
 pub use runner::{Outcome, Prints, Runner};
+pub use sequence::{Sequence, Step};
+pub use trace::{Event, EventKind, Trace};
 #[cfg(not(target_family = "wasm"))]
 pub use {cache::DiskCache, wait::Wait};
 
@@ -60,6 +71,7 @@ pub use tintype_compiler::diagnostic::{Diagnostic, Severity, Span};
 pub use tintype_compiler::emit::Target;
 pub use tintype_compiler::ir::{Scalar, Type};
 pub use tintype_compiler::plan::Limits;
+pub use wgpu;
 
 /// Nothing in this crate leaves shared state half changed, so another thread's panic is no reason to fail.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,5 +1,6 @@
 //! A parsed pipeline, and what can be learnt from it without a device.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tintype_compiler::compile::{self, Compiled, Options};
@@ -7,13 +8,17 @@ use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
 use tintype_compiler::{emit, front};
 
-use crate::{Call, Diagnostic, Error, Limits, Port, Prints, ScheduleChoice, Target, interface};
+use crate::context::Handlers;
+use crate::graph::Graph;
+use crate::{
+    Call, Context, Diagnostic, Error, Limits, Outcome, Port, Prints, ScheduleChoice, Target, interface, names,
+};
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Pipeline(Arc<Parsed>);
+pub struct Pipeline(Arc<Parsed>, Handlers);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Parsed {
     ir: ir::Pipeline,
     warnings: Vec<Diagnostic>,
@@ -29,7 +34,7 @@ impl Pipeline {
         let front::Parsed { pipeline, diagnostics } = front::parse(source);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
         let (inputs, outputs) = (interface::inputs(&ir), interface::outputs(&ir));
-        Ok(Self(Arc::new(Parsed { ir, warnings: diagnostics, inputs, outputs })))
+        Ok(Self(Arc::new(Parsed { ir, warnings: diagnostics, inputs, outputs }), Handlers::default()))
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {
@@ -65,8 +70,75 @@ impl Pipeline {
 
     /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.
     pub fn plan(&self, call: &Call<'_>, limits: Limits) -> Result<Planned, Error> {
-        let bound = call.bind(self.ir())?;
-        Ok(Planned(self.compile(&bound.arguments, call.schedule, limits)?))
+        let compiled = call.bind(self.ir()).and_then(|bound| self.compile(&bound.arguments, call.schedule, limits));
+        compiled.map(Planned).map_err(|error| self.fail(call.context_or(Context::none()), error))
+    }
+
+    /// Sets the print handler for the calls whose [`Context`] has none. It gets the context's data, if that is a `T`.
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicU32, Ordering};
+    /// use tintype_runtime::{Call, Context, Device, LimitsChoice, Pipeline, Wait};
+    ///
+    /// let mut pipeline = Pipeline::parse("f(x) = print(x)\noutput f[3]")?;
+    /// pipeline.on_print(|count: Option<&AtomicU32>, _line| _ = count.map(|count| count.fetch_add(1, Ordering::Relaxed)));
+    ///
+    /// let context = Context::new(AtomicU32::new(0));
+    /// Device::reference(LimitsChoice::Device).run(&pipeline, &Call::new().context(&context)).wait()?;
+    /// assert_eq!(context.data().load(Ordering::Relaxed), 3);
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
+    pub fn on_print<T: Any>(&mut self, handler: impl Fn(Option<&T>, &str) + Send + Sync + 'static) -> &mut Self {
+        self.1.on_print(handler);
+        self
+    }
+
+    /// Sets the error handler, as [`on_print`](Self::on_print) does the print handler. Errors are still returned.
+    pub fn on_error<T: Any>(&mut self, handler: impl Fn(Option<&T>, &Error) + Send + Sync + 'static) -> &mut Self {
+        self.1.on_error(handler);
+        self
+    }
+
+    /// Goes back to the default handlers.
+    pub fn clear_handlers(&mut self) {
+        self.1 = Handlers::default();
+    }
+
+    /// The debug name of a Func or an input: its label, or else its own name. `None` if there is no such Func.
+    pub fn label(&self, func: &str) -> Option<&str> {
+        self.ir().funcs.items().iter().find(|other| other.name == func).map(ir::Func::debug_name)
+    }
+
+    /// Names the kernels and the buffer of a Func or an input, as `label` does in text.
+    ///
+    /// ```
+    /// use tintype_runtime::{Call, Limits, Pipeline, name_of};
+    ///
+    /// struct Ramp<T>(T);
+    /// let mut pipeline = Pipeline::parse("f(x) = x\noutput f[100]")?;
+    /// pipeline.set_label("f", name_of::<Ramp<u8>>())?;
+    /// assert_eq!(pipeline.plan(&Call::new(), Limits::WEBGPU)?.kernel_names(), ["Ramp<...>"]);
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
+    pub fn set_label(&mut self, func: &str, label: impl Into<String>) -> Result<(), Error> {
+        let found = self.ir().funcs.iter().find(|(_, other)| other.name == func).map(|(id, _)| id);
+        let id = found.ok_or_else(|| Diagnostic::error(None, format!("the pipeline has no Func called `{func}`")))?;
+        Arc::make_mut(&mut self.0).ir.funcs[id].label = Some(label.into());
+        Ok(())
+    }
+
+    /// Hands a run's prints and error to their handlers.
+    pub(crate) fn deliver(&self, context: &Context, result: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        let mut outcome = result.map_err(|error| self.fail(context, error))?;
+        context.print(&self.1, &mut outcome.prints);
+        Ok(outcome)
+    }
+
+    /// Hands an error to its handler, and gives it back to be returned.
+    pub(crate) fn fail(&self, context: &Context, error: impl Into<Error>) -> Error {
+        let mut error = error.into();
+        error.diagnostics.iter_mut().for_each(|diagnostic| names::mention_label(self.ir(), diagnostic));
+        context.fail_with(&self.1, error)
     }
 
     pub(crate) fn compile(
@@ -100,6 +172,23 @@ impl Planned {
     /// The warnings beyond [`Pipeline::warnings`].
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.0.warnings
+    }
+
+    /// The debug name of each kernel, in the order in which they run.
+    pub fn kernel_names(&self) -> Vec<&str> {
+        self.ir().kernels.iter().map(|kernel| kernel.name.as_str()).collect()
+    }
+
+    /// The debug name of each buffer: the inputs, the outputs, then the rest.
+    pub fn buffer_names(&self) -> Vec<&str> {
+        self.ir().buffers.items().iter().map(|buffer| buffer.name.as_str()).collect()
+    }
+
+    /// The kernels, the buffers with their sizes, and their dependencies, in Graphviz's language.
+    pub fn graph(&self) -> String {
+        let mut graph = Graph::default();
+        graph.plan(self.ir(), |_| None);
+        graph.finish()
     }
 
     /// The loop nest, as text.

@@ -1,16 +1,21 @@
 //! Running a pipeline, once or again and again.
 
+use std::sync::Arc;
+
 use tintype_compiler::compile::Options;
 use tintype_compiler::ir::Arguments;
 use tintype_compiler::plan::Messages;
 use tintype_compiler::reference;
 
-use crate::gpu::{Gpu, Job, Kernels, Pool};
-use crate::{Array, Call, Device, Diagnostic, Error, Pipeline, ScheduleChoice};
+use crate::buffer::Access;
+use crate::call::Bound;
+use crate::gpu::{Gpu, Job, Kernels, Operands, Pool, Resident};
+use crate::{Array, Call, Context, Device, Diagnostic, Dirty, Error, Pipeline, ScheduleChoice};
 
-/// The lines from `print` and `print_when`, in any order.
+/// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Prints {
+    /// Empty if a [print handler](Context::on_print) took them.
     pub lines: Vec<String>,
     /// How many more there were than one run keeps.
     pub dropped: u64,
@@ -19,17 +24,32 @@ pub struct Prints {
 /// The results of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
-    /// In the order of [`Pipeline::outputs`].
+    /// In the order of [`Pipeline::outputs`], leaving out those that went into [buffers](Call::output_buffer).
     pub outputs: Vec<Array>,
     pub prints: Prints,
     /// The warnings beyond [`Pipeline::warnings`].
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Runs pipelines on a device, and keeps the last run's plan and buffers.
+/// Compiles a pipeline once and runs it many times, by keeping the last plan with its kernels and memory.
 ///
-/// With the same pipeline, sizes and params, a run compiles, allocates and binds nothing. After a change it plans
-/// again, and reuses the kernels and the buffers that still fit.
+/// With the same pipeline, sizes and params, a run compiles, allocates and binds nothing, even if it takes turns with
+/// up to 8 sets of buffers. After a change it plans again, and reuses the kernels and the memory that still fit.
+///
+/// ```
+/// use tintype_runtime::{Array, Call, Device, DeviceOptions, Pipeline, Runner, Type, Wait};
+///
+/// let pipeline = Pipeline::parse("input v: u8[N]\nf(x) = v(x) + 1\noutput f[N]")?;
+/// let mut runner = Runner::new(&Device::open(DeviceOptions::default()).wait()?);
+/// runner.compile(&pipeline, &Call::new().size("N", 2)).wait()?;
+/// for frame in 0..3 {
+///     let data = Array::from_bytes(Type::U8, vec![2], vec![frame; 2]).unwrap();
+///     let outcome = runner.run(&pipeline, &Call::new().input("v", &data)).wait()?;
+///     assert_eq!(outcome.outputs[0].bytes(), [frame + 1; 2]);
+/// }
+/// assert_eq!(runner.device().kernel_cache().stats().misses, 1);
+/// # Ok::<(), tintype_runtime::Error>(())
+/// ```
 pub struct Runner {
     device: Device,
     last: Option<Prepared>,
@@ -39,6 +59,8 @@ struct Prepared {
     pipeline: Pipeline,
     arguments: Arguments,
     schedule: ScheduleChoice,
+    /// Which inputs and outputs are the caller's buffers.
+    is_resident: Vec<bool>,
     warnings: Vec<Diagnostic>,
     job: Job,
 }
@@ -52,39 +74,163 @@ impl Runner {
         &self.device
     }
 
+    /// Does now the compiling that the first run of `call` would, and gives the warnings. Sizes may stand for arrays.
+    pub async fn compile(&mut self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Vec<Diagnostic>, Error> {
+        let warnings = async {
+            let bound = call.bind(pipeline.ir())?;
+            let Some(gpu) = self.device.gpu.clone() else {
+                return pipeline.judge_schedule(&bound.arguments, call.schedule, self.device.limits());
+            };
+            let prepared = self.take_prepared(&gpu, pipeline, &bound, call.schedule).await?;
+            Ok(self.last.insert(prepared).warnings.clone())
+        };
+        warnings.await.map_err(|error| pipeline.fail(call.context_or(Context::none()), error))
+    }
+
+    /// Waits for the device only if there is an output to return, or a `print` or `require` to hear from.
+    ///
+    /// After a failed `require`, the contents of the output buffers mean nothing.
     pub async fn run(&mut self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Outcome, Error> {
-        let (arguments, inputs) = call.bind_data(pipeline.ir())?;
+        pipeline.deliver(call.context_or(Context::none()), self.run_unhandled(pipeline, call).await)
+    }
+
+    /// Records a run into the caller's `encoder`; [`Buffer::wrap`](crate::Buffer::wrap) has an example.
+    ///
+    /// Every output must be a buffer, and every input a buffer or its default. The outputs count as written from now
+    /// on, so submit the encoder before any use of the buffers but another `record`.
+    pub async fn record(
+        &mut self,
+        pipeline: &Pipeline,
+        call: &Call<'_>,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<(), Error> {
+        let recorded = async {
+            let bound = call.bind_data(pipeline.ir())?;
+            let gpu = self.device.gpu.clone();
+            let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't record a run"))?;
+            check_recordable(pipeline, &bound)?;
+            let (prepared, residents) = self.take_bound(&gpu, pipeline, &bound, call.schedule).await?;
+            let operands = Operands { arrays: &bound.arrays, residents: &residents };
+            prepared.job.lend(&residents);
+            mark_written(&bound);
+            gpu.record_into("record the pipeline", encoder, |into| prepared.job.record(&gpu, into, &operands)).await?;
+            self.last = Some(prepared);
+            Ok::<(), Diagnostic>(())
+        };
+        recorded.await.map_err(|error| pipeline.fail(call.context_or(Context::none()), error))
+    }
+
+    /// What the last [recorded](Self::record) run printed, or its failed `require`. Submit its encoder first.
+    pub async fn recorded_messages(&mut self, context: &Context) -> Result<Prints, Error> {
+        let Some((gpu, prepared)) = self.device.gpu.as_ref().zip(self.last.take()) else {
+            return Ok(Prints::default());
+        };
+        let messages = prepared.job.messages(gpu).await.map_err(|error| prepared.pipeline.fail(context, error))?;
+        let result = conclude(reference::Outcome { outputs: vec![], messages }, vec![]);
+        Ok(self.last.insert(prepared).pipeline.deliver(context, result)?.prints)
+    }
+
+    pub(crate) async fn run_unhandled(&mut self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Outcome, Error> {
+        let bound = call.bind_data(pipeline.ir())?;
         let Some(gpu) = self.device.gpu.clone() else {
-            let warnings = pipeline.judge_schedule(&arguments, call.schedule, self.device.limits())?;
-            return conclude(reference::run(pipeline.ir(), &arguments, &inputs)?, warnings);
+            let warnings = pipeline.judge_schedule(&bound.arguments, call.schedule, self.device.limits())?;
+            return conclude(run_on_host(pipeline, &bound).await?, warnings);
         };
         // Held apart until the run ends, since one that fails or is cancelled may leave buffers mapped.
-        let prepared = self.take_prepared(&gpu, pipeline, arguments, call.schedule).await?;
-        let outcome = prepared.job.run(&gpu, &inputs).await?;
-        let warnings = prepared.warnings.clone();
-        self.last = Some(prepared);
-        conclude(outcome, warnings)
+        let (prepared, residents) = self.take_bound(&gpu, pipeline, &bound, call.schedule).await?;
+        let operands = Operands { arrays: &bound.arrays, residents: &residents };
+        let submitted = gpu.submit("run the pipeline", |recorder| prepared.job.record(&gpu, recorder, &operands));
+        mark_written(&bound);
+        submitted.await?;
+        let outcome = prepared.job.results(&gpu).await?;
+        conclude(outcome, self.last.insert(prepared).warnings.clone())
+    }
+
+    /// The job of the last run on a GPU.
+    pub(crate) fn job(&self) -> Option<&Job> {
+        self.last.as_ref().map(|last| &last.job)
+    }
+
+    /// A job that is bound to the call's buffers, which are up to date on the device.
+    async fn take_bound(
+        &mut self,
+        gpu: &Arc<Gpu>,
+        pipeline: &Pipeline,
+        bound: &Bound<'_>,
+        schedule: ScheduleChoice,
+    ) -> Result<(Prepared, Vec<Option<Arc<Resident>>>), Diagnostic> {
+        let mut prepared = self.take_prepared(gpu, pipeline, bound, schedule).await?;
+        let mut residents = vec![None; bound.buffers.len()];
+        for (port, buffer) in bound.buffers.iter().enumerate() {
+            if let Some(buffer) = buffer {
+                let access = if port < bound.arrays.len() { Access::Read } else { Access::Overwrite };
+                residents[port] = Some(buffer.on_device(gpu, access).await?);
+            }
+        }
+        prepared.job.bind(gpu, &residents).await?;
+        Ok((prepared, residents))
     }
 
     async fn take_prepared(
         &mut self,
         gpu: &Gpu,
         pipeline: &Pipeline,
-        arguments: Arguments,
+        bound: &Bound<'_>,
         schedule: ScheduleChoice,
     ) -> Result<Prepared, Diagnostic> {
+        let is_resident: Vec<_> = bound.buffers.iter().map(Option::is_some).collect();
         let unchanged = |last: &mut Prepared| {
-            last.pipeline.is(pipeline) && last.arguments == arguments && last.schedule == schedule
+            last.pipeline.is(pipeline)
+                && (&last.arguments, last.schedule, &last.is_resident) == (&bound.arguments, schedule, &is_resident)
         };
         if let Some(last) = self.last.take_if(unchanged) {
-            return Ok(last);
+            return Ok(Prepared { pipeline: pipeline.clone(), ..last });
         }
-        let compiled = pipeline.compile(&arguments, schedule, self.device.limits())?;
-        let kernels = Kernels::load(gpu, compiled.plan, Options { limits: self.device.limits(), schedule }).await?;
+        let (arguments, limits) = (bound.arguments.clone(), self.device.limits());
+        let compiled = pipeline.compile(&arguments, schedule, limits)?;
+        let kernels = Kernels::load(gpu, compiled.plan, Options { limits, schedule }).await?;
         let pool = self.last.take().map_or_else(Pool::default, |last| last.job.recycle());
-        let job = Job::new(gpu, kernels, &arguments, pool).await?;
-        Ok(Prepared { pipeline: pipeline.clone(), arguments, schedule, warnings: compiled.warnings, job })
+        let job = Job::new(gpu, kernels, &arguments, |port| is_resident[port], pool).await?;
+        Ok(Prepared { pipeline: pipeline.clone(), arguments, schedule, is_resident, warnings: compiled.warnings, job })
     }
+}
+
+fn mark_written(bound: &Bound) {
+    bound.output_buffers().iter().flatten().for_each(|buffer| buffer.set_dirty(Dirty::DEVICE));
+}
+
+/// Arrays are copied at once, and not in the encoder's order, so two recorded runs would see the same ones.
+fn check_recordable(pipeline: &Pipeline, bound: &Bound) -> Result<(), Diagnostic> {
+    let defaults = pipeline.ir().inputs().zip(&bound.arrays).map(|((_, input), array)| {
+        input.default.as_ref().zip(*array).is_some_and(|(default, array)| std::ptr::eq(default, array))
+    });
+    let ports = pipeline.inputs().iter().chain(pipeline.outputs()).zip(defaults.chain(std::iter::repeat(false)));
+    match ports.zip(&bound.buffers).find(|((_, is_default), buffer)| buffer.is_none() && !is_default) {
+        Some(((port, _), _)) => {
+            Err(Diagnostic::error(port.span, format!("a recorded run needs a buffer for `{}`", port.name)))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn run_on_host(pipeline: &Pipeline, bound: &Bound<'_>) -> Result<reference::Outcome, Diagnostic> {
+    bound.output_buffers().iter().flatten().try_for_each(|buffer| buffer.check())?;
+    let mut fetched = vec![None; bound.arrays.len()];
+    for (contents, buffer) in fetched.iter_mut().zip(bound.input_buffers()) {
+        if let Some(buffer) = buffer {
+            *contents = Some(buffer.on_host().await?);
+        }
+    }
+    let inputs: Vec<_> =
+        bound.arrays.iter().zip(&fetched).filter_map(|(array, own)| array.or(own.as_deref())).collect();
+    let mut outcome = reference::run(pipeline.ir(), &bound.arguments, &inputs)?;
+    for (output, buffer) in std::mem::take(&mut outcome.outputs).into_iter().zip(bound.output_buffers()) {
+        match buffer {
+            Some(buffer) => buffer.replace(output)?,
+            None => outcome.outputs.push(output),
+        }
+    }
+    Ok(outcome)
 }
 
 pub(crate) fn conclude(outcome: reference::Outcome, warnings: Vec<Diagnostic>) -> Result<Outcome, Error> {

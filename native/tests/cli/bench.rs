@@ -48,3 +48,24 @@ fn the_table_has_a_row_for_each_figure() {
     let headings: Vec<_> = table.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(headings, ["device", "median", "latency", "compile", "kernel", "kernel", "data"]);
 }
+
+#[test]
+fn the_trace_has_each_kernel_by_name_on_the_devices_track() {
+    let folder = Folder::new(&TWO_KERNELS.replace("first pass", r"<b> */ \n"));
+    let table = folder.succeeds("bench p.tin --size N=100 --trace trace.json").stdout;
+    assert!(table.contains(r"<b> */ \n"), "{table}");
+    let trace: Value = serde_json::from_slice(&folder.read("trace.json")).unwrap();
+    let track = |id: u64| -> Vec<_> {
+        let events = trace["traceEvents"].as_array().unwrap().iter();
+        let spans = events.filter(|event| event["ph"] == "X" && event["tid"] == id);
+        spans.inspect(|span| assert!(span["ts"].is_f64() && span["dur"].is_f64())).map(|span| &span["name"]).collect()
+    };
+    assert_eq!(track(1), ["compile", "batches"]);
+    assert_eq!(track(2), [r"<b> */ \n", "second"].repeat(7));
+}
+
+#[test]
+fn the_graph_needs_no_device() {
+    let graph = Folder::new(TWO_KERNELS).succeeds("emit p.tin --size N=100 --target graph").stdout;
+    assert!(graph.starts_with("digraph") && graph.contains(r#"label="first pass\n400 bytes""#), "{graph}");
+}

@@ -71,15 +71,15 @@ impl Layout {
         Array::from_bytes(self.ty, extents, dense).expect("the rows cover the extents")
     }
 
-    fn rows(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         product(&self.extents[self.row_dimensions..])
     }
 
-    fn row_bytes(&self) -> u64 {
+    pub fn row_bytes(&self) -> u64 {
         product(&self.extents[..self.row_dimensions]).saturating_mul(self.ty.bytes() as u64)
     }
 
-    fn padded_row_bytes(&self) -> u64 {
+    pub fn padded_row_bytes(&self) -> u64 {
         self.row_bytes().checked_next_multiple_of(ROW_ALIGNMENT_BYTES).unwrap_or(u64::MAX)
     }
 }

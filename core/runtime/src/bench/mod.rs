@@ -8,16 +8,18 @@ pub(crate) mod batches;
 mod random;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_compiler::compile::Options;
 use tintype_compiler::ir::Arguments;
+use tintype_compiler::plan::Messages;
 use tintype_compiler::reference;
 
 use crate::call::Bound;
-use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Pool};
+use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Operands, Pool, Timed};
 use crate::runner::conclude;
-use crate::{Array, Call, Device, Diagnostic, Error, Pipeline};
+use crate::{Array, Call, Context, Device, Diagnostic, Error, EventKind, Pipeline, Trace};
 use batches::{SAMPLES, median};
 
 pub use batches::Timing;
@@ -41,6 +43,8 @@ pub struct Report {
     pub set_bytes: u64,
     /// The warnings beyond [`Pipeline::warnings`].
     pub warnings: Vec<Diagnostic>,
+    /// The compiling, the batches, and each kernel of the runs that gave [`kernels`](Self::kernels).
+    pub trace: Trace,
 }
 
 #[derive(Clone, Debug)]
@@ -52,18 +56,21 @@ pub struct KernelTime {
 
 /// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range.
 ///
-/// `clock` gives the time since any fixed moment.
+/// It works on copies of the call's buffers, and prints nothing. `clock` gives the time since any fixed moment.
 pub async fn measure(
     device: &Device,
     pipeline: &Pipeline,
     call: &Call<'_>,
     clock: impl Fn() -> Duration,
 ) -> Result<Report, Error> {
-    let bench = Bench { device, pipeline, call, bound: call.bind(pipeline.ir())?, clock: &clock };
-    match &device.gpu {
-        Some(gpu) => bench.on_gpu(gpu).await,
-        None => bench.on_reference().await,
-    }
+    let report = async {
+        let bench = Bench { device, pipeline, call, bound: call.bind(pipeline.ir())?, clock: &clock };
+        match &device.gpu {
+            Some(gpu) => bench.on_gpu(gpu).await,
+            None => bench.on_reference().await,
+        }
+    };
+    report.await.map_err(|error| pipeline.fail(call.context_or(Context::none()), error))
 }
 
 struct Bench<'a, C> {
@@ -82,11 +89,11 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let kernels = Kernels::load(gpu, compiled.plan, options).await?;
         let compile = (self.clock)() - start;
 
-        let job = Job::new(gpu, kernels, self.arguments(), Pool::default()).await?;
-        let messages = job.run_and_then(gpu, &borrowed(&self.inputs()?), |_| {}).await?;
+        let mut job = Job::new(gpu, kernels, self.arguments(), |_| false, Pool::default()).await?;
+        let messages = first_run(gpu, &mut job, &self.inputs().await?).await?;
         let warnings = conclude(reference::Outcome { outputs: vec![], messages }, compiled.warnings)?.warnings;
         let copies = copies_to_rotate(gpu, &job).await?;
-        let sets: Vec<_> = std::iter::once(&job.set).chain(&copies).collect();
+        let sets: Vec<_> = std::iter::once(job.set()).chain(&copies).collect();
 
         let mut rotation = sets.iter().copied().cycle();
         let batch = async |runs: usize| {
@@ -97,9 +104,14 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
             }
             gpu.finish().await
         };
+        let batches_start = (self.clock)();
         let timing = batches::time(self.clock, batch).await?;
-        let kernels = kernel_times(gpu, &job, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
-        Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: job.program.set_bytes(), warnings })
+        let mut trace = self.trace(start, compile, batches_start);
+        let kernels_start = (self.clock)();
+        let timed = gpu::time_kernels(gpu, &job.program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
+        trace.add_kernels(job.program.plan(), kernels_start, &timed);
+        let kernels = median_times(&job, &timed);
+        Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: job.program.set_bytes(), warnings, trace })
     }
 
     async fn on_reference(&self) -> Result<Report, Error> {
@@ -107,31 +119,52 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let warnings = self.pipeline.judge_schedule(self.arguments(), self.call.schedule, self.device.limits())?;
         let compile = (self.clock)() - start;
 
-        let inputs = self.inputs()?;
+        let inputs = self.inputs().await?;
         let inputs = borrowed(&inputs);
         let run = || reference::run(self.pipeline.ir(), self.arguments(), &inputs);
         let first = conclude(run()?, warnings)?;
         let set_bytes = inputs.iter().copied().chain(&first.outputs).map(|array| array.bytes().len() as u64).sum();
+        let batches_start = (self.clock)();
         let timing = batches::time(self.clock, async |runs| (0..runs).try_for_each(|_| run().map(drop))).await?;
-        Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings: first.warnings })
+        let trace = self.trace(start, compile, batches_start);
+        Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings: first.warnings, trace })
+    }
+
+    /// The host's work, up to the batches that end now.
+    fn trace(&self, start: Duration, compile: Duration, batches_start: Duration) -> Trace {
+        let mut trace = Trace::default();
+        trace.add(EventKind::Compile, None, start..start + compile);
+        trace.add(EventKind::Batches, None, batches_start..(self.clock)());
+        trace
     }
 
     fn arguments(&self) -> &Arguments {
         &self.bound.arguments
     }
 
-    fn inputs(&self) -> Result<Vec<Cow<'_, Array>>, Diagnostic> {
-        let ir = self.pipeline.ir();
-        let inputs = ir.inputs().zip(&self.bound.inputs).map(|((func, input), data)| match data {
-            Some(data) => Ok(Cow::Borrowed(*data)),
-            None => random::input(ir, self.arguments(), func, input).map(Cow::Owned),
-        });
-        inputs.collect()
+    async fn inputs(&self) -> Result<Vec<Cow<'_, Array>>, Diagnostic> {
+        let (ir, mut inputs) = (self.pipeline.ir(), Vec::new());
+        for (index, (func, input)) in ir.inputs().enumerate() {
+            inputs.push(match (self.bound.arrays[index], self.bound.buffers[index]) {
+                (Some(array), _) => Cow::Borrowed(array),
+                (None, Some(buffer)) => Cow::Owned(Arc::unwrap_or_clone(buffer.on_host().await?)),
+                (None, None) => Cow::Owned(random::input(ir, self.arguments(), func, input)?),
+            });
+        }
+        Ok(inputs)
     }
 }
 
 fn borrowed<'a>(arrays: &'a [Cow<'_, Array>]) -> Vec<&'a Array> {
     arrays.iter().map(AsRef::as_ref).collect()
+}
+
+async fn first_run(gpu: &Gpu, job: &mut Job, inputs: &[Cow<'_, Array>]) -> Result<Messages, Diagnostic> {
+    let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
+    job.bind(gpu, &[]).await?;
+    let operands = Operands { arrays: &arrays, residents: &[] };
+    gpu.submit("run the pipeline", |recorder| job.record(gpu, recorder, &operands)).await?;
+    job.messages(gpu).await
 }
 
 /// Enough copies of the job's inputs and outputs to make up [`ROTATION_BYTES`] with them.
@@ -141,13 +174,16 @@ async fn copies_to_rotate(gpu: &Gpu, job: &Job) -> Result<Vec<BufferSet>, Diagno
     let allocate = || (1..sets).map(|_| job.program.new_set(gpu, &mut Pool::default())).collect::<Vec<_>>();
     let copies = gpu.guard(ACTION, allocate).await?;
     // Copying the outputs too spares a timed run the zeroing that wgpu does on a buffer's first use.
-    gpu.submit(ACTION, |recorder| copies.iter().for_each(|copy| copy.copy_from(recorder, &job.set))).await?;
+    gpu.submit(ACTION, |recorder| copies.iter().for_each(|copy| copy.copy_from(recorder, job.set()))).await?;
     gpu.finish().await?;
     Ok(copies)
 }
 
-async fn kernel_times(gpu: &Gpu, job: &Job, sets: &[&BufferSet]) -> Result<Vec<KernelTime>, Diagnostic> {
-    let mut times = gpu::kernel_times(gpu, &job.program, sets).await?.unwrap_or_default().into_iter().map(median);
-    let kernels = job.program.plan().kernels.iter();
-    Ok(kernels.map(|kernel| KernelTime { name: kernel.name.clone(), time: times.next() }).collect())
+fn median_times(job: &Job, timed: &[Timed]) -> Vec<KernelTime> {
+    let time = |kernel| {
+        let times: Vec<_> = timed.iter().filter(|timed| timed.kernel == kernel).map(|timed| timed.duration).collect();
+        (!times.is_empty()).then(|| median(times))
+    };
+    let kernels = job.program.plan().kernels.iter().enumerate();
+    kernels.map(|(index, kernel)| KernelTime { name: kernel.name.clone(), time: time(index) }).collect()
 }

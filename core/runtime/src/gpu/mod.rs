@@ -6,6 +6,8 @@ mod kernels;
 mod probe;
 mod program;
 mod recorder;
+mod repack;
+mod resident;
 mod saved;
 mod shader;
 mod slots;
@@ -14,26 +16,30 @@ mod tests;
 mod timestamps;
 
 pub(crate) use buffer::Pool;
-pub(crate) use job::Job;
+pub(crate) use job::{Job, Operands};
 pub(crate) use kernels::{Kernel, Kernels, uniform_bytes};
 pub(crate) use probe::{Probe, Words};
 pub(crate) use program::{BufferSet, Program};
-pub(crate) use timestamps::kernel_times;
+pub(crate) use resident::Resident;
+pub(crate) use timestamps::{Timed, time_kernels};
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_channel::oneshot;
 
-use crate::{Diagnostic, KernelCache};
+use crate::{Activity, Diagnostic, KernelCache, lock};
 use recorder::Recorder;
 
 pub(crate) struct Gpu {
-    device: wgpu::Device,
-    queue: wgpu::Queue,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
     cache: KernelCache,
+    /// Compiled when a caller's buffer first needs it.
+    repack: OnceLock<wgpu::ComputePipeline>,
+    activity: Mutex<Activity>,
 }
 
 impl Gpu {
@@ -43,7 +49,7 @@ impl Gpu {
         device.set_device_lost_callback(move |_, reason| {
             report.get_or_init(|| reason);
         });
-        Self { device, queue, lost, cache }
+        Self { device, queue, lost, cache, repack: OnceLock::new(), activity: Mutex::default() }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -80,14 +86,50 @@ impl Gpu {
         }
     }
 
-    /// Submits what `record` records, as one command buffer.
-    pub async fn submit(&self, action: &str, record: impl FnOnce(&mut Recorder)) -> Result<(), Diagnostic> {
-        let work = || {
-            let mut recorder = Recorder::new(&self.device);
-            record(&mut recorder);
-            self.queue.submit([recorder.finish()]);
-        };
-        self.guard(action, work).await
+    /// Submits what `record` records at once, as one command buffer. The future gives wgpu's verdict.
+    pub fn submit<R: FnOnce(&mut Recorder)>(
+        &self,
+        action: &str,
+        record: R,
+    ) -> impl Future<Output = Result<(), Diagnostic>> + use<'_, R> {
+        self.guard(action, || self.submit_unguarded(record))
+    }
+
+    /// Like [`submit`](Self::submit), into an encoder that its owner will submit.
+    pub async fn record_into(
+        &self,
+        action: &str,
+        encoder: &mut wgpu::CommandEncoder,
+        record: impl FnOnce(&mut Recorder),
+    ) -> Result<(), Diagnostic> {
+        self.guard(action, || record(&mut Recorder::new(encoder))).await
+    }
+
+    fn submit_unguarded(&self, record: impl FnOnce(&mut Recorder)) {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        record(&mut Recorder::new(&mut encoder));
+        self.queue.submit([encoder.finish()]);
+    }
+
+    /// Binds `resources` in order from 0.
+    fn bind<'a>(
+        &self,
+        label: &str,
+        layout: &wgpu::BindGroupLayout,
+        resources: impl Iterator<Item = wgpu::BindingResource<'a>>,
+    ) -> wgpu::BindGroup {
+        self.count(|activity| activity.bind_groups += 1);
+        let entries: Vec<_> =
+            (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some(label), layout, entries: &entries })
+    }
+
+    pub fn activity(&self) -> Activity {
+        *lock(&self.activity)
+    }
+
+    fn count(&self, add: impl FnOnce(&mut Activity)) {
+        add(&mut lock(&self.activity));
     }
 
     /// Waits for all that was submitted.

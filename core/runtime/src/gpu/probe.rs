@@ -73,6 +73,6 @@ impl Words {
         let bytes = self.0.bytes();
         let readback = gpu.guard(ACTION, || Buffer::new(gpu, "probe results", bytes, Usage::Readback)).await?;
         gpu.submit(ACTION, |recorder| self.0.copy_to(recorder.encoder(), &readback, 0, bytes)).await?;
-        readback.read(gpu, bytes, bytemuck::pod_collect_to_vec).await
+        readback.read(gpu, ACTION, bytes, bytemuck::pod_collect_to_vec).await
     }
 }

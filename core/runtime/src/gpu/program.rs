@@ -6,7 +6,6 @@ use tintype_compiler::plan::{self, BufferId, Layout, Log, Plan, Role, Step};
 use super::buffer::{Buffer, Pool, Usage};
 use super::kernels::uniform_bytes;
 use super::{Gpu, Kernels, Recorder, slots};
-use crate::Array;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -25,7 +24,7 @@ pub(crate) struct Program {
     scratch: Vec<Buffer>,
     uniform: Buffer,
     /// In the order of the pipeline's inputs.
-    inputs: Vec<(BufferId, Layout)>,
+    pub(super) inputs: Vec<(BufferId, Layout)>,
     /// In the order of the pipeline's outputs.
     pub(super) outputs: Vec<(BufferId, Layout)>,
 }
@@ -70,6 +69,11 @@ impl Program {
         &self.kernels.plan
     }
 
+    /// The inputs, then the outputs.
+    pub(super) fn ports(&self) -> impl Iterator<Item = BufferId> {
+        self.inputs.iter().chain(&self.outputs).map(|&(buffer, _)| buffer)
+    }
+
     /// The memory that one [`BufferSet`] takes.
     pub fn set_bytes(&self) -> u64 {
         self.set_members().map(|buffer| buffer.bytes).sum()
@@ -77,33 +81,44 @@ impl Program {
 
     pub fn new_set(&self, gpu: &Gpu, pool: &mut Pool) -> BufferSet {
         let buffers = self.set_members().map(|buffer| pool.take(gpu, &buffer.name, buffer.bytes, Usage::Storage));
-        let mut set = BufferSet { buffers: buffers.collect(), bind_groups: Vec::new() };
+        self.set_of(gpu, buffers.collect())
+    }
+
+    /// Binds a buffer for each of the [`ports`](Self::ports).
+    pub(super) fn set_of(&self, gpu: &Gpu, buffers: Vec<Buffer>) -> BufferSet {
+        let mut set = BufferSet { buffers, bind_groups: Vec::new() };
         set.bind_groups = (0..self.plan().kernels.len()).map(|kernel| self.bind(gpu, &set, kernel)).collect();
         set
     }
 
-    /// Fills the inputs of `set`, ahead of the next submission.
-    pub fn upload(&self, gpu: &Gpu, set: &BufferSet, inputs: &[&Array]) {
-        for ((buffer, layout), array) in self.inputs.iter().zip(inputs) {
-            let buffer = self.buffer(set, *buffer);
-            if layout.bytes() == array.bytes().len() as u64 {
-                buffer.write(gpu, array.bytes());
-            } else {
-                buffer.write(gpu, &layout.pack(array));
-            }
-        }
-    }
-
+    /// Records one run and nothing else.
     pub fn record(&self, recorder: &mut Recorder, set: &BufferSet) {
-        self.record_with(recorder, set, |_, _| {});
+        self.record_with(recorder, set, |recorder, kernel| self.dispatch(recorder, set, kernel));
     }
 
-    /// Records one run, and tells `before_dispatch` which kernel comes next.
+    /// Records one run with a debug group around each kernel.
+    pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet) {
+        self.record_with(recorder, set, |recorder, kernel| {
+            recorder.pass().push_debug_group(&self.plan().kernels[kernel].name);
+            self.dispatch(recorder, set, kernel);
+            recorder.pass().pop_debug_group();
+        });
+    }
+
+    pub(super) fn dispatch(&self, recorder: &mut Recorder, set: &BufferSet, kernel: usize) {
+        let [x, y, z] = self.plan().kernels[kernel].grid;
+        let pass = recorder.pass();
+        pass.set_pipeline(&self.kernels.compiled[kernel].pipeline);
+        pass.set_bind_group(0, &set.bind_groups[kernel], &[]);
+        pass.dispatch_workgroups(x, y, z);
+    }
+
+    /// Records one run, and leaves each kernel to `dispatch`.
     pub(super) fn record_with(
         &self,
         recorder: &mut Recorder,
         set: &BufferSet,
-        mut before_dispatch: impl FnMut(&mut Recorder, usize),
+        mut dispatch: impl FnMut(&mut Recorder, usize),
     ) {
         let plan = self.plan();
         if let Some(log) = &plan.log {
@@ -111,14 +126,7 @@ impl Program {
         }
         for step in &plan.steps {
             match *step {
-                Step::Dispatch(kernel) => {
-                    before_dispatch(recorder, kernel);
-                    let [x, y, z] = plan.kernels[kernel].grid;
-                    let pass = recorder.pass();
-                    pass.set_pipeline(&self.kernels.compiled[kernel].pipeline);
-                    pass.set_bind_group(0, &set.bind_groups[kernel], &[]);
-                    pass.dispatch_workgroups(x, y, z);
-                }
+                Step::Dispatch(kernel) => dispatch(recorder, kernel),
                 Step::Copy { from, to, offset_bytes } => {
                     let (source, target) = (self.buffer(set, from), self.buffer(set, to));
                     source.copy_to(recorder.encoder(), target, offset_bytes, plan.buffers[from].bytes);
@@ -135,12 +143,17 @@ impl Program {
         }
     }
 
-    pub(super) fn recycle(self, set: BufferSet, pool: &mut Pool) {
-        pool.give(self.scratch.into_iter().chain([self.uniform]).chain(set.buffers));
+    /// All that it holds itself.
+    pub(super) fn memory(&self) -> impl Iterator<Item = &Buffer> {
+        self.scratch.iter().chain([&self.uniform])
+    }
+
+    pub(super) fn recycle(self, pool: &mut Pool) {
+        pool.give(self.scratch.into_iter().chain([self.uniform]));
     }
 
     fn set_members(&self) -> impl Iterator<Item = &plan::Buffer> {
-        self.inputs.iter().chain(&self.outputs).map(|&(buffer, _)| &self.plan().buffers[buffer])
+        self.ports().map(|buffer| &self.plan().buffers[buffer])
     }
 
     fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> wgpu::BindGroup {
@@ -148,17 +161,15 @@ impl Program {
         let kernel = &plan.kernels[index];
         let storage = kernel.bindings().map(|(buffer, _)| self.buffer(set, buffer).binding(plan.buffers[buffer].bytes));
         let uniform = (!kernel.params.is_empty()).then(|| self.uniform.binding(self.uniform.bytes()));
-        let entries =
-            (0..).zip(storage.chain(uniform)).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
-        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some(&kernel.name),
-            layout: &self.kernels.compiled[index].layout,
-            entries: &entries.collect::<Vec<_>>(),
-        })
+        gpu.bind(&kernel.name, &self.kernels.compiled[index].layout, storage.chain(uniform))
     }
 }
 
 impl BufferSet {
+    pub(super) fn holds<'a>(&'a self, buffers: impl Iterator<Item = &'a Buffer>) -> bool {
+        self.buffers.iter().map(Buffer::raw).eq(buffers.map(Buffer::raw))
+    }
+
     /// Makes its contents those of `source`, a set of the same program.
     pub fn copy_from(&self, recorder: &mut Recorder, source: &BufferSet) {
         for (from, to) in source.buffers.iter().zip(&self.buffers) {

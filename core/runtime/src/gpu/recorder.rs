@@ -1,14 +1,13 @@
 //! A command encoder that keeps one compute pass open for as long as it can.
 
-pub(crate) struct Recorder {
-    // A pass must end before its encoder does, and fields drop in order.
+pub(crate) struct Recorder<'a> {
     pass: Option<wgpu::ComputePass<'static>>,
-    encoder: wgpu::CommandEncoder,
+    encoder: &'a mut wgpu::CommandEncoder,
 }
 
-impl Recorder {
-    pub(super) fn new(device: &wgpu::Device) -> Self {
-        Self { pass: None, encoder: device.create_command_encoder(&Default::default()) }
+impl<'a> Recorder<'a> {
+    pub(super) fn new(encoder: &'a mut wgpu::CommandEncoder) -> Self {
+        Self { pass: None, encoder }
     }
 
     /// The open pass, or a new one.
@@ -30,11 +29,6 @@ impl Recorder {
     /// Ends any open pass, for the commands that can't be in one.
     pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
-        &mut self.encoder
-    }
-
-    pub(super) fn finish(self) -> wgpu::CommandBuffer {
-        drop(self.pass);
-        self.encoder.finish()
+        self.encoder
     }
 }

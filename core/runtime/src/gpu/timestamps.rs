@@ -11,27 +11,32 @@ use crate::Diagnostic;
 const QUERIES_PER_SET: usize = wgpu::QUERY_SET_MAX_QUERIES as usize;
 const QUERY_BYTES: u64 = wgpu::QUERY_SIZE as u64;
 
-/// Runs `program` on each of `sets`, back to back, and gives each kernel's time in each run.
-/// `None` if the device has no timestamps.
-pub(crate) async fn kernel_times(
-    gpu: &Gpu,
-    program: &Program,
-    sets: &[&BufferSet],
-) -> Result<Option<Vec<Vec<Duration>>>, Diagnostic> {
+/// One dispatch, on the device's clock.
+pub(crate) struct Timed {
+    /// The index among the plan's kernels.
+    pub kernel: usize,
+    /// Since the first dispatch started.
+    pub start: Duration,
+    pub duration: Duration,
+}
+
+/// Runs `program` on each of `sets`, back to back, and times each dispatch. Empty if the device has no timestamps.
+pub(crate) async fn time_kernels(gpu: &Gpu, program: &Program, sets: &[&BufferSet]) -> Result<Vec<Timed>, Diagnostic> {
     const ACTION: &str = "time the kernels";
     let plan = program.plan();
     let dispatches = plan.steps.iter().filter(|step| matches!(step, Step::Dispatch(_))).count() * sets.len();
     if dispatches == 0 || !gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-        return Ok(None);
+        return Ok(vec![]);
     }
     let queries = gpu.guard(ACTION, || Queries::new(gpu, 2 * dispatches)).await?;
     // Only the ends of a pass can be timed everywhere, so here each dispatch has a pass of its own.
     let mut timed = Vec::new();
     let record = |recorder: &mut Recorder| {
-        for (run, set) in sets.iter().enumerate() {
+        for set in sets {
             program.record_with(recorder, set, |recorder, kernel| {
                 queries.begin_pass(recorder, 2 * timed.len());
-                timed.push((kernel, run));
+                timed.push(kernel);
+                program.dispatch(recorder, set, kernel);
             });
         }
     };
@@ -39,11 +44,13 @@ pub(crate) async fn kernel_times(
 
     let ticks = queries.read(gpu, ACTION).await?;
     let tick_seconds = f64::from(gpu.queue.get_timestamp_period()) * 1e-9;
-    let mut times = vec![vec![Duration::ZERO; sets.len()]; plan.kernels.len()];
-    for ((kernel, run), [start, end]) in timed.into_iter().zip(ticks.as_chunks().0) {
-        times[kernel][run] += Duration::from_secs_f64(end.saturating_sub(*start) as f64 * tick_seconds);
-    }
-    Ok(Some(times))
+    let between = |start: u64, end: u64| Duration::from_secs_f64(end.saturating_sub(start) as f64 * tick_seconds);
+    let timed = timed.into_iter().zip(ticks.as_chunks().0).map(|(kernel, &[start, end])| Timed {
+        kernel,
+        start: between(ticks[0], start),
+        duration: between(start, end),
+    });
+    Ok(timed.collect())
 }
 
 /// Any number of timestamp queries.
@@ -82,6 +89,6 @@ impl Queries {
             self.resolved.copy_to(recorder.encoder(), &self.readback, 0, bytes);
         };
         gpu.submit(action, record).await?;
-        self.readback.read(gpu, bytes, bytemuck::pod_collect_to_vec).await
+        self.readback.read(gpu, action, bytes, bytemuck::pod_collect_to_vec).await
     }
 }

@@ -1,8 +1,15 @@
 //! The library as a program that embeds it would use it. These need a device; a software one will do.
 
+mod buffers;
 mod cache;
+mod handlers;
+mod interop;
+mod names;
+mod sequence;
 
-use tintype_runtime::{Array, Device, DeviceOptions, Pipeline, Type, Wait};
+use std::sync::Mutex;
+
+use tintype_runtime::{Array, Context, Device, DeviceOptions, Pipeline, Type, Wait};
 
 fn open() -> Device {
     let device = Device::open(DeviceOptions::default()).wait().unwrap();
@@ -17,4 +24,36 @@ fn parse(source: &str) -> Pipeline {
 
 fn bytes(values: &[u8]) -> Array {
     Array::from_bytes(Type::U8, vec![values.len()], values.to_vec()).unwrap()
+}
+
+const DOUBLE: &str = "input v: u8[N]\nf(x) = v(x) * 2\noutput f[N]";
+
+/// The caller's own data: what its handlers were told.
+#[derive(Default)]
+struct Heard(Mutex<Vec<String>>);
+
+impl Heard {
+    fn add(&self, message: String) {
+        self.0.lock().unwrap().push(message);
+    }
+
+    /// Sorted, and without the repeats of a value that was computed twice.
+    fn take(&self) -> Vec<String> {
+        let mut messages = std::mem::take(&mut *self.0.lock().unwrap());
+        messages.sort();
+        messages.dedup();
+        messages
+    }
+}
+
+/// A context whose handlers note what they are told.
+fn listening() -> Context<Heard> {
+    let mut context = Context::new(Heard::default());
+    context.on_print(|heard, line| heard.add(line.into())).on_error(|heard, error| heard.add(error.to_string()));
+    context
+}
+
+/// The uploads and the downloads so far.
+fn transfers(device: &Device) -> (u64, u64) {
+    (device.activity().uploads, device.activity().downloads)
 }

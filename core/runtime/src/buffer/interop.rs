@@ -1,0 +1,103 @@
+//! Sharing a buffer with the caller's own wgpu code, which has to say what it changes.
+
+use std::sync::Arc;
+
+use super::Buffer;
+use crate::gpu::Resident;
+use crate::{Device, Diagnostic, Error, Type};
+
+/// Which sides of a [`Buffer`] hold changes that the other lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Dirty {
+    pub host: bool,
+    pub device: bool,
+}
+
+impl Dirty {
+    pub const NEITHER: Self = Self { host: false, device: false };
+    pub const HOST: Self = Self { host: true, device: false };
+    pub const DEVICE: Self = Self { host: false, device: true };
+}
+
+/// How the elements of a `wgpu::Buffer` lie. Either way they are packed at their own width, first dimension innermost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// With no gaps. Unless a row happens to be a multiple of 16 bytes, each use costs a copy on the device.
+    Dense,
+    /// As kernels have them: see [`Buffer::strides`].
+    Padded,
+}
+
+impl Buffer {
+    /// Takes the caller's `memory` on `device` as the newest contents. Tintype never destroys it.
+    ///
+    /// It needs the usage `STORAGE`, and room for the array rounded up to 4 bytes. Kernels bind it in place if its rows
+    /// are as they have them and it also has `COPY_SRC` and `COPY_DST`; otherwise they work on a copy on the device.
+    /// It must come from the same `wgpu::Instance` as the device, since wgpu can't tell if it doesn't.
+    ///
+    /// ```
+    /// use tintype_runtime::{Buffer, Call, Device, LimitsChoice, Pipeline, Rows, Runner, Type, Wait, wgpu};
+    ///
+    /// let adapter = wgpu::Instance::default().request_adapter(&Default::default()).wait().unwrap();
+    /// let (own, queue) = adapter.request_device(&Default::default()).wait().unwrap();
+    /// let usage = wgpu::BufferUsages::STORAGE;
+    /// let memory = own.create_buffer(&wgpu::BufferDescriptor { label: None, size: 20, usage, mapped_at_creation: false });
+    ///
+    /// let device = Device::adopt(own.clone(), queue.clone(), LimitsChoice::Device)?;
+    /// let image = Buffer::wrap(&device, memory, Type::U8, &[10, 2], Rows::Dense).wait()?;
+    /// let pipeline = Pipeline::parse("ramp(x, y) = u8(x + 10 * y)\noutput ramp[10, 2]")?;
+    ///
+    /// let mut encoder = own.create_command_encoder(&Default::default());
+    /// Runner::new(&device).record(&pipeline, &Call::new().output_buffer("ramp", &image), &mut encoder).wait()?;
+    /// queue.submit([encoder.finish()]);
+    /// assert_eq!(image.read().wait()?.bytes(), Vec::from_iter(0..20));
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
+    pub async fn wrap(
+        device: &Device,
+        memory: wgpu::Buffer,
+        ty: Type,
+        extents: &[usize],
+        rows: Rows,
+    ) -> Result<Self, Error> {
+        let buffer = Self::new(ty, extents);
+        let refuse = |reason: &str| Diagnostic::error(None, format!("can't wrap {}: {reason}", buffer.mention()));
+        let gpu = device.gpu.as_ref().ok_or_else(|| refuse("the reference back end has no device memory"))?;
+        let layout = buffer.layout();
+        let (needed, size) = (Resident::bytes_needed(&layout, rows), memory.size());
+        if !memory.usage().contains(wgpu::BufferUsages::STORAGE) {
+            return Err(refuse("the memory lacks the usage `STORAGE`").into());
+        }
+        if size < needed {
+            return Err(refuse(&format!("it takes {needed} bytes, but the memory has {size}")).into());
+        }
+        let wrap = || Resident::wrap(gpu, memory, buffer.shape(), layout, rows);
+        let resident = gpu.guard(&format!("wrap {}", buffer.mention()), wrap).await?;
+        buffer.state().device = Some((Arc::clone(gpu), Arc::new(resident)));
+        buffer.set_dirty(Dirty::DEVICE);
+        Ok(buffer)
+    }
+
+    /// Its memory on the device, if it has any: what was [wrapped](Self::wrap), or else memory with padded rows.
+    pub fn memory(&self) -> Option<wgpu::Buffer> {
+        self.state().device.as_ref().map(|(_, resident)| resident.expose())
+    }
+
+    /// The step along each dimension, in elements, with [`Rows::Padded`].
+    ///
+    /// A row is the dimensions up to the first one that is longer than 8, and takes a multiple of 16 bytes.
+    pub fn strides(&self) -> Vec<u64> {
+        self.layout().strides()
+    }
+
+    pub fn dirty(&self) -> Dirty {
+        self.state().dirty
+    }
+
+    /// Sets the flags and copies nothing: use [`Dirty::DEVICE`] after writing to [`memory`](Self::memory).
+    ///
+    /// Both sides dirty, or a dirty device with no memory, makes each use an error until the flags are mended.
+    pub fn set_dirty(&self, dirty: Dirty) {
+        self.state().mark(dirty);
+    }
+}

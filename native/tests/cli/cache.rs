@@ -29,12 +29,12 @@ fn files(folder: &Path) -> Vec<std::path::PathBuf> {
 #[test]
 fn the_cache_is_in_the_users_folder_unless_it_is_moved_or_off() {
     let (folder, _) = run_with(None);
-    assert_eq!(files(&folder.0.path().join("home/.cache/tintype")).len(), 1);
+    assert_eq!(files(&folder.0.path().join("home/.cache/tintype/kernels")).len(), 1);
     for (setting, made) in [("elsewhere", vec!["elsewhere"]), ("off", vec![]), ("p.tin/no-folder", vec![])] {
         let (folder, mut others) = run_with(Some(setting));
         others.retain(|name| name != "home");
         assert_eq!(others, made);
-        assert!(!folder.0.path().join("home/.cache/tintype").exists());
+        assert!(!folder.0.path().join("home/.cache/tintype/kernels").exists());
     }
 }
 

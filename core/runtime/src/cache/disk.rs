@@ -50,9 +50,9 @@ impl DiskCache {
     pub fn for_user() -> Option<Self> {
         match std::env::var_os("TINTYPE_CACHE").filter(|value| !value.is_empty()) {
             Some(value) => (value != "off").then(|| Self::new(value)),
-            None => {
-                Some(Self::new(etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("tintype")))
-            }
+            None => Some(Self::new(
+                etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("tintype/kernels"),
+            )),
         }
     }
 

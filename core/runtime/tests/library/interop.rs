@@ -50,7 +50,8 @@ impl Host {
 fn dense_buffers_of_any_width_are_read_and_written_on_the_device() {
     let host = Host::new();
     let flip = parse("input v: u8[W, H]\nf(x, y) = v(x, H - 1 - y) + 1\noutput f[W, H]");
-    for [width, height] in [[1, 1], [3, 5], [3, 11], [9, 3], [13, 7], [14, 1], [20, 3], [32, 2], [1001, 70]] {
+    // The last takes more workgroups than one axis of a grid is given.
+    for [width, height] in [[1, 1], [3, 5], [3, 11], [9, 3], [13, 7], [14, 1], [20, 3], [32, 2], [4099, 4100]] {
         let values: Vec<_> = (0..width * height).map(|index| (index % 251) as u8).collect();
         // The bytes after the array are the caller's.
         let mut expected: Vec<_> = values.chunks(width).rev().flatten().map(|value| value + 1).collect();
@@ -61,7 +62,7 @@ fn dense_buffers_of_any_width_are_read_and_written_on_the_device() {
         let [v, f] = [&input, &output].map(|memory| host.wrap(memory, &[width, height], Rows::Dense));
         host.device.run(&flip, &Call::new().input_buffer("v", &v).output_buffer("f", &f)).wait().unwrap();
         drop((v, f));
-        assert_eq!(host.read(&output), expected, "{width} x {height}");
+        assert!(host.read(&output) == expected, "{width} x {height}");
     }
     assert_eq!(transfers(&host.device), (0, 0));
 }

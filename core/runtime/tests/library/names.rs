@@ -50,7 +50,7 @@ fn names_are_set_by_label_or_the_api_and_default_to_the_funcs() {
 fn a_types_name_drops_its_path_and_its_generic_arguments() {
     struct Plain;
     struct Blur<T, const RADIUS: usize>(T);
-    fn local<T>() -> String {
+    fn local<T>(_: T) -> String {
         struct Inner;
         name_of::<Inner>()
     }
@@ -58,7 +58,7 @@ fn a_types_name_drops_its_path_and_its_generic_arguments() {
     assert_eq!(name_of::<Blur<Vec<Option<Plain>>, 3>>(), "Blur<...>");
     assert_eq!(name_of::<Blur<fn() -> Plain, 3>>(), "Blur<...>");
     assert_eq!(name_of::<(&Plain, [Vec<u8>; 2])>(), "(&Plain, [Vec<...>; 2])");
-    assert_eq!(local::<Vec<u8>>(), "Inner");
+    assert_eq!(local(vec![0u8]), "Inner");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn wgpu_gets_names_as_labels_and_debug_groups() {
         ("create_buffer", "photo"),
         ("create_buffer", &quoted),
         ("push_debug_group", &quoted),
-        ("set_pipeline", AWKWARD),
+        ("set_bind_group", AWKWARD),
     ] {
         assert!(calls.iter().any(|line| line.contains(call) && line.contains(name)), "{call} {name}: {calls:#?}");
     }

@@ -61,9 +61,9 @@ fn a_failed_step_is_named_and_ends_the_run() {
     assert_eq!(buffer.read().wait().unwrap().bytes(), [1]);
 
     let mut sequence = Sequence::new(&device);
-    sequence.call(&parse("f(x) = require(x < 1, x)\noutput f[2]"), Call::new()).set_name("check");
+    sequence.call(&parse("f(x) = require(x < 1, x, x)\noutput f[2]"), Call::new()).set_name("check");
     let error = sequence.run(&context).wait().unwrap_err();
-    assert_eq!(context.data().take(), ["a requirement failed"]);
+    assert_eq!(context.data().take(), ["a requirement failed: 1"]);
     assert_eq!(error.diagnostics[0].hints, ["this is in the step `check`"]);
 }
 

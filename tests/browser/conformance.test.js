@@ -9,11 +9,15 @@ import { readFile, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { PYTHON, SITE, file, launch } from "./harness.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 /** @typedef {{status: number, stdout: string, stderr: string}} Answer */
+
+/** Short of conformance.py's own 120 s, so that a new browser is ready before the next case. */
+const PATIENCE_MS = 100_000;
 
 /**
  * Runs in the page. Files travel as base64, and devices are kept from one run to the next.
@@ -78,36 +82,37 @@ async function runCommand(page, args) {
   return { status: failed ? 1 : 0, stdout, stderr };
 }
 
-/**
- * Listens on the loopback interface for stand-in.js.
- * @param {Page} page
- */
-async function startRelay(page) {
+/** An empty page with the site's origin, which leaves the GPU to the cases. */
+async function openPage() {
+  const browser = await launch({ webgpu: true });
+  const page = await browser.newPage();
+  page.on("console", (message) => message.type() === "error" && console.error(message.text()));
+  await page.route(SITE, (route) => route.fulfill({ contentType: "text/html", body: "<!doctype html>" }));
+  await page.goto(SITE);
+  return { browser, page };
+}
+
+test("every conformance case passes on WebGPU", async (t) => {
+  let current = await openPage();
+  t.after(() => current.browser.close());
+
   const relay = createServer(async (request, response) => {
-    const answer = await runCommand(page, /** @type {string[]} */ (await json(request))).catch(async (error) => {
-      // A crash must neither pass for a refusal nor spoil the cases after it.
-      await page.reload();
+    const args = /** @type {string[]} */ (await json(request));
+    const stall = setTimeout(PATIENCE_MS, undefined, { ref: false }).then(() => Promise.reject("the page stalled"));
+    const answer = await Promise.race([runCommand(current.page, args), stall]).catch(async (error) => {
+      // A crash or a stall must neither pass for a refusal nor spoil the cases after it.
+      await current.browser.close();
+      current = await openPage();
       return { status: 101, stdout: "", stderr: String(error) };
     });
     response.end(JSON.stringify(answer));
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
-  return { relay, url: `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (relay.address()).port}/` };
-}
-
-test("every conformance case passes on WebGPU", async (t) => {
-  const browser = await launch({ webgpu: true });
-  t.after(() => browser.close());
-  const page = await browser.newPage();
-  page.on("console", (message) => message.type() === "error" && console.error(message.text()));
-  // An empty page with the site's origin, which leaves the GPU to the cases.
-  await page.route(SITE, (route) => route.fulfill({ contentType: "text/html", body: "<!doctype html>" }));
-  await page.goto(SITE);
-  const { relay, url } = await startRelay(page);
   t.after(() => relay.close());
+  const { port } = /** @type {import("node:net").AddressInfo} */ (relay.address());
 
   const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js")];
-  const checker = spawn(PYTHON, args, { env: { ...process.env, TINTYPE_RELAY: url }, stdio: "inherit" });
-  const [status] = await once(checker, "exit");
+  const env = { ...process.env, TINTYPE_RELAY: `http://127.0.0.1:${port}/` };
+  const [status] = await once(spawn(PYTHON, args, { env, stdio: "inherit" }), "exit");
   assert.equal(status, 0, "conformance.py has listed the cases that failed");
 });

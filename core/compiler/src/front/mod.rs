@@ -2,14 +2,18 @@
 //!
 //! `syntax` reads the text into a tree, `expand` walks the tree to resolve names and unroll `def` and `repeat`,
 //! and `typed` holds the rules for types and updates, with no knowledge of syntax.
+//! The way back is `print`, which restates the IR as a program, and [`write`](mod@write), which makes text of that.
 
 mod expand;
 mod faults;
 mod limits;
+mod print;
 pub(crate) mod suggest;
 mod syntax;
 mod typed;
+pub mod write;
 
+pub use print::print;
 pub use syntax::lexer::{Token, TokenKind, tokens};
 
 use crate::diagnostic::Diagnostic;

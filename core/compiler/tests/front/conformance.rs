@@ -25,7 +25,7 @@ const REFUSED: [&str; 14] = [
 ];
 
 /// Each case's name and text.
-fn cases(folders: &[&str]) -> Vec<(String, String)> {
+pub fn cases(folders: &[&str]) -> Vec<(String, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance");
     let files = folders.iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "tin"));
@@ -37,7 +37,7 @@ fn cases(folders: &[&str]) -> Vec<(String, String)> {
     cases
 }
 
-const ALL: [&str; 4] = ["apps", "errors", "language", "schedules"];
+pub const ALL: [&str; 4] = ["apps", "errors", "language", "schedules"];
 
 #[test]
 fn every_case_parses_unless_its_fault_is_in_the_text() {

@@ -5,6 +5,7 @@ mod conformance;
 mod conveniences;
 mod limits;
 mod meaning;
+mod printing;
 mod structure;
 
 use tintype_compiler::arguments::{Given, bind};

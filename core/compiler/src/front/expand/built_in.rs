@@ -7,6 +7,7 @@ use super::value::{Found, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::Fallible;
 use crate::front::suggest::counted;
+use crate::front::syntax::string;
 use crate::front::typed::{Boundary, Constant, Function, Operand, Parts, Prefix, Range, Shown};
 use crate::ir::{BinaryOp, ReductionKind, ReportKind, Type, UnaryOp};
 
@@ -173,7 +174,7 @@ impl<'s> Expander<'s> {
 
     fn shown(&self, args: &[Found<'s>]) -> Fallible<Vec<Shown<'s>>> {
         let shown = args.iter().map(|arg| match arg.value {
-            Value::Text(text) => Ok(Shown::Text(text)),
+            Value::Text(text) => Ok(Shown::Text(string::value(text))),
             _ => self.as_parts(arg).map(Shown::Parts),
         });
         shown.collect()
@@ -194,7 +195,7 @@ impl<'s> Expander<'s> {
         self.builder.expect_bool(holds, "a condition")?;
         let fails = self.builder.prefix(Prefix::Not, holds, holds.span)?;
         let message = match &args[2..] {
-            [] => vec![Shown::Text(self.written(holds.span)), Shown::Text("is false")],
+            [] => vec![Shown::Text(self.written(holds.span).into()), Shown::Text("is false".into())],
             message => self.shown(message)?,
         };
         Ok(self.builder.report(ReportKind::Failure, fails, &self.passed_on(&args[1])?, &message, span)?)

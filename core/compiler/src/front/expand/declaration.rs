@@ -9,6 +9,7 @@ use crate::array::Array;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault};
 use crate::front::suggest::{closest, counted, did_you_mean, foreign_type, listed};
+use crate::front::syntax::string;
 use crate::front::syntax::tree::{Declaration, Expr, ExprKind as Syntax, Name};
 use crate::front::typed::{Constant, Operand};
 use crate::ir::{ExprId, ExprKind, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
@@ -217,7 +218,7 @@ impl<'s> Expander<'s> {
     pub(super) fn label(&mut self, target: &'s Expr<'s>, text: &str, env: Env) -> Fallible<()> {
         let func = self.func(target, env)?;
         self.spend(text.len() / 16, target.span)?;
-        self.builder.pipeline.funcs[func].label = Some(text.to_owned());
+        self.builder.pipeline.funcs[func].label = Some(string::value(text).into_owned());
         Ok(())
     }
 }

@@ -10,22 +10,6 @@ use crate::front::suggest::foreign_type;
 use crate::front::typed::{Constant, Operator, Prefix};
 use crate::ir::Type;
 
-/// Higher binds tighter.
-fn precedence(operator: Operator) -> u8 {
-    use Operator::*;
-    match operator {
-        Either => 0,
-        Both => 1,
-        Eq | Ne | Lt | Le | Gt | Ge => 2,
-        Or => 3,
-        Xor => 4,
-        And => 5,
-        Shl | Shr => 6,
-        Add | Sub => 7,
-        Mul | Div | Rem => 8,
-    }
-}
-
 impl<'s> Parser<'s, '_> {
     fn finish(&self, start: Span, kind: ExprKind<'s>) -> Expr<'s> {
         Expr { kind, span: self.span_from(start) }
@@ -45,13 +29,13 @@ impl<'s> Parser<'s, '_> {
     fn chain(&mut self, loosest: u8) -> Fallible<Expr<'s>> {
         let first = self.prefixed()?;
         let mut rest: Vec<(Operator, Expr)> = Vec::new();
-        while let Some(operator) = Operator::from_symbol(self.peek().text).filter(|&it| precedence(it) >= loosest) {
+        while let Some(operator) = Operator::from_symbol(self.peek().text).filter(|&it| it.precedence() >= loosest) {
             let sign = self.advance().span;
             if operator.compares() && rest.last().is_some_and(|(previous, _)| previous.compares()) {
                 let error = Diagnostic::error(sign, "comparisons don't chain");
                 return Err(error.hint("join them with `&&`, as in `a < b && b < c`").into());
             }
-            rest.push((operator, self.nested(|parser| parser.chain(precedence(operator) + 1))?));
+            rest.push((operator, self.nested(|parser| parser.chain(operator.precedence() + 1))?));
         }
         Ok(if rest.is_empty() { first } else { self.finish(first.span, ExprKind::Chain(Box::new(first), rest)) })
     }
@@ -96,9 +80,9 @@ impl<'s> Parser<'s, '_> {
         Ok(self.finish(value.span, ExprKind::Over(Box::new(value), domain)))
     }
 
-    /// A string's text, without its quotes.
+    /// A string literal, with its quotes.
     pub fn string(&mut self) -> Option<&'s str> {
-        (self.peek().kind == TokenKind::Text).then(|| self.advance().text.trim_matches('"'))
+        (self.peek().kind == TokenKind::Text).then(|| self.advance().text)
     }
 
     pub fn primary(&mut self) -> Fallible<Expr<'s>> {

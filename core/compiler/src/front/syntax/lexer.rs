@@ -1,6 +1,6 @@
 //! Splits text into tokens, and explains those that belong to other languages.
 
-use super::number;
+use super::{number, string};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::Faults;
 use crate::front::limits::NAME_BYTES;
@@ -103,7 +103,7 @@ fn scan(before: &str, rest: &str, after_dot: bool) -> Scanned {
         ('\r', Some('\n')) => Ok((TokenKind::LineBreak, 2)),
         ('\n' | '\r', _) => Ok((TokenKind::LineBreak, 1)),
         ('#', _) => Ok((TokenKind::Comment, line_length(rest))),
-        ('"', _) => string(rest),
+        ('"', _) | ('$', Some('"')) => string::scan(&rest[..line_length(rest)]),
         ('.', Some('0'..='9')) if before.ends_with(|c| matches!(c, ')' | ']') || unicode_ident::is_xid_start(c)) => {
             let part = &rest[1..][..word_length(&rest[1..])];
             Err(Slip::new(
@@ -145,11 +145,6 @@ fn word(rest: &str, after_dot: bool) -> Scanned {
 fn quoted_length(rest: &str, closers: &[char]) -> Option<usize> {
     let (at, last) = rest.char_indices().skip(1).find(|&(_, c)| closers.contains(&c) || is_line_break(c))?;
     closers.contains(&last).then(|| at + last.len_utf8())
-}
-
-fn string(rest: &str) -> Scanned {
-    let unclosed = || Slip::new(line_length(rest), "this string is never closed", "end it with `\"` on the same line");
-    quoted_length(rest, &['"']).map(|length| (TokenKind::Text, length)).ok_or_else(unclosed)
 }
 
 fn stray(first: char, rest: &str) -> Slip {

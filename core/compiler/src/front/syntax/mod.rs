@@ -6,6 +6,7 @@ pub mod lexer;
 mod number;
 mod parser;
 mod statement;
+pub mod string;
 pub mod tree;
 
 pub use parser::parse;

@@ -95,6 +95,7 @@ pub struct Expr<'s> {
 
 pub enum ExprKind<'s> {
     Constant(Constant),
+    /// A string literal, with its quotes.
     Text(&'s str),
     Name(Name<'s>),
     /// `...`

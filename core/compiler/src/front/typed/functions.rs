@@ -1,5 +1,6 @@
 //! The built-in functions of single values, and `print` and `require`.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::operators::too_large;
@@ -25,7 +26,7 @@ pub enum Function {
 
 /// An argument of `print` or `require`.
 pub enum Shown<'a> {
-    Text(&'a str),
+    Text(Cow<'a, str>),
     Parts(Parts),
 }
 
@@ -145,7 +146,7 @@ impl Builder {
             match piece {
                 Shown::Text(text) => {
                     self.spend(value.count() * text.len() / 16, span)?;
-                    message.push(MessagePart::Text((*text).to_owned()));
+                    message.push(MessagePart::Text(text.to_string()));
                 }
                 Shown::Parts(parts) => {
                     self.spend(value.count() * parts.count(), span)?;

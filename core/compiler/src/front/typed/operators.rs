@@ -77,6 +77,22 @@ impl Operator {
         OPERATORS[self as usize].1
     }
 
+    /// Higher binds tighter.
+    pub fn precedence(self) -> u8 {
+        use Operator::*;
+        match self {
+            Either => 0,
+            Both => 1,
+            Eq | Ne | Lt | Le | Gt | Ge => 2,
+            Or => 3,
+            Xor => 4,
+            And => 5,
+            Shl | Shr => 6,
+            Add | Sub => 7,
+            Mul | Div | Rem => 8,
+        }
+    }
+
     pub fn compares(self) -> bool {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
     }

@@ -5,10 +5,13 @@
 mod builder;
 mod declare;
 mod function;
+mod generator;
 mod legend;
 mod names;
 mod operation;
 mod writers;
+
+pub use generator::Generator;
 
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Kernel, Verified};
@@ -33,7 +36,8 @@ pub struct Shader {
 
 impl Shader {
     pub fn wgsl(&self) -> Result<String, Diagnostic> {
-        writers::wgsl(&self.module, &self.info)
+        let mut code = String::new();
+        writers::wgsl(&self.module, &self.info, &mut code).map(|_| code)
     }
 }
 
@@ -46,13 +50,12 @@ pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
 /// The whole plan as one module, with an entry point for each kernel. Text opens with a comment on how to run it.
 pub fn source(plan: &Verified, target: Target) -> Result<Vec<u8>, Diagnostic> {
     let (module, info) = translate(&plan.kernels)?;
-    let (code, entry_points) = match target {
+    let mut code = String::new();
+    let entry_points = match target {
         Target::Spirv => return writers::spirv(&module, &info),
-        Target::Wgsl => {
-            (writers::wgsl(&module, &info)?, module.entry_points.iter().map(|entry| entry.name.clone()).collect())
-        }
-        Target::Msl => writers::msl(&module, &info, &plan.kernels)?,
-        Target::Hlsl => writers::hlsl(&module, &info)?,
+        Target::Wgsl => writers::wgsl(&module, &info, &mut code)?,
+        Target::Msl => writers::msl(&module, &info, &plan.kernels, &mut code)?,
+        Target::Hlsl => writers::hlsl(&module, &info, &mut code)?,
     };
     Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)).into_bytes())
 }

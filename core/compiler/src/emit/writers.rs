@@ -1,5 +1,7 @@
 //! `naga`'s writers, with its run-time checks off: indices, divisors and loop counts are sound by construction.
 
+use std::fmt::Write;
+
 use super::naga_fault;
 use crate::diagnostic::Diagnostic;
 use crate::plan::Kernel;
@@ -7,11 +9,12 @@ use naga::Module;
 use naga::back::{hlsl, msl, spv, wgsl};
 use naga::valid::ModuleInfo;
 
-/// Source code, and what each entry point is called in it.
-type Text = (String, Vec<String>);
+/// What each entry point is called in the code that was written.
+type EntryPoints = Result<Vec<String>, Diagnostic>;
 
-pub fn wgsl(module: &Module, info: &ModuleInfo) -> Result<String, Diagnostic> {
-    wgsl::write_string(module, info, wgsl::WriterFlags::empty()).map_err(|error| naga_fault(&error))
+pub fn wgsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoints {
+    wgsl::Writer::new(out, wgsl::WriterFlags::empty()).write(module, info).map_err(|error| naga_fault(&error))?;
+    Ok(module.entry_points.iter().map(|entry| entry.name.clone()).collect())
 }
 
 pub fn spirv(module: &Module, info: &ModuleInfo) -> Result<Vec<u8>, Diagnostic> {
@@ -43,7 +46,7 @@ fn without_local_strides(words: &[u32]) -> Vec<u32> {
     [header, &instructions.concat()].concat()
 }
 
-pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel]) -> Result<Text, Diagnostic> {
+pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel], out: &mut dyn Write) -> EntryPoints {
     let entry_points = module.entry_points.iter().map(|entry| entry.name.clone());
     let options = msl::Options {
         lang_version: (2, 1),
@@ -54,9 +57,8 @@ pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel]) -> Result<Tex
         emit_int_div_checks: false,
         ..Default::default()
     };
-    let (code, written) =
-        msl::write_string(module, info, &options, &Default::default()).map_err(|error| naga_fault(&error))?;
-    Ok((code, written_names(written.entry_point_names)?))
+    let written = msl::Writer::new(out).write(module, info, &options, &Default::default());
+    written_names(written.map_err(|error| naga_fault(&error))?.entry_point_names)
 }
 
 /// Each binding keeps its number. `naga` wants one more slot, for array sizes that no kernel reads.
@@ -71,7 +73,7 @@ fn metal_slots(kernel: &Kernel) -> msl::EntryPointResources {
     msl::EntryPointResources { sizes_buffer: Some(resources.len() as msl::Slot), resources, immediates_buffer: None }
 }
 
-pub fn hlsl(module: &Module, info: &ModuleInfo) -> Result<Text, Diagnostic> {
+pub fn hlsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoints {
     let options = hlsl::Options {
         // A binding's number is then its register.
         fake_missing_bindings: true,
@@ -80,11 +82,10 @@ pub fn hlsl(module: &Module, info: &ModuleInfo) -> Result<Text, Diagnostic> {
         force_loop_bounding: false,
         ..Default::default()
     };
-    let mut code = String::new();
-    let written = hlsl::Writer::new(&mut code, &options, &Default::default()).write(module, info, None);
-    Ok((code, written_names(written.map_err(|error| naga_fault(&error))?.entry_point_names)?))
+    let written = hlsl::Writer::new(out, &options, &Default::default()).write(module, info, None);
+    written_names(written.map_err(|error| naga_fault(&error))?.entry_point_names)
 }
 
-fn written_names(names: Vec<Result<String, impl std::error::Error>>) -> Result<Vec<String>, Diagnostic> {
+fn written_names(names: Vec<Result<String, impl std::error::Error>>) -> EntryPoints {
     names.into_iter().map(|name| name.map_err(|error| naga_fault(&error))).collect()
 }

@@ -1,0 +1,126 @@
+//! What a pipeline takes from outside: sizes, inputs, params and tables.
+
+use std::ops::Deref;
+
+use tintype_compiler::front::write::{Declaration, Declared, Statement, Term};
+
+use super::{Builder, Expr, Func, NameId, Range};
+use crate::Type;
+
+/// An `i32` that the data decides: the first input to have it as an extent binds it.
+#[derive(Clone, Copy)]
+pub struct Size<'b> {
+    builder: &'b Builder,
+    name: NameId,
+}
+
+/// A scalar that is set at run time.
+#[derive(Clone, Copy)]
+pub struct Param<'b> {
+    builder: &'b Builder,
+    name: NameId,
+    statement: usize,
+}
+
+/// A buffer that is given at run time. It is read like a [`Func`], whose variables are `_0`, `_1` and so on.
+#[derive(Clone, Copy)]
+pub struct Input<'b> {
+    func: Func<'b>,
+    statement: usize,
+}
+
+impl Builder {
+    /// A name for an extent of an input.
+    pub fn size(&self, name: &str) -> Size<'_> {
+        Size { builder: self, name: self.claim(name, "a size") }
+    }
+
+    /// `input name: ty[extents]`, with the innermost dimension first.
+    ///
+    /// ```
+    /// use tintype_runtime::{Type, builder::Builder};
+    ///
+    /// let builder = Builder::new();
+    /// builder.input("raw", Type::U16, (builder.size("W"), 4)).within(0..=1023);
+    /// builder.input("matrix", Type::F32, (2, 2)).default([[1, 0], [0, 1]]);
+    /// let text = "input raw: u16[W, 4] in 0..=1023\ninput matrix: f32[2, 2] = [[1, 0], [0, 1]]\n";
+    /// assert_eq!(builder.source().unwrap(), text);
+    /// ```
+    pub fn input(&self, name: &str, ty: Type, extents: impl Into<Expr>) -> Input<'_> {
+        let statement = self.declare(Declared::Input, name, ty, self.adopt_all(extents), None);
+        Input { func: Func::named(self, self.claim(name, "an input")), statement }
+    }
+
+    /// `param name: ty = default`.
+    pub fn param(&self, name: &str, ty: Type, default: impl Into<Expr>) -> Param<'_> {
+        let statement = self.declare(Declared::Param, name, ty, vec![], Some(self.adopt(default)));
+        Param { builder: self, name: self.claim(name, "a param"), statement }
+    }
+
+    /// A constant buffer, from an [`Array`](crate::Array) or from nested lists, whose innermost is the first dimension.
+    pub fn table(&self, name: &str, ty: Type, entries: impl Into<Expr>) -> Func<'_> {
+        self.declare(Declared::Table, name, ty, vec![], Some(self.adopt(entries)));
+        Func::named(self, self.claim(name, "a table"))
+    }
+
+    fn declare(&self, kind: Declared, name: &str, ty: Type, extents: Vec<Term>, value: Option<Term>) -> usize {
+        self.push(Statement::Declare(Declaration { kind, name: name.to_owned(), ty, extents, value, range: None }))
+    }
+
+    /// Sets one `part` of the declaration at this index.
+    fn complete(&self, statement: usize, part: fn(&mut Declaration) -> &mut Option<Term>, value: Expr) {
+        let value = self.adopt(value);
+        self.amend(statement, |statement| {
+            if let Statement::Declare(declaration) = statement {
+                *part(declaration) = Some(value);
+            }
+        });
+    }
+}
+
+impl Param<'_> {
+    /// Has a run refuse any value outside `range`.
+    pub fn within(self, range: impl Into<Range>) -> Self {
+        self.builder.complete(self.statement, |it| &mut it.range, range.into().0);
+        self
+    }
+}
+
+impl Input<'_> {
+    /// Sets the range of generated data and of the viewer. It is no promise about real data.
+    pub fn within(self, range: impl Into<Range>) -> Self {
+        self.builder.complete(self.statement, |it| &mut it.range, range.into().0);
+        self
+    }
+
+    /// Sets the data for a run that gives none, in the form that [`Builder::table`] takes.
+    pub fn default(self, entries: impl Into<Expr>) -> Self {
+        self.builder.complete(self.statement, |it| &mut it.value, entries.into());
+        self
+    }
+}
+
+impl<'b> Deref for Input<'b> {
+    type Target = Func<'b>;
+    fn deref(&self) -> &Func<'b> {
+        &self.func
+    }
+}
+
+impl<'b> From<Input<'b>> for Func<'b> {
+    fn from(input: Input<'b>) -> Self {
+        input.func
+    }
+}
+
+impl From<Size<'_>> for Expr {
+    fn from(size: Size<'_>) -> Self {
+        size.builder.mention(size.name)
+    }
+}
+
+impl From<Param<'_>> for Expr {
+    fn from(param: Param<'_>) -> Self {
+        param.builder.mention(param.name)
+    }
+}

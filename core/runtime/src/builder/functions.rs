@@ -1,0 +1,97 @@
+//! The language's built-in functions and reductions, under the same names.
+
+use tintype_compiler::front::write::{Form, Term};
+
+use super::{Domain, Expr};
+use crate::{Diagnostic, Type};
+
+fn built_in(name: &'static str, args: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::new(Form::BuiltIn(name), args)
+}
+
+macro_rules! functions {
+    ($($doc:literal $name:ident($($arg:ident),* $(; $list:ident)?);)*) => {$(
+        #[doc = $doc]
+        pub fn $name($($arg: impl Into<Expr>),* $(, $list: impl Into<Expr>)?) -> Expr {
+            built_in(stringify!($name), [$($arg.into()),*].into_iter()$(.chain($list.into().items()))?)
+        }
+    )*};
+}
+
+functions! {
+    "`then` where `condition` holds, and elsewhere `otherwise`. Both may be tuples." select(condition, then, otherwise);
+    "The one of a list of `arms` that `index` picks; out of range, the last." mux(index; arms);
+    "The lesser." min(a, b);
+    "The greater." max(a, b);
+    "`value`, kept from `low` to `high`." clamp(value, low, high);
+    "The magnitude, in the same type." abs(value);
+    "The distance between two values, which is unsigned for integers." absd(a, b);
+    "How many bits are set." popcount(value);
+    "How many of the highest bits are clear." count_leading_zeros(value);
+    "How many of the lowest bits are clear." count_trailing_zeros(value);
+    "Rounds down." floor(value);
+    "Rounds up." ceil(value);
+    "Rounds to the nearest, and a tie to even." round(value);
+    "Rounds towards zero." trunc(value);
+    "`value - trunc(value)`." fract(value);
+    "The square root." sqrt(value);
+    "The natural exponential." exp(value);
+    "The natural logarithm." log(value);
+    "A power. A negative base needs a whole exponent." pow(base, exponent);
+    "The sine." sin(radians);
+    "The cosine." cos(radians);
+    "The tangent." tan(radians);
+    "The inverse sine." asin(value);
+    "The inverse cosine." acos(value);
+    "The inverse tangent." atan(value);
+    "The angle of a point." atan2(y, x);
+    "The hyperbolic sine." sinh(value);
+    "The hyperbolic cosine." cosh(value);
+    "The hyperbolic tangent." tanh(value);
+    "`sqrt(a * a + b * b)`." hypot(a, b);
+    "`a` where `t` is 0, and `b` where it is 1." lerp(a, b, t);
+    "Gives `value`, and prints it and the list `more`, which may be `()`." print(value; more);
+    "Like [`print()`], only where `condition` holds." print_when(condition, value; more);
+    "Gives `value`; if `condition` is false, the run fails with the list `message`." require(condition, value; message);
+}
+
+/// `u8(value)` and so on: between integers it wraps, and from a float it truncates and saturates.
+pub fn cast(ty: Type, value: impl Into<Expr>) -> Expr {
+    built_in(ty.name(), [value.into()])
+}
+
+/// `u8_sat(value)` and so on, for the integer types.
+pub fn saturating_cast(ty: Type, value: impl Into<Expr>) -> Expr {
+    let name = match ty {
+        Type::U8 => "u8_sat",
+        Type::I8 => "i8_sat",
+        Type::U16 => "u16_sat",
+        Type::I16 => "i16_sat",
+        Type::U32 => "u32_sat",
+        Type::I32 => "i32_sat",
+        Type::Bool | Type::F16 | Type::F32 => {
+            let fault = Diagnostic::error(None, format!("a saturating cast gives an integer type, not `{ty}`"));
+            return Expr::mistake(fault.hint("use `cast`"));
+        }
+    };
+    built_in(name, [value.into()])
+}
+
+macro_rules! reductions {
+    ($($doc:literal $name:ident;)*) => {$(
+        #[doc = $doc]
+        pub fn $name(value: impl Into<Expr>, domain: Domain) -> Expr {
+            let Expr { term, origin } = value.into();
+            Expr::from_term(Term::reduction(stringify!($name), term, domain.written), origin.and(domain.origin))
+        }
+    )*};
+}
+
+reductions! {
+    "The sum of `value` over `domain`, in its own type; of a tuple, part by part." sum;
+    "The product of `value` over `domain`." product;
+    "The least `value` over `domain`." minimum;
+    "The greatest `value` over `domain`." maximum;
+    "A tuple: each variable of `domain` where `value` is first least, then that value." argmin;
+    "A tuple: each variable of `domain` where `value` is first greatest, then that value." argmax;
+}

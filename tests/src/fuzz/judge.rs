@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
 
+use tintype_compiler::plan::Limits;
 use tintype_compiler::{interpret, reference};
 use tintype_runtime::{Array, Backend, Device, DeviceOptions, Error, LimitsChoice};
 
@@ -87,9 +88,19 @@ impl Judge {
             Err(error) if is_refusal(&trial, &error) => return Ok(Verdict::Refused(error.to_string())),
             Err(error) => return Err(Failure::from_error("compiler", error)),
         };
-        let run =
-            interpret::run(plan.ir(), arguments, &inputs).map_err(|error| Failure::from_error("interpreter", error))?;
-        compare("interpreter", &expected, &run.outcome.into())?;
+        // A device that one thread fills makes the scheduler choose at these sizes as it would for a large image.
+        let narrow = Limits { saturating_threads: 1, ..trial.limits.without_device() };
+        let is_automatic = pipeline.ir().schedule.as_ref().is_none_or(|written| written.auto);
+        let tiled = is_automatic.then(|| pipeline.plan(&trial.call(), narrow)).transpose();
+        let tiled = tiled.map_err(|error| Failure::from_error("compiler", error))?;
+        for plan in std::iter::once(&plan).chain(&tiled) {
+            let run = interpret::run(plan.ir(), arguments, &inputs);
+            compare(
+                "interpreter",
+                &expected,
+                &run.map_err(|error| Failure::from_error("interpreter", error))?.outcome.into(),
+            )?;
+        }
 
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == trial.limits) else {
             plan.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;

@@ -94,6 +94,17 @@ mod tests {
     }
 
     #[test]
+    fn cases_that_once_failed_agree() {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions");
+        let paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(!paths.is_empty());
+        for path in paths {
+            let verdict = Judge::default().verdict(&std::fs::read_to_string(&path).unwrap());
+            assert_eq!(verdict, Verdict::Agreed, "{}", path.display());
+        }
+    }
+
+    #[test]
     fn the_cases_use_every_directive() {
         let all: String = (0..400).map(case_text).collect();
         let directives = "compute_root compute_inline compute_at store_root store_at split tile fuse reorder unroll \

@@ -72,29 +72,16 @@ fn can_store(schedule: &Schedule, func: FuncId, region: &Region, limits: &Limits
 /// they lie between a written `compute_at` and its host.
 fn respect_written(schedule: &mut Schedule) -> FxHashSet<FuncId> {
     let mut pinned = FxHashSet::default();
-    let mut enclosing: Vec<Vec<FuncId>> = vec![Vec::new(); schedule.pipeline.funcs.len()];
-    for func in schedule.pipeline.producers_first() {
-        let stages = 0..schedule.func(func).stages.len();
-        let callees = stages.flat_map(|stage| schedule.pipeline.stage_callees(func, stage));
-        let mut hosts: Vec<FuncId> = callees.flat_map(|(callee, _)| enclosing[callee.index()].clone()).collect();
-        let (is_host, written) = (hosts.contains(&func), schedule.of(func));
-        hosts.retain(|&host| host != func);
-        if is_host || !hosts.is_empty() {
-            pinned.insert(func);
-        }
+    for (func, hosts) in schedule.pipeline.funcs.ids().zip(schedule.enclosing_hosts()) {
+        let written = schedule.of(func);
         let has_loops =
-            is_host || written.store.is_some() || written.nests.iter().any(|nest| nest.written_at.is_some());
-        for (level, _) in written.compute.iter().chain(&written.store) {
-            if let Level::At(host, _) = level {
-                hosts.push(*host);
-            }
-        }
-        if written.compute.is_none() && hosts.is_empty() && has_loops {
+            !hosts.is_empty() || written.store.is_some() || written.nests.iter().any(|nest| nest.written_at.is_some());
+        if written.compute.is_none() && has_loops && hosts.iter().all(|&host| host == func) {
             schedule.set_level(func, Level::Root);
         }
-        hosts.sort_unstable();
-        hosts.dedup();
-        enclosing[func.index()] = hosts;
+        if !hosts.is_empty() {
+            pinned.insert(func);
+        }
     }
     pinned
 }

@@ -81,16 +81,20 @@ pub fn spread_reductions(
             let (threads, steps) = (count(parallel_candidates(nest)), count(nest.ordered_loops()));
             let is_starved = threads.saturating_mul(4) <= i64::from(limits.saturating_threads).max(LEAST_STEPS);
             let is_open = nest.written_at.is_none() && (LEAST_STEPS..=i32::MAX.into()).contains(&steps) && threads > 0;
-            let Some(parts) = accumulations(&schedule.pipeline, func, stage).filter(|_| is_open && is_starved) else {
+            if !is_open || !is_starved {
                 continue;
-            };
+            }
+            let (parts, is_search) =
+                (accumulations(&schedule.pipeline, func, stage), schedule.of(func).search.is_some());
             let mut job = Job { schedule, func, stage, limits };
-            if job.is_to_one_place() {
-                job.reduce_in_levels(point_count(&found.stored))?;
-            } else if parts.len() == 1 && ambition == Ambition::Fused && job.suits_private_bins(found, steps) {
-                job.count_in_workgroups(steps)?;
-            } else if parts.len() == 1 {
-                job.count_atomically(&extents);
+            match parts.as_deref() {
+                None if is_search => job.reduce_in_levels(point_count(&found.stored))?,
+                Some(_) if job.is_to_one_place() => job.reduce_in_levels(point_count(&found.stored))?,
+                Some([_]) if ambition == Ambition::Fused && job.suits_private_bins(found, steps) => {
+                    job.count_in_workgroups(steps)?
+                }
+                Some([_]) => job.count_atomically(&extents),
+                _ => {}
             }
         }
     }
@@ -147,15 +151,20 @@ impl Job<'_> {
         Ok(partial)
     }
 
-    /// Threads take interleaved steps towards partial results, which are reduced likewise until few are left.
+    /// Threads take steps towards partial results, which are reduced likewise until few are left.
+    /// The steps are interleaved, so that loads coalesce, unless their order matters.
     fn reduce_in_levels(&mut self, points: u64) -> Result<(), Diagnostic> {
         let most_lanes = (2 * u64::from(self.limits.saturating_threads) / points).max(8) as i64;
         let is_along_rows = self.runs_along_rows();
         while self.steps() >= LEAST_STEPS / 2 {
             let lanes = (self.steps() / STEPS_PER_THREAD).min(most_lanes);
+            let (steps, keeps_order) = (self.steps(), self.schedule.of(self.func).search.is_some());
             let nest = self.nest();
             let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
-            let (_, lane) = nest.split(all, "step", "lane", 1 << lanes.ilog2());
+            let lane = match keeps_order {
+                true => nest.split(all, "lane", "step", 1 << (steps / lanes).ilog2()).0,
+                false => nest.split(all, "step", "lane", 1 << lanes.ilog2()).1,
+            };
             let partial = self.rfactor(lane)?;
             self.schedule.set_level(partial, Level::Root);
             if is_along_rows {

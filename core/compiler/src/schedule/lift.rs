@@ -5,7 +5,8 @@ use super::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitut
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{
-    BinaryOp, ExprId, ExprKind, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, VarId,
+    BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
+    VarId,
 };
 
 impl ReductionKind {
@@ -52,6 +53,8 @@ impl Schedule {
         let name = format!("{}.reduction({index})", self.name(func));
         let (lifted, args) = self.define_reduction(name, holder, stage, expr);
         self.register(lifted, Some(origin));
+        let kind = self.pipeline.exprs.reductions[reduction].kind;
+        self.of_mut(lifted).search = kind.fold().is_none().then_some(kind);
 
         let free_vars = self.pipeline.exprs[expr].free_vars.clone();
         for (holder, stage, _) in holders {
@@ -138,15 +141,27 @@ impl Schedule {
                 .map(|(&old, &value)| exprs.binary(op, old, value, span))
                 .collect();
         }
-        let (value, best, started) = (reduction.values[0], old[old.len() - 2], old[old.len() - 1]);
-        let (low, high) = if reduction.kind == ReductionKind::ArgMin { (best, value) } else { (value, best) };
-        let holds = exprs.binary(BinaryOp::Le, low, high, span);
-        let keep = exprs.binary(BinaryOp::And, started, holds, span);
         let mut candidate: Vec<ExprId> = reduction.loops.iter().map(|each| exprs.var(each.var, span)).collect();
-        candidate.extend([value, exprs.constant(Scalar::bool(true), span)]);
-        let choose = |(&then, otherwise): (&ExprId, ExprId)| {
-            exprs.push(ExprKind::Select { condition: keep, then, otherwise }, exprs[then].ty, span)
-        };
-        old.iter().zip(candidate).map(choose).collect()
+        candidate.extend([reduction.values[0], exprs.constant(Scalar::bool(true), span)]);
+        better_of(exprs, reduction.kind, old, &candidate, span)
     }
+}
+
+/// Picks between two results of `argmin` or `argmax`, either of which may not have started.
+pub(super) fn better_of(
+    exprs: &mut Exprs,
+    kind: ReductionKind,
+    earlier: &[ExprId],
+    later: &[ExprId],
+    span: Span,
+) -> Vec<ExprId> {
+    let (value, started) = (earlier.len() - 2, earlier.len() - 1);
+    let (low, high) = if kind == ReductionKind::ArgMin { (earlier, later) } else { (later, earlier) };
+    let holds = exprs.binary(BinaryOp::Le, low[value], high[value], span);
+    let stands = exprs.binary(BinaryOp::And, earlier[started], holds, span);
+    let unchallenged = exprs.push(ExprKind::Unary(UnaryOp::Not, later[started]), Type::Bool, span);
+    let condition = exprs.binary(BinaryOp::Or, stands, unchallenged, span);
+    let choose =
+        |(&then, &otherwise)| exprs.push(ExprKind::Select { condition, then, otherwise }, exprs[then].ty, span);
+    earlier.iter().zip(later).map(choose).collect()
 }

@@ -20,7 +20,7 @@ pub use sites::SiteKey;
 use crate::bounds::Interval;
 use crate::diagnostic::Span;
 use crate::evaluate;
-use crate::ir::{Arguments, ForLoop, Func, FuncId, Pipeline, Source, Type, VarId};
+use crate::ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 use nest::Nest;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub struct FuncSchedule {
     /// The dimensions in memory, innermost first.
     pub storage_order: Vec<usize>,
     pub origin: Option<Origin>,
+    /// Set if it was made from an `argmin` or an `argmax`.
+    pub search: Option<ReductionKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +114,28 @@ impl Schedule {
     /// Whether `dimension` is a free variable in every stage, so that any part of it can be computed alone.
     pub fn is_always_free(&self, func: FuncId, dimension: usize) -> bool {
         (0..self.func(func).stages.len()).all(|stage| self.pipeline.is_free(func, stage, dimension))
+    }
+
+    /// By Func: the hosts in whose loops its producers, or theirs, are computed. It must be, or lie inside, each one.
+    pub fn enclosing_hosts(&self) -> Vec<Vec<FuncId>> {
+        let mut enclosing: Vec<Vec<FuncId>> = vec![Vec::new(); self.pipeline.funcs.len()];
+        for func in self.pipeline.producers_first() {
+            let mut hosts = Vec::new();
+            for (callee, _) in
+                (0..self.func(func).stages.len()).flat_map(|stage| self.pipeline.stage_callees(func, stage))
+            {
+                hosts.extend(enclosing[callee.index()].iter().filter(|&&host| host != callee));
+                for (level, _) in self.of(callee).compute.iter().chain(&self.of(callee).store) {
+                    if let Level::At(host, _) = level {
+                        hosts.push(*host);
+                    }
+                }
+            }
+            hosts.sort_unstable();
+            hosts.dedup();
+            enclosing[func.index()] = hosts;
+        }
+        enclosing
     }
 
     /// A Func without stages yet; [`register`](Self::register) it once it has them.

@@ -76,6 +76,7 @@ impl Placed {
 struct Placer<'a> {
     surroundings: Surroundings<'a>,
     regions: &'a Regions,
+    enclosing_hosts: Vec<Vec<FuncId>>,
     sites: FxHashMap<SiteKey, Site>,
     /// Loops along which a Func slides.
     sliding: FxHashSet<SiteKey>,
@@ -91,6 +92,7 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
     let mut placer = Placer {
         surroundings: Surroundings { schedule: &schedule, homes, around: FxHashMap::default() },
         regions: &regions,
+        enclosing_hosts: schedule.enclosing_hosts(),
         sites: FxHashMap::default(),
         sliding: FxHashSet::default(),
         warnings: Vec::new(),
@@ -152,7 +154,8 @@ impl Placer<'_> {
         let words = fixed.clone().fold(1i64, |words, dimension| words.saturating_mul(stored[dimension].extent()));
         // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
         let is_uniform = fixed.count() == stored.len() && written.compute.is_none();
-        if definition.has_updates() && (is_uniform || words > PER_CALL_WORDS) {
+        let is_confined = self.enclosing_hosts[func.index()].iter().any(|&host| host != func);
+        if definition.has_updates() && !is_confined && (is_uniform || words > PER_CALL_WORDS) {
             return Ok(Home::Root);
         }
         if let Some((_, span)) = written.store {

@@ -3,11 +3,19 @@
 use rustc_hash::FxHashMap;
 
 use super::dependence::{Accumulation, accumulations, default_nest, identity};
+use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
-use super::rewrite::{call_parts, copy_vars, definition, new_var, substitute_vars};
+use super::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{BinaryOp, ExprId, Exprs, ForLoop, FuncId, Scalar, Stage, VarId};
+use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
+
+/// How partial results join.
+enum Combiner {
+    Accumulate(Vec<Accumulation>),
+    /// `argmin` or `argmax`. The first wins a tie, so only the outermost loop can be factored.
+    Search(ReductionKind),
+}
 
 /// Builds `i32` expressions at one place in the source.
 struct Indices<'a> {
@@ -48,8 +56,11 @@ impl Schedule {
         });
         self.check_rfactor(func, stage, kept, var, &extents)
             .map_err(|error| Diagnostic { span: Some(span), ..error })?;
-        let parts = accumulations(&self.pipeline, func, stage)
-            .ok_or_else(|| self.not_an_accumulation(func, stage, "rfactor", span))?;
+        let combiner = match (accumulations(&self.pipeline, func, stage), self.of(func).search) {
+            (Some(parts), _) => Combiner::Accumulate(parts),
+            (None, Some(kind)) if nest.ordered_loops().last() == Some(&kept) => Combiner::Search(kind),
+            _ => return Err(self.not_an_accumulation(func, stage, "rfactor", span)),
+        };
 
         let own_vars = self.func(func).vars.clone();
         let (mut vars, mut place) = copy_vars(&mut self.pipeline, &own_vars);
@@ -68,25 +79,45 @@ impl Schedule {
         let guards = self.undo_transforms(&nest, &update, &extents, indices, &mut replacements, span);
 
         let name = format!("{}.{var}", self.name(func));
-        let types = self.func(func).types.clone();
-        let partial = self.declare(name, self.func(func).span, vars, types.clone());
+        let partial = self.declare(name, self.func(func).span, vars, self.func(func).types.clone());
         let partial_place: Vec<ExprId> = update.place.iter().copied().chain([last_index]).collect();
         let old = call_parts(&mut self.pipeline, partial, &partial_place, update.span);
+        let (initial, values) = self.partial_values(func, &update, &combiner, &old);
         let exprs = &mut self.pipeline.exprs;
-        let values = parts.iter().zip(old).map(|(part, old)| accumulate(exprs, part, old, update.span)).collect();
         let condition = (guards.into_iter().chain(update.condition))
             .reduce(|all, next| exprs.binary(BinaryOp::And, all, next, span));
         let steps = Stage { place: partial_place, values, loops, condition, span: update.span };
         let steps = substitute_vars(exprs, &steps, &replacements);
-        let initial = parts.iter().zip(types).map(|(part, ty)| exprs.constant(identity(part.op, ty), span)).collect();
         self.pipeline.funcs[partial].stages = vec![definition(place, initial, update.span), steps];
         self.register(partial, Some(Origin::Partial { of: func }));
 
         // With no steps at all, the merge has none either, and the partial Func goes unused.
         let merged = if self.steps(&update.loops) == 0 { 0 } else { extents[kept.index()] };
-        self.merge(func, stage, partial, &parts, (&nest.axes[kept].name, merged));
+        self.merge(func, stage, partial, &combiner, (&nest.axes[kept].name, merged));
         self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, func, stage), &nest);
         Ok(partial)
+    }
+
+    /// What a partial result starts as, and what a step makes of `old`.
+    fn partial_values(
+        &mut self,
+        func: FuncId,
+        update: &Stage,
+        combiner: &Combiner,
+        old: &[ExprId],
+    ) -> (Vec<ExprId>, Vec<ExprId>) {
+        let (exprs, span) = (&mut self.pipeline.exprs, update.span);
+        let Combiner::Accumulate(parts) = combiner else {
+            let redirected = rewrite_stage(exprs, update, |exprs, expr| match exprs[expr].kind {
+                ExprKind::Call { func: callee, part, .. } if callee == func => Some(old[part]),
+                _ => None,
+            });
+            return (self.func(func).stages[0].values.clone(), redirected.values);
+        };
+        let both = |(part, &old): (&Accumulation, &ExprId)| {
+            (exprs.constant(identity(part.op, exprs[old].ty), span), accumulate(exprs, part, old, span))
+        };
+        parts.iter().zip(old).map(both).unzip()
     }
 
     fn check_rfactor(
@@ -152,8 +183,14 @@ impl Schedule {
         }
         for &(domain, axis) in &nest.domains {
             if let Domain::For(index) = domain {
-                // An accumulation's order doesn't matter, so `rev` is dropped.
-                let value = build.with(BinaryOp::Add, indices[&axis], ranges[index].0.into());
+                let (first, count) = (i64::from(ranges[index].0), ranges[index].1);
+                let (op, from) = if update.loops[index].reversed {
+                    (BinaryOp::Sub, first + count - 1)
+                } else {
+                    (BinaryOp::Add, first)
+                };
+                let from = build.number(from);
+                let value = build.exprs.binary(op, from, indices[&axis], span);
                 replacements.insert(update.loops[index].var, value);
             }
         }
@@ -161,7 +198,7 @@ impl Schedule {
     }
 
     /// Replaces the update by one that gathers the partial results.
-    fn merge(&mut self, func: FuncId, stage: usize, partial: FuncId, parts: &[Accumulation], kept: (&str, i64)) {
+    fn merge(&mut self, func: FuncId, stage: usize, partial: FuncId, combiner: &Combiner, kept: (&str, i64)) {
         let span = self.func(func).stages[stage].span;
         let place = self.func(func).stages[0].place.clone();
         let (var, index) = new_var(&mut self.pipeline, kept.0, span);
@@ -169,8 +206,12 @@ impl Schedule {
         let args: Vec<ExprId> = place.iter().copied().chain([index]).collect();
         let partials = call_parts(&mut self.pipeline, partial, &args, span);
         let exprs = &mut self.pipeline.exprs;
-        let values =
-            (0..parts.len()).map(|part| exprs.binary(parts[part].op, old[part], partials[part], span)).collect();
+        let values = match combiner {
+            Combiner::Accumulate(parts) => {
+                (0..parts.len()).map(|part| exprs.binary(parts[part].op, old[part], partials[part], span)).collect()
+            }
+            Combiner::Search(kind) => better_of(exprs, *kind, &old, &partials, span),
+        };
         let loops = vec![Indices { exprs, span }.counting(var, kept.1)];
         self.pipeline.funcs[func].stages[stage] = Stage { place, values, loops, condition: None, span };
     }

@@ -41,20 +41,11 @@ fn headers<'a>(source: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
 
 fn runs(path: &Path) -> Vec<CaseRun> {
     let (name, source) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(path).unwrap());
-    let parsed = front::parse(&source);
-    let pipeline = parsed.pipeline.unwrap_or_else(|| panic!("{name}: {:?}", parsed.diagnostics));
     let mut settings: Vec<&str> = headers(&source, "run").collect();
     if settings.is_empty() {
         settings.push("");
     }
-    let run = |settings: &str| CaseRun {
-        name: name.into(),
-        source: source.clone(),
-        settings: settings.into(),
-        arguments: arguments::bind(&pipeline, &given(&pipeline, settings)).unwrap(),
-        pipeline: pipeline.clone(),
-    };
-    settings.into_iter().map(run).collect()
+    settings.into_iter().map(|settings| CaseRun::new(name, &source, settings)).collect()
 }
 
 fn given(pipeline: &Pipeline, settings: &str) -> Given {
@@ -71,9 +62,20 @@ fn given(pipeline: &Pipeline, settings: &str) -> Given {
 }
 
 impl CaseRun {
+    pub fn new(name: &str, source: &str, settings: &str) -> Self {
+        let parsed = front::parse(source);
+        let pipeline = parsed.pipeline.unwrap_or_else(|| panic!("{name}: {:?}", parsed.diagnostics));
+        let arguments = arguments::bind(&pipeline, &given(&pipeline, settings)).unwrap();
+        Self { name: name.into(), source: source.into(), settings: settings.into(), pipeline, arguments }
+    }
+
     /// Plans it as its file says, for a browser's limits.
     pub fn compile(&self) -> Result<Verified, String> {
-        let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
+        self.compile_for(Limits::WEBGPU)
+    }
+
+    pub fn compile_for(&self, limits: Limits) -> Result<Verified, String> {
+        let options = Options { limits, schedule: ScheduleChoice::File };
         Ok(compile::compile(&self.pipeline, &self.arguments, &options).map_err(message)?.plan)
     }
 

@@ -4,6 +4,7 @@ use crate::cases::{CaseRun, check_each, message};
 use crate::emit::write_all;
 use std::collections::BTreeSet;
 use tintype_compiler::array::Array;
+use tintype_compiler::plan::{Limits, Verified};
 use tintype_compiler::reference::Outcome;
 use tintype_compiler::{interpret, reference};
 
@@ -22,13 +23,22 @@ fn schedules() {
     check_each("schedules", check);
 }
 
+/// At the cases' small sizes, only a device that a few threads fill gets the tiles that large images do.
+#[test]
+fn apps_with_large_tiles() {
+    check_each("apps", |run| agrees(run, &run.compile_for(Limits { saturating_threads: 8, ..Limits::WEBGPU })?));
+}
+
 fn check(run: &CaseRun) -> Result<(), String> {
     let plan = run.compile()?;
     write_all(&plan)?;
+    agrees(run, &plan)
+}
 
+pub fn agrees(run: &CaseRun, plan: &Verified) -> Result<(), String> {
     let inputs = run.inputs();
     let inputs: Vec<&Array> = inputs.iter().collect();
-    let found = interpret::run(&plan, &run.arguments, &inputs).map_err(message)?.outcome;
+    let found = interpret::run(plan, &run.arguments, &inputs).map_err(message)?.outcome;
     let expected = reference::run(&run.pipeline, &run.arguments, &inputs).map_err(message)?;
     if said(&found) != said(&expected) {
         return Err(format!("it says {:?}, not {:?}", found.messages, expected.messages));

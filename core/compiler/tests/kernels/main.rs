@@ -1,9 +1,11 @@
 //! The verifier, the shader writers and the plan interpreter: on kernels built by hand, and on the conformance cases.
 
+mod automatic;
 mod cases;
 mod conformance;
 mod emit;
 mod interpret;
+mod refusals;
 mod schedules;
 mod sketch;
 mod verify;

@@ -1,0 +1,133 @@
+//! What the automatic scheduler promises, beyond the right answer.
+
+use crate::cases::CaseRun;
+use crate::conformance::agrees;
+use tintype_compiler::plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Verified};
+
+fn app(name: &str, sizes: &str, limits: Limits) -> Verified {
+    let path = format!("{}/../../tests/conformance/apps/{name}.tin", env!("CARGO_MANIFEST_DIR"));
+    CaseRun::new(name, &std::fs::read_to_string(path).unwrap(), sizes).compile_for(limits).unwrap()
+}
+
+/// Compiles `source`, and checks its result on the interpreter.
+fn checked(source: &str, sizes: &str) -> Verified {
+    let run = CaseRun::new("case", source, sizes);
+    let plan = run.compile().unwrap();
+    agrees(&run, &plan).unwrap();
+    plan
+}
+
+/// The most statements that one thread executes.
+fn longest_path(block: &Block) -> u64 {
+    let length = |statement: &Stmt| match statement {
+        Stmt::If { then, otherwise, .. } => longest_path(then).max(longest_path(otherwise)),
+        Stmt::For { count, body, .. } => u64::from(*count) * longest_path(body),
+        _ => 1,
+    };
+    block.iter().map(length).sum()
+}
+
+fn has_atomics_in(kernel: &Kernel, space: impl Fn(Space) -> bool) -> bool {
+    kernel.memories.items().iter().any(|memory| memory.shape == Shape::Atomic && space(memory.space))
+}
+
+#[test]
+fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediates() {
+    for (name, limits) in
+        ["blur", "unsharp", "harris"].into_iter().flat_map(|name| [(name, Limits::DESKTOP), (name, Limits::WEBGPU)])
+    {
+        let plan = app(name, "W=1536,H=2560", limits);
+        assert_eq!(plan.kernels.len(), 1, "{name}");
+        assert!(plan.buffers.items().iter().all(|buffer| buffer.role != Role::Intermediate), "{name}");
+        assert!(plan.kernels[0].memories.items().iter().all(|memory| memory.shape == Shape::Wide), "{name}");
+    }
+}
+
+#[test]
+fn a_chain_of_stencils_costs_in_step_with_its_length() {
+    let statements = |stages: u32, sizes: &str| {
+        let source = format!(
+            "input img: f32[W, H]\ns[0] = repeat_edge(img)\n\
+             repeat n in 1..={stages} {{ s[n](x, y) = sum(s[n - 1](x + i, y + j) for i in -1..=1, j in -1..=1) / 9 }}\n\
+             last = s[{stages}]\noutput last[W, H]"
+        );
+        let plan = CaseRun::new("chain", &source, sizes).compile().unwrap();
+        plan.kernels.iter().map(|kernel| longest_path(&kernel.body)).sum::<u64>()
+    };
+    for sizes in ["W=5,H=3", "W=1024,H=1024"] {
+        assert!(statements(100, sizes) <= 15 * statements(10, sizes), "{sizes}");
+    }
+}
+
+#[test]
+fn a_long_chain_of_pointwise_funcs_is_cut_before_it_is_too_deep() {
+    checked("f[0](x) = x\nrepeat n in 1..=1500 { f[n](x) = f[n - 1](x) ^ n }\nlast = f[1500]\noutput last[9]", "");
+}
+
+#[test]
+fn no_thread_takes_all_the_steps_of_a_long_reduction() {
+    for value in [
+        "sum(i32(img(i, j)) for i in 0..W, j in 0..H)",
+        "i32(maximum(img(i, j) for i in 0..W, j in 0..H if i != j))",
+        "{ let best = argmin(img(i, j) for i in 0..W, j in rev(0..H)); best[0] + W * best[1] }",
+        "argmax(img(i, j) for i in 0..W, j in 0..H if j > 150)[1]",
+    ] {
+        let plan = checked(&format!("input img: u8[W, H]\nresult() = {value}\noutput result[]"), "W=301,H=200");
+        assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 6000), "{value}");
+    }
+}
+
+#[test]
+fn a_histogram_is_counted_in_workgroup_memory() {
+    for (zero, width) in [("0", 300), ("0.0", 301), ("u8(0)", 300)] {
+        let source =
+            format!("input img: u8[W, H]\nn(b) = {zero}\nn(img(i, j)) += 1 for i in 0..W, j in 0..H\noutput n[256]");
+        let plan = checked(&source, &format!("W={width},H=50"));
+        assert!(has_atomics_in(plan.kernels.last().unwrap(), |space| space == Space::Workgroup), "{zero}");
+    }
+}
+
+#[test]
+fn threads_own_whole_words_of_narrow_outputs() {
+    for (call, shape) in [("x, y, c", "W, H, 3"), ("c, x, y", "3, W, H")] {
+        let source = format!("input img: u8[{shape}]\nf({call}) = ~img({call})\noutput f[{shape}]");
+        for sizes in ["W=1,H=1", "W=37,H=5", "W=1001,H=700"] {
+            let plan = CaseRun::new("invert", &source, sizes).compile().unwrap();
+            assert!(!has_atomics_in(&plan.kernels[0], |_| true), "{shape} at {sizes}");
+        }
+    }
+}
+
+#[test]
+fn a_scan_keeps_its_last_result_in_a_register() {
+    let source = "input img: i32[W, H]\nf(x, y) = img(x, y)\nf(x, j) += f(x, j - 1) for j in 1..H\noutput f[W, H]";
+    let (plan, steps) = (checked(source, "W=3,H=200"), 199);
+    fn loads(kernel: &Kernel, block: &Block) -> u64 {
+        let count = |statement: &Stmt| match statement {
+            Stmt::Let(value) => matches!(kernel.values[*value].op, Op::Load { .. }).into(),
+            Stmt::If { then, .. } => loads(kernel, then),
+            Stmt::For { count, body, .. } => u64::from(*count) * loads(kernel, body),
+            _ => 0,
+        };
+        block.iter().map(count).sum()
+    }
+    assert!(loads(&plan.kernels[1], &plan.kernels[1].body) < steps * 5 / 4);
+}
+
+#[test]
+fn plans_keep_to_small_limits() {
+    let limits = Limits {
+        workgroup_threads: 32,
+        workgroup_size: [16, 16, 4],
+        workgroup_bytes: 1024,
+        workgroups_per_axis: 1000,
+        storage_bindings: 3,
+        ..Limits::WEBGPU
+    };
+    for name in ["unsharp", "hist", "bilateral_grid", "interpolate"] {
+        for kernel in &app(name, "W=640,H=480", limits).kernels {
+            assert!(kernel.workgroup_size.iter().product::<u32>() <= 32 && kernel.workgroup_bytes() <= 1024, "{name}");
+            assert!(kernel.bindings().count() <= 3 && kernel.grid.iter().all(|&count| count <= 1000), "{name}");
+        }
+    }
+}

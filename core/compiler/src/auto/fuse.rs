@@ -25,6 +25,9 @@ const SHARED_POINT: f64 = 12.0;
 /// Each time a workgroup holds this much more, fewer fit on the device, and another tile costs as much again.
 const CROWDED_BYTES: f64 = 8192.0;
 const OPEN_LOAD: f64 = 0.5;
+/// A load at a place that the next thread may not share, with its own address to work out.
+const GATHER: f64 = 2.0 * LOAD;
+const RIPPLE_LEVELS: u32 = 6;
 
 pub fn place_all(
     schedule: &mut Schedule,
@@ -80,46 +83,32 @@ impl Placer<'_> {
         let sources: f64 = profile.callees.iter().map(|callee| self.profiles[callee.index()].footprint).sum();
 
         let root = self.storing_cost(func) + (kernels - 1.0) * profile.bytes * BYTE + spread * point_work + loads;
-        let inline = inline_work + (kernels - 1.0) * sources * BYTE + self.knock_on(func, evaluations / spread);
-        let inline = if fits && is_shallow { inline } else { f64::INFINITY };
-        let shared = self.shared_tile(func, &demands).map(|shared| {
+        let inline = if fits && is_shallow { inline_work + (kernels - 1.0) * sources * BYTE } else { f64::INFINITY };
+        let is_erratic = demands.values().any(|demand| demand.motion() == Motion::Erratic);
+        let upstream_cost = |points: f64, only_own: bool| {
+            let mut ripple = Ripple { placer: self, is_erratic, only_own, seen: FxHashSet::default() };
+            ripple.cost(func, points / 1.1, RIPPLE_LEVELS)
+        };
+        let shared = self.shared_tile(func, &demands).filter(|shared| {
             let kernel = &self.kernels[shared.kernel];
             let points = kernel.blocks * point_count(&shared.block) as f64;
             let overhead = kernel.blocks * kernel.threads as f64 * BARRIER + loads;
             let crowding = 1.0 + kernel.shared_bytes as f64 / CROWDED_BYTES;
-            (points * (point_work + SHARED_POINT * crowding) + overhead + self.knock_on(func, points / spread), shared)
+            let cost = points * (point_work + SHARED_POINT * crowding) + overhead;
+            // A producer that has other readers in this kernel is repeated for them either way.
+            let beats_inline = cost + upstream_cost(points, true) < inline + upstream_cost(evaluations, true);
+            let inline_is_out = root < inline + upstream_cost(evaluations, false);
+            (beats_inline || inline_is_out) && cost + upstream_cost(points, false) < root
         });
         match shared {
-            Some((cost, shared)) if cost < inline.min(root) => self.in_workgroup(func, shared),
-            _ if inline <= root => self.in_threads(func, demands, false),
-            _ => self.at_root(func, upstream),
+            Some(shared) => self.in_workgroup(func, shared),
+            None if inline + upstream_cost(evaluations, false) <= root => self.in_threads(func, demands, false),
+            None => self.at_root(func, upstream),
         }
     }
 
     fn storing_cost(&self, func: FuncId) -> f64 {
         DISPATCH * self.saturating() + 2.0 * self.profiles[func.index()].bytes * BYTE
-    }
-
-    /// What evaluating `func` `redundancy` times over adds upstream, until storing a producer is cheaper.
-    fn knock_on(&self, func: FuncId, redundancy: f64) -> f64 {
-        self.knock_on_within(func, (redundancy - 1.0).max(0.0), 6, &mut FxHashSet::default())
-    }
-
-    fn knock_on_within(&self, func: FuncId, extra: f64, levels: u32, seen: &mut FxHashSet<FuncId>) -> f64 {
-        let own = &self.profiles[func.index()];
-        let mut total = 0.0;
-        for &callee in &own.callees {
-            let (profile, is_open) = (&self.profiles[callee.index()], self.schedule.of(callee).compute.is_none());
-            // What a Func with other readers costs is settled by all of them.
-            let is_open = is_open && profile.readers == 1;
-            if levels > 0 && is_open && !profile.is_foldable && self.is_pointwise(callee) && seen.insert(callee) {
-                let again = extra
-                    * profile.volume.min(own.volume * own.stages.iter().map(|work| work.loads).sum::<f64>())
-                    * profile.point_cost;
-                total += (again + self.knock_on_within(callee, extra, levels - 1, seen)).min(self.storing_cost(callee));
-            }
-        }
-        total
     }
 
     /// The operations and loads of computing `func` in its readers' threads, and whether that fits them.
@@ -155,9 +144,42 @@ impl Placer<'_> {
     fn loads(&self, needs: &[(FuncId, Demand)]) -> f64 {
         let cost = |(callee, need): &(FuncId, Demand)| match self.schedule.func(*callee).is_computed() {
             _ if self.profiles[callee.index()].is_foldable && need.motion() == Motion::Constant => 0.0,
+            _ if need.motion() == Motion::Erratic => need.points.len() as f64 * GATHER,
             true => need.points.len() as f64 * OPEN_LOAD,
             false => need.points.len() as f64 * LOAD,
         };
         needs.iter().map(cost).sum()
+    }
+}
+
+/// What evaluating a Func more often than once a point adds upstream, until storing a producer is cheaper.
+struct Ripple<'a> {
+    placer: &'a Placer<'a>,
+    /// Its points lie apart, so they share none of their producers' points.
+    is_erratic: bool,
+    /// Producers with other readers are left out.
+    only_own: bool,
+    seen: FxHashSet<FuncId>,
+}
+
+impl Ripple<'_> {
+    fn cost(&mut self, func: FuncId, evaluations: f64, levels: u32) -> f64 {
+        let (placer, own) = (self.placer, &self.placer.profiles[func.index()]);
+        let loads: f64 = own.stages.iter().map(|work| work.loads).sum();
+        let mut total = 0.0;
+        for &callee in &own.callees {
+            let profile = &placer.profiles[callee.index()];
+            let is_open = placer.schedule.of(callee).compute.is_none() && placer.is_pointwise(callee);
+            let counts = is_open && !profile.is_foldable && (!self.only_own || profile.readers == 1);
+            if levels == 0 || !counts || !self.seen.insert(callee) {
+                continue;
+            }
+            let needed = profile.volume.min(own.volume * loads);
+            let ratio = if self.is_erratic { loads / own.callees.len() as f64 } else { needed / own.volume };
+            let repeats = (evaluations * ratio - needed.max(placer.saturating())).max(0.0);
+            let again = repeats * profile.point_cost + self.cost(callee, evaluations * ratio, levels - 1);
+            total += again.min(placer.storing_cost(callee));
+        }
+        total
     }
 }

@@ -82,7 +82,8 @@ impl<'a> Intervals<'a> {
     /// The interval of an index. Hashes do wrap, so the language's word that an index doesn't overflow is only taken
     /// where there would be no bound without it.
     pub(super) fn in_scope(&mut self, scope: Scope, root: ExprId) -> Interval {
-        self.without_overflow(scope, root, &mut FxHashMap::default())
+        let trusting = self.without_overflow(scope, root, &mut FxHashMap::default());
+        if trusting.is_bounded() { trusting } else { self.wrapping(scope, root) }
     }
 
     fn without_overflow(&mut self, scope: Scope, root: ExprId, found: &mut FxHashMap<ExprId, Interval>) -> Interval {

@@ -30,6 +30,10 @@ impl Builder {
         {
             return (value, false);
         }
+        let is_postponed = |store: &Stmt| matches!(*store, Stmt::Store { memory: target, .. } if target == memory);
+        if stored.base != form.terms && self.postponed.iter().any(is_postponed) {
+            self.catch_up();
+        }
         if !wide || form.common_factor(4) != 4 {
             return (self.intern_version(Op::Load { memory, index }, ty, version), false);
         }
@@ -40,16 +44,24 @@ impl Builder {
 
     pub fn store(&mut self, memory: MemoryId, index: ValueId, value: ValueId) {
         let value = self.bitcast(value, self.memories[memory].element);
-        let (form, mut stored) = (self.exact_form(index), std::mem::take(&mut self.stored[memory.index()]));
-        self.write(memory, Stmt::Store { memory, index, value });
+        let (form, space) = (self.exact_form(index), self.memories[memory].space);
+        let statement = Stmt::Store { memory, index, value };
         // After a barrier, another thread may have replaced a word of workgroup memory.
-        if self.memories[memory].space != Space::Workgroup {
-            if stored.base != form.terms {
-                stored = Stored { base: form.terms, words: FxHashMap::default() };
-            }
-            stored.words.insert(form.constant, (self.scope(), value));
-            self.stored[memory.index()] = stored;
+        if space == Space::Workgroup {
+            return self.write(memory, statement);
         }
+        if self.stored[memory.index()].base != form.terms {
+            self.catch_up();
+            self.stored[memory.index()] = Stored { base: form.terms, words: FxHashMap::default() };
+        }
+        let scope = self.scope();
+        self.stored[memory.index()].words.insert(form.constant, (scope, value));
+        self.versions[memory.index()] += 1;
+        if space == Space::Private { self.push(statement) } else { self.postponed.push(statement) }
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        std::mem::take(&mut self.postponed).into_iter().for_each(|store| self.push(store));
     }
 
     pub fn store_wide(&mut self, memory: MemoryId, group: Affine, values: [ValueId; 4]) {
@@ -62,6 +74,7 @@ impl Builder {
     pub fn write(&mut self, memory: MemoryId, statement: Stmt) {
         self.versions[memory.index()] += 1;
         self.stored[memory.index()].words.clear();
+        self.catch_up();
         self.push(statement);
     }
 

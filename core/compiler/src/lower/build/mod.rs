@@ -59,6 +59,8 @@ pub struct Builder {
     versions: Vec<u32>,
     /// By memory: what this thread has stored there and may read back without a load.
     stored: Vec<memory::Stored>,
+    /// Stores to a buffer that wait until the next statement that could tell, so that loads run ahead of them.
+    postponed: Block,
     survey: Option<facts::Survey>,
 }
 
@@ -205,11 +207,13 @@ impl Builder {
     }
 
     pub fn open(&mut self) {
+        self.catch_up();
         self.blocks.push((Scope { number: self.is_open.len(), first_value: self.values.len() }, Block::new()));
         self.is_open.push(true);
     }
 
     pub fn close(&mut self) -> Block {
+        self.catch_up();
         let (scope, block) = self.blocks.pop().expect("a block is open");
         self.is_open[scope.number] = false;
         self.facts.retain(|fact| fact.depth <= self.blocks.len());

@@ -72,7 +72,7 @@ impl<'a> Intervals<'a> {
     pub fn of(&mut self, expr: ExprId, vars: &[(VarId, Interval)]) -> Interval {
         let free_vars = &self.pipeline.exprs[expr].free_vars;
         let scope = self.scope(vars.iter().filter(|(var, _)| free_vars.contains(var)).copied().collect());
-        self.in_scope(scope, expr)
+        self.wrapping(scope, expr)
     }
 
     pub(super) fn scope(&mut self, bindings: Bindings) -> Scope {

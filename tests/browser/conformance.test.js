@@ -16,8 +16,8 @@ import { PYTHON, SITE, file, launch } from "./harness.js";
 /** @typedef {import("playwright-core").Page} Page */
 /** @typedef {{status: number, stdout: string, stderr: string}} Answer */
 
-/** Short of conformance.py's own 120 s, so that a new browser is ready before the next case. */
-const PATIENCE_MS = 100_000;
+/** Well short of conformance.py's own 120 s, since closing a stalled browser takes another 30. */
+const PATIENCE_MS = 60_000;
 
 /**
  * Runs in the page. Files travel as base64, and devices are kept from one run to the next.

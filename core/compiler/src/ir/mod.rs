@@ -4,6 +4,7 @@
 
 mod directive;
 mod expr;
+pub(crate) mod rewrite;
 mod types;
 
 pub use directive::*;

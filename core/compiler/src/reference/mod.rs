@@ -2,6 +2,7 @@
 //!
 //! It is the judge in tests, and the fallback where there is no GPU.
 
+mod hoist;
 mod lanes;
 mod machine;
 mod placement;
@@ -54,6 +55,7 @@ fn run_within(
     inputs: &[&Array],
 ) -> Result<Outcome, Diagnostic> {
     check_inputs(pipeline, arguments, inputs)?;
+    let pipeline = &*hoist::hoist_reductions(pipeline, arguments);
     let regions = bounds::infer(pipeline, arguments)?;
     let mut order = pipeline.producers_first();
     order.retain(|&func| regions.get(func).is_some());

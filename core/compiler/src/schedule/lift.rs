@@ -1,9 +1,9 @@
 //! `f.reduction(n)`: a reduction expression turned into a Func with one update, so that it can be scheduled.
 
 use super::dependence::identity;
-use super::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
 use crate::ir::{
     BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
     VarId,

@@ -9,7 +9,6 @@ mod lift;
 pub mod mapping;
 pub mod nest;
 mod place;
-mod rewrite;
 mod rfactor;
 mod sites;
 mod wrap;

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::dependence::{Accumulation, accumulations, default_nest, identity};
 use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
-use super::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
 
 /// How partial results join.

@@ -1,11 +1,11 @@
 //! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed in place.
 
-use super::rewrite::{call_parts, copy_vars, definition, redirect_calls};
 use super::{Level, Origin, Schedule};
 use crate::bounds::Regions;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate;
 use crate::ir::FuncId;
+use crate::ir::rewrite::{call_parts, copy_vars, definition, redirect_calls};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.

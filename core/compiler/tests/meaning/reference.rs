@@ -128,3 +128,10 @@ fn a_require_fails_only_where_conditions_and_filters_pass() {
     assert_eq!(failure("f(x) = sum(require(x < 7, x, \"at\", x) for i in 0..3 if x < 7)"), None);
     assert_eq!(failure("f(x) = 0\nf(x) += require(x < 7, x, \"at\", x) if x < 7"), None);
 }
+
+#[test]
+fn a_reduction_is_not_repeated_for_the_variables_that_it_ignores() {
+    let source = "f(x, y) = x + sum(print(i * y) for i in 0..100) + argmax(i % 70 for i in 0..100)[0]\noutput f[50, 2]";
+    assert_eq!(values(source)[48..52], [117.0, 118.0, 5019.0, 5020.0]);
+    assert_eq!(run(source).unwrap().messages.prints.len(), 200);
+}

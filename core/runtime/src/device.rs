@@ -114,7 +114,10 @@ impl Device {
         };
         let driver = format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned();
         let info = DeviceInfo { backend, name: adapter.name, driver, fallback: None };
-        let limits = plan_limits(&limits.within(device.limits()));
+        let mut limits = plan_limits(&limits.within(device.limits()));
+        if info.name.starts_with("llvmpipe") {
+            limits.loop_rounds = LLVMPIPE_LOOP_ROUNDS;
+        }
         let cache = KernelCache::new();
         Ok(Self { gpu: Some(Arc::new(Gpu::new(device, queue, cache.clone()))), cache, info, limits })
     }
@@ -212,6 +215,9 @@ async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Resul
     opened.map_err(|error| format!("{} could not be opened ({error})", adapter.get_info().name))
 }
 
+/// Mesa's software driver leaves every loop once a thread has made this many rounds, and reports nothing.
+const LLVMPIPE_LOOP_ROUNDS: u64 = 65_535;
+
 fn plan_limits(limits: &wgpu::Limits) -> Limits {
     // These two count the uniform buffer too.
     let buffers =
@@ -231,6 +237,7 @@ fn plan_limits(limits: &wgpu::Limits) -> Limits {
         binding_bytes: binding_bytes.min(i32::MAX as u64) / 16 * 16,
         // wgpu can't tell how wide a device is.
         saturating_threads: Limits::DESKTOP.saturating_threads,
+        loop_rounds: u64::MAX,
     }
 }
 

@@ -114,3 +114,21 @@ fn an_output_is_written_through_a_link_and_keeps_its_permissions() {
     assert_eq!(folder.read_npy("target.npy").1, [2, 3, 4]);
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+/// Mesa's software driver would end these loops early, and say nothing.
+#[test]
+fn a_long_serial_loop_is_right_or_refused() {
+    for (steps, must_run) in [(65_000, true), (65_534, true), (65_537, false), (300_001, false)] {
+        let folder = Folder::new(&format!(
+            "f() = u32(1)\nf() = (f() * 31) ^ u32(i) for i in 0..{steps}\noutput f[]\nschedule {{ f.compute_root() }}"
+        ));
+        let done = Done::of(&mut folder.command("run p.tin --out f.npy"));
+        if done.status == Some(0) || must_run {
+            done.expect(0, &[]);
+            let expected = (0..steps).fold(1u32, |hash, step| hash.wrapping_mul(31) ^ step);
+            assert_eq!(folder.read_npy("f.npy").1, expected.to_le_bytes(), "{steps}");
+        } else {
+            done.expect(1, &["this device gives up after 65535"]);
+        }
+    }
+}

@@ -14,8 +14,8 @@ use super::scalar::word;
 use super::storage::{Owner, Storage};
 use crate::bounds::Intervals;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprId, FuncId, LoopKind, Pipeline, ReductionId, Type};
-use crate::plan::{Binary, BufferId, Kernel, Limits, MemoryId, Op, Space, Uniform, ValueId, Word};
+use crate::ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
+use crate::plan::{Binary, Block, BufferId, Kernel, Limits, MemoryId, Op, Space, Stmt, Uniform, ValueId, Word};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::AxisId;
 use crate::schedule::{Placed, SiteKey};
@@ -196,8 +196,7 @@ impl<'a> Lowerer<'a> {
         let names = &self.context.analysis.func_names;
         let own_name = &names[self.root.index()];
         let evaluated = self.placed.order.iter().filter(|func| self.evaluated.contains(func));
-        let uniform =
-            |param: &crate::ir::Param| Uniform { name: param.name.clone(), ty: uniform_word(param.default.ty) };
+        let uniform = |param: &Param| Uniform { name: param.name.clone(), ty: uniform_word(param.default.ty) };
         let mut kernel = Kernel {
             name: if stage == 0 { own_name.to_string() } else { format!("{own_name}.update({})", stage - 1) },
             funcs: evaluated.map(|func| names[func.index()].to_string()).collect(),
@@ -217,8 +216,27 @@ impl<'a> Lowerer<'a> {
             let culprit = self.placed.order.iter().find(|func| *names[func.index()] == *largest).unwrap_or(&self.root);
             return Err(super::nested::overfull_thread(self.placed, *culprit, bytes).into());
         }
+        let (rounds, limit) = (loop_rounds(&kernel.body), self.context.limits.loop_rounds);
+        if rounds > limit {
+            let name = &kernel.name;
+            let message = format!("a thread of `{name}` loops {rounds} times, and this device gives up after {limit}");
+            let error = Diagnostic::error(self.pipeline.funcs[self.root].stages[stage].span, message);
+            return Err(error
+                .hint("spread the work over more threads, or use a hardware GPU or the reference back end")
+                .into());
+        }
         Ok(kernel)
     }
+}
+
+/// Counts the round that leaves a loop, and both sides of a branch, since threads that run in lockstep take both.
+fn loop_rounds(block: &Block) -> u64 {
+    let rounds = |statement: &Stmt| match statement {
+        Stmt::For { count, body, .. } => (u64::from(*count) + 1).saturating_mul(loop_rounds(body).saturating_add(1)),
+        Stmt::If { then, otherwise, .. } => loop_rounds(then).saturating_add(loop_rounds(otherwise)),
+        _ => 0,
+    };
+    block.iter().map(rounds).fold(0, u64::saturating_add)
 }
 
 /// A uniform can't be a `Bool`.

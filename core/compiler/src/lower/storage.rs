@@ -7,7 +7,7 @@ use super::kernel::{Lowerer, Values};
 use super::scalar::word;
 use crate::bounds::Interval;
 use crate::ir::{FuncId, ReductionId, Source, Type};
-use crate::plan::{Binary, BufferId, Memory, MemoryId, Role, Shape, Space, Unary, ValueId, Word};
+use crate::plan::{Binary, BufferId, Layout, Memory, MemoryId, Role, Shape, Space, Unary, ValueId, Word};
 
 /// What a memory is for. It is declared once, and reused each time that comes round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,7 +90,7 @@ impl Lowerer<'_> {
             _ => Word::U32,
         };
         let memory = self.bind_buffer(buffer, element, func == self.root);
-        let part = |(layout, word): &(crate::plan::Layout, i64)| {
+        let part = |(layout, word): &(Layout, i64)| {
             let (lanes, mut strides) = (4 / layout.ty().bytes() as i64, vec![0; order.len()]);
             order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
             Part {

@@ -69,6 +69,8 @@ pub struct Limits {
     pub binding_bytes: u64,
     /// About how many threads keep the device busy. With fewer, the automatic scheduler gives each less work.
     pub saturating_threads: u32,
+    /// The most rounds that a thread may make, in all its loops together.
+    pub loop_rounds: u64,
 }
 
 impl Limits {
@@ -81,6 +83,7 @@ impl Limits {
         storage_bindings: 8,
         binding_bytes: 128 << 20,
         saturating_threads: 65_536,
+        loop_rounds: u64::MAX,
     };
 
     /// A typical desktop GPU, for planning without a device.
@@ -92,6 +95,7 @@ impl Limits {
         storage_bindings: 30,
         binding_bytes: (1 << 31) - 16,
         saturating_threads: 65_536,
+        loop_rounds: u64::MAX,
     };
 
     /// WGSL guarantees this much for a function's variables.

@@ -154,7 +154,8 @@ fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxH
     let extents = root_extents(&placed.schedule, placed.regions(func), func, stage);
     let nest = &mut placed.schedule.of_mut(func).nests[stage];
     let mut candidates = parallel_candidates(nest);
-    candidates.retain(|&axis| !sliding.contains(&key(axis)));
+    // A loop of one step stays where it is; as a block loop it would take its producers out of the threads.
+    candidates.retain(|&axis| extents[axis.index()] > 1 && !sliding.contains(&key(axis)));
     let (mut inside, outside): (Vec<AxisId>, Vec<AxisId>) =
         candidates.into_iter().partition(|&axis| nest.position(axis) < outermost_host);
     inside.retain(|&axis| shared_host.is_none_or(|host| nest.position(axis) < host));

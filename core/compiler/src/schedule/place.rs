@@ -262,9 +262,27 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
             .hint("use `gpu_threads` alone, or `compute_root()`"));
         }
     }
+    let innermost_block = nest.of_kind(LoopKind::GpuBlocks).next();
+    let outermost_thread = nest.of_kind(LoopKind::GpuThreads).next_back();
+    if let Some((block, thread)) = innermost_block.zip(outermost_thread)
+        && nest.position(block) < nest.position(thread)
+        && stores_at(schedule, func, &nest.axes[block].name)
+    {
+        let (block, thread) = (&nest.axes[block], &nest.axes[thread].name);
+        let message =
+            format!("a Func is stored at the block loop `{}`, which is inside the thread loop `{thread}`", block.name);
+        return Err(
+            Diagnostic::error(block.marked_at, message).hint("`reorder` the block loops outside the thread loops")
+        );
+    }
     if let Some(fourth) = nest.of_kind(LoopKind::GpuThreads).nth(3) {
         let message = format!("`{}` has more than 3 thread loops", stage_name());
         return Err(Diagnostic::error(nest.axes[fourth].marked_at, message).hint("`fuse` two of them first"));
     }
     Ok(())
+}
+
+fn stores_at(schedule: &Schedule, host: FuncId, name: &str) -> bool {
+    let level = Level::At(host, name.into());
+    schedule.pipeline.funcs.ids().any(|func| schedule.of(func).store.as_ref().is_some_and(|store| store.0 == level))
 }

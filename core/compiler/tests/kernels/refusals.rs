@@ -78,6 +78,9 @@ fn schedules_that_could_race() {
     }
     let schedule = "out.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\nacross.store_at(out, xo).compute_at(out, xi)";
     assert_refused(&without_hash(), schedule, "store_at(out, xo)", "no further out than `store_at(out, xi)`");
+    let schedule =
+        "out.split(x, xo, xi, 4).gpu_blocks(xo).gpu_threads(y)\nacross.store_at(out, xo).compute_at(out, xi)";
+    assert_refused(&without_hash(), schedule, "gpu_blocks(xo)", "inside the thread loop `y`");
 }
 
 #[test]

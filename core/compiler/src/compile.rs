@@ -90,3 +90,35 @@ fn finish(placed: Placed, limits: &Limits) -> Result<Compiled, Diagnostic> {
     let (plan, loops) = lower(&placed, limits)?;
     Ok(Compiled { plan: plan::verify(plan, limits)?, loops, warnings: placed.warnings })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A pyramid whose indices divide, which is where inlining multiplies fastest.
+    const PYRAMID: &str = "
+        input img: f32[W, H]
+        level[0] = repeat_edge(img)
+        repeat j in 1..=8 { level[j](x, y) = sum(level[j - 1](2 * x + a, 2 * y + b) for a in -1..=1, b in -1..=1) }
+        back[8] = level[8]
+        repeat j in rev(0..8) {
+            back[j](x, y) = level[j](x, y) + sum(back[j + 1]((x + a) / 2, (y + b) / 2) for a in 0..2, b in 0..2)
+        }
+        result = back[0]
+        output result[W, H]";
+
+    #[test]
+    fn either_ambition_keeps_kernels_small() {
+        let pipeline = crate::front::parse(PYRAMID).pipeline.unwrap();
+        for (ambition, size) in
+            [auto::Ambition::Fused, auto::Ambition::Plain].into_iter().flat_map(|each| [(each, 37), (each, 1500)])
+        {
+            let mut schedule = Schedule::new(&pipeline, &Arguments { sizes: vec![size; 2], params: vec![] });
+            schedule.set_level(pipeline.outputs[0].func, crate::schedule::Level::Root);
+            let (schedule, regions) = auto::complete(schedule, &Limits::WEBGPU, ambition).unwrap();
+            let plan = finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU).unwrap().plan;
+            let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
+            assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");
+        }
+    }
+}

@@ -33,7 +33,9 @@ pub struct Coordinate {
 }
 
 fn symbol_for(makings: impl Hash) -> u32 {
-    (FxBuildHasher.hash_one(makings) >> 32) as u32
+    // On 32-bit targets the high half is zero.
+    let hash = FxBuildHasher.hash_one(makings);
+    (hash >> 32) as u32 ^ hash as u32
 }
 
 impl Coordinate {

@@ -76,8 +76,11 @@ impl Placer<'_> {
         // Past this size no producer is inlined by choice, so a sample of the points serves as well.
         let sample;
         let demand = if demand.points.len() > 4 * MOST_LIVE_POINTS {
-            sample =
-                Demand { points: demand.points.iter().take(4 * MOST_LIVE_POINTS).cloned().collect(), ..demand.clone() };
+            // Sorted, so that every platform takes the same ones.
+            let mut points: Vec<_> = demand.points.iter().cloned().collect();
+            points
+                .sort_by_cached_key(|point| point.iter().rev().map(|coordinate| coordinate.value).collect::<Vec<_>>());
+            sample = Demand { points: points.into_iter().take(4 * MOST_LIVE_POINTS).collect(), ..demand.clone() };
             &sample
         } else {
             demand

@@ -52,7 +52,7 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
     } else if written.is_none_or(|written| written.auto) {
         // The scheduler works from estimates, so a bold choice may turn out not to fit.
         let attempt = |ambition| {
-            let (schedule, regions) = auto::complete(schedule.clone(), limits, ambition)?;
+            let (schedule, regions) = auto::complete(schedule.clone(), &regions, limits, ambition)?;
             finish(place(schedule, regions, limits)?, limits)
         };
         return attempt(auto::Ambition::Fused).or_else(|_| attempt(auto::Ambition::Plain));
@@ -115,7 +115,8 @@ mod tests {
         {
             let mut schedule = Schedule::new(&pipeline, &Arguments { sizes: vec![size; 2], params: vec![] });
             schedule.set_level(pipeline.outputs[0].func, crate::schedule::Level::Root);
-            let (schedule, regions) = auto::complete(schedule, &Limits::WEBGPU, ambition).unwrap();
+            let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
+            let (schedule, regions) = auto::complete(schedule, &regions, &Limits::WEBGPU, ambition).unwrap();
             let plan = finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU).unwrap().plan;
             let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
             assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");

@@ -28,16 +28,18 @@ pub enum Ambition {
     Plain,
 }
 
-/// Gives the finished schedule and its regions.
+/// Gives the finished schedule and its regions, from those of the unfinished one.
 pub fn complete(
     mut schedule: Schedule,
+    regions: &Regions,
     limits: &Limits,
     ambition: Ambition,
 ) -> Result<(Schedule, Regions), Diagnostic> {
     let pinned = respect_written(&mut schedule);
+    let funcs = schedule.pipeline.funcs.len();
     parallel::lift_long_reductions(&mut schedule, &pinned);
     let infer = |schedule: &Schedule| bounds::infer(&schedule.pipeline, &schedule.arguments);
-    let mut regions = infer(&schedule)?;
+    let mut regions = if schedule.pipeline.funcs.len() > funcs { infer(&schedule)? } else { regions.clone() };
     if parallel::spread_reductions(&mut schedule, &regions, &pinned, limits, ambition)? {
         regions = infer(&schedule)?;
     }

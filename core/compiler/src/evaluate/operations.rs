@@ -75,14 +75,20 @@ pub fn binary(op: BinaryOp, ty: Type, left: u32, right: u32) -> u32 {
     }
 }
 
+/// The value that `op` leaves others unchanged by.
+pub fn neutral(op: BinaryOp, ty: Type) -> Scalar {
+    match op {
+        BinaryOp::Mul => Scalar::from_i64(ty, 1),
+        BinaryOp::Min => Scalar::highest(ty),
+        BinaryOp::Max => Scalar::lowest(ty),
+        BinaryOp::And => Scalar::from_i64(ty, -1),
+        _ => Scalar::from_i64(ty, 0),
+    }
+}
+
 /// What a reduction of values of type `ty` gives over nothing.
 pub fn identity(kind: ReductionKind, ty: Type) -> Scalar {
-    match kind {
-        ReductionKind::Sum => Scalar::from_i64(ty, 0),
-        ReductionKind::Product => Scalar::from_i64(ty, 1),
-        ReductionKind::Minimum | ReductionKind::ArgMin => Scalar::highest(ty),
-        ReductionKind::Maximum | ReductionKind::ArgMax => Scalar::lowest(ty),
-    }
+    neutral(combiner(kind), ty)
 }
 
 /// The operation that takes one more value into a reduction.

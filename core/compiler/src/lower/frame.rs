@@ -10,6 +10,7 @@ use super::storage::Storage;
 use super::store::Granule;
 use crate::bounds::Interval;
 use crate::diagnostic::Diagnostic;
+use crate::evaluate::Axis;
 use crate::ir::{FuncId, LoopKind, VarId};
 use crate::plan::{Binary, ValueId};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
@@ -210,12 +211,10 @@ impl<'a> Lowerer<'a> {
                 }
                 Domain::For(place) => {
                     let each = &func.stages[frame.stage].loops[place];
-                    let (start, count) = self.placed.schedule.range(each);
-                    let last = i64::from(start) + count - 1;
-                    let ends = match each.reversed {
-                        true => index.reversed().map(|end| build.materialise(build.form(end).scaled(-1).offset(last))),
-                        false => index.map(|end| build.offset(end, start.into())),
-                    };
+                    let Axis { first, step, .. } = self.placed.schedule.sequence(each);
+                    let ascending = if step < 0 { index.reversed() } else { index };
+                    let ends = ascending
+                        .map(|end| build.materialise(build.form(end).scaled(step.into()).offset(first.into())));
                     (each.var, ends)
                 }
             }

@@ -7,9 +7,10 @@ use super::expr::Env;
 use super::frame::{Frame, Reason};
 use super::kernel::{Lowered, Lowerer, Values};
 use super::store::Lane;
+use crate::evaluate::neutral;
 use crate::ir::{BinaryOp, Scalar};
 use crate::plan::{Binary, Space, Stmt, Unary, ValueId};
-use crate::schedule::dependence::{accumulations, identity};
+use crate::schedule::dependence::accumulations;
 
 type Guards = [(Reason, ValueId)];
 
@@ -90,7 +91,7 @@ impl Lowerer<'_> {
     fn accumulate_point(&mut self, frame: &Frame, env: &mut Env) -> Lowered {
         let parts = accumulations(self.pipeline, frame.func, frame.stage).expect("`atomic` checked the update");
         let (op, ty) = (parts[0].op, self.pipeline.funcs[frame.func].types[0]);
-        let mut amount = self.build.scalar(identity(op, ty));
+        let mut amount = self.build.scalar(neutral(op, ty));
         for &(term, subtracted) in &parts[0].terms {
             let term = self.eval(env, term)?;
             amount = self.build.apply_binary(if subtracted { BinaryOp::Sub } else { op }, amount, term, ty);

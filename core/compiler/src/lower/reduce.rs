@@ -10,6 +10,7 @@ use super::analysis::body_of;
 use super::expr::Env;
 use super::kernel::{Lowered, Lowerer, Values};
 use super::storage::{Owner, Part};
+use crate::evaluate::Axis;
 use crate::ir::{BinaryOp, ExprId, ExprKind, Reduction, ReductionId, ReductionKind, Scalar};
 use crate::plan::{Binary, Space, Unary, ValueId};
 
@@ -66,10 +67,10 @@ impl Lowerer<'_> {
     /// The result over the innermost `level` loops.
     fn reduce_loops(&mut self, env: &mut Env, job: &Job, level: usize) -> Lowered<Values> {
         let Some(each) = job.reduction.loops[..level].last() else { return self.term(env, job) };
-        let (start, count) = self.placed.schedule.range(each);
-        let (first, direction) = if each.reversed { (i64::from(start) + count - 1, -1) } else { (start.into(), 1) };
+        let Axis { first, step: direction, count } = self.placed.schedule.sequence(each);
+        let count = count as i64;
         let mut step = |this: &mut Self, index: ValueId| {
-            let value = this.build.materialise(this.build.form(index).scaled(direction).offset(first));
+            let value = this.build.materialise(this.build.form(index).scaled(direction.into()).offset(first.into()));
             this.build.name(value, &this.pipeline.vars[each.var].name.as_str().into());
             env.with(&[(each.var, value)], |env| this.reduce_loops(env, job, level - 1))
         };

@@ -1,7 +1,7 @@
 //! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
 
 use super::nest::{Domain, Nest, Role};
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Scalar, Stage, Type, VarId};
+use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, VarId};
 
 /// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
 #[derive(Clone, Debug)]
@@ -98,15 +98,4 @@ fn accumulation(exprs: &Exprs, func: FuncId, stage: &Stage, part: usize, value: 
     let ExprKind::Call { func: callee, ref args, part: read } = exprs[rest].kind else { return None };
     let same_place = args.iter().zip(&stage.place).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
     (callee == func && read == part && same_place).then_some(Accumulation { op: family(op), terms })
-}
-
-/// The value that `op` leaves others unchanged by.
-pub fn identity(op: BinaryOp, ty: Type) -> Scalar {
-    match op {
-        BinaryOp::Mul => Scalar::from_i64(ty, 1),
-        BinaryOp::Min => Scalar::highest(ty),
-        BinaryOp::Max => Scalar::lowest(ty),
-        BinaryOp::And => Scalar::from_i64(ty, -1),
-        _ => Scalar::from_i64(ty, 0),
-    }
 }

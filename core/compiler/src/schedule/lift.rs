@@ -1,8 +1,8 @@
 //! `f.reduction(n)`: a reduction expression turned into a Func with one update, so that it can be scheduled.
 
-use super::dependence::identity;
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::evaluate::{combiner, neutral};
 use crate::ir::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
 use crate::ir::{
     BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
@@ -12,13 +12,7 @@ use crate::ir::{
 impl ReductionKind {
     /// The operation that folds the values, unless places are tracked too.
     pub(crate) fn fold(self) -> Option<BinaryOp> {
-        match self {
-            Self::Sum => Some(BinaryOp::Add),
-            Self::Product => Some(BinaryOp::Mul),
-            Self::Minimum => Some(BinaryOp::Min),
-            Self::Maximum => Some(BinaryOp::Max),
-            Self::ArgMin | Self::ArgMax => None,
-        }
+        (!matches!(self, Self::ArgMin | Self::ArgMax)).then(|| combiner(self))
     }
 }
 
@@ -124,7 +118,7 @@ impl Schedule {
     pub fn initial_values(&self, reduction: &Reduction) -> Vec<Scalar> {
         let types = reduction.values.iter().map(|&value| self.pipeline.exprs[value].ty);
         match reduction.kind.fold() {
-            Some(op) => types.map(|ty| identity(op, ty)).collect(),
+            Some(op) => types.map(|ty| neutral(op, ty)).collect(),
             None => {
                 let types = reduction.loops.iter().map(|_| Type::I32).chain(types).chain([Type::Bool]);
                 types.map(|ty| Scalar::from_i64(ty, 0)).collect()

@@ -105,6 +105,11 @@ impl Schedule {
         evaluate::loop_range(&self.pipeline, &self.arguments, each)
     }
 
+    /// The values that a `for` name takes, in order.
+    pub fn sequence(&self, each: &ForLoop) -> evaluate::Axis {
+        evaluate::Axis::of(&self.pipeline, &self.arguments, each)
+    }
+
     /// The number of steps of nested `for` loops.
     pub fn steps(&self, loops: &[ForLoop]) -> i64 {
         loops.iter().fold(1, |steps, each| steps.saturating_mul(self.range(each).1))

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::dependence::{Accumulation, accumulations, default_nest, identity};
+use super::dependence::{Accumulation, accumulations, default_nest};
 use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::evaluate::{Axis, neutral};
 use crate::ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
 
@@ -115,7 +116,7 @@ impl Schedule {
             return (self.func(func).stages[0].values.clone(), redirected.values);
         };
         let both = |(part, &old): (&Accumulation, &ExprId)| {
-            (exprs.constant(identity(part.op, exprs[old].ty), span), accumulate(exprs, part, old, span))
+            (exprs.constant(neutral(part.op, exprs[old].ty), span), accumulate(exprs, part, old, span))
         };
         parts.iter().zip(old).map(both).unzip()
     }
@@ -157,7 +158,7 @@ impl Schedule {
         replacements: &mut FxHashMap<VarId, ExprId>,
         span: Span,
     ) -> Vec<ExprId> {
-        let ranges: Vec<(i32, i64)> = update.loops.iter().map(|each| self.range(each)).collect();
+        let ranges: Vec<Axis> = update.loops.iter().map(|each| self.sequence(each)).collect();
         let mut build = Indices { exprs: &mut self.pipeline.exprs, span };
         let mut guards = Vec::new();
         for &transform in nest.transforms.iter().rev() {
@@ -183,13 +184,8 @@ impl Schedule {
         }
         for &(domain, axis) in &nest.domains {
             if let Domain::For(index) = domain {
-                let (first, count) = (i64::from(ranges[index].0), ranges[index].1);
-                let (op, from) = if update.loops[index].reversed {
-                    (BinaryOp::Sub, first + count - 1)
-                } else {
-                    (BinaryOp::Add, first)
-                };
-                let from = build.number(from);
+                let op = if ranges[index].step < 0 { BinaryOp::Sub } else { BinaryOp::Add };
+                let from = build.number(ranges[index].first.into());
                 let value = build.exprs.binary(op, from, indices[&axis], span);
                 replacements.insert(update.loops[index].var, value);
             }

@@ -17,8 +17,7 @@ pub fn whole(ty: Word) -> Interval {
 
 /// The overlap of two ranges. They can only be disjoint in code that never runs, where either will do.
 pub fn meet(a: Interval, b: Interval) -> Interval {
-    let (lo, hi) = (a.lo.max(b.lo), a.hi.min(b.hi));
-    if lo <= hi { Interval { lo, hi } } else { a }
+    Some(a.intersection(b)).filter(|both| both.lo <= both.hi).unwrap_or(a)
 }
 
 fn sum(a: Interval, b: Interval) -> Interval {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bounds::Interval;
-use crate::ir::{ExprId, ExprKind, FuncId, MessagePart, Reduction, ReductionId, VarId};
+use crate::bounds::{self, Interval};
+use crate::ir::{DirectiveKind, ExprId, ExprKind, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
 use crate::plan::{Site, SitePart};
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{Home, Placed, Schedule};
@@ -61,7 +61,7 @@ pub struct Analysis {
     stages: Vec<Vec<StageFacts>>,
     /// By Func: it is inlined, and reads a Func that is computed a tile at a time.
     pub reads_tiles: Vec<bool>,
-    /// By param: it is an integer in an index, so its value is compiled in.
+    /// By param: it is an integer in an index and sets a region, so its value is compiled in.
     pub baked_params: Vec<bool>,
     pub func_names: Vec<Arc<str>>,
     pub report_sites: Vec<Site>,
@@ -87,11 +87,14 @@ impl Analysis {
                 analysis.stages[func.index()].push(facts);
             }
         }
-        for expr in pipeline.exprs.reachable(indices) {
-            if let ExprKind::Param(param) = pipeline.exprs[expr].kind {
-                analysis.baked_params[param.index()] = pipeline.exprs[expr].ty.is_integer();
-            }
-        }
+        let in_indices: FxHashSet<ParamId> = (pipeline.exprs.reachable(indices).into_iter())
+            .filter_map(|expr| match pipeline.exprs[expr].kind {
+                ExprKind::Param(param) if pipeline.exprs[expr].ty.is_integer() => Some(param),
+                _ => None,
+            })
+            .collect();
+        analysis.baked_params =
+            pipeline.params.ids().map(|param| in_indices.contains(&param) && sets_a_region(placed, param)).collect();
         analysis
     }
 
@@ -156,4 +159,19 @@ impl Analysis {
         }
         facts
     }
+}
+
+/// Whether a step of `param` moves any region. The tiles of a written `compute_at` are taken to move with it.
+fn sets_a_region(placed: &Placed, param: ParamId) -> bool {
+    let Schedule { pipeline, arguments, .. } = &placed.schedule;
+    let mut directives = pipeline.schedule.iter().flat_map(|written| &written.directives);
+    let moves = |step: i64| {
+        let mut stepped = arguments.clone();
+        let value = &mut stepped.params[param.index()];
+        *value = Scalar::from_i64(value.ty, value.to_i64() + step);
+        let is_same =
+            |regions: bounds::Regions| placed.order.iter().all(|&func| regions.get(func) == placed.regions.get(func));
+        !bounds::infer(pipeline, &stepped).is_ok_and(is_same)
+    };
+    directives.any(|directive| matches!(directive.kind, DirectiveKind::ComputeAt(..))) || moves(1) || moves(-1)
 }

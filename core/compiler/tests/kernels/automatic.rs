@@ -131,3 +131,14 @@ fn plans_keep_to_small_limits() {
         }
     }
 }
+
+#[test]
+fn an_index_param_is_compiled_in_only_if_it_moves_a_region() {
+    for (value, is_uniform) in
+        [("a((x + n) % 50)", true), ("a(clamp(i32(a(x)) - 99 + n, 0, 9))", true), ("a(x + n)", false)]
+    {
+        let source = format!("input a: u8[W]\nparam n: i32 = 0\nf(x) = {value}\noutput f[50]");
+        let [first, second] = ["W=60,n=3", "W=60,n=8"].map(|settings| checked(&source, settings));
+        assert_eq!(first.kernels == second.kernels, is_uniform, "{value}");
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::bounds::{self, Interval};
-use crate::ir::{DirectiveKind, ExprId, ExprKind, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
+use crate::ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
 use crate::plan::{Site, SitePart};
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{Home, Placed, Schedule};
@@ -61,7 +61,7 @@ pub struct Analysis {
     stages: Vec<Vec<StageFacts>>,
     /// By Func: it is inlined, and reads a Func that is computed a tile at a time.
     pub reads_tiles: Vec<bool>,
-    /// By param: it is an integer in an index and sets a region, so its value is compiled in.
+    /// By param: it is an integer in an index and sets a region or a tile, so its value is compiled in.
     pub baked_params: Vec<bool>,
     pub func_names: Vec<Arc<str>>,
     pub report_sites: Vec<Site>,
@@ -87,14 +87,18 @@ impl Analysis {
                 analysis.stages[func.index()].push(facts);
             }
         }
-        let in_indices: FxHashSet<ParamId> = (pipeline.exprs.reachable(indices).into_iter())
-            .filter_map(|expr| match pipeline.exprs[expr].kind {
-                ExprKind::Param(param) if pipeline.exprs[expr].ty.is_integer() => Some(param),
-                _ => None,
-            })
-            .collect();
-        analysis.baked_params =
-            pipeline.params.ids().map(|param| in_indices.contains(&param) && sets_a_region(placed, param)).collect();
+        let is_tiled =
+            |func: FuncId| matches!(placed.home(func), Home::Nested { .. }) || analysis.reads_tiles[func.index()];
+        let calls = analysis.stages.iter().flatten().flat_map(|facts| &facts.calls);
+        let into_tiles = calls.flat_map(|&call| match &pipeline.exprs[call].kind {
+            ExprKind::Call { func, args, .. } if is_tiled(*func) => args.clone(),
+            _ => Vec::new(),
+        });
+        let (in_indices, in_tiles) =
+            (integer_params(&pipeline.exprs, indices), integer_params(&pipeline.exprs, into_tiles));
+        let is_baked =
+            |param: ParamId| in_tiles.contains(&param) || (in_indices.contains(&param) && sets_a_region(placed, param));
+        analysis.baked_params = pipeline.params.ids().map(is_baked).collect();
         analysis
     }
 
@@ -161,10 +165,17 @@ impl Analysis {
     }
 }
 
-/// Whether a step of `param` moves any region. The tiles of a written `compute_at` are taken to move with it.
+fn integer_params(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxHashSet<ParamId> {
+    let param = |expr: ExprId| match exprs[expr].kind {
+        ExprKind::Param(param) if exprs[expr].ty.is_integer() => Some(param),
+        _ => None,
+    };
+    exprs.reachable(roots).into_iter().filter_map(param).collect()
+}
+
+/// Whether a step of `param` moves any Func's whole region.
 fn sets_a_region(placed: &Placed, param: ParamId) -> bool {
     let Schedule { pipeline, arguments, .. } = &placed.schedule;
-    let mut directives = pipeline.schedule.iter().flat_map(|written| &written.directives);
     let moves = |step: i64| {
         let mut stepped = arguments.clone();
         let value = &mut stepped.params[param.index()];
@@ -173,5 +184,5 @@ fn sets_a_region(placed: &Placed, param: ParamId) -> bool {
             |regions: bounds::Regions| placed.order.iter().all(|&func| regions.get(func) == placed.regions.get(func));
         !bounds::infer(pipeline, &stepped).is_ok_and(is_same)
     };
-    directives.any(|directive| matches!(directive.kind, DirectiveKind::ComputeAt(..))) || moves(1) || moves(-1)
+    moves(1) || moves(-1)
 }

@@ -142,3 +142,12 @@ fn an_index_param_is_compiled_in_only_if_it_moves_a_region() {
         assert_eq!(first.kernels == second.kernels, is_uniform, "{value}");
     }
 }
+
+#[test]
+fn a_tile_compiles_in_only_the_params_that_index_it() {
+    let source = "input a: u8[W]\nparam n: i32 = 0\nparam m: i32 = 0\ng(x) = x * x\n\
+                  f(x) = g(clamp(x + m - 20, 0, 9)) + a((x + n) % 50)\noutput f[50]\n\
+                  schedule { f.gpu_tile(x, xo, xi, 4); g.compute_at(f, xo) }";
+    let [first, other_n, other_m] = ["W=50", "W=50,n=8", "W=50,m=1"].map(|settings| checked(source, settings));
+    assert!(first.kernels == other_n.kernels && first.kernels != other_m.kernels);
+}

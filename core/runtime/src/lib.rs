@@ -42,6 +42,7 @@ mod gpu;
 mod graph;
 pub mod info;
 mod interface;
+pub mod link;
 mod names;
 mod pipeline;
 mod runner;

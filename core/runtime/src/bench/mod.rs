@@ -5,7 +5,7 @@
 //! 200 MB, because a GPU's cache flatters small pipelines.
 
 pub(crate) mod batches;
-mod random;
+pub(crate) mod random;
 
 use std::borrow::Cow;
 use std::sync::Arc;

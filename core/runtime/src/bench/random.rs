@@ -47,7 +47,7 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
     Array::from_bytes(ty, extents, bytes)
 }
 
-fn integer_ends(range: ValueRange) -> (i64, i64) {
+pub(crate) fn integer_ends(range: ValueRange) -> (i64, i64) {
     let high = if range.includes_high { range.high.floor() } else { range.high.ceil() - 1.0 };
     (range.low.ceil() as i64, high as i64)
 }

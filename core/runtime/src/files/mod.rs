@@ -5,7 +5,7 @@ mod picture;
 #[cfg(test)]
 mod tests;
 
-use crate::{Array, Diagnostic, Port};
+use crate::{Array, Diagnostic, Extent, Port};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -48,6 +48,17 @@ pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, D
 pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagnostic> {
     picture::rgba(array, output)
         .map_err(|fault| fault.explained(format!("can't show the output `{}`", output.name), output))
+}
+
+/// Whether an image of any size can be data for `input`.
+pub fn takes_any_image(input: &Port) -> bool {
+    use Extent::{Number, Size};
+    match &input.extents[..] {
+        [Size(width), Size(height)]
+        | [Size(width), Size(height), Size(_) | Number(1..=4)]
+        | [Number(1..=4), Size(width), Size(height)] => width != height,
+        _ => false,
+    }
 }
 
 enum Fault {

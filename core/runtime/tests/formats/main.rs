@@ -1,0 +1,4 @@
+//! What Tintype stores and reads: links and files.
+
+mod link;
+mod pattern;

@@ -1,11 +1,13 @@
 //! What each subcommand does.
 
 use std::io::IsTerminal;
+use std::num::NonZeroU32;
 use std::time::Instant;
 
 use pollster::block_on;
 use tintype_runtime::{
-    Device, DeviceOptions, DiskCache, Limits, Pipeline, Planned, Prints, ScheduleChoice, Severity, Target, files,
+    Device, DeviceOptions, DiskCache, Limits, Pipeline, Planned, Prints, Runner, ScheduleChoice, Severity, Target,
+    files,
 };
 
 use crate::console;
@@ -16,12 +18,17 @@ use crate::save::save_all;
 use crate::source::Source;
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
-    let given = Given::new(pipeline, &options.call, &[])?;
+    let given = Given::new(pipeline, &options.call, &options.sizes)?;
     let destinations = destinations(pipeline, &options.outputs)?;
     given.require_data()?;
+    given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.call)?;
-    let result = block_on(device.run(pipeline, &given.call(&arrays)));
+    let is_fed = pipeline.inputs().iter().any(|input| input.fed_by.is_some());
+    let result = match options.frames.or(is_fed.then_some(NonZeroU32::MIN)) {
+        Some(frames) => block_on(Runner::new(&device).run_frames(pipeline, &given.call(&arrays), frames)),
+        None => block_on(device.run(pipeline, &given.call(&arrays))),
+    };
     print(result.as_ref().map_or_else(|error| &error.prints, |outcome| &outcome.prints))?;
     let outcome = result?;
     source.show(&outcome.warnings);

@@ -47,9 +47,9 @@ impl<'a> Given<'a> {
         Ok(Self { pipeline, options, sizes, files })
     }
 
-    /// For a run, where sizes are no stand-in for data.
+    /// For a run, where sizes are no stand-in for data, except that of a fed-back input.
     pub fn require_data(&self) -> Result<(), Failure> {
-        self.inputs_without_data().next().map_or(Ok(()), |Port { name, .. }| {
+        self.inputs_without_data().find(|input| input.fed_by.is_none()).map_or(Ok(()), |Port { name, .. }| {
             Err(Failure::usage(format!("the input `{name}` has no data"), format!("add `--in {name}=PATH`")))
         })
     }
@@ -122,7 +122,7 @@ pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<D
     Ok(destinations)
 }
 
-/// With no name, a file is for the only input, or for the only one with no default.
+/// With no name, a file is for the only input, or for the one that most needs data: with no default, and not fed back.
 fn input_file(inputs: &[Port], argument: &OsStr) -> Result<(usize, PathBuf), Failure> {
     if let Some((name, path)) = split_name(argument) {
         match find("input", name, port_names(inputs)) {
@@ -130,8 +130,9 @@ fn input_file(inputs: &[Port], argument: &OsStr) -> Result<(usize, PathBuf), Fai
             input => return Ok((input?, path.into())),
         }
     }
-    let candidates: Vec<_> =
-        (0..inputs.len()).filter(|&index| inputs.len() == 1 || !inputs[index].has_default).collect();
+    let need = |input: &Port| (!input.has_default, input.fed_by.is_none());
+    let most = inputs.iter().map(need).max();
+    let candidates: Vec<_> = (0..inputs.len()).filter(|&index| Some(need(&inputs[index])) == most).collect();
     match candidates[..] {
         [only] => Ok((only, argument.into())),
         _ => Err(unnamed("input", "--in", argument, inputs)),

@@ -74,6 +74,12 @@ pub struct RunOptions {
     /// A .png, .jpg or .npy file for an output; NAME= may be left out if there is only one
     #[arg(long = "out", value_name = "NAME=PATH")]
     pub outputs: Vec<OsString>,
+    /// Run an animation for this many frames, at 60 a second by its clock, and save the last
+    #[arg(long, value_name = "N")]
+    pub frames: Option<std::num::NonZeroU32>,
+    /// Sizes for a fed-back input that has no --in, as in W=512,H=512
+    #[arg(long = "size", value_name = "NAME=N", value_delimiter = ',', value_parser = size)]
+    pub sizes: Vec<(String, i32)>,
     /// Where to run
     #[arg(long, default_value = "auto")]
     pub backend: BackendName,

@@ -11,6 +11,12 @@ pub enum ParamValue {
     Number(f64),
 }
 
+impl From<Scalar> for ParamValue {
+    fn from(value: Scalar) -> Self {
+        if value.ty == Type::Bool { Self::Bool(value.bits != 0) } else { Self::Number(value.to_f64()) }
+    }
+}
+
 /// Where a name is given twice, the later value holds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Given {
@@ -46,6 +52,13 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
             (Some((_, _, extents)), _) => sizes.check(id, input, &declared, extents, "data")?,
             (None, Some(default)) => sizes.check(id, input, &declared, default.extents(), "default")?,
             (None, None) => {}
+        }
+        if let Some(output) = input.fed_by.map(|index| &pipeline.outputs[index]) {
+            let (func, fed) = (&pipeline.funcs[id], evaluate::extents(pipeline, &arguments, &output.extents)?);
+            if fed != declared {
+                let message = format!("`{}` has the extents {fed:?}, so it can't feed `{}`", output.name, func.name);
+                return Err(Diagnostic::error(output.span, message).label(func.span, format!("this has {declared:?}")));
+            }
         }
     }
     Ok(arguments)

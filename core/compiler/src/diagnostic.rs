@@ -34,11 +34,38 @@ pub struct Diagnostic {
     pub labels: Vec<(Span, String)>,
     /// What would work instead.
     pub hints: Vec<String>,
+    /// Changes to the text that an editor can offer, the likeliest first.
+    pub fixes: Vec<Fix>,
+}
+
+/// The text to put in place of a span.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    /// As a button would say it.
+    pub title: String,
+    /// In order, and not overlapping.
+    pub edits: Vec<Edit>,
+}
+
+impl Fix {
+    /// `source`, which must be the text that was diagnosed, with the edits made.
+    pub fn applied_to(&self, source: &str) -> String {
+        let mut text = source.to_owned();
+        self.edits.iter().rev().for_each(|edit| text.replace_range(edit.span.range(), &edit.text));
+        text
+    }
 }
 
 impl Diagnostic {
     pub fn error(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), span: span.into(), labels: vec![], hints: vec![] }
+        let (message, span) = (message.into(), span.into());
+        Self { severity: Severity::Error, message, span, labels: vec![], hints: vec![], fixes: vec![] }
     }
 
     pub fn warning(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
@@ -59,5 +86,21 @@ impl Diagnostic {
     pub fn hint(mut self, text: impl Into<String>) -> Self {
         self.hints.push(text.into());
         self
+    }
+
+    pub fn fix<T: Into<String>>(
+        mut self,
+        title: impl Into<String>,
+        edits: impl IntoIterator<Item = (Span, T)>,
+    ) -> Self {
+        let edits = edits.into_iter().map(|(span, text)| Edit { span, text: text.into() }).collect();
+        self.fixes.push(Fix { title: title.into(), edits });
+        self
+    }
+
+    /// A fix that puts `text` in place of the offending text.
+    pub fn replace_with(self, text: &str) -> Self {
+        let Some(span) = self.span else { return self };
+        self.fix(format!("Write `{text}`"), [(span, text)])
     }
 }

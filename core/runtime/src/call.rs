@@ -4,7 +4,7 @@ use tintype_compiler::arguments::{self, Given};
 use tintype_compiler::evaluate;
 use tintype_compiler::ir::{self, Arguments};
 
-use crate::{Array, Buffer, Context, Diagnostic, ParamValue, ScheduleChoice};
+use crate::{Array, Buffer, Context, Diagnostic, Moment, ParamValue, Pipeline, ScheduleChoice};
 
 /// The data, params, schedule and context of one run. Giving a name twice replaces its value.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +63,16 @@ impl<'a> Call<'a> {
 
     pub fn param(mut self, name: &str, value: ParamValue) -> Self {
         set(&mut self.params, name, value);
+        self
+    }
+
+    /// Gives each driven param that has no value yet the one that it has at `moment`.
+    pub fn at(mut self, pipeline: &Pipeline, moment: &Moment) -> Self {
+        for param in pipeline.params() {
+            if let (None, Some(value)) = (get(&self.params, &param.name), param.value_at(moment)) {
+                self.params.push((param.name.clone(), value.into()));
+            }
+        }
         self
     }
 

@@ -26,6 +26,8 @@ pub struct Port {
     pub extents: Vec<Extent>,
     /// Whether this is an input that needs no data.
     pub has_default: bool,
+    /// For an input: the index of the output whose last frame it holds in an animation.
+    pub fed_by: Option<usize>,
 }
 
 /// The declared type and extents, as in `u8[W, H, 3]`.
@@ -49,6 +51,7 @@ pub(crate) fn inputs(pipeline: &ir::Pipeline) -> Vec<Port> {
             ty: func.types[0],
             extents: extents(pipeline, &input.extents),
             has_default: input.default.is_some(),
+            fed_by: input.fed_by,
         }
     });
     ports.collect()
@@ -61,6 +64,7 @@ pub(crate) fn outputs(pipeline: &ir::Pipeline) -> Vec<Port> {
         ty: pipeline.funcs[output.func].types[0],
         extents: extents(pipeline, &output.extents),
         has_default: false,
+        fed_by: None,
     });
     ports.collect()
 }

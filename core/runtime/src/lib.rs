@@ -28,6 +28,7 @@
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
 mod adapter;
+mod animation;
 pub mod bench;
 mod buffer;
 pub mod builder;
@@ -71,9 +72,9 @@ pub use {cache::DiskCache, wait::Wait};
 pub use tintype_compiler::arguments::ParamValue;
 pub use tintype_compiler::array::Array;
 pub use tintype_compiler::compile::ScheduleChoice;
-pub use tintype_compiler::diagnostic::{Diagnostic, Severity, Span};
+pub use tintype_compiler::diagnostic::{Diagnostic, Edit, Fix, Severity, Span};
 pub use tintype_compiler::emit::Target;
-pub use tintype_compiler::ir::{Scalar, Type};
+pub use tintype_compiler::ir::{Driver, Moment, Scalar, Type};
 pub use tintype_compiler::plan::Limits;
 pub use wgpu;
 

@@ -1,8 +1,9 @@
 //! A parsed pipeline, and what can be learnt from it without a device.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
@@ -24,6 +25,7 @@ struct Parsed {
     warnings: Vec<Diagnostic>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
+    shaping: OnceLock<Shaping>,
 }
 
 /// A pipeline compiled for one call's sizes and params.
@@ -34,7 +36,8 @@ impl Pipeline {
         let front::Parsed { pipeline, diagnostics } = front::parse(source);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
         let (inputs, outputs) = (interface::inputs(&ir), interface::outputs(&ir));
-        Ok(Self(Arc::new(Parsed { ir, warnings: diagnostics, inputs, outputs }), Handlers::default()))
+        let parsed = Parsed { ir, warnings: diagnostics, inputs, outputs, shaping: OnceLock::new() };
+        Ok(Self(Arc::new(parsed), Handlers::default()))
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {
@@ -161,6 +164,11 @@ impl Pipeline {
             return Ok(vec![]);
         }
         Ok(self.compile(arguments, schedule, Limits { binding_bytes: u64::MAX, ..limits })?.warnings)
+    }
+
+    /// Whether they differ only in params that kernels read as they run.
+    pub(crate) fn shares_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
+        self.0.shaping.get_or_init(|| Shaping::of(self.ir())).share_a_plan(first, second)
     }
 
     pub(crate) fn is(&self, other: &Pipeline) -> bool {

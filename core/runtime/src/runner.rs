@@ -33,8 +33,9 @@ pub struct Outcome {
 
 /// Compiles a pipeline once and runs it many times, by keeping the last plan with its kernels and memory.
 ///
-/// With the same pipeline, sizes and params, a run compiles, allocates and binds nothing, even if it takes turns with
-/// up to 8 sets of buffers. After a change it plans again, and reuses the kernels and the memory that still fit.
+/// With the same pipeline and sizes, a run compiles, allocates and binds nothing, even if it takes turns with up to 8
+/// sets of buffers. A change of those, or of a param that an index or an extent depends on, makes it plan again, and
+/// it reuses the kernels and the memory that still fit.
 ///
 /// ```
 /// use tintype_runtime::{Array, Call, Device, DeviceOptions, Pipeline, Runner, Type, Wait};
@@ -181,10 +182,13 @@ impl Runner {
         let is_resident: Vec<_> = bound.buffers.iter().map(Option::is_some).collect();
         let unchanged = |last: &mut Prepared| {
             last.pipeline.is(pipeline)
-                && (&last.arguments, last.schedule, &last.is_resident) == (&bound.arguments, schedule, &is_resident)
+                && (last.schedule, &last.is_resident) == (schedule, &is_resident)
+                && (last.arguments == bound.arguments
+                    || pipeline.shares_a_plan(&last.arguments, &bound.arguments)
+                        && last.job.program.set_params(gpu, &bound.arguments))
         };
         if let Some(last) = self.last.take_if(unchanged) {
-            return Ok(Prepared { pipeline: pipeline.clone(), ..last });
+            return Ok(Prepared { pipeline: pipeline.clone(), arguments: bound.arguments.clone(), ..last });
         }
         let (arguments, limits) = (bound.arguments.clone(), self.device.limits());
         let compiled = pipeline.compile(&arguments, schedule, limits)?;

@@ -132,3 +132,17 @@ fn a_long_serial_loop_is_right_or_refused() {
         }
     }
 }
+
+#[test]
+fn frames_feed_an_input_and_save_the_last() {
+    let folder = Folder::new(
+        "input v: u8[N]\ninput total: u8[N] from f\nparam n: i32 = 0 from frame\n\
+         f(x) = select(n == 0, 0, total(x)) + v(x)\noutput f[N]\n",
+    );
+    folder.succeeds("run p.tin --in v.npy --frames 4 --out f.npy");
+    assert_eq!(folder.read_npy("f.npy").1, [4, 8, 12]);
+    folder.fails("run p.tin --in v.npy --frames 0", 2, &["--frames"]);
+    folder.write("p.tin", "input total: u8[N] from f\nf(x) = total(x)\noutput f[N - 1]\n");
+    folder.fails("run p.tin --frames 2", 2, &["--size N="]);
+    folder.fails("run p.tin --size N=3", 1, &["`f` has the extents [2], so it can't feed `total`"]);
+}

@@ -59,6 +59,9 @@ impl Coordinate {
         match exprs[expr].kind {
             ExprKind::Var(var) => lookup(var).unwrap_or(Self::constant(0)),
             ExprKind::Const(value) => Self::constant(value.bits as i32),
+            ExprKind::Param(param) if schedule.pipeline.params[param].driver.is_some() => {
+                Self::moving(0, symbol_for(exprs[expr].class), 1)
+            }
             ExprKind::Size(_) | ExprKind::Param(_) => {
                 Self::constant(evaluate::constant(&schedule.pipeline, &schedule.arguments, expr).bits as i32)
             }

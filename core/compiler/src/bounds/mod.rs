@@ -4,9 +4,11 @@ mod faults;
 mod integer;
 mod interval;
 mod range;
+mod shaping;
 mod values;
 
 pub use interval::{Interval, Region, point_count, region_of};
+pub use shaping::Shaping;
 pub use values::Intervals;
 
 use rustc_hash::FxHashSet;

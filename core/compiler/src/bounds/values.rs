@@ -151,6 +151,9 @@ impl<'a> Intervals<'a> {
         Some(match exprs[expr].kind {
             ExprKind::Const(value) => Values::fixed(Range::around(ty, [value.bits])),
             ExprKind::Size(size) => Values::fixed(Interval::point(self.arguments.sizes[size.index()].into()).into()),
+            ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => {
+                Values::fixed(Range::around(ty, self.pipeline.params[param].extremes().map(|end| end.bits)))
+            }
             ExprKind::Param(param) => Values::fixed(Range::around(ty, [self.arguments.params[param.index()].bits])),
             ExprKind::Var(var) => {
                 let binding = self.scopes[scope].iter().rfind(|&&(bound, _)| bound == var);

@@ -18,6 +18,11 @@ pub fn did_you_mean(name: &str) -> String {
     format!("did you mean `{name}`?")
 }
 
+/// `diagnostic` with a hint and a fix, if there is a name that its text may be a slip for.
+pub fn suggesting(diagnostic: Diagnostic, meant: Option<&str>) -> Diagnostic {
+    meant.into_iter().fold(diagnostic, |diagnostic, name| diagnostic.hint(did_you_mean(name)).replace_with(name))
+}
+
 /// `diagnostic` with the hint, if there is one.
 pub fn hinted(diagnostic: Diagnostic, hint: Option<impl Into<String>>) -> Diagnostic {
     hint.into_iter().fold(diagnostic, Diagnostic::hint)

@@ -3,11 +3,13 @@
 //! It holds for any sizes and params; [`Arguments`] gives those of one run.
 
 mod directive;
+mod driver;
 mod expr;
 pub(crate) mod rewrite;
 mod types;
 
 pub use directive::*;
+pub use driver::*;
 pub use expr::*;
 pub use types::*;
 
@@ -42,6 +44,8 @@ pub struct Param {
     pub span: Span,
     pub default: Scalar,
     pub range: Option<ValueRange>,
+    /// With one, a plan holds for all of the param's values.
+    pub driver: Option<Driver>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +88,8 @@ pub struct Input {
     pub default: Option<Array>,
     /// The range of generated data, and no promise about real data.
     pub range: Option<ValueRange>,
+    /// The index of the output that gives it its data from frame 1 on.
+    pub fed_by: Option<usize>,
 }
 
 /// `func(place) = values for loops if condition`. In the first definition, `place` is the Func's variables.

@@ -98,7 +98,7 @@ impl Analysis {
             (integer_params(&pipeline.exprs, indices), integer_params(&pipeline.exprs, into_tiles));
         let is_baked =
             |param: ParamId| in_tiles.contains(&param) || (in_indices.contains(&param) && sets_a_region(placed, param));
-        analysis.baked_params = pipeline.params.ids().map(is_baked).collect();
+        analysis.baked_params = pipeline.params.iter().map(|(id, it)| it.driver.is_none() && is_baked(id)).collect();
         analysis
     }
 

@@ -90,3 +90,8 @@ fn schedules() {
 fn warnings() {
     check("warnings.txt");
 }
+
+#[test]
+fn animation() {
+    check("animation.txt");
+}

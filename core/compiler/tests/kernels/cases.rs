@@ -9,6 +9,7 @@ use tintype_compiler::ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
 use tintype_compiler::plan::{Limits, Verified};
 use tintype_compiler::{evaluate, front};
 
+#[derive(Clone)]
 pub struct CaseRun {
     /// The file's name, without `.tin`.
     pub name: String,

@@ -1,5 +1,6 @@
 //! The verifier, the shader writers and the plan interpreter: on kernels built by hand, and on the conformance cases.
 
+mod animation;
 mod automatic;
 mod cases;
 mod conformance;

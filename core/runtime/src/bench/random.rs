@@ -7,7 +7,7 @@ use tintype_compiler::ir::{self, Arguments, FuncId, Input, ValueRange};
 
 use crate::{Array, Diagnostic, Type};
 
-pub(super) fn input(
+pub(crate) fn input(
     pipeline: &ir::Pipeline,
     arguments: &Arguments,
     id: FuncId,

@@ -2,10 +2,10 @@
 
 use std::ops::Deref;
 
-use tintype_compiler::front::write::{Declaration, Declared, Statement, Term};
+use tintype_compiler::front::write::{Declaration, Declared, Statement, Term, check_name};
 
 use super::{Builder, Expr, Func, NameId, Range};
-use crate::Type;
+use crate::{Driver, Type};
 
 /// An `i32` that the data decides: the first input to have it as an extent binds it.
 #[derive(Clone, Copy)]
@@ -64,7 +64,17 @@ impl Builder {
     }
 
     fn declare(&self, kind: Declared, name: &str, ty: Type, extents: Vec<Term>, value: Option<Term>) -> usize {
-        self.push(Statement::Declare(Declaration { kind, name: name.to_owned(), ty, extents, value, range: None }))
+        let name = name.to_owned();
+        self.push(Statement::Declare(Declaration { kind, name, ty, extents, value, range: None, source: None }))
+    }
+
+    /// Sets what follows `from` in the declaration at this index.
+    fn set_source(&self, statement: usize, source: &str) {
+        self.amend(statement, |statement| {
+            if let Statement::Declare(declaration) = statement {
+                declaration.source = Some(source.to_owned());
+            }
+        });
     }
 
     /// Sets one `part` of the declaration at this index.
@@ -84,9 +94,37 @@ impl Param<'_> {
         self.builder.complete(self.statement, |it| &mut it.range, range.into().0);
         self
     }
+
+    /// Has the clock, the frame or the pointer set it in an animation.
+    pub fn driven_by(self, driver: Driver) -> Self {
+        self.builder.set_source(self.statement, driver.name());
+        self
+    }
 }
 
 impl Input<'_> {
+    /// In an animation, gives it what the output of this name held in the frame before.
+    ///
+    /// ```
+    /// use tintype_runtime::builder::{Builder, Var};
+    /// use tintype_runtime::{Driver, Type};
+    ///
+    /// let (builder, x) = (Builder::new(), Var::new("x"));
+    /// let frame = builder.param("n", Type::I32, 0).driven_by(Driver::Frame);
+    /// let total = builder.input("total", Type::I32, 4).fed_by("next");
+    /// builder.func("next", x, total.at(x) + frame).output(4);
+    /// assert!(builder.source()?.starts_with("param n: i32 = 0 from frame\ninput total: i32[4] from next\n"));
+    /// assert_eq!(builder.build()?.inputs()[0].fed_by, Some(0));
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
+    pub fn fed_by(self, output: &str) -> Self {
+        match check_name(output) {
+            Ok(()) => self.builder.set_source(self.statement, output),
+            Err(fault) => self.builder.refuse(fault),
+        }
+        self
+    }
+
     /// Sets the range of generated data and of the viewer. It is no promise about real data.
     pub fn within(self, range: impl Into<Range>) -> Self {
         self.builder.complete(self.statement, |it| &mut it.range, range.into().0);

@@ -73,6 +73,10 @@ impl Buffer {
         self.is_owned.store(false, Ordering::Relaxed);
     }
 
+    pub fn is_lent(&self) -> bool {
+        !self.is_owned.load(Ordering::Relaxed)
+    }
+
     pub fn raw(&self) -> &wgpu::Buffer {
         &self.allocation
     }

@@ -61,8 +61,19 @@ impl Program {
             scratch.push(pool.take(gpu, &names.join(", "), slot.bytes, Usage::Storage));
         }
         let uniform = pool.take(gpu, "params", uniform_bytes(arguments.params.len()), Usage::Uniform);
-        uniform.write(gpu, &arguments.params.iter().flat_map(|param| param.bits.to_le_bytes()).collect::<Vec<_>>());
-        Self { kernels, places, scratch, uniform, inputs, outputs }
+        let program = Self { kernels, places, scratch, uniform, inputs, outputs };
+        program.set_params(gpu, arguments);
+        program
+    }
+
+    /// For the runs submitted from now on. It refuses once a caller's encoder may hold a run that needs the old ones.
+    pub fn set_params(&self, gpu: &Gpu, arguments: &Arguments) -> bool {
+        let is_free = !self.uniform.is_lent();
+        if is_free {
+            let bytes: Vec<u8> = arguments.params.iter().flat_map(|param| param.bits.to_le_bytes()).collect();
+            self.uniform.write(gpu, &bytes);
+        }
+        is_free
     }
 
     pub fn plan(&self) -> &Plan {

@@ -1,5 +1,6 @@
 //! The library as a program that embeds it would use it. These need a device; a software one will do.
 
+mod animation;
 mod buffers;
 mod cache;
 mod handlers;

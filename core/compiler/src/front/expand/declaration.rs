@@ -12,7 +12,7 @@ use crate::front::suggest::{closest, counted, did_you_mean, foreign_type, listed
 use crate::front::syntax::string;
 use crate::front::syntax::tree::{Declaration, Expr, ExprKind as Syntax, Name};
 use crate::front::typed::{Constant, Operand};
-use crate::ir::{ExprId, ExprKind, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
+use crate::ir::{ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
 
 const INPUT_DIMENSIONS: std::ops::RangeInclusive<usize> = 1..=6;
 
@@ -38,7 +38,9 @@ impl<'s> Expander<'s> {
         let range = input.range.as_ref().map(|range| self.value_range(range, ty, env)).transpose()?;
         let pipeline = &self.builder.pipeline;
         expect_new(name, pipeline.inputs().map(|(func, _)| (&pipeline.funcs[func].name, pipeline.funcs[func].span)))?;
-        self.declare_buffer(name, ty, dimensions, Source::Input(Input { extents, default, range }), env)
+        let source = Source::Input(Input { extents, default, range, fed_by: None });
+        let func = self.declare_buffer(name, ty, dimensions, source, env)?;
+        input.source.iter().try_for_each(|output| self.note_feed(func, output, env))
     }
 
     /// A new name binds a size.
@@ -81,7 +83,7 @@ impl<'s> Expander<'s> {
     pub(super) fn table(&mut self, table: &'s Declaration<'s>, env: Env) -> Fallible<()> {
         let ty = named_type(table.ty)?;
         let array = self.array(table.value.as_ref().ok_or(Fault::Reported)?, ty, env)?;
-        self.declare_buffer(table.name, ty, array.extents().len(), Source::Table(array), env)
+        self.declare_buffer(table.name, ty, array.extents().len(), Source::Table(array), env).map(drop)
     }
 
     fn declare_buffer(
@@ -91,11 +93,11 @@ impl<'s> Expander<'s> {
         dimensions: usize,
         source: Source,
         env: Env,
-    ) -> Fallible<()> {
+    ) -> Fallible<FuncId> {
         let func = self.builder.buffer(name.text, name.span, ty, dimensions, source)?;
         self.note_origin(func);
         self.name_funcs_in(&Value::Func(func), name.text, env);
-        self.bind(env.declarations, name, Value::Func(func))
+        self.bind(env.declarations, name, Value::Func(func)).map(|()| func)
     }
 
     /// Nested lists of constants, whose shape is that of their first entries.
@@ -145,9 +147,10 @@ impl<'s> Expander<'s> {
             };
             return Err(Diagnostic::error(value.span, message).hint(hint).into());
         }
+        let driver = param.source.as_ref().map(|source| self.driver(param, source, ty, env)).transpose()?;
         let params = &mut self.builder.pipeline.params;
         expect_new(name, params.items().iter().map(|param| (&param.name, param.span)))?;
-        let param = params.push(Param { name: name.text.to_owned(), span: name.span, default, range });
+        let param = params.push(Param { name: name.text.to_owned(), span: name.span, default, range, driver });
         let expr = self.builder.push(ExprKind::Param(param), ty, name.span);
         self.spend(param.index() / 16, name.span)?;
         self.bind(env.declarations, name, Operand::typed(expr, name.span).into())
@@ -199,7 +202,7 @@ impl<'s> Expander<'s> {
     }
 
     /// The name that `expr` writes, with its indices worked out.
-    fn path(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<String> {
+    pub(super) fn path(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<String> {
         match &expr.kind {
             Syntax::Name(name) => Ok(name.text.to_owned()),
             Syntax::Member(owner, name) => Ok(format!("{}.{}", self.path(owner, env)?, name.text)),

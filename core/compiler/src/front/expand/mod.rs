@@ -2,6 +2,7 @@
 //!
 //! A statement that fails defines nothing, and later uses of its names fail in silence.
 
+mod animation;
 mod built_in;
 mod call;
 mod declaration;
@@ -25,6 +26,7 @@ use super::syntax::tree::{Name, Program, Statement};
 use super::typed::Builder;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{FuncId, Pipeline};
+use animation::Feed;
 use definition::Defining;
 use domain::SourceOrder;
 use family::Family;
@@ -50,6 +52,8 @@ struct Expander<'s> {
     defining: Option<Defining<'s>>,
     /// The name of each `def` being expanded and its call, outermost first.
     calls: Vec<(Name<'s>, Span)>,
+    /// Settled last, since outputs come after inputs.
+    feeds: Vec<Feed>,
     depth: usize,
     /// Set once a limit has been passed, which ends all work.
     exhausted: bool,
@@ -74,6 +78,7 @@ pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults) -> Pipelin
         failed: FxHashSet::default(),
         defining: None,
         calls: vec![],
+        feeds: vec![],
         depth: 0,
         exhausted: false,
         schedule_block: None,
@@ -82,6 +87,7 @@ pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults) -> Pipelin
     let top = Env::top(expander.scopes.root());
     // Each fault has been reported where it arose.
     let _ = expander.run(&program.statements, top, false);
+    expander.connect_feeds();
     expander.run_schedule();
     expander.finish()
 }

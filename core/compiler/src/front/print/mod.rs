@@ -75,18 +75,19 @@ impl<'p> Printer<'p> {
     fn func(&mut self, id: FuncId) {
         let (func, name) = (&self.pipeline.funcs[id], self.func_names[id.index()].clone());
         let ty = func.types[0];
-        let declare = |kind, extents, value, range| {
-            Statement::Declare(Declaration { kind, name: name.clone(), ty, extents, value, range })
+        let declare = |kind, extents, value, range, source| {
+            Statement::Declare(Declaration { kind, name: name.clone(), ty, extents, value, range, source })
         };
         match &func.source {
             Source::Computed => self.computed(id),
             Source::Table(table) => {
-                self.statements.push(declare(Declared::Table, vec![], Some(Term::array(table)), None))
+                self.statements.push(declare(Declared::Table, vec![], Some(Term::array(table)), None, None))
             }
             Source::Input(input) => {
                 let (extents, default) = (self.terms().integers(&input.extents), input.default.as_ref());
                 let range = input.range.map(|range| value_range(range, ty));
-                self.statements.push(declare(Declared::Input, extents, default.map(Term::array), range));
+                let source = input.fed_by.map(|output| self.pipeline.outputs[output].name.clone());
+                self.statements.push(declare(Declared::Input, extents, default.map(Term::array), range, source));
             }
         }
         if func.label.is_some() || name != func.name {
@@ -157,7 +158,8 @@ fn param(param: &Param) -> Statement {
         _ => Term::constant(param.default),
     };
     let (name, range) = (param.name.clone(), param.range.map(|range| value_range(range, ty)));
-    Statement::Declare(Declaration { kind: Declared::Param, name, ty, extents: vec![], value: Some(default), range })
+    let (value, source) = (Some(default), param.driver.map(|driver| driver.name().to_owned()));
+    Statement::Declare(Declaration { kind: Declared::Param, name, ty, extents: vec![], value, range, source })
 }
 
 fn value_range(range: ValueRange, ty: Type) -> Term {

@@ -44,7 +44,7 @@ impl<'s> Parser<'s, '_> {
     fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
         let name = self.name()?;
         self.take(":").ok_or_else(|| self.unexpected("`:` and a type"))?;
-        Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None }))
+        Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None, source: None }))
     }
 
     fn expression_after(&mut self, lead: &str) -> Fallible<Option<Expr<'s>>> {
@@ -56,17 +56,27 @@ impl<'s> Parser<'s, '_> {
         let open = self.take("[").ok_or_else(|| self.unexpected("the input's extents, such as `[W, H]`"))?;
         input.extents = self.items(open, "]", Self::expression)?;
         input.value = self.expression_after("=")?;
-        input.range = self.expression_after("in")?;
+        self.range_and_source(&mut input)?;
         Ok(StatementKind::Input(input))
     }
 
-    fn valued_declaration(&mut self, takes_range: bool) -> Fallible<Box<Declaration<'s>>> {
+    fn valued_declaration(&mut self, is_param: bool) -> Fallible<Box<Declaration<'s>>> {
         let mut declaration = self.typed_name()?;
         declaration.value = Some(self.expression_after("=")?.ok_or_else(|| self.unexpected("`=` and a value"))?);
-        if takes_range {
-            declaration.range = self.expression_after("in")?;
+        if is_param {
+            self.range_and_source(&mut declaration)?;
         }
         Ok(declaration)
+    }
+
+    /// `in range` and `from source`, in either order.
+    fn range_and_source(&mut self, declaration: &mut Declaration<'s>) -> Fallible<()> {
+        declaration.range = self.expression_after("in")?;
+        declaration.source = self.take("from").map(|_| self.postfix()).transpose()?;
+        if declaration.range.is_none() {
+            declaration.range = self.expression_after("in")?;
+        }
+        Ok(())
     }
 
     fn let_statement(&mut self) -> Fallible<StatementKind<'s>> {

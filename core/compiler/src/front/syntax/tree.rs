@@ -46,13 +46,14 @@ pub enum StatementKind<'s> {
     Broken,
 }
 
-/// `name: type[extents] = value in range`, of which each kind of declaration has some parts.
+/// `name: type[extents] = value in range from source`, of which each kind of declaration has some parts.
 pub struct Declaration<'s> {
     pub name: Name<'s>,
     pub ty: Name<'s>,
     pub extents: Vec<Expr<'s>>,
     pub value: Option<Expr<'s>>,
     pub range: Option<Expr<'s>>,
+    pub source: Option<Expr<'s>>,
 }
 
 pub struct Def<'s> {

@@ -91,6 +91,11 @@ impl Builder {
             (Some(&var), _) => format!("depends on `{}`", self.pipeline.vars[var].name),
             (_, Dependence::Call(func)) => format!("calls `{}`", self.pipeline.funcs[func].name),
             (_, Dependence::Report) => "holds a `print` or a `require`".to_owned(),
+            (_, Dependence::Driven(param)) => {
+                let name = &self.pipeline.params[param].name;
+                let message = format!("{what} can't depend on `{name}`, which changes from frame to frame");
+                return Err(Diagnostic::error(operand.span, message).hint("one plan serves all frames"));
+            }
             (_, Dependence::Nothing | Dependence::Run) => return Ok(expr),
         };
         let message = format!("{what} may depend only on constants, sizes and params, and this {culprit}");

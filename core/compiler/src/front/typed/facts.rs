@@ -3,7 +3,7 @@
 //! The values serve only the warning about wrapping, so an error in them can't change a result.
 
 use super::Builder;
-use crate::ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, ReductionKind, Scalar, Source, Type, UnaryOp};
+use crate::ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, ParamId, ReductionKind, Scalar, Source, Type, UnaryOp};
 
 /// The most that an expression needs, its variables aside, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,6 +11,8 @@ pub enum Dependence {
     Nothing,
     /// Sizes, params, or a loop that may be long.
     Run,
+    /// A param that changes from frame to frame.
+    Driven(ParamId),
     Report,
     Call(FuncId),
 }
@@ -57,6 +59,7 @@ impl Builder {
     pub(super) fn learn_facts(&mut self, expr: ExprId) -> ExprId {
         let (node, operands) = (&self.pipeline.exprs[expr], self.pipeline.exprs.operands(expr));
         let own = match node.kind {
+            ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => Dependence::Driven(param),
             ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Reduce { .. } => Dependence::Run,
             ExprKind::Report { .. } => Dependence::Report,
             ExprKind::Call { func, .. } => Dependence::Call(func),

@@ -60,6 +60,8 @@ pub struct Declaration {
     /// Its tuples are written as lists.
     pub value: Option<Term>,
     pub range: Option<Term>,
+    /// What follows `from`.
+    pub source: Option<String>,
 }
 
 /// A definition or an update.

@@ -56,7 +56,7 @@ impl<'p> Writer<'p> {
         })
     }
 
-    fn declaration(&mut self, Declaration { kind, name, ty, extents, value, range }: &Declaration) -> Text {
+    fn declaration(&mut self, Declaration { kind, name, ty, extents, value, range, source }: &Declaration) -> Text {
         let mut text = match kind {
             Declared::Input => format!("input {name}: {ty}[{}]", self.context.write_all(extents)?),
             Declared::Param => format!("param {name}: {ty}"),
@@ -67,6 +67,9 @@ impl<'p> Writer<'p> {
         }
         if let Some(range) = range {
             text += &format!(" in {}", self.context.write(range)?);
+        }
+        if let Some(source) = source {
+            text += &format!(" from {source}");
         }
         Ok(text)
     }

@@ -1,10 +1,12 @@
 //! The way from a pipeline and its sizes to a verified plan.
 
+use std::sync::Arc;
+
 use crate::auto;
 use crate::bounds::{self, Regions};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Arguments, Pipeline};
-use crate::lower::lower;
+use crate::lower::{Notes, lower};
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
 
@@ -31,9 +33,9 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Compiled {
     pub plan: Verified,
-    /// The loop nest, as text.
-    pub loops: String,
     pub warnings: Vec<Diagnostic>,
+    pub(crate) placed: Arc<Placed>,
+    pub(crate) notes: Notes,
 }
 
 pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) -> Result<Compiled, Diagnostic> {
@@ -87,8 +89,13 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
 
 fn finish(placed: Placed, limits: &Limits) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
-    let (plan, loops) = lower(&placed, limits)?;
-    Ok(Compiled { plan: plan::verify(plan, limits)?, loops, warnings: placed.warnings })
+    let (plan, notes) = lower(&placed, limits)?;
+    Ok(Compiled {
+        plan: plan::verify(plan, limits)?,
+        warnings: placed.warnings.clone(),
+        placed: Arc::new(placed),
+        notes,
+    })
 }
 
 #[cfg(test)]

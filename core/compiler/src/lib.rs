@@ -16,6 +16,8 @@ pub mod emit;
 
 pub mod evaluate;
 
+pub mod explain;
+
 pub mod front;
 
 pub mod interpret;

@@ -7,7 +7,7 @@ use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
-use tintype_compiler::{emit, front};
+use tintype_compiler::{emit, explain, front};
 
 use crate::context::Handlers;
 use crate::graph::Graph;
@@ -200,13 +200,19 @@ impl Planned {
     }
 
     /// The loop nest, as text.
-    pub fn loops(&self) -> &str {
-        &self.0.loops
+    pub fn loops(&self) -> String {
+        explain::loops_text(&self.0)
     }
 
     /// The code of all the kernels: UTF-8 text, except for SPIR-V.
     pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
         Ok(emit::source(&self.0.plan, target)?)
+    }
+
+    /// The plan with its schedule, for the compiler's `explain`.
+    #[doc(hidden)]
+    pub fn compiled(&self) -> &Compiled {
+        &self.0
     }
 
     /// The buffers, kernels and steps, for tools that work with the compiler itself.

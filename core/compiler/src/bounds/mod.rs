@@ -49,11 +49,19 @@ pub fn infer(pipeline: &Pipeline, arguments: &Arguments) -> Result<Regions, Diag
             inference.reads[output.func.index()].push(read);
         }
     }
-    let mut regions = vec![None; pipeline.funcs.len()];
-    for func in pipeline.producers_first().into_iter().rev() {
-        regions[func.index()] = inference.func_regions(func)?;
-    }
-    Ok(Regions(regions))
+    inference.finish()
+}
+
+/// The regions that one part of `func` needs.
+pub(crate) fn infer_from(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    func: FuncId,
+    part: &Region,
+) -> Result<Regions, Diagnostic> {
+    let mut inference = Inference::new(pipeline, arguments);
+    inference.reads[func.index()].push(Read { region: part.clone(), span: pipeline.funcs[func].span, reader: None });
+    inference.finish()
 }
 
 /// The regions of the pure Funcs in `callees`, which lists consumers first, that one stage needs to run over `tile`.
@@ -93,6 +101,14 @@ impl<'a> Inference<'a> {
     fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
         let reads = vec![Vec::new(); pipeline.funcs.len()];
         Self { pipeline, arguments, intervals: Intervals::new(pipeline, arguments), reads }
+    }
+
+    fn finish(mut self) -> Result<Regions, Diagnostic> {
+        let mut regions = vec![None; self.pipeline.funcs.len()];
+        for func in self.pipeline.producers_first().into_iter().rev() {
+            regions[func.index()] = self.func_regions(func)?;
+        }
+        Ok(Regions(regions))
     }
 
     /// All of the Func's readers must have been visited.

@@ -9,6 +9,8 @@ pub struct Builder {
     /// Its `body` is the innermost open block.
     function: Function,
     outer_blocks: Vec<Block>,
+    /// The source of the statements being added.
+    pub span: Span,
 }
 
 impl Builder {
@@ -27,7 +29,7 @@ impl Builder {
     }
 
     pub fn push(&mut self, statement: Statement) {
-        self.function.body.push(statement, Span::UNDEFINED);
+        self.function.body.push(statement, self.span);
     }
 
     /// Starts an inner block, which takes all statements until [`close`](Self::close).

@@ -45,7 +45,13 @@ pub struct Translator<'a> {
 
 impl Translator<'_> {
     fn statements(&mut self, block: &[Stmt]) {
-        block.iter().for_each(|stmt| self.statement(stmt));
+        let outer = self.builder.span;
+        for stmt in block {
+            let origin = self.kernel.origin(stmt).map(|span| naga::Span::new(span.start, span.end));
+            self.builder.span = origin.unwrap_or_default();
+            self.statement(stmt);
+        }
+        self.builder.span = outer;
     }
 
     fn block(&mut self, block: &[Stmt]) -> naga::Block {

@@ -4,14 +4,17 @@
 
 mod builder;
 mod declare;
+mod disassemble;
 mod function;
 mod generator;
 mod legend;
+mod listing;
 mod names;
 mod operation;
 mod writers;
 
 pub use generator::Generator;
+pub use listing::{Listing, listing};
 
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Kernel, Verified};
@@ -50,14 +53,20 @@ pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
 /// The whole plan as one module, with an entry point for each kernel. Text opens with a comment on how to run it.
 pub fn source(plan: &Verified, target: Target) -> Result<Vec<u8>, Diagnostic> {
     let (module, info) = translate(&plan.kernels)?;
+    match target {
+        Target::Spirv => writers::spirv(&module, &info),
+        _ => text(plan, &module, &info, target).map(String::into_bytes),
+    }
+}
+
+fn text(plan: &Verified, module: &naga::Module, info: &ModuleInfo, target: Target) -> Result<String, Diagnostic> {
     let mut code = String::new();
     let entry_points = match target {
-        Target::Spirv => return writers::spirv(&module, &info),
-        Target::Wgsl => writers::wgsl(&module, &info, &mut code)?,
-        Target::Msl => writers::msl(&module, &info, &plan.kernels, &mut code)?,
-        Target::Hlsl => writers::hlsl(&module, &info, &mut code)?,
+        Target::Msl => writers::msl(module, info, &plan.kernels, &mut code)?,
+        Target::Hlsl => writers::hlsl(module, info, &mut code)?,
+        _ => writers::wgsl(module, info, &mut code)?,
     };
-    Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)).into_bytes())
+    Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)))
 }
 
 fn translate(kernels: &[Kernel]) -> Result<(naga::Module, ModuleInfo), Diagnostic> {
@@ -66,10 +75,13 @@ fn translate(kernels: &[Kernel]) -> Result<(naga::Module, ModuleInfo), Diagnosti
         let entry_point = function::entry_point(&mut module, kernel, name);
         module.entry_points.push(entry_point);
     }
+    validate(&module).map(|info| (module, info))
+}
+
+fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
     // That capability is `pack2x16float`, which is in core WGSL.
     let mut validator = Validator::new(ValidationFlags::all(), Capabilities::SHADER_FLOAT16_IN_FLOAT32);
-    let info = validator.validate(&module).map_err(|error| naga_fault(error.as_inner()))?;
-    Ok((module, info))
+    validator.validate(module).map_err(|error| naga_fault(error.as_inner()))
 }
 
 fn naga_fault(error: &dyn std::error::Error) -> Diagnostic {

@@ -18,7 +18,15 @@ pub fn wgsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoi
 }
 
 pub fn spirv(module: &Module, info: &ModuleInfo) -> Result<Vec<u8>, Diagnostic> {
+    Ok(spirv_words(module, info, None)?.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// With `source`, each statement is preceded by its line and column there.
+pub fn spirv_words(module: &Module, info: &ModuleInfo, source: Option<&str>) -> Result<Vec<u32>, Diagnostic> {
+    let debug_info =
+        |source_code| spv::DebugInfo { source_code, file_name: "", language: spv::SourceLanguage::Unknown };
     let options = spv::Options {
+        debug_info: source.map(debug_info),
         flags: spv::WriterFlags::DEBUG,
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
@@ -26,7 +34,7 @@ pub fn spirv(module: &Module, info: &ModuleInfo) -> Result<Vec<u8>, Diagnostic> 
         ..Default::default()
     };
     let words = spv::write_vec(module, info, &options, None).map_err(|error| naga_fault(&error))?;
-    Ok(without_local_strides(&words).into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(without_local_strides(&words))
 }
 
 /// `naga` gives every array a stride, which Vulkan forbids outside buffers (VUID-StandaloneSpirv-None-10684).

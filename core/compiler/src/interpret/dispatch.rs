@@ -5,12 +5,18 @@ use super::cell::Cell;
 use super::memory::{Store, Thread};
 use super::registers::{Register, Registers};
 use crate::ir::{Arguments, FuncId};
-use crate::plan::{Binary, Kernel, MemoryId, Op, Plan, Stmt, Value, ValueId, Word};
+use crate::plan::{Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
 use rustc_hash::FxHashMap;
 
 pub type Evaluations = FxHashMap<(FuncId, u32), u64>;
 
-pub fn run(plan: &Plan, kernel: &Kernel, arguments: &Arguments, buffers: &mut [Vec<Cell>]) -> Fallible<Evaluations> {
+pub fn run(
+    plan: &Plan,
+    kernel: &Kernel,
+    arguments: &Arguments,
+    buffers: &mut [Vec<Cell>],
+    accesses: &mut [[u64; 2]],
+) -> Fallible<Evaluations> {
     if kernel.params.len() > arguments.params.len() {
         return Err(format!("kernel `{}` reads more params than were given", kernel.name));
     }
@@ -29,6 +35,7 @@ pub fn run(plan: &Plan, kernel: &Kernel, arguments: &Arguments, buffers: &mut [V
         workgroup_id: [0; 3],
         first_thread: 0,
         evaluations: Evaluations::default(),
+        accesses,
     };
     for workgroup_id in points(kernel.grid) {
         machine.workgroup_id = workgroup_id;
@@ -54,6 +61,7 @@ struct Machine<'a> {
     /// The number, within the dispatch, of this workgroup's first thread.
     first_thread: u32,
     evaluations: Evaluations,
+    accesses: &'a mut [[u64; 2]],
 }
 
 impl Machine<'_> {
@@ -227,13 +235,21 @@ impl Machine<'_> {
     }
 
     fn read(&mut self, memory: MemoryId, thread: usize, word: i64) -> Fallible<Cell> {
+        self.count_access(memory, 0);
         let reader = self.thread(thread);
         self.stores[memory.index()].read(reader, word).map_err(|fault| self.blame(thread, fault))
     }
 
     fn write(&mut self, memory: MemoryId, thread: usize, word: i64, value: Cell) -> Fallible {
+        self.count_access(memory, 1);
         let writer = self.thread(thread);
         self.stores[memory.index()].write(writer, word, value).map_err(|fault| self.blame(thread, fault))
+    }
+
+    fn count_access(&mut self, memory: MemoryId, direction: usize) {
+        if let Space::Global { buffer, .. } = self.kernel.memories[memory].space {
+            self.accesses[buffer.index()][direction] += 1;
+        }
     }
 
     fn thread(&self, local: usize) -> Thread {

@@ -25,6 +25,8 @@ pub struct Run {
     pub outcome: Outcome,
     /// How often each stage of each Func was evaluated, by the Func's name and the stage's index.
     pub evaluations: BTreeMap<(String, u32), u64>,
+    /// The words that threads loaded from each buffer, and stored in it.
+    pub accesses: Vec<[u64; 2]>,
 }
 
 /// Runs `plan` on `inputs`, which are in the order of [`Pipeline::inputs`](crate::ir::Pipeline::inputs).
@@ -35,11 +37,13 @@ pub fn run(plan: &Verified, arguments: &Arguments, inputs: &[&Array]) -> Result<
 fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible<Run> {
     let mut buffers: Vec<Vec<Cell>> = plan.buffers.items().iter().map(initial_contents).collect();
     upload(plan, inputs, &mut buffers)?;
-    let mut evaluations = BTreeMap::new();
+    let (mut evaluations, mut accesses) = (BTreeMap::new(), vec![[0; 2]; buffers.len()]);
     for &step in &plan.steps {
         match step {
             Step::Dispatch(kernel) => {
-                for ((func, stage), count) in dispatch::run(plan, &plan.kernels[kernel], arguments, &mut buffers)? {
+                for ((func, stage), count) in
+                    dispatch::run(plan, &plan.kernels[kernel], arguments, &mut buffers, &mut accesses)?
+                {
                     *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
                 }
             }
@@ -53,7 +57,7 @@ fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible
         Some(log) => read_log(log, &buffers[log.buffer.index()])?,
         None => Messages::default(),
     };
-    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations })
+    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations, accesses })
 }
 
 fn initial_contents(buffer: &Buffer) -> Vec<Cell> {

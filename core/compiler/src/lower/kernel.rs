@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Context;
 use super::build::{Builder, Scope};
 use super::frame::{Ends, Frame, Run};
-use super::listing::Notes;
+use super::notes::Notes;
 use super::prune::prune;
 use super::scalar::word;
 use super::storage::{Owner, Storage};

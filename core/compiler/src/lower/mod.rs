@@ -11,9 +11,9 @@ mod expr;
 mod frame;
 mod kernel;
 mod leaf;
-mod listing;
 mod loops;
 mod nested;
+mod notes;
 mod prune;
 mod reduce;
 mod report;
@@ -23,6 +23,7 @@ mod store;
 mod tile;
 
 pub use analysis::Unrolling;
+pub use notes::Notes;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::FuncId;
@@ -31,7 +32,6 @@ use crate::schedule::{Home, Placed};
 use analysis::Analysis;
 use buffers::Buffers;
 use kernel::Assumptions;
-use listing::Notes;
 
 /// What all the kernels of a plan share.
 struct Context<'a> {
@@ -41,8 +41,7 @@ struct Context<'a> {
     buffers: Buffers,
 }
 
-/// Gives the plan, and its loops as text.
-pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, String), Diagnostic> {
+pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, Notes), Diagnostic> {
     let analysis = Analysis::new(placed);
     let buffers = Buffers::new(placed, &analysis, limits)?;
     let mut context = Context { placed, limits, analysis, buffers };
@@ -56,7 +55,7 @@ pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, String), Diagnos
     }
     plan.func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
     (plan.buffers, plan.log) = (context.buffers.all, context.buffers.log);
-    Ok((plan, listing::write(placed, &notes)))
+    Ok((plan, notes))
 }
 
 fn add_kernel(

@@ -1,6 +1,20 @@
 //! What a statement reads and contains, for passes that treat all statements alike.
 
-use super::{Block, Stmt, ValueId};
+use super::{Block, Kernel, Op, Stmt, ValueId};
+use crate::diagnostic::Span;
+
+impl Kernel {
+    /// The source of what a statement defines, or else of what it stores or tests.
+    pub(crate) fn origin(&self, stmt: &Stmt) -> Option<Span> {
+        // A constant is shared by all who use it, so its span says nothing.
+        let computed = |&id: &ValueId| !matches!(self.values[id].op, Op::Const(_));
+        let value = match *stmt {
+            Stmt::Let(id) | Stmt::For { index: id, .. } => id,
+            _ => stmt.reads().filter(computed).last()?,
+        };
+        Some(self.values[value].span)
+    }
+}
 
 impl Stmt {
     /// The values that it reads itself, leaving out those of its blocks and of a `Let`'s operation.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use tintype_compiler::arguments::{self, Given, ParamValue};
 use tintype_compiler::array::Array;
-use tintype_compiler::compile::{self, Options, ScheduleChoice};
+use tintype_compiler::compile::{self, Compiled, Options, ScheduleChoice};
 use tintype_compiler::diagnostic::Diagnostic;
 use tintype_compiler::ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
 use tintype_compiler::plan::{Limits, Verified};
@@ -76,8 +76,12 @@ impl CaseRun {
     }
 
     pub fn compile_for(&self, limits: Limits) -> Result<Verified, String> {
+        Ok(self.compiled(limits)?.plan)
+    }
+
+    pub fn compiled(&self, limits: Limits) -> Result<Compiled, String> {
         let options = Options { limits, schedule: ScheduleChoice::File };
-        Ok(compile::compile(&self.pipeline, &self.arguments, &options).map_err(message)?.plan)
+        compile::compile(&self.pipeline, &self.arguments, &options).map_err(message)
     }
 
     pub fn size(&self, name: &str) -> u64 {

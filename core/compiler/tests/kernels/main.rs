@@ -5,6 +5,7 @@ mod automatic;
 mod cases;
 mod conformance;
 mod emit;
+mod explain;
 mod interpret;
 mod refusals;
 mod schedules;

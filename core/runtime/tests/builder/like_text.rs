@@ -19,7 +19,7 @@ fn assert_same_plan(builder: &Builder, text: &str) {
     let [built, parsed] = assert_same_ir(builder, text).map(|pipeline| {
         let call = pipeline.sizes().iter().fold(Call::new(), |call, size| call.size(&size.name, 67));
         let planned = pipeline.plan(&call, Limits::WEBGPU).unwrap();
-        (planned.loops().to_owned(), String::from_utf8(planned.source(Target::Wgsl).unwrap()).unwrap())
+        (planned.loops(), String::from_utf8(planned.source(Target::Wgsl).unwrap()).unwrap())
     });
     assert_eq!(built, parsed);
 }

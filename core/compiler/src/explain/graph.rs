@@ -1,0 +1,98 @@
+//! The stages and what each reads, grouped by the kernel that evaluates them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Storage, reached, root_stage, stored_extents};
+use crate::compile::Compiled;
+use crate::diagnostic::Span;
+use crate::ir::{FuncId, Type};
+
+/// A kernel, an input or a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// The index among the plan's kernels.
+    pub kernel: Option<usize>,
+    /// Producers first, so the last is what the group leaves in device memory.
+    /// A Func that several kernels evaluate is in each of them.
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// The Func's name, followed by the update if the kernel computes one.
+    pub name: String,
+    /// The Funcs that the schedule made come after those of the written pipeline.
+    pub func: FuncId,
+    pub span: Span,
+    pub types: Vec<Type>,
+    pub storage: Storage,
+    /// Of its buffer or its tile. Empty if it is inlined.
+    pub extents: Vec<i64>,
+    pub is_output: bool,
+    pub reads: Vec<Read>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    /// An earlier member of the same group.
+    Member(usize),
+    /// What an earlier group left in device memory.
+    Group(usize),
+}
+
+/// The inputs and tables that are read, then the kernels in order.
+pub fn graph(compiled: &Compiled) -> Vec<Group> {
+    let (placed, pipeline) = (&compiled.placed, &compiled.placed.schedule.pipeline);
+    let mut groups = Vec::new();
+    let mut last_written = FxHashMap::default();
+    for &func in placed.order.iter().filter(|&&func| !pipeline.funcs[func].is_computed()) {
+        last_written.insert(func, groups.len());
+        groups.push(Group { kernel: None, members: vec![member(compiled, func)] });
+    }
+    for (index, kernel) in compiled.plan.kernels.iter().enumerate() {
+        let Some((root, stage)) = root_stage(compiled, &kernel.body) else { continue };
+        let is_local = |func| !Storage::of(compiled, func).is_global();
+        let mut locals = reached(compiled, (root, stage), is_local);
+        locals.retain(|&func| is_local(func));
+        let read = |func: FuncId| match locals.iter().position(|&local| local == func) {
+            Some(place) => Some(Read::Member(place)),
+            None => last_written.get(&func).copied().map(Read::Group),
+        };
+        let reads = |func, stages: std::ops::Range<usize>| {
+            let mut callees: Vec<_> = stages.flat_map(|it| pipeline.stage_callees(func, it)).map(|it| it.0).collect();
+            callees.sort_unstable();
+            callees.dedup();
+            callees.into_iter().filter_map(read).collect::<Vec<_>>()
+        };
+        let local = |&func: &FuncId| Member {
+            reads: reads(func, 0..pipeline.funcs[func].stages.len()),
+            ..member(compiled, func)
+        };
+        let mut members: Vec<Member> = locals.iter().map(local).collect();
+        let (mut own, stages) = (member(compiled, root), &pipeline.funcs[root].stages);
+        own.reads = read(root).into_iter().chain(reads(root, stage..stage + 1)).collect();
+        own.is_output &= stage + 1 == stages.len();
+        if stage > 0 {
+            (own.name, own.span) = (placed.schedule.stage_name(root, stage), stages[stage].span);
+        }
+        members.push(own);
+        last_written.insert(root, groups.len());
+        groups.push(Group { kernel: Some(index), members });
+    }
+    groups
+}
+
+fn member(compiled: &Compiled, func: FuncId) -> Member {
+    let schedule = &compiled.placed.schedule;
+    let definition = schedule.func(func);
+    Member {
+        name: definition.name.clone(),
+        func,
+        span: definition.span,
+        types: definition.types.clone(),
+        storage: Storage::of(compiled, func),
+        extents: stored_extents(compiled, func),
+        is_output: schedule.is_output(func),
+        reads: Vec::new(),
+    }
+}

@@ -1,0 +1,160 @@
+//! The loop nest, line by line.
+
+use std::fmt;
+
+use super::{Storage, reached, stored_extents};
+use crate::compile::Compiled;
+use crate::diagnostic::Span;
+use crate::ir::{FuncId, LoopKind};
+use crate::schedule::{Home, SiteKey};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopLine {
+    pub depth: usize,
+    pub statement: Statement,
+    /// The definitions and directives that it comes from, the most telling first.
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Statement {
+    Store {
+        func: String,
+        extents: Vec<i64>,
+        storage: Storage,
+        slides: bool,
+    },
+    /// Opens the loops of a stage.
+    Stage {
+        name: String,
+        is_kernel: bool,
+    },
+    Loop {
+        kind: LoopKind,
+        name: String,
+        extent: i64,
+    },
+    /// One point of a stage, with the Funcs that are evaluated within it.
+    Point {
+        func: String,
+        atomic: bool,
+        inlined: Vec<String>,
+    },
+}
+
+pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
+    let mut writer = Writer { compiled, lines: Vec::new() };
+    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.home(func) == Home::Root) {
+        writer.storage(0, func);
+        writer.stages(0, func);
+    }
+    writer.lines
+}
+
+pub fn loops_text(compiled: &Compiled) -> String {
+    loops(compiled).iter().map(|line| format!("{line}\n")).collect()
+}
+
+impl fmt::Display for LoopLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&"  ".repeat(self.depth))?;
+        match &self.statement {
+            Statement::Store { func, extents, storage, slides } => {
+                let article = if *storage == Storage::Buffer { "a " } else { "" };
+                write!(f, "store {func} {extents:?} in {article}{storage}{}", if *slides { ", sliding" } else { "" })
+            }
+            Statement::Stage { name, is_kernel } => {
+                write!(f, "{} {name}:", if *is_kernel { "kernel" } else { "compute" })
+            }
+            Statement::Loop { kind, name, extent } => {
+                let kind = match kind {
+                    LoopKind::Serial => "for",
+                    LoopKind::Unrolled => "unrolled",
+                    LoopKind::Vectorized => "vectorized",
+                    LoopKind::GpuBlocks => "blocks",
+                    LoopKind::GpuThreads => "threads",
+                };
+                write!(f, "{kind} {name} in 0..{extent}:")
+            }
+            Statement::Point { func, atomic, inlined } => {
+                write!(f, "{}{func}(...) = ...", if *atomic { "atomic " } else { "" })?;
+                if inlined.is_empty() { Ok(()) } else { write!(f, "  # inlining {}", inlined.join(", ")) }
+            }
+        }
+    }
+}
+
+struct Writer<'a> {
+    compiled: &'a Compiled,
+    lines: Vec<LoopLine>,
+}
+
+impl Writer<'_> {
+    fn line(&mut self, depth: usize, statement: Statement, spans: impl IntoIterator<Item = Span>) {
+        self.lines.push(LoopLine { depth, statement, spans: spans.into_iter().collect() });
+    }
+
+    fn stages(&mut self, outer_depth: usize, func: FuncId) {
+        let Compiled { placed, notes, .. } = self.compiled;
+        let (schedule, is_kernel) = (&placed.schedule, placed.home(func) == Home::Root);
+        for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
+            let Some(extents) = notes.extents.get(&(func, stage)) else { continue };
+            let definition = schedule.func(func).stages[stage].span;
+            let placing = schedule.of(func).compute.as_ref().map(|level| level.1);
+            let opening = Statement::Stage { name: schedule.stage_name(func, stage), is_kernel };
+            self.line(outer_depth, opening, [definition].into_iter().chain(placing));
+            let mut depth = outer_depth + 1;
+            self.site(depth, SiteKey { func, stage, axis: None });
+            for &id in nest.loops.iter().rev() {
+                let axis = &nest.axes[id];
+                let each = Statement::Loop { kind: axis.kind, name: axis.name.clone(), extent: extents[id.index()] };
+                self.line(depth, each, axis.marked_at.or(nest.written_at).into_iter().chain([definition]));
+                depth += 1;
+                self.site(depth, SiteKey { func, stage, axis: Some(id) });
+            }
+            self.point(depth, func, stage);
+        }
+    }
+
+    fn point(&mut self, depth: usize, func: FuncId, stage: usize) {
+        let (placed, schedule) = (&self.compiled.placed, &self.compiled.placed.schedule);
+        let is_inlined = |func| matches!(placed.home(func), Home::Inline | Home::PerCall);
+        let mut inlined = reached(self.compiled, (func, stage), is_inlined);
+        inlined.retain(|&func| is_inlined(func));
+        let point = Statement::Point {
+            func: schedule.name(func).into(),
+            atomic: schedule.of(func).nests[stage].atomic,
+            inlined: inlined.iter().map(|&func| schedule.name(func).into()).collect(),
+        };
+        let definitions = inlined.iter().flat_map(|&func| &schedule.func(func).stages);
+        self.line(depth, point, [&schedule.func(func).stages[stage]].into_iter().chain(definitions).map(|it| it.span));
+    }
+
+    fn site(&mut self, depth: usize, key: SiteKey) {
+        let placed = &self.compiled.placed;
+        let Some(site) = placed.sites.get(&key) else { return };
+        site.stored.iter().for_each(|&func| self.storage(depth, func));
+        for &func in &site.computed {
+            if placed.home(func) == (Home::Nested { slides: false }) {
+                self.storage(depth, func);
+            }
+            self.stages(depth, func);
+        }
+    }
+
+    fn storage(&mut self, depth: usize, func: FuncId) {
+        let Compiled { placed, notes, .. } = self.compiled;
+        if placed.home(func) != Home::Root && !notes.tiles.contains_key(&func) {
+            return;
+        }
+        let store = Statement::Store {
+            func: placed.schedule.name(func).into(),
+            extents: stored_extents(self.compiled, func),
+            storage: Storage::of(self.compiled, func),
+            slides: placed.home(func) == Home::Nested { slides: true },
+        };
+        let written = placed.schedule.of(func);
+        let placing = written.store.as_ref().or(written.compute.as_ref()).map(|level| level.1);
+        self.line(depth, store, placing.into_iter().chain([placed.schedule.func(func).span]));
+    }
+}

@@ -1,0 +1,96 @@
+//! What a compiled pipeline does, as data for people to look at. None of it is worked out until it is asked for.
+
+mod footprint;
+mod graph;
+mod loops;
+mod slice;
+mod visits;
+mod work;
+
+pub use footprint::{Footprint, Need, footprint};
+pub use graph::{Group, Member, Read, graph};
+pub use loops::{LoopLine, Statement, loops, loops_text};
+pub use visits::Precision;
+pub use work::{Evaluations, Traffic, Work, work};
+
+use std::fmt;
+
+use crate::compile::Compiled;
+use crate::ir::{FuncId, Source};
+use crate::plan::{Block, Space, Stmt};
+use crate::schedule::Home;
+
+/// Where a Func's values are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    Input,
+    Table,
+    Buffer,
+    Workgroup,
+    Registers,
+    /// Nowhere: it is evaluated where it is called.
+    Inline,
+}
+
+impl fmt::Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Storage::Input => "input",
+            Storage::Table => "table",
+            Storage::Buffer => "buffer",
+            Storage::Workgroup => "workgroup memory",
+            Storage::Registers => "registers",
+            Storage::Inline => "inlined",
+        })
+    }
+}
+
+impl Storage {
+    /// Whether it is in device memory, where it outlasts a kernel.
+    pub fn is_global(self) -> bool {
+        matches!(self, Storage::Input | Storage::Table | Storage::Buffer)
+    }
+
+    fn of(compiled: &Compiled, func: FuncId) -> Self {
+        match (&compiled.placed.schedule.func(func).source, compiled.placed.home(func)) {
+            (Source::Input(_), _) => Storage::Input,
+            (Source::Table(_), _) => Storage::Table,
+            (_, Home::Root) => Storage::Buffer,
+            (_, Home::Inline) => Storage::Inline,
+            _ => match compiled.notes.tiles.get(&func) {
+                Some((Space::Workgroup, _)) => Storage::Workgroup,
+                _ => Storage::Registers,
+            },
+        }
+    }
+}
+
+/// The root stage that a kernel computes.
+fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
+    block.iter().rev().find_map(|stmt| match *stmt {
+        Stmt::Evaluated { func, stage } if compiled.placed.home(func) == Home::Root => Some((func, stage as usize)),
+        _ => stmt.inner_blocks().find_map(|inner| root_stage(compiled, inner)),
+    })
+}
+
+/// The Funcs that a stage calls, and those that they call in turn if they are `transparent`. Producers come first.
+fn reached(compiled: &Compiled, stage: (FuncId, usize), transparent: impl Fn(FuncId) -> bool) -> Vec<FuncId> {
+    let pipeline = &compiled.placed.schedule.pipeline;
+    let (mut found, mut pending) = (vec![false; pipeline.funcs.len()], vec![stage]);
+    while let Some((func, stage)) = pending.pop() {
+        for (callee, _) in pipeline.stage_callees(func, stage) {
+            if !std::mem::replace(&mut found[callee.index()], true) && transparent(callee) {
+                pending.extend((0..pipeline.funcs[callee].stages.len()).map(|stage| (callee, stage)));
+            }
+        }
+    }
+    compiled.placed.order.iter().copied().filter(|func| found[func.index()]).collect()
+}
+
+/// The extents of a Func's tile if it has one, and else of all that is stored of it. Empty if it is inlined.
+fn stored_extents(compiled: &Compiled, func: FuncId) -> Vec<i64> {
+    match Storage::of(compiled, func).is_global() {
+        true => compiled.placed.regions(func).stored.iter().map(|range| range.extent()).collect(),
+        false => compiled.notes.tiles.get(&func).map(|tile| tile.1.clone()).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,162 @@
+//! How often threads enter each block of a kernel, found by running its [`slice`] with no data.
+//!
+//! A long loop or axis of the grid is sampled: at both ends, where guards act, and evenly between.
+
+use super::slice::{Rounds, Slice, Step, slice};
+use crate::ir::Scalar;
+use crate::plan::{Block, Kernel, Op, ValueId, fold};
+
+/// The steps, in all threads together, that a kernel's count may take: a few milliseconds' worth.
+const BUDGET: u64 = 2_000_000;
+/// How many places of each loop to try, from the most to the fewest.
+const SAMPLES: [u32; 6] = [u32::MAX, 129, 33, 9, 5, 3];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    Exact,
+    /// Scaled up from some of the workgroups, or some rounds of a loop.
+    Sampled,
+    /// Branches that depend on data are counted as taken.
+    AtMost,
+}
+
+pub fn visits<'k>(kernel: &'k Kernel, params: &[Scalar]) -> (Vec<(&'k Block, u64)>, Precision) {
+    let (body, blocks) = slice(kernel);
+    let threads = kernel.workgroup_size.iter().product::<u32>() as usize;
+    let cost = |samples: u32| {
+        let groups = kernel.grid.iter().map(|&count| u64::from(count.min(samples)));
+        groups.chain([threads as u64]).fold(body.cost(samples), u64::saturating_mul)
+    };
+    let samples = SAMPLES.into_iter().find(|&samples| cost(samples) <= BUDGET).unwrap_or(SAMPLES[SAMPLES.len() - 1]);
+    let constant = |op| if let Op::Const(bits) = op { vec![bits] } else { Vec::new() };
+    let mut walk = Walk {
+        kernel,
+        params,
+        samples,
+        threads,
+        workgroup: [0; 3],
+        values: kernel.values.items().iter().map(|value| constant(value.op)).collect(),
+        private: vec![Vec::new(); kernel.memories.len()],
+        visits: vec![None; blocks],
+        precision: Precision::Exact,
+    };
+    let everyone: Vec<usize> = (0..threads).collect();
+    let [columns, rows, layers] = kernel.grid.map(|count| walk.sample(count, Rounds::ByIndex));
+    for &(z, deep) in &layers {
+        for &(y, high) in &rows {
+            for &(x, wide) in &columns {
+                walk.workgroup = [x, y, z];
+                walk.run(&body, &everyone, wide * high * deep);
+            }
+        }
+    }
+    (walk.visits.into_iter().flatten().collect(), walk.precision)
+}
+
+struct Walk<'k, 'p> {
+    kernel: &'k Kernel,
+    params: &'p [Scalar],
+    samples: u32,
+    threads: usize,
+    workgroup: [u32; 3],
+    /// A word for each thread, or one word that they all share.
+    values: Vec<Vec<u32>>,
+    /// By memory, then word, then thread.
+    private: Vec<Vec<u32>>,
+    visits: Vec<Option<(&'k Block, u64)>>,
+    precision: Precision,
+}
+
+impl<'k> Walk<'k, '_> {
+    /// Some indices below `count`, each with the number that it stands for.
+    fn sample(&mut self, count: u32, rounds: Rounds) -> Vec<(u32, u64)> {
+        let (samples, total) = (self.samples, u64::from(count));
+        if rounds == Rounds::Alike {
+            return vec![(0, total)];
+        }
+        if count <= samples {
+            return (0..count).map(|index| (index, 1)).collect();
+        }
+        self.precision = self.precision.max(Precision::Sampled);
+        let last = samples - 1;
+        if rounds == Rounds::ByEarlierRounds {
+            return (0..last).map(|index| (index, 1)).chain([(last, total - u64::from(last))]).collect();
+        }
+        let parts = u64::from(samples - 2);
+        let start = |part: u64| 1 + (total - 2) * part / parts;
+        let middle = |part| (start(part).midpoint(start(part + 1) - 1) as u32, start(part + 1) - start(part));
+        (0..parts).map(middle).chain([(0, 1), (count - 1, 1)]).collect()
+    }
+
+    fn run(&mut self, slice: &Slice<'k>, active: &[usize], weight: u64) {
+        if active.is_empty() {
+            return;
+        }
+        let (_, visits) = self.visits[slice.number].get_or_insert((slice.block, 0));
+        *visits = visits.saturating_add(weight.saturating_mul(active.len() as u64));
+        for step in &slice.steps {
+            match *step {
+                Step::Let(id) => self.compute(id),
+                Step::Store { memory, index, value } => {
+                    let words = self.kernel.memories[memory].words as usize * self.threads;
+                    self.private[memory.index()].resize(words, 0);
+                    for &thread in active {
+                        let place = self.get(index, thread) as usize * self.threads + thread;
+                        self.private[memory.index()][place] = self.get(value, thread);
+                    }
+                }
+                Step::If { condition: Some(condition), ref then, ref otherwise } => {
+                    let (taken, skipped): (Vec<_>, Vec<_>) =
+                        active.iter().partition(|&&thread| self.get(condition, thread) != 0);
+                    self.run(then, &taken, weight);
+                    self.run(otherwise, &skipped, weight);
+                }
+                Step::If { condition: None, ref then, ref otherwise } => {
+                    self.precision = Precision::AtMost;
+                    self.run(then, active, weight);
+                    self.run(otherwise, active, weight);
+                }
+                Step::For { index, count, rounds, ref body } => {
+                    for (round, share) in self.sample(count, rounds) {
+                        self.values[index.index()] = vec![round];
+                        self.run(body, active, weight.saturating_mul(share));
+                    }
+                }
+            }
+        }
+    }
+
+    fn get(&self, id: ValueId, thread: usize) -> u32 {
+        let words = &self.values[id.index()];
+        words[thread.min(words.len() - 1)]
+    }
+
+    /// For idle threads too, which is harmless, and simpler.
+    fn compute(&mut self, id: ValueId) {
+        let (values, op) = (&self.kernel.values, self.kernel.values[id].op);
+        let differs = matches!(op, Op::ThreadId(_) | Op::Load { .. })
+            || op.operands().any(|operand| self.values[operand.index()].len() > 1);
+        let word = |thread: usize| match op {
+            Op::Const(bits) => bits,
+            Op::WorkgroupId(axis) => self.workgroup[usize::from(axis)],
+            Op::ThreadId(axis) => {
+                let (inner, outer) = self.kernel.workgroup_size.split_at(axis.into());
+                thread as u32 / inner.iter().product::<u32>() % outer[0]
+            }
+            Op::Param(index) => self.params[index as usize].bits,
+            Op::Unary(op, operand) => fold::unary(op, values[operand].ty, values[id].ty, self.get(operand, thread)),
+            Op::Binary(op, left, right) => {
+                fold::binary(op, values[left].ty, self.get(left, thread), self.get(right, thread))
+            }
+            Op::Select { condition, then, otherwise } => {
+                self.get(if self.get(condition, thread) != 0 { then } else { otherwise }, thread)
+            }
+            Op::Load { memory, index } => {
+                let mut words = self.private[memory.index()].chunks(self.threads);
+                words.nth(self.get(index, thread) as usize).map_or(0, |word| word[thread])
+            }
+            _ => unreachable!("{op:?} counts as data"),
+        };
+        self.values[id.index()] = (0..if differs { self.threads } else { 1 }).map(word).collect();
+    }
+}

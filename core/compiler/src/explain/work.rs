@@ -1,0 +1,138 @@
+//! What a kernel moves and evaluates in a run, counted from the plan.
+
+use std::collections::BTreeMap;
+
+use super::visits::{Precision, visits};
+use super::{Storage, root_stage};
+use crate::bounds::point_count;
+use crate::compile::Compiled;
+use crate::diagnostic::Span;
+use crate::ir::FuncId;
+use crate::plan::{BufferId, MemoryId, Op, Space, Step, Stmt};
+
+/// Over all the steps that dispatch the kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Work {
+    pub name: String,
+    /// The definition of the stage that it computes.
+    pub span: Option<Span>,
+    pub grid: [u32; 3],
+    pub workgroup_size: [u32; 3],
+    pub workgroup_bytes: u64,
+    pub dispatches: u64,
+    pub traffic: Vec<Traffic>,
+    /// Producers first.
+    pub evaluations: Vec<Evaluations>,
+    pub precision: Precision,
+}
+
+/// The bytes that a kernel's threads ask of one buffer. Caches answer the repeats.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Traffic {
+    pub buffer: BufferId,
+    pub name: String,
+    pub loaded: u64,
+    pub stored: u64,
+    /// Loads and stores together, with each cut to the buffer's size in a dispatch.
+    pub moved: u64,
+}
+
+/// How often a kernel evaluates one stage of a Func.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Evaluations {
+    pub func: FuncId,
+    pub stage: usize,
+    pub name: String,
+    pub span: Span,
+    pub storage: Storage,
+    pub count: u64,
+    /// The stage's points and steps in the box that the whole run needs; `None` if that has no bound.
+    pub needed: Option<u64>,
+}
+
+impl Work {
+    /// The bytes that cross between the kernel and device memory if no cache forgets anything during it.
+    pub fn bytes_moved(&self) -> u64 {
+        self.traffic.iter().map(|traffic| traffic.moved).fold(0, u64::saturating_add)
+    }
+
+    /// The stage with the most evaluations beyond those needed, if there is any.
+    pub fn most_recomputed(&self) -> Option<&Evaluations> {
+        let surplus = |each: &&Evaluations| each.count.saturating_sub(each.needed.unwrap_or(u64::MAX));
+        self.evaluations.iter().max_by_key(surplus).filter(|most| surplus(most) > 0)
+    }
+}
+
+impl Evaluations {
+    /// Evaluations for each point that is needed. It is below 1 where a reader picks from the box.
+    pub fn recomputation(&self) -> Option<f64> {
+        self.needed.map(|needed| self.count as f64 / needed as f64)
+    }
+}
+
+/// The work of the plan's kernel at this index.
+pub fn work(compiled: &Compiled, index: usize) -> Work {
+    let (plan, placed, schedule) = (&compiled.plan, &compiled.placed, &compiled.placed.schedule);
+    let kernel = &plan.kernels[index];
+    let dispatches = plan.steps.iter().filter(|&&step| step == Step::Dispatch(index)).count() as u64;
+    let (blocks, precision) = visits(kernel, &schedule.arguments.params);
+
+    let mut bytes: BTreeMap<BufferId, [u64; 2]> = BTreeMap::new();
+    let mut counts: BTreeMap<(FuncId, usize), u64> = BTreeMap::new();
+    for (stmt, times) in blocks.iter().flat_map(|&(block, times)| block.iter().map(move |stmt| (stmt, times))) {
+        let add = |total: &mut u64, each: u64| *total = total.saturating_add(times.saturating_mul(each));
+        let (memory, each): (MemoryId, [u64; 2]) = match *stmt {
+            Stmt::Let(id) => match kernel.values[id].op {
+                Op::Load { memory, .. } => (memory, [4, 0]),
+                Op::LoadWide { memory, .. } => (memory, [16, 0]),
+                _ => continue,
+            },
+            Stmt::Store { memory, .. } => (memory, [0, 4]),
+            Stmt::StoreWide { memory, .. } => (memory, [0, 16]),
+            Stmt::Atomic { memory, .. } | Stmt::AtomicUpdate { memory, .. } => (memory, [4, 4]),
+            Stmt::Evaluated { func, stage } => {
+                add(counts.entry((func, stage as usize)).or_default(), dispatches);
+                continue;
+            }
+            _ => continue,
+        };
+        if let Space::Global { buffer, .. } = kernel.memories[memory].space {
+            bytes.entry(buffer).or_default().iter_mut().zip(each).for_each(|(total, each)| add(total, each));
+        }
+    }
+
+    let traffic = |(buffer, asked): (BufferId, [u64; 2])| {
+        let [loaded, stored] = asked.map(|bytes| bytes.saturating_mul(dispatches));
+        let moved = asked.iter().map(|&bytes| bytes.min(plan.buffers[buffer].bytes)).sum::<u64>() * dispatches;
+        Traffic { buffer, name: plan.buffers[buffer].name.clone(), loaded, stored, moved }
+    };
+    let evaluated = |(&(func, stage), &count): (&(FuncId, usize), &u64)| Evaluations {
+        func,
+        stage,
+        name: schedule.stage_name(func, stage),
+        span: schedule.func(func).stages[stage].span,
+        storage: Storage::of(compiled, func),
+        count,
+        needed: needed(compiled, func, stage),
+    };
+    let in_order = placed.order.iter().flat_map(|&func| counts.range((func, 0)..=(func, usize::MAX)));
+    Work {
+        name: kernel.name.clone(),
+        span: root_stage(compiled, &kernel.body).map(|(func, stage)| schedule.func(func).stages[stage].span),
+        grid: kernel.grid,
+        workgroup_size: kernel.workgroup_size,
+        workgroup_bytes: kernel.workgroup_bytes(),
+        dispatches,
+        traffic: bytes.into_iter().map(traffic).collect(),
+        evaluations: in_order.map(evaluated).collect(),
+        precision,
+    }
+}
+
+fn needed(compiled: &Compiled, func: FuncId, stage: usize) -> Option<u64> {
+    let schedule = &compiled.placed.schedule;
+    let region = compiled.placed.regions(func).stages[stage].iter().enumerate();
+    let free: Vec<_> = region.filter(|it| schedule.pipeline.is_free(func, stage, it.0)).map(|it| *it.1).collect();
+    let steps = schedule.steps(&schedule.func(func).stages[stage].loops) as u64;
+    free.iter().all(|range| range.is_bounded()).then(|| point_count(&free).saturating_mul(steps))
+}

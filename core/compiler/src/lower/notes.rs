@@ -1,0 +1,14 @@
+//! What lowering found out on the way, kept for [`explain`](crate::explain).
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::FuncId;
+use crate::plan::Space;
+
+/// The sizes that lowering arrived at.
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// Of each stage's axes.
+    pub extents: FxHashMap<(FuncId, usize), Vec<i64>>,
+    pub tiles: FxHashMap<FuncId, (Space, Vec<i64>)>,
+}

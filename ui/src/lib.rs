@@ -2,11 +2,12 @@
 //!
 //! It knows nothing of browsers or windows. A host gives it an egui context, a device and a [`Platform`].
 
+pub mod drafts;
 mod ide;
 mod knob;
 mod model;
 mod panels;
-mod theme;
+pub mod theme;
 mod worker;
 
 use std::pin::Pin;

@@ -1,0 +1,59 @@
+//! Where drafts are kept: text by key.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::rc::Rc;
+
+/// Keys have only lower-case ASCII letters, digits and `-`. A `set` that fails leaves the old value whole.
+pub trait Storage {
+    fn get(&self, key: &str) -> Result<Option<String>, StorageError>;
+    fn set(&self, key: &str, value: &str) -> Result<(), StorageError>;
+    fn remove(&self, key: &str) -> Result<(), StorageError>;
+    fn keys(&self) -> Result<Vec<String>, StorageError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StorageError {
+    Full,
+    /// With the platform's reason.
+    Blocked(String),
+}
+
+impl fmt::Display for StorageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full => {
+                write!(f, "Your work is not being saved, because storage is full. Delete a draft to make room.")
+            }
+            Self::Blocked(reason) => write!(
+                f,
+                "Your work is not being saved, because storage is blocked ({reason}). Keep it as a link or a file."
+            ),
+        }
+    }
+}
+
+/// Storage that lasts as long as its clones, which all share it.
+#[derive(Clone, Default)]
+pub struct Memory(Rc<RefCell<BTreeMap<String, String>>>);
+
+impl Storage for Memory {
+    fn get(&self, key: &str) -> Result<Option<String>, StorageError> {
+        Ok(self.0.borrow().get(key).cloned())
+    }
+
+    fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
+        self.0.borrow_mut().insert(key.to_owned(), value.to_owned());
+        Ok(())
+    }
+
+    fn remove(&self, key: &str) -> Result<(), StorageError> {
+        self.0.borrow_mut().remove(key);
+        Ok(())
+    }
+
+    fn keys(&self) -> Result<Vec<String>, StorageError> {
+        Ok(self.0.borrow().keys().cloned().collect())
+    }
+}

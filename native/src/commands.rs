@@ -18,7 +18,7 @@ use crate::save::save_all;
 use crate::source::Source;
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
-    let given = Given::new(pipeline, &options.call, &options.sizes)?;
+    let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     let destinations = destinations(pipeline, &options.outputs)?;
     given.require_data()?;
     given.require_sizes()?;
@@ -43,7 +43,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
 }
 
 pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {
-    let given = Given::new(pipeline, &options.call, &options.sizes)?;
+    let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     if !options.sizes.is_empty() || !options.call.inputs.is_empty() || given.missing_sizes().is_empty() {
         return plan(source, pipeline, options).map(drop);
     }
@@ -77,7 +77,7 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
 }
 
 pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Result<(), Failure> {
-    let given = Given::new(pipeline, &options.sized.call, &options.sized.sizes)?;
+    let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
     given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.sized.call)?;
@@ -91,7 +91,7 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
 }
 
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
-    let given = Given::new(pipeline, &options.call, &options.sizes)?;
+    let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     given.require_sizes()?;
     let planned = pipeline.plan(&given.call(&given.read()?), limits(&options.call)?)?;
     source.show(planned.warnings());

@@ -7,9 +7,13 @@ mod failure;
 mod info;
 mod names;
 mod options;
+mod samples;
 mod save;
+mod serve;
+mod share;
 mod source;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -46,19 +50,28 @@ fn execute(command: &Command) -> ExitCode {
         Command::Info(options) => {
             info::info(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
         }
+        Command::Share(options) => with_source(&options.file, |source| share::share(source, options)),
+        Command::Serve(options) => {
+            serve::serve(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
+        }
     }
 }
 
 fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
-    let source = match Source::read(&command.call().file) {
-        Ok(source) => source,
-        Err(failure) => return failure.report(&Source::default()),
-    };
-    let result = source.parse().and_then(|pipeline| match command {
-        PipelineCommand::Run(options) => commands::run(&source, &pipeline, options),
-        PipelineCommand::Check(options) => commands::check(&source, &pipeline, options),
-        PipelineCommand::Emit(options) => commands::emit(&source, &pipeline, options),
-        PipelineCommand::Bench(options) => commands::bench(&source, &pipeline, options),
-    });
-    result.map_or_else(|failure| failure.report(&source), |()| ExitCode::SUCCESS)
+    with_source(&command.call().file, |source| {
+        let pipeline = source.parse()?;
+        match command {
+            PipelineCommand::Run(options) => commands::run(source, &pipeline, options),
+            PipelineCommand::Check(options) => commands::check(source, &pipeline, options),
+            PipelineCommand::Emit(options) => commands::emit(source, &pipeline, options),
+            PipelineCommand::Bench(options) => commands::bench(source, &pipeline, options),
+        }
+    })
+}
+
+fn with_source(file: &Path, command: impl FnOnce(&Source) -> Result<(), Failure>) -> ExitCode {
+    match Source::read(file) {
+        Ok(source) => command(&source).map_or_else(|failure| failure.report(&source), |()| ExitCode::SUCCESS),
+        Err(failure) => failure.report(&Source::default()),
+    }
 }

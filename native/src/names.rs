@@ -4,14 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use tintype_runtime::files::{self, Format};
-use tintype_runtime::{Array, Call, Extent, Pipeline, Port};
+use tintype_runtime::link::{Link, Sample};
+use tintype_runtime::{Array, Call, Extent, ParamValue, Pipeline, Port};
 
 use crate::failure::Failure;
 use crate::options::CallOptions;
-use crate::source::read_file;
+use crate::samples;
+use crate::source::{Source, read_file};
 
 /// What the command line gives to a pipeline, with every name checked.
 pub struct Given<'a> {
+    link: Option<&'a Link>,
     pipeline: &'a Pipeline,
     options: &'a CallOptions,
     sizes: &'a [(String, i32)],
@@ -28,7 +31,12 @@ pub struct Destination {
 }
 
 impl<'a> Given<'a> {
-    pub fn new(pipeline: &'a Pipeline, options: &'a CallOptions, sizes: &'a [(String, i32)]) -> Result<Self, Failure> {
+    pub fn new(
+        source: &'a Source,
+        pipeline: &'a Pipeline,
+        options: &'a CallOptions,
+        sizes: &'a [(String, i32)],
+    ) -> Result<Self, Failure> {
         for (name, _) in &options.params {
             find("param", name, pipeline.params().iter().map(|param| &param.name))?;
         }
@@ -37,14 +45,14 @@ impl<'a> Given<'a> {
         }
         let mut files: Vec<(usize, PathBuf)> = Vec::new();
         for argument in &options.inputs {
-            let (input, path) = input_file(pipeline.inputs(), argument)?;
+            let (input, path) = input_file(pipeline.inputs(), argument, "--in")?;
             if files.iter().any(|&(other, _)| other == input) {
                 let message = format!("the input `{}` is given twice", pipeline.inputs()[input].name);
                 return Err(Failure::usage(message, "give each input one --in"));
             }
             files.push((input, path));
         }
-        Ok(Self { pipeline, options, sizes, files })
+        Ok(Self { link: source.link.as_ref(), pipeline, options, sizes, files })
     }
 
     /// For a run, where sizes are no stand-in for data, except that of a fed-back input.
@@ -74,30 +82,56 @@ impl<'a> Given<'a> {
         sizes.filter(|&name| !is_given(name) && !settled.contains(&&Extent::Size(name.into()))).collect()
     }
 
-    /// Reads the input files, for [`call`](Self::call).
-    pub fn read(&self) -> Result<Vec<Array>, Failure> {
-        let read = |(input, path): &(usize, PathBuf)| {
-            Ok(files::decode(&read_file(path)?, &self.pipeline.inputs()[*input], &path.display().to_string())?)
-        };
-        self.files.iter().map(read).collect()
+    /// Reads the input files and a link's samples, each with its index among the inputs, for [`call`](Self::call).
+    pub fn read(&self) -> Result<Vec<(usize, Array)>, Failure> {
+        let read = |(input, path): &(usize, PathBuf)| Ok((*input, read_input(&self.pipeline.inputs()[*input], path)?));
+        let mut arrays = self.files.iter().map(read).collect::<Result<_, Failure>>()?;
+        if let Some(link) = self.link {
+            let inputs = 0..self.pipeline.inputs().len();
+            let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
+            let link = Link { params: self.params().collect(), ..link.clone() };
+            samples::add(&link, self.pipeline, &wanted, &mut arrays)?;
+        }
+        Ok(arrays)
     }
 
-    pub fn call<'data>(&self, arrays: &'data [Array]) -> Call<'data> {
+    pub fn call<'data>(&self, arrays: &'data [(usize, Array)]) -> Call<'data> {
         let mut call = Call::new().schedule(self.options.schedule());
-        for (&(input, _), array) in self.files.iter().zip(arrays) {
-            call = call.input(&self.pipeline.inputs()[input].name, array);
+        for (input, array) in arrays {
+            call = call.input(&self.pipeline.inputs()[*input].name, array);
         }
         call = self.sizes.iter().fold(call, |call, (name, size)| call.size(name, *size));
-        self.options.params.iter().fold(call, |call, (name, value)| call.param(name, *value))
+        self.params().fold(call, |call, (name, value)| call.param(&name, value))
+    }
+
+    /// A link's, and then the command line's, which replace them.
+    fn params(&self) -> impl Iterator<Item = (String, ParamValue)> {
+        let linked = self.link.into_iter().flat_map(|link| link.params.clone());
+        let declared = linked.filter(|(name, _)| self.pipeline.params().iter().any(|param| param.name == *name));
+        declared.chain(self.options.params.iter().cloned())
+    }
+
+    /// What a link gives to an input, unless a file or `--size` takes its place.
+    fn sample(&self, input: usize) -> Option<Sample> {
+        let link = self.link.filter(|_| self.sizes.is_empty() && !self.has_file(input))?;
+        link.sample_for(&self.pipeline.inputs()[input])
+    }
+
+    fn has_file(&self, input: usize) -> bool {
+        self.files.iter().any(|&(given, _)| given == input)
     }
 
     fn has_data(&self, input: usize) -> bool {
-        self.pipeline.inputs()[input].has_default || self.files.iter().any(|&(given, _)| given == input)
+        self.pipeline.inputs()[input].has_default || self.has_file(input) || self.sample(input).is_some()
     }
 
     fn inputs_without_data(&self) -> impl Iterator<Item = &Port> {
         self.pipeline.inputs().iter().enumerate().filter(|&(index, _)| !self.has_data(index)).map(|(_, port)| port)
     }
+}
+
+pub fn read_input(input: &Port, path: &Path) -> Result<Array, Failure> {
+    Ok(files::decode(&read_file(path)?, input, &path.display().to_string())?)
 }
 
 pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<Destination>, Failure> {
@@ -123,7 +157,7 @@ pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<D
 }
 
 /// With no name, a file is for the only input, or for the one that most needs data: with no default, and not fed back.
-fn input_file(inputs: &[Port], argument: &OsStr) -> Result<(usize, PathBuf), Failure> {
+pub fn input_file(inputs: &[Port], argument: &OsStr, option: &str) -> Result<(usize, PathBuf), Failure> {
     if let Some((name, path)) = split_name(argument) {
         match find("input", name, port_names(inputs)) {
             Err(_) if Path::new(argument).exists() => {}
@@ -135,7 +169,7 @@ fn input_file(inputs: &[Port], argument: &OsStr) -> Result<(usize, PathBuf), Fai
     let candidates: Vec<_> = (0..inputs.len()).filter(|&index| Some(need(&inputs[index])) == most).collect();
     match candidates[..] {
         [only] => Ok((only, argument.into())),
-        _ => Err(unnamed("input", "--in", argument, inputs)),
+        _ => Err(unnamed("input", option, argument, inputs)),
     }
 }
 
@@ -149,7 +183,7 @@ fn port_names(ports: &[Port]) -> impl Iterator<Item = &String> {
     ports.iter().map(|port| &port.name)
 }
 
-fn find<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Result<usize, Failure> {
+pub fn find<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Result<usize, Failure> {
     let known: Vec<_> = known.collect();
     let unknown = || Failure::usage(format!("the pipeline has no {kind} called `{name}`"), listing(kind, &known));
     known.iter().position(|&other| other == name).ok_or_else(unknown)

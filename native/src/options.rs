@@ -7,6 +7,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use tintype_runtime::{AdapterChoice, Backend, LimitsChoice, ParamValue, ScheduleChoice};
 
 use crate::info::InfoOptions;
+use crate::serve::ServeOptions;
+use crate::share::ShareOptions;
 
 #[derive(Parser)]
 #[command(name = "tintype", version, about)]
@@ -22,6 +24,10 @@ pub enum Command {
     Pipeline(Box<PipelineCommand>),
     /// Describe this machine's back ends and adapters
     Info(InfoOptions),
+    /// Print a link that opens a pipeline in the playground
+    Share(ShareOptions),
+    /// Serve the playground to a browser on this machine
+    Serve(ServeOptions),
 }
 
 /// The subcommands that read a pipeline.
@@ -39,7 +45,7 @@ pub enum PipelineCommand {
 
 #[derive(Args)]
 pub struct CallOptions {
-    /// The pipeline, a .tin file
+    /// The pipeline, a .tin file or a link
     pub file: PathBuf,
     /// A PNG, JPEG or .npy file for an input; NAME= may be left out if there is only one
     #[arg(long = "in", value_name = "NAME=PATH")]
@@ -193,7 +199,7 @@ impl From<BackendName> for Backend {
     }
 }
 
-fn param(text: &str) -> Result<(String, ParamValue), String> {
+pub fn param(text: &str) -> Result<(String, ParamValue), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in amount=1.5")?;
     let value = value.trim();
     let parsed = value.parse().map(ParamValue::Bool).or_else(|_| value.parse().map(ParamValue::Number));

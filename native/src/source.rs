@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tintype_runtime::link::Link;
 use tintype_runtime::{Diagnostic, Pipeline, render};
 
 use crate::console;
@@ -11,13 +12,24 @@ use crate::failure::Failure;
 pub struct Source {
     path: String,
     text: String,
+    /// The link that it came in, if it isn't a file.
+    pub link: Option<Link>,
 }
 
 impl Source {
+    /// `path` may be a link.
     pub fn read(path: &Path) -> Result<Self, Failure> {
+        if let Some(url) = path.to_str().filter(|text| Link::is_meant(text) && !path.exists()) {
+            let link = Link::parse(url).map_err(Diagnostic::from)?;
+            return Ok(Self { path: "link".into(), text: link.source.clone(), link: Some(link) });
+        }
         // UTF-8, unless a byte order mark says UTF-16.
         let text = encoding_rs::UTF_8.decode(&read_file(path)?).0.into_owned();
-        Ok(Self { path: path.display().to_string(), text })
+        Ok(Self { path: path.display().to_string(), text, link: None })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// Shows the warnings.

@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, serves and tests Tintype, and installs what that needs.
 
 mod checks;
+#[path = "../../native/src/serve/server.rs"]
 mod server;
 mod setup;
 mod shell;

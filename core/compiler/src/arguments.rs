@@ -166,7 +166,7 @@ impl Sizes<'_> {
     }
 }
 
-fn bind_params(pipeline: &Pipeline, given: &Given) -> Result<Vec<Scalar>, Diagnostic> {
+pub fn bind_params(pipeline: &Pipeline, given: &Given) -> Result<Vec<Scalar>, Diagnostic> {
     let mut values: Vec<Scalar> = pipeline.params.items().iter().map(|param| param.default).collect();
     for (name, value) in &given.params {
         let (id, param) = (pipeline.params.iter().find(|(_, param)| param.name == *name))

@@ -7,12 +7,13 @@ use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::plan::Verified;
-use tintype_compiler::{emit, explain, front};
+use tintype_compiler::{arguments, emit, explain, front};
 
 use crate::context::Handlers;
 use crate::graph::Graph;
 use crate::{
-    Call, Context, Diagnostic, Error, Limits, Outcome, Port, Prints, ScheduleChoice, Target, interface, names,
+    Call, Context, Diagnostic, Error, Limits, Outcome, ParamValue, Port, Prints, ScheduleChoice, Target, interface,
+    names,
 };
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
@@ -69,6 +70,12 @@ impl Pipeline {
     /// The written schedule's faults that can be found without sizes.
     pub fn check_schedule(&self) -> Vec<Diagnostic> {
         compile::check(self.ir())
+    }
+
+    /// Whether a call could give the param this value.
+    pub fn check_param(&self, name: &str, value: ParamValue) -> Result<(), Error> {
+        let given = arguments::Given { params: vec![(name.to_owned(), value)], ..Default::default() };
+        Ok(arguments::bind_params(self.ir(), &given).map(drop)?)
     }
 
     /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.

@@ -8,6 +8,8 @@ mod files;
 mod info;
 mod inspect;
 mod run;
+mod serve;
+mod share;
 
 use std::fs;
 use std::process::{Command, Output};

@@ -1,0 +1,62 @@
+//! `tintype share`: a link that opens a pipeline in the playground.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tintype_runtime::link::{Link, Sample};
+use tintype_runtime::{Diagnostic, ParamValue, Pipeline};
+
+use crate::console;
+use crate::failure::Failure;
+use crate::names::{self, find};
+use crate::options::param;
+use crate::source::Source;
+
+#[derive(Args)]
+pub struct ShareOptions {
+    /// The pipeline: a .tin file, or a link to change
+    pub file: PathBuf,
+    /// Where the playground is; the default is where `tintype serve` puts it
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8080/")]
+    base: String,
+    /// A value for a param
+    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = param)]
+    params: Vec<(String, ParamValue)>,
+    /// Built-in data for an input, such as chelsea or noise; NAME= may be left out if there is only one
+    #[arg(long = "sample", value_name = "NAME=SAMPLE", value_delimiter = ',')]
+    samples: Vec<String>,
+    /// The Func for the viewer to show
+    #[arg(long, value_name = "FUNC")]
+    show: Option<String>,
+}
+
+pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
+    let pipeline = source.parse()?;
+    let mut link = source.link.clone().unwrap_or_else(|| Link::new(source.text()));
+    set_params(&mut link, &pipeline, &options.params)?;
+    for argument in &options.samples {
+        let (input, name) = names::input_file(pipeline.inputs(), argument.as_ref(), "--sample")?;
+        let sample = name.to_str().and_then(Sample::named).ok_or_else(|| {
+            let hint =
+                format!("a link can't carry a file; the samples are {}", Sample::ALL.map(Sample::name).join(", "));
+            Failure::usage(format!("there is no sample called `{}`", name.display()), hint)
+        })?;
+        link.inputs.insert(pipeline.inputs()[input].name.clone(), sample);
+        link.left_out.remove(&pipeline.inputs()[input].name);
+    }
+    if let Some(func) = &options.show {
+        find("Func", func, pipeline.ir().funcs.items().iter().map(|func| &func.name))?;
+        link.view.func = Some(func.clone());
+    }
+    let url = link.url(&options.base).map_err(Diagnostic::from)?;
+    console::print(format!("{url}\n").as_bytes())
+}
+
+fn set_params(link: &mut Link, pipeline: &Pipeline, params: &[(String, ParamValue)]) -> Result<(), Failure> {
+    for (name, value) in params {
+        find("param", name, pipeline.params().iter().map(|param| &param.name))?;
+        pipeline.check_param(name, *value)?;
+        link.params.insert(name.clone(), *value);
+    }
+    Ok(())
+}

@@ -1,8 +1,6 @@
 //! The list of drafts, to open or delete one.
 
-use egui::{
-    Align, Button, Id, Label, Layout, RichText, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, WidgetType, vec2,
-};
+use egui::{Align, Button, Id, Label, Layout, RichText, Role, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, vec2};
 use tintype_runtime::link::Link;
 
 use super::{Drafts, Entry, Unreadable};
@@ -49,7 +47,7 @@ fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
     let (title, detail) = describe(entry, (drafts.host.now)(), is_current);
     let sense = if entry.contents.is_ok() { Sense::click() } else { Sense::hover() };
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), sense);
-    response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, entry.contents.is_ok(), format!("Open {title}")));
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, entry.contents.is_ok(), format!("Open {title}")));
     if is_current {
         ui.painter().rect_filled(rect, 6, palette.accent.gamma_multiply(0.12));
     } else if response.has_focus() || (entry.contents.is_ok() && ui.rect_contains_pointer(rect)) {
@@ -70,14 +68,14 @@ fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
 
 /// It takes two clicks, since a draft may be the only copy.
 fn delete_button(ui: &mut Ui, key: &str, title: &str) -> bool {
-    let id = Id::new("draft to delete");
+    let id = Id::unique("draft to delete");
     let is_armed = ui.data(|data| data.get_temp::<String>(id)).is_some_and(|armed| armed == key);
     let (text, colour) = match is_armed {
         true => ("Delete for good", Palette::of(ui).error),
         false => ("Delete", Palette::of(ui).muted),
     };
     let response = ui.add(Button::new(RichText::new(text).small().color(colour)).frame_when_inactive(is_armed));
-    response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, true, format!("{text}: {title}")));
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("{text}: {title}")));
     if is_armed && (response.clicked() || response.clicked_elsewhere()) {
         ui.data_mut(|data| data.remove::<String>(id));
     } else if response.clicked() {

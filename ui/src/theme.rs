@@ -14,6 +14,10 @@ pub struct Palette {
     pub surface: Color32,
     /// Behind the picture.
     pub backdrop: Color32,
+    /// Menus, cards and whatever else floats.
+    pub raised: Color32,
+    /// Under the pointer, and behind a marked row.
+    pub hover: Color32,
     pub line: Color32,
     /// Slider rails and other resting controls.
     pub control: Color32,
@@ -24,9 +28,11 @@ pub struct Palette {
     pub good: Color32,
     pub warning: Color32,
     pub error: Color32,
-    types: Color32,
-    literals: Color32,
-    calls: Color32,
+    pub types: Color32,
+    pub literals: Color32,
+    pub calls: Color32,
+    /// For telling kernels, Funcs or curves apart.
+    pub series: [Color32; 6],
 }
 
 const fn rgb(hex: u32) -> Color32 {
@@ -37,6 +43,8 @@ const fn rgb(hex: u32) -> Color32 {
 const LIGHT: Palette = Palette {
     surface: rgb(0xfdfcfa),
     backdrop: rgb(0xf1eee9),
+    raised: rgb(0xffffff),
+    hover: Color32::from_rgba_premultiplied(4, 3, 1, 15),
     line: rgb(0xe3dfd8),
     control: rgb(0xe6e2db),
     text: rgb(0x2a2724),
@@ -49,12 +57,15 @@ const LIGHT: Palette = Palette {
     types: rgb(0x7a55a8),
     literals: rgb(0x3d7a48),
     calls: rgb(0x28658f),
+    series: [rgb(0x2f77ad), rgb(0xc9702a), rgb(0x3f8f5a), rgb(0x8a5cc0), rgb(0xc2487a), rgb(0x1f9096)],
 };
 
 const DARK: Palette = Palette {
     surface: rgb(0x1c1b1a),
     backdrop: rgb(0x131212),
-    line: rgb(0x2e2c2a),
+    raised: rgb(0x262423),
+    hover: Color32::from_rgba_premultiplied(16, 15, 14, 16),
+    line: rgb(0x32302d),
     control: rgb(0x383532),
     text: rgb(0xe6e1d9),
     muted: rgb(0x9c958b),
@@ -66,11 +77,16 @@ const DARK: Palette = Palette {
     types: rgb(0xc3a9e4),
     literals: rgb(0xa5c99b),
     calls: rgb(0x8fbfdc),
+    series: [rgb(0x74b3e0), rgb(0xe8a767), rgb(0x86c795), rgb(0xbfa0e8), rgb(0xea8fb2), rgb(0x66c7c9)],
 };
 
 impl Palette {
     pub fn of(ui: &Ui) -> &'static Palette {
-        if ui.visuals().dark_mode { &DARK } else { &LIGHT }
+        Self::for_mode(ui.visuals().dark_mode)
+    }
+
+    pub fn for_mode(is_dark: bool) -> &'static Palette {
+        if is_dark { &DARK } else { &LIGHT }
     }
 
     pub fn severity(&self, severity: Severity) -> Color32 {
@@ -93,7 +109,9 @@ impl Palette {
 }
 
 /// The space between a panel's edge and its contents.
-pub const MARGIN: i8 = 20;
+pub const MARGIN: i8 = 16;
+pub const CONTROL_HEIGHT: f32 = 26.0;
+pub const RADIUS: u8 = 6;
 
 pub const SHADOW: Shadow = Shadow { offset: [0, 4], blur: 20, spread: 0, color: Color32::from_black_alpha(36) };
 
@@ -136,12 +154,16 @@ fn set_metrics(style: &mut Style) {
         (TextStyle::Monospace, FontId::monospace(13.0)),
     ]
     .into();
-    style.spacing.item_spacing = vec2(10.0, 8.0);
-    style.spacing.button_padding = vec2(8.0, 1.0);
-    style.spacing.interact_size = vec2(56.0, 18.0);
+    style.spacing.item_spacing = vec2(8.0, 6.0);
+    style.spacing.button_padding = vec2(10.0, 3.0);
+    style.spacing.interact_size = vec2(40.0, CONTROL_HEIGHT);
     style.spacing.slider_rail_height = 4.0;
     style.spacing.icon_width = 16.0;
-    style.spacing.menu_margin = Margin::symmetric(12, 10);
+    style.spacing.menu_margin = Margin::same(8);
+    style.spacing.tooltip_width = 380.0;
+    style.interaction.selectable_labels = false;
+    style.visuals.menu_corner_radius = CornerRadius::same(RADIUS + 3);
+    style.visuals.window_corner_radius = CornerRadius::same(RADIUS + 3);
     style.spacing.scroll.foreground_color = false;
     style.visuals.handle_shape = HandleShape::Circle;
     style.visuals.slider_trailing_fill = true;
@@ -152,7 +174,11 @@ fn set_metrics(style: &mut Style) {
 fn set_colours(style: &mut Style, palette: &Palette) {
     let visuals = &mut style.visuals;
     visuals.panel_fill = palette.surface;
-    visuals.window_fill = palette.surface;
+    visuals.window_fill = palette.raised;
+    visuals.faint_bg_color = palette.hover;
+    visuals.hyperlink_color = palette.accent;
+    visuals.warn_fg_color = palette.warning;
+    visuals.error_fg_color = palette.error;
     visuals.extreme_bg_color = palette.backdrop;
     visuals.window_stroke = Stroke::new(1.0, palette.line);
     visuals.popup_shadow = SHADOW;
@@ -164,16 +190,17 @@ fn set_colours(style: &mut Style, palette: &Palette) {
     let widgets = &mut visuals.widgets;
     widgets.noninteractive.bg_stroke = Stroke::new(1.0, palette.line);
     widgets.noninteractive.fg_stroke = Stroke::new(1.0, palette.text);
-    for (widget, outline) in [
-        (&mut widgets.inactive, palette.line),
-        (&mut widgets.hovered, palette.faint),
-        (&mut widgets.active, palette.accent),
+    for (widget, fill, outline) in [
+        (&mut widgets.inactive, palette.raised, palette.line),
+        (&mut widgets.hovered, palette.hover, palette.faint),
+        (&mut widgets.active, palette.control, palette.accent),
+        (&mut widgets.open, palette.control, palette.faint),
     ] {
         widget.bg_fill = palette.control;
-        widget.weak_bg_fill = palette.surface;
+        widget.weak_bg_fill = fill;
         widget.bg_stroke = Stroke::new(1.0, outline);
         widget.fg_stroke = Stroke::new(1.0, palette.text);
-        widget.corner_radius = CornerRadius::same(5);
+        widget.corner_radius = CornerRadius::same(RADIUS);
         widget.expansion = 0.0;
     }
 }

@@ -1,12 +1,13 @@
 //! Hosts the playground on a canvas.
 
-use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use eframe::egui_wgpu::WgpuSetupCreateNew;
 use eframe::{CreationContext, WebOptions, WebRunner, egui};
 use tintype_runtime::{Device, LimitsChoice};
-use tintype_ui::{Platform, Playground};
+use tintype_ui::Playground;
+use tintype_ui::platform::{Pending, Platform, Task};
 use wasm_bindgen::prelude::*;
 use web_sys::HtmlCanvasElement;
 
@@ -51,10 +52,24 @@ impl eframe::App for Page {
     }
 }
 
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance)]
+    fn now() -> f64;
+}
+
 struct Browser;
 
 impl Platform for Browser {
-    fn spawn(&self, task: Pin<Box<dyn Future<Output = ()>>>) {
-        wasm_bindgen_futures::spawn_local(task);
+    fn spawn(&self, task: Task) {
+        wasm_bindgen_futures::spawn_local(task());
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs_f64(now() / 1000.0)
+    }
+
+    fn save_file(&self, name: String, _: Vec<u8>) -> Pending<Result<(), String>> {
+        Box::pin(async move { Err(format!("This page can't save {name}.")) })
     }
 }

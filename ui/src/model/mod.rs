@@ -4,11 +4,14 @@
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tintype_runtime::{Backend, Pipeline, Prints};
+use tintype_runtime::{Backend, Pipeline, Prints, Span};
 
 use crate::ide::{self, Problem};
+use crate::insight;
 use crate::knob::Knob;
+use crate::run::Run;
 use crate::worker::{Picture, Report, Request};
 
 pub enum Command {
@@ -18,9 +21,53 @@ pub enum Command {
         name: String,
         value: f64,
     },
-    /// Asks the editor to go to a character, or says that it has.
+    /// Asks the editor to go to a byte of the text, or says that it has.
     Reveal(Option<usize>),
+    /// Replaces the parts of the text whose lines are highlighted.
+    Mark(Vec<Span>),
+    /// The byte that the editor's cursor is at.
+    Cursor(Option<usize>),
+    Pick(Option<Picked>),
+    ShowTab(Tab),
+    Notify(Notice),
     Finish(Report),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tab {
+    /// A tab only where there is no room for it beside the picture.
+    Source,
+    #[default]
+    Inputs,
+    Insight(insight::Tab),
+    Console,
+}
+
+/// A point that was clicked in the viewer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Picked {
+    /// The name of a Func in the IR.
+    pub func: String,
+    /// One coordinate for each of its dimensions.
+    pub place: Vec<i64>,
+}
+
+/// A message about something other than the text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub text: String,
+    /// An error stays until it is dismissed.
+    pub is_error: bool,
+}
+
+impl Notice {
+    pub fn done(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: false }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true }
+    }
 }
 
 pub struct Model {
@@ -42,9 +89,11 @@ pub struct Document {
 #[derive(Default)]
 pub struct Results {
     /// Counts the edits of the text.
-    revision: u64,
+    pub revision: u64,
     /// `None` while the text is broken.
-    pipeline: Option<Pipeline>,
+    pub pipeline: Option<Pipeline>,
+    /// The last that succeeded, which may be for an older text.
+    pub run: Option<Arc<Run>>,
     needs_run: bool,
     text_problems: Vec<Problem>,
     /// These stay until the next run ends, so that they don't flicker at each key.
@@ -61,8 +110,13 @@ pub struct Results {
 /// What is neither saved nor computed.
 #[derive(Default)]
 pub struct View {
-    /// The character that the editor should go to.
+    /// The byte that the editor should go to.
     pub reveal: Option<usize>,
+    pub marked: Vec<Span>,
+    pub cursor: Option<usize>,
+    pub picked: Option<Picked>,
+    pub tab: Tab,
+    pub notice: Option<Notice>,
 }
 
 impl Document {
@@ -90,6 +144,11 @@ impl Model {
             Command::Edit(source) => self.edit(source),
             Command::SetParam { name, value } => self.set_param(name, value),
             Command::Reveal(place) => self.view.reveal = place,
+            Command::Mark(spans) => self.view.marked = spans,
+            Command::Cursor(place) => self.view.cursor = place,
+            Command::Pick(picked) => self.view.picked = picked,
+            Command::ShowTab(tab) => self.view.tab = tab,
+            Command::Notify(notice) => self.view.notice = Some(notice),
             Command::Finish(report) => self.finish(report),
         }
     }
@@ -100,7 +159,12 @@ impl Model {
         let pipeline = results.pipeline.as_ref().filter(|_| results.needs_run)?.clone();
         results.needs_run = false;
         let moved = |knob: &Knob| Some((knob.name.clone(), knob.argument(*self.document.params.get(&knob.name)?)));
-        Some(Request { revision: results.revision, pipeline, params: results.knobs.iter().filter_map(moved).collect() })
+        Some(Request {
+            revision: results.revision,
+            source: self.document.source.as_str().into(),
+            pipeline,
+            params: results.knobs.iter().filter_map(moved).collect(),
+        })
     }
 
     fn edit(&mut self, source: String) {
@@ -145,6 +209,7 @@ impl Model {
         }
         results.run_problems = ide::problems(&self.document.source, &report.diagnostics);
         results.prints = report.prints;
+        results.run = report.run.or(results.run.take());
         results.picture_is_stale = report.picture.is_none();
         results.picture = report.picture.or(results.picture.take());
     }

@@ -23,7 +23,9 @@ pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
     let id = Id::unique("editor");
     let size = ui.available_size();
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        if let Some(place) = model.view.reveal {
+        let text = &model.document.source;
+        let reveal = model.view.reveal.map(|byte| text[..text.floor_char_boundary(byte)].chars().count());
+        if let Some(place) = reveal {
             move_cursor(ui, id, place);
         }
         let mut source = model.document.source.clone();
@@ -37,10 +39,11 @@ pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
                 ui.fonts_mut(|fonts| fonts.layout_job(job))
             })
             .show(ui);
+        editor.response.response.clone().accessible_name("Pipeline");
         number_lines(ui, &editor);
         underline_problems(ui, &editor, model);
 
-        if let Some(place) = model.view.reveal {
+        if let Some(place) = reveal {
             let cursor = editor.galley.pos_from_cursor(CCursor::new(place));
             ui.scroll_to_rect(cursor.translate(editor.galley_pos.to_vec2()), Some(Align::Center));
             outbox.push(Command::Reveal(None));

@@ -4,8 +4,8 @@ use egui::{Align, Color32, Label, Layout, RichText, Sense, Stroke, Ui, Vec2};
 use tintype_runtime::Backend;
 
 use crate::model::Model;
-use crate::panels::dot;
 use crate::theme::{self, Palette};
+use crate::widgets::dot;
 
 pub fn show(ui: &mut Ui, model: &Model) {
     let palette = Palette::of(ui);

@@ -5,48 +5,77 @@ mod header;
 mod params;
 mod prints;
 mod problems;
+mod tabs;
 mod viewer;
 
-use egui::{CentralPanel, Color32, Frame, Margin, Panel, RichText, ScrollArea, Sense, Ui, vec2};
+use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
 
-use crate::model::{Command, Model};
+use crate::insight::Insight;
+use crate::model::Tab;
 use crate::theme::{MARGIN, Palette};
+use crate::{Shell, widgets};
 
-/// Below this width, the result goes above the editor instead of beside it.
+/// Below this width, the source is a tab under the picture.
 const NARROW: f32 = 760.0;
 
-pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
-    let palette = Palette::of(ui);
-    let surface = Frame::new().fill(palette.surface);
-    let bar = surface.inner_margin(Margin::symmetric(MARGIN, 0));
-    Panel::top("header").exact_size(48.0).frame(bar).show(ui, |ui| header::show(ui, model));
+/// What the panels keep from frame to frame.
+#[derive(Default)]
+pub struct Panels {
+    insight: Insight,
+    /// Whether the tabs have taken the picture's place.
+    enlarged: bool,
+}
 
-    let size = ui.available_size();
-    let result = if size.x < NARROW {
-        Panel::top("result above").exact_size(size.y * 0.45)
-    } else {
-        Panel::right("result beside").default_size(size.x * 0.48).size_range(280.0..=size.x - 320.0)
-    };
-    result.frame(surface).show(ui, |ui| {
-        if !model.results.prints.lines.is_empty() {
-            drawer(ui, "prints", |ui| prints::show(ui, model));
-        }
-        if !model.results.knobs.is_empty() {
-            drawer(ui, "params", |ui| params::show(ui, model, outbox));
-        }
-        CentralPanel::no_frame().frame(surface.fill(palette.backdrop)).show(ui, |ui| viewer::show(ui, model));
-    });
+impl Panels {
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
+        self.insight.update(shell);
+        let surface = Frame::new().fill(Palette::of(ui).surface);
+        let bar = surface.inner_margin(Margin::symmetric(MARGIN, 0));
+        Panel::top("header").exact_size(48.0).frame(bar).show(ui, |ui| header::show(ui, shell.model));
 
-    if model.results.problems().next().is_some() {
-        drawer(ui, "problems", |ui| problems::show(ui, model, outbox));
+        let size = ui.available_size();
+        let is_narrow = size.x < NARROW;
+        if !is_narrow {
+            let source = Panel::left("source").default_size(size.x * 0.48).size_range(280.0..=size.x - 380.0);
+            source.frame(surface).show(ui, |ui| self.source(ui, shell));
+        }
+        if self.enlarged {
+            CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, shell, is_narrow));
+            return;
+        }
+        let (name, share) = if is_narrow { ("narrow tabs", 0.55) } else { ("tabs", 0.36) };
+        let tabs = Panel::bottom(name).resizable(true).default_size(size.y * share);
+        let tabs = tabs.size_range(tabs::HEIGHT..=(size.y - 120.0).max(tabs::HEIGHT));
+        tabs.frame(surface).show(ui, |ui| self.tabs(ui, shell, is_narrow));
+        let backdrop = surface.fill(Palette::of(ui).backdrop);
+        CentralPanel::no_frame().frame(backdrop).show(ui, |ui| viewer::show(ui, shell, &mut self.insight));
     }
-    CentralPanel::no_frame().frame(surface).show(ui, |ui| editor::show(ui, model, outbox));
+
+    fn source(&mut self, ui: &mut Ui, shell: &mut Shell) {
+        if shell.model.results.problems().next().is_some() {
+            drawer(ui, "problems", |ui| problems::show(ui, shell.model, shell.outbox));
+        }
+        CentralPanel::no_frame().show(ui, |ui| editor::show(ui, shell.model, shell.outbox));
+    }
+
+    fn tabs(&mut self, ui: &mut Ui, shell: &mut Shell, is_narrow: bool) {
+        let tab = if shell.model.view.tab == Tab::Source && !is_narrow { Tab::Inputs } else { shell.model.view.tab };
+        Panel::top("tab strip").exact_size(tabs::HEIGHT).frame(Frame::new()).show(ui, |ui| {
+            tabs::show(ui, shell, tab, is_narrow, &mut self.enlarged);
+        });
+        CentralPanel::no_frame().show(ui, |ui| match tab {
+            Tab::Source => self.source(ui, shell),
+            Tab::Inputs => widgets::page(ui, "inputs", |ui| params::show(ui, shell.model, shell.outbox)),
+            Tab::Insight(tab) => self.insight.show(tab, ui, shell),
+            Tab::Console => widgets::page(ui, "console", |ui| prints::show(ui, shell.model)),
+        });
+    }
 }
 
 /// A panel along the bottom that is as tall as its contents, and scrolls them if they would crowd out the rest.
 fn drawer(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui)) {
     let tallest = ui.available_height() / 3.0;
-    let frame = Frame::new().fill(Palette::of(ui).surface).inner_margin(Margin::symmetric(MARGIN, 14));
+    let frame = Frame::new().fill(Palette::of(ui).surface).inner_margin(Margin::symmetric(MARGIN, 12));
     Panel::bottom(name).resizable(false).frame(frame).show(ui, |ui| {
         ScrollArea::vertical()
             .max_height(tallest)
@@ -54,14 +83,4 @@ fn drawer(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui)) {
             .auto_shrink([false, true])
             .show(ui, contents);
     });
-}
-
-fn heading(ui: &mut Ui, text: &str) {
-    ui.label(RichText::new(text).heading().weak());
-}
-
-/// A status light, as tall as a line of text.
-fn dot(ui: &mut Ui, colour: Color32) {
-    let (rect, _) = ui.allocate_exact_size(vec2(8.0, 16.0), Sense::hover());
-    ui.painter().circle_filled(rect.center(), 3.5, colour);
 }

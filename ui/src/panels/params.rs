@@ -5,8 +5,8 @@ use tintype_runtime::Type;
 
 use crate::knob::Knob;
 use crate::model::{Command, Model};
-use crate::panels::heading;
 use crate::theme::Palette;
+use crate::widgets::heading;
 
 const LONGEST_SLIDER: f32 = 360.0;
 /// Kept free for the number beside a slider.

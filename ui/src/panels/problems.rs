@@ -1,12 +1,11 @@
 //! The list of errors and warnings.
 
-use egui::text::LayoutJob;
-use egui::{Color32, CursorIcon, FontId, RichText, Sense, TextFormat, Ui, UiBuilder, vec2};
+use egui::{CursorIcon, RichText, Sense, Ui, UiBuilder, vec2};
 
 use crate::ide::Problem;
 use crate::model::{Command, Model};
-use crate::panels::{dot, heading};
 use crate::theme::Palette;
+use crate::widgets::{dot, heading, prose};
 
 pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
     heading(ui, "Problems");
@@ -16,7 +15,8 @@ pub fn show(ui: &mut Ui, model: &Model, outbox: &mut Vec<Command>) {
         if let Some(place) = &problem.place
             && row.on_hover_cursor(CursorIcon::PointingHand).clicked()
         {
-            outbox.push(Command::Reveal(Some(place.characters.start)));
+            let byte = model.document.source.char_indices().nth(place.characters.start).map(|(byte, _)| byte);
+            outbox.push(Command::Reveal(byte.or(Some(model.document.source.len()))));
         }
     }
 }
@@ -40,14 +40,4 @@ pub fn explain(ui: &mut Ui, problem: &Problem) {
     for note in &problem.notes {
         ui.label(prose(note, palette.muted));
     }
-}
-
-/// Sets what a message has between backticks as code.
-fn prose(text: &str, colour: Color32) -> LayoutJob {
-    let mut job = LayoutJob::default();
-    for (index, part) in text.split('`').enumerate() {
-        let font = if index % 2 == 0 { FontId::proportional(13.0) } else { FontId::monospace(12.0) };
-        job.append(part, 0.0, TextFormat { line_height: Some(16.0), ..TextFormat::simple(font, colour) });
-    }
-    job
 }

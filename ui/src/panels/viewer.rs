@@ -1,16 +1,20 @@
 //! The pipeline's first output, as a picture.
 
 use egui::emath::GuiRounding;
-use egui::{Align2, Color32, Image, Rect, TextStyle, Ui, Vec2, vec2};
+use egui::{Align2, Color32, Image, Rect, Sense, TextStyle, Ui, Vec2, vec2};
 
-use crate::model::Model;
+use crate::Shell;
+use crate::insight::Insight;
+use crate::model::{Command, Picked};
 use crate::theme::{Palette, SHADOW};
+use crate::viewer::Mapping;
 use crate::worker::Picture;
 
 const MARGIN: f32 = 24.0;
 const CAPTION_HEIGHT: f32 = 28.0;
 
-pub fn show(ui: &mut Ui, model: &Model) {
+pub fn show(ui: &mut Ui, shell: &mut Shell, insight: &mut Insight) {
+    let model = shell.model;
     let palette = Palette::of(ui);
     let area = ui.max_rect().shrink(MARGIN);
     let Some(picture) = &model.results.picture else {
@@ -32,6 +36,18 @@ pub fn show(ui: &mut Ui, model: &Model) {
     Image::new(&picture.texture)
         .tint(Color32::WHITE.gamma_multiply(if stale { 0.45 } else { 1.0 }))
         .paint_at(ui, frame);
+
+    let scale = frame.width() / picture.texture.resolution_vec2().x;
+    let mapping = Mapping { axes: [0, 1], origin: frame.min, scale, picture: frame };
+    let response = ui.allocate_rect(frame, Sense::click()).accessible_name("Picture");
+    if let (true, Some(pointer), Some(run)) = (response.clicked(), response.interact_pointer_pos(), &model.results.run)
+    {
+        let func = &run.pipeline.ir().funcs[run.pipeline.ir().outputs[0].func];
+        let at = mapping.from_screen(pointer);
+        let place = [at.x as i64, at.y as i64, 0].into_iter().take(func.vars.len()).collect();
+        shell.send(Command::Pick(Some(Picked { func: func.name.clone(), place })));
+    }
+    insight.overlay(ui.painter(), &mapping, shell);
 
     let (caption, colour) = match stale {
         true => ("Stale: this is the last picture that worked", palette.warning),

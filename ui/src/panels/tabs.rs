@@ -1,0 +1,78 @@
+//! The strip of tabs under the picture.
+
+use egui::scroll_area::ScrollBarVisibility;
+use egui::{Align, Color32, FontId, Layout, Rect, Response, Role, ScrollArea, Sense, Ui, WidgetInfo, vec2};
+
+use crate::model::{Command, Tab};
+use crate::theme::Palette;
+use crate::widgets::{self, Icon};
+use crate::{Shell, insight};
+
+pub const HEIGHT: f32 = 38.0;
+const PADDING: f32 = 10.0;
+
+pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enlarged: &mut bool) {
+    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        ui.add_space(8.0);
+        let (icon, name) = if *enlarged { (Icon::Shrink, "Show the picture") } else { (Icon::Enlarge, "Enlarge") };
+        *enlarged ^= widgets::icon_button(icon, name).show(ui).clicked();
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+            ui.style_mut().always_scroll_the_only_direction = true;
+            let strip = ScrollArea::horizontal().scroll_bar_visibility(ScrollBarVisibility::AlwaysHidden);
+            strip.auto_shrink(false).show(ui, |ui| {
+                ui.spacing_mut().item_spacing.x = 0.0;
+                ui.add_space(6.0);
+                for tab in Tab::all().filter(|&tab| has_source || tab != Tab::Source) {
+                    let response = button(ui, tab.name(), tab == current, badge(ui, shell, tab));
+                    if response.clicked() {
+                        response.scroll_to_me(Some(Align::Center));
+                        shell.send(Command::ShowTab(tab));
+                    }
+                }
+            });
+        });
+    });
+}
+
+impl Tab {
+    pub fn all() -> impl Iterator<Item = Tab> {
+        [Tab::Source, Tab::Inputs].into_iter().chain(insight::Tab::ALL.map(Tab::Insight)).chain([Tab::Console])
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Tab::Source => "Source",
+            Tab::Inputs => "Inputs",
+            Tab::Insight(tab) => tab.name(),
+            Tab::Console => "Console",
+        }
+    }
+}
+
+/// The colour of a dot that says that a tab has something to see.
+fn badge(ui: &Ui, shell: &Shell, tab: Tab) -> Option<Color32> {
+    let (results, palette) = (&shell.model.results, Palette::of(ui));
+    match tab {
+        Tab::Source => results.problems().next().map(|problem| palette.severity(problem.severity)),
+        Tab::Console => results.prints.lines.first().map(|_| palette.accent),
+        _ => None,
+    }
+}
+
+fn button(ui: &mut Ui, name: &str, is_current: bool, badge: Option<Color32>) -> Response {
+    let palette = Palette::of(ui);
+    let text = ui.painter().layout_no_wrap(name.into(), FontId::proportional(13.0), Color32::PLACEHOLDER);
+    let (rect, response) = ui.allocate_exact_size(vec2(text.size().x + 2.0 * PADDING, HEIGHT - 1.0), Sense::click());
+    response.widget_info(|| WidgetInfo::selected(Role::Tab, true, is_current, name));
+    let words = Rect::from_center_size(rect.center(), text.size());
+    ui.painter().galley(words.min, text, if is_current || response.hovered() { palette.text } else { palette.muted });
+    if is_current {
+        let underline = Rect::from_x_y_ranges(words.x_range(), rect.bottom() - 2.0..=rect.bottom());
+        ui.painter().rect_filled(underline, 1, palette.accent);
+    }
+    if let Some(colour) = badge {
+        ui.painter().circle_filled(words.right_top() + vec2(4.5, 2.0), 2.5, colour);
+    }
+    widgets::focus_ring(ui, &response, words.expand(4.0));
+    response
+}

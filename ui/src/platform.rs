@@ -1,0 +1,99 @@
+//! What the playground needs from its host, and work that goes on between frames.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use crate::model::{Command, Notice};
+
+/// A future that stays on the thread that made it.
+pub type Pending<T> = Pin<Box<dyn Future<Output = T>>>;
+
+/// `Send`, except in a browser, where there is one thread and wgpu's handles can't leave it.
+#[cfg(not(target_family = "wasm"))]
+pub trait Portable: Send + 'static {}
+#[cfg(not(target_family = "wasm"))]
+impl<T: Send + 'static> Portable for T {}
+#[cfg(target_family = "wasm")]
+pub trait Portable: 'static {}
+#[cfg(target_family = "wasm")]
+impl<T: 'static> Portable for T {}
+
+/// Makes its future on the thread that is to drive it.
+#[cfg(not(target_family = "wasm"))]
+pub type Task = Box<dyn FnOnce() -> Pending<()> + Send>;
+#[cfg(target_family = "wasm")]
+pub type Task = Box<dyn FnOnce() -> Pending<()>>;
+
+/// A browser, a window or a test. Failures are sentences for the user.
+pub trait Platform: Send + Sync {
+    /// Drives `task` to its end, outside of any frame.
+    fn spawn(&self, task: Task);
+
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
+
+    /// Offers `bytes` to the user as a file. Declining is no failure.
+    fn save_file(&self, name: String, bytes: Vec<u8>) -> Pending<Result<(), String>>;
+}
+
+/// The platform, and the way back to the playground from a job.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) platform: Arc<dyn Platform>,
+    context: egui::Context,
+    inbox: Sender<Command>,
+}
+
+/// Work under way. Dropping it lets the work finish and discards the result.
+pub struct Job<T>(Receiver<T>);
+
+impl<T> Job<T> {
+    /// The result, once, when there is one.
+    pub fn take(&self) -> Option<T> {
+        self.0.try_recv().ok()
+    }
+}
+
+impl Host {
+    pub(crate) fn new(platform: Arc<dyn Platform>, context: &egui::Context) -> (Self, Receiver<Command>) {
+        let (inbox, commands) = channel();
+        (Self { platform, context: context.clone(), inbox }, commands)
+    }
+
+    /// Starts `work`, and asks for a frame when it ends. In a browser it shares the frames' thread.
+    pub fn job<T: Portable>(&self, work: impl AsyncFnOnce(Host) -> T + Portable) -> Job<T> {
+        let (host, (sender, receiver)) = (self.clone(), channel());
+        self.platform.spawn(Box::new(move || {
+            Box::pin(async move {
+                let context = host.context.clone();
+                if sender.send(work(host).await).is_ok() {
+                    context.request_repaint();
+                }
+            })
+        }));
+        Job(receiver)
+    }
+
+    /// Queues a command for the next frame.
+    pub fn send(&self, command: Command) {
+        if self.inbox.send(command).is_ok() {
+            self.context.request_repaint();
+        }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.platform.now()
+    }
+
+    /// Offers a file to the user, and tells them if that fails.
+    pub fn save(&self, name: impl Into<String>, bytes: Vec<u8>) {
+        let name = name.into();
+        self.job(async move |host| {
+            if let Err(failure) = host.platform.save_file(name, bytes).await {
+                host.send(Command::Notify(Notice::error(failure)));
+            }
+        });
+    }
+}

@@ -1,0 +1,5 @@
+//! The picture of a Func.
+
+mod mapping;
+
+pub use mapping::Mapping;

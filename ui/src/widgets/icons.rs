@@ -1,0 +1,97 @@
+//! Line drawings on a grid of 16 points.
+
+use egui::{Color32, Painter, Pos2, Shape, Stroke, vec2};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Icon {
+    Check,
+    Chevron,
+    Close,
+    Copy,
+    Download,
+    Enlarge,
+    Folder,
+    Grid,
+    Link,
+    Pause,
+    Pin,
+    Play,
+    Restart,
+    Shrink,
+    Sliders,
+    Step,
+    Theme,
+    Wipe,
+}
+
+enum Part {
+    /// Pairs of x and y.
+    Line(&'static [f32]),
+    Outline(&'static [f32]),
+    /// Convex.
+    Solid(&'static [f32]),
+    /// A centre, a radius, and the degrees clockwise from the right at which it starts and ends.
+    Arc([f32; 2], f32, [f32; 2]),
+}
+
+impl Icon {
+    pub fn paint(self, painter: &Painter, centre: Pos2, colour: Color32) {
+        let stroke = Stroke::new(1.3, colour);
+        let at = |[x, y]: [f32; 2]| centre + vec2(x - 8.0, y - 8.0);
+        let points = |pairs: &[f32]| pairs.as_chunks().0.iter().copied().map(at).collect();
+        painter.extend(self.parts().iter().map(|part| match *part {
+            Part::Line(pairs) => Shape::line(points(pairs), stroke),
+            Part::Outline(pairs) => Shape::closed_line(points(pairs), stroke),
+            Part::Solid(pairs) => Shape::convex_polygon(points(pairs), colour, Stroke::NONE),
+            Part::Arc(middle, radius, [from, to]) => {
+                let angle = |step: u8| egui::lerp(from..=to, f32::from(step) / 24.0).to_radians();
+                Shape::line(
+                    (0..=24).map(|step| at(middle) + radius * egui::Vec2::angled(angle(step))).collect(),
+                    stroke,
+                )
+            }
+        }));
+    }
+
+    #[rustfmt::skip]
+    fn parts(self) -> &'static [Part] {
+        use Part::*;
+        match self {
+            Self::Check => &[Line(&[3.0, 8.5, 6.5, 12.0, 13.0, 4.5])],
+            Self::Chevron => &[Line(&[4.5, 6.5, 8.0, 10.0, 11.5, 6.5])],
+            Self::Close => &[Line(&[4.0, 4.0, 12.0, 12.0]), Line(&[12.0, 4.0, 4.0, 12.0])],
+            Self::Copy => &[Outline(&[5.5, 5.5, 13.5, 5.5, 13.5, 13.5, 5.5, 13.5]), Line(&[2.5, 10.5, 2.5, 2.5, 10.5, 2.5])],
+            Self::Download => &[
+                Line(&[8.0, 2.0, 8.0, 10.0]), Line(&[4.8, 7.0, 8.0, 10.2, 11.2, 7.0]),
+                Line(&[2.5, 10.5, 2.5, 13.5, 13.5, 13.5, 13.5, 10.5]),
+            ],
+            Self::Enlarge => &[Line(&[9.0, 3.5, 12.5, 3.5, 12.5, 7.0]), Line(&[3.5, 9.0, 3.5, 12.5, 7.0, 12.5])],
+            Self::Folder => &[Outline(&[1.5, 3.5, 6.0, 3.5, 7.5, 5.5, 14.5, 5.5, 14.5, 12.5, 1.5, 12.5])],
+            Self::Grid => &[
+                Outline(&[2.5, 2.5, 6.5, 2.5, 6.5, 6.5, 2.5, 6.5]), Outline(&[9.5, 2.5, 13.5, 2.5, 13.5, 6.5, 9.5, 6.5]),
+                Outline(&[2.5, 9.5, 6.5, 9.5, 6.5, 13.5, 2.5, 13.5]), Outline(&[9.5, 9.5, 13.5, 9.5, 13.5, 13.5, 9.5, 13.5]),
+            ],
+            Self::Link => &[
+                Arc([5.0, 8.0], 3.5, [70.0, 290.0]), Arc([11.0, 8.0], 3.5, [-110.0, 110.0]), Line(&[5.0, 8.0, 11.0, 8.0]),
+            ],
+            Self::Pause => &[Solid(&[4.0, 3.0, 7.0, 3.0, 7.0, 13.0, 4.0, 13.0]), Solid(&[9.0, 3.0, 12.0, 3.0, 12.0, 13.0, 9.0, 13.0])],
+            Self::Pin => &[Outline(&[5.5, 2.5, 10.5, 2.5, 10.5, 7.0, 12.5, 9.5, 3.5, 9.5, 5.5, 7.0]), Line(&[8.0, 9.5, 8.0, 14.5])],
+            Self::Play => &[Solid(&[4.5, 2.5, 13.0, 8.0, 4.5, 13.5])],
+            Self::Restart => &[Arc([8.0, 8.0], 5.0, [-145.0, 165.0]), Line(&[3.2, 2.2, 3.2, 5.8, 6.8, 5.8])],
+            Self::Shrink => &[Line(&[9.5, 3.0, 9.5, 6.5, 13.0, 6.5]), Line(&[3.0, 9.5, 6.5, 9.5, 6.5, 13.0])],
+            Self::Sliders => &[
+                Line(&[2.0, 5.0, 8.0, 5.0]), Arc([10.0, 5.0], 2.0, [0.0, 360.0]), Line(&[12.0, 5.0, 14.0, 5.0]),
+                Line(&[2.0, 11.0, 4.0, 11.0]), Arc([6.0, 11.0], 2.0, [0.0, 360.0]), Line(&[8.0, 11.0, 14.0, 11.0]),
+            ],
+            Self::Step => &[Solid(&[3.5, 3.0, 10.5, 8.0, 3.5, 13.0]), Solid(&[11.0, 3.0, 13.0, 3.0, 13.0, 13.0, 11.0, 13.0])],
+            Self::Theme => &[
+                Arc([8.0, 8.0], 5.5, [0.0, 360.0]),
+                Solid(&[8.0, 2.5, 10.8, 3.2, 12.8, 5.2, 13.5, 8.0, 12.8, 10.8, 10.8, 12.8, 8.0, 13.5]),
+            ],
+            Self::Wipe => &[
+                Line(&[6.0, 3.5, 2.5, 3.5, 2.5, 12.5, 6.0, 12.5]), Line(&[8.0, 1.5, 8.0, 14.5]),
+                Solid(&[10.0, 3.0, 14.0, 3.0, 14.0, 13.0, 10.0, 13.0]),
+            ],
+        }
+    }
+}

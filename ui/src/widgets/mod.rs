@@ -1,0 +1,62 @@
+//! The controls and pieces of text that every panel shares.
+
+mod controls;
+mod icons;
+
+use egui::text::LayoutJob;
+use egui::{
+    Align, Color32, FontId, Frame, Label, Layout, Margin, Response, RichText, ScrollArea, Sense, TextFormat, Ui,
+    UiBuilder, vec2,
+};
+
+pub use controls::*;
+pub use icons::Icon;
+
+use crate::theme::{MARGIN, Palette};
+
+/// The title of a group within a panel.
+pub fn heading(ui: &mut Ui, text: &str) -> Response {
+    ui.label(RichText::new(text).heading().weak())
+}
+
+/// A quiet explanation.
+pub fn note(ui: &mut Ui, text: &str) -> Response {
+    ui.add(Label::new(prose(text, Palette::of(ui).muted)).wrap())
+}
+
+/// Sets what a message has between backticks as code.
+pub fn prose(text: &str, colour: Color32) -> LayoutJob {
+    let mut job = LayoutJob::default();
+    for (index, part) in text.split('`').enumerate() {
+        let font = if index % 2 == 0 { FontId::proportional(13.0) } else { FontId::monospace(12.0) };
+        job.append(part, 0.0, TextFormat { line_height: Some(18.0), ..TextFormat::simple(font, colour) });
+    }
+    job
+}
+
+/// A status light, as tall as a line of text.
+pub fn dot(ui: &mut Ui, colour: Color32) {
+    let (rect, _) = ui.allocate_exact_size(vec2(8.0, 18.0), Sense::hover());
+    ui.painter().circle_filled(rect.center(), 3.5, colour);
+}
+
+/// Says, in the middle of a panel, why it is empty.
+pub fn placeholder(ui: &mut Ui, text: &str) {
+    let area = ui.available_rect_before_wrap();
+    let column = area.shrink2(vec2((area.width() / 2.0 - 190.0).max(MARGIN.into()), 0.0));
+    let middle = UiBuilder::new().max_rect(column.with_min_y((area.center().y - 18.0).max(area.top())));
+    note(&mut ui.new_child(middle.layout(Layout::top_down(Align::Center))), text);
+    ui.advance_cursor_after_rect(area);
+}
+
+/// Fills a panel with contents that have its margins and scroll up and down.
+pub fn page<R>(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    let margins = Frame::new().inner_margin(Margin::symmetric(MARGIN, 14));
+    ScrollArea::vertical().id_salt(name).auto_shrink(false).show(ui, |ui| margins.show(ui, contents).inner).inner
+}
+
+/// A row of controls along the top of a panel, which wraps where the panel is narrow.
+pub fn toolbar<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    let margins = Frame::new().inner_margin(Margin::symmetric(MARGIN, 8));
+    margins.show(ui, |ui| ui.horizontal_wrapped(contents).inner).inner
+}

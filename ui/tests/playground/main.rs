@@ -1,0 +1,4 @@
+//! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
+
+mod app;
+mod layout;

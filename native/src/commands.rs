@@ -67,6 +67,7 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
         TargetName::Spirv => planned.source(Target::Spirv)?,
         TargetName::Msl => planned.source(Target::Msl)?,
         TargetName::Hlsl => planned.source(Target::Hlsl)?,
+        TargetName::Cuda => planned.source(Target::Cuda)?,
         TargetName::Loops => planned.loops().into(),
         TargetName::Graph => planned.graph().into(),
     };

@@ -125,6 +125,8 @@ pub enum BackendName {
     Vulkan,
     Metal,
     Dx12,
+    /// NVIDIA's driver and NVRTC
+    Cuda,
     /// The CPU, ignoring a legal schedule
     Reference,
 }
@@ -153,6 +155,8 @@ pub enum TargetName {
     Spirv,
     Msl,
     Hlsl,
+    /// One .cu file, with a host function that launches the kernels
+    Cuda,
     /// The loop nest that the schedule gives
     Loops,
     /// The kernels, buffers and dependencies, for Graphviz
@@ -194,6 +198,7 @@ impl From<BackendName> for Backend {
             BackendName::Vulkan => Self::Vulkan,
             BackendName::Metal => Self::Metal,
             BackendName::Dx12 => Self::Dx12,
+            BackendName::Cuda => Self::Cuda,
             BackendName::Reference => Self::Reference,
         }
     }

@@ -1,11 +1,13 @@
-//! Finding wgpu's adapters, choosing one and opening it.
+//! Finding the adapters, choosing one and opening it.
 
 use std::convert::Infallible;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 
-use crate::{Backend, Diagnostic, LimitsChoice};
+#[cfg(cuda)]
+use crate::cuda::Card;
+use crate::{Backend, Device, Diagnostic, LimitsChoice, interop};
 
 /// Picks one of this machine's adapters.
 ///
@@ -24,7 +26,8 @@ use crate::{Backend, Diagnostic, LimitsChoice};
 pub enum AdapterChoice {
     /// Its place among the adapters of all back ends, as `tintype info --list` shows it.
     Index(usize),
-    /// Part of its name, in either case. A whole name wins over longer ones that contain it.
+    /// Part of its name, in either case. A whole name wins over longer ones that contain it, and any other back end
+    /// over CUDA.
     Name(String),
 }
 
@@ -51,6 +54,9 @@ impl AdapterChoice {
                 if found.iter().any(|(_, name, _)| name.to_lowercase() == part) {
                     found.retain(|(_, name, _)| name.to_lowercase() == part);
                 }
+                if found.iter().any(|&(.., backend)| backend != Backend::Cuda) {
+                    found.retain(|&(.., backend)| backend != Backend::Cuda);
+                }
             }
         }
         let scope = if backend == Backend::Auto { String::new() } else { format!("{backend} ") };
@@ -66,18 +72,16 @@ impl AdapterChoice {
     }
 
     /// Opens the adapter that matches.
-    pub(crate) async fn open(
-        &self,
-        backend: Backend,
-        limits: LimitsChoice,
-    ) -> Result<(wgpu::Device, wgpu::Queue), Diagnostic> {
-        let adapters = enumerate(&instance(wgpu::Backends::PRIMARY)).await;
-        let infos: Vec<_> = adapters.iter().map(wgpu::Adapter::get_info).collect();
-        let names: Vec<_> =
-            (0..).zip(&infos).map(|(index, info)| (index, info.name.as_str(), backend_of(info))).collect();
+    pub(crate) async fn open(&self, backend: Backend, limits: LimitsChoice) -> Result<Device, Diagnostic> {
+        if backend == Backend::Cuda {
+            Handle::on_cuda().map_err(|reason| backend.unavailable(&reason))?;
+        }
+        let adapters = Handle::all(&instance(wgpu::Backends::PRIMARY)).await;
+        let described: Vec<_> = adapters.iter().map(Handle::name_and_backend).collect();
+        let names: Vec<_> = (0..).zip(&described).map(|(index, (name, its))| (index, name.as_str(), *its)).collect();
         let index = self.find(&names, backend)?;
-        open(&adapters[index], limits).await.map_err(|reason| {
-            Diagnostic::error(None, format!("adapter {index}, {}, is not available: {reason}", infos[index].name))
+        adapters[index].open(limits).await.map_err(|reason| {
+            Diagnostic::error(None, format!("adapter {index}, {}, is not available: {reason}", described[index].0))
         })
     }
 }
@@ -91,6 +95,57 @@ impl fmt::Display for AdapterChoice {
     }
 }
 
+/// An adapter of any back end.
+#[derive(Clone)]
+pub(crate) enum Handle {
+    Wgpu(wgpu::Adapter),
+    #[cfg(cuda)]
+    Cuda(&'static Card),
+}
+
+impl Handle {
+    /// wgpu's and then CUDA's, which is the order that gives each its index.
+    pub async fn all(instance: &wgpu::Instance) -> Vec<Self> {
+        enumerate(instance).await.into_iter().map(Self::Wgpu).chain(Self::on_cuda().unwrap_or_default()).collect()
+    }
+
+    /// At least one, the fastest first, or else why there is none.
+    pub fn on_cuda() -> Result<Vec<Self>, String> {
+        #[cfg(cuda)]
+        return Ok(Card::all()?.iter().map(Self::Cuda).collect());
+        #[cfg(not(cuda))]
+        Err("this platform doesn't have it".into())
+    }
+
+    pub async fn open(&self, limits: LimitsChoice) -> Result<Device, String> {
+        match self {
+            Self::Wgpu(adapter) => {
+                let (device, queue) = open(adapter, limits).await?;
+                Device::adopt(device, queue, limits).map_err(|error| error.to_string())
+            }
+            #[cfg(cuda)]
+            Self::Cuda(card) => card.open(limits),
+        }
+    }
+
+    /// wgpu gives a new handle for each request, so adapters can be told apart only by what they say.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Wgpu(a), Self::Wgpu(b)) => same(a, b),
+            #[cfg(cuda)]
+            _ => matches!((self, other), (Self::Cuda(a), Self::Cuda(b)) if a == b),
+        }
+    }
+
+    fn name_and_backend(&self) -> (String, Backend) {
+        match self {
+            Self::Wgpu(adapter) => (adapter.get_info().name, backend_of(&adapter.get_info())),
+            #[cfg(cuda)]
+            Self::Cuda(card) => (card.name.clone(), Backend::Cuda),
+        }
+    }
+}
+
 pub(crate) fn instance(backends: wgpu::Backends) -> wgpu::Instance {
     wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
@@ -100,8 +155,8 @@ pub(crate) fn instance(backends: wgpu::Backends) -> wgpu::Instance {
     })
 }
 
-/// Every adapter that can run kernels, in the order that gives each its index.
-pub(crate) async fn enumerate(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+/// Every adapter of wgpu's that can run kernels.
+async fn enumerate(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
     let mut adapters = instance.enumerate_adapters(wgpu::Backends::PRIMARY).await;
     if cfg!(target_family = "wasm") {
         // A browser has no list: it shows an adapter only in answer to a request.
@@ -124,8 +179,7 @@ pub(crate) async fn request(
     instance.request_adapter(&options).await.ok()
 }
 
-/// wgpu gives a new handle for each request, so adapters can be told apart only by what they say.
-pub(crate) fn same(a: &wgpu::Adapter, b: &wgpu::Adapter) -> bool {
+fn same(a: &wgpu::Adapter, b: &wgpu::Adapter) -> bool {
     a.get_info() == b.get_info() && a.features() == b.features() && a.limits() == b.limits()
 }
 
@@ -143,8 +197,13 @@ pub(crate) fn backend_of(adapter: &wgpu::AdapterInfo) -> Backend {
 /// Creates a device, or says why the driver wouldn't.
 pub(crate) async fn open(adapter: &wgpu::Adapter, limits: LimitsChoice) -> Result<(wgpu::Device, wgpu::Queue), String> {
     // wgpu panics when a Vulkan driver refuses a feature or an extension that it had offered.
-    let request = catch_unwind(AssertUnwindSafe(|| adapter.request_device(&limits.descriptor(adapter))));
-    request.map_err(|_| "its driver refused what it had offered")?.await.map_err(|error| error.to_string())
+    const REFUSED: &str = "its driver refused what it had offered";
+    let descriptor = limits.descriptor(adapter);
+    if let Some(opened) = catch_unwind(AssertUnwindSafe(|| interop::open(adapter, &descriptor))).map_err(|_| REFUSED)? {
+        return opened;
+    }
+    let request = catch_unwind(AssertUnwindSafe(|| adapter.request_device(&descriptor)));
+    request.map_err(|_| REFUSED)?.await.map_err(|error| error.to_string())
 }
 
 #[cfg(test)]
@@ -174,6 +233,14 @@ mod tests {
         assert_eq!(find("780", Backend::Dx12), Ok(3));
         assert_eq!(find("3", Backend::Dx12), Ok(3));
         assert_eq!(find("0", Backend::Dx12).unwrap_err().message, "no dx12 adapter has the index 0");
+    }
+
+    #[test]
+    fn a_name_means_cuda_only_if_nothing_else_has_it() {
+        let adapters = [(0, "H100", Backend::Vulkan), (1, "H100", Backend::Cuda), (2, "A100", Backend::Cuda)];
+        let find = |text: &str, backend| text.parse::<AdapterChoice>().unwrap().find(&adapters, backend).unwrap();
+        assert_eq!(["h100", "a100", "1"].map(|text| find(text, Backend::Auto)), [0, 2, 1]);
+        assert_eq!(find("h100", Backend::Cuda), 1);
     }
 
     #[test]

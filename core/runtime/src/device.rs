@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::gpu::Gpu;
+use crate::adapter::Handle;
+use crate::gpu::{Api, Gpu};
 use crate::{AdapterChoice, Call, Diagnostic, Error, KernelCache, Limits, Outcome, Pipeline, Runner, adapter};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
-    /// The fastest GPU on any back end, or the reference if there is none. No other choice falls back.
+    /// The fastest GPU that wgpu finds; with none, CUDA; or else a software driver or the reference. No other choice
+    /// falls back.
     #[default]
     Auto,
     Vulkan,
@@ -16,6 +18,8 @@ pub enum Backend {
     Dx12,
     /// A browser's.
     WebGpu,
+    /// NVIDIA's driver and its NVRTC library, which are loaded when they are asked for.
+    Cuda,
     /// The CPU, which ignores a legal schedule.
     Reference,
 }
@@ -73,28 +77,35 @@ pub struct Device {
 impl Device {
     pub async fn open(options: DeviceOptions) -> Result<Self, Error> {
         if let Some(choice) = &options.adapter {
-            let (device, queue) = choice.open(options.backend, options.limits).await?;
-            return Self::adopt(device, queue, options.limits);
+            return Ok(choice.open(options.backend, options.limits).await?);
         }
+        let cuda = async || Handle::on_cuda()?[0].open(options.limits).await;
         let backends = match options.backend {
             Backend::Reference => return Ok(Self::reference(options.limits)),
+            Backend::Cuda => return Ok(cuda().await.map_err(|reason| Backend::Cuda.unavailable(&reason))?),
             Backend::Auto => wgpu::Backends::PRIMARY,
             Backend::Vulkan => wgpu::Backends::VULKAN,
             Backend::Metal => wgpu::Backends::METAL,
             Backend::Dx12 => wgpu::Backends::DX12,
             Backend::WebGpu => wgpu::Backends::BROWSER_WEBGPU,
         };
-        match request_device(backends, options.limits).await {
+        let found = request_device(backends, options.limits).await;
+        // A server often has CUDA and no Vulkan driver for its GPU.
+        let is_gpu = found.as_ref().is_ok_and(|(device, _)| device.adapter_info().device_type != wgpu::DeviceType::Cpu);
+        if options.backend == Backend::Auto
+            && !is_gpu
+            && let Ok(device) = cuda().await
+        {
+            return Ok(device);
+        }
+        match found {
             Ok((device, queue)) => Self::adopt(device, queue, options.limits),
             Err(reason) if options.backend == Backend::Auto => {
                 let mut device = Self::reference(options.limits);
                 device.info.fallback = Some(reason);
                 Ok(device)
             }
-            Err(reason) => {
-                let message = format!("the {} back end is not available: {reason}", options.backend);
-                Err(Diagnostic::error(None, message).into())
-            }
+            Err(reason) => Err(options.backend.unavailable(&reason).into()),
         }
     }
 
@@ -114,12 +125,16 @@ impl Device {
         };
         let driver = format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned();
         let info = DeviceInfo { backend, name: adapter.name, driver, fallback: None };
-        let mut limits = plan_limits(&limits.within(device.limits()));
+        let mut limits = limits.for_plans(device.limits());
         if info.name.starts_with("llvmpipe") {
             limits.loop_rounds = LLVMPIPE_LOOP_ROUNDS;
         }
+        Ok(Self::on(Api::Wgpu(device, queue), info, limits))
+    }
+
+    pub(crate) fn on(api: Api, info: DeviceInfo, limits: Limits) -> Self {
         let cache = KernelCache::new();
-        Ok(Self { gpu: Some(Arc::new(Gpu::new(device, queue, cache.clone()))), cache, info, limits })
+        Self { gpu: Some(Arc::new(Gpu::new(api, cache.clone()))), cache, info, limits }
     }
 
     /// The reference back end. It refuses the schedules that a GPU with these limits would.
@@ -147,9 +162,9 @@ impl Device {
         self.gpu.as_ref().map(|gpu| gpu.activity()).unwrap_or_default()
     }
 
-    /// The device and the queue behind it, unless this is the reference back end.
+    /// The device and the queue behind it, unless this is CUDA or the reference back end.
     pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
-        self.gpu.as_ref().map(|gpu| (&gpu.device, &gpu.queue))
+        self.gpu.as_ref()?.wgpu()
     }
 
     /// Whether every run will now fail, until another device is opened.
@@ -182,11 +197,28 @@ impl LimitsChoice {
         }
     }
 
+    /// Opens `adapter` by its [`descriptor`](Self::descriptor), and so that it can [share](crate::Buffer::shared)
+    /// buffers with CUDA if it is able to.
+    pub async fn request_device(self, adapter: &wgpu::Adapter) -> Result<(wgpu::Device, wgpu::Queue), Error> {
+        Ok(open_adapter(adapter, self).await.map_err(|reason| Diagnostic::error(None, reason))?)
+    }
+
+    /// What plans keep to on a device with these limits.
+    pub(crate) fn for_plans(self, available: wgpu::Limits) -> Limits {
+        plan_limits(&self.within(available))
+    }
+
     fn within(self, available: wgpu::Limits) -> wgpu::Limits {
         match self {
             Self::Device => available,
             Self::WebGpu => wgpu::Limits::default().or_worse_values_from(&available),
         }
+    }
+}
+
+impl Backend {
+    pub(crate) fn unavailable(self, reason: &str) -> Diagnostic {
+        Diagnostic::error(None, format!("the {self} back end is not available: {reason}"))
     }
 }
 
@@ -198,6 +230,7 @@ impl fmt::Display for Backend {
             Self::Metal => "metal",
             Self::Dx12 => "dx12",
             Self::WebGpu => "webgpu",
+            Self::Cuda => "cuda",
             Self::Reference => "reference",
         })
     }
@@ -211,7 +244,11 @@ async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Resul
     let fastest =
         wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
     let adapter = instance.request_adapter(&fastest).await.map_err(|_| "no GPU with a working driver was found")?;
-    let opened = adapter::open(&adapter, limits).await;
+    open_adapter(&adapter, limits).await
+}
+
+async fn open_adapter(adapter: &wgpu::Adapter, limits: LimitsChoice) -> Result<(wgpu::Device, wgpu::Queue), String> {
+    let opened = adapter::open(adapter, limits).await;
     opened.map_err(|error| format!("{} could not be opened ({error})", adapter.get_info().name))
 }
 

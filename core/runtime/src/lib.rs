@@ -1,4 +1,4 @@
-//! Runs Tintype pipelines on Vulkan, Metal, DX12, WebGPU or the CPU.
+//! Runs Tintype pipelines on Vulkan, Metal, DX12, WebGPU, CUDA or the CPU.
 //!
 //! Everything that waits for a device is `async`. In a browser nothing blocks; natively a future waits for the
 //! device on the thread that polls it. [`Wait`] makes any of them a blocking call. The crate touches no
@@ -35,6 +35,8 @@ pub mod builder;
 mod cache;
 mod call;
 mod context;
+#[cfg(cuda)]
+mod cuda;
 mod device;
 mod error;
 pub mod files;
@@ -43,6 +45,7 @@ mod gpu;
 mod graph;
 pub mod info;
 mod interface;
+mod interop;
 pub mod link;
 mod names;
 mod pipeline;
@@ -69,6 +72,8 @@ pub use trace::{Event, EventKind, Trace};
 #[cfg(not(target_family = "wasm"))]
 pub use {cache::DiskCache, wait::Wait};
 
+#[cfg(cuda)]
+pub use cudarc;
 pub use tintype_compiler::arguments::ParamValue;
 pub use tintype_compiler::array::Array;
 pub use tintype_compiler::compile::ScheduleChoice;

@@ -213,6 +213,9 @@ impl Planned {
 
     /// The code of all the kernels: UTF-8 text, except for SPIR-V.
     pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
+        if target == Target::Cuda {
+            return Ok(emit::cuda::listing(&self.0).text.into_bytes());
+        }
         Ok(emit::source(&self.0.plan, target)?)
     }
 

@@ -107,8 +107,10 @@ impl Runner {
     ) -> Result<(), Error> {
         let recorded = async {
             let bound = call.bind_data(pipeline.ir())?;
-            let gpu = self.device.gpu.clone();
-            let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't record a run"))?;
+            let (gpu, backend) =
+                (self.device.gpu.clone().filter(|gpu| gpu.wgpu().is_some()), self.device.info().backend);
+            let gpu =
+                gpu.ok_or_else(|| Diagnostic::error(None, format!("the {backend} back end can't record a run")))?;
             check_recordable(pipeline, &bound)?;
             let (prepared, residents) = self.take_bound(&gpu, pipeline, &bound, call.schedule).await?;
             let operands = Operands { arrays: &bound.arrays, residents: &residents };

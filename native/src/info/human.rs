@@ -37,7 +37,9 @@ pub fn adapter(adapter: &Adapter) -> String {
 fn backends(report: &Report) -> String {
     let row = |backend: &BackendSupport| {
         let state = match backend.adapters {
-            0 if backend.built_in => "no adapter found; its driver may be missing".into(),
+            0 if backend.built_in => {
+                format!("no adapter found; {}", backend.failure.as_deref().unwrap_or("its driver may be missing"))
+            }
             0 if backend.name == Backend::WebGpu => "only in a browser".into(),
             0 => "not on this platform".into(),
             1 => "1 adapter".into(),
@@ -86,6 +88,9 @@ fn speed(speed: &Speed) -> Vec<String> {
 }
 
 fn features(adapter: &Adapter) -> Vec<String> {
+    if adapter.features.is_empty() {
+        return Vec::new();
+    }
     let features = |native: bool, present: bool| {
         let chosen =
             adapter.features.iter().filter(|&(name, &has)| name.starts_with("wgpu-") == native && has == present);
@@ -134,7 +139,8 @@ fn native_limits(limits: &[Limit]) -> Vec<String> {
     let shown = limits.iter().filter(|limit| limit.group == LimitGroup::Native && limit.value > 0);
     let rows = shown.map(|limit| [format!("  {}", limit.name), amount(limit, limit.value)]);
     let heading = ["Native limits above 0", "adapter"].map(String::from);
-    table(&std::iter::once(heading).chain(rows).collect::<Vec<_>>(), &[1])
+    let rows: Vec<_> = std::iter::once(heading).chain(rows).collect();
+    if rows.len() == 1 { Vec::new() } else { table(&rows, &[1]) }
 }
 
 fn amount(limit: &Limit, number: u64) -> String {
@@ -169,7 +175,7 @@ fn defaults(attempts: &[Attempt]) -> String {
             rows.push([std::mem::take(&mut request), outcome.into(), what_came_back(found)]);
         }
     }
-    let note = "* Tintype's own request, without --device. If it gives no device, --backend auto uses reference.";
+    let note = "* Tintype's own request, without --device. If it gives no GPU, --backend auto tries CUDA.";
     format!("Default behaviour\n{}\n  {note}\n", indented("  ", table(&rows, &[])))
 }
 

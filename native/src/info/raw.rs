@@ -37,7 +37,10 @@ impl fmt::Display for Property {
 pub fn properties(report: &Report) -> Vec<Property> {
     let backends = report.backends.iter().flat_map(|backend| {
         let key = |field| format!("backend.{}.{field}", backend.name);
-        [Property::new(key("built_in"), backend.built_in), Property::new(key("adapters"), backend.adapters)]
+        let failure = backend.failure.as_ref().map(|failure| Property::new(key("failure"), failure));
+        let facts =
+            [Property::new(key("built_in"), backend.built_in), Property::new(key("adapters"), backend.adapters)];
+        facts.into_iter().chain(failure)
     });
     backends.chain(report.adapters.iter().flat_map(adapter)).chain(report.defaults.iter().flat_map(attempt)).collect()
 }

@@ -29,6 +29,10 @@ impl Shaping {
         Self(shapes)
     }
 
+    pub fn is_shaping(&self, param: usize) -> bool {
+        self.0[param]
+    }
+
     /// Whether a plan for one set of arguments serves the other.
     pub fn share_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
         let mut params = first.params.iter().zip(&second.params).zip(&self.0);

@@ -63,13 +63,18 @@ impl<'p> Generator<'p> {
 
 /// Hands the source to `take` piece by piece, and gives the name of its entry point.
 fn stream(kernel: &Kernel, target: Target, take: &mut dyn FnMut(&[u8])) -> Result<String, Diagnostic> {
+    if target == Target::Cuda {
+        let unit = super::cuda::unit(kernel);
+        take(unit.code.as_bytes());
+        return Ok(unit.entry_point);
+    }
     let kernels = std::slice::from_ref(kernel);
     let (module, info) = translate(kernels)?;
     let mut entry_points = match target {
         Target::Wgsl => writers::wgsl(&module, &info, &mut Pieces(take))?,
         Target::Msl => writers::msl(&module, &info, kernels, &mut Pieces(take))?,
         Target::Hlsl => writers::hlsl(&module, &info, &mut Pieces(take))?,
-        Target::Spirv => {
+        _ => {
             take(&writers::spirv(&module, &info)?);
             vec![module.entry_points[0].name.clone()]
         }

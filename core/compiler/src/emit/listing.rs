@@ -28,6 +28,9 @@ impl Listing {
 
 /// The text of [`source`](super::source), or for SPIR-V a disassembly.
 pub fn listing(plan: &Verified, target: Target) -> Result<Listing, Diagnostic> {
+    if target == Target::Cuda {
+        return Ok(super::cuda::file(plan, &[]));
+    }
     let (mut module, info) = translate(&plan.kernels)?;
     if target == Target::Spirv {
         let spans = plan.kernels.iter().flat_map(|kernel| kernel.values.items()).map(|value| value.span.end);

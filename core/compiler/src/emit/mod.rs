@@ -1,8 +1,9 @@
-//! Verified kernels to `naga` modules, and from there to WGSL, SPIR-V, MSL and HLSL.
+//! Verified kernels to `naga` modules, and from there to WGSL, SPIR-V, MSL and HLSL; or to CUDA C++.
 //!
 //! Lowering has decided everything, so this only translates: it adds no checks and moves no code.
 
 mod builder;
+pub mod cuda;
 mod declare;
 mod disassemble;
 mod function;
@@ -26,6 +27,7 @@ pub enum Target {
     Spirv,
     Msl,
     Hlsl,
+    Cuda,
 }
 
 /// One kernel as a validated module.
@@ -52,6 +54,9 @@ pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
 
 /// The whole plan as one module, with an entry point for each kernel. Text opens with a comment on how to run it.
 pub fn source(plan: &Verified, target: Target) -> Result<Vec<u8>, Diagnostic> {
+    if target == Target::Cuda {
+        return Ok(cuda::file(plan, &[]).text.into_bytes());
+    }
     let (module, info) = translate(&plan.kernels)?;
     match target {
         Target::Spirv => writers::spirv(&module, &info),

@@ -4,6 +4,8 @@ pub mod fold;
 mod kernel;
 mod layout;
 mod log;
+mod ports;
+pub mod slots;
 mod verify;
 mod walk;
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, MutexGuard};
 
+use super::shared::Twin;
 use super::{Buffer, Dirty};
 use crate::gpu::{Gpu, Resident};
 use crate::{Array, Diagnostic};
@@ -12,6 +13,8 @@ pub(super) struct State {
     /// `None` stands for zeros.
     host: Option<Arc<Array>>,
     pub device: Option<(Arc<Gpu>, Arc<Resident>)>,
+    /// The other device, if two share the memory.
+    pub twin: Option<Twin>,
     pub dirty: Dirty,
     /// Counts the markings, so that a copy that was overtaken isn't taken for the newest.
     version: u64,
@@ -55,6 +58,7 @@ impl Buffer {
 
     /// Its memory on `gpu`, which for reading is up to date by the next submission.
     pub(crate) async fn on_device(&self, gpu: &Arc<Gpu>, access: Access) -> Result<Arc<Resident>, Diagnostic> {
+        self.hand_to(gpu)?;
         let resident = match self.resident(gpu)? {
             Some(resident) => resident,
             None => self.allocate(gpu).await?,
@@ -81,7 +85,7 @@ impl Buffer {
             self.on_host().await?;
             let mut state = self.state();
             if !state.dirty.device {
-                state.device = None;
+                (state.twin, state.device) = (None, None);
                 state.mark(Dirty::HOST);
                 return Ok(());
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Buffer;
-use crate::gpu::Resident;
+use crate::gpu::{Allocation, Gpu, Resident};
 use crate::{Device, Diagnostic, Error, Type};
 
 /// Which sides of a [`Buffer`] hold changes that the other lacks.
@@ -19,7 +19,7 @@ impl Dirty {
     pub const DEVICE: Self = Self { host: false, device: true };
 }
 
-/// How the elements of a `wgpu::Buffer` lie. Either way they are packed at their own width, first dimension innermost.
+/// How the elements of the caller's memory lie. Either way they are packed at their own width, first dimension innermost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rows {
     /// With no gaps. Unless a row happens to be a multiple of 16 bytes, each use costs a copy on the device.
@@ -62,25 +62,23 @@ impl Buffer {
     ) -> Result<Self, Error> {
         let buffer = Self::new(ty, extents);
         let refuse = |reason: &str| Diagnostic::error(None, format!("can't wrap {}: {reason}", buffer.mention()));
-        let gpu = device.gpu.as_ref().ok_or_else(|| refuse("the reference back end has no device memory"))?;
-        let layout = buffer.layout();
-        let (needed, size) = (Resident::bytes_needed(&layout, rows), memory.size());
+        let gpu = device.gpu.as_ref().filter(|gpu| gpu.wgpu().is_some());
+        let gpu = gpu.ok_or_else(|| refuse(&format!("the {} back end takes no wgpu memory", device.info().backend)))?;
+        let needed = Resident::bytes_spanned(&buffer.layout(), rows).checked_next_multiple_of(4).unwrap_or(u64::MAX);
+        let size = memory.size();
         if !memory.usage().contains(wgpu::BufferUsages::STORAGE) {
             return Err(refuse("the memory lacks the usage `STORAGE`").into());
         }
         if size < needed {
             return Err(refuse(&format!("it takes {needed} bytes, but the memory has {size}")).into());
         }
-        let wrap = || Resident::wrap(gpu, memory, buffer.shape(), layout, rows);
-        let resident = gpu.guard(&format!("wrap {}", buffer.mention()), wrap).await?;
-        buffer.state().device = Some((Arc::clone(gpu), Arc::new(resident)));
-        buffer.set_dirty(Dirty::DEVICE);
+        buffer.take_over(gpu, Allocation::Wgpu(memory), rows).await?;
         Ok(buffer)
     }
 
-    /// Its memory on the device, if it has any: what was [wrapped](Self::wrap), or else memory with padded rows.
+    /// Its memory on a wgpu device, if it has any: what was [wrapped](Self::wrap), or else memory with padded rows.
     pub fn memory(&self) -> Option<wgpu::Buffer> {
-        self.state().device.as_ref().map(|(_, resident)| resident.expose())
+        self.exposed(|allocation| allocation.wgpu().cloned())
     }
 
     /// The step along each dimension, in elements, with [`Rows::Padded`].
@@ -99,5 +97,20 @@ impl Buffer {
     /// Both sides dirty, or a dirty device with no memory, makes each use an error until the flags are mended.
     pub fn set_dirty(&self, dirty: Dirty) {
         self.state().mark(dirty);
+    }
+
+    /// Takes someone else's `memory`, which has room for it, as the newest contents.
+    pub(crate) async fn take_over(&self, gpu: &Arc<Gpu>, memory: Allocation, rows: Rows) -> Result<(), Diagnostic> {
+        let wrap = || Resident::wrap(gpu, memory, self.shape(), self.layout(), rows);
+        let resident = gpu.guard(&format!("wrap {}", self.mention()), wrap).await?;
+        self.state().device = Some((Arc::clone(gpu), Arc::new(resident)));
+        self.set_dirty(Dirty::DEVICE);
+        Ok(())
+    }
+
+    /// What `pick` makes of its memory on the device, or on either of two that share it.
+    pub(crate) fn exposed<T>(&self, pick: impl Fn(&Allocation) -> Option<T>) -> Option<T> {
+        let state = self.state();
+        state.device.iter().chain(state.twin.as_ref().map(|twin| &twin.side)).find_map(|(_, it)| pick(it.expose()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod coherence;
 mod interop;
+mod shared;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};

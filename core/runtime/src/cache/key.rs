@@ -25,6 +25,15 @@ pub(crate) struct Content {
     pub bytes: u64,
 }
 
+#[cfg(cuda)]
+impl Key {
+    pub fn of(parts: impl Hash) -> Self {
+        let mut hasher = Xxh3Default::new();
+        parts.hash(&mut hasher);
+        Self(hasher.digest128())
+    }
+}
+
 impl Content {
     /// `setting` is all else that must match: the device and the options.
     pub fn of(kernel: &Kernel, setting: impl Hash) -> Self {

@@ -6,7 +6,9 @@ use futures_channel::oneshot;
 use tintype_compiler::plan::Layout;
 use wgpu::BufferUsages as Usages;
 
-use super::Gpu;
+use super::{Api, Gpu};
+#[cfg(cuda)]
+use crate::cuda::Memory;
 use crate::{Array, Diagnostic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +20,14 @@ pub(super) enum Usage {
     Timestamps,
 }
 
+pub(crate) enum Allocation {
+    Wgpu(wgpu::Buffer),
+    #[cfg(cuda)]
+    Cuda(Memory),
+}
+
 pub(super) struct Buffer {
-    allocation: wgpu::Buffer,
+    allocation: Allocation,
     label: String,
     usage: Usage,
     /// Whether this may destroy or recycle the allocation.
@@ -44,28 +52,77 @@ impl Pool {
     }
 }
 
+impl Allocation {
+    pub fn wgpu(&self) -> Option<&wgpu::Buffer> {
+        match self {
+            Self::Wgpu(buffer) => Some(buffer),
+            #[cfg(cuda)]
+            Self::Cuda(_) => None,
+        }
+    }
+
+    #[cfg(cuda)]
+    pub fn cuda(&self) -> Option<&Memory> {
+        if let Self::Cuda(memory) = self { Some(memory) } else { None }
+    }
+}
+
 impl Buffer {
     pub fn new(gpu: &Gpu, label: &str, bytes: u64, usage: Usage) -> Self {
-        let usages = match usage {
-            Usage::Storage => Usages::STORAGE | Usages::COPY_SRC | Usages::COPY_DST,
-            Usage::Uniform => Usages::UNIFORM | Usages::COPY_DST,
-            Usage::Readback => Usages::MAP_READ | Usages::COPY_DST,
-            Usage::Timestamps => Usages::QUERY_RESOLVE | Usages::COPY_SRC,
-        };
-        let descriptor =
-            wgpu::BufferDescriptor { label: Some(label), size: bytes, usage: usages, mapped_at_creation: false };
         gpu.count(|activity| activity.allocations += 1);
-        Self { allocation: gpu.device.create_buffer(&descriptor), label: label.into(), usage, is_owned: true.into() }
+        let allocation = match &gpu.api {
+            Api::Wgpu(device, _) => Allocation::Wgpu(device.create_buffer(&wgpu::BufferDescriptor {
+                label: Some(label),
+                size: bytes,
+                usage: match usage {
+                    Usage::Storage => Usages::STORAGE | Usages::COPY_SRC | Usages::COPY_DST,
+                    Usage::Uniform => Usages::UNIFORM | Usages::COPY_DST,
+                    Usage::Readback => Usages::MAP_READ | Usages::COPY_DST,
+                    Usage::Timestamps => Usages::QUERY_RESOLVE | Usages::COPY_SRC,
+                },
+                mapped_at_creation: false,
+            })),
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => Allocation::Cuda(match usage {
+                Usage::Storage | Usage::Timestamps => Memory::on_device(cuda, bytes),
+                Usage::Uniform => Memory::for_params(bytes),
+                Usage::Readback => Memory::pinned(cuda, bytes),
+            }),
+        };
+        Self { allocation, label: label.into(), usage, is_owned: true.into() }
     }
 
     /// Storage that someone else owns.
-    pub fn borrowed(allocation: wgpu::Buffer, label: String) -> Self {
+    pub fn borrowed(allocation: Allocation, label: String) -> Self {
         Self { allocation, label, usage: Usage::Storage, is_owned: false.into() }
     }
 
     /// The same storage, for as long as this lives.
     pub fn view(&self) -> Self {
-        Self::borrowed(self.allocation.clone(), self.label.clone())
+        let allocation = match &self.allocation {
+            Allocation::Wgpu(buffer) => Allocation::Wgpu(buffer.clone()),
+            #[cfg(cuda)]
+            Allocation::Cuda(memory) => Allocation::Cuda(memory.view()),
+        };
+        Self::borrowed(allocation, self.label.clone())
+    }
+
+    /// Whether it is the same storage as `other`, which is on the same device.
+    pub fn is(&self, other: &Buffer) -> bool {
+        match &self.allocation {
+            Allocation::Wgpu(buffer) => buffer == other.raw(),
+            #[cfg(cuda)]
+            Allocation::Cuda(memory) => memory.address == other.on_cuda().address,
+        }
+    }
+
+    /// Whether kernels can bind it, and commands can copy it.
+    pub fn suits_kernels(&self) -> bool {
+        match &self.allocation {
+            Allocation::Wgpu(buffer) => buffer.usage().contains(Usages::COPY_SRC | Usages::COPY_DST),
+            #[cfg(cuda)]
+            Allocation::Cuda(memory) => memory.address.is_multiple_of(16),
+        }
     }
 
     /// Leaves it to wgpu to free, since the caller or an encoder that isn't yet submitted may use it after this is gone.
@@ -77,8 +134,17 @@ impl Buffer {
         !self.is_owned.load(Ordering::Relaxed)
     }
 
-    pub fn raw(&self) -> &wgpu::Buffer {
+    pub fn allocation(&self) -> &Allocation {
         &self.allocation
+    }
+
+    pub fn raw(&self) -> &wgpu::Buffer {
+        self.allocation.wgpu().expect("wgpu is given only its own buffers")
+    }
+
+    #[cfg(cuda)]
+    pub fn on_cuda(&self) -> &Memory {
+        self.allocation.cuda().expect("CUDA is given only its own memory")
     }
 
     pub fn label(&self) -> &str {
@@ -86,18 +152,20 @@ impl Buffer {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.allocation.size()
-    }
-
-    /// Its first `bytes`, for a kernel.
-    pub fn binding(&self, bytes: u64) -> wgpu::BindingResource<'_> {
-        let size = wgpu::BufferSize::new(bytes);
-        wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.allocation, offset: 0, size })
+        match &self.allocation {
+            Allocation::Wgpu(buffer) => buffer.size(),
+            #[cfg(cuda)]
+            Allocation::Cuda(memory) => memory.bytes,
+        }
     }
 
     /// Fills its start with a whole number of words, ahead of the next submission.
     pub fn write(&self, gpu: &Gpu, contents: &[u8]) {
-        gpu.queue.write_buffer(&self.allocation, 0, contents);
+        match &gpu.api {
+            Api::Wgpu(_, queue) => queue.write_buffer(self.raw(), 0, contents),
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => self.on_cuda().write(cuda, contents),
+        }
     }
 
     /// Like [`write`](Self::write), for an array with this layout.
@@ -116,19 +184,6 @@ impl Buffer {
         self.read(gpu, action, layout.bytes(), |packed| layout.unpack(packed)).await
     }
 
-    pub fn clear(&self, encoder: &mut wgpu::CommandEncoder, bytes: u64) {
-        encoder.clear_buffer(&self.allocation, 0, Some(bytes));
-    }
-
-    /// Copies its first `bytes` into `target` at `offset`.
-    pub fn copy_to(&self, encoder: &mut wgpu::CommandEncoder, target: &Buffer, offset: u64, bytes: u64) {
-        encoder.copy_buffer_to_buffer(&self.allocation, 0, &target.allocation, offset, bytes);
-    }
-
-    pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder, queries: &wgpu::QuerySet, count: u32, offset: u64) {
-        encoder.resolve_query_set(queries, 0..count, &self.allocation, offset);
-    }
-
     /// Shows `inspect` the first `bytes` of a readback buffer, once all that was submitted has run.
     pub async fn read<T>(
         &self,
@@ -137,24 +192,33 @@ impl Buffer {
         bytes: u64,
         inspect: impl FnOnce(&[u8]) -> T,
     ) -> Result<T, Diagnostic> {
-        let (mapped, is_mapped) = oneshot::channel();
-        let map = || self.allocation.map_async(wgpu::MapMode::Read, ..bytes, move |result| _ = mapped.send(result));
-        gpu.guard(action, map).await?;
-        gpu.wait(action, is_mapped).await?.map_err(|error| gpu.fault(action, &error.to_string()))?;
-        let view = || {
-            let result = self.allocation.get_mapped_range(..bytes).map(|contents| inspect(&contents));
-            self.allocation.unmap();
-            result
-        };
-        gpu.guard(action, view).await?.map_err(|error| gpu.fault(action, &error.to_string()))
+        match &gpu.api {
+            Api::Wgpu(device, _) => {
+                let (buffer, (mapped, is_mapped)) = (self.raw(), oneshot::channel());
+                let map = || buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| _ = mapped.send(result));
+                gpu.guard(action, map).await?;
+                gpu.wait(device, action, is_mapped).await?.map_err(|error| gpu.fault(action, &error.to_string()))?;
+                let view = || {
+                    let result = buffer.get_mapped_range(..bytes).map(|contents| inspect(&contents));
+                    buffer.unmap();
+                    result
+                };
+                gpu.guard(action, view).await?.map_err(|error| gpu.fault(action, &error.to_string()))
+            }
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => {
+                let result = gpu.guard(action, || self.on_cuda().read(cuda, bytes, inspect)).await?;
+                Ok(result.expect("a call gives nothing only after an error"))
+            }
+        }
     }
 }
 
 impl Drop for Buffer {
     /// A browser would otherwise hold the memory until it collects garbage.
     fn drop(&mut self) {
-        if *self.is_owned.get_mut() {
-            self.allocation.destroy();
+        if let (Some(buffer), true) = (self.allocation.wgpu(), *self.is_owned.get_mut()) {
+            buffer.destroy();
         }
     }
 }

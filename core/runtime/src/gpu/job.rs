@@ -96,7 +96,7 @@ impl Job {
         self.program.record_in_groups(recorder, self.set());
         residents().skip(self.program.inputs.len()).flatten().for_each(|output| output.after_writing(recorder));
         for (own, readback) in self.own[self.program.inputs.len()..].iter().zip(&self.readbacks) {
-            own.iter().zip(readback).for_each(|(own, to)| own.copy_to(recorder.encoder(), to, 0, to.bytes()));
+            own.iter().zip(readback).for_each(|(own, to)| recorder.copy(own, to, 0, to.bytes()));
         }
         self.stage_log(recorder, 0);
     }
@@ -139,7 +139,7 @@ impl Job {
     fn stage_log(&self, recorder: &mut Recorder, prints: u32) {
         if let Some((log, readback)) = self.log() {
             let source = self.program.buffer(self.set(), log.buffer);
-            source.copy_to(recorder.encoder(), readback, 0, log_bytes(log, prints));
+            recorder.copy(source, readback, 0, log_bytes(log, prints));
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Plans on wgpu. Every call into wgpu happens inside [`Gpu::guard`], so its errors come back as values.
+//! Plans on a GPU, through wgpu or CUDA. Every call into either happens inside [`Gpu::guard`], so its errors come back
+//! as values.
+//!
+//! The two differ only in [`Gpu`], buffers, kernels, the recorder, repacking and timestamps. All else is built on those.
 
 mod buffer;
 mod job;
@@ -10,12 +13,11 @@ mod repack;
 mod resident;
 mod saved;
 mod shader;
-mod slots;
 #[cfg(test)]
 mod tests;
 mod timestamps;
 
-pub(crate) use buffer::Pool;
+pub(crate) use buffer::{Allocation, Pool};
 pub(crate) use job::{Job, Operands};
 pub(crate) use kernels::{Kernel, Kernels, uniform_bytes};
 pub(crate) use probe::{Probe, Words};
@@ -28,35 +30,55 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_channel::oneshot;
 
+#[cfg(cuda)]
+use crate::cuda::{self, Cuda};
 use crate::{Activity, Diagnostic, KernelCache, lock};
 use recorder::Recorder;
 
+pub(crate) enum Api {
+    Wgpu(wgpu::Device, wgpu::Queue),
+    #[cfg(cuda)]
+    Cuda(Cuda),
+}
+
 pub(crate) struct Gpu {
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    api: Api,
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
     cache: KernelCache,
     /// Compiled when a caller's buffer first needs it.
-    repack: OnceLock<wgpu::ComputePipeline>,
+    repack: OnceLock<Kernel>,
     activity: Mutex<Activity>,
 }
 
 impl Gpu {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, cache: KernelCache) -> Self {
-        let lost = Arc::new(OnceLock::new());
-        let report = Arc::clone(&lost);
-        device.set_device_lost_callback(move |_, reason| {
-            report.get_or_init(|| reason);
-        });
-        Self { device, queue, lost, cache, repack: OnceLock::new(), activity: Mutex::default() }
+    pub fn new(api: Api, cache: KernelCache) -> Self {
+        let gpu = Self { api, lost: Arc::default(), cache, repack: OnceLock::new(), activity: Mutex::default() };
+        if let Some((device, _)) = gpu.wgpu() {
+            let lost = Arc::clone(&gpu.lost);
+            device.set_device_lost_callback(move |_, reason| _ = lost.set(reason));
+        }
+        gpu
+    }
+
+    pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
+        match &self.api {
+            Api::Wgpu(device, queue) => Some((device, queue)),
+            #[cfg(cuda)]
+            Api::Cuda(_) => None,
+        }
+    }
+
+    #[cfg(cuda)]
+    pub fn cuda(&self) -> Option<&Cuda> {
+        if let Api::Cuda(cuda) = &self.api { Some(cuda) } else { None }
     }
 
     pub fn is_lost(&self) -> bool {
         self.lost.get().is_some()
     }
 
-    /// Does `work` at once. The future gives its result unless wgpu objected; `action` completes "could not ...".
+    /// Does `work` at once. The future gives its result unless the API objected; `action` completes "could not ...".
     pub fn guard<T, W: FnOnce() -> T>(
         &self,
         action: &str,
@@ -70,11 +92,15 @@ impl Gpu {
         } else {
             &[OutOfMemory, Internal, Validation]
         };
-        let scopes: Vec<_> = filters.iter().rev().map(|&filter| self.device.push_error_scope(filter)).collect();
+        let push = |&filter| Some(self.wgpu()?.0.push_error_scope(filter));
+        let scopes: Vec<_> = filters.iter().rev().filter_map(push).collect();
         let result = work();
         let verdicts: Vec<_> = scopes.into_iter().rev().map(wgpu::ErrorScopeGuard::pop).collect();
-        let action = action.to_owned();
+        let (action, refusal) = (action.to_owned(), self.take_refusal());
         async move {
+            if let Some(cause) = refusal {
+                return Err(self.fault(&action, &cause));
+            }
             for verdict in verdicts {
                 match verdict.await {
                     Some(wgpu::Error::OutOfMemory { .. }) => return Err(self.fault(&action, "it is out of memory")),
@@ -86,7 +112,7 @@ impl Gpu {
         }
     }
 
-    /// Submits what `record` records at once, as one command buffer. The future gives wgpu's verdict.
+    /// Submits what `record` records at once, as one command buffer. The future gives the verdict.
     pub fn submit<R: FnOnce(&mut Recorder)>(
         &self,
         action: &str,
@@ -106,22 +132,15 @@ impl Gpu {
     }
 
     fn submit_unguarded(&self, record: impl FnOnce(&mut Recorder)) {
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        record(&mut Recorder::new(&mut encoder));
-        self.queue.submit([encoder.finish()]);
-    }
-
-    /// Binds `resources` in order from 0.
-    fn bind<'a>(
-        &self,
-        label: &str,
-        layout: &wgpu::BindGroupLayout,
-        resources: impl Iterator<Item = wgpu::BindingResource<'a>>,
-    ) -> wgpu::BindGroup {
-        self.count(|activity| activity.bind_groups += 1);
-        let entries: Vec<_> =
-            (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some(label), layout, entries: &entries })
+        match &self.api {
+            Api::Wgpu(device, queue) => {
+                let mut encoder = device.create_command_encoder(&Default::default());
+                record(&mut Recorder::new(&mut encoder));
+                queue.submit([encoder.finish()]);
+            }
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => record(&mut Recorder::Cuda(cuda::Recorder::new(cuda))),
+        }
     }
 
     pub fn activity(&self) -> Activity {
@@ -135,21 +154,41 @@ impl Gpu {
     /// Waits for all that was submitted.
     pub async fn finish(&self) -> Result<(), Diagnostic> {
         const ACTION: &str = "finish the run";
-        let (done, is_done) = oneshot::channel();
-        self.queue.on_submitted_work_done(move || _ = done.send(()));
-        self.wait(ACTION, is_done).await
+        match &self.api {
+            Api::Wgpu(device, queue) => {
+                let (done, is_done) = oneshot::channel();
+                queue.on_submitted_work_done(move || _ = done.send(()));
+                self.wait(device, ACTION, is_done).await
+            }
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => self.guard(ACTION, || cuda.finish()).await,
+        }
     }
 
     /// Waits for one of wgpu's callbacks. Natively that blocks; a browser calls back by itself.
-    async fn wait<T>(&self, action: &str, callback: oneshot::Receiver<T>) -> Result<T, Diagnostic> {
+    async fn wait<T>(
+        &self,
+        device: &wgpu::Device,
+        action: &str,
+        callback: oneshot::Receiver<T>,
+    ) -> Result<T, Diagnostic> {
         // wgpu panics if the device is lost while it is being polled.
-        match catch_unwind(AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()))) {
+        match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::wait_indefinitely()))) {
             Ok(Ok(_)) => self.alive(action)?,
             Ok(Err(error)) => return Err(self.fault(action, &error.to_string())),
             Err(_) => return Err(self.fault(action, self.lost.get_or_init(|| "it stopped answering".into()))),
         }
         let result = callback.await.map_err(|_| self.fault(action, "it never answered"))?;
         self.alive(action).map(|()| result)
+    }
+
+    /// Why a call into CUDA failed, if one did. wgpu has its error scopes.
+    fn take_refusal(&self) -> Option<String> {
+        #[cfg(cuda)]
+        if let Some(cuda::Refusal { cause, is_fatal }) = Cuda::take_refusal() {
+            return Some(if is_fatal { self.lost.get_or_init(|| cause).clone() } else { cause });
+        }
+        None
     }
 
     fn alive(&self, action: &str) -> Result<(), Diagnostic> {

@@ -1,7 +1,7 @@
-//! Runs hand-written WGSL, with all of wgpu's checks.
+//! Runs hand-written kernels.
 
-use super::Gpu;
 use super::buffer::{Buffer, Usage};
+use super::{Api, Gpu, Kernel};
 use crate::Diagnostic;
 
 const ACTION: &str = "run a probe";
@@ -9,44 +9,35 @@ const ACTION: &str = "run a probe";
 /// One entry point of a shader.
 pub(crate) struct Probe<'a> {
     gpu: &'a Gpu,
-    pipeline: wgpu::ComputePipeline,
+    kernel: Kernel,
 }
 
 /// A buffer of 32-bit words.
 pub(crate) struct Words(Buffer);
 
 impl<'a> Probe<'a> {
-    pub async fn compile(gpu: &'a Gpu, wgsl: &str, entry_point: &str) -> Result<Self, Diagnostic> {
-        let compile = || {
-            let (label, source) = (Some(entry_point), wgpu::ShaderSource::Wgsl(wgsl.into()));
-            gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label,
-                layout: None,
-                module: &gpu.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
-                entry_point: Some(entry_point),
-                compilation_options: Default::default(),
-                cache: None,
-            })
+    /// `source` is WGSL or CUDA C++, as the device takes. Only the first says how many `threads` a group has.
+    #[cfg_attr(not(cuda), expect(unused_variables))]
+    pub async fn compile(gpu: &'a Gpu, source: &str, entry_point: &str, threads: u32) -> Result<Self, Diagnostic> {
+        const ACTION: &str = "compile a probe";
+        let kernel = match &gpu.api {
+            Api::Wgpu(device, _) => gpu.guard(ACTION, || Kernel::from_wgsl(device, source, entry_point)).await?,
+            #[cfg(cuda)]
+            Api::Cuda(cuda) => {
+                let cubin = cuda.compile(source, None).map_err(|complaint| gpu.fault(ACTION, &complaint))?;
+                let load = || crate::cuda::Kernel::load(cuda, &cubin, entry_point, [threads, 1, 1], 0);
+                Kernel::Cuda(gpu.guard(ACTION, load).await?.into())
+            }
         };
-        Ok(Self { gpu, pipeline: gpu.guard("compile a probe", compile).await? })
+        Ok(Self { gpu, kernel })
     }
 
     /// Dispatches `groups` so many `times` in one submission, and waits. Each buffer comes with its binding.
     pub async fn run(&self, buffers: &[(u32, &Words)], groups: [u32; 2], times: usize) -> Result<(), Diagnostic> {
-        let entries: Vec<_> = buffers
-            .iter()
-            .map(|&(binding, Words(buffer))| wgpu::BindGroupEntry { binding, resource: buffer.binding(buffer.bytes()) })
-            .collect();
-        let bind = || {
-            let layout = &self.pipeline.get_bind_group_layout(0);
-            self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
-        };
-        let bindings = self.gpu.guard(ACTION, bind).await?;
+        let buffers = buffers.iter().map(|&(binding, Words(buffer))| (binding, (buffer, buffer.bytes())));
+        let bindings = self.gpu.guard(ACTION, || self.kernel.bind(self.gpu, "probe", buffers)).await?;
         let submitted = self.gpu.submit(ACTION, |recorder| {
-            let pass = recorder.pass();
-            pass.set_pipeline(&self.pipeline);
-            pass.set_bind_group(0, &bindings, &[]);
-            (0..times).for_each(|_| pass.dispatch_workgroups(groups[0], groups[1], 1));
+            (0..times).for_each(|_| recorder.dispatch(&self.kernel, &bindings, [groups[0], groups[1], 1]));
         });
         submitted.await?;
         self.gpu.finish().await
@@ -72,7 +63,7 @@ impl Words {
     pub async fn read(&self, gpu: &Gpu) -> Result<Vec<u32>, Diagnostic> {
         let bytes = self.0.bytes();
         let readback = gpu.guard(ACTION, || Buffer::new(gpu, "probe results", bytes, Usage::Readback)).await?;
-        gpu.submit(ACTION, |recorder| self.0.copy_to(recorder.encoder(), &readback, 0, bytes)).await?;
+        gpu.submit(ACTION, |recorder| recorder.copy(&self.0, &readback, 0, bytes)).await?;
         readback.read(gpu, ACTION, bytes, bytemuck::pod_collect_to_vec).await
     }
 }

@@ -1,11 +1,12 @@
 //! A plan with its memory on the device, ready to be recorded any number of times.
 
 use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::{self, BufferId, Layout, Log, Plan, Role, Step};
+use tintype_compiler::plan::{self, BufferId, Layout, Log, Plan, Role, Step, slots};
 
 use super::buffer::{Buffer, Pool, Usage};
-use super::kernels::uniform_bytes;
-use super::{Gpu, Kernels, Recorder, slots};
+use super::kernels::{Bindings, uniform_bytes};
+use super::recorder::Replay;
+use super::{Gpu, Kernels, Recorder};
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -34,13 +35,14 @@ pub(crate) struct BufferSet {
     /// The inputs, then the outputs.
     buffers: Vec<Buffer>,
     /// By kernel.
-    bind_groups: Vec<wgpu::BindGroup>,
+    bindings: Vec<Bindings>,
+    replay: Replay,
 }
 
 impl Program {
     pub fn new(gpu: &Gpu, kernels: Kernels, arguments: &Arguments, pool: &mut Pool) -> Self {
         let plan = &kernels.plan;
-        let (inputs, outputs) = (inputs(plan), outputs(plan));
+        let (inputs, outputs) = (plan.inputs(), plan.outputs());
         let mut places = vec![Place::Unused; plan.buffers.len()];
         for (index, (buffer, _)) in inputs.iter().chain(&outputs).enumerate() {
             places[buffer.index()] = Place::Set(index);
@@ -97,31 +99,28 @@ impl Program {
 
     /// Binds a buffer for each of the [`ports`](Self::ports).
     pub(super) fn set_of(&self, gpu: &Gpu, buffers: Vec<Buffer>) -> BufferSet {
-        let mut set = BufferSet { buffers, bind_groups: Vec::new() };
-        set.bind_groups = (0..self.plan().kernels.len()).map(|kernel| self.bind(gpu, &set, kernel)).collect();
+        let mut set = BufferSet { buffers, bindings: Vec::new(), replay: Replay::default() };
+        set.bindings = (0..self.plan().kernels.len()).map(|kernel| self.bind(gpu, &set, kernel)).collect();
         set
     }
 
     /// Records one run and nothing else.
     pub fn record(&self, recorder: &mut Recorder, set: &BufferSet) {
-        self.record_with(recorder, set, |recorder, kernel| self.dispatch(recorder, set, kernel));
+        recorder.repeatable(&set.replay, |recorder| {
+            self.record_with(recorder, set, |recorder, kernel| self.dispatch(recorder, set, kernel));
+        });
     }
 
     /// Records one run with a debug group around each kernel.
     pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet) {
-        self.record_with(recorder, set, |recorder, kernel| {
-            recorder.pass().push_debug_group(&self.plan().kernels[kernel].name);
-            self.dispatch(recorder, set, kernel);
-            recorder.pass().pop_debug_group();
-        });
+        let dispatch = |recorder: &mut Recorder, kernel: usize| {
+            recorder.debug_group(&self.plan().kernels[kernel].name, |recorder| self.dispatch(recorder, set, kernel));
+        };
+        recorder.repeatable(&set.replay, |recorder| self.record_with(recorder, set, dispatch));
     }
 
     pub(super) fn dispatch(&self, recorder: &mut Recorder, set: &BufferSet, kernel: usize) {
-        let [x, y, z] = self.plan().kernels[kernel].grid;
-        let pass = recorder.pass();
-        pass.set_pipeline(&self.kernels.compiled[kernel].pipeline);
-        pass.set_bind_group(0, &set.bind_groups[kernel], &[]);
-        pass.dispatch_workgroups(x, y, z);
+        recorder.dispatch(&self.kernels.compiled[kernel], &set.bindings[kernel], self.plan().kernels[kernel].grid);
     }
 
     /// Records one run, and leaves each kernel to `dispatch`.
@@ -133,14 +132,14 @@ impl Program {
     ) {
         let plan = self.plan();
         if let Some(log) = &plan.log {
-            self.buffer(set, log.buffer).clear(recorder.encoder(), u64::from(Log::HEADER_WORDS) * 4);
+            recorder.clear(self.buffer(set, log.buffer), u64::from(Log::HEADER_WORDS) * 4);
         }
         for step in &plan.steps {
             match *step {
                 Step::Dispatch(kernel) => dispatch(recorder, kernel),
                 Step::Copy { from, to, offset_bytes } => {
                     let (source, target) = (self.buffer(set, from), self.buffer(set, to));
-                    source.copy_to(recorder.encoder(), target, offset_bytes, plan.buffers[from].bytes);
+                    recorder.copy(source, target, offset_bytes, plan.buffers[from].bytes);
                 }
             }
         }
@@ -167,45 +166,24 @@ impl Program {
         self.ports().map(|buffer| &self.plan().buffers[buffer])
     }
 
-    fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> wgpu::BindGroup {
+    fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> Bindings {
         let plan = self.plan();
         let kernel = &plan.kernels[index];
-        let storage = kernel.bindings().map(|(buffer, _)| self.buffer(set, buffer).binding(plan.buffers[buffer].bytes));
-        let uniform = (!kernel.params.is_empty()).then(|| self.uniform.binding(self.uniform.bytes()));
-        gpu.bind(&kernel.name, &self.kernels.compiled[index].layout, storage.chain(uniform))
+        let storage = kernel.bindings().map(|(buffer, _)| (self.buffer(set, buffer), plan.buffers[buffer].bytes));
+        let uniform = (!kernel.params.is_empty()).then(|| (&self.uniform, self.uniform.bytes()));
+        self.kernels.compiled[index].bind(gpu, &kernel.name, (0..).zip(storage.chain(uniform)))
     }
 }
 
 impl BufferSet {
     pub(super) fn holds<'a>(&'a self, buffers: impl Iterator<Item = &'a Buffer>) -> bool {
-        self.buffers.iter().map(Buffer::raw).eq(buffers.map(Buffer::raw))
+        self.buffers.iter().zip(buffers).all(|(own, other)| own.is(other))
     }
 
     /// Makes its contents those of `source`, a set of the same program.
     pub fn copy_from(&self, recorder: &mut Recorder, source: &BufferSet) {
         for (from, to) in source.buffers.iter().zip(&self.buffers) {
-            from.copy_to(recorder.encoder(), to, 0, from.bytes());
+            recorder.copy(from, to, 0, from.bytes());
         }
     }
-}
-
-fn inputs(plan: &Plan) -> Vec<(BufferId, Layout)> {
-    in_order(plan, |role| match role {
-        Role::Input { func, layout } => Some((func.index(), layout)),
-        _ => None,
-    })
-}
-
-fn outputs(plan: &Plan) -> Vec<(BufferId, Layout)> {
-    in_order(plan, |role| match role {
-        Role::Output { index, layout } => Some((*index, layout)),
-        _ => None,
-    })
-}
-
-/// The buffers to which `rank` gives a rank, in that order.
-fn in_order(plan: &Plan, rank: impl Fn(&Role) -> Option<(usize, &Layout)>) -> Vec<(BufferId, Layout)> {
-    let mut ranked: Vec<_> = plan.buffers.iter().filter_map(|(id, buffer)| Some((rank(&buffer.role)?, id))).collect();
-    ranked.sort_by_key(|&((rank, _), _)| rank);
-    ranked.into_iter().map(|((_, layout), id)| (id, layout.clone())).collect()
 }

@@ -1,17 +1,104 @@
-//! A command encoder that keeps one compute pass open for as long as it can.
+//! Records commands for either API.
 
-pub(crate) struct Recorder<'a> {
+use super::Kernel;
+use super::buffer::Buffer;
+use super::kernels::Bindings;
+#[cfg(cuda)]
+use crate::cuda;
+
+#[allow(clippy::large_enum_variant, reason = "there is one at a time, on the stack")]
+pub(crate) enum Recorder<'a> {
+    Wgpu(Encoding<'a>),
+    #[cfg(cuda)]
+    Cuda(cuda::Recorder<'a>),
+}
+
+/// A command encoder that keeps one compute pass open for as long as it can.
+pub(crate) struct Encoding<'a> {
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: &'a mut wgpu::CommandEncoder,
 }
 
+/// What lets CUDA replay a run as a graph. wgpu can submit a command buffer only once.
+#[derive(Default)]
+pub(super) struct Replay {
+    #[cfg(cuda)]
+    cuda: cuda::Replay,
+}
+
 impl<'a> Recorder<'a> {
     pub(super) fn new(encoder: &'a mut wgpu::CommandEncoder) -> Self {
-        Self { pass: None, encoder }
+        Self::Wgpu(Encoding { pass: None, encoder })
     }
 
+    pub(super) fn dispatch(&mut self, kernel: &Kernel, bindings: &Bindings, [x, y, z]: [u32; 3]) {
+        match (self, kernel, bindings) {
+            (Self::Wgpu(encoding), Kernel::Wgpu { pipeline, .. }, Bindings::Wgpu(bind_group)) => {
+                let pass = encoding.pass();
+                pass.set_pipeline(pipeline);
+                pass.set_bind_group(0, bind_group, &[]);
+                pass.dispatch_workgroups(x, y, z);
+            }
+            #[cfg(cuda)]
+            (Self::Cuda(recorder), Kernel::Cuda(kernel), Bindings::Cuda(arguments)) => {
+                recorder.launch(kernel, arguments, [x, y, z]);
+            }
+            #[cfg(cuda)]
+            _ => unreachable!("a device dispatches only its own kernels"),
+        }
+    }
+
+    /// Zeroes the first `bytes` of `buffer`.
+    pub(super) fn clear(&mut self, buffer: &Buffer, bytes: u64) {
+        match self {
+            Self::Wgpu(encoding) => encoding.encoder().clear_buffer(buffer.raw(), 0, Some(bytes)),
+            #[cfg(cuda)]
+            Self::Cuda(recorder) => recorder.clear(buffer.on_cuda(), bytes),
+        }
+    }
+
+    /// Copies the first `bytes` of `from` into `to` at `offset`.
+    pub(super) fn copy(&mut self, from: &Buffer, to: &Buffer, offset: u64, bytes: u64) {
+        match self {
+            Self::Wgpu(encoding) => encoding.encoder().copy_buffer_to_buffer(from.raw(), 0, to.raw(), offset, bytes),
+            #[cfg(cuda)]
+            Self::Cuda(recorder) => recorder.copy(from.on_cuda(), to.on_cuda(), offset, bytes),
+        }
+    }
+
+    /// Names the dispatches of `record` for debuggers. CUDA's tools show each kernel's own name.
+    pub(super) fn debug_group(&mut self, name: &str, record: impl FnOnce(&mut Self)) {
+        self.encoding().into_iter().for_each(|encoding| encoding.pass().push_debug_group(name));
+        record(self);
+        self.encoding().into_iter().for_each(|encoding| encoding.pass().pop_debug_group());
+    }
+
+    /// Records commands that are likely to be those that `replay` saw last.
+    #[cfg_attr(not(cuda), expect(unused_variables))]
+    pub(super) fn repeatable(&mut self, replay: &Replay, record: impl FnOnce(&mut Self)) {
+        #[cfg(cuda)]
+        if let Self::Cuda(recorder) = self {
+            recorder.begin_run();
+        }
+        record(self);
+        #[cfg(cuda)]
+        if let Self::Cuda(recorder) = self {
+            recorder.end_run(&replay.cuda);
+        }
+    }
+
+    pub(super) fn encoding(&mut self) -> Option<&mut Encoding<'a>> {
+        match self {
+            Self::Wgpu(encoding) => Some(encoding),
+            #[cfg(cuda)]
+            Self::Cuda(_) => None,
+        }
+    }
+}
+
+impl Encoding<'_> {
     /// The open pass, or a new one.
-    pub(super) fn pass(&mut self) -> &mut wgpu::ComputePass<'static> {
+    fn pass(&mut self) -> &mut wgpu::ComputePass<'static> {
         self.pass.get_or_insert_with(|| self.encoder.begin_compute_pass(&Default::default()).forget_lifetime())
     }
 

@@ -3,9 +3,8 @@
 use std::sync::Mutex;
 
 use tintype_compiler::plan::Layout;
-use wgpu::BufferUsages as Usages;
 
-use super::buffer::{Buffer, Usage};
+use super::buffer::{Allocation, Buffer, Usage};
 use super::repack::Repack;
 use super::{Gpu, Recorder};
 use crate::{Array, Diagnostic, Rows, lock};
@@ -21,7 +20,7 @@ pub(crate) struct Resident {
 }
 
 struct Foreign {
-    memory: wgpu::Buffer,
+    memory: Buffer,
     inwards: Repack,
     outwards: Repack,
 }
@@ -32,31 +31,31 @@ impl Resident {
         Self { memory, layout, foreign: None, readback: Mutex::default() }
     }
 
-    /// `memory` is storage, with at least [`bytes_needed`](Self::bytes_needed).
-    pub fn wrap(gpu: &Gpu, memory: wgpu::Buffer, label: String, layout: Layout, rows: Rows) -> Self {
-        let stride = row_stride(&layout, rows);
-        let is_padded = stride == layout.padded_row_bytes() && memory.size() >= layout.bytes();
-        if is_padded && memory.usage().contains(Usages::COPY_SRC | Usages::COPY_DST) {
-            return Self { memory: Buffer::borrowed(memory, label), layout, foreign: None, readback: Mutex::default() };
+    /// `memory` is storage, with room for the [`bytes_spanned`](Self::bytes_spanned), in whole words for wgpu.
+    pub fn wrap(gpu: &Gpu, memory: Allocation, label: String, layout: Layout, rows: Rows) -> Self {
+        let (memory, stride) = (Buffer::borrowed(memory, label.clone()), row_stride(&layout, rows));
+        let is_padded = stride == layout.padded_row_bytes() && memory.bytes() >= layout.bytes();
+        if is_padded && memory.suits_kernels() {
+            return Self { memory, layout, foreign: None, readback: Mutex::default() };
         }
         let own = Self::new(gpu, label, layout);
         if own.layout.extents().contains(&0) {
             return own;
         }
-        let (theirs, ours) = ((&memory, stride), (own.memory.raw(), own.layout.padded_row_bytes()));
+        let (theirs, ours) = ((&memory, stride), (&own.memory, own.layout.padded_row_bytes()));
         let inwards = Repack::new(gpu, &own.layout, theirs, ours);
         let outwards = Repack::new(gpu, &own.layout, ours, theirs);
         Self { foreign: Some(Foreign { memory, inwards, outwards }), ..own }
     }
 
-    pub fn bytes_needed(layout: &Layout, rows: Rows) -> u64 {
-        row_stride(layout, rows).saturating_mul(layout.rows()).checked_next_multiple_of(4).unwrap_or(u64::MAX)
+    pub fn bytes_spanned(layout: &Layout, rows: Rows) -> u64 {
+        row_stride(layout, rows).saturating_mul(layout.rows())
     }
 
     /// The memory that holds the contents, for the caller to use as long as it likes.
-    pub fn expose(&self) -> wgpu::Buffer {
+    pub fn expose(&self) -> &Allocation {
         self.memory.lend();
-        self.foreign.as_ref().map_or(self.memory.raw(), |foreign| &foreign.memory).clone()
+        self.foreign.as_ref().map_or(&self.memory, |foreign| &foreign.memory).allocation()
     }
 
     pub(super) fn before_reading(&self, recorder: &mut Recorder) {
@@ -83,7 +82,7 @@ impl Resident {
             let readback = spare.unwrap_or_else(|| Buffer::new(gpu, self.memory.label(), bytes, Usage::Readback));
             gpu.submit_unguarded(|recorder| {
                 self.before_reading(recorder);
-                self.memory.copy_to(recorder.encoder(), &readback, 0, bytes);
+                recorder.copy(&self.memory, &readback, 0, bytes);
             });
             readback
         };

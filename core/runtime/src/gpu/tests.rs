@@ -77,7 +77,7 @@ fn a_lost_device_gives_an_error_and_no_outputs() {
     let mut runner = Runner::new(&device);
     block_on(runner.run(&pipeline, &call)).unwrap();
 
-    gpu.device.destroy();
+    gpu.wgpu().unwrap().0.destroy();
     for _ in 0..2 {
         let message = block_on(runner.run(&pipeline, &call)).unwrap_err().to_string();
         assert!(message.starts_with("the device was lost"), "{message}");

@@ -5,9 +5,10 @@ use std::time::Duration;
 use tintype_compiler::plan::Step;
 
 use super::buffer::{Buffer, Usage};
-use super::{BufferSet, Gpu, Program, Recorder};
+use super::{Api, BufferSet, Gpu, Program, Recorder};
 use crate::Diagnostic;
 
+const ACTION: &str = "time the kernels";
 const QUERIES_PER_SET: usize = wgpu::QUERY_SET_MAX_QUERIES as usize;
 const QUERY_BYTES: u64 = wgpu::QUERY_SIZE as u64;
 
@@ -22,13 +23,52 @@ pub(crate) struct Timed {
 
 /// Runs `program` on each of `sets`, back to back, and times each dispatch. Empty if the device has no timestamps.
 pub(crate) async fn time_kernels(gpu: &Gpu, program: &Program, sets: &[&BufferSet]) -> Result<Vec<Timed>, Diagnostic> {
-    const ACTION: &str = "time the kernels";
+    match &gpu.api {
+        Api::Wgpu(device, queue) => by_queries(gpu, (device, queue), program, sets).await,
+        #[cfg(cuda)]
+        Api::Cuda(cuda) => by_events(gpu, cuda, program, sets).await,
+    }
+}
+
+#[cfg(cuda)]
+async fn by_events(
+    gpu: &Gpu,
+    cuda: &crate::cuda::Cuda,
+    program: &Program,
+    sets: &[&BufferSet],
+) -> Result<Vec<Timed>, Diagnostic> {
+    let mut events = Vec::new();
+    let record = |recorder: &mut Recorder| {
+        for set in sets {
+            program.record_with(recorder, set, |recorder, kernel| {
+                let start = cuda.timestamp();
+                program.dispatch(recorder, set, kernel);
+                events.extend(start.zip(cuda.timestamp()).map(|(start, end)| (kernel, start, end)));
+            });
+        }
+    };
+    gpu.submit(ACTION, record).await?;
+    let between = |start: &cudarc::driver::CudaEvent, end| {
+        cuda.call(|_| start.elapsed_ms(end)).map(|milliseconds| Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    };
+    let timed = events.iter().map_while(|(kernel, start, end)| {
+        Some(Timed { kernel: *kernel, start: between(&events[0].1, start)?, duration: between(start, end)? })
+    });
+    gpu.guard(ACTION, || timed.collect()).await
+}
+
+async fn by_queries(
+    gpu: &Gpu,
+    (device, queue): (&wgpu::Device, &wgpu::Queue),
+    program: &Program,
+    sets: &[&BufferSet],
+) -> Result<Vec<Timed>, Diagnostic> {
     let plan = program.plan();
     let dispatches = plan.steps.iter().filter(|step| matches!(step, Step::Dispatch(_))).count() * sets.len();
-    if dispatches == 0 || !gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+    if dispatches == 0 || !device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
         return Ok(vec![]);
     }
-    let queries = gpu.guard(ACTION, || Queries::new(gpu, 2 * dispatches)).await?;
+    let queries = gpu.guard(ACTION, || Queries::new(gpu, device, 2 * dispatches)).await?;
     // Only the ends of a pass can be timed everywhere, so here each dispatch has a pass of its own.
     let mut timed = Vec::new();
     let record = |recorder: &mut Recorder| {
@@ -43,7 +83,7 @@ pub(crate) async fn time_kernels(gpu: &Gpu, program: &Program, sets: &[&BufferSe
     gpu.submit(ACTION, record).await?;
 
     let ticks = queries.read(gpu, ACTION).await?;
-    let tick_seconds = f64::from(gpu.queue.get_timestamp_period()) * 1e-9;
+    let tick_seconds = f64::from(queue.get_timestamp_period()) * 1e-9;
     let between = |start: u64, end: u64| Duration::from_secs_f64(end.saturating_sub(start) as f64 * tick_seconds);
     let timed = timed.into_iter().zip(ticks.as_chunks().0).map(|(kernel, &[start, end])| Timed {
         kernel,
@@ -62,11 +102,11 @@ struct Queries {
 }
 
 impl Queries {
-    fn new(gpu: &Gpu, total: usize) -> Self {
+    fn new(gpu: &Gpu, device: &wgpu::Device, total: usize) -> Self {
         let set = |first: usize| {
             let count = (total - first).min(QUERIES_PER_SET) as u32;
             let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
-            (gpu.device.create_query_set(&descriptor), count)
+            (device.create_query_set(&descriptor), count)
         };
         let buffer = |usage| Buffer::new(gpu, "timestamps", total as u64 * QUERY_BYTES, usage);
         Self {
@@ -77,16 +117,20 @@ impl Queries {
     }
 
     fn begin_pass(&self, recorder: &mut Recorder, first: usize) {
-        recorder.begin_timed_pass(&self.sets[first / QUERIES_PER_SET].0, (first % QUERIES_PER_SET) as u32);
+        if let Some(encoding) = recorder.encoding() {
+            encoding.begin_timed_pass(&self.sets[first / QUERIES_PER_SET].0, (first % QUERIES_PER_SET) as u32);
+        }
     }
 
     async fn read(&self, gpu: &Gpu, action: &str) -> Result<Vec<u64>, Diagnostic> {
         let bytes = self.resolved.bytes();
         let record = |recorder: &mut Recorder| {
+            let Some(encoding) = recorder.encoding() else { return };
             for (index, (set, count)) in self.sets.iter().enumerate() {
-                self.resolved.resolve(recorder.encoder(), set, *count, (index * QUERIES_PER_SET) as u64 * QUERY_BYTES);
+                let offset = (index * QUERIES_PER_SET) as u64 * QUERY_BYTES;
+                encoding.encoder().resolve_query_set(set, 0..*count, self.resolved.raw(), offset);
             }
-            self.resolved.copy_to(recorder.encoder(), &self.readback, 0, bytes);
+            recorder.copy(&self.resolved, &self.readback, 0, bytes);
         };
         gpu.submit(action, record).await?;
         self.readback.read(gpu, action, bytes, bytemuck::pod_collect_to_vec).await

@@ -9,7 +9,7 @@
 //! let report = pollster::block_on(Report::gather());
 //! for adapter in &report.adapters {
 //!     let largest = adapter.limits.iter().find(|limit| limit.name == "max_buffer_size").unwrap();
-//!     println!("{}: {} bytes a buffer, f16: {}", adapter.name, largest.value, adapter.features["shader-f16"]);
+//!     println!("{}: {} bytes a buffer, f16: {:?}", adapter.name, largest.value, adapter.features.get("shader-f16"));
 //! }
 //! let all = report.defaults.iter().find(|attempt| attempt.request == Request::All).unwrap();
 //! assert_eq!(all.outcome == Outcome::NoneFound, report.adapters.is_empty());
@@ -28,7 +28,7 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use crate::{AdapterChoice, Backend, Error};
-use platform::Wgpu;
+use platform::Drivers;
 
 pub use limits::{Limit, LimitGroup};
 pub use speed::Speed;
@@ -52,6 +52,8 @@ pub struct BackendSupport {
     pub built_in: bool,
     /// How many adapters it found.
     pub adapters: usize,
+    /// Why it found none, if it can tell. Only CUDA can.
+    pub failure: Option<String>,
 }
 
 /// A GPU, or an imitation of one, as one back end sees it. A text that the driver withholds is empty.
@@ -79,7 +81,8 @@ pub struct Adapter {
     pub failure: Option<String>,
     /// Set by [`Report::measure`].
     pub speed: Option<Speed>,
-    /// Every feature that wgpu knows, and whether the adapter has it. Those outside WebGPU start with `wgpu-`.
+    /// Every feature that wgpu knows, and whether the adapter has it. Those outside WebGPU start with `wgpu-`. A CUDA
+    /// adapter lists none.
     pub features: BTreeMap<&'static str, bool>,
     /// In the order of their groups.
     #[serde(serialize_with = "by_name")]
@@ -171,7 +174,7 @@ impl Report {
     /// # }).unwrap();
     /// ```
     pub async fn list() -> Self {
-        survey::list(&Wgpu::new()).await
+        survey::list(&Drivers::new()).await
     }
 
     /// Drops all adapters but the chosen one, which keeps its index.
@@ -184,18 +187,18 @@ impl Report {
 
     /// Creates a device on each adapter, to learn whether it is available.
     pub async fn try_adapters(&mut self) {
-        survey::try_adapters(&Wgpu::new(), &mut self.adapters, async |_| Ok(None)).await;
+        survey::try_adapters(&Drivers::new(), &mut self.adapters, async |_| Ok(None)).await;
     }
 
     /// Does as [`try_adapters`](Self::try_adapters), and measures each device with [`Speed::measure`].
     pub async fn measure(&mut self, clock: impl Fn() -> Duration) {
         let measure = async |device: &_| Speed::measure(device, &clock).await.map(Some);
-        survey::try_adapters(&Wgpu::new(), &mut self.adapters, measure).await;
+        survey::try_adapters(&Drivers::new(), &mut self.adapters, measure).await;
     }
 
     /// Asks for a device in each way, and creates it.
     pub async fn try_requests(&mut self) {
-        self.defaults = survey::try_requests(&Wgpu::new()).await;
+        self.defaults = survey::try_requests(&Drivers::new()).await;
     }
 }
 

@@ -1,9 +1,10 @@
-//! Where a report's facts come from: wgpu, or in tests an imaginary machine.
+//! Where a report's facts come from: the drivers, or in tests an imaginary machine.
 
 use std::cell::OnceCell;
 
 use super::{Adapter, DeviceType, limits};
-use crate::{Device, LimitsChoice, adapter};
+use crate::adapter::{self, Handle};
+use crate::{Device, LimitsChoice};
 
 pub(super) trait Platform {
     /// An adapter. In a browser it gives only one device, so each attempt starts from a new one.
@@ -16,44 +17,73 @@ pub(super) trait Platform {
     fn same(&self, a: &Self::Handle, b: &Self::Handle) -> bool;
 }
 
-pub(super) struct Wgpu {
+pub(super) struct Drivers {
     instance: wgpu::Instance,
     /// Natively an adapter gives any number of devices, so the drivers are asked for their list only once.
-    adapters: OnceCell<Vec<wgpu::Adapter>>,
+    adapters: OnceCell<Vec<Handle>>,
 }
 
-impl Wgpu {
+impl Drivers {
     pub fn new() -> Self {
         Self { instance: adapter::instance(wgpu::Backends::PRIMARY), adapters: OnceCell::new() }
     }
 }
 
-impl Platform for Wgpu {
-    type Handle = wgpu::Adapter;
+impl Platform for Drivers {
+    type Handle = Handle;
 
-    async fn enumerate(&self) -> Vec<wgpu::Adapter> {
+    async fn enumerate(&self) -> Vec<Handle> {
         if let Some(adapters) = self.adapters.get() {
             return adapters.clone();
         }
-        let adapters = adapter::enumerate(&self.instance).await;
+        let adapters = Handle::all(&self.instance).await;
         if cfg!(target_family = "wasm") { adapters } else { self.adapters.get_or_init(|| adapters).clone() }
     }
 
-    async fn request(&self, power: wgpu::PowerPreference, fallback: bool) -> Option<wgpu::Adapter> {
-        adapter::request(&self.instance, power, fallback).await
+    async fn request(&self, power: wgpu::PowerPreference, fallback: bool) -> Option<Handle> {
+        adapter::request(&self.instance, power, fallback).await.map(Handle::Wgpu)
     }
 
-    async fn open(&self, handle: &wgpu::Adapter) -> Result<Device, String> {
-        let (device, queue) = adapter::open(handle, LimitsChoice::Device).await?;
-        Device::adopt(device, queue, LimitsChoice::Device).map_err(|error| error.to_string())
+    async fn open(&self, handle: &Handle) -> Result<Device, String> {
+        handle.open(LimitsChoice::Device).await
     }
 
-    fn describe(&self, index: usize, handle: &wgpu::Adapter) -> Adapter {
-        describe(index, handle.get_info(), handle.features(), &handle.limits())
+    fn describe(&self, index: usize, handle: &Handle) -> Adapter {
+        match handle {
+            Handle::Wgpu(adapter) => describe(index, adapter.get_info(), adapter.features(), &adapter.limits()),
+            #[cfg(cuda)]
+            Handle::Cuda(card) => describe_card(index, card),
+        }
     }
 
-    fn same(&self, a: &wgpu::Adapter, b: &wgpu::Adapter) -> bool {
-        adapter::same(a, b)
+    fn same(&self, a: &Handle, b: &Handle) -> bool {
+        a.is(b)
+    }
+}
+
+/// With none of wgpu's features, and only the limits that CUDA has too.
+#[cfg(cuda)]
+fn describe_card(index: usize, card: &crate::cuda::Card) -> Adapter {
+    let shared = ["max_compute_", "max_buffer_size", "max_storage_buffer"];
+    let mut limits = limits::list(&card.limits);
+    limits.retain(|limit| shared.iter().any(|start| limit.name.starts_with(start)));
+    Adapter {
+        index,
+        backend: crate::Backend::Cuda,
+        name: card.name.clone(),
+        device_type: if card.is_integrated { DeviceType::Integrated } else { DeviceType::Discrete },
+        driver: format!("CUDA, {}", card.architecture),
+        driver_version: card.driver_version.clone(),
+        vendor_id: crate::interop::NVIDIA,
+        device_id: 0,
+        pci_bus: card.pci_bus.clone(),
+        subgroup_min_size: card.warp_size,
+        subgroup_max_size: card.warp_size,
+        available: None,
+        failure: None,
+        speed: None,
+        features: Default::default(),
+        limits,
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{Device, Diagnostic, Error};
 const BANDWIDTH: &str = include_str!("../../shaders/bandwidth.wgsl");
 const ARITHMETIC: &str = include_str!("../../shaders/arithmetic.wgsl");
 const DISPATCH: &str = include_str!("../../shaders/dispatch.wgsl");
+const FOR_CUDA: &str = include_str!("../../shaders/probes.cu");
 
 /// A dispatch that takes this long has outgrown its overheads, and is still far from a watchdog's notice.
 const LONG_ENOUGH: Duration = Duration::from_millis(15);
@@ -63,9 +64,10 @@ impl Speed {
         let gpu = device.gpu.as_deref();
         let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
         let most_mib = (device.limits().binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32;
-        let (copy_bytes, bytes_per_second) = bandwidth(gpu, BANDWIDTH, most_mib, &clock).await?;
-        let flops_per_second = arithmetic(gpu, ARITHMETIC, &clock).await?;
-        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, DISPATCH, &clock).await?;
+        let source = |wgsl| if gpu.wgpu().is_some() { wgsl } else { FOR_CUDA };
+        let (copy_bytes, bytes_per_second) = bandwidth(gpu, source(BANDWIDTH), most_mib, &clock).await?;
+        let flops_per_second = arithmetic(gpu, source(ARITHMETIC), &clock).await?;
+        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, source(DISPATCH), &clock).await?;
         Ok(Self { bytes_per_second, copy_bytes, flops_per_second, dispatch_seconds, round_trip_seconds })
     }
 }
@@ -73,11 +75,11 @@ impl Speed {
 /// The size of a buffer, and the bytes moved in a second.
 async fn bandwidth(
     gpu: &Gpu,
-    wgsl: &str,
+    source: &str,
     most_mib: u32,
     clock: &impl Fn() -> Duration,
 ) -> Result<(u64, f64), Diagnostic> {
-    let copy = Probe::compile(gpu, wgsl, "copy").await?;
+    let copy = Probe::compile(gpu, source, "copy", THREADS_PER_GROUP).await?;
     let pair = async |mib: u32| {
         let words = mib * (MIB / 4) as u32;
         Ok::<_, Diagnostic>((Words::zeros(gpu, words).await?, Words::zeros(gpu, words).await?))
@@ -89,19 +91,19 @@ async fn bandwidth(
     let mib = mib.await?;
 
     let ((from, to), groups) = (pair(mib).await?, [GROUPS_PER_MIB, mib]);
-    Probe::compile(gpu, wgsl, "fill").await?.run(&[(1, &from)], groups, 1).await?;
+    Probe::compile(gpu, source, "fill", THREADS_PER_GROUP).await?.run(&[(1, &from)], groups, 1).await?;
     let timing = batches::time(clock, async |runs| copy.run(&[(0, &from), (1, &to)], groups, runs).await).await?;
 
     let matches = Words::zeros(gpu, 1).await?;
-    Probe::compile(gpu, wgsl, "check").await?.run(&[(0, &to), (2, &matches)], groups, 1).await?;
+    Probe::compile(gpu, source, "check", THREADS_PER_GROUP).await?.run(&[(0, &to), (2, &matches)], groups, 1).await?;
     require(matches.read(gpu).await? == [mib * GROUPS_PER_MIB * THREADS_PER_GROUP], "bandwidth")?;
     let bytes = u64::from(mib) * MIB;
     Ok((bytes, 2.0 * bytes as f64 / timing.median.as_secs_f64()))
 }
 
 /// Operations in a second.
-async fn arithmetic(gpu: &Gpu, wgsl: &str, clock: &impl Fn() -> Duration) -> Result<f64, Diagnostic> {
-    let probe = Probe::compile(gpu, wgsl, "multiply_add").await?;
+async fn arithmetic(gpu: &Gpu, source: &str, clock: &impl Fn() -> Duration) -> Result<f64, Diagnostic> {
+    let probe = Probe::compile(gpu, source, "multiply_add", THREADS_PER_GROUP).await?;
     let settings = Words::uniform(gpu, [1f32.to_bits(), 1f32.to_bits(), ROUNDS, 0]).await?;
     let run = async |sums: &Words, groups, runs| probe.run(&[(0, &settings), (1, sums)], [groups, 1], runs).await;
     let groups = grow(MOST_GROUPS, async |groups| {
@@ -121,8 +123,8 @@ async fn arithmetic(gpu: &Gpu, wgsl: &str, clock: &impl Fn() -> Duration) -> Res
 }
 
 /// The seconds for a dispatch among many, and for one alone.
-async fn dispatch(gpu: &Gpu, wgsl: &str, clock: &impl Fn() -> Duration) -> Result<(f64, f64), Diagnostic> {
-    let probe = Probe::compile(gpu, wgsl, "count").await?;
+async fn dispatch(gpu: &Gpu, source: &str, clock: &impl Fn() -> Duration) -> Result<(f64, f64), Diagnostic> {
+    let probe = Probe::compile(gpu, source, "count", 1).await?;
     let counter = Words::zeros(gpu, 1).await?;
     let mut dispatched = 0;
     let batch = async |runs| {

@@ -4,6 +4,7 @@ use wgpu::{Backends, PowerPreference};
 
 use super::platform::Platform;
 use super::{Adapter, Attempt, BackendSupport, DeviceType, Found, Outcome, Report, Request, Speed};
+use crate::adapter::Handle;
 use crate::{Backend, Device, Error};
 
 const BACKENDS: [(Backend, Backends); 4] = [
@@ -29,12 +30,14 @@ const REQUESTS: [Request; 10] = [
 pub(super) async fn list(platform: &impl Platform) -> Report {
     let handles = platform.enumerate().await;
     let adapters: Vec<_> = handles.iter().enumerate().map(|(index, handle)| platform.describe(index, handle)).collect();
-    let support = |(name, flag)| BackendSupport {
-        name,
-        built_in: wgpu::Instance::enabled_backend_features().contains(flag),
-        adapters: adapters.iter().filter(|adapter| adapter.backend == name).count(),
+    let support = |name, built_in, failure| {
+        let adapters = adapters.iter().filter(|adapter| adapter.backend == name).count();
+        BackendSupport { name, built_in, adapters, failure }
     };
-    Report { backends: BACKENDS.map(support).into(), adapters, defaults: Vec::new() }
+    let built_in = wgpu::Instance::enabled_backend_features();
+    let mut backends = Vec::from(BACKENDS.map(|(name, flag)| support(name, built_in.contains(flag), None)));
+    backends.push(support(Backend::Cuda, cfg!(cuda), Handle::on_cuda().err().filter(|_| cfg!(cuda))));
+    Report { backends, adapters, defaults: Vec::new() }
 }
 
 /// Opens the adapters one at a time, and hands each device to `measure`.

@@ -69,7 +69,7 @@ fn statuses(adapters: &[Adapter]) -> Vec<(Option<bool>, Option<&str>)> {
 #[test]
 fn no_adapter_is_a_normal_report() {
     let report = Machine::new(&[]).report();
-    assert_eq!(report.backends.iter().map(|backend| backend.adapters).collect::<Vec<_>>(), [0; 4]);
+    assert_eq!(report.backends.iter().map(|backend| backend.adapters).collect::<Vec<_>>(), [0; 5]);
     assert_eq!(report.defaults.iter().map(|attempt| attempt.outcome).collect::<Vec<_>>(), [Outcome::NoneFound; 10]);
 }
 

@@ -35,7 +35,7 @@ fn a_param_in_an_index_is_checked_again() {
 
 #[test]
 fn runs_recorded_into_one_encoder_keep_their_own_params() {
-    let (pipeline, device) = (parse("param k: u8 = 0\nf(x) = k\noutput f[1]"), open());
+    let (pipeline, device) = (parse("param k: u8 = 0\nf(x) = k\noutput f[1]"), crate::open_wgpu());
     let (raw, queue) = device.wgpu().unwrap();
     let (mut runner, mut encoder) = (Runner::new(&device), raw.create_command_encoder(&Default::default()));
     let outputs = [1, 2].map(|k| {

@@ -51,7 +51,7 @@ fn safe_access_marks_the_side_that_it_changes() {
 
 #[test]
 fn explicit_copies_happen_only_when_needed() {
-    let (device, buffer, context) = (open(), Buffer::from(bytes(&[1, 2])), listening());
+    let (device, buffer, context) = (crate::open_wgpu(), Buffer::from(bytes(&[1, 2])), listening());
     for _ in 0..2 {
         buffer.copy_to_device(&device, &context).wait().unwrap();
         buffer.copy_to_host(&context).wait().unwrap();

@@ -3,6 +3,8 @@
 mod animation;
 mod buffers;
 mod cache;
+#[cfg(target_os = "linux")]
+mod cuda;
 mod handlers;
 mod interop;
 mod names;
@@ -10,9 +12,17 @@ mod sequence;
 
 use std::sync::Mutex;
 
-use tintype_runtime::{Array, Context, Device, DeviceOptions, Pipeline, Type, Wait};
+use tintype_runtime::{Array, Backend, Context, Device, DeviceOptions, Pipeline, Type, Wait};
 
+/// On CUDA if `TINTYPE_TEST_CUDA` is set, as it is by `cargo xtask test cuda`.
 fn open() -> Device {
+    if std::env::var_os("TINTYPE_TEST_CUDA").is_some() {
+        return Device::open(DeviceOptions { backend: Backend::Cuda, ..DeviceOptions::default() }).wait().unwrap();
+    }
+    open_wgpu()
+}
+
+fn open_wgpu() -> Device {
     let device = Device::open(DeviceOptions::default()).wait().unwrap();
     assert_eq!(device.info().fallback, None, "these tests need a GPU or a software Vulkan driver");
     device

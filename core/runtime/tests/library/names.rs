@@ -113,7 +113,7 @@ impl log::Log for Spy {
 
 #[test]
 fn wgpu_gets_names_as_labels_and_debug_groups() {
-    let (device, photo) = (open(), Buffer::from(bytes(&[1, 2])));
+    let (device, photo) = (crate::open_wgpu(), Buffer::from(bytes(&[1, 2])));
     photo.set_name("photo");
     log::set_logger(&Spy).unwrap();
     log::set_max_level(log::LevelFilter::Trace);

@@ -1,10 +1,10 @@
 //! Lets intermediate buffers whose lives don't overlap share memory.
 
-use tintype_compiler::plan::{BufferId, Plan, Role, Step};
+use super::{BufferId, Plan, Role, Step};
 
 /// One allocation, and the buffers that take turns in it.
 #[derive(Debug, Default)]
-pub(super) struct Slot {
+pub struct Slot {
     pub bytes: u64,
     pub tenants: Vec<BufferId>,
     /// The first step at which it is vacant.
@@ -12,7 +12,7 @@ pub(super) struct Slot {
 }
 
 /// Houses every intermediate buffer that some step uses.
-pub(super) fn assign(plan: &Plan) -> Vec<Slot> {
+pub fn assign(plan: &Plan) -> Vec<Slot> {
     let mut slots: Vec<Slot> = Vec::new();
     for (buffer, first, last) in lives(plan) {
         let bytes = plan.buffers[buffer].bytes;
@@ -50,9 +50,8 @@ fn lives(plan: &Plan) -> Vec<(BufferId, usize, usize)> {
 
 #[cfg(test)]
 mod tests {
-    use tintype_compiler::plan::Buffer;
-
     use super::*;
+    use crate::plan::Buffer;
 
     /// Each slot's size and tenants, for buffers of these sizes and steps that each use two of them.
     fn slots(sizes: &[u64], steps: &[(usize, usize)]) -> Vec<(u64, Vec<usize>)> {

@@ -1,0 +1,94 @@
+//! CUDA's side of what [`gpu`](crate::gpu) needs: memory, kernels and one stream that orders everything.
+//!
+//! Errors work as wgpu's do. A call that fails makes this thread skip its later ones, until the enclosing
+//! [guard](crate::gpu::Gpu::guard) takes the error.
+
+mod caller;
+mod card;
+mod command;
+mod graph;
+mod kernel;
+mod memory;
+mod nvrtc;
+
+pub(crate) use card::Card;
+pub(crate) use command::{Arguments, Recorder, Replay};
+pub(crate) use kernel::Kernel;
+pub(crate) use memory::Memory;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUevent_flags, CUresult, CUstream};
+use cudarc::driver::{CudaEvent, CudaStream, DriverError};
+
+thread_local! {
+    static ERROR: Cell<Option<DriverError>> = const { Cell::new(None) };
+}
+
+#[derive(Clone)]
+pub(crate) struct Cuda {
+    pub stream: Arc<CudaStream>,
+    compiler: nvrtc::Compiler,
+}
+
+/// What a call into the driver failed with.
+pub(crate) struct Refusal {
+    pub cause: String,
+    /// Whether the context is ruined.
+    pub is_fatal: bool,
+}
+
+impl Cuda {
+    /// Calls the driver with the context current, unless an earlier call's error is yet to be taken.
+    pub fn call<T>(&self, call: impl FnOnce(CUstream) -> Result<T, DriverError>) -> Option<T> {
+        if ERROR.get().is_some() {
+            return None;
+        }
+        let result = self.stream.context().bind_to_thread().and_then(|()| call(self.stream.cu_stream()));
+        result.inspect_err(|&error| ERROR.set(Some(error))).ok()
+    }
+
+    /// This thread's first error since it last asked.
+    pub fn take_refusal() -> Option<Refusal> {
+        use CUresult::*;
+        let error = ERROR.take()?;
+        let is_fatal = matches!(
+            error.0,
+            CUDA_ERROR_ASSERT
+                | CUDA_ERROR_DEINITIALIZED
+                | CUDA_ERROR_ECC_UNCORRECTABLE
+                | CUDA_ERROR_HARDWARE_STACK_ERROR
+                | CUDA_ERROR_ILLEGAL_ADDRESS
+                | CUDA_ERROR_ILLEGAL_INSTRUCTION
+                | CUDA_ERROR_INVALID_ADDRESS_SPACE
+                | CUDA_ERROR_INVALID_PC
+                | CUDA_ERROR_LAUNCH_FAILED
+                | CUDA_ERROR_LAUNCH_TIMEOUT
+                | CUDA_ERROR_MISALIGNED_ADDRESS
+        );
+        let cause = if error.0 == CUDA_ERROR_OUT_OF_MEMORY { "it is out of memory".into() } else { describe(error) };
+        Some(Refusal { cause, is_fatal })
+    }
+
+    /// Waits for all that is in the stream.
+    pub fn finish(&self) {
+        self.call(|_| self.stream.synchronize());
+    }
+
+    /// An event that notes when the stream gets this far.
+    pub fn timestamp(&self) -> Option<CudaEvent> {
+        self.call(|_| self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT)))
+    }
+
+    /// Frees something once the stream has finished with it. A failure has nobody to go to.
+    pub fn release(&self, free: impl FnOnce() -> CUresult) {
+        _ = self.stream.synchronize();
+        free();
+    }
+}
+
+fn describe(error: DriverError) -> String {
+    let name = format!("{:?}", error.0);
+    error.error_string().map_or_else(|_| name.clone(), |text| format!("{} ({name})", text.to_string_lossy()))
+}

@@ -23,6 +23,22 @@ pub enum Suite {
     Conformance,
     /// The conformance cases and the playground, in Chromium
     Browser,
+    /// The conformance cases as CUDA source, through NVRTC; needs no GPU
+    Nvrtc,
+    /// The CUDA back end and its interop with Vulkan; needs an NVIDIA GPU and nvcc, and so runs only when named
+    Cuda,
+}
+
+impl Suite {
+    /// Those that any machine can run. NVRTC comes only for Linux and Windows, and xtask only sets it up on the first.
+    pub fn usual() -> Vec<Self> {
+        let is_usual = |suite: &Self| match suite {
+            Self::Nvrtc => cfg!(target_os = "linux"),
+            Self::Cuda => false,
+            _ => true,
+        };
+        Self::value_variants().iter().copied().filter(is_usual).collect()
+    }
 }
 
 /// Runs every suite, even after one has failed, and then sums up.
@@ -34,6 +50,8 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Rust => rust(),
             Suite::Conformance => conformance(),
             Suite::Browser => browser(),
+            Suite::Nvrtc => nvrtc(),
+            Suite::Cuda => cuda(),
         };
         (suite, result, start.elapsed().as_secs())
     };
@@ -100,6 +118,26 @@ fn browser() -> Result<()> {
 
     let mut tests = command("npm", "test");
     tests.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
+}
+
+fn nvrtc() -> Result<()> {
+    command(setup::python()?, "tests/cuda/nvrtc.py").arg(tintype()?).run()
+}
+
+fn cuda() -> Result<()> {
+    let (python, binary) = (setup::python()?, tintype()?);
+    command("cargo", "test --workspace --test library -- --include-ignored").env("TINTYPE_TEST_CUDA", "1").run()?;
+    command("cargo", "build --workspace --tests --example vulkan_and_cuda").run()?;
+    command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
+
+    let checker = || command(&python, "tests/conformance/conformance.py check");
+    two_at_a_time(&["", "--limits webgpu", "--schedule auto", "--schedule naive"], |flags| {
+        checker().arg(&binary).args(["--", "--backend", "cuda"]).args(flags.split_whitespace()).run_buffered()
+    })?;
+    // The stand-in is started by its first line, which must find the interpreter that has numpy.
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(python.parent().map(PathBuf::from).into_iter().chain(env::split_paths(&path)))?;
+    checker().args(["tests/cuda/nvcc.py", "tests/conformance/apps"]).env("TINTYPE", &binary).env("PATH", path).run()
 }
 
 /// Builds the `tintype` binary, with the features that `cargo test --workspace` picks so that nothing is built twice.

@@ -11,7 +11,7 @@ mod wasm;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
 use crate::checks::Suite;
 use crate::server::Server;
@@ -50,7 +50,7 @@ impl Task {
                 server.run();
                 Ok(())
             }
-            Task::Test { suites } if suites.is_empty() => checks::run(Suite::value_variants()),
+            Task::Test { suites } if suites.is_empty() => checks::run(&Suite::usual()),
             Task::Test { suites } => checks::run(&suites),
             Task::Lint => checks::run(&[Suite::Lint]),
         }

@@ -1,0 +1,69 @@
+#!/usr/bin/env python3
+"""Compiles what `tintype emit --target cuda` writes for each conformance case, with NVRTC. It needs no GPU.
+
+    nvrtc.py BINARY [PATH...]      needs numpy and nvidia-cuda-nvrtc
+
+A warning is a failure too.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import files
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "conformance"))
+
+from conformance import Case, cases
+
+# The oldest GPUs that CUDA 13 supports.
+OPTIONS = [b"--gpu-architecture=sm_75", b"--use_fast_math"]
+
+
+def library(name: str) -> ctypes.CDLL:
+    path = next(file for file in files("nvidia-cuda-nvrtc") or [] if file.name.startswith(name))
+    return ctypes.CDLL(str(path.locate()))
+
+
+def complaint(nvrtc: ctypes.CDLL, code: bytes) -> str:
+    """Empty if the code compiles cleanly to machine code."""
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    if status := nvrtc.nvrtcCreateProgram(ctypes.byref(program), code, b"case.cu", 0, None, None):
+        return f"NVRTC's status is {status}"
+    status = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), (ctypes.c_char_p * len(OPTIONS))(*OPTIONS))
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value + 1)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return log.value.decode().strip() or (f"NVRTC's status is {status}" if status else "")
+
+
+def fault(nvrtc: ctypes.CDLL, binary: str, case: Case) -> str:
+    """Takes the case's first run."""
+    run, params = case.runs[0], case.params(case.runs[0])
+    settings = [f"--{'param' if name in params else 'size'}={name}={value}" for name, value in run.items()]
+    done = subprocess.run([binary, "emit", str(case.path), "--target=cuda", *settings], capture_output=True)
+    return done.stderr.decode() if done.returncode else complaint(nvrtc, done.stdout)
+
+
+def main(binary: str, *paths: str) -> int:
+    # NVRTC looks for its other half by name, and so finds it once it is loaded.
+    _builtins, nvrtc = library("libnvrtc-builtins.so"), library("libnvrtc.so")
+    if "undefined" not in complaint(nvrtc, b"__global__ void broken() { missing(); }"):
+        sys.exit("NVRTC does not report errors")
+    chosen = [case for case in cases(list(paths)) if not case.headers("refuse")]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        faults = list(pool.map(lambda case: fault(nvrtc, binary, case), chosen))
+    for case, text in zip(chosen, faults, strict=True):
+        if text:
+            print(f"{case.path.parent.name}/{case.path.name}: {text[:2000]}")
+    print(f"{faults.count('')} compiled, {len(faults) - faults.count('')} failed")
+    return int(any(faults) or not chosen)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if sys.argv[1:] else __doc__)

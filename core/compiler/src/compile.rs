@@ -38,6 +38,13 @@ pub struct Compiled {
     pub(crate) notes: Notes,
 }
 
+impl Compiled {
+    /// The schedule that it follows, as a block that gives the same plan.
+    pub fn schedule(&self) -> String {
+        self.placed.print()
+    }
+}
+
 pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) -> Result<Compiled, Diagnostic> {
     // First, so that these faults are the same under every schedule.
     let mut regions = bounds::infer(pipeline, arguments)?;

@@ -206,6 +206,11 @@ impl Planned {
         graph.finish()
     }
 
+    /// The schedule in force, as a `schedule { ... }` block that gives the same plan when it is pasted.
+    pub fn schedule(&self) -> String {
+        self.0.schedule()
+    }
+
     /// The loop nest, as text.
     pub fn loops(&self) -> String {
         explain::loops_text(&self.0)

@@ -10,6 +10,7 @@ mod fuse;
 mod kernel;
 mod parallel;
 mod placer;
+mod scans;
 mod tile;
 mod workgroup;
 
@@ -37,6 +38,7 @@ pub fn complete(
 ) -> Result<(Schedule, Regions), Diagnostic> {
     let pinned = respect_written(&mut schedule);
     let funcs = schedule.pipeline.funcs.len();
+    scans::spread(&mut schedule, regions, &pinned, limits)?;
     parallel::lift_long_reductions(&mut schedule, &pinned);
     let infer = |schedule: &Schedule| bounds::infer(&schedule.pipeline, &schedule.arguments);
     let mut regions = if schedule.pipeline.funcs.len() > funcs { infer(&schedule)? } else { regions.clone() };

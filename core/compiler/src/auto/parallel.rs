@@ -143,12 +143,14 @@ impl Job<'_> {
     }
 
     fn rfactor(&mut self, kept: AxisId) -> Result<FuncId, Diagnostic> {
-        let (name, span) = (format!("part.{}", self.schedule.pipeline.funcs.len()), self.schedule.func(self.func).span);
-        let partial = self.schedule.rfactor(self.func, self.stage, kept, &name, span)?;
-        let last = *self.schedule.func(partial).vars.last().expect("rfactor adds a variable");
-        self.schedule.pipeline.vars[last].name = "part".into();
-        self.schedule.pipeline.funcs[partial].name = format!("{}.part", self.schedule.name(self.func));
-        Ok(partial)
+        let (schedule, span) = (&*self.schedule, self.schedule.func(self.func).span);
+        let is_new = |name: &String| {
+            let func_name = format!("{}.{name}", schedule.name(self.func));
+            schedule.pipeline.funcs.items().iter().all(|func| func.name != func_name)
+                && schedule.of(self.func).nests.iter().all(|nest| nest.find(name).is_none())
+        };
+        let name = (1..).map(|level| format!("part{level}")).find(is_new).expect("there is no end of numbers");
+        self.schedule.rfactor(self.func, self.stage, kept, &name, span)
     }
 
     /// Threads take steps towards partial results, which are reduced likewise until few are left.
@@ -162,8 +164,8 @@ impl Job<'_> {
             let nest = self.nest();
             let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
             let lane = match keeps_order {
-                true => nest.split(all, "lane", "step", 1 << (steps / lanes).ilog2()).0,
-                false => nest.split(all, "step", "lane", 1 << lanes.ilog2()).1,
+                true => nest.split(all, "all.lane", "all.step", 1 << (steps / lanes).ilog2()).0,
+                false => nest.split(all, "all.step", "all.lane", 1 << lanes.ilog2()).1,
             };
             let partial = self.rfactor(lane)?;
             self.schedule.set_level(partial, Level::Root);
@@ -190,7 +192,7 @@ impl Job<'_> {
             unroll_part(nest, nest.axis_of(Domain::For(0)).expect("it has steps"), together);
         }
         let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
-        let (group, _) = nest.split(all, "group", "step", threads * turns);
+        let (group, _) = nest.split(all, "all.group", "all.step", threads * turns);
         let partial = self.rfactor(group)?;
 
         let merge = self.nest();
@@ -199,7 +201,7 @@ impl Job<'_> {
         share_out(merge, &bins, threads);
         (merge.axes[group].kind, merge.atomic) = (LoopKind::GpuBlocks, true);
         self.schedule.set_level(self.func, Level::Root);
-        self.schedule.set_level(partial, Level::At(self.func, "group".into()));
+        self.schedule.set_level(partial, Level::At(self.func, "all.group".into()));
 
         let [clear, count] = &mut self.schedule.of_mut(partial).nests[..] else {
             unreachable!("a partial Func has two stages")

@@ -145,9 +145,13 @@ impl Placer<'_> {
         let is_untouched = |nest: &Nest| nest.written_at.is_none() && nest.gpu_loop().is_none();
         let written = self.schedule.of(func);
         let (stages, is_open) = (written.nests.len(), written.bounds.iter().all(Option::is_none));
-        if stages > 1 && is_open && self.is_pointwise(func) && written.nests.iter().all(is_untouched) {
+        if stages > 1
+            && is_open
+            && self.is_pointwise(func)
+            && written.nests.iter().all(is_untouched)
+            && let Some(copy) = self.schedule.stand_in(func)
+        {
             // Updating in registers and storing once beats a pass through memory for each stage.
-            let copy = self.schedule.stand_in(func);
             self.schedule.of_mut(func).compute = None;
             self.profiles.push(cost::profile(self.schedule, copy, self.profiles[func.index()].volume, &self.profiles));
             self.demands.push(Demands::new());
@@ -155,7 +159,7 @@ impl Placer<'_> {
             let demands = std::mem::take(&mut self.demands[func.index()]);
             return self.in_threads(func, demands, false);
         }
-        if is_open && is_untouched(&written.nests[0]) {
+        if is_open && is_untouched(&self.schedule.of(func).nests[0]) {
             let first = self.regions.get(func).expect("only needed Funcs are placed").stages[0].clone();
             self.tiled_root(func, &first, &upstream[1..]);
         } else {

@@ -37,6 +37,11 @@ impl Regions {
     pub fn get(&self, func: FuncId) -> Option<&FuncRegions> {
         self.0.get(func.index())?.as_ref()
     }
+
+    /// Has a Func's first definition run over `region` alone.
+    pub(crate) fn narrow_definition(&mut self, func: FuncId, region: Region) {
+        self.0[func.index()].iter_mut().for_each(|regions| regions.stages[0].clone_from(&region));
+    }
 }
 
 /// Refuses a run that would read outside an input or a table, or store a Func over an unbounded region.

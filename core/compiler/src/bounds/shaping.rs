@@ -55,7 +55,9 @@ fn placing_exprs(pipeline: &Pipeline) -> Vec<ExprId> {
     }
     for directive in pipeline.schedule.iter().flat_map(|schedule| &schedule.directives) {
         match directive.kind {
-            DirectiveKind::Split { factor, .. } => exprs.push(factor),
+            DirectiveKind::Split { factor: number, .. }
+            | DirectiveKind::Scan(number)
+            | DirectiveKind::Output(number) => exprs.push(number),
             DirectiveKind::Bound { min, extent, .. } => exprs.extend([min, extent]),
             _ => {}
         }

@@ -96,7 +96,7 @@ impl Writer<'_> {
 
     fn stages(&mut self, outer_depth: usize, func: FuncId) {
         let Compiled { placed, notes, .. } = self.compiled;
-        let (schedule, is_kernel) = (&placed.schedule, placed.home(func) == Home::Root);
+        let (schedule, is_kernel) = (&placed.schedule, placed.home(func).has_kernels());
         for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
             let Some(extents) = notes.extents.get(&(func, stage)) else { continue };
             let definition = schedule.func(func).stages[stage].span;
@@ -135,7 +135,7 @@ impl Writer<'_> {
         let Some(site) = placed.sites.get(&key) else { return };
         site.stored.iter().for_each(|&func| self.storage(depth, func));
         for &func in &site.computed {
-            if placed.home(func) == (Home::Nested { slides: false }) {
+            if !placed.home(func).slides() {
                 self.storage(depth, func);
             }
             self.stages(depth, func);
@@ -151,7 +151,7 @@ impl Writer<'_> {
             func: placed.schedule.name(func).into(),
             extents: stored_extents(self.compiled, func),
             storage: Storage::of(self.compiled, func),
-            slides: placed.home(func) == Home::Nested { slides: true },
+            slides: placed.home(func).slides(),
         };
         let written = placed.schedule.of(func);
         let placing = written.store.as_ref().or(written.compute.as_ref()).map(|level| level.1);

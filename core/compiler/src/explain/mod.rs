@@ -55,7 +55,7 @@ impl Storage {
         match (&compiled.placed.schedule.func(func).source, compiled.placed.home(func)) {
             (Source::Input(_), _) => Storage::Input,
             (Source::Table(_), _) => Storage::Table,
-            (_, Home::Root) => Storage::Buffer,
+            (_, Home::Root | Home::Stepped { .. }) => Storage::Buffer,
             (_, Home::Inline) => Storage::Inline,
             _ => match compiled.notes.tiles.get(&func) {
                 Some((Space::Workgroup, _)) => Storage::Workgroup,
@@ -68,7 +68,7 @@ impl Storage {
 /// The root stage that a kernel computes.
 fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
     block.iter().rev().find_map(|stmt| match *stmt {
-        Stmt::Evaluated { func, stage } if compiled.placed.home(func) == Home::Root => Some((func, stage as usize)),
+        Stmt::Evaluated { func, stage } if compiled.placed.home(func).has_kernels() => Some((func, stage as usize)),
         _ => stmt.inner_blocks().find_map(|inner| root_stage(compiled, inner)),
     })
 }

@@ -15,6 +15,7 @@ pub mod write;
 
 pub use print::print;
 pub use syntax::lexer::{Token, TokenKind, tokens};
+pub(crate) use syntax::string::literal as string_literal;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::Pipeline;

@@ -14,7 +14,7 @@ pub struct WrittenSchedule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FuncRef {
     Defined(FuncId),
-    /// The Func returned by the `in`, `rfactor` or `reduction` at this index of the schedule.
+    /// The Func returned by the directive at this index of the schedule.
     Returned(usize),
 }
 
@@ -43,6 +43,25 @@ pub enum LoopKind {
     GpuThreads,
 }
 
+impl LoopKind {
+    /// The directive that makes a loop of this kind.
+    pub fn directive(self) -> &'static str {
+        match self {
+            Self::Unrolled => "unroll",
+            Self::Vectorized => "vectorize",
+            Self::GpuBlocks => "gpu_blocks",
+            Self::GpuThreads => "gpu_threads",
+            Self::Serial => unreachable!("no directive makes a loop serial"),
+        }
+    }
+}
+
+impl DirectiveKind {
+    pub fn returns_func(&self) -> bool {
+        matches!(self, Self::In(_) | Self::Rfactor { .. } | Self::Reduction(_) | Self::Scan(_) | Self::Output(_))
+    }
+}
+
 /// `tile`, `gpu_tile`, `unroll(v, n)` and `vectorize(v, n)` arrive as the splits, reorders and marks that they mean.
 /// Numbers are `i32`s of constants, sizes and params, with no call in them.
 #[derive(Clone, Debug)]
@@ -68,6 +87,12 @@ pub enum DirectiveKind {
     /// `unroll`, `vectorize`, `gpu_blocks` or `gpu_threads` of one loop.
     Mark(LoopName, LoopKind),
     GpuSingleThread,
+    GpuShare,
+    InlineDefinition,
+    /// With the number of steps in a block.
+    Scan(ExprId),
+    /// `f.output(n)`: the copy of `f` that is the n-th output.
+    Output(ExprId),
     Atomic,
     Rfactor {
         kept: LoopName,

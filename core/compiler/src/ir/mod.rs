@@ -149,6 +149,8 @@ pub struct Pipeline {
     /// For a Func that a schedule made from a reduction: that reduction's parts, in the Func's variables.
     /// Bounds inference reads them, so that scheduling a reduction never widens a region.
     pub closed_forms: FxHashMap<FuncId, Vec<ExprId>>,
+    /// The Funcs that no name in the source leads to. A schedule gives their names as strings.
+    pub nameless: Vec<FuncId>,
 }
 
 /// The sizes and params of one run, in the order of [`Pipeline::sizes`] and [`Pipeline::params`].

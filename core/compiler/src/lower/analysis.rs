@@ -87,8 +87,7 @@ impl Analysis {
                 analysis.stages[func.index()].push(facts);
             }
         }
-        let is_tiled =
-            |func: FuncId| matches!(placed.home(func), Home::Nested { .. }) || analysis.reads_tiles[func.index()];
+        let is_tiled = |func: FuncId| placed.home(func).is_tiled() || analysis.reads_tiles[func.index()];
         let calls = analysis.stages.iter().flatten().flat_map(|facts| &facts.calls);
         let into_tiles = calls.flat_map(|&call| match &pipeline.exprs[call].kind {
             ExprKind::Call { func, args, .. } if is_tiled(*func) => args.clone(),
@@ -139,8 +138,7 @@ impl Analysis {
                         continue;
                     }
                     facts.calls.push(expr);
-                    let is_tiled =
-                        matches!(placed.home(*callee), Home::Nested { .. }) || self.reads_tiles[callee.index()];
+                    let is_tiled = placed.home(*callee).is_tiled() || self.reads_tiles[callee.index()];
                     self.reads_tiles[func.index()] |= is_tiled && placed.home(func) != Home::Root;
                 }
                 ExprKind::Reduce { reduction, .. } => {

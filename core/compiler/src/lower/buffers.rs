@@ -24,6 +24,7 @@ pub struct Buffers {
     pub all: Arena<Buffer>,
     pub residents: FxHashMap<FuncId, Resident>,
     pub log: Option<Log>,
+    counters: Option<BufferId>,
 }
 
 impl Buffers {
@@ -52,7 +53,28 @@ impl Buffers {
             buffers.check_size(placed, func, limits)?;
         }
         buffers.add_log(analysis);
+        let nests = placed.order.iter().flat_map(|&func| &schedule.of(func).nests);
+        let bytes = (4 * nests.map(|nest| nest.dispatched as u64).sum::<u64>()).next_multiple_of(16);
+        buffers.counters =
+            (bytes > 0).then(|| buffers.all.push(Buffer { name: "steps".into(), bytes, role: Role::Intermediate }));
         Ok(buffers)
+    }
+
+    /// The number of the present step of each loop that takes dispatches, from the outermost.
+    pub fn counters(&self) -> BufferId {
+        self.counters.expect("only a plan with such loops counts steps")
+    }
+
+    /// Gives a stepped Func a buffer for a tile of these extents.
+    pub fn add_tile(
+        &mut self,
+        placed: &Placed,
+        func: FuncId,
+        extents: &[usize],
+        limits: &Limits,
+    ) -> Result<BufferId, Diagnostic> {
+        let buffer = self.add(placed, func, region_of(extents), |_| Role::Intermediate);
+        self.check_size(placed, func, limits).map(|()| buffer)
     }
 
     fn add(&mut self, placed: &Placed, func: FuncId, region: Region, role: impl FnOnce(Layout) -> Role) -> BufferId {
@@ -111,8 +133,11 @@ impl Buffers {
         span: Span,
     ) -> Result<Vec<(BufferId, BufferId, u64)>, Diagnostic> {
         let mut excess = kernel.bindings().count() - limits.storage_bindings as usize;
-        let mut readable: Vec<BufferId> =
-            kernel.bindings().filter(|binding| !binding.1).map(|binding| binding.0).collect();
+        let mut readable: Vec<BufferId> = kernel
+            .bindings()
+            .filter(|binding| !binding.1 && Some(binding.0) != self.counters)
+            .map(|binding| binding.0)
+            .collect();
         readable.sort_by_key(|&buffer| self.all[buffer].bytes);
         let (mut copies, mut rest) = (Vec::new(), readable.as_slice());
         while excess > 0 {

@@ -179,7 +179,7 @@ impl Lowerer<'_> {
         let values = match home {
             Home::Inline => self.inline(func, &key.1)?,
             Home::PerCall => self.compute_for_call(func, &key.1)?,
-            _ => self.read(func, &key.1),
+            _ => self.check_readable(func).map(|()| self.read(func, &key.1))?,
         };
         self.depth -= 4;
         self.calls.insert(key, (self.build.scope(), values.clone()));

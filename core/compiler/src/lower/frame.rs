@@ -97,6 +97,8 @@ pub struct Frame<'a> {
     pub storage: Rc<Storage>,
     pub runs: Vec<Run>,
     pub history: Option<Rc<History>>,
+    /// Whether this thread is one of the thread loops', where the others run along to help with a shared Func.
+    pub takes_part: Option<ValueId>,
     /// Stores that wait for their neighbours.
     pub pending: Vec<Granule>,
     extents: Vec<i64>,
@@ -163,7 +165,19 @@ impl<'a> Lowerer<'a> {
         }
         self.notes.extents.insert((func, stage), extents.clone());
         let indices = vec![None; extents.len()];
-        Ok(Frame { func, stage, nest, storage, runs, history: None, pending: Vec::new(), extents, steps, indices })
+        Ok(Frame {
+            func,
+            stage,
+            nest,
+            storage,
+            runs,
+            history: None,
+            takes_part: None,
+            pending: Vec::new(),
+            extents,
+            steps,
+            indices,
+        })
     }
 
     /// Unless `clipped`, a tail's overhang is left in, which keeps the ends simple sums.
@@ -225,7 +239,7 @@ impl<'a> Lowerer<'a> {
     /// Conditions that all hold if any point within `reach` is to be computed. For one point they are exact.
     pub fn guards(&mut self, frame: &Frame, reach: &Reach) -> Vec<(Reason, ValueId)> {
         let (nest, build) = (frame.nest, &mut self.build);
-        let mut guards = Vec::new();
+        let mut guards = Vec::from_iter(frame.takes_part.map(|takes_part| (Reason::Surplus, takes_part)));
         for &transform in &nest.transforms {
             let Transform::Split { whole, .. } = transform else { continue };
             // An outer part that runs over makes its own whole run over.

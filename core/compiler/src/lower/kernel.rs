@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Context;
 use super::build::{Builder, Scope};
+use super::dispatches::Path;
 use super::frame::{Ends, Frame, Run};
 use super::notes::Notes;
 use super::prune::prune;
@@ -70,6 +71,12 @@ pub struct Lowerer<'a> {
     /// Inside a section threads run on their own; outside they run as one workgroup.
     pub in_section: bool,
     pub storage: FxHashMap<FuncId, Rc<Storage>>,
+    /// What the buffer of each stepped Func holds in this step.
+    pub stepped: FxHashMap<FuncId, Vec<Run>>,
+    /// The Func that threads are computing together, and those that each of them has in registers from before.
+    pub sharing: Option<(FuncId, FxHashSet<FuncId>)>,
+    /// No other thread writes to a row of the buffer that this one writes to.
+    pub owns_rows: bool,
     pub memories: FxHashMap<Owner, MemoryId>,
     /// The Funcs whose stages are running, so whose values still change.
     pub unfinished: Vec<FuncId>,
@@ -82,15 +89,15 @@ pub struct Lowerer<'a> {
     pub work: u32,
 }
 
+/// The kernel of the last stage of `path`.
 pub fn lower(
     context: &Context,
     assumptions: &mut Assumptions,
     notes: &mut Notes,
-    func: FuncId,
-    stage: usize,
+    path: &Path,
 ) -> Result<Kernel, Diagnostic> {
     loop {
-        match Lowerer::new(context, assumptions, notes, func).kernel(stage) {
+        match Lowerer::new(context, assumptions, notes, path).kernel(path) {
             Ok(kernel) => return Ok(kernel),
             Err(Stop::Retry) => {}
             Err(Stop::Refused(refusal)) => return Err(*refusal),
@@ -98,8 +105,23 @@ pub fn lower(
     }
 }
 
+/// The number of steps of the last loop that `path` has entered, if any, and the extents of the stepped Funcs' tiles.
+pub fn measure(context: &Context, path: &Path) -> Result<(i64, FxHashMap<FuncId, Vec<usize>>), Diagnostic> {
+    let (mut assumptions, mut notes) = Default::default();
+    let mut lowerer = Lowerer::new(context, &mut assumptions, &mut notes, path);
+    let frame = match lowerer.follow(path) {
+        Ok((frame, _)) => frame,
+        Err(Stop::Refused(refusal)) => return Err(*refusal),
+        Err(Stop::Retry) => unreachable!("finding tiles assumes nothing"),
+    };
+    let entered = frame.nest.loops.iter().rev().take(path[path.len() - 1].loops).next_back();
+    let extents = |(func, runs): (FuncId, Vec<Run>)| (func, runs.iter().map(|run| run.count as usize).collect());
+    Ok((entered.map_or(1, |&axis| frame.steps(axis)), lowerer.stepped.into_iter().map(extents).collect()))
+}
+
 impl<'a> Lowerer<'a> {
-    fn new(context: &'a Context<'a>, assumptions: &'a mut Assumptions, notes: &'a mut Notes, root: FuncId) -> Self {
+    fn new(context: &'a Context<'a>, assumptions: &'a mut Assumptions, notes: &'a mut Notes, path: &Path) -> Self {
+        let root = path[path.len() - 1].func;
         let (placed, pipeline) = (context.placed, &context.placed.schedule.pipeline);
         let mut build = Builder::default();
         build.span = pipeline.funcs[root].span;
@@ -116,6 +138,9 @@ impl<'a> Lowerer<'a> {
             root,
             in_section: false,
             storage: FxHashMap::default(),
+            stepped: FxHashMap::default(),
+            sharing: None,
+            owns_rows: false,
             memories: FxHashMap::default(),
             unfinished: vec![root],
             calls: FxHashMap::default(),
@@ -127,18 +152,22 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn kernel(mut self, stage: usize) -> Lowered<Kernel> {
-        let (func, schedule) = (self.root, &self.placed.schedule);
-        let regions = self.placed.regions(func);
+    pub fn root_runs(&mut self, func: FuncId, stage: usize) -> Vec<Run> {
+        let (schedule, regions) = (&self.placed.schedule, self.placed.regions(func));
         let run = |dimension: usize| {
             let range = root_range(schedule, regions, func, stage, dimension);
             let limits = SmallVec::from_slice(&[Ends::fixed(&mut self.build, regions.stages[stage][dimension])]);
             Run { origin: self.build.int(range.lo), count: range.extent(), limits }
         };
-        let runs: Vec<Run> = (0..regions.stored.len()).map(run).collect();
-        let storage = self.resident(func);
-        let mut frame = self.frame(func, stage, runs, storage)?;
+        (0..regions.stored.len()).map(run).collect()
+    }
+
+    fn kernel(mut self, path: &Path) -> Lowered<Kernel> {
+        let (mut frame, is_needed) = self.follow(path)?;
+        let (func, stage) = (frame.func, frame.stage);
+        self.owns_rows = self.keeps_to_own_rows(&frame);
         let (grid, in_grid) = self.bind_blocks(&mut frame)?;
+        let in_grid = self.build.and(in_grid, is_needed);
         for axis in 0..3 {
             self.thread[axis] = self.build.coordinate(Op::ThreadId(axis as u8), self.assumptions.workgroup_size[axis]);
         }

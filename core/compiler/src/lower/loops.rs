@@ -35,7 +35,7 @@ impl Lowerer<'_> {
             let hint = format!("compute `{name}` at a loop outside the thread loops, or drop its `gpu_threads`");
             return Err(Diagnostic::error(frame.nest.axes[axis].marked_at, message).hint(hint).into());
         }
-        self.descend(frame, frame.nest.loops.len())?;
+        self.descend(frame, frame.nest.loops.len() - frame.nest.dispatched)?;
         self.flush(frame)
     }
 
@@ -78,7 +78,7 @@ impl Lowerer<'_> {
         let in_section = self.in_section;
         let round = |this: &mut Self, frame: &mut Frame, index: ValueId| {
             frame.bind(axis, index);
-            let active = this.any_point(frame, |_| in_section);
+            let active = this.entry_guard(frame, remaining, |_| in_section);
             this.when(active, |this| this.enter(frame, axis, remaining).and_then(|()| this.flush(frame)))
         };
         // With the tail's round taken out, the others need no guards between their unrolled steps.
@@ -106,7 +106,7 @@ impl Lowerer<'_> {
             frame.bind(axis, self.build.int(step));
             if details.role == Role::Ordered && self.in_section {
                 self.flush(frame)?;
-                let is_step = self.any_point(frame, |reason| reason == Reason::Surplus);
+                let is_step = self.entry_guard(frame, remaining, |reason| reason == Reason::Surplus);
                 self.when(is_step, |this| this.enter(frame, axis, remaining).and_then(|()| this.flush(frame)))?;
             } else {
                 self.enter(frame, axis, remaining)?;
@@ -122,26 +122,39 @@ impl Lowerer<'_> {
         self.build.all(guards.into_iter().filter(|guard| counts(guard.0)).map(|guard| guard.1))
     }
 
+    /// Like [`any_point`](Self::any_point), but lets every thread into loops that have a shared Func in them.
+    fn entry_guard(&mut self, frame: &Frame, remaining: usize, counts: impl Fn(Reason) -> bool) -> ValueId {
+        let (reach, is_for_all) = (self.reach(frame, false), self.shares_within(frame.func, frame.stage, remaining));
+        let mut guards = self.guards(frame, &reach);
+        guards.retain(|&(reason, guard)| counts(reason) && !(is_for_all && self.build.varies(guard)));
+        self.build.all(guards.into_iter().map(|guard| guard.1))
+    }
+
     /// Binds all the thread loops at once, and runs what is inside them on the threads that they span.
     fn section(&mut self, frame: &mut Frame, remaining: usize) -> Lowered {
         let axes: Vec<AxisId> = frame.nest.of_kind(LoopKind::GpuThreads).collect();
         self.fit_workgroup(frame, &axes)?;
+        let is_for_all = self.shares_within(frame.func, frame.stage, remaining);
         let mut takes_part = Vec::new();
         for (place, thread) in self.thread.into_iter().enumerate() {
             let extent = axes.get(place).map_or(1, |&axis| frame.extent(axis));
             takes_part.push(self.build.with(Binary::Lt, thread, extent));
             if let Some(&axis) = axes.get(place) {
                 self.build.name(thread, &frame.nest.axes[axis].name.as_str().into());
-                frame.bind(axis, if extent == 1 { self.build.int(0) } else { thread });
+                // A thread that only helps must not widen the shared tiles.
+                let is_capped = is_for_all || extent == 1;
+                frame.bind(axis, if is_capped { self.build.with(Binary::Min, thread, extent - 1) } else { thread });
             }
         }
         let takes_part = self.build.all(takes_part);
+        frame.takes_part = is_for_all.then_some(takes_part);
+        let enters = if is_for_all { self.build.boolean(true) } else { takes_part };
         self.in_section = true;
-        self.when(takes_part, |this| {
-            let active = this.any_point(frame, |_| true);
+        self.when(enters, |this| {
+            let active = this.entry_guard(frame, remaining, |_| true);
             this.when(active, |this| this.interior_and_border(frame, remaining))
         })?;
-        self.in_section = false;
+        (self.in_section, frame.takes_part) = (false, None);
         axes.into_iter().for_each(|axis| frame.unbind(axis));
         Ok(())
     }
@@ -149,7 +162,7 @@ impl Lowerer<'_> {
     /// Lowers the loops once in general, and again for the threads that need no clamps and no guards.
     fn interior_and_border(&mut self, frame: &mut Frame, remaining: usize) -> Lowered {
         let before = self.build.values.len();
-        self.build.begin_survey();
+        self.build.begin_survey(frame.takes_part.is_some());
         self.build.open();
         self.descend(frame, remaining)?;
         self.flush(frame)?;

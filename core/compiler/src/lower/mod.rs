@@ -7,6 +7,7 @@
 mod analysis;
 mod buffers;
 mod build;
+mod dispatches;
 mod expr;
 mod frame;
 mod kernel;
@@ -18,6 +19,8 @@ mod prune;
 mod reduce;
 mod report;
 mod scalar;
+mod separate;
+mod share;
 mod storage;
 mod store;
 mod tile;
@@ -27,10 +30,11 @@ pub use notes::Notes;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::FuncId;
-use crate::plan::{Limits, Plan, Step};
-use crate::schedule::{Home, Placed};
+use crate::plan::{Kernel, Limits, Plan, Space, Step};
+use crate::schedule::{Home, Placed, SiteKey};
 use analysis::Analysis;
 use buffers::Buffers;
+use dispatches::{Entered, Path, counting_kernel};
 use kernel::Assumptions;
 
 /// What all the kernels of a plan share.
@@ -41,41 +45,98 @@ struct Context<'a> {
     buffers: Buffers,
 }
 
+/// A plan with more steps than this would take minutes to record.
+const MOST_STEPS: usize = 1 << 20;
+
+struct Planner<'a> {
+    context: Context<'a>,
+    kernels: Vec<Kernel>,
+    notes: Notes,
+}
+
 pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, Notes), Diagnostic> {
     let analysis = Analysis::new(placed);
     let buffers = Buffers::new(placed, &analysis, limits)?;
-    let mut context = Context { placed, limits, analysis, buffers };
-    let (mut plan, mut notes) = (Plan::default(), Notes::default());
+    let context = Context { placed, limits, analysis, buffers };
+    let (mut planner, mut steps) = (Planner { context, kernels: Vec::new(), notes: Notes::default() }, Vec::new());
     for &func in placed.order.iter().filter(|&&func| placed.home(func) == Home::Root) {
-        for (stage, definition) in placed.schedule.func(func).stages.iter().enumerate() {
-            if placed.schedule.steps(&definition.loops) > 0 {
-                add_kernel(&mut context, &mut plan, &mut notes, func, stage)?;
-            }
-        }
+        steps.extend(planner.stages(&[], func)?);
     }
-    plan.func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
-    (plan.buffers, plan.log) = (context.buffers.all, context.buffers.log);
+    let Planner { context: Context { buffers, .. }, kernels, notes } = planner;
+    let func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
+    let plan = Plan { buffers: buffers.all, kernels, steps, log: buffers.log, func_names };
     Ok((plan, notes))
 }
 
-fn add_kernel(
-    context: &mut Context,
-    plan: &mut Plan,
-    notes: &mut Notes,
-    func: FuncId,
-    stage: usize,
-) -> Result<(), Diagnostic> {
-    let mut assumptions = Assumptions::default();
-    let mut kernel = kernel::lower(context, &mut assumptions, notes, func, stage)?;
-    if kernel.bindings().count() > context.limits.storage_bindings as usize {
-        let span = context.placed.schedule.func(func).span;
-        for (from, to, offset_bytes) in context.buffers.gather(&kernel, context.limits, span)? {
-            plan.steps.push(Step::Copy { from, to, offset_bytes });
-            assumptions.gathered.insert(from, (to, offset_bytes as i64 / 4));
+impl Planner<'_> {
+    /// The steps that compute `func` inside the loops of `outer`.
+    fn stages(&mut self, outer: &Path, func: FuncId) -> Result<Vec<Step>, Diagnostic> {
+        let (schedule, mut steps) = (&self.context.placed.schedule, Vec::new());
+        for (stage, definition) in schedule.func(func).stages.iter().enumerate() {
+            if schedule.steps(&definition.loops) > 0 {
+                steps.extend(self.inside(outer, Entered { func, stage, loops: 0 })?);
+            }
         }
-        kernel = kernel::lower(context, &mut assumptions, notes, func, stage)?;
+        Ok(steps)
     }
-    plan.steps.push(Step::Dispatch(plan.kernels.len()));
-    plan.kernels.push(kernel);
-    Ok(())
+
+    /// The steps for all rounds of the last loop entered, or with none, for the whole stage.
+    fn inside(&mut self, outer: &Path, entered: Entered) -> Result<Vec<Step>, Diagnostic> {
+        let (Entered { func, stage, loops }, placed) = (entered, self.context.placed);
+        let (nest, path) = (&placed.schedule.of(func).nests[stage], [outer, &[entered]].concat());
+        if nest.dispatched == 0 {
+            return self.kernel(&path);
+        }
+        let axis = nest.loops.iter().rev().take(loops).next_back().copied();
+        let (key, (count, tiles)) = (SiteKey { func, stage, axis }, kernel::measure(&self.context, &path)?);
+        for kept in placed.stepped_at(key) {
+            let buffer = self.context.buffers.add_tile(placed, kept, &tiles[&kept], self.context.limits)?;
+            let extents = tiles[&kept].iter().map(|&extent| extent as i64).collect();
+            self.notes.tiles.insert(kept, (Space::Global { buffer, writable: true }, extents));
+        }
+        let mut round = Vec::new();
+        for &guest in placed.sites.get(&key).into_iter().flat_map(|site| &site.computed) {
+            round.extend(self.stages(&path, guest)?);
+        }
+        let is_innermost = loops == nest.dispatched;
+        round.extend(if is_innermost {
+            self.kernel(&path)
+        } else {
+            self.inside(outer, Entered { loops: loops + 1, ..entered })
+        }?);
+        let Some(name) = axis.map(|axis| &nest.axes[axis].name).filter(|_| count > 1) else { return Ok(round) };
+
+        let (depth, span) = (path.iter().map(|each| each.loops).sum::<usize>() - 1, placed.schedule.func(func).span);
+        if (round.len() + 1).saturating_mul(count as usize) > MOST_STEPS {
+            let stage = placed.schedule.stage_name(func, stage);
+            let message = format!("the steps of loop `{name}` of `{stage}` would take over {MOST_STEPS} dispatches");
+            let hint = "compute its producers at a loop of fewer steps, or inside the block loops";
+            return Err(Diagnostic::error(nest.written_at.unwrap_or(span), message).hint(hint));
+        }
+        let [first, next] =
+            [false, true].map(|advances| self.add(counting_kernel(&self.context, depth, advances, name, span)));
+        Ok((0..count)
+            .flat_map(|step| [if step == 0 { first } else { next }].into_iter().chain(round.clone()))
+            .collect())
+    }
+
+    fn kernel(&mut self, path: &Path) -> Result<Vec<Step>, Diagnostic> {
+        let (context, mut assumptions, mut steps) = (&mut self.context, Assumptions::default(), Vec::new());
+        let mut kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
+        if kernel.bindings().count() > context.limits.storage_bindings as usize {
+            let span = context.placed.schedule.func(path[path.len() - 1].func).span;
+            for (from, to, offset_bytes) in context.buffers.gather(&kernel, context.limits, span)? {
+                steps.push(Step::Copy { from, to, offset_bytes });
+                assumptions.gathered.insert(from, (to, offset_bytes as i64 / 4));
+            }
+            kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
+        }
+        steps.push(self.add(kernel));
+        Ok(steps)
+    }
+
+    fn add(&mut self, kernel: Kernel) -> Step {
+        self.kernels.push(kernel);
+        Step::Dispatch(self.kernels.len() - 1)
+    }
 }

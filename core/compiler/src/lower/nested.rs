@@ -11,17 +11,18 @@ use super::tile::Tile;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{FuncId, LoopKind};
 use crate::plan::{Binary, Limits, MemoryId, Space, ValueId, Word};
-use crate::schedule::{Home, Placed, SiteKey};
+use crate::schedule::{Placed, SiteKey};
 
 impl Lowerer<'_> {
     /// Stores and computes whatever is placed at `key`. False if nothing is.
     pub fn produce_at(&mut self, frame: &Frame, key: SiteKey) -> Lowered<bool> {
         let Some(site) = self.placed.sites.get(&key) else { return Ok(false) };
-        let wanted: Vec<FuncId> = site.stored.iter().chain(&site.computed).copied().collect();
+        let guests = site.stored.iter().chain(&site.computed).copied();
+        let wanted: Vec<FuncId> = guests.filter(|&func| !self.placed.home(func).has_kernels()).collect();
         let tiles = self.tiles(frame, &wanted, false)?;
         // Overhang is computed from values that may not exist, which must neither be reported nor kept.
         let placed = self.placed;
-        let slides = |func: FuncId| placed.home(func) == Home::Nested { slides: true };
+        let slides = |func: FuncId| placed.home(func).slides();
         let exact: Vec<FuncId> = site
             .computed
             .iter()
@@ -30,14 +31,24 @@ impl Lowerer<'_> {
             .collect();
         let exact_tiles = if exact.is_empty() { Default::default() } else { self.tiles(frame, &exact, true)? };
 
-        for (&func, tile) in site.stored.iter().filter_map(|func| Some((func, tiles.get(func)?))) {
+        for (&func, tile) in
+            site.stored.iter().filter(|func| wanted.contains(func)).filter_map(|func| Some((func, tiles.get(func)?)))
+        {
             self.open_window(func, tile)?;
         }
+        // The last round's tiles may still be being read.
+        if site.computed.iter().any(|&func| self.is_shared(func)) && !self.build.is_divergent() {
+            self.build.barrier();
+        }
         for (&func, tile) in site.computed.iter().filter_map(|func| Some((func, tiles.get(func)?))) {
+            if self.is_shared(func) {
+                self.produce_together(frame, func, tile)?;
+                continue;
+            }
             let exact_tile = exact_tiles.get(&func).filter(|_| exact.contains(&func));
             let runs = self.runs(func, tile, exact_tile);
             if !slides(func) {
-                self.allocate(func, runs.iter().map(whole_extent).collect())?;
+                self.allocate_whole(func, &runs)?;
             }
             self.tile_generation += 1;
             let is_needed = self.any_point(frame, |_| exact_tile.is_some());
@@ -56,7 +67,7 @@ impl Lowerer<'_> {
             false => self.whole_run(func, dimension),
         };
         let runs: Vec<Run> = args.iter().enumerate().map(run).collect();
-        self.allocate(func, runs.iter().map(whole_extent).collect())?;
+        self.allocate_whole(func, &runs)?;
         self.depth += 30;
         self.run_stages(func, &runs, None)?;
         self.depth -= 30;
@@ -69,7 +80,7 @@ impl Lowerer<'_> {
     }
 
     /// Loops and storage are laid out for `tile`, and only what is also in `exact` is computed. That is the first limit.
-    fn runs(&mut self, func: FuncId, tile: &Tile, exact: Option<&Tile>) -> Vec<Run> {
+    pub fn runs(&mut self, func: FuncId, tile: &Tile, exact: Option<&Tile>) -> Vec<Run> {
         let (schedule, regions) = (&self.placed.schedule, self.placed.regions(func));
         let run = |dimension: usize| {
             let mut run = self.whole_run(func, dimension);
@@ -95,19 +106,25 @@ impl Lowerer<'_> {
         (0..tile.len()).map(run).collect()
     }
 
-    fn run_stages(&mut self, func: FuncId, runs: &[Run], history: Option<Rc<History>>) -> Lowered {
+    /// A dimension that isn't free in every stage runs over that stage's whole region.
+    pub fn stage_runs(&mut self, func: FuncId, stage: usize, runs: &[Run]) -> Vec<Run> {
+        let mut runs = runs.to_vec();
+        for (dimension, run) in runs.iter_mut().enumerate() {
+            if !self.placed.schedule.is_always_free(func, dimension) {
+                let range = self.placed.regions(func).stages[stage][dimension];
+                (run.origin, run.count) = (self.build.int(range.lo), range.extent());
+            }
+        }
+        runs
+    }
+
+    pub fn run_stages(&mut self, func: FuncId, runs: &[Run], history: Option<Rc<History>>) -> Lowered {
         self.unfinished.push(func);
         for (stage, definition) in self.pipeline.funcs[func].stages.iter().enumerate() {
             if self.placed.schedule.steps(&definition.loops) == 0 {
                 continue;
             }
-            let mut runs = runs.to_vec();
-            for (dimension, run) in runs.iter_mut().enumerate() {
-                if !self.placed.schedule.is_always_free(func, dimension) {
-                    let range = self.placed.regions(func).stages[stage][dimension];
-                    (run.origin, run.count) = (self.build.int(range.lo), range.extent());
-                }
-            }
+            let runs = self.stage_runs(func, stage, runs);
             let mut frame = self.frame(func, stage, runs, self.storage[&func].clone())?;
             frame.history.clone_from(&history);
             self.run_loops(&mut frame)?;
@@ -119,10 +136,16 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    pub fn allocate_whole(&mut self, func: FuncId, runs: &[Run]) -> Lowered {
+        let extent = |run: &Run| Extent { origin: run.origin, count: run.count, is_folded: false };
+        self.allocate(func, runs.iter().map(extent).collect())
+    }
+
     /// Gives `func` registers inside a section, and workgroup memory outside.
     fn allocate(&mut self, func: FuncId, extents: Vec<Extent>) -> Lowered {
         let (written, definition) = (self.placed.schedule.of(func), &self.pipeline.funcs[func]);
         let space = if self.in_section { Space::Private } else { Space::Workgroup };
+        self.sharing.iter_mut().for_each(|(_, private)| _ = private.remove(&func));
         let is_vectorized = written.nests.iter().any(|nest| nest.of_kind(LoopKind::Vectorized).next().is_some());
         let innermost = written.storage_order.first().filter(|_| is_vectorized && space == Space::Workgroup);
         let (mut strides, mut words) = (vec![0; extents.len()], 1i64);
@@ -220,10 +243,6 @@ impl Lowerer<'_> {
         let ranges = runs.iter().enumerate().filter_map(moved).collect();
         Ok(Rc::new(History { is_filled: self.build.with(Binary::Ne, flag, 0), ranges }))
     }
-}
-
-fn whole_extent(run: &Run) -> Extent {
-    Extent { origin: run.origin, count: run.count, is_folded: false }
 }
 
 fn placing_directive(placed: &Placed, func: FuncId) -> Span {

@@ -2,6 +2,8 @@
 //!
 //! Each loop is reduced apart before it joins the next, so that neighbouring points share their rows' results.
 
+use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
@@ -9,6 +11,7 @@ use rustc_hash::FxHashSet;
 use super::analysis::body_of;
 use super::expr::Env;
 use super::kernel::{Lowered, Lowerer, Values};
+use super::separate::Factors;
 use super::storage::{Owner, Part};
 use crate::evaluate::Axis;
 use crate::ir::{BinaryOp, ExprId, ExprKind, Reduction, ReductionId, ReductionKind, Scalar};
@@ -19,12 +22,15 @@ struct Job<'a> {
     id: ReductionId,
     reduction: &'a Reduction,
     initial: Vec<Scalar>,
+    factors: RefCell<Option<Factors>>,
 }
 
 impl Lowerer<'_> {
     pub fn reduce(&mut self, env: &mut Env, id: ReductionId, expr: ExprId) -> Lowered<Values> {
         let reduction = &self.pipeline.exprs.reductions[id];
-        let job = Job { id, reduction, initial: self.placed.schedule.initial_values(reduction) };
+        let is_unrolled = self.context.analysis.unrolling.loops(id) > 1;
+        let factors = Factors::of(&self.pipeline.exprs, reduction).filter(|_| is_unrolled).into();
+        let job = Job { id, reduction, initial: self.placed.schedule.initial_values(reduction), factors };
         if self.placed.schedule.steps(&reduction.loops) == 0 {
             return Ok(self.nothing(&job));
         }
@@ -67,6 +73,11 @@ impl Lowerer<'_> {
     /// The result over the innermost `level` loops.
     fn reduce_loops(&mut self, env: &mut Env, job: &Job, level: usize) -> Lowered<Values> {
         let Some(each) = job.reduction.loops[..level].last() else { return self.term(env, job) };
+        if level == 1
+            && let Some(factors) = job.factors.borrow_mut().as_mut()
+        {
+            return Ok(Values::from_slice(&[self.weighted_row(env, job.reduction, factors)?]));
+        }
         let Axis { first, step: direction, count } = self.placed.schedule.sequence(each);
         let count = count as i64;
         let mut step = |this: &mut Self, index: ValueId| {
@@ -75,14 +86,7 @@ impl Lowerer<'_> {
             env.with(&[(each.var, value)], |env| this.reduce_loops(env, job, level - 1))
         };
         if level <= self.context.analysis.unrolling.loops(job.id) || count == 1 {
-            let zero = self.build.int(0);
-            let mut total = step(self, zero)?;
-            for index in 1..count {
-                let index = self.build.int(index);
-                let next = step(self, index)?;
-                total = self.combine(job, &total, &next);
-            }
-            return Ok(total);
+            return self.unrolled_steps(job, 0..count, &mut step);
         }
         let accumulators = self.accumulators(job, level)?;
         let count = u32::try_from(count).unwrap_or(u32::MAX).min(i32::MAX as u32);
@@ -93,6 +97,32 @@ impl Lowerer<'_> {
         self.hold(&accumulators, &total)?;
         self.build.close_loop(index, count);
         Ok(self.held(&accumulators))
+    }
+
+    /// Products join one by one, each in a fused multiply-add, as do the steps of a filter, which may be a prefix.
+    /// Other terms join in pairs, then fours and so on, which a sliding window's neighbours have in common.
+    fn unrolled_steps(
+        &mut self,
+        job: &Job,
+        steps: Range<i64>,
+        step: &mut dyn FnMut(&mut Self, ValueId) -> Lowered<Values>,
+    ) -> Lowered<Values> {
+        let is_product =
+            matches!(self.pipeline.exprs[job.reduction.values[0]].kind, ExprKind::Binary(BinaryOp::Mul, ..));
+        let is_chain = job.reduction.filter.is_some() || (is_product && job.reduction.kind == ReductionKind::Sum);
+        let count = steps.end - steps.start;
+        if count == 1 {
+            let index = self.build.int(steps.start);
+            return step(self, index);
+        }
+        let first_part = if is_chain { 1 } else { 1 << (count - 1).ilog2() };
+        let mut total = self.unrolled_steps(job, steps.start..steps.start + first_part, step)?;
+        let part = if is_chain { 1 } else { count - first_part };
+        for start in (steps.start + first_part..steps.end).step_by(part as usize) {
+            let next = self.unrolled_steps(job, start..start + part, step)?;
+            total = self.combine(job, &total, &next);
+        }
+        Ok(total)
     }
 
     /// One step's share, which is the result over nothing if the filter rejects it.

@@ -102,10 +102,13 @@ impl Lowerer<'_> {
                 strides,
             }
         };
-        let extent =
-            |range: &Interval| Extent { origin: self.build.int(range.lo), count: range.extent(), is_folded: false };
+        let extent = |(dimension, range): (usize, &Interval)| {
+            let origin =
+                self.stepped.get(&func).map_or_else(|| self.build.int(range.lo), |runs| runs[dimension].origin);
+            Extent { origin, count: range.extent(), is_folded: false }
+        };
         let storage = Rc::new(Storage {
-            extents: resident.region.iter().map(extent).collect(),
+            extents: resident.region.iter().enumerate().map(extent).collect(),
             space: self.build.memories[memory].space,
             parts: resident.parts.iter().map(part).collect(),
             row: resident.parts[0].0.padded_dimension().map(|last| order[..=last].to_vec()),

@@ -3,9 +3,10 @@
 use super::build::Affine;
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Stop, Values};
-use super::storage::{Part, Storage};
-use crate::ir::{BinaryOp, Type};
+use super::storage::{Owner, Part, Storage};
+use crate::ir::{BinaryOp, Type, VarId};
 use crate::plan::{AtomicOp, Binary, Shape, Stmt, Unary, ValueId, Word};
+use crate::schedule::nest::{AxisId, Domain, Role};
 
 /// One element that waits to be stored.
 #[derive(Clone, Copy)]
@@ -33,6 +34,21 @@ pub struct Granule {
 }
 
 impl Lowerer<'_> {
+    /// Whether an update steps along rows that no two threads share, so that it may rewrite whole groups of four words.
+    pub fn keeps_to_own_rows(&self, frame: &Frame) -> bool {
+        let (nest, update) = (frame.nest, &self.pipeline.funcs[frame.func].stages[frame.stage]);
+        let is_serial = |&(domain, axis): &(Domain, AxisId), var: VarId| match domain {
+            Domain::For(index) => update.loops[index].var == var && nest.axes[axis].role == Role::Ordered,
+            Domain::Dimension(dimension) => {
+                let is_whole = nest.loops.contains(&axis) && !nest.axes[axis].kind.is_gpu();
+                self.pipeline.funcs[frame.func].vars[dimension] == var && is_whole
+            }
+        };
+        let Some(row) = frame.storage.row.as_ref().filter(|_| frame.stage > 0 && !nest.atomic) else { return false };
+        let mut vars = row.iter().flat_map(|&dimension| &self.pipeline.exprs[update.place[dimension]].free_vars);
+        vars.all(|&var| nest.domains.iter().any(|domain| is_serial(domain, var)))
+    }
+
     /// Stores at once.
     pub fn store(&mut self, storage: &Storage, coordinates: &[ValueId], values: &[ValueId]) -> Lowered {
         let indices = self.indices(storage, coordinates, true);
@@ -47,9 +63,7 @@ impl Lowerer<'_> {
     fn store_element(&mut self, part: &Part, index: ValueId, bit: ValueId, value: ValueId) -> Lowered {
         let (memory, value) = (part.memory, self.encode(part, value, bit));
         if part.lanes == 1 {
-            self.require_shape(part, Shape::Scalar)?;
-            self.build.store(memory, index, value);
-            return Ok(());
+            return self.store_word(part, index, value);
         }
         self.require_shape(part, Shape::Atomic)?;
         let others = self.other_lanes(part, bit);
@@ -210,11 +224,20 @@ impl Lowerer<'_> {
             self.build.store_wide(part.memory, first.divided(4), four);
             return Ok(());
         }
-        self.require_shape(part, Shape::Scalar)?;
-        for (place, &word) in words.iter().enumerate() {
+        words.iter().enumerate().try_for_each(|(place, &word)| {
             let index = self.build.materialise(first.clone().offset(place as i64));
-            self.build.store(part.memory, index, word);
+            self.store_word(part, index, word)
+        })
+    }
+
+    fn store_word(&mut self, part: &Part, index: ValueId, word: ValueId) -> Lowered {
+        let is_own = self.owns_rows && matches!(part.owner, Owner::Buffer(_));
+        if is_own && self.build.has_known_lane(index) && !self.assumptions.scalar_only.contains(&part.owner) {
+            self.build.memories[part.memory].shape = Shape::Wide;
+        } else {
+            self.require_shape(part, Shape::Scalar)?;
         }
+        self.build.store(part.memory, index, word);
         Ok(())
     }
 }

@@ -27,6 +27,7 @@ impl Schedule {
             let result = self.apply(directive, &resolve)?;
             returned.push(result);
         }
+        self.settle_stand_ins();
         Ok(())
     }
 
@@ -35,6 +36,9 @@ impl Schedule {
         let (func, span) = (resolve(directive.func), directive.span);
         if let DirectiveKind::In(reader) = directive.kind {
             return self.wrapper(func, reader.map(resolve), span);
+        }
+        if let DirectiveKind::Output(index) = directive.kind {
+            return self.written_output(func, self.number(index), span);
         }
         let target = Target { func, stage: directive.stage, span };
         self.check_target(target)?;
@@ -56,6 +60,13 @@ impl Schedule {
                 (axis.kind, axis.marked_at) = (*kind, Some(span));
             }
             DirectiveKind::GpuSingleThread => self.edit(target).single_thread = true,
+            DirectiveKind::GpuShare => self.of_mut(func).shared = Some(span),
+            DirectiveKind::InlineDefinition | DirectiveKind::Scan(_) if target.stage != 1 => {
+                let hint = format!("apply it to `{}`", self.stage_name(func, 1));
+                return Err(Diagnostic::error(span, "this directive is for a Func's first update").hint(hint));
+            }
+            DirectiveKind::InlineDefinition => self.inline_definition(func, span)?,
+            DirectiveKind::Scan(steps) => return self.scan(func, self.positive(*steps, "a scan's block")?, span),
             DirectiveKind::Atomic => self.atomic(target)?,
             DirectiveKind::Bound { var, min, extent } => self.bound(target, var, *min, *extent)?,
             DirectiveKind::ReorderStorage(names) => self.reorder_storage(func, names)?,
@@ -64,7 +75,7 @@ impl Schedule {
                 return self.rfactor(func, target.stage, axis, &var.text, span);
             }
             DirectiveKind::Reduction(index) => return self.written_reduction(func, *index, span),
-            DirectiveKind::In(_) => unreachable!("handled above"),
+            DirectiveKind::In(_) | DirectiveKind::Output(_) => unreachable!("handled above"),
         }
         Ok(func)
     }

@@ -37,7 +37,7 @@ fn is_independent(pipeline: &Pipeline, func: FuncId, stage: &Stage, var: VarId) 
     })
 }
 
-fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
+pub(super) fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
     let read = |expr: ExprId| match &exprs[expr].kind {
         ExprKind::Call { func: callee, args, .. } if *callee == func => Some(args.as_slice()),
         _ => None,
@@ -73,7 +73,13 @@ pub fn accumulations(pipeline: &Pipeline, func: FuncId, stage: usize) -> Option<
     stage.values.iter().enumerate().map(|(part, &value)| accumulation(exprs, func, stage, part, value)).collect()
 }
 
-fn accumulation(exprs: &Exprs, func: FuncId, stage: &Stage, part: usize, value: ExprId) -> Option<Accumulation> {
+pub(super) fn accumulation(
+    exprs: &Exprs,
+    func: FuncId,
+    stage: &Stage,
+    part: usize,
+    value: ExprId,
+) -> Option<Accumulation> {
     use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
     let family = |op: BinaryOp| if op == Sub { Add } else { op };
     let ExprKind::Binary(op @ (Add | Sub | Mul | Min | Max | And | Or | Xor), ..) = exprs[value].kind else {

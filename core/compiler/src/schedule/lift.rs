@@ -1,5 +1,6 @@
 //! `f.reduction(n)`: a reduction expression turned into a Func with one update, so that it can be scheduled.
 
+use super::print::RewriteKind;
 use super::{Origin, Schedule};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate::{combiner, neutral};
@@ -47,6 +48,7 @@ impl Schedule {
         let name = format!("{}.reduction({index})", self.name(func));
         let (lifted, args) = self.define_reduction(name, holder, stage, expr);
         self.register(lifted, Some(origin));
+        self.record(func, 0, RewriteKind::Reduction(index), Some(lifted));
         let kind = self.pipeline.exprs.reductions[reduction].kind;
         self.of_mut(lifted).search = kind.fold().is_none().then_some(kind);
 

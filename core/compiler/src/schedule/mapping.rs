@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::nest::{AxisId, Domain, Nest, Role};
-use super::{Home, Placed, Schedule, SiteKey};
+use super::{Placed, Schedule, SiteKey};
 use crate::bounds::{FuncRegions, Interval};
 use crate::ir::{FuncId, LoopKind};
 use crate::plan::{Layout, Limits};
@@ -107,10 +107,11 @@ pub fn spread(nest: &mut Nest, axes: &[AxisId], threads: &[i64], outer: LoopKind
 /// Gives every root stage GPU loops, with its block loops outermost. Loops in `sliding` stay serial.
 pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, limits: &Limits) {
     for func in placed.order.clone() {
-        if placed.home(func) != Home::Root {
+        if !placed.home(func).has_kernels() {
             continue;
         }
         for stage in 0..placed.schedule.func(func).stages.len() {
+            let dispatched = take_dispatched_loops(placed, func, stage);
             let nest = &placed.schedule.of(func).nests[stage];
             if nest.gpu_loop().is_none() && !nest.single_thread {
                 map_by_default(placed, func, stage, sliding, limits);
@@ -118,10 +119,23 @@ pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, limits
                 widen_grid(&mut placed.schedule.of_mut(func).nests[stage]);
             }
             // Workgroups are independent, so running any other loop inside them changes nothing.
-            let Nest { loops, axes, .. } = &mut placed.schedule.of_mut(func).nests[stage];
-            loops.sort_by_key(|&axis| axes[axis].kind == LoopKind::GpuBlocks);
+            let nest = &mut placed.schedule.of_mut(func).nests[stage];
+            nest.loops.sort_by_key(|&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);
+            dispatched.iter().for_each(|&axis| nest.axes[axis].kind = LoopKind::Serial);
+            nest.dispatched = dispatched.len();
+            nest.loops.extend(dispatched);
         }
     }
+}
+
+/// Removes the loops from the innermost in which a Func is stepped outwards.
+fn take_dispatched_loops(placed: &mut Placed, func: FuncId, stage: usize) -> Vec<AxisId> {
+    let steps_a_func = |&axis: &AxisId| {
+        let site = placed.sites.get(&SiteKey { func, stage, axis: Some(axis) });
+        site.is_some_and(|site| site.computed.iter().any(|&guest| placed.home(guest).has_kernels()))
+    };
+    let first = placed.schedule.of(func).nests[stage].loops.iter().position(steps_a_func);
+    first.map_or(Vec::new(), |first| placed.schedule.of_mut(func).nests[stage].loops.split_off(first))
 }
 
 /// A serial loop around the block loops joins the grid, where it would otherwise take a dispatch for each step.

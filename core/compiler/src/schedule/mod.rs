@@ -9,8 +9,10 @@ mod lift;
 pub mod mapping;
 pub mod nest;
 mod place;
+mod print;
 mod rfactor;
 mod sites;
+mod sweep;
 mod wrap;
 
 pub use place::{Home, Placed, place};
@@ -21,6 +23,7 @@ use crate::diagnostic::Span;
 use crate::evaluate;
 use crate::ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 use nest::Nest;
+use print::{Rewrite, RewriteKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -51,6 +54,9 @@ pub enum Origin {
 pub struct FuncSchedule {
     pub compute: Option<(Level, Span)>,
     pub store: Option<(Level, Span)>,
+    /// Where `gpu_share` was asked for.
+    pub shared: Option<Span>,
+    pub inlines_definition: bool,
     /// One for each stage.
     pub nests: Vec<Nest>,
     /// For each dimension, the range that `bound` gave it.
@@ -67,11 +73,13 @@ pub struct Schedule {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     funcs: Vec<FuncSchedule>,
+    rewrites: Vec<Rewrite>,
 }
 
 impl Schedule {
     pub fn new(pipeline: &Pipeline, arguments: &Arguments) -> Self {
-        let mut schedule = Self { pipeline: pipeline.clone(), arguments: arguments.clone(), funcs: Vec::new() };
+        let mut schedule =
+            Self { pipeline: pipeline.clone(), arguments: arguments.clone(), funcs: Vec::new(), rewrites: Vec::new() };
         pipeline.funcs.ids().for_each(|func| schedule.register(func, None));
         schedule
     }
@@ -167,6 +175,10 @@ impl Schedule {
             origin,
             ..FuncSchedule::default()
         });
+    }
+
+    fn record(&mut self, func: FuncId, stage: usize, kind: RewriteKind, made: Option<FuncId>) {
+        self.rewrites.push(Rewrite { func, stage, kind, made });
     }
 
     /// `func`, and the Funcs that `reduction` and `rfactor` have carved out of it.

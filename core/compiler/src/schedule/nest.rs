@@ -46,6 +46,11 @@ pub struct Nest {
     pub transforms: Vec<Transform>,
     /// The present loops, innermost first.
     pub loops: Vec<AxisId>,
+    /// How many of the outermost loops take dispatches for each step.
+    pub dispatched: usize,
+    /// `rfactor` made it, and carried over its first `inherited` transforms.
+    pub is_merge: bool,
+    pub inherited: usize,
     pub atomic: bool,
     pub single_thread: bool,
     /// The first directive that changed these loops.

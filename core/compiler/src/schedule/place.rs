@@ -6,14 +6,14 @@ use super::dependence::accumulations;
 use super::mapping;
 use super::nest::Role;
 use super::sites::{Site, SiteKey, Surroundings, Use};
-use super::{Level, Schedule};
+use super::{FuncSchedule, Level, Schedule};
 use crate::bounds::{FuncRegions, Regions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{FuncId, LoopKind};
 use crate::plan::Limits;
 
-/// The most words that a Func with updates may keep in registers without being asked to.
-const PER_CALL_WORDS: i64 = 256;
+/// A Func with updates that keeps no more words than this always has room in a thread's registers.
+const FEW_WORDS: i64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
@@ -28,6 +28,25 @@ pub enum Home {
     Nested {
         slides: bool,
     },
+    /// Is computed at a loop outside the block loops: into a buffer, by kernels of its own, a tile for each step.
+    Stepped {
+        slides: bool,
+    },
+}
+
+impl Home {
+    pub fn has_kernels(self) -> bool {
+        matches!(self, Home::Root | Home::Stepped { .. })
+    }
+
+    pub fn slides(self) -> bool {
+        matches!(self, Home::Nested { slides: true } | Home::Stepped { slides: true })
+    }
+
+    /// Whether it is computed a tile at a time.
+    pub fn is_tiled(self) -> bool {
+        matches!(self, Home::Nested { .. } | Home::Stepped { .. })
+    }
 }
 
 /// A legal and complete schedule.
@@ -49,6 +68,15 @@ impl Placed {
     /// The regions of a Func that is needed.
     pub fn regions(&self, func: FuncId) -> &FuncRegions {
         self.regions.get(func).expect("only needed Funcs are placed")
+    }
+
+    /// The stepped Funcs whose buffers hold a tile for each step of this loop.
+    pub fn stepped_at(&self, key: SiteKey) -> Vec<FuncId> {
+        let Some(site) = self.sites.get(&key) else { return Vec::new() };
+        let with = |funcs: &[FuncId], slides| {
+            funcs.iter().copied().filter(|&func| self.home(func) == Home::Stepped { slides }).collect::<Vec<_>>()
+        };
+        [with(&site.stored, true), with(&site.computed, false)].concat()
     }
 
     /// Checks each `bound` against the region that is needed.
@@ -80,6 +108,8 @@ struct Placer<'a> {
     sites: FxHashMap<SiteKey, Site>,
     /// Loops along which a Func slides.
     sliding: FxHashSet<SiteKey>,
+    /// What is left of a thread's registers for unscheduled Funcs of more than [`FEW_WORDS`].
+    spare_words: i64,
     warnings: Vec<Diagnostic>,
 }
 
@@ -95,6 +125,7 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
         enclosing_hosts: schedule.enclosing_hosts(),
         sites: FxHashMap::default(),
         sliding: FxHashSet::default(),
+        spare_words: i64::from(Limits::PRIVATE_BYTES) / 4 - 2 * FEW_WORDS,
         warnings: Vec::new(),
     };
     let mut uses: Vec<Vec<Use>> = vec![Vec::new(); pipeline.funcs.len()];
@@ -104,6 +135,12 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
         own.dedup_by_key(|each| (each.func, each.stage));
         let home = placer.place_func(func, &own)?;
         placer.surroundings.homes[func.index()] = home;
+        if let Some(span) = schedule.of(func).shared.filter(|_| home != Home::Nested { slides: false }) {
+            let message = format!("`{}` isn't computed and stored at one loop inside a workgroup", schedule.name(func));
+            return Err(
+                Diagnostic::error(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
+            );
+        }
         for stage in 0..schedule.func(func).stages.len() {
             check_parallel_loops(&schedule, func, stage, home)?;
             for (callee, span) in pipeline.stage_callees(func, stage) {
@@ -116,6 +153,12 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
     }
     let Placer { surroundings: Surroundings { homes, .. }, sites, sliding, warnings, .. } = placer;
     let mut placed = Placed { schedule, regions, order, homes, sites, warnings };
+    for func in placed.order.clone() {
+        if placed.schedule.of(func).inlines_definition && placed.home(func) == Home::Root {
+            let left = placed.schedule.unswept(func, &placed.regions(func).stages[0]);
+            placed.regions.narrow_definition(func, left);
+        }
+    }
     mapping::complete(&mut placed, &sliding, limits);
     Ok(placed)
 }
@@ -155,8 +198,12 @@ impl Placer<'_> {
         // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
         let is_uniform = fixed.count() == stored.len() && written.compute.is_none();
         let is_confined = self.enclosing_hosts[func.index()].iter().any(|&host| host != func);
-        if definition.has_updates() && !is_confined && (is_uniform || words > PER_CALL_WORDS) {
-            return Ok(Home::Root);
+        let words = words.saturating_mul(definition.types.len() as i64);
+        if definition.has_updates() && !is_confined {
+            if is_uniform || words > FEW_WORDS.max(self.spare_words) {
+                return Ok(Home::Root);
+            }
+            self.spare_words -= if words > FEW_WORDS { words } else { 0 };
         }
         if let Some((_, span)) = written.store {
             return Err(
@@ -186,10 +233,12 @@ impl Placer<'_> {
         let ends = (surroundings.route(uses, &compute.0))
             .map_err(|outside| surroundings.refusal(func, "computed", compute, uses, outside))?
             .ends;
-        if ends.iter().any(|&end| is_outside_blocks(schedule, end)) {
-            let message = format!("this loop is outside a block loop, so all of `{name}` is computed at the root");
-            self.warnings.push(Diagnostic::warning(compute.1, message));
-            return Ok(Home::Root);
+        let is_stepped = ends.iter().any(|&end| is_outside_blocks(schedule, end));
+        if is_stepped && !ends.iter().all(|&end| is_outside_blocks(schedule, end) && !is_in_threads(schedule, end)) {
+            let message = format!("`{name}` would be computed both inside a workgroup and outside the block loops");
+            let hint =
+                "`reorder` the block loops outside this loop, or this loop outside all GPU loops, in every stage";
+            return Err(Diagnostic::error(compute.1, message).hint(hint));
         }
         let position = |end: &SiteKey| end.axis.map_or(0, |axis| schedule.of(end.func).nests[end.stage].position(axis));
         let around: Vec<Use> = ends
@@ -198,7 +247,7 @@ impl Placer<'_> {
             .collect();
         let mut slides = false;
         if let Some(store) = &written.store {
-            let route = (surroundings.route(&around, &store.0))
+            let route = (surroundings.route_within(&around, &store.0, !is_stepped))
                 .map_err(|outside| surroundings.refusal(func, "stored", store, &around, outside))?;
             check_sliding(schedule, func, &route.crossed, store.1)?;
             slides = !route.crossed.is_empty();
@@ -211,15 +260,24 @@ impl Placer<'_> {
             self.sites.entry(end).or_default().computed.insert(0, func);
         }
         self.surroundings.around.insert(func, around);
-        Ok(Home::Nested { slides })
+        Ok(if is_stepped { Home::Stepped { slides } } else { Home::Nested { slides } })
     }
 }
 
+/// Whether the site is at or outside a loop that is outside the block loops, and in which a Func is computed.
 fn is_outside_blocks(schedule: &Schedule, site: SiteKey) -> bool {
     let nest = &schedule.of(site.func).nests[site.stage];
-    let axis = site.axis.filter(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);
-    let innermost = nest.of_kind(LoopKind::GpuBlocks).next();
-    innermost.zip(axis).is_some_and(|(block, axis)| nest.position(axis) > nest.position(block))
+    let Some((block, axis)) = nest.of_kind(LoopKind::GpuBlocks).next().zip(site.axis) else { return false };
+    let mut between =
+        nest.loops.iter().take(nest.position(axis) + 1).skip(nest.position(block)).map(|&axis| &nest.axes[axis]);
+    between
+        .any(|axis| axis.kind != LoopKind::GpuBlocks && is_level(schedule, site.func, &axis.name, |own| &own.compute))
+}
+
+fn is_in_threads(schedule: &Schedule, site: SiteKey) -> bool {
+    let nest = &schedule.of(site.func).nests[site.stage];
+    let outermost = nest.of_kind(LoopKind::GpuThreads).next_back();
+    outermost.zip(site.axis).is_some_and(|(thread, axis)| nest.position(thread) >= nest.position(axis))
 }
 
 fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: Span) -> Result<(), Diagnostic> {
@@ -254,7 +312,7 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
         if nest.single_thread {
             return Err(refuse(format!("`{}` has both GPU loops and `gpu_single_thread()`", stage_name())));
         }
-        if axis.kind == LoopKind::GpuBlocks && home != Home::Root {
+        if axis.kind == LoopKind::GpuBlocks && !home.has_kernels() {
             return Err(refuse(format!(
                 "`{}` is computed inside a workgroup, so it can't have block loops",
                 stage_name()
@@ -266,7 +324,7 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
     let outermost_thread = nest.of_kind(LoopKind::GpuThreads).next_back();
     if let Some((block, thread)) = innermost_block.zip(outermost_thread)
         && nest.position(block) < nest.position(thread)
-        && stores_at(schedule, func, &nest.axes[block].name)
+        && is_level(schedule, func, &nest.axes[block].name, |own| &own.store)
     {
         let (block, thread) = (&nest.axes[block], &nest.axes[thread].name);
         let message =
@@ -282,7 +340,8 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
     Ok(())
 }
 
-fn stores_at(schedule: &Schedule, host: FuncId, name: &str) -> bool {
+/// Whether any Func has this loop as the level that `which` picks.
+fn is_level(schedule: &Schedule, host: FuncId, name: &str, which: fn(&FuncSchedule) -> &Option<(Level, Span)>) -> bool {
     let level = Level::At(host, name.into());
-    schedule.pipeline.funcs.ids().any(|func| schedule.of(func).store.as_ref().is_some_and(|store| store.0 == level))
+    schedule.pipeline.funcs.ids().any(|func| which(schedule.of(func)).as_ref().is_some_and(|own| own.0 == level))
 }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::dependence::{Accumulation, accumulations, default_nest};
 use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
+use super::print::RewriteKind;
 use super::{Origin, Schedule};
+use crate::bounds::Interval;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate::{Axis, neutral};
 use crate::ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
@@ -19,22 +21,27 @@ enum Combiner {
 }
 
 /// Builds `i32` expressions at one place in the source.
-struct Indices<'a> {
-    exprs: &'a mut Exprs,
-    span: Span,
+pub(super) struct Indices<'a> {
+    pub exprs: &'a mut Exprs,
+    pub span: Span,
 }
 
 impl Indices<'_> {
-    fn number(&mut self, value: i64) -> ExprId {
+    pub fn number(&mut self, value: i64) -> ExprId {
         self.exprs.constant(Scalar::i32(value as i32), self.span)
     }
 
-    fn with(&mut self, op: BinaryOp, left: ExprId, right: i64) -> ExprId {
+    pub fn with(&mut self, op: BinaryOp, left: ExprId, right: i64) -> ExprId {
         let right = self.number(right);
         self.exprs.binary(op, left, right, self.span)
     }
 
-    fn counting(&mut self, var: VarId, extent: i64) -> ForLoop {
+    pub fn clamp(&mut self, index: ExprId, range: Interval) -> ExprId {
+        let capped = self.with(BinaryOp::Min, index, range.hi);
+        self.with(BinaryOp::Max, capped, range.lo)
+    }
+
+    pub fn counting(&mut self, var: VarId, extent: i64) -> ForLoop {
         ForLoop { var, start: self.number(0), end: self.number(extent), reversed: false }
     }
 }
@@ -96,6 +103,7 @@ impl Schedule {
         let merged = if self.steps(&update.loops) == 0 { 0 } else { extents[kept.index()] };
         self.merge(func, stage, partial, &combiner, (&nest.axes[kept].name, merged));
         self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, func, stage), &nest);
+        self.record(func, stage, RewriteKind::Rfactor { loops: nest, kept, var: var.into() }, Some(partial));
         Ok(partial)
     }
 
@@ -213,7 +221,7 @@ impl Schedule {
     }
 }
 
-fn accumulate(exprs: &mut Exprs, part: &Accumulation, old: ExprId, span: Span) -> ExprId {
+pub(super) fn accumulate(exprs: &mut Exprs, part: &Accumulation, old: ExprId, span: Span) -> ExprId {
     let step =
         |total, &(term, subtracted)| exprs.binary(if subtracted { BinaryOp::Sub } else { part.op }, total, term, span);
     part.terms.iter().rev().fold(old, step)
@@ -244,6 +252,7 @@ fn merge_nest(mut merge: Nest, old: &Nest) -> Nest {
     }
     let untouched = merge.transforms.is_empty() && merge.axes.items().iter().all(|axis| axis.marked_at.is_none());
     merge.written_at = old.written_at.filter(|_| !untouched || old.single_thread || old.atomic);
+    (merge.is_merge, merge.inherited) = (true, merge.transforms.len());
     (merge.atomic, merge.single_thread) = (old.atomic, old.single_thread);
     merge
 }

@@ -51,6 +51,11 @@ pub struct Surroundings<'a> {
 impl Surroundings<'_> {
     /// Walks outwards from `uses` to `level`. An error is a use that the level doesn't enclose.
     pub fn route(&self, uses: &[Use], level: &Level) -> Result<Route, Use> {
+        self.route_within(uses, level, false)
+    }
+
+    /// With `one_kernel`, the way ends where a kernel does, since registers and workgroup memory last no longer.
+    pub fn route_within(&self, uses: &[Use], level: &Level, one_kernel: bool) -> Result<Route, Use> {
         let mut route = Route::default();
         let mut seen = FxHashSet::default();
         let mut pending: Vec<(Use, Use)> = uses.iter().map(|&first| (first, first)).collect();
@@ -68,6 +73,9 @@ impl Surroundings<'_> {
                     route.ends.push(key(Some(axis)));
                 }
                 Level::Root if self.homes[func.index()] == Home::Root => route.ends.push(key(None)),
+                _ if one_kernel && matches!(self.homes[func.index()], Home::Stepped { .. }) => {
+                    route.ends.push(key(None))
+                }
                 _ if self.homes[func.index()] == Home::Root => return Err(first),
                 _ => pending.extend(self.around[&func].iter().map(|&outer| (outer, first))),
             }

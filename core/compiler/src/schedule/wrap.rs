@@ -1,5 +1,6 @@
 //! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed in place.
 
+use super::print::RewriteKind;
 use super::{Level, Origin, Schedule};
 use crate::bounds::Regions;
 use crate::diagnostic::{Diagnostic, Span};
@@ -16,6 +17,7 @@ impl Schedule {
         }
         let name = format!("{}.in({})", self.name(func), reader.map_or("", |reader| self.name(reader)));
         let wrapper = self.copy_of(func, name, Some(origin));
+        self.record(func, 0, RewriteKind::In(reader), Some(wrapper));
         let Some(reader) = reader else {
             self.redirect_readers(func, wrapper);
             return Ok(wrapper);
@@ -39,16 +41,56 @@ impl Schedule {
         Ok(wrapper)
     }
 
-    /// A copy of `func` that takes its place for every reader and output.
-    pub fn stand_in(&mut self, func: FuncId) -> FuncId {
-        let readers = self.readers(func);
-        let copy = self.copy_of(func, format!("{}.in()", self.name(func)), None);
-        self.pipeline.funcs[copy].label = Some(self.func(func).debug_name().to_owned());
-        self.of_mut(copy).storage_order = self.of(func).storage_order.clone();
-        for reader in readers {
-            redirect_calls(&mut self.pipeline, reader, &[func], copy);
+    /// `func.in()`, as a copy that takes the place of `func` for the outputs too. `None` if `func` has wrappers.
+    pub fn stand_in(&mut self, func: FuncId) -> Option<FuncId> {
+        if self.is_wrapped(func) {
+            return None;
         }
+        let copy = self.wrapper(func, None, self.func(func).span).ok()?;
+        self.of_mut(copy).storage_order = self.of(func).storage_order.clone();
+        self.hand_over(func, copy);
+        Some(copy)
+    }
+
+    pub fn is_wrapped(&self, func: FuncId) -> bool {
+        self.rewrites.iter().any(|rewrite| rewrite.func == func && matches!(rewrite.kind, RewriteKind::In(_)))
+    }
+
+    fn hand_over(&mut self, func: FuncId, copy: FuncId) {
+        self.pipeline.funcs[copy].label = Some(self.func(func).debug_name().to_owned());
         self.pipeline.outputs.iter_mut().filter(|output| output.func == func).for_each(|output| output.func = copy);
+    }
+
+    /// Lets `f.in()` stand in for each `f` that is computed inside it.
+    pub(super) fn settle_stand_ins(&mut self) {
+        for copy in self.pipeline.funcs.ids() {
+            let Some(Origin::Wrapper { of, reader: None }) = self.of(copy).origin else { continue };
+            let is_inside = match self.of(of).compute {
+                Some((Level::At(host, _), _)) => host == copy,
+                Some((Level::Inline, _)) => self.func(of).has_updates() || self.is_output(of),
+                _ => false,
+            };
+            if is_inside {
+                self.hand_over(of, copy);
+            }
+        }
+    }
+
+    pub(super) fn written_output(&mut self, func: FuncId, index: i64, span: Span) -> Result<FuncId, Diagnostic> {
+        let is_own = |&index: &usize| self.pipeline.outputs.get(index).is_some_and(|output| output.func == func);
+        let Some(index) = usize::try_from(index).ok().filter(is_own) else {
+            return Err(Diagnostic::error(span, format!("output {index} is not `{}`", self.name(func)))
+                .hint("outputs count from 0, in the order of their statements"));
+        };
+        Ok(self.copy_for_output(index))
+    }
+
+    fn copy_for_output(&mut self, index: usize) -> FuncId {
+        let (func, name) = (self.pipeline.outputs[index].func, &self.pipeline.outputs[index].name);
+        let copy = self.copy_of(func, format!("{name}.output"), None);
+        self.set_level(copy, Level::Root);
+        self.pipeline.outputs[index].func = copy;
+        self.record(func, 0, RewriteKind::Output(index), Some(copy));
         copy
     }
 
@@ -79,9 +121,7 @@ impl Schedule {
                     continue;
                 }
             }
-            let copy = self.copy_of(func, format!("{}.output", output.name), None);
-            self.set_level(copy, Level::Root);
-            self.pipeline.outputs[index].func = copy;
+            self.copy_for_output(index);
             copied = true;
         }
         Ok(copied)
@@ -91,7 +131,7 @@ impl Schedule {
         self.pipeline.funcs.ids().find(|&func| self.of(func).origin == Some(origin))
     }
 
-    fn readers(&self, func: FuncId) -> Vec<FuncId> {
+    pub fn readers(&self, func: FuncId) -> Vec<FuncId> {
         let calls =
             |reader: FuncId, stage| self.pipeline.stage_callees(reader, stage).iter().any(|call| call.0 == func);
         let reads = |&reader: &FuncId| (0..self.func(reader).stages.len()).any(|stage| calls(reader, stage));

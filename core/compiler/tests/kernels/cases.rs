@@ -70,6 +70,12 @@ impl CaseRun {
         Self { name: name.into(), source: source.into(), settings: settings.into(), pipeline, arguments }
     }
 
+    /// The same run, with `block` in place of any schedule, which must be the file's last statement.
+    pub fn with_schedule(&self, block: &str) -> Self {
+        let algorithm = self.source.split("\nschedule ").next().unwrap();
+        Self::new(&self.name, &format!("{algorithm}\n{block}"), &self.settings)
+    }
+
     /// Plans it as its file says, for a browser's limits.
     pub fn compile(&self) -> Result<Verified, String> {
         self.compile_for(Limits::WEBGPU)

@@ -131,12 +131,7 @@ fn what_fits_no_workgroup_or_thread() {
 }
 
 #[test]
-fn directives_that_are_not_followed_to_the_letter_warn() {
-    for (schedule, marked) in [
-        ("across.unroll(x, 2)", "unroll(x, 2)"),
-        ("out.gpu_tile(x, xo, xi, 32)\nacross.compute_at(out, y)", "compute_at(out, y)"),
-    ] {
-        let warnings = verdict(&without_hash(), schedule).unwrap();
-        assert_eq!(warnings.iter().map(|warning| warning.0.as_str()).collect::<Vec<_>>(), [marked]);
-    }
+fn loops_of_an_inlined_func_warn() {
+    let warnings = verdict(&without_hash(), "across.unroll(x, 2)").unwrap();
+    assert_eq!(warnings.iter().map(|warning| warning.0.as_str()).collect::<Vec<_>>(), ["unroll(x, 2)"]);
 }

@@ -21,6 +21,7 @@ pub struct Form {
 enum Meaning {
     Plain(fn() -> DirectiveKind),
     At(fn(FuncRef, LoopName) -> DirectiveKind),
+    OfNumber(fn(ExprId) -> DirectiveKind),
     OfLoops(fn(Vec<LoopName>) -> DirectiveKind),
     /// Splits, then a reorder that puts the inner loops inside; on a GPU, as threads inside blocks.
     Tile {
@@ -63,10 +64,14 @@ pub static FORMS: &[Form] = &[
     form("gpu_blocks", Meaning::MarkEach(LoopKind::GpuBlocks), &[], &["xo, yo"]),
     form("gpu_threads", Meaning::MarkEach(LoopKind::GpuThreads), &[], &["xi, yi"]),
     form("gpu_single_thread", Meaning::Plain(|| DirectiveKind::GpuSingleThread), &[0], &[""]),
+    form("gpu_share", Meaning::Plain(|| DirectiveKind::GpuShare), &[0], &[""]),
     form("gpu_tile", Meaning::Tile { on_gpu: true }, &[3, 4, 6, 8, 9, 12], TILES),
     form("update", Meaning::Update, &[0, 1], &["0"]),
     form("atomic", Meaning::Plain(|| DirectiveKind::Atomic), &[0], &[""]),
     form("rfactor", Meaning::Rfactor, &[2], &["r, v"]),
+    form("scan", Meaning::OfNumber(DirectiveKind::Scan), &[1], &["16"]),
+    form("inline_definition", Meaning::Plain(|| DirectiveKind::InlineDefinition), &[0], &[""]),
+    form("output", Meaning::OfNumber(DirectiveKind::Output), &[1], &["0"]),
     form("in", Meaning::In, &[0, 1], &["g", ""]),
     form("reduction", Meaning::Reduction, &[0, 1], &["0"]),
     form("bound", Meaning::Bound, &[3], &["c, 0, 3"]),
@@ -120,6 +125,7 @@ impl<'s> Expander<'s> {
             Meaning::Update => vec![],
             Meaning::Plain(kind) => vec![kind()],
             Meaning::At(kind) => vec![kind(self.stage(&args[0], env)?.0, name(1)?)],
+            Meaning::OfNumber(kind) => vec![kind(self.number(form, &args[0], env)?)],
             Meaning::OfLoops(kind) => vec![kind(form.loop_names(args)?)],
             Meaning::Tile { on_gpu } => self.tile(form, args, on_gpu, env)?,
             Meaning::Lanes(kind) if args.len() == 2 => {

@@ -97,7 +97,7 @@ impl<'s> Expander<'s> {
         if self.builder.pipeline.outputs.is_empty() && !self.faults.has_errors() {
             self.faults.add(self.no_output());
         }
-        self.namer.name_the_rest(&mut self.builder.pipeline.funcs);
+        self.namer.name_the_rest(&mut self.builder.pipeline);
         self.builder.warnings.into_sorted().into_iter().for_each(|warning| self.faults.add(warning));
         self.builder.pipeline
     }

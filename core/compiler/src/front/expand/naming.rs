@@ -8,9 +8,8 @@ use super::Expander;
 use super::family::indexed_name;
 use super::scope::{Env, Key};
 use super::value::Value;
-use crate::arena::Arena;
 use crate::front::limits::NAME_BYTES;
-use crate::ir::{Func, FuncId};
+use crate::ir::{FuncId, Pipeline};
 
 #[derive(Default)]
 pub struct Namer<'s> {
@@ -33,11 +32,12 @@ impl Namer<'_> {
     }
 
     /// Names the Funcs that no name leads to, such as those of the inner call in `down(down(f))`.
-    pub fn name_the_rest(&mut self, funcs: &mut Arena<Func>) {
+    pub fn name_the_rest(&mut self, Pipeline { funcs, nameless, .. }: &mut Pipeline) {
         for func in funcs.ids() {
             if self.named.insert(func) {
                 let prefix = self.origins.get(&func).map_or(String::new(), |def| format!("{def}."));
                 funcs[func].name = self.unique(&(prefix + &funcs[func].name));
+                nameless.push(func);
             }
         }
     }

@@ -37,6 +37,7 @@ impl<'s> Expander<'s> {
         let Some((Statement { kind: StatementKind::Schedule { auto, body }, .. }, env)) = self.schedule_block else {
             return;
         };
+        self.namer.name_the_rest(&mut self.builder.pipeline);
         let scope = self.scopes.child(env.scope);
         self.scheduling = Some(Scheduling { scope, directives: vec![], lanes: FxHashMap::default() });
         if let (Ok(_), Some(done)) = (self.run(body, Env::inner(scope), false), self.scheduling.take()) {
@@ -52,6 +53,15 @@ impl<'s> Expander<'s> {
     pub(super) fn stage(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<(FuncRef, usize)> {
         match self.evaluate(expr, env)? {
             Found { value: Value::Stage(func, stage), .. } => Ok((func, stage)),
+            Found { value: Value::Text(literal), span } => {
+                let name = crate::front::syntax::string::value(literal);
+                let found = self.builder.pipeline.funcs.iter().find(|(_, func)| func.name == name);
+                let missing = || {
+                    Diagnostic::error(span, format!("no Func is called {literal}"))
+                        .hint("a string gives a Func's name as the loop nest shows it")
+                };
+                Ok((FuncRef::Defined(found.ok_or_else(missing)?.0), 0))
+            }
             found => Ok((FuncRef::Defined(self.as_func(&found)?), 0)),
         }
     }
@@ -72,8 +82,7 @@ impl<'s> Expander<'s> {
             return Ok(Value::Stage(func, update + 1));
         }
         let kinds = self.primitives((func, stage), form, args, span, env)?;
-        let returns =
-            matches!(kinds[..], [DirectiveKind::In(_) | DirectiveKind::Rfactor { .. } | DirectiveKind::Reduction(_)]);
+        let returns = kinds.iter().any(DirectiveKind::returns_func);
         self.spend(8 * args.len(), span)?;
         let directives = &mut self.scheduling.as_mut().ok_or(Fault::Reported)?.directives;
         DIRECTIVES.check(directives.len() + kinds.len(), span)?;

@@ -2,7 +2,7 @@
 
 use super::Printer;
 use crate::front::write::{self, Argument, Subject, Term};
-use crate::ir::{Directive, DirectiveKind, FuncRef, LoopKind, LoopName, WrittenSchedule};
+use crate::ir::{Directive, DirectiveKind, FuncRef, LoopName, WrittenSchedule};
 
 impl Printer<'_> {
     pub(super) fn schedule(&self, schedule: &WrittenSchedule) -> write::Schedule {
@@ -35,8 +35,12 @@ impl Printer<'_> {
             }
             DirectiveKind::Fuse { inner, outer, fused } => ("fuse", vec![name(inner), name(outer), name(fused)]),
             DirectiveKind::Reorder(loops) => ("reorder", loops.iter().map(name).collect()),
-            DirectiveKind::Mark(marked, kind) => (marking(*kind), vec![name(marked)]),
+            DirectiveKind::Mark(marked, kind) => (kind.directive(), vec![name(marked)]),
             DirectiveKind::GpuSingleThread => ("gpu_single_thread", vec![]),
+            DirectiveKind::GpuShare => ("gpu_share", vec![]),
+            DirectiveKind::InlineDefinition => ("inline_definition", vec![]),
+            DirectiveKind::Scan(steps) => ("scan", vec![number(steps)]),
+            DirectiveKind::Output(index) => ("output", vec![number(index)]),
             DirectiveKind::Atomic => ("atomic", vec![]),
             DirectiveKind::Rfactor { kept, var } => ("rfactor", vec![name(kept), name(var)]),
             DirectiveKind::In(reader) => ("in", reader.iter().map(func).collect()),
@@ -49,15 +53,5 @@ impl Printer<'_> {
     fn reduction(&self, func: FuncRef, n: usize) -> Argument {
         let FuncRef::Defined(func) = func else { return Argument::Number(Term::word(n)) };
         Argument::Reduction(self.reductions[&(func, self.pipeline.funcs[func].reductions[n])].clone())
-    }
-}
-
-fn marking(kind: LoopKind) -> &'static str {
-    match kind {
-        LoopKind::Unrolled => "unroll",
-        LoopKind::Vectorized => "vectorize",
-        LoopKind::GpuBlocks => "gpu_blocks",
-        LoopKind::GpuThreads => "gpu_threads",
-        LoopKind::Serial => unreachable!("no directive makes a loop serial"),
     }
 }

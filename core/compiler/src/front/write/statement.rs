@@ -143,5 +143,5 @@ impl<'p> Writer<'p> {
 }
 
 fn returns_func(directive: &Directive) -> bool {
-    matches!(directive.name, "in" | "rfactor" | "reduction")
+    matches!(directive.name, "in" | "rfactor" | "reduction" | "scan" | "output")
 }

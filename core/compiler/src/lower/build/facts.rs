@@ -19,9 +19,11 @@ pub struct Fact {
 }
 
 /// Collects the comparisons that nearly always go one way.
-pub(super) struct Survey {
+pub struct Survey {
     /// Values from this one on are made inside the surveyed code.
     first_inner: ValueId,
+    /// The outcome must be the same for all of a workgroup's threads.
+    is_for_all: bool,
     usual: Vec<Fact>,
 }
 
@@ -71,8 +73,17 @@ impl Builder {
         holds
     }
 
-    pub fn begin_survey(&mut self) {
-        self.survey = Some(Survey { first_inner: ValueId::from_index(self.values.len()), usual: Vec::new() });
+    pub fn begin_survey(&mut self, is_for_all: bool) {
+        self.survey =
+            Some(Survey { first_inner: ValueId::from_index(self.values.len()), is_for_all, usual: Vec::new() });
+    }
+
+    pub fn suspend_survey(&mut self) -> Option<Survey> {
+        self.survey.take()
+    }
+
+    pub fn resume_survey(&mut self, survey: Option<Survey>) {
+        self.survey = survey;
     }
 
     /// The condition under which everything that is usual holds: the tile is in the interior.
@@ -89,9 +100,10 @@ impl Builder {
 
     /// Notes that the code depends on the sign of `difference`; `margin` is how far above 0 the other case starts.
     pub(super) fn observe(&mut self, difference: &Affine, margin: i64) {
-        let Some(first_inner) = self.survey.as_ref().map(|survey| survey.first_inner) else { return };
+        let Some(Survey { first_inner, is_for_all, .. }) = self.survey else { return };
         let difference = self.without_clamps(difference, first_inner, 4);
-        let outer = difference.only(|atom, _| atom < first_inner && !self.known(atom).is_data);
+        let outer = difference
+            .only(|atom, _| atom < first_inner && !self.known(atom).is_data && !(is_for_all && self.varies(atom)));
         let Some(inner) = self.exact_range(&difference.plus(&outer, -1)).filter(|_| !outer.terms.is_empty()) else {
             return;
         };

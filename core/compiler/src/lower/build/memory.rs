@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::affine::Terms;
 use super::{Affine, Builder, Scope};
-use crate::plan::{Memory, MemoryId, Op, Space, Stmt, ValueId};
+use crate::bounds::Interval;
+use crate::plan::{Memory, MemoryId, Op, Shape, Space, Stmt, ValueId};
 
 /// Words whose indices differ only by constants, and so are known not to overlap.
 #[derive(Default)]
@@ -38,8 +39,7 @@ impl Builder {
             return (self.intern_version(Op::Load { memory, index }, ty, version), false);
         }
         let group = self.materialise(form.divided(4));
-        let wide = self.intern_version(Op::LoadWide { memory, index: group }, ty, version);
-        (self.intern(Op::Lane { wide, lane: form.constant.rem_euclid(4) as u8 }, ty), true)
+        (self.lane(memory, group, form.constant.rem_euclid(4) as u8), true)
     }
 
     pub fn store(&mut self, memory: MemoryId, index: ValueId, value: ValueId) {
@@ -56,12 +56,64 @@ impl Builder {
         }
         let scope = self.scope();
         self.stored[memory.index()].words.insert(form.constant, (scope, value));
-        self.versions[memory.index()] += 1;
-        if space == Space::Private { self.push(statement) } else { self.postponed.push(statement) }
+        if space == Space::Private {
+            self.versions[memory.index()] += 1;
+            self.push(statement);
+        } else {
+            self.postponed.push(statement);
+        }
     }
 
+    /// Whether the word's place in its group of four is a constant.
+    pub fn has_known_lane(&self, index: ValueId) -> bool {
+        self.exact_form(index).common_factor(4) == 4
+    }
+
+    /// Makes the postponed stores. Those to wide memory go in groups of four, whose other words keep their values.
     pub(super) fn catch_up(&mut self) {
-        std::mem::take(&mut self.postponed).into_iter().for_each(|store| self.push(store));
+        let mut groups: Vec<(MemoryId, Affine, [Option<ValueId>; 4])> = Vec::new();
+        for store in std::mem::take(&mut self.postponed) {
+            let Stmt::Store { memory, index, value } = store else { unreachable!("only stores are postponed") };
+            if self.memories[memory].shape != Shape::Wide || !self.has_known_lane(index) {
+                self.versions[memory.index()] += 1;
+                self.push(store);
+                continue;
+            }
+            let form = self.exact_form(index);
+            let (group, lane) = (form.divided(4), form.constant.rem_euclid(4) as usize);
+            match groups.iter_mut().rfind(|earlier| earlier.0 == memory && earlier.1 == group) {
+                Some((.., lanes)) => lanes[lane] = Some(value),
+                None => groups.push_mut((memory, group, [None; 4])).2[lane] = Some(value),
+            }
+        }
+        let mut stores = Vec::new();
+        for (memory, group, lanes) in groups {
+            let index = self.materialise(group);
+            let values =
+                std::array::from_fn(|lane| lanes[lane].unwrap_or_else(|| self.lane(memory, index, lane as u8)));
+            stores.push((memory, Stmt::StoreWide { memory, index, values }));
+        }
+        for (memory, store) in stores {
+            self.versions[memory.index()] += 1;
+            self.push(store);
+        }
+    }
+
+    fn lane(&mut self, memory: MemoryId, group: ValueId, lane: u8) -> ValueId {
+        let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
+        let wide = self.intern_version(Op::LoadWide { memory, index: group }, ty, version);
+        self.intern(Op::Lane { wide, lane }, ty)
+    }
+
+    /// A word of read-only memory that counts the `count` steps of a loop, and so is an index like any other.
+    pub fn uniform_index(&mut self, memory: MemoryId, word: usize, count: i64) -> ValueId {
+        if count == 1 {
+            return self.int(0);
+        }
+        let index = self.int(word as i64);
+        let (value, _) = self.load(memory, index, false);
+        self.known_mut(value).is_data = false;
+        self.narrow(value, Interval::from_extent(0, count))
     }
 
     pub fn store_wide(&mut self, memory: MemoryId, group: Affine, values: [ValueId; 4]) {
@@ -72,14 +124,15 @@ impl Builder {
 
     /// Adds a statement that changes `memory`.
     pub fn write(&mut self, memory: MemoryId, statement: Stmt) {
+        self.catch_up();
         self.versions[memory.index()] += 1;
         self.stored[memory.index()].words.clear();
-        self.catch_up();
         self.push(statement);
     }
 
     /// A loop's body also runs after its own stores, which haven't been seen yet.
     pub(super) fn forget_mutable_memory(&mut self) {
+        self.catch_up();
         self.stored.iter_mut().for_each(|stored| stored.words.clear());
         for (version, memory) in self.versions.iter_mut().zip(self.memories.items()) {
             *version += u32::from(!matches!(memory.space, Space::Global { writable: false, .. }));

@@ -9,6 +9,7 @@ mod division;
 mod facts;
 mod memory;
 mod range;
+mod threads;
 
 pub use affine::Affine;
 pub use facts::Fact;
@@ -27,6 +28,8 @@ use crate::plan::{Block, Memory, Op, Stmt, Value, ValueId, Word};
 pub struct Scope {
     number: usize,
     first_value: usize,
+    /// Some of the workgroup's threads may skip it.
+    is_divergent: bool,
 }
 
 /// What is known about a value.
@@ -36,6 +39,8 @@ struct Knowledge {
     range: Interval,
     /// It depends on memory or a param, and not just on where the thread is.
     is_data: bool,
+    /// It may differ between the threads of a workgroup.
+    varies: bool,
     form: Option<Affine>,
     /// It is this value divided by this number, rounded down.
     quotient: Option<(ValueId, i64)>,
@@ -142,7 +147,8 @@ impl Builder {
     /// A value that a statement defines.
     pub fn bound(&mut self, ty: Word) -> ValueId {
         let value = self.create(Op::Bound, ty);
-        self.known_mut(value).is_data = true;
+        let known = self.known_mut(value);
+        (known.is_data, known.varies) = (true, true);
         value
     }
 
@@ -161,7 +167,8 @@ impl Builder {
         let reads = matches!(op, Op::Load { .. } | Op::LoadWide { .. } | Op::Param(_));
         let is_data = reads || op.operands().any(|operand| self.known(operand).is_data);
         let range = self.range_of_op(op, ty);
-        self.knowledge.push(Knowledge { range, is_data, form: None, quotient: None, low_bits_of: None });
+        let varies = self.varies_itself(op) || op.operands().any(|operand| self.varies(operand));
+        self.knowledge.push(Knowledge { range, is_data, varies, form: None, quotient: None, low_bits_of: None });
         self.values.push(Value { op, ty, name: None, span: self.span })
     }
 
@@ -187,6 +194,7 @@ impl Builder {
 
     /// Orders workgroup memory, unless the last statement has.
     pub fn barrier(&mut self) {
+        self.catch_up();
         if self.blocks.last().is_some_and(|(_, block)| block.last() != Some(&Stmt::Barrier)) {
             self.push(Stmt::Barrier);
         }
@@ -208,7 +216,9 @@ impl Builder {
 
     pub fn open(&mut self) {
         self.catch_up();
-        self.blocks.push((Scope { number: self.is_open.len(), first_value: self.values.len() }, Block::new()));
+        let is_divergent = self.is_divergent();
+        self.blocks
+            .push((Scope { number: self.is_open.len(), first_value: self.values.len(), is_divergent }, Block::new()));
         self.is_open.push(true);
     }
 
@@ -236,6 +246,7 @@ impl Builder {
     /// Opens a block in which `condition` is known to hold.
     pub fn open_if(&mut self, condition: ValueId) {
         self.open();
+        self.blocks.last_mut().expect("a block is open").0.is_divergent |= self.knowledge[condition.index()].varies;
         self.assume(condition);
     }
 

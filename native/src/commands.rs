@@ -5,11 +5,13 @@ use std::num::NonZeroU32;
 use std::time::Instant;
 
 use pollster::block_on;
+use tintype_runtime::info::Speed;
 use tintype_runtime::{
     Device, DeviceOptions, DiskCache, Limits, Pipeline, Planned, Prints, Runner, ScheduleChoice, Severity, Target,
     files,
 };
 
+use crate::bench::Costs;
 use crate::console;
 use crate::failure::Failure;
 use crate::names::{Destination, Given, destinations};
@@ -86,8 +88,10 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     let report =
         block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;
     source.show(&report.warnings);
+    let bandwidth = options.bandwidth.then(|| block_on(Speed::bandwidth(&device, || start.elapsed()))).transpose()?;
+    let costs = Costs::new(&report, || pipeline.plan(&given.call(&arrays), device.limits()), bandwidth)?;
     let format = if options.json { crate::bench::json } else { crate::bench::table };
-    console::print(format(device.info(), &report, device.kernel_cache().stats()).as_bytes())?;
+    console::print(format(device.info(), &report, &costs, device.kernel_cache().stats()).as_bytes())?;
     options.trace.iter().try_for_each(|path| save_all(&[(path, report.trace.json().into())]))
 }
 

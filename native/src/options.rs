@@ -113,6 +113,9 @@ pub struct BenchOptions {
     /// Report as JSON
     #[arg(long)]
     pub json: bool,
+    /// Also measure the device's bandwidth, and give each kernel's share of it
+    #[arg(long)]
+    pub bandwidth: bool,
     /// Also write a trace for Perfetto or chrome://tracing
     #[arg(long, value_name = "PATH")]
     pub trace: Option<PathBuf>,

@@ -37,6 +37,21 @@ fn json_has_the_times_the_device_and_each_kernel() {
 }
 
 #[test]
+fn kernels_have_their_bytes_evaluations_and_share_of_the_bandwidth() {
+    let text =
+        "input v: f32[N]\ntwice(x) = 2 * v(x)\npair(x) = twice(x) + twice(x + 1)\noutput pair[N - 1]\nschedule {}";
+    let output = Folder::new(text).succeeds("bench p.tin --size N=1025 --json --bandwidth").stdout;
+    let report: Value = serde_json::from_str(&output).unwrap();
+    let kernel = &report["kernels"][0];
+    // The input's 4,100 bytes are padded to 4,112.
+    assert_eq!((&kernel["bytes_moved"], &kernel["counts"]), (&(4112 + 4096).into(), &"exact".into()));
+    assert_eq!(kernel["stages"][0], serde_json::json!({ "name": "twice", "evaluations": 2048, "needed": 1025 }));
+    let [ms, share, whole] = [&kernel["ms"], &kernel["bandwidth_share"], &report["bandwidth_bytes_per_second"]]
+        .map(|it| it.as_f64().unwrap());
+    assert!((share * whole * ms / 1e3 - 8208.0).abs() < 1.0, "{report}");
+}
+
+#[test]
 fn the_reference_has_no_kernels() {
     let report = report("bench p.tin --size N=1000 --json --backend reference");
     assert_eq!((&report["backend"], &report["kernels"]), (&"reference".into(), &Value::Array(vec![])));

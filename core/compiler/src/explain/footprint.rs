@@ -20,6 +20,7 @@ pub struct Footprint {
 /// Regions are boxes around what is read, as bounds inference finds them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Need {
+    pub func: FuncId,
     pub name: String,
     pub span: Span,
     pub storage: Storage,
@@ -31,10 +32,19 @@ pub struct Need {
     pub by_run: Region,
 }
 
+/// What the whole run needs of the Func with this name.
+pub fn needed_region<'a>(compiled: &'a Compiled, func: &str) -> Option<&'a Region> {
+    Some(&compiled.placed.regions(find(compiled, func)?).needed)
+}
+
+fn find(compiled: &Compiled, name: &str) -> Option<FuncId> {
+    compiled.placed.order.iter().copied().find(|&func| compiled.placed.schedule.name(func) == name)
+}
+
 /// `points` is cut to what the run needs of the Func. `None` if that leaves nothing, or there is no such Func.
 pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option<Footprint> {
     let (placed, schedule) = (&compiled.placed, &compiled.placed.schedule);
-    let func = placed.order.iter().copied().find(|&each| schedule.name(each) == func)?;
+    let func = find(compiled, func)?;
     let needed = &placed.regions(func).needed;
     let points: Region = points.iter().zip(needed).map(|(own, needed)| own.intersection(*needed)).collect();
     if points.len() != needed.len() || bounds::point_count(&points) == 0 {
@@ -51,6 +61,7 @@ pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option
 
     let need = |&each: &FuncId| {
         Some(Need {
+            func: each,
             name: schedule.name(each).into(),
             span: schedule.func(each).span,
             storage: Storage::of(compiled, each),

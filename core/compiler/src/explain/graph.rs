@@ -32,7 +32,7 @@ pub struct Member {
     pub reads: Vec<Read>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Read {
     /// An earlier member of the same group.
     Member(usize),

@@ -7,7 +7,7 @@ mod slice;
 mod visits;
 mod work;
 
-pub use footprint::{Footprint, Need, footprint};
+pub use footprint::{Footprint, Need, footprint, needed_region};
 pub use graph::{Group, Member, Read, graph};
 pub use loops::{LoopLine, Statement, loops, loops_text};
 pub use visits::Precision;

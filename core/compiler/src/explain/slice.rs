@@ -37,7 +37,7 @@ pub enum Step<'k> {
 pub enum Rounds {
     Alike,
     ByIndex,
-    ByEarlierRounds,
+    ByHistory,
 }
 
 /// Gives the kernel's body, and the number of its blocks.
@@ -132,7 +132,7 @@ impl<'k> Slicer<'k> {
             Stmt::For { index, count, ref body } => {
                 let body = self.cut(body);
                 let rounds = match (body.stores(), self.is_needed[index.index()]) {
-                    (true, _) => Rounds::ByEarlierRounds,
+                    (true, _) => Rounds::ByHistory,
                     (false, true) => Rounds::ByIndex,
                     (false, false) => Rounds::Alike,
                 };

@@ -79,7 +79,7 @@ impl<'k> Walk<'k, '_> {
         }
         self.precision = self.precision.max(Precision::Sampled);
         let last = samples - 1;
-        if rounds == Rounds::ByEarlierRounds {
+        if rounds == Rounds::ByHistory {
             return (0..last).map(|index| (index, 1)).chain([(last, total - u64::from(last))]).collect();
         }
         let parts = u64::from(samples - 2);

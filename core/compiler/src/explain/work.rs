@@ -1,6 +1,7 @@
 //! What a kernel moves and evaluates in a run, counted from the plan.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::visits::{Precision, visits};
 use super::{Storage, root_stage};
@@ -56,6 +57,11 @@ impl Work {
         self.traffic.iter().map(|traffic| traffic.moved).fold(0, u64::saturating_add)
     }
 
+    /// `None` if the time is too short to divide by.
+    pub fn bytes_per_second(&self, time: Duration) -> Option<f64> {
+        (!time.is_zero()).then(|| self.bytes_moved() as f64 / time.as_secs_f64())
+    }
+
     /// The stage with the most evaluations beyond those needed, if there is any.
     pub fn most_recomputed(&self) -> Option<&Evaluations> {
         let surplus = |each: &&Evaluations| each.count.saturating_sub(each.needed.unwrap_or(u64::MAX));
@@ -70,8 +76,12 @@ impl Evaluations {
     }
 }
 
-/// The work of the plan's kernel at this index.
-pub fn work(compiled: &Compiled, index: usize) -> Work {
+/// For each of the plan's kernels.
+pub fn work(compiled: &Compiled) -> Vec<Work> {
+    (0..compiled.plan.kernels.len()).map(|index| kernel_work(compiled, index)).collect()
+}
+
+fn kernel_work(compiled: &Compiled, index: usize) -> Work {
     let (plan, placed, schedule) = (&compiled.plan, &compiled.placed, &compiled.placed.schedule);
     let kernel = &plan.kernels[index];
     let dispatches = plan.steps.iter().filter(|&&step| step == Step::Dispatch(index)).count() as u64;

@@ -31,10 +31,6 @@ fn line_at(source: &str, offset: u32) -> usize {
     source[..offset as usize].matches('\n').count() + 1
 }
 
-fn all_work(compiled: &Compiled) -> Vec<Work> {
-    (0..compiled.plan.kernels.len()).map(|kernel| explain::work(compiled, kernel)).collect()
-}
-
 #[test]
 fn loops_know_their_definitions_and_directives() {
     let (source, compiled) = blur(TILED, "W=67,H=29");
@@ -139,7 +135,7 @@ fn a_pixel_and_its_workgroup_need_regions_of_each_producer() {
 #[test]
 fn recomputation_follows_the_schedule_at_any_size() {
     let across = |schedule: &str| {
-        let work = all_work(&blur(schedule, "W=4096,H=4200").1);
+        let work = explain::work(&blur(schedule, "W=4096,H=4200").1);
         let found = work.iter().flat_map(|work| &work.evaluations).find(|each| each.name == "across").unwrap().clone();
         assert_eq!(found.needed, Some(4096 * 4202));
         (found.count, work.iter().map(Work::bytes_moved).sum::<u64>())
@@ -170,7 +166,7 @@ fn counts_agree(run: &CaseRun) -> Result<Precision, String> {
     let (compiled, inputs) = (run.compiled(Limits::WEBGPU)?, run.inputs());
     let seen =
         interpret::run(&compiled.plan, &run.arguments, &inputs.iter().collect::<Vec<&Array>>()).map_err(message)?;
-    let work = all_work(&compiled);
+    let work = explain::work(&compiled);
     // What was counted from the plan, then what the interpreter saw.
     let mut pairs: BTreeMap<String, [u64; 2]> = BTreeMap::new();
     let mut add = |what: String, side: usize, count: u64| pairs.entry(what).or_default()[side] += count;

@@ -5,6 +5,7 @@
 //! 200 MB, because a GPU's cache flatters small pipelines.
 
 pub(crate) mod batches;
+mod kernels;
 pub(crate) mod random;
 
 use std::borrow::Cow;
@@ -17,10 +18,10 @@ use tintype_compiler::plan::Messages;
 use tintype_compiler::reference;
 
 use crate::call::Bound;
-use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Operands, Pool, Timed};
+use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Operands, Pool};
 use crate::runner::conclude;
 use crate::{Array, Call, Context, Device, Diagnostic, Error, EventKind, Pipeline, Trace};
-use batches::{SAMPLES, median};
+use batches::SAMPLES;
 
 pub use batches::Timing;
 
@@ -50,8 +51,8 @@ pub struct Report {
 #[derive(Clone, Debug)]
 pub struct KernelTime {
     pub name: String,
-    /// The median in a run, on the device's clock; `None` if the device has no timestamps.
-    pub time: Option<Duration>,
+    /// Its time in a run: by timestamps, or where those are coarse or absent, by repeating it.
+    pub time: Duration,
 }
 
 /// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range.
@@ -110,7 +111,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let kernels_start = (self.clock)();
         let timed = gpu::time_kernels(gpu, &job.program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
         trace.add_kernels(job.program.plan(), kernels_start, &timed);
-        let kernels = median_times(&job, &timed);
+        let kernels = kernels::times(gpu, &job, &timed, self.clock).await?;
         Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: job.program.set_bytes(), warnings, trace })
     }
 
@@ -177,13 +178,4 @@ async fn copies_to_rotate(gpu: &Gpu, job: &Job) -> Result<Vec<BufferSet>, Diagno
     gpu.submit(ACTION, |recorder| copies.iter().for_each(|copy| copy.copy_from(recorder, job.set()))).await?;
     gpu.finish().await?;
     Ok(copies)
-}
-
-fn median_times(job: &Job, timed: &[Timed]) -> Vec<KernelTime> {
-    let time = |kernel| {
-        let times: Vec<_> = timed.iter().filter(|timed| timed.kernel == kernel).map(|timed| timed.duration).collect();
-        (!times.is_empty()).then(|| median(times))
-    };
-    let kernels = job.program.plan().kernels.iter().enumerate();
-    kernels.map(|(index, kernel)| KernelTime { name: kernel.name.clone(), time: time(index) }).collect()
 }

@@ -10,6 +10,7 @@ mod probe;
 mod program;
 mod recorder;
 mod repack;
+mod repeat;
 mod resident;
 mod saved;
 mod shader;
@@ -22,6 +23,7 @@ pub(crate) use job::{Job, Operands};
 pub(crate) use kernels::{Kernel, Kernels, uniform_bytes};
 pub(crate) use probe::{Probe, Words};
 pub(crate) use program::{BufferSet, Program};
+pub(crate) use repeat::time_by_repeating;
 pub(crate) use resident::Resident;
 pub(crate) use timestamps::{Timed, time_kernels};
 

@@ -61,15 +61,29 @@ impl Speed {
     /// # }).unwrap();
     /// ```
     pub async fn measure(device: &Device, clock: impl Fn() -> Duration) -> Result<Self, Error> {
-        let gpu = device.gpu.as_deref();
-        let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
-        let most_mib = (device.limits().binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32;
-        let source = |wgsl| if gpu.wgpu().is_some() { wgsl } else { FOR_CUDA };
-        let (copy_bytes, bytes_per_second) = bandwidth(gpu, source(BANDWIDTH), most_mib, &clock).await?;
-        let flops_per_second = arithmetic(gpu, source(ARITHMETIC), &clock).await?;
-        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, source(DISPATCH), &clock).await?;
+        let (gpu, most_mib) = probed(device)?;
+        let (copy_bytes, bytes_per_second) = bandwidth(gpu, source(gpu, BANDWIDTH), most_mib, &clock).await?;
+        let flops_per_second = arithmetic(gpu, source(gpu, ARITHMETIC), &clock).await?;
+        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, source(gpu, DISPATCH), &clock).await?;
         Ok(Self { bytes_per_second, copy_bytes, flops_per_second, dispatch_seconds, round_trip_seconds })
     }
+
+    /// Measures [`bytes_per_second`](Self::bytes_per_second) alone.
+    pub async fn bandwidth(device: &Device, clock: impl Fn() -> Duration) -> Result<f64, Error> {
+        let (gpu, most_mib) = probed(device)?;
+        Ok(bandwidth(gpu, source(gpu, BANDWIDTH), most_mib, &clock).await?.1)
+    }
+}
+
+fn source(gpu: &Gpu, wgsl: &'static str) -> &'static str {
+    if gpu.wgpu().is_some() { wgsl } else { FOR_CUDA }
+}
+
+/// The device's GPU, and the largest copy to try on it.
+fn probed(device: &Device) -> Result<(&Gpu, u32), Diagnostic> {
+    let gpu = device.gpu.as_deref();
+    let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
+    Ok((gpu, (device.limits().binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32))
 }
 
 /// The size of a buffer, and the bytes moved in a second.

@@ -150,3 +150,14 @@ fn unsuitable_memory_is_an_error() {
     assert!(foreign.copy_to_host(&context).wait().is_err());
     assert_eq!(context.data().take().len(), 2);
 }
+
+#[test]
+fn kernels_are_timed_on_a_device_without_timestamps() {
+    let (host, start) = (Host::new(), std::time::Instant::now());
+    assert!(!host.own.features().contains(wgpu::Features::TIMESTAMP_QUERY));
+    let pipeline = parse("input v: f32[N]\nf(x) = sqrt(v(x))\nf(x) *= 2\noutput f[N]\nschedule {}");
+    let call = Call::new().size("N", 1 << 20);
+    let report = tintype_runtime::bench::measure(&host.device, &pipeline, &call, || start.elapsed()).wait().unwrap();
+    assert_eq!(report.kernels.iter().map(|kernel| &kernel.name).collect::<Vec<_>>(), ["f", "f.update(0)"]);
+    assert!(!report.kernels[0].time.is_zero());
+}

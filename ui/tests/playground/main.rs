@@ -1,4 +1,5 @@
 //! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
 
 mod app;
+mod insight;
 mod layout;

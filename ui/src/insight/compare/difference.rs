@@ -1,0 +1,74 @@
+//! How two versions of an output differ.
+
+use egui::{Color32, ColorImage};
+use tintype_runtime::{Array, Port, files};
+
+use crate::insight::picture_axes;
+
+/// The longest side of the pictures that are kept.
+const SIDE: usize = 480;
+/// From no difference to the largest.
+const HEAT: [[u8; 3]; 5] = [[16, 14, 20], [96, 40, 130], [200, 66, 90], [246, 152, 50], [252, 244, 190]];
+
+pub struct Difference {
+    pub largest: f64,
+    /// The first place where it is that large.
+    pub place: Vec<usize>,
+    pub differing: usize,
+    pub values: usize,
+    /// Each pixel shows the largest difference among the values that it stands for, so none is too small to see.
+    pub picture: ColorImage,
+}
+
+/// The arrays have the same extents. A NaN differs infinitely from a number, and not at all from a NaN.
+pub fn difference(old: &Array, new: &Array) -> Difference {
+    let extents = new.extents();
+    let strides: Vec<usize> = (0..extents.len()).map(|dimension| extents[..dimension].iter().product()).collect();
+    let [across, down] = picture_axes(extents.iter().copied())
+        .map(|axis| extents.get(axis).map_or((1, 1), |&extent| (extent.max(1), strides[axis])));
+    let size = reduced([across.0, down.0]);
+    let (mut heat, mut largest, mut first, mut differing) = (vec![0.0; size[0] * size[1]], 0.0, 0, 0);
+    for index in 0..new.len() {
+        let [old, new] = [old, new].map(|array| array.get(index).to_f64());
+        if old == new || (old.is_nan() && new.is_nan()) {
+            continue;
+        }
+        let gap = Some((old - new).abs()).filter(|gap| !gap.is_nan()).unwrap_or(f64::INFINITY);
+        let pixel = |(extent, stride): (usize, usize), side: usize| {
+            (index / stride % extent) as u64 * side as u64 / extent as u64
+        };
+        let cell = &mut heat[pixel(down, size[1]) as usize * size[0] + pixel(across, size[0]) as usize];
+        (*cell, differing) = (gap.max(*cell), differing + 1);
+        if gap > largest {
+            (largest, first) = (gap, index);
+        }
+    }
+    let place = extents.iter().zip(strides).map(|(&extent, stride)| first / stride.max(1) % extent.max(1)).collect();
+    let pixels =
+        heat.into_iter().map(|gap| colour(if gap == 0.0 { 0.0 } else { (gap / largest).min(1.0).sqrt().max(0.12) }));
+    Difference { largest, place, differing, values: new.len(), picture: ColorImage::new(size, pixels.collect()) }
+}
+
+/// `None` if the output doesn't have the shape of an image.
+pub fn thumbnail(array: &Array, port: &Port) -> Option<ColorImage> {
+    let ([width, height], rgba) = files::rgba(array, port).ok()?;
+    let size = reduced([width, height]);
+    let pixel = |index: usize| {
+        let [r, g, b, a] =
+            rgba.as_chunks().0[index / size[0] * height / size[1] * width + index % size[0] * width / size[0]];
+        Color32::from_rgba_unmultiplied(r, g, b, a)
+    };
+    Some(ColorImage::new(size, (0..size[0] * size[1]).map(pixel).collect()))
+}
+
+fn reduced(size: [usize; 2]) -> [usize; 2] {
+    let step = size[0].max(size[1]).div_ceil(SIDE);
+    size.map(|side| side.div_ceil(step))
+}
+
+fn colour(share: f64) -> Color32 {
+    let place = share as f32 * (HEAT.len() - 1) as f32;
+    let low = (place as usize).min(HEAT.len() - 2);
+    let [from, to] = [HEAT[low], HEAT[low + 1]].map(|[r, g, b]| Color32::from_rgb(r, g, b));
+    from.lerp_to_gamma(to, place - low as f32)
+}

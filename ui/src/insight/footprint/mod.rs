@@ -1,0 +1,157 @@
+//! What a picked pixel, and the workgroup that computes it, need of each producer.
+
+mod sketch;
+
+use std::sync::Arc;
+
+use egui::{Frame, Margin, Painter, Panel, Ui};
+use tintype_compiler::bounds::{Interval, Region};
+use tintype_compiler::explain::{self, Footprint, Need};
+
+use super::derived::Derived;
+use super::subject::{Subject, View};
+use super::table::{Cell, Column, Table};
+use super::{MOST_CHANNELS, figures, storage_colour};
+use crate::model::Picked;
+use crate::theme::{MARGIN, Palette};
+use crate::viewer::Mapping;
+use crate::widgets;
+use sketch::Sketch;
+
+/// From this width the sketch stands beside the table.
+const WIDE: f32 = 560.0;
+
+const COLUMNS: [Column; 4] = [
+    Column { name: "Func", width: 0.0, rank: 0, about: "Those in grey are read only by earlier kernels." },
+    Column { name: "Pixel", width: 74.0, rank: 0, about: "The box around what the pixel depends on." },
+    Column {
+        name: "Workgroup",
+        width: 84.0,
+        rank: 0,
+        about: "The same for all the pixels that its workgroup computes.",
+    },
+    Column { name: "Run", width: 90.0, rank: 1, about: "The same for the whole run." },
+];
+
+type Found = (Arc<Subject>, Footprint);
+
+#[derive(Default)]
+pub struct Footprints {
+    found: Derived<(u64, Option<Picked>), Option<Found>>,
+    /// The producer that was last pointed at.
+    focus: Option<String>,
+}
+
+impl Footprints {
+    pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
+        let (subject, picked) = (view.subject.clone(), view.shell.model.view.picked.clone());
+        let key = (view.key(), picked.clone());
+        let found = self.found.get(ui, view.shell, key, async move |_| {
+            let footprint = picked.and_then(|picked| find(&subject, &picked.func, Some(&picked.place)));
+            let ir = subject.run.pipeline.ir();
+            let footprint = footprint.or_else(|| find(&subject, &ir.funcs[ir.outputs[0].func].name, None))?;
+            Some((subject, footprint))
+        });
+        let Some(found) = found else { return };
+        let Some((subject, footprint)) = found else { return widgets::placeholder(ui, "The output has no pixels.") };
+        let focus = focus(footprint, self.focus.as_deref());
+        let is_wide = ui.available_width() >= WIDE;
+        if is_wide {
+            let frame = Frame::new().inner_margin(Margin { left: 0, ..Margin::same(MARGIN) });
+            let panel = Panel::right("footprint").frame(frame).resizable(false).show_separator_line(false);
+            panel
+                .exact_size(ui.available_width() * 0.4)
+                .show(ui, |ui| sketch::show(ui, footprint, focus, ui.available_size()));
+        }
+        let pointed = widgets::page(ui, "footprint", |ui| {
+            widgets::note(ui, &caption(footprint, view.shell.model.view.picked.is_some()));
+            if !is_wide {
+                sketch::show(ui, footprint, focus, egui::vec2(ui.available_width(), 170.0));
+            }
+            table(ui, view, subject, footprint, focus)
+        });
+        if let Some(name) = pointed.filter(|name| Some(name) != self.focus.as_ref()) {
+            self.focus = Some(name);
+            ui.ctx().request_repaint();
+        }
+    }
+
+    /// Over the pixel's own Func this draws the producer in focus, and over a producer, that producer.
+    pub fn overlay(&self, painter: &Painter, mapping: &Mapping, shown: &str) {
+        let Some(Some((_, footprint))) = self.found.latest() else { return };
+        let Some(shown) = footprint.needs.iter().find(|need| need.name == shown) else { return };
+        let own = &footprint.needs[0];
+        let producer = if shown == own { focus(footprint, self.focus.as_deref()) } else { shown };
+        Sketch::new(footprint, producer, shown, mapping.axes).paint(painter, mapping, Palette::for_mode(true), true);
+    }
+}
+
+/// Without a place, for the middle of the Func.
+fn find(subject: &Subject, func: &str, place: Option<&[i64]>) -> Option<Footprint> {
+    let whole = explain::needed_region(subject.compiled(), func)?;
+    let range = |(dimension, &range): (usize, &Interval)| match place {
+        _ if whole.len() > 2 && range.extent() <= MOST_CHANNELS as i64 => Some(range),
+        Some(place) => place.get(dimension).copied().map(Interval::point),
+        None => Some(Interval::point(range.lo + range.extent() / 2)),
+    };
+    explain::footprint(subject.compiled(), func, &whole.iter().enumerate().map(range).collect::<Option<Region>>()?)
+}
+
+/// Unless another was chosen: the furthest producer that the workgroup reads and that lies on the pixel's own grid.
+fn focus<'a>(footprint: &'a Footprint, chosen: Option<&str>) -> &'a Need {
+    let (needs, own) = (&footprint.needs, &footprint.needs[0]);
+    let is_aligned = |need: &&Need| sketch::matching_axes(own, need, sketch::axes(own)).is_some();
+    let furthest = || needs.iter().rev().filter(is_aligned).min_by_key(|need| !need.is_direct);
+    needs.iter().find(|need| Some(need.name.as_str()) == chosen).or_else(furthest).unwrap_or(own)
+}
+
+fn caption(footprint: &Footprint, is_picked: bool) -> String {
+    let own = &footprint.needs[0];
+    let pixel = format!("`{}({})`", own.name, ranges(&own.by_points));
+    let place = match footprint.threads {
+        Some(threads) => format!("is computed by a workgroup of {} threads.", figures::shape(threads)),
+        None => "has no kernel of its own, and so no one workgroup.".into(),
+    };
+    format!("{pixel} {place}{}", if is_picked { "" } else { " Click the picture for another pixel." })
+}
+
+/// Gives the name of the row that is pointed at.
+fn table(ui: &mut Ui, view: &mut View, subject: &Subject, footprint: &Footprint, focus: &Need) -> Option<String> {
+    let (palette, table, mut pointed) = (Palette::of(ui), Table::new(ui, &COLUMNS), None);
+    for need in &footprint.needs {
+        let colour = if need.is_direct || footprint.threads.is_none() { palette.text } else { palette.muted };
+        let size = |region: Option<&Region>| Cell::new(region.map_or("–".into(), |region| size(region))).colour(colour);
+        let name = Cell::new(&need.name).dot(storage_colour(palette, need.storage)).colour(colour);
+        let cells = [name, size(Some(&need.by_points)), size(need.by_workgroup.as_ref()), size(Some(&need.by_run))];
+        let response = table.row(ui, need == focus, cells);
+        view.link(&response, subject, &[need.span]);
+        if response.clicked() {
+            view.show_func(subject, need.func);
+        }
+        if response.hovered() || response.clicked() || response.has_focus() {
+            pointed = Some(need.name.clone());
+        }
+        response.on_hover_ui_at_pointer(|ui| {
+            let regions = [
+                ("Pixel", Some(&need.by_points)),
+                ("Workgroup", need.by_workgroup.as_ref()),
+                ("Run", Some(&need.by_run)),
+            ];
+            let line =
+                |(who, region): (&str, Option<&Region>)| Some(format!("{who}: `{}({})`", need.name, ranges(region?)));
+            widgets::note(ui, &regions.into_iter().filter_map(line).collect::<Vec<_>>().join("\n"));
+        });
+    }
+    pointed
+}
+
+fn size(region: &[Interval]) -> String {
+    figures::extents(
+        region.iter().map(|range| if range.is_bounded() { range.extent().to_string() } else { "any".into() }),
+    )
+}
+
+fn ranges(region: &[Interval]) -> String {
+    let text = |range: &Interval| if range.extent() == 1 { range.lo.to_string() } else { range.to_string() };
+    region.iter().map(text).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,182 @@
+//! For each kernel: its time, the bytes that it moves, its share of the device's bandwidth, and what it recomputes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use egui::Ui;
+use tintype_compiler::explain::{Evaluations, Precision, Work};
+use tintype_runtime::Backend;
+use tintype_runtime::info::Speed;
+
+use super::costs::{Costs, Known};
+use super::derived::Derived;
+use super::subject::View;
+use super::table::{Cell, Column, Table, at_right, headline};
+use super::{figures, storage_colour};
+use crate::theme::Palette;
+use crate::widgets::{self, Icon};
+
+const COLUMNS: [Column; 6] = [
+    Column { name: "Kernel", width: 0.0, rank: 0, about: "Click a kernel to see the Funcs that it evaluates." },
+    Column { name: "Time", width: 64.0, rank: 0, about: "The median time that the kernel takes in a run." },
+    Column {
+        name: "Moved",
+        width: 66.0,
+        rank: 1,
+        about: "The bytes that it loads and stores, counting no buffer more than once each way.",
+    },
+    Column {
+        name: "Bandwidth",
+        width: 68.0,
+        rank: 2,
+        about: "Bytes moved over time, as a share of what the device reaches in a plain copy. Near 100%, only moving \
+                less will help. Above it, the data was in a cache.",
+    },
+    Column { name: "Evaluations", width: 70.0, rank: 3, about: "How many points of Funcs it computes." },
+    Column {
+        name: "Recomputed",
+        width: 76.0,
+        rank: 0,
+        about: "Evaluations for each point that the run needs. A kernel shows the Func with the most to spare.",
+    },
+];
+const NONE: &str = "–";
+
+#[derive(Default)]
+pub struct Profile {
+    costs: Costs,
+    /// In bytes a second, by the device's back end and name.
+    bandwidth: Derived<(Backend, String), Option<f64>>,
+    /// The kernels that are open though there are several, or closed though there is only one.
+    toggled: BTreeSet<String>,
+}
+
+impl Profile {
+    pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
+        let Some(known) = self.costs.get(ui, view.shell, view.subject) else { return };
+        let device = view.subject.run.device.clone();
+        // After the pipeline's own timing, so that neither disturbs the other.
+        if known.is_timed {
+            let key = (device.info().backend, device.info().name.clone());
+            self.bandwidth
+                .get(ui, view.shell, key, async move |host| Speed::bandwidth(&device, || host.now()).await.ok());
+        }
+        let bandwidth = self.bandwidth.latest().copied().flatten();
+        let again = widgets::page(ui, "profile", |ui| {
+            let again = summary(ui, &known, bandwidth);
+            if let Some(Err(reason)) = known.report {
+                widgets::note(ui, reason);
+            }
+            kernels(ui, view, &known, bandwidth, &mut self.toggled);
+            again
+        });
+        self.costs.attempts += u32::from(again);
+    }
+}
+
+/// True if the user asks for another timing.
+fn summary(ui: &mut Ui, known: &Known, bandwidth: Option<f64>) -> bool {
+    let palette = Palette::of(ui);
+    let measured = if known.is_timed { palette.text } else { palette.faint };
+    let waiting = || if known.report.is_some_and(Result::is_err) { NONE } else { "…" }.to_owned();
+    let time = known.timed().map(|report| report.timing.median);
+    let mut again = false;
+    ui.horizontal(|ui| {
+        let name = if known.is_timed { "Time a run" } else { "Timing…" };
+        headline(ui, name, &time.map_or_else(waiting, figures::time), measured)
+            .on_hover_text("The median of 7 batches of runs, with the data already on the device.");
+        headline(ui, "Moved", &figures::bytes(known.bytes_moved()), palette.text);
+        let name = bandwidth.map_or("Of bandwidth".into(), |rate| format!("Of {}/s", figures::bytes(rate as u64)));
+        headline(
+            ui,
+            &name,
+            &share(known.bytes_moved(), time, bandwidth).map_or_else(waiting, figures::percent),
+            measured,
+        );
+        if ui.available_width() > 120.0 {
+            headline(ui, "Kernels", &known.work.len().to_string(), palette.text);
+        }
+        at_right(ui, |ui| {
+            again = known.is_timed && widgets::icon_button(Icon::Restart, "Time it again").show(ui).clicked()
+        });
+    });
+    again
+}
+
+fn kernels(ui: &mut Ui, view: &mut View, known: &Known, bandwidth: Option<f64>, toggled: &mut BTreeSet<String>) {
+    let (palette, table) = (Palette::of(ui), Table::new(ui, &COLUMNS));
+    let measured = if known.is_timed { palette.text } else { palette.faint };
+    let timed = known.timed().map_or(&[][..], |report| &report.kernels);
+    let longest = timed.iter().map(|kernel| kernel.time).max().unwrap_or_default();
+    let cursor = view.cursor_line(known.subject);
+    let has_cursor = |span| cursor.is_some_and(|line| known.subject.lines_of(span).contains(&line));
+    for (index, work) in known.work.iter().enumerate() {
+        let time = timed.get(index).filter(|timed| timed.name == work.name).map(|timed| timed.time);
+        let is_open = toggled.contains(&work.name) != (known.work.len() == 1);
+        let blank = || Cell::new(NONE).colour(palette.faint);
+        let time_cell =
+            |time: Duration| Cell::new(figures::time(time)).fill(time.div_duration_f64(longest), palette.accent);
+        let share_cell = |share| Cell::new(figures::percent(share)).fill(share, palette.series[0]);
+        let cells = [
+            Cell::new(&work.name).opens(is_open),
+            time.map_or_else(blank, |time| time_cell(time).colour(measured)),
+            Cell::new(qualified(work, figures::bytes(work.bytes_moved()))),
+            share(work.bytes_moved(), time, bandwidth).map_or_else(blank, |share| share_cell(share).colour(measured)),
+            Cell::new(qualified(work, figures::count(work.evaluations.iter().map(|each| each.count).sum()))),
+            work.most_recomputed().map_or_else(blank, |each| recomputation(each, palette)),
+        ];
+        let response = table.row(ui, !is_open && work.evaluations.iter().any(|each| has_cursor(each.span)), cells);
+        view.link(&response, known.subject, work.span.as_slice());
+        if response.clicked() && !toggled.remove(&work.name) {
+            toggled.insert(work.name.clone());
+        }
+        response.on_hover_ui_at_pointer(|ui| _ = widgets::note(ui, &describe(work)));
+        for each in work.evaluations.iter().filter(|_| is_open) {
+            let name =
+                Cell::new(&each.name).dot(storage_colour(palette, each.storage)).indented().colour(palette.muted);
+            let count = Cell::new(figures::count(each.count)).colour(palette.muted);
+            let cells = [name, Cell::default(), Cell::default(), Cell::default(), count, recomputation(each, palette)];
+            view.link(&table.row(ui, has_cursor(each.span), cells), known.subject, &[each.span]);
+        }
+    }
+}
+
+fn share(bytes: u64, time: Option<Duration>, bandwidth: Option<f64>) -> Option<f64> {
+    Some(bytes as f64 / time.filter(|time| !time.is_zero())?.as_secs_f64() / bandwidth?)
+}
+
+fn recomputation(each: &Evaluations, palette: &Palette) -> Cell {
+    match each.recomputation() {
+        Some(factor) if factor >= 2.0 => Cell::new(figures::times(factor)).colour(palette.warning),
+        Some(factor) if factor >= 1.005 => Cell::new(figures::times(factor)),
+        Some(factor) => Cell::new(figures::times(factor)).colour(palette.muted),
+        None => Cell::new(NONE).colour(palette.faint),
+    }
+}
+
+fn qualified(work: &Work, figure: String) -> String {
+    if work.precision == Precision::AtMost { format!("≤{figure}") } else { figure }
+}
+
+fn describe(work: &Work) -> String {
+    let [grid, threads] = [work.grid, work.workgroup_size].map(figures::shape);
+    let mut lines = vec![format!("{grid} workgroups of {threads} threads")];
+    if work.dispatches > 1 {
+        lines.push(format!("Runs {} times", work.dispatches));
+    }
+    if work.workgroup_bytes > 0 {
+        lines.push(format!("{} of workgroup memory", figures::bytes(work.workgroup_bytes)));
+    }
+    for traffic in &work.traffic {
+        let ways =
+            [("Loads", traffic.loaded, "from"), ("Stores", traffic.stored, "in")].into_iter().filter(|way| way.1 > 0);
+        lines.extend(
+            ways.map(|(verb, bytes, word)| format!("{verb} {} {word} `{}`", figures::bytes(bytes), traffic.name)),
+        );
+    }
+    lines.extend(work.most_recomputed().map(|each| format!("Recomputes `{}` the most", each.name)));
+    if work.precision == Precision::AtMost {
+        lines.push("Some branches depend on the data, and are counted as taken.".into());
+    }
+    lines.join("\n")
+}

@@ -7,8 +7,8 @@ use std::time::Instant;
 use pollster::block_on;
 use tintype_runtime::info::Speed;
 use tintype_runtime::{
-    Device, DeviceOptions, DiskCache, Limits, Pipeline, Planned, Prints, Runner, ScheduleChoice, Severity, Target,
-    files,
+    Device, DeviceOptions, DiskCache, Limits, LimitsChoice, Pipeline, Planned, Prints, Runner, ScheduleChoice,
+    Severity, Target, files,
 };
 
 use crate::bench::Costs;
@@ -47,10 +47,10 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
 pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {
     let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     if !options.sizes.is_empty() || !options.call.inputs.is_empty() || given.missing_sizes().is_empty() {
-        return plan(source, pipeline, options).map(drop);
+        return plan(source, pipeline, options, Limits::DESKTOP).map(drop);
     }
     // Limits matter only once there are sizes, but a wrong --device is wrong without them too.
-    limits(&options.call)?;
+    limits(&options.call, Limits::DESKTOP)?;
     let diagnostics = if options.call.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
     if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
         return Err(Failure::Fault(diagnostics));
@@ -63,7 +63,8 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
     if options.target == TargetName::Spirv && options.out.is_none() && std::io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
     }
-    let planned = plan(source, pipeline, &options.sized)?;
+    let typical = if options.target == TargetName::Cuda { Limits::CUDA } else { Limits::DESKTOP };
+    let planned = plan(source, pipeline, &options.sized, typical)?;
     let code = match options.target {
         TargetName::Wgsl => planned.source(Target::Wgsl)?,
         TargetName::Spirv => planned.source(Target::Spirv)?,
@@ -95,17 +96,19 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     options.trace.iter().try_for_each(|path| save_all(&[(path, report.trace.json().into())]))
 }
 
-fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<Planned, Failure> {
+fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions, typical: Limits) -> Result<Planned, Failure> {
     let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     given.require_sizes()?;
-    let planned = pipeline.plan(&given.call(&given.read()?), limits(&options.call)?)?;
+    let planned = pipeline.plan(&given.call(&given.read()?), limits(&options.call, typical)?)?;
     source.show(planned.warnings());
     Ok(planned)
 }
 
-fn limits(options: &CallOptions) -> Result<Limits, Failure> {
+/// `typical` stands for a device's own limits when none is named.
+fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
     match options.device {
         Some(_) => Ok(open(BackendName::Auto, options)?.limits()),
+        None if options.limits() == LimitsChoice::Device => Ok(typical),
         None => Ok(options.limits().without_device()),
     }
 }

@@ -3,7 +3,7 @@
 
     nvrtc.py BINARY [PATH...]      needs numpy and nvidia-cuda-nvrtc
 
-A warning is a failure too.
+A warning is a failure too. It also compiles the snapshots, which have every operation and unused values.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "conformance"))
 
 from conformance import Case, cases
 
+ROOT = Path(__file__).resolve().parents[2]
+SNAPSHOTS = sorted((ROOT / "core/compiler/tests/kernels/snapshots").glob("*.cu"))
 # The oldest GPUs that CUDA 13 supports.
 OPTIONS = [b"--gpu-architecture=sm_75", b"--use_fast_math"]
 
@@ -58,11 +60,12 @@ def main(binary: str, *paths: str) -> int:
     chosen = [case for case in cases(list(paths)) if not case.headers("refuse")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         faults = list(pool.map(lambda case: fault(nvrtc, binary, case), chosen))
-    for case, text in zip(chosen, faults, strict=True):
+    faults += [complaint(nvrtc, b"#pragma nv_diag_suppress 177\n" + path.read_bytes()) for path in SNAPSHOTS]
+    for path, text in zip([case.path for case in chosen] + SNAPSHOTS, faults, strict=True):
         if text:
-            print(f"{case.path.parent.name}/{case.path.name}: {text[:2000]}")
+            print(f"{path.parent.name}/{path.name}: {text[:2000]}")
     print(f"{faults.count('')} compiled, {len(faults) - faults.count('')} failed")
-    return int(any(faults) or not chosen)
+    return int(any(faults) or not chosen or not SNAPSHOTS)
 
 
 if __name__ == "__main__":

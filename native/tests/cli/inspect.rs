@@ -48,3 +48,13 @@ fn emit_writes_every_target() {
     assert_eq!(folder.succeeds("emit p.tin --in v.npy --target spirv --out f.spv").stdout, "");
     assert_eq!(folder.read("f.spv")[..4], 0x0723_0203_u32.to_le_bytes());
 }
+
+#[test]
+fn cuda_source_may_use_cudas_shared_memory_and_names_a_path_that_it_cannot_write() {
+    let schedule = "schedule { f.gpu_tile(x, xo, xi, 256); wide.compute_at(f, xo) }";
+    let folder = Folder::new(&format!("wide(x) = x\nf(x) = wide(x) + wide(x + 15000)\noutput f[512]\n{schedule}"));
+    folder.fails("emit p.tin --target wgsl", 1, &["`wide`"]);
+    let code = folder.succeeds("emit p.tin --target cuda").stdout;
+    assert!(code.contains("extern __shared__") && code.contains("cudaError_t f_launch("), "{code}");
+    folder.fails("emit p.tin --target cuda --out missing/f.cu", 1, &["can't write missing/f.cu"]);
+}

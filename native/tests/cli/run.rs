@@ -146,3 +146,12 @@ fn frames_feed_an_input_and_save_the_last() {
     folder.fails("run p.tin --frames 2", 2, &["--size N="]);
     folder.fails("run p.tin --size N=3", 1, &["`f` has the extents [2], so it can't feed `total`"]);
 }
+
+#[test]
+fn cuda_never_falls_back_and_says_what_is_missing() {
+    let folder = Folder::new(ADD);
+    let mut command = folder.command("run p.tin --in v.npy --backend cuda");
+    let reason = if cfg!(target_os = "macos") { "this platform" } else { "NVIDIA's driver" };
+    crate::Done::of(command.env("CUDA_VISIBLE_DEVICES", "-1"))
+        .expect(1, &["the cuda back end is not available", reason]);
+}

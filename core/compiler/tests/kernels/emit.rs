@@ -66,6 +66,7 @@ fn every_statement() -> Verified {
 #[test]
 fn writes_every_statement() {
     expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()).unwrap());
+    expect_file!["snapshots/statements.cu"].assert_eq(&text(&every_statement(), Target::Cuda).unwrap());
 }
 
 #[test]
@@ -143,6 +144,7 @@ fn writes_every_operation() {
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
     expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
+    expect_file!["snapshots/operations.cu"].assert_eq(&text(&k.verify().unwrap(), Target::Cuda).unwrap());
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod animation;
 mod automatic;
 mod cases;
 mod conformance;
+mod cuda;
 mod directives;
 mod emit;
 mod explain;

@@ -1,7 +1,7 @@
 //! The functions that stand for operations which CUDA lacks, or defines otherwise than the kernel IR.
 
 /// Each with its name. A file has only those that it calls.
-const HELPERS: [(&str, &str); 12] = [
+const HELPERS: [(&str, &str); 13] = [
     ("wrapping_add", "INLINE int wrapping_add(int a, int b) { return unsigned(a) + unsigned(b); }"),
     ("wrapping_sub", "INLINE int wrapping_sub(int a, int b) { return unsigned(a) - unsigned(b); }"),
     ("wrapping_mul", "INLINE int wrapping_mul(int a, int b) { return unsigned(a) * unsigned(b); }"),
@@ -43,6 +43,11 @@ INLINE Four load4(const Word* words, int index) { return ((const Four*)words)[in
         "store4",
         "template <class Four, class Word>
 INLINE void store4(Word* words, int index, Four four) { ((Four*)words)[index] = four; }",
+    ),
+    (
+        "keep_apart",
+        r#"// CUDA 13.0 can miscompile two branches that end alike, by merging their ends. This costs no instruction.
+INLINE void keep_apart() { asm volatile(""); }"#,
     ),
     (
         "live",

@@ -125,7 +125,12 @@ impl Writer<'_> {
                 self.indented(|writer| writer.statements(then));
                 if !otherwise.is_empty() {
                     self.line("} else {");
-                    self.indented(|writer| writer.statements(otherwise));
+                    self.indented(|writer| {
+                        writer.statements(otherwise);
+                        writer.origin = None;
+                        let call = writer.call("keep_apart", []);
+                        writer.line(call.code + ";");
+                    });
                 }
                 self.line("}");
             }

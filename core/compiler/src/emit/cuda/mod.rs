@@ -12,12 +12,19 @@ use super::Listing;
 use crate::bounds::Shaping;
 use crate::compile::Compiled;
 use crate::ir::Scalar;
-use crate::plan::{Kernel, Uniform, Verified, Word};
+use crate::plan::{Kernel, Limits, Uniform, Verified, Word};
 use helpers::Helpers;
 use names::Namer;
 
 /// The most shared memory that a kernel may declare. One that needs more is given it at launch.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
+
+impl Limits {
+    /// What every GPU that CUDA 13 supports allows, for planning without a device.
+    ///
+    /// A kernel's arguments may take 32,764 bytes, so this many pointers leave three quarters of them for params.
+    pub const CUDA: Limits = Limits { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Limits::DESKTOP };
+}
 
 /// One kernel as a translation unit of its own.
 ///
@@ -77,7 +84,7 @@ fn params(params: &[Uniform], settings: &[Setting]) -> String {
     let member = |(index, (param, name)): (usize, (&Uniform, String))| {
         let declaration = format!("    {} {name}", type_name(param.ty));
         let Some(setting) = settings.get(index) else { return declaration + ";\n" };
-        let note = if setting.is_fixed { "  // The kernels hold for no other value." } else { "" };
+        let note = if setting.is_fixed { "  // The kernels were planned for this value." } else { "" };
         format!("{declaration} = {};{note}\n", expression::literal(param.ty, setting.value.bits))
     };
     let members: String = params.iter().zip(member_names(params)).enumerate().map(member).collect();

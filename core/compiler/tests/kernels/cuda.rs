@@ -1,0 +1,61 @@
+//! Whole `.cu` files. `cargo xtask test nvrtc` compiles the snapshots.
+
+use crate::cases::CaseRun;
+use expect_test::expect_file;
+use tintype_compiler::compile::{Options, ScheduleChoice, compile};
+use tintype_compiler::emit::{Listing, cuda};
+use tintype_compiler::plan::Limits;
+
+fn listing(source: &str, settings: &str) -> Listing {
+    let run = CaseRun::new("case", source, settings);
+    let options = Options { limits: Limits::CUDA, schedule: ScheduleChoice::File };
+    cuda::listing(&compile(&run.pipeline, &run.arguments, &options).unwrap())
+}
+
+/// A table, scratch memory, messages, both kinds of param and dynamic shared memory, under names that C++ has taken.
+#[test]
+fn a_file_has_all_that_its_host_function_needs() {
+    let source = r#"
+        input stream: u16[N]
+        param errno: f32 = 1.5
+        param EOF: i32 = 15000
+        table scratch: i32 = [2, 3, 5]
+        error(linux) = i32(stream(linux % N)) * scratch(linux % 3)
+        load4(threadIdx) = error(threadIdx) * 2
+        float(int) = require(int < 999, f32(load4(int) + load4(int + EOF)) * errno, "*/ é \\\n#error", int)
+        label error "a\n#error \\"
+        output float[256]
+        schedule {
+            error.compute_root().gpu_tile(linux, lo, li, 128)
+            float.gpu_tile(int, xo, xi, 256)
+            load4.compute_at(float, xo)
+        }"#;
+    let code = listing(source, "N=20").text;
+    assert!(code.is_ascii() && code.lines().all(|line| !line.ends_with('\\') && !line.starts_with("#error")), "{code}");
+    assert!(code.contains("extern __shared__") && code.contains("    float errno_1,\n    unsigned* "), "{code}");
+    expect_file!["snapshots/file.cu"].assert_eq(&code);
+}
+
+#[test]
+fn only_arithmetic_that_may_overflow_is_written_to_wrap() {
+    let wraps = |value: &str, width: u32| {
+        let schedule = "schedule { f.gpu_tile(x, xo, xi, 64) }";
+        let source = format!("input v: i32[N]\nf(x) = {value}\noutput f[N]\n{schedule}");
+        listing(&source, &format!("N={width}")).text.contains("wrapping_")
+    };
+    // The last `x` that fits is 2047.
+    assert_eq!([2048, 2112].map(|width| wraps("x * 1048577", width)), [false, true]);
+    assert_eq!(["v(x) + 1", "(v(x) & 255) + 1", "(v(x) >> 1) - 1"].map(|value| wraps(value, 64)), [true, false, false]);
+}
+
+#[test]
+fn each_line_of_a_kernel_knows_its_source() {
+    let source = "input v: f32[N]\nroot(x) = sqrt(v(x))\nf(x) = exp(root(x))\noutput f[N]";
+    let Listing { text, origins } = listing(source, "N=1");
+    let source_line = |mark: &str| {
+        let origin = origins[text.lines().position(|line| line.contains(mark)).unwrap()];
+        origin.map(|offset| source[..offset as usize].matches('\n').count())
+    };
+    assert_eq!(origins.len(), text.lines().count());
+    assert_eq!(["sqrtf(", "expf(", "<<<"].map(source_line), [Some(1), Some(2), None]);
+}

@@ -20,7 +20,7 @@ const TRIMS_PER_LIMIT: u64 = 16;
 
 /// A folder of the driver's compiled code, which spares the next process that work.
 ///
-/// Only Vulkan gives such code out, on a device opened with [`wgpu::Features::PIPELINE_CACHE`]. Any number of
+/// Only CUDA gives such code out, and Vulkan on a device opened with [`wgpu::Features::PIPELINE_CACHE`]. Any number of
 /// processes may share a folder. A file that is damaged, missing or unwritable is a miss, and never an error. The
 /// driver trusts the files, so the folder must be one that other users can't write to.
 ///

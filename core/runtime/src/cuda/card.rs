@@ -9,12 +9,11 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 use super::nvrtc::Compiler;
 use super::{Cuda, describe};
-use crate::{Backend, Device, DeviceInfo, LimitsChoice};
+use crate::{Backend, Device, DeviceInfo, Limits, LimitsChoice};
 
 /// The first that has every function called here. cudarc panics at one that is missing.
 const OLDEST_DRIVER: i32 = 12_080;
-/// A kernel's arguments may take 32,764 bytes, which leaves three quarters of them for params.
-const MOST_POINTERS: u32 = 1024;
+const MOST_POINTERS: u32 = Limits::CUDA.storage_bindings;
 /// Four warps for each of a multiprocessor's four schedulers.
 const SATURATING_THREADS_EACH: u32 = 512;
 

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::CUmemorytype::CU_MEMORYTYPE_DEVICE;
-use cudarc::driver::{DriverError, result, sys};
+use cudarc::driver::{CudaEvent, DriverError, result, sys};
 
 use super::graph::Graph;
 use super::{Cuda, Kernel, Memory};
@@ -17,7 +17,12 @@ pub(super) enum Command {
     Launch(Launch),
     Clear { address: u64, bytes: u64 },
     Copy { from: u64, to: u64, bytes: u64 },
+    Timestamp(Timestamp),
 }
+
+/// An event that notes when the stream got to it.
+#[derive(Clone)]
+pub(crate) struct Timestamp(pub Arc<CudaEvent>);
 
 pub(super) struct Launch {
     pub kernel: Arc<Kernel>,
@@ -66,6 +71,12 @@ impl PartialEq for Launch {
     }
 }
 
+impl PartialEq for Timestamp {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Command {
     fn issue(&self, stream: sys::CUstream) -> Result<(), DriverError> {
         // SAFETY: the addresses are those of live memories, which wait for the stream before they are freed. Sizes
@@ -79,6 +90,7 @@ impl Command {
                 }
                 Self::Clear { address, bytes } => result::memset_d8_async(address, 0, bytes as usize, stream),
                 Self::Copy { from, to, bytes } => sys::cuMemcpyAsync(to, from, bytes as usize, stream).result(),
+                Self::Timestamp(Timestamp(ref event)) => result::event::record(event.cu_event(), stream),
             }
         }
     }
@@ -117,6 +129,14 @@ impl<'a> Recorder<'a> {
         self.cuda.call(|stream| unsafe { sys::cuMemcpy3DAsync_v2(&copy, stream) }.result());
     }
 
+    pub fn timestamp(&mut self) -> Option<Timestamp> {
+        let event =
+            self.cuda.call(|_| self.cuda.stream.context().new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT)))?;
+        let timestamp = Timestamp(Arc::new(event));
+        self.add(Command::Timestamp(timestamp.clone()));
+        Some(timestamp)
+    }
+
     pub fn begin_run(&mut self) {
         self.run = Some(Vec::new());
     }
@@ -134,6 +154,15 @@ impl<'a> Recorder<'a> {
             *graph = self.cuda.call(|_| Graph::new(self.cuda, last));
         }
         graph.iter().for_each(|graph| _ = self.cuda.call(|stream| graph.launch(stream)));
+    }
+
+    /// Ends the run as a graph whatever it costs, so that the device never waits for the host within it, and waits.
+    pub fn end_timed_run(&mut self) {
+        let commands = self.run.take().unwrap_or_default();
+        self.cuda.call(|stream| {
+            let graph = Graph::new(self.cuda, &commands)?;
+            graph.launch(stream).and_then(|()| self.cuda.stream.synchronize())
+        });
     }
 
     fn add(&mut self, command: Command) {

@@ -85,6 +85,9 @@ unsafe fn add(
             let copy = copy_between((from, bytes), (to, bytes), bytes, 1);
             unsafe { sys::cuGraphAddMemcpyNode(&mut node, graph, after, count, &copy, context) }
         }
+        Command::Timestamp(ref timestamp) => unsafe {
+            sys::cuGraphAddEventRecordNode(&mut node, graph, after, count, timestamp.0.cu_event())
+        },
     };
     result.result().map(|()| node)
 }

@@ -12,15 +12,15 @@ mod memory;
 mod nvrtc;
 
 pub(crate) use card::Card;
-pub(crate) use command::{Arguments, Recorder, Replay};
+pub(crate) use command::{Arguments, Recorder, Replay, Timestamp};
 pub(crate) use kernel::Kernel;
 pub(crate) use memory::Memory;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUevent_flags, CUresult, CUstream};
-use cudarc::driver::{CudaEvent, CudaStream, DriverError};
+use cudarc::driver::sys::{CUresult, CUstream};
+use cudarc::driver::{CudaStream, DriverError};
 
 thread_local! {
     static ERROR: Cell<Option<DriverError>> = const { Cell::new(None) };
@@ -74,11 +74,6 @@ impl Cuda {
     /// Waits for all that is in the stream.
     pub fn finish(&self) {
         self.call(|_| self.stream.synchronize());
-    }
-
-    /// An event that notes when the stream gets this far.
-    pub fn timestamp(&self) -> Option<CudaEvent> {
-        self.call(|_| self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT)))
     }
 
     /// Frees something once the stream has finished with it. A failure has nobody to go to.

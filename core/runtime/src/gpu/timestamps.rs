@@ -37,19 +37,28 @@ async fn by_events(
     program: &Program,
     sets: &[&BufferSet],
 ) -> Result<Vec<Timed>, Diagnostic> {
+    use crate::cuda::{self, Timestamp};
+
+    fn inner<'r, 'a>(recorder: &'r mut Recorder<'a>) -> &'r mut cuda::Recorder<'a> {
+        let Recorder::Cuda(inner) = recorder else { unreachable!("the device is CUDA's") };
+        inner
+    }
     let mut events = Vec::new();
     let record = |recorder: &mut Recorder| {
+        inner(recorder).begin_run();
         for set in sets {
             program.record_with(recorder, set, |recorder, kernel| {
-                let start = cuda.timestamp();
+                let start = inner(recorder).timestamp();
                 program.dispatch(recorder, set, kernel);
-                events.extend(start.zip(cuda.timestamp()).map(|(start, end)| (kernel, start, end)));
+                events.extend(start.zip(inner(recorder).timestamp()).map(|(start, end)| (kernel, start, end)));
             });
         }
+        inner(recorder).end_timed_run();
     };
     gpu.submit(ACTION, record).await?;
-    let between = |start: &cudarc::driver::CudaEvent, end| {
-        cuda.call(|_| start.elapsed_ms(end)).map(|milliseconds| Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    let between = |start: &Timestamp, end: &Timestamp| {
+        let milliseconds = cuda.call(|_| start.0.elapsed_ms(&end.0))?;
+        Some(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
     };
     let timed = events.iter().map_while(|(kernel, start, end)| {
         Some(Timed { kernel: *kernel, start: between(&events[0].1, start)?, duration: between(start, end)? })

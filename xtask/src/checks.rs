@@ -126,7 +126,9 @@ fn nvrtc() -> Result<()> {
 
 fn cuda() -> Result<()> {
     let (python, binary) = (setup::python()?, tintype()?);
-    command("cargo", "test --workspace --test library -- --include-ignored").env("TINTYPE_TEST_CUDA", "1").run()?;
+    // One at a time, since a test that holds a stream shut would hold up the others' allocations, and they it.
+    let mut library = command("cargo", "test --workspace --test library -- --include-ignored --test-threads 1");
+    library.env("TINTYPE_TEST_CUDA", "1").run()?;
     command("cargo", "build --workspace --tests --example vulkan_and_cuda").run()?;
     command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::{fs, panic};
 
 use clap::Parser;
+use tintype_runtime::Backend;
 use tintype_tests::fuzz::{self, Judge, Tally, Verdict};
 
 /// Compares the reference, the plan interpreter and a device on random pipelines and schedules.
@@ -20,6 +21,9 @@ struct Options {
     /// Also run each case on Vulkan
     #[arg(long)]
     device: bool,
+    /// Also run each case on CUDA
+    #[arg(long, conflicts_with = "device")]
+    cuda: bool,
     /// How many failures of each kind to shrink and print
     #[arg(long, default_value_t = 2)]
     shrink: usize,
@@ -46,7 +50,8 @@ fn main() -> ExitCode {
 
 /// Gives whether nothing failed.
 fn run(options: &Options) -> Result<bool, Box<dyn Error>> {
-    let judge = if options.device { Judge::with_vulkan()? } else { Judge::default() };
+    let backend = options.device.then_some(Backend::Vulkan).or(options.cuda.then_some(Backend::Cuda));
+    let judge = backend.map(Judge::on).transpose()?.unwrap_or_default();
     if options.files.is_empty() { run_seeds(&judge, options) } else { run_files(&judge, &options.files) }
 }
 

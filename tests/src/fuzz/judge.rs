@@ -54,9 +54,9 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn with_vulkan() -> Result<Self, Error> {
+    pub fn on(backend: Backend) -> Result<Self, Error> {
         let open = |limits| {
-            let options = DeviceOptions { backend: Backend::Vulkan, limits, ..DeviceOptions::default() };
+            let options = DeviceOptions { backend, limits, ..DeviceOptions::default() };
             Ok((limits, pollster::block_on(Device::open(options))?))
         };
         Ok(Self {

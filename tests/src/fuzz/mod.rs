@@ -90,7 +90,10 @@ mod tests {
 
     #[test]
     fn the_device_agrees_with_the_reference() {
-        assert_agreement(&Judge::with_vulkan().expect("the tests need a Vulkan driver"), 324..344);
+        assert_agreement(
+            &Judge::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver"),
+            324..344,
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod bench;
 mod commands;
 mod console;
 mod failure;
+mod fmt;
 mod info;
 mod names;
 mod options;
@@ -47,6 +48,7 @@ fn hush_device_loss() {
 fn execute(command: &Command) -> ExitCode {
     match command {
         Command::Pipeline(command) => execute_on_pipeline(command),
+        Command::Fmt(options) => fmt::fmt(options),
         Command::Info(options) => {
             info::info(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
         }

@@ -22,6 +22,8 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Pipeline(Box<PipelineCommand>),
+    /// Lay out .tin files in the standard way
+    Fmt(crate::fmt::FmtOptions),
     /// Describe this machine's back ends and adapters
     Info(InfoOptions),
     /// Print a link that opens a pipeline in the playground

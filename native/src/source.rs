@@ -23,9 +23,12 @@ impl Source {
             let link = Link::parse(url).map_err(Diagnostic::from)?;
             return Ok(Self { path: "link".into(), text: link.source.clone(), link: Some(link) });
         }
-        // UTF-8, unless a byte order mark says UTF-16.
-        let text = encoding_rs::UTF_8.decode(&read_file(path)?).0.into_owned();
-        Ok(Self { path: path.display().to_string(), text, link: None })
+        Ok(Self::decode(path, &read_file(path)?))
+    }
+
+    /// UTF-8, unless a byte order mark says UTF-16.
+    pub fn decode(path: &Path, bytes: &[u8]) -> Self {
+        Self { path: path.display().to_string(), text: encoding_rs::UTF_8.decode(bytes).0.into_owned(), link: None }
     }
 
     pub fn text(&self) -> &str {

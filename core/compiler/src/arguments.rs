@@ -1,7 +1,10 @@
 //! Binds what a caller gives by name, and the shapes of its data, to a pipeline's sizes and params.
 
+use rustc_hash::FxHashMap;
+
 use crate::diagnostic::Diagnostic;
 use crate::evaluate;
+use crate::front::limits::SIZING_STEPS;
 use crate::front::suggest::{closest, counted, did_you_mean, listed};
 use crate::ir::{Arguments, ExprKind, FuncId, Input, Param, Pipeline, Scalar, SizeId, Type, ValueRange};
 
@@ -46,6 +49,7 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
         }
     }
     let arguments = Arguments { sizes: sizes.values()?, params };
+    check_sizing_steps(pipeline, &arguments)?;
     for (id, input) in pipeline.inputs() {
         let declared = evaluate::extents(pipeline, &arguments, &input.extents)?;
         match (shape_of(id), &input.default) {
@@ -62,6 +66,22 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
         }
     }
     Ok(arguments)
+}
+
+/// Refuses arguments with which an extent or the like would take too long to work out.
+pub(crate) fn check_sizing_steps(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
+    let (exprs, mut costs) = (&pipeline.exprs, FxHashMap::default());
+    // Operands come first, so a reduction's ends have passed by the time that they are evaluated.
+    for expr in exprs.reachable(pipeline.sizing_exprs()) {
+        let ExprKind::Reduce { reduction, .. } = exprs[expr].kind else { continue };
+        let inside = exprs.reachable(exprs.operands(expr));
+        let step: usize = inside.iter().map(|inner| costs.get(inner).copied().unwrap_or(1)).sum();
+        let counts = exprs.reductions[reduction].loops.iter().map(|it| evaluate::loop_range(pipeline, arguments, it).1);
+        let cost = counts.fold(step, |cost, count| cost.saturating_mul((count as usize).max(1)));
+        SIZING_STEPS.check(cost, exprs[expr].span)?;
+        costs.insert(expr, cost);
+    }
+    Ok(())
 }
 
 fn check_type_and_rank(pipeline: &Pipeline, id: FuncId, ty: Type, extents: &[usize]) -> Result<(), Diagnostic> {

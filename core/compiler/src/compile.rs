@@ -72,9 +72,8 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
 /// The faults of a written schedule that show without sizes.
 pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
     let Some(written) = &pipeline.schedule else { return Vec::new() };
-    let params = pipeline.params.items().iter().map(|param| param.default).collect();
-    let arguments = Arguments { sizes: vec![STAND_IN_SIZE; pipeline.sizes.len()], params };
     let placed = || {
+        let arguments = stand_in_arguments(pipeline)?;
         let mut schedule = Schedule::new(pipeline, &arguments);
         schedule.apply_all(&written.directives)?;
         // Whether the inputs suffice depends on the real sizes, as do the scheduler's choices.
@@ -84,6 +83,12 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
         place(schedule, regions, &Limits::DESKTOP).map(|placed| placed.warnings)
     };
     placed().unwrap_or_else(|error| vec![error])
+}
+
+pub(crate) fn stand_in_arguments(pipeline: &Pipeline) -> Result<Arguments, Diagnostic> {
+    let params = pipeline.params.items().iter().map(|param| param.default).collect();
+    let arguments = Arguments { sizes: vec![STAND_IN_SIZE; pipeline.sizes.len()], params };
+    crate::arguments::check_sizing_steps(pipeline, &arguments).map(|()| arguments)
 }
 
 fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions, Diagnostic> {

@@ -7,6 +7,12 @@ pub struct Span {
     pub end: u32,
 }
 
+impl From<std::ops::Range<usize>> for Span {
+    fn from(range: std::ops::Range<usize>) -> Self {
+        Span { start: range.start as u32, end: range.end as u32 }
+    }
+}
+
 impl Span {
     /// The smallest span that covers both.
     pub fn to(self, other: Span) -> Span {

@@ -20,6 +20,8 @@ pub mod explain;
 
 pub mod front;
 
+pub mod ide;
+
 pub mod interpret;
 
 pub mod ir;

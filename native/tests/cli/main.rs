@@ -4,6 +4,7 @@ mod bench;
 mod cache;
 mod faults;
 mod files;
+mod fmt;
 #[cfg(target_os = "linux")]
 mod info;
 mod inspect;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Arguments, DirectiveKind, ExprId, ExprKind, Pipeline};
+use crate::ir::{Arguments, ExprId, ExprKind, Pipeline};
 
 /// By param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub struct Shaping(Vec<bool>);
 impl Shaping {
     pub fn of(pipeline: &Pipeline) -> Self {
         let (mut shapes, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
-        let mut pending = placing_exprs(pipeline);
+        let mut pending = [pipeline.sizing_exprs(), indices(pipeline)].concat();
         while let Some(expr) = pending.pop() {
             if !seen.insert(expr) {
                 continue;
@@ -40,27 +40,13 @@ impl Shaping {
     }
 }
 
-/// The expressions that say where or how much, rather than what.
-fn placing_exprs(pipeline: &Pipeline) -> Vec<ExprId> {
+fn indices(pipeline: &Pipeline) -> Vec<ExprId> {
     let stages = || pipeline.funcs.items().iter().flat_map(|func| &func.stages);
-    let mut exprs: Vec<ExprId> = pipeline.inputs().flat_map(|(_, input)| &input.extents).copied().collect();
-    exprs.extend(pipeline.outputs.iter().flat_map(|output| &output.extents));
-    exprs.extend(stages().flat_map(|stage| &stage.place));
-    let reduction_loops = pipeline.exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops);
-    exprs.extend(stages().flat_map(|stage| &stage.loops).chain(reduction_loops).flat_map(|it| [it.start, it.end]));
+    let mut indices: Vec<ExprId> = stages().flat_map(|stage| &stage.place).copied().collect();
     for expr in pipeline.exprs.reachable(stages().flat_map(|stage| stage.roots())) {
         if let ExprKind::Call { args, .. } = &pipeline.exprs[expr].kind {
-            exprs.extend(args);
+            indices.extend(args);
         }
     }
-    for directive in pipeline.schedule.iter().flat_map(|schedule| &schedule.directives) {
-        match directive.kind {
-            DirectiveKind::Split { factor: number, .. }
-            | DirectiveKind::Scan(number)
-            | DirectiveKind::Output(number) => exprs.push(number),
-            DirectiveKind::Bound { min, extent, .. } => exprs.extend([min, extent]),
-            _ => {}
-        }
-    }
-    exprs
+    indices
 }

@@ -51,7 +51,7 @@ impl Storage {
         matches!(self, Storage::Input | Storage::Table | Storage::Buffer)
     }
 
-    fn of(compiled: &Compiled, func: FuncId) -> Self {
+    pub(crate) fn of(compiled: &Compiled, func: FuncId) -> Self {
         match (&compiled.placed.schedule.func(func).source, compiled.placed.home(func)) {
             (Source::Input(_), _) => Storage::Input,
             (Source::Table(_), _) => Storage::Table,

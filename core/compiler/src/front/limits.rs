@@ -1,6 +1,6 @@
 //! The front end's limits, which bound its time, its memory and the stack of every later pass.
 //!
-//! docs/language.md lists them.
+//! docs/limits.md lists them.
 
 use crate::diagnostic::{Diagnostic, Span};
 
@@ -22,7 +22,7 @@ const SPLIT_FUNC: &str = "divide the work among several Funcs";
 
 /// Bounds the parser's recursion.
 pub const NESTING: Limit = Limit { most: 200, what: "levels of nesting", remedy: NAME_PARTS };
-/// Bounds the expander's recursion, which goes on through the bodies of `def`s, to less than 2 MiB of stack.
+/// Bounds the expander's recursion, which goes on through the bodies of `def`s, to what a browser's stack holds.
 pub const EXPANDED_NESTING: Limit = Limit {
     most: 400,
     what: "levels of nesting once each `def` is expanded",
@@ -39,6 +39,15 @@ pub const OPERATIONS: Limit = Limit { most: 500_000, what: "operations after exp
 pub const STAGES: Limit = Limit { most: 10_000, what: "Funcs and updates", remedy: USE_FOR };
 pub const DIRECTIVES: Limit =
     Limit { most: 50_000, what: "schedule directives", remedy: "`schedule auto` decides whatever is left out" };
+pub const MADE_FUNCS: Limit =
+    Limit { most: 2000, what: "Funcs that directives make", remedy: "`schedule auto` decides whatever is left out" };
+pub const STAGE_LOOPS: Limit = Limit { most: 64, what: "loops in one stage", remedy: "split them fewer times" };
+/// These are worked out on the CPU, and many times over, while a pipeline is planned.
+pub const SIZING_STEPS: Limit = Limit {
+    most: 200_000,
+    what: "operations in a reduction that gives an extent, a range or a schedule's number",
+    remedy: "work the number out beforehand, and pass it as a param",
+};
 pub const DIMENSIONS: Limit = Limit { most: 16, what: "dimensions", remedy: SPLIT_FUNC };
 pub const LOOPS: Limit = Limit { most: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
 pub const TUPLE_PARTS: Limit =

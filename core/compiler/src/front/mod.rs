@@ -6,13 +6,18 @@
 
 mod expand;
 mod faults;
-mod limits;
+mod foreign;
+mod format;
+pub(crate) mod limits;
 mod print;
+pub(crate) mod resolve;
 pub(crate) mod suggest;
-mod syntax;
+pub(crate) mod syntax;
 mod typed;
 pub mod write;
 
+pub(crate) use expand::{BUILT_INS, FORMS, Meaning};
+pub use format::format;
 pub use print::print;
 pub use syntax::lexer::{Token, TokenKind, tokens};
 pub(crate) use syntax::string::literal as string_literal;
@@ -36,6 +41,18 @@ pub fn parse(source: &str) -> Parsed {
     }
     let mut faults = Faults::default();
     let program = syntax::parse(source, &mut faults);
-    let pipeline = expand::pipeline(&program, &mut faults);
+    let pipeline = expand::pipeline(&program, &mut faults, None);
     Parsed { pipeline: (!faults.has_errors()).then_some(pipeline), diagnostics: faults.into_sorted() }
+}
+
+/// The tree of any text, with its broken statements marked.
+pub(crate) fn syntax_tree(source: &str) -> syntax::tree::Program<'_> {
+    syntax::parse(if source.len() > limits::SOURCE_BYTES { "" } else { source }, &mut Faults::default())
+}
+
+/// As much of the pipeline as has no errors, and what the name that starts at `offset` stands for in it.
+pub(crate) fn probe(source: &str, offset: usize) -> (Pipeline, Vec<Meaning>) {
+    let mut probe = expand::Probe { at: offset as u32, meanings: vec![] };
+    let pipeline = expand::pipeline(&syntax_tree(source), &mut Faults::default(), Some(&mut probe));
+    (pipeline, probe.meanings)
 }

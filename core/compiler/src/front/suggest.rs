@@ -1,7 +1,6 @@
 //! Wording that many diagnostics share.
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::Type;
 
 /// The candidate that `written` is most likely a slip for.
 pub fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -40,20 +39,4 @@ pub fn listed(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String
     let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
     shown.extend(names.next().map(|_| "...".to_owned()));
     shown.join(", ")
-}
-
-/// The type that C++, NumPy or Rust means by `name`, or the nearest one that Tintype has.
-pub fn foreign_type(name: &str) -> Option<Type> {
-    Some(match name.trim_end_matches("_t") {
-        "float" | "float32" | "float64" | "double" | "f64" => Type::F32,
-        "half" | "float16" => Type::F16,
-        "int" | "int32" | "int64" | "i64" => Type::I32,
-        "uint" | "uint32" | "uint64" | "u64" => Type::U32,
-        "int16" => Type::I16,
-        "uint16" => Type::U16,
-        "int8" => Type::I8,
-        "uint8" => Type::U8,
-        "bool" => Type::Bool,
-        _ => return None,
-    })
 }

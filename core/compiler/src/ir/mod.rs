@@ -169,6 +169,25 @@ impl Pipeline {
         })
     }
 
+    /// The extents, the ends of ranges and the schedule's numbers: all that planning works out from the arguments.
+    pub fn sizing_exprs(&self) -> Vec<ExprId> {
+        let mut exprs: Vec<ExprId> = self.inputs().flat_map(|(_, input)| &input.extents).copied().collect();
+        exprs.extend(self.outputs.iter().flat_map(|output| &output.extents));
+        let of_stages = self.funcs.items().iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
+        let of_reductions = self.exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops);
+        exprs.extend(of_stages.chain(of_reductions).flat_map(|each| [each.start, each.end]));
+        for directive in self.schedule.iter().flat_map(|schedule| &schedule.directives) {
+            match directive.kind {
+                DirectiveKind::Split { factor: number, .. }
+                | DirectiveKind::Scan(number)
+                | DirectiveKind::Output(number) => exprs.push(number),
+                DirectiveKind::Bound { min, extent, .. } => exprs.extend([min, extent]),
+                _ => {}
+            }
+        }
+        exprs
+    }
+
     /// Whether `dimension` of `func` is a free variable in the given stage.
     pub fn is_free(&self, func: FuncId, stage: usize, dimension: usize) -> bool {
         let func = &self.funcs[func];

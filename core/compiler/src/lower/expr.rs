@@ -15,7 +15,7 @@ use crate::schedule::Home;
 const MOST_DEPTH: u32 = 2500;
 /// Drivers take minutes over a kernel of this many values.
 const MOST_VALUES: usize = 600_000;
-const MOST_WORK: u32 = 8_000_000;
+const MOST_WORK: u32 = 4_000_000;
 
 /// What has been evaluated with the variables bound so far. Each step of a reduction adds a layer.
 #[derive(Default)]

@@ -65,8 +65,11 @@ impl Lowerer<'_> {
 
     /// The body of one loop, with its index bound.
     fn enter(&mut self, frame: &mut Frame, axis: AxisId, remaining: usize) -> Lowered {
+        self.spend()?;
+        self.depth += 16;
         let hosts = self.produce_at(frame, site_key(frame, axis))?;
         self.descend(frame, remaining - 1)?;
+        self.depth -= 16;
         // The next round must not overwrite workgroup memory that is still being read.
         if hosts && !self.in_section && frame.nest.axes[axis].kind != LoopKind::GpuBlocks {
             self.build.barrier();

@@ -32,7 +32,11 @@ impl Schedule {
     }
 
     /// Gives the Func that the directive returns.
-    fn apply(&mut self, directive: &Directive, resolve: &dyn Fn(FuncRef) -> FuncId) -> Result<FuncId, Diagnostic> {
+    pub(super) fn apply(
+        &mut self,
+        directive: &Directive,
+        resolve: &dyn Fn(FuncRef) -> FuncId,
+    ) -> Result<FuncId, Diagnostic> {
         let (func, span) = (resolve(directive.func), directive.span);
         if let DirectiveKind::In(reader) = directive.kind {
             return self.wrapper(func, reader.map(resolve), span);
@@ -163,6 +167,7 @@ impl Schedule {
     ) -> Result<(), Diagnostic> {
         let (axis, [outer, inner]) = (self.find_loop(target, whole)?, parts);
         let factor = self.positive(factor, "a split's factor")?;
+        crate::front::limits::STAGE_LOOPS.check(self.nest(target).loops.len() + 1, target.span)?;
         if outer.text == inner.text {
             return Err(Diagnostic::error(inner.span, format!("both parts of the split are named `{}`", inner.text)));
         }

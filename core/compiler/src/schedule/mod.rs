@@ -13,6 +13,7 @@ mod print;
 mod rfactor;
 mod sites;
 mod sweep;
+pub mod trial;
 mod wrap;
 
 pub use place::{Home, Placed, place};

@@ -1,7 +1,7 @@
 //! Runs the files in cases/, each of which holds many small programs with their diagnostics written in.
 //!
-//! `--- name` opens a case. A `#|` line marks the columns of the line above it and gives the message; hints and
-//! labels follow. A case with no such line must give no diagnostic. `UPDATE_CASES=1` rewrites the marks.
+//! `--- name` opens a case. A `#|` line marks the columns of the line above it and gives the message; labels,
+//! hints and fixes follow, each fix with the line that it leaves. A case with no such line must give no diagnostic. `UPDATE_CASES=1` rewrites the marks.
 
 use std::fs;
 use std::path::Path;
@@ -29,6 +29,10 @@ fn marks(source: &str, diagnostic: &Diagnostic) -> (usize, String) {
         text += &format!("#|   line {}, {columns}: {label}\n", line + 1);
     }
     text.extend(diagnostic.hints.iter().map(|hint| format!("#|   hint: {hint}\n")));
+    for fix in &diagnostic.fixes {
+        let first = source[..fix.edits[0].span.start as usize].matches('\n').count();
+        text += &format!("#|   fix: {} -> {}\n", fix.title, fix.applied_to(source).lines().nth(first).unwrap_or(""));
+    }
     (line, text)
 }
 

@@ -3,8 +3,11 @@
 mod annotated;
 mod conformance;
 mod conveniences;
+mod formatting;
+mod ide;
 mod limits;
 mod meaning;
+mod pasted;
 mod printing;
 mod structure;
 
@@ -39,4 +42,20 @@ fn shown(source: &str) -> String {
     let output = &run(source).outputs[0];
     let values: Vec<String> = (0..output.len()).map(|at| output.get(at).to_string()).collect();
     format!("{}: {}", output.ty(), values.join(" "))
+}
+
+/// The path and the text of every `.tin` file in the repository.
+fn all_files() -> Vec<(std::path::PathBuf, String)> {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let (mut pending, mut files) = (vec![root.join("examples"), root.join("tests")], Vec::new());
+    while let Some(path) = pending.pop() {
+        if path.is_dir() {
+            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "tin") {
+            files.push((path.clone(), std::fs::read_to_string(path).unwrap()));
+        }
+    }
+    assert!(files.len() > 100);
+    files.sort();
+    files
 }

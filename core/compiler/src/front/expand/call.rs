@@ -11,6 +11,9 @@ use crate::front::syntax::tree::{Def, Expr, ExprKind};
 use crate::front::typed::{Operand, Parts};
 use crate::ir::FuncId;
 
+/// What a `def` counts as against the limit on nesting, in proportion to the stack that it takes.
+const CALL_LEVELS: usize = 3;
+
 impl<'s> Expander<'s> {
     pub(super) fn call(
         &mut self,
@@ -91,6 +94,7 @@ impl<'s> Expander<'s> {
         span: Span,
         env: Env,
     ) -> Fallible<Value<'s>> {
+        self.defs.insert(def.name.span, true);
         if args.len() != def.params.len() {
             return Err(wrong_argument_count(def, args.len(), span).into());
         }
@@ -106,7 +110,9 @@ impl<'s> Expander<'s> {
         }
         bound?;
         self.calls.push((def.name, span));
+        self.depth += CALL_LEVELS;
         let result = self.evaluate(&def.body, Env::inner(scope));
+        self.depth -= CALL_LEVELS;
         self.calls.pop();
         Ok(result?.value)
     }

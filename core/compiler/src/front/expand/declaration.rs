@@ -8,7 +8,8 @@ use super::value::Value;
 use crate::array::Array;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault};
-use crate::front::suggest::{closest, counted, did_you_mean, foreign_type, listed};
+use crate::front::foreign::foreign_type;
+use crate::front::suggest::{closest, counted, listed, suggesting};
 use crate::front::syntax::string;
 use crate::front::syntax::tree::{Declaration, Expr, ExprKind as Syntax, Name};
 use crate::front::typed::{Constant, Operand};
@@ -19,8 +20,12 @@ const INPUT_DIMENSIONS: std::ops::RangeInclusive<usize> = 1..=6;
 fn named_type(Name { text, span }: Name) -> Result<Type, Diagnostic> {
     Type::from_name(text).ok_or_else(|| {
         let near = foreign_type(text).map(Type::name).or_else(|| closest(text, Type::ALL.map(Type::name)));
-        let hint = near.map_or_else(|| format!("the types are {}", listed(Type::ALL)), did_you_mean);
-        Diagnostic::error(span, format!("`{text}` is not a type")).hint(hint)
+        let error = Diagnostic::error(span, format!("`{text}` is not a type"));
+        if near.is_some() {
+            suggesting(error, near)
+        } else {
+            error.hint(format!("the types are {}", listed(Type::ALL)))
+        }
     })
 }
 

@@ -54,7 +54,10 @@ impl<'s> Expander<'s> {
         let slot = self.slot(func, env)?;
         match self.occupant(&slot, env) {
             None => self.define(slot, left, assign, span, env),
-            Some((Value::Func(func), _)) => self.update(func, left, assign, span, env),
+            Some((Value::Func(func), _)) => {
+                self.notice(slot.name.span, &Value::Func(func));
+                self.update(func, left, assign, span, env)
+            }
             Some((_, first)) => Err(defined_twice(slot.name.text, slot.span, first).into()),
         }
     }
@@ -79,9 +82,9 @@ impl<'s> Expander<'s> {
             Found { value: value @ (Value::Func(_) | Value::Stage(..)), .. } => self.assign(slot?, value, env),
             Found { value: Value::Parts(_) | Value::Range(_) | Value::Text(_), .. } => {
                 let error = Diagnostic::error(target, format!("`{written} =` names a Func, and this is given a value"));
-                Err(error
-                    .hint(format!("write `let {written} = ...`, or define a Func: `{written}(x, y) = ...`"))
-                    .into())
+                let error =
+                    error.hint(format!("write `let {written} = ...`, or define a Func: `{written}(x, y) = ...`"));
+                Err(error.fix("Add `let`", [(Span { end: target.start, ..target }, "let ")]).into())
             }
             other => self.as_func(&other).map(drop),
         }
@@ -129,14 +132,17 @@ impl<'s> Expander<'s> {
         if self.is_in_doubt(slot.name.text) {
             return Fault::Reported;
         }
+        let error = Diagnostic::error(slot.span, format!("`{name}` is updated before it is defined"));
         let hint = if slot.indices.is_empty() && self.scopes.find(env.scope, &[Key::Plain(slot.name.text)]).is_some() {
             "a `def` or a block can update only the Funcs that it defines".to_owned()
         } else {
             let vars = ["x", "y", "z", "w"][..dimensions.min(4)].join(", ");
-            let first = format!("define it everywhere first, with no `for` or `if`, as in `{name}({vars}) = 0`");
-            closest(slot.name.text, self.scopes.visible_names(env.scope)).map_or(first, did_you_mean)
+            if let Some(near) = closest(slot.name.text, self.scopes.visible_names(env.scope)) {
+                return error.hint(did_you_mean(near)).fix(format!("Write `{near}`"), [(slot.name.span, near)]).into();
+            }
+            format!("define it everywhere first, with no `for` or `if`, as in `{name}({vars}) = 0`")
         };
-        Diagnostic::error(slot.span, format!("`{name}` is updated before it is defined")).hint(hint).into()
+        error.hint(hint).into()
     }
 
     fn own_variable(&mut self, arg: &'s Expr<'s>, slot: &Slot, scope: ScopeId, env: Env) -> Fallible<VarId> {

@@ -79,8 +79,24 @@ pub static FORMS: &[Form] = &[
 ];
 
 impl Form {
+    /// One call for each of its forms.
+    pub fn usages(&self) -> impl Iterator<Item = String> {
+        self.examples.iter().map(|args| format!("{}({args})", self.name))
+    }
+
+    /// How many of its first arguments are loops or variables that exist already.
+    pub fn loops_taken(&self) -> usize {
+        match self.meaning {
+            Meaning::OfLoops(_) | Meaning::MarkEach(_) => usize::MAX,
+            Meaning::Tile { .. } if self.name == "split" => 1,
+            Meaning::Tile { .. } | Meaning::Fuse => 2,
+            Meaning::Lanes(_) | Meaning::Rfactor | Meaning::Bound => 1,
+            _ => 0,
+        }
+    }
+
     pub fn hint(&self) -> String {
-        let calls: Vec<String> = self.examples.iter().map(|args| format!("`{}({args})`", self.name)).collect();
+        let calls: Vec<String> = self.usages().map(|usage| format!("`{usage}`")).collect();
         format!("write it like {}", calls.join(" or "))
     }
 

@@ -12,7 +12,7 @@ use super::value::Value;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::Fallible;
 use crate::front::limits::LOOPS;
-use crate::front::suggest::{closest, did_you_mean, listed};
+use crate::front::suggest::{closest, listed, suggesting};
 use crate::front::syntax::tree::{Domain, Expr};
 use crate::ir::{ForLoop, ReductionId, ReductionKind};
 
@@ -112,9 +112,12 @@ impl<'s> Expander<'s> {
         }
         let all = BUILT_INS.iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
         let near = all.clone().find(|name| name.starts_with(written)).or_else(|| closest(written, all.clone()));
-        let hint = near.map_or_else(|| format!("the reductions are {}", listed(all)), did_you_mean);
-        Err(Diagnostic::error(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"))
-            .hint(hint)
-            .into())
+        let error = Diagnostic::error(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
+        Err(if near.is_some() {
+            suggesting(error, near)
+        } else {
+            error.hint(format!("the reductions are {}", listed(all)))
+        }
+        .into())
     }
 }

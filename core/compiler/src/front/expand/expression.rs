@@ -24,6 +24,9 @@ impl<'s> Expander<'s> {
             if let Value::Parts(parts) = &value {
                 this.check_size(parts, expr.span)?;
             }
+            if let Some(name) = this.probe.as_ref().and_then(|_| named_by(expr, &value)) {
+                this.notice(name, &value);
+            }
             Ok(Found { value, span: expr.span })
         })
     }
@@ -198,9 +201,23 @@ impl<'s> Expander<'s> {
     /// The error for Python's `f[x, y]`.
     pub(super) fn square_brackets(&self, func: Span, whole: Span) -> Diagnostic {
         let args = self.written(Span { start: func.end, ..whole }).trim().trim_start_matches('[').trim_end_matches(']');
-        Diagnostic::error(whole, "a Func takes its coordinates in round brackets").hint(format!(
+        let hint = format!(
             "write `{}({args})`; square brackets hold a constant index, as in `level[2](x, y)`",
             self.written(func)
-        ))
+        );
+        let open = func.end as usize + self.program.source[func.end as usize..].find('[').unwrap_or(0);
+        let edits = [((open..open + 1).into(), "("), (Span { start: whole.end - 1, ..whole }, ")")];
+        let error = Diagnostic::error(whole, "a Func takes its coordinates in round brackets");
+        error.hint(hint).fix("Use round brackets", edits)
+    }
+}
+
+/// The name that `value` tells something about: `level` for `level[2]`, and `min` for `min(a, b)`.
+fn named_by(expr: &Expr, value: &Value) -> Option<Span> {
+    match &expr.kind {
+        ExprKind::Name(name) | ExprKind::Member(_, name) => Some(name.span),
+        ExprKind::Index(owner, _) if !matches!(value, Value::Parts(_)) => named_by(owner, value),
+        ExprKind::Call(callee, _) => callee.as_name().map(|name| name.span),
+        _ => None,
     }
 }

@@ -80,6 +80,7 @@ impl<'s> Expander<'s> {
             return Err(defined_twice(&full_name, slot.span, first).into());
         }
         self.name_funcs_in(&value, &full_name, env);
+        self.notice(slot.name.span, &value);
         if slot.indices.is_empty() {
             self.scopes.set(env.home, Key::Plain(slot.name.text), value, slot.span);
         } else {

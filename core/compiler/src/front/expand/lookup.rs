@@ -6,9 +6,12 @@ use super::scope::{Env, Key, ScopeId};
 use super::value::{Found, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault};
-use crate::front::suggest::{closest, did_you_mean, foreign_type, hinted, listed};
+use crate::front::foreign;
+use crate::front::resolve::resolve;
+use crate::front::suggest::{closest, listed, suggesting};
 use crate::front::syntax::tree::{Name, Statement};
 use crate::front::typed::{Constant, Operand};
+use crate::ir::ExprKind;
 
 /// What a binding counts as against the limit on steps, in proportion to its memory.
 const BINDING_STEPS: usize = 4;
@@ -33,6 +36,7 @@ impl<'s> Expander<'s> {
         if let Some(first) = self.scopes.own(scope, Key::Plain(name.text)) {
             return Err(defined_twice(name.text, name.span, first.span).into());
         }
+        self.notice(name.span, &value);
         self.scopes.set(scope, Key::Plain(name.text), value, name.span);
         Ok(())
     }
@@ -54,33 +58,56 @@ impl<'s> Expander<'s> {
     }
 
     fn undefined(&mut self, name: Name<'s>, env: Env) -> Fault {
-        let Name { text, span } = name;
         if let Some(error) = self.recursion(name).or_else(|| self.unfree_variable(name)) {
             return error.into();
         }
-        if self.is_in_doubt(text) {
+        if self.is_in_doubt(name.text) {
             return Fault::Reported;
         }
+        let error = self.not_defined(name, self.scopes.visible_names(env.scope));
+        // The search is too slow to repeat in every round of a `repeat`.
+        self.failed.insert(name.text);
+        error.into()
+    }
+
+    fn not_defined(&self, name: Name, visible: impl Iterator<Item = &'s str>) -> Diagnostic {
+        let Name { text, span } = name;
         let error = Diagnostic::error(span, format!("`{text}` is not defined"));
-        let candidates = self.scopes.visible_names(env.scope).chain(BUILT_INS.iter().map(|built_in| built_in.name));
-        let hint = foreign_name_hint(text).or_else(|| closest(text, candidates).map(did_you_mean));
         let mut elsewhere = self.program.statements.iter().flat_map(Statement::defined_names);
-        let error = match elsewhere.find(|other| other.text == text) {
+        match elsewhere.find(|other| other.text == text) {
             Some(other) if other.span.start > span.start => {
                 error.label(other.span, "it is defined later, here").hint("a name is defined before it is used")
             }
             Some(other) => error.label(other.span, "this definition doesn't reach the use"),
-            None => hinted(error, hint),
-        };
-        // The search is too slow to repeat in every round of a `repeat`.
-        self.failed.insert(text);
-        error.into()
+            None => foreign::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
+                suggesting(*error, closest(text, visible.chain(BUILT_INS.iter().map(|built_in| built_in.name))))
+            }),
+        }
+    }
+
+    /// All that can be said of a body without arguments for it.
+    pub(super) fn check_uncalled_defs(&mut self) {
+        if self.exhausted || self.defs.values().all(|&is_called| is_called) {
+            return;
+        }
+        resolve(self.program, &mut |mention| {
+            let Name { text, span } = mention.name;
+            let is_known = mention.symbol.is_some() || mention.may_be_loop || self.is_in_doubt(text);
+            let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
+            if is_known || !mention.defs.iter().any(is_uncalled) || text == "pi" || built_in::find(text).is_some() {
+                return;
+            }
+            if mention.defs.iter().any(|def| def.text == text) {
+                self.faults.add(recursive_def(mention.name));
+            } else if !self.faults.is_full() {
+                self.faults.add(self.not_defined(Name { text, span }, mention.in_scope().map(|it| it.name.text)));
+            }
+        });
     }
 
     fn recursion(&self, Name { text, span }: Name) -> Option<Diagnostic> {
         if self.calls.iter().any(|(def, _)| def.text == text) {
-            let error = Diagnostic::error(span, format!("`{text}` can't call itself: a `def` has no recursion"));
-            return Some(error.hint("repeat the work with `repeat`, a reduction, or an update with `for`"));
+            return Some(recursive_def(Name { text, span }));
         }
         self.defining.as_ref().filter(|defining| defining.name == text && !self.is_in_doubt(text)).map(|_| {
             Diagnostic::error(span, format!("`{text}` can't be used in its own first definition"))
@@ -104,42 +131,48 @@ impl<'s> Expander<'s> {
             return Err(Fault::Reported);
         }
         let names = scopes.last().into_iter().flat_map(|&scope| self.scopes.all_own(scope));
-        Err(self.no_such_member(owner.span, name, &names.map(|(key, _)| key.text()).collect::<Vec<_>>()).into())
+        Err(self.no_such_member(owner, name, &names.map(|(key, _)| key.text()).collect::<Vec<_>>()).into())
     }
 
-    fn no_such_member(&self, owner: Span, Name { text, span }: Name, members: &[&str]) -> Diagnostic {
-        let owner = self.written(owner);
+    fn no_such_member(&self, found: &Found, Name { text, span }: Name, members: &[&str]) -> Diagnostic {
+        let owner = self.written(found.span);
         if let Some(error) = self.misused_directive(Name { text, span }, members) {
             return error;
         }
-        let hint = match closest(text, members.iter().copied()) {
-            Some(near) => Some(did_you_mean(near)),
+        let error = Diagnostic::error(span, format!("`{owner}` has nothing named `{text}` in it"));
+        match closest(text, members.iter().copied()) {
             None if matches!(text, "width" | "height" | "channels" | "dim" | "shape") => {
-                Some("an input's extents have the names that its declaration gives them".to_owned())
+                self.name_the_extent(error, found, Name { text, span })
             }
-            None => (!members.is_empty()).then(|| format!("its `def` defines {}", listed(members))),
+            None if text == "realize" => error.hint(format!("name a result with `output {owner}[W, H]`")),
+            None if !members.is_empty() => error.hint(format!("its `def` defines {}", listed(members))),
+            near => suggesting(error, near),
+        }
+    }
+
+    /// For Halide's `img.width()`.
+    fn name_the_extent(&self, error: Diagnostic, owner: &Found, member: Name) -> Diagnostic {
+        let error = error.hint("an input's extents have the names that its declaration gives them");
+        let (pipeline, source) = (&self.builder.pipeline, self.program.source);
+        let dimension = ["width", "height", "channels"].iter().position(|name| *name == member.text);
+        let extent = match (&owner.value, dimension) {
+            (&Value::Func(func), Some(at)) => {
+                pipeline.inputs().find(|it| it.0 == func).and_then(|it| it.1.extents.get(at))
+            }
+            _ => None,
         };
-        hinted(Diagnostic::error(span, format!("`{owner}` has nothing named `{text}` in it")), hint)
+        let Some(&extent) = extent else { return error };
+        let text = match pipeline.exprs[extent].kind {
+            ExprKind::Size(size) => pipeline.sizes[size].name.clone(),
+            ExprKind::Const(value) => value.to_string(),
+            _ => return error,
+        };
+        let brackets = if source[member.span.end as usize..].starts_with("()") { 2 } else { 0 };
+        error.fix(format!("Write `{text}`"), [(Span { end: member.span.end + brackets, ..owner.span }, &text)])
     }
 }
 
-fn foreign_name_hint(name: &str) -> Option<String> {
-    let instead = match name {
-        "True" => "true",
-        "False" => "false",
-        "PI" | "M_PI" => "pi",
-        "not" => "!",
-        "ln" => "log",
-        "mix" => "lerp",
-        "where" => "select(c, a, b)",
-        "range" => "a..b",
-        "_" => "...",
-        "hl" | "np" | "math" | "Halide" => return Some("built-in functions need no prefix".to_owned()),
-        "Func" | "Var" => {
-            return Some("a Func and its variables need no declaration: write `f(x, y) = ...`".to_owned());
-        }
-        "cast" => "f32(e)",
-        _ => foreign_type(name)?.name(),
-    };
-    Some(format!("write `{instead}` instead"))
+fn recursive_def(Name { text, span }: Name) -> Diagnostic {
+    Diagnostic::error(span, format!("`{text}` can't call itself: a `def` has no recursion"))
+        .hint("repeat the work with `repeat`, a reduction, or an update with `for`")
 }

@@ -13,11 +13,15 @@ mod expression;
 mod family;
 mod lookup;
 mod naming;
+mod probe;
 mod schedule;
 mod scope;
 mod statement;
 mod value;
 
+pub use built_in::BUILT_INS;
+pub use directive::FORMS;
+pub use probe::{Meaning, Probe};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::faults::{Fallible, Fault, Faults};
@@ -25,7 +29,7 @@ use super::limits;
 use super::syntax::tree::{Name, Program, Statement};
 use super::typed::Builder;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{FuncId, Pipeline};
+use crate::ir::{ExprId, FuncId, Pipeline};
 use animation::Feed;
 use definition::Defining;
 use domain::SourceOrder;
@@ -61,10 +65,13 @@ struct Expander<'s> {
     schedule_block: Option<(&'s Statement<'s>, Env)>,
     /// `Some` while the schedule block runs.
     scheduling: Option<Scheduling>,
+    /// The name of each `def` that has been reached, and whether it has been called.
+    defs: FxHashMap<Span, bool>,
+    probe: Option<&'s mut Probe>,
 }
 
 /// The pipeline, which is whole only if `faults` gains no error.
-pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults) -> Pipeline {
+pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults, probe: Option<&'s mut Probe>) -> Pipeline {
     let mut expander = Expander {
         program,
         faults,
@@ -83,12 +90,15 @@ pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults) -> Pipelin
         exhausted: false,
         schedule_block: None,
         scheduling: None,
+        defs: FxHashMap::default(),
+        probe,
     };
     let top = Env::top(expander.scopes.root());
     // Each fault has been reported where it arose.
     let _ = expander.run(&program.statements, top, false);
     expander.connect_feeds();
     expander.run_schedule();
+    expander.check_uncalled_defs();
     expander.finish()
 }
 
@@ -106,10 +116,19 @@ impl<'s> Expander<'s> {
         let last = self.builder.pipeline.funcs.iter().rfind(|&(id, _)| self.namer.has_named(id));
         let (name, dimensions) = last.map_or(("f", 2), |(_, func)| (&func.name, func.vars.len()));
         let span = self.program.statements.last().map_or(Span::default(), |last| last.span);
-        Diagnostic::error(span, "the pipeline has no output").hint(format!(
-            "name a result and its extents, as in `output {name}[{}]`",
-            vec!["256"; dimensions].join(", ")
-        ))
+        // The extents of an input with as many dimensions are the likeliest.
+        let pipeline = &self.builder.pipeline;
+        let alike = pipeline.inputs().find(|(_, input)| input.extents.len() == dimensions);
+        let written = |&extent: &ExprId| self.written(pipeline.exprs[extent].span);
+        let extents = alike.map_or(vec!["256"; dimensions], |(_, input)| input.extents.iter().map(written).collect());
+        let (output, source) = (format!("output {name}[{}]", extents.join(", ")), self.program.source);
+        let error = Diagnostic::error(span, "the pipeline has no output")
+            .hint(format!("name a result and its extents, as in `{output}`"));
+        if last.is_none() {
+            return error;
+        }
+        let line = format!("{}{output}\n", if source.ends_with('\n') { "" } else { "\n" });
+        error.fix(format!("Add `{output}`"), [((source.len()..source.len()).into(), line)])
     }
 
     /// The text at `span` if it is short enough to quote, or else its start.

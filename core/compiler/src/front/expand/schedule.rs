@@ -8,14 +8,15 @@ use super::scope::{Env, ScopeId};
 use super::value::{Found, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault};
-use crate::front::limits::DIRECTIVES;
-use crate::front::suggest::{closest, did_you_mean, listed};
+use crate::front::limits::{DIRECTIVES, MADE_FUNCS};
+use crate::front::suggest::{closest, listed, suggesting};
 use crate::front::syntax::tree::{Expr, Name, Statement, StatementKind};
 use crate::ir::{Directive, DirectiveKind, FuncId, FuncRef, LoopName, WrittenSchedule};
 
 pub struct Scheduling {
     pub scope: ScopeId,
     directives: Vec<Directive>,
+    made_funcs: usize,
     /// How many lanes have been split from each loop name of a stage. All returned Funcs share one count.
     lanes: FxHashMap<(Option<(FuncId, usize)>, String), usize>,
 }
@@ -39,8 +40,10 @@ impl<'s> Expander<'s> {
         };
         self.namer.name_the_rest(&mut self.builder.pipeline);
         let scope = self.scopes.child(env.scope);
-        self.scheduling = Some(Scheduling { scope, directives: vec![], lanes: FxHashMap::default() });
-        if let (Ok(_), Some(done)) = (self.run(body, Env::inner(scope), false), self.scheduling.take()) {
+        self.scheduling = Some(Scheduling { scope, directives: vec![], made_funcs: 0, lanes: FxHashMap::default() });
+        // What is left of a schedule with faults still serves an editor.
+        let _ = self.run(body, Env::inner(scope), false);
+        if let Some(done) = self.scheduling.take() {
             self.builder.pipeline.schedule = Some(WrittenSchedule { auto: *auto, directives: done.directives });
         }
     }
@@ -84,7 +87,9 @@ impl<'s> Expander<'s> {
         let kinds = self.primitives((func, stage), form, args, span, env)?;
         let returns = kinds.iter().any(DirectiveKind::returns_func);
         self.spend(8 * args.len(), span)?;
-        let directives = &mut self.scheduling.as_mut().ok_or(Fault::Reported)?.directives;
+        let Scheduling { directives, made_funcs, .. } = self.scheduling.as_mut().ok_or(Fault::Reported)?;
+        *made_funcs += usize::from(returns);
+        MADE_FUNCS.check(*made_funcs, span)?;
         DIRECTIVES.check(directives.len() + kinds.len(), span)?;
         let result =
             if returns { Value::Stage(FuncRef::Returned(directives.len()), 0) } else { Value::Stage(func, stage) };
@@ -150,14 +155,15 @@ impl<'s> Expander<'s> {
                 } else {
                     closest(text, names.clone().chain(members.iter().copied()))
                 };
+                let message = format!("`{text}` is neither a directive nor an inner Func");
                 let hint = match near {
-                    Some(near) => did_you_mean(near),
+                    Some(_) => return Some(suggesting(Diagnostic::error(span, message), near)),
                     None if members.is_empty() => {
                         format!("the directives are {}", names.collect::<Vec<_>>().join(", "))
                     }
                     None => format!("the `def` that made this Func defines {}", listed(members)),
                 };
-                (format!("`{text}` is neither a directive nor an inner Func"), hint)
+                (message, hint)
             }
         };
         Some(Diagnostic::error(span, message).hint(hint))

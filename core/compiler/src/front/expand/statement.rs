@@ -41,6 +41,7 @@ impl<'s> Expander<'s> {
             StatementKind::Label(func, text) => self.label(func, text, env)?,
             StatementKind::Let(names, value) => self.let_statement(names, value, env)?,
             StatementKind::Def(def) => {
+                self.defs.entry(def.name.span).or_insert(false);
                 self.bind(env.declarations, def.name, Value::Def(def, self.scopes.vantage(env.scope)))?;
             }
             StatementKind::Assign(assign) => self.assignment(assign, statement.span, env)?,
@@ -141,9 +142,10 @@ impl<'s> Expander<'s> {
             };
         }
         let hint = match &expr.kind {
-            ExprKind::Call(callee, _) if matches!(callee.kind, ExprKind::Member(..)) => {
-                "directives go in a `schedule { ... }` block"
-            }
+            ExprKind::Call(callee, _) if matches!(callee.kind, ExprKind::Member(..)) => match callee.kind {
+                ExprKind::Member(_, Name { text: "realize", .. }) => "name a result with `output f[W, H]`",
+                _ => "directives go in a `schedule { ... }` block",
+            },
             _ if expr.head().is_some_and(|name| matches!(name.text, "print" | "print_when" | "require")) => {
                 "it acts only where its value is used, as in `f(x) = print(g(x))`"
             }

@@ -6,9 +6,7 @@ use super::parser::{Parser, keyword_as_name};
 use super::tree::{Expr, ExprKind};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault};
-use crate::front::suggest::foreign_type;
 use crate::front::typed::{Constant, Operator, Prefix};
-use crate::ir::Type;
 
 impl<'s> Parser<'s, '_> {
     fn finish(&self, start: Span, kind: ExprKind<'s>) -> Expr<'s> {
@@ -86,13 +84,11 @@ impl<'s> Parser<'s, '_> {
     }
 
     pub fn primary(&mut self) -> Fallible<Expr<'s>> {
+        self.refuse_foreign_value()?;
         let token = self.peek();
         let kind = match (token.kind, token.text) {
             (TokenKind::Number, _) => ExprKind::Constant(number::value(self.advance().text).ok_or(Fault::Reported)?),
             (TokenKind::Text, _) => ExprKind::Text(self.string().unwrap_or_default()),
-            (TokenKind::Name, "cast") if self.look(1).text == "<" && self.look(3).text == ">" => {
-                return Err(self.template_cast());
-            }
             (TokenKind::Name, _) => ExprKind::Name(self.name()?),
             (_, "true" | "false") => ExprKind::Constant(Constant::Bool(self.advance().text == "true")),
             (TokenKind::Keyword, word) if word != "if" && matches!(self.look(1).text, "(" | "," | ")") => {
@@ -116,14 +112,5 @@ impl<'s> Parser<'s, '_> {
                 Err(parts) => ExprKind::Tuple(parts),
             },
         })
-    }
-
-    /// The error for C++'s `cast<float>(e)`.
-    fn template_cast(&self) -> Fault {
-        let written = self.look(2).text;
-        let ty = Type::from_name(written).or_else(|| foreign_type(written)).unwrap_or(Type::F32);
-        Diagnostic::error(self.peek().span.to(self.look(3).span), "a cast is written as a call of the type")
-            .hint(format!("write `{ty}(...)`"))
-            .into()
     }
 }

@@ -1,6 +1,7 @@
 //! Number literals: their extent and their value.
 
-use super::lexer::{KEYWORDS, Scanned, Slip, TokenKind, word_length};
+use super::lexer::{KEYWORDS, Scanned, TokenKind, word_length};
+use super::slip::Slip;
 use crate::front::typed::Constant;
 
 /// Scans text that starts with a digit, or with a point and a digit.
@@ -9,15 +10,16 @@ pub fn scan(rest: &str) -> Scanned {
     let (literal, after) = rest.split_at(length);
     let missing_digit = "a float needs digits on both sides of its point";
     if literal.starts_with('.') {
-        return Err(Slip::new(length + word_length(after), missing_digit, format!("write `0{literal}`")));
+        return Err(rewritten(length + word_length(after), missing_digit, &format!("0{literal}")));
     }
     if after.starts_with('.') && !after.starts_with("..") && !literal.contains(['.', 'x', 'e', 'E']) {
-        return Err(Slip::new(length + 1 + word_length(&after[1..]), missing_digit, format!("write `{literal}.0`")));
+        // `1.f` loses its suffix, and `1.e-3` keeps its exponent.
+        let dropped = if after[1..].starts_with(['e', 'E']) { 0 } else { word_length(&after[1..]) };
+        return Err(rewritten(length + 1 + dropped, missing_digit, &format!("{literal}.0")));
     }
     let suffix = &after[..word_length(after)];
     if !suffix.is_empty() && !KEYWORDS.contains(&suffix) {
-        let length = length + suffix.len();
-        return Err(Slip::new(length, format!("`{}` is not a number", &rest[..length]), suffix_hint(literal, suffix)));
+        return Err(suffixed(literal, suffix));
     }
     match value(literal) {
         Some(_) => Ok((TokenKind::Number, length)),
@@ -53,13 +55,29 @@ fn literal_length(text: &str) -> usize {
     })
 }
 
-fn suffix_hint(literal: &str, suffix: &str) -> String {
+fn rewritten(length: usize, message: &str, text: &str) -> Slip {
+    Slip::new(length, message, format!("write `{text}`")).replace_with(text)
+}
+
+fn suffixed(literal: &str, suffix: &str) -> Slip {
+    let (length, message) = (literal.len() + suffix.len(), format!("`{literal}{suffix}` is not a number"));
+    let bare = |text: &str| {
+        Slip::new(length, &message, format!("write `{text}`: a number takes no suffix")).replace_with(text)
+    };
     match suffix.to_lowercase().as_str() {
-        "f" if literal.contains(['.', 'e', 'E']) => format!("write `{literal}`: a number takes no suffix"),
-        "f" => format!("write `{literal}.0`: a number takes no suffix"),
-        "u" | "ul" => format!("write `u32({literal})`"),
-        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | "f32" => format!("write `{suffix}({literal})`"),
-        _ if literal == "0" || suffix == "e" => "numbers look like `7`, `0xff`, `1_000`, `0.5` and `1e-3`".to_owned(),
-        _ => format!("to multiply, write `{literal} * {suffix}`"),
+        "f" if literal.contains(['.', 'e', 'E']) => bare(literal),
+        "f" => bare(&format!("{literal}.0")),
+        "l" | "ll" => bare(literal),
+        "u" | "ul" => rewritten(length, &message, &format!("u32({literal})")),
+        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | "f32" => {
+            rewritten(length, &message, &format!("{suffix}({literal})"))
+        }
+        _ if literal == "0" || suffix == "e" => {
+            Slip::new(length, message, "numbers look like `7`, `0xff`, `1_000`, `0.5` and `1e-3`")
+        }
+        _ => {
+            let product = format!("{literal} * {suffix}");
+            Slip::new(length, message, format!("to multiply, write `{product}`")).replace_with(&product)
+        }
     }
 }

@@ -7,10 +7,11 @@ use super::lexer::{self, Token, TokenKind};
 use super::tree::{Name, Program, Statement, StatementKind};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::{Fallible, Fault, Faults};
+use crate::front::foreign;
 use crate::front::limits::NESTING;
-use crate::front::suggest::hinted;
 
 pub struct Parser<'s, 'f> {
+    pub source: &'s str,
     tokens: Vec<Token<'s>>,
     /// Stands for every token past the last.
     end: Token<'s>,
@@ -24,10 +25,10 @@ pub fn parse<'s>(source: &'s str, faults: &mut Faults) -> Program<'s> {
     let tokens = layout::significant(lexer::lex(source, faults));
     let last = tokens.iter().rfind(|token| token.kind != TokenKind::LineBreak).map_or(0, |token| token.span.end);
     let end = Token { kind: TokenKind::LineBreak, text: "", span: Span { start: last, end: last } };
-    let mut parser = Parser { tokens, end, at: 0, depth: 0, damaged: FxHashSet::default(), faults };
+    let mut parser = Parser { source, tokens, end, at: 0, depth: 0, damaged: FxHashSet::default(), faults };
     let mut statements = parser.statements();
     while let Some(brace) = parser.take("}") {
-        parser.faults.add(Diagnostic::error(brace, "this `}` closes nothing"));
+        parser.faults.add(Diagnostic::error(brace, "this `}` closes nothing").fix("Remove it", [(brace, "")]));
         statements.extend(parser.statements());
     }
     Program { source, statements, damaged: parser.damaged }
@@ -46,6 +47,16 @@ impl<'s> Parser<'s, '_> {
         let token = self.peek();
         self.at = (self.at + 1).min(self.tokens.len());
         token
+    }
+
+    /// The tokens up to the next line break, `;` or brace.
+    pub fn rest_of_statement(&self) -> &[Token<'s>] {
+        let ends = |token: &Token| token.kind == TokenKind::LineBreak || matches!(token.text, ";" | "{" | "}");
+        self.tokens[self.at..].split(ends).next().unwrap_or_default()
+    }
+
+    pub fn refuse_foreign_value(&self) -> Fallible<()> {
+        foreign::value(&self.tokens[self.at..]).map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn sees(&self, text: &str) -> bool {
@@ -86,7 +97,7 @@ impl<'s> Parser<'s, '_> {
         let mut items = Vec::new();
         while self.take(close).is_none() {
             if self.at_statement_end() {
-                return Err(unclosed(open, close));
+                return Err(self.unclosed(open, close));
             }
             items.push(item(self)?);
             if self.take(",").is_none() && !self.sees(close) && !self.at_statement_end() {
@@ -114,8 +125,17 @@ impl<'s> Parser<'s, '_> {
         self.nested(|parser| {
             let open = parser.expect("{")?;
             let statements = parser.statements();
-            parser.take("}").map(|_| statements).ok_or_else(|| unclosed(open, "}"))
+            parser.take("}").map(|_| statements).ok_or_else(|| parser.unclosed(open, "}"))
         })
+    }
+
+    fn unclosed(&self, open: Span, close: &str) -> Fault {
+        let last = self.tokens[..self.at].iter().rfind(|token| token.kind != TokenKind::LineBreak);
+        let end = last.map_or(open.end, |token| token.span.end);
+        let error = Diagnostic::error(open, "this bracket is never closed").hint(format!("add the missing `{close}`"));
+        // A block runs on to the end of the text, so where it was meant to end is anyone's guess.
+        if close == "}" { error } else { error.fix(format!("Add `{close}`"), [(Span { start: end, end }, close)]) }
+            .into()
     }
 
     fn at_end(&self) -> bool {
@@ -180,7 +200,7 @@ impl<'s> Parser<'s, '_> {
             _ => token.span,
         };
         let error = Diagnostic::error(span, format!("expected {wanted}, found {found}"));
-        hinted(error, hint_for_misplaced(token.text, self.look(1).text)).into()
+        explain_misplaced(error, token.text, self.tokens[..self.at].last()).into()
     }
 }
 
@@ -189,19 +209,17 @@ pub fn keyword_as_name(keyword: &str, span: Span) -> Diagnostic {
         .hint(format!("choose another name, such as `{keyword}_`"))
 }
 
-fn unclosed(open: Span, close: &str) -> Fault {
-    Diagnostic::error(open, "this bracket is never closed").hint(format!("add the missing `{close}`")).into()
-}
-
-fn hint_for_misplaced(found: &str, next: &str) -> Option<&'static str> {
-    Some(match (found, next) {
-        ("and", _) => "write `&&`",
-        ("or", _) => "write `||`",
-        ("if" | "else", _) => "to choose between values, write `select(c, a, b)`",
-        ("for", _) => "`for` follows an update, or the value in a reduction; to repeat statements, use `repeat`",
-        ("as", _) => "a cast is written as a call: `f32(e)`",
-        ("=", _) => "`==` compares; if this starts a new statement, the line before is unfinished",
-        (":", ":") => "there are no namespaces: write the last name alone",
-        _ => return None,
-    })
+fn explain_misplaced(error: Diagnostic, found: &str, previous: Option<&Token>) -> Diagnostic {
+    match (previous.map_or("", |token| token.text), found) {
+        (_, "and") => error.hint("write `&&`").replace_with("&&"),
+        (_, "or") => error.hint("write `||`").replace_with("||"),
+        ("not", _) => error.hint("write `!`").fix("Write `!`", previous.map(|not| (not.span, "!"))),
+        (_, "if" | "else") => error.hint("to choose between values, write `select(c, a, b)`"),
+        (_, "for") => {
+            error.hint("`for` follows an update, or the value in a reduction; to repeat statements, use `repeat`")
+        }
+        (_, "as") => error.hint("a cast is written as a call: `f32(e)`"),
+        (_, "=") => error.hint("`==` compares; if this starts a new statement, the line before is unfinished"),
+        _ => error,
+    }
 }

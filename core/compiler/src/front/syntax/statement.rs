@@ -1,20 +1,18 @@
 //! The grammar of statements.
 
-use super::layout::STATEMENT_KEYWORDS;
 use super::lexer::TokenKind;
 use super::parser::{Parser, keyword_as_name};
 use super::tree::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::front::faults::Fallible;
-use crate::front::suggest::{closest, did_you_mean, foreign_type, hinted};
+use crate::front::foreign;
 use crate::front::typed::Operator;
 
 impl<'s> Parser<'s, '_> {
     pub fn statement(&mut self) -> Fallible<StatementKind<'s>> {
         let (first, second) = (self.peek(), self.look(1));
-        if first.kind == TokenKind::Name && second.kind == TokenKind::Name && !matches!(second.text, "and" | "or") {
-            let error = Diagnostic::error(first.span, format!("`{}` doesn't start a statement", first.text));
-            return Err(hinted(error, hint_for_opening(first.text)).into());
+        if let Some(error) = foreign::declaration(self.rest_of_statement(), self.source) {
+            return Err(error.into());
         }
         let parse: fn(&mut Self) -> Fallible<StatementKind<'s>> = match first.text {
             "input" | "param" | "table" | "def" | "repeat" | "output" | "label" | "schedule"
@@ -103,6 +101,9 @@ impl<'s> Parser<'s, '_> {
         self.join_line_before("{");
         let body = if self.sees("{") {
             self.primary()?
+        } else if let Some(colon) = self.take(":") {
+            let error = Diagnostic::error(colon, "a `def` has `=` or braces, not `:`");
+            return Err(error.hint("write `def twice(v) = 2 * v`, or put several statements in `{ }`").into());
         } else {
             self.expression_after("=")?.ok_or_else(|| self.unexpected("`=` or `{`"))?
         };
@@ -174,9 +175,12 @@ impl<'s> Parser<'s, '_> {
                 let error = Diagnostic::error(self.peek().span, "`for` takes no block: it continues the line before");
                 return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
             }
+            let before_second = self.span_from(loops[0].name.span);
             if let Some(second) = self.take("for") {
                 let error = Diagnostic::error(second, "one `for` takes all the loops");
-                return Err(error.hint("join them with commas: `for i in 0..m, j in 0..n`").into());
+                let gap = Span { start: before_second.end, ..second };
+                let error = error.hint("join them with commas: `for i in 0..m, j in 0..n`");
+                return Err(error.fix("Write a comma", [(gap, ",")]).into());
             }
         }
         let condition = self.expression_after("if")?;
@@ -185,20 +189,4 @@ impl<'s> Parser<'s, '_> {
         }
         Ok(Domain { loops, condition })
     }
-}
-
-/// For a statement that opens with two names, as declarations do in other languages.
-fn hint_for_opening(word: &str) -> Option<String> {
-    let hint = match word {
-        "Func" => "a Func needs no declaration: define it with `f(x, y) = ...`",
-        "Var" | "RVar" => "variables need no declaration: `f(x, y) = ...` introduces `x` and `y`",
-        "RDom" => "write the range where it is used: `f(x) += g(x + r) for r in 0..n`",
-        "ImageParam" | "Buffer" | "Input" => "declare an input as `input img: u8[W, H]`",
-        "Param" => "declare a param as `param gain: f32 = 1.0`",
-        "fn" | "func" | "function" => "define a helper as `def twice(v) = 2 * v`",
-        "Expr" | "const" | "auto" | "var" => "name a value with `let`",
-        _ if foreign_type(word).is_some() => "name a value with `let`",
-        _ => return closest(word, STATEMENT_KEYWORDS).map(did_you_mean),
-    };
-    Some(hint.to_owned())
 }

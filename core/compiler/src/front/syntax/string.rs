@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::lexer::{Scanned, Slip, TokenKind};
+use super::lexer::{Scanned, TokenKind};
+use super::slip::Slip;
 
 /// The character after the backslash, and the one that the pair stands for.
 const ESCAPES: [(char, char); 4] = [('"', '"'), ('\\', '\\'), ('n', '\n'), ('r', '\r')];
@@ -24,7 +25,8 @@ pub(super) fn scan(line: &str) -> Scanned {
             return Err(Slip::new(line.len(), "this string has an unknown escape", hint));
         }
     }
-    Err(Slip::new(line.len(), "this string is never closed", "end it with `\"` on the same line"))
+    let slip = Slip::new(line.len(), "this string is never closed", "end it with `\"` on the same line");
+    Err(slip.fix("Close it", format!("{}\"", line.trim_end().trim_end_matches(['”', '“']))))
 }
 
 /// The text that a scanned literal stands for.

@@ -1,0 +1,12 @@
+//! What an editor asks about a text: byte offsets in, plain data out. The text may be half typed.
+
+mod complete;
+mod context;
+mod facts;
+mod hover;
+mod loops;
+mod manual;
+
+pub use complete::{Completion, CompletionKind, Completions, complete, narrowed};
+pub use facts::Facts;
+pub use hover::{Hover, definition, hover};

@@ -1,0 +1,66 @@
+//! `tintype fmt`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::console;
+use crate::failure::Failure;
+use crate::save::save_all;
+use crate::source::{Source, read_file};
+
+#[derive(Args)]
+pub struct FmtOptions {
+    /// The .tin files to rewrite; `-` copies standard input to standard output
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Change nothing: list the files that would change, and exit with 1 if there are any
+    #[arg(long)]
+    check: bool,
+}
+
+/// Goes on past a file that it can't format.
+pub fn fmt(options: &FmtOptions) -> ExitCode {
+    let mut status = ExitCode::SUCCESS;
+    for path in &options.files {
+        let mut source = Source::default();
+        let formatted = read(path).and_then(|bytes| {
+            source = Source::decode(path, &bytes);
+            format(path, &source, &bytes, options.check)
+        });
+        match formatted {
+            Ok(is_changed) if is_changed && options.check => status = ExitCode::FAILURE,
+            Ok(_) => {}
+            Err(failure) => status = failure.report(&source),
+        }
+    }
+    status
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    if path != "-" {
+        return read_file(path);
+    }
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().read_to_end(&mut bytes);
+    read.map(|_| bytes).map_err(|error| Failure::fault(format!("can't read standard input: {error}")))
+}
+
+/// Gives whether the formatted text differs from `bytes`.
+fn format(path: &Path, source: &Source, bytes: &[u8], is_check: bool) -> Result<bool, Failure> {
+    if encoding_rs::UTF_8.decode(bytes).2 {
+        let message = format!("{} is not UTF-8, so formatting would lose some of it", path.display());
+        return Err(Failure::fault(message));
+    }
+    let formatted = tintype_compiler::front::format(source.text()).map_err(Failure::Fault)?.into_bytes();
+    let is_changed = formatted != bytes;
+    match (is_check, is_changed) {
+        (false, _) if path == "-" => console::print(&formatted)?,
+        (false, true) => save_all(&[(path, formatted)])?,
+        (true, true) => console::print(format!("{}\n", path.display()).as_bytes())?,
+        (_, false) => {}
+    }
+    Ok(is_changed)
+}

@@ -1,4 +1,4 @@
-//! What the editor shows about a text, as plain data with no UI in it.
+//! A text's colours and problems, as plain data. [`tintype_compiler::ide`] answers questions about its meaning.
 
 use std::ops::Range;
 
@@ -15,36 +15,75 @@ pub enum Highlight {
     Call,
 }
 
+/// The colours and the brackets of a text.
+#[derive(Default)]
+pub struct Syntax {
+    /// In order. All between them is plain.
+    coloured: Vec<(Span, Highlight)>,
+    /// Where each opens and closes.
+    pairs: Vec<[usize; 2]>,
+}
+
+impl Syntax {
+    pub fn of(source: &str) -> Self {
+        let (tokens, mut syntax, mut open) = (front::tokens(source), Self::default(), Vec::<&Token>::new());
+        for (index, token) in tokens.iter().enumerate() {
+            let highlight = classify(tokens[..index].last(), token, tokens.get(index + 1));
+            syntax.coloured.extend((highlight != Highlight::Plain).then_some((token.span, highlight)));
+            match (open.last().map_or("", |bracket| bracket.text), token.text) {
+                (_, "(" | "[" | "{") => open.push(token),
+                ("(", ")") | ("[", "]") | ("{", "}") => {
+                    syntax.pairs.extend(open.pop().map(|first| [first, token].map(|it| it.span.start as usize)));
+                }
+                _ => {}
+            }
+        }
+        syntax
+    }
+
+    /// Cuts `bytes` into pieces of one colour each.
+    pub fn pieces(&self, bytes: Range<usize>) -> impl Iterator<Item = (Range<usize>, Highlight)> {
+        let first = self.coloured.partition_point(|(span, _)| span.end as usize <= bytes.start);
+        let (mut coloured, mut done) = (self.coloured[first..].iter().peekable(), bytes.start);
+        std::iter::from_fn(move || {
+            let (end, highlight) = match coloured.next_if(|(span, _)| span.start as usize <= done) {
+                Some(&(span, highlight)) => (span.end as usize, highlight),
+                None => (coloured.peek().map_or(bytes.end, |(span, _)| span.start as usize), Highlight::Plain),
+            };
+            let start = std::mem::replace(&mut done, end.min(bytes.end));
+            (start < done).then_some((start..done, highlight))
+        })
+    }
+
+    /// The bracket just before `cursor`, or else just after it, with its other half.
+    pub fn pair_at(&self, cursor: usize) -> Option<[usize; 2]> {
+        let with = |bracket: usize| self.pairs.iter().find(|pair| pair.contains(&bracket)).copied();
+        cursor.checked_sub(1).and_then(with).or_else(|| with(cursor))
+    }
+}
+
 /// Cuts all of `source` into pieces of one colour each.
 pub fn highlight(source: &str) -> Vec<(&str, Highlight)> {
-    let tokens = front::tokens(source);
-    let mut pieces = Vec::new();
-    let mut done = 0;
-    for (index, token) in tokens.iter().enumerate() {
-        let highlight = classify(token, tokens.get(index + 1));
-        if highlight != Highlight::Plain {
-            pieces.push((&source[done..token.span.start as usize], Highlight::Plain));
-            pieces.push((token.text, highlight));
-            done = token.span.end as usize;
-        }
-    }
-    pieces.push((&source[done..], Highlight::Plain));
-    pieces
+    Syntax::of(source).pieces(0..source.len()).map(|(bytes, highlight)| (&source[bytes], highlight)).collect()
 }
 
-fn classify(token: &Token, next: Option<&Token>) -> Highlight {
-    match token.kind {
-        TokenKind::Comment => Highlight::Comment,
-        TokenKind::Keyword if matches!(token.text, "true" | "false") => Highlight::Literal,
-        TokenKind::Keyword => Highlight::Keyword,
-        TokenKind::Number | TokenKind::Text => Highlight::Literal,
-        TokenKind::Name if Type::ALL.iter().any(|ty| ty.name() == token.text) => Highlight::Type,
-        TokenKind::Name if next.is_some_and(|next| next.text == "(") => Highlight::Call,
-        TokenKind::Name | TokenKind::Symbol | TokenKind::LineBreak | TokenKind::Invalid => Highlight::Plain,
+fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Highlight {
+    let (before, after) = (previous.map_or("", |it| it.text), next.map_or("", |it| it.text));
+    match (token.kind, token.text) {
+        (TokenKind::Comment, _) => Highlight::Comment,
+        (TokenKind::Number | TokenKind::Text, _) | (TokenKind::Keyword, "true" | "false") => Highlight::Literal,
+        (TokenKind::Keyword, _) => Highlight::Keyword,
+        // These three are keywords only in their places.
+        (_, "from") if next.is_some_and(|next| next.kind == TokenKind::Name) => Highlight::Keyword,
+        (_, "else") if matches!(after, "{" | "if") => Highlight::Keyword,
+        (_, "auto") if before == "schedule" => Highlight::Keyword,
+        (TokenKind::Name, name) if Type::from_name(name.trim_end_matches("_sat")).is_some() => Highlight::Type,
+        (TokenKind::Name, _) if after == "(" => Highlight::Call,
+        _ => Highlight::Plain,
     }
 }
 
-/// A diagnostic in the editor's terms. It holds no byte offsets, so it is safe to draw over a text that has moved on.
+/// A diagnostic in the editor's terms. It is safe to show beside a text that has moved on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub severity: Severity,
@@ -52,6 +91,8 @@ pub struct Problem {
     pub place: Option<Place>,
     /// The other places that take part, and then the hints.
     pub notes: Vec<String>,
+    /// For the editor to underline, and for its fixes.
+    pub diagnostic: Diagnostic,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,17 +104,19 @@ pub struct Place {
 }
 
 pub fn problems(source: &str, diagnostics: &[Diagnostic]) -> Vec<Problem> {
-    let problem = |diagnostic: &Diagnostic| {
-        let labels = diagnostic.labels.iter().map(|(span, text)| format!("Line {}: {text}", place(source, *span).line));
-        let hints = diagnostic.hints.iter().map(|hint| format!("Hint: {hint}"));
-        Problem {
-            severity: diagnostic.severity,
-            message: diagnostic.message.clone(),
-            place: diagnostic.span.map(|span| place(source, span)),
-            notes: labels.chain(hints).collect(),
-        }
+    let problem = |diagnostic: &Diagnostic| Problem {
+        severity: diagnostic.severity,
+        message: diagnostic.message.clone(),
+        place: diagnostic.span.map(|span| place(source, span)),
+        notes: notes(source, diagnostic).collect(),
+        diagnostic: diagnostic.clone(),
     };
     diagnostics.iter().map(problem).collect()
+}
+
+pub fn notes(source: &str, diagnostic: &Diagnostic) -> impl Iterator<Item = String> {
+    let labels = diagnostic.labels.iter().map(|(span, text)| format!("Line {}: {text}", place(source, *span).line));
+    labels.chain(diagnostic.hints.iter().map(|hint| format!("Hint: {hint}")))
 }
 
 fn place(source: &str, span: Span) -> Place {

@@ -3,6 +3,7 @@
 //! It knows nothing of browsers or windows. A host gives it an egui context, a device and a [`Platform`].
 
 pub mod drafts;
+pub mod editor;
 pub mod ide;
 pub mod insight;
 mod knob;

@@ -2,4 +2,5 @@
 
 mod app;
 mod insight;
+mod editor;
 mod layout;

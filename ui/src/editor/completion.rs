@@ -1,0 +1,181 @@
+//! The list of what could be written at the cursor.
+
+use egui::accesskit::Role;
+use egui::text::{LayoutJob, TextWrapping};
+use egui::{Align2, Color32, FontId, Frame, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
+use tintype_compiler::ide::{self, Completion, CompletionKind};
+
+use super::buffer::{Selection, Streak};
+use super::text::is_word;
+use super::{Editor, popup};
+use crate::theme::Palette;
+use crate::widgets;
+
+const ROW_HEIGHT: f32 = 23.0;
+const MOST_ROWS: usize = 8;
+/// From a row's left edge to its label.
+const LABEL_INSET: f32 = 24.0;
+
+/// Lasts while one word is typed, so the compiler is asked once for each.
+pub struct Completing {
+    start: usize,
+    items: Vec<Completion>,
+    /// The word so far, and those of the items that suit it.
+    typed: String,
+    shown: Vec<Completion>,
+    chosen: usize,
+    has_moved: bool,
+    /// By a command, and not just by typing.
+    is_asked_for: bool,
+    rect: Rect,
+}
+
+impl Completing {
+    fn narrow(&mut self, typed: &str) {
+        self.shown = ide::narrowed(&self.items, typed).into_iter().cloned().collect();
+        // After a whole word, Enter must still break the line.
+        let is_whole =
+            self.shown.first().is_some_and(|first| first.label == typed && first.kind != CompletionKind::Directive);
+        if is_whole && !self.is_asked_for {
+            self.shown.clear();
+        }
+        (self.typed, self.chosen, self.has_moved) = (typed.to_owned(), 0, true);
+    }
+}
+
+impl Editor {
+    pub(super) fn is_list_open(&self) -> bool {
+        self.completing.as_ref().is_some_and(|completing| !completing.shown.is_empty())
+    }
+
+    pub(super) fn start_completing(&mut self, is_asked_for: bool) {
+        let (text, head) = (self.buffer.text(), self.buffer.head());
+        let ide::Completions { replaces, items } = ide::complete(text, head);
+        let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
+        let mut completing = Completing { start, items, typed, shown, chosen: 0, has_moved: true, is_asked_for, rect };
+        completing.narrow(&text[start..head]);
+        self.notice = (is_asked_for && completing.shown.is_empty()).then_some("There is nothing to suggest here");
+        self.completing = Some(completing);
+    }
+
+    /// Opens the list for a word, after a `.`, and where a directive wants a loop.
+    pub(super) fn complete_after(&mut self, typed: &str) {
+        let (before, _) = self.buffer.sides();
+        if self.completing.is_some() || typed.contains(super::text::BREAKS) {
+            return;
+        }
+        if typed.ends_with(is_word) || (typed.ends_with('.') && !before.ends_with("..")) {
+            self.start_completing(false);
+        } else if (before.ends_with('(') || before.ends_with(", ")) && before.contains('.') {
+            self.start_completing(false);
+            self.completing.take_if(|it| it.items.iter().all(|item| item.kind != CompletionKind::Loop));
+        }
+    }
+
+    /// Narrows the list, or closes it if the cursor has left its word.
+    pub(super) fn keep_completing(&mut self) {
+        let Some(completing) = &mut self.completing else { return };
+        let typed = self.buffer.text().get(completing.start..self.buffer.head());
+        match typed.filter(|typed| typed.chars().all(is_word) && self.buffer.selection().is_empty()) {
+            Some(typed) if typed == completing.typed => {}
+            Some(typed) if !typed.is_empty() => completing.narrow(typed),
+            _ => self.completing = None,
+        }
+    }
+
+    /// Gives whether the list took the key.
+    pub(super) fn steer_list(&mut self, key: Key) -> bool {
+        let Some(list) = self.completing.as_mut().filter(|it| !it.shown.is_empty()) else { return false };
+        let count = list.shown.len();
+        list.chosen = match key {
+            Key::ArrowDown => (list.chosen + 1) % count,
+            Key::ArrowUp => (list.chosen + count - 1) % count,
+            Key::PageDown => (list.chosen + MOST_ROWS).min(count - 1),
+            Key::PageUp => list.chosen.saturating_sub(MOST_ROWS),
+            Key::Enter | Key::Tab => {
+                self.accept();
+                return true;
+            }
+            _ => return false,
+        };
+        list.has_moved = true;
+        true
+    }
+
+    fn accept(&mut self) {
+        let Some(Completing { start, shown, chosen, .. }) = self.completing.take() else { return };
+        let item = &shown[chosen];
+        let call = item.takes_arguments.filter(|_| !self.buffer.sides().1.starts_with('('));
+        let text = item.label.clone() + call.map_or("", |_| "()");
+        self.buffer.replace(start..self.buffer.head(), &text, Streak::Alone);
+        if call == Some(true) {
+            self.buffer.leave(Selection::at(self.buffer.head() - 1));
+            self.complete_after("(");
+        }
+    }
+
+    pub(super) fn show_list(&mut self, ui: &Ui, font: &FontId, has_focus: bool) {
+        // A press on the list takes the focus from the text.
+        let is_under_pointer =
+            |list: &Completing| ui.ctx().pointer_latest_pos().is_some_and(|at| list.rect.contains(at));
+        self.completing.take_if(|list| !has_focus && !is_under_pointer(list));
+        let Some(list) = self.completing.as_mut().filter(|it| !it.shown.is_empty()) else { return };
+        let anchor = self.grid.caret(self.buffer.text(), list.start).translate(vec2(-LABEL_INSET - 5.0, 0.0));
+        let (width, height) = (popup::width(ui, 400.0), list.shown.len().min(MOST_ROWS) as f32 * ROW_HEIGHT);
+        let mut clicked = None;
+        list.rect = popup::beside(ui, self.id.with("list"), anchor, height + 70.0, Margin::same(4), |ui| {
+            ui.set_width(width);
+            ui.spacing_mut().item_spacing.y = 0.0;
+            let rows = ScrollArea::vertical().animated(false).max_height(height).min_scrolled_height(height);
+            rows.show(ui, |ui| {
+                for (index, item) in list.shown.iter().enumerate() {
+                    let response = row(ui, item, font, index == list.chosen);
+                    if index == list.chosen && std::mem::take(&mut list.has_moved) {
+                        response.scroll_to_me(None);
+                    }
+                    clicked = clicked.or(response.clicked().then_some(index));
+                }
+            });
+            let about = list.shown[list.chosen].about;
+            if !about.is_empty() {
+                ui.separator();
+                Frame::new().inner_margin(Margin::symmetric(8, 5)).show(ui, |ui| widgets::note(ui, about));
+            }
+        });
+        if let Some(index) = clicked {
+            (list.chosen, self.wants_focus) = (index, true);
+            self.accept();
+        }
+    }
+}
+
+fn row(ui: &mut Ui, item: &Completion, font: &FontId, is_chosen: bool) -> egui::Response {
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::CLICK);
+    response.widget_info(|| WidgetInfo::selected(Role::ListBoxOption, true, is_chosen, &item.label));
+    if !ui.is_rect_visible(rect) {
+        return response;
+    }
+    let (palette, painter) = (Palette::of(ui), ui.painter());
+    if is_chosen || response.hovered() {
+        painter.rect_filled(rect, 5, if is_chosen { palette.accent.gamma_multiply(0.16) } else { palette.hover });
+    }
+    painter.circle_filled(rect.left_center() + vec2(12.0, 0.0), 3.0, colour(item.kind, palette));
+    let place = rect.left_center() + vec2(LABEL_INSET, 0.0);
+    let label = painter.text(place, Align2::LEFT_CENTER, &item.label, font.clone(), palette.text);
+    let mut detail = LayoutJob::simple_singleline(item.detail.clone(), FontId::monospace(11.0), palette.muted);
+    detail.wrap = TextWrapping::truncate_at_width((rect.right() - label.right() - 28.0).max(0.0));
+    let detail = painter.layout_job(detail);
+    let corner = rect.right_center() - vec2(detail.size().x + 10.0, detail.size().y / 2.0);
+    painter.galley(corner, detail, palette.muted);
+    response
+}
+
+fn colour(kind: CompletionKind, palette: &Palette) -> Color32 {
+    match kind {
+        CompletionKind::Value => palette.faint,
+        CompletionKind::Func => palette.calls,
+        CompletionKind::Loop => palette.literals,
+        CompletionKind::Function | CompletionKind::Directive | CompletionKind::Type => palette.types,
+        CompletionKind::Keyword => palette.accent,
+    }
+}

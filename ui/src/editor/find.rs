@@ -1,0 +1,222 @@
+//! The bar for finding and replacing.
+
+use std::ops::Range;
+
+use egui::text::{CCursor, CCursorRange};
+use egui::{Align, Align2, Event, FontId, Frame, Key, Layout, Margin, RichText, Shape, Stroke, TextEdit, Ui, vec2};
+use tintype_runtime::Edit;
+
+use super::buffer::Streak;
+use super::text::BREAKS;
+use super::{Action, Editor};
+use crate::theme::{CONTROL_HEIGHT, Palette};
+use crate::widgets::{Icon, icon_button, quiet_button};
+
+#[derive(Default)]
+pub struct Finder {
+    is_open: bool,
+    shows_replacement: bool,
+    wants_focus: bool,
+    query: String,
+    replacement: String,
+    matches_case: bool,
+    /// Where each match starts, and the revision of the text that they are in.
+    starts: Vec<usize>,
+    revision: u64,
+}
+
+impl Finder {
+    pub fn is_open(&self) -> bool {
+        self.is_open
+    }
+
+    /// Gives whether it was open.
+    pub fn close(&mut self) -> bool {
+        std::mem::take(&mut self.is_open)
+    }
+
+    /// None while it is closed.
+    pub fn matches_in(&self, bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let first = self.starts.partition_point(|start| start + self.query.len() <= bytes.start);
+        let starts = self.starts[first..].iter().take_while(move |&&start| self.is_open && start < bytes.end);
+        starts.map(|&start| start..start + self.query.len())
+    }
+
+    fn search(&mut self, text: &str, revision: u64) {
+        // Only letters that keep their length are folded, so that offsets hold.
+        let lower = |letter: char| letter.to_lowercase().next().filter(|it| it.len_utf8() == letter.len_utf8());
+        let fold = |text: &str| -> String {
+            text.chars().map(|letter| lower(letter).filter(|_| !self.matches_case).unwrap_or(letter)).collect()
+        };
+        let (text, query) = (fold(text), fold(&self.query));
+        self.starts = text.match_indices(&query).take_while(|_| !query.is_empty()).map(|(at, _)| at).collect();
+        self.revision = revision;
+    }
+}
+
+impl Editor {
+    pub(super) fn open_finder(&mut self, shows_replacement: bool) {
+        let selected = self.buffer.selected();
+        if !selected.is_empty() && !selected.contains(BREAKS) {
+            self.finder.query = selected.to_owned();
+        }
+        let finder = &mut self.finder;
+        (finder.is_open, finder.wants_focus, finder.shows_replacement) = (true, true, shows_replacement);
+        finder.search(self.buffer.text(), self.buffer.revision());
+        self.wants_focus = false;
+    }
+
+    pub(super) fn keep_matches(&mut self) {
+        if self.finder.is_open && self.finder.revision != self.buffer.revision() {
+            self.finder.search(self.buffer.text(), self.buffer.revision());
+        }
+    }
+
+    pub(super) fn find_again(&mut self, is_forwards: bool) {
+        let selection = self.buffer.selection().range();
+        self.find_from(if is_forwards { selection.end } else { selection.start }, is_forwards);
+    }
+
+    /// Goes round at either end.
+    fn find_from(&mut self, offset: usize, is_forwards: bool) {
+        self.finder.search(self.buffer.text(), self.buffer.revision());
+        let Finder { starts, query, .. } = &self.finder;
+        if !starts.is_empty() {
+            let next = starts.partition_point(|&start| start < offset);
+            let start = starts[if is_forwards { next } else { next + starts.len() - 1 } % starts.len()];
+            self.jump_to((start..start + query.len()).into());
+        }
+    }
+
+    /// The number of the match that is selected, from 0.
+    fn current_match(&self) -> Option<usize> {
+        let selection = self.buffer.selection().range();
+        self.finder.starts.binary_search(&selection.start).ok().filter(|_| selection.len() == self.finder.query.len())
+    }
+
+    fn replace_one(&mut self) {
+        if self.current_match().is_some() {
+            self.buffer.replace(self.buffer.selection().range(), &self.finder.replacement, Streak::Alone);
+        }
+        self.find_again(true);
+    }
+
+    fn replace_all(&mut self) {
+        let edit = |found: Range<usize>| Edit { span: found.into(), text: self.finder.replacement.clone() };
+        let edits: Vec<Edit> = self.finder.matches_in(0..usize::MAX).map(edit).collect();
+        self.buffer.apply(&edits);
+        self.wants_focus = true;
+    }
+
+    pub(super) fn show_finder(&mut self, ui: &mut Ui) {
+        if !self.finder.is_open {
+            return;
+        }
+        self.keep_matches();
+        let bar = Frame::new().inner_margin(Margin::symmetric(10, 8)).show(ui, |ui| {
+            ui.spacing_mut().item_spacing = vec2(2.0, 6.0);
+            let line = |ui: &mut Ui, contents: &mut dyn FnMut(&mut Ui)| {
+                let size = vec2(ui.available_width(), CONTROL_HEIGHT);
+                ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), contents);
+            };
+            line(ui, &mut |ui| self.query_line(ui));
+            if self.finder.shows_replacement {
+                line(ui, &mut |ui| self.replacement_line(ui));
+            }
+        });
+        let rect = bar.response.rect;
+        ui.painter().hline(rect.x_range(), rect.bottom(), Stroke::new(1.0, Palette::of(ui).line));
+    }
+
+    fn query_line(&mut self, ui: &mut Ui) {
+        if icon_button(Icon::Close, "Close find").show(ui).clicked() {
+            self.wants_focus = self.finder.close();
+        }
+        if quiet_button(None, "Replace").selected(self.finder.shows_replacement).show(ui).clicked() {
+            self.finder.shows_replacement ^= true;
+        }
+        let case = quiet_button(None, "Aa").selected(self.finder.matches_case).show(ui).on_hover_text("Match case");
+        self.finder.matches_case ^= case.clicked();
+        for (is_forwards, name) in [(true, "Next match"), (false, "Previous match")] {
+            if arrow_button(ui, is_forwards, name).clicked() {
+                self.find_again(is_forwards);
+            }
+        }
+        ui.add_space(6.0);
+        let mut output = field(ui, &mut self.finder.query, "Find");
+        let (response, palette) = (output.response.response.clone(), Palette::of(ui));
+        if std::mem::take(&mut self.finder.wants_focus) {
+            let all = CCursorRange::two(CCursor::new(0), CCursor::end_of_str(&self.finder.query));
+            output.state.cursor.set_char_range(Some(all));
+            output.state.store(ui.ctx(), response.id);
+            response.request_focus();
+        }
+        if response.changed() || case.clicked() {
+            self.find_from(self.buffer.selection().range().start, true);
+        }
+        if let Some(shift) = self.take_field_keys(ui, &response) {
+            self.find_again(!shift);
+        }
+        let count = match (self.current_match(), self.finder.starts.len()) {
+            (_, 0) if self.finder.query.is_empty() => return,
+            (_, 0) => RichText::new("No match").color(palette.error),
+            (Some(current), count) => RichText::new(format!("{} of {count}", current + 1)).color(palette.muted),
+            (None, count) => RichText::new(format!("{count} found")).color(palette.muted),
+        };
+        let corner = Align2::RIGHT_CENTER
+            .align_size_within_rect(vec2(80.0, CONTROL_HEIGHT), response.rect.shrink2(vec2(8.0, 0.0)));
+        let inside = egui::UiBuilder::new().max_rect(corner).layout(Layout::right_to_left(Align::Center));
+        ui.new_child(inside).label(count.small());
+    }
+
+    fn replacement_line(&mut self, ui: &mut Ui) {
+        if ui.button("Replace all").clicked() {
+            self.replace_all();
+        }
+        ui.add_space(4.0);
+        let is_clicked = ui.button("Replace one").clicked();
+        ui.add_space(6.0);
+        let response = field(ui, &mut self.finder.replacement, "Replace with").response.response;
+        if self.take_field_keys(ui, &response).is_some() || is_clicked {
+            self.replace_one();
+        }
+    }
+
+    /// If Enter was pressed in the field, gives whether Shift was too.
+    fn take_field_keys(&mut self, ui: &Ui, field: &egui::Response) -> Option<bool> {
+        let mut entered = None;
+        for event in
+            ui.input(|input| input.events.clone()).into_iter().filter(|_| field.has_focus() || field.lost_focus())
+        {
+            let Event::Key { key, pressed: true, modifiers, .. } = event else { continue };
+            match (key, Action::for_key(modifiers, key)) {
+                (Key::Escape, _) => self.wants_focus = self.finder.close(),
+                (Key::Enter, _) => entered = Some(modifiers.shift),
+                (_, Some(Action::FindNext)) => self.find_again(true),
+                (_, Some(Action::FindPrevious)) => self.find_again(false),
+                (_, Some(action @ (Action::Find | Action::Replace))) => self.open_finder(action == Action::Replace),
+                _ => {}
+            }
+        }
+        entered
+    }
+}
+
+fn field(ui: &mut Ui, text: &mut String, name: &str) -> egui::text_edit::TextEditOutput {
+    let field = TextEdit::singleline(text).id_salt(name).hint_text(name).font(FontId::monospace(12.5)).return_key(None);
+    let output = field.margin(Margin::symmetric(8, 4)).desired_width(ui.available_width()).show(ui);
+    output.response.response.clone().accessible_name(name);
+    output
+}
+
+fn arrow_button(ui: &mut Ui, points_down: bool, name: &str) -> egui::Response {
+    let (rect, response) = ui.allocate_exact_size(vec2(24.0, CONTROL_HEIGHT), egui::Sense::click());
+    response.widget_info(|| egui::WidgetInfo::labeled(egui::accesskit::Role::Button, true, name));
+    let (palette, tip) = (Palette::of(ui), if points_down { 2.0 } else { -2.0 });
+    if response.hovered() {
+        ui.painter().rect_filled(rect, crate::theme::RADIUS, palette.hover);
+    }
+    let points = [vec2(-4.0, -tip), vec2(0.0, tip), vec2(4.0, -tip)].map(|offset| rect.center() + offset);
+    ui.painter().add(Shape::line(points.into(), Stroke::new(1.3, palette.muted)));
+    response.on_hover_text(name)
+}

@@ -1,0 +1,266 @@
+//! The source editor. It draws only the rows that show, and asks [`tintype_compiler::ide`] about the language.
+
+mod action;
+mod buffer;
+mod card;
+mod completion;
+mod editing;
+mod find;
+mod grid;
+mod keyboard;
+mod paint;
+mod pointer;
+mod popup;
+mod text;
+
+use std::ops::Range;
+
+use egui::accesskit::{self, ActionData, Role};
+use egui::output::IMEOutput;
+use egui::style::ScrollAnimation;
+use egui::text_edit::TextEditState;
+use egui::{Align, Color32, FontId, IMEPurpose, Id, Margin, Rect, ScrollArea, Sense, TextStyle, Ui, vec2};
+use tintype_runtime::{Diagnostic, Fix, Span};
+
+pub use action::Action;
+
+use crate::ide::Syntax;
+use crate::run::Run;
+use crate::widgets;
+use buffer::{Buffer, Selection};
+
+const LINE_HEIGHT: f32 = 21.0;
+/// Above the first row, and to the right of the longest.
+const PADDING: f32 = 14.0;
+/// To the left of the line numbers, for the marks of problems, and between the numbers and the text.
+const MARK_WIDTH: f32 = 20.0;
+const NUMBER_GAP: f32 = 16.0;
+const FEWEST_COLUMNS: usize = 16;
+
+/// All of it is about the text that [`Editor::show`] is given.
+#[derive(Clone, Copy, Default)]
+pub struct Inputs<'a> {
+    pub diagnostics: &'a [Diagnostic],
+    /// For what hovers say of regions and of the schedule. This alone may be of an older text.
+    pub run: Option<&'a Run>,
+    /// Their lines are tinted.
+    pub marked: &'a [Span],
+}
+
+/// Offsets are in bytes, and lines count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Response {
+    pub changed: bool,
+    pub has_focus: bool,
+    pub cursor: usize,
+    pub cursor_line: usize,
+    pub pointer_line: Option<usize>,
+}
+
+/// How the cursor is brought into view.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scroll {
+    IntoView,
+    ToMiddleIfHidden,
+}
+
+/// From outside a frame.
+enum Request {
+    Act(Action),
+    Fix(Fix),
+    Reveal(Span),
+}
+
+/// Holds the history of one document: make a new one for the next.
+pub struct Editor {
+    id: Id,
+    buffer: Buffer,
+    grid: grid::Grid,
+    syntax: Syntax,
+    syntax_revision: u64,
+    requests: Vec<Request>,
+    scroll: Option<Scroll>,
+    wants_focus: bool,
+    /// Where moves up and down aim for, across short lines.
+    goal_x: Option<f32>,
+    is_composing: bool,
+    /// It hasn't moved since the last key or click, so it explains nothing.
+    is_pointer_idle: bool,
+    finder: find::Finder,
+    completing: Option<completion::Completing>,
+    card: Option<card::Card>,
+    facts: card::RunFacts,
+    /// Why a command did nothing.
+    notice: Option<&'static str>,
+}
+
+impl Default for Editor {
+    fn default() -> Self {
+        Self {
+            id: Id::unique("editor"),
+            buffer: Buffer::default(),
+            grid: grid::Grid::default(),
+            syntax: Syntax::default(),
+            syntax_revision: 0,
+            requests: vec![],
+            scroll: Some(Scroll::IntoView),
+            wants_focus: false,
+            goal_x: None,
+            is_composing: false,
+            is_pointer_idle: false,
+            finder: find::Finder::default(),
+            completing: None,
+            card: None,
+            facts: card::RunFacts::default(),
+            notice: None,
+        }
+    }
+}
+
+impl Editor {
+    /// These three take effect in the next [`show`](Self::show).
+    pub fn perform(&mut self, action: Action) {
+        self.requests.push(Request::Act(action));
+    }
+
+    pub fn apply(&mut self, fix: &Fix) {
+        self.requests.push(Request::Fix(fix.clone()));
+    }
+
+    /// Moves the cursor to the start of `span`.
+    pub fn reveal(&mut self, span: Span) {
+        self.requests.push(Request::Reveal(span));
+    }
+
+    pub fn selection(&self) -> Range<usize> {
+        self.buffer.selection().range()
+    }
+
+    /// Where the character at `offset` was last drawn, in view or not.
+    pub fn rect_of(&self, offset: usize) -> Rect {
+        let caret = self.grid.caret(self.buffer.text(), offset);
+        caret.with_max_x(caret.left() + self.grid.cell.x)
+    }
+
+    /// Fills `ui`. A `text` that someone else has changed counts as an edit, which can be undone.
+    pub fn show(&mut self, ui: &mut Ui, text: &mut String, inputs: &Inputs) -> Response {
+        self.buffer.take_from_host(text);
+        self.take_requests(ui, inputs);
+        ui.spacing_mut().item_spacing.y = 0.0;
+        self.show_finder(ui);
+        let font = TextStyle::Monospace.resolve(ui.style());
+        let rows = ScrollArea::vertical().id_salt(self.id).auto_shrink(false);
+        let area = rows.show_viewport(ui, |ui, viewport| self.show_text(ui, &font, viewport.height(), inputs)).inner;
+        area.context_menu(|ui| self.menu(ui));
+        self.show_list(ui, &font, area.has_focus());
+        self.lay_out(self.grid.columns());
+        self.show_card(ui, &area, inputs);
+        self.lay_out(self.grid.columns());
+        self.show_notice(ui);
+
+        let changed = self.buffer.has_changed();
+        if changed {
+            self.buffer.text().clone_into(text);
+        }
+        if changed || self.wants_focus || self.scroll.is_some() || !self.requests.is_empty() {
+            ui.ctx().request_repaint();
+        }
+        let below = self.grid.top_of(self.grid.rows.len());
+        let pointer_line =
+            area.hover_pos().filter(|at| at.y < below).map(|at| self.grid.rows[self.grid.row_at(at.y)].line);
+        let cursor = self.buffer.head();
+        Response { changed, has_focus: area.has_focus(), cursor, cursor_line: self.grid.line_of(cursor), pointer_line }
+    }
+
+    fn take_requests(&mut self, ui: &Ui, inputs: &Inputs) {
+        for request in std::mem::take(&mut self.requests) {
+            match request {
+                Request::Act(action) => self.act(action, inputs),
+                Request::Fix(fix) => self.make_fix(&fix),
+                Request::Reveal(span) => {
+                    self.jump_to(Selection::at(span.start as usize));
+                    self.wants_focus = true;
+                }
+            }
+        }
+        ui.input(|input| {
+            for request in input.accesskit_action_requests(self.id, accesskit::Action::SetValue) {
+                if let Some(ActionData::Value(text)) = &request.data {
+                    self.buffer.replace_all(text);
+                }
+            }
+        });
+        self.keep_completing();
+    }
+
+    fn lay_out(&mut self, columns: usize) {
+        let (text, revision) = (self.buffer.text(), self.buffer.revision());
+        self.grid.lay_out(text, revision, columns);
+    }
+
+    fn show_text(&mut self, ui: &mut Ui, font: &FontId, height: f32, inputs: &Inputs) -> egui::Response {
+        let (corner, width) = (ui.cursor().min, ui.available_width());
+        let sample = ui.painter().layout_no_wrap("0".repeat(100), font.clone(), Color32::PLACEHOLDER);
+        let digits = self.grid.rows.last().map_or(2, |last| last.line.ilog10().max(1) + 1);
+        self.grid.cell = vec2(sample.size().x / 100.0, LINE_HEIGHT);
+        let gutter = (MARK_WIDTH + digits as f32 * self.grid.cell.x + NUMBER_GAP).round();
+        self.grid.origin = corner + vec2(gutter, PADDING);
+        self.lay_out((((width - gutter - PADDING) / self.grid.cell.x) as usize).max(FEWEST_COLUMNS));
+        if ui.memory(|memory| memory.has_focus(self.id)) {
+            self.take_keys(ui, inputs);
+        }
+        // There is room below the last line, so that it needn't be written at the very edge.
+        let size = vec2(width, height.max(2.0 * PADDING + (self.grid.rows.len() + 3) as f32 * LINE_HEIGHT));
+        let sense = if ui.input(|input| input.any_touches()) { Sense::click() } else { Sense::click_and_drag() };
+        let (_, rect) = ui.allocate_space(size);
+        let area = ui.interact(rect, self.id, sense);
+        self.take_pointer(ui, &area, inputs);
+        if std::mem::take(&mut self.wants_focus) {
+            area.request_focus();
+            ui.ctx().request_repaint();
+        }
+        self.keep_matches();
+        if std::mem::replace(&mut self.syntax_revision, self.buffer.revision()) != self.buffer.revision() {
+            self.syntax = Syntax::of(self.buffer.text());
+        }
+        self.paint(ui, font, rect, area.has_focus(), inputs);
+        self.follow_cursor(ui, &area);
+        ui.ctx().accesskit_node_builder(self.id, |node| {
+            node.set_role(Role::MultilineTextInput);
+            node.set_label("Pipeline");
+            node.set_value(self.buffer.text());
+            node.add_action(accesskit::Action::SetValue);
+        });
+        area
+    }
+
+    /// Scrolls to it, and tells the platform where text is being written.
+    fn follow_cursor(&mut self, ui: &Ui, area: &egui::Response) {
+        let caret = self.grid.caret(self.buffer.text(), self.buffer.head());
+        if let Some(scroll) = self.scroll.take() {
+            let is_hidden = !ui.clip_rect().contains_rect(caret);
+            let align = (scroll == Scroll::ToMiddleIfHidden && is_hidden).then_some(Align::Center);
+            ui.scroll_to_rect_animation(caret.expand2(vec2(0.0, LINE_HEIGHT)), align, ScrollAnimation::none());
+        }
+        if !area.has_focus() {
+            self.is_composing = false;
+            return;
+        }
+        ui.memory_mut(|memory| memory.set_focus_lock_filter(self.id, keyboard::FILTER));
+        // With this, egui's `text_edit_focused` is true.
+        TextEditState::default().store(ui.ctx(), self.id);
+        let (purpose, rect) = (IMEPurpose::Normal, area.interact_rect);
+        let ime = IMEOutput { purpose, rect, cursor_rect: caret, should_interrupt_composition: false };
+        ui.output_mut(|output| output.ime = Some(ime));
+    }
+
+    fn show_notice(&self, ui: &Ui) {
+        if let Some(notice) = self.notice {
+            let caret = self.grid.caret(self.buffer.text(), self.buffer.head());
+            popup::beside(ui, self.id.with(notice), caret, 40.0, Margin::symmetric(10, 6), |ui| {
+                ui.set_max_width(popup::width(ui, 400.0));
+                widgets::note(ui, notice);
+            });
+        }
+    }
+}

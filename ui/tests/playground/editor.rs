@@ -1,0 +1,328 @@
+//! The editor by itself, driven by keys and the pointer. `‸` marks the cursor, and a pair of them a selection.
+
+use egui::{Event, ImeEvent, Key, Modifiers, PointerButton, Pos2, Theme, Vec2, vec2};
+use egui_kittest::Harness;
+use egui_kittest::kittest::Queryable;
+use tintype_runtime::{Pipeline, Span};
+use tintype_ui::editor::{Action, Editor, Inputs, Response};
+use tintype_ui::theme::{self, Palette};
+
+const NONE: Modifiers = Modifiers::NONE;
+const SHIFT: Modifiers = Modifiers::SHIFT;
+const CTRL: Modifiers = Modifiers::CTRL.plus(Modifiers::COMMAND);
+
+const BLUR: &str = "\
+# A blur in two passes, in which the first is computed a tile at a time, just before the second needs it.
+input img: u8[W, H]
+param gain: f32 = 1.0 in 0.0..=2.0  # how much brighter
+
+edge = repeat_edge(img)
+# The sum along a row.
+across(x, y) = sum(u16(edge(x + i, y)) for i in -1..=1)
+blur(x, y) = gain * (f32(across(x, y - 1)) + across(x, y + 1))
+output blur[W, H]
+";
+
+#[derive(Default)]
+struct Page {
+    editor: Editor,
+    text: String,
+    marked: Vec<Span>,
+    response: Response,
+}
+
+struct Desk(Harness<'static, Page>);
+
+impl Desk {
+    fn sized(size: Vec2, marked: &str) -> Self {
+        let frame = |ui: &mut egui::Ui, page: &mut Page| {
+            ui.painter().rect_filled(ui.clip_rect(), 0, Palette::of(ui).surface);
+            let diagnostics = Pipeline::parse(&page.text).map_or_else(|it| it.diagnostics, |it| it.warnings().into());
+            let inputs = Inputs { diagnostics: &diagnostics, run: None, marked: &page.marked };
+            page.response = page.editor.show(ui, &mut page.text, &inputs);
+        };
+        let builder = Harness::builder().with_size(size).with_step_dt(0.02).with_max_steps(100).allow_missing_glyphs();
+        let builder = builder.with_context_setup(theme::install).with_render_cursor(false);
+        let mut desk = Self(builder.build_ui_state(frame, Page { text: marked.replace('‸', ""), ..Page::default() }));
+        let cursor = marked.find('‸').unwrap_or(0);
+        desk.0.state_mut().editor.reveal((cursor..cursor).into());
+        desk.0.run();
+        desk
+    }
+
+    fn with(marked: &str) -> Self {
+        Self::sized(vec2(640.0, 480.0), marked)
+    }
+
+    fn send(&mut self, event: Event) -> &mut Self {
+        self.0.event(event);
+        self.0.run();
+        self
+    }
+
+    fn press(&mut self, modifiers: Modifiers, key: Key) -> &mut Self {
+        self.0.key_press_modifiers(modifiers, key);
+        self.0.run();
+        self
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        for character in text.chars() {
+            match character {
+                '\n' => self.press(NONE, Key::Enter),
+                '\t' => self.press(NONE, Key::Tab),
+                _ => self.send(Event::Text(character.into())),
+            };
+        }
+        self
+    }
+
+    /// The character after the `‸` in `marked`, which is a part of the text.
+    fn place(&self, marked: &str) -> Pos2 {
+        let Page { editor, text, .. } = self.0.state();
+        editor.rect_of(text.find(&marked.replace('‸', "")).unwrap() + marked.find('‸').unwrap()).center()
+            - vec2(2.0, 0.0)
+    }
+
+    fn button(&mut self, pos: Pos2, pressed: bool, modifiers: Modifiers) -> &mut Self {
+        self.0.hover_at(pos);
+        self.0.event_modifiers(
+            Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers },
+            modifiers,
+        );
+        self.0.step();
+        self
+    }
+
+    fn click_at(&mut self, marked: &str, modifiers: Modifiers) -> &mut Self {
+        let at = self.place(marked);
+        self.button(at, true, modifiers).button(at, false, modifiers)
+    }
+
+    fn click(&mut self, label: &str) -> &mut Self {
+        self.0.get_by_label(label).click();
+        self.0.run();
+        self
+    }
+
+    fn rest_on(&mut self, marked: &str) -> &mut Self {
+        let at = self.place(marked);
+        for step in (0..4).rev() {
+            self.0.hover_at(at + vec2(0.0, step as f32));
+        }
+        self.0.run_steps(30);
+        self
+    }
+
+    fn shows(&self, label: &str) -> bool {
+        self.0.query_all_by_label_contains(label).next().is_some()
+    }
+
+    #[track_caller]
+    fn ends_with(&mut self, expected: &str) -> &mut Self {
+        assert!(self.marked().ends_with(expected), "{}", self.marked());
+        self
+    }
+
+    #[track_caller]
+    fn has(&mut self, expected: &str) -> &mut Self {
+        assert_eq!(self.marked(), expected);
+        self
+    }
+
+    fn marked(&self) -> String {
+        let (mut text, selection) = (self.0.state().text.clone(), self.0.state().editor.selection());
+        text.insert(selection.end, '‸');
+        if !selection.is_empty() {
+            text.insert(selection.start, '‸');
+        }
+        text
+    }
+
+    /// Keeps a picture in each theme, if that was asked for.
+    fn shoot(&mut self, name: &str) -> &mut Self {
+        for (theme, shade) in [(Theme::Light, "light"), (Theme::Dark, "dark")] {
+            let Some(folder) = std::env::var_os("TINTYPE_SHOTS") else { break };
+            self.0.ctx.set_theme(theme);
+            self.0.run_steps(3);
+            self.0
+                .render()
+                .unwrap()
+                .save(std::path::Path::new(&folder).join(format!("editor-{name}-{shade}.png")))
+                .unwrap();
+        }
+        self
+    }
+}
+
+#[test]
+fn brackets_pair_up_and_blocks_indent() {
+    let mut desk = Desk::with("");
+    desk.write("def d(f) {\ng(x) = f((x").has("def d(f) {\n  g(x) = f((x‸))\n}");
+    desk.write("))\nreturn g\n}\n").has("def d(f) {\n  g(x) = f((x))\n  return g\n}\n‸");
+    Desk::with("f(‸)").write("\n").has("f(\n  ‸\n)").press(NONE, Key::Backspace).has("f(\n‸\n)");
+    Desk::with("f‸").write("[").press(NONE, Key::Backspace).has("f‸");
+    Desk::with("g(f(x‸)").write(")").has("g(f(x)‸)");
+    Desk::with("‸ab").press(SHIFT, Key::End).write("(").has("(‸ab‸)");
+}
+
+#[test]
+fn the_cursor_moves_by_characters_words_and_rows() {
+    let mut desk = Desk::with("  one(two_2,‸ é)\r\n\r\nthree and four");
+    desk.press(CTRL, Key::ArrowLeft).press(CTRL | SHIFT, Key::ArrowLeft).has("  one(‸two_2‸, é)\r\n\r\nthree and four");
+    desk.press(NONE, Key::Home).has("  ‸one(two_2, é)\r\n\r\nthree and four");
+    desk.press(NONE, Key::ArrowDown).press(NONE, Key::ArrowDown).has("  one(two_2, é)\r\n\r\nth‸ree and four");
+    desk.press(NONE, Key::ArrowUp).press(NONE, Key::Backspace).press(NONE, Key::ArrowLeft).press(NONE, Key::Backspace);
+    desk.has("  one(two_2, ‸)\r\nthree and four").press(CTRL, Key::End).press(CTRL, Key::Backspace);
+    desk.send(Event::Paste("a\nb".into())).has("  one(two_2, )\r\nthree and a\r\nb‸");
+}
+
+#[test]
+fn a_long_line_wraps_and_the_cursor_follows_its_rows() {
+    let mut desk = Desk::sized(vec2(390.0, 500.0), BLUR);
+    desk.press(NONE, Key::ArrowDown).shoot("phone");
+    assert!(desk.0.state().response.cursor > 20 && desk.0.state().response.cursor_line == 1);
+    assert!(desk.place("needs ‸it").x < 390.0);
+}
+
+#[test]
+fn lines_are_indented_commented_moved_and_cut() {
+    let mut desk = Desk::with("‸a\n\n  b\nc");
+    desk.press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown);
+    desk.write("\t").has("‸  a\n\n    b\n‸c").press(CTRL, Key::Slash).has("‸  # a\n\n  #   b\n‸c");
+    desk.press(CTRL, Key::Slash).press(SHIFT, Key::Tab).press(SHIFT, Key::Tab).has("‸a\n\nb\n‸c");
+    let mut desk = Desk::with("a\nb‸b\nc");
+    desk.press(Modifiers::ALT, Key::ArrowDown).has("a\nc\nb‸b").press(Modifiers::ALT, Key::ArrowUp);
+    desk.press(Modifiers::ALT | SHIFT, Key::ArrowDown).has("a\nbb\nb‸b\nc").send(Event::Cut).has("a\nbb\n‸c");
+}
+
+#[test]
+fn undo_takes_back_words_commands_and_changes_from_outside() {
+    let mut desk = Desk::with("‸");
+    desk.write("let  k=12").press(CTRL | SHIFT, Key::F).has("let k = 12‸\n");
+    desk.0.state_mut().text.insert_str(0, "# new\n");
+    desk.0.run();
+    desk.has("# new\nlet k = 12‸\n").press(CTRL, Key::Z).press(CTRL, Key::Z).has("let  k=12‸");
+    desk.press(CTRL, Key::Z).has("let‸").press(CTRL, Key::Z).press(CTRL, Key::Z).has("‸");
+    desk.press(CTRL, Key::Y).press(CTRL | SHIFT, Key::Z).has("let  k=12‸");
+    desk.write("+").press(CTRL | SHIFT, Key::F).has("let  k=12+‸");
+    assert!(desk.shows("errors of syntax"));
+}
+
+#[test]
+fn any_keys_can_all_be_undone() {
+    let keys = [Key::Enter, Key::Backspace, Key::Delete, Key::Tab, Key::Slash, Key::Period, Key::Home, Key::End];
+    let keys = [&keys[..], &[Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight]].concat();
+    let start = "\u{feff}f(é) = {\r\n\t漢字 − e\u{301} # a comment that goes on and on and on, and then wraps\r\n}\r";
+    let (mut desk, mut state) = (Desk::sized(vec2(300.0, 200.0), start), 1_u32);
+    let mut below = |count: usize| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 16) as usize % count
+    };
+    for _ in 0..600 {
+        match below(3) {
+            0 => desk.write(["(", ")", "{", "}", "s", ".", "ü", " "][below(8)]),
+            _ => desk.press([NONE, NONE, SHIFT, CTRL, Modifiers::ALT][below(5)], keys[below(keys.len())]),
+        };
+    }
+    (0..600).for_each(|_| desk.0.state_mut().editor.perform(Action::Undo));
+    desk.0.run();
+    assert_eq!(desk.0.state().text, start);
+}
+
+#[test]
+fn an_input_method_composes_in_place() {
+    let preedit = |text: &str| Event::Ime(ImeEvent::Preedit { text: text.into(), active_range_chars: None });
+    let mut desk = Desk::with("# ‸");
+    desk.send(preedit("k"))
+        .send(preedit("か"))
+        .has("# ‸か‸")
+        .send(Event::Ime(ImeEvent::Commit("火".into())))
+        .has("# 火‸");
+}
+
+#[test]
+fn the_pointer_places_selects_and_follows_names() {
+    let mut desk = Desk::with(BLUR);
+    let (from, to) = (desk.place("= ‸gain"), desk.place("gain ‸*"));
+    desk.button(from, true, NONE).0.hover_at(to);
+    desk.0.step();
+    assert!(desk.button(to, false, NONE).marked().contains("= ‸gain ‸* ("));
+    desk.0.run_steps(40);
+    assert!(desk.click_at("rep‸eat", NONE).click_at("rep‸eat", NONE).marked().contains("‸repeat_edge‸("));
+    desk.0.run_steps(40);
+    assert!(desk.click_at("f32(ac‸ross", CTRL).marked().contains("\n‸across‸(x, y) ="));
+    let Response { cursor_line, pointer_line, .. } = desk.0.state().response;
+    assert_eq!((cursor_line, pointer_line), (7, Some(8)));
+}
+
+#[test]
+fn completion_writes_a_schedule() {
+    let mut desk = Desk::with(&format!("{BLUR}‸"));
+    desk.write("sch\t {\nbl\t.gpu_t").shoot("directives").press(NONE, Key::ArrowDown).write("\n");
+    desk.write("\t, \t, xo, yo, xi, yi, 8, 8)\nac\t.compute_a\t\t, ").shoot("loops");
+    assert!(desk.shows("xo") && desk.0.query_by_label("x").is_none());
+    desk.click("xo").ends_with("{\n  blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\n  across.compute_at(blur, xo‸)\n}");
+    desk.write(")").ends_with("xo)‸\n}");
+}
+
+#[test]
+fn a_whole_word_or_escape_leaves_enter_to_break_the_line() {
+    Desk::with("let xs = 1\n‸").write("f(x) = x\n").ends_with("= x\n‸");
+    Desk::with("‸").write("f(x) = sq").press(NONE, Key::Escape).write("\n").has("f(x) = sq\n‸");
+    Desk::with("f(x) = sq‸").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸)");
+}
+
+#[test]
+fn a_problem_is_explained_and_fixed_with_a_click() {
+    let mut desk = Desk::with(&BLUR.replace("= gain *", "= gian *").replace("-1..=1)", "-1..=1) * 0.5f"));
+    desk.0.state_mut().marked = vec![(BLUR.find("edge =").unwrap()..BLUR.find("(img)").unwrap()).into()];
+    assert!(desk.rest_on("g‸ian").shoot("problem").shows("gian is not defined"));
+    assert!(desk.click("Write gain").marked().contains("= gain‸ *"));
+    assert!(desk.press(NONE, Key::F8).shows("is not a number"));
+    assert!(desk.press(CTRL, Key::Period).marked().contains("* 0.5‸\n"));
+    assert!(desk.press(CTRL, Key::Z).press(CTRL, Key::Z).marked().contains("gian"));
+}
+
+#[test]
+fn resting_on_a_name_explains_it() {
+    let mut desk = Desk::with(BLUR);
+    assert!(desk.rest_on("f32(ac‸ross").shows("across(x, y): u16") && desk.shows("The sum along a row."));
+    assert!(desk.rest_on("s‸um(u").shoot("built-in").shows("Adds up") && !desk.shows("The sum along a row."));
+    assert!(!desk.press(NONE, Key::ArrowRight).shows("Adds up"));
+}
+
+#[test]
+fn find_and_replace() {
+    let mut desk = Desk::with(BLUR);
+    assert!(desk.press(CTRL, Key::H).write("ACROSS").shows("1 of 3"));
+    assert!(desk.write("\n").shows("2 of 3") && desk.press(SHIFT, Key::Enter).press(SHIFT, Key::Enter).shows("3 of 3"));
+    assert!(desk.click("Aa").shows("No match"));
+    desk.click("Aa").click("Replace with").write("row").shoot("find").click("Replace one");
+    assert!(desk.shows("1 of 2"));
+    assert_eq!(desk.click("Replace all").0.state().text, BLUR.replace("across", "row"));
+    assert!(!desk.press(NONE, Key::Escape).shows("Replace all"));
+    assert_eq!(desk.press(CTRL, Key::Z).press(CTRL, Key::Z).0.state().text, BLUR);
+}
+
+#[test]
+fn the_context_menu_runs_commands() {
+    let mut desk = Desk::with("let k=1");
+    desk.0.get_by_label("Pipeline").click_secondary();
+    desk.0.run();
+    desk.shoot("menu").0.get_by_label_contains("Format").click();
+    desk.0.run();
+    desk.has("let k = 1‸\n");
+}
+
+#[test]
+fn a_long_file_draws_only_what_shows_and_scrolls_to_the_cursor() {
+    let lines = |count: usize| (0..count).map(|n| format!("let a{n} = {n} + 1  # one more\n")).collect::<String>();
+    let shapes = |desk: &Desk| desk.0.output().shapes.len();
+    let (short, mut long) = (Desk::with(&lines(40)), Desk::with(&lines(2000)));
+    assert!(shapes(&long) <= shapes(&short) + 10);
+    long.press(CTRL, Key::End);
+    assert!((0.0..480.0).contains(&long.place("let ‸a1999").y));
+    long.press(NONE, Key::PageUp);
+    assert!((1975..1990).contains(&long.0.state().response.cursor_line));
+}

@@ -1,6 +1,6 @@
 //! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
 
 mod app;
-mod insight;
 mod editor;
+mod insight;
 mod layout;

@@ -108,14 +108,18 @@ fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions, typical: L
 fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
     match options.device {
         Some(_) => Ok(open(BackendName::Auto, options)?.limits()),
-        None if options.limits() == LimitsChoice::Device => Ok(typical),
-        None => Ok(options.limits().without_device()),
+        None => {
+            let limits =
+                if options.limits() == LimitsChoice::Device { typical } else { options.limits().without_device() };
+            Ok(Limits { memory_bytes: options.memory_budget(limits), ..limits })
+        }
     }
 }
 
 fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
-    let options = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
-    let device = block_on(Device::open(options))?;
+    let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
+    let device = block_on(Device::open(choice))?;
+    let device = device.clone().with_memory_budget(options.memory_budget(device.limits()));
     device.kernel_cache().set_disk(DiskCache::for_user());
     if let Some(reason) = &device.info().fallback {
         console::tell(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use tintype_runtime::{AdapterChoice, Backend, LimitsChoice, ParamValue, ScheduleChoice};
+use tintype_runtime::{AdapterChoice, Backend, Limits, LimitsChoice, ParamValue, ScheduleChoice};
 
 use crate::info::InfoOptions;
 use crate::serve::ServeOptions;
@@ -61,6 +61,9 @@ pub struct CallOptions {
     /// Which limits to plan for
     #[arg(long, default_value = "device")]
     limits: LimitsName,
+    /// The most device memory that a run may take, in MiB; one that needs more goes in tiles
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
+    memory: Option<u32>,
     /// The adapter to run on or plan for: an index from `tintype info --list`, or part of a name
     #[arg(long, value_name = "INDEX|NAME")]
     pub device: Option<AdapterChoice>,
@@ -186,6 +189,11 @@ impl CallOptions {
             ScheduleName::Auto => ScheduleChoice::Auto,
             ScheduleName::Naive => ScheduleChoice::Naive,
         }
+    }
+
+    /// In bytes. Without the option it is that of `limits`.
+    pub fn memory_budget(&self, limits: Limits) -> u64 {
+        self.memory.map_or(limits.memory_bytes, |mebibytes| u64::from(mebibytes) << 20)
     }
 
     pub fn limits(&self) -> LimitsChoice {

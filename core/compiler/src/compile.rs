@@ -7,6 +7,7 @@ use crate::bounds::{self, Regions};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Arguments, Pipeline};
 use crate::lower::{Notes, lower};
+use crate::pieces;
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
 
@@ -101,7 +102,7 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
 
 fn finish(placed: Placed, limits: &Limits) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
-    let (plan, notes) = lower(&placed, limits)?;
+    let (plan, notes) = if pieces::only_places(&placed, limits) { Default::default() } else { lower(&placed, limits)? };
     Ok(Compiled {
         plan: plan::verify(plan, limits)?,
         warnings: placed.warnings.clone(),

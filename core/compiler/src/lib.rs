@@ -26,6 +26,8 @@ pub mod interpret;
 
 pub mod ir;
 
+pub mod pieces;
+
 pub mod plan;
 
 pub mod reference;

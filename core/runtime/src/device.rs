@@ -72,6 +72,8 @@ pub struct Device {
     cache: KernelCache,
     info: DeviceInfo,
     limits: Limits,
+    /// Whether a run that its driver would cut short goes to the CPU.
+    pub(crate) may_fall_back: bool,
 }
 
 impl Device {
@@ -99,7 +101,10 @@ impl Device {
             return Ok(device);
         }
         match found {
-            Ok((device, queue)) => Self::adopt(device, queue, options.limits),
+            Ok((device, queue)) => {
+                let may_fall_back = options.backend == Backend::Auto;
+                Ok(Self { may_fall_back, ..Self::adopt(device, queue, options.limits)? })
+            }
             Err(reason) if options.backend == Backend::Auto => {
                 let mut device = Self::reference(options.limits);
                 device.info.fallback = Some(reason);
@@ -134,13 +139,19 @@ impl Device {
 
     pub(crate) fn on(api: Api, info: DeviceInfo, limits: Limits) -> Self {
         let cache = KernelCache::new();
-        Self { gpu: Some(Arc::new(Gpu::new(api, cache.clone()))), cache, info, limits }
+        Self {
+            gpu: Some(Arc::new(Gpu::new(api, cache.clone(), limits.binding_bytes))),
+            cache,
+            info,
+            limits,
+            may_fall_back: false,
+        }
     }
 
     /// The reference back end. It refuses the schedules that a GPU with these limits would.
     pub fn reference(limits: LimitsChoice) -> Self {
         let info = DeviceInfo { backend: Backend::Reference, name: "CPU".into(), driver: "".into(), fallback: None };
-        Self { gpu: None, cache: KernelCache::new(), info, limits: limits.without_device() }
+        Self { gpu: None, cache: KernelCache::new(), info, limits: limits.without_device(), may_fall_back: false }
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -150,6 +161,23 @@ impl Device {
     /// What its plans keep to.
     pub fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// The same device, with runs kept to this much of its memory. One that would need more goes in tiles.
+    ///
+    /// The budget starts at 4 GiB in a browser and with [`LimitsChoice::WebGpu`], and is otherwise unlimited.
+    #[must_use]
+    pub fn with_memory_budget(mut self, bytes: u64) -> Self {
+        self.limits.memory_bytes = bytes;
+        self
+    }
+
+    /// The refusal of a use that can't stream.
+    pub(crate) fn over_budget(&self, what: &str) -> Diagnostic {
+        let message = format!("{what} keeps its inputs and outputs on the device, and they leave too little memory");
+        let budget = tintype_compiler::pieces::show_bytes(self.limits.memory_bytes);
+        Diagnostic::error(None, message)
+            .hint(format!("raise the memory budget, which is {budget}, or use smaller sizes"))
     }
 
     /// The reference back end compiles no kernels, so its cache stays empty.
@@ -205,7 +233,8 @@ impl LimitsChoice {
 
     /// What plans keep to on a device with these limits.
     pub(crate) fn for_plans(self, available: wgpu::Limits) -> Limits {
-        plan_limits(&self.within(available))
+        let choice = if cfg!(target_family = "wasm") { Self::WebGpu } else { self };
+        Limits { memory_bytes: choice.without_device().memory_bytes, ..plan_limits(&self.within(available)) }
     }
 
     fn within(self, available: wgpu::Limits) -> wgpu::Limits {
@@ -274,7 +303,7 @@ fn plan_limits(limits: &wgpu::Limits) -> Limits {
         binding_bytes: binding_bytes.min(i32::MAX as u64) / 16 * 16,
         // wgpu can't tell how wide a device is.
         saturating_threads: Limits::DESKTOP.saturating_threads,
-        loop_rounds: u64::MAX,
+        ..Limits::WEBGPU
     }
 }
 

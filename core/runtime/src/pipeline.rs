@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
+use tintype_compiler::pieces;
 use tintype_compiler::plan::Verified;
 use tintype_compiler::{arguments, emit, explain, front};
 
+use crate::call::Bound;
 use crate::context::Handlers;
 use crate::graph::Graph;
 use crate::{
@@ -80,7 +82,9 @@ impl Pipeline {
 
     /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.
     pub fn plan(&self, call: &Call<'_>, limits: Limits) -> Result<Planned, Error> {
-        let compiled = call.bind(self.ir()).and_then(|bound| self.compile(&bound.arguments, call.schedule, limits));
+        let compile =
+            |bound: Bound| self.compile(&bound.arguments, call.schedule, limits, |port| bound.buffers[port].is_some());
+        let compiled = call.bind(self.ir()).and_then(compile);
         compiled.map(Planned).map_err(|error| self.fail(call.context_or(Context::none()), error))
     }
 
@@ -151,13 +155,15 @@ impl Pipeline {
         context.fail_with(&self.1, error)
     }
 
+    /// `is_resident` is asked whether each input, and then each output, is a caller's buffer.
     pub(crate) fn compile(
         &self,
         arguments: &Arguments,
         schedule: ScheduleChoice,
         limits: Limits,
+        is_resident: impl Fn(usize) -> bool,
     ) -> Result<Compiled, Diagnostic> {
-        compile::compile(self.ir(), arguments, &Options { limits, schedule })
+        pieces::compile(self.ir(), arguments, &Options { limits, schedule }, is_resident)
     }
 
     /// Refuses a written schedule as a device with these limits would, bar the size of buffers, or gives its warnings.
@@ -170,7 +176,8 @@ impl Pipeline {
         if self.ir().schedule.is_none() || schedule != ScheduleChoice::File {
             return Ok(vec![]);
         }
-        Ok(self.compile(arguments, schedule, Limits { binding_bytes: u64::MAX, ..limits })?.warnings)
+        let limits = Limits { binding_bytes: u64::MAX, loop_rounds: u64::MAX, ..limits };
+        Ok(compile::compile(self.ir(), arguments, &Options { limits, schedule })?.warnings)
     }
 
     /// Whether they differ only in params that kernels read as they run.
@@ -219,6 +226,10 @@ impl Planned {
     /// The code of all the kernels: UTF-8 text, except for SPIR-V.
     pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
         if target == Target::Cuda {
+            if self.0.plan.is_streamed() {
+                let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
+                return Err(error.hint("raise the memory budget, or use smaller sizes").into());
+            }
             return Ok(emit::cuda::listing(&self.0).text.into_bytes());
         }
         Ok(emit::source(&self.0.plan, target)?)

@@ -10,7 +10,7 @@ use tintype_compiler::reference;
 use crate::buffer::Access;
 use crate::call::Bound;
 use crate::gpu::{Gpu, Job, Kernels, Operands, Pool, Resident};
-use crate::{Array, Call, Context, Device, Diagnostic, Dirty, Error, Pipeline, ScheduleChoice};
+use crate::{Array, Call, Context, Device, Diagnostic, Dirty, Error, Limits, Pipeline, ScheduleChoice};
 
 /// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -82,8 +82,10 @@ impl Runner {
             let Some(gpu) = self.device.gpu.clone() else {
                 return pipeline.judge_schedule(&bound.arguments, call.schedule, self.device.limits());
             };
-            let prepared = self.take_prepared(&gpu, pipeline, &bound, call.schedule).await?;
-            Ok(self.last.insert(prepared).warnings.clone())
+            match self.take_prepared(&gpu, pipeline, &bound, call.schedule).await {
+                Ok(prepared) => Ok(self.last.insert(prepared).warnings.clone()),
+                Err(refusal) => self.fall_back(pipeline, &bound, call.schedule, refusal),
+            }
         };
         warnings.await.map_err(|error| pipeline.fail(call.context_or(Context::none()), error))
     }
@@ -114,6 +116,9 @@ impl Runner {
             check_recordable(pipeline, &bound)?;
             let (prepared, residents) = self.take_bound(&gpu, pipeline, &bound, call.schedule).await?;
             let operands = Operands { arrays: &bound.arrays, residents: &residents };
+            if prepared.job.program.plan().is_streamed() {
+                return Err(self.device.over_budget("a recorded run"));
+            }
             prepared.job.lend(&residents);
             mark_written(&bound);
             gpu.record_into("record the pipeline", encoder, |into| prepared.job.record(&gpu, into, &operands)).await?;
@@ -140,13 +145,40 @@ impl Runner {
             return conclude(run_on_host(pipeline, &bound).await?, warnings);
         };
         // Held apart until the run ends, since one that fails or is cancelled may leave buffers mapped.
-        let (prepared, residents) = self.take_bound(&gpu, pipeline, &bound, call.schedule).await?;
+        let (prepared, residents) = match self.take_bound(&gpu, pipeline, &bound, call.schedule).await {
+            Ok(ready) => ready,
+            Err(refusal) => {
+                let warnings = self.fall_back(pipeline, &bound, call.schedule, refusal)?;
+                return conclude(run_on_host(pipeline, &bound).await?, warnings);
+            }
+        };
         let operands = Operands { arrays: &bound.arrays, residents: &residents };
-        let submitted = gpu.submit("run the pipeline", |recorder| prepared.job.record(&gpu, recorder, &operands));
+        // Once for a run that is cancelled part of the way, and again for a thread that has read them meanwhile.
         mark_written(&bound);
-        submitted.await?;
-        let outcome = prepared.job.results(&gpu).await?;
+        let submitted = prepared.job.submit(&gpu, &operands).await;
+        mark_written(&bound);
+        let outcome = prepared.job.results(&gpu, &operands, submitted?).await?;
         conclude(outcome, self.last.insert(prepared).warnings.clone())
+    }
+
+    /// The warnings for running on the CPU instead, if the device may and it was a long loop that it refused.
+    fn fall_back(
+        &self,
+        pipeline: &Pipeline,
+        bound: &Bound,
+        schedule: ScheduleChoice,
+        refusal: Diagnostic,
+    ) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let limits = self.device.limits();
+        let compile =
+            |limits| pipeline.compile(&bound.arguments, schedule, limits, |port| bound.buffers[port].is_some());
+        if !self.device.may_fall_back || limits.loop_rounds == u64::MAX || compile(limits).is_ok() {
+            return Err(refusal);
+        }
+        let mut warnings = compile(Limits { loop_rounds: u64::MAX, ..limits })?.warnings;
+        let message = format!("{}, so this falls back to the reference back end on the CPU", refusal.message);
+        warnings.push(Diagnostic::warning(refusal.span, message));
+        Ok(warnings)
     }
 
     /// The job of the last run on a GPU.
@@ -193,7 +225,7 @@ impl Runner {
             return Ok(Prepared { pipeline: pipeline.clone(), arguments: bound.arguments.clone(), ..last });
         }
         let (arguments, limits) = (bound.arguments.clone(), self.device.limits());
-        let compiled = pipeline.compile(&arguments, schedule, limits)?;
+        let compiled = pipeline.compile(&arguments, schedule, limits, |port| is_resident[port])?;
         let kernels = Kernels::load(gpu, compiled.plan, Options { limits, schedule }).await?;
         let pool = self.last.take().map_or_else(Pool::default, |last| last.job.recycle());
         let job = Job::new(gpu, kernels, &arguments, |port| is_resident[port], pool).await?;

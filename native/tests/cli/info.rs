@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 use crate::{ADD, Done, Folder};
 
 const MESA: &str = "libvulkan_lvp.so";
-const REFUSING: &str = "./librefusing_driver.so";
+pub const REFUSING: &str = "./librefusing_driver.so";
 const VK_ERROR_OUT_OF_DEVICE_MEMORY: &str = "-2";
 const VK_ERROR_FEATURE_NOT_PRESENT: &str = "-8";
 
-struct Machine {
-    folder: Folder,
+pub struct Machine {
+    pub folder: Folder,
     manifests: String,
     refusal: &'static str,
 }
 
 impl Machine {
-    fn with(drivers: &[&str]) -> Self {
+    pub fn with(drivers: &[&str]) -> Self {
         let folder = Folder::new(ADD);
         let manifest = |(index, library): (usize, &&str)| {
             let driver = json!({ "api_version": "1.1.0", "library_path": library });
@@ -36,9 +36,15 @@ impl Machine {
         Self { folder, manifests, refusal: VK_ERROR_OUT_OF_DEVICE_MEMORY }
     }
 
-    fn run(&self, arguments: &str) -> Done {
+    pub fn command(&self, arguments: &str) -> Command {
         let drivers = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"].map(|name| (name, &self.manifests));
-        Done::of(self.folder.command(arguments).envs(drivers).env("REFUSAL", self.refusal))
+        let mut command = self.folder.command(arguments);
+        command.envs(drivers).env("REFUSAL", self.refusal);
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Done {
+        Done::of(&mut self.command(arguments))
     }
 
     #[track_caller]

@@ -2,6 +2,8 @@
 
 mod bench;
 mod cache;
+#[cfg(target_os = "linux")]
+mod driver_faults;
 mod faults;
 mod files;
 mod fmt;

@@ -79,7 +79,7 @@ fn run_seeds(judge: &Judge, options: &Options) -> Result<bool, Box<dyn Error>> {
             }
         }
     }
-    print!("{tally}");
+    println!("{tally}{} also ran in tiles", judge.tiled_cases());
     Ok(tally.failed.is_empty())
 }
 

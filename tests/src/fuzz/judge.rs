@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tintype_compiler::plan::Limits;
 use tintype_compiler::{interpret, reference};
 use tintype_runtime::{Array, Backend, Device, DeviceOptions, Error, LimitsChoice};
 
+use super::tiles;
 use super::trial::Trial;
 
 /// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest value.
@@ -51,6 +53,7 @@ impl From<reference::Outcome> for Testimony {
 #[derive(Default)]
 pub struct Judge {
     devices: Vec<(LimitsChoice, Device)>,
+    tiled_cases: AtomicUsize,
 }
 
 impl Judge {
@@ -64,7 +67,13 @@ impl Judge {
                 .into_iter()
                 .map(open)
                 .collect::<Result<_, Error>>()?,
+            ..Self::default()
         })
+    }
+
+    /// How many cases have also been run in tiles.
+    pub fn tiled_cases(&self) -> usize {
+        self.tiled_cases.load(Ordering::Relaxed)
     }
 
     /// `text` is a pipeline with `#! run` and `#! flags` headers.
@@ -100,6 +109,12 @@ impl Judge {
                 &expected,
                 &run.map_err(|error| Failure::from_error("interpreter", error))?.outcome.into(),
             )?;
+        }
+
+        if let Some(plan) = tiles::plan(&trial, plan.ir()).map_err(|error| Failure::from_error("tiling", error))? {
+            self.tiled_cases.fetch_add(1, Ordering::Relaxed);
+            let run = interpret::run(&plan, arguments, &inputs).map_err(|error| Failure::from_error("tiles", error))?;
+            compare("tiles", &expected, &run.outcome.into())?;
         }
 
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == trial.limits) else {

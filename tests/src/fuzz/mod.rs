@@ -12,6 +12,7 @@ mod nest;
 mod random;
 mod schedule;
 mod shrink;
+mod tiles;
 mod trial;
 
 pub use judge::{Failure, Judge, Verdict};
@@ -85,7 +86,9 @@ mod tests {
 
     #[test]
     fn the_interpreter_agrees_with_the_reference() {
-        assert_agreement(&Judge::default(), 0..300);
+        let judge = Judge::default();
+        assert_agreement(&judge, 0..300);
+        assert!(judge.tiled_cases() > 75, "only {} cases ran in tiles", judge.tiled_cases());
     }
 
     #[test]

@@ -11,7 +11,7 @@ pub struct Trial {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     pub limits: LimitsChoice,
-    schedule: ScheduleChoice,
+    pub schedule: ScheduleChoice,
     params: Vec<(String, ParamValue)>,
     /// By name, in the order of their declarations.
     inputs: Vec<(String, Array)>,

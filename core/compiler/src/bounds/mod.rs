@@ -3,11 +3,13 @@
 mod faults;
 mod integer;
 mod interval;
+mod part;
 mod range;
 mod shaping;
 mod values;
 
 pub use interval::{Interval, Region, point_count, region_of};
+pub(crate) use part::{infer_part, is_folded};
 pub use shaping::Shaping;
 pub use values::Intervals;
 
@@ -100,12 +102,14 @@ struct Inference<'a> {
     intervals: Intervals<'a>,
     /// For each Func, the reads by others that have been found so far.
     reads: Vec<Vec<Read>>,
+    /// Whether to take more care over an index that [is folded](is_folded).
+    unfolds: bool,
 }
 
 impl<'a> Inference<'a> {
     fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
         let reads = vec![Vec::new(); pipeline.funcs.len()];
-        Self { pipeline, arguments, intervals: Intervals::new(pipeline, arguments), reads }
+        Self { pipeline, arguments, intervals: Intervals::new(pipeline, arguments), reads, unfolds: false }
     }
 
     fn finish(mut self) -> Result<Regions, Diagnostic> {
@@ -168,7 +172,8 @@ impl<'a> Inference<'a> {
         for call in calls {
             let call = &self.pipeline.exprs[call];
             let ExprKind::Call { func: callee, args, .. } = &call.kind else { continue };
-            let region = args.iter().map(|&arg| self.intervals.in_scope(scope, arg)).collect();
+            let index = |&arg| if *callee == id { self.intervals.in_scope(scope, arg) } else { self.index(scope, arg) };
+            let region = args.iter().map(index).collect();
             let read = Read { region, span: call.span, reader: Some(id) };
             if *callee == id {
                 self.check_bounded(id, &read)?;

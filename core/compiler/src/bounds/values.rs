@@ -79,6 +79,10 @@ impl<'a> Intervals<'a> {
         *self.scope_ids.entry(bindings).or_insert_with_key(|bindings| self.scopes.push(bindings.clone()))
     }
 
+    pub(super) fn binding(&self, scope: Scope, var: VarId) -> Interval {
+        self.scopes[scope].iter().rfind(|&&(bound, _)| bound == var).map_or(Interval::UNBOUNDED, |binding| binding.1)
+    }
+
     /// The interval of an index. Hashes do wrap, so the language's word that an index doesn't overflow is only taken
     /// where there would be no bound without it.
     pub(super) fn in_scope(&mut self, scope: Scope, root: ExprId) -> Interval {
@@ -155,10 +159,7 @@ impl<'a> Intervals<'a> {
                 Values::fixed(Range::around(ty, self.pipeline.params[param].extremes().map(|end| end.bits)))
             }
             ExprKind::Param(param) => Values::fixed(Range::around(ty, [self.arguments.params[param.index()].bits])),
-            ExprKind::Var(var) => {
-                let binding = self.scopes[scope].iter().rfind(|&&(bound, _)| bound == var);
-                Values { range: binding.map_or(Interval::UNBOUNDED, |&(_, interval)| interval).into(), varies: true }
-            }
+            ExprKind::Var(var) => Values { range: self.binding(scope, var).into(), varies: true },
             ExprKind::Cast(operand) => self.get(scope, operand)?.map(|range| range.cast(exprs[operand].ty, ty)),
             ExprKind::Unary(op, operand) => self.get(scope, operand)?.map(|range| range.unary(op, ty)),
             ExprKind::Binary(BinaryOp::Mul, left, right) if exprs[left].class == exprs[right].class => {

@@ -11,6 +11,15 @@ pub fn write(plan: &Plan, entry_points: &[String], target: Target) -> String {
     if target == Target::Msl {
         lines.push("No kernel reads its `_buffer_sizes` argument.".to_owned());
     }
+    if let Some(tiling) = &plan.tiling {
+        lines.push("It runs in tiles. Each of these buffers holds a box of an array, with padded rows:".to_owned());
+        lines.extend(tiling.windows.iter().map(|window| {
+            let output = window.port.checked_sub(tiling.inputs.len());
+            let port = output.map_or(format!("input {}", window.port), |index| format!("output {index}"));
+            let (extents, origin) = (window.tile.layout.extents(), &window.tile.origin);
+            format!("  buffer {}: {extents:?} from {origin:?} of {port}", window.buffer.index())
+        }));
+    }
     for &step in &plan.steps {
         lines.push(String::new());
         match step {

@@ -52,7 +52,8 @@ pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
 }
 
 pub fn loops_text(compiled: &Compiled) -> String {
-    loops(compiled).iter().map(|line| format!("{line}\n")).collect()
+    let nest = loops(compiled).into_iter().map(|line| format!("{line}\n"));
+    std::iter::once(crate::pieces::summary(&compiled.plan)).chain(nest).collect()
 }
 
 impl fmt::Display for LoopLine {

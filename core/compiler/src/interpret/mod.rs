@@ -13,7 +13,7 @@ mod registers;
 use crate::array::Array;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Arguments;
-use crate::plan::{Buffer, Layout, Log, Messages, Plan, Role, Step, Verified};
+use crate::plan::{Buffer, Layout, Log, Messages, Plan, Role, Step, Verified, Window};
 use crate::reference::Outcome;
 use cell::Cell;
 use std::collections::BTreeMap;
@@ -71,22 +71,20 @@ fn initial_contents(buffer: &Buffer) -> Vec<Cell> {
 }
 
 fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible {
-    let mut targets = BTreeMap::new();
-    for (buffer, cells) in plan.buffers.items().iter().zip(buffers) {
-        if let Role::Input { func, layout } = &buffer.role {
-            targets.insert(func, (&buffer.name, layout, cells));
-        }
+    let ports = plan.ports();
+    if ports.inputs.len() != inputs.len() {
+        return Err(format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()));
     }
-    if targets.len() != inputs.len() {
-        return Err(format!("the plan takes {} inputs, not {}", targets.len(), inputs.len()));
-    }
-    for ((name, layout, cells), input) in targets.into_values().zip(inputs) {
+    for Window { port, buffer, tile, .. } in ports.windows.iter().filter(|window| window.port < inputs.len()) {
+        let (input, whole, name) = (inputs[*port], &ports.inputs[*port], &plan.buffers[*buffer].name);
         let extents = input.extents().iter().map(|&extent| extent as u64);
-        if input.ty() != layout.ty() || !extents.eq(layout.extents().iter().copied()) {
+        if input.ty() != whole.ty() || !extents.eq(whole.extents().iter().copied()) {
             return Err(format!("input `{name}` is not of the type and size that were planned for"));
         }
-        let all_ones = Array::from_bytes(input.ty(), input.extents().to_vec(), vec![0xff; input.bytes().len()]);
-        fill(cells, &layout.pack(input), &layout.pack(&all_ones.expect("it is as large as the input")));
+        let part = tile.cut(input);
+        let all_ones = Array::from_bytes(part.ty(), part.extents().to_vec(), vec![0xff; part.bytes().len()]);
+        let mask = tile.layout.pack(&all_ones.expect("it is as large as the input"));
+        fill(&mut buffers[buffer.index()], &tile.layout.pack(&part), &mask);
     }
     Ok(())
 }
@@ -101,16 +99,17 @@ fn fill(cells: &mut [Cell], bytes: &[u8], mask: &[u8]) {
 }
 
 fn read_outputs(plan: &Plan, buffers: &[Vec<Cell>]) -> Fallible<Vec<Array>> {
-    let mut outputs = BTreeMap::new();
-    for (buffer, cells) in plan.buffers.items().iter().zip(buffers) {
-        if let Role::Output { index, layout } = &buffer.role {
-            if let Some(place) = first_nonzero(&unpack(layout, cells, |cell| cell.undefined)) {
-                return Err(format!("output `{}` is undefined at {place:?}", buffer.name));
-            }
-            outputs.insert(index, unpack(layout, cells, |cell| cell.bits));
+    let ports = plan.ports();
+    let mut outputs: Vec<Array> =
+        ports.outputs.iter().map(|whole| whole.unpack(&vec![0; whole.bytes() as usize])).collect();
+    for Window { port, buffer, tile, .. } in &ports.windows {
+        let (Some(index), cells) = (port.checked_sub(ports.inputs.len()), &buffers[buffer.index()]) else { continue };
+        if let Some(place) = first_nonzero(&unpack(&tile.layout, cells, |cell| cell.undefined)) {
+            return Err(format!("output `{}` is undefined at {place:?}", plan.buffers[*buffer].name));
         }
+        tile.paste(&unpack(&tile.layout, cells, |cell| cell.bits), &mut outputs[index]);
     }
-    Ok(outputs.into_values().collect())
+    Ok(outputs)
 }
 
 fn unpack(layout: &Layout, cells: &[Cell], word: fn(&Cell) -> u32) -> Array {

@@ -77,7 +77,7 @@ impl Analysis {
             reads_tiles: vec![false; pipeline.funcs.len()],
             baked_params: vec![false; pipeline.params.len()],
             func_names: pipeline.funcs.items().iter().map(|func| func.debug_name().into()).collect(),
-            report_sites: Vec::new(),
+            report_sites: report_sites(&pipeline.exprs),
             report_numbers: FxHashMap::default(),
         };
         let mut indices = Vec::new();
@@ -147,13 +147,10 @@ impl Analysis {
                         facts.reduction_ranges.push((each.var, Interval::from_extent(start.into(), count.max(1))));
                     }
                 }
-                ExprKind::Report { message, .. } => {
-                    let part = |part: &MessagePart| match part {
-                        MessagePart::Text(text) => SitePart::Text(text.clone()),
-                        MessagePart::Value(value) => SitePart::Value(exprs[*value].ty),
-                    };
-                    self.report_numbers.insert(expr, self.report_sites.len() as u32);
-                    self.report_sites.push(Site { span: exprs[expr].span, parts: message.iter().map(part).collect() });
+                ExprKind::Report { .. } => {
+                    let site = report_site(exprs, expr);
+                    let number = self.report_sites.iter().position(|other| Some(other) == site.as_ref());
+                    self.report_numbers.insert(expr, number.expect("every site is listed") as u32);
                 }
                 _ => {}
             }
@@ -161,6 +158,26 @@ impl Analysis {
         }
         facts
     }
+}
+
+/// All of the pipeline's, needed or not, so that the pieces of a run in tiles can share one log.
+fn report_sites(exprs: &Exprs) -> Vec<Site> {
+    let mut sites = Vec::new();
+    for site in (0..exprs.len()).filter_map(|index| report_site(exprs, ExprId::from_index(index))) {
+        if !sites.contains(&site) {
+            sites.push(site);
+        }
+    }
+    sites
+}
+
+fn report_site(exprs: &Exprs, expr: ExprId) -> Option<Site> {
+    let ExprKind::Report { message, .. } = &exprs[expr].kind else { return None };
+    let part = |part: &MessagePart| match part {
+        MessagePart::Text(text) => SitePart::Text(text.clone()),
+        MessagePart::Value(value) => SitePart::Value(exprs[*value].ty),
+    };
+    Some(Site { span: exprs[expr].span, parts: message.iter().map(part).collect() })
 }
 
 fn integer_params(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxHashSet<ParamId> {

@@ -52,7 +52,9 @@ impl Buffers {
             }
             buffers.check_size(placed, func, limits)?;
         }
-        buffers.add_log(analysis);
+        if !analysis.report_numbers.is_empty() {
+            buffers.add_log(analysis);
+        }
         let nests = placed.order.iter().flat_map(|&func| &schedule.of(func).nests);
         let bytes = (4 * nests.map(|nest| nest.dispatched as u64).sum::<u64>()).next_multiple_of(16);
         buffers.counters =

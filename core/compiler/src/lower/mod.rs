@@ -64,7 +64,7 @@ pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, Notes), Diagnost
     }
     let Planner { context: Context { buffers, .. }, kernels, notes } = planner;
     let func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
-    let plan = Plan { buffers: buffers.all, kernels, steps, log: buffers.log, func_names };
+    let plan = Plan { buffers: buffers.all, kernels, steps, log: buffers.log, func_names, tiling: None };
     Ok((plan, notes))
 }
 

@@ -1,17 +1,20 @@
 //! The plan: the buffers, kernels and steps of a pipeline at one set of sizes, for one set of device limits.
 
+mod effort;
 pub mod fold;
 mod kernel;
 mod layout;
 mod log;
 mod ports;
 pub mod slots;
+mod tiling;
 mod verify;
 mod walk;
 
 pub use kernel::*;
 pub use layout::Layout;
 pub use log::*;
+pub use tiling::{Tile, Tiling, Window};
 pub use verify::{Verified, verify};
 
 use crate::arena::{Arena, Id};
@@ -58,6 +61,8 @@ pub struct Plan {
     pub log: Option<Log>,
     /// The names of the Funcs in `Stmt::Evaluated`, by handle. They include those that the schedule made.
     pub func_names: Vec<String>,
+    /// Set if it runs in tiles, and then an input or an output need not have exactly one buffer.
+    pub tiling: Option<Tiling>,
 }
 
 /// What a plan may ask of a device.
@@ -73,6 +78,10 @@ pub struct Limits {
     pub saturating_threads: u32,
     /// The most rounds that a thread may make, in all its loops together.
     pub loop_rounds: u64,
+    /// The budget for all of a run's buffers together. A run that needs more goes in tiles.
+    pub memory_bytes: u64,
+    /// A kernel that would run more operations than this goes in tiles, so that no watchdog fires.
+    pub kernel_operations: u64,
 }
 
 impl Limits {
@@ -86,6 +95,8 @@ impl Limits {
         binding_bytes: 128 << 20,
         saturating_threads: 65_536,
         loop_rounds: u64::MAX,
+        memory_bytes: 4 << 30,
+        kernel_operations: 1 << 40,
     };
 
     /// A typical desktop GPU, for planning without a device.
@@ -98,6 +109,8 @@ impl Limits {
         binding_bytes: (1 << 31) - 16,
         saturating_threads: 65_536,
         loop_rounds: u64::MAX,
+        memory_bytes: u64::MAX,
+        kernel_operations: 1 << 40,
     };
 
     /// WGSL guarantees this much for a function's variables.

@@ -1,4 +1,4 @@
-//! A plan's inputs and outputs, in the pipeline's order.
+//! A plan's inputs and outputs, in the pipeline's order. A plan in tiles may have several buffers for each.
 
 use super::{BufferId, Layout, Plan, Role};
 

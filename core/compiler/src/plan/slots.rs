@@ -1,6 +1,6 @@
 //! Lets intermediate buffers whose lives don't overlap share memory.
 
-use super::{BufferId, Plan, Role, Step};
+use super::{BufferId, Plan};
 
 /// One allocation, and the buffers that take turns in it.
 #[derive(Debug, Default)]
@@ -30,15 +30,12 @@ pub fn assign(plan: &Plan) -> Vec<Slot> {
     slots
 }
 
-/// The intermediate buffers with their first and last steps, in order of first use.
-fn lives(plan: &Plan) -> Vec<(BufferId, usize, usize)> {
+/// The intermediate buffers and streamed windows with their first and last steps, in order of first use.
+pub fn lives(plan: &Plan) -> Vec<(BufferId, usize, usize)> {
+    let is_passing = plan.passing_buffers();
     let mut lives: Vec<Option<(BufferId, usize, usize)>> = vec![None; plan.buffers.len()];
     for (now, step) in plan.steps.iter().enumerate() {
-        let used = match *step {
-            Step::Dispatch(kernel) => plan.kernels[kernel].bindings().map(|(buffer, _)| buffer).collect(),
-            Step::Copy { from, to, .. } => vec![from, to],
-        };
-        for buffer in used.into_iter().filter(|&buffer| plan.buffers[buffer].role == Role::Intermediate) {
+        for buffer in plan.buffers_of(*step).into_iter().filter(|buffer| is_passing[buffer.index()]) {
             let (_, _, last) = lives[buffer.index()].get_or_insert((buffer, now, now));
             *last = now;
         }
@@ -51,7 +48,7 @@ fn lives(plan: &Plan) -> Vec<(BufferId, usize, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Buffer;
+    use crate::plan::{Buffer, Role, Step};
 
     /// Each slot's size and tenants, for buffers of these sizes and steps that each use two of them.
     fn slots(sizes: &[u64], steps: &[(usize, usize)]) -> Vec<(u64, Vec<usize>)> {

@@ -144,7 +144,7 @@ impl Schedule {
 }
 
 /// Picks between two results of `argmin` or `argmax`, either of which may not have started.
-pub(super) fn better_of(
+pub(crate) fn better_of(
     exprs: &mut Exprs,
     kind: ReductionKind,
     earlier: &[ExprId],

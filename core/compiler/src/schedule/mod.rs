@@ -16,6 +16,7 @@ mod sweep;
 pub mod trial;
 mod wrap;
 
+pub(crate) use lift::better_of;
 pub use place::{Home, Placed, place};
 pub use sites::SiteKey;
 

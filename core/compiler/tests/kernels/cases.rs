@@ -21,12 +21,17 @@ pub struct CaseRun {
 
 /// Gives `check` every run of every case in `folder`, and fails with all that it finds.
 pub fn check_each(folder: &str, check: impl Fn(&CaseRun) -> Result<(), String>) {
+    check_each_under("run", folder, check);
+}
+
+/// The same, at the sizes that the headers with this `key` give.
+pub fn check_each_under(key: &str, folder: &str, check: impl Fn(&CaseRun) -> Result<(), String>) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance").join(folder);
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "tin"));
     paths.sort();
     assert!(!paths.is_empty(), "{} has no cases", folder.display());
-    let runs = paths.iter().flat_map(|path| runs(path));
+    let runs = paths.iter().flat_map(|path| runs(path, key));
     let fault = |run: CaseRun| check(&run).err().map(|fault| format!("{} {}: {fault}", run.name, run.settings));
     let faults: Vec<String> = runs.filter_map(fault).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
@@ -40,9 +45,9 @@ fn headers<'a>(source: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     source.lines().filter_map(move |line| Some(line.strip_prefix("#! ")?.strip_prefix(key)?.trim()))
 }
 
-fn runs(path: &Path) -> Vec<CaseRun> {
+fn runs(path: &Path, key: &str) -> Vec<CaseRun> {
     let (name, source) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(path).unwrap());
-    let mut settings: Vec<&str> = headers(&source, "run").collect();
+    let mut settings: Vec<&str> = headers(&source, key).collect();
     if settings.is_empty() {
         settings.push("");
     }

@@ -13,4 +13,5 @@ mod pasting;
 mod refusals;
 mod schedules;
 mod sketch;
+mod tiles;
 mod verify;

@@ -85,7 +85,10 @@ struct Bench<'a, C> {
 impl<C: Fn() -> Duration> Bench<'_, C> {
     async fn on_gpu(&self, gpu: &Gpu) -> Result<Report, Error> {
         let start = (self.clock)();
-        let compiled = self.pipeline.compile(self.arguments(), self.call.schedule, self.device.limits())?;
+        let compiled = self.pipeline.compile(self.arguments(), self.call.schedule, self.device.limits(), |_| false)?;
+        if compiled.plan.is_streamed() {
+            return Err(self.device.over_budget("a benchmark").into());
+        }
         let options = Options { limits: self.device.limits(), schedule: self.call.schedule };
         let kernels = Kernels::load(gpu, compiled.plan, options).await?;
         let compile = (self.clock)() - start;
@@ -100,8 +103,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let batch = async |runs: usize| {
             for done in (0..runs).step_by(runs.div_ceil(SUBMISSIONS)) {
                 let next = rotation.by_ref().take(runs.div_ceil(SUBMISSIONS).min(runs - done));
-                gpu.submit("run the pipeline", |recorder| next.for_each(|set| job.program.record(recorder, set)))
-                    .await?;
+                job.program.submit(gpu, "run the pipeline", &next.collect::<Vec<_>>()).await?;
             }
             gpu.finish().await
         };
@@ -164,14 +166,14 @@ async fn first_run(gpu: &Gpu, job: &mut Job, inputs: &[Cow<'_, Array>]) -> Resul
     let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
     job.bind(gpu, &[]).await?;
     let operands = Operands { arrays: &arrays, residents: &[] };
-    gpu.submit("run the pipeline", |recorder| job.record(gpu, recorder, &operands)).await?;
+    job.submit(gpu, &operands).await?;
     job.messages(gpu).await
 }
 
 /// Enough copies of the job's inputs and outputs to make up [`ROTATION_BYTES`] with them.
 async fn copies_to_rotate(gpu: &Gpu, job: &Job) -> Result<Vec<BufferSet>, Diagnostic> {
     const ACTION: &str = "allocate the inputs and outputs to rotate through";
-    let sets = ROTATION_BYTES.div_ceil(job.program.set_bytes()).min(MOST_SETS);
+    let sets = ROTATION_BYTES.div_ceil(job.program.set_bytes().max(1)).min(MOST_SETS);
     let allocate = || (1..sets).map(|_| job.program.new_set(gpu, &mut Pool::default())).collect::<Vec<_>>();
     let copies = gpu.guard(ACTION, allocate).await?;
     // Copying the outputs too spares a timed run the zeroing that wgpu does on a buffer's first use.

@@ -77,6 +77,8 @@ impl Buffer {
     }
 
     /// Its memory on a wgpu device, if it has any: what was [wrapped](Self::wrap), or else memory with padded rows.
+    ///
+    /// A buffer that is larger than a binding spans several allocations, and gives none.
     pub fn memory(&self) -> Option<wgpu::Buffer> {
         self.exposed(|allocation| allocation.wgpu().cloned())
     }
@@ -111,6 +113,6 @@ impl Buffer {
     /// What `pick` makes of its memory on the device, or on either of two that share it.
     pub(crate) fn exposed<T>(&self, pick: impl Fn(&Allocation) -> Option<T>) -> Option<T> {
         let state = self.state();
-        state.device.iter().chain(state.twin.as_ref().map(|twin| &twin.side)).find_map(|(_, it)| pick(it.expose()))
+        state.device.iter().chain(state.twin.as_ref().map(|twin| &twin.side)).find_map(|(_, it)| pick(it.expose()?))
     }
 }

@@ -1,9 +1,9 @@
-//! Device memory. Only this file knows that a buffer is one allocation.
+//! One allocation of device memory.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_channel::oneshot;
-use tintype_compiler::plan::Layout;
+use tintype_compiler::plan::{Layout, Tile};
 use wgpu::BufferUsages as Usages;
 
 use super::{Api, Gpu};
@@ -178,10 +178,26 @@ impl Buffer {
         }
     }
 
-    /// Like [`read`](Self::read), for an array with this layout.
-    pub async fn download(&self, gpu: &Gpu, action: &str, layout: &Layout) -> Result<Array, Diagnostic> {
+    /// Like [`read`](Self::read), for a tile of an array with this `layout`. The first tile brings `whole` into being.
+    pub async fn download(
+        &self,
+        gpu: &Gpu,
+        action: &str,
+        tile: &Tile,
+        layout: &Layout,
+        whole: &mut Option<Array>,
+    ) -> Result<(), Diagnostic> {
         gpu.count(|activity| activity.downloads += 1);
-        self.read(gpu, action, layout.bytes(), |packed| layout.unpack(packed)).await
+        let part = self.read(gpu, action, tile.layout.bytes(), |packed| tile.layout.unpack(packed)).await?;
+        match whole {
+            Some(whole) => tile.paste(&part, whole),
+            None if tile.layout == *layout => *whole = Some(part),
+            None => {
+                let extents: Vec<usize> = layout.extents().iter().map(|&extent| extent as usize).collect();
+                tile.paste(&part, whole.insert(crate::Buffer::new(layout.ty(), &extents).zeros()?));
+            }
+        }
+        Ok(())
     }
 
     /// Shows `inspect` the first `bytes` of a readback buffer, once all that was submitted has run.

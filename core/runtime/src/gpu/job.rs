@@ -3,16 +3,21 @@
 use std::sync::Arc;
 
 use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::{Log, Messages};
+use tintype_compiler::pieces::show_bytes;
+use tintype_compiler::plan::{Log, Messages, Tiling, Window};
 use tintype_compiler::reference::Outcome;
 
 use super::buffer::{Buffer, Pool, Usage};
+use super::legs::Leg;
 use super::{BufferSet, Gpu, Kernels, Program, Recorder, Resident};
 use crate::{Array, Diagnostic};
 
 /// Enough for callers who take turns with a few buffers.
 const MOST_SETS: usize = 8;
 const GIVE_BACK: &str = "give back the results";
+
+/// By output, once any of it has come back.
+type Outputs = Vec<Option<Array>>;
 
 /// What one run works on.
 pub(crate) struct Operands<'a> {
@@ -24,10 +29,12 @@ pub(crate) struct Operands<'a> {
 
 pub(crate) struct Job {
     pub program: Program,
-    /// For the inputs and then the outputs, except those that have residents.
+    /// By window of the program's ports, except those that have residents.
     own: Vec<Option<Buffer>>,
-    /// Where each output without a resident is read back.
+    /// By window: where an output without a resident is read back.
     readbacks: Vec<Option<Buffer>>,
+    /// Where the streamed outputs are read back, one at a time.
+    relay: Option<Buffer>,
     /// Where the log is read back, if there is one.
     log: Option<Buffer>,
     /// The most recently used first.
@@ -43,32 +50,42 @@ impl Job {
         is_resident: impl Fn(usize) -> bool,
         mut pool: Pool,
     ) -> Result<Self, Diagnostic> {
+        let bytes = kernels.plan.memory_bytes();
         let allocate = move || {
             let program = Program::new(gpu, kernels, arguments, &mut pool);
             let plan = program.plan();
             let mut take = |id, usage| pool.take(gpu, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
-            let ports = || program.ports().enumerate().map(|(port, id)| (!is_resident(port)).then_some(id));
-            let own = ports().map(|id| Some(take(id?, Usage::Storage))).collect();
-            let readbacks = ports().skip(program.inputs.len()).map(|id| Some(take(id?, Usage::Readback))).collect();
+            let (Tiling { inputs, windows, .. }, downloads) =
+                (&program.ports, program.legs().iter().flat_map(|leg| &leg.downloads));
+            let arrays = || windows.iter().map(|window| (!is_resident(window.port)).then_some(window));
+            let own = arrays().map(|window| Some(take(window?.buffer, Usage::Storage))).collect();
+            let outputs = arrays().map(|window| window.filter(|window| window.port >= inputs.len()));
+            let readbacks = outputs.map(|window| Some(take(window?.buffer, Usage::Readback))).collect();
+            let largest = downloads.max_by_key(|window| window.tile.layout.bytes());
+            let relay = largest.map(|window| take(window.buffer, Usage::Readback));
             let log = plan.log.as_ref().map(|log| take(log.buffer, Usage::Readback));
-            Self { program, own, readbacks, log, sets: Vec::new() }
+            Self { program, own, readbacks, relay, log, sets: Vec::new() }
         };
-        gpu.guard("allocate the pipeline's buffers", allocate).await
+        let job = gpu.guard(&format!("allocate the pipeline's buffers ({})", show_bytes(bytes)), allocate).await;
+        let hint = "with a smaller memory budget (`--memory`), the run would go in tiles";
+        job.map_err(|error| if gpu.is_lost() { error } else { error.hint(hint) })
     }
 
     pub fn recycle(self) -> Pool {
         let mut pool = Pool::default();
         self.program.recycle(&mut pool);
-        pool.give(self.own.into_iter().chain(self.readbacks).chain([self.log]).flatten());
+        pool.give(self.own.into_iter().chain(self.readbacks).chain([self.relay, self.log]).flatten());
         pool
     }
 
     /// Makes [`set`](Self::set) the one for these residents, and binds them only if it hasn't lately.
     pub async fn bind(&mut self, gpu: &Gpu, residents: &[Option<Arc<Resident>>]) -> Result<(), Diagnostic> {
-        let memories = || {
-            let ports = self.own.iter().enumerate();
-            ports.filter_map(|(port, own)| own.as_ref().or_else(|| Some(&residents[port].as_ref()?.memory)))
-        };
+        let mut memories = Vec::new();
+        for (own, Window { port, tile, .. }) in self.own.iter().zip(&self.program.ports.windows) {
+            memories.extend(own);
+            memories.extend(residents.get(*port).and_then(Option::as_ref).map(|it| it.memory(tile)).transpose()?);
+        }
+        let memories = || memories.iter().copied();
         match self.sets.iter().position(|set| set.holds(memories())) {
             Some(found) => self.sets[..=found].rotate_right(1),
             None => {
@@ -86,31 +103,84 @@ impl Job {
         &self.sets[0]
     }
 
-    /// Uploads the arrays ahead of the next submission, and records a run on [`set`](Self::set).
+    /// Uploads the arrays ahead of the next submission, and records a whole run on [`set`](Self::set), unless it
+    /// is streamed.
     pub fn record(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands) {
-        for (((_, layout), own), array) in self.program.inputs.iter().zip(&self.own).zip(operands.arrays) {
-            own.iter().zip(array).for_each(|(own, array)| own.upload(gpu, layout, array));
+        self.program.legs().iter().for_each(|leg| self.record_leg(gpu, recorder, operands, leg));
+    }
+
+    /// Runs on [`set`](Self::set). Gives the outputs without residents, as far as streaming has filled them.
+    pub async fn submit(&self, gpu: &Gpu, operands: &Operands<'_>) -> Result<Outputs, Diagnostic> {
+        let mut outputs = vec![None; self.program.ports.outputs.len()];
+        for leg in self.program.legs() {
+            gpu.submit("run the pipeline", |recorder| self.record_leg(gpu, recorder, operands, leg)).await?;
+            for (window, relay) in leg.downloads.iter().zip(self.relay.iter().cycle()) {
+                let (source, bytes) = (self.program.buffer(self.set(), window.buffer), window.tile.layout.bytes());
+                gpu.submit(GIVE_BACK, |recorder| recorder.copy(source, relay, 0, bytes)).await?;
+                self.download(gpu, window, relay, &mut outputs).await?;
+            }
+            if !leg.uploads.is_empty() {
+                // Otherwise the copies that wait for the device would pile up.
+                gpu.finish().await?;
+            }
         }
-        let residents = || operands.residents.iter();
-        residents().take(self.program.inputs.len()).flatten().for_each(|input| input.before_reading(recorder));
-        self.program.record_in_groups(recorder, self.set());
-        residents().skip(self.program.inputs.len()).flatten().for_each(|output| output.after_writing(recorder));
-        for (own, readback) in self.own[self.program.inputs.len()..].iter().zip(&self.readbacks) {
-            own.iter().zip(readback).for_each(|(own, to)| recorder.copy(own, to, 0, to.bytes()));
-        }
-        self.stage_log(recorder, 0);
+        Ok(outputs)
     }
 
     /// The messages of the run that was submitted and, unless a `require` failed, the outputs without residents.
-    pub async fn results(&self, gpu: &Gpu) -> Result<Outcome, Diagnostic> {
-        let messages = self.messages(gpu).await?;
-        let mut outputs = Vec::new();
-        for ((_, layout), readback) in self.program.outputs.iter().zip(&self.readbacks) {
-            if let (Some(readback), None) = (readback, &messages.failure) {
-                outputs.push(readback.download(gpu, GIVE_BACK, layout).await?);
+    pub async fn results(
+        &self,
+        gpu: &Gpu,
+        operands: &Operands<'_>,
+        mut outputs: Outputs,
+    ) -> Result<Outcome, Diagnostic> {
+        let (messages, ports) = (self.messages(gpu).await?, &self.program.ports);
+        if messages.failure.is_some() {
+            return Ok(Outcome { outputs: vec![], messages });
+        }
+        for (window, readback) in ports.windows.iter().zip(&self.readbacks) {
+            if let Some(readback) = readback {
+                self.download(gpu, window, readback, &mut outputs).await?;
             }
         }
+        let wanted = outputs.into_iter().zip(&ports.outputs).zip(&operands.residents[ports.inputs.len()..]);
+        let wanted = wanted.filter(|(_, resident)| resident.is_none());
+        // An empty output has no tiles.
+        let outputs = wanted.map(|((output, layout), _)| output.unwrap_or_else(|| layout.unpack(&[]))).collect();
         Ok(Outcome { outputs, messages })
+    }
+
+    fn record_leg(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands, leg: &Leg) {
+        let (Tiling { inputs, windows, .. }, set) = (&self.program.ports, self.set());
+        let (is_first, is_last) = (leg.steps.start == 0, leg.steps.end == self.program.plan().steps.len());
+        for Window { port, buffer, tile, .. } in windows.iter().filter(|_| is_first).chain(&leg.uploads) {
+            if let Some(Some(array)) = operands.arrays.get(*port) {
+                self.program.buffer(set, *buffer).upload(gpu, &tile.layout, &tile.cut(array));
+            }
+        }
+        let residents = || operands.residents.iter();
+        if is_first {
+            residents().take(inputs.len()).flatten().for_each(|input| input.before_reading(recorder));
+        }
+        self.program.record_in_groups(recorder, set, leg);
+        if is_last {
+            residents().skip(inputs.len()).flatten().for_each(|output| output.after_writing(recorder));
+            for (own, readback) in self.own.iter().zip(&self.readbacks) {
+                own.iter().zip(readback).for_each(|(own, to)| recorder.copy(own, to, 0, to.bytes()));
+            }
+            self.stage_log(recorder, 0);
+        }
+    }
+
+    async fn download(
+        &self,
+        gpu: &Gpu,
+        window: &Window,
+        readback: &Buffer,
+        outputs: &mut Outputs,
+    ) -> Result<(), Diagnostic> {
+        let index = window.port - self.program.ports.inputs.len();
+        readback.download(gpu, GIVE_BACK, &window.tile, &self.program.ports.outputs[index], &mut outputs[index]).await
     }
 
     /// Reads the counters and the failure, and then only as many prints as there are.
@@ -128,7 +198,7 @@ impl Job {
 
     /// [Lends](Buffer::lend) all that a run on these residents uses.
     pub fn lend(&self, residents: &[Option<Arc<Resident>>]) {
-        let residents = residents.iter().flatten().map(|resident| &resident.memory);
+        let residents = residents.iter().flatten().flat_map(|resident| resident.memories());
         self.program.memory().chain(self.own.iter().flatten()).chain(&self.log).chain(residents).for_each(Buffer::lend);
     }
 

@@ -8,6 +8,7 @@ use tintype_compiler::compile::Options;
 use tintype_compiler::plan::{self, Verified};
 
 use super::buffer::Buffer;
+use super::legs::{self, Leg};
 use super::saved::Saved;
 use super::shader::Shader;
 use super::{Api, Gpu};
@@ -36,6 +37,7 @@ pub(super) enum Bindings {
 
 pub(crate) struct Kernels {
     pub(super) plan: Verified,
+    pub(super) legs: Vec<Leg>,
     /// In the order of the plan's kernels.
     pub(super) compiled: Vec<Kernel>,
 }
@@ -111,7 +113,8 @@ impl Kernels {
             gpu.cache.add(contents[index], kernel.clone(), was_on_disk);
             found.insert(key, Some(kernel));
         }
-        Ok(Self { compiled: contents.iter().filter_map(|content| found[&content.key].clone()).collect(), plan })
+        let compiled = contents.iter().filter_map(|content| found[&content.key].clone()).collect();
+        Ok(Self { compiled, legs: legs::divide(&plan, options.limits.kernel_operations), plan })
     }
 }
 

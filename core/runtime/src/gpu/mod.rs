@@ -6,6 +6,7 @@
 mod buffer;
 mod job;
 mod kernels;
+mod legs;
 mod probe;
 mod program;
 mod recorder;
@@ -48,14 +49,23 @@ pub(crate) struct Gpu {
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
     cache: KernelCache,
+    /// The most for each allocation of a caller's buffer.
+    binding_bytes: u64,
     /// Compiled when a caller's buffer first needs it.
     repack: OnceLock<Kernel>,
     activity: Mutex<Activity>,
 }
 
 impl Gpu {
-    pub fn new(api: Api, cache: KernelCache) -> Self {
-        let gpu = Self { api, lost: Arc::default(), cache, repack: OnceLock::new(), activity: Mutex::default() };
+    pub fn new(api: Api, cache: KernelCache, binding_bytes: u64) -> Self {
+        let gpu = Self {
+            api,
+            lost: Arc::default(),
+            cache,
+            binding_bytes,
+            repack: OnceLock::new(),
+            activity: Mutex::default(),
+        };
         if let Some((device, _)) = gpu.wgpu() {
             let lost = Arc::clone(&gpu.lost);
             device.set_device_lost_callback(move |_, reason| _ = lost.set(reason));

@@ -1,12 +1,14 @@
 //! A plan with its memory on the device, ready to be recorded any number of times.
 
 use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::{self, BufferId, Layout, Log, Plan, Role, Step, slots};
+use tintype_compiler::plan::{self, BufferId, Log, Plan, Role, Step, Tiling, slots};
 
 use super::buffer::{Buffer, Pool, Usage};
 use super::kernels::{Bindings, uniform_bytes};
+use super::legs::Leg;
 use super::recorder::Replay;
 use super::{Gpu, Kernels, Recorder};
+use crate::Diagnostic;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -24,15 +26,13 @@ pub(crate) struct Program {
     /// Tables, intermediates and the log, which all runs share.
     scratch: Vec<Buffer>,
     uniform: Buffer,
-    /// In the order of the pipeline's inputs.
-    pub(super) inputs: Vec<(BufferId, Layout)>,
-    /// In the order of the pipeline's outputs.
-    pub(super) outputs: Vec<(BufferId, Layout)>,
+    /// Without the windows that are streamed, which take turns in the scratch memory.
+    pub(super) ports: Tiling,
 }
 
 /// Inputs and outputs for a [`Program`], bound to its kernels.
 pub(crate) struct BufferSet {
-    /// The inputs, then the outputs.
+    /// For the windows of the inputs, and then of the outputs.
     buffers: Vec<Buffer>,
     /// By kernel.
     bindings: Vec<Bindings>,
@@ -42,10 +42,11 @@ pub(crate) struct BufferSet {
 impl Program {
     pub fn new(gpu: &Gpu, kernels: Kernels, arguments: &Arguments, pool: &mut Pool) -> Self {
         let plan = &kernels.plan;
-        let (inputs, outputs) = (plan.inputs(), plan.outputs());
+        let mut ports = plan.ports();
+        ports.windows.retain(|window| !window.is_streamed);
         let mut places = vec![Place::Unused; plan.buffers.len()];
-        for (index, (buffer, _)) in inputs.iter().chain(&outputs).enumerate() {
-            places[buffer.index()] = Place::Set(index);
+        for (index, window) in ports.windows.iter().enumerate() {
+            places[window.buffer.index()] = Place::Set(index);
         }
         let mut scratch = Vec::new();
         for (id, buffer) in
@@ -63,7 +64,7 @@ impl Program {
             scratch.push(pool.take(gpu, &names.join(", "), slot.bytes, Usage::Storage));
         }
         let uniform = pool.take(gpu, "params", uniform_bytes(arguments.params.len()), Usage::Uniform);
-        let program = Self { kernels, places, scratch, uniform, inputs, outputs };
+        let program = Self { kernels, places, scratch, uniform, ports };
         program.set_params(gpu, arguments);
         program
     }
@@ -82,9 +83,8 @@ impl Program {
         &self.kernels.plan
     }
 
-    /// The inputs, then the outputs.
-    pub(super) fn ports(&self) -> impl Iterator<Item = BufferId> {
-        self.inputs.iter().chain(&self.outputs).map(|&(buffer, _)| buffer)
+    pub(super) fn legs(&self) -> &[Leg] {
+        &self.kernels.legs
     }
 
     /// The memory that one [`BufferSet`] takes.
@@ -97,44 +97,83 @@ impl Program {
         self.set_of(gpu, buffers.collect())
     }
 
-    /// Binds a buffer for each of the [`ports`](Self::ports).
+    /// Binds a buffer for each window of its [`ports`](Self::ports).
     pub(super) fn set_of(&self, gpu: &Gpu, buffers: Vec<Buffer>) -> BufferSet {
         let mut set = BufferSet { buffers, bindings: Vec::new(), replay: Replay::default() };
         set.bindings = (0..self.plan().kernels.len()).map(|kernel| self.bind(gpu, &set, kernel)).collect();
         set
     }
 
-    /// Records one run and nothing else.
-    pub fn record(&self, recorder: &mut Recorder, set: &BufferSet) {
-        recorder.repeatable(&set.replay, |recorder| {
-            self.record_with(recorder, set, |recorder, kernel| self.dispatch(recorder, set, kernel));
-        });
+    /// Submits a run on each of `sets` and nothing else: together, unless one is long enough to be split.
+    pub async fn submit(&self, gpu: &Gpu, action: &str, sets: &[&BufferSet]) -> Result<(), Diagnostic> {
+        if let [leg] = self.legs() {
+            let record = |recorder: &mut Recorder, set: &BufferSet| {
+                let dispatch = |recorder: &mut Recorder, kernel| self.dispatch(recorder, set, kernel);
+                recorder.repeatable(&set.replay, |recorder| self.record_leg(recorder, set, leg, dispatch));
+            };
+            return gpu.submit(action, |recorder| sets.iter().for_each(|set| record(recorder, set))).await;
+        }
+        self.submit_with(gpu, action, sets, |recorder, set, kernel| self.dispatch(recorder, set, kernel)).await
     }
 
-    /// Records one run with a debug group around each kernel.
-    pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet) {
+    /// Like [`submit`](Self::submit), and leaves each kernel to `dispatch`.
+    pub(super) async fn submit_with(
+        &self,
+        gpu: &Gpu,
+        action: &str,
+        sets: &[&BufferSet],
+        mut dispatch: impl FnMut(&mut Recorder, &BufferSet, usize),
+    ) -> Result<(), Diagnostic> {
+        for sets in sets.chunks(if self.legs().len() == 1 { usize::MAX } else { 1 }) {
+            for leg in self.legs() {
+                let record = |recorder: &mut Recorder| {
+                    for set in sets {
+                        self.record_leg(recorder, set, leg, |recorder, kernel| dispatch(recorder, set, kernel));
+                    }
+                };
+                gpu.submit(action, record).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a leg with a debug group around each kernel.
+    pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet, leg: &Leg) {
         let dispatch = |recorder: &mut Recorder, kernel: usize| {
             recorder.debug_group(&self.plan().kernels[kernel].name, |recorder| self.dispatch(recorder, set, kernel));
         };
-        recorder.repeatable(&set.replay, |recorder| self.record_with(recorder, set, dispatch));
+        match self.legs() {
+            [_] => recorder.repeatable(&set.replay, |recorder| self.record_leg(recorder, set, leg, dispatch)),
+            _ => self.record_leg(recorder, set, leg, dispatch),
+        }
     }
 
     pub(super) fn dispatch(&self, recorder: &mut Recorder, set: &BufferSet, kernel: usize) {
         recorder.dispatch(&self.kernels.compiled[kernel], &set.bindings[kernel], self.plan().kernels[kernel].grid);
     }
 
-    /// Records one run, and leaves each kernel to `dispatch`.
+    /// Records one whole run, and leaves each kernel to `dispatch`.
     pub(super) fn record_with(
         &self,
         recorder: &mut Recorder,
         set: &BufferSet,
         mut dispatch: impl FnMut(&mut Recorder, usize),
     ) {
+        self.legs().iter().for_each(|leg| self.record_leg(recorder, set, leg, &mut dispatch));
+    }
+
+    fn record_leg(
+        &self,
+        recorder: &mut Recorder,
+        set: &BufferSet,
+        leg: &Leg,
+        mut dispatch: impl FnMut(&mut Recorder, usize),
+    ) {
         let plan = self.plan();
-        if let Some(log) = &plan.log {
+        if let (Some(log), 0) = (&plan.log, leg.steps.start) {
             recorder.clear(self.buffer(set, log.buffer), u64::from(Log::HEADER_WORDS) * 4);
         }
-        for step in &plan.steps {
+        for step in &plan.steps[leg.steps.clone()] {
             match *step {
                 Step::Dispatch(kernel) => dispatch(recorder, kernel),
                 Step::Copy { from, to, offset_bytes } => {
@@ -163,7 +202,7 @@ impl Program {
     }
 
     fn set_members(&self) -> impl Iterator<Item = &plan::Buffer> {
-        self.ports().map(|buffer| &self.plan().buffers[buffer])
+        self.ports.windows.iter().map(|window| &self.plan().buffers[window.buffer])
     }
 
     fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> Bindings {

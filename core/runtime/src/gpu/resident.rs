@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use tintype_compiler::plan::Layout;
+use tintype_compiler::pieces::show_bytes;
+use tintype_compiler::plan::{Layout, Tile};
 
 use super::buffer::{Allocation, Buffer, Usage};
 use super::repack::Repack;
@@ -10,10 +11,10 @@ use super::{Gpu, Recorder};
 use crate::{Array, Diagnostic, Rows, lock};
 
 pub(crate) struct Resident {
-    /// What kernels bind.
-    pub(super) memory: Buffer,
+    /// What kernels bind: one allocation, unless that would be more than a binding holds.
+    parts: Vec<(Tile, Buffer)>,
     layout: Layout,
-    /// The caller's memory, if kernels can't bind it. It holds the contents, and `memory` is only a working copy.
+    /// The caller's memory, if kernels can't bind it. It holds the contents, and the one part is only a working copy.
     foreign: Option<Foreign>,
     /// Kept for the next download.
     readback: Mutex<Option<Buffer>>,
@@ -27,8 +28,15 @@ struct Foreign {
 
 impl Resident {
     pub fn new(gpu: &Gpu, label: String, layout: Layout) -> Self {
-        let memory = Buffer::new(gpu, &label, layout.bytes(), Usage::Storage);
-        Self { memory, layout, foreign: None, readback: Mutex::default() }
+        let allocate = |tile: Tile| {
+            let memory = Buffer::new(gpu, &label, tile.layout.bytes(), Usage::Storage);
+            (tile, memory)
+        };
+        Self::of(Tile::allocations(&layout, gpu.binding_bytes).into_iter().map(allocate).collect(), layout)
+    }
+
+    fn of(parts: Vec<(Tile, Buffer)>, layout: Layout) -> Self {
+        Self { parts, layout, foreign: None, readback: Mutex::default() }
     }
 
     /// `memory` is storage, with room for the [`bytes_spanned`](Self::bytes_spanned), in whole words for wgpu.
@@ -36,13 +44,14 @@ impl Resident {
         let (memory, stride) = (Buffer::borrowed(memory, label.clone()), row_stride(&layout, rows));
         let is_padded = stride == layout.padded_row_bytes() && memory.bytes() >= layout.bytes();
         if is_padded && memory.suits_kernels() {
-            return Self { memory, layout, foreign: None, readback: Mutex::default() };
+            return Self::of(vec![(Tile::whole(&layout), memory)], layout);
         }
-        let own = Self::new(gpu, label, layout);
+        let copy = Buffer::new(gpu, &label, layout.bytes(), Usage::Storage);
+        let own = Self::of(vec![(Tile::whole(&layout), copy)], layout);
         if own.layout.extents().contains(&0) {
             return own;
         }
-        let (theirs, ours) = ((&memory, stride), (&own.memory, own.layout.padded_row_bytes()));
+        let (theirs, ours) = ((&memory, stride), (&own.parts[0].1, own.layout.padded_row_bytes()));
         let inwards = Repack::new(gpu, &own.layout, theirs, ours);
         let outwards = Repack::new(gpu, &own.layout, ours, theirs);
         Self { foreign: Some(Foreign { memory, inwards, outwards }), ..own }
@@ -52,10 +61,27 @@ impl Resident {
         row_stride(layout, rows).saturating_mul(layout.rows())
     }
 
-    /// The memory that holds the contents, for the caller to use as long as it likes.
-    pub fn expose(&self) -> &Allocation {
-        self.memory.lend();
-        self.foreign.as_ref().map_or(&self.memory, |foreign| &foreign.memory).allocation()
+    /// The memory that holds the contents, if it is one allocation, for the caller to use as long as it likes.
+    pub fn expose(&self) -> Option<&Allocation> {
+        let [(_, memory)] = &self.parts[..] else { return None };
+        memory.lend();
+        Some(self.foreign.as_ref().map_or(memory, |foreign| &foreign.memory).allocation())
+    }
+
+    pub(super) fn memories(&self) -> impl Iterator<Item = &Buffer> {
+        self.parts.iter().map(|(_, memory)| memory)
+    }
+
+    /// The allocation that is this tile. Only someone else's memory may not be cut as plans expect.
+    pub(super) fn memory(&self, tile: &Tile) -> Result<&Buffer, Diagnostic> {
+        self.parts.iter().find(|(own, _)| own == tile).map(|(_, memory)| memory).ok_or_else(|| {
+            let (label, size) = (self.parts[0].1.label(), show_bytes(self.layout.bytes()));
+            Diagnostic::error(
+                None,
+                format!("the memory of {label} is {size} in one piece, more than the device can bind"),
+            )
+            .hint("a buffer from `Buffer::new` spans as many allocations as it needs")
+        })
     }
 
     pub(super) fn before_reading(&self, recorder: &mut Recorder) {
@@ -68,28 +94,28 @@ impl Resident {
 
     /// Takes effect ahead of the next submission.
     pub fn upload(&self, gpu: &Gpu, contents: &Array) {
-        self.memory.upload(gpu, &self.layout, contents);
+        self.parts.iter().for_each(|(tile, memory)| memory.upload(gpu, &tile.layout, &tile.cut(contents)));
         if self.foreign.is_some() {
             gpu.submit_unguarded(|recorder| self.after_writing(recorder));
         }
     }
 
     pub async fn download(&self, gpu: &Gpu, action: &str) -> Result<Array, Diagnostic> {
-        let bytes = self.layout.bytes();
         // Held apart meanwhile, since a download that fails or is cancelled may leave it mapped.
         let spare = lock(&self.readback).take();
-        let stage = || {
-            let readback = spare.unwrap_or_else(|| Buffer::new(gpu, self.memory.label(), bytes, Usage::Readback));
-            gpu.submit_unguarded(|recorder| {
+        let largest = self.parts.iter().map(|(tile, _)| tile.layout.bytes()).max().unwrap_or(0);
+        let allocate = || spare.unwrap_or_else(|| Buffer::new(gpu, self.parts[0].1.label(), largest, Usage::Readback));
+        let (readback, mut contents) = (gpu.guard(action, allocate).await?, None);
+        for (tile, memory) in &self.parts {
+            let stage = |recorder: &mut Recorder| {
                 self.before_reading(recorder);
-                recorder.copy(&self.memory, &readback, 0, bytes);
-            });
-            readback
-        };
-        let readback = gpu.guard(action, stage).await?;
-        let contents = readback.download(gpu, action, &self.layout).await?;
+                recorder.copy(memory, &readback, 0, tile.layout.bytes());
+            };
+            gpu.submit(action, stage).await?;
+            readback.download(gpu, action, tile, &self.layout, &mut contents).await?;
+        }
         *lock(&self.readback) = Some(readback);
-        Ok(contents)
+        Ok(contents.expect("it has at least one part"))
     }
 }
 

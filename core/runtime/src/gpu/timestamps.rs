@@ -24,6 +24,8 @@ pub(crate) struct Timed {
 /// Runs `program` on each of `sets`, back to back, and times each dispatch. Empty if the device has no timestamps.
 pub(crate) async fn time_kernels(gpu: &Gpu, program: &Program, sets: &[&BufferSet]) -> Result<Vec<Timed>, Diagnostic> {
     match &gpu.api {
+        // Its kernels can't run again without their inputs.
+        _ if program.plan().is_streamed() => Ok(vec![]),
         Api::Wgpu(device, queue) => by_queries(gpu, (device, queue), program, sets).await,
         #[cfg(cuda)]
         Api::Cuda(cuda) => by_events(gpu, cuda, program, sets).await,
@@ -80,16 +82,12 @@ async fn by_queries(
     let queries = gpu.guard(ACTION, || Queries::new(gpu, device, 2 * dispatches)).await?;
     // Only the ends of a pass can be timed everywhere, so here each dispatch has a pass of its own.
     let mut timed = Vec::new();
-    let record = |recorder: &mut Recorder| {
-        for set in sets {
-            program.record_with(recorder, set, |recorder, kernel| {
-                queries.begin_pass(recorder, 2 * timed.len());
-                timed.push(kernel);
-                program.dispatch(recorder, set, kernel);
-            });
-        }
+    let dispatch = |recorder: &mut Recorder, set: &BufferSet, kernel| {
+        queries.begin_pass(recorder, 2 * timed.len());
+        timed.push(kernel);
+        program.dispatch(recorder, set, kernel);
     };
-    gpu.submit(ACTION, record).await?;
+    program.submit_with(gpu, ACTION, sets, dispatch).await?;
 
     let ticks = queries.read(gpu, ACTION).await?;
     let tick_seconds = f64::from(queue.get_timestamp_period()) * 1e-9;

@@ -9,6 +9,7 @@ mod handlers;
 mod interop;
 mod names;
 mod sequence;
+mod tiles;
 
 use std::sync::Mutex;
 

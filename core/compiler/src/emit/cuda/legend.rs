@@ -1,7 +1,7 @@
 //! The comment that opens a whole file: how to build it, and what to give it.
 
 use super::host::Host;
-use crate::plan::{Log, SitePart};
+use crate::plan::{Log, SitePart, Tile, Window};
 
 pub fn write(host: &Host) -> String {
     let (plan, prefix) = (host.plan, &host.prefix);
@@ -13,10 +13,11 @@ pub fn write(host: &Host) -> String {
         "The first dimension is innermost. Strides are in elements, and rows are padded to 16 bytes.".into(),
         String::new(),
     ];
-    for (id, layout) in plan.inputs().into_iter().chain(plan.outputs()) {
-        let (name, bytes) = (&host.pointers[id.index()], layout.bytes());
+    for Window { buffer, tile: Tile { origin, layout }, .. } in plan.ports().windows {
+        let (name, bytes) = (&host.pointers[buffer.index()], layout.bytes());
+        let place = if plan.tiling.is_some() { format!(", the tile from {origin:?}") } else { String::new() };
         lines.push(format!(
-            "  {name}: {}{:?}, strides {:?}, {bytes} bytes",
+            "  {name}: {}{:?}, strides {:?}, {bytes} bytes{place}",
             layout.ty(),
             layout.extents(),
             layout.strides()

@@ -76,7 +76,10 @@ fn check_outputs(plan: &Plan) -> Check {
     let index = |buffer: &Buffer| if let Role::Output { index, .. } = buffer.role { Some(index) } else { None };
     let mut indices: Vec<usize> = plan.buffers.items().iter().filter_map(index).collect();
     indices.sort_unstable();
-    ensure!(indices.iter().copied().eq(0..indices.len()), "the outputs are numbered {indices:?}");
+    ensure!(
+        plan.tiling.is_some() || indices.iter().copied().eq(0..indices.len()),
+        "the outputs are numbered {indices:?}"
+    );
     Ok(())
 }
 
@@ -147,7 +150,7 @@ fn check_memory(plan: &Plan, memory: &Memory, limits: &Limits, bound: &mut FxHas
         ensure!(!(writable && is_read_only(buffer)), "buffer `{name}` may not be written");
         ensure!(u64::from(words) * 4 <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
         ensure!(
-            *bytes <= limits.binding_bytes,
+            *bytes <= limits.binding_bytes || buffer.role == Role::Log,
             "a binding of {bytes} bytes is over the limit of {}",
             limits.binding_bytes
         );

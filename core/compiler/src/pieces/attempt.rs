@@ -1,0 +1,135 @@
+//! One way of running in tiles: divides the work, compiles the pieces, and starts again when that shows a need to.
+
+use rustc_hash::FxHashMap;
+
+use super::divide::{Obstacle, Task, Terms, divide};
+use super::grid::{Cutter, MOST_TILES};
+use super::link::Linker;
+use super::piece::Piece;
+use super::restage::Stuck;
+use super::work::Work;
+use super::{boxes, excess, unbound};
+use crate::bounds::Interval;
+use crate::compile::{self, Compiled, Options, ScheduleChoice};
+use crate::diagnostic::Diagnostic;
+use crate::ir::FuncId;
+use crate::plan::Plan;
+
+const MOST_REWRITES: usize = 256;
+/// Smaller pieces are given up on unless they bring the excess down to this share.
+const PROGRESS: f64 = 0.9;
+
+pub struct Attempt<'a> {
+    pub work: Work<'a>,
+    pub terms: Terms<'a>,
+    pub options: &'a Options,
+    pub func_names: &'a [String],
+}
+
+/// The plan, and the warnings beyond those of the plan in one piece.
+pub type Linked = (Plan, Vec<Diagnostic>);
+
+impl Attempt<'_> {
+    pub fn run(mut self) -> Result<Linked, Diagnostic> {
+        // For each Func whose pieces were too much, by how much; `None` once making them smaller has stopped helping.
+        let mut excesses: FxHashMap<FuncId, Option<f64>> = FxHashMap::default();
+        let mut refusal = None;
+        for _ in 0..MOST_REWRITES {
+            let division = match divide(&self.work, &self.terms) {
+                Ok(division) => division,
+                Err(Obstacle::Fault(fault)) => return Err(refusal.unwrap_or(fault)),
+                Err(Obstacle::Stuck(stuck)) => {
+                    refusal = Some(self.refusal(&stuck)?);
+                    match self.work.restage(&stuck, self.terms.bytes)? {
+                        true => continue,
+                        false => break,
+                    }
+                }
+            };
+            let mut linker = Linker::new(&self.work, &division, &self.terms, self.func_names);
+            let (mut warnings, mut worst) = (Vec::new(), FxHashMap::<FuncId, (f64, f64)>::default());
+            for task in division.order().into_iter().map(|task| &division.tasks[task]) {
+                let &Task { target, is_copy, .. } = task;
+                let target = &division.stores[target];
+                if is_copy {
+                    linker.add_copy(task, &self.options.limits);
+                    continue;
+                }
+                let is_final = excesses.get(&target.func) == Some(&None);
+                let piece = Piece::new(&self.work, &division, task)?;
+                let compiled = self.compile(&piece, is_final, &mut warnings)?;
+                let excess = excess(&compiled, &self.options.limits);
+                if !is_final && excess > worst.get(&target.func).map_or(1.0, |worst| worst.0) {
+                    worst.insert(target.func, (excess, boxes::points(&target.region)));
+                }
+                linker.add_piece(task, &piece.inputs, &compiled.plan);
+            }
+            if worst.is_empty() {
+                return Ok((linker.finish(), warnings));
+            }
+            for (func, (excess, points)) in worst {
+                let helps = excesses.get(&func).is_none_or(|last| last.is_some_and(|last| excess <= PROGRESS * last));
+                excesses.insert(func, helps.then_some(excess));
+                let fewest = points / (MOST_TILES / 16) as f64;
+                self.terms.points.insert(func, if helps { (PROGRESS * points / excess).max(fewest) } else { f64::MAX });
+            }
+        }
+        Err(refusal.unwrap_or_else(|| Diagnostic::bug("the tiles never settled")))
+    }
+
+    /// Until it `is_final`, the scheduler may store what it likes, since smaller tiles beat computing it many times.
+    fn compile(&self, piece: &Piece, is_final: bool, warnings: &mut Vec<Diagnostic>) -> Result<Compiled, Diagnostic> {
+        let options = if is_final { *self.options } else { unbound(self.options) };
+        let compile =
+            |schedule| compile::compile(&piece.pipeline, self.work.arguments, &Options { schedule, ..options });
+        compile(options.schedule).or_else(|fault| {
+            if options.schedule != ScheduleChoice::File || piece.pipeline.schedule.is_none() {
+                return Err(fault);
+            }
+            let output = &piece.pipeline.outputs[0];
+            let message = format!("the tiles of `{}` are scheduled automatically", output.name);
+            let warning = Diagnostic::warning(fault.span.or(Some(output.span)), message);
+            if !warnings.iter().any(|other| other.message == warning.message) {
+                warnings.push(warning.hint(format!("the written schedule doesn't suit them: {}", fault.message)));
+            }
+            compile(ScheduleChoice::Auto)
+        })
+    }
+
+    fn refusal(&self, Stuck { group, region }: &Stuck) -> Result<Diagnostic, Diagnostic> {
+        let (work, root) = (&self.work, self.work.func(group.computed[0]));
+        let cutter = Cutter { work, group, bytes: self.terms.bytes, points: f64::MAX };
+        let corner = |end: fn(&Interval) -> i64| {
+            let thin = cutter.smallest(region).into_iter().zip(region);
+            thin.map(|(thin, all)| if thin == *all { thin } else { Interval::point(end(all)) }).collect()
+        };
+        let mut largest = (0, group.computed[0], region.clone());
+        for tile in [cutter.smallest(region), corner(|range| range.lo), corner(|range| range.hi)] {
+            let needs = work.needs(group, &tile)?;
+            for &func in group.stored.iter().chain(&group.computed[..1]) {
+                let Some(found) = needs.get(func).map(|found| (work.bytes(func, &found.stored), &found.stored)) else {
+                    continue;
+                };
+                if found.0 > largest.0 {
+                    largest = (found.0, func, found.1.clone());
+                }
+            }
+        }
+        let ((bytes, func, held), limit) = (largest, boxes::show_bytes(self.terms.bytes));
+        let (name, held, size) = (&work.func(func).name, boxes::show(&held), boxes::show_bytes(bytes));
+        let (reason, hint) = if bytes <= self.terms.bytes {
+            let reason = format!("it would take over {MOST_TILES} tiles, or tiles that overlap, of at most {limit}");
+            (reason, "its tiles need too much around them")
+        } else if name == &root.name {
+            let reason =
+                format!("its updates need {held} at once, which takes {size}, but a buffer holds at most {limit}");
+            (reason, "a Func is cut along the variables that its updates leave free")
+        } else {
+            let reason =
+                format!("one point reads `{name}` over {held}, which takes {size}, but a buffer holds at most {limit}");
+            (reason, "a tile reads one box of each Func, so bound how far the indices reach with `clamp`")
+        };
+        let error = Diagnostic::error(root.span, format!("`{}` can't run in tiles: {reason}", root.name));
+        Ok(error.hint(hint).hint("or use smaller sizes, or a device with larger limits"))
+    }
+}

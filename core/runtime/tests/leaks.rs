@@ -1,0 +1,70 @@
+//! Edits and runs a pipeline again and again, as the playground does. It has the process to itself, to measure it.
+
+#![cfg(target_os = "linux")]
+
+use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, Pipeline, Runner, Scalar, Type, Wait};
+
+#[derive(Debug)]
+struct Held {
+    host_kib: i64,
+    device_bytes: u64,
+    device_allocations: usize,
+}
+
+#[test]
+fn a_few_edits_leak_nothing() {
+    edit_and_run(150);
+}
+
+#[test]
+#[ignore = "takes minutes on a software device"]
+fn ten_thousand_edits_leak_nothing() {
+    edit_and_run(10_000);
+}
+
+fn edit_and_run(cycles: usize) {
+    let device = Device::open(DeviceOptions::default()).wait().unwrap().with_memory_budget(1 << 20);
+    device.kernel_cache().set_limit(1 << 18);
+    let mut runner = Runner::new(&device);
+    let mut measure = |range: std::ops::Range<usize>| {
+        range.for_each(|number| cycle(&mut runner, number));
+        cycle(&mut runner, 0);
+        held(&device)
+    };
+    let (before, after) = (measure(0..50), measure(50..50 + cycles));
+    println!("{before:?}\nafter {cycles} more cycles: {after:?}");
+    assert_eq!((after.device_bytes, after.device_allocations), (before.device_bytes, before.device_allocations));
+    assert!(after.host_kib - before.host_kib < 4096);
+}
+
+/// Each has new kernels and other sizes. Some go in tiles, some into a buffer, and some fail.
+fn cycle(runner: &mut Runner, number: usize) {
+    let [width, height] = if number % 10 == 5 { [1000, 800] } else { [200 + number % 7, 150] };
+    let value = if number % 10 == 7 { "require(x != 9, edge(x, y))" } else { "edge(x + 1, y)" };
+    let source = format!(
+        "input img: u8[W, H]
+        edge = repeat_edge(img)
+        out(x, y) = u8((u32({value}) * {number}) >> 8)
+        output out[W, H]"
+    );
+    let image = Array::from_fn(Type::U8, vec![width, height], |_| Scalar::from_i64(Type::U8, 128));
+    let (pipeline, buffer) = (Pipeline::parse(&source).unwrap(), Buffer::new(Type::U8, &[width, height]));
+    let call = Call::new().input("img", &image);
+    let call = if number % 10 == 3 { call.output_buffer("out", &buffer) } else { call };
+    match runner.run(&pipeline, &call).wait() {
+        Ok(mut outcome) => {
+            let output = outcome.outputs.pop().unwrap_or_else(|| Array::clone(&buffer.read().wait().unwrap()));
+            assert_eq!(output.bytes().last(), Some(&((number / 2) as u8)));
+        }
+        Err(error) => assert!(number % 10 == 7 && error.to_string().starts_with("a requirement failed"), "{error}"),
+    }
+}
+
+fn held(device: &Device) -> Held {
+    let (wgpu, _) = device.wgpu().expect("this test needs a GPU or a software Vulkan driver");
+    let report = wgpu.generate_allocator_report().expect("Vulkan reports its allocations");
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    let host_kib = resident.trim().trim_end_matches(" kB").parse().unwrap();
+    Held { host_kib, device_bytes: report.total_allocated_bytes, device_allocations: report.allocations.len() }
+}

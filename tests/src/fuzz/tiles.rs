@@ -1,0 +1,29 @@
+//! Plans a case under limits so tight that it has to run in tiles.
+
+use tintype_compiler::compile::Options;
+use tintype_compiler::pieces;
+use tintype_compiler::plan::{Role, Verified};
+use tintype_runtime::Diagnostic;
+
+use super::random::Random;
+use super::trial::Trial;
+
+/// `None` if it can't be tiled under the limits that its size picks. `whole` is its plan in one piece.
+pub fn plan(trial: &Trial, whole: &Verified) -> Result<Option<Verified>, Diagnostic> {
+    let buffers = whole.buffers.items().iter().filter(|buffer| buffer.role != Role::Log);
+    let (total, largest) = buffers.fold((0, 0), |(total, largest), each| (total + each.bytes, each.bytes.max(largest)));
+    let mut random = Random::new(total);
+    let share = |bytes: u64, eighths: i64| (bytes * eighths as u64 / 8).max(16);
+    let mut limits = trial.limits.without_device();
+    match random.below(4) {
+        0 => limits.memory_bytes = whole.memory_bytes().saturating_sub(share(total, random.between(1, 4))),
+        _ => limits.binding_bytes = share(largest, random.between(2, 7)),
+    }
+    let residents = random.between(0, 255) & random.between(0, 255);
+    let options = Options { limits, schedule: trial.schedule };
+    match pieces::compile(trial.pipeline.ir(), &trial.arguments, &options, |port| residents >> (port % 8) & 1 == 1) {
+        Ok(compiled) => Ok(compiled.plan.tiling.is_some().then_some(compiled.plan)),
+        Err(fault) if ["in tiles", "at once"].iter().any(|words| fault.message.contains(words)) => Ok(None),
+        Err(fault) => Err(fault),
+    }
+}

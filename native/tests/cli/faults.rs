@@ -46,7 +46,7 @@ fn faulty_data_exits_with_1() {
     for (arguments, phrases) in [
         ("run absent.tin", &["can't read absent.tin"][..]),
         ("run p.tin --in absent.png", &["can't read absent.png"]),
-        ("run p.tin --in p.tin", &["not a PNG, JPEG or .npy file"]),
+        ("run p.tin --in p.tin", &["not a PNG, JPEG, WebP", ".npy file"]),
         ("run p.tin --in short.npy", &["short.npy", "cut short"]),
         ("run p.tin --in wide.npy", &["wide.npy", "i16", "u8", "p.tin:1:7"]),
         ("run p.tin --in flat.npy", &["1 dimension", "p.tin:1:7"]),

@@ -1,4 +1,4 @@
-//! Arrays to and from the bytes of .npy, PNG and JPEG files.
+//! Arrays to and from the bytes of .npy files and images.
 
 mod npy;
 mod picture;
@@ -7,6 +7,10 @@ mod tests;
 
 use crate::{Array, Diagnostic, Extent, Port};
 
+/// How the names of the files that [`decode`] reads usually end.
+pub const EXTENSIONS: [&str; 11] = ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp", "gif", "exr", "hdr", "npy"];
+
+/// What [`encode`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Npy,
@@ -48,6 +52,11 @@ pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, D
 pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagnostic> {
     picture::rgba(array, output)
         .map_err(|fault| fault.explained(format!("can't show the output `{}`", output.name), output))
+}
+
+/// Whether `output` is declared as an image is.
+pub fn is_image_shaped(output: &Port) -> bool {
+    picture::fits(output)
 }
 
 /// Whether an image of any size can be data for `input`.

@@ -4,17 +4,21 @@ use half::f16;
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::Fault;
-use crate::{Array, Port, Type};
+use crate::{Array, Extent, Port, Type};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const MOST_HEADER_BYTES: usize = 10_000;
 
 type File<'a> = NpyFile<&'a [u8]>;
 
 pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
+    check_header(bytes)?;
     let file = File::new(bytes)?;
     let too_large = || Fault::File("its shape is too large".into());
     let extents = file.shape().iter().rev().map(|&extent| usize::try_from(extent));
     let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
+    check_channels(&extents, input)?;
     let order = file.order();
     let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).ok_or_else(too_large)?;
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
@@ -37,6 +41,50 @@ pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
     let mut bytes = options.writer(Vec::new()).write_header_only()?;
     bytes.extend_from_slice(array.bytes());
     Ok(bytes)
+}
+
+/// npyz trusts a header: it allocates the length that is claimed, multiplies the shape unchecked, and takes
+/// exponential time over nested brackets.
+fn check_header(bytes: &[u8]) -> Result<(), Fault> {
+    let header = match bytes[MAGIC.len()..] {
+        [1, _, a, b, ref rest @ ..] => rest.get(..u16::from_le_bytes([a, b]).into()),
+        [_, _, a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
+        _ => None,
+    };
+    let header = String::from_utf8_lossy(header.ok_or_else(cut_short)?);
+    if header.len() > MOST_HEADER_BYTES || header.matches(['(', '[', '{']).count() > 2 {
+        return Err(Fault::File("it is not a plain array of numbers".into()));
+    }
+    let shape = header.split(['(', '[', ')', ']']).nth(1).unwrap_or_default();
+    let mut extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
+    match extents.try_fold(1, |count: i64, extent| count.checked_mul(extent.parse::<i32>().ok()?.max(1).into())) {
+        Some(_) => Ok(()),
+        None => Err(Fault::File(format!("no array can have its shape, ({})", shape.trim()))),
+    }
+}
+
+fn cut_short() -> Fault {
+    Fault::File("it is cut short".into())
+}
+
+/// Explains a shape whose channels are at the other end from where the input has them.
+fn check_channels(extents: &[usize], input: &Port) -> Result<(), Fault> {
+    let (&[first, middle, last], [one, two, three]) = (extents, &input.extents[..]) else { return Ok(()) };
+    let fits = |declared: &Extent, extent| !matches!(*declared, Extent::Number(number) if number != extent);
+    let (rearranged, axes) = match (one, three) {
+        (_, &Extent::Number(count)) if count != last && count == first && fits(one, middle) && fits(two, last) => {
+            ([three, one, two], "2, 0, 1")
+        }
+        (&Extent::Number(count), _) if count != first && count == last && fits(two, first) && fits(three, middle) => {
+            ([two, three, one], "1, 2, 0")
+        }
+        _ => return Ok(()),
+    };
+    let rearranged = Port { extents: rearranged.map(Extent::clone).into(), ..input.clone() };
+    Err(Fault::mismatch(
+        format!("its NumPy shape ({last}, {middle}, {first}) is the extents {extents:?}, and the input is {input}"),
+        format!("declare the input as `{rearranged}`, or save the array as `array.transpose({axes})`"),
+    ))
 }
 
 /// The elements as little-endian values of `ty`, in the file's order.
@@ -71,7 +119,7 @@ fn convert<T: Deserialize, const N: usize>(
     let mut bytes = Vec::new();
     for value in file.data()? {
         let value = value.map_err(|error| match error.kind() {
-            std::io::ErrorKind::UnexpectedEof => Fault::File("it is cut short".into()),
+            std::io::ErrorKind::UnexpectedEof => cut_short(),
             _ => error.into(),
         })?;
         bytes.extend_from_slice(&to_bytes(value)?);

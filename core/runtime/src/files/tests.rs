@@ -73,7 +73,7 @@ fn npy_narrows_only_f64_and_i64_that_fits() {
 fn damaged_files_are_refused() {
     let input = port(Type::U8, "W H");
     assert_refused(decode(&npy("|u1", "False", "(900000, 900000)", &[1]), &input, "file"), "cut short");
-    assert_refused(decode(b"", &input, "file"), "not a PNG, JPEG or .npy");
+    assert_refused(decode(b"", &input, "file"), "it is empty");
     for whole in [npy("|u1", "False", "(2, 2)", &[1; 4]), png(GrayImage::new(9, 9))] {
         // A PNG's pixels are complete before its last 20 bytes of checksums and trailer.
         let needed = if whole.starts_with(npy::MAGIC) { whole.len() } else { whole.len() - 24 };

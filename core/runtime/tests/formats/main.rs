@@ -1,4 +1,5 @@
 //! What Tintype stores and reads: links and files.
 
+mod files;
 mod link;
 mod pattern;

@@ -7,16 +7,16 @@ use std::time::Instant;
 use pollster::block_on;
 use tintype_runtime::info::Speed;
 use tintype_runtime::{
-    Device, DeviceOptions, DiskCache, Limits, LimitsChoice, Pipeline, Planned, Prints, Runner, ScheduleChoice,
-    Severity, Target, files,
+    Call, Device, DeviceOptions, DiskCache, Error, Limits, LimitsChoice, Outcome, Pipeline, Planned, Prints, Runner,
+    ScheduleChoice, Severity, Target,
 };
 
 use crate::bench::Costs;
 use crate::console;
 use crate::failure::Failure;
-use crate::names::{Destination, Given, destinations};
+use crate::names::{Given, destinations};
 use crate::options::{BackendName, BenchOptions, CallOptions, EmitOptions, RunOptions, SizedOptions, TargetName};
-use crate::save::save_all;
+use crate::save::{save_all, save_outputs};
 use crate::source::Source;
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
@@ -26,22 +26,31 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.call)?;
-    let is_fed = pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-    let result = match options.frames.or(is_fed.then_some(NonZeroU32::MIN)) {
-        Some(frames) => block_on(Runner::new(&device).run_frames(pipeline, &given.call(&arrays), frames)),
-        None => block_on(device.run(pipeline, &given.call(&arrays))),
-    };
-    print(result.as_ref().map_or_else(|error| &error.prints, |outcome| &outcome.prints))?;
-    let outcome = result?;
+    let outcome = printed(compute(&mut Runner::new(&device), pipeline, &given.call(&arrays), options))?;
     source.show(&outcome.warnings);
     if destinations.is_empty() {
         console::tell("note: no output was saved, since there is no --out");
     }
-    let mut encoded = Vec::new();
-    for &Destination { output, ref path, format } in &destinations {
-        encoded.push((path.as_path(), files::encode(&outcome.outputs[output], &pipeline.outputs()[output], format)?));
+    save_outputs(pipeline, &outcome.outputs, &destinations)
+}
+
+pub fn compute(
+    runner: &mut Runner,
+    pipeline: &Pipeline,
+    call: &Call<'_>,
+    options: &RunOptions,
+) -> Result<Outcome, Error> {
+    let is_fed = pipeline.inputs().iter().any(|input| input.fed_by.is_some());
+    match options.frames.or(is_fed.then_some(NonZeroU32::MIN)) {
+        Some(frames) => block_on(runner.run_frames(pipeline, call, frames)),
+        None => block_on(runner.run(pipeline, call)),
     }
-    save_all(&encoded)
+}
+
+/// Prints what a run printed, even if it failed.
+pub fn printed(result: Result<Outcome, Error>) -> Result<Outcome, Failure> {
+    print(result.as_ref().map_or_else(|error| &error.prints, |outcome| &outcome.prints))?;
+    Ok(result?)
 }
 
 pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {
@@ -116,7 +125,7 @@ fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
     }
 }
 
-fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
+pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
     let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
     let device = block_on(Device::open(choice))?;
     let device = device.clone().with_memory_budget(options.memory_budget(device.limits()));

@@ -9,6 +9,8 @@ use crate::source::Source;
 pub enum Failure {
     /// The pipeline, its data or the device is at fault.
     Fault(Vec<Diagnostic>),
+    /// The disk is full.
+    NoSpace(Diagnostic),
     /// The command line is.
     Usage(Diagnostic),
 }
@@ -23,12 +25,16 @@ impl Failure {
     }
 
     pub fn report(self, source: &Source) -> ExitCode {
-        let (diagnostics, status) = match self {
-            Self::Fault(diagnostics) => (diagnostics, 1),
-            Self::Usage(diagnostic) => (vec![diagnostic], 2),
-        };
-        source.show(&diagnostics);
+        let status = if matches!(self, Self::Usage(_)) { 2 } else { 1 };
+        source.show(&self.diagnostics());
         ExitCode::from(status)
+    }
+
+    pub fn diagnostics(self) -> Vec<Diagnostic> {
+        match self {
+            Self::Fault(diagnostics) => diagnostics,
+            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) => vec![diagnostic],
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! The `tintype` command line.
 
+mod batch;
 mod bench;
 mod commands;
 mod console;
 mod failure;
 mod fmt;
 mod info;
+mod interrupt;
 mod names;
 mod options;
 mod samples;
@@ -60,9 +62,11 @@ fn execute(command: &Command) -> ExitCode {
 }
 
 fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
+    interrupt::watch();
     with_source(&command.call().file, |source| {
         let pipeline = source.parse()?;
         match command {
+            PipelineCommand::Run(options) if !options.batch.files.is_empty() => batch::run(source, &pipeline, options),
             PipelineCommand::Run(options) => commands::run(source, &pipeline, options),
             PipelineCommand::Check(options) => commands::check(source, &pipeline, options),
             PipelineCommand::Emit(options) => commands::emit(source, &pipeline, options),

@@ -20,6 +20,8 @@ pub struct Given<'a> {
     sizes: &'a [(String, i32)],
     /// Each with its index among the pipeline's inputs.
     files: Vec<(usize, PathBuf)>,
+    /// The input that takes the files of a batch.
+    batched: Option<usize>,
 }
 
 /// A file to write an output to.
@@ -52,7 +54,7 @@ impl<'a> Given<'a> {
             }
             files.push((input, path));
         }
-        Ok(Self { link: source.link.as_ref(), pipeline, options, sizes, files })
+        Ok(Self { link: source.link.as_ref(), pipeline, options, sizes, files, batched: None })
     }
 
     /// For a run, where sizes are no stand-in for data, except that of a fed-back input.
@@ -84,15 +86,33 @@ impl<'a> Given<'a> {
 
     /// Reads the input files and a link's samples, each with its index among the inputs, for [`call`](Self::call).
     pub fn read(&self) -> Result<Vec<(usize, Array)>, Failure> {
-        let read = |(input, path): &(usize, PathBuf)| Ok((*input, read_input(&self.pipeline.inputs()[*input], path)?));
-        let mut arrays = self.files.iter().map(read).collect::<Result<_, Failure>>()?;
-        if let Some(link) = self.link {
-            let inputs = 0..self.pipeline.inputs().len();
-            let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
-            let link = Link { params: self.params().collect(), ..link.clone() };
-            samples::add(&link, self.pipeline, &wanted, &mut arrays)?;
-        }
+        let mut arrays = self.read_files()?;
+        self.add_samples(&mut arrays)?;
         Ok(arrays)
+    }
+
+    pub fn read_files(&self) -> Result<Vec<(usize, Array)>, Failure> {
+        let read = |(input, path): &(usize, PathBuf)| Ok((*input, read_input(&self.pipeline.inputs()[*input], path)?));
+        self.files.iter().map(read).collect()
+    }
+
+    pub fn add_samples(&self, arrays: &mut Vec<(usize, Array)>) -> Result<(), Failure> {
+        let Some(link) = self.link else { return Ok(()) };
+        let inputs = 0..self.pipeline.inputs().len();
+        let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
+        Ok(samples::add(&Link { params: self.params().collect(), ..link.clone() }, self.pipeline, &wanted, arrays)?)
+    }
+
+    /// Sets aside the input that a batch's files feed, and gives its index.
+    pub fn batch_input(&mut self) -> Result<usize, Failure> {
+        let inputs = self.pipeline.inputs();
+        let free: Vec<_> = (0..inputs.len()).filter(|&input| !self.has_file(input)).collect();
+        self.batched = neediest(inputs, &free);
+        self.batched.ok_or_else(|| {
+            let known = listing("input", &port_names(inputs).collect::<Vec<_>>());
+            let hint = format!("exactly one input must be left without `--in`; {known}");
+            Failure::usage("can't tell which input the batch's files are for", hint)
+        })
     }
 
     pub fn call<'data>(&self, arrays: &'data [(usize, Array)]) -> Call<'data> {
@@ -118,7 +138,7 @@ impl<'a> Given<'a> {
     }
 
     fn has_file(&self, input: usize) -> bool {
-        self.files.iter().any(|&(given, _)| given == input)
+        self.batched == Some(input) || self.files.iter().any(|&(given, _)| given == input)
     }
 
     fn has_data(&self, input: usize) -> bool {
@@ -164,13 +184,15 @@ pub fn input_file(inputs: &[Port], argument: &OsStr, option: &str) -> Result<(us
             input => return Ok((input?, path.into())),
         }
     }
-    let need = |input: &Port| (!input.has_default, input.fed_by.is_none());
-    let most = inputs.iter().map(need).max();
-    let candidates: Vec<_> = (0..inputs.len()).filter(|&index| Some(need(&inputs[index])) == most).collect();
-    match candidates[..] {
-        [only] => Ok((only, argument.into())),
-        _ => Err(unnamed("input", option, argument, inputs)),
-    }
+    let input = neediest(inputs, &Vec::from_iter(0..inputs.len()));
+    Ok((input.ok_or_else(|| unnamed("input", option, argument, inputs))?, argument.into()))
+}
+
+fn neediest(inputs: &[Port], candidates: &[usize]) -> Option<usize> {
+    let need = |&index: &usize| (!inputs[index].has_default, inputs[index].fed_by.is_none());
+    let most = candidates.iter().map(need).max();
+    let mut neediest = candidates.iter().filter(|index| Some(need(index)) == most);
+    neediest.next().copied().filter(|_| neediest.next().is_none())
 }
 
 /// Splits `NAME=PATH`. An `=` after a folder is part of a path, so `./a=b.png` names a file.

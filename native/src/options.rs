@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tintype_runtime::{AdapterChoice, Backend, Limits, LimitsChoice, ParamValue, ScheduleChoice};
 
+use crate::batch::BatchOptions;
 use crate::info::InfoOptions;
 use crate::serve::ServeOptions;
 use crate::share::ShareOptions;
@@ -35,7 +36,7 @@ pub enum Command {
 /// The subcommands that read a pipeline.
 #[derive(Subcommand)]
 pub enum PipelineCommand {
-    /// Run a pipeline on PNG, JPEG or .npy files
+    /// Run a pipeline on images or .npy files
     Run(RunOptions),
     /// Report a pipeline's errors and warnings; needs no GPU
     Check(SizedOptions),
@@ -49,7 +50,7 @@ pub enum PipelineCommand {
 pub struct CallOptions {
     /// The pipeline, a .tin file or a link
     pub file: PathBuf,
-    /// A PNG, JPEG or .npy file for an input; NAME= may be left out if there is only one
+    /// An image or a .npy file for an input; NAME= may be left out if there is only one
     #[arg(long = "in", value_name = "NAME=PATH")]
     pub inputs: Vec<OsString>,
     /// A value for a param
@@ -85,6 +86,8 @@ pub struct RunOptions {
     /// A .png, .jpg or .npy file for an output; NAME= may be left out if there is only one
     #[arg(long = "out", value_name = "NAME=PATH")]
     pub outputs: Vec<OsString>,
+    #[command(flatten)]
+    pub batch: BatchOptions,
     /// Run an animation for this many frames, at 60 a second by its clock, and save the last
     #[arg(long, value_name = "N")]
     pub frames: Option<std::num::NonZeroU32>,

@@ -5,35 +5,48 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use tintype_runtime::{Array, Diagnostic, Pipeline, files};
 
 use crate::failure::Failure;
+use crate::interrupt;
+use crate::names::Destination;
 
-enum Staged<'a> {
-    /// Complete, and waiting to take the place of the file at this path.
-    File(NamedTempFile, PathBuf),
-    /// For a device or a pipe, which mustn't be replaced.
-    Stream(&'a [u8]),
+pub fn save_outputs(pipeline: &Pipeline, outputs: &[Array], destinations: &[Destination]) -> Result<(), Failure> {
+    let mut encoded = Vec::new();
+    for &Destination { output, ref path, format } in destinations {
+        encoded.push((path.as_path(), files::encode(&outputs[output], &pipeline.outputs()[output], format)?));
+    }
+    save_all(&encoded)
 }
 
 /// Replaces no file until all of them have been written beside their places.
 pub fn save_all(files: &[(&Path, Vec<u8>)]) -> Result<(), Failure> {
-    let fault = |path: &Path, error| Failure::fault(format!("can't write {}: {error}", path.display()));
-    let staged = files.iter().map(|(path, contents)| stage(path, contents).map_err(|error| fault(path, error)));
-    for (staged, (path, _)) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().zip(files) {
-        let saved = match staged {
-            Staged::File(file, target) => file.persist(target).map(drop).map_err(|failed| failed.error),
-            Staged::Stream(contents) => fs::write(path, contents),
-        };
-        saved.map_err(|error| fault(path, error))?;
+    // What is written to a device or a pipe can't be taken back, and may block, so Ctrl-C doesn't wait for it.
+    let is_stream = |path: &Path| fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+    let (streams, files): (Vec<_>, Vec<_>) = files.iter().partition(|(path, _)| is_stream(path));
+    streams.iter().try_for_each(|(path, contents)| fs::write(path, contents).map_err(|error| failure(path, error)))?;
+
+    let _deferred = interrupt::defer();
+    let staged = files.iter().map(|(path, contents)| stage(path, contents).map_err(|error| failure(path, error)));
+    for ((file, target), (path, _)) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().zip(files) {
+        file.persist(target).map_err(|failed| failure(path, failed.error))?;
     }
     Ok(())
 }
 
-fn stage<'a>(path: &Path, contents: &'a [u8]) -> io::Result<Staged<'a>> {
+fn failure(path: &Path, error: io::Error) -> Failure {
+    let diagnostic = Diagnostic::error(None, format!("can't write {}: {error}", path.display()));
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Failure::NoSpace(diagnostic),
+        _ => diagnostic.into(),
+    }
+}
+
+/// A complete file, and the path whose place it is to take.
+fn stage(path: &Path, contents: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
     let existing = fs::metadata(path).ok();
     let target = match &existing {
         Some(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder")),
-        Some(metadata) if !metadata.is_file() => return Ok(Staged::Stream(contents)),
         // A link is written through.
         Some(_) => fs::canonicalize(path)?,
         None => std::path::absolute(path)?,
@@ -42,8 +55,10 @@ fn stage<'a>(path: &Path, contents: &'a [u8]) -> io::Result<Staged<'a>> {
     // Unlike tempfile's own way, this gives the permissions of any new file, and errors that name no other path.
     let mut file = tempfile::Builder::new().prefix(".tintype-").make_in(folder, |path| fs::File::create_new(path))?;
     file.as_file_mut().write_all(contents)?;
+    // A network drive may report that it is full only now.
+    file.as_file().sync_data()?;
     if let Some(metadata) = existing {
         file.as_file().set_permissions(metadata.permissions())?;
     }
-    Ok(Staged::File(file, target))
+    Ok((file, target))
 }

@@ -1,5 +1,6 @@
 //! The `tintype` binary as users run it. These need a device; a software one will do.
 
+mod batch;
 mod bench;
 mod cache;
 #[cfg(target_os = "linux")]
@@ -13,6 +14,8 @@ mod inspect;
 mod run;
 mod serve;
 mod share;
+#[cfg(target_os = "linux")]
+mod stops;
 
 use std::fs;
 use std::process::{Command, Output};
@@ -83,11 +86,16 @@ impl Folder {
     }
 }
 
-impl Done {
-    fn of(command: &mut Command) -> Self {
-        let Output { status, stdout, stderr } = command.output().unwrap();
+impl From<Output> for Done {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: status.code(), stdout, stderr }
+    }
+}
+
+impl Done {
+    fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
     }
 
     /// Checks the exit status, and that standard error has these phrases.

@@ -6,6 +6,8 @@ use tintype_runtime::link::{Link, Photo, Sample};
 
 pub use catalogue::{EXAMPLES, FIRST};
 
+pub const THUMBNAIL_SIZE: [u32; 2] = [360, 240];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Example {
     /// Its path in this folder, without `.tin`.
@@ -33,19 +35,25 @@ impl Example {
         Link { inputs: inputs.into_iter().collect(), ..Link::new(self.source) }
     }
 
+    /// Its path in this folder, and in the site.
+    pub fn thumbnail_path(&self) -> String {
+        format!("thumbnails/{}.jpg", self.path.replace('/', "_"))
+    }
+
     /// The comment on its first line.
     pub fn summary(&self) -> &'static str {
         self.source.lines().next().unwrap_or_default().trim_start_matches('#').trim()
     }
 }
 
-/// The contents of a photograph's file. A browser fetches them instead, from `photos/`.
+/// The contents of a file in `photos/` or `thumbnails/`. A browser fetches them from the site instead.
+#[cfg(not(target_family = "wasm"))]
+pub fn asset(path: &str) -> Option<&'static [u8]> {
+    static ASSETS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+    ASSETS.iter().find(|(other, _)| *other == path).map(|(_, contents)| *contents)
+}
+
 #[cfg(not(target_family = "wasm"))]
 pub fn photo(photo: Photo) -> &'static [u8] {
-    match photo {
-        Photo::Coffee => include_bytes!("photos/coffee.png"),
-        Photo::Chelsea => include_bytes!("photos/chelsea.png"),
-        Photo::Rocket => include_bytes!("photos/rocket.jpg"),
-        Photo::Camera => include_bytes!("photos/camera.png"),
-    }
+    asset(&format!("photos/{}", photo.file_name())).expect("every photograph is in the folder")
 }

@@ -1,3 +1,4 @@
 //! Tests that cross Tintype's crates.
 
+pub mod examples;
 pub mod fuzz;

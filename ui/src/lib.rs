@@ -4,6 +4,7 @@
 
 pub mod drafts;
 pub mod editor;
+pub mod gallery;
 pub mod ide;
 pub mod insight;
 mod knob;

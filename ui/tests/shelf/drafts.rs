@@ -217,7 +217,7 @@ fn panel_of(drafts: Drafts) -> Harness<'static, (Drafts, Option<Link>)> {
     let show = |ui: &mut egui::Ui, (drafts, picked): &mut (Drafts, Option<Link>)| {
         *picked = drafts::panel(ui, drafts).or(picked.take());
     };
-    crate::themed(show, (drafts, None))
+    crate::themed(egui::vec2(390.0, 400.0), show, (drafts, None))
 }
 
 #[test]

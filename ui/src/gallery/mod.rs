@@ -17,8 +17,8 @@ use thumbnails::Thumbnails;
 const GAP: f32 = 12.0;
 
 const SECTIONS: [(Group, &str, &str); 5] = [
-    (Group::Lessons, "Learn", "Eight short lessons, from a gradient to a tiled, fused blur."),
-    (Group::Drawing, "Drawing", "Pictures from formulas, and photographs in other media."),
+    (Group::Lessons, "Learn", "Eight steps from a gradient to a tiled, fused blur."),
+    (Group::Drawing, "Drawing", "Pictures from formulas, and in other media."),
     (Group::Simulation, "Simulation", "Each frame is fed the one before. Draw on them."),
     (Group::Photography, "Photography", "The classic pipelines of computational photography."),
     (Group::Arrays, "Arrays", "Numerical kernels, with something to look at."),
@@ -63,7 +63,7 @@ pub fn panel(ui: &mut Ui, gallery: &mut Gallery, mut fetch: impl FnMut(String, R
 fn grid(ui: &mut Ui, shape: Shape, count: usize) -> Vec<Rect> {
     let room = ui.available_width();
     let columns = shape.columns(room + GAP, GAP);
-    let width = (room + GAP) / columns as f32 - GAP;
+    let width = ((room + GAP) / columns as f32 - GAP).floor();
     let size = vec2(width, shape.height(width));
     let step = size + vec2(GAP, GAP);
     let (area, _) = ui.allocate_exact_size(vec2(room, count.div_ceil(columns) as f32 * step.y - GAP), Sense::hover());

@@ -75,15 +75,3 @@ fn next_and_back_lead_through_the_lessons_even_when_edited() {
     harness.run();
     assert!(harness.query_by_label_contains("Lesson").is_none());
 }
-
-#[test]
-fn shots() {
-    for (name, w, h) in [("wide", 1100.0, 2500.0), ("phone", 390.0, 1500.0)] {
-        for theme in [egui::Theme::Light, egui::Theme::Dark] {
-            let mut harness = visit(w, h);
-            harness.ctx.set_theme(theme);
-            harness.run();
-            harness.render().unwrap().save(format!("/tmp/g/{name}-{theme:?}.png")).unwrap();
-        }
-    }
-}

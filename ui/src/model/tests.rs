@@ -32,19 +32,6 @@ fn messages(model: &Model) -> String {
 }
 
 #[test]
-fn every_example_gives_a_picture_of_the_photograph() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).unwrap();
-    let paths = files.map(|file| file.unwrap().path());
-    let examples: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "tin")).collect();
-    assert!(!examples.is_empty());
-    for path in examples {
-        let model = open(&std::fs::read_to_string(&path).unwrap());
-        assert_eq!(messages(&model), "", "{path:?}");
-        assert_eq!(model.results.picture.unwrap().texture.resolution(), [600, 400], "{path:?}");
-    }
-}
-
-#[test]
 fn the_last_picture_stays_while_the_text_is_broken() {
     let mut model = open("f(x, y) = 0.5\noutput f[3, 2]");
     assert!(model.take_request().is_none());

@@ -148,7 +148,7 @@ impl Buffer {
         }
         let change = Change { at: range.start, removed: self.text[range.clone()].to_owned(), inserted: text.into() };
         self.splice(range.clone(), text);
-        self.done.last_mut().into_iter().zip([change]).for_each(|(step, change)| step.changes.push(change));
+        self.done.last_mut().expect("a streak has a step").changes.push(change);
         self.undone.clear();
         self.streak = streak;
         self.leave(Selection::at(range.start + text.len()));

@@ -1,4 +1,4 @@
-//! The front end's limits, which bound its time, its memory and the stack of every later pass.
+//! The limits on a pipeline's text and schedule, which bound the time, the memory and the stack of every pass.
 //!
 //! docs/limits.md lists them.
 
@@ -42,6 +42,8 @@ pub const DIRECTIVES: Limit =
 pub const MADE_FUNCS: Limit =
     Limit { most: 2000, what: "Funcs that directives make", remedy: "`schedule auto` decides whatever is left out" };
 pub const STAGE_LOOPS: Limit = Limit { most: 64, what: "loops in one stage", remedy: "split them fewer times" };
+pub const UNROLLED_STEPS: Limit =
+    Limit { most: 8192, what: "steps in all of a stage's unrolled loops", remedy: "unroll fewer of them, or by less" };
 /// These are worked out on the CPU, and many times over, while a pipeline is planned.
 pub const SIZING_STEPS: Limit = Limit {
     most: 200_000,

@@ -4,10 +4,11 @@ use super::context::{Context, Known, word_at};
 use super::{Facts, manual};
 use crate::diagnostic::Span;
 use crate::front::resolve::{SymbolKind, resolve};
+use crate::front::suggest::listed;
 use crate::front::{BUILT_INS, FORMS, Meaning, TokenKind, probe, syntax_tree, tokens};
 use crate::ir::{Driver, FuncId, Pipeline, Type};
 
-/// Of the Funcs or values that one name stands for, in a `def` or a `repeat`.
+/// Of the Funcs that one name stands for, in a `def` or a `repeat`.
 const MOST_SHOWN: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,43 +30,43 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
         return Some(Hover { span, signature, about: about.to_owned(), facts: vec![] });
     }
     let (pipeline, meanings) = probe(source, span.start as usize);
-    let funcs: Vec<FuncId> =
-        meanings.iter().filter_map(|it| if let Meaning::Func(func) = it { Some(*func) } else { None }).collect();
-    let mut hover = Hover { span, ..Hover::default() };
-    let mut topic = "Gives";
-    if let Some(known) = symbol(&context, word) {
-        (hover.signature, hover.about) = (known.head.clone(), comment_on(source, &known));
-        topic = if known.kind == SymbolKind::Def { "Gives" } else { "Type" };
-        match known.kind {
-            SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => {
-                return Some(with_funcs(hover, &pipeline, &funcs, facts()));
-            }
-            SymbolKind::Size => {
-                hover.facts.extend(facts().and_then(|it| it.size(word)).map(|size| ("Now".into(), size.to_string())));
-            }
-            _ => {}
+    let (mut funcs, mut values) = (Vec::new(), Vec::new());
+    for meaning in meanings {
+        match meaning {
+            Meaning::Func(func) => funcs.push(func),
+            Meaning::Value(value) => values.push(value),
         }
-    } else if let Some(built_in) = BUILT_INS.iter().find(|built_in| built_in.name == word && context.back(1) != ".") {
-        (hover.signature, hover.about) = (built_in.usage(), manual::built_in(word).to_owned());
-    } else if funcs.is_empty() {
-        let (signature, about) = manual::keyword(word)?;
-        return Some(Hover { signature: signature.to_owned(), about: about.to_owned(), ..hover });
-    } else {
-        return Some(with_funcs(hover, &pipeline, &funcs, facts()));
     }
-    let shown = meanings.iter().filter_map(|meaning| match meaning {
-        Meaning::Func(func) => Some(&*pipeline.funcs[*func].name).filter(|_| topic == "Type"),
-        Meaning::Value(value) => Some(value.as_str()).filter(|_| funcs.is_empty() || topic == "Gives"),
-    });
-    let shown: Vec<String> = shown.map(|text| format!("`{text}`")).collect();
-    if let Some(first) = shown.first() {
-        let is_type =
-            Type::ALL.iter().any(|ty| first.trim_start_matches(['`', '(']).starts_with(ty.name())) && funcs.is_empty();
-        let more = if shown.len() > 2 * MOST_SHOWN { ", …" } else { "" };
-        let topic = if is_type || topic == "Gives" { topic } else { "Is" };
-        hover.facts.insert(0, (topic.to_owned(), shown[..shown.len().min(2 * MOST_SHOWN)].join(", ") + more));
+    let Some(known) = symbol(&context, word) else {
+        let built_in = BUILT_INS.iter().find(|built_in| built_in.name == word && context.back(1) != ".");
+        return match (built_in, manual::keyword(word)) {
+            (Some(built_in), _) => {
+                let (about, facts) = (manual::built_in(word).to_owned(), listing("Gives", &values));
+                Some(Hover { span, signature: built_in.usage(), about, facts })
+            }
+            _ if !funcs.is_empty() => Some(with_funcs(Hover { span, ..Hover::default() }, &pipeline, &funcs, facts())),
+            (_, keyword) => keyword.map(|it| Hover { span, signature: it.0.into(), about: it.1.into(), facts: vec![] }),
+        };
+    };
+    let mut hover = Hover { span, about: comment_on(source, &known), signature: known.head, facts: vec![] };
+    let is_type = |value: &String| Type::ALL.iter().any(|ty| value.trim_start_matches('(').starts_with(ty.name()));
+    hover.facts = match known.kind {
+        SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => {
+            return Some(with_funcs(hover, &pipeline, &funcs, facts()));
+        }
+        SymbolKind::Def => listing("Gives", &values),
+        _ if funcs.is_empty() => listing(if values.iter().any(is_type) { "Type" } else { "Is" }, &values),
+        _ => listing("Is", &funcs.iter().map(|&func| pipeline.funcs[func].name.clone()).collect::<Vec<_>>()),
+    };
+    if known.kind == SymbolKind::Size {
+        hover.facts.extend(facts().and_then(|it| it.size(word)).map(|size| ("Now".into(), size.to_string())));
     }
     Some(hover)
+}
+
+/// One fact, or none if there are no items.
+fn listing(topic: &str, items: &[String]) -> Vec<(String, String)> {
+    items.first().map(|_| (topic.to_owned(), listed(items))).into_iter().collect()
 }
 
 /// The name in the definition of the word at `offset`.

@@ -104,6 +104,11 @@ impl Lowerer<'_> {
             let hint = format!("unroll part of it, as in `unroll({}, 4)`", details.name);
             return Err(Diagnostic::error(details.marked_at, message).hint(hint).into());
         }
+        let marked = [LoopKind::Unrolled, LoopKind::Vectorized].into_iter().flat_map(|kind| frame.nest.of_kind(kind));
+        let all_steps = marked.fold(1_usize, |steps, axis| steps.saturating_mul(frame.extent(axis) as usize));
+        if let Some(span) = details.marked_at.filter(|_| count > 1) {
+            crate::front::limits::UNROLLED_STEPS.check(all_steps, span)?;
+        }
         for step in 0..count {
             self.spend()?;
             frame.bind(axis, self.build.int(step));

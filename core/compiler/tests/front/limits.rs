@@ -141,6 +141,7 @@ fn runaway_schedules_and_extents() {
         |body: &str| format!("g(x) = x\nf(x) = g(x)\nschedule {{ h = g; repeat j in 0..9000 {{ {body} }} }}");
     refused(&scheduled("f.unroll(x, 1)"), "64 loops in one stage");
     refused(&scheduled("h = h.in()"), "2000 Funcs that directives make");
+    refused("f(x) = x\nk(x, y) = x + y\noutput k[999, 999]\nschedule { k.unroll(x, 99).unroll(y, 99) }", "8192 steps");
     runs("f(x) = x\ng = f\noutput g[sum(i & 1 for i in 0..1000)]");
     refused("f(x) = sum(1 for k in 0..sum(1 for i in 0..100000, j in 0..100000))", "200000 operations");
 }

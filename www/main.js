@@ -1,8 +1,54 @@
 // Starts the playground on the page's canvas. A cover hides it until then, and says why if it can't start.
 
+/** @typedef {{version: string, files: Record<string, number>}} Manifest */
+
+const MODULE = "tintype_bg.wasm";
+/** Gives a driver that has just been reset the time to come back. */
+const RECOVERY_MS = 500;
+
 /** @param {string} id */
 function element(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * The module's bytes, which move the progress bar as they pass.
+ * @param {Promise<Manifest>} manifest It has the size, which a server that compresses doesn't tell.
+ */
+async function fetchModule(manifest) {
+  const response = await fetch(MODULE);
+  if (!response.ok || !response.body) throw new Error(`the server answered ${response.status} for ${MODULE}`);
+  const bar = /** @type {HTMLProgressElement} */ (element("progress"));
+  bar.max = (await manifest).files[MODULE];
+  const counter = new TransformStream({
+    transform(chunk, output) {
+      bar.value += chunk.length;
+      output.enqueue(chunk);
+    },
+  });
+  return new Response(response.body.pipeThrough(counter), { headers: { "Content-Type": "application/wasm" } });
+}
+
+/**
+ * Runs the playground, on a new canvas and device each time that one is lost.
+ * @param {typeof import("./tintype.js")} tintype
+ * @param {() => void} onStart
+ */
+async function run(tintype, onStart) {
+  const isEmbedded = new URLSearchParams(location.search).has("embed");
+  const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+  const isReturn = ["reload", "back_forward"].includes(arrival?.type);
+  for (;;) {
+    const canvas = /** @type {HTMLCanvasElement} */ (element("playground"));
+    const device = await tintype.startPlayground(canvas, location.hash, isEmbedded, isReturn);
+    element("cover").hidden = true;
+    onStart();
+    await (device?.lost ?? new Promise((resolve) => canvas.addEventListener("webglcontextlost", resolve)));
+    element("status").textContent = "The GPU was reset. Starting again…";
+    element("cover").hidden = false;
+    await new Promise((resolve) => setTimeout(resolve, RECOVERY_MS));
+    canvas.replaceWith(canvas.cloneNode());
+  }
 }
 
 // A trap leaves the module unusable. The last frame stays on screen, so the text can still be read.
@@ -10,12 +56,28 @@ window.addEventListener("error", () => {
   element("crash").hidden = false;
 });
 
+// The editor has its own uses for these keys, which the browser would take.
+window.addEventListener(
+  "keydown",
+  (event) => {
+    const isEditors = event.ctrlKey || event.metaKey ? /^[fgh]$/i.test(event.key) : /^F(3|8|12)$/.test(event.key);
+    if (isEditors && document.activeElement?.matches("input, textarea")) event.preventDefault();
+  },
+  { capture: true },
+);
+
 try {
+  /** @type {Promise<Manifest>} */
+  const manifest = fetch("manifest.json").then((response) => response.json());
   // Imported here, so that a failed download is reported like any other failure.
-  const tintype = await import("./tintype.js");
-  await tintype.default();
-  await tintype.startPlayground(/** @type {HTMLCanvasElement} */ (element("playground")));
-  element("cover").hidden = true;
+  const [tintype, module] = await Promise.all([import("./tintype.js"), fetchModule(manifest)]);
+  await tintype.default({ module_or_path: module });
+  window.addEventListener("hashchange", () => location.hash && tintype.followLink(location.hash));
+  window.addEventListener("pagehide", () => tintype.leavePlayground());
+  const { version } = await manifest;
+  // Where storage is blocked or the page is insecure, it works online only.
+  const keepOffline = async () => navigator.serviceWorker.register(`offline.js?${version}`);
+  await run(tintype, () => keepOffline().catch(console.warn));
 } catch (error) {
   element("status").textContent = `The playground could not start: ${error instanceof Error ? error.message : error}`;
   element("progress").hidden = true;

@@ -1,7 +1,16 @@
 // The module that `cargo xtask web` generates from web/src, declared so that the page can be checked without a build.
 
-/** Downloads and starts the WebAssembly module. */
-export default function init(): Promise<unknown>;
+/** Starts the WebAssembly module. */
+export default function init(from: { module_or_path: Response }): Promise<unknown>;
 
-/** Resolves once the playground has taken over `canvas`. */
-export function startPlayground(canvas: HTMLCanvasElement): Promise<void>;
+/** Resolves to the canvas's `GPUDevice`, if it has one. Called again, it moves the playground to another canvas. */
+export function startPlayground(
+  canvas: HTMLCanvasElement,
+  fragment: string,
+  isEmbedded: boolean,
+  isReturn: boolean,
+): Promise<{ lost: Promise<unknown> } | undefined>;
+
+export function followLink(fragment: string): void;
+
+export function leavePlayground(): void;

@@ -38,6 +38,16 @@ impl Failure {
     }
 }
 
+/// The first message alone.
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fault(diagnostics) => diagnostics.iter().take(1).try_for_each(|first| f.write_str(&first.message)),
+            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) => f.write_str(&diagnostic.message),
+        }
+    }
+}
+
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Fault(vec![diagnostic])

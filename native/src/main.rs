@@ -4,6 +4,8 @@ mod batch;
 mod bench;
 mod commands;
 mod console;
+#[cfg(feature = "desktop")]
+mod desktop;
 mod failure;
 mod fmt;
 mod info;
@@ -30,7 +32,14 @@ const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     hush_device_loss();
-    let command = Cli::parse().command;
+    let cli = Cli::parse();
+    let Some(command) = cli.command else {
+        #[cfg(feature = "desktop")]
+        if let Err(failure) = desktop::open(cli.file.as_deref()) {
+            return failure.report(&Source::default());
+        }
+        return ExitCode::SUCCESS;
+    };
     match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || execute(&command)) {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Failure::fault(format!("can't start a thread: {error}")).report(&Source::default()),

@@ -12,11 +12,15 @@ use crate::serve::ServeOptions;
 use crate::share::ShareOptions;
 
 #[derive(Parser)]
-#[command(name = "tintype", version, about)]
+#[command(name = "tintype", version, about, args_conflicts_with_subcommands = true)]
+#[cfg_attr(not(feature = "desktop"), command(subcommand_required = true, arg_required_else_help = true))]
 #[command(after_help = "Example: tintype run unsharp.tin --in photo.png --param amount=2 --out sharp.png")]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    /// With no command, the playground opens in a window, on this .tin file or link if there is one
+    #[cfg(feature = "desktop")]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]

@@ -12,12 +12,14 @@ use crate::names::{self, find};
 use crate::options::param;
 use crate::source::Source;
 
+pub const DEFAULT_BASE: &str = "http://127.0.0.1:8080/";
+
 #[derive(Args)]
 pub struct ShareOptions {
     /// The pipeline: a .tin file, or a link to change
     pub file: PathBuf,
     /// Where the playground is; the default is where `tintype serve` puts it
-    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8080/")]
+    #[arg(long, value_name = "URL", default_value = DEFAULT_BASE)]
     base: String,
     /// A value for a param
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = param)]

@@ -1,152 +1,189 @@
-// The playground as a person meets it. The page is one canvas, so these tests judge it by screenshots.
+// The playground as a person meets it, judged by screenshots.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { test } from "node:test";
+import { readFileSync, writeFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { gzipSync } from "node:zlib";
 import { PNG } from "pngjs";
-import { SITE, TINTYPE, file, launch } from "./harness.js";
+import { SITE, file, launch } from "./harness.js";
+import * as ui from "./page.js";
+import { ramp } from "./page.js";
 import { contains, countColour, eventually } from "./screen.js";
 
-/** @typedef {import("playwright-core").Page} Page */
-
-/** Wide enough to show the photograph pixel for pixel. */
-const VIEWPORT = { width: 1440, height: 900 };
-const EDITOR = { x: 0, y: 50, width: 700, height: 600 };
-const PROBLEM_LIST = { x: 0, y: 700, width: 700, height: 200 };
-const STATUS = { x: 900, y: 0, width: 540, height: 48 };
+const EDITOR = { x: 0, y: 50, width: 640, height: 770 };
+const BANNER = { x: 0, y: 50, width: 40, height: 30 };
+const WITH_BANNER = { ...ui.VIEWPORT, height: 900 };
+const SHARE = { x: 1236, y: 24 };
+const SLIDER = { x: 900, y: 628 };
+const OPEN_DATA = { x: 790, y: 690 };
 // From the light palette in ui/src/theme.rs.
 const ERROR = [0xc4, 0x3d, 0x36];
 const WARNING = [0x9c, 0x70, 0x00];
 
-const UNSHARP = readFileSync(file("examples/unsharp.tin"), "utf8");
+const COFFEE = ["--in", file("examples/photos/coffee.png")];
+const DIMMER = `input a: f32[W, H, 3]
+param k: f32 = 0.5 in 0.0..=2.0
+f(x, y, c) = k * a(x, y, c)
+output f[W, H, 3]`;
 
-/**
- * The command line's picture of the photograph that the playground opens with.
- * @param {string} source
- * @param {string[]} options
- */
-function expectedPicture(source, ...options) {
-  const cwd = file("target/browser-tests");
-  mkdirSync(cwd, { recursive: true });
-  writeFileSync(`${cwd}/expected.tin`, source);
-  const files = ["--in", file("examples/photos/coffee.png"), "--out", "expected.png"];
-  execFileSync(TINTYPE, ["run", "expected.tin", "--backend", "reference", ...files, ...options], { cwd });
-  return PNG.sync.read(readFileSync(`${cwd}/expected.png`));
-}
+const browser = await launch({ webgpu: true });
+after(() => browser.close());
 
-/** Runs in the page, before its own scripts. */
-function countGpuCalls() {
-  const page = /** @type {any} */ (globalThis);
-  page.calls = { dispatchWorkgroups: 0, getCurrentTexture: 0 };
-  for (const [type, method] of [
-    ["GPUComputePassEncoder", "dispatchWorkgroups"],
-    ["GPUCanvasContext", "getCurrentTexture"],
-  ]) {
-    const original = page[type].prototype[method];
-    page[type].prototype[method] = function (/** @type {unknown[]} */ ...args) {
-      page.calls[method] += 1;
-      return original.apply(this, args);
-    };
-  }
-}
-
-/**
- * @param {Page} page
- * @returns {Promise<{dispatchWorkgroups: number, getCurrentTexture: number}>}
- */
-function gpuCalls(page) {
-  return page.evaluate("calls");
-}
-
-/**
- * @param {import("node:test").TestContext} t
- * @param {{webgpu: boolean}} options
- */
-async function openPlayground(t, { webgpu }) {
-  const browser = await launch({ webgpu });
-  const page = await browser.newPage({ viewport: VIEWPORT, colorScheme: "light" });
-  /** @type {Error[]} */
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  t.after(async () => {
-    await browser.close();
-    assert.deepEqual(errors, []);
-  });
-  if (webgpu) await page.addInitScript(countGpuCalls);
-  await page.goto(SITE);
-  await page.locator("#cover").waitFor({ state: "hidden" });
-  return page;
-}
-
-/**
- * Clicks in the editor, selects everything and types `text` key by key.
- * @param {Page} page
- * @param {string} text
- */
-async function retype(page, text) {
-  await page.mouse.click(400, 600);
-  await page.waitForFunction(() => document.activeElement?.matches("input, textarea"));
-  await page.keyboard.press("ControlOrMeta+a");
-  await page.keyboard.type(text);
-}
-
-test("the playground on WebGPU", async (t) => {
-  const page = await openPlayground(t, { webgpu: true });
-  const photo = PNG.sync.read(readFileSync(file("examples/photos/coffee.png")));
-  const sharpened = expectedPicture(UNSHARP);
-  const dimmer = "input a: f32[W, H, 3]\nparam k: f32 = 0.5 in 0.0..=2.0\nf(x, y, c) = k * a(x, y, c)\noutput f[W, H, 3]";
-  const dimmed = expectedPicture(dimmer);
+test("a first visit", async (t) => {
+  const profile = await ui.freshProfile(t, browser);
+  const page = await ui.openTab(profile, SITE);
+  const dimmed = ui.expectedPicture(DIMMER, ...COFFEE);
+  const brightened = ui.expectedPicture(DIMMER, ...COFFEE, "--param", "k=2");
 
   await t.test("opens on the photograph, sharpened on the GPU", async () => {
-    assert.ok(!contains(photo, sharpened), "the comparison must be able to tell the two apart");
-    const screen = await eventually(page, "the sharpened photograph", (screen) => contains(screen, sharpened));
-    assert.ok((await gpuCalls(page)).dispatchWorkgroups > 0);
-    assert.equal(countColour(screen, EDITOR, ERROR) + countColour(screen, STATUS, WARNING), 0);
+    const sharpened = ui.expectedPicture(readFileSync(file("examples/unsharp.tin"), "utf8"), ...COFFEE);
+    assert.ok(!contains(PNG.sync.read(readFileSync(COFFEE[1])), sharpened), "the two must be told apart");
+    await ui.shows(page, "the sharpened photograph", sharpened);
+    assert.ok(await page.evaluate("calls.dispatchWorkgroups > 0"));
+    assert.ok(await page.evaluate("progress.value > 1e6 && progress.value === progress.max"));
   });
 
-  await t.test("follows typing", async () => {
-    await retype(page, dimmer);
-    await eventually(page, "the dimmed photograph", (screen) => contains(screen, dimmed));
-  });
-
-  await t.test("underlines and lists an error, and recovers when it is mended", async () => {
-    await page.keyboard.type(" oops");
-    const broken = await eventually(page, "an underline and a listed error", (screen) =>
-      [EDITOR, PROBLEM_LIST].every((area) => countColour(screen, area, ERROR) > 0),
-    );
-    assert.ok(!contains(broken, dimmed), "the stale picture is faded");
-
-    for (let key = 0; key < " oops".length; key++) await page.keyboard.press("Backspace");
-    const mended = await eventually(page, "the picture again", (screen) => contains(screen, dimmed));
-    assert.equal(countColour(mended, EDITOR, ERROR) + countColour(mended, PROBLEM_LIST, ERROR), 0);
+  await t.test("follows typing, and keeps a faded picture while the text is broken", async () => {
+    await ui.paste(page, DIMMER);
+    await ui.shows(page, "the dimmed photograph", dimmed);
+    await page.keyboard.type("$");
+    const broken = await eventually(page, "an error", (screen) => countColour(screen, EDITOR, ERROR) > 0);
+    assert.ok(!contains(broken, dimmed));
+    await page.keyboard.press("Backspace");
+    assert.equal(countColour(await ui.shows(page, "the picture again", dimmed), EDITOR, ERROR), 0);
   });
 
   await t.test("draws no frames while idle, even with the cursor in the editor", async () => {
-    await eventually(page, "a second's worth of display refreshes with no frame drawn", async () => {
-      const before = (await gpuCalls(page)).getCurrentTexture;
-      assert.ok(before > 0);
-      await page.evaluate(async () => {
+    await eventually(page, "sixty display refreshes with no frame drawn", () =>
+      page.evaluate(async () => {
+        const { calls } = /** @type {any} */ (globalThis);
+        const before = calls.getCurrentTexture;
         for (let refresh = 0; refresh < 60; refresh++) await new Promise(requestAnimationFrame);
-      });
-      return (await gpuCalls(page)).getCurrentTexture === before;
-    });
+        return before > 0 && calls.getCurrentTexture === before;
+      }),
+    );
   });
 
   await t.test("follows a slider", async () => {
-    const brightened = expectedPicture(dimmer, "--param", "k=2");
-    const rail = VIEWPORT.height - 24;
-    await page.mouse.move(900, rail);
+    await ui.click(page, SLIDER);
     await page.mouse.down();
-    await page.mouse.move(VIEWPORT.width - 10, rail, { steps: 5 });
-    await eventually(page, "the brightened photograph", (screen) => contains(screen, brightened));
+    await page.mouse.move(ui.VIEWPORT.width - 10, SLIDER.y, { steps: 3 });
+    await ui.shows(page, "the brightened photograph", brightened);
     await page.mouse.up();
+  });
+
+  await t.test("shares a link that a fresh profile opens, whole or embedded", async (t) => {
+    await ui.click(page, SHARE);
+    const copied = () => page.evaluate(() => navigator.clipboard.readText());
+    await eventually(page, "a link on the clipboard", async () => (await copied()).startsWith(SITE));
+    const link = await copied();
+    await page.keyboard.press("Escape");
+    const elsewhere = await ui.freshProfile(t, browser);
+    const other = await ui.openTab(elsewhere, link);
+    await ui.shows(other, "the shared picture", brightened);
+
+    await other.setViewportSize({ width: 600, height: 520 });
+    await other.goto(link.replace("#", "?embed#"));
+    await ui.shows(other, "the embedded picture", brightened);
+  });
+
+  await t.test("loads an image from a dialog, and one that is dropped", async () => {
+    const picture = (/** @type {number} */ level) => PNG.sync.write(ui.expectedPicture(ramp(level)));
+    const doubled = (/** @type {Buffer} */ png) => {
+      writeFileSync(`${ui.SCRATCH}/own.png`, png);
+      return ui.expectedPicture(DIMMER, "--in", "own.png", "--param", "k=2");
+    };
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), ui.click(page, OPEN_DATA)]);
+    await chooser.setFiles({ name: "own.png", mimeType: "image/png", buffer: picture(10) });
+    await ui.shows(page, "the chosen image", doubled(picture(10)));
+
+    await page.evaluate((base64) => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))], "dropped.png"));
+      document.querySelector("canvas")?.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }, picture(90).toString("base64"));
+    await ui.shows(page, "the dropped image", doubled(picture(90)));
+  });
+
+  await t.test("recovers from a lost device by itself, with the user's own image", async () => {
+    const own = ui.expectedPicture(DIMMER, "--in", "own.png", "--param", "k=2");
+    await page.evaluate("window.lost = device; device.destroy()");
+    await page.waitForFunction("device !== lost && document.getElementById('cover').hidden");
+    await ui.shows(page, "the picture on the new device", own);
+  });
+
+  await t.test("works offline afterwards", async () => {
+    await page.evaluate(() => navigator.serviceWorker.ready);
+    await profile.setOffline(true);
+    await profile.route("**", (route) => route.abort());
+    await page.setViewportSize(WITH_BANNER);
+    await page.reload();
+    const screen = await ui.shows(page, "the sample photograph, offline", brightened);
+    assert.ok(countColour(screen, BANNER, WARNING) > 0, "a banner says that the own image is gone");
   });
 });
 
-test("without WebGPU, the playground runs on the CPU and says so", async (t) => {
-  const page = await openPlayground(t, { webgpu: false });
-  const sharpened = expectedPicture(UNSHARP);
-  const screen = await eventually(page, "the sharpened photograph", (screen) => contains(screen, sharpened));
-  assert.ok(countColour(screen, STATUS, WARNING) > 0);
+test("two tabs keep their own drafts through a reload", async (t) => {
+  const profile = await ui.freshProfile(t, browser);
+  const tabs = [];
+  for (const digit of ["1", "2"]) {
+    const page = await ui.openTab(profile, SITE + ui.fragment(`${ramp(9)}\n# `));
+    await ui.focusEditor(page);
+    await page.keyboard.type(digit);
+    await ui.addressHolds(page, ({ source }) => source.endsWith(`# ${digit}`));
+    tabs.push({ page, digit });
+  }
+  for (const { page, digit } of tabs) {
+    // So that only the draft can bring the text back.
+    await page.evaluate(() => history.replaceState(null, "", location.pathname));
+    await page.bringToFront();
+    await page.reload();
+    await ui.addressHolds(page, ({ source }) => source.endsWith(`# ${digit}`));
+  }
+  const drafts = await tabs[0].page.evaluate(() => Object.entries(localStorage).filter(([key]) => /draft/.test(key)));
+  assert.deepEqual(drafts.map(([, draft]) => JSON.parse(draft).link.source.at(-1)).sort(), ["1", "2"]);
+});
+
+test("links put into the address bar", async (t) => {
+  const page = await ui.openTab(await ui.freshProfile(t, browser), SITE + ui.fragment(ramp(1)));
+  const follow = (/** @type {string} */ hash) => page.evaluate((hash) => (location.hash = hash), hash);
+
+  await t.test("may nest as deeply as the language allows", async () => {
+    const nested = `${"max(0, ".repeat(95)}x${")".repeat(95)}`;
+    const chain = Array.from({ length: 300 }, (_, at) => `g${at + 1}(x) = g${at}(x) ^ 1`).join("\n");
+    const sum = `x${" + y - y".repeat(490)}`;
+    const source = `g0(x) = ${nested}\n${chain}\nf(x, y, c) = u8(mux(c, g300(x), ${sum}, y))\noutput f[600, 400, 3]`;
+    await follow(ui.fragment(source));
+    await ui.shows(page, "the picture of deep source", ui.expectedPicture(source));
+    await follow(ui.fragment(`f(x) = ${"(".repeat(20_000)}`));
+    await eventually(page, "an error for deeper source", (screen) => countColour(screen, EDITOR, ERROR) > 0);
+  });
+
+  await t.test("are refused with a message when cut off", async () => {
+    await follow(ui.fragment(DIMMER).slice(0, -20));
+    await eventually(page, "a red banner", (screen) => countColour(screen, BANNER, ERROR) > 0);
+  });
+});
+
+test("without WebGPU, the picture comes from the CPU at reduced size, and a note says why", async (t) => {
+  const plain = await launch({ webgpu: false });
+  const profile = await ui.freshProfile(t, plain);
+  t.after(() => plain.close());
+  const page = await ui.openTab(profile, SITE + ui.fragment(ramp(77)));
+  await page.setViewportSize(WITH_BANNER);
+  const screen = await ui.shows(page, "the CPU's picture", ui.expectedPicture(ramp(77)));
+  assert.ok(countColour(screen, BANNER, WARNING) > 0);
+
+  await ui.paste(page, "input a: u8[W, H, 3]\nf(x, y, c) = u8(mux(c, W - 200, H, x))\noutput f[600, 400, 3]");
+  const reduced = ui.expectedPicture("f(x, y, c) = u8(mux(c, 100, 200, x))\noutput f[600, 400, 3]");
+  await ui.shows(page, "a picture of the reduced sizes", reduced);
+});
+
+test("all of the site but its pictures is at most 4 MB gzipped", async () => {
+  const { files } = await (await fetch(`${SITE}manifest.json`)).json();
+  let bytes = 0;
+  for (const path of Object.keys(files).filter((path) => !/\.(png|jpg)$/.test(path))) {
+    bytes += gzipSync(await (await fetch(SITE + path)).arrayBuffer()).length;
+  }
+  assert.ok(bytes > 1e6 && bytes <= 4e6, `it is ${bytes} bytes`);
 });

@@ -9,7 +9,7 @@ const PATIENCE_MS = 90_000;
 
 /**
  * Takes screenshots until one satisfies `accept`, and gives that one.
- * @param {import("playwright-core").Page} page
+ * @param {{screenshot: (options: {timeout: number}) => Promise<Buffer>}} page
  * @param {string} what
  * @param {(screen: PNG) => boolean | Promise<boolean>} accept
  */

@@ -10,29 +10,26 @@ pub struct Knob {
     pub name: String,
     pub ty: Type,
     pub default: f64,
-    /// The values that the param accepts, if it declares a range.
-    pub range: Option<RangeInclusive<f64>>,
+    /// The values that the param accepts.
+    pub range: RangeInclusive<f64>,
+    /// Whether that range was declared, and is not just the type's.
+    pub is_bounded: bool,
 }
 
 impl Knob {
     pub fn new(param: &Param) -> Self {
-        let ty = param.default.ty;
-        let range = param.range.map(|range| match (range.includes_high, ty.is_float()) {
-            (true, _) => range.low..=range.high,
-            // One step of the slider short, which rounding to the param's type can't undo.
-            (false, true) => range.low..=range.high - (range.high - range.low) / 1000.0,
-            (false, false) => range.low..=range.high.ceil() - 1.0,
-        });
-        Self { name: param.name.clone(), ty, default: as_written(param.default), range }
+        let [low, high] = param.extremes().map(as_written);
+        // The nearest `f16` to an open end is the end itself.
+        let is_open = param.range.is_some_and(|range| !range.includes_high) && param.default.ty == Type::F16;
+        let high = if is_open { high - (high - low) / 1000.0 } else { high };
+        let (name, default) = (param.name.clone(), as_written(param.default));
+        Self { name, ty: param.default.ty, default, range: low..=high, is_bounded: param.range.is_some() }
     }
 
-    /// The nearest value to `value` that the param's type can take.
-    pub fn nearest(&self, value: f64) -> f64 {
+    /// The nearest value to `value` that the param accepts.
+    pub fn nearest(&self, value: f64) -> ParamValue {
         let value = if self.ty.is_float() { value } else { value.round() };
-        value.clamp(Scalar::lowest(self.ty).to_f64(), Scalar::highest(self.ty).to_f64())
-    }
-
-    pub fn argument(&self, value: f64) -> ParamValue {
+        let value = value.max(*self.range.start()).min(*self.range.end());
         if self.ty == Type::Bool { ParamValue::Bool(value != 0.0) } else { ParamValue::Number(value) }
     }
 }

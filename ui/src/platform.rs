@@ -1,10 +1,14 @@
 //! What the playground needs from its host, and work that goes on between frames.
 
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
+use egui::DroppedFileHandle;
+
+use crate::drafts;
 use crate::model::{Command, Notice};
 
 /// A future that stays on the thread that made it.
@@ -34,8 +38,50 @@ pub trait Platform: Send + Sync {
     /// The time since some fixed moment.
     fn now(&self) -> Duration;
 
-    /// Offers `bytes` to the user as a file. Declining is no failure.
-    fn save_file(&self, name: String, bytes: Vec<u8>) -> Pending<Result<(), String>>;
+    /// Handles on where drafts and preferences are kept.
+    fn storage(&self) -> drafts::Host;
+
+    /// A file of the `examples` folder, such as `photos/coffee.png`. Only the playground's own names reach it.
+    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>>;
+
+    /// Asks the user for a file with one of these extensions. Declining gives `None`.
+    fn pick_file(&self, extensions: &'static [&'static str]) -> Pending<Result<Option<File>, String>>;
+
+    fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>>;
+
+    /// Gives the path that it wrote, unless the user declined or this is a browser.
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>>;
+
+    /// The page that shared links lead to.
+    fn page(&self) -> String;
+
+    /// Puts a link's fragment, from its `#` on, in the address bar, if there is one.
+    fn show_fragment(&self, _fragment: &str) {}
+
+    /// Whether files have paths, and the machine's other devices can be opened.
+    fn is_desktop(&self) -> bool;
+}
+
+pub enum Destination {
+    /// Where the user says, with this name suggested.
+    Ask(String),
+    Path(PathBuf),
+}
+
+/// One of the user's files.
+#[derive(Clone, Debug)]
+pub struct File {
+    pub name: String,
+    /// A browser doesn't tell.
+    pub path: Option<PathBuf>,
+    pub bytes: Arc<[u8]>,
+}
+
+/// The same reading of a file, and so the same contents.
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.bytes, &other.bytes)
+    }
 }
 
 /// The platform, and the way back to the playground from a job.
@@ -62,6 +108,11 @@ impl Host {
         (Self { platform, context: context.clone(), inbox }, commands)
     }
 
+    /// The same host, for frames of another context.
+    pub(crate) fn in_window(&self, context: &egui::Context) -> Self {
+        Self { context: context.clone(), ..self.clone() }
+    }
+
     /// Starts `work`, and asks for a frame when it ends. In a browser it shares the frames' thread.
     pub fn job<T: Portable>(&self, work: impl AsyncFnOnce(Host) -> T + Portable) -> Job<T> {
         let (host, (sender, receiver)) = (self.clone(), channel());
@@ -79,19 +130,29 @@ impl Host {
     /// Queues a command for the next frame.
     pub fn send(&self, command: Command) {
         if self.inbox.send(command).is_ok() {
-            self.context.request_repaint();
+            self.wake();
         }
+    }
+
+    /// Asks for a frame.
+    pub fn wake(&self) {
+        self.context.request_repaint();
     }
 
     pub fn now(&self) -> Duration {
         self.platform.now()
     }
 
+    /// See [`Platform::fetch`].
+    pub fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+        self.platform.fetch(path)
+    }
+
     /// Offers a file to the user, and tells them if that fails.
     pub fn save(&self, name: impl Into<String>, bytes: Vec<u8>) {
         let name = name.into();
         self.job(async move |host| {
-            if let Err(failure) = host.platform.save_file(name, bytes).await {
+            if let Err(failure) = host.platform.save_file(Destination::Ask(name), bytes).await {
                 host.send(Command::Notify(Notice::error(failure)));
             }
         });

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tintype_compiler::ir::Arguments;
-use tintype_runtime::{Buffer, Call, Device, ParamValue, Pipeline};
+use tintype_compiler::arguments::{self, Given};
+use tintype_compiler::ir::{Arguments, Func};
+use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
 
 /// Nothing overwrites its buffers while it is held.
 pub struct Run {
@@ -18,15 +19,86 @@ pub struct Run {
     pub arguments: Arguments,
     /// Those that don't use their defaults.
     pub inputs: Vec<(String, Buffer)>,
+    /// Those that were moved by hand.
     pub params: Vec<(String, ParamValue)>,
+    pub moment: Moment,
     /// In the order of the pipeline's outputs.
     pub outputs: Arc<[Buffer]>,
+    /// Whether its images were made smaller for the CPU.
+    pub is_reduced: bool,
+    pub(crate) fed_from: Option<Earlier>,
+}
+
+/// The outputs of the frame before.
+#[derive(Clone)]
+pub(crate) struct Earlier {
+    pipeline: Pipeline,
+    outputs: Arc<[Buffer]>,
 }
 
 impl Run {
     /// Its inputs and params, with no buffers for the outputs.
     pub fn call(&self) -> Call<'static> {
         let call = self.inputs.iter().fold(Call::new(), |call, (name, buffer)| call.input_buffer(name, buffer));
-        self.params.iter().fold(call, |call, (name, value)| call.param(name, *value))
+        let call = self.params.iter().fold(call, |call, (name, value)| call.param(name, *value));
+        call.at(&self.pipeline, &self.moment)
+    }
+
+    pub fn input(&self, name: &str) -> Option<&Buffer> {
+        self.inputs.iter().find(|(other, _)| other == name).map(|(_, buffer)| buffer)
+    }
+
+    /// The first input that is an image: the "before" of a comparison.
+    pub(crate) fn original(&self) -> Option<(&Func, &Buffer)> {
+        let ir = self.pipeline.ir();
+        let mut inputs = self.pipeline.inputs().iter().zip(ir.inputs());
+        let (port, (id, _)) = inputs.find(|(port, _)| files::takes_any_image(port))?;
+        Some((&ir.funcs[id], self.input(&port.name)?))
+    }
+
+    pub(crate) fn bind(&self) -> Result<Arguments, Diagnostic> {
+        let ir = self.pipeline.ir();
+        let shapes = ir.inputs().filter_map(|(id, _)| {
+            self.input(&ir.funcs[id].name).map(|buffer| (id, buffer.ty(), buffer.extents().to_vec()))
+        });
+        let driven = self
+            .pipeline
+            .params()
+            .iter()
+            .filter_map(|param| param.value_at(&self.moment).map(|value| (param.name.clone(), value.into())));
+        let params = driven.chain(self.params.iter().cloned()).collect();
+        arguments::bind(ir, &Given { shapes: shapes.collect(), sizes: vec![], params })
+    }
+
+    /// Makes this the frame that is `later` seconds after `last`, or with none, the same frame again.
+    ///
+    /// So a simulation lives through an edit. It stays frame 0 if the state no longer fits.
+    pub(crate) fn carry_on(&mut self, last: &Run, later: Option<f64>) {
+        let (earlier, frame, seconds) = match later {
+            Some(later) => {
+                let earlier = Earlier { pipeline: last.pipeline.clone(), outputs: last.outputs.clone() };
+                (Some(earlier), last.moment.frame.saturating_add(1), last.moment.seconds + later)
+            }
+            None => (last.fed_from.clone(), last.moment.frame, last.moment.seconds),
+        };
+        let Some((earlier, state)) = earlier.and_then(|earlier| self.state(&earlier).map(|state| (earlier, state)))
+        else {
+            return;
+        };
+        self.inputs.retain(|(name, _)| state.iter().all(|(fed, _)| fed != name));
+        self.inputs.extend(state);
+        (self.moment.frame, self.moment.seconds, self.fed_from) = (frame, seconds, Some(earlier));
+    }
+
+    /// What each fed input takes from `earlier`, if all of them fit.
+    fn state(&self, earlier: &Earlier) -> Option<Vec<(String, Buffer)>> {
+        let (ir, arguments) = (self.pipeline.ir(), self.bind().ok()?);
+        let fed = ir.inputs().filter_map(|(id, input)| Some((&ir.funcs[id], input, &ir.outputs[input.fed_by?].name)));
+        let state = fed.map(|(func, input, output)| {
+            let buffer = &earlier.outputs[earlier.pipeline.outputs().iter().position(|port| port.name == *output)?];
+            let extents = tintype_compiler::evaluate::extents(ir, &arguments, &input.extents).ok()?;
+            (buffer.ty() == func.types[0] && buffer.extents() == extents).then(|| (func.name.clone(), buffer.clone()))
+        });
+        state.collect()
     }
 }

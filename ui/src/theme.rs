@@ -66,7 +66,7 @@ const DARK: Palette = Palette {
     raised: rgb(0x262423),
     hover: Color32::from_rgba_premultiplied(16, 15, 14, 16),
     line: rgb(0x32302d),
-    control: rgb(0x383532),
+    control: rgb(0x3d3a36),
     text: rgb(0xe6e1d9),
     muted: rgb(0x9c958b),
     faint: rgb(0x66615a),
@@ -191,7 +191,7 @@ fn set_colours(style: &mut Style, palette: &Palette) {
     widgets.noninteractive.bg_stroke = Stroke::new(1.0, palette.line);
     widgets.noninteractive.fg_stroke = Stroke::new(1.0, palette.text);
     for (widget, fill, outline) in [
-        (&mut widgets.inactive, palette.raised, palette.line),
+        (&mut widgets.inactive, palette.raised, palette.control),
         (&mut widgets.hovered, palette.hover, palette.faint),
         (&mut widgets.active, palette.control, palette.accent),
         (&mut widgets.open, palette.control, palette.faint),

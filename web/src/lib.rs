@@ -2,6 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
+mod browser;
 #[cfg(feature = "conformance")]
 mod conformance;
 mod playground;

@@ -21,7 +21,7 @@ pub enum Suite {
     Rust,
     /// The conformance cases, through the command line
     Conformance,
-    /// The conformance cases and the playground, in Chromium
+    /// The conformance cases and the playground, in Chromium; the desktop app, under Xvfb
     Browser,
     /// The conformance cases as CUDA source, through NVRTC; needs no GPU
     Nvrtc,
@@ -105,6 +105,12 @@ fn conformance() -> Result<()> {
 }
 
 fn browser() -> Result<()> {
+    setup::x_server()?;
+    in_browser(&mut command("npm", "test"))
+}
+
+/// Runs a script of `tests/browser` with the site served, and with what its harness needs to know.
+pub fn in_browser(script: &mut std::process::Command) -> Result<()> {
     setup::npm_packages()?;
     setup::software_vulkan()?;
     let (chromium, python, binary) = (setup::chromium()?, setup::python()?, tintype()?);
@@ -116,8 +122,7 @@ fn browser() -> Result<()> {
     let url = server.url() + subfolder;
     thread::spawn(|| server.run());
 
-    let mut tests = command("npm", "test");
-    tests.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
+    script.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
 }
 
 fn nvrtc() -> Result<()> {

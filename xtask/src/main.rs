@@ -36,6 +36,8 @@ enum Task {
     },
     /// Run the linters for Rust, Python and JavaScript
     Lint,
+    /// Measure, in Chromium, how long the playground takes over a keystroke
+    Typing,
 }
 
 impl Task {
@@ -52,6 +54,7 @@ impl Task {
             }
             Task::Test { suites } if suites.is_empty() => checks::run(&Suite::usual()),
             Task::Test { suites } => checks::run(&suites),
+            Task::Typing => checks::in_browser(&mut shell::command("node", "tests/browser/typing.bench.js")),
             Task::Lint => checks::run(&[Suite::Lint]),
         }
     }

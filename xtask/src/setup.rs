@@ -17,6 +17,15 @@ pub fn software_vulkan() -> Result<()> {
     Ok(())
 }
 
+/// Makes sure that Linux has an X server that needs no screen, and the libraries that a window loads.
+pub fn x_server() -> Result<()> {
+    let has_keyboard = || command("/sbin/ldconfig", "-p").read().is_ok_and(|known| known.contains("libxkbcommon-x11"));
+    if cfg!(target_os = "linux") && !(which::which("Xvfb").is_ok() && has_keyboard()) {
+        apt_install("Xvfb", "xvfb libxkbcommon-x11-0 libx11-xcb1 libxcursor1 libxi6")?;
+    }
+    Ok(())
+}
+
 /// The browser that `CHROMIUM` names, or else one on the `PATH`.
 pub fn chromium() -> Result<PathBuf> {
     if let Some(chosen) = std::env::var_os("CHROMIUM") {

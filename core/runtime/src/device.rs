@@ -200,6 +200,12 @@ impl Device {
         self.gpu.as_ref().is_some_and(|gpu| gpu.is_lost())
     }
 
+    /// Waits for all the runs so far, which a run into buffers doesn't.
+    pub async fn finish(&self) -> Result<(), Error> {
+        let Some(gpu) = &self.gpu else { return Ok(()) };
+        Ok(gpu.finish().await?)
+    }
+
     /// Runs a pipeline once. A [`Runner`] also keeps the plan and the buffers for the next run.
     pub async fn run(&self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Outcome, Error> {
         Runner::new(self).run(pipeline, call).await

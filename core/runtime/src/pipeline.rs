@@ -38,9 +38,17 @@ impl Pipeline {
     pub fn parse(source: &str) -> Result<Self, Error> {
         let front::Parsed { pipeline, diagnostics } = front::parse(source);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
+        Ok(Self::new(ir, diagnostics))
+    }
+
+    /// For tools that work with the compiler itself. The IR must keep the rules that the front end does.
+    pub fn from_ir(ir: ir::Pipeline) -> Self {
+        Self::new(ir, vec![])
+    }
+
+    fn new(ir: ir::Pipeline, warnings: Vec<Diagnostic>) -> Self {
         let (inputs, outputs) = (interface::inputs(&ir), interface::outputs(&ir));
-        let parsed = Parsed { ir, warnings: diagnostics, inputs, outputs, shaping: OnceLock::new() };
-        Ok(Self(Arc::new(parsed), Handlers::default()))
+        Self(Arc::new(Parsed { ir, warnings, inputs, outputs, shaping: OnceLock::new() }), Handlers::default())
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {

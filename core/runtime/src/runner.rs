@@ -181,6 +181,11 @@ impl Runner {
         Ok(warnings)
     }
 
+    /// The plan that it keeps, if it runs on a GPU, for tools that work with the compiler itself.
+    pub fn plan(&self) -> Option<&tintype_compiler::plan::Plan> {
+        self.job().map(|job| job.program.plan())
+    }
+
     /// The job of the last run on a GPU.
     pub(crate) fn job(&self) -> Option<&Job> {
         self.last.as_ref().map(|last| &last.job)

@@ -2,7 +2,6 @@
 
 mod human;
 mod raw;
-mod text;
 
 use std::time::Instant;
 
@@ -10,7 +9,7 @@ use clap::Args;
 use pollster::block_on;
 use serde::Serialize;
 use tintype_runtime::AdapterChoice;
-use tintype_runtime::info::Report;
+use tintype_runtime::info::{Report, text};
 
 use crate::console;
 use crate::failure::Failure;

@@ -1,26 +1,45 @@
-//! The bar at the top: the name, and where pipelines run.
+//! The bar at the top: where work comes from, where it runs, and where it goes.
 
-use egui::{Align, Color32, Label, Layout, RichText, Sense, Stroke, Ui, Vec2};
+use egui::{
+    Align, Color32, Key, KeyboardShortcut, Label, Layout, Modifiers, Popup, PopupCloseBehavior, RichText, Sense,
+    Stroke, Theme, ThemePreference, Ui, Vec2,
+};
 use tintype_runtime::Backend;
 
-use crate::model::Model;
+use super::share;
+use crate::drafts::{self, Drafts};
+use crate::editor::Editor;
+use crate::model::{Command, Tab};
 use crate::theme::{self, Palette};
-use crate::widgets::dot;
+use crate::widgets::{self, Icon, icon_button, menu_item, quiet_button};
+use crate::{Shell, files};
 
-pub fn show(ui: &mut Ui, model: &Model) {
-    let palette = Palette::of(ui);
-    ui.style_mut().interaction.selectable_labels = false;
+const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
+const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
+
+pub fn show(ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts, editor: &mut Editor, shows_gallery: &mut bool) {
+    let is_roomy = ui.available_width() > 700.0;
     ui.horizontal_centered(|ui| {
         logo(ui);
         ui.label(RichText::new("Tintype").font(theme::semibold(15.0)));
+        ui.add_space(if is_roomy { 14.0 } else { 0.0 });
+        ui.spacing_mut().item_spacing.x = 2.0;
+        *shows_gallery |= quiet_button(Icon::Grid, "Gallery").with_text(is_roomy).show(ui).clicked();
+        drafts_menu(ui, shell, drafts, is_roomy);
+        file_menu(ui, shell, is_roomy);
+        let edit = quiet_button(Icon::Pencil, "Edit").with_text(is_roomy).show(ui);
+        widgets::menu(&edit, |ui| editor.menu(ui));
+        if edit.clicked() && ui.ctx().content_rect().width() < super::NARROW {
+            shell.send(Command::ShowTab(Tab::Source));
+        }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            ui.spacing_mut().item_spacing.x = 7.0;
-            let (place, colour) = match model.backend {
-                Backend::Reference => ("No WebGPU here: running on the CPU", palette.warning),
-                _ => ("Running on the GPU", palette.good),
-            };
-            ui.add(Label::new(RichText::new(place).small().weak()).truncate());
-            dot(ui, colour);
+            share::button(ui, shell);
+            ui.add_space(6.0);
+            theme_button(ui);
+            if is_roomy {
+                device_button(ui, shell);
+                file_name(ui, shell);
+            }
         });
     });
 }
@@ -30,4 +49,74 @@ fn logo(ui: &mut Ui) {
     let (rect, _) = ui.allocate_exact_size(Vec2::splat(20.0), Sense::hover());
     ui.painter().rect_filled(rect, 5, Color32::from_rgb(0xc9, 0x79, 0x3a));
     ui.painter().circle_stroke(rect.center(), 3.5, Stroke::new(2.0, Color32::from_rgb(0xff, 0xf8, 0xee)));
+}
+
+fn drafts_menu(ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts, is_roomy: bool) {
+    let button = quiet_button(Icon::Copy, "Drafts").with_text(is_roomy).show(ui);
+    let popup = Popup::from_toggle_button_response(&button).gap(4.0);
+    popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+        let screen = ui.ctx().content_rect().size();
+        ui.set_width((screen.x - 40.0).min(380.0));
+        ui.set_max_height(screen.y * 0.6);
+        if let Some(link) = drafts::panel(ui, drafts) {
+            shell.send(Command::Resume(link));
+            ui.close();
+        }
+    });
+}
+
+fn file_menu(ui: &mut Ui, shell: &mut Shell, is_roomy: bool) {
+    let (host, document) = (shell.host, &shell.model.document);
+    let [mut open, mut save] = [OPEN, SAVE].map(|keys| ui.input_mut(|input| input.consume_shortcut(&keys)));
+    widgets::menu(&quiet_button(Icon::Folder, "File").with_text(is_roomy).show(ui), |ui| {
+        let [open_keys, save_keys] = [OPEN, SAVE].map(|keys| ui.ctx().format_shortcut(&keys));
+        if menu_item(ui, "New", "", false).clicked() {
+            shell.send(Command::open(tintype_runtime::link::Link::new(BLANK)));
+        }
+        open |= menu_item(ui, "Open…", &open_keys, false).clicked();
+        let is_desktop = host.platform.is_desktop();
+        save |= menu_item(ui, if is_desktop { "Save" } else { "Download" }, &save_keys, false).clicked();
+        if is_desktop && menu_item(ui, "Save as…", "", false).clicked() {
+            files::save_pipeline(host, document, true);
+        }
+    });
+    if open {
+        files::open_pipeline(host);
+    }
+    if save {
+        files::save_pipeline(host, document, false);
+    }
+}
+
+const BLANK: &str = "input img: f32[W, H, 3]\n\nout(x, y, c) = img(x, y, c)\noutput out[W, H, 3]\n";
+
+fn file_name(ui: &mut Ui, shell: &Shell) {
+    let document = &shell.model.document;
+    if let Some(name) = document.file_name() {
+        let text = if document.is_modified() { format!("{name} (edited)") } else { name };
+        ui.centered_and_justified(|ui| ui.add(Label::new(RichText::new(text).weak()).truncate()));
+    }
+}
+
+fn device_button(ui: &mut Ui, shell: &mut Shell) {
+    let (info, palette) = (shell.model.device.info(), Palette::of(ui));
+    let (name, colour) = match info.backend {
+        Backend::Reference => ("CPU".into(), palette.warning),
+        Backend::WebGpu => ("WebGPU".into(), palette.good),
+        _ => (widgets::shortened(info.name.split(" (").next().unwrap_or_default(), 28), palette.good),
+    };
+    if quiet_button(None, &name).selected(false).show(ui).on_hover_text("Where pipelines run").clicked() {
+        shell.send(Command::ShowTab(Tab::Device));
+    }
+    widgets::dot(ui, colour);
+}
+
+/// Choosing the system's own theme goes back to following the system.
+fn theme_button(ui: &mut Ui) {
+    let (other, name) =
+        if ui.visuals().dark_mode { (Theme::Light, "Light theme") } else { (Theme::Dark, "Dark theme") };
+    if icon_button(Icon::Theme, name).show(ui).clicked() {
+        let is_usual = ui.ctx().system_theme() == Some(other);
+        ui.ctx().set_theme(if is_usual { ThemePreference::System } else { other.into() });
+    }
 }

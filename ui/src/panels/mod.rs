@@ -1,43 +1,75 @@
 //! The page's layout. Panels read the model and queue commands; they change nothing themselves.
 
-mod editor;
+mod console;
+mod device;
+mod embed;
 mod header;
-mod params;
-mod prints;
-mod problems;
+mod inputs;
+mod notices;
+mod share;
+mod sheet;
+mod source;
 mod tabs;
-mod viewer;
 
 use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
+use egui_wgpu::RenderState;
 
+use crate::Shell;
+use crate::drafts::Drafts;
 use crate::insight::Insight;
 use crate::model::Tab;
 use crate::theme::{MARGIN, Palette};
-use crate::{Shell, widgets};
+use crate::viewer::Viewer;
+use device::DevicePanel;
+use notices::Notices;
+use sheet::Sheet;
+use source::SourcePane;
 
 /// Below this width, the source is a tab under the picture.
 const NARROW: f32 = 760.0;
 
 /// What the panels keep from frame to frame.
-#[derive(Default)]
 pub struct Panels {
+    is_embedded: bool,
+    source: SourcePane,
+    viewer: Viewer,
     insight: Insight,
+    device: DevicePanel,
+    notices: Notices,
+    gallery: Sheet,
     /// Whether the tabs have taken the picture's place.
     enlarged: bool,
 }
 
 impl Panels {
-    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
+    pub fn new(graphics: &RenderState, is_embedded: bool) -> Self {
+        let (source, insight, device, notices, gallery) = Default::default();
+        Self { is_embedded, source, viewer: Viewer::new(graphics), insight, device, notices, gallery, enlarged: false }
+    }
+
+    /// Forgets all that belongs to the last window's device.
+    pub fn move_to(&mut self, graphics: &RenderState) {
+        (self.viewer, self.insight, self.device, self.gallery) =
+            (Viewer::new(graphics), Insight::default(), DevicePanel::default(), Sheet::default());
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts) {
+        if self.is_embedded {
+            self.notices.show(ui, shell, drafts);
+            return embed::show(ui, shell, &mut self.viewer);
+        }
         self.insight.update(shell);
         let surface = Frame::new().fill(Palette::of(ui).surface);
-        let bar = surface.inner_margin(Margin::symmetric(MARGIN, 0));
-        Panel::top("header").exact_size(48.0).frame(bar).show(ui, |ui| header::show(ui, shell.model));
+        let bar = Panel::top("header").exact_size(48.0).frame(surface.inner_margin(Margin::symmetric(MARGIN, 0)));
+        bar.show(ui, |ui| header::show(ui, shell, drafts, &mut self.source.editor, &mut self.gallery.is_open));
+        self.notices.show(ui, shell, drafts);
+        self.gallery.show(ui, shell);
 
         let size = ui.available_size();
         let is_narrow = size.x < NARROW;
         if !is_narrow {
-            let source = Panel::left("source").default_size(size.x * 0.48).size_range(280.0..=size.x - 380.0);
-            source.frame(surface).show(ui, |ui| self.source(ui, shell));
+            let source = Panel::left("source").default_size(size.x * 0.5).size_range(280.0..=size.x - 380.0);
+            source.frame(surface).show(ui, |ui| self.source.show(ui, shell));
         }
         if self.enlarged {
             CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, shell, is_narrow));
@@ -48,14 +80,7 @@ impl Panels {
         let tabs = tabs.size_range(tabs::HEIGHT..=(size.y - 120.0).max(tabs::HEIGHT));
         tabs.frame(surface).show(ui, |ui| self.tabs(ui, shell, is_narrow));
         let backdrop = surface.fill(Palette::of(ui).backdrop);
-        CentralPanel::no_frame().frame(backdrop).show(ui, |ui| viewer::show(ui, shell, &mut self.insight));
-    }
-
-    fn source(&mut self, ui: &mut Ui, shell: &mut Shell) {
-        if shell.model.results.problems().next().is_some() {
-            drawer(ui, "problems", |ui| problems::show(ui, shell.model, shell.outbox));
-        }
-        CentralPanel::no_frame().show(ui, |ui| editor::show(ui, shell.model, shell.outbox));
+        CentralPanel::no_frame().frame(backdrop).show(ui, |ui| self.viewer.show(ui, shell, Some(&mut self.insight)));
     }
 
     fn tabs(&mut self, ui: &mut Ui, shell: &mut Shell, is_narrow: bool) {
@@ -64,10 +89,11 @@ impl Panels {
             tabs::show(ui, shell, tab, is_narrow, &mut self.enlarged);
         });
         CentralPanel::no_frame().show(ui, |ui| match tab {
-            Tab::Source => self.source(ui, shell),
-            Tab::Inputs => widgets::page(ui, "inputs", |ui| params::show(ui, shell.model, shell.outbox)),
+            Tab::Source => self.source.show(ui, shell),
+            Tab::Inputs => inputs::show(ui, shell),
             Tab::Insight(tab) => self.insight.show(tab, ui, shell),
-            Tab::Console => widgets::page(ui, "console", |ui| prints::show(ui, shell.model)),
+            Tab::Console => console::show(ui, &shell.model.results.prints),
+            Tab::Device => self.device.show(ui, shell),
         });
     }
 }
@@ -75,7 +101,7 @@ impl Panels {
 /// A panel along the bottom that is as tall as its contents, and scrolls them if they would crowd out the rest.
 fn drawer(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui)) {
     let tallest = ui.available_height() / 3.0;
-    let frame = Frame::new().fill(Palette::of(ui).surface).inner_margin(Margin::symmetric(MARGIN, 12));
+    let frame = Frame::new().fill(Palette::of(ui).surface).inner_margin(Margin::symmetric(MARGIN, 10));
     Panel::bottom(name).resizable(false).frame(frame).show(ui, |ui| {
         ScrollArea::vertical()
             .max_height(tallest)

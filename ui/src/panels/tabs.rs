@@ -3,10 +3,10 @@
 use egui::scroll_area::ScrollBarVisibility;
 use egui::{Align, Color32, FontId, Layout, Rect, Response, Role, ScrollArea, Sense, Ui, WidgetInfo, vec2};
 
+use crate::Shell;
 use crate::model::{Command, Tab};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
-use crate::{Shell, insight};
 
 pub const HEIGHT: f32 = 38.0;
 const PADDING: f32 = 10.0;
@@ -32,21 +32,6 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enla
             });
         });
     });
-}
-
-impl Tab {
-    pub fn all() -> impl Iterator<Item = Tab> {
-        [Tab::Source, Tab::Inputs].into_iter().chain(insight::Tab::ALL.map(Tab::Insight)).chain([Tab::Console])
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Tab::Source => "Source",
-            Tab::Inputs => "Inputs",
-            Tab::Insight(tab) => tab.name(),
-            Tab::Console => "Console",
-        }
-    }
 }
 
 /// The colour of a dot that says that a tab has something to see.

@@ -19,7 +19,7 @@ pub fn primary_button(ui: &mut Ui, text: &str) -> Response {
 
 /// A button with no outline, for bars.
 pub fn quiet_button<'a>(icon: impl Into<Option<Icon>>, text: &'a str) -> QuietButton<'a> {
-    QuietButton { icon: icon.into(), text, shows_text: true, opens_menu: false, selected: None }
+    QuietButton { icon: icon.into(), text, shows_text: true, opens_menu: false, is_outlined: false, selected: None }
 }
 
 /// `name` is its tooltip, and what a screen reader says.
@@ -33,6 +33,7 @@ pub struct QuietButton<'a> {
     text: &'a str,
     shows_text: bool,
     opens_menu: bool,
+    is_outlined: bool,
     selected: Option<bool>,
 }
 
@@ -44,6 +45,11 @@ impl QuietButton<'_> {
     /// Adds a chevron.
     pub fn menu(self) -> Self {
         Self { opens_menu: true, ..self }
+    }
+
+    /// Like an ordinary button.
+    pub fn outlined(self) -> Self {
+        Self { is_outlined: true, ..self }
     }
 
     pub fn selected(self, selected: bool) -> Self {
@@ -66,6 +72,9 @@ impl QuietButton<'_> {
         });
 
         let is_on = self.selected == Some(true);
+        if self.is_outlined {
+            ui.painter().rect(rect, RADIUS, palette.raised, (1.0, palette.control), StrokeKind::Inside);
+        }
         if is_on || response.hovered() {
             ui.painter().rect_filled(rect, RADIUS, if is_on { palette.control } else { palette.hover });
         }

@@ -2,15 +2,19 @@
 
 mod controls;
 mod icons;
+mod menus;
+mod text;
 
 use egui::text::LayoutJob;
 use egui::{
-    Align, Color32, FontId, Frame, Label, Layout, Margin, Response, RichText, ScrollArea, Sense, TextFormat, Ui,
-    UiBuilder, vec2,
+    Align, Align2, Color32, FontId, Frame, Label, Layout, Margin, Pos2, Response, RichText, ScrollArea, Sense,
+    TextFormat, Ui, UiBuilder, vec2,
 };
 
 pub use controls::*;
 pub use icons::Icon;
+pub use menus::*;
+pub use text::*;
 
 use crate::theme::{MARGIN, Palette};
 
@@ -38,6 +42,15 @@ pub fn prose(text: &str, colour: Color32) -> LayoutJob {
 pub fn dot(ui: &mut Ui, colour: Color32) {
     let (rect, _) = ui.allocate_exact_size(vec2(8.0, 18.0), Sense::hover());
     ui.painter().circle_filled(rect.center(), 3.5, colour);
+}
+
+/// A few words on a small plate, over a picture.
+pub fn tag(ui: &mut Ui, place: Pos2, anchor: Align2, text: &str, colour: Color32) {
+    let (palette, words) =
+        (Palette::of(ui), ui.painter().layout_no_wrap(text.into(), FontId::proportional(12.0), colour));
+    let plate = anchor.anchor_size(place, words.size() + vec2(16.0, 8.0));
+    ui.painter().rect(plate, 11, palette.raised, (1.0, palette.line), egui::StrokeKind::Inside);
+    ui.place(plate, Label::new(words));
 }
 
 /// Says, in the middle of a panel, why it is empty.

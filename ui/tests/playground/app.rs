@@ -1,78 +1,168 @@
-//! The whole playground in egui_kittest, on a platform whose jobs run between frames.
+//! The whole playground in egui_kittest, on a platform whose jobs run between frames and whose clock they move.
 
+use std::collections::BTreeMap;
+use std::future::ready;
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
-use egui::{Theme, Vec2, vec2};
+use egui::{DroppedFileHandle, Event, Modifiers, OutputCommand, PointerButton, Pos2, Theme, Vec2, vec2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use egui_kittest::wgpu::{WgpuTestRenderer, create_render_state, default_wgpu_setup};
 use egui_wgpu::{RendererOptions, WgpuSetup};
 use image::RgbaImage;
-use tintype_runtime::{Device, LimitsChoice};
-use tintype_ui::Playground;
+use tintype_runtime::LimitsChoice;
+use tintype_runtime::link::Link;
+use tintype_ui::drafts::{self, Storage, StorageError};
 use tintype_ui::model::{Command, Model};
-use tintype_ui::platform::{Pending, Platform, Task};
+use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
+use tintype_ui::{Playground, Start, Window};
 
 pub const WIDE: Vec2 = vec2(1440.0, 900.0);
 pub const PHONE: Vec2 = vec2(390.0, 800.0);
+const FRAME: Duration = Duration::from_millis(20);
 
-/// What the playground has asked of its platform.
+/// The world around the playground.
 #[derive(Default)]
 pub struct Outside {
-    tasks: Vec<Task>,
+    pub tasks: Vec<Task>,
+    pub now: Duration,
+    /// Takes the place of `now`, for what times the GPU.
+    pub clock: Option<Box<dyn FnMut() -> Duration + Send>>,
     pub saved: Vec<(String, Vec<u8>)>,
+    /// What the next dialog gives.
+    pub picked: Option<File>,
+    pub fragment: String,
+    pub copied: String,
+    pub stored: BTreeMap<String, String>,
+    pub is_full: bool,
 }
 
-#[derive(Clone)]
-struct Bench {
-    start: Instant,
-    outside: Arc<Mutex<Outside>>,
+#[derive(Clone, Default)]
+pub struct Bench(Arc<Mutex<Outside>>);
+
+impl Bench {
+    pub fn lock(&self) -> std::sync::LockResult<MutexGuard<'_, Outside>> {
+        self.0.lock()
+    }
+
+    pub fn get(&self) -> MutexGuard<'_, Outside> {
+        self.lock().unwrap()
+    }
 }
 
 impl Platform for Bench {
     fn spawn(&self, task: Task) {
-        self.outside.lock().unwrap().tasks.push(task);
+        self.get().tasks.push(task);
     }
 
+    /// Each look at the clock takes a little time, so that whatever waits on it ends.
     fn now(&self) -> Duration {
-        self.start.elapsed()
+        let mut outside = self.get();
+        if let Some(clock) = &mut outside.clock {
+            return clock();
+        }
+        outside.now += Duration::from_millis(1);
+        outside.now
     }
 
-    fn save_file(&self, name: String, bytes: Vec<u8>) -> Pending<Result<(), String>> {
-        self.outside.lock().unwrap().saved.push((name, bytes));
-        Box::pin(async { Ok(()) })
+    fn storage(&self) -> drafts::Host {
+        let seed = fastrand::Rng::with_seed(self.now().as_millis() as u64).u64(..);
+        drafts::Host { shared: Box::new(Store(self.clone())), tab: Box::new(Store(self.clone())), now: || 0, seed }
+    }
+
+    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+        Box::pin(ready(tintype_examples::asset(path).map(Vec::from).ok_or_else(|| "no such file".into())))
+    }
+
+    fn pick_file(&self, _: &'static [&'static str]) -> Pending<Result<Option<File>, String>> {
+        Box::pin(ready(Ok(self.get().picked.take())))
+    }
+
+    fn read_dropped(&self, _: DroppedFileHandle) -> Pending<Result<File, String>> {
+        unreachable!("the browser's tests drop files")
+    }
+
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
+        let path = match to {
+            Destination::Ask(name) => name.into(),
+            Destination::Path(path) => path,
+        };
+        self.get().saved.push((path.display().to_string(), bytes));
+        Box::pin(ready(Ok(Some(path))))
+    }
+
+    fn page(&self) -> String {
+        "https://example.org/tintype/".into()
+    }
+
+    fn show_fragment(&self, fragment: &str) {
+        self.get().fragment = fragment.into();
+    }
+
+    fn is_desktop(&self) -> bool {
+        true
+    }
+}
+
+struct Store(Bench);
+
+impl Storage for Store {
+    fn get(&self, key: &str) -> Result<Option<String>, StorageError> {
+        Ok(self.0.get().stored.get(key).cloned())
+    }
+
+    fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
+        let mut outside = self.0.get();
+        (!outside.is_full).then(|| _ = outside.stored.insert(key.into(), value.into())).ok_or(StorageError::Full)
+    }
+
+    fn remove(&self, key: &str) -> Result<(), StorageError> {
+        self.0.get().stored.remove(key);
+        Ok(())
+    }
+
+    fn keys(&self) -> Result<Vec<String>, StorageError> {
+        Ok(self.0.get().stored.keys().cloned().collect())
     }
 }
 
 /// It derefs to kittest's harness.
 pub struct App {
     harness: Harness<'static, Option<Playground>>,
-    pub outside: Arc<Mutex<Outside>>,
+    pub outside: Bench,
 }
 
 impl App {
-    /// A wide, light playground that has run `source`.
+    /// A wide, light playground that has run `source`, and is paused if that is an animation.
     pub fn open(source: &str) -> Self {
+        let mut link = Link::new(source);
+        link.view.paused = source.contains(" from ");
+        let mut app = Self::start(Start::Link(link.url("").unwrap()), Bench::default());
+        app.settle();
+        app
+    }
+
+    /// One that has yet to draw.
+    pub fn start(start: Start, outside: Bench) -> Self {
         let WgpuSetup::CreateNew(mut setup) = default_wgpu_setup() else { unreachable!() };
         setup.device_descriptor = Arc::new(|adapter| LimitsChoice::Device.descriptor(adapter));
-        let state = create_render_state(setup.into(), RendererOptions::PREDICTABLE);
-        let device = Device::adopt(state.device.clone(), state.queue.clone(), LimitsChoice::Device).unwrap();
+        let graphics = create_render_state(setup.into(), RendererOptions::PREDICTABLE);
         let frame = |ui: &mut egui::Ui, playground: &mut Option<Playground>| {
             // kittest's own `ui` has a margin.
             let whole = egui::UiBuilder::new().max_rect(ui.ctx().content_rect());
             let mut ui = egui::Ui::new(ui.ctx().clone(), egui::Id::unique("playground"), whole);
             playground.iter_mut().for_each(|playground| playground.ui(&mut ui));
         };
-        let builder = Harness::builder().with_size(WIDE).with_theme(Theme::Light).with_render_cursor(false);
-        let mut harness = builder.renderer(WgpuTestRenderer::from_render_state(state)).build_ui_state(frame, None);
-        let bench = Bench { start: Instant::now(), outside: Arc::default() };
-        *harness.state_mut() = Some(Playground::new(&harness.ctx, &device, bench.clone()));
-        let mut app = Self { harness, outside: bench.outside };
-        app.send(Command::Edit(source.into()));
-        app
+        let builder = Harness::builder().with_size(WIDE).with_render_cursor(false);
+        let renderer = WgpuTestRenderer::from_render_state(graphics.clone());
+        let mut harness = builder.renderer(renderer).build_ui_state(frame, None);
+        let playground = Playground::new(Window { context: &harness.ctx, graphics: &graphics }, outside.clone(), start);
+        harness.ctx.set_theme(Theme::Light);
+        *harness.state_mut() = Some(playground);
+        Self { harness, outside }
     }
 
     pub fn model(&self) -> &Model {
@@ -80,8 +170,12 @@ impl App {
     }
 
     pub fn send(&mut self, command: Command) {
-        self.harness.state().as_ref().unwrap().send(command);
+        self.harness.state().as_ref().unwrap().host().send(command);
         self.settle();
+    }
+
+    pub fn edit(&mut self, source: &str) {
+        self.send(Command::Edit(source.into()));
     }
 
     pub fn click(&mut self, label: &str) {
@@ -89,18 +183,47 @@ impl App {
         self.settle();
     }
 
+    /// Presses the primary button at the first place, and lets go at the last.
+    pub fn drag(&mut self, path: &[Pos2]) {
+        let button = |pos, pressed| Event::PointerButton {
+            pos,
+            button: PointerButton::Primary,
+            pressed,
+            modifiers: Modifiers::NONE,
+        };
+        self.harness.hover_at(path[0]);
+        self.harness.event(button(path[0], true));
+        path[1..].iter().for_each(|&place| self.harness.hover_at(place));
+        self.harness.event(button(path[path.len() - 1], false));
+        self.settle();
+    }
+
+    pub fn shows(&self, text: &str) -> bool {
+        self.harness.query_all_by_label_contains(text).next().is_some()
+    }
+
+    /// Draws a frame and runs the jobs that it starts. Gives whether another frame is wanted within a second.
+    pub fn frame(&mut self) -> bool {
+        self.harness.step();
+        let mut outside = self.outside.get();
+        for command in &self.harness.output().platform_output.commands {
+            if let OutputCommand::CopyText(text) = command {
+                outside.copied.clone_from(text);
+            }
+        }
+        let delay = self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
+        let (tasks, is_soon) = (std::mem::take(&mut outside.tasks), delay <= Duration::from_secs(1));
+        outside.now += if is_soon && tasks.is_empty() { delay.max(FRAME) } else { FRAME };
+        drop(outside);
+        let is_busy = is_soon || !tasks.is_empty();
+        tasks.into_iter().for_each(|task| pollster::block_on(task()));
+        is_busy
+    }
+
     /// Draws frames and runs jobs until there are none left of either, which must happen.
     pub fn settle(&mut self) {
-        for _ in 0..100 {
-            self.harness.step();
-            let tasks = std::mem::take(&mut self.outside.lock().unwrap().tasks);
-            let delay = self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
-            if tasks.is_empty() && delay > Duration::from_secs(1) {
-                return;
-            }
-            tasks.into_iter().for_each(|task| pollster::block_on(task()));
-        }
-        panic!("the playground never came to rest: {:?}", self.harness.ctx.repaint_causes());
+        let is_at_rest = (0..200).any(|_| !self.frame());
+        assert!(is_at_rest, "the playground never came to rest: {:?}", self.harness.ctx.repaint_causes());
     }
 
     pub fn screenshot(&mut self) -> RgbaImage {
@@ -109,10 +232,18 @@ impl App {
 
     /// Lays the playground out in both themes at both widths, and keeps the pictures if that was asked for.
     pub fn shoot(&mut self, name: &str) {
+        self.shoot_menu(name, None);
+    }
+
+    /// The same with the menu of this button open, which a change of layout would close.
+    pub fn shoot_menu(&mut self, name: &str, button: Option<&str>) {
         for (size, width) in [(PHONE, "phone"), (WIDE, "wide")] {
             for (theme, shade) in [(Theme::Dark, "dark"), (Theme::Light, "light")] {
                 self.harness.set_size(size).ctx.set_theme(theme);
                 self.settle();
+                if let Some(button) = button.filter(|_| !egui::Popup::is_any_open(&self.harness.ctx)) {
+                    self.click(button);
+                }
                 if let Some(folder) = std::env::var_os("TINTYPE_SHOTS") {
                     self.screenshot().save(Path::new(&folder).join(format!("{name}-{width}-{shade}.png"))).unwrap();
                 }

@@ -2,5 +2,8 @@
 
 mod app;
 mod editor;
+mod inputs;
 mod insight;
+mod keeping;
 mod layout;
+mod viewer;

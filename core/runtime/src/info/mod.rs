@@ -21,6 +21,8 @@ mod speed;
 mod survey;
 #[cfg(test)]
 mod tests;
+#[doc(hidden)]
+pub mod text;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,0 +1,242 @@
+//! One run of the pipeline, from the document to a picture. It goes on between frames, and knows nothing of panels.
+
+mod devices;
+mod estimate;
+mod inputs;
+mod probe;
+mod shrink;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tintype_compiler::evaluate;
+use tintype_compiler::ir::Arguments;
+use tintype_runtime::link::Link;
+use tintype_runtime::{
+    Backend, Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner, Span, Type,
+};
+
+use crate::picture::{Picture, Plane};
+use crate::platform::{File, Host};
+use crate::run::Run;
+pub use devices::Devices;
+use inputs::Inputs;
+use probe::Prober;
+
+/// An extent with one digit too many must be an error, and not the end of a page with unsaved text in it.
+const MOST_VALUES: usize = 1 << 26;
+
+/// How much has to be done. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Due {
+    /// Another Func of the last run.
+    Picture,
+    SameFrame,
+    NextFrame,
+    FirstFrame,
+}
+
+pub struct Request {
+    pub due: Due,
+    pub setup: u64,
+    pub revision: u64,
+    pub pipeline: Pipeline,
+    pub link: Link,
+    pub own: BTreeMap<String, File>,
+    /// The pointer, and the seconds that a next frame adds to the clock.
+    pub moment: Moment,
+    /// Work that is estimated to take longer is not started.
+    pub patience: Duration,
+}
+
+pub struct Report {
+    pub revision: u64,
+    pub run: Option<Arc<Run>>,
+    pub picture: Option<Arc<Picture>>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub prints: Prints,
+    /// The estimate, if it was beyond the request's patience.
+    pub refused: Option<Duration>,
+}
+
+pub struct Engine {
+    devices: Devices,
+    runner: Runner,
+    inputs: Inputs,
+    outputs: Pool,
+    prober: Prober,
+    last: Option<Frame>,
+    /// For one setup.
+    estimate: Option<(u64, Duration)>,
+    pictures: u64,
+}
+
+struct Frame {
+    run: Arc<Run>,
+    outcome: Outcome,
+}
+
+enum Failure {
+    Error(Error),
+    TooSlow(Duration),
+}
+
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+impl Engine {
+    pub fn new(devices: Devices) -> Self {
+        let (runner, prober) = (Runner::new(&devices.run), Prober::new(&devices.run));
+        let (inputs, outputs) = Default::default();
+        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0 }
+    }
+
+    pub async fn run(&mut self, host: &Host, request: Request) -> Report {
+        let (revision, prints) = (request.revision, Prints::default());
+        let mut report = Report { revision, run: None, picture: None, diagnostics: vec![], prints, refused: None };
+        match self.fill(host, &request, &mut report).await {
+            Ok(()) => {}
+            Err(Failure::TooSlow(estimate)) => report.refused = Some(estimate),
+            Err(Failure::Error(error)) => {
+                report.diagnostics.splice(..0, error.diagnostics);
+                report.prints = if report.run.is_some() { report.prints } else { error.prints };
+            }
+        }
+        report
+    }
+
+    async fn fill(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<(), Failure> {
+        let is_current = |last: &mut Frame| request.due == Due::Picture && last.run.setup == request.setup;
+        let frame = match self.last.take_if(is_current) {
+            Some(frame) => frame,
+            None => self.compute(host, request).await?,
+        };
+        let Frame { run, outcome } = self.last.insert(frame);
+        let run = run.clone();
+        (report.run, report.prints) = (Some(run.clone()), outcome.prints.clone());
+        report.diagnostics = outcome.warnings.clone();
+        report.picture = Some(Arc::new(self.picture(run, request).await?));
+        Ok(())
+    }
+
+    async fn compute(&mut self, host: &Host, request: &Request) -> Result<Frame, Failure> {
+        let Request { pipeline, link, .. } = request;
+        let device = self.devices.run.clone();
+        let is_on_cpu = device.info().backend == Backend::Reference;
+        let data = self.inputs.load(host, request, is_on_cpu).await?;
+        if request.due == Due::FirstFrame || (data.is_new && pipeline.inputs().iter().any(|it| it.fed_by.is_some())) {
+            self.last = None;
+        }
+        let mut run = Run {
+            setup: request.setup,
+            revision: request.revision,
+            source: link.source.as_str().into(),
+            pipeline: pipeline.clone(),
+            device,
+            arguments: Arguments::default(),
+            inputs: data.buffers,
+            params: link.params.clone().into_iter().collect(),
+            moment: Moment { frame: 0, seconds: 0.0, ..request.moment },
+            outputs: Arc::new([]),
+            fed_from: None,
+            is_reduced: data.is_reduced,
+        };
+        if let Some(last) = &self.last {
+            run.carry_on(&last.run, (request.due == Due::NextFrame).then_some(request.moment.seconds));
+        }
+        run.arguments = run.bind()?;
+        let shapes = pipeline.ir().outputs.iter().zip(pipeline.outputs()).map(|(output, port)| {
+            let extents = evaluate::extents(pipeline.ir(), &run.arguments, &output.extents)?;
+            check_size(&port.name, port.span, &extents).map(|()| (port.ty, extents))
+        });
+        run.outputs = self.outputs.take(&self.devices, &shapes.collect::<Result<Vec<_>, _>>()?);
+        let outputs = pipeline.outputs().iter().zip(run.outputs.iter());
+        let call = outputs.fold(run.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer));
+
+        self.estimate.take_if(|(setup, _)| *setup != run.setup);
+        let estimate = match self.estimate {
+            Some((_, estimate)) => estimate,
+            None => self.estimate.insert((run.setup, estimate::time(&mut self.runner, pipeline, &call).await?)).1,
+        };
+        let outcome = perform(&mut self.runner, pipeline, &call, estimate, request.patience).await?;
+        Ok(Frame { run: Arc::new(run), outcome })
+    }
+
+    async fn picture(&mut self, run: Arc<Run>, request: &Request) -> Result<Picture, Failure> {
+        let (ir, view) = (run.pipeline.ir(), &request.link.view);
+        let output = ir.outputs.iter().position(|output| Some(&output.name) == view.func.as_ref());
+        let inner = ir.funcs.iter().find(|(_, func)| output.is_none() && Some(&func.name) == view.func.as_ref());
+        let (name, func, part, buffers, index, origin) = match inner {
+            Some((id, func)) => {
+                let part = view.part.min(func.types.len() - 1);
+                let (buffers, origin) = self.prober.compute(&self.devices, &run, id, part, request.patience).await?;
+                (func.name.clone(), id, part, buffers, 0, origin)
+            }
+            None => {
+                let index = output.unwrap_or(0);
+                let output = &ir.outputs[index];
+                (output.name.clone(), output.func, 0, run.outputs.clone(), index, vec![0; output.extents.len()])
+            }
+        };
+        let buffer = buffers[index].clone();
+        let mut plane = Plane::new(buffer.clone(), self.devices.pixels(&buffer).await?, origin);
+        match inner {
+            Some((_, func)) => plane.for_inner_func(func).await?,
+            None => plane.for_output().await?,
+        }
+        let mut before = None;
+        if let Some((func, buffer)) = run.original().filter(|_| view.wipe.is_some()) {
+            let origin = vec![0; buffer.extents().len()];
+            let plane = before.insert(Plane::new(buffer.clone(), self.devices.pixels(buffer).await?, origin));
+            plane.for_input(func);
+        }
+        self.pictures += 1;
+        let output = inner.is_none().then_some(index);
+        Ok(Picture { serial: self.pictures, name, func, part, output, plane, before, run, _held: buffers })
+    }
+}
+
+/// Waits for the device, so that an animation never gets ahead of it.
+async fn perform(
+    runner: &mut Runner,
+    pipeline: &Pipeline,
+    call: &Call<'_>,
+    estimate: Duration,
+    patience: Duration,
+) -> Result<Outcome, Failure> {
+    if estimate > patience {
+        return Err(Failure::TooSlow(estimate));
+    }
+    let outcome = runner.run(pipeline, call).await?;
+    runner.device().finish().await?;
+    Ok(outcome)
+}
+
+fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagnostic> {
+    if extents.iter().fold(1, |values: usize, &extent| values.saturating_mul(extent)) <= MOST_VALUES {
+        return Ok(());
+    }
+    Err(Diagnostic::error(span, format!("`{name}` is too large to show, at {extents:?}"))
+        .hint(format!("the playground takes up to {MOST_VALUES} values; `tintype run` takes more")))
+}
+
+/// Sets of buffers to write into. One that a picture or a run still holds is left alone.
+#[derive(Default)]
+struct Pool(Vec<Arc<[Buffer]>>);
+
+impl Pool {
+    fn take(&mut self, devices: &Devices, shapes: &[(Type, Vec<usize>)]) -> Arc<[Buffer]> {
+        let shape = |buffer: &Buffer| (buffer.ty(), buffer.extents().to_vec());
+        self.0.retain(|set| set.iter().map(shape).eq(shapes.iter().cloned()));
+        if let Some(free) = self.0.iter().find(|set| Arc::strong_count(set) == 1) {
+            return free.clone();
+        }
+        let fresh: Arc<[Buffer]> = shapes.iter().map(|(ty, extents)| devices.buffer(*ty, extents)).collect();
+        self.0.push(fresh.clone());
+        fresh
+    }
+}

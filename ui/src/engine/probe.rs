@@ -1,0 +1,102 @@
+//! The values of a Func that is no output: a second pipeline, whose only output is that Func over its region.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tintype_compiler::bounds::{self, Interval, Region, region_of};
+use tintype_compiler::evaluate;
+use tintype_compiler::ir::{self, BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
+use tintype_runtime::{Buffer, Device, Diagnostic, Pipeline, Runner};
+
+use super::{Devices, Failure, Pool, check_size, estimate, perform};
+use crate::run::Run;
+
+/// No name in a text is like it.
+const OUTPUT: &str = "(shown)";
+/// For a dimension that nothing else gives an extent.
+const USUAL_EXTENT: i64 = 256;
+
+pub struct Prober {
+    runner: Runner,
+    buffers: Pool,
+    last: Option<Probe>,
+}
+
+struct Probe {
+    /// The revision, the Func, the part and the region.
+    of: (u64, FuncId, usize, Region),
+    pipeline: Pipeline,
+}
+
+impl Prober {
+    pub fn new(device: &Device) -> Self {
+        Self { runner: Runner::new(device), buffers: Pool::default(), last: None }
+    }
+
+    /// One buffer, and the coordinates of its first element.
+    pub(super) async fn compute(
+        &mut self,
+        devices: &Devices,
+        run: &Run,
+        id: FuncId,
+        part: usize,
+        patience: Duration,
+    ) -> Result<(Arc<[Buffer]>, Vec<i64>), Failure> {
+        let (func, region) = (&run.pipeline.ir().funcs[id], region(run, id)?);
+        let extents: Vec<_> = region.iter().map(|interval| interval.extent() as usize).collect();
+        check_size(&func.name, func.span, &extents)?;
+        let of = (run.revision, id, part, region.clone());
+        self.last.take_if(|last| last.of != of);
+        let Probe { pipeline, .. } =
+            self.last.get_or_insert_with(|| Probe { of, pipeline: showing(run.pipeline.ir(), id, part, &region) });
+
+        let buffers = self.buffers.take(devices, &[(func.types[part], extents)]);
+        let call = run.call().output_buffer(OUTPUT, &buffers[0]);
+        let estimate = estimate::time(&mut self.runner, pipeline, &call).await?;
+        perform(&mut self.runner, pipeline, &call, estimate, patience).await?;
+        Ok((buffers, region.iter().map(|interval| interval.lo).collect()))
+    }
+}
+
+/// All of an input or a table, or else what the outputs need. Where that is nothing or unbounded, the first output's.
+fn region(run: &Run, id: FuncId) -> Result<Region, Diagnostic> {
+    let ir = run.pipeline.ir();
+    match &ir.funcs[id].source {
+        Source::Input(input) => return Ok(region_of(&evaluate::extents(ir, &run.arguments, &input.extents)?)),
+        Source::Table(table) => return Ok(region_of(table.extents())),
+        Source::Computed => {}
+    }
+    let regions = bounds::infer(ir, &run.arguments)?;
+    let interval = |dimension: usize| {
+        let needed = regions.get(id).map(|regions| regions.needed[dimension]).filter(|needed| needed.is_bounded());
+        let usual = run.outputs[0].extents().get(dimension).map_or(USUAL_EXTENT, |&extent| extent as i64);
+        needed.unwrap_or(Interval::from_extent(0, usual))
+    };
+    Ok((0..ir.funcs[id].vars.len()).map(interval).collect())
+}
+
+fn showing(original: &ir::Pipeline, id: FuncId, part: usize, region: &Region) -> Pipeline {
+    // A written schedule is for other outputs.
+    let mut ir = ir::Pipeline { schedule: None, ..original.clone() };
+    let (span, ty) = (ir.funcs[id].span, ir.funcs[id].types[part]);
+    let (mut vars, mut place, mut args, mut extents) = (vec![], vec![], vec![], vec![]);
+    for (dimension, interval) in region.iter().enumerate() {
+        vars.push(ir.vars.push(Var { name: format!("_{dimension}"), span }));
+        place.push(ir.exprs.var(vars[dimension], span));
+        let start = ir.exprs.constant(Scalar::i32(interval.lo as i32), span);
+        args.push(ir.exprs.binary(BinaryOp::Add, place[dimension], start, span));
+        extents.push(ir.exprs.constant(Scalar::i32(interval.extent() as i32), span));
+    }
+    let values = vec![ir.exprs.push(ExprKind::Call { func: id, args, part }, ty, span)];
+    let stages = vec![Stage { place, values, loops: vec![], condition: None, span }];
+    let (name, source) = (OUTPUT.to_owned(), Source::Computed);
+    let shown =
+        Func { name: name.clone(), label: None, span, vars, types: vec![ty], source, stages, reductions: vec![] };
+    ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), extents }];
+    for id in ir.funcs.ids() {
+        if let Source::Input(input) = &mut ir.funcs[id].source {
+            input.fed_by = None;
+        }
+    }
+    Pipeline::from_ir(ir)
+}

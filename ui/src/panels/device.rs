@@ -1,0 +1,190 @@
+//! Where pipelines run, the kernel cache, and the report that `tintype info` gives.
+
+use egui::{Align, Label, Layout, RichText, Ui, vec2};
+use serde_json::json;
+use tintype_runtime::info::text::{bytes, count, metric};
+use tintype_runtime::info::{Adapter, Outcome, Report};
+use tintype_runtime::{AdapterChoice, Backend, CacheStats, DeviceOptions};
+
+use crate::Shell;
+use crate::model::{Command, Notice};
+use crate::platform::Job;
+use crate::theme::{self, Palette};
+use crate::widgets::{self, Icon, menu_item};
+
+#[derive(Default)]
+pub struct DevicePanel {
+    /// Gathered when the panel is first seen, since that opens every adapter.
+    report: Option<Report>,
+    job: Option<Job<Report>>,
+}
+
+impl DevicePanel {
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
+        if let Some(report) = self.job.as_ref().and_then(Job::take) {
+            (self.report, self.job) = (Some(report), None);
+        }
+        if self.report.is_none() && self.job.is_none() {
+            self.job = Some(shell.host.job(async |_| Report::gather().await));
+        }
+        let cache = shell.model.device.kernel_cache().stats();
+        widgets::page(ui, "device", |ui| {
+            self.summary(ui, shell, cache);
+            ui.spacing_mut().item_spacing.y = 3.0;
+            section(ui, "Kernel cache");
+            fact(ui, "Kernels", &format!("{}, in {}", count(cache.kernels as u64), bytes(cache.bytes)));
+            fact(ui, "Hits", &count(cache.hits));
+            fact(ui, "Misses", &count(cache.misses));
+            match &self.report {
+                Some(report) => details(ui, report),
+                None => section(ui, "Asking the adapters…"),
+            }
+        });
+    }
+
+    fn summary(&mut self, ui: &mut Ui, shell: &mut Shell, cache: CacheStats) {
+        let info = shell.model.device.info();
+        ui.add(Label::new(RichText::new(named(&info.name)).font(theme::semibold(15.0))).wrap());
+        ui.add_space(-4.0);
+        widgets::note(ui, &format!("Pipelines run here, on the `{}` back end.", info.backend));
+        let Some(report) = &self.report else { return };
+        ui.horizontal_wrapped(|ui| {
+            if shell.host.platform.is_desktop() {
+                switch_menu(ui, shell, report);
+            }
+            if ui.button("Copy as JSON").clicked() {
+                let CacheStats { hits, misses, disk_hits, kernels, bytes } = cache;
+                let mut all = json!(report);
+                all["kernel_cache"] =
+                    json!({"hits": hits, "misses": misses, "disk_hits": disk_hits, "kernels": kernels, "bytes": bytes});
+                ui.ctx().copy_text(format!("{all:#}"));
+                shell.send(Command::Notify(Notice::done("The report was copied.")));
+            }
+            let can_measure = self.job.is_none() && !report.adapters.is_empty();
+            let measure = egui::Button::new(if self.job.is_none() { "Measure" } else { "Measuring…" });
+            if ui.add_enabled(can_measure, measure).on_hover_text("It takes a few seconds an adapter").clicked() {
+                let mut report = report.clone();
+                self.job = Some(shell.host.job(async move |host| {
+                    report.measure(|| host.now()).await;
+                    report
+                }));
+            }
+        });
+    }
+}
+
+fn named(name: &str) -> &str {
+    if name.is_empty() { "This browser's GPU" } else { name }
+}
+
+fn switch_menu(ui: &mut Ui, shell: &mut Shell, report: &Report) {
+    let current = shell.model.device.info();
+    widgets::menu(&widgets::quiet_button(None, "Switch adapter").menu().outlined().show(ui), |ui| {
+        let usable = report.adapters.iter().filter(|adapter| adapter.available != Some(false));
+        let adapters = usable.map(|it| (it.name.as_str(), it.backend, Some(AdapterChoice::Index(it.index))));
+        for (name, backend, adapter) in adapters.chain([("CPU", Backend::Reference, None)]) {
+            let is_current = (name, backend) == (&current.name, current.backend);
+            if menu_item(ui, name, &backend.to_string(), is_current).clicked() {
+                shell.send(Command::UseDevice(DeviceOptions { backend, adapter, ..DeviceOptions::default() }));
+            }
+        }
+    });
+}
+
+fn details(ui: &mut Ui, report: &Report) {
+    report.adapters.iter().for_each(|each| _ = ui.push_id(each.index, |ui| adapter(ui, each)));
+    section(ui, "Back ends");
+    for backend in &report.backends {
+        let state = match backend.adapters {
+            0 if backend.built_in => "no adapter found".into(),
+            0 => "not on this platform".into(),
+            1 => "1 adapter".into(),
+            several => format!("{several} adapters"),
+        };
+        fact(ui, &backend.name.to_string(), &state);
+    }
+    section(ui, "What each request for a device gives");
+    for attempt in &report.defaults {
+        let found = attempt.found.iter().map(|found| match &found.failure {
+            None => named(&found.name).to_owned(),
+            Some(reason) => format!("{}, which is not available: {reason}", named(&found.name)),
+        });
+        let found = if attempt.outcome == Outcome::NoneFound { vec!["nothing".into()] } else { found.collect() };
+        fact(ui, &word(attempt.request), &found.join("; "));
+    }
+}
+
+fn adapter(ui: &mut Ui, adapter: &Adapter) {
+    section(ui, &format!("Adapter {}: {}", adapter.index, named(&adapter.name)));
+    fact(ui, "Status", adapter.failure.as_deref().unwrap_or("available"));
+    fact(ui, "Back end", &adapter.backend.to_string());
+    fact(ui, "Type", &word(adapter.device_type));
+    fact(ui, "Driver", format!("{} {}", adapter.driver, adapter.driver_version).trim());
+    fact(ui, "Vendor, device", &format!("{:#06x}, {:#06x}", adapter.vendor_id, adapter.device_id));
+    fact(ui, "PCI bus", &adapter.pci_bus);
+    let (fewest, most) = (adapter.subgroup_min_size, adapter.subgroup_max_size);
+    fact(ui, "Subgroup size", &if fewest == most { most.to_string() } else { format!("{fewest} to {most}") });
+    if let Some(speed) = &adapter.speed {
+        fact(ui, "Bandwidth", &metric(speed.bytes_per_second, "B/s"));
+        fact(ui, "Arithmetic", &metric(speed.flops_per_second, "FLOP/s"));
+        fact(ui, "Dispatch", &metric(speed.dispatch_seconds, "s"));
+        fact(ui, "Round trip", &metric(speed.round_trip_seconds, "s"));
+    }
+    folded(ui, "Features", |ui| {
+        for (label, wanted) in [("Has", true), ("Lacks", false)] {
+            let names = adapter.features.iter().filter(|&(_, &has)| has == wanted).map(|(name, _)| *name);
+            fact(ui, label, &names.collect::<Vec<_>>().join(", "));
+        }
+    });
+    for group in adapter.limits.chunk_by(|a, b| a.group == b.group) {
+        folded(ui, &format!("{:?} limits", group[0].group), |ui| {
+            for limit in group {
+                let amount = if limit.in_bytes { bytes } else { count };
+                let usual = limit.webgpu_default.filter(|&usual| usual != limit.value);
+                let usual = usual.map_or(String::new(), |usual| format!("  (WebGPU: {})", amount(usual)));
+                row(
+                    ui,
+                    &limit.name.replace('_', " "),
+                    (ui.available_width() * 0.5).min(340.0),
+                    &(amount(limit.value) + &usual),
+                );
+            }
+        });
+    }
+}
+
+/// A variant as the JSON spells it.
+fn word(variant: impl serde::Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().replace('-', " ")
+}
+
+fn section(ui: &mut Ui, title: &str) {
+    ui.add_space(12.0);
+    widgets::heading(ui, title);
+}
+
+/// Leaves out what the driver withholds.
+fn fact(ui: &mut Ui, name: &str, value: &str) {
+    if !value.is_empty() {
+        row(ui, name, 120.0, value);
+    }
+}
+
+fn row(ui: &mut Ui, name: &str, name_width: f32, value: &str) {
+    ui.spacing_mut().interact_size.y = 18.0;
+    ui.horizontal_top(|ui| {
+        ui.allocate_ui_with_layout(vec2(name_width, 0.0), Layout::top_down(Align::Min), |ui| {
+            ui.set_min_width(name_width);
+            ui.add(Label::new(RichText::new(name).weak()).wrap());
+        });
+        ui.add(Label::new(value).wrap().selectable(true));
+    });
+}
+
+fn folded(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui)) {
+    let arrow = |ui: &mut Ui, openness: f32, response: &egui::Response| {
+        let icon = if openness > 0.5 { Icon::Chevron } else { Icon::Next };
+        icon.paint(ui.painter(), response.rect.center(), Palette::of(ui).muted);
+    };
+    egui::CollapsingHeader::new(title).icon(arrow).show(ui, contents);
+}

@@ -1,0 +1,29 @@
+//! The picture and the sliders alone, for an iframe.
+
+use egui::{Align, CentralPanel, Frame, Label, Layout, OpenUrl, RichText, Ui};
+
+use super::{drawer, inputs};
+use crate::theme::Palette;
+use crate::viewer::Viewer;
+use crate::{Shell, widgets};
+
+pub fn show(ui: &mut Ui, shell: &mut Shell, viewer: &mut Viewer) {
+    let (model, palette) = (shell.model, Palette::of(ui));
+    drawer(ui, "embedded params", |ui| {
+        ui.spacing_mut().item_spacing.y = 2.0;
+        inputs::params(ui, shell);
+        ui.horizontal(|ui| {
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                if ui.link(RichText::new("Open in Tintype").small()).clicked()
+                    && let Ok(url) = model.document.url(&shell.host.platform.page())
+                {
+                    ui.ctx().open_url(OpenUrl::new_tab(url));
+                }
+                if let Some(problem) = model.results.problems().next().filter(|_| model.results.picture_is_stale) {
+                    ui.add(Label::new(widgets::prose(&problem.message, palette.error)).truncate());
+                }
+            });
+        });
+    });
+    CentralPanel::no_frame().frame(Frame::new().fill(palette.backdrop)).show(ui, |ui| viewer.show(ui, shell, None));
+}

@@ -1,0 +1,129 @@
+//! Messages about other things than the text: banners that stay, a toast that goes, and one question.
+
+use std::time::Duration;
+
+use egui::{Align, Align2, Area, Color32, Frame, Id, Label, Layout, Margin, Modal, Order, Panel, RichText, Ui, vec2};
+use tintype_runtime::Backend;
+
+use crate::Shell;
+use crate::drafts::Drafts;
+use crate::model::{Command, Notice, Tone};
+use crate::theme::{self, MARGIN, Palette};
+use crate::widgets::{self, Icon};
+
+const TOAST_TIME: Duration = Duration::from_secs(4);
+
+#[derive(Default)]
+pub struct Notices {
+    /// With the time at which it goes.
+    toast: Option<(Notice, Duration)>,
+    has_read_about_cpu: bool,
+}
+
+impl Notices {
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, drafts: &Drafts) {
+        let (model, palette) = (shell.model, Palette::of(ui));
+        if let Some(problem) = drafts.problem() {
+            banner(ui, "storage", palette.error, &problem.to_string(), |_| {});
+        }
+        if model.device.info().backend == Backend::Reference && !self.has_read_about_cpu {
+            let cause = if shell.host.platform.is_desktop() { "No GPU is in use" } else { NO_WEBGPU };
+            let text = format!("{cause}, so the CPU computes the picture, with images at reduced size.");
+            banner(ui, "cpu", palette.warning, &text, |ui| self.has_read_about_cpu = dismiss(ui));
+        }
+        if let (Some(name), true) = (model.document.file_name(), model.document.file.iter().any(|it| it.conflicts)) {
+            banner(
+                ui,
+                "conflict",
+                palette.warning,
+                &format!("{name} has changed on disk, and so has this text."),
+                |ui| {
+                    for (label, reload) in [("Keep mine", false), ("Load it", true)] {
+                        if ui.button(label).clicked() {
+                            shell.send(Command::Resolve { reload });
+                        }
+                    }
+                },
+            );
+        }
+        self.toast.take_if(|(notice, _)| model.view.notice.as_ref() != Some(notice));
+        match &model.view.notice {
+            Some(notice) if notice.tone == Tone::Done => self.toast(ui, shell, notice),
+            Some(Notice { text, tone }) => {
+                let colour = if *tone == Tone::Error { palette.error } else { palette.warning };
+                banner(ui, "notice", colour, text, |ui| {
+                    if dismiss(ui) {
+                        shell.send(Command::Dismiss);
+                    }
+                });
+            }
+            None => {}
+        }
+        if model.view.unconfirmed.is_some() {
+            confirm(ui, shell);
+        }
+        if ui.input(|input| !input.raw.hovered_files.is_empty()) {
+            float(ui, "drop", Align2::CENTER_CENTER, "Drop an image, a .npy file or a .tin file");
+        }
+    }
+
+    fn toast(&mut self, ui: &Ui, shell: &mut Shell, notice: &Notice) {
+        let now = shell.host.now();
+        let (_, end) = self.toast.get_or_insert_with(|| (notice.clone(), now + TOAST_TIME));
+        match end.checked_sub(now).filter(|left| !left.is_zero()) {
+            Some(left) => ui.ctx().request_repaint_after(left),
+            None => shell.send(Command::Dismiss),
+        }
+        float(ui, "toast", Align2::CENTER_BOTTOM, &notice.text);
+    }
+}
+
+const NO_WEBGPU: &str = "This browser offers no WebGPU here (it needs HTTPS, and a recent browser and driver)";
+
+fn banner(ui: &mut Ui, name: &str, colour: Color32, text: &str, buttons: impl FnOnce(&mut Ui)) {
+    let palette = Palette::of(ui);
+    let frame =
+        Frame::new().fill(palette.surface.lerp_to_gamma(colour, 0.1)).inner_margin(Margin::symmetric(MARGIN, 6));
+    Panel::top(name).frame(frame).show(ui, |ui| {
+        ui.with_layout(Layout::right_to_left(Align::Min), |ui| {
+            buttons(ui);
+            ui.vertical(|ui| {
+                ui.add_space(4.0);
+                ui.horizontal_top(|ui| {
+                    widgets::dot(ui, colour);
+                    ui.add(Label::new(widgets::prose(text, palette.text)).wrap());
+                });
+            });
+        });
+    });
+}
+
+fn dismiss(ui: &mut Ui) -> bool {
+    widgets::icon_button(Icon::Close, "Dismiss").show(ui).clicked()
+}
+
+fn float(ui: &Ui, name: &str, anchor: Align2, text: &str) {
+    let area = Area::new(Id::unique(name)).anchor(anchor, vec2(0.0, -24.0)).order(Order::Tooltip).interactable(false);
+    area.show(ui.ctx(), |ui| {
+        ui.set_max_width((ui.ctx().content_rect().width() - 32.0).min(520.0));
+        let frame = Frame::popup(ui.style()).inner_margin(Margin::symmetric(14, 10));
+        frame.show(ui, |ui| ui.add(Label::new(widgets::prose(text, Palette::of(ui).text)).wrap()));
+    });
+}
+
+fn confirm(ui: &Ui, shell: &mut Shell) {
+    let modal = Modal::new(Id::unique("discard")).frame(Frame::popup(ui.style()).inner_margin(20));
+    let answer = modal.show(ui.ctx(), |ui| {
+        ui.set_width(300.0);
+        ui.label(RichText::new("Your text is not saved").font(theme::semibold(14.0)));
+        widgets::note(ui, "It can't be kept as a draft, so opening something else would lose it.");
+        ui.add_space(6.0);
+        let buttons =
+            |ui: &mut Ui| [widgets::primary_button(ui, "Keep editing").clicked(), ui.button("Discard it").clicked()];
+        ui.horizontal(buttons).inner
+    });
+    let [keep, discard] = answer.inner;
+    if keep || discard || answer.should_close() {
+        shell.send(Command::Discard(discard));
+    }
+}

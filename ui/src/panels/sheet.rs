@@ -1,0 +1,54 @@
+//! The gallery, on a sheet over the page.
+
+use egui::{Align, Color32, Frame, Id, Layout, Margin, Modal, RichText, Ui, vec2};
+
+use crate::Shell;
+use crate::gallery::{self, Gallery};
+use crate::model::Command;
+use crate::theme::{self, MARGIN, Palette};
+use crate::widgets::{self, Icon};
+
+#[derive(Default)]
+pub struct Sheet {
+    pub is_open: bool,
+    gallery: Gallery,
+}
+
+impl Sheet {
+    pub fn show(&mut self, ui: &Ui, shell: &mut Shell) {
+        if !self.is_open {
+            return;
+        }
+        let screen = ui.ctx().content_rect().size();
+        let margin = if screen.x < super::NARROW { 16.0 } else { 96.0 };
+        let frame = Frame::popup(ui.style()).fill(Palette::of(ui).surface).inner_margin(0).corner_radius(12);
+        let modal = Modal::new(Id::unique("gallery")).frame(frame).backdrop_color(Color32::from_black_alpha(110));
+        let response = modal.show(ui.ctx(), |ui| {
+            let size = (screen - vec2(margin, margin)).min(vec2(1160.0, 960.0));
+            ui.set_min_size(size);
+            ui.set_max_size(size);
+            Frame::new().inner_margin(Margin { left: MARGIN, right: 10, top: 10, bottom: 0 }).show(ui, |ui| {
+                ui.horizontal(|ui| {
+                    ui.label(RichText::new("Gallery").font(theme::semibold(13.0)));
+                    ui.weak("What you have written stays in Drafts.");
+                    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                        self.is_open = !widgets::icon_button(Icon::Close, "Close").show(ui).clicked();
+                    });
+                });
+            });
+            gallery::panel(ui, &mut self.gallery, |path, reply| {
+                shell.host.job(async move |host| {
+                    // A card does without its picture.
+                    if let Ok(bytes) = host.fetch(&path).await {
+                        _ = reply.send(bytes);
+                        host.wake();
+                    }
+                });
+            })
+        });
+        self.is_open &= !response.should_close() && response.inner.is_none();
+        if let Some(link) = response.inner {
+            shell.send(Command::open(link));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The source pane: a lesson's bar, the editor, and the list of problems.
+
+use egui::{CentralPanel, CursorIcon, Label, RichText, Sense, Ui, UiBuilder};
+use tintype_runtime::Span;
+
+use super::drawer;
+use crate::editor::{Editor, Inputs};
+use crate::ide::Problem;
+use crate::model::Command;
+use crate::theme::Palette;
+use crate::widgets::{dot, prose};
+use crate::{Shell, gallery};
+
+#[derive(Default)]
+pub struct SourcePane {
+    pub editor: Editor,
+    /// The document that the editor's history is of.
+    opened: u64,
+}
+
+impl SourcePane {
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
+        let model = shell.model;
+        if self.opened != model.document.opened {
+            *self = Self { editor: Editor::default(), opened: model.document.opened };
+        }
+        if let Some(link) = gallery::lesson_bar(ui, &model.document.source) {
+            shell.send(Command::open(link));
+        }
+        if model.results.problems().next().is_some() {
+            drawer(ui, "problems", |ui| model.results.problems().for_each(|problem| self.problem(ui, problem)));
+        }
+        if let Some(byte) = model.view.reveal {
+            self.editor.reveal(Span { start: byte as u32, end: byte as u32 });
+            shell.send(Command::Reveal(None));
+        }
+        let diagnostics: Vec<_> = model.results.problems().map(|problem| problem.diagnostic.clone()).collect();
+        let inputs =
+            Inputs { diagnostics: &diagnostics, run: model.results.run.as_deref(), marked: &model.view.marked };
+        let mut text = model.document.source.clone();
+        let response = CentralPanel::no_frame().show(ui, |ui| self.editor.show(ui, &mut text, &inputs)).inner;
+        if text != model.document.source {
+            shell.send(Command::Edit(text));
+        }
+        if (response.has_focus || model.view.reveal.is_some()) && model.view.cursor != Some(response.cursor) {
+            shell.send(Command::Cursor(Some(response.cursor)));
+        }
+    }
+
+    fn problem(&mut self, ui: &mut Ui, problem: &Problem) {
+        let palette = Palette::of(ui);
+        let row = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| {
+            ui.horizontal_top(|ui| {
+                dot(ui, palette.severity(problem.severity));
+                if let Some(place) = &problem.place {
+                    let place = RichText::new(format!("{:<5}", format!("{}:{}", place.line, place.column)));
+                    ui.label(place.monospace().size(12.0).line_height(Some(18.0)).weak());
+                }
+                ui.vertical(|ui| {
+                    ui.spacing_mut().item_spacing.y = 2.0;
+                    ui.add(Label::new(prose(&problem.message, palette.text)).wrap());
+                    for note in &problem.notes {
+                        ui.add(Label::new(prose(note, palette.muted)).wrap());
+                    }
+                    for fix in &problem.diagnostic.fixes {
+                        ui.add_space(2.0);
+                        if ui.button(prose(&fix.title, palette.text)).clicked() {
+                            self.editor.apply(fix);
+                        }
+                    }
+                });
+            });
+        });
+        if let Some(span) = problem.diagnostic.span
+            && row.response.on_hover_cursor(CursorIcon::PointingHand).clicked()
+        {
+            self.editor.reveal(span);
+        }
+    }
+}

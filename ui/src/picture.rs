@@ -1,0 +1,177 @@
+//! The values of one Func, and how they become a picture.
+
+use std::sync::Arc;
+
+use tintype_compiler::ir::{Func, FuncId, Source};
+use tintype_runtime::link::View;
+use tintype_runtime::{Array, Buffer, Error, Scalar, Type, wgpu};
+
+use crate::run::Run;
+
+const MOST_CHANNELS: usize = 4;
+
+pub struct Picture {
+    /// Differs from that of the picture before.
+    pub serial: u64,
+    /// The output's name, or else the Func's.
+    pub name: String,
+    pub func: FuncId,
+    pub part: usize,
+    /// Its place among the outputs, if it is one.
+    pub output: Option<usize>,
+    pub plane: Plane,
+    /// The input image, while it is being compared.
+    pub before: Option<Plane>,
+    pub run: Arc<Run>,
+    /// Keeps later runs from writing to the plane's buffer.
+    pub(crate) _held: Arc<[Buffer]>,
+}
+
+pub struct Plane {
+    pub buffer: Buffer,
+    pub pixels: Pixels,
+    /// The coordinates of the first element.
+    pub origin: Vec<i64>,
+    pub axes: Axes,
+    /// The values that are black and white, unless the view says otherwise.
+    pub range: [f32; 2],
+    /// Whether a second or a fourth channel is opacity, as in an image file.
+    pub has_alpha: bool,
+}
+
+/// Where the viewer reads the values.
+pub enum Pixels {
+    /// In place, with padded rows.
+    Device(wgpu::Buffer),
+    Host(Arc<Array>),
+}
+
+/// What each dimension is for. Any other is sliced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axes {
+    /// Across and down; `None` with fewer than two dimensions.
+    pub plane: Option<[usize; 2]>,
+    pub channel: Option<usize>,
+}
+
+impl Axes {
+    pub fn of(extents: &[usize]) -> Self {
+        let (plane, channel) = match *extents {
+            [] | [_] => return Self { plane: None, channel: None },
+            [..=MOST_CHANNELS, _, third, ..] if third > MOST_CHANNELS => ([1, 2], Some(0)),
+            [_, _, ..=MOST_CHANNELS, ..] => ([0, 1], Some(2)),
+            _ => ([0, 1], None),
+        };
+        Self { plane: Some(plane), channel }
+    }
+}
+
+/// The part of a plane that a view shows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cut {
+    /// For each dimension, the first index shown, from 0.
+    pub start: Vec<usize>,
+    pub channels: usize,
+    pub range: [f32; 2],
+}
+
+impl Plane {
+    pub(crate) fn new(buffer: Buffer, pixels: Pixels, origin: Vec<i64>) -> Self {
+        let (axes, range) = (Axes::of(buffer.extents()), full_range(buffer.ty()));
+        Self { buffer, pixels, origin, axes, range, has_alpha: true }
+    }
+
+    /// As an image file would have it, unless no image has such a type.
+    pub(crate) async fn for_output(&mut self) -> Result<(), Error> {
+        let ty = self.buffer.ty();
+        if self.axes.plane.is_none() || ty.is_signed_integer() || ty == Type::U32 {
+            self.range = span(&*self.buffer.read().await?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn for_input(&mut self, func: &Func) {
+        if let Source::Input(input) = &func.source
+            && let Some(range) = input.range
+        {
+            self.range = [range.low as f32, range.high as f32];
+        }
+    }
+
+    /// Nothing says what range an intermediate has, so it is stretched over its own.
+    pub(crate) async fn for_inner_func(&mut self, func: &Func) -> Result<(), Error> {
+        if matches!(func.source, Source::Input(_)) && self.axes.plane.is_some() {
+            self.for_input(func);
+        } else {
+            (self.range, self.has_alpha) = (span(&*self.buffer.read().await?), false);
+        }
+        Ok(())
+    }
+
+    pub fn extents(&self) -> &[usize] {
+        self.buffer.extents()
+    }
+
+    pub fn channels(&self) -> usize {
+        self.axes.channel.map_or(1, |channel| self.extents()[channel])
+    }
+
+    /// The dimensions that a slider runs through.
+    pub fn sliced(&self) -> impl Iterator<Item = usize> {
+        let Axes { plane, channel } = self.axes;
+        let is_sliced = move |axis: &usize| plane.is_some_and(|plane| !plane.contains(axis)) && channel != Some(*axis);
+        (0..self.extents().len()).filter(is_sliced)
+    }
+
+    /// Whatever in `view` doesn't fit is replaced by the nearest that does.
+    pub fn cut(&self, view: &View) -> Cut {
+        let within = |dimension: usize, index: i64| index.min(self.extents()[dimension] as i64 - 1).max(0) as usize;
+        let mut start = vec![0; self.extents().len()];
+        for (at, dimension) in self.sliced().enumerate() {
+            let coordinate = view.slice.get(at).copied().unwrap_or(0);
+            start[dimension] = within(dimension, i64::from(coordinate) - self.origin[dimension]);
+        }
+        let single = self.axes.channel.zip(view.channel);
+        if let Some((dimension, channel)) = single {
+            start[dimension] = within(dimension, channel.into());
+        }
+        Cut {
+            start,
+            channels: if single.is_some() { 1 } else { self.channels() },
+            range: view.range.unwrap_or(self.range),
+        }
+    }
+
+    /// The coordinates, in every dimension, of the point that is seen at `[x, y]`. `None` outside the picture.
+    pub fn place(&self, cut: &Cut, seen: [i64; 2]) -> Option<Vec<i64>> {
+        let mut place: Vec<_> =
+            self.origin.iter().zip(&cut.start).map(|(first, &index)| first + index as i64).collect();
+        for (axis, coordinate) in self.axes.plane.map_or(vec![0], Vec::from).into_iter().zip(seen) {
+            *place.get_mut(axis)? = coordinate;
+        }
+        let mut spans = place.iter().zip(&self.origin).zip(self.extents());
+        spans.all(|((at, first), &extent)| (0..extent as i64).contains(&(at - first))).then_some(place)
+    }
+
+    /// The channels that `cut` shows at a [`place`](Self::place), from the plane's `values`.
+    pub fn values_at(&self, values: &Array, cut: &Cut, place: &[i64]) -> impl Iterator<Item = Scalar> {
+        let stride = |dimension: usize| self.extents()[..dimension].iter().product::<usize>();
+        let first: usize = (0..place.len()).map(|axis| (place[axis] - self.origin[axis]) as usize * stride(axis)).sum();
+        let step = self.axes.channel.map_or(0, stride);
+        (0..cut.channels).map(move |channel| values.get(first + channel * step))
+    }
+}
+
+fn full_range(ty: Type) -> [f32; 2] {
+    if ty.is_float() { [0.0, 1.0] } else { <[i64; 2]>::from(ty.integer_range()).map(|end| end as f32) }
+}
+
+/// The least and the greatest finite value, kept apart.
+pub fn span(values: &Array) -> [f32; 2] {
+    let finite = (0..values.len()).map(|index| values.get(index).to_f64() as f32).filter(|value| value.is_finite());
+    match finite.fold([f32::MAX, f32::MIN], |[low, high], value| [low.min(value), high.max(value)]) {
+        [low, high] if low < high => [low, high],
+        [only, same] if only == same => [only.min(0.0), only.max(1.0)],
+        _ => [0.0, 1.0],
+    }
+}

@@ -1,0 +1,208 @@
+//! The controls above and below the picture.
+
+use std::sync::Arc;
+
+use egui::{Align, DragValue, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui};
+use tintype_compiler::ir::Source;
+use tintype_runtime::Scalar;
+use tintype_runtime::files::Format;
+use tintype_runtime::link::View;
+
+use super::save::save;
+use crate::Shell;
+use crate::insight::Insight;
+use crate::model::Command;
+use crate::picture::{Picture, span};
+use crate::theme::Palette;
+use crate::widgets::{self, Icon, icon_button, menu_item, quiet_button};
+
+/// What is under the pointer.
+pub struct Reading {
+    pub place: Vec<i64>,
+    /// Empty until they have come from the device.
+    pub values: Vec<Scalar>,
+}
+
+pub fn top(ui: &mut Ui, shell: &mut Shell, picture: &Arc<Picture>, view: &mut View, scale: f32, insight: &mut Insight) {
+    let plane = &picture.plane;
+    ui.spacing_mut().item_spacing.x = 2.0;
+    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        widgets::menu(&icon_button(Icon::Download, "Save and export").show(ui), |ui| {
+            for (format, name) in [(Format::Png, "Save as PNG"), (Format::Npy, "Save as .npy")] {
+                let fits = format == Format::Npy || plane.axes.plane.is_some();
+                if ui.add_enabled_ui(fits, |ui| menu_item(ui, name, "", false)).inner.clicked() {
+                    save(shell.host, picture, view, format);
+                }
+            }
+            insight.export_menu(ui, shell);
+        });
+        if !plane.extents().is_empty() {
+            let is_adjusted = view.range.is_some() || view.channel.is_some();
+            let button = icon_button(Icon::Sliders, "Channel and range").selected(is_adjusted).show(ui);
+            let popup = Popup::from_toggle_button_response(&button).gap(4.0);
+            popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| levels(ui, shell, picture, view));
+        }
+        if plane.axes.plane.is_some() {
+            if picture.run.original().is_some()
+                && icon_button(Icon::Wipe, "Before and after").selected(view.wipe.is_some()).show(ui).clicked()
+            {
+                view.wipe = view.wipe.xor(Some(0.5));
+            }
+            zoom_menu(ui, view, scale);
+        }
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+            func_menu(ui, picture, view);
+            let reduced = if picture.run.is_reduced { ", reduced" } else { "" };
+            let shape = widgets::shape(plane.buffer.ty(), plane.extents()) + reduced;
+            ui.add(Label::new(RichText::new(shape).small().weak()).truncate());
+        });
+    });
+}
+
+fn zoom_menu(ui: &mut Ui, view: &mut View, scale: f32) {
+    let percent = |scale: f32| format!("{:.0}%", 100.0 * scale);
+    let button = quiet_button(None, &percent(scale)).selected(false).show(ui).accessible_name("Zoom");
+    widgets::menu(&button, |ui| {
+        if menu_item(ui, "Fit", "double-click", view.zoom.is_none()).clicked() {
+            (view.zoom, view.centre) = (None, None);
+        }
+        for zoom in [0.5, 1.0, 2.0, 8.0, 64.0] {
+            let detail = if zoom == 64.0 { "with values" } else { "" };
+            if menu_item(ui, &percent(zoom), detail, view.zoom == Some(zoom)).clicked() {
+                view.zoom = Some(zoom);
+                view.centre = view.pick.map(|pick| pick.map(|at| at as f32 + 0.5)).or(view.centre);
+            }
+        }
+    });
+}
+
+fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
+    let ir = picture.run.pipeline.ir();
+    let title = |name: &str, parts: usize, part: usize| if parts > 1 { format!("{name}[{part}]") } else { name.into() };
+    let shown = title(&picture.name, ir.funcs[picture.func].types.len(), picture.part);
+    let button = quiet_button(None, &widgets::shortened(&shown, 20)).menu().show(ui).accessible_name("Shown Func");
+    widgets::menu(&button, |ui| {
+        let mut entry = |ui: &mut Ui, name: &str, id, part: usize| {
+            let func = &ir.funcs[id];
+            let vars: Vec<_> = func.vars.iter().map(|&var| ir.vars[var].name.as_str()).collect();
+            let is_named = func.is_computed() && !vars.iter().any(|var| var.starts_with('_'));
+            let dimensions = if is_named { format!("({})", vars.join(", ")) } else { format!("{}-D", vars.len()) };
+            let (title, detail) = (title(name, func.types.len(), part), format!("{dimensions}  {}", func.types[part]));
+            if menu_item(ui, &title, &detail, title == shown).clicked() {
+                let func = (name != ir.outputs[0].name).then(|| name.to_owned());
+                *view = View { func, part, slice: vec![], channel: None, range: None, ..view.clone() };
+            }
+        };
+        ScrollArea::vertical().max_height(420.0).show(ui, |ui| {
+            widgets::menu_heading(ui, "Outputs");
+            ir.outputs.iter().for_each(|output| entry(ui, &output.name, output.func, 0));
+            for (heading, is_input) in [("Inputs", true), ("Funcs", false)] {
+                let funcs = ir.funcs.iter().filter(|(_, func)| matches!(func.source, Source::Input(_)) == is_input);
+                let inner = funcs.filter(|(_, func)| ir.outputs.iter().all(|output| output.name != func.name));
+                for (place, (id, func)) in inner.enumerate() {
+                    if place == 0 {
+                        widgets::menu_heading(ui, heading);
+                    }
+                    (0..func.types.len()).for_each(|part| entry(ui, &func.name, id, part));
+                }
+            }
+        });
+    });
+}
+
+fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
+    let plane = &picture.plane;
+    egui::Frame::new().inner_margin(6).show(ui, |ui| {
+        if plane.channels() > 1 {
+            widgets::heading(ui, "Channel");
+            let singles = (0..plane.channels() as u32).map(|channel| (Some(channel), format!("  {channel}  ")));
+            ui.horizontal(|ui| {
+                widgets::segmented(ui, &mut view.channel, [(None, "Colour".into())].into_iter().chain(singles))
+            });
+            ui.add_space(6.0);
+        }
+        widgets::heading(ui, if plane.axes.plane.is_some() { "Black and white" } else { "Bottom and top" });
+        ui.horizontal(|ui| {
+            let mut range = plane.cut(view).range;
+            let speed = (range[1] - range[0]).abs() / 200.0;
+            for (end, name) in [(0, "Lowest value"), (1, "Highest value")] {
+                let number =
+                    DragValue::new(&mut range[end]).speed(speed).custom_formatter(|n, _| widgets::short_number(n));
+                if ui.add_sized([72.0, 26.0], number).accessible_name(name).changed()
+                    && range[0] != range[1]
+                    && range[end].is_finite()
+                {
+                    view.range = Some(range);
+                }
+            }
+        });
+        ui.horizontal(|ui| {
+            if ui.button("Fit to the data").clicked() {
+                let picture = picture.clone();
+                shell.host.job(async move |host| {
+                    if let Ok(values) = picture.plane.buffer.read().await {
+                        host.send(Command::SetRange(span(&values)));
+                    }
+                });
+            }
+            if ui.add_enabled(view.range.is_some(), egui::Button::new("Reset")).clicked() {
+                view.range = None;
+            }
+        });
+    });
+}
+
+pub fn bottom(ui: &mut Ui, shell: &mut Shell, picture: &Picture, view: &mut View, reading: Option<Reading>) {
+    let is_crowded = reading.is_some() && ui.available_width() < 520.0;
+    if shell.model.results.is_animated() {
+        transport(ui, shell, view);
+        if !is_crowded {
+            let moment = picture.run.moment;
+            ui.label(
+                RichText::new(format!("frame {}  {:.1} s", moment.frame, moment.seconds)).monospace().size(11.5).weak(),
+            );
+        }
+    }
+    slices(ui, picture, view);
+    let Some(Reading { place, values }) = reading else { return };
+    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        ui.add_space(8.0);
+        let place = place.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+        let values = values.iter().map(Scalar::to_string).collect::<Vec<_>>().join("  ");
+        let text = RichText::new(format!("({place})  {values}")).monospace().size(11.5).color(Palette::of(ui).text);
+        ui.add(Label::new(text).truncate());
+    });
+}
+
+fn transport(ui: &mut Ui, shell: &mut Shell, view: &mut View) {
+    ui.scope(|ui| {
+        ui.spacing_mut().item_spacing.x = 0.0;
+        let (icon, name) = if view.paused { (Icon::Play, "Play") } else { (Icon::Pause, "Pause") };
+        view.paused ^= icon_button(icon, name).show(ui).clicked();
+        if icon_button(Icon::Step, "Step").show(ui).clicked() {
+            shell.send(Command::Step);
+        }
+        if icon_button(Icon::Restart, "Restart").show(ui).clicked() {
+            shell.send(Command::Restart);
+        }
+    });
+}
+
+/// A slider for each dimension that the picture doesn't span.
+fn slices(ui: &mut Ui, picture: &Picture, view: &mut View) {
+    let (ir, plane) = (picture.run.pipeline.ir(), &picture.plane);
+    let (cut, count) = (plane.cut(view), plane.sliced().count());
+    let width = (ui.available_width() / count as f32 - 90.0).clamp(32.0, 140.0);
+    for (at, dimension) in plane.sliced().enumerate() {
+        let (name, first) = (&ir.vars[ir.funcs[picture.func].vars[dimension]].name, plane.origin[dimension]);
+        let mut place = (first + cut.start[dimension] as i64) as f64;
+        let last = first + plane.extents()[dimension] as i64 - 1;
+        ui.add_space(8.0);
+        ui.label(RichText::new(format!("{name} = {place:<2}")).monospace().size(11.5).weak());
+        let slider = widgets::slider(ui, &mut place, first as f64..=last as f64, true, width);
+        if slider.accessible_name(format!("Slice along {name}")).changed() {
+            view.slice.resize(count, 0);
+            view.slice[at] = place as i32;
+        }
+    }
+}

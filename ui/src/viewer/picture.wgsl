@@ -1,0 +1,113 @@
+// Draws two dimensions of an array. What comes before this file defines `word`, which reads the array's memory.
+
+struct Look {
+    // Where the first element's corner is, in the target's pixels.
+    corner: vec2f,
+    size: vec2f,
+    // The index of the first element, then the steps across, down and between channels.
+    strides: vec4u,
+    // The two shades of the squares behind what is transparent.
+    squares: array<vec4f, 2>,
+    // The target's pixels for each element.
+    scale: f32,
+    low: f32,
+    high: f32,
+    opacity: f32,
+    bits: u32,
+    kind: u32,
+    channels: u32,
+    flags: u32,
+}
+
+const SIGNED = 1u;
+const FLOAT = 2u;
+const HAS_ALPHA = 1u;
+const LINEAR_TARGET = 2u;
+// A pixel that covers more elements than this along a side skips some.
+const MOST_SAMPLES = 6.0;
+
+@group(0) @binding(0) var<uniform> look: Look;
+
+@vertex
+fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
+    return vec4f(f32(corner & 1u) * 4.0 - 1.0, f32(corner >> 1u) * 4.0 - 1.0, 0.0, 1.0);
+}
+
+// An element's place in the range, and 1 beside it if it is a NaN or an infinity.
+fn element(index: u32) -> vec2f {
+    let in_word = 32u / look.bits;
+    let unused = 32u - look.bits;
+    let raised = (word(index / in_word) >> (index % in_word * look.bits)) << unused;
+    var value = f32(raised >> unused);
+    if look.kind == SIGNED {
+        value = f32(bitcast<i32>(raised) >> unused);
+    } else if look.kind == FLOAT {
+        let exponent = select(0x7f800000u, 0x7c000000u, look.bits == 16u);
+        if (raised & exponent) == exponent {
+            return vec2f(0.0, 1.0);
+        }
+        value = select(bitcast<f32>(raised), half(raised >> 16u), look.bits == 16u);
+    }
+    return vec2f(saturate((value - look.low) / (look.high - look.low)), 0.0);
+}
+
+fn half(bits: u32) -> f32 {
+    let exponent = (bits >> 10u) & 31u;
+    let magnitude = f32((bits & 1023u) | select(1024u, 0u, exponent == 0u)) * exp2(f32(max(exponent, 1u)) - 25.0);
+    return select(magnitude, -magnitude, bits >= 0x8000u);
+}
+
+// With its alpha multiplied in.
+fn colour(place: vec2u) -> vec4f {
+    let first = look.strides.x + place.x * look.strides.y + place.y * look.strides.z;
+    let a = element(first);
+    var b = a;
+    var c = a;
+    var d = vec2f(1.0, 0.0);
+    let has_alpha = (look.flags & HAS_ALPHA) != 0u;
+    if look.channels == 2u && has_alpha {
+        d = element(first + look.strides.w);
+    } else if look.channels >= 2u {
+        b = element(first + look.strides.w);
+        c = vec2f(0.0);
+    }
+    if look.channels >= 3u {
+        c = element(first + 2u * look.strides.w);
+    }
+    if look.channels == 4u && has_alpha {
+        d = element(first + 3u * look.strides.w);
+    }
+    if a.y + b.y + c.y + d.y > 0.0 {
+        return vec4f(1.0, 0.0, 1.0, 1.0);
+    }
+    return vec4f(a.x, b.x, c.x, 1.0) * d.x;
+}
+
+// The mean of what the pixel covers, so elements are exact squares when enlarged and don't shimmer when reduced.
+@fragment
+fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
+    let low = clamp((position.xy - 0.5 - look.corner) / look.scale, vec2f(0.0), look.size);
+    let high = clamp((position.xy + 0.5 - look.corner) / look.scale, vec2f(0.0), look.size);
+    let stride = max(ceil((high - low) / MOST_SAMPLES), vec2f(1.0));
+    var total = vec4f(0.0);
+    var weights = 0.0;
+    let samples = vec2u(ceil((high - floor(low)) / stride));
+    for (var y = 0u; y < samples.y; y++) {
+        for (var x = 0u; x < samples.x; x++) {
+            let place = floor(low) + vec2f(vec2u(x, y)) * stride;
+            let covered = min(place + stride, high) - max(place, low);
+            total += colour(vec2u(place)) * covered.x * covered.y;
+            weights += covered.x * covered.y;
+        }
+    }
+    if weights == 0.0 {
+        discard;
+    }
+    let mean = total / weights;
+    let square = vec2u(position.xy) / 8u;
+    var shown = mean.rgb + (1.0 - mean.a) * look.squares[(square.x + square.y) & 1u].rgb;
+    if (look.flags & LINEAR_TARGET) != 0u {
+        shown = select(pow((shown + 0.055) / 1.055, vec3f(2.4)), shown / 12.92, shown < vec3f(0.04045));
+    }
+    return vec4f(shown, 1.0) * look.opacity;
+}

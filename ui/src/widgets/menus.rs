@@ -1,0 +1,41 @@
+//! Menus that drop from a button.
+
+use egui::{Color32, FontId, Popup, Response, RichText, Role, Sense, Ui, WidgetInfo, vec2};
+
+use super::{Icon, focus_ring};
+use crate::theme::{CONTROL_HEIGHT, Palette, RADIUS};
+
+/// A click on any of its items closes it.
+pub fn menu(button: &Response, items: impl FnOnce(&mut Ui)) {
+    Popup::menu(button).gap(4.0).show(|ui| {
+        ui.spacing_mut().item_spacing.y = 0.0;
+        items(ui);
+    });
+}
+
+/// `detail` stands quietly at the right.
+pub fn menu_item(ui: &mut Ui, text: &str, detail: &str, is_current: bool) -> Response {
+    let palette = Palette::of(ui);
+    let [label, aside] = [(text, 13.0), (detail, 12.0)]
+        .map(|(text, size)| ui.painter().layout_no_wrap(text.into(), FontId::proportional(size), Color32::PLACEHOLDER));
+    let width = (label.size().x + aside.size().x + 64.0).max(160.0);
+    let (rect, response) = ui.allocate_at_least(vec2(width, CONTROL_HEIGHT), Sense::click());
+    response.widget_info(|| WidgetInfo::selected(Role::Button, ui.is_enabled(), is_current, text));
+    if response.hovered() {
+        ui.painter().rect_filled(rect, RADIUS, palette.hover);
+    }
+    focus_ring(ui, &response, rect);
+    if is_current {
+        Icon::Check.paint(ui.painter(), rect.left_center() + vec2(12.0, 0.0), palette.accent);
+    }
+    ui.painter().galley(rect.left_center() + vec2(26.0, -label.size().y / 2.0), label, palette.text);
+    ui.painter().galley(rect.right_center() - aside.size() * vec2(1.0, 0.5) - vec2(8.0, 0.0), aside, palette.muted);
+    response
+}
+
+pub fn menu_heading(ui: &mut Ui, text: &str) {
+    ui.horizontal(|ui| {
+        ui.add_space(26.0);
+        ui.label(RichText::new(text).heading().size(11.0).weak());
+    });
+}

@@ -1,0 +1,117 @@
+use std::io::Cursor;
+
+use egui_kittest::kittest::Queryable;
+use image::{ImageFormat, Rgb, RgbImage};
+use tintype_runtime::ParamValue;
+use tintype_runtime::link::Link;
+use tintype_ui::model::Command;
+use tintype_ui::platform::File;
+
+use crate::app::App;
+
+const COUNTER: &str = "param n: i32 = 0 from frame
+    param px: i32 = 0 from pointer.x
+    param held: bool = false from pointer.down
+    input state: u8[40, 30] from next
+    next(x, y) = select(held && x == px, u8(200), n == 0, u8(0), state(x, y) + 1)
+    output next[40, 30]";
+
+fn own_image(name: &str) -> File {
+    let mut png = Cursor::new(Vec::new());
+    RgbImage::from_pixel(9, 7, Rgb([10, 20, 30])).write_to(&mut png, ImageFormat::Png).unwrap();
+    File { name: name.into(), path: None, bytes: png.into_inner().into() }
+}
+
+#[test]
+fn sliders_and_switches_set_params_until_their_declarations_change() {
+    let source = |default: u8| {
+        format!(
+            "param level: u8 = {default} in 1..200\nparam invert: bool = false\nparam free: f32 = 1.5
+             f(x, y) = select(invert, 255 - level, level)\noutput f[30, 20]"
+        )
+    };
+    let mut app = App::open(&source(9));
+    let rail = app.get_by_role_and_label(egui::Role::Slider, "level").rect();
+    app.drag(&[rail.center(), rail.right_center()]);
+    assert_eq!(app.colour([1, 1]), [199; 3]);
+    app.get_by_role_and_label(egui::Role::CheckBox, "invert").click();
+    app.settle();
+    assert_eq!(app.colour([1, 1]), [56; 3]);
+    app.shoot("params");
+
+    app.edit(&source(5));
+    assert_eq!(app.colour([1, 1]), [250; 3]);
+    app.click("Reset invert");
+    assert_eq!(app.colour([1, 1]), [5; 3]);
+}
+
+#[test]
+fn a_link_s_params_are_brought_within_their_ranges() {
+    let mut link = Link::new("param k: u8 = 1 in 0..=9\nf(x, y) = k\noutput f[9, 9]");
+    link.params = [("k".into(), ParamValue::Number(1e9)), ("gone".into(), ParamValue::Bool(true))].into();
+    let mut app = App::open("");
+    app.send(Command::open(link));
+    assert_eq!(app.colour([1, 1]), [9; 3]);
+}
+
+#[test]
+fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
+    let mut app = App::open("input img: u8[W, H, 3]\nf(x, y, c) = img(x, y, c)\noutput f[W, H, 3]");
+    let extents = |app: &App| app.model().results.picture.as_ref().unwrap().plane.extents().to_vec();
+    assert_eq!(extents(&app), [600, 400, 3]);
+    for (sample, expected) in [("Chelsea", [451, 300, 3]), ("Checkers", [256, 256, 3])] {
+        app.click("Data for img");
+        app.click(sample);
+        assert_eq!(extents(&app), expected);
+    }
+    app.outside.get().picked = Some(own_image("mine.png"));
+    app.click("Open a file for img");
+    assert_eq!((extents(&app), app.colour([1, 1])), (vec![9, 7, 3], [10, 20, 30]));
+
+    app.edit("input photo: u8[W, H, 3]\nf(x, y, c) = photo(x, y, 2 - c)\noutput f[W, H, 3]");
+    assert_eq!(app.colour([1, 1]), [30, 20, 10]);
+    app.click("Share");
+    assert!(app.shows("mine.png can't travel"));
+    app.shoot("share");
+    let link = app.outside.get().copied.clone();
+    app.send(Command::Follow(link));
+    assert!(app.shows("own data for") && extents(&app) == [600, 400, 3]);
+
+    app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }));
+    assert!(app.model().results.problems().any(|problem| problem.message.contains("can't read notes.txt")));
+}
+
+#[test]
+fn a_simulation_plays_steps_and_restarts_on_the_device() {
+    let mut app = App::open(COUNTER);
+    app.click("Step");
+    app.click("Step");
+    assert_eq!(app.colour([5, 5]), [2; 3]);
+    // An edit computes the same frame again, from the same state.
+    app.edit(&COUNTER.replace("+ 1", "+ 10"));
+    assert_eq!(app.colour([5, 5]), [11; 3]);
+
+    let before = app.model().device.activity();
+    app.get_by_label("Play").click();
+    assert!((0..20).all(|_| app.frame()));
+    app.click("Pause");
+    let (after, moment) = (app.model().device.activity(), app.model().results.run.as_ref().unwrap().moment);
+    assert!(moment.frame > 15 && moment.seconds > 0.3, "{moment:?}");
+    assert_eq!(app.colour([5, 5]), [(1 + 10 * (moment.frame - 1)) as u8; 3]);
+    assert_eq!((after.uploads, after.downloads), (before.uploads, before.downloads));
+    assert!(after.allocations - before.allocations <= 2, "{before:?} to {after:?}");
+    app.shoot("animation");
+
+    app.click("Restart");
+    assert_eq!(app.colour([5, 5]), [0; 3]);
+}
+
+#[test]
+fn the_pointer_is_in_the_picture_s_pixels() {
+    let mut app = App::open(COUNTER);
+    let pos = app.aim([7, 3]);
+    app.hover_at(pos);
+    app.drag_at(pos);
+    app.settle();
+    assert_eq!(app.screenshot().get_pixel(pos.x as u32, pos.y as u32).0, [200, 200, 200, 255]);
+}

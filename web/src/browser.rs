@@ -1,0 +1,148 @@
+//! The playground's platform, by way of `www/host.js`.
+
+use std::future::ready;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use eframe::egui::DroppedFileHandle;
+use tintype_ui::drafts::{self, Memory, Storage, StorageError};
+use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::js_sys::{self, Date, Math, Uint8Array};
+
+#[wasm_bindgen(raw_module = "./host.js")]
+extern "C" {
+    fn milliseconds() -> f64;
+    fn page() -> String;
+    #[wasm_bindgen(js_name = showFragment)]
+    fn show_fragment(fragment: &str);
+    #[wasm_bindgen(catch, js_name = fetchBytes)]
+    async fn fetch_bytes(path: &str) -> Result<JsValue, JsValue>;
+    fn download(name: &str, bytes: &[u8]);
+
+    type Picked;
+    #[wasm_bindgen(method, getter)]
+    fn name(picked: &Picked) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn bytes(picked: &Picked) -> Vec<u8>;
+    #[wasm_bindgen(catch, js_name = pickFile)]
+    async fn pick_file(accept: &str) -> Result<JsValue, JsValue>;
+
+    type WebStorage;
+    #[wasm_bindgen(catch)]
+    fn storage(is_shared: bool) -> Result<WebStorage, JsValue>;
+    #[wasm_bindgen(catch, method, js_name = getItem)]
+    fn get(storage: &WebStorage, key: &str) -> Result<Option<String>, JsValue>;
+    #[wasm_bindgen(catch, method, js_name = setItem)]
+    fn set(storage: &WebStorage, key: &str, value: &str) -> Result<(), JsValue>;
+    #[wasm_bindgen(catch, method, js_name = removeItem)]
+    fn remove(storage: &WebStorage, key: &str) -> Result<(), JsValue>;
+}
+
+pub struct Browser {
+    is_embedded: bool,
+}
+
+impl Browser {
+    pub fn new(is_embedded: bool) -> Self {
+        Self { is_embedded }
+    }
+}
+
+impl Platform for Browser {
+    fn spawn(&self, task: Task) {
+        wasm_bindgen_futures::spawn_local(task());
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs_f64(milliseconds() / 1000.0)
+    }
+
+    fn storage(&self) -> drafts::Host {
+        // An iframe would share the drafts of the playground's own tabs.
+        let store = |is_shared| -> Box<dyn Storage> {
+            if self.is_embedded { Box::new(Memory::default()) } else { Box::new(Store { is_shared }) }
+        };
+        let (now, seed) = (|| Date::now() as u64 / 1000, (Math::random() * 2f64.powi(53)) as u64);
+        drafts::Host { shared: store(true), tab: store(false), now, seed }
+    }
+
+    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+        let path = path.to_owned();
+        Box::pin(async move { Ok(Uint8Array::from(fetch_bytes(&path).await.map_err(message)?).to_vec()) })
+    }
+
+    fn pick_file(&self, extensions: &'static [&'static str]) -> Pending<Result<Option<File>, String>> {
+        Box::pin(async move {
+            let picked = pick_file(&format!(".{}", extensions.join(",."))).await;
+            let picked = picked.map_err(|error| format!("The file can't be read: {}", message(error)))?;
+            let picked = (!picked.is_undefined()).then(|| picked.unchecked_into::<Picked>());
+            Ok(picked.map(|picked| File { name: picked.name(), path: None, bytes: picked.bytes().into() }))
+        })
+    }
+
+    fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>> {
+        Box::pin(async move {
+            let name = file.path().display().to_string();
+            let bytes = file.bytes_async().await.map_err(|reason| format!("{name} can't be read: {reason}"))?;
+            Ok(File { name, path: None, bytes: bytes.into() })
+        })
+    }
+
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
+        match to {
+            Destination::Ask(name) => download(&name, &bytes),
+            Destination::Path(path) => download(&path.to_string_lossy(), &bytes),
+        }
+        Box::pin(ready(Ok(None)))
+    }
+
+    fn page(&self) -> String {
+        page()
+    }
+
+    fn show_fragment(&self, fragment: &str) {
+        show_fragment(fragment);
+    }
+
+    fn is_desktop(&self) -> bool {
+        false
+    }
+}
+
+/// `localStorage`, or else `sessionStorage`. Merely asking for either may throw.
+struct Store {
+    is_shared: bool,
+}
+
+impl Store {
+    fn with<T>(&self, action: impl FnOnce(&WebStorage) -> Result<T, JsValue>) -> Result<T, StorageError> {
+        storage(self.is_shared).and_then(|storage| action(&storage)).map_err(|error| {
+            let is_full = error.dyn_ref().is_some_and(|error: &js_sys::Error| error.name() == "QuotaExceededError");
+            if is_full { StorageError::Full } else { StorageError::Blocked(message(error)) }
+        })
+    }
+}
+
+impl Storage for Store {
+    fn get(&self, key: &str) -> Result<Option<String>, StorageError> {
+        self.with(|storage| storage.get(key))
+    }
+
+    fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
+        self.with(|storage| storage.set(key, value))
+    }
+
+    fn remove(&self, key: &str) -> Result<(), StorageError> {
+        self.with(|storage| storage.remove(key))
+    }
+
+    fn keys(&self) -> Result<Vec<String>, StorageError> {
+        let keys = self.with(|storage| Ok(js_sys::Object::keys(storage.unchecked_ref::<js_sys::Object>())))?;
+        Ok(keys.iter().filter_map(|key| key.as_string()).collect())
+    }
+}
+
+fn message(error: JsValue) -> String {
+    error.dyn_ref::<js_sys::Error>().map_or_else(|| format!("{error:?}"), |error| error.message().into())
+}

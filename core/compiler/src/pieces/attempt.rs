@@ -118,8 +118,9 @@ impl Attempt<'_> {
         let ((bytes, func, held), limit) = (largest, boxes::show_bytes(self.terms.bytes));
         let (name, held, size) = (&work.func(func).name, boxes::show(&held), boxes::show_bytes(bytes));
         let (reason, hint) = if bytes <= self.terms.bytes {
-            let reason = format!("it would take over {MOST_TILES} tiles, or tiles that overlap, of at most {limit}");
-            (reason, "its tiles need too much around them")
+            let all = boxes::show_bytes(work.bytes(group.computed[0], region));
+            let reason = format!("it takes {all}, and would need over {MOST_TILES} tiles of at most {limit}");
+            (reason, "what a tile reads has to fit as well, with its margins")
         } else if name == &root.name {
             let reason =
                 format!("its updates need {held} at once, which takes {size}, but a buffer holds at most {limit}");

@@ -123,7 +123,7 @@ pub(crate) fn summary(plan: &Plan) -> String {
     let written = plan.kernels.iter().flat_map(|kernel| kernel.bindings()).filter(|&(_, is_written)| is_written);
     let mut boxes: Vec<_> =
         written.map(|(buffer, _)| &plan.buffers[buffer]).filter(|it| it.role != Role::Log).collect();
-    boxes.dedup_by_key(|buffer| &buffer.name);
+    boxes.dedup_by(|a, b| std::ptr::eq(*a, *b));
     let lines: String = boxes.iter().map(|buffer| format!("#   {}\n", buffer.name.escape_debug())).collect();
     let memory = show_bytes(plan.memory_bytes());
     format!("# This runs in tiles, in {memory} of device memory. It computes, in order:\n{lines}# In one piece:\n")

@@ -139,7 +139,7 @@ fn a_benchmark_times_each_kernel() {
     let (start, call) = (Instant::now(), Call::new().size("N", 1 << 22));
     let report = bench::measure(&cuda(), &parse(DOUBLE), &call, || start.elapsed()).wait().unwrap();
     assert_eq!((report.sets, report.kernels.len()), (24, 1));
-    assert!(report.kernels[0].time > Some(Duration::ZERO));
+    assert!(report.kernels[0].time > Duration::ZERO);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod save;
 mod serve;
 mod share;
 mod source;
+mod tune;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -79,6 +80,7 @@ fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
             PipelineCommand::Run(options) => commands::run(source, &pipeline, options),
             PipelineCommand::Check(options) => commands::check(source, &pipeline, options),
             PipelineCommand::Emit(options) => commands::emit(source, &pipeline, options),
+            PipelineCommand::Tune(options) => tune::tune(source, &pipeline, options),
             PipelineCommand::Bench(options) => commands::bench(source, &pipeline, options),
         }
     })

@@ -10,6 +10,7 @@ use crate::batch::BatchOptions;
 use crate::info::InfoOptions;
 use crate::serve::ServeOptions;
 use crate::share::ShareOptions;
+use crate::tune::TuneOptions;
 
 #[derive(Parser)]
 #[command(name = "tintype", version, about, args_conflicts_with_subcommands = true)]
@@ -48,6 +49,8 @@ pub enum PipelineCommand {
     Emit(EmitOptions),
     /// Time a pipeline, with its data already on the device
     Bench(BenchOptions),
+    /// Search for a faster schedule, by timing candidates
+    Tune(TuneOptions),
 }
 
 #[derive(Args)]
@@ -182,9 +185,10 @@ impl PipelineCommand {
     pub fn call(&self) -> &CallOptions {
         match self {
             Self::Run(options) => &options.call,
-            Self::Check(sized) | Self::Emit(EmitOptions { sized, .. }) | Self::Bench(BenchOptions { sized, .. }) => {
-                &sized.call
-            }
+            Self::Check(sized)
+            | Self::Tune(TuneOptions { sized, .. })
+            | Self::Emit(EmitOptions { sized, .. })
+            | Self::Bench(BenchOptions { sized, .. }) => &sized.call,
         }
     }
 }

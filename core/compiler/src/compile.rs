@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::auto;
+use crate::auto::{self, Draft};
 use crate::bounds::{self, Regions};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Arguments, Pipeline};
@@ -10,6 +10,8 @@ use crate::lower::{Notes, lower};
 use crate::pieces;
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
+
+pub use crate::auto::{Change, Variant, Variants};
 
 /// Sizes that stand in for real ones when a schedule is checked without any.
 const STAND_IN_SIZE: i32 = 256;
@@ -61,13 +63,23 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
         auto::naive(&mut schedule, &regions, limits);
     } else if written.is_none_or(|written| written.auto) {
         // The scheduler works from estimates, so a bold choice may turn out not to fit.
-        let attempt = |ambition| {
-            let (schedule, regions) = auto::complete(schedule.clone(), &regions, limits, ambition)?;
+        let attempt = |ambition, workgroup_bytes| {
+            let draft = Draft::new(schedule.clone(), &regions, &Limits { workgroup_bytes, ..*limits }, ambition)?;
+            let (schedule, regions) = draft.complete()?;
             finish(place(schedule, regions, limits)?, limits)
         };
-        return attempt(auto::Ambition::Fused).or_else(|_| attempt(auto::Ambition::Plain));
+        return attempt(auto::Ambition::Fused, limits.workgroup_bytes)
+            .or_else(|_| attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8))
+            .or_else(|_| attempt(auto::Ambition::Plain, 0));
     }
     finish(place(schedule, regions, limits)?, limits)
+}
+
+/// What the automatic scheduler could make of a pipeline, whatever schedule it has.
+pub fn variants(pipeline: &Pipeline, arguments: &Arguments, limits: &Limits) -> Result<Variants, Diagnostic> {
+    let mut schedule = Schedule::new(pipeline, arguments);
+    let regions = isolate_outputs(&mut schedule, bounds::infer(pipeline, arguments)?)?;
+    Draft::new(schedule, &regions, limits, auto::Ambition::Fused).map(Variants)
 }
 
 /// The faults of a written schedule that show without sizes.
@@ -136,7 +148,8 @@ mod tests {
             let mut schedule = Schedule::new(&pipeline, &Arguments { sizes: vec![size; 2], params: vec![] });
             schedule.set_level(pipeline.outputs[0].func, crate::schedule::Level::Root);
             let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
-            let (schedule, regions) = auto::complete(schedule, &regions, &Limits::WEBGPU, ambition).unwrap();
+            let (schedule, regions) =
+                Draft::new(schedule, &regions, &Limits::WEBGPU, ambition).unwrap().complete().unwrap();
             let plan = finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU).unwrap().plan;
             let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
             assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");

@@ -52,6 +52,7 @@ mod pipeline;
 mod runner;
 mod sequence;
 mod trace;
+pub mod tune;
 #[cfg(not(target_family = "wasm"))]
 mod wait;
 

@@ -1,35 +1,44 @@
 //! Writes the loops for the places that the scheduler chooses.
 
-use super::tile::Stepping;
+use super::design::Shape;
 use crate::ir::{FuncId, LoopKind};
-use crate::plan::Limits;
 use crate::schedule::Schedule;
-use crate::schedule::dependence::is_data_free;
-use crate::schedule::mapping::{parallel_candidates, spread, thread_shape, unroll_tile};
-use crate::schedule::nest::{AxisId, Domain, Nest, Role};
+use crate::schedule::mapping::{parallel_candidates, spread, unroll_tile};
+use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
 
-const THREADS: i64 = 128;
-const WIDTH: i64 = 32;
-const SCAN_STEPS: i64 = 16;
-/// The most expression nodes in a step that is worth unrolling.
-const SCAN_NODES: usize = 100;
+/// Workgroups along a dimension this short run one after another, so that they find what they share in the cache.
+const FEW_PLANES: i64 = 16;
 
-/// Spreads a root Func's first stage over the grid, a tile for each thread. Gives the threads along each dimension.
-pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], tile: &[i64], limits: &Limits) -> Vec<i64> {
+/// Spreads a root Func's first stage over the grid, a tile for each thread.
+pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &Shape) {
     let order = schedule.of(func).storage_order.clone();
     let nest = &mut schedule.of_mut(func).nests[0];
     let in_order: Vec<AxisId> =
         order.iter().filter_map(|&dimension| nest.axis_of(Domain::Dimension(dimension))).collect();
     nest.reorder(&in_order);
+    map_tile(nest, &shape.tile, |dimension| (dimension != order[0], extents[dimension] > FEW_PLANES));
+    let threads: Vec<i64> = order.iter().map(|&dimension| shape.threads[dimension]).collect();
+    spread(nest, &parallel_candidates(nest), &threads, LoopKind::GpuBlocks);
+    let mut blocks: Vec<(usize, AxisId)> = order.iter().copied().zip(nest.of_kind(LoopKind::GpuBlocks)).collect();
+    let is_plane = |dimension: usize| {
+        extents[dimension] <= FEW_PLANES && extents[dimension] > shape.tile[dimension] * shape.threads[dimension]
+    };
+    blocks.sort_by_key(|&(dimension, _)| !is_plane(dimension));
+    nest.loops.retain(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);
+    nest.loops.extend(blocks.into_iter().map(|(_, axis)| axis));
+}
+
+/// Unrolls a thread's tile. Channels come before rows in `rank`, since they have most in common.
+fn map_tile(nest: &mut Nest, tile: &[i64], rank: impl Fn(usize) -> (bool, bool)) {
+    let first = nest.transforms.len();
     unroll_tile(nest, tile);
-    let tiles: Vec<i64> = order.iter().map(|&dimension| (extents[dimension] - 1) / tile[dimension] + 1).collect();
-    let shape = thread_shape(&tiles, WIDTH, THREADS, limits);
-    spread(nest, &parallel_candidates(nest), &shape, LoopKind::GpuBlocks);
-    let Nest { loops, axes, .. } = nest;
-    loops.sort_by_key(|&axis| axes[axis].kind == LoopKind::GpuBlocks);
-    let mut threads = vec![1; order.len()];
-    order.into_iter().zip(shape).for_each(|(dimension, count)| threads[dimension] = count);
-    threads
+    let lanes = nest.transforms[first..].iter().filter_map(|transform| match *transform {
+        Transform::Split { inner, .. } => Some(inner),
+        Transform::Fuse { .. } => None,
+    });
+    let mut lanes: Vec<(usize, AxisId)> = (0..tile.len()).filter(|&dimension| tile[dimension] > 1).zip(lanes).collect();
+    lanes.sort_by_key(|&(dimension, _)| rank(dimension));
+    nest.reorder(&lanes.into_iter().map(|(_, axis)| axis).collect::<Vec<_>>());
 }
 
 pub fn innermost(nest: &Nest, kind: LoopKind) -> Option<String> {
@@ -52,23 +61,29 @@ pub fn flatten_threads(nest: &mut Nest) {
 
 /// Gives each thread of the workgroup one tile of a pure Func.
 pub fn map_shared(nest: &mut Nest, tile: &[i64]) {
-    unroll_tile(nest, tile);
+    map_tile(nest, tile, |dimension| (dimension > 0, dimension == 1));
     parallel_candidates(nest).into_iter().for_each(|axis| nest.axes[axis].kind = LoopKind::GpuThreads);
     flatten_threads(nest);
 }
 
-/// Runs a stage in one thread, with all its points unrolled inside its `for` loops.
-/// Gives the innermost loop that stays a loop.
-pub fn map_registers(nest: &mut Nest, stepping: Stepping) -> Option<String> {
+/// Runs a stage in one thread, with all its points unrolled, and so many of the `counts` steps of each `for` loop.
+/// The points go inside those steps, or with `steps_inside` only a row of them does.
+pub fn map_registers(nest: &mut Nest, counts: &[i64], unrolled: &[i64], steps_inside: bool) {
     let (free, steps): (Vec<AxisId>, Vec<AxisId>) =
         nest.loops.iter().partition(|&&axis| nest.axes[axis].role == Role::Free);
-    nest.reorder(&[free.as_slice(), &steps].concat());
-    let unrolled = if stepping == Stepping::Unrolled { nest.loops.clone() } else { free };
-    unrolled.into_iter().for_each(|axis| nest.axes[axis].kind = LoopKind::Unrolled);
-    if let Stepping::Rolled(together @ 2..) = stepping {
-        unroll_part(nest, steps[0], together);
+    free.iter().for_each(|&axis| nest.axes[axis].kind = LoopKind::Unrolled);
+    for ((axis, &count), &together) in steps.into_iter().zip(counts).zip(unrolled) {
+        if together >= count {
+            nest.axes[axis].kind = LoopKind::Unrolled;
+        } else if together > 1 {
+            unroll_part(nest, axis, together);
+        }
     }
-    innermost(nest, LoopKind::Serial)
+    let (inside, around) = free.split_at(if steps_inside { free.len().min(1) } else { free.len() });
+    let steps: Vec<AxisId> = nest.loops.iter().copied().filter(|axis| !free.contains(axis)).collect();
+    let (lanes, rounds) =
+        steps.split_at(steps.iter().take_while(|&&axis| nest.axes[axis].kind == LoopKind::Unrolled).count());
+    nest.reorder(&[inside, lanes, around, rounds].concat());
 }
 
 /// `unroll(axis, steps)`. Gives the loop that remains.
@@ -77,23 +92,6 @@ pub fn unroll_part(nest: &mut Nest, axis: AxisId, steps: i64) -> AxisId {
     let (outer, lane) = nest.split(axis, &name, &format!("{name}.lane"), steps);
     nest.axes[lane].kind = LoopKind::Unrolled;
     outer
-}
-
-/// Unrolls part of a scan, so that a step takes the last one's result from a register and loads can run ahead.
-pub fn unroll_scan(schedule: &mut Schedule, func: FuncId, stage: usize) {
-    let (exprs, update) = (&schedule.pipeline.exprs, &schedule.func(func).stages[stage]);
-    let is_long = update.loops.first().is_some_and(|each| schedule.range(each).1 >= 4 * SCAN_STEPS);
-    let is_small =
-        exprs.reachable(update.roots()).len() <= SCAN_NODES && is_data_free(exprs, update.place.iter().copied());
-    let nest = &mut schedule.of_mut(func).nests[stage];
-    if is_long
-        && is_small
-        && nest.written_at.is_none()
-        && nest.gpu_loop().is_none()
-        && nest.axes[nest.loops[0]].role == Role::Ordered
-    {
-        unroll_part(nest, nest.loops[0], SCAN_STEPS);
-    }
 }
 
 /// Has `threads` threads take turns at the fusion of `axes`.

@@ -1,18 +1,28 @@
 //! The automatic scheduler. It decides whatever a schedule leaves open, using only what directives can say.
 //!
-//! First [`parallel`] gives long reductions enough threads. Then [`fuse`] goes from the outputs back, and puts each
-//! Func where it costs least: inline, in a thread's registers, in a workgroup's tile, or at the root.
+//! First [`scans`], [`parallel`] and [`bins`] give updates enough threads. Then [`search`] places every other Func and
+//! shapes the kernels, by the cost model of [`estimate`] and [`machine`], and [`write`](mod@write) makes loops of that.
 
-mod coordinate;
-mod cost;
-mod demand;
-mod fuse;
+mod access;
+mod bins;
+mod design;
+mod estimate;
+mod fold;
+mod graph;
 mod kernel;
+mod machine;
 mod parallel;
-mod placer;
+mod piece;
+mod profile;
 mod scans;
-mod tile;
-mod workgroup;
+mod search;
+mod shapes;
+mod variants;
+mod write;
+
+pub use variants::{Change, Variant, Variants};
+
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
@@ -21,36 +31,87 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::FuncId;
 use crate::plan::{Layout, Limits};
 use crate::schedule::{Level, Schedule};
+use design::{Design, Place, Shape};
+use graph::{Freedom, Graph};
+use machine::Machine;
+use search::Search;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ambition {
     Fused,
-    /// No workgroup memory and no register tiles, so that it always fits.
+    /// A kernel for nearly every Func, with no workgroup memory and no tiles, so that it always fits.
     Plain,
 }
 
-/// Gives the finished schedule and its regions, from those of the unfinished one.
-pub fn complete(
-    mut schedule: Schedule,
-    regions: &Regions,
-    limits: &Limits,
+/// A schedule whose updates have their threads, and whose other Funcs are still to be placed.
+pub(crate) struct Draft {
+    schedule: Schedule,
+    regions: Regions,
+    graph: Graph,
     ambition: Ambition,
-) -> Result<(Schedule, Regions), Diagnostic> {
-    let pinned = respect_written(&mut schedule);
-    let funcs = schedule.pipeline.funcs.len();
-    scans::spread(&mut schedule, regions, &pinned, limits)?;
-    parallel::lift_long_reductions(&mut schedule, &pinned);
-    let infer = |schedule: &Schedule| bounds::infer(&schedule.pipeline, &schedule.arguments);
-    let mut regions = if schedule.pipeline.funcs.len() > funcs { infer(&schedule)? } else { regions.clone() };
-    if parallel::spread_reductions(&mut schedule, &regions, &pinned, limits, ambition)? {
-        regions = infer(&schedule)?;
+}
+
+impl Draft {
+    pub fn new(
+        mut schedule: Schedule,
+        regions: &Regions,
+        limits: &Limits,
+        ambition: Ambition,
+    ) -> Result<Self, Diagnostic> {
+        let (pinned, mut regions) = (respect_written(&mut schedule), regions.clone());
+        let mut rewrites = schedule.rewrite_count();
+        let mut refresh = |schedule: &Schedule, regions: &mut Regions| {
+            if std::mem::replace(&mut rewrites, schedule.rewrite_count()) != rewrites {
+                *regions = bounds::infer(&schedule.pipeline, &schedule.arguments)?;
+            }
+            Ok::<(), Diagnostic>(())
+        };
+        parallel::lift_long_reductions(&mut schedule, &pinned);
+        refresh(&schedule, &mut regions)?;
+        if ambition == Ambition::Fused {
+            scans::prepare(&mut schedule, &regions, &pinned, limits)?;
+            refresh(&schedule, &mut regions)?;
+        }
+        parallel::spread_reductions(&mut schedule, &regions, &pinned, limits, ambition)?;
+        refresh(&schedule, &mut regions)?;
+        if ambition == Ambition::Fused {
+            bins::keep_in_workgroups(&mut schedule, &regions, &pinned, limits);
+            refresh(&schedule, &mut regions)?;
+        }
+        let graph = Graph::new(&schedule, &regions, &pinned, limits);
+        Ok(Self { schedule, regions, graph, ambition })
     }
-    let funcs = schedule.pipeline.funcs.len();
-    fuse::place_all(&mut schedule, &regions, &pinned, limits, ambition);
-    if schedule.pipeline.funcs.len() > funcs {
-        regions = infer(&schedule)?;
+
+    /// The finished schedule and its regions.
+    pub fn complete(&self) -> Result<(Schedule, Regions), Diagnostic> {
+        self.realise(&self.design(Machine::new(&self.graph.limits)))
     }
-    Ok((schedule, regions))
+
+    fn design(&self, machine: Machine) -> Design {
+        let (graph, places) = (&self.graph, self.graph.first_places());
+        let with =
+            |freedom: Freedom| graph.order.iter().copied().filter(move |&func| graph.node(func).freedom == freedom);
+        let mut shapes: BTreeMap<FuncId, Shape> =
+            with(Freedom::Fixed).map(|func| (func, scans::fixed_shape(&self.schedule, graph, func))).collect();
+        if self.ambition == Ambition::Fused {
+            return Search::new(graph, machine, places).run(&shapes);
+        }
+        let (mut places, least) = (places, |func| Shape { steps: 1, ..graph.shape(func, [1, 1], 32) });
+        let (stored, unstorable): (Vec<FuncId>, Vec<FuncId>) =
+            with(Freedom::Open).partition(|&func| graph.node(func).fits_a_buffer);
+        unstorable.into_iter().for_each(|func| places[func.index()] = Place::Inline);
+        shapes.extend(with(Freedom::Rooted).chain(stored).map(|func| (func, least(func))));
+        Design { places, shapes }
+    }
+
+    fn realise(&self, design: &Design) -> Result<(Schedule, Regions), Diagnostic> {
+        let mut schedule = self.schedule.clone();
+        write::write(&mut schedule, &self.graph, design);
+        let is_same = schedule.rewrite_count() == self.schedule.rewrite_count();
+        let regions =
+            if is_same { self.regions.clone() } else { bounds::infer(&schedule.pipeline, &schedule.arguments)? };
+        Ok((schedule, regions))
+    }
 }
 
 /// Puts every Func that can be stored at the root.

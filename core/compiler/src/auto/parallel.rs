@@ -1,12 +1,12 @@
 //! Gives long reductions Funcs of their own, and enough threads where their free variables don't.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Ambition;
 use super::kernel::{fuse_all, share_out, unroll_part};
-use super::{Ambition, cost};
 use crate::bounds::{FuncRegions, Regions, point_count};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprKind, FuncId, LoopKind, ReductionId};
+use crate::ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, VarId};
 use crate::lower::Unrolling;
 use crate::plan::Limits;
 use crate::schedule::dependence::accumulations;
@@ -24,49 +24,49 @@ const HISTOGRAM_THREADS: i64 = 256;
 
 /// Lifts the reductions that stay loops, so that a tile's points can share one loop.
 pub fn lift_long_reductions(schedule: &mut Schedule, pinned: &FxHashSet<FuncId>) {
-    let unrolling = Unrolling::new(schedule);
-    let mut inline_costs = vec![0.0; schedule.pipeline.funcs.len()];
-    let profiles: Vec<cost::Profile> = schedule.pipeline.funcs.ids().map(|_| Default::default()).collect();
+    let (unrolling, exprs) = (Unrolling::new(schedule), &schedule.pipeline.exprs);
+    let reductions = exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops);
+    let steps: FxHashMap<VarId, f64> = reductions.map(|each| (each.var, schedule.range(each).1 as f64)).collect();
+    // By Func: the nodes of one point, with all that it calls inlined.
+    let mut sizes = vec![0.0; schedule.pipeline.funcs.len()];
     let mut long: Vec<(FuncId, ReductionId)> = Vec::new();
     for func in schedule.pipeline.producers_first() {
-        let profile = cost::profile(schedule, func, 0.0, &profiles);
-        let accesses = || profile.stages.iter().flat_map(|work| &work.accesses);
-        let repeats =
-            |access: &cost::Access| access.loops.iter().map(|(_, range)| range.extent() as f64).product::<f64>();
-        inline_costs[func.index()] = profile.point_cost
-            + accesses().map(|access| repeats(access) * inline_costs[access.callee.index()]).sum::<f64>();
-        if pinned.contains(&func) {
-            continue;
-        }
-        let exprs = &schedule.pipeline.exprs;
-        for &id in &schedule.func(func).reductions {
+        let definition = schedule.func(func);
+        let nodes = exprs.reachable(definition.stages.iter().flat_map(|stage| stage.roots()));
+        let size = |node: ExprId| {
+            let own = if let ExprKind::Call { func: callee, .. } = exprs[node].kind {
+                1.0 + sizes[callee.index()]
+            } else {
+                0.3
+            };
+            own * exprs[node].free_vars.iter().filter_map(|var| steps.get(var)).product::<f64>()
+        };
+        for &id in definition.reductions.iter().filter(|_| !pinned.contains(&func)) {
             let loops = &exprs.reductions[id].loops;
             // A callee that varies with the point, and takes a `for` name as a dimension of its own, is new on each step.
             let is_own_dimension =
                 |&arg: &_| matches!(exprs[arg].kind, ExprKind::Var(var) if loops.iter().any(|each| each.var == var));
-            let varies = |&arg: &_| exprs[arg].free_vars.iter().any(|var| schedule.func(func).vars.contains(var));
-            let unshared =
-                accesses().filter(|access| access.args.iter().any(is_own_dimension) && access.args.iter().any(varies));
-            let unshared: f64 = unshared.map(|access| repeats(access) * inline_costs[access.callee.index()]).sum();
+            let varies = |&arg: &_| exprs[arg].free_vars.iter().any(|var| definition.vars.contains(var));
+            let is_unshared = |&&node: &&ExprId| matches!(&exprs[node].kind, ExprKind::Call { args, .. } if args.iter().any(is_own_dimension) && args.iter().any(varies));
+            let unshared: f64 = nodes.iter().filter(is_unshared).map(|&node| size(node)).sum();
             if unrolling.loops(id) < loops.len() || (unshared > UNSHARED_OPERATIONS && schedule.steps(loops) > 8) {
                 long.push((func, id));
             }
         }
+        sizes[func.index()] = nodes.iter().map(|&node| size(node)).sum();
     }
     for (func, reduction) in long {
         schedule.lift(func, reduction);
     }
 }
 
-/// True if it made new Funcs.
 pub fn spread_reductions(
     schedule: &mut Schedule,
     regions: &Regions,
     pinned: &FxHashSet<FuncId>,
     limits: &Limits,
     ambition: Ambition,
-) -> Result<bool, Diagnostic> {
-    let funcs = schedule.pipeline.funcs.len();
+) -> Result<(), Diagnostic> {
     for func in schedule.pipeline.producers_first().into_iter().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|found| found.stored.iter().all(|range| range.is_bounded())) else {
             continue;
@@ -98,7 +98,7 @@ pub fn spread_reductions(
             }
         }
     }
-    Ok(schedule.pipeline.funcs.len() > funcs)
+    Ok(())
 }
 
 /// An accumulating update with too few threads.
@@ -185,8 +185,12 @@ impl Job<'_> {
     fn count_in_workgroups(&mut self, steps: i64) -> Result<(), Diagnostic> {
         let threads = HISTOGRAM_THREADS.min(self.limits.workgroup_threads.into());
         let first = self.schedule.range(&self.schedule.func(self.func).stages[self.stage].loops[0]).1;
-        let together = if first % 4 == 0 { 4 } else { 1 };
-        let turns = (steps / together / (4 * i64::from(self.limits.saturating_threads))).clamp(4, 256);
+        // As many steps as one load of the narrowest input serves.
+        let inputs =
+            self.schedule.pipeline.inputs().map(|(input, _)| self.schedule.func(input).types[0].bytes() as i64);
+        let together = [16 / inputs.min().unwrap_or(4), 4, 1].into_iter().find(|steps| first % steps == 0).unwrap_or(1);
+        let turns =
+            (steps / together / (4 * i64::from(self.limits.saturating_threads))).clamp(32 / together.max(8), 256);
         let nest = self.nest();
         if together > 1 {
             unroll_part(nest, nest.axis_of(Domain::For(0)).expect("it has steps"), together);

@@ -179,12 +179,17 @@ impl Schedule {
         });
     }
 
+    /// How many directives have changed the pipeline itself, and so perhaps its regions.
+    pub fn rewrite_count(&self) -> usize {
+        self.rewrites.len()
+    }
+
     fn record(&mut self, func: FuncId, stage: usize, kind: RewriteKind, made: Option<FuncId>) {
         self.rewrites.push(Rewrite { func, stage, kind, made });
     }
 
     /// `func`, and the Funcs that `reduction` and `rfactor` have carved out of it.
-    fn family(&self, func: FuncId) -> Vec<FuncId> {
+    pub fn family(&self, func: FuncId) -> Vec<FuncId> {
         let mut family = vec![func];
         for other in self.pipeline.funcs.ids().take(self.funcs.len()) {
             if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = self.of(other).origin

@@ -134,8 +134,9 @@ impl Schedule {
         left
     }
 
-    pub fn is_scan(&mut self, func: FuncId) -> bool {
-        self.as_scan(func).is_some()
+    /// The dimension along which the first update runs, if `scan` takes it.
+    pub fn scan_dimension(&mut self, func: FuncId) -> Option<usize> {
+        self.as_scan(func).map(|scan| scan.dimension)
     }
 
     fn as_scan(&mut self, func: FuncId) -> Option<Scan> {
@@ -183,6 +184,9 @@ impl Schedule {
         let values = vec![self.pipeline.exprs.binary(blocks.scan.op, earlier, own, at)];
         let running = Stage { place: here, values, loops: vec![each], condition: None, span: at };
         self.pipeline.funcs[totals].stages = vec![definition(place, vec![total], at), running];
+        if let ExprKind::Reduce { reduction, .. } = self.pipeline.exprs[total].kind {
+            self.pipeline.funcs[totals].reductions.push(reduction);
+        }
         self.register(totals, Some(Origin::Partial { of: func }));
 
         if !is_empty {

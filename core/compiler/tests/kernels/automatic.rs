@@ -2,6 +2,7 @@
 
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
+use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_compiler::plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Verified};
 
 fn app(name: &str, sizes: &str, limits: Limits) -> Verified {
@@ -150,4 +151,52 @@ fn a_tile_compiles_in_only_the_params_that_index_it() {
                   schedule { f.gpu_tile(x, xo, xi, 4); g.compute_at(f, xo) }";
     let [first, other_n, other_m] = ["W=50", "W=50,n=8", "W=50,m=1"].map(|settings| checked(source, settings));
     assert!(first.kernels == other_n.kernels && first.kernels != other_m.kernels);
+}
+
+fn shared_tiles(kernel: &Kernel) -> usize {
+    kernel.memories.items().iter().filter(|memory| memory.space == Space::Workgroup).count()
+}
+
+#[test]
+fn a_large_product_stages_both_operands() {
+    let plan = app("mat_mul", "M=2048,K=2048,N=2048", Limits::DESKTOP);
+    assert_eq!((plan.kernels.len(), shared_tiles(&plan.kernels[0])), (1, 2));
+}
+
+#[test]
+fn no_thread_takes_all_the_steps_of_a_long_scan() {
+    let plan = checked("input v: i32[N]\nf(x) = v(x)\nf(i) += f(i - 1) for i in 1..N\noutput f[N]", "N=50001");
+    assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 2000));
+}
+
+#[test]
+fn many_small_histograms_are_counted_in_workgroup_memory_without_atomics() {
+    let source = "input img: u8[W, H]\nn(x, b) = 0\nn(x, img(x, j) / 16) += 1 for j in 0..H\noutput n[W, 16]";
+    let plan = checked(source, "W=70,H=19");
+    assert_eq!((plan.kernels.len(), shared_tiles(&plan.kernels[0])), (1, 1));
+    assert!(!has_atomics_in(&plan.kernels[0], |_| true));
+}
+
+#[test]
+fn long_chains_of_constants_and_of_updates_are_cut_too() {
+    checked("g[0](x) = x\nrepeat j in 1..=2000 { g[j](x) = g[j - 1](x) ^ j }\nf = g[2000]\noutput f[1]", "");
+    checked("g[0](x) = x\nrepeat j in 1..=300 { g[j](x) = 0; g[j](x) += g[j - 1](x) }\nf = g[300]\noutput f[1]", "");
+}
+
+#[test]
+fn intermediates_never_take_more_than_the_naive_schedule_s() {
+    crate::cases::check_each_under("bench", "apps", |run| {
+        let bytes = |schedule| {
+            let plan =
+                compile(&run.pipeline, &run.arguments, &Options { limits: Limits::DESKTOP, schedule }).unwrap().plan;
+            plan.buffers
+                .items()
+                .iter()
+                .filter(|buffer| buffer.role == Role::Intermediate)
+                .map(|buffer| buffer.bytes)
+                .sum::<u64>()
+        };
+        let (chosen, naive) = (bytes(ScheduleChoice::Auto), bytes(ScheduleChoice::Naive));
+        if chosen <= naive { Ok(()) } else { Err(format!("{chosen} bytes, against {naive}")) }
+    });
 }

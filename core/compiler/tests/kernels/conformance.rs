@@ -14,6 +14,15 @@ fn apps() {
 }
 
 #[test]
+fn pipelines_of_other_kinds() {
+    for saturating_threads in [8, Limits::WEBGPU.saturating_threads] {
+        check_each("../pipelines", |run| {
+            agrees(run, &run.compile_for(Limits { saturating_threads, ..Limits::WEBGPU })?)
+        });
+    }
+}
+
+#[test]
 fn language() {
     check_each("language", check);
 }

@@ -30,6 +30,7 @@ fn written_and_automatic_schedules_of_every_case() {
     check_each("schedules", |run| pastes(run, Limits::WEBGPU, ScheduleChoice::File));
     check_each("language", |run| pastes(run, small_device, ScheduleChoice::Auto));
     check_each("language", |run| pastes(run, Limits::WEBGPU, ScheduleChoice::Naive));
+    check_each("../pipelines", |run| pastes(run, Limits::WEBGPU, ScheduleChoice::Auto));
     check_each("apps", |run| pastes(run, small_device, ScheduleChoice::Auto));
 }
 

@@ -103,6 +103,11 @@ impl Job {
         &self.sets[0]
     }
 
+    /// Those of the latest `count` different binds.
+    pub fn recent_sets(&self, count: usize) -> &[BufferSet] {
+        &self.sets[..count.min(self.sets.len())]
+    }
+
     /// Uploads the arrays ahead of the next submission, and records a whole run on [`set`](Self::set), unless it
     /// is streamed.
     pub fn record(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands) {

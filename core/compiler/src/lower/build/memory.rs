@@ -24,7 +24,6 @@ impl Builder {
     /// The word at `index`. With `wide`, its whole group of four is loaded where its lane is a constant.
     /// Also says whether that happened.
     pub fn load(&mut self, memory: MemoryId, index: ValueId, wide: bool) -> (ValueId, bool) {
-        let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
         let (form, stored) = (self.exact_form(index), &self.stored[memory.index()]);
         if let Some(&(scope, value)) = stored.words.get(&form.constant).filter(|_| stored.base == form.terms)
             && self.is_open(scope)
@@ -36,6 +35,7 @@ impl Builder {
             self.catch_up();
         }
         if !wide || form.common_factor(4) != 4 {
+            let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
             return (self.intern_version(Op::Load { memory, index }, ty, version), false);
         }
         let group = self.materialise(form.divided(4));

@@ -1,0 +1,202 @@
+//! A search for a faster schedule, by timing candidates on the device.
+//!
+//! It starts from what the automatic scheduler would choose if its cost model were off in various ways. Then it
+//! changes all the fastest candidate's slow kernels at once, a step at a time, and keeps each change that its own
+//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped.
+
+mod check;
+mod rig;
+mod text;
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+use tintype_compiler::compile::{self, Change, Variant, Variants};
+
+use crate::{Call, Device, Diagnostic, Error, Pipeline};
+use rig::{Candidate, Rig, Times};
+pub use text::replace_schedule;
+
+/// The share of the budget that goes to unlike candidates, before the best one is refined.
+const EXPLORING: f64 = 0.3;
+const WARM_UP: Duration = Duration::from_millis(500);
+const MOST_SEEDS: u32 = 400;
+/// A difference of less than this is taken as noise.
+const GAIN: f64 = 0.99;
+/// Kernels with less than this share of the time are left as they are.
+const LEAST_SHARE: f64 = 0.02;
+
+/// How far a search has come. The times are those of one run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress {
+    pub elapsed: Duration,
+    pub tried: usize,
+    /// Of those, the ones that gave other outputs.
+    pub wrong: usize,
+    /// With the schedule that the pipeline came with.
+    pub before: Duration,
+    pub best: Duration,
+    /// The fastest so far, as a `schedule { ... }` block.
+    pub schedule: String,
+}
+
+/// Searches for up to `budget`, or until `report` breaks. `source` is the pipeline's text, and `call` gives its sizes
+/// and params; inputs without data get random values. `clock` gives the time since any fixed moment.
+pub async fn search(
+    device: &Device,
+    source: &str,
+    call: &Call<'_>,
+    budget: Duration,
+    clock: impl Fn() -> Duration,
+    report: impl FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Progress, Error> {
+    let (start, pipeline) = (clock(), Pipeline::parse(source)?);
+    if device.gpu.is_none() {
+        return Err(
+            Diagnostic::error(None, "tuning needs a GPU, since the reference back end ignores schedules").into()
+        );
+    }
+    let variants = compile::variants(pipeline.ir(), &call.bind(pipeline.ir())?.arguments, &device.limits())?;
+    let (rig, mut best) = Rig::new(device, &pipeline, call).await?;
+    let clock = || clock() - start;
+    let before = rig.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
+    let schedule = pipeline.plan(call, device.limits())?.schedule();
+    let progress = Progress { before, best: before, schedule, ..Progress::default() };
+    let (seen, changed, measured) = Default::default();
+    let mut search = Search {
+        rig,
+        source,
+        variants,
+        clock,
+        report,
+        budget,
+        progress,
+        best,
+        seen,
+        changed,
+        measured,
+        longest_round: Duration::ZERO,
+    };
+    search.run().await?;
+    Ok(Progress { elapsed: (search.clock)(), ..search.progress })
+}
+
+struct Search<'a, C, R> {
+    rig: Rig<'a>,
+    source: &'a str,
+    variants: Variants,
+    clock: C,
+    report: R,
+    /// Zero once the search is cancelled.
+    budget: Duration,
+    longest_round: Duration,
+    progress: Progress,
+    best: Candidate,
+    seen: FxHashSet<Variant>,
+    changed: FxHashSet<Change>,
+    /// Those that may still have changes to try.
+    measured: Vec<(Variant, Times)>,
+}
+
+impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, R> {
+    fn has_time(&self, share: f64) -> bool {
+        (self.clock)() + self.longest_round < self.budget.mul_f64(share)
+    }
+
+    async fn run(&mut self) -> Result<(), Error> {
+        let mut seeds = 0..MOST_SEEDS;
+        while self.has_time(1.0) {
+            let fastest = (0..self.measured.len()).min_by_key(|&index| self.measured[index].1.total);
+            match fastest.filter(|_| seeds.is_empty() || !self.has_time(EXPLORING)) {
+                Some(fastest) => self.refine(fastest).await?,
+                None if seeds.is_empty() => break,
+                None => {
+                    let next: Vec<u32> = seeds.by_ref().take(rig::width()).collect();
+                    let variants = rig::in_parallel(next, |seed| self.variants.by_model(seed));
+                    self.measure(variants).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries the next few changes to each slow kernel of a measured variant, and then the best of each together.
+    async fn refine(&mut self, index: usize) -> Result<(), Error> {
+        let (base, times) = self.measured[index].clone();
+        let mut kernels = self.variants.changes(&base);
+        for (name, changes) in &mut kernels {
+            let is_slow = times.of(name).is_none_or(|time| time >= times.total.mul_f64(LEAST_SHARE));
+            changes.retain(|change| is_slow && !self.changed.contains(change));
+            changes.truncate(rig::width());
+            self.changed.extend(changes.iter().cloned());
+        }
+        let rounds = kernels.iter().map(|kernel| kernel.1.len()).max().unwrap_or(0);
+        if rounds == 0 {
+            self.measured.swap_remove(index);
+            return Ok(());
+        }
+        let candidate = |round| self.variants.changed(&base, kernels.iter().filter_map(|kernel| kernel.1.get(round)));
+        let results = self.measure((0..rounds).map(candidate).collect()).await?;
+        let gains = kernels.iter().filter_map(|(name, changes)| {
+            let timed =
+                changes.iter().zip(&results).filter_map(|(change, times)| Some((times.as_ref()?.of(name)?, change)));
+            timed
+                .min_by_key(|timed| timed.0)
+                .filter(|timed| Some(timed.0) < times.of(name).map(|time| time.mul_f64(GAIN)))
+        });
+        let together = self.variants.changed(&base, gains.map(|gain| gain.1));
+        if self.has_time(1.0) {
+            self.measure(vec![together]).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives each variant's times, unless it was seen before, doesn't compile or is wrong.
+    async fn measure(&mut self, variants: Vec<Variant>) -> Result<Vec<Option<Times>>, Error> {
+        let start = (self.clock)();
+        let fresh: Vec<Option<&Variant>> =
+            variants.iter().map(|variant| self.seen.insert(variant.clone()).then_some(variant)).collect();
+        let (all, source) = (&self.variants, self.source);
+        let texts = rig::in_parallel(fresh, |variant| all.text(variant?).ok());
+        let sources = texts.iter().map(|text| Some(replace_schedule(source, text.as_ref()?))).collect();
+        let (candidates, mut results) = (self.rig.compile(sources).await, Vec::new());
+        if candidates.iter().any(Option::is_some) {
+            self.rig.warm_up(&mut self.best, self.progress.best, WARM_UP.min(self.budget / 10), &self.clock).await?;
+        }
+        for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
+            let times = match text.zip(candidate).filter(|_| (self.clock)() < self.budget) {
+                Some((text, candidate)) => self.judge(text, candidate).await?,
+                None => None,
+            };
+            self.measured.extend(times.clone().map(|times| (variant, times)));
+            results.push(times);
+        }
+        self.longest_round = ((self.clock)() - start).max(self.longest_round / 2);
+        Ok(results)
+    }
+
+    async fn judge(&mut self, text: String, mut candidate: Candidate) -> Result<Option<Times>, Error> {
+        self.progress.tried += 1;
+        let mut times = None;
+        if self.rig.is_right(&mut candidate).await? {
+            let found = times.insert(self.rig.time(&mut candidate, &self.clock).await?);
+            if found.total < self.progress.best.mul_f64(GAIN) {
+                // Once more, side by side, since the device's clock rate drifts.
+                self.progress.best = self.rig.time(&mut self.best, &self.clock).await?.total;
+                found.total = self.rig.time(&mut candidate, &self.clock).await?.total;
+            }
+            if found.total < self.progress.best.mul_f64(GAIN) {
+                (self.best, self.progress.best, self.progress.schedule) = (candidate, found.total, text);
+            }
+        } else {
+            self.progress.wrong += 1;
+        }
+        self.progress.elapsed = (self.clock)();
+        if (self.report)(&self.progress).is_break() {
+            self.budget = Duration::ZERO;
+        }
+        Ok(times)
+    }
+}

@@ -1,0 +1,178 @@
+//! The data on which candidates run, and how one is compiled and timed.
+
+use std::time::Duration;
+
+use super::check::Checker;
+use crate::bench::random;
+use crate::{Buffer, Call, Device, Error, Pipeline, Runner, ScheduleChoice, gpu};
+
+/// Runs take turns with sets of inputs and outputs, up to this many bytes, so that the cache doesn't flatter them.
+const ROTATION_BYTES: usize = 120_000_000;
+const MOST_SETS: usize = 8;
+const BATCH: Duration = Duration::from_millis(3);
+const BATCHES: usize = 3;
+const MOST_RUNS: u32 = 2000;
+
+pub struct Candidate {
+    pipeline: Pipeline,
+    runner: Runner,
+}
+
+#[derive(Clone)]
+pub struct Times {
+    pub total: Duration,
+    /// Empty if the device has no timestamps.
+    kernels: Vec<(String, Duration)>,
+}
+
+impl Times {
+    /// The time of all the stages of the Func with this debug name.
+    pub fn of(&self, func: &str) -> Option<Duration> {
+        let is_stage =
+            |name: &str| name.strip_prefix(func).is_some_and(|rest| rest.is_empty() || rest.starts_with(".update("));
+        self.kernels.iter().filter(|kernel| is_stage(&kernel.0)).map(|kernel| kernel.1).reduce(|all, next| all + next)
+    }
+}
+
+pub struct Rig<'a> {
+    device: Device,
+    /// Each with buffers of its own for the inputs and the outputs.
+    sets: Vec<Call<'a>>,
+    checker: Checker,
+}
+
+impl<'a> Rig<'a> {
+    /// Also gives the pipeline as it is, whose outputs count as right.
+    pub async fn new(device: &Device, pipeline: &Pipeline, call: &Call<'a>) -> Result<(Self, Candidate), Error> {
+        let (ir, bound) = (pipeline.ir(), call.bind(pipeline.ir())?);
+        let mut inputs = Vec::new();
+        for (index, (func, input)) in ir.inputs().enumerate() {
+            inputs.push(match (bound.arrays[index], bound.buffers[index]) {
+                (Some(array), _) => array.clone(),
+                (None, Some(buffer)) => (*buffer.read().await?).clone(),
+                (None, None) => random::input(ir, &bound.arguments, func, input)?,
+            });
+        }
+        let checker = Checker::new(device, pipeline, &bound.arguments)?;
+        let bytes = inputs.iter().map(|array| array.bytes().len()).sum::<usize>() + checker.bytes();
+        let set = |_| {
+            let named = pipeline.inputs().iter().zip(&inputs);
+            let call = named
+                .fold(call.clone(), |call, (port, array)| call.input_buffer(&port.name, &Buffer::from(array.clone())));
+            checker.with_outputs(call.schedule(ScheduleChoice::File), &checker.blank())
+        };
+        let sets: Vec<Call> = (0..ROTATION_BYTES.div_ceil(bytes.max(1)).min(MOST_SETS)).map(set).collect();
+        let mut first = Candidate { pipeline: pipeline.clone(), runner: Runner::new(device) };
+        first.runner.run(pipeline, &checker.with_outputs(sets[0].clone(), checker.expected())).await?;
+        Ok((Self { device: device.clone(), sets, checker }, first))
+    }
+
+    /// `None` for a source that is missing or refused.
+    pub async fn compile(&self, sources: Vec<Option<String>>) -> Vec<Option<Candidate>> {
+        let (device, call) = (&self.device, &self.sets[0]);
+        let compile = async |source: Option<String>| {
+            let (pipeline, mut runner) = (Pipeline::parse(&source?).ok()?, Runner::new(device));
+            runner.compile(&pipeline, call).await.ok()?;
+            Some(Candidate { pipeline, runner })
+        };
+        #[cfg(not(target_family = "wasm"))]
+        return in_parallel(sources, |source| pollster::block_on(compile(source)));
+        #[cfg(target_family = "wasm")]
+        {
+            let mut candidates = Vec::new();
+            for source in sources {
+                candidates.push(compile(source).await);
+            }
+            candidates
+        }
+    }
+
+    pub async fn is_right(&mut self, candidate: &mut Candidate) -> Result<bool, Error> {
+        let found = self.checker.blank();
+        match candidate.runner.run(&candidate.pipeline, &self.checker.with_outputs(self.sets[0].clone(), &found)).await
+        {
+            Ok(_) => self.checker.accepts(&found).await,
+            Err(error) if self.device.is_lost() => Err(error),
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// Runs a candidate until it is as fast as it was, or for `patience`, since an idle device lowers its clock rate.
+    pub async fn warm_up(
+        &self,
+        candidate: &mut Candidate,
+        known: Duration,
+        patience: Duration,
+        clock: &impl Fn() -> Duration,
+    ) -> Result<Duration, Error> {
+        let end = clock() + patience;
+        loop {
+            let time = self.time(candidate, clock).await?.total;
+            if time <= known.mul_f64(1.05) || clock() >= end {
+                return Ok(time);
+            }
+        }
+    }
+
+    /// The best of a few short batches.
+    pub async fn time(
+        &self,
+        Candidate { pipeline, runner }: &mut Candidate,
+        clock: &impl Fn() -> Duration,
+    ) -> Result<Times, Error> {
+        for set in &self.sets {
+            runner.run(pipeline, set).await?;
+        }
+        let (Some(gpu), Some(job)) = (&self.device.gpu, runner.job()) else { unreachable!("it has just run on a GPU") };
+        let sets = job.recent_sets(self.sets.len());
+        let (mut runs, mut total, mut batches) = (1u32, Duration::MAX, 0);
+        gpu.finish().await?;
+        while batches < BATCHES {
+            let start = clock();
+            // In pieces, so that the device runs one while the next is recorded.
+            let turns: Vec<_> = sets.iter().cycle().take(runs as usize).collect();
+            for piece in turns.chunks(turns.len().div_ceil(8)) {
+                job.program.submit(gpu, "run the pipeline", piece).await?;
+            }
+            gpu.finish().await?;
+            let elapsed = clock() - start;
+            if elapsed < BATCH && runs < MOST_RUNS {
+                runs = (runs * (2 * BATCH.as_micros() / elapsed.as_micros().max(1)).min(16) as u32).min(MOST_RUNS);
+            } else {
+                (total, batches) = (total.min(elapsed / runs), batches + 1);
+            }
+        }
+        let timed =
+            gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(BATCHES).collect::<Vec<_>>()).await?;
+        let least = |(index, kernel): (usize, &tintype_compiler::plan::Kernel)| {
+            Some((
+                kernel.name.clone(),
+                timed.iter().filter(|timed| timed.kernel == index).map(|timed| timed.duration).min()?,
+            ))
+        };
+        Ok(Times { total, kernels: job.program.plan().kernels.iter().enumerate().filter_map(least).collect() })
+    }
+}
+
+/// How many candidates are compiled at once.
+pub fn width() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16))
+}
+
+/// Does each job on a thread of its own, where there are threads.
+pub fn in_parallel<T: Send, U: Send>(jobs: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    /// The compiler, naga and the drivers all recurse over a pipeline's expressions.
+    const STACK_BYTES: usize = 64 << 20;
+    if jobs.len() == 1 {
+        return jobs.into_iter().map(work).collect();
+    }
+    std::thread::scope(|scope| {
+        let start = |job| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(job));
+        let threads: Vec<_> =
+            jobs.into_iter().map(|job| start(job).expect("a thread for each core can be started")).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}

@@ -72,16 +72,30 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
     if options.target == TargetName::Spirv && options.out.is_none() && std::io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
     }
-    let typical = if options.target == TargetName::Cuda { Limits::CUDA } else { Limits::DESKTOP };
-    let planned = plan(source, pipeline, &options.sized, typical)?;
+    let typical = match options.target {
+        TargetName::Cuda => Limits::CUDA,
+        // A module is for any browser, and asks for larger buffers only if it needs them.
+        TargetName::Js => {
+            Limits { binding_bytes: Limits::DESKTOP.binding_bytes, memory_bytes: u64::MAX, ..Limits::WEBGPU }
+        }
+        _ => Limits::DESKTOP,
+    };
+    let planned = || plan(source, pipeline, &options.sized, typical);
     let code = match options.target {
-        TargetName::Wgsl => planned.source(Target::Wgsl)?,
-        TargetName::Spirv => planned.source(Target::Spirv)?,
-        TargetName::Msl => planned.source(Target::Msl)?,
-        TargetName::Hlsl => planned.source(Target::Hlsl)?,
-        TargetName::Cuda => planned.source(Target::Cuda)?,
-        TargetName::Loops => planned.loops().into(),
-        TargetName::Graph => planned.graph().into(),
+        TargetName::Wgsl => planned()?.source(Target::Wgsl)?,
+        TargetName::Spirv => planned()?.source(Target::Spirv)?,
+        TargetName::Msl => planned()?.source(Target::Msl)?,
+        TargetName::Hlsl => planned()?.source(Target::Hlsl)?,
+        TargetName::Cuda => planned()?.source(Target::Cuda)?,
+        TargetName::Js => planned()?.source(Target::Js)?,
+        TargetName::Halide => planned()?.source(Target::Halide)?,
+        TargetName::HalideAlgorithm => {
+            let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+            given.require_sizes()?;
+            pipeline.to_halide(&given.call(&given.read()?))?.into()
+        }
+        TargetName::Loops => planned()?.loops().into(),
+        TargetName::Graph => planned()?.graph().into(),
     };
     match &options.out {
         Some(path) => save_all(&[(path, code)]),
@@ -94,6 +108,11 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.sized.call)?;
+    if options.hold {
+        block_on(Runner::new(&device).compile(pipeline, &given.call(&arrays)))?;
+        console::print(b"ready\n")?;
+        std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::fault(error.to_string()))?;
+    }
     let start = Instant::now();
     let report =
         block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;

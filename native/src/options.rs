@@ -134,6 +134,9 @@ pub struct BenchOptions {
     /// Also write a trace for Perfetto or chrome://tracing
     #[arg(long, value_name = "PATH")]
     pub trace: Option<PathBuf>,
+    /// Compile, print `ready`, and wait for a line before timing, so that many benchmarks can start up at once
+    #[arg(long, hide = true)]
+    pub hold: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -175,6 +178,12 @@ pub enum TargetName {
     Hlsl,
     /// One .cu file, with a host function that launches the kernels
     Cuda,
+    /// An ES module that runs the kernels on WebGPU
+    Js,
+    /// The pipeline and its schedule, as a Halide Python program
+    Halide,
+    /// The same with no schedule, for Halide's autoschedulers
+    HalideAlgorithm,
     /// The loop nest that the schedule gives
     Loops,
     /// The kernels, buffers and dependencies, for Graphviz

@@ -2,7 +2,7 @@
 
 use tintype_compiler::{emit, front};
 
-use crate::{Error, Pipeline, Planned, Target};
+use crate::{Call, Error, Pipeline, Planned, Target};
 
 impl Pipeline {
     /// The pipeline as `.tin` text that means the same, schedule included, whether it was parsed or built.
@@ -19,6 +19,11 @@ impl Pipeline {
     /// ```
     pub fn to_tin(&self) -> Result<String, Error> {
         Ok(front::print(self.ir())?)
+    }
+
+    /// The algorithm as a Halide Python program with no schedule, and with estimates for Halide's autoschedulers.
+    pub fn to_halide(&self, call: &Call<'_>) -> Result<String, Error> {
+        Ok(emit::halide::algorithm(self.ir(), &call.bind(self.ir())?.arguments)?)
     }
 }
 

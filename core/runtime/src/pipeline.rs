@@ -32,7 +32,7 @@ struct Parsed {
 }
 
 /// A pipeline compiled for one call's sizes and params.
-pub struct Planned(Compiled);
+pub struct Planned(Compiled, Pipeline);
 
 impl Pipeline {
     pub fn parse(source: &str) -> Result<Self, Error> {
@@ -93,7 +93,8 @@ impl Pipeline {
         let compile =
             |bound: Bound| self.compile(&bound.arguments, call.schedule, limits, |port| bound.buffers[port].is_some());
         let compiled = call.bind(self.ir()).and_then(compile);
-        compiled.map(Planned).map_err(|error| self.fail(call.context_or(Context::none()), error))
+        let compiled = compiled.map_err(|error| self.fail(call.context_or(Context::none()), error))?;
+        Ok(Planned(compiled, self.clone()))
     }
 
     /// Sets the print handler for the calls whose [`Context`] has none. It gets the context's data, if that is a `T`.
@@ -190,7 +191,11 @@ impl Pipeline {
 
     /// Whether they differ only in params that kernels read as they run.
     pub(crate) fn shares_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
-        self.0.shaping.get_or_init(|| Shaping::of(self.ir())).share_a_plan(first, second)
+        self.shaping().share_a_plan(first, second)
+    }
+
+    fn shaping(&self) -> &Shaping {
+        self.0.shaping.get_or_init(|| Shaping::of(self.ir()))
     }
 
     pub(crate) fn is(&self, other: &Pipeline) -> bool {
@@ -233,14 +238,16 @@ impl Planned {
 
     /// The code of all the kernels: UTF-8 text, except for SPIR-V.
     pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
-        if target == Target::Cuda {
-            if self.0.plan.is_streamed() {
+        Ok(match target {
+            Target::Cuda if self.0.plan.is_streamed() => {
                 let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
                 return Err(error.hint("raise the memory budget, or use smaller sizes").into());
             }
-            return Ok(emit::cuda::listing(&self.0).text.into_bytes());
-        }
-        Ok(emit::source(&self.0.plan, target)?)
+            Target::Cuda => emit::cuda::listing(&self.0).text.into(),
+            Target::Js => emit::js::module(&self.0, self.1.shaping())?.into(),
+            Target::Halide => emit::halide::scheduled(self.1.ir(), &self.0)?.into(),
+            _ => emit::source(&self.0.plan, target)?,
+        })
     }
 
     /// The plan with its schedule, for the compiler's `explain`.

@@ -74,6 +74,7 @@ fn stream(kernel: &Kernel, target: Target, take: &mut dyn FnMut(&[u8])) -> Resul
         Target::Wgsl => writers::wgsl(&module, &info, &mut Pieces(take))?,
         Target::Msl => writers::msl(&module, &info, kernels, &mut Pieces(take))?,
         Target::Hlsl => writers::hlsl(&module, &info, &mut Pieces(take))?,
+        Target::Js | Target::Halide => return Err(super::not_of_kernels(target)),
         _ => {
             take(&writers::spirv(&module, &info)?);
             vec![module.entry_points[0].name.clone()]

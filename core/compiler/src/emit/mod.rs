@@ -8,10 +8,13 @@ mod declare;
 mod disassemble;
 mod function;
 mod generator;
+pub mod halide;
+pub mod js;
 mod legend;
 mod listing;
 mod names;
 mod operation;
+mod text;
 mod writers;
 
 pub use generator::Generator;
@@ -28,6 +31,14 @@ pub enum Target {
     Msl,
     Hlsl,
     Cuda,
+    /// An ES module with the WGSL and the WebGPU code that runs it.
+    Js,
+    /// The pipeline and its schedule as a Halide Python program.
+    Halide,
+}
+
+fn not_of_kernels(target: Target) -> Diagnostic {
+    Diagnostic::error(None, format!("the target {target:?} is for a whole pipeline, and not for its kernels alone"))
 }
 
 /// One kernel as a validated module.
@@ -69,6 +80,7 @@ fn text(plan: &Verified, module: &naga::Module, info: &ModuleInfo, target: Targe
     let entry_points = match target {
         Target::Msl => writers::msl(module, info, &plan.kernels, &mut code)?,
         Target::Hlsl => writers::hlsl(module, info, &mut code)?,
+        Target::Js | Target::Halide => return Err(not_of_kernels(target)),
         _ => writers::wgsl(module, info, &mut code)?,
     };
     Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)))

@@ -48,6 +48,12 @@ pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, D
     encoded.map_err(|fault| fault.explained(format!("can't write the output `{}` as {name}", output.name), output))
 }
 
+/// Pixels of 8-bit RGBA as data for `input`, as [`decode`] would read them from a file.
+pub fn from_rgba(size: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Diagnostic> {
+    picture::from_rgba(size, pixels, input)
+        .map_err(|fault| fault.explained(format!("can't take the image as the input `{}`", input.name), input))
+}
+
 /// The width and height of `array` as an image, and its pixels as 8-bit RGBA, for a display.
 pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagnostic> {
     picture::rgba(array, output)

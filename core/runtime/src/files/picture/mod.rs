@@ -4,7 +4,7 @@ mod open;
 mod read;
 mod write;
 
-pub(super) use read::decode;
+pub(super) use read::{decode, from_rgba};
 pub(super) use write::{encode_jpeg, encode_png, rgba};
 
 use crate::{Extent, Port};

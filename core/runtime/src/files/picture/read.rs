@@ -11,8 +11,16 @@ use crate::{Array, Extent, Port, Type};
 const LUMA_WEIGHTS: [f64; 3] = [299.0, 587.0, 114.0];
 
 pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
-    let image = open::upright(bytes)?;
-    let pixels = Pixels::of(&image);
+    as_input(&open::upright(bytes)?, input)
+}
+
+pub fn from_rgba([width, height]: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Fault> {
+    let image = image::RgbaImage::from_raw(width, height, pixels);
+    as_input(&image.ok_or_else(|| Fault::File(format!("it has fewer pixels than {width} x {height}")))?.into(), input)
+}
+
+fn as_input(image: &DynamicImage, input: &Port) -> Result<Array, Fault> {
+    let pixels = Pixels::of(image);
     let no_image = || Fault::mismatch(format!("{input} is not the shape of an image"), SHAPES);
     let arrangement = Arrangement::of(input).ok_or_else(no_image)?;
     let channels = match (arrangement, &input.extents[..]) {

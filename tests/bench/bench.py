@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Benchmarks the apps beside Halide and PyTorch. `cargo xtask bench` builds the binary and calls this.
+
+run      times the columns on this machine's GPU, and writes results.json, table.md and chart.svg
+halide   only builds the timers of Halide's autoscheduler, for `run` on a machine without the package
+compile  times Tintype's compiler beside Halide's, with no GPU, and writes compile.md
+report   writes the table and the chart again, from the results files of one or more runs
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import compiling
+from apps import HERE, SIZES, all_apps, workloads
+from chart import chart
+from measure import TINTYPE_FLAGS, Benchmark
+from report import COLUMNS, Results, table
+
+
+def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(choices):
+            raise argparse.ArgumentTypeError(f"{', '.join(unknown)} is not among {', '.join(choices)}")
+        return [choice for choice in choices if choice in text.split(",")]
+
+    return parse
+
+
+def arguments() -> argparse.Namespace:
+    target = HERE.parent.parent / "target"
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", nargs="?", default="run", choices=["run", "halide", "compile", "report"])
+    parser.add_argument("--tintype", type=Path, default=target / "release/tintype", help="the binary")
+    parser.add_argument("--apps", type=some_of(all_apps()), default=list(all_apps()), help="a list with commas")
+    parser.add_argument("--sizes", type=some_of(SIZES), help="usual,large by default; small only tries things out")
+    parser.add_argument("--columns", type=some_of(COLUMNS), default=list(COLUMNS), help=",".join(COLUMNS))
+    parser.add_argument("--out", type=Path, default=target / "bench", help="the folder to write to")
+    parser.add_argument("--results", type=Path, nargs="+", help="for `report`; a later file's cells win")
+    parser.add_argument("--halide-timers", type=Path, default=target / "bench/halide", help="where they are kept")
+    parser.add_argument("--halide-target", default="x86-64-linux-cuda-cuda_capability_86")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes compile at once")
+    parser.add_argument("--timeout", type=float, default=300, help="the seconds that any one process may take")
+    args = parser.parse_args()
+    if args.task != "report" and not args.tintype.is_file():
+        parser.error(f"there is no binary at {args.tintype}; build one, or name it with --tintype")
+    if args.task in ("halide", "compile") and not importlib.util.find_spec("halide"):
+        parser.error(f"`{args.task}` needs the halide package")
+    return args
+
+
+def publish(results: Results, folder: Path) -> int:
+    """Gives the exit status, which is 1 if Tintype computed anything wrongly, or nothing at all was timed."""
+    results.save(folder / "results.json")
+    (folder / "table.md").write_text(table(results), encoding="utf-8")
+    (folder / "chart.svg").write_text(chart(results), encoding="utf-8")
+    print(table(results))
+    cells = [(column, cell) for row in results.rows for column, cell in row.cells.items()]
+    is_wrong = any(cell.wrong for column, cell in cells if column in TINTYPE_FLAGS)
+    return int(is_wrong or not any(cell.ms for _, cell in cells))
+
+
+def main(args: argparse.Namespace, scratch: Path) -> int:
+    args.out.mkdir(parents=True, exist_ok=True)
+    if args.task == "report":
+        return publish(Results.load(args.results or [args.out / "results.json"]), args.out)
+    tintype, timers = args.tintype.resolve(), args.halide_timers.resolve()
+    chosen = workloads(args.apps, args.sizes or (["usual"] if args.task == "compile" else ["usual", "large"]))
+    if args.task == "compile":
+        text = compiling.compare(tintype, chosen, args.halide_target, scratch, args.timeout)
+        (args.out / "compile.md").write_text(text, encoding="utf-8")
+        print(text)
+        return 0
+    if "anderson" in args.columns and importlib.util.find_spec("halide"):
+        timers.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(args.jobs) as pool:
+            list(
+                pool.map(
+                    lambda it: compiling.build_timer(tintype, it, args.halide_target, timers, args.timeout), chosen
+                )
+            )
+    if args.task == "halide":
+        return 0
+    return publish(Benchmark(tintype, args.columns, timers, scratch, args.jobs, args.timeout).run(chosen), args.out)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        sys.exit(main(arguments(), Path(temporary)))

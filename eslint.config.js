@@ -5,7 +5,7 @@ export default [
   { ignores: ["dist/", "target/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["www/**"], languageOptions: { globals: globals.browser } },
+  { files: ["www/**", "web/**", "core/**"], languageOptions: { globals: globals.browser } },
   // The tests run in Node.js, and hand some of their functions to the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

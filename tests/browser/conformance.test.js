@@ -1,46 +1,58 @@
-// Every conformance case, through the WebAssembly build on WebGPU.
+// Every conformance case, through the installed npm package on WebGPU.
 //
 // conformance.py is the judge. It runs stand-in.js as its binary, which relays each command line to the page here.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { PYTHON, SITE, file, launch } from "./harness.js";
+import { PYTHON, file } from "./harness.js";
+import { readNpy, writeNpy } from "./npy.js";
+import { PACKAGE, openPage } from "./project.js";
 
 /** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("./npy.js").Packed} Packed */
 /** @typedef {{status: number, stdout: string, stderr: string}} Answer */
 
 /** Well short of conformance.py's own 120 s, since closing a stalled browser takes another 30. */
 const PATIENCE_MS = 60_000;
 
 /**
- * Runs in the page. Files travel as base64, and devices are kept from one run to the next.
- * @param {{module: string, path: string, source: string, limits: string, schedule: string,
- *          params: string[][], inputs: string[][], outputs: string[]}} command
+ * Runs in the page. Elements travel as base64.
+ * @param {{module: string, name: string, source: string, limits: string, schedule: any,
+ *          params: Record<string, number>, inputs: [string, Packed][]}} command
  */
-async function runInPage({ module, path, source, limits, schedule, params, inputs, outputs }) {
-  const tintype = await import(module);
-  await tintype.default();
-  const devices = (/** @type {any} */ (globalThis).devices ??= {});
-  const device = (devices[limits] ??= await tintype.ConformanceDevice.open(limits));
-
-  const run = new tintype.ConformanceRun(path, source, schedule);
-  for (const [name, value] of params) run.param(name, value);
-  for (const [name, data] of inputs) run.input(name, /** @type {any} */ (Uint8Array).fromBase64(data));
-  // A trap in an async task is reported to the window, and leaves the task's promise pending.
-  const trap = new Promise((_, reject) => (window.onerror = reject));
-  await Promise.race([run.execute(device), trap]);
-
-  const { failed, stdout, stderr } = run;
-  const files = outputs.map((name) => run.output(name)?.toBase64());
-  run.free();
-  return { backend: device.backend(), failed, stdout, stderr, files };
+async function runInPage({ module, name, source, limits, schedule, params, inputs }) {
+  /** @type {typeof import("../../web/package/js/api.js")} */
+  const { compile, TintypeError } = await import(module);
+  const page = /** @type {any} */ (globalThis);
+  // A device has WebGPU's default limits unless it asks for more.
+  page.modest ??= await (await navigator.gpu.requestAdapter())?.requestDevice();
+  const device = limits === "webgpu" ? page.modest : undefined;
+  const tensors = inputs.map(([input, { holder, extents, base64 }]) => [
+    input,
+    { extents, data: new page[holder](page.Uint8Array.fromBase64(base64).buffer) },
+  ]);
+  let stdout = "";
+  try {
+    const pipeline = await compile(source, { name, device, schedule, backend: "webgpu", onWarning: () => {} });
+    const onPrint = (/** @type {string} */ line) => void (stdout += `${line}\n`);
+    const results = await pipeline.run({ inputs: Object.fromEntries(tensors), params, onPrint });
+    await pipeline.dispose();
+    const outputs = Object.entries(results).map(([output, { type, extents, data }]) => ({
+      output,
+      array: { type, extents, base64: new page.Uint8Array(data.buffer).toBase64() },
+    }));
+    return { status: 0, stdout, stderr: "", outputs };
+  } catch (error) {
+    if (!(error instanceof TintypeError) || error.cause instanceof WebAssembly.RuntimeError) throw error;
+    return { status: 1, stdout, stderr: error.message, outputs: [] };
+  }
 }
 
 /**
@@ -64,32 +76,18 @@ async function runCommand(page, args) {
   });
   const pairs = (/** @type {string[]} */ list = []) => list.map((pair) => pair.split(/=(.*)/s, 2));
   const path = positionals[1];
-  const outputs = pairs(values.out);
-  const { backend, failed, stdout, stderr, files } = await page.evaluate(runInPage, {
-    module: `${SITE}tintype.js`,
-    path,
+  const { outputs, ...answer } = await page.evaluate(runInPage, {
+    module: PACKAGE,
+    name: path,
     source: await readFile(path, "utf8"),
     limits: values.limits,
     schedule: values.schedule,
-    params: pairs(values.param),
-    inputs: await Promise.all(pairs(values.in).map(async ([name, from]) => [name, await readFile(from, "base64")])),
-    outputs: outputs.map(([name]) => name),
+    params: Object.fromEntries(pairs(values.param).map(([name, value]) => [name, JSON.parse(value)])),
+    inputs: pairs(values.in).map(([name, from]) => /** @type {[string, Packed]} */ ([name, readNpy(from)])),
   });
-  assert.equal(backend, "webgpu");
-  for (const [index, [, to]] of outputs.entries()) {
-    if (files[index] !== undefined) await writeFile(to, files[index], "base64");
-  }
-  return { status: failed ? 1 : 0, stdout, stderr };
-}
-
-/** An empty page with the site's origin, which leaves the GPU to the cases. */
-async function openPage() {
-  const browser = await launch({ webgpu: true });
-  const page = await browser.newPage();
-  page.on("console", (message) => message.type() === "error" && console.error(message.text()));
-  await page.route(SITE, (route) => route.fulfill({ contentType: "text/html", body: "<!doctype html>" }));
-  await page.goto(SITE);
-  return { browser, page };
+  const paths = Object.fromEntries(pairs(values.out));
+  for (const { output, array } of outputs) writeNpy(paths[output], array);
+  return answer;
 }
 
 test("every conformance case passes on WebGPU", async (t) => {

@@ -3,6 +3,4 @@
 #![cfg(target_arch = "wasm32")]
 
 mod browser;
-#[cfg(feature = "conformance")]
-mod conformance;
 mod playground;

@@ -10,8 +10,7 @@ use clap::ValueEnum;
 
 use crate::server::Server;
 use crate::shell::{self, Run, command};
-use crate::site::{self, Flavour};
-use crate::{setup, wasm};
+use crate::{package, setup, site, toolchain, wasm};
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Suite {
@@ -21,8 +20,12 @@ pub enum Suite {
     Rust,
     /// The conformance cases, through the command line
     Conformance,
-    /// The conformance cases and the playground, in Chromium; the desktop app, under Xvfb
+    /// The Halide export against the conformance results, and a trial of the benchmark
+    Halide,
+    /// The npm package, exported modules and the playground, in Chromium; the desktop app, under Xvfb
     Browser,
+    /// cargo check for macOS and Windows
+    Cross,
     /// The conformance cases as CUDA source, through NVRTC; needs no GPU
     Nvrtc,
     /// The CUDA back end and its interop with Vulkan; needs an NVIDIA GPU and nvcc, and so runs only when named
@@ -49,7 +52,9 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Lint => lint(),
             Suite::Rust => rust(),
             Suite::Conformance => conformance(),
+            Suite::Halide => halide(),
             Suite::Browser => browser(),
+            Suite::Cross => cross(),
             Suite::Nvrtc => nvrtc(),
             Suite::Cuda => cuda(),
         };
@@ -79,7 +84,7 @@ fn lint() -> Result<()> {
     command("npm", "run lint").run()?;
 
     command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
-    wasm::cargo("clippy")?.args(["--all-features", "--", "-D", "warnings"]).run()
+    wasm::cargo("clippy")?.args(["--", "-D", "warnings"]).run()
 }
 
 fn rust() -> Result<()> {
@@ -104,6 +109,13 @@ fn conformance() -> Result<()> {
     })
 }
 
+fn halide() -> Result<()> {
+    setup::software_vulkan()?;
+    let (python, binary) = (setup::python()?, tintype()?);
+    command(&python, "tests/exports/halide_export.py").arg(&binary).run()?;
+    command(&python, "tests/bench/trial.py").arg(&binary).run()
+}
+
 fn browser() -> Result<()> {
     setup::x_server()?;
     in_browser(&mut command("npm", "test"))
@@ -117,11 +129,14 @@ pub fn in_browser(script: &mut std::process::Command) -> Result<()> {
 
     // Served from a subfolder, since the site must work under any path.
     let (served, subfolder) = (shell::target("test-site"), "some/path/");
-    site::build(&served.join(subfolder), Flavour::Test)?;
+    site::build(&served.join(subfolder))?;
+    let (tarball, project) = (package::build()?, served.join("project"));
+    package::install(&tarball, &project)?;
     let server = Server::bind(0, served)?;
     let url = server.url() + subfolder;
     thread::spawn(|| server.run());
 
+    script.env("TINTYPE_TARBALL", tarball).env("TINTYPE_PROJECT", project);
     script.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
 }
 
@@ -145,6 +160,12 @@ fn cuda() -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(python.parent().map(PathBuf::from).into_iter().chain(env::split_paths(&path)))?;
     checker().args(["tests/cuda/nvcc.py", "tests/conformance/apps"]).env("TINTYPE", &binary).env("PATH", path).run()
+}
+
+/// Checks the types of the Metal and DX12 code, which needs no linker and no SDK.
+fn cross() -> Result<()> {
+    let mut cargo = toolchain::cargo("check", &["aarch64-apple-darwin", "x86_64-pc-windows-msvc"], "cross")?;
+    cargo.args(["--package", "tintype"]).run()
 }
 
 /// Builds the `tintype` binary, with the features that `cargo test --workspace` picks so that nothing is built twice.

@@ -1,11 +1,13 @@
 //! `cargo xtask`: builds, serves and tests Tintype, and installs what that needs.
 
 mod checks;
+mod package;
 #[path = "../../native/src/serve/server.rs"]
 mod server;
 mod setup;
 mod shell;
 mod site;
+mod toolchain;
 mod wasm;
 
 use std::process::ExitCode;
@@ -15,7 +17,7 @@ use clap::Parser;
 
 use crate::checks::Suite;
 use crate::server::Server;
-use crate::site::Flavour;
+use crate::shell::{Run, command};
 
 /// Builds, serves and tests Tintype. Each task first installs what it needs, and says so.
 #[derive(Parser)]
@@ -28,6 +30,14 @@ enum Task {
         /// 0 picks a free port
         #[arg(long, default_value_t = 8080)]
         port: u16,
+    },
+    /// Build the npm package into target/npm/
+    Package,
+    /// Time the apps beside Halide and PyTorch; `cargo xtask bench --help` has the options
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
     },
     /// Run the linters and all the tests
     Test {
@@ -44,20 +54,30 @@ impl Task {
     fn run(self) -> Result<()> {
         let dist = shell::root().join("dist");
         match self {
-            Task::Web => site::build(&dist, Flavour::Public),
+            Task::Web => site::build(&dist),
             Task::Serve { port } => {
-                site::build(&dist, Flavour::Public)?;
+                site::build(&dist)?;
                 let server = Server::bind(port, dist)?;
                 println!("The playground is at {} (Ctrl+C stops it)", server.url());
                 server.run();
                 Ok(())
             }
+            Task::Package => package::build().map(drop),
+            Task::Bench { arguments } => bench(&arguments),
             Task::Test { suites } if suites.is_empty() => checks::run(&Suite::usual()),
             Task::Test { suites } => checks::run(&suites),
             Task::Typing => checks::in_browser(&mut shell::command("node", "tests/browser/typing.bench.js")),
             Task::Lint => checks::run(&[Suite::Lint]),
         }
     }
+}
+
+fn bench(arguments: &[String]) -> Result<()> {
+    let needs_no_build = |word: &String| ["-h", "--help", "report"].contains(&&**word) || word.starts_with("--tintype");
+    if !arguments.iter().any(needs_no_build) {
+        command("cargo", "build --release --package tintype --target-dir target").run()?;
+    }
+    command(setup::python()?, "tests/bench/bench.py").args(arguments).run()
 }
 
 fn main() -> ExitCode {

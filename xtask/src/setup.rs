@@ -53,11 +53,16 @@ pub fn python() -> Result<PathBuf> {
     Ok(python)
 }
 
+pub fn npm() -> Result<()> {
+    if which::which("npm").is_err() {
+        apt_install("Node.js", "nodejs npm")?;
+    }
+    Ok(())
+}
+
 pub fn npm_packages() -> Result<()> {
     install_from("package-lock.json", &root().join("node_modules"), || {
-        if which::which("npm").is_err() {
-            apt_install("Node.js", "nodejs npm")?;
-        }
+        npm()?;
         command("npm", "ci --ignore-scripts").run()
     })
 }

@@ -4,18 +4,10 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use wasm_bindgen_cli_support::Bindgen;
+use anyhow::Result;
 
-use crate::shell::{Run, root};
+use crate::shell::root;
 use crate::wasm;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Flavour {
-    Public,
-    /// The same site, whose module also has the entry point that the conformance cases run through.
-    Test,
-}
 
 /// What the site ships besides `www/`: the licences of what is inside the module.
 const NOTICES: [(&str, &str); 4] = [
@@ -29,23 +21,8 @@ const NOTICES: [(&str, &str); 4] = [
 const FETCHED: [&str; 2] = ["photos", "thumbnails"];
 
 /// Replaces the folder `out` with a new build of the site.
-pub fn build(out: &Path, flavour: Flavour) -> Result<()> {
-    let mut cargo = wasm::cargo("build")?;
-    if flavour == Flavour::Test {
-        cargo.arg("--features=conformance");
-    }
-    cargo.run()?;
-
-    if out.exists() {
-        fs::remove_dir_all(out).with_context(|| format!("cannot clear {}", out.display()))?;
-    }
-    Bindgen::new()
-        .input_path(wasm::module())
-        .out_name("tintype")
-        .web(true)?
-        .omit_default_module_path(false)
-        .remove_name_section(flavour == Flavour::Public)
-        .generate(out)?;
+pub fn build(out: &Path) -> Result<()> {
+    wasm::bind("tintype_web", out, "tintype")?;
     for entry in fs::read_dir(root().join("www"))? {
         let entry = entry?;
         if !entry.file_name().to_string_lossy().ends_with(".d.ts") {

@@ -1,0 +1,171 @@
+// The npm package, as installed from its tarball. conformance.test.js runs every case through it too.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { file } from "./harness.js";
+import { PACKAGE, PROJECT, TARBALL, openPage } from "./project.js";
+
+/** @typedef {typeof import("../../web/package/js/api.js")} Tintype */
+
+const { browser, page } = await openPage();
+after(() => browser.close());
+
+/**
+ * Runs `body` in the page on each back end, which must both give `expected`.
+ * @param {(tintype: Tintype, backend: "webgpu" | "reference") => Promise<unknown>} body
+ * @param {unknown} expected
+ */
+async function gives(body, expected) {
+  for (const backend of ["webgpu", "reference"]) {
+    const found = await page.evaluate(`import("${PACKAGE}").then((tintype) => (${body})(tintype, "${backend}"))`);
+    assert.deepEqual(found, expected, `on ${backend}: ${JSON.stringify(found)}`);
+  }
+}
+
+test("the package is at most 1 MB gzipped, and has the workspace's version", (t) => {
+  t.diagnostic(`${statSync(TARBALL).size} bytes`);
+  assert(statSync(TARBALL).size <= 1_000_000);
+  const { version, dependencies } = JSON.parse(readFileSync(`${PROJECT}/node_modules/tintype/package.json`, "utf8"));
+  assert(readFileSync(file("Cargo.toml"), "utf8").includes(`\nversion = "${version}"`));
+  assert.equal(dependencies, undefined);
+});
+
+test("its types take a right program and refuse a wrong one", () => {
+  const program = `
+    import { compile, TintypeError } from "tintype";
+    const pipeline = await compile("", { onError: (error: TintypeError) => error.diagnostics[0].line });
+    const { sharp } = await pipeline.run({ inputs: { a: new ImageData(1, 1), b: new Float32Array(1) } });
+    export const results: [ImageData, number] = [sharp.toImageData(), sharp.data[0]];
+    // @ts-expect-error
+    await pipeline.run({ params: { amount: "much" } });`;
+  writeFileSync(`${PROJECT}/typed.ts`, program);
+  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: [] };
+  writeFileSync(`${PROJECT}/tsconfig.json`, JSON.stringify({ compilerOptions, files: ["typed.ts"] }));
+  execFileSync(file("node_modules/.bin/tsc"), ["--project", PROJECT], { stdio: "inherit" });
+});
+
+test("in Node.js it runs on the CPU", () => {
+  const program = `
+    import { compile } from "tintype";
+    const pipeline = await compile("input a: u8[N]; f(x) = a(x) + 1; output f[N]");
+    console.log(pipeline.backend, ...(await pipeline.run({ inputs: { a: Buffer.from([1, 255]) } })).f.data);`;
+  const printed = execFileSync(process.execPath, ["--input-type=module", "--eval", program], { cwd: PROJECT });
+  assert.equal(String(printed), "reference 2 0\n");
+});
+
+test("without WebGPU only `auto` falls back", async (t) => {
+  const plain = await openPage({ webgpu: false });
+  t.after(() => plain.browser.close());
+  const [backend, refusal] = await plain.page.evaluate(async (module) => {
+    const [{ compile }, text] = [await import(module), "f(x) = x; output f[1]"];
+    return [(await compile(text)).backend, await compile(text, { backend: "webgpu" }).catch(String)];
+  }, PACKAGE);
+  assert.equal(backend, "reference");
+  assert.match(refusal, /WebGPU is not available/);
+});
+
+test("an ImageData goes in and comes out", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const text = "input img: f32[W, H, 3]; f(x, y, c) = 1 - img(W - 1 - x, y, c); output f[W, H, 3]";
+      const img = new ImageData(new Uint8ClampedArray([0, 10, 20, 255, 200, 100, 50, 7]), 2, 1);
+      const { f } = await (await compile(text, { backend })).run({ inputs: { img } });
+      return [f.type, f.extents, f.toImageData() instanceof ImageData, [...f.toImageData().data]];
+    },
+    ["f32", [2, 1, 3], true, [55, 155, 205, 255, 255, 245, 235, 255]],
+  ));
+
+test("runs that overlap each get their own sizes, params and defaults", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const text = `input a: i16[N]; input constructor: i16[1] = [100]; param gain: i16 = 2; param step: i32 = 1 in 1..=2
+        f(x) = a(x * step) * gain + constructor(0); output f[N / step]`;
+      const [pipeline, a] = [await compile(text, { backend }), new Int16Array([9, 1, 2, 3, 4]).subarray(1)];
+      /** @type {Parameters<typeof pipeline.run>[0][]} */
+      const calls = [
+        { inputs: { a }, params: { gain: -3 } },
+        { inputs: { a } },
+        { inputs: { a }, params: { step: 2 } },
+        { inputs: { a: a.subarray(3), constructor: new Int16Array([0]) } },
+      ];
+      const results = await Promise.all(calls.map((call) => pipeline.run(call)));
+      await pipeline.dispose();
+      return [...results, await pipeline.run(calls[3])].map(({ f }) => [...f.data]);
+    },
+    [[97, 94, 91, 88], [102, 104, 106, 108], [102, 106], [8], [8]],
+  ));
+
+test("a change of a param that only values depend on compiles nothing", async () => {
+  const compiled = await page.evaluate(async (module) => {
+    const { compile } = await import(module);
+    const device = /** @type {GPUDevice} */ (await (await navigator.gpu.requestAdapter())?.requestDevice());
+    const [create, labels] = [device.createShaderModule.bind(device), /** @type {unknown[]} */ ([])];
+    device.createShaderModule = (descriptor) => (labels.push(descriptor.label), create(descriptor));
+    const pipeline = await compile("param k: f32 = 1; ramp(x) = k * x; output ramp[9]", { device });
+    for (const k of [1, 2, 3]) await pipeline.run({ params: { k } });
+    return labels;
+  }, PACKAGE);
+  assert.deepEqual(compiled, ["ramp"]);
+});
+
+test("prints, warnings and errors reach their handlers", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const text = `table v: f32 = [0.1, -2, 1e-7, 3e20]; param n: i32 = 9
+        f(x) = print(v(x), "é", x == 1, -x) + require(x != n, 1/2 * v(x), "at", x); output f[4]`;
+      /** @type {unknown[][]} */
+      const [prints, others] = [[], []];
+      const pipeline = await compile(text, {
+        backend,
+        onPrint: (line) => prints.push(line),
+        onWarning: ({ severity, line }) => others.push([severity, line]),
+        onError: ({ diagnostics: [{ message, line }] }) => others.push([message, line]),
+      });
+      await pipeline.run();
+      const name = await pipeline.run({ params: { n: 2 }, onPrint: () => {} }).catch((error) => error.name);
+      return [[...new Set(prints)].sort(), others, name];
+    },
+    [
+      ["-2.0 é true -1", "0.1 é false 0", "1e-7 é false -2", "3e20 é false -3"],
+      [
+        ["warning", 2],
+        ["a requirement failed: at 2", 2],
+      ],
+      "TintypeError",
+    ],
+  ));
+
+test("wrong calls are refused with their cause", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const cause = (/** @type {Promise<unknown>} */ promise) => promise.catch((error) => error.diagnostics[0].message);
+      const pipeline = await compile("input a: u8[W, H]; param k: u8 = 1; f(x) = a(x, 0) * k; output f[W]", { backend });
+      const data = new Uint8Array(2);
+      const inputs = { a: { data, extents: [2, 1] } };
+      /** @type {any[]} */
+      const calls = [
+        {},
+        { inputs: { b: data } },
+        { inputs: { a: data } },
+        { inputs: { a: { data, extents: [2, 2] } } },
+        { inputs: { a: { data: [1, 2], extents: [2, 1] } } },
+        { inputs, params: { k: 256 } },
+        { inputs, params: { k: NaN } },
+      ];
+      const picture = pipeline.run({ inputs }).then(({ f }) => f.toImageData());
+      return Promise.all([compile("f(x) = y"), picture, ...calls.map((call) => pipeline.run(call))].map(cause));
+    },
+    [
+      "`y` is not defined",
+      "can't show the output `f`: its extents are [2], which is not the shape of an image",
+      "no data was given for the input `a`",
+      "the pipeline has no input called `b`",
+      "the input `a` needs its extents as whole numbers: give `{ data, extents }`",
+      "the input `a` has 2 elements, and [2, 2] is 4",
+      "the input `a` is u8, so it takes Uint8Array or Uint8ClampedArray, not Array",
+      "the param `k` is 256, which doesn't fit in u8 (0..=255)",
+      "the param `k` takes a finite number, or a boolean",
+    ],
+  ));

@@ -1,0 +1,47 @@
+//! Building the npm package.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::shell::{self, Run, command, root};
+use crate::{setup, wasm};
+
+/// What the package ships besides `web/package/js/`.
+const OTHER_FILES: [(&str, &str); 4] = [
+    ("core/compiler/src/emit/js/host.js", "host.js"),
+    ("docs/javascript.md", "README.md"),
+    ("LICENSE-MIT", "LICENSE-MIT"),
+    ("LICENSE-APACHE", "LICENSE-APACHE"),
+];
+
+/// Gives the tarball's path.
+pub fn build() -> Result<PathBuf> {
+    setup::npm()?;
+    let folder = shell::target("npm/tintype");
+    wasm::bind("tintype_package", &folder, "compiler")?;
+    for entry in fs::read_dir(root().join("web/package/js"))? {
+        let entry = entry?;
+        if entry.file_name() != "compiler.d.ts" {
+            fs::copy(entry.path(), folder.join(entry.file_name()))?;
+        }
+    }
+    for (from, to) in OTHER_FILES {
+        fs::copy(root().join(from), folder.join(to))?;
+    }
+    let name = command("npm", "pack --silent --pack-destination ..").current_dir(&folder).read()?;
+    let tarball = folder.with_file_name(name);
+    eprintln!("Built the package as {}", tarball.display());
+    Ok(tarball)
+}
+
+/// Makes `project` a new project that has installed the tarball, as a user's would.
+pub fn install(tarball: &Path, project: &Path) -> Result<()> {
+    if project.exists() {
+        fs::remove_dir_all(project)?;
+    }
+    fs::create_dir_all(project)?;
+    fs::write(project.join("package.json"), r#"{ "private": true, "type": "module" }"#)?;
+    command("npm", "install --offline --no-audit --no-fund").arg(tarball).current_dir(project).run()
+}

@@ -62,11 +62,6 @@ impl Syntax {
     }
 }
 
-/// Cuts all of `source` into pieces of one colour each.
-pub fn highlight(source: &str) -> Vec<(&str, Highlight)> {
-    Syntax::of(source).pieces(0..source.len()).map(|(bytes, highlight)| (&source[bytes], highlight)).collect()
-}
-
 fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Highlight {
     let (before, after) = (previous.map_or("", |it| it.text), next.map_or("", |it| it.text));
     match (token.kind, token.text) {
@@ -132,6 +127,10 @@ fn place(source: &str, span: Span) -> Place {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn highlight(source: &str) -> Vec<(&str, Highlight)> {
+        Syntax::of(source).pieces(0..source.len()).map(|(bytes, highlight)| (&source[bytes], highlight)).collect()
+    }
 
     #[test]
     fn colours_each_kind_of_token() {

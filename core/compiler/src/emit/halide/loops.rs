@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Writer;
 use super::names::Kind;
 use crate::emit::text::list;
-use crate::ir::{ExprKind, FuncId, LoopKind, ReportKind, Type};
+use crate::ir::{ExprKind, FuncId, LoopKind, Type};
 use crate::schedule::mapping::root_extents;
 use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
 use crate::schedule::{Home, Placed, SiteKey};
@@ -96,8 +96,8 @@ impl Writer<'_> {
             lines.into_iter().chain(nothing).map(|line| format!("    {line}"))
         };
         self.lines.extend([String::new(), "# The schedule.".into()].into_iter().chain(common));
-        if self.prints(placed) {
-            self.lines.push("# Halide can't print on a GPU, so this pipeline stays on the CPU.".into());
+        if self.reports(placed) {
+            self.lines.push("# Halide has no `print` or `require` on a GPU, so this pipeline stays on the CPU.".into());
             self.lines.extend(cpu);
         } else {
             self.lines.extend(["if target.has_gpu_feature():".into()].into_iter().chain(indented(gpu)));
@@ -105,14 +105,11 @@ impl Writer<'_> {
         }
     }
 
-    fn prints(&self, placed: &Placed) -> bool {
+    fn reports(&self, placed: &Placed) -> bool {
         let exprs = &self.pipeline.exprs;
         let roots =
             placed.order.iter().flat_map(|&func| &self.pipeline.funcs[func].stages).flat_map(|stage| stage.roots());
-        exprs
-            .reachable(roots)
-            .into_iter()
-            .any(|expr| matches!(exprs[expr].kind, ExprKind::Report { kind: ReportKind::Print, .. }))
+        exprs.reachable(roots).into_iter().any(|expr| matches!(exprs[expr].kind, ExprKind::Report { .. }))
     }
 
     /// Where a Func is computed and how it is stored. Its hosts' loops must be in `levels`.

@@ -1,6 +1,8 @@
 //! When to run. One run is under way at a time, so whatever changes meanwhile shares the next.
 
+use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::pin;
 use std::time::Duration;
 
 use tintype_runtime::{Device, DeviceOptions, Error};
@@ -12,8 +14,8 @@ use crate::platform::{Host, Job};
 
 /// Holds the hash of a text while its first run is under way, and so outlives a page that hangs.
 const UNFINISHED_KEY: &str = "tintype-unfinished-v1";
-/// A new text that takes longer than this would be felt between keys, so the next waits for a pause in the typing.
-const FELT: Duration = Duration::from_millis(50);
+/// A text that holds a browser's thread for longer is felt between keys, so the next waits for a pause in the typing.
+const FELT: Duration = Duration::from_millis(40);
 const LONGEST_PAUSE: Duration = Duration::from_millis(600);
 /// A run that has taken this long is shown as under way, and is suspect if the page is left.
 const SLOW: Duration = Duration::from_millis(600);
@@ -32,13 +34,13 @@ pub struct Running {
     /// Of the last run to start.
     started: Duration,
     revision: u64,
-    /// How long the first run of the last text took.
+    /// How long the first run of the last text held its thread.
     cost: Duration,
     pub last_edit: Option<Duration>,
 }
 
 struct Busy {
-    job: Job<(Engine, Report)>,
+    job: Job<(Engine, Report, Duration)>,
     is_new_text: bool,
 }
 
@@ -81,10 +83,10 @@ impl Running {
     /// Before a frame: takes in what has finished.
     pub fn collect(&mut self, model: &mut Model, host: &Host) {
         if let Some(Busy { job, is_new_text }) = &self.busy
-            && let Some((engine, report)) = job.take()
+            && let Some((engine, report, cost)) = job.take()
         {
             if *is_new_text && !self.devices.run.is_lost() {
-                self.cost = host.now() - self.started;
+                self.cost = cost;
                 _ = self.notes.remove(UNFINISHED_KEY);
             }
             (self.engine, self.busy) = (Some(engine), None);
@@ -117,7 +119,8 @@ impl Running {
         if !model.wants_run() || self.devices.run.is_lost() {
             return;
         }
-        let pause = if self.cost > FELT { (4 * self.cost).min(LONGEST_PAUSE) } else { Duration::ZERO };
+        let is_felt = self.cost > FELT && !host.platform.is_desktop();
+        let pause = if is_felt { (6 * self.cost).min(LONGEST_PAUSE) } else { Duration::ZERO };
         if let Some(left) = self.last_edit.and_then(|edit| pause.checked_sub(now - edit)).filter(|left| !left.is_zero())
         {
             return context.request_repaint_after(left);
@@ -130,12 +133,24 @@ impl Running {
         }
         let mut engine = self.engine.take().unwrap_or_else(|| Engine::new(self.devices.clone()));
         let job = host.job(async move |host| {
-            let report = engine.run(&host, request).await;
-            (engine, report)
+            let (report, cost) = timed(&host, engine.run(&host, request)).await;
+            (engine, report, cost)
         });
         (self.busy, self.started) = (Some(Busy { job, is_new_text }), now);
         context.request_repaint_after(SLOW);
     }
+}
+
+/// Also gives the time that `work` held the thread for, which leaves out its waits for the driver and the network.
+async fn timed<T>(host: &Host, work: impl Future<Output = T>) -> (T, Duration) {
+    let (mut work, mut held) = (pin!(work), Duration::ZERO);
+    let result = poll_fn(|context| {
+        let start = host.now();
+        let progress = work.as_mut().poll(context);
+        held += host.now() - start;
+        progress
+    });
+    (result.await, held)
 }
 
 fn fingerprint(model: &Model) -> String {

@@ -38,6 +38,7 @@ pub struct Outside {
     pub copied: String,
     pub stored: BTreeMap<String, String>,
     pub is_full: bool,
+    pub is_browser: bool,
 }
 
 #[derive(Clone, Default)]
@@ -103,7 +104,7 @@ impl Platform for Bench {
     }
 
     fn is_desktop(&self) -> bool {
-        true
+        !self.get().is_browser
     }
 }
 

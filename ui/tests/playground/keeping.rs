@@ -1,6 +1,9 @@
 //! Links, drafts and files: nothing that was typed is lost, and nothing hangs twice.
 
+use std::time::Duration;
+
 use egui::{Key, Modifiers};
+use egui_kittest::kittest::Queryable;
 use tintype_runtime::link::Link;
 use tintype_ui::Start;
 use tintype_ui::model::{Command, HeldBack, Opening, Tab};
@@ -57,7 +60,7 @@ fn a_draft_outlives_a_reload_and_an_example() {
 
     app.click("Gallery");
     app.shoot("gallery");
-    egui_kittest::kittest::Queryable::get_by_label_contains(&*app, "1. A gradient").click();
+    app.get_by_label_contains("1. A gradient").click();
     app.settle();
     assert_ne!(app.model().document.source, WHITE);
     app.click("Drafts");
@@ -126,15 +129,21 @@ fn a_run_that_never_ended_is_not_started_again_unasked() {
 #[test]
 fn after_a_slow_compile_the_next_waits_for_a_pause_in_the_typing() {
     let mut app = App::open(GREY);
-    app.state().as_ref().unwrap().host().send(Command::Edit(WHITE.into()));
-    app.frame();
-    app.outside.get().now += std::time::Duration::from_millis(300);
-    app.settle();
+    let mut now = app.outside.get().now;
+    app.outside.get().is_browser = true;
+    app.outside.get().clock = Some(Box::new(move || {
+        now += Duration::from_millis(100);
+        now
+    }));
+    app.edit(WHITE);
+    let mut outside = app.outside.get();
+    outside.now = outside.clock.take().unwrap()();
+    drop(outside);
     let run = |app: &App| app.model().results.run.as_ref().unwrap().source.to_string();
     for keys in 1..10 {
         app.state().as_ref().unwrap().host().send(Command::Edit(WHITE.to_owned() + &" ".repeat(keys)));
         app.step();
-        app.outside.get().now += std::time::Duration::from_millis(150);
+        app.outside.get().now += Duration::from_millis(150);
         assert!(app.outside.get().tasks.is_empty());
     }
     app.settle();

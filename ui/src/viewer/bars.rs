@@ -93,7 +93,7 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
                 *view = View { func, part, slice: vec![], channel: None, range: None, ..view.clone() };
             }
         };
-        ScrollArea::vertical().max_height(420.0).show(ui, |ui| {
+        ScrollArea::vertical().max_height(420.0).min_scrolled_height(420.0).show(ui, |ui| {
             widgets::menu_heading(ui, "Outputs");
             ir.outputs.iter().for_each(|output| entry(ui, &output.name, output.func, 0));
             for (heading, is_input) in [("Inputs", true), ("Funcs", false)] {

@@ -49,7 +49,10 @@ def cpu_seconds(command: Command, seconds: float) -> float:
 def compare(tintype: Path, workloads: list[Workload], target: str, folder: Path, seconds: float) -> str:
     lines, ratios, program = [["App", "Size", "Tintype", "Halide", "Ratio"]], [], folder / "program.py"
     for workload in workloads:
-        ours = cpu_seconds(emit(tintype, workload, "wgsl", folder / "kernels.wgsl"), seconds)
+        try:
+            ours = cpu_seconds(emit(tintype, workload, "wgsl", folder / "kernels.wgsl"), seconds)
+        except Failed as error:
+            raise SystemExit(f"{workload.name}: Tintype: {error}") from None
         try:
             run(emit(tintype, workload, "halide", program), seconds)
             theirs = float(run([*PEER, "time", program, target], seconds))
@@ -75,7 +78,10 @@ def scaling(tintype: Path, folder: Path, seconds: float) -> str:
         command: Command = [tintype, "emit", path, "--size=W=1536,H=2560", f"--out={folder / 'kernels.wgsl'}"]
         return cpu_seconds(command, seconds) - start_up
 
-    short, long = chain(STAGES), chain(10 * STAGES)
+    try:
+        short, long = chain(STAGES), chain(10 * STAGES)
+    except Failed as error:
+        return f"Ten times the stages could not be timed: {error}"
     return (
         f"Without the process's start, stencil_chain takes {figure(1000 * short)} ms with {STAGES} stages and "
         f"{figure(1000 * long)} ms with {10 * STAGES}: {long / short:.1f} times as long."

@@ -22,7 +22,7 @@ fn a_file_has_all_that_its_host_function_needs() {
         table scratch: i32 = [2, 3, 5]
         error(linux) = i32(stream(linux % N)) * scratch(linux % 3)
         load4(threadIdx) = error(threadIdx) * 2
-        float(int) = require(int < 999, f32(load4(int) + load4(int + EOF)) * errno, "*/ é \\\n#error", int)
+        float(int) = require(int < 99, f32(load4(int) + load4(int + EOF)) * errno, "*/ é \\\n#error", int)
         label error "a\n#error \\"
         output float[256]
         schedule {
@@ -46,6 +46,19 @@ fn only_arithmetic_that_may_overflow_is_written_to_wrap() {
     // The last `x` that fits is 2047.
     assert_eq!([2048, 2112].map(|width| wraps("x * 1048577", width)), [false, true]);
     assert_eq!(["v(x) + 1", "(v(x) & 255) + 1", "(v(x) >> 1) - 1"].map(|value| wraps(value, 64)), [true, false, false]);
+}
+
+#[test]
+fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
+    let unrolls = |rounds: u32, taps: u32| {
+        let taps = (0..taps).map(|tap| format!("v({} * k + x)", tap + 1)).collect::<Vec<_>>().join(" + ");
+        let source = format!(
+            "input v: f32[N]\nf(x) = 0.0\nf(x) += {taps} for k in 0..{rounds}\noutput f[64]
+            schedule {{ f.gpu_tile(x, xo, xi, 64); f.update(0).gpu_tile(x, xo, xi, 64) }}"
+        );
+        listing(&source, "N=9999").text.contains("#pragma unroll 8")
+    };
+    assert_eq!([unrolls(100, 30), unrolls(100, 1), unrolls(20, 30)], [true, false, false]);
 }
 
 #[test]

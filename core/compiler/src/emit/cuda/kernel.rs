@@ -4,7 +4,7 @@ use super::expression::{Expression, four};
 use super::helpers::Helpers;
 use super::names::Namer;
 use super::range::Ranges;
-use super::{dynamic_shared_bytes, member_names, type_name};
+use super::{dynamic_shared_bytes, member_names, type_name, unroll};
 use crate::emit::declare::is_single_word;
 use crate::emit::{Listing, names};
 use crate::plan::{AtomicOp, Kernel, MemoryId, Op, Shape, Space, Stmt, ValueId};
@@ -70,7 +70,8 @@ impl Writer<'_> {
         let arguments: Vec<_> =
             pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();
         let threads: u32 = self.kernel.workgroup_size.iter().product();
-        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}) {entry_point}("#));
+        // Without the 1, the compiler saves registers for more blocks by waiting for one load before it starts the next.
+        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, 1) {entry_point}("#));
         for (index, argument) in arguments.iter().enumerate() {
             self.line(format!("    {argument}{}", if index + 1 < arguments.len() { "," } else { "" }));
         }
@@ -137,6 +138,9 @@ impl Writer<'_> {
             Stmt::For { index, count, ref body } => {
                 let name = self.variable(index, self.kernel.values[index].name.as_deref().unwrap_or("i"));
                 self.ranges.define_loop(index, count);
+                if let Some(factor) = unroll::factor(self.kernel, &self.names, count, body) {
+                    self.line(format!("#pragma unroll {factor}"));
+                }
                 self.line(format!("for (int {name} = 0; {name} < {count}; ++{name}) {{"));
                 self.indented(|writer| writer.statements(body));
                 self.line("}");

@@ -7,6 +7,7 @@ mod kernel;
 mod legend;
 mod names;
 mod range;
+mod unroll;
 
 use super::Listing;
 use crate::bounds::Shaping;

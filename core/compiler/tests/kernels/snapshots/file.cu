@@ -18,6 +18,9 @@
 
 static __device__ __forceinline__ int wrapping_add(int a, int b) { return unsigned(a) + unsigned(b); }
 static __device__ __forceinline__ int wrapping_mul(int a, int b) { return unsigned(a) * unsigned(b); }
+// A word that other threads may be changing.
+template <class Word>
+static __device__ __forceinline__ volatile Word& live(Word& word) { return word; }
 
 struct Params {
     float errno_1 = 1.5f;
@@ -28,7 +31,7 @@ __device__ __align__(16) unsigned float_scratch_1_table[4] = {
     0x00000002, 0x00000003, 0x00000005, 0x00000000,
 };
 
-extern "C" __global__ void __launch_bounds__(128) a_n_error_kernel(
+extern "C" __global__ void __launch_bounds__(128, 1) a_n_error_kernel(
     int* __restrict__ a_n_error_buffer,
     const unsigned* __restrict__ stream_buffer,
     const int* __restrict__ scratch_buffer
@@ -47,9 +50,10 @@ extern "C" __global__ void __launch_bounds__(128) a_n_error_kernel(
     }
 }
 
-extern "C" __global__ void __launch_bounds__(256) float_kernel(
+extern "C" __global__ void __launch_bounds__(256, 1) float_kernel(
     float* __restrict__ float_buffer,
     const int* __restrict__ a_n_error_buffer,
+    unsigned* __restrict__ messages_buffer,
     const Params params
 ) {
     extern __shared__ uint4 shared_memory[];
@@ -63,6 +67,14 @@ extern "C" __global__ void __launch_bounds__(256) float_kernel(
         }
     }
     __syncthreads();
+    if (99 <= xi) {
+        const unsigned messages_old = atomicOr(&messages_buffer[1], 1u);
+        if (messages_old < 1u) {
+            const int offset = wrapping_mul(int(messages_old), 2);
+            live(messages_buffer[wrapping_add(offset, 2)]) = 0u;
+            live(messages_buffer[wrapping_add(offset, 3)]) = unsigned(xi);
+        }
+    }
     const int load4_2 = load4_shared[xi];
     const int load4_3 = load4_shared[xi + 15000];
     const float errno_1 = params.errno_1;
@@ -92,7 +104,7 @@ extern "C" cudaError_t float_launch(
     if (const cudaError_t error = cudaGetLastError()) return error;
     if (const cudaError_t error = cudaFuncSetAttribute(float_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 61024)) return error;
     float_kernel<<<dim3(1, 1, 1), dim3(256, 1, 1), 61024, stream>>>(
-        (float*)float_1, (const int*)a_n_error, params);
+        (float*)float_1, (const int*)a_n_error, (unsigned*)messages, params);
     if (const cudaError_t error = cudaGetLastError()) return error;
     return cudaSuccess;
 }

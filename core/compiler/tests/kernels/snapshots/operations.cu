@@ -32,7 +32,7 @@ struct Params {
     float f;
 };
 
-extern "C" __global__ void __launch_bounds__(1) f_kernel(
+extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(
     const Params params
 ) {
     const int i = params.i;

@@ -23,7 +23,7 @@ struct Params {
     unsigned gain;
 };
 
-extern "C" __global__ void __launch_bounds__(8) f_kernel(
+extern "C" __global__ void __launch_bounds__(8, 1) f_kernel(
     const unsigned* __restrict__ img_buffer,
     unsigned* __restrict__ out_buffer,
     unsigned* __restrict__ bins_buffer,

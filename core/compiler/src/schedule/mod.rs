@@ -74,14 +74,21 @@ pub struct FuncSchedule {
 pub struct Schedule {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
+    /// Of the pipeline as it was written, since a lifted reduction has numbers for its ranges.
+    pub shaping: crate::bounds::Shaping,
     funcs: Vec<FuncSchedule>,
     rewrites: Vec<Rewrite>,
 }
 
 impl Schedule {
     pub fn new(pipeline: &Pipeline, arguments: &Arguments) -> Self {
-        let mut schedule =
-            Self { pipeline: pipeline.clone(), arguments: arguments.clone(), funcs: Vec::new(), rewrites: Vec::new() };
+        let mut schedule = Self {
+            pipeline: pipeline.clone(),
+            arguments: arguments.clone(),
+            shaping: crate::bounds::Shaping::of(pipeline),
+            funcs: Vec::new(),
+            rewrites: Vec::new(),
+        };
         pipeline.funcs.ids().for_each(|func| schedule.register(func, None));
         schedule
     }

@@ -62,6 +62,20 @@ fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
 }
 
 #[test]
+fn a_param_that_sets_a_range_is_no_argument_even_if_the_reduction_is_split() {
+    let source = "
+        input v: f32[N]
+        param n: i32 = 50000
+        param gain: f32 = 1.0
+        total(i) = 0.0
+        total(i) += v(k) for k in 0..n
+        mean(i) = total(i) * gain / f32(n)
+        output mean[1]";
+    let code = listing(source, "N=50000").text;
+    assert!(code.contains("    float gain,\n") && !code.contains("    int n,\n"), "{code}");
+}
+
+#[test]
 fn each_line_of_a_kernel_knows_its_source() {
     let source = "input v: f32[N]\nroot(x) = sqrt(v(x))\nf(x) = exp(root(x))\noutput f[N]";
     let Listing { text, origins } = listing(source, "N=1");

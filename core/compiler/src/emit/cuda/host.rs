@@ -4,7 +4,7 @@ use super::names::Namer;
 use super::{Setting, dynamic_shared_bytes, member_names, type_name};
 use crate::emit::names::identifier;
 use crate::ir::Type;
-use crate::plan::{BufferId, Kernel, Log, Op, Plan, Role, Space, Step, Uniform, slots};
+use crate::plan::{BufferId, Kernel, Log, Op, Plan, Role, Space, Step, Tiling, Uniform, Window, slots};
 
 /// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
 const SLOT_ALIGNMENT: u64 = 256;
@@ -88,12 +88,11 @@ extern "C" cudaError_t {prefix}_launch(
     }
 
     fn arguments(&self) -> Vec<String> {
-        let ports =
-            [("const ", self.plan.inputs()), ("", self.plan.outputs())].into_iter().flat_map(|(access, ports)| {
-                ports
-                    .into_iter()
-                    .map(move |(id, it)| format!("{access}{}* {}", element(it.ty()), self.pointers[id.index()]))
-            });
+        let Tiling { inputs, windows, .. } = self.plan.ports();
+        let ports = windows.iter().map(|Window { port, buffer, tile, .. }| {
+            let access = if *port < inputs.len() { "const " } else { "" };
+            format!("{access}{}* {}", element(tile.layout.ty()), self.pointers[buffer.index()])
+        });
         let params =
             self.free_params.iter().map(|(index, name)| format!("{} {name}", type_name(self.params[*index].ty)));
         let log = self.plan.log.iter().map(|log| format!("unsigned* {}", self.pointers[log.buffer.index()]));

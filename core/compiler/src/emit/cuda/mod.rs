@@ -10,7 +10,6 @@ mod range;
 mod unroll;
 
 use super::Listing;
-use crate::bounds::Shaping;
 use crate::compile::Compiled;
 use crate::ir::Scalar;
 use crate::plan::{Kernel, Limits, Uniform, Verified, Word};
@@ -60,8 +59,7 @@ pub fn kernel(plan: &Verified, kernel: usize) -> Unit {
 /// The whole plan, with a host function that launches it. That takes only the params that the plan doesn't depend on.
 pub fn listing(compiled: &Compiled) -> Listing {
     let schedule = &compiled.placed.schedule;
-    let shaping = Shaping::of(&schedule.pipeline);
-    let setting = |(index, &value)| Setting { value, is_fixed: shaping.is_shaping(index) };
+    let setting = |(index, &value)| Setting { value, is_fixed: schedule.shaping.is_shaping(index) };
     file(&compiled.plan, &schedule.arguments.params.iter().enumerate().map(setting).collect::<Vec<_>>())
 }
 

@@ -99,6 +99,9 @@ impl Running {
             Some(Ok((devices, choice))) => {
                 let was_lost = self.devices.run.is_lost();
                 self.choice = Some(choice);
+                if let Some(obstacle) = devices.obstacle() {
+                    host.send(Command::Notify(Notice::warning(format!("Pictures go through the host: {obstacle}."))));
+                }
                 self.switch(devices, model);
                 if was_lost {
                     self.check_unfinished(model);

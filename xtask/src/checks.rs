@@ -149,6 +149,7 @@ fn cuda() -> Result<()> {
     // One at a time, since a test that holds a stream shut would hold up the others' allocations, and they it.
     let mut library = command("cargo", "test --workspace --test library -- --include-ignored --test-threads 1");
     library.env("TINTYPE_TEST_CUDA", "1").run()?;
+    command("cargo", "test --workspace --test playground -- --ignored cuda::").run()?;
     command("cargo", "build --workspace --tests --example vulkan_and_cuda").run()?;
     command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
 

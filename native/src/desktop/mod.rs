@@ -10,10 +10,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use eframe::egui::{self, ViewportBuilder, ViewportCommand};
-use eframe::egui_wgpu::WgpuSetupCreateNew;
+use eframe::egui_wgpu::{WgpuSetupCreateNew, WgpuSetupExisting};
 use eframe::{CreationContext, NativeOptions};
 use tintype_runtime::link::Link;
-use tintype_runtime::{Diagnostic, DiskCache, LimitsChoice};
+use tintype_runtime::{Diagnostic, DiskCache, LimitsChoice, Wait, wgpu};
 use tintype_ui::model::Opening;
 use tintype_ui::{Playground, Start, Window};
 
@@ -26,8 +26,11 @@ use watch::Watch;
 pub fn open(file: Option<&Path>) -> Result<(), Failure> {
     let mut start = Some(file.map_or(Ok(Start::Resume), read)?);
     let playground = RefCell::new(None::<Playground>);
+    let mut may_open_device = cfg!(target_os = "linux");
     // A window can't change its device, so a lost device means a new window.
     loop {
+        let own_device = may_open_device.then(own_device).flatten();
+        let has_own_device = own_device.is_some();
         let create = |creation: &CreationContext| {
             let graphics = creation.wgpu_render_state.as_ref().ok_or("the window has no device")?;
             let window = Window { context: &creation.egui_ctx, graphics };
@@ -40,9 +43,12 @@ pub fn open(file: Option<&Path>) -> Result<(), Failure> {
             Ok(Box::new(App { playground: &playground, watch: None, title: String::new() }) as Box<dyn eframe::App>)
         };
         // egui's renderer panics on a device that is lost in the middle of a frame.
-        let ended = catch_unwind(AssertUnwindSafe(|| eframe::run_native("Tintype", options(), Box::new(create))));
+        let ended =
+            catch_unwind(AssertUnwindSafe(|| eframe::run_native("Tintype", options(own_device), Box::new(create))));
         let is_lost = playground.borrow().as_ref().is_some_and(Playground::is_window_lost);
         match ended {
+            // It was chosen before there was a window, which it may be unable to draw to.
+            Ok(Err(_)) | Err(_) if has_own_device && start.is_some() => may_open_device = false,
             Ok(Err(error)) => {
                 let error = Diagnostic::error(None, format!("can't open a window: {error}"));
                 return Err(error.hint("`tintype --help` lists the commands, which need none").into());
@@ -67,14 +73,25 @@ fn read(file: &Path) -> Result<Start, Failure> {
     Ok(Start::File(Opening { link: source.link.clone().unwrap_or_else(|| Link::new(source.text())), path }))
 }
 
-fn options() -> NativeOptions {
+/// A Vulkan device that can share buffers with CUDA, which one that eframe opens can't.
+fn own_device() -> Option<WgpuSetupExisting> {
+    let usual = WgpuSetupCreateNew::without_display_handle();
+    let backends = usual.instance_descriptor.backends & wgpu::Backends::VULKAN;
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends, ..usual.instance_descriptor });
+    let wanted = wgpu::RequestAdapterOptions { power_preference: usual.power_preference, ..Default::default() };
+    let adapter = instance.request_adapter(&wanted).wait().ok()?;
+    let (device, queue) = LimitsChoice::Device.request_device(&adapter).wait().ok()?;
+    Some(WgpuSetupExisting { instance, adapter, device, queue })
+}
+
+fn options(own_device: Option<WgpuSetupExisting>) -> NativeOptions {
     let viewport = ViewportBuilder::default().with_inner_size([1360.0, 860.0]).with_min_inner_size([360.0, 480.0]);
     // Dithering would change the picture's pixels.
     let mut options =
         NativeOptions { viewport: viewport.with_app_id("tintype"), dithering: false, ..Default::default() };
     let mut setup = WgpuSetupCreateNew::without_display_handle();
     setup.device_descriptor = Arc::new(|adapter| LimitsChoice::Device.descriptor(adapter));
-    options.wgpu_options.wgpu_setup = setup.into();
+    options.wgpu_options.wgpu_setup = own_device.map_or(setup.into(), Into::into);
     options
 }
 

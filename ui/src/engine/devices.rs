@@ -9,32 +9,62 @@ pub struct Devices {
     pub run: Device,
     /// The window's own, unless that can't run kernels.
     pub display: Option<Device>,
-    /// Whether the display can read the buffers of a run in place.
-    share_memory: bool,
+    route: Route,
+}
+
+/// How the display gets at the buffers of a run.
+#[derive(Clone)]
+enum Route {
+    /// It is the device that runs.
+    Direct,
+    /// It is Vulkan on the GPU that CUDA runs on, and they share the outputs.
+    Shared,
+    /// With the reason, if CUDA could not share them.
+    Host(Option<Error>),
 }
 
 impl Devices {
     pub fn of_window(window: &Device) -> Self {
         let display = (window.info().backend != Backend::Reference).then(|| window.clone());
-        Self { run: window.clone(), share_memory: display.is_some(), display }
+        let route = if display.is_some() { Route::Direct } else { Route::Host(None) };
+        Self { run: window.clone(), display, route }
     }
 
-    /// Pictures come by way of the host, unless the choice is the window's own adapter.
+    /// Pictures come by way of the host, unless the choice is the window's own adapter, or CUDA on its GPU.
     pub async fn open(options: DeviceOptions, display: Option<Device>) -> Result<Self, Error> {
         let run = Device::open(options).await?;
         Ok(match display {
             Some(display) if display.info() == run.info() => Self::of_window(&display),
-            display => Self { run, display, share_memory: false },
+            Some(display) if run.info().backend == Backend::Cuda => {
+                let trial = Buffer::shared(&display, &run, Type::U8, &[1]).await;
+                let route = trial.map_or_else(|error| Route::Host(Some(error)), |_| Route::Shared);
+                Self { run, display: Some(display), route }
+            }
+            display => Self { run, display, route: Route::Host(None) },
         })
     }
 
+    /// Why CUDA's pictures come by way of the host, if they do.
+    pub fn obstacle(&self) -> Option<&Error> {
+        if let Route::Host(obstacle) = &self.route { obstacle.as_ref() } else { None }
+    }
+
     /// For an output.
-    pub(super) fn buffer(&self, ty: Type, extents: &[usize]) -> Buffer {
-        Buffer::new(ty, extents)
+    pub(super) async fn buffer(&self, ty: Type, extents: &[usize]) -> Result<Buffer, Error> {
+        match (&self.route, &self.display) {
+            (Route::Shared, Some(display)) => Buffer::shared(display, &self.run, ty, extents).await,
+            _ => Ok(Buffer::new(ty, extents)),
+        }
     }
 
     pub(super) async fn pixels(&self, buffer: &Buffer) -> Result<Pixels, Error> {
-        if let Some(display) = self.display.as_ref().filter(|_| self.share_memory && buffer.extents().len() > 1) {
+        let is_within_reach = match self.route {
+            Route::Direct => true,
+            // An input is CUDA's alone.
+            Route::Shared => buffer.memory().is_some(),
+            Route::Host(_) => false,
+        };
+        if let Some(display) = self.display.as_ref().filter(|_| is_within_reach && buffer.extents().len() > 1) {
             buffer.copy_to_device(display, Context::none()).await?;
             if let Some(memory) = buffer.memory().filter(|memory| memory.size() <= display.limits().binding_bytes) {
                 return Ok(Pixels::Device(memory));

@@ -153,7 +153,7 @@ impl Engine {
             let extents = evaluate::extents(pipeline.ir(), &run.arguments, &output.extents)?;
             check_size(&port.name, port.span, &extents).map(|()| (port.ty, extents))
         });
-        run.outputs = self.outputs.take(&self.devices, &shapes.collect::<Result<Vec<_>, _>>()?);
+        run.outputs = self.outputs.take(&self.devices, &shapes.collect::<Result<Vec<_>, _>>()?).await?;
         let outputs = pipeline.outputs().iter().zip(run.outputs.iter());
         let call = outputs.fold(run.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer));
 
@@ -229,14 +229,16 @@ fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagnosti
 struct Pool(Vec<Arc<[Buffer]>>);
 
 impl Pool {
-    fn take(&mut self, devices: &Devices, shapes: &[(Type, Vec<usize>)]) -> Arc<[Buffer]> {
+    async fn take(&mut self, devices: &Devices, shapes: &[(Type, Vec<usize>)]) -> Result<Arc<[Buffer]>, Error> {
         let shape = |buffer: &Buffer| (buffer.ty(), buffer.extents().to_vec());
         self.0.retain(|set| set.iter().map(shape).eq(shapes.iter().cloned()));
         if let Some(free) = self.0.iter().find(|set| Arc::strong_count(set) == 1) {
-            return free.clone();
+            return Ok(free.clone());
         }
-        let fresh: Arc<[Buffer]> = shapes.iter().map(|(ty, extents)| devices.buffer(*ty, extents)).collect();
-        self.0.push(fresh.clone());
-        fresh
+        let mut fresh = Vec::new();
+        for (ty, extents) in shapes {
+            fresh.push(devices.buffer(*ty, extents).await?);
+        }
+        Ok(self.0.push_mut(fresh.into()).clone())
     }
 }

@@ -50,7 +50,7 @@ impl Prober {
         let Probe { pipeline, .. } =
             self.last.get_or_insert_with(|| Probe { of, pipeline: showing(run.pipeline.ir(), id, part, &region) });
 
-        let buffers = self.buffers.take(devices, &[(func.types[part], extents)]);
+        let buffers = self.buffers.take(devices, &[(func.types[part], extents)]).await?;
         let call = run.call().output_buffer(OUTPUT, &buffers[0]);
         let estimate = estimate::time(&mut self.runner, pipeline, &call).await?;
         perform(&mut self.runner, pipeline, &call, estimate, patience).await?;

@@ -96,7 +96,7 @@ fn details(ui: &mut Ui, report: &Report) {
     section(ui, "Back ends");
     for backend in &report.backends {
         let state = match backend.adapters {
-            0 if backend.built_in => "no adapter found".into(),
+            0 if backend.built_in => backend.failure.clone().unwrap_or_else(|| "no adapter found".into()),
             0 => "not on this platform".into(),
             1 => "1 adapter".into(),
             several => format!("{several} adapters"),

@@ -103,6 +103,7 @@ fn device_button(ui: &mut Ui, shell: &mut Shell) {
     let (name, colour) = match info.backend {
         Backend::Reference => ("CPU".into(), palette.warning),
         Backend::WebGpu => ("WebGPU".into(), palette.good),
+        Backend::Cuda => ("CUDA".into(), palette.good),
         _ => (widgets::shortened(info.name.split(" (").next().unwrap_or_default(), 28), palette.good),
     };
     if quiet_button(None, &name).selected(false).show(ui).on_hover_text("Where pipelines run").clicked() {

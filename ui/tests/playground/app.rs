@@ -150,7 +150,11 @@ impl App {
     pub fn start(start: Start, outside: Bench) -> Self {
         let WgpuSetup::CreateNew(mut setup) = default_wgpu_setup() else { unreachable!() };
         setup.device_descriptor = Arc::new(|adapter| LimitsChoice::Device.descriptor(adapter));
-        let graphics = create_render_state(setup.into(), RendererOptions::PREDICTABLE);
+        Self::start_on(setup.into(), start, outside)
+    }
+
+    pub fn start_on(setup: WgpuSetup, start: Start, outside: Bench) -> Self {
+        let graphics = create_render_state(setup, RendererOptions::PREDICTABLE);
         let frame = |ui: &mut egui::Ui, playground: &mut Option<Playground>| {
             // kittest's own `ui` has a margin.
             let whole = egui::UiBuilder::new().max_rect(ui.ctx().content_rect());

@@ -1,6 +1,7 @@
 //! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
 
 mod app;
+mod cuda;
 mod editor;
 mod inputs;
 mod insight;

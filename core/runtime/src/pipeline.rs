@@ -243,10 +243,20 @@ impl Planned {
                 let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
                 return Err(error.hint("raise the memory budget, or use smaller sizes").into());
             }
-            Target::Cuda => emit::cuda::listing(&self.0).text.into(),
             Target::Js => emit::js::module(&self.0, self.1.shaping())?.into(),
-            Target::Halide => emit::halide::scheduled(self.1.ir(), &self.0)?.into(),
+            Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
             _ => emit::source(&self.0.plan, target)?,
+        })
+    }
+
+    /// The code as text, with the place in the pipeline that each line comes from. SPIR-V is disassembled.
+    #[doc(hidden)]
+    pub fn listing(&self, target: Target) -> Result<emit::Listing, Error> {
+        Ok(match target {
+            Target::Cuda => emit::cuda::listing(&self.0),
+            Target::Js => emit::origins::around_wgsl(emit::js::module(&self.0, self.1.shaping())?, self.ir())?,
+            Target::Halide => emit::halide::scheduled(self.1.ir(), &self.0)?,
+            _ => emit::listing(self.ir(), target)?,
         })
     }
 

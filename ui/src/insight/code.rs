@@ -2,35 +2,44 @@
 
 use std::sync::Arc;
 
-use egui::{Popup, Ui};
-use tintype_compiler::emit;
-use tintype_runtime::{Span, Target};
+use egui::Ui;
+use tintype_runtime::Span;
 
 use super::derived::Derived;
-use super::export::{FORMATS, Format};
+use super::export::{FORMATS, Format, npm_example};
 use super::subject::{Subject, View};
 use super::table::{at_right, bar};
 use super::text::{Document, Reader};
 use crate::widgets::{self, Icon};
 
 /// Below this width the targets are in a menu.
-const ROOM_FOR_ALL_TARGETS: f32 = 600.0;
+const ROOM_FOR_ALL_TARGETS: f32 = 640.0;
 
 #[derive(Default)]
 pub struct Code {
-    /// An index into [`FORMATS`].
-    pub format: usize,
-    document: Derived<(u64, usize), Result<Document, String>>,
+    document: Derived<(u64, &'static str), Result<Document, String>>,
     reader: Reader,
+    /// The target that was last in view.
+    shown: &'static str,
 }
 
 impl Code {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.document.rest(is_outdated);
+    }
+
     pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
-        let (subject, format) = (view.subject.clone(), &FORMATS[self.format]);
-        let key = (view.key(), self.format);
-        let document = self.document.get(ui, view.shell, key, async move |_| document(subject, format));
+        let (subject, format) = (view.subject.clone(), Format::chosen(view.shell));
+        let key = (view.key(), format.name);
+        self.document.get(ui, view.shell, key, async move |_| document(subject, format));
+        if self.document.is_for(&key) && std::mem::replace(&mut self.shown, format.name) != format.name {
+            self.reader = Reader::default();
+        }
+        let document = self.document.latest().filter(|_| self.shown == format.name);
         bar(ui, |ui| {
-            choose_format(ui, &mut self.format);
+            if let Some(other) = choose(ui, format) {
+                other.choose(view.shell);
+            }
             at_right(ui, |ui| {
                 if widgets::icon_button(Icon::Download, &format!("Save the {}", format.name)).show(ui).clicked() {
                     format.save(view.shell, view.subject.run.clone());
@@ -41,30 +50,34 @@ impl Code {
             });
         });
         match document {
-            Some(Ok(document)) => self.reader.show(ui, view, document),
+            Some(Ok(document)) => _ = ui.push_id(format.name, |ui| self.reader.show(ui, view, document)),
             Some(Err(reason)) => widgets::placeholder(ui, reason),
-            None => widgets::placeholder(ui, "Writing the code…"),
+            None => {}
         }
     }
 }
 
-fn choose_format(ui: &mut Ui, chosen: &mut usize) {
-    let choices = FORMATS.iter().map(|format| format.name).enumerate();
+/// Gives another format than `current`, if one is clicked.
+fn choose(ui: &mut Ui, current: &'static Format) -> Option<&'static Format> {
+    let mut chosen = current;
     if ui.available_width() >= ROOM_FOR_ALL_TARGETS {
-        widgets::segmented(ui, chosen, choices);
-        return;
+        widgets::segmented(ui, &mut chosen, FORMATS.iter().map(|format| (format, format.name)));
+    } else {
+        widgets::menu(&widgets::quiet_button(None, current.name).outlined().menu().show(ui), |ui| {
+            for format in &FORMATS {
+                if widgets::menu_item(ui, format.name, "", format == current).clicked() {
+                    chosen = format;
+                }
+            }
+        });
     }
-    Popup::menu(&widgets::quiet_button(None, FORMATS[*chosen].name).menu().show(ui)).show(|ui| {
-        for (index, name) in choices {
-            ui.selectable_value(chosen, index, name);
-        }
-    });
+    (chosen != current).then_some(chosen)
 }
 
 fn document(subject: Arc<Subject>, format: &Format) -> Result<Document, String> {
     let listing = match format.target {
-        Target::Cuda => emit::cuda::listing(subject.compiled()),
-        shader => emit::listing(subject.planned.ir(), shader).map_err(|error| error.message)?,
+        Some(target) => subject.planned.listing(target).map_err(|error| error.to_string())?,
+        None => npm_example(&subject.run),
     };
     let spans = |origin: Option<u32>| origin.map(|start| Span { start, end: start }).into_iter().collect();
     Ok(Document::new(subject, format.language, listing.text, listing.origins.into_iter().map(spans)))

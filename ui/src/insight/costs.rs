@@ -14,9 +14,9 @@ use crate::Shell;
 #[derive(Default)]
 pub struct Costs {
     work: Derived<u64, (Arc<Subject>, Vec<Work>)>,
-    report: Derived<(u64, u32), Result<Report, String>>,
-    /// How often the user has asked for another timing.
-    pub attempts: u32,
+    report: Derived<(u64, u64), Result<Report, String>>,
+    /// Changing it has the version timed again.
+    pub attempts: u64,
 }
 
 pub struct Known<'a> {
@@ -30,6 +30,11 @@ pub struct Known<'a> {
 }
 
 impl Costs {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.work.rest(is_outdated);
+        self.report.rest(is_outdated);
+    }
+
     pub fn get(&mut self, ui: &Ui, shell: &Shell, subject: &Arc<Subject>) -> Option<Known<'_>> {
         let (counted, run, key) = (subject.clone(), subject.run.clone(), (subject.run.setup, self.attempts));
         self.work.get(ui, shell, key.0, async move |_| {

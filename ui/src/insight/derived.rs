@@ -60,6 +60,12 @@ impl<K: Clone + PartialEq, T: Portable> Derived<K, T> {
         self.latest()
     }
 
+    /// Gives up the work under way. A value that `is_outdated` goes too, since it may hold an old run's buffers.
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.under_way = None;
+        self.done.take_if(|_| is_outdated);
+    }
+
     pub fn latest(&self) -> Option<&T> {
         self.done.as_ref().map(|(_, value)| value)
     }
@@ -69,10 +75,10 @@ impl<K: Clone + PartialEq, T: Portable> Derived<K, T> {
         self.done.as_ref().is_some_and(|(done, _)| done == key)
     }
 
-    /// Takes in the work under way if it has ended, and gives up slow work for another key.
+    /// Takes in the work under way if it has ended, and gives up work for another key.
     fn collect(&mut self, key: &K) {
         let Some(under_way) = &mut self.under_way else { return };
-        if under_way.key != *key && self.is_slow {
+        if under_way.key != *key {
             under_way.wanted = None;
         }
         let Some(result) = under_way.job.take() else { return };

@@ -4,11 +4,9 @@ use egui::Ui;
 use tintype_compiler::explain;
 
 use super::derived::Derived;
-use super::figures;
+use super::schedule::Scheduler;
 use super::subject::View;
-use super::table::bar;
 use super::text::{Document, Language, Reader};
-use crate::widgets;
 
 #[derive(Default)]
 pub struct Loops {
@@ -17,7 +15,11 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.document.rest(is_outdated);
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, view: &mut View, scheduler: &mut Scheduler) {
         let subject = view.subject.clone();
         let document = self.document.get(ui, view.shell, view.key(), async move |_| {
             let lines = explain::loops(subject.compiled());
@@ -25,10 +27,7 @@ impl Loops {
             Document::new(subject, Language::Loops, text, lines.into_iter().map(|line| line.spans))
         });
         let Some(document) = document else { return };
-        bar(ui, |ui| {
-            widgets::note(ui, &figures::plural(view.subject.planned.ir().kernels.len(), "kernel"));
-            super::table::at_right(ui, |ui| self.reader.controls(ui, view, document));
-        });
+        scheduler.bar(ui, view, |ui, view| self.reader.controls(ui, view, document));
         self.reader.show(ui, view, document);
     }
 }

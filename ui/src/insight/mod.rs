@@ -10,6 +10,7 @@ mod footprint;
 mod graph;
 mod loops;
 mod profile;
+mod schedule;
 mod subject;
 mod table;
 mod text;
@@ -64,8 +65,11 @@ pub struct Insight {
     footprint: footprint::Footprints,
     profile: profile::Profile,
     compare: compare::Compare,
+    scheduler: schedule::Scheduler,
     /// The tab that was drawn since the last `update`, and the one before that.
     shown: [Option<Tab>; 2],
+    /// The setup of the run at the last `update`.
+    setup: Option<u64>,
     /// The parts of the text that the editor was last asked to mark.
     marked: Vec<Span>,
 }
@@ -73,8 +77,22 @@ pub struct Insight {
 impl Insight {
     /// Called once a frame, whichever tab shows.
     pub fn update(&mut self, shell: &mut Shell) {
+        self.scheduler.update(shell);
         self.shown = [None, self.shown[0]];
+        let setup = shell.model.results.run.as_ref().map(|run| run.setup);
+        let is_outdated = std::mem::replace(&mut self.setup, setup) != setup;
+        for tab in Tab::ALL.into_iter().filter(|&tab| Some(tab) != self.shown[1]) {
+            match tab {
+                Tab::Loops => self.loops.rest(is_outdated),
+                Tab::Code => self.code.rest(is_outdated),
+                Tab::Graph => self.graph.rest(is_outdated),
+                Tab::Footprint => self.footprint.rest(is_outdated),
+                Tab::Profile => self.profile.rest(is_outdated),
+                Tab::Compare => self.compare.rest(is_outdated),
+            }
+        }
         if self.shown[1].is_none() {
+            self.subject.rest(is_outdated);
             self.mark(Vec::new(), shell);
         }
     }
@@ -95,11 +113,11 @@ impl Insight {
                 ui.multiply_opacity(0.55);
             }
             match tab {
-                Tab::Loops => self.loops.show(ui, &mut view),
+                Tab::Loops => self.loops.show(ui, &mut view, &mut self.scheduler),
                 Tab::Code => self.code.show(ui, &mut view),
                 Tab::Graph => self.graph.show(ui, &mut view),
                 Tab::Footprint => self.footprint.show(ui, &mut view),
-                Tab::Profile => self.profile.show(ui, &mut view),
+                Tab::Profile => self.profile.show(ui, &mut view, &mut self.scheduler),
                 Tab::Compare => self.compare.show(ui, &mut view),
             }
         });
@@ -109,15 +127,16 @@ impl Insight {
 
     /// Draws over the picture.
     pub fn overlay(&mut self, painter: &Painter, mapping: &Mapping, shell: &mut Shell) {
-        if self.shown.contains(&Some(Tab::Footprint)) {
-            let Some(ir) = shell.model.results.run.as_ref().map(|run| run.pipeline.ir()) else { return };
-            self.footprint.overlay(painter, mapping, &ir.funcs[ir.outputs[0].func].name);
+        if let Some(picture) = &shell.model.results.picture
+            && self.shown.contains(&Some(Tab::Footprint))
+        {
+            self.footprint.overlay(painter, mapping, &picture.run.pipeline.ir().funcs[picture.func].name);
         }
     }
 
     /// Adds its entries to the menu that saves things.
     pub fn export_menu(&mut self, ui: &mut Ui, shell: &mut Shell) {
-        export::menu(ui, shell, &mut self.code);
+        export::menu(ui, shell);
     }
 
     fn mark(&mut self, spans: Vec<Span>, shell: &mut Shell) {

@@ -10,8 +10,9 @@ use tintype_runtime::info::Speed;
 
 use super::costs::{Costs, Known};
 use super::derived::Derived;
+use super::schedule::Scheduler;
 use super::subject::View;
-use super::table::{Cell, Column, Table, at_right, headline};
+use super::table::{Cell, Column, Table, headline};
 use super::{figures, storage_colour};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
@@ -52,7 +53,11 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.costs.rest(is_outdated);
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, view: &mut View, scheduler: &mut Scheduler) {
         let Some(known) = self.costs.get(ui, view.shell, view.subject) else { return };
         let device = view.subject.run.device.clone();
         // After the pipeline's own timing, so that neither disturbs the other.
@@ -62,27 +67,29 @@ impl Profile {
                 .get(ui, view.shell, key, async move |host| Speed::bandwidth(&device, || host.now()).await.ok());
         }
         let bandwidth = self.bandwidth.latest().copied().flatten();
-        let again = widgets::page(ui, "profile", |ui| {
-            let again = summary(ui, &known, bandwidth);
+        let mut again = false;
+        scheduler.bar(ui, view, |ui, _| {
+            let button = widgets::icon_button(Icon::Restart, "Time it again");
+            again = ui.add_enabled_ui(known.is_timed, |ui| button.show(ui)).inner.clicked();
+        });
+        widgets::page(ui, "profile", |ui| {
+            summary(ui, &known, bandwidth);
             if let Some(Err(reason)) = known.report {
                 widgets::note(ui, reason);
             }
             kernels(ui, view, &known, bandwidth, &mut self.toggled);
-            again
         });
-        self.costs.attempts += u32::from(again);
+        self.costs.attempts += u64::from(again);
     }
 }
 
-/// True if the user asks for another timing.
-fn summary(ui: &mut Ui, known: &Known, bandwidth: Option<f64>) -> bool {
+fn summary(ui: &mut Ui, known: &Known, bandwidth: Option<f64>) {
     let palette = Palette::of(ui);
     let measured = if known.is_timed { palette.text } else { palette.faint };
     let waiting = || if known.report.is_some_and(Result::is_err) { NONE } else { "…" }.to_owned();
     let time = known.timed().map(|report| report.timing.median);
-    let mut again = false;
     ui.horizontal(|ui| {
-        let name = if known.is_timed { "Time a run" } else { "Timing…" };
+        let name = if known.is_timed { "One run" } else { "Timing…" };
         headline(ui, name, &time.map_or_else(waiting, figures::time), measured)
             .on_hover_text("The median of 7 batches of runs, with the data already on the device.");
         headline(ui, "Moved", &figures::bytes(known.bytes_moved()), palette.text);
@@ -96,11 +103,7 @@ fn summary(ui: &mut Ui, known: &Known, bandwidth: Option<f64>) -> bool {
         if ui.available_width() > 120.0 {
             headline(ui, "Kernels", &known.work.len().to_string(), palette.text);
         }
-        at_right(ui, |ui| {
-            again = known.is_timed && widgets::icon_button(Icon::Restart, "Time it again").show(ui).clicked()
-        });
     });
-    again
 }
 
 fn kernels(ui: &mut Ui, view: &mut View, known: &Known, bandwidth: Option<f64>, toggled: &mut BTreeSet<String>) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use egui::{CursorIcon, Response};
 use tintype_compiler::compile::Compiled;
+use tintype_compiler::ir::FuncId;
 use tintype_runtime::{Planned, Span};
 
 use crate::Shell;
@@ -68,7 +69,13 @@ impl<'a, 's> View<'a, 's> {
         Some(subject.line_of(cursor as u32))
     }
 
-    pub fn show_func(&mut self, _subject: &Subject, _func: tintype_compiler::ir::FuncId) {}
+    /// Has the viewer show a Func of `subject`, unless the schedule made it.
+    pub fn show_func(&mut self, subject: &Subject, func: FuncId) {
+        let ir = subject.run.pipeline.ir();
+        let Some(written) = ir.funcs.items().get(func.index()) else { return };
+        let output = ir.outputs.iter().find(|output| output.func == func);
+        self.shell.send(Command::ShowFunc(output.map_or(&written.name, |output| &output.name).clone()));
+    }
 
     /// Makes pointing at a widget mark these parts of the text of `subject`, and a click go to the first.
     pub fn link(&mut self, response: &Response, subject: &Subject, spans: &[Span]) {

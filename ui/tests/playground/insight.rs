@@ -1,6 +1,6 @@
 //! The tabs that show the schedule.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use egui::Role;
 use egui_kittest::kittest::{NodeT, Queryable};
@@ -51,7 +51,6 @@ fn linked(app: &App) -> Vec<String> {
 fn put_cursor(app: &mut App, text: &str) {
     let offset = app.model().document.source.find(text).unwrap();
     app.send(Command::Reveal(Some(offset)));
-    app.send(Command::Cursor(Some(offset)));
 }
 
 /// Counted from 1.
@@ -85,13 +84,29 @@ fn code_scrolls_to_the_cursors_line_in_each_target() {
         "f(x, y) = sum(sqrt(f32(x * i + y)) for i in 0..40)\ng(x, y) = tanh(f(x, y))\noutput g[9, 9]",
         insight::Tab::Code,
     );
-    for (target, word) in
-        [("SPIR-V", "Tanh"), ("CUDA", "tanhf("), ("HLSL", "tanh("), ("MSL", "tanh("), ("WGSL", "tanh(")]
-    {
+    for (target, word) in [
+        ("SPIR-V", "Tanh"),
+        ("CUDA", "tanhf("),
+        ("JS", "tanh("),
+        ("Halide", "hl.tanh("),
+        ("npm", "tanh("),
+        ("HLSL", "tanh("),
+        ("MSL", "tanh("),
+        ("WGSL", "tanh("),
+    ] {
         app.click(target);
         put_cursor(&mut app, "output");
         put_cursor(&mut app, "tanh");
-        assert!(linked(&app).iter().any(|line| line.contains(word)), "{target}: {:?}", labels(&app, Role::ListItem));
+        assert!(!linked(&app).is_empty(), "{target}");
+        let is_found = |app: &App| linked(app).iter().any(|line| line.contains(word));
+        let found = (0..6).any(|_| {
+            if !is_found(&app) {
+                app.get_by_label_contains("from line 2").click();
+                app.settle();
+            }
+            is_found(&app)
+        });
+        assert!(found, "{target}: {:?}", labels(&app, Role::ListItem));
     }
     app.send(Command::Edit(format!("{BLUR}{TILED}")));
     put_cursor(&mut app, "across(x, y, c) =");
@@ -110,6 +125,7 @@ fn the_graph_leads_to_each_stage() {
     assert!(img.bottom() < across.top() && across.bottom() < blur.top());
     app.click("across, workgroup memory");
     assert_eq!(marked_lines(&app), [3]);
+    assert_eq!(app.model().results.picture.as_ref().unwrap().name, "across");
     assert!(app.query_by_label("edge, inlined").is_some());
     app.click("Show inlined Funcs");
     assert!(app.query_by_label("edge, inlined").is_none());
@@ -144,6 +160,10 @@ fn a_picked_pixel_has_a_footprint_in_each_producer() {
     app.send(Command::Pick(Some(Picked { func: "blur".into(), place: vec![206, 104, 0] })));
     assert_eq!(rows(&app)[3], "img | 3×3×3 | 22×12×3");
     app.shoot("footprint");
+    app.get_by_label_contains("across | ").click();
+    app.settle();
+    assert_eq!(app.model().results.picture.as_ref().unwrap().name, "across");
+    assert_eq!(rows(&app)[0], expected[0]);
 }
 
 #[test]
@@ -173,7 +193,7 @@ fn a_pinned_version_is_compared_with_the_current_one() {
     app.send(Command::Edit(ramp.replace("/ 3", "/ 3 + select(x == 70 && y == 50, 9, x > 150 && y > 100, 2, 0)")));
     app.get_by_label("Largest difference: 9");
     app.get_by_label("At (70, 50); 14.8 k of 60.0 k differ");
-    app.get_by_label_contains(" the pinned one");
+    app.get_by_label("As fast as the pinned one");
     app.shoot("compare");
     app.send(Command::Edit(ramp.replace("300", "30")));
     app.get_by_label("The output was 300×200, and is now 30×200.");
@@ -181,4 +201,63 @@ fn a_pinned_version_is_compared_with_the_current_one() {
     assert_eq!(app.model().document.source, ramp);
     app.click("Unpin");
     app.get_by_label("Pin this version");
+}
+
+#[test]
+fn one_click_writes_the_automatic_schedule() {
+    let mut app = open(BLUR, insight::Tab::Loops);
+    let loops = labels(&app, Role::ListItem);
+    app.shoot("automatic");
+    app.click("Write into the text");
+    assert!(app.model().document.source.starts_with(&format!("{BLUR}\nschedule {{\n")));
+    assert!(app.shows("Your schedule") && !app.shows("Write into the text"));
+    assert_eq!(labels(&app, Role::ListItem), loops);
+}
+
+#[test]
+fn the_export_menu_has_every_target() {
+    let mut app = open("# A `quote`, a \\ and a ${hole}\nf(x, y) = f32(x) / 99\noutput f[99, 9]", insight::Tab::Loops);
+    for (entry, name, mark) in [
+        ("CUDA, with host code", "f.cu", "__global__"),
+        ("JavaScript module", "f.js", "export"),
+        ("Halide program", "f.py", "import halide"),
+        ("Metal shaders", "f.metal", "kernel void"),
+        ("Direct3D shaders", "f.hlsl", "numthreads"),
+        ("Vulkan shaders", "f.spv", "GLSL.std.450"),
+    ] {
+        app.click("Save and export");
+        app.click(entry);
+        let (saved, code) = app.outside.get().saved.pop().unwrap();
+        assert!(saved == name && String::from_utf8_lossy(&code).contains(mark), "{entry}: {saved}");
+    }
+    app.shoot_menu("export", Some("Save and export"));
+    app.click("Use the npm package…");
+    app.click("Copy");
+    assert!(app.outside.get().copied.contains(r"# A \`quote\`, a \\ and a \${hole}"));
+}
+
+#[test]
+fn tuning_can_be_cancelled_and_writes_its_winner() {
+    let slow = "f(x, y) = sum(sin(f32(x * i + y)) for i in 0..9)\noutput f[80, 80]\nschedule { f.gpu_single_thread() }";
+    let (mut app, start) = (open(slow, insight::Tab::Loops), Instant::now());
+    for way_out in ["Cancel", "Use the best"] {
+        // At half speed, so that a busy machine still gets to a second candidate.
+        app.outside.get().clock = Some(Box::new(move || start.elapsed() / 2));
+        app.get_by_label("Tune").click();
+        app.step();
+        let task = app.outside.get().tasks.pop().unwrap();
+        let search = std::thread::spawn(move || pollster::block_on(task()));
+        while !app.shows(way_out) {
+            assert!(!search.is_finished(), "the search ended first");
+            std::thread::sleep(Duration::from_millis(20));
+            app.step();
+        }
+        app.get_by_label(way_out).click();
+        app.step();
+        search.join().unwrap();
+        app.outside.get().clock = None;
+        app.settle();
+        assert_eq!(app.model().document.source.contains("gpu_single_thread"), way_out == "Cancel");
+    }
+    assert!(!app.model().results.picture_is_stale);
 }

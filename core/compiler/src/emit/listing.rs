@@ -3,11 +3,12 @@
 //! `naga`'s text writers keep no map. So a copy of the module gets a marker before each run of statements, in the
 //! form of a named constant, and the markers' lines are taken out again. What is left is the code as it is exported.
 
-use naga::{Block, Expression, Function, Literal, Statement};
+use naga::valid::ModuleInfo;
+use naga::{Block, Expression, Function, Literal, Module, Statement};
 
 use super::{Target, disassemble, text, translate, validate, writers};
 use crate::diagnostic::Diagnostic;
-use crate::plan::Verified;
+use crate::plan::{Kernel, Verified};
 
 /// No name that comes from the author starts with an underscore.
 const MARKER: &str = "_from";
@@ -20,7 +21,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub(super) fn push(&mut self, line: &str, origin: Option<u32>) {
+    pub fn push(&mut self, line: &str, origin: Option<u32>) {
         self.text.extend([line, "\n"]);
         self.origins.push(origin);
     }
@@ -31,21 +32,29 @@ pub fn listing(plan: &Verified, target: Target) -> Result<Listing, Diagnostic> {
     if target == Target::Cuda {
         return Ok(super::cuda::file(plan, &[]));
     }
-    let (mut module, info) = translate(&plan.kernels)?;
     if target == Target::Spirv {
+        let (module, info) = translate(&plan.kernels)?;
         let spans = plan.kernels.iter().flat_map(|kernel| kernel.values.items()).map(|value| value.span.end);
         // Against one blank line, a statement's column is its offset.
         let blank = " ".repeat(spans.max().unwrap_or(0) as usize);
         return Ok(disassemble::listing(&writers::spirv_words(&module, &info, Some(&blank))?));
     }
-    let mut origins = Vec::new();
+    marked(&plan.kernels, |module, info| text(plan, module, info, target))
+}
+
+/// What `write` makes of the kernels' module.
+pub(super) fn marked(
+    kernels: &[Kernel],
+    write: impl FnOnce(&Module, &ModuleInfo) -> Result<String, Diagnostic>,
+) -> Result<Listing, Diagnostic> {
+    let (mut module, mut origins) = (translate(kernels)?.0, Vec::new());
     for entry_point in &mut module.entry_points {
         let mut body = std::mem::take(&mut entry_point.function.body);
         mark(&mut entry_point.function, &mut body, &mut origins);
         entry_point.function.body = body;
     }
     let (mut listing, mut origin) = (Listing::default(), None);
-    for line in text(plan, &module, &validate(&module)?, target)?.lines() {
+    for line in write(&module, &validate(&module)?)?.lines() {
         if let Some(number) = marker_in(line) {
             origin = origins[number];
             continue;

@@ -14,6 +14,7 @@ mod legend;
 mod listing;
 mod names;
 mod operation;
+pub mod origins;
 mod text;
 mod writers;
 

@@ -1,6 +1,6 @@
 //! The stages and what each reads, grouped by the kernel that evaluates them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Storage, reached, root_stage, stored_extents};
 use crate::compile::Compiled;
@@ -44,13 +44,17 @@ pub enum Read {
 pub fn graph(compiled: &Compiled) -> Vec<Group> {
     let (placed, pipeline) = (&compiled.placed, &compiled.placed.schedule.pipeline);
     let mut groups = Vec::new();
-    let mut last_written = FxHashMap::default();
+    let (mut last_written, mut seen) = (FxHashMap::default(), FxHashSet::default());
     for &func in placed.order.iter().filter(|&&func| !pipeline.funcs[func].is_computed()) {
         last_written.insert(func, groups.len());
         groups.push(Group { kernel: None, members: vec![member(compiled, func)] });
     }
     for (index, kernel) in compiled.plan.kernels.iter().enumerate() {
         let Some((root, stage)) = root_stage(compiled, &kernel.body) else { continue };
+        // A run in tiles has a kernel for each tile.
+        if !seen.insert((root, stage)) {
+            continue;
+        }
         let is_local = |func| !Storage::of(compiled, func).is_global();
         let mut locals = reached(compiled, (root, stage), is_local);
         locals.retain(|&func| is_local(func));

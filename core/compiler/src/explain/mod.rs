@@ -68,9 +68,16 @@ impl Storage {
 /// The root stage that a kernel computes.
 fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
     block.iter().rev().find_map(|stmt| match *stmt {
-        Stmt::Evaluated { func, stage } if compiled.placed.home(func).has_kernels() => Some((func, stage as usize)),
+        Stmt::Evaluated { func, stage } if compiled.placed.home(func).has_kernels() => {
+            Some((func, stage as usize)).filter(|&stage| is_known(compiled, stage))
+        }
         _ => stmt.inner_blocks().find_map(|inner| root_stage(compiled, inner)),
     })
+}
+
+/// A run in tiles may give a Func more stages than the schedule of the whole has.
+fn is_known(compiled: &Compiled, (func, stage): (FuncId, usize)) -> bool {
+    stage < compiled.placed.schedule.func(func).stages.len()
 }
 
 /// The Funcs that a stage calls, and those that they call in turn if they are `transparent`. Producers come first.

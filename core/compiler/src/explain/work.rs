@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::visits::{Precision, visits};
-use super::{Storage, root_stage};
+use super::{Storage, is_known, root_stage};
 use crate::bounds::point_count;
 use crate::compile::Compiled;
 use crate::diagnostic::Span;
@@ -134,7 +134,7 @@ fn kernel_work(compiled: &Compiled, index: usize) -> Work {
         workgroup_bytes: kernel.workgroup_bytes(),
         dispatches,
         traffic: bytes.into_iter().map(traffic).collect(),
-        evaluations: in_order.map(evaluated).collect(),
+        evaluations: in_order.filter(|(stage, _)| is_known(compiled, **stage)).map(evaluated).collect(),
         precision,
     }
 }

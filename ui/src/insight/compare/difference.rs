@@ -1,6 +1,6 @@
 //! How two versions of an output differ.
 
-use egui::{Color32, ColorImage};
+use egui::{Color32, ColorImage, Vec2};
 use tintype_runtime::{Array, Port, files};
 
 use crate::insight::picture_axes;
@@ -14,6 +14,8 @@ pub struct Difference {
     pub largest: f64,
     /// The first place where it is that large.
     pub place: Vec<usize>,
+    /// Where that is in the picture, from 0 to 1 each way.
+    pub spot: Vec2,
     pub differing: usize,
     pub values: usize,
     /// Each pixel shows the largest difference among the values that it stands for, so none is too small to see.
@@ -44,9 +46,11 @@ pub fn difference(old: &Array, new: &Array) -> Difference {
         }
     }
     let place = extents.iter().zip(strides).map(|(&extent, stride)| first / stride.max(1) % extent.max(1)).collect();
+    let spot =
+        [across, down].map(|(extent, stride)| ((first / stride.max(1) % extent) as f32 + 0.5) / extent as f32).into();
     let pixels =
         heat.into_iter().map(|gap| colour(if gap == 0.0 { 0.0 } else { (gap / largest).min(1.0).sqrt().max(0.12) }));
-    Difference { largest, place, differing, values: new.len(), picture: ColorImage::new(size, pixels.collect()) }
+    Difference { largest, place, spot, differing, values: new.len(), picture: ColorImage::new(size, pixels.collect()) }
 }
 
 /// `None` if the output doesn't have the shape of an image.

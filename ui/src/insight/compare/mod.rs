@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use egui::{Align, Color32, ColorImage, Layout, Rect, Sense, TextureHandle, TextureOptions, Ui, pos2, vec2};
 use tintype_runtime::Error;
+use tintype_runtime::bench::Timing;
 
 use super::costs::{Costs, Known};
 use super::derived::Derived;
@@ -18,8 +19,9 @@ use crate::theme::{Palette, RADIUS};
 use crate::widgets::{self, Icon};
 use difference::{Difference, difference, thumbnail};
 
-/// Timings of one version differ by about this much.
+/// Timings of one version differ by about this much, even on a quiet device.
 const NOISE: f64 = 1.03;
+const EQUAL: &str = "As fast as the pinned one";
 /// From this width the difference stands beside the two versions, and not under them.
 const WIDE: f32 = 520.0;
 
@@ -44,6 +46,11 @@ struct Outputs {
 }
 
 impl Compare {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.costs.rest(is_outdated);
+        self.pinned.iter_mut().for_each(|pinned| pinned.costs.rest(false));
+    }
+
     pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
         let pin = |view: &View| Pinned {
             subject: view.subject.clone(),
@@ -60,6 +67,8 @@ impl Compare {
         let outputs = pinned.outputs.get(ui, view.shell, view.key(), async move |_| {
             compare_outputs(&context, &runs).await.map_err(|error| error.to_string())
         });
+        // Afresh for each version, since a device's speed drifts.
+        pinned.costs.attempts = view.key();
         let old = pinned.costs.get(ui, view.shell, &pinned.subject);
         // One at a time, so that neither timing disturbs the other.
         let is_pinned = view.key() == pinned.subject.run.setup;
@@ -103,15 +112,19 @@ fn invitation(ui: &mut Ui) -> bool {
 }
 
 fn verdict(versions: [Option<&Known>; 2], is_pinned: bool, palette: &Palette) -> (String, Color32) {
-    let times = versions.map(|known| Some(known.filter(|known| known.is_timed)?.timed()?.timing.median));
-    match times {
+    let timings = versions.map(|known| Some(&known.filter(|known| known.is_timed)?.timed()?.timing));
+    let spans = |timing: &Timing, time| {
+        timing.batches.iter().any(|&batch| batch <= time) && timing.batches.iter().any(|&batch| batch >= time)
+    };
+    match timings {
         _ if is_pinned => ("Pinned. Now change something.".into(), palette.muted),
-        [Some(old), Some(new)] => match old.div_duration_f64(new) {
+        [Some(old), Some(new)] => match old.median.div_duration_f64(new.median) {
+            _ if spans(old, new.median) && spans(new, old.median) => (EQUAL.into(), palette.text),
             ratio if ratio > NOISE => (format!("{} as fast as the pinned one", figures::times(ratio)), palette.good),
             ratio if ratio < 1.0 / NOISE => {
                 (format!("{} as slow as the pinned one", figures::times(1.0 / ratio)), palette.error)
             }
-            _ => ("As fast as the pinned one".into(), palette.text),
+            _ => (EQUAL.into(), palette.text),
         },
         _ if versions.iter().all(|known| known.is_some_and(|known| known.is_timed)) => {
             ("Not timed".into(), palette.muted)
@@ -172,7 +185,7 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
             caption(ui, "Every value is the same");
             picture(ui, Some(heat), height);
         }
-        Some(Ok((Difference { largest, place, differing, values, .. }, heat))) => {
+        Some(Ok((Difference { largest, place, differing, values, spot, .. }, heat))) => {
             let figure = match *largest {
                 whole if whole.fract() == 0.0 && whole < 1e10 => whole.to_string(),
                 plain if (0.01..1e4).contains(&plain) => format!("{plain:.4}"),
@@ -189,7 +202,13 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
                     figures::count(*values as u64)
                 ),
             );
-            picture(ui, Some(heat), height);
+            if let Some(rect) = picture(ui, Some(heat), height) {
+                ui.painter().circle_stroke(
+                    rect.min + *spot * rect.size(),
+                    6.0,
+                    egui::Stroke::new(1.25, Color32::WHITE),
+                );
+            }
         }
     }
 }
@@ -199,14 +218,15 @@ fn caption(ui: &mut Ui, text: &str) {
     ui.add_space(8.0);
 }
 
-fn picture(ui: &mut Ui, texture: Option<&TextureHandle>, most_height: f32) {
-    let Some(texture) = texture else { return };
+fn picture(ui: &mut Ui, texture: Option<&TextureHandle>, most_height: f32) -> Option<Rect> {
+    let texture = texture?;
     let size =
         texture.resolution_vec2() * (vec2(ui.available_width(), most_height) / texture.resolution_vec2()).min_elem();
     let (_, response) = ui.allocate_exact_size(vec2(ui.available_width(), size.y.max(24.0)), Sense::hover());
     let rect =
         Rect::from_min_max(response.rect.min, pos2(response.rect.left() + size.x.max(24.0), response.rect.bottom()));
     egui::Image::new(texture).corner_radius(RADIUS).paint_at(ui, rect);
+    Some(rect)
 }
 
 /// Outputs are paired by name, or else by their order.

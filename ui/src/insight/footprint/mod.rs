@@ -40,11 +40,24 @@ pub struct Footprints {
     found: Derived<(u64, Option<Picked>), Option<Found>>,
     /// The producer that was last pointed at.
     focus: Option<String>,
+    /// It stays with its Func when the viewer goes on to a producer, until there is another click.
+    picked: Option<Picked>,
+    clicked: Option<[i32; 2]>,
 }
 
 impl Footprints {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.found.rest(is_outdated);
+    }
+
     pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
-        let (subject, picked) = (view.subject.clone(), view.shell.model.view.picked.clone());
+        let model = view.shell.model;
+        let is_new = std::mem::replace(&mut self.clicked, model.document.view.pick) != self.clicked;
+        let is_same_func = model.view.picked.iter().zip(&self.picked).any(|(new, old)| new.func == old.func);
+        if is_new || is_same_func || self.picked.is_none() {
+            self.picked.clone_from(&model.view.picked);
+        }
+        let (subject, picked) = (view.subject.clone(), self.picked.clone());
         let key = (view.key(), picked.clone());
         let found = self.found.get(ui, view.shell, key, async move |_| {
             let footprint = picked.and_then(|picked| find(&subject, &picked.func, Some(&picked.place)));
@@ -64,10 +77,12 @@ impl Footprints {
                 .show(ui, |ui| sketch::show(ui, footprint, focus, ui.available_size()));
         }
         let pointed = widgets::page(ui, "footprint", |ui| {
-            widgets::note(ui, &caption(footprint, view.shell.model.view.picked.is_some()));
+            widgets::note(ui, &caption(footprint, self.picked.is_some()));
             if !is_wide {
-                sketch::show(ui, footprint, focus, egui::vec2(ui.available_width(), 170.0));
+                ui.add_space(8.0);
+                sketch::show(ui, footprint, focus, egui::vec2(ui.available_width(), 130.0));
             }
+            ui.add_space(4.0);
             table(ui, view, subject, footprint, focus)
         });
         if let Some(name) = pointed.filter(|name| Some(name) != self.focus.as_ref()) {
@@ -82,7 +97,7 @@ impl Footprints {
         let Some(shown) = footprint.needs.iter().find(|need| need.name == shown) else { return };
         let own = &footprint.needs[0];
         let producer = if shown == own { focus(footprint, self.focus.as_deref()) } else { shown };
-        Sketch::new(footprint, producer, shown, mapping.axes).paint(painter, mapping, Palette::for_mode(true), true);
+        Sketch::new(footprint, producer, shown, mapping.axes).paint_over_picture(painter, mapping);
     }
 }
 
@@ -109,7 +124,7 @@ fn caption(footprint: &Footprint, is_picked: bool) -> String {
     let own = &footprint.needs[0];
     let pixel = format!("`{}({})`", own.name, ranges(&own.by_points));
     let place = match footprint.threads {
-        Some(threads) => format!("is computed by a workgroup of {} threads.", figures::shape(threads)),
+        Some(threads) => format!("is in a workgroup of {} threads.", figures::shape(threads)),
         None => "has no kernel of its own, and so no one workgroup.".into(),
     };
     format!("{pixel} {place}{}", if is_picked { "" } else { " Click the picture for another pixel." })

@@ -68,26 +68,30 @@ impl<'a> Sketch<'a> {
     /// Each box with its meaning, its colour, and how strongly that fills it.
     fn boxes(&self, palette: &Palette) -> impl Iterator<Item = (Area, String, Color32, f32)> {
         let boxes = [
-            (self.needed_by_workgroup, format!("{} for the workgroup", self.producer), palette.series[0], 0.16),
-            (self.tile, "the workgroup's pixels".into(), palette.series[2], 0.2),
-            (self.needed_by_pixel, format!("{} for the pixel", self.producer), palette.accent, 0.34),
+            (self.needed_by_workgroup, format!("{} for the workgroup", self.producer), palette.series[0], 0.3),
+            (self.tile, "the workgroup's pixels".into(), palette.series[2], 0.24),
+            (self.needed_by_pixel, format!("{} for the pixel", self.producer), palette.accent, 0.5),
             (self.pixel, "the pixel".into(), palette.text, 0.9),
         ];
         boxes.into_iter().filter_map(|(area, meaning, colour, fill)| Some((area?, meaning, colour, fill)))
     }
 
-    /// Over a picture, the boxes are fainter, and have a dark edge that shows against any colour.
-    pub fn paint(&self, painter: &Painter, mapping: &Mapping, palette: &Palette, is_over_picture: bool) {
-        for ([x, y], _, colour, fill) in self.boxes(palette) {
-            let rect = mapping.area([x.lo, y.lo], [x.hi, y.hi]).intersect(painter.clip_rect().expand(8.0));
-            if is_over_picture {
-                painter.rect_stroke(rect, 0, Stroke::new(2.5, Color32::from_black_alpha(130)), StrokeKind::Outside);
+    /// The largest box gets a dark edge, which shows against any picture.
+    pub fn paint_over_picture(&self, painter: &Painter, mapping: &Mapping) {
+        let palette = Palette::for_mode(true);
+        for (index, (area, _, colour, fill)) in self.boxes(palette).enumerate() {
+            let rect = place(painter, mapping, area);
+            if index == 0 {
+                painter.rect_stroke(rect, 0, Stroke::new(2.5, Color32::from_black_alpha(150)), StrokeKind::Outside);
             }
-            let fill = colour.gamma_multiply(if is_over_picture { fill.min(0.18) } else { fill });
-            let side = if is_over_picture { StrokeKind::Outside } else { StrokeKind::Inside };
-            painter.rect(rect, 0, fill, Stroke::new(1.25, colour), side);
+            painter.rect(rect, 0, colour.gamma_multiply(fill.min(0.2)), Stroke::new(1.25, colour), StrokeKind::Outside);
         }
     }
+}
+
+/// A box may reach far off the screen.
+fn place(painter: &Painter, mapping: &Mapping, [x, y]: Area) -> Rect {
+    mapping.area([x.lo, y.lo], [x.hi, y.hi]).intersect(painter.clip_rect().expand(8.0))
 }
 
 /// The producer's grid around the boxes, and their legend.
@@ -114,7 +118,9 @@ pub fn show(ui: &mut Ui, footprint: &Footprint, producer: &Need, size: Vec2) {
     let corner = (frame.center() - extents * scale / 2.0).round();
     let mapping = Mapping { axes, origin: corner - vec2(x.lo as f32, y.lo as f32) * scale, scale, picture: frame };
     let painter = ui.painter().with_clip_rect(frame);
-    sketch.paint(&painter, &mapping, palette, false);
+    for &(area, _, colour, fill) in &boxes {
+        painter.rect_filled(place(&painter, &mapping, area), 0, palette.backdrop.lerp_to_gamma(colour, fill));
+    }
     if scale >= RULED_FROM {
         let (ruled, rule) =
             (Rect::from_min_size(corner, extents * scale), Stroke::new(1.0, palette.backdrop.gamma_multiply(0.55)));
@@ -122,6 +128,9 @@ pub fn show(ui: &mut Ui, footprint: &Footprint, producer: &Need, size: Vec2) {
             .for_each(|step| _ = painter.vline(corner.x + step as f32 * scale, ruled.y_range().shrink(1.25), rule));
         (1..y.extent())
             .for_each(|step| _ = painter.hline(ruled.x_range().shrink(1.25), corner.y + step as f32 * scale, rule));
+    }
+    for &(area, _, colour, _) in &boxes {
+        painter.rect_stroke(place(&painter, &mapping, area), 0, Stroke::new(1.25, colour), StrokeKind::Middle);
     }
 
     let painter = ui.painter().with_clip_rect(legend);

@@ -5,9 +5,12 @@
 use egui::{Pos2, Rangef, Rect, Vec2, pos2};
 
 const SWEEPS: usize = 12;
-const RELAXATIONS: usize = 40;
-/// How much harder a trunk pulls to be straight than other edges do.
-const TRUNK_PULL: f32 = 6.0;
+const RELAXATIONS: usize = 60;
+const STRAIGHTENINGS: usize = 4;
+/// How hard an edge pulls its ends into line, by how many of them are on a trunk.
+const PULL: [f32; 3] = [1.0, 0.2, 8.0];
+/// How hard a node is pulled to the middle, which keeps a long chain from drifting sideways.
+const GRAVITY: f32 = 0.8;
 
 pub struct Layers {
     /// The nodes, then the places where trunks cross layers.
@@ -26,6 +29,13 @@ struct Slot {
     x: f32,
     /// Its neighbours in the layer above, and in the layer below.
     neighbours: [Vec<usize>; 2],
+}
+
+impl Slot {
+    /// How far from its middle it keeps others away. Lines may run closer together than boxes.
+    fn reach(&self, gap: f32) -> f32 {
+        self.size.x / 2.0 + if self.size.x == 0.0 { gap / 5.0 } else { gap / 2.0 }
+    }
 }
 
 impl Layers {
@@ -153,10 +163,45 @@ impl Layers {
                 self.relax(layer, gap);
             }
         }
+        for _ in 0..STRAIGHTENINGS {
+            (0..self.trunks.len()).for_each(|node| self.straighten(node, gap));
+        }
         let edge = |side: f32| self.slots.iter().map(|slot| side * slot.x + slot.size.x / 2.0).fold(f32::MIN, f32::max);
         let (left, right) = (-edge(-1.0), edge(1.0));
         self.slots.iter_mut().for_each(|slot| slot.x -= left);
         self.size.x = right - left;
+    }
+
+    /// Makes a trunk upright in stretches that are as long as its neighbours allow.
+    fn straighten(&mut self, node: usize, gap: f32) {
+        let trunk = self.trunks[node].clone();
+        let mut rest = trunk.as_slice();
+        while let Some(&first) = rest.first() {
+            let mut shared = self.room(first, gap);
+            let narrows = |&&slot: &&usize| {
+                let narrower = shared.intersection(self.room(slot, gap));
+                let fits = narrower.span() > -0.01;
+                if fits {
+                    shared = narrower;
+                }
+                fits
+            };
+            let (stretch, after) = rest.split_at(1 + rest[1..].iter().take_while(narrows).count());
+            let mean = stretch.iter().map(|&slot| self.slots[slot].x).sum::<f32>() / stretch.len() as f32;
+            stretch.iter().for_each(|&slot| self.slots[slot].x = mean.max(shared.min).min(shared.max));
+            rest = after;
+        }
+    }
+
+    /// Where a slot can be without moving those beside it.
+    fn room(&self, index: usize, gap: f32) -> Rangef {
+        let (slot, row) = (&self.slots[index], &self.rows[self.slots[index].layer]);
+        let place = row.iter().position(|&other| other == index).expect("a slot is in its layer");
+        let limit = |other: Option<&usize>, side: f32| {
+            let other = other.map(|&other| &self.slots[other]);
+            other.map_or(side * f32::INFINITY, |other| other.x - side * (other.reach(gap) + slot.reach(gap)))
+        };
+        Rangef::new(limit(row[..place].last(), -1.0), limit(row.get(place + 1), 1.0))
     }
 
     /// Slots that would overlap are pooled, and move as one.
@@ -170,13 +215,14 @@ impl Layers {
         let (mut pools, mut offsets, mut end) = (Vec::<Pool>::new(), Vec::new(), 0.0);
         for &index in &self.rows[layer] {
             let slot = &self.slots[index];
-            let half = slot.size.x / 2.0 + if slot.size.x == 0.0 { gap / 4.0 } else { gap / 2.0 };
+            let half = slot.reach(gap);
             let offset = end + half;
             offsets.push(offset);
             end = offset + half;
-            let mut pool = Pool { moment: 0.01 * (slot.x - offset), pull: 0.01, members: 1 };
+            let gravity = if is_trunk(index) { 0.001 } else { GRAVITY };
+            let mut pool = Pool { moment: -gravity * offset, pull: gravity, members: 1 };
             for &other in slot.neighbours.iter().flatten() {
-                let pull = if is_trunk(index) && is_trunk(other) { TRUNK_PULL } else { 1.0 };
+                let pull = PULL[usize::from(is_trunk(index)) + usize::from(is_trunk(other))];
                 (pool.moment, pool.pull) = (pool.moment + pull * (self.slots[other].x - offset), pool.pull + pull);
             }
             while let Some(last) = pools.pop_if(|last| last.moment / last.pull > pool.moment / pool.pull) {

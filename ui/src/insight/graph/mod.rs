@@ -25,7 +25,7 @@ use scene::{DETAIL_SIZE, Edge, NAME_SIZE, Node, Scene};
 /// A graph with more nodes starts without its inlined Funcs.
 const MOST_NODES_AT_FIRST: usize = 40;
 /// Fitting the graph to the pane never makes its names smaller than this share of their size.
-const LEGIBLE: f32 = 0.75;
+const LEGIBLE: f32 = 0.72;
 const CORNER: f32 = 8.0;
 
 #[derive(Default)]
@@ -34,6 +34,16 @@ pub struct Graph {
     /// `None` until the user chooses.
     shows_inlined: Option<bool>,
     zoom: Option<f32>,
+    last: Option<Shown>,
+}
+
+/// How the drawing lay in the pane in one frame.
+#[derive(Clone, Copy)]
+struct Shown {
+    size: Vec2,
+    pane_width: f32,
+    /// The share of the way across and down it that was in the middle of the pane.
+    middle: Vec2,
 }
 
 struct Drawing {
@@ -43,6 +53,10 @@ struct Drawing {
 }
 
 impl Graph {
+    pub fn rest(&mut self, is_outdated: bool) {
+        self.drawing.rest(is_outdated);
+    }
+
     pub fn show(&mut self, ui: &mut Ui, view: &mut View) {
         let (subject, choice) = (view.subject.clone(), self.shows_inlined);
         let drawing = self.drawing.get(ui, view.shell, (view.key(), choice), async move |_| {
@@ -78,10 +92,25 @@ impl Graph {
         }
         ui.painter().rect_filled(ui.available_rect_before_wrap(), 0, Palette::of(ui).backdrop);
         let source = ScrollSource { drag: DragScroll::Always, ..ScrollSource::default() };
-        ScrollArea::both().id_salt("graph").scroll_source(source).auto_shrink(false).show(ui, |ui| {
-            let (rect, _) = ui.allocate_exact_size((padded * zoom).max(room - Vec2::splat(1.0)), Sense::hover());
+        let mut area = ScrollArea::both().id_salt("graph").scroll_source(source).auto_shrink(false);
+        let size = (padded * zoom).max(room - Vec2::splat(1.0));
+        match self.last {
+            Some(last) if (last.size, last.pane_width) == (size, room.x) => {}
+            Some(Shown { middle, .. }) if factor != 1.0 => {
+                area = area.scroll_offset((middle * size - room / 2.0).max(Vec2::ZERO))
+            }
+            // The start of the pipeline comes into view.
+            _ => {
+                let top = drawing.scene.cards.iter().min_by(|a, b| a.top().total_cmp(&b.top()));
+                let across = top.map_or(0.0, |card| card.center().x + f32::from(MARGIN)) * zoom - room.x / 2.0;
+                area = area.scroll_offset(vec2(across.min(size.x - room.x).max(0.0), 0.0));
+            }
+        }
+        area.show_viewport(ui, |ui, viewport| {
+            let (rect, _) = ui.allocate_exact_size(size, Sense::hover());
             let corner = rect.center() - drawing.scene.size * zoom / 2.0;
             draw(ui, view, drawing, TSTransform::new(corner.round().to_vec2(), zoom));
+            self.last = Some(Shown { size, pane_width: room.x, middle: viewport.center().to_vec2() / size });
         });
     }
 }

@@ -10,53 +10,16 @@ pub enum Language {
     Loops,
     /// WGSL, MSL, HLSL, CUDA and JavaScript.
     Braces,
-    #[expect(dead_code)]
     Python,
     Spirv,
 }
 
-const BRACES_KEYWORDS: [&str; 37] = [
-    "__device__",
-    "__global__",
-    "__restrict__",
-    "__shared__",
-    "async",
-    "await",
-    "break",
-    "class",
-    "const",
-    "constant",
-    "device",
-    "do",
-    "else",
-    "export",
-    "extern",
-    "fn",
-    "for",
-    "from",
-    "function",
-    "groupshared",
-    "if",
-    "import",
-    "inline",
-    "kernel",
-    "let",
-    "loop",
-    "new",
-    "return",
-    "static",
-    "struct",
-    "threadgroup",
-    "throw",
-    "typedef",
-    "using",
-    "var",
-    "void",
-    "while",
-];
+const BRACES_KEYWORDS: &str = "__device__ __global__ __restrict__ __shared__ async await break class const constant \
+    device do else export extern fn for from function groupshared if import inline kernel let loop new return static \
+    struct threadgroup throw typedef using var void while";
 const PYTHON_KEYWORDS: [&str; 10] = ["as", "def", "else", "for", "from", "if", "import", "in", "lambda", "return"];
 /// Each may be followed by a number of lanes.
-const TYPES: [&str; 10] = ["array", "atomic", "bool", "f", "float", "i", "int", "u", "uint", "vec"];
+const TYPES: [&str; 11] = ["array", "atomic", "bool", "f", "float", "i", "int", "u", "uint", "unsigned", "vec"];
 
 pub fn layout(line: &str, language: Language, font: &FontId, palette: &Palette) -> LayoutJob {
     let comment = match language {
@@ -97,7 +60,11 @@ fn word_colour(before: &str, word: &str, after: &str, language: Language, palett
             _ => palette.series[3],
         },
         Language::Loops if word == "in" && after.starts_with(' ') => palette.muted,
-        Language::Braces if BRACES_KEYWORDS.contains(&word) || before.ends_with(['@', '#']) => palette.accent,
+        Language::Braces
+            if BRACES_KEYWORDS.split(' ').any(|keyword| keyword == word) || before.ends_with(['@', '#']) =>
+        {
+            palette.accent
+        }
         Language::Braces if is_type() => palette.types,
         Language::Python if PYTHON_KEYWORDS.contains(&word) => palette.accent,
         Language::Spirv if word.starts_with("Op") => palette.calls,

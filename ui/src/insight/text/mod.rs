@@ -112,7 +112,7 @@ impl Reader {
         let area = ui.available_rect_before_wrap();
         let was_pointed = self.pointed.take().filter(|&line| line < document.by_source_line.len());
 
-        ScrollArea::both().id_salt(document.language as u8).auto_shrink(false).show_viewport(ui, |ui, viewport| {
+        ScrollArea::both().id_salt("text").auto_shrink(false).show_viewport(ui, |ui, viewport| {
             let size =
                 vec2(gutter + (document.columns + 3) as f32 * letter, document.rows.len() as f32 * ROW + 2.0 * PADDING);
             let (content, _) = ui.allocate_exact_size(size, Sense::hover());

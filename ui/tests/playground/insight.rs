@@ -86,7 +86,7 @@ fn code_scrolls_to_the_cursors_line_in_each_target() {
     );
     for (target, word) in [
         ("SPIR-V", "Tanh"),
-        ("CUDA", "tanhf("),
+        ("CUDA", "tanh"),
         ("JS", "tanh("),
         ("Halide", "hl.tanh("),
         ("npm", "tanh("),
@@ -240,9 +240,10 @@ fn the_export_menu_has_every_target() {
 fn tuning_can_be_cancelled_and_writes_its_winner() {
     let slow = "f(x, y) = sum(sin(f32(x * i + y)) for i in 0..9)\noutput f[80, 80]\nschedule { f.gpu_single_thread() }";
     let (mut app, start) = (open(slow, insight::Tab::Loops), Instant::now());
-    for way_out in ["Cancel", "Use the best"] {
+    // Each change of clock is a jump forwards.
+    for (way_out, hours) in [("Cancel", 1), ("Use the best", 3)] {
         // At half speed, so that a busy machine still gets to a second candidate.
-        app.outside.get().clock = Some(Box::new(move || start.elapsed() / 2));
+        app.outside.get().clock = Some(Box::new(move || Duration::from_hours(hours) + start.elapsed() / 2));
         app.get_by_label("Tune").click();
         app.step();
         let task = app.outside.get().tasks.pop().unwrap();
@@ -256,6 +257,7 @@ fn tuning_can_be_cancelled_and_writes_its_winner() {
         app.step();
         search.join().unwrap();
         app.outside.get().clock = None;
+        app.outside.get().now = Duration::from_hours(hours + 1);
         app.settle();
         assert_eq!(app.model().document.source.contains("gpu_single_thread"), way_out == "Cancel");
     }

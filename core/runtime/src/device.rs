@@ -130,7 +130,14 @@ impl Device {
         };
         let driver = format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned();
         let info = DeviceInfo { backend, name: adapter.name, driver, fallback: None };
-        let mut limits = limits.for_plans(device.limits());
+        // Subgroups have been tried on Vulkan alone.
+        let subgroups = limits == LimitsChoice::Device
+            && backend == Backend::Vulkan
+            && device.features().contains(wgpu::Features::SUBGROUP);
+        let mut limits = Limits { subgroups, ..limits.for_plans(device.limits()) };
+        if adapter.device_type == wgpu::DeviceType::IntegratedGpu {
+            limits.saturating_threads /= 8;
+        }
         if info.name.starts_with("llvmpipe") {
             limits.loop_rounds = LLVMPIPE_LOOP_ROUNDS;
         }
@@ -225,7 +232,8 @@ impl LimitsChoice {
     pub fn descriptor(self, adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
         wgpu::DeviceDescriptor {
             label: Some("tintype"),
-            required_features: adapter.features() & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE),
+            required_features: adapter.features()
+                & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE | wgpu::Features::SUBGROUP),
             required_limits: self.within(adapter.limits()),
             ..Default::default()
         }

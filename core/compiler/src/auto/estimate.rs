@@ -23,6 +23,9 @@ const NEAR_BYTES: f32 = 48.0 * 1024.0;
 /// A buffer this small is still in the device's cache when the next kernel reads it.
 const WARM_BYTES: f32 = 12e6;
 
+/// An accumulator is sure to take a register, and its operands more, where other values only may.
+const ACCUMULATOR: f32 = 3.2;
+
 /// The loop that a stretch of code is the body of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anchor {
@@ -302,7 +305,7 @@ impl<'a> Estimator<'a> {
                 own.spans.iter_mut().for_each(|span| span.own.1 = span.own.0);
                 (own.count, own.copies) = (1.0, piece.points());
             }
-            self.groups[own.group].live += own.count * profile.parts * 1.25;
+            self.groups[own.group].live += own.count * profile.parts * ACCUMULATOR;
             for (stage, work) in profile.stages.iter().enumerate() {
                 self.steps(func, stage, own.clone(), &unrolled(work), anchor.is_some());
             }
@@ -343,7 +346,7 @@ impl<'a> Estimator<'a> {
         if rows.is_global && !is_store {
             let Group { runs, anchor, .. } = self.groups[piece.group];
             let is_in_loop = runs > 1.0 && !matches!(anchor, Some(Anchor::Threads(_)));
-            self.tally.loads_awaited += instructions * cycles * runs * if is_in_loop { 5.0 } else { 1.0 };
+            self.tally.loads_awaited += instructions * cycles * runs * if is_in_loop { 4.5 } else { 1.0 };
         }
         let unpacking = if is_packed { piece.points() * INTEGER } else { 0.0 };
         let is_worked_out = piece.copies > 1.0 || piece.spans.iter().any(|span| span.is_scattered);
@@ -381,6 +384,8 @@ impl<'a> Estimator<'a> {
                 if piece.spans.iter().any(|span| span.is_scattered) { 32.0 } else { 1.5 * profile.point_bytes };
             let group = &mut self.groups[piece.group];
             group.reads_memory = true;
+            // Loads under way have their registers.
+            group.live += (0.4 * piece.points() * profile.point_bytes / 4.0).min(80.0);
             // Drivers load what is the same in every round before the loop, and keep it.
             if group.round.is_some() && piece.spans.iter().all(|span| span.symbols[1] == span.symbols[2]) {
                 group.live += piece.points();

@@ -8,10 +8,10 @@ const THREADS_PER_CORE: f32 = 496.0;
 const CORE_THREADS: f32 = 2048.0;
 const CORE_REGISTERS: f32 = 65_536.0;
 /// Less than a core has, since what workgroups take is lost to its cache.
-const CORE_SHARED_BYTES: f32 = 64.0 * 1024.0;
+const CORE_SHARED_BYTES: f32 = 56.0 * 1024.0;
 const MOST_REGISTERS: f32 = 240.0;
 /// The cycles that an instruction takes to reach a core for the first time.
-const FIRST_FETCH: f32 = 6.0;
+const FIRST_FETCH: f32 = 7.0;
 const CYCLE: f32 = 1.0 / 1.75e9;
 const LINE_BYTES: f32 = 128.0;
 /// Past this many operations a kernel no longer fits the instruction cache, and drivers are slow to compile it.
@@ -70,14 +70,14 @@ impl Machine {
         Self {
             cores: limits.saturating_threads as f32 / THREADS_PER_CORE,
             bindings: limits.storage_bindings as f32,
-            issued: 0.21,
-            transfers: 1.1,
-            shared_transfers: 0.8,
-            waits: 650.0,
-            cached_bytes: 1.0 / 70.0,
+            issued: 0.19,
+            transfers: 1.15,
+            shared_transfers: 0.87,
+            waits: 720.0,
+            cached_bytes: 1.0 / 55.0,
             memory_bytes: 1.0 / 13.5,
             barriers: 40.0,
-            registers: 0.5,
+            registers: 0.45,
             code: CODE,
             dispatch: 2.2e-6,
         }
@@ -121,7 +121,7 @@ impl Machine {
 
     pub fn seconds(&self, tally: &Tally) -> f32 {
         let warps = (tally.threads / 32.0).ceil();
-        let wanted = 24.0 + self.registers * tally.registers + (tally.code / 100.0).min(40.0);
+        let wanted = 24.0 + self.registers * tally.registers + (tally.code / 50.0).min(60.0);
         let granted = wanted.min(MOST_REGISTERS).min(CORE_REGISTERS / (32.0 * warps));
         let fitting = (CORE_THREADS / (32.0 * warps))
             .min(CORE_REGISTERS / (32.0 * warps * granted))
@@ -130,10 +130,10 @@ impl Machine {
             .floor();
         let each_core = tally.workgroups / self.cores;
         let busiest = if each_core < 8.0 { each_core.ceil() } else { each_core + 0.5 };
-        let spills = 1.0 + (wanted - granted) / 60.0;
+        let spills = 1.0 + (wanted - granted) / 45.0;
         let fetching = (tally.code / LARGE_CODE).max(1.0);
 
-        let stalls = self.waits * (tally.waits + tally.loads_awaited / 45.0) + self.barriers * tally.barriers;
+        let stalls = self.waits * (tally.waits + tally.loads_awaited / 48.0) + self.barriers * tally.barriers;
         let limits = [
             busiest * (tally.issued * self.issued * spills * fetching + 0.4 * self.barriers * tally.barriers),
             busiest * (tally.transfers * self.transfers + tally.shared_transfers * self.shared_transfers) * spills,
@@ -142,9 +142,11 @@ impl Machine {
             busiest / fitting.min(busiest) * (1.7 * tally.path * fetching + stalls),
         ];
         // They overlap, but never perfectly, and less so where few workgroups share a core.
+        let crowding = if tally.barriers > 0.0 { 0.25 } else { 0.08 } / fitting;
+        let extremeness = 0.02 * ((tally.threads / 200.0).log2().abs() - 0.65).max(0.0);
         let longest = limits.into_iter().fold(1.0, f32::max);
         let overlapped = longest * limits.into_iter().map(|limit| (limit / longest).powi(3)).sum::<f32>().cbrt();
-        let cycles = overlapped * (1.0 + tally.shared_bytes / 5e5 + 0.13 / fitting)
+        let cycles = overlapped * (1.0 + tally.shared_bytes / 5e5 + crowding + extremeness)
             + FIRST_FETCH * (tally.code - 400.0).max(0.0);
 
         let copies = (tally.buffers - self.bindings).max(0.0);

@@ -6,7 +6,7 @@ use super::Ambition;
 use super::kernel::{fuse_all, share_out, unroll_part};
 use crate::bounds::{FuncRegions, Regions, point_count};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, VarId};
+use crate::ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
 use crate::lower::Unrolling;
 use crate::plan::Limits;
 use crate::schedule::dependence::accumulations;
@@ -155,6 +155,7 @@ impl Job<'_> {
 
     /// Threads take steps towards partial results, which are reduced likewise until few are left.
     /// The steps are interleaved, so that loads coalesce, unless their order matters.
+    /// With subgroups, atomics finish an integer result in one more kernel.
     fn reduce_in_levels(&mut self, points: u64) -> Result<(), Diagnostic> {
         let most_lanes = (2 * u64::from(self.limits.saturating_threads) / points).max(8) as i64;
         let is_along_rows = self.runs_along_rows();
@@ -171,6 +172,14 @@ impl Job<'_> {
             self.schedule.set_level(partial, Level::Root);
             if is_along_rows {
                 self.schedule.of_mut(partial).storage_order.rotate_right(1);
+            }
+            // Floats keep to levels, whose order, and so whose rounding, is the same in every run.
+            let is_exact = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]) && !keeps_order;
+            if self.limits.subgroups && is_exact && points == 1 && self.steps() >= LEAST_STEPS / 2 {
+                let mut extents = vec![1; self.nest().axes.len()];
+                extents[self.nest().loops[0].index()] = self.steps();
+                self.count_atomically(&extents);
+                break;
             }
         }
         Ok(())

@@ -176,7 +176,8 @@ impl<'a> Search<'a> {
         let penalty = match self.graph.node(func).fits_a_buffer {
             false => UNBINDABLE,
             // Memory is worth something in itself.
-            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes => 4.0 * own_seconds,
+            true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes => 20.0 * own_seconds,
+            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes => own_seconds,
             true => 0.0,
         };
 
@@ -300,7 +301,7 @@ impl<'a> Search<'a> {
         }
         let moves = self.moves(kernel.root, &kernel.shape, is_own);
         if !self.has_loops(kernel) || kernel.seconds < 10.0 * self.machine.dispatch {
-            return self.descend(kernel, &moves, 1.0);
+            return self.descend(kernel, &moves, if kernel.seconds < 8.0 * self.machine.dispatch { 1.0 } else { 1.08 });
         }
         // Around a long loop, the best choices are far apart and each pays only with the others.
         let places =

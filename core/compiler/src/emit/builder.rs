@@ -20,7 +20,8 @@ impl Builder {
 
     /// Evaluates `expression` at this point.
     pub fn add(&mut self, expression: Expression) -> Expr {
-        let needs_emit = !expression.needs_pre_emit() && !matches!(expression, Expression::AtomicResult { .. });
+        let needs_emit = !expression.needs_pre_emit()
+            && !matches!(expression, Expression::AtomicResult { .. } | Expression::SubgroupOperationResult { .. });
         let handle = self.function.expressions.append(expression, Span::UNDEFINED);
         if needs_emit {
             self.push(Statement::Emit(naga::Range::new_from_bounds(handle, handle)));

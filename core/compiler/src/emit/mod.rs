@@ -97,8 +97,9 @@ fn translate(kernels: &[Kernel]) -> Result<(naga::Module, ModuleInfo), Diagnosti
 }
 
 fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
-    // That capability is `pack2x16float`, which is in core WGSL.
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::SHADER_FLOAT16_IN_FLOAT32);
+    // The first capability is `pack2x16float`, which is in core WGSL.
+    let mut validator =
+        Validator::new(ValidationFlags::all(), Capabilities::SHADER_FLOAT16_IN_FLOAT32 | Capabilities::SUBGROUP);
     validator.validate(module).map_err(|error| naga_fault(error.as_inner()))
 }
 

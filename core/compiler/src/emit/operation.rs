@@ -3,7 +3,7 @@
 use super::builder::Expr;
 use super::declare::{self, scalar};
 use super::function::Translator;
-use crate::plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use crate::plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
 use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
 
 impl Translator<'_> {
@@ -128,6 +128,23 @@ impl Translator<'_> {
                 let components = vec![expr, builder.literal(Literal::F32(0.0))];
                 let pair = builder.add(Expression::Compose { ty, components });
                 return builder.math(MathFunction::Pack2x16float, pair, None);
+            }
+            Unary::Subgroup(combine) => {
+                let op = match combine {
+                    Combine::Add => naga::SubgroupOperation::Add,
+                    Combine::Min => naga::SubgroupOperation::Min,
+                    Combine::Max => naga::SubgroupOperation::Max,
+                };
+                let result =
+                    builder.add(Expression::SubgroupOperationResult { ty: declare::scalar_type(self.module, to) });
+                let collective_op = naga::CollectiveOperation::Reduce;
+                builder.push(naga::Statement::SubgroupCollectiveOperation {
+                    op,
+                    collective_op,
+                    argument: expr,
+                    result,
+                });
+                return result;
             }
             Unary::UnpackHalf => {
                 let pair = builder.math(MathFunction::Unpack2x16float, expr, None);

@@ -5,7 +5,7 @@ use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Owner, Part, Storage};
 use crate::ir::{BinaryOp, Type, VarId};
-use crate::plan::{AtomicOp, Binary, Shape, Stmt, Unary, ValueId, Word};
+use crate::plan::{AtomicOp, Binary, Combine, Shape, Stmt, Unary, ValueId, Word};
 use crate::schedule::nest::{AxisId, Domain, Role};
 
 /// One element that waits to be stored.
@@ -100,7 +100,33 @@ impl Lowerer<'_> {
     pub fn accumulate(&mut self, storage: &Storage, coordinates: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
         let (part, indices) = (&storage.parts[0], self.indices(storage, coordinates, true));
         self.require_shape(part, Shape::Atomic)?;
-        let (memory, (index, bit)) = (part.memory, self.locate(part, &indices));
+        let (index, bit) = self.locate(part, &indices);
+        let combine = match op {
+            _ if !self.context.limits.subgroups || self.build.varies(index) || part.ty.bits() < 32 => None,
+            BinaryOp::Add => Some(Combine::Add),
+            BinaryOp::Min => Some(Combine::Min),
+            BinaryOp::Max => Some(Combine::Max),
+            _ => None,
+        };
+        let Some(combine) = combine else { return self.accumulate_word(part, (index, bit), op, amount) };
+        // All the threads go to one place, so each subgroup sends just its first.
+        let [width, height, _] = self.assumptions.workgroup_size.map(i64::from);
+        let places = self.thread.into_iter().zip([1, width, width * height]);
+        let own =
+            self.build.materialise(places.fold(Affine::default(), |sum, (id, by)| sum.plus(&self.build.form(id), by)));
+        let (total, first) = (self.build.over_subgroup(combine, amount), self.build.over_subgroup(Combine::Min, own));
+        let is_first = self.build.binary(Binary::Eq, own, first);
+        self.when(is_first, |this| this.accumulate_word(part, (index, bit), op, total))
+    }
+
+    fn accumulate_word(
+        &mut self,
+        part: &Part,
+        (index, bit): (ValueId, ValueId),
+        op: BinaryOp,
+        amount: ValueId,
+    ) -> Lowered {
+        let memory = part.memory;
         let native = match op {
             _ if !matches!(part.ty, Type::I32 | Type::U32) => None,
             BinaryOp::Add => Some(AtomicOp::Add),

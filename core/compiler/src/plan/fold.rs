@@ -41,6 +41,7 @@ pub fn unary(op: Unary, from: Word, to: Word, bits: u32) -> u32 {
         },
         Unary::Bitcast => bits,
         Unary::PackHalf => half::f16::from_f32(float).to_bits().into(),
+        Unary::Subgroup(_) => bits,
         Unary::UnpackHalf => half::f16::from_bits(bits as u16).to_f32().to_bits(),
     }
 }

@@ -56,6 +56,16 @@ pub enum Unary {
     PackHalf,
     /// The low half of a `U32`, read as an `f16`, to `F32`.
     UnpackHalf,
+    /// Combines a number over some threads that run together: those of a subgroup that are active, or just this one.
+    /// Two of these in a row combine over the same threads.
+    Subgroup(Combine),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Add,
+    Min,
+    Max,
 }
 
 /// Both operands have one type, except for shifts. Integers wrap.

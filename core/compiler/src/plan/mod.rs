@@ -78,6 +78,8 @@ pub struct Limits {
     pub saturating_threads: u32,
     /// The most rounds that a thread may make, in all its loops together.
     pub loop_rounds: u64,
+    /// Whether threads that run together can add, and take minima and maxima, among themselves.
+    pub subgroups: bool,
     /// The budget for all of a run's buffers together. A run that needs more goes in tiles.
     pub memory_bytes: u64,
     /// A kernel that would run more operations than this goes in tiles, so that no watchdog fires.
@@ -95,6 +97,7 @@ impl Limits {
         binding_bytes: 128 << 20,
         saturating_threads: 65_536,
         loop_rounds: u64::MAX,
+        subgroups: false,
         memory_bytes: 4 << 30,
         kernel_operations: 1 << 40,
     };
@@ -109,6 +112,7 @@ impl Limits {
         binding_bytes: (1 << 31) - 16,
         saturating_threads: 65_536,
         loop_rounds: u64::MAX,
+        subgroups: false,
         memory_bytes: u64::MAX,
         kernel_operations: 1 << 40,
     };

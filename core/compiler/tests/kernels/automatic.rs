@@ -3,7 +3,7 @@
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_compiler::plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Verified};
+use tintype_compiler::plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Unary, Verified};
 
 fn app(name: &str, sizes: &str, limits: Limits) -> Verified {
     let path = format!("{}/../../tests/conformance/apps/{name}.tin", env!("CARGO_MANIFEST_DIR"));
@@ -199,4 +199,17 @@ fn intermediates_never_take_more_than_the_naive_schedule_s() {
         let (chosen, naive) = (bytes(ScheduleChoice::Auto), bytes(ScheduleChoice::Naive));
         if chosen <= naive { Ok(()) } else { Err(format!("{chosen} bytes, against {naive}")) }
     });
+}
+
+#[test]
+fn subgroups_finish_an_integer_total_in_one_kernel() {
+    let source = "input img: u8[W, H]\nresult() = sum(i32(img(i, j)) for i in 0..W, j in 0..H)\noutput result[]";
+    let run = CaseRun::new("total", source, "W=301,H=200");
+    let plan = run.compile_for(Limits { subgroups: true, ..Limits::WEBGPU }).unwrap();
+    agrees(&run, &plan).unwrap();
+    let combines = |kernel: &&Kernel| {
+        kernel.values.items().iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)))
+    };
+    assert_eq!(plan.kernels.iter().filter(combines).count(), 1);
+    assert!(run.compile().unwrap().kernels.iter().all(|kernel| !combines(&kernel)));
 }

@@ -141,6 +141,8 @@ impl Writer<'_> {
                 _ => type_name(to),
             },
             Unary::PackHalf => "pack_half",
+            // Each thread stands alone, and CUDA's compiler joins a warp's atomics where it can.
+            Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Level::Atom)),
             Unary::UnpackHalf => "unpack_half",
             Unary::Floor => "floorf",
             Unary::Ceil => "ceilf",

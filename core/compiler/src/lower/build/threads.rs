@@ -1,7 +1,7 @@
 //! What differs between the threads of a workgroup, and what doesn't.
 
 use super::{Affine, Builder};
-use crate::plan::{Binary, Op, Space, ValueId};
+use crate::plan::{Binary, Combine, Op, Space, Stmt, Unary, ValueId};
 
 impl Builder {
     pub fn varies(&self, value: ValueId) -> bool {
@@ -10,7 +10,7 @@ impl Builder {
 
     pub(super) fn varies_itself(&self, op: Op) -> bool {
         match op {
-            Op::ThreadId(_) => true,
+            Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
             Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
                 !matches!(self.memories[memory].space, Space::Global { writable: false, .. })
             }
@@ -21,6 +21,14 @@ impl Builder {
     /// Whether some of the workgroup's threads may skip the block being built.
     pub fn is_divergent(&self) -> bool {
         self.blocks.last().is_some_and(|(scope, _)| scope.is_divergent)
+    }
+
+    /// Never shared with an earlier one, which may have had other threads.
+    pub fn over_subgroup(&mut self, combine: Combine, value: ValueId) -> ValueId {
+        let combined = self.create(Op::Unary(Unary::Subgroup(combine), value), self.ty(value));
+        self.known_mut(combined).is_data = true;
+        self.push(Stmt::Let(combined));
+        combined
     }
 
     /// A lower bound on an index in all the threads, or with `upper`, an upper one.

@@ -4,7 +4,7 @@
 //! threads reconverge after every statement, so only an enclosing `If` can keep some from a barrier.
 
 use super::{Check, look_up, types};
-use crate::plan::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Space, Stmt, Value, ValueId, Word};
+use crate::plan::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Space, Stmt, Unary, Value, ValueId, Word};
 
 pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
     let mut checker = Checker {
@@ -115,7 +115,7 @@ impl<'a> Checker<'a> {
         let &Value { op, ty, .. } = self.value(id)?;
         self.operation(id, op, ty).map_err(|fault| format!("{}: {fault}", self.describe(id)))?;
         let varies_itself = match op {
-            Op::ThreadId(_) => true,
+            Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
             Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
                 !matches!(self.kernel.memories[memory].space, Space::Global { writable: false, .. })
             }

@@ -27,6 +27,7 @@ pub fn unary_fits(op: Unary, from: Word, to: Word) -> bool {
         Convert => matches!((from, to), (F32, I32 | U32) | (I32 | U32, F32)),
         Bitcast => from != Bool && to != Bool,
         PackHalf => (from, to) == (F32, U32),
+        Subgroup(_) => from == to && from != Bool,
         UnpackHalf => (from, to) == (U32, F32),
     }
 }

@@ -15,6 +15,8 @@ use crate::ir::FuncId;
 
 /// Inlining deeper than this would overflow a browser's stack in lowering.
 const MOST_DEPTH: u32 = 700;
+/// Bounds the search, and the kernels of a long chain on a small image, where nothing else would.
+const MOST_SHARED_TILES: usize = 5;
 const MOST_SHARED_POINTS: i64 = 64;
 /// An update of at most this many steps is unrolled, like a short reduction.
 const SHORT_UPDATE: f32 = 32.0;
@@ -410,8 +412,11 @@ impl<'a> Estimator<'a> {
         let block = workgroup_box(pieces, &profile.region, round.is_some());
         let extents: Sizes = block.iter().map(|span| span.round.extent()).collect();
         let most_threads = if sharing.each_round || self.shares_rounds { main.threads } else { main.threads * 1.126 };
-        let is_possible =
-            main.anchor.is_some() && main.threads > 1.0 && (!sharing.each_round || (round.is_some() && is_in_round));
+        let tiles = self.groups[1..].iter().filter(|group| matches!(group.anchor, Some(Anchor::Threads(_)))).count();
+        let is_possible = tiles < MOST_SHARED_TILES
+            && main.anchor.is_some()
+            && main.threads > 1.0
+            && (!sharing.each_round || (round.is_some() && is_in_round));
         let Some(tile) = is_possible.then(|| thread_tile(&extents, sharing.width, most_threads as i64)).flatten()
         else {
             self.fits = false;

@@ -57,7 +57,13 @@ impl Attempt<'_> {
                 }
                 let is_final = excesses.get(&target.func) == Some(&None);
                 let piece = Piece::new(&self.work, &division, task)?;
-                let compiled = self.compile(&piece, is_final, &mut warnings)?;
+                let compiled = self.compile(&piece, is_final, &mut warnings).map_err(|mut fault| {
+                    if is_final {
+                        fault.message =
+                            format!("`{}` can't run in tiles: {}", piece.pipeline.outputs[0].name, fault.message);
+                    }
+                    fault
+                })?;
                 let excess = excess(&compiled, &self.options.limits);
                 if !is_final && excess > worst.get(&target.func).map_or(1.0, |worst| worst.0) {
                     worst.insert(target.func, (excess, boxes::points(&target.region)));

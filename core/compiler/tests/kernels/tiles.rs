@@ -58,8 +58,12 @@ fn the_apps_run_at_their_benchmark_sizes_with_little_added() {
         let (work, copied) =
             (operations(&plan) / operations(&whole), copied_bytes(&plan) as f64 / whole.memory_bytes() as f64);
         let windows = plan.ports().windows;
-        let is_cheap = work < 1.25 && copied < 0.1 && windows.iter().all(|window| !window.is_streamed);
-        is_cheap.then_some(()).ok_or(format!("{work} times the work, and {copied} of the memory is copied"))
+        // The scheduler may give a tile's threads other shapes, so overlap shows more exactly in the memory.
+        let overlap = plan.memory_bytes() as f64 / whole.memory_bytes() as f64;
+        let is_cheap = work < 1.5 && overlap < 1.25 && copied < 0.1 && windows.iter().all(|window| !window.is_streamed);
+        is_cheap
+            .then_some(())
+            .ok_or(format!("{work} times the work, {overlap} times the memory, and {copied} of the memory is copied"))
     });
 }
 

@@ -16,6 +16,8 @@ use crate::ir::FuncId;
 const GAIN: f32 = 0.995;
 /// What it costs, in seconds, to need a buffer that the device can't bind.
 const UNBINDABLE: f32 = 1e3;
+/// Memory on this scale is not worth any time.
+const SMALL_BYTES: f32 = 1e6;
 const WIDE: Sharing = Sharing { each_round: false, width: 4 };
 const SHARINGS: [Sharing; 4] =
     [WIDE, Sharing { width: 1, ..WIDE }, Sharing { each_round: true, ..WIDE }, Sharing { each_round: true, width: 1 }];
@@ -176,8 +178,10 @@ impl<'a> Search<'a> {
         let penalty = match self.graph.node(func).fits_a_buffer {
             false => UNBINDABLE,
             // Memory is worth something in itself.
-            true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes => 20.0 * own_seconds,
-            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes => own_seconds,
+            true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes.max(SMALL_BYTES) => {
+                20.0 * own_seconds
+            }
+            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes.max(SMALL_BYTES) => own_seconds,
             true => 0.0,
         };
 

@@ -48,6 +48,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--halide-target", default="x86-64-linux-cuda-cuda_capability_86")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes compile at once")
     parser.add_argument("--timeout", type=float, default=300, help="the seconds that any one process may take")
+    parser.add_argument("--budget", type=float, default=20, help="the seconds of `tune` for each app and size")
     args = parser.parse_args()
     if args.task != "report" and not args.tintype.is_file():
         parser.error(f"there is no binary at {args.tintype}; build one, or name it with --tintype")
@@ -88,7 +89,9 @@ def main(args: argparse.Namespace, scratch: Path) -> int:
             )
     if args.task == "halide":
         return 0
-    return publish(Benchmark(tintype, args.columns, timers, scratch, args.jobs, args.timeout).run(chosen), args.out)
+    tuned = args.out.resolve() / "tuned"
+    benchmark = Benchmark(tintype, args.columns, timers, scratch, args.jobs, args.timeout, tuned, args.budget)
+    return publish(benchmark.run(chosen), args.out)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,15 @@ from statistics import geometric_mean
 
 from report import COLUMNS, Results
 
-WIDTH, LEFT, RIGHT, TOP, LINE = 880, 230, 24, 100, 19
+WIDTH, LEFT, RIGHT, TOP, LINE = 1040, 230, 24, 100, 19
 INK, FAINT, RULE, BAND = "#1c1e21", "#62666d", "#dcdee2", "#f4f5f7"
 # Tintype's are filled and the others hollow. Each has its own shape, for those who can't tell the colours apart.
 MARKS = {
     "vulkan": '<circle r="4.6" fill="#0b62c4"/>',
     "webgpu": '<path d="M0-5 5 0 0 5-5 0z" fill="#56b4e9"/>',
     "cuda": '<rect x="-3.6" y="-3.6" width="7.2" height="7.2" fill="#00926a"/>',
+    "tuned": '<path d="M0-5.5V5.5M-5.5 0H5.5" stroke="#0b2f6b" stroke-width="2.6"/>',
+    "tuned_cuda": '<path d="M0 5 4.8-3.8-4.8-3.8z" fill="#005c43"/>',
     "naive": '<path d="M-3-3 3 3M3-3-3 3" stroke="#8b9098" stroke-width="1.5"/>',
     "anderson": '<circle r="3.8" fill="none" stroke="#d55e00" stroke-width="1.6"/>',
     "torch": '<path d="M0-4.2 4.2 3.4-4.2 3.4z" fill="none" stroke="#b0509a" stroke-width="1.6"/>',

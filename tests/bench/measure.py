@@ -1,7 +1,7 @@
 """Times every column of every workload.
 
-All that can be done side by side comes first: making inputs, compiling and checking. Then one timer runs at a time,
-while the other processes sleep.
+Tuning has the GPU to itself. Compiling and checking are done side by side. Then one timer runs at a time, while the
+other processes sleep.
 """
 
 from __future__ import annotations
@@ -27,6 +27,8 @@ TINTYPE_FLAGS = {
     "webgpu": ["--backend=vulkan", "--limits=webgpu"],
     "cuda": ["--backend=cuda"],
     "naive": ["--backend=vulkan", "--schedule=naive"],
+    "tuned": ["--backend=vulkan"],
+    "tuned_cuda": ["--backend=cuda"],
 }
 TORCH_APPS = ("blur", "unsharp", "harris", "conv_layer", "depthwise_separable_conv", "mat_mul")
 
@@ -43,6 +45,8 @@ class Job:
     # What writes the output. Without one the timer does, and so it lives from the check to the timing.
     producer: Command | None = None
     timer: Timer | None = None
+    # What writes the pipeline that is timed.
+    tuner: Command | None = None
 
     @property
     def cell(self) -> Cell:
@@ -57,6 +61,9 @@ class Benchmark:
     scratch: Path
     parallel: int
     seconds: float
+    # Where the tuned pipelines go, and how long each is searched for.
+    tuned: Path
+    tuning_seconds: float
     start: float = field(default_factory=time.monotonic)
 
     def run(self, workloads: list[Workload]) -> Results:
@@ -66,6 +73,8 @@ class Benchmark:
         with ThreadPoolExecutor(self.parallel) as pool:
             by_row = list(pool.map(self.jobs, workloads, rows))
             jobs = [job for each in by_row for job in each]
+            for job in jobs:
+                self.attempt(self.tune, job)
             # The slowest start first.
             slowest_first = sorted(jobs, key=lambda job: (job.column != "torch", job.row.size != "large"))
             list(pool.map(lambda job: self.attempt(self.produce, job), slowest_first))
@@ -98,9 +107,13 @@ class Benchmark:
         for column in self.columns:
             output = folder / f"output-{column}.npy"
             if column in TINTYPE_FLAGS:
-                flags: Command = [workload.case.path, *given, *TINTYPE_FLAGS[column]]
+                source = self.tuned / f"{workload.name}.tin" if column.startswith("tuned") else workload.case.path
+                flags: Command = [source, *given, *TINTYPE_FLAGS[column]]
                 timer, producer = ["bench", *flags, "--json", "--hold"], ["run", *flags, f"--out={output}"]
                 jobs.append(Job(column, row, judge, [self.tintype, *timer], output, [self.tintype, *producer]))
+                if column == "tuned":
+                    search: Command = [*given, *TINTYPE_FLAGS[column], f"--budget={self.tuning_seconds}"]
+                    jobs[-1].tuner = [self.tintype, "tune", workload.case.path, *search, f"--out={source}"]
             elif column == "torch" and has_torch:
                 command: Command = [sys.executable, HERE / "torch_peer.py", workload.app, output, *inputs]
                 jobs.append(Job(column, row, judge, command, output))
@@ -119,6 +132,12 @@ class Benchmark:
             job.cell.missing = str(error)
             if job.timer:
                 job.timer.close()
+
+    def tune(self, job: Job) -> None:
+        if job.tuner:
+            self.tuned.mkdir(exist_ok=True)
+            run(job.tuner, self.seconds)
+            self.tell(f"tuned {job.row.app} at the {job.row.size} size")
 
     def produce(self, job: Job) -> None:
         if job.producer:

@@ -15,6 +15,8 @@ COLUMNS = {
     "vulkan": "Vulkan",
     "webgpu": "WebGPU limits",
     "cuda": "CUDA",
+    "tuned": "Tuned, Vulkan",
+    "tuned_cuda": "Tuned, CUDA",
     "naive": "Naive schedule",
     "anderson": "Halide, autoscheduled",
     "torch": "torch.compile",

@@ -63,6 +63,6 @@ class Judge:
         if expected.dtype.kind == "f":
             allowed = case.number("tolerance", 1e-4) * max(float(expected.max()), -float(expected.min()))
         chunks = (slice(start, start + CHUNK) for start in range(0, found.size, CHUNK))
-        close = sum(np.count_nonzero(np.abs(found[at].astype("f4") - expected[at]) <= allowed) for at in chunks)
+        close = sum(np.count_nonzero(np.abs(found[at].astype("f8") - expected[at]) <= allowed) for at in chunks)
         missed = found.size - close
         return f"{missed} of {found.size} values differ" if missed > case.number("outliers", 0) * found.size else None

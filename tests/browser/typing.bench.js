@@ -1,58 +1,55 @@
 // How much of the page's thread a keystroke takes. `cargo xtask typing` runs it.
+// Times are that thread's CPU time, from Chromium's trace, since an emulated GPU competes with it for the cores.
 
 import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { SITE, file, launch } from "./harness.js";
 import { VIEWPORT, focusEditor, fragment, openTab } from "./page.js";
 
-const KEYS = 21;
+const KEYS = 5;
 
-/**
- * Runs in the page. It notes the length of every callback, together with the promises that it sets going, and when
- * within them each shader's text is handed over.
- */
+/** @typedef {{name: string, tid: number, ts: number, tts: number, tdur?: number, args?: any}} TraceEvent */
+
+/** Runs in the page. It marks each key and each shader's text in the trace, and notes the last frame. */
 function instrument() {
   const page = /** @type {any} */ (globalThis);
-  let started = 0;
-  page.work = { busy: [], untilShader: 0 };
-  const timed = (/** @type {Function} */ callback) =>
-    /** @this {unknown} */
-    function (/** @type {unknown[]} */ ...args) {
-      started = performance.now();
-      const result = callback.apply(this, args);
-      page.work.busy.push(performance.now() - started);
-      started = 0;
-      return result;
-    };
-  const { requestAnimationFrame, queueMicrotask } = page;
-  page.requestAnimationFrame = (/** @type {Function} */ callback) => requestAnimationFrame(timed(callback));
-  page.queueMicrotask = (/** @type {Function} */ callback) => queueMicrotask(timed(callback));
-  const { addEventListener } = EventTarget.prototype;
-  EventTarget.prototype.addEventListener = function (type, listener, options) {
-    const isKey = /^(key|input|beforeinput)/.test(type) && typeof listener === "function";
-    addEventListener.call(this, type, isKey ? timed(listener) : listener, options);
-  };
+  Object.assign(page, { shaders: 0, drawn: 0 });
+  addEventListener("keydown", () => console.timeStamp("key"), { capture: true });
   const { createShaderModule } = page.GPUDevice.prototype;
   page.GPUDevice.prototype.createShaderModule = function (/** @type {unknown} */ descriptor) {
-    if (!started) throw new Error("a shader was made outside the callbacks that are timed");
-    const earlier = page.work.busy.reduce((/** @type {number} */ sum, /** @type {number} */ each) => sum + each, 0);
-    page.work.untilShader = earlier + performance.now() - started;
+    console.timeStamp("shader");
+    page.shaders += 1;
     return createShaderModule.call(this, descriptor);
+  };
+  const { getCurrentTexture } = page.GPUCanvasContext.prototype;
+  page.GPUCanvasContext.prototype.getCurrentTexture = function () {
+    page.drawn = performance.now();
+    return getCurrentTexture.call(this);
   };
 }
 
-/** @param {import("playwright-core").Page} page Waits for a second with no callback, and gives the work so far. */
-async function workAtRest(page) {
-  for (let count = -1; count !== (count = await page.evaluate("work.busy.length")); ) await setTimeout(1000);
-  return takeWork(page);
+/** @param {import("playwright-core").Page} page */
+function atRest(page) {
+  return page.waitForFunction("performance.now() - drawn > 1500", null, { polling: 1000 });
 }
 
 /**
+ * The events of the page's thread while `act` goes on, in order.
  * @param {import("playwright-core").Page} page
- * @returns {Promise<{busy: number[], untilShader: number}>}
+ * @param {() => Promise<void>} act
  */
-function takeWork(page) {
-  return page.evaluate("[work, work = { busy: [], untilShader: 0 }][0]");
+async function traced(page, act) {
+  await browser.startTracing(page, { categories: ["devtools.timeline"] });
+  await act();
+  /** @type {TraceEvent[]} */
+  const events = JSON.parse((await browser.stopTracing()).toString()).traceEvents;
+  const thread = events.find((event) => mark(event) === "key")?.tid;
+  return events.filter((event) => event.tid === thread).sort((a, b) => a.ts - b.ts);
+}
+
+/** @param {TraceEvent} event */
+function mark(event) {
+  return event.name === "TimeStamp" ? event.args.data.message : undefined;
 }
 
 /**
@@ -61,11 +58,14 @@ function takeWork(page) {
  */
 function report(what, times) {
   const sorted = times.toSorted((a, b) => a - b);
-  console.log(`${what}: median ${sorted[sorted.length >> 1].toFixed(1)} ms, worst ${sorted.at(-1)?.toFixed(1)} ms`);
+  const [best, median, worst] = [0, sorted.length >> 1, sorted.length - 1].map((at) => sorted[at].toFixed(1));
+  console.log(`${what}: best ${best} ms, median ${median} ms, worst ${worst} ms`);
 }
 
 const browser = await launch({ webgpu: true });
 const profile = await browser.newContext({ viewport: VIEWPORT });
+// An emulated GPU is slow to compile.
+profile.setDefaultTimeout(300_000);
 await profile.addInitScript(instrument);
 
 /**
@@ -76,38 +76,41 @@ async function openExample(name) {
   const text = readFileSync(file(`examples/${name}.tin`), "utf8");
   const output = /^output (\w+)(.*)$/m;
   const [, func, extents] = output.exec(text) ?? [];
-  const scaled = `${text.replace(output, "")}\nscaled(x, y, c) = f32(${func}(x, y, c)) * 1.0`;
+  const scaled = `${text.replace(output, "")}\nscaled(x, y, c) = f32(${func}(x, y, c)) * 0.1`;
   const page = await openTab(profile, SITE + fragment(`${scaled}\noutput scaled${extents}`));
   page.on("pageerror", (error) => console.error(error));
-  await page.waitForFunction("work.untilShader > 0", null, { polling: 500, timeout: 120_000 });
+  await page.waitForFunction("shaders > 2", null, { polling: 500 });
   await focusEditor(page);
   for (const key of ["Home", "ArrowLeft"]) await page.keyboard.press(key);
-  await workAtRest(page);
+  await atRest(page);
   return page;
 }
 
 const unsharp = await openExample("unsharp");
-const untilShader = [];
-for (let key = 0; key < KEYS; key++) {
-  // Every third digit starts a new number, before an `f32` runs out of them.
-  if (key % 3 === 0 && key > 0) {
-    for (let digit = 0; digit < 3; digit++) await unsharp.keyboard.press("Backspace");
-    await workAtRest(unsharp);
+const typed = await traced(unsharp, async () => {
+  for (let key = 0; key < KEYS; key++) {
+    const before = await unsharp.evaluate("shaders");
+    await unsharp.keyboard.press("7");
+    await unsharp.waitForFunction(`shaders > ${before}`, null, { polling: 1000 });
+    await atRest(unsharp);
   }
-  await unsharp.keyboard.press(String(1 + Math.floor(key / 3)));
-  await unsharp.waitForFunction("work.untilShader > 0", null, { polling: 500 });
-  untilShader.push((await workAtRest(unsharp)).untilShader);
+});
+/** @type {{key: number, shader: number}[]} */
+const strokes = [];
+for (const event of typed) {
+  if (mark(event) === "key") strokes.push({ key: event.tts, shader: NaN });
+  if (mark(event) === "shader") strokes[strokes.length - 1].shader = event.tts;
 }
-report("unsharp, our work from a key to the last shader's text", untilShader);
+report("unsharp, from a key to the last shader's text", strokes.map(({ key, shader }) => (shader - key) / 1000));
 await unsharp.close();
 
 const laplacian = await openExample("local_laplacian");
-const longest = [];
-for (let key = 0; key < KEYS; key++) {
-  await laplacian.keyboard.press(key % 2 ? "Backspace" : "7");
-  await setTimeout(120);
-  longest.push(Math.max(0, ...(await takeWork(laplacian)).busy));
-}
-report("local_laplacian, the longest callback after each key, 120 ms apart", longest);
-report("local_laplacian, the longest callback once the typing stops", [Math.max(...(await workAtRest(laplacian)).busy)]);
+const burst = await traced(laplacian, async () => {
+  for (let key = 0; key < 3 * KEYS; key++) {
+    await laplacian.keyboard.press(key % 2 ? "Backspace" : "7");
+    await setTimeout(150);
+  }
+});
+const frames = burst.filter((event) => event.name === "FireAnimationFrame");
+report(`local_laplacian, ${frames.length} frames while typing`, frames.map((frame) => (frame.tdur ?? NaN) / 1000));
 await browser.close();

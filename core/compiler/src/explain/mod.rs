@@ -96,8 +96,11 @@ fn reached(compiled: &Compiled, stage: (FuncId, usize), transparent: impl Fn(Fun
 
 /// The extents of a Func's tile if it has one, and else of all that is stored of it. Empty if it is inlined.
 fn stored_extents(compiled: &Compiled, func: FuncId) -> Vec<i64> {
-    match Storage::of(compiled, func).is_global() {
-        true => compiled.placed.regions(func).stored.iter().map(|range| range.extent()).collect(),
-        false => compiled.notes.tiles.get(&func).map(|tile| tile.1.clone()).unwrap_or_default(),
+    match compiled.notes.tiles.get(&func) {
+        Some((_, extents)) => extents.clone(),
+        None if Storage::of(compiled, func).is_global() => {
+            compiled.placed.regions(func).stored.iter().map(|range| range.extent()).collect()
+        }
+        None => Vec::new(),
     }
 }

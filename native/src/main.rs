@@ -22,7 +22,7 @@ mod tune;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use failure::Failure;
 use options::{Cli, Command, PipelineCommand};
@@ -61,14 +61,18 @@ fn execute(command: &Command) -> ExitCode {
     match command {
         Command::Pipeline(command) => execute_on_pipeline(command),
         Command::Fmt(options) => fmt::fmt(options),
-        Command::Info(options) => {
-            info::info(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
-        }
+        Command::Info(options) => without_source(info::info(options)),
+        Command::Completions { shell } => without_source(completions(*shell)),
         Command::Share(options) => with_source(&options.file, |source| share::share(source, options)),
-        Command::Serve(options) => {
-            serve::serve(options).map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
-        }
+        Command::Serve(options) => without_source(serve::serve(options)),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // Written straight to a closed pipe, it would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tintype", &mut script);
+    console::print(&script)
 }
 
 fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
@@ -91,4 +95,8 @@ fn with_source(file: &Path, command: impl FnOnce(&Source) -> Result<(), Failure>
         Ok(source) => command(&source).map_or_else(|failure| failure.report(&source), |()| ExitCode::SUCCESS),
         Err(failure) => failure.report(&Source::default()),
     }
+}
+
+fn without_source(result: Result<(), Failure>) -> ExitCode {
+    result.map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
 }

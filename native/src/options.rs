@@ -36,6 +36,8 @@ pub enum Command {
     Share(ShareOptions),
     /// Serve the playground to a browser on this machine
     Serve(ServeOptions),
+    /// Print a script that completes this program's commands and options in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The subcommands that read a pipeline.

@@ -58,3 +58,13 @@ fn cuda_source_may_use_cudas_shared_memory_and_names_a_path_that_it_cannot_write
     assert!(code.contains("extern __shared__") && code.contains("cudaError_t f_launch("), "{code}");
     folder.fails("emit p.tin --target cuda --out missing/f.cu", 1, &["can't write missing/f.cu"]);
 }
+
+#[test]
+fn completions_know_the_commands_and_their_options() {
+    let folder = Folder::new("");
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = folder.succeeds(&format!("completions {shell}")).stdout;
+        assert!(["tune", "budget", "out-dir"].iter().all(|word| script.contains(word)), "{shell}");
+    }
+    folder.fails("completions csh", 2, &["bash"]);
+}

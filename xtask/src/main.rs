@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, serves and tests Tintype, and installs what that needs.
 
 mod checks;
+mod dist;
 mod package;
 #[path = "../../native/src/serve/server.rs"]
 mod server;
@@ -33,6 +34,8 @@ enum Task {
     },
     /// Build the npm package into target/npm/
     Package,
+    /// Build the archive of a release into target/dist/: the program, the site, the examples and the manual
+    Dist,
     /// Time the apps beside Halide and PyTorch; `cargo xtask bench --help` has the options
     #[command(disable_help_flag = true)]
     Bench {
@@ -63,6 +66,7 @@ impl Task {
                 Ok(())
             }
             Task::Package => package::build().map(drop),
+            Task::Dist => dist::build(),
             Task::Bench { arguments } => bench(&arguments),
             Task::Test { suites } if suites.is_empty() => checks::run(&Suite::usual()),
             Task::Test { suites } => checks::run(&suites),

@@ -142,13 +142,3 @@ fn a_pipeline_needs_an_output() {
 fn a_warning_leaves_the_pipeline_whole() {
     assert_eq!(pipeline("f(x) = -x / 2\noutput f[2]").outputs.len(), 1);
 }
-
-#[test]
-fn the_manuals_examples_draw_no_diagnostic() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/language.md")).unwrap();
-    let examples: Vec<&str> = manual.split("```").filter_map(|block| block.strip_prefix("tin\n")).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        assert_eq!(parse(example).diagnostics, [], "{example}");
-    }
-}

@@ -18,6 +18,7 @@ pub fn bar(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     ui.spacing_mut().item_spacing.y = 0.0;
     let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 40.0), Sense::hover());
     let inner = rect.with_min_x(rect.left() + f32::from(MARGIN)).with_max_x(rect.right() - 8.0);
+    let inner = inner.shrink2(vec2(0.0, 6.0));
     contents(&mut ui.new_child(UiBuilder::new().max_rect(inner).layout(Layout::left_to_right(Align::Center))));
     ui.painter().hline(rect.x_range(), rect.bottom() - 0.5, Stroke::new(1.0, Palette::of(ui).line));
 }

@@ -1,6 +1,6 @@
 """Times the compiler on pipelines of growing size, and on some past its limits. Prints docs/limits.md's tables.
 
-Usage: python3 tests/limits/measure.py target/release/tintype
+Usage: python3 tests/limits/probe.py target/release/tintype
 """
 
 import os

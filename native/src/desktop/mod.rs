@@ -48,7 +48,7 @@ pub fn open(file: Option<&Path>) -> Result<(), Failure> {
         let is_lost = playground.borrow().as_ref().is_some_and(Playground::is_window_lost);
         match ended {
             // It was chosen before there was a window, which it may be unable to draw to.
-            Ok(Err(_)) | Err(_) if has_own_device && start.is_some() => may_open_device = false,
+            Ok(Err(eframe::Error::Wgpu(_))) | Err(_) if has_own_device && start.is_some() => may_open_device = false,
             Ok(Err(error)) => {
                 let error = Diagnostic::error(None, format!("can't open a window: {error}"));
                 return Err(error.hint("`tintype --help` lists the commands, which need none").into());

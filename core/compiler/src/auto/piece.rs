@@ -246,9 +246,10 @@ pub fn workgroup_box(pieces: &[Piece], region: &[Interval], for_round: bool) -> 
         if !is_round_known || span.round.extent() >= span.whole.extent() {
             (span.round, span.symbols[1]) = (span.whole, span.symbols[2]);
         }
-        // A workgroup's corner is aligned, unless a loop moves it by odd steps.
+        // A workgroup's corner is aligned, unless its box is narrow or a loop moves it by odd steps.
         if span.symbols[1] == span.symbols[2] {
-            span.alignment = ALIGNED;
+            let is_narrow = span.symbols[2] != 0 && span.whole.extent() < 4;
+            span.alignment = if is_narrow { 0 } else { ALIGNED };
         }
         span
     };

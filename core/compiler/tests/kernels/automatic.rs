@@ -213,3 +213,12 @@ fn subgroups_finish_an_integer_total_in_one_kernel() {
     assert_eq!(plan.kernels.iter().filter(combines).count(), 1);
     assert!(run.compile().unwrap().kernels.iter().all(|kernel| !combines(&kernel)));
 }
+
+#[test]
+fn a_pyramid_on_a_small_image_is_not_inlined_into_one_huge_kernel() {
+    let source = include_str!("../../../../examples/interpolate.tin");
+    for sizes in ["W=54,H=36", "W=20,H=20", "W=7,H=9"] {
+        let plan = CaseRun::new("pyramid", source, sizes).compile().unwrap();
+        assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 4000), "{sizes}");
+    }
+}

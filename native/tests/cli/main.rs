@@ -16,6 +16,7 @@ mod serve;
 mod share;
 #[cfg(target_os = "linux")]
 mod stops;
+mod tune;
 
 use std::fs;
 use std::process::{Command, Output};

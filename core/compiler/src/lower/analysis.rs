@@ -95,8 +95,14 @@ impl Analysis {
         });
         let (in_indices, in_tiles) =
             (integer_params(&pipeline.exprs, indices), integer_params(&pipeline.exprs, into_tiles));
-        let is_baked =
-            |param: ParamId| in_tiles.contains(&param) || (in_indices.contains(&param) && sets_a_region(placed, param));
+        // It may also reach an index as part of another Func's value.
+        let is_shaping = |param: ParamId| {
+            placed.schedule.shaping.is_shaping(param.index()) && pipeline.params[param].default.ty.is_integer()
+        };
+        let is_baked = |param: ParamId| {
+            in_tiles.contains(&param)
+                || ((in_indices.contains(&param) || is_shaping(param)) && sets_a_region(placed, param))
+        };
         analysis.baked_params = pipeline.params.iter().map(|(id, it)| it.driver.is_none() && is_baked(id)).collect();
         analysis
     }

@@ -222,3 +222,10 @@ fn a_pyramid_on_a_small_image_is_not_inlined_into_one_huge_kernel() {
         assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 4000), "{sizes}");
     }
 }
+
+#[test]
+fn a_param_that_reaches_an_index_through_a_func_is_folded_as_the_scheduler_expects() {
+    let source = include_str!("../../../../examples/max_filter.tin");
+    let plan = CaseRun::new("disc", source, "W=54,H=36").compile().unwrap();
+    assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 4000));
+}

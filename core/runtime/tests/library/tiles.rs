@@ -107,12 +107,12 @@ fn wrapped_memory_must_fit_a_binding() {
 /// Mesa's software driver refuses this loop, and any other device runs it.
 #[test]
 fn only_the_automatic_choice_of_device_falls_back_for_a_long_loop() {
-    let pipeline = parse("hash() = u32(1)\nhash() = hash() * 31 + u32(i) for i in 0..1_000_000\noutput hash[]");
+    let pipeline = parse("hash() = u32(1)\nhash() = hash() * 31 + u32(i) for i in 0..5_000_000\noutput hash[]");
     let expected = Device::reference(LimitsChoice::Device).run(&pipeline, &Call::new()).wait().unwrap().outputs;
     let device = open();
     let outcome = device.run(&pipeline, &Call::new()).wait().unwrap();
     assert_eq!(outcome.outputs, expected);
-    let is_refused = device.limits().loop_rounds < 1_000_000;
+    let is_refused = device.limits().loop_rounds < 5_000_000;
     assert_eq!(
         outcome.warnings.iter().any(|warning| warning.message.contains("falls back to the reference")),
         is_refused

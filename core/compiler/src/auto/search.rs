@@ -22,13 +22,15 @@ const WIDE: Sharing = Sharing { each_round: false, width: 4 };
 const SHARINGS: [Sharing; 4] =
     [WIDE, Sharing { width: 1, ..WIDE }, Sharing { each_round: true, ..WIDE }, Sharing { each_round: true, width: 1 }];
 
+type Members = Vec<(FuncId, Place)>;
+
 #[derive(Clone)]
 struct Kernel {
     root: FuncId,
     shape: Shape,
     seconds: f32,
     /// The open Funcs that it has taken in, and where.
-    members: Vec<(FuncId, Place)>,
+    members: Members,
 }
 
 pub struct Search<'a> {
@@ -197,7 +199,7 @@ impl<'a> Search<'a> {
             contenders.extend(trials.min_by(|a, b| total(&a.0).total_cmp(&total(&b.0))));
         }
         let before = total(readers);
-        let mut best: Option<(f32, Vec<Kernel>, Vec<(FuncId, Place)>)> = None;
+        let mut best: Option<(f32, Vec<Kernel>, Members)> = None;
         for (kernels, taken) in contenders {
             let allowed = before + penalty + taken.iter().map(|member| self.own_seconds[member.0.index()]).sum::<f32>();
             if total(&kernels) < 1.6 * allowed {

@@ -5,7 +5,7 @@ use crate::bounds::Shaping;
 use crate::compile::Compiled;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Param, Scalar, Type};
-use crate::plan::{Kernel, Layout, Log, Plan, Role, SitePart, Step, slots};
+use crate::plan::{Kernel, Layout, Log, Op, Plan, Role, SitePart, Step, Unary, slots};
 
 const HOST: &str = include_str!("host.js");
 
@@ -48,6 +48,11 @@ fn describe(compiled: &Compiled, shaping: &Shaping, wgsl_literal: fn(&str) -> St
     if plan.tiling.is_some() {
         let error = Diagnostic::error(None, "at these sizes the pipeline runs in tiles, which a module can't do");
         return Err(error.hint("use smaller sizes, or larger limits"));
+    }
+    let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
+    if values.any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _))) {
+        let error = Diagnostic::error(None, "the plan for this device uses subgroups, which a module can't count on");
+        return Err(error.hint("plan for a browser's limits, with `--limits webgpu`"));
     }
     let pipeline = &schedule.pipeline;
     let (mut inputs, mut outputs) = (Vec::new(), vec![String::new(); pipeline.outputs.len()]);

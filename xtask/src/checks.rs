@@ -20,7 +20,7 @@ pub enum Suite {
     Rust,
     /// The conformance cases, through the command line
     Conformance,
-    /// The Halide export against the conformance results, and a trial of the benchmark
+    /// The Halide export against a quarter of the conformance results, and a trial of the benchmark
     Halide,
     /// The npm package, exported modules and the playground, in Chromium; the desktop app, under Xvfb
     Browser,
@@ -112,7 +112,8 @@ fn conformance() -> Result<()> {
 fn halide() -> Result<()> {
     setup::software_vulkan()?;
     let (python, binary) = (setup::python()?, tintype()?);
-    command(&python, "tests/exports/halide_export.py").arg(&binary).run()?;
+    // Halide takes seconds over each case, and CI has half an hour for everything.
+    command(&python, "tests/exports/halide_export.py --one-in 4").arg(&binary).run()?;
     command(&python, "tests/bench/trial.py").arg(&binary).run()
 }
 

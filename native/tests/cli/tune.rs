@@ -23,7 +23,7 @@ fn the_winner_takes_the_old_schedules_place_and_gives_the_same_result() {
 fn with_no_file_to_write_it_prints_a_block_that_can_be_pasted() {
     let folder = Folder::new(crate::ADD);
     let block = folder.succeeds("tune p.tin --in v.npy --budget 0.2").stdout;
-    assert!(block.starts_with("schedule {") && block.contains("gpu_threads"), "{block}");
+    assert!(block.starts_with("schedule {") && block.contains("f.compute_root()"), "{block}");
     folder.write("p.tin", format!("{}{block}", crate::ADD));
     folder.succeeds("run p.tin --in v.npy --out f.npy");
     assert_eq!(folder.read_npy("f.npy").1, [2, 3, 4]);

@@ -43,7 +43,9 @@ class Workload:
 
 def all_apps() -> dict[str, Case]:
     """In the order of Halide's table, then any others."""
-    found = {case.path.stem: case for case in cases([str(HERE.parent / "conformance/apps"), str(HERE.parent / "pipelines")])}
+    found = {
+        case.path.stem: case for case in cases([str(HERE.parent / "conformance/apps"), str(HERE.parent / "pipelines")])
+    }
     return {name: found[name] for name in [*recorded_rows(), *found]}
 
 

@@ -21,7 +21,7 @@ const THEME_KEY: &str = "tintype-theme-v1";
 const THEMES: [(ThemePreference, &str); 2] = [(ThemePreference::Light, "light"), (ThemePreference::Dark, "dark")];
 
 /// What the playground opens with.
-#[expect(clippy::large_enum_variant, reason = "one is made for each window")]
+#[allow(clippy::large_enum_variant, reason = "one is made for each window")]
 pub enum Start {
     /// What this tab or window last showed, or else the first example.
     Resume,

@@ -42,6 +42,7 @@ impl Pipeline {
     }
 
     /// For tools that work with the compiler itself. The IR must keep the rules that the front end does.
+    #[doc(hidden)]
     pub fn from_ir(ir: ir::Pipeline) -> Self {
         Self::new(ir, vec![])
     }
@@ -73,6 +74,7 @@ impl Pipeline {
     }
 
     /// The Func IR, for tools that work with the compiler itself.
+    #[doc(hidden)]
     pub fn ir(&self) -> &ir::Pipeline {
         &self.0.ir
     }
@@ -190,12 +192,9 @@ impl Pipeline {
     }
 
     /// Whether they differ only in params that kernels read as they run.
-    pub(crate) fn shares_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
-        self.shaping().share_a_plan(first, second)
-    }
-
-    fn shaping(&self) -> &Shaping {
-        self.0.shaping.get_or_init(|| Shaping::of(self.ir()))
+    #[doc(hidden)]
+    pub fn shares_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
+        self.0.shaping.get_or_init(|| Shaping::of(self.ir())).share_a_plan(first, second)
     }
 
     pub(crate) fn is(&self, other: &Pipeline) -> bool {
@@ -243,7 +242,7 @@ impl Planned {
                 let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
                 return Err(error.hint("raise the memory budget, or use smaller sizes").into());
             }
-            Target::Js => emit::js::module(&self.0, self.1.shaping())?.into(),
+            Target::Js => emit::js::module(&self.0)?.into(),
             Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
             _ => emit::source(&self.0.plan, target)?,
         })
@@ -254,7 +253,7 @@ impl Planned {
     pub fn listing(&self, target: Target) -> Result<emit::Listing, Error> {
         Ok(match target {
             Target::Cuda => emit::cuda::listing(&self.0),
-            Target::Js => emit::origins::around_wgsl(emit::js::module(&self.0, self.1.shaping())?, self.ir())?,
+            Target::Js => emit::origins::around_wgsl(emit::js::module(&self.0)?, self.ir())?,
             Target::Halide => emit::halide::scheduled(self.1.ir(), &self.0)?,
             _ => emit::listing(self.ir(), target)?,
         })
@@ -267,6 +266,7 @@ impl Planned {
     }
 
     /// The buffers, kernels and steps, for tools that work with the compiler itself.
+    #[doc(hidden)]
     pub fn ir(&self) -> &Verified {
         &self.0.plan
     }

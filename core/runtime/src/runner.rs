@@ -182,6 +182,7 @@ impl Runner {
     }
 
     /// The plan that it keeps, if it runs on a GPU, for tools that work with the compiler itself.
+    #[doc(hidden)]
     pub fn plan(&self) -> Option<&tintype_compiler::plan::Plan> {
         self.job().map(|job| job.program.plan())
     }

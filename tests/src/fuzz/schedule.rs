@@ -224,6 +224,9 @@ impl Scheduler<'_> {
         let site = |index: usize| format!("{}, {}", path[index].func, path[index].at.name);
         let computed = path.len() - 1;
         self.directives.push(format!("{name}.compute_at({})", site(computed)));
+        if path[computed].at.kind == LoopKind::Serial && self.random.percent(50) {
+            self.directives.push(format!("{name}.gpu_prefetch()"));
+        }
         let parallel = path.iter().rposition(|site| matches!(site.at.kind, LoopKind::GpuBlocks | LoopKind::GpuThreads));
         // Now and then it is stored outside a parallel loop, which the compiler must refuse.
         let furthest = if self.random.percent(3) { outermost } else { parallel.unwrap_or(computed) };

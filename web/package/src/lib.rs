@@ -8,7 +8,6 @@
 mod request;
 
 use serde_json::{Value, json};
-use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Options};
 use tintype_compiler::ir::Arguments;
 use tintype_compiler::{emit, reference};
@@ -22,7 +21,6 @@ use request::Request;
 pub struct Source {
     text: Text,
     pipeline: Pipeline,
-    shaping: Shaping,
     /// What the last plan was made for.
     planned: Option<Arguments>,
     /// The inputs of a run on the CPU, and then its outputs.
@@ -40,7 +38,7 @@ impl Source {
     pub fn new(name: String, text: String) -> Result<Source, String> {
         let text = Text { name, text };
         let pipeline = Pipeline::parse(&text.text).map_err(|error| text.list(&error.diagnostics).to_string())?;
-        Ok(Self { text, shaping: Shaping::of(pipeline.ir()), pipeline, planned: None, arrays: vec![] })
+        Ok(Self { text, pipeline, planned: None, arrays: vec![] })
     }
 
     pub fn interface(&self) -> String {
@@ -62,11 +60,11 @@ impl Source {
     /// The plan and its warnings, or nothing if `reuse` is set and the last one serves.
     pub fn plan(&mut self, request: &str, reuse: bool) -> Result<Option<String>, String> {
         let (arguments, options) = self.bind(request)?;
-        if reuse && self.planned.as_ref().is_some_and(|planned| self.shaping.share_a_plan(planned, &arguments)) {
+        if reuse && self.planned.as_ref().is_some_and(|planned| self.pipeline.shares_a_plan(planned, &arguments)) {
             return Ok(None);
         }
         let compiled = compile::compile(self.pipeline.ir(), &arguments, &options).map_err(|it| self.text.fault(it))?;
-        let plan = emit::js::plan(&compiled, &self.shaping).map_err(|error| self.text.fault(error))?;
+        let plan = emit::js::plan(&compiled).map_err(|error| self.text.fault(error))?;
         self.planned = Some(arguments);
         Ok(Some(format!("{{\"plan\": {plan}, \"warnings\": {}}}", self.text.list(&compiled.warnings))))
     }

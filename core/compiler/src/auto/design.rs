@@ -34,6 +34,8 @@ pub struct Shape {
     pub steps: i64,
     /// Those steps run inside the rows of a register tile, and not around them.
     pub steps_inside: bool,
+    /// Tiles that are shared for each round of that loop are loaded a round ahead.
+    pub prefetches: bool,
     /// For a kernel whose loops are settled: how much slower its arithmetic is for its having few threads.
     pub slowness: i64,
     /// Buffers that are read through workgroup memory.

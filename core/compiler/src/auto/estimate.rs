@@ -27,6 +27,8 @@ const WARM_BYTES: f32 = 12e6;
 
 /// An accumulator is sure to take a register, and its operands more, where other values only may.
 const ACCUMULATOR: f32 = 3.2;
+/// So is a word that is loaded a round ahead, though it saves the registers of a load under way.
+const PREFETCHED: f32 = 1.5;
 
 /// The loop that a stretch of code is the body of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,8 @@ struct Group {
     live: f32,
     outer: Option<usize>,
     reads_memory: bool,
+    /// It computes a tile for each round, from loads that the round before started.
+    is_prefetched: bool,
 }
 
 impl Group {
@@ -133,11 +137,11 @@ impl<'a> Estimator<'a> {
                 Place::Inline => self.inline(func, &pieces, shape),
                 Place::Workgroup(sharing) => {
                     self.fits &= !self.graph.profile(func).is_careful || !sharing.each_round;
-                    self.share(func, &pieces, sharing).into_iter().for_each(|own| self.evaluate(func, 0, &own));
+                    self.share(func, &pieces, sharing, shape).into_iter().for_each(|own| self.evaluate(func, 0, &own));
                 }
                 Place::Root => match shape.staged.iter().find(|staged| staged.0 == func) {
                     Some(&(_, sharing)) => {
-                        self.share(func, &pieces, sharing).into_iter().for_each(|own| self.read(func, &[own]))
+                        self.share(func, &pieces, sharing, shape).into_iter().for_each(|own| self.read(func, &[own]))
                     }
                     None => self.read(func, &pieces),
                 },
@@ -148,7 +152,8 @@ impl<'a> Estimator<'a> {
         for group in &self.groups {
             let around = std::iter::successors(Some(group), |inner| Some(&self.groups[inner.outer?]));
             self.tally.registers = self.tally.registers.max(around.map(|group| group.live).sum());
-            self.tally.waits += if group.reads_memory { 1.0 + 0.5 * (group.runs - 1.0) } else { 0.0 };
+            let later = if group.is_prefetched { 0.0 } else { 0.5 * (group.runs - 1.0) };
+            self.tally.waits += if group.reads_memory { 1.0 + later } else { 0.0 };
         }
         if self.graph.node(root).freedom == Freedom::Fixed {
             // Its indices may be too tangled to follow, but its loops were made to read memory in order.
@@ -167,7 +172,16 @@ impl<'a> Estimator<'a> {
 
     fn open(&mut self, anchor: Option<Anchor>, threads: f32, runs: f32, outer: Option<usize>) -> usize {
         let round = outer.and_then(|outer| self.groups[outer].round);
-        self.groups.push(Group { anchor, threads, runs, round, live: 0.0, outer, reads_memory: false });
+        self.groups.push(Group {
+            anchor,
+            threads,
+            runs,
+            round,
+            live: 0.0,
+            outer,
+            reads_memory: false,
+            is_prefetched: false,
+        });
         self.groups.len() - 1
     }
 
@@ -345,7 +359,7 @@ impl<'a> Estimator<'a> {
         let profile = self.graph.profile(func);
         let (instructions, cycles) = accesses(&piece.spans, piece.count, rows);
         let (instructions, is_packed) = (instructions * profile.parts * piece.copies, rows.element_bytes < 4.0);
-        if rows.is_global && !is_store {
+        if rows.is_global && !is_store && !self.groups[piece.group].is_prefetched {
             let Group { runs, anchor, .. } = self.groups[piece.group];
             let is_in_loop = runs > 1.0 && !matches!(anchor, Some(Anchor::Threads(_)));
             self.tally.loads_awaited += instructions * cycles * runs * if is_in_loop { 4.5 } else { 1.0 };
@@ -394,6 +408,9 @@ impl<'a> Estimator<'a> {
             }
             separately += group.runs
                 * bytes_of(&piece.spans, |span| span.round).min(point_bytes * piece.points() * group.threads);
+            if let Some(round) = group.outer.filter(|_| group.is_prefetched) {
+                self.groups[round].live += PREFETCHED * piece.points() * profile.point_bytes / 4.0;
+            }
         }
         let together = bytes_of(&workgroup_box(pieces, &profile.region, false), |span| span.whole);
         let is_repeated = pieces.iter().any(|piece| self.groups[piece.group].runs > 1.0);
@@ -405,7 +422,7 @@ impl<'a> Estimator<'a> {
     }
 
     /// Counts the reads and the stores of a tile in workgroup memory, and gives the part that one thread computes.
-    fn share(&mut self, func: FuncId, pieces: &[Piece], sharing: Sharing) -> Option<Piece> {
+    fn share(&mut self, func: FuncId, pieces: &[Piece], sharing: Sharing, shape: &Shape) -> Option<Piece> {
         let (profile, main) = (self.graph.profile(func), self.groups[0]);
         let round = self.groups[pieces[0].group].round.filter(|_| sharing.each_round);
         let is_in_round = pieces.iter().all(|piece| self.groups[piece.group].round == round);
@@ -437,8 +454,10 @@ impl<'a> Estimator<'a> {
         }
         let runs = round.map_or(1.0, |round| self.groups[round].runs);
         let group = self.open(Some(Anchor::Threads(func)), threads as f32, runs, round);
+        self.groups[group].is_prefetched = shape.prefetches && round.is_some();
         let own = Piece::dense(group, spans);
-        self.spend(group, 12.0);
+        // With no wait for memory to hide them, a round's indices and barriers count in full.
+        self.spend(group, if self.groups[group].is_prefetched { 30.0 } else { 12.0 });
         self.access(func, &own, &rows, true);
         let words =
             extents[1..].iter().product::<i64>() * if tile[0] > 1 { (extents[0] + 3) / 4 * 4 } else { extents[0] };

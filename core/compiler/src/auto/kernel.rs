@@ -86,6 +86,22 @@ pub fn map_registers(nest: &mut Nest, counts: &[i64], unrolled: &[i64], steps_in
     nest.reorder(&[inside, lanes, around, rounds].concat());
 }
 
+/// Makes one loop of a stage's serial ones, so that each round has a next. A tail keeps them apart, since it is
+/// cheapest as a round of its own.
+pub fn fuse_rounds(nest: &mut Nest, counts: &[i64]) {
+    let extents = nest.extents(|domain| if let Domain::For(place) = domain { counts[place] } else { 1 });
+    let has_tail = |transform: &Transform| match *transform {
+        Transform::Split { whole, factor, .. } => extents[whole.index()] % factor != 0,
+        Transform::Fuse { .. } => false,
+    };
+    let outermost = nest.loops.iter().rev().take_while(|&&axis| nest.axes[axis].kind == LoopKind::Serial).count();
+    let rounds = nest.loops[nest.loops.len() - outermost..].to_vec();
+    let fits = rounds.iter().try_fold(1i32, |all, axis| all.checked_mul(extents[axis.index()].try_into().ok()?));
+    if fits.is_some() && !nest.transforms.iter().any(has_tail) {
+        fuse_all(nest, &rounds);
+    }
+}
+
 /// `unroll(axis, steps)`. Gives the loop that remains.
 pub fn unroll_part(nest: &mut Nest, axis: AxisId, steps: i64) -> AxisId {
     let name = nest.axes[axis].name.clone();

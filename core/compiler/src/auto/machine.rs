@@ -85,31 +85,18 @@ impl Machine {
 
     /// The same machine, with each constant off by a factor of up to 2.5.
     pub fn astray(mut self, seed: u32) -> Self {
-        let Self {
-            issued,
-            transfers,
-            shared_transfers,
-            cached_bytes,
-            memory_bytes,
-            waits,
-            barriers,
-            registers,
-            code,
-            dispatch,
-            ..
-        } = &mut self;
         let mut state = seed;
         for constant in [
-            issued,
-            transfers,
-            shared_transfers,
-            cached_bytes,
-            memory_bytes,
-            waits,
-            barriers,
-            registers,
-            code,
-            dispatch,
+            &mut self.issued,
+            &mut self.transfers,
+            &mut self.shared_transfers,
+            &mut self.cached_bytes,
+            &mut self.memory_bytes,
+            &mut self.waits,
+            &mut self.barriers,
+            &mut self.registers,
+            &mut self.code,
+            &mut self.dispatch,
         ] {
             state = state.wrapping_mul(0x2c92_77b5).wrapping_add(0xac56_4b05).rotate_left(15);
             *constant *= 2.5f32.powf((state >> 8) as f32 / (1 << 23) as f32 - 1.0);

@@ -315,8 +315,8 @@ impl<'a> Search<'a> {
         let (first, first_places) = (kernel.clone(), places(self));
         let mut best_places = first_places.clone();
         for (tile, steps, is_staged) in [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false)] {
-            let mut other =
-                Kernel { shape: Shape { steps, ..self.graph.shape(first.root, tile, 16) }, ..first.clone() };
+            let shape = Shape { steps, prefetches: is_staged, ..self.graph.shape(first.root, tile, 16) };
+            let mut other = Kernel { shape, ..first.clone() };
             for &change in moves.iter().filter(|change| change.1 == Some(SHARINGS[2]) && is_staged) {
                 if self.places[change.0.index()] == Place::Root {
                     let undo = self.apply(&mut other.shape, change);
@@ -339,6 +339,7 @@ impl<'a> Search<'a> {
             first_places.iter().for_each(|&(func, place)| self.places[func.index()] = place);
         }
         best_places.into_iter().for_each(|(func, place)| self.places[func.index()] = place);
+        self.choose(kernel, [Shape { prefetches: !kernel.shape.prefetches, ..kernel.shape.clone() }]);
         self.descend(kernel, &moves, 1.0);
     }
 

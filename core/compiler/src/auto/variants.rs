@@ -57,6 +57,8 @@ impl Variants {
             let has_tile = details.iter().any(|detail| matches!(detail, Detail::Registers { .. }));
             let mut shapes = graph.neighbours(root, shape, is_fixed || has_tile);
             shapes.extend(has_tile.then(|| Shape { steps_inside: !shape.steps_inside, ..shape.clone() }));
+            let has_rounds = details.iter().any(|detail| matches!(detail, Detail::Shared { anchor: Some(_), .. }));
+            shapes.extend(has_rounds.then(|| Shape { prefetches: !shape.prefetches, ..shape.clone() }));
             let mut changes: Vec<Change> =
                 shapes.into_iter().map(|shape| Change { root, shape, moved: None }).collect();
             let moves = if is_fixed { vec![] } else { search.moves(root, shape, &|func| kernels[func.index()] == 1) };

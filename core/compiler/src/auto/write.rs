@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::design::{Design, Place, Shape};
 use super::estimate::{Anchor, Detail};
 use super::graph::{Freedom, Graph, is_untouched};
-use super::kernel::{flatten_threads, innermost, map_registers, map_root, map_shared};
+use super::kernel::{flatten_threads, fuse_rounds, innermost, map_registers, map_root, map_shared};
 use super::machine::Machine;
 use super::scans;
 use super::search::Search;
@@ -41,9 +41,9 @@ pub fn write(schedule: &mut Schedule, graph: &Graph, design: &Design) {
                 (Detail::Registers { anchor, unrolled, .. }, _) => writer.registers(func, *anchor, unrolled, shape),
                 (Detail::Shared { anchor, tile, .. }, _) if design.places[func.index()] == Place::Root => {
                     let copy = writer.stage(func, root, &details, design);
-                    writer.shared(root, copy, *anchor, tile);
+                    writer.shared(root, copy, *anchor, tile, shape);
                 }
-                (Detail::Shared { anchor, tile, .. }, _) => writer.shared(root, func, *anchor, tile),
+                (Detail::Shared { anchor, tile, .. }, _) => writer.shared(root, func, *anchor, tile, shape),
                 (Detail::Buffer(_) | Detail::Inline(_), _) => {}
             }
         }
@@ -75,6 +75,10 @@ impl Writer<'_> {
         }
     }
 
+    fn counts(&self, func: FuncId, stage: usize) -> Vec<i64> {
+        self.graph.profile(func).stages[stage].loops.iter().map(|range| range.extent()).collect()
+    }
+
     fn level(&self, anchor: Anchor) -> Option<Level> {
         let (host, stage, kind) = match anchor {
             Anchor::Threads(func) => (self.stored(func), 0, LoopKind::GpuThreads),
@@ -90,8 +94,7 @@ impl Writer<'_> {
         let level = anchor.and_then(|anchor| self.level(anchor));
         self.schedule.set_level(func, level.unwrap_or(Level::Inline));
         for (stage, unrolled) in unrolled.iter().enumerate() {
-            let counts: Vec<i64> =
-                self.graph.profile(func).stages[stage].loops.iter().map(|range| range.extent()).collect();
+            let counts = self.counts(func, stage);
             map_registers(&mut self.schedule.of_mut(func).nests[stage], &counts, unrolled, shape.steps_inside);
         }
     }
@@ -110,7 +113,12 @@ impl Writer<'_> {
         self.schedule.wrapper(stored, reader, span).expect("the reader calls it")
     }
 
-    fn shared(&mut self, root: FuncId, func: FuncId, anchor: Option<Anchor>, tile: &[i64]) {
+    fn shared(&mut self, root: FuncId, func: FuncId, anchor: Option<Anchor>, tile: &[i64], shape: &Shape) {
+        let prefetches = shape.prefetches && anchor.is_some();
+        if let Some(Anchor::Loop(host, stage)) = anchor.filter(|_| prefetches) {
+            let counts = self.counts(host, stage);
+            fuse_rounds(&mut self.schedule.of_mut(host).nests[stage], &counts);
+        }
         let (host, span) = (self.stored(root), self.schedule.func(func).span);
         let outside =
             innermost(&self.schedule.of(host).nests[0], LoopKind::GpuBlocks).map(|name| Level::At(host, name));
@@ -118,6 +126,7 @@ impl Writer<'_> {
         flatten_threads(&mut self.schedule.of_mut(host).nests[0]);
         self.schedule.set_level(func, level);
         self.schedule.of_mut(func).shared = anchor.map(|_| span);
+        self.schedule.of_mut(func).prefetched = prefetches.then_some(span);
         map_shared(&mut self.schedule.of_mut(func).nests[0], tile);
     }
 }

@@ -23,6 +23,7 @@ pub enum Statement {
         extents: Vec<i64>,
         storage: Storage,
         slides: bool,
+        is_prefetched: bool,
     },
     /// Opens the loops of a stage.
     Stage {
@@ -60,9 +61,10 @@ impl fmt::Display for LoopLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&"  ".repeat(self.depth))?;
         match &self.statement {
-            Statement::Store { func, extents, storage, slides } => {
+            Statement::Store { func, extents, storage, slides, is_prefetched } => {
                 let article = if *storage == Storage::Buffer { "a " } else { "" };
-                write!(f, "store {func} {extents:?} in {article}{storage}{}", if *slides { ", sliding" } else { "" })
+                write!(f, "store {func} {extents:?} in {article}{storage}{}", if *slides { ", sliding" } else { "" })?;
+                f.write_str(if *is_prefetched { ", loaded a round ahead" } else { "" })
             }
             Statement::Stage { name, is_kernel } => {
                 write!(f, "{} {name}:", if *is_kernel { "kernel" } else { "compute" })
@@ -153,6 +155,7 @@ impl Writer<'_> {
             extents: stored_extents(self.compiled, func),
             storage: Storage::of(self.compiled, func),
             slides: placed.home(func).slides(),
+            is_prefetched: placed.schedule.of(func).prefetched.is_some(),
         };
         let written = placed.schedule.of(func);
         let placing = written.store.as_ref().or(written.compute.as_ref()).map(|level| level.1);

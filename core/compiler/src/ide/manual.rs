@@ -77,6 +77,7 @@ pub fn directive(name: &str) -> &'static str {
         "gpu_share" => {
             "For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup memory."
         }
+        "gpu_prefetch" => "For a Func computed at a serial loop: each round starts the loads of the next one's tile.",
         "scan" => "Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.",
         "inline_definition" => "Has this update evaluate the first definition itself, instead of loading it.",
         "output" => "Returns the copy of the Func that is the n-th output.",

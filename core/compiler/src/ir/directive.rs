@@ -88,6 +88,7 @@ pub enum DirectiveKind {
     Mark(LoopName, LoopKind),
     GpuSingleThread,
     GpuShare,
+    GpuPrefetch,
     InlineDefinition,
     /// With the number of steps in a block.
     Scan(ExprId),

@@ -80,10 +80,9 @@ impl Analysis {
             report_sites: report_sites(&pipeline.exprs),
             report_numbers: FxHashMap::default(),
         };
-        let mut indices = Vec::new();
         for &func in &placed.order {
             for stage in 0..pipeline.funcs[func].stages.len() {
-                let facts = analysis.survey_stage(placed, func, stage, &mut indices);
+                let facts = analysis.survey_stage(placed, func, stage);
                 analysis.stages[func.index()].push(facts);
             }
         }
@@ -93,16 +92,11 @@ impl Analysis {
             ExprKind::Call { func, args, .. } if is_tiled(*func) => args.clone(),
             _ => Vec::new(),
         });
-        let (in_indices, in_tiles) =
-            (integer_params(&pipeline.exprs, indices), integer_params(&pipeline.exprs, into_tiles));
-        // It may also reach an index as part of another Func's value.
+        let in_tiles = integer_params(&pipeline.exprs, into_tiles);
         let is_shaping = |param: ParamId| {
             placed.schedule.shaping.is_shaping(param.index()) && pipeline.params[param].default.ty.is_integer()
         };
-        let is_baked = |param: ParamId| {
-            in_tiles.contains(&param)
-                || ((in_indices.contains(&param) || is_shaping(param)) && sets_a_region(placed, param))
-        };
+        let is_baked = |param| in_tiles.contains(&param) || (is_shaping(param) && sets_a_region(placed, param));
         analysis.baked_params = pipeline.params.iter().map(|(id, it)| it.driver.is_none() && is_baked(id)).collect();
         analysis
     }
@@ -130,16 +124,14 @@ impl Analysis {
         }
     }
 
-    fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize, indices: &mut Vec<ExprId>) -> StageFacts {
+    fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize) -> StageFacts {
         let exprs = &placed.schedule.pipeline.exprs;
         let stage = &placed.schedule.func(func).stages[stage];
         let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.place.iter().copied());
         let mut facts = StageFacts { is_careful: branches_on_data, ..StageFacts::default() };
-        indices.extend(&stage.place);
         for expr in exprs.reachable(stage.roots()) {
             match &exprs[expr].kind {
-                ExprKind::Call { func: callee, args, .. } => {
-                    indices.extend(args);
+                ExprKind::Call { func: callee, .. } => {
                     if *callee == func {
                         continue;
                     }

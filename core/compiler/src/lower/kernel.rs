@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
+use super::barriers::thin_barriers;
 use super::build::{Builder, Scope};
 use super::dispatches::Path;
 use super::frame::{Ends, Frame, Run};
@@ -168,6 +169,7 @@ impl<'a> Lowerer<'a> {
         self.owns_rows = self.keeps_to_own_rows(&frame);
         let (grid, in_grid) = self.bind_blocks(&mut frame)?;
         let in_grid = self.build.and(in_grid, is_needed);
+        self.expect_threads(&frame);
         for axis in 0..3 {
             self.thread[axis] = self.build.coordinate(Op::ThreadId(axis as u8), self.assumptions.workgroup_size[axis]);
         }
@@ -238,6 +240,7 @@ impl<'a> Lowerer<'a> {
         };
         kernel.funcs.dedup();
         prune(&mut kernel);
+        thin_barriers(&mut kernel);
         let private = || kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);
         let bytes: u64 = private().map(|memory| u64::from(memory.words) * 4).sum();
         if bytes > Limits::PRIVATE_BYTES.into() {

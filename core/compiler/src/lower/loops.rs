@@ -90,7 +90,7 @@ impl Lowerer<'_> {
         let index = self.build.open_loop(count);
         self.build.name(index, &frame.nest.axes[axis].name.as_str().into());
         round(self, frame, index)?;
-        self.build.close_loop(index, count);
+        self.build.close_loop();
         let last = self.build.int(count.into());
         if has_tail { round(self, frame, last) } else { Ok(()) }
     }
@@ -188,6 +188,17 @@ impl Lowerer<'_> {
         let then = self.build.close();
         self.build.push(Stmt::If { condition: interior, then, otherwise: general });
         Ok(())
+    }
+
+    /// Starts from the root's own thread loops, which come last, so that they don't have its producers lowered again.
+    pub fn expect_threads(&mut self, frame: &Frame) {
+        let (limits, mut extents) = (self.context.limits, frame.nest.of_kind(LoopKind::GpuThreads));
+        let own: [i64; 3] = std::array::from_fn(|_| extents.next().map_or(1, |axis| frame.extent(axis)));
+        let fits = own.iter().zip(limits.workgroup_size).all(|(&extent, most)| extent <= most.into())
+            && own.iter().product::<i64>() <= limits.workgroup_threads.into();
+        if fits && self.assumptions.workgroup_size == [1; 3] {
+            self.assumptions.workgroup_size = own.map(|extent| extent as u32);
+        }
     }
 
     /// Grows the workgroup to span these thread loops.

@@ -5,6 +5,7 @@
 //! place, and barriers stand between such guarded sections, never inside one.
 
 mod analysis;
+mod barriers;
 mod buffers;
 mod build;
 mod dispatches;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::build::Prefetched;
 use super::frame::{Ends, Frame, History, Run};
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Extent, Owner, Storage};
@@ -40,24 +41,34 @@ impl Lowerer<'_> {
         if site.computed.iter().any(|&func| self.is_shared(func)) && !self.build.is_divergent() {
             self.build.barrier();
         }
+        let mut prefetched = Vec::new();
         for (&func, tile) in site.computed.iter().filter_map(|func| Some((func, tiles.get(func)?))) {
+            let first = self.build.values.len();
             if self.is_shared(func) {
                 self.produce_together(frame, func, tile)?;
-                continue;
+            } else {
+                self.produce(frame, func, tile, exact_tiles.get(&func).filter(|_| exact.contains(&func)))?;
             }
-            let exact_tile = exact_tiles.get(&func).filter(|_| exact.contains(&func));
-            let runs = self.runs(func, tile, exact_tile);
-            if !slides(func) {
-                self.allocate_whole(func, &runs)?;
+            if placed.schedule.of(func).prefetched.is_some() {
+                let name = self.pipeline.funcs[func].debug_name().to_owned();
+                prefetched.push(Prefetched { name, values: first..self.build.values.len() });
             }
-            self.tile_generation += 1;
-            let is_needed = self.any_point(frame, |_| exact_tile.is_some());
-            self.when(is_needed, |this| {
-                let history = slides(func).then(|| this.slide(func, &runs)).transpose()?;
-                this.run_stages(func, &runs, history)
-            })?;
         }
+        self.build.prefetch(&prefetched);
         Ok(true)
+    }
+
+    fn produce(&mut self, frame: &Frame, func: FuncId, tile: &Tile, exact: Option<&Tile>) -> Lowered {
+        let (runs, slides) = (self.runs(func, tile, exact), self.placed.home(func).slides());
+        if !slides {
+            self.allocate_whole(func, &runs)?;
+        }
+        self.tile_generation += 1;
+        let is_needed = self.any_point(frame, |_| exact.is_some());
+        self.when(is_needed, |this| {
+            let history = slides.then(|| this.slide(func, &runs)).transpose()?;
+            this.run_stages(func, &runs, history)
+        })
     }
 
     /// Runs all the stages of a Func with updates for one call, in registers.

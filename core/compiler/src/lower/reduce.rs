@@ -95,7 +95,7 @@ impl Lowerer<'_> {
         let so_far = self.held(&accumulators);
         let total = self.combine(job, &so_far, &next);
         self.hold(&accumulators, &total)?;
-        self.build.close_loop(index, count);
+        self.build.close_loop();
         Ok(self.held(&accumulators))
     }
 

@@ -65,6 +65,7 @@ impl Schedule {
             }
             DirectiveKind::GpuSingleThread => self.edit(target).single_thread = true,
             DirectiveKind::GpuShare => self.of_mut(func).shared = Some(span),
+            DirectiveKind::GpuPrefetch => self.of_mut(func).prefetched = Some(span),
             DirectiveKind::InlineDefinition | DirectiveKind::Scan(_) if target.stage != 1 => {
                 let hint = format!("apply it to `{}`", self.stage_name(func, 1));
                 return Err(Diagnostic::error(span, "this directive is for a Func's first update").hint(hint));

@@ -58,6 +58,8 @@ pub struct FuncSchedule {
     pub store: Option<(Level, Span)>,
     /// Where `gpu_share` was asked for.
     pub shared: Option<Span>,
+    /// Where `gpu_prefetch` was.
+    pub prefetched: Option<Span>,
     pub inlines_definition: bool,
     /// One for each stage.
     pub nests: Vec<Nest>,

@@ -141,6 +141,11 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
                 Diagnostic::error(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
             );
         }
+        if let Some(span) = schedule.of(func).prefetched.filter(|_| !matches!(home, Home::Nested { .. })) {
+            let message = format!("`{}` isn't computed at a loop inside a workgroup", schedule.name(func));
+            let hint = "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops";
+            return Err(Diagnostic::error(span, message).hint(hint));
+        }
         for stage in 0..schedule.func(func).stages.len() {
             check_parallel_loops(&schedule, func, stage, home)?;
             for (callee, span) in pipeline.stage_callees(func, stage) {

@@ -126,6 +126,7 @@ impl Printer<'_> {
         let mut calls: Vec<String> = own.compute.iter().map(|(level, _)| self.level("compute", level)).collect();
         calls.extend(own.store.iter().map(|(level, _)| self.level("store", level)));
         calls.extend(own.shared.map(|_| "gpu_share()".into()));
+        calls.extend(own.prefetched.map(|_| "gpu_prefetch()".into()));
         if !own.storage_order.is_sorted() {
             let order: Vec<&str> = own.storage_order.iter().map(|&dimension| var(dimension)).collect();
             calls.push(format!("reorder_storage({})", order.join(", ")));

@@ -5,7 +5,7 @@ use crate::conformance::agrees;
 use crate::pasting::pastes;
 use tintype_compiler::compile::ScheduleChoice;
 use tintype_compiler::interpret;
-use tintype_compiler::plan::{Binary, Limits, Op, Shape, Step, Stmt, Verified};
+use tintype_compiler::plan::{Binary, Kernel, Limits, Op, Shape, Space, Step, Stmt, Verified};
 
 const BLUR: &str = "
 input img: u8[W, H]
@@ -112,6 +112,67 @@ fn threads_share_the_operands_of_a_loop_that_each_runs() {
     for sizes in ["M=1,K=1,N=1", "M=19,K=13,N=21"] {
         checked(PRODUCT, STAGED, sizes);
     }
+}
+
+const PREFETCHED: &str = "a.in().gpu_prefetch()\nb.in().gpu_prefetch()";
+
+/// The body of the kernel's first loop, a letter for each run of barriers, loads from buffers or workgroup accesses.
+fn round(kernel: &Kernel) -> String {
+    fn letters(kernel: &Kernel, block: &[Stmt], found: &mut Vec<char>) {
+        for statement in block {
+            let (memory, letter) = match statement {
+                Stmt::Barrier => (None, '|'),
+                Stmt::Store { memory, .. } | Stmt::StoreWide { memory, .. } => (Some(*memory), 'w'),
+                Stmt::Let(value) => match kernel.values[*value].op {
+                    Op::Load { memory, .. } | Op::LoadWide { memory, .. } => (Some(memory), 'r'),
+                    _ => continue,
+                },
+                Stmt::If { then: inner, .. } | Stmt::For { body: inner, .. } => {
+                    letters(kernel, inner, found);
+                    continue;
+                }
+                _ => continue,
+            };
+            match memory.map(|memory| kernel.memories[memory].space) {
+                Some(Space::Private) => {}
+                Some(Space::Global { .. }) => found.push('L'),
+                _ => found.push(letter),
+            }
+        }
+    }
+    let body = kernel.body.iter().find_map(|it| if let Stmt::For { body, .. } = it { Some(body) } else { None });
+    let mut found = Vec::new();
+    letters(kernel, body.unwrap(), &mut found);
+    found.dedup();
+    found.into_iter().collect()
+}
+
+#[test]
+fn prefetched_operands_are_loaded_while_the_last_ones_are_multiplied() {
+    let whole = format!("{STAGED}.unroll(turn)");
+    let round_of = |schedule: &str| round(&checked(PRODUCT, schedule, "M=32,K=24,N=48").1.kernels[0]);
+    assert_eq!(round_of(&whole), "|LwLwLwLwLw|r");
+    assert_eq!(round_of(&format!("{whole}\n{PREFETCHED}")), "|w|Lr");
+    for sizes in ["M=1,K=1,N=1", "M=19,K=13,N=21", "M=19,K=29,N=21"] {
+        checked(PRODUCT, &format!("{whole}\n{PREFETCHED}"), sizes);
+        checked(PRODUCT, &format!("{STAGED}\n{PREFETCHED}"), sizes);
+    }
+}
+
+#[test]
+fn any_tile_at_a_serial_loop_can_be_prefetched() {
+    let rows = "out.split(y, yo, y, 4).gpu_tile(x, xo, xi, 8)";
+    for schedule in [
+        format!("{rows}.reorder(y, yo, xi, xo)\nacross.compute_at(out, yo).unroll(x).unroll(y).gpu_prefetch()"),
+        format!("{rows}.reorder(y, yo, xi, xo)\nacross.store_at(out, xi).compute_at(out, y).unroll(y).gpu_prefetch()"),
+        format!("{rows}.reorder(y, xi, yo, xo)\nacross.compute_at(out, yo).gpu_threads(x, y).gpu_prefetch()"),
+    ] {
+        for sizes in ["W=1,H=1", "W=21,H=19"] {
+            checked(BLUR, &schedule, sizes);
+        }
+    }
+    let run = CaseRun::new("case", &format!("{BLUR}schedule {{ across.compute_root().gpu_prefetch() }}"), "W=9,H=9");
+    assert!(run.compile().unwrap_err().contains("`across` isn't computed at a loop inside a workgroup"));
 }
 
 #[test]

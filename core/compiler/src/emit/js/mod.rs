@@ -1,7 +1,6 @@
 //! A plan as data for `host.js`, which runs it on WebGPU: in a module of its own, or in the npm package.
 
 use super::text::{list, quoted};
-use crate::bounds::Shaping;
 use crate::compile::Compiled;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Param, Scalar, Type};
@@ -31,19 +30,19 @@ export { RequirementError, createBuffer, readBuffer };
 ";
 
 /// An ES module with the kernels and the code that runs them.
-pub fn module(compiled: &Compiled, shaping: &Shaping) -> Result<String, Diagnostic> {
+pub fn module(compiled: &Compiled) -> Result<String, Diagnostic> {
     let (host, _) = HOST.rsplit_once("\nexport ").expect("the host's exports come last");
     // WGSL has no backtick, backslash or dollar sign, and the author's names are in it only as identifiers.
-    let plan = describe(compiled, shaping, |code| format!("`\n{code}`"))?;
+    let plan = describe(compiled, |code| format!("`\n{code}`"))?;
     Ok(format!("{HEADER}\n/** @type {{Plan}} */\nconst PLAN = {plan};\n\n{EXPORTS}\n{host}"))
 }
 
 /// The `Plan` of `host.js`, as JSON.
-pub fn plan(compiled: &Compiled, shaping: &Shaping) -> Result<String, Diagnostic> {
-    describe(compiled, shaping, quoted)
+pub fn plan(compiled: &Compiled) -> Result<String, Diagnostic> {
+    describe(compiled, quoted)
 }
 
-fn describe(compiled: &Compiled, shaping: &Shaping, wgsl_literal: fn(&str) -> String) -> Result<String, Diagnostic> {
+fn describe(compiled: &Compiled, wgsl_literal: fn(&str) -> String) -> Result<String, Diagnostic> {
     let (plan, schedule) = (&compiled.plan, &compiled.placed.schedule);
     if plan.tiling.is_some() {
         let error = Diagnostic::error(None, "at these sizes the pipeline runs in tiles, which a module can't do");
@@ -94,7 +93,7 @@ fn describe(compiled: &Compiled, shaping: &Shaping, wgsl_literal: fn(&str) -> St
     let params = pipeline
         .params
         .iter()
-        .map(|(id, it)| param(it, schedule.arguments.params[id.index()], shaping.is_shaping(id.index())));
+        .map(|(id, it)| param(it, schedule.arguments.params[id.index()], schedule.shaping.is_shaping(id.index())));
     let kernels = plan.kernels.iter().enumerate().map(|(index, it)| {
         let shader = super::module(plan, index)?;
         Ok(kernel(it, &shader.entry_point, wgsl_literal(&shader.wgsl()?)))

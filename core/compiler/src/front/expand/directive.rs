@@ -65,6 +65,7 @@ pub static FORMS: &[Form] = &[
     form("gpu_threads", Meaning::MarkEach(LoopKind::GpuThreads), &[], &["xi, yi"]),
     form("gpu_single_thread", Meaning::Plain(|| DirectiveKind::GpuSingleThread), &[0], &[""]),
     form("gpu_share", Meaning::Plain(|| DirectiveKind::GpuShare), &[0], &[""]),
+    form("gpu_prefetch", Meaning::Plain(|| DirectiveKind::GpuPrefetch), &[0], &[""]),
     form("gpu_tile", Meaning::Tile { on_gpu: true }, &[3, 4, 6, 8, 9, 12], TILES),
     form("update", Meaning::Update, &[0, 1], &["0"]),
     form("atomic", Meaning::Plain(|| DirectiveKind::Atomic), &[0], &[""]),

@@ -38,6 +38,7 @@ impl Printer<'_> {
             DirectiveKind::Mark(marked, kind) => (kind.directive(), vec![name(marked)]),
             DirectiveKind::GpuSingleThread => ("gpu_single_thread", vec![]),
             DirectiveKind::GpuShare => ("gpu_share", vec![]),
+            DirectiveKind::GpuPrefetch => ("gpu_prefetch", vec![]),
             DirectiveKind::InlineDefinition => ("inline_definition", vec![]),
             DirectiveKind::Scan(steps) => ("scan", vec![number(steps)]),
             DirectiveKind::Output(index) => ("output", vec![number(index)]),

@@ -7,10 +7,17 @@ use crate::plan::ValueId;
 /// Sorted by value, with no zero coefficient.
 pub type Terms = SmallVec<[(ValueId, i64); 4]>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affine {
     pub terms: Terms,
     pub constant: i64,
+}
+
+// The derived one would copy the terms one by one.
+impl Clone for Affine {
+    fn clone(&self) -> Self {
+        Self { terms: Terms::from_slice(&self.terms), constant: self.constant }
+    }
 }
 
 impl Affine {
@@ -24,16 +31,20 @@ impl Affine {
 
     /// `self + factor * other`.
     pub fn plus(&self, other: &Affine, factor: i64) -> Affine {
-        let mut terms = self.terms.clone();
-        for &(value, coefficient) in &other.terms {
-            let scaled = coefficient.wrapping_mul(factor);
-            match terms.binary_search_by_key(&value, |term| term.0) {
-                Ok(found) => terms[found].1 = terms[found].1.wrapping_add(scaled),
-                Err(place) => terms.insert(place, (value, scaled)),
-            }
+        let mut sum = self.clone().offset(other.constant.wrapping_mul(factor));
+        other.terms.iter().for_each(|&(value, coefficient)| sum.add(value, coefficient.wrapping_mul(factor)));
+        sum
+    }
+
+    /// Adds `coefficient * value`.
+    pub fn add(&mut self, value: ValueId, coefficient: i64) {
+        let place = self.terms.iter().take_while(|term| term.0 < value).count();
+        match self.terms.get_mut(place).filter(|term| term.0 == value) {
+            Some(term) if term.1.wrapping_add(coefficient) == 0 => _ = self.terms.remove(place),
+            Some(term) => term.1 = term.1.wrapping_add(coefficient),
+            None if coefficient == 0 => {}
+            None => self.terms.insert(place, (value, coefficient)),
         }
-        terms.retain(|term| term.1 != 0);
-        Affine { terms, constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)) }
     }
 
     pub fn scaled(&self, factor: i64) -> Affine {
@@ -70,8 +81,10 @@ impl Affine {
 
     /// The same value in wrapping 32-bit arithmetic, with every number inside `i32`.
     pub fn wrapped(mut self) -> Affine {
-        self.terms.iter_mut().for_each(|term| term.1 = (term.1 as i32).into());
-        self.terms.retain(|term| term.1 != 0);
+        if self.terms.iter().any(|term| i32::try_from(term.1).is_err()) {
+            self.terms.iter_mut().for_each(|term| term.1 = (term.1 as i32).into());
+            self.terms.retain(|term| term.1 != 0);
+        }
         Affine { constant: (self.constant as i32).into(), ..self }
     }
 }

@@ -34,7 +34,7 @@ impl Builder {
         }
         let mut so_far = Affine::default();
         let mut total = None;
-        let mut terms = form.terms.clone();
+        let mut terms = form.clone().terms;
         if let Some(positive) = terms.iter().position(|term| term.1 > 0) {
             terms[..=positive].rotate_right(1);
         }
@@ -46,7 +46,7 @@ impl Builder {
                 let number = self.int(factor);
                 term = self.formed(Binary::Mul, atom, number, Affine::atom(atom).scaled(factor));
             }
-            so_far = so_far.plus(&Affine::atom(atom), coefficient);
+            so_far.add(atom, coefficient);
             let op = if subtract { Binary::Sub } else { Binary::Add };
             total = Some(total.map_or(term, |total| self.formed(op, total, term, so_far.clone())));
         }

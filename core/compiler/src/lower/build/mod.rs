@@ -4,6 +4,7 @@
 //! the loads and sums that neighbours have in common. Values nobody uses are left for [`prune`](super::prune).
 
 mod affine;
+mod ahead;
 mod arithmetic;
 mod division;
 mod facts;
@@ -12,6 +13,7 @@ mod range;
 mod threads;
 
 pub use affine::Affine;
+pub use ahead::Prefetched;
 pub use facts::Fact;
 
 use std::sync::Arc;
@@ -60,6 +62,7 @@ pub struct Builder {
     constants: FxHashMap<(u32, Word), ValueId>,
     blocks: Vec<(Scope, Block)>,
     is_open: Vec<bool>,
+    loops: Vec<ahead::OpenLoop>,
     facts: Vec<Fact>,
     versions: Vec<u32>,
     /// By memory: what this thread has stored there and may read back without a load.
@@ -235,11 +238,14 @@ impl Builder {
         self.forget_mutable_memory();
         self.open();
         let index = self.create(Op::Bound, Word::I32);
+        self.loops.push(ahead::OpenLoop { index, count, depth: self.blocks.len(), fetches: Vec::new() });
         self.narrow(index, Interval { lo: 0, hi: i64::from(count) - 1 })
     }
 
-    pub fn close_loop(&mut self, index: ValueId, count: u32) {
-        let body = self.close();
+    pub fn close_loop(&mut self) {
+        let (body, first) = (self.close(), self.int(0));
+        let ahead::OpenLoop { index, count, fetches, .. } = self.loops.pop().expect("a loop is open");
+        self.fetch(&fetches, index, first);
         self.push(Stmt::For { index, count, body });
     }
 

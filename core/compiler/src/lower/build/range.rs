@@ -83,7 +83,12 @@ impl Builder {
         if self.ty(value) != Word::I32 || is_plain_data || known.range.lo == known.range.hi {
             return known.range;
         }
-        meet(known.range, self.exact_range(&self.form(value)).unwrap_or(known.range))
+        let exact = match &known.form {
+            Some(form) => self.exact_range(form),
+            None if self.facts.iter().all(|fact| fact.form.terms[0].0 != value) => None,
+            None => self.exact_range(&Affine::atom(value)),
+        };
+        meet(known.range, exact.unwrap_or(known.range))
     }
 
     pub fn is_within(&self, value: ValueId, range: Interval) -> bool {
@@ -109,7 +114,8 @@ impl Builder {
         }
         for (index, fact) in self.facts.iter().enumerate().skip(first) {
             let (lead, lead_coefficient) = fact.form.terms[0];
-            let factor = form.coefficient(lead) / lead_coefficient;
+            let coefficient = form.coefficient(lead);
+            let factor = if coefficient == 0 { continue } else { coefficient / lead_coefficient };
             if factor != 0
                 && fact.form.terms.iter().all(|&(atom, by)| form.coefficient(atom) == by.wrapping_mul(factor))
             {

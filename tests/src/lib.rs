@@ -1,4 +1,5 @@
 //! Tests that cross Tintype's crates.
 
+pub mod any_input;
 pub mod examples;
 pub mod fuzz;

@@ -12,16 +12,16 @@ use crate::server::Server;
 use crate::shell::{self, Run, command};
 use crate::{package, setup, site, toolchain, wasm};
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Suite {
-    /// rustfmt, clippy, ruff, mypy, eslint and tsc
-    Lint,
     /// cargo test
     Rust,
     /// The conformance cases, through the command line
     Conformance,
     /// The Halide export against a quarter of the conformance results, and a trial of the benchmark
     Halide,
+    /// rustfmt, clippy, ruff, mypy, eslint and tsc
+    Lint,
     /// The npm package, exported modules and the playground, in Chromium; the desktop app, under Xvfb
     Browser,
     /// cargo check for macOS and Windows
@@ -60,7 +60,13 @@ pub fn run(suites: &[Suite]) -> Result<()> {
         };
         (suite, result, start.elapsed().as_secs())
     };
-    let results: Vec<_> = suites.iter().map(timed).collect();
+    // Linking the site takes minutes on one core, so the suites before it run meanwhile. It reports its own failure.
+    let early =
+        suites.iter().skip(1).any(|&suite| suite == Suite::Browser).then(|| wasm::cargo("build")).transpose()?;
+    let results: Vec<_> = thread::scope(|scope| {
+        early.map(|mut build| scope.spawn(move || build.read()));
+        suites.iter().map(timed).collect()
+    });
     eprintln!();
     for (suite, result, seconds) in &results {
         match result {

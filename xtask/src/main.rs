@@ -3,6 +3,7 @@
 mod checks;
 mod dist;
 mod package;
+mod reorder;
 #[path = "../../native/src/serve/server.rs"]
 mod server;
 mod setup;

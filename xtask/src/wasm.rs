@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use wasm_bindgen_cli_support::Bindgen;
 
 use crate::shell::{self, Run};
-use crate::toolchain;
+use crate::{reorder, toolchain};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: &str = "web";
@@ -32,6 +32,7 @@ pub fn bind(library: &str, out: &Path, name: &str) -> Result<()> {
         .out_name(name)
         .web(true)?
         .omit_default_module_path(false)
-        .remove_name_section(true)
-        .generate(out)
+        .generate(out)?;
+    let module = out.join(format!("{name}_bg.wasm"));
+    Ok(fs::write(&module, reorder::by_name(&fs::read(&module)?)?)?)
 }

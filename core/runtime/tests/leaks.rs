@@ -1,12 +1,15 @@
 //! Edits and runs a pipeline again and again, as the playground does. It has the process to itself, to measure it.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, Pipeline, Runner, Scalar, Type, Wait};
 
 #[derive(Debug)]
 struct Held {
-    host_kib: i64,
+    /// With pages that are free again, and those of a software device's memory.
+    resident_kib: i64,
+    /// In use, by the driver too.
+    heap_kib: i64,
     device_bytes: u64,
     device_allocations: usize,
 }
@@ -34,7 +37,8 @@ fn edit_and_run(cycles: usize) {
     let (before, after) = (measure(0..50), measure(50..50 + cycles));
     println!("{before:?}\nafter {cycles} more cycles: {after:?}");
     assert_eq!((after.device_bytes, after.device_allocations), (before.device_bytes, before.device_allocations));
-    assert!(after.host_kib - before.host_kib < 4096);
+    assert!(after.heap_kib - before.heap_kib < 1024);
+    assert!(after.resident_kib - before.resident_kib < 4096);
 }
 
 /// Each has new kernels and other sizes. Some go in tiles, some into a buffer, and some fail.
@@ -65,6 +69,13 @@ fn held(device: &Device) -> Held {
     let report = wgpu.generate_allocator_report().expect("Vulkan reports its allocations");
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    let host_kib = resident.trim().trim_end_matches(" kB").parse().unwrap();
-    Held { host_kib, device_bytes: report.total_allocated_bytes, device_allocations: report.allocations.len() }
+    // SAFETY: it takes no arguments, and only reads the allocator's counts.
+    #[allow(unsafe_code)]
+    let heap = unsafe { libc::mallinfo2() };
+    Held {
+        resident_kib: resident.trim().trim_end_matches(" kB").parse().unwrap(),
+        heap_kib: (heap.uordblks + heap.hblkhd) as i64 / 1024,
+        device_bytes: report.total_allocated_bytes,
+        device_allocations: report.allocations.len(),
+    }
 }

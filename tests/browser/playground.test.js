@@ -1,11 +1,12 @@
 // The playground as a person meets it, judged by screenshots.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { PNG } from "pngjs";
-import { SITE, file, launch } from "./harness.js";
+import { SITE, TINTYPE, file, launch } from "./harness.js";
 import * as ui from "./page.js";
 import { ramp } from "./page.js";
 import { contains, countColour, eventually } from "./screen.js";
@@ -78,6 +79,9 @@ test("a first visit", async (t) => {
     await eventually(page, "a link on the clipboard", async () => (await copied()).startsWith(SITE));
     const link = await copied();
     await page.keyboard.press("Escape");
+    writeFileSync(`${ui.SCRATCH}/dimmer.tin`, DIMMER);
+    const share = ["share", `${ui.SCRATCH}/dimmer.tin`, "--base", SITE, "--param", "k=2"];
+    assert.equal(execFileSync(TINTYPE, share, { encoding: "utf8" }).trim(), link);
     const elsewhere = await ui.freshProfile(t, browser);
     const other = await ui.openTab(elsewhere, link);
     await ui.shows(other, "the shared picture", brightened);

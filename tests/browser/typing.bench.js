@@ -6,7 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { SITE, file, launch } from "./harness.js";
 import { VIEWPORT, focusEditor, fragment, openTab } from "./page.js";
 
-const KEYS = 5;
+const KEYS = 15;
 
 /** @typedef {{name: string, tid: number, ts: number, tts: number, tdur?: number, args?: any}} TraceEvent */
 
@@ -65,7 +65,7 @@ function report(what, times) {
 const browser = await launch({ webgpu: true });
 const profile = await browser.newContext({ viewport: VIEWPORT });
 // An emulated GPU is slow to compile.
-profile.setDefaultTimeout(300_000);
+profile.setDefaultTimeout(120_000);
 await profile.addInitScript(instrument);
 
 /**
@@ -76,12 +76,12 @@ async function openExample(name) {
   const text = readFileSync(file(`examples/${name}.tin`), "utf8");
   const output = /^output (\w+)(.*)$/m;
   const [, func, extents] = output.exec(text) ?? [];
-  const scaled = `${text.replace(output, "")}\nscaled(x, y, c) = f32(${func}(x, y, c)) * 0.1`;
+  const scaled = `${text.replace(output, "")}\nscaled(x, y, c) = f32(${func}(x, y, c)) * 1.0`;
   const page = await openTab(profile, SITE + fragment(`${scaled}\noutput scaled${extents}`));
   page.on("pageerror", (error) => console.error(error));
   await page.waitForFunction("shaders > 2", null, { polling: 500 });
   await focusEditor(page);
-  for (const key of ["Home", "ArrowLeft"]) await page.keyboard.press(key);
+  for (const key of ["Home", "ArrowLeft", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
   await atRest(page);
   return page;
 }
@@ -106,11 +106,15 @@ await unsharp.close();
 
 const laplacian = await openExample("local_laplacian");
 const burst = await traced(laplacian, async () => {
-  for (let key = 0; key < 3 * KEYS; key++) {
-    await laplacian.keyboard.press(key % 2 ? "Backspace" : "7");
-    await setTimeout(150);
-  }
+  // A typist doesn't wait for the page.
+  const keys = Array.from({ length: KEYS }, (_, key) => (key % 2 ? "Backspace" : "7"));
+  await Promise.all(keys.map((key, at) => setTimeout(150 * at).then(() => laplacian.keyboard.press(key))));
+  await atRest(laplacian);
 });
-const frames = burst.filter((event) => event.name === "FireAnimationFrame");
-report(`local_laplacian, ${frames.length} frames while typing`, frames.map((frame) => (frame.tdur ?? NaN) / 1000));
+const end = burst.findLast((event) => mark(event) === "key")?.ts ?? NaN;
+// The page is called at each refresh of the display, and mostly has nothing to draw.
+const frames = burst.filter((event) => event.name === "FireAnimationFrame" && (event.tdur ?? 0) > 700);
+const times = (/** @type {TraceEvent[]} */ events) => events.map((event) => (event.tdur ?? NaN) / 1000);
+report("local_laplacian, a frame while typing", times(frames.filter((frame) => frame.ts < end)));
+console.log(`local_laplacian, compiling after the last key: ${Math.max(...times(frames)).toFixed(1)} ms`);
 await browser.close();

@@ -1,7 +1,8 @@
 //! What the playground needs from its host, and work that goes on between frames.
 
+use std::future::poll_fn;
 use std::path::PathBuf;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -141,6 +142,18 @@ impl Host {
 
     pub fn now(&self) -> Duration {
         self.platform.now()
+    }
+
+    /// Also gives the time that `work` held the thread for, which leaves out its waits for the driver.
+    pub(crate) async fn timed<T>(&self, work: impl Future<Output = T>) -> (T, Duration) {
+        let (mut work, mut held) = (pin!(work), Duration::ZERO);
+        let result = poll_fn(|context| {
+            let start = self.now();
+            let progress = work.as_mut().poll(context);
+            held += self.now() - start;
+            progress
+        });
+        (result.await, held)
     }
 
     /// See [`Platform::fetch`].

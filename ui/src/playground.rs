@@ -149,6 +149,7 @@ impl Playground {
         for dropped in ui.input(|input| input.raw.dropped_files.clone()) {
             files::receive(&self.host, dropped);
         }
+        let is_edited = outbox.iter().any(|command| matches!(command, Command::Edit(_)));
         for command in outbox {
             self.apply(command);
             ui.ctx().request_repaint();
@@ -159,7 +160,10 @@ impl Playground {
         if self.drafts.problem().is_some() != had_problem {
             ui.ctx().request_repaint();
         }
-        self.address.update(&self.model.document, &self.host, ui.ctx());
+        // The next frame will do, and the run starts the sooner.
+        if !is_edited {
+            self.address.update(&self.model.document, &self.host, ui.ctx());
+        }
         self.keep_theme(ui.ctx());
         self.running.start(&mut self.model, &self.host, ui.ctx());
     }

@@ -1,8 +1,6 @@
 //! When to run. One run is under way at a time, so whatever changes meanwhile shares the next.
 
-use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::pin::pin;
 use std::time::Duration;
 
 use tintype_runtime::{Device, DeviceOptions, Error};
@@ -16,6 +14,8 @@ use crate::platform::{Host, Job};
 const UNFINISHED_KEY: &str = "tintype-unfinished-v1";
 /// A text that holds a browser's thread for longer is felt between keys, so the next waits for a pause in the typing.
 const FELT: Duration = Duration::from_millis(40);
+/// A page's first text takes about this many times as long, since the browser compiles the compiler meanwhile.
+const COLD: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(600);
 /// A run that has taken this long is shown as under way, and is suspect if the page is left.
 const SLOW: Duration = Duration::from_millis(600);
@@ -34,13 +34,13 @@ pub struct Running {
     /// Of the last run to start.
     started: Duration,
     revision: u64,
-    /// How long the first run of the last text held its thread.
-    cost: Duration,
+    /// How long compiling the last text held its thread.
+    cost: Option<Duration>,
     pub last_edit: Option<Duration>,
 }
 
 struct Busy {
-    job: Job<(Engine, Report, Duration)>,
+    job: Job<(Engine, Report)>,
     is_new_text: bool,
 }
 
@@ -83,10 +83,11 @@ impl Running {
     /// Before a frame: takes in what has finished.
     pub fn collect(&mut self, model: &mut Model, host: &Host) {
         if let Some(Busy { job, is_new_text }) = &self.busy
-            && let Some((engine, report, cost)) = job.take()
+            && let Some((engine, report)) = job.take()
         {
             if *is_new_text && !self.devices.run.is_lost() {
-                self.cost = cost;
+                let is_first = self.cost.is_none();
+                self.cost = Some(report.compiling / if is_first { COLD } else { 1 });
                 _ = self.notes.remove(UNFINISHED_KEY);
             }
             (self.engine, self.busy) = (Some(engine), None);
@@ -122,8 +123,8 @@ impl Running {
         if !model.wants_run() || self.devices.run.is_lost() {
             return;
         }
-        let is_felt = self.cost > FELT && !host.platform.is_desktop();
-        let pause = if is_felt { (6 * self.cost).min(LONGEST_PAUSE) } else { Duration::ZERO };
+        let felt = self.cost.filter(|&cost| cost > FELT && !host.platform.is_desktop());
+        let pause = felt.map_or(Duration::ZERO, |cost| (6 * cost).min(LONGEST_PAUSE));
         if let Some(left) = self.last_edit.and_then(|edit| pause.checked_sub(now - edit)).filter(|left| !left.is_zero())
         {
             return context.request_repaint_after(left);
@@ -136,24 +137,12 @@ impl Running {
         }
         let mut engine = self.engine.take().unwrap_or_else(|| Engine::new(self.devices.clone()));
         let job = host.job(async move |host| {
-            let (report, cost) = timed(&host, engine.run(&host, request)).await;
-            (engine, report, cost)
+            let report = engine.run(&host, request).await;
+            (engine, report)
         });
         (self.busy, self.started) = (Some(Busy { job, is_new_text }), now);
         context.request_repaint_after(SLOW);
     }
-}
-
-/// Also gives the time that `work` held the thread for, which leaves out its waits for the driver and the network.
-async fn timed<T>(host: &Host, work: impl Future<Output = T>) -> (T, Duration) {
-    let (mut work, mut held) = (pin!(work), Duration::ZERO);
-    let result = poll_fn(|context| {
-        let start = host.now();
-        let progress = work.as_mut().poll(context);
-        held += host.now() - start;
-        progress
-    });
-    (result.await, held)
 }
 
 fn fingerprint(model: &Model) -> String {

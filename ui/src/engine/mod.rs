@@ -50,6 +50,7 @@ pub struct Request {
     pub patience: Duration,
 }
 
+#[derive(Default)]
 pub struct Report {
     pub revision: u64,
     pub run: Option<Arc<Run>>,
@@ -58,6 +59,8 @@ pub struct Report {
     pub prints: Prints,
     /// The estimate, if it was beyond the request's patience.
     pub refused: Option<Duration>,
+    /// How long the compiler held its thread.
+    pub compiling: Duration,
 }
 
 pub struct Engine {
@@ -96,8 +99,7 @@ impl Engine {
     }
 
     pub async fn run(&mut self, host: &Host, request: Request) -> Report {
-        let (revision, prints) = (request.revision, Prints::default());
-        let mut report = Report { revision, run: None, picture: None, diagnostics: vec![], prints, refused: None };
+        let mut report = Report { revision: request.revision, ..Report::default() };
         match self.fill(host, &request, &mut report).await {
             Ok(()) => {}
             Err(Failure::TooSlow(estimate)) => report.refused = Some(estimate),
@@ -113,7 +115,7 @@ impl Engine {
         let is_current = |last: &mut Frame| request.due == Due::Picture && last.run.setup == request.setup;
         let frame = match self.last.take_if(is_current) {
             Some(frame) => frame,
-            None => self.compute(host, request).await?,
+            None => self.compute(host, request, report).await?,
         };
         let Frame { run, outcome } = self.last.insert(frame);
         let run = run.clone();
@@ -123,7 +125,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn compute(&mut self, host: &Host, request: &Request) -> Result<Frame, Failure> {
+    async fn compute(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<Frame, Failure> {
         let Request { pipeline, link, .. } = request;
         let device = self.devices.run.clone();
         let is_on_cpu = device.info().backend == Backend::Reference;
@@ -160,7 +162,11 @@ impl Engine {
         self.estimate.take_if(|(setup, _)| *setup != run.setup);
         let estimate = match self.estimate {
             Some((_, estimate)) => estimate,
-            None => self.estimate.insert((run.setup, estimate::time(&mut self.runner, pipeline, &call).await?)).1,
+            None => {
+                let (estimate, held) = host.timed(estimate::time(&mut self.runner, pipeline, &call)).await;
+                report.compiling = held;
+                self.estimate.insert((run.setup, estimate?)).1
+            }
         };
         let outcome = perform(&mut self.runner, pipeline, &call, estimate, request.patience).await?;
         Ok(Frame { run: Arc::new(run), outcome })

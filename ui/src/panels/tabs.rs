@@ -18,14 +18,20 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enla
         *enlarged ^= widgets::icon_button(icon, name).show(ui).clicked();
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
             ui.style_mut().always_scroll_the_only_direction = true;
+            // A link or a change of width can hide the current tab as well as a click can.
+            let (id, layout) = (ui.scope_id().with("shown"), (current, ui.available_width()));
+            let has_changed = ui.data(|data| data.get_temp(id)) != Some(layout);
+            ui.data_mut(|data| data.insert_temp(id, layout));
             let strip = ScrollArea::horizontal().scroll_bar_visibility(ScrollBarVisibility::AlwaysHidden);
             strip.auto_shrink(false).show(ui, |ui| {
                 ui.spacing_mut().item_spacing.x = 0.0;
                 ui.add_space(6.0);
                 for tab in Tab::all().filter(|&tab| has_source || tab != Tab::Source) {
                     let response = button(ui, tab.name(), tab == current, badge(ui, shell, tab));
-                    if response.clicked() {
+                    if has_changed && tab == current {
                         response.scroll_to_me(Some(Align::Center));
+                    }
+                    if response.clicked() {
                         shell.send(Command::ShowTab(tab));
                     }
                 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::future::ready;
 use std::ops::{Deref, DerefMut};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -249,9 +249,7 @@ impl App {
                 if let Some(button) = button.filter(|_| !egui::Popup::is_any_open(&self.harness.ctx)) {
                     self.click(button);
                 }
-                if let Some(folder) = std::env::var_os("TINTYPE_SHOTS") {
-                    self.screenshot().save(Path::new(&folder).join(format!("{name}-{width}-{shade}.png"))).unwrap();
-                }
+                crate::keep_shot(&format!("{name}-{width}-{shade}"), || self.screenshot());
             }
         }
     }

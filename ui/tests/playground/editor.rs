@@ -142,14 +142,9 @@ impl Desk {
     /// Keeps a picture in each theme, if that was asked for.
     fn shoot(&mut self, name: &str) -> &mut Self {
         for (theme, shade) in [(Theme::Light, "light"), (Theme::Dark, "dark")] {
-            let Some(folder) = std::env::var_os("TINTYPE_SHOTS") else { break };
             self.0.ctx.set_theme(theme);
             self.0.run_steps(3);
-            self.0
-                .render()
-                .unwrap()
-                .save(std::path::Path::new(&folder).join(format!("editor-{name}-{shade}.png")))
-                .unwrap();
+            crate::keep_shot(&format!("editor-{name}-{shade}"), || self.0.render().unwrap());
         }
         self
     }

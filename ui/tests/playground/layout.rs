@@ -20,6 +20,15 @@ fn a_newcomer_sees_a_photograph_and_on_a_phone_the_source_is_a_tab() {
 }
 
 #[test]
+fn on_a_phone_the_current_tab_is_in_view() {
+    let mut app = App::open("f(x, y) = 0.5\noutput f[30, 20]");
+    app.click("Device");
+    app.set_size(PHONE);
+    app.settle();
+    assert!(app.get_by_role_and_label(egui::Role::Tab, "Device").rect().right() < PHONE.x);
+}
+
+#[test]
 fn the_chosen_theme_is_kept() {
     let mut app = App::open("");
     app.click("Dark theme");

@@ -8,3 +8,10 @@ mod insight;
 mod keeping;
 mod layout;
 mod viewer;
+
+fn keep_shot(name: &str, render: impl FnOnce() -> image::RgbaImage) {
+    if let Some(folder) = std::env::var_os("TINTYPE_SHOTS") {
+        std::fs::create_dir_all(&folder).unwrap();
+        render().save(std::path::Path::new(&folder).join(format!("{name}.png"))).unwrap();
+    }
+}

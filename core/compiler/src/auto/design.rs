@@ -23,6 +23,8 @@ pub struct Sharing {
     pub each_round: bool,
     /// How many neighbours along a row a thread takes.
     pub width: i64,
+    /// Its rows run the way that a warp's readers are spread, who would else all wait for one bank.
+    pub is_turned: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -77,6 +77,8 @@ pub enum Detail {
         func: FuncId,
         anchor: Option<Anchor>,
         tile: Sizes,
+        /// The dimension that its rows run along.
+        leading: usize,
     },
     Buffer(FuncId),
     Inline(FuncId),
@@ -434,13 +436,15 @@ impl<'a> Estimator<'a> {
             && main.anchor.is_some()
             && main.threads > 1.0
             && (!sharing.each_round || (round.is_some() && is_in_round));
-        let Some(tile) = is_possible.then(|| thread_tile(&extents, sharing.width, most_threads as i64)).flatten()
-        else {
+        let leading = if sharing.is_turned { spread_along(&pieces[0]) } else { Some(0) }.filter(|_| is_possible);
+        let tile = leading.and_then(|leading| thread_tile(&extents, sharing.width, leading, most_threads as i64));
+        let Some((leading, tile)) = leading.zip(tile) else {
             self.fits = false;
             return None;
         };
-        let dimensions: SmallVec<[_; 4]> =
+        let mut dimensions: SmallVec<[_; 4]> =
             block.iter().enumerate().map(|(place, span)| (place, span.round.0, extents[place])).collect();
+        dimensions[..=leading].rotate_right(1);
         let rows = Rows { dimensions: &dimensions, element_bytes: 4.0, is_global: false, is_padded: tile[0] % 4 == 0 };
         for piece in pieces {
             self.access(func, piece, &rows, false);
@@ -459,14 +463,14 @@ impl<'a> Estimator<'a> {
         // With no wait for memory to hide them, a round's indices and barriers count in full.
         self.spend(group, if self.groups[group].is_prefetched { 30.0 } else { 12.0 });
         self.access(func, &own, &rows, true);
-        let words =
-            extents[1..].iter().product::<i64>() * if tile[0] > 1 { (extents[0] + 3) / 4 * 4 } else { extents[0] };
+        let row = if tile[0] > 1 { (extents[leading] + 3) / 4 * 4 } else { extents[leading] };
+        let words = row * dimensions[1..].iter().map(|along| along.2).product::<i64>();
         self.tally.shared_bytes += ((words + 3) / 4 * 16) as f32 * profile.parts;
         self.tally.threads = self.tally.threads.max(threads as f32);
         self.tally.barriers += runs * if round.is_some() { 1.5 } else { 1.0 };
         self.shares_rounds |= round.is_some();
         let anchor = round.and_then(|round| self.groups[round].anchor);
-        self.note(|| Detail::Shared { func, anchor, tile });
+        self.note(|| Detail::Shared { func, anchor, tile, leading });
         Some(own)
     }
 }
@@ -475,10 +479,17 @@ fn symbol(func: FuncId, place: usize) -> u32 {
     (func.index() as u32 * 64 + place as u32 + 1).wrapping_mul(0x85eb_ca6b).rotate_left(13) | 1
 }
 
-/// Each thread's part of a tile in workgroup memory: `width` wide, and as tall as it takes for `threads` to suffice.
-fn thread_tile(extents: &[i64], width: i64, threads: i64) -> Option<Sizes> {
+/// The dimension along which many of a warp's threads read, unless it is the first.
+fn spread_along(piece: &Piece) -> Option<usize> {
+    piece.spans.iter().position(|span| span.lanes >= 8.0 && !span.is_scattered).filter(|&dimension| dimension > 0)
+}
+
+/// Each thread's part of a tile in workgroup memory: `width` wide in what it reads and in the rows along `leading`
+/// that it stores, and as tall as it takes for `threads` to suffice.
+fn thread_tile(extents: &[i64], width: i64, leading: usize, threads: i64) -> Option<Sizes> {
     let mut tile: Sizes = extents.iter().map(|_| 1).collect();
     tile[0] = width.min(*extents.first()?);
+    tile[leading] = width.min(extents[leading]);
     if extents.iter().map(|&extent| extent as f32).product::<f32>() > (threads * MOST_SHARED_POINTS) as f32 {
         return None;
     }
@@ -490,6 +501,7 @@ fn thread_tile(extents: &[i64], width: i64, threads: i64) -> Option<Sizes> {
             .rfind(|&dimension| extents[dimension] <= 4)
             .or_else(|| open().max_by_key(|&dimension| extents[dimension]))
         {
+            Some(dimension) if dimension == leading => tile[dimension] += width,
             Some(dimension) => tile[dimension] = (extents[dimension] - 1) / (along(&tile, dimension) - 1) + 1,
             None => tile[0] += width,
         }

@@ -198,8 +198,10 @@ impl Job<'_> {
         let inputs =
             self.schedule.pipeline.inputs().map(|(input, _)| self.schedule.func(input).types[0].bytes() as i64);
         let together = [16 / inputs.min().unwrap_or(4), 4, 1].into_iter().find(|steps| first % steps == 0).unwrap_or(1);
-        let turns =
-            (steps / together / (4 * i64::from(self.limits.saturating_threads))).clamp(32 / together.max(8), 256);
+        // Other types retry a compare-and-swap, for which all the workgroups queue, so those have few.
+        let is_native = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]);
+        let all_threads = i64::from(self.limits.saturating_threads) * if is_native { 4 } else { 1 };
+        let turns = (steps / together / all_threads).clamp(32 / together.max(8), if is_native { 256 } else { 1024 });
         let nest = self.nest();
         if together > 1 {
             unroll_part(nest, nest.axis_of(Domain::For(0)).expect("it has steps"), together);

@@ -18,9 +18,10 @@ const GAIN: f32 = 0.995;
 const UNBINDABLE: f32 = 1e3;
 /// Memory on this scale is not worth any time.
 const SMALL_BYTES: f32 = 1e6;
-const WIDE: Sharing = Sharing { each_round: false, width: 4 };
-const SHARINGS: [Sharing; 4] =
-    [WIDE, Sharing { width: 1, ..WIDE }, Sharing { each_round: true, ..WIDE }, Sharing { each_round: true, width: 1 }];
+const WIDE: Sharing = Sharing { each_round: false, width: 4, is_turned: false };
+const EACH_ROUND: Sharing = Sharing { each_round: true, ..WIDE };
+const SHARINGS: [Sharing; 4] = [WIDE, Sharing { width: 1, ..WIDE }, EACH_ROUND, Sharing { width: 1, ..EACH_ROUND }];
+const TURNED: [Sharing; 2] = [Sharing { is_turned: true, ..WIDE }, Sharing { is_turned: true, ..EACH_ROUND }];
 
 type Members = Vec<(FuncId, Place)>;
 
@@ -268,7 +269,9 @@ impl<'a> Search<'a> {
                 }
             };
             if is_movable && node.is_reread && !moves.iter().any(|earlier: &(FuncId, _)| earlier.0 == func) {
-                let sharings = SHARINGS[..if has_loops { 4 } else { 2 }].iter().copied().map(Some);
+                let turned = TURNED.iter().filter(|_| self.places[func.index()] == Place::Root);
+                let sharings = SHARINGS.iter().chain(turned).filter(|sharing| has_loops || !sharing.each_round);
+                let sharings = sharings.copied().map(Some);
                 moves.extend(sharings.chain([None]).map(|sharing| (func, sharing)));
             }
         }
@@ -317,7 +320,7 @@ impl<'a> Search<'a> {
         for (tile, steps, is_staged) in [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false)] {
             let shape = Shape { steps, prefetches: is_staged, ..self.graph.shape(first.root, tile, 16) };
             let mut other = Kernel { shape, ..first.clone() };
-            for &change in moves.iter().filter(|change| change.1 == Some(SHARINGS[2]) && is_staged) {
+            for &change in moves.iter().filter(|change| change.1 == Some(EACH_ROUND) && is_staged) {
                 if self.places[change.0.index()] == Place::Root {
                     let undo = self.apply(&mut other.shape, change);
                     if self.seconds(other.root, &other.shape).is_infinite() {

@@ -28,7 +28,10 @@ impl Variants {
     /// The cost model's choice for the seed 0, and for any other, that of a model whose constants are astray.
     pub fn by_model(&self, seed: u32) -> Variant {
         let machine = Machine::new(&self.0.graph.limits);
-        Variant(self.0.design(if seed == 0 { machine } else { machine.astray(seed) }))
+        let mut design = self.0.design(if seed == 0 { machine } else { machine.astray(seed) });
+        // The model can't tell the two orders apart, and which is faster depends on the tile.
+        design.shapes.values_mut().for_each(|shape| shape.steps_inside = shape.prefetches && seed % 2 == 1);
+        Variant(design)
     }
 
     /// The variant as a `schedule { ... }` block.

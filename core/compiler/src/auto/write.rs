@@ -39,8 +39,9 @@ pub fn write(schedule: &mut Schedule, graph: &Graph, design: &Design) {
                 // A second kernel computes it too, so it has no one place for a tile.
                 (Detail::Registers { .. }, true) if func != root => writer.schedule.set_level(func, Level::Inline),
                 (Detail::Registers { anchor, unrolled, .. }, _) => writer.registers(func, *anchor, unrolled, shape),
-                (Detail::Shared { anchor, tile, .. }, _) if design.places[func.index()] == Place::Root => {
+                (Detail::Shared { anchor, tile, leading, .. }, _) if design.places[func.index()] == Place::Root => {
                     let copy = writer.stage(func, root, &details, design);
+                    writer.schedule.of_mut(copy).storage_order[..=*leading].rotate_right(1);
                     writer.shared(root, copy, *anchor, tile, shape);
                 }
                 (Detail::Shared { anchor, tile, .. }, _) => writer.shared(root, func, *anchor, tile, shape),

@@ -164,6 +164,31 @@ fn a_large_product_stages_both_operands() {
 }
 
 #[test]
+fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
+    let source =
+        "input a: i32[K, M]\ninput b: i32[K, N]\nc(x, y) = sum(a(k, x) * b(k, y) for k in 0..K)\noutput c[M, N]";
+    let run = CaseRun::new("product", source, "M=2048,K=2048,N=2048");
+    let options = Options { limits: Limits::DESKTOP, schedule: ScheduleChoice::Auto };
+    let schedule = compile(&run.pipeline, &run.arguments, &options).unwrap().schedule();
+    assert_eq!(["gpu_prefetch", "reorder_storage(_1, _0)"].map(|it| schedule.matches(it).count()), [2, 1]);
+    let run = CaseRun::new("product", &format!("{source}\n{schedule}"), "M=128,K=48,N=64");
+    let plan = run.compile_for(Limits::DESKTOP).unwrap();
+    agrees(&run, &plan).unwrap();
+    let shared = plan.kernels[0].memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
+    assert!(shared.map(|memory| memory.shape).eq([Shape::Wide; 2]));
+}
+
+#[test]
+fn few_workgroups_queue_for_the_bins_of_a_float_histogram() {
+    let workgroups = |one: &str| {
+        let source = format!("input v: u8[N]\nn(b) = 0 * {one}\nn(v(i)) += {one} for i in 0..N\noutput n[256]");
+        let plan = CaseRun::new("counts", &source, "N=67108864").compile().unwrap();
+        plan.kernels.last().unwrap().grid.iter().product::<u32>()
+    };
+    assert_eq!([workgroups("1"), workgroups("1.0")], [1024, 256]);
+}
+
+#[test]
 fn no_thread_takes_all_the_steps_of_a_long_scan() {
     let plan = checked("input v: i32[N]\nf(x) = v(x)\nf(i) += f(i - 1) for i in 1..N\noutput f[N]", "N=50001");
     assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 2000));

@@ -32,7 +32,7 @@ use source::Source;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    hush_device_loss();
+    hush_caught_panics();
     let cli = Cli::parse();
     let Some(command) = cli.command else {
         #[cfg(feature = "desktop")]
@@ -47,11 +47,13 @@ fn main() -> ExitCode {
     }
 }
 
-/// wgpu panics if a device is lost while it is being polled. The runtime catches that and returns an error.
-fn hush_device_loss() {
+/// wgpu panics if a device is lost while it is being polled, or runs out of memory while it is being opened. The
+/// runtime catches both, and returns an error.
+fn hush_caught_panics() {
+    const CAUGHT: [&str; 2] = ["Error in Device::poll", "buckets are not empty"];
     let show = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !panic.payload_as_str().is_some_and(|message| message.starts_with("Error in Device::poll")) {
+        if !panic.payload_as_str().is_some_and(|message| CAUGHT.iter().any(|start| message.starts_with(start))) {
             show(panic);
         }
     }));

@@ -21,6 +21,7 @@ COLUMNS = {
     "anderson": "Halide, autoscheduled",
     "torch": "torch.compile",
 }
+TUNED = ("tuned", "tuned_cuda")
 
 
 @dataclass
@@ -129,5 +130,11 @@ def table(results: Results) -> str:
         f"Milliseconds on {results.device}, and in brackets how many times as fast as Halide's hand-written schedule "
         f"was on an H100. The floor is every input and output moved once at {floor}, the speed of a copy."
     )
+    tuned = [max(found) for row in results.rows if (found := [it for each in TUNED if (it := row.speedup(each))])]
+    if tuned:
+        heading += (
+            f" After tuning, the better of Vulkan and CUDA is {geometric_mean(tuned):.2f}× by the geometric mean of "
+            f"{len(tuned)}, and at least {min(tuned):.2f}×."
+        )
     listed = "".join(f"{number}. {note}\n" for number, note in enumerate(notes, 1))
     return f"{heading}\n\n{markdown(lines, names=2)}" + (f"\n{listed}" if notes else "")

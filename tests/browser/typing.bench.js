@@ -107,8 +107,8 @@ await unsharp.close();
 const laplacian = await openExample("local_laplacian");
 const burst = await traced(laplacian, async () => {
   // A typist doesn't wait for the page.
-  const keys = Array.from({ length: KEYS }, (_, key) => (key % 2 ? "Backspace" : "7"));
-  await Promise.all(keys.map((key, at) => setTimeout(150 * at).then(() => laplacian.keyboard.press(key))));
+  const press = (/** @type {number} */ at) => setTimeout(150 * at).then(() => laplacian.keyboard.press("7"));
+  await Promise.all(Array.from({ length: KEYS }, (_, at) => press(at)));
   await atRest(laplacian);
 });
 const end = burst.findLast((event) => mark(event) === "key")?.ts ?? NaN;

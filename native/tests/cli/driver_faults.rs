@@ -27,9 +27,8 @@ fn every_fault_is_an_error_that_names_it_and_leaves_no_output() {
             let mut command = machine.command("run p.tin --in v.npy --out f.npy --backend vulkan --memory 1");
             command.env("FAILING", function).env("REFUSAL", result).env("SUCCESSES", successes.to_string());
             let done = Done::of(&mut command);
-            // wgpu-hal asserts as it drops a half-opened device, which is caught and then reported.
-            let is_clean = !done.stderr.contains("panicked") || done.stderr.contains("could not be opened");
-            assert!(is_clean, "{function} after {successes}: {}", done.stderr);
+
+            assert!(!done.stderr.contains("panicked"), "{function} after {successes}: {}", done.stderr);
             if done.status == Some(0) {
                 break;
             }

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use tintype_compiler::compile::{self, Change, Variant, Variants};
 
 use crate::{Call, Device, Diagnostic, Error, Pipeline};
-use rig::{Candidate, Rig, Times};
+use rig::{Candidate, Rig, Times, ratio_of};
 pub use text::replace_schedule;
 
 /// The share of the budget that goes to unlike candidates, before the best one is refined.
@@ -24,6 +24,8 @@ const WARM_UP: Duration = Duration::from_millis(500);
 const MOST_SEEDS: u32 = 400;
 /// A difference of less than this is taken as noise.
 const GAIN: f64 = 0.99;
+/// A candidate that is at most this many times as slow as the best is timed again, beside it.
+const CLOSE: f64 = 1.08;
 /// Kernels with less than this share of the time are left as they are.
 const LEAST_SHARE: f64 = 0.02;
 
@@ -74,6 +76,7 @@ pub async fn search(
         budget,
         progress,
         best,
+        best_lately: before,
         seen,
         changed,
         measured,
@@ -94,6 +97,8 @@ struct Search<'a, C, R> {
     longest_round: Duration,
     progress: Progress,
     best: Candidate,
+    /// Its latest time. A device's clock rate drifts with its load, so all times count as multiples of this one.
+    best_lately: Duration,
     seen: FxHashSet<Variant>,
     changed: FxHashSet<Change>,
     /// Those that may still have changes to try.
@@ -163,7 +168,8 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let sources = texts.iter().map(|text| Some(replace_schedule(source, text.as_ref()?))).collect();
         let (candidates, mut results) = (self.rig.compile(sources).await, Vec::new());
         if candidates.iter().any(Option::is_some) {
-            self.rig.warm_up(&mut self.best, self.progress.best, WARM_UP.min(self.budget / 10), &self.clock).await?;
+            let patience = WARM_UP.min(self.budget / 10);
+            self.best_lately = self.rig.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
         }
         for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
             let times = match text.zip(candidate).filter(|_| (self.clock)() < self.budget) {
@@ -181,14 +187,11 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         self.progress.tried += 1;
         let mut times = None;
         if self.rig.is_right(&mut candidate).await? {
-            let found = times.insert(self.rig.time(&mut candidate, &self.clock).await?);
-            if found.total < self.progress.best.mul_f64(GAIN) {
-                // Once more, side by side, since the device's clock rate drifts.
-                self.progress.best = self.rig.time(&mut self.best, &self.clock).await?.total;
-                found.total = self.rig.time(&mut candidate, &self.clock).await?.total;
-            }
-            if found.total < self.progress.best.mul_f64(GAIN) {
-                (self.best, self.progress.best, self.progress.schedule) = (candidate, found.total, text);
+            let (found, ratio) = self.time_beside_the_best(&mut candidate).await?;
+            times = Some(found.scaled_to(self.progress.best.mul_f64(ratio)));
+            if ratio < GAIN {
+                (self.best, self.best_lately) = (candidate, self.best_lately.mul_f64(ratio));
+                (self.progress.best, self.progress.schedule) = (self.progress.best.mul_f64(ratio), text);
             }
         } else {
             self.progress.wrong += 1;
@@ -198,5 +201,20 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
             self.budget = Duration::ZERO;
         }
         Ok(times)
+    }
+
+    /// Also gives how many times as long as the best it takes. One that seems to win is compared twice.
+    async fn time_beside_the_best(&mut self, candidate: &mut Candidate) -> Result<(Times, f64), Error> {
+        let found = self.rig.time(candidate, &self.clock).await?;
+        let (mut ratio, mut sum) = (ratio_of(found.total, self.best_lately), 0.0);
+        for (bar, rounds) in [(CLOSE, 1.0), (GAIN, 2.0)] {
+            if ratio >= bar {
+                break;
+            }
+            self.best_lately = self.rig.time(&mut self.best, &self.clock).await?.total;
+            sum += ratio_of(self.rig.time(candidate, &self.clock).await?.total, self.best_lately);
+            ratio = sum / rounds;
+        }
+        Ok((found, ratio))
     }
 }

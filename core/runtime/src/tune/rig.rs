@@ -25,7 +25,19 @@ pub struct Times {
     kernels: Vec<(String, Duration)>,
 }
 
+/// A coarse clock may give times of 0.
+pub fn ratio_of(time: Duration, to: Duration) -> f64 {
+    let [time, to] = [time, to].map(|time| time.max(Duration::from_nanos(1)));
+    time.div_duration_f64(to)
+}
+
 impl Times {
+    pub fn scaled_to(mut self, total: Duration) -> Self {
+        let factor = ratio_of(total, self.total);
+        self.kernels.iter_mut().for_each(|kernel| kernel.1 = kernel.1.mul_f64(factor));
+        Self { total, ..self }
+    }
+
     /// The time of all the stages of the Func with this debug name.
     pub fn of(&self, func: &str) -> Option<Duration> {
         let is_stage =

@@ -104,8 +104,9 @@ mod tests {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions");
         let paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         assert!(!paths.is_empty());
+        let judge = Judge::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver");
         for path in paths {
-            let verdict = Judge::default().verdict(&std::fs::read_to_string(&path).unwrap());
+            let verdict = judge.verdict(&std::fs::read_to_string(&path).unwrap());
             assert_eq!(verdict, Verdict::Agreed, "{}", path.display());
         }
     }

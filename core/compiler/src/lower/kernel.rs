@@ -9,6 +9,7 @@ use super::Context;
 use super::barriers::thin_barriers;
 use super::build::{Builder, Scope};
 use super::dispatches::Path;
+use super::extremes::unsign_extremes;
 use super::frame::{Ends, Frame, Run};
 use super::notes::Notes;
 use super::prune::prune;
@@ -239,6 +240,7 @@ impl<'a> Lowerer<'a> {
             values: self.build.values,
         };
         kernel.funcs.dedup();
+        unsign_extremes(&mut kernel);
         prune(&mut kernel);
         thin_barriers(&mut kernel);
         let private = || kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);

@@ -10,6 +10,7 @@ mod buffers;
 mod build;
 mod dispatches;
 mod expr;
+mod extremes;
 mod frame;
 mod kernel;
 mod leaf;

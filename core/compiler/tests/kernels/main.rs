@@ -8,6 +8,7 @@ mod cuda;
 mod directives;
 mod emit;
 mod explain;
+mod extremes;
 mod golden;
 mod interpret;
 mod manual;

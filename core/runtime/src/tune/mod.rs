@@ -2,7 +2,7 @@
 //!
 //! It starts from what the automatic scheduler would choose if its cost model were off in various ways. Then it
 //! changes all the fastest candidate's slow kernels at once, a step at a time, and keeps each change that its own
-//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped.
+//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped. The fastest few meet in a final.
 
 mod check;
 mod rig;
@@ -20,6 +20,10 @@ pub use text::replace_schedule;
 
 /// The share of the budget that goes to unlike candidates, before the best one is refined.
 const EXPLORING: f64 = 0.3;
+/// The share that has gone when the final starts, and the candidates in it besides the pipeline's own schedule.
+const SEARCHING: f64 = 0.92;
+const FINALISTS: usize = 5;
+const FINAL_ROUNDS: u32 = 4;
 const WARM_UP: Duration = Duration::from_millis(500);
 const MOST_SEEDS: u32 = 400;
 /// A difference of less than this is taken as noise.
@@ -61,12 +65,14 @@ pub async fn search(
         );
     }
     let variants = compile::variants(pipeline.ir(), &call.bind(pipeline.ir())?.arguments, &device.limits())?;
-    let (rig, mut best) = Rig::new(device, &pipeline, call).await?;
+    let (mut rig, mut best) = Rig::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
-    let before = rig.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
+    let warm = rig.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
+    rig.set_pace(warm, rig::BATCH);
+    let before = rig.time(&mut best, &clock).await?.total;
     let schedule = pipeline.plan(call, device.limits())?.schedule();
-    let progress = Progress { before, best: before, schedule, ..Progress::default() };
-    let (seen, changed, measured) = Default::default();
+    let progress = Progress { before, best: before, schedule: schedule.clone(), ..Progress::default() };
+    let (seen, changed, measured, finalists) = Default::default();
     let mut search = Search {
         rig,
         source,
@@ -80,9 +86,11 @@ pub async fn search(
         seen,
         changed,
         measured,
+        finalists,
         longest_round: Duration::ZERO,
     };
     search.run().await?;
+    search.hold_the_final(schedule).await?;
     Ok(Progress { elapsed: (search.clock)(), ..search.progress })
 }
 
@@ -103,6 +111,8 @@ struct Search<'a, C, R> {
     changed: FxHashSet<Change>,
     /// Those that may still have changes to try.
     measured: Vec<(Variant, Times)>,
+    /// The fastest so far, in order, as `schedule` blocks.
+    finalists: Vec<(Duration, String)>,
 }
 
 impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, R> {
@@ -112,7 +122,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
 
     async fn run(&mut self) -> Result<(), Error> {
         let mut seeds = 0..MOST_SEEDS;
-        while self.has_time(1.0) {
+        while self.has_time(SEARCHING) {
             let fastest = (0..self.measured.len()).min_by_key(|&index| self.measured[index].1.total);
             match fastest.filter(|_| seeds.is_empty() || !self.has_time(EXPLORING)) {
                 Some(fastest) => self.refine(fastest).await?,
@@ -152,7 +162,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
                 .filter(|timed| Some(timed.0) < times.of(name).map(|time| time.mul_f64(GAIN)))
         });
         let together = self.variants.changed(&base, gains.map(|gain| gain.1));
-        if self.has_time(1.0) {
+        if self.has_time(SEARCHING) {
             self.measure(vec![together]).await?;
         }
         Ok(())
@@ -172,7 +182,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
             self.best_lately = self.rig.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
         }
         for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
-            let times = match text.zip(candidate).filter(|_| (self.clock)() < self.budget) {
+            let times = match text.zip(candidate).filter(|_| (self.clock)() < self.budget.mul_f64(SEARCHING)) {
                 Some((text, candidate)) => self.judge(text, candidate).await?,
                 None => None,
             };
@@ -188,10 +198,13 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let mut times = None;
         if self.rig.is_right(&mut candidate).await? {
             let (found, ratio) = self.time_beside_the_best(&mut candidate).await?;
-            times = Some(found.scaled_to(self.progress.best.mul_f64(ratio)));
+            let total = self.progress.best.mul_f64(ratio);
+            times = Some(found.scaled_to(total));
+            self.finalists.insert(self.finalists.partition_point(|other| other.0 <= total), (total, text.clone()));
+            self.finalists.truncate(FINALISTS);
             if ratio < GAIN {
                 (self.best, self.best_lately) = (candidate, self.best_lately.mul_f64(ratio));
-                (self.progress.best, self.progress.schedule) = (self.progress.best.mul_f64(ratio), text);
+                (self.progress.best, self.progress.schedule) = (total, text);
             }
         } else {
             self.progress.wrong += 1;
@@ -216,5 +229,37 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
             ratio = sum / rounds;
         }
         Ok((found, ratio))
+    }
+
+    /// Times the finalists in turns with the pipeline's own schedule. Each best so far only beat the one before, perhaps
+    /// by luck, and such errors add up.
+    async fn hold_the_final(&mut self, own_schedule: String) -> Result<(), Error> {
+        if self.finalists.is_empty() || (self.clock)() >= self.budget {
+            return Ok(());
+        }
+        let blocks = std::mem::take(&mut self.finalists).into_iter().map(|finalist| finalist.1);
+        let blocks: Vec<String> = std::iter::once(own_schedule).chain(blocks).collect();
+        let others = blocks[1..].iter().map(|block| replace_schedule(self.source, block));
+        let sources = std::iter::once(self.source.to_owned()).chain(others).map(Some).collect();
+        let Some(mut field) = self.rig.compile(sources).await.into_iter().collect::<Option<Vec<_>>>() else {
+            return Ok(());
+        };
+        self.rig.set_pace(self.best_lately, 4 * rig::BATCH);
+        let (mut totals, mut rounds) = (vec![Duration::ZERO; field.len()], 0);
+        'rounds: while rounds < FINAL_ROUNDS {
+            let mut longer = totals.clone();
+            for (candidate, total) in field.iter_mut().zip(&mut longer) {
+                if (self.clock)() >= self.budget {
+                    break 'rounds;
+                }
+                *total += self.rig.time(candidate, &self.clock).await?.total;
+            }
+            (totals, rounds) = (longer, rounds + 1);
+        }
+        if let Some((best, schedule)) = totals.iter().zip(blocks).min_by_key(|timed| timed.0).filter(|_| rounds > 0) {
+            (self.progress.before, self.progress.best) = (totals[0] / rounds, *best / rounds);
+            self.progress.schedule = schedule;
+        }
+        Ok(())
     }
 }

@@ -9,8 +9,9 @@ use crate::{Buffer, Call, Device, Error, Pipeline, Runner, ScheduleChoice, gpu};
 /// Runs take turns with sets of inputs and outputs, up to this many bytes, so that the cache doesn't flatter them.
 const ROTATION_BYTES: usize = 120_000_000;
 const MOST_SETS: usize = 8;
-const BATCH: Duration = Duration::from_millis(3);
-const BATCHES: usize = 3;
+pub const BATCH: Duration = Duration::from_millis(5);
+const BATCHES: usize = 2;
+const TIMESTAMPED_RUNS: usize = 3;
 const MOST_RUNS: u32 = 2000;
 
 pub struct Candidate {
@@ -51,6 +52,8 @@ pub struct Rig<'a> {
     /// Each with buffers of its own for the inputs and the outputs.
     sets: Vec<Call<'a>>,
     checker: Checker,
+    /// The runs in a batch, and about how long they take.
+    pace: (u32, Duration),
 }
 
 impl<'a> Rig<'a> {
@@ -76,7 +79,13 @@ impl<'a> Rig<'a> {
         let sets: Vec<Call> = (0..ROTATION_BYTES.div_ceil(bytes.max(1)).min(MOST_SETS)).map(set).collect();
         let mut first = Candidate { pipeline: pipeline.clone(), runner: Runner::new(device) };
         first.runner.run(pipeline, &checker.with_outputs(sets[0].clone(), checker.expected())).await?;
-        Ok((Self { device: device.clone(), sets, checker }, first))
+        Ok((Self { device: device.clone(), sets, checker, pace: (MOST_RUNS, BATCH) }, first))
+    }
+
+    /// Gives every candidate's batches the same number of runs, unless it is far slower than `run`. Submitting and
+    /// waiting take a few percent of a batch, which would otherwise drown the differences that matter.
+    pub fn set_pace(&mut self, run: Duration, batch: Duration) {
+        self.pace = ((ratio_of(batch, run) as u32).clamp(1, MOST_RUNS), batch);
     }
 
     /// `None` for a source that is missing or refused.
@@ -138,6 +147,7 @@ impl<'a> Rig<'a> {
         let (Some(gpu), Some(job)) = (&self.device.gpu, runner.job()) else { unreachable!("it has just run on a GPU") };
         let sets = job.recent_sets(self.sets.len());
         let (mut runs, mut total, mut batches) = (1u32, Duration::MAX, 0);
+        let (wanted, longest) = (self.pace.0, 2 * self.pace.1);
         gpu.finish().await?;
         while batches < BATCHES {
             let start = clock();
@@ -148,14 +158,15 @@ impl<'a> Rig<'a> {
             }
             gpu.finish().await?;
             let elapsed = clock() - start;
-            if elapsed < BATCH && runs < MOST_RUNS {
-                runs = (runs * (2 * BATCH.as_micros() / elapsed.as_micros().max(1)).min(16) as u32).min(MOST_RUNS);
+            if runs < wanted && elapsed < longest {
+                runs = (runs * (ratio_of(longest, elapsed) as u32).clamp(2, 64)).min(wanted);
             } else {
                 (total, batches) = (total.min(elapsed / runs), batches + 1);
             }
         }
         let timed =
-            gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(BATCHES).collect::<Vec<_>>()).await?;
+            gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(TIMESTAMPED_RUNS).collect::<Vec<_>>())
+                .await?;
         let least = |(index, kernel): (usize, &tintype_compiler::plan::Kernel)| {
             Some((
                 kernel.name.clone(),

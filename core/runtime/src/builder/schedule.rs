@@ -143,6 +143,16 @@ impl<'b> Stage<'b> {
         self.direct("gpu_single_thread", [])
     }
 
+    /// Has the workgroup's threads compute one tile together, for a Func that is computed inside a thread loop.
+    pub fn gpu_share(self) -> Self {
+        self.direct("gpu_share", [])
+    }
+
+    /// Starts the Func's loads a round ahead of the serial loop that it is computed at.
+    pub fn gpu_prefetch(self) -> Self {
+        self.direct("gpu_prefetch", [])
+    }
+
     /// The Func's update with this number, from 0.
     pub fn update(self, number: usize) -> Self {
         Self { index: number.saturating_add(1), ..self }
@@ -156,6 +166,21 @@ impl<'b> Stage<'b> {
     /// Returns a new Func of partial results, one for each step of `kept`, which becomes its last variable `var`.
     pub fn rfactor(self, kept: Var, var: Var) -> Stage<'b> {
         self.returning("rfactor", vec![self.loop_argument(kept), self.loop_argument(var)])
+    }
+
+    /// Has an update that sweeps its Func evaluate the first definition itself.
+    pub fn inline_definition(self) -> Self {
+        self.direct("inline_definition", [])
+    }
+
+    /// Runs a running sum, product, minimum or maximum in blocks of `steps`, and returns the Func of their totals.
+    pub fn scan(self, steps: impl Into<Expr>) -> Stage<'b> {
+        self.returning("scan", vec![Argument::Number(self.builder.adopt(steps.into()))])
+    }
+
+    /// `output(number)`: returns the copy of the Func that is the output with this number, from 0.
+    pub fn output_copy(self, number: usize) -> Stage<'b> {
+        self.returning("output", vec![Argument::Number(Term::word(number))])
     }
 
     /// `in(reader)`: returns a wrapper that stages the Func or the input for one reader.

@@ -133,6 +133,42 @@ fn every_directive() {
     assert_same_ir(&builder, &EVERY_DIRECTIVE.replace("schedule", "schedule auto"));
 }
 
+#[test]
+fn the_directives_that_halide_lacks() {
+    let [xo, xi, io, first] = ["xo", "xi", "io", "_0"].map(Var::new);
+    let builder = Builder::new();
+    let v = builder.input("v", Type::I32, 256);
+    let [run, swept] = ["run", "swept"].map(|name| {
+        let func = builder.func(name, X, v.at(X));
+        func.add_assign(I, func.at(I - 1)).over(I, 1..256);
+        func
+    });
+    let dot = builder.func("dot", X, run.at(X) + swept.at(X)).output(256);
+    dot.add_assign(X, v.at(I) * X).over(I, 0..256);
+    run.update(0).scan(16).compute_root();
+    swept.compute_root().update(0).inline_definition();
+    let copy = dot.output_copy(0).gpu_tile([X], [xo], [xi], 8);
+    dot.compute_at(copy, xi).update(0).split(I, io, I, 8).reorder([X, I, io]);
+    v.in_(dot).compute_at(dot, io).gpu_share().gpu_prefetch().gpu_threads([first]);
+    let text = "
+        input v: i32[256]
+        run(x) = v(x)
+        run(i) += run(i - 1) for i in 1..256
+        swept(x) = v(x)
+        swept(i) += swept(i - 1) for i in 1..256
+        dot(x) = run(x) + swept(x)
+        dot(x) += v(i) * x for i in 0..256
+        output dot[256]
+        schedule {
+          run.update(0).scan(16).compute_root()
+          swept.compute_root().update(0).inline_definition()
+          let copy = dot.output(0).gpu_tile(x, xo, xi, 8)
+          dot.compute_at(copy, xi).update(0).split(i, io, i, 8).reorder(x, i, io)
+          v.in(dot).compute_at(dot, io).gpu_share().gpu_prefetch().gpu_threads(_0)
+        }";
+    assert_same_plan(&builder, text);
+}
+
 /// Each pair is an expression of `x` and its text.
 #[track_caller]
 fn assert_same_values(pairs: impl IntoIterator<Item = (Expr, impl AsRef<str>)>) {

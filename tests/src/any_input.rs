@@ -57,3 +57,39 @@ fn check_diagnostics(source: &str, diagnostics: &[Diagnostic]) {
         diagnostic.fixes.iter().for_each(|fix| _ = fix.applied_to(source));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tintype_examples::{EXAMPLES, Group};
+
+    use super::*;
+
+    /// Drops a few bytes, or repeats them somewhere else.
+    fn mutated(text: &str, random: &mut fastrand::Rng) -> Vec<u8> {
+        let mut bytes = text.as_bytes().to_vec();
+        let start = random.usize(..bytes.len());
+        let piece = start..(start + random.usize(1..4)).min(bytes.len());
+        if random.bool() {
+            bytes.drain(piece);
+        } else {
+            let place = random.usize(..bytes.len());
+            bytes.splice(place..place, text.as_bytes()[piece].iter().copied());
+        }
+        bytes
+    }
+
+    #[test]
+    fn the_checks_hold_for_lessons_with_slips_in_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for lesson in EXAMPLES.iter().filter(|example| example.group == Group::Lessons) {
+            let (url, json) = (lesson.link().url("").unwrap(), serde_json::to_string(&lesson.link()).unwrap());
+            for _ in 0..25 {
+                let source = mutated(lesson.source, &mut random);
+                parser(&source);
+                compiler(&source);
+                link(&mutated(&url, &mut random));
+                link(&mutated(&json, &mut random));
+            }
+        }
+    }
+}

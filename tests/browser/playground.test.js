@@ -80,7 +80,7 @@ test("a first visit", async (t) => {
     const link = await copied();
     await page.keyboard.press("Escape");
     writeFileSync(`${ui.SCRATCH}/dimmer.tin`, DIMMER);
-    const share = ["share", `${ui.SCRATCH}/dimmer.tin`, "--base", SITE, "--param", "k=2"];
+    const share = ["share", `${ui.SCRATCH}/dimmer.tin`, "--base", SITE, "--param", "k=2", "--sample", "coffee"];
     assert.equal(execFileSync(TINTYPE, share, { encoding: "utf8" }).trim(), link);
     const elsewhere = await ui.freshProfile(t, browser);
     const other = await ui.openTab(elsewhere, link);

@@ -75,6 +75,27 @@ impl Document {
         self.link.left_out = self.own.keys().cloned().collect();
     }
 
+    /// Data stays on screen when its input gets another name, and no choice outlives its input.
+    pub(super) fn follow_renamed_inputs(&mut self, before: &[Port], now: &[Port]) {
+        let own = self.own.iter().map(|(name, file)| (name.clone(), Origin::File(file.clone())));
+        let samples = self.inputs.iter().map(|(name, &sample)| (name.clone(), Origin::Sample(sample)));
+        let orphans: Vec<_> = own.chain(samples).filter(|(name, _)| now.iter().all(|it| it.name != *name)).collect();
+        for (name, origin) in orphans {
+            let shape = before.iter().find(|input| input.name == name).map(Port::to_string);
+            self.set_origin(name, None);
+            let is_free = |it: &&Port| !self.own.contains_key(&it.name) && !self.inputs.contains_key(&it.name);
+            let is_new = |input: &Port| before.iter().all(|old| old.name != input.name);
+            let renamed = now.iter().filter(is_free).find(|it| is_new(it) && Some(it.to_string()) == shape);
+            let takes_it = |input: &&Port| match origin {
+                Origin::File(_) => files::takes_any_image(input),
+                Origin::Sample(_) => files::takes_any_image(input) && !input.has_default && !origin.is_generated(),
+            };
+            if let Some(heir) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {
+                self.set_origin(heir.name.clone(), Some(origin));
+            }
+        }
+    }
+
     pub fn file_name(&self) -> Option<String> {
         Some(self.file.as_ref()?.path.file_name()?.to_string_lossy().into_owned())
     }

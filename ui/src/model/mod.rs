@@ -74,7 +74,7 @@ impl Model {
 
     /// A control keeps its value until its declaration is edited. Then the text wins.
     pub(crate) fn edit(&mut self, source: String) {
-        let before = self.results.knobs.clone();
+        let (before, last_parsed) = (self.results.knobs.clone(), self.results.last_parsed.clone());
         self.results.parse(&source);
         self.document.link.source = source;
         let Some(pipeline) = self.results.pipeline.clone() else { return };
@@ -83,20 +83,8 @@ impl Model {
         let kept = kept.filter(|knob| !is_edited(&knob.name));
         self.document.link.params =
             kept.map(|knob| (knob.name.clone(), knob.nearest(self.document.value(knob)))).collect();
-        self.follow_renamed_input(&pipeline);
+        self.document.follow_renamed_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
         self.change_setup();
-    }
-
-    /// The user's own image stays on screen when its input gets another name.
-    fn follow_renamed_input(&mut self, pipeline: &Pipeline) {
-        let is_declared = |name: &String| pipeline.inputs().iter().any(|input| input.name == *name);
-        let Some(orphan) = self.document.own.keys().find(|name| !is_declared(name)).cloned() else { return };
-        let file = self.document.own[&orphan].clone();
-        self.document.set_origin(orphan, None);
-        let mut images = pipeline.inputs().iter().filter(|input| files::takes_any_image(input));
-        if let Some(heir) = images.find(|input| !self.document.own.contains_key(&input.name)) {
-            self.document.set_origin(heir.name.clone(), Some(Origin::File(file)));
-        }
     }
 
     pub(crate) fn set_param(&mut self, name: String, value: Option<f64>) {

@@ -82,6 +82,21 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
 }
 
 #[test]
+fn a_sample_follows_its_input_to_a_new_name_and_goes_with_it() {
+    let source = |name: &str| format!("input {name}: u8[W, H, 3]\nf(x, y, c) = {name}(x, y, c)\noutput f[W, H, 3]");
+    for (sample, expected) in [("Chelsea", [451, 300, 3]), ("Checkers", [256, 256, 3])] {
+        let mut app = App::open(&source("img"));
+        app.click("Data for img");
+        app.click(sample);
+        app.edit(&source("photo"));
+        assert_eq!(app.model().results.picture.as_ref().unwrap().plane.extents(), expected);
+        assert_eq!(app.model().document.inputs.keys().collect::<Vec<_>>(), ["photo"]);
+        app.edit("f(x, y) = u8(x)\noutput f[9, 9]");
+        assert!(app.model().document.inputs.is_empty());
+    }
+}
+
+#[test]
 fn a_simulation_plays_steps_and_restarts_on_the_device() {
     let mut app = App::open(COUNTER);
     app.click("Step");

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Stdio};
+use std::time::Duration;
 
 use crate::{ADD, Folder};
 
@@ -48,13 +49,28 @@ fn it_serves_the_site_on_loopback_and_nothing_else() {
     let server = Serving::start(&folder);
     assert!(server.1.ip().is_loopback());
     assert!(server.ask("GET /?embed").ends_with("the page"));
-    assert!(server.ask("GET /tintype_bg.wasm").contains("Content-Type: application/wasm"));
+    assert!(server.ask("GET /tintype_bg.wasm").contains("content-type: application/wasm"));
     let absolute = format!("/{}", folder.0.path().join("p.tin").display());
     for path in ["/p.tin", "/../p.tin", "/%2e%2e/p.tin", "/..\\p.tin", "/way-out", &absolute] {
         assert!(server.ask(&format!("GET {path}")).starts_with("HTTP/1.1 404"), "{path}");
     }
     assert!(server.ask("PUT /index.html").starts_with("HTTP/1.1 405"));
     folder.fails(&format!("serve --port {}", server.1.port()), 1, &["can't listen", "--port"]);
+}
+
+#[test]
+fn connections_that_open_at_once_and_stay_open_are_all_answered() {
+    let folder = with_dist();
+    folder.write("dist/tintype_bg.wasm", "the module");
+    let server = Serving::start(&folder);
+    let streams: Vec<_> = (0..64).map(|_| TcpStream::connect(server.1).unwrap()).collect();
+    for mut stream in streams.iter().rev() {
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        write!(stream, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        let mut status = String::new();
+        BufReader::new(stream).read_line(&mut status).unwrap();
+        assert_eq!(status, "HTTP/1.1 200 OK\r\n");
+    }
 }
 
 #[test]

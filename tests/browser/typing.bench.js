@@ -7,6 +7,8 @@ import { SITE, file, launch } from "./harness.js";
 import { VIEWPORT, focusEditor, fragment, openTab } from "./page.js";
 
 const KEYS = 15;
+/** The trace's names for time in the page's code, with what that calls in the browser. */
+const SCRIPT = ["EventDispatch", "FireAnimationFrame", "FireIdleCallback", "TimerFire", "FunctionCall", "RunMicrotasks"];
 
 /** @typedef {{name: string, tid: number, ts: number, tts: number, tdur?: number, args?: any}} TraceEvent */
 
@@ -53,13 +55,29 @@ function mark(event) {
 }
 
 /**
+ * The microseconds in the page's code between two times of the thread's clock. Events lie within each other.
+ * @param {TraceEvent[]} events
+ * @param {number} from
+ * @param {number} to
+ */
+function inScript(events, from, to) {
+  let [total, counted] = [0, from];
+  for (const { tts, tdur = 0 } of events.filter((event) => SCRIPT.includes(event.name) && event.tdur)) {
+    const [start, end] = [Math.max(tts, counted), Math.min(tts + tdur, to)];
+    if (end > start) [total, counted] = [total + end - start, end];
+  }
+  return total;
+}
+
+/**
  * @param {string} what
  * @param {number[]} times
  */
 function report(what, times) {
+  if (times.length === 0) return console.log(`${what}: none was traced`);
   const sorted = times.toSorted((a, b) => a - b);
   const [best, median, worst] = [0, sorted.length >> 1, sorted.length - 1].map((at) => sorted[at].toFixed(1));
-  console.log(`${what}: best ${best} ms, median ${median} ms, worst ${worst} ms`);
+  console.log(`${what}: best ${best} ms, median ${median} ms, worst ${worst} ms, of ${times.length}`);
 }
 
 const browser = await launch({ webgpu: true });
@@ -102,6 +120,7 @@ for (const event of typed) {
   if (mark(event) === "shader") strokes[strokes.length - 1].shader = event.tts;
 }
 report("unsharp, from a key to the last shader's text", strokes.map(({ key, shader }) => (shader - key) / 1000));
+report("  of that, in the page's code", strokes.map(({ key, shader }) => inScript(typed, key, shader) / 1000));
 await unsharp.close();
 
 const laplacian = await openExample("local_laplacian");

@@ -4,6 +4,8 @@
 
 use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, Pipeline, Runner, Scalar, Type, Wait};
 
+const WARM_UP: usize = 50;
+
 #[derive(Debug)]
 struct Held {
     /// With pages that are free again, and those of a software device's memory.
@@ -22,19 +24,29 @@ fn a_few_edits_leak_nothing() {
 #[test]
 #[ignore = "takes minutes on a software device"]
 fn ten_thousand_edits_leak_nothing() {
+    // Mesa's software driver keeps 1.3 KiB for each kernel that misses its disk cache, until the device is closed.
+    // A rehearsal on another device fills that cache, and leaves Tintype as much to do.
+    let mut runner = Runner::new(&open());
+    (0..WARM_UP + 10_000).for_each(|number| cycle(&mut runner, number));
+    drop(runner);
     edit_and_run(10_000);
 }
 
-fn edit_and_run(cycles: usize) {
+fn open() -> Device {
     let device = Device::open(DeviceOptions::default()).wait().unwrap().with_memory_budget(1 << 20);
     device.kernel_cache().set_limit(1 << 18);
+    device
+}
+
+fn edit_and_run(cycles: usize) {
+    let device = open();
     let mut runner = Runner::new(&device);
     let mut measure = |range: std::ops::Range<usize>| {
         range.for_each(|number| cycle(&mut runner, number));
         cycle(&mut runner, 0);
         held(&device)
     };
-    let (before, after) = (measure(0..50), measure(50..50 + cycles));
+    let (before, after) = (measure(0..WARM_UP), measure(WARM_UP..WARM_UP + cycles));
     println!("{before:?}\nafter {cycles} more cycles: {after:?}");
     assert_eq!((after.device_bytes, after.device_allocations), (before.device_bytes, before.device_allocations));
     assert!(after.heap_kib - before.heap_kib < 1024);

@@ -1,6 +1,7 @@
 //! The linters and the test suites.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
 use std::{env, thread};
@@ -54,17 +55,22 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Conformance => conformance(),
             Suite::Halide => halide(),
             Suite::Browser => browser(),
-            Suite::Cross => cross(),
+            Suite::Cross => cross_check().and_then(|mut check| check.run()),
             Suite::Nvrtc => nvrtc(),
             Suite::Cuda => cuda(),
         };
         (suite, result, start.elapsed().as_secs())
     };
-    // Linking the site takes minutes on one core, so the suites before it run meanwhile. It reports its own failure.
-    let early =
-        suites.iter().skip(1).any(|&suite| suite == Suite::Browser).then(|| wasm::cargo("build")).transpose()?;
+    // Tests and the site's long link leave a core idle, so two builds start early. Their suites report any failure.
+    let comes_later = |suite| suites.iter().skip(1).any(|&later| later == suite);
+    let early = [
+        comes_later(Suite::Browser).then(|| wasm::cargo("build")),
+        comes_later(Suite::Cross).then(|| cross_check().map(shell::at_low_priority)),
+    ];
     let results: Vec<_> = thread::scope(|scope| {
-        early.map(|mut build| scope.spawn(move || build.read()));
+        for mut build in early.into_iter().flatten().filter_map(Result::ok) {
+            scope.spawn(move || build.read());
+        }
         suites.iter().map(timed).collect()
     });
     eprintln!();
@@ -129,7 +135,7 @@ fn browser() -> Result<()> {
 }
 
 /// Runs a script of `tests/browser` with the site served, and with what its harness needs to know.
-pub fn in_browser(script: &mut std::process::Command) -> Result<()> {
+pub fn in_browser(script: &mut Command) -> Result<()> {
     setup::npm_packages()?;
     setup::software_vulkan()?;
     let (chromium, python, binary) = (setup::chromium()?, setup::python()?, tintype()?);
@@ -171,9 +177,10 @@ fn cuda() -> Result<()> {
 }
 
 /// Checks the types of the Metal and DX12 code, which needs no linker and no SDK.
-fn cross() -> Result<()> {
+fn cross_check() -> Result<Command> {
     let mut cargo = toolchain::cargo("check", &["aarch64-apple-darwin", "x86_64-pc-windows-msvc"], "cross")?;
-    cargo.args(["--package", "tintype"]).run()
+    cargo.args(["--package", "tintype"]);
+    Ok(cargo)
 }
 
 /// Builds the `tintype` binary, with the features that `cargo test --workspace` picks so that nothing is built twice.

@@ -22,6 +22,17 @@ pub fn command(program: impl AsRef<OsStr>, words: &str) -> Command {
     command
 }
 
+/// The same job, on the processor time that others leave. Only Unix has `nice`.
+pub fn at_low_priority(job: Command) -> Command {
+    if !cfg!(unix) {
+        return job;
+    }
+    let mut nice = command("nice", "-n 19");
+    nice.arg(job.get_program()).args(job.get_args());
+    nice.envs(job.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    nice
+}
+
 pub trait Run {
     /// Shows the command, runs it, and fails if it does.
     fn run(&mut self) -> Result<()>;

@@ -30,9 +30,26 @@ pub enum Severity {
     Warning,
 }
 
+/// What a [`Diagnostic`] is about, so that code can react to it without reading its message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DiagnosticKind {
+    /// Something that the user gave or asked for is wrong or unavailable: source, arguments, a file, a device.
+    Invalid,
+    /// The algorithm is sound, but its schedule is illegal.
+    Schedule,
+    /// A limit of the device or of Tintype would be passed.
+    Limit,
+    /// A `require` failed in a run.
+    Requirement,
+    /// A bug in Tintype. As a warning, it was worked around and the results are right.
+    Internal,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub severity: Severity,
+    pub kind: DiagnosticKind,
     pub message: String,
     /// The offending text; `None` when the fault is not in the source.
     pub span: Option<Span>,
@@ -71,7 +88,13 @@ impl Fix {
 impl Diagnostic {
     pub fn error(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         let (message, span) = (message.into(), span.into());
-        Self { severity: Severity::Error, message, span, labels: vec![], hints: vec![], fixes: vec![] }
+        let (severity, kind) = (Severity::Error, DiagnosticKind::Invalid);
+        Self { severity, kind, message, span, labels: vec![], hints: vec![], fixes: vec![] }
+    }
+
+    /// An error of the kind [`DiagnosticKind::Limit`].
+    pub fn limit(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self::error(span, message).with_kind(DiagnosticKind::Limit)
     }
 
     pub fn warning(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
@@ -81,7 +104,16 @@ impl Diagnostic {
     /// A broken invariant of the compiler, never the author's mistake.
     pub fn bug(what: impl std::fmt::Display) -> Self {
         Self::error(None, format!("internal compiler error: {what}"))
+            .with_kind(DiagnosticKind::Internal)
             .hint("this is a fault in Tintype; please report it with the pipeline")
+    }
+
+    pub fn with_kind(self, kind: DiagnosticKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn is_bug(&self) -> bool {
+        self.kind == DiagnosticKind::Internal
     }
 
     pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::{Diagnostic, Prints, Severity, Span};
+use crate::{Diagnostic, DiagnosticKind, Prints, Severity, Span};
 
 /// Why a pipeline didn't parse, compile or run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,14 @@ pub struct Error {
     pub diagnostics: Vec<Diagnostic>,
     /// What a run printed although a `require` failed.
     pub prints: Prints,
+}
+
+impl Error {
+    /// The kind of its first error.
+    pub fn kind(&self) -> DiagnosticKind {
+        let first = self.diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+        first.map_or(DiagnosticKind::Invalid, |error| error.kind)
+    }
 }
 
 impl From<Diagnostic> for Error {

@@ -78,7 +78,7 @@ pub use cudarc;
 pub use tintype_compiler::arguments::ParamValue;
 pub use tintype_compiler::array::Array;
 pub use tintype_compiler::compile::ScheduleChoice;
-pub use tintype_compiler::diagnostic::{Diagnostic, Edit, Fix, Severity, Span};
+pub use tintype_compiler::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
 pub use tintype_compiler::emit::Target;
 pub use tintype_compiler::ir::{Driver, Moment, Scalar, Type};
 pub use tintype_compiler::plan::Limits;

@@ -60,12 +60,12 @@ impl Limit {
         if count <= self.most {
             return Ok(());
         }
-        Err(Diagnostic::error(span, format!("this goes past the limit of {} {}", self.most, self.what))
+        Err(Diagnostic::limit(span, format!("this goes past the limit of {} {}", self.most, self.what))
             .hint(self.remedy))
     }
 }
 
 pub fn source_too_long(bytes: usize) -> Diagnostic {
-    Diagnostic::error(None, format!("the pipeline is {bytes} bytes long, and the limit is {SOURCE_BYTES}"))
+    Diagnostic::limit(None, format!("the pipeline is {bytes} bytes long, and the limit is {SOURCE_BYTES}"))
         .hint("pass large data as an input instead of a table")
 }

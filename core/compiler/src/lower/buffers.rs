@@ -110,7 +110,7 @@ impl Buffers {
         );
         let span =
             placed.schedule.of(func).compute.as_ref().map_or(placed.schedule.func(func).span, |written| written.1);
-        Err(Diagnostic::error(span, message).hint(match buffer.role {
+        Err(Diagnostic::limit(span, message).hint(match buffer.role {
             Role::Intermediate => format!("compute `{name}` inline or a tile at a time, or use smaller sizes"),
             _ => "use smaller sizes, or a device with larger limits".into(),
         }))
@@ -147,7 +147,7 @@ impl Buffers {
             let fits = |&count: &usize| bytes(&rest[..count]) <= usable_bytes(limits);
             let Some(count) = (2..=rest.len().min(excess + 1)).take_while(fits).last() else {
                 let message = format!("`{}` reads more data than the device can bind at once", kernel.name);
-                return Err(Diagnostic::error(span, message).hint("use smaller sizes, or a device with larger limits"));
+                return Err(Diagnostic::limit(span, message).hint("use smaller sizes, or a device with larger limits"));
             };
             let offsets: Vec<u64> = (0..=count).map(|before| bytes(&rest[..before])).collect();
             let shared =

@@ -64,7 +64,7 @@ impl Lowerer<'_> {
         let problem = if self.depth < MOST_DEPTH { "large" } else { "deep" };
         let message = format!("inlining and unrolling make the kernel for `{}` too {problem}", root.name);
         let hint = "store some of the Funcs that it calls with `compute_root` or `compute_at`, or use `schedule auto`";
-        Err(Diagnostic::error(root.span, message).hint(hint).into())
+        Err(Diagnostic::limit(root.span, message).hint(hint).into())
     }
 
     pub fn eval_all(&mut self, env: &mut Env, exprs: &[ExprId]) -> Lowered<Values> {

@@ -150,7 +150,7 @@ impl<'a> Lowerer<'a> {
         if let Some((axis, _)) = nest.axes.iter().find(|(axis, _)| extents[axis.index()] > i32::MAX.into()) {
             let span = nest.written_at.unwrap_or(schedule.func(func).stages[stage].span);
             let (name, stage) = (&nest.axes[axis].name, schedule.stage_name(func, stage));
-            return Err(Diagnostic::error(
+            return Err(Diagnostic::limit(
                 span,
                 format!("loop `{name}` of `{stage}` has more steps than an `i32` holds"),
             )

@@ -204,7 +204,7 @@ impl<'a> Lowerer<'a> {
         }
         if total > i64::from(i32::MAX) - limit {
             let message = format!("`{}` would need {total} workgroups", self.placed.schedule.name(frame.func));
-            return Err(Diagnostic::error(self.build.span, message).hint("give each workgroup more to do").into());
+            return Err(Diagnostic::limit(self.build.span, message).hint("give each workgroup more to do").into());
         }
         let rows = (total - 1) / limit + 1;
         grid = [((total - 1) / rows + 1) as u32, rows as u32, 1];
@@ -254,7 +254,7 @@ impl<'a> Lowerer<'a> {
         if rounds > limit {
             let name = &kernel.name;
             let message = format!("a thread of `{name}` loops {rounds} times, and this device gives up after {limit}");
-            let error = Diagnostic::error(self.pipeline.funcs[self.root].stages[stage].span, message);
+            let error = Diagnostic::limit(self.pipeline.funcs[self.root].stages[stage].span, message);
             return Err(error
                 .hint("spread the work over more threads, or use a hardware GPU or the reference back end")
                 .into());

@@ -102,7 +102,7 @@ impl Lowerer<'_> {
             let message =
                 format!("loop `{}` has {count} steps, and at most {MOST_UNROLLED_STEPS} can be unrolled", details.name);
             let hint = format!("unroll part of it, as in `unroll({}, 4)`", details.name);
-            return Err(Diagnostic::error(details.marked_at, message).hint(hint).into());
+            return Err(Diagnostic::limit(details.marked_at, message).hint(hint).into());
         }
         let marked = [LoopKind::Unrolled, LoopKind::Vectorized].into_iter().flat_map(|kind| frame.nest.of_kind(kind));
         let all_steps = marked.fold(1_usize, |steps, axis| steps.saturating_mul(frame.extent(axis) as usize));
@@ -240,7 +240,7 @@ impl Lowerer<'_> {
         };
         let span = frame.nest.axes[axes[place]].marked_at.unwrap_or(self.pipeline.funcs[frame.func].span);
         let hint = "use a smaller tile, or `split` the loop and make only its inner part threads";
-        Err(Diagnostic::error(span, message).hint(hint).into())
+        Err(Diagnostic::limit(span, message).hint(hint).into())
     }
 }
 

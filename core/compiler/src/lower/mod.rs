@@ -113,7 +113,7 @@ impl Planner<'_> {
             let stage = placed.schedule.stage_name(func, stage);
             let message = format!("the steps of loop `{name}` of `{stage}` would take over {MOST_STEPS} dispatches");
             let hint = "compute its producers at a loop of fewer steps, or inside the block loops";
-            return Err(Diagnostic::error(nest.written_at.unwrap_or(span), message).hint(hint));
+            return Err(Diagnostic::limit(nest.written_at.unwrap_or(span), message).hint(hint));
         }
         let [first, next] =
             [false, true].map(|advances| self.add(counting_kernel(&self.context, depth, advances, name, span)));

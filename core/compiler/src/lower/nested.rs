@@ -199,7 +199,7 @@ impl Lowerer<'_> {
         let message = format!(
             "a {shape} tile of `{name}` takes {own_bytes} bytes of workgroup memory{with_others}, and the limit is {limit}"
         );
-        Err(Diagnostic::error(placing_directive(self.placed, func), message)
+        Err(Diagnostic::limit(placing_directive(self.placed, func), message)
             .hint(format!("use a smaller tile, compute `{name}` at a loop further in, or use `compute_root()`")))
     }
 
@@ -264,6 +264,6 @@ fn placing_directive(placed: &Placed, func: FuncId) -> Span {
 pub fn overfull_thread(placed: &Placed, func: FuncId, bytes: u64) -> Diagnostic {
     let (name, limit) = (placed.schedule.name(func), Limits::PRIVATE_BYTES);
     let message = format!("with `{name}` in its registers, a thread needs {bytes} bytes, and the limit is {limit}");
-    Diagnostic::error(placing_directive(placed, func), message)
+    Diagnostic::limit(placing_directive(placed, func), message)
         .hint(format!("compute `{name}` at a loop further in, outside the thread loops, or at the root"))
 }

@@ -136,7 +136,7 @@ impl Attempt<'_> {
                 format!("one point reads `{name}` over {held}, which takes {size}, but a buffer holds at most {limit}");
             (reason, "a tile reads one box of each Func, so bound how far the indices reach with `clamp`")
         };
-        let error = Diagnostic::error(root.span, format!("`{}` can't run in tiles: {reason}", root.name));
+        let error = Diagnostic::limit(root.span, format!("`{}` can't run in tiles: {reason}", root.name));
         Ok(error.hint(hint).hint("or use smaller sizes, or a device with larger limits"))
     }
 }

@@ -287,7 +287,7 @@ impl Divider<'_> {
     fn compute(&mut self, group: &Group, store: StoreId) -> Result<(), Diagnostic> {
         let task = self.task(store, None);
         if task.index() >= 4 * MOST_TILES {
-            return Err(Diagnostic::error(None, format!("this run would take over {} pieces", 4 * MOST_TILES)));
+            return Err(Diagnostic::limit(None, format!("this run would take over {} pieces", 4 * MOST_TILES)));
         }
         let needs = self.work.needs(group, &self.division.stores[store].region)?;
         for &source in &group.stored {

@@ -110,7 +110,7 @@ fn within_budget(
         Some(refusal) => Diagnostic { hints: vec![hint], ..refusal },
         None => {
             let message = format!("this run needs {} of device memory at once, even in tiles", show_bytes(least));
-            Diagnostic::error(None, message).hint(hint)
+            Diagnostic::limit(None, message).hint(hint)
         }
     })
 }

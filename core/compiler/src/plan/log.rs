@@ -4,7 +4,7 @@
 //! follow: the first failure, then the prints that fit. A record is a site's index and then its values.
 
 use super::BufferId;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, DiagnosticKind, Span};
 use crate::ir::{Scalar, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,7 @@ impl Messages {
     pub fn failed_requirement(span: Span, message: &str) -> Diagnostic {
         let separator = if message.is_empty() { "" } else { ": " };
         Diagnostic::error(span, format!("a requirement failed{separator}{message}"))
+            .with_kind(DiagnosticKind::Requirement)
     }
 }
 

@@ -171,5 +171,5 @@ fn too_large(func: &Func, region: &[Interval]) -> Diagnostic {
         func.name,
         bytes / 1e9
     );
-    Diagnostic::error(func.span, message).hint("use smaller sizes, or narrow the indices into it with `clamp`")
+    Diagnostic::limit(func.span, message).hint("use smaller sizes, or narrow the indices into it with `clamp`")
 }

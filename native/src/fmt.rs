@@ -27,7 +27,7 @@ pub fn fmt(options: &FmtOptions) -> ExitCode {
     for path in &options.files {
         let mut source = Source::default();
         let formatted = read(path).and_then(|bytes| {
-            source = Source::decode(path, &bytes);
+            source = Source::decode(path, &bytes)?;
             format(path, &source, &bytes, options.check)
         });
         match formatted {
@@ -50,10 +50,6 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 
 /// Gives whether the formatted text differs from `bytes`.
 fn format(path: &Path, source: &Source, bytes: &[u8], is_check: bool) -> Result<bool, Failure> {
-    if encoding_rs::UTF_8.decode(bytes).2 {
-        let message = format!("{} is not UTF-8, so formatting would lose some of it", path.display());
-        return Err(Failure::fault(message));
-    }
     let formatted = tintype_compiler::front::format(source.text()).map_err(Failure::Fault)?.into_bytes();
     let is_changed = formatted != bytes;
     match (is_check, is_changed) {

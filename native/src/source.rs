@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tintype_runtime::link::Link;
-use tintype_runtime::{Diagnostic, Pipeline, render};
+use tintype_runtime::{Diagnostic, Pipeline, decode_text, render};
 
 use crate::console;
 use crate::failure::Failure;
@@ -23,12 +23,12 @@ impl Source {
             let link = Link::parse(url).map_err(Diagnostic::from)?;
             return Ok(Self { path: "link".into(), text: link.source.clone(), link: Some(link) });
         }
-        Ok(Self::decode(path, &read_file(path)?))
+        Self::decode(path, &read_file(path)?)
     }
 
-    /// UTF-8, unless a byte order mark says UTF-16.
-    pub fn decode(path: &Path, bytes: &[u8]) -> Self {
-        Self { path: path.display().to_string(), text: encoding_rs::UTF_8.decode(bytes).0.into_owned(), link: None }
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, Failure> {
+        let path = path.display().to_string();
+        Ok(Self { text: decode_text(bytes, &path)?, path, link: None })
     }
 
     pub fn text(&self) -> &str {

@@ -51,6 +51,7 @@ mod names;
 mod pipeline;
 mod runner;
 mod sequence;
+mod text;
 mod trace;
 pub mod tune;
 #[cfg(not(target_family = "wasm"))]
@@ -69,6 +70,7 @@ pub use names::name_of;
 pub use pipeline::{Pipeline, Planned};
 pub use runner::{Outcome, Prints, Runner};
 pub use sequence::{Sequence, Step};
+pub use text::decode_text;
 pub use trace::{Event, EventKind, Trace};
 #[cfg(not(target_family = "wasm"))]
 pub use {cache::DiskCache, wait::Wait};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::auto::{self, Draft};
 use crate::bounds::{self, Regions};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::ir::{Arguments, Pipeline};
-use crate::lower::{Notes, lower};
+use crate::lower::{self, Notes, lower};
 use crate::pieces;
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
@@ -72,7 +72,28 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
             .or_else(|_| attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8))
             .or_else(|_| attempt(auto::Ambition::Plain, 0));
     }
-    finish(place(schedule, regions, limits)?, limits)
+    let automatic =
+        |obstacle: &Diagnostic| written.map_or(Ok(None), |_| replace_schedule(pipeline, arguments, limits, obstacle));
+    finish_or(place(schedule, regions, limits)?, limits, automatic)
+}
+
+/// The automatic schedule's plan with a warning, if it avoids the `obstacle` that a written one met.
+fn replace_schedule(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    limits: &Limits,
+    obstacle: &Diagnostic,
+) -> Result<Option<Compiled>, Diagnostic> {
+    match compile(pipeline, arguments, &Options { limits: *limits, schedule: ScheduleChoice::Auto }) {
+        Ok(mut compiled) if lower::obstacle(&compiled.plan, &compiled.placed, limits).is_none() => {
+            let warning =
+                Diagnostic::warning(obstacle.span, "the automatic schedule is used in place of the written one");
+            compiled.warnings.push(warning.hint(format!("as written, {}", obstacle.message)));
+            Ok(Some(compiled))
+        }
+        Err(error) if error.is_bug() => Err(error),
+        _ => Ok(None),
+    }
 }
 
 /// What the automatic scheduler could make of a pipeline, whatever schedule it has.
@@ -113,14 +134,26 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
 }
 
 fn finish(placed: Placed, limits: &Limits) -> Result<Compiled, Diagnostic> {
+    finish_or(placed, limits, |_| Ok(None))
+}
+
+/// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::obstacle).
+fn finish_or(
+    placed: Placed,
+    limits: &Limits,
+    instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
+) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
     let (plan, notes) = if pieces::only_places(&placed, limits) { Default::default() } else { lower(&placed, limits)? };
-    Ok(Compiled {
-        plan: plan::verify(plan, limits)?,
-        warnings: placed.warnings.clone(),
-        placed: Arc::new(placed),
-        notes,
-    })
+    let mut warnings = placed.warnings.clone();
+    if let Some(obstacle) = lower::obstacle(&plan, &placed, limits) {
+        match instead(&obstacle)? {
+            Some(other) => return Ok(other),
+            None if obstacle.severity == Severity::Error => return Err(obstacle),
+            None => warnings.push(obstacle),
+        }
+    }
+    Ok(Compiled { plan: plan::verify(plan, limits)?, warnings, placed: Arc::new(placed), notes })
 }
 
 #[cfg(test)]

@@ -187,7 +187,7 @@ impl Pipeline {
         if self.ir().schedule.is_none() || schedule != ScheduleChoice::File {
             return Ok(vec![]);
         }
-        let limits = Limits { binding_bytes: u64::MAX, loop_rounds: u64::MAX, ..limits };
+        let limits = Limits { binding_bytes: u64::MAX, loop_rounds: u64::MAX, ..limits.without_watchdog() };
         Ok(compile::compile(self.ir(), arguments, &Options { limits, schedule })?.warnings)
     }
 

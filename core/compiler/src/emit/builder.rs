@@ -38,6 +38,11 @@ impl Builder {
         self.outer_blocks.push(std::mem::take(&mut self.function.body));
     }
 
+    /// How many inner blocks are open.
+    pub fn depth(&self) -> usize {
+        self.outer_blocks.len()
+    }
+
     pub fn close(&mut self) -> Block {
         let outer = self.outer_blocks.pop().expect("a block is open");
         std::mem::replace(&mut self.function.body, outer)

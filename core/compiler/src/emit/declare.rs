@@ -82,7 +82,7 @@ pub fn params(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> Op
     Some(builder.add(global(module, "params".into(), ty, AddressSpace::Uniform, Some(binding))))
 }
 
-fn global(
+pub fn global(
     module: &mut Module,
     name: String,
     ty: Handle<Type>,

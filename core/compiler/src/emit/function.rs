@@ -2,16 +2,19 @@
 
 use super::builder::{Builder, Expr};
 use super::{declare, names};
-use crate::plan::{AtomicOp, Kernel, MemoryId, Op, Stmt, ValueId, Word};
+use crate::plan::{AtomicOp, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
 use naga::{AtomicFunction, BinaryOperator, Expression, Literal, Module, Statement, VectorSize};
+use rustc_hash::FxHashMap;
 
 pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::EntryPoint {
     let mut builder = Builder::default();
+    let has_room_for_counters = kernel.private_bytes() + 4 * kernel.loops() <= Limits::PRIVATE_BYTES.into();
     let mut translator = Translator {
         memories: declare::memories(module, &mut builder, kernel),
         params: declare::params(module, &mut builder, kernel),
         values: vec![None; kernel.values.len()],
         names: names::values(kernel),
+        shared_counters: (!has_room_for_counters).then(FxHashMap::default),
         module,
         kernel,
         builder,
@@ -41,6 +44,9 @@ pub struct Translator<'a> {
     /// The latest translation of each value.
     pub values: Vec<Option<Expr>>,
     names: Vec<Option<String>>,
+    /// Set if the loops' variables would overfill the function's, which WebKit refuses. They are then declared outside
+    /// it, where there is as much room again, and loops of one depth share them.
+    shared_counters: Option<FxHashMap<(usize, Word), Expr>>,
 }
 
 impl Translator<'_> {
@@ -99,7 +105,7 @@ impl Translator<'_> {
 
     fn counted_loop(&mut self, index: ValueId, count: u32, body: &[Stmt]) {
         let name = names::identifier(self.kernel.values[index].name.as_deref().unwrap_or("i"));
-        let counter = self.builder.variable(format!("{name}_counter"), declare::scalar_type(self.module, Word::I32));
+        let counter = self.loop_variable(format!("{name}_counter"), Word::I32);
         let zero = self.builder.literal(Literal::I32(0));
         self.builder.store(counter, zero);
 
@@ -132,7 +138,7 @@ impl Translator<'_> {
     /// A compare-exchange loop. A failed exchange gives the word for the next attempt, so there is only one load.
     fn update(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
         let (name, word) = (names::identifier(&self.kernel.memories[memory].name), self.kernel.values[old].ty);
-        let seen = self.builder.variable(format!("{name}_seen"), declare::scalar_type(self.module, word));
+        let seen = self.loop_variable(format!("{name}_seen"), word);
         let pointer = self.element(memory, index);
         let first = self.builder.load(pointer);
         self.builder.name(first, name.clone());
@@ -150,6 +156,15 @@ impl Translator<'_> {
         self.builder.break_if(exchanged);
         self.builder.store(seen, found);
         self.builder.close_loop();
+    }
+
+    /// A variable for the loop that is about to open.
+    fn loop_variable(&mut self, name: String, word: Word) -> Expr {
+        let ty = declare::scalar_type(self.module, word);
+        let Some(shared) = &mut self.shared_counters else { return self.builder.variable(name, ty) };
+        *shared.entry((self.builder.depth(), word)).or_insert_with(|| {
+            self.builder.add(declare::global(self.module, name, ty, naga::AddressSpace::Private, None))
+        })
     }
 
     /// Defines `id` as what `variable` now holds.

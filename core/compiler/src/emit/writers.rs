@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::naga_fault;
 use crate::diagnostic::Diagnostic;
-use crate::plan::Kernel;
+use crate::plan::{Kernel, Limits};
 use naga::Module;
 use naga::back::{hlsl, msl, spv, wgsl};
 use naga::valid::ModuleInfo;
@@ -55,6 +55,12 @@ fn without_local_strides(words: &[u32]) -> Vec<u32> {
 }
 
 pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel], out: &mut dyn Write) -> EntryPoints {
+    let limit = Limits::METAL_STORAGE_BINDINGS as usize;
+    if let Some(kernel) = kernels.iter().find(|kernel| kernel.bindings().count() > limit) {
+        let (name, count) = (&kernel.name, kernel.bindings().count());
+        let message = format!("the kernel for `{name}` binds {count} buffers, and Metal has room for {limit}");
+        return Err(Diagnostic::limit(None, message).hint("plan for a Metal device, or for no device"));
+    }
     let entry_points = module.entry_points.iter().map(|entry| entry.name.clone());
     let options = msl::Options {
         lang_version: (2, 1),

@@ -134,7 +134,7 @@ impl Buffers {
         limits: &Limits,
         span: Span,
     ) -> Result<Vec<(BufferId, BufferId, u64)>, Diagnostic> {
-        let mut excess = kernel.bindings().count() - limits.storage_bindings as usize;
+        let mut excess = kernel.bindings().count().saturating_sub(limits.storage_bindings as usize);
         let mut readable: Vec<BufferId> = kernel
             .bindings()
             .filter(|binding| !binding.1 && Some(binding.0) != self.counters)

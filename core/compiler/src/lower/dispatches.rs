@@ -103,9 +103,14 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-/// A kernel that sets the counter at `depth` to 0, or with `advances`, adds 1 to it.
-pub fn counting_kernel(context: &Context, depth: usize, advances: bool, name: &str, span: Span) -> Kernel {
-    let buffer: BufferId = context.buffers.counters();
+/// A kernel that sets a buffer's word to 0, or with `advances`, adds 1 to it.
+pub fn counting_kernel(
+    context: &Context,
+    (buffer, word): (BufferId, usize),
+    advances: bool,
+    name: &str,
+    span: Span,
+) -> Kernel {
     let details = &context.buffers.all[buffer];
     let mut build = Builder::default();
     build.span = span;
@@ -113,7 +118,7 @@ pub fn counting_kernel(context: &Context, depth: usize, advances: bool, name: &s
     let (space, words) = (Space::Global { buffer, writable: true }, (details.bytes / 4) as u32);
     let memory =
         build.declare(Memory { name: details.name.clone(), space, element: Word::I32, shape: Shape::Scalar, words });
-    let (index, mut value) = (build.int(depth as i64), build.int(0));
+    let (index, mut value) = (build.int(word as i64), build.int(0));
     if advances {
         let (old, _) = build.load(memory, index, false);
         value = build.offset(old, 1);

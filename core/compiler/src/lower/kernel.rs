@@ -11,6 +11,7 @@ use super::build::{Builder, Scope};
 use super::dispatches::Path;
 use super::extremes::unsign_extremes;
 use super::frame::{Ends, Frame, Run};
+use super::merge::merge_workgroup_arrays;
 use super::notes::Notes;
 use super::prune::prune;
 use super::scalar::word;
@@ -238,13 +239,15 @@ impl<'a> Lowerer<'a> {
             body: self.build.close(),
             memories: self.build.memories,
             values: self.build.values,
+            ..Kernel::default()
         };
         kernel.funcs.dedup();
         unsign_extremes(&mut kernel);
         prune(&mut kernel);
         thin_barriers(&mut kernel);
+        merge_workgroup_arrays(&mut kernel);
         let private = || kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);
-        let bytes: u64 = private().map(|memory| u64::from(memory.words) * 4).sum();
+        let bytes = kernel.private_bytes();
         if bytes > Limits::PRIVATE_BYTES.into() {
             let largest = private().max_by_key(|memory| memory.words).map_or("", |memory| &memory.name);
             let culprit = self.placed.order.iter().find(|func| *names[func.index()] == *largest).unwrap_or(&self.root);

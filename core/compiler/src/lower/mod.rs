@@ -15,24 +15,28 @@ mod frame;
 mod kernel;
 mod leaf;
 mod loops;
+mod merge;
 mod nested;
 mod notes;
+mod obstacles;
 mod prune;
 mod reduce;
 mod report;
 mod scalar;
 mod separate;
 mod share;
+mod split;
 mod storage;
 mod store;
 mod tile;
 
 pub use analysis::Unrolling;
 pub use notes::Notes;
+pub use obstacles::obstacle;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::FuncId;
-use crate::plan::{Kernel, Limits, Plan, Space, Step};
+use crate::plan::{BufferId, Kernel, Limits, Plan, Space, Step};
 use crate::schedule::{Home, Placed, SiteKey};
 use analysis::Analysis;
 use buffers::Buffers;
@@ -49,6 +53,8 @@ struct Context<'a> {
 
 /// A plan with more steps than this would take minutes to record.
 const MOST_STEPS: usize = 1 << 20;
+/// Left for the loops and guards that are added to a finished kernel.
+const SPARE_NESTING: u32 = 2;
 
 struct Planner<'a> {
     context: Context<'a>,
@@ -115,26 +121,54 @@ impl Planner<'_> {
             let hint = "compute its producers at a loop of fewer steps, or inside the block loops";
             return Err(Diagnostic::limit(nest.written_at.unwrap_or(span), message).hint(hint));
         }
+        Ok(self.counted(&round, count as u64, (self.context.buffers.counters(), depth), name, span))
+    }
+
+    /// `count` times the steps of `round`, whose kernels read their round's number from `counter`: a buffer's word.
+    fn counted(&mut self, round: &[Step], count: u64, counter: (BufferId, usize), name: &str, span: Span) -> Vec<Step> {
         let [first, next] =
-            [false, true].map(|advances| self.add(counting_kernel(&self.context, depth, advances, name, span)));
-        Ok((0..count)
-            .flat_map(|step| [if step == 0 { first } else { next }].into_iter().chain(round.clone()))
-            .collect())
+            [false, true].map(|advances| self.add(counting_kernel(&self.context, counter, advances, name, span)));
+        (0..count).flat_map(|step| [&[if step == 0 { first } else { next }], round].concat()).collect()
     }
 
     fn kernel(&mut self, path: &Path) -> Result<Vec<Step>, Diagnostic> {
         let (context, mut assumptions, mut steps) = (&mut self.context, Assumptions::default(), Vec::new());
         let mut kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
-        if kernel.bindings().count() > context.limits.storage_bindings as usize {
-            let span = context.placed.schedule.func(path[path.len() - 1].func).span;
-            for (from, to, offset_bytes) in context.buffers.gather(&kernel, context.limits, span)? {
+        let (limits, span) = (context.limits, context.placed.schedule.func(path[path.len() - 1].func).span);
+        let bindings = kernel.bindings().count() as u32;
+        // Splitting takes bindings of its own. Gathering lengthens a kernel, so it may then need them after all.
+        let may_be_split = kernel.is_too_long(limits)
+            || bindings > limits.storage_bindings && kernel.duration(limits) > limits.kernel_operations / 2;
+        let spare = if may_be_split { split::BINDINGS } else { 0 };
+        if bindings + spare > limits.storage_bindings {
+            let fewer = Limits { storage_bindings: limits.storage_bindings.saturating_sub(spare), ..*limits };
+            let copies = match context.buffers.gather(&kernel, &fewer, span) {
+                Err(_) if spare > 0 => context.buffers.gather(&kernel, limits, span),
+                copies => copies,
+            };
+            for (from, to, offset_bytes) in copies? {
                 steps.push(Step::Copy { from, to, offset_bytes });
                 assumptions.gathered.insert(from, (to, offset_bytes as i64 / 4));
             }
             kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
         }
-        steps.push(self.add(kernel));
+        steps.extend(self.dispatches(kernel, span));
         Ok(steps)
+    }
+
+    /// One, unless that would outlast the watchdog.
+    fn dispatches(&mut self, kernel: Kernel, span: Span) -> Vec<Step> {
+        let Context { limits, buffers, .. } = &mut self.context;
+        if !kernel.is_too_long(limits) {
+            return vec![self.add(kernel)];
+        }
+        match split::split(&kernel, limits, &mut buffers.all) {
+            Some(split::Split { kernel, counter, dispatches }) => {
+                let dispatch = self.add(kernel);
+                self.counted(&[dispatch], dispatches, (counter, 0), "part", span)
+            }
+            None => vec![self.add(Kernel { is_indivisible: true, ..kernel })],
+        }
     }
 
     fn add(&mut self, kernel: Kernel) -> Step {

@@ -2,11 +2,10 @@
 
 use super::boxes;
 use crate::bounds::Region;
-use crate::diagnostic::Span;
 use crate::ir::Type;
 use crate::plan::{
-    AtomicOp, Binary, Block, Buffer, BufferId, Kernel, Limits, Memory, MemoryId, Op, Plan, Role, Shape, Space, Stmt,
-    Unary, Value, ValueId, Word,
+    AtomicOp, Binary, Buffer, BufferId, Code, Kernel, Limits, Memory, MemoryId, Op, Plan, Role, Shape, Space, Stmt,
+    Unary, ValueId, Word,
 };
 
 const THREADS: u32 = 128;
@@ -97,12 +96,8 @@ pub fn kernel(plan: &mut Plan, limits: &Limits, name: String, ty: Type, from: Si
     }
     code.transfer(unit, [source, target], places);
     body.push(Stmt::If { condition, then: code.block, otherwise: vec![] });
-    Kernel { body, ..code.kernel }
-}
-
-struct Code {
-    kernel: Kernel,
-    block: Block,
+    // One binding is copied well within any watchdog's time.
+    Kernel { body, is_indivisible: true, ..code.kernel }
 }
 
 impl Code {
@@ -131,29 +126,5 @@ impl Code {
         let others = self.value(Op::Unary(Unary::Not, mask), Word::U32);
         self.block.push(Stmt::Atomic { op: AtomicOp::And, memory, index, value: others, old: None });
         self.block.push(Stmt::Atomic { op: AtomicOp::Or, memory, index, value, old: None });
-    }
-
-    fn constant(&mut self, number: u64, ty: Word) -> ValueId {
-        self.kernel.values.push(Value { op: Op::Const(number as u32), ty, name: None, span: Span::default() })
-    }
-
-    fn value(&mut self, op: Op, ty: Word) -> ValueId {
-        let value = self.kernel.values.push(Value { op, ty, name: None, span: Span::default() });
-        self.block.push(Stmt::Let(value));
-        value
-    }
-
-    fn binary(&mut self, op: Binary, left: ValueId, right: ValueId) -> ValueId {
-        self.value(Op::Binary(op, left, right), if op == Binary::Lt { Word::Bool } else { self.kernel.values[left].ty })
-    }
-
-    fn with(&mut self, op: Binary, left: ValueId, number: u64) -> ValueId {
-        let right = self.constant(number, self.kernel.values[left].ty);
-        self.binary(op, left, right)
-    }
-
-    fn multiply_add(&mut self, value: ValueId, factor: u64, addend: ValueId) -> ValueId {
-        let product = self.with(Binary::Mul, value, factor);
-        self.binary(Binary::Add, product, addend)
     }
 }

@@ -1,4 +1,4 @@
-//! Runs that are too much for a device in one piece: for a binding, for its memory, or for its watchdog.
+//! Runs that are too much for a device in one piece: for a binding, or for its memory.
 //!
 //! The schedule is chosen as if there were no limit. Each Func that it keeps in a buffer is then cut into boxes
 //! ([`divide`]), each box becomes a pipeline of its own ([`piece`]) for the ordinary compiler, and their plans are
@@ -133,13 +133,12 @@ fn unbound(options: &Options) -> Options {
     Options { limits: Limits { binding_bytes: u64::MAX, ..options.limits }, ..*options }
 }
 
-/// How many times too large its largest buffer is, or too long its longest kernel.
+/// How many times too large its largest buffer is.
 fn excess(Compiled { plan, placed, .. }: &Compiled, limits: &Limits) -> f64 {
     let bound = plan.kernels.iter().flat_map(|kernel| kernel.bindings()).map(|(buffer, _)| &plan.buffers[buffer]);
     let sizes = bound.filter(|buffer| buffer.role != Role::Log).map(|buffer| buffer.bytes);
     let largest = sizes.fold(largest_buffer(placed), u64::max) as f64;
-    let lengths = plan.kernels.iter().map(|kernel| kernel.operations() as f64 / limits.kernel_operations as f64);
-    lengths.fold(largest / limits.binding_bytes.min(MOST_BINDING_BYTES) as f64, f64::max)
+    largest / limits.binding_bytes.min(MOST_BINDING_BYTES) as f64
 }
 
 /// Whether it is being scheduled as if there were no limit, and is too large to lower. Its plan is then left empty.

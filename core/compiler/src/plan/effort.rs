@@ -1,6 +1,6 @@
-//! What a plan asks of a device: memory, and roughly how long each kernel keeps it busy.
+//! The device memory that a plan takes.
 
-use super::{Block, BufferId, Kernel, Plan, Role, Step, Stmt, slots};
+use super::{BufferId, Plan, Role, Step, slots};
 
 impl Plan {
     /// The device memory that a run takes, with the buffers that take turns sharing it.
@@ -25,20 +25,4 @@ impl Plan {
             Step::Copy { from, to, .. } => vec![from, to],
         }
     }
-}
-
-impl Kernel {
-    /// The statements that all its threads run, if each takes the longer side of every branch.
-    pub fn operations(&self) -> u64 {
-        let threads = self.grid.iter().chain(&self.workgroup_size);
-        threads.fold(operations(&self.body), |total, &count| total.saturating_mul(count.into()))
-    }
-}
-
-fn operations(block: &Block) -> u64 {
-    let statement = |stmt: &Stmt| {
-        let rounds = if let Stmt::For { count, .. } = stmt { u64::from(*count) } else { 1 };
-        stmt.inner_blocks().map(operations).max().unwrap_or(0).saturating_add(1).saturating_mul(rounds)
-    };
-    block.iter().map(statement).fold(0, u64::saturating_add)
 }

@@ -260,6 +260,11 @@ pub struct Kernel {
     /// May hold values that `body` never mentions.
     pub values: Arena<Value>,
     pub body: Block,
+    /// Set if a dispatch takes a slice of this many workgroups, and runs their threads to the end. The first dispatch
+    /// takes them all if its grid is made that long.
+    pub sliced_workgroups: Option<u32>,
+    /// Set if it couldn't be split, and so may outlast the watchdog.
+    pub is_indivisible: bool,
 }
 
 impl Kernel {
@@ -275,6 +280,15 @@ impl Kernel {
     pub fn workgroup_bytes(&self) -> u64 {
         let shared = self.memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
         shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum()
+    }
+
+    pub fn workgroup_arrays(&self) -> impl Iterator<Item = MemoryId> {
+        self.memories.iter().filter(|(_, memory)| memory.space == Space::Workgroup).map(|(id, _)| id)
+    }
+
+    pub fn private_bytes(&self) -> u64 {
+        let private = self.memories.items().iter().filter(|memory| memory.space == Space::Private);
+        private.map(|memory| u64::from(memory.words) * 4).sum()
     }
 }
 

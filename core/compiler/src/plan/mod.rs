@@ -1,5 +1,6 @@
 //! The plan: the buffers, kernels and steps of a pipeline at one set of sizes, for one set of device limits.
 
+mod code;
 mod effort;
 pub mod fold;
 mod kernel;
@@ -10,12 +11,15 @@ pub mod slots;
 mod tiling;
 mod verify;
 mod walk;
+mod watchdog;
 
+pub(crate) use code::Code;
 pub use kernel::*;
 pub use layout::Layout;
 pub use log::*;
 pub use tiling::{Tile, Tiling, Window};
 pub use verify::{Verified, verify};
+pub use watchdog::Submission;
 
 use crate::arena::{Arena, Id};
 use crate::ir::FuncId;
@@ -82,12 +86,14 @@ pub struct Limits {
     pub subgroups: bool,
     /// The budget for all of a run's buffers together. A run that needs more goes in tiles.
     pub memory_bytes: u64,
-    /// A kernel that would run more operations than this goes in tiles, so that no watchdog fires.
+    /// The most operations in a dispatch, and in a submission, so that no watchdog fires. A longer kernel is split.
     pub kernel_operations: u64,
+    /// The most of those in one thread.
+    pub thread_operations: u64,
 }
 
 impl Limits {
-    /// What every browser with WebGPU grants.
+    /// What every browser with WebGPU grants. A laptop takes about 0.1 s over the operations, which macOS tolerates.
     pub const WEBGPU: Limits = Limits {
         workgroup_threads: 256,
         workgroup_size: [256, 256, 64],
@@ -99,24 +105,44 @@ impl Limits {
         loop_rounds: u64::MAX,
         subgroups: false,
         memory_bytes: 4 << 30,
-        kernel_operations: 1 << 40,
+        kernel_operations: 1 << 35,
+        thread_operations: 1 << 23,
     };
 
-    /// A typical desktop GPU, for planning without a device.
+    /// What desktop and laptop GPUs have in common, for planning without a device.
     pub const DESKTOP: Limits = Limits {
         workgroup_threads: 1024,
         workgroup_size: [1024, 1024, 64],
         workgroup_bytes: 32_768,
         workgroups_per_axis: 65_535,
-        storage_bindings: 30,
+        storage_bindings: Self::METAL_STORAGE_BINDINGS,
         binding_bytes: (1 << 31) - 16,
         saturating_threads: 65_536,
         loop_rounds: u64::MAX,
         subgroups: false,
         memory_bytes: u64::MAX,
-        kernel_operations: 1 << 40,
+        kernel_operations: 1 << 35,
+        thread_operations: 1 << 23,
     };
 
     /// WGSL guarantees this much for a function's variables.
     pub const PRIVATE_BYTES: u32 = 8192;
+    /// Metal has 31 buffer slots. The params take one, and wgpu two.
+    pub const METAL_STORAGE_BINDINGS: u32 = 28;
+    /// On Metal, each takes one of this many slots.
+    pub const WORKGROUP_ARRAYS: u32 = 31;
+    /// Of loops and branches. Chromium's compiler counts each as two of its 127 levels.
+    pub const NESTING: u32 = 60;
+
+    /// The same limits, for a discrete GPU that isn't on macOS. The slowest take about 0.5 s of Windows' 2 s.
+    #[must_use]
+    pub const fn for_discrete_gpu(self) -> Self {
+        Self { kernel_operations: 1 << 38, thread_operations: 1 << 26, ..self }
+    }
+
+    /// The same limits, where nothing stops a long kernel. Only a very long one is split, to let other work in.
+    #[must_use]
+    pub const fn without_watchdog(self) -> Self {
+        Self { kernel_operations: 1 << 42, thread_operations: 1 << 42, ..self }
+    }
 }

@@ -14,6 +14,38 @@ impl Kernel {
         };
         Some(self.values[value].span)
     }
+
+    /// The most loops and branches around any statement.
+    pub fn nesting(&self) -> u32 {
+        fn nesting(block: &Block) -> u32 {
+            block.iter().flat_map(Stmt::inner_blocks).map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
+        }
+        nesting(&self.body)
+    }
+
+    /// How many loops it has, with those that retry an atomic update.
+    pub(crate) fn loops(&self) -> u64 {
+        fn loops(block: &Block) -> u64 {
+            let own = block.iter().filter(|stmt| matches!(stmt, Stmt::For { .. } | Stmt::AtomicUpdate { .. })).count();
+            own as u64 + block.iter().flat_map(Stmt::inner_blocks).map(loops).sum::<u64>()
+        }
+        loops(&self.body)
+    }
+}
+
+impl Op {
+    pub(crate) fn operands_mut(&mut self) -> impl Iterator<Item = &mut ValueId> {
+        let operands = match self {
+            Op::Const(_) | Op::WorkgroupId(_) | Op::ThreadId(_) | Op::Param(_) | Op::Bound => [None, None, None],
+            Op::Unary(_, only)
+            | Op::Load { index: only, .. }
+            | Op::LoadWide { index: only, .. }
+            | Op::Lane { wide: only, .. } => [Some(only), None, None],
+            Op::Binary(_, left, right) => [Some(left), Some(right), None],
+            Op::Select { condition, then, otherwise } => [Some(condition), Some(then), Some(otherwise)],
+        };
+        operands.into_iter().flatten()
+    }
 }
 
 impl Stmt {
@@ -29,6 +61,28 @@ impl Stmt {
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &[]),
         };
         first.into_iter().chain(rest.iter().copied())
+    }
+
+    pub(crate) fn reads_mut(&mut self) -> impl Iterator<Item = &mut ValueId> {
+        let (first, rest): (_, &mut [ValueId]) = match self {
+            Stmt::Store { index, value, .. } | Stmt::Atomic { index, value, .. } => {
+                (Some(index), std::slice::from_mut(value))
+            }
+            Stmt::StoreWide { index, values, .. } => (Some(index), values),
+            Stmt::AtomicUpdate { index, new, .. } => (Some(index), std::slice::from_mut(new)),
+            Stmt::If { condition, .. } => (Some(condition), &mut []),
+            Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &mut []),
+        };
+        first.into_iter().chain(rest)
+    }
+
+    pub(crate) fn inner_blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match self {
+            Stmt::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Stmt::AtomicUpdate { body, .. } | Stmt::For { body, .. } => [Some(body), None],
+            _ => [None, None],
+        };
+        blocks.into_iter().flatten()
     }
 
     pub(crate) fn inner_blocks(&self) -> impl Iterator<Item = &Block> {

@@ -13,6 +13,7 @@ mod golden;
 mod interpret;
 mod manual;
 mod pasting;
+mod platforms;
 mod refusals;
 mod schedules;
 mod sketch;

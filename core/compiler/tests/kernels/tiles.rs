@@ -51,9 +51,9 @@ fn copied_bytes(plan: &Plan) -> u64 {
 #[test]
 fn the_apps_run_at_their_benchmark_sizes_with_little_added() {
     check_each_under("bench", "apps", |run| {
-        let plan = compile(run, Limits::WEBGPU, false)?.plan;
-        let whole =
-            compile(run, Limits { binding_bytes: Limits::DESKTOP.binding_bytes, ..Limits::WEBGPU }, false)?.plan;
+        let limits = Limits::WEBGPU.without_watchdog();
+        let plan = compile(run, limits, false)?.plan;
+        let whole = compile(run, Limits { binding_bytes: Limits::DESKTOP.binding_bytes, ..limits }, false)?.plan;
         let operations = |plan: &Plan| plan.kernels.iter().map(|kernel| kernel.operations() as f64).sum::<f64>();
         let (work, copied) =
             (operations(&plan) / operations(&whole), copied_bytes(&plan) as f64 / whole.memory_bytes() as f64);
@@ -201,15 +201,6 @@ fn the_memory_budget_is_kept() {
     }
     let refusal = compile(&run, Limits { memory_bytes: 6000, ..Limits::WEBGPU }, true).err().unwrap();
     assert!(refusal.starts_with("this run needs 1") && refusal.contains("bytes of device memory"), "{refusal}");
-}
-
-#[test]
-fn a_long_kernel_is_cut() {
-    let source = "out(x, y) = sum(img(i, y) * img(x, i) for i in 0..H)\noutput out[W, H]";
-    let whole = photo_run(source).compile().unwrap();
-    let kernel_operations = whole.kernels.iter().map(|kernel| kernel.operations()).max().unwrap() / 2;
-    let plan = tiled(source, Limits { kernel_operations, ..Limits::WEBGPU }).plan;
-    assert!(plan.kernels.iter().all(|kernel| kernel.operations() <= kernel_operations));
 }
 
 #[test]

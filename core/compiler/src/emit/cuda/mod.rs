@@ -23,7 +23,8 @@ impl Limits {
     /// What every GPU that CUDA 13 supports allows, for planning without a device.
     ///
     /// A kernel's arguments may take 32,764 bytes, so this many pointers leave three quarters of them for params.
-    pub const CUDA: Limits = Limits { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Limits::DESKTOP };
+    pub const CUDA: Limits =
+        Limits { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Limits::DESKTOP.for_discrete_gpu() };
 }
 
 /// One kernel as a translation unit of its own.

@@ -1,7 +1,7 @@
 //! Checks, in one pass, all that the back ends and the runtime assume of a plan.
 //!
-//! This file has the rules for buffers, steps, memories and limits. `body` has those for visibility, accesses and
-//! barriers, and `types` those for operations. A failure is a fault of lowering, never the author's.
+//! This file has the rules for buffers, steps and memories. `body` has those for visibility, accesses and barriers,
+//! `types` those for operations, and `limits` those of devices. A failure is a fault of lowering, never the author's.
 
 /// Fails the enclosing check with a message, unless the condition holds.
 macro_rules! ensure {
@@ -13,6 +13,7 @@ macro_rules! ensure {
 }
 
 mod body;
+mod limits;
 mod types;
 
 use super::{Buffer, BufferId, Kernel, Limits, Log, Memory, Plan, Role, Shape, Space, Step, Word};
@@ -49,7 +50,7 @@ fn check_plan(plan: &Plan, limits: &Limits) -> Check {
     for kernel in &plan.kernels {
         check_kernel(plan, kernel, limits).map_err(|fault| format!("in kernel `{}`, {fault}", kernel.name))?;
     }
-    Ok(())
+    plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, limits))
 }
 
 fn look_up<'a, T>(arena: &'a Arena<T>, id: Id<T>, kind: &str) -> Check<&'a T> {
@@ -106,32 +107,13 @@ fn check_step(plan: &Plan, step: Step) -> Check {
 }
 
 fn check_kernel(plan: &Plan, kernel: &Kernel, limits: &Limits) -> Check {
-    check_limits(kernel, limits)?;
+    limits::check(kernel, limits)?;
     ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
     let mut bound = FxHashSet::default();
     for memory in kernel.memories.items() {
         check_memory(plan, memory, limits, &mut bound).map_err(|fault| format!("memory `{}`: {fault}", memory.name))?;
     }
     body::check(plan, kernel)
-}
-
-fn check_limits(kernel: &Kernel, limits: &Limits) -> Check {
-    let Kernel { workgroup_size: size, grid, .. } = kernel;
-    let fits = size.iter().zip(limits.workgroup_size).all(|(extent, limit)| (1..=limit).contains(extent));
-    ensure!(fits, "the workgroup size {size:?} is outside {:?}", limits.workgroup_size);
-
-    let private = kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);
-    let amounts = [
-        ("threads in a workgroup", size.iter().map(|&extent| u64::from(extent)).product(), limits.workgroup_threads),
-        ("workgroups along an axis", grid[0].max(grid[1]).max(grid[2]).into(), limits.workgroups_per_axis),
-        ("bytes of workgroup memory", kernel.workgroup_bytes(), limits.workgroup_bytes),
-        ("bytes of private memory", private.map(|memory| u64::from(memory.words) * 4).sum(), Limits::PRIVATE_BYTES),
-        ("storage bindings", kernel.bindings().count() as u64, limits.storage_bindings),
-    ];
-    for (what, amount, limit) in amounts {
-        ensure!(amount <= u64::from(limit), "there are {amount} {what}, over the limit of {limit}");
-    }
-    Ok(())
 }
 
 fn check_memory(plan: &Plan, memory: &Memory, limits: &Limits, bound: &mut FxHashSet<BufferId>) -> Check {

@@ -1,0 +1,26 @@
+//! Finds the kernels that no pass could bring within the limits of other GPUs and their shader compilers.
+
+use super::SPARE_NESTING;
+use crate::diagnostic::{Diagnostic, DiagnosticKind};
+use crate::plan::{Kernel, Limits, Plan};
+use crate::schedule::Placed;
+
+/// An error for a kernel that nests too deeply, or else a warning for one that may outlast the watchdog.
+pub fn obstacle(plan: &Plan, placed: &Placed, limits: &Limits) -> Option<Diagnostic> {
+    let span = |kernel: &Kernel| {
+        let mut funcs = placed.order.iter().map(|&func| placed.schedule.func(func));
+        funcs.rfind(|func| kernel.funcs.last().is_some_and(|root| root == func.debug_name())).map(|func| func.span)
+    };
+    let limit = Limits::NESTING - SPARE_NESTING;
+    if let Some(kernel) = plan.kernels.iter().find(|kernel| kernel.nesting() > limit) {
+        let (name, nesting) = (&kernel.name, kernel.nesting());
+        let message = format!("the kernel for `{name}` nests {nesting} loops and branches, and the limit is {limit}");
+        return Some(Diagnostic::limit(span(kernel), message).hint("move some into a Func with `compute_root()`"));
+    }
+    let kernel = plan.kernels.iter().find(|kernel| kernel.is_too_long(limits))?;
+    let message =
+        format!("the kernel for `{}` runs too long to be split, so a GPU's watchdog may stop it", kernel.name);
+    Some(
+        Diagnostic::warning(span(kernel), message).with_kind(DiagnosticKind::Limit).hint("use smaller sizes or ranges"),
+    )
+}

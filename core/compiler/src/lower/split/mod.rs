@@ -1,0 +1,125 @@
+//! Divides a kernel that would outlast a watchdog into several dispatches of one kernel.
+//!
+//! Each dispatch takes a slice of the grid. If a thread alone runs too long, it also takes just one of its
+//! [`phases`], and a buffer holds the threads' [`state`] in between. A counter on the device numbers the dispatches.
+
+mod phases;
+mod state;
+
+use super::prune::prune;
+use crate::arena::Arena;
+use crate::plan::{
+    Binary, Block, Buffer, BufferId, Code, Kernel, Limits, Memory, Op, Role, Shape, Space, Unary, ValueId, Word,
+};
+use phases::Phases;
+use state::State;
+
+/// For the counter and the state.
+pub const BINDINGS: u32 = 2;
+/// A kernel that needs more would run for hours.
+const MAX_DISPATCHES: u64 = 1 << 16;
+const MAX_STATE_BYTES: u64 = 64 << 20;
+const COUNTER_BYTES: u64 = 16;
+/// Room for finding a workgroup's place in the grid.
+const SLICING_OPERATIONS: u64 = 24;
+
+pub struct Split {
+    pub kernel: Kernel,
+    /// Its first word must count the dispatches, from 0.
+    pub counter: BufferId,
+    pub dispatches: u64,
+}
+
+/// `None` if `kernel` can't be brought within `limits`. It adds to `buffers` only otherwise.
+pub fn split(kernel: &Kernel, limits: &Limits, buffers: &mut Arena<Buffer>) -> Option<Split> {
+    let ids = [0, 1].map(|later| BufferId::from_index(buffers.len() + later));
+    // Short phases leave room in a dispatch for enough threads to keep the device busy.
+    let threads = kernel.workgroups().saturating_mul(kernel.workgroup_threads());
+    let busy = threads.min(u64::from(limits.saturating_threads / 4)).max(kernel.workgroup_threads());
+    let budget = limits.thread_operations.min(limits.kernel_operations / busy);
+
+    // Loops in sequence share the budget, so each may have to be shorter.
+    let needs_phases = kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget;
+    let shorter = |&operations: &u64| Some(operations / 2).filter(|&half| half > 0);
+    let loop_budgets = std::iter::successors(needs_phases.then_some(budget - budget / 8), shorter);
+    let in_phases = loop_budgets
+        .map_while(|loop_budget| divide(kernel, limits, ids, Some(loop_budget)))
+        .find(|(split, _)| split.kernel.thread_operations() <= budget);
+    let (split, state_bytes) = in_phases.or_else(|| divide(kernel, limits, ids, None))?;
+    if split.kernel.is_too_long(limits) {
+        return None;
+    }
+    let own = [("part", COUNTER_BYTES), ("state", state_bytes)];
+    for (suffix, bytes) in own.into_iter().filter(|&(_, bytes)| bytes > 0) {
+        buffers.push(Buffer { name: format!("{}.{suffix}", kernel.name), bytes, role: Role::Intermediate });
+    }
+    Some(split)
+}
+
+/// With a `loop_budget`, no loop runs more operations than that in one phase. Also gives the bytes of the state.
+fn divide(
+    whole: &Kernel,
+    limits: &Limits,
+    [counter, state_buffer]: [BufferId; 2],
+    loop_budget: Option<u64>,
+) -> Option<(Split, u64)> {
+    let workgroups = Some(whole.workgroups()).filter(|&count| count <= i32::MAX as u64)?;
+    let mut code = Code { kernel: whole.clone(), block: Block::new() };
+    let body = std::mem::take(&mut code.kernel.body);
+    let (name, space) = ("part".into(), Space::Global { buffer: counter, writable: false });
+    let words = (COUNTER_BYTES / 4) as u32;
+    let memory = code.kernel.memories.push(Memory { name, space, element: Word::U32, shape: Shape::Scalar, words });
+
+    let [first, phase_count, slice_length] = [Word::I32, Word::U32, Word::U32].map(|ty| code.constant(0, ty));
+    let dispatch = code.load(memory, first);
+    let slice = if loop_budget.is_some() { code.binary(Binary::Div, dispatch, phase_count) } else { dispatch };
+    let in_slice = code.value(Op::WorkgroupId(0), Word::I32);
+    let (start, offset) = (code.binary(Binary::Mul, slice, slice_length), code.bitcast(in_slice, Word::U32));
+    let workgroup = code.binary(Binary::Add, start, offset);
+    let in_grid = code.with(Binary::Lt, workgroup, workgroups);
+    let (phases, state) = code.when(in_grid, |code| {
+        unravel(code, whole, workgroup);
+        let Some(loop_budget) = loop_budget else {
+            code.block.extend(body);
+            return (1, None);
+        };
+        let phase = code.binary(Binary::Rem, dispatch, phase_count);
+        let mut state = State::new(code, state_buffer, in_slice);
+        let phases = state.keep_memories(code, |code, state| Phases::new(state, loop_budget).block(code, body, phase));
+        (phases, Some(state))
+    });
+    code.kernel.body = std::mem::take(&mut code.block);
+
+    let operations = code.kernel.thread_operations().saturating_mul(whole.workgroup_threads());
+    let state_bytes = state.as_ref().map_or(0, State::workgroup_bytes);
+    let room = MAX_STATE_BYTES.min(limits.binding_bytes).min(limits.memory_bytes / 8) / 16 * 16;
+    let longest = (limits.kernel_operations / operations).min(room.checked_div(state_bytes).unwrap_or(u64::MAX));
+    let slices = workgroups.div_ceil(longest.clamp(1, limits.workgroups_per_axis.into()));
+    let (length, dispatches) = (workgroups.div_ceil(slices), slices.saturating_mul(phases));
+    code.patch(phase_count, phases);
+    code.patch(slice_length, length);
+    let state_bytes = state.map_or(0, |state| state.finish(&mut code, length));
+
+    let sliced_workgroups = loop_budget.is_none().then_some(workgroups as u32);
+    let mut kernel = Kernel { grid: [length as u32, 1, 1], sliced_workgroups, ..code.kernel };
+    prune(&mut kernel);
+    let fits = dispatches <= MAX_DISPATCHES
+        && state_bytes <= limits.binding_bytes
+        && kernel.bindings().count() <= limits.storage_bindings as usize
+        && kernel.nesting() <= Limits::NESTING - super::SPARE_NESTING;
+    fits.then_some((Split { kernel, counter, dispatches }, state_bytes))
+}
+
+/// Redefines the `whole` kernel's workgroup coordinates by one `U32` that counts through its grid.
+fn unravel(code: &mut Code, whole: &Kernel, mut workgroup: ValueId) {
+    let coordinates = whole.grid.map(|extent| {
+        let coordinate = code.with(Binary::Rem, workgroup, extent.into());
+        workgroup = code.with(Binary::Div, workgroup, extent.into());
+        coordinate
+    });
+    for (id, value) in whole.values.iter() {
+        if let Op::WorkgroupId(axis) = value.op {
+            code.kernel.values[id].op = Op::Unary(Unary::Bitcast, coordinates[usize::from(axis)]);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Rewrites a thread's code to run in phases, each of which takes some rounds of a long loop.
+//!
+//! The statements between long loops run in the phase that ends the one loop and starts the next. Of the values that
+//! later phases need, those that no store can change are computed again in each, and the others are spilled.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::state::State;
+use crate::plan::{Binary, Block, Code, Kernel, Op, Space, Stmt, Unary, ValueId, Word};
+
+/// How many counts of phases to try, for one that divides a loop exactly and so needs no guard.
+const DIVISOR_TRIES: usize = 1024;
+
+pub struct Phases<'a> {
+    state: &'a mut State,
+    /// The most operations that a loop may run in one phase.
+    budget: u64,
+    /// The values that only their own phase can compute, and their reloads.
+    unstable: FxHashSet<ValueId>,
+}
+
+/// For each spilled value, its reload; for a wide load, one for each lane.
+type Reloads = FxHashMap<ValueId, Vec<ValueId>>;
+
+impl<'a> Phases<'a> {
+    pub fn new(state: &'a mut State, budget: u64) -> Self {
+        Self { state, budget, unstable: FxHashSet::default() }
+    }
+
+    /// Appends the part of `block` that belongs to `phase`, a uniform `U32`. Gives the number of its phases.
+    pub fn block(&mut self, code: &mut Code, block: Block, phase: ValueId) -> u64 {
+        let mut last_reads = FxHashMap::default();
+        for (position, stmt) in block.iter().enumerate() {
+            visit_reads(&code.kernel, stmt, &mut |value| _ = last_reads.insert(value, position));
+        }
+        let (mut current, mut pending, mut reloads) = (0, Block::new(), Reloads::default());
+        for (position, mut stmt) in block.into_iter().enumerate() {
+            if !self.is_long(&stmt) {
+                substitute(&mut code.kernel, &mut stmt, &reloads);
+                if self.is_stable(&code.kernel, &stmt) { &mut code.block } else { &mut pending }.push(stmt);
+                continue;
+            }
+            let is_live = |value: ValueId| last_reads.get(&value).is_some_and(|&last| last >= position);
+            reloads.extend(self.run_once(code, std::mem::take(&mut pending), (phase, current), is_live));
+            substitute(&mut code.kernel, &mut stmt, &reloads);
+
+            // Before its first phase this wraps, and so is past its last.
+            let own_phase = code.with(Binary::Sub, phase, current);
+            let count = code.constant(0, Word::U32);
+            let is_running = code.binary(Binary::Lt, own_phase, count);
+            let phases = code.when(is_running, |code| self.long_statement(code, stmt, own_phase));
+            code.patch(count, phases);
+            current = current.saturating_add(phases - 1);
+        }
+        self.run_once(code, pending, (phase, current), |_| false);
+        current.saturating_add(1)
+    }
+
+    fn is_long(&self, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::For { .. } => stmt.operations() > self.budget,
+            _ => stmt.inner_blocks().flatten().any(|inner| self.is_long(inner)),
+        }
+    }
+
+    /// Whether it defines a value that is the same in every phase.
+    fn is_stable(&mut self, kernel: &Kernel, stmt: &Stmt) -> bool {
+        let Some(id) = defined_by(stmt) else { return false };
+        let op = kernel.values[id].op;
+        let may_repeat = match op {
+            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
+                matches!(kernel.memories[memory].space, Space::Global { writable: false, .. })
+            }
+            Op::Bound | Op::Unary(Unary::Subgroup(_), _) => false,
+            _ => true,
+        };
+        let is_stable = may_repeat && op.operands().all(|operand| !self.unstable.contains(&operand));
+        self.unstable.extend((!is_stable).then_some(id));
+        is_stable
+    }
+
+    /// Runs `statements` where `phase` is `number`, and spills those of their values that are live afterwards.
+    fn run_once(
+        &mut self,
+        code: &mut Code,
+        statements: Block,
+        (phase, number): (ValueId, u64),
+        is_live: impl Fn(ValueId) -> bool,
+    ) -> Reloads {
+        if statements.is_empty() {
+            return Reloads::default();
+        }
+        let live: Vec<ValueId> = statements.iter().filter_map(defined_by).filter(|&value| is_live(value)).collect();
+        let is_now = code.with(Binary::Eq, phase, number);
+        let words: Vec<Vec<u64>> = code.when(is_now, |code| {
+            code.block.extend(statements);
+            live.iter().map(|&value| self.spill(code, value)).collect()
+        });
+        let mut reloads = Reloads::default();
+        for (value, words) in live.into_iter().zip(words) {
+            let ty = code.kernel.values[value].ty;
+            let scalars: Vec<ValueId> = words.into_iter().map(|word| self.state.restore(code, word, ty)).collect();
+            self.unstable.extend(&scalars);
+            reloads.insert(value, scalars);
+        }
+        reloads
+    }
+
+    fn spill(&mut self, code: &mut Code, value: ValueId) -> Vec<u64> {
+        let (op, ty) = (code.kernel.values[value].op, code.kernel.values[value].ty);
+        let scalars = match op {
+            Op::LoadWide { .. } => (0..4).map(|lane| code.value(Op::Lane { wide: value, lane }, ty)).collect(),
+            _ => vec![value],
+        };
+        scalars.into_iter().map(|scalar| self.state.save(code, scalar)).collect()
+    }
+
+    fn long_statement(&mut self, code: &mut Code, stmt: Stmt, phase: ValueId) -> u64 {
+        let operations = stmt.operations();
+        match stmt {
+            Stmt::For { index, count, body } if operations / u64::from(count) <= self.budget / 2 => {
+                let rounds = self.budget / (operations / u64::from(count));
+                several_rounds_each(code, (index, count.into()), body, phase, rounds)
+            }
+            Stmt::For { index, count, body } => {
+                let per_round = code.constant(0, Word::U32);
+                let round = code.binary(Binary::Div, phase, per_round);
+                define_index(code, (index, count.into()), round);
+                let inner_phase = code.binary(Binary::Rem, phase, per_round);
+                let phases = self.block(code, body, inner_phase);
+                code.patch(per_round, phases);
+                phases.saturating_mul(count.into())
+            }
+            Stmt::If { condition, then, otherwise } => {
+                let [(then, first), (otherwise, second)] =
+                    [then, otherwise].map(|arm| code.nested(|code| self.block(code, arm, phase)));
+                code.block.push(Stmt::If { condition, then, otherwise });
+                first.max(second)
+            }
+            _ => unreachable!("only loops and branches hold loops"),
+        }
+    }
+}
+
+/// Gives each phase up to `most_rounds` of a loop's `count`, and gives the number of phases.
+fn several_rounds_each(
+    code: &mut Code,
+    (index, count): (ValueId, u64),
+    body: Block,
+    phase: ValueId,
+    most_rounds: u64,
+) -> u64 {
+    let fewest = count.div_ceil(most_rounds);
+    let exact = (fewest..2 * fewest).take(DIVISOR_TRIES).find(|&phases| count.is_multiple_of(phases));
+    let rounds = count.div_ceil(exact.unwrap_or(fewest));
+    let phases = count.div_ceil(rounds);
+    let phase = code.with(Binary::Min, phase, phases - 1);
+    let first = code.with(Binary::Mul, phase, rounds);
+    code.repeat(rounds as u32, |code, offset| {
+        let offset = code.bitcast(offset, Word::U32);
+        let round = code.binary(Binary::Add, first, offset);
+        let run_round = |code: &mut Code| {
+            define_index(code, (index, count), round);
+            code.block.extend(body);
+        };
+        if phases * rounds == count {
+            return run_round(code);
+        }
+        let is_round = code.with(Binary::Lt, round, count);
+        code.when(is_round, run_round);
+    });
+    phases
+}
+
+/// Makes the `index` of a loop of `count` rounds an ordinary value. The clamp keeps its range plain to see.
+fn define_index(code: &mut Code, (index, count): (ValueId, u64), round: ValueId) {
+    let round = code.with(Binary::Min, round, count - 1);
+    code.kernel.values[index].op = Op::Unary(Unary::Bitcast, round);
+    code.block.push(Stmt::Let(index));
+}
+
+/// The value that it makes visible to the rest of its block.
+fn defined_by(stmt: &Stmt) -> Option<ValueId> {
+    match *stmt {
+        Stmt::Let(value) => Some(value),
+        Stmt::Atomic { old, .. } => old,
+        _ => None,
+    }
+}
+
+fn visit_reads(kernel: &Kernel, stmt: &Stmt, visit: &mut dyn FnMut(ValueId)) {
+    if let Stmt::Let(id) = *stmt {
+        kernel.values[id].op.operands().for_each(&mut *visit);
+    }
+    stmt.reads().for_each(&mut *visit);
+    stmt.inner_blocks().flatten().for_each(|inner| visit_reads(kernel, inner, visit));
+}
+
+fn substitute(kernel: &mut Kernel, stmt: &mut Stmt, reloads: &Reloads) {
+    if reloads.is_empty() {
+        return;
+    }
+    let replace = |value: &mut ValueId| *value = reloads.get(value).map_or(*value, |scalars| scalars[0]);
+    if let Stmt::Let(id) = *stmt {
+        let op = &mut kernel.values[id].op;
+        match *op {
+            Op::Lane { wide, lane } if reloads.contains_key(&wide) => {
+                *op = Op::Unary(Unary::Bitcast, reloads[&wide][usize::from(lane)]);
+            }
+            _ => op.operands_mut().for_each(replace),
+        }
+    }
+    stmt.reads_mut().for_each(replace);
+    stmt.inner_blocks_mut().flatten().for_each(|inner| substitute(kernel, inner, reloads));
+}

@@ -1,0 +1,212 @@
+//! The limits of GPUs and shader compilers that these tests can't run on: Metal's, WebKit's, Chromium's and watchdogs'.
+
+use crate::cases::{CaseRun, check_each};
+use crate::conformance::agrees;
+use crate::emit::write_all;
+use crate::sketch::{Sketch, assert_bug};
+use tintype_compiler::compile::Compiled;
+use tintype_compiler::emit::{self, Target};
+use tintype_compiler::plan::{Kernel, Limits, Plan, Shape, Stmt, Verified};
+
+fn case(name: &str, settings: &str) -> CaseRun {
+    let path = format!("{}/../../tests/platforms/{name}.tin", env!("CARGO_MANIFEST_DIR"));
+    CaseRun::new(name, &std::fs::read_to_string(path).unwrap(), settings)
+}
+
+fn text(plan: &Verified, target: Target) -> String {
+    String::from_utf8(emit::source(plan, target).unwrap()).unwrap()
+}
+
+fn warnings(compiled: &Compiled) -> Vec<&str> {
+    compiled.warnings.iter().map(|warning| warning.message.as_str()).collect()
+}
+
+#[track_caller]
+fn assert_within_watchdog(plan: &Plan, limits: &Limits) {
+    assert!(plan.kernels.iter().all(|kernel| !kernel.is_too_long(limits)));
+    let submissions = plan.submissions(limits, |_| false);
+    assert!(submissions.iter().all(|each| each.operations <= limits.kernel_operations));
+    assert!(submissions.into_iter().flat_map(|each| each.steps).eq(0..plan.steps.len()));
+}
+
+fn has_phases(plan: &Plan) -> bool {
+    let is_split =
+        |kernel: &Kernel| kernel.bindings().any(|(id, writes)| !writes && plan.buffers[id].name.ends_with(".part"));
+    plan.kernels.iter().any(|kernel| is_split(kernel) && kernel.sliced_workgroups.is_none())
+}
+
+#[test]
+fn metal_has_a_slot_for_each_buffer() {
+    let run = case("many_buffers", "");
+    let plan = run.compile_for(Limits::DESKTOP).unwrap();
+    let code = text(&plan, Target::Msl);
+    let slots = code.split("[[buffer(").skip(1).map(|rest| rest.split(')').next().unwrap().parse::<u32>().unwrap());
+    assert_eq!(slots.max(), Some(29));
+    agrees(&run, &plan).unwrap();
+
+    let for_cuda = run.compile_for(Limits::CUDA).unwrap();
+    let refusal = emit::source(&for_cuda, Target::Msl).unwrap_err().message;
+    assert_eq!(refusal, "the kernel for `out` binds 30 buffers, and Metal has room for 28");
+}
+
+#[test]
+fn metal_has_a_slot_for_each_workgroup_array() {
+    let run = case("many_shared", "W=19,H=11");
+    let plan = run.compile_for(Limits::DESKTOP).unwrap();
+    assert_eq!(write_all(&plan).unwrap().matches("var<workgroup>").count(), 31);
+    agrees(&run, &plan).unwrap();
+}
+
+#[test]
+fn webkit_has_room_for_the_variables_of_a_function() {
+    let run = case("private_full", "");
+    let plan = run.compile().unwrap();
+    write_all(&plan).unwrap();
+    let module = emit::module(&plan, 0).unwrap().module;
+    let variables = module.entry_points[0].function.local_variables.iter();
+    assert_eq!(variables.map(|(_, it)| module.types[it.ty].inner.size(module.to_ctx())).sum::<u32>(), 8192);
+    agrees(&run, &plan).unwrap();
+}
+
+#[test]
+fn a_schedule_that_no_gpu_could_run_gives_way_to_the_automatic_one() {
+    let too_deep = case("nested_loops", "");
+    let source = "f[0](x) = f32(x)
+        repeat j in 1..=9 { f[j](x) = sum(f[j - 1]((x * i) % 64) for i in 0..200) / 200 }
+        out = f[9]
+        output out[64]
+        schedule { }";
+    for (run, cause) in [(too_deep, "nests 70 loops and branches"), (CaseRun::new("endless", source, ""), "too long")] {
+        let compiled = run.compiled(Limits::WEBGPU).unwrap();
+        assert_eq!(warnings(&compiled), ["the automatic schedule is used in place of the written one"]);
+        assert!(compiled.warnings[0].hints[0].contains(cause), "{:?}", compiled.warnings);
+        assert_within_watchdog(&compiled.plan, &Limits::WEBGPU);
+        agrees(&run, &compiled.plan).unwrap();
+    }
+}
+
+#[test]
+fn work_of_days_stays_whole_with_a_warning() {
+    let source = "hash(i) = 0\nhash(i) = hash(i) * 31 + (j ^ k) for j in 0..1 << 30, k in 0..1 << 20\noutput hash[1]";
+    let compiled = CaseRun::new("days", source, "").compiled(Limits::WEBGPU).unwrap();
+    let expected = "the kernel for `hash` runs too long to be split, so a GPU's watchdog may stop it";
+    assert_eq!((warnings(&compiled), compiled.plan.steps.len()), (vec![expected], 1));
+}
+
+#[test]
+fn long_kernels_are_split_for_every_target() {
+    for run in [case("long_kernel", "W=4032,H=3024"), case("long_thread", "N=30000000")] {
+        for limits in [Limits::WEBGPU, Limits::DESKTOP, Limits::CUDA] {
+            let compiled = run.compiled(limits).unwrap();
+            assert_within_watchdog(&compiled.plan, &limits);
+            assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
+            write_all(&compiled.plan).unwrap();
+            emit::js::module(&compiled).unwrap();
+        }
+    }
+}
+
+#[test]
+fn many_short_steps_make_several_submissions() {
+    let source = "g(x, y) = x + y\nf(x, y) = g(x, y) + g(x + 1, y)\noutput f[64, 9000]
+        schedule { f.gpu_tile(x, xo, xi, 32); g.compute_at(f, y) }";
+    let plan = CaseRun::new("steps", source, "").compile().unwrap();
+    assert_eq!((plan.steps.len(), plan.submissions(&Limits::WEBGPU, |_| false).len()), (27_000, 4));
+}
+
+/// Splits the longest kernel of `run` by its grid, and then by its loops too. Says whether it ran in phases.
+fn agrees_when_split(run: &CaseRun, limits: Limits) -> Result<bool, String> {
+    let whole = run.compile_for(limits)?;
+    let most = |of: fn(&Kernel) -> u64| whole.kernels.iter().map(of).max().unwrap_or(0);
+    let sliced = Limits { kernel_operations: most(Kernel::operations) / 2 + 1, ..limits };
+    let phased = Limits { thread_operations: most(Kernel::thread_operations) / 3 + 1, ..sliced };
+    let mut in_phases = false;
+    for limits in [sliced, phased] {
+        let plan = run.compile_for(limits)?;
+        // Else the kernels were too small to be split.
+        if plan.steps.len() > whole.steps.len() {
+            agrees(run, &plan)?;
+        }
+        in_phases |= has_phases(&plan);
+    }
+    Ok(in_phases)
+}
+
+#[test]
+fn split_kernels_give_the_same_results() {
+    let in_phases = std::cell::Cell::new(0);
+    check_each("schedules", |run| {
+        agrees_when_split(run, Limits::WEBGPU).map(|has_phases| in_phases.set(in_phases.get() + u32::from(has_phases)))
+    });
+    assert!(in_phases.get() >= 5, "{}", in_phases.get());
+}
+
+#[test]
+fn phases_keep_registers_tiles_and_values() {
+    let sources = [
+        // Loops in sequence, of which the second needs a value and a condition from the first. 307 is prime.
+        "top(x) = maximum(img(i % W, x) for i in 0..307)
+        out(x) = sum(img(i % W, x) / top(x) for i in 0..400 if top(x) > 0.9)
+        output out[H]
+        schedule { out.gpu_tile(x, xo, xi, 4) }",
+        // A long loop inside another, with prints.
+        "out(x) = sum(print_when(i == 2, sum((j ^ i) + x for j in 0..900), x) for i in 0..70)
+        output out[3]
+        schedule { }",
+        // A scan in one thread, and atomics.
+        "out(x) = 1.0
+        out(i) = out(i - 1) * 0.5 + img(i % W, i % H) for i in 1..500
+        bins(b) = 0
+        bins(i32(img(i % W, j) * 7) % 8) += 1 for i in 0..300, j in 0..H
+        output out[500]
+        output bins[8]
+        schedule { bins.update(0).atomic().gpu_threads(j) }",
+        // A sliding window in workgroup memory, which outlives the rounds, and a large private array.
+        "wide(x, y) = img(x % W, y % H) * 2
+        own(x, k) = img(k % W, 0) + f32(x)
+        out(x, y) = wide(x, y) + wide(x + 1, y + 2) + own(x, (x + y) % 300)
+        output out[16, 200]
+        schedule {
+            out.gpu_tile(x, xo, xi, 8).reorder(xi, y, xo)
+            wide.store_at(out, xo).compute_at(out, y).vectorize(x, 4).gpu_threads(x)
+            own.compute_at(out, xi).bound(k, 0, 300)
+        }",
+        // A tile that is fetched a round ahead.
+        "out(x, y) = sum(img(k % W, y % H) * img(x % W, k % H) for k in 0..1024)
+        output out[32, 32]",
+    ];
+    for source in sources {
+        let run = CaseRun::new("phases", &format!("input img: f32[W, H]\n{source}"), "W=23,H=9");
+        let limits = Limits { saturating_threads: 8, ..Limits::WEBGPU };
+        assert_eq!(agrees_when_split(&run, limits), Ok(true), "{source}");
+    }
+}
+
+#[test]
+fn a_kernel_with_no_binding_to_spare_is_split_too() {
+    let sum = (0..7).map(|input| format!("a{input}((x + i) % 64)")).collect::<Vec<_>>().join(" + ");
+    let inputs: String = (0..7).map(|input| format!("input a{input}: f32[64]\n")).collect();
+    let source = format!("{inputs}out(x) = sum({sum} for i in 0..400)\noutput out[64]\nschedule {{ }}");
+    assert_eq!(agrees_when_split(&CaseRun::new("full", &source, ""), Limits::WEBGPU), Ok(true));
+}
+
+#[test]
+fn the_verifier_knows_these_limits() {
+    let refuses = |expected: &str, build: &dyn Fn(&Sketch)| {
+        let k = Sketch::new(4);
+        build(&k);
+        assert_bug(k.verify(), expected);
+    };
+    refuses("32 workgroup arrays", &|k| (0..32).for_each(|_| _ = k.tile(Shape::Scalar, 1)));
+    refuses("61 levels of nesting", &|k| {
+        for _ in 0..61 {
+            let body = std::mem::take(&mut k.kernel().body);
+            k.repeat(1, |_| body.into_iter().for_each(|stmt: Stmt| k.push(stmt)));
+        }
+    });
+    refuses("16777216 in a thread, and would outlast the watchdog", &|k| k.repeat(1 << 24, |_| {}));
+    refuses("68719476736 operations", &|k| {
+        k.kernel().grid = [1 << 14, 1, 1];
+        k.repeat(1 << 20, |_| {});
+    });
+}

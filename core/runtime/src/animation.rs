@@ -1,11 +1,11 @@
 //! Running an animation for some frames, with no one watching.
 
-use tintype_compiler::evaluate;
-
 use crate::bench::random;
-use crate::{Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner};
+use crate::{Array, Buffer, Call, Device, Error, Limits, Moment, Outcome, Pipeline, Prints, Runner};
 
 const FRAMES_PER_SECOND: f64 = 60.0;
+/// Waiting this often bounds the device's queue, and keeps progress true. Early waits give an early estimate.
+const MAX_QUEUED_FRAMES: u32 = 64;
 /// As many as one run keeps.
 const MOST_PRINTS: usize = 1 << 16;
 
@@ -35,61 +35,92 @@ impl Runner {
         call: &Call<'_>,
         frames: std::num::NonZeroU32,
     ) -> Result<Outcome, Error> {
-        let Resident { call, sets } = Resident::new(pipeline, call)?;
-        let mut prints = Prints::default();
-        let mut warnings = Vec::new();
+        let mut data = FrameData::new(self.device(), pipeline, call)?;
+        let mut all = Outcome { outputs: vec![], prints: Prints::default(), warnings: vec![] };
         for frame in 0..frames.get() {
             let moment = Moment { frame, seconds: f64::from(frame) / FRAMES_PER_SECOND, ..Moment::default() };
-            let (written, read) = (&sets[frame as usize % 2], &sets[1 - frame as usize % 2]);
-            let mut call = call.clone().at(pipeline, &moment);
-            for (input, output) in pipeline.inputs().iter().filter_map(|input| Some((input, input.fed_by?))) {
-                call = if frame == 0 { call } else { call.input_buffer(&input.name, &read[output]) };
+            let mut call = data.call(pipeline, call, frame).at(pipeline, &moment);
+            call.frame = Some((frame, frames.get()));
+            let outcome = match self.run(pipeline, &call).await {
+                Ok(outcome) => outcome,
+                Err(error) => return Err(Error { prints: joined(all.prints, error.prints), ..error }),
+            };
+            (all.prints, all.warnings) = (joined(all.prints, outcome.prints), outcome.warnings);
+            if let FrameData::OnHost { outputs, .. } = &mut data {
+                *outputs = outcome.outputs;
             }
-            let outputs = pipeline.outputs().iter().zip(written);
-            let call = outputs.fold(call, |call, (output, buffer)| call.output_buffer(&output.name, buffer));
-            match self.run(pipeline, &call).await {
-                Ok(outcome) => {
-                    prints = joined(prints, outcome.prints);
-                    warnings = outcome.warnings;
-                }
-                Err(error) => return Err(Error { prints: joined(prints, error.prints), ..error }),
+            if frame.is_power_of_two() || frame.is_multiple_of(MAX_QUEUED_FRAMES) {
+                self.device().finish().await?;
             }
         }
-        let mut outputs = Vec::new();
-        for buffer in &sets[(frames.get() as usize - 1) % 2] {
-            outputs.push(buffer.read().await?.as_ref().clone());
-        }
-        Ok(Outcome { outputs, prints, warnings })
+        Ok(Outcome { outputs: data.into_outputs(frames.get() - 1).await?, ..all })
     }
 }
 
-/// Keeps all data on the device between frames.
-struct Resident<'a> {
-    /// With a buffer for each input.
-    call: Call<'a>,
-    /// The outputs of even frames and of odd ones.
-    sets: [Vec<Buffer>; 2],
+/// What passes from one frame to the next. Each input is there only if the caller's call lacks it in this form.
+enum FrameData {
+    /// `sets` are the outputs of even frames and of odd ones.
+    OnDevice { inputs: Vec<Option<Buffer>>, sets: [Vec<Buffer>; 2] },
+    /// For a memory budget that has no room for buffers, which can't be streamed as arrays can.
+    OnHost { inputs: Vec<Option<Array>>, outputs: Vec<Array> },
 }
 
-impl<'a> Resident<'a> {
-    fn new(pipeline: &Pipeline, given: &Call<'a>) -> Result<Self, Diagnostic> {
+impl FrameData {
+    fn new(device: &Device, pipeline: &Pipeline, call: &Call<'_>) -> Result<Self, Error> {
         let ir = pipeline.ir();
-        let (bound, mut call) = (given.bind(ir)?, given.clone());
+        let (bound, [_, extents]) = (call.bind(ir)?, pipeline.extents(call)?);
+        let mut inputs = Vec::new();
         for (at, (id, input)) in ir.inputs().enumerate() {
-            let data = match (bound.arrays[at], bound.buffers[at], input.fed_by) {
-                (Some(array), ..) => array.clone(),
-                (None, None, Some(_)) => random::input(ir, &bound.arguments, id, input)?,
-                _ => continue,
-            };
-            call = call.input_buffer(&ir.funcs[id].name, &data.into());
+            let needs_data = input.fed_by.is_some() && bound.arrays[at].is_none() && bound.buffers[at].is_none();
+            inputs.push(needs_data.then(|| random::input(ir, &bound.arguments, id, input)).transpose()?);
         }
-        let set = || {
-            let buffers = ir.outputs.iter().zip(pipeline.outputs()).map(|(output, port)| {
-                Ok(Buffer::new(port.ty, &evaluate::extents(ir, &bound.arguments, &output.extents)?))
-            });
-            buffers.collect::<Result<Vec<_>, Diagnostic>>()
+        let set = || pipeline.outputs().iter().zip(&extents).map(|(port, extents)| Buffer::new(port.ty, extents));
+        let sets: [Vec<Buffer>; 2] = [set().collect(), set().collect()];
+        let limits = Limits { loop_rounds: u64::MAX, ..device.limits() };
+        if device.gpu.is_some() && limits.memory_bytes < u64::MAX {
+            let plan = pipeline.plan(call, limits)?;
+            let needed = sets[1].iter().map(|buffer| buffer.layout().bytes());
+            let needed = needed.fold(plan.ir().memory_bytes(), u64::saturating_add);
+            if plan.ir().tiling.is_some() || needed > limits.memory_bytes {
+                return Ok(Self::OnHost { inputs, outputs: vec![] });
+            }
+        }
+        let inputs = inputs.into_iter().zip(bound.arrays).map(|(random, given)| random.or(given.cloned()));
+        Ok(Self::OnDevice { inputs: inputs.map(|array| array.map(Buffer::from)).collect(), sets })
+    }
+
+    fn call<'a>(&'a self, pipeline: &Pipeline, given: &Call<'a>, frame: u32) -> Call<'a> {
+        let (mut call, parity) = (given.clone(), frame as usize % 2);
+        for (at, input) in pipeline.inputs().iter().enumerate() {
+            let fed_by = input.fed_by.filter(|_| frame > 0);
+            match self {
+                Self::OnDevice { inputs, sets } => {
+                    if let Some(buffer) = fed_by.map(|output| &sets[1 - parity][output]).or(inputs[at].as_ref()) {
+                        call = call.input_buffer(&input.name, buffer);
+                    }
+                }
+                Self::OnHost { inputs, outputs } => {
+                    if let Some(array) = fed_by.map(|output| &outputs[output]).or(inputs[at].as_ref()) {
+                        call = call.input(&input.name, array);
+                    }
+                }
+            }
+        }
+        let Self::OnDevice { sets, .. } = self else { return call.without_output_buffers() };
+        let outputs = pipeline.outputs().iter().zip(&sets[parity]);
+        outputs.fold(call, |call, (output, buffer)| call.output_buffer(&output.name, buffer))
+    }
+
+    async fn into_outputs(self, last_frame: u32) -> Result<Vec<Array>, Error> {
+        let sets = match self {
+            Self::OnHost { outputs, .. } => return Ok(outputs),
+            Self::OnDevice { sets, .. } => sets,
         };
-        Ok(Self { call, sets: [set()?, set()?] })
+        let mut outputs = Vec::new();
+        for buffer in &sets[last_frame as usize % 2] {
+            outputs.push(buffer.read().await?.as_ref().clone());
+        }
+        Ok(outputs)
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Call<'a> {
     params: Vec<(String, ParamValue)>,
     pub(crate) schedule: ScheduleChoice,
     context: Option<&'a Context>,
+    /// For progress: which frame of how many this is.
+    pub(crate) frame: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +90,16 @@ impl<'a> Call<'a> {
 
     pub(crate) fn context_or(&self, otherwise: &'a Context) -> &'a Context {
         self.context.unwrap_or(otherwise)
+    }
+
+    pub(crate) fn without_output_buffers(mut self) -> Self {
+        self.outputs.clear();
+        self
+    }
+
+    /// See [`Context::progress`].
+    pub(crate) fn progress<'b>(&'b self, warnings: &'b [Diagnostic]) -> Option<impl Fn(f64, f64) + Sync + 'b> {
+        self.context?.progress(self.frame, warnings)
     }
 
     pub(crate) fn bind(&'a self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {

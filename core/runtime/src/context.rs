@@ -1,10 +1,10 @@
-//! Who hears a call's prints and errors.
+//! Who hears a call's prints, errors and progress.
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Error, Prints};
+use crate::{Diagnostic, Error, Prints};
 
 type Data = dyn Any + Send + Sync;
 type Handler<Message> = Arc<dyn Fn(&Data, &Message) + Send + Sync>;
@@ -12,8 +12,8 @@ type Handler<Message> = Arc<dyn Fn(&Data, &Message) + Send + Sync>;
 /// The caller's own data, and the handlers for the calls that carry it.
 ///
 /// For each handler the context's wins, then the [pipeline's](crate::Pipeline::on_print), then the default. By default
-/// printed lines are returned in [`Prints`], and an error is only returned. A handler runs within the call, after the
-/// kernels have finished, and sees the messages of no other call.
+/// printed lines are returned in [`Prints`], and an error is only returned. Those two run within the call, after the
+/// kernels have finished, and see the messages of no other call.
 ///
 /// ```
 /// use std::sync::Mutex;
@@ -37,10 +37,25 @@ pub struct Context<T: ?Sized = Data> {
     data: T,
 }
 
+/// How far a run has come, for a [progress handler](Context::on_progress).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The share of the work that is done, from 0 to 1.
+    pub fraction: f64,
+    /// An estimate of all the work, counted from the code.
+    pub operations: f64,
+    /// The frame under way, from 0, and how many the animation has.
+    pub frame: Option<(u32, u32)>,
+    /// Those that the outcome will have, such as that the run falls back to the CPU.
+    pub warnings: Vec<Diagnostic>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Handlers {
     print: Option<Handler<str>>,
     error: Option<Handler<Error>>,
+    progress: Option<Handler<Progress>>,
 }
 
 impl<T: Any + Send + Sync> Context<T> {
@@ -64,6 +79,15 @@ impl<T: Any + Send + Sync> Context<T> {
         self
     }
 
+    /// `handler` is called as a run starts, and then as parts of it finish: on the CPU many times a second, and on a
+    /// GPU for each frame and submission. A run of several submissions then waits for each.
+    pub fn on_progress(&mut self, handler: impl Fn(&T, &Progress) + Send + Sync + 'static) -> &mut Self {
+        self.handlers.progress = Some(Arc::new(move |data, progress| {
+            data.downcast_ref().into_iter().for_each(|data| handler(data, progress));
+        }));
+        self
+    }
+
     /// Falls back to the pipeline's print handler.
     pub fn clear_print(&mut self) -> &mut Self {
         self.handlers.print = None;
@@ -81,8 +105,23 @@ impl Context {
     /// No data and no handlers.
     pub fn none() -> &'static Self {
         struct NoData;
-        static NONE: Context<NoData> = Context { handlers: Handlers { print: None, error: None }, data: NoData };
+        static NONE: Context<NoData> =
+            Context { handlers: Handlers { print: None, error: None, progress: None }, data: NoData };
         &NONE
+    }
+
+    /// The progress handler, if there is one, as a function of the operations done and the total for one `frame`.
+    pub(crate) fn progress<'a>(
+        &'a self,
+        frame: Option<(u32, u32)>,
+        warnings: &'a [Diagnostic],
+    ) -> Option<impl Fn(f64, f64) + Sync + 'a> {
+        let handler = self.handlers.progress.as_ref()?;
+        let (earlier, frames) = frame.map_or((0.0, 1.0), |(frame, frames)| (frame.into(), frames.into()));
+        Some(move |done: f64, total: f64| {
+            let fraction = (earlier + (done / total.max(1.0)).min(1.0)) / frames;
+            handler(&self.data, &Progress { fraction, operations: total * frames, frame, warnings: warnings.into() });
+        })
     }
 
     /// Hands the lines to the print handler, if this context or `fallback` has one.

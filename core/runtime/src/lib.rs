@@ -61,7 +61,7 @@ pub use adapter::AdapterChoice;
 pub use buffer::{Buffer, Dirty, Rows};
 pub use cache::{CacheStats, KernelCache};
 pub use call::Call;
-pub use context::Context;
+pub use context::{Context, Progress};
 pub use device::{Activity, Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
 pub use error::{Error, render};
 pub use generate::KernelSource;

@@ -8,7 +8,7 @@ use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::ir::{self, Arguments};
 use tintype_compiler::pieces;
 use tintype_compiler::plan::Verified;
-use tintype_compiler::{arguments, emit, explain, front};
+use tintype_compiler::{arguments, emit, evaluate, explain, front};
 
 use crate::call::Bound;
 use crate::context::Handlers;
@@ -88,6 +88,15 @@ impl Pipeline {
     pub fn check_param(&self, name: &str, value: ParamValue) -> Result<(), Error> {
         let given = arguments::Given { params: vec![(name.to_owned(), value)], ..Default::default() };
         Ok(arguments::bind_params(self.ir(), &given).map(drop)?)
+    }
+
+    /// The extents of the inputs, and those of the outputs, for `call`. Sizes may stand for data.
+    pub fn extents(&self, call: &Call<'_>) -> Result<[Vec<Vec<usize>>; 2], Error> {
+        let ir = self.ir();
+        let arguments = call.bind(ir)?.arguments;
+        let inputs = ir.inputs().map(|(_, input)| evaluate::extents(ir, &arguments, &input.extents));
+        let outputs = ir.outputs.iter().map(|output| evaluate::extents(ir, &arguments, &output.extents));
+        Ok([inputs.collect::<Result<_, _>>()?, outputs.collect::<Result<_, _>>()?])
     }
 
     /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.

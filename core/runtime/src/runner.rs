@@ -142,17 +142,18 @@ impl Runner {
         let bound = call.bind_data(pipeline.ir())?;
         let Some(gpu) = self.device.gpu.clone() else {
             let warnings = pipeline.judge_schedule(&bound.arguments, call.schedule, self.device.limits())?;
-            return conclude(run_on_host(pipeline, &bound).await?, warnings);
+            return conclude(run_on_host(pipeline, &bound, call.progress(&warnings)).await?, warnings);
         };
         // Held apart until the run ends, since one that fails or is cancelled may leave buffers mapped.
         let (prepared, residents) = match self.take_bound(&gpu, pipeline, &bound, call.schedule).await {
             Ok(ready) => ready,
             Err(refusal) => {
                 let warnings = self.fall_back(pipeline, &bound, call.schedule, refusal)?;
-                return conclude(run_on_host(pipeline, &bound).await?, warnings);
+                return conclude(run_on_host(pipeline, &bound, call.progress(&warnings)).await?, warnings);
             }
         };
         let operands = Operands { arrays: &bound.arrays, residents: &residents };
+        call.progress(&prepared.warnings).inspect(|progress| progress(0.0, 0.0));
         // Once for a run that is cancelled part of the way, and again for a thread that has read them meanwhile.
         mark_written(&bound);
         let submitted = prepared.job.submit(&gpu, &operands).await;
@@ -257,7 +258,12 @@ fn check_recordable(pipeline: &Pipeline, bound: &Bound) -> Result<(), Diagnostic
     }
 }
 
-async fn run_on_host(pipeline: &Pipeline, bound: &Bound<'_>) -> Result<reference::Outcome, Diagnostic> {
+async fn run_on_host(
+    pipeline: &Pipeline,
+    bound: &Bound<'_>,
+    progress: Option<impl Fn(f64, f64)>,
+) -> Result<reference::Outcome, Diagnostic> {
+    progress.inspect(|progress| progress(0.0, 0.0));
     bound.output_buffers().iter().flatten().try_for_each(|buffer| buffer.check())?;
     let mut fetched = vec![None; bound.arrays.len()];
     for (contents, buffer) in fetched.iter_mut().zip(bound.input_buffers()) {

@@ -7,50 +7,56 @@ use std::time::Instant;
 use pollster::block_on;
 use tintype_runtime::info::Speed;
 use tintype_runtime::{
-    Call, Device, DeviceOptions, DiskCache, Error, Limits, LimitsChoice, Outcome, Pipeline, Planned, Prints, Runner,
-    ScheduleChoice, Severity, Target,
+    Array, Device, DeviceOptions, Diagnostic, DiskCache, Error, Limits, LimitsChoice, Pipeline, Planned, Prints,
+    Runner, ScheduleChoice, Severity, Target,
 };
 
+use crate::access::{Access, save_all};
 use crate::bench::Costs;
-use crate::console;
 use crate::failure::Failure;
 use crate::names::{Given, destinations};
 use crate::options::{BackendName, BenchOptions, CallOptions, EmitOptions, RunOptions, SizedOptions, TargetName};
-use crate::save::{save_all, save_outputs};
+use crate::outputs::{self, Destination};
+use crate::progress::Monitor;
 use crate::source::Source;
+use crate::{console, memory};
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
     let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
-    let destinations = destinations(pipeline, &options.outputs)?;
+    let destinations = destinations(pipeline, &options.outputs, &mut Access::new(given.reads()))?;
     given.require_data()?;
     given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.call)?;
-    let outcome = printed(compute(&mut Runner::new(&device), pipeline, &given.call(&arrays), options))?;
-    source.show(&outcome.warnings);
+    let outputs =
+        compute(&mut Runner::new(&device), &given, &arrays, options.frames, &destinations, &Monitor::start(source))?;
     if destinations.is_empty() {
         console::tell("note: no output was saved, since there is no --out");
     }
-    save_outputs(pipeline, &outcome.outputs, &destinations)
+    source.show(&outputs::save(pipeline, &outputs, &destinations)?);
+    Ok(())
 }
 
+/// Runs the pipeline, unless its outputs couldn't be held or saved. Shows what it prints, even if it then fails.
 pub fn compute(
     runner: &mut Runner,
-    pipeline: &Pipeline,
-    call: &Call<'_>,
-    options: &RunOptions,
-) -> Result<Outcome, Error> {
+    given: &Given,
+    arrays: &[(usize, Array)],
+    frames: Option<NonZeroU32>,
+    destinations: &[Destination],
+    monitor: &Monitor,
+) -> Result<Vec<Array>, Failure> {
+    let (pipeline, call) = (given.pipeline(), given.call(arrays).context(monitor.context()));
+    let [_, extents] = pipeline.extents(&call)?;
+    outputs::check(pipeline, &extents, destinations)?;
+    memory::require(runner.device(), given, arrays)?;
     let is_fed = pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-    match options.frames.or(is_fed.then_some(NonZeroU32::MIN)) {
-        Some(frames) => block_on(runner.run_frames(pipeline, call, frames)),
-        None => block_on(runner.run(pipeline, call)),
-    }
-}
-
-/// Prints what a run printed, even if it failed.
-pub fn printed(result: Result<Outcome, Error>) -> Result<Outcome, Failure> {
-    print(result.as_ref().map_or_else(|error| &error.prints, |outcome| &outcome.prints))?;
-    Ok(result?)
+    let result = monitor.warned(match frames.or(is_fed.then_some(NonZeroU32::MIN)) {
+        Some(frames) => block_on(runner.run_frames(pipeline, &call, frames)),
+        None => block_on(runner.run(pipeline, &call)),
+    });
+    print(result.as_ref().map_or_else(|error: &Error| &error.prints, |outcome| &outcome.prints))?;
+    Ok(result?.outputs)
 }
 
 pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {
@@ -60,16 +66,23 @@ pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Re
     }
     // Limits matter only once there are sizes, but a wrong --device is wrong without them too.
     limits(&options.call, Limits::DESKTOP)?;
-    let diagnostics = if options.call.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
-    if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
-        return Err(Failure::Fault(diagnostics));
-    }
-    source.show(&diagnostics);
+    source.show(&check_schedule(pipeline, &options.call)?);
     Ok(())
 }
 
+/// Refuses a schedule that is wrong at any size, or gives its warnings.
+pub fn check_schedule(pipeline: &Pipeline, options: &CallOptions) -> Result<Vec<Diagnostic>, Failure> {
+    let diagnostics = if options.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
+    if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+        return Err(Failure::Fault(diagnostics));
+    }
+    Ok(diagnostics)
+}
+
 pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Result<(), Failure> {
-    if options.target == TargetName::Spirv && options.out.is_none() && std::io::stdout().is_terminal() {
+    let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let out = Access::new(given.reads()).report(options.out.as_deref().unwrap_or("-".as_ref()))?;
+    if options.target == TargetName::Spirv && out.is_standard_output() && std::io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
     }
     let typical = match options.target {
@@ -90,38 +103,43 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
         TargetName::Js => planned()?.source(Target::Js)?,
         TargetName::Halide => planned()?.source(Target::Halide)?,
         TargetName::HalideAlgorithm => {
-            let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
             given.require_sizes()?;
             pipeline.to_halide(&given.call(&given.read()?))?.into()
         }
         TargetName::Loops => planned()?.loops().into(),
         TargetName::Graph => planned()?.graph().into(),
     };
-    match &options.out {
-        Some(path) => save_all(&[(path, code)]),
-        None => console::print(&code),
-    }
+    save_all(&[(&out, code)])
 }
 
 pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Result<(), Failure> {
     let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let trace = options.trace.as_ref().map(|path| Access::new(given.reads()).report(path)).transpose()?;
+    if trace.as_ref().is_some_and(|trace| trace.is_standard_output()) {
+        return Err(Failure::usage(
+            "the trace and the report can't both go to standard output",
+            "add `--trace trace.json`",
+        ));
+    }
     given.require_sizes()?;
     let arrays = given.read()?;
     let device = open(options.backend, &options.sized.call)?;
+    memory::require(&device, &given, &arrays)?;
     if options.hold {
         block_on(Runner::new(&device).compile(pipeline, &given.call(&arrays)))?;
         console::print(b"ready\n")?;
         std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::fault(error.to_string()))?;
     }
-    let start = Instant::now();
-    let report =
-        block_on(tintype_runtime::bench::measure(&device, pipeline, &given.call(&arrays), || start.elapsed()))?;
-    source.show(&report.warnings);
+    let (start, monitor) = (Instant::now(), Monitor::start(source));
+    let call = given.call(&arrays).context(monitor.context());
+    let report = block_on(tintype_runtime::bench::measure(&device, pipeline, &call, || start.elapsed()))?;
+    monitor.warn(&report.warnings);
+    drop(monitor);
     let bandwidth = options.bandwidth.then(|| block_on(Speed::bandwidth(&device, || start.elapsed()))).transpose()?;
     let costs = Costs::new(&report, || pipeline.plan(&given.call(&arrays), device.limits()), bandwidth)?;
     let format = if options.json { crate::bench::json } else { crate::bench::table };
     console::print(format(device.info(), &report, &costs, device.kernel_cache().stats()).as_bytes())?;
-    options.trace.iter().try_for_each(|path| save_all(&[(path, report.trace.json().into())]))
+    trace.iter().try_for_each(|target| save_all(&[(target, report.trace.json().into())]))
 }
 
 fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions, typical: Limits) -> Result<Planned, Failure> {
@@ -156,7 +174,9 @@ pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failu
 }
 
 fn print(prints: &Prints) -> Result<(), Failure> {
-    console::print(prints.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())?;
+    if !prints.lines.is_empty() {
+        console::print(prints.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())?;
+    }
     if prints.dropped > 0 {
         console::tell(&format!("note: {} more printed lines were dropped", prints.dropped));
     }

@@ -1,13 +1,18 @@
 //! Standard output and standard error, either of which may be closed.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use indicatif::MultiProgress;
 
 use crate::failure::Failure;
 
+/// Holds the progress bar, which is drawn only on a terminal, and makes way for other text.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
 /// A reader that has left, as `head` does, is no fault.
 pub fn print(contents: &[u8]) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(contents).and_then(|()| stdout.flush()) {
+    match write(contents) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::fault(format!("can't write to standard output: {error}")))
         }
@@ -15,7 +20,26 @@ pub fn print(contents: &[u8]) -> Result<(), Failure> {
     }
 }
 
+pub fn write(contents: &[u8]) -> io::Result<()> {
+    BARS.suspend(|| {
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(contents).and_then(|()| stdout.flush())
+    })
+}
+
 /// Writes a line to standard error, if anyone is there to read it.
 pub fn tell(line: &str) {
-    _ = writeln!(io::stderr(), "{line}");
+    BARS.suspend(|| _ = writeln!(io::stderr(), "{line}"));
+}
+
+/// As in `1 file` and `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn listed(names: &[String]) -> String {
+    const MAX_NAMES: usize = 10;
+    let (named, rest) = names.split_at(names.len().min(MAX_NAMES));
+    named.join(", ") + &if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) }
 }

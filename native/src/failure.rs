@@ -1,6 +1,7 @@
 //! Why a command stopped, and the exit status that says so.
 
-use std::process::ExitCode;
+use std::io;
+use std::path::Path;
 
 use tintype_runtime::{Diagnostic, Error};
 
@@ -13,6 +14,8 @@ pub enum Failure {
     NoSpace(Diagnostic),
     /// The command line is.
     Usage(Diagnostic),
+    /// Tintype is.
+    Panic(Diagnostic),
 }
 
 impl Failure {
@@ -24,16 +27,37 @@ impl Failure {
         Self::Usage(Diagnostic::error(None, message).hint(hint))
     }
 
-    pub fn report(self, source: &Source) -> ExitCode {
-        let status = if matches!(self, Self::Usage(_)) { 2 } else { 1 };
+    pub fn no_thread(error: io::Error) -> Self {
+        Self::fault(format!("can't start a thread: {error}"))
+    }
+
+    /// Says which of a batch's files it is about.
+    pub fn about(mut self, file: &Path) -> Self {
+        let diagnostics = match &mut self {
+            Self::Fault(diagnostics) => diagnostics.as_mut_slice(),
+            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => {
+                std::slice::from_mut(diagnostic)
+            }
+        };
+        diagnostics.iter_mut().for_each(|each| each.message = format!("{}: {}", file.display(), each.message));
+        self
+    }
+
+    /// Shows it, and gives the exit status.
+    pub fn report(self, source: &Source) -> u8 {
+        let status = match self {
+            Self::Fault(_) | Self::NoSpace(_) => 1,
+            Self::Usage(_) => 2,
+            Self::Panic(_) => 101,
+        };
         source.show(&self.diagnostics());
-        ExitCode::from(status)
+        status
     }
 
     pub fn diagnostics(self) -> Vec<Diagnostic> {
         match self {
             Self::Fault(diagnostics) => diagnostics,
-            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) => vec![diagnostic],
+            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => vec![diagnostic],
         }
     }
 }
@@ -43,7 +67,9 @@ impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Fault(diagnostics) => diagnostics.iter().take(1).try_for_each(|first| f.write_str(&first.message)),
-            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) => f.write_str(&diagnostic.message),
+            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => {
+                f.write_str(&diagnostic.message)
+            }
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::Args;
 
+use crate::access::{Access, Role, save_all};
 use crate::console;
 use crate::failure::Failure;
-use crate::save::save_all;
 use crate::source::{Source, read_file};
 
 #[derive(Args)]
@@ -21,9 +20,9 @@ pub struct FmtOptions {
     check: bool,
 }
 
-/// Goes on past a file that it can't format.
-pub fn fmt(options: &FmtOptions) -> ExitCode {
-    let mut status = ExitCode::SUCCESS;
+/// Goes on past a file that it can't format. Gives the exit status.
+pub fn fmt(options: &FmtOptions) -> u8 {
+    let mut status = 0;
     for path in &options.files {
         let mut source = Source::default();
         let formatted = read(path).and_then(|bytes| {
@@ -31,7 +30,7 @@ pub fn fmt(options: &FmtOptions) -> ExitCode {
             format(path, &source, &bytes, options.check)
         });
         match formatted {
-            Ok(is_changed) if is_changed && options.check => status = ExitCode::FAILURE,
+            Ok(is_changed) if is_changed && options.check => status = 1,
             Ok(_) => {}
             Err(failure) => status = failure.report(&source),
         }
@@ -54,7 +53,7 @@ fn format(path: &Path, source: &Source, bytes: &[u8], is_check: bool) -> Result<
     let is_changed = formatted != bytes;
     match (is_check, is_changed) {
         (false, _) if path == "-" => console::print(&formatted)?,
-        (false, true) => save_all(&[(path, formatted)])?,
+        (false, true) => save_all(&[(&Access::new([(Role::Pipeline, path)]).pipeline(path)?, formatted)])?,
         (true, true) => console::print(format!("{}\n", path.display()).as_bytes())?,
         (_, false) => {}
     }

@@ -1,7 +1,9 @@
 //! The `tintype` command line.
 
+mod access;
 mod batch;
 mod bench;
+mod clipping;
 mod commands;
 mod console;
 #[cfg(feature = "desktop")]
@@ -9,11 +11,15 @@ mod desktop;
 mod failure;
 mod fmt;
 mod info;
+mod inputs;
 mod interrupt;
+mod memory;
 mod names;
 mod options;
+mod outputs;
+mod panics;
+mod progress;
 mod samples;
-mod save;
 mod serve;
 mod share;
 mod source;
@@ -32,34 +38,25 @@ use source::Source;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    hush_caught_panics();
     let cli = Cli::parse();
     let Some(command) = cli.command else {
         #[cfg(feature = "desktop")]
         if let Err(failure) = desktop::open(cli.file.as_deref()) {
-            return failure.report(&Source::default());
+            return failure.report(&Source::default()).into();
         }
         return ExitCode::SUCCESS;
     };
-    match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || execute(&command)) {
-        Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Failure::fault(format!("can't start a thread: {error}")).report(&Source::default()),
+    panics::record();
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || execute(&command));
+    let status = worker.map_err(Failure::no_thread).and_then(|worker| worker.join().map_err(|_| panics::uncaught()));
+    status.unwrap_or_else(|failure| failure.report(&Source::default())).into()
+}
+
+/// Gives the exit status.
+fn execute(command: &Command) -> u8 {
+    if matches!(command, Command::Pipeline(_) | Command::Fmt(_)) {
+        interrupt::watch();
     }
-}
-
-/// wgpu panics if a device is lost while it is being polled, or runs out of memory while it is being opened. The
-/// runtime catches both, and returns an error.
-fn hush_caught_panics() {
-    const CAUGHT: [&str; 2] = ["Error in Device::poll", "buckets are not empty"];
-    let show = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic.payload_as_str().is_some_and(|message| CAUGHT.iter().any(|start| message.starts_with(start))) {
-            show(panic);
-        }
-    }));
-}
-
-fn execute(command: &Command) -> ExitCode {
     match command {
         Command::Pipeline(command) => execute_on_pipeline(command),
         Command::Fmt(options) => fmt::fmt(options),
@@ -77,8 +74,7 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     console::print(&script)
 }
 
-fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
-    interrupt::watch();
+fn execute_on_pipeline(command: &PipelineCommand) -> u8 {
     with_source(&command.call().file, |source| {
         let pipeline = source.parse()?;
         match command {
@@ -92,13 +88,13 @@ fn execute_on_pipeline(command: &PipelineCommand) -> ExitCode {
     })
 }
 
-fn with_source(file: &Path, command: impl FnOnce(&Source) -> Result<(), Failure>) -> ExitCode {
+fn with_source(file: &Path, command: impl FnOnce(&Source) -> Result<(), Failure>) -> u8 {
     match Source::read(file) {
-        Ok(source) => command(&source).map_or_else(|failure| failure.report(&source), |()| ExitCode::SUCCESS),
+        Ok(source) => command(&source).map_or_else(|failure| failure.report(&source), |()| 0),
         Err(failure) => failure.report(&Source::default()),
     }
 }
 
-fn without_source(result: Result<(), Failure>) -> ExitCode {
-    result.map_or_else(|failure| failure.report(&Source::default()), |()| ExitCode::SUCCESS)
+fn without_source(result: Result<(), Failure>) -> u8 {
+    result.map_or_else(|failure| failure.report(&Source::default()), |()| 0)
 }

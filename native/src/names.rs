@@ -3,18 +3,20 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use tintype_runtime::files::{self, Format};
+use tintype_runtime::files::Format;
 use tintype_runtime::link::{Link, Sample};
 use tintype_runtime::{Array, Call, Extent, ParamValue, Pipeline, Port};
 
+use crate::access::{Access, Role};
 use crate::failure::Failure;
 use crate::options::CallOptions;
-use crate::samples;
-use crate::source::{Source, read_file};
+use crate::outputs::Destination;
+use crate::source::Source;
+use crate::{inputs, samples};
 
 /// What the command line gives to a pipeline, with every name checked.
 pub struct Given<'a> {
-    link: Option<&'a Link>,
+    source: &'a Source,
     pipeline: &'a Pipeline,
     options: &'a CallOptions,
     sizes: &'a [(String, i32)],
@@ -24,14 +26,6 @@ pub struct Given<'a> {
     batched: Option<usize>,
 }
 
-/// A file to write an output to.
-pub struct Destination {
-    /// The index among the pipeline's outputs.
-    pub output: usize,
-    pub path: PathBuf,
-    pub format: Format,
-}
-
 impl<'a> Given<'a> {
     pub fn new(
         source: &'a Source,
@@ -39,12 +33,8 @@ impl<'a> Given<'a> {
         options: &'a CallOptions,
         sizes: &'a [(String, i32)],
     ) -> Result<Self, Failure> {
-        for (name, _) in &options.params {
-            find("param", name, pipeline.params().iter().map(|param| &param.name))?;
-        }
-        for (name, _) in sizes {
-            find("size", name, pipeline.sizes().iter().map(|size| &size.name))?;
-        }
+        check_names("param", &options.params, pipeline.params().iter().map(|param| &param.name))?;
+        check_names("size", sizes, pipeline.sizes().iter().map(|size| &size.name))?;
         let mut files: Vec<(usize, PathBuf)> = Vec::new();
         for argument in &options.inputs {
             let (input, path) = input_file(pipeline.inputs(), argument, "--in")?;
@@ -54,7 +44,18 @@ impl<'a> Given<'a> {
             }
             files.push((input, path));
         }
-        Ok(Self { link: source.link.as_ref(), pipeline, options, sizes, files, batched: None })
+        Ok(Self { source, pipeline, options, sizes, files, batched: None })
+    }
+
+    pub fn pipeline(&self) -> &'a Pipeline {
+        self.pipeline
+    }
+
+    /// Every file that the command reads, a batch's own aside.
+    pub fn reads(&self) -> impl Iterator<Item = (Role<'_>, &Path)> {
+        let inputs =
+            self.files.iter().map(|(input, path)| (Role::Input(&self.pipeline.inputs()[*input].name), &**path));
+        self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(inputs)
     }
 
     /// For a run, where sizes are no stand-in for data, except that of a fed-back input.
@@ -92,12 +93,13 @@ impl<'a> Given<'a> {
     }
 
     pub fn read_files(&self) -> Result<Vec<(usize, Array)>, Failure> {
-        let read = |(input, path): &(usize, PathBuf)| Ok((*input, read_input(&self.pipeline.inputs()[*input], path)?));
+        let read =
+            |(input, path): &(usize, PathBuf)| Ok((*input, inputs::load(&self.pipeline.inputs()[*input], path)?));
         self.files.iter().map(read).collect()
     }
 
     pub fn add_samples(&self, arrays: &mut Vec<(usize, Array)>) -> Result<(), Failure> {
-        let Some(link) = self.link else { return Ok(()) };
+        let Some(link) = &self.source.link else { return Ok(()) };
         let inputs = 0..self.pipeline.inputs().len();
         let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
         Ok(samples::add(&Link { params: self.params().collect(), ..link.clone() }, self.pipeline, &wanted, arrays)?)
@@ -126,14 +128,14 @@ impl<'a> Given<'a> {
 
     /// A link's, and then the command line's, which replace them.
     fn params(&self) -> impl Iterator<Item = (String, ParamValue)> {
-        let linked = self.link.into_iter().flat_map(|link| link.params.clone());
+        let linked = self.source.link.iter().flat_map(|link| link.params.clone());
         let declared = linked.filter(|(name, _)| self.pipeline.params().iter().any(|param| param.name == *name));
         declared.chain(self.options.params.iter().cloned())
     }
 
     /// What a link gives to an input, unless a file or `--size` takes its place.
     fn sample(&self, input: usize) -> Option<Sample> {
-        let link = self.link.filter(|_| self.sizes.is_empty() && !self.has_file(input))?;
+        let link = self.source.link.as_ref().filter(|_| self.sizes.is_empty() && !self.has_file(input))?;
         link.sample_for(&self.pipeline.inputs()[input])
     }
 
@@ -150,11 +152,26 @@ impl<'a> Given<'a> {
     }
 }
 
-pub fn read_input(input: &Port, path: &Path) -> Result<Array, Failure> {
-    Ok(files::decode(&read_file(path)?, input, &path.display().to_string())?)
+/// Each name must be one of the `known`, and have one value.
+pub fn check_names<'a, T>(
+    kind: &str,
+    values: &[(String, T)],
+    known: impl Iterator<Item = &'a String> + Clone,
+) -> Result<(), Failure> {
+    for (index, (name, _)) in values.iter().enumerate() {
+        find(kind, name, known.clone())?;
+        if values[..index].iter().any(|(other, _)| other == name) {
+            return Err(Failure::usage(format!("the {kind} `{name}` is given twice"), "give it one value"));
+        }
+    }
+    Ok(())
 }
 
-pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<Destination>, Failure> {
+pub fn destinations(
+    pipeline: &Pipeline,
+    arguments: &[OsString],
+    access: &mut Access,
+) -> Result<Vec<Destination>, Failure> {
     let mut destinations: Vec<Destination> = Vec::new();
     for argument in arguments {
         let (output, path) = match split_name(argument) {
@@ -168,10 +185,7 @@ pub fn destinations(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<D
                 "end it in .png, .jpg or .npy",
             )
         })?;
-        if destinations.iter().any(|other| other.path == path) {
-            return Err(Failure::usage(format!("{} is given twice", path.display()), "give each --out its own file"));
-        }
-        destinations.push(Destination { output, path: path.into(), format });
+        destinations.push(Destination { output, format, target: access.output(path)? });
     }
     Ok(destinations)
 }

@@ -115,7 +115,7 @@ pub struct EmitOptions {
     /// What to write
     #[arg(long, default_value = "wgsl")]
     pub target: TargetName,
-    /// Write to this file and not to standard output
+    /// Write to this file; `-`, the default, is standard output
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
 }

@@ -1,5 +1,6 @@
 //! `tintype share`: a link that opens a pipeline in the playground.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -36,8 +37,13 @@ pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
     let pipeline = source.parse()?;
     let mut link = source.link.clone().unwrap_or_else(|| Link::new(source.text()));
     set_params(&mut link, &pipeline, &options.params)?;
+    let mut sampled = HashSet::new();
     for argument in &options.samples {
         let (input, name) = names::input_file(pipeline.inputs(), argument.as_ref(), "--sample")?;
+        if !sampled.insert(input) {
+            let message = format!("the input `{}` is given twice", pipeline.inputs()[input].name);
+            return Err(Failure::usage(message, "give each input one --sample"));
+        }
         let sample = name.to_str().and_then(Sample::named).ok_or_else(|| {
             let hint =
                 format!("a link can't carry a file; the samples are {}", Sample::ALL.map(Sample::name).join(", "));
@@ -55,8 +61,8 @@ pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
 }
 
 fn set_params(link: &mut Link, pipeline: &Pipeline, params: &[(String, ParamValue)]) -> Result<(), Failure> {
+    names::check_names("param", params, pipeline.params().iter().map(|param| &param.name))?;
     for (name, value) in params {
-        find("param", name, pipeline.params().iter().map(|param| &param.name))?;
         pipeline.check_param(name, *value)?;
         link.params.insert(name.clone(), *value);
     }

@@ -1,6 +1,6 @@
 //! The text of the pipeline, and the diagnostics that point into it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tintype_runtime::link::Link;
 use tintype_runtime::{Diagnostic, Pipeline, decode_text, render};
@@ -8,9 +8,9 @@ use tintype_runtime::{Diagnostic, Pipeline, decode_text, render};
 use crate::console;
 use crate::failure::Failure;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Source {
-    path: String,
+    path: PathBuf,
     text: String,
     /// The link that it came in, if it isn't a file.
     pub link: Option<Link>,
@@ -27,8 +27,12 @@ impl Source {
     }
 
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, Failure> {
-        let path = path.display().to_string();
-        Ok(Self { text: decode_text(bytes, &path)?, path, link: None })
+        Ok(Self { text: decode_text(bytes, &path.display().to_string())?, path: path.into(), link: None })
+    }
+
+    /// `None` for a link.
+    pub fn file(&self) -> Option<&Path> {
+        self.link.is_none().then_some(&self.path)
     }
 
     pub fn text(&self) -> &str {
@@ -44,7 +48,7 @@ impl Source {
 
     pub fn show(&self, diagnostics: &[Diagnostic]) {
         for diagnostic in diagnostics {
-            console::tell(&render(diagnostic, &self.path, &self.text));
+            console::tell(&render(diagnostic, &self.path.to_string_lossy(), &self.text));
         }
     }
 }

@@ -2,20 +2,26 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use pollster::block_on;
 use tintype_runtime::Pipeline;
 use tintype_runtime::tune::{Progress, replace_schedule, search};
 
+use crate::access::{Access, Target, save_all};
 use crate::failure::Failure;
 use crate::names::Given;
 use crate::options::{BackendName, SizedOptions};
-use crate::save::save_all;
+use crate::progress::{Monitor, Part};
 use crate::source::Source;
-use crate::{commands, console, interrupt};
+use crate::{commands, console, interrupt, memory};
+
+/// How long past its budget a search may take to end by itself.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct TuneOptions {
@@ -39,25 +45,64 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 pub fn tune(source: &Source, pipeline: &Pipeline, options: &TuneOptions) -> Result<(), Failure> {
     let given = Given::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let out = options.out.as_ref().map(|path| Access::new(given.reads()).pipeline(path)).transpose()?;
     given.require_sizes()?;
     let (arrays, device) = (given.read()?, commands::open(options.backend, &options.sized.call)?);
-    let style = ProgressStyle::with_template("{bar:24} {msg}").expect("the template is well formed");
-    let (bar, start) = (ProgressBar::new(options.budget.as_millis() as u64).with_style(style), Instant::now());
-    let is_cancelled = interrupt::catch_one();
-    let report = |progress: &Progress| {
-        bar.set_position(progress.elapsed.as_millis() as u64);
-        bar.set_message(summary(progress));
-        if is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    memory::require(&device, &given, &arrays)?;
+    let conclude = |best: &Progress| {
+        console::tell(&format!("{} in {:.1} s, on {}", summary(best), best.elapsed.as_secs_f64(), device.info().name));
+        write(source, best, out.as_ref())
     };
-    let result =
-        block_on(search(&device, source.text(), &given.call(&arrays), options.budget, || start.elapsed(), report));
-    bar.finish_and_clear();
-    let result = result?;
-    console::tell(&format!("{} in {:.1} s, on {}", summary(&result), result.elapsed.as_secs_f64(), device.info().name));
-    match &options.out {
-        Some(path) => save_all(&[(path, replace_schedule(source.text(), &result.schedule).into())]),
-        None => console::print(result.schedule.as_bytes()),
+    // A kernel can't be stopped once it runs, so the search has a thread of its own, which can be left behind.
+    thread::scope(|scope| {
+        let (start, (sender, reports)) = (Instant::now(), channel());
+        let report = move |progress: &Progress| {
+            _ = sender.send(progress.clone());
+            ControlFlow::Continue(())
+        };
+        let (device, call) = (&device, given.call(&arrays));
+        let work = move || block_on(search(device, source.text(), &call, options.budget, || start.elapsed(), report));
+        let thread = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(Failure::no_thread)?;
+        if let ControlFlow::Break(best) = follow(source, &reports, start, options.budget) {
+            let Some(mut best) = best else { interrupt::give_up() };
+            best.elapsed = start.elapsed();
+            interrupt::exit_now(conclude(&best).map_or_else(|failure| failure.report(source).into(), |()| 0));
+        }
+        conclude(&thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    })
+}
+
+/// Shows a search's progress until it ends. Breaks with the best so far on Ctrl-C, or once the search is overdue.
+fn follow(
+    source: &Source,
+    reports: &Receiver<Progress>,
+    start: Instant,
+    budget: Duration,
+) -> ControlFlow<Option<Progress>> {
+    let (monitor, is_cancelled, mut best) = (Monitor::start(source), interrupt::catch_one(), None);
+    monitor.set_part(Part { done: 0.0, size: 0.0, label: "timing the pipeline as it stands".into() });
+    while !is_cancelled() && (best.is_none() || start.elapsed() < budget + GRACE) {
+        match reports.recv_timeout(POLL) {
+            Ok(progress) => best = Some(progress),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return ControlFlow::Continue(()),
+        }
+        if let Some(best) = &best {
+            let done = start.elapsed().div_duration_f64(budget).min(1.0);
+            monitor.set_part(Part { done, size: 0.0, label: summary(best) });
+        }
     }
+    ControlFlow::Break(best)
+}
+
+/// A schedule that can't be saved is printed, so that the search isn't lost.
+fn write(source: &Source, best: &Progress, out: Option<&Target>) -> Result<(), Failure> {
+    let Some(target) = out else { return console::print(best.schedule.as_bytes()) };
+    save_all(&[(target, replace_schedule(source.text(), &best.schedule).into())]).or_else(|failure| {
+        console::tell("note: the schedule goes to standard output instead");
+        console::print(best.schedule.as_bytes()).and(Err(failure))
+    })
 }
 
 fn summary(progress: &Progress) -> String {

@@ -1,64 +1,147 @@
 //! Writes files whole or not at all.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
-use tintype_runtime::{Array, Diagnostic, Pipeline, files};
+use tintype_runtime::Diagnostic;
 
+use super::paths::Sink;
 use crate::failure::Failure;
-use crate::interrupt;
-use crate::names::Destination;
+use crate::{console, interrupt};
 
-pub fn save_outputs(pipeline: &Pipeline, outputs: &[Array], destinations: &[Destination]) -> Result<(), Failure> {
-    let mut encoded = Vec::new();
-    for &Destination { output, ref path, format } in destinations {
-        encoded.push((path.as_path(), files::encode(&outputs[output], &pipeline.outputs()[output], format)?));
+/// A place that a command may write to.
+pub struct Target {
+    /// As it was given.
+    path: PathBuf,
+    sink: Sink,
+    /// The file that was there before the work.
+    found: Option<Version>,
+    /// Whether to leave the file alone if it is no longer that one.
+    is_guarded: bool,
+}
+
+/// A file's length, and when it was modified.
+type Version = (u64, Option<SystemTime>);
+
+fn version(file: &Path) -> Option<Version> {
+    fs::metadata(file).ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
+}
+
+impl Target {
+    pub(super) fn new(path: &Path) -> Result<Self, Failure> {
+        let sink = Sink::of(path).map_err(|error| failure(path, error))?;
+        let found = if let Sink::File(file) = &sink { version(file) } else { None };
+        Ok(Self { path: path.into(), sink, found, is_guarded: false })
     }
-    save_all(&encoded)
+
+    pub fn standard_output() -> Self {
+        Self { path: "-".into(), sink: Sink::StandardOutput, found: None, is_guarded: false }
+    }
+
+    pub(super) fn guarded(self) -> Self {
+        Self { is_guarded: true, ..self }
+    }
+
+    pub(super) fn sink(&self) -> &Sink {
+        &self.sink
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self.sink, Sink::StandardOutput)
+    }
+
+    pub fn replaces_a_file(&self) -> bool {
+        self.found.is_some()
+    }
+
+    /// Renaming asks only for the folder's permission, so the file's own is checked here.
+    pub(super) fn check_file(&self) -> Result<(), Failure> {
+        let Sink::File(file) = &self.sink else { return Ok(()) };
+        let checked = match fs::metadata(file) {
+            _ if self.is_guarded && version(file) != self.found => {
+                Err(io::Error::other("it has changed since the command started"))
+            }
+            Ok(metadata) if metadata.is_dir() => Err(io::Error::other("it is a folder")),
+            Ok(metadata) if metadata.permissions().readonly() => Err(io::Error::other("it is read-only")),
+            Ok(_) => File::options().write(true).open(file).map(drop),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(error),
+        };
+        checked.map_err(|error| failure(&self.path, error))
+    }
+
+    /// Makes a file in the folder and removes it, which is the only portable test.
+    pub(super) fn check_folder(&self) -> Result<(), Failure> {
+        let Sink::File(file) = &self.sink else { return Ok(()) };
+        let _deferred = interrupt::defer();
+        temporary_beside(file).map(drop).map_err(|error| failure(&self.path, error))
+    }
 }
 
 /// Replaces no file until all of them have been written beside their places.
-pub fn save_all(files: &[(&Path, Vec<u8>)]) -> Result<(), Failure> {
-    // What is written to a device or a pipe can't be taken back, and may block, so Ctrl-C doesn't wait for it.
-    let is_stream = |path: &Path| fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
-    let (streams, files): (Vec<_>, Vec<_>) = files.iter().partition(|(path, _)| is_stream(path));
-    streams.iter().try_for_each(|(path, contents)| fs::write(path, contents).map_err(|error| failure(path, error)))?;
-
+pub fn save_all(contents: &[(&Target, Vec<u8>)]) -> Result<(), Failure> {
+    // What is written to a stream can't be taken back, and may block, so Ctrl-C doesn't wait for it.
+    let mut files = Vec::new();
+    for (target, bytes) in contents {
+        match &target.sink {
+            Sink::StandardOutput if target.path == Path::new("-") => console::print(bytes)?,
+            Sink::StandardOutput => console::write(bytes).map_err(|error| failure(&target.path, error))?,
+            Sink::Stream(path) => {
+                let written = File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes));
+                written.map_err(|error| failure(&target.path, error))?;
+            }
+            Sink::File(file) => files.push((target, file, bytes)),
+        }
+    }
     let _deferred = interrupt::defer();
-    let staged = files.iter().map(|(path, contents)| stage(path, contents).map_err(|error| failure(path, error)));
-    for ((file, target), (path, _)) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().zip(files) {
-        file.persist(target).map_err(|failed| failure(path, failed.error))?;
+    let staged =
+        files.iter().map(|(target, file, bytes)| stage(file, bytes).map_err(|error| failure(&target.path, error)));
+    let staged = staged.collect::<Result<Vec<_>, _>>()?;
+    files.iter().try_for_each(|(target, ..)| target.check_file())?;
+    for (temporary, (target, file, _)) in staged.into_iter().zip(files) {
+        temporary.persist(file).map_err(|failed| failure(&target.path, failed.error))?;
     }
     Ok(())
+}
+
+/// For a file that someone has just chosen in the window.
+#[cfg(feature = "desktop")]
+pub fn save_file(path: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
+    save_all(&[(&Target::new(path)?, bytes)])
 }
 
 fn failure(path: &Path, error: io::Error) -> Failure {
     let diagnostic = Diagnostic::error(None, format!("can't write {}: {error}", path.display()));
     match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Failure::NoSpace(diagnostic),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Failure::NoSpace(diagnostic),
         _ => diagnostic.into(),
     }
 }
 
-/// A complete file, and the path whose place it is to take.
-fn stage(path: &Path, contents: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
-    let existing = fs::metadata(path).ok();
-    let target = match &existing {
-        Some(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder")),
-        // A link is written through.
-        Some(_) => fs::canonicalize(path)?,
-        None => std::path::absolute(path)?,
-    };
-    let folder = target.parent().unwrap_or(&target);
-    // Unlike tempfile's own way, this gives the permissions of any new file, and errors that name no other path.
-    let mut file = tempfile::Builder::new().prefix(".tintype-").make_in(folder, |path| fs::File::create_new(path))?;
-    file.as_file_mut().write_all(contents)?;
-    // A network drive may report that it is full only now.
-    file.as_file().sync_data()?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
+fn temporary_beside(file: &Path) -> io::Result<NamedTempFile> {
+    let folder = file.parent().unwrap_or(file);
+    if !folder.exists() {
+        return Err(io::Error::other("its folder doesn't exist"));
     }
-    Ok((file, target))
+    // Unlike tempfile's own way, this gives the permissions of any new file, and errors that name no other path.
+    tempfile::Builder::new().prefix(".tintype-").make_in(folder, |path| File::create_new(path))
+}
+
+/// A complete file, to take the place of `file`.
+fn stage(file: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut temporary = temporary_beside(file)?;
+    temporary.as_file_mut().write_all(bytes)?;
+    // A network drive may report that it is full only now.
+    temporary.as_file().sync_data()?;
+    if let Ok(metadata) = fs::metadata(file) {
+        temporary.as_file().set_permissions(metadata.permissions())?;
+    }
+    Ok(temporary)
 }

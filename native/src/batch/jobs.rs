@@ -1,16 +1,18 @@
 //! Which files a batch reads, and where each one's outputs go.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use tintype_runtime::Port;
 use tintype_runtime::files::{self, Format};
-use tintype_runtime::{Pipeline, Port};
 
+use crate::access::Access;
+use crate::console::{self, listed};
 use crate::failure::Failure;
-use crate::names::Destination;
+use crate::outputs::Destination;
 
 #[derive(Args)]
 pub struct BatchOptions {
@@ -25,8 +27,8 @@ pub struct BatchOptions {
     format: Option<String>,
 }
 
-pub struct Job {
-    pub file: PathBuf,
+pub struct Job<'a> {
+    pub file: &'a Path,
     pub destinations: Vec<Destination>,
 }
 
@@ -35,77 +37,78 @@ impl BatchOptions {
         self.out_dir.as_deref().unwrap_or(Path::new("."))
     }
 
-    pub fn make_folder(&self) -> Result<(), Failure> {
-        let fault = |error| Failure::fault(format!("can't make the folder {}: {error}", self.folder().display()));
-        fs::create_dir_all(self.folder()).map_err(fault)
+    /// The files to run on, and how many entries of the folders were skipped. Tells which those were.
+    pub fn list_files(&self) -> Result<(Vec<PathBuf>, usize), Failure> {
+        let (mut files, mut skipped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut without_data = None;
+        for argument in &self.files {
+            if !argument.is_dir() {
+                files.push(argument.clone());
+                continue;
+            }
+            let earlier = files.len();
+            for entry in entries(argument)? {
+                match reason_to_skip(&entry) {
+                    Some(reason) => skipped.entry(reason).or_default().push(entry.display().to_string()),
+                    None => files.push(entry),
+                }
+            }
+            without_data = without_data.or((files.len() == earlier).then_some(argument));
+        }
+        for (reason, names) in &skipped {
+            console::tell(&format!("note: skipped {} ({reason})", listed(names)));
+        }
+        match without_data {
+            Some(folder) => Err(Failure::fault(format!("there are no images or .npy files in {}", folder.display()))),
+            None => Ok((files, skipped.values().map(Vec::len).sum())),
+        }
     }
 
-    fn destination(&self, file: &Path, outputs: &[Port], output: usize) -> Destination {
-        let is_picture = files::is_image_shaped(&outputs[output]) && extension(file).as_deref() != Some("npy");
-        let extension = self.format.as_deref().unwrap_or(if is_picture { "png" } else { "npy" });
-        let mut name = file.file_stem().unwrap_or_default().to_owned();
-        if outputs.len() > 1 {
-            name.push(format!(".{}", outputs[output].name));
-        }
-        name.push(format!(".{extension}"));
-        Destination {
-            output,
-            path: self.folder().join(name),
-            format: Format::from_extension(extension).unwrap_or(Format::Npy),
-        }
+    pub fn job<'a>(&self, file: &'a Path, outputs: &[Port], access: &mut Access) -> Result<Job<'a>, Failure> {
+        let destination = |(output, port): (usize, &Port)| {
+            let is_picture = files::is_image_shaped(port) && extension(file).as_deref() != Some("npy");
+            let extension = self.format.as_deref().unwrap_or(if is_picture { "png" } else { "npy" });
+            let mut name = file.file_stem().unwrap_or_default().to_owned();
+            if outputs.len() > 1 {
+                name.push(format!(".{}", port.name));
+            }
+            name.push(format!(".{extension}"));
+            let target = access.batch_output(file, &self.folder().join(name))?;
+            Ok(Destination { output, format: Format::from_extension(extension).unwrap_or(Format::Npy), target })
+        };
+        Ok(Job { file, destinations: outputs.iter().enumerate().map(destination).collect::<Result<_, Failure>>()? })
     }
 }
 
-pub fn plan(pipeline: &Pipeline, options: &BatchOptions) -> Result<Vec<Job>, Failure> {
-    let mut jobs = Vec::new();
-    for argument in &options.files {
-        for file in if argument.is_dir() { contents(argument)? } else { vec![argument.clone()] } {
-            let outputs = 0..pipeline.outputs().len();
-            let destinations = outputs.map(|output| options.destination(&file, pipeline.outputs(), output)).collect();
-            jobs.push(Job { file, destinations });
-        }
-    }
-    refuse_clashes(&jobs)?;
-    Ok(jobs)
-}
-
-/// The images and arrays in a folder, by name. Hidden files, such as the `._` twins that macOS leaves, are not data.
-fn contents(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+/// By name, without the hidden files that systems keep for themselves, such as `.DS_Store` and macOS's `._` twins.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> =
         paths.map_err(|error| Failure::fault(format!("can't read {}: {error}", folder.display())))?;
-    paths.retain(|path| {
-        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !is_hidden && !path.is_dir() && extension(path).is_some_and(|ending| files::EXTENSIONS.contains(&&*ending))
-    });
+    paths.retain(|path| !name_starts_with(path, "._") && (!name_starts_with(path, ".") || is_named_as_data(path)));
     paths.sort();
-    if paths.is_empty() {
-        return Err(Failure::fault(format!("there are no images or .npy files in {}", folder.display())));
-    }
     Ok(paths)
+}
+
+/// A broken link is not skipped, so that it fails.
+fn reason_to_skip(entry: &Path) -> Option<&'static str> {
+    match fs::metadata(entry) {
+        Ok(metadata) if metadata.is_dir() => Some("a batch doesn't enter subfolders"),
+        Ok(metadata) if !metadata.is_file() => Some("not a regular file"),
+        _ if name_starts_with(entry, ".") => Some("hidden"),
+        _ if !is_named_as_data(entry) => Some("not a format that Tintype reads"),
+        _ => None,
+    }
+}
+
+fn name_starts_with(path: &Path, start: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
+fn is_named_as_data(path: &Path) -> bool {
+    extension(path).is_some_and(|ending| files::EXTENSIONS.contains(&&*ending))
 }
 
 fn extension(path: &Path) -> Option<String> {
     path.extension().and_then(OsStr::to_str).map(str::to_ascii_lowercase)
-}
-
-/// No output may replace another, or a file of the batch.
-fn refuse_clashes(jobs: &[Job]) -> Result<(), Failure> {
-    let originals: HashSet<_> = jobs.iter().filter_map(|job| job.file.canonicalize().ok()).collect();
-    let mut makers = HashMap::new();
-    for Job { file, destinations } in jobs {
-        for Destination { path, .. } in destinations {
-            let shown = path.display();
-            if path.canonicalize().is_ok_and(|real| originals.contains(&real)) {
-                let message = format!("an output would replace {shown}, which is one of the batch's own files");
-                return Err(Failure::usage(message, "choose another --out-dir"));
-            }
-            // Many file systems ignore case. Names that aren't Unicode are kept apart by their escapes.
-            if let Some(other) = makers.insert(format!("{path:?}").to_lowercase(), file) {
-                let message = format!("{} and {} would both be saved as {shown}", other.display(), file.display());
-                return Err(Failure::usage(message, "rename one, or run them in two batches"));
-            }
-        }
-    }
-    Ok(())
 }

@@ -1,86 +1,100 @@
-//! `tintype run` on many files. Reading and writing have threads of their own, so the device is not kept waiting.
+//! `tintype run` on many files.
 
 mod jobs;
-mod tally;
+mod overlap;
+mod report;
 
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread::{self, Scope};
+use std::path::PathBuf;
 
-use tintype_runtime::{Array, Pipeline, Runner};
+use tintype_runtime::{Array, Device, Extent, Pipeline, Runner};
 
-use crate::commands;
+use crate::access::{Access, Role};
 use crate::failure::Failure;
-use crate::names::{Given, read_input};
+use crate::names::Given;
 use crate::options::RunOptions;
-use crate::save::save_outputs;
+use crate::progress::{Monitor, Part};
 use crate::source::Source;
+use crate::{commands, outputs};
 pub use jobs::BatchOptions;
 use jobs::Job;
-use tally::Tally;
+use report::Report;
 
-/// For reading, and as many for writing. Each holds one file's data.
-const MOST_THREADS: usize = 4;
-
-type Read = Result<Array, Failure>;
-type Computed<'a> = (&'a Job, Vec<Array>);
+/// Kernels are compiled for each size of image, and a driver may hold a megabyte for each.
+const CACHED_SIZES: u64 = 16;
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
     let mut given = Given::new(source, pipeline, &options.call, &options.sizes)?;
     let input = given.batch_input()?;
     given.require_data()?;
+    let (files, skipped) = options.batch.list_files()?;
+    let mut access = Access::new(given.reads().chain(files.iter().map(|file| (Role::Batch, file.as_path()))));
+    let make_folder = access.batch_folder(options.batch.folder())?;
+    let job = |file| options.batch.job(PathBuf::as_path(file), pipeline.outputs(), &mut access);
+    let jobs: Vec<Job> = files.iter().map(job).collect::<Result<_, _>>()?;
+    check_common_faults(pipeline, options, &jobs)?;
+    let arrays = given.read_files()?;
+    let device = commands::open(options.backend, &options.call)?;
+    make_folder()?;
+
+    let (runner, monitor) = (Runner::new(&device), Monitor::start(source));
+    let mut batch = Batch { given: &given, options, input, arrays, runner, monitor, is_cache_limited: false };
+    let mut report = Report::new(source);
+    overlap::run(&mut batch, &jobs, &mut report)?;
+    drop(batch);
+    report.conclude(jobs.len(), skipped, options.batch.folder())
+}
+
+/// Finds the faults that every file would meet, so that each is reported once.
+fn check_common_faults(pipeline: &Pipeline, options: &RunOptions, jobs: &[Job]) -> Result<(), Failure> {
     options.call.params.iter().try_for_each(|(name, value)| pipeline.check_param(name, *value))?;
-    let jobs = jobs::plan(pipeline, &options.batch)?;
-    let mut arrays = given.read_files()?;
-    let from_files = arrays.len();
-    let mut runner = Runner::new(&commands::open(options.backend, &options.call)?);
-    options.batch.make_folder()?;
-
-    let tally = Tally::new(source, jobs.len());
-    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(MOST_THREADS));
-    thread::scope(|scope| {
-        // Threads take the jobs in turn, so they reach the device in order.
-        let share = |first| jobs.iter().skip(first).step_by(threads);
-        let readers: Vec<_> = (0..threads).map(|first| reader(scope, pipeline, input, share(first))).collect();
-        let writers: Vec<_> = (0..threads).map(|_| writer(scope, pipeline, &tally)).collect();
-        for (job, (reader, writer)) in jobs.iter().zip(readers.iter().zip(&writers).cycle()) {
-            let Some(read) = reader.recv().ok().filter(|_| !tally.is_stopped()) else { break };
-            let computed = read.and_then(|array| {
-                arrays.push((input, array));
-                given.add_samples(&mut arrays)?;
-                let result = commands::compute(&mut runner, pipeline, &given.call(&arrays), options);
-                tally.report_run(result)
-            });
-            arrays.truncate(from_files);
-            match computed {
-                // It fails only if the writer has panicked, which the end of the scope passes on.
-                Ok(outputs) => _ = writer.send((job, outputs)),
-                Err(failure) => tally.finish(job, Err(failure)),
-            }
-            if runner.device().is_lost() {
-                tally.stop();
-            }
-        }
-    });
-    tally.conclude(&options.batch)
+    commands::check_schedule(pipeline, &options.call)?;
+    // An extent that depends on the file is given a value that suits every format.
+    let declared = |extent: &Extent| if let Extent::Number(number) = extent { *number } else { 1 };
+    let extents: Vec<Vec<_>> =
+        pipeline.outputs().iter().map(|output| output.extents.iter().map(declared).collect()).collect();
+    jobs.iter().try_for_each(|job| outputs::check(pipeline, &extents, &job.destinations))
 }
 
-fn reader<'a>(
-    scope: &'a Scope<'a, '_>,
-    pipeline: &'a Pipeline,
+/// What runs the pipeline on one file after another.
+struct Batch<'a> {
+    given: &'a Given<'a>,
+    options: &'a RunOptions,
+    /// The index of the input that the files feed.
     input: usize,
-    mut jobs: impl Iterator<Item = &'a Job> + Send + 'a,
-) -> Receiver<Read> {
-    let (sender, receiver) = sync_channel(0);
-    scope.spawn(move || jobs.all(|job| sender.send(read_input(&pipeline.inputs()[input], &job.file)).is_ok()));
-    receiver
+    /// The data of the other inputs that have files.
+    arrays: Vec<(usize, Array)>,
+    runner: Runner,
+    monitor: Monitor,
+    is_cache_limited: bool,
 }
 
-fn writer<'a>(scope: &'a Scope<'a, '_>, pipeline: &'a Pipeline, tally: &'a Tally<'_>) -> SyncSender<Computed<'a>> {
-    let (sender, receiver) = sync_channel::<Computed<'a>>(0);
-    scope.spawn(move || {
-        for (job, outputs) in receiver {
-            tally.finish(job, save_outputs(pipeline, &outputs, &job.destinations));
+impl Batch<'_> {
+    /// Runs the job at `index` on its file's data.
+    fn compute(&mut self, jobs: &[Job], index: usize, array: Array) -> Result<Vec<Array>, Failure> {
+        let (job, total, fixed) = (&jobs[index], jobs.len(), self.arrays.len());
+        let label = format!("file {} of {total}, {}", index + 1, job.file.display());
+        self.monitor.set_part(Part { done: index as f64 / total as f64, size: 1.0 / total as f64, label });
+        self.arrays.push((self.input, array));
+        let outputs = self.given.add_samples(&mut self.arrays).and_then(|()| {
+            let (frames, destinations) = (self.options.frames, &job.destinations);
+            commands::compute(&mut self.runner, self.given, &self.arrays, frames, destinations, &self.monitor)
+        });
+        self.arrays.truncate(fixed);
+        let cache = self.runner.device().kernel_cache();
+        if outputs.is_ok() && !std::mem::replace(&mut self.is_cache_limited, true) {
+            cache.set_limit(cache.stats().bytes.max(1) * CACHED_SIZES);
         }
-    });
-    sender
+        outputs.map_err(|failure| failure.about(job.file))
+    }
+
+    fn device(&self) -> &Device {
+        self.runner.device()
+    }
+
+    /// Frees the buffers that the runner keeps for the next file.
+    fn free_device_memory(&mut self) {
+        self.runner = Runner::new(self.device());
+        // A fault would be the next run's too, and is reported there.
+        _ = pollster::block_on(self.device().finish());
+    }
 }

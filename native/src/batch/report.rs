@@ -1,91 +1,75 @@
-//! A batch's progress bar, its errors as they come, and its summary.
+//! A batch's errors and warnings as they come, and its summary.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::Path;
+use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use tintype_runtime::{Array, Error, Outcome};
+use tintype_runtime::Diagnostic;
 
-use super::BatchOptions;
 use super::jobs::Job;
+use crate::console::{self, counted, listed};
 use crate::failure::Failure;
 use crate::source::Source;
-use crate::{commands, console};
 
-const MOST_NAMED: usize = 10;
+/// The warnings of later files are only counted.
+const MAX_WARNED_FILES: usize = 3;
 
-pub struct Tally<'a> {
+pub struct Report<'a> {
     source: &'a Source,
-    total: usize,
-    /// It is drawn only on a terminal.
-    bar: ProgressBar,
-    failed: Mutex<Vec<String>>,
-    has_warned: AtomicBool,
-    is_stopped: AtomicBool,
+    start: Instant,
+    done: usize,
+    replaced: usize,
+    failed: Vec<String>,
+    warned: Vec<String>,
+    /// Set by a fault that every later file would meet too.
+    pub is_stopped: bool,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(source: &'a Source, total: usize) -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left  {wide_msg}");
-        let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is sound"));
-        bar.tick();
-        Self { source, total, bar, failed: Mutex::default(), has_warned: false.into(), is_stopped: false.into() }
+impl<'a> Report<'a> {
+    pub fn new(source: &'a Source) -> Self {
+        Self { source, start: Instant::now(), done: 0, replaced: 0, failed: vec![], warned: vec![], is_stopped: false }
     }
 
-    /// Shows a run's prints, and the first warnings, which later runs would only repeat.
-    pub fn report_run(&self, result: Result<Outcome, Error>) -> Result<Vec<Array>, Failure> {
-        self.bar.suspend(|| {
-            let outcome = commands::printed(result)?;
-            if !outcome.warnings.is_empty() && !self.has_warned.swap(true, Relaxed) {
-                self.source.show(&outcome.warnings);
-            }
-            Ok(outcome.outputs)
-        })
-    }
-
-    pub fn finish(&self, job: &Job, result: Result<(), Failure>) {
+    /// `result` has the warnings from saving.
+    pub fn finish(&mut self, job: &Job, result: Result<Vec<Diagnostic>, Failure>) {
         let name = job.file.display().to_string();
-        if let Err(failure) = result {
-            if matches!(failure, Failure::NoSpace(_)) {
-                self.stop();
+        match result {
+            Ok(warnings) => {
+                self.done += 1;
+                self.replaced += job.destinations.iter().filter(|each| each.target.replaces_a_file()).count();
+                if self.warned.len() < MAX_WARNED_FILES {
+                    self.source.show(&warnings);
+                }
+                self.warned.extend((!warnings.is_empty()).then_some(name));
             }
-            let mut diagnostics = failure.diagnostics();
-            for unplaced in diagnostics.iter_mut().filter(|diagnostic| !diagnostic.message.contains(&name)) {
-                unplaced.message = format!("{name}: {}", unplaced.message);
+            Err(failure) => {
+                self.is_stopped |= matches!(failure, Failure::NoSpace(_));
+                self.source.show(&failure.diagnostics());
+                self.failed.push(name);
             }
-            self.bar.suspend(|| self.source.show(&diagnostics));
-            self.failed.lock().expect("nothing panics while it is held").push(name.clone());
         }
-        self.bar.set_message(name);
-        self.bar.inc(1);
     }
 
-    /// For a fault that every later file would meet too.
-    pub fn stop(&self) {
-        self.is_stopped.store(true, Relaxed);
-    }
-
-    pub fn is_stopped(&self) -> bool {
-        self.is_stopped.load(Relaxed)
-    }
-
-    pub fn conclude(self, options: &BatchOptions) -> Result<(), Failure> {
-        let (tried, seconds) = (self.bar.position() as usize, self.bar.elapsed().as_secs_f64());
-        self.bar.finish_and_clear();
-        let mut failed = self.failed.into_inner().expect("nothing panics while it is held");
-        let (done, total, folder) = (tried - failed.len(), self.total, options.folder().display());
-        let files = if total == 1 { "file" } else { "files" };
-        console::tell(&format!("{done} of {total} {files} done in {seconds:.1} s, into {folder}"));
+    pub fn conclude(mut self, total: usize, skipped: usize, folder: &Path) -> Result<(), Failure> {
+        if let Some(unshown @ [_, ..]) = self.warned.get(MAX_WARNED_FILES..) {
+            console::tell(&format!("warning: the outputs of {} have such warnings too", listed(unshown)));
+        }
+        let (done, seconds) = (self.done, self.start.elapsed().as_secs_f64());
+        let mut summary =
+            format!("{done} of {} done in {seconds:.1} s, into {}", counted(total, "file"), folder.display());
+        if self.replaced > 0 {
+            summary += &format!("; {} replaced", counted(self.replaced, "existing file"));
+        }
+        if skipped > 0 {
+            summary += &format!("; {skipped} skipped");
+        }
+        console::tell(&summary);
         if done == total {
             return Ok(());
         }
-        failed.sort();
-        let mut summary = format!("{} failed: {}", failed.len(), failed[..failed.len().min(MOST_NAMED)].join(", "));
-        if failed.len() > MOST_NAMED {
-            summary += &format!(" and {} more", failed.len() - MOST_NAMED);
-        }
-        if tried < total {
-            summary += &format!("; the batch stopped with {} left", total - tried);
+        self.failed.sort();
+        let mut summary = format!("{} failed: {}", self.failed.len(), listed(&self.failed));
+        if done + self.failed.len() < total {
+            summary += &format!("; the batch stopped with {} left", total - done - self.failed.len());
         }
         Err(Failure::fault(summary))
     }

@@ -11,7 +11,7 @@ use tintype_ui::drafts;
 use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
 
 use super::folder::Folder;
-use crate::save::save_all;
+use crate::access::save_file;
 use crate::source::read_file;
 
 pub struct Desktop {
@@ -61,7 +61,7 @@ impl Platform for Desktop {
                 Destination::Ask(name) => AsyncFileDialog::new().set_file_name(name).save_file().await.map(Into::into),
             };
             let Some(path) = path else { return Ok(None) };
-            save_all(&[(&path, bytes)]).map_err(|failure| format!("Nothing was saved: {failure}."))?;
+            save_file(&path, bytes).map_err(|failure| format!("Nothing was saved: {failure}."))?;
             Ok(Some(path))
         })
     }

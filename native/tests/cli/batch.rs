@@ -2,24 +2,7 @@
 
 use std::fs;
 
-use image::{GrayImage, Luma};
-
-use crate::{ADD, Folder, npy};
-
-const NEGATIVE: &str = "input img: u8[W, H]\nf(x, y) = 255 - img(x, y)\noutput f[W, H]";
-
-impl Folder {
-    fn write_image(&self, name: &str, width: u32, grey: u8) {
-        let path = self.0.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        GrayImage::from_pixel(width, 8, Luma([grey])).save(path).unwrap();
-    }
-
-    fn read_image(&self, name: &str) -> (u32, u8) {
-        let image = image::load_from_memory(&self.read(name)).unwrap();
-        (image.width(), image.as_bytes()[0])
-    }
-}
+use crate::{ADD, Done, Folder, NEGATIVE, npy};
 
 #[test]
 fn each_file_gets_its_own_output() {
@@ -43,7 +26,7 @@ fn a_bad_file_does_not_stop_the_rest() {
     [("a.png", 8), ("thin.png", 1), ("z.png", 8)].iter().for_each(|&(name, width)| folder.write_image(name, width, 5));
     folder.write("cut.png", &folder.read("a.png")[..45]);
     folder.write_image("out/cut.png", 2, 77);
-    let done = crate::Done::of(&mut folder.command("run p.tin a.png cut.png absent.png thin.png z.png --out-dir out"));
+    let done = Done::of(&mut folder.command("run p.tin a.png cut.png absent.png thin.png z.png --out-dir out"));
     let summary = "3 failed: absent.png, cut.png, thin.png";
     done.expect(1, &["can't read cut.png", "can't read absent.png", "thin.png: ", "too thin", "2 of 5", summary]);
     assert_eq!(
@@ -83,4 +66,45 @@ fn a_batch_that_would_lose_files_is_refused() {
     folder.fails("run p.tin a.png --out-dir out --out b.png", 2, &["--out"]);
     folder.succeeds("run p.tin a.png --out-dir . --format npy --backend reference");
     assert_eq!(folder.read_npy("a.npy").1, [255; 64]);
+}
+
+#[test]
+fn replaced_files_are_counted() {
+    let folder = Folder::new(NEGATIVE);
+    ["in/a.png", "in/b.png", "in/c.png", "out/a.png", "out/c.png"]
+        .iter()
+        .for_each(|name| folder.write_image(name, 8, 5));
+    folder
+        .succeeds("run p.tin in --out-dir out --backend reference")
+        .expect(0, &["3 of 3", "2 existing files replaced"]);
+    assert_eq!(folder.read_image("out/c.png"), (8, 250));
+    assert!(!folder.succeeds("run p.tin in --out-dir new --backend reference").stderr.contains("replaced"));
+}
+
+#[test]
+#[cfg(unix)]
+fn what_a_folder_holds_besides_data_is_named() {
+    let folder = Folder::new(NEGATIVE);
+    ["in/a.png", "in/.b.png", "in/more/c.png"].iter().for_each(|name| folder.write_image(name, 8, 5));
+    ["in/raw.dng", "in/.DS_Store"].iter().for_each(|name| folder.write(name, ""));
+    folder.make_pipe("in/pipe.png");
+    let phrases = ["in/more (", "in/raw.dng (not a format", "in/pipe.png (not a regular", "in/.b.png (hidden)"];
+    folder
+        .succeeds("run p.tin in --out-dir out --backend reference")
+        .expect(0, &phrases)
+        .expect(0, &["1 of 1", "4 skipped"]);
+}
+
+#[test]
+fn a_fault_that_every_file_would_meet_is_reported_once() {
+    for (pipeline, format, phrase) in [
+        ("f(x) = img(x, 0)\noutput f[W]", "png", "shape of an image"),
+        ("f(x, y, c) = img(x, y)\noutput f[W, H, 4]", "jpg", "alpha"),
+        ("f(x, y) = img(x, y)\noutput f[W, H]\nschedule { f.unroll(q, 2) }", "png", "`q`"),
+    ] {
+        let folder = Folder::new(&format!("input img: u8[W, H]\n{pipeline}"));
+        (0..3).for_each(|index| folder.write_image(&format!("in/{index}.png"), 8, 5));
+        let done = folder.fails(&format!("run p.tin in --out-dir out --format {format}"), 1, &[phrase]);
+        assert_eq!(done.stderr.matches("error:").count(), 1, "{}", done.stderr);
+    }
 }

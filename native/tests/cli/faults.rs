@@ -19,6 +19,11 @@ fn wrong_usage_exits_with_2() {
         ("run p.tin --in v.npy --out f.txt", &["f.txt", ".png, .jpg or .npy"]),
         ("run p.tin --in v.npy --param gian=2", &["no param called `gian`", "`gain`"]),
         ("run p.tin --in v.npy --param gain=loud", &["`loud` is not a number"]),
+        ("run p.tin --in v.npy --param gain=2 --param gain=3", &["the param `gain` is given twice"]),
+        ("share p.tin --param gain=2,gain=3", &["the param `gain` is given twice"]),
+        ("share p.tin --sample noise --sample v=noise", &["the input `v` is given twice"]),
+        ("emit p.tin --size N=2,N=3", &["the size `N` is given twice"]),
+        ("bench p.tin --size N=3 --trace -", &["can't both go to standard output"]),
         ("run p.tin --in v.npy --backend glide", &["glide", "vulkan"]),
         ("emit p.tin", &["`N`", "--size N=512"]),
         ("bench p.tin --size M=3", &["no size called `M`"]),
@@ -85,4 +90,38 @@ fn the_reference_refuses_an_illegal_schedule_too() {
     folder.fails(&format!("{run} --limits webgpu --out f.npy"), 1, &["p.tin:5:", "256"]);
     folder.succeeds(&format!("{run} --limits webgpu --schedule auto"));
     folder.succeeds(run);
+}
+
+#[test]
+fn an_output_that_cannot_be_saved_is_refused_before_the_work() {
+    let folder = Folder::new("f(x) = print(x)\ng(x, y, c) = u8(x)\noutput f[3]\noutput g[9, 9, 4]");
+    for (arguments, phrase) in [
+        ("run p.tin --out f=absent/f.npy", "can't write absent/f.npy: its folder doesn't exist"),
+        ("run p.tin --out f=p.tin/f.npy", "can't write p.tin/f.npy"),
+        ("run p.tin --out f=f.png", "shape of an image"),
+        ("run p.tin --out g=g.jpg", "alpha"),
+        ("bench p.tin --trace absent/trace.json", "can't write absent/trace.json"),
+        ("tune p.tin --out absent/tuned.tin", "can't write absent/tuned.tin"),
+    ] {
+        let done = folder.fails(arguments, 1, &[phrase]);
+        assert!(done.stdout.is_empty() && !done.stderr.contains("schedules tried"), "{arguments}");
+    }
+}
+
+#[test]
+fn text_that_is_not_unicode_is_refused_by_every_command() {
+    let folder = Folder::new("");
+    for (bytes, phrase) in [
+        (&b"f(x) = x\n# caf\xe9\noutput f[3]"[..], "p.tin is not UTF-8 text: line 2 has the byte 0xE9"),
+        (b"\xff\xfe#\0\0\xd8", "not valid UTF-16"),
+        (b"\xfe\xff\0#\0", "not valid UTF-16"),
+    ] {
+        folder.write("p.tin", bytes);
+        for arguments in ["run p.tin", "check p.tin", "share p.tin", "fmt p.tin", "tune p.tin --out p.tin"] {
+            folder.fails(arguments, 1, &[phrase]);
+        }
+        #[cfg(feature = "desktop")]
+        folder.fails("p.tin", 1, &[phrase]);
+        assert_eq!(folder.read("p.tin"), bytes);
+    }
 }

@@ -1,5 +1,7 @@
 //! The `tintype` binary as users run it. These need a device; a software one will do.
 
+#[cfg(unix)]
+mod access;
 mod batch;
 mod bench;
 mod cache;
@@ -11,7 +13,13 @@ mod fmt;
 #[cfg(target_os = "linux")]
 mod info;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod long;
+#[cfg(target_os = "linux")]
+mod memory;
 mod run;
+#[cfg(target_os = "linux")]
+mod running;
 mod serve;
 mod share;
 #[cfg(target_os = "linux")]
@@ -19,12 +27,16 @@ mod stops;
 mod tune;
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use image::{GrayImage, Luma};
 use tempfile::TempDir;
 
 /// Adds `gain` to each of its samples.
 const ADD: &str = "input v: u8[N]\nparam gain: u8 = 1 in 0..=9\nf(x) = v(x) + gain\noutput f[N]\n";
+
+const NEGATIVE: &str = "input img: u8[W, H]\nf(x, y) = 255 - img(x, y)\noutput f[W, H]\n";
 
 /// A working folder that starts with the pipeline in `p.tin` and the bytes 1, 2, 3 in `v.npy`.
 struct Folder(TempDir);
@@ -44,12 +56,32 @@ impl Folder {
         folder
     }
 
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), contents).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn write_image(&self, name: &str, width: u32, grey: u8) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        GrayImage::from_pixel(width, 8, Luma([grey])).save(self.path(name)).unwrap();
+    }
+
+    /// The width and the first sample.
+    fn read_image(&self, name: &str) -> (u32, u8) {
+        let image = image::load_from_memory(&self.read(name)).unwrap();
+        (image.width(), image.as_bytes()[0])
+    }
+
+    #[cfg(unix)]
+    fn make_pipe(&self, name: &str) {
+        assert!(Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
+        fs::read(self.path(name)).unwrap()
     }
 
     /// The header of a .npy file with no spaces in it, and the data.
@@ -70,6 +102,15 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tintype"));
         command.env("TINTYPE_CACHE", "off").current_dir(self.0.path()).args(arguments.split_whitespace());
         command
+    }
+
+    /// A shell script, in which `"$0"` is the program.
+    #[cfg(unix)]
+    fn shell(&self, script: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_tintype")]);
+        shell.env("TINTYPE_CACHE", "off").current_dir(self.0.path());
+        shell
     }
 
     #[track_caller]

@@ -155,3 +155,31 @@ fn cuda_never_falls_back_and_says_what_is_missing() {
     crate::Done::of(command.env("CUDA_VISIBLE_DEVICES", "-1"))
         .expect(1, &["the cuda back end is not available", reason]);
 }
+
+#[test]
+fn an_image_that_is_mostly_clipped_or_holds_nan_gets_a_warning() {
+    let folder = Folder::new("input v: f32[W, H]\nf(x, y) = v(x, y)\noutput f[W, H]");
+    let warnings = |values: [f32; 4], out: &str| {
+        folder.write("v.npy", npy("<f4", "(1, 4)", values.map(f32::to_le_bytes).as_flattened()));
+        folder.succeeds(&format!("run p.tin --in v.npy --out {out} --backend reference")).stderr
+    };
+    let clipped = warnings([-2.0, 0.5, 128.0, 255.0], "f.png");
+    assert!(clipped.contains("75% of its values are clipped; the values range from -2 to 255"), "{clipped}");
+    let nan = warnings([0.25, f32::NAN, 0.5, 0.5], "f.jpg");
+    assert!(nan.contains("NaN, in 1 of its 4 values") && nan.contains("from 0.25 to 0.5"), "{nan}");
+    assert_eq!(warnings([-0.001, 1.001, 1.0, 1.5], "f.png"), "");
+    assert_eq!(warnings([f32::NAN, 9.0, 9.0, 9.0], "f.npy"), "");
+}
+
+#[test]
+fn frames_keep_to_a_memory_budget_as_one_run_does() {
+    const LENGTH: usize = 600_000;
+    let fed = "input v: u8[N]\ninput total: u8[N] from f\nparam n: i32 = 0 from frame\n\
+               f(x) = select(n == 0, 0, total(x)) + v(x)\noutput f[N]";
+    for (pipeline, frames, value) in [(ADD, 2, 5), (fed, 3, 12), (fed, 1, 4)] {
+        let folder = Folder::new(pipeline);
+        folder.write("v.npy", npy("|u1", &format!("({LENGTH},)"), &vec![4; LENGTH]));
+        folder.succeeds(&format!("run p.tin --in v.npy --out f.npy --memory 1 --frames {frames}"));
+        assert!(folder.read_npy("f.npy").1 == vec![value; LENGTH], "{pipeline}");
+    }
+}

@@ -1,17 +1,14 @@
-//! A full disk, a closed pipe and Ctrl-C.
+//! A full disk, a closed pipe and signals.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
+use crate::running::Running;
 use crate::{ADD, Done, Folder, npy};
 
 const RUN: &str = "run p.tin --backend reference";
-
-fn make_pipe(folder: &Folder, name: &str) {
-    assert!(Command::new("mkfifo").arg(folder.0.path().join(name)).status().unwrap().success());
-}
 
 #[test]
 fn a_write_that_fails_halfway_leaves_the_old_file() {
@@ -19,9 +16,7 @@ fn a_write_that_fails_halfway_leaves_the_old_file() {
     folder.write("f.npy", "precious");
     let before = folder.listing();
     // A limit on the size of files stands in for a disk that fills up.
-    let script = format!("trap '' XFSZ; ulimit -f 8; exec \"$0\" {RUN} --out f.npy");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &script, env!("CARGO_BIN_EXE_tintype")]).current_dir(folder.0.path());
+    let mut shell = folder.shell(&format!("ulimit -f 8; exec \"$0\" {RUN} --out f.npy"));
     Done::of(&mut shell).expect(1, &["can't write f.npy: File too large"]);
     assert_eq!((folder.read("f.npy"), folder.listing()), (b"precious".into(), before));
 }
@@ -50,24 +45,38 @@ fn a_closed_pipe_is_an_error_only_where_an_output_is_lost() {
         let mut command = folder.command(arguments);
         Done::of(command.stdout(closed.try_clone().unwrap()).stderr(closed)).expect(0, &[]);
     }
-    make_pipe(&folder, "f.npy");
+    folder.make_pipe("f.npy");
     let child = folder.command(&format!("{RUN} --out f.npy")).stderr(Stdio::piped()).spawn().unwrap();
     drop(File::open(folder.0.path().join("f.npy")).unwrap());
     Done::from(child.wait_with_output().unwrap()).expect(1, &["can't write f.npy: Broken pipe"]);
 }
 
+/// Starts a batch, and returns once it is waiting for the rest of its second file, which is a pipe.
+fn stalled_batch(folder: &Folder, launcher: &str) -> (Running, File) {
+    folder.make_pipe("slow.npy");
+    let batch = Running::start(folder.shell(&format!("exec {launcher} \"$0\" {RUN} v.npy slow.npy --out-dir out")));
+    (batch, File::options().write(true).open(folder.path("slow.npy")).unwrap())
+}
+
 #[test]
-fn ctrl_c_says_so_and_leaves_only_whole_files() {
-    let folder = Folder::new(ADD);
-    make_pipe(&folder, "slow.npy");
-    let mut command = folder.command(&format!("{RUN} v.npy slow.npy --out-dir out"));
-    let child = command.stderr(Stdio::piped()).spawn().unwrap();
-    // This returns once the batch is reading the pipe, where it then waits.
-    let mut pipe = File::options().write(true).open(folder.0.path().join("slow.npy")).unwrap();
-    pipe.write_all(b"\x93NUMPY").unwrap();
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-    Done::from(child.wait_with_output().unwrap()).expect(130, &["interrupted"]);
-    for file in fs::read_dir(folder.0.path().join("out")).unwrap() {
-        assert_eq!((file.unwrap().file_name(), folder.read_npy("out/v.npy").1), ("v.npy".into(), vec![2, 3, 4]));
+fn a_signal_says_so_and_leaves_only_whole_files() {
+    for (signal, status) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
+        let folder = Folder::new(ADD);
+        let (batch, _pipe) = stalled_batch(&folder, "env --default-signal");
+        batch.signal(signal);
+        batch.finish().expect(status, &["interrupted"]);
+        for file in fs::read_dir(folder.path("out")).unwrap() {
+            assert_eq!((file.unwrap().file_name(), folder.read_npy("out/v.npy").1), ("v.npy".into(), vec![2, 3, 4]));
+        }
     }
+}
+
+#[test]
+fn a_batch_under_nohup_outlives_its_terminal() {
+    let folder = Folder::new(ADD);
+    let (batch, mut pipe) = stalled_batch(&folder, "nohup");
+    batch.signal("HUP");
+    pipe.write_all(&folder.read("v.npy")).unwrap();
+    drop(pipe);
+    batch.finish().expect(0, &["2 of 2"]);
 }

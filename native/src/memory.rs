@@ -1,0 +1,68 @@
+//! How much of the host's memory a command can have.
+
+use indicatif::HumanBytes;
+use sysinfo::System;
+use tintype_runtime::{Array, Device, Diagnostic, Port, wgpu};
+
+use crate::failure::Failure;
+use crate::names::Given;
+
+/// Less than this is not worth asking the system about.
+const SMALL_BYTES: u64 = 64 << 20;
+
+/// Refuses sizes that are sure not to fit, since a system may grant memory and then kill the process that uses it.
+///
+/// `loaded` is the data that the inputs have already.
+pub fn require(device: &Device, given: &Given, loaded: &[(usize, Array)]) -> Result<(), Failure> {
+    let pipeline = given.pipeline();
+    let extents = pipeline.extents(&given.call(loaded))?.concat();
+    let bytes = |(port, extents): (&Port, Vec<usize>)| {
+        extents.into_iter().fold(port.ty.bytes() as u64, |bytes, extent| bytes.saturating_mul(extent as u64))
+    };
+    let ports = pipeline.inputs().iter().chain(pipeline.outputs()).zip(extents).map(bytes).fold(0, u64::saturating_add);
+    let on_device = if uses_host_memory(device) { ports.min(device.limits().memory_bytes) } else { 0 };
+    let needed = ports.saturating_add(on_device);
+    let more = needed.saturating_sub(loaded.iter().map(|(_, array)| array.bytes().len() as u64).sum());
+    if more < SMALL_BYTES || needed <= installed() && can_reserve(more) {
+        return Ok(());
+    }
+    let message = format!("there is not enough memory for these sizes, which need at least {}", HumanBytes(needed));
+    Err(Diagnostic::error(None, message).hint("use smaller sizes").into())
+}
+
+/// What can still be had without swapping. Nothing, where the system doesn't say.
+pub fn available() -> u64 {
+    let free = system().map(|system| {
+        let in_cgroup = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+        system.available_memory().min(in_cgroup.unwrap_or(u64::MAX))
+    });
+    let shrinking = std::iter::successors(free, |bytes| Some(bytes / 8 * 7));
+    shrinking.take_while(|&bytes| bytes >= SMALL_BYTES).find(|&bytes| can_reserve(bytes)).unwrap_or(0)
+}
+
+/// With swap. Unlimited, where the system doesn't say.
+fn installed() -> u64 {
+    system().map_or(u64::MAX, |system| {
+        let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+        memory.saturating_add(system.total_swap())
+    })
+}
+
+fn system() -> Option<System> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    (system.total_memory() > 0).then_some(system)
+}
+
+/// Finds limits on the process, such as `ulimit -v`. The memory is never touched.
+fn can_reserve(bytes: u64) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_reserved = usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(probe);
+    is_reserved
+}
+
+fn uses_host_memory(device: &Device) -> bool {
+    let kind = device.wgpu().map(|(device, _)| device.adapter_info().device_type);
+    matches!(kind, Some(wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu))
+}

@@ -9,12 +9,48 @@ export function page() {
   return location.origin + location.pathname;
 }
 
-/** @param {string} fragment With its `#`, or empty. */
-export function showFragment(fragment) {
+/**
+ * @param {string} fragment With its `#`, or empty.
+ * @param {string} state
+ * @param {boolean} isNew Whether the history gets another entry, and the current one stays as it is.
+ */
+export function showAddress(fragment, state, isNew) {
   try {
-    history.replaceState(null, "", location.pathname + location.search + fragment);
+    history[isNew ? "pushState" : "replaceState"](state, "", location.pathname + location.search + fragment);
   } catch {
     // A sandboxed iframe may not, and has no address bar either.
+  }
+}
+
+/** @type {ClipboardEvent | undefined} */
+let clipboardEvent;
+for (const name of /** @type {const} */ (["copy", "cut"])) {
+  window.addEventListener(name, (event) => (clipboardEvent = event), { capture: true });
+}
+
+/**
+ * Resolves to whether the text is on the clipboard. If it isn't, a dialog offers it to the browser's own Copy.
+ * @param {string} text
+ * @param {boolean} isDark
+ */
+export async function copyText(text, isDark) {
+  // While Ctrl+C or Ctrl+X is being handled, this way needs neither HTTPS nor a permission.
+  if (clipboardEvent?.eventPhase && clipboardEvent.clipboardData) {
+    clipboardEvent.clipboardData.setData("text/plain", text);
+    return true;
+  }
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("uncopied"));
+    const field = /** @type {HTMLTextAreaElement} */ (dialog.querySelector("textarea"));
+    dialog.style.colorScheme = isDark ? "dark" : "light";
+    field.value = text;
+    dialog.showModal();
+    field.setSelectionRange(0, text.length, "backward");
+    field.scrollTop = 0;
+    return false;
   }
 }
 

@@ -11,6 +11,25 @@ function element(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** What the playground left with the current entry of the history, if anything. */
+function historyState() {
+  return typeof history.state === "string" ? history.state : "";
+}
+
+/**
+ * Has the browser ask first if the text couldn't be stored.
+ * @param {typeof import("./tintype.js")} tintype
+ * @param {BeforeUnloadEvent} event
+ */
+function guardLeaving(tintype, event) {
+  try {
+    if (tintype.mayLeave()) return;
+  } catch {
+    // After a trap there is no telling.
+  }
+  event.preventDefault();
+}
+
 /**
  * The module's bytes, which move the progress bar as they pass.
  * @param {Promise<Manifest>} manifest It has the size, which a server that compresses doesn't tell.
@@ -36,11 +55,9 @@ async function fetchModule(manifest) {
  */
 async function run(tintype, onStart) {
   const isEmbedded = new URLSearchParams(location.search).has("embed");
-  const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-  const isReturn = ["reload", "back_forward"].includes(arrival?.type);
   for (;;) {
     const canvas = /** @type {HTMLCanvasElement} */ (element("playground"));
-    const device = await tintype.startPlayground(canvas, location.hash, isEmbedded, isReturn);
+    const device = await tintype.startPlayground(canvas, location.hash, historyState(), isEmbedded);
     element("cover").hidden = true;
     onStart();
     await (device?.lost ?? new Promise((resolve) => canvas.addEventListener("webglcontextlost", resolve)));
@@ -72,7 +89,9 @@ try {
   // Imported here, so that a failed download is reported like any other failure.
   const [tintype, module] = await Promise.all([import("./tintype.js"), fetchModule(manifest)]);
   await tintype.default({ module_or_path: module });
-  window.addEventListener("hashchange", () => location.hash && tintype.followLink(location.hash));
+  // Unlike `hashchange`, it comes before a frame can write to the new entry.
+  window.addEventListener("popstate", () => tintype.followLink(location.hash, historyState()));
+  window.addEventListener("beforeunload", (event) => guardLeaving(tintype, event));
   window.addEventListener("pagehide", () => tintype.leavePlayground());
   const { version } = await manifest;
   // Where storage is blocked or the page is insecure, it works online only.

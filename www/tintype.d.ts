@@ -7,10 +7,13 @@ export default function init(from: { module_or_path: Response }): Promise<unknow
 export function startPlayground(
   canvas: HTMLCanvasElement,
   fragment: string,
+  state: string,
   isEmbedded: boolean,
-  isReturn: boolean,
 ): Promise<{ lost: Promise<unknown> } | undefined>;
 
-export function followLink(fragment: string): void;
+export function followLink(fragment: string, state: string): void;
+
+/** Whether the page can be left without losing text. */
+export function mayLeave(): boolean;
 
 export function leavePlayground(): void;

@@ -13,6 +13,11 @@ import { contains, eventually } from "./screen.js";
 
 /** Just large enough to show the photograph pixel for pixel, since the GPU is emulated. */
 export const VIEWPORT = { width: 1280, height: 820 };
+export const BANNER = { x: 0, y: 50, width: 40, height: 30 };
+export const SHARE = { x: 1236, y: 24 };
+// From the light palette in ui/src/theme.rs.
+export const ERROR = [0xc4, 0x3d, 0x36];
+export const WARNING = [0x9c, 0x70, 0x00];
 export const SCRATCH = file("target/browser-tests");
 mkdirSync(SCRATCH, { recursive: true });
 

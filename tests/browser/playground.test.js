@@ -8,18 +8,13 @@ import { gzipSync } from "node:zlib";
 import { PNG } from "pngjs";
 import { SITE, TINTYPE, file, launch } from "./harness.js";
 import * as ui from "./page.js";
-import { ramp } from "./page.js";
+import { BANNER, ERROR, SHARE, WARNING, ramp } from "./page.js";
 import { contains, countColour, eventually } from "./screen.js";
 
 const EDITOR = { x: 0, y: 50, width: 640, height: 770 };
-const BANNER = { x: 0, y: 50, width: 40, height: 30 };
 const WITH_BANNER = { ...ui.VIEWPORT, height: 900 };
-const SHARE = { x: 1236, y: 24 };
 const SLIDER = { x: 900, y: 628 };
 const OPEN_DATA = { x: 790, y: 690 };
-// From the light palette in ui/src/theme.rs.
-const ERROR = [0xc4, 0x3d, 0x36];
-const WARNING = [0x9c, 0x70, 0x00];
 
 const COFFEE = ["--in", file("examples/photos/coffee.png")];
 const DIMMER = `input a: f32[W, H, 3]

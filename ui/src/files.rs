@@ -1,9 +1,10 @@
 //! Opening and saving the user's files.
 
 use egui::DroppedFileHandle;
+use tintype_runtime::decode_text;
 use tintype_runtime::link::Link;
 
-use crate::model::{Command, Document, Notice, Opening, Origin};
+use crate::model::{Command, Document, Notice, OnDisk, Opening, Origin};
 use crate::platform::{Destination, File, Host};
 
 pub fn open_pipeline(host: &Host) {
@@ -25,22 +26,38 @@ pub fn receive(host: &Host, dropped: DroppedFileHandle) {
     });
 }
 
-/// Asks where, if `elsewhere` is set or the text has no file yet.
+/// Asks where, if `elsewhere` is set or the text has no file yet. It never overwrites a text that the user hasn't seen.
 pub fn save_pipeline(host: &Host, document: &Document, elsewhere: bool) {
-    let text = document.source.clone();
-    let destination = match document.file.as_ref().filter(|_| !elsewhere) {
-        Some(file) => Destination::Path(file.path.clone()),
-        None => Destination::Ask(document.file_name().unwrap_or("pipeline.tin".into())),
-    };
-    deliver(host, async |host| {
+    let (text, opened) = (document.source.clone(), document.opened);
+    let name = document.file_name().unwrap_or("pipeline.tin".into());
+    let file = document.file.clone().filter(|_| !elsewhere);
+    deliver(host, async move |host| {
+        let refusal = |cause: String| format!("{name} was not saved: {cause}");
+        if let Some(file) = &file
+            && let Some(theirs) = outside_edit(host, file).await.map_err(refusal)?.filter(|theirs| *theirs != text)
+        {
+            host.send(Command::ChangedOnDisk { path: file.path.clone(), text: theirs });
+            // A banner stays, and asks which text to keep.
+            return Ok(Some(Command::Notify(Notice::done(refusal("it has changed on disk.".into())))));
+        }
+        let destination = file.map_or(Destination::Ask(name), |file| Destination::Path(file.path));
         let path = host.platform.save_file(destination, text.clone().into_bytes()).await?;
-        Ok(path.map(|path| Command::Saved { path, text }))
+        Ok(path.map(|path| Command::Saved { opened, path, text }))
     });
 }
 
+/// The file's text, unless the user knows of it. The watcher may be behind, and passes over what isn't text.
+async fn outside_edit(host: &Host, file: &OnDisk) -> Result<Option<String>, String> {
+    let Some(found) = host.platform.read_file(&file.path).await? else { return Ok(None) };
+    let text = decode_text(&found.bytes, &found.name)
+        .map_err(|error| format!("it has changed on disk, and {}. Use Save as.", error.message))?;
+    Ok((text != file.text || file.conflicts).then_some(text))
+}
+
 fn opening(file: &File) -> Result<Command, String> {
-    let text = str::from_utf8(&file.bytes).map_err(|_| format!("{} is not UTF-8 text.", file.name))?;
-    Ok(Command::Open(Opening { link: Link::new(text), path: file.path.clone() }))
+    let text =
+        decode_text(&file.bytes, &file.name).map_err(|error| format!("Nothing was opened: {}.", error.message))?;
+    Ok(Command::open(Opening { path: file.path.clone(), ..Link::new(text).into() }))
 }
 
 fn deliver(host: &Host, work: impl AsyncFnOnce(&Host) -> Result<Option<Command>, String> + Send + 'static) {

@@ -22,6 +22,7 @@ mod playground;
 pub mod run;
 mod running;
 pub mod theme;
+mod typeahead;
 pub mod viewer;
 pub mod widgets;
 

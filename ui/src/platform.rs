@@ -1,7 +1,7 @@
 //! What the playground needs from its host, and work that goes on between frames.
 
-use std::future::poll_fn;
-use std::path::PathBuf;
+use std::future::{poll_fn, ready};
+use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -50,17 +50,44 @@ pub trait Platform: Send + Sync {
 
     fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>>;
 
+    /// What is at `path` now, if anything. A browser has no paths.
+    fn read_file(&self, _path: &Path) -> Pending<Result<Option<File>, String>> {
+        Box::pin(ready(Ok(None)))
+    }
+
     /// Gives the path that it wrote, unless the user declined or this is a browser.
     fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>>;
 
     /// The page that shared links lead to.
     fn page(&self) -> String;
 
-    /// Puts a link's fragment, from its `#` on, in the address bar, if there is one.
-    fn show_fragment(&self, _fragment: &str) {}
+    /// Puts a link in the address bar, if there is one: in a new entry of the history, or else in the current one.
+    fn show_address(&self, _entry: &HistoryEntry, _is_new: bool) {}
+
+    /// Gives whether `text` is on the clipboard. If that refuses, the platform says so and shows all of the text.
+    fn copy(&self, context: &egui::Context, text: String) -> Pending<bool> {
+        context.copy_text(text);
+        Box::pin(ready(true))
+    }
 
     /// Whether files have paths, and the machine's other devices can be opened.
     fn is_desktop(&self) -> bool;
+}
+
+/// An entry of the browser's history.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HistoryEntry {
+    /// From its `#` on, or a whole URL. It may be empty.
+    pub fragment: String,
+    /// What the playground left with the entry. Empty if it has never been there.
+    pub state: String,
+}
+
+impl HistoryEntry {
+    /// One that the playground hasn't been at.
+    pub fn new(fragment: impl Into<String>) -> Self {
+        Self { fragment: fragment.into(), state: String::new() }
+    }
 }
 
 pub enum Destination {
@@ -159,6 +186,17 @@ impl Host {
     /// See [`Platform::fetch`].
     pub fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
         self.platform.fetch(path)
+    }
+
+    /// Puts `text` on the clipboard, and says `done` only once it is there. The job gives whether it is.
+    pub fn copy(&self, text: String, done: Option<String>) -> Job<bool> {
+        self.job(async move |host| {
+            let is_copied = host.platform.copy(&host.context, text).await;
+            if let Some(done) = done.filter(|_| is_copied) {
+                host.send(Command::Notify(Notice::done(done)));
+            }
+            is_copied
+        })
     }
 
     /// Offers a file to the user, and tells them if that fails.

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-use egui::{Context, ThemePreference};
+use egui::{Context, ThemePreference, ViewportCommand};
 use egui_wgpu::RenderState;
 use tintype_runtime::link::{self, Link, LinkError};
 use tintype_runtime::{Device, LimitsChoice};
 
-use crate::address::Address;
+use crate::address::{Address, State};
 use crate::drafts::{Drafts, Storage};
-use crate::engine::Due;
-use crate::model::{Command, Model, Notice, Opening};
+use crate::model::{Command, Guard, Model, Notice, Opening, Replacement};
 use crate::panels::Panels;
-use crate::platform::{Host, Platform};
+use crate::platform::{HistoryEntry, Host, Platform};
 use crate::running::Running;
+use crate::typeahead::Typeahead;
 use crate::{Shell, files, theme};
 
 const THEME_KEY: &str = "tintype-theme-v1";
@@ -25,10 +25,8 @@ const THEMES: [(ThemePreference, &str); 2] = [(ThemePreference::Light, "light"),
 pub enum Start {
     /// What this tab or window last showed, or else the first example.
     Resume,
-    /// A URL or its fragment.
-    Link(String),
-    /// A page that was come back to: what it last showed is newer than this, its address.
-    Return(String),
+    /// A page's address. With no link in it, this is the same as `Resume`.
+    Address(HistoryEntry),
     File(Opening),
     /// A link's picture and sliders alone. It touches no drafts, so the platform's storage should be in memory.
     Embed(String),
@@ -48,8 +46,10 @@ pub struct Playground {
     /// The window's, or the CPU if that can't run kernels.
     window_device: Device,
     running: Running,
-    drafts: Drafts,
+    guard: Guard,
     address: Address,
+    /// The guard has agreed to close the window.
+    is_quitting: bool,
     preferences: Box<dyn Storage>,
     theme: ThemePreference,
 }
@@ -57,6 +57,7 @@ pub struct Playground {
 impl Window<'_> {
     fn prepare(&self, theme: ThemePreference) -> Device {
         theme::install(self.context);
+        self.context.add_plugin(Typeahead::default());
         self.context.set_theme(theme);
         let RenderState { device, queue, .. } = self.graphics.clone();
         Device::adopt(device, queue, LimitsChoice::Device).unwrap_or_else(|_| Device::reference(LimitsChoice::Device))
@@ -70,16 +71,20 @@ impl Playground {
         let theme = THEMES.iter().find(|(_, name)| chosen.as_deref() == Some(name));
         let theme = theme.map_or(ThemePreference::System, |&(theme, _)| theme);
         let device = window.prepare(theme);
+        let address = Address::new(storage.seed);
         let (host, inbox) = Host::new(Arc::new(platform), window.context);
+        let mut model = Model::new(device.clone());
+        let guard = Guard::resume(drafts, &mut model);
         let mut playground = Self {
-            model: Model::new(device.clone()),
+            model,
             panels: Panels::new(window.graphics, matches!(start, Start::Embed(_))),
             host,
             inbox,
             running: Running::new(&device, storage.tab),
             window_device: device,
-            drafts,
-            address: Address::default(),
+            guard,
+            address,
+            is_quitting: false,
             preferences: storage.shared,
             theme,
         };
@@ -88,24 +93,18 @@ impl Playground {
         playground
     }
 
+    /// What the tab last showed is on screen already, so the guard protects it from what `start` brings.
     fn begin(&mut self, start: Start) {
-        let resumed = self.drafts.resume();
-        let url = match start {
-            Start::File(opening) => return self.open(opening),
-            Start::Return(_) | Start::Resume if resumed.is_some() => String::new(),
-            Start::Link(url) | Start::Return(url) | Start::Embed(url) => url,
-            Start::Resume => String::new(),
+        let entry = match start {
+            Start::File(opening) => return self.replace(Replacement::Open(opening)),
+            Start::Resume => HistoryEntry::default(),
+            Start::Address(entry) => entry,
+            Start::Embed(url) => HistoryEntry::new(url),
         };
-        let parsed = (!url.is_empty()).then(|| Link::parse(&url));
-        match (parsed.clone(), resumed) {
-            (Some(Ok(link)), Some(resumed)) if link.source == resumed.source => self.show(link),
-            (Some(Ok(link)), _) => self.open(Opening { link, path: None }),
-            (_, Some(resumed)) => self.show(resumed),
-            (_, None) => self.open(Opening { link: tintype_examples::FIRST.link(), path: None }),
+        if self.model.document.opened == 0 && Link::parse(&entry.fragment).is_err() {
+            self.replace(Replacement::Open(tintype_examples::FIRST.link().into()));
         }
-        if let Some(Err(error)) = parsed {
-            self.refuse(error);
-        }
+        self.follow(&entry);
     }
 
     /// Carries on in another window, after the device of the last one was lost.
@@ -123,9 +122,26 @@ impl Playground {
         self.window_device.is_lost()
     }
 
-    /// Call it when the page is left or the window closes.
+    /// Call it before a page is left. Unless it gives `true`, leaving would lose text, and the user must be warned.
+    pub fn may_leave(&mut self) -> bool {
+        let is_secure = self.guard.secure(&self.model);
+        self.address.flush(&self.model.document, self.guard.drafts().is_edited(), &self.host);
+        self.guard.set_entry(self.address.id());
+        is_secure
+    }
+
+    /// Call it when the user closes the window. Unless it gives `true`, the window must stay open for a question.
+    pub fn may_quit(&mut self) -> bool {
+        if !self.is_quitting {
+            self.replace(Replacement::Quit);
+            self.host.wake();
+        }
+        self.is_quitting
+    }
+
+    /// Call it when the page has been left or the window has closed.
     pub fn close(&mut self) {
-        self.drafts.close();
+        self.guard.close();
         self.running.close(self.host.now());
     }
 
@@ -145,25 +161,32 @@ impl Playground {
         }
         let mut outbox = Vec::new();
         let mut shell = Shell { model: &self.model, host: &self.host, outbox: &mut outbox };
-        self.panels.show(ui, &mut shell, &mut self.drafts);
+        self.panels.show(ui, &mut shell, &self.guard);
         for dropped in ui.input(|input| input.raw.dropped_files.clone()) {
             files::receive(&self.host, dropped);
         }
         let is_edited = outbox.iter().any(|command| matches!(command, Command::Edit(_)));
+        // What was typed in this frame belongs to the document that is saved or replaced in it.
+        outbox.sort_by_key(|command| !matches!(command, Command::Edit(_)));
         for command in outbox {
             self.apply(command);
             ui.ctx().request_repaint();
         }
 
-        let had_problem = self.drafts.problem().is_some();
-        self.drafts.save(&self.model.document);
-        if self.drafts.problem().is_some() != had_problem {
+        if self.is_quitting {
+            ui.ctx().send_viewport_cmd(ViewportCommand::Close);
+        }
+
+        let had_problem = self.guard.drafts().problem().is_some();
+        self.guard.save(&self.model);
+        if self.guard.drafts().problem().is_some() != had_problem {
             ui.ctx().request_repaint();
         }
         // The next frame will do, and the run starts the sooner.
         if !is_edited {
-            self.address.update(&self.model.document, &self.host, ui.ctx());
+            self.address.update(&self.model.document, self.guard.drafts().is_edited(), &self.host, ui.ctx());
         }
+        self.guard.set_entry(self.address.id());
         self.keep_theme(ui.ctx());
         self.running.start(&mut self.model, &self.host, ui.ctx());
     }
@@ -187,51 +210,65 @@ impl Playground {
             Command::ShowTab(tab) => model.show_tab(tab),
             Command::Point { place, is_down } => model.point(place, is_down),
             Command::Step => model.step(),
-            Command::Restart => model.require(Due::FirstFrame),
+            Command::Restart => model.restart(),
             Command::RunAnyway => model.run_anyway(),
             Command::Notify(notice) => model.view.notice = Some(notice),
             Command::Dismiss => model.view.notice = None,
-            Command::Open(opening) => self.open_unless_unsaved(opening),
-            Command::Discard(agreed) => model.view.unconfirmed.take().filter(|_| agreed).map_or((), |it| self.open(it)),
-            Command::Resume(link) => self.show(link),
-            Command::Follow(url) => match Link::parse(&url) {
-                Ok(link) => self.open_unless_unsaved(Opening { link, path: None }),
-                Err(error) => self.refuse(error),
+            Command::Replace(replacement) => self.replace(replacement),
+            Command::Discard(is_agreed) => match self.guard.answer(model, is_agreed) {
+                Some(made) => self.replaced(&made),
+                None => self.address.reclaim(),
             },
+            Command::DeleteDraft(key) => self.guard.delete_draft(model, &key),
+            Command::Follow(entry) => self.follow(&entry),
             Command::Receive(file) => model.receive_data(file),
-            Command::Saved { path, text } => model.saved(path, text),
+            Command::Save { elsewhere } => files::save_pipeline(&self.host, &model.document, elsewhere),
+            Command::Saved { opened, path, text } => {
+                model.saved(opened, path, text);
+                // Now that the text is in a file, there may be nothing left to ask.
+                self.guard.unconfirmed().cloned().into_iter().for_each(|waiting| self.replace(waiting));
+            }
             Command::ChangedOnDisk { path, text } => model.changed_on_disk(path, text),
-            Command::Resolve { reload } => model.resolve(reload),
+            Command::KeepMine => model.keep_mine(),
             Command::UseDevice(options) => self.running.open(options, &self.host),
         }
     }
 
-    fn open_unless_unsaved(&mut self, opening: Opening) {
-        self.drafts.save(&self.model.document);
-        let is_in_file = self.model.document.file.is_some() && !self.model.document.is_modified();
-        if self.drafts.problem().is_some() && !is_in_file {
-            self.model.view.unconfirmed = Some(opening);
-        } else {
-            self.open(opening);
+    fn replace(&mut self, replacement: Replacement) {
+        if let Some(made) = self.guard.request(&mut self.model, replacement) {
+            self.replaced(&made);
         }
     }
 
-    fn open(&mut self, opening: Opening) {
-        self.model.load(opening);
-        self.drafts.start(&self.model.document);
+    fn replaced(&mut self, made: &Replacement) {
         self.running.last_edit = None;
+        match made {
+            Replacement::Visit { .. } => self.address.arrive(),
+            Replacement::Quit => self.is_quitting = true,
+            _ => {}
+        }
     }
 
-    /// For a draft that the store is at already.
-    fn show(&mut self, link: Link) {
-        self.model.load(Opening { link, path: None });
+    /// The address decides, except at the entry that the screen belongs to: its link may lag behind the screen.
+    fn follow(&mut self, entry: &HistoryEntry) {
+        let (document, drafts) = (&self.model.document, self.guard.drafts());
+        let (state, parsed) = (State::of(entry), Link::parse(&entry.fragment));
+        let is_shown = state.is_some_and(|state| drafts.entry() == Some(state.id)) || parsed.as_ref() == Ok(document);
+        if entry.fragment.is_empty() || (is_shown && document.opened > 0) {
+            return self.address.arrive();
+        }
+        self.address.leave(document, drafts.is_edited());
+        let was_edited = state.is_some_and(|state| state.is_edited);
+        match parsed {
+            Ok(link) => self.replace(Replacement::Visit { link, was_edited }),
+            Err(error) => self.refuse(error),
+        }
     }
 
     /// The bad link stays in the address bar, where it can be mended.
     fn refuse(&mut self, error: LinkError) {
         self.model.view.notice =
             Some(Notice::error(format!("Nothing was opened, because {error} ({}).", error.hint())));
-        self.address.keep(&self.model.document);
     }
 
     fn keep_theme(&mut self, context: &Context) {

@@ -1,12 +1,17 @@
 //! A run that succeeded, with all that it takes to repeat it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tintype_compiler::arguments::{self, Given};
 use tintype_compiler::ir::{Arguments, Func};
+use tintype_runtime::link::Link;
 use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
 
+use crate::platform::File;
+
 /// Nothing overwrites its buffers while it is held.
+#[derive(Clone)]
 pub struct Run {
     /// Changes with the text, the inputs, the sliders and the device, but not from frame to frame of an animation.
     pub setup: u64,
@@ -14,6 +19,10 @@ pub struct Run {
     pub revision: u64,
     /// The text that the pipeline's spans point into.
     pub source: Arc<str>,
+    /// Which document it is of, and that document's link and own data at the time.
+    pub opened: u64,
+    pub link: Link,
+    pub own: BTreeMap<String, File>,
     pub pipeline: Pipeline,
     pub device: Device,
     pub arguments: Arguments,
@@ -42,6 +51,18 @@ impl Run {
         let call = self.inputs.iter().fold(Call::new(), |call, (name, buffer)| call.input_buffer(name, buffer));
         let call = self.params.iter().fold(call, |call, (name, value)| call.param(name, *value));
         call.at(&self.pipeline, &self.moment)
+    }
+
+    /// The same, with its outputs.
+    pub(crate) fn call_with_outputs(&self) -> Call<'static> {
+        let outputs = self.pipeline.outputs().iter().zip(self.outputs.iter());
+        outputs.fold(self.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer))
+    }
+
+    /// Whether its frame could be computed at another size: neither an earlier frame nor the pointer shaped it.
+    pub(crate) fn is_resizable(&self) -> bool {
+        let is_fed = self.fed_from.is_some() && self.pipeline.inputs().iter().any(|input| input.fed_by.is_some());
+        !is_fed && self.moment.pointer.is_none()
     }
 
     pub fn input(&self, name: &str) -> Option<&Buffer> {

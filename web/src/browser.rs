@@ -4,18 +4,21 @@ use std::future::ready;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use eframe::egui::DroppedFileHandle;
+use eframe::egui::{Context, DroppedFileHandle, Theme};
 use tintype_ui::drafts::{self, Memory, Storage, StorageError};
-use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
+use tintype_ui::platform::{Destination, File, HistoryEntry, Pending, Platform, Task};
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 use wasm_bindgen_futures::js_sys::{self, Date, Math, Uint8Array};
 
 #[wasm_bindgen(raw_module = "./host.js")]
 extern "C" {
     fn milliseconds() -> f64;
     fn page() -> String;
-    #[wasm_bindgen(js_name = showFragment)]
-    fn show_fragment(fragment: &str);
+    #[wasm_bindgen(js_name = showAddress)]
+    fn show_address(fragment: &str, state: &str, is_new: bool);
+    #[wasm_bindgen(js_name = copyText)]
+    fn copy_text(text: &str, is_dark: bool) -> js_sys::Promise;
     #[wasm_bindgen(catch, js_name = fetchBytes)]
     async fn fetch_bytes(path: &str) -> Result<JsValue, JsValue>;
     fn download(name: &str, bytes: &[u8]);
@@ -101,13 +104,24 @@ impl Platform for Browser {
         page()
     }
 
-    fn show_fragment(&self, fragment: &str) {
-        show_fragment(fragment);
+    fn show_address(&self, entry: &HistoryEntry, is_new: bool) {
+        // An iframe shares its history with the page around it.
+        show_address(&entry.fragment, &entry.state, is_new && !self.is_embedded);
+    }
+
+    fn copy(&self, context: &Context, text: String) -> Pending<bool> {
+        let copying = JsFuture::from(copy(context, &text));
+        Box::pin(async move { copying.await.is_ok_and(|is_copied| is_copied.is_truthy()) })
     }
 
     fn is_desktop(&self) -> bool {
         false
     }
+}
+
+/// Starts at once, since a browser allows it only while it handles the user's own event.
+pub fn copy(context: &Context, text: &str) -> js_sys::Promise {
+    copy_text(text, context.theme() == Theme::Dark)
 }
 
 /// `localStorage`, or else `sessionStorage`. Merely asking for either may throw.

@@ -7,11 +7,12 @@ use eframe::egui_wgpu::WgpuSetupCreateNew;
 use eframe::{CreationContext, WebOptions, WebRunner, egui};
 use tintype_runtime::LimitsChoice;
 use tintype_ui::model::Command;
+use tintype_ui::platform::HistoryEntry;
 use tintype_ui::{Playground, Start, Window};
 use wasm_bindgen::prelude::*;
 use web_sys::HtmlCanvasElement;
 
-use crate::browser::Browser;
+use crate::browser::{self, Browser};
 
 thread_local! {
     static RUNNER: WebRunner = WebRunner::new();
@@ -24,15 +25,10 @@ thread_local! {
 pub async fn start_playground(
     canvas: HtmlCanvasElement,
     fragment: String,
+    state: String,
     is_embedded: bool,
-    is_return: bool,
 ) -> Result<JsValue, JsValue> {
-    let start = match (is_embedded, is_return) {
-        (true, _) => Start::Embed(fragment),
-        (_, true) => Start::Return(fragment),
-        _ if fragment.is_empty() => Start::Resume,
-        _ => Start::Link(fragment),
-    };
+    let start = if is_embedded { Start::Embed(fragment) } else { Start::Address(HistoryEntry { fragment, state }) };
     let create = move |creation: &CreationContext| {
         let graphics = creation.wgpu_render_state.as_ref().ok_or("the canvas has no device")?;
         let window = Window { context: &creation.egui_ctx, graphics };
@@ -54,10 +50,16 @@ pub async fn start_playground(
     Ok(runner.app_mut::<Page>().map(|page| page.device.clone()).unwrap_or_default())
 }
 
-/// The user has put another link in the address bar.
+/// The user has put another link in the address bar, or gone back or forward to one.
 #[wasm_bindgen(js_name = followLink)]
-pub fn follow_link(fragment: String) {
-    with_playground(|playground| playground.host().send(Command::Follow(fragment)));
+pub fn follow_link(fragment: String, state: String) {
+    with_playground(|playground| playground.host().send(Command::Follow(HistoryEntry { fragment, state })));
+}
+
+/// Whether the page can be left without losing text.
+#[wasm_bindgen(js_name = mayLeave)]
+pub fn may_leave() -> bool {
+    PLAYGROUND.with_borrow_mut(|slot| slot.as_mut().is_none_or(Playground::may_leave))
 }
 
 #[wasm_bindgen(js_name = leavePlayground)]
@@ -87,6 +89,15 @@ struct Page {
 impl eframe::App for Page {
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
         with_playground(|playground| playground.ui(ui));
+    }
+
+    /// eframe would only log a clipboard that refuses the editor's copy or cut.
+    fn output_hook(&mut self, context: &egui::Context, output: &mut egui::FullOutput) {
+        output.platform_output.commands.retain(|command| {
+            let egui::OutputCommand::CopyText(text) = command else { return true };
+            _ = browser::copy(context, text);
+            false
+        });
     }
 
     fn as_any_mut(&mut self) -> Option<&mut dyn std::any::Any> {

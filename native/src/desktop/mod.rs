@@ -70,7 +70,7 @@ fn read(file: &Path) -> Result<Start, Failure> {
     }
     let source = Source::read(file)?;
     let path = std::path::absolute(file).ok().filter(|_| source.link.is_none());
-    Ok(Start::File(Opening { link: source.link.clone().unwrap_or_else(|| Link::new(source.text())), path }))
+    Ok(Start::File(Opening { path, ..source.link.clone().unwrap_or_else(|| Link::new(source.text())).into() }))
 }
 
 /// A Vulkan device that can share buffers with CUDA, which one that eframe opens can't.
@@ -102,6 +102,16 @@ struct App<'a> {
 }
 
 impl eframe::App for App<'_> {
+    /// Unlike `ui`, this is called for a minimised window too.
+    fn logic(&mut self, context: &egui::Context, _: &mut eframe::Frame) {
+        let Some(playground) = &mut *self.playground.borrow_mut() else { return };
+        let is_closing = context.input(|input| input.viewport().close_requested());
+        if is_closing && !playground.is_window_lost() && !playground.may_quit() {
+            let commands = [ViewportCommand::CancelClose, ViewportCommand::Minimized(false), ViewportCommand::Focus];
+            commands.into_iter().for_each(|command| context.send_viewport_cmd(command));
+        }
+    }
+
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
         let Some(playground) = &mut *self.playground.borrow_mut() else { return };
         if playground.is_window_lost() {

@@ -50,6 +50,10 @@ impl Platform for Desktop {
         Box::pin(async move { dialog.pick_file().await.map(|picked| read(picked.path())).transpose() })
     }
 
+    fn read_file(&self, path: &Path) -> Pending<Result<Option<File>, String>> {
+        Box::pin(ready(path.is_file().then(|| read(path)).transpose()))
+    }
+
     fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>> {
         Box::pin(ready(read(file.path())))
     }

@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 
 use tintype_runtime::link::Link;
 
-pub use panel::panel;
+pub use panel::{Action, panel};
 use record::Record;
 pub use record::Unreadable;
 pub use storage::{Memory, Storage, StorageError};
@@ -36,6 +36,8 @@ pub struct Drafts {
     /// What is on screen, as of the last call.
     shown: Link,
     place: Place,
+    /// The entry of the browser's history that the screen belongs to.
+    entry: Option<u64>,
     drafts_made: u32,
     problem: Option<StorageError>,
 }
@@ -62,13 +64,13 @@ pub struct Entry {
 
 impl Drafts {
     pub fn new(host: Host) -> Self {
-        Self { host, shown: Link::default(), place: Place::Unedited, drafts_made: 0, problem: None }
+        Self { host, shown: Link::default(), place: Place::Unedited, entry: None, drafts_made: 0, problem: None }
     }
 
     /// What this tab showed before it was reloaded or duplicated.
     pub fn resume(&mut self) -> Option<Link> {
         let tab = Record::read(&self.host.tab.get(TAB_KEY).ok()??).ok()?;
-        self.shown = tab.link;
+        (self.shown, self.entry) = (tab.link, tab.entry);
         match tab.draft.map(|key| (self.read(&key), key)) {
             None => self.place = Place::Unedited,
             Some((Some(draft), key)) if draft.link.source == self.shown.source => self.take(key, draft),
@@ -81,10 +83,21 @@ impl Drafts {
 
     /// Call it on opening an example, a link or a file. The draft so far is kept, and the first edit starts another.
     ///
-    /// While there is a [`problem`](Self::problem) it can't be kept, so ask the user first.
+    /// While there is a [`problem`](Self::problem) it can't be kept, so [`secure`](Self::secure) it first.
     pub fn start(&mut self, link: &Link) {
         self.close();
         (self.shown, self.place, self.problem) = (link.clone(), Place::Unedited, None);
+        self.remember();
+    }
+
+    /// Call it after [`start`](Self::start) if that text was typed here. It goes back to its draft, or gets a new one.
+    pub fn adopt(&mut self) {
+        let has_text = |entry: &Entry| entry.contents.as_ref().is_ok_and(|(_, link)| link.source == self.shown.source);
+        let found = self.list().unwrap_or_default().into_iter().find(has_text);
+        match found.and_then(|entry| Some((self.read(&entry.key)?, entry.key))) {
+            Some((draft, key)) => self.take(key, draft),
+            None => self.write(Some(self.name())),
+        }
         self.remember();
     }
 
@@ -102,10 +115,35 @@ impl Drafts {
         self.remember();
     }
 
+    /// Saves it even if it hasn't changed, since its draft may be gone. Gives whether it can now be replaced safely.
+    pub fn secure(&mut self, link: &Link) -> bool {
+        self.save(link);
+        if matches!(self.place, Place::Unsaved | Place::Held { .. }) {
+            self.write(Some(self.name()));
+            self.remember();
+        }
+        self.problem.is_none()
+    }
+
+    /// Whether the text on screen is the user's own, and not an example or a link as it came.
+    pub fn is_edited(&self) -> bool {
+        !matches!(self.place, Place::Unedited)
+    }
+
     /// Call it when the page is left or the window closes, so that the next to open the draft carries on in it.
     pub fn close(&mut self) {
         if matches!(self.place, Place::Unsaved | Place::Held { .. }) {
             self.write(None);
+            self.remember();
+        }
+    }
+
+    pub fn entry(&self) -> Option<u64> {
+        self.entry
+    }
+
+    pub fn set_entry(&mut self, entry: u64) {
+        if self.entry.replace(entry) != Some(entry) {
             self.remember();
         }
     }
@@ -200,7 +238,12 @@ impl Drafts {
     fn remember(&mut self) {
         let draft =
             self.current().map(str::to_owned).or_else(|| matches!(self.place, Place::Unsaved).then(String::new));
-        if self.host.tab.set(TAB_KEY, &Record { draft, ..Record::new(self.shown.clone()) }.text()).is_err() {
+        if self
+            .host
+            .tab
+            .set(TAB_KEY, &Record { draft, entry: self.entry, ..Record::new(self.shown.clone()) }.text())
+            .is_err()
+        {
             // The drafts are not harmed, but an older note would bring back older text.
             _ = self.host.tab.remove(TAB_KEY);
         }

@@ -1,7 +1,6 @@
 //! The list of drafts, to open or delete one.
 
 use egui::{Align, Button, Id, Label, Layout, RichText, Role, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, vec2};
-use tintype_runtime::link::Link;
 
 use super::{Drafts, Entry, Unreadable};
 use crate::theme::{self, Palette};
@@ -9,13 +8,15 @@ use crate::theme::{self, Palette};
 const ROW_HEIGHT: f32 = 52.0;
 const TITLE_CHARACTERS: usize = 80;
 
-enum Action {
-    Open,
-    Delete,
+/// With the draft's key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Open(String),
+    Delete(String),
 }
 
-/// Gives the draft that was picked, which `drafts` has already switched to. It scrolls within the room it is given.
-pub fn panel(ui: &mut Ui, drafts: &mut Drafts) -> Option<Link> {
+/// It scrolls within the room it is given.
+pub fn panel(ui: &mut Ui, drafts: &Drafts) -> Option<Action> {
     let palette = Palette::of(ui);
     let listed = drafts.list();
     if let Some(problem) = listed.as_ref().err().or(drafts.problem()) {
@@ -29,16 +30,10 @@ pub fn panel(ui: &mut Ui, drafts: &mut Drafts) -> Option<Link> {
     ScrollArea::vertical().auto_shrink([false, true]).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
         for entry in &entries {
-            chosen = row(ui, drafts, entry).map(|action| (action, &entry.key)).or(chosen.take());
+            chosen = row(ui, drafts, entry).or(chosen.take());
         }
     });
-    match chosen? {
-        (Action::Open, key) => drafts.open(key),
-        (Action::Delete, key) => {
-            drafts.problem = drafts.delete(key).err().or(drafts.problem.take());
-            None
-        }
-    }
+    chosen
 }
 
 fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
@@ -63,7 +58,8 @@ fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
         ui.add(Label::new(RichText::new(&title).font(theme::semibold(13.0))).truncate().selectable(false));
         ui.add(Label::new(RichText::new(detail).small().weak()).truncate().selectable(false));
     });
-    if is_deleted { Some(Action::Delete) } else { response.clicked().then_some(Action::Open) }
+    let key = entry.key.clone();
+    if is_deleted { Some(Action::Delete(key)) } else { response.clicked().then_some(Action::Open(key)) }
 }
 
 /// It takes two clicks, since a draft may be the only copy.

@@ -17,6 +17,9 @@ pub struct Record {
     /// In a tab's note, the key of its draft: empty if that couldn't be saved, and absent if nothing was edited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<String>,
+    /// In a tab's note, the entry of the browser's history that it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<u64>,
     pub link: Link,
 }
 
@@ -29,7 +32,7 @@ pub enum Unreadable {
 
 impl Record {
     pub fn new(link: Link) -> Self {
-        Self { version: VERSION, changed: 0, held_by: None, draft: None, link }
+        Self { version: VERSION, changed: 0, held_by: None, draft: None, entry: None, link }
     }
 
     pub fn read(text: &str) -> Result<Self, Unreadable> {

@@ -20,6 +20,15 @@ pub enum StorageError {
     Blocked(String),
 }
 
+impl StorageError {
+    pub fn brief(&self) -> &'static str {
+        match self {
+            Self::Full => "storage is full",
+            Self::Blocked(_) => "storage is blocked",
+        }
+    }
+}
+
 impl fmt::Display for StorageError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

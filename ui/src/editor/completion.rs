@@ -27,6 +27,8 @@ pub struct Completing {
     has_moved: bool,
     /// By a command, and not just by typing.
     is_asked_for: bool,
+    /// Whether Enter can only be meant for the list: it was asked for or steered, or opened in the middle of a word.
+    takes_enter: bool,
     rect: Rect,
 }
 
@@ -52,7 +54,9 @@ impl Editor {
         let (text, head) = (self.buffer.text(), self.buffer.head());
         let ide::Completions { replaces, items } = ide::complete(text, head);
         let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
-        let mut completing = Completing { start, items, typed, shown, chosen: 0, has_moved: true, is_asked_for, rect };
+        let takes_enter = is_asked_for;
+        let mut completing =
+            Completing { start, items, typed, shown, chosen: 0, has_moved: true, is_asked_for, takes_enter, rect };
         completing.narrow(&text[start..head]);
         self.notice = (is_asked_for && completing.shown.is_empty()).then_some("There is nothing to suggest here");
         self.completing = Some(completing);
@@ -60,12 +64,15 @@ impl Editor {
 
     /// Opens the list for a word, after a `.`, and where a directive wants a loop.
     pub(super) fn complete_after(&mut self, typed: &str) {
-        let (before, _) = self.buffer.sides();
+        let (before, after) = self.buffer.sides();
         if self.completing.is_some() || typed.contains(super::text::BREAKS) {
             return;
         }
         if typed.ends_with(is_word) || (typed.ends_with('.') && !before.ends_with("..")) {
+            let is_in_word = before.strip_suffix(typed).is_some_and(|rest| rest.ends_with(is_word));
+            let splits_word = is_in_word && typed.ends_with(is_word) && after.starts_with(is_word);
             self.start_completing(false);
+            self.completing.iter_mut().for_each(|list| list.takes_enter = splits_word);
         } else if (before.ends_with('(') || before.ends_with(", ")) && before.contains('.') {
             self.start_completing(false);
             self.completing.take_if(|it| it.items.iter().all(|item| item.kind != CompletionKind::Loop));
@@ -92,22 +99,28 @@ impl Editor {
             Key::ArrowUp => (list.chosen + count - 1) % count,
             Key::PageDown => (list.chosen + MOST_ROWS).min(count - 1),
             Key::PageUp => list.chosen.saturating_sub(MOST_ROWS),
+            // Half a directive is never meant as it stands, but any other word may be a new name.
+            Key::Enter if !list.takes_enter && list.shown[list.chosen].kind != CompletionKind::Directive => {
+                return false;
+            }
             Key::Enter | Key::Tab => {
                 self.accept();
                 return true;
             }
             _ => return false,
         };
-        list.has_moved = true;
+        (list.has_moved, list.takes_enter) = (true, true);
         true
     }
 
     fn accept(&mut self) {
         let Some(Completing { start, shown, chosen, .. }) = self.completing.take() else { return };
         let item = &shown[chosen];
-        let call = item.takes_arguments.filter(|_| !self.buffer.sides().1.starts_with('('));
+        let rest = self.buffer.text()[self.buffer.head()..].trim_start_matches(is_word);
+        let (end, call) =
+            (self.buffer.text().len() - rest.len(), item.takes_arguments.filter(|_| !rest.starts_with('(')));
         let text = item.label.clone() + call.map_or("", |_| "()");
-        self.buffer.replace(start..self.buffer.head(), &text, Streak::Alone);
+        self.buffer.replace(start..end, &text, Streak::Alone);
         if call == Some(true) {
             self.buffer.leave(Selection::at(self.buffer.head() - 1));
             self.complete_after("(");

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use egui::text::{CCursor, CCursorRange};
-use egui::{Align, Align2, Event, FontId, Frame, Key, Layout, Margin, RichText, Shape, Stroke, TextEdit, Ui, vec2};
+use egui::{
+    Align, Align2, Color32, Event, FontId, Frame, Key, Layout, Margin, RichText, Shape, Stroke, TextEdit, TextStyle,
+    Ui, vec2,
+};
 use tintype_runtime::Edit;
 
 use super::buffer::Streak;
@@ -115,13 +118,10 @@ impl Editor {
         self.keep_matches();
         let bar = Frame::new().inner_margin(Margin::symmetric(10, 8)).show(ui, |ui| {
             ui.spacing_mut().item_spacing = vec2(2.0, 6.0);
-            let line = |ui: &mut Ui, contents: &mut dyn FnMut(&mut Ui)| {
-                let size = vec2(ui.available_width(), CONTROL_HEIGHT);
-                ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), contents);
-            };
-            line(ui, &mut |ui| self.query_line(ui));
+            let size = vec2(ui.available_width(), CONTROL_HEIGHT);
+            ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), |ui| self.query_line(ui));
             if self.finder.shows_replacement {
-                line(ui, &mut |ui| self.replacement_line(ui));
+                ui.allocate_ui_with_layout(size, Layout::left_to_right(Align::Center), |ui| self.replacement_line(ui));
             }
         });
         let rect = bar.response.rect;
@@ -143,7 +143,7 @@ impl Editor {
             }
         }
         ui.add_space(6.0);
-        let mut output = field(ui, &mut self.finder.query, "Find");
+        let mut output = field(ui, &mut self.finder.query, "Find", ui.available_width());
         let (response, palette) = (output.response.response.clone(), Palette::of(ui));
         if std::mem::take(&mut self.finder.wants_focus) {
             let all = CCursorRange::two(CCursor::new(0), CCursor::end_of_str(&self.finder.query));
@@ -169,16 +169,24 @@ impl Editor {
         ui.new_child(inside).label(count.small());
     }
 
+    /// From left to right, which is the order that Tab takes: the field comes straight after the query's.
     fn replacement_line(&mut self, ui: &mut Ui) {
+        const GAP: f32 = 4.0;
+        let (font, spacing) = (TextStyle::Button.resolve(ui.style()), ui.spacing().clone());
+        let buttons = ["Replace one", "Replace all"].map(|name| {
+            let text = ui.painter().layout_no_wrap(name.into(), font.clone(), Color32::PLACEHOLDER);
+            text.size().x.ceil() + 2.0 * spacing.button_padding.x + spacing.item_spacing.x + GAP
+        });
+        let width = ui.available_width() - buttons.iter().sum::<f32>();
+        let response = field(ui, &mut self.finder.replacement, "Replace with", width).response.response;
+        let is_entered = self.take_field_keys(ui, &response).is_some();
+        ui.add_space(GAP);
+        if ui.button("Replace one").clicked() || is_entered {
+            self.replace_one();
+        }
+        ui.add_space(GAP);
         if ui.button("Replace all").clicked() {
             self.replace_all();
-        }
-        ui.add_space(4.0);
-        let is_clicked = ui.button("Replace one").clicked();
-        ui.add_space(6.0);
-        let response = field(ui, &mut self.finder.replacement, "Replace with").response.response;
-        if self.take_field_keys(ui, &response).is_some() || is_clicked {
-            self.replace_one();
         }
     }
 
@@ -202,9 +210,9 @@ impl Editor {
     }
 }
 
-fn field(ui: &mut Ui, text: &mut String, name: &str) -> egui::text_edit::TextEditOutput {
+fn field(ui: &mut Ui, text: &mut String, name: &str, width: f32) -> egui::text_edit::TextEditOutput {
     let field = TextEdit::singleline(text).id_salt(name).hint_text(name).font(FontId::monospace(12.5)).return_key(None);
-    let output = field.margin(Margin::symmetric(8, 4)).desired_width(ui.available_width()).show(ui);
+    let output = field.margin(Margin::symmetric(8, 4)).desired_width(width).show(ui);
     output.response.response.clone().accessible_name(name);
     output
 }

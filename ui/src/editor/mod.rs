@@ -132,6 +132,11 @@ impl Editor {
         self.requests.push(Request::Reveal(span));
     }
 
+    /// Takes a text without drawing it. After the first, a different one is an edit that can be undone.
+    pub fn set_text(&mut self, text: &str) {
+        self.buffer.take_from_host(text);
+    }
+
     pub fn selection(&self) -> Range<usize> {
         self.buffer.selection().range()
     }

@@ -1,6 +1,7 @@
 //! One run of the pipeline, from the document to a picture. It goes on between frames, and knows nothing of panels.
 
 mod devices;
+mod drawing;
 mod estimate;
 mod inputs;
 mod probe;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use tintype_compiler::evaluate;
 use tintype_compiler::ir::Arguments;
-use tintype_runtime::link::Link;
+use tintype_runtime::link::{Link, View};
 use tintype_runtime::{
     Backend, Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner, Span, Type,
 };
@@ -21,6 +22,7 @@ use crate::picture::{Picture, Plane};
 use crate::platform::{File, Host};
 use crate::run::Run;
 pub use devices::Devices;
+use drawing::Drawing;
 use inputs::Inputs;
 use probe::Prober;
 
@@ -41,11 +43,16 @@ pub struct Request {
     pub due: Due,
     pub setup: u64,
     pub revision: u64,
+    pub opened: u64,
     pub pipeline: Pipeline,
     pub link: Link,
     pub own: BTreeMap<String, File>,
-    /// The pointer, and the seconds that a next frame adds to the clock.
-    pub moment: Moment,
+    /// The pointer, and the clock and the frame if there is no frame before.
+    pub first: Moment,
+    /// The seconds that a next frame adds to the clock.
+    pub elapsed: f64,
+    /// Where a paused simulation has been pressed since the last request.
+    pub stroke: Vec<[f32; 2]>,
     /// Work that is estimated to take longer is not started.
     pub patience: Duration,
 }
@@ -73,11 +80,14 @@ pub struct Engine {
     /// For one setup.
     estimate: Option<(u64, Duration)>,
     pictures: u64,
+    /// Whether images are made small enough for the CPU to keep up.
+    reduces: bool,
 }
 
 struct Frame {
     run: Arc<Run>,
     outcome: Outcome,
+    drawing: Drawing,
 }
 
 enum Failure {
@@ -95,7 +105,26 @@ impl Engine {
     pub fn new(devices: Devices) -> Self {
         let (runner, prober) = (Runner::new(&devices.run), Prober::new(&devices.run));
         let (inputs, outputs) = Default::default();
-        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0 }
+        let reduces = devices.run.info().backend == Backend::Reference;
+        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0, reduces }
+    }
+
+    /// Repeats a run whose images were reduced, with them as they are.
+    pub async fn at_full_size(host: &Host, run: &Run, view: View, patience: Duration) -> Report {
+        let request = Request {
+            due: Due::FirstFrame,
+            setup: run.setup,
+            revision: run.revision,
+            opened: run.opened,
+            pipeline: run.pipeline.clone(),
+            link: Link { view, ..run.link.clone() },
+            own: run.own.clone(),
+            first: run.moment,
+            elapsed: 0.0,
+            stroke: Vec::new(),
+            patience,
+        };
+        Self { reduces: false, ..Self::new(Devices::of_window(&run.device)) }.run(host, request).await
     }
 
     pub async fn run(&mut self, host: &Host, request: Request) -> Report {
@@ -117,7 +146,7 @@ impl Engine {
             Some(frame) => frame,
             None => self.compute(host, request, report).await?,
         };
-        let Frame { run, outcome } = self.last.insert(frame);
+        let Frame { run, outcome, .. } = self.last.insert(frame);
         let run = run.clone();
         (report.run, report.prints) = (Some(run.clone()), outcome.prints.clone());
         report.diagnostics = outcome.warnings.clone();
@@ -128,8 +157,7 @@ impl Engine {
     async fn compute(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<Frame, Failure> {
         let Request { pipeline, link, .. } = request;
         let device = self.devices.run.clone();
-        let is_on_cpu = device.info().backend == Backend::Reference;
-        let data = self.inputs.load(host, request, is_on_cpu).await?;
+        let data = self.inputs.load(host, request, self.reduces).await?;
         if request.due == Due::FirstFrame || (data.is_new && pipeline.inputs().iter().any(|it| it.fed_by.is_some())) {
             self.last = None;
         }
@@ -137,27 +165,36 @@ impl Engine {
             setup: request.setup,
             revision: request.revision,
             source: link.source.as_str().into(),
+            opened: request.opened,
+            link: link.clone(),
+            own: request.own.clone(),
             pipeline: pipeline.clone(),
             device,
             arguments: Arguments::default(),
             inputs: data.buffers,
             params: link.params.clone().into_iter().collect(),
-            moment: Moment { frame: 0, seconds: 0.0, ..request.moment },
+            moment: request.first,
             outputs: Arc::new([]),
             fed_from: None,
             is_reduced: data.is_reduced,
         };
+        let mut drawing = Drawing::default();
         if let Some(last) = &self.last {
-            run.carry_on(&last.run, (request.due == Due::NextFrame).then_some(request.moment.seconds));
+            // A drawing fits only the setup that it was made with. It lives through a change as the next frame's state.
+            let advances = request.due == Due::NextFrame || (last.run.setup != run.setup && !last.drawing.is_empty());
+            run.carry_on(&last.run, advances.then_some(request.elapsed));
+            if !advances {
+                drawing = last.drawing.clone();
+            }
         }
         run.arguments = run.bind()?;
         let shapes = pipeline.ir().outputs.iter().zip(pipeline.outputs()).map(|(output, port)| {
             let extents = evaluate::extents(pipeline.ir(), &run.arguments, &output.extents)?;
             check_size(&port.name, port.span, &extents).map(|()| (port.ty, extents))
         });
-        run.outputs = self.outputs.take(&self.devices, &shapes.collect::<Result<Vec<_>, _>>()?).await?;
-        let outputs = pipeline.outputs().iter().zip(run.outputs.iter());
-        let call = outputs.fold(run.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer));
+        let shapes = shapes.collect::<Result<Vec<_>, _>>()?;
+        run.outputs = self.outputs.take(&self.devices, &shapes).await?;
+        let call = run.call_with_outputs();
 
         self.estimate.take_if(|(setup, _)| *setup != run.setup);
         let estimate = match self.estimate {
@@ -169,7 +206,28 @@ impl Engine {
             }
         };
         let outcome = perform(&mut self.runner, pipeline, &call, estimate, request.patience).await?;
-        Ok(Frame { run: Arc::new(run), outcome })
+        for &place in &request.stroke {
+            let released = self.repeat(&run, &shapes, place, false).await?;
+            drawing.add(&released, &self.repeat(&run, &shapes, place, true).await?).await?;
+        }
+        if !drawing.is_empty() {
+            run.outputs = drawing.over(&run.outputs).await?;
+        }
+        Ok(Frame { run: Arc::new(run), outcome, drawing })
+    }
+
+    /// The outputs of the same frame with the pointer at `place`.
+    async fn repeat(
+        &mut self,
+        run: &Run,
+        shapes: &[(Type, Vec<usize>)],
+        place: [f32; 2],
+        is_down: bool,
+    ) -> Result<Arc<[Buffer]>, Error> {
+        let outputs = self.outputs.take(&self.devices, shapes).await?;
+        let run = Run { outputs, moment: Moment { pointer: Some(place), is_down, ..run.moment }, ..run.clone() };
+        self.runner.run(&run.pipeline, &run.call_with_outputs()).await?;
+        Ok(run.outputs)
     }
 
     async fn picture(&mut self, run: Arc<Run>, request: &Request) -> Result<Picture, Failure> {

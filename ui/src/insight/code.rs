@@ -6,7 +6,7 @@ use egui::Ui;
 use tintype_runtime::Span;
 
 use super::derived::Derived;
-use super::export::{FORMATS, Format, npm_example};
+use super::export::{FORMATS, Format, NOT_RUN, npm_example};
 use super::subject::{Subject, View};
 use super::table::{at_right, bar};
 use super::text::{Document, Reader};
@@ -41,8 +41,10 @@ impl Code {
                 other.choose(view.shell);
             }
             at_right(ui, |ui| {
-                if widgets::icon_button(Icon::Download, &format!("Save the {}", format.name)).show(ui).clicked() {
-                    format.save(view.shell, view.subject.run.clone());
+                let (name, has_run) = (format!("Save the {}", format.name), view.shell.model.current_run().is_some());
+                let button = ui.add_enabled_ui(has_run, |ui| widgets::icon_button(Icon::Download, &name).show(ui));
+                if button.inner.on_disabled_hover_text(NOT_RUN).clicked() {
+                    format.save(view.shell);
                 }
                 if let Some(Ok(document)) = document {
                     self.reader.controls(ui, view, document);

@@ -1,7 +1,5 @@
 //! Taking a pipeline elsewhere.
 
-use std::sync::Arc;
-
 use egui::Ui;
 use tintype_compiler::emit::Listing;
 use tintype_runtime::{Target, files};
@@ -10,6 +8,9 @@ use super::text::Language::{self, Braces, Python, Spirv};
 use crate::model::{Command, Notice, Tab};
 use crate::run::Run;
 use crate::{Shell, widgets};
+
+/// Why code can't be taken away.
+pub const NOT_RUN: &str = "The text has to run first.";
 
 #[derive(PartialEq)]
 pub struct Format {
@@ -56,7 +57,8 @@ impl Format {
     }
 
     /// Offers the code as a file that is named after the first output.
-    pub fn save(&'static self, shell: &Shell, run: Arc<Run>) {
+    pub fn save(&'static self, shell: &Shell) {
+        let Some(run) = shell.model.current_run().cloned() else { return };
         shell.host.job(async move |host| {
             let words = run.pipeline.outputs()[0].name.split(|c: char| !c.is_alphanumeric());
             let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
@@ -73,8 +75,7 @@ impl Format {
 }
 
 pub fn menu(ui: &mut Ui, shell: &mut Shell) {
-    let results = &shell.model.results;
-    let run = results.run.clone().filter(|run| *run.source == *shell.model.document.source);
+    let run = shell.model.current_run().cloned();
     let sizes = run.iter().flat_map(|run| run.pipeline.sizes().iter().zip(&run.arguments.sizes));
     let sizes: Vec<String> = sizes.map(|(size, value)| format!("{} = {value}", size.name)).collect();
     widgets::menu_heading(ui, &if sizes.is_empty() { "Code".into() } else { format!("Code for {}", sizes.join(", ")) });
@@ -84,9 +85,9 @@ pub fn menu(ui: &mut Ui, shell: &mut Shell) {
         }
         let detail = format.target.map_or(String::new(), |_| format!(".{}", format.extension));
         let entry = ui.add_enabled_ui(run.is_some(), |ui| widgets::menu_item(ui, format.title, &detail, false)).inner;
-        let is_clicked = entry.on_disabled_hover_text("The text has to run first.").clicked();
+        let is_clicked = entry.on_disabled_hover_text(NOT_RUN).clicked();
         match run.as_ref().filter(|_| is_clicked) {
-            Some(run) if format.target.is_some() => format.save(shell, run.clone()),
+            Some(_) if format.target.is_some() => format.save(shell),
             Some(_) => {
                 format.choose(shell);
                 shell.send(Command::ShowTab(Tab::Insight(super::Tab::Code)));

@@ -1,15 +1,16 @@
 //! Everything that can happen to the playground. Panels, shortcuts, jobs and tests all send these.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use tintype_runtime::link::{self, Link};
 use tintype_runtime::{DeviceOptions, Span};
 
-use super::{Notice, Origin, Picked, Tab};
-use crate::platform::File;
+use super::{Notice, Origin, Picked, Replacement, Tab};
+use crate::platform::{File, HistoryEntry};
 
 pub enum Command {
-    /// Replaces the whole text.
+    /// Changes the text, as a step that the editor can undo.
     Edit(String),
     /// `None` goes back to the default.
     SetParam {
@@ -47,17 +48,23 @@ pub enum Command {
     Notify(Notice),
     Dismiss,
     /// Replaces the document. The one before stays among the drafts; if it can't, the user is asked first.
-    Open(Opening),
+    Replace(Replacement),
     /// The answer to that question.
     Discard(bool),
-    /// Shows a draft that the store has already switched to.
-    Resume(Link),
-    /// Opens a URL or its fragment, or says what is wrong with it.
-    Follow(String),
+    /// By its key.
+    DeleteDraft(String),
+    /// The browser has gone to this entry: opens its link, or says what is wrong with it.
+    Follow(HistoryEntry),
     /// A file that was dropped: a pipeline, or data for an input.
     Receive(File),
+    /// Writes the text to its file. It asks where if there is none, or if `elsewhere` is set.
+    Save {
+        elsewhere: bool,
+    },
     /// The document's file has this text now, as we wrote it.
     Saved {
+        /// Which document, since another may have been opened meanwhile.
+        opened: u64,
         path: PathBuf,
         text: String,
     },
@@ -66,10 +73,8 @@ pub enum Command {
         path: PathBuf,
         text: String,
     },
-    /// Whether the text on disk replaces the edited one.
-    Resolve {
-        reload: bool,
-    },
+    /// The edited text stays, and the next save may overwrite the one on disk.
+    KeepMine,
     UseDevice(DeviceOptions),
 }
 
@@ -78,10 +83,18 @@ pub struct Opening {
     pub link: Link,
     /// The file that it was read from, where there are paths.
     pub path: Option<PathBuf>,
+    /// The user's own data, by the input's name.
+    pub own: BTreeMap<String, File>,
+}
+
+impl From<Link> for Opening {
+    fn from(link: Link) -> Self {
+        Self { link, path: None, own: BTreeMap::new() }
+    }
 }
 
 impl Command {
-    pub fn open(link: Link) -> Self {
-        Self::Open(Opening { link, path: None })
+    pub fn open(opening: impl Into<Opening>) -> Self {
+        Self::Replace(Replacement::Open(opening.into()))
     }
 }

@@ -1,11 +1,14 @@
 //! The playground's state, and the commands that change it.
 
+mod animation;
 mod command;
 mod document;
+mod guard;
 mod results;
 mod view;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
@@ -13,11 +16,15 @@ use tintype_runtime::{Device, Moment, Pipeline, files};
 
 pub use command::{Command, Opening};
 pub use document::{Document, OnDisk, Origin};
+pub use guard::{Guard, Replacement};
 pub use results::{HeldBack, Results};
 pub use view::{Notice, Picked, Tab, Tone, View};
 
 use crate::engine::{Due, Report, Request};
+use crate::picture::Picture;
 use crate::platform::File;
+use crate::run::Run;
+use animation::Controls;
 
 /// Browsers and drivers give up on a GPU after about this long.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -30,25 +37,43 @@ pub struct Model {
     pub device: Device,
     setup: u64,
     due: Option<Due>,
-    pointer: Moment,
-    /// Keeps a click that begins and ends between two runs.
-    was_pressed: bool,
+    controls: Controls,
     /// Never saved, so that a reload asks again.
     patience: Duration,
 }
 
 impl Model {
     pub(crate) fn new(device: Device) -> Self {
-        let (document, results, view, pointer) = Default::default();
-        Self { document, results, view, device, setup: 0, due: None, pointer, was_pressed: false, patience: PATIENCE }
+        let (document, (results, view, controls)) = (Document::new(Link::default().into(), 0), Default::default());
+        Self { document, results, view, device, setup: 0, due: None, controls, patience: PATIENCE }
     }
 
     pub fn is_playing(&self) -> bool {
         self.results.is_animated() && !self.document.view.paused && !self.results.picture_is_stale
     }
 
-    pub(crate) fn load(&mut self, Opening { mut link, path }: Opening) {
-        let left_out = std::mem::take(&mut link.left_out);
+    /// The run of this very text, with these params and this data. Only its code or its values may be handed over.
+    pub fn current_run(&self) -> Option<&Arc<Run>> {
+        self.results.run.as_ref().filter(|run| self.is_current(run))
+    }
+
+    /// The same for the picture. Otherwise it gives why there is none.
+    pub fn current_picture(&self) -> Result<&Arc<Picture>, &'static str> {
+        match &self.results.picture {
+            _ if self.results.picture_is_stale => Err("the picture is of an earlier run, and the latest gave none"),
+            Some(picture) if self.is_current(&picture.run) => Ok(picture),
+            _ => Err("the latest change hasn't been run yet"),
+        }
+    }
+
+    pub fn is_current(&self, run: &Run) -> bool {
+        (run.setup, run.revision) == (self.setup, self.results.revision)
+    }
+
+    /// For the [`Guard`] alone.
+    fn load(&mut self, opening: Opening) {
+        let link = &opening.link;
+        let left_out: Vec<_> = link.left_out.iter().filter(|&name| !opening.own.contains_key(name)).collect();
         self.view = View { recent_file: self.view.recent_file.take(), ..View::default() };
         if !left_out.is_empty() {
             let names = left_out.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
@@ -57,10 +82,9 @@ impl Model {
         }
         let is_named = |tab: &Tab| link.view.tab.as_ref().is_some_and(|name| tab.name().eq_ignore_ascii_case(name));
         self.view.tab = Tab::all().find(is_named).unwrap_or_default();
-        let file = path.map(|path| OnDisk { path, text: link.source.clone(), conflicts: false });
-        self.document = Document { link, file, opened: self.document.opened + 1, ..Document::default() };
+        self.document = Document::new(opening, self.document.opened + 1);
         self.results = Results::after(self.results.revision);
-        (self.pointer, self.patience) = (Moment::default(), PATIENCE);
+        (self.controls, self.patience) = (Controls::default(), PATIENCE);
         self.edit(self.document.source.clone());
         self.require(Due::FirstFrame);
     }
@@ -72,18 +96,13 @@ impl Model {
         self.change_setup();
     }
 
-    /// A control keeps its value until its declaration is edited. Then the text wins.
     pub(crate) fn edit(&mut self, source: String) {
         let (before, last_parsed) = (self.results.knobs.clone(), self.results.last_parsed.clone());
         self.results.parse(&source);
         self.document.link.source = source;
         let Some(pipeline) = self.results.pipeline.clone() else { return };
-        let is_edited = |name: &String| before.iter().any(|old| old.name == *name && !self.results.knobs.contains(old));
-        let kept = self.results.knobs.iter().filter(|knob| self.document.params.contains_key(&knob.name));
-        let kept = kept.filter(|knob| !is_edited(&knob.name));
-        self.document.link.params =
-            kept.map(|knob| (knob.name.clone(), knob.nearest(self.document.value(knob)))).collect();
-        self.document.follow_renamed_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
+        self.document.follow_params(&before, &self.results.knobs);
+        self.document.follow_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
         self.change_setup();
     }
 
@@ -100,7 +119,7 @@ impl Model {
         if let Some(Origin::File(file)) = &origin {
             self.view.recent_file = Some(file.clone());
         }
-        self.document.set_origin(name, origin);
+        self.document.choose(name, origin);
         (self.document.link.view.zoom, self.document.link.view.centre) = (None, None);
         self.change_setup();
     }
@@ -150,16 +169,26 @@ impl Model {
     }
 
     pub(crate) fn point(&mut self, place: [f32; 2], is_down: bool) {
-        (self.pointer.pointer, self.pointer.is_down) = (Some(place), is_down);
-        self.was_pressed |= is_down;
+        self.controls.point(place, is_down, self.is_drawing());
         if !self.is_playing() {
             self.require(Due::SameFrame);
         }
     }
 
+    /// Whether a press changes the state of a paused simulation.
+    fn is_drawing(&self) -> bool {
+        self.document.view.paused && self.results.has_state()
+    }
+
     pub(crate) fn step(&mut self) {
         self.document.link.view.paused = true;
-        self.require(Due::NextFrame);
+        self.controls.steps += u32::from(self.results.pipeline.is_some());
+    }
+
+    pub(crate) fn restart(&mut self) {
+        self.controls.steps = 0;
+        self.controls.take_stroke();
+        self.require(Due::FirstFrame);
     }
 
     pub(crate) fn run_anyway(&mut self) {
@@ -171,8 +200,10 @@ impl Model {
         self.require(Due::SameFrame);
     }
 
-    pub(crate) fn saved(&mut self, path: PathBuf, text: String) {
-        self.document.file = Some(OnDisk { path, text, conflicts: false });
+    pub(crate) fn saved(&mut self, opened: u64, path: PathBuf, text: String) {
+        if opened == self.document.opened {
+            self.document.file = Some(OnDisk { path, text, conflicts: false });
+        }
     }
 
     pub(crate) fn changed_on_disk(&mut self, path: PathBuf, text: String) {
@@ -183,17 +214,19 @@ impl Model {
         file.text = text;
         file.conflicts = is_modified;
         if !is_modified {
-            self.resolve(true);
+            self.reload();
         }
     }
 
-    pub(crate) fn resolve(&mut self, reload: bool) {
+    pub(crate) fn keep_mine(&mut self) {
+        self.document.file.iter_mut().for_each(|file| file.conflicts = false);
+    }
+
+    fn reload(&mut self) {
         let Some(file) = &mut self.document.file else { return };
         file.conflicts = false;
-        if reload {
-            let text = file.text.clone();
-            self.edit(text);
-        }
+        let text = file.text.clone();
+        self.edit(text);
     }
 
     fn change_setup(&mut self) {
@@ -201,33 +234,42 @@ impl Model {
         self.require(Due::SameFrame);
     }
 
-    pub(crate) fn require(&mut self, due: Due) {
+    fn require(&mut self, due: Due) {
         self.due = self.due.max(Some(due));
     }
 
     /// Whether a run would bring the results up to date.
     pub(crate) fn wants_run(&self) -> bool {
         let may_run = self.results.pipeline.is_some() && self.results.held_back != Some(HeldBack::NeverFinished);
-        may_run && (self.due.is_some() || self.is_playing())
+        may_run && (self.due.is_some() || self.controls.are_pending() || self.is_playing())
     }
 
     /// That run. `elapsed` is what the clock advances by, if it is playing.
     pub(crate) fn take_request(&mut self, elapsed: Duration) -> Option<Request> {
         let pipeline = self.results.pipeline.clone()?;
-        let due = self.due.take().max(self.is_playing().then_some(Due::NextFrame))?;
-        let seconds = if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 };
-        let is_down = self.pointer.is_down | std::mem::take(&mut self.was_pressed);
-        if is_down != self.pointer.is_down {
+        let (stroke, pointer) = (self.controls.take_stroke(), self.controls.take_pointer());
+        // A stroke goes on the frame that it was drawn on, and a restart comes before the steps that followed it.
+        let may_advance = stroke.is_empty() && self.due != Some(Due::FirstFrame);
+        let is_step = may_advance && self.controls.steps > 0;
+        self.controls.steps -= u32::from(is_step);
+        let advances = is_step || (may_advance && self.is_playing());
+        let least = if advances { Due::NextFrame } else { Due::SameFrame };
+        let due = self.due.take().max((advances || !stroke.is_empty()).then_some(least))?;
+        if pointer.is_down != self.controls.is_down() {
             self.require(Due::SameFrame);
         }
+        let is_drawing = due == Due::SameFrame && (self.is_drawing() || !stroke.is_empty());
         Some(Request {
             due,
             setup: self.setup,
             revision: self.results.revision,
+            opened: self.document.opened,
             pipeline,
             link: Link::clone(&self.document),
             own: self.document.own.clone(),
-            moment: Moment { seconds, is_down, ..self.pointer },
+            first: Moment { is_down: pointer.is_down && !is_drawing, ..pointer },
+            elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },
+            stroke,
             patience: self.patience,
         })
     }

@@ -55,8 +55,12 @@ impl Results {
 
     /// Whether one frame differs from the next by itself.
     pub fn is_animated(&self) -> bool {
-        let is_fed = |pipeline: &Pipeline| pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-        self.is_driven_by(&[Driver::Clock, Driver::Frame]) || self.last_parsed.as_ref().is_some_and(is_fed)
+        self.is_driven_by(&[Driver::Clock, Driver::Frame]) || self.has_state()
+    }
+
+    /// Whether each frame is fed the one before.
+    pub fn has_state(&self) -> bool {
+        self.last_parsed.iter().flat_map(|pipeline| pipeline.inputs()).any(|input| input.fed_by.is_some())
     }
 
     pub fn follows_pointer(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use tintype_runtime::Span;
 
-use super::Opening;
 use crate::insight;
 use crate::platform::File;
 
@@ -15,8 +14,6 @@ pub struct View {
     pub picked: Option<Picked>,
     pub tab: Tab,
     pub notice: Option<Notice>,
-    /// What will replace work that couldn't be saved, if the user agrees.
-    pub unconfirmed: Option<Opening>,
     /// The user's latest data, which any input may be given again.
     pub recent_file: Option<File>,
 }

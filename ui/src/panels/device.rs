@@ -7,7 +7,7 @@ use tintype_runtime::info::{Adapter, Outcome, Report};
 use tintype_runtime::{AdapterChoice, Backend, CacheStats, DeviceOptions};
 
 use crate::Shell;
-use crate::model::{Command, Notice};
+use crate::model::Command;
 use crate::platform::Job;
 use crate::theme::{self, Palette};
 use crate::widgets::{self, Icon, menu_item};
@@ -57,8 +57,7 @@ impl DevicePanel {
                 let mut all = json!(report);
                 all["kernel_cache"] =
                     json!({"hits": hits, "misses": misses, "disk_hits": disk_hits, "kernels": kernels, "bytes": bytes});
-                ui.ctx().copy_text(format!("{all:#}"));
-                shell.send(Command::Notify(Notice::done("The report was copied.")));
+                shell.host.copy(format!("{all:#}"), Some("The report was copied.".into()));
             }
             let can_measure = self.job.is_none() && !report.adapters.is_empty();
             let measure = egui::Button::new(if self.job.is_none() { "Measure" } else { "Measuring…" });

@@ -6,10 +6,10 @@ use egui::{
 };
 use tintype_runtime::Backend;
 
-use super::share;
-use crate::drafts::{self, Drafts};
+use super::share::Share;
+use crate::drafts::{self, Action, Drafts};
 use crate::editor::Editor;
-use crate::model::{Command, Tab};
+use crate::model::{Command, Replacement, Tab};
 use crate::theme::{self, Palette};
 use crate::widgets::{self, Icon, icon_button, menu_item, quiet_button};
 use crate::{Shell, files};
@@ -17,7 +17,14 @@ use crate::{Shell, files};
 const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
 const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
 
-pub fn show(ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts, editor: &mut Editor, shows_gallery: &mut bool) {
+pub fn show(
+    ui: &mut Ui,
+    shell: &mut Shell,
+    drafts: &Drafts,
+    editor: &mut Editor,
+    shows_gallery: &mut bool,
+    share: &mut Share,
+) {
     let is_roomy = ui.available_width() > 700.0;
     ui.horizontal_centered(|ui| {
         logo(ui);
@@ -33,7 +40,7 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts, editor: &mut Ed
             shell.send(Command::ShowTab(Tab::Source));
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            share::button(ui, shell);
+            share.button(ui, shell);
             ui.add_space(6.0);
             theme_button(ui);
             if is_roomy {
@@ -51,22 +58,26 @@ fn logo(ui: &mut Ui) {
     ui.painter().circle_stroke(rect.center(), 3.5, Stroke::new(2.0, Color32::from_rgb(0xff, 0xf8, 0xee)));
 }
 
-fn drafts_menu(ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts, is_roomy: bool) {
+fn drafts_menu(ui: &mut Ui, shell: &mut Shell, drafts: &Drafts, is_roomy: bool) {
     let button = quiet_button(Icon::Copy, "Drafts").with_text(is_roomy).show(ui);
     let popup = Popup::from_toggle_button_response(&button).gap(4.0);
     popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
         let screen = ui.ctx().content_rect().size();
         ui.set_width((screen.x - 40.0).min(380.0));
         ui.set_max_height(screen.y * 0.6);
-        if let Some(link) = drafts::panel(ui, drafts) {
-            shell.send(Command::Resume(link));
-            ui.close();
+        match drafts::panel(ui, drafts) {
+            Some(Action::Open(key)) => {
+                shell.send(Command::Replace(Replacement::Draft(key)));
+                ui.close();
+            }
+            Some(Action::Delete(key)) => shell.send(Command::DeleteDraft(key)),
+            None => {}
         }
     });
 }
 
 fn file_menu(ui: &mut Ui, shell: &mut Shell, is_roomy: bool) {
-    let (host, document) = (shell.host, &shell.model.document);
+    let host = shell.host;
     let [mut open, mut save] = [OPEN, SAVE].map(|keys| ui.input_mut(|input| input.consume_shortcut(&keys)));
     widgets::menu(&quiet_button(Icon::Folder, "File").with_text(is_roomy).show(ui), |ui| {
         let [open_keys, save_keys] = [OPEN, SAVE].map(|keys| ui.ctx().format_shortcut(&keys));
@@ -77,14 +88,14 @@ fn file_menu(ui: &mut Ui, shell: &mut Shell, is_roomy: bool) {
         let is_desktop = host.platform.is_desktop();
         save |= menu_item(ui, if is_desktop { "Save" } else { "Download" }, &save_keys, false).clicked();
         if is_desktop && menu_item(ui, "Save as…", "", false).clicked() {
-            files::save_pipeline(host, document, true);
+            shell.send(Command::Save { elsewhere: true });
         }
     });
     if open {
         files::open_pipeline(host);
     }
     if save {
-        files::save_pipeline(host, document, false);
+        shell.send(Command::Save { elsewhere: false });
     }
 }
 

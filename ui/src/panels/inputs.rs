@@ -1,13 +1,13 @@
 //! A control for each param, and a choice of data for each input.
 
-use egui::{Align, DragValue, Label, Layout, RichText, TextStyle, Ui, vec2};
+use egui::{Align, Label, Layout, RichText, TextStyle, Ui, vec2};
 use tintype_runtime::link::Sample;
 use tintype_runtime::{Port, Type, files::takes_any_image};
 
 use crate::knob::Knob;
 use crate::model::{Command, Origin};
 use crate::theme::CONTROL_HEIGHT;
-use crate::widgets::{self, Icon, menu_heading, menu_item};
+use crate::widgets::{self, Icon, NumberField, menu_heading, menu_item};
 use crate::{Shell, files};
 
 const LONGEST_SLIDER: f32 = 420.0;
@@ -71,13 +71,20 @@ fn param(ui: &mut Ui, shell: &mut Shell, knob: &Knob, name_width: f32) {
         } else {
             number(ui, knob, &mut value);
         }
-        if value != before {
+        if !is_same(value, before) {
             shell.send(Command::SetParam { name: name.clone(), value: Some(value) });
         }
-        if before != knob.default && widgets::icon_button(Icon::Restart, &format!("Reset {name}")).show(ui).clicked() {
+        if !is_same(before, knob.default)
+            && widgets::icon_button(Icon::Restart, &format!("Reset {name}")).show(ui).clicked()
+        {
             shell.send(Command::SetParam { name: name.clone(), value: None });
         }
     });
+}
+
+/// A NaN is the same as itself here.
+fn is_same(one: f64, other: f64) -> bool {
+    one == other || (one.is_nan() && other.is_nan())
 }
 
 fn number(ui: &mut Ui, knob: &Knob, value: &mut f64) {
@@ -89,9 +96,9 @@ fn number(ui: &mut Ui, knob: &Knob, value: &mut f64) {
         scale = knob.range.end() - knob.range.start();
     }
     let speed = if is_whole { (scale / 200.0).max(0.1) } else { scale / 200.0 };
-    let field = DragValue::new(value).speed(speed).custom_formatter(|number, _| widgets::short_number(number));
-    let field = if is_whole { field.fixed_decimals(0) } else { field };
-    ui.add_sized([NUMBER_WIDTH, CONTROL_HEIGHT], field).accessible_name(format!("Value of {}", knob.name));
+    let accepts = &|number| knob.range.contains(&number) && !(is_whole && f64::fract(number) != 0.0);
+    let field = NumberField { value, speed, is_whole, accepts }.show(ui, vec2(NUMBER_WIDTH, CONTROL_HEIGHT));
+    field.accessible_name(format!("Value of {}", knob.name));
 }
 
 fn data(ui: &mut Ui, shell: &mut Shell, input: &Port) {

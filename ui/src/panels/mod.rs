@@ -6,6 +6,7 @@ mod embed;
 mod header;
 mod inputs;
 mod notices;
+mod question;
 mod share;
 mod sheet;
 mod source;
@@ -15,13 +16,13 @@ use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
 use egui_wgpu::RenderState;
 
 use crate::Shell;
-use crate::drafts::Drafts;
 use crate::insight::Insight;
-use crate::model::Tab;
+use crate::model::{Guard, Tab};
 use crate::theme::{MARGIN, Palette};
 use crate::viewer::Viewer;
 use device::DevicePanel;
 use notices::Notices;
+use share::Share;
 use sheet::Sheet;
 use source::SourcePane;
 
@@ -37,14 +38,16 @@ pub struct Panels {
     device: DevicePanel,
     notices: Notices,
     gallery: Sheet,
+    share: Share,
     /// Whether the tabs have taken the picture's place.
     enlarged: bool,
 }
 
 impl Panels {
     pub fn new(graphics: &RenderState, is_embedded: bool) -> Self {
-        let (source, insight, device, notices, gallery) = Default::default();
-        Self { is_embedded, source, viewer: Viewer::new(graphics), insight, device, notices, gallery, enlarged: false }
+        let (source, insight, device, notices, gallery, share) = Default::default();
+        let viewer = Viewer::new(graphics);
+        Self { is_embedded, source, viewer, insight, device, notices, gallery, share, enlarged: false }
     }
 
     /// Forgets all that belongs to the last window's device.
@@ -53,17 +56,22 @@ impl Panels {
             (Viewer::new(graphics), Insight::default(), DevicePanel::default(), Sheet::default());
     }
 
-    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, drafts: &mut Drafts) {
+    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, guard: &Guard) {
+        let drafts = guard.drafts();
         if self.is_embedded {
             self.notices.show(ui, shell, drafts);
             return embed::show(ui, shell, &mut self.viewer);
         }
+        self.source.follow(&shell.model.document);
         self.insight.update(shell);
         let surface = Frame::new().fill(Palette::of(ui).surface);
         let bar = Panel::top("header").exact_size(48.0).frame(surface.inner_margin(Margin::symmetric(MARGIN, 0)));
-        bar.show(ui, |ui| header::show(ui, shell, drafts, &mut self.source.editor, &mut self.gallery.is_open));
+        bar.show(ui, |ui| {
+            header::show(ui, shell, drafts, &mut self.source.editor, &mut self.gallery.is_open, &mut self.share);
+        });
         self.notices.show(ui, shell, drafts);
-        self.gallery.show(ui, shell);
+        self.gallery.show(ui, shell, drafts);
+        question::show(ui, shell, guard);
 
         let size = ui.available_size();
         let is_narrow = size.x < NARROW;
@@ -92,7 +100,7 @@ impl Panels {
             Tab::Source => self.source.show(ui, shell),
             Tab::Inputs => inputs::show(ui, shell),
             Tab::Insight(tab) => self.insight.show(tab, ui, shell),
-            Tab::Console => console::show(ui, &shell.model.results.prints),
+            Tab::Console => console::show(ui, shell),
             Tab::Device => self.device.show(ui, shell),
         });
     }

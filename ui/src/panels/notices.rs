@@ -1,14 +1,14 @@
-//! Messages about other things than the text: banners that stay, a toast that goes, and one question.
+//! Messages about other things than the text: banners that stay, and a toast that goes.
 
 use std::time::Duration;
 
-use egui::{Align, Align2, Area, Color32, Frame, Id, Label, Layout, Margin, Modal, Order, Panel, RichText, Ui, vec2};
+use egui::{Align, Align2, Area, Color32, Frame, Id, Label, Layout, Margin, Order, Panel, Ui, vec2};
 use tintype_runtime::Backend;
 
 use crate::Shell;
 use crate::drafts::Drafts;
-use crate::model::{Command, Notice, Tone};
-use crate::theme::{self, MARGIN, Palette};
+use crate::model::{Command, Notice, Replacement, Tone};
+use crate::theme::{MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
 const TOAST_TIME: Duration = Duration::from_secs(4);
@@ -38,9 +38,10 @@ impl Notices {
                 palette.warning,
                 &format!("{name} has changed on disk, and so has this text."),
                 |ui| {
-                    for (label, reload) in [("Keep mine", false), ("Load it", true)] {
+                    let reload = Command::Replace(Replacement::Reload);
+                    for (label, command) in [("Keep mine", Command::KeepMine), ("Load it", reload)] {
                         if ui.button(label).clicked() {
-                            shell.send(Command::Resolve { reload });
+                            shell.send(command);
                         }
                     }
                 },
@@ -58,9 +59,6 @@ impl Notices {
                 });
             }
             None => {}
-        }
-        if model.view.unconfirmed.is_some() {
-            confirm(ui, shell);
         }
         if ui.input(|input| !input.raw.hovered_files.is_empty()) {
             float(ui, "drop", Align2::CENTER_CENTER, "Drop an image, a .npy file or a .tin file");
@@ -109,21 +107,4 @@ fn float(ui: &Ui, name: &str, anchor: Align2, text: &str) {
         let frame = Frame::popup(ui.style()).inner_margin(Margin::symmetric(14, 10));
         frame.show(ui, |ui| ui.add(Label::new(widgets::prose(text, Palette::of(ui).text)).wrap()));
     });
-}
-
-fn confirm(ui: &Ui, shell: &mut Shell) {
-    let modal = Modal::new(Id::unique("discard")).frame(Frame::popup(ui.style()).inner_margin(20));
-    let answer = modal.show(ui.ctx(), |ui| {
-        ui.set_width(300.0);
-        ui.label(RichText::new("Your text is not saved").font(theme::semibold(14.0)));
-        widgets::note(ui, "It can't be kept as a draft, so opening something else would lose it.");
-        ui.add_space(6.0);
-        let buttons =
-            |ui: &mut Ui| [widgets::primary_button(ui, "Keep editing").clicked(), ui.button("Discard it").clicked()];
-        ui.horizontal(buttons).inner
-    });
-    let [keep, discard] = answer.inner;
-    if keep || discard || answer.should_close() {
-        shell.send(Command::Discard(discard));
-    }
 }

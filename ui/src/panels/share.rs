@@ -3,50 +3,74 @@
 use egui::{Align, Frame, Label, Layout, Popup, PopupCloseBehavior, RectAlign, RichText, Ui};
 
 use crate::Shell;
-use crate::model::{Command, Notice};
+use crate::platform::Job;
 use crate::theme::{self, Palette, RADIUS};
 use crate::widgets;
 
-pub fn button(ui: &mut Ui, shell: &mut Shell) {
-    let (document, host) = (&shell.model.document, shell.host);
-    let button = widgets::primary_button(ui, "Share");
-    let popup = Popup::from_toggle_button_response(&button).align(RectAlign::BOTTOM_END).gap(6.0);
-    popup.layout(Layout::top_down(Align::Min)).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
-        let page = host.platform.page();
-        Frame::new().inner_margin(8).show(ui, |ui| {
-            let palette = Palette::of(ui);
-            ui.set_width((ui.ctx().content_rect().width() - 64.0).min(340.0));
-            let url = match document.url(&page) {
-                Ok(url) => url,
-                Err(error) => {
-                    widgets::note(ui, &format!("There is no link, because {error}: {}.", error.hint()));
-                    return;
+#[derive(Default)]
+pub struct Share {
+    /// The link that was last sent to the clipboard.
+    url: String,
+    copying: Option<Job<bool>>,
+    is_copied: bool,
+}
+
+impl Share {
+    pub fn button(&mut self, ui: &mut Ui, shell: &Shell) {
+        let (document, host) = (&shell.model.document, shell.host);
+        let button = widgets::primary_button(ui, "Share");
+        let popup = Popup::from_toggle_button_response(&button).align(RectAlign::BOTTOM_END).gap(6.0);
+        popup.layout(Layout::top_down(Align::Min)).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+            let page = host.platform.page();
+            Frame::new().inner_margin(8).show(ui, |ui| {
+                let palette = Palette::of(ui);
+                ui.set_width((ui.ctx().content_rect().width() - 64.0).min(340.0));
+                let url = match document.url(&page) {
+                    Ok(url) => url,
+                    Err(error) => {
+                        widgets::note(ui, &format!("There is no link, because {error}: {}.", error.hint()));
+                        return;
+                    }
+                };
+                if button.clicked() {
+                    self.copy(shell, &url);
                 }
-            };
-            if button.clicked() {
-                ui.ctx().copy_text(url.clone());
-            }
-            ui.label(RichText::new("Link copied").font(theme::semibold(14.0)));
-            widgets::note(ui, "It holds the text, the params and the view. Nothing is uploaded.");
-            Frame::new().fill(palette.backdrop).corner_radius(RADIUS).inner_margin(8).show(ui, |ui| {
-                ui.take_available_width();
-                let text = RichText::new(widgets::shortened(&url, 80)).monospace().size(11.5).weak();
-                ui.add(Label::new(text).truncate().show_tooltip_when_elided(false));
+                if let Some(is_copied) = self.copying.as_ref().and_then(Job::take) {
+                    (self.copying, self.is_copied) = (None, is_copied);
+                }
+                let is_copied = self.is_copied && self.url == url;
+                ui.label(RichText::new(if is_copied { "Link copied" } else { "Link" }).font(theme::semibold(14.0)));
+                widgets::note(ui, "It holds the text, the params and the view. Nothing is uploaded.");
+                Frame::new().fill(palette.backdrop).corner_radius(RADIUS).inner_margin(8).show(ui, |ui| {
+                    ui.take_available_width();
+                    let text = RichText::new(widgets::shortened(&url, 80)).monospace().size(11.5).weak();
+                    ui.add(Label::new(text).truncate().show_tooltip_when_elided(false));
+                });
+                if let Some(file) = document.own.values().next() {
+                    let text = format!(
+                        "Your own {} can't travel in a link. Others will see a sample in its place.",
+                        file.name
+                    );
+                    ui.label(RichText::new(text).color(palette.warning));
+                }
+                ui.add_space(2.0);
+                ui.horizontal(|ui| {
+                    if !is_copied && self.copying.is_none() && ui.button("Copy the link").clicked() {
+                        self.copy(shell, &url);
+                    }
+                    if ui.button("Copy code to embed").clicked() {
+                        let address = url.replacen('#', "?embed#", 1).replace('"', "%22");
+                        let code =
+                            format!(r#"<iframe src="{address}" width="640" height="520" title="Tintype"></iframe>"#);
+                        host.copy(code, Some("The code for an iframe was copied.".into()));
+                        ui.close();
+                    }
+                });
             });
-            if let Some(file) = document.own.values().next() {
-                let text =
-                    format!("Your own {} can't travel in a link. Others will see a sample in its place.", file.name);
-                ui.label(RichText::new(text).color(palette.warning));
-            }
-            ui.add_space(2.0);
-            if ui.button("Copy code to embed").clicked() {
-                let address = url.replacen('#', "?embed#", 1).replace('"', "%22");
-                ui.ctx().copy_text(format!(
-                    r#"<iframe src="{address}" width="640" height="520" title="Tintype"></iframe>"#
-                ));
-                shell.send(Command::Notify(Notice::done("The code for an iframe was copied.")));
-                ui.close();
-            }
         });
-    });
+    }
+
+    fn copy(&mut self, shell: &Shell, url: &str) {
+        *self = Self { url: url.into(), copying: Some(shell.host.copy(url.into(), None)), is_copied: false };
+    }
 }

@@ -3,6 +3,7 @@
 use egui::{Align, Color32, Frame, Id, Layout, Margin, Modal, RichText, Ui, vec2};
 
 use crate::Shell;
+use crate::drafts::Drafts;
 use crate::gallery::{self, Gallery};
 use crate::model::Command;
 use crate::theme::{self, MARGIN, Palette};
@@ -15,7 +16,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn show(&mut self, ui: &Ui, shell: &mut Shell) {
+    pub fn show(&mut self, ui: &Ui, shell: &mut Shell, drafts: &Drafts) {
         if !self.is_open {
             return;
         }
@@ -30,7 +31,9 @@ impl Sheet {
             Frame::new().inner_margin(Margin { left: MARGIN, right: 10, top: 10, bottom: 0 }).show(ui, |ui| {
                 ui.horizontal(|ui| {
                     ui.label(RichText::new("Gallery").font(theme::semibold(13.0)));
-                    ui.weak("What you have written stays in Drafts.");
+                    if drafts.problem().is_none() {
+                        ui.weak("What you have written stays in Drafts.");
+                    }
                     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                         self.is_open = !widgets::icon_button(Icon::Close, "Close").show(ui).clicked();
                     });

@@ -6,7 +6,7 @@ use tintype_runtime::Span;
 use super::drawer;
 use crate::editor::{Editor, Inputs};
 use crate::ide::Problem;
-use crate::model::Command;
+use crate::model::{Command, Document};
 use crate::theme::Palette;
 use crate::widgets::{dot, prose};
 use crate::{Shell, gallery};
@@ -19,11 +19,16 @@ pub struct SourcePane {
 }
 
 impl SourcePane {
+    /// Called in every frame, so that an edit made while the pane is hidden can be undone too.
+    pub fn follow(&mut self, document: &Document) {
+        if self.opened != document.opened {
+            *self = Self { editor: Editor::default(), opened: document.opened };
+        }
+        self.editor.set_text(&document.source);
+    }
+
     pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
         let model = shell.model;
-        if self.opened != model.document.opened {
-            *self = Self { editor: Editor::default(), opened: model.document.opened };
-        }
         if let Some(link) = gallery::lesson_bar(ui, &model.document.source) {
             shell.send(Command::open(link));
         }

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use egui::{Align, DragValue, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui};
+use egui::{Align, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui, vec2};
 use tintype_compiler::ir::Source;
 use tintype_runtime::Scalar;
 use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
 
-use super::save::save;
+use super::Viewer;
 use crate::Shell;
 use crate::insight::Insight;
 use crate::model::Command;
 use crate::picture::{Picture, span};
 use crate::theme::Palette;
-use crate::widgets::{self, Icon, icon_button, menu_item, quiet_button};
+use crate::widgets::{self, Icon, NumberField, icon_button, menu_item, quiet_button};
 
 /// What is under the pointer.
 pub struct Reading {
@@ -23,7 +23,14 @@ pub struct Reading {
     pub values: Vec<Scalar>,
 }
 
-pub fn top(ui: &mut Ui, shell: &mut Shell, picture: &Arc<Picture>, view: &mut View, scale: f32, insight: &mut Insight) {
+pub fn top(
+    ui: &mut Ui,
+    shell: &mut Shell,
+    picture: &Arc<Picture>,
+    view: &mut View,
+    viewer: &mut Viewer,
+    insight: &mut Insight,
+) {
     let plane = &picture.plane;
     ui.spacing_mut().item_spacing.x = 2.0;
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
@@ -31,7 +38,7 @@ pub fn top(ui: &mut Ui, shell: &mut Shell, picture: &Arc<Picture>, view: &mut Vi
             for (format, name) in [(Format::Png, "Save as PNG"), (Format::Npy, "Save as .npy")] {
                 let fits = format == Format::Npy || plane.axes.plane.is_some();
                 if ui.add_enabled_ui(fits, |ui| menu_item(ui, name, "", false)).inner.clicked() {
-                    save(shell.host, picture, view, format);
+                    viewer.saver.request(shell, view, format);
                 }
             }
             insight.export_menu(ui, shell);
@@ -48,7 +55,7 @@ pub fn top(ui: &mut Ui, shell: &mut Shell, picture: &Arc<Picture>, view: &mut Vi
             {
                 view.wipe = view.wipe.xor(Some(0.5));
             }
-            zoom_menu(ui, view, scale);
+            zoom_menu(ui, view, viewer.scale);
         }
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
             func_menu(ui, picture, view);
@@ -126,12 +133,13 @@ fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
             let mut range = plane.cut(view).range;
             let speed = (range[1] - range[0]).abs() / 200.0;
             for (end, name) in [(0, "Lowest value"), (1, "Highest value")] {
-                let number =
-                    DragValue::new(&mut range[end]).speed(speed).custom_formatter(|n, _| widgets::short_number(n));
-                if ui.add_sized([72.0, 26.0], number).accessible_name(name).changed()
-                    && range[0] != range[1]
-                    && range[end].is_finite()
-                {
+                // By way of its text, so that 0.1 doesn't show as 0.10000000149011612.
+                let before: f64 = range[end].to_string().parse().unwrap_or_default();
+                let mut value = before;
+                let field = NumberField { value: &mut value, speed: speed.into(), is_whole: false, accepts: &|_| true };
+                field.show(ui, vec2(72.0, 26.0)).accessible_name(name);
+                range[end] = value as f32;
+                if value != before && range[0] != range[1] && range[end].is_finite() {
                     view.range = Some(range);
                 }
             }

@@ -23,11 +23,13 @@ use crate::platform::Job;
 use crate::theme::{self, Palette};
 use crate::{Shell, widgets};
 use paint::Canvas;
+use save::Saver;
 
 const BAR_HEIGHT: f32 = 40.0;
 
 pub(crate) struct Viewer {
     canvas: Canvas,
+    saver: Saver,
     /// A copy on the host, made only while the pointer asks for exact values.
     copy: Option<Copy>,
     copying: Option<Job<Option<Copy>>>,
@@ -46,11 +48,19 @@ struct Copy {
 
 impl Viewer {
     pub fn new(state: &RenderState) -> Self {
-        Self { canvas: Canvas::new(state), copy: None, copying: None, scale: 1.0, pointed: None }
+        Self {
+            canvas: Canvas::new(state),
+            saver: Saver::default(),
+            copy: None,
+            copying: None,
+            scale: 1.0,
+            pointed: None,
+        }
     }
 
     /// With no `insight`, it is the picture alone, as an embedded page has it.
     pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, mut insight: Option<&mut Insight>) {
+        self.saver.update(ui.ctx(), shell.host);
         let (results, whole) = (&shell.model.results, ui.available_rect_before_wrap());
         let Some(picture) = &results.picture else {
             let has_failed = results.picture_is_stale && results.held_back.is_none();
@@ -78,7 +88,7 @@ impl Viewer {
             ui.new_child(inside.layout(Layout::left_to_right(Align::Center)))
         };
         if let Some(insight) = insight {
-            bars::top(&mut bar(ui, "top", top), shell, picture, &mut view, self.scale, insight);
+            bars::top(&mut bar(ui, "top", top), shell, picture, &mut view, self, insight);
         }
         if has_bottom {
             bars::bottom(&mut bar(ui, "bottom", bottom), shell, picture, &mut view, reading);

@@ -1,25 +1,92 @@
 //! The picture as a file.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tintype_runtime::files::{self, Format};
 use tintype_runtime::link::View;
-use tintype_runtime::{Array, Error, Extent, Port, Scalar, Type};
+use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
+use crate::Shell;
+use crate::engine::Engine;
 use crate::model::{Command, Notice};
 use crate::picture::{Picture, Plane};
 use crate::platform::Host;
 
+/// In a browser the CPU's run holds up the frames, so the notice about it gets this long to be drawn.
+const NOTICE_TIME: Duration = Duration::from_millis(150);
+/// For the run at full size.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Saver {
+    /// With the time at which each starts.
+    waiting: Vec<(Duration, Save)>,
+}
+
 /// A .npy file has all of the Func's values. A PNG has what is seen: the slice, the channel and the range.
-pub fn save(host: &Host, picture: &Arc<Picture>, view: &View, format: Format) {
-    let (picture, view) = (picture.clone(), view.clone());
-    host.job(async move |host| {
-        let stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        match encode(&picture, &view, format).await {
-            Ok(bytes) => host.save(format!("{stem}.{}", if format == Format::Npy { "npy" } else { "png" }), bytes),
-            Err(error) => host.send(Command::Notify(Notice::error(format!("Nothing was saved: {error}.")))),
+struct Save {
+    picture: Arc<Picture>,
+    view: View,
+    format: Format,
+}
+
+impl Saver {
+    pub fn request(&mut self, shell: &mut Shell, view: &View, format: Format) {
+        let save = match shell.model.current_picture() {
+            Ok(picture) => Save { picture: picture.clone(), view: view.clone(), format },
+            Err(cause) => return shell.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
+        };
+        if save.needs_another_run() {
+            shell.send(Command::Notify(Notice::done("Computing the picture at full size…")));
+            self.waiting.push((shell.host.now() + NOTICE_TIME, save));
+        } else {
+            save.start(shell.host);
         }
-    });
+    }
+
+    /// Called in every frame.
+    pub fn update(&mut self, context: &egui::Context, host: &Host) {
+        self.waiting.extract_if(.., |(start, _)| *start <= host.now()).for_each(|(_, save)| save.start(host));
+        if !self.waiting.is_empty() {
+            context.request_repaint_after(NOTICE_TIME);
+        }
+    }
+}
+
+impl Save {
+    fn needs_another_run(&self) -> bool {
+        self.picture.run.is_reduced && self.picture.run.is_resizable()
+    }
+
+    fn start(self, host: &Host) {
+        host.job(async move |host| {
+            if let Err(error) = self.finish(&host).await {
+                host.send(Command::Notify(Notice::error(format!("Nothing was saved: {error}."))));
+            }
+        });
+    }
+
+    async fn finish(&self, host: &Host) -> Result<(), Error> {
+        let picture = if self.needs_another_run() { self.at_full_size(host).await? } else { self.picture.clone() };
+        let mut stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
+        if picture.run.is_reduced {
+            stem += "_reduced";
+            let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
+            host.send(Command::Notify(Notice::warning(text)));
+        }
+        let bytes = encode(&picture, &self.view, self.format).await?;
+        host.save(format!("{stem}.{}", if self.format == Format::Npy { "npy" } else { "png" }), bytes);
+        Ok(())
+    }
+
+    async fn at_full_size(&self, host: &Host) -> Result<Arc<Picture>, Diagnostic> {
+        let view = View { func: Some(self.picture.name.clone()), part: self.picture.part, ..View::default() };
+        let report = Engine::at_full_size(host, &self.picture.run, view, PATIENCE).await;
+        let too_slow = || Diagnostic::error(None, "at full size this is too slow for the CPU here; use `tintype run`");
+        let failure = report.diagnostics.into_iter().next().filter(|_| report.refused.is_none());
+        report.picture.ok_or_else(|| failure.unwrap_or_else(too_slow))
+    }
 }
 
 async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8>, Error> {

@@ -3,6 +3,7 @@
 mod controls;
 mod icons;
 mod menus;
+mod number;
 mod text;
 
 use egui::text::LayoutJob;
@@ -14,6 +15,7 @@ use egui::{
 pub use controls::*;
 pub use icons::Icon;
 pub use menus::*;
+pub use number::NumberField;
 pub use text::*;
 
 use crate::theme::{MARGIN, Palette};

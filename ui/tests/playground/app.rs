@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::future::ready;
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use egui::{DroppedFileHandle, Event, Modifiers, OutputCommand, PointerButton, Pos2, Theme, Vec2, vec2};
+use egui::{DroppedFileHandle, Event, Modifiers, PointerButton, Pos2, Theme, Vec2, vec2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use egui_kittest::wgpu::{WgpuTestRenderer, create_render_state, default_wgpu_setup};
@@ -17,7 +17,7 @@ use tintype_runtime::LimitsChoice;
 use tintype_runtime::link::Link;
 use tintype_ui::drafts::{self, Storage, StorageError};
 use tintype_ui::model::{Command, Model};
-use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
+use tintype_ui::platform::{Destination, File, HistoryEntry, Pending, Platform, Task};
 use tintype_ui::{Playground, Start, Window};
 
 pub const WIDE: Vec2 = vec2(1440.0, 900.0);
@@ -34,10 +34,17 @@ pub struct Outside {
     pub saved: Vec<(String, Vec<u8>)>,
     /// What the next dialog gives.
     pub picked: Option<File>,
-    pub fragment: String,
+    /// The browser's current entry, and those that a new one has been put after.
+    pub address: HistoryEntry,
+    pub history: Vec<HistoryEntry>,
     pub copied: String,
+    pub refuses_copies: bool,
+    /// What other programs have written.
+    pub disk: BTreeMap<PathBuf, Vec<u8>>,
     pub stored: BTreeMap<String, String>,
+    /// Then only the tab's own note can be written, as in a browser.
     pub is_full: bool,
+    pub is_blocked: bool,
     pub is_browser: bool,
 }
 
@@ -86,6 +93,11 @@ impl Platform for Bench {
         unreachable!("the browser's tests drop files")
     }
 
+    fn read_file(&self, path: &Path) -> Pending<Result<Option<File>, String>> {
+        let file = |bytes: &Vec<u8>| File { name: path.display().to_string(), path: None, bytes: bytes[..].into() };
+        Box::pin(ready(Ok(self.get().disk.get(path).map(file))))
+    }
+
     fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
         let path = match to {
             Destination::Ask(name) => name.into(),
@@ -99,8 +111,18 @@ impl Platform for Bench {
         "https://example.org/tintype/".into()
     }
 
-    fn show_fragment(&self, fragment: &str) {
-        self.get().fragment = fragment.into();
+    fn show_address(&self, entry: &HistoryEntry, is_new: bool) {
+        let mut outside = self.get();
+        let before = std::mem::replace(&mut outside.address, entry.clone());
+        outside.history.extend(is_new.then_some(before));
+    }
+
+    fn copy(&self, _: &egui::Context, text: String) -> Pending<bool> {
+        let mut outside = self.get();
+        if !outside.refuses_copies {
+            outside.copied = text;
+        }
+        Box::pin(ready(!outside.refuses_copies))
     }
 
     fn is_desktop(&self) -> bool {
@@ -110,24 +132,35 @@ impl Platform for Bench {
 
 struct Store(Bench);
 
+impl Store {
+    fn open(&self) -> Result<MutexGuard<'_, Outside>, StorageError> {
+        Some(self.0.get()).filter(|outside| !outside.is_blocked).ok_or(StorageError::Blocked("by the user".into()))
+    }
+}
+
 impl Storage for Store {
     fn get(&self, key: &str) -> Result<Option<String>, StorageError> {
-        Ok(self.0.get().stored.get(key).cloned())
+        Ok(self.open()?.stored.get(key).cloned())
     }
 
     fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
-        let mut outside = self.0.get();
-        (!outside.is_full).then(|| _ = outside.stored.insert(key.into(), value.into())).ok_or(StorageError::Full)
+        let mut outside = self.open()?;
+        let has_room = !outside.is_full || key == "tintype-tab";
+        has_room.then(|| _ = outside.stored.insert(key.into(), value.into())).ok_or(StorageError::Full)
     }
 
     fn remove(&self, key: &str) -> Result<(), StorageError> {
-        self.0.get().stored.remove(key);
+        self.open()?.stored.remove(key);
         Ok(())
     }
 
     fn keys(&self) -> Result<Vec<String>, StorageError> {
-        Ok(self.0.get().stored.keys().cloned().collect())
+        Ok(self.open()?.stored.keys().cloned().collect())
     }
+}
+
+pub fn address_of(link: &Link) -> HistoryEntry {
+    HistoryEntry::new(link.url("").unwrap())
 }
 
 /// It derefs to kittest's harness.
@@ -141,9 +174,35 @@ impl App {
     pub fn open(source: &str) -> Self {
         let mut link = Link::new(source);
         link.view.paused = source.contains(" from ");
-        let mut app = Self::start(Start::Link(link.url("").unwrap()), Bench::default());
+        let mut app = Self::start(Start::Address(address_of(&link)), Bench::default());
         app.settle();
         app
+    }
+
+    /// Loads the page at an entry of the history.
+    pub fn visit(entry: &HistoryEntry, outside: &Bench) -> Self {
+        outside.get().address = entry.clone();
+        let mut app = Self::start(Start::Address(entry.clone()), outside.clone());
+        app.settle();
+        app
+    }
+
+    /// Goes to an entry without loading the page.
+    pub fn follow(&mut self, entry: &HistoryEntry) {
+        self.outside.get().address = entry.clone();
+        self.send(Command::Follow(entry.clone()));
+    }
+
+    pub fn address(&self) -> HistoryEntry {
+        self.outside.get().address.clone()
+    }
+
+    pub fn playground(&mut self) -> &mut Playground {
+        self.harness.state_mut().as_mut().unwrap()
+    }
+
+    pub fn source(&self) -> &str {
+        &self.model().document.source
     }
 
     /// One that has yet to draw.
@@ -168,6 +227,15 @@ impl App {
         harness.ctx.set_theme(Theme::Light);
         *harness.state_mut() = Some(playground);
         Self { harness, outside }
+    }
+
+    /// By this clock everything is slow, so a timing makes its least number of runs.
+    pub fn hurry_timings(&self) {
+        let mut now = self.outside.get().now;
+        self.outside.get().clock = Some(Box::new(move || {
+            now += Duration::from_millis(40);
+            now
+        }));
     }
 
     pub fn model(&self) -> &Model {
@@ -211,11 +279,6 @@ impl App {
     pub fn frame(&mut self) -> bool {
         self.harness.step();
         let mut outside = self.outside.get();
-        for command in &self.harness.output().platform_output.commands {
-            if let OutputCommand::CopyText(text) = command {
-                outside.copied.clone_from(text);
-            }
-        }
         let delay = self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
         let (tasks, is_soon) = (std::mem::take(&mut outside.tasks), delay <= Duration::from_secs(1));
         outside.now += if is_soon && tasks.is_empty() { delay.max(FRAME) } else { FRAME };

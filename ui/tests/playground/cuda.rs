@@ -33,7 +33,7 @@ fn a_picture_is_drawn_from_cudas_own_memory() {
     let adapter = instance.request_adapter(&wanted).wait().unwrap();
     let (device, queue) = LimitsChoice::Device.request_device(&adapter).wait().unwrap();
     let setup = WgpuSetupExisting { instance, adapter, device, queue }.into();
-    let start = Start::Link(Link::new(source(0)).url("").unwrap());
+    let start = Start::Address(crate::app::address_of(&Link::new(source(0))));
     let mut app = on_cuda(App::start_on(setup, start, Bench::default()));
     for blue in [10, 110, 210] {
         app.edit(&source(blue));

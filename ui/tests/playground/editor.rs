@@ -269,6 +269,22 @@ fn a_whole_word_or_escape_leaves_enter_to_break_the_line() {
 }
 
 #[test]
+fn enter_breaks_the_line_unless_a_suggestion_was_chosen() {
+    Desk::with("‸").write("f(x) = s\n").has("f(x) = s\n‸");
+    Desk::with("‸output f[9]").write("f(x) = s\n").has("f(x) = s\n‸output f[9]");
+    Desk::with("‸").write("f(x) = sqr\t").has("f(x) = sqrt(‸)");
+    Desk::with("‸").write("f(x) = sqr").press(NONE, Key::ArrowDown).write("\n").has("f(x) = sqrt(‸)");
+}
+
+#[test]
+fn a_suggestion_replaces_the_whole_word() {
+    for key in ["\t", "\n"] {
+        Desk::with("e = repeat_‸edge(img)").write("im").write(key).has("e = repeat_image‸(img)");
+    }
+    Desk::with("f(x) = sqr‸uare + 1").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸) + 1");
+}
+
+#[test]
 fn a_problem_is_explained_and_fixed_with_a_click() {
     let mut desk = Desk::with(&BLUR.replace("= gain *", "= gian *").replace("-1..=1)", "-1..=1) * 0.5f"));
     desk.0.state_mut().marked = vec![(BLUR.find("edge =").unwrap()..BLUR.find("(img)").unwrap()).into()];
@@ -298,6 +314,13 @@ fn find_and_replace() {
     assert_eq!(desk.click("Replace all").0.state().text, BLUR.replace("across", "row"));
     assert!(!desk.press(NONE, Key::Escape).shows("Replace all"));
     assert_eq!(desk.press(CTRL, Key::Z).press(CTRL, Key::Z).0.state().text, BLUR);
+}
+
+#[test]
+fn tab_goes_from_the_query_to_the_replacement_and_then_to_the_buttons() {
+    let mut desk = Desk::with("‸soft soft soft");
+    assert_eq!(desk.press(CTRL, Key::H).write("soft\tsmooth\n").0.state().text, "smooth soft soft");
+    assert_eq!(desk.write("\t\n").0.state().text, "smooth smooth soft");
 }
 
 #[test]

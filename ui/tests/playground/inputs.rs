@@ -1,13 +1,14 @@
 use std::io::Cursor;
 
+use egui::{Event, Key, Modifiers};
 use egui_kittest::kittest::Queryable;
 use image::{ImageFormat, Rgb, RgbImage};
 use tintype_runtime::ParamValue;
-use tintype_runtime::link::Link;
-use tintype_ui::model::Command;
-use tintype_ui::platform::File;
+use tintype_runtime::link::{Link, Pattern, Sample};
+use tintype_ui::model::{Command, Origin};
+use tintype_ui::platform::{File, HistoryEntry};
 
-use crate::app::App;
+use crate::app::{App, Bench};
 
 const COUNTER: &str = "param n: i32 = 0 from frame
     param px: i32 = 0 from pointer.x
@@ -16,7 +17,7 @@ const COUNTER: &str = "param n: i32 = 0 from frame
     next(x, y) = select(held && x == px, u8(200), n == 0, u8(0), state(x, y) + 1)
     output next[40, 30]";
 
-fn own_image(name: &str) -> File {
+pub fn own_image(name: &str) -> File {
     let mut png = Cursor::new(Vec::new());
     RgbImage::from_pixel(9, 7, Rgb([10, 20, 30])).write_to(&mut png, ImageFormat::Png).unwrap();
     File { name: name.into(), path: None, bytes: png.into_inner().into() }
@@ -74,7 +75,7 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
     assert!(app.shows("mine.png can't travel"));
     app.shoot("share");
     let link = app.outside.get().copied.clone();
-    app.send(Command::Follow(link));
+    let mut app = App::visit(&HistoryEntry::new(link), &Bench::default());
     assert!(app.shows("own data for") && extents(&app) == [600, 400, 3]);
 
     app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }));
@@ -129,4 +130,104 @@ fn the_pointer_is_in_the_picture_s_pixels() {
     app.drag_at(pos);
     app.settle();
     assert_eq!(app.screenshot().get_pixel(pos.x as u32, pos.y as u32).0, [200, 200, 200, 255]);
+}
+
+#[test]
+fn a_number_changes_only_when_another_is_typed() {
+    let mut app = App::open(
+        "param k: f32 = 0.123456 in 0.0..=1.0\nparam n: i32 = 12 in 10..=20\nf(x, y) = k * n\noutput f[9, 9]",
+    );
+    let type_keys = |app: &mut App, keys: &str| {
+        keys.chars().for_each(|key| app.event(Event::Text(key.into())));
+        app.key_press(Key::Enter);
+        app.settle();
+    };
+    app.click("Value of k");
+    app.click("Params");
+    app.get_by_role_and_label(egui::Role::Slider, "k").focus();
+    for _ in 0..2 {
+        app.key_press(Key::Tab);
+        app.settle();
+    }
+    assert!(app.model().document.params.is_empty());
+
+    for (name, keys, expected) in
+        [("k", "0.1235", 0.1235), ("k", "0.765432", 0.765432), ("k", "7", 1.0), ("n", "15", 15.0)]
+    {
+        app.click(&format!("Value of {name}"));
+        type_keys(&mut app, keys);
+        assert_eq!(app.model().document.params[name], ParamValue::Number(expected));
+    }
+
+    app.look(|view| view.range = Some([0.123456, 1.0]));
+    app.click("Channel and range");
+    app.click("Lowest value");
+    app.click("Highest value");
+    assert_eq!(app.model().document.view.range, Some([0.123456, 1.0]));
+}
+
+#[test]
+fn undo_brings_back_the_data_and_the_params_of_a_text() {
+    let mut app = App::open(
+        "input a: u8[W, H, 3]\ninput b: u8[W, H, 3]\ninput c: u8[9]\nparam k: u8 = 0 in 0..=9
+         f(x, y, z) = a(x, y, z) + b(x, y, z) + k + c(0)\noutput f[W, H, 3]",
+    );
+    let zeros = Origin::Sample(Sample::Pattern(Pattern::Zeros));
+    for (name, origin) in
+        [("a", Origin::File(own_image("a.png"))), ("b", Origin::File(own_image("b.png"))), ("c", zeros)]
+    {
+        app.send(Command::SetInput { name: name.into(), origin: Some(origin) });
+    }
+    app.send(Command::SetParam { name: "k".into(), value: Some(5.0) });
+    let state = |app: &App| (Link::clone(&app.model().document), app.model().document.own.clone());
+    let before = state(&app);
+    for pasted in [
+        "f(x, y) = 1.0\noutput f[9, 9]",
+        "input other: u8[W, H, 3]\nparam k: u8 = 1\nf(x, y) = other(x, y, 0) + k\noutput f[W, H]",
+    ] {
+        app.click("Pipeline");
+        app.key_press_modifiers(Modifiers::COMMAND, Key::A);
+        app.event(Event::Paste(pasted.into()));
+        app.settle();
+        assert!(app.source() == pasted && app.model().document.params.is_empty());
+        app.key_press_modifiers(Modifiers::COMMAND, Key::Z);
+        app.settle();
+        assert_eq!(state(&app), before);
+    }
+    assert_eq!(app.colour([1, 1]), [25, 45, 65]);
+}
+
+#[test]
+fn every_click_on_step_is_a_frame_however_slow_the_runs() {
+    let mut app = App::open(COUNTER);
+    for (buttons, frame) in [(&["Step"; 5][..], 5), (&["Step", "Restart", "Step", "Step"], 2)] {
+        for button in buttons {
+            app.get_by_label(button).click();
+            app.step();
+        }
+        app.settle();
+        assert_eq!(app.colour([5, 5]), [frame; 3]);
+    }
+}
+
+#[test]
+fn what_is_drawn_on_a_paused_simulation_stays() {
+    let mut app = App::open(COUNTER);
+    app.click("Step");
+    let start = app.aim([7, 3]);
+    // All of the stroke is made before any run of it ends, and then the pointer moves on.
+    app.drag(&[start, start + egui::vec2(32.0, 0.0), start + egui::vec2(64.0, 0.0)]);
+    app.hover_at(start + egui::vec2(128.0, 0.0));
+    app.settle();
+    let row = |app: &mut App| [7, 8, 9, 11].map(|x| app.colour([x, 3])[0]);
+    assert_eq!((row(&mut app), app.shows("frame 1 ")), ([200, 1, 200, 200], true));
+    app.click("Step");
+    assert_eq!(row(&mut app), [201, 2, 201, 201]);
+
+    let place = app.aim([8, 3]);
+    app.drag(&[place]);
+    app.edit(&COUNTER.replace("+ 1", "+ 10"));
+    assert_eq!(row(&mut app), [211, 210, 211, 211]);
+    app.click("Restart");
+    assert_eq!(row(&mut app), [0; 4]);
 }

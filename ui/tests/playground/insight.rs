@@ -24,12 +24,7 @@ const LOCAL_LAPLACIAN: &str = include_str!("../../../tests/conformance/apps/loca
 
 fn open(source: &str, tab: insight::Tab) -> App {
     let mut app = App::open(source);
-    // By this clock everything is slow, so a timing makes its least number of runs.
-    let mut now = app.outside.get().now;
-    app.outside.get().clock = Some(Box::new(move || {
-        now += Duration::from_millis(40);
-        now
-    }));
+    app.hurry_timings();
     app.send(Command::ShowTab(Tab::Insight(tab)));
     app
 }

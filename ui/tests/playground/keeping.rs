@@ -7,8 +7,9 @@ use egui_kittest::kittest::Queryable;
 use tintype_runtime::link::Link;
 use tintype_ui::Start;
 use tintype_ui::model::{Command, HeldBack, Opening, Tab};
+use tintype_ui::platform::{File, HistoryEntry};
 
-use crate::app::{App, Bench};
+use crate::app::{App, Bench, address_of};
 
 const GREY: &str = "param k: f32 = 0.2 in 0.0..=1.0\nf(x, y) = k\noutput f[30, 20]";
 const WHITE: &str = "# All white.\nf(x, y) = 1.0\noutput f[30, 20]";
@@ -19,6 +20,10 @@ fn started(start: Start, outside: &Bench) -> App {
     app
 }
 
+fn with_file() -> App {
+    started(Start::File(Opening { path: Some("a.tin".into()), ..Link::new(GREY).into() }), &Bench::default())
+}
+
 #[test]
 fn the_address_holds_what_is_on_screen() {
     let mut app = App::open(GREY);
@@ -26,10 +31,10 @@ fn the_address_holds_what_is_on_screen() {
     app.click("Console");
     let place = app.aim([3, 4]);
     app.drag(&[place]);
-    let fragment = app.outside.get().fragment.clone();
+    let fragment = app.address().fragment;
 
-    let mut other = started(Start::Link(fragment.clone()), &Bench::default());
-    assert_eq!(other.model().document.link, app.model().document.link);
+    let mut other = App::visit(&HistoryEntry::new(&fragment), &Bench::default());
+    assert_eq!(*other.model().document, *app.model().document);
     assert_eq!((other.model().view.tab, &other.model().view.picked), (Tab::Console, &app.model().view.picked));
     assert_eq!(other.colour([9, 9]), [102; 3]);
 
@@ -41,8 +46,9 @@ fn the_address_holds_what_is_on_screen() {
 #[test]
 fn a_cut_off_link_is_explained_and_left_in_the_address() {
     let url = Link::new(GREY).url("").unwrap();
-    let mut app = started(Start::Link(url[..url.len() - 9].into()), &Bench::default());
-    assert!(app.shows("cut off") && app.outside.get().fragment.is_empty());
+    let cut = HistoryEntry::new(&url[..url.len() - 9]);
+    let mut app = App::visit(&cut, &Bench::default());
+    assert!(app.shows("cut off") && app.address() == cut);
     assert_eq!(app.model().document.source, tintype_examples::FIRST.source);
     app.shoot("cut-off");
     app.click("Dismiss");
@@ -52,10 +58,10 @@ fn a_cut_off_link_is_explained_and_left_in_the_address() {
 #[test]
 fn a_draft_outlives_a_reload_and_an_example() {
     let mut first = App::open(GREY);
-    let stale = first.outside.get().fragment.clone();
+    let stale = first.address();
     first.edit(WHITE);
-    first.state_mut().as_mut().unwrap().close();
-    let mut app = started(Start::Return(stale), &first.outside);
+    first.playground().close();
+    let mut app = App::visit(&stale, &first.outside);
     assert_eq!(app.model().document.source, WHITE);
 
     app.click("Gallery");
@@ -70,23 +76,9 @@ fn a_draft_outlives_a_reload_and_an_example() {
 }
 
 #[test]
-fn full_storage_is_reported_and_unsaved_text_is_not_replaced_unasked() {
-    let mut app = App::open(GREY);
-    app.outside.get().is_full = true;
-    app.edit(WHITE);
-    assert!(app.shows("storage is full"));
-    for (answer, source) in [("Keep editing", WHITE), ("Discard it", GREY)] {
-        app.send(Command::open(Link::new(GREY)));
-        app.shoot("unsaved");
-        app.click(answer);
-        assert_eq!(app.model().document.source, source);
-    }
-}
-
-#[test]
 fn a_file_is_saved_and_followed_and_a_conflict_is_the_user_s_to_settle() {
     let path = || "a.tin".into();
-    let mut app = started(Start::File(Opening { link: Link::new(GREY), path: Some(path()) }), &Bench::default());
+    let mut app = with_file();
     app.send(Command::ChangedOnDisk { path: path(), text: WHITE.into() });
     assert_eq!(app.colour([1, 1]), [255; 3]);
 
@@ -103,6 +95,56 @@ fn a_file_is_saved_and_followed_and_a_conflict_is_the_user_s_to_settle() {
 }
 
 #[test]
+fn saving_never_overwrites_a_text_that_the_user_has_not_seen() {
+    let mut app = with_file();
+    app.edit("# mine");
+    let save = |app: &mut App, on_disk: &[u8]| {
+        app.outside.get().disk.insert("a.tin".into(), on_disk.into());
+        app.key_press_modifiers(Modifiers::COMMAND, Key::S);
+        app.settle();
+        app.outside.get().saved.pop().is_some()
+    };
+    assert!(!save(&mut app, b"# caf\xe9") && app.shows("a.tin was not saved"));
+    // Before the watcher has seen the change, and again while its question is open.
+    assert!(!save(&mut app, b"# theirs") && !save(&mut app, b"# theirs"));
+    app.click("Keep mine");
+    assert!(save(&mut app, b"# theirs"));
+}
+
+#[test]
+fn loading_a_changed_file_keeps_the_edited_text_as_a_draft() {
+    let mut app = with_file();
+    app.edit("# Mine");
+    app.send(Command::ChangedOnDisk { path: "a.tin".into(), text: WHITE.into() });
+    app.click("Load it");
+    assert!(app.source() == WHITE && app.model().document.is_in_file());
+    app.click("Drafts");
+    app.click("Open Mine");
+    assert_eq!(app.source(), "# Mine");
+}
+
+#[test]
+fn a_save_that_ends_late_does_not_give_its_file_to_the_next_document() {
+    let mut app = App::open(GREY);
+    let opened = app.model().document.opened;
+    app.send(Command::open(Link::new(WHITE)));
+    app.send(Command::Saved { opened, path: "grey.tin".into(), text: GREY.into() });
+    assert!(app.model().document.file.is_none());
+}
+
+#[test]
+fn a_file_is_decoded_as_on_the_command_line() {
+    let mut app = App::open(GREY);
+    let wide: Vec<u8> = format!("\u{feff}{WHITE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, source) in [(&b"# caf\xe9"[..], GREY), (&wide, WHITE)] {
+        app.outside.get().picked = Some(File { name: "b.tin".into(), path: None, bytes: bytes.into() });
+        app.key_press_modifiers(Modifiers::COMMAND, Key::O);
+        app.settle();
+        assert_eq!((app.source(), app.shows("Nothing was opened")), (source, source == GREY));
+    }
+}
+
+#[test]
 fn work_that_would_stall_the_device_waits_for_a_yes() {
     let mut app = App::open(GREY);
     app.edit("f(x, y) = sum(sin(f32(x * i + y)) for i in 0..20000)\noutput f[4000, 4000]");
@@ -115,7 +157,7 @@ fn work_that_would_stall_the_device_waits_for_a_yes() {
 
 #[test]
 fn a_run_that_never_ended_is_not_started_again_unasked() {
-    let mut hung = App::start(Start::Link(Link::new(WHITE).url("").unwrap()), Bench::default());
+    let mut hung = App::start(Start::Address(address_of(&Link::new(WHITE))), Bench::default());
     hung.step();
     assert_eq!(std::mem::take(&mut hung.outside.get().tasks).len(), 1);
 

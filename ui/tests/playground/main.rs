@@ -3,6 +3,8 @@
 mod app;
 mod cuda;
 mod editor;
+mod guard;
+mod handing_over;
 mod inputs;
 mod insight;
 mod keeping;

@@ -7,7 +7,7 @@ use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use tintype_runtime::ParamValue;
 use tintype_runtime::link::Link;
-use tintype_ui::drafts::{self, Drafts, Host, Memory, Storage, StorageError, Unreadable};
+use tintype_ui::drafts::{self, Action, Drafts, Host, Memory, Storage, StorageError, Unreadable};
 
 const GOLDEN: &str = include_str!("drafts/1.json").trim_ascii_end();
 const LATER: &str = r#"{"version":2,"link":["in another layout"]}"#;
@@ -214,8 +214,10 @@ fn a_draft_from_a_later_version_is_left_alone() {
 }
 
 fn panel_of(drafts: Drafts) -> Harness<'static, (Drafts, Option<Link>)> {
-    let show = |ui: &mut egui::Ui, (drafts, picked): &mut (Drafts, Option<Link>)| {
-        *picked = drafts::panel(ui, drafts).or(picked.take());
+    let show = |ui: &mut egui::Ui, (drafts, picked): &mut (Drafts, Option<Link>)| match drafts::panel(ui, drafts) {
+        Some(Action::Open(key)) => *picked = drafts.open(&key),
+        Some(Action::Delete(key)) => drafts.delete(&key).unwrap(),
+        None => {}
     };
     crate::themed(egui::vec2(390.0, 400.0), show, (drafts, None))
 }
@@ -239,7 +241,7 @@ fn the_panel_lists_opens_and_deletes() {
     harness.run();
     assert_eq!(browser.texts().len(), 2);
     harness.get_by_label("Delete for good: Mine").click();
-    harness.run();
+    harness.run_steps(4);
     assert_eq!(browser.texts().len(), 1);
     assert!(harness.query_by_label("Open Mine").is_none());
 }

@@ -13,7 +13,7 @@ use super::derived::Derived;
 use super::figures;
 use super::subject::{Subject, View};
 use super::table::{at_right, bar, headline};
-use crate::model::Command;
+use crate::model::{Command, Document, Opening};
 use crate::run::Run;
 use crate::theme::{Palette, RADIUS};
 use crate::widgets::{self, Icon};
@@ -87,7 +87,7 @@ impl Compare {
                 unpins = button(ui, Icon::Close, "Unpin");
                 pins = !is_pinned && button(ui, Icon::Pin, "Pin this one");
                 if !view.is_in_editor(&pinned.subject) && button(ui, Icon::Restart, "Restore its text") {
-                    view.shell.send(Command::Edit(pinned.subject.run.source.to_string()));
+                    view.shell.send(restore(&pinned.subject.run, &view.shell.model.document));
                 }
             });
         });
@@ -97,6 +97,16 @@ impl Compare {
             self.pinned = pins.then(|| pin(view));
         }
     }
+}
+
+/// In its own document that is an edit. Any other document is left as it is, among the drafts.
+fn restore(pinned: &Run, document: &Document) -> Command {
+    if pinned.opened == document.opened {
+        return Command::Edit(pinned.source.to_string());
+    }
+    let mut link = pinned.link.clone();
+    link.view.tab.clone_from(&document.view.tab);
+    Command::open(Opening { own: pinned.own.clone(), ..link.into() })
 }
 
 fn invitation(ui: &mut Ui) -> bool {

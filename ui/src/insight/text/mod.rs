@@ -12,7 +12,6 @@ pub use highlight::Language;
 
 use super::figures;
 use super::subject::{Subject, View};
-use crate::model::{Command, Notice};
 use crate::theme::{MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
@@ -83,10 +82,11 @@ pub struct Reader {
 impl Reader {
     /// A button to copy the text, and one to step through what comes from the cursor's line. They go right to left.
     pub fn controls(&mut self, ui: &mut Ui, view: &mut View, document: &Document) {
-        if widgets::icon_button(Icon::Copy, "Copy").show(ui).clicked() {
-            ui.ctx().copy_text(document.text.clone());
+        let is_current = view.shell.model.is_current(&document.subject.run);
+        let button = ui.add_enabled_ui(is_current, |ui| widgets::icon_button(Icon::Copy, "Copy").show(ui));
+        if button.inner.on_disabled_hover_text(super::export::NOT_RUN).clicked() {
             let notice = format!("Copied {}.", figures::plural(document.rows.len(), "line"));
-            view.shell.send(Command::Notify(Notice::done(notice)));
+            view.shell.host.copy(document.text.clone(), Some(notice));
         }
         let cursor = view.cursor_line(&document.subject);
         let (rows, line) = (document.rows_of(cursor), cursor.unwrap_or(0) + 1);

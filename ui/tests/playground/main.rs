@@ -9,6 +9,7 @@ mod inputs;
 mod insight;
 mod keeping;
 mod layout;
+mod released;
 mod viewer;
 
 fn keep_shot(name: &str, render: impl FnOnce() -> image::RgbaImage) {

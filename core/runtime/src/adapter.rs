@@ -80,9 +80,11 @@ impl AdapterChoice {
         let described: Vec<_> = adapters.iter().map(Handle::name_and_backend).collect();
         let names: Vec<_> = (0..).zip(&described).map(|(index, (name, its))| (index, name.as_str(), *its)).collect();
         let index = self.find(&names, backend)?;
-        adapters[index].open(limits).await.map_err(|reason| {
+        let mut device = adapters[index].open(limits).await.map_err(|reason| {
             Diagnostic::error(None, format!("adapter {index}, {}, is not available: {reason}", described[index].0))
-        })
+        })?;
+        device.address.twins_before = adapters[..index].iter().filter(|other| other.is(&adapters[index])).count();
+        Ok(device)
     }
 }
 
@@ -93,6 +95,15 @@ impl fmt::Display for AdapterChoice {
             Self::Name(part) => write!(f, "`{part}` in the name"),
         }
     }
+}
+
+/// What tells one GPU from another of the same model.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Address {
+    /// Empty if the driver withholds it.
+    pub pci_bus: String,
+    /// How many earlier adapters say exactly the same of themselves. On DX12 wgpu gives all of one model one bus.
+    pub twins_before: usize,
 }
 
 /// An adapter of any back end.
@@ -121,7 +132,12 @@ impl Handle {
         match self {
             Self::Wgpu(adapter) => {
                 let (device, queue) = open(adapter, limits).await?;
-                Device::adopt(device, queue, limits).map_err(|error| error.to_string())
+                let mut device = Device::adopt(device, queue, limits).map_err(|error| error.to_string())?;
+                if uses_fxc(adapter.get_info().backend, adapter.features()) {
+                    device.info.driver = with_fxc(&device.info.driver);
+                    device.notice = Some(FXC_NOTICE);
+                }
+                Ok(device)
             }
             #[cfg(cuda)]
             Self::Cuda(card) => card.open(limits),
@@ -153,6 +169,18 @@ pub(crate) fn instance(backends: wgpu::Backends) -> wgpu::Instance {
         flags: wgpu::InstanceFlags::empty().with_env(),
         ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
     })
+}
+
+const FXC_NOTICE: &str = "DX12 is compiling with FXC, which is slow and fails on large kernels; \
+                          put DXC's dxcompiler.dll beside this program, or use Vulkan";
+
+/// wgpu doesn't say which compiler it has loaded, but it offers these features of shader model 6 only with DXC.
+pub(crate) fn uses_fxc(backend: wgpu::Backend, offered: wgpu::Features) -> bool {
+    backend == wgpu::Backend::Dx12 && !offered.intersects(wgpu::Features::SUBGROUP | wgpu::Features::SHADER_INT64)
+}
+
+pub(crate) fn with_fxc(driver: &str) -> String {
+    format!("{driver} with FXC (no dxcompiler.dll)")
 }
 
 /// Every adapter of wgpu's that can run kernels.
@@ -241,6 +269,13 @@ mod tests {
         let find = |text: &str, backend| text.parse::<AdapterChoice>().unwrap().find(&adapters, backend).unwrap();
         assert_eq!(["h100", "a100", "1"].map(|text| find(text, Backend::Auto)), [0, 2, 1]);
         assert_eq!(find("h100", Backend::Cuda), 1);
+    }
+
+    #[test]
+    fn dx12_without_shader_model_6_is_on_fxc() {
+        use wgpu::{Backend::*, Features};
+        let cases = [(Dx12, Features::TIMESTAMP_QUERY), (Dx12, Features::SUBGROUP), (Vulkan, Features::empty())];
+        assert_eq!(cases.map(|(backend, offered)| uses_fxc(backend, offered)), [true, false, false]);
     }
 
     #[test]

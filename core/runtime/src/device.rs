@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::adapter::Handle;
+use crate::adapter::{Address, Handle};
 use crate::gpu::{Api, Gpu};
 use crate::{AdapterChoice, Call, Diagnostic, Error, KernelCache, Limits, Outcome, Pipeline, Runner, adapter};
 
@@ -70,8 +70,10 @@ pub struct Device {
     /// `None` for the reference back end.
     pub(crate) gpu: Option<Arc<Gpu>>,
     cache: KernelCache,
-    info: DeviceInfo,
-    limits: Limits,
+    pub(crate) info: DeviceInfo,
+    pub(crate) address: Address,
+    pub(crate) notice: Option<&'static str>,
+    pub(crate) limits: Limits,
     /// Whether a run that its driver would cut short goes to the CPU.
     pub(crate) may_fall_back: bool,
 }
@@ -91,9 +93,10 @@ impl Device {
             Backend::Dx12 => wgpu::Backends::DX12,
             Backend::WebGpu => wgpu::Backends::BROWSER_WEBGPU,
         };
-        let found = request_device(backends, options.limits).await;
+        let found = open_fastest(backends, options.limits).await;
         // A server often has CUDA and no Vulkan driver for its GPU.
-        let is_gpu = found.as_ref().is_ok_and(|(device, _)| device.adapter_info().device_type != wgpu::DeviceType::Cpu);
+        let is_gpu = (found.as_ref().ok().and_then(Self::wgpu))
+            .is_some_and(|(device, _)| device.adapter_info().device_type != wgpu::DeviceType::Cpu);
         if options.backend == Backend::Auto
             && !is_gpu
             && let Ok(device) = cuda().await
@@ -101,10 +104,7 @@ impl Device {
             return Ok(device);
         }
         match found {
-            Ok((device, queue)) => {
-                let may_fall_back = options.backend == Backend::Auto;
-                Ok(Self { may_fall_back, ..Self::adopt(device, queue, options.limits)? })
-            }
+            Ok(device) => Ok(Self { may_fall_back: options.backend == Backend::Auto, ..device }),
             Err(reason) if options.backend == Backend::Auto => {
                 let mut device = Self::reference(options.limits);
                 device.info.fallback = Some(reason);
@@ -134,14 +134,16 @@ impl Device {
         let subgroups = limits == LimitsChoice::Device
             && backend == Backend::Vulkan
             && device.features().contains(wgpu::Features::SUBGROUP);
-        let mut limits = Limits { subgroups, ..limits.for_plans(device.limits()) };
+        let limits = Limits { subgroups, ..limits.for_plans(device.limits()) };
+        let mut limits = for_watchdog(limits, backend, adapter.device_type, adapter.vendor);
         if adapter.device_type == wgpu::DeviceType::IntegratedGpu {
             limits.saturating_threads /= 8;
         }
         if info.name.starts_with("llvmpipe") {
             limits.loop_rounds = LLVMPIPE_LOOP_ROUNDS;
         }
-        Ok(Self::on(Api::Wgpu(device, queue), info, limits))
+        let address = Address { pci_bus: adapter.device_pci_bus_id, twins_before: 0 };
+        Ok(Self { address, ..Self::on(Api::Wgpu(device, queue), info, limits) })
     }
 
     pub(crate) fn on(api: Api, info: DeviceInfo, limits: Limits) -> Self {
@@ -150,6 +152,8 @@ impl Device {
             gpu: Some(Arc::new(Gpu::new(api, cache.clone(), limits.binding_bytes))),
             cache,
             info,
+            address: Address::default(),
+            notice: None,
             limits,
             may_fall_back: false,
         }
@@ -158,11 +162,22 @@ impl Device {
     /// The reference back end. It refuses the schedules that a GPU with these limits would.
     pub fn reference(limits: LimitsChoice) -> Self {
         let info = DeviceInfo { backend: Backend::Reference, name: "CPU".into(), driver: "".into(), fallback: None };
-        Self { gpu: None, cache: KernelCache::new(), info, limits: limits.without_device(), may_fall_back: false }
+        let (address, limits) = (Address::default(), limits.without_device());
+        Self { gpu: None, cache: KernelCache::new(), info, address, notice: None, limits, may_fall_back: false }
     }
 
     pub fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    /// What its user should hear about how it is set up, such as that DX12 has only its old compiler.
+    pub fn notice(&self) -> Option<&str> {
+        self.notice
+    }
+
+    /// Whether both are on one GPU through one back end. Two GPUs of the same model differ here, unlike in their info.
+    pub fn is_on_adapter_of(&self, other: &Device) -> bool {
+        (self.info.backend, &self.info.name, &self.address) == (other.info.backend, &other.info.name, &other.address)
     }
 
     /// What its plans keep to.
@@ -242,7 +257,7 @@ impl LimitsChoice {
     /// Opens `adapter` by its [`descriptor`](Self::descriptor), and so that it can [share](crate::Buffer::shared)
     /// buffers with CUDA if it is able to.
     pub async fn request_device(self, adapter: &wgpu::Adapter) -> Result<(wgpu::Device, wgpu::Queue), Error> {
-        Ok(open_adapter(adapter, self).await.map_err(|reason| Diagnostic::error(None, reason))?)
+        Ok(adapter::open(adapter, self).await.map_err(|reason| Diagnostic::error(None, unopened(adapter, &reason)))?)
     }
 
     /// What plans keep to on a device with these limits.
@@ -279,7 +294,7 @@ impl fmt::Display for Backend {
     }
 }
 
-async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Result<(wgpu::Device, wgpu::Queue), String> {
+async fn open_fastest(backends: wgpu::Backends, limits: LimitsChoice) -> Result<Device, String> {
     if !backends.intersects(wgpu::Instance::enabled_backend_features()) {
         return Err("this platform doesn't have it".into());
     }
@@ -287,12 +302,28 @@ async fn request_device(backends: wgpu::Backends, limits: LimitsChoice) -> Resul
     let fastest =
         wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
     let adapter = instance.request_adapter(&fastest).await.map_err(|_| "no GPU with a working driver was found")?;
-    open_adapter(&adapter, limits).await
+    Handle::Wgpu(adapter.clone()).open(limits).await.map_err(|reason| unopened(&adapter, &reason))
 }
 
-async fn open_adapter(adapter: &wgpu::Adapter, limits: LimitsChoice) -> Result<(wgpu::Device, wgpu::Queue), String> {
-    let opened = adapter::open(adapter, limits).await;
-    opened.map_err(|error| format!("{} could not be opened ({error})", adapter.get_info().name))
+fn unopened(adapter: &wgpu::Adapter, reason: &str) -> String {
+    format!("{} could not be opened ({reason})", adapter.get_info().name)
+}
+
+/// The vendor's number on the PCI bus.
+pub(crate) const NVIDIA: u32 = 0x10de;
+
+/// Gives kernels and submissions as long as this kind of device safely allows. `limits` suit a laptop on macOS.
+fn for_watchdog(limits: Limits, backend: Backend, kind: wgpu::DeviceType, vendor: u32) -> Limits {
+    match (backend, kind) {
+        (Backend::Metal | Backend::WebGpu, _) => limits,
+        (_, wgpu::DeviceType::Cpu) => limits.without_watchdog(),
+        // NVIDIA's driver for Linux waits several seconds, and only if the GPU has a display.
+        (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA && cfg!(target_os = "linux") => {
+            Limits { kernel_operations: 1 << 40, thread_operations: 1 << 29, ..limits }
+        }
+        (_, wgpu::DeviceType::DiscreteGpu) => limits.for_discrete_gpu(),
+        _ => limits,
+    }
 }
 
 /// Mesa's software driver leaves every loop once a thread has made this many rounds, and reports nothing.
@@ -328,5 +359,30 @@ mod tests {
     #[test]
     fn the_default_limits_of_wgpu_are_those_of_webgpu() {
         assert_eq!(plan_limits(&wgpu::Limits::default()), Limits::WEBGPU);
+    }
+
+    #[test]
+    fn only_a_device_that_is_known_to_be_fast_or_patient_gets_long_kernels() {
+        use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu, Other};
+        let devices = [
+            (Backend::Metal, DiscreteGpu),
+            (Backend::WebGpu, Other),
+            (Backend::Vulkan, IntegratedGpu),
+            (Backend::Dx12, DiscreteGpu),
+            (Backend::Vulkan, Cpu),
+        ];
+        let budget = |(backend, kind)| for_watchdog(Limits::WEBGPU, backend, kind, 0x1002).kernel_operations.ilog2();
+        assert_eq!(devices.map(budget), [35, 35, 35, 38, 42]);
+    }
+
+    #[test]
+    fn two_gpus_of_one_model_are_told_apart() {
+        let open = |adapter| pollster::block_on(Device::open(DeviceOptions { adapter, ..Default::default() })).unwrap();
+        let first = open(Some(AdapterChoice::Index(0)));
+        assert!(first.is_on_adapter_of(&open(Some(AdapterChoice::Index(0)))));
+        let other_bus = Address { pci_bus: "0000:7f:1f.7".into(), ..first.address.clone() };
+        for address in [other_bus, Address { twins_before: 1, ..first.address.clone() }] {
+            assert!(!first.is_on_adapter_of(&Device { address, ..first.clone() }));
+        }
     }
 }

@@ -34,7 +34,7 @@ impl Devices {
     pub async fn open(options: DeviceOptions, display: Option<Device>) -> Result<Self, Error> {
         let run = Device::open(options).await?;
         Ok(match display {
-            Some(display) if display.info() == run.info() => Self::of_window(&display),
+            Some(display) if display.is_on_adapter_of(&run) => Self::of_window(&display),
             Some(display) if run.info().backend == Backend::Cuda => {
                 let trial = Buffer::shared(&display, &run, Type::U8, &[1]).await;
                 let route = trial.map_or_else(|error| Route::Host(Some(error)), |_| Route::Shared);

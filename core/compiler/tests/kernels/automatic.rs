@@ -212,8 +212,8 @@ fn long_chains_of_constants_and_of_updates_are_cut_too() {
 fn intermediates_never_take_more_than_the_naive_schedule_s() {
     crate::cases::check_each_under("bench", "apps", |run| {
         let bytes = |schedule| {
-            let plan =
-                compile(&run.pipeline, &run.arguments, &Options { limits: Limits::DESKTOP, schedule }).unwrap().plan;
+            let options = Options { limits: Limits::DESKTOP.without_watchdog(), schedule };
+            let plan = compile(&run.pipeline, &run.arguments, &options).unwrap().plan;
             plan.buffers
                 .items()
                 .iter()

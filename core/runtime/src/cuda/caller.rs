@@ -13,7 +13,14 @@ use crate::{Buffer, Device, Diagnostic, Error, LimitsChoice, Rows, Type};
 
 impl Device {
     /// Queues its runs on the caller's stream. cudarc's `wrap_borrowed_stream` takes a raw `cudaStream_t`.
+    ///
+    /// The per-thread stream is refused: a device may be used from any thread, and its runs must stay in order.
     pub fn adopt_cuda(stream: Arc<CudaStream>, limits: LimitsChoice) -> Result<Self, Error> {
+        if stream.cu_stream() == stream.context().per_thread_stream().cu_stream() {
+            let error =
+                Diagnostic::error(None, "the per-thread stream is another stream on each thread, so runs would race");
+            return Err(error.hint("give a stream that you created, or the legacy default stream").into());
+        }
         let ordinal = stream.context().ordinal();
         let device = Card::all().and_then(|cards| {
             cards.get(ordinal).ok_or_else(|| format!("there is no GPU {ordinal}"))?.adopt(stream, limits)

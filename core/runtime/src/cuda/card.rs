@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 use super::nvrtc::Compiler;
-use super::{Cuda, describe};
+use super::{Cuda, FATAL_ERROR, describe};
 use crate::{Backend, Device, DeviceInfo, Limits, LimitsChoice};
 
 /// The first that has every function called here. cudarc panics at one that is missing.
@@ -25,12 +25,15 @@ pub(crate) struct Card {
     pub uuid: [u8; 16],
     /// The newest CUDA that the driver supports, as in `13.0`.
     pub driver_version: String,
-    /// As in `sm_90`.
-    pub architecture: String,
+    driver_major: i32,
+    /// The 90 of `sm_90`.
+    pub architecture: i32,
     pub pci_bus: String,
     pub is_integrated: bool,
     pub warp_size: u32,
     multiprocessors: u32,
+    /// Whether the system stops a kernel that runs for seconds, as it does on a GPU with a display.
+    has_watchdog: bool,
     /// In WebGPU's terms, with its defaults for those that mean nothing to CUDA.
     pub limits: wgpu::Limits,
 }
@@ -49,10 +52,17 @@ impl Card {
     }
 
     pub(super) fn adopt(&self, stream: Arc<CudaStream>, limits: LimitsChoice) -> Result<Device, String> {
-        let compiler = Compiler::load(&self.architecture)?;
-        let driver = format!("CUDA {}, NVRTC {}, {}", self.driver_version, compiler.version, self.architecture);
+        if let Some(error) = FATAL_ERROR.get() {
+            return Err(format!("an earlier run failed with {error}"));
+        }
+        let compiler = Compiler::load(self.architecture, self.driver_major)?;
+        let driver = format!("CUDA {}, NVRTC {}, sm_{}", self.driver_version, compiler.version, self.architecture);
         let info = DeviceInfo { backend: Backend::Cuda, name: self.name.clone(), driver, fallback: None };
-        let mut planned = limits.for_plans(self.limits.clone());
+        let mut planned = match limits.for_plans(self.limits.clone()) {
+            planned if !self.has_watchdog => planned.without_watchdog(),
+            planned if self.is_integrated => planned,
+            planned => planned.for_discrete_gpu(),
+        };
         if limits == LimitsChoice::Device {
             planned.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_EACH).ilog2();
         }
@@ -69,7 +79,6 @@ fn find() -> Result<Vec<Card>, String> {
     let mut version = 0;
     // SAFETY: it only writes the number, and needs no `cuInit`.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(describe)?;
-    let dotted = |version: i32| format!("{}.{}", version / 1000, version % 1000 / 10);
     if version < OLDEST_DRIVER {
         return Err(format!(
             "NVIDIA's driver is for CUDA {}, and {} is needed",
@@ -78,13 +87,17 @@ fn find() -> Result<Vec<Card>, String> {
         ));
     }
     let count = CudaContext::device_count().map_err(|error| format!("NVIDIA's driver says: {}", describe(error)))?;
-    let cards = (0..count).map(|ordinal| ask(ordinal, dotted(version))).collect::<Result<Vec<_>, _>>();
+    let cards = (0..count).map(|ordinal| ask(ordinal, version)).collect::<Result<Vec<_>, _>>();
     Some(cards.map_err(describe)?)
         .filter(|cards| !cards.is_empty())
         .ok_or_else(|| "NVIDIA's driver found no GPU".into())
 }
 
-fn ask(ordinal: i32, driver_version: String) -> Result<Card, DriverError> {
+fn dotted(version: i32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
+fn ask(ordinal: i32, driver_version: i32) -> Result<Card, DriverError> {
     let device = result::device::get(ordinal)?;
     // SAFETY: here and below, the handle has just come from the driver.
     let get = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32);
@@ -111,12 +124,14 @@ fn ask(ordinal: i32, driver_version: String) -> Result<Card, DriverError> {
         ordinal: ordinal as usize,
         name: result::device::get_name(device)?,
         uuid: bytemuck::cast(result::device::get_uuid(device)?.bytes),
-        driver_version,
-        architecture: format!("sm_{major}{minor}"),
+        driver_version: dotted(driver_version),
+        driver_major: driver_version / 1000,
+        architecture: (10 * major + minor) as i32,
         pci_bus: format!("{domain:04x}:{bus:02x}:{:02x}.0", get(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?),
         is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
         warp_size: get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
         multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        has_watchdog: get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
         limits,
     })
 }

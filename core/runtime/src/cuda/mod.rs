@@ -17,10 +17,13 @@ pub(crate) use kernel::Kernel;
 pub(crate) use memory::Memory;
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{CUresult, CUstream};
 use cudarc::driver::{CudaStream, DriverError};
+
+/// The first error that ruined CUDA for this process. Opening a device again would give the same dead context.
+static FATAL_ERROR: OnceLock<String> = OnceLock::new();
 
 thread_local! {
     static ERROR: Cell<Option<DriverError>> = const { Cell::new(None) };
@@ -51,23 +54,13 @@ impl Cuda {
 
     /// This thread's first error since it last asked.
     pub fn take_refusal() -> Option<Refusal> {
-        use CUresult::*;
         let error = ERROR.take()?;
-        let is_fatal = matches!(
-            error.0,
-            CUDA_ERROR_ASSERT
-                | CUDA_ERROR_DEINITIALIZED
-                | CUDA_ERROR_ECC_UNCORRECTABLE
-                | CUDA_ERROR_HARDWARE_STACK_ERROR
-                | CUDA_ERROR_ILLEGAL_ADDRESS
-                | CUDA_ERROR_ILLEGAL_INSTRUCTION
-                | CUDA_ERROR_INVALID_ADDRESS_SPACE
-                | CUDA_ERROR_INVALID_PC
-                | CUDA_ERROR_LAUNCH_FAILED
-                | CUDA_ERROR_LAUNCH_TIMEOUT
-                | CUDA_ERROR_MISALIGNED_ADDRESS
-        );
-        let cause = if error.0 == CUDA_ERROR_OUT_OF_MEMORY { "it is out of memory".into() } else { describe(error) };
+        let cause =
+            if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { "it is out of memory".into() } else { describe(error) };
+        let is_fatal = is_fatal(error);
+        if is_fatal {
+            FATAL_ERROR.get_or_init(|| cause.clone());
+        }
         Some(Refusal { cause, is_fatal })
     }
 
@@ -83,7 +76,28 @@ impl Cuda {
     }
 }
 
+/// Whether every later call in this process fails in the same way.
+fn is_fatal(error: DriverError) -> bool {
+    use CUresult::*;
+    matches!(
+        error.0,
+        CUDA_ERROR_ASSERT
+            | CUDA_ERROR_DEINITIALIZED
+            | CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_HARDWARE_STACK_ERROR
+            | CUDA_ERROR_ILLEGAL_ADDRESS
+            | CUDA_ERROR_ILLEGAL_INSTRUCTION
+            | CUDA_ERROR_INVALID_ADDRESS_SPACE
+            | CUDA_ERROR_INVALID_PC
+            | CUDA_ERROR_LAUNCH_FAILED
+            | CUDA_ERROR_LAUNCH_TIMEOUT
+            | CUDA_ERROR_MISALIGNED_ADDRESS
+    )
+}
+
 fn describe(error: DriverError) -> String {
     let name = format!("{:?}", error.0);
-    error.error_string().map_or_else(|_| name.clone(), |text| format!("{} ({name})", text.to_string_lossy()))
+    let text =
+        error.error_string().map_or_else(|_| name.clone(), |text| format!("{} ({name})", text.to_string_lossy()));
+    if is_fatal(error) { text + "; the process must restart to use CUDA again" } else { text }
 }

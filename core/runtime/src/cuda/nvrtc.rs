@@ -1,70 +1,195 @@
 //! CUDA C++ to machine code, by NVIDIA's run-time compiler.
+//!
+//! The library is loaded here and not by cudarc, which takes the first that it finds, whatever that can compile for.
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString};
-use std::sync::OnceLock;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::hash::{Hash, Hasher};
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex};
 
-use cudarc::nvrtc::result::{self, NvrtcError};
-use cudarc::nvrtc::sys;
+use libloading::Library;
+
+use crate::lock;
 
 /// The first whose kernels may take more than 4 KB of arguments.
-const OLDEST: (i32, i32) = (12, 1);
+const OLDEST: (c_int, c_int) = (12, 1);
+/// The newest first. A name with no version comes last, since it is often a leftover of an old toolkit.
+const NAMES: &[&str] = if cfg!(windows) {
+    &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
+} else {
+    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"]
+};
 
-#[derive(Clone, Hash)]
+type Program = *mut c_void;
+type Texts = *const *const c_char;
+/// 0 for success.
+type Status = c_int;
+
+#[derive(Clone)]
 pub(super) struct Compiler {
+    api: Arc<Api>,
     /// As in `13.0`.
     pub version: String,
-    options: [String; 2],
+    options: [CString; 2],
+    /// The PTX of an empty program, which names the build of NVRTC that made it.
+    build: Arc<[u8]>,
 }
 
+/// NVRTC's functions. Its library is never unloaded.
+struct Api {
+    version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status,
+    architecture_count: unsafe extern "C" fn(*mut c_int) -> Status,
+    architectures: unsafe extern "C" fn(*mut c_int) -> Status,
+    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> Status,
+    compile: unsafe extern "C" fn(Program, c_int, Texts) -> Status,
+    destroy: unsafe extern "C" fn(*mut Program) -> Status,
+    cubin: Output,
+    ptx: Output,
+    log: Output,
+}
+
+/// The two functions that give one of a program's results: its size, and its bytes.
+#[derive(Clone, Copy)]
+struct Output(unsafe extern "C" fn(Program, *mut usize) -> Status, unsafe extern "C" fn(Program, *mut u8) -> Status);
+
 impl Compiler {
-    pub fn load(architecture: &str) -> Result<Self, String> {
-        static VERSION: OnceLock<Result<String, String>> = OnceLock::new();
-        let version = VERSION.get_or_init(version).clone()?;
+    /// The newest NVRTC that serves a GPU of this `architecture`, as in 90, and a driver for CUDA `driver_major`.
+    pub fn load(architecture: c_int, driver_major: c_int) -> Result<Self, String> {
+        static LOADED: Mutex<Vec<(c_int, Compiler)>> = Mutex::new(Vec::new());
+        let mut loaded = lock(&LOADED);
+        if let Some((_, compiler)) = loaded.iter().find(|(its, _)| *its == architecture) {
+            return Ok(compiler.clone());
+        }
+        let mut objections = Vec::new();
+        for name in NAMES {
+            // SAFETY: this loads NVIDIA's library, whose initialisers are sound to run.
+            let Ok(library) = (unsafe { Library::new(*name) }) else { continue };
+            match Self::from_library(library, architecture, driver_major) {
+                Ok(compiler) => return Ok(loaded.push_mut((architecture, compiler)).1.clone()),
+                Err(objection) => objections.push(format!("{name} {objection}")),
+            }
+        }
+        // CUDA 13 dropped the GPUs before Turing.
+        let (name, package) = match architecture < 75 || driver_major < 13 {
+            true => (NAMES[1], "nvidia-cuda-nvrtc-cu12"),
+            false => (NAMES[0], "nvidia-cuda-nvrtc"),
+        };
+        let path = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
+        let problem = match objections.is_empty() {
+            true => format!("NVRTC ({name}) was not found; it"),
+            false => format!("no NVRTC suits this GPU ({}); {name}", objections.join("; ")),
+        };
+        Err(format!(
+            "{problem} comes with the CUDA toolkit and with PyPI's `{package}`, and its folder must be on {path}"
+        ))
+    }
+
+    /// An error completes a sentence about the library.
+    fn from_library(library: Library, architecture: c_int, driver_major: c_int) -> Result<Self, String> {
+        let api = Api::new(library).ok_or_else(|| format!("is older than version {}.{}", OLDEST.0, OLDEST.1))?;
+        let (major, minor) = api.version();
+        let version = format!("{major}.{minor}");
+        if (major, minor) < OLDEST {
+            return Err(format!("is version {version}, and {}.{} is needed", OLDEST.0, OLDEST.1));
+        }
+        if major > driver_major {
+            return Err(format!("is version {version}, and NVIDIA's driver is for CUDA {driver_major}"));
+        }
+        if !api.architectures().contains(&architecture) {
+            return Err(format!("is version {version}, which doesn't compile for sm_{architecture}"));
+        }
         // Fast math is as loose as WGSL lets a device be, and as NVIDIA's Vulkan driver is.
-        Ok(Self { version, options: [format!("--gpu-architecture={architecture}"), "--use_fast_math".into()] })
+        let options = [format!("--gpu-architecture=sm_{architecture}"), "--use_fast_math".into()];
+        let options = options.map(|option| CString::new(option).expect("an option has no NUL"));
+        let build = api.run(c"", &options, api.ptx).map_err(|complaint| format!("can't compile: {complaint}"))?;
+        Ok(Self { api: api.into(), version, options, build: build.into() })
     }
 
     /// A cubin, or else the compiler's complaint.
     pub fn compile(&self, code: &str) -> Result<Vec<u8>, String> {
         let code = CString::new(code).map_err(|error| error.to_string())?;
-        let program = result::create_program(&code, Some(c"kernel.cu")).map_err(|error| error.to_string())?;
-        // SAFETY: the program lives from above to the last line, as does its code, and the cubin has the room that
-        // NVRTC asked for.
+        let cubin = self.api.run(&code, &self.options, self.api.cubin);
+        cubin.map_err(|complaint| format!("NVRTC {} says: {complaint}", self.version))
+    }
+}
+
+/// By all that decides its output besides the source.
+impl Hash for Compiler {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.build, &self.options).hash(state);
+    }
+}
+
+impl Api {
+    /// `None` if a function is missing.
+    fn new(library: Library) -> Option<Self> {
+        let library = Box::leak(Box::new(library));
+        // SAFETY: each field has the type that nvrtc.h declares for that name, and the library stays loaded.
         unsafe {
-            let cubin = result::compile_program(program, &self.options).and_then(|()| {
+            let output = |name: &str| {
+                let [size, bytes] = [format!("nvrtcGet{name}Size"), format!("nvrtcGet{name}")];
+                Some(Output(*library.get(size.as_str()).ok()?, *library.get(bytes.as_str()).ok()?))
+            };
+            Some(Self {
+                version: *library.get("nvrtcVersion").ok()?,
+                architecture_count: *library.get("nvrtcGetNumSupportedArchs").ok()?,
+                architectures: *library.get("nvrtcGetSupportedArchs").ok()?,
+                create: *library.get("nvrtcCreateProgram").ok()?,
+                compile: *library.get("nvrtcCompileProgram").ok()?,
+                destroy: *library.get("nvrtcDestroyProgram").ok()?,
+                cubin: output("CUBIN")?,
+                ptx: output("PTX")?,
+                log: output("ProgramLog")?,
+            })
+        }
+    }
+
+    fn version(&self) -> (c_int, c_int) {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: it only writes the two numbers.
+        unsafe { (self.version)(&mut major, &mut minor) };
+        (major, minor)
+    }
+
+    fn architectures(&self) -> Vec<c_int> {
+        let mut count = 0;
+        // SAFETY: the list has the room that NVRTC asked for.
+        unsafe {
+            (self.architecture_count)(&mut count);
+            let mut architectures = vec![0; count.max(0) as usize];
+            (self.architectures)(architectures.as_mut_ptr());
+            architectures
+        }
+    }
+
+    /// Compiles `code`, and gives that `output` of it, or else the log.
+    fn run(&self, code: &CStr, options: &[CString], output: Output) -> Result<Vec<u8>, String> {
+        let (mut program, options) = (null_mut(), options.iter().map(|option| option.as_ptr()).collect::<Vec<_>>());
+        // SAFETY: the program is used only between its creation and its end, the texts outlive it, and each result has
+        // the room that NVRTC asked for.
+        unsafe {
+            let created = (self.create)(&mut program, code.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null());
+            check(created).map_err(|status| format!("status {status}"))?;
+            let fetch = |Output(get_size, get_bytes)| {
                 let mut size = 0;
-                sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-                let mut cubin = vec![0_u8; size];
-                sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result().map(|()| cubin)
+                check(get_size(program, &mut size))?;
+                let mut bytes = vec![0; size];
+                check(get_bytes(program, bytes.as_mut_ptr())).map(|()| bytes)
+            };
+            let compiled = check((self.compile)(program, options.len() as c_int, options.as_ptr()));
+            let result = compiled.and_then(|()| fetch(output)).map_err(|status| {
+                let log = fetch(self.log).unwrap_or_default();
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                format!("{} (status {status})", log.trim())
             });
-            let cubin = cubin.map_err(|NvrtcError(error)| {
-                let log = result::get_program_log(program).unwrap_or_default();
-                let log = CStr::from_bytes_until_nul(bytemuck::cast_slice(&log)).unwrap_or_default().to_string_lossy();
-                format!("NVRTC {} says: {} ({error:?})", self.version, log.trim())
-            });
-            _ = result::destroy_program(program);
-            cubin
+            (self.destroy)(&mut program);
+            result
         }
     }
 }
 
-fn version() -> Result<String, String> {
-    // SAFETY: this loads NVIDIA's library, whose initialisers are sound to run.
-    if !unsafe { sys::is_culib_present() } {
-        let (library, path) =
-            if cfg!(windows) { ("nvrtc64_130_0.dll", "PATH") } else { ("libnvrtc.so.13", "LD_LIBRARY_PATH") };
-        return Err(format!(
-            "NVRTC ({library}) was not found; it comes with the CUDA toolkit and with PyPI's `nvidia-cuda-nvrtc`, \
-             and its folder must be on {path}"
-        ));
-    }
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: it only writes the two numbers.
-    unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result().map_err(|error| error.to_string())?;
-    if (major, minor) < OLDEST {
-        return Err(format!("NVRTC is version {major}.{minor}, and {}.{} is needed", OLDEST.0, OLDEST.1));
-    }
-    Ok(format!("{major}.{minor}"))
+fn check(status: Status) -> Result<(), Status> {
+    if status == 0 { Ok(()) } else { Err(status) }
 }

@@ -8,7 +8,7 @@ use tintype_compiler::plan::{Log, Messages, Tiling, Window};
 use tintype_compiler::reference::Outcome;
 
 use super::buffer::{Buffer, Pool, Usage};
-use super::legs::Leg;
+use super::submissions::Submission;
 use super::{BufferSet, Gpu, Kernels, Program, Recorder, Resident};
 use crate::{Array, Diagnostic};
 
@@ -56,7 +56,7 @@ impl Job {
             let plan = program.plan();
             let mut take = |id, usage| pool.take(gpu, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
             let (Tiling { inputs, windows, .. }, downloads) =
-                (&program.ports, program.legs().iter().flat_map(|leg| &leg.downloads));
+                (&program.ports, program.submissions().iter().flat_map(|submission| &submission.downloads));
             let arrays = || windows.iter().map(|window| (!is_resident(window.port)).then_some(window));
             let own = arrays().map(|window| Some(take(window?.buffer, Usage::Storage))).collect();
             let outputs = arrays().map(|window| window.filter(|window| window.port >= inputs.len()));
@@ -111,20 +111,20 @@ impl Job {
     /// Uploads the arrays ahead of the next submission, and records a whole run on [`set`](Self::set), unless it
     /// is streamed.
     pub fn record(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands) {
-        self.program.legs().iter().for_each(|leg| self.record_leg(gpu, recorder, operands, leg));
+        self.program.submissions().iter().for_each(|submission| self.record_steps(gpu, recorder, operands, submission));
     }
 
     /// Runs on [`set`](Self::set). Gives the outputs without residents, as far as streaming has filled them.
     pub async fn submit(&self, gpu: &Gpu, operands: &Operands<'_>) -> Result<Outputs, Diagnostic> {
         let mut outputs = vec![None; self.program.ports.outputs.len()];
-        for leg in self.program.legs() {
-            gpu.submit("run the pipeline", |recorder| self.record_leg(gpu, recorder, operands, leg)).await?;
-            for (window, relay) in leg.downloads.iter().zip(self.relay.iter().cycle()) {
+        for submission in self.program.submissions() {
+            gpu.submit("run the pipeline", |recorder| self.record_steps(gpu, recorder, operands, submission)).await?;
+            for (window, relay) in submission.downloads.iter().zip(self.relay.iter().cycle()) {
                 let (source, bytes) = (self.program.buffer(self.set(), window.buffer), window.tile.layout.bytes());
                 gpu.submit(GIVE_BACK, |recorder| recorder.copy(source, relay, 0, bytes)).await?;
                 self.download(gpu, window, relay, &mut outputs).await?;
             }
-            if !leg.uploads.is_empty() {
+            if !submission.uploads.is_empty() {
                 // Otherwise the copies that wait for the device would pile up.
                 gpu.finish().await?;
             }
@@ -155,10 +155,11 @@ impl Job {
         Ok(Outcome { outputs, messages })
     }
 
-    fn record_leg(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands, leg: &Leg) {
+    fn record_steps(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands, submission: &Submission) {
         let (Tiling { inputs, windows, .. }, set) = (&self.program.ports, self.set());
-        let (is_first, is_last) = (leg.steps.start == 0, leg.steps.end == self.program.plan().steps.len());
-        for Window { port, buffer, tile, .. } in windows.iter().filter(|_| is_first).chain(&leg.uploads) {
+        let (is_first, is_last) =
+            (submission.steps.start == 0, submission.steps.end == self.program.plan().steps.len());
+        for Window { port, buffer, tile, .. } in windows.iter().filter(|_| is_first).chain(&submission.uploads) {
             if let Some(Some(array)) = operands.arrays.get(*port) {
                 self.program.buffer(set, *buffer).upload(gpu, &tile.layout, &tile.cut(array));
             }
@@ -167,7 +168,7 @@ impl Job {
         if is_first {
             residents().take(inputs.len()).flatten().for_each(|input| input.before_reading(recorder));
         }
-        self.program.record_in_groups(recorder, set, leg);
+        self.program.record_in_groups(recorder, set, submission);
         if is_last {
             residents().skip(inputs.len()).flatten().for_each(|output| output.after_writing(recorder));
             for (own, readback) in self.own.iter().zip(&self.readbacks) {

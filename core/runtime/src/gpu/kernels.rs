@@ -8,9 +8,9 @@ use tintype_compiler::compile::Options;
 use tintype_compiler::plan::{self, Verified};
 
 use super::buffer::Buffer;
-use super::legs::{self, Leg};
 use super::saved::Saved;
 use super::shader::Shader;
+use super::submissions::{self, Submission};
 use super::{Api, Gpu};
 use crate::Diagnostic;
 use crate::cache::{Content, Key};
@@ -37,7 +37,9 @@ pub(super) enum Bindings {
 
 pub(crate) struct Kernels {
     pub(super) plan: Verified,
-    pub(super) legs: Vec<Leg>,
+    pub(super) submissions: Vec<Submission>,
+    /// How many whole runs one submission has time for.
+    pub(super) runs_per_submission: usize,
     /// In the order of the plan's kernels.
     pub(super) compiled: Vec<Kernel>,
 }
@@ -48,16 +50,20 @@ type Fresh = (Kernel, bool);
 impl Kernel {
     /// From hand-written WGSL, with all of wgpu's checks.
     pub(super) fn from_wgsl(device: &wgpu::Device, wgsl: &str, entry_point: &str) -> Self {
+        let pipeline = Self::pipeline_from_wgsl(device, wgsl, entry_point);
+        Self::Wgpu { layout: pipeline.get_bind_group_layout(0), pipeline }
+    }
+
+    pub(super) fn pipeline_from_wgsl(device: &wgpu::Device, wgsl: &str, entry_point: &str) -> wgpu::ComputePipeline {
         let (label, source) = (Some(entry_point), wgpu::ShaderSource::Wgsl(wgsl.into()));
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: None,
             module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
             entry_point: Some(entry_point),
             compilation_options: Default::default(),
             cache: None,
-        });
-        Self::Wgpu { layout: pipeline.get_bind_group_layout(0), pipeline }
+        })
     }
 
     /// Each buffer comes with its binding and with how many of its bytes to bind, in the order of the bindings.
@@ -114,7 +120,12 @@ impl Kernels {
             found.insert(key, Some(kernel));
         }
         let compiled = contents.iter().filter_map(|content| found[&content.key].clone()).collect();
-        Ok(Self { compiled, legs: legs::divide(&plan, options.limits.kernel_operations), plan })
+        let submissions = submissions::divide(&plan, &options.limits);
+        let runs_per_submission = match &submissions[..] {
+            [whole] => (options.limits.kernel_operations / whole.operations.max(1)).clamp(1, u32::MAX.into()) as usize,
+            _ => 1,
+        };
+        Ok(Self { plan, submissions, runs_per_submission, compiled })
     }
 }
 

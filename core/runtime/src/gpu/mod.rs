@@ -6,7 +6,6 @@
 mod buffer;
 mod job;
 mod kernels;
-mod legs;
 mod probe;
 mod program;
 mod recorder;
@@ -14,7 +13,9 @@ mod repack;
 mod repeat;
 mod resident;
 mod saved;
+mod serial;
 mod shader;
+mod submissions;
 #[cfg(test)]
 mod tests;
 mod timestamps;
@@ -37,6 +38,9 @@ use futures_channel::oneshot;
 use crate::cuda::{self, Cuda};
 use crate::{Activity, Diagnostic, KernelCache, lock};
 use recorder::Recorder;
+use serial::SerialNumber;
+
+const KILLED: &str = "the system stopped some of its work, as macOS does with work that takes too long";
 
 pub(crate) enum Api {
     Wgpu(wgpu::Device, wgpu::Queue),
@@ -53,22 +57,26 @@ pub(crate) struct Gpu {
     binding_bytes: u64,
     /// Compiled when a caller's buffer first needs it.
     repack: OnceLock<Kernel>,
+    /// `None` where the API itself reports work that was killed. Made by the first submission.
+    serial: Option<OnceLock<SerialNumber>>,
     activity: Mutex<Activity>,
 }
 
 impl Gpu {
     pub fn new(api: Api, cache: KernelCache, binding_bytes: u64) -> Self {
-        let gpu = Self {
+        let mut gpu = Self {
             api,
             lost: Arc::default(),
             cache,
             binding_bytes,
             repack: OnceLock::new(),
+            serial: None,
             activity: Mutex::default(),
         };
         if let Some((device, _)) = gpu.wgpu() {
             let lost = Arc::clone(&gpu.lost);
             device.set_device_lost_callback(move |_, reason| _ = lost.set(reason));
+            gpu.serial = SerialNumber::is_needed(device.adapter_info().backend).then(OnceLock::new);
         }
         gpu
     }
@@ -106,7 +114,9 @@ impl Gpu {
         };
         let push = |&filter| Some(self.wgpu()?.0.push_error_scope(filter));
         let scopes: Vec<_> = filters.iter().rev().filter_map(push).collect();
-        let result = work();
+        let submitted = || self.serial().map_or(0, SerialNumber::submitted);
+        let (before, result) = (submitted(), work());
+        let passes = submitted().wrapping_sub(before);
         let verdicts: Vec<_> = scopes.into_iter().rev().map(wgpu::ErrorScopeGuard::pop).collect();
         let (action, refusal) = (action.to_owned(), self.take_refusal());
         async move {
@@ -114,11 +124,12 @@ impl Gpu {
                 return Err(self.fault(&action, &cause));
             }
             for verdict in verdicts {
-                match verdict.await {
-                    Some(wgpu::Error::OutOfMemory { .. }) => return Err(self.fault(&action, "it is out of memory")),
-                    Some(error) => return Err(self.fault(&action, error.to_string().trim())),
-                    None => {}
-                }
+                let Some(error) = verdict.await else { continue };
+                self.serial().inspect(|serial| serial.excuse(passes));
+                return Err(match error {
+                    wgpu::Error::OutOfMemory { .. } => self.fault(&action, "it is out of memory"),
+                    _ => self.fault(&action, error.to_string().trim()),
+                });
             }
             self.alive(&action).map(|()| result)
         }
@@ -140,19 +151,30 @@ impl Gpu {
         encoder: &mut wgpu::CommandEncoder,
         record: impl FnOnce(&mut Recorder),
     ) -> Result<(), Diagnostic> {
-        self.guard(action, || record(&mut Recorder::new(encoder))).await
+        self.guard(action, || record(&mut Recorder::new(encoder, None))).await
     }
 
     fn submit_unguarded(&self, record: impl FnOnce(&mut Recorder)) {
         match &self.api {
             Api::Wgpu(device, queue) => {
                 let mut encoder = device.create_command_encoder(&Default::default());
-                record(&mut Recorder::new(&mut encoder));
-                queue.submit([encoder.finish()]);
+                let serial = self.serial.as_ref().map(|serial| serial.get_or_init(|| SerialNumber::new(device)));
+                let mut recorder = Recorder::new(&mut encoder, serial);
+                record(&mut recorder);
+                let passes = recorder.finish();
+                let submit = || _ = queue.submit([encoder.finish()]);
+                match serial {
+                    Some(serial) => serial.count(passes, submit),
+                    None => submit(),
+                }
             }
             #[cfg(cuda)]
             Api::Cuda(cuda) => record(&mut Recorder::Cuda(cuda::Recorder::new(cuda))),
         }
+    }
+
+    fn serial(&self) -> Option<&SerialNumber> {
+        self.serial.as_ref()?.get()
     }
 
     pub fn activity(&self) -> Activity {
@@ -184,13 +206,24 @@ impl Gpu {
         action: &str,
         callback: oneshot::Receiver<T>,
     ) -> Result<T, Diagnostic> {
+        let reading = match self.serial().zip(self.wgpu()) {
+            Some((serial, (_, queue))) => self.guard(action, || serial.start_reading(device, queue)).await?,
+            None => None,
+        };
         // wgpu panics if the device is lost while it is being polled.
         match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::wait_indefinitely()))) {
             Ok(Ok(_)) => self.alive(action)?,
             Ok(Err(error)) => return Err(self.fault(action, &error.to_string())),
             Err(_) => return Err(self.fault(action, self.lost.get_or_init(|| "it stopped answering".into()))),
         }
-        let result = callback.await.map_err(|_| self.fault(action, "it never answered"))?;
+        let silent = || self.fault(action, "it never answered");
+        let result = callback.await.map_err(|_| silent())?;
+        if let Some(reading) = reading
+            && !reading.finish().await.ok_or_else(silent)?
+        {
+            // Nobody can tell which buffers hold what they should.
+            self.lost.get_or_init(|| KILLED.into());
+        }
         self.alive(action).map(|()| result)
     }
 

@@ -5,8 +5,8 @@ use tintype_compiler::plan::{self, BufferId, Log, Plan, Role, Step, Tiling, slot
 
 use super::buffer::{Buffer, Pool, Usage};
 use super::kernels::{Bindings, uniform_bytes};
-use super::legs::Leg;
 use super::recorder::Replay;
+use super::submissions::Submission;
 use super::{Gpu, Kernels, Recorder};
 use crate::Diagnostic;
 
@@ -83,8 +83,8 @@ impl Program {
         &self.kernels.plan
     }
 
-    pub(super) fn legs(&self) -> &[Leg] {
-        &self.kernels.legs
+    pub(super) fn submissions(&self) -> &[Submission] {
+        &self.kernels.submissions
     }
 
     /// The memory that one [`BufferSet`] takes.
@@ -104,14 +104,17 @@ impl Program {
         set
     }
 
-    /// Submits a run on each of `sets` and nothing else: together, unless one is long enough to be split.
+    /// Submits a run on each of `sets` and nothing else: as many together as the watchdog allows.
     pub async fn submit(&self, gpu: &Gpu, action: &str, sets: &[&BufferSet]) -> Result<(), Diagnostic> {
-        if let [leg] = self.legs() {
+        if let [submission] = self.submissions() {
             let record = |recorder: &mut Recorder, set: &BufferSet| {
                 let dispatch = |recorder: &mut Recorder, kernel| self.dispatch(recorder, set, kernel);
-                recorder.repeatable(&set.replay, |recorder| self.record_leg(recorder, set, leg, dispatch));
+                recorder.repeatable(&set.replay, |recorder| self.record_steps(recorder, set, submission, dispatch));
             };
-            return gpu.submit(action, |recorder| sets.iter().for_each(|set| record(recorder, set))).await;
+            for sets in sets.chunks(self.kernels.runs_per_submission) {
+                gpu.submit(action, |recorder| sets.iter().for_each(|set| record(recorder, set))).await?;
+            }
+            return Ok(());
         }
         self.submit_with(gpu, action, sets, |recorder, set, kernel| self.dispatch(recorder, set, kernel)).await
     }
@@ -124,11 +127,13 @@ impl Program {
         sets: &[&BufferSet],
         mut dispatch: impl FnMut(&mut Recorder, &BufferSet, usize),
     ) -> Result<(), Diagnostic> {
-        for sets in sets.chunks(if self.legs().len() == 1 { usize::MAX } else { 1 }) {
-            for leg in self.legs() {
+        for sets in sets.chunks(self.kernels.runs_per_submission) {
+            for submission in self.submissions() {
                 let record = |recorder: &mut Recorder| {
                     for set in sets {
-                        self.record_leg(recorder, set, leg, |recorder, kernel| dispatch(recorder, set, kernel));
+                        self.record_steps(recorder, set, submission, |recorder, kernel| {
+                            dispatch(recorder, set, kernel)
+                        });
                     }
                 };
                 gpu.submit(action, record).await?;
@@ -137,14 +142,14 @@ impl Program {
         Ok(())
     }
 
-    /// Records a leg with a debug group around each kernel.
-    pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet, leg: &Leg) {
+    /// Records a submission with a debug group around each kernel.
+    pub(super) fn record_in_groups(&self, recorder: &mut Recorder, set: &BufferSet, submission: &Submission) {
         let dispatch = |recorder: &mut Recorder, kernel: usize| {
             recorder.debug_group(&self.plan().kernels[kernel].name, |recorder| self.dispatch(recorder, set, kernel));
         };
-        match self.legs() {
-            [_] => recorder.repeatable(&set.replay, |recorder| self.record_leg(recorder, set, leg, dispatch)),
-            _ => self.record_leg(recorder, set, leg, dispatch),
+        match self.submissions() {
+            [_] => recorder.repeatable(&set.replay, |recorder| self.record_steps(recorder, set, submission, dispatch)),
+            _ => self.record_steps(recorder, set, submission, dispatch),
         }
     }
 
@@ -152,28 +157,29 @@ impl Program {
         recorder.dispatch(&self.kernels.compiled[kernel], &set.bindings[kernel], self.plan().kernels[kernel].grid);
     }
 
-    /// Records one whole run, and leaves each kernel to `dispatch`.
+    /// Records one whole run, and leaves each kernel to `dispatch`. CUDA's watchdog times only single kernels.
+    #[cfg(cuda)]
     pub(super) fn record_with(
         &self,
         recorder: &mut Recorder,
         set: &BufferSet,
         mut dispatch: impl FnMut(&mut Recorder, usize),
     ) {
-        self.legs().iter().for_each(|leg| self.record_leg(recorder, set, leg, &mut dispatch));
+        self.submissions().iter().for_each(|submission| self.record_steps(recorder, set, submission, &mut dispatch));
     }
 
-    fn record_leg(
+    fn record_steps(
         &self,
         recorder: &mut Recorder,
         set: &BufferSet,
-        leg: &Leg,
+        submission: &Submission,
         mut dispatch: impl FnMut(&mut Recorder, usize),
     ) {
         let plan = self.plan();
-        if let (Some(log), 0) = (&plan.log, leg.steps.start) {
+        if let (Some(log), 0) = (&plan.log, submission.steps.start) {
             recorder.clear(self.buffer(set, log.buffer), u64::from(Log::HEADER_WORDS) * 4);
         }
-        for step in &plan.steps[leg.steps.clone()] {
+        for step in &plan.steps[submission.steps.clone()] {
             match *step {
                 Step::Dispatch(kernel) => dispatch(recorder, kernel),
                 Step::Copy { from, to, offset_bytes } => {

@@ -3,6 +3,7 @@
 use super::Kernel;
 use super::buffer::Buffer;
 use super::kernels::Bindings;
+use super::serial::SerialNumber;
 #[cfg(cuda)]
 use crate::cuda;
 
@@ -16,7 +17,11 @@ pub(crate) enum Recorder<'a> {
 /// A command encoder that keeps one compute pass open for as long as it can.
 pub(crate) struct Encoding<'a> {
     pass: Option<wgpu::ComputePass<'static>>,
+    /// A timed pass holds its kernel alone.
+    is_timed: bool,
     encoder: &'a mut wgpu::CommandEncoder,
+    /// What each other pass advances at its end, and how many have.
+    serial: Option<(&'a SerialNumber, u32)>,
 }
 
 /// What lets CUDA replay a run as a graph. wgpu can submit a command buffer only once.
@@ -27,8 +32,19 @@ pub(super) struct Replay {
 }
 
 impl<'a> Recorder<'a> {
-    pub(super) fn new(encoder: &'a mut wgpu::CommandEncoder) -> Self {
-        Self::Wgpu(Encoding { pass: None, encoder })
+    pub(super) fn new(encoder: &'a mut wgpu::CommandEncoder, serial: Option<&'a SerialNumber>) -> Self {
+        Self::Wgpu(Encoding { pass: None, is_timed: false, encoder, serial: serial.map(|serial| (serial, 0)) })
+    }
+
+    /// Advances the serial number last, if there is one, and gives how often the commands advance it in all.
+    pub(super) fn finish(mut self) -> u32 {
+        let Some(encoding) = self.encoding().filter(|encoding| encoding.serial.is_some()) else { return 0 };
+        if encoding.is_timed {
+            encoding.end_pass();
+        }
+        encoding.pass();
+        encoding.end_pass();
+        encoding.serial.map_or(0, |(_, passes)| passes)
     }
 
     pub(super) fn dispatch(&mut self, kernel: &Kernel, bindings: &Bindings, [x, y, z]: [u32; 3]) {
@@ -111,11 +127,20 @@ impl Encoding<'_> {
         });
         let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
         self.pass = Some(self.encoder().begin_compute_pass(&descriptor).forget_lifetime());
+        self.is_timed = true;
+    }
+
+    fn end_pass(&mut self) {
+        let is_timed = std::mem::take(&mut self.is_timed);
+        if let (Some(mut pass), Some((serial, passes)), false) = (self.pass.take(), &mut self.serial, is_timed) {
+            serial.advance(&mut pass);
+            *passes += 1;
+        }
     }
 
     /// Ends any open pass, for the commands that can't be in one.
     pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        self.pass = None;
+        self.end_pass();
         self.encoder
     }
 }

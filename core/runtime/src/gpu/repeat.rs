@@ -3,9 +3,10 @@
 //! The run is cut short at the kernel, and timed with and without many dispatches of it. Every kernel thus still sees
 //! the data that it was compiled to expect.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
-use tintype_compiler::plan::{Kernel, Op, Space, Stmt};
+use tintype_compiler::plan::{Kernel, Op, Space, Step, Stmt};
 
 use super::{BufferSet, Gpu, Program, Recorder};
 use crate::Diagnostic;
@@ -22,25 +23,26 @@ pub(crate) async fn time_by_repeating(
     kernel: usize,
     clock: impl Fn() -> Duration,
 ) -> Result<Duration, Diagnostic> {
-    let cut_run = |recorder: &mut Recorder, repeats: u32| {
-        let mut is_over = false;
-        program.record_with(recorder, set, |recorder, each| {
-            let times = if is_over {
-                0
-            } else if each == kernel {
-                repeats
-            } else {
-                1
+    let dispatched = || program.plan().steps.iter().filter(|step| matches!(step, Step::Dispatch(_)));
+    let (before, per_run) =
+        (dispatched().take_while(|&&step| step != Step::Dispatch(kernel)).count(), dispatched().count());
+    let cut_runs = async |runs: u32, repeats: u32| {
+        let mut positions = (0..per_run).cycle();
+        let dispatch = |recorder: &mut Recorder, set: &BufferSet, each: usize| {
+            let times = match positions.next().cmp(&Some(before)) {
+                Ordering::Less => 1,
+                Ordering::Equal => repeats,
+                Ordering::Greater => 0,
             };
             (0..times).for_each(|_| program.dispatch(recorder, set, each));
-            is_over |= each == kernel;
-        });
+        };
+        program.submit_with(gpu, "time a kernel", &vec![set; runs as usize], dispatch).await
     };
     let quickest = async |runs: u32, repeats: u32| {
         let mut best = Duration::MAX;
         for _ in 0..2 {
             let start = clock();
-            gpu.submit("time a kernel", |recorder| (0..runs).for_each(|_| cut_run(recorder, repeats))).await?;
+            cut_runs(runs, repeats).await?;
             gpu.finish().await?;
             best = best.min(clock() - start);
         }

@@ -143,3 +143,10 @@ impl Queries {
         self.readback.read(gpu, action, bytes, bytemuck::pod_collect_to_vec).await
     }
 }
+
+impl Drop for Queries {
+    /// Metal has 32 query sets for all of a browser's tabs, which would hold these until it collects garbage.
+    fn drop(&mut self) {
+        self.sets.iter().for_each(|(set, _)| set.destroy());
+    }
+}

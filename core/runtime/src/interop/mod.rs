@@ -26,10 +26,6 @@ use std::sync::Arc;
 use crate::gpu::{Allocation, Gpu};
 use crate::{Device, Diagnostic, Error, LimitsChoice};
 
-/// The vendor's number on the PCI bus.
-#[cfg(cuda)]
-pub(crate) const NVIDIA: u32 = 0x10de;
-
 /// One memory as Vulkan and as CUDA see it.
 type Sides = [(Arc<Gpu>, Allocation); 2];
 

@@ -90,6 +90,15 @@ fn a_workgroup_may_have_more_than_48_kib() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn the_per_thread_stream_is_refused() {
+    let context = CudaContext::new(0).unwrap();
+    let adopt = |stream| Device::adopt_cuda(stream, LimitsChoice::Device).map(drop).map_err(|error| error.to_string());
+    assert!(adopt(context.per_thread_stream()).unwrap_err().starts_with("the per-thread stream"));
+    assert_eq!(adopt(context.default_stream()), Ok(()));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn the_callers_memory_is_read_and_written_on_the_callers_stream() {
     let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
     let device = Device::adopt_cuda(stream.clone(), LimitsChoice::Device).unwrap();

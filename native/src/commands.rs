@@ -170,6 +170,7 @@ pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failu
     if let Some(reason) = &device.info().fallback {
         console::tell(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
     }
+    device.notice().inspect(|notice| console::tell(&format!("note: {notice}")));
     Ok(device)
 }
 

@@ -6,6 +6,8 @@ mod batch;
 mod bench;
 mod cache;
 #[cfg(target_os = "linux")]
+mod cuda;
+#[cfg(target_os = "linux")]
 mod driver_faults;
 mod faults;
 mod files;

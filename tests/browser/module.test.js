@@ -124,3 +124,108 @@ test("a module for a large image says which limits it needs", async () => {
   const refusal = await withModule([path], (module, device) => module.create(device).catch(String));
   assert.equal(refusal, "RangeError: the pipeline needs maxStorageBufferBindingSize to be 268435456, and it is 134217728");
 });
+
+test("a buffer takes bytes, or a typed array of its own type alone", async () => {
+  const path = saved("input a: f32[9, 2]; f(x, y) = a(x, y); output f[9, 2]");
+  const found = await withModule([path], async ({ createBuffer, readBuffer, inputs: { a } }, device) => {
+    const floats = Float32Array.from({ length: 19 }, (_, index) => index).subarray(1);
+    const given = [floats, floats.slice().buffer, new DataView(floats.buffer, 4), new Int32Array(18), [...floats]];
+    const last = async (/** @type {unknown} */ elements) =>
+      new Float32Array(await readBuffer(device, a, createBuffer(device, a, elements)))[17];
+    return Promise.all([...given, new ArrayBuffer(8)].map((elements) => last(elements).catch(String)));
+  });
+  assert.deepEqual(found, [
+    18,
+    18,
+    18,
+    "TypeError: `a` is f32, so it takes Float32Array or ArrayBuffer, not Int32Array",
+    "TypeError: `a` is f32, so it takes Float32Array or ArrayBuffer, not Array",
+    "RangeError: `a` takes 72 bytes, not 8",
+  ]);
+});
+
+test("an f16 param is rounded to the nearest, with ties to even", async () => {
+  const given = [0.1, 2049, 2051, -1e-7, 65519];
+  const path = saved("param k: f16 = 0; f(x) = f32(k); output f[1]");
+  const found = await withModule(
+    [path],
+    async ({ create, createBuffer, readBuffer, outputs }, device, given) => {
+      const [pipeline, f, found] = [await create(device), createBuffer(device, outputs.f), /** @type {number[]} */ ([])];
+      for (const k of given) {
+        await pipeline.run({ outputs: { f }, params: { k } });
+        found.push(new Float32Array(await readBuffer(device, outputs.f, f))[0]);
+      }
+      return found;
+    },
+    given,
+  );
+  assert.deepEqual(found, [0.0999755859375, 2048, 2052, -(2 ** -23), 65504]);
+});
+
+test("a lost device rejects every call", async () => {
+  const causes = await withModule([saved("f(x) = x; output f[4]")], async (module, device) => {
+    const [pipeline, f] = [await module.create(device), module.createBuffer(device, module.outputs.f)];
+    device.destroy();
+    const calls = [pipeline.run({ outputs: { f } }), module.readBuffer(device, module.outputs.f, f), module.create(device)];
+    return Promise.all(calls.map((call) => call.then(() => "ran", String)));
+  });
+  assert.deepEqual(causes.map((/** @type {string} */ cause) => cause.slice(0, 24)), Array(3).fill("Error: the GPU was lost:"));
+});
+
+test("on a Mac, work that the system killed is an error, and refused work is not taken for it", async () => {
+  const found = await withModule([saved("f(x) = x; output f[4]")], async (module, device) => {
+    Object.defineProperty(navigator, "userAgent", { value: "Macintosh", configurable: true });
+    const [pipeline, port] = [await module.create(device), module.outputs.f];
+    Reflect.deleteProperty(navigator, "userAgent");
+    const [f, destroyed] = [0, 1].map(() => module.createBuffer(device, port));
+    const read = async () => new Int32Array(await module.readBuffer(device, port, f))[3];
+    destroyed.destroy();
+    const refusal = await pipeline.run({ outputs: { f: destroyed } }).catch(String);
+    await pipeline.run({ outputs: { f } });
+    const before = await read();
+    device.queue.submit = () => void Reflect.deleteProperty(device.queue, "submit");
+    await pipeline.run({ outputs: { f } });
+    await pipeline.run({ outputs: { f } });
+    return [refusal.slice(0, 31), before, await read().catch(String)];
+  });
+  const killed = "the system stopped some of its work, as macOS does with work that takes too long";
+  assert.deepEqual(found, ["Error: the GPU refused the work", 3, `Error: the GPU was lost: ${killed}`]);
+});
+
+test("a thread that would outlast a watchdog runs in several submissions", async () => {
+  const count = 3_000_000;
+  const { hash, submissions } = await withModule(
+    [file("tests/platforms/long_thread.tin"), `--size=N=${count}`],
+    async ({ create, createBuffer, readBuffer, inputs, outputs }, device, length) => {
+      const v = createBuffer(device, inputs.v, Uint32Array.from({ length }, (_, index) => index));
+      const [pipeline, hash] = [await create(device), createBuffer(device, outputs.hash)];
+      let submissions = 0;
+      const submit = device.queue.submit.bind(device.queue);
+      device.queue.submit = (commands) => (submissions++, submit(commands));
+      await pipeline.run({ inputs: { v }, outputs: { hash } });
+      return { submissions, hash: new Uint32Array(await readBuffer(device, outputs.hash, hash))[0] };
+    },
+    count,
+  );
+  let expected = 0;
+  for (let index = 0; index < count; index++) expected = Math.imul(expected ^ index, 16777619) >>> 0;
+  assert.equal(hash, expected);
+  assert(submissions > 1, `${submissions}`);
+});
+
+test("a long kernel runs in slices, and whole on a discrete GPU", async () => {
+  const path = saved("f(x, y) = maximum((x ^ i) * (y ^ i) for i in 0..4096); output f[2048, 2048]");
+  const [sliced, whole] = await withModule([path], async ({ create, createBuffer, outputs }, device) => {
+    const grids = async (/** @type {string} */ vendor) => {
+      Object.defineProperty(device, "adapterInfo", { value: { vendor }, configurable: true });
+      const [pipeline, found] = [await create(device), /** @type {number[]} */ ([])];
+      const ignore = () => {};
+      const pass = { setPipeline: ignore, setBindGroup: ignore, end: ignore, dispatchWorkgroups: (x = 0) => found.push(x) };
+      pipeline.encode({ beginComputePass: () => pass }, { outputs: { f: createBuffer(device, outputs.f) } });
+      return found.filter((workgroups) => workgroups > 1);
+    };
+    return [await grids("apple"), await grids("nvidia")];
+  });
+  assert(sliced.length > 1 && whole.length === 1, `${sliced} and ${whole}`);
+  assert.equal(Math.ceil(whole[0] / sliced[0]), sliced.length);
+});

@@ -17,7 +17,7 @@ export function readNpy(path) {
   const header = bytes.toString("latin1", 0, start).match(/'[<|](.)(\d)', 'fortran_order': False, 'shape': \((.*)\)/);
   assert(header, `${path} is not a plain .npy file`);
   const [, kind, size, shape] = header;
-  const holder = `${{ i: "Int", f: "Float" }[kind] ?? "Uint"}${8 * Number(size)}Array`;
+  const holder = `${size === "8" && kind !== "f" ? "Big" : ""}${{ i: "Int", f: "Float" }[kind] ?? "Uint"}${8 * Number(size)}Array`;
   return { holder, extents: (shape.match(/\d+/g) ?? []).map(Number).reverse(), base64: bytes.toString("base64", start) };
 }
 

@@ -27,9 +27,11 @@ async function gives(body, expected) {
 test("the package is at most 1 MB gzipped, and has the workspace's version", (t) => {
   t.diagnostic(`${statSync(TARBALL).size} bytes`);
   assert(statSync(TARBALL).size <= 1_000_000);
-  const { version, dependencies } = JSON.parse(readFileSync(`${PROJECT}/node_modules/tintype/package.json`, "utf8"));
+  const { version, dependencies, engines } = JSON.parse(readFileSync(`${PROJECT}/node_modules/tintype/package.json`, "utf8"));
   assert(readFileSync(file("Cargo.toml"), "utf8").includes(`\nversion = "${version}"`));
   assert.equal(dependencies, undefined);
+  // Node.js 21 to 22.2 lack `process.getBuiltinModule`.
+  assert.equal(engines.node, "^20.16 || >=22.3");
 });
 
 test("its types take a right program and refuse a wrong one", () => {
@@ -64,6 +66,27 @@ test("without WebGPU only `auto` falls back", async (t) => {
   }, PACKAGE);
   assert.equal(backend, "reference");
   assert.match(refusal, /WebGPU is not available/);
+});
+
+test("a device that failed to open, or was lost, is asked for again", async (t) => {
+  const fresh = await openPage();
+  t.after(() => fresh.browser.close());
+  const found = await fresh.page.evaluate(async (module) => {
+    const [{ compile }, text] = [await import(module), "f(x) = x + 7; output f[1]"];
+    const [{ requestDevice }, devices] = [GPUAdapter.prototype, /** @type {GPUDevice[]} */ ([])];
+    GPUAdapter.prototype.requestDevice = () => Promise.reject(new Error("busy"));
+    const refusal = await compile(text, { backend: "webgpu" }).catch(String);
+    GPUAdapter.prototype.requestDevice = async function (descriptor) {
+      devices.push(await requestDevice.call(this, descriptor));
+      return devices[devices.length - 1];
+    };
+    const pipeline = await compile(text, { backend: "webgpu" });
+    const first = (await pipeline.run()).f.data[0];
+    devices[0].destroy();
+    await devices[0].lost;
+    return [refusal, first, (await pipeline.run()).f.data[0], devices.length];
+  }, PACKAGE);
+  assert.deepEqual(found, ["TintypeError: error: busy", 7, 7, 2]);
 });
 
 test("an ImageData goes in and comes out", () =>

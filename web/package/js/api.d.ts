@@ -1,11 +1,17 @@
-export type Type = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | "f32";
+export type Type = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32";
+
+/** A param's. One of type `i64` or `u64` is a `bigint`, and also takes a whole `number`. */
+export type Value = number | bigint | boolean;
 
 /** `bool` is a `Uint8Array`. `f16` is a `Float16Array`, or where there is none, its bits in a `Uint16Array`. */
 export interface Elements extends ArrayBufferView, ArrayLike<number>, Iterable<number> {}
 
+/** Those of `i64` and `u64`. */
+export type BigElements = BigInt64Array | BigUint64Array;
+
 /** Dense elements, whose first extent is the innermost. */
-export interface Tensor {
-  data: Elements;
+export interface Tensor<Data = Elements> {
+  data: Data;
   extents: readonly number[];
 }
 
@@ -16,7 +22,7 @@ export interface Pixels {
   height: number;
 }
 
-export interface Output extends Tensor {
+export interface Output<Data = Elements> extends Tensor<Data> {
   type: Type;
   /** The output as a picture. Without an `ImageData` class, as in Node.js, it is a plain `Pixels`. */
   toImageData(): ImageData;
@@ -32,9 +38,9 @@ export interface Port {
 export interface Param {
   name: string;
   type: Type;
-  default: number | boolean;
+  default: Value;
   /** The least and the greatest value. */
-  range: [number, number] | null;
+  range: [number, number] | [bigint, bigint] | null;
 }
 
 export interface Diagnostic {
@@ -76,8 +82,8 @@ export interface CompileOptions extends Handlers {
 /** Its handlers take the place of the pipeline's. */
 export interface RunOptions extends Handlers {
   /** Bare elements will do for an input of one dimension, or one whose extents are all numbers. */
-  inputs?: Record<string, Tensor | Pixels | Elements>;
-  params?: Record<string, number | boolean>;
+  inputs?: Record<string, Tensor<Elements | BigElements> | Pixels | Elements | BigElements>;
+  params?: Record<string, Value>;
 }
 
 export interface Pipeline {
@@ -85,8 +91,11 @@ export interface Pipeline {
   readonly inputs: Port[];
   readonly outputs: Port[];
   readonly params: Param[];
-  /** Gives each output under its name. Leave the inputs unchanged until it settles. */
-  run(options?: RunOptions): Promise<Record<string, Output>>;
+  /**
+   * Gives each output under its name. Leave the inputs unchanged until it settles.
+   * `Data` is the type of their elements, such as `BigInt64Array`.
+   */
+  run<Data = Elements>(options?: RunOptions): Promise<Record<string, Output<Data>>>;
   /** Frees the GPU memory that is kept between runs. A later run allocates it again. */
   dispose(): Promise<void>;
 }

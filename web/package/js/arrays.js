@@ -1,25 +1,15 @@
 // Typed arrays and images as the data of inputs and outputs.
 
+import { CLASSES, bytesOf, classOf } from "./host.js";
+
 /** @import * as api from "./api.js" */
 /** @import { Source } from "./compiler.js" */
-
-/** The classes that can hold each type, the usual one first. */
-const CLASSES = {
-  bool: ["Uint8Array"],
-  u8: ["Uint8Array", "Uint8ClampedArray"],
-  i8: ["Int8Array"],
-  u16: ["Uint16Array"],
-  i16: ["Int16Array"],
-  u32: ["Uint32Array"],
-  i32: ["Int32Array"],
-  f16: ["Float16Array", "Uint16Array"],
-  f32: ["Float32Array"],
-};
+/** @typedef {api.Tensor<api.Elements | api.BigElements>} AnyTensor */
 
 /**
  * @param {api.Type} type
  * @param {ArrayBuffer} bytes
- * @returns {api.Elements}
+ * @returns {any} A typed array.
  */
 export function elements(type, bytes) {
   const [Class] = CLASSES[type].flatMap((name) => Reflect.get(globalThis, name) ?? []);
@@ -31,8 +21,8 @@ export function elements(type, bytes) {
  * @param {Source} source
  * @param {api.Port} port
  * @param {number} index
- * @param {api.Tensor | api.Pixels | api.Elements} given
- * @returns {api.Tensor}
+ * @param {Required<api.RunOptions>["inputs"][string]} given
+ * @returns {AnyTensor}
  */
 export function shaped(source, port, index, given) {
   const refusal = (/** @type {string} */ reason) => new TypeError(`the input \`${port.name}\` ${reason}`);
@@ -52,22 +42,14 @@ export function shaped(source, port, index, given) {
   }
   const count = extents.reduce((product, extent) => product * extent, 1);
   if (count !== data.length) throw refusal(`has ${data.length} elements, and [${extents.join(", ")}] is ${count}`);
-  return { extents, data: port.type === "bool" ? Uint8Array.from(data, (value) => Number(value !== 0)) : data };
+  return { extents, data: port.type === "bool" ? bytesOf(data).map((value) => Number(value !== 0)) : data };
 }
 
 /**
  * If the declaration has a name among them, the caller refuses these.
  * @param {api.Port} port
- * @param {api.Elements} data
+ * @param {ArrayLike<unknown>} data
  */
 function impliedExtents({ extents }, data) {
   return extents.length === 1 ? [data.length] : /** @type {number[]} */ (extents);
-}
-
-/**
- * Unlike `instanceof`, this also knows an array from another frame, and a `Buffer` of Node.js.
- * @param {unknown} value
- */
-function classOf(value) {
-  return Object.prototype.toString.call(value).slice("[object ".length, -1);
 }

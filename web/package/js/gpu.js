@@ -1,8 +1,9 @@
 // Runs a pipeline on WebGPU, and keeps its plan for the next run.
 
-import { checked, createBuffer, prepare, readBuffer } from "./host.js";
+import { checked, createBuffer, isLost, prepare, readBuffer } from "./host.js";
 
 /** @import * as api from "./api.js" */
+/** @import { AnyTensor } from "./arrays.js" */
 /** @import { Source } from "./compiler.js" */
 /** @import { Plan } from "./host.js" */
 
@@ -19,17 +20,25 @@ const LIMITS = [
 ];
 
 /** @type {Promise<GPUDevice | undefined> | undefined} */
-let shared;
+let opening;
+/** @type {GPUDevice | undefined} */
+let opened;
 
-/** The package's own device, with all that the adapter allows. It is opened again if it is lost. */
+/** The package's own device, with all that the adapter allows. A loss or a failure to open it isn't remembered. */
 export function sharedDevice() {
-  const open = async () => {
-    const adapter = await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
-    const device = await adapter?.requestDevice({ requiredLimits: limitsOf(adapter) });
-    device?.lost.then(() => (shared = undefined));
-    return device;
-  };
-  return (shared ??= open());
+  if (opened && isLost(opened)) {
+    opened.destroy();
+    opened = undefined;
+  }
+  return opened ? Promise.resolve(opened) : (opening ??= openDevice().finally(() => (opening = undefined)));
+}
+
+async function openDevice() {
+  const adapter = await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  const device = await adapter?.requestDevice({ requiredLimits: limitsOf(adapter) });
+  // This also starts watching for its loss.
+  if (device) await checked(device, () => {});
+  return (opened = device);
 }
 
 /** @param {GPUAdapter | GPUDevice} owner */
@@ -50,7 +59,7 @@ export class Gpu {
   /**
    * @param {Source} source
    * @param {object} request
-   * @param {{tensors: (api.Tensor | undefined)[], params: Record<string, number | boolean>,
+   * @param {{tensors: (AnyTensor | undefined)[], params: Record<string, api.Value>,
    *          onPrint: (line: string) => void, onWarnings: (warnings: api.Diagnostic[]) => void}} call
    */
   async run(source, request, { tensors, params, onPrint, onWarnings }) {

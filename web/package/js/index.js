@@ -3,9 +3,10 @@
 import { elements, shaped } from "./arrays.js";
 import initialize, { Source } from "./compiler.js";
 import { Gpu, sharedDevice } from "./gpu.js";
-import { RequirementError } from "./host.js";
+import { RequirementError, bytesOf } from "./host.js";
 
 /** @import * as api from "./api.js" */
+/** @import { AnyTensor } from "./arrays.js" */
 
 export class TintypeError extends Error {
   /** @param {api.Diagnostic[]} diagnostics */
@@ -73,7 +74,7 @@ class Pipeline {
     this.#source = source;
     this.#gpu = gpu;
     this.#options = options;
-    const { inputs, outputs, params, warnings } = JSON.parse(source.interface());
+    const { inputs, outputs, params, warnings } = JSON.parse(source.interface(), fromJson);
     /** @type {api.Pipeline["backend"]} */
     this.backend = gpu ? "webgpu" : "reference";
     /** @type {api.Port[]} */
@@ -121,7 +122,7 @@ class Pipeline {
     );
     const request = {
       shapes: tensors.map((tensor) => tensor?.extents),
-      params: Object.entries(params),
+      params: Object.entries(params).map(([name, value]) => [name, toJson(value)]),
       schedule: this.#options.schedule ?? "file",
     };
     const onPrint = handlers.onPrint ?? console.log;
@@ -135,7 +136,7 @@ class Pipeline {
 
   /**
    * @param {object} request
-   * @param {(api.Tensor | undefined)[]} tensors
+   * @param {(AnyTensor | undefined)[]} tensors
    * @param {(line: string) => void} onPrint
    * @param {(warnings: api.Diagnostic[]) => void} onWarnings
    */
@@ -156,7 +157,7 @@ class Pipeline {
   /**
    * @param {number} index
    * @param {{extents: number[], bytes: ArrayBuffer}} result
-   * @returns {api.Output}
+   * @returns {api.Output<any>}
    */
   #output(index, { extents, bytes }) {
     const [{ type }, source] = [this.outputs[index], this.#source];
@@ -173,9 +174,20 @@ class Pipeline {
   }
 }
 
-/** @param {ArrayBufferView} view */
-function bytesOf({ buffer, byteOffset, byteLength }) {
-  return new Uint8Array(buffer, byteOffset, byteLength);
+/**
+ * A `bigint` crosses to and from the compiler as an object with its digits.
+ * @param {unknown} value
+ */
+function toJson(value) {
+  return typeof value === "bigint" ? { bigint: String(value) } : value;
+}
+
+/**
+ * @param {string} _key
+ * @param {any} value
+ */
+function fromJson(_key, value) {
+  return typeof value?.bigint === "string" ? BigInt(value.bigint) : value;
 }
 
 /**

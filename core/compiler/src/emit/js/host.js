@@ -1,4 +1,4 @@
-/** @typedef {"bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | "f32"} Type */
+/** @typedef {"bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32"} Type */
 
 /**
  * An input or an output, and where its elements lie in a buffer. Rows are padded to 16 bytes.
@@ -12,12 +12,13 @@
  */
 
 /**
+ * In a `Plan` the numbers of a 64-bit param are strings, since JSON has no `bigint`.
  * @typedef {object} Param
  * @property {string} name
  * @property {Type} type
- * @property {number | boolean} default
- * @property {number} min
- * @property {number} max
+ * @property {Value} default
+ * @property {number | bigint} min
+ * @property {number | bigint} max
  * @property {boolean} fixed Whether the kernels hold for no other value than the default.
  */
 
@@ -29,12 +30,15 @@
  * @property {Record<string, number>} limits What the device must allow.
  * @property {{label: string, size: number, words?: number[]}[]} allocations
  * @property {{size: number, input?: number, output?: number, allocation?: number}[]} buffers
- * @property {({kernel: number} | {from: number, to: number, offset: number})[]} steps
+ * @property {Step[][]} submissions Each is short enough for any GPU's watchdog.
+ * @property {Step[][] | null} discreteSubmissions Fewer and longer ones for a discrete GPU, if there are such.
  * @property {Log | null} log
  * @property {Kernel[]} kernels
  */
 
-/** @typedef {{label: string, entryPoint: string, grid: number[], bindings: number[], hasParams: boolean, code: string}} Kernel */
+/** @typedef {number | bigint | boolean} Value */
+/** @typedef {{kernel: number, grid: number[]} | {from: number, to: number, offset: number}} Step */
+/** @typedef {{label: string, entryPoint: string, bindings: number[], hasParams: boolean, code: string}} Kernel */
 /** @typedef {{span: [number, number], parts: (string | {type: Type})[]}} Site */
 /** @typedef {{buffer: number, recordWords: number, capacity: number, sites: Site[]}} Log */
 
@@ -42,9 +46,34 @@
  * @typedef {object} Call
  * @property {Record<string, GPUBuffer>} [inputs]
  * @property {Record<string, GPUBuffer>} outputs
- * @property {Record<string, number | boolean>} [params]
+ * @property {Record<string, Value>} [params]
  * @property {(line: string) => void} [onPrint] The default is `console.log`.
  */
+
+/**
+ * What is known of a device, from the first time that it is used here.
+ * @typedef {object} Health
+ * @property {string} [loss] Why it was lost, once it is.
+ * @property {SerialNumber} [serial] Only where it may be on Metal.
+ */
+
+/** The classes that can hold each type, the usual one first. */
+const CLASSES = {
+  bool: ["Uint8Array"],
+  u8: ["Uint8Array", "Uint8ClampedArray"],
+  i8: ["Int8Array"],
+  u16: ["Uint16Array"],
+  i16: ["Int16Array"],
+  u32: ["Uint32Array"],
+  i32: ["Int32Array"],
+  u64: ["BigUint64Array"],
+  i64: ["BigInt64Array"],
+  f16: ["Float16Array", "Uint16Array"],
+  f32: ["Float32Array"],
+};
+
+/** @type {WeakMap<GPUDevice, Health>} */
+const HEALTH = new WeakMap();
 
 /** A `require` that failed, which makes the outputs meaningless. */
 class RequirementError extends Error {
@@ -56,6 +85,35 @@ class RequirementError extends Error {
     super(text ? `a requirement failed: ${text}` : "a requirement failed");
     this.name = "RequirementError";
     this.span = span;
+  }
+}
+
+/**
+ * A number on the device that each compute pass advances last. macOS kills a pass that takes too long, and a browser
+ * may take it for finished.
+ */
+class SerialNumber {
+  submitted = 0;
+  /** How many of those passes were in work that the device refused, and so may never have run. */
+  refused = 0;
+
+  /** @param {GPUDevice} device */
+  constructor(device) {
+    const code = `@group(0) @binding(0) var<storage, read_write> serial: u32;
+      @compute @workgroup_size(1) fn advance() { serial += 1; }`;
+    const module = device.createShaderModule({ label: "serial number", code });
+    this.pipeline = device.createComputePipeline({ layout: "auto", compute: { module, entryPoint: "advance" } });
+    this.buffer = storage(device, "serial number", 4);
+    const entries = [{ binding: 0, resource: { buffer: this.buffer } }];
+    this.bindGroup = device.createBindGroup({ layout: this.pipeline.getBindGroupLayout(0), entries });
+  }
+
+  /** @param {GPUComputePassEncoder} pass */
+  advance(pass) {
+    pass.setPipeline(this.pipeline);
+    pass.setBindGroup(0, this.bindGroup);
+    pass.dispatchWorkgroups(1);
+    this.submitted++;
   }
 }
 
@@ -79,50 +137,94 @@ async function prepare(device, plan) {
     plan.allocations.map(({ label, size, words }) => storage(device, label, size, words && new Uint32Array(words))),
   );
 
+  const declared = plan.params.map(withBigInts);
+  // A browser doesn't tell a discrete GPU from an integrated one, but NVIDIA's are discrete, and none is in a Mac.
+  const isDiscrete = device.adapterInfo?.vendor === "nvidia";
+  const submissions = (isDiscrete && plan.discreteSubmissions) || plan.submissions;
+
+  /**
+   * Checks a call, and gives the function that records some of its steps, and the one that records the log's copy.
+   * @param {Call} call
+   */
+  function bind(call) {
+    const buffers = resolve(plan, owned, call);
+    const params = filled(device, "params", GPUBufferUsage.UNIFORM, paramWords(declared, call.params ?? {}));
+    /** @type {GPUBindGroup[]} */
+    const bindGroups = [];
+    const bindGroup = (/** @type {number} */ kernel) => {
+      const { bindings, hasParams } = plan.kernels[kernel];
+      const resources = bindings.map((index) => ({ buffer: buffers[index], size: plan.buffers[index].size }));
+      const entries = [...resources, ...(hasParams ? [{ buffer: params }] : [])].map((resource, binding) => ({
+        binding,
+        resource,
+      }));
+      return device.createBindGroup({ layout: pipelines[kernel].getBindGroupLayout(0), entries });
+    };
+
+    /**
+     * @param {GPUCommandEncoder} encoder
+     * @param {number} index Of a submission.
+     * @param {SerialNumber} [serial]
+     */
+    function record(encoder, index, serial) {
+      if (plan.log && index === 0) encoder.clearBuffer(buffers[plan.log.buffer], 0, 8);
+      /** @type {GPUComputePassEncoder | undefined} */
+      let pass;
+      const endPass = () => {
+        if (pass) serial?.advance(pass);
+        pass?.end();
+        pass = undefined;
+      };
+      for (const step of submissions[index]) {
+        if ("kernel" in step) {
+          pass ??= encoder.beginComputePass();
+          pass.setPipeline(pipelines[step.kernel]);
+          pass.setBindGroup(0, (bindGroups[step.kernel] ??= bindGroup(step.kernel)));
+          pass.dispatchWorkgroups(step.grid[0], step.grid[1], step.grid[2]);
+        } else {
+          endPass();
+          encoder.copyBufferToBuffer(buffers[step.from], 0, buffers[step.to], step.offset, plan.buffers[step.from].size);
+        }
+      }
+      endPass();
+    }
+
+    /**
+     * @param {GPUCommandEncoder} encoder
+     * @returns {() => Promise<void>}
+     */
+    function recordMessages(encoder) {
+      const { log } = plan;
+      if (!log) return async () => {};
+      const read = readBack(device, encoder, buffers[log.buffer], plan.buffers[log.buffer].size);
+      return async () => deliver(log, new Uint32Array(await read()), call.onPrint ?? console.log);
+    }
+
+    return { record, recordMessages };
+  }
+
   /**
    * Records a run. Once the encoder is submitted, the result hands over the prints, and rejects if a `require` failed.
    * @param {GPUCommandEncoder} encoder
    * @param {Call} call
-   * @returns {() => Promise<void>}
    */
   function encode(encoder, call) {
-    const buffers = resolve(plan, owned, call);
-    const params = filled(device, "params", GPUBufferUsage.UNIFORM, paramWords(plan.params, call.params ?? {}));
-    if (plan.log) encoder.clearBuffer(buffers[plan.log.buffer], 0, 8);
-    /** @type {GPUComputePassEncoder | undefined} */
-    let pass;
-    for (const step of plan.steps) {
-      if ("kernel" in step) {
-        const [{ grid, bindings, hasParams }, pipeline] = [plan.kernels[step.kernel], pipelines[step.kernel]];
-        const resources = bindings.map((index) => ({ buffer: buffers[index], size: plan.buffers[index].size }));
-        const entries = [...resources, ...(hasParams ? [{ buffer: params }] : [])].map((resource, binding) => ({
-          binding,
-          resource,
-        }));
-        pass ??= encoder.beginComputePass();
-        pass.setPipeline(pipeline);
-        pass.setBindGroup(0, device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries }));
-        pass.dispatchWorkgroups(grid[0], grid[1], grid[2]);
-      } else {
-        pass?.end();
-        pass = undefined;
-        encoder.copyBufferToBuffer(buffers[step.from], 0, buffers[step.to], step.offset, plan.buffers[step.from].size);
-      }
-    }
-    pass?.end();
-    const { log } = plan;
-    if (!log) return async () => {};
-    const read = readBack(device, encoder, buffers[log.buffer], plan.buffers[log.buffer].size);
-    return async () => deliver(log, new Uint32Array(await read()), call.onPrint ?? console.log);
+    const { record, recordMessages } = bind(call);
+    submissions.forEach((_, index) => record(encoder, index));
+    return recordMessages(encoder);
   }
 
   /**
-   * Records a run and submits it. It waits for the kernels only if they print or require.
+   * Submits a run, in parts if it is long. It waits for the kernels only if they print or require.
    * @param {Call} call
    */
   async function run(call) {
-    const finish = await submit(device, (encoder) => encode(encoder, call));
-    await finish();
+    const finish = await checked(device, () => {
+      const [{ record, recordMessages }, { serial }] = [bind(call), healthOf(device)];
+      submissions.forEach((_, index) => submit(device, (encoder) => record(encoder, index, serial)));
+      return plan.log && submit(device, recordMessages);
+    });
+    await finish?.();
   }
 
   return { encode, run, destroy: () => owned.forEach((buffer) => buffer.destroy()) };
@@ -132,18 +234,36 @@ async function prepare(device, plan) {
  * A buffer for an input or an output, which holds `elements` if they are given: densely, first extent innermost.
  * @param {GPUDevice} device
  * @param {Port} port
- * @param {ArrayBufferView} [elements]
+ * @param {ArrayBufferView | ArrayBufferLike} [elements] A typed array of the port's type, or their bytes.
  */
-function createBuffer(device, { name, byteLength, rows }, elements) {
-  if (!elements) return storage(device, name, byteLength);
-  if (elements.byteLength !== rows.count * rows.bytes) {
-    throw new RangeError(`\`${name}\` takes ${rows.count * rows.bytes} bytes, not ${elements.byteLength}`);
+function createBuffer(device, { name, type, byteLength, rows }, elements) {
+  if (elements === undefined || elements === null) return storage(device, name, byteLength);
+  if (![...CLASSES[type], "ArrayBuffer", "SharedArrayBuffer", "DataView"].includes(classOf(elements))) {
+    const classes = CLASSES[type].join(", ");
+    throw new TypeError(`\`${name}\` is ${type}, so it takes ${classes} or ArrayBuffer, not ${classOf(elements)}`);
+  }
+  const dense = ArrayBuffer.isView(elements) ? bytesOf(elements) : new Uint8Array(elements);
+  if (dense.length !== rows.count * rows.bytes) {
+    throw new RangeError(`\`${name}\` takes ${rows.count * rows.bytes} bytes, not ${dense.length}`);
   }
   const padded = new Uint8Array(byteLength);
   for (let row = 0; row < rows.count; row++) {
-    padded.set(new Uint8Array(elements.buffer, elements.byteOffset + row * rows.bytes, rows.bytes), row * rows.stride);
+    padded.set(dense.subarray(row * rows.bytes, (row + 1) * rows.bytes), row * rows.stride);
   }
   return storage(device, name, byteLength, padded);
+}
+
+/**
+ * Unlike `instanceof`, this also knows an array from another frame, and a `Buffer` of Node.js.
+ * @param {unknown} value
+ */
+function classOf(value) {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+/** @param {ArrayBufferView} view */
+function bytesOf({ buffer, byteOffset, byteLength }) {
+  return new Uint8Array(buffer, byteOffset, byteLength);
 }
 
 /**
@@ -153,7 +273,7 @@ function createBuffer(device, { name, byteLength, rows }, elements) {
  * @param {GPUBuffer} buffer
  */
 async function readBuffer(device, { byteLength, rows }, buffer) {
-  const read = await submit(device, (encoder) => readBack(device, encoder, buffer, byteLength));
+  const read = await checked(device, () => submit(device, (encoder) => readBack(device, encoder, buffer, byteLength)));
   const [padded, dense] = [await read(), new Uint8Array(rows.count * rows.bytes)];
   for (let row = 0; row < rows.count; row++) {
     dense.set(new Uint8Array(padded, row * rows.stride, rows.bytes), row * rows.bytes);
@@ -202,26 +322,48 @@ function byName(kind, declared, given) {
 }
 
 /**
+ * @param {Param} param As it is in a `Plan`.
+ * @returns {Param}
+ */
+function withBigInts(param) {
+  if (!param.type.endsWith("64")) return param;
+  return { ...param, default: BigInt(param.default), min: BigInt(param.min), max: BigInt(param.max) };
+}
+
+/**
  * @param {Param[]} params
- * @param {Record<string, number | boolean>} given
+ * @param {Record<string, Value>} given
  */
 function paramWords(params, given) {
-  const [values, words] = [byName("param", params, given), new DataView(new ArrayBuffer(4 * params.length))];
-  for (const [index, { name, type, default: usual, min, max, fixed }] of params.entries()) {
-    const value = values[index] ?? usual;
-    const round = type === "f32" ? Math.fround : type === "f16" ? (Reflect.get(Math, "f16round") ?? Number) : Number;
-    const [number, isFloat] = [round(value), type.startsWith("f")];
-    if (typeof value !== typeof usual || !(isFloat || Number.isInteger(number))) {
+  const values = byName("param", params, given);
+  const words = params.flatMap(({ name, type, default: usual, min, max, fixed }, index) => {
+    const [value, isFloat, isWide] = [values[index] ?? usual, type.startsWith("f"), type.endsWith("64")];
+    const isNumber = typeof value === "bigint" || (isFloat ? typeof value === "number" : Number.isInteger(value));
+    if (type === "bool" ? typeof value !== "boolean" : !isNumber) {
       throw new TypeError(`the param \`${name}\` is of type ${type}, so it can't be ${value}`);
     }
+    const round = (/** @type {Value} */ each) => (isFloat ? roundTo(type, Number(each)) : BigInt(each));
+    const number = round(value);
     if (fixed ? number !== round(usual) : !(round(min) <= number && number <= round(max))) {
       const allowed = fixed ? `these kernels were compiled for ${usual}` : `its range is ${min} to ${max}`;
       throw new RangeError(`the param \`${name}\` is ${value}, and ${allowed}`);
     }
-    if (isFloat) words.setFloat32(4 * index, number, true);
-    else words.setInt32(4 * index, number, true);
-  }
-  return words;
+    const bits = typeof number === "bigint" ? BigInt64Array.of(number) : Float32Array.of(number);
+    return [...new Uint32Array(bits.buffer, 0, isWide ? 2 : 1)];
+  });
+  return new Uint32Array(words);
+}
+
+/**
+ * The nearest float of this type, with ties to even. Not every browser has `Math.f16round`.
+ * @param {Type} type
+ * @param {number} number
+ */
+function roundTo(type, number) {
+  if (type === "f32") return Math.fround(number);
+  const step = 2 ** (Math.max(Math.floor(Math.log2(Math.abs(number))), -14) - 10);
+  // A double that large has no room for a fraction.
+  return Math.sign(number) * (Math.abs(number) / step + 2 ** 52 - 2 ** 52) * step;
 }
 
 /**
@@ -234,7 +376,8 @@ function deliver({ recordWords, capacity, sites }, words, onPrint) {
   const message = (/** @type {number} */ record) => {
     let at = 2 + record * recordWords;
     const { span, parts } = sites[words[at]];
-    return { span, text: parts.map((part) => (typeof part === "string" ? part : show(part.type, words[++at]))).join(" ") };
+    const texts = parts.map((part) => (typeof part === "string" ? part : show(part.type, () => words[++at])));
+    return { span, text: texts.join(" ") };
   };
   for (let record = 1; record <= Math.min(words[0], capacity); record++) onPrint(message(record).text);
   if (words[0] > capacity) console.warn(`${words[0] - capacity} more printed lines were dropped`);
@@ -244,10 +387,15 @@ function deliver({ recordWords, capacity, sites }, words, onPrint) {
 /**
  * A value as `tintype run` prints it: a float with the fewest digits that tell it apart.
  * @param {Type} type
- * @param {number} word
+ * @param {() => number} nextWord
  */
-function show(type, word) {
+function show(type, nextWord) {
+  const word = nextWord();
   if (type === "bool") return String(word !== 0);
+  if (type.endsWith("64")) {
+    const bits = (BigInt(nextWord()) << 32n) | BigInt(word);
+    return String(type === "i64" ? BigInt.asIntN(64, bits) : bits);
+  }
   if (!type.startsWith("f")) return String(type.startsWith("i") ? word | 0 : word);
   const [value] = new Float32Array(new Uint32Array([word]).buffer);
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "inf");
@@ -291,13 +439,27 @@ function filled(device, label, usage, contents) {
  * @param {number} size
  */
 function readBack(device, encoder, buffer, size) {
-  const staging = device.createBuffer({ size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
+  const health = healthOf(device);
+  const { serial } = health;
+  const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+  const [staging, expected] = [device.createBuffer({ size: size + 4, usage }), serial?.submitted ?? 0];
   encoder.copyBufferToBuffer(buffer, 0, staging, 0, size);
+  if (serial) encoder.copyBufferToBuffer(serial.buffer, 0, staging, size, 4);
   return async () => {
-    await staging.mapAsync(GPUMapMode.READ);
-    const bytes = staging.getMappedRange().slice(0);
-    staging.destroy();
-    return bytes;
+    try {
+      await staging.mapAsync(GPUMapMode.READ);
+      const bytes = staging.getMappedRange();
+      if (serial && ((expected - new Uint32Array(bytes, size)[0]) | 0) > serial.refused) {
+        health.loss ??= "the system stopped some of its work, as macOS does with work that takes too long";
+      }
+      checkAlive(device);
+      return bytes.slice(0, size);
+    } catch (error) {
+      checkAlive(device);
+      throw error;
+    } finally {
+      staging.destroy();
+    }
   };
 }
 
@@ -307,16 +469,14 @@ function readBack(device, encoder, buffer, size) {
  * @param {(encoder: GPUCommandEncoder) => T} record
  */
 function submit(device, record) {
-  return checked(device, () => {
-    const encoder = device.createCommandEncoder();
-    const result = record(encoder);
-    device.queue.submit([encoder.finish()]);
-    return result;
-  });
+  const encoder = device.createCommandEncoder();
+  const result = record(encoder);
+  device.queue.submit([encoder.finish()]);
+  return result;
 }
 
 /**
- * Does `work`, and rejects if the device refuses any of it.
+ * Does `work`, and rejects if the device is lost or refuses any of it.
  * @template T
  * @param {GPUDevice} device
  * @param {() => T} work
@@ -324,11 +484,41 @@ function submit(device, record) {
 async function checked(device, work) {
   device.pushErrorScope("validation");
   device.pushErrorScope("out-of-memory");
+  const { serial } = healthOf(device);
+  const before = serial?.submitted ?? 0;
   const result = (async () => work())();
+  const passes = (serial?.submitted ?? 0) - before;
   const [value, ...errors] = await Promise.all([result, device.popErrorScope(), device.popErrorScope()]);
+  checkAlive(device);
   const error = errors.find(Boolean);
-  if (error) throw new Error(`the GPU refused the work: ${error.message}`);
-  return value;
+  if (!error) return value;
+  if (serial) serial.refused += passes;
+  throw new Error(`the GPU refused the work: ${error.message}`);
 }
 
-export { RequirementError, checked, createBuffer, prepare, readBuffer };
+/** @param {GPUDevice} device */
+function healthOf(device) {
+  const known = HEALTH.get(device);
+  if (known) return known;
+  const mayBeMetal = !/Windows|Linux|Android|CrOS/.test(globalThis.navigator?.userAgent ?? "");
+  /** @type {Health} */
+  const health = { serial: mayBeMetal ? new SerialNumber(device) : undefined };
+  device.lost.then(({ reason, message }) => (health.loss ??= message || reason));
+  HEALTH.set(device, health);
+  return health;
+}
+
+/**
+ * A lost device takes any work without complaint, and does none of it.
+ * @param {GPUDevice} device
+ */
+function checkAlive(device) {
+  if (isLost(device)) throw new Error(`the GPU was lost: ${healthOf(device).loss}`);
+}
+
+/** @param {GPUDevice} device */
+function isLost(device) {
+  return healthOf(device).loss !== undefined;
+}
+
+export { CLASSES, RequirementError, bytesOf, checked, classOf, createBuffer, isLost, prepare, readBuffer, withBigInts };

@@ -4,7 +4,7 @@ use super::text::{list, quoted};
 use crate::compile::Compiled;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Param, Scalar, Type};
-use crate::plan::{Kernel, Layout, Log, Op, Plan, Role, SitePart, Step, Unary, slots};
+use crate::plan::{Kernel, Layout, Limits, Log, Op, Plan, Role, SitePart, Step, Submission, Unary, slots};
 
 const HOST: &str = include_str!("host.js");
 
@@ -21,7 +21,7 @@ const HEADER: &str = "\
 const EXPORTS: &str = "\
 export const inputs = Object.fromEntries(PLAN.inputs.map((port) => [port.name, port]));
 export const outputs = Object.fromEntries(PLAN.outputs.map((port) => [port.name, port]));
-export const params = Object.fromEntries(PLAN.params.map((param) => [param.name, param]));
+export const params = Object.fromEntries(PLAN.params.map((param) => [param.name, withBigInts(param)]));
 /** The least that the device's limits may be. */
 export const limits = PLAN.limits;
 /** @param {GPUDevice} device */
@@ -98,6 +98,7 @@ fn describe(compiled: &Compiled, wgsl_literal: fn(&str) -> String) -> Result<Str
         let shader = super::module(plan, index)?;
         Ok(kernel(it, &shader.entry_point, wgsl_literal(&shader.wgsl()?)))
     });
+    let submissions = submissions(plan, &Limits::WEBGPU);
     let fields = [
         ("inputs", column(inputs)),
         ("outputs", column(outputs)),
@@ -105,7 +106,11 @@ fn describe(compiled: &Compiled, wgsl_literal: fn(&str) -> String) -> Result<Str
         ("limits", limits(plan)),
         ("allocations", column(allocations)),
         ("buffers", column(buffers)),
-        ("steps", column(plan.steps.iter().map(step))),
+        ("submissions", submissions.clone()),
+        (
+            "discreteSubmissions",
+            Some(discrete_submissions(plan)).filter(|it| *it != submissions).unwrap_or("null".into()),
+        ),
         ("log", plan.log.as_ref().map_or("null".into(), log)),
         ("kernels", column(kernels.collect::<Result<Vec<_>, Diagnostic>>()?)),
     ];
@@ -125,13 +130,14 @@ fn port(name: &str, layout: &Layout) -> String {
 }
 
 fn param(param: &Param, value: Scalar, is_fixed: bool) -> String {
-    let number = |value: Scalar| if value.ty == Type::Bool { value.bits.to_string() } else { value.to_string() };
+    let json = |value: Scalar| if value.ty.bytes() == 8 { quoted(&value.to_string()) } else { value.to_string() };
+    let number = |value: Scalar| if value.ty == Type::Bool { value.bits.to_string() } else { json(value) };
     let [min, max] = param.extremes().map(number);
     let (name, ty) = (quoted(&param.name), quoted(value.ty.name()));
     object([
         ("name", name),
         ("type", ty),
-        ("default", value.to_string()),
+        ("default", json(value)),
         ("min", min),
         ("max", max),
         ("fixed", is_fixed.to_string()),
@@ -154,9 +160,34 @@ fn limits(plan: &Plan) -> String {
     ])
 }
 
-fn step(step: &Step) -> String {
+fn submissions(plan: &Plan, limits: &Limits) -> String {
+    let steps = |submission: Submission| column(plan.steps[submission.steps].iter().map(|it| step(plan, it)));
+    row(plan.submissions(limits, |_| false).into_iter().map(steps))
+}
+
+/// Small slices would leave much of a large GPU idle, so there a kernel runs whole if that is safe.
+fn discrete_submissions(plan: &Plan) -> String {
+    let (mut joined, limits) = (Plan { steps: Vec::new(), ..plan.clone() }, Limits::WEBGPU.for_discrete_gpu());
+    let mut steps = plan.steps.iter();
+    while let Some(&step) = steps.next() {
+        joined.steps.push(step);
+        let Step::Dispatch(index) = step else { continue };
+        let (slice, whole) = (&plan.kernels[index], &mut joined.kernels[index]);
+        let Some(workgroups) = slice.sliced_workgroups else { continue };
+        whole.grid[0] = workgroups;
+        if workgroups > limits.workgroups_per_axis || whole.is_too_long(&limits) {
+            whole.grid = slice.grid;
+            continue;
+        }
+        // Each later slice follows the step that advances the counter.
+        steps.by_ref().take(2 * (workgroups.div_ceil(slice.grid[0]) as usize - 1)).for_each(drop);
+    }
+    submissions(&joined, &limits)
+}
+
+fn step(plan: &Plan, step: &Step) -> String {
     match *step {
-        Step::Dispatch(kernel) => object([("kernel", kernel)]),
+        Step::Dispatch(kernel) => object([("kernel", kernel.to_string()), ("grid", row(plan.kernels[kernel].grid))]),
         Step::Copy { from, to, offset_bytes } => {
             object([("from", from.index() as u64), ("to", to.index() as u64), ("offset", offset_bytes)])
         }
@@ -183,7 +214,6 @@ fn kernel(kernel: &Kernel, entry_point: &str, code: String) -> String {
     object([
         ("label", quoted(&kernel.name)),
         ("entryPoint", quoted(entry_point)),
-        ("grid", row(kernel.grid)),
         ("bindings", row(kernel.bindings().map(|(buffer, _)| buffer.index()))),
         ("hasParams", (!kernel.params.is_empty()).to_string()),
         ("code", code),

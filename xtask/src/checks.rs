@@ -11,7 +11,7 @@ use clap::ValueEnum;
 
 use crate::server::Server;
 use crate::shell::{self, Run, command};
-use crate::{package, setup, site, toolchain, wasm};
+use crate::{package, platforms, setup, site, toolchain, wasm};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -29,6 +29,8 @@ pub enum Suite {
     Cross,
     /// The conformance cases as CUDA source, through NVRTC; needs no GPU
     Nvrtc,
+    /// The conformance cases' kernels, through Mesa's compiler for AMD; needs no GPU
+    Amd,
     /// The CUDA back end and its interop with Vulkan; needs an NVIDIA GPU and nvcc, and so runs only when named
     Cuda,
 }
@@ -37,7 +39,7 @@ impl Suite {
     /// Those that any machine can run. NVRTC comes only for Linux and Windows, and xtask only sets it up on the first.
     pub fn usual() -> Vec<Self> {
         let is_usual = |suite: &Self| match suite {
-            Self::Nvrtc => cfg!(target_os = "linux"),
+            Self::Nvrtc | Self::Amd => cfg!(target_os = "linux"),
             Self::Cuda => false,
             _ => true,
         };
@@ -57,6 +59,7 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Browser => browser(),
             Suite::Cross => cross_check().and_then(|mut check| check.run()),
             Suite::Nvrtc => nvrtc(),
+            Suite::Amd => tintype().and_then(|binary| platforms::amd(&binary)),
             Suite::Cuda => cuda(),
         };
         (suite, result, start.elapsed().as_secs())
@@ -154,7 +157,7 @@ pub fn in_browser(script: &mut Command) -> Result<()> {
 }
 
 fn nvrtc() -> Result<()> {
-    command(setup::python()?, "tests/cuda/nvrtc.py").arg(tintype()?).run()
+    platforms::cuda_source(&tintype()?)
 }
 
 fn cuda() -> Result<()> {

@@ -3,6 +3,7 @@
 mod checks;
 mod dist;
 mod package;
+mod platforms;
 mod reorder;
 #[path = "../../native/src/serve/server.rs"]
 mod server;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::auto::{self, Draft};
 use crate::bounds::{self, Regions};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, DiagnosticKind, Severity};
 use crate::ir::{Arguments, Pipeline};
 use crate::lower::{self, Notes, lower};
-use crate::pieces;
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
+use crate::{fallback, pieces};
 
 pub use crate::auto::{Change, Variant, Variants};
 
@@ -48,33 +48,55 @@ impl Compiled {
     }
 }
 
+/// A schedule that meets a bug in the compiler gives way to another, with a warning.
 pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) -> Result<Compiled, Diagnostic> {
     // First, so that these faults are the same under every schedule.
-    let mut regions = bounds::infer(pipeline, arguments)?;
-    let limits = &options.limits;
+    let regions = bounds::infer(pipeline, arguments)?;
+    let follow = |schedule| follow(pipeline, arguments, regions.clone(), &Options { schedule, ..*options });
+    let is_written = options.schedule == ScheduleChoice::File && pipeline.schedule.is_some();
+    let asked =
+        if is_written || options.schedule == ScheduleChoice::Naive { options.schedule } else { ScheduleChoice::Auto };
+    let others = [ScheduleChoice::Auto, ScheduleChoice::Naive].into_iter().filter(|&other| other != asked);
+    others.fold(follow(asked), |so_far, other| fallback::or_else(so_far, &[], || follow(other)))
+}
+
+fn follow(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    mut regions: Regions,
+    Options { limits, schedule: choice }: &Options,
+) -> Result<Compiled, Diagnostic> {
     let mut schedule = Schedule::new(pipeline, arguments);
-    let written = pipeline.schedule.as_ref().filter(|_| options.schedule == ScheduleChoice::File);
+    let written = pipeline.schedule.as_ref().filter(|_| *choice == ScheduleChoice::File);
+    // The algorithm has passed, so what is illegal from here on is the schedule: the author's, or else the compiler's.
+    let blame = |error: Diagnostic| match error.kind {
+        DiagnosticKind::Invalid if written.is_some_and(|it| !it.directives.is_empty()) => blame_schedule(error),
+        DiagnosticKind::Invalid => Diagnostic::bug(format_args!("its own schedule is illegal: {}", error.message)),
+        _ => error,
+    };
     if let Some(written) = written {
-        schedule.apply_all(&written.directives)?;
-        regions = bounds::infer(&schedule.pipeline, arguments)?;
+        schedule.apply_all(&written.directives).map_err(blame)?;
+        regions = bounds::infer(&schedule.pipeline, arguments).map_err(blame)?;
     }
-    let regions = isolate_outputs(&mut schedule, regions)?;
-    if options.schedule == ScheduleChoice::Naive {
+    let regions = isolate_outputs(&mut schedule, regions).map_err(blame)?;
+    if *choice == ScheduleChoice::Naive {
         auto::naive(&mut schedule, &regions, limits);
     } else if written.is_none_or(|written| written.auto) {
-        // The scheduler works from estimates, so a bold choice may turn out not to fit.
         let attempt = |ambition, workgroup_bytes| {
             let draft = Draft::new(schedule.clone(), &regions, &Limits { workgroup_bytes, ..*limits }, ambition)?;
             let (schedule, regions) = draft.complete()?;
             finish(place(schedule, regions, limits)?, limits)
         };
-        return attempt(auto::Ambition::Fused, limits.workgroup_bytes)
-            .or_else(|_| attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8))
-            .or_else(|_| attempt(auto::Ambition::Plain, 0));
+        let attempt = |ambition, workgroup_bytes| attempt(ambition, workgroup_bytes).map_err(blame);
+        // The scheduler works from estimates, so a bold choice may turn out not to fit, or not to suit what is written.
+        let expected = [DiagnosticKind::Limit, DiagnosticKind::Schedule];
+        let bold = attempt(auto::Ambition::Fused, limits.workgroup_bytes);
+        let modest = fallback::or_else(bold, &expected, || attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8));
+        return fallback::or_else(modest, &expected, || attempt(auto::Ambition::Plain, 0));
     }
     let automatic =
         |obstacle: &Diagnostic| written.map_or(Ok(None), |_| replace_schedule(pipeline, arguments, limits, obstacle));
-    finish_or(place(schedule, regions, limits)?, limits, automatic)
+    place(schedule, regions, limits).and_then(|placed| finish_or(placed, limits, automatic)).map_err(blame)
 }
 
 /// The automatic schedule's plan with a warning, if it avoids the `obstacle` that a written one met.
@@ -94,6 +116,10 @@ fn replace_schedule(
         Err(error) if error.is_bug() => Err(error),
         _ => Ok(None),
     }
+}
+
+fn blame_schedule(error: Diagnostic) -> Diagnostic {
+    if error.kind == DiagnosticKind::Invalid { error.with_kind(DiagnosticKind::Schedule) } else { error }
 }
 
 /// What the automatic scheduler could make of a pipeline, whatever schedule it has.
@@ -116,7 +142,7 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
         let regions = isolate_outputs(&mut schedule, regions)?;
         place(schedule, regions, &Limits::DESKTOP).map(|placed| placed.warnings)
     };
-    placed().unwrap_or_else(|error| vec![error])
+    placed().unwrap_or_else(|error| vec![blame_schedule(error)])
 }
 
 pub(crate) fn stand_in_arguments(pipeline: &Pipeline) -> Result<Arguments, Diagnostic> {
@@ -153,7 +179,7 @@ fn finish_or(
             None => warnings.push(obstacle),
         }
     }
-    Ok(Compiled { plan: plan::verify(plan, limits)?, warnings, placed: Arc::new(placed), notes })
+    Ok(Compiled { plan: plan::harden(plan, limits)?, warnings, placed: Arc::new(placed), notes })
 }
 
 #[cfg(test)]

@@ -36,6 +36,8 @@ mod auto;
 
 pub mod compile;
 
+mod fallback;
+
 mod lower;
 
 mod schedule;

@@ -234,7 +234,11 @@ impl Runner {
         let (arguments, limits) = (bound.arguments.clone(), self.device.limits());
         let compiled = pipeline.compile(&arguments, schedule, limits, |port| is_resident[port])?;
         let kernels = Kernels::load(gpu, compiled.plan, Options { limits, schedule }).await?;
+        let was_another = self.last.as_ref().is_some_and(|last| !last.pipeline.is(pipeline));
         let pool = self.last.take().map_or_else(Pool::default, |last| last.job.recycle());
+        if was_another {
+            pool.clear(gpu).await?;
+        }
         let job = Job::new(gpu, kernels, &arguments, |port| is_resident[port], pool).await?;
         Ok(Prepared { pipeline: pipeline.clone(), arguments, schedule, is_resident, warnings: compiled.warnings, job })
     }

@@ -2,10 +2,11 @@
 
 use super::Fallible;
 use super::cell::Cell;
-use super::memory::{Store, Thread};
+use super::memory::{Store, Thread, is_atomic_buffer};
+use super::race::Access;
 use super::registers::{Register, Registers};
 use crate::ir::{Arguments, FuncId};
-use crate::plan::{Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
+use crate::plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
 use rustc_hash::FxHashMap;
 
 pub type Evaluations = FxHashMap<(FuncId, u32), u64>;
@@ -37,14 +38,27 @@ pub fn run(
         evaluations: Evaluations::default(),
         accesses,
     };
-    for workgroup_id in points(kernel.grid) {
-        machine.workgroup_id = workgroup_id;
-        machine.stores.iter_mut().for_each(Store::start_workgroup);
-        machine.block(&kernel.body, &threads)?;
-        machine.first_thread = machine.first_thread.wrapping_add(threads.len() as u32);
+    if loads_atomic_buffer(kernel, &kernel.body) {
+        // A first run finds all the updates, so that the second's loads also meet those that come after them.
+        let (accesses, cells) =
+            (machine.accesses.to_vec(), Vec::from_iter(machine.stores.iter().map(|it| it.cells.clone())));
+        machine.dispatch(&threads)?;
+        machine.stores.iter_mut().zip(cells).for_each(|(store, cells)| store.cells = cells);
+        machine.accesses.copy_from_slice(&accesses);
+        machine.evaluations.clear();
     }
+    machine.dispatch(&threads)?;
     machine.stores.into_iter().for_each(|store| store.close(buffers));
     Ok(machine.evaluations)
+}
+
+fn loads_atomic_buffer(kernel: &Kernel, block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| match *stmt {
+        Stmt::Let(id) => {
+            matches!(kernel.values[id].op, Op::Load { memory, .. } if is_atomic_buffer(&kernel.memories[memory]))
+        }
+        _ => stmt.inner_blocks().any(|inner| loads_atomic_buffer(kernel, inner)),
+    })
 }
 
 fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
@@ -65,6 +79,17 @@ struct Machine<'a> {
 }
 
 impl Machine<'_> {
+    fn dispatch(&mut self, threads: &[usize]) -> Fallible {
+        self.first_thread = 0;
+        for workgroup_id in points(self.kernel.grid) {
+            self.workgroup_id = workgroup_id;
+            self.stores.iter_mut().for_each(Store::start_workgroup);
+            self.block(&self.kernel.body, threads)?;
+            self.first_thread = self.first_thread.wrapping_add(threads.len() as u32);
+        }
+        Ok(())
+    }
+
     fn block(&mut self, block: &[Stmt], active: &[usize]) -> Fallible {
         if active.is_empty() {
             return Ok(());
@@ -79,14 +104,21 @@ impl Machine<'_> {
             Stmt::StoreWide { memory, index, ref values } => self.store(memory, index, values, active)?,
             Stmt::Atomic { op, memory, index, value, old } => {
                 let (ty, operand) = (self.kernel.memories[memory].element, self.registers.of(value));
-                self.replace(memory, index, old, active, |machine, thread, before| {
-                    Ok(Cell::atomic(op, ty, before, machine.registers.get(operand, thread)))
+                self.replace(memory, index, old, Access::Atomic(op), active, |machine, thread, before| {
+                    let operand = machine.registers.get(operand, thread);
+                    let touched = match op {
+                        AtomicOp::And => !operand.bits,
+                        AtomicOp::Or => operand.bits,
+                        _ => u32::MAX,
+                    };
+                    Ok((Cell::atomic(op, ty, before, operand), touched))
                 })?;
             }
             Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
-                self.replace(memory, index, Some(old), active, |machine, thread, _| {
+                self.replace(memory, index, Some(old), Access::Update, active, |machine, thread, before| {
                     machine.block(body, &[thread])?;
-                    Ok(machine.registers.get(machine.registers.of(new), thread))
+                    let after = machine.registers.get(machine.registers.of(new), thread);
+                    Ok((after, before.bits ^ after.bits))
                 })?;
             }
             Stmt::If { condition, ref then, ref otherwise } => {
@@ -135,6 +167,9 @@ impl Machine<'_> {
                 self.assign(result, active, |Machine { registers, .. }, thread| {
                     Cell::binary(op, from, ty, registers.get(left, thread), registers.get(right, thread))
                 });
+                if kernel.repairs.clamps.contains(&id) {
+                    self.check_needless_clamp(left, result, active)?;
+                }
             }
             Op::Select { condition, then, otherwise } => {
                 let [condition, then, otherwise] = [condition, then, otherwise].map(|id| self.registers.of(id));
@@ -173,6 +208,16 @@ impl Machine<'_> {
         }
     }
 
+    /// A clamp that the verifier added makes lowering's mistake safe, but not right.
+    fn check_needless_clamp(&self, operand: Register, result: Register, active: &[usize]) -> Fallible {
+        let bits = |register, thread| self.registers.get(register, thread).bits;
+        let Some(&thread) = active.iter().find(|&&thread| bits(operand, thread) != bits(result, thread)) else {
+            return Ok(());
+        };
+        let (operand, result) = (bits(operand, thread) as i32, bits(result, thread));
+        Err(self.blame(thread, format!("the verifier's clamp turns {operand} into {result}")))
+    }
+
     /// Fills `results` from consecutive words. `index` counts in groups of that many.
     fn load(&mut self, memory: MemoryId, index: ValueId, results: &[Register], active: &[usize]) -> Fallible {
         let (ty, index) = (self.kernel.memories[memory].element, self.registers.of(index));
@@ -193,30 +238,33 @@ impl Machine<'_> {
             let value = self.registers.of(value);
             for &thread in active {
                 let word = word(self.registers.get(index, thread), values.len(), lane);
-                self.write(memory, thread, word, self.registers.get(value, thread))?;
+                self.write(memory, thread, word, self.registers.get(value, thread), Access::Write, u32::MAX)?;
             }
         }
         Ok(())
     }
 
-    /// Lets each thread in turn replace a word by what `new` makes of it.
+    /// Lets each thread in turn replace a word by what `new` makes of it. `new` also says which bits it touches.
     fn replace(
         &mut self,
         memory: MemoryId,
         index: ValueId,
         old: Option<ValueId>,
+        access: Access,
         active: &[usize],
-        new: impl Fn(&mut Self, usize, Cell) -> Fallible<Cell>,
+        new: impl Fn(&mut Self, usize, Cell) -> Fallible<(Cell, u32)>,
     ) -> Fallible {
         let index = self.write_index(memory, index, active)?;
         for &thread in active {
             let word = word(self.registers.get(index, thread), 1, 0);
-            let before = self.read(memory, thread, word)?;
+            self.count_access(memory, 0);
+            let before = self.stores[memory.index()].peek(self.thread(thread), word);
+            let before = before.map_err(|fault| self.blame(thread, fault))?;
             if let Some(old) = old {
                 self.registers.set(self.registers.of(old), thread, before);
             }
-            let after = new(self, thread, before)?;
-            self.write(memory, thread, word, after)?;
+            let (after, touched) = new(self, thread, before)?;
+            self.write(memory, thread, word, after, access, touched)?;
         }
         Ok(())
     }
@@ -240,10 +288,20 @@ impl Machine<'_> {
         self.stores[memory.index()].read(reader, word).map_err(|fault| self.blame(thread, fault))
     }
 
-    fn write(&mut self, memory: MemoryId, thread: usize, word: i64, value: Cell) -> Fallible {
+    fn write(
+        &mut self,
+        memory: MemoryId,
+        thread: usize,
+        word: i64,
+        value: Cell,
+        access: Access,
+        touched: u32,
+    ) -> Fallible {
         self.count_access(memory, 1);
         let writer = self.thread(thread);
-        self.stores[memory.index()].write(writer, word, value).map_err(|fault| self.blame(thread, fault))
+        self.stores[memory.index()]
+            .write(writer, word, value, access, touched)
+            .map_err(|fault| self.blame(thread, fault))
     }
 
     fn count_access(&mut self, memory: MemoryId, direction: usize) {

@@ -1,8 +1,9 @@
 //! Runs a plan on the CPU, and reports the faults that a GPU would hide. It is a judge for tests.
 //!
-//! The faults are accesses out of range, races, a zero divisor, a shift count past 31, and the use of unwritten
-//! memory. Lowering evaluates a tile's overhang speculatively, so reading unwritten memory is no fault in itself:
-//! its bits are followed (see `cell`) until they decide a branch or where to write, or reach the log or an output.
+//! The faults are accesses out of range, races, a zero divisor, a shift count past 31, a read of workgroup memory that
+//! was never written, and the use of undefined bits. Lowering evaluates a tile's overhang speculatively, so reading such
+//! bits is no fault in itself: they are followed (see `cell`) until they decide a branch or where to write, or reach
+//! the log or an output. The verifier's repairs hide nothing: its zeros are undefined, and its clamps must not act.
 
 mod cell;
 mod dispatch;

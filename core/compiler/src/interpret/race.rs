@@ -1,30 +1,45 @@
 //! Finds races, whatever order the threads happen to run in.
 
-/// Who has touched each word of a memory since its threads were last in step.
+use crate::plan::AtomicOp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Atomic(AtomicOp),
+    /// A compare-and-swap loop.
+    Update,
+}
+
+impl Access {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Access::Read => "reads",
+            Access::Write => "writes",
+            Access::Atomic(_) | Access::Update => "updates",
+        }
+    }
+}
+
+/// Who has touched each place of a memory since its threads were last in step.
 pub struct Races {
     visits: Vec<Visit>,
     /// Visits from earlier phases don't count.
     phase: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Visit {
     phase: u32,
-    thread: u32,
-    sharing: Sharing,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Sharing {
-    #[default]
-    OneReader,
-    ManyReaders,
-    OneWriter,
+    /// `None` for several.
+    thread: Option<u32>,
+    /// Two kinds of access by one thread count as a write.
+    access: Access,
 }
 
 impl Races {
-    pub fn new(words: usize) -> Self {
-        Self { visits: vec![Visit::default(); words], phase: 1 }
+    pub fn new(places: usize) -> Self {
+        Self { visits: vec![Visit { phase: 0, thread: None, access: Access::Read }; places], phase: 1 }
     }
 
     /// Orders every access so far before every later one.
@@ -32,19 +47,23 @@ impl Races {
         self.phase += 1;
     }
 
-    /// Records an access. If it races with an earlier one, says what the other thread did.
-    pub fn visit(&mut self, word: usize, thread: u32, writes: bool) -> Result<(), &'static str> {
-        let visit = &mut self.visits[word];
+    /// Whether another thread has been there in this phase.
+    pub fn is_contended(&self, place: usize, thread: u32) -> bool {
+        self.visits[place].phase == self.phase && self.visits[place].thread != Some(thread)
+    }
+
+    /// Records an access, or gives the earlier one that it races with. Threads may share a place only to read it, or
+    /// to update it all in the same way.
+    pub fn visit(&mut self, place: usize, thread: u32, access: Access) -> Result<(), Access> {
+        let visit = &mut self.visits[place];
         if visit.phase != self.phase {
-            *visit = Visit { phase: self.phase, thread, sharing: Sharing::OneReader };
-        }
-        let alone = visit.thread == thread && visit.sharing != Sharing::ManyReaders;
-        match (alone, writes, visit.sharing) {
-            (true, true, _) => visit.sharing = Sharing::OneWriter,
-            (true, false, _) => {}
-            (false, _, Sharing::OneWriter) => return Err("writes"),
-            (false, true, _) => return Err("reads"),
-            (false, false, _) => visit.sharing = Sharing::ManyReaders,
+            *visit = Visit { phase: self.phase, thread: Some(thread), access };
+        } else if visit.thread == Some(thread) {
+            visit.access = if visit.access == access { access } else { Access::Write };
+        } else if visit.access == access && access != Access::Write {
+            visit.thread = None;
+        } else {
+            return Err(visit.access);
         }
         Ok(())
     }

@@ -71,6 +71,9 @@ impl Registers {
         // Operands come first, so this only ever finds constants.
         op.operands().for_each(|operand| self.allocate(kernel, operand));
         self.places[id.index()] = Some(match op {
+            Op::Const(bits) if kernel.repairs.zeros.contains(&id) => {
+                self.reserve(None, Cell { bits, ..Cell::UNWRITTEN })
+            }
             Op::Const(bits) => self.reserve(None, Cell::defined(bits)),
             Op::Lane { wide, lane } => self.lane_of(wide, lane.into()),
             Op::LoadWide { .. } => self.reserve(Some(4), Cell::UNWRITTEN),

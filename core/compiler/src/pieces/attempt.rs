@@ -11,7 +11,7 @@ use super::work::Work;
 use super::{boxes, excess, unbound};
 use crate::bounds::Interval;
 use crate::compile::{self, Compiled, Options, ScheduleChoice};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, DiagnosticKind};
 use crate::ir::FuncId;
 use crate::plan::Plan;
 
@@ -33,17 +33,21 @@ impl Attempt<'_> {
     pub fn run(mut self) -> Result<Linked, Diagnostic> {
         // For each Func whose pieces were too much, by how much; `None` once making them smaller has stopped helping.
         let mut excesses: FxHashMap<FuncId, Option<f64>> = FxHashMap::default();
-        let mut refusal = None;
+        let (mut refusal, mut rewrites) = (None, 0);
         for _ in 0..MOST_REWRITES {
             let division = match divide(&self.work, &self.terms) {
                 Ok(division) => division,
-                Err(Obstacle::Fault(fault)) => return Err(refusal.unwrap_or(fault)),
+                Err(Obstacle::Fault(fault)) if fault.kind == DiagnosticKind::Limit => {
+                    return Err(refusal.unwrap_or(fault));
+                }
+                Err(Obstacle::Fault(fault)) => return Err(fault),
                 Err(Obstacle::Stuck(stuck)) => {
-                    refusal = Some(self.refusal(&stuck)?);
-                    match self.work.restage(&stuck, self.terms.bytes)? {
-                        true => continue,
-                        false => break,
+                    let cause = self.refusal(&stuck)?;
+                    if !self.work.restage(&stuck, self.terms.bytes)? {
+                        return Err(cause);
                     }
+                    (refusal, rewrites) = (Some(cause), rewrites + 1);
+                    continue;
                 }
             };
             let mut linker = Linker::new(&self.work, &division, &self.terms, self.func_names);
@@ -58,7 +62,7 @@ impl Attempt<'_> {
                 let is_final = excesses.get(&target.func) == Some(&None);
                 let piece = Piece::new(&self.work, &division, task)?;
                 let compiled = self.compile(&piece, is_final, &mut warnings).map_err(|mut fault| {
-                    if is_final {
+                    if is_final && fault.kind == DiagnosticKind::Limit {
                         fault.message =
                             format!("`{}` can't run in tiles: {}", piece.pipeline.outputs[0].name, fault.message);
                     }
@@ -80,7 +84,11 @@ impl Attempt<'_> {
                 self.terms.points.insert(func, if helps { (PROGRESS * points / excess).max(fewest) } else { f64::MAX });
             }
         }
-        Err(refusal.unwrap_or_else(|| Diagnostic::bug("the tiles never settled")))
+        // Each rewrite takes a round, so a long pipeline may use them all. Tile sizes alone settle in a few.
+        match refusal.filter(|_| rewrites > MOST_REWRITES / 2) {
+            Some(refusal) => Err(refusal),
+            None => Err(Diagnostic::bug("the tiles never settled")),
+        }
     }
 
     /// Until it `is_final`, the scheduler may store what it likes, since smaller tiles beat computing it many times.
@@ -88,8 +96,9 @@ impl Attempt<'_> {
         let options = if is_final { *self.options } else { unbound(self.options) };
         let compile =
             |schedule| compile::compile(&piece.pipeline, self.work.arguments, &Options { schedule, ..options });
-        compile(options.schedule).or_else(|fault| {
-            if options.schedule != ScheduleChoice::File || piece.pipeline.schedule.is_none() {
+        let compiled = compile(options.schedule).or_else(|fault| {
+            let is_written = options.schedule == ScheduleChoice::File && piece.pipeline.schedule.is_some();
+            if !is_written || !matches!(fault.kind, DiagnosticKind::Schedule | DiagnosticKind::Limit) {
                 return Err(fault);
             }
             let output = &piece.pipeline.outputs[0];
@@ -99,7 +108,11 @@ impl Attempt<'_> {
                 warnings.push(warning.hint(format!("the written schedule doesn't suit them: {}", fault.message)));
             }
             compile(ScheduleChoice::Auto)
-        })
+        })?;
+        if !warnings.iter().any(Diagnostic::is_bug) {
+            warnings.extend(compiled.warnings.iter().find(|warning| warning.is_bug()).cloned());
+        }
+        Ok(compiled)
     }
 
     fn refusal(&self, Stuck { group, region }: &Stuck) -> Result<Diagnostic, Diagnostic> {

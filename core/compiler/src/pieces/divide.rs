@@ -11,7 +11,7 @@ use super::restage::Stuck;
 use super::work::{Group, Work};
 use crate::arena::{Arena, Id};
 use crate::bounds::{self, Region, Regions};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, DiagnosticKind};
 use crate::ir::FuncId;
 use crate::plan::{Layout, Tile};
 
@@ -93,13 +93,16 @@ struct Divider<'a> {
 
 /// Bands that line up need no copies, so if the first division has some, it also tries as many bands everywhere.
 pub fn divide(work: &Work, terms: &Terms) -> Result<Division, Obstacle> {
-    let first = divide_into(work, terms, 1)?;
-    let bands = if first.tasks.items().iter().any(|task| task.is_copy) { first.bands } else { 0 };
-    let others =
-        (bands..bands + MORE_BANDS).filter(|_| bands > 1).filter_map(|bands| divide_into(work, terms, bands).ok());
-    let cheaper =
-        |best: Division, other: Division| if other.cost(work, terms) < best.cost(work, terms) { other } else { best };
-    Ok(others.fold(first, cheaper))
+    let mut best = divide_into(work, terms, 1)?;
+    let bands = if best.tasks.items().iter().any(|task| task.is_copy) { best.bands } else { 0 };
+    for bands in (bands..bands + MORE_BANDS).filter(|_| bands > 1) {
+        match divide_into(work, terms, bands) {
+            Ok(other) if other.cost(work, terms) < best.cost(work, terms) => best = other,
+            Err(Obstacle::Fault(fault)) if fault.kind != DiagnosticKind::Limit => return Err(fault.into()),
+            _ => {}
+        }
+    }
+    Ok(best)
 }
 
 fn divide_into(work: &Work, terms: &Terms, bands: usize) -> Result<Division, Obstacle> {

@@ -19,11 +19,11 @@ mod work;
 pub use boxes::show_bytes;
 
 use crate::compile::{self, Compiled, Options};
-use crate::diagnostic::Diagnostic;
-use crate::evaluate;
+use crate::diagnostic::{Diagnostic, DiagnosticKind};
 use crate::ir::{Arguments, ExprId, FuncId, Pipeline, Source};
 use crate::plan::{self, Layout, Limits, Plan, Role};
 use crate::schedule::{Home, Placed, Schedule};
+use crate::{evaluate, fallback};
 use attempt::{Attempt, Linked};
 use divide::Terms;
 use work::Work;
@@ -58,17 +58,25 @@ pub fn compile(
         let terms = Terms { bytes, binding_bytes, ports: &ports, is_streamed, points: Default::default() };
         Attempt { work: work.clone(), terms, options, func_names: &names }.run()
     };
-    match within_budget(limits.memory_bytes, binding_bytes, &ports, attempt) {
-        Ok((plan, warnings)) => {
-            let plan = plan::verify(plan, &Limits { binding_bytes, ..*limits })?;
-            Ok(Compiled { plan, warnings: [whole.warnings.clone(), warnings].concat(), ..whole })
+    // The pipeline compiles in one piece, so nothing but a limit is a fair reason for its tiles not to.
+    let blame = |error: Diagnostic| match error.kind {
+        DiagnosticKind::Limit | DiagnosticKind::Internal => error,
+        _ => Diagnostic::bug(format_args!("a tile is illegal: {}", error.message)),
+    };
+    let linked = within_budget(limits.memory_bytes, binding_bytes, &ports, attempt).map_err(blame);
+    let tiled = linked.and_then(|(plan, warnings)| {
+        let plan = plan::harden(plan, &Limits { binding_bytes, ..*limits })?;
+        Ok(Compiled { plan, warnings: [whole.warnings.clone(), warnings].concat(), ..whole })
+    });
+    let Err(refusal) = tiled else { return tiled };
+    // Knowing the limit, the scheduler may do without the buffer that was too large.
+    fallback::or_else(Err(refusal.clone()), &[DiagnosticKind::Limit], || {
+        match compile::compile(pipeline, arguments, options) {
+            Ok(plain) if plain.plan.memory_bytes() <= limits.memory_bytes => Ok(plain),
+            Err(bug) if bug.is_bug() => Err(bug),
+            _ => Err(refusal),
         }
-        // Knowing the limit, the scheduler may do without the buffer that was too large.
-        Err(refusal) => {
-            let plain = compile::compile(pipeline, arguments, options).ok();
-            plain.filter(|plain| plain.plan.memory_bytes() <= limits.memory_bytes).ok_or(refusal)
-        }
-    }
+    })
 }
 
 /// Tries the largest tiles first, and keeps the inputs and outputs on the device if they leave room.
@@ -86,7 +94,7 @@ fn within_budget(
         for _ in 0..MOST_SHRINKS {
             let linked = match attempt(bytes, is_streamed) {
                 Ok(linked) => linked,
-                Err(fault) if bytes == binding_bytes => return Err(fault),
+                Err(fault) if bytes == binding_bytes || fault.kind != DiagnosticKind::Limit => return Err(fault),
                 Err(fault) => {
                     refusal = Some(fault);
                     break;

@@ -1,7 +1,7 @@
 //! The kernel IR: structured SSA over 32-bit scalars, the same for every target.
 //!
 //! Lowering has settled narrow types, packing, Euclidean division, guards and barriers, so each operation here is
-//! one operation of WGSL. Every index is in range by construction.
+//! one operation of WGSL. The verifier proves every index in range.
 
 use super::BufferId;
 use crate::arena::{Arena, Id};
@@ -224,7 +224,7 @@ pub enum Shape {
     Atomic,
 }
 
-/// An array of words. Workgroup and private memory start undefined.
+/// An array of words. Workgroup and private memory start undefined, though every target zeroes the private.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub name: String,
@@ -265,6 +265,17 @@ pub struct Kernel {
     pub sliced_workgroups: Option<u32>,
     /// Set if it couldn't be split, and so may outlast the watchdog.
     pub is_indivisible: bool,
+    pub repairs: Repairs,
+}
+
+/// What [`harden`](super::harden) added where the verifier had no proof. Lowering relies on neither, and the
+/// interpreter holds it to that.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Repairs {
+    /// Minima and maxima that keep their left operand valid as an index, a divisor or a shift count.
+    pub clamps: Vec<ValueId>,
+    /// The constants that workgroup memory is first filled with.
+    pub zeros: Vec<ValueId>,
 }
 
 impl Kernel {

@@ -18,7 +18,7 @@ pub use kernel::*;
 pub use layout::Layout;
 pub use log::*;
 pub use tiling::{Tile, Tiling, Window};
-pub use verify::{Verified, verify};
+pub use verify::{Verified, harden, verify};
 pub use watchdog::Submission;
 
 use crate::arena::{Arena, Id};

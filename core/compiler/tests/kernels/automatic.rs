@@ -214,6 +214,7 @@ fn intermediates_never_take_more_than_the_naive_schedule_s() {
         let bytes = |schedule| {
             let options = Options { limits: Limits::DESKTOP.without_watchdog(), schedule };
             let plan = compile(&run.pipeline, &run.arguments, &options).unwrap().plan;
+            assert_eq!(crate::conformance::needs_no_clamps(&plan), Ok(()), "{}", run.name);
             plan.buffers
                 .items()
                 .iter()

@@ -41,7 +41,14 @@ fn apps_with_large_tiles() {
 fn check(run: &CaseRun) -> Result<(), String> {
     let plan = run.compile()?;
     write_all(&plan)?;
+    needs_no_clamps(&plan)?;
     agrees(run, &plan)
+}
+
+/// Each clamp that the verifier adds costs time, so its proofs must keep up with lowering.
+pub fn needs_no_clamps(plan: &Verified) -> Result<(), String> {
+    let clamped = plan.kernels.iter().find(|kernel| !kernel.repairs.clamps.is_empty());
+    clamped.map_or(Ok(()), |kernel| Err(format!("`{}` took {} clamps", kernel.name, kernel.repairs.clamps.len())))
 }
 
 pub fn agrees(run: &CaseRun, plan: &Verified) -> Result<(), String> {

@@ -60,7 +60,7 @@ fn every_statement() -> Verified {
         k.atomic(AtomicOp::Max, bins, k.i32(1), k.load(bins, k.i32(2)));
         k.update(bins, k.binary(Binary::And, x, k.i32(3)), |old| k.binary(Mul, old, blur));
     });
-    k.verify().unwrap()
+    k.harden()
 }
 
 #[test]
@@ -127,6 +127,7 @@ fn writes_every_operation() {
     let k = Sketch::new(1);
     let (i, u, f) = (k.param("i", I32), k.param("u", U32), k.param("f", F32));
     let operands = [k.named("b", k.binary(Lt, i, k.i32(0))), i, u, f];
+    let count = k.named("count", k.binary(And, u, k.u32(31)));
     let keep_if_legal = |name: String, op| {
         for ty in [Bool, I32, U32, F32] {
             k.named(&name, k.op(op, ty));
@@ -139,7 +140,7 @@ fn writes_every_operation() {
         let other = k.value(Op::Const(if k.ty(left) == F32 { 2f32.to_bits() } else { 1 }), k.ty(left));
         unaries.iter().for_each(|&op| keep_if_legal(format!("{op:?}"), Op::Unary(op, left)));
         for op in binaries {
-            keep_if_legal(format!("{op:?}"), Op::Binary(op, left, if matches!(op, Shl | Shr) { u } else { other }));
+            keep_if_legal(format!("{op:?}"), Op::Binary(op, left, if matches!(op, Shl | Shr) { count } else { other }));
         }
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
@@ -162,7 +163,7 @@ fn keeps_wgsl_from_evaluating_constants_that_it_would_reject() {
     ];
     let out = k.output(Shape::Scalar, Type::U32, 8);
     (0..).zip(results).for_each(|(index, result)| k.store(out, k.i32(index), k.bits(result)));
-    expect_file!["snapshots/constants.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
+    expect_file!["snapshots/constants.wgsl"].assert_eq(&write_all(&k.harden()).unwrap());
 }
 
 #[test]

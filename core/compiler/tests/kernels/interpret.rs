@@ -8,7 +8,7 @@ use tintype_compiler::plan::Word::{F32, I32, U32};
 use tintype_compiler::plan::*;
 
 fn run(k: &Sketch, inputs: &[&Array]) -> Result<Run, Diagnostic> {
-    interpret::run(&k.verify().unwrap(), &Arguments { sizes: vec![], params: vec![Scalar::i32(10)] }, inputs)
+    interpret::run(&k.harden(), &Arguments { sizes: vec![], params: vec![Scalar::i32(10)] }, inputs)
 }
 
 /// Runs one workgroup of four threads.
@@ -62,12 +62,15 @@ fn runs_loops_branches_and_wide_accesses_in_every_workgroup() {
 #[test]
 fn atomics_take_effect_once_for_each_thread() {
     gives(&[4, 81, 3, 7], |k| {
-        let (out, thread) = (k.output(Shape::Atomic, Type::U32, 4), k.thread());
-        k.store(out, thread, k.bits(k.binary(And, thread, k.i32(1))));
-        let ticket = k.take_ticket(out, k.i32(0));
-        k.update(out, k.i32(1), |old| k.binary(Mul, old, k.u32(3)));
-        k.atomic(AtomicOp::Max, out, k.i32(2), ticket);
-        k.atomic(AtomicOp::Add, out, k.i32(3), ticket);
+        let (tile, thread) = (k.tile(Shape::Atomic, 4), k.thread());
+        k.store(tile, thread, k.bits(k.binary(And, thread, k.i32(1))));
+        k.barrier();
+        let ticket = k.take_ticket(tile, k.i32(0));
+        k.update(tile, k.i32(1), |old| k.binary(Mul, old, k.u32(3)));
+        k.atomic(AtomicOp::Max, tile, k.i32(2), ticket);
+        k.atomic(AtomicOp::Add, tile, k.i32(3), ticket);
+        k.barrier();
+        store_each(k, k.load(tile, thread));
     });
 }
 
@@ -83,15 +86,13 @@ fn tables_are_copied() {
 
 #[test]
 fn finds_operands_out_of_range() {
-    faults("thread [3, 0, 0]: it reads word 3 of `tile`, outside 0..3", |k| {
-        k.load(k.tile(Shape::Scalar, 3), k.thread())
-    });
-    faults("reads word 12 of `tile`", |k| k.load_wide(k.tile(Shape::Wide, 12), k.thread()));
-    faults("writes word -1", |k| k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0)));
-    faults("reads word 1 of `tile`", |k| k.take_ticket(k.tile(Shape::Atomic, 1), k.thread()));
-    faults("outside 0..4", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, garbage(k), I32)));
-    faults("a divisor is 0", |k| k.binary(Div, k.u32(1), k.bits(k.thread())));
-    faults("a shift count is 32", |k| k.binary(Shl, k.u32(1), k.binary(Add, k.bits(k.thread()), k.u32(29))));
+    faults("thread [3, 0, 0]: the verifier's clamp turns 3 into 2", |k| k.load(k.tile(Shape::Scalar, 3), k.thread()));
+    faults("turns 3 into 2", |k| k.load_wide(k.tile(Shape::Wide, 12), k.thread()));
+    faults("turns -1 into 3", |k| k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0)));
+    faults("turns 1 into 0", |k| k.take_ticket(k.tile(Shape::Atomic, 1), k.thread()));
+    faults("into 3", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, garbage(k), I32)));
+    faults("turns 0 into 1", |k| k.binary(Div, k.u32(1), k.bits(k.thread())));
+    faults("turns 32 into 31", |k| k.binary(Shl, k.u32(1), k.binary(Add, k.bits(k.thread()), k.u32(29))));
     gives(&[0, 6, 3, 2], |k| {
         let (out, thread) = (k.output(Shape::Scalar, Type::U32, 4), k.thread());
         let divide = || k.store(out, thread, k.binary(Div, k.u32(6), k.bits(thread)));
@@ -126,6 +127,48 @@ fn finds_races() {
 }
 
 #[test]
+fn finds_races_in_atomic_workgroup_memory() {
+    let histogram = |k: &Sketch, barriers: [bool; 2]| {
+        let (bins, thread) = (k.tile(Shape::Atomic, 4), k.thread());
+        k.store(bins, thread, k.u32(0));
+        barriers[0].then(|| k.barrier());
+        k.take_ticket(bins, k.binary(Shr, thread, k.u32(1)));
+        barriers[1].then(|| k.barrier());
+        store_each(k, k.load(bins, thread));
+    };
+    gives(&[2, 2, 0, 0], |k| histogram(k, [true, true]));
+    faults("updates word 0 of `tile`, in a race with a thread that writes", |k| histogram(k, [false, true]));
+    faults("reads word 0 of `tile`, in a race with a thread that updates", |k| histogram(k, [true, false]));
+    faults("updates word 0 of `tile`, in a race with a thread that reads", |k| {
+        let tile = k.tile(Shape::Atomic, 1);
+        k.atomic(AtomicOp::Add, tile, k.i32(0), k.load(tile, k.i32(0)));
+    });
+    faults("updates word 0 of `tile`, in a race with a thread that updates", |k| {
+        let (tile, is_first) = (k.tile(Shape::Atomic, 1), k.binary(Eq, k.thread(), k.i32(0)));
+        let change = |op| k.atomic(op, tile, k.i32(0), k.u32(1));
+        k.branch(is_first, || change(AtomicOp::Add), || change(AtomicOp::Max));
+    });
+}
+
+#[test]
+fn threads_may_share_an_atomic_word_but_not_its_bytes() {
+    // Each thread stores in one byte what it has loaded from another, plus 1.
+    let step = |k: &Sketch, from: &dyn Fn(ValueId) -> ValueId, to: &dyn Fn(ValueId) -> ValueId| {
+        let (out, zero, thread) = (k.output(Shape::Atomic, Type::U32, 1), k.i32(0), k.bits(k.thread()));
+        let table = k.buffer("table", 16, Role::Constant(vec![1, 2, 3, 4]));
+        k.plan().steps.insert(0, Step::Copy { from: table, to: BufferId::from_index(0), offset_bytes: 0 });
+        let [from, to] = [from(thread), to(thread)].map(|byte| k.binary(Mul, byte, k.u32(8)));
+        let old = k.binary(And, k.binary(Shr, k.load(out, zero), from), k.u32(0xff));
+        k.atomic(AtomicOp::And, out, zero, k.unary(Unary::Not, k.binary(Shl, k.u32(0xff), to), U32));
+        let new = k.binary(And, k.binary(Add, old, k.u32(1)), k.u32(0xff));
+        k.atomic(AtomicOp::Or, out, zero, k.binary(Shl, new, to));
+    };
+    gives(&[0x0504_0302], |k| step(k, &|own| own, &|own| own));
+    faults("output `out` is undefined", |k| step(k, &|own| k.binary(Xor, own, k.u32(1)), &|own| own));
+    faults("updates word 0 of `out`, in a race", |k| step(k, &|own| own, &|own| k.binary(And, own, k.u32(2))));
+}
+
+#[test]
 fn undefined_bits_may_not_decide_anything() {
     let index = |k: &Sketch| k.unary(Unary::Bitcast, k.binary(And, garbage(k), k.u32(1)), I32);
     faults("the condition of a branch is undefined", |k| k.when(k.binary(Eq, garbage(k), k.u32(0)), || {}));
@@ -153,7 +196,10 @@ fn each_workgroup_starts_with_undefined_memory() {
 
 /// Which bits of a `U32` are undefined, found by sending each to an output.
 fn undefined_bits(value: impl Fn(&Sketch) -> ValueId) -> u32 {
-    let is_undefined = |&bit: &u32| attempt(|k| store_each(k, k.binary(And, value(k), k.u32(bit)))).is_err();
+    let is_undefined = |&bit: &u32| {
+        let fault = attempt(|k| store_each(k, k.binary(And, value(k), k.u32(bit)))).err();
+        fault.map(|fault| assert_bug::<()>(Err(fault), "output `out` is undefined")).is_some()
+    };
     (0..32).map(|place| 1 << place).filter(is_undefined).sum()
 }
 
@@ -181,7 +227,9 @@ fn follows_undefined_bits_through_packing() {
     let shared_word = |k: &Sketch| {
         let tile = k.tile(Shape::Atomic, 1);
         k.atomic(AtomicOp::And, tile, k.i32(0), k.u32(!0xff00));
+        k.barrier();
         k.atomic(AtomicOp::Or, tile, k.i32(0), k.u32(0x1201));
+        k.barrier();
         k.load(tile, k.i32(0))
     };
     assert_eq!(undefined_bits(shared_word), !0xff01);

@@ -14,6 +14,7 @@ mod interpret;
 mod manual;
 mod pasting;
 mod platforms;
+mod proofs;
 mod refusals;
 mod schedules;
 mod sketch;

@@ -2,7 +2,7 @@
 
 use std::cell::{RefCell, RefMut};
 use tintype_compiler::array::Array;
-use tintype_compiler::diagnostic::Diagnostic;
+use tintype_compiler::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_compiler::ir::{FuncId, Type};
 use tintype_compiler::plan::*;
 
@@ -27,6 +27,10 @@ impl Sketch {
 
     pub fn verify(&self) -> Result<Verified, Diagnostic> {
         verify(self.plan().clone(), &Limits::WEBGPU)
+    }
+
+    pub fn harden(&self) -> Verified {
+        harden(self.plan().clone(), &Limits::WEBGPU).unwrap()
     }
 
     pub fn buffer(&self, name: &str, bytes: u64, role: Role) -> BufferId {
@@ -200,7 +204,7 @@ pub fn u32_array(words: &[u32]) -> Array {
 
 #[track_caller]
 pub fn assert_bug<T>(result: Result<T, Diagnostic>, expected: &str) {
-    let Err(Diagnostic { message, .. }) = result else { panic!("no fault, where {expected:?} was expected") };
-    assert!(message.starts_with("internal compiler error: "), "{message}");
+    let Err(Diagnostic { kind, message, .. }) = result else { panic!("no fault, where {expected:?} was expected") };
+    assert_eq!(kind, DiagnosticKind::Internal, "{message}");
     assert!(message.contains(expected), "{message:?} lacks {expected:?}");
 }

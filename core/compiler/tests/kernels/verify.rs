@@ -76,7 +76,7 @@ fn accesses_suit_their_memory() {
         k.bits(k.op(Op::LoadWide { memory: k.tile(Shape::Wide, 4), index: k.i32(0) }, U32))
     });
     refuses("holds more than Lets", |k| k.update(k.tile(Shape::Atomic, 1), k.i32(0), |old| k.repeat(1, |_| old)));
-    accepts(|k| k.load(k.tile(Shape::Wide, 8), k.i32(7)));
+    accepts(|k| k.load(k.scratch(Shape::Wide, 8), k.i32(7)));
 }
 
 #[test]

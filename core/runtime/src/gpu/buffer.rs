@@ -47,6 +47,12 @@ impl Pool {
         }
     }
 
+    /// Zeroes its storage, so that one pipeline's kernels never see what another's left.
+    pub async fn clear(&self, gpu: &Gpu) -> Result<(), Diagnostic> {
+        let storage = || self.0.iter().filter(|buffer| buffer.usage == Usage::Storage);
+        gpu.submit("clear memory", |recorder| storage().for_each(|buffer| recorder.clear(buffer, buffer.bytes()))).await
+    }
+
     pub(super) fn give(&mut self, buffers: impl IntoIterator<Item = Buffer>) {
         self.0.extend(buffers.into_iter().filter(|buffer| buffer.is_owned.load(Ordering::Relaxed)));
     }

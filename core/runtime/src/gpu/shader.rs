@@ -27,10 +27,10 @@ impl Shader {
 
     pub fn into_module(self, device: &wgpu::Device, label: &str) -> wgpu::ShaderModule {
         let descriptor = wgpu::ShaderModuleDescriptor { label: Some(label), source: self.source };
-        // SAFETY: the code comes from a verified plan, whose kernel IR makes each check needless. Lowering keeps
-        // every index inside its memory, whatever the data; every loop has a constant count, or retries an atomic
-        // exchange that some thread wins; integer division is unsigned and never by 0. There are no ray queries or
-        // mesh shaders. Browsers ignore the request and keep their own checks.
+        // SAFETY: the code comes from a verified plan. The verifier has proved, for any data and params, that every
+        // index is inside its memory, that no divisor is 0, and that workgroup memory is written before it is read.
+        // Every loop has a constant count, or retries an atomic exchange that some thread wins. There are no ray
+        // queries or mesh shaders. Browsers ignore the request and keep their own checks.
         unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
     }
 }

@@ -90,7 +90,8 @@ impl Writer<'_> {
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
             match memory.space {
                 Space::Global { .. } => {}
-                Space::Private => self.line(format!("{alignment}{ty} {name}{extent};")),
+                // As in WGSL, so that no kernel sees what another left in registers or local memory.
+                Space::Private => self.line(format!("{alignment}{ty} {name}{extent} = {{}};")),
                 Space::Workgroup if !is_dynamic => self.line(format!("__shared__ {alignment}{ty} {name}{extent};")),
                 Space::Workgroup => {
                     let (kind, dereference) = if is_single { ("&", "*") } else { ("* const", "") };

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::affine::Terms;
 use super::{Affine, Builder, Scope};
 use crate::bounds::Interval;
-use crate::plan::{Memory, MemoryId, Op, Shape, Space, Stmt, ValueId};
+use crate::plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 /// Words whose indices differ only by constants, and so are known not to overlap.
 #[derive(Default)]
@@ -111,7 +111,11 @@ impl Builder {
             return self.int(0);
         }
         let index = self.int(word as i64);
-        let (value, _) = self.load(memory, index, false);
+        let (word, _) = self.load(memory, index, false);
+        // The verifier trusts no memory, so without this it would clamp every index that follows from the word.
+        let (unsigned, last) = (self.bitcast(word, Word::U32), self.uint(count as u32 - 1));
+        let capped = self.binary(Binary::Min, unsigned, last);
+        let value = self.bitcast(capped, Word::I32);
         self.known_mut(value).is_data = false;
         self.narrow(value, Interval::from_extent(0, count))
     }

@@ -1,7 +1,8 @@
-//! Checks, in one pass, all that the back ends and the runtime assume of a plan.
+//! Checks all that the back ends and the runtime assume of a plan.
 //!
 //! This file has the rules for buffers, steps and memories. `body` has those for visibility, accesses and barriers,
-//! `types` those for operations, and `limits` those of devices. A failure is a fault of lowering, never the author's.
+//! `types` those for operations, and `limits` those of devices. `ranges` proves indices, divisors and shift counts
+//! valid, and `coverage` proves workgroup memory written before it is read. A failure is a fault of the compiler.
 
 /// Fails the enclosing check with a message, unless the condition holds.
 macro_rules! ensure {
@@ -13,12 +14,17 @@ macro_rules! ensure {
 }
 
 mod body;
+mod coverage;
 mod limits;
+mod linear;
+mod ranges;
+mod repair;
 mod types;
 
 use super::{Buffer, BufferId, Kernel, Limits, Log, Memory, Plan, Role, Shape, Space, Step, Word};
 use crate::arena::{Arena, Id};
 use crate::diagnostic::Diagnostic;
+use ranges::{Obligation, Purpose};
 use rustc_hash::FxHashSet;
 
 type Check<T = ()> = Result<T, String>;
@@ -34,10 +40,58 @@ impl std::ops::Deref for Verified {
     }
 }
 
-/// Checks that `plan` is well formed, and that a device with these `limits` can run it.
+/// Checks that `plan` is well formed, that a device with these `limits` can run it, and that it needs no run-time
+/// checks there.
 pub fn verify(plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
     check_plan(&plan, limits).map_err(Diagnostic::bug)?;
+    for kernel in &plan.kernels {
+        prove(&plan, kernel).map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
+    }
     Ok(Verified(plan))
+}
+
+/// Like [`verify`], after [repairing](super::Repairs) what it couldn't prove. Only repaired kernels are analysed twice.
+pub fn harden(mut plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
+    check_plan(&plan, limits).map_err(Diagnostic::bug)?;
+    for index in 0..plan.kernels.len() {
+        let operands = ranges::unproved(&plan, &plan.kernels[index]);
+        let kernel = &mut plan.kernels[index];
+        if !operands.is_empty() {
+            repair::clamp(kernel, &operands);
+        }
+        let coverage = coverage::analyse(kernel);
+        if !coverage.unproved.is_empty() {
+            repair::zero(kernel, coverage);
+        } else if operands.is_empty() {
+            continue;
+        }
+        // It was split before it had these few operations more, for which a watchdog's margin has room.
+        kernel.is_indivisible |= kernel.is_too_long(limits);
+        let kernel = &plan.kernels[index];
+        let checked = check_kernel(&plan, kernel, limits).and_then(|()| prove(&plan, kernel));
+        checked.map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
+    }
+    Ok(Verified(plan))
+}
+
+fn in_kernel(kernel: &Kernel, fault: String) -> String {
+    format!("in kernel `{}`, {fault}", kernel.name)
+}
+
+fn prove(plan: &Plan, kernel: &Kernel) -> Check {
+    if let Some(&(_, Obligation { allowed, purpose, .. })) = ranges::unproved(plan, kernel).first() {
+        return Err(match purpose {
+            Purpose::Index(memory) => {
+                format!("an index into `{}` may be outside {allowed}", kernel.memories[memory].name)
+            }
+            Purpose::Divisor => "a divisor may be 0".into(),
+            Purpose::ShiftCount => "a shift count may be over 31".into(),
+        });
+    }
+    match coverage::analyse(kernel).unproved.first() {
+        Some(&memory) => Err(format!("`{}` may be read before it is all written", kernel.memories[memory].name)),
+        None => Ok(()),
+    }
 }
 
 fn check_plan(plan: &Plan, limits: &Limits) -> Check {
@@ -48,7 +102,7 @@ fn check_plan(plan: &Plan, limits: &Limits) -> Check {
     plan.log.iter().try_for_each(|log| check_log(plan, log))?;
     plan.steps.iter().try_for_each(|&step| check_step(plan, step))?;
     for kernel in &plan.kernels {
-        check_kernel(plan, kernel, limits).map_err(|fault| format!("in kernel `{}`, {fault}", kernel.name))?;
+        check_kernel(plan, kernel, limits).map_err(|fault| in_kernel(kernel, fault))?;
     }
     plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, limits))
 }

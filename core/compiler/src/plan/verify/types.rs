@@ -3,7 +3,7 @@
 use crate::plan::Word::{Bool, F32, I32, U32};
 use crate::plan::{Binary, Unary, Word};
 
-fn is_integer(ty: Word) -> bool {
+pub fn is_integer(ty: Word) -> bool {
     matches!(ty, I32 | U32)
 }
 

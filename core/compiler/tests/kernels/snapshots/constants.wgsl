@@ -16,6 +16,7 @@ fn f_kernel() {
     let constant_5 = u32(2139095040u);
     let constant_6 = f32(1000000f);
     let constant_7 = bool(true);
+    let in_range = max(select(1u, 0u, constant_7), 1u);
     out_buffer[0] = bitcast<u32>((constant << 4u));
     out_buffer[1] = bitcast<u32>((constant_1 - 1i));
     out_buffer[2] = bitcast<u32>((constant_2 * bitcast<f32>(4286578687u)));
@@ -23,5 +24,5 @@ fn f_kernel() {
     out_buffer[4] = bitcast<u32>(sqrt(constant_4));
     out_buffer[5] = bitcast<u32>(bitcast<f32>(constant_5));
     out_buffer[6] = bitcast<u32>(pack2x16float(vec2<f32>(constant_6, 0f)));
-    out_buffer[7] = bitcast<u32>((1u / select(1u, 0u, constant_7)));
+    out_buffer[7] = bitcast<u32>((1u / in_range));
 }

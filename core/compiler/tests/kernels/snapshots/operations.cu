@@ -39,6 +39,7 @@ extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(
     const unsigned u = params.u;
     const float f = params.f;
     const bool b = i < 0;
+    const unsigned count = u & 31u;
     const bool Not = !b;
     const bool And = b && true;
     const bool Or = b || true;
@@ -60,8 +61,8 @@ extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(
     const int Mul = i * 1;
     const int Min = min(i, 1);
     const int Max = max(i, 1);
-    const int Shl = int(unsigned(i) << u);
-    const int Shr = i >> u;
+    const int Shl = int(unsigned(i) << count);
+    const int Shr = i >> count;
     const int And_1 = i & 1;
     const int Or_1 = i | 1;
     const int Xor = i ^ 1;
@@ -86,8 +87,8 @@ extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(
     const unsigned Rem = u % 1u;
     const unsigned Min_1 = min(u, 1u);
     const unsigned Max_1 = max(u, 1u);
-    const unsigned Shl_1 = u << u;
-    const unsigned Shr_1 = u >> u;
+    const unsigned Shl_1 = u << count;
+    const unsigned Shr_1 = u >> count;
     const unsigned And_2 = u & 1u;
     const unsigned Or_2 = u | 1u;
     const unsigned Xor_1 = u ^ 1u;

@@ -18,6 +18,7 @@ fn f_kernel() {
     let u = params.u;
     let f = params.f;
     let b = (i < 0i);
+    let count = (u & 31u);
     let Not = !(b);
     let And = (b & true);
     let Or = (b | true);
@@ -39,8 +40,8 @@ fn f_kernel() {
     let Mul = (i * 1i);
     let Min = min(i, 1i);
     let Max = max(i, 1i);
-    let Shl = (i << u);
-    let Shr = (i >> u);
+    let Shl = (i << count);
+    let Shr = (i >> count);
     let And_1 = (i & 1i);
     let Or_1 = (i | 1i);
     let Xor = (i ^ 1i);
@@ -65,8 +66,8 @@ fn f_kernel() {
     let Rem = (u % 1u);
     let Min_1 = min(u, 1u);
     let Max_1 = max(u, 1u);
-    let Shl_1 = (u << u);
-    let Shr_1 = (u >> u);
+    let Shl_1 = (u << count);
+    let Shr_1 = (u >> count);
     let And_2 = (u & 1u);
     let Or_2 = (u | 1u);
     let Xor_1 = (u ^ 1u);

@@ -30,19 +30,25 @@ extern "C" __global__ void __launch_bounds__(8, 1) f_kernel(
     const Params params
 ) {
     __shared__ unsigned tile_shared[10];
-    unsigned sum_local;
+    unsigned sum_local = {};
     const int thread_x = threadIdx.x;
+    tile_shared[thread_x] = 0u;
+    if (thread_x < 2) {
+        tile_shared[thread_x + 8] = 0u;
+    }
+    __syncthreads();
+    const int thread_x_1 = threadIdx.x;
     const int group_x = blockIdx.x;
-    const int x = group_x * 8 + thread_x;
+    const int x = group_x * 8 + thread_x_1;
     const unsigned img = img_buffer[x];
     const unsigned img_1 = img_buffer[6];
-    tile_shared[thread_x] = img + img_1;
+    tile_shared[thread_x_1] = img + img_1;
     __syncthreads();
     sum_local = 0u;
     const unsigned gain = params.gain;
     const unsigned sum_part = gain + 1u;
     for (int i = 0; i < 3; ++i) {
-        const unsigned tile = tile_shared[thread_x + i];
+        const unsigned tile = tile_shared[thread_x_1 + i];
         const unsigned sum = sum_local;
         sum_local = sum + tile * sum_part;
     }

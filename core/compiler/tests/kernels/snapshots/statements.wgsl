@@ -27,11 +27,17 @@ fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgro
     var bins_seen: u32;
 
     let thread_x = i32(thread_id.x);
+    tile_shared[thread_x] = 0u;
+    if (thread_x < 2i) {
+        tile_shared[(thread_x + 8i)] = 0u;
+    }
+    workgroupBarrier();
+    let thread_x_1 = i32(thread_id.x);
     let group_x = i32(workgroup_id.x);
-    let x = ((group_x * 8i) + thread_x);
+    let x = ((group_x * 8i) + thread_x_1);
     let img = img_buffer[(x >> 2u)][(x & 3i)];
     let img_1 = img_buffer[1].z;
-    tile_shared[thread_x] = (img + img_1);
+    tile_shared[thread_x_1] = (img + img_1);
     workgroupBarrier();
     sum_local = 0u;
     let gain = params.gain;
@@ -42,7 +48,7 @@ fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgro
         if (i >= 3i) {
             break;
         }
-        let tile = tile_shared[(thread_x + i)];
+        let tile = tile_shared[(thread_x_1 + i)];
         let sum = sum_local;
         sum_local = (sum + (tile * sum_part));
         i_counter = (i + 1i);
@@ -50,8 +56,8 @@ fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgro
     let blur = sum_local;
     if (x < 20i) {
         let img_2 = img_buffer[x];
-        let _e56 = atomicAdd((&bins_buffer[0]), 1u);
-        out_buffer[x] = vec4<u32>(img_2.x, blur, img_2.z, _e56);
+        let _e67 = atomicAdd((&bins_buffer[0]), 1u);
+        out_buffer[x] = vec4<u32>(img_2.x, blur, img_2.z, _e67);
     } else {
         let bins = atomicLoad((&bins_buffer[2]));
         atomicMax((&bins_buffer[1]), bins);
@@ -60,11 +66,11 @@ fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgro
         bins_seen = bins_1;
         loop {
             let bins_old = bins_seen;
-            let _e69 = atomicCompareExchangeWeak((&bins_buffer[index]), bins_old, (bins_old * blur));
-            if _e69.exchanged {
+            let _e80 = atomicCompareExchangeWeak((&bins_buffer[index]), bins_old, (bins_old * blur));
+            if _e80.exchanged {
                 break;
             }
-            bins_seen = _e69.old_value;
+            bins_seen = _e80.old_value;
         }
     }
 }

@@ -1,0 +1,60 @@
+//! Trying another way to compile, without hiding a bug in the first.
+
+use crate::compile::Compiled;
+use crate::diagnostic::{Diagnostic, DiagnosticKind, Severity};
+
+/// In this repository's test builds a bug is always an error, so that any test which meets one fails.
+const BUGS_ARE_FATAL: bool = cfg!(debug_assertions) && option_env!("TINTYPE_FATAL_BUGS").is_some();
+
+type Attempt = Result<Compiled, Diagnostic>;
+
+/// Tries `next` if `first` failed with an `expected` kind of error, or with a bug, which then becomes a warning.
+pub fn or_else(first: Attempt, expected: &[DiagnosticKind], next: impl FnOnce() -> Attempt) -> Attempt {
+    match first {
+        Err(error) if expected.contains(&error.kind) => next(),
+        Err(bug) if bug.is_bug() && !BUGS_ARE_FATAL => work_around(bug, next()),
+        first => first,
+    }
+}
+
+fn work_around(bug: Diagnostic, next: Attempt) -> Attempt {
+    let Ok(mut compiled) = next else { return Err(bug) };
+    if !compiled.warnings.iter().any(Diagnostic::is_bug) {
+        let warning = Diagnostic { severity: Severity::Warning, ..bug };
+        compiled.warnings.push(warning.hint("another schedule was used, so the results are right but may be slower"));
+    }
+    Ok(compiled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::{Options, ScheduleChoice, compile};
+    use crate::ir::Arguments;
+    use crate::plan::Limits;
+
+    fn sound() -> Attempt {
+        let pipeline = crate::front::parse("f(x) = x\noutput f[4]").pipeline.unwrap();
+        let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
+        compile(&pipeline, &Arguments { sizes: vec![], params: vec![] }, &options)
+    }
+
+    #[test]
+    fn only_expected_errors_fall_back_silently() {
+        let (limit, invalid) = (Diagnostic::limit(None, "too large"), Diagnostic::error(None, "wrong"));
+        assert_eq!(or_else(Err(limit), &[DiagnosticKind::Limit], sound).unwrap().warnings, []);
+        assert_eq!(or_else(Err(invalid.clone()), &[DiagnosticKind::Limit], sound).err(), Some(invalid));
+    }
+
+    #[test]
+    fn a_bug_fails_tests_and_warns_users() {
+        let bug = Diagnostic::bug("oops");
+        let attempt = or_else(Err(bug.clone()), &[DiagnosticKind::Limit], sound);
+        assert_eq!(attempt.err(), cfg!(debug_assertions).then(|| bug.clone()));
+
+        let [warning] = &work_around(bug.clone(), sound()).unwrap().warnings[..] else { panic!("one warning") };
+        assert_eq!((warning.severity, warning.kind), (Severity::Warning, DiagnosticKind::Internal));
+        assert!(warning.hints[0].contains("please report it"), "{warning:?}");
+        assert_eq!(work_around(bug.clone(), Err(Diagnostic::limit(None, "too large"))).err(), Some(bug));
+    }
+}

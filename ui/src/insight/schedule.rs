@@ -149,7 +149,11 @@ fn adopt(progress: &Progress, shell: &mut Shell) {
         }
         None => format!("No faster schedule was found among {}.", progress.tried),
     };
-    shell.send(Command::Notify(Notice::done(news)));
+    let notice = match progress.warnings.iter().find(|warning| warning.is_bug()) {
+        Some(bug) => Notice::warning(format!("{news} One was dropped for an {}. Please report it.", bug.message)),
+        None => Notice::done(news),
+    };
+    shell.send(Command::Notify(notice));
 }
 
 /// Also takes the editor to it.

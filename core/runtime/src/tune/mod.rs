@@ -2,7 +2,8 @@
 //!
 //! It starts from what the automatic scheduler would choose if its cost model were off in various ways. Then it
 //! changes all the fastest candidate's slow kernels at once, a step at a time, and keeps each change that its own
-//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped. The fastest few meet in a final.
+//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped and reported. The fastest few
+//! meet in a final.
 
 mod check;
 mod rig;
@@ -14,7 +15,8 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 use tintype_compiler::compile::{self, Change, Variant, Variants};
 
-use crate::{Call, Device, Diagnostic, Error, Pipeline};
+use crate::{Call, Device, Diagnostic, Error, Pipeline, Severity};
+use check::Verdict;
 use rig::{Candidate, Rig, Times, ratio_of};
 pub use text::replace_schedule;
 
@@ -41,11 +43,40 @@ pub struct Progress {
     pub tried: usize,
     /// Of those, the ones that gave other outputs.
     pub wrong: usize,
+    /// Why candidates were dropped: at most one bug in Tintype, which is worth reporting, and one note on rounding.
+    pub warnings: Vec<Diagnostic>,
     /// With the schedule that the pipeline came with.
     pub before: Duration,
     pub best: Duration,
     /// The fastest so far, as a `schedule { ... }` block.
     pub schedule: String,
+}
+
+impl Progress {
+    fn warn(&mut self, warning: Diagnostic) {
+        if self.warnings.iter().all(|earlier| earlier.kind != warning.kind) {
+            self.warnings.push(Diagnostic { severity: Severity::Warning, ..warning });
+        }
+    }
+
+    fn report_bug(&mut self, bug: Diagnostic, schedule: &str) {
+        self.warn(bug.hint(format!("tuning dropped this candidate:\n{}", schedule.trim_end())));
+    }
+
+    fn record_verdict(&mut self, verdict: Verdict, schedule: &str) {
+        self.wrong += usize::from(verdict != Verdict::Same);
+        match verdict {
+            Verdict::Same => {}
+            Verdict::Doubtful => self.warn(
+                Diagnostic::warning(
+                    None,
+                    "tuning dropped schedules whose results differ a little from the pipeline's own",
+                )
+                .hint("they round floats differently, which can tip a comparison or a cast"),
+            ),
+            Verdict::Wrong => self.report_bug(Diagnostic::bug("two schedules give different results"), schedule),
+        }
+    }
 }
 
 /// Searches for up to `budget`, or until `report` breaks. `source` is the pipeline's text, and `call` gives its sizes
@@ -182,9 +213,15 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
             self.best_lately = self.rig.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
         }
         for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
-            let times = match text.zip(candidate).filter(|_| (self.clock)() < self.budget.mul_f64(SEARCHING)) {
-                Some((text, candidate)) => self.judge(text, candidate).await?,
-                None => None,
+            let times = match text.zip(candidate) {
+                Some((text, Ok(candidate))) if (self.clock)() < self.budget.mul_f64(SEARCHING) => {
+                    self.judge(text, candidate).await?
+                }
+                Some((text, Err(bug))) => {
+                    self.progress.report_bug(bug, &text);
+                    None
+                }
+                _ => None,
             };
             self.measured.extend(times.clone().map(|times| (variant, times)));
             results.push(times);
@@ -195,8 +232,9 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
 
     async fn judge(&mut self, text: String, mut candidate: Candidate) -> Result<Option<Times>, Error> {
         self.progress.tried += 1;
-        let mut times = None;
-        if self.rig.is_right(&mut candidate).await? {
+        let (verdict, mut times) = (self.rig.check(&mut candidate).await?, None);
+        verdict.inspect(|&verdict| self.progress.record_verdict(verdict, &text));
+        if verdict == Some(Verdict::Same) {
             let (found, ratio) = self.time_beside_the_best(&mut candidate).await?;
             let total = self.progress.best.mul_f64(ratio);
             times = Some(found.scaled_to(total));
@@ -206,8 +244,6 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
                 (self.best, self.best_lately) = (candidate, self.best_lately.mul_f64(ratio));
                 (self.progress.best, self.progress.schedule) = (total, text);
             }
-        } else {
-            self.progress.wrong += 1;
         }
         self.progress.elapsed = (self.clock)();
         if (self.report)(&self.progress).is_break() {
@@ -241,7 +277,8 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let blocks: Vec<String> = std::iter::once(own_schedule).chain(blocks).collect();
         let others = blocks[1..].iter().map(|block| replace_schedule(self.source, block));
         let sources = std::iter::once(self.source.to_owned()).chain(others).map(Some).collect();
-        let Some(mut field) = self.rig.compile(sources).await.into_iter().collect::<Option<Vec<_>>>() else {
+        let field = self.rig.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
+        let Some(mut field) = field.collect::<Option<Vec<_>>>() else {
             return Ok(());
         };
         self.rig.set_pace(self.best_lately, 4 * rig::BATCH);
@@ -261,5 +298,24 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
             self.progress.schedule = schedule;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_candidate_is_reported_once_as_a_bug() {
+        let mut progress = Progress::default();
+        for verdict in [Verdict::Same, Verdict::Doubtful, Verdict::Wrong, Verdict::Wrong] {
+            progress.record_verdict(verdict, "schedule { f.unroll(x, 2) }");
+        }
+        let [rounding, bug] = &progress.warnings[..] else { panic!("{:?}", progress.warnings) };
+        assert_eq!(
+            (progress.wrong, rounding.is_bug(), bug.is_bug(), bug.severity),
+            (3, false, true, Severity::Warning)
+        );
+        assert!(bug.hints[0].contains("please report it") && bug.hints[1].contains("f.unroll(x, 2)"), "{bug:?}");
     }
 }

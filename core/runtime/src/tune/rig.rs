@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::check::Checker;
+use super::check::{Checker, Verdict};
 use crate::bench::random;
-use crate::{Buffer, Call, Device, Error, Pipeline, Runner, ScheduleChoice, gpu};
+use crate::{Buffer, Call, Device, Diagnostic, DiagnosticKind, Error, Pipeline, Runner, ScheduleChoice, gpu};
 
 /// Runs take turns with sets of inputs and outputs, up to this many bytes, so that the cache doesn't flatter them.
 const ROTATION_BYTES: usize = 120_000_000;
@@ -88,13 +88,22 @@ impl<'a> Rig<'a> {
         self.pace = ((ratio_of(batch, run) as u32).clamp(1, MOST_RUNS), batch);
     }
 
-    /// `None` for a source that is missing or refused.
-    pub async fn compile(&self, sources: Vec<Option<String>>) -> Vec<Option<Candidate>> {
+    /// `None` for a source that is missing or refused. An error is a bug in the compiler.
+    pub async fn compile(&self, sources: Vec<Option<String>>) -> Vec<Option<Result<Candidate, Diagnostic>>> {
         let (device, call) = (&self.device, &self.sets[0]);
         let compile = async |source: Option<String>| {
-            let (pipeline, mut runner) = (Pipeline::parse(&source?).ok()?, Runner::new(device));
-            runner.compile(&pipeline, call).await.ok()?;
-            Some(Candidate { pipeline, runner })
+            let (pipeline, mut runner) = match Pipeline::parse(&source?) {
+                Ok(pipeline) => (pipeline, Runner::new(device)),
+                Err(error) => {
+                    return Some(Err(Diagnostic::bug(format_args!("its own schedule doesn't parse: {error}"))));
+                }
+            };
+            let compiled = runner.compile(&pipeline, call).await;
+            let diagnostics = compiled.as_ref().unwrap_or_else(|error| &error.diagnostics);
+            match diagnostics.iter().find(|diagnostic| diagnostic.is_bug()) {
+                Some(bug) => Some(Err(bug.clone())),
+                None => compiled.is_ok().then_some(Ok(Candidate { pipeline, runner })),
+            }
         };
         #[cfg(not(target_family = "wasm"))]
         return in_parallel(sources, |source| pollster::block_on(compile(source)));
@@ -108,13 +117,15 @@ impl<'a> Rig<'a> {
         }
     }
 
-    pub async fn is_right(&mut self, candidate: &mut Candidate) -> Result<bool, Error> {
+    /// `None` if the device can't run it, as for want of memory.
+    pub async fn check(&mut self, candidate: &mut Candidate) -> Result<Option<Verdict>, Error> {
         let found = self.checker.blank();
         match candidate.runner.run(&candidate.pipeline, &self.checker.with_outputs(self.sets[0].clone(), &found)).await
         {
-            Ok(_) => self.checker.accepts(&found).await,
+            Ok(_) => self.checker.compare(&found).await.map(Some),
             Err(error) if self.device.is_lost() => Err(error),
-            Err(_) => Ok(false),
+            Err(error) => Ok(matches!(error.kind(), DiagnosticKind::Requirement | DiagnosticKind::Internal)
+                .then_some(Verdict::Wrong)),
         }
     }
 

@@ -33,6 +33,7 @@ pub fn compiler(bytes: &[u8]) {
     let call = sizes.fold(Call::new(), |call, (index, it)| call.size(&it.name, size(index)));
     let call = call.schedule(if bytes.len().is_multiple_of(7) { ScheduleChoice::Naive } else { ScheduleChoice::File });
     let emitted = pipeline.plan(&call, Limits::WEBGPU).and_then(|planned| {
+        check_diagnostics(source, planned.warnings());
         planned.loops();
         planned.schedule();
         planned.source(TARGETS[bytes.len() % TARGETS.len()])
@@ -53,7 +54,7 @@ pub fn link(bytes: &[u8]) {
 fn check_diagnostics(source: &str, diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         let shown = render(diagnostic, "fuzzed.tin", source);
-        assert!(!diagnostic.message.starts_with("internal compiler error"), "{shown}");
+        assert!(!diagnostic.is_bug(), "{shown}");
         diagnostic.fixes.iter().for_each(|fix| _ = fix.applied_to(source));
     }
 }

@@ -2,32 +2,53 @@
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tintype_compiler::plan::Limits;
+use serde::{Deserialize, Serialize};
+use tintype_compiler::plan::{Limits, Plan, Verified};
 use tintype_compiler::{interpret, reference};
-use tintype_runtime::{Array, Backend, Device, DeviceOptions, Error, LimitsChoice};
+use tintype_runtime::{
+    Array, Backend, Device, DeviceOptions, Diagnostic, DiagnosticKind, Error, LimitsChoice, Planned, ScheduleChoice,
+    Span,
+};
 
 use super::tiles;
 use super::trial::Trial;
 
-/// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest value.
+/// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest finite value.
 /// Vulkan allows `sin` and `cos` an error of 2^-11.
 const FLOAT_TOLERANCE: f64 = 2e-3;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
-    Agreed,
+    Agreed(Coverage),
     /// The compiler refused the written schedule, with this message.
     Refused(String),
     Failed(Failure),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a case put to the test, or many together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Cases that also ran in tiles.
+    pub tiled: usize,
+    pub kernels: usize,
+    /// Kernels in which the verifier had to clamp something.
+    pub clamped: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     /// What went wrong, with no names or numbers in it: shrinking keeps it the same.
     pub kind: String,
     pub detail: String,
+}
+
+impl Coverage {
+    fn count(&mut self, plan: &Plan) {
+        self.tiled += usize::from(plan.tiling.is_some());
+        self.kernels += plan.kernels.len();
+        self.clamped += plan.kernels.iter().filter(|kernel| !kernel.repairs.clamps.is_empty()).count();
+    }
 }
 
 impl Failure {
@@ -53,7 +74,6 @@ impl From<reference::Outcome> for Testimony {
 #[derive(Default)]
 pub struct Judge {
     devices: Vec<(LimitsChoice, Device)>,
-    tiled_cases: AtomicUsize,
 }
 
 impl Judge {
@@ -67,13 +87,7 @@ impl Judge {
                 .into_iter()
                 .map(open)
                 .collect::<Result<_, Error>>()?,
-            ..Self::default()
         })
-    }
-
-    /// How many cases have also been run in tiles.
-    pub fn tiled_cases(&self) -> usize {
-        self.tiled_cases.load(Ordering::Relaxed)
     }
 
     /// `text` is a pipeline with `#! run` and `#! flags` headers.
@@ -92,52 +106,74 @@ impl Judge {
         let expected = reference::run(pipeline.ir(), arguments, &inputs);
         let expected = Testimony::from(expected.map_err(|error| Failure::from_error("reference", error))?);
 
-        let plan = match pipeline.plan(&trial.call(), trial.limits.without_device()) {
-            Ok(plan) => plan,
-            Err(error) if is_refusal(&trial, &error) => return Ok(Verdict::Refused(error.to_string())),
-            Err(error) => return Err(Failure::from_error("compiler", error)),
+        let limits = trial.limits.without_device();
+        let planned = match plan(&trial, trial.schedule, limits) {
+            Ok(planned) => planned,
+            Err(error) => return refusal(&trial, limits, error),
         };
-        // A device that one thread fills makes the scheduler choose at these sizes as it would for a large image.
-        let narrow = Limits { saturating_threads: 1, ..trial.limits.without_device() };
-        let is_automatic = pipeline.ir().schedule.as_ref().is_none_or(|written| written.auto);
-        let tiled = is_automatic.then(|| pipeline.plan(&trial.call(), narrow)).transpose();
-        let tiled = tiled.map_err(|error| Failure::from_error("compiler", error))?;
-        for plan in std::iter::once(&plan).chain(&tiled) {
-            let run = interpret::run(plan.ir(), arguments, &inputs);
-            compare(
-                "interpreter",
-                &expected,
-                &run.map_err(|error| Failure::from_error("interpreter", error))?.outcome.into(),
-            )?;
+        let mut coverage = Coverage::default();
+        let mut interpret = |witness, plan: &Verified| {
+            coverage.count(plan);
+            let run = interpret::run(plan, arguments, &inputs).map_err(|error| Failure::from_error(witness, error))?;
+            compare(witness, &expected, &run.outcome.into())
+        };
+        interpret("interpreter", planned.ir())?;
+        if pipeline.ir().schedule.as_ref().is_none_or(|written| written.auto) {
+            // A device that one thread fills makes the scheduler choose at these sizes as it would for a large image.
+            let narrow = plan(&trial, trial.schedule, Limits { saturating_threads: 1, ..limits });
+            interpret("interpreter", narrow.map_err(|error| Failure::from_error("compiler", error))?.ir())?;
         }
-
-        if let Some(plan) = tiles::plan(&trial, plan.ir()).map_err(|error| Failure::from_error("tiling", error))? {
-            self.tiled_cases.fetch_add(1, Ordering::Relaxed);
-            let run = interpret::run(&plan, arguments, &inputs).map_err(|error| Failure::from_error("tiles", error))?;
-            compare("tiles", &expected, &run.outcome.into())?;
+        if let Some(plan) = tiles::plan(&trial, planned.ir()).map_err(|error| Failure::from_error("tiling", error))? {
+            interpret("tiles", &plan)?;
         }
 
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == trial.limits) else {
-            plan.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
-            return Ok(Verdict::Agreed);
+            planned.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
+            return Ok(Verdict::Agreed(coverage));
         };
         let (outputs, prints) = match pollster::block_on(device.run(pipeline, &trial.call())) {
-            Ok(outcome) => (Some(outcome.outputs), outcome.prints),
-            Err(error) if error.to_string().starts_with("a requirement failed") => (None, error.prints),
+            Ok(outcome) => {
+                reject_bugs(&outcome.warnings).map_err(|bug| Failure::from_error("compiler", bug))?;
+                (Some(outcome.outputs), outcome.prints)
+            }
+            Err(error) if error.kind() == DiagnosticKind::Requirement => (None, error.prints),
             // The device's limits may be tighter than those that were planned for.
-            Err(error) if is_refusal(&trial, &error) && pipeline.plan(&trial.call(), device.limits()).is_err() => {
-                return Ok(Verdict::Refused(error.to_string()));
+            Err(error) if plan(&trial, trial.schedule, device.limits()).err().as_ref() == Some(&error) => {
+                return refusal(&trial, device.limits(), error);
             }
             Err(error) => return Err(Failure::from_error("device", error)),
         };
         compare("device", &expected, &Testimony { outputs, prints: prints.lines.into_iter().collect() })?;
-        Ok(Verdict::Agreed)
+        Ok(Verdict::Agreed(coverage))
     }
 }
 
-/// Only a written schedule can be at fault in a pipeline that the reference has run.
-fn is_refusal(trial: &Trial, error: &Error) -> bool {
-    trial.pipeline.ir().schedule.is_some() && !error.to_string().contains("internal compiler error")
+fn plan(trial: &Trial, schedule: ScheduleChoice, limits: Limits) -> Result<Planned, Error> {
+    let planned = trial.pipeline.plan(&trial.call().schedule(schedule), limits)?;
+    reject_bugs(planned.warnings())?;
+    Ok(planned)
+}
+
+/// A bug that the compiler has worked around is still a failure.
+pub fn reject_bugs(warnings: &[Diagnostic]) -> Result<(), Diagnostic> {
+    warnings.iter().find(|warning| warning.is_bug()).map_or(Ok(()), |bug| Err(Diagnostic::error(None, &bug.message)))
+}
+
+/// A refusal is fair only if written directives are to blame. Either they are illegal, and the error points to them, or
+/// they pass a limit that the automatic schedule keeps within.
+fn refusal(trial: &Trial, limits: Limits, error: Error) -> Result<Verdict, Failure> {
+    let written = trial.pipeline.ir().schedule.as_ref().filter(|_| trial.schedule == ScheduleChoice::File);
+    let is_in_schedule = |span: Span| written.is_some() && span.range().start >= trial.schedule_start;
+    let is_fair = match error.kind() {
+        DiagnosticKind::Schedule => error.diagnostics[0].span.is_some_and(is_in_schedule),
+        DiagnosticKind::Limit => written.is_some_and(|written| !written.directives.is_empty() || !written.auto),
+        _ => false,
+    };
+    if !is_fair {
+        return Err(Failure::from_error("compiler", error));
+    }
+    plan(trial, ScheduleChoice::Auto, limits).map_err(|error| Failure::from_error("compiler", error))?;
+    Ok(Verdict::Refused(error.to_string()))
 }
 
 fn compare(witness: &str, expected: &Testimony, actual: &Testimony) -> Result<(), Failure> {
@@ -166,9 +202,13 @@ fn difference(expected: &Array, actual: &Array) -> Option<String> {
     if (expected.ty(), expected.extents()) != (actual.ty(), actual.extents()) {
         return Some(format!("it is {}{:?}", actual.ty(), actual.extents()));
     }
-    let largest = (0..expected.len()).map(|index| expected.get(index).to_f64().abs()).fold(1.0, f64::max);
-    let tolerance = if expected.ty().is_float() { FLOAT_TOLERANCE * largest } else { 0.0 };
-    let agrees = |index: usize| (expected.get(index).to_f64() - actual.get(index).to_f64()).abs() <= tolerance;
+    let magnitudes = (0..expected.len()).map(|index| expected.get(index).to_f64().abs());
+    let tolerance = FLOAT_TOLERANCE * magnitudes.filter(|magnitude| magnitude.is_finite()).fold(1.0, f64::max);
+    let agrees = |index: usize| {
+        let (wanted, got) = (expected.get(index), actual.get(index));
+        let (a, b) = (wanted.to_f64(), got.to_f64());
+        wanted == got || (expected.ty().is_float() && ((a - b).abs() <= tolerance || (a.is_nan() && b.is_nan())))
+    };
     let mut wrong = (0..expected.len()).filter(|&index| !agrees(index));
     let first = wrong.next()?;
     let (count, extents) = (1 + wrong.count(), expected.extents());
@@ -186,4 +226,28 @@ pub fn pattern(message: &str) -> String {
     let mut words: Vec<&str> = words.collect();
     words.dedup();
     words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trial(schedule: &str) -> Trial {
+        Trial::prepare(&format!("f(x) = x\noutput f[5000]\n{schedule}")).unwrap()
+    }
+
+    #[test]
+    fn only_a_fault_of_the_written_directives_is_a_fair_refusal() {
+        let is_fair = |trial: &Trial, error: Error| refusal(trial, Limits::WEBGPU, error).is_ok();
+        for (directive, kind) in [("unroll(y)", DiagnosticKind::Schedule), ("gpu_threads(x)", DiagnosticKind::Limit)] {
+            let written = trial(&format!("schedule {{ f.{directive} }}"));
+            let error = plan(&written, ScheduleChoice::File, Limits::WEBGPU).err().unwrap();
+            assert_eq!(error.kind(), kind);
+            for other in [DiagnosticKind::Invalid, DiagnosticKind::Internal] {
+                assert!(!is_fair(&written, error.diagnostics[0].clone().with_kind(other).into()));
+            }
+            assert!(!is_fair(&trial(""), error.clone()));
+            assert!(is_fair(&written, error));
+        }
+    }
 }

@@ -15,20 +15,23 @@ mod shrink;
 mod tiles;
 mod trial;
 
-pub use judge::{Failure, Judge, Verdict};
+pub use judge::{Coverage, Failure, Judge, Verdict};
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::{Duration, Instant};
 
 /// The text of the case that `seed` gives.
 pub fn case_text(seed: u64) -> String {
     generate::generate(seed).to_string()
 }
 
-/// The case that `seed` gives, which ends in `failure`, shrunk and with a comment that says what goes wrong.
-pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure) -> String {
-    let case = shrink::shrink(generate::generate(seed), |candidate| match judge.verdict(&candidate.to_string()) {
-        Verdict::Failed(found) if found.kind == failure.kind => {
+/// The case that `seed` gives, which ends in `failure`, shrunk for up to `time` and with a comment on what goes wrong.
+pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure, time: Duration) -> String {
+    let start = Instant::now();
+    let verdict = |candidate: &case::Case| (start.elapsed() < time).then(|| judge.verdict(&candidate.to_string()));
+    let case = shrink::shrink(generate::generate(seed), |candidate| match verdict(candidate) {
+        Some(Verdict::Failed(found)) if found.kind == failure.kind => {
             failure = found;
             true
         }
@@ -41,6 +44,7 @@ pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure) -> String {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub agreed: usize,
+    pub coverage: Coverage,
     /// The seeds, by the message of the refusal or the kind of the failure.
     pub refused: BTreeMap<String, Vec<u64>>,
     pub failed: BTreeMap<String, Vec<u64>>,
@@ -49,7 +53,12 @@ pub struct Tally {
 impl Tally {
     pub fn record(&mut self, seed: u64, verdict: &Verdict) {
         match verdict {
-            Verdict::Agreed => self.agreed += 1,
+            Verdict::Agreed(Coverage { tiled, kernels, clamped }) => {
+                self.agreed += 1;
+                self.coverage.tiled += tiled;
+                self.coverage.kernels += kernels;
+                self.coverage.clamped += clamped;
+            }
             Verdict::Refused(message) => self.refused.entry(judge::pattern(message)).or_default().push(seed),
             Verdict::Failed(failure) => self.failed.entry(failure.kind.clone()).or_default().push(seed),
         }
@@ -58,11 +67,12 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} agreed", self.agreed)?;
+        let Coverage { tiled, kernels, clamped } = self.coverage;
+        writeln!(f, "{} agreed, {tiled} in tiles too; {clamped} of their {kernels} kernels took a clamp", self.agreed)?;
         for (title, groups) in [("refused", &self.refused), ("failed", &self.failed)] {
             writeln!(f, "{} {title}", groups.values().map(Vec::len).sum::<usize>())?;
             for (message, seeds) in groups {
-                writeln!(f, "{:6}  {message} (first at seed {})", seeds.len(), seeds[0])?;
+                writeln!(f, "{:6}  {message}, at {:?}", seeds.len(), &seeds[..seeds.len().min(3)])?;
             }
         }
         Ok(())
@@ -73,22 +83,22 @@ impl fmt::Display for Tally {
 mod tests {
     use super::*;
 
-    fn assert_agreement(judge: &Judge, seeds: std::ops::Range<u64>) {
+    fn assert_agreement(judge: &Judge, seeds: std::ops::Range<u64>) -> Coverage {
         let mut tally = Tally::default();
         for seed in seeds.clone() {
             match judge.verdict(&case_text(seed)) {
-                Verdict::Failed(failure) => panic!("{}", shrunk_text(judge, seed, failure)),
+                Verdict::Failed(failure) => panic!("{}", shrunk_text(judge, seed, failure, Duration::from_secs(60))),
                 verdict => tally.record(seed, &verdict),
             }
         }
         assert!(tally.agreed >= seeds.count() * 3 / 4, "too many schedules were refused:\n{tally}");
+        tally.coverage
     }
 
     #[test]
     fn the_interpreter_agrees_with_the_reference() {
-        let judge = Judge::default();
-        assert_agreement(&judge, 0..300);
-        assert!(judge.tiled_cases() > 75, "only {} cases ran in tiles", judge.tiled_cases());
+        let coverage = assert_agreement(&Judge::default(), 0..300);
+        assert!(coverage.tiled > 75 && coverage.clamped < coverage.kernels / 10, "{coverage:?}");
     }
 
     #[test]
@@ -107,7 +117,7 @@ mod tests {
         let judge = Judge::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver");
         for path in paths {
             let verdict = judge.verdict(&std::fs::read_to_string(&path).unwrap());
-            assert_eq!(verdict, Verdict::Agreed, "{}", path.display());
+            assert!(matches!(verdict, Verdict::Agreed(_)), "{}: {verdict:?}", path.display());
         }
     }
 

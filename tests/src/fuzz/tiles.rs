@@ -3,8 +3,9 @@
 use tintype_compiler::compile::Options;
 use tintype_compiler::pieces;
 use tintype_compiler::plan::{Role, Verified};
-use tintype_runtime::Diagnostic;
+use tintype_runtime::{Diagnostic, DiagnosticKind};
 
+use super::judge::reject_bugs;
 use super::random::Random;
 use super::trial::Trial;
 
@@ -22,8 +23,10 @@ pub fn plan(trial: &Trial, whole: &Verified) -> Result<Option<Verified>, Diagnos
     let residents = random.between(0, 255) & random.between(0, 255);
     let options = Options { limits, schedule: trial.schedule };
     match pieces::compile(trial.pipeline.ir(), &trial.arguments, &options, |port| residents >> (port % 8) & 1 == 1) {
-        Ok(compiled) => Ok(compiled.plan.tiling.is_some().then_some(compiled.plan)),
-        Err(fault) if ["in tiles", "at once"].iter().any(|words| fault.message.contains(words)) => Ok(None),
+        Ok(compiled) => {
+            reject_bugs(&compiled.warnings).map(|()| compiled.plan.tiling.is_some().then_some(compiled.plan))
+        }
+        Err(fault) if fault.kind == DiagnosticKind::Limit => Ok(None),
         Err(fault) => Err(fault),
     }
 }

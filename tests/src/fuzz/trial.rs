@@ -12,6 +12,8 @@ pub struct Trial {
     pub arguments: Arguments,
     pub limits: LimitsChoice,
     pub schedule: ScheduleChoice,
+    /// Where in the text the schedule block starts, which is its last statement.
+    pub schedule_start: usize,
     params: Vec<(String, ParamValue)>,
     /// By name, in the order of their declarations.
     inputs: Vec<(String, Array)>,
@@ -44,7 +46,8 @@ impl Trial {
             _ if flags.contains("--schedule auto") => ScheduleChoice::Auto,
             _ => ScheduleChoice::File,
         };
-        Ok(Self { pipeline, arguments, limits, schedule, params: given.params, inputs })
+        let schedule_start = text.rfind("\nschedule ").unwrap_or(text.len());
+        Ok(Self { pipeline, arguments, limits, schedule, schedule_start, params: given.params, inputs })
     }
 
     pub fn inputs(&self) -> Vec<&Array> {

@@ -19,7 +19,7 @@ use super::storage::{Owner, Storage};
 use crate::bounds::Intervals;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
-use crate::plan::{Binary, Block, BufferId, Kernel, Limits, MemoryId, Op, Space, Stmt, Uniform, ValueId, Word};
+use crate::plan::{Binary, BufferId, Kernel, Limits, MemoryId, Op, Space, Uniform, ValueId, Word};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::AxisId;
 use crate::schedule::{Placed, SiteKey};
@@ -253,7 +253,7 @@ impl<'a> Lowerer<'a> {
             let culprit = self.placed.order.iter().find(|func| *names[func.index()] == *largest).unwrap_or(&self.root);
             return Err(super::nested::overfull_thread(self.placed, *culprit, bytes).into());
         }
-        let (rounds, limit) = (loop_rounds(&kernel.body), self.context.limits.loop_rounds);
+        let (rounds, limit) = (kernel.loop_rounds(), self.context.limits.loop_rounds);
         if rounds > limit {
             let name = &kernel.name;
             let message = format!("a thread of `{name}` loops {rounds} times, and this device gives up after {limit}");
@@ -264,16 +264,6 @@ impl<'a> Lowerer<'a> {
         }
         Ok(kernel)
     }
-}
-
-/// Counts the round that leaves a loop, and both sides of a branch, since threads that run in lockstep take both.
-fn loop_rounds(block: &Block) -> u64 {
-    let rounds = |statement: &Stmt| match statement {
-        Stmt::For { count, body, .. } => (u64::from(*count) + 1).saturating_mul(loop_rounds(body).saturating_add(1)),
-        Stmt::If { then, otherwise, .. } => loop_rounds(then).saturating_add(loop_rounds(otherwise)),
-        _ => 0,
-    };
-    block.iter().map(rounds).fold(0, u64::saturating_add)
 }
 
 /// A uniform can't be a `Bool`.

@@ -31,6 +31,21 @@ impl Kernel {
         }
         loops(&self.body)
     }
+
+    /// Counts the round that leaves a loop, and both sides of a branch, since threads that run in lockstep take both.
+    pub(crate) fn loop_rounds(&self) -> u64 {
+        fn loop_rounds(block: &Block) -> u64 {
+            let rounds = |statement: &Stmt| match statement {
+                Stmt::For { count, body, .. } => {
+                    (u64::from(*count) + 1).saturating_mul(loop_rounds(body).saturating_add(1))
+                }
+                Stmt::If { then, otherwise, .. } => loop_rounds(then).saturating_add(loop_rounds(otherwise)),
+                _ => 0,
+            };
+            block.iter().map(rounds).fold(0, u64::saturating_add)
+        }
+        loop_rounds(&self.body)
+    }
 }
 
 impl Op {

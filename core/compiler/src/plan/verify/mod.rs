@@ -65,6 +65,13 @@ pub fn harden(mut plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
         } else if operands.is_empty() {
             continue;
         }
+        if kernel.loop_rounds() > limits.loop_rounds {
+            let (name, limit) = (&kernel.name, limits.loop_rounds);
+            return Err(Diagnostic::limit(
+                None,
+                format!("a thread of `{name}` loops over {limit} times, this device's limit"),
+            ));
+        }
         // It was split before it had these few operations more, for which a watchdog's margin has room.
         kernel.is_indivisible |= kernel.is_too_long(limits);
         let kernel = &plan.kernels[index];

@@ -112,7 +112,7 @@ fn a_broken_state_reaches_the_contexts_handler_and_can_be_mended() {
         let expected = vec![format!("the buffer `photo` is dirty {fault}"); 4];
         assert_eq!(errors.map(|error| error.unwrap().to_string()), *expected);
         assert_eq!(std::mem::take(&mut *context.data().0.lock().unwrap()), expected);
-        assert!(broken.read().wait().is_err());
+        assert_eq!(broken.read().wait().unwrap_err().to_string(), expected[0]);
 
         broken.set_dirty(Dirty::NEITHER);
         assert_eq!((run(&broken, &other), contents(&other)), (None, vec![2]));
@@ -126,8 +126,10 @@ fn another_devices_buffer_is_an_error_until_it_leaves() {
     first.run(&double, &Call::new().input("v", &bytes(&[3])).output_buffer("f", &buffer)).wait().unwrap();
 
     let call = Call::new().input_buffer("v", &buffer).context(&context);
-    assert!(second.run(&double, &call).wait().is_err() && buffer.copy_to_device(&second, &context).wait().is_err());
-    assert_eq!(*context.data().0.lock().unwrap(), ["a buffer of u8[1] belongs to another device"; 2]);
+    let errors = [second.run(&double, &call).wait().err(), buffer.copy_to_device(&second, &context).wait().err()];
+    let expected = ["a buffer of u8[1] belongs to another device"; 2];
+    assert_eq!(errors.map(|error| error.unwrap().to_string()), expected);
+    assert_eq!(*context.data().0.lock().unwrap(), expected);
     buffer.leave_device(&context).wait().unwrap();
     assert_eq!(second.run(&double, &call).wait().unwrap().outputs, [bytes(&[12])]);
 }
@@ -144,7 +146,10 @@ fn a_buffer_that_does_not_fit_is_an_error() {
     assert_eq!(a.write(bytes(&[1])).unwrap_err().to_string(), "a buffer of u8[2] can't take an array of u8[1]");
 
     let vast = Buffer::new(Type::F32, &[1 << 30, 1 << 30, 1 << 30]);
-    assert!(vast.read().wait().is_err() && vast.copy_to_device(&device, Context::none()).wait().is_err());
+    let shape = "f32[1073741824, 1073741824, 1073741824]";
+    assert_eq!(vast.read().wait().unwrap_err().to_string(), format!("the host has no room for {shape}"));
+    let refusal = vast.copy_to_device(&device, Context::none()).wait().unwrap_err().to_string();
+    assert!(refusal.starts_with(&format!("the device could not allocate a buffer of {shape}")), "{refusal}");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use tintype_runtime::wgpu::util::DeviceExt;
 use tintype_runtime::wgpu::{self, BufferUsages as Usages};
-use tintype_runtime::{Array, Buffer, Call, Context, Device, LimitsChoice, ParamValue, Rows, Runner, Type, Wait};
+use tintype_runtime::{
+    Array, Buffer, Call, Context, Device, DiagnosticKind, LimitsChoice, ParamValue, Rows, Runner, Type, Wait,
+};
 
 use crate::{DOUBLE, bytes, listening, parse, transfers};
 
@@ -129,7 +131,7 @@ fn a_recorded_run_needs_buffers_and_reports_once_it_is_submitted() {
     record(call).unwrap();
 
     host.queue.submit([encoder.finish()]);
-    assert!(runner.recorded_messages(&context).wait().is_err());
+    assert_eq!(runner.recorded_messages(&context).wait().unwrap_err().kind(), DiagnosticKind::Requirement);
     assert_eq!(context.data().take(), ["a requirement failed: 200"]);
 }
 
@@ -144,10 +146,10 @@ fn unsuitable_memory_is_an_error() {
     let (other, context) = (Host::on(host.adapter.clone()), listening());
     assert!(refusal(other.memory(&[0; 20], COPYABLE), Rows::Dense).starts_with("the device could not wrap"));
     let foreign = host.wrap(&other.memory(&[0; 16], COPYABLE), &[16], Rows::Dense);
-    assert!(
-        host.device.run(&parse(DOUBLE), &Call::new().input_buffer("v", &foreign).context(&context)).wait().is_err()
-    );
-    assert!(foreign.copy_to_host(&context).wait().is_err());
+    let run = host.device.run(&parse(DOUBLE), &Call::new().input_buffer("v", &foreign).context(&context)).wait();
+    for error in [run.unwrap_err(), foreign.copy_to_host(&context).wait().unwrap_err()] {
+        assert!(error.to_string().starts_with("the device could not "), "{error}");
+    }
     assert_eq!(context.data().take().len(), 2);
 }
 

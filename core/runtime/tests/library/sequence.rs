@@ -56,8 +56,9 @@ fn a_failed_step_is_named_and_ends_the_run() {
     let mut sequence = Sequence::new(&device);
     sequence.host(&[], &[&buffer], |_, _| Err("no luck".into())).set_name("guess");
     sequence.host(&[], &[], |_, _| unreachable!());
-    assert!(sequence.run(&context).wait().is_err());
-    assert_eq!(context.data().take(), ["the step `guess` failed on the host: no luck"]);
+    let expected = "the step `guess` failed on the host: no luck";
+    assert_eq!(sequence.run(&context).wait().unwrap_err().to_string(), expected);
+    assert_eq!(context.data().take(), [expected]);
     assert_eq!(buffer.read().wait().unwrap().bytes(), [1]);
 
     let mut sequence = Sequence::new(&device);

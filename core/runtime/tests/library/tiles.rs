@@ -121,5 +121,6 @@ fn only_the_automatic_choice_of_device_falls_back_for_a_long_loop() {
     let backend = device.info().backend;
     assert_ne!(backend, Backend::Auto);
     let named = Device::open(DeviceOptions { backend, ..Default::default() }).wait().unwrap();
-    assert_eq!(named.run(&pipeline, &Call::new()).wait().is_err(), is_refused);
+    let refusal = named.run(&pipeline, &Call::new()).wait().err().map(|error| error.kind());
+    assert_eq!(refusal, is_refused.then_some(tintype_runtime::DiagnosticKind::Limit));
 }

@@ -11,10 +11,10 @@ const { browser, page } = await openPage();
 after(() => browser.close());
 
 /**
- * The compiler's errors and warnings for a pipeline's kernels, at the sizes of its last `bench` or `run` header.
+ * A pipeline's kernels, at the sizes of its last `bench` or `run` header.
  * @param {string} path
  */
-function complaints(path) {
+function wgsl(path) {
   const text = readFileSync(path, "utf8");
   const settings = [...text.matchAll(/^#! (?:run|bench) (.*)$/gm)].at(-1)?.[1].split(",") ?? [];
   const isParam = (/** @type {string} */ setting) => text.includes(`\nparam ${setting.split("=")[0]}:`);
@@ -22,6 +22,14 @@ function complaints(path) {
   const args = ["emit", path, "--target=wgsl", "--limits=webgpu", ...flags];
   const code = String(execFileSync(TINTYPE, args, { stdio: "pipe", maxBuffer: Infinity }));
   assert(code.includes("@compute"), path);
+  return code;
+}
+
+/**
+ * The compiler's errors and warnings.
+ * @param {string} code
+ */
+function complaints(code) {
   return page.evaluate(async (code) => {
     const window = /** @type {{device?: GPUDevice}} */ (globalThis);
     window.device ??= await (await navigator.gpu.requestAdapter())?.requestDevice();
@@ -38,12 +46,12 @@ function pipelines(folder) {
 }
 
 test("the kernels at the limits of other platforms", async () => {
-  for (const path of pipelines("tests/platforms")) assert.deepEqual(await complaints(path), [], path);
+  for (const path of pipelines("tests/platforms")) assert.deepEqual(await complaints(wgsl(path)), [], path);
 });
 
 test("the benchmarks at their large sizes, which run in tiles and in slices", async () => {
   for (const path of [...pipelines("tests/conformance/apps"), ...pipelines("tests/pipelines")]) {
-    assert.deepEqual(await complaints(path), [], path);
+    assert.deepEqual(await complaints(wgsl(path)), [], path);
   }
 });
 
@@ -56,6 +64,8 @@ test("the deepest nest of loops that Tintype allows", async () => {
     writeFileSync(`${PROJECT}/nest.tin`, `input a: i32[64]\nf(x) = ${sums}\noutput f[1]\nschedule { }`);
     return `${PROJECT}/nest.tin`;
   };
-  assert.deepEqual(await complaints(nest(58)), []);
-  assert.throws(() => complaints(nest(59)), /nests 59 loops and branches, and the limit is 58/);
+  const deepest = wgsl(nest(58));
+  assert(deepest.includes(`${" ".repeat(4 * 58)}loop {`));
+  assert.deepEqual(await complaints(deepest), []);
+  assert.throws(() => wgsl(nest(59)), /nests 59 loops and branches, and the limit is 58/);
 });

@@ -213,19 +213,31 @@ test("a thread that would outlast a watchdog runs in several submissions", async
   assert(submissions > 1, `${submissions}`);
 });
 
-test("a long kernel runs in slices, and whole on a discrete GPU", async () => {
-  const path = saved("f(x, y) = maximum((x ^ i) * (y ^ i) for i in 0..4096); output f[2048, 2048]");
-  const [sliced, whole] = await withModule([path], async ({ create, createBuffer, outputs }, device) => {
-    const grids = async (/** @type {string} */ vendor) => {
+test("a long kernel runs in slices, and in fewer on NVIDIA's GPUs", async () => {
+  // Too many workgroups for one dispatch.
+  const path = saved(`f(x, y) = maximum((x ^ i) * (y ^ i) for i in 0..4096); output f[2048, 4000]
+    schedule { f.gpu_tile(x, y, xo, yo, xi, yi, 8, 8) }`);
+  const ranges = await withModule([path], async ({ create, createBuffer, outputs }, device) => {
+    // The workgroups that each dispatch of the kernel takes, by the counter that the one-thread dispatches advance.
+    const ranges = async (/** @type {string} */ vendor) => {
       Object.defineProperty(device, "adapterInfo", { value: { vendor }, configurable: true });
-      const [pipeline, found] = [await create(device), /** @type {number[]} */ ([])];
-      const ignore = () => {};
-      const pass = { setPipeline: ignore, setBindGroup: ignore, end: ignore, dispatchWorkgroups: (x = 0) => found.push(x) };
+      const [pipeline, found, ignore] = [await create(device), /** @type {number[][]} */ ([]), () => {}];
+      let counter = -1;
+      const dispatchWorkgroups = (x = 0) => (x === 1 ? counter++ : found.push([counter, x]));
+      const pass = { setPipeline: ignore, setBindGroup: ignore, end: ignore, dispatchWorkgroups };
       pipeline.encode({ beginComputePass: () => pass }, { outputs: { f: createBuffer(device, outputs.f) } });
-      return found.filter((workgroups) => workgroups > 1);
+      return found;
     };
-    return [await grids("apple"), await grids("nvidia")];
+    return [await ranges("apple"), await ranges("nvidia")];
   });
-  assert(sliced.length > 1 && whole.length === 1, `${sliced} and ${whole}`);
-  assert.equal(Math.ceil(whole[0] / sliced[0]), sliced.length);
+  const [[[, sliceLength]], joined] = ranges;
+  assert(ranges[0].length > 4 && joined.length <= 3, JSON.stringify(ranges));
+  for (const dispatches of ranges) {
+    let next = 0;
+    for (const [counter, workgroups] of dispatches) {
+      assert.equal(counter * sliceLength, next);
+      next += workgroups;
+    }
+    assert(next >= 256 * 500);
+  }
 });

@@ -79,13 +79,17 @@ fn follow(
         regions = bounds::infer(&schedule.pipeline, arguments).map_err(blame)?;
     }
     let regions = isolate_outputs(&mut schedule, regions).map_err(blame)?;
+    let automatic = |obstacle: &Diagnostic| match written {
+        Some(it) if !(it.auto && it.directives.is_empty()) => replace_schedule(pipeline, arguments, limits, obstacle),
+        _ => Ok(None),
+    };
     if *choice == ScheduleChoice::Naive {
         auto::naive(&mut schedule, &regions, limits);
     } else if written.is_none_or(|written| written.auto) {
         let attempt = |ambition, workgroup_bytes| {
             let draft = Draft::new(schedule.clone(), &regions, &Limits { workgroup_bytes, ..*limits }, ambition)?;
             let (schedule, regions) = draft.complete()?;
-            finish(place(schedule, regions, limits)?, limits)
+            finish(place(schedule, regions, limits)?, limits, automatic)
         };
         let attempt = |ambition, workgroup_bytes| attempt(ambition, workgroup_bytes).map_err(blame);
         // The scheduler works from estimates, so a bold choice may turn out not to fit, or not to suit what is written.
@@ -94,9 +98,7 @@ fn follow(
         let modest = fallback::or_else(bold, &expected, || attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8));
         return fallback::or_else(modest, &expected, || attempt(auto::Ambition::Plain, 0));
     }
-    let automatic =
-        |obstacle: &Diagnostic| written.map_or(Ok(None), |_| replace_schedule(pipeline, arguments, limits, obstacle));
-    place(schedule, regions, limits).and_then(|placed| finish_or(placed, limits, automatic)).map_err(blame)
+    place(schedule, regions, limits).and_then(|placed| finish(placed, limits, automatic)).map_err(blame)
 }
 
 /// The automatic schedule's plan with a warning, if it avoids the `obstacle` that a written one met.
@@ -107,6 +109,8 @@ fn replace_schedule(
     obstacle: &Diagnostic,
 ) -> Result<Option<Compiled>, Diagnostic> {
     match compile(pipeline, arguments, &Options { limits: *limits, schedule: ScheduleChoice::Auto }) {
+        // It was too large to be lowered, so nothing shows that it does better.
+        Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
         Ok(mut compiled) if lower::obstacle(&compiled.plan, &compiled.placed, limits).is_none() => {
             let warning =
                 Diagnostic::warning(obstacle.span, "the automatic schedule is used in place of the written one");
@@ -159,12 +163,8 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
     }
 }
 
-fn finish(placed: Placed, limits: &Limits) -> Result<Compiled, Diagnostic> {
-    finish_or(placed, limits, |_| Ok(None))
-}
-
 /// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::obstacle).
-fn finish_or(
+fn finish(
     placed: Placed,
     limits: &Limits,
     instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
@@ -209,7 +209,8 @@ mod tests {
             let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
             let (schedule, regions) =
                 Draft::new(schedule, &regions, &Limits::WEBGPU, ambition).unwrap().complete().unwrap();
-            let plan = finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU).unwrap().plan;
+            let plan =
+                finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU, |_| Ok(None)).unwrap().plan;
             let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
             assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");
         }

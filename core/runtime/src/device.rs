@@ -321,6 +321,7 @@ fn for_watchdog(limits: Limits, backend: Backend, kind: wgpu::DeviceType, vendor
         (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA && cfg!(target_os = "linux") => {
             Limits { kernel_operations: 1 << 40, thread_operations: 1 << 29, ..limits }
         }
+        (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA => limits.for_nvidia_gpu(),
         (_, wgpu::DeviceType::DiscreteGpu) => limits.for_discrete_gpu(),
         _ => limits,
     }

@@ -6,6 +6,7 @@ use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
 use crate::diagnostic::Span;
 use crate::ir::{FuncId, LoopKind};
+use crate::plan::{Division, Kernel, Plan};
 use crate::schedule::{Home, SiteKey};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +55,18 @@ pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
 
 pub fn loops_text(compiled: &Compiled) -> String {
     let nest = loops(compiled).into_iter().map(|line| format!("{line}\n"));
-    std::iter::once(crate::pieces::summary(&compiled.plan)).chain(nest).collect()
+    [split_summary(&compiled.plan), crate::pieces::summary(&compiled.plan)].into_iter().chain(nest).collect()
+}
+
+/// A comment line for each kernel that is split.
+fn split_summary(plan: &Plan) -> String {
+    let line = |kernel: &Kernel| {
+        let (Division::Slices(count) | Division::Phases(count)) = kernel.division else { return None };
+        Some(format!("# `{}` runs as {count} dispatches, so that no watchdog stops it.\n", kernel.name.escape_debug()))
+    };
+    let mut lines: Vec<String> = plan.kernels.iter().filter_map(line).collect();
+    lines.dedup();
+    lines.concat()
 }
 
 impl fmt::Display for LoopLine {

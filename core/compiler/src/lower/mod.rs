@@ -36,7 +36,7 @@ pub use obstacles::obstacle;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::FuncId;
-use crate::plan::{BufferId, Kernel, Limits, Plan, Space, Step};
+use crate::plan::{BufferId, Division, Kernel, Limits, Plan, Space, Step};
 use crate::schedule::{Home, Placed, SiteKey};
 use analysis::Analysis;
 use buffers::Buffers;
@@ -167,7 +167,7 @@ impl Planner<'_> {
                 let dispatch = self.add(kernel);
                 self.counted(&[dispatch], dispatches, (counter, 0), "part", span)
             }
-            None => vec![self.add(Kernel { is_indivisible: true, ..kernel })],
+            None => vec![self.add(Kernel { division: Division::Indivisible, ..kernel })],
         }
     }
 

@@ -4,8 +4,8 @@ use super::boxes;
 use crate::bounds::Region;
 use crate::ir::Type;
 use crate::plan::{
-    AtomicOp, Binary, Buffer, BufferId, Code, Kernel, Limits, Memory, MemoryId, Op, Plan, Role, Shape, Space, Stmt,
-    Unary, ValueId, Word,
+    AtomicOp, Binary, Buffer, BufferId, Code, Division, Kernel, Limits, Memory, MemoryId, Op, Plan, Role, Shape, Space,
+    Stmt, Unary, ValueId, Word,
 };
 
 const THREADS: u32 = 128;
@@ -97,7 +97,7 @@ pub fn kernel(plan: &mut Plan, limits: &Limits, name: String, ty: Type, from: Si
     code.transfer(unit, [source, target], places);
     body.push(Stmt::If { condition, then: code.block, otherwise: vec![] });
     // One binding is copied well within any watchdog's time.
-    Kernel { body, is_indivisible: true, ..code.kernel }
+    Kernel { body, division: Division::Indivisible, ..code.kernel }
 }
 
 impl Code {

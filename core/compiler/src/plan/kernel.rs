@@ -243,6 +243,19 @@ pub struct Uniform {
     pub ty: Word,
 }
 
+/// How a kernel's work is divided among dispatches, to keep within a watchdog's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Division {
+    #[default]
+    Whole,
+    /// This many dispatches each take a slice of the grid. One with a longer grid would take the next slices too.
+    Slices(u32),
+    /// This many dispatches each take a slice of the grid, and one phase of its threads.
+    Phases(u32),
+    /// It runs whole, however long that takes.
+    Indivisible,
+}
+
 /// Bindings are in group 0: the global memories in order from 0, then the uniform buffer if there are `params`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kernel {
@@ -260,11 +273,7 @@ pub struct Kernel {
     /// May hold values that `body` never mentions.
     pub values: Arena<Value>,
     pub body: Block,
-    /// Set if a dispatch takes a slice of this many workgroups, and runs their threads to the end. The first dispatch
-    /// takes them all if its grid is made that long.
-    pub sliced_workgroups: Option<u32>,
-    /// Set if it couldn't be split, and so may outlast the watchdog.
-    pub is_indivisible: bool,
+    pub division: Division,
     pub repairs: Repairs,
 }
 

@@ -134,10 +134,16 @@ impl Limits {
     /// Of loops and branches. Chromium's compiler counts each as two of its 127 levels.
     pub const NESTING: u32 = 60;
 
-    /// The same limits, for a discrete GPU that isn't on macOS. The slowest take about 0.5 s of Windows' 2 s.
+    /// The same limits, for a discrete GPU that isn't on macOS. The slowest take up to half of Windows' 2 s.
     #[must_use]
     pub const fn for_discrete_gpu(self) -> Self {
         Self { kernel_operations: 1 << 38, thread_operations: 1 << 26, ..self }
+    }
+
+    /// The same limits, for one of NVIDIA's discrete GPUs.
+    #[must_use]
+    pub const fn for_nvidia_gpu(self) -> Self {
+        Self { kernel_operations: 1 << 39, ..self.for_discrete_gpu() }
     }
 
     /// The same limits, where nothing stops a long kernel. Only a very long one is split, to let other work in.

@@ -6,7 +6,8 @@ use crate::emit::write_all;
 use crate::sketch::{Sketch, assert_bug};
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::emit::{self, Target};
-use tintype_compiler::plan::{Kernel, Limits, Plan, Shape, Stmt, Verified};
+use tintype_compiler::explain;
+use tintype_compiler::plan::{Division, Kernel, Limits, Plan, Shape, Stmt, Verified};
 
 fn case(name: &str, settings: &str) -> CaseRun {
     let path = format!("{}/../../tests/platforms/{name}.tin", env!("CARGO_MANIFEST_DIR"));
@@ -30,9 +31,7 @@ fn assert_within_watchdog(plan: &Plan, limits: &Limits) {
 }
 
 fn has_phases(plan: &Plan) -> bool {
-    let is_split =
-        |kernel: &Kernel| kernel.bindings().any(|(id, writes)| !writes && plan.buffers[id].name.ends_with(".part"));
-    plan.kernels.iter().any(|kernel| is_split(kernel) && kernel.sliced_workgroups.is_none())
+    plan.kernels.iter().any(|kernel| matches!(kernel.division, Division::Phases(_)))
 }
 
 #[test]
@@ -102,6 +101,8 @@ fn long_kernels_are_split_for_every_target() {
             assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
             write_all(&compiled.plan).unwrap();
             emit::js::module(&compiled).unwrap();
+            let opening = format!("runs as {} dispatches", compiled.plan.steps.len() / 2);
+            assert!(explain::loops_text(&compiled).lines().next().unwrap().contains(&opening));
         }
     }
 }

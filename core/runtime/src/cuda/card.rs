@@ -61,7 +61,7 @@ impl Card {
         let mut planned = match limits.for_plans(self.limits.clone()) {
             planned if !self.has_watchdog => planned.without_watchdog(),
             planned if self.is_integrated => planned,
-            planned => planned.for_discrete_gpu(),
+            planned => planned.for_nvidia_gpu(),
         };
         if limits == LimitsChoice::Device {
             planned.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_EACH).ilog2();

@@ -24,7 +24,7 @@ impl Limits {
     ///
     /// A kernel's arguments may take 32,764 bytes, so this many pointers leave three quarters of them for params.
     pub const CUDA: Limits =
-        Limits { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Limits::DESKTOP.for_discrete_gpu() };
+        Limits { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Limits::DESKTOP.for_nvidia_gpu() };
 }
 
 /// One kernel as a translation unit of its own.

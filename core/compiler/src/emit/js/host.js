@@ -31,7 +31,7 @@
  * @property {{label: string, size: number, words?: number[]}[]} allocations
  * @property {{size: number, input?: number, output?: number, allocation?: number}[]} buffers
  * @property {Step[][]} submissions Each is short enough for any GPU's watchdog.
- * @property {Step[][] | null} discreteSubmissions Fewer and longer ones for a discrete GPU, if there are such.
+ * @property {Step[][] | null} nvidiaSubmissions Fewer and longer ones for NVIDIA's GPUs, if there are such.
  * @property {Log | null} log
  * @property {Kernel[]} kernels
  */
@@ -139,8 +139,8 @@ async function prepare(device, plan) {
 
   const declared = plan.params.map(withBigInts);
   // A browser doesn't tell a discrete GPU from an integrated one, but NVIDIA's are discrete, and none is in a Mac.
-  const isDiscrete = device.adapterInfo?.vendor === "nvidia";
-  const submissions = (isDiscrete && plan.discreteSubmissions) || plan.submissions;
+  const isNvidia = device.adapterInfo?.vendor === "nvidia";
+  const submissions = (isNvidia && plan.nvidiaSubmissions) || plan.submissions;
 
   /**
    * Checks a call, and gives the function that records some of its steps, and the one that records the log's copy.

@@ -4,7 +4,7 @@ use super::text::{list, quoted};
 use crate::compile::Compiled;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Param, Scalar, Type};
-use crate::plan::{Kernel, Layout, Limits, Log, Op, Plan, Role, SitePart, Step, Submission, Unary, slots};
+use crate::plan::{Division, Kernel, Layout, Limits, Log, Op, Plan, Role, SitePart, Step, Submission, Unary, slots};
 
 const HOST: &str = include_str!("host.js");
 
@@ -107,10 +107,7 @@ fn describe(compiled: &Compiled, wgsl_literal: fn(&str) -> String) -> Result<Str
         ("allocations", column(allocations)),
         ("buffers", column(buffers)),
         ("submissions", submissions.clone()),
-        (
-            "discreteSubmissions",
-            Some(discrete_submissions(plan)).filter(|it| *it != submissions).unwrap_or("null".into()),
-        ),
+        ("nvidiaSubmissions", Some(nvidia_submissions(plan)).filter(|it| *it != submissions).unwrap_or("null".into())),
         ("log", plan.log.as_ref().map_or("null".into(), log)),
         ("kernels", column(kernels.collect::<Result<Vec<_>, Diagnostic>>()?)),
     ];
@@ -165,22 +162,25 @@ fn submissions(plan: &Plan, limits: &Limits) -> String {
     row(plan.submissions(limits, |_| false).into_iter().map(steps))
 }
 
-/// Small slices would leave much of a large GPU idle, so there a kernel runs whole if that is safe.
-fn discrete_submissions(plan: &Plan) -> String {
-    let (mut joined, limits) = (Plan { steps: Vec::new(), ..plan.clone() }, Limits::WEBGPU.for_discrete_gpu());
-    let mut steps = plan.steps.iter();
-    while let Some(&step) = steps.next() {
+/// Small slices would leave much of a large GPU idle, so there a dispatch takes as many as is safe.
+fn nvidia_submissions(plan: &Plan) -> String {
+    let (mut joined, limits) = (Plan { steps: Vec::new(), ..plan.clone() }, Limits::WEBGPU.for_nvidia_gpu());
+    let mut steps = plan.steps.iter().copied();
+    while let Some(step) = steps.next() {
         joined.steps.push(step);
         let Step::Dispatch(index) = step else { continue };
-        let (slice, whole) = (&plan.kernels[index], &mut joined.kernels[index]);
-        let Some(workgroups) = slice.sliced_workgroups else { continue };
-        whole.grid[0] = workgroups;
-        if workgroups > limits.workgroups_per_axis || whole.is_too_long(&limits) {
-            whole.grid = slice.grid;
+        let kernel @ &Kernel { division: Division::Slices(slices), grid: [length, ..], .. } = &plan.kernels[index]
+        else {
             continue;
+        };
+        let most = (limits.kernel_operations / kernel.operations()).min((limits.workgroups_per_axis / length).into());
+        let together = slices.div_ceil(slices.div_ceil(most.max(1) as u32));
+        joined.kernels[index].grid[0] = together * length;
+        for slice in 1..slices {
+            let [advance, dispatch] = [steps.next(), steps.next()];
+            joined.steps.extend(advance.filter(|_| slice.next_multiple_of(together) < slices));
+            joined.steps.extend(dispatch.filter(|_| slice.is_multiple_of(together)));
         }
-        // Each later slice follows the step that advances the counter.
-        steps.by_ref().take(2 * (workgroups.div_ceil(slice.grid[0]) as usize - 1)).for_each(drop);
     }
     submissions(&joined, &limits)
 }

@@ -9,7 +9,8 @@ mod state;
 use super::prune::prune;
 use crate::arena::Arena;
 use crate::plan::{
-    Binary, Block, Buffer, BufferId, Code, Kernel, Limits, Memory, Op, Role, Shape, Space, Unary, ValueId, Word,
+    Binary, Block, Buffer, BufferId, Code, Division, Kernel, Limits, Memory, Op, Role, Shape, Space, Unary, ValueId,
+    Word,
 };
 use phases::Phases;
 use state::State;
@@ -100,8 +101,8 @@ fn divide(
     code.patch(slice_length, length);
     let state_bytes = state.map_or(0, |state| state.finish(&mut code, length));
 
-    let sliced_workgroups = loop_budget.is_none().then_some(workgroups as u32);
-    let mut kernel = Kernel { grid: [length as u32, 1, 1], sliced_workgroups, ..code.kernel };
+    let division = if loop_budget.is_some() { Division::Phases } else { Division::Slices }(dispatches as u32);
+    let mut kernel = Kernel { grid: [length as u32, 1, 1], division, ..code.kernel };
     prune(&mut kernel);
     let fits = dispatches <= MAX_DISPATCHES
         && state_bytes <= limits.binding_bytes

@@ -1,7 +1,7 @@
 //! The limits of devices, of their watchdogs and of their shader compilers.
 
 use super::Check;
-use crate::plan::{Kernel, Limits};
+use crate::plan::{Division, Kernel, Limits};
 
 pub fn check(kernel: &Kernel, limits: &Limits) -> Check {
     let Kernel { workgroup_size: size, grid, .. } = kernel;
@@ -25,7 +25,7 @@ pub fn check(kernel: &Kernel, limits: &Limits) -> Check {
 
 pub fn check_duration(kernel: &Kernel, limits: &Limits) -> Check {
     ensure!(
-        kernel.is_indivisible || !kernel.is_too_long(limits),
+        kernel.division == Division::Indivisible || !kernel.is_too_long(limits),
         "kernel `{}` runs {} operations, {} in a thread, and would outlast the watchdog",
         kernel.name,
         kernel.operations(),

@@ -73,7 +73,9 @@ pub fn harden(mut plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
             ));
         }
         // It was split before it had these few operations more, for which a watchdog's margin has room.
-        kernel.is_indivisible |= kernel.is_too_long(limits);
+        if kernel.is_too_long(limits) {
+            kernel.division = super::Division::Indivisible;
+        }
         let kernel = &plan.kernels[index];
         let checked = check_kernel(&plan, kernel, limits).and_then(|()| prove(&plan, kernel));
         checked.map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;

@@ -1,56 +1,121 @@
-//! Arrays to and from the bytes of .npy files and images.
+//! Arrays to and from the bytes of images, .npy files and .cube tables.
+//!
+//! [`decode`] and [`encode`] are for samples alone. To keep what describes them, [`read`] each input, ask
+//! [`Metadata::for_output`] what an output inherits, and [`write`] it with that.
+//!
+//! ```
+//! use tintype_runtime::Pipeline;
+//! use tintype_runtime::files::{self, Format, Metadata, WriteOptions};
+//!
+//! let pipeline = Pipeline::parse("input img: u8[W, H, 3]\nout(x, y, c) = img(x, y, c)\noutput out[W, H, 3]")?;
+//! let (input, output) = (&pipeline.inputs()[0], &pipeline.outputs()[0]);
+//! # let black = files::from_rgba([1, 1], vec![0, 0, 0, 255], input)?;
+//! # let bytes = files::encode(&black, output, Format::Png)?;
+//! let photo = files::read(&bytes, input, "photo.png", None)?;
+//! let metadata = Metadata::for_output(&[&photo.metadata], output, photo.array.extents(), Format::Tiff);
+//! // Transparency that the output won't get back must not uncover what it hid.
+//! let data = if metadata.alpha_source() == Some(0) { photo.array } else { photo.into_opaque() };
+//! # let result = data;
+//! // ... run the pipeline on `data` ...
+//! let tiff = files::write(&result, output, Format::Tiff, &metadata, &WriteOptions::default())?;
+//! # Ok::<(), tintype_runtime::Error>(())
+//! ```
 
+mod codecs;
+mod cube;
+mod fault;
+mod format;
+mod matte;
+mod metadata;
 mod npy;
+mod page;
 mod picture;
+mod samples;
+mod shape;
+mod tags;
 #[cfg(test)]
 mod tests;
 
-use crate::{Array, Diagnostic, Extent, Port};
+use fault::{Fault, catch_panic};
+pub use format::{Format, WriteOptions};
+pub use metadata::{Decoded, Metadata};
+pub use tags::{DisplayTransform, Profile};
 
-/// How the names of the files that [`decode`] reads usually end.
+use crate::{Array, Diagnostic, Extent, Port, Type};
+
+/// How the names of the images and arrays that [`read`] takes usually end.
 pub const EXTENSIONS: [&str; 11] = ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp", "gif", "exr", "hdr", "npy"];
 
-/// What [`encode`] writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Npy,
-    /// 16 bits a sample for integer types of 16 bits or more, and otherwise 8.
-    Png,
-    Jpeg,
-}
-
-impl Format {
-    /// The format for a file name's extension, in either case and without its dot.
-    pub fn from_extension(extension: &str) -> Option<Self> {
-        match extension.to_ascii_lowercase().as_str() {
-            "npy" => Some(Self::Npy),
-            "png" => Some(Self::Png),
-            "jpg" | "jpeg" => Some(Self::Jpeg),
-            _ => None,
-        }
-    }
-}
-
 /// Reads the contents of a file, whatever its name, as data for `input`. Errors name it as `file_name`.
-pub fn decode(bytes: &[u8], input: &Port, file_name: &str) -> Result<Array, Diagnostic> {
-    let decoded = if bytes.starts_with(npy::MAGIC) { npy::decode(bytes, input) } else { picture::decode(bytes, input) };
+///
+/// `page` chooses one page or frame, from 0, of a file that has several. Without it the input must take them all.
+pub fn read(bytes: &[u8], input: &Port, file_name: &str, page: Option<usize>) -> Result<Decoded, Diagnostic> {
+    let decoded = catch_panic(|| {
+        if bytes.starts_with(npy::MAGIC) {
+            Ok(Decoded { array: npy::decode(bytes, input)?, metadata: Metadata::of_array(input) })
+        } else if cube::is_cube(bytes) {
+            cube::decode(bytes, input).map(Decoded::from)
+        } else {
+            picture::read(codecs::open(bytes)?, input, page)
+        }
+    });
     decoded.map_err(|fault| fault.explained(format!("can't read {file_name} as the input `{}`", input.name), input))
 }
 
-/// The contents of a file that holds `array`, the value of `output`.
-pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, Diagnostic> {
-    let encoded = match format {
+/// As [`read`], for the samples alone. Transparency that the input leaves out is laid over white.
+pub fn decode(bytes: &[u8], input: &Port, file_name: &str) -> Result<Array, Diagnostic> {
+    read(bytes, input, file_name, None).map(Decoded::into_opaque)
+}
+
+/// The contents of a file that holds `array`, the value of `output`, and as much of `metadata` as it can.
+pub fn write(
+    array: &Array,
+    output: &Port,
+    format: Format,
+    metadata: &Metadata,
+    options: &WriteOptions,
+) -> Result<Vec<u8>, Diagnostic> {
+    let encoded = catch_panic(|| match format {
         Format::Npy => npy::encode(array),
-        Format::Png => picture::encode_png(array, output),
-        Format::Jpeg => picture::encode_jpeg(array, output),
-    };
-    let name = ["a .npy file", "a PNG", "a JPEG"][format as usize];
-    encoded.map_err(|fault| fault.explained(format!("can't write the output `{}` as {name}", output.name), output))
+        _ => picture::Writer::new(output, array.ty(), array.extents(), format, metadata, options)?.encode(array),
+    });
+    encoded.map_err(|fault| cannot_write(fault, output, format))
+}
+
+/// As [`write`], for the samples alone.
+pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, Diagnostic> {
+    write(array, output, format, &Metadata::default(), &WriteOptions::default())
+}
+
+/// The errors of [`write`] that don't depend on the values, for an output of these extents.
+pub fn check_write(
+    output: &Port,
+    extents: &[usize],
+    format: Format,
+    metadata: &Metadata,
+    options: &WriteOptions,
+) -> Result<(), Diagnostic> {
+    if format == Format::Npy {
+        return Ok(());
+    }
+    let writer = picture::Writer::new(output, output.ty, extents, format, metadata, options);
+    writer.map(drop).map_err(|fault| cannot_write(fault, output, format))
+}
+
+fn cannot_write(fault: Fault, output: &Port, format: Format) -> Diagnostic {
+    fault.explained(format!("can't write the output `{}` as {}", output.name, format.noun()), output)
+}
+
+/// Whether [`write`] clamps values of this type to 0..1, and has no place for NaN.
+pub fn clips(ty: Type, format: Format, metadata: &Metadata, options: &WriteOptions) -> bool {
+    let encoding = format.encoding(ty, metadata.encoding, options.depth);
+    ty.is_float() && format != Format::Npy && encoding.is_ok_and(|encoding| encoding.class != samples::Class::Float)
 }
 
 /// Pixels of 8-bit RGBA as data for `input`, as [`decode`] would read them from a file.
 pub fn from_rgba(size: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Diagnostic> {
     picture::from_rgba(size, pixels, input)
+        .map(Decoded::into_opaque)
         .map_err(|fault| fault.explained(format!("can't take the image as the input `{}`", input.name), input))
 }
 
@@ -60,9 +125,9 @@ pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagn
         .map_err(|fault| fault.explained(format!("can't show the output `{}`", output.name), output))
 }
 
-/// Whether `output` is declared as an image is.
+/// Whether `output` is declared as one image is.
 pub fn is_image_shaped(output: &Port) -> bool {
-    picture::fits(output)
+    shape::is_one_image(output)
 }
 
 /// Whether an image of any size can be data for `input`.
@@ -73,31 +138,5 @@ pub fn takes_any_image(input: &Port) -> bool {
         | [Size(width), Size(height), Size(_) | Number(1..=4)]
         | [Number(1..=4), Size(width), Size(height)] => width != height,
         _ => false,
-    }
-}
-
-enum Fault {
-    /// The file is at fault, whatever the pipeline says.
-    File(String),
-    /// The file and the declaration disagree.
-    Mismatch { cause: String, hint: String },
-}
-
-impl Fault {
-    fn mismatch(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::Mismatch { cause: cause.into(), hint: hint.into() }
-    }
-
-    fn explained(self, failure: String, port: &Port) -> Diagnostic {
-        match self {
-            Self::File(cause) => Diagnostic::error(None, format!("{failure}: {cause}")),
-            Self::Mismatch { cause, hint } => Diagnostic::error(port.span, format!("{failure}: {cause}")).hint(hint),
-        }
-    }
-}
-
-impl<E: std::error::Error> From<E> for Fault {
-    fn from(error: E) -> Self {
-        Self::File(error.to_string().trim().to_owned())
     }
 }

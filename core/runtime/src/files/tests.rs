@@ -88,7 +88,8 @@ fn the_declaration_places_the_channels() {
     assert_reads(&colour, Type::U8, "W H C", &[2, 1, 3], &[255.0, 10.0, 0.0, 20.0, 0.0, 30.0]);
     assert_reads(&colour, Type::U8, "3 W H", &[3, 2, 1], &[255.0, 0.0, 0.0, 10.0, 20.0, 30.0]);
     assert_reads(&colour, Type::U8, "W H", &[2, 1], &[76.0, 18.0]);
-    for declared in ["W", "W H 5", "W H C N"] {
+    assert_reads(&colour, Type::U8, "W H C N", &[2, 1, 3, 1], &[255.0, 10.0, 0.0, 20.0, 0.0, 30.0]);
+    for declared in ["W", "W H 5", "W H C N M"] {
         assert_refused(decode(&colour, &port(Type::U8, declared), "file"), "not the shape of an image");
     }
 }
@@ -100,7 +101,7 @@ fn a_fixed_channel_count_is_met() {
     let grey_alpha = png(GrayAlphaImage::from_raw(1, 1, vec![7, 9]).unwrap());
     assert_reads(&grey_alpha, Type::U8, "4 W H", &[4, 1, 1], &[7.0, 7.0, 7.0, 9.0]);
     let clear = png(RgbaImage::from_raw(1, 1, vec![0, 255, 0, 0]).unwrap());
-    assert_reads(&clear, Type::U8, "W H 3", &[1, 1, 3], &[0.0, 255.0, 0.0]);
+    assert_reads(&clear, Type::U8, "W H 3", &[1, 1, 3], &[255.0, 255.0, 255.0]);
     assert_reads(&clear, Type::U8, "W H 2", &[1, 1, 2], &[150.0, 0.0]);
 }
 
@@ -110,7 +111,7 @@ fn values_fill_the_range_of_the_type() {
     assert_reads(&shallow, Type::F32, "W H", &[3, 1], &[0.0, 0.2, 1.0]);
     assert_reads(&shallow, Type::U16, "W H", &[3, 1], &[0.0, 13107.0, 65535.0]);
     assert_reads(&shallow, Type::I8, "W H", &[3, 1], &[-128.0, -77.0, 127.0]);
-    assert_reads(&shallow, Type::U32, "W H", &[3, 1], &[0.0, 858993459.0, 4294967295.0]);
+    assert_reads(&shallow, Type::U32, "W H", &[3, 1], &[0.0, 51.0, 255.0]);
     assert_reads(&shallow, Type::Bool, "W H", &[3, 1], &[0.0, 0.0, 1.0]);
     let deep = png(ImageBuffer::<Luma<u16>, _>::from_raw(2, 1, vec![400, 65535]).unwrap());
     assert_reads(&deep, Type::U8, "W H", &[2, 1], &[2.0, 255.0]);
@@ -156,4 +157,13 @@ fn any_number_of_channels_is_shown_as_rgba() {
         let pixel = array(Type::U8, &[1, 1, channels], &values[..channels]);
         assert_eq!(rgba(&pixel, &port(Type::U8, "W H C")), Ok(([1, 1], expected.to_vec())));
     }
+}
+
+#[test]
+fn a_codec_s_panic_is_an_error() {
+    let fault = catch_panic::<()>(|| panic!("index {} is out of range", 7)).err().unwrap();
+    assert_refused::<()>(
+        Err(fault.explained("can't read `img`".into(), &port(Type::U8, "W"))),
+        "index 7 is out of range",
+    );
 }

@@ -1,15 +1,16 @@
-//! Files as people have them. Those in `pictures/` were written by Pillow, PyPNG, tifffile and OpenEXR, and the HDR
-//! byte by byte. Each is 48 by 32 when upright, in four flat quarters whose colours its name begins with.
+//! Files as people have them. Those in `pictures/` were written by Pillow, PyPNG, tifffile and OpenEXR, and the HDRs
+//! and the subsampled TIFF byte by byte. Each is 48 by 32 when upright, in four flat quarters whose colours its name begins with.
 
 use std::fs;
 
-use tintype_runtime::{Array, Diagnostic, Pipeline, files};
+use tintype_runtime::files::{self, Decoded};
+use tintype_runtime::{Array, Diagnostic, Pipeline};
 
 const COLOURS: [[f64; 3]; 4] = [[3.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 1.0, 3.0], [3.0, 3.0, 2.0]];
 
 fn reader(declared: &str) -> impl Fn(&[u8]) -> Result<Array, Diagnostic> + use<> {
     let pipeline = Pipeline::parse(&format!("input img: {declared}\nf(x) = x\noutput f[1]")).unwrap();
-    move |bytes| files::decode(bytes, &pipeline.inputs()[0], "the file")
+    move |bytes| files::read(bytes, &pipeline.inputs()[0], "the file", Some(0)).map(Decoded::into_opaque)
 }
 
 fn pictures() -> Vec<(String, Vec<u8>)> {
@@ -47,7 +48,9 @@ fn every_kind_of_picture_is_read_upright() {
     for (name, bytes) in pictures() {
         let array = read(&bytes).unwrap_or_else(|error| panic!("{name}: {}", error.message));
         assert_eq!(array.extents(), [4, 48, 32], "{name}");
-        let is_lossy = [".jpg", "lossy.webp", ".hdr", "half.exr"].iter().any(|ending| name.ends_with(ending));
+        let is_lossy = [".jpg", "jpeg.tif", "ycbcr.tif", "lossy.webp", ".hdr", "half.exr"]
+            .iter()
+            .any(|ending| name.ends_with(ending));
         for (quarter, (x, y)) in [(4, 4), (43, 4), (4, 27), (43, 27)].into_iter().enumerate() {
             for channel in 0..4 {
                 let value = array.get((y * 48 + x) * 4 + channel).to_f64();
@@ -128,4 +131,83 @@ fn channels_at_the_wrong_end_get_the_declaration_that_fits() {
         assert_eq!(reader(declared)(&npy(shape, &[0; 60])).unwrap_err().hints, [hint]);
     }
     assert_eq!(reader("u8[W, H, 3]")(&npy("(3, 5, 3)", &[0; 45])).unwrap().extents(), [3, 5, 3]);
+}
+
+/// A browser can't catch a panic, so catching one here is not enough.
+#[test]
+fn no_damage_makes_a_decoder_panic() {
+    let (read, mut random) = (reader("u8[W, H, 3]"), fastrand::Rng::with_seed(12));
+    for (name, bytes) in pictures() {
+        for _ in 0..12 {
+            let (mut damaged, at) = (bytes.clone(), random.usize(..bytes.len().min(300)));
+            damaged[at] = damaged[at].wrapping_add(random.choice([1, 2, 254, 255]).unwrap());
+            if let Err(error) = read(&damaged) {
+                assert!(!error.message.contains("report this bug"), "{name}, at {at}: {}", error.message);
+            }
+        }
+    }
+}
+
+#[test]
+fn what_is_not_read_is_named() {
+    let read = reader("u8[W, H, 3]");
+    let with_marker = |marker: u8, bits: u8| {
+        let mut jpeg = picture("grey-baseline.jpg");
+        let frame = jpeg.windows(2).position(|pair| pair == [0xff, 0xc0]).unwrap();
+        (jpeg[frame + 1], jpeg[frame + 4]) = (marker, bits);
+        jpeg
+    };
+    let tiff = |tag: u16, value: u16| {
+        let entry = |(tag, value): (u16, u16)| [tag, 3, 1, 0, value, 0].map(u16::to_le_bytes).concat();
+        let entries = [(256, 1), (257, 1), (273, 0), (tag, value)].map(entry).concat();
+        [b"II*\0\x08\0\0\0\x04\0", &entries[..], &[0; 4]].concat()
+    };
+    let mut newer_exr = picture("bright-half.exr");
+    let attribute = newer_exr.windows(24).position(|window| window == b"compression\0compression\0").unwrap();
+    newer_exr[attribute + 28] = 40;
+    for (file, kind) in [
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic".to_vec(), "a HEIC image"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1avif".into(), "an AVIF image"),
+        (b"\0\0\0\x18ftypcrx \0\0\0\x01crx isom".into(), "camera raw"),
+        (b"\0\0\0\x14ftypisom\0\0\0\0mp41".into(), "a video"),
+        (b"II*\0\x10\0\0\0CR\x02\0".into(), "camera raw"),
+        (b"FUJIFILMCCD-RAW 0201".into(), "camera raw"),
+        (b"\xff\x0a\0".into(), "JPEG XL"),
+        (b"<?xml version='1.0'?><svg>".into(), "SVG"),
+        (tiff(50706, 1), "camera raw"),
+        (tiff(262, 32803), "camera raw"),
+        (tiff(262, 8), "CIE Lab"),
+        (tiff(259, 34925), "LZMA"),
+        (tiff(339, 6), "complex numbers"),
+        (newer_exr, "an EXR of compression method 40"),
+        (with_marker(0xc1, 12), "a 12-bit JPEG"),
+        (with_marker(0xc3, 8), "a lossless JPEG"),
+        (with_marker(0xc9, 8), "arithmetic coding"),
+    ] {
+        let message = read(&file).unwrap_err().message;
+        assert!(message.contains(kind) && !message.contains("damaged"), "{kind}: {message}");
+    }
+}
+
+#[test]
+fn a_cube_table_is_read_with_its_channels_at_either_end() {
+    let colours = (0..8).map(|index| format!("{} {}\t{}\r\n", index & 1, index & 2, index & 4)).collect::<String>();
+    let cube =
+        [&b"\xef\xbb\xbf# \xa9 Latin-1\r\nTITLE \"a\"\r\nLUT_3D_SIZE 2\r\n\r\n"[..], colours.as_bytes()].concat();
+    let read = |declared: &str, bytes: &[u8]| {
+        let array = reader(declared)(bytes).map_err(|error| error.message)?;
+        Ok::<_, String>((array.extents().to_vec(), Vec::from_iter((0..6).map(|index| array.get(index).to_f64()))))
+    };
+    assert_eq!(read("f32[3, N, N, N]", &cube), Ok((vec![3, 2, 2, 2], vec![0.0, 0.0, 0.0, 1.0, 0.0, 0.0])));
+    assert_eq!(read("f32[N, N, N, 3]", &cube), Ok((vec![2, 2, 2, 3], vec![0.0, 1.0, 0.0, 1.0, 0.0, 1.0])));
+    let curve = b"LUT_1D_SIZE 2\nDOMAIN_MAX 1.0 1.0 1.0\n0 0.25 0.5\n1 2 -3e0";
+    assert_eq!(read("f32[N, 3]", curve), Ok((vec![2, 3], vec![0.0, 1.0, 0.25, 2.0, 0.5, -3.0])));
+    for (declared, file, cause) in [
+        ("f32[W, H, 3]", &cube[..], "a 3D table"),
+        ("f32[N, 3]", b"LUT_1D_SIZE 2\n0 0 0\n", "calls for 2 colours, and it has 1"),
+        ("f32[N, 3]", b"LUT_1D_SIZE 2\n0 0 0\n1 1\n", "`1 1`"),
+        ("f32[N, 3]", b"LUT_1D_SIZE 2\nDOMAIN_MAX 4 4 4\n0 0 0\n1 1 1\n", "domain"),
+    ] {
+        assert!(read(declared, file).unwrap_err().contains(cause), "{cause}");
+    }
 }

@@ -2,4 +2,5 @@
 
 mod files;
 mod link;
+mod metadata;
 mod pattern;

@@ -1,148 +1,164 @@
-//! An image's pixels as the array that an input declares.
+//! A file's pages as the array that an input declares.
 
-use half::f16;
-use image::DynamicImage;
+use std::ops::Range;
 
-use super::{Arrangement, MOST_CHANNELS, SHAPES, open};
-use crate::files::Fault;
-use crate::{Array, Extent, Port, Type};
+use crate::files::fault::Fault;
+use crate::files::matte::Matte;
+use crate::files::metadata::{Decoded, Metadata};
+use crate::files::page::{Alpha, Page, Pages, check_limit};
+use crate::files::samples::{ChannelMut, Encoding};
+use crate::files::shape::{Arrangement, MAX_CHANNELS, SHAPES, Shape};
+use crate::{Array, Extent, Port};
 
 /// Rec. 601, in thousandths.
 const LUMA_WEIGHTS: [f64; 3] = [299.0, 587.0, 114.0];
 
-pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
-    as_input(&open::upright(bytes)?, input)
-}
-
-pub fn from_rgba([width, height]: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Fault> {
-    let image = image::RgbaImage::from_raw(width, height, pixels);
-    as_input(&image.ok_or_else(|| Fault::File(format!("it has fewer pixels than {width} x {height}")))?.into(), input)
-}
-
-fn as_input(image: &DynamicImage, input: &Port) -> Result<Array, Fault> {
-    let pixels = Pixels::of(image);
-    let no_image = || Fault::mismatch(format!("{input} is not the shape of an image"), SHAPES);
-    let arrangement = Arrangement::of(input).ok_or_else(no_image)?;
-    let channels = match (arrangement, &input.extents[..]) {
-        (Arrangement::Grey, _) => 1,
-        (Arrangement::Interleaved, &[Extent::Number(fixed), ..]) | (_, &[.., Extent::Number(fixed)]) => fixed,
-        _ => pixels.channels,
-    };
-    if !(1..=MOST_CHANNELS).contains(&channels) {
-        return Err(no_image());
+pub fn from_rgba([width, height]: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Decoded, Fault> {
+    if (pixels.len() as u64 / 4) < u64::from(width) * u64::from(height) {
+        return Err(Fault::File(format!("it has fewer pixels than {width} x {height}")));
     }
-    let (width, height) = (image.width() as usize, image.height() as usize);
-    let extents = match arrangement {
-        Arrangement::Grey => vec![width, height],
-        Arrangement::Planar => vec![width, height, channels],
-        Arrangement::Interleaved => vec![channels, width, height],
+    read(Pages::one(Page::new([width as usize, height as usize], 4, Encoding::U8, pixels)), input, None)
+}
+
+pub fn read(
+    Pages { count, noun, mut decode }: Pages<'_>,
+    input: &Port,
+    chosen: Option<usize>,
+) -> Result<Decoded, Fault> {
+    let wanted = match chosen {
+        _ if count <= 1 => 0..1,
+        Some(index) if index < count => index..index + 1,
+        Some(_) => return Err(Fault::File(format!("it has only {count} {noun}"))),
+        None => 0..count,
     };
-    let converted = match input.ty.bytes() {
-        1 => pixels.convert::<1>(input.ty, arrangement, channels),
-        2 => pixels.convert::<2>(input.ty, arrangement, channels),
-        _ => pixels.convert::<4>(input.ty, arrangement, channels),
+    let stack = Stack { input, noun, wanted };
+    let mut page = decode(stack.wanted.start)?;
+    let shape = stack.shape(&page)?;
+    check_limit(page.size, page.channels * page.encoding.bytes, shape.pages)?;
+    let mut array = shape.blank(input.ty, input.extents.len())?;
+    let mut metadata = Metadata {
+        tags: Some(page.tags.clone()),
+        encoding: Some(page.encoding),
+        alpha: (shape.has_alpha() && page.channels > page.colours).then_some(page.alpha),
+        stack: (shape.arrangement == Arrangement::GreyStack).then(|| input.extents[2].clone()),
+        ..Metadata::default()
     };
-    let array = converted.and_then(|bytes| Array::from_bytes(input.ty, extents, bytes));
-    array.ok_or_else(|| Fault::File(format!("there is not enough memory for its {width} by {height} pixels")))
-}
-
-/// Grey or RGB samples, then alpha if the number of channels is even.
-struct Pixels<'a> {
-    samples: Samples<'a>,
-    count: usize,
-    channels: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Samples<'a> {
-    Eight(&'a [u8]),
-    Sixteen(&'a [[u8; 2]]),
-    Float(&'a [[u8; 4]]),
-}
-
-/// Where a channel of the array comes from.
-#[derive(Clone, Copy)]
-enum Origin {
-    Channel(usize),
-    Luma,
-    Opaque,
-}
-
-impl<'a> Pixels<'a> {
-    fn of(image: &'a DynamicImage) -> Self {
-        let (bytes, channels) = (image.as_bytes(), image.color().channel_count());
-        let samples = match image.color().bytes_per_pixel() / channels {
-            1 => Samples::Eight(bytes),
-            2 => Samples::Sixteen(bytes.as_chunks().0),
-            _ => Samples::Float(bytes.as_chunks().0),
-        };
-        Self { samples, count: image.width() as usize * image.height() as usize, channels: channels.into() }
-    }
-
-    /// The bytes of an array of `ty`, whose elements have `N`. `None` if there is no memory for them.
-    fn convert<const N: usize>(&self, ty: Type, arrangement: Arrangement, wanted: usize) -> Option<Vec<u8>> {
-        let mut bytes = bytemuck::try_zeroed_vec(self.count.checked_mul(wanted * N)?).ok()?;
-        let (pixel_stride, channel_stride) = arrangement.strides(self.count, wanted);
-        let full = self.full();
-        let levels: Vec<[u8; N]> = (0..=full as u32).map(|level| element(ty, f64::from(level) / full)).collect();
-        for channel in 0..wanted {
-            let elements = bytes.as_chunks_mut::<N>().0[channel * channel_stride..].iter_mut().step_by(pixel_stride);
-            let origin = self.origin(channel, wanted);
-            for (pixel, place) in (0..self.count).zip(elements) {
-                let first = pixel * self.channels;
-                *place = match (origin, self.samples) {
-                    (Origin::Channel(at), Samples::Eight(samples)) => levels[usize::from(samples[first + at])],
-                    (Origin::Channel(at), Samples::Sixteen(_)) => levels[self.sample(first + at) as usize],
-                    (Origin::Channel(at), Samples::Float(_)) => element(ty, self.sample(first + at)),
-                    (Origin::Opaque, _) => levels[levels.len() - 1],
-                    (Origin::Luma, _) => {
-                        let luma: f64 = (0..3).map(|rgb| LUMA_WEIGHTS[rgb] * self.sample(first + rgb)).sum();
-                        element(ty, luma / (1000.0 * full))
+    let mut matte = None;
+    for index in 0..shape.pages {
+        if index > 0 {
+            // The last page is freed first.
+            page.bytes = Vec::new();
+            page = decode(stack.wanted.start + index)?;
+            if stack.shape(&page)? != shape {
+                let ([width, height], [first_width, first_height]) = (page.upright_size(), shape.size);
+                let cause = match [width, height] == shape.size {
+                    true => format!("its {noun} differ in their channels"),
+                    false => {
+                        format!("its {noun} differ in size: {first_width} by {first_height}, and {width} by {height}")
                     }
                 };
+                return Err(Fault::mismatch(cause, ONE_PAGE));
             }
         }
-        Some(bytes)
-    }
-
-    fn origin(&self, channel: usize, wanted: usize) -> Origin {
-        let is_alpha = wanted.is_multiple_of(2) && channel == wanted - 1;
-        match self.channels {
-            2 | 4 if is_alpha => Origin::Channel(self.channels - 1),
-            _ if is_alpha => Origin::Opaque,
-            1 | 2 => Origin::Channel(0),
-            _ if wanted >= 3 => Origin::Channel(channel),
-            _ => Origin::Luma,
+        let keeps_alpha = place(&page, shape, index, &mut array)?;
+        if page.alpha != Alpha::None && !keeps_alpha {
+            Matte::collect(&mut matte, shape, index, &page)?;
         }
     }
+    metadata.matte = matte.map(Into::into);
+    Ok(Decoded { array, metadata })
+}
 
-    /// The sample that is white.
-    fn full(&self) -> f64 {
-        match self.samples {
-            Samples::Eight(_) => 255.0,
-            Samples::Sixteen(_) => 65535.0,
-            Samples::Float(_) => 1.0,
+const ONE_PAGE: &str = "on the command line, `--page 1` takes the first alone";
+
+/// The pages that an input is to take.
+struct Stack<'a> {
+    input: &'a Port,
+    noun: &'static str,
+    wanted: Range<usize>,
+}
+
+impl Stack<'_> {
+    /// The shape of the array, if all pages are like this one.
+    fn shape(&self, page: &Page) -> Result<Shape, Fault> {
+        let (input, pages, size) = (self.input, self.wanted.len(), page.upright_size());
+        let no_image = || Fault::mismatch(format!("{input} is not the shape of an image"), SHAPES);
+        let arrangement = Arrangement::of(input).ok_or_else(no_image)?;
+        let declared = match arrangement {
+            Arrangement::Grey => &Extent::Number(1),
+            Arrangement::Interleaved => &input.extents[0],
+            _ => &input.extents[2],
+        };
+        if pages > 1 && input.extents.len() < 4 {
+            let is_grey = page.channels <= page.colours + usize::from(page.alpha != Alpha::None) && page.is_grey();
+            let has_room = !matches!(*declared, Extent::Number(planes) if planes <= MAX_CHANNELS || planes != pages);
+            return match is_grey && has_room {
+                true => Ok(Shape { arrangement: Arrangement::GreyStack, size, channels: 1, pages }),
+                false => Err(self.no_room(is_grey)),
+            };
         }
+        let channels = match *declared {
+            Extent::Number(channels) => channels,
+            _ => page.channels,
+        };
+        if channels != page.channels && !(1..=MAX_CHANNELS).contains(&channels) {
+            return Err(no_image());
+        }
+        // Bands beside grey are data. Those beside RGB are taken for masks, which a picture can do without.
+        if channels != page.channels && page.colours == 1 && page.channels > 1 + usize::from(page.alpha != Alpha::None)
+        {
+            return Err(Fault::mismatch(
+                format!("it has {} bands that are not colours, and {input} has no room for them", page.channels),
+                format!("declare the input as `{}[W, H, C]`", input.ty),
+            ));
+        }
+        Ok(Shape { arrangement, size, channels, pages })
     }
 
-    fn sample(&self, index: usize) -> f64 {
-        match self.samples {
-            Samples::Eight(samples) => samples[index].into(),
-            Samples::Sixteen(samples) => u16::from_ne_bytes(samples[index]).into(),
-            Samples::Float(samples) => f32::from_ne_bytes(samples[index]).into(),
-        }
+    fn no_room(&self, is_grey: bool) -> Fault {
+        let Self { input, noun, wanted } = self;
+        let (kind, extents) = if is_grey { ("grey", "W, H, Z") } else { ("colour", "W, H, C, N") };
+        Fault::mismatch(
+            format!("it has {} {kind} {noun}, and {input} has no room for them", wanted.len()),
+            format!("declare the input as `{}[{extents}]` to take them all; {ONE_PAGE}", input.ty),
+        )
     }
 }
 
-/// The element of `ty` that is this far from black to white. Only a float can go beyond them.
-fn element<const N: usize>(ty: Type, unit: f64) -> [u8; N] {
-    let bits = match ty {
-        Type::F32 => (unit as f32).to_bits(),
-        Type::F16 => f16::from_f64(unit).to_bits().into(),
-        _ => {
-            let (low, high) = ty.integer_range();
-            (low + (unit.clamp(0.0, 1.0) * (high - low) as f64 + 0.5) as i64) as u32
+/// Fills one page of the array. Gives whether that has the page's alpha.
+fn place(page: &Page, shape: Shape, index: usize, array: &mut Array) -> Result<bool, Fault> {
+    let is_whole = shape.channels == page.channels;
+    for channel in 0..shape.channels {
+        let mut target = shape.channel_mut(array, index, channel);
+        match page.colours {
+            _ if is_whole => target.copy(&page.upright_channel(channel))?,
+            _ if channel == shape.colours() && page.alpha == Alpha::None => fill_opaque(&mut target, page.encoding)?,
+            colours if channel == shape.colours() => target.copy(&page.upright_channel(colours))?,
+            3 if shape.colours() == 3 => target.copy(&page.upright_channel(channel))?,
+            3 if shape.arrangement != Arrangement::GreyStack => fill_luma(&mut target, page)?,
+            _ => target.copy(&page.upright_channel(0))?,
         }
-    };
-    std::array::from_fn(|byte| bits.to_le_bytes()[byte])
+    }
+    Ok(is_whole || shape.has_alpha())
+}
+
+fn fill_opaque(target: &mut ChannelMut<'_>, source: Encoding) -> Result<(), Fault> {
+    // Wide integers have a narrower file's numbers, and so its white.
+    if target.encoding.is_wide() && !source.is_wide() {
+        return target.fill(source, |_, row| row.fill(source.white));
+    }
+    target.fill_units(|_, row| row.fill(1.0));
+    Ok(())
+}
+
+fn fill_luma(target: &mut ChannelMut<'_>, page: &Page) -> Result<(), Fault> {
+    let (mut primary, encoding) = (vec![0.0; target.size[0]], target.encoding);
+    target.fill(page.encoding, |y, row| {
+        row.fill(0.0);
+        for (channel, weight) in LUMA_WEIGHTS.into_iter().enumerate() {
+            page.upright_channel(channel).load(y, &mut primary);
+            row.iter_mut().zip(&primary).for_each(|(sum, value)| *sum += weight * value);
+        }
+        row.iter_mut().for_each(|sum| *sum = page.encoding.round_for(encoding, *sum / 1000.0));
+    })
 }

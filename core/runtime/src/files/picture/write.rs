@@ -1,119 +1,196 @@
-//! An array as an image's pixels.
+//! An array as an image's pages.
 
-use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use image::{ExtendedColorType, ImageEncoder};
-
-use super::{Arrangement, MOST_CHANNELS, SHAPES};
-use crate::files::Fault;
-use crate::{Array, Port, Scalar, Type};
+use crate::files::codecs::{exr, jpeg, png, tiff, webp};
+use crate::files::fault::Fault;
+use crate::files::format::{Format, WriteOptions};
+use crate::files::metadata::Metadata;
+use crate::files::page::{Alpha, Page};
+use crate::files::samples::{Channel, ChannelMut, Encoding};
+use crate::files::shape::{SHAPES, Shape};
+use crate::files::tags::{Colour, Profile, Tags};
+use crate::{Array, Extent, Port, Type};
 
 const JPEG_QUALITY: u8 = 95;
+/// A TIFF's offsets have 32 bits, and its tags need some room.
+const MAX_TIFF_BYTES: u64 = 4_000_000_000;
 
-fn to_unit(value: Scalar) -> f64 {
-    if value.ty.is_float() {
-        return value.to_f64();
-    }
-    let (low, high) = value.ty.integer_range();
-    (value.to_i64() - low) as f64 / (high - low) as f64
+/// All that is settled about an image file before its values are known.
+pub struct Writer<'a> {
+    shape: Shape,
+    format: Format,
+    encoding: Encoding,
+    tags: Tags,
+    metadata: &'a Metadata,
+    options: &'a WriteOptions,
 }
 
-pub fn encode_png(array: &Array, output: &Port) -> Result<Vec<u8>, Fault> {
-    use ExtendedColorType::*;
-    let picture = Picture::new(array, output)?;
-    let (samples, colours) = if array.ty().is_integer() && array.ty().bits() >= 16 {
-        (picture.samples(|unit| ((unit * 65535.0 + 0.5) as u16).to_ne_bytes()), [L16, La16, Rgb16, Rgba16])
-    } else {
-        (picture.samples(eight_bits), [L8, La8, Rgb8, Rgba8])
-    };
-    let mut bytes = Vec::new();
-    let encoder = PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, FilterType::Adaptive);
-    encoder.write_image(&samples, picture.width, picture.height, colours[picture.channels - 1])?;
-    Ok(bytes)
-}
-
-pub fn encode_jpeg(array: &Array, output: &Port) -> Result<Vec<u8>, Fault> {
-    let picture = Picture::new(array, output)?;
-    let colour = match picture.channels {
-        1 => ExtendedColorType::L8,
-        3 => ExtendedColorType::Rgb8,
-        channels => {
+impl<'a> Writer<'a> {
+    pub fn new(
+        output: &Port,
+        ty: Type,
+        extents: &[usize],
+        format: Format,
+        metadata: &'a Metadata,
+        options: &'a WriteOptions,
+    ) -> Result<Self, Fault> {
+        let shape = image_shape(output, extents, metadata.stack.as_ref())?;
+        let encoding = format.encoding(ty, metadata.encoding, options.depth)?;
+        let Shape { size: [width, height], channels, pages, .. } = shape;
+        let stored_channels = channels + usize::from(metadata.matte.is_some());
+        let bytes = [width, height, stored_channels, pages, encoding.bytes].map(|factor| factor as u64);
+        if pages > 1 && format != Format::Tiff {
+            let cause = format!("its extents are {extents:?}, a stack of {pages} pages, and the format holds one");
+            return Err(Fault::mismatch(cause, format!("write a TIFF or a .npy file; {SHAPES}")));
+        }
+        if shape.has_alpha() && !format.holds_alpha() {
             return Err(Fault::mismatch(format!("it has {channels} channels, and JPEG has no alpha"), "write a PNG"));
         }
+        if width.max(height) > format.max_side() {
+            let cause = format!("it is {width} by {height}, and a side has at most {} pixels", format.max_side());
+            return Err(Fault::mismatch(cause, "write a PNG or a TIFF"));
+        }
+        if format == Format::Tiff && bytes.into_iter().fold(1, u64::saturating_mul) > MAX_TIFF_BYTES {
+            return Err(Fault::mismatch("it would take more than 4 GB", "write a .npy file"));
+        }
+        if options.quality.is_some_and(|quality| !(1..=100).contains(&quality)) {
+            return Err(Fault::File("a quality is from 1 to 100".into()));
+        }
+        if metadata.matte.as_ref().is_some_and(|matte| {
+            (matte.shape.size, matte.shape.pages) != (shape.size, pages) || shape.has_alpha() || !format.holds_alpha()
+        }) {
+            return Err(Fault::File("its metadata has transparency that was meant for another output".into()));
+        }
+        Ok(Self { shape, format, encoding, tags: tags(shape, format, metadata, options)?, metadata, options })
+    }
+
+    pub fn encode(mut self, array: &Array) -> Result<Vec<u8>, Fault> {
+        // In 16 bits, an 8-bit picture's numbers would look black.
+        let is_shallow = self.metadata.encoding.is_some_and(|input| input.bytes == 1) && self.options.depth.is_none();
+        if self.format == Format::Png && is_shallow && Encoding::of(array.ty()).is_wide() {
+            let fits =
+                array.bytes().chunks_exact(array.ty().bytes()).all(|value| value[1..].iter().all(|&byte| byte == 0));
+            self.encoding = if fits { Encoding::U8 } else { self.encoding };
+        }
+        let quality = self.options.quality;
+        match self.format {
+            Format::Tiff => tiff::encode((0..self.shape.pages).map(|index| self.page(array, index))),
+            Format::Jpeg => jpeg::encode(&self.page(array, 0)?, quality.unwrap_or(JPEG_QUALITY)),
+            Format::WebP => webp::encode(&self.page(array, 0)?, quality),
+            Format::Exr => exr::encode(&self.page(array, 0)?),
+            Format::Png | Format::Npy => png::encode(self.page(array, 0)?),
+        }
+    }
+
+    fn page(&self, array: &Array, index: usize) -> Result<Page, Fault> {
+        let (shape, colours) = (self.shape, self.shape.colours());
+        let channel = |channel| in_input_range(shape.channel(array, index, channel), self.metadata.encoding);
+        let (alpha, kind) = match &self.metadata.matte {
+            Some(matte) => (Some(matte.channel(index)), Some(matte.alpha)),
+            None => (shape.has_alpha().then(|| channel(colours)), self.metadata.alpha),
+        };
+        let mut page = Page::blank(shape.size, colours + usize::from(alpha.is_some()), self.encoding)?;
+        page.tags = self.tags.clone();
+        page.alpha = match self.format {
+            _ if alpha.is_none() => Alpha::None,
+            Format::Tiff => kind.unwrap_or(Alpha::Straight),
+            Format::Exr => Alpha::Associated,
+            _ => Alpha::Straight,
+        };
+        for colour in 0..colours {
+            let (change, mut target) = ((kind, page.alpha), page.channel_mut(colour));
+            match (alpha, change) {
+                (Some(alpha), (Some(Alpha::Straight), Alpha::Associated)) => {
+                    scale(&mut target, &channel(colour), &alpha, |value, opacity| value * opacity)?;
+                }
+                (Some(alpha), (Some(Alpha::Associated), Alpha::Straight)) => {
+                    let divide = |value, opacity| if opacity > 0.0 { value / opacity } else { 0.0 };
+                    scale(&mut target, &channel(colour), &alpha, divide)?;
+                }
+                _ => target.copy(&channel(colour))?,
+            }
+        }
+        match alpha {
+            Some(alpha) if shape.has_alpha() => page.channel_mut(colours).copy(&alpha)?,
+            Some(alpha) => page.channel_mut(colours).fill_units(|y, row| alpha.load(y, row)),
+            None => {}
+        }
+        Ok(page)
+    }
+}
+
+/// Wide integers hold the numbers of the input's file, so its black and white are theirs.
+fn in_input_range(mut channel: Channel<'_>, input: Option<Encoding>) -> Channel<'_> {
+    if let Some(input) = input.filter(|input| channel.encoding.is_wide() && !input.is_wide()) {
+        (channel.encoding.black, channel.encoding.white) = (input.black, input.white);
+    }
+    channel
+}
+
+/// Fills `target` with `change` of each colour, counted from black, and its opacity.
+fn scale(
+    target: &mut ChannelMut<'_>,
+    colour: &Channel<'_>,
+    alpha: &Channel<'_>,
+    change: fn(f64, f64) -> f64,
+) -> Result<(), Fault> {
+    let (mut opacity, source, encoding) = (vec![0.0; target.size[0]], colour.encoding, target.encoding);
+    target.fill(source, |y, row| {
+        colour.load(y, row);
+        alpha.load_units(y, &mut opacity);
+        for (value, &opacity) in row.iter_mut().zip(&opacity) {
+            *value = source.round_for(encoding, source.black + change(*value - source.black, opacity));
+        }
+    })
+}
+
+fn image_shape(output: &Port, extents: &[usize], stack: Option<&Extent>) -> Result<Shape, Fault> {
+    let refusal = |fault: &str| {
+        let cause = format!("its extents are {extents:?}, {fault}");
+        Fault::mismatch(cause, format!("{SHAPES}; a .npy file holds any array"))
     };
-    let mut bytes = Vec::new();
-    let encoder = JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY);
-    encoder.write_image(&picture.samples(eight_bits), picture.width, picture.height, colour)?;
-    Ok(bytes)
+    if extents.contains(&0) {
+        return Err(refusal("so it is empty"));
+    }
+    Shape::of_output(output, extents, stack).ok_or_else(|| refusal("which is not the shape of an image"))
+}
+
+fn tags(shape: Shape, format: Format, metadata: &Metadata, options: &WriteOptions) -> Result<Tags, Fault> {
+    let mut tags = metadata.tags.as_ref().map(|tags| tags.corrected(shape.size)).unwrap_or_default();
+    if options.strip {
+        tags = Tags { colour: tags.colour, ..Tags::default() };
+    }
+    let is_grey = shape.colours() == 1;
+    match &options.profile {
+        Profile::Inherited => tags.colour = tags.colour.for_model(is_grey),
+        Profile::Srgb => tags.set_colour(Colour::srgb()),
+        Profile::None => tags.set_colour(Colour::default()),
+        Profile::Icc(_) if format == Format::Exr => {
+            return Err(Fault::mismatch("it has no place for an ICC profile", "write a TIFF"));
+        }
+        Profile::Icc(icc) => {
+            // WebP stores grey as RGB.
+            let is_grey = is_grey && format != Format::WebP;
+            tags.set_colour(Colour::from_icc(Some(icc)).for_model(is_grey));
+            if tags.colour.icc.is_none() {
+                let model = if is_grey { "grey" } else { "RGB" };
+                return Err(Fault::File(format!("the profile is not an ICC profile for {model}")));
+            }
+        }
+    }
+    Ok(tags)
 }
 
 pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Fault> {
-    let picture = Picture::new(array, output)?;
-    let samples = picture.samples(eight_bits);
-    let pixels = samples.chunks(picture.channels).flat_map(|pixel| match *pixel {
-        [grey] => [grey, grey, grey, u8::MAX],
-        [grey, alpha] => [grey, grey, grey, alpha],
-        _ => [pixel[0], pixel[1], pixel[2], pixel.get(3).copied().unwrap_or(u8::MAX)],
-    });
-    Ok(([picture.width as usize, picture.height as usize], pixels.collect()))
-}
-
-/// Casting saturates, which is the clamp.
-fn eight_bits(unit: f64) -> [u8; 1] {
-    [(unit * 255.0 + 0.5) as u8]
-}
-
-/// An array that has the shape of an image.
-struct Picture<'a> {
-    array: &'a Array,
-    arrangement: Arrangement,
-    width: u32,
-    height: u32,
-    channels: usize,
-}
-
-impl<'a> Picture<'a> {
-    fn new(array: &'a Array, output: &Port) -> Result<Self, Fault> {
-        let refusal = |fault: &str| {
-            let cause = format!("its extents are {:?}, {fault}", array.extents());
-            Fault::mismatch(cause, format!("{SHAPES}; a .npy file holds any array"))
-        };
-        let (arrangement, width, height, channels) = match (Arrangement::of(output), array.extents()) {
-            _ if array.is_empty() => return Err(refusal("so it is empty")),
-            (Some(grey @ Arrangement::Grey), &[width, height]) => (grey, width, height, 1),
-            (Some(planar @ Arrangement::Planar), &[width, height, channels @ ..=MOST_CHANNELS]) => {
-                (planar, width, height, channels)
-            }
-            (Some(interleaved @ Arrangement::Interleaved), &[channels @ ..=MOST_CHANNELS, width, height]) => {
-                (interleaved, width, height, channels)
-            }
-            _ => return Err(refusal("which is not the shape of an image")),
-        };
-        Ok(Self { array, arrangement, width: width.try_into()?, height: height.try_into()?, channels })
+    let shape = image_shape(output, array.extents(), None)?;
+    if shape.pages > 1 {
+        let cause = format!("its extents are {:?}, which is not the shape of one image", array.extents());
+        return Err(Fault::mismatch(cause, SHAPES));
     }
-
-    /// Every sample with the channels innermost, given how to store a value from 0 to 1.
-    fn samples<const N: usize>(&self, store: impl Fn(f64) -> [u8; N]) -> Vec<u8> {
-        let bytes = self.array.bytes();
-        // The usual types get loops of their own, which are several times faster.
-        match self.array.ty() {
-            Type::F32 => self.interleaved(|index| store(f32::from_le_bytes(bytes.as_chunks().0[index]).into())),
-            Type::U8 => {
-                let levels: [_; 256] = std::array::from_fn(|level| store(level as f64 / 255.0));
-                self.interleaved(|index| levels[usize::from(bytes[index])])
-            }
-            _ => self.interleaved(|index| store(to_unit(self.array.get(index)))),
-        }
+    let mut page = Page::blank(shape.size, 4, Encoding::U8)?;
+    page.bytes.fill(u8::MAX);
+    for channel in 0..3 + usize::from(shape.has_alpha()) {
+        let source = if channel == 3 { shape.colours() } else { channel.min(shape.colours() - 1) };
+        page.channel_mut(channel).copy(&shape.channel(array, 0, source))?;
     }
-
-    fn interleaved<const N: usize>(&self, sample: impl Fn(usize) -> [u8; N]) -> Vec<u8> {
-        let (pixel_stride, channel_stride) = self.arrangement.strides(self.array.len() / self.channels, self.channels);
-        let mut samples = vec![[0; N]; self.array.len()];
-        for (pixel, places) in samples.chunks_exact_mut(self.channels).enumerate() {
-            for (channel, place) in places.iter_mut().enumerate() {
-                *place = sample(pixel * pixel_stride + channel * channel_stride);
-            }
-        }
-        samples.into_flattened()
-    }
+    Ok((shape.size, page.bytes))
 }

@@ -1,0 +1,81 @@
+//! Each image format's bytes, to and from pages.
+
+pub mod exr;
+mod generic;
+pub mod jpeg;
+pub mod png;
+pub mod tiff;
+pub mod webp;
+
+use super::fault::Fault;
+use super::page::Pages;
+
+const CAMERA_RAW: &str = "a camera raw file";
+
+/// Formats that are not read, by the bytes at some offset.
+const SIGNATURES: [(usize, &[u8], &str); 24] = [
+    (0, b"FUJIFILMCCD-RAW", CAMERA_RAW),
+    (0, b"IIRO", CAMERA_RAW),
+    (0, b"IIRS", CAMERA_RAW),
+    (0, b"MMOR", CAMERA_RAW),
+    (0, b"IIU\0", CAMERA_RAW),
+    (0, b"FOVb", CAMERA_RAW),
+    (0, b"\0MRM", CAMERA_RAW),
+    (6, b"HEAPCCDR", CAMERA_RAW),
+    (0, b"\xff\x0a", "a JPEG XL image"),
+    (4, b"JXL ", "a JPEG XL image"),
+    (4, b"jP  ", "a JPEG 2000 image"),
+    (0, b"\xff\x4f\xff\x51", "a JPEG 2000 image"),
+    (0, b"II\xbc", "a JPEG XR image"),
+    (0, b"8BPS", "a Photoshop document"),
+    (0, b"gimp xcf", "a GIMP document"),
+    (0, b"%PDF", "a PDF document"),
+    (0, b"%!PS", "a PostScript document"),
+    (0, b"qoif", "a QOI image"),
+    (0, b"DDS ", "a DDS texture"),
+    (0, b"\0\0\x01\0", "a Windows icon"),
+    (0, b"SIMPLE  =", "a FITS image"),
+    (128, b"DICM", "a DICOM image"),
+    (0, b"\x89HDF", "an HDF5 file"),
+    (0, b"\x1a\x45\xdf\xa3", "a video"),
+];
+
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => png::open(bytes),
+        [0xff, 0xd8, 0xff, ..] => jpeg::open(bytes),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => webp::open(bytes),
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(bytes),
+        [0x76, 0x2f, 0x31, 0x01, ..] => exr::open(bytes),
+        [b'G', b'I', b'F', b'8', ..] => generic::open_gif(bytes),
+        [b'B', b'M', ..] => generic::open_bmp(bytes),
+        [b'#', b'?', b'R', ..] => generic::open_hdr(bytes),
+        [] => Err(Fault::File("it is empty".into())),
+        [b'P', b'K', ..] => Err(Fault::File("it is an archive, such as .npz; save one array with `numpy.save`".into())),
+        _ => Err(other_format(bytes).map_or_else(
+            || Fault::File("it is not a PNG, JPEG, WebP, TIFF, BMP, GIF, EXR, HDR, .cube or .npy file".into()),
+            Fault::unsupported,
+        )),
+    }
+}
+
+fn other_format(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [_, _, _, length, b'f', b't', b'y', b'p', rest @ ..] => {
+            let brands = rest.get(..usize::from(*length).saturating_sub(8)).unwrap_or(rest).as_chunks::<4>().0;
+            let has = |names: &[&[u8; 4]]| names.iter().any(|name| brands.contains(name));
+            let kinds = [
+                (has(&[b"avif", b"avis"]), "an AVIF image"),
+                (has(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"]), "a HEIC image"),
+                (has(&[b"crx "]), CAMERA_RAW),
+            ];
+            Some(kinds.into_iter().find(|(is_kind, _)| *is_kind).map_or("a video", |(_, kind)| kind))
+        }
+        [b'P', b'1'..=b'7' | b'f' | b'F', b'\n' | b'\r' | b' ', ..] => Some("a Netpbm image (PBM, PGM, PPM or PFM)"),
+        _ if bytes.windows(4).take(1024).any(|text| text == b"<svg") => Some("an SVG drawing"),
+        _ => {
+            let is_there = |at: usize, signature| bytes.get(at..).is_some_and(|rest| rest.starts_with(signature));
+            SIGNATURES.into_iter().find(|&(at, signature, _)| is_there(at, signature)).map(|(.., kind)| kind)
+        }
+    }
+}

@@ -30,6 +30,7 @@ pub fn warning(array: &Array, output: &str, path: &Path) -> Option<Diagnostic> {
     let range = if nans < total { format!("; the values range from {low} to {high}") } else { String::new() };
     (!faults.is_empty()).then(|| {
         let message = format!("{path} can't hold the output `{output}`: {}{range}", faults.join(", and "));
-        Diagnostic::warning(None, message).hint("an image holds floats from 0 to 1; a .npy file keeps any")
+        Diagnostic::warning(None, message)
+            .hint("it holds floats from 0 to 1; an EXR, a TIFF with `--depth 32` or a .npy file keeps any")
     })
 }

@@ -1,10 +1,13 @@
 //! What each subcommand does.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Instant;
 
 use pollster::block_on;
+use tintype_runtime::files::{Decoded, Metadata};
 use tintype_runtime::info::Speed;
 use tintype_runtime::{
     Array, Device, DeviceOptions, Diagnostic, DiskCache, Error, Limits, LimitsChoice, Pipeline, Planned, Prints,
@@ -16,14 +19,15 @@ use crate::bench::Costs;
 use crate::failure::Failure;
 use crate::names::{Given, destinations};
 use crate::options::{BackendName, BenchOptions, CallOptions, EmitOptions, RunOptions, SizedOptions, TargetName};
-use crate::outputs::{self, Destination};
+use crate::outputs::{self, Contents, Destination};
 use crate::progress::Monitor;
 use crate::source::Source;
 use crate::{console, memory};
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
     let given = Given::new(source, pipeline, &options.call, &options.sizes)?;
-    let destinations = destinations(pipeline, &options.outputs, &mut Access::new(given.reads()))?;
+    let mut access = Access::new(given.reads().chain(options.image.reads()));
+    let destinations = destinations(pipeline, &options.outputs, &options.image.load()?, &mut access)?;
     given.require_data()?;
     given.require_sizes()?;
     let arrays = given.read()?;
@@ -41,22 +45,42 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
 pub fn compute(
     runner: &mut Runner,
     given: &Given,
-    arrays: &[(usize, Array)],
+    inputs: &[(usize, Decoded)],
     frames: Option<NonZeroU32>,
     destinations: &[Destination],
     monitor: &Monitor,
-) -> Result<Vec<Array>, Failure> {
-    let (pipeline, call) = (given.pipeline(), given.call(arrays).context(monitor.context()));
-    let [_, extents] = pipeline.extents(&call)?;
-    outputs::check(pipeline, &extents, destinations)?;
-    memory::require(runner.device(), given, arrays)?;
-    let is_fed = pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-    let result = monitor.warned(match frames.or(is_fed.then_some(NonZeroU32::MIN)) {
-        Some(frames) => block_on(runner.run_frames(pipeline, &call, frames)),
-        None => block_on(runner.run(pipeline, &call)),
+) -> Result<Vec<Contents>, Failure> {
+    let pipeline = given.pipeline();
+    let [_, extents] = pipeline.extents(&given.call(inputs))?;
+    let inherited = outputs::inherit(pipeline, inputs, &extents, destinations)?;
+    memory::require(runner.device(), given, inputs)?;
+    let frames = frames.or(pipeline.inputs().iter().any(|input| input.fed_by.is_some()).then_some(NonZeroU32::MIN));
+
+    // An output that gets an input's transparency back needs a run on the colours under it; others need one on white.
+    let mut alpha_sources: BTreeSet<_> = inherited.iter().map(Metadata::alpha_source).collect();
+    alpha_sources.extend(inherited.is_empty().then_some(None));
+    let mut runs = BTreeMap::<_, Vec<Arc<Array>>>::new();
+    for alpha_source in alpha_sources {
+        let hidden =
+            inputs.iter().filter(|(input, data)| data.metadata.leaves_out_alpha() && alpha_source != Some(*input));
+        let opaque: Vec<_> =
+            hidden.map(|(input, data)| (&pipeline.inputs()[*input].name, data.clone().into_opaque())).collect();
+        let call = opaque.iter().fold(given.call(inputs), |call, (name, array)| call.input(name, array));
+        let call = call.context(monitor.context());
+        let result = monitor.warned(match frames {
+            Some(frames) => block_on(runner.run_frames(pipeline, &call, frames)),
+            None => block_on(runner.run(pipeline, &call)),
+        });
+        if runs.is_empty() {
+            print(result.as_ref().map_or_else(|error: &Error| &error.prints, |outcome| &outcome.prints))?;
+        }
+        runs.insert(alpha_source, result?.outputs.into_iter().map(Arc::new).collect());
+    }
+    let contents = inherited.into_iter().zip(destinations).map(|(metadata, destination)| Contents {
+        array: runs[&metadata.alpha_source()][destination.output].clone(),
+        metadata,
     });
-    print(result.as_ref().map_or_else(|error: &Error| &error.prints, |outcome| &outcome.prints))?;
-    Ok(result?.outputs)
+    Ok(contents.collect())
 }
 
 pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Result<(), Failure> {

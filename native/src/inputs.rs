@@ -1,15 +1,18 @@
 //! Loads an input from its file.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::Path;
 
-use tintype_runtime::{Array, Port, files};
+use tintype_runtime::Port;
+use tintype_runtime::files::{self, Decoded};
 
 use crate::failure::Failure;
 use crate::source::read_file;
 
-pub fn load(input: &Port, path: &Path) -> Result<Array, Failure> {
-    Ok(files::decode(&read_file(path)?, input, &path.display().to_string())?)
+/// `page` counts from 1.
+pub fn load(input: &Port, path: &Path, page: Option<NonZeroUsize>) -> Result<Decoded, Failure> {
+    Ok(files::read(&read_file(path)?, input, &path.display().to_string(), page.map(|page| page.get() - 1))?)
 }
 
 /// About how large [`load`]'s array will be, from the file's length and header.

@@ -2,7 +2,8 @@
 
 use indicatif::HumanBytes;
 use sysinfo::System;
-use tintype_runtime::{Array, Device, Diagnostic, Port, wgpu};
+use tintype_runtime::files::Decoded;
+use tintype_runtime::{Device, Diagnostic, Port, wgpu};
 
 use crate::failure::Failure;
 use crate::names::Given;
@@ -13,7 +14,7 @@ const SMALL_BYTES: u64 = 64 << 20;
 /// Refuses sizes that are sure not to fit, since a system may grant memory and then kill the process that uses it.
 ///
 /// `loaded` is the data that the inputs have already.
-pub fn require(device: &Device, given: &Given, loaded: &[(usize, Array)]) -> Result<(), Failure> {
+pub fn require(device: &Device, given: &Given, loaded: &[(usize, Decoded)]) -> Result<(), Failure> {
     let pipeline = given.pipeline();
     let extents = pipeline.extents(&given.call(loaded))?.concat();
     let bytes = |(port, extents): (&Port, Vec<usize>)| {
@@ -22,7 +23,7 @@ pub fn require(device: &Device, given: &Given, loaded: &[(usize, Array)]) -> Res
     let ports = pipeline.inputs().iter().chain(pipeline.outputs()).zip(extents).map(bytes).fold(0, u64::saturating_add);
     let on_device = if uses_host_memory(device) { ports.min(device.limits().memory_bytes) } else { 0 };
     let needed = ports.saturating_add(on_device);
-    let more = needed.saturating_sub(loaded.iter().map(|(_, array)| array.bytes().len() as u64).sum());
+    let more = needed.saturating_sub(loaded.iter().map(|(_, data)| data.array.bytes().len() as u64).sum());
     if more < SMALL_BYTES || needed <= installed() && can_reserve(more) {
         return Ok(());
     }

@@ -3,9 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use tintype_runtime::files::Format;
+use tintype_runtime::files::{Decoded, Format, WriteOptions};
 use tintype_runtime::link::{Link, Sample};
-use tintype_runtime::{Array, Call, Extent, ParamValue, Pipeline, Port};
+use tintype_runtime::{Call, Extent, ParamValue, Pipeline, Port};
 
 use crate::access::{Access, Role};
 use crate::failure::Failure;
@@ -86,19 +86,20 @@ impl<'a> Given<'a> {
     }
 
     /// Reads the input files and a link's samples, each with its index among the inputs, for [`call`](Self::call).
-    pub fn read(&self) -> Result<Vec<(usize, Array)>, Failure> {
+    pub fn read(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
         let mut arrays = self.read_files()?;
         self.add_samples(&mut arrays)?;
         Ok(arrays)
     }
 
-    pub fn read_files(&self) -> Result<Vec<(usize, Array)>, Failure> {
-        let read =
-            |(input, path): &(usize, PathBuf)| Ok((*input, inputs::load(&self.pipeline.inputs()[*input], path)?));
+    pub fn read_files(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
+        let read = |(input, path): &(usize, PathBuf)| {
+            Ok((*input, inputs::load(&self.pipeline.inputs()[*input], path, self.options.page)?))
+        };
         self.files.iter().map(read).collect()
     }
 
-    pub fn add_samples(&self, arrays: &mut Vec<(usize, Array)>) -> Result<(), Failure> {
+    pub fn add_samples(&self, arrays: &mut Vec<(usize, Decoded)>) -> Result<(), Failure> {
         let Some(link) = &self.source.link else { return Ok(()) };
         let inputs = 0..self.pipeline.inputs().len();
         let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
@@ -117,10 +118,10 @@ impl<'a> Given<'a> {
         })
     }
 
-    pub fn call<'data>(&self, arrays: &'data [(usize, Array)]) -> Call<'data> {
+    pub fn call<'data>(&self, arrays: &'data [(usize, Decoded)]) -> Call<'data> {
         let mut call = Call::new().schedule(self.options.schedule());
-        for (input, array) in arrays {
-            call = call.input(&self.pipeline.inputs()[*input].name, array);
+        for (input, data) in arrays {
+            call = call.input(&self.pipeline.inputs()[*input].name, &data.array);
         }
         call = self.sizes.iter().fold(call, |call, (name, size)| call.size(name, *size));
         self.params().fold(call, |call, (name, value)| call.param(&name, value))
@@ -170,6 +171,7 @@ pub fn check_names<'a, T>(
 pub fn destinations(
     pipeline: &Pipeline,
     arguments: &[OsString],
+    options: &WriteOptions,
     access: &mut Access,
 ) -> Result<Vec<Destination>, Failure> {
     let mut destinations: Vec<Destination> = Vec::new();
@@ -182,10 +184,10 @@ pub fn destinations(
         let format = path.extension().and_then(OsStr::to_str).and_then(Format::from_extension).ok_or_else(|| {
             Failure::usage(
                 format!("can't tell what format `{}` should have", path.display()),
-                "end it in .png, .jpg or .npy",
+                "end it in .png, .jpg, .tif, .exr, .webp or .npy",
             )
         })?;
-        destinations.push(Destination { output, format, target: access.output(path)? });
+        destinations.push(Destination { output, format, options: options.clone(), target: access.output(path)? });
     }
     Ok(destinations)
 }

@@ -8,6 +8,7 @@ use tintype_runtime::{AdapterChoice, Backend, Limits, LimitsChoice, ParamValue, 
 
 use crate::batch::BatchOptions;
 use crate::info::InfoOptions;
+use crate::outputs::ImageOptions;
 use crate::serve::ServeOptions;
 use crate::share::ShareOptions;
 use crate::tune::TuneOptions;
@@ -59,9 +60,12 @@ pub enum PipelineCommand {
 pub struct CallOptions {
     /// The pipeline, a .tin file or a link
     pub file: PathBuf,
-    /// An image or a .npy file for an input; NAME= may be left out if there is only one
+    /// An image, a .npy file or a .cube table for an input; NAME= may be left out if there is only one
     #[arg(long = "in", value_name = "NAME=PATH")]
     pub inputs: Vec<OsString>,
+    /// Take only this page or frame, from 1, of a file that has several
+    #[arg(long, value_name = "N")]
+    pub page: Option<std::num::NonZeroUsize>,
     /// A value for a param
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = param)]
     pub params: Vec<(String, ParamValue)>,
@@ -92,7 +96,7 @@ pub struct SizedOptions {
 pub struct RunOptions {
     #[command(flatten)]
     pub call: CallOptions,
-    /// A .png, .jpg or .npy file for an output; NAME= may be left out if there is only one
+    /// A .png, .jpg, .tif, .exr, .webp or .npy file for an output; NAME= may be left out if there is only one
     #[arg(long = "out", value_name = "NAME=PATH")]
     pub outputs: Vec<OsString>,
     #[command(flatten)]
@@ -106,6 +110,8 @@ pub struct RunOptions {
     /// Where to run
     #[arg(long, default_value = "auto")]
     pub backend: BackendName,
+    #[command(flatten)]
+    pub image: ImageOptions,
 }
 
 #[derive(Args)]

@@ -1,49 +1,113 @@
 //! Encodes a run's outputs and saves them.
 
-use tintype_runtime::files::{self, Format};
-use tintype_runtime::{Array, Diagnostic, Pipeline, Port};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::access::{Target, save_all};
+use clap::Args;
+use tintype_runtime::files::{self, Decoded, Format, Metadata, Profile, WriteOptions};
+use tintype_runtime::{Array, Diagnostic, Pipeline};
+
+use crate::access::{Role, Target, save_all};
 use crate::clipping;
 use crate::failure::Failure;
+use crate::source::read_file;
+
+#[derive(Args)]
+#[command(next_help_heading = "Image outputs")]
+pub struct ImageOptions {
+    /// Leave out the input's EXIF, XMP and resolution; its colour tags stay
+    #[arg(long)]
+    strip: bool,
+    /// Tag the outputs as sRGB, as nothing, or with an ICC profile, in place of the input's tags; converts nothing
+    #[arg(long, value_name = "srgb|none|FILE")]
+    profile: Option<PathBuf>,
+    /// Bits a sample: 8 or 16, or 32 for TIFF and EXR
+    #[arg(long, value_name = "BITS", value_parser = depth)]
+    depth: Option<u32>,
+    /// From 1 to 100, for JPEG, whose default is 95, and for WebP, which is otherwise lossless
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
+    quality: Option<u8>,
+}
+
+fn depth(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits)).ok_or("a depth is 8, 16, 32 or 64")
+}
+
+impl ImageOptions {
+    /// The profile's file, if there is one.
+    pub fn reads(&self) -> Option<(Role<'_>, &Path)> {
+        self.profile.as_deref().filter(|path| named_profile(path).is_none()).map(|path| (Role::Profile, path))
+    }
+
+    pub fn load(&self) -> Result<WriteOptions, Failure> {
+        let profile = match self.reads() {
+            Some((_, path)) => Profile::from_icc(&read_file(path)?)
+                .ok_or_else(|| Failure::fault(format!("{} is not an ICC profile for RGB or grey", path.display())))?,
+            None => self.profile.as_deref().and_then(named_profile).unwrap_or_default(),
+        };
+        Ok(WriteOptions { strip: self.strip, profile, depth: self.depth, quality: self.quality })
+    }
+}
+
+fn named_profile(name: &Path) -> Option<Profile> {
+    match name.to_str()?.to_ascii_lowercase().as_str() {
+        "srgb" => Some(Profile::Srgb),
+        "none" => Some(Profile::None),
+        _ => None,
+    }
+}
 
 /// A file to write an output to.
 pub struct Destination {
     /// The index among the pipeline's outputs.
     pub output: usize,
     pub format: Format,
+    pub options: WriteOptions,
     pub target: Target,
 }
 
-/// Refuses, before the work, an output that its format can't hold. `extents` are those of all the outputs.
-pub fn check(pipeline: &Pipeline, extents: &[Vec<usize>], destinations: &[Destination]) -> Result<(), Failure> {
-    for &Destination { output, format, .. } in destinations {
-        check_format(&pipeline.outputs()[output], &extents[output], format)?;
-    }
-    Ok(())
+/// What goes into a [`Destination`].
+pub struct Contents {
+    pub array: Arc<Array>,
+    pub metadata: Metadata,
 }
 
-fn check_format(output: &Port, extents: &[usize], format: Format) -> Result<(), Diagnostic> {
-    let corner: Vec<usize> = extents.iter().map(|&extent| extent.min(5)).collect();
-    let zeros = vec![0; corner.iter().product::<usize>() * output.ty.bytes()];
-    let corner = Array::from_bytes(output.ty, corner, zeros).expect("it has a zero for each element");
-    files::encode(&corner, output, format).map(drop)
+/// What each destination inherits from the inputs. Refuses, before the work, an output that its format can't hold.
+///
+/// `extents` are those of all the outputs.
+pub fn inherit(
+    pipeline: &Pipeline,
+    inputs: &[(usize, Decoded)],
+    extents: &[Vec<usize>],
+    destinations: &[Destination],
+) -> Result<Vec<Metadata>, Failure> {
+    let none = Metadata::default();
+    let mut declared = vec![&none; pipeline.inputs().len()];
+    inputs.iter().for_each(|(input, decoded)| declared[*input] = &decoded.metadata);
+    let inherit = |&Destination { output, format, ref options, .. }: &Destination| {
+        let (port, extents) = (&pipeline.outputs()[output], &extents[output]);
+        let metadata = Metadata::for_output(&declared, port, extents, format);
+        files::check_write(port, extents, format, &metadata, options)?;
+        Ok(metadata)
+    };
+    destinations.iter().map(inherit).collect()
 }
 
 /// Saves all or none, and gives the warnings about values that a file couldn't keep.
-pub fn save(pipeline: &Pipeline, outputs: &[Array], destinations: &[Destination]) -> Result<Vec<Diagnostic>, Failure> {
+pub fn save(
+    pipeline: &Pipeline,
+    contents: &[Contents],
+    destinations: &[Destination],
+) -> Result<Vec<Diagnostic>, Failure> {
     let (mut encoded, mut warnings) = (Vec::new(), Vec::new());
-    for &Destination { output, format, ref target } in destinations {
-        let (array, port) = (&outputs[output], &pipeline.outputs()[output]);
-        encoded.push((target, files::encode(array, port, format)?));
-        if !keeps_floats(format) {
+    for (Contents { array, metadata }, destination) in contents.iter().zip(destinations) {
+        let &Destination { output, format, ref options, ref target } = destination;
+        let port = &pipeline.outputs()[output];
+        encoded.push((target, files::write(array, port, format, metadata, options)?));
+        if files::clips(array.ty(), format, metadata, options) {
             warnings.extend(clipping::warning(array, &port.name, target.path()));
         }
     }
     save_all(&encoded)?;
     Ok(warnings)
-}
-
-fn keeps_floats(format: Format) -> bool {
-    format == Format::Npy
 }

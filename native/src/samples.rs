@@ -1,7 +1,8 @@
 //! The sample data that a link names.
 
+use tintype_runtime::files::{self, Decoded};
 use tintype_runtime::link::{Link, Sample};
-use tintype_runtime::{Array, Diagnostic, Pipeline, files};
+use tintype_runtime::{Diagnostic, Pipeline};
 
 use crate::console;
 
@@ -10,7 +11,7 @@ pub fn add(
     link: &Link,
     pipeline: &Pipeline,
     wanted: &[(usize, Sample)],
-    arrays: &mut Vec<(usize, Array)>,
+    arrays: &mut Vec<(usize, Decoded)>,
 ) -> Result<(), Diagnostic> {
     // Photographs come first, since generated data takes its sizes from them.
     let mut wanted = wanted.to_vec();
@@ -23,14 +24,14 @@ pub fn add(
                 "note: the sender's own data for `{name}` is not in the link, so it gets `{sample}`"
             ));
         }
-        let array = match sample {
-            Sample::Photo(photo) => files::decode(tintype_examples::photo(photo), port, photo.file_name())?,
+        let data = match sample {
+            Sample::Photo(photo) => files::read(tintype_examples::photo(photo), port, photo.file_name(), None)?,
             Sample::Pattern(pattern) => {
-                let known: Vec<_> = arrays.iter().map(|(input, array)| (*input, array)).collect();
-                pattern.generate(pipeline, input, &known, &link.params)?
+                let known: Vec<_> = arrays.iter().map(|(input, data)| (*input, &data.array)).collect();
+                pattern.generate(pipeline, input, &known, &link.params)?.into()
             }
         };
-        arrays.push((input, array));
+        arrays.push((input, data));
     }
     Ok(())
 }

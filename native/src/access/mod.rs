@@ -23,6 +23,7 @@ pub enum Role<'a> {
     /// With the input's name.
     Input(&'a str),
     Batch,
+    Profile,
 }
 
 #[derive(Default)]
@@ -132,6 +133,7 @@ impl<'a> Access<'a> {
         let role = match role {
             Role::Pipeline => "the pipeline".into(),
             Role::Input(name) => format!("the input `{name}`"),
+            Role::Profile => "the colour profile".into(),
             Role::Batch => "one of the batch's own files".into(),
         };
         let alias = if read.as_os_str() == path.as_os_str() { String::new() } else { format!(" ({})", read.display()) };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tintype_runtime::Port;
-use tintype_runtime::files::{self, Format};
+use tintype_runtime::files::{self, Format, WriteOptions};
 
 use crate::access::Access;
 use crate::console::{self, listed};
@@ -23,7 +23,7 @@ pub struct BatchOptions {
     #[arg(long, value_name = "FOLDER", requires = "files", conflicts_with = "outputs")]
     out_dir: Option<PathBuf>,
     /// The format for --out-dir; the default is png for pictures made from images, and otherwise npy
-    #[arg(long, requires = "out_dir", ignore_case = true, value_parser = ["png", "jpg", "jpeg", "npy"])]
+    #[arg(long, requires = "out_dir", ignore_case = true, value_parser = ["png", "jpg", "jpeg", "tif", "tiff", "exr", "webp", "npy"])]
     format: Option<String>,
 }
 
@@ -64,7 +64,13 @@ impl BatchOptions {
         }
     }
 
-    pub fn job<'a>(&self, file: &'a Path, outputs: &[Port], access: &mut Access) -> Result<Job<'a>, Failure> {
+    pub fn job<'a>(
+        &self,
+        file: &'a Path,
+        outputs: &[Port],
+        options: &WriteOptions,
+        access: &mut Access,
+    ) -> Result<Job<'a>, Failure> {
         let destination = |(output, port): (usize, &Port)| {
             let is_picture = files::is_image_shaped(port) && extension(file).as_deref() != Some("npy");
             let extension = self.format.as_deref().unwrap_or(if is_picture { "png" } else { "npy" });
@@ -74,7 +80,12 @@ impl BatchOptions {
             }
             name.push(format!(".{extension}"));
             let target = access.batch_output(file, &self.folder().join(name))?;
-            Ok(Destination { output, format: Format::from_extension(extension).unwrap_or(Format::Npy), target })
+            Ok(Destination {
+                output,
+                format: Format::from_extension(extension).unwrap_or(Format::Npy),
+                options: options.clone(),
+                target,
+            })
         };
         Ok(Job { file, destinations: outputs.iter().enumerate().map(destination).collect::<Result<_, Failure>>()? })
     }

@@ -6,15 +6,17 @@ mod report;
 
 use std::path::PathBuf;
 
-use tintype_runtime::{Array, Device, Extent, Pipeline, Runner};
+use tintype_runtime::files::{self, Decoded, Metadata, Profile, WriteOptions};
+use tintype_runtime::{Device, Extent, Pipeline, Runner};
 
 use crate::access::{Access, Role};
+use crate::commands;
 use crate::failure::Failure;
 use crate::names::Given;
 use crate::options::RunOptions;
+use crate::outputs::{Contents, Destination};
 use crate::progress::{Monitor, Part};
 use crate::source::Source;
-use crate::{commands, outputs};
 pub use jobs::BatchOptions;
 use jobs::Job;
 use report::Report;
@@ -27,9 +29,11 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     let input = given.batch_input()?;
     given.require_data()?;
     let (files, skipped) = options.batch.list_files()?;
-    let mut access = Access::new(given.reads().chain(files.iter().map(|file| (Role::Batch, file.as_path()))));
+    let write_options = options.image.load()?;
+    let reads = given.reads().chain(options.image.reads());
+    let mut access = Access::new(reads.chain(files.iter().map(|file| (Role::Batch, file.as_path()))));
     let make_folder = access.batch_folder(options.batch.folder())?;
-    let job = |file| options.batch.job(PathBuf::as_path(file), pipeline.outputs(), &mut access);
+    let job = |file| options.batch.job(PathBuf::as_path(file), pipeline.outputs(), &write_options, &mut access);
     let jobs: Vec<Job> = files.iter().map(job).collect::<Result<_, _>>()?;
     check_common_faults(pipeline, options, &jobs)?;
     let arrays = given.read_files()?;
@@ -52,7 +56,12 @@ fn check_common_faults(pipeline: &Pipeline, options: &RunOptions, jobs: &[Job]) 
     let declared = |extent: &Extent| if let Extent::Number(number) = extent { *number } else { 1 };
     let extents: Vec<Vec<_>> =
         pipeline.outputs().iter().map(|output| output.extents.iter().map(declared).collect()).collect();
-    jobs.iter().try_for_each(|job| outputs::check(pipeline, &extents, &job.destinations))
+    for &Destination { output, format, ref options, .. } in jobs.iter().flat_map(|job| &job.destinations) {
+        // Whether a profile suits an output may depend on the file's channels.
+        let options = WriteOptions { profile: Profile::None, ..options.clone() };
+        files::check_write(&pipeline.outputs()[output], &extents[output], format, &Metadata::default(), &options)?;
+    }
+    Ok(())
 }
 
 /// What runs the pipeline on one file after another.
@@ -62,7 +71,7 @@ struct Batch<'a> {
     /// The index of the input that the files feed.
     input: usize,
     /// The data of the other inputs that have files.
-    arrays: Vec<(usize, Array)>,
+    arrays: Vec<(usize, Decoded)>,
     runner: Runner,
     monitor: Monitor,
     is_cache_limited: bool,
@@ -70,11 +79,11 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     /// Runs the job at `index` on its file's data.
-    fn compute(&mut self, jobs: &[Job], index: usize, array: Array) -> Result<Vec<Array>, Failure> {
+    fn compute(&mut self, jobs: &[Job], index: usize, data: Decoded) -> Result<Vec<Contents>, Failure> {
         let (job, total, fixed) = (&jobs[index], jobs.len(), self.arrays.len());
         let label = format!("file {} of {total}, {}", index + 1, job.file.display());
         self.monitor.set_part(Part { done: index as f64 / total as f64, size: 1.0 / total as f64, label });
-        self.arrays.push((self.input, array));
+        self.arrays.push((self.input, data));
         let outputs = self.given.add_samples(&mut self.arrays).and_then(|()| {
             let (frames, destinations) = (self.options.frames, &job.destinations);
             commands::compute(&mut self.runner, self.given, &self.arrays, frames, destinations, &self.monitor)

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use tintype_runtime::{Array, Diagnostic};
+use tintype_runtime::Diagnostic;
+use tintype_runtime::files::Decoded;
 
 use super::Batch;
 use super::jobs::Job;
@@ -42,12 +43,12 @@ impl<'scope, T: Send + 'scope> Task<'scope, T> {
 /// Jobs reach the device in order.
 pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), Failure> {
     let pipeline = batch.given.pipeline();
-    let input = &pipeline.inputs()[batch.input];
+    let (input, page) = (&pipeline.inputs()[batch.input], batch.options.call.page);
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(MAX_THREADS));
     let budget = memory::available();
     thread::scope(|scope| {
         let mut waiting = jobs.iter().map(|job| (job, inputs::estimate_bytes(input, job.file))).enumerate().peekable();
-        let mut decoding = VecDeque::<Task<Array>>::new();
+        let mut decoding = VecDeque::<Task<Decoded>>::new();
         let mut saving = VecDeque::<Task<Vec<Diagnostic>>>::new();
         // Bytes of output for each byte of input. Until a run has shown it, files go one at a time.
         let mut growth = None::<f64>;
@@ -63,7 +64,7 @@ pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), F
                 if !has_room {
                     batch.free_device_memory();
                 }
-                decoding.push_back(Task::start(scope, (index, bytes), move || inputs::load(input, job.file))?);
+                decoding.push_back(Task::start(scope, (index, bytes), move || inputs::load(input, job.file, page))?);
                 waiting.next();
             }
             let must_wait = decoding.is_empty() || saving.len() > threads;
@@ -73,17 +74,17 @@ pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), F
                 continue;
             }
             let Some((index, decoded)) = decoding.pop_front().map(Task::join) else { break };
-            let (job, input_bytes) = (&jobs[index], decoded.as_ref().map_or(0, |array| array.bytes().len() as u64));
-            match decoded.and_then(|array| batch.compute(jobs, index, array)) {
-                Ok(arrays) => {
-                    let output_bytes: usize = arrays.iter().map(|array| array.bytes().len()).sum();
+            let (job, input_bytes) = (&jobs[index], decoded.as_ref().map_or(0, |data| data.array.bytes().len() as u64));
+            match decoded.and_then(|data| batch.compute(jobs, index, data)) {
+                Ok(contents) => {
+                    let output_bytes: usize = contents.iter().map(|each| each.array.bytes().len()).sum();
                     let bytes = peak(input_bytes, *growth.insert(output_bytes as f64 / input_bytes.max(1) as f64));
                     // Another size would allocate its buffers before these were freed.
                     if bytes > budget / 4 {
                         batch.free_device_memory();
                     }
                     let save =
-                        move || outputs::save(pipeline, &arrays, &job.destinations).map_err(|it| it.about(job.file));
+                        move || outputs::save(pipeline, &contents, &job.destinations).map_err(|it| it.about(job.file));
                     saving.push_back(Task::start(scope, (index, bytes), save)?);
                 }
                 Err(failure) => report.finish(job, Err(failure)),

@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
-use image::codecs::jpeg::JpegEncoder;
-use image::{DynamicImage, GrayImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba};
+use image::ColorType::{Rgb8, Rgb16, Rgba8};
+use image::codecs::jpeg::{JpegDecoder, JpegEncoder};
+use image::{DynamicImage, GrayImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba};
 
 use crate::{Folder, npy};
 
@@ -98,4 +99,69 @@ fn big_endian_doubles_become_floats() {
     let (header, data) = folder.read_npy("out.npy");
     assert!(header.contains("'<f4'"), "{header}");
     assert_eq!(data, [0.5, -3.0].map(f32::to_le_bytes).as_flattened());
+}
+
+/// Left half clear, over magenta; right half grey.
+fn cutout() -> Vec<u8> {
+    png(&ImageBuffer::from_fn(32, 8, |x, _| Rgba(if x < 16 { [255u8, 0, 255, 0] } else { [99, 99, 99, 255] })).into())
+}
+
+#[test]
+fn each_output_gets_transparency_back_or_has_it_laid_over_white() {
+    let folder = Folder::new(
+        "input img: u8[W, H, 3]\nf(x, y, c) = 255 - img(x, y, c)\ng(x, y, c) = img(x, y, c)
+         output f[W, H, 3]\noutput g[W / 2, H, 3]",
+    );
+    folder.write("in.png", cutout());
+    folder.succeeds("run p.tin --in in.png --out f=f.png --out f=f.jpg --out g=g.png");
+    let corner = |name: &str| image::load_from_memory(&folder.read(name)).unwrap().to_rgba8().get_pixel(0, 0).0;
+    assert_eq!(["f.png", "f.jpg", "g.png"].map(corner), [[0, 255, 0, 0], [0, 0, 0, 255], [255; 4]]);
+}
+
+#[test]
+fn each_file_of_a_batch_passes_on_its_own_metadata() {
+    let folder = copying("f32", "W, H, 3");
+    let exif = b"MM\0\x2a\0\0\0\x08\0\x01\x01\x0f\0\x02\0\0\0\x04Zed\0\0\0\0\0";
+    let mut jpeg = Vec::new();
+    let mut encoder = JpegEncoder::new(&mut jpeg);
+    encoder.set_exif_metadata(exif.to_vec()).unwrap();
+    gradient().write_with_encoder(encoder).unwrap();
+    folder.write("a.jpg", jpeg);
+    folder.write("b.png", cutout());
+    folder.write("c.png", png(&gradient().to_rgb16().into()));
+    let found = |name: &str| {
+        let bytes = folder.read(name);
+        (bytes.windows(3).any(|text| text == b"Zed"), image::load_from_memory(&bytes).unwrap().color())
+    };
+    folder.succeeds("run p.tin a.jpg b.png c.png --out-dir out --format tif");
+    assert_eq!(["out/a.tif", "out/b.tif", "out/c.tif"].map(found), [(true, Rgb8), (false, Rgba8), (false, Rgb16)]);
+    folder.succeeds("run p.tin a.jpg --out-dir out --strip --depth 16");
+    assert_eq!(found("out/a.png"), (false, Rgb16));
+    folder.fails("run p.tin a.jpg b.png --out-dir out --format jpg --depth 16", 1, &["depth of 16 bits"]);
+}
+
+#[test]
+fn a_profile_is_named_or_read_from_a_file() {
+    let folder = copying("u8", "W, H, 3");
+    folder.write("in.png", png(&gradient()));
+    let icc = |name: &str| JpegDecoder::new(Cursor::new(folder.read(name))).unwrap().icc_profile().unwrap();
+    folder.succeeds("run p.tin --in in.png --out srgb.jpg --profile sRGB");
+    folder.write("profile.png", icc("srgb.jpg").unwrap());
+    folder.succeeds("run p.tin --in in.png --out own.jpg --profile profile.png --quality 20");
+    assert!(icc("own.jpg") == icc("srgb.jpg") && folder.read("own.jpg").len() < folder.read("srgb.jpg").len());
+    folder.succeeds("run p.tin --in own.jpg --out none.jpg --profile none");
+    assert_eq!(icc("none.jpg"), None);
+    folder.fails("run p.tin --in in.png --out o.jpg --profile p.tin", 1, &["p.tin is not an ICC profile"]);
+    folder.fails("run p.tin --in in.png --out profile.png --profile profile.png", 2, &["the colour profile"]);
+}
+
+#[test]
+fn one_page_of_a_stack_can_be_chosen() {
+    let folder = Folder::new("f(x, y, z) = u8(10 * z)\noutput f[6, 1, 5]");
+    folder.succeeds("run p.tin --out stack.tif");
+    folder.write("page.tin", "input img: u8[W, H]\nf(x, y) = img(x, y)\noutput f[W, H]");
+    folder.fails("run page.tin --in stack.tif --out o.npy", 1, &["5 grey pages", "--page 1"]);
+    folder.fails("run page.tin --in stack.tif --out o.npy --page 6", 1, &["only 5 pages"]);
+    folder.succeeds("run page.tin --in stack.tif --out o.npy --page 3");
+    assert_eq!(folder.read_npy("o.npy").1, [20; 6]);
 }

@@ -1,5 +1,7 @@
 //! Opening and saving the user's files.
 
+use std::sync::LazyLock;
+
 use egui::DroppedFileHandle;
 use tintype_runtime::decode_text;
 use tintype_runtime::link::Link;
@@ -11,9 +13,12 @@ pub fn open_pipeline(host: &Host) {
     deliver(host, async |host| host.platform.pick_file(&["tin"]).await?.map(|file| opening(&file)).transpose());
 }
 
+static DATA_EXTENSIONS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| [&tintype_runtime::files::EXTENSIONS[..], &["cube"]].concat());
+
 pub fn open_data(host: &Host, input: String) {
     deliver(host, async |host| {
-        let file = host.platform.pick_file(&tintype_runtime::files::EXTENSIONS).await?;
+        let file = host.platform.pick_file(&DATA_EXTENSIONS).await?;
         Ok(file.map(|file| Command::SetInput { name: input, origin: Some(Origin::File(file)) }))
     });
 }

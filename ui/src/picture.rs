@@ -6,6 +6,7 @@ use tintype_compiler::ir::{Func, FuncId, Source};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Buffer, Error, Scalar, Type, wgpu};
 
+use crate::appearance::Appearance;
 use crate::run::Run;
 
 const MOST_CHANNELS: usize = 4;
@@ -37,6 +38,7 @@ pub struct Plane {
     pub range: [f32; 2],
     /// Whether a second or a fourth channel is opacity, as in an image file.
     pub has_alpha: bool,
+    pub appearance: Appearance,
 }
 
 /// Where the viewer reads the values.
@@ -78,19 +80,23 @@ pub struct Cut {
 impl Plane {
     pub(crate) fn new(buffer: Buffer, pixels: Pixels, origin: Vec<i64>) -> Self {
         let (axes, range) = (Axes::of(buffer.extents()), full_range(buffer.ty()));
-        Self { buffer, pixels, origin, axes, range, has_alpha: true }
+        Self { buffer, pixels, origin, axes, range, has_alpha: true, appearance: Appearance::default() }
     }
 
-    /// As an image file would have it, unless no image has such a type.
-    pub(crate) async fn for_output(&mut self) -> Result<(), Error> {
+    /// As an image file would have it, unless the values are numbers more than shades.
+    pub(crate) async fn for_output(&mut self, run: &Run, output: usize) -> Result<(), Error> {
         let ty = self.buffer.ty();
+        self.appearance = Appearance::of_output(&run.files, &run.pipeline.outputs()[output], self.extents());
         if self.axes.plane.is_none() || ty.is_signed_integer() || ty == Type::U32 {
             self.range = span(&*self.buffer.read().await?);
         }
         Ok(())
     }
 
-    pub(crate) fn for_input(&mut self, func: &Func) {
+    pub(crate) fn for_input(&mut self, run: &Run, func: &Func) {
+        if let Some(file) = run.file(&func.name) {
+            self.appearance = file.appearance();
+        }
         if let Source::Input(input) = &func.source
             && let Some(range) = input.range
         {
@@ -99,9 +105,9 @@ impl Plane {
     }
 
     /// Nothing says what range an intermediate has, so it is stretched over its own.
-    pub(crate) async fn for_inner_func(&mut self, func: &Func) -> Result<(), Error> {
+    pub(crate) async fn for_inner_func(&mut self, run: &Run, func: &Func) -> Result<(), Error> {
         if matches!(func.source, Source::Input(_)) && self.axes.plane.is_some() {
-            self.for_input(func);
+            self.for_input(run, func);
         } else {
             (self.range, self.has_alpha) = (span(&*self.buffer.read().await?), false);
         }

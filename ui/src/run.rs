@@ -8,6 +8,7 @@ use tintype_compiler::ir::{Arguments, Func};
 use tintype_runtime::link::Link;
 use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
 
+use crate::appearance::InputFile;
 use crate::platform::File;
 
 /// Nothing overwrites its buffers while it is held.
@@ -28,6 +29,8 @@ pub struct Run {
     pub arguments: Arguments,
     /// Those that don't use their defaults.
     pub inputs: Vec<(String, Buffer)>,
+    /// For each of the pipeline's inputs. At most one still has transparency that its channels leave out.
+    pub files: Arc<[InputFile]>,
     /// Those that were moved by hand.
     pub params: Vec<(String, ParamValue)>,
     pub moment: Moment,
@@ -67,6 +70,10 @@ impl Run {
 
     pub fn input(&self, name: &str) -> Option<&Buffer> {
         self.inputs.iter().find(|(other, _)| other == name).map(|(_, buffer)| buffer)
+    }
+
+    pub(crate) fn file(&self, input: &str) -> Option<&InputFile> {
+        self.pipeline.inputs().iter().position(|port| port.name == input).map(|index| &self.files[index])
     }
 
     /// The first input that is an image: the "before" of a comparison.

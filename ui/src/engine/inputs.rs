@@ -4,12 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tintype_compiler::ir::ValueRange;
+use tintype_runtime::files::{self, Decoded, Format};
 use tintype_runtime::link::{Photo, Sample};
-use tintype_runtime::{Buffer, Diagnostic, Error, Extent, Port, Type, files};
+use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type};
 
 use super::{Request, shrink};
+use crate::appearance::{self, InputFile};
 use crate::model::Origin;
 use crate::platform::Host;
+use crate::run::Run;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -28,6 +31,9 @@ pub struct Data {
 struct Loaded {
     recipe: Recipe,
     buffer: Buffer,
+    /// Laid over white, if the input's channels leave out its file's transparency.
+    opaque: Option<Buffer>,
+    file: InputFile,
     is_reduced: bool,
 }
 
@@ -76,6 +82,33 @@ impl Inputs {
         Ok(Data { buffers, is_new, is_reduced })
     }
 
+    /// The input whose left-out transparency an output takes back.
+    pub fn alpha_source(&self, pipeline: &Pipeline, output: usize, extents: &[usize]) -> Option<usize> {
+        let files = self.files(pipeline, |loaded| loaded.file.clone());
+        appearance::inherited(&files, &pipeline.outputs()[output], extents, Format::Tiff).alpha_source()
+    }
+
+    /// Gives a run its inputs' metadata, and lays all of them but `alpha_source` over white.
+    pub fn settle_alpha(&self, run: &mut Run, alpha_source: Option<usize>) {
+        let is_source = |loaded: &Loaded| Some(loaded.recipe.index) == alpha_source;
+        let file = |loaded: &Loaded| if is_source(loaded) { loaded.file.clone() } else { loaded.file.opaque() };
+        run.files = self.files(&run.pipeline, file).into();
+        for loaded in self.loaded.iter().filter(|loaded| !is_source(loaded)) {
+            let port = &run.pipeline.inputs()[loaded.recipe.index];
+            // After its first frame, a fed-back input no longer holds its file.
+            let holds_file = port.fed_by.is_none() || run.fed_from.is_none();
+            let place = run.inputs.iter_mut().find(|(name, _)| holds_file && *name == port.name);
+            if let Some(((_, buffer), opaque)) = place.zip(loaded.opaque.clone()) {
+                *buffer = opaque;
+            }
+        }
+    }
+
+    fn files(&self, pipeline: &Pipeline, file: impl Fn(&Loaded) -> InputFile) -> Vec<InputFile> {
+        let loaded = |index| self.loaded.iter().find(|loaded| loaded.recipe.index == index);
+        (0..pipeline.inputs().len()).map(|index| loaded(index).map(&file).unwrap_or_default()).collect()
+    }
+
     async fn make(
         &mut self,
         host: &Host,
@@ -85,10 +118,10 @@ impl Inputs {
         reduce: bool,
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[recipe.index];
-        let array = match &recipe.origin {
-            Origin::File(file) => files::decode(&file.bytes, port, &file.name)?,
+        let decoded = match &recipe.origin {
+            Origin::File(file) => files::read(&file.bytes, port, &file.name, None)?,
             &Origin::Sample(Sample::Photo(photo)) => {
-                files::decode(&self.photo(host, photo).await?, port, photo.file_name())?
+                files::read(&self.photo(host, photo).await?, port, photo.file_name(), None)?
             }
             Origin::Sample(Sample::Pattern(pattern)) => {
                 let mut known = Vec::new();
@@ -96,12 +129,24 @@ impl Inputs {
                     known.push((other.recipe.index, other.buffer.read().await?));
                 }
                 let known: Vec<_> = known.iter().map(|(index, array)| (*index, &**array)).collect();
-                pattern.generate(&request.pipeline, recipe.index, &known, &request.link.params)?
+                pattern.generate(&request.pipeline, recipe.index, &known, &request.link.params)?.into()
             }
         };
         let may_shrink = reduce && !recipe.origin.is_generated() && files::takes_any_image(port);
-        let smaller = may_shrink.then(|| shrink::image(&array)).flatten();
-        Ok(Loaded { recipe, is_reduced: smaller.is_some(), buffer: smaller.unwrap_or(array).into() })
+        let reduced = |array: &Array| may_shrink.then(|| shrink::image(array)).flatten();
+        let opaque = decoded.metadata.leaves_out_alpha().then(|| decoded.clone().into_opaque());
+        let Decoded { array, metadata } = decoded;
+        Ok(match reduced(opaque.as_ref().unwrap_or(&array)) {
+            // No output has the size of the file's transparency now.
+            Some(smaller) => {
+                let file = InputFile::new(metadata.opaque());
+                Loaded { recipe, buffer: smaller.into(), opaque: None, file, is_reduced: true }
+            }
+            None => {
+                let (opaque, file) = (opaque.map(Into::into), InputFile::new(metadata));
+                Loaded { recipe, buffer: array.into(), opaque, file, is_reduced: false }
+            }
+        })
     }
 
     async fn photo(&mut self, host: &Host, photo: Photo) -> Result<Arc<[u8]>, Diagnostic> {

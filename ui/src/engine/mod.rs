@@ -88,6 +88,7 @@ struct Frame {
     run: Arc<Run>,
     outcome: Outcome,
     drawing: Drawing,
+    alpha_source: Option<usize>,
 }
 
 enum Failure {
@@ -141,7 +142,11 @@ impl Engine {
     }
 
     async fn fill(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<(), Failure> {
-        let is_current = |last: &mut Frame| request.due == Due::Picture && last.run.setup == request.setup;
+        let is_current = |last: &mut Frame| {
+            request.due == Due::Picture
+                && last.run.setup == request.setup
+                && last.alpha_source == alpha_source(&self.inputs, &last.run, request)
+        };
         let frame = match self.last.take_if(is_current) {
             Some(frame) => frame,
             None => self.compute(host, request, report).await?,
@@ -172,6 +177,7 @@ impl Engine {
             device,
             arguments: Arguments::default(),
             inputs: data.buffers,
+            files: Arc::new([]),
             params: link.params.clone().into_iter().collect(),
             moment: request.first,
             outputs: Arc::new([]),
@@ -194,6 +200,8 @@ impl Engine {
         });
         let shapes = shapes.collect::<Result<Vec<_>, _>>()?;
         run.outputs = self.outputs.take(&self.devices, &shapes).await?;
+        let alpha_source = alpha_source(&self.inputs, &run, request);
+        self.inputs.settle_alpha(&mut run, alpha_source);
         let call = run.call_with_outputs();
 
         self.estimate.take_if(|(setup, _)| *setup != run.setup);
@@ -213,7 +221,7 @@ impl Engine {
         if !drawing.is_empty() {
             run.outputs = drawing.over(&run.outputs).await?;
         }
-        Ok(Frame { run: Arc::new(run), outcome, drawing })
+        Ok(Frame { run: Arc::new(run), outcome, drawing, alpha_source })
     }
 
     /// The outputs of the same frame with the pointer at `place`.
@@ -249,19 +257,26 @@ impl Engine {
         let buffer = buffers[index].clone();
         let mut plane = Plane::new(buffer.clone(), self.devices.pixels(&buffer).await?, origin);
         match inner {
-            Some((_, func)) => plane.for_inner_func(func).await?,
-            None => plane.for_output().await?,
+            Some((_, func)) => plane.for_inner_func(&run, func).await?,
+            None => plane.for_output(&run, index).await?,
         }
         let mut before = None;
         if let Some((func, buffer)) = run.original().filter(|_| view.wipe.is_some()) {
             let origin = vec![0; buffer.extents().len()];
             let plane = before.insert(Plane::new(buffer.clone(), self.devices.pixels(buffer).await?, origin));
-            plane.for_input(func);
+            plane.for_input(&run, func);
         }
         self.pictures += 1;
         let output = inner.is_none().then_some(index);
         Ok(Picture { serial: self.pictures, name, func, part, output, plane, before, run, _held: buffers })
     }
+}
+
+/// The input whose left-out transparency the output in view takes back, or else the first output.
+fn alpha_source(inputs: &Inputs, run: &Run, request: &Request) -> Option<usize> {
+    let in_view = run.pipeline.outputs().iter().position(|port| Some(&port.name) == request.link.view.func.as_ref());
+    let output = in_view.unwrap_or(0);
+    inputs.alpha_source(&run.pipeline, output, run.outputs[output].extents())
 }
 
 /// Waits for the device, so that an animation never gets ahead of it.

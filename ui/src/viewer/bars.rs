@@ -9,6 +9,7 @@ use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
 
 use super::Viewer;
+use super::save::SAVED_FORMATS;
 use crate::Shell;
 use crate::insight::Insight;
 use crate::model::Command;
@@ -35,7 +36,7 @@ pub fn top(
     ui.spacing_mut().item_spacing.x = 2.0;
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         widgets::menu(&icon_button(Icon::Download, "Save and export").show(ui), |ui| {
-            for (format, name) in [(Format::Png, "Save as PNG"), (Format::Npy, "Save as .npy")] {
+            for (format, name) in SAVED_FORMATS {
                 let fits = format == Format::Npy || plane.axes.plane.is_some();
                 if ui.add_enabled_ui(fits, |ui| menu_item(ui, name, "", false)).inner.clicked() {
                     viewer.saver.request(shell, view, format);

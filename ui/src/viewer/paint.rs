@@ -1,7 +1,10 @@
 //! Draws a plane within egui's own render pass, from wherever its values are.
 
+use std::sync::Arc;
+
 use egui::{PaintCallbackInfo, Painter, Rect};
 use egui_wgpu::{Callback, CallbackResources, CallbackTrait, RenderState};
+use tintype_runtime::files::DisplayTransform;
 use tintype_runtime::wgpu::util::{DeviceExt, TextureDataOrder};
 use tintype_runtime::{Array, wgpu};
 
@@ -42,6 +45,25 @@ pub struct Canvas {
     pipelines: [Option<wgpu::RenderPipeline>; 2],
     /// For each layer, with its picture's serial.
     uploads: [Option<(u64, wgpu::TextureView)>; 2],
+    colour_tables: [Upload<DisplayTransform>; 2],
+    mattes: [Upload<Array>; 2],
+}
+
+/// The texture of something that lasts from picture to picture, or an empty one while there is no such thing.
+struct Upload<T>(Option<(Option<Arc<T>>, wgpu::TextureView)>);
+
+impl<T> Default for Upload<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Upload<T> {
+    fn of(&mut self, state: &RenderState, value: Option<&Arc<T>>, bytes: fn(&T) -> Vec<u8>) -> &wgpu::TextureView {
+        self.0.take_if(|(held, _)| held.as_ref().map(Arc::as_ptr) != value.map(Arc::as_ptr));
+        let upload = || (value.cloned(), texture(state, value.map(|value| bytes(value)).unwrap_or_default()));
+        &self.0.get_or_insert_with(upload).1
+    }
 }
 
 /// What each layer draws. It lives with egui's renderer, since in a browser a callback can't hold wgpu's handles.
@@ -51,7 +73,8 @@ struct Draws([Option<(wgpu::RenderPipeline, wgpu::BindGroup)>; 2]);
 impl Canvas {
     pub fn new(state: &RenderState) -> Self {
         state.renderer.write().callback_resources.insert(Draws::default());
-        Self { state: state.clone(), pipelines: Default::default(), uploads: Default::default() }
+        let (pipelines, uploads, colour_tables, mattes) = Default::default();
+        Self { state: state.clone(), pipelines, uploads, colour_tables, mattes }
     }
 
     pub fn can_draw(&self, plane: &Plane) -> bool {
@@ -70,7 +93,7 @@ impl Canvas {
             Pixels::Host(values) => {
                 let upload = &mut self.uploads[layer as usize];
                 upload.take_if(|(uploaded, _)| *uploaded != serial);
-                let (_, view) = upload.get_or_insert_with(|| (serial, texture(&self.state, values)));
+                let (_, view) = upload.get_or_insert_with(|| (serial, texture(&self.state, values.bytes().into())));
                 (wgpu::BindingResource::TextureView(view), FROM_TEXTURE)
             }
         };
@@ -82,8 +105,12 @@ impl Canvas {
             usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
-        self.state.queue.write_buffer(&look, 0, &look_bytes(painter, plane, cut, at, target_format.is_srgb()));
-        let entries = [(0, look.as_entire_binding()), (1, values)]
+        let tags = Tags::of(plane, cut, device.limits().max_texture_dimension_2d as usize);
+        self.state.queue.write_buffer(&look, 0, &look_bytes(painter, plane, cut, &tags, at, target_format.is_srgb()));
+        let table = self.colour_tables[layer as usize].of(&self.state, tags.transform, table_bytes);
+        let matte = self.mattes[layer as usize].of(&self.state, tags.matte, |matte| matte.bytes().into());
+        let [table, matte] = [table, matte].map(wgpu::BindingResource::TextureView);
+        let entries = [(0, look.as_entire_binding()), (1, values), (2, table), (3, matte)]
             .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
         let layout = &pipeline.get_bind_group_layout(0);
         let group =
@@ -105,10 +132,50 @@ impl CallbackTrait for Layer {
     }
 }
 
-const LOOK_BYTES: u64 = 96;
+/// What of a plane's appearance bears on a cut.
+#[derive(Default)]
+struct Tags<'a> {
+    transform: Option<&'a Arc<DisplayTransform>>,
+    matte: Option<&'a Arc<Array>>,
+    is_associated: bool,
+}
+
+impl<'a> Tags<'a> {
+    /// One channel of several is shown as the numbers that it holds.
+    fn of(plane: &'a Plane, cut: &Cut, max_texture_side: usize) -> Self {
+        if cut.channels != plane.channels() {
+            return Self::default();
+        }
+        let (appearance, size) =
+            (&plane.appearance, plane.axes.plane.unwrap_or_default().map(|axis| plane.extents()[axis]));
+        let pages = plane.sliced().map(|axis| plane.extents()[axis]).product();
+        let fits = |matte: &&Arc<Array>| {
+            matte.extents() == [size[0], size[1], pages]
+                && matte.len() <= max_texture_side.saturating_mul(max_texture_side)
+        };
+        Self {
+            transform: appearance.transforms[usize::from(cut.channels < 3)].as_ref(),
+            matte: appearance.matte.as_ref().filter(fits),
+            is_associated: appearance.is_associated,
+        }
+    }
+}
+
+fn table_bytes(transform: &DisplayTransform) -> Vec<u8> {
+    transform.curves.iter().chain(&transform.cube).flatten().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+const LOOK_BYTES: u64 = 112;
 
 /// The shader's `Look`.
-fn look_bytes(painter: &Painter, plane: &Plane, cut: &Cut, at: &Placement, is_linear: bool) -> Vec<u8> {
+fn look_bytes(
+    painter: &Painter,
+    plane: &Plane,
+    cut: &Cut,
+    tags: &Tags<'_>,
+    at: &Placement,
+    is_linear: bool,
+) -> Vec<u8> {
     let (extents, ty, [across, down]) = (plane.extents(), plane.buffer.ty(), plane.axes.plane.unwrap_or_default());
     let strides: Vec<u64> = match plane.pixels {
         Pixels::Device(_) => plane.buffer.strides(),
@@ -121,7 +188,10 @@ fn look_bytes(painter: &Painter, plane: &Plane, cut: &Cut, at: &Placement, is_li
     let palette = Palette::for_mode(painter.ctx().theme() == egui::Theme::Dark);
     let squares = [palette.surface, palette.control].map(|shade| shade.to_normalized_gamma_f32());
     let kind = if ty.is_float() { 2 } else { ty.is_signed_integer().into() };
-    let flags = u32::from(plane.has_alpha) | u32::from(is_linear) << 1;
+    let flags = [plane.has_alpha, is_linear, tags.is_associated, tags.matte.is_some()];
+    let flags = flags.into_iter().enumerate().map(|(bit, is_set)| u32::from(is_set) << bit).sum();
+    let (side, gain) = tags.transform.map_or((0, 1.0), |transform| (transform.side as u32, transform.gain));
+    let page = plane.sliced().last().map_or(0, |axis| cut.start[axis]);
     let rows = [
         [pixels.min.x, pixels.min.y, width, height].map(f32::to_bits),
         steps.map(|step| step as u32),
@@ -129,16 +199,16 @@ fn look_bytes(painter: &Painter, plane: &Plane, cut: &Cut, at: &Placement, is_li
         squares[1].map(f32::to_bits),
         [pixels.width() / width, cut.range[0], cut.range[1], at.opacity].map(f32::to_bits),
         [ty.bits(), kind, cut.channels as u32, flags],
+        [side, gain.to_bits(), (page * extents[across] * extents[down]) as u32, 0],
     ];
     rows.into_iter().flatten().flat_map(u32::to_le_bytes).collect()
 }
 
-/// The array's bytes, four to a texel, in as many rows as they take.
-fn texture(state: &RenderState, values: &Array) -> wgpu::TextureView {
-    let words = values.bytes().len().div_ceil(4).max(1) as u32;
+/// The bytes, four to a texel, in as many rows as they take.
+fn texture(state: &RenderState, mut bytes: Vec<u8>) -> wgpu::TextureView {
+    let words = bytes.len().div_ceil(4).max(1) as u32;
     let width = words.min(state.device.limits().max_texture_dimension_2d);
     let size = wgpu::Extent3d { width, height: words.div_ceil(width), depth_or_array_layers: 1 };
-    let mut bytes = values.bytes().to_vec();
     bytes.resize(4 * size.width as usize * size.height as usize, 0);
     let descriptor = wgpu::TextureDescriptor {
         label: Some("viewer"),

@@ -17,16 +17,34 @@ struct Look {
     kind: u32,
     channels: u32,
     flags: u32,
+    // The side of the cube in `colour_table`; 0 if the samples are sRGB as they stand.
+    cube_side: u32,
+    gain: f32,
+    // The index in `matte` of the first element's opacity.
+    matte_first: u32,
+    unused: u32,
 }
 
 const SIGNED = 1u;
 const FLOAT = 2u;
 const HAS_ALPHA = 1u;
 const LINEAR_TARGET = 2u;
+const ASSOCIATED = 4u;
+const HAS_MATTE = 8u;
+const CURVE_POINTS = 256u;
 // A pixel that covers more elements than this along a side skips some.
 const MOST_SAMPLES = 6.0;
 
 @group(0) @binding(0) var<uniform> look: Look;
+// A `DisplayTransform`'s curves and then its cube, three floats to a colour.
+@group(0) @binding(2) var colour_table: texture_2d<u32>;
+// Opacities for a picture that has no channel of them.
+@group(0) @binding(3) var matte: texture_2d<u32>;
+
+fn float_at(floats: texture_2d<u32>, index: u32) -> f32 {
+    let width = textureDimensions(floats).x;
+    return bitcast<f32>(textureLoad(floats, vec2u(index % width, index / width), 0).x);
+}
 
 @vertex
 fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
@@ -77,10 +95,37 @@ fn colour(place: vec2u) -> vec4f {
     if look.channels == 4u && has_alpha {
         d = element(first + 3u * look.strides.w);
     }
+    if (look.flags & HAS_MATTE) != 0u {
+        d.x = saturate(float_at(matte, look.matte_first + place.y * u32(look.size.x) + place.x));
+    }
     if a.y + b.y + c.y + d.y > 0.0 {
         return vec4f(1.0, 0.0, 1.0, 1.0);
     }
-    return vec4f(a.x, b.x, c.x, 1.0) * d.x;
+    return vec4f(vec3f(a.x, b.x, c.x) * select(d.x, 1.0, (look.flags & ASSOCIATED) != 0u), d.x);
+}
+
+fn curve(channel: u32, value: f32) -> f32 {
+    let place = saturate(value) * f32(CURVE_POINTS - 1u);
+    let below = min(u32(place), CURVE_POINTS - 2u);
+    let at = 3u * below + channel;
+    return mix(float_at(colour_table, at), float_at(colour_table, at + 3u), place - f32(below));
+}
+
+// A stored colour in sRGB, as the file's tags say.
+fn to_srgb(stored: vec3f) -> vec3f {
+    let side = look.cube_side;
+    let place = saturate(vec3f(curve(0u, stored.r), curve(1u, stored.g), curve(2u, stored.b))) * f32(side - 1u);
+    let below = min(vec3u(place), vec3u(side - 2u));
+    var light = vec3f(0.0);
+    for (var corner = 0u; corner < 8u; corner++) {
+        let node = below + vec3u(corner & 1u, (corner >> 1u) & 1u, corner >> 2u);
+        let weights = 1.0 - abs(place - vec3f(node));
+        let at = 3u * (CURVE_POINTS + node.x + side * (node.y + side * node.z));
+        let colour = vec3f(float_at(colour_table, at), float_at(colour_table, at + 1u), float_at(colour_table, at + 2u));
+        light += weights.x * weights.y * weights.z * colour;
+    }
+    light = saturate(light * look.gain);
+    return select(1.055 * pow(light, vec3f(1.0 / 2.4)) - 0.055, 12.92 * light, light < vec3f(0.0031308));
 }
 
 // The mean of what the pixel covers, so elements are exact squares when enlarged and don't shimmer when reduced.
@@ -103,7 +148,10 @@ fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
     if weights == 0.0 {
         discard;
     }
-    let mean = total / weights;
+    var mean = total / weights;
+    if look.cube_side != 0u && mean.a > 0.0 {
+        mean = vec4f(to_srgb(mean.rgb / mean.a) * mean.a, mean.a);
+    }
     let square = vec2u(position.xy) / 8u;
     var shown = mean.rgb + (1.0 - mean.a) * look.squares[(square.x + square.y) & 1u].rgb;
     if (look.flags & LINEAR_TARGET) != 0u {

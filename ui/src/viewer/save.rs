@@ -3,15 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_runtime::files::{self, Format};
+use tintype_runtime::files::{self, Format, WriteOptions};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
 use crate::Shell;
+use crate::appearance::inherited;
 use crate::engine::Engine;
 use crate::model::{Command, Notice};
 use crate::picture::{Picture, Plane};
 use crate::platform::Host;
+
+pub const SAVED_FORMATS: [(Format, &str); 5] = [
+    (Format::Png, "Save as PNG"),
+    (Format::WebP, "Save as WebP"),
+    (Format::Tiff, "Save as TIFF"),
+    (Format::Exr, "Save as EXR"),
+    (Format::Npy, "Save as .npy"),
+];
 
 /// In a browser the CPU's run holds up the frames, so the notice about it gets this long to be drawn.
 const NOTICE_TIME: Duration = Duration::from_millis(150);
@@ -24,7 +33,7 @@ pub struct Saver {
     waiting: Vec<(Duration, Save)>,
 }
 
-/// A .npy file has all of the Func's values. A PNG has what is seen: the slice, the channel and the range.
+/// A .npy file has all of the Func's values. An image has what is seen: the slice, the channel and the range.
 struct Save {
     picture: Arc<Picture>,
     view: View,
@@ -76,7 +85,7 @@ impl Save {
             host.send(Command::Notify(Notice::warning(text)));
         }
         let bytes = encode(&picture, &self.view, self.format).await?;
-        host.save(format!("{stem}.{}", if self.format == Format::Npy { "npy" } else { "png" }), bytes);
+        host.save(format!("{stem}.{}", self.format.extension()), bytes);
         Ok(())
     }
 
@@ -90,21 +99,41 @@ impl Save {
 }
 
 async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8>, Error> {
-    let (plane, values) = (&picture.plane, picture.plane.buffer.read().await?);
-    let port = |array: &Array| Port {
-        name: picture.name.clone(),
-        ty: array.ty(),
-        extents: vec![Extent::Computed; array.extents().len()],
-        ..picture.run.pipeline.outputs()[0].clone()
-    };
+    let (plane, values, options) = (&picture.plane, picture.plane.buffer.read().await?, WriteOptions::default());
+    let (inputs, outputs) = (&picture.run.files, picture.run.pipeline.outputs());
+    // An output whose view is untouched gives the file that `tintype run` would, where there is one. Narrow signed
+    // integers are the exception: the viewer stretches them, and a PNG or a WebP would show them grey on grey.
+    let is_stretched = values.ty().is_signed_integer() && values.ty().bits() < 32;
+    let is_plain = view.range.is_none() && view.channel.is_none();
+    let is_whole = is_plain && (!is_stretched || format == Format::Tiff);
+    if let Some(port) = picture.output.filter(|_| is_whole).map(|output| &outputs[output]) {
+        let metadata = inherited(inputs, port, values.extents(), format);
+        if files::check_write(port, values.extents(), format, &metadata, &options).is_ok() {
+            return Ok(files::write(&values, port, format, &metadata, &options)?);
+        }
+    }
     let seen = plane.axes.plane.filter(|_| format != Format::Npy).map(|axes| as_seen(plane, axes, &values, view));
     let array = seen.as_ref().unwrap_or(&values);
-    Ok(files::encode(array, &port(array), format)?)
+    let mut extents = vec![Extent::Computed; array.extents().len()];
+    if seen.is_some() {
+        extents[2] = Extent::Number(array.extents()[2]);
+    }
+    let port = Port { name: picture.name.clone(), ty: array.ty(), extents, ..outputs[0].clone() };
+    // An intermediate is stretched over its own range, so the inputs' tags say nothing of it.
+    let inputs = match (picture.output, picture.run.file(&picture.name)) {
+        (Some(_), _) => &inputs[..],
+        (None, own) => own.map_or(&[][..], std::slice::from_ref),
+    };
+    Ok(files::write(array, &port, format, &inherited(inputs, &port, array.extents(), format), &options)?)
 }
 
-/// With 16 bits a sample for the types that `tintype run` gives them to.
+/// With the depth that `tintype run` gives to the type.
 fn as_seen(plane: &Plane, axes: [usize; 2], values: &Array, view: &View) -> Array {
-    let ty = if values.ty().is_integer() && values.ty().bits() >= 16 { Type::U16 } else { Type::U8 };
+    let ty = match values.ty() {
+        ty if ty.is_float() => Type::F32,
+        ty if ty.bits() >= 16 => Type::U16,
+        _ => Type::U8,
+    };
     let (cut, [width, height]) = (plane.cut(view), axes.map(|axis| plane.extents()[axis]));
     let channels = if plane.has_alpha || cut.channels == 1 { cut.channels } else { 3 };
     let stride = |axis: usize| plane.extents()[..axis].iter().product::<usize>();
@@ -115,6 +144,6 @@ fn as_seen(plane: &Plane, axes: [usize; 2], values: &Array, view: &View) -> Arra
         let (x, y, channel) = (index % width, index / width % height, index / (width * height));
         let value = (channel < cut.channels).then(|| values.get(first + x * across + y * down + channel * between));
         let unit = value.map_or(0.0, |value| (value.to_f64() - low) / (high - low));
-        Scalar::from_f64(ty, unit * ty.integer_range().1 as f64 + 0.5)
+        Scalar::from_f64(ty, if ty.is_float() { unit } else { unit * ty.integer_range().1 as f64 + 0.5 })
     })
 }

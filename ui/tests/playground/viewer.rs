@@ -5,6 +5,7 @@ use tintype_runtime::link::View;
 use tintype_runtime::{Backend, DeviceOptions};
 use tintype_ui::model::{Command, Picked};
 use tintype_ui::picture::Pixels;
+use tintype_ui::platform::File;
 
 use crate::app::App;
 
@@ -161,6 +162,55 @@ fn the_picture_is_saved_as_it_is_seen_and_the_values_whole() {
     app.click("Save as .npy");
     let (name, npy) = app.saved();
     assert!(name == "f.npy" && npy.starts_with(b"\x93NUMPY") && npy.ends_with(&1.4f32.to_le_bytes()));
+}
+
+/// One of the runtime's test files, as the input of a pipeline.
+fn with_file(source: &str, name: &str) -> App {
+    let path = format!("{}/../core/runtime/tests/formats/described/{name}", env!("CARGO_MANIFEST_DIR"));
+    let mut app = App::open(source);
+    app.send(Command::Receive(File { name: name.into(), path: None, bytes: std::fs::read(path).unwrap().into() }));
+    app
+}
+
+const COPY: &str = "input img: f32[W, H, 3]\nf(x, y, c) = img(x, y, c)\noutput f[W, H, 3]\n";
+
+#[test]
+fn colour_is_shown_as_the_tags_say_and_saved_with_them() {
+    for (name, expected) in [
+        ("prophoto_16bit.tif", [201, 77, 56]),
+        ("p3_code_points.png", [217, 69, 51]),
+        ("linear_gamma.png", [128; 3]),
+        ("half_clear_white.exr", [255; 3]),
+        ("p3_photo.jpg", [217, 69, 51]),
+    ] {
+        let mut app = with_file(COPY, name);
+        let shown = app.colour([2, 2]);
+        // What is half clear has the squares behind it.
+        let tolerance = if name.ends_with("exr") { 20 } else { 1 };
+        assert!(
+            shown.iter().zip(expected).all(|(shown, level)| shown.abs_diff(level) <= tolerance),
+            "{name}: {shown:?}"
+        );
+        if name == "p3_photo.jpg" {
+            app.click("Save and export");
+            app.click("Save as PNG");
+            assert!(app.saved().1.windows(4).any(|chunk| chunk == b"iCCP"));
+            app.look(|view| view.channel = Some(0));
+            assert_eq!(app.colour([2, 2]), [201; 3]);
+        }
+    }
+}
+
+#[test]
+fn left_out_transparency_is_shown_and_saved_or_laid_over_white() {
+    let mut app = with_file(&format!("{COPY}g(x, y, c) = img(x, y, c) / 5\noutput g[W / 2, H, 3]"), "cutout.png");
+    let [red, green, _] = app.colour([0, 0]);
+    assert!(red.abs_diff(green) < 20 && app.colour([8, 8]) == [20; 3], "the hidden magenta shows");
+    app.click("Save and export");
+    app.click("Save as PNG");
+    assert_eq!(image::load_from_memory(&app.saved().1).unwrap().as_bytes()[..4], [255, 0, 255, 0]);
+    app.look(|view| view.func = Some("g".into()));
+    assert_eq!(app.colour([0, 0]), [51; 3]);
 }
 
 #[test]

@@ -153,10 +153,9 @@ impl Runner {
             }
         };
         let operands = Operands { arrays: &bound.arrays, residents: &residents };
-        call.progress(&prepared.warnings).inspect(|progress| progress(0.0, 0.0));
         // Once for a run that is cancelled part of the way, and again for a thread that has read them meanwhile.
         mark_written(&bound);
-        let submitted = prepared.job.submit(&gpu, &operands).await;
+        let submitted = prepared.job.submit(&gpu, &operands, call.progress(&prepared.warnings)).await;
         mark_written(&bound);
         let outcome = prepared.job.results(&gpu, &operands, submitted?).await?;
         conclude(outcome, self.last.insert(prepared).warnings.clone())
@@ -267,7 +266,6 @@ async fn run_on_host(
     bound: &Bound<'_>,
     progress: Option<impl Fn(f64, f64)>,
 ) -> Result<reference::Outcome, Diagnostic> {
-    progress.inspect(|progress| progress(0.0, 0.0));
     bound.output_buffers().iter().flatten().try_for_each(|buffer| buffer.check())?;
     let mut fetched = vec![None; bound.arrays.len()];
     for (contents, buffer) in fetched.iter_mut().zip(bound.input_buffers()) {
@@ -277,7 +275,8 @@ async fn run_on_host(
     }
     let inputs: Vec<_> =
         bound.arrays.iter().zip(&fetched).filter_map(|(array, own)| array.or(own.as_deref())).collect();
-    let mut outcome = reference::run(pipeline.ir(), &bound.arguments, &inputs)?;
+    let progress = move |done, total| progress.iter().for_each(|report| report(done, total));
+    let mut outcome = reference::run_with_progress(pipeline.ir(), &bound.arguments, &inputs, &progress)?;
     for (output, buffer) in std::mem::take(&mut outcome.outputs).into_iter().zip(bound.output_buffers()) {
         match buffer {
             Some(buffer) => buffer.replace(output)?,

@@ -21,8 +21,10 @@ pub use jobs::BatchOptions;
 use jobs::Job;
 use report::Report;
 
-/// Kernels are compiled for each size of image, and a driver may hold a megabyte for each.
-const CACHED_SIZES: u64 = 16;
+/// Kernels are compiled for each size of image, and a driver may hold a megabyte for each. So the cache keeps those
+/// of a few sizes, or more if they are small.
+const CACHED_SIZES: u64 = 4;
+const MIN_CACHE_BYTES: u64 = 256 << 10;
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
     let mut given = Given::new(source, pipeline, &options.call, &options.sizes)?;
@@ -91,7 +93,7 @@ impl Batch<'_> {
         self.arrays.truncate(fixed);
         let cache = self.runner.device().kernel_cache();
         if outputs.is_ok() && !std::mem::replace(&mut self.is_cache_limited, true) {
-            cache.set_limit(cache.stats().bytes.max(1) * CACHED_SIZES);
+            cache.set_limit((cache.stats().bytes * CACHED_SIZES).max(MIN_CACHE_BYTES));
         }
         outputs.map_err(|failure| failure.about(job.file))
     }

@@ -30,3 +30,36 @@ fn many_frames_get_an_estimate_and_then_progress() {
     assert!(run.line_with("this will take about").contains("of 4000000000)"));
     assert!(run.line_with("% done, about").contains("(frame "));
 }
+
+#[test]
+fn a_run_of_ages_says_so_and_why_it_is_on_the_cpu() {
+    let folder = Folder::new(&serial_loop("i in 0..2000000000, j in 0..2000000000"));
+    let start = |arguments| Running::start(folder.command(arguments));
+    let mut runs = [start("run p.tin --backend reference"), start("bench p.tin --backend reference")];
+    for run in &mut runs {
+        assert!(run.line_with("this will take about").contains(" years ("));
+        run.line_with("0% done, about");
+    }
+    drop(runs);
+    // A GPU would take the kernel, and keep it.
+    if folder.succeeds("info --list").stdout.lines().all(|line| !line.contains("GPU")) {
+        let mut run = start("run p.tin");
+        run.line_with("falls back to the reference");
+        run.line_with("this will take about");
+        folder.fails("tune p.tin", 1, &["this device gives up"]);
+    }
+}
+
+fn serial_loop(loops: &str) -> String {
+    format!("f() = u32(1)\nf() = (f() * 31) ^ u32(i + j) for {loops}\noutput f[]")
+}
+
+#[test]
+fn ctrl_c_ends_the_tuning_with_the_best_so_far() {
+    let folder = Folder::new("f(x, y) = sum(u32(x * i) ^ u32(y + j) for i in 0..9, j in 0..9)\noutput f[300, 300]");
+    let mut tune = Running::start(folder.command("tune p.tin --budget 100000 --out tuned.tin"));
+    tune.line_with("schedules tried");
+    tune.signal("INT");
+    tune.finish().expect(0, &[]);
+    assert!(String::from_utf8(folder.read("tuned.tin")).unwrap().contains("schedule {"));
+}

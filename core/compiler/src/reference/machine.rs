@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::lanes::{Batch, Lanes, Ramp};
+use super::progress::Meter;
 use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown};
 use super::storage::Storage;
 use crate::bounds::Interval;
@@ -29,6 +30,7 @@ pub struct Machine<'a> {
     /// The step that each nest of loops under way has reached.
     steps: Vec<u64>,
     scratch: Vec<usize>,
+    meter: Meter<'a>,
 }
 
 struct Frame<'a> {
@@ -59,7 +61,7 @@ impl<'a> Frame<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(pipeline: &'a Pipeline, routines: &'a [Vec<Routine>]) -> Self {
+    pub fn new(pipeline: &'a Pipeline, routines: &'a [Vec<Routine>], meter: Meter<'a>) -> Self {
         Self {
             pipeline,
             routines,
@@ -69,6 +71,7 @@ impl<'a> Machine<'a> {
             callers: Vec::new(),
             steps: Vec::new(),
             scratch: Vec::new(),
+            meter,
         }
     }
 
@@ -113,6 +116,7 @@ impl<'a> Machine<'a> {
         frame.next = 0;
         loop {
             let Some(instruction) = frame.routine.instructions.get(frame.next) else {
+                self.meter.count(frame.routine.length(), count);
                 let Some((caller, call)) = self.callers.pop() else { return };
                 let callee = mem::replace(frame, caller);
                 for (&result, &value) in call.results.iter().zip(&callee.routine.values) {
@@ -140,6 +144,7 @@ impl<'a> Machine<'a> {
                         self.steps.push(step);
                         frame.set_step(loops, step);
                         frame.next -= body + 1;
+                        self.meter.count(body + 1, count);
                     }
                 }
             }

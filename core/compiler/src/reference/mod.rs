@@ -6,6 +6,7 @@ mod hoist;
 mod lanes;
 mod machine;
 mod placement;
+mod progress;
 mod routine;
 mod storage;
 mod translate;
@@ -18,6 +19,7 @@ use crate::ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
 use crate::plan::Messages;
 use machine::Machine;
 use placement::{Placement, Placer, last_reads};
+use progress::Meter;
 use routine::Routine;
 use storage::Storage;
 use translate::Translator;
@@ -31,7 +33,17 @@ pub struct Outcome {
 
 /// Runs a pipeline on `inputs`, which are in the order of [`Pipeline::inputs`].
 pub fn run(pipeline: &Pipeline, arguments: &Arguments, inputs: &[&Array]) -> Result<Outcome, Diagnostic> {
-    run_within(Budget::DEFAULT, pipeline, arguments, inputs)
+    run_with_progress(pipeline, arguments, inputs, &|_, _| {})
+}
+
+/// Like [`run`], and tells `progress` now and then how many operations are done, and about how many there are.
+pub fn run_with_progress(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    inputs: &[&Array],
+    progress: &dyn Fn(f64, f64),
+) -> Result<Outcome, Diagnostic> {
+    run_within(Budget::DEFAULT, pipeline, arguments, inputs, progress)
 }
 
 /// The most 32-bit words that are stored for one pure Func.
@@ -53,6 +65,7 @@ fn run_within(
     pipeline: &Pipeline,
     arguments: &Arguments,
     inputs: &[&Array],
+    progress: &dyn Fn(f64, f64),
 ) -> Result<Outcome, Diagnostic> {
     check_inputs(pipeline, arguments, inputs)?;
     let pipeline = &*hoist::hoist_reductions(pipeline, arguments);
@@ -74,7 +87,7 @@ fn run_within(
     for &func in order.iter().rev() {
         placements[func.index()] = placer.place(func, &regions, budget.whole);
     }
-    let machine = Machine::new(pipeline, &routines);
+    let machine = Machine::new(pipeline, &routines, Meter::start(progress, placer.operations));
     Run { pipeline, arguments, budget, routines: &routines, order: &order, placements, machine }
         .all(&regions, inputs, extents)
 }
@@ -227,9 +240,26 @@ mod tests {
             output total[40, 30]
             output gap[40, 30, 2]";
         let pipeline = front::parse(source).pipeline.unwrap();
-        let outcome = |budget| run_within(budget, &pipeline, &Arguments::default(), &[]).unwrap();
+        let outcome = |budget| run_within(budget, &pipeline, &Arguments::default(), &[], &|_, _| {}).unwrap();
         for per_tile in [0, 300, 2000] {
             assert_eq!(outcome(Budget { whole: 2000, per_tile, least_tile: 8 }), outcome(Budget::DEFAULT));
         }
+    }
+
+    #[test]
+    fn progress_ends_near_the_total_that_it_began_with() {
+        let source = "
+            far(x) = sum(x * i for i in 0..9)
+            row(x) = sum(sum((x + i) % (j + 1) for j in 0..20) + far(x * 1000) for i in 0..30)
+            row(x) += k * x for k in 0..700
+            output row[9000]";
+        let (pipeline, reports) = (front::parse(source).pipeline.unwrap(), std::cell::RefCell::new(Vec::new()));
+        let record = |done: f64, total: f64| reports.borrow_mut().push(done / total);
+        run_with_progress(&pipeline, &Arguments::default(), &[], &record).unwrap();
+        let reports = reports.into_inner();
+        assert!(
+            reports[0] == 0.0 && reports.is_sorted() && (0.95..=1.0).contains(reports.last().unwrap()),
+            "{reports:?}"
+        );
     }
 }

@@ -23,11 +23,13 @@ pub struct Placer<'a> {
     routines: &'a [Vec<Routine>],
     /// For each Func, how often those placed so far call it.
     calls: Vec<u64>,
+    /// Those of the Funcs placed so far.
+    pub operations: f64,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(pipeline: &'a Pipeline, routines: &'a [Vec<Routine>]) -> Self {
-        Self { pipeline, routines, calls: vec![0; routines.len()] }
+        Self { pipeline, routines, calls: vec![0; routines.len()], operations: 0.0 }
     }
 
     pub fn count_calls(&mut self, func: FuncId, times: u64) {
@@ -43,6 +45,7 @@ impl<'a> Placer<'a> {
     fn count_points(&mut self, func: FuncId, stage: usize, points: u64) {
         let routine = &self.routines[func.index()][stage];
         let steps = points.saturating_mul(step_count(&routine.loops.axes));
+        self.operations += steps as f64 * routine.operations();
         routine.calls.iter().for_each(|&(callee, times)| self.count_calls(callee, steps.saturating_mul(times)));
     }
 

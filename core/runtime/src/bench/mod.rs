@@ -30,6 +30,9 @@ const ROTATION_BYTES: u64 = 200_000_000;
 const MOST_SETS: u64 = 1024;
 /// A batch goes to the device in this many pieces, so that it runs one while the host encodes the next.
 const SUBMISSIONS: usize = 16;
+/// For progress, the runs of a slow pipeline: the first, a warm-up, the batches, and on a GPU those that time kernels.
+const RUNS_ON_CPU: f64 = (2 + SAMPLES) as f64;
+const RUNS_ON_GPU: f64 = (2 + 2 * SAMPLES) as f64;
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -94,13 +97,16 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let compile = (self.clock)() - start;
 
         let mut job = Job::new(gpu, kernels, self.arguments(), |_| false, Pool::default()).await?;
-        let messages = first_run(gpu, &mut job, &self.inputs().await?).await?;
+        let of_first_run = |done, total| self.report(&compiled.warnings, done, total * RUNS_ON_GPU);
+        let messages = first_run(gpu, &mut job, &self.inputs().await?, of_first_run).await?;
         let warnings = conclude(reference::Outcome { outputs: vec![], messages }, compiled.warnings)?.warnings;
         let copies = copies_to_rotate(gpu, &job).await?;
         let sets: Vec<_> = std::iter::once(job.set()).chain(&copies).collect();
 
-        let mut rotation = sets.iter().copied().cycle();
+        let (mut rotation, mut batches, operations) = (sets.iter().copied().cycle(), 0.0, job.operations());
         let batch = async |runs: usize| {
+            batches += 1.0;
+            self.report(&warnings, operations * batches, operations * RUNS_ON_GPU);
             for done in (0..runs).step_by(runs.div_ceil(SUBMISSIONS)) {
                 let next = rotation.by_ref().take(runs.div_ceil(SUBMISSIONS).min(runs - done));
                 job.program.submit(gpu, "run the pipeline", &next.collect::<Vec<_>>()).await?;
@@ -124,13 +130,23 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
 
         let inputs = self.inputs().await?;
         let inputs = borrowed(&inputs);
-        let run = || reference::run(self.pipeline.ir(), self.arguments(), &inputs);
-        let first = conclude(run()?, warnings)?;
+        let mut earlier = 0.0;
+        let mut run = || {
+            let progress = |done, total| self.report(&warnings, earlier * total + done, total * RUNS_ON_CPU);
+            let outcome = reference::run_with_progress(self.pipeline.ir(), self.arguments(), &inputs, &progress);
+            earlier += 1.0;
+            outcome
+        };
+        let first = conclude(run()?, warnings.clone())?;
         let set_bytes = inputs.iter().copied().chain(&first.outputs).map(|array| array.bytes().len() as u64).sum();
         let batches_start = (self.clock)();
         let timing = batches::time(self.clock, async |runs| (0..runs).try_for_each(|_| run().map(drop))).await?;
         let trace = self.trace(start, compile, batches_start);
         Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings: first.warnings, trace })
+    }
+
+    fn report(&self, warnings: &[Diagnostic], done: f64, total: f64) {
+        self.call.progress(warnings).inspect(|report| report(done, total));
     }
 
     /// The host's work, up to the batches that end now.
@@ -162,11 +178,16 @@ fn borrowed<'a>(arrays: &'a [Cow<'_, Array>]) -> Vec<&'a Array> {
     arrays.iter().map(AsRef::as_ref).collect()
 }
 
-async fn first_run(gpu: &Gpu, job: &mut Job, inputs: &[Cow<'_, Array>]) -> Result<Messages, Diagnostic> {
+async fn first_run(
+    gpu: &Gpu,
+    job: &mut Job,
+    inputs: &[Cow<'_, Array>],
+    progress: impl Fn(f64, f64),
+) -> Result<Messages, Diagnostic> {
     let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
     job.bind(gpu, &[]).await?;
     let operands = Operands { arrays: &arrays, residents: &[] };
-    job.submit(gpu, &operands).await?;
+    job.submit(gpu, &operands, Some(progress)).await?;
     job.messages(gpu).await
 }
 

@@ -115,9 +115,24 @@ impl Job {
     }
 
     /// Runs on [`set`](Self::set). Gives the outputs without residents, as far as streaming has filled them.
-    pub async fn submit(&self, gpu: &Gpu, operands: &Operands<'_>) -> Result<Outputs, Diagnostic> {
+    ///
+    /// `progress` is told the operations done and their total: at the start, and between submissions.
+    pub async fn submit(
+        &self,
+        gpu: &Gpu,
+        operands: &Operands<'_>,
+        progress: Option<impl Fn(f64, f64)>,
+    ) -> Result<Outputs, Diagnostic> {
+        let (mut done, total) = (0.0, self.operations());
         let mut outputs = vec![None; self.program.ports.outputs.len()];
         for submission in self.program.submissions() {
+            if let Some(report) = &progress {
+                if done > 0.0 {
+                    gpu.finish().await?;
+                }
+                report(done, total);
+                done += submission.operations as f64;
+            }
             gpu.submit("run the pipeline", |recorder| self.record_steps(gpu, recorder, operands, submission)).await?;
             for (window, relay) in submission.downloads.iter().zip(self.relay.iter().cycle()) {
                 let (source, bytes) = (self.program.buffer(self.set(), window.buffer), window.tile.layout.bytes());
@@ -130,6 +145,11 @@ impl Job {
             }
         }
         Ok(outputs)
+    }
+
+    /// Those of one run, counted from its code.
+    pub fn operations(&self) -> f64 {
+        self.program.submissions().iter().map(|submission| submission.operations as f64).sum()
     }
 
     /// The messages of the run that was submitted and, unless a `require` failed, the outputs without residents.

@@ -95,12 +95,15 @@ pub async fn search(
             Diagnostic::error(None, "tuning needs a GPU, since the reference back end ignores schedules").into()
         );
     }
+    // A schedule that the device refuses can't be timed on the CPU instead.
+    let device = &mut device.clone();
+    device.may_fall_back = false;
     let variants = compile::variants(pipeline.ir(), &call.bind(pipeline.ir())?.arguments, &device.limits())?;
     let (mut rig, mut best) = Rig::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
     let warm = rig.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
     rig.set_pace(warm, rig::BATCH);
-    let before = rig.time(&mut best, &clock).await?.total;
+    let before = if clock() < budget { rig.time(&mut best, &clock).await?.total } else { warm };
     let schedule = pipeline.plan(call, device.limits())?.schedule();
     let progress = Progress { before, best: before, schedule: schedule.clone(), ..Progress::default() };
     let (seen, changed, measured, finalists) = Default::default();
@@ -120,6 +123,7 @@ pub async fn search(
         finalists,
         longest_round: Duration::ZERO,
     };
+    search.report();
     search.run().await?;
     search.hold_the_final(schedule).await?;
     Ok(Progress { elapsed: (search.clock)(), ..search.progress })
@@ -245,11 +249,15 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
                 (self.progress.best, self.progress.schedule) = (total, text);
             }
         }
+        self.report();
+        Ok(times)
+    }
+
+    fn report(&mut self) {
         self.progress.elapsed = (self.clock)();
         if (self.report)(&self.progress).is_break() {
             self.budget = Duration::ZERO;
         }
-        Ok(times)
     }
 
     /// Also gives how many times as long as the best it takes. One that seems to win is compared twice.

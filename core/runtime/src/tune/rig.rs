@@ -13,6 +13,8 @@ pub const BATCH: Duration = Duration::from_millis(5);
 const BATCHES: usize = 2;
 const TIMESTAMPED_RUNS: usize = 3;
 const MOST_RUNS: u32 = 2000;
+/// A run this long is timed well enough by itself.
+const SLOW_RUN: Duration = Duration::from_millis(250);
 
 pub struct Candidate {
     pipeline: Pipeline,
@@ -146,21 +148,28 @@ impl<'a> Rig<'a> {
         }
     }
 
-    /// The best of a few short batches.
+    /// The best of a few short batches, or one slow run.
     pub async fn time(
         &self,
         Candidate { pipeline, runner }: &mut Candidate,
         clock: &impl Fn() -> Duration,
     ) -> Result<Times, Error> {
-        for set in &self.sets {
+        self.device.finish().await?;
+        let start = clock();
+        runner.run(pipeline, &self.sets[0]).await?;
+        self.device.finish().await?;
+        let slow = Some(clock() - start).filter(|&run| run >= SLOW_RUN);
+        let (set_count, wanted_batches, timestamped) =
+            if slow.is_some() { (1, 0, 1) } else { (self.sets.len(), BATCHES, TIMESTAMPED_RUNS) };
+        for set in &self.sets[1..set_count] {
             runner.run(pipeline, set).await?;
         }
         let (Some(gpu), Some(job)) = (&self.device.gpu, runner.job()) else { unreachable!("it has just run on a GPU") };
-        let sets = job.recent_sets(self.sets.len());
-        let (mut runs, mut total, mut batches) = (1u32, Duration::MAX, 0);
+        let sets = job.recent_sets(set_count);
+        let (mut runs, mut total, mut batches) = (1u32, slow.unwrap_or(Duration::MAX), 0);
         let (wanted, longest) = (self.pace.0, 2 * self.pace.1);
         gpu.finish().await?;
-        while batches < BATCHES {
+        while batches < wanted_batches {
             let start = clock();
             // In pieces, so that the device runs one while the next is recorded.
             let turns: Vec<_> = sets.iter().cycle().take(runs as usize).collect();
@@ -176,8 +185,7 @@ impl<'a> Rig<'a> {
             }
         }
         let timed =
-            gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(TIMESTAMPED_RUNS).collect::<Vec<_>>())
-                .await?;
+            gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(timestamped).collect::<Vec<_>>()).await?;
         let least = |(index, kernel): (usize, &tintype_compiler::plan::Kernel)| {
             Some((
                 kernel.name.clone(),

@@ -166,7 +166,7 @@ impl Status {
 
 fn spoken(seconds: f64) -> String {
     const YEAR: f64 = 365.25 * 86_400.0;
-    if seconds < 1e6 * YEAR {
+    if seconds < 1000.0 * YEAR {
         HumanDuration(Duration::from_secs_f64(seconds.max(1.0))).to_string()
     } else {
         format!("{:.0e} years", seconds / YEAR)

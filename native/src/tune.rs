@@ -50,6 +50,7 @@ pub fn tune(source: &Source, pipeline: &Pipeline, options: &TuneOptions) -> Resu
     let (arrays, device) = (given.read()?, commands::open(options.backend, &options.sized.call)?);
     memory::require(&device, &given, &arrays)?;
     let conclude = |best: &Progress| {
+        source.show(&best.warnings);
         console::tell(&format!("{} in {:.1} s, on {}", summary(best), best.elapsed.as_secs_f64(), device.info().name));
         write(source, best, out.as_ref())
     };

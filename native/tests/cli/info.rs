@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{ADD, Done, Folder};
 
-const MESA: &str = "libvulkan_lvp.so";
+pub const MESA: &str = "libvulkan_lvp.so";
 pub const REFUSING: &str = "./librefusing_driver.so";
 const VK_ERROR_OUT_OF_DEVICE_MEMORY: &str = "-2";
 const VK_ERROR_FEATURE_NOT_PRESENT: &str = "-8";

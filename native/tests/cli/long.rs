@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
+use crate::info::{MESA, Machine};
 use crate::running::Running;
 use crate::{ADD, Folder};
 
@@ -33,25 +34,22 @@ fn many_frames_get_an_estimate_and_then_progress() {
 
 #[test]
 fn a_run_of_ages_says_so_and_why_it_is_on_the_cpu() {
-    let folder = Folder::new(&serial_loop("i in 0..2000000000, j in 0..2000000000"));
-    let start = |arguments| Running::start(folder.command(arguments));
-    let mut runs = [start("run p.tin --backend reference"), start("bench p.tin --backend reference")];
+    let machine = Machine::with(&[MESA]);
+    let steps = "for i in 0..2000000000, j in 0..2000000000";
+    machine.folder.write("p.tin", format!("f() = u32(1)\nf() = (f() * 31) ^ u32(i) ^ u32(j) {steps}\noutput f[]"));
+    let start = |arguments| {
+        let mut command = machine.command(arguments);
+        command.env("CUDA_VISIBLE_DEVICES", "-1");
+        Running::start(command)
+    };
+    let mut runs = ["run p.tin", "bench p.tin --backend reference"].map(start);
+    runs[0].line_with("falls back to the reference");
     for run in &mut runs {
         assert!(run.line_with("this will take about").contains(" years ("));
         run.line_with("0% done, about");
     }
     drop(runs);
-    // A GPU would take the kernel, and keep it.
-    if folder.succeeds("info --list").stdout.lines().all(|line| !line.contains("GPU")) {
-        let mut run = start("run p.tin");
-        run.line_with("falls back to the reference");
-        run.line_with("this will take about");
-        folder.fails("tune p.tin", 1, &["this device gives up"]);
-    }
-}
-
-fn serial_loop(loops: &str) -> String {
-    format!("f() = u32(1)\nf() = (f() * 31) ^ u32(i + j) for {loops}\noutput f[]")
+    start("tune p.tin").finish().expect(1, &["this device gives up"]);
 }
 
 #[test]

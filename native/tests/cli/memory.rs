@@ -32,12 +32,12 @@ fn sizes_that_cannot_fit_are_refused() {
 
 #[test]
 fn a_batch_needs_no_more_memory_than_its_largest_file() {
-    const LENGTH: usize = 48 << 20;
-    let folder = Folder::new("input v: u8[N]\nf(x) = v(x)\noutput f[N]");
+    const BYTES: usize = 32 << 20;
+    let folder = Folder::new("input v: u32[N]\nf(x) = v(x)\noutput f[N]");
     fs::create_dir(folder.path("out")).unwrap();
-    for index in 0..4 {
-        let (name, length) = (format!("{index}.npy"), LENGTH - 4096 * (index % 2));
-        folder.write(&name, npy("|u1", &format!("({length},)"), &vec![0; length]));
+    for index in 0..3 {
+        let (name, length) = (format!("{index}.npy"), BYTES / 4 + 4096 * (index % 2));
+        folder.write(&name, npy("<u4", &format!("({length},)"), &vec![0; length * 4]));
         std::os::unix::fs::symlink("/dev/null", folder.path("out").join(name)).unwrap();
     }
     // With one arena, threads take no address space for heaps of their own.
@@ -45,9 +45,9 @@ fn a_batch_needs_no_more_memory_than_its_largest_file() {
     folder.make_pipe("f.npy");
     let alone = Running::start(folder.shell(&format!("{run} --in 0.npy --out f.npy")));
     let _pipe = File::open(folder.path("f.npy")).unwrap();
-    let limit = kibibytes(&alone, "VmPeak:") + LENGTH / 1024 / 2;
+    let limit = kibibytes(&alone, "VmPeak:") + BYTES / 1024 * 3 / 4;
     drop(alone);
-    Done::of(&mut folder.shell(&format!("ulimit -v {limit}; {run} [0-3].npy --out-dir out"))).expect(0, &["4 of 4"]);
+    Done::of(&mut folder.shell(&format!("ulimit -v {limit}; {run} [0-2].npy --out-dir out"))).expect(0, &["3 of 3"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod cuda;
 mod handlers;
 mod interop;
 mod names;
+mod progress;
 mod sequence;
 mod tiles;
 

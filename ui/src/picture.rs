@@ -169,7 +169,7 @@ impl Plane {
 }
 
 fn full_range(ty: Type) -> [f32; 2] {
-    if ty.is_float() { [0.0, 1.0] } else { <[i64; 2]>::from(ty.integer_range()).map(|end| end as f32) }
+    if ty.is_float() { [0.0, 1.0] } else { <[i128; 2]>::from(ty.integer_range()).map(|end| end as f32) }
 }
 
 /// The least and the greatest finite value, kept apart.

@@ -12,11 +12,23 @@ use crate::ir::{Arguments, ExprKind, FuncId, Input, Param, Pipeline, Scalar, Siz
 pub enum ParamValue {
     Bool(bool),
     Number(f64),
+    /// For an `i64` or a `u64` that an `f64` would round. [`ParamValue::integer`] makes one only then.
+    Integer(i128),
+}
+
+impl ParamValue {
+    pub fn integer(value: i128) -> Self {
+        if value.unsigned_abs() <= 1 << 53 { Self::Number(value as f64) } else { Self::Integer(value) }
+    }
 }
 
 impl From<Scalar> for ParamValue {
     fn from(value: Scalar) -> Self {
-        if value.ty == Type::Bool { Self::Bool(value.bits != 0) } else { Self::Number(value.to_f64()) }
+        match value.ty {
+            Type::Bool => Self::Bool(value.bits != 0),
+            Type::F16 | Type::F32 => Self::Number(value.to_f64()),
+            _ => Self::integer(value.to_i128()),
+        }
     }
 }
 
@@ -68,7 +80,7 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
     Ok(arguments)
 }
 
-/// Refuses arguments with which an extent or the like would take too long to work out.
+/// Refuses arguments with which an extent or the like would take too long to work out, or doesn't fit `i32`.
 pub(crate) fn check_sizing_steps(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
     let (exprs, mut costs) = (&pipeline.exprs, FxHashMap::default());
     // Operands come first, so a reduction's ends have passed by the time that they are evaluated.
@@ -80,6 +92,13 @@ pub(crate) fn check_sizing_steps(pipeline: &Pipeline, arguments: &Arguments) -> 
         let cost = counts.fold(step, |cost, count| cost.saturating_mul((count as usize).max(1)));
         SIZING_STEPS.check(cost, exprs[expr].span)?;
         costs.insert(expr, cost);
+    }
+    for expr in pipeline.sizing_exprs() {
+        let value = evaluate::exact_constant(pipeline, arguments, expr);
+        if i32::try_from(value).is_err() {
+            let message = format!("this is {value}, and an extent or the end of a range must fit `i32`");
+            return Err(Diagnostic::error(exprs[expr].span, message).hint("use more dimensions, or smaller sizes"));
+        }
     }
     Ok(())
 }
@@ -199,13 +218,16 @@ pub fn bind_params(pipeline: &Pipeline, given: &Given) -> Result<Vec<Scalar>, Di
 
 fn param_value(param: &Param, value: ParamValue) -> Result<Scalar, String> {
     let ty = param.default.ty;
-    let number = match (value, ty) {
-        (ParamValue::Bool(value), Type::Bool) => return Ok(Scalar::bool(value)),
-        (ParamValue::Bool(value), _) => return Err(format!("takes a number of type {ty}, not `{value}`")),
-        (ParamValue::Number(number), Type::Bool) => return Err(format!("takes `true` or `false`, not {number}")),
-        (ParamValue::Number(number), _) => number,
+    let (number, whole) = match value {
+        ParamValue::Bool(value) if ty == Type::Bool => return Ok(Scalar::bool(value)),
+        ParamValue::Bool(value) => return Err(format!("takes a number of type {ty}, not `{value}`")),
+        ParamValue::Number(number) => (number, number as i128),
+        ParamValue::Integer(whole) => (whole as f64, whole),
     };
-    let scalar = Scalar::from_f64(ty, number);
+    if ty == Type::Bool {
+        return Err(format!("takes `true` or `false`, not {number}"));
+    }
+    let scalar = if ty.is_float() { Scalar::from_f64(ty, number) } else { Scalar::from_i128(ty, whole) };
     if !number.is_finite() {
         return Err(format!("takes a finite number, not {number}"));
     }
@@ -217,7 +239,7 @@ fn param_value(param: &Param, value: ParamValue) -> Result<Scalar, String> {
         let (dots, note) = if range.includes_high { ("..=", "") } else { ("..", ", which leaves its end out") };
         return Err(format!("is {}, outside its range {low}{dots}{high}{note}", show(ty, number)));
     }
-    if !scalar.to_f64().is_finite() || (ty.is_integer() && scalar.to_f64() != number) {
+    if !scalar.to_f64().is_finite() || (ty.is_integer() && scalar.to_i128() != whole) {
         let (lowest, highest) = (Scalar::lowest(ty), Scalar::highest(ty));
         return Err(format!("is {}, which doesn't fit in {ty} ({lowest}..={highest})", show(ty, number)));
     }

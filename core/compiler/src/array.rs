@@ -22,9 +22,11 @@ impl Array {
         let count = extents.iter().product();
         let mut bytes = Vec::with_capacity(count * ty.bytes());
         for index in 0..count {
-            let bits = element(index).bits;
-            let stored =
-                if ty == Type::F16 { half::f16::from_f32(f32::from_bits(bits)).to_bits().into() } else { bits };
+            let value = element(index);
+            let stored = match ty {
+                Type::F16 => half::f16::from_f32(f32::from_bits(value.word())).to_bits().into(),
+                _ => value.bits,
+            };
             bytes.extend_from_slice(&stored.to_le_bytes()[..ty.bytes()]);
         }
         Self { ty, extents, bytes }
@@ -58,13 +60,13 @@ impl Array {
     /// The element at `index` in memory order.
     pub fn get(&self, index: usize) -> Scalar {
         let size = self.ty.bytes();
-        let mut word = [0; 4];
+        let mut word = [0; 8];
         word[..size].copy_from_slice(&self.bytes[index * size..][..size]);
-        let bits = u32::from_le_bytes(word);
+        let bits = u64::from_le_bytes(word);
         match self.ty {
             Type::F32 => Scalar { ty: Type::F32, bits },
             Type::F16 => Scalar::from_f64(Type::F16, half::f16::from_bits(bits as u16).into()),
-            ty => Scalar::from_i64(ty, bits.into()),
+            ty => Scalar::from_i64(ty, bits as i64),
         }
     }
 }

@@ -78,7 +78,7 @@ impl Writer<'_> {
         let ty = self.exprs.any_type();
         let default = self.exprs.literal(ty);
         self.line(format!("param {name}: {ty} = {default}"));
-        if ty.is_integer() && self.random().percent(50) {
+        if ty.is_integer() && !ty.is_64_bit() && self.random().percent(50) {
             let value = self.exprs.literal(ty).parse().expect("an integer's literal is a number");
             self.case.run.push((name.clone(), value));
         }

@@ -1,14 +1,17 @@
 //! Random expressions whose values the language specifies, so that any difference is a fault.
 //!
-//! Floats come in two kinds. An `f16` is always a multiple of 1/16 within ±16, and only exact operations touch it, so
-//! it may decide an index or a comparison. An `f32` stays near ±1, goes through smooth operations, and decides nothing.
+//! Floats come in two kinds. An `f16` is a multiple of 1/16 within ±16, an infinity or NaN, and only exact
+//! operations touch it, so it may decide an index or a comparison. An `f32` stays near ±1, goes through smooth operations, and decides nothing.
 
 use tintype_compiler::ir::Type;
 
 use super::case::Node;
 use super::random::Random;
 
-const INTEGERS: [Type; 8] = [Type::U8, Type::U8, Type::I8, Type::U16, Type::I16, Type::U32, Type::I32, Type::I32];
+const INTEGERS: [Type; 10] = {
+    use Type::*;
+    [U8, U8, I8, U16, I16, U32, I32, I32, U64, I64]
+};
 
 /// A Func, an input or a table that expressions may call.
 #[derive(Clone)]
@@ -72,6 +75,10 @@ impl Expressions<'_> {
                 let operand = self.value(from, depth - 1);
                 self.convert(operand, ty)
             }
+            8 if ty == Type::Bool && self.random.percent(30) => {
+                let test = self.random.pick(&["is_nan($)", "is_inf($)", "is_finite($)"]);
+                Node::typed(ty, test, [self.value(Type::F16, depth - 1)])
+            }
             8 | 9 if ty == Type::Bool => self.comparison(depth - 1),
             _ => self.operation(ty, depth - 1),
         }
@@ -92,14 +99,14 @@ impl Expressions<'_> {
     pub fn combiner(&mut self, ty: Type) -> &'static str {
         self.random.pick(match ty {
             Type::Bool => &["($ ^ $)", "($ != $)", "($ == $)"][..],
-            Type::F16 => &["clamp($ + $, -16, 16)", "clamp($ - $, -16, 16)", "max($, $)"],
+            Type::F16 => &["clamp($ + $, -16, 16)", "clamp(max($, -16) - min($, 16), -16, 16)", "max($, $)"],
             Type::F32 => &["(($ + $) * 0.5)", "(($ - $) / 2)", "lerp($, $, 0.3)"],
             _ => &["($ + $)", "($ + $)", "($ - $)", "($ ^ $)", "($ * 3 + $)"],
         })
     }
 
     fn special_operation(&mut self, ty: Type) -> String {
-        let (shift, divisor) = (self.random.below(ty.bits() as usize), self.random.pick(&[2, 3, 4, 7, 16]));
+        let (shift, divisor) = (self.random.below(ty.bits() as usize), self.random.pick(&[2, 3, 4, 7, 16, 100]));
         let templates = match ty {
             Type::Bool => "($ && $); ($ || $); (!$)",
             Type::F16 => "min($, $); abs($); (-$); floor($); ceil($); round($); trunc($); fract($); ($ % 4)",
@@ -124,10 +131,11 @@ impl Expressions<'_> {
             (from, _) if from == to => return operand,
             (Type::Bool, _) => format!("{to}($)"),
             (Type::F16, Type::Bool) => "($ > 0)".into(),
-            (Type::F16, Type::F32) => "(f32($) / 16)".into(),
-            (Type::F16, _) => format!("{to}(f32($) * {})", self.random.pick(&["1", "16", "4096", "536870912.0"])),
+            (Type::F16, Type::F32) => "(clamp(f32($), -16, 16) / 16)".into(),
+            (Type::F16, _) => format!("{to}(f32($) * {})", self.random.pick(&["1", "16", "4096", "536870912.0", "1e18"])),
             (_, Type::Bool) => "bool($ & 1)".into(),
             (_, Type::F16) => "(f16(i8($)) / 16)".into(),
+            (Type::I64 | Type::U64, Type::F32) if self.random.percent(30) => "(f32($) / 1e19)".into(),
             (_, Type::F32) => "(f32(i8($)) / 128)".into(),
             _ if self.random.percent(15) => format!("{to}_sat($)"),
             _ => format!("{to}($)"),
@@ -150,6 +158,9 @@ impl Expressions<'_> {
         };
         match operand {
             Some(operand) => self.convert(operand, ty),
+            None if ty == Type::F16 && self.random.percent(20) => {
+                Node::typed(ty, self.random.pick(&["f16(nan)", "f16(inf)", "f16(-inf)"]), [])
+            }
             None => Node::typed(ty, format!("{ty}({})", self.literal(ty)), []),
         }
     }
@@ -160,7 +171,7 @@ impl Expressions<'_> {
             Type::F16 | Type::F32 => format!("{:?}", self.random.between(-16, 16) as f32 / 16.0),
             _ => {
                 let (lo, hi) = ty.integer_range();
-                let choices = [lo, hi, self.random.between(lo, hi), self.random.between(lo.max(-9), 9), 1, 5];
+                let choices = [lo, hi, self.random.integer(ty), self.random.between(lo.max(-9) as i64, 9).into(), 1, 5];
                 self.random.pick(&choices).to_string()
             }
         }

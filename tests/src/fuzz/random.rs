@@ -1,5 +1,7 @@
 //! The seeded source of every choice.
 
+use tintype_compiler::ir::{Scalar, Type};
+
 pub struct Random(fastrand::Rng);
 
 impl Random {
@@ -15,6 +17,13 @@ impl Random {
     /// From `lo` to `hi`, both included.
     pub fn between(&mut self, lo: i64, hi: i64) -> i64 {
         self.0.i64(lo..=hi)
+    }
+
+    /// Any value of an integer type or `bool`. Those of 64 bits come in every length.
+    pub fn integer(&mut self, ty: Type) -> i128 {
+        let (lo, hi) = ty.integer_range();
+        let shift = if ty.is_64_bit() { self.below(64) } else { 0 };
+        Scalar::from_i128(ty, self.0.i128(lo..=hi) >> shift).to_i128()
     }
 
     pub fn percent(&mut self, chance: usize) -> bool {

@@ -60,19 +60,23 @@ impl Trial {
     }
 }
 
-/// Depends on the input's name alone, so that a printed case is complete. Floats are multiples of 1/16 within ±1.
+/// Depends on the input's name alone, so that a printed case is complete. Floats are multiples of 1/16 within ±1,
+/// but for some `f16`s that aren't finite.
 fn data(name: &str, ty: Type, extents: Vec<usize>) -> Array {
     let mut random = Random::new(name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(7) ^ u64::from(byte)));
     Array::from_fn(ty, extents, |_| {
+        if ty == Type::F16 && random.percent(15) {
+            return Scalar::from_f64(ty, random.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
+        }
         if ty.is_float() {
             return Scalar::from_f64(ty, random.between(-16, 16) as f64 / 16.0);
         }
         let (lo, hi) = ty.integer_range();
         let value = match random.below(10) {
             0 => random.pick(&[lo, hi]),
-            1 | 2 => random.between(lo.max(-3), hi.min(3)),
-            _ => random.between(lo, hi),
+            1 | 2 => random.between(lo.max(-3) as i64, hi.min(3) as i64).into(),
+            _ => random.integer(ty),
         };
-        Scalar::from_i64(ty, value)
+        Scalar::from_i128(ty, value)
     })
 }

@@ -65,6 +65,7 @@ impl Document {
     pub fn value(&self, knob: &Knob) -> f64 {
         match self.params.get(&knob.name) {
             Some(&ParamValue::Number(number)) => number,
+            Some(&ParamValue::Integer(whole)) => whole as f64,
             Some(&ParamValue::Bool(on)) => on.into(),
             None => knob.default,
         }

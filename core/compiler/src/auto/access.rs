@@ -129,8 +129,8 @@ impl Surveyor<'_, '_> {
     /// An index and its offset, at one step of the reductions.
     fn index(&mut self, expr: ExprId, step: &[(VarId, i32)], depth: u32) -> (Index, i32) {
         let plain = Index { terms: SmallVec::new(), divisor: 1, unknown: None };
-        if let Some(bits) = self.folder.value(expr, step) {
-            return (plain, bits as i32);
+        if let Some(value) = self.folder.value(expr, step) {
+            return (plain, value.word() as i32);
         }
         if let Some(found) = (depth < MOST_INDEX_DEPTH).then(|| self.by_structure(expr, step, depth + 1)).flatten() {
             return found;

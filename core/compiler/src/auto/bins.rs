@@ -34,7 +34,7 @@ pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &F
         let spread: Vec<usize> = (0..extents.len()).filter(|&dimension| is_spread(dimension)).collect();
         let tile: Sizes =
             (0..extents.len()).map(|dimension| if is_spread(dimension) { 1 } else { extents[dimension] }).collect();
-        let words = tile.iter().fold(definition.types.len() as i64, |words, &size| words.saturating_mul(size));
+        let words = tile.iter().fold(definition.words() as i64, |words, &size| words.saturating_mul(size));
         let threads = (i64::from(limits.workgroup_bytes) / 4 / words).min(128);
         let owns_words = row_tile(schedule, func, &extents, 4).iter().all(|&size| size == 1);
         if spread.is_empty() || words > MOST_WORDS || threads < 32 || !owns_words {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::evaluate::{self, Axis, point_at, step_count};
-use crate::ir::{ExprId, ExprKind, FuncId, Source, VarId};
+use crate::ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
 use crate::schedule::Schedule;
 
 const MOST_NODES: u32 = 200_000;
@@ -11,7 +11,7 @@ const MOST_DEPTH: u32 = 48;
 
 pub struct Folder<'a> {
     schedule: &'a Schedule,
-    calls: FxHashMap<(FuncId, Vec<u32>, usize), Option<u32>>,
+    calls: FxHashMap<(FuncId, Vec<i32>, usize), Option<Scalar>>,
     fuel: u32,
     depth: u32,
 }
@@ -21,18 +21,18 @@ impl<'a> Folder<'a> {
         Self { schedule, calls: FxHashMap::default(), fuel: MOST_NODES, depth: 0 }
     }
 
-    /// The bits of `expr`, unless it reads data, a uniform or another variable, or takes too long.
-    pub fn value(&mut self, expr: ExprId, vars: &[(VarId, i32)]) -> Option<u32> {
+    /// The value of `expr`, unless it reads data, a uniform or another variable, or takes too long.
+    pub fn value(&mut self, expr: ExprId, vars: &[(VarId, i32)]) -> Option<Scalar> {
         let (pipeline, arguments) = (&self.schedule.pipeline, &self.schedule.arguments);
         let node = &pipeline.exprs[expr];
-        let bound = |var: VarId| vars.iter().find(|binding| binding.0 == var).map(|binding| binding.1 as u32);
+        let bound = |var: VarId| vars.iter().find(|binding| binding.0 == var).map(|binding| Scalar::i32(binding.1));
         match node.kind {
-            ExprKind::Const(value) => Some(value.bits),
+            ExprKind::Const(value) => Some(value),
             ExprKind::Var(var) => bound(var),
-            ExprKind::Size(size) => Some(arguments.sizes[size.index()] as u32),
+            ExprKind::Size(size) => Some(Scalar::i32(arguments.sizes[size.index()])),
             ExprKind::Param(param) => {
                 let is_known = node.ty.is_integer() && pipeline.params[param].driver.is_none();
-                is_known.then(|| arguments.params[param.index()].bits)
+                is_known.then(|| arguments.params[param.index()])
             }
             _ if self.depth == MOST_DEPTH || !node.free_vars.iter().all(|&var| bound(var).is_some()) => None,
             _ => {
@@ -44,33 +44,33 @@ impl<'a> Folder<'a> {
         }
     }
 
-    fn operation(&mut self, expr: ExprId, vars: &[(VarId, i32)]) -> Option<u32> {
+    fn operation(&mut self, expr: ExprId, vars: &[(VarId, i32)]) -> Option<Scalar> {
         let schedule = self.schedule;
         let exprs = &schedule.pipeline.exprs;
         Some(match exprs[expr].kind {
-            ExprKind::Cast(operand) => evaluate::cast(exprs[operand].ty, exprs[expr].ty, self.value(operand, vars)?),
-            ExprKind::Unary(op, operand) => evaluate::unary(op, exprs[operand].ty, self.value(operand, vars)?),
+            ExprKind::Cast(operand) => self.value(operand, vars)?.cast(exprs[expr].ty),
+            ExprKind::Unary(op, operand) => self.value(operand, vars)?.unary(op),
             ExprKind::Binary(op, left, right) => {
-                evaluate::binary(op, exprs[left].ty, self.value(left, vars)?, self.value(right, vars)?)
+                self.value(left, vars)?.binary(op, self.value(right, vars)?)
             }
             ExprKind::Select { condition, then, otherwise } => {
-                let arm = if self.value(condition, vars)? != 0 { then } else { otherwise };
+                let arm = if self.value(condition, vars)?.bits != 0 { then } else { otherwise };
                 self.value(arm, vars)?
             }
             ExprKind::Call { func, ref args, part } => {
-                let args = args.iter().map(|&arg| self.value(arg, vars)).collect::<Option<Vec<u32>>>()?;
+                let args = args.iter().map(|&arg| Some(self.value(arg, vars)?.word() as i32)).collect::<Option<_>>()?;
                 self.call(func, args, part)?
             }
             ExprKind::Reduce { reduction, part } => {
                 let reduction = &exprs.reductions[reduction];
                 let (op, ty) = (reduction.kind.fold().filter(|_| reduction.filter.is_none())?, exprs[expr].ty);
                 let axes: Vec<Axis> = reduction.loops.iter().map(|each| schedule.sequence(each)).collect();
-                let mut total = evaluate::neutral(op, ty).bits;
+                let mut total = evaluate::neutral(op, ty);
                 for step in 0..Some(step_count(&axes)).filter(|&steps| steps <= 64)? {
                     let own = reduction.loops.iter().map(|each| each.var).zip(point_at(&axes, step));
                     let term =
                         self.value(reduction.values[part], &own.chain(vars.iter().copied()).collect::<Vec<_>>())?;
-                    total = evaluate::binary(op, ty, total, term);
+                    total = total.binary(op, term);
                 }
                 total
             }
@@ -78,7 +78,7 @@ impl<'a> Folder<'a> {
         })
     }
 
-    fn call(&mut self, func: FuncId, args: Vec<u32>, part: usize) -> Option<u32> {
+    fn call(&mut self, func: FuncId, args: Vec<i32>, part: usize) -> Option<Scalar> {
         let (definition, key) = (self.schedule.func(func), (func, args, part));
         if let Some(&known) = self.calls.get(&key) {
             return known;
@@ -89,11 +89,11 @@ impl<'a> Folder<'a> {
                 let place = along.try_fold(0, |outer, (&index, &extent)| {
                     ((index as usize) < extent).then(|| outer * extent + index as usize)
                 });
-                place.map(|place| table.get(place).bits)
+                place.map(|place| table.get(place))
             }
             (Source::Computed, [only]) => {
                 let vars: Vec<(VarId, i32)> =
-                    definition.vars.iter().copied().zip(key.1.iter().map(|&arg| arg as i32)).collect();
+                    definition.vars.iter().copied().zip(key.1.iter().copied()).collect();
                 self.value(only.values[part], &vars)
             }
             _ => None,

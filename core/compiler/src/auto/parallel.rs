@@ -90,6 +90,7 @@ pub fn spread_reductions(
             match parts.as_deref() {
                 None if is_search => job.reduce_in_levels(point_count(&found.stored))?,
                 Some(_) if job.is_to_one_place() => job.reduce_in_levels(point_count(&found.stored))?,
+                Some([only]) if !only.can_be_atomic(job.schedule.func(func).types[0]) => {}
                 Some([_]) if ambition == Ambition::Fused && job.suits_private_bins(found, steps) => {
                     job.count_in_workgroups(steps)?
                 }
@@ -187,7 +188,8 @@ impl Job<'_> {
 
     fn suits_private_bins(&self, regions: &FuncRegions, steps: i64) -> bool {
         let bins = point_count(&regions.stored);
-        bins.saturating_mul(8) <= self.limits.workgroup_bytes.into() && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
+        let bytes = 8 * self.schedule.func(self.func).types[0].words() as u64;
+        bins.saturating_mul(bytes) <= self.limits.workgroup_bytes.into() && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
     }
 
     /// Each workgroup counts its share of the steps in bins of its own, and adds those to the result.
@@ -199,7 +201,7 @@ impl Job<'_> {
             self.schedule.pipeline.inputs().map(|(input, _)| self.schedule.func(input).types[0].bytes() as i64);
         let together = [16 / inputs.min().unwrap_or(4), 4, 1].into_iter().find(|steps| first % steps == 0).unwrap_or(1);
         // Other types retry a compare-and-swap, for which all the workgroups queue, so those have few.
-        let is_native = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]);
+        let is_native = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32 | Type::I64 | Type::U64]);
         let all_threads = i64::from(self.limits.saturating_threads) * if is_native { 4 } else { 1 };
         let turns = (steps / together / all_threads).clamp(32 / together.max(8), if is_native { 256 } else { 1024 });
         let nest = self.nest();

@@ -72,7 +72,7 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
         let mut profile = Profile {
             volume: region.iter().map(|range| range.extent() as f32).product(),
             point_bytes: definition.types.iter().map(|ty| ty.bytes() as f32).sum(),
-            parts: definition.types.len() as f32,
+            parts: definition.words() as f32,
             is_pointwise: (0..region.len()).all(|dimension| schedule.is_always_free(func, dimension)),
             is_foldable: !matches!(definition.source, Source::Input(_)) && !definition.has_updates(),
             region,

@@ -1,4 +1,4 @@
-//! Interval arithmetic on integers and `bool`. An operation that can wrap gives its type's whole range.
+//! Interval arithmetic on `bool` and integers of at most 32 bits. An operation that can wrap gives its type's whole range.
 
 use super::Interval;
 use crate::evaluate;
@@ -36,7 +36,7 @@ pub fn saturating(op: BinaryOp, a: Interval, b: Interval) -> Interval {
     Interval::new(exact.lo.clamp(whole.lo, whole.hi), exact.hi.clamp(whole.lo, whole.hi))
 }
 
-fn exact(op: BinaryOp, ty: Type, a: Interval, b: Interval) -> Interval {
+pub fn exact(op: BinaryOp, ty: Type, a: Interval, b: Interval) -> Interval {
     let is_shift_count = Interval::from_extent(0, ty.bits().into()).contains(b);
     match op {
         BinaryOp::Add => Interval::new(a.lo + b.lo, a.hi + b.hi),

@@ -31,10 +31,10 @@ impl Interval {
         Self { lo: start, hi: start + extent - 1 }
     }
 
-    /// Every value of an integer type or `bool`.
+    /// Every value of `bool` or of an integer type of at most 32 bits.
     pub fn of_type(ty: Type) -> Self {
         let (lo, hi) = ty.integer_range();
-        Self { lo, hi }
+        Self { lo: lo as i64, hi: hi as i64 }
     }
 
     pub fn extent(self) -> i64 {

@@ -7,9 +7,11 @@ mod part;
 mod range;
 mod shaping;
 mod values;
+pub(crate) mod wide;
 
 pub use interval::{Interval, Region, point_count, region_of};
 pub(crate) use part::{infer_part, is_folded};
+pub(crate) use range::Range;
 pub use shaping::Shaping;
 pub use values::Intervals;
 

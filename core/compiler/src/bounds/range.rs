@@ -5,11 +5,10 @@
 
 use std::f32::consts::{FRAC_PI_2, PI};
 
-use super::{Interval, integer};
-use crate::evaluate;
+use super::{Interval, integer, wide};
 use crate::ir::{BinaryOp, Scalar, Type, UnaryOp};
 
-/// The values from `lo` to `hi`. An `f64` holds every value of every type exactly.
+/// The values from `lo` to `hi`. The ends of a 64-bit integer's range are rounded outwards.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Range {
     pub lo: f64,
@@ -23,18 +22,32 @@ impl From<Interval> for Range {
 }
 
 impl Range {
-    fn new(lo: impl Into<f64>, hi: impl Into<f64>) -> Self {
+    pub fn new(lo: impl Into<f64>, hi: impl Into<f64>) -> Self {
         Self { lo: lo.into(), hi: hi.into() }
     }
 
     pub fn of_type(ty: Type) -> Self {
-        if ty.is_float() { Self::new(f64::NEG_INFINITY, f64::INFINITY) } else { Interval::of_type(ty).into() }
+        if ty.is_float() { return Self::new(f64::NEG_INFINITY, f64::INFINITY); }
+        let (lo, hi) = ty.integer_range();
+        Self::new(lo as f64, hi as f64)
+    }
+
+    pub fn contains(self, other: Range) -> bool {
+        self.lo <= other.lo && other.hi <= self.hi
+    }
+
+    /// The range of an integer type in which this one wraps.
+    pub fn fit(self, ty: Type) -> Self {
+        let whole = Self::of_type(ty);
+        // A 64-bit type's greatest value is rounded up, to one that it lacks.
+        if whole.contains(self) && !(ty.is_64_bit() && self.hi == whole.hi) { self } else { whole }
     }
 
     /// The smallest range that holds the `values` of type `ty`.
-    pub fn around(ty: Type, values: impl IntoIterator<Item = u32>) -> Self {
-        let numbers = values.into_iter().map(|bits| Scalar { ty, bits }.to_f64()).filter(|value| !value.is_nan());
-        numbers.map(|value| Self::new(value, value)).reduce(Self::union).unwrap_or(Self::of_type(ty))
+    pub fn around(ty: Type, values: impl IntoIterator<Item = Scalar>) -> Self {
+        let numbers = values.into_iter().map(Scalar::to_f64).filter(|value| !value.is_nan());
+        let range = numbers.map(|value| Self::new(value, value)).reduce(Self::union).unwrap_or(Self::of_type(ty));
+        if ty.is_64_bit() { wide::outwards(range).clamp(Self::of_type(ty).lo, Self::of_type(ty).hi) } else { range }
     }
 
     pub fn union(self, other: Range) -> Self {
@@ -49,16 +62,17 @@ impl Range {
         if to == Type::Bool {
             self.compare(BinaryOp::Ne, Self::new(0, 0))
         } else if from.is_float() || to.is_float() {
-            Self::around(to, self.ends(from).map(|end| evaluate::cast(from, to, end)))
+            Self::around(to, self.ends(from).map(|end| end.cast(to)))
         } else {
-            integer::fit(to, self.interval()).into()
+            self.fit(to)
         }
     }
 
     pub fn unary(self, op: UnaryOp, ty: Type) -> Self {
-        let monotonic = |domain: Range| Self::around(ty, domain.ends(ty).map(|end| evaluate::unary(op, ty, end)));
+        let monotonic = |domain: Range| Self::around(ty, domain.ends(ty).map(|end| end.unary(op)));
         match op {
             _ if self.lo == self.hi => monotonic(self),
+            _ if ty.is_64_bit() => wide::unary(op, self).fit(ty),
             _ if !ty.is_float() => integer::unary(op, ty, self.interval()).into(),
             UnaryOp::Abs | UnaryOp::Cosh => monotonic(self.magnitude()),
             UnaryOp::Sqrt | UnaryOp::Log => monotonic(self.clamp(0.0, f64::INFINITY)),
@@ -77,12 +91,13 @@ impl Range {
     pub fn binary(self, op: BinaryOp, ty: Type, other: Range, result: Type) -> Self {
         let other_ty = if matches!(op, BinaryOp::Shl | BinaryOp::Shr) { Type::I32 } else { ty };
         let corners = || {
-            let along = |left| other.ends(other_ty).map(|right| evaluate::binary(op, ty, left, right));
+            let along = |left| other.ends(other_ty).map(|right| Scalar::binary(left, op, right));
             Self::around(result, self.ends(ty).into_iter().flat_map(along))
         };
         match op {
-            BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le => self.compare(op, other),
+            _ if op.compares() => self.compare(op, other),
             _ if self.lo == self.hi && other.lo == other.hi => corners(),
+            _ if ty.is_64_bit() => wide::binary(op, self, other).fit(result),
             _ if !ty.is_float() => integer::binary(op, result, self.interval(), other.interval()).into(),
             BinaryOp::Div if other.lo <= 0.0 && other.hi >= 0.0 => Self::of_type(ty),
             BinaryOp::Rem if self.lo >= 0.0 && self.hi < other.lo => self,
@@ -104,7 +119,7 @@ impl Range {
     /// The sum of `count` values.
     pub fn times(self, ty: Type, count: u64) -> Self {
         let exact = Self::new(self.lo * count as f64, self.hi * count as f64);
-        if ty.is_float() { Self::around(ty, exact.ends(ty)) } else { integer::fit(ty, exact.interval()).into() }
+        if ty.is_float() { Self::around(ty, exact.ends(ty)) } else { wide::outwards(exact).fit(ty) }
     }
 
     fn power_of_negative(self, ty: Type, exponent: Range) -> Self {
@@ -125,7 +140,7 @@ impl Range {
         Self::new(u8::from(always), u8::from(!never))
     }
 
-    fn magnitude(self) -> Self {
+    pub fn magnitude(self) -> Self {
         Self::new(self.lo.max(-self.hi).max(0.0), self.hi.max(-self.lo))
     }
 
@@ -133,7 +148,7 @@ impl Range {
         Self::new(self.lo.clamp(lo, hi), self.hi.clamp(lo, hi))
     }
 
-    fn ends(self, ty: Type) -> [u32; 2] {
-        [self.lo, self.hi].map(|end| Scalar::from_f64(ty, end).bits)
+    fn ends(self, ty: Type) -> [Scalar; 2] {
+        [self.lo, self.hi].map(|end| Scalar::from_f64(ty, end))
     }
 }

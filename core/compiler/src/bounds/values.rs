@@ -9,7 +9,7 @@ use super::{Interval, integer};
 use crate::arena::{Arena, Id};
 use crate::evaluate;
 use crate::ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp, VarId,
 };
 
 /// How many sets of arguments one query tries in a Func before it falls back on unbounded ones. Along a chain of
@@ -153,17 +153,21 @@ impl<'a> Intervals<'a> {
         let exprs = &self.pipeline.exprs;
         let ty = exprs[expr].ty;
         Some(match exprs[expr].kind {
-            ExprKind::Const(value) => Values::fixed(Range::around(ty, [value.bits])),
+            ExprKind::Const(value) => Values::fixed(Range::around(ty, [value])),
             ExprKind::Size(size) => Values::fixed(Interval::point(self.arguments.sizes[size.index()].into()).into()),
             ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => {
-                Values::fixed(Range::around(ty, self.pipeline.params[param].extremes().map(|end| end.bits)))
+                Values::fixed(Range::around(ty, self.pipeline.params[param].extremes()))
             }
-            ExprKind::Param(param) => Values::fixed(Range::around(ty, [self.arguments.params[param.index()].bits])),
+            ExprKind::Param(param) => Values::fixed(Range::around(ty, [self.arguments.params[param.index()]])),
             ExprKind::Var(var) => Values { range: self.binding(scope, var).into(), varies: true },
             ExprKind::Cast(operand) => self.get(scope, operand)?.map(|range| range.cast(exprs[operand].ty, ty)),
             ExprKind::Unary(op, operand) => self.get(scope, operand)?.map(|range| range.unary(op, ty)),
             ExprKind::Binary(BinaryOp::Mul, left, right) if exprs[left].class == exprs[right].class => {
                 self.get(scope, left)?.map(|range| range.square(ty))
+            }
+            // NaN is in no range, so no range settles a test for it.
+            ExprKind::Binary(op, left, right) if op.compares() && tests_finiteness(exprs, left, right) => {
+                Values::fixed(Range::of_type(ty))
             }
             ExprKind::Binary(op, left, right) => {
                 let (a, b) = (self.get(scope, left)?, self.get(scope, right)?);
@@ -194,7 +198,7 @@ impl<'a> Intervals<'a> {
         let pure = func.stages.first().filter(|_| !func.has_updates()).map(|stage| &stage.values);
         let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(part));
         let range = match (&func.source, value) {
-            (Source::Table(table), _) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index).bits)),
+            (Source::Table(table), _) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index))),
             (_, Some(&value)) => {
                 let args = self.get_all(scope, args)?;
                 let inner = self.callee_scope(id, &args);
@@ -227,7 +231,7 @@ impl<'a> Intervals<'a> {
         let expr = &self.pipeline.exprs[expr];
         let ExprKind::Reduce { reduction, part } = expr.kind else { unreachable!("the caller matched a reduction") };
         let reduction = &self.pipeline.exprs.reductions[reduction];
-        let over_nothing = Range::around(expr.ty, [evaluate::identity(reduction.kind, expr.ty).bits]);
+        let over_nothing = Range::around(expr.ty, [evaluate::identity(reduction.kind, expr.ty)]);
         let Some(loops) = self.loop_bindings(&reduction.loops) else {
             let is_specified = matches!(reduction.kind, ReductionKind::Sum | ReductionKind::Product);
             return Some(Values::fixed(if is_specified { over_nothing } else { Range::of_type(expr.ty) }));
@@ -250,6 +254,11 @@ impl<'a> Intervals<'a> {
         });
         Some(Values { varies: total.varies && !expr.free_vars.is_empty(), ..total })
     }
+}
+
+fn tests_finiteness(exprs: &Exprs, left: ExprId, right: ExprId) -> bool {
+    let is_infinite = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Const(value) if !value.to_f64().is_finite());
+    exprs[left].ty.is_float() && (exprs[left].class == exprs[right].class || is_infinite(left) || is_infinite(right))
 }
 
 /// The product of `count` values in `factor`.

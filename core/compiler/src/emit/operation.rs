@@ -84,6 +84,13 @@ impl Translator<'_> {
             Word::Bool => Literal::Bool(bits != 0),
             Word::I32 => Literal::I32(bits as i32),
             Word::U32 => Literal::U32(bits),
+            // WGSL has no constant that isn't finite, and a driver that saw one might assume it away.
+            Word::F32 if !f32::from_bits(bits).is_finite() => {
+                let place = self.place("workgroup_id", BuiltIn::WorkGroupId, 0);
+                let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, place, Literal::U32(31));
+                let bits = self.builder.binary_literal(BinaryOperator::InclusiveOr, zero, Literal::I32(bits as i32));
+                return self.builder.bitcast(bits, scalar(ty));
+            }
             // The shortest decimal for the greatest `f32` is a little above it, and Tint refuses that.
             Word::F32 if f32::from_bits(bits).abs() == f32::MAX => {
                 let bits = self.builder.literal(Literal::U32(bits));
@@ -123,12 +130,7 @@ impl Translator<'_> {
             }
             Unary::Convert => return builder.convert(expr, scalar(to)),
             Unary::Bitcast => return builder.bitcast(expr, scalar(to)),
-            Unary::PackHalf => {
-                let ty = declare::vector_type(self.module, VectorSize::Bi, Word::F32);
-                let components = vec![expr, builder.literal(Literal::F32(0.0))];
-                let pair = builder.add(Expression::Compose { ty, components });
-                return builder.math(MathFunction::Pack2x16float, pair, None);
-            }
+            Unary::PackHalf => return self.pack_half(expr),
             Unary::Subgroup(combine) => {
                 let op = match combine {
                     Combine::Add => naga::SubgroupOperation::Add,
@@ -172,6 +174,33 @@ impl Translator<'_> {
             Unary::Tanh => MathFunction::Tanh,
         };
         builder.math(function, expr, None)
+    }
+
+    /// AMD's GPUs and Direct3D pack by truncating, so the value is rounded first, to a multiple of an `f16`'s spacing.
+    fn pack_half(&mut self, value: Expr) -> Expr {
+        use BinaryOperator::{And, Greater, InclusiveOr, Multiply, Subtract};
+        let (builder, power) = (&mut self.builder, |exponent: i32| Literal::U32(((exponent + 127) as u32) << 23));
+        let bits = builder.bitcast(value, scalar(Word::U32));
+        let mut binade = builder.binary_literal(And, bits, power(128));
+        for (function, end) in [(MathFunction::Max, -14), (MathFunction::Min, 16)] {
+            let end = builder.literal(power(end));
+            binade = builder.math(function, binade, Some(end));
+        }
+        let (spacing, mirror) = (builder.binary_literal(Subtract, binade, Literal::U32(10 << 23)), builder.literal(power(127)));
+        let inverse = builder.binary(Subtract, mirror, spacing);
+        let [spacing, inverse] = [spacing, inverse].map(|bits| builder.bitcast(bits, scalar(Word::F32)));
+        let steps = builder.binary(Multiply, value, inverse);
+        let steps = builder.math(MathFunction::Round, steps, None);
+        let rounded = builder.binary(Multiply, steps, spacing);
+
+        let ty = declare::vector_type(self.module, VectorSize::Bi, Word::F32);
+        let components = vec![rounded, builder.literal(Literal::F32(0.0))];
+        let pair = builder.add(Expression::Compose { ty, components });
+        let reject = builder.math(MathFunction::Pack2x16float, pair, None);
+        let (sign, magnitude) = (builder.binary_literal(And, reject, Literal::U32(0x8000)), builder.math(MathFunction::Abs, rounded, None));
+        let accept = builder.binary_literal(InclusiveOr, sign, Literal::U32(0x7c00));
+        let condition = builder.binary_literal(Greater, magnitude, Literal::F32(half::f16::MAX.into()));
+        builder.add(Expression::Select { condition, accept, reject })
     }
 
     fn binary(&mut self, op: Binary, left: Expr, right: Expr) -> Expr {

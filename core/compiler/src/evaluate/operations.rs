@@ -1,4 +1,4 @@
-//! What each operation of the Func IR computes, on the [`bits`](Scalar::bits) of its operands.
+//! What each operation of the Func IR computes, on operands of one [word](Scalar::word).
 //!
 //! These are always inlined, so that a loop over one operation and type compiles to just that case.
 
@@ -79,6 +79,7 @@ pub fn binary(op: BinaryOp, ty: Type, left: u32, right: u32) -> u32 {
 pub fn neutral(op: BinaryOp, ty: Type) -> Scalar {
     match op {
         BinaryOp::Mul => Scalar::from_i64(ty, 1),
+        BinaryOp::Min | BinaryOp::Max if ty.is_float() => Scalar::from_f64(ty, f64::NAN),
         BinaryOp::Min => Scalar::highest(ty),
         BinaryOp::Max => Scalar::lowest(ty),
         BinaryOp::And => Scalar::from_i64(ty, -1),
@@ -101,11 +102,10 @@ pub fn combiner(kind: ReductionKind) -> BinaryOp {
     }
 }
 
-/// Whether `value` displaces the `best` so far of an `argmin` or `argmax`. A tie does not.
-#[inline(always)]
-pub fn displaces(kind: ReductionKind, ty: Type, value: u32, best: u32) -> bool {
+/// Whether `value` displaces the `best` so far of an `argmin` or `argmax`. A tie does not, and any number beats NaN.
+pub fn displaces(kind: ReductionKind, value: Scalar, best: Scalar) -> bool {
     let (smaller, larger) = if kind == ReductionKind::ArgMin { (value, best) } else { (best, value) };
-    binary(BinaryOp::Lt, ty, smaller, larger) != 0
+    smaller.binary(BinaryOp::Lt, larger).bits != 0 || (best.to_f64().is_nan() && !value.to_f64().is_nan())
 }
 
 /// The arm that a `mux` of `arms` arms takes.
@@ -153,6 +153,15 @@ fn float_unary(op: UnaryOp, value: f32) -> f32 {
     }
 }
 
+/// With the sign of `b`, and exact if `b` is whole.
+fn remainder(a: f32, b: f32) -> f32 {
+    if b.fract() != 0.0 {
+        return a - b * (a / b).floor();
+    }
+    let rest = a % b;
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest + 0.0 }
+}
+
 #[inline(always)]
 fn float_binary(op: BinaryOp, ty: Type, a: f32, b: f32) -> u32 {
     let value = match op {
@@ -160,7 +169,7 @@ fn float_binary(op: BinaryOp, ty: Type, a: f32, b: f32) -> u32 {
         BinaryOp::Sub => a - b,
         BinaryOp::Mul => a * b,
         BinaryOp::Div => a / b,
-        BinaryOp::Rem => a - b * (a / b).floor(),
+        BinaryOp::Rem => remainder(a, b),
         BinaryOp::Min => a.min(b),
         BinaryOp::Max => a.max(b),
         BinaryOp::Absd => (a - b).abs(),

@@ -143,7 +143,7 @@ impl<'k> Walk<'k, '_> {
                 let (inner, outer) = self.kernel.workgroup_size.split_at(axis.into());
                 thread as u32 / inner.iter().product::<u32>() % outer[0]
             }
-            Op::Param(index) => self.params[index as usize].bits,
+            Op::Param(index) => self.params.iter().flat_map(|param| param.words()).nth(index as usize).unwrap_or(0),
             Op::Unary(op, operand) => fold::unary(op, values[operand].ty, values[id].ty, self.get(operand, thread)),
             Op::Binary(op, left, right) => {
                 fold::binary(op, values[left].ty, self.get(left, thread), self.get(right, thread))

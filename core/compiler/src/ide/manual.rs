@@ -6,12 +6,12 @@ pub fn built_in(name: &str) -> &'static str {
     match name {
         "bool" => "Whether `v` is not 0.",
         "f16" | "f32" => "Converts to this float type.",
-        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" => {
+        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" => {
             "Converts to this type. An integer wraps; a float is truncated, and stops at the type's ends."
         }
         _ if name.ends_with("_sat") => "Converts to this type, stopping at its ends instead of wrapping.",
-        "min" => "The least of two or more values. To search a range, use `minimum`.",
-        "max" => "The greatest of two or more values. To search a range, use `maximum`.",
+        "min" => "The least of two or more values, skipping NaN. To search a range, use `minimum`.",
+        "max" => "The greatest of two or more values, skipping NaN. To search a range, use `maximum`.",
         "clamp" => "`v`, kept from `lo` to `hi` inclusive. It also gives an index a bound.",
         "abs" => "The magnitude, in the same type.",
         "absd" => "The distance between two numbers. For integers it is unsigned, so it can't overflow.",
@@ -22,6 +22,9 @@ pub fn built_in(name: &str) -> &'static str {
         "atan2" => "The angle of the point `(x, y)`, from -π to π.",
         "hypot" => "The length of the vector `(a, b)`.",
         "lerp" => "`a` where `t` is 0, `b` where it is 1, and a straight line between and beyond.",
+        "is_nan" => "Whether `v` is not a number.",
+        "is_inf" => "Whether `v` is an infinity, of either sign.",
+        "is_finite" => "Whether `v` is neither infinite nor NaN.",
         "floor" => "Rounds down, to a whole float.",
         "ceil" => "Rounds up, to a whole float.",
         "round" => "The nearest whole float. A tie goes to the even one.",
@@ -33,7 +36,7 @@ pub fn built_in(name: &str) -> &'static str {
         "sin" | "cos" | "tan" => "Of an angle in radians.",
         "asin" | "acos" | "atan" => "The angle, in radians.",
         "sinh" | "cosh" | "tanh" => "The hyperbolic function.",
-        "sum" => "Adds up `e` over the loops, in the type of `e`. It may end in `if c`. Over nothing it is 0.",
+        "sum" => "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`.",
         "product" => "Multiplies `e` over the loops, in the type of `e`. It may end in `if c`. Over nothing it is 1.",
         "minimum" => "The least `e` over the loops. It may end in `if c`.",
         "maximum" => "The greatest `e` over the loops. It may end in `if c`.",
@@ -114,6 +117,8 @@ pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
             ("from clock", "Ties a param to `clock`, `frame` or `pointer`, or an input to an output's last frame.")
         }
         "pi" => ("pi", "3.14159…, a constant that takes the type of what it meets."),
+        "inf" => ("inf", "Infinity, which is greater than every other float."),
+        "nan" => ("nan", "Not a number. It equals nothing, so test for it with `is_nan`."),
         _ => return None,
     })
 }
@@ -136,7 +141,9 @@ pub fn of_type(ty: Type) -> &'static str {
         Type::I16 => "-32,768 to 32,767. Arithmetic on it wraps at 16 bits.",
         Type::U32 => "A 32-bit integer with no sign.",
         Type::I32 => "A 32-bit integer, like every variable and size.",
-        Type::F16 => "A 16-bit float, which may be computed at higher precision. An image is read as 0 to 1.",
+        Type::U64 => "A 64-bit integer with no sign.",
+        Type::I64 => "A 64-bit integer.",
+        Type::F16 => "A 16-bit float for storage: arithmetic on it is done in `f32`. An image is read as 0 to 1.",
         Type::F32 => "A 32-bit float. An image is read as 0 to 1.",
     }
 }

@@ -18,7 +18,7 @@ pub fn run(
     buffers: &mut [Vec<Cell>],
     accesses: &mut [[u64; 2]],
 ) -> Fallible<Evaluations> {
-    if kernel.params.len() > arguments.params.len() {
+    if kernel.params.len() > arguments.param_words().count() {
         return Err(format!("kernel `{}` reads more params than were given", kernel.name));
     }
     let threads: Vec<usize> = (0..kernel.workgroup_size.iter().product::<u32>() as usize).collect();
@@ -153,7 +153,8 @@ impl Machine<'_> {
             Op::ThreadId(axis) => self
                 .assign(result, active, |machine, thread| Cell::defined(machine.thread_ids[thread][usize::from(axis)])),
             Op::Param(index) => {
-                self.assign(result, active, |machine, _| Cell::defined(machine.arguments.params[index as usize].bits));
+                let word = self.arguments.param_words().nth(index as usize).expect("the params were counted");
+                self.assign(result, active, |_, _| Cell::defined(word));
             }
             Op::Unary(op, operand) => {
                 let (from, operand) = (kernel.values[operand].ty, self.registers.of(operand));

@@ -68,13 +68,28 @@ pub enum BinaryOp {
     Atan2,
 }
 
+impl BinaryOp {
+    pub fn compares(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
+    }
+
+    /// `ty` is the left operand's type.
+    pub fn result_type(self, ty: Type) -> Type {
+        match self {
+            _ if self.compares() => Type::Bool,
+            Self::Absd if ty.is_integer() => Type::integer(ty.bits(), false),
+            _ => ty,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ExprKind {
     Const(Scalar),
     Size(SizeId),
     Param(ParamId),
     Var(VarId),
-    /// To the node's type: wrapping between integers, saturating from a float, `!= 0` to `bool`.
+    /// To the node's type: wrapping between integers, saturating from a float with NaN as 0, `!= 0` to `bool`.
     Cast(ExprId),
     Unary(UnaryOp, ExprId),
     Binary(BinaryOp, ExprId, ExprId),
@@ -203,14 +218,16 @@ impl Exprs {
 
     /// Applies `op` to operands that already agree in type.
     pub fn binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {
-        let ty = match (op, self[left].ty) {
-            (BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le, _) => Type::Bool,
-            (BinaryOp::Absd, Type::I8) => Type::U8,
-            (BinaryOp::Absd, Type::I16) => Type::U16,
-            (BinaryOp::Absd, Type::I32) => Type::U32,
-            (_, ty) => ty,
-        };
-        self.push(ExprKind::Binary(op, left, right), ty, span)
+        self.push(ExprKind::Binary(op, left, right), op.result_type(self[left].ty), span)
+    }
+
+    /// `operand` as a `ty`, which it may be already.
+    pub fn cast(&mut self, operand: ExprId, ty: Type) -> ExprId {
+        match self[operand] {
+            Expr { ty: own, .. } if own == ty => operand,
+            Expr { kind: ExprKind::Const(value), span, .. } => self.constant(value.cast(ty), span),
+            Expr { span, .. } => self.push(ExprKind::Cast(operand), ty, span),
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -6,11 +6,13 @@ mod directive;
 mod driver;
 mod expr;
 pub(crate) mod rewrite;
+mod totals;
 mod types;
 
 pub use directive::*;
 pub use driver::*;
 pub use expr::*;
+pub use totals::*;
 pub use types::*;
 
 use rustc_hash::FxHashMap;
@@ -120,6 +122,11 @@ impl Func {
         matches!(self.source, Source::Computed)
     }
 
+    /// The registers that one point takes.
+    pub fn words(&self) -> usize {
+        self.types.iter().map(|ty| ty.words()).sum()
+    }
+
     pub fn has_updates(&self) -> bool {
         self.stages.len() > 1
     }
@@ -158,6 +165,13 @@ pub struct Pipeline {
 pub struct Arguments {
     pub sizes: Vec<i32>,
     pub params: Vec<Scalar>,
+}
+
+impl Arguments {
+    /// The contents of the uniform buffer.
+    pub fn param_words(&self) -> impl Iterator<Item = u32> {
+        self.params.iter().flat_map(|param| param.words())
+    }
 }
 
 impl Pipeline {

@@ -63,6 +63,8 @@ pub struct Analysis {
     pub reads_tiles: Vec<bool>,
     /// By param: it is an integer in an index and sets a region or a tile, so its value is compiled in.
     pub baked_params: Vec<bool>,
+    /// The classes of the floats that must be exact when they are whole.
+    pub seen_whole: FxHashSet<ExprId>,
     pub func_names: Vec<Arc<str>>,
     pub report_sites: Vec<Site>,
     pub report_numbers: FxHashMap<ExprId, u32>,
@@ -76,6 +78,7 @@ impl Analysis {
             stages: pipeline.funcs.ids().map(|_| Vec::new()).collect(),
             reads_tiles: vec![false; pipeline.funcs.len()],
             baked_params: vec![false; pipeline.params.len()],
+            seen_whole: super::whole::seen_whole(pipeline),
             func_names: pipeline.funcs.items().iter().map(|func| func.debug_name().into()).collect(),
             report_sites: report_sites(&pipeline.exprs),
             report_numbers: FxHashMap::default(),

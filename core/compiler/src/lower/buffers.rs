@@ -117,7 +117,8 @@ impl Buffers {
     }
 
     fn add_log(&mut self, analysis: &Analysis) {
-        let values = |parts: &[SitePart]| parts.iter().filter(|part| matches!(part, SitePart::Value(_))).count() as u32;
+        let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
+        let values = |parts: &[SitePart]| parts.iter().map(words).sum::<u32>();
         let Some(most_values) = analysis.report_sites.iter().map(|site| values(&site.parts)).max() else { return };
         let (record_words, capacity) = (most_values + 1, Messages::PRINT_LIMIT);
         let words = u64::from(Log::HEADER_WORDS) + u64::from(capacity + 1) * u64::from(record_words);

@@ -7,7 +7,7 @@ use super::kernel::{Lowered, Lowerer, Values, uniform_word};
 use crate::bounds::Interval;
 use crate::diagnostic::Diagnostic;
 use crate::evaluate::mux_arm;
-use crate::ir::{ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, VarId};
+use crate::ir::{BinaryOp, UnaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, VarId};
 use crate::plan::{Binary, Stmt, ValueId};
 use crate::schedule::Home;
 
@@ -92,7 +92,7 @@ impl Lowerer<'_> {
 
     fn eval_node(&mut self, env: &mut Env, expr: ExprId) -> Lowered<ValueId> {
         let exprs = &self.pipeline.exprs;
-        let ty = exprs[expr].ty;
+        let (ty, is_seen_whole) = (exprs[expr].ty, self.context.analysis.seen_whole.contains(&exprs[expr].class));
         Ok(match exprs[expr].kind {
             ExprKind::Const(_) | ExprKind::Var(_) => unreachable!("`eval` takes the leaves"),
             ExprKind::Size(size) => self.build.int(self.placed.schedule.arguments.sizes[size.index()].into()),
@@ -103,11 +103,18 @@ impl Lowerer<'_> {
             }
             ExprKind::Unary(op, operand) => {
                 let value = self.eval(env, operand)?;
-                self.build.apply_unary(op, value, ty)
+                match op {
+                    UnaryOp::Sqrt if is_seen_whole => self.build.whole_root(value),
+                    _ => self.build.apply_unary(op, value, ty),
+                }
             }
             ExprKind::Binary(op, left, right) => {
                 let (a, b) = (self.eval(env, left)?, self.eval(env, right)?);
-                self.build.apply_binary(op, a, b, exprs[left].ty)
+                match op {
+                    BinaryOp::Div if is_seen_whole => self.build.whole_quotient(a, b),
+                    BinaryOp::Pow if is_seen_whole => self.build.whole_power(a, b),
+                    _ => self.build.apply_binary(op, a, b, exprs[left].ty),
+                }
             }
             ExprKind::Select { condition, then, otherwise } => {
                 let condition = self.eval(env, condition)?;
@@ -140,8 +147,14 @@ impl Lowerer<'_> {
         if self.context.analysis.baked_params[param.index()] {
             return self.build.scalar(self.placed.schedule.arguments.params[param.index()]);
         }
-        let value = self.build.param(param.index(), uniform_word(ty));
+        let before = &self.placed.schedule.arguments.params[..param.index()];
+        let first = before.iter().map(|param| param.ty.words()).sum();
+        let value = self.build.param(first, uniform_word(ty));
         match ty {
+            Type::I64 | Type::U64 => {
+                let high = self.build.param(first + 1, uniform_word(ty));
+                self.build.pair([value, high])
+            }
             Type::Bool => self.build.cast(value, Type::U32, Type::Bool),
             Type::F16 | Type::F32 => value,
             _ => self.build.narrow(value, Interval::of_type(ty)),

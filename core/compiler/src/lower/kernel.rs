@@ -229,13 +229,12 @@ impl<'a> Lowerer<'a> {
         let names = &self.context.analysis.func_names;
         let own_name = &names[self.root.index()];
         let evaluated = self.placed.order.iter().filter(|func| self.evaluated.contains(func));
-        let uniform = |param: &Param| Uniform { name: param.name.clone(), ty: uniform_word(param.default.ty) };
         let mut kernel = Kernel {
             name: if stage == 0 { own_name.to_string() } else { format!("{own_name}.update({})", stage - 1) },
             funcs: evaluated.map(|func| names[func.index()].to_string()).collect(),
             workgroup_size: self.assumptions.workgroup_size,
             grid,
-            params: self.pipeline.params.items().iter().map(uniform).collect(),
+            params: self.pipeline.params.items().iter().flat_map(uniforms).collect(),
             body: self.build.close(),
             memories: self.build.memories,
             values: self.build.values,
@@ -264,6 +263,12 @@ impl<'a> Lowerer<'a> {
         }
         Ok(kernel)
     }
+}
+
+/// One for each word of a param.
+fn uniforms(param: &Param) -> impl Iterator<Item = Uniform> {
+    let (ty, names) = (param.default.ty, [param.name.clone(), format!("{}.high", param.name)]);
+    names.into_iter().take(ty.words()).map(move |name| Uniform { name, ty: uniform_word(ty) })
 }
 
 /// A uniform can't be a `Bool`.

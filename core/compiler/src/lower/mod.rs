@@ -11,6 +11,7 @@ mod build;
 mod dispatches;
 mod expr;
 mod extremes;
+mod float;
 mod frame;
 mod kernel;
 mod leaf;
@@ -29,6 +30,8 @@ mod split;
 mod storage;
 mod store;
 mod tile;
+mod whole;
+mod wide;
 
 pub use analysis::Unrolling;
 pub use notes::Notes;

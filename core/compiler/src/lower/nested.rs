@@ -171,7 +171,7 @@ impl Lowerer<'_> {
         };
         let parts = definition.types.iter().enumerate().map(part).collect();
         let counts: Vec<i64> = extents.iter().map(|extent| extent.count).collect();
-        self.check_room(func, space, &counts, (words as u64).saturating_mul(4 * definition.types.len() as u64))?;
+        self.check_room(func, space, &counts, (words as u64).saturating_mul(4 * definition.words() as u64))?;
         self.notes.tiles.insert(func, (space, counts));
         self.storage
             .insert(func, Rc::new(Storage { space, extents, parts, row: innermost.map(|&dimension| vec![dimension]) }));

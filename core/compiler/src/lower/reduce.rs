@@ -161,6 +161,11 @@ impl Lowerer<'_> {
         let (value, started) = (earlier.len() - 2, earlier.len() - 1);
         let (low, high) = if job.reduction.kind == ReductionKind::ArgMin { (later, earlier) } else { (earlier, later) };
         let beats = self.build.apply_binary(BinaryOp::Lt, low[value], high[value], job.initial[value].ty);
+        let [was_nan, is_nan] =
+            [earlier, later].map(|it| self.build.apply_binary(BinaryOp::Ne, it[value], it[value], job.initial[value].ty));
+        let is_number = self.build.unary(Unary::Not, is_nan);
+        let replaces_nan = self.build.and(was_nan, is_number);
+        let beats = self.build.binary(Binary::Or, beats, replaces_nan);
         let is_first = self.build.unary(Unary::Not, earlier[started]);
         let wins = self.build.binary(Binary::Or, is_first, beats);
         let wins = self.build.and(later[started], wins);

@@ -16,7 +16,8 @@ impl Lowerer<'_> {
         for part in message {
             if let MessagePart::Value(shown) = *part {
                 let (value, ty) = (self.eval(env, shown)?, exprs[shown].ty);
-                words.push(if ty == Type::Bool { self.build.cast(value, ty, Type::U32) } else { value });
+                let value = if ty == Type::Bool { self.build.cast(value, ty, Type::U32) } else { value };
+                words.extend(self.build.words(value));
             }
         }
         let fires = self.eval(env, when)?;

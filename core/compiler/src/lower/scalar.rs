@@ -1,21 +1,17 @@
 //! The language's operations in terms of the kernel IR's.
 //!
-//! Narrow integers live in an `I32`, always within their type's range, and `f16` in an `F32`.
-
-use std::f32::consts::TAU;
+//! Narrow integers live in an `I32`, always within their type's range, `f16` in an `F32`, and 64-bit integers
+//! in [pairs](super::wide) of `U32`s.
 
 use super::build::Builder;
 use crate::bounds::Interval;
 use crate::ir::{BinaryOp, Scalar, Type, UnaryOp};
 use crate::plan::{Binary, Unary, ValueId, Word};
 
-/// The largest whole exponent that `pow` turns into multiplications.
-const MOST_EXPANDED_POWER: f32 = 64.0;
-
 pub fn word(ty: Type) -> Word {
     match ty {
         Type::Bool => Word::Bool,
-        Type::U32 => Word::U32,
+        Type::U32 | Type::U64 | Type::I64 => Word::U32,
         Type::F16 | Type::F32 => Word::F32,
         _ => Word::I32,
     }
@@ -27,7 +23,11 @@ fn is_narrow(ty: Type) -> bool {
 
 impl Builder {
     pub fn scalar(&mut self, value: Scalar) -> ValueId {
-        self.constant(word(value.ty), value.bits)
+        if !value.ty.is_64_bit() {
+            return self.constant(word(value.ty), value.word());
+        }
+        let words = [value.word(), (value.bits >> 32) as u32].map(|word| self.uint(word));
+        self.pair(words)
     }
 
     pub fn wrap_to(&mut self, value: ValueId, ty: Type) -> ValueId {
@@ -39,6 +39,12 @@ impl Builder {
             return value;
         }
         let converted = match (word(from), word(to)) {
+            _ if to.is_64_bit() => return self.widen(value, from, to),
+            _ if from.is_64_bit() => return self.narrow_wide(value, from, to),
+            (Word::F32, Word::Bool) => {
+                let zero = self.float(0.0);
+                self.differs(value, zero)
+            }
             (_, Word::Bool) => self.with(Binary::Ne, value, 0),
             (Word::Bool, _) => {
                 let [one, zero] = [1, 0].map(|number| self.scalar(Scalar::from_i64(to, number)));
@@ -60,6 +66,12 @@ impl Builder {
     }
 
     fn saturate(&mut self, value: ValueId, to: Type) -> ValueId {
+        // NaN becomes 0, which a maximum sees to where negative numbers do as well.
+        let (is_nan, zero) = (self.is_nan(value), self.float(0.0));
+        let value = match to.is_signed_integer() || self.is(is_nan, false) {
+            true => self.select(is_nan, zero, value),
+            false => self.binary(Binary::Max, value, zero),
+        };
         let truncated = self.convert(Unary::Convert, value, word(to));
         if is_narrow(to) {
             return self.clamp(truncated, Interval::of_type(to));
@@ -72,6 +84,7 @@ impl Builder {
 
     pub fn apply_unary(&mut self, op: UnaryOp, value: ValueId, ty: Type) -> ValueId {
         let result = match op {
+            _ if ty.is_64_bit() => self.wide_unary(op, value, ty),
             UnaryOp::Neg if ty == Type::U32 => {
                 let zero = self.uint(0);
                 self.binary(Binary::Sub, zero, value)
@@ -105,7 +118,8 @@ impl Builder {
             UnaryOp::Tanh => {
                 // A device may divide sinh by cosh, which overflow; past 10 the result is 1 anyway.
                 let tame = self.clamp(value, Interval { lo: -10, hi: 10 });
-                self.unary(Unary::Tanh, tame)
+                let tanh = self.unary(Unary::Tanh, tame);
+                self.keeping_nan(value, tanh)
             }
         };
         self.wrap_to(result, ty)
@@ -124,29 +138,10 @@ impl Builder {
         if op == Unary::LeadingZeros { self.offset(count, bits - 32) } else { count }
     }
 
-    /// WGSL promises nothing outside -π to π, so whole turns come off first, in two parts to keep the precision.
-    fn periodic(&mut self, op: Unary, mut angle: ValueId) -> ValueId {
-        const TURN_HIGH: f32 = 6.28125;
-        const TURN_LOW: f32 = (std::f64::consts::TAU - TURN_HIGH as f64) as f32;
-        if self.bits(angle).is_none() {
-            let turns = self.times(angle, 1.0 / TAU);
-            let turns = self.unary(Unary::Round, turns);
-            for part in [TURN_HIGH, TURN_LOW] {
-                let whole_turns = self.times(turns, part);
-                angle = self.binary(Binary::Sub, angle, whole_turns);
-            }
-        }
-        self.unary(op, angle)
-    }
-
-    fn times(&mut self, value: ValueId, factor: f32) -> ValueId {
-        let factor = self.float(factor);
-        self.binary(Binary::Mul, value, factor)
-    }
-
     /// `ty` is the type of `a`.
     pub fn apply_binary(&mut self, op: BinaryOp, a: ValueId, b: ValueId, ty: Type) -> ValueId {
         match op {
+            _ if ty.is_64_bit() => self.wide_binary(op, a, b, ty),
             BinaryOp::Add => self.modular(Binary::Add, a, b, ty),
             BinaryOp::Sub => self.modular(Binary::Sub, a, b, ty),
             BinaryOp::Mul => self.modular(Binary::Mul, a, b, ty),
@@ -155,12 +150,7 @@ impl Builder {
                 let quotient = self.divide(Binary::Div, a, b);
                 self.wrap_to(quotient, ty)
             }
-            BinaryOp::Rem if ty.is_float() => {
-                let quotient = self.binary(Binary::Div, a, b);
-                let whole = self.unary(Unary::Floor, quotient);
-                let multiple = self.binary(Binary::Mul, b, whole);
-                self.binary(Binary::Sub, a, multiple)
-            }
+            BinaryOp::Rem if ty.is_float() => self.float_remainder(a, b),
             BinaryOp::Rem => self.divide(Binary::Rem, a, b),
             BinaryOp::Min => self.binary(Binary::Min, a, b),
             BinaryOp::Max => self.binary(Binary::Max, a, b),
@@ -170,6 +160,11 @@ impl Builder {
             BinaryOp::Or => self.binary(Binary::Or, a, b),
             BinaryOp::Xor if ty == Type::Bool => self.binary(Binary::Ne, a, b),
             BinaryOp::Xor => self.binary(Binary::Xor, a, b),
+            BinaryOp::Ne if ty.is_float() => self.differs(a, b),
+            BinaryOp::Eq if ty.is_float() => {
+                let differs = self.differs(a, b);
+                self.unary(Unary::Not, differs)
+            }
             BinaryOp::Eq => self.binary(Binary::Eq, a, b),
             BinaryOp::Ne => self.binary(Binary::Ne, a, b),
             BinaryOp::Lt => self.binary(Binary::Lt, a, b),
@@ -223,50 +218,5 @@ impl Builder {
                 self.wrap_to(shifted, ty)
             }
         }
-    }
-
-    /// WGSL's `pow` is only defined for a positive base.
-    fn power(&mut self, base: ValueId, exponent: ValueId) -> ValueId {
-        let known = self.bits(exponent).map(f32::from_bits);
-        if let Some(whole) = known.filter(|known| known.fract() == 0.0 && known.abs() <= MOST_EXPANDED_POWER) {
-            return self.whole_power(base, whole as i32);
-        }
-        let magnitude = self.unary(Unary::Abs, base);
-        let mut result = self.binary(Binary::Pow, magnitude, exponent);
-
-        let half = self.times(exponent, 0.5);
-        let whole_half = self.unary(Unary::Floor, half);
-        let parity = self.binary(Binary::Sub, half, whole_half);
-        let one_half = self.float(0.5);
-        let (odd, negative) = (self.binary(Binary::Eq, parity, one_half), self.with(Binary::Lt, base, 0));
-        let (flips, negated) = (self.and(odd, negative), self.unary(Unary::Neg, result));
-        result = self.select(flips, negated, result);
-
-        let (base_is_zero, exponent_is_zero) = (self.with(Binary::Eq, base, 0), self.with(Binary::Eq, exponent, 0));
-        let of_zero = self.cast(exponent_is_zero, Type::Bool, Type::F32);
-        self.select(base_is_zero, of_zero, result)
-    }
-
-    fn whole_power(&mut self, base: ValueId, exponent: i32) -> ValueId {
-        let one = self.float(1.0);
-        let mut result = one;
-        for bit in (0..32 - exponent.unsigned_abs().leading_zeros()).rev() {
-            result = self.binary(Binary::Mul, result, result);
-            if exponent.unsigned_abs() >> bit & 1 == 1 {
-                result = self.binary(Binary::Mul, result, base);
-            }
-        }
-        if exponent < 0 { self.binary(Binary::Div, one, result) } else { result }
-    }
-
-    /// `atan2`, which WGSL leaves open on the axes, where a flat image's gradient lies.
-    fn angle(&mut self, y: ValueId, x: ValueId) -> ValueId {
-        let general = self.binary(Binary::Atan2, y, x);
-        let [zero, half_turn, up, down] = [0.0, TAU / 2.0, TAU / 4.0, -TAU / 4.0].map(|angle| self.float(angle));
-        let (leftwards, downwards) = (self.with(Binary::Lt, x, 0), self.with(Binary::Lt, y, 0));
-        let (horizontal, vertical) = (self.select(leftwards, half_turn, zero), self.select(downwards, down, up));
-        let (on_y_axis, on_x_axis) = (self.with(Binary::Eq, x, 0), self.with(Binary::Eq, y, 0));
-        let off_x_axis = self.select(on_y_axis, vertical, general);
-        self.select(on_x_axis, horizontal, off_x_axis)
     }
 }

@@ -68,14 +68,14 @@ impl Factors {
             weights.iter_mut().for_each(|weight| *weight = Scalar::from_i64(ty, weight.to_i64() / factor));
             return Scalar::from_i64(ty, factor);
         }
-        let row: Vec<f32> = weights.iter().map(|weight| f32::from_bits(weight.bits)).collect();
+        let row: Vec<f32> = weights.iter().map(|weight| f32::from_bits(weight.word())).collect();
         let largest = (0..row.len()).max_by(|&a, &b| row[a].abs().total_cmp(&row[b].abs())).unwrap_or(0);
         for pattern in &self.patterns {
             let factor = row[largest] / pattern[largest];
             let fits = |(own, other): (&f32, &f32)| (own - other * factor).abs() <= ROUNDING * own.abs();
             if factor.is_normal() && row.iter().zip(pattern).all(fits) {
-                weights.iter_mut().zip(pattern).for_each(|(weight, other)| weight.bits = other.to_bits());
-                return Scalar { ty, bits: factor.to_bits() };
+                weights.iter_mut().zip(pattern).for_each(|(weight, other)| *weight = Scalar::from_word(ty, other.to_bits()));
+                return Scalar::from_word(ty, factor.to_bits());
             }
         }
         self.patterns.push(row);
@@ -95,7 +95,7 @@ impl Lowerer<'_> {
         let mut weights =
             (0..axis.count).map(|step| along(self, env, step, &factors.weights)).collect::<Lowered<Vec<_>>>()?;
         let mut common = self.product(env, &factors.common, ty)?;
-        let known = weights.iter().map(|&weight| Some(Scalar { ty, bits: self.build.bits(weight)? }));
+        let known = weights.iter().map(|&weight| Some(Scalar::from_word(ty, self.build.bits(weight)?)));
         if let Some(mut known) = known.collect::<Option<Vec<Scalar>>>() {
             let factor = self.build.scalar(factors.extract(&mut known));
             common = self.build.apply_binary(BinaryOp::Mul, common, factor, ty);

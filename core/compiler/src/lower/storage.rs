@@ -31,12 +31,23 @@ pub struct Part {
     pub owner: Owner,
     pub memory: MemoryId,
     pub ty: Type,
-    /// Elements in a word: buffers pack narrow types, and other memories don't.
+    /// Elements in a word, or 1 if each takes two: buffers pack narrow types, and other memories don't.
     pub lanes: i64,
     /// In elements, as are the strides.
     pub start: i64,
     /// By dimension.
     pub strides: Vec<i64>,
+}
+
+impl Part {
+    /// The low and the high words of 64-bit elements.
+    pub fn halves(&self) -> Option<[Part; 2]> {
+        let half = |word| {
+            let strides = self.strides.iter().map(|stride| 2 * stride).collect();
+            Part { ty: Type::U32, start: 2 * self.start + word, strides, ..*self }
+        };
+        self.ty.is_64_bit().then(|| [0, 1].map(half))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -91,14 +102,14 @@ impl Lowerer<'_> {
         };
         let memory = self.bind_buffer(buffer, element, func == self.root);
         let part = |(layout, word): &(Layout, i64)| {
-            let (lanes, mut strides) = (4 / layout.ty().bytes() as i64, vec![0; order.len()]);
+            let (lanes, mut strides) = ((4 / layout.ty().bytes() as i64).max(1), vec![0; order.len()]);
             order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
             Part {
                 owner: Owner::Buffer(buffer),
                 memory,
                 ty: layout.ty(),
                 lanes,
-                start: (first_word + word) * lanes,
+                start: (first_word + word) * 4 / layout.ty().bytes() as i64,
                 strides,
             }
         };
@@ -117,7 +128,7 @@ impl Lowerer<'_> {
         storage
     }
 
-    /// One element a word, in workgroup or private memory.
+    /// `count` elements in workgroup or private memory, which don't share words.
     pub fn unpacked_part(
         &mut self,
         owner: Owner,
@@ -125,8 +136,9 @@ impl Lowerer<'_> {
         space: Space,
         ty: Type,
         strides: Vec<i64>,
-        words: i64,
+        count: i64,
     ) -> Part {
+        let words = count.saturating_mul(ty.words() as i64);
         let element = if ty == Type::Bool { Word::I32 } else { word(ty) };
         Part { owner, memory: self.memory(owner, name, space, element, words), ty, lanes: 1, start: 0, strides }
     }
@@ -175,6 +187,10 @@ impl Lowerer<'_> {
     }
 
     pub fn load_part(&mut self, part: &Part, indices: &[ValueId], is_padded: bool) -> ValueId {
+        if let Some(halves) = part.halves() {
+            let words = halves.map(|half| self.load_part(&half, indices, is_padded));
+            return self.build.pair(words);
+        }
         let (index, bit) = self.locate(part, indices);
         let may_be_wide = is_padded && !self.assumptions.scalar_only.contains(&part.owner);
         let (word, is_wide) = self.build.load(part.memory, index, may_be_wide);

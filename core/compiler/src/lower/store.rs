@@ -56,6 +56,10 @@ impl Lowerer<'_> {
     }
 
     pub fn store_part(&mut self, part: &Part, indices: &[ValueId], value: ValueId) -> Lowered {
+        if let Some(halves) = part.halves() {
+            let mut words = halves.iter().zip(self.build.halves(value));
+            return words.try_for_each(|(half, word)| self.store_part(half, indices, word));
+        }
         let (index, bit) = self.locate(part, indices);
         self.store_element(part, index, bit, value)
     }
@@ -100,6 +104,9 @@ impl Lowerer<'_> {
     pub fn accumulate(&mut self, storage: &Storage, coordinates: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
         let (part, indices) = (&storage.parts[0], self.indices(storage, coordinates, true));
         self.require_shape(part, Shape::Atomic)?;
+        if let Some(halves) = part.halves() {
+            return self.accumulate_halves(&halves, &indices, op, amount);
+        }
         let (index, bit) = self.locate(part, &indices);
         let combine = match op {
             _ if !self.context.limits.subgroups || self.build.varies(index) || part.ty.bits() < 32 => None,
@@ -117,6 +124,22 @@ impl Lowerer<'_> {
         let (total, first) = (self.build.over_subgroup(combine, amount), self.build.over_subgroup(Combine::Min, own));
         let is_first = self.build.binary(Binary::Eq, own, first);
         self.when(is_first, |this| this.accumulate_word(part, (index, bit), op, total))
+    }
+
+    /// Each thread carries what its own addition overflows, so the words agree once all are done.
+    fn accumulate_halves(&mut self, halves: &[Part; 2], indices: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
+        let ([low, high], places) = (self.build.halves(amount), halves.each_ref().map(|half| self.locate(half, indices)));
+        if op != BinaryOp::Add {
+            self.accumulate_word(&halves[0], places[0], op, low)?;
+            return self.accumulate_word(&halves[1], places[1], op, high);
+        }
+        let (memory, index, old) = (halves[0].memory, places[0].0, self.build.bound(Word::U32));
+        self.build.write(memory, Stmt::Atomic { op: AtomicOp::Add, memory, index, value: low, old: Some(old) });
+        let new = self.build.binary(Binary::Add, old, low);
+        let carry = self.build.carry(old, new);
+        let high = self.build.binary(Binary::Add, high, carry);
+        let matters = self.build.with(Binary::Ne, high, 0);
+        self.when(matters, |this| this.accumulate_word(&halves[1], places[1], op, high))
     }
 
     fn accumulate_word(
@@ -169,24 +192,31 @@ impl Lowerer<'_> {
         let storage = frame.storage.clone();
         let details = &storage.parts[part];
         let row_dimensions = storage.row.as_deref().unwrap_or(&[]);
-        let along_row = self.offset(details, indices, row_dimensions.iter().copied());
-        let sizes = [4 * details.lanes, details.lanes].into_iter().filter(|_| storage.row.is_some());
-        let size = sizes.into_iter().find(|&size| along_row.common_factor(size) == size).unwrap_or(1);
-        let place = along_row.constant.rem_euclid(size);
-        let start = self.offset(details, indices, 0..indices.len()).offset(details.start - place);
         let outside = (0..indices.len()).filter(|dimension| !row_dimensions.contains(dimension));
         let row: Values = outside.map(|dimension| indices[dimension]).collect();
+        // The words of a 64-bit element are neighbouring lanes, and count as one evaluation.
+        let words = details.ty.words() as i64;
+        for (word, value) in (0..).zip(self.build.words(lane.value)) {
+            let along_row = self.offset(details, indices, row_dimensions.iter().copied()).scaled(words).offset(word);
+            let sizes = [4 * details.lanes, details.lanes].into_iter().filter(|_| storage.row.is_some());
+            let size = sizes.into_iter().find(|&size| along_row.common_factor(size) == size).unwrap_or(1);
+            let place = along_row.constant.rem_euclid(size);
+            let start = self.offset(details, indices, 0..indices.len()).offset(details.start);
+            let start = start.scaled(words).offset(word - place);
 
-        let is_same =
-            |other: &Granule| (other.part, other.in_row) == (part, in_row) && other.row == row && other.start == start;
-        let found = frame.pending.iter().rposition(is_same).unwrap_or_else(|| {
-            frame.pending.push(Granule { part, row, in_row, start, lanes: vec![None; size as usize] });
-            frame.pending.len() - 1
-        });
-        frame.pending[found].lanes[place as usize] = Some(lane);
-        if frame.pending[found].lanes.iter().all(Option::is_some) {
-            let granule = frame.pending.remove(found);
-            self.store_granule(frame, &granule, 0..granule.lanes.len())?;
+            let is_same = |other: &Granule| {
+                (other.part, other.in_row) == (part, in_row) && other.row == row && other.start == start
+            };
+            let found = frame.pending.iter().rposition(is_same).unwrap_or_else(|| {
+                frame.pending.push(Granule { part, row: row.clone(), in_row, start, lanes: vec![None; size as usize] });
+                frame.pending.len() - 1
+            });
+            let lane = Lane { value, is_filler: lane.is_filler || word > 0, ..lane };
+            frame.pending[found].lanes[place as usize] = Some(lane);
+            if frame.pending[found].lanes.iter().all(Option::is_some) {
+                let granule = frame.pending.remove(found);
+                self.store_granule(frame, &granule, 0..granule.lanes.len())?;
+            }
         }
         Ok(())
     }

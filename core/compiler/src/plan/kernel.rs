@@ -48,11 +48,11 @@ pub enum Unary {
     Sinh,
     Cosh,
     Tanh,
-    /// `F32` to an integer (truncating, and saturating as WGSL does), or an integer to `F32`.
+    /// `F32` to an integer (truncating, saturating as WGSL does, and unspecified for NaN), or an integer to `F32`.
     Convert,
     /// The same bits as another type that isn't `Bool`.
     Bitcast,
-    /// `F32` to the `U32` whose low half is the nearest `f16` and whose high half is 0.
+    /// `F32` to the `U32` whose low half is the nearest `f16`, with ties to even, and whose high half is 0.
     PackHalf,
     /// The low half of a `U32`, read as an `f16`, to `F32`.
     UnpackHalf,
@@ -78,6 +78,7 @@ pub enum Binary {
     Div,
     /// `U32`, by a divisor that is never 0.
     Rem,
+    /// If one float is NaN, gives the other. So does `Max`.
     Min,
     Max,
     /// The count is a `U32` below 32.
@@ -91,6 +92,7 @@ pub enum Binary {
     /// Integers.
     Xor,
     Eq,
+    /// Never of floats, for which targets differ over NaN.
     Ne,
     Lt,
     Le,
@@ -101,7 +103,7 @@ pub enum Binary {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// The bits of a value, never an infinity or a NaN. Constants are visible everywhere, with no `Let`.
+    /// The bits of a value. Constants are visible everywhere, with no `Let`.
     Const(u32),
     /// An `I32`, along an axis from 0 to 2.
     WorkgroupId(u8),
@@ -266,7 +268,7 @@ pub struct Kernel {
     pub workgroup_size: [u32; 3],
     /// The number of workgroups along each axis.
     pub grid: [u32; 3],
-    /// All of the pipeline's params, or none if the kernel reads none.
+    /// The words of all the pipeline's params, or none if the kernel reads none.
     pub params: Vec<Uniform>,
     /// Each is used, and no buffer appears twice.
     pub memories: Arena<Memory>,

@@ -1,7 +1,7 @@
 //! The buffer through which kernels send the messages of `print` and `require`.
 //!
 //! It starts with two counters, of prints and of failures, which are zeroed before each run. Records of one size
-//! follow: the first failure, then the prints that fit. A record is a site's index and then its values.
+//! follow: the first failure, then the prints that fit. A record is a site's index and then its values' words.
 
 use super::BufferId;
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Span};
@@ -74,7 +74,7 @@ impl Log {
         let mut values = record[1..].iter().copied();
         let parts = site.parts.iter().map(|part| match *part {
             SitePart::Text(ref text) => text.clone(),
-            SitePart::Value(ty) => Scalar { ty, bits: values.next().unwrap_or(0) }.to_string(),
+            SitePart::Value(ty) => Scalar::from_words(ty, &mut values).to_string(),
         });
         (site.span, parts.collect::<Vec<_>>().join(" "))
     }

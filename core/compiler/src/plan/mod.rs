@@ -56,7 +56,7 @@ pub enum Step {
     Copy { from: BufferId, to: BufferId, offset_bytes: u64 },
 }
 
-/// A run fills the uniform buffer with each param's [`bits`](crate::ir::Scalar::bits), then takes the steps in order.
+/// A run fills the uniform buffer with [the params' words](crate::ir::Arguments::param_words), then takes the steps in order.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub buffers: Arena<Buffer>,

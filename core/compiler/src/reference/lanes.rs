@@ -1,7 +1,7 @@
 //! A value at each point of a batch, and the language's operations on whole batches.
 
 use crate::evaluate;
-use crate::ir::{BinaryOp, Type, UnaryOp};
+use crate::ir::{BinaryOp, Scalar, Type, UnaryOp};
 
 /// The lanes `first`, `first + step`, and so on, wrapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,9 @@ pub struct Lanes {
     ramp: Option<Ramp>,
     /// Each lane's bits. For a ramp, as many as have been asked for.
     bits: Vec<u32>,
+    /// Each lane's second word: the high half of a 64-bit integer, or what rounding left out of a float total.
+    /// The last one stands for the lanes after it, and with none they are all 0.
+    second: Vec<u32>,
 }
 
 /// Runs `$body` with `$name` as a constant for each listed value, so that its loop is compiled for that one case.
@@ -61,6 +64,40 @@ impl Lanes {
 
     pub fn at(&self, lane: usize) -> u32 {
         self.ramp.map_or_else(|| self.bits[lane], |ramp| ramp.at(lane))
+    }
+
+    pub fn second_at(&self, lane: usize) -> u32 {
+        self.second.get(lane).or(self.second.last()).copied().unwrap_or(0)
+    }
+
+    pub fn scalar(&self, ty: Type, lane: usize) -> Scalar {
+        Scalar::from_words(ty, &mut [self.at(lane), self.second_at(lane)].into_iter())
+    }
+
+    pub fn set_second(&mut self, words: impl IntoIterator<Item = u32>) {
+        self.second.clear();
+        self.second.extend(words);
+    }
+
+    pub fn set_constant(&mut self, value: Scalar) {
+        self.set_uniform(value.word());
+        self.set_second(value.words().skip(1));
+    }
+
+    /// Sets both words of `count` lanes.
+    fn fill(&mut self, count: usize, words: impl Fn(usize) -> [u32; 2]) {
+        self.overwrite(count);
+        self.second.resize(count, 0);
+        for (lane, (first, second)) in self.bits.iter_mut().zip(&mut self.second).enumerate() {
+            [*first, *second] = words(lane);
+        }
+    }
+
+    fn fill_scalars(&mut self, count: usize, value: impl Fn(usize) -> Scalar) {
+        self.fill(count, |lane| {
+            let bits = value(lane).bits;
+            [bits as u32, (bits >> 32) as u32]
+        });
     }
 
     /// Writes a ramp out, so that [`Self::bits`] has `count` lanes.
@@ -92,6 +129,7 @@ impl Lanes {
     }
 
     pub fn copy_from(&mut self, other: &Lanes, count: usize) {
+        self.second.clone_from(&other.second);
         match other.ramp {
             Some(ramp) => self.set_ramp(ramp),
             None => self.overwrite(count).copy_from_slice(other.bits(count)),
@@ -111,6 +149,10 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     pub fn cast(&mut self, from: Type, to: Type, operand: Register, result: &mut Lanes) {
         use Type::{F32, I32, U8};
+        if from.is_64_bit() || to.is_64_bit() {
+            result.fill_scalars(self.count, |lane| self.registers[operand].scalar(from, lane).cast(to));
+            return result.second.truncate(if to.is_64_bit() { self.count } else { 0 });
+        }
         if let Some(value) = self.registers[operand].uniform() {
             return result.set_uniform(evaluate::cast(from, to, value));
         }
@@ -123,6 +165,9 @@ impl Batch<'_> {
     }
 
     pub fn unary(&mut self, op: UnaryOp, ty: Type, operand: Register, result: &mut Lanes) {
+        if ty.is_64_bit() {
+            return result.fill_scalars(self.count, |lane| self.registers[operand].scalar(ty, lane).unary(op));
+        }
         if let Some(value) = self.registers[operand].uniform() {
             return result.set_uniform(evaluate::unary(op, ty, value));
         }
@@ -134,6 +179,10 @@ impl Batch<'_> {
 
     pub fn binary(&mut self, op: BinaryOp, ty: Type, operands: [Register; 2], result: &mut Lanes) {
         use BinaryOp::{Add, Div, Lt, Max, Min, Mul, Sub};
+        if ty.is_64_bit() {
+            let [left, right] = operands.map(|operand| &self.registers[operand]);
+            return result.fill_scalars(self.count, |lane| left.scalar(ty, lane).binary(op, right.scalar(ty, lane)));
+        }
         if let [Some(a), Some(b)] = operands.map(|operand| self.registers[operand].ramp) {
             if a.step == 0 && b.step == 0 {
                 return result.set_uniform(evaluate::binary(op, ty, a.first, b.first));
@@ -160,6 +209,23 @@ impl Batch<'_> {
         for (lane, (result, &index)) in result.overwrite(count).iter_mut().zip(indices).enumerate() {
             *result = self.registers[arms[evaluate::mux_arm(index, arms.len())]].bits[lane];
         }
+        let has_second = arms.iter().any(|&arm| !self.registers[arm].second.is_empty());
+        let taken = indices.iter().filter(|_| has_second).map(|&index| arms[evaluate::mux_arm(index, arms.len())]);
+        result.set_second(taken.enumerate().map(|(lane, arm)| self.registers[arm].second_at(lane)));
+    }
+
+    /// Adds up floats in double precision, and keeps what an `f32` can't hold as the second word.
+    pub fn total(&mut self, addends: &[(Register, f64)], result: &mut Lanes) {
+        result.fill(self.count, |lane| {
+            let addend = |&(register, sign): &(Register, f64)| {
+                let lanes = &self.registers[register];
+                sign * (f64::from(f32::from_bits(lanes.at(lane))) + f64::from(f32::from_bits(lanes.second_at(lane))))
+            };
+            let exact: f64 = addends.iter().map(addend).sum();
+            let rounded = exact as f32;
+            let residual = if rounded.is_finite() { (exact - f64::from(rounded)) as f32 } else { 0.0 };
+            [rounded.to_bits(), residual.to_bits()]
+        });
     }
 
     pub fn spread<const N: usize>(&mut self, operands: [Register; N]) -> [&[u32]; N] {

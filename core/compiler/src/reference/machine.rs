@@ -8,7 +8,7 @@ use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown
 use super::storage::Storage;
 use crate::bounds::Interval;
 use crate::evaluate::{Axis, point_at, step_count};
-use crate::ir::{FuncId, Pipeline, ReportKind, Scalar};
+use crate::ir::{FuncId, Pipeline, ReportKind};
 use crate::plan::Messages;
 
 /// Enough to hide the cost of decoding an instruction, and few enough for the registers to stay in the cache.
@@ -44,7 +44,7 @@ impl<'a> Frame<'a> {
     fn new(routine: &'a Routine, mut registers: Vec<Lanes>) -> Self {
         if registers.is_empty() {
             registers.resize_with(routine.register_count, Lanes::default);
-            routine.constants.iter().for_each(|&(register, bits)| registers[register].set_uniform(bits));
+            routine.constants.iter().for_each(|&(register, value)| registers[register].set_constant(value));
         }
         Self { routine, registers, next: 0 }
     }
@@ -168,7 +168,7 @@ impl<'a> Machine<'a> {
         let line = |lane: usize| {
             let parts = report.message.iter().map(|part| match *part {
                 Shown::Text(ref text) => text.clone(),
-                Shown::Value(ty, register) => Scalar { ty, bits: registers[register].at(lane) }.to_string(),
+                Shown::Value(ty, register) => registers[register].scalar(ty, lane).to_string(),
             });
             parts.collect::<Vec<_>>().join(" ")
         };
@@ -192,5 +192,6 @@ fn apply(operation: &Operation, batch: &mut Batch, result: &mut Lanes) {
         Operation::Unary(op, ty, operand) => batch.unary(op, ty, operand, result),
         Operation::Binary(op, ty, operands) => batch.binary(op, ty, operands, result),
         Operation::Mux { index, ref arms } => batch.mux(index, arms, result),
+        Operation::Total(ref addends) => batch.total(addends, result),
     }
 }

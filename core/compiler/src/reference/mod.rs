@@ -140,7 +140,7 @@ impl Run<'_> {
     fn store(&mut self, id: FuncId, regions: &Regions, inputs: &[&Array]) -> Result<(), Diagnostic> {
         let (func, regions) = (&self.pipeline.funcs[id], regions.get(id).expect("the order has only needed Funcs"));
         self.machine.storage[id.index()] = Some(match &func.source {
-            Source::Computed => Storage::zeroed(func, &regions.stored)?,
+            Source::Computed => Storage::zeroed(func, &self.routines[id.index()], &regions.stored)?,
             Source::Table(table) => Storage::from_array(func, table)?,
             Source::Input(_) => {
                 let position = self.pipeline.inputs().take_while(|&(input, _)| input != id).count();
@@ -154,7 +154,7 @@ impl Run<'_> {
         let (func, slot) = (&self.pipeline.funcs[output.func], output.func.index());
         let is_stored = self.placements[slot] == Placement::Stored;
         if !is_stored {
-            self.machine.storage[slot] = Some(Storage::zeroed(func, &region_of(extents))?);
+            self.machine.storage[slot] = Some(Storage::zeroed(func, &[], &region_of(extents))?);
             self.run_stage(output.func, 0, region_of(extents))?;
         }
         let storage = self.machine.storage[slot].as_ref().expect("the output was just computed");
@@ -186,7 +186,7 @@ impl Run<'_> {
             placed.retain(|&(_, placement)| placement == Placement::Stored);
             for &(callee, _) in placed.iter().rev() {
                 let region = &regions.get(callee).expect("only needed Funcs were placed").stored;
-                self.machine.storage[callee.index()] = Some(Storage::zeroed(&self.pipeline.funcs[callee], region)?);
+                self.machine.storage[callee.index()] = Some(Storage::zeroed(&self.pipeline.funcs[callee], &[], region)?);
                 self.machine.run_stage(callee, 0, region);
             }
             self.machine.run_stage(func, stage, &tile);

@@ -3,7 +3,7 @@
 use super::lanes::Register;
 use crate::diagnostic::Span;
 use crate::evaluate::Axis;
-use crate::ir::{BinaryOp, FuncId, ReportKind, Type, UnaryOp};
+use crate::ir::{BinaryOp, FuncId, ReportKind, Scalar, Type, UnaryOp};
 
 pub enum Operation {
     Copy(Register),
@@ -11,6 +11,8 @@ pub enum Operation {
     Unary(UnaryOp, Type, Register),
     Binary(BinaryOp, Type, [Register; 2]),
     Mux { index: Register, arms: Vec<Register> },
+    /// A compensated sum of floats, each with its sign.
+    Total(Vec<(Register, f64)>),
 }
 
 pub enum Shown {
@@ -55,7 +57,7 @@ pub enum Instruction {
 /// Evaluates one step of a stage. Its caller sets `vars`, the variables of `loops`, and `ACTIVE`.
 pub struct Routine {
     pub register_count: usize,
-    pub constants: Vec<(Register, u32)>,
+    pub constants: Vec<(Register, Scalar)>,
     pub instructions: Vec<Instruction>,
     /// The Func's own variables.
     pub vars: Vec<Register>,
@@ -64,6 +66,8 @@ pub struct Routine {
     pub values: Vec<Register>,
     /// True in the lanes whose values are to be written.
     pub condition: Register,
+    /// By part: it is a long float total, which is stored with its residual.
+    pub compensated: Vec<bool>,
     /// Each call of another Func, with the number of times that one step makes it.
     pub calls: Vec<(FuncId, u64)>,
 }

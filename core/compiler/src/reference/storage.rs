@@ -3,6 +3,7 @@
 //! Coordinates are clamped into the region. Bounds inference keeps them there, except for unspecified values.
 
 use super::lanes::{Batch, Lanes, Register};
+use super::routine::Routine;
 use crate::array::Array;
 use crate::bounds::{Interval, point_count, region_of};
 use crate::diagnostic::Diagnostic;
@@ -43,16 +44,22 @@ impl Places<'_> {
 pub struct Storage {
     dimensions: Vec<Dimension>,
     parts: Vec<Vec<u32>>,
+    /// By part: the [second words](Lanes::second_at), or nothing.
+    seconds: Vec<Vec<u32>>,
 }
 
 impl Storage {
-    pub fn zeroed(func: &Func, region: &[Interval]) -> Result<Self, Diagnostic> {
+    /// `routines` are those of the Func's stages.
+    pub fn zeroed(func: &Func, routines: &[Routine], region: &[Interval]) -> Result<Self, Diagnostic> {
         let points = point_count(region);
         if points.saturating_mul(func.types.len() as u64) > MOST_WORDS {
             return Err(too_large(func, region));
         }
         let mut parts = vec![Vec::new(); func.types.len()];
-        for part in &mut parts {
+        let mut seconds = parts.clone();
+        let has_second = |part: usize| func.types[part].is_64_bit() || routines.iter().any(|it| it.compensated[part]);
+        let needed = seconds.iter_mut().enumerate().filter(|(part, _)| has_second(*part)).map(|(_, words)| words);
+        for part in parts.iter_mut().chain(needed) {
             part.try_reserve_exact(points as usize).map_err(|_| too_large(func, region))?;
             part.resize(points as usize, 0);
         }
@@ -62,12 +69,13 @@ impl Storage {
             stride *= interval.extent() as usize;
             dimension
         };
-        Ok(Self { dimensions: region.iter().map(dimension).collect(), parts })
+        Ok(Self { dimensions: region.iter().map(dimension).collect(), parts, seconds })
     }
 
     pub fn from_array(func: &Func, array: &Array) -> Result<Self, Diagnostic> {
-        let mut storage = Self::zeroed(func, &region_of(array.extents()))?;
-        storage.parts[0].iter_mut().enumerate().for_each(|(index, bits)| *bits = array.get(index).bits);
+        let mut storage = Self::zeroed(func, &[], &region_of(array.extents()))?;
+        storage.parts[0].iter_mut().enumerate().for_each(|(index, word)| *word = array.get(index).word());
+        storage.seconds[0].iter_mut().enumerate().for_each(|(index, word)| *word = (array.get(index).bits >> 32) as u32);
         Ok(storage)
     }
 
@@ -82,14 +90,20 @@ impl Storage {
             });
             outer.sum::<usize>() + self.dimensions.first().map_or(0, |first| first.offset(0))
         };
-        let mut values = (0..).flat_map(|row| &self.parts[0][row_start(row)..][..width]);
-        Array::from_fn(ty, extents.clone(), |_| Scalar { ty, bits: *values.next().expect("rows never run out") })
+        let mut places = (0..).map(row_start).flat_map(|start| start..start + width);
+        Array::from_fn(ty, extents.clone(), |_| {
+            let place = places.next().expect("rows never run out");
+            Scalar::from_words(ty, &mut [self.parts[0][place]].into_iter().chain(self.seconds[0].get(place).copied()))
+        })
     }
 
     pub fn read(&self, batch: &mut Batch, at: &[Register], results: &[Register], scratch: &mut Vec<usize>) {
         let places = self.locate(batch, at, scratch);
-        for (part, &result) in self.parts.iter().zip(results) {
+        for ((part, second), &result) in self.parts.iter().zip(&self.seconds).zip(results) {
             let (result, count) = (&mut batch.registers[result], batch.count);
+            if !second.is_empty() {
+                result.set_second((0..count).map(|lane| second[places.of(lane)]));
+            }
             match places {
                 Places::Strided { first, stride: 0 } => result.set_uniform(part[first]),
                 Places::Strided { first, stride: 1 } => {
@@ -115,7 +129,11 @@ impl Storage {
     ) {
         let places = self.locate(batch, at, scratch);
         let (count, all_active) = (batch.count, batch.registers[active].uniform() == Some(1));
-        for (part, &value) in self.parts.iter_mut().zip(values) {
+        for ((part, second), &value) in self.parts.iter_mut().zip(&mut self.seconds).zip(values) {
+            let lanes = if second.is_empty() { 0 } else { count };
+            for lane in (0..lanes).filter(|&lane| batch.registers[active].at(lane) != 0) {
+                second[places.of(lane)] = batch.registers[value].second_at(lane);
+            }
             if let (Places::Strided { first, stride: 1 }, true) = (places, all_active) {
                 part[first..][..count].copy_from_slice(batch.spread([value])[0]);
                 continue;

@@ -7,12 +7,9 @@ use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown
 use crate::arena::Id;
 use crate::evaluate::{self, Axis, step_count};
 use crate::ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, Func, FuncId, MessagePart, Pipeline, Reduction, ReductionId,
-    ReductionKind, Type, UnaryOp, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_PLAIN_ADDITIONS, MessagePart, Pipeline, Reduction, ReductionId,
+    ReductionKind, Scalar, Type, UnaryOp, VarId,
 };
-
-/// A float sum of more terms than this carries its rounding error along, so that a whole image still adds up.
-const PLAIN_SUM_TERMS: u64 = 1024;
 
 pub struct Translator<'a> {
     pipeline: &'a Pipeline,
@@ -42,7 +39,7 @@ impl<'a> Translator<'a> {
         let func = &self.pipeline.funcs[id];
         let builder =
             || Builder { translator: self, register_count: 1, constants: vec![], blocks: vec![], calls: vec![] };
-        let mut routines: Vec<Routine> = (0..func.stages.len()).map(|stage| builder().stage(func, stage)).collect();
+        let mut routines: Vec<Routine> = (0..func.stages.len()).map(|stage| builder().stage(id, stage)).collect();
         routines.iter_mut().for_each(|routine| routine.calls.retain(|&(callee, _)| callee != id));
         routines
     }
@@ -72,14 +69,16 @@ struct Block {
 struct Builder<'a> {
     translator: &'a Translator<'a>,
     register_count: usize,
-    constants: Vec<(Register, u32)>,
+    constants: Vec<(Register, Scalar)>,
     /// Outermost first. A `depth` is an index into these.
     blocks: Vec<Block>,
     calls: Vec<(FuncId, u64)>,
 }
 
 impl Builder<'_> {
-    fn stage(mut self, func: &Func, index: usize) -> Routine {
+    fn stage(mut self, id: FuncId, index: usize) -> Routine {
+        let pipeline = self.translator.pipeline;
+        let func = &pipeline.funcs[id];
         let stage = &func.stages[index];
         let (vars, loops) = (self.registers(func.vars.len()), self.loops(&stage.loops));
         let names = func.vars.iter().copied().chain(stage.loops.iter().map(|each| each.var));
@@ -87,10 +86,18 @@ impl Builder<'_> {
         self.blocks.push(Block { vars: bound, active: Routine::ACTIVE, runs: 1, ..Block::default() });
         self.restrict(stage.condition);
         let place = stage.place.iter().map(|&expr| self.value(expr)).collect();
-        let values = stage.values.iter().map(|&expr| self.value(expr)).collect();
+        let is_long = step_count(&loops.axes) > MAX_PLAIN_ADDITIONS as u64;
+        let value = |(part, &value): (usize, &ExprId)| {
+            let addends = pipeline.addends(id, index, part).filter(|_| is_long && func.types[part] == Type::F32);
+            let Some(addends) = addends else { return (self.value(value), false) };
+            let signed = addends.iter().map(|it| (self.value(it.expr), if it.is_subtracted { -1.0 } else { 1.0 }));
+            let total = Operation::Total(signed.collect());
+            (self.emit(0, total), true)
+        };
+        let (values, compensated) = stage.values.iter().enumerate().map(value).unzip();
         let Block { instructions, active: condition, .. } = self.blocks.remove(0);
         let Builder { register_count, constants, calls, .. } = self;
-        Routine { register_count, constants, instructions, vars, loops, place, values, condition, calls }
+        Routine { register_count, constants, instructions, vars, loops, place, values, condition, compensated, calls }
     }
 
     fn registers(&mut self, count: usize) -> Vec<Register> {
@@ -98,9 +105,9 @@ impl Builder<'_> {
         (self.register_count - count..self.register_count).collect()
     }
 
-    fn constant(&mut self, bits: u32) -> Register {
+    fn constant(&mut self, value: Scalar) -> Register {
         let register = self.registers(1)[0];
-        self.constants.push((register, bits));
+        self.constants.push((register, value));
         register
     }
 
@@ -171,9 +178,9 @@ impl Builder<'_> {
         let Translator { pipeline, arguments, .. } = *self.translator;
         let exprs = &pipeline.exprs;
         let operation = match exprs[expr].kind {
-            ExprKind::Const(value) => return self.constant(value.bits),
-            ExprKind::Size(size) => return self.constant(arguments.sizes[size.index()] as u32),
-            ExprKind::Param(param) => return self.constant(arguments.params[param.index()].bits),
+            ExprKind::Const(value) => return self.constant(value),
+            ExprKind::Size(size) => return self.constant(Scalar::i32(arguments.sizes[size.index()])),
+            ExprKind::Param(param) => return self.constant(arguments.params[param.index()]),
             ExprKind::Var(var) => {
                 return self.blocks[depth].vars.iter().find(|(bound, _)| *bound == var).expect("it is in scope").1;
             }
@@ -251,9 +258,9 @@ impl Builder<'_> {
         let finds_place = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
         if step_count(axes) == 0 {
             let exprs = &self.translator.pipeline.exprs;
-            let places = axes.iter().filter(|_| finds_place).map(|axis| axis.first as u32);
-            let totals = reduction.values.iter().map(|&term| evaluate::identity(reduction.kind, exprs[term].ty).bits);
-            return places.chain(totals).map(|bits| self.constant(bits)).collect();
+            let places = axes.iter().filter(|_| finds_place).map(|axis| Scalar::i32(axis.first));
+            let totals = reduction.values.iter().map(|&term| evaluate::identity(reduction.kind, exprs[term].ty));
+            return places.chain(totals).map(|value| self.constant(value)).collect();
         }
         let vars = reduction.loops.iter().map(|each| each.var).zip(vars.iter().copied()).collect();
         let (active, runs) = (self.blocks[depth].active, self.blocks[depth].runs.saturating_mul(step_count(axes)));
@@ -271,7 +278,7 @@ impl Builder<'_> {
         results
     }
 
-    fn accumulator(&mut self, reducing: &Reducing, initial: u32) -> Register {
+    fn accumulator(&mut self, reducing: &Reducing, initial: Scalar) -> Register {
         let initial = self.constant(initial);
         self.emit(reducing.depth, Operation::Copy(initial))
     }
@@ -286,17 +293,10 @@ impl Builder<'_> {
     fn accumulate(&mut self, reducing: &Reducing, term: ExprId, filter: Option<Register>) -> Register {
         let (kind, ty) = (reducing.reduction.kind, self.translator.pipeline.exprs[term].ty);
         let term = self.value(term);
-        let total = self.accumulator(reducing, evaluate::identity(kind, ty).bits);
-        let is_long = ty == Type::F16 || (ty == Type::F32 && step_count(&reducing.loops.axes) > PLAIN_SUM_TERMS);
+        let total = self.accumulator(reducing, evaluate::identity(kind, ty));
+        let is_long = ty == Type::F32 && step_count(&reducing.loops.axes) > MAX_PLAIN_ADDITIONS as u64;
         let next = if kind == ReductionKind::Sum && is_long {
-            // Kahan's summation.
-            let error = self.accumulator(reducing, 0);
-            let corrected = self.binary(BinaryOp::Sub, ty, term, error);
-            let next = self.binary(BinaryOp::Add, ty, total, corrected);
-            let added = self.binary(BinaryOp::Sub, ty, next, total);
-            let next_error = self.binary(BinaryOp::Sub, ty, added, corrected);
-            self.assign(error, next_error, filter);
-            next
+            self.emit(self.innermost(), Operation::Total(vec![(total, 1.0), (term, 1.0)]))
         } else {
             self.binary(evaluate::combiner(kind), ty, total, term)
         };
@@ -309,13 +309,16 @@ impl Builder<'_> {
         let (ty, term) = (self.translator.pipeline.exprs[term].ty, self.value(term));
         let Loops { axes, vars } = &reducing.loops;
         let mut results: Vec<Register> =
-            axes.iter().map(|axis| self.accumulator(reducing, axis.first as u32)).collect();
-        let best = self.accumulator(reducing, evaluate::identity(kind, ty).bits);
-        let found = self.accumulator(reducing, 0);
+            axes.iter().map(|axis| self.accumulator(reducing, Scalar::i32(axis.first))).collect();
+        let best = self.accumulator(reducing, evaluate::identity(kind, ty));
+        let found = self.accumulator(reducing, Scalar::bool(false));
         results.push(best);
 
         let (smaller, larger) = if kind == ReductionKind::ArgMin { (term, best) } else { (best, term) };
         let better = self.binary(BinaryOp::Lt, ty, smaller, larger);
+        let (is_nan, is_number) = (self.binary(BinaryOp::Ne, ty, best, best), self.binary(BinaryOp::Eq, ty, term, term));
+        let replaces_nan = self.binary(BinaryOp::And, Type::Bool, is_nan, is_number);
+        let better = self.binary(BinaryOp::Or, Type::Bool, better, replaces_nan);
         let first = self.emit(self.innermost(), Operation::Unary(UnaryOp::Not, Type::Bool, found));
         let wins = self.binary(BinaryOp::Or, Type::Bool, first, better);
         let taken = filter.map_or(wins, |filter| self.binary(BinaryOp::And, Type::Bool, filter, wins));

@@ -1,7 +1,7 @@
 //! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
 
 use super::nest::{Domain, Nest, Role};
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, VarId};
+use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, Type, VarId};
 
 /// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
 #[derive(Clone, Debug)]
@@ -9,6 +9,13 @@ pub struct Accumulation {
     pub op: BinaryOp,
     /// Each with whether it is subtracted. None of them reads the Func.
     pub terms: Vec<(ExprId, bool)>,
+}
+
+impl Accumulation {
+    /// Whether threads can combine values of `ty` into one element. Only some operations work a word at a time.
+    pub fn can_be_atomic(&self, ty: Type) -> bool {
+        !ty.is_64_bit() || !matches!(self.op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max)
+    }
 }
 
 /// The loops of a stage before any directive: its `for` names, then its free variables.

@@ -153,7 +153,11 @@ pub(crate) fn better_of(
 ) -> Vec<ExprId> {
     let (value, started) = (earlier.len() - 2, earlier.len() - 1);
     let (low, high) = if kind == ReductionKind::ArgMin { (earlier, later) } else { (later, earlier) };
-    let holds = exprs.binary(BinaryOp::Le, low[value], high[value], span);
+    let mut holds = exprs.binary(BinaryOp::Le, low[value], high[value], span);
+    if exprs[later[value]].ty.is_float() {
+        let is_nan = exprs.binary(BinaryOp::Ne, later[value], later[value], span);
+        holds = exprs.binary(BinaryOp::Or, holds, is_nan, span);
+    }
     let stands = exprs.binary(BinaryOp::And, earlier[started], holds, span);
     let unchallenged = exprs.push(ExprKind::Unary(UnaryOp::Not, later[started]), Type::Bool, span);
     let condition = exprs.binary(BinaryOp::Or, stands, unchallenged, span);

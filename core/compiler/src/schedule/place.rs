@@ -203,7 +203,7 @@ impl Placer<'_> {
         // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
         let is_uniform = fixed.count() == stored.len() && written.compute.is_none();
         let is_confined = self.enclosing_hosts[func.index()].iter().any(|&host| host != func);
-        let words = words.saturating_mul(definition.types.len() as i64);
+        let words = words.saturating_mul(definition.words() as i64);
         if definition.has_updates() && !is_confined {
             if is_uniform || words > FEW_WORDS.max(self.spare_words) {
                 return Ok(Home::Root);

@@ -36,20 +36,21 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
         );
     } else {
         let (low, high) = range.map_or(ty.integer_range(), integer_ends);
-        let count = (high - low + 1).max(1) as u64;
-        let mut next = || (low + ((u64::from(random.u32(..)) * count) >> 32) as i64) as u32;
+        let count = (high - low + 1).max(1);
+        let mut next = || (low as u32).wrapping_add(((u64::from(random.u32(..)) * count as u64) >> 32) as u32);
         match ty.bytes() {
             1 => fill(&mut bytes, || [next() as u8]),
             2 => fill(&mut bytes, || (next() as u16).to_le_bytes()),
-            _ => fill(&mut bytes, || next().to_le_bytes()),
+            4 => fill(&mut bytes, || next().to_le_bytes()),
+            _ => fill(&mut bytes, || (random.i128(low..low + count) as u64).to_le_bytes()),
         }
     }
     Array::from_bytes(ty, extents, bytes)
 }
 
-pub(crate) fn integer_ends(range: ValueRange) -> (i64, i64) {
+pub(crate) fn integer_ends(range: ValueRange) -> (i128, i128) {
     let high = if range.includes_high { range.high.floor() } else { range.high.ceil() - 1.0 };
-    (range.low.ceil() as i64, high as i64)
+    (range.low.ceil() as i128, high as i128)
 }
 
 fn fill_floats(bytes: &mut [u8], ty: Type, range: ValueRange, random: &mut Rng) {

@@ -4,15 +4,10 @@ use tintype_compiler::front::write::{Form, Term};
 
 use super::expr::Origin;
 use super::{Expr, Var};
-use crate::{Array, Diagnostic, Scalar, Type};
+use crate::{Array, Scalar, Type};
 
 fn constant(term: Term) -> Expr {
     Expr::from_term(term, Origin::Anywhere)
-}
-
-fn not_finite(value: f64) -> Expr {
-    let fault = Diagnostic::error(None, format!("a constant must be finite, and this is {value}"));
-    Expr::mistake(fault.hint("shaders have no infinity or NaN; the largest constant is `f32::MAX`"))
 }
 
 impl From<&Expr> for Expr {
@@ -42,14 +37,13 @@ from_displayed!(bool u8 i8 u16 i16 u32 i32 u64 i64 usize isize);
 
 impl From<f64> for Expr {
     fn from(value: f64) -> Self {
-        if value.is_finite() { constant(Term::float(value)) } else { not_finite(value) }
+        constant(Term::float(value))
     }
 }
 
 impl From<f32> for Expr {
     fn from(value: f32) -> Self {
-        let value = f64::from(value);
-        if value.is_finite() { constant(Term::constant(Scalar::from_f64(Type::F32, value))) } else { not_finite(value) }
+        constant(Term::constant(Scalar::from_f64(Type::F32, value.into())))
     }
 }
 
@@ -62,8 +56,7 @@ impl From<&str> for Expr {
 /// The entries of a table, or of an input's default.
 impl From<&Array> for Expr {
     fn from(array: &Array) -> Self {
-        let mut entries = (0..array.len()).map(|at| array.get(at).to_f64());
-        entries.find(|entry| !entry.is_finite()).map_or_else(|| constant(Term::array(array)), not_finite)
+        constant(Term::array(array))
     }
 }
 

@@ -29,6 +29,9 @@ functions! {
     "How many bits are set." popcount(value);
     "How many of the highest bits are clear." count_leading_zeros(value);
     "How many of the lowest bits are clear." count_trailing_zeros(value);
+    "Whether it is not a number." is_nan(value);
+    "Whether it is an infinity." is_inf(value);
+    "Whether it is neither infinite nor NaN." is_finite(value);
     "Rounds down." floor(value);
     "Rounds up." ceil(value);
     "Rounds to the nearest, and a tie to even." round(value);
@@ -69,6 +72,8 @@ pub fn saturating_cast(ty: Type, value: impl Into<Expr>) -> Expr {
         Type::I16 => "i16_sat",
         Type::U32 => "u32_sat",
         Type::I32 => "i32_sat",
+        Type::U64 => "u64_sat",
+        Type::I64 => "i64_sat",
         Type::Bool | Type::F16 | Type::F32 => {
             let fault = Diagnostic::error(None, format!("a saturating cast gives an integer type, not `{ty}`"));
             return Expr::mistake(fault.hint("use `cast`"));

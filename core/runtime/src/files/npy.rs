@@ -35,6 +35,8 @@ pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
         Type::I32 => "<i4",
         Type::F16 => "<f2",
         Type::F32 => "<f4",
+        Type::U64 => "<u8",
+        Type::I64 => "<i8",
     };
     let shape: Vec<_> = array.extents().iter().rev().map(|&extent| extent as u64).collect();
     let options = WriteOptions::new_header_only().dtype(DType::Plain(code.parse()?)).shape(&shape);
@@ -98,6 +100,8 @@ fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, Fault> {
         ("i16", Type::I16) => convert(file, |value: i16| Ok(value.to_le_bytes())),
         ("u32", Type::U32) => convert(file, |value: u32| Ok(value.to_le_bytes())),
         ("i32", Type::I32) => convert(file, |value: i32| Ok(value.to_le_bytes())),
+        ("u64", Type::U64) => convert(file, |value: u64| Ok(value.to_le_bytes())),
+        ("i64", Type::I64) => convert(file, |value: i64| Ok(value.to_le_bytes())),
         ("f16", Type::F16) => convert(file, |value: f16| Ok(value.to_le_bytes())),
         ("f32", Type::F32) => convert(file, |value: f32| Ok(value.to_le_bytes())),
         ("f64", Type::F32) => convert(file, |value: f64| Ok((value as f32).to_le_bytes())),

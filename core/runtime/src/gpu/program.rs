@@ -63,7 +63,7 @@ impl Program {
             let names: Vec<_> = slot.tenants.iter().map(|&tenant| plan.buffers[tenant].name.as_str()).collect();
             scratch.push(pool.take(gpu, &names.join(", "), slot.bytes, Usage::Storage));
         }
-        let uniform = pool.take(gpu, "params", uniform_bytes(arguments.params.len()), Usage::Uniform);
+        let uniform = pool.take(gpu, "params", uniform_bytes(arguments.param_words().count()), Usage::Uniform);
         let program = Self { kernels, places, scratch, uniform, ports };
         program.set_params(gpu, arguments);
         program
@@ -73,7 +73,7 @@ impl Program {
     pub fn set_params(&self, gpu: &Gpu, arguments: &Arguments) -> bool {
         let is_free = !self.uniform.is_lent();
         if is_free {
-            let bytes: Vec<u8> = arguments.params.iter().flat_map(|param| param.bits.to_le_bytes()).collect();
+            let bytes: Vec<u8> = arguments.param_words().flat_map(u32::to_le_bytes).collect();
             self.uniform.write(gpu, &bytes);
         }
         is_free

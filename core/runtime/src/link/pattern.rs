@@ -107,7 +107,7 @@ fn spread(ty: Type, range: Option<ValueRange>, unit: f64) -> Scalar {
         return Scalar::from_f64(ty, range.low + unit * (range.high - range.low));
     }
     let (low, high) = range.map_or(ty.integer_range(), crate::bench::random::integer_ends);
-    Scalar::from_i64(ty, (low + (unit * (high - low + 1) as f64) as i64).min(high))
+    Scalar::from_i128(ty, (low + (unit * (high - low + 1) as f64) as i128).min(high))
 }
 
 /// MurmurHash3's finaliser.

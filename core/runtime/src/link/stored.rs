@@ -16,6 +16,8 @@ pub mod params {
     #[serde(untagged)]
     enum Bare {
         Bool(bool),
+        Signed(i64),
+        Unsigned(u64),
         Number(f64),
     }
 
@@ -24,6 +26,10 @@ pub mod params {
     pub fn serialize<S: Serializer>(params: &Params, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(params.iter().filter_map(|(name, &value)| match value {
             ParamValue::Bool(value) => Some((name, Bare::Bool(value))),
+            ParamValue::Integer(value) => {
+                let exact = value.try_into().map(Bare::Signed).or_else(|_| value.try_into().map(Bare::Unsigned));
+                Some((name, exact.unwrap_or(Bare::Number(value as f64))))
+            }
             // JSON has no infinity and no NaN, and no param takes them.
             ParamValue::Number(value) => value.is_finite().then_some((name, Bare::Number(value))),
         }))
@@ -32,6 +38,8 @@ pub mod params {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Params, D::Error> {
         let params = BTreeMap::<String, Bare>::deserialize(deserializer)?.into_iter().map(|(name, bare)| match bare {
             Bare::Bool(value) => (name, ParamValue::Bool(value)),
+            Bare::Signed(value) => (name, ParamValue::integer(value.into())),
+            Bare::Unsigned(value) => (name, ParamValue::integer(value.into())),
             Bare::Number(value) => (name, ParamValue::Number(value)),
         });
         Ok(params.collect())

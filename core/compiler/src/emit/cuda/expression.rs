@@ -38,6 +38,7 @@ pub fn literal(ty: Word, bits: u32) -> String {
         Word::I32 if bits as i32 == i32::MIN => "(-2147483647 - 1)".into(),
         Word::I32 => (bits as i32).to_string(),
         Word::U32 => format!("{bits}u"),
+        Word::F32 if !f32::from_bits(bits).is_finite() => format!("__uint_as_float({bits:#x}u)"),
         Word::F32 => format!("{:?}f", f32::from_bits(bits)),
     }
 }

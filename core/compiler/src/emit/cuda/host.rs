@@ -167,6 +167,8 @@ fn element(ty: Type) -> &'static str {
         Type::I16 => "short",
         Type::U32 => "unsigned",
         Type::I32 => "int",
+        Type::U64 => "unsigned long long",
+        Type::I64 => "long long",
         Type::F16 => "void",
         Type::F32 => "float",
     }

@@ -85,7 +85,7 @@ fn params(params: &[Uniform], settings: &[Setting]) -> String {
         let declaration = format!("    {} {name}", type_name(param.ty));
         let Some(setting) = settings.get(index) else { return declaration + ";\n" };
         let note = if setting.is_fixed { "  // The kernels were planned for this value." } else { "" };
-        format!("{declaration} = {};{note}\n", expression::literal(param.ty, setting.value.bits))
+        format!("{declaration} = {};{note}\n", expression::literal(param.ty, setting.value.word()))
     };
     let members: String = params.iter().zip(member_names(params)).enumerate().map(member).collect();
     if params.is_empty() { members } else { format!("struct Params {{\n{members}}};\n") }

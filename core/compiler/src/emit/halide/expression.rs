@@ -156,7 +156,7 @@ impl<'w, 'a> Terms<'w, 'a> {
         let operand = |terms: &mut Self, operand: ExprId| {
             let class = terms.exprs[operand].class;
             match terms.exprs[operand].kind {
-                ExprKind::Const(value) => Code::typed(Scalar { ty: Type::U32, ..value }),
+                ExprKind::Const(value) => Code::typed(value.cast(Type::U32)),
                 ExprKind::Binary(..) if terms.wrapping.contains(&class) && terms.uses[&class] == 1 => {
                     let code = terms.unsigned(operand);
                     if code.text.len() > LONGEST_OPERAND {
@@ -193,6 +193,9 @@ impl<'w, 'a> Terms<'w, 'a> {
 
     fn binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId) -> Code {
         let ty = self.exprs[left].ty;
+        if op == BinaryOp::Ne && ty.is_float() && self.exprs[left].class == self.exprs[right].class {
+            return Code::call("hl.is_nan", [self.typed(left)]);
+        }
         if let (BinaryOp::Max, ExprKind::Binary(BinaryOp::Min, value, high)) = (op, &self.exprs[left].kind) {
             return Code::call("hl.clamp", [self.typed(*value), self.argument(right), self.argument(*high)]);
         }
@@ -248,7 +251,12 @@ impl<'w, 'a> Terms<'w, 'a> {
         let (pipeline, arguments, reduction) =
             (self.writer.pipeline, self.writer.arguments, &self.exprs.reductions[id]);
         let range = |each: &ForLoop| evaluate::loop_range(pipeline, arguments, each);
-        let neutral = Code::typed(evaluate::identity(reduction.kind, ty));
+        // Halide's `min` and `max` don't skip NaN.
+        let neutral = Code::typed(match reduction.kind {
+            ReductionKind::Minimum if ty.is_float() => Scalar::from_f64(ty, f64::INFINITY),
+            ReductionKind::Maximum if ty.is_float() => Scalar::from_f64(ty, f64::NEG_INFINITY),
+            kind => evaluate::identity(kind, ty),
+        });
         if reduction.loops.iter().any(|each| range(each).1 == 0) {
             return neutral;
         }

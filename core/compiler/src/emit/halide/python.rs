@@ -57,6 +57,8 @@ impl Code {
         match value.ty {
             Type::Bool => Self::call("hl.Expr", [Self::number(value)]),
             Type::F16 => Self::number(value).cast(Type::F32).cast(Type::F16),
+            // Python's bindings take no integer past `i64`.
+            Type::U64 => Self::typed(value.cast(Type::I64)).cast(Type::U64),
             ty => Self::number(value).cast(ty),
         }
     }
@@ -67,7 +69,7 @@ impl Code {
         let is_exact = match value.ty {
             Type::Bool | Type::F16 => false,
             Type::F32 => number.text.parse() == Ok(value.to_f64()),
-            _ => i32::try_from(value.to_i64()).is_ok(),
+            _ => i32::try_from(value.to_i128()).is_ok(),
         };
         is_exact.then_some(number)
     }
@@ -75,6 +77,7 @@ impl Code {
     pub fn number(value: Scalar) -> Self {
         let text = match value.ty {
             Type::Bool => if value.bits == 0 { "False" } else { "True" }.to_owned(),
+            _ if value.to_f64().is_nan() => "np.nan".to_owned(),
             _ if !value.to_f64().is_finite() => format!("{}np.inf", if value.to_f64() < 0.0 { "-" } else { "" }),
             _ => value.to_string(),
         };

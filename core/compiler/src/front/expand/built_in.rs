@@ -55,6 +55,8 @@ pub static BUILT_INS: &[BuiltIn] = &[
     function("i16", "v", Function::Cast(Type::I16)),
     function("u32", "v", Function::Cast(Type::U32)),
     function("i32", "v", Function::Cast(Type::I32)),
+    function("u64", "v", Function::Cast(Type::U64)),
+    function("i64", "v", Function::Cast(Type::I64)),
     function("f16", "v", Function::Cast(Type::F16)),
     function("f32", "v", Function::Cast(Type::F32)),
     function("u8_sat", "v", Function::SaturatingCast(Type::U8)),
@@ -63,6 +65,8 @@ pub static BUILT_INS: &[BuiltIn] = &[
     function("i16_sat", "v", Function::SaturatingCast(Type::I16)),
     function("u32_sat", "v", Function::SaturatingCast(Type::U32)),
     function("i32_sat", "v", Function::SaturatingCast(Type::I32)),
+    function("u64_sat", "v", Function::SaturatingCast(Type::U64)),
+    function("i64_sat", "v", Function::SaturatingCast(Type::I64)),
     function("min", "a, b, ...", Function::Extreme(BinaryOp::Min)),
     function("max", "a, b, ...", Function::Extreme(BinaryOp::Max)),
     function("clamp", "v, lo, hi", Function::Clamp),
@@ -75,6 +79,9 @@ pub static BUILT_INS: &[BuiltIn] = &[
     function("atan2", "y, x", Function::OfTwoFloats(BinaryOp::Atan2)),
     function("hypot", "a, b", Function::Hypot),
     function("lerp", "a, b, t", Function::Lerp),
+    function("is_nan", "v", Function::IsNan),
+    function("is_inf", "v", Function::IsInfinite),
+    function("is_finite", "v", Function::IsFinite),
     of_float("floor", UnaryOp::Floor),
     of_float("ceil", UnaryOp::Ceil),
     of_float("round", UnaryOp::Round),
@@ -110,6 +117,13 @@ pub static BUILT_INS: &[BuiltIn] = &[
     entry("require", "condition, value, ...", Kind::Require),
     entry("rev", "a..b", Kind::Rev),
 ];
+
+/// The named constants, which take the type of what they meet.
+const CONSTANTS: [(&str, f64); 3] = [("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
+
+pub fn constant(name: &str) -> Option<f64> {
+    CONSTANTS.iter().find(|constant| constant.0 == name).map(|constant| constant.1)
+}
 
 pub fn find(name: &str) -> Option<&'static BuiltIn> {
     BUILT_INS.iter().find(|built_in| built_in.name == name)

@@ -136,6 +136,10 @@ impl<'s> Expander<'s> {
     pub(super) fn param(&mut self, param: &'s Declaration<'s>, env: Env) -> Fallible<()> {
         let (name, ty, value) = (param.name, named_type(param.ty)?, param.value.as_ref().ok_or(Fault::Reported)?);
         let (exact, default) = self.declared_value(value, ty, "a param's default", env)?;
+        if !default.to_f64().is_finite() {
+            let message = format!("a param takes finite numbers, and the default of `{}` is {exact}", name.text);
+            return Err(Diagnostic::error(value.span, message).hint("use a large number, such as `1e38`").into());
+        }
         let range = param.range.as_ref().map(|range| self.value_range(range, ty, env)).transpose()?;
         if let (Some(range), Some(written)) = (range, &param.range)
             && !holds(range, exact.to_f64())

@@ -46,8 +46,8 @@ impl<'s> Expander<'s> {
             self.source_order.place(binding.unplaced.take());
             return Ok(binding.value.clone());
         }
-        if name.text == "pi" {
-            return Ok(Operand::constant(Constant::Float(std::f64::consts::PI), name.span).into());
+        if let Some(value) = built_in::constant(name.text) {
+            return Ok(Operand::constant(Constant::Float(value), name.span).into());
         }
         built_in::find(name.text).map(Value::BuiltIn).ok_or_else(|| self.undefined(name, env))
     }
@@ -94,7 +94,7 @@ impl<'s> Expander<'s> {
             let Name { text, span } = mention.name;
             let is_known = mention.symbol.is_some() || mention.may_be_loop || self.is_in_doubt(text);
             let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
-            if is_known || !mention.defs.iter().any(is_uncalled) || text == "pi" || built_in::find(text).is_some() {
+            if is_known || !mention.defs.iter().any(is_uncalled) || built_in::constant(text).is_some() || built_in::find(text).is_some() {
                 return;
             }
             if mention.defs.iter().any(|def| def.text == text) {

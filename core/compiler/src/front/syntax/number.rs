@@ -69,7 +69,7 @@ fn suffixed(literal: &str, suffix: &str) -> Slip {
         "f" => bare(&format!("{literal}.0")),
         "l" | "ll" => bare(literal),
         "u" | "ul" => rewritten(length, &message, &format!("u32({literal})")),
-        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | "f32" => {
+        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32" => {
             rewritten(length, &message, &format!("{suffix}({literal})"))
         }
         _ if literal == "0" || suffix == "e" => {

@@ -18,7 +18,7 @@ impl Constant {
         match value.ty {
             Type::Bool => Self::Bool(value.bits != 0),
             Type::F16 | Type::F32 => Self::Float(value.to_f64()),
-            _ => Self::Int(value.to_i64().into()),
+            _ => Self::Int(value.to_i128()),
         }
     }
 
@@ -42,18 +42,18 @@ impl Constant {
         }
     }
 
-    /// The result of an explicit cast. Shaders can't spell infinity or NaN, so those become finite.
+    /// The result of an explicit cast.
     pub fn cast(self, ty: Type) -> Scalar {
         match self {
-            Self::Int(value) if ty.is_integer() => Scalar::from_i64(ty, value as i64),
-            _ if ty.is_float() && self.to_f64().is_nan() => Scalar::from_f64(ty, 0.0),
-            _ => self.saturate(ty),
+            Self::Int(value) => Scalar::from_i128(ty, value),
+            _ => Scalar::from_f64(ty, self.to_f64()),
         }
     }
 
+    /// As an integer type.
     pub fn saturate(self, ty: Type) -> Scalar {
-        let highest = if ty.is_float() { Scalar::highest(ty).to_f64() } else { f64::INFINITY };
-        Scalar::from_f64(ty, self.to_f64().clamp(-highest, highest))
+        let (least, most) = ty.integer_range();
+        self.as_integer().map_or(self, |value| Self::Int(value.clamp(least, most))).cast(ty)
     }
 
     /// The same value as a `ty`, a float's rounding aside, if there is one.
@@ -62,7 +62,8 @@ impl Constant {
         let fits = match self {
             Self::Bool(_) => ty == Type::Bool,
             _ if ty.is_float() => !value.is_finite() || Scalar::from_f64(ty, value).to_f64().is_finite(),
-            _ => self.cast(ty).to_f64() == value,
+            Self::Int(value) => self.cast(ty).to_i128() == value,
+            Self::Float(_) => value.fract() == 0.0 && self.cast(ty).to_i128() == value as i128,
         };
         fits.then(|| self.cast(ty))
     }

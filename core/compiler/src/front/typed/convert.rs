@@ -3,7 +3,7 @@
 use super::facts::Dependence;
 use super::{Builder, Checked, Constant, Operand, Term};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{Arguments, BinaryOp, ExprId, ExprKind, Scalar, Type};
+use crate::ir::{Arguments, ExprId, ExprKind, Scalar, Type};
 
 impl Builder {
     /// The type that `operands` take when they meet.
@@ -30,8 +30,19 @@ impl Builder {
         }
     }
 
-    pub(super) fn coerce_all(&mut self, operands: &[Operand], ty: Type) -> Checked<Vec<ExprId>> {
-        operands.iter().map(|&operand| self.coerce(operand, ty)).collect()
+    /// Brings `operand` to the type in which arithmetic on a `ty` is done.
+    pub(super) fn promote(&mut self, operand: Operand, ty: Type) -> Checked<ExprId> {
+        self.coerce(operand, if ty == Type::F16 { Type::F32 } else { ty })
+    }
+
+    pub(super) fn promote_all(&mut self, operands: &[Operand], ty: Type) -> Checked<Vec<ExprId>> {
+        operands.iter().map(|&operand| self.promote(operand, ty)).collect()
+    }
+
+    /// The result of an operation on operands that were [promoted](Self::promote) for `ty`.
+    pub(super) fn result(&self, expr: ExprId, ty: Type, span: Span) -> Operand {
+        let is_unrounded = ty == Type::F16 && self.pipeline.exprs[expr].ty == Type::F32;
+        Operand { is_unrounded, ..Operand::typed(expr, span) }
     }
 
     /// The expression for a value where nothing decides its type.
@@ -39,10 +50,10 @@ impl Builder {
         self.coerce(operand, self.type_of(operand))
     }
 
-    fn converted(&mut self, expr: ExprId, ty: Type, span: Span) -> ExprId {
+    pub(super) fn converted(&mut self, expr: ExprId, ty: Type, span: Span) -> ExprId {
         match self.pipeline.exprs[expr].kind {
             _ if self.pipeline.exprs[expr].ty == ty => expr,
-            ExprKind::Const(value) => self.push_scalar(Constant::from_scalar(value).cast(ty), span),
+            ExprKind::Const(value) => self.push_scalar(value.cast(ty), span),
             _ => self.push(ExprKind::Cast(expr), ty, span),
         }
     }
@@ -119,33 +130,26 @@ impl Builder {
     }
 
     pub(super) fn cast(&mut self, operand: Operand, ty: Type, span: Span) -> ExprId {
-        match operand.term {
-            Term::Constant(value) => self.push_scalar(value.cast(ty), span),
-            Term::Typed(expr) => {
-                self.warn_of_conversion(operand, ty);
-                self.converted(expr, ty, span)
-            }
-        }
-    }
-
-    pub(super) fn saturating_cast(&mut self, operand: Operand, ty: Type, span: Span) -> ExprId {
-        let from = self.type_of(operand);
         let mut expr = match operand.term {
-            Term::Constant(value) => return self.push_scalar(value.saturate(ty), span),
-            Term::Typed(_) if !from.is_integer() => return self.cast(operand, ty, span),
+            Term::Constant(value) => return self.push_scalar(value.cast(ty), span),
             Term::Typed(expr) => expr,
         };
         self.warn_of_conversion(operand, ty);
-        let ((least, most), (from_least, from_most)) = (ty.integer_range(), from.integer_range());
-        for (op, end, is_needed) in
-            [(BinaryOp::Min, most, from_most > most), (BinaryOp::Max, least, from_least < least)]
-        {
-            if is_needed {
-                let end = self.push_scalar(Scalar::from_i64(from, end), span);
-                expr = self.push_binary(op, expr, end, span);
-            }
+        // A cast to an integer's own width asks for wrapping, where arithmetic would otherwise be exact.
+        let from = self.pipeline.exprs[expr].ty;
+        if from.is_integer() && ty.is_integer() && from.bits() == ty.bits() && self.may_be_exact(expr) {
+            expr = self.push(ExprKind::Cast(expr), from, span);
         }
         self.converted(expr, ty, span)
+    }
+
+    /// Whether it may be a total, or arithmetic in an index.
+    pub(super) fn may_be_exact(&self, expr: ExprId) -> bool {
+        match self.pipeline.exprs[expr].kind {
+            ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Var(_) => false,
+            ExprKind::Call { .. } | ExprKind::Cast(_) => self.facts[expr.index()].may_be_total,
+            _ => true,
+        }
     }
 }
 
@@ -155,22 +159,15 @@ fn mixed(left: Type, right: Type) -> Type {
     match (left, right) {
         (Type::F32, _) | (_, Type::F32) => Type::F32,
         (Type::F16, _) | (_, Type::F16) => Type::F16,
-        _ => match (left.bits().max(right.bits()), is_signed) {
-            (8, false) => Type::U8,
-            (8, true) => Type::I8,
-            (16, false) => Type::U16,
-            (16, true) => Type::I16,
-            (_, false) => Type::U32,
-            (_, true) => Type::I32,
-        },
+        _ => Type::integer(left.bits().max(right.bits()), is_signed),
     }
 }
 
 fn fitted(value: Constant, ty: Type, span: Span) -> Checked<Scalar> {
     value.fit(ty).ok_or_else(|| {
         let error = Diagnostic::error(span, format!("{value} doesn't fit `{ty}`"));
-        let holder = [Type::U16, Type::I16, Type::I32, Type::U32, Type::F32].into_iter().find(|&wider| {
-            wider.bits() >= ty.bits() && (wider.is_float() || !ty.is_float()) && value.fit(wider).is_some()
+        let holder = [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32].into_iter().find(|&wider| {
+            (wider.bits() >= ty.bits() || wider.is_float()) && (wider.is_float() || !ty.is_float()) && value.fit(wider).is_some()
         });
         let range = format!("`{ty}` holds {} to {}", Scalar::lowest(ty), Scalar::highest(ty));
         match holder {

@@ -1,6 +1,6 @@
 //! What is known of each expression whatever the sizes and params: what it depends on, and roughly its values.
 //!
-//! The values serve only the warning about wrapping, so an error in them can't change a result.
+//! The values serve the warning about wrapping, and spare a saturating cast from widening what can't wrap.
 
 use super::Builder;
 use crate::ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, ParamId, ReductionKind, Scalar, Source, Type, UnaryOp};
@@ -29,6 +29,8 @@ pub struct Facts {
     pub values: Values,
     /// Whether the exact result may lie outside the expression's type.
     pub may_wrap: bool,
+    /// Whether an integer may come from a `sum` or an update, with no cast between that wraps.
+    pub may_be_total: bool,
 }
 
 impl Values {
@@ -70,8 +72,23 @@ impl Builder {
         let whole = Values::of_type(node.ty);
         let exact = self.exact_values(expr).unwrap_or(whole);
         let may_wrap = exact.least < whole.least || exact.most > whole.most;
-        self.facts.push(Facts { dependence, values: if may_wrap { whole } else { exact }, may_wrap });
+        let may_be_total = node.ty.is_integer() && self.may_be_total(expr);
+        self.facts.push(Facts { dependence, values: if may_wrap { whole } else { exact }, may_wrap, may_be_total });
         expr
+    }
+
+    fn may_be_total(&self, expr: ExprId) -> bool {
+        let (exprs, is_total) = (&self.pipeline.exprs, |expr: &ExprId| self.facts[expr.index()].may_be_total);
+        match exprs[expr].kind {
+            ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].kind == ReductionKind::Sum => true,
+            ExprKind::Call { func: id, part, .. } => {
+                let func = &self.pipeline.funcs[id];
+                // A Func that lacks values is being updated, and may not have its first update yet.
+                func.is_computed() && (!self.func_values.contains_key(&id) || is_total(&func.stages[0].values[part]))
+            }
+            ExprKind::Cast(operand) => is_total(&operand) && !exprs[expr].ty.wraps_casts_of(exprs[operand].ty),
+            _ => exprs.operands(expr).iter().any(is_total),
+        }
     }
 
     pub(super) fn learn_loop(&mut self, each: &ForLoop) {
@@ -106,6 +123,10 @@ impl Builder {
             })?,
             ExprKind::Var(var) => *self.loop_values.get(&var)?,
             ExprKind::Cast(_) if node.ty == Type::Bool => return None,
+            // It may be NaN, which becomes 0.
+            ExprKind::Cast(inner) if self.pipeline.exprs[inner].ty.is_float() && node.ty.is_integer() => {
+                Values::spanning(self.values(inner).ends().map(f64::trunc).into_iter().chain([0.0]))
+            }
             ExprKind::Cast(inner) | ExprKind::Report { value: inner, .. } => self.values(inner),
             ExprKind::Unary(op, operand) => unary_values(op, self.values(operand), node.ty)?,
             ExprKind::Binary(op, left, right) => binary_values(op, self.values(left), self.values(right), node.ty)?,
@@ -145,7 +166,7 @@ fn unary_values(op: UnaryOp, operand: Values, ty: Type) -> Option<Values> {
 
 fn binary_values(op: BinaryOp, left: Values, right: Values, ty: Type) -> Option<Values> {
     let whole = |value: f64| if ty.is_float() { value } else { value.floor() };
-    let scale = |count: f64| count.clamp(0.0, 31.0).exp2();
+    let scale = |count: f64| count.clamp(0.0, 63.0).exp2();
     let never_negative = || [left, right].into_iter().filter(|values| values.least >= 0.0);
     Some(match op {
         BinaryOp::Add => left.corners(right, |a, b| a + b),

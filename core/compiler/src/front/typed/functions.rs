@@ -22,6 +22,9 @@ pub enum Function {
     OfTwoFloats(BinaryOp),
     Hypot,
     Lerp,
+    IsNan,
+    IsInfinite,
+    IsFinite,
 }
 
 /// An argument of `print` or `require`.
@@ -36,14 +39,19 @@ impl Builder {
         if !matches!(function, Function::Cast(_) | Function::SaturatingCast(_)) {
             operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
         }
+        let ty = match function {
+            Function::Cast(ty) | Function::SaturatingCast(ty) => ty,
+            _ => self.common_type(operands)?,
+        };
         let result = match function {
-            Function::Cast(ty) => self.cast(operands[0], ty, span),
-            Function::SaturatingCast(ty) => self.saturating_cast(operands[0], ty, span),
+            Function::Cast(_) => self.cast(operands[0], ty, span),
+            Function::SaturatingCast(_) => self.saturating_cast(operands[0], ty, span),
             Function::Extreme(op) => return self.extremes(operands, std::iter::repeat(op), span),
             Function::Clamp => return self.clamp(operands[0], operands[1], operands[2], span),
             Function::Abs => return self.abs(operands[0], span),
             Function::Absd => {
-                let agreed = self.coerce_all(operands, self.common_type(operands)?)?;
+                operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
+                let agreed = self.promote_all(operands, ty)?;
                 self.push_binary(BinaryOp::Absd, agreed[0], agreed[1], span)
             }
             Function::OfBits(op) => {
@@ -61,8 +69,21 @@ impl Builder {
             }
             Function::Hypot => self.hypot(operands, span)?,
             Function::Lerp => self.lerp(operands, span)?,
+            Function::IsNan => {
+                let floats = self.floats(operands)?;
+                self.push_binary(BinaryOp::Ne, floats[0], floats[0], span)
+            }
+            Function::IsInfinite => self.compare_with_infinity(BinaryOp::Eq, operands, span)?,
+            Function::IsFinite => self.compare_with_infinity(BinaryOp::Lt, operands, span)?,
         };
-        Ok(Operand::typed(result, span))
+        Ok(self.result(result, ty, span))
+    }
+
+    fn compare_with_infinity(&mut self, op: BinaryOp, operands: &[Operand], span: Span) -> Checked<ExprId> {
+        let floats = self.floats(operands)?;
+        let magnitude = self.push_unary(UnaryOp::Abs, floats[0], span);
+        let infinity = self.push_scalar(Scalar::from_f64(Type::F32, f64::INFINITY), span);
+        Ok(self.push_binary(op, magnitude, infinity, span))
     }
 
     fn push_unary(&mut self, op: UnaryOp, operand: ExprId, span: Span) -> ExprId {
@@ -70,8 +91,7 @@ impl Builder {
     }
 
     fn floats(&mut self, operands: &[Operand]) -> Checked<Vec<ExprId>> {
-        let common = self.common_type(operands)?;
-        self.coerce_all(operands, if common.is_float() { common } else { Type::F32 })
+        self.promote_all(operands, Type::F32)
     }
 
     pub(super) fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> Checked<Operand> {
@@ -89,14 +109,15 @@ impl Builder {
         if let Some(constants) = operands.iter().map(|operand| operand.as_constant()).collect::<Option<Vec<_>>>() {
             let chosen = constants[1..].iter().zip(ops).fold(constants[0], |best, (&next, op)| {
                 let better = if op == BinaryOp::Min { Ordering::Less } else { Ordering::Greater };
-                if next.order(best) == Some(better) { next } else { best }
+                if next.order(best) == Some(better) || best.to_f64().is_nan() { next } else { best }
             });
             return Ok(Operand::constant(if ty.is_float() { Constant::Float(chosen.to_f64()) } else { chosen }, span));
         }
-        let agreed = self.coerce_all(operands, ty)?;
+        operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
+        let agreed = self.promote_all(operands, ty)?;
         let result =
             agreed[1..].iter().zip(ops).fold(agreed[0], |best, (&next, op)| self.push_binary(op, best, next, span));
-        Ok(Operand::typed(result, span))
+        Ok(self.result(result, ty, span))
     }
 
     fn abs(&mut self, operand: Operand, span: Span) -> Checked<Operand> {
@@ -104,27 +125,27 @@ impl Builder {
             let size = if value.to_f64() < 0.0 { value.prefixed(Prefix::Negate) } else { Some(value) };
             return Ok(Operand::constant(size.ok_or_else(|| too_large(span))?, span));
         }
-        let (ty, expr) = (self.type_of(operand), self.settle(operand)?);
-        let is_unsigned = ty.is_integer() && !ty.is_signed_integer();
-        Ok(if is_unsigned { operand.at(span) } else { Operand::typed(self.push_unary(UnaryOp::Abs, expr, span), span) })
+        self.warn_of_wrapping(operand, "made positive");
+        let ty = self.type_of(operand);
+        let mut expr = self.promote(operand, ty)?;
+        // The difference of unsigned totals is exact, and so may be negative.
+        if ty.is_float() || ty.is_signed_integer() || self.facts[expr.index()].may_be_total {
+            expr = self.push_unary(UnaryOp::Abs, expr, span);
+        }
+        Ok(self.result(expr, ty, span))
     }
 
-    /// In `f32`, since the square of a modest `f16` overflows.
     fn hypot(&mut self, operands: &[Operand], span: Span) -> Checked<ExprId> {
         let sides = self.floats(operands)?;
-        let [first, second] = [sides[0], sides[1]].map(|side| {
-            let side = self.cast(Operand::typed(side, span), Type::F32, span);
-            self.push_binary(BinaryOp::Mul, side, side, span)
-        });
+        let [first, second] = [sides[0], sides[1]].map(|side| self.push_binary(BinaryOp::Mul, side, side, span));
         let sum = self.push_binary(BinaryOp::Add, first, second, span);
-        let length = self.push_unary(UnaryOp::Sqrt, sum, span);
-        Ok(self.cast(Operand::typed(length, span), self.pipeline.exprs[sides[0]].ty, span))
+        Ok(self.push_unary(UnaryOp::Sqrt, sum, span))
     }
 
     /// `a * (1 - t) + b * t`, which is exact at both ends.
     fn lerp(&mut self, operands: &[Operand], span: Span) -> Checked<ExprId> {
         let floats = self.floats(operands)?;
-        let one = self.push_scalar(Scalar::from_f64(self.pipeline.exprs[floats[0]].ty, 1.0), span);
+        let one = self.push_scalar(Scalar::from_f64(Type::F32, 1.0), span);
         let rest = self.push_binary(BinaryOp::Sub, one, floats[2], span);
         let from = self.push_binary(BinaryOp::Mul, floats[0], rest, span);
         let to = self.push_binary(BinaryOp::Mul, floats[1], floats[2], span);
@@ -151,14 +172,17 @@ impl Builder {
                 Shown::Parts(parts) => {
                     self.spend(value.count() * parts.count(), span)?;
                     for &operand in &parts.operands {
-                        message.push(MessagePart::Value(self.settle(operand)?));
+                        message.push(MessagePart::Value(self.promote(operand, self.type_of(operand))?));
                     }
                 }
             }
         }
         let parts = value.operands.iter().map(|&operand| {
-            let report = ExprKind::Report { kind, when, value: self.settle(operand)?, message: message.clone() };
-            Ok(Operand::typed(self.push(report, self.type_of(operand), span), span))
+            let ty = self.type_of(operand);
+            let value = self.promote(operand, ty)?;
+            let report = ExprKind::Report { kind, when, value, message: message.clone() };
+            let report = self.push(report, self.pipeline.exprs[value].ty, span);
+            Ok(self.result(report, ty, span))
         });
         Parts::collect(span, parts)
     }

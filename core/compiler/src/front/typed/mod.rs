@@ -10,6 +10,7 @@ mod funcs;
 mod functions;
 mod loops;
 mod operators;
+mod saturate;
 mod tuples;
 mod warnings;
 
@@ -45,11 +46,13 @@ pub struct Operand {
     pub term: Term,
     pub span: Span,
     hazard: Option<Hazard>,
+    /// It is the `f32` result of arithmetic on `f16`s, which counts as an `f16` and is rounded when it is stored.
+    is_unrounded: bool,
 }
 
 impl Operand {
     pub fn constant(value: Constant, span: Span) -> Self {
-        Self { term: Term::Constant(value), span, hazard: None }
+        Self { term: Term::Constant(value), span, hazard: None, is_unrounded: false }
     }
 
     pub fn int(value: impl Into<i128>, span: Span) -> Self {
@@ -57,7 +60,7 @@ impl Operand {
     }
 
     pub fn typed(expr: ExprId, span: Span) -> Self {
-        Self { term: Term::Typed(expr), span, hazard: None }
+        Self { term: Term::Typed(expr), span, hazard: None, is_unrounded: false }
     }
 
     pub fn at(self, span: Span) -> Self {
@@ -124,6 +127,7 @@ impl Builder {
     pub fn type_of(&self, operand: Operand) -> Type {
         match operand.term {
             Term::Constant(value) => value.default_type(),
+            Term::Typed(_) if operand.is_unrounded => Type::F16,
             Term::Typed(expr) => self.pipeline.exprs[expr].ty,
         }
     }

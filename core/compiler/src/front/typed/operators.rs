@@ -112,8 +112,8 @@ impl Builder {
             }
             Term::Typed(expr) => {
                 let op = if prefix == Prefix::Negate { UnaryOp::Neg } else { UnaryOp::Not };
-                let result = self.push(ExprKind::Unary(op, expr), self.type_of(operand), span);
-                Ok(self.arithmetic_result(result, span))
+                let result = self.push(ExprKind::Unary(op, expr), self.pipeline.exprs[expr].ty, span);
+                Ok(self.arithmetic_result(result, self.type_of(operand), &[operand], span))
             }
         }
     }
@@ -124,16 +124,16 @@ impl Builder {
             let value = first.apply(operator, second).ok_or_else(|| too_large(span))?;
             return Ok(self.folded(Operand::constant(value, span), operator, left, right));
         }
-        self.warn_of_division(operator, left);
-        let first = self.coerce(left, ty)?;
+        self.warn_of_high_bits(operator, left, right);
+        let first = self.promote(left, ty)?;
         let second = match operator {
             Operator::Shl | Operator::Shr => self.index(right, "a shift's count")?,
-            _ => self.coerce(right, ty)?,
+            _ => self.promote(right, ty)?,
         };
         let (first, second) =
             if matches!(operator, Operator::Gt | Operator::Ge) { (second, first) } else { (first, second) };
         let result = self.push_binary(OPERATORS[operator as usize].2, first, second, span);
-        Ok(self.arithmetic_result(result, span))
+        Ok(self.arithmetic_result(result, ty, &[left, right], span))
     }
 
     /// The type in which `operator` works, if it takes these operands.

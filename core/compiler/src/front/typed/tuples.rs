@@ -102,8 +102,10 @@ impl Builder {
         arms.iter().try_for_each(|arm| arm.expect_shape_of(&arms[0]))?;
         let parts = (0..arms[0].count()).map(|part| {
             let operands: Vec<Operand> = arms.iter().map(|arm| arm.part(part)).collect();
-            let agreed = self.coerce_all(&operands, self.common_type(&operands)?)?;
-            Ok(Operand::typed(pick(self, agreed), span))
+            let ty = self.common_type(&operands)?;
+            let agreed = self.promote_all(&operands, ty)?;
+            let picked = pick(self, agreed);
+            Ok(self.result(picked, ty, span))
         });
         Parts::collect(span, parts)
     }

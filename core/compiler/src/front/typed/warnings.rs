@@ -7,8 +7,8 @@ use crate::ir::{ExprId, Type};
 /// Something in an operand that matters only if it is used in a certain way.
 #[derive(Clone, Copy, Debug)]
 pub enum Hazard {
-    /// The narrow arithmetic here can wrap.
-    Wraps(Span),
+    /// The narrow arithmetic at `whole` can wrap, and would not if its `first` operand were wider.
+    Wraps { whole: Span, first: Span },
     /// The quotient of constants here has lost a fraction.
     LostFraction(Span),
 }
@@ -16,15 +16,21 @@ pub enum Hazard {
 impl Operand {
     /// Parentheses say that a quotient is meant to be whole. They say nothing of wrapping: `(a + b) / 2` needs them.
     pub fn parenthesised(self) -> Self {
-        Self { hazard: self.hazard.filter(|hazard| matches!(hazard, Hazard::Wraps(_))), ..self }
+        Self { hazard: self.hazard.filter(|hazard| matches!(hazard, Hazard::Wraps { .. })), ..self }
     }
 }
 
 impl Builder {
-    pub(super) fn arithmetic_result(&self, expr: ExprId, span: Span) -> Operand {
-        let ty = self.pipeline.exprs[expr].ty;
-        let wraps = ty.is_integer() && ty.bits() < 32 && self.facts[expr.index()].may_wrap;
-        Operand { hazard: wraps.then_some(Hazard::Wraps(span)), ..Operand::typed(expr, span) }
+    /// A [`result`](Self::result) that may have wrapped. A total doesn't.
+    pub(super) fn arithmetic_result(&self, expr: ExprId, ty: Type, operands: &[Operand], span: Span) -> Operand {
+        let facts = self.facts[expr.index()];
+        let wraps = ty.is_integer() && ty.bits() < 32 && facts.may_wrap && !facts.may_be_total;
+        let inner = operands.iter().find_map(|operand| match operand.hazard {
+            Some(Hazard::Wraps { first, .. }) => Some(first),
+            _ => None,
+        });
+        let first = inner.or(operands.iter().find(|operand| operand.as_constant().is_none()).map(|it| it.span));
+        Operand { hazard: first.filter(|_| wraps).map(|first| Hazard::Wraps { whole: span, first }), ..self.result(expr, ty, span) }
     }
 
     /// `result`, which is `operator` of two constants, with the hazard that it gains or inherits.
@@ -40,7 +46,7 @@ impl Builder {
 
     pub(super) fn warn_of_conversion(&mut self, operand: Operand, to: Type) {
         match operand.hazard {
-            Some(Hazard::Wraps(_)) if to.is_float() || to.bits() > self.type_of(operand).bits() => {
+            Some(Hazard::Wraps { .. }) if to.is_float() || to.bits() > self.type_of(operand).bits() => {
                 self.warn_of_wrapping(operand, &format!("widened to `{to}`"));
             }
             Some(Hazard::LostFraction(span)) if to.is_float() => self.warnings.add(
@@ -51,22 +57,27 @@ impl Builder {
         }
     }
 
-    pub(super) fn warn_of_division(&mut self, operator: Operator, left: Operand) {
+    pub(super) fn warn_of_high_bits(&mut self, operator: Operator, left: Operand, right: Operand) {
         match operator {
+            Operator::Lt | Operator::Le | Operator::Gt | Operator::Ge => {
+                [left, right].into_iter().for_each(|operand| self.warn_of_wrapping(operand, "compared"));
+            }
             Operator::Div => self.warn_of_wrapping(left, "divided"),
             Operator::Shr => self.warn_of_wrapping(left, "shifted right"),
             _ => {}
         }
     }
 
-    fn warn_of_wrapping(&mut self, operand: Operand, fate: &str) {
-        let Some(Hazard::Wraps(span)) = operand.hazard else { return };
+    pub(super) fn warn_of_wrapping(&mut self, operand: Operand, fate: &str) {
+        let Some(Hazard::Wraps { whole: span, first }) = operand.hazard else { return };
         let ty = self.type_of(operand);
-        self.warnings.add(
-            Diagnostic::warning(span, format!("this `{ty}` arithmetic can wrap before it is {fate}")).hint(format!(
-                "widen an operand first, with `i32(...)`; if it is meant to wrap, put it in `{ty}(...)`"
-            )),
-        );
+        let warning = Diagnostic::warning(span, format!("this `{ty}` arithmetic can wrap before it is {fate}"))
+            .hint(format!("widen an operand first, with `i32(...)`; if it is meant to wrap, put it in `{ty}(...)`"));
+        let wrapped_in = |span: Span, name: &str| {
+            [(Span { end: span.start, ..span }, format!("{name}(")), (Span { start: span.end, ..span }, ")".into())]
+        };
+        let warning = warning.fix("Compute it in `i32`", wrapped_in(first, "i32"));
+        self.warnings.add(warning.fix("Let it wrap", wrapped_in(span, ty.name())));
     }
 
     /// For `-n / d` written with no parentheses, where `negated` is `-n`.

@@ -76,17 +76,21 @@ impl Term {
         Self::word(string::literal(text))
     }
 
-    /// An untyped constant. `value` must be finite.
+    /// An untyped constant. Infinity and NaN are written as quotients, since a pipeline may hide their names.
     pub fn float(value: f64) -> Self {
-        Self::word(format_args!("{value:?}"))
+        match value {
+            _ if value.is_finite() => Self::word(format_args!("{value:?}")),
+            _ if value.is_nan() => Self::word("(0.0 / 0.0)"),
+            _ => Self::word(format_args!("({:?} / 0.0)", value.signum())),
+        }
     }
 
-    /// An untyped constant that is `value` once it has its type. A float must be finite.
+    /// An untyped constant that is `value` once it has its type.
     pub fn constant(value: Scalar) -> Self {
         if value.ty.is_float() { Self::float(shortest(value)) } else { Self::word(value) }
     }
 
-    /// Nested tuples, with the first dimension innermost. Floats must be finite.
+    /// Nested tuples, with the first dimension innermost.
     pub fn array(array: &Array) -> Self {
         let mut level: Vec<Term> = (0..array.len()).map(|at| Self::constant(array.get(at))).collect();
         for &extent in array.extents() {

@@ -85,9 +85,10 @@ impl Builder {
 
     /// A unary operation that gives another type.
     pub fn convert(&mut self, op: Unary, a: ValueId, to: Word) -> ValueId {
-        match self.bits(a) {
-            Some(bits) => self.constant(to, fold::unary(op, self.ty(a), to, bits)),
-            None => self.intern(Op::Unary(op, a), to),
+        match self.values[a].op {
+            Op::Const(bits) => self.constant(to, fold::unary(op, self.ty(a), to, bits)),
+            Op::Unary(Unary::UnpackHalf, half) if op == Unary::PackHalf => self.with(Binary::And, half, 0xffff),
+            _ => self.intern(Op::Unary(op, a), to),
         }
     }
 
@@ -95,8 +96,6 @@ impl Builder {
         match self.values[a].op {
             _ if self.ty(a) == to => a,
             Op::Unary(Unary::Bitcast, original) => self.bitcast(original, to),
-            // The constant may be a packed word, whose bits must not be tidied up as a float's.
-            Op::Const(bits) if to == Word::F32 && !f32::from_bits(bits).is_finite() => self.float(0.0),
             _ => self.convert(Unary::Bitcast, a, to),
         }
     }
@@ -137,6 +136,7 @@ impl Builder {
             Some(0) => otherwise,
             Some(_) => then,
             None if then == otherwise => then,
+            None if self.is_pair(then) => self.select_pair(condition, then, otherwise),
             None => self.intern(Op::Select { condition, then, otherwise }, self.ty(then)),
         }
     }
@@ -161,9 +161,9 @@ impl Builder {
     fn simplify_float(&mut self, op: Binary, a: ValueId, b: ValueId) -> Option<ValueId> {
         match (op, self.bits(b).map(f32::from_bits)) {
             (Binary::Add | Binary::Sub, Some(0.0)) | (Binary::Mul | Binary::Div, Some(1.0)) => Some(a),
-            (Binary::Mul | Binary::Div, Some(0.0)) => Some(b),
+            (Binary::Mul, Some(0.0)) => Some(b),
             (Binary::Min | Binary::Max, _) if a == b => Some(a),
-            (Binary::Max, Some(f32::MIN)) | (Binary::Min, Some(f32::MAX)) => Some(a),
+            (Binary::Min | Binary::Max, Some(neutral)) if neutral.is_nan() => Some(a),
             _ => None,
         }
     }
@@ -179,6 +179,7 @@ impl Builder {
             (Or, Some(1)) if ty == Word::Bool => Some(b),
             (And | Or | Min | Max, _) if a == b => Some(a),
             (Sub | Xor, _) if a == b => Some(self.constant(ty, 0)),
+            (Eq | Ne, _) if a == b => Some(self.boolean(op == Eq)),
             (Add | Sub, _) if is_index || (ty == Word::I32 && number.is_some()) => {
                 let sum = self.form(a).plus(&self.form(b), if op == Add { 1 } else { -1 });
                 (sum.terms.len() <= MOST_TERMS).then(|| self.materialise(sum))

@@ -9,6 +9,7 @@ mod arithmetic;
 mod division;
 mod facts;
 mod memory;
+mod pairs;
 mod range;
 mod threads;
 
@@ -70,6 +71,7 @@ pub struct Builder {
     /// Stores to a buffer that wait until the next statement that could tell, so that loads run ahead of them.
     postponed: Block,
     survey: Option<facts::Survey>,
+    pairs: FxHashMap<ValueId, pairs::Pair>,
 }
 
 impl Builder {
@@ -85,12 +87,7 @@ impl Builder {
         &mut self.knowledge[value.index()]
     }
 
-    pub fn constant(&mut self, ty: Word, mut bits: u32) -> ValueId {
-        // WGSL refuses a constant that isn't finite, and the language leaves such values unspecified.
-        let float = f32::from_bits(bits);
-        if ty == Word::F32 && !float.is_finite() {
-            bits = if float.is_nan() { 0 } else { f32::MAX.copysign(float).to_bits() };
-        }
+    pub fn constant(&mut self, ty: Word, bits: u32) -> ValueId {
         if let Some(&existing) = self.constants.get(&(bits, ty)) {
             return existing;
         }

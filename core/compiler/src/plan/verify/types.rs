@@ -8,11 +8,7 @@ pub fn is_integer(ty: Word) -> bool {
 }
 
 pub fn is_constant(ty: Word, bits: u32) -> bool {
-    match ty {
-        Bool => bits <= 1,
-        F32 => f32::from_bits(bits).is_finite(),
-        I32 | U32 => true,
-    }
+    ty != Bool || bits <= 1
 }
 
 pub fn unary_fits(op: Unary, from: Word, to: Word) -> bool {

@@ -1,0 +1,233 @@
+//! Float operations where WGSL promises less than the language does: NaN, whole results, and the ends of domains.
+//!
+//! A device's compiler may assume that nothing is NaN, so the tests for it read the bits.
+
+use std::f32::consts::TAU;
+
+use super::build::Builder;
+use crate::plan::{Binary, Op, Unary, ValueId, Word};
+
+/// The largest whole exponent that `pow` turns into multiplications.
+const MAX_EXPANDED_POWER: f32 = 64.0;
+/// Any greater power of a whole number other than 0, 1 and -1 is past 2^24.
+const EXPONENT_BITS: i64 = 5;
+const EXPONENT_MASK: i64 = 0x7f80_0000;
+/// How far the search for a reason why a value is no NaN goes.
+const MAX_NAN_DEPTH: u32 = 8;
+
+impl Builder {
+    pub fn is_nan(&mut self, value: ValueId) -> ValueId {
+        if self.is_never_nan(value, MAX_NAN_DEPTH) {
+            return self.boolean(false);
+        }
+        let (magnitude, infinity) = (self.magnitude_bits(value), self.uint(EXPONENT_MASK as u32));
+        self.binary(Binary::Lt, infinity, magnitude)
+    }
+
+    pub fn is_finite(&mut self, value: ValueId) -> ValueId {
+        let magnitude = self.magnitude_bits(value);
+        self.with(Binary::Lt, magnitude, EXPONENT_MASK)
+    }
+
+    fn magnitude_bits(&mut self, value: ValueId) -> ValueId {
+        let bits = self.bitcast(value, Word::U32);
+        self.with(Binary::And, bits, 0x7fff_ffff)
+    }
+
+    fn is_never_nan(&self, value: ValueId, depth: u32) -> bool {
+        let never = |operand| depth > 0 && self.is_never_nan(operand, depth - 1);
+        let is_ordinary = |operand| self.bits(operand).is_some_and(|bits| f32::from_bits(bits).is_normal());
+        match self.values[value].op {
+            Op::Const(bits) => !f32::from_bits(bits).is_nan(),
+            Op::Unary(Unary::Convert, _) => true,
+            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => never(a),
+            Op::Binary(Binary::Min | Binary::Max, a, b) => never(b) || never(a),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, a, b) => is_ordinary(b) && never(a),
+            Op::Select { then, otherwise, .. } => never(then) && never(otherwise),
+            _ => false,
+        }
+    }
+
+    /// `result`, or NaN if `operand` is.
+    pub fn keeping_nan(&mut self, operand: ValueId, result: ValueId) -> ValueId {
+        let is_nan = self.is_nan(operand);
+        self.select(is_nan, operand, result)
+    }
+
+    /// IEEE's `!=`, which is true of NaN.
+    pub fn differs(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if a == b {
+            return self.is_nan(a);
+        }
+        let is_equal = self.binary(Binary::Eq, a, b);
+        self.unary(Unary::Not, is_equal)
+    }
+
+    /// The same number, hidden from a compiler that would regroup the sums around it. Only a NaN's bits can change.
+    pub fn opaque(&mut self, value: ValueId) -> ValueId {
+        let bits = self.bitcast(value, Word::U32);
+        let bits = self.with(Binary::Min, bits, 0xffc0_0000);
+        self.bitcast(bits, Word::F32)
+    }
+
+    /// `a / b`, exact if that is whole. A device multiplies by a reciprocal, and may fall just short.
+    pub fn whole_quotient(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let quotient = self.binary(Binary::Div, a, b);
+        if self.bits(quotient).is_some() || self.is_power_of_two(b) {
+            return quotient;
+        }
+        let nearest = self.unary(Unary::Round, quotient);
+        let multiple = self.binary(Binary::Mul, nearest, b);
+        let rest = self.binary(Binary::Sub, a, multiple);
+        let rest = self.opaque(rest);
+        let fraction = self.binary(Binary::Div, rest, b);
+        let refined = self.binary(Binary::Add, nearest, fraction);
+        let is_finite = self.is_finite(refined);
+        self.select(is_finite, refined, quotient)
+    }
+
+    /// `sqrt(square)`, exact if that is whole.
+    pub fn whole_root(&mut self, square: ValueId) -> ValueId {
+        let root = self.unary(Unary::Sqrt, square);
+        let nearest = self.unary(Unary::Round, root);
+        let again = self.binary(Binary::Mul, nearest, nearest);
+        let is_exact = self.binary(Binary::Eq, again, square);
+        self.select(is_exact, nearest, root)
+    }
+
+    /// `pow(base, exponent)`, exact if both are whole and it is below 2^24.
+    pub fn whole_power(&mut self, base: ValueId, exponent: ValueId) -> ValueId {
+        let general = self.power(base, exponent);
+        if self.bits(exponent).is_some() {
+            return general;
+        }
+        let count = self.convert(Unary::Convert, exponent, Word::U32);
+        let count = self.with(Binary::And, count, (1 << EXPONENT_BITS) - 1);
+        let mut product = self.float(1.0);
+        for bit in (0..EXPONENT_BITS).rev() {
+            product = self.binary(Binary::Mul, product, product);
+            let (set, more) = (self.with(Binary::And, count, 1 << bit), self.binary(Binary::Mul, product, base));
+            let is_set = self.with(Binary::Ne, set, 0);
+            product = self.select(is_set, more, product);
+        }
+        let counted = self.convert(Unary::Convert, count, Word::F32);
+        let is_counted = self.binary(Binary::Eq, counted, exponent);
+        self.select(is_counted, product, general)
+    }
+
+    fn is_power_of_two(&self, value: ValueId) -> bool {
+        self.bits(value).is_some_and(|bits| bits & 0x007f_ffff == 0 && f32::from_bits(bits).is_normal())
+    }
+
+    fn is_whole(&mut self, value: ValueId) -> ValueId {
+        if matches!(self.values[value].op, Op::Unary(Unary::Convert, _)) {
+            return self.boolean(true);
+        }
+        let whole = self.unary(Unary::Floor, value);
+        self.binary(Binary::Eq, whole, value)
+    }
+
+    /// With the sign of `b`, and exact if `b` is whole.
+    pub fn float_remainder(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let quotient = self.binary(Binary::Div, a, b);
+        let plain = self.less_multiple(a, b, quotient);
+        if self.is_power_of_two(b) {
+            return plain;
+        }
+        // First a multiple near `a` comes off exactly, as four products of numbers of 12 bits.
+        let nearest = self.unary(Unary::Round, quotient);
+        let ([times_high, times_low], [b_high, b_low]) = (self.split_bits(nearest), self.split_bits(b));
+        let mut rest = a;
+        for (times, part) in [(times_high, b_high), (times_high, b_low), (times_low, b_high), (times_low, b_low)] {
+            let multiple = self.binary(Binary::Mul, times, part);
+            let less = self.binary(Binary::Sub, rest, multiple);
+            rest = if less == rest { rest } else { self.opaque(less) };
+        }
+        let quotient = self.whole_quotient(rest, b);
+        let (exact, is_whole) = (self.less_multiple(rest, b, quotient), self.is_whole(b));
+        self.select(is_whole, exact, plain)
+    }
+
+    /// `a - b * floor(quotient)`.
+    fn less_multiple(&mut self, a: ValueId, b: ValueId, quotient: ValueId) -> ValueId {
+        let whole = self.unary(Unary::Floor, quotient);
+        let multiple = self.binary(Binary::Mul, b, whole);
+        self.binary(Binary::Sub, a, multiple)
+    }
+
+    /// A float's first 12 significant bits, and the rest.
+    fn split_bits(&mut self, value: ValueId) -> [ValueId; 2] {
+        let bits = self.bitcast(value, Word::U32);
+        let high = self.with(Binary::And, bits, 0xffff_f000);
+        let high = self.bitcast(high, Word::F32);
+        [high, self.binary(Binary::Sub, value, high)]
+    }
+
+    /// WGSL promises nothing outside -π to π, so whole turns come off first, in two parts to keep the precision.
+    pub fn periodic(&mut self, op: Unary, mut angle: ValueId) -> ValueId {
+        const TURN_HIGH: f32 = 6.28125;
+        const TURN_LOW: f32 = (std::f64::consts::TAU - TURN_HIGH as f64) as f32;
+        if self.bits(angle).is_none() {
+            let turns = self.times(angle, 1.0 / TAU);
+            let turns = self.unary(Unary::Round, turns);
+            for part in [TURN_HIGH, TURN_LOW] {
+                let whole_turns = self.times(turns, part);
+                angle = self.binary(Binary::Sub, angle, whole_turns);
+            }
+        }
+        self.unary(op, angle)
+    }
+
+    pub fn times(&mut self, value: ValueId, factor: f32) -> ValueId {
+        let factor = self.float(factor);
+        self.binary(Binary::Mul, value, factor)
+    }
+
+    /// WGSL's `pow` is only defined for a positive base.
+    pub fn power(&mut self, base: ValueId, exponent: ValueId) -> ValueId {
+        let known = self.bits(exponent).map(f32::from_bits);
+        if let Some(whole) = known.filter(|known| known.fract() == 0.0 && known.abs() <= MAX_EXPANDED_POWER) {
+            return self.expanded_power(base, whole as i32);
+        }
+        let magnitude = self.unary(Unary::Abs, base);
+        let mut result = self.binary(Binary::Pow, magnitude, exponent);
+
+        let half = self.times(exponent, 0.5);
+        let (is_even, is_whole) = (self.is_whole(half), self.is_whole(exponent));
+        let (negated, nan) = (self.unary(Unary::Neg, result), self.float(f32::NAN));
+        let unless_even = self.select(is_whole, negated, nan);
+        let (of_negative, is_negative) = (self.select(is_even, result, unless_even), self.with(Binary::Lt, base, 0));
+        result = self.select(is_negative, of_negative, result);
+
+        let (is_inverse, infinity) = (self.with(Binary::Lt, exponent, 0), self.float(f32::INFINITY));
+        let of_zero = self.select(is_inverse, infinity, magnitude);
+        let (of_zero, is_zero) = (self.keeping_nan(exponent, of_zero), self.with(Binary::Eq, base, 0));
+        result = self.select(is_zero, of_zero, result);
+        let (is_none, one) = (self.with(Binary::Eq, exponent, 0), self.float(1.0));
+        self.select(is_none, one, result)
+    }
+
+    fn expanded_power(&mut self, base: ValueId, exponent: i32) -> ValueId {
+        let one = self.float(1.0);
+        let mut result = one;
+        for bit in (0..32 - exponent.unsigned_abs().leading_zeros()).rev() {
+            result = self.binary(Binary::Mul, result, result);
+            if exponent.unsigned_abs() >> bit & 1 == 1 {
+                result = self.binary(Binary::Mul, result, base);
+            }
+        }
+        if exponent < 0 { self.binary(Binary::Div, one, result) } else { result }
+    }
+
+    /// `atan2`, which WGSL leaves open on the axes, where a flat image's gradient lies.
+    pub fn angle(&mut self, y: ValueId, x: ValueId) -> ValueId {
+        let general = self.binary(Binary::Atan2, y, x);
+        let [zero, half_turn, up, down] = [0.0, TAU / 2.0, TAU / 4.0, -TAU / 4.0].map(|angle| self.float(angle));
+        let (leftwards, downwards) = (self.with(Binary::Lt, x, 0), self.with(Binary::Lt, y, 0));
+        let (horizontal, vertical) = (self.select(leftwards, half_turn, zero), self.select(downwards, down, up));
+        let (on_y_axis, on_x_axis) = (self.with(Binary::Eq, x, 0), self.with(Binary::Eq, y, 0));
+        let off_x_axis = self.select(on_y_axis, vertical, general);
+        let angle = self.select(on_x_axis, horizontal, off_x_axis);
+        [x, y].into_iter().fold(angle, |angle, side| self.keeping_nan(side, angle))
+    }
+}

@@ -7,6 +7,7 @@ use crate::bounds::{self, Regions};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Severity};
 use crate::ir::{Arguments, Pipeline};
 use crate::lower::{self, Notes, lower};
+use crate::normalize::{normalize, normalize_anyway};
 use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
 use crate::{fallback, pieces};
@@ -51,8 +52,8 @@ impl Compiled {
 /// A schedule that meets a bug in the compiler gives way to another, with a warning.
 pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) -> Result<Compiled, Diagnostic> {
     // First, so that these faults are the same under every schedule.
-    let regions = bounds::infer(pipeline, arguments)?;
-    let follow = |schedule| follow(pipeline, arguments, regions.clone(), &Options { schedule, ..*options });
+    let (pipeline, regions) = normalize(pipeline, arguments)?;
+    let follow = |schedule| follow(&pipeline, arguments, regions.clone(), &Options { schedule, ..*options });
     let is_written = options.schedule == ScheduleChoice::File && pipeline.schedule.is_some();
     let asked =
         if is_written || options.schedule == ScheduleChoice::Naive { options.schedule } else { ScheduleChoice::Auto };
@@ -128,8 +129,9 @@ fn blame_schedule(error: Diagnostic) -> Diagnostic {
 
 /// What the automatic scheduler could make of a pipeline, whatever schedule it has.
 pub fn variants(pipeline: &Pipeline, arguments: &Arguments, limits: &Limits) -> Result<Variants, Diagnostic> {
-    let mut schedule = Schedule::new(pipeline, arguments);
-    let regions = isolate_outputs(&mut schedule, bounds::infer(pipeline, arguments)?)?;
+    let (pipeline, regions) = normalize(pipeline, arguments)?;
+    let mut schedule = Schedule::new(&pipeline, arguments);
+    let regions = isolate_outputs(&mut schedule, regions)?;
     Draft::new(schedule, &regions, limits, auto::Ambition::Fused).map(Variants)
 }
 
@@ -138,7 +140,7 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
     let Some(written) = &pipeline.schedule else { return Vec::new() };
     let placed = || {
         let arguments = stand_in_arguments(pipeline)?;
-        let mut schedule = Schedule::new(pipeline, &arguments);
+        let mut schedule = Schedule::new(&normalize_anyway(pipeline, &arguments), &arguments);
         schedule.apply_all(&written.directives)?;
         // Whether the inputs suffice depends on the real sizes, as do the scheduler's choices.
         let regions = bounds::infer(&schedule.pipeline, &arguments).ok().filter(|_| !written.auto);

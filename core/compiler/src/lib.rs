@@ -39,5 +39,6 @@ pub mod compile;
 mod fallback;
 
 mod lower;
+pub mod normalize;
 
 mod schedule;

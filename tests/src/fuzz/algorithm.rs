@@ -253,15 +253,22 @@ impl Writer<'_> {
             let vars = VARS[..extents.len()].join(", ");
             let extents: Vec<&str> = (0..extents.len()).map(|dimension| self.output_extent(dimension)).collect();
             let mut value = format!("{name}({vars})");
+            let part = self.random().below(types.len());
+            let ty = types[part];
             if types.len() > 1 {
-                value += &format!("[{}]", self.random().below(types.len()));
+                value += &format!("[{part}]");
             }
             let reports = !extents.is_empty() && self.random().percent(10);
             if reports {
                 self.report(&name, &value, &vars, &extents);
                 value = format!("{name}_loud({vars})");
             }
-            if reports || types.len() > 1 {
+            // Otherwise most signed totals would fail the run, and leave no values to compare.
+            let wraps = ty.is_signed_integer() && self.random().percent(60);
+            if wraps {
+                value = format!("{ty}({value})");
+            }
+            if reports || wraps || types.len() > 1 {
                 name += "_out";
                 self.line(format!("{name}({vars}) = {value}"));
             }
@@ -280,9 +287,10 @@ impl Writer<'_> {
     /// Defines a Func that is needed at exactly the output's points, so that what it reports is specified.
     fn report(&mut self, name: &str, value: &str, vars: &str, extents: &[&str]) {
         let inside = VARS.iter().zip(extents).map(|(var, extent)| format!("{var} >= 0 && {var} < {extent}"));
-        let report = match self.random().below(5) {
+        let report = match self.random().below(6) {
             0 => format!("require(x != 6, {value}, \"at\", x)"),
             1 | 2 => format!("require({}, {value}, \"outside at\", {vars})", inside.collect::<Vec<_>>().join(" && ")),
+            3 => format!("select(x == 6, {value}, require(x != 6, {value}))"),
             _ => format!("select(print_when(x % 3 == 1, true, \"at\", {vars}), {value}, {value})"),
         };
         self.line(format!("{name}_loud({vars}) = {report}"));

@@ -132,7 +132,9 @@ impl Expressions<'_> {
             (Type::Bool, _) => format!("{to}($)"),
             (Type::F16, Type::Bool) => "($ > 0)".into(),
             (Type::F16, Type::F32) => "(clamp(f32($), -16, 16) / 16)".into(),
-            (Type::F16, _) => format!("{to}(f32($) * {})", self.random.pick(&["1", "16", "4096", "536870912.0", "1e18"])),
+            (Type::F16, _) => {
+                format!("{to}(f32($) * {})", self.random.pick(&["1", "16", "4096", "536870912.0", "1e18"]))
+            }
             (_, Type::Bool) => "bool($ & 1)".into(),
             (_, Type::F16) => "(f16(i8($)) / 16)".into(),
             (Type::I64 | Type::U64, Type::F32) if self.random.percent(30) => "(f32($) / 1e19)".into(),

@@ -1,8 +1,9 @@
 //! From a seed to a whole case that is quick to run.
 
-use tintype_compiler::bounds::{self, Regions, point_count};
+use tintype_compiler::bounds::{Regions, point_count};
 use tintype_compiler::evaluate;
 use tintype_compiler::ir::{Arguments, ExprId, ExprKind, ForLoop, Pipeline};
+use tintype_compiler::normalize::normalize;
 
 use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
@@ -34,7 +35,7 @@ pub fn generate(seed: u64) -> Case {
 
 fn analyse(case: &Case) -> Option<(Trial, Regions)> {
     let trial = Trial::prepare(&case.to_string()).ok()?;
-    let regions = bounds::infer(trial.pipeline.ir(), &trial.arguments).ok()?;
+    let regions = normalize(trial.pipeline.ir(), &trial.arguments).ok()?.1;
     Some((trial, regions))
 }
 

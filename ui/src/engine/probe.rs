@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_compiler::bounds::{self, Interval, Region, region_of};
+use tintype_compiler::bounds::{Interval, Region, region_of};
 use tintype_compiler::evaluate;
 use tintype_compiler::ir::{self, BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
+use tintype_compiler::normalize::normalize;
 use tintype_runtime::{Buffer, Device, Diagnostic, Pipeline, Runner};
 
 use super::{Devices, Failure, Pool, check_size, estimate, perform};
@@ -66,7 +67,7 @@ fn region(run: &Run, id: FuncId) -> Result<Region, Diagnostic> {
         Source::Table(table) => return Ok(region_of(table.extents())),
         Source::Computed => {}
     }
-    let regions = bounds::infer(ir, &run.arguments)?;
+    let regions = normalize(ir, &run.arguments)?.1;
     let interval = |dimension: usize| {
         let needed = regions.get(id).map(|regions| regions.needed[dimension]).filter(|needed| needed.is_bounded());
         let usual = run.outputs[0].extents().get(dimension).map_or(USUAL_EXTENT, |&extent| extent as i64);
@@ -92,7 +93,7 @@ fn showing(original: &ir::Pipeline, id: FuncId, part: usize, region: &Region) ->
     let (name, source) = (OUTPUT.to_owned(), Source::Computed);
     let shown =
         Func { name: name.clone(), label: None, span, vars, types: vec![ty], source, stages, reductions: vec![] };
-    ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), extents }];
+    ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), ty, extents }];
     for id in ir.funcs.ids() {
         if let Source::Input(input) = &mut ir.funcs[id].source {
             input.fed_by = None;

@@ -50,9 +50,7 @@ impl<'a> Folder<'a> {
         Some(match exprs[expr].kind {
             ExprKind::Cast(operand) => self.value(operand, vars)?.cast(exprs[expr].ty),
             ExprKind::Unary(op, operand) => self.value(operand, vars)?.unary(op),
-            ExprKind::Binary(op, left, right) => {
-                self.value(left, vars)?.binary(op, self.value(right, vars)?)
-            }
+            ExprKind::Binary(op, left, right) => self.value(left, vars)?.binary(op, self.value(right, vars)?),
             ExprKind::Select { condition, then, otherwise } => {
                 let arm = if self.value(condition, vars)?.bits != 0 { then } else { otherwise };
                 self.value(arm, vars)?
@@ -92,8 +90,7 @@ impl<'a> Folder<'a> {
                 place.map(|place| table.get(place))
             }
             (Source::Computed, [only]) => {
-                let vars: Vec<(VarId, i32)> =
-                    definition.vars.iter().copied().zip(key.1.iter().copied()).collect();
+                let vars: Vec<(VarId, i32)> = definition.vars.iter().copied().zip(key.1.iter().copied()).collect();
                 self.value(only.values[part], &vars)
             }
             _ => None,

@@ -8,7 +8,7 @@ use crate::bounds::{FuncRegions, Regions, point_count};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
 use crate::lower::Unrolling;
-use crate::plan::Limits;
+use crate::plan::{Kernel, Limits};
 use crate::schedule::dependence::accumulations;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role};
@@ -189,7 +189,8 @@ impl Job<'_> {
     fn suits_private_bins(&self, regions: &FuncRegions, steps: i64) -> bool {
         let bins = point_count(&regions.stored);
         let bytes = 8 * self.schedule.func(self.func).types[0].words() as u64;
-        bins.saturating_mul(bytes) <= self.limits.workgroup_bytes.into() && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
+        bins.saturating_mul(bytes) <= self.limits.workgroup_bytes.into()
+            && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
     }
 
     /// Each workgroup counts its share of the steps in bins of its own, and adds those to the result.
@@ -201,9 +202,13 @@ impl Job<'_> {
             self.schedule.pipeline.inputs().map(|(input, _)| self.schedule.func(input).types[0].bytes() as i64);
         let together = [16 / inputs.min().unwrap_or(4), 4, 1].into_iter().find(|steps| first % steps == 0).unwrap_or(1);
         // Other types retry a compare-and-swap, for which all the workgroups queue, so those have few.
-        let is_native = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32 | Type::I64 | Type::U64]);
+        let is_native =
+            matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32 | Type::I64 | Type::U64]);
         let all_threads = i64::from(self.limits.saturating_threads) * if is_native { 4 } else { 1 };
         let turns = (steps / together / all_threads).clamp(32 / together.max(8), if is_native { 256 } else { 1024 });
+        // Each step of a float total may take three.
+        let affordable = self.limits.loop_rounds / (4 * Kernel::SWAP_ROUNDS * together as u64);
+        let turns = if is_native { turns } else { affordable.clamp(1, turns as u64) as i64 };
         let nest = self.nest();
         if together > 1 {
             unroll_part(nest, nest.axis_of(Domain::For(0)).expect("it has steps"), together);

@@ -27,7 +27,9 @@ impl Range {
     }
 
     pub fn of_type(ty: Type) -> Self {
-        if ty.is_float() { return Self::new(f64::NEG_INFINITY, f64::INFINITY); }
+        if ty.is_float() {
+            return Self::new(f64::NEG_INFINITY, f64::INFINITY);
+        }
         let (lo, hi) = ty.integer_range();
         Self::new(lo as f64, hi as f64)
     }

@@ -9,7 +9,8 @@ use super::{Interval, integer};
 use crate::arena::{Arena, Id};
 use crate::evaluate;
 use crate::ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp,
+    VarId,
 };
 
 /// How many sets of arguments one query tries in a Func before it falls back on unbounded ones. Along a chain of
@@ -195,6 +196,9 @@ impl<'a> Intervals<'a> {
             return Some(Values::fixed(range));
         }
         let func = &self.pipeline.funcs[id];
+        if let Some(known) = self.pipeline.value_ranges.get(&(id, part)) {
+            return Some(Values::fixed(Range::new(known.low, known.high).fit(func.types[part])));
+        }
         let pure = func.stages.first().filter(|_| !func.has_updates()).map(|stage| &stage.values);
         let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(part));
         let range = match (&func.source, value) {

@@ -6,7 +6,7 @@ use crate::ir::{BinaryOp, Type, UnaryOp};
 
 /// Below this, an `f64` holds every integer.
 const EXACT: f64 = (1u64 << 53) as f64;
-const ANY: Range = Range { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
+pub const ANY: Range = Range { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
 
 /// Moves each end that may have been rounded by more than any few roundings could.
 pub fn outwards(range: Range) -> Range {

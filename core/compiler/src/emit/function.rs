@@ -156,6 +156,7 @@ impl Translator<'_> {
         self.builder.break_if(exchanged);
         self.builder.store(seen, found);
         self.builder.close_loop();
+        self.values[old.index()] = Some(self.builder.load(seen));
     }
 
     /// A variable for the loop that is about to open.

@@ -186,7 +186,8 @@ impl Translator<'_> {
             let end = builder.literal(power(end));
             binade = builder.math(function, binade, Some(end));
         }
-        let (spacing, mirror) = (builder.binary_literal(Subtract, binade, Literal::U32(10 << 23)), builder.literal(power(127)));
+        let (spacing, mirror) =
+            (builder.binary_literal(Subtract, binade, Literal::U32(10 << 23)), builder.literal(power(127)));
         let inverse = builder.binary(Subtract, mirror, spacing);
         let [spacing, inverse] = [spacing, inverse].map(|bits| builder.bitcast(bits, scalar(Word::F32)));
         let steps = builder.binary(Multiply, value, inverse);
@@ -197,7 +198,8 @@ impl Translator<'_> {
         let components = vec![rounded, builder.literal(Literal::F32(0.0))];
         let pair = builder.add(Expression::Compose { ty, components });
         let reject = builder.math(MathFunction::Pack2x16float, pair, None);
-        let (sign, magnitude) = (builder.binary_literal(And, reject, Literal::U32(0x8000)), builder.math(MathFunction::Abs, rounded, None));
+        let (sign, magnitude) =
+            (builder.binary_literal(And, reject, Literal::U32(0x8000)), builder.math(MathFunction::Abs, rounded, None));
         let accept = builder.binary_literal(InclusiveOr, sign, Literal::U32(0x7c00));
         let condition = builder.binary_literal(Greater, magnitude, Literal::F32(half::f16::MAX.into()));
         builder.add(Expression::Select { condition, accept, reject })

@@ -10,7 +10,9 @@ pub(crate) use steps::*;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Arguments, BinaryOp, UnaryOp, ExprId, ExprKind, ForLoop, Pipeline, Reduction, ReductionKind, Scalar, Type, VarId};
+use crate::ir::{
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, Pipeline, Reduction, ReductionKind, Scalar, Type, UnaryOp, VarId,
+};
 
 /// The value of an expression with no call and no free variable in it.
 pub fn constant(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> Scalar {
@@ -79,9 +81,9 @@ impl Constants<'_> {
             ExprKind::Const(value) => *value,
             ExprKind::Size(size) => Scalar::i32(self.arguments.sizes[size.index()]),
             ExprKind::Param(param) => self.arguments.params[param.index()],
-            ExprKind::Var(var) => {
-                Scalar::i32(self.vars.iter().rfind(|(bound, _)| bound == var).expect("a constant has no free variable").1)
-            }
+            ExprKind::Var(var) => Scalar::i32(
+                self.vars.iter().rfind(|(bound, _)| bound == var).expect("a constant has no free variable").1,
+            ),
             ExprKind::Cast(operand) => known[operand].cast(ty),
             ExprKind::Unary(op @ (UnaryOp::Neg | UnaryOp::Abs), operand) => known[operand].unary(*op),
             ExprKind::Unary(op, operand) => known[operand].cast(ty).unary(*op),

@@ -99,7 +99,9 @@ fn items(context: &Context) -> Vec<Completion> {
         ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
         ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), built_ins()].concat(),
         _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
-            .unwrap_or_else(|| [names(context), built_ins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()),
+            .unwrap_or_else(|| {
+                [names(context), built_ins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()
+            }),
     }
 }
 

@@ -139,6 +139,8 @@ pub struct Output {
     pub span: Span,
     /// Never a tuple. It may be an input or a table, and may serve several outputs.
     pub func: FuncId,
+    /// Its Func's, until [`normalize`](crate::normalize) holds that in a wider type.
+    pub ty: Type,
     /// `i32`s with no call in them.
     pub extents: Vec<ExprId>,
 }
@@ -158,6 +160,10 @@ pub struct Pipeline {
     pub closed_forms: FxHashMap<FuncId, Vec<ExprId>>,
     /// The Funcs that no name in the source leads to. A schedule gives their names as strings.
     pub nameless: Vec<FuncId>,
+    /// For the parts of Funcs with updates that were widened, which their types no longer bound.
+    pub value_ranges: FxHashMap<(FuncId, usize), ValueRange>,
+    /// It has been through [`normalize`](crate::normalize), so all of its arithmetic wraps.
+    pub is_normalized: bool,
 }
 
 /// The sizes and params of one run, in the order of [`Pipeline::sizes`] and [`Pipeline::params`].
@@ -200,6 +206,11 @@ impl Pipeline {
             }
         }
         exprs
+    }
+
+    /// Whether the output at `index` needs a copy that narrows its Func.
+    pub fn is_wider_than_output(&self, index: usize) -> bool {
+        self.funcs[self.outputs[index].func].types[0] != self.outputs[index].ty
     }
 
     /// Whether `dimension` of `func` is a free variable in the given stage.

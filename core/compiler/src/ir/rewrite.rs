@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Span;
-use crate::ir::{ExprId, ExprKind, Exprs, FuncId, Pipeline, Reduction, ReductionId, Stage, Var, VarId};
+use crate::ir::{
+    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, MessagePart, Output, Pipeline, Reduction, ReductionId, ReportKind,
+    Source, Stage, Var, VarId,
+};
 
 /// Rebuilds `stage` from the leaves up. `replace` sees each node after its operands were replaced.
 pub fn rewrite_stage(
@@ -81,6 +84,43 @@ pub fn copy_vars(pipeline: &mut Pipeline, originals: &[VarId]) -> (Vec<VarId>, V
 pub fn call_parts(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], span: Span) -> Vec<ExprId> {
     let types = pipeline.funcs[func].types.iter().enumerate();
     types.map(|(part, &ty)| pipeline.exprs.push(ExprKind::Call { func, args: args.to_vec(), part }, ty, span)).collect()
+}
+
+/// A new Func that is `func`, or one part of it.
+pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, part: Option<usize>) -> FuncId {
+    let original = pipeline.funcs[func].clone();
+    let (vars, place) = copy_vars(pipeline, &original.vars);
+    let parts = call_parts(pipeline, func, &place, original.span);
+    let values = part.map_or(parts.clone(), |part| vec![parts[part]]);
+    let types = values.iter().map(|&value| pipeline.exprs[value].ty).collect();
+    let stages = vec![definition(place, values, original.span)];
+    pipeline.funcs.push(Func { name, vars, types, source: Source::Computed, stages, reductions: vec![], ..original })
+}
+
+/// Makes `func`, which has no update, the Func of the output at `index`, in that output's type.
+/// An unsigned total wraps, and a signed one that doesn't fit fails the run.
+pub fn narrow_to_output(pipeline: &mut Pipeline, index: usize, func: FuncId) {
+    let (Output { ref name, span, ty, .. }, exprs) = (pipeline.outputs[index].clone(), &mut pipeline.exprs);
+    let wide = pipeline.funcs[func].stages[0].values[0];
+    let mut value = exprs.cast(wide, ty);
+    if ty.is_signed_integer() && value != wide {
+        let back = exprs.cast(value, exprs[wide].ty);
+        let when = exprs.binary(BinaryOp::Ne, back, wide, span);
+        let fix = format!("and doesn't fit `{ty}`; add up `i64` terms, or put the total in `{ty}(...)` to let it wrap");
+        let message =
+            vec![MessagePart::Text(format!("`{name}` comes to")), MessagePart::Value(wide), MessagePart::Text(fix)];
+        value = exprs.push(ExprKind::Report { kind: ReportKind::Failure, when, value, message }, ty, span);
+    }
+    (pipeline.funcs[func].types[0], pipeline.funcs[func].stages[0].values[0]) = (ty, value);
+    pipeline.outputs[index].func = func;
+}
+
+/// Gives the output at `index` a copy of its Func.
+pub fn copy_output(pipeline: &mut Pipeline, index: usize) -> FuncId {
+    let (name, func) = (format!("{}.output", pipeline.outputs[index].name), pipeline.outputs[index].func);
+    let copy = copy_of(pipeline, func, name, None);
+    narrow_to_output(pipeline, index, copy);
+    copy
 }
 
 /// A first definition.

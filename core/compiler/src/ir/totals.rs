@@ -28,8 +28,7 @@ impl Pipeline {
         if stage.loops.is_empty() || !matches!(exprs[value].kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)) {
             return None;
         }
-        let is_own =
-            |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func: f, part: p, .. } if (f, p) == (func, part));
+        let is_own = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func: f, part: p, .. } if (f, p) == (func, part));
         let mut readers = FxHashSet::default();
         for expr in exprs.reachable([value]) {
             if is_own(expr) || exprs.operands(expr).iter().any(|operand| readers.contains(operand)) {

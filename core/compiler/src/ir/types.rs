@@ -118,7 +118,11 @@ impl Scalar {
     pub fn from_words(ty: Type, words: &mut impl Iterator<Item = u32>) -> Self {
         let mut next = || words.next().unwrap_or(0);
         let low = next();
-        if ty.is_64_bit() { Self { ty, bits: u64::from(next()) << 32 | u64::from(low) } } else { Self::from_word(ty, low) }
+        if ty.is_64_bit() {
+            Self { ty, bits: u64::from(next()) << 32 | u64::from(low) }
+        } else {
+            Self::from_word(ty, low)
+        }
     }
 
     /// `value` as a `ty`, wrapped if that is an integer type.

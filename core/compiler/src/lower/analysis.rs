@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::totals::{self, FloatTotal};
 use crate::bounds::{self, Interval};
 use crate::ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
 use crate::plan::{Site, SitePart};
@@ -53,6 +54,7 @@ pub struct StageFacts {
     pub reduction_ranges: Vec<(VarId, Interval)>,
     /// It prints, requires or branches on data, so it must not be evaluated in a tile's overhang.
     pub is_careful: bool,
+    pub totals: Vec<FloatTotal>,
 }
 
 pub struct Analysis {
@@ -129,9 +131,9 @@ impl Analysis {
 
     fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize) -> StageFacts {
         let exprs = &placed.schedule.pipeline.exprs;
-        let stage = &placed.schedule.func(func).stages[stage];
+        let (totals, stage) = (totals::find(placed, func, stage), &placed.schedule.func(func).stages[stage]);
         let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.place.iter().copied());
-        let mut facts = StageFacts { is_careful: branches_on_data, ..StageFacts::default() };
+        let mut facts = StageFacts { is_careful: branches_on_data, totals, ..StageFacts::default() };
         for expr in exprs.reachable(stage.roots()) {
             match &exprs[expr].kind {
                 ExprKind::Call { func: callee, .. } => {

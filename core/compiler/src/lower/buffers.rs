@@ -17,6 +17,8 @@ pub struct Resident {
     pub region: Region,
     /// Each part's layout, in storage order, and its first word.
     pub parts: Vec<(Layout, i64)>,
+    /// The parts that are long float totals, each with a buffer that only the Func's own kernels bind.
+    pub residuals: Vec<(usize, BufferId)>,
 }
 
 #[derive(Default)]
@@ -25,6 +27,8 @@ pub struct Buffers {
     pub residents: FxHashMap<FuncId, Resident>,
     pub log: Option<Log>,
     counters: Option<BufferId>,
+    /// By Func.
+    residual_parts: FxHashMap<FuncId, Vec<usize>>,
 }
 
 impl Buffers {
@@ -33,7 +37,8 @@ impl Buffers {
         let region = |extents: &[ExprId]| {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
         };
-        let mut buffers = Buffers::default();
+        let residual_parts = placed.order.iter().map(|&func| (func, analysis.residual_parts(placed, func))).collect();
+        let mut buffers = Buffers { residual_parts, ..Buffers::default() };
         for (func, input) in pipeline.inputs() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::Input { func, layout });
         }
@@ -90,8 +95,13 @@ impl Buffers {
             parts.push((layout, (start / 4) as i64));
         }
         let name = placed.schedule.func(func).debug_name().to_owned();
-        let buffer = self.all.push(Buffer { name, bytes, role: role(parts[0].0.clone()) });
-        self.residents.insert(func, Resident { buffer, region, parts });
+        let buffer = self.all.push(Buffer { name: name.clone(), bytes, role: role(parts[0].0.clone()) });
+        let residual = |&part: &usize| {
+            let (name, bytes) = (format!("{name}.residual"), parts[part].0.bytes());
+            (part, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
+        };
+        let residuals = self.residual_parts.get(&func).into_iter().flatten().map(residual).collect();
+        self.residents.insert(func, Resident { buffer, region, parts, residuals });
         buffer
     }
 

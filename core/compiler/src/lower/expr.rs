@@ -7,7 +7,7 @@ use super::kernel::{Lowered, Lowerer, Values, uniform_word};
 use crate::bounds::Interval;
 use crate::diagnostic::Diagnostic;
 use crate::evaluate::mux_arm;
-use crate::ir::{BinaryOp, UnaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, VarId};
+use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryOp, VarId};
 use crate::plan::{Binary, Stmt, ValueId};
 use crate::schedule::Home;
 

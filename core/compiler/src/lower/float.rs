@@ -40,7 +40,9 @@ impl Builder {
         match self.values[value].op {
             Op::Const(bits) => !f32::from_bits(bits).is_nan(),
             Op::Unary(Unary::Convert, _) => true,
-            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => never(a),
+            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => {
+                never(a)
+            }
             Op::Binary(Binary::Min | Binary::Max, a, b) => never(b) || never(a),
             Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, a, b) => is_ordinary(b) && never(a),
             Op::Select { then, otherwise, .. } => never(then) && never(otherwise),

@@ -6,7 +6,8 @@
 use super::expr::Env;
 use super::frame::{Frame, Reason};
 use super::kernel::{Lowered, Lowerer, Values};
-use super::store::Lane;
+use super::store::{Accumulation, Lane};
+use super::totals::Method;
 use crate::evaluate::neutral;
 use crate::ir::{BinaryOp, Scalar};
 use crate::plan::{Binary, Space, Stmt, Unary, ValueId};
@@ -28,13 +29,16 @@ impl Lowerer<'_> {
 
         let is_private = frame.storage.space == Space::Private;
         let is_atomic = frame.nest.atomic && !is_private;
-        let is_harmless = !self.context.analysis.stage(frame.func, frame.stage).is_careful && frame.history.is_none();
+        let facts = self.context.analysis.stage(frame.func, frame.stage);
+        let is_harmless = !facts.is_careful && frame.history.is_none();
         let is_certain = guards.is_empty() && stage.condition.is_none() && frame.history.is_none();
+        let has_blocks = facts.totals.iter().any(|total| total.method == Method::Blocks);
         if is_private && is_harmless {
             // A register that isn't needed may as well hold anything.
             let exists = self.passing(&guards, |reason| matches!(reason, Reason::Surplus | Reason::Overhang(_)));
-            self.when(exists, |this| this.store_point(frame, &mut env))
-        } else if !is_private && !is_atomic && (is_certain || (is_harmless && frame.stage == 0)) {
+            self.when(exists, |this| env.with(&[], |env| this.store_point(frame, env)))?;
+            self.end_blocks(frame, &mut env, exists)
+        } else if !is_private && !is_atomic && !has_blocks && (is_certain || (is_harmless && frame.stage == 0)) {
             self.queue_point(frame, &mut env, &guards)
         } else {
             let mut needed = self.passing(&guards, |_| true);
@@ -47,10 +51,10 @@ impl Lowerer<'_> {
                     Some(condition) => this.eval(&mut env, condition)?,
                     None => this.build.boolean(true),
                 };
-                this.when(holds, |this| match is_atomic {
-                    true => this.accumulate_point(frame, &mut env),
-                    false => this.store_point(frame, &mut env),
-                })
+                let point = if is_atomic { Self::accumulate_point } else { Self::store_point };
+                this.when(holds, |this| env.with(&[], |env| point(this, frame, env)))?;
+                let always = this.build.boolean(true);
+                this.end_blocks(frame, &mut env, always)
             })
         }
     }
@@ -73,7 +77,7 @@ impl Lowerer<'_> {
     }
 
     fn values(&mut self, frame: &Frame, env: &mut Env) -> Lowered<Values> {
-        let values = self.eval_all(env, &self.pipeline.funcs[frame.func].stages[frame.stage].values)?;
+        let values = self.values_and_residuals(frame, env)?;
         self.label(frame.func, &values);
         Ok(values)
     }
@@ -99,7 +103,9 @@ impl Lowerer<'_> {
         let place = self.place(frame, env)?;
         self.label(frame.func, &[]);
         self.build.push(Stmt::Evaluated { func: frame.func, stage: frame.stage as u32 });
-        self.accumulate(&frame.storage, &place, op, amount)
+        let is_total = !self.context.analysis.stage(frame.func, frame.stage).totals.is_empty();
+        let is_last = frame.stage + 1 == self.pipeline.funcs[frame.func].stages.len();
+        self.accumulate(&frame.storage, &place, Accumulation { op, is_total, is_last }, amount)
     }
 
     /// Evaluates the point, and leaves its store to be joined with its neighbours' along the row.

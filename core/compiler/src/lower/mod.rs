@@ -30,6 +30,7 @@ mod split;
 mod storage;
 mod store;
 mod tile;
+mod totals;
 mod whole;
 mod wide;
 

@@ -10,7 +10,7 @@ use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Extent, Owner, Storage};
 use super::tile::Tile;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{FuncId, LoopKind};
+use crate::ir::{FuncId, LoopKind, Type};
 use crate::plan::{Binary, Limits, MemoryId, Space, ValueId, Word};
 use crate::schedule::{Placed, SiteKey};
 
@@ -165,16 +165,24 @@ impl Lowerer<'_> {
             let count = extents[*dimension].count;
             words = words.saturating_mul(if innermost == Some(dimension) { (count + 3) / 4 * 4 } else { count });
         }
-        let name = definition.debug_name();
+        let (name, residual_of) = (definition.debug_name(), self.context.analysis.residual_parts(self.placed, func));
         let part = |(part, &ty)| {
             self.unpacked_part(Owner::Tile { func, part, space }, name, space, ty, strides.clone(), words)
         };
-        let parts = definition.types.iter().enumerate().map(part).collect();
+        let parts =
+            definition.types.iter().chain(residual_of.iter().map(|_| &Type::F32)).enumerate().map(part).collect();
         let counts: Vec<i64> = extents.iter().map(|extent| extent.count).collect();
-        self.check_room(func, space, &counts, (words as u64).saturating_mul(4 * definition.words() as u64))?;
+        self.check_room(
+            func,
+            space,
+            &counts,
+            (words as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64),
+        )?;
         self.notes.tiles.insert(func, (space, counts));
-        self.storage
-            .insert(func, Rc::new(Storage { space, extents, parts, row: innermost.map(|&dimension| vec![dimension]) }));
+        self.storage.insert(
+            func,
+            Rc::new(Storage { space, extents, parts, residual_of, row: innermost.map(|&dimension| vec![dimension]) }),
+        );
         Ok(())
     }
 

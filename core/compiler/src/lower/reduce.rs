@@ -14,7 +14,7 @@ use super::kernel::{Lowered, Lowerer, Values};
 use super::separate::Factors;
 use super::storage::{Owner, Part};
 use crate::evaluate::Axis;
-use crate::ir::{BinaryOp, ExprId, ExprKind, Reduction, ReductionId, ReductionKind, Scalar};
+use crate::ir::{BinaryOp, ExprId, ExprKind, MAX_PLAIN_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar};
 use crate::plan::{Binary, Space, Unary, ValueId};
 
 /// A reduction being lowered.
@@ -89,14 +89,29 @@ impl Lowerer<'_> {
             return self.unrolled_steps(job, 0..count, &mut step);
         }
         let accumulators = self.accumulators(job, level)?;
+        let is_long_sum = job.reduction.kind == ReductionKind::Sum && count > MAX_PLAIN_ADDITIONS;
+        // A long sum of floats is taken in blocks, which join a second total.
+        let blocks: Vec<usize> =
+            (0..accumulators.len()).filter(|&it| is_long_sum && job.initial[it].ty.is_float()).collect();
+        let wholes =
+            if blocks.is_empty() { Vec::new() } else { self.accumulators(job, level + job.reduction.loops.len())? };
         let count = u32::try_from(count).unwrap_or(u32::MAX).min(i32::MAX as u32);
         let index = self.build.open_loop(count);
         let next = step(self, index)?;
         let so_far = self.held(&accumulators);
         let total = self.combine(job, &so_far, &next);
         self.hold(&accumulators, &total)?;
+        if !blocks.is_empty() {
+            let ends_block = self.build.ends_block(index);
+            let join = |this: &mut Self| {
+                blocks.iter().try_for_each(|&it| this.join_residual([&wholes[it], &accumulators[it]], &[]))
+            };
+            self.when(ends_block, join)?;
+        }
         self.build.close_loop();
-        Ok(self.held(&accumulators))
+        let (mut result, wholes) = (self.held(&accumulators), self.held(&wholes));
+        blocks.into_iter().for_each(|part| result[part] = self.build.binary(Binary::Add, wholes[part], result[part]));
+        Ok(result)
     }
 
     /// Products join one by one, each in a fused multiply-add, as do the steps of a filter, which may be a prefix.
@@ -161,8 +176,8 @@ impl Lowerer<'_> {
         let (value, started) = (earlier.len() - 2, earlier.len() - 1);
         let (low, high) = if job.reduction.kind == ReductionKind::ArgMin { (later, earlier) } else { (earlier, later) };
         let beats = self.build.apply_binary(BinaryOp::Lt, low[value], high[value], job.initial[value].ty);
-        let [was_nan, is_nan] =
-            [earlier, later].map(|it| self.build.apply_binary(BinaryOp::Ne, it[value], it[value], job.initial[value].ty));
+        let [was_nan, is_nan] = [earlier, later]
+            .map(|it| self.build.apply_binary(BinaryOp::Ne, it[value], it[value], job.initial[value].ty));
         let is_number = self.build.unary(Unary::Not, is_nan);
         let replaces_nan = self.build.and(was_nan, is_number);
         let beats = self.build.binary(Binary::Or, beats, replaces_nan);

@@ -74,7 +74,10 @@ impl Factors {
             let factor = row[largest] / pattern[largest];
             let fits = |(own, other): (&f32, &f32)| (own - other * factor).abs() <= ROUNDING * own.abs();
             if factor.is_normal() && row.iter().zip(pattern).all(fits) {
-                weights.iter_mut().zip(pattern).for_each(|(weight, other)| *weight = Scalar::from_word(ty, other.to_bits()));
+                weights
+                    .iter_mut()
+                    .zip(pattern)
+                    .for_each(|(weight, other)| *weight = Scalar::from_word(ty, other.to_bits()));
                 return Scalar::from_word(ty, factor.to_bits());
             }
         }

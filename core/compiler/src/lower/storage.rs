@@ -15,6 +15,7 @@ pub enum Owner {
     Buffer(BufferId),
     Tile { func: FuncId, part: usize, space: Space },
     History(FuncId),
+    RunningTotal { func: FuncId, stage: usize, part: usize },
     Accumulator { reduction: ReductionId, level: usize, part: usize },
 }
 
@@ -55,12 +56,21 @@ pub struct Storage {
     pub space: Space,
     /// By dimension.
     pub extents: Vec<Extent>,
+    /// The Func's own, and then the residuals of its [float totals](super::totals).
     pub parts: Vec<Part>,
+    /// The part that each residual belongs to.
+    pub residual_of: Vec<usize>,
     /// The dimensions that make up a row, innermost first, if rows are padded to four words.
     pub row: Option<Vec<usize>>,
 }
 
 impl Storage {
+    /// A float total's value and its residual.
+    pub fn with_residual(&self, part: usize) -> [&Part; 2] {
+        let residuals = &self.parts[self.parts.len() - self.residual_of.len()..];
+        [&self.parts[part], &residuals[self.residual_of.iter().position(|&it| it == part).expect("it has a residual")]]
+    }
+
     /// The dimension that padding follows.
     pub fn padded_dimension(&self) -> Option<usize> {
         self.row.as_ref()?.last().copied()
@@ -101,7 +111,7 @@ impl Lowerer<'_> {
             _ => Word::U32,
         };
         let memory = self.bind_buffer(buffer, element, func == self.root);
-        let part = |(layout, word): &(Layout, i64)| {
+        let part = |buffer: BufferId, memory: MemoryId, layout: &Layout, word: i64| {
             let (lanes, mut strides) = ((4 / layout.ty().bytes() as i64).max(1), vec![0; order.len()]);
             order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
             Part {
@@ -109,10 +119,17 @@ impl Lowerer<'_> {
                 memory,
                 ty: layout.ty(),
                 lanes,
-                start: (first_word + word) * 4 / layout.ty().bytes() as i64,
+                start: word * 4 / layout.ty().bytes() as i64,
                 strides,
             }
         };
+        let mut parts: Vec<Part> =
+            resident.parts.iter().map(|(it, word)| part(buffer, memory, it, first_word + word)).collect();
+        // Readers need only the values.
+        let residuals = if func == self.root { &resident.residuals[..] } else { &[] };
+        for &(own, buffer) in residuals {
+            parts.push(part(buffer, self.bind_buffer(buffer, Word::F32, true), &resident.parts[own].0, 0));
+        }
         let extent = |(dimension, range): (usize, &Interval)| {
             let origin =
                 self.stepped.get(&func).map_or_else(|| self.build.int(range.lo), |runs| runs[dimension].origin);
@@ -121,7 +138,8 @@ impl Lowerer<'_> {
         let storage = Rc::new(Storage {
             extents: resident.region.iter().enumerate().map(extent).collect(),
             space: self.build.memories[memory].space,
-            parts: resident.parts.iter().map(part).collect(),
+            parts,
+            residual_of: residuals.iter().map(|residual| residual.0).collect(),
             row: resident.parts[0].0.padded_dimension().map(|last| order[..=last].to_vec()),
         });
         self.storage.insert(func, storage.clone());
@@ -183,7 +201,13 @@ impl Lowerer<'_> {
                 known.iter().zip(table.extents()).rfold(0, |outer, (&index, extent)| outer * extent + index as usize);
             return Values::from_slice(&[self.build.scalar(table.get(place))]);
         }
-        storage.parts.iter().map(|part| self.load_part(part, &indices, storage.row.is_some())).collect()
+        let (own, is_padded) = (&storage.parts[..self.pipeline.funcs[func].types.len()], storage.row.is_some());
+        let mut values: Values = own.iter().map(|part| self.load_part(part, &indices, is_padded)).collect();
+        for &part in storage.residual_of.iter().filter(|_| storage.space == Space::Workgroup) {
+            let residual = self.load_part(storage.with_residual(part)[1], &indices, is_padded);
+            values[part] = self.build.binary(Binary::Add, values[part], residual);
+        }
+        values
     }
 
     pub fn load_part(&mut self, part: &Part, indices: &[ValueId], is_padded: bool) -> ValueId {

@@ -1,6 +1,6 @@
 //! Stores: joined into whole words and groups of four where a thread owns them, and atomic where threads share one.
 
-use super::build::Affine;
+use super::build::{Affine, Builder};
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Owner, Part, Storage};
@@ -18,6 +18,16 @@ pub struct Lane {
     pub has_not_ended: ValueId,
     /// It is known not to be needed, and has no value of its own.
     pub is_filler: bool,
+}
+
+/// How an atomic update combines its amounts.
+#[derive(Clone, Copy)]
+pub struct Accumulation {
+    pub op: BinaryOp,
+    /// It is a [long float total](super::totals).
+    pub is_total: bool,
+    /// It is the Func's last update.
+    pub is_last: bool,
 }
 
 /// An aligned run of elements within a row: four words, one word or a single element.
@@ -101,13 +111,29 @@ impl Lowerer<'_> {
     }
 
     /// Combines `amount` into one element atomically.
-    pub fn accumulate(&mut self, storage: &Storage, coordinates: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
-        let (part, indices) = (&storage.parts[0], self.indices(storage, coordinates, true));
+    pub fn accumulate(
+        &mut self,
+        storage: &Storage,
+        coordinates: &[ValueId],
+        how: Accumulation,
+        amount: ValueId,
+    ) -> Lowered {
+        let (part, indices, op) = (&storage.parts[0], self.indices(storage, coordinates, true), how.op);
         self.require_shape(part, Shape::Atomic)?;
         if let Some(halves) = part.halves() {
             return self.accumulate_halves(&halves, &indices, op, amount);
         }
-        let (index, bit) = self.locate(part, &indices);
+        let send = |this: &mut Self, amount: ValueId| {
+            if how.is_total {
+                return this.add_atomically(storage, &indices, amount, how.is_last);
+            }
+            // The residual of an earlier stage's total no longer belongs to the value.
+            for residual in &storage.parts[1..] {
+                this.update_atomically(residual, &indices, |build, _| build.float(0.0))?;
+            }
+            this.accumulate_word(part, &indices, op, amount)
+        };
+        let (index, _) = self.locate(part, &indices);
         let combine = match op {
             _ if !self.context.limits.subgroups || self.build.varies(index) || part.ty.bits() < 32 => None,
             BinaryOp::Add => Some(Combine::Add),
@@ -115,7 +141,7 @@ impl Lowerer<'_> {
             BinaryOp::Max => Some(Combine::Max),
             _ => None,
         };
-        let Some(combine) = combine else { return self.accumulate_word(part, (index, bit), op, amount) };
+        let Some(combine) = combine else { return send(self, amount) };
         // All the threads go to one place, so each subgroup sends just its first.
         let [width, height, _] = self.assumptions.workgroup_size.map(i64::from);
         let places = self.thread.into_iter().zip([1, width, width * height]);
@@ -123,33 +149,26 @@ impl Lowerer<'_> {
             self.build.materialise(places.fold(Affine::default(), |sum, (id, by)| sum.plus(&self.build.form(id), by)));
         let (total, first) = (self.build.over_subgroup(combine, amount), self.build.over_subgroup(Combine::Min, own));
         let is_first = self.build.binary(Binary::Eq, own, first);
-        self.when(is_first, |this| this.accumulate_word(part, (index, bit), op, total))
+        self.when(is_first, |this| send(this, total))
     }
 
     /// Each thread carries what its own addition overflows, so the words agree once all are done.
     fn accumulate_halves(&mut self, halves: &[Part; 2], indices: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
-        let ([low, high], places) = (self.build.halves(amount), halves.each_ref().map(|half| self.locate(half, indices)));
+        let [low, high] = self.build.halves(amount);
         if op != BinaryOp::Add {
-            self.accumulate_word(&halves[0], places[0], op, low)?;
-            return self.accumulate_word(&halves[1], places[1], op, high);
+            self.accumulate_word(&halves[0], indices, op, low)?;
+            return self.accumulate_word(&halves[1], indices, op, high);
         }
-        let (memory, index, old) = (halves[0].memory, places[0].0, self.build.bound(Word::U32));
+        let (memory, index, old) = (halves[0].memory, self.locate(&halves[0], indices).0, self.build.bound(Word::U32));
         self.build.write(memory, Stmt::Atomic { op: AtomicOp::Add, memory, index, value: low, old: Some(old) });
         let new = self.build.binary(Binary::Add, old, low);
         let carry = self.build.carry(old, new);
         let high = self.build.binary(Binary::Add, high, carry);
         let matters = self.build.with(Binary::Ne, high, 0);
-        self.when(matters, |this| this.accumulate_word(&halves[1], places[1], op, high))
+        self.when(matters, |this| this.accumulate_word(&halves[1], indices, op, high))
     }
 
-    fn accumulate_word(
-        &mut self,
-        part: &Part,
-        (index, bit): (ValueId, ValueId),
-        op: BinaryOp,
-        amount: ValueId,
-    ) -> Lowered {
-        let memory = part.memory;
+    fn accumulate_word(&mut self, part: &Part, indices: &[ValueId], op: BinaryOp, amount: ValueId) -> Lowered {
         let native = match op {
             _ if !matches!(part.ty, Type::I32 | Type::U32) => None,
             BinaryOp::Add => Some(AtomicOp::Add),
@@ -159,15 +178,30 @@ impl Lowerer<'_> {
             BinaryOp::Or => Some(AtomicOp::Or),
             _ => None,
         };
-        if let Some(op) = native {
-            self.build.write(memory, Stmt::Atomic { op, memory, index, value: amount, old: None });
-            return Ok(());
-        }
+        let Some(op) = native else {
+            return self
+                .update_atomically(part, indices, |build, old| build.apply_binary(op, old, amount, part.ty))
+                .map(drop);
+        };
+        let (memory, (index, _)) = (part.memory, self.locate(part, indices));
+        self.build.write(memory, Stmt::Atomic { op, memory, index, value: amount, old: None });
+        Ok(())
+    }
+
+    /// Replaces an element by what `change` makes of it, with a compare-and-swap. Gives the element that it replaced.
+    pub fn update_atomically(
+        &mut self,
+        part: &Part,
+        indices: &[ValueId],
+        change: impl FnOnce(&mut Builder, ValueId) -> ValueId,
+    ) -> Lowered<ValueId> {
+        self.require_shape(part, Shape::Atomic)?;
+        let (memory, (index, bit)) = (part.memory, self.locate(part, indices));
         let element = self.build.memories[memory].element;
         self.build.open();
         let old = self.build.bound(element);
         let before = self.decode(part, old, bit);
-        let after = self.build.apply_binary(op, before, amount, part.ty);
+        let after = change(&mut self.build, before);
         let mut new = self.encode(part, after, bit);
         if part.lanes > 1 {
             let others = self.other_lanes(part, bit);
@@ -177,7 +211,7 @@ impl Lowerer<'_> {
         let new = self.build.bitcast(new, element);
         let body = self.build.close();
         self.build.write(memory, Stmt::AtomicUpdate { memory, index, old, body, new });
-        Ok(())
+        Ok(self.decode(part, old, bit))
     }
 
     /// Adds an element to the largest granule that its place is aligned to, and stores that once it is full.

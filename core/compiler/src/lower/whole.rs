@@ -15,12 +15,14 @@ pub fn seen_whole(pipeline: &Pipeline) -> FxHashSet<ExprId> {
         ExprKind::Cast(operand) if exprs[expr].ty.is_integer() => Some(operand),
         _ => None,
     };
-    let is_fraction = |expr: &ExprId| matches!(exprs[*expr].kind, ExprKind::Const(value) if value.to_f64().fract() != 0.0);
+    let is_fraction =
+        |expr: &ExprId| matches!(exprs[*expr].kind, ExprKind::Const(value) if value.to_f64().fract() != 0.0);
     let mut pending: Vec<ExprId> = (0..exprs.len()).map(ExprId::from_index).filter_map(truncated).collect();
     let mut seen = FxHashSet::default();
     while let Some(expr) = pending.pop() {
         let operands = exprs.operands(expr);
-        let is_arithmetic = matches!(exprs[expr].kind, ExprKind::Binary(op, ..) if op != BinaryOp::Min && op != BinaryOp::Max);
+        let is_arithmetic =
+            matches!(exprs[expr].kind, ExprKind::Binary(op, ..) if op != BinaryOp::Min && op != BinaryOp::Max);
         if !exprs[expr].ty.is_float() || (is_arithmetic && operands.iter().any(is_fraction)) {
             continue;
         }

@@ -275,7 +275,8 @@ impl Builder {
 
     /// Takes off multiples that are estimated in floats, and always too small, until less than two divisors are left.
     fn estimated_division(&mut self, mut rest: ValueId, divisor: ValueId) -> ValueId {
-        let (under_one, approximate) = (self.float(1.0 - 0.5f32.powi(ESTIMATE_BITS as i32 + 1)), self.near_float(divisor));
+        let (under_one, approximate) =
+            (self.float(1.0 - 0.5f32.powi(ESTIMATE_BITS as i32 + 1)), self.near_float(divisor));
         let reciprocal = self.binary(Binary::Div, under_one, approximate);
         let [low, high] = self.halves(divisor).map(|word| self.range(word).lo as u64);
         let most = ((self.range(self.halves(rest)[1]).hi as u64) << 32 | 0xffff_ffff) / (high << 32 | low).max(1);

@@ -50,7 +50,7 @@ pub fn compile(
     if ports_fit && excess(&whole, limits) <= 1.0 && whole.plan.memory_bytes() <= limits.memory_bytes {
         return Ok(whole);
     }
-    let placed = &whole.placed;
+    let (placed, pipeline) = (&whole.placed, &*crate::normalize::normalize(pipeline, arguments)?.0);
     let roots: Vec<FuncId> = placed.order.iter().copied().filter(|&func| placed.home(func) == Home::Root).collect();
     let names: Vec<String> = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
     let (work, binding_bytes) = (Work::new(pipeline, arguments, &roots), limits.binding_bytes.min(MOST_BINDING_BYTES));

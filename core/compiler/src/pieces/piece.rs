@@ -5,11 +5,11 @@
 use rustc_hash::FxHashMap;
 
 use super::divide::{Division, StoreId, Task};
-use super::work::{Work, copy_of};
+use super::work::Work;
 use super::{directives, search};
 use crate::bounds::{self, Region};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::rewrite::{copy_vars, rewrite_stage};
+use crate::ir::rewrite::{copy_of, copy_vars, rewrite_stage};
 use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, Pipeline, Scalar, Source};
 
 pub struct Piece {
@@ -122,7 +122,7 @@ fn outputs(pipeline: &mut Pipeline, root: FuncId, region: &Region) -> Vec<Output
     let extents = extents(&mut pipeline.exprs, region, span);
     let output = |part: usize| {
         let func = if parts == 1 { root } else { copy_of(pipeline, root, format!("{name}[{part}]"), Some(part)) };
-        Output { name: name.clone(), span, func, extents: extents.clone() }
+        Output { name: name.clone(), span, func, ty: pipeline.funcs[func].types[0], extents: extents.clone() }
     };
     (0..parts).map(output).collect()
 }

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::boxes;
 use crate::bounds::{self, Region, Regions};
 use crate::diagnostic::Diagnostic;
-use crate::ir::rewrite::{call_parts, copy_vars, definition};
+use crate::ir::rewrite::copy_output;
 use crate::ir::{Arguments, Func, FuncId, Pipeline, Source};
 
 #[derive(Clone)]
@@ -43,10 +43,9 @@ impl<'a> Work<'a> {
             pipeline.producers_first().into_iter().flat_map(|func| work.callees(func)).collect();
         for (index, output) in pipeline.outputs.iter().enumerate() {
             let mut func = output.func;
-            if !pipeline.funcs[func].is_computed() || !taken.insert(func) {
-                func = copy_of(&mut work.pipeline, func, format!("{}.output", output.name), None);
+            if !pipeline.funcs[func].is_computed() || pipeline.is_wider_than_output(index) || !taken.insert(func) {
+                func = copy_output(&mut work.pipeline, index);
             }
-            work.pipeline.outputs[index].func = func;
             work.roots.insert(func);
         }
         work
@@ -96,15 +95,4 @@ impl<'a> Work<'a> {
         let calls: Vec<_> = stages.flat_map(|stage| self.pipeline.stage_callees(func, stage)).collect();
         calls.into_iter().map(|(callee, _)| callee)
     }
-}
-
-/// A new Func that is `func`, or one part of it.
-pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, part: Option<usize>) -> FuncId {
-    let original = pipeline.funcs[func].clone();
-    let (vars, place) = copy_vars(pipeline, &original.vars);
-    let parts = call_parts(pipeline, func, &place, original.span);
-    let values = part.map_or(parts.clone(), |part| vec![parts[part]]);
-    let types = values.iter().map(|&value| pipeline.exprs[value].ty).collect();
-    let stages = vec![definition(place, values, original.span)];
-    pipeline.funcs.push(Func { name, vars, types, source: Source::Computed, stages, reductions: vec![], ..original })
 }

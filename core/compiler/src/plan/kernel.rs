@@ -177,6 +177,7 @@ pub enum Stmt {
         old: Option<ValueId>,
     },
     /// Replaces a word `old` by `new` in one step. `body` computes `new`, holds only `Let`s, and may be retried.
+    /// The word that was replaced stays visible to the rest of this block, as `old`.
     AtomicUpdate {
         memory: MemoryId,
         index: ValueId,

@@ -15,7 +15,9 @@ use crate::array::Array;
 use crate::bounds::{self, Region, Regions, point_count, region_of};
 use crate::diagnostic::Diagnostic;
 use crate::evaluate;
+use crate::ir::rewrite::copy_output;
 use crate::ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
+use crate::normalize::normalize;
 use crate::plan::Messages;
 use machine::Machine;
 use placement::{Placement, Placer, last_reads};
@@ -68,7 +70,13 @@ fn run_within(
     progress: &dyn Fn(f64, f64),
 ) -> Result<Outcome, Diagnostic> {
     check_inputs(pipeline, arguments, inputs)?;
-    let pipeline = &*hoist::hoist_reductions(pipeline, arguments);
+    let mut normalized = normalize(pipeline, arguments)?.0;
+    for index in 0..pipeline.outputs.len() {
+        if normalized.is_wider_than_output(index) {
+            copy_output(normalized.to_mut(), index);
+        }
+    }
+    let pipeline = &*hoist::hoist_reductions(&normalized, arguments);
     let regions = bounds::infer(pipeline, arguments)?;
     let mut order = pipeline.producers_first();
     order.retain(|&func| regions.get(func).is_some());
@@ -186,7 +194,8 @@ impl Run<'_> {
             placed.retain(|&(_, placement)| placement == Placement::Stored);
             for &(callee, _) in placed.iter().rev() {
                 let region = &regions.get(callee).expect("only needed Funcs were placed").stored;
-                self.machine.storage[callee.index()] = Some(Storage::zeroed(&self.pipeline.funcs[callee], &[], region)?);
+                self.machine.storage[callee.index()] =
+                    Some(Storage::zeroed(&self.pipeline.funcs[callee], &[], region)?);
                 self.machine.run_stage(callee, 0, region);
             }
             self.machine.run_stage(func, stage, &tile);

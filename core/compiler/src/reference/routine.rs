@@ -7,10 +7,17 @@ use crate::ir::{BinaryOp, FuncId, ReportKind, Scalar, Type, UnaryOp};
 
 pub enum Operation {
     Copy(Register),
-    Cast { from: Type, to: Type, operand: Register },
+    Cast {
+        from: Type,
+        to: Type,
+        operand: Register,
+    },
     Unary(UnaryOp, Type, Register),
     Binary(BinaryOp, Type, [Register; 2]),
-    Mux { index: Register, arms: Vec<Register> },
+    Mux {
+        index: Register,
+        arms: Vec<Register>,
+    },
     /// A compensated sum of floats, each with its sign.
     Total(Vec<(Register, f64)>),
 }

@@ -75,7 +75,10 @@ impl Storage {
     pub fn from_array(func: &Func, array: &Array) -> Result<Self, Diagnostic> {
         let mut storage = Self::zeroed(func, &[], &region_of(array.extents()))?;
         storage.parts[0].iter_mut().enumerate().for_each(|(index, word)| *word = array.get(index).word());
-        storage.seconds[0].iter_mut().enumerate().for_each(|(index, word)| *word = (array.get(index).bits >> 32) as u32);
+        storage.seconds[0]
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, word)| *word = (array.get(index).bits >> 32) as u32);
         Ok(storage)
     }
 

@@ -7,8 +7,8 @@ use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown
 use crate::arena::Id;
 use crate::evaluate::{self, Axis, step_count};
 use crate::ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_PLAIN_ADDITIONS, MessagePart, Pipeline, Reduction, ReductionId,
-    ReductionKind, Scalar, Type, UnaryOp, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_PLAIN_ADDITIONS, MessagePart, Pipeline, Reduction,
+    ReductionId, ReductionKind, Scalar, Type, UnaryOp, VarId,
 };
 
 pub struct Translator<'a> {
@@ -316,7 +316,8 @@ impl Builder<'_> {
 
         let (smaller, larger) = if kind == ReductionKind::ArgMin { (term, best) } else { (best, term) };
         let better = self.binary(BinaryOp::Lt, ty, smaller, larger);
-        let (is_nan, is_number) = (self.binary(BinaryOp::Ne, ty, best, best), self.binary(BinaryOp::Eq, ty, term, term));
+        let (is_nan, is_number) =
+            (self.binary(BinaryOp::Ne, ty, best, best), self.binary(BinaryOp::Eq, ty, term, term));
         let replaces_nan = self.binary(BinaryOp::And, Type::Bool, is_nan, is_number);
         let better = self.binary(BinaryOp::Or, Type::Bool, better, replaces_nan);
         let first = self.emit(self.innermost(), Operation::Unary(UnaryOp::Not, Type::Bool, found));

@@ -238,8 +238,11 @@ impl Schedule {
         let stage = self.stage_name(target.func, target.stage);
         match accumulations(&self.pipeline, target.func, target.stage) {
             Some(parts) if parts.len() == 1 && !parts[0].can_be_atomic(self.func(target.func).types[0]) => {
-                Err(Diagnostic::error(target.span, format!("`{stage}` has 64 bits, so only `+` and bitwise operators can be atomic"))
-                    .hint("`rfactor` runs such an update in parallel"))
+                Err(Diagnostic::error(
+                    target.span,
+                    format!("`{stage}` has 64 bits, so only `+` and bitwise operators can be atomic"),
+                )
+                .hint("`rfactor` runs such an update in parallel"))
             }
             Some(parts) if parts.len() == 1 => {
                 self.edit(target).atomic = true;

@@ -59,6 +59,17 @@ impl Schedule {
         Some(Sweep { loops, behind })
     }
 
+    /// Whether `read` is of what the step before wrote, in an update with no `if` that moves along one of its loops.
+    pub fn reads_last_step(&self, func: FuncId, stage: usize, along: usize, read: ExprId) -> bool {
+        let (exprs, update) = (&self.pipeline.exprs, &self.func(func).stages[stage]);
+        let (each, ExprKind::Call { args, .. }) = (update.loops[along], &exprs[read].kind) else { return false };
+        let follows = |(&arg, &index): (&ExprId, &ExprId)| match self.offset_from(index, each.var) {
+            Some(own) => self.offset_from(arg, each.var) == Some(own + if each.reversed { 1 } else { -1 }),
+            None => exprs[arg].class == exprs[index].class && !exprs[index].free_vars.contains(&each.var),
+        };
+        update.condition.is_none() && args.iter().zip(&update.place).all(follows)
+    }
+
     /// `n`, if `index` is `var + n`.
     fn offset_from(&self, index: ExprId, var: VarId) -> Option<i64> {
         let exprs = &self.pipeline.exprs;

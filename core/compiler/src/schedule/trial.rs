@@ -6,6 +6,7 @@ use crate::bounds::{self, Regions};
 use crate::compile::stand_in_arguments;
 use crate::diagnostic::Span;
 use crate::ir::{FuncId, FuncRef, Pipeline};
+use crate::normalize::normalize_anyway;
 use crate::plan::Limits;
 
 /// Each costs a placement for each of its loops.
@@ -29,7 +30,8 @@ pub struct Trial {
 impl Trial {
     pub fn new(pipeline: &Pipeline, open: usize) -> Option<Self> {
         let written = pipeline.schedule.as_ref()?;
-        let mut schedule = Schedule::new(pipeline, &stand_in_arguments(pipeline).ok()?);
+        let arguments = stand_in_arguments(pipeline).ok()?;
+        let mut schedule = Schedule::new(&normalize_anyway(pipeline, &arguments), &arguments);
         let (mut returned, mut loops) = (Vec::new(), Vec::new());
         for (at, directive) in written.directives.iter().enumerate() {
             let func = resolve(&returned, directive.func);

@@ -6,7 +6,7 @@ use crate::bounds::Regions;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate;
 use crate::ir::FuncId;
-use crate::ir::rewrite::{call_parts, copy_vars, definition, redirect_calls};
+use crate::ir::rewrite::{call_parts, copy_vars, definition, narrow_to_output, redirect_calls};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.
@@ -89,7 +89,7 @@ impl Schedule {
         let (func, name) = (self.pipeline.outputs[index].func, &self.pipeline.outputs[index].name);
         let copy = self.copy_of(func, format!("{name}.output"), None);
         self.set_level(copy, Level::Root);
-        self.pipeline.outputs[index].func = copy;
+        narrow_to_output(&mut self.pipeline, index, copy);
         self.record(func, 0, RewriteKind::Output(index), Some(copy));
         copy
     }
@@ -114,10 +114,11 @@ impl Schedule {
                     .all(|(range, &extent)| range.lo == 0 && range.extent() == extent as i64)
             });
             let taken = self.pipeline.outputs[..index].iter().any(|earlier| earlier.func == func);
+            let has_its_type = !self.pipeline.is_wider_than_output(index);
             if self.func(func).is_computed() {
                 let span = self.func(func).span;
                 self.of_mut(func).compute.get_or_insert((Level::Root, span));
-                if fills_output && !taken && self.of(func).storage_order.is_sorted() {
+                if fills_output && has_its_type && !taken && self.of(func).storage_order.is_sorted() {
                     continue;
                 }
             }

@@ -12,6 +12,7 @@ mod extremes;
 mod golden;
 mod interpret;
 mod manual;
+mod numbers;
 mod pasting;
 mod platforms;
 mod proofs;

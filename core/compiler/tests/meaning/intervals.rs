@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use tintype_compiler::bounds::{Interval, Intervals};
+use tintype_compiler::normalize::normalize;
 use tintype_compiler::reference;
 
 use crate::{at_sizes, func};
 
-const TYPES: &str = "u8; i8; u16; i16; u32; i32; i32; i32";
+const TYPES: &str = "u8; i8; u16; i16; u32; i32; i32; i32; i64";
 
 /// `$` is an integer of the type `T`, `@` one of any type, `?` a float, and `N` a small number.
 const INTEGER_FORMS: &str = "($ + $); ($ - $); ($ * $); ($ / $); ($ % $); ($ & $); ($ | $); ($ ^ $); min($, $); \
@@ -16,7 +17,7 @@ const INTEGER_FORMS: &str = "($ + $); ($ - $); ($ * $); ($ / $); ($ % $); ($ & $
     sum($ + T(i) for i in -1..N); product($ for i in 0..3 if i != x); maximum($ - T(i) for i in 0..=N); \
     T(argmin($ ^ T(i) for i in 1..=N + 1)[0])";
 
-/// They keep clear of NaN and infinity, whose values are unspecified.
+/// They keep clear of NaN and infinity, which are in no interval.
 const FLOAT_FORMS: &str = "(? + ?); (? - ?); (? * ?); (? / (abs(?) + 0.5)); (? % 3); min(?, ?); absd(?, ?); (-?); \
     floor(?); round(?); fract(?); sqrt(abs(?)); log(abs(?) + 0.1); exp(min(?, 5)); sin(?); tanh(?); atan2(?, ?); \
     acos(clamp(?, -1, 1)); cosh(clamp(?, -3, 3)); tan(clamp(?, -1, 1)); pow(clamp(?, -9, 9), 2); \
@@ -61,8 +62,9 @@ fn sampled_values_lie_in_the_inferred_interval() {
         });
         let value = expression(random, ty, 3);
         let (x, y, width, height) = (xs.lo, ys.lo, xs.extent(), ys.extent());
-        let source = format!("f(x, y) = {value}\nout(x, y) = f(x + {x}, y + {y})\noutput out[{width}, {height}]");
+        let source = format!("f(x, y) = {ty}({value})\nout(x, y) = f(x + {x}, y + {y})\noutput out[{width}, {height}]");
         let (pipeline, arguments) = at_sizes(&source, &[]);
+        let pipeline = normalize(&pipeline, &arguments).unwrap().0;
         let f = &pipeline.funcs[func(&pipeline, "f")];
         let interval =
             Intervals::new(&pipeline, &arguments).of(f.stages[0].values[0], &[(f.vars[0], xs), (f.vars[1], ys)]);

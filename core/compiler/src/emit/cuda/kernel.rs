@@ -189,7 +189,8 @@ impl Writer<'_> {
         let memory = &self.kernel.memories[memory];
         let (ty, old) = (type_name(memory.element), self.variable(old, &format!("{}_old", memory.name)));
         let seen = self.namer.fresh(&format!("{}_seen", memory.name));
-        self.line(format!("for ({ty} {old} = {first};;) {{"));
+        self.line(format!("{ty} {old} = {first};"));
+        self.line("while (true) {");
         self.indented(|writer| {
             writer.statements(body);
             writer.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {});", writer.value(new)));

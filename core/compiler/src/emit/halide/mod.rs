@@ -37,8 +37,9 @@ pub fn scheduled(pipeline: &Pipeline, compiled: &Compiled) -> Result<Listing, Di
 
 /// The algorithm alone, with the estimates that Halide's autoschedulers ask for.
 pub fn algorithm(pipeline: &Pipeline, arguments: &Arguments) -> Result<String, Diagnostic> {
-    let mut schedule = Schedule::new(pipeline, arguments);
-    schedule.isolate_outputs(&bounds::infer(pipeline, arguments)?)?;
+    let (normalized, regions) = crate::normalize::normalize(pipeline, arguments)?;
+    let mut schedule = Schedule::new(&normalized, arguments);
+    schedule.isolate_outputs(&regions)?;
     write(pipeline, &schedule, &bounds::infer(&schedule.pipeline, arguments)?, None).map(|listing| listing.text)
 }
 

@@ -206,7 +206,7 @@ impl<'s> Expander<'s> {
                 .hint(format!("for other extents, give it a second name: `other = {name}`"))
                 .into());
         }
-        outputs.push(Output { name, span, func, extents });
+        outputs.push(Output { name, span, func, ty: self.builder.pipeline.funcs[func].types[0], extents });
         Ok(())
     }
 

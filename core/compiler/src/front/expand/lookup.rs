@@ -94,7 +94,11 @@ impl<'s> Expander<'s> {
             let Name { text, span } = mention.name;
             let is_known = mention.symbol.is_some() || mention.may_be_loop || self.is_in_doubt(text);
             let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
-            if is_known || !mention.defs.iter().any(is_uncalled) || built_in::constant(text).is_some() || built_in::find(text).is_some() {
+            if is_known
+                || !mention.defs.iter().any(is_uncalled)
+                || built_in::constant(text).is_some()
+                || built_in::find(text).is_some()
+            {
                 return;
             }
             if mention.defs.iter().any(|def| def.text == text) {

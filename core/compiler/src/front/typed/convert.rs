@@ -166,9 +166,12 @@ fn mixed(left: Type, right: Type) -> Type {
 fn fitted(value: Constant, ty: Type, span: Span) -> Checked<Scalar> {
     value.fit(ty).ok_or_else(|| {
         let error = Diagnostic::error(span, format!("{value} doesn't fit `{ty}`"));
-        let holder = [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32].into_iter().find(|&wider| {
-            (wider.bits() >= ty.bits() || wider.is_float()) && (wider.is_float() || !ty.is_float()) && value.fit(wider).is_some()
-        });
+        let holder =
+            [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32].into_iter().find(|&wider| {
+                (wider.bits() >= ty.bits() || wider.is_float())
+                    && (wider.is_float() || !ty.is_float())
+                    && value.fit(wider).is_some()
+            });
         let range = format!("`{ty}` holds {} to {}", Scalar::lowest(ty), Scalar::highest(ty));
         match holder {
             Some(wider) => error.hint(format!("{range}; `{wider}` would hold it")),

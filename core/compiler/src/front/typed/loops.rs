@@ -58,11 +58,12 @@ impl Builder {
         let filter = filter.map(|filter| self.condition(filter)).transpose()?;
         let operands = &values.operands;
         let values: Vec<_> = operands.iter().map(|&it| self.promote(it, self.type_of(it))).collect::<Checked<_>>()?;
-        let held: Vec<Type> = types[..places].iter().copied().chain(values.iter().map(|&it| self.pipeline.exprs[it].ty)).collect();
+        let held: Vec<Type> =
+            types[..places].iter().copied().chain(values.iter().map(|&it| self.pipeline.exprs[it].ty)).collect();
         let reduction = self.pipeline.exprs.reductions.push(Reduction { kind, loops, filter, values, span });
         let parts = types.into_iter().enumerate().map(|(part, ty)| {
             let result = self.push(ExprKind::Reduce { reduction, part }, held[part], span);
-            Ok(self.arithmetic_result(result, ty, &operands[part.saturating_sub(places)..], span))
+            Ok(self.arithmetic_result(result, ty, &operands[part.saturating_sub(places)..][..1], span))
         });
         Parts::collect(span, parts)
     }

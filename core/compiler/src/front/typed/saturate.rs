@@ -60,7 +60,8 @@ impl Builder {
         let mut wide: FxHashMap<ExprId, ExprId> = FxHashMap::default();
         for &expr in operators {
             let (kind, span) = (self.pipeline.exprs[expr].kind.clone(), self.pipeline.exprs[expr].span);
-            let mut widen = |operand| wide.get(&operand).copied().unwrap_or_else(|| self.converted(operand, Type::I64, span));
+            let mut widen =
+                |operand| wide.get(&operand).copied().unwrap_or_else(|| self.converted(operand, Type::I64, span));
             let kind = match kind {
                 ExprKind::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr), value, count) => {
                     ExprKind::Binary(op, widen(value), count)

@@ -21,16 +21,21 @@ impl Operand {
 }
 
 impl Builder {
-    /// A [`result`](Self::result) that may have wrapped. A total doesn't.
+    /// A [`result`](Self::result) that may have wrapped. A total doesn't, but its terms may have.
     pub(super) fn arithmetic_result(&self, expr: ExprId, ty: Type, operands: &[Operand], span: Span) -> Operand {
         let facts = self.facts[expr.index()];
-        let wraps = ty.is_integer() && ty.bits() < 32 && facts.may_wrap && !facts.may_be_total;
-        let inner = operands.iter().find_map(|operand| match operand.hazard {
+        let inner = operands.iter().find_map(|operand| operand.hazard.filter(|it| matches!(it, Hazard::Wraps { .. })));
+        let first = match inner {
             Some(Hazard::Wraps { first, .. }) => Some(first),
+            _ => operands.iter().find(|operand| operand.as_constant().is_none()).map(|operand| operand.span),
+        };
+        let hazard = match first {
+            _ if !ty.is_integer() || ty.bits() >= 32 => None,
+            _ if facts.may_be_total => inner,
+            Some(first) if facts.may_wrap => Some(Hazard::Wraps { whole: span, first }),
             _ => None,
-        });
-        let first = inner.or(operands.iter().find(|operand| operand.as_constant().is_none()).map(|it| it.span));
-        Operand { hazard: first.filter(|_| wraps).map(|first| Hazard::Wraps { whole: span, first }), ..self.result(expr, ty, span) }
+        };
+        Operand { hazard, ..self.result(expr, ty, span) }
     }
 
     /// `result`, which is `operator` of two constants, with the hazard that it gains or inherits.

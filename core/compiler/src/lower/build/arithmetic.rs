@@ -162,6 +162,11 @@ impl Builder {
         match (op, self.bits(b).map(f32::from_bits)) {
             (Binary::Add | Binary::Sub, Some(0.0)) | (Binary::Mul | Binary::Div, Some(1.0)) => Some(a),
             (Binary::Mul, Some(0.0)) => Some(b),
+            // Mesa takes a division by a constant 0 to be undefined.
+            (Binary::Div, Some(zero @ 0.0)) => {
+                let infinity = self.float(1.0 / zero);
+                Some(self.binary(Binary::Mul, a, infinity))
+            }
             (Binary::Min | Binary::Max, _) if a == b => Some(a),
             (Binary::Min | Binary::Max, Some(neutral)) if neutral.is_nan() => Some(a),
             _ => None,

@@ -79,13 +79,12 @@ impl<'a> Checker<'a> {
                 self.expect(value, element)?;
                 old.map_or(Ok(()), |old| self.bind(old, element, true))
             }
-            Stmt::AtomicUpdate { memory, index, old, ref body, new } => self.scoped(|checker| {
-                let element = checker.access(Access::Atomic, memory, index)?;
+            Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
+                let element = self.access(Access::Atomic, memory, index)?;
                 ensure!(body.iter().all(|stmt| matches!(stmt, Stmt::Let(_))), "an atomic update holds more than Lets");
-                checker.bind(old, element, true)?;
-                checker.statements(body)?;
-                checker.expect(new, element)
-            }),
+                self.bind(old, element, true)?;
+                self.scoped(|checker| checker.statements(body).and_then(|()| checker.expect(new, element)))
+            }
             Stmt::If { condition, ref then, ref otherwise } => {
                 self.expect(condition, Word::Bool)?;
                 let outer = self.divergent;

@@ -242,6 +242,12 @@ impl Builder {
 
     /// The Euclidean quotient and remainder, which are both 0 for a divisor of 0.
     fn divide_pairs(&mut self, a: ValueId, b: ValueId, ty: Type) -> [ValueId; 2] {
+        if let [Some(small), Some(0)] = self.halves(b).map(|word| self.bits(word))
+            && small.is_power_of_two()
+        {
+            let (count, mask) = (self.uint(small.ilog2()), self.wide((small - 1).into()));
+            return [self.shift_pair(BinaryOp::Shr, a, count, ty), self.wide_binary(BinaryOp::And, a, mask, ty)];
+        }
         let (zero, one, is_negative) = (self.wide(0), self.wide(1), self.is_negative(b, ty));
         let (by_zero, magnitude) = (self.wide_binary(BinaryOp::Eq, b, zero, ty), self.negated_if(is_negative, b));
         let divisor = self.select(by_zero, one, magnitude);

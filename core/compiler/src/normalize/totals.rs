@@ -131,8 +131,9 @@ impl Totals {
 
     fn demand(&mut self, pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) {
         let (exprs, mut pending) = (&pipeline.exprs, Vec::new());
+        let truncated = truncated_shifts(pipeline, order);
         for (func, own) in order {
-            for &expr in own {
+            for &expr in own.iter().filter(|expr| !truncated.contains(expr)) {
                 let Flow { passed, inspected } = Flow::of(exprs, expr);
                 pending.extend(passed.iter().any(|operand| inspected.contains(operand)).then_some(expr));
                 pending.extend(inspected);
@@ -160,4 +161,30 @@ impl Totals {
             pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[part]));
         }
     }
+}
+
+/// The shifts of which only casts keep a few low bits, as in fixed-point arithmetic: `u8(total >> 8)` needs just 16.
+fn truncated_shifts(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> FxHashSet<ExprId> {
+    let exprs = &pipeline.exprs;
+    let dropped_bits = |expr: ExprId| {
+        let ExprKind::Binary(op, _, by) = exprs[expr].kind else { return None };
+        let ExprKind::Const(by) = exprs[by].kind else { return None };
+        match op {
+            BinaryOp::Shr if by.bits < 32 => Some(by.word()),
+            BinaryOp::Div if by.to_i64() > 0 && by.bits.is_power_of_two() => Some(by.bits.ilog2()),
+            _ => None,
+        }
+    };
+    let (mut truncated, mut kept) = (FxHashSet::default(), FxHashSet::default());
+    for (func, own) in order {
+        kept.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| stage.roots()));
+        for &user in own {
+            let is_cast = matches!(exprs[user].kind, ExprKind::Cast(_)) && exprs[user].ty.is_integer();
+            for (operand, dropped) in exprs.operands(user).into_iter().filter_map(|it| Some((it, dropped_bits(it)?))) {
+                let fits = is_cast && dropped + exprs[user].ty.bits() <= exprs[operand].ty.bits();
+                if fits { &mut truncated } else { &mut kept }.insert(operand);
+            }
+        }
+    }
+    &truncated - &kept
 }

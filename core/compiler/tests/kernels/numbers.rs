@@ -32,6 +32,8 @@ fn the_ranges_say_when_32_bits_will_do() {
         (format!("{total}; out() = total() / (W * H)"), "W=4000,H=2000", 32),
         (format!("{total}; out() = total() / (W * H)"), "W=4000,H=3000", 64),
         (format!("{total}; out() = i32(total()) / 2"), "W=4000,H=3000", 32),
+        (format!("{total}; out() = u8(total() >> 24)"), "W=4000,H=3000", 32),
+        (format!("{total}; out() = u8(total() >> 25)"), "W=4000,H=3000", 64),
         (format!("{total}; out() = total() & 255"), "W=4000,H=3000", 32),
         (format!("{counts}; count(b) += count(b - 1) for b in 1..256; out() = count(255) / 2"), "W=8000,H=6000", 32),
         (format!("{counts}; out() = sum(count(b) for b in 0..256)"), "W=8000,H=6000", 32),

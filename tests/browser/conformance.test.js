@@ -70,6 +70,7 @@ async function runCommand(page, args) {
       in: many,
       out: many,
       param: many,
+      backend: { type: "string" },
       limits: { type: "string", default: "device" },
       schedule: { type: "string", default: "file" },
     },
@@ -82,7 +83,7 @@ async function runCommand(page, args) {
     source: await readFile(path, "utf8"),
     limits: values.limits,
     schedule: values.schedule,
-    params: Object.fromEntries(pairs(values.param).map(([name, value]) => [name, JSON.parse(value)])),
+    params: Object.fromEntries(pairs(values.param).map(([name, value]) => [name, /^-?\d{16,}$/.test(value) ? BigInt(value) : JSON.parse(value)])),
     inputs: pairs(values.in).map(([name, from]) => /** @type {[string, Packed]} */ ([name, readNpy(from)])),
   });
   const paths = Object.fromEntries(pairs(values.out));
@@ -109,7 +110,8 @@ test("every conformance case passes on WebGPU", async (t) => {
   t.after(() => relay.close());
   const { port } = /** @type {import("node:net").AddressInfo} */ (relay.address());
 
-  const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js")];
+  const folders = [file("tests/conformance"), file("tests/numbers")];
+  const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js"), ...folders];
   const env = { ...process.env, TINTYPE_RELAY: `http://127.0.0.1:${port}/` };
   const [status] = await once(spawn(PYTHON, args, { env, stdio: "inherit" }), "exit");
   assert.equal(status, 0, "conformance.py has listed the cases that failed");

@@ -241,3 +241,25 @@ test("a long kernel runs in slices, and in fewer on NVIDIA's GPUs", async () => 
     assert(next >= 256 * 500);
   }
 });
+
+test("64-bit elements, params and printed values are bigints", async () => {
+  const text = `input a: i64[3]; param before: u8 = 1; param add: i64 = -9007199254740993; param after: u64 = 2
+    f(x) = print_when(x == 0, a(x) + add + i64(before), after, before); output f[3]`;
+  const found = await withModule([saved(text)], async (module, device) => {
+    const a = module.createBuffer(device, module.inputs.a, BigInt64Array.of(-1n, 2n ** 62n, 0n));
+    const [pipeline, f] = [await module.create(device), module.createBuffer(device, module.outputs.f)];
+    const lines = new Set();
+    const call = { inputs: { a }, outputs: { f }, onPrint: (/** @type {string} */ line) => lines.add(line) };
+    await pipeline.run({ ...call, params: { add: 5 } });
+    await pipeline.run({ ...call, params: { after: 2n ** 64n - 1n } });
+    const elements = new BigInt64Array(await module.readBuffer(device, module.outputs.f, f));
+    const refusal = await pipeline.run({ ...call, params: { after: -1n } }).catch(String);
+    return [module.params.add.default, [...elements], [...lines], refusal];
+  });
+  assert.deepEqual(found, [
+    -9007199254740993n,
+    [-9007199254740993n, 2n ** 62n - 2n ** 53n, -(2n ** 53n)],
+    ["5 2 1", "-9007199254740993 18446744073709551615 1"],
+    "RangeError: the param `after` is -1, and its range is 0 to 18446744073709551615",
+  ]);
+});

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
+import { inspect } from "node:util";
 import { file } from "./harness.js";
 import { PACKAGE, PROJECT, TARBALL, openPage } from "./project.js";
 
@@ -20,7 +21,7 @@ after(() => browser.close());
 async function gives(body, expected) {
   for (const backend of ["webgpu", "reference"]) {
     const found = await page.evaluate(`import("${PACKAGE}").then((tintype) => (${body})(tintype, "${backend}"))`);
-    assert.deepEqual(found, expected, `on ${backend}: ${JSON.stringify(found)}`);
+    assert.deepEqual(found, expected, `on ${backend}: ${inspect(found)}`);
   }
 }
 
@@ -118,6 +119,18 @@ test("runs that overlap each get their own sizes, params and defaults", () =>
       return [...results, await pipeline.run(calls[3])].map(({ f }) => [...f.data]);
     },
     [[97, 94, 91, 88], [102, 104, 106, 108], [102, 106], [8], [8]],
+  ));
+
+test("64-bit elements and params are bigints", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const text = "input a: u64[N]; param add: u64 = 9007199254740993; f(x) = a(x) + add; output f[N]";
+      const [pipeline, inputs] = [await compile(text, { backend }), { a: BigUint64Array.of(1n, 2n ** 63n) }];
+      const calls = [{ inputs }, { inputs, params: { add: 2n ** 63n - 1n } }, { inputs, params: { add: 3 } }];
+      const results = await Promise.all(calls.map((call) => pipeline.run(call)));
+      return [pipeline.params[0].default, ...results.map(({ f }) => f.data[1])];
+    },
+    [2n ** 53n + 1n, 2n ** 63n + 2n ** 53n + 1n, 2n ** 64n - 1n, 2n ** 63n + 3n],
   ));
 
 test("a change of a param that only values depend on compiles nothing", async () => {

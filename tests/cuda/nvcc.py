@@ -63,8 +63,15 @@ class Driver:
 def planned_params(code: str) -> list[object]:
     """The values that the file was emitted with, for those that its host function takes."""
     members = {name: (type_, value) for type_, name, value in re.findall(r"^    (\w+) (\w+) = (.*?)[uf]?;", code, re.M)}
-    taken = [members[name] for name in re.findall(r"^    params\.(\w+) =", code, re.MULTILINE)]
-    return [ctypes.c_float(float(value)) if type_ == "float" else ctypes.c_int(int(value)) for type_, value in taken]
+    values: list[Any] = []
+    for name, source in re.findall(r"^    params\.(\w+) = (.*);", code, re.MULTILINE):
+        type_, value = members[name]
+        number = float(value) if type_ == "float" else int(value.replace("(-2147483647 - 1)", "-2147483648"))
+        if ">> 32" in source:
+            values[-1] = ctypes.c_int64(int(number) << 32 | values[-1].value & 0xFFFFFFFF)
+        else:
+            values.append(ctypes.c_float(number) if type_ == "float" else ctypes.c_int(int(number)))
+    return values
 
 
 def main(file: str, options: list[str]) -> None:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import files
@@ -18,7 +17,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "conformance"))
 
-from conformance import Case, cases
+from conformance import Case
+from emitted import accepted_cases, emit
 
 ROOT = Path(__file__).resolve().parents[2]
 SNAPSHOTS = sorted((ROOT / "core/compiler/tests/kernels/snapshots").glob("*.cu"))
@@ -46,9 +46,7 @@ def complaint(nvrtc: ctypes.CDLL, code: bytes) -> str:
 
 def fault(nvrtc: ctypes.CDLL, binary: str, case: Case) -> str:
     """Takes the case's first run."""
-    run, params = case.runs[0], case.params(case.runs[0])
-    settings = [f"--{'param' if name in params else 'size'}={name}={value}" for name, value in run.items()]
-    done = subprocess.run([binary, "emit", str(case.path), "--target=cuda", *settings], capture_output=True)
+    done = emit(binary, case, "cuda", case.runs[0])
     return done.stderr.decode() if done.returncode else complaint(nvrtc, done.stdout)
 
 
@@ -57,7 +55,7 @@ def main(binary: str, *paths: str) -> int:
     _builtins, nvrtc = library("libnvrtc-builtins.so"), library("libnvrtc.so")
     if "undefined" not in complaint(nvrtc, b"__global__ void broken() { missing(); }"):
         sys.exit("NVRTC does not report errors")
-    chosen = [case for case in cases(list(paths)) if not case.headers("refuse")]
+    chosen = accepted_cases(paths)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         faults = list(pool.map(lambda case: fault(nvrtc, binary, case), chosen))
     faults += [complaint(nvrtc, b"#pragma nv_diag_suppress 177\n" + path.read_bytes()) for path in SNAPSHOTS]

@@ -3,8 +3,8 @@
 
     amd.py BINARY [PATH...]      needs numpy and Mesa's Vulkan drivers
 
-It takes the conformance cases and those in this folder. wgpu can't open the driver's imaginary GPUs, so this gives it
-the SPIR-V of `tintype emit` through Vulkan's own functions. Nothing is run.
+It takes the cases in `conformance`, `numbers` and this folder. wgpu can't open the driver's imaginary GPUs, so this
+gives it the SPIR-V of `tintype emit` through Vulkan's own functions. Nothing is run.
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "conformance"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "conformance"))
 
-from conformance import Case, cases  # noqa: E402
+from conformance import Case
+from emitted import accepted_cases, emit
 
 # GCN, with waves of 64 threads, and RDNA 2, with waves of 32. The cases take turns between them.
 FAMILIES = ["polaris10", "navi21"]
@@ -114,9 +114,7 @@ def compile_input() -> None:
 def fault(binary: str, case: Case, family: str) -> str:
     """At the size at which the case is timed, or else at that of its first run."""
     timed = [dict(pair.split("=") for pair in line.split(",") if pair) for line in case.headers("bench")]
-    run = (timed or case.runs)[0]
-    settings = [f"--{'param' if name in case.params(run) else 'size'}={name}={value}" for name, value in run.items()]
-    emitted = subprocess.run([binary, "emit", str(case.path), "--target=spirv", *settings], capture_output=True)
+    emitted = emit(binary, case, "spirv", (timed or case.runs)[0])
     if emitted.returncode:
         return emitted.stderr.decode()
     drivers = ":".join(map(str, Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json")))
@@ -131,8 +129,7 @@ def fault(binary: str, case: Case, family: str) -> str:
 
 
 def main(binary: str, *paths: str) -> int:
-    found = cases(list(paths)) if paths else [*cases([]), *cases([str(HERE)])]
-    chosen = [case for case in found if not case.headers("refuse")]
+    chosen = accepted_cases(paths)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         faults = list(pool.map(lambda case, family: fault(binary, case, family), chosen, cycle(FAMILIES)))
     for case, text in zip(chosen, faults, strict=True):

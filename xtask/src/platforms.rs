@@ -15,5 +15,6 @@ pub fn amd(binary: &Path) -> Result<()> {
 
 pub fn cuda_source(binary: &Path) -> Result<()> {
     let python = setup::python()?;
+    command(&python, "tests/cuda/launcher.py").arg(binary).run()?;
     command(&python, "tests/cuda/nvrtc.py").arg(binary).run()
 }

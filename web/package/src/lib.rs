@@ -42,7 +42,11 @@ impl Source {
     }
 
     pub fn interface(&self) -> String {
-        let value = |value: Scalar| if value.ty == Type::Bool { json!(value.bits != 0) } else { json!(value.to_f64()) };
+        let value = |value: Scalar| match value.ty {
+            Type::Bool => json!(value.bits != 0),
+            Type::I64 | Type::U64 => json!({ "bigint": value.to_string() }),
+            _ => json!(value.to_f64()),
+        };
         let params = self.pipeline.params().iter().map(|param| {
             let (name, ty, range) =
                 (&param.name, param.default.ty.name(), param.range.map(|_| param.extremes().map(value)));

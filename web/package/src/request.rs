@@ -45,7 +45,8 @@ impl Request {
             given.shapes.extend(extents.map(|extents| (func, port.ty, extents)));
         }
         for (name, value) in self.params {
-            let value = value.as_bool().map(ParamValue::Bool).or(value.as_f64().map(ParamValue::Number));
+            let bigint = value["bigint"].as_str().and_then(|digits| digits.parse().ok()).map(ParamValue::integer);
+            let value = value.as_bool().map(ParamValue::Bool).or(value.as_f64().map(ParamValue::Number)).or(bigint);
             let refusal = || Diagnostic::error(None, format!("the param `{name}` takes a finite number, or a boolean"));
             given.params.push((name.clone(), value.ok_or_else(refusal)?));
         }

@@ -84,5 +84,5 @@ fn each_line_of_a_kernel_knows_its_source() {
         origin.map(|offset| source[..offset as usize].matches('\n').count())
     };
     assert_eq!(origins.len(), text.lines().count());
-    assert_eq!(["sqrtf(", "expf(", "<<<"].map(source_line), [Some(1), Some(2), None]);
+    assert_eq!(["sqrtf(", "expf(", "cudaLaunchKernel"].map(source_line), [Some(1), Some(2), None]);
 }

@@ -70,6 +70,20 @@ fn dense_buffers_of_any_width_are_read_and_written_on_the_device() {
 }
 
 #[test]
+fn dense_rows_of_64_bit_elements_are_repacked() {
+    let host = Host::new();
+    let flip = parse("input v: u64[9, 2]\nparam add: u64 = 0\nf(x, y) = v(x, 1 - y) + add\noutput f[9, 2]");
+    let (values, add) = (Vec::from_iter((0..18).map(|index: u64| index << 40 | 0xFFFF_FFFF)), (1 << 60) + 1);
+    let expected: Vec<u64> = values.chunks(9).rev().flatten().map(|value| value + add).collect();
+    let [input, output] = [&values, &vec![0; 18]].map(|words| host.memory(bytemuck::cast_slice(words), COPYABLE));
+    let [v, f] = [&input, &output]
+        .map(|memory| Buffer::wrap(&host.device, memory.clone(), Type::U64, &[9, 2], Rows::Dense).wait().unwrap());
+    let call = Call::new().input_buffer("v", &v).output_buffer("f", &f).param("add", ParamValue::integer(add.into()));
+    host.device.run(&flip, &call).wait().unwrap();
+    assert_eq!(host.read(&output), bytemuck::cast_slice::<u64, u8>(&expected));
+}
+
+#[test]
 fn padded_memory_is_bound_in_place_and_its_padding_is_never_data() {
     let host = Host::new();
     let row = [&[1; 9][..], &[0xEE; 7]].concat();

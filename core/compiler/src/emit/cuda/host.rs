@@ -1,10 +1,11 @@
 //! What a whole file has besides kernels: the tables, and the functions that the host calls.
 
 use super::names::Namer;
-use super::{Setting, dynamic_shared_bytes, member_names, type_name};
+use super::params::{self, Argument};
+use super::{Setting, dynamic_shared_bytes};
 use crate::emit::names::identifier;
 use crate::ir::Type;
-use crate::plan::{BufferId, Kernel, Log, Op, Plan, Role, Space, Step, Tiling, Uniform, Window, slots};
+use crate::plan::{BufferId, Kernel, Log, Plan, Role, Step, Tiling, Uniform, Window, slots};
 
 /// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
 const SLOT_ALIGNMENT: u64 = 256;
@@ -17,8 +18,7 @@ pub struct Host<'a> {
     pub prefix: String,
     /// The variable that points to each buffer.
     pub pointers: Vec<String>,
-    /// The params that the caller gives: each one's index, and its argument's name.
-    free_params: Vec<(usize, String)>,
+    free_params: Vec<Argument>,
     /// Each intermediate's offset in the scratch memory.
     offsets: Vec<(BufferId, u64)>,
     pub scratch_bytes: u64,
@@ -29,20 +29,15 @@ impl<'a> Host<'a> {
         let params = plan.kernels.iter().map(|kernel| &kernel.params[..]).find(|params| !params.is_empty());
         let params = params.unwrap_or_default();
         let first_output = plan.outputs().first().map_or("pipeline", |&(id, _)| &plan.buffers[id].name);
-        let mut namer = Namer::avoiding(["error", "scratch", "stream"]);
+        let mut namer = Namer::avoiding(["arguments", "error", "scratch", "stream"]);
         let pointers = plan.buffers.items().iter().map(|buffer| namer.fresh(&buffer.name)).collect();
-        let is_read = |index: usize| {
-            let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
-            values.any(|value| value.op == Op::Param(index as u32))
-        };
-        let is_free = |&index: &usize| settings.get(index).is_none_or(|setting| !setting.is_fixed) && is_read(index);
-        let free_params = (0..params.len()).filter(is_free).map(|index| (index, namer.fresh(&params[index].name)));
+        let free_params = params::arguments(plan, params, settings, &mut namer);
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
         for slot in slots::assign(plan) {
             offsets.extend(slot.tenants.iter().map(|&tenant| (tenant, scratch_bytes)));
             scratch_bytes += slot.bytes.next_multiple_of(SLOT_ALIGNMENT);
         }
-        let (prefix, free_params) = (identifier(first_output), free_params.collect());
+        let prefix = identifier(first_output);
         Self { plan, params, prefix, pointers, free_params, offsets, scratch_bytes }
     }
 
@@ -93,17 +88,19 @@ extern "C" cudaError_t {prefix}_launch(
             let access = if *port < inputs.len() { "const " } else { "" };
             format!("{access}{}* {}", element(tile.layout.ty()), self.pointers[buffer.index()])
         });
-        let params =
-            self.free_params.iter().map(|(index, name)| format!("{} {name}", type_name(self.params[*index].ty)));
+        let params = self.free_params.iter().map(|param| param.declaration(self.params));
         let log = self.plan.log.iter().map(|log| format!("unsigned* {}", self.pointers[log.buffer.index()]));
         ports.chain(params).chain(log).chain(["void* scratch".into(), "cudaStream_t stream".into()]).collect()
     }
 
-    /// Defines the params and the pointers that aren't arguments, and empties the log.
+    /// Checks the arguments, defines the params and the other pointers, and empties the log.
     fn preparations(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter((!self.params.is_empty()).then(|| "Params params = {};".to_owned()));
-        let members = member_names(self.params);
-        lines.extend(self.free_params.iter().map(|(index, name)| format!("params.{} = {name};", members[*index])));
+        let given = self.plan.ports().windows.into_iter().map(|window| window.buffer);
+        let given = given.chain(self.plan.log.iter().map(|log| log.buffer)).map(|id| &*self.pointers[id.index()]);
+        let addresses: Vec<_> = given.chain(["scratch"]).map(|pointer| format!("(size_t){pointer}")).collect();
+        let mut lines = vec![format!("if (({}) % 16) return cudaErrorInvalidValue;", addresses.join(" | "))];
+        lines.extend((!self.params.is_empty()).then(|| "Params params = {};".to_owned()));
+        lines.extend(self.free_params.iter().flat_map(|param| param.lines(self.params)));
         for &(id, offset) in &self.offsets {
             lines.push(format!("void* const {} = (char*)scratch + {offset};", self.pointers[id.index()]));
         }
@@ -123,20 +120,21 @@ extern "C" cudaError_t {prefix}_launch(
         if kernel.grid.contains(&0) {
             return Vec::new();
         }
-        let pointers = kernel.memories.items().iter().filter_map(|memory| {
-            let Space::Global { buffer, writable } = memory.space else { return None };
-            let access = if writable { "" } else { "const " };
-            Some(format!("({access}{}*){}", type_name(memory.element), self.pointers[buffer.index()]))
-        });
-        let arguments: Vec<_> = pointers.chain((!kernel.params.is_empty()).then(|| "params".into())).collect();
+        let pointers = kernel.bindings().map(|(buffer, _)| &*self.pointers[buffer.index()]);
+        let arguments = pointers.chain((!kernel.params.is_empty()).then_some("params"));
+        let addresses: String = arguments.map(|argument| format!("(void*)&{argument}, ")).collect();
         let [grid, block] = [kernel.grid, kernel.workgroup_size].map(|[x, y, z]| format!("dim3({x}, {y}, {z})"));
         let shared = dynamic_shared_bytes(kernel);
         let allow =
             format!("cudaFuncSetAttribute({entry_point}, cudaFuncAttributeMaxDynamicSharedMemorySize, {shared})");
+        // Unlike `<<<...>>>`, this gives the launch's own result, and leaves the caller's earlier errors alone.
+        let call =
+            format!("cudaLaunchKernel((const void*){entry_point}, {grid}, {block}, arguments, {shared}, stream)");
         let launch = [
-            format!("{entry_point}<<<{grid}, {block}, {shared}, stream>>>("),
-            format!("    {});", arguments.join(", ")),
-            checked("cudaGetLastError()".into()),
+            "{".into(),
+            format!("    void* arguments[] = {{{addresses}nullptr}};"),
+            format!("    {}", checked(call)),
+            "}".into(),
         ];
         (shared > 0).then(|| checked(allow)).into_iter().chain(launch).collect()
     }
@@ -158,7 +156,7 @@ fn checked(call: String) -> String {
 }
 
 /// `f16` has no type without a header.
-fn element(ty: Type) -> &'static str {
+pub fn element(ty: Type) -> &'static str {
     match ty {
         Type::Bool => "bool",
         Type::U8 => "unsigned char",

@@ -37,6 +37,7 @@ fn messages(host: &Host, log: &Log) -> Vec<String> {
         format!("Unless word {} is 0, a requirement failed and the outputs mean nothing.", Log::FAILURE_COUNTER),
         format!("Records of {} words follow: one failure, then up to {} prints.", log.record_words, log.capacity),
         "A record is one of these numbers and then a word for each value, with f16 widened to f32.".into(),
+        "A value of 64 bits takes two words, the low one first.".into(),
         String::new(),
     ];
     // Escaped and in quotes, the author's text can neither end the comment nor continue it onto the next line.

@@ -6,12 +6,13 @@ mod host;
 mod kernel;
 mod legend;
 mod names;
+mod params;
 mod range;
 mod unroll;
 
 use super::Listing;
 use crate::compile::Compiled;
-use crate::ir::Scalar;
+use crate::ir::{Param, ParamId, Scalar};
 use crate::plan::{Kernel, Limits, Uniform, Verified, Word};
 use helpers::Helpers;
 use names::Namer;
@@ -37,9 +38,12 @@ pub struct Unit {
 }
 
 /// What a plan was made for, of one param.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Setting {
+    name: String,
     value: Scalar,
+    /// The least and the greatest value that it may take.
+    extremes: [Scalar; 2],
     /// Whether the plan holds for no other value.
     is_fixed: bool,
 }
@@ -60,8 +64,13 @@ pub fn kernel(plan: &Verified, kernel: usize) -> Unit {
 /// The whole plan, with a host function that launches it. That takes only the params that the plan doesn't depend on.
 pub fn listing(compiled: &Compiled) -> Listing {
     let schedule = &compiled.placed.schedule;
-    let setting = |(index, &value)| Setting { value, is_fixed: schedule.shaping.is_shaping(index) };
-    file(&compiled.plan, &schedule.arguments.params.iter().enumerate().map(setting).collect::<Vec<_>>())
+    let setting = |(id, param): (ParamId, &Param)| Setting {
+        name: param.name.clone(),
+        value: schedule.arguments.params[id.index()],
+        extremes: param.extremes(),
+        is_fixed: schedule.shaping.is_shaping(id.index()),
+    };
+    file(&compiled.plan, &schedule.pipeline.params.iter().map(setting).collect::<Vec<_>>())
 }
 
 /// A param with no setting is left to the host function's caller.
@@ -81,13 +90,14 @@ pub fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
 }
 
 fn params(params: &[Uniform], settings: &[Setting]) -> String {
-    let member = |(index, (param, name)): (usize, (&Uniform, String))| {
+    let mut words = settings.iter().flat_map(|setting| setting.value.words().map(|word| (word, setting.is_fixed)));
+    let member = |(param, name): (&Uniform, String)| {
         let declaration = format!("    {} {name}", type_name(param.ty));
-        let Some(setting) = settings.get(index) else { return declaration + ";\n" };
-        let note = if setting.is_fixed { "  // The kernels were planned for this value." } else { "" };
-        format!("{declaration} = {};{note}\n", expression::literal(param.ty, setting.value.word()))
+        let Some((word, is_fixed)) = words.next() else { return declaration + ";\n" };
+        let note = if is_fixed { "  // The kernels were planned for this value." } else { "" };
+        format!("{declaration} = {};{note}\n", expression::literal(param.ty, word))
     };
-    let members: String = params.iter().zip(member_names(params)).enumerate().map(member).collect();
+    let members: String = params.iter().zip(member_names(params)).map(member).collect();
     if params.is_empty() { members } else { format!("struct Params {{\n{members}}};\n") }
 }
 

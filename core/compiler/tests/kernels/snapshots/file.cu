@@ -13,6 +13,7 @@
 // Unless word 1 is 0, a requirement failed and the outputs mean nothing.
 // Records of 2 words follow: one failure, then up to 65536 prints.
 // A record is one of these numbers and then a word for each value, with f16 widened to f32.
+// A value of 64 bits takes two words, the low one first.
 //
 //   0: "*/ \u{e9} \\\\\\n#error" i32
 
@@ -93,19 +94,23 @@ extern "C" cudaError_t float_launch(
     void* scratch,
     cudaStream_t stream
 ) {
+    if (((size_t)stream_1 | (size_t)float_1 | (size_t)messages | (size_t)scratch) % 16) return cudaErrorInvalidValue;
     Params params = {};
+    if (!(errno_1 >= -3.4028235e38f && errno_1 <= 3.4028235e38f)) return cudaErrorInvalidValue;
     params.errno_1 = errno_1;
     void* const a_n_error = (char*)scratch + 0;
     void* scratch_1;
     if (const cudaError_t error = cudaGetSymbolAddress(&scratch_1, ::float_scratch_1_table)) return error;
     if (const cudaError_t error = cudaMemsetAsync(messages, 0, 8, stream)) return error;
-    a_n_error_kernel<<<dim3(120, 1, 1), dim3(128, 1, 1), 0, stream>>>(
-        (int*)a_n_error, (const unsigned*)stream_1, (const int*)scratch_1);
-    if (const cudaError_t error = cudaGetLastError()) return error;
+    {
+        void* arguments[] = {(void*)&a_n_error, (void*)&stream_1, (void*)&scratch_1, nullptr};
+        if (const cudaError_t error = cudaLaunchKernel((const void*)a_n_error_kernel, dim3(120, 1, 1), dim3(128, 1, 1), arguments, 0, stream)) return error;
+    }
     if (const cudaError_t error = cudaFuncSetAttribute(float_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 61024)) return error;
-    float_kernel<<<dim3(1, 1, 1), dim3(256, 1, 1), 61024, stream>>>(
-        (float*)float_1, (const int*)a_n_error, (unsigned*)messages, params);
-    if (const cudaError_t error = cudaGetLastError()) return error;
+    {
+        void* arguments[] = {(void*)&float_1, (void*)&a_n_error, (void*)&messages, (void*)&params, nullptr};
+        if (const cudaError_t error = cudaLaunchKernel((const void*)float_kernel, dim3(1, 1, 1), dim3(256, 1, 1), arguments, 61024, stream)) return error;
+    }
     return cudaSuccess;
 }
 #endif

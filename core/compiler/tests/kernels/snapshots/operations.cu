@@ -146,13 +146,16 @@ extern "C" cudaError_t pipeline_launch(
     void* scratch,
     cudaStream_t stream
 ) {
+    if (((size_t)scratch) % 16) return cudaErrorInvalidValue;
     Params params = {};
     params.i = i;
     params.u = u;
+    if (!(f >= -3.4028235e38f && f <= 3.4028235e38f)) return cudaErrorInvalidValue;
     params.f = f;
-    f_kernel<<<dim3(1, 1, 1), dim3(1, 1, 1), 0, stream>>>(
-        params);
-    if (const cudaError_t error = cudaGetLastError()) return error;
+    {
+        void* arguments[] = {(void*)&params, nullptr};
+        if (const cudaError_t error = cudaLaunchKernel((const void*)f_kernel, dim3(1, 1, 1), dim3(1, 1, 1), arguments, 0, stream)) return error;
+    }
     return cudaSuccess;
 }
 #endif

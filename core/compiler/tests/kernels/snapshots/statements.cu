@@ -61,7 +61,8 @@ extern "C" __global__ void __launch_bounds__(8, 1) f_kernel(
         const unsigned bins = live(bins_buffer[2]);
         atomicMax(&bins_buffer[1], bins);
         const int index = x & 3;
-        for (unsigned bins_old_1 = live(bins_buffer[index]);;) {
+        unsigned bins_old_1 = live(bins_buffer[index]);
+        while (true) {
             const unsigned bins_seen = atomicCAS(&bins_buffer[index], bins_old_1, bins_old_1 * blur);
             if (bins_seen == bins_old_1) break;
             bins_old_1 = bins_seen;
@@ -80,12 +81,14 @@ extern "C" cudaError_t out_launch(
     void* scratch,
     cudaStream_t stream
 ) {
+    if (((size_t)img | (size_t)out | (size_t)scratch) % 16) return cudaErrorInvalidValue;
     Params params = {};
     params.gain = gain;
     void* const bins = (char*)scratch + 0;
-    f_kernel<<<dim3(3, 1, 1), dim3(8, 1, 1), 0, stream>>>(
-        (const unsigned*)img, (unsigned*)out, (unsigned*)bins, params);
-    if (const cudaError_t error = cudaGetLastError()) return error;
+    {
+        void* arguments[] = {(void*)&img, (void*)&out, (void*)&bins, (void*)&params, nullptr};
+        if (const cudaError_t error = cudaLaunchKernel((const void*)f_kernel, dim3(3, 1, 1), dim3(8, 1, 1), arguments, 0, stream)) return error;
+    }
     return cudaSuccess;
 }
 #endif

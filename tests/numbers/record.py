@@ -57,8 +57,8 @@ def floats() -> None:
 
     a, b = np.array(list(itertools.product(SPECIALS, SPECIALS)), "f4").T
     tests = [np.isnan(a), np.isinf(a), np.isfinite(a), a != b, a == b, a < b, a >= b]
-    clamped, named = np.fmax(np.fmin(a, 1), 0), np.where(a > 0, np.inf, np.nan)
-    values = [np.fmin(a, b), np.fmax(a, b), clamped, np.tanh(a), a / 0, named, a, np.fmax(a, b)]
+    clamped, named = [np.fmin(np.fmax(a, 0), 1), np.fmax(np.fmin(a, 1), 0)], np.where(a > 0, np.inf, np.nan)
+    values = [np.fmin(a, b), np.fmax(a, b), *clamped, np.tanh(a), a / 0, named, a, np.fmax(a, b)]
     replaces = np.isnan(a) & ~np.isnan(b)
     places = np.array([(b < a) | replaces, (b > a) | replaces], "i4").T
     save("nan_and_infinity", {"a": a, "b": b}, tests=np.array(tests).T, values=np.array(values, "f4").T, places=places)

@@ -194,10 +194,10 @@ fn integer_params(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxH
 /// Whether a step of `param` moves any Func's whole region.
 fn sets_a_region(placed: &Placed, param: ParamId) -> bool {
     let Schedule { pipeline, arguments, .. } = &placed.schedule;
-    let moves = |step: i64| {
+    let moves = |step: i128| {
         let mut stepped = arguments.clone();
         let value = &mut stepped.params[param.index()];
-        *value = Scalar::from_i64(value.ty, value.to_i64() + step);
+        *value = Scalar::from_i128(value.ty, value.to_i128() + step);
         let is_same =
             |regions: bounds::Regions| placed.order.iter().all(|&func| regions.get(func) == placed.regions.get(func));
         !bounds::infer(pipeline, &stepped).is_ok_and(is_same)

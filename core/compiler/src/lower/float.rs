@@ -65,6 +65,18 @@ impl Builder {
         self.unary(Unary::Not, is_equal)
     }
 
+    /// Drivers make one instruction of `max(min(v, 1), 0)`, which gives 0 for NaN where the two would give 1.
+    pub fn float_maximum(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let is_zero = |value| self.bits(value).is_some_and(|bits| f32::from_bits(bits) == 0.0);
+        let caps = |value: ValueId| match self.values[value].op {
+            Op::Binary(Binary::Min, inner, cap) => self.bits(cap).is_some() && !self.is_never_nan(inner, MAX_NAN_DEPTH),
+            _ => false,
+        };
+        let [a, b] = [(a, is_zero(b) && caps(a)), (b, is_zero(a) && caps(b))]
+            .map(|(value, is_at_risk)| if is_at_risk { self.opaque(value) } else { value });
+        self.binary(Binary::Max, a, b)
+    }
+
     /// The same number, hidden from a compiler that would regroup the sums around it. Only a NaN's bits can change.
     pub fn opaque(&mut self, value: ValueId) -> ValueId {
         let bits = self.bitcast(value, Word::U32);
@@ -77,6 +89,11 @@ impl Builder {
         let quotient = self.binary(Binary::Div, a, b);
         if self.bits(quotient).is_some() || self.is_power_of_two(b) {
             return quotient;
+        }
+        // A reciprocal that is nearer than half the least rounding gives whole quotients exactly.
+        let is_near = |divisor: &f32| (f64::from(divisor.recip()) * f64::from(*divisor) - 1.0).abs() < 0.5f64.powi(25);
+        if let Some(divisor) = self.bits(b).map(f32::from_bits).filter(is_near) {
+            return self.times(a, divisor.recip());
         }
         let nearest = self.unary(Unary::Round, quotient);
         let multiple = self.binary(Binary::Mul, nearest, b);

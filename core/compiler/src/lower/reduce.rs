@@ -174,13 +174,13 @@ impl Lowerer<'_> {
             return parts.map(|((&a, &b), initial)| self.build.apply_binary(op, a, b, initial.ty)).collect();
         }
         let (value, started) = (earlier.len() - 2, earlier.len() - 1);
-        let (low, high) = if job.reduction.kind == ReductionKind::ArgMin { (later, earlier) } else { (earlier, later) };
-        let beats = self.build.apply_binary(BinaryOp::Lt, low[value], high[value], job.initial[value].ty);
-        let [was_nan, is_nan] = [earlier, later]
-            .map(|it| self.build.apply_binary(BinaryOp::Ne, it[value], it[value], job.initial[value].ty));
-        let is_number = self.build.unary(Unary::Not, is_nan);
-        let replaces_nan = self.build.and(was_nan, is_number);
-        let beats = self.build.binary(Binary::Or, beats, replaces_nan);
+        let (low, high) = if job.reduction.kind == ReductionKind::ArgMin { (earlier, later) } else { (later, earlier) };
+        let ty = job.initial[value].ty;
+        // Any number beats NaN, with which no comparison holds.
+        let holds = self.build.apply_binary(BinaryOp::Le, low[value], high[value], ty);
+        let is_nan = self.build.apply_binary(BinaryOp::Ne, later[value], later[value], ty);
+        let stands = self.build.binary(Binary::Or, holds, is_nan);
+        let beats = self.build.unary(Unary::Not, stands);
         let is_first = self.build.unary(Unary::Not, earlier[started]);
         let wins = self.build.binary(Binary::Or, is_first, beats);
         let wins = self.build.and(later[started], wins);

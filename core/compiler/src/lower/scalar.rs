@@ -72,9 +72,10 @@ impl Builder {
             true => self.select(is_nan, zero, value),
             false => self.binary(Binary::Max, value, zero),
         };
-        let truncated = self.convert(Unary::Convert, value, word(to));
+        let truncated = self.convert(Unary::Convert, value, if to.is_signed_integer() { Word::I32 } else { Word::U32 });
         if is_narrow(to) {
-            return self.clamp(truncated, Interval::of_type(to));
+            let clamped = self.clamp(truncated, Interval::of_type(to));
+            return self.bitcast(clamped, Word::I32);
         }
         // WGSL stops at the last integer that a float holds, short of the type's greatest.
         let fits = self.with(Binary::Lt, value, Interval::of_type(to).hi + 1);
@@ -152,6 +153,7 @@ impl Builder {
             }
             BinaryOp::Rem if ty.is_float() => self.float_remainder(a, b),
             BinaryOp::Rem => self.divide(Binary::Rem, a, b),
+            BinaryOp::Max if ty.is_float() => self.float_maximum(a, b),
             BinaryOp::Min => self.binary(Binary::Min, a, b),
             BinaryOp::Max => self.binary(Binary::Max, a, b),
             BinaryOp::Absd => self.distance(a, b, ty),

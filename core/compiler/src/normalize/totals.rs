@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{
-    BinaryOp, ExprId, ExprKind, Exprs, FuncId, MessagePart, Pipeline, ReductionId, ReductionKind, Type, UnaryOp,
+    BinaryOp, ExprId, ExprKind, Exprs, FuncId, MessagePart, Output, Pipeline, ReductionId, ReductionKind, Stage, Type,
+    UnaryOp,
 };
 
 /// One part of a Func's value.
@@ -140,7 +141,16 @@ impl Totals {
             }
             pending.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| &stage.place));
         }
-        for output in pipeline.outputs.iter().filter(|output| output.ty.is_signed_integer()) {
+        // A choice between a total and an ordinary value is an ordinary output.
+        let is_ordinary = |arm: &ExprId| !self.has(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
+        let is_mixed = |stage: &Stage| {
+            matches!(exprs[stage.values[0]].kind, ExprKind::Select { .. } | ExprKind::Mux { .. })
+                && Flow::of(exprs, stage.values[0]).passed.iter().any(is_ordinary)
+        };
+        let is_checked = |output: &&Output| {
+            output.ty.is_signed_integer() && !pipeline.funcs[output.func].stages.iter().all(is_mixed)
+        };
+        for output in pipeline.outputs.iter().filter(is_checked).collect::<Vec<_>>() {
             self.demand_func(pipeline, (output.func, 0), &mut pending);
         }
         while let Some(expr) = pending.pop() {

@@ -13,6 +13,9 @@ use crate::ir::{
     ReductionKind, Stage, Type, UnaryOp, ValueRange,
 };
 
+/// A longer reduction stays a loop.
+const MAX_STENCIL_STEPS: f64 = 64.0;
+
 pub struct Widened {
     pub pipeline: Pipeline,
     /// Some operation has a wider type than it was written with.
@@ -54,8 +57,8 @@ pub fn widen(old: &Pipeline, arguments: &Arguments, regions: Option<&Regions>) -
         widener.func(*func, exprs)?;
     }
     let is_wider = widener.is_wider();
-    let mut pipeline = widener.new;
-    narrow_unread_outputs(&mut pipeline, &order);
+    widener.narrow_unread_outputs(&order);
+    let pipeline = widener.new;
     let differs = |(func, _): &(FuncId, _)| {
         old.funcs[*func]
             .stages
@@ -66,19 +69,23 @@ pub fn widen(old: &Pipeline, arguments: &Arguments, regions: Option<&Regions>) -
     Ok(Widened { is_wider, is_rewritten: order.iter().any(differs), pipeline })
 }
 
-/// A Func that only its output reads can narrow its own value, and needs no copy.
-fn narrow_unread_outputs(pipeline: &mut Pipeline, order: &[(FuncId, Vec<ExprId>)]) {
-    for index in 0..pipeline.outputs.len() {
-        let func = pipeline.outputs[index].func;
-        let calls = |expr: &ExprId| matches!(pipeline.exprs[*expr].kind, ExprKind::Call { func: it, .. } if it == func);
-        let is_read = || order.iter().flat_map(|(_, exprs)| exprs).any(calls);
-        if pipeline.is_wider_than_output(index) && !pipeline.funcs[func].has_updates() && !is_read() {
-            narrow_to_output(pipeline, index, func);
+impl Widener<'_> {
+    /// A Func that only its output reads can narrow its own value, and needs no copy. A tile of long sums is better off
+    /// with one, since threads can't share their loads around a check.
+    fn narrow_unread_outputs(&mut self, order: &[(FuncId, Vec<ExprId>)]) {
+        let exprs = &self.old.exprs;
+        for (index, output) in self.old.outputs.iter().enumerate() {
+            let func = &self.old.funcs[output.func];
+            let calls = |expr: &ExprId| matches!(exprs[*expr].kind, ExprKind::Call { func, .. } if func == output.func);
+            let is_read = || order.iter().flat_map(|(_, exprs)| exprs).any(calls);
+            let is_long = |&it: &ReductionId| self.ranges.steps(&exprs.reductions[it].loops) > MAX_STENCIL_STEPS;
+            let is_tiled = func.vars.len() > 1 && func.reductions.iter().any(is_long);
+            if self.new.is_wider_than_output(index) && !func.has_updates() && !is_tiled && !is_read() {
+                narrow_to_output(&mut self.new, index, output.func);
+            }
         }
     }
-}
 
-impl Widener<'_> {
     pub fn value(&self, old: ExprId) -> ExprId {
         self.values[old.index()].expect("operands come first")
     }

@@ -80,11 +80,12 @@ fn no_thread_takes_all_the_steps_of_a_long_reduction() {
 
 #[test]
 fn a_histogram_is_counted_in_workgroup_memory() {
-    for (zero, width) in [("0", 300), ("0.0", 301), ("u8(0)", 300)] {
-        let source =
-            format!("input img: u8[W, H]\nn(b) = {zero}\nn(img(i, j)) += 1 for i in 0..W, j in 0..H\noutput n[256]");
+    for (zero, one, width) in [("0", "1", 300), ("0.0", "1", 301), ("0.0", "0.1", 301), ("u8(0)", "1", 300)] {
+        let source = format!(
+            "input img: u8[W, H]\nn(b) = {zero}\nn(img(i, j)) += {one} for i in 0..W, j in 0..H\noutput n[256]"
+        );
         let plan = checked(&source, &format!("W={width},H=50"));
-        assert!(has_atomics_in(plan.kernels.last().unwrap(), |space| space == Space::Workgroup), "{zero}");
+        assert!(has_atomics_in(&plan.kernels[1], |space| space == Space::Workgroup), "{zero} and {one}");
     }
 }
 
@@ -166,7 +167,7 @@ fn a_large_product_stages_both_operands() {
 #[test]
 fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
     let source =
-        "input a: i32[K, M]\ninput b: i32[K, N]\nc(x, y) = sum(a(k, x) * b(k, y) for k in 0..K)\noutput c[M, N]";
+        "input a: i32[K, M]\ninput b: i32[K, N]\nc(x, y) = i32(sum(a(k, x) * b(k, y) for k in 0..K))\noutput c[M, N]";
     let run = CaseRun::new("product", source, "M=2048,K=2048,N=2048");
     let options = Options { limits: Limits::DESKTOP, schedule: ScheduleChoice::Auto };
     let schedule = compile(&run.pipeline, &run.arguments, &options).unwrap().schedule();
@@ -179,13 +180,22 @@ fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
 }
 
 #[test]
+fn a_product_that_must_not_wrap_is_staged_too() {
+    let source =
+        "input a: i32[K, M]\ninput b: i32[N, K]\nc(x, y) = sum(a(k, y) * b(x, k) for k in 0..K)\noutput c[N, M]";
+    let plan = CaseRun::new("product", source, "M=1024,K=1024,N=1024").compile_for(Limits::DESKTOP).unwrap();
+    assert_eq!(shared_tiles(&plan.kernels[0]), 2);
+}
+
+#[test]
 fn few_workgroups_queue_for_the_bins_of_a_float_histogram() {
     let workgroups = |one: &str| {
         let source = format!("input v: u8[N]\nn(b) = 0 * {one}\nn(v(i)) += {one} for i in 0..N\noutput n[256]");
         let plan = CaseRun::new("counts", &source, "N=67108864").compile().unwrap();
-        plan.kernels.last().unwrap().grid.iter().product::<u32>()
+        plan.kernels[1].grid.iter().product::<u32>()
     };
-    assert_eq!([workgroups("1"), workgroups("1.0")], [1024, 256]);
+    // Whole floats are counted as integers.
+    assert_eq!(["1", "1.0", "0.1"].map(workgroups), [1024, 1024, 256]);
 }
 
 #[test]

@@ -40,9 +40,9 @@ fn operations_have_their_types() {
 }
 
 #[test]
-fn constants_are_ones_that_wgsl_takes() {
-    refuses("is no constant F32", |k| k.bits(k.f32(f32::INFINITY)));
-    refuses("is no constant F32", |k| k.bits(k.f32(f32::NAN)));
+fn constants_are_ones_that_a_shader_can_hold() {
+    accepts(|k| k.bits(k.f32(f32::INFINITY)));
+    accepts(|k| k.bits(k.f32(f32::NAN)));
     refuses("is no constant Bool", |k| k.when(k.value(Op::Const(2), Bool), || {}));
     refuses("the divisor is 0", |k| k.binary(Binary::Rem, k.bits(k.thread()), k.u32(0)));
     refuses("the shift count is 32", |k| k.binary(Binary::Shr, k.thread(), k.u32(32)));

@@ -292,3 +292,11 @@ fn names_of_built_ins_and_of_temporaries_are_free_to_use() {
                 größe(t1) = { let v = least(min, t1); v * v }; output größe[f32]";
     assert_same_plan(&builder, text);
 }
+
+#[test]
+fn constants_that_are_not_finite() {
+    let builder = Builder::new();
+    let f = builder.func("f", X, select(is_nan(X * f32::NAN), f64::INFINITY, f32::NEG_INFINITY));
+    builder.output(&f, 4);
+    assert_same_plan(&builder, "f(x) = select(is_nan(x * nan), inf, -inf)\noutput f[4]");
+}

@@ -84,8 +84,6 @@ fn handles_of_another_builder_are_refused() {
 
 #[test]
 fn odd_values_are_refused() {
-    assert_eq!(refusal_of(X * f32::NAN), "a constant must be finite, and this is NaN");
-    assert_eq!(refusal_of(X * f64::INFINITY), "a constant must be finite, and this is inf");
     assert_eq!(refusal_of(saturating_cast(Type::F32, X)), "a saturating cast gives an integer type, not `f32`");
     assert_eq!(refusal_of(X + u64::MAX), "18446744073709551615 doesn't fit `i32`");
     assert_eq!(refusal_of(()), "expected a value, found `)`");

@@ -199,6 +199,12 @@ impl<'w, 'a> Terms<'w, 'a> {
         if let (BinaryOp::Max, ExprKind::Binary(BinaryOp::Min, value, high)) = (op, &self.exprs[left].kind) {
             return Code::call("hl.clamp", [self.typed(*value), self.argument(right), self.argument(*high)]);
         }
+        if let (BinaryOp::Min, ExprKind::Binary(BinaryOp::Max, value, low)) = (op, &self.exprs[left].kind)
+            && let (ExprKind::Const(least), ExprKind::Const(most)) = (&self.exprs[*low].kind, &self.exprs[right].kind)
+            && least.to_f64() < most.to_f64()
+        {
+            return Code::call("hl.clamp", [self.typed(*value), self.argument(*low), self.argument(right)]);
+        }
         if let Some(args) = self.lerp(op, left, right) {
             return Code::call("hl.lerp", args.map(|arg| self.typed(arg)));
         }

@@ -95,7 +95,14 @@ impl Builder {
     }
 
     pub(super) fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> Checked<Operand> {
-        self.extremes(&[value, high, low], [BinaryOp::Min, BinaryOp::Max], span)
+        use BinaryOp::{Max, Min};
+        if !self.type_of(value).is_float() {
+            return self.extremes(&[value, high, low], [Min, Max], span);
+        }
+        // NaN becomes `low`, as in a GPU's own clamp, and `low` wins if the ends are crossed.
+        let order = low.as_constant().zip(high.as_constant()).and_then(|(low, high)| low.order(high));
+        let count = if order.is_some_and(Ordering::is_le) { 3 } else { 4 };
+        self.extremes(&[value, low, high, low][..count], [Max, Min, Max], span)
     }
 
     /// Joins the operands from the left, with each of `ops` in turn. Constants alone stay untyped.

@@ -15,6 +15,9 @@ fn f_kernel() {
     let constant_4 = f32(-1f);
     let constant_5 = u32(2139095040u);
     let constant_6 = f32(1000000f);
+    let _e35 = (min(max((bitcast<u32>(constant_6) & 2139095040u), 947912704u), 1199570944u) - 83886080u);
+    let _e42 = (round((constant_6 * bitcast<f32>((2130706432u - _e35)))) * bitcast<f32>(_e35));
+    let _e45 = pack2x16float(vec2<f32>(_e42, 0f));
     let constant_7 = bool(true);
     let in_range = max(select(1u, 0u, constant_7), 1u);
     out_buffer[0] = bitcast<u32>((constant << 4u));
@@ -23,6 +26,6 @@ fn f_kernel() {
     out_buffer[3] = bitcast<u32>((constant_3 / -0f));
     out_buffer[4] = bitcast<u32>(sqrt(constant_4));
     out_buffer[5] = bitcast<u32>(bitcast<f32>(constant_5));
-    out_buffer[6] = bitcast<u32>(pack2x16float(vec2<f32>(constant_6, 0f)));
+    out_buffer[6] = bitcast<u32>(select(_e45, ((_e45 & 32768u) | 31744u), (abs(_e42) > 65504f)));
     out_buffer[7] = bitcast<u32>((1u / in_range));
 }

@@ -99,7 +99,10 @@ fn f_kernel() {
     let Bitcast_6 = bitcast<i32>(f);
     let Bitcast_7 = bitcast<u32>(f);
     let Bitcast_8 = bitcast<f32>(f);
-    let PackHalf = pack2x16float(vec2<f32>(f, 0f));
+    let _e133 = (min(max((bitcast<u32>(f) & 2139095040u), 947912704u), 1199570944u) - 83886080u);
+    let _e140 = (round((f * bitcast<f32>((2130706432u - _e133)))) * bitcast<f32>(_e133));
+    let _e143 = pack2x16float(vec2<f32>(_e140, 0f));
+    let PackHalf = select(_e143, ((_e143 & 32768u) | 31744u), (abs(_e140) > 65504f));
     let Add_2 = (f + 2f);
     let Sub_2 = (f - 2f);
     let Mul_2 = (f * 2f);

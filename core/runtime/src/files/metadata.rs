@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fault::catch_panic;
 use super::format::Format;
 use super::matte::Matte;
 use super::page::Alpha;
@@ -107,6 +108,8 @@ impl Metadata {
 
     /// How to show grey or RGB samples as the colour tags say. `None` where they are sRGB as they stand.
     pub fn display_transform(&self, is_grey: bool) -> Option<DisplayTransform> {
-        DisplayTransform::new(&self.tags.as_ref()?.colour, is_grey)
+        let colour = &self.tags.as_ref()?.colour;
+        // A profile that can't be applied is no reason not to show the picture.
+        catch_panic(|| Ok(DisplayTransform::new(colour, is_grey))).ok()?
     }
 }

@@ -112,10 +112,10 @@ pub fn clips(ty: Type, format: Format, metadata: &Metadata, options: &WriteOptio
     ty.is_float() && format != Format::Npy && encoding.is_ok_and(|encoding| encoding.class != samples::Class::Float)
 }
 
-/// Pixels of 8-bit RGBA as data for `input`, as [`decode`] would read them from a file.
+/// Pixels of 8-bit RGBA as data for `input`, as [`read`] would give them from a file. The caller keeps their alpha.
 pub fn from_rgba(size: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Diagnostic> {
     picture::from_rgba(size, pixels, input)
-        .map(Decoded::into_opaque)
+        .map(|decoded| decoded.array)
         .map_err(|fault| fault.explained(format!("can't take the image as the input `{}`", input.name), input))
 }
 

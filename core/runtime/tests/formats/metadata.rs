@@ -171,6 +171,8 @@ fn transparency_that_is_left_out_comes_back_or_is_laid_over_white() {
     for (declared, white) in [("f32[3, W, H]", 1.0), ("i8[3, W, H]", 127.0), ("u32[3, W, H]", 255.0)] {
         assert_eq!(values(&cutout, declared)[..3], [white; 3], "{declared}");
     }
+    let masked = copy(&file("masked.tif"), "u8[W, H]", Format::Png);
+    assert_eq!([pixel(&masked, 0, 0), pixel(&masked, 1, 0)], [[9, 9, 9, 0], [9, 9, 9, 255]]);
     let rgb = port("u8[W, H, 3]");
     let metadata = files::read(&cutout, &rgb, "", None).unwrap().metadata;
     let source =

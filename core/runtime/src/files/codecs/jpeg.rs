@@ -34,7 +34,7 @@ fn segments(jpeg: &[u8]) -> Result<Vec<Segment<'_>>, Fault> {
     loop {
         // Segments are skipped whole, since one may hold a thumbnail with markers of its own.
         rest = match *rest {
-            [0xff, START_OF_SCAN, ..] if rest.windows(2).any(|pair| pair == [0xff, END_OF_IMAGE]) => {
+            [0xff, START_OF_SCAN, ..] if rest.windows(2).rev().any(|pair| pair == [0xff, END_OF_IMAGE]) => {
                 return Ok(segments);
             }
             [0xff, START_OF_SCAN, ..] | [] => return Err(Fault::cut_short()),

@@ -1,7 +1,7 @@
 //! Arrays to and from the bytes of images, .npy files and .cube tables.
 //!
 //! [`decode`] and [`encode`] are for samples alone. To keep what describes them, [`read`] each input, ask
-//! [`Metadata::for_output`] what an output inherits, and [`write`] it with that.
+//! [`Metadata::for_output`] what an output inherits, and [`write()`] it with that.
 //!
 //! ```
 //! use tintype_runtime::Pipeline;
@@ -82,12 +82,12 @@ pub fn write(
     encoded.map_err(|fault| cannot_write(fault, output, format))
 }
 
-/// As [`write`], for the samples alone.
+/// As [`write()`], for the samples alone.
 pub fn encode(array: &Array, output: &Port, format: Format) -> Result<Vec<u8>, Diagnostic> {
     write(array, output, format, &Metadata::default(), &WriteOptions::default())
 }
 
-/// The errors of [`write`] that don't depend on the values, for an output of these extents.
+/// The errors of [`write()`] that don't depend on the values, for an output of these extents.
 pub fn check_write(
     output: &Port,
     extents: &[usize],
@@ -106,7 +106,7 @@ fn cannot_write(fault: Fault, output: &Port, format: Format) -> Diagnostic {
     fault.explained(format!("can't write the output `{}` as {}", output.name, format.noun()), output)
 }
 
-/// Whether [`write`] clamps values of this type to 0..1, and has no place for NaN.
+/// Whether [`write()`] clamps values of this type to 0..1, and has no place for NaN.
 pub fn clips(ty: Type, format: Format, metadata: &Metadata, options: &WriteOptions) -> bool {
     let encoding = format.encoding(ty, metadata.encoding, options.depth);
     ty.is_float() && format != Format::Npy && encoding.is_ok_and(|encoding| encoding.class != samples::Class::Float)

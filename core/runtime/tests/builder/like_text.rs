@@ -296,7 +296,6 @@ fn names_of_built_ins_and_of_temporaries_are_free_to_use() {
 #[test]
 fn constants_that_are_not_finite() {
     let builder = Builder::new();
-    let f = builder.func("f", X, select(is_nan(X * f32::NAN), f64::INFINITY, f32::NEG_INFINITY));
-    builder.output(&f, 4);
+    builder.func("f", X, select(is_nan(X * f32::NAN), f64::INFINITY, f32::NEG_INFINITY)).output(4);
     assert_same_plan(&builder, "f(x) = select(is_nan(x * nan), inf, -inf)\noutput f[4]");
 }

@@ -90,6 +90,7 @@ pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Re
     }
     // Limits matter only once there are sizes, but a wrong --device is wrong without them too.
     limits(&options.call, Limits::DESKTOP)?;
+    options.call.params.iter().try_for_each(|(name, value)| pipeline.check_param(name, *value))?;
     source.show(&check_schedule(pipeline, &options.call)?);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The subcommands and their options.
 
 use std::ffi::OsString;
+use std::num::ParseFloatError;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -248,8 +249,22 @@ impl From<BackendName> for Backend {
 pub fn param(text: &str) -> Result<(String, ParamValue), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in amount=1.5")?;
     let value = value.trim();
-    let parsed = value.parse().map(ParamValue::Bool).or_else(|_| value.parse().map(ParamValue::Number));
+    let parsed = value.parse().map(ParamValue::Bool).or_else(|_| number(value));
     Ok((name.trim().to_owned(), parsed.map_err(|_| format!("`{value}` is not a number, `true` or `false`"))?))
+}
+
+/// Keeps the digits of a 64-bit integer that an `f64` would round, also where it is written as `1.5e18`.
+fn number(text: &str) -> Result<ParamValue, ParseFloatError> {
+    let rounded: f64 = text.parse()?;
+    let exact = || {
+        let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        let fraction = fraction.trim_end_matches('0');
+        let zeros = exponent.parse::<u32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
+        format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(10i128.checked_pow(zeros)?)
+    };
+    let may_be_rounded = (2f64.powi(53)..=2f64.powi(64)).contains(&rounded.abs());
+    Ok(exact().filter(|_| may_be_rounded).map_or(ParamValue::Number(rounded), ParamValue::integer))
 }
 
 fn size(text: &str) -> Result<(String, i32), String> {

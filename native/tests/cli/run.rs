@@ -183,3 +183,31 @@ fn frames_keep_to_a_memory_budget_as_one_run_does() {
         assert!(folder.read_npy("f.npy").1 == vec![value; LENGTH], "{pipeline}");
     }
 }
+
+#[test]
+fn a_param_takes_64_bit_integers_exactly_and_only_finite_floats() {
+    let folder = Folder::new(
+        "param a: i64 = 0\nparam b: u64 = 0\nparam c: f32 = 0.0\n\
+         f() = a\ng() = b\nh() = c\noutput f[]\noutput g[]\noutput h[]",
+    );
+    for (params, a, b) in [
+        ("a=9007199254740993,b=18446744073709551615", (1 << 53) + 1, u64::MAX),
+        ("a=-9223372036854775807,b=9007199254740993.0", i64::MIN + 1, (1 << 53) + 1),
+        ("a=-1.234567890123456789e18,b=1E+19,c=1e19", -1_234_567_890_123_456_789, 10u64.pow(19)),
+    ] {
+        let link = folder.succeeds(&format!("share p.tin --param {params}")).stdout;
+        for pipeline in [format!("p.tin --param {params}"), format!("{link} --backend reference")] {
+            folder.succeeds(&format!("run {pipeline} --out f=f.npy --out g=g.npy"));
+            assert_eq!([folder.read_npy("f.npy").1, folder.read_npy("g.npy").1], [a.to_le_bytes(), b.to_le_bytes()]);
+        }
+    }
+    for (param, phrase) in [
+        ("a=9223372036854775808", "doesn't fit in i64"),
+        ("b=18446744073709551616", "doesn't fit in u64"),
+        ("c=nan", "takes a finite number"),
+        ("c=-inf", "takes a finite number"),
+        ("a=inf", "takes a finite number"),
+    ] {
+        folder.fails(&format!("check p.tin --param {param}"), 1, &[phrase]);
+    }
+}

@@ -175,7 +175,7 @@ impl Runner {
         if !self.device.may_fall_back || limits.loop_rounds == u64::MAX || compile(limits).is_ok() {
             return Err(refusal);
         }
-        let mut warnings = compile(Limits { loop_rounds: u64::MAX, ..limits })?.warnings;
+        let mut warnings = compile(Limits { loop_rounds: u64::MAX, ..limits.without_watchdog() })?.warnings;
         let message = format!("{}, so this falls back to the reference back end on the CPU", refusal.message);
         warnings.push(Diagnostic::warning(refusal.span, message));
         Ok(warnings)

@@ -16,7 +16,7 @@ fn wrong_usage_exits_with_2() {
         ("run p.tin --in w=v.npy", &["no input called `w`", "`v`"]),
         ("run p.tin --in v.npy --in v=v.npy", &["`v` is given twice"]),
         ("run p.tin --in v.npy --out g=f.npy", &["no output called `g`", "`f`"]),
-        ("run p.tin --in v.npy --out f.txt", &["f.txt", ".png, .jpg or .npy"]),
+        ("run p.tin --in v.npy --out f.txt", &["f.txt", "end it in .png"]),
         ("run p.tin --in v.npy --param gian=2", &["no param called `gian`", "`gain`"]),
         ("run p.tin --in v.npy --param gain=loud", &["`loud` is not a number"]),
         ("run p.tin --in v.npy --param gain=2 --param gain=3", &["the param `gain` is given twice"]),

@@ -128,6 +128,8 @@ fn convert<T: Deserialize, const N: usize>(
         })?;
         bytes.extend_from_slice(&to_bytes(value)?);
     }
+    // Growing may have reserved twice the size, which counts against a limit on memory.
+    bytes.shrink_to_fit();
     Ok(bytes)
 }
 

@@ -10,7 +10,7 @@ use crate::shell::{self, Run, command, root};
 use crate::site;
 
 /// Whatever the README links to comes along with it.
-const COPIED: [&str; 5] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
+const COPIED: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
 
 /// Each shell, and the name under which it looks for the script.
 const COMPLETIONS: [(&str, &str); 4] =

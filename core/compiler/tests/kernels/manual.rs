@@ -64,7 +64,7 @@ impl Page {
 fn pages() -> Vec<Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     let docs = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.chain(["README.md", "examples/README.md"].map(|path| root.join(path)));
+    let paths = docs.chain(["README.md", "CHANGELOG.md", "examples/README.md"].map(|path| root.join(path)));
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).map(Page::read).collect()
 }
 

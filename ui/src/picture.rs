@@ -87,7 +87,7 @@ impl Plane {
     pub(crate) async fn for_output(&mut self, run: &Run, output: usize) -> Result<(), Error> {
         let ty = self.buffer.ty();
         self.appearance = Appearance::of_output(&run.files, &run.pipeline.outputs()[output], self.extents());
-        if self.axes.plane.is_none() || ty.is_signed_integer() || ty == Type::U32 {
+        if self.axes.plane.is_none() || ty.is_signed_integer() || (ty.is_integer() && ty.bits() >= 32) {
             self.range = span(&*self.buffer.read().await?);
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{DeviceOptions, Span};
+use tintype_runtime::{DeviceOptions, ParamValue, Span};
 
 use super::{Notice, Origin, Picked, Replacement, Tab};
 use crate::platform::{File, HistoryEntry};
@@ -15,7 +15,7 @@ pub enum Command {
     /// `None` goes back to the default.
     SetParam {
         name: String,
-        value: Option<f64>,
+        value: Option<ParamValue>,
     },
     /// `None` goes back to the input's default.
     SetInput {

@@ -62,13 +62,8 @@ impl Document {
         Self { link, own, file, opened, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
     }
 
-    pub fn value(&self, knob: &Knob) -> f64 {
-        match self.params.get(&knob.name) {
-            Some(&ParamValue::Number(number)) => number,
-            Some(&ParamValue::Integer(whole)) => whole as f64,
-            Some(&ParamValue::Bool(on)) => on.into(),
-            None => knob.default,
-        }
+    pub fn value(&self, knob: &Knob) -> ParamValue {
+        self.params.get(&knob.name).copied().unwrap_or(knob.default())
     }
 
     pub fn origin(&self, input: &Port) -> Option<Origin> {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{Device, Moment, Pipeline, files};
+use tintype_runtime::{Device, Moment, ParamValue, Pipeline, files};
 
 pub use command::{Command, Opening};
 pub use document::{Document, OnDisk, Origin};
@@ -106,7 +106,7 @@ impl Model {
         self.change_setup();
     }
 
-    pub(crate) fn set_param(&mut self, name: String, value: Option<f64>) {
+    pub(crate) fn set_param(&mut self, name: String, value: Option<ParamValue>) {
         let Some(knob) = self.results.knobs.iter().find(|knob| knob.name == name) else { return };
         match value {
             Some(value) => self.document.link.params.insert(name, knob.nearest(value)),

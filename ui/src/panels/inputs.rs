@@ -2,9 +2,9 @@
 
 use egui::{Align, Label, Layout, RichText, TextStyle, Ui, vec2};
 use tintype_runtime::link::Sample;
-use tintype_runtime::{Port, Type, files::takes_any_image};
+use tintype_runtime::{ParamValue, Port, files::takes_any_image};
 
-use crate::knob::Knob;
+use crate::knob::{Knob, to_f64};
 use crate::model::{Command, Origin};
 use crate::theme::CONTROL_HEIGHT;
 use crate::widgets::{self, Icon, NumberField, menu_heading, menu_item};
@@ -61,44 +61,37 @@ fn row(ui: &mut Ui, name: &str, name_width: f32, contents: impl FnOnce(&mut Ui))
 }
 
 fn param(ui: &mut Ui, shell: &mut Shell, knob: &Knob, name_width: f32) {
-    let before = shell.model.document.value(knob);
-    let (mut value, name) = (before, &knob.name);
+    let (document, name) = (&shell.model.document, &knob.name);
+    let value = document.value(knob);
     row(ui, name, name_width, |ui| {
-        if knob.ty == Type::Bool {
-            let mut on = value != 0.0;
-            widgets::switch(ui, &mut on, name);
-            value = on.into();
-        } else {
-            number(ui, knob, &mut value);
+        let changed = match value {
+            ParamValue::Bool(mut on) => widgets::switch(ui, &mut on, name).changed().then_some(ParamValue::Bool(on)),
+            _ => number(ui, knob, value),
+        };
+        if changed.is_some() {
+            shell.send(Command::SetParam { name: name.clone(), value: changed });
         }
-        if !is_same(value, before) {
-            shell.send(Command::SetParam { name: name.clone(), value: Some(value) });
-        }
-        if !is_same(before, knob.default)
-            && widgets::icon_button(Icon::Restart, &format!("Reset {name}")).show(ui).clicked()
-        {
+        let is_moved = document.params.contains_key(name) && value != knob.default();
+        if is_moved && widgets::icon_button(Icon::Restart, &format!("Reset {name}")).show(ui).clicked() {
             shell.send(Command::SetParam { name: name.clone(), value: None });
         }
     });
 }
 
-/// A NaN is the same as itself here.
-fn is_same(one: f64, other: f64) -> bool {
-    one == other || (one.is_nan() && other.is_nan())
-}
-
-fn number(ui: &mut Ui, knob: &Knob, value: &mut f64) {
-    let is_whole = !knob.ty.is_float();
-    let mut scale = knob.default.abs().max(0.1);
+/// Gives the new value, if the user has set one.
+fn number(ui: &mut Ui, knob: &Knob, value: ParamValue) -> Option<ParamValue> {
+    let (is_whole, mut slid) = (!knob.ty.is_float(), None);
+    let mut scale = Some(to_f64(knob.default()).abs()).filter(|size| size.is_finite()).unwrap_or(1.0).max(0.1);
     if knob.is_bounded {
         let width = (ui.available_width() - NUMBER_WIDTH - CONTROL_HEIGHT - 16.0).clamp(40.0, LONGEST_SLIDER);
-        widgets::slider(ui, value, knob.range.clone(), is_whole, width).accessible_name(&knob.name);
+        let mut place = to_f64(value);
+        widgets::slider(ui, &mut place, knob.range.clone(), is_whole, width).accessible_name(&knob.name);
+        slid = place.total_cmp(&to_f64(value)).is_ne().then_some(ParamValue::Number(place));
         scale = knob.range.end() - knob.range.start();
     }
     let speed = if is_whole { (scale / 200.0).max(0.1) } else { scale / 200.0 };
-    let accepts = &|number| knob.range.contains(&number) && !(is_whole && f64::fract(number) != 0.0);
-    let field = NumberField { value, speed, is_whole, accepts }.show(ui, vec2(NUMBER_WIDTH, CONTROL_HEIGHT));
-    field.accessible_name(format!("Value of {}", knob.name));
+    let field = NumberField { value, speed, is_whole, accepts: &|typed| knob.nearest(typed) == typed };
+    field.show(ui, vec2(NUMBER_WIDTH, CONTROL_HEIGHT), &format!("Value of {}", knob.name)).or(slid)
 }
 
 fn data(ui: &mut Ui, shell: &mut Shell, input: &Port) {

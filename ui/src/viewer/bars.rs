@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use egui::{Align, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui, vec2};
 use tintype_compiler::ir::Source;
-use tintype_runtime::Scalar;
 use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
+use tintype_runtime::{ParamValue, Scalar};
 
 use super::Viewer;
 use super::save::SAVED_FORMATS;
 use crate::Shell;
 use crate::insight::Insight;
+use crate::knob::to_f64;
 use crate::model::Command;
 use crate::picture::{Picture, span};
 use crate::theme::Palette;
@@ -135,12 +136,11 @@ fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
             let speed = (range[1] - range[0]).abs() / 200.0;
             for (end, name) in [(0, "Lowest value"), (1, "Highest value")] {
                 // By way of its text, so that 0.1 doesn't show as 0.10000000149011612.
-                let before: f64 = range[end].to_string().parse().unwrap_or_default();
-                let mut value = before;
-                let field = NumberField { value: &mut value, speed: speed.into(), is_whole: false, accepts: &|_| true };
-                field.show(ui, vec2(72.0, 26.0)).accessible_name(name);
-                range[end] = value as f32;
-                if value != before && range[0] != range[1] && range[end].is_finite() {
+                let value = ParamValue::Number(range[end].to_string().parse().unwrap_or_default());
+                let field = NumberField { value, speed: speed.into(), is_whole: false, accepts: &|_| true };
+                let Some(value) = field.show(ui, vec2(72.0, 26.0), name) else { continue };
+                range[end] = to_f64(value) as f32;
+                if range[0] != range[1] && range[end].is_finite() {
                     view.range = Some(range);
                 }
             }

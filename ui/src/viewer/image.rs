@@ -22,6 +22,7 @@ use crate::{Shell, widgets};
 pub const ZOOMS: std::ops::RangeInclusive<f32> = 1.0 / 256.0..=256.0;
 /// From this many points a pixel, its values are written in it.
 const LEGIBLE: f32 = 56.0;
+const DIGIT_WIDTH: f32 = 6.0;
 
 impl Viewer {
     pub(super) fn image(
@@ -181,9 +182,11 @@ fn write_values(ui: &Ui, plane: &Plane, values: &Array, cut: &Cut, mapping: &Map
         let level = channels[usize::from(channels.len() > 2)].to_f64() as f32;
         let is_light = (level - cut.range[0]) / (cut.range[1] - cut.range[0]) > 0.5;
         let ink = if is_light { Color32::from_black_alpha(220) } else { Color32::from_white_alpha(230) };
-        let line = |value: &tintype_runtime::Scalar| match value.ty.is_float() {
-            true => widgets::short_number(value.to_f64()),
-            false => value.to_string(),
+        // An integer that is cut off at the cell's edge would read as another.
+        let line = |value: &tintype_runtime::Scalar| match value.to_string() {
+            whole if !value.ty.is_float() && whole.len() as f32 * DIGIT_WIDTH <= mapping.scale => whole,
+            _ if value.ty.is_float() => widgets::short_number(value.to_f64()),
+            _ => format!("{:.2e}", value.to_f64()),
         };
         let (cell, text) = (mapping.area(seen, seen), channels.iter().map(line).collect::<Vec<_>>().join("\n"));
         ui.painter().rect_stroke(cell, 0, Stroke::new(0.5, ink.gamma_multiply(0.15)), StrokeKind::Inside);

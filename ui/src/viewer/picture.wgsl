@@ -53,6 +53,9 @@ fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
 
 // An element's place in the range, and 1 beside it if it is a NaN or an infinity.
 fn element(index: u32) -> vec2f {
+    if look.bits == 64u {
+        return in_range(wide(word(2u * index), word(2u * index + 1u)));
+    }
     let in_word = 32u / look.bits;
     let unused = 32u - look.bits;
     let raised = (word(index / in_word) >> (index % in_word * look.bits)) << unused;
@@ -66,7 +69,19 @@ fn element(index: u32) -> vec2f {
         }
         value = select(bitcast<f32>(raised), half(raised >> 16u), look.bits == 16u);
     }
+    return in_range(value);
+}
+
+fn in_range(value: f32) -> vec2f {
     return vec2f(saturate((value - look.low) / (look.high - look.low)), 0.0);
+}
+
+// A negative one goes by its complement, or the halves of -1 would cancel to 0.
+fn wide(low: u32, high: u32) -> f32 {
+    if look.kind == SIGNED && high >= 0x80000000u {
+        return -1.0 - (f32(~high) * 4294967296.0 + f32(~low));
+    }
+    return f32(high) * 4294967296.0 + f32(low);
 }
 
 fn half(bits: u32) -> f32 {

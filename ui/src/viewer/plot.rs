@@ -1,7 +1,7 @@
 //! A Func of one dimension as a plot, and one of none as a number.
 
 use egui::emath::RectTransform;
-use egui::{Align2, FontId, Label, Rect, RichText, Role, Sense, Shape, Stroke, Ui, WidgetInfo, pos2, vec2};
+use egui::{Align2, Color32, FontId, Label, Rect, RichText, Role, Sense, Shape, Stroke, Ui, WidgetInfo, pos2, vec2};
 use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
@@ -63,6 +63,14 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
         let points: Vec<_> = columns.flatten().collect();
         painter.extend(points.windows(2).map(|ends| Shape::line_segment([ends[0], ends[1]], stroke)));
     }
+
+    // One line a column, in the picture's colour for a NaN or an infinity.
+    let mut gaps: Vec<_> = (0..values.len())
+        .filter(|index| !finite(index))
+        .map(|index| (to_screen * pos2(index as f32, 0.0)).x.round())
+        .collect();
+    gaps.dedup();
+    painter.extend(gaps.into_iter().map(|x| Shape::vline(x, frame.y_range(), Stroke::new(1.0, Color32::MAGENTA))));
 
     let picked = view.pick.and_then(|[x, _]| usize::try_from(i64::from(x) - first).ok());
     if let Some(index) = picked.filter(|&index| index < values.len()).filter(finite) {

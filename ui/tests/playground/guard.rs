@@ -2,6 +2,7 @@
 
 use egui::{Event, Key, Modifiers, ViewportCommand, ViewportId};
 use egui_kittest::kittest::Queryable;
+use tintype_runtime::ParamValue;
 use tintype_runtime::link::{Link, Photo, Sample};
 use tintype_ui::insight;
 use tintype_ui::model::{Command, Origin, Tab};
@@ -155,7 +156,7 @@ fn restoring_a_pinned_text_leaves_another_document_s_draft_alone() {
     let pinned = "input img: u8[W, H, 3]\nparam k: u8 = 0\nf(x, y) = img(x, y, 0) + k\noutput f[20, 20]";
     let mut app = App::open(pinned);
     app.send(Command::SetInput { name: "img".into(), origin: Some(Origin::Sample(Sample::Photo(Photo::Chelsea))) });
-    app.send(Command::SetParam { name: "k".into(), value: Some(3.0) });
+    app.send(Command::SetParam { name: "k".into(), value: Some(ParamValue::Number(3.0)) });
     let compare = |app: &mut App| app.send(Command::ShowTab(Tab::Insight(insight::Tab::Compare)));
     app.hurry_timings();
     compare(&mut app);

@@ -178,7 +178,7 @@ fn undo_brings_back_the_data_and_the_params_of_a_text() {
     {
         app.send(Command::SetInput { name: name.into(), origin: Some(origin) });
     }
-    app.send(Command::SetParam { name: "k".into(), value: Some(5.0) });
+    app.send(Command::SetParam { name: "k".into(), value: Some(ParamValue::Number(5.0)) });
     let state = |app: &App| (Link::clone(&app.model().document), app.model().document.own.clone());
     let before = state(&app);
     for pasted in [
@@ -230,4 +230,19 @@ fn what_is_drawn_on_a_paused_simulation_stays() {
     assert_eq!(row(&mut app), [211, 210, 211, 211]);
     app.click("Restart");
     assert_eq!(row(&mut app), [0; 4]);
+}
+
+#[test]
+fn a_64_bit_param_is_exact_in_its_field_and_in_the_link() {
+    let mut app = App::open("param seed: u64 = 9007199254740993\nf() = seed\noutput f[]");
+    app.click("Value of seed");
+    app.click("Params");
+    assert!(app.model().document.params.is_empty());
+    for (keys, expected) in [("9007199254740995", 9007199254740995), ("99999999999999999999", u64::MAX)] {
+        app.click("Value of seed");
+        keys.chars().for_each(|key| app.event(Event::Text(key.into())));
+        app.key_press(Key::Enter);
+        app.settle();
+        App::visit(&HistoryEntry::new(app.address().fragment), &Bench::default()).get_by_label(&expected.to_string());
+    }
 }

@@ -195,7 +195,10 @@ fn a_pinned_version_is_compared_with_the_current_one() {
     app.click("Restore its text");
     assert_eq!(app.model().document.source, ramp);
     app.click("Unpin");
-    app.get_by_label("Pin this version");
+    app.edit("f(x) = u64(1) << 60\noutput f[9]");
+    app.click("Pin this version");
+    app.edit("f(x) = (u64(1) << 60) + 1\noutput f[9]");
+    app.get_by_label("Largest difference: 1");
 }
 
 #[test]

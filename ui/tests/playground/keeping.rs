@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use egui::{Key, Modifiers};
 use egui_kittest::kittest::Queryable;
+use tintype_runtime::ParamValue;
 use tintype_runtime::link::Link;
 use tintype_ui::Start;
 use tintype_ui::model::{Command, HeldBack, Opening, Tab};
@@ -27,7 +28,7 @@ fn with_file() -> App {
 #[test]
 fn the_address_holds_what_is_on_screen() {
     let mut app = App::open(GREY);
-    app.send(Command::SetParam { name: "k".into(), value: Some(0.4) });
+    app.send(Command::SetParam { name: "k".into(), value: Some(ParamValue::Number(0.4)) });
     app.click("Console");
     let place = app.aim([3, 4]);
     app.drag(&[place]);

@@ -52,6 +52,9 @@ fn every_type_and_arrangement_is_drawn_from_the_device_and_from_the_host() {
         ("f(c, x, y) = u16(257 * (x + 10 * y + 50 * c))\noutput f[3, 13, 7]", [23, 73, 123]),
         ("f(x, y) = i8(x - 3 * y)\noutput f[13, 7]", [128; 3]),
         ("f(x, y) = 1000 * (x - 5)\noutput f[16, 7]", [51; 3]),
+        ("f(x, y) = i64(x - 15)\noutput f[16, 7]", [51; 3]),
+        ("f(x, y) = i64(x - 5) << 40\noutput f[16, 7]", [51; 3]),
+        ("f(x, y) = u64(x) << 60\noutput f[16, 7]", [51; 3]),
         ("f(x, y) = x == 3\noutput f[13, 7]", [255; 3]),
         ("param z: f32 = 0\nf(x, y) = f32(x) / z\noutput f[13, 7]", [255, 0, 255]),
     ];
@@ -211,6 +214,35 @@ fn left_out_transparency_is_shown_and_saved_or_laid_over_white() {
     assert_eq!(image::load_from_memory(&app.saved().1).unwrap().as_bytes()[..4], [255, 0, 255, 0]);
     app.look(|view| view.func = Some("g".into()));
     assert_eq!(app.colour([0, 0]), [51; 3]);
+}
+
+#[test]
+fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
+    let mut app = App::open("f(x, y) = (u64(x) << 62) + 1\noutput f[4, 5]");
+    let place = app.aim([3, 2]);
+    app.hover_at(place);
+    app.settle();
+    assert!(app.shows("(3, 2)  13835058055282163713"));
+    app.look(|view| view.zoom = Some(64.0));
+    app.shoot("wide-values");
+    ["Save and export", "Save as .npy"].into_iter().for_each(|label| app.click(label));
+    assert!(app.saved().1.ends_with(&((3_u64 << 62) + 1).to_le_bytes()));
+
+    let row = |app: &mut App| {
+        ["Save and export", "Save as PNG"].into_iter().for_each(|label| app.click(label));
+        image::load_from_memory(&app.saved().1).unwrap().into_luma8().into_raw()[..4].to_vec()
+    };
+    ["Save and export", "Save as PNG"].into_iter().for_each(|label| app.click(label));
+    assert!(app.shows("Nothing was saved") && app.outside.get().saved.is_empty());
+    app.shoot("too-wide");
+    ["Channel and range", "Fit to the data", "Channel and range"].into_iter().for_each(|label| app.click(label));
+    assert_eq!(row(&mut app), [0, 85, 170, 255]);
+    app.look(|view| view.range = None);
+    app.edit("param z: f32 = 0\nf(x, y) = select(x == 3, 0.2, f32(x - 1) / z)\noutput f[4, 5]");
+    assert_eq!(row(&mut app), [0, 0, 255, 51]);
+    app.edit("param z: f32 = 0\nf(x) = select(x % 40 == 20, z / z, sin(f32(x) / 9))\noutput f[100]");
+    assert!(app.screenshot().pixels().any(|pixel| pixel[0] > 200 && pixel[1] < 150 && pixel[2] > 200));
+    app.shoot("plot-gaps");
 }
 
 #[test]

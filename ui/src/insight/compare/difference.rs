@@ -1,7 +1,7 @@
 //! How two versions of an output differ.
 
 use egui::{Color32, ColorImage, Vec2};
-use tintype_runtime::{Array, Port, files};
+use tintype_runtime::{Array, Port, Scalar, files};
 
 use crate::insight::picture_axes;
 
@@ -31,11 +31,10 @@ pub fn difference(old: &Array, new: &Array) -> Difference {
     let size = reduced([across.0, down.0]);
     let (mut heat, mut largest, mut first, mut differing) = (vec![0.0; size[0] * size[1]], 0.0, 0, 0);
     for index in 0..new.len() {
-        let [old, new] = [old, new].map(|array| array.get(index).to_f64());
-        if old == new || (old.is_nan() && new.is_nan()) {
+        let gap = gap(old.get(index), new.get(index));
+        if gap == 0.0 {
             continue;
         }
-        let gap = Some((old - new).abs()).filter(|gap| !gap.is_nan()).unwrap_or(f64::INFINITY);
         let pixel = |(extent, stride): (usize, usize), side: usize| {
             (index / stride % extent) as u64 * side as u64 / extent as u64
         };
@@ -51,6 +50,16 @@ pub fn difference(old: &Array, new: &Array) -> Difference {
     let pixels =
         heat.into_iter().map(|gap| colour(if gap == 0.0 { 0.0 } else { (gap / largest).min(1.0).sqrt().max(0.12) }));
     Difference { largest, place, spot, differing, values: new.len(), picture: ColorImage::new(size, pixels.collect()) }
+}
+
+fn gap(old: Scalar, new: Scalar) -> f64 {
+    match [old, new].map(Scalar::to_f64) {
+        // An `f64` would round 64-bit integers together.
+        _ if old.ty.is_integer() && new.ty.is_integer() => (old.to_i128() - new.to_i128()).abs() as f64,
+        [old, new] if old == new || (old.is_nan() && new.is_nan()) => 0.0,
+        [old, new] if old.is_nan() || new.is_nan() => f64::INFINITY,
+        [old, new] => (old - new).abs(),
+    }
 }
 
 /// `None` if the output doesn't have the shape of an image.

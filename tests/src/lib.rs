@@ -3,3 +3,5 @@
 pub mod any_input;
 pub mod examples;
 pub mod fuzz;
+#[cfg(test)]
+mod manual;

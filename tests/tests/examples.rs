@@ -11,6 +11,8 @@ use tintype_tests::examples::Loaded;
 
 const SMALL: [u32; 2] = [54, 36];
 const LAST_FRAME: u32 = 3;
+/// A device's rounding may tip a threshold in two pixels.
+const TIPPED_VALUES: usize = 8;
 
 fn small_photo(photo: Photo) -> Vec<u8> {
     let image = image::load_from_memory(tintype_examples::photo(photo)).unwrap();
@@ -22,6 +24,8 @@ fn small_photo(photo: Photo) -> Vec<u8> {
 fn small(link: Link) -> Loaded {
     let source =
         link.source.replace("let W = 720\nlet H = 480", &format!("let W = {}\nlet H = {}", SMALL[0], SMALL[1]));
+    // Rounding errors grow with each step near a fractal's edge, so that devices agree only on a short, shallow dive.
+    let source = source.replace("depth: f32 = 3.1", "depth: f32 = 0.0").replace("steps: i32 = 500", "steps: i32 = 20");
     Loaded::new(&Link { source, ..link }, small_photo).unwrap()
 }
 
@@ -49,10 +53,8 @@ fn check(group: Group) {
         let loaded = small(example.link());
         let (actual, expected) = (shown(&loaded, &device), shown(&loaded, &reference));
         assert!(expected.chunks(4).any(|pixel| *pixel != expected[..4]), "{path} is blank");
-        // Rounding may tip a threshold, and it grows without bound at a fractal's edge.
-        let allowed = expected.len() / if *path == "mandelbrot" { 5 } else { 200 };
-        let wrong = actual.iter().zip(&expected).filter(|(actual, expected)| actual.abs_diff(**expected) > 2).count();
-        assert!(wrong <= allowed, "{path}: {wrong} of {} values differ", expected.len());
+        let wrong = actual.iter().zip(&expected).filter(|(actual, expected)| actual.abs_diff(**expected) > 1).count();
+        assert!(wrong <= TIPPED_VALUES, "{path}: {wrong} of {} values differ", expected.len());
     }
 }
 

@@ -1,10 +1,10 @@
 //! The linters and the test suites.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -21,7 +21,11 @@ pub enum Suite {
     Conformance,
     /// The Halide export against a quarter of the conformance results, and a trial of the benchmark
     Halide,
-    /// rustfmt, clippy, ruff, mypy, eslint and tsc
+    /// The commands in the manual's shell blocks
+    Manual,
+    /// Builds the targets of cargo-fuzz, and gives each an input
+    Fuzz,
+    /// rustfmt, clippy, rustdoc, ruff, mypy, eslint and tsc
     Lint,
     /// The npm package, exported modules and the playground, in Chromium; the desktop app, under Xvfb
     Browser,
@@ -40,6 +44,7 @@ impl Suite {
     pub fn usual() -> Vec<Self> {
         let is_usual = |suite: &Self| match suite {
             Self::Nvrtc | Self::Amd => cfg!(target_os = "linux"),
+            Self::Manual | Self::Fuzz => cfg!(unix),
             Self::Cuda => false,
             _ => true,
         };
@@ -56,6 +61,8 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Rust => rust(),
             Suite::Conformance => conformance(),
             Suite::Halide => halide(),
+            Suite::Manual => manual(),
+            Suite::Fuzz => fuzz_targets(),
             Suite::Browser => browser(),
             Suite::Cross => cross_check().and_then(|mut check| check.run()),
             Suite::Nvrtc => nvrtc(),
@@ -99,6 +106,7 @@ fn lint() -> Result<()> {
     command("npm", "run lint").run()?;
 
     command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
+    command("cargo", "doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
     wasm::cargo("clippy")?.args(["--", "-D", "warnings"]).run()
 }
 
@@ -118,10 +126,54 @@ fn conformance() -> Result<()> {
         (gpu, "--schedule naive"),
         ("--backend reference", ""),
     ];
-    two_at_a_time(&ways, |(backend, flags)| {
-        let mut checker = command(&python, "tests/conformance/conformance.py check");
-        checker.arg(&binary).arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
-    })
+    two_at_a_time(&ways, |(backend, flags)| check_conformance(&python, &binary, backend, flags))
+}
+
+/// Checks the cases that `flags` make a difference to.
+fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str) -> Result<()> {
+    let mut checker = command(python, "tests/conformance/conformance.py check");
+    checker.arg(binary);
+    if let Some(option) = flags.split_whitespace().next() {
+        for case in conformance_cases()? {
+            let text = String::from_utf8_lossy(&fs::read(&case)?).into_owned();
+            let overrides = text.lines().any(|line| line.starts_with("#! flags") && line.contains(option));
+            let is_automatic = !text.lines().any(|line| line.trim_start().starts_with("schedule"));
+            if !(overrides || (flags == "--schedule auto" && is_automatic)) {
+                checker.arg(case.strip_prefix(shell::root())?);
+            }
+        }
+    }
+    checker.arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
+}
+
+fn conformance_cases() -> Result<Vec<PathBuf>> {
+    let (mut folders, mut cases) = (vec![shell::root().join("tests/conformance")], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            match entry?.path() {
+                path if path.is_dir() => folders.push(path),
+                path if path.extension() == Some("tin".as_ref()) => cases.push(path),
+                _ => {}
+            }
+        }
+    }
+    cases.sort();
+    Ok(cases)
+}
+
+fn manual() -> Result<()> {
+    setup::software_vulkan()?;
+    command(setup::python()?, "tests/manual/shell.py").arg(tintype()?).run()
+}
+
+/// Without cargo-fuzz's instrumentation a target finds nothing new, but it does check the inputs that it is given.
+fn fuzz_targets() -> Result<()> {
+    let (pipeline, link) = ("examples/unsharp.tin", "core/runtime/tests/formats/links/1-full.txt");
+    let targets = [("parser", pipeline), ("compiler", pipeline), ("link", link)];
+    // `--tests` picks the features of `cargo test --workspace`, so that no dependency is built again.
+    let mut build = command("cargo", "build --workspace --tests --features tintype-tests/libfuzzer");
+    build.args(targets.iter().flat_map(|(name, _)| ["--bin", name])).run()?;
+    targets.iter().try_for_each(|(name, input)| command(env::current_exe()?.with_file_name(name), input).run())
 }
 
 fn halide() -> Result<()> {
@@ -166,17 +218,19 @@ fn cuda() -> Result<()> {
     let mut library = command("cargo", "test --workspace --test library -- --include-ignored --test-threads 1");
     library.env("TINTYPE_TEST_CUDA", "1").run()?;
     command("cargo", "test --workspace --test playground -- --ignored cuda::").run()?;
+    command("cargo", "test --workspace --lib -- --ignored manual::cuda").run()?;
     command("cargo", "build --workspace --tests --example vulkan_and_cuda").run()?;
     command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
 
-    let checker = || command(&python, "tests/conformance/conformance.py check");
     two_at_a_time(&["", "--limits webgpu", "--schedule auto", "--schedule naive"], |flags| {
-        checker().arg(&binary).args(["--", "--backend", "cuda"]).args(flags.split_whitespace()).run_buffered()
+        check_conformance(&python, &binary, "--backend cuda", flags)
     })?;
     // The stand-in is started by its first line, which must find the interpreter that has numpy.
     let path = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(python.parent().map(PathBuf::from).into_iter().chain(env::split_paths(&path)))?;
-    checker().args(["tests/cuda/nvcc.py", "tests/conformance/apps"]).env("TINTYPE", &binary).env("PATH", path).run()
+    let mut checker =
+        command(&python, "tests/conformance/conformance.py check tests/cuda/nvcc.py tests/conformance/apps");
+    checker.env("TINTYPE", &binary).env("PATH", path).run()
 }
 
 /// Checks the types of the Metal and DX12 code, which needs no linker and no SDK.

@@ -1,8 +1,8 @@
 //! Runs that are too much for a device in one piece: for a binding, or for its memory.
 //!
 //! The schedule is chosen as if there were no limit. Each Func that it keeps in a buffer is then cut into boxes
-//! ([`divide`]), each box becomes a pipeline of its own ([`piece`]) for the ordinary compiler, and their plans are
-//! joined into one ([`link`]), whose inputs and outputs lie in several buffers.
+//! (`divide`), each box becomes a pipeline of its own (`piece`) for the ordinary compiler, and their plans are
+//! joined into one (`link`), whose inputs and outputs lie in several buffers.
 
 mod attempt;
 mod boxes;

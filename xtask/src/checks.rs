@@ -170,8 +170,8 @@ fn manual() -> Result<()> {
 fn fuzz_targets() -> Result<()> {
     let (pipeline, link) = ("examples/unsharp.tin", "core/runtime/tests/formats/links/1-full.txt");
     let targets = [("parser", pipeline), ("compiler", pipeline), ("link", link)];
-    // `--tests` picks the features of `cargo test --workspace`, so that no dependency is built again.
-    let mut build = command("cargo", "build --workspace --tests --features tintype-tests/libfuzzer");
+    // Naming a test picks the features of `cargo test --workspace`, so that no dependency is built again.
+    let mut build = command("cargo", "build --workspace --test examples --features tintype-tests/libfuzzer");
     build.args(targets.iter().flat_map(|(name, _)| ["--bin", name])).run()?;
     targets.iter().try_for_each(|(name, input)| command(env::current_exe()?.with_file_name(name), input).run())
 }

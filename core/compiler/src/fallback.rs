@@ -8,11 +8,22 @@ const BUGS_ARE_FATAL: bool = cfg!(debug_assertions) && option_env!("TINTYPE_FATA
 
 type Attempt = Result<Compiled, Diagnostic>;
 
+/// Whether `error` is a bug, and another way to the result may be taken.
+pub fn may_work_around(error: &Diagnostic) -> bool {
+    error.is_bug() && !BUGS_ARE_FATAL
+}
+
+/// The warning for a `bug` that was worked around, by what `remedy` says.
+pub fn warning(bug: Diagnostic, remedy: &str) -> Diagnostic {
+    Diagnostic { severity: Severity::Warning, ..bug }
+        .hint(format!("{remedy}, so the results are right but may be slower"))
+}
+
 /// Tries `next` if `first` failed with an `expected` kind of error, or with a bug, which then becomes a warning.
-pub fn or_else(first: Attempt, expected: &[DiagnosticKind], next: impl FnOnce() -> Attempt) -> Attempt {
+pub(crate) fn or_else(first: Attempt, expected: &[DiagnosticKind], next: impl FnOnce() -> Attempt) -> Attempt {
     match first {
         Err(error) if expected.contains(&error.kind) => next(),
-        Err(bug) if bug.is_bug() && !BUGS_ARE_FATAL => work_around(bug, next()),
+        Err(bug) if may_work_around(&bug) => work_around(bug, next()),
         first => first,
     }
 }
@@ -20,8 +31,7 @@ pub fn or_else(first: Attempt, expected: &[DiagnosticKind], next: impl FnOnce() 
 fn work_around(bug: Diagnostic, next: Attempt) -> Attempt {
     let Ok(mut compiled) = next else { return Err(bug) };
     if !compiled.warnings.iter().any(Diagnostic::is_bug) {
-        let warning = Diagnostic { severity: Severity::Warning, ..bug };
-        compiled.warnings.push(warning.hint("another schedule was used, so the results are right but may be slower"));
+        compiled.warnings.push(warning(bug, "another schedule was used"));
     }
     Ok(compiled)
 }

@@ -36,7 +36,7 @@ mod auto;
 
 pub mod compile;
 
-mod fallback;
+pub mod fallback;
 
 mod lower;
 pub mod normalize;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use tintype_compiler::compile::Options;
+use tintype_compiler::diagnostic::DiagnosticKind;
+use tintype_compiler::fallback;
 use tintype_compiler::ir::Arguments;
 use tintype_compiler::plan::Messages;
 use tintype_compiler::reference;
@@ -161,7 +163,7 @@ impl Runner {
         conclude(outcome, self.last.insert(prepared).warnings.clone())
     }
 
-    /// The warnings for running on the CPU instead, if the device may and it was a long loop that it refused.
+    /// The warnings for running on the CPU instead, if the device may, and the cause is a long loop or a compiler bug.
     fn fall_back(
         &self,
         pipeline: &Pipeline,
@@ -172,7 +174,11 @@ impl Runner {
         let limits = self.device.limits();
         let compile =
             |limits| pipeline.compile(&bound.arguments, schedule, limits, |port| bound.buffers[port].is_some());
-        if !self.device.may_fall_back || limits.loop_rounds == u64::MAX || compile(limits).is_ok() {
+        if self.device.may_fall_back && fallback::may_work_around(&refusal) {
+            return Ok(vec![fallback::warning(refusal, "the reference back end ran it on the CPU")]);
+        }
+        let may_be_a_long_loop = refusal.kind == DiagnosticKind::Limit && limits.loop_rounds != u64::MAX;
+        if !self.device.may_fall_back || !may_be_a_long_loop || compile(limits).is_ok() {
             return Err(refusal);
         }
         let mut warnings = compile(Limits { loop_rounds: u64::MAX, ..limits.without_watchdog() })?.warnings;

@@ -1,4 +1,4 @@
-//! `naga`'s writers, with its run-time checks off: indices, divisors and loop counts are sound by construction.
+//! `naga`'s writers, with its run-time checks off, since the verifier has proved them needless.
 
 use std::fmt::Write;
 

@@ -104,7 +104,8 @@ impl<'a> Rig<'a> {
             let diagnostics = compiled.as_ref().unwrap_or_else(|error| &error.diagnostics);
             match diagnostics.iter().find(|diagnostic| diagnostic.is_bug()) {
                 Some(bug) => Some(Err(bug.clone())),
-                None => compiled.is_ok().then_some(Ok(Candidate { pipeline, runner })),
+                // It has no job if it fell back to the reference back end.
+                None => (compiled.is_ok() && runner.job().is_some()).then_some(Ok(Candidate { pipeline, runner })),
             }
         };
         #[cfg(not(target_family = "wasm"))]

@@ -15,7 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PHOTO = ROOT / "examples/photos/coffee.png"
+PHOTOS = {
+    ".png": ROOT / "examples/photos/coffee.png",
+    ".jpg": ROOT / "core/runtime/tests/formats/pictures/colour-baseline.jpg",
+}
 BRIGHT = "input img: f32[W, H, 3]\nbright(x, y, c) = img(x, y, c) * 1.5\noutput bright[W, H, 3]\n"
 # These install, build or test Tintype, as the other suites do. Any other command is a mistake.
 NOT_RUN = re.compile(r"(\w+=\S+ )*(cargo|pip|npm|nvcc|tar|cd|ln|mkdir|python3|target/\S+|\./library) ")
@@ -29,11 +32,9 @@ def furnish(folder: Path, binary: Path) -> None:
     shutil.copy(ROOT / "examples/unsharp.tin", folder)
     (folder / "bright.tin").write_text(BRIGHT)
     (folder / "tintype").symlink_to(binary)
-    for name in ["photo.png", "photos/one.png", "scans/two.png"]:
+    for name in ["photo.png", "photos/one.png", "scans/two.png", "photo.jpg", "holiday/three.jpg"]:
         (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(PHOTO, folder / name)
-    (folder / "holiday").mkdir()
-    shutil.copy(ROOT / "core/runtime/tests/formats/pictures/colour-baseline.jpg", folder / "holiday/three.jpg")
+        shutil.copy(PHOTOS[Path(name).suffix], folder / name)
 
 
 def faults(binary: Path, page: Path, block: str) -> list[str]:

@@ -49,6 +49,7 @@ fn check(group: Group) {
         let whole = Loaded::new(&example.link(), |photo| tintype_examples::photo(photo).into()).unwrap();
         let planned = whole.pipeline.plan(&whole.call(), Limits::WEBGPU).unwrap();
         assert_eq!([whole.pipeline.warnings(), planned.warnings()].concat(), [], "{path}");
+        assert!(planned.ir().kernels.iter().all(|kernel| kernel.repairs.clamps.is_empty()), "{path} needs clamps");
 
         let loaded = small(example.link());
         let (actual, expected) = (shown(&loaded, &device), shown(&loaded, &reference));

@@ -77,6 +77,19 @@ fn wrapping_is_taken_into_account() {
 }
 
 #[test]
+fn the_remainder_of_any_integer_is_proved() {
+    let remainder = |k: &Sketch, divisor, factor| {
+        let p = k.param("p", I32);
+        let sign = with(k, Shr, p, 31);
+        let quotient = k.unary(Unary::Bitcast, with(k, Div, k.bits(k.binary(Xor, p, sign)), divisor), I32);
+        k.binary(Sub, p, with(k, Mul, k.binary(Xor, sign, quotient), factor))
+    };
+    proves(|k| read(k, 5, remainder(k, 5, 5)));
+    clamps("outside", |k| read(k, 4, remainder(k, 5, 5)));
+    clamps("outside", |k| read(k, 5, remainder(k, 5, 4)));
+}
+
+#[test]
 fn conditions_refine_what_they_guard() {
     let guarded = |k: &Sketch, words, index: &dyn Fn(ValueId) -> ValueId| {
         let x = place(k);

@@ -204,6 +204,9 @@ impl Analysis<'_> {
 
     fn define(&mut self, id: ValueId) {
         let Value { op, ty, .. } = self.kernel.values[id];
+        if let Some(divisor) = self.euclidean_remainder(op) {
+            return self.define_variable(id, Interval::from_extent(0, divisor));
+        }
         match self.linear(op).map(Linear::wrapped).filter(|form| form.terms.len() <= MAX_TERMS) {
             Some(form) => {
                 let bounds = form.bounds(&|variable| self.defined_range(variable));
@@ -215,6 +218,23 @@ impl Analysis<'_> {
                 self.define_variable(id, range.unwrap_or(whole(ty)));
             }
         }
+    }
+
+    /// The `d` of `a - (u32(a ^ sign) / d ^ sign) * d`, where `sign` is `a >> 31`. That is the remainder of any `I32`,
+    /// rounding down, but its two terms may each wrap.
+    fn euclidean_remainder(&self, op: Op) -> Option<i64> {
+        let of = |id: ValueId| self.kernel.values[id].op;
+        let Op::Binary(Binary::Sub, a, multiple) = op else { return None };
+        let is_sign = |id| matches!(of(id), Op::Binary(Binary::Shr, of, by) if of == a && self.number(by) == Some(31));
+        let beside_sign = |id| match of(id) {
+            Op::Binary(Binary::Xor, sign, other) | Op::Binary(Binary::Xor, other, sign) if is_sign(sign) => Some(other),
+            _ => None,
+        };
+        let uncast = |id| if let Op::Unary(Unary::Bitcast, bits) = of(id) { Some(bits) } else { None };
+        let Op::Binary(Binary::Mul, quotient, factor) = of(multiple) else { return None };
+        let Op::Binary(Binary::Div, dividend, divisor) = of(uncast(beside_sign(quotient)?)?) else { return None };
+        let is_of_a = self.ty(a) == Word::I32 && self.ty(divisor) == Word::U32 && beside_sign(uncast(dividend)?)? == a;
+        self.number(factor).filter(|&factor| is_of_a && self.number(divisor) == Some(factor))
     }
 
     /// The result modulo 2^32, of an operation that is linear.

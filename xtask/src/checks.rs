@@ -133,21 +133,24 @@ fn conformance() -> Result<()> {
 fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str) -> Result<()> {
     let mut checker = command(python, "tests/conformance/conformance.py check");
     checker.arg(binary);
-    if let Some(option) = flags.split_whitespace().next() {
-        for case in conformance_cases()? {
-            let text = String::from_utf8_lossy(&fs::read(&case)?).into_owned();
-            let overrides = text.lines().any(|line| line.starts_with("#! flags") && line.contains(option));
-            let is_automatic = !text.lines().any(|line| line.trim_start().starts_with("schedule"));
-            if !(overrides || (flags == "--schedule auto" && is_automatic)) {
-                checker.arg(case.strip_prefix(shell::root())?);
-            }
+    // The cases on numbers have totals that are too long for the naive schedule's one thread.
+    let folders = if flags == "--schedule naive" { &["conformance"][..] } else { &["conformance", "numbers"] };
+    let option = flags.split_whitespace().next();
+    for case in cases_in(folders)? {
+        let text = String::from_utf8_lossy(&fs::read(&case)?).into_owned();
+        let overrides = |line: &str| line.starts_with("#! flags") && option.is_some_and(|option| line.contains(option));
+        let is_automatic = !text.lines().any(|line| line.trim_start().starts_with("schedule"));
+        if !(text.lines().any(overrides) || (flags == "--schedule auto" && is_automatic)) {
+            checker.arg(case.strip_prefix(shell::root())?);
         }
     }
     checker.arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
 }
 
-fn conformance_cases() -> Result<Vec<PathBuf>> {
-    let (mut folders, mut cases) = (vec![shell::root().join("tests/conformance")], Vec::new());
+/// The `.tin` files under these folders of `tests`.
+fn cases_in(folders: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut folders: Vec<_> = folders.iter().map(|folder| shell::root().join("tests").join(folder)).collect();
+    let mut cases = Vec::new();
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
             match entry?.path() {

@@ -214,6 +214,7 @@ impl Playground {
             Command::RunAnyway => model.run_anyway(),
             Command::Notify(notice) => model.view.notice = Some(notice),
             Command::Dismiss => model.view.notice = None,
+            Command::ClearError => model.view.clear_error(),
             Command::Replace(replacement) => self.replace(replacement),
             Command::Discard(is_agreed) => match self.guard.answer(model, is_agreed) {
                 Some(made) => self.replaced(&made),
@@ -222,7 +223,10 @@ impl Playground {
             Command::DeleteDraft(key) => self.guard.delete_draft(model, &key),
             Command::Follow(entry) => self.follow(&entry),
             Command::Receive(file) => model.receive_data(file),
-            Command::Save { elsewhere } => files::save_pipeline(&self.host, &model.document, elsewhere),
+            Command::Save { elsewhere } => {
+                model.view.clear_error();
+                files::save_pipeline(&self.host, &model.document, elsewhere);
+            }
             Command::Saved { opened, path, text } => {
                 model.saved(opened, path, text);
                 // Now that the text is in a file, there may be nothing left to ask.

@@ -47,6 +47,8 @@ pub enum Command {
     RunAnyway,
     Notify(Notice),
     Dismiss,
+    /// Clears an error, which would otherwise seem to be about the new attempt.
+    ClearError,
     /// Replaces the document. The one before stays among the drafts; if it can't, the user is asked first.
     Replace(Replacement),
     /// The answer to that question.

@@ -18,6 +18,12 @@ pub struct View {
     pub recent_file: Option<File>,
 }
 
+impl View {
+    pub(crate) fn clear_error(&mut self) {
+        self.notice.take_if(|notice| notice.tone == Tone::Error);
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tab {
     /// A tab only where there is no room for it beside the picture.

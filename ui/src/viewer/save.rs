@@ -46,6 +46,7 @@ impl Saver {
             Ok(picture) => Save { picture: picture.clone(), view: view.clone(), format },
             Err(cause) => return shell.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
         };
+        shell.send(Command::ClearError);
         if save.needs_another_run() {
             shell.send(Command::Notify(Notice::done("Computing the picture at full size…")));
             self.waiting.push((shell.host.now() + NOTICE_TIME, save));

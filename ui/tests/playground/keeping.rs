@@ -109,7 +109,7 @@ fn saving_never_overwrites_a_text_that_the_user_has_not_seen() {
     // Before the watcher has seen the change, and again while its question is open.
     assert!(!save(&mut app, b"# theirs") && !save(&mut app, b"# theirs"));
     app.click("Keep mine");
-    assert!(save(&mut app, b"# theirs"));
+    assert!(save(&mut app, b"# theirs") && !app.shows("Use Save as"));
 }
 
 #[test]

@@ -237,6 +237,7 @@ fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
     app.shoot("too-wide");
     ["Channel and range", "Fit to the data", "Channel and range"].into_iter().for_each(|label| app.click(label));
     assert_eq!(row(&mut app), [0, 85, 170, 255]);
+    assert!(!app.shows("Nothing was saved"));
     app.look(|view| view.range = None);
     app.edit("param z: f32 = 0\nf(x, y) = select(x == 3, 0.2, f32(x - 1) / z)\noutput f[4, 5]");
     assert_eq!(row(&mut app), [0, 0, 255, 51]);

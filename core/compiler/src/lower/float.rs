@@ -12,7 +12,7 @@ const MAX_EXPANDED_POWER: f32 = 64.0;
 /// Any greater power of a whole number other than 0, 1 and -1 is past 2^24.
 const EXPONENT_BITS: i64 = 5;
 const EXPONENT_MASK: i64 = 0x7f80_0000;
-/// How far the search for a reason why a value is no NaN goes.
+/// How far the search for a reason why a value is no NaN, or not negative, goes.
 const MAX_NAN_DEPTH: u32 = 8;
 
 impl Builder {
@@ -46,6 +46,19 @@ impl Builder {
             Op::Binary(Binary::Min | Binary::Max, a, b) => never(b) || never(a),
             Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, a, b) => is_ordinary(b) && never(a),
             Op::Select { then, otherwise, .. } => never(then) && never(otherwise),
+            _ => false,
+        }
+    }
+
+    fn is_never_negative(&self, value: ValueId, depth: u32) -> bool {
+        let never = |operand| depth > 0 && self.is_never_negative(operand, depth - 1);
+        // A maximum skips NaN, so only a number is a floor.
+        let is_floor = |operand| never(operand) && self.is_never_nan(operand, depth);
+        match self.values[value].op {
+            Op::Const(bits) => f32::from_bits(bits) >= 0.0,
+            Op::Unary(Unary::Abs, _) => true,
+            Op::Binary(Binary::Max, a, b) => is_floor(b) || is_floor(a),
+            Op::Binary(Binary::Min, a, b) => never(b) && never(a),
             _ => false,
         }
     }
@@ -211,12 +224,15 @@ impl Builder {
         let magnitude = self.unary(Unary::Abs, base);
         let mut result = self.binary(Binary::Pow, magnitude, exponent);
 
-        let half = self.times(exponent, 0.5);
-        let (is_even, is_whole) = (self.is_whole(half), self.is_whole(exponent));
-        let (negated, nan) = (self.unary(Unary::Neg, result), self.float(f32::NAN));
-        let unless_even = self.select(is_whole, negated, nan);
-        let (of_negative, is_negative) = (self.select(is_even, result, unless_even), self.with(Binary::Lt, base, 0));
-        result = self.select(is_negative, of_negative, result);
+        if !self.is_never_negative(base, MAX_NAN_DEPTH) {
+            let half = self.times(exponent, 0.5);
+            let (is_even, is_whole) = (self.is_whole(half), self.is_whole(exponent));
+            let (negated, nan) = (self.unary(Unary::Neg, result), self.float(f32::NAN));
+            let unless_even = self.select(is_whole, negated, nan);
+            let of_negative = self.select(is_even, result, unless_even);
+            let is_negative = self.with(Binary::Lt, base, 0);
+            result = self.select(is_negative, of_negative, result);
+        }
 
         let (is_inverse, infinity) = (self.with(Binary::Lt, exponent, 0), self.float(f32::INFINITY));
         let of_zero = self.select(is_inverse, infinity, magnitude);

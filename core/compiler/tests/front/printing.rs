@@ -159,8 +159,8 @@ fn the_text_reads_like_a_program() {
         count(b) = u16(0)
         count(i32(img(x, 0))) += 1 for x in 0..8
         out(x, y) = {
-          let t1 = f16(level_1(x, y)) * gain;
-          t1 * t1 - f16(count(x))
+          let t1 = f32(level_1(x, y)) * f32(gain);
+          f16(t1 * t1 - f32(count(x)))
         }
         output out[7, 4]
 

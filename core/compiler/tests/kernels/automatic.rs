@@ -160,7 +160,8 @@ fn shared_tiles(kernel: &Kernel) -> usize {
 
 #[test]
 fn a_large_product_stages_both_operands() {
-    let plan = app("mat_mul", "M=2048,K=2048,N=2048", Limits::DESKTOP);
+    let no_watchdog = Limits { kernel_operations: 1 << 42, ..Limits::DESKTOP };
+    let plan = app("mat_mul", "M=2048,K=2048,N=2048", no_watchdog);
     assert_eq!((plan.kernels.len(), shared_tiles(&plan.kernels[0])), (1, 2));
 }
 

@@ -114,7 +114,20 @@ impl Writer<'_> {
         if level > loosest { format!("({code})") } else { code }
     }
 
+    /// `v` for `max(v, 0)`, since CUDA's conversion to an unsigned integer makes 0 of NaN and of what is negative.
+    fn without_floor(&self, id: ValueId) -> ValueId {
+        match self.kernel.values[id].op {
+            Op::Binary(Binary::Max, value, floor)
+                if self.kernel.values[floor].op == Op::Const(0) && self.names[id.index()].is_none() =>
+            {
+                value
+            }
+            _ => id,
+        }
+    }
+
     fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
+        let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_floor(operand) } else { operand };
         let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
         let prefix =
             |sign| Expression { code: format!("{sign}{}", self.operand(operand, Level::Atom)), level: Level::Prefix };

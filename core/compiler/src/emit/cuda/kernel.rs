@@ -42,7 +42,7 @@ pub struct Writer<'a> {
     pub params: Vec<String>,
     /// The latest translation of each value.
     pub values: Vec<Option<Expression>>,
-    names: Vec<Option<String>>,
+    pub names: Vec<Option<String>>,
     namer: Namer,
     ranges: Ranges<'a>,
     code: Listing,

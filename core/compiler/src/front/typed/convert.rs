@@ -3,7 +3,7 @@
 use super::facts::Dependence;
 use super::{Builder, Checked, Constant, Operand, Term};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{Arguments, ExprId, ExprKind, Scalar, Type};
+use crate::ir::{Arguments, BinaryOp, ExprId, ExprKind, Scalar, Type};
 
 impl Builder {
     /// The type that `operands` take when they meet.
@@ -144,7 +144,12 @@ impl Builder {
     }
 
     /// Whether it may be a total, or arithmetic in an index.
-    pub(super) fn may_be_exact(&self, expr: ExprId) -> bool {
+    pub(super) fn may_be_exact(&self, mut expr: ExprId) -> bool {
+        while let ExprKind::Binary(BinaryOp::Min | BinaryOp::Max, clamped, end) = self.pipeline.exprs[expr].kind
+            && matches!(self.pipeline.exprs[end].kind, ExprKind::Const(_))
+        {
+            expr = clamped;
+        }
         match self.pipeline.exprs[expr].kind {
             ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Var(_) => false,
             ExprKind::Call { .. } | ExprKind::Cast(_) => self.facts[expr.index()].may_be_total,

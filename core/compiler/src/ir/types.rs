@@ -143,6 +143,8 @@ impl Scalar {
 
     /// `value` as a `ty`: rounded to a float type, or truncated and saturated to an integer type, with NaN as 0.
     pub fn from_f64(ty: Type, value: f64) -> Self {
+        // The sign of a computed NaN depends on the host, and a plan must not.
+        let value = if value.is_nan() { f64::NAN } else { value };
         match ty {
             Type::Bool => Self::bool(value != 0.0),
             Type::F16 => Self::from_word(ty, half::f16::from_f64(value).to_f32().to_bits()),

@@ -14,10 +14,12 @@ const EXPONENT_BITS: i64 = 5;
 const EXPONENT_MASK: i64 = 0x7f80_0000;
 /// How far the search for a reason why a value is no NaN, or not negative, goes.
 const MAX_NAN_DEPTH: u32 = 8;
+/// How many values the search for a bound on a magnitude visits.
+const MAX_BOUND_STEPS: u32 = 400;
 
 impl Builder {
     pub fn is_nan(&mut self, value: ValueId) -> ValueId {
-        if self.is_never_nan(value, MAX_NAN_DEPTH) {
+        if self.is_never_nan(value, MAX_NAN_DEPTH) || self.magnitude_bound(value, &mut { MAX_BOUND_STEPS }).is_some() {
             return self.boolean(false);
         }
         let (magnitude, infinity) = (self.magnitude_bits(value), self.uint(EXPONENT_MASK as u32));
@@ -48,6 +50,29 @@ impl Builder {
             Op::Select { then, otherwise, .. } => never(then) && never(otherwise),
             _ => false,
         }
+    }
+
+    /// A bound, far below overflow, on a value that is made of constants and integers. Such a value is finite.
+    fn magnitude_bound(&self, value: ValueId, steps: &mut u32) -> Option<f32> {
+        *steps = steps.checked_sub(1)?;
+        let mut of = |operand| self.magnitude_bound(operand, steps);
+        let bound = match self.values[value].op {
+            Op::Const(bits) => f32::from_bits(bits).abs(),
+            Op::Unary(Unary::Convert, _) => u32::MAX as f32,
+            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => {
+                of(a)? + 1.0
+            }
+            Op::Binary(Binary::Add | Binary::Sub, a, b) => of(b)? + of(a)?,
+            Op::Binary(Binary::Mul, a, b) => of(b)? * of(a)?,
+            Op::Binary(Binary::Div, a, b) => {
+                self.bits(b).map(f32::from_bits).filter(|divisor| divisor.is_normal())?.abs().recip() * of(a)?
+            }
+            Op::Binary(Binary::Min | Binary::Max, a, b) | Op::Select { then: a, otherwise: b, .. } => {
+                of(b)?.max(of(a)?)
+            }
+            _ => return None,
+        };
+        (bound < 1e30).then_some(bound)
     }
 
     fn is_never_negative(&self, value: ValueId, depth: u32) -> bool {

@@ -68,11 +68,11 @@ impl Builder {
     fn saturate(&mut self, value: ValueId, to: Type) -> ValueId {
         // NaN becomes 0, which a maximum sees to where negative numbers do as well.
         let (is_nan, zero) = (self.is_nan(value), self.float(0.0));
-        let value = match to.is_signed_integer() || self.is(is_nan, false) {
-            true => self.select(is_nan, zero, value),
-            false => self.binary(Binary::Max, value, zero),
+        let (value, through) = match to.is_signed_integer() || self.is(is_nan, false) {
+            true => (self.select(is_nan, zero, value), word(to)),
+            false => (self.binary(Binary::Max, value, zero), Word::U32),
         };
-        let truncated = self.convert(Unary::Convert, value, if to.is_signed_integer() { Word::I32 } else { Word::U32 });
+        let truncated = self.convert(Unary::Convert, value, through);
         if is_narrow(to) {
             let clamped = self.clamp(truncated, Interval::of_type(to));
             return self.bitcast(clamped, Word::I32);

@@ -49,6 +49,12 @@ fn only_arithmetic_that_may_overflow_is_written_to_wrap() {
 }
 
 #[test]
+fn the_top_bit_of_an_index_is_flipped_out_of_the_compilers_sight() {
+    let code = listing(include_str!("../../../../tests/regressions/flipped_top_bit_in_an_index.tin"), "W=2,H=7").text;
+    assert!(code.contains("flip_top_bit(min(") && !code.contains("^ 2147483648u"), "{code}");
+}
+
+#[test]
 fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
     let unrolls = |rounds: u32, taps: u32| {
         let taps = (0..taps).map(|tap| format!("v({} * k + x)", tap + 1)).collect::<Vec<_>>().join(" + ");

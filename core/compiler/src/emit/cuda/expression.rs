@@ -204,6 +204,9 @@ impl Writer<'_> {
                     self.operand(right, Prefix)
                 ));
             }
+            Binary::Xor if ty == Word::U32 && self.kernel.values[right].op == Op::Const(1 << 31) => {
+                return self.call("flip_top_bit", [self.value(left)]);
+            }
             Binary::Min if ty == Word::F32 => "fminf",
             Binary::Max if ty == Word::F32 => "fmaxf",
             Binary::Min => "min",

@@ -1,7 +1,7 @@
 //! The functions that stand for operations which CUDA lacks, or defines otherwise than the kernel IR.
 
 /// Each with its name. A file has only those that it calls.
-const HELPERS: [(&str, &str); 13] = [
+const HELPERS: [(&str, &str); 14] = [
     ("wrapping_add", "INLINE int wrapping_add(int a, int b) { return unsigned(a) + unsigned(b); }"),
     ("wrapping_sub", "INLINE int wrapping_sub(int a, int b) { return unsigned(a) - unsigned(b); }"),
     ("wrapping_mul", "INLINE int wrapping_mul(int a, int b) { return unsigned(a) * unsigned(b); }"),
@@ -43,6 +43,14 @@ INLINE Four load4(const Word* words, int index) { return ((const Four*)words)[in
         "store4",
         "template <class Four, class Word>
 INLINE void store4(Word* words, int index, Four four) { ((Four*)words)[index] = four; }",
+    ),
+    (
+        "flip_top_bit",
+        r#"// CUDA 13.0 takes a plain `^` for an addition, and then miscompiles an address that it is part of.
+INLINE unsigned flip_top_bit(unsigned a) {
+    asm("xor.b32 %0, %0, 0x80000000;" : "+r"(a));
+    return a;
+}"#,
     ),
     (
         "keep_apart",

@@ -299,8 +299,8 @@ fn a_problem_is_explained_and_fixed_with_a_click() {
 fn resting_on_a_name_explains_it() {
     let mut desk = Desk::with(BLUR);
     assert!(desk.rest_on("f32(ac‸ross").shows("across(x, y): u16") && desk.shows("The sum along a row."));
-    assert!(desk.rest_on("s‸um(u").shoot("built-in").shows("Adds up") && !desk.shows("The sum along a row."));
-    assert!(!desk.press(NONE, Key::ArrowRight).shows("Adds up"));
+    assert!(desk.rest_on("s‸um(u").shoot("built-in").shows("exact total") && !desk.shows("The sum along a row."));
+    assert!(!desk.press(NONE, Key::ArrowRight).shows("exact total"));
 }
 
 #[test]

@@ -55,6 +55,12 @@ fn the_top_bit_of_an_index_is_flipped_out_of_the_compilers_sight() {
 }
 
 #[test]
+fn a_chain_of_minima_is_out_of_the_compilers_sight() {
+    let code = listing(include_str!("../../../../tests/regressions/chain_of_minima_in_a_window.tin"), "W=3,H=2").text;
+    assert!(code.contains("= chained_min(y_1, min(") && code.contains("= chained_max(y_1, max("), "{code}");
+}
+
+#[test]
 fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
     let unrolls = |rounds: u32, taps: u32| {
         let taps = (0..taps).map(|tap| format!("v({} * k + x)", tap + 1)).collect::<Vec<_>>().join(" + ");

@@ -193,6 +193,9 @@ impl Writer<'_> {
             let code = format!("{} {sign} {}", self.operand(left, loosest_left), self.operand(right, loosest_right));
             Expression { code, level }
         };
+        let is_alike =
+            |operand: ValueId| matches!(self.kernel.values[operand].op, Op::Binary(inner, ..) if inner == op);
+        let is_chained = ty == Word::I32 && (is_alike(left) || is_alike(right));
         let function = match op {
             Binary::Add if may_overflow => "wrapping_add",
             Binary::Sub if may_overflow => "wrapping_sub",
@@ -209,6 +212,8 @@ impl Writer<'_> {
             }
             Binary::Min if ty == Word::F32 => "fminf",
             Binary::Max if ty == Word::F32 => "fmaxf",
+            Binary::Min if is_chained => "chained_min",
+            Binary::Max if is_chained => "chained_max",
             Binary::Min => "min",
             Binary::Max => "max",
             Binary::Pow => "powf",

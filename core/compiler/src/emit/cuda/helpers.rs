@@ -1,7 +1,7 @@
 //! The functions that stand for operations which CUDA lacks, or defines otherwise than the kernel IR.
 
 /// Each with its name. A file has only those that it calls.
-const HELPERS: [(&str, &str); 14] = [
+const HELPERS: [(&str, &str); 16] = [
     ("wrapping_add", "INLINE int wrapping_add(int a, int b) { return unsigned(a) + unsigned(b); }"),
     ("wrapping_sub", "INLINE int wrapping_sub(int a, int b) { return unsigned(a) - unsigned(b); }"),
     ("wrapping_mul", "INLINE int wrapping_mul(int a, int b) { return unsigned(a) * unsigned(b); }"),
@@ -49,6 +49,22 @@ INLINE void store4(Word* words, int index, Four four) { ((Four*)words)[index] = 
         r#"// CUDA 13.0 takes a plain `^` for an addition, and then miscompiles an address that it is part of.
 INLINE unsigned flip_top_bit(unsigned a) {
     asm("xor.b32 %0, %0, 0x80000000;" : "+r"(a));
+    return a;
+}"#,
+    ),
+    (
+        "chained_min",
+        r#"// CUDA 13.0 may negate a chain of minima that it can see, and then loses a minus on Hopper.
+INLINE int chained_min(int a, int b) {
+    asm("min.s32 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}"#,
+    ),
+    (
+        "chained_max",
+        r#"// CUDA 13.0 may negate a chain of maxima that it can see, and then loses a minus on Hopper.
+INLINE int chained_max(int a, int b) {
+    asm("max.s32 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
 }"#,
     ),

@@ -313,7 +313,10 @@ impl Builder {
         let [below, top] = self.halves(raised);
         let sticky = self.with(Binary::Min, below, 1);
         let top = self.binary(Binary::Or, top, sticky);
-        let (float, biased) = (self.convert(Unary::Convert, top, Word::F32), self.uint(127 + 32));
+        // WGSL lets a conversion round either way, so two exact ones are added.
+        let [lower, upper] = self.digits(top).map(|digit| self.convert(Unary::Convert, digit, Word::F32));
+        let shift = self.float(65536.0);
+        let (float, biased) = (self.multiply_add(upper, shift, lower), self.uint(127 + 32));
         let exponent = self.binary(Binary::Sub, biased, zeros);
         let scale = self.with(Binary::Shl, exponent, 23);
         let scale = self.bitcast(scale, Word::F32);

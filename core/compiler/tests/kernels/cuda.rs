@@ -61,6 +61,12 @@ fn a_chain_of_minima_is_out_of_the_compilers_sight() {
 }
 
 #[test]
+fn a_negative_stride_is_written_to_wrap() {
+    let code = listing(include_str!("../../../../tests/regressions/negative_stride_in_registers.tin"), "W=2").text;
+    assert!(code.contains("f1_local[wrapping_mul(r1, -2) + 2]"), "{code}");
+}
+
+#[test]
 fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
     let unrolls = |rounds: u32, taps: u32| {
         let taps = (0..taps).map(|tap| format!("v({} * k + x)", tap + 1)).collect::<Vec<_>>().join(" + ");

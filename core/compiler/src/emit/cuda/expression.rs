@@ -196,10 +196,13 @@ impl Writer<'_> {
         let is_alike =
             |operand: ValueId| matches!(self.kernel.values[operand].op, Op::Binary(inner, ..) if inner == op);
         let is_chained = ty == Word::I32 && (is_alike(left) || is_alike(right));
+        // Told that `i * -2` can't overflow, CUDA 13.0 takes `a[i * -2 + 2]` never to be `a[0]`.
+        let has_negative_stride =
+            ty == Word::I32 && matches!(self.kernel.values[right].op, Op::Const(bits) if (bits as i32) < -1);
         let function = match op {
             Binary::Add if may_overflow => "wrapping_add",
             Binary::Sub if may_overflow => "wrapping_sub",
-            Binary::Mul if may_overflow => "wrapping_mul",
+            Binary::Mul if may_overflow || has_negative_stride => "wrapping_mul",
             Binary::Shl if may_overflow => {
                 return Expression::atom(format!(
                     "int(unsigned({}) << {})",

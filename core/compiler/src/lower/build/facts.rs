@@ -56,6 +56,15 @@ impl Builder {
         }
     }
 
+    /// Whether what the current block assumes is a contradiction.
+    pub(super) fn is_unreachable(&self) -> bool {
+        let is_false = |fact: &Fact| {
+            let range = self.affine_range(&fact.form);
+            range.hi < fact.range.lo || fact.range.hi < range.lo
+        };
+        self.facts.iter().any(is_false)
+    }
+
     /// The condition under which `fact` holds.
     pub(super) fn test(&mut self, fact: &Fact) -> ValueId {
         let (value, range) = (self.materialise(fact.form.clone()), self.affine_range(&fact.form));

@@ -43,6 +43,9 @@ impl Builder {
     }
 
     pub fn store(&mut self, memory: MemoryId, index: ValueId, value: ValueId) {
+        if self.is_stray(index) {
+            return;
+        }
         let value = self.bitcast(value, self.memories[memory].element);
         let (form, space) = (self.exact_form(index), self.memories[memory].space);
         let statement = Stmt::Store { memory, index, value };
@@ -122,8 +125,16 @@ impl Builder {
 
     pub fn store_wide(&mut self, memory: MemoryId, group: Affine, values: [ValueId; 4]) {
         let index = self.materialise(group);
+        if self.is_stray(index) {
+            return;
+        }
         let values = values.map(|value| self.bitcast(value, self.memories[memory].element));
         self.write(memory, Stmt::StoreWide { memory, index, values });
+    }
+
+    /// In code that never runs an index may fold to any constant, and WGSL refuses one that is out of range.
+    fn is_stray(&self, index: ValueId) -> bool {
+        self.bits(index).is_some() && self.is_unreachable()
     }
 
     /// Adds a statement that changes `memory`.

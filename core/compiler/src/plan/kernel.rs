@@ -314,18 +314,3 @@ impl Kernel {
         private.map(|memory| u64::from(memory.words) * 4).sum()
     }
 }
-
-impl Op {
-    pub fn operands(self) -> impl Iterator<Item = ValueId> {
-        let operands = match self {
-            Op::Const(_) | Op::WorkgroupId(_) | Op::ThreadId(_) | Op::Param(_) | Op::Bound => [None; 3],
-            Op::Unary(_, only)
-            | Op::Load { index: only, .. }
-            | Op::LoadWide { index: only, .. }
-            | Op::Lane { wide: only, .. } => [Some(only), None, None],
-            Op::Binary(_, left, right) => [Some(left), Some(right), None],
-            Op::Select { condition, then, otherwise } => [Some(condition), Some(then), Some(otherwise)],
-        };
-        operands.into_iter().flatten()
-    }
-}

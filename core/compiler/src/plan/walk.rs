@@ -56,8 +56,16 @@ impl Kernel {
 }
 
 impl Op {
+    pub fn operands(mut self) -> impl Iterator<Item = ValueId> {
+        self.operand_slots().map(|slot| slot.copied()).into_iter().flatten()
+    }
+
     pub(crate) fn operands_mut(&mut self) -> impl Iterator<Item = &mut ValueId> {
-        let operands = match self {
+        self.operand_slots().into_iter().flatten()
+    }
+
+    fn operand_slots(&mut self) -> [Option<&mut ValueId>; 3] {
+        match self {
             Op::Const(_) | Op::WorkgroupId(_) | Op::ThreadId(_) | Op::Param(_) | Op::Bound => [None, None, None],
             Op::Unary(_, only)
             | Op::Load { index: only, .. }
@@ -65,8 +73,7 @@ impl Op {
             | Op::Lane { wide: only, .. } => [Some(only), None, None],
             Op::Binary(_, left, right) => [Some(left), Some(right), None],
             Op::Select { condition, then, otherwise } => [Some(condition), Some(then), Some(otherwise)],
-        };
-        operands.into_iter().flatten()
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! What must hold for any bytes at all. Each check is a target of cargo-fuzz, and panics on a fault.
 
-use tintype_compiler::{front, ide};
 use tintype_runtime::link::Link;
 use tintype_runtime::{Call, Diagnostic, Limits, Pipeline, ScheduleChoice, Target, render};
 
@@ -11,16 +10,20 @@ const TARGETS: [Target; 4] = [Target::Wgsl, Target::Cuda, Target::Js, Target::Ha
 /// The parser, and the formatter and the editor's questions, which share it.
 pub fn parser(bytes: &[u8]) {
     let source = &String::from_utf8_lossy(bytes);
-    let parsed = front::parse(source);
+    let parsed = tintype_syntax::parse(source);
     check_diagnostics(source, &parsed.diagnostics);
-    if let Ok(formatted) = front::format(source) {
-        assert_eq!(front::format(&formatted).as_ref(), Ok(&formatted), "formatting again changes the text");
-        assert_eq!(front::parse(&formatted).pipeline.is_some(), parsed.pipeline.is_some(), "formatting changes it");
+    if let Ok(formatted) = tintype_syntax::format(source) {
+        assert_eq!(tintype_syntax::format(&formatted).as_ref(), Ok(&formatted), "formatting again changes the text");
+        assert_eq!(
+            tintype_syntax::parse(&formatted).pipeline.is_some(),
+            parsed.pipeline.is_some(),
+            "formatting changes it"
+        );
     }
     let offset = bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % (source.len() + 1);
-    ide::complete(source, offset);
-    ide::hover(source, offset, || None);
-    ide::definition(source, offset);
+    tintype_ide::complete(source, offset);
+    tintype_ide::hover(source, offset, || None);
+    tintype_ide::definition(source, offset);
 }
 
 /// Bounds, scheduling, lowering and the back ends.

@@ -1,9 +1,9 @@
-//! A text's colours and problems, as plain data. [`tintype_compiler::ide`] answers questions about its meaning.
+//! A text's colours and problems, as plain data. [`tintype_ide`] answers questions about its meaning.
 
 use std::ops::Range;
 
-use tintype_compiler::front::{self, Token, TokenKind};
 use tintype_runtime::{Diagnostic, Severity, Span, Type};
+use tintype_syntax::{Token, TokenKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Highlight {
@@ -26,7 +26,7 @@ pub struct Syntax {
 
 impl Syntax {
     pub fn of(source: &str) -> Self {
-        let (tokens, mut syntax, mut open) = (front::tokens(source), Self::default(), Vec::<&Token>::new());
+        let (tokens, mut syntax, mut open) = (tintype_syntax::tokens(source), Self::default(), Vec::<&Token>::new());
         for (index, token) in tokens.iter().enumerate() {
             let highlight = classify(tokens[..index].last(), token, tokens.get(index + 1));
             syntax.coloured.extend((highlight != Highlight::Plain).then_some((token.span, highlight)));

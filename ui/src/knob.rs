@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tintype_compiler::ir::Param;
+use tintype_ir::Param;
 use tintype_runtime::{ParamValue, Scalar, Type};
 
 #[derive(Clone, Debug, PartialEq)]

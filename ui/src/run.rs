@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tintype_compiler::arguments::{self, Given};
-use tintype_compiler::ir::{Arguments, Func};
+use tintype_ir::arguments::{self, Given};
+use tintype_ir::{Arguments, Func};
 use tintype_runtime::link::Link;
 use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
 
@@ -124,7 +124,7 @@ impl Run {
         let fed = ir.inputs().filter_map(|(id, input)| Some((&ir.funcs[id], input, &ir.outputs[input.fed_by?].name)));
         let state = fed.map(|(func, input, output)| {
             let buffer = &earlier.outputs[earlier.pipeline.outputs().iter().position(|port| port.name == *output)?];
-            let extents = tintype_compiler::evaluate::extents(ir, &arguments, &input.extents).ok()?;
+            let extents = tintype_ir::evaluate::extents(ir, &arguments, &input.extents).ok()?;
             (buffer.ty() == func.types[0] && buffer.extents() == extents).then(|| (func.name.clone(), buffer.clone()))
         });
         state.collect()

@@ -10,7 +10,7 @@ use crate::{setup, wasm};
 
 /// What the package ships besides `web/package/js/`.
 const OTHER_FILES: [(&str, &str); 4] = [
-    ("core/compiler/src/emit/js/host.js", "host.js"),
+    ("core/codegen/src/js/host.js", "host.js"),
     ("docs/javascript.md", "README.md"),
     ("LICENSE-MIT", "LICENSE-MIT"),
     ("LICENSE-APACHE", "LICENSE-APACHE"),

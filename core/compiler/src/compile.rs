@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use crate::auto::{self, Draft};
-use crate::bounds::{self, Regions};
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Severity};
-use crate::ir::{Arguments, Pipeline};
 use crate::lower::{self, Notes, lower};
-use crate::normalize::{normalize, normalize_anyway};
-use crate::plan::{self, Limits, Verified};
 use crate::schedule::{Placed, Schedule, place};
-use crate::{fallback, pieces};
+use crate::{fallback, partition};
+use tintype_ir::bounds::{self, Regions};
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
+use tintype_ir::normalize::{normalize, normalize_anyway};
+use tintype_ir::{Arguments, Pipeline};
+use tintype_plan::{Limits, Verified};
 
 pub use crate::auto::{Change, Variant, Variants};
 
@@ -38,11 +38,17 @@ pub struct Options {
 pub struct Compiled {
     pub plan: Verified,
     pub warnings: Vec<Diagnostic>,
-    pub(crate) placed: Arc<Placed>,
+    pub placed: Arc<Placed>,
     pub(crate) notes: Notes,
 }
 
 impl Compiled {
+    /// Each param's value, and whether the kernels depend on it.
+    pub fn params(&self) -> Vec<(tintype_ir::Scalar, bool)> {
+        let Schedule { arguments, shaping, .. } = &self.placed.schedule;
+        arguments.params.iter().enumerate().map(|(index, &value)| (value, shaping.is_shaping(index))).collect()
+    }
+
     /// The schedule that it follows, as a block that gives the same plan.
     pub fn schedule(&self) -> String {
         self.placed.print()
@@ -154,7 +160,7 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
 pub(crate) fn stand_in_arguments(pipeline: &Pipeline) -> Result<Arguments, Diagnostic> {
     let params = pipeline.params.items().iter().map(|param| param.default).collect();
     let arguments = Arguments { sizes: vec![STAND_IN_SIZE; pipeline.sizes.len()], params };
-    crate::arguments::check_sizing_steps(pipeline, &arguments).map(|()| arguments)
+    tintype_ir::arguments::check_sizing_steps(pipeline, &arguments).map(|()| arguments)
 }
 
 fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions, Diagnostic> {
@@ -172,7 +178,8 @@ fn finish(
     instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
 ) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
-    let (plan, notes) = if pieces::only_places(&placed, limits) { Default::default() } else { lower(&placed, limits)? };
+    let (plan, notes) =
+        if partition::only_places(&placed, limits) { Default::default() } else { lower(&placed, limits)? };
     let mut warnings = placed.warnings.clone();
     if let Some(obstacle) = lower::obstacle(&plan, &placed, limits) {
         match instead(&obstacle)? {
@@ -181,7 +188,7 @@ fn finish(
             None => warnings.push(obstacle),
         }
     }
-    Ok(Compiled { plan: plan::harden(plan, limits)?, warnings, placed: Arc::new(placed), notes })
+    Ok(Compiled { plan: tintype_plan::harden(plan, limits)?, warnings, placed: Arc::new(placed), notes })
 }
 
 #[cfg(test)]
@@ -202,7 +209,7 @@ mod tests {
 
     #[test]
     fn either_ambition_keeps_kernels_small() {
-        let pipeline = crate::front::parse(PYRAMID).pipeline.unwrap();
+        let pipeline = tintype_syntax::parse(PYRAMID).pipeline.unwrap();
         for (ambition, size) in
             [auto::Ambition::Fused, auto::Ambition::Plain].into_iter().flat_map(|each| [(each, 37), (each, 1500)])
         {

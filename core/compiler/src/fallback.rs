@@ -1,7 +1,7 @@
 //! Trying another way to compile, without hiding a bug in the first.
 
 use crate::compile::Compiled;
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Severity};
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
 
 /// In this repository's test builds a bug is always an error, so that any test which meets one fails.
 const BUGS_ARE_FATAL: bool = cfg!(debug_assertions) && option_env!("TINTYPE_FATAL_BUGS").is_some();
@@ -40,11 +40,11 @@ fn work_around(bug: Diagnostic, next: Attempt) -> Attempt {
 mod tests {
     use super::*;
     use crate::compile::{Options, ScheduleChoice, compile};
-    use crate::ir::Arguments;
-    use crate::plan::Limits;
+    use tintype_ir::Arguments;
+    use tintype_plan::Limits;
 
     fn sound() -> Attempt {
-        let pipeline = crate::front::parse("f(x) = x\noutput f[4]").pipeline.unwrap();
+        let pipeline = tintype_syntax::parse("f(x) = x\noutput f[4]").pipeline.unwrap();
         let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
         compile(&pipeline, &Arguments { sizes: vec![], params: vec![] }, &options)
     }

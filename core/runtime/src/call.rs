@@ -1,8 +1,8 @@
 //! What a caller gives to one run, by name.
 
-use tintype_compiler::arguments::{self, Given};
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::{self, Arguments};
+use tintype_ir::Arguments;
+use tintype_ir::arguments::{self, Given};
+use tintype_ir::evaluate;
 
 use crate::{Array, Buffer, Context, Diagnostic, Moment, ParamValue, Pipeline, ScheduleChoice};
 
@@ -102,7 +102,7 @@ impl<'a> Call<'a> {
         self.context?.progress(self.frame, warnings)
     }
 
-    pub(crate) fn bind(&'a self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
+    pub(crate) fn bind(&'a self, pipeline: &'a tintype_ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
         check_names("input", &self.inputs, |name| pipeline.inputs().any(|(id, _)| pipeline.funcs[id].name == name))?;
         check_names("output", &self.outputs, |name| pipeline.outputs.iter().any(|output| output.name == name))?;
         let mut given = Given { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
@@ -127,7 +127,7 @@ impl<'a> Call<'a> {
     }
 
     /// Like [`bind`](Self::bind), for a run, which needs data for every input.
-    pub(crate) fn bind_data(&'a self, pipeline: &'a ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
+    pub(crate) fn bind_data(&'a self, pipeline: &'a tintype_ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
         let bound = self.bind(pipeline)?;
         for (index, (id, _)) in pipeline.inputs().enumerate() {
             if let (None, None) = (bound.arrays[index], bound.buffers[index]) {
@@ -157,9 +157,9 @@ fn check_names<T>(kind: &str, values: &[(String, T)], is_declared: impl Fn(&str)
 }
 
 fn check_output(
-    pipeline: &ir::Pipeline,
+    pipeline: &tintype_ir::Pipeline,
     arguments: &Arguments,
-    output: &ir::Output,
+    output: &tintype_ir::Output,
     buffer: &Buffer,
     earlier: &[Option<&Buffer>],
 ) -> Result<(), Diagnostic> {

@@ -197,7 +197,7 @@ impl Device {
     /// The refusal of a use that can't stream.
     pub(crate) fn over_budget(&self, what: &str) -> Diagnostic {
         let message = format!("{what} keeps its inputs and outputs on the device, and they leave too little memory");
-        let budget = tintype_compiler::pieces::show_bytes(self.limits.memory_bytes);
+        let budget = tintype_compiler::partition::show_bytes(self.limits.memory_bytes);
         Diagnostic::error(None, message)
             .hint(format!("raise the memory budget, which is {budget}, or use smaller sizes"))
     }

@@ -1,7 +1,5 @@
 //! Code on demand: a pipeline's `.tin` text, and the source of each of its kernels.
 
-use tintype_compiler::{emit, front};
-
 use crate::{Call, Error, Pipeline, Planned, Target};
 
 impl Pipeline {
@@ -18,12 +16,12 @@ impl Pipeline {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn to_tin(&self) -> Result<String, Error> {
-        Ok(front::print(self.ir())?)
+        Ok(tintype_syntax::print(self.ir())?)
     }
 
     /// The algorithm as a Halide Python program with no schedule, and with estimates for Halide's autoschedulers.
     pub fn to_halide(&self, call: &Call<'_>) -> Result<String, Error> {
-        Ok(emit::halide::algorithm(self.ir(), &call.bind(self.ir())?.arguments)?)
+        Ok(tintype_halide::algorithm(self.ir(), &call.bind(self.ir())?.arguments)?)
     }
 }
 
@@ -45,13 +43,13 @@ impl Planned {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn kernel_sources(&self, target: Target) -> Result<Vec<KernelSource<'_>>, Error> {
-        Ok(emit::Generator::for_each_kernel(self.ir(), target)?.into_iter().map(KernelSource).collect())
+        Ok(tintype_codegen::Generator::for_each_kernel(self.ir(), target)?.into_iter().map(KernelSource).collect())
     }
 }
 
 /// One kernel of a [`Planned`] pipeline, as a module of its own for one target. Its code is made anew on each request.
 #[derive(Clone, Debug)]
-pub struct KernelSource<'p>(emit::Generator<'p>);
+pub struct KernelSource<'p>(tintype_codegen::Generator<'p>);
 
 impl KernelSource<'_> {
     /// The kernel's debug name, which may be any text.

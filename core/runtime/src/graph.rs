@@ -3,7 +3,7 @@
 //! Steps are numbered in the order in which they run. A solid edge is a read or a write, with a label if it takes a
 //! transfer. A dashed edge orders a step after an earlier one that wrote the same buffer, or read what it replaces.
 
-use tintype_compiler::plan::{self, Plan, Role, Step};
+use tintype_plan::{Plan, Role, Step};
 
 use crate::Dirty;
 
@@ -41,7 +41,7 @@ impl Graph {
 
     /// Adds a plan's steps. `shared` gives the node of an input or output that is in the graph already.
     pub fn plan(&mut self, plan: &Plan, shared: impl Fn(&Role) -> Option<Node>) {
-        let node = |buffer: &plan::Buffer| shared(&buffer.role).unwrap_or_else(|| self.plan_buffer(buffer));
+        let node = |buffer: &tintype_plan::Buffer| shared(&buffer.role).unwrap_or_else(|| self.plan_buffer(buffer));
         let nodes: Vec<_> = plan.buffers.items().iter().map(node).collect();
         for &step in &plan.steps {
             match step {
@@ -69,7 +69,7 @@ impl Graph {
         format!("digraph tintype {{\n{}}}\n", self.lines.iter().map(|line| format!("    {line}\n")).collect::<String>())
     }
 
-    fn plan_buffer(&mut self, buffer: &plan::Buffer) -> Node {
+    fn plan_buffer(&mut self, buffer: &tintype_plan::Buffer) -> Node {
         let shape = match &buffer.role {
             Role::Input { layout, .. } | Role::Output { layout, .. } => {
                 Some(format!("{}{:?}", layout.ty(), layout.extents()))
@@ -79,7 +79,7 @@ impl Graph {
         self.buffer(Some(&buffer.name), shape, buffer.bytes, Dirty::NEITHER)
     }
 
-    fn kernel(&mut self, kernel: &plan::Kernel, nodes: &[Node]) {
+    fn kernel(&mut self, kernel: &tintype_plan::Kernel, nodes: &[Node]) {
         let bound = |as_writable| -> Vec<_> {
             kernel
                 .bindings()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tintype_compiler::ir::{self, ExprId, ExprKind};
+use tintype_ir::{ExprId, ExprKind};
 
 use crate::{Span, Type};
 
@@ -42,7 +42,7 @@ impl fmt::Display for Port {
     }
 }
 
-pub(crate) fn inputs(pipeline: &ir::Pipeline) -> Vec<Port> {
+pub(crate) fn inputs(pipeline: &tintype_ir::Pipeline) -> Vec<Port> {
     let ports = pipeline.inputs().map(|(id, input)| {
         let func = &pipeline.funcs[id];
         Port {
@@ -57,7 +57,7 @@ pub(crate) fn inputs(pipeline: &ir::Pipeline) -> Vec<Port> {
     ports.collect()
 }
 
-pub(crate) fn outputs(pipeline: &ir::Pipeline) -> Vec<Port> {
+pub(crate) fn outputs(pipeline: &tintype_ir::Pipeline) -> Vec<Port> {
     let ports = pipeline.outputs.iter().map(|output| Port {
         name: output.name.clone(),
         span: output.span,
@@ -69,7 +69,7 @@ pub(crate) fn outputs(pipeline: &ir::Pipeline) -> Vec<Port> {
     ports.collect()
 }
 
-fn extents(pipeline: &ir::Pipeline, written: &[ExprId]) -> Vec<Extent> {
+fn extents(pipeline: &tintype_ir::Pipeline, written: &[ExprId]) -> Vec<Extent> {
     let extent = |&expr: &ExprId| match pipeline.exprs[expr].kind {
         ExprKind::Const(value) => usize::try_from(value.to_i64()).map_or(Extent::Computed, Extent::Number),
         ExprKind::Size(size) => Extent::Size(pipeline.sizes[size].name.clone()),

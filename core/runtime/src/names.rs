@@ -1,7 +1,5 @@
 //! Debug names that come from Rust types, and debug names in errors.
 
-use tintype_compiler::ir;
-
 use crate::{Diagnostic, Span};
 
 /// The name of `T` without its module path, and with any generic arguments shown as `<...>`.
@@ -31,12 +29,12 @@ pub fn name_of<T: ?Sized>() -> String {
 }
 
 /// If `diagnostic` points into a Func with a label, says what that is.
-pub(crate) fn mention_label(pipeline: &ir::Pipeline, diagnostic: &mut Diagnostic) {
+pub(crate) fn mention_label(pipeline: &tintype_ir::Pipeline, diagnostic: &mut Diagnostic) {
     let Some(place) = diagnostic.span.filter(|span| span.start < span.end) else { return };
     let covers = |span: Span| span.to(place) == span;
-    let is_there = |func: &&ir::Func| covers(func.span) || func.stages.iter().any(|stage| covers(stage.span));
+    let is_there = |func: &&tintype_ir::Func| covers(func.span) || func.stages.iter().any(|stage| covers(stage.span));
     // The Funcs that one `def` or `repeat` makes share their text, so a place may not tell which is meant.
-    if let [ir::Func { name, label: Some(label), .. }] =
+    if let [tintype_ir::Func { name, label: Some(label), .. }] =
         pipeline.funcs.items().iter().filter(is_there).collect::<Vec<_>>()[..]
     {
         diagnostic.hints.push(format!("this is in `{name}`, which is labelled `{label}`"));

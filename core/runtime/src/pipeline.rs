@@ -3,12 +3,13 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use tintype_compiler::bounds::Shaping;
 use tintype_compiler::compile::{self, Compiled, Options};
-use tintype_compiler::ir::{self, Arguments};
-use tintype_compiler::pieces;
-use tintype_compiler::plan::Verified;
-use tintype_compiler::{arguments, emit, evaluate, explain, front};
+use tintype_compiler::explain;
+use tintype_compiler::partition;
+use tintype_ir::Arguments;
+use tintype_ir::bounds::Shaping;
+use tintype_ir::{arguments, evaluate};
+use tintype_plan::Verified;
 
 use crate::call::Bound;
 use crate::context::Handlers;
@@ -24,7 +25,7 @@ pub struct Pipeline(Arc<Parsed>, Handlers);
 
 #[derive(Clone, Debug)]
 struct Parsed {
-    ir: ir::Pipeline,
+    ir: tintype_ir::Pipeline,
     warnings: Vec<Diagnostic>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
@@ -36,18 +37,18 @@ pub struct Planned(Compiled, Pipeline);
 
 impl Pipeline {
     pub fn parse(source: &str) -> Result<Self, Error> {
-        let front::Parsed { pipeline, diagnostics } = front::parse(source);
+        let tintype_syntax::Parsed { pipeline, diagnostics } = tintype_syntax::parse(source);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
         Ok(Self::new(ir, diagnostics))
     }
 
     /// For tools that work with the compiler itself. The IR must keep the rules that the front end does.
     #[doc(hidden)]
-    pub fn from_ir(ir: ir::Pipeline) -> Self {
+    pub fn from_ir(ir: tintype_ir::Pipeline) -> Self {
         Self::new(ir, vec![])
     }
 
-    fn new(ir: ir::Pipeline, warnings: Vec<Diagnostic>) -> Self {
+    fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>) -> Self {
         let (inputs, outputs) = (interface::inputs(&ir), interface::outputs(&ir));
         Self(Arc::new(Parsed { ir, warnings, inputs, outputs, shaping: OnceLock::new() }), Handlers::default())
     }
@@ -64,18 +65,18 @@ impl Pipeline {
         &self.0.outputs
     }
 
-    pub fn params(&self) -> &[ir::Param] {
+    pub fn params(&self) -> &[tintype_ir::Param] {
         self.0.ir.params.items()
     }
 
     /// The names that the inputs' extents bind.
-    pub fn sizes(&self) -> &[ir::Size] {
+    pub fn sizes(&self) -> &[tintype_ir::Size] {
         self.0.ir.sizes.items()
     }
 
     /// The Func IR, for tools that work with the compiler itself.
     #[doc(hidden)]
-    pub fn ir(&self) -> &ir::Pipeline {
+    pub fn ir(&self) -> &tintype_ir::Pipeline {
         &self.0.ir
     }
 
@@ -140,7 +141,7 @@ impl Pipeline {
 
     /// The debug name of a Func or an input: its label, or else its own name. `None` if there is no such Func.
     pub fn label(&self, func: &str) -> Option<&str> {
-        self.ir().funcs.items().iter().find(|other| other.name == func).map(ir::Func::debug_name)
+        self.ir().funcs.items().iter().find(|other| other.name == func).map(tintype_ir::Func::debug_name)
     }
 
     /// Names the kernels and the buffer of a Func or an input, as `label` does in text.
@@ -183,7 +184,7 @@ impl Pipeline {
         limits: Limits,
         is_resident: impl Fn(usize) -> bool,
     ) -> Result<Compiled, Diagnostic> {
-        pieces::compile(self.ir(), arguments, &Options { limits, schedule }, is_resident)
+        partition::compile(self.ir(), arguments, &Options { limits, schedule }, is_resident)
     }
 
     /// Refuses a written schedule as a device with these limits would, bar the size of buffers, or gives its warnings.
@@ -251,20 +252,27 @@ impl Planned {
                 let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
                 return Err(error.hint("raise the memory budget, or use smaller sizes").into());
             }
-            Target::Js => emit::js::module(&self.0)?.into(),
+            Target::Js => {
+                tintype_codegen::js::module(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())?.into()
+            }
             Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
-            _ => emit::source(&self.0.plan, target)?,
+            _ => tintype_codegen::source(&self.0.plan, target)?,
         })
     }
 
     /// The code as text, with the place in the pipeline that each line comes from. SPIR-V is disassembled.
     #[doc(hidden)]
-    pub fn listing(&self, target: Target) -> Result<emit::Listing, Error> {
+    pub fn listing(&self, target: Target) -> Result<tintype_codegen::Listing, Error> {
         Ok(match target {
-            Target::Cuda => emit::cuda::listing(&self.0),
-            Target::Js => emit::origins::around_wgsl(emit::js::module(&self.0)?, self.ir())?,
-            Target::Halide => emit::halide::scheduled(self.1.ir(), &self.0)?,
-            _ => emit::listing(self.ir(), target)?,
+            Target::Cuda => {
+                tintype_codegen::cuda::listing(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())
+            }
+            Target::Js => tintype_codegen::origins::around_wgsl(
+                tintype_codegen::js::module(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())?,
+                self.ir(),
+            )?,
+            Target::Halide => tintype_halide::scheduled(self.1.ir(), &self.0)?,
+            _ => tintype_codegen::listing(self.ir(), target)?,
         })
     }
 

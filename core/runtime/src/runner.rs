@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use tintype_compiler::compile::Options;
-use tintype_compiler::diagnostic::DiagnosticKind;
 use tintype_compiler::fallback;
-use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::Messages;
-use tintype_compiler::reference;
+use tintype_cpu::reference;
+use tintype_ir::Arguments;
+use tintype_ir::diagnostic::DiagnosticKind;
+use tintype_plan::Messages;
 
 use crate::buffer::Access;
 use crate::call::Bound;
@@ -189,7 +189,7 @@ impl Runner {
 
     /// The plan that it keeps, if it runs on a GPU, for tools that work with the compiler itself.
     #[doc(hidden)]
-    pub fn plan(&self) -> Option<&tintype_compiler::plan::Plan> {
+    pub fn plan(&self) -> Option<&tintype_plan::Plan> {
         self.job().map(|job| job.program.plan())
     }
 

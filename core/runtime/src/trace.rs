@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::json;
-use tintype_compiler::plan::Plan;
+use tintype_plan::Plan;
 
 use crate::gpu::Timed;
 

@@ -1,6 +1,6 @@
 //! Random pipelines, without a schedule.
 
-use tintype_compiler::ir::Type;
+use tintype_ir::Type;
 
 use super::case::{Case, Node};
 use super::expression::{Callee, Expressions, Loop, for_list, most_steps};

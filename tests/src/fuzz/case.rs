@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tintype_compiler::ir::Type;
+use tintype_ir::Type;
 
 /// Text in which each `$` stands for a part.
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 //! Floats come in two kinds. An `f16` is a multiple of 1/16 within ±16, an infinity or NaN, and only exact
 //! operations touch it, so it may decide an index or a comparison. An `f32` stays near ±1, goes through smooth operations, and decides nothing.
 
-use tintype_compiler::ir::Type;
+use tintype_ir::Type;
 
 use super::case::Node;
 use super::random::Random;

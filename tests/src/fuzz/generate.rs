@@ -1,9 +1,9 @@
 //! From a seed to a whole case that is quick to run.
 
-use tintype_compiler::bounds::{Regions, point_count};
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::{Arguments, ExprId, ExprKind, ForLoop, Pipeline};
-use tintype_compiler::normalize::normalize;
+use tintype_ir::bounds::{Regions, point_count};
+use tintype_ir::evaluate;
+use tintype_ir::normalize::normalize;
+use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, Pipeline};
 
 use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
 
 use serde::{Deserialize, Serialize};
-use tintype_compiler::plan::{Limits, Plan, Verified};
-use tintype_compiler::{interpret, reference};
+use tintype_cpu::{interpret, reference};
+use tintype_plan::{Limits, Plan, Verified};
 use tintype_runtime::{
     Array, Backend, Device, DeviceOptions, Diagnostic, DiagnosticKind, Error, LimitsChoice, Planned, ScheduleChoice,
     Span,

@@ -1,6 +1,6 @@
 //! Random directives for the loops of one stage. A model of the loops keeps most of them legal.
 
-use tintype_compiler::ir::LoopKind;
+use tintype_ir::LoopKind;
 
 use super::random::Random;
 

@@ -1,6 +1,6 @@
 //! The seeded source of every choice.
 
-use tintype_compiler::ir::{Scalar, Type};
+use tintype_ir::{Scalar, Type};
 
 pub struct Random(fastrand::Rng);
 

@@ -1,7 +1,7 @@
 //! Random schedules. Funcs are placed consumers first, each inside the loops that all of its uses share.
 
-use tintype_compiler::bounds::Regions;
-use tintype_compiler::ir::{BinaryOp, ExprId, ExprKind, FuncId, LoopKind, Pipeline, ReductionId, ReductionKind, Stage};
+use tintype_ir::bounds::Regions;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, LoopKind, Pipeline, ReductionId, ReductionKind, Stage};
 
 use super::nest::{Level, Loop, Nest};
 use super::random::Random;

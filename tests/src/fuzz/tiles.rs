@@ -1,8 +1,8 @@
 //! Plans a case under limits so tight that it has to run in tiles.
 
 use tintype_compiler::compile::Options;
-use tintype_compiler::pieces;
-use tintype_compiler::plan::{Role, Verified};
+use tintype_compiler::partition;
+use tintype_plan::{Role, Verified};
 use tintype_runtime::{Diagnostic, DiagnosticKind};
 
 use super::judge::reject_bugs;
@@ -22,7 +22,7 @@ pub fn plan(trial: &Trial, whole: &Verified) -> Result<Option<Verified>, Diagnos
     }
     let residents = random.between(0, 255) & random.between(0, 255);
     let options = Options { limits, schedule: trial.schedule };
-    match pieces::compile(trial.pipeline.ir(), &trial.arguments, &options, |port| residents >> (port % 8) & 1 == 1) {
+    match partition::compile(trial.pipeline.ir(), &trial.arguments, &options, |port| residents >> (port % 8) & 1 == 1) {
         Ok(compiled) => {
             reject_bugs(&compiled.warnings).map(|()| compiled.plan.tiling.is_some().then_some(compiled.plan))
         }

@@ -1,8 +1,8 @@
 //! A case's text, ready to run: its headers read and its data made.
 
-use tintype_compiler::arguments::{self, Given};
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::Arguments;
+use tintype_ir::Arguments;
+use tintype_ir::arguments::{self, Given};
+use tintype_ir::evaluate;
 use tintype_runtime::{Array, Call, Error, LimitsChoice, ParamValue, Pipeline, Scalar, ScheduleChoice, Type};
 
 use super::random::Random;

@@ -1,7 +1,6 @@
 //! The commands that shortcuts and menus share.
 
 use egui::{Button, Key, KeyboardShortcut, Modifiers, Ui};
-use tintype_compiler::ide;
 use tintype_runtime::Fix;
 
 use super::buffer::Selection;
@@ -113,7 +112,7 @@ impl Editor {
             Action::Find | Action::Replace => self.open_finder(action == Action::Replace),
             Action::FindNext | Action::FindPrevious => self.find_again(action == Action::FindNext),
             Action::Complete => self.start_completing(true),
-            Action::GoToDefinition => match ide::definition(buffer.text(), buffer.head()) {
+            Action::GoToDefinition => match tintype_ide::definition(buffer.text(), buffer.head()) {
                 Some(name) => self.jump_to(name.range().into()),
                 None => self.notice = Some("Nothing here has a definition in this file"),
             },

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use egui::text::LayoutJob;
 use egui::{FontId, Label, Margin, Pos2, Rect, TextFormat, Ui, Vec2, vec2};
-use tintype_compiler::ide::{self, Facts, Hover};
+use tintype_ide::{Facts, Hover};
 use tintype_runtime::{Diagnostic, Fix};
 
 use super::text::{line_at, word_at};
@@ -77,7 +77,7 @@ impl Editor {
         let offset = self.grid.character_at(text, row, at.x)?;
         let word = word_at(text, offset);
         let (subject, meaning) = if word.contains(&offset) {
-            (word, ide::hover(text, offset, || self.facts.of(inputs.run?)))
+            (word, tintype_ide::hover(text, offset, || self.facts.of(inputs.run?)))
         } else {
             (offset..text.ceil_char_boundary(offset + 1), None)
         };

@@ -3,7 +3,7 @@
 use egui::accesskit::Role;
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, FontId, Frame, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
-use tintype_compiler::ide::{self, Completion, CompletionKind};
+use tintype_ide::{Completion, CompletionKind};
 
 use super::buffer::{Selection, Streak};
 use super::text::is_word;
@@ -34,7 +34,7 @@ pub struct Completing {
 
 impl Completing {
     fn narrow(&mut self, typed: &str) {
-        self.shown = ide::narrowed(&self.items, typed).into_iter().cloned().collect();
+        self.shown = tintype_ide::narrowed(&self.items, typed).into_iter().cloned().collect();
         // After a whole word, Enter must still break the line.
         let is_whole =
             self.shown.first().is_some_and(|first| first.label == typed && first.kind != CompletionKind::Directive);
@@ -52,7 +52,7 @@ impl Editor {
 
     pub(super) fn start_completing(&mut self, is_asked_for: bool) {
         let (text, head) = (self.buffer.text(), self.buffer.head());
-        let ide::Completions { replaces, items } = ide::complete(text, head);
+        let tintype_ide::Completions { replaces, items } = tintype_ide::complete(text, head);
         let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
         let takes_enter = is_asked_for;
         let mut completing =

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use tintype_compiler::front;
 use tintype_runtime::{Diagnostic, Edit};
 
 use super::buffer::{Buffer, Selection, Streak};
@@ -23,7 +22,7 @@ impl Buffer {
     }
 
     fn lacks(&self, (open, close): (&str, &str)) -> bool {
-        let tokens = front::tokens(self.text());
+        let tokens = tintype_syntax::tokens(self.text());
         let count = |bracket: &str| tokens.iter().filter(|token| token.text == bracket).count();
         count(open) > count(close)
     }
@@ -191,7 +190,7 @@ impl Buffer {
     }
 
     pub fn format(&mut self) -> Result<(), Vec<Diagnostic>> {
-        let formatted = front::format(self.text())?;
+        let formatted = tintype_syntax::format(self.text())?;
         if formatted == self.text() {
             return Ok(());
         }

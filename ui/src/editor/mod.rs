@@ -1,4 +1,4 @@
-//! The source editor. It draws only the rows that show, and asks [`tintype_compiler::ide`] about the language.
+//! The source editor. It draws only the rows that show, and asks [`tintype_ide`] about the language.
 
 mod action;
 mod buffer;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tintype_compiler::plan::{Block, Plan, Step, Stmt};
+use tintype_plan::{Block, Plan, Step, Stmt};
 use tintype_runtime::{Backend, Call, Device, Error, Limits, Pipeline, Runner, wgpu};
 
 /// Operations a second.

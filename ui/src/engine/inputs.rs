@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tintype_compiler::ir::ValueRange;
+use tintype_ir::ValueRange;
 use tintype_runtime::files::{self, Decoded, Format};
 use tintype_runtime::link::{Photo, Sample};
 use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type};

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::Arguments;
+use tintype_ir::Arguments;
+use tintype_ir::evaluate;
 use tintype_runtime::link::{Link, View};
 use tintype_runtime::{
     Backend, Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner, Span, Type,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_compiler::bounds::{Interval, Region, region_of};
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::{self, BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
-use tintype_compiler::normalize::normalize;
+use tintype_ir::bounds::{Interval, Region, region_of};
+use tintype_ir::evaluate;
+use tintype_ir::normalize::normalize;
+use tintype_ir::{BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
 use tintype_runtime::{Buffer, Device, Diagnostic, Pipeline, Runner};
 
 use super::{Devices, Failure, Pool, check_size, estimate, perform};
@@ -76,9 +76,9 @@ fn region(run: &Run, id: FuncId) -> Result<Region, Diagnostic> {
     Ok((0..ir.funcs[id].vars.len()).map(interval).collect())
 }
 
-fn showing(original: &ir::Pipeline, id: FuncId, part: usize, region: &Region) -> Pipeline {
+fn showing(original: &tintype_ir::Pipeline, id: FuncId, part: usize, region: &Region) -> Pipeline {
     // A written schedule is for other outputs.
-    let mut ir = ir::Pipeline { schedule: None, ..original.clone() };
+    let mut ir = tintype_ir::Pipeline { schedule: None, ..original.clone() };
     let (span, ty) = (ir.funcs[id].span, ir.funcs[id].types[part]);
     let (mut vars, mut place, mut args, mut extents) = (vec![], vec![], vec![], vec![]);
     for (dimension, interval) in region.iter().enumerate() {

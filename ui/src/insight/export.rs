@@ -1,7 +1,7 @@
 //! Taking a pipeline elsewhere.
 
 use egui::Ui;
-use tintype_compiler::emit::Listing;
+use tintype_codegen::Listing;
 use tintype_runtime::{Target, files};
 
 use super::text::Language::{self, Braces, Python, Spirv};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use egui::{CursorIcon, Response};
 use tintype_compiler::compile::Compiled;
-use tintype_compiler::ir::FuncId;
+use tintype_ir::FuncId;
 use tintype_runtime::{Planned, Span};
 
 use crate::Shell;

@@ -9,8 +9,8 @@ mod request;
 
 use serde_json::{Value, json};
 use tintype_compiler::compile::{self, Options};
-use tintype_compiler::ir::Arguments;
-use tintype_compiler::{emit, reference};
+use tintype_cpu::reference;
+use tintype_ir::Arguments;
 use tintype_runtime::{Array, Diagnostic, Extent, Limits, Pipeline, Port, Scalar, Severity, Span, Type, files, render};
 use wasm_bindgen::prelude::*;
 
@@ -68,7 +68,8 @@ impl Source {
             return Ok(None);
         }
         let compiled = compile::compile(self.pipeline.ir(), &arguments, &options).map_err(|it| self.text.fault(it))?;
-        let plan = emit::js::plan(&compiled).map_err(|error| self.text.fault(error))?;
+        let plan = tintype_codegen::js::plan(&compiled.plan, &compiled.placed.schedule.pipeline, &compiled.params())
+            .map_err(|error| self.text.fault(error))?;
         self.planned = Some(arguments);
         Ok(Some(format!("{{\"plan\": {plan}, \"warnings\": {}}}", self.text.list(&compiled.warnings))))
     }

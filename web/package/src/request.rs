@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tintype_compiler::arguments::{self, Given};
 use tintype_compiler::compile::Options;
-use tintype_compiler::ir::Arguments;
+use tintype_ir::Arguments;
+use tintype_ir::arguments::{self, Given};
 use tintype_runtime::{Diagnostic, Limits, ParamValue, Pipeline, ScheduleChoice};
 
 #[derive(Deserialize)]

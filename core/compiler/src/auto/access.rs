@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::fold::Folder;
-use crate::bounds::{Interval, Intervals};
-use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
+use tintype_ir::bounds::{Interval, Intervals};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
 
 /// The most steps of the reductions around one call that are looked at.
 const MOST_STEPS: i64 = 256;

@@ -6,13 +6,13 @@ use super::design::{Shape, Sizes};
 use super::graph::is_untouched;
 use super::kernel::{innermost, map_root, unroll_part};
 use super::shapes::SHORT_EXTENT;
-use crate::bounds::Regions;
-use crate::ir::{FuncId, LoopKind};
-use crate::plan::Limits;
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::mapping::{row_tile, thread_shape};
 use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{Level, Schedule};
+use tintype_ir::bounds::Regions;
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::Limits;
 
 const MOST_WORDS: i64 = 192;
 const UNROLLED_STEPS: i64 = 8;

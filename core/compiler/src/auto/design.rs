@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use crate::ir::FuncId;
+use tintype_ir::FuncId;
 
 pub type Sizes = SmallVec<[i64; 4]>;
 

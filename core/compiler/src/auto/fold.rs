@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::evaluate::{self, Axis, point_at, step_count};
-use crate::ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
 use crate::schedule::Schedule;
+use tintype_ir::evaluate::{self, Axis, point_at, step_count};
+use tintype_ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
 
 const MOST_NODES: u32 = 200_000;
 const MOST_DEPTH: u32 = 48;

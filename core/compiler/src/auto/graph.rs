@@ -6,12 +6,12 @@ use smallvec::SmallVec;
 use super::can_store;
 use super::design::{Place, Sizes};
 use super::profile::{Profile, Work, profiles};
-use crate::bounds::Regions;
-use crate::ir::FuncId;
-use crate::plan::Limits;
 use crate::schedule::mapping::row_tile;
 use crate::schedule::nest::Nest;
 use crate::schedule::{Level, Origin, Schedule};
+use tintype_ir::FuncId;
+use tintype_ir::bounds::Regions;
+use tintype_plan::Limits;
 
 /// A Func of no more operations and loads than this is an alias or a boundary condition.
 const TRIVIAL: f32 = 3.0;

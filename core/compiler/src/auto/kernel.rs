@@ -1,10 +1,10 @@
 //! Writes the loops for the places that the scheduler chooses.
 
 use super::design::Shape;
-use crate::ir::{FuncId, LoopKind};
 use crate::schedule::Schedule;
 use crate::schedule::mapping::{parallel_candidates, spread, unroll_tile};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
+use tintype_ir::{FuncId, LoopKind};
 
 /// Workgroups along a dimension this short run one after another, so that they find what they share in the cache.
 const FEW_PLANES: i64 = 16;

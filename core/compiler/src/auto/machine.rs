@@ -1,7 +1,7 @@
 //! How long a kernel takes, from a count of what it does. The constants were fitted to kernels timed on an H100.
 
 use super::piece::Span;
-use crate::plan::Limits;
+use tintype_plan::Limits;
 
 /// The threads that keep one core busy.
 const THREADS_PER_CORE: f32 = 496.0;

@@ -26,15 +26,15 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::bounds::{self, Region, Regions, point_count};
-use crate::diagnostic::Diagnostic;
-use crate::ir::FuncId;
-use crate::plan::{Layout, Limits};
 use crate::schedule::{Level, Schedule};
 use design::{Design, Place, Shape};
 use graph::{Freedom, Graph};
 use machine::Machine;
 use search::Search;
+use tintype_ir::FuncId;
+use tintype_ir::bounds::{self, Region, Regions, point_count};
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::{Layout, Limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ambition {

@@ -4,15 +4,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Ambition;
 use super::kernel::{fuse_all, share_out, unroll_part};
-use crate::bounds::{FuncRegions, Regions, point_count};
-use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
 use crate::lower::Unrolling;
-use crate::plan::{Kernel, Limits};
 use crate::schedule::dependence::accumulations;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role};
 use crate::schedule::{Level, Schedule};
+use tintype_ir::bounds::{FuncRegions, Regions, point_count};
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
+use tintype_plan::{Kernel, Limits};
 
 /// A reduction of fewer steps isn't worth another dispatch.
 const LEAST_STEPS: i64 = 256;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::access::{Access, Index, Mask};
-use crate::bounds::Interval;
+use tintype_ir::bounds::Interval;
 
 const WARP: f32 = 32.0;
 /// The alignment of a constant.

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::access::{Access, Mask, Surveyor};
 use super::fold::Folder;
-use crate::bounds::{Interval, Intervals, Region, Regions};
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
+use tintype_ir::bounds::{Interval, Intervals, Region, Regions};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 
 /// GPUs run integer instructions, comparisons and selections at half the rate, but in two pipes at once.
 pub const INTEGER: f32 = 1.1;

@@ -5,14 +5,14 @@ use rustc_hash::FxHashSet;
 use super::design::{Shape, Sizes};
 use super::graph::{Graph, is_untouched};
 use super::kernel::{map_root, unroll_part};
-use crate::bounds::Regions;
-use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprKind, FuncId, LoopKind};
-use crate::plan::Limits;
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
 use crate::schedule::nest::{Domain, Role};
 use crate::schedule::{Level, Schedule};
+use tintype_ir::bounds::Regions;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{ExprKind, FuncId, LoopKind};
+use tintype_plan::Limits;
 
 const BLOCK_STEPS: i64 = 16;
 /// A shorter scan is over before the dispatches of its blocks would be.

@@ -10,7 +10,7 @@ use super::design::{Design, Place, Shape, Sharing};
 use super::estimate::{Detail, Estimator};
 use super::graph::{Freedom, Funcs, Graph};
 use super::machine::Machine;
-use crate::ir::FuncId;
+use tintype_ir::FuncId;
 
 /// A change must gain this much to be taken, so that ties go to the simpler and the earlier.
 const GAIN: f32 = 0.995;

@@ -2,8 +2,8 @@
 
 use super::design::{Shape, Sizes};
 use super::graph::{Freedom, Graph};
-use crate::ir::FuncId;
 use crate::schedule::mapping::thread_shape;
+use tintype_ir::FuncId;
 
 /// A dimension this short is usually channels, which a thread takes whole or not at all.
 pub const SHORT_EXTENT: i64 = 4;

@@ -5,9 +5,9 @@ use super::graph::Freedom;
 use super::machine::Machine;
 use super::search::Search;
 use super::{Draft, estimate::Detail};
-use crate::diagnostic::Diagnostic;
-use crate::ir::FuncId;
 use crate::schedule::place;
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::Diagnostic;
 
 /// One complete choice.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

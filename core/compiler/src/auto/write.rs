@@ -9,8 +9,8 @@ use super::kernel::{flatten_threads, fuse_rounds, innermost, map_registers, map_
 use super::machine::Machine;
 use super::scans;
 use super::search::Search;
-use crate::ir::{FuncId, LoopKind};
 use crate::schedule::{Level, Schedule};
+use tintype_ir::{FuncId, LoopKind};
 
 struct Writer<'a> {
     schedule: &'a mut Schedule,

@@ -1,13 +1,13 @@
 //! What a few points of a Func need of each producer, and what the workgroup that computes them needs.
 
 use super::{Storage, reached};
-use crate::bounds::{self, Interval, Region};
 use crate::compile::Compiled;
-use crate::diagnostic::Span;
-use crate::ir::{FuncId, LoopKind};
 use crate::schedule::Home;
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Domain, Transform};
+use tintype_ir::bounds::{self, Interval, Region};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{FuncId, LoopKind};
 
 /// The Func that was asked about, then its producers from the nearest back.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Storage, reached, root_stage, stored_extents};
 use crate::compile::Compiled;
-use crate::diagnostic::Span;
-use crate::ir::{FuncId, Type};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{FuncId, Type};
 
 /// A kernel, an input or a table.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
-use crate::diagnostic::Span;
-use crate::ir::{FuncId, LoopKind};
-use crate::plan::{Division, Kernel, Plan};
 use crate::schedule::{Home, SiteKey};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::{Division, Kernel, Plan};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoopLine {
@@ -55,7 +55,7 @@ pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
 
 pub fn loops_text(compiled: &Compiled) -> String {
     let nest = loops(compiled).into_iter().map(|line| format!("{line}\n"));
-    [split_summary(&compiled.plan), crate::pieces::summary(&compiled.plan)].into_iter().chain(nest).collect()
+    [split_summary(&compiled.plan), crate::partition::summary(&compiled.plan)].into_iter().chain(nest).collect()
 }
 
 /// A comment line for each kernel that is split.

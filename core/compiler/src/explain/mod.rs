@@ -16,9 +16,9 @@ pub use work::{Evaluations, Traffic, Work, work};
 use std::fmt;
 
 use crate::compile::Compiled;
-use crate::ir::{FuncId, Source};
-use crate::plan::{Block, Space, Stmt};
 use crate::schedule::Home;
+use tintype_ir::{FuncId, Source};
+use tintype_plan::{Block, Space, Stmt};
 
 /// Where a Func's values are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ impl Storage {
         matches!(self, Storage::Input | Storage::Table | Storage::Buffer)
     }
 
-    pub(crate) fn of(compiled: &Compiled, func: FuncId) -> Self {
+    pub fn of(compiled: &Compiled, func: FuncId) -> Self {
         match (&compiled.placed.schedule.func(func).source, compiled.placed.home(func)) {
             (Source::Input(_), _) => Storage::Input,
             (Source::Table(_), _) => Storage::Table,

@@ -1,6 +1,6 @@
 //! The part of a kernel that decides its branches without reading data. It is a small part, and quick to run.
 
-use crate::plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
+use tintype_plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
 
 /// A block of the kernel, cut down.
 pub struct Slice<'k> {

@@ -3,8 +3,8 @@
 //! A long loop or axis of the grid is sampled: at both ends, where guards act, and evenly between.
 
 use super::slice::{Rounds, Slice, Step, slice};
-use crate::ir::Scalar;
-use crate::plan::{Block, Kernel, Op, ValueId, fold};
+use tintype_ir::Scalar;
+use tintype_plan::{Block, Kernel, Op, ValueId, fold};
 
 /// The steps, in all threads together, that a kernel's count may take: a few milliseconds' worth.
 const BUDGET: u64 = 2_000_000;

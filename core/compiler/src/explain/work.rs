@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::visits::{Precision, visits};
 use super::{Storage, is_known, root_stage};
-use crate::bounds::point_count;
 use crate::compile::Compiled;
-use crate::diagnostic::Span;
-use crate::ir::FuncId;
-use crate::plan::{BufferId, MemoryId, Op, Space, Step, Stmt};
+use tintype_ir::FuncId;
+use tintype_ir::bounds::point_count;
+use tintype_ir::diagnostic::Span;
+use tintype_plan::{BufferId, MemoryId, Op, Space, Step, Stmt};
 
 /// Over all the steps that dispatch the kernel.
 #[derive(Clone, Debug, PartialEq)]

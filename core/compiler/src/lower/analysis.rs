@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::totals::{self, FloatTotal};
-use crate::bounds::{self, Interval};
-use crate::ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
-use crate::plan::{Site, SitePart};
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{Home, Placed, Schedule};
+use tintype_ir::bounds::{self, Interval};
+use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
+use tintype_plan::{Site, SitePart};
 
 const MOST_UNROLLED_STEPS: i64 = 64;
 /// The most expression nodes that unrolling one reduction may come to.

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::arena::Arena;
-use crate::plan::{Block, Kernel, Memory, MemoryId, Op, Space, Stmt, Value};
+use tintype_ir::arena::Arena;
+use tintype_plan::{Block, Kernel, Memory, MemoryId, Op, Space, Stmt, Value};
 
 /// The workgroup memories that some statements use.
 #[derive(Default)]

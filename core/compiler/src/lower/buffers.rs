@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::analysis::Analysis;
-use crate::arena::Arena;
-use crate::bounds::{Region, region_of};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate;
-use crate::ir::{ExprId, FuncId, Source};
-use crate::plan::{Buffer, BufferId, Kernel, Layout, Limits, Log, Messages, Role, SitePart};
 use crate::schedule::{Home, Placed};
+use tintype_ir::arena::Arena;
+use tintype_ir::bounds::{Region, region_of};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate;
+use tintype_ir::{ExprId, FuncId, Source};
+use tintype_plan::{Buffer, BufferId, Kernel, Layout, Limits, Log, Messages, Role, SitePart};
 
 /// A Func in device memory. A tuple's parts lie one after another, so that it takes one binding.
 pub struct Resident {

@@ -8,11 +8,11 @@ use super::Context;
 use super::build::Builder;
 use super::frame::{Ends, Frame, History, Run};
 use super::kernel::{Lowered, Lowerer};
-use crate::diagnostic::Span;
-use crate::ir::FuncId;
-use crate::plan::{Binary, BufferId, Kernel, Memory, Shape, Space, ValueId, Word};
 use crate::schedule::SiteKey;
 use crate::schedule::nest::AxisId;
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::Span;
+use tintype_plan::{Binary, BufferId, Kernel, Memory, Shape, Space, ValueId, Word};
 
 /// A stage, and how many of its outermost loops have been entered.
 #[derive(Clone, Copy, Debug)]

@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::kernel::{Lowered, Lowerer, Values, uniform_word};
-use crate::bounds::Interval;
-use crate::diagnostic::Diagnostic;
-use crate::evaluate::mux_arm;
-use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryOp, VarId};
-use crate::plan::{Binary, Stmt, ValueId};
 use crate::schedule::Home;
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::evaluate::mux_arm;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryOp, VarId};
+use tintype_plan::{Binary, Stmt, ValueId};
 
 /// Keeps the recursion through inlined Funcs within a browser's stack.
 const MOST_DEPTH: u32 = 2500;

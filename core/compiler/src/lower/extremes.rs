@@ -4,8 +4,8 @@
 //! minus. It gets unsigned numbers right, so such a link compares those, with their top bits flipped to keep the order.
 //! A driver unrolls and folds first, so whatever might become a negation or a chain then counts as one.
 
-use crate::arena::Arena;
-use crate::plan::{Binary, Block, Kernel, Op, Stmt, Unary, Value, ValueId, Word};
+use tintype_ir::arena::Arena;
+use tintype_plan::{Binary, Block, Kernel, Op, Stmt, Unary, Value, ValueId, Word};
 
 /// What a value might be once a driver has simplified it, as a set of the bits below.
 type Kinds = u8;

@@ -5,7 +5,7 @@
 use std::f32::consts::TAU;
 
 use super::build::Builder;
-use crate::plan::{Binary, Op, Unary, ValueId, Word};
+use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 /// The largest whole exponent that `pow` turns into multiplications.
 const MAX_EXPANDED_POWER: f32 = 64.0;

@@ -8,12 +8,12 @@ use super::build::Builder;
 use super::kernel::{Lowered, Lowerer};
 use super::storage::Storage;
 use super::store::Granule;
-use crate::bounds::Interval;
-use crate::diagnostic::Diagnostic;
-use crate::evaluate::Axis;
-use crate::ir::{FuncId, LoopKind, VarId};
-use crate::plan::{Binary, ValueId};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::evaluate::Axis;
+use tintype_ir::{FuncId, LoopKind, VarId};
+use tintype_plan::{Binary, ValueId};
 
 /// An inclusive range whose ends are computed in the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,13 +16,13 @@ use super::notes::Notes;
 use super::prune::prune;
 use super::scalar::word;
 use super::storage::{Owner, Storage};
-use crate::bounds::Intervals;
-use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
-use crate::plan::{Binary, BufferId, Kernel, Limits, MemoryId, Op, Space, Uniform, ValueId, Word};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::AxisId;
 use crate::schedule::{Placed, SiteKey};
+use tintype_ir::bounds::Intervals;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
+use tintype_plan::{Binary, BufferId, Kernel, Limits, MemoryId, Op, Space, Uniform, ValueId, Word};
 
 /// What must be known before a kernel's first statement, but only shows later.
 /// A wrong guess is corrected, and the lowering starts again.

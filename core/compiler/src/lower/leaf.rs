@@ -8,10 +8,10 @@ use super::frame::{Frame, Reason};
 use super::kernel::{Lowered, Lowerer, Values};
 use super::store::{Accumulation, Lane};
 use super::totals::Method;
-use crate::evaluate::neutral;
-use crate::ir::{BinaryOp, Scalar};
-use crate::plan::{Binary, Space, Stmt, Unary, ValueId};
 use crate::schedule::dependence::accumulations;
+use tintype_ir::evaluate::neutral;
+use tintype_ir::{BinaryOp, Scalar};
+use tintype_plan::{Binary, Space, Stmt, Unary, ValueId};
 
 type Guards = [(Reason, ValueId)];
 

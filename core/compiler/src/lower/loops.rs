@@ -2,11 +2,11 @@
 
 use super::frame::{Frame, Reason};
 use super::kernel::{Lowered, Lowerer, Stop};
-use crate::diagnostic::Diagnostic;
-use crate::ir::LoopKind;
-use crate::plan::{Binary, Stmt, ValueId};
 use crate::schedule::SiteKey;
 use crate::schedule::nest::{AxisId, Role};
+use tintype_ir::LoopKind;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::{Binary, Stmt, ValueId};
 
 const MOST_UNROLLED_STEPS: i64 = 1024;
 /// A section gets a version for the interior if it has about this many values: enough to gain, few enough to double.
@@ -107,7 +107,7 @@ impl Lowerer<'_> {
         let marked = [LoopKind::Unrolled, LoopKind::Vectorized].into_iter().flat_map(|kind| frame.nest.of_kind(kind));
         let all_steps = marked.fold(1_usize, |steps, axis| steps.saturating_mul(frame.extent(axis) as usize));
         if let Some(span) = details.marked_at.filter(|_| count > 1) {
-            crate::front::limits::UNROLLED_STEPS.check(all_steps, span)?;
+            tintype_ir::limits::UNROLLED_STEPS.check(all_steps, span)?;
         }
         for step in 0..count {
             self.spend()?;

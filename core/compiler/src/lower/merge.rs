@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::prune::prune;
-use crate::plan::{Binary, Block, Code, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
+use tintype_plan::{Binary, Block, Code, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
 
 /// By array: the one that takes it in, and its first word there.
 type Moves = FxHashMap<MemoryId, (MemoryId, u32)>;

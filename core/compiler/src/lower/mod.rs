@@ -38,14 +38,14 @@ pub use analysis::Unrolling;
 pub use notes::Notes;
 pub use obstacles::obstacle;
 
-use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::FuncId;
-use crate::plan::{BufferId, Division, Kernel, Limits, Plan, Space, Step};
 use crate::schedule::{Home, Placed, SiteKey};
 use analysis::Analysis;
 use buffers::Buffers;
 use dispatches::{Entered, Path, counting_kernel};
 use kernel::Assumptions;
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_plan::{BufferId, Division, Kernel, Limits, Plan, Space, Step};
 
 /// What all the kernels of a plan share.
 struct Context<'a> {

@@ -9,10 +9,10 @@ use super::frame::{Ends, Frame, History, Run};
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Extent, Owner, Storage};
 use super::tile::Tile;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{FuncId, LoopKind, Type};
-use crate::plan::{Binary, Limits, MemoryId, Space, ValueId, Word};
 use crate::schedule::{Placed, SiteKey};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{FuncId, LoopKind, Type};
+use tintype_plan::{Binary, Limits, MemoryId, Space, ValueId, Word};
 
 impl Lowerer<'_> {
     /// Stores and computes whatever is placed at `key`. False if nothing is.

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::FuncId;
-use crate::plan::Space;
+use tintype_ir::FuncId;
+use tintype_plan::Space;
 
 /// The sizes that lowering arrived at.
 #[derive(Clone, Default)]

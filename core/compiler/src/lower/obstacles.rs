@@ -1,9 +1,9 @@
 //! Finds the kernels that no pass could bring within the limits of other GPUs and their shader compilers.
 
 use super::SPARE_NESTING;
-use crate::diagnostic::{Diagnostic, DiagnosticKind};
-use crate::plan::{Kernel, Limits, Plan};
 use crate::schedule::Placed;
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_plan::{Kernel, Limits, Plan};
 
 /// An error for a kernel that nests too deeply, or else a warning for one that may outlast the watchdog.
 pub fn obstacle(plan: &Plan, placed: &Placed, limits: &Limits) -> Option<Diagnostic> {

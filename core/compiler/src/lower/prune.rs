@@ -1,7 +1,7 @@
 //! Removes what a finished kernel doesn't need: unused values, stores to registers never read, and empty blocks.
 
-use crate::arena::Arena;
-use crate::plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
+use tintype_ir::arena::Arena;
+use tintype_plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
 
 struct Liveness<'a> {
     kernel: &'a Kernel,

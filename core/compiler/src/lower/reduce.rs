@@ -13,9 +13,9 @@ use super::expr::Env;
 use super::kernel::{Lowered, Lowerer, Values};
 use super::separate::Factors;
 use super::storage::{Owner, Part};
-use crate::evaluate::Axis;
-use crate::ir::{BinaryOp, ExprId, ExprKind, MAX_PLAIN_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar};
-use crate::plan::{Binary, Space, Unary, ValueId};
+use tintype_ir::evaluate::Axis;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, MAX_PLAIN_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar};
+use tintype_plan::{Binary, Space, Unary, ValueId};
 
 /// A reduction being lowered.
 struct Job<'a> {
@@ -218,11 +218,5 @@ impl Lowerer<'_> {
 
     fn held(&mut self, parts: &[Part]) -> Values {
         parts.iter().map(|part| self.load_part(part, &[], false)).collect()
-    }
-}
-
-impl ReductionKind {
-    fn name(self) -> &'static str {
-        ["total", "product", "least", "greatest", "argmin", "argmax"][self as usize]
     }
 }

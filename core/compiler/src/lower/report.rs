@@ -2,8 +2,8 @@
 
 use super::expr::Env;
 use super::kernel::{Lowered, Lowerer};
-use crate::ir::{ExprId, ExprKind, MessagePart, ReportKind, Type};
-use crate::plan::{AtomicOp, Binary, Log, Shape, Stmt, Word};
+use tintype_ir::{ExprId, ExprKind, MessagePart, ReportKind, Type};
+use tintype_plan::{AtomicOp, Binary, Log, Shape, Stmt, Word};
 
 impl Lowerer<'_> {
     pub fn report(&mut self, env: &mut Env, expr: ExprId) -> Lowered {

@@ -4,9 +4,9 @@
 //! in [pairs](super::wide) of `U32`s.
 
 use super::build::Builder;
-use crate::bounds::Interval;
-use crate::ir::{BinaryOp, Scalar, Type, UnaryOp};
-use crate::plan::{Binary, Unary, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+use tintype_plan::{Binary, Unary, ValueId, Word};
 
 pub fn word(ty: Type) -> Word {
     match ty {

@@ -5,9 +5,9 @@
 
 use super::expr::Env;
 use super::kernel::{Lowered, Lowerer};
-use crate::evaluate::Axis;
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, Reduction, ReductionKind, Scalar, Type};
-use crate::plan::ValueId;
+use tintype_ir::evaluate::Axis;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Reduction, ReductionKind, Scalar, Type};
+use tintype_plan::ValueId;
 
 /// Float weights that are computed one by one are in proportion only to within their rounding.
 const ROUNDING: f32 = 8.0 * f32::EPSILON;

@@ -6,10 +6,10 @@
 use super::frame::{Ends, Frame, Run};
 use super::kernel::{Lowered, Lowerer};
 use super::tile::Tile;
-use crate::diagnostic::Diagnostic;
-use crate::ir::FuncId;
-use crate::plan::Space;
 use crate::schedule::SiteKey;
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::Space;
 
 impl Lowerer<'_> {
     /// Whether a Func is shared somewhere in the innermost `remaining` loops.

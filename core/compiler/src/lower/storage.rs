@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::build::Affine;
 use super::kernel::{Lowerer, Values};
 use super::scalar::word;
-use crate::bounds::Interval;
-use crate::ir::{FuncId, ReductionId, Source, Type};
-use crate::plan::{Binary, BufferId, Layout, Memory, MemoryId, Role, Shape, Space, Unary, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_ir::{FuncId, ReductionId, Source, Type};
+use tintype_plan::{Binary, BufferId, Layout, Memory, MemoryId, Role, Shape, Space, Unary, ValueId, Word};
 
 /// What a memory is for. It is declared once, and reused each time that comes round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

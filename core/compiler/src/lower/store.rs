@@ -4,9 +4,9 @@ use super::build::{Affine, Builder};
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Owner, Part, Storage};
-use crate::ir::{BinaryOp, Type, VarId};
-use crate::plan::{AtomicOp, Binary, Combine, Shape, Stmt, Unary, ValueId, Word};
 use crate::schedule::nest::{AxisId, Domain, Role};
+use tintype_ir::{BinaryOp, Type, VarId};
+use tintype_plan::{AtomicOp, Binary, Combine, Shape, Stmt, Unary, ValueId, Word};
 
 /// One element that waits to be stored.
 #[derive(Clone, Copy)]

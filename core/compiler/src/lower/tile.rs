@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::expr::Env;
 use super::frame::{Ends, Frame};
 use super::kernel::{Lowered, Lowerer};
-use crate::bounds::Interval;
-use crate::ir::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp, VarId};
-use crate::plan::Binary;
 use crate::schedule::Home;
+use tintype_ir::bounds::Interval;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp, VarId};
+use tintype_plan::Binary;
 
 /// By dimension; `None` where nothing is known.
 pub type Tile = Vec<Option<Ends>>;

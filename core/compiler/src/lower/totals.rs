@@ -10,10 +10,10 @@ use super::expr::Env;
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Values};
 use super::storage::{Owner, Part, Storage};
-use crate::ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_PLAIN_ADDITIONS, Type};
-use crate::plan::{Binary, Space, Unary, ValueId};
 use crate::schedule::nest::{Domain, Role};
 use crate::schedule::{Home, Placed};
+use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_PLAIN_ADDITIONS, Type};
+use tintype_plan::{Binary, Space, Unary, ValueId};
 
 /// How many plain additions a residual takes before it joins the value.
 pub const BLOCK_STEPS: i64 = 128;

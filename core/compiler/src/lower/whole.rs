@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{BinaryOp, ExprId, ExprKind, Pipeline, UnaryOp};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Pipeline, UnaryOp};
 
 /// Their classes. It looks at every expression, since a reader may be in another piece of a run in tiles.
 pub fn seen_whole(pipeline: &Pipeline) -> FxHashSet<ExprId> {

@@ -1,9 +1,9 @@
 //! `i64` and `u64`, as pairs of words. Operands that the ranges show to be small stay in one word.
 
 use super::build::Builder;
-use crate::bounds::{Interval, Range, wide};
-use crate::ir::{BinaryOp, Scalar, Type, UnaryOp};
-use crate::plan::{Binary, Unary, ValueId, Word};
+use tintype_ir::bounds::{Interval, Range, wide};
+use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+use tintype_plan::{Binary, Unary, ValueId, Word};
 
 const TWO_TO_32: f32 = 4_294_967_296.0;
 /// How many more bits of a quotient each estimate in floats gets right.

@@ -3,10 +3,10 @@
 use super::dependence::accumulations;
 use super::nest::{AxisId, Nest, Role};
 use super::{Level, Schedule};
-use crate::bounds::Interval;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate;
-use crate::ir::{Directive, DirectiveKind, ExprId, FuncId, FuncRef, LoopName};
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate;
+use tintype_ir::{Directive, DirectiveKind, ExprId, FuncId, FuncRef, LoopName};
 
 /// A stage that a directive changes.
 #[derive(Clone, Copy)]
@@ -168,7 +168,7 @@ impl Schedule {
     ) -> Result<(), Diagnostic> {
         let (axis, [outer, inner]) = (self.find_loop(target, whole)?, parts);
         let factor = self.positive(factor, "a split's factor")?;
-        crate::front::limits::STAGE_LOOPS.check(self.nest(target).loops.len() + 1, target.span)?;
+        tintype_ir::limits::STAGE_LOOPS.check(self.nest(target).loops.len() + 1, target.span)?;
         if outer.text == inner.text {
             return Err(Diagnostic::error(inner.span, format!("both parts of the split are named `{}`", inner.text)));
         }

@@ -1,7 +1,7 @@
 //! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
 
 use super::nest::{Domain, Nest, Role};
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, Type, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, Type, VarId};
 
 /// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
 #[derive(Clone, Debug)]

@@ -2,20 +2,13 @@
 
 use super::print::RewriteKind;
 use super::{Origin, Schedule};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate::{combiner, neutral};
-use crate::ir::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
-use crate::ir::{
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate::neutral;
+use tintype_ir::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
+use tintype_ir::{
     BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
     VarId,
 };
-
-impl ReductionKind {
-    /// The operation that folds the values, unless places are tracked too.
-    pub(crate) fn fold(self) -> Option<BinaryOp> {
-        (!matches!(self, Self::ArgMin | Self::ArgMax)).then(|| combiner(self))
-    }
-}
 
 impl Schedule {
     pub(super) fn written_reduction(&mut self, func: FuncId, index: usize, span: Span) -> Result<FuncId, Diagnostic> {

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::nest::{AxisId, Domain, Nest, Role};
 use super::{Placed, Schedule, SiteKey};
-use crate::bounds::{FuncRegions, Interval};
-use crate::ir::{FuncId, LoopKind};
-use crate::plan::{Layout, Limits};
+use tintype_ir::bounds::{FuncRegions, Interval};
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::{Layout, Limits};
 
 const DEFAULT_THREADS: i64 = 128;
 /// A warp's worth of neighbours along the innermost loop makes accesses coalesce.

@@ -20,12 +20,12 @@ pub(crate) use lift::better_of;
 pub use place::{Home, Placed, place};
 pub use sites::SiteKey;
 
-use crate::bounds::Interval;
-use crate::diagnostic::Span;
-use crate::evaluate;
-use crate::ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 use nest::Nest;
 use print::{Rewrite, RewriteKind};
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::Span;
+use tintype_ir::evaluate;
+use tintype_ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -77,7 +77,7 @@ pub struct Schedule {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     /// Of the pipeline as it was written, since a lifted reduction has numbers for its ranges.
-    pub shaping: crate::bounds::Shaping,
+    pub shaping: tintype_ir::bounds::Shaping,
     funcs: Vec<FuncSchedule>,
     rewrites: Vec<Rewrite>,
 }
@@ -87,7 +87,7 @@ impl Schedule {
         let mut schedule = Self {
             pipeline: pipeline.clone(),
             arguments: arguments.clone(),
-            shaping: crate::bounds::Shaping::of(pipeline),
+            shaping: tintype_ir::bounds::Shaping::of(pipeline),
             funcs: Vec::new(),
             rewrites: Vec::new(),
         };

@@ -1,8 +1,8 @@
 //! The loops of one stage, and the splits and fusions that made them.
 
-use crate::arena::{Arena, Id};
-use crate::diagnostic::Span;
-use crate::ir::LoopKind;
+use tintype_ir::LoopKind;
+use tintype_ir::arena::{Arena, Id};
+use tintype_ir::diagnostic::Span;
 
 pub type AxisId = Id<Axis>;
 
@@ -152,11 +152,5 @@ impl Nest {
     pub fn names(&self) -> String {
         let names: Vec<String> = self.loops.iter().map(|&axis| format!("`{}`", self.axes[axis].name)).collect();
         if names.is_empty() { "none".into() } else { names.join(", ") }
-    }
-}
-
-impl LoopKind {
-    pub(crate) fn is_gpu(self) -> bool {
-        matches!(self, LoopKind::GpuBlocks | LoopKind::GpuThreads)
     }
 }

@@ -7,10 +7,10 @@ use super::mapping;
 use super::nest::Role;
 use super::sites::{Site, SiteKey, Surroundings, Use};
 use super::{FuncSchedule, Level, Schedule};
-use crate::bounds::{FuncRegions, Regions};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{FuncId, LoopKind};
-use crate::plan::Limits;
+use tintype_ir::bounds::{FuncRegions, Regions};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::Limits;
 
 /// A Func with updates that keeps no more words than this always has room in a thread's registers.
 const FEW_WORDS: i64 = 256;

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nest::{AxisId, Nest, Transform};
 use super::{Level, Placed, Schedule};
-use crate::front::string_literal;
-use crate::ir::{FuncId, LoopKind};
+use tintype_ir::literal::string_literal;
+use tintype_ir::{FuncId, LoopKind};
 
 const LINE_WIDTH: usize = 78;
 

@@ -7,11 +7,11 @@ use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
 use super::print::RewriteKind;
 use super::{Origin, Schedule};
-use crate::bounds::Interval;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate::{Axis, neutral};
-use crate::ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
-use crate::ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate::{Axis, neutral};
+use tintype_ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
 
 /// How partial results join.
 enum Combiner {

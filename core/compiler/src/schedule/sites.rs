@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nest::AxisId;
 use super::{Home, Level, Schedule};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::FuncId;
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::{Diagnostic, Span};
 
 /// The start of a loop's body, or with no axis, the start of a root stage's kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

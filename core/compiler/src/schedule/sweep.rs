@@ -6,11 +6,11 @@ use super::dependence::{accumulation, self_reads};
 use super::print::RewriteKind;
 use super::rfactor::{Indices, accumulate};
 use super::{Origin, Schedule};
-use crate::bounds::{Interval, Region};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate::neutral;
-use crate::ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
-use crate::ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Reduction, ReductionKind, Stage, Type, VarId};
+use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate::neutral;
+use tintype_ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Reduction, ReductionKind, Stage, Type, VarId};
 
 /// An update whose place is made of free variables and `for` names, and which reads its Func only there and behind.
 pub struct Sweep {

@@ -2,12 +2,12 @@
 
 use super::nest::Axis;
 use super::{Level, Schedule, place};
-use crate::bounds::{self, Regions};
 use crate::compile::stand_in_arguments;
-use crate::diagnostic::Span;
-use crate::ir::{FuncId, FuncRef, Pipeline};
-use crate::normalize::normalize_anyway;
-use crate::plan::Limits;
+use tintype_ir::bounds::{self, Regions};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::normalize::normalize_anyway;
+use tintype_ir::{FuncId, FuncRef, Pipeline};
+use tintype_plan::Limits;
 
 /// Each costs a placement for each of its loops.
 const MOST_HOSTS: usize = 16;

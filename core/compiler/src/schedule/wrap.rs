@@ -2,11 +2,11 @@
 
 use super::print::RewriteKind;
 use super::{Level, Origin, Schedule};
-use crate::bounds::Regions;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::evaluate;
-use crate::ir::FuncId;
-use crate::ir::rewrite::{call_parts, copy_vars, definition, narrow_to_output, redirect_calls};
+use tintype_ir::FuncId;
+use tintype_ir::bounds::Regions;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate;
+use tintype_ir::rewrite::{call_parts, copy_vars, definition, narrow_to_output, redirect_calls};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.

@@ -1,7 +1,7 @@
 //! One plan serves every value of a driven param, and of any other that `Shaping` leaves out.
 
-use tintype_compiler::bounds::Shaping;
-use tintype_compiler::ir::Scalar;
+use tintype_ir::Scalar;
+use tintype_ir::bounds::Shaping;
 
 use crate::cases::{CaseRun, check_each};
 use crate::conformance::agrees;

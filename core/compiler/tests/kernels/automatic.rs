@@ -3,7 +3,7 @@
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_compiler::plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Unary, Verified};
+use tintype_plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Unary, Verified};
 
 fn app(name: &str, sizes: &str, limits: Limits) -> Verified {
     let path = format!("{}/../../tests/conformance/apps/{name}.tin", env!("CARGO_MANIFEST_DIR"));

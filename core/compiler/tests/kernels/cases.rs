@@ -1,13 +1,13 @@
 //! The runs that the conformance cases list in their `#!` headers, on generated data.
 
 use std::path::Path;
-use tintype_compiler::arguments::{self, Given, ParamValue};
-use tintype_compiler::array::Array;
 use tintype_compiler::compile::{self, Compiled, Options, ScheduleChoice};
-use tintype_compiler::diagnostic::Diagnostic;
-use tintype_compiler::ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
-use tintype_compiler::plan::{Limits, Verified};
-use tintype_compiler::{evaluate, front};
+use tintype_ir::arguments::{self, Given, ParamValue};
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::evaluate;
+use tintype_ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
+use tintype_plan::{Limits, Verified};
 
 #[derive(Clone)]
 pub struct CaseRun {
@@ -69,7 +69,7 @@ fn given(pipeline: &Pipeline, settings: &str) -> Given {
 
 impl CaseRun {
     pub fn new(name: &str, source: &str, settings: &str) -> Self {
-        let parsed = front::parse(source);
+        let parsed = tintype_syntax::parse(source);
         let pipeline = parsed.pipeline.unwrap_or_else(|| panic!("{name}: {:?}", parsed.diagnostics));
         let arguments = arguments::bind(&pipeline, &given(&pipeline, settings)).unwrap();
         Self { name: name.into(), source: source.into(), settings: settings.into(), pipeline, arguments }

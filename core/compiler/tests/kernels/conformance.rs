@@ -3,10 +3,10 @@
 use crate::cases::{CaseRun, check_each, message};
 use crate::emit::write_all;
 use std::collections::BTreeSet;
-use tintype_compiler::array::Array;
-use tintype_compiler::plan::{Limits, Verified};
-use tintype_compiler::reference::Outcome;
-use tintype_compiler::{interpret, reference};
+use tintype_cpu::reference::Outcome;
+use tintype_cpu::{interpret, reference};
+use tintype_ir::array::Array;
+use tintype_plan::{Limits, Verified};
 
 #[test]
 fn apps() {

@@ -2,14 +2,15 @@
 
 use crate::cases::CaseRun;
 use expect_test::expect_file;
+use tintype_codegen::{Listing, cuda};
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_compiler::emit::{Listing, cuda};
-use tintype_compiler::plan::Limits;
+use tintype_plan::Limits;
 
 fn listing(source: &str, settings: &str) -> Listing {
     let run = CaseRun::new("case", source, settings);
     let options = Options { limits: Limits::CUDA, schedule: ScheduleChoice::File };
-    cuda::listing(&compile(&run.pipeline, &run.arguments, &options).unwrap())
+    let compiled = compile(&run.pipeline, &run.arguments, &options).unwrap();
+    cuda::listing(&compiled.plan, &run.pipeline, &compiled.params())
 }
 
 /// A table, scratch memory, messages, both kinds of param and dynamic shared memory, under names that C++ has taken.

@@ -4,8 +4,8 @@ use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use crate::pasting::pastes;
 use tintype_compiler::compile::ScheduleChoice;
-use tintype_compiler::interpret;
-use tintype_compiler::plan::{Binary, Kernel, Limits, Op, Shape, Space, Step, Stmt, Verified};
+use tintype_cpu::interpret;
+use tintype_plan::{Binary, Kernel, Limits, Op, Shape, Space, Step, Stmt, Verified};
 
 const BLUR: &str = "
 input img: u8[W, H]

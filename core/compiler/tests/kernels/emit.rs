@@ -1,14 +1,14 @@
 use crate::cases::message;
 use crate::sketch::{Sketch, u32_array};
 use expect_test::expect_file;
-use tintype_compiler::emit::{self, Target};
-use tintype_compiler::ir::Type;
-use tintype_compiler::plan::Binary::{Add, Lt, Mul};
-use tintype_compiler::plan::Word::{Bool, F32, I32, U32};
-use tintype_compiler::plan::*;
+use tintype_codegen::Target;
+use tintype_ir::Type;
+use tintype_plan::Binary::{Add, Lt, Mul};
+use tintype_plan::Word::{Bool, F32, I32, U32};
+use tintype_plan::*;
 
 fn text(plan: &Verified, target: Target) -> Result<String, String> {
-    Ok(String::from_utf8(emit::source(plan, target).map_err(message)?).unwrap())
+    Ok(String::from_utf8(tintype_codegen::source(plan, target).map_err(message)?).unwrap())
 }
 
 /// The names of the entry points in valid WGSL.
@@ -21,11 +21,11 @@ fn entry_points(wgsl: &str) -> Result<Vec<String>, String> {
 
 /// Sends `plan` through every writer, and gives its WGSL.
 pub fn write_all(plan: &Verified) -> Result<String, String> {
-    assert_eq!(emit::source(plan, Target::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
+    assert_eq!(tintype_codegen::source(plan, Target::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
     assert_eq!(text(plan, Target::Msl)?.matches("kernel void ").count(), plan.kernels.len());
     assert_eq!(text(plan, Target::Hlsl)?.matches("[numthreads(").count(), plan.kernels.len());
     for kernel in 0..plan.kernels.len() {
-        let shader = emit::module(plan, kernel).map_err(message)?;
+        let shader = tintype_codegen::module(plan, kernel).map_err(message)?;
         assert_eq!(entry_points(&shader.wgsl().map_err(message)?)?, [shader.entry_point]);
     }
     let wgsl = text(plan, Target::Wgsl)?;
@@ -84,7 +84,7 @@ fn bindings_keep_their_numbers_in_msl_and_hlsl() {
 
 #[test]
 fn only_buffers_have_strides_in_spirv() {
-    let spirv = emit::source(&every_statement(), Target::Spirv).unwrap();
+    let spirv = tintype_codegen::source(&every_statement(), Target::Spirv).unwrap();
     let words: Vec<u32> = spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     // `OpDecorate _ ArrayStride n`, for the wide buffers' type and the atomic buffer's, and none for the tile.
     let strides = words.windows(4).filter(|words| words[0] == 0x0004_0047 && words[2] == 6).map(|words| words[3]);

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use expect_test::expect;
-use tintype_compiler::array::Array;
-use tintype_compiler::bounds::Interval;
+use tintype_codegen::Target;
 use tintype_compiler::compile::Compiled;
-use tintype_compiler::emit::{self, Target};
 use tintype_compiler::explain::{self, Precision, Read, Work};
-use tintype_compiler::interpret;
-use tintype_compiler::plan::Limits;
+use tintype_cpu::interpret;
+use tintype_ir::array::Array;
+use tintype_ir::bounds::Interval;
+use tintype_plan::Limits;
 
 use crate::cases::{CaseRun, check_each, message};
 
@@ -197,13 +197,13 @@ fn listings_are_the_exported_code() {
     check_each("schedules", |run| {
         let plan = run.compile()?;
         for target in [Target::Wgsl, Target::Msl, Target::Hlsl] {
-            let listing = emit::listing(&plan, target).map_err(message)?;
-            let code = String::from_utf8(emit::source(&plan, target).map_err(message)?).unwrap();
+            let listing = tintype_codegen::listing(&plan, target).map_err(message)?;
+            let code = String::from_utf8(tintype_codegen::source(&plan, target).map_err(message)?).unwrap();
             if !listing.text.lines().eq(code.lines()) || listing.origins.len() != code.lines().count() {
                 return Err(format!("the listing of {target:?} differs"));
             }
         }
-        ids_are_defined_once(&emit::listing(&plan, Target::Spirv).map_err(message)?.text)
+        ids_are_defined_once(&tintype_codegen::listing(&plan, Target::Spirv).map_err(message)?.text)
     });
 }
 
@@ -224,7 +224,7 @@ fn generated_lines_lead_to_their_source_lines() {
     let source = "input v: f32[N]\nroot(x) = sqrt(v(x))\n\nwave(x) = sin(root(x))\noutput wave[N]\nschedule {}";
     let plan = CaseRun::new("wave", source, "N=100").compile().unwrap();
     for target in [Target::Wgsl, Target::Msl, Target::Hlsl, Target::Spirv] {
-        let listing = emit::listing(&plan, target).unwrap();
+        let listing = tintype_codegen::listing(&plan, target).unwrap();
         let lines_with = |words: [&str; 2]| -> BTreeSet<Option<usize>> {
             let lines = listing.text.lines().zip(&listing.origins);
             let found = lines.filter(|(line, _)| words.iter().any(|word| line.contains(word)));

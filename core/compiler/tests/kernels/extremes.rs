@@ -2,7 +2,7 @@
 
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
-use tintype_compiler::plan::{Binary, Op, Word};
+use tintype_plan::{Binary, Op, Word};
 
 /// Checks the result on the interpreter, and counts the minima and maxima that are taken of unsigned numbers.
 fn unsigned_extremes(definition: &str) -> usize {

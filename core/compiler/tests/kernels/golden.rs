@@ -3,8 +3,8 @@
 //! The comment after each `output` holds its values, worked out from the manual and not by running it.
 
 use crate::cases::CaseRun;
-use tintype_compiler::array::Array;
-use tintype_compiler::{interpret, reference};
+use tintype_cpu::{interpret, reference};
+use tintype_ir::array::Array;
 
 fn check(source: &str, sizes: &str) {
     let values = |line: &str| Some(line.split_once("#= ")?.1.split(' ').map(|word| word.parse().unwrap()).collect());

@@ -1,11 +1,11 @@
 use crate::sketch::{Sketch, assert_bug, u32_array};
-use tintype_compiler::array::Array;
-use tintype_compiler::diagnostic::{Diagnostic, Span};
-use tintype_compiler::interpret::{self, Run};
-use tintype_compiler::ir::{Arguments, FuncId, Scalar, Type};
-use tintype_compiler::plan::Binary::{Add, And, Div, Eq, Lt, Mul, Or, Shl, Shr, Sub, Xor};
-use tintype_compiler::plan::Word::{F32, I32, U32};
-use tintype_compiler::plan::*;
+use tintype_cpu::interpret::{self, Run};
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{Arguments, FuncId, Scalar, Type};
+use tintype_plan::Binary::{Add, And, Div, Eq, Lt, Mul, Or, Shl, Shr, Sub, Xor};
+use tintype_plan::Word::{F32, I32, U32};
+use tintype_plan::*;
 
 fn run(k: &Sketch, inputs: &[&Array]) -> Result<Run, Diagnostic> {
     interpret::run(&k.harden(), &Arguments { sizes: vec![], params: vec![Scalar::i32(10)] }, inputs)

@@ -8,8 +8,8 @@ use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use std::fs;
 use std::path::{Path, PathBuf};
-use tintype_compiler::plan::Limits;
-use tintype_compiler::{explain, front};
+use tintype_compiler::explain;
+use tintype_plan::Limits;
 
 const SIZE: u32 = 19;
 
@@ -70,7 +70,7 @@ fn pages() -> Vec<Page> {
 
 /// Gives its loop nest.
 fn run_example(source: &str, settings: &str) -> Result<String, String> {
-    let parsed = front::parse(source);
+    let parsed = tintype_syntax::parse(source);
     let pipeline = parsed.pipeline.filter(|_| parsed.diagnostics.is_empty());
     let pipeline = pipeline.ok_or_else(|| format!("{:?}", parsed.diagnostics))?;
     let usual: Vec<_> = pipeline.sizes.items().iter().map(|size| format!("{}={SIZE}", size.name)).collect();

@@ -2,12 +2,12 @@
 //!
 //! The cases in `tests/numbers` hold each back end to results that were computed elsewhere.
 
-use tintype_compiler::array::Array;
 use tintype_compiler::compile::{self, Options, ScheduleChoice};
-use tintype_compiler::ir::{Scalar, Type};
-use tintype_compiler::normalize::normalize;
-use tintype_compiler::plan::Limits;
-use tintype_compiler::{interpret, reference};
+use tintype_cpu::{interpret, reference};
+use tintype_ir::array::Array;
+use tintype_ir::normalize::normalize;
+use tintype_ir::{Scalar, Type};
+use tintype_plan::Limits;
 
 use crate::cases::{CaseRun, check_each_under};
 

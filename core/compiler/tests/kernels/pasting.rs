@@ -1,9 +1,9 @@
 //! A schedule, printed and pasted, gives the same plan.
 
 use crate::cases::{CaseRun, check_each, message};
+use tintype_codegen::Target;
 use tintype_compiler::compile::{self, Compiled, Options, ScheduleChoice};
-use tintype_compiler::emit::{self, Target};
-use tintype_compiler::plan::Limits;
+use tintype_plan::Limits;
 
 fn compiled(run: &CaseRun, limits: Limits, schedule: ScheduleChoice) -> Result<Compiled, String> {
     compile::compile(&run.pipeline, &run.arguments, &Options { limits, schedule }).map_err(message)
@@ -16,7 +16,7 @@ pub fn pastes(run: &CaseRun, limits: Limits, schedule: ScheduleChoice) -> Result
         .map_err(|fault| format!("{fault}\n{block}"))?;
     let outline = |Compiled { plan, .. }: &Compiled| {
         let grids: Vec<_> = plan.kernels.iter().map(|kernel| kernel.grid).collect();
-        (emit::source(plan, Target::Wgsl).unwrap(), grids, plan.steps.clone())
+        (tintype_codegen::source(plan, Target::Wgsl).unwrap(), grids, plan.steps.clone())
     };
     if outline(&first) != outline(&second) || !second.warnings.is_empty() {
         return Err(format!("{block}gives another plan, and\n{}", second.schedule()));

@@ -4,10 +4,10 @@ use crate::cases::{CaseRun, check_each};
 use crate::conformance::agrees;
 use crate::emit::write_all;
 use crate::sketch::{Sketch, assert_bug};
+use tintype_codegen::Target;
 use tintype_compiler::compile::Compiled;
-use tintype_compiler::emit::{self, Target};
 use tintype_compiler::explain;
-use tintype_compiler::plan::{Division, Kernel, Limits, Plan, Shape, Stmt, Verified};
+use tintype_plan::{Division, Kernel, Limits, Plan, Shape, Stmt, Verified};
 
 fn case(name: &str, settings: &str) -> CaseRun {
     let path = format!("{}/../../tests/platforms/{name}.tin", env!("CARGO_MANIFEST_DIR"));
@@ -15,7 +15,7 @@ fn case(name: &str, settings: &str) -> CaseRun {
 }
 
 fn text(plan: &Verified, target: Target) -> String {
-    String::from_utf8(emit::source(plan, target).unwrap()).unwrap()
+    String::from_utf8(tintype_codegen::source(plan, target).unwrap()).unwrap()
 }
 
 fn warnings(compiled: &Compiled) -> Vec<&str> {
@@ -44,7 +44,7 @@ fn metal_has_a_slot_for_each_buffer() {
     agrees(&run, &plan).unwrap();
 
     let for_cuda = run.compile_for(Limits::CUDA).unwrap();
-    let refusal = emit::source(&for_cuda, Target::Msl).unwrap_err().message;
+    let refusal = tintype_codegen::source(&for_cuda, Target::Msl).unwrap_err().message;
     assert_eq!(refusal, "the kernel for `out` binds 30 buffers, and Metal has room for 28");
 }
 
@@ -61,7 +61,7 @@ fn webkit_has_room_for_the_variables_of_a_function() {
     let run = case("private_full", "");
     let plan = run.compile().unwrap();
     write_all(&plan).unwrap();
-    let module = emit::module(&plan, 0).unwrap().module;
+    let module = tintype_codegen::module(&plan, 0).unwrap().module;
     let variables = module.entry_points[0].function.local_variables.iter();
     assert_eq!(variables.map(|(_, it)| module.types[it.ty].inner.size(module.to_ctx())).sum::<u32>(), 8192);
     agrees(&run, &plan).unwrap();
@@ -100,7 +100,8 @@ fn long_kernels_are_split_for_every_target() {
             assert_within_watchdog(&compiled.plan, &limits);
             assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
             write_all(&compiled.plan).unwrap();
-            emit::js::module(&compiled).unwrap();
+            tintype_codegen::js::module(&compiled.plan, &compiled.placed.schedule.pipeline, &compiled.params())
+                .unwrap();
             let opening = format!("runs as {} dispatches", compiled.plan.steps.len() / 2);
             assert!(explain::loops_text(&compiled).lines().next().unwrap().contains(&opening));
         }

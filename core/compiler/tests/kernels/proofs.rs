@@ -2,11 +2,11 @@
 
 use crate::sketch::{Sketch, assert_bug};
 use fastrand::Rng;
-use tintype_compiler::interpret;
-use tintype_compiler::ir::{Arguments, Scalar};
-use tintype_compiler::plan::Binary::{Add, And, Div, Eq, Le, Lt, Max, Min, Mul, Ne, Or, Rem, Shl, Shr, Sub, Xor};
-use tintype_compiler::plan::Word::{Bool, I32, U32};
-use tintype_compiler::plan::*;
+use tintype_cpu::interpret;
+use tintype_ir::{Arguments, Scalar};
+use tintype_plan::Binary::{Add, And, Div, Eq, Le, Lt, Max, Min, Mul, Ne, Or, Rem, Shl, Shr, Sub, Xor};
+use tintype_plan::Word::{Bool, I32, U32};
+use tintype_plan::*;
 
 /// Five workgroups of eight threads.
 fn sketch<T>(build: impl FnOnce(&Sketch) -> T) -> Sketch {

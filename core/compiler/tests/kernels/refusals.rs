@@ -2,8 +2,8 @@
 
 use crate::cases::CaseRun;
 use tintype_compiler::compile::{self, Options, ScheduleChoice};
-use tintype_compiler::diagnostic::Diagnostic;
-use tintype_compiler::plan::Limits;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::Limits;
 
 const ALGORITHM: &str = "
 input img: u8[W, H]

@@ -1,10 +1,10 @@
 //! A plan of one kernel, written in a few lines.
 
 use std::cell::{RefCell, RefMut};
-use tintype_compiler::array::Array;
-use tintype_compiler::diagnostic::{Diagnostic, DiagnosticKind};
-use tintype_compiler::ir::{FuncId, Type};
-use tintype_compiler::plan::*;
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_ir::{FuncId, Type};
+use tintype_plan::*;
 
 /// Its methods take `&self` so that calls can nest. Each appends to the innermost open block.
 pub struct Sketch(RefCell<Plan>);

@@ -4,15 +4,15 @@ use crate::cases::{CaseRun, check_each, check_each_under, message};
 use crate::conformance::agrees;
 use crate::emit::write_all;
 use tintype_compiler::compile::{Compiled, Options, ScheduleChoice};
-use tintype_compiler::interpret;
-use tintype_compiler::pieces;
-use tintype_compiler::plan::{Limits, Plan, Role};
+use tintype_compiler::partition;
+use tintype_cpu::interpret;
+use tintype_plan::{Limits, Plan, Role};
 
 const PHOTO: &str = "input img: f32[W, H]\n";
 
 fn compile(run: &CaseRun, limits: Limits, is_resident: bool) -> Result<Compiled, String> {
     let options = Options { limits, schedule: ScheduleChoice::File };
-    pieces::compile(&run.pipeline, &run.arguments, &options, |_| is_resident).map_err(message)
+    partition::compile(&run.pipeline, &run.arguments, &options, |_| is_resident).map_err(message)
 }
 
 fn binding(binding_bytes: u64) -> Limits {

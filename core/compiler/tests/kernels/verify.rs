@@ -1,7 +1,7 @@
 use crate::sketch::{Sketch, assert_bug, u32_array};
-use tintype_compiler::ir::{FuncId, Type};
-use tintype_compiler::plan::Word::{Bool, F32, I32, U32};
-use tintype_compiler::plan::*;
+use tintype_ir::{FuncId, Type};
+use tintype_plan::Word::{Bool, F32, I32, U32};
+use tintype_plan::*;
 
 #[track_caller]
 fn refuses<T>(expected: &str, build: impl FnOnce(&Sketch) -> T) {

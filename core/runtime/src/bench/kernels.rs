@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tintype_compiler::plan::Step;
+use tintype_plan::Step;
 
 use super::KernelTime;
 use super::batches::median;

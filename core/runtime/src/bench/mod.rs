@@ -13,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_compiler::compile::Options;
-use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::Messages;
-use tintype_compiler::reference;
+use tintype_cpu::reference;
+use tintype_ir::Arguments;
+use tintype_plan::Messages;
 
 use crate::call::Bound;
 use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Operands, Pool};

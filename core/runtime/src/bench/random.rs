@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use half::f16;
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::{self, Arguments, FuncId, Input, ValueRange};
+use tintype_ir::evaluate;
+use tintype_ir::{Arguments, FuncId, Input, ValueRange};
 
 use crate::{Array, Diagnostic, Type};
 
 pub(crate) fn input(
-    pipeline: &ir::Pipeline,
+    pipeline: &tintype_ir::Pipeline,
     arguments: &Arguments,
     id: FuncId,
     input: &Input,

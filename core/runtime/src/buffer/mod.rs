@@ -7,7 +7,7 @@ mod shared;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use tintype_compiler::plan::Layout;
+use tintype_plan::Layout;
 
 use crate::{Array, Context, Device, Error, Type, lock};
 use coherence::State;

@@ -1,6 +1,6 @@
 //! The Rust values that stand for expressions.
 
-use tintype_compiler::front::write::{Form, Term};
+use tintype_syntax::write::{Form, Term};
 
 use super::expr::Origin;
 use super::{Expr, Var};

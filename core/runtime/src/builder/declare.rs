@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use tintype_compiler::front::write::{Declaration, Declared, Statement, Term, check_name};
+use tintype_syntax::write::{Declaration, Declared, Statement, Term, check_name};
 
 use super::{Builder, Expr, Func, NameId, Range};
 use crate::{Driver, Type};

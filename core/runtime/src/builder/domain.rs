@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use tintype_compiler::front::write::{self, Form, Term};
+use tintype_syntax::write::{self, Form, Term};
 
 use super::expr::Origin;
 use super::{Expr, Var};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tintype_compiler::front::write::{Form, Term, Variable, check_name};
+use tintype_syntax::write::{Form, Term, Variable, check_name};
 
 use crate::Diagnostic;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use tintype_compiler::front::write::{self, Assignment, Form, Operator, Statement, Term};
+use tintype_syntax::write::{self, Assignment, Form, Operator, Statement, Term};
 
 use super::expr::Origin;
 use super::{Builder, Domain, Expr, NameId, Range, Stage, Var};

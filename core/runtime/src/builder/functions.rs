@@ -1,6 +1,6 @@
 //! The language's built-in functions and reductions, under the same names.
 
-use tintype_compiler::front::write::{Form, Term};
+use tintype_syntax::write::{Form, Term};
 
 use super::{Domain, Expr};
 use crate::{Diagnostic, Type};

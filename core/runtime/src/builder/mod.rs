@@ -41,7 +41,7 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
-use tintype_compiler::front::write::{Program, Statement, Term, check_name};
+use tintype_syntax::write::{Program, Statement, Term, check_name};
 
 pub use declare::{Input, Param, Size};
 pub use domain::{Domain, Range, over, range};

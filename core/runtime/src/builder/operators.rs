@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use tintype_compiler::front::write::{Form, Operator};
+use tintype_syntax::write::{Form, Operator};
 
 use super::{Expr, Param, Size, Var};
 

@@ -1,6 +1,6 @@
 //! The directives, with Halide's names and order of arguments.
 
-use tintype_compiler::front::write::{Argument, Directive, Form, Statement, Subject, Term, check_name};
+use tintype_syntax::write::{Argument, Directive, Form, Statement, Subject, Term, check_name};
 
 use super::expr::Origin;
 use super::{Builder, Expr, NameId, Var};

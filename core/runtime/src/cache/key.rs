@@ -6,7 +6,7 @@
 use std::hash::Hash;
 use std::mem::discriminant;
 
-use tintype_compiler::plan::{Kernel, Memory, Op, Space, Stmt, ValueId};
+use tintype_plan::{Kernel, Memory, Op, Space, Stmt, ValueId};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::gpu::uniform_bytes;
@@ -138,8 +138,8 @@ impl Digest<'_> {
 
 #[cfg(test)]
 mod tests {
-    use tintype_compiler::arena::Id;
-    use tintype_compiler::plan::{Binary, Shape, Value, Word};
+    use tintype_ir::arena::Id;
+    use tintype_plan::{Binary, Shape, Value, Word};
 
     use super::*;
     use crate::Span;

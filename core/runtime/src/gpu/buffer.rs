@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_channel::oneshot;
-use tintype_compiler::plan::{Layout, Tile};
+use tintype_plan::{Layout, Tile};
 use wgpu::BufferUsages as Usages;
 
 use super::{Api, Gpu};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tintype_compiler::ir::Arguments;
-use tintype_compiler::pieces::show_bytes;
-use tintype_compiler::plan::{Log, Messages, Tiling, Window};
-use tintype_compiler::reference::Outcome;
+use tintype_compiler::partition::show_bytes;
+use tintype_cpu::reference::Outcome;
+use tintype_ir::Arguments;
+use tintype_plan::{Log, Messages, Tiling, Window};
 
 use super::buffer::{Buffer, Pool, Usage};
 use super::submissions::Submission;

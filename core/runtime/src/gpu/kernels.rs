@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tintype_compiler::compile::Options;
-use tintype_compiler::plan::{self, Verified};
+use tintype_plan::Verified;
 
 use super::buffer::Buffer;
 use super::saved::Saved;
@@ -99,8 +99,9 @@ impl Kernels {
     pub async fn load(gpu: &Gpu, plan: Verified, options: Options) -> Result<Self, Diagnostic> {
         let adapter = gpu.wgpu().map(|(device, _)| device.adapter_info());
         // CUDA's code depends on the grid, which tells it what can't overflow.
-        let content =
-            |kernel: &plan::Kernel| Content::of(kernel, (&adapter, options, adapter.is_none().then_some(kernel.grid)));
+        let content = |kernel: &tintype_plan::Kernel| {
+            Content::of(kernel, (&adapter, options, adapter.is_none().then_some(kernel.grid)))
+        };
         let contents: Vec<_> = plan.kernels.iter().map(content).collect();
         let (mut found, mut missing) = (FxHashMap::default(), Vec::new());
         for (index, content) in contents.iter().enumerate() {
@@ -129,7 +130,7 @@ impl Kernels {
     }
 }
 
-fn compiling(kernel: &plan::Kernel) -> String {
+fn compiling(kernel: &tintype_plan::Kernel) -> String {
     format!("compile the kernel `{}`", kernel.name)
 }
 
@@ -140,16 +141,14 @@ async fn compile_for_cuda(
     plan: &Verified,
     missing: &[(usize, Key)],
 ) -> Result<Vec<Fresh>, Diagnostic> {
-    use tintype_compiler::emit;
-
-    let units: Vec<_> = missing.iter().map(|&(index, _)| emit::cuda::kernel(plan, index)).collect();
+    let units: Vec<_> = missing.iter().map(|&(index, _)| tintype_codegen::cuda::kernel(plan, index)).collect();
     let sources: Vec<_> = units.iter().map(|unit| unit.code.as_str()).collect();
     let cubins = cuda.compile_all(&sources, gpu.cache.store().as_deref());
     let mut fresh = Vec::new();
     for ((&(index, _), unit), cubin) in missing.iter().zip(&units).zip(cubins) {
         let (kernel, action) = (&plan.kernels[index], compiling(&plan.kernels[index]));
         let cubin = cubin.map_err(|complaint| gpu.fault(&action, &complaint))?;
-        let shared_bytes = emit::cuda::dynamic_shared_bytes(kernel) as u32;
+        let shared_bytes = tintype_codegen::cuda::dynamic_shared_bytes(kernel) as u32;
         let load = || cuda::Kernel::load(cuda, &cubin, &unit.entry_point, kernel.workgroup_size, shared_bytes);
         fresh.push((Kernel::Cuda(Arc::new(gpu.guard(&action, load).await?)), cubin.was_on_disk));
     }
@@ -180,7 +179,7 @@ async fn compile_for_wgpu(
     Ok(fresh)
 }
 
-fn compile(device: &wgpu::Device, kernel: &plan::Kernel, shader: Shader, saved: Option<&Saved>) -> Kernel {
+fn compile(device: &wgpu::Device, kernel: &tintype_plan::Kernel, shader: Shader, saved: Option<&Saved>) -> Kernel {
     let label = Some(kernel.name.as_str());
     let layout =
         device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &layout_entries(kernel) });
@@ -205,10 +204,10 @@ fn compile(device: &wgpu::Device, kernel: &plan::Kernel, shader: Shader, saved: 
     Kernel::Wgpu { pipeline, layout }
 }
 
-fn layout_entries(kernel: &plan::Kernel) -> Vec<wgpu::BindGroupLayoutEntry> {
+fn layout_entries(kernel: &tintype_plan::Kernel) -> Vec<wgpu::BindGroupLayoutEntry> {
     // With its size stated here, wgpu checks a buffer when it is bound and not at each dispatch.
     let storage = kernel.memories.items().iter().filter_map(|memory| match memory.space {
-        plan::Space::Global { writable, .. } => {
+        tintype_plan::Space::Global { writable, .. } => {
             Some((wgpu::BufferBindingType::Storage { read_only: !writable }, u64::from(memory.words) * 4))
         }
         _ => None,

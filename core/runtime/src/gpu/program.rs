@@ -1,7 +1,7 @@
 //! A plan with its memory on the device, ready to be recorded any number of times.
 
-use tintype_compiler::ir::Arguments;
-use tintype_compiler::plan::{self, BufferId, Log, Plan, Role, Step, Tiling, slots};
+use tintype_ir::Arguments;
+use tintype_plan::{BufferId, Log, Plan, Role, Step, Tiling, slots};
 
 use super::buffer::{Buffer, Pool, Usage};
 use super::kernels::{Bindings, uniform_bytes};
@@ -207,7 +207,7 @@ impl Program {
         pool.give(self.scratch.into_iter().chain([self.uniform]));
     }
 
-    fn set_members(&self) -> impl Iterator<Item = &plan::Buffer> {
+    fn set_members(&self) -> impl Iterator<Item = &tintype_plan::Buffer> {
         self.ports.windows.iter().map(|window| &self.plan().buffers[window.buffer])
     }
 

@@ -1,6 +1,6 @@
 //! Copies rows between buffers with different strides. wgpu's copy commands move only whole, aligned words.
 
-use tintype_compiler::plan::Layout;
+use tintype_plan::Layout;
 
 use super::buffer::{Buffer, Usage};
 use super::kernels::Bindings;

@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use tintype_compiler::plan::{Kernel, Op, Space, Step, Stmt};
+use tintype_plan::{Kernel, Op, Space, Step, Stmt};
 
 use super::{BufferSet, Gpu, Program, Recorder};
 use crate::Diagnostic;

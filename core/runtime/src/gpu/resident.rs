@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use tintype_compiler::pieces::show_bytes;
-use tintype_compiler::plan::{Layout, Tile};
+use tintype_compiler::partition::show_bytes;
+use tintype_plan::{Layout, Tile};
 
 use super::buffer::{Allocation, Buffer, Usage};
 use super::repack::Repack;

@@ -2,8 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use tintype_compiler::emit;
-use tintype_compiler::plan::Verified;
+use tintype_plan::Verified;
 
 use crate::Diagnostic;
 
@@ -15,7 +14,7 @@ pub(super) struct Shader {
 
 impl Shader {
     pub fn new(plan: &Verified, kernel: usize) -> Result<Self, Diagnostic> {
-        let shader = emit::module(plan, kernel)?;
+        let shader = tintype_codegen::module(plan, kernel)?;
         let source = if cfg!(target_family = "wasm") {
             // Given a module, wgpu would write this text itself, and panic if it couldn't.
             wgpu::ShaderSource::Wgsl(shader.wgsl()?.into())

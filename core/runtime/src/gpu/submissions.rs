@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use tintype_compiler::plan::{self, Limits, Plan, Window, slots};
+use tintype_plan::{Limits, Plan, Window, slots};
 
 pub(super) struct Submission {
     pub steps: Range<usize>,
-    /// As in [`plan::Submission`].
+    /// As in [`tintype_plan::Submission`].
     pub operations: u64,
     /// The streamed windows that the first step starts on.
     pub uploads: Vec<Window>,
@@ -28,7 +28,7 @@ pub(super) fn divide(plan: &Plan, limits: &Limits) -> Vec<Submission> {
         }
     }
     let submissions = plan.submissions(limits, |step| !(uploads[step].is_empty() && downloads[step].is_empty()));
-    let with_windows = |plan::Submission { steps, operations }| Submission {
+    let with_windows = |tintype_plan::Submission { steps, operations }| Submission {
         uploads: std::mem::take(&mut uploads[steps.start]),
         downloads: std::mem::take(&mut downloads[steps.end]),
         steps,

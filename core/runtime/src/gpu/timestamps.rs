@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tintype_compiler::plan::Step;
+use tintype_plan::Step;
 
 use super::buffer::{Buffer, Usage};
 use super::{Api, BufferSet, Gpu, Program, Recorder};

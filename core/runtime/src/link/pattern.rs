@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tintype_compiler::arguments::{self, Given};
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::ValueRange;
+use tintype_ir::ValueRange;
+use tintype_ir::arguments::{self, Given};
+use tintype_ir::evaluate;
 
 use crate::{Array, Diagnostic, Extent, ParamValue, Pipeline, Scalar, Type};
 

@@ -1,6 +1,6 @@
 //! A sequence as one graph, in which steps meet at the buffers that they share.
 
-use tintype_compiler::plan::Role;
+use tintype_plan::Role;
 
 use super::{CallStep, Step, Work};
 use crate::graph::{Graph, Node};

@@ -1,7 +1,7 @@
 //! Compares a candidate's outputs with the right ones, by a pipeline, so that neither leaves the device.
 
-use tintype_compiler::evaluate;
-use tintype_compiler::ir::{self, Arguments, BinaryOp, ExprId, ExprKind, FuncId, UnaryOp};
+use tintype_ir::evaluate;
+use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, FuncId, UnaryOp};
 
 use crate::{Array, Buffer, Call, Device, Error, Pipeline, Runner, Type};
 
@@ -36,7 +36,7 @@ struct Sensitivity {
 }
 
 impl Sensitivity {
-    fn of(ir: &ir::Pipeline, output: FuncId) -> Self {
+    fn of(ir: &tintype_ir::Pipeline, output: FuncId) -> Self {
         let (mut funcs, mut next) = (vec![output], 0);
         while let Some(&func) = funcs.get(next) {
             for (callee, _) in (0..ir.funcs[func].stages.len()).flat_map(|stage| ir.stage_callees(func, stage)) {
@@ -54,7 +54,7 @@ impl Sensitivity {
             _ => !is_float(expr) && ir.exprs.operands(expr).into_iter().any(is_float),
         };
         let is_f16_cast =
-            |expr: ExprId| matches!(ir.exprs[expr], ir::Expr { kind: ExprKind::Cast(_), ty: Type::F16, .. });
+            |expr: ExprId| matches!(ir.exprs[expr], tintype_ir::Expr { kind: ExprKind::Cast(_), ty: Type::F16, .. });
         Self {
             has_floats: exprs.iter().copied().any(is_float),
             rounds_to_f16: exprs.iter().copied().any(is_f16_cast) || ir.funcs[output].types[0] == Type::F16,

@@ -187,7 +187,7 @@ impl<'a> Rig<'a> {
         }
         let timed =
             gpu::time_kernels(gpu, &job.program, &sets.iter().cycle().take(timestamped).collect::<Vec<_>>()).await?;
-        let least = |(index, kernel): (usize, &tintype_compiler::plan::Kernel)| {
+        let least = |(index, kernel): (usize, &tintype_plan::Kernel)| {
             Some((
                 kernel.name.clone(),
                 timed.iter().filter(|timed| timed.kernel == index).map(|timed| timed.duration).min()?,

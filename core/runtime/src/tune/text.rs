@@ -1,6 +1,6 @@
 //! Puts a schedule block into a pipeline's text.
 
-use tintype_compiler::front::{TokenKind, tokens};
+use tintype_syntax::{TokenKind, tokens};
 
 /// `source` with `block` in place of its schedule, or after it if it has none. Its line endings are kept.
 pub fn replace_schedule(source: &str, block: &str) -> String {

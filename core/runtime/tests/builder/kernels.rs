@@ -36,7 +36,7 @@ fn each_kernel_has_its_own_source_of_the_size_promised() {
 fn the_wgsl_is_what_a_device_is_given() {
     let planned = planned();
     for (index, kernel) in planned.kernel_sources(Target::Wgsl).unwrap().iter().enumerate() {
-        let shader = tintype_compiler::emit::module(planned.ir(), index).unwrap();
+        let shader = tintype_codegen::module(planned.ir(), index).unwrap();
         assert_eq!(kernel.source().unwrap(), shader.wgsl().unwrap().into_bytes());
         assert_eq!(kernel.entry_point(), shader.entry_point);
     }

@@ -5,8 +5,8 @@ mod sketch;
 use std::sync::Arc;
 
 use egui::{Frame, Margin, Painter, Panel, Ui};
-use tintype_compiler::bounds::{Interval, Region};
 use tintype_compiler::explain::{self, Footprint, Need};
+use tintype_ir::bounds::{Interval, Region};
 
 use super::derived::Derived;
 use super::subject::{Subject, View};

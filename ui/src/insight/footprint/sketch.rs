@@ -1,8 +1,8 @@
 //! A footprint as boxes on a grid of pixels: enlarged in the tab, and in place over the picture.
 
 use egui::{Align2, Color32, FontId, Painter, Rect, Sense, Stroke, StrokeKind, Ui, Vec2, vec2};
-use tintype_compiler::bounds::{Interval, Region};
 use tintype_compiler::explain::{Footprint, Need};
+use tintype_ir::bounds::{Interval, Region};
 
 use crate::insight::picture_axes;
 use crate::theme::{Palette, RADIUS};

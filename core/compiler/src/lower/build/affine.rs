@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::plan::ValueId;
+use tintype_plan::ValueId;
 
 /// Sorted by value, with no zero coefficient.
 pub type Terms = SmallVec<[(ValueId, i64); 4]>;

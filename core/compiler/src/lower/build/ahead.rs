@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Builder;
-use crate::plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, Unary, ValueId, Word};
 
 /// A loop whose body is being built.
 pub(super) struct OpenLoop {

@@ -1,8 +1,8 @@
 //! The kernel IR's operations, with constants folded and indices kept canonical.
 
 use super::{Affine, Builder, Fact};
-use crate::bounds::Interval;
-use crate::plan::{Binary, Op, Unary, ValueId, Word, fold};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Op, Unary, ValueId, Word, fold};
 
 /// Longer sums gain nothing from a canonical form, and cost more to keep in it.
 const MOST_TERMS: usize = 10;

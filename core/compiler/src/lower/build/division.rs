@@ -1,8 +1,8 @@
 //! Euclidean division, from the unsigned division that every target agrees on.
 
 use super::{Affine, Builder};
-use crate::bounds::Interval;
-use crate::plan::{Binary, Op, Unary, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 impl Builder {
     /// An `I32` divided by a positive number, rounded down.

@@ -2,8 +2,8 @@
 
 use super::range::meet;
 use super::{Affine, Builder};
-use crate::bounds::Interval;
-use crate::plan::{Binary, Op, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Op, ValueId, Word};
 
 /// The share of threads that a condition must hold for before it is worth a version of its own.
 const USUALLY: f64 = 0.7;

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::affine::Terms;
 use super::{Affine, Builder, Scope};
-use crate::bounds::Interval;
-use crate::plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 /// Words whose indices differ only by constants, and so are known not to overlap.
 #[derive(Default)]

@@ -21,10 +21,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::arena::Arena;
-use crate::bounds::Interval;
-use crate::diagnostic::Span;
-use crate::plan::{Block, Memory, Op, Stmt, Value, ValueId, Word};
+use tintype_ir::arena::Arena;
+use tintype_ir::bounds::Interval;
+use tintype_ir::diagnostic::Span;
+use tintype_plan::{Block, Memory, Op, Stmt, Value, ValueId, Word};
 
 /// A block that is or was being built.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! Handles that stand for the two words of a 64-bit integer. No statement mentions a handle, only its words.
 
 use super::Builder;
-use crate::bounds::Interval;
-use crate::plan::{Binary, Op, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Op, ValueId, Word};
 
 #[derive(Clone, Copy)]
 pub(super) struct Pair {

@@ -1,8 +1,8 @@
 //! The ranges of integer values, which prove guards and clamps needless.
 
 use super::{Affine, Builder};
-use crate::bounds::Interval;
-use crate::plan::{Binary, Op, Unary, ValueId, Word};
+use tintype_ir::bounds::Interval;
+use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 /// How many cases [`Builder::greatest`] may look into.
 const CASE_BUDGET: u32 = 2000;

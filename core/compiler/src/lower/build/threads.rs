@@ -1,7 +1,7 @@
 //! What differs between the threads of a workgroup, and what doesn't.
 
 use super::{Affine, Builder};
-use crate::plan::{Binary, Combine, Op, Space, Stmt, Unary, ValueId};
+use tintype_plan::{Binary, Combine, Op, Space, Stmt, Unary, ValueId};
 
 impl Builder {
     pub fn varies(&self, value: ValueId) -> bool {

@@ -7,13 +7,13 @@ mod phases;
 mod state;
 
 use super::prune::prune;
-use crate::arena::Arena;
-use crate::plan::{
+use phases::Phases;
+use state::State;
+use tintype_ir::arena::Arena;
+use tintype_plan::{
     Binary, Block, Buffer, BufferId, Code, Division, Kernel, Limits, Memory, Op, Role, Shape, Space, Unary, ValueId,
     Word,
 };
-use phases::Phases;
-use state::State;
 
 /// For the counter and the state.
 pub const BINDINGS: u32 = 2;

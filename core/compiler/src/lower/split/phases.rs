@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::State;
-use crate::plan::{Binary, Block, Code, Kernel, Op, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Block, Code, Kernel, Op, Space, Stmt, Unary, ValueId, Word};
 
 /// How many counts of phases to try, for one that divides a loop exactly and so needs no guard.
 const DIVISOR_TRIES: usize = 1024;

@@ -1,6 +1,6 @@
 //! The buffer in which threads keep their registers and workgroup memory from one phase to the next.
 
-use crate::plan::{Binary, BufferId, Code, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
+use tintype_plan::{Binary, BufferId, Code, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 /// A private array that is only ever indexed by constants can stay in registers.
 const MAX_UNROLLED_WORDS: u32 = 256;

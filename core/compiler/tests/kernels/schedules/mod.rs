@@ -7,8 +7,8 @@ use crate::cases::{CaseRun, check_each, message};
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
-use tintype_compiler::interpret;
-use tintype_compiler::plan::{Kernel, Plan, Step};
+use tintype_cpu::interpret;
+use tintype_plan::{Kernel, Plan, Step};
 
 #[test]
 fn every_schedule_is_carried_out() {

@@ -1,0 +1,243 @@
+//! A kernel's values, as C++ expressions.
+
+use super::kernel::Writer;
+use super::type_name;
+use crate::declare::is_single_word;
+use tintype_plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+
+/// How loosely an expression binds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Atom,
+    Prefix,
+    Product,
+    Sum,
+    /// Shifts and bitwise operators, which get parentheses wherever a reader might doubt.
+    Bits,
+    Comparison,
+    And,
+    Or,
+    Select,
+}
+
+#[derive(Clone)]
+pub struct Expression {
+    pub code: String,
+    level: Level,
+}
+
+impl Expression {
+    pub fn atom(code: String) -> Self {
+        Self { code, level: Level::Atom }
+    }
+}
+
+pub fn literal(ty: Word, bits: u32) -> String {
+    match ty {
+        Word::Bool => (bits != 0).to_string(),
+        Word::I32 if bits as i32 == i32::MIN => "(-2147483647 - 1)".into(),
+        Word::I32 => (bits as i32).to_string(),
+        Word::U32 => format!("{bits}u"),
+        Word::F32 if !f32::from_bits(bits).is_finite() => format!("__uint_as_float({bits:#x}u)"),
+        Word::F32 => format!("{:?}f", f32::from_bits(bits)),
+    }
+}
+
+/// The type of four words together.
+pub fn four(word: Word) -> &'static str {
+    match word {
+        Word::F32 => "float4",
+        Word::I32 => "int4",
+        _ => "uint4",
+    }
+}
+
+impl Writer<'_> {
+    /// A constant, or a value that is already defined.
+    pub fn value(&self, id: ValueId) -> String {
+        self.operand(id, Level::Select)
+    }
+
+    /// `is_exact` says that an integer operation can't overflow.
+    pub fn operation(&mut self, id: ValueId, is_exact: bool) -> Expression {
+        let Value { op, ty, .. } = self.kernel.values[id];
+        let may_overflow = ty == Word::I32 && !is_exact;
+        let component = |whole: &str, index: u8| format!("{whole}.{}", ["x", "y", "z", "w"][usize::from(index)]);
+        Expression::atom(match op {
+            Op::Unary(op, operand) => return self.unary(op, operand, ty, may_overflow),
+            Op::Binary(op, left, right) => return self.binary(op, left, right, may_overflow),
+            Op::Select { condition, then, otherwise } => {
+                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Level::Sum));
+                let code = format!("{} ? {then} : {otherwise}", self.operand(condition, Level::Or));
+                return Expression { code, level: Level::Select };
+            }
+            // These four always get a variable, whose type makes the first two signed.
+            Op::WorkgroupId(axis) => component("blockIdx", axis),
+            Op::ThreadId(axis) => component("threadIdx", axis),
+            Op::Param(index) => format!("params.{}", self.params[index as usize]),
+            Op::Load { memory, index } => self.access(memory, index),
+            Op::LoadWide { memory, index } => {
+                self.helpers.note("load4");
+                format!("load4<{}>({}, {})", four(ty), self.memories[memory.index()], self.value(index))
+            }
+            Op::Lane { wide, lane } => component(&self.value(wide), lane),
+            Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
+        })
+    }
+
+    pub fn element(&self, memory: MemoryId, index: ValueId) -> String {
+        let name = &self.memories[memory.index()];
+        if is_single_word(&self.kernel.memories[memory]) {
+            name.clone()
+        } else {
+            format!("{name}[{}]", self.value(index))
+        }
+    }
+
+    /// An element to load or to store.
+    pub fn access(&mut self, memory: MemoryId, index: ValueId) -> String {
+        let element = self.element(memory, index);
+        if self.kernel.memories[memory].shape == Shape::Atomic { self.call("live", [element]).code } else { element }
+    }
+
+    pub fn call(&mut self, function: &str, arguments: impl IntoIterator<Item = String>) -> Expression {
+        self.helpers.note(function);
+        Expression::atom(format!("{function}({})", arguments.into_iter().collect::<Vec<_>>().join(", ")))
+    }
+
+    /// In parentheses if it binds more loosely than `loosest`.
+    fn operand(&self, id: ValueId, loosest: Level) -> String {
+        let Expression { code, level } = match self.kernel.values[id] {
+            Value { op: Op::Const(bits), ty, .. } => Expression { code: literal(ty, bits), level: Level::Prefix },
+            _ => self.values[id.index()].clone().expect("a verified value is visible"),
+        };
+        if level > loosest { format!("({code})") } else { code }
+    }
+
+    /// `v` for `max(v, 0)`, since CUDA's conversion to an unsigned integer makes 0 of NaN and of what is negative.
+    fn without_floor(&self, id: ValueId) -> ValueId {
+        match self.kernel.values[id].op {
+            Op::Binary(Binary::Max, value, floor)
+                if self.kernel.values[floor].op == Op::Const(0) && self.names[id.index()].is_none() =>
+            {
+                value
+            }
+            _ => id,
+        }
+    }
+
+    fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
+        let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_floor(operand) } else { operand };
+        let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
+        let prefix =
+            |sign| Expression { code: format!("{sign}{}", self.operand(operand, Level::Atom)), level: Level::Prefix };
+        let count = |code: String| Expression::atom(if to == Word::U32 { format!("unsigned({code})") } else { code });
+        let function = match op {
+            Unary::Neg if may_overflow => return self.call("wrapping_sub", ["0".into(), argument]),
+            Unary::Neg => return prefix('-'),
+            Unary::Not => return prefix(if to == Word::Bool { '!' } else { '~' }),
+            Unary::Popcount => return count(format!("__popc({argument})")),
+            Unary::LeadingZeros => return count(format!("__clz({argument})")),
+            Unary::TrailingZeros => return count(format!("__clz(__brev({argument}))")),
+            Unary::Abs if to == Word::F32 => "fabsf",
+            Unary::Abs if may_overflow => "wrapping_abs",
+            Unary::Abs => "abs",
+            Unary::Convert => match to {
+                Word::I32 => "to_int",
+                Word::U32 => "to_unsigned",
+                _ => "float",
+            },
+            Unary::Bitcast => match (from, to) {
+                (Word::F32, Word::I32) => "__float_as_int",
+                (Word::F32, Word::U32) => "__float_as_uint",
+                (Word::I32, Word::F32) => "__int_as_float",
+                (Word::U32, Word::F32) => "__uint_as_float",
+                _ => type_name(to),
+            },
+            Unary::PackHalf => "pack_half",
+            // Each thread stands alone, and CUDA's compiler joins a warp's atomics where it can.
+            Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Level::Atom)),
+            Unary::UnpackHalf => "unpack_half",
+            Unary::Floor => "floorf",
+            Unary::Ceil => "ceilf",
+            Unary::Round => "rintf",
+            Unary::Trunc => "truncf",
+            Unary::Sqrt => "sqrtf",
+            Unary::Exp => "expf",
+            Unary::Log => "logf",
+            Unary::Sin => "sinf",
+            Unary::Cos => "cosf",
+            Unary::Tan => "tanf",
+            Unary::Asin => "asinf",
+            Unary::Acos => "acosf",
+            Unary::Atan => "atanf",
+            Unary::Sinh => "sinhf",
+            Unary::Cosh => "coshf",
+            Unary::Tanh => "precise_tanh",
+        };
+        self.call(function, [argument])
+    }
+
+    fn binary(&mut self, op: Binary, left: ValueId, right: ValueId, may_overflow: bool) -> Expression {
+        use Level::{And, Bits, Comparison, Or, Prefix, Product, Sum};
+        let ty = self.kernel.values[left].ty;
+        let infix = |sign: &str, level| {
+            let (loosest_left, loosest_right) = match level {
+                Product => (Product, Prefix),
+                Sum => (Sum, Product),
+                Comparison => (Sum, Sum),
+                And => (And, Comparison),
+                Or => (Comparison, Comparison),
+                _ => (Prefix, Prefix),
+            };
+            let code = format!("{} {sign} {}", self.operand(left, loosest_left), self.operand(right, loosest_right));
+            Expression { code, level }
+        };
+        let is_alike =
+            |operand: ValueId| matches!(self.kernel.values[operand].op, Op::Binary(inner, ..) if inner == op);
+        let is_chained = ty == Word::I32 && (is_alike(left) || is_alike(right));
+        // Told that `i * -2` can't overflow, CUDA 13.0 takes `a[i * -2 + 2]` never to be `a[0]`.
+        let has_negative_stride =
+            ty == Word::I32 && matches!(self.kernel.values[right].op, Op::Const(bits) if (bits as i32) < -1);
+        let function = match op {
+            Binary::Add if may_overflow => "wrapping_add",
+            Binary::Sub if may_overflow => "wrapping_sub",
+            Binary::Mul if may_overflow || has_negative_stride => "wrapping_mul",
+            Binary::Shl if may_overflow => {
+                return Expression::atom(format!(
+                    "int(unsigned({}) << {})",
+                    self.value(left),
+                    self.operand(right, Prefix)
+                ));
+            }
+            Binary::Xor if ty == Word::U32 && self.kernel.values[right].op == Op::Const(1 << 31) => {
+                return self.call("flip_top_bit", [self.value(left)]);
+            }
+            Binary::Min if ty == Word::F32 => "fminf",
+            Binary::Max if ty == Word::F32 => "fmaxf",
+            Binary::Min if is_chained => "chained_min",
+            Binary::Max if is_chained => "chained_max",
+            Binary::Min => "min",
+            Binary::Max => "max",
+            Binary::Pow => "powf",
+            Binary::Atan2 => "atan2f",
+            Binary::Add => return infix("+", Sum),
+            Binary::Sub => return infix("-", Sum),
+            Binary::Mul => return infix("*", Product),
+            Binary::Div => return infix("/", Product),
+            Binary::Rem => return infix("%", Product),
+            Binary::Shl => return infix("<<", Bits),
+            Binary::Shr => return infix(">>", Bits),
+            Binary::And if ty == Word::Bool => return infix("&&", And),
+            Binary::Or if ty == Word::Bool => return infix("||", Or),
+            Binary::And => return infix("&", Bits),
+            Binary::Or => return infix("|", Bits),
+            Binary::Xor => return infix("^", Bits),
+            Binary::Eq => return infix("==", Comparison),
+            Binary::Ne => return infix("!=", Comparison),
+            Binary::Lt => return infix("<", Comparison),
+            Binary::Le => return infix("<=", Comparison),
+        };
+        self.call(function, [self.value(left), self.value(right)])
+    }
+}

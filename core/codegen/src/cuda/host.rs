@@ -1,0 +1,173 @@
+//! What a whole file has besides kernels: the tables, and the functions that the host calls.
+
+use super::names::Namer;
+use super::params::{self, Argument};
+use super::{Setting, dynamic_shared_bytes};
+use crate::names::identifier;
+use tintype_ir::Type;
+use tintype_plan::{BufferId, Kernel, Log, Plan, Role, Step, Tiling, Uniform, Window, slots};
+
+/// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
+const SLOT_ALIGNMENT: u64 = 256;
+const WORDS_PER_LINE: usize = 8;
+
+pub struct Host<'a> {
+    pub plan: &'a Plan,
+    pub params: &'a [Uniform],
+    /// What the two functions' names start with.
+    pub prefix: String,
+    /// The variable that points to each buffer.
+    pub pointers: Vec<String>,
+    free_params: Vec<Argument>,
+    /// Each intermediate's offset in the scratch memory.
+    offsets: Vec<(BufferId, u64)>,
+    pub scratch_bytes: u64,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(plan: &'a Plan, settings: &[Setting]) -> Self {
+        let params = plan.kernels.iter().map(|kernel| &kernel.params[..]).find(|params| !params.is_empty());
+        let params = params.unwrap_or_default();
+        let first_output = plan.outputs().first().map_or("pipeline", |&(id, _)| &plan.buffers[id].name);
+        let mut namer = Namer::avoiding(["arguments", "error", "scratch", "stream"]);
+        let pointers = plan.buffers.items().iter().map(|buffer| namer.fresh(&buffer.name)).collect();
+        let free_params = params::arguments(plan, params, settings, &mut namer);
+        let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
+        for slot in slots::assign(plan) {
+            offsets.extend(slot.tenants.iter().map(|&tenant| (tenant, scratch_bytes)));
+            scratch_bytes += slot.bytes.next_multiple_of(SLOT_ALIGNMENT);
+        }
+        let prefix = identifier(first_output);
+        Self { plan, params, prefix, pointers, free_params, offsets, scratch_bytes }
+    }
+
+    pub fn tables(&self) -> String {
+        let table = |(id, contents): (BufferId, &[u8])| {
+            let words = contents.as_chunks().0.iter().map(|&word| format!("{:#010x},", u32::from_le_bytes(word)));
+            let words: Vec<_> = words.collect();
+            let lines: String = words.chunks(WORDS_PER_LINE).map(|line| format!("    {}\n", line.join(" "))).collect();
+            let length = self.plan.buffers[id].bytes / 4;
+            format!("__device__ __align__(16) unsigned {}[{length}] = {{\n{lines}}};\n", self.table_name(id))
+        };
+        self.constants().map(table).collect()
+    }
+
+    pub fn functions(&self, entry_points: &[String]) -> String {
+        let (prefix, scratch_bytes) = (&self.prefix, self.scratch_bytes);
+        let arguments = self.arguments().join(",\n    ");
+        let mut lines = self.preparations();
+        for &step in &self.plan.steps {
+            match step {
+                Step::Dispatch(kernel) => lines.extend(self.launch(&self.plan.kernels[kernel], &entry_points[kernel])),
+                Step::Copy { from, to, offset_bytes } => {
+                    let (source, target) = (&self.pointers[from.index()], &self.pointers[to.index()]);
+                    let bytes = self.plan.buffers[from].bytes;
+                    let arguments = format!("(char*){target} + {offset_bytes}, {source}, {bytes}");
+                    lines.push(checked(format!("cudaMemcpyAsync({arguments}, cudaMemcpyDeviceToDevice, stream)")));
+                }
+            }
+        }
+        let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
+        format!(
+            r#"#ifndef __CUDACC_RTC__
+extern "C" size_t {prefix}_scratch_bytes(void) {{ return {scratch_bytes}; }}
+
+extern "C" cudaError_t {prefix}_launch(
+    {arguments}
+) {{
+{body}    return cudaSuccess;
+}}
+#endif
+"#
+        )
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        let Tiling { inputs, windows, .. } = self.plan.ports();
+        let ports = windows.iter().map(|Window { port, buffer, tile, .. }| {
+            let access = if *port < inputs.len() { "const " } else { "" };
+            format!("{access}{}* {}", element(tile.layout.ty()), self.pointers[buffer.index()])
+        });
+        let params = self.free_params.iter().map(|param| param.declaration(self.params));
+        let log = self.plan.log.iter().map(|log| format!("unsigned* {}", self.pointers[log.buffer.index()]));
+        ports.chain(params).chain(log).chain(["void* scratch".into(), "cudaStream_t stream".into()]).collect()
+    }
+
+    /// Checks the arguments, defines the params and the other pointers, and empties the log.
+    fn preparations(&self) -> Vec<String> {
+        let given = self.plan.ports().windows.into_iter().map(|window| window.buffer);
+        let given = given.chain(self.plan.log.iter().map(|log| log.buffer)).map(|id| &*self.pointers[id.index()]);
+        let addresses: Vec<_> = given.chain(["scratch"]).map(|pointer| format!("(size_t){pointer}")).collect();
+        let mut lines = vec![format!("if (({}) % 16) return cudaErrorInvalidValue;", addresses.join(" | "))];
+        lines.extend((!self.params.is_empty()).then(|| "Params params = {};".to_owned()));
+        lines.extend(self.free_params.iter().flat_map(|param| param.lines(self.params)));
+        for &(id, offset) in &self.offsets {
+            lines.push(format!("void* const {} = (char*)scratch + {offset};", self.pointers[id.index()]));
+        }
+        for (id, _) in self.constants() {
+            let pointer = &self.pointers[id.index()];
+            lines.push(format!("void* {pointer};"));
+            lines.push(checked(format!("cudaGetSymbolAddress(&{pointer}, ::{})", self.table_name(id))));
+        }
+        if let Some(log) = &self.plan.log {
+            let (pointer, bytes) = (&self.pointers[log.buffer.index()], Log::HEADER_WORDS * 4);
+            lines.push(checked(format!("cudaMemsetAsync({pointer}, 0, {bytes}, stream)")));
+        }
+        lines
+    }
+
+    fn launch(&self, kernel: &Kernel, entry_point: &str) -> Vec<String> {
+        if kernel.grid.contains(&0) {
+            return Vec::new();
+        }
+        let pointers = kernel.bindings().map(|(buffer, _)| &*self.pointers[buffer.index()]);
+        let arguments = pointers.chain((!kernel.params.is_empty()).then_some("params"));
+        let addresses: String = arguments.map(|argument| format!("(void*)&{argument}, ")).collect();
+        let [grid, block] = [kernel.grid, kernel.workgroup_size].map(|[x, y, z]| format!("dim3({x}, {y}, {z})"));
+        let shared = dynamic_shared_bytes(kernel);
+        let allow =
+            format!("cudaFuncSetAttribute({entry_point}, cudaFuncAttributeMaxDynamicSharedMemorySize, {shared})");
+        // Unlike `<<<...>>>`, this gives the launch's own result, and leaves the caller's earlier errors alone.
+        let call =
+            format!("cudaLaunchKernel((const void*){entry_point}, {grid}, {block}, arguments, {shared}, stream)");
+        let launch = [
+            "{".into(),
+            format!("    void* arguments[] = {{{addresses}nullptr}};"),
+            format!("    {}", checked(call)),
+            "}".into(),
+        ];
+        (shared > 0).then(|| checked(allow)).into_iter().chain(launch).collect()
+    }
+
+    fn constants(&self) -> impl Iterator<Item = (BufferId, &[u8])> {
+        self.plan.buffers.iter().filter_map(|(id, buffer)| match &buffer.role {
+            Role::Constant(contents) => Some((id, &contents[..])),
+            _ => None,
+        })
+    }
+
+    fn table_name(&self, id: BufferId) -> String {
+        format!("{}_{}_table", self.prefix, self.pointers[id.index()].trim_end_matches('_'))
+    }
+}
+
+fn checked(call: String) -> String {
+    format!("if (const cudaError_t error = {call}) return error;")
+}
+
+/// `f16` has no type without a header.
+pub fn element(ty: Type) -> &'static str {
+    match ty {
+        Type::Bool => "bool",
+        Type::U8 => "unsigned char",
+        Type::I8 => "signed char",
+        Type::U16 => "unsigned short",
+        Type::I16 => "short",
+        Type::U32 => "unsigned",
+        Type::I32 => "int",
+        Type::U64 => "unsigned long long",
+        Type::I64 => "long long",
+        Type::F16 => "void",
+        Type::F32 => "float",
+    }
+}

@@ -1,0 +1,209 @@
+//! A kernel's declarations and statements, as a `__global__` function.
+
+use super::expression::{Expression, four};
+use super::helpers::Helpers;
+use super::names::Namer;
+use super::range::Ranges;
+use super::{dynamic_shared_bytes, member_names, type_name, unroll};
+use crate::declare::is_single_word;
+use crate::{Listing, names};
+use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Shape, Space, Stmt, ValueId};
+
+pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listing {
+    let mut namer = Namer::default();
+    let mut writer = Writer {
+        memories: kernel.memories.items().iter().map(|memory| namer.fresh(&names::memory(memory))).collect(),
+        params: member_names(&kernel.params),
+        values: vec![None; kernel.values.len()],
+        names: names::values(kernel),
+        ranges: Ranges::new(kernel),
+        code: Listing::default(),
+        origin: None,
+        depth: 0,
+        kernel,
+        helpers,
+        namer,
+    };
+    writer.signature(entry_point);
+    writer.indented(|writer| {
+        writer.declarations();
+        writer.statements(&kernel.body);
+    });
+    writer.line("}");
+    writer.code
+}
+
+pub struct Writer<'a> {
+    pub kernel: &'a Kernel,
+    pub helpers: &'a mut Helpers,
+    /// The name of each memory.
+    pub memories: Vec<String>,
+    /// The name of each member of `Params`.
+    pub params: Vec<String>,
+    /// The latest translation of each value.
+    pub values: Vec<Option<Expression>>,
+    pub names: Vec<Option<String>>,
+    namer: Namer,
+    ranges: Ranges<'a>,
+    code: Listing,
+    /// Where in the source the lines now being written come from.
+    origin: Option<u32>,
+    depth: usize,
+}
+
+impl Writer<'_> {
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.code.push(&("    ".repeat(self.depth) + line.as_ref()), self.origin);
+    }
+
+    fn indented(&mut self, write: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        write(self);
+        (self.depth, self.origin) = (self.depth - 1, None);
+    }
+
+    fn signature(&mut self, entry_point: &str) {
+        let pointers = self.kernel.memories.items().iter().zip(&self.memories).filter_map(|(memory, name)| {
+            let Space::Global { writable, .. } = memory.space else { return None };
+            Some(format!("{}{}* __restrict__ {name}", if writable { "" } else { "const " }, type_name(memory.element)))
+        });
+        let arguments: Vec<_> =
+            pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();
+        let threads: u32 = self.kernel.workgroup_size.iter().product();
+        // Without the 1, the compiler saves registers for more blocks by waiting for one load before it starts the next.
+        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, 1) {entry_point}("#));
+        for (index, argument) in arguments.iter().enumerate() {
+            self.line(format!("    {argument}{}", if index + 1 < arguments.len() { "," } else { "" }));
+        }
+        self.line(") {");
+    }
+
+    fn declarations(&mut self) {
+        let is_dynamic = dynamic_shared_bytes(self.kernel) > 0;
+        if is_dynamic {
+            self.line("extern __shared__ uint4 shared_memory[];");
+        }
+        let mut offset = 0;
+        for (memory, name) in self.kernel.memories.items().iter().zip(self.memories.clone()) {
+            let (ty, is_single) = (type_name(memory.element), is_single_word(memory));
+            let alignment = if memory.shape == Shape::Wide { "__align__(16) " } else { "" };
+            let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
+            match memory.space {
+                Space::Global { .. } => {}
+                // As in WGSL, so that no kernel sees what another left in registers or local memory.
+                Space::Private => self.line(format!("{alignment}{ty} {name}{extent} = {{}};")),
+                Space::Workgroup if !is_dynamic => self.line(format!("__shared__ {alignment}{ty} {name}{extent};")),
+                Space::Workgroup => {
+                    let (kind, dereference) = if is_single { ("&", "*") } else { ("* const", "") };
+                    self.line(format!("{ty}{kind} {name} = {dereference}({ty}*)(shared_memory + {offset});"));
+                    offset += memory.words.div_ceil(4);
+                }
+            }
+        }
+    }
+
+    fn statements(&mut self, block: &[Stmt]) {
+        block.iter().for_each(|stmt| self.statement(stmt));
+    }
+
+    fn statement(&mut self, stmt: &Stmt) {
+        self.origin = self.kernel.origin(stmt).map(|span| span.start);
+        match *stmt {
+            Stmt::Let(id) => self.compute(id),
+            Stmt::Store { memory, index, value } => {
+                let element = self.access(memory, index);
+                self.line(format!("{element} = {};", self.value(value)));
+            }
+            Stmt::StoreWide { memory, index, values } => {
+                let make = format!("make_{}", four(self.kernel.memories[memory].element));
+                let values = self.call(&make, values.map(|value| self.value(value))).code;
+                let store = self.call("store4", [self.memories[memory.index()].clone(), self.value(index), values]);
+                self.line(store.code + ";");
+            }
+            Stmt::Atomic { op, memory, index, value, old } => self.atomic(op, memory, index, value, old),
+            Stmt::AtomicUpdate { memory, index, old, ref body, new } => self.update(memory, index, old, body, new),
+            Stmt::If { condition, ref then, ref otherwise } => {
+                self.line(format!("if ({}) {{", self.value(condition)));
+                self.indented(|writer| writer.statements(then));
+                if !otherwise.is_empty() {
+                    self.line("} else {");
+                    self.indented(|writer| {
+                        writer.statements(otherwise);
+                        writer.origin = None;
+                        let call = writer.call("keep_apart", []);
+                        writer.line(call.code + ";");
+                    });
+                }
+                self.line("}");
+            }
+            Stmt::For { index, count, ref body } => {
+                let name = self.variable(index, self.kernel.values[index].name.as_deref().unwrap_or("i"));
+                self.ranges.define_loop(index, count);
+                if let Some(factor) = unroll::factor(self.kernel, &self.names, count, body) {
+                    self.line(format!("#pragma unroll {factor}"));
+                }
+                self.line(format!("for (int {name} = 0; {name} < {count}; ++{name}) {{"));
+                self.indented(|writer| writer.statements(body));
+                self.line("}");
+            }
+            Stmt::Barrier => self.line("__syncthreads();"),
+            Stmt::Evaluated { .. } => {}
+        }
+    }
+
+    fn compute(&mut self, id: ValueId) {
+        let value = &self.kernel.values[id];
+        if matches!(value.op, Op::Const(_)) {
+            return;
+        }
+        let is_exact = self.ranges.define(id);
+        let expression = self.operation(id, is_exact);
+        match self.names[id.index()].clone() {
+            Some(name) => {
+                let ty = if matches!(value.op, Op::LoadWide { .. }) { four(value.ty) } else { type_name(value.ty) };
+                let name = self.variable(id, &name);
+                self.line(format!("const {ty} {name} = {};", expression.code));
+            }
+            None => self.values[id.index()] = Some(expression),
+        }
+    }
+
+    fn atomic(&mut self, op: AtomicOp, memory: MemoryId, index: ValueId, value: ValueId, old: Option<ValueId>) {
+        let function = match op {
+            AtomicOp::Add => "atomicAdd",
+            AtomicOp::Min => "atomicMin",
+            AtomicOp::Max => "atomicMax",
+            AtomicOp::And => "atomicAnd",
+            AtomicOp::Or => "atomicOr",
+        };
+        let call = format!("{function}(&{}, {});", self.element(memory, index), self.value(value));
+        let Some(old) = old else { return self.line(call) };
+        let memory = &self.kernel.memories[memory];
+        let name = self.variable(old, &format!("{}_old", memory.name));
+        self.line(format!("const {} {name} = {call}", type_name(memory.element)));
+    }
+
+    /// A compare-exchange loop. A failed exchange gives the word for the next attempt, so there is only one load.
+    fn update(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
+        let (first, element) = (self.access(memory, index), self.element(memory, index));
+        let memory = &self.kernel.memories[memory];
+        let (ty, old) = (type_name(memory.element), self.variable(old, &format!("{}_old", memory.name)));
+        let seen = self.namer.fresh(&format!("{}_seen", memory.name));
+        self.line(format!("{ty} {old} = {first};"));
+        self.line("while (true) {");
+        self.indented(|writer| {
+            writer.statements(body);
+            writer.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {});", writer.value(new)));
+            writer.line(format!("if ({seen} == {old}) break;"));
+            writer.line(format!("{old} = {seen};"));
+        });
+        self.line("}");
+    }
+
+    /// Names the variable that holds `id` from now on.
+    fn variable(&mut self, id: ValueId, text: &str) -> String {
+        let name = self.namer.fresh(text);
+        self.values[id.index()] = Some(Expression::atom(name.clone()));
+        name
+    }
+}

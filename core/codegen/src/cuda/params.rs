@@ -1,0 +1,91 @@
+//! The params that the host function takes: their types in C++, their checks, and their way into `Params`.
+
+use super::names::Namer;
+use super::{Setting, expression, member_names, type_name};
+use tintype_ir::{Scalar, Type};
+use tintype_plan::{Op, Plan, Uniform, Word};
+
+/// A param that is an argument.
+pub struct Argument {
+    name: String,
+    ty: Type,
+    extremes: [Scalar; 2],
+    /// Its first member of `Params`.
+    first_word: usize,
+}
+
+/// Those that some kernel reads, and whose values the plan doesn't depend on. With no `settings`, each word is one.
+pub fn arguments(plan: &Plan, uniforms: &[Uniform], settings: &[Setting], namer: &mut Namer) -> Vec<Argument> {
+    let plain = |uniform: &Uniform| {
+        let ty = type_of(uniform.ty);
+        let extremes = [Scalar::lowest(ty), Scalar::highest(ty)];
+        Setting { name: uniform.name.clone(), value: extremes[0], extremes, is_fixed: false }
+    };
+    let settings = if settings.is_empty() { uniforms.iter().map(plain).collect() } else { settings.to_vec() };
+    let (mut arguments, mut first_word) = (Vec::new(), 0);
+    for Setting { name, value: Scalar { ty, .. }, extremes, is_fixed } in settings {
+        let words = first_word..(first_word + ty.words()).min(uniforms.len());
+        let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
+        if !is_fixed && values.any(|value| matches!(value.op, Op::Param(word) if words.contains(&(word as usize)))) {
+            arguments.push(Argument { name: namer.fresh(&name), ty, extremes, first_word });
+        }
+        first_word += ty.words();
+    }
+    arguments
+}
+
+impl Argument {
+    /// The type that it is passed as.
+    fn carrier(&self, uniforms: &[Uniform]) -> Type {
+        if self.ty.is_64_bit() { self.ty } else { type_of(uniforms[self.first_word].ty) }
+    }
+
+    pub fn declaration(&self, uniforms: &[Uniform]) -> String {
+        format!("{} {}", super::host::element(self.carrier(uniforms)), self.name)
+    }
+
+    /// Refuses a value that the kernels weren't proved safe for, and stores any other.
+    pub fn lines(&self, uniforms: &[Uniform]) -> Vec<String> {
+        let (name, carrier, mut lines) = (&self.name, self.carrier(uniforms), Vec::new());
+        if self.ty == Type::F16 {
+            let exponent = format!("(::ilogbf(::fmaxf(::fminf(::fabsf({name}), 65536.0f), 6.1035156e-5f)) - 10)");
+            lines.push(format!("{name} = ::ldexpf(::rintf(::ldexpf({name}, -{exponent})), {exponent});  // To f16."));
+        }
+        // A comparison that can't fail would draw a warning. A float's also refuse NaN.
+        let ends = self.extremes.map(|end| end.cast(carrier));
+        let tests = [(ends[0], Scalar::lowest(carrier), ">="), (ends[1], Scalar::highest(carrier), "<=")];
+        let tests = tests.into_iter().filter(|(end, widest, _)| carrier.is_float() || end != widest);
+        let tests: Vec<_> = tests.map(|(end, _, order)| format!("{name} {order} {}", literal(end))).collect();
+        if !tests.is_empty() {
+            lines.push(format!("if (!({})) return cudaErrorInvalidValue;", tests.join(" && ")));
+        }
+        let members = member_names(uniforms);
+        for (word, shift) in (self.first_word..).zip(["", " >> 32"]).take(self.ty.words()) {
+            let value = match self.ty.is_64_bit() {
+                true => format!("({})({name}{shift})", type_name(uniforms[word].ty)),
+                false => name.clone(),
+            };
+            lines.push(format!("params.{} = {value};", members[word]));
+        }
+        lines
+    }
+}
+
+fn type_of(word: Word) -> Type {
+    match word {
+        Word::F32 => Type::F32,
+        Word::I32 => Type::I32,
+        Word::U32 | Word::Bool => Type::U32,
+    }
+}
+
+fn literal(value: Scalar) -> String {
+    match value.ty {
+        Type::U64 => format!("{value}ull"),
+        Type::I64 if value == Scalar::lowest(Type::I64) => format!("({}ll - 1)", -i64::MAX),
+        Type::I64 => format!("{value}ll"),
+        Type::F32 => expression::literal(Word::F32, value.word()),
+        Type::I32 => expression::literal(Word::I32, value.word()),
+        _ => expression::literal(Word::U32, value.word()),
+    }
+}

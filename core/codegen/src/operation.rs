@@ -1,0 +1,232 @@
+//! A kernel's values, as `naga` expressions.
+
+use super::builder::Expr;
+use super::declare::{self, scalar};
+use super::function::Translator;
+use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
+use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+
+impl Translator<'_> {
+    /// A constant, or a value that is already defined.
+    pub fn value(&mut self, id: ValueId) -> Expr {
+        match self.kernel.values[id] {
+            Value { op: Op::Const(bits), ty, .. } => self.constant(ty, bits),
+            _ => self.values[id.index()].expect("a verified value is visible"),
+        }
+    }
+
+    pub fn operation(&mut self, id: ValueId) -> Expr {
+        let Value { op, ty, .. } = self.kernel.values[id];
+        match op {
+            Op::WorkgroupId(axis) => self.place("workgroup_id", BuiltIn::WorkGroupId, axis),
+            Op::ThreadId(axis) => self.place("thread_id", BuiltIn::LocalInvocationId, axis),
+            Op::Param(index) => {
+                let pointer = self.builder.part(self.params.expect("a verified param exists"), index);
+                self.builder.load(pointer)
+            }
+            Op::Unary(unary, operand) => {
+                let operand = self.first_operand(op, operand);
+                self.unary(unary, operand, ty)
+            }
+            Op::Binary(binary, left, right) => {
+                let (left, right) = (self.first_operand(op, left), self.value(right));
+                self.binary(binary, left, right)
+            }
+            Op::Select { condition, then, otherwise } => {
+                let condition = self.first_operand(op, condition);
+                let (accept, reject) = (self.value(then), self.value(otherwise));
+                self.builder.add(Expression::Select { condition, accept, reject })
+            }
+            Op::Load { memory, index } if self.kernel.memories[memory].shape == Shape::Wide => {
+                let pointer = self.word_of_wide(memory, index);
+                self.builder.load(pointer)
+            }
+            Op::Load { memory, index } | Op::LoadWide { memory, index } => {
+                let pointer = self.element(memory, index);
+                self.builder.load(pointer)
+            }
+            Op::Lane { wide, lane } => {
+                let wide = self.value(wide);
+                self.builder.part(wide, lane.into())
+            }
+            Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
+        }
+    }
+
+    /// A pointer to a word, or to a group of four in a wide memory.
+    pub fn element(&mut self, memory: MemoryId, index: ValueId) -> Expr {
+        let base = self.memories[memory.index()];
+        if declare::is_single_word(&self.kernel.memories[memory]) {
+            return base;
+        }
+        if let Op::Const(index) = self.kernel.values[index].op {
+            return self.builder.part(base, index);
+        }
+        let index = self.value(index);
+        self.builder.element(base, index)
+    }
+
+    fn word_of_wide(&mut self, memory: MemoryId, index: ValueId) -> Expr {
+        let base = self.memories[memory.index()];
+        if let Op::Const(index) = self.kernel.values[index].op {
+            let group = self.builder.part(base, index / 4);
+            return self.builder.part(group, index % 4);
+        }
+        let index = self.value(index);
+        let group = self.builder.binary_literal(BinaryOperator::ShiftRight, index, Literal::U32(2));
+        let lane = self.builder.binary_literal(BinaryOperator::And, index, Literal::I32(3));
+        let group = self.builder.element(base, group);
+        self.builder.element(group, lane)
+    }
+
+    fn constant(&mut self, ty: Word, bits: u32) -> Expr {
+        let literal = match ty {
+            Word::Bool => Literal::Bool(bits != 0),
+            Word::I32 => Literal::I32(bits as i32),
+            Word::U32 => Literal::U32(bits),
+            // WGSL has no constant that isn't finite, and a driver that saw one might assume it away.
+            Word::F32 if !f32::from_bits(bits).is_finite() => {
+                let place = self.place("workgroup_id", BuiltIn::WorkGroupId, 0);
+                let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, place, Literal::U32(31));
+                let bits = self.builder.binary_literal(BinaryOperator::InclusiveOr, zero, Literal::I32(bits as i32));
+                return self.builder.bitcast(bits, scalar(ty));
+            }
+            // The shortest decimal for the greatest `f32` is a little above it, and Tint refuses that.
+            Word::F32 if f32::from_bits(bits).abs() == f32::MAX => {
+                let bits = self.builder.literal(Literal::U32(bits));
+                return self.builder.bitcast(bits, scalar(ty));
+            }
+            Word::F32 => Literal::F32(f32::from_bits(bits)),
+        };
+        self.builder.literal(literal)
+    }
+
+    /// WGSL evaluates an operation on constants alone while compiling, and rejects the shader if it overflows or
+    /// gives a NaN. A `let` makes it an ordinary operation.
+    fn first_operand(&mut self, op: Op, operand: ValueId) -> Expr {
+        let (expr, values) = (self.value(operand), &self.kernel.values);
+        if op.operands().any(|operand| !matches!(values[operand].op, Op::Const(_))) {
+            return expr;
+        }
+        // `naga` gives no `let` to a bare literal.
+        let copy = self.builder.convert(expr, scalar(values[operand].ty));
+        self.builder.name(copy, "constant".into())
+    }
+
+    fn place(&mut self, name: &str, built_in: BuiltIn, axis: u8) -> Expr {
+        let ty = declare::vector_type(self.module, VectorSize::Tri, Word::U32);
+        let place = self.builder.built_in(name, ty, built_in);
+        let along_axis = self.builder.part(place, axis.into());
+        self.builder.convert(along_axis, scalar(Word::I32))
+    }
+
+    fn unary(&mut self, op: Unary, expr: Expr, to: Word) -> Expr {
+        let builder = &mut self.builder;
+        let function = match op {
+            Unary::Neg => return builder.add(Expression::Unary { op: UnaryOperator::Negate, expr }),
+            Unary::Not => {
+                let op = if to == Word::Bool { UnaryOperator::LogicalNot } else { UnaryOperator::BitwiseNot };
+                return builder.add(Expression::Unary { op, expr });
+            }
+            Unary::Convert => return builder.convert(expr, scalar(to)),
+            Unary::Bitcast => return builder.bitcast(expr, scalar(to)),
+            Unary::PackHalf => return self.pack_half(expr),
+            Unary::Subgroup(combine) => {
+                let op = match combine {
+                    Combine::Add => naga::SubgroupOperation::Add,
+                    Combine::Min => naga::SubgroupOperation::Min,
+                    Combine::Max => naga::SubgroupOperation::Max,
+                };
+                let result =
+                    builder.add(Expression::SubgroupOperationResult { ty: declare::scalar_type(self.module, to) });
+                let collective_op = naga::CollectiveOperation::Reduce;
+                builder.push(naga::Statement::SubgroupCollectiveOperation {
+                    op,
+                    collective_op,
+                    argument: expr,
+                    result,
+                });
+                return result;
+            }
+            Unary::UnpackHalf => {
+                let pair = builder.math(MathFunction::Unpack2x16float, expr, None);
+                return builder.part(pair, 0);
+            }
+            Unary::Abs => MathFunction::Abs,
+            Unary::Popcount => MathFunction::CountOneBits,
+            Unary::LeadingZeros => MathFunction::CountLeadingZeros,
+            Unary::TrailingZeros => MathFunction::CountTrailingZeros,
+            Unary::Floor => MathFunction::Floor,
+            Unary::Ceil => MathFunction::Ceil,
+            Unary::Round => MathFunction::Round,
+            Unary::Trunc => MathFunction::Trunc,
+            Unary::Sqrt => MathFunction::Sqrt,
+            Unary::Exp => MathFunction::Exp,
+            Unary::Log => MathFunction::Log,
+            Unary::Sin => MathFunction::Sin,
+            Unary::Cos => MathFunction::Cos,
+            Unary::Tan => MathFunction::Tan,
+            Unary::Asin => MathFunction::Asin,
+            Unary::Acos => MathFunction::Acos,
+            Unary::Atan => MathFunction::Atan,
+            Unary::Sinh => MathFunction::Sinh,
+            Unary::Cosh => MathFunction::Cosh,
+            Unary::Tanh => MathFunction::Tanh,
+        };
+        builder.math(function, expr, None)
+    }
+
+    /// AMD's GPUs and Direct3D pack by truncating, so the value is rounded first, to a multiple of an `f16`'s spacing.
+    fn pack_half(&mut self, value: Expr) -> Expr {
+        use BinaryOperator::{And, Greater, InclusiveOr, Multiply, Subtract};
+        let (builder, power) = (&mut self.builder, |exponent: i32| Literal::U32(((exponent + 127) as u32) << 23));
+        let bits = builder.bitcast(value, scalar(Word::U32));
+        let mut binade = builder.binary_literal(And, bits, power(128));
+        for (function, end) in [(MathFunction::Max, -14), (MathFunction::Min, 16)] {
+            let end = builder.literal(power(end));
+            binade = builder.math(function, binade, Some(end));
+        }
+        let (spacing, mirror) =
+            (builder.binary_literal(Subtract, binade, Literal::U32(10 << 23)), builder.literal(power(127)));
+        let inverse = builder.binary(Subtract, mirror, spacing);
+        let [spacing, inverse] = [spacing, inverse].map(|bits| builder.bitcast(bits, scalar(Word::F32)));
+        let steps = builder.binary(Multiply, value, inverse);
+        let steps = builder.math(MathFunction::Round, steps, None);
+        let rounded = builder.binary(Multiply, steps, spacing);
+
+        let ty = declare::vector_type(self.module, VectorSize::Bi, Word::F32);
+        let components = vec![rounded, builder.literal(Literal::F32(0.0))];
+        let pair = builder.add(Expression::Compose { ty, components });
+        let reject = builder.math(MathFunction::Pack2x16float, pair, None);
+        let (sign, magnitude) =
+            (builder.binary_literal(And, reject, Literal::U32(0x8000)), builder.math(MathFunction::Abs, rounded, None));
+        let accept = builder.binary_literal(InclusiveOr, sign, Literal::U32(0x7c00));
+        let condition = builder.binary_literal(Greater, magnitude, Literal::F32(half::f16::MAX.into()));
+        builder.add(Expression::Select { condition, accept, reject })
+    }
+
+    fn binary(&mut self, op: Binary, left: Expr, right: Expr) -> Expr {
+        let operator = match op {
+            Binary::Min => return self.builder.math(MathFunction::Min, left, Some(right)),
+            Binary::Max => return self.builder.math(MathFunction::Max, left, Some(right)),
+            Binary::Pow => return self.builder.math(MathFunction::Pow, left, Some(right)),
+            Binary::Atan2 => return self.builder.math(MathFunction::Atan2, left, Some(right)),
+            Binary::Add => BinaryOperator::Add,
+            Binary::Sub => BinaryOperator::Subtract,
+            Binary::Mul => BinaryOperator::Multiply,
+            Binary::Div => BinaryOperator::Divide,
+            Binary::Rem => BinaryOperator::Modulo,
+            Binary::Shl => BinaryOperator::ShiftLeft,
+            Binary::Shr => BinaryOperator::ShiftRight,
+            // For `Bool`s too, since WGSL's `&&` and `||` compile to branches.
+            Binary::And => BinaryOperator::And,
+            Binary::Or => BinaryOperator::InclusiveOr,
+            Binary::Xor => BinaryOperator::ExclusiveOr,
+            Binary::Eq => BinaryOperator::Equal,
+            Binary::Ne => BinaryOperator::NotEqual,
+            Binary::Lt => BinaryOperator::Less,
+            Binary::Le => BinaryOperator::LessEqual,
+        };
+        self.builder.binary(operator, left, right)
+    }
+}

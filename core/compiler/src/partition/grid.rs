@@ -1,0 +1,185 @@
+//! Cuts a box of a Func into tiles that fit: as few as will do, along the dimensions that repeat the least work.
+
+use super::boxes;
+use super::work::{Group, Work};
+use tintype_ir::FuncId;
+use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::diagnostic::Diagnostic;
+
+/// More tiles would take longer to compile than any device takes to run them.
+pub const MOST_TILES: usize = 4096;
+/// Long tiles start at multiples of this, and shorter ones of less, so that workgroups and halved levels line up.
+const ALIGNMENT: i64 = 32;
+/// What one more tile is taken to cost, as a share of the whole.
+const TILE_COST: f64 = 0.005;
+/// Cutting across rows leaves them unaligned, and makes copies slower.
+const BROKEN_ROWS_COST: f64 = 0.02;
+
+/// The pieces of one Func, and what they have to keep to.
+pub struct Cutter<'a> {
+    pub work: &'a Work<'a>,
+    pub group: &'a Group,
+    /// The most for any one buffer.
+    pub bytes: u64,
+    /// The most points in a tile, as far as that can be met.
+    pub points: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Measure {
+    /// 0 if it fits, and the larger the further it is from that.
+    pub excess: f64,
+    /// The points computed and read.
+    work: f64,
+}
+
+/// The number of tiles along each dimension.
+type Counts = Vec<i64>;
+
+impl Cutter<'_> {
+    /// `None` if no tiles fit.
+    pub fn cut(&self, region: &Region) -> Result<Option<Vec<Region>>, Diagnostic> {
+        let (mut done, mut pending) = (Vec::new(), vec![region.clone()]);
+        // A grid is chosen by a few of its tiles, so another may have to be cut again.
+        while let Some(tile) = pending.pop() {
+            if self.measure(&tile)?.excess == 0.0 {
+                done.push(tile);
+                continue;
+            }
+            match self.best_grid(&tile)? {
+                Some(counts) if done.len() + pending.len() < MOST_TILES => pending.extend(tiles(&tile, &counts).rev()),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(done))
+    }
+
+    /// How many times the work of `region` in one piece these tiles of it are.
+    pub fn waste(&self, region: &Region, tiles: &[Region]) -> Result<f64, Diagnostic> {
+        let work: Result<f64, _> = tiles.iter().map(|tile| self.measure(tile).map(|found| found.work)).sum();
+        Ok(work? / self.measure(region)?.work)
+    }
+
+    pub fn measure(&self, tile: &Region) -> Result<Measure, Diagnostic> {
+        let needs = self.work.needs(self.group, tile)?;
+        let over = |amount: f64, limit: f64| (amount / limit).ln().max(0.0);
+        let least_points = boxes::points(&self.smallest(tile));
+        let mut measure = Measure { excess: over(boxes::points(tile), self.points.max(least_points)), work: 0.0 };
+        for &func in self.group.computed.iter().chain(&self.group.stored) {
+            let Some(found) = needs.get(func) else { continue };
+            if self.work.is_stored(func) {
+                measure.excess += over(self.work.bytes(func, &found.stored) as f64, self.bytes as f64);
+            }
+            if found.stored.iter().all(|range| range.is_bounded()) {
+                measure.work += boxes::points(&found.stored);
+            }
+        }
+        Ok(measure)
+    }
+
+    /// The least that `region` can be cut down to, at its middle.
+    pub fn smallest(&self, region: &Region) -> Region {
+        let shrink = |(dimension, range): (usize, &Interval)| match self.work.can_cut(self.func(), dimension) {
+            true => Interval::point(range.lo + range.extent() / 2),
+            false => *range,
+        };
+        region.iter().enumerate().map(shrink).collect()
+    }
+
+    fn func(&self) -> FuncId {
+        self.group.computed[0]
+    }
+
+    fn best_grid(&self, region: &Region) -> Result<Option<Counts>, Diagnostic> {
+        let open: Vec<usize> = (0..region.len()).filter(|&each| self.work.can_cut(self.func(), each)).collect();
+        let mut best: Option<(f64, Counts)> = None;
+        let each_alone = open.iter().rev().map(std::slice::from_ref);
+        for dimensions in each_alone.chain((open.len() > 1).then_some(open.as_slice())) {
+            let Some(counts) = self.grid(region, dimensions)? else { continue };
+            let count = counts.iter().product::<i64>() as f64;
+            let overhead = 1.0 + TILE_COST * count + if counts[0] > 1 { BROKEN_ROWS_COST } else { 0.0 };
+            let cost = self.sample(region, &counts)?.work * overhead;
+            if best.as_ref().is_none_or(|(least, _)| cost < *least) {
+                best = Some((cost, counts));
+            }
+        }
+        Ok(best.map(|(_, counts)| counts))
+    }
+
+    /// Doubles the count that helps most until the tiles fit, and then takes back what it can.
+    fn grid(&self, region: &Region, dimensions: &[usize]) -> Result<Option<Counts>, Diagnostic> {
+        let mut counts = vec![1; region.len()];
+        let mut now = self.sample(region, &counts)?;
+        while now.excess > 0.0 {
+            let mut best: Option<(Measure, Counts)> = None;
+            for &dimension in dimensions.iter().rev().filter(|&&each| counts[each] < region[each].extent()) {
+                let mut finer = counts.clone();
+                finer[dimension] = (2 * counts[dimension]).min(region[dimension].extent());
+                let found = self.sample(region, &finer)?;
+                let rank = |measure: &Measure| measure.excess + measure.work.ln();
+                if best.as_ref().is_none_or(|(least, _)| rank(&found) < rank(least)) {
+                    best = Some((found, finer));
+                }
+            }
+            match best.filter(|(_, finer)| finer.iter().product::<i64>() <= MOST_TILES as i64) {
+                Some(finer) => (now, counts) = finer,
+                None => return Ok(None),
+            }
+        }
+        for &dimension in dimensions {
+            let mut too_few = 0;
+            while too_few + 1 < counts[dimension] {
+                let mut coarser = counts.clone();
+                coarser[dimension] = (too_few + counts[dimension]) / 2;
+                match self.sample(region, &coarser)?.excess == 0.0 {
+                    true => counts = coarser,
+                    false => too_few = coarser[dimension],
+                }
+            }
+        }
+        Ok(Some(counts))
+    }
+
+    /// The worst excess among the first, the middle and the last tile, and the work of them all as those suggest.
+    fn sample(&self, region: &Region, counts: &Counts) -> Result<Measure, Diagnostic> {
+        let along = |(&range, &count): (&Interval, &i64), half: i64| {
+            let (step, count) = steps(range, count);
+            slice(range, step, (half * count / 2).min(count - 1))
+        };
+        let mut picked: Vec<Region> =
+            (0..3).map(|half| region.iter().zip(counts).map(|each| along(each, half)).collect()).collect();
+        picked.dedup();
+        let (mut total, mut points) = (Measure::default(), 0.0);
+        for tile in &picked {
+            let found = self.measure(tile)?;
+            total = Measure { excess: total.excess.max(found.excess), work: total.work + found.work };
+            points += boxes::points(tile);
+        }
+        Ok(Measure { work: total.work * boxes::points(region) / points, ..total })
+    }
+}
+
+/// The length of about `count` equal slices of `range`, and how many there then are.
+pub fn steps(range: Interval, count: i64) -> (i64, i64) {
+    let up = |amount: i64, unit: i64| (amount + unit - 1) / unit;
+    let exact = up(range.extent(), count);
+    let unit = (1 << (exact / 64).max(1).ilog2()).min(ALIGNMENT);
+    let step = up(exact, unit) * unit;
+    (step, up(range.extent(), step))
+}
+
+pub fn slice(range: Interval, step: i64, index: i64) -> Interval {
+    Interval::from_extent(range.lo + index * step, step).intersection(range)
+}
+
+fn tiles(region: &Region, counts: &Counts) -> impl DoubleEndedIterator<Item = Region> {
+    let steps: Vec<(i64, i64)> = region.iter().zip(counts).map(|(&range, &count)| steps(range, count)).collect();
+    (0..steps.iter().map(|&(_, count)| count).product()).map(move |mut rest: i64| {
+        let along = |(&range, &(step, count)): (&Interval, &(i64, i64))| {
+            let index = rest % count;
+            rest /= count;
+            slice(range, step, index)
+        };
+        region.iter().zip(&steps).map(along).collect()
+    })
+}

@@ -1,0 +1,147 @@
+//! The pipeline of one piece: a box of a root as its output, and the stores that it reads as its inputs.
+//!
+//! Funcs keep their handles and their loops, so written directives still apply. Only the root moves, to start at 0.
+
+use rustc_hash::FxHashMap;
+
+use super::divide::{Division, StoreId, Task};
+use super::work::Work;
+use super::{directives, search};
+use tintype_ir::bounds::{self, Region};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::rewrite::{copy_of, copy_vars, rewrite_stage};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, Pipeline, Scalar, Source};
+
+pub struct Piece {
+    /// Its outputs are the parts of the target.
+    pub pipeline: Pipeline,
+    /// The store and the part behind each input that it reads.
+    pub inputs: FxHashMap<FuncId, (StoreId, usize)>,
+}
+
+/// The inputs that stand for a stored Func, one for each part, and the box that they hold.
+pub type StandIns<'a> = FxHashMap<FuncId, (Vec<FuncId>, &'a Region)>;
+
+impl Piece {
+    pub fn new(work: &Work, division: &Division, task: &Task) -> Result<Self, Diagnostic> {
+        let (root, region) = (division.stores[task.target].func, &division.stores[task.target].region);
+        let (group, mut pipeline) = (&division.groups[&root], work.pipeline.clone());
+        let needs = work.needs(group, region)?;
+        let (mut inputs, mut stand_ins) = (FxHashMap::default(), StandIns::default());
+        for &id in &task.sources {
+            let store = &division.stores[id];
+            let parts = 0..work.func(store.func).types.len();
+            let parts: Vec<FuncId> =
+                parts.map(|part| stand_in(&mut pipeline, store.func, part, &store.region)).collect();
+            inputs.extend(parts.iter().enumerate().map(|(part, &input)| (input, (id, part))));
+            stand_ins.insert(store.func, (parts, &store.region));
+        }
+        search::restore(&mut pipeline, root, work.lineage.get(&root).map_or(root, |lineage| lineage.original));
+        move_to_zero(&mut pipeline, root, region);
+        for &func in &group.computed {
+            // Its values are still bounded as they are written, whatever box its calls keep to.
+            if let (true, [only]) = (func != root, &work.func(func).stages[..]) {
+                pipeline.closed_forms.insert(func, only.values.clone());
+            }
+            for stage in &mut pipeline.funcs[func].stages {
+                *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| {
+                    let ExprKind::Call { func: callee, mut args, part } = exprs[expr].kind.clone() else { return None };
+                    let needed = &needs.get(callee).filter(|_| callee != func)?.needed;
+                    confine_folds(exprs, &mut args, needed);
+                    let call = match stand_ins.get(&callee) {
+                        Some((parts, held)) => {
+                            ExprKind::Call { func: parts[part], args: shifted(exprs, &args, held, -1), part: 0 }
+                        }
+                        None => ExprKind::Call { func: callee, args, part },
+                    };
+                    (call != exprs[expr].kind).then(|| exprs.push(call, exprs[expr].ty, exprs[expr].span))
+                });
+            }
+        }
+        pipeline.outputs = outputs(&mut pipeline, root, region);
+        pipeline.schedule = directives::for_piece(work, group, &stand_ins);
+        Ok(Self { pipeline, inputs })
+    }
+}
+
+fn stand_in(pipeline: &mut Pipeline, func: FuncId, part: usize, region: &Region) -> FuncId {
+    let original = pipeline.funcs[func].clone();
+    let (span, ty) = (original.span, original.types[part]);
+    let (vars, place) = copy_vars(pipeline, &original.vars);
+    let extents = extents(&mut pipeline.exprs, region, span);
+    let source = Source::Input(Input { extents, default: None, range: None, fed_by: None });
+    let input =
+        pipeline.funcs.push(Func { vars, types: vec![ty], source, stages: vec![], reductions: vec![], ..original });
+    // An index may be made from its values, so they keep the bounds that they had.
+    let args = shifted(&mut pipeline.exprs, &place, region, 1);
+    let value = pipeline.exprs.push(ExprKind::Call { func, args, part }, ty, span);
+    pipeline.closed_forms.insert(input, vec![value]);
+    input
+}
+
+/// Makes `func` at 0 what it was at the corner of `region`.
+fn move_to_zero(pipeline: &mut Pipeline, func: FuncId, region: &Region) {
+    pipeline.closed_forms.remove(&func);
+    let (vars, own) = (pipeline.funcs[func].vars.clone(), pipeline.funcs[func].stages[0].place.clone());
+    let moved = shifted(&mut pipeline.exprs, &own, region, 1);
+    for index in 0..pipeline.funcs[func].stages.len() {
+        let is_free: Vec<bool> = (0..vars.len()).map(|dimension| pipeline.is_free(func, index, dimension)).collect();
+        let back = |exprs: &mut Exprs, args: &[ExprId]| -> Vec<ExprId> {
+            let args = shifted(exprs, args, region, -1);
+            (0..args.len()).map(|dimension| if is_free[dimension] { own[dimension] } else { args[dimension] }).collect()
+        };
+        let stage = &mut pipeline.funcs[func].stages[index];
+        *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| match exprs[expr].kind.clone() {
+            ExprKind::Var(var) => vars.iter().position(|&each| each == var).map(|dimension| moved[dimension]),
+            ExprKind::Call { func: callee, args, part } if callee == func => {
+                let call = ExprKind::Call { func, args: back(exprs, &args), part };
+                Some(exprs.push(call, exprs[expr].ty, exprs[expr].span))
+            }
+            _ => None,
+        });
+        stage.place = back(&mut pipeline.exprs, &stage.place);
+    }
+}
+
+/// Clamps change no value here, and show the compiler the tighter bounds that the piece was planned with.
+fn confine_folds(exprs: &mut Exprs, args: &mut [ExprId], needed: &Region) {
+    for (arg, range) in args.iter_mut().zip(needed) {
+        if range.is_bounded() && bounds::is_folded(exprs, *arg) {
+            for (op, end) in [(BinaryOp::Max, range.lo), (BinaryOp::Min, range.hi)] {
+                *arg = with_number(exprs, op, *arg, end);
+            }
+        }
+    }
+}
+
+fn outputs(pipeline: &mut Pipeline, root: FuncId, region: &Region) -> Vec<Output> {
+    let (name, span, parts) = {
+        let func = &pipeline.funcs[root];
+        (func.name.clone(), func.span, func.types.len())
+    };
+    let extents = extents(&mut pipeline.exprs, region, span);
+    let output = |part: usize| {
+        let func = if parts == 1 { root } else { copy_of(pipeline, root, format!("{name}[{part}]"), Some(part)) };
+        Output { name: name.clone(), span, func, ty: pipeline.funcs[func].types[0], extents: extents.clone() }
+    };
+    (0..parts).map(output).collect()
+}
+
+fn extents(exprs: &mut Exprs, region: &Region, span: Span) -> Vec<ExprId> {
+    region.iter().map(|range| exprs.constant(Scalar::i32(range.extent() as i32), span)).collect()
+}
+
+/// `args`, plus `sign` times the corner of `region`.
+fn shifted(exprs: &mut Exprs, args: &[ExprId], region: &Region, sign: i64) -> Vec<ExprId> {
+    let shift = |(&arg, range): (&ExprId, &bounds::Interval)| match range.lo {
+        0 => arg,
+        lo => with_number(exprs, BinaryOp::Add, arg, sign * lo),
+    };
+    args.iter().zip(region).map(shift).collect()
+}
+
+fn with_number(exprs: &mut Exprs, op: BinaryOp, expr: ExprId, number: i64) -> ExprId {
+    let span = exprs[expr].span;
+    let number = exprs.constant(Scalar::i32(number as i32), span);
+    exprs.binary(op, expr, number, span)
+}

@@ -1,0 +1,176 @@
+//! Rewrites a pipeline in which some Func has no box that fits, however small.
+//!
+//! Its longest loop is at fault. A reduction becomes a Func with an update, such a Func gets pieces of its own, and it
+//! is then made a chain of Funcs, each of which carries on from the last with some of its stages or steps.
+
+use super::grid::{Cutter, MOST_TILES, slice, steps};
+use super::work::{Group, Lineage, Work};
+use crate::schedule::Schedule;
+use crate::schedule::dependence::accumulations;
+use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::evaluate;
+use tintype_ir::rewrite::{call_parts, definition, redirect_calls};
+use tintype_ir::{ExprKind, ForLoop, FuncId, ReductionId, Scalar, Stage};
+
+/// A loop this short, over channels say, may be cut into single steps whose inner loops are then cut.
+const MOST_SINGLE_STEPS: i64 = 64;
+
+/// A box that can't be cut to fit.
+pub struct Stuck {
+    pub group: Group,
+    pub region: Region,
+}
+
+/// Stages, each with its number in the Func that they come from.
+type Link = Vec<(Stage, usize)>;
+
+impl Work<'_> {
+    /// False if nothing would help.
+    pub fn restage(&mut self, stuck: &Stuck, bytes: u64) -> Result<bool, Diagnostic> {
+        let mut suspects: Vec<(f64, FuncId, Option<ReductionId>)> = Vec::new();
+        for &func in &stuck.group.computed {
+            for stage in &self.func(func).stages {
+                suspects.push((self.step_count(&stage.loops), func, None));
+                for expr in self.pipeline.exprs.reachable(stage.roots()) {
+                    if let ExprKind::Reduce { reduction, .. } = self.pipeline.exprs[expr].kind {
+                        let steps = self.step_count(&self.pipeline.exprs.reductions[reduction].loops);
+                        suspects.push((steps, func, Some(reduction)));
+                    }
+                }
+            }
+        }
+        suspects.retain(|&(steps, ..)| steps > 1.0);
+        suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, func, reduction) in suspects {
+            let is_changed = match reduction {
+                Some(reduction) => self.lift(func, reduction),
+                None => self.roots.insert(func) || self.part_stages(func) || self.part_steps(stuck, bytes)?,
+            };
+            if is_changed {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn range(&self, each: &ForLoop) -> Interval {
+        let (start, count) = evaluate::loop_range(&self.pipeline, self.arguments, each);
+        Interval::from_extent(start.into(), count)
+    }
+
+    fn step_count(&self, loops: &[ForLoop]) -> f64 {
+        loops.iter().map(|each| self.range(each).extent() as f64).product()
+    }
+
+    fn lift(&mut self, func: FuncId, reduction: ReductionId) -> bool {
+        let mut schedule = Schedule::new(&self.pipeline, self.arguments);
+        let Some(lifted) = schedule.lift(func, reduction) else { return false };
+        self.pipeline = schedule.pipeline;
+        self.pipeline.funcs[lifted].reductions = self.func(func).reductions.clone();
+        self.roots.insert(lifted)
+    }
+
+    /// Parts the updates where their free variables first change, since each side may then be cut its own way.
+    fn part_stages(&mut self, func: FuncId) -> bool {
+        let mut first: Link = self.func(func).stages.iter().cloned().zip(0..).collect();
+        if first.len() <= 2 {
+            return false;
+        }
+        let differs = |&stage: &usize| {
+            let is_free = |stage, dimension| self.pipeline.is_free(func, stage, dimension);
+            (0..self.func(func).vars.len()).any(|dimension| is_free(stage, dimension) != is_free(1, dimension))
+        };
+        let second = first.split_off((2..first.len()).find(differs).unwrap_or(2));
+        self.chain(func, vec![first, second]);
+        true
+    }
+
+    /// Cuts a loop of the only update. Unless the steps may come in any order, that has to be the outermost.
+    fn part_steps(&mut self, stuck: &Stuck, bytes: u64) -> Result<bool, Diagnostic> {
+        let func = stuck.group.computed[0];
+        let [first, update] = &self.func(func).stages.clone()[..] else { return Ok(false) };
+        let mut open: Vec<usize> = (0..update.loops.len()).rev().collect();
+        open.retain(|&index| self.range(&update.loops[index]).extent() > 1);
+        if accumulations(&self.pipeline, func, 1).is_none() {
+            open.truncate(1);
+        }
+        let Some((index, count)) = self.clone().choose_steps(stuck, bytes, &open)? else { return Ok(false) };
+        let range = self.range(&update.loops[index]);
+        let (step, count) = steps(range, count);
+        let mut links: Vec<Link> =
+            (0..count).map(|part| vec![(self.narrowed(update, index, slice(range, step, part)), 1)]).collect();
+        if update.loops[index].reversed {
+            links.reverse();
+        }
+        links[0].insert(0, (first.clone(), 0));
+        self.chain(func, links);
+        Ok(true)
+    }
+
+    /// One of the `open` loops, and the number of parts to cut it into. It tries them out on this copy.
+    fn choose_steps(mut self, stuck: &Stuck, bytes: u64, open: &[usize]) -> Result<Option<(usize, i64)>, Diagnostic> {
+        let (group, func) = (&stuck.group, stuck.group.computed[0]);
+        let update = self.func(func).stages[1].clone();
+        let ranges: Vec<Interval> = update.loops.iter().map(|each| self.range(each)).collect();
+        let smallest = Cutter { work: &self, group, bytes, points: f64::INFINITY }.smallest(&stuck.region);
+        let mut excess = |region: &Region, index: usize, count: i64| {
+            let (step, count) = steps(ranges[index], count);
+            let stage = self.narrowed(&update, index, slice(ranges[index], step, (count - 1) / 2));
+            self.pipeline.funcs[func].stages[1] = stage;
+            Cutter { work: &self, group, bytes, points: f64::INFINITY }.measure(region).map(|found| found.excess)
+        };
+        // If the box has to be cut as well, shorter parts leave room for tiles of more than a point.
+        for (region, slack) in [(&stuck.region, 1), (&smallest, 4)] {
+            for &index in open {
+                let most = ranges[index].extent().min(MOST_TILES as i64);
+                let (mut too_few, mut enough) = (1, most);
+                if excess(region, index, enough)? > 0.0 {
+                    continue;
+                }
+                while too_few + 1 < enough {
+                    let count = (too_few + enough) / 2;
+                    *(if excess(region, index, count)? > 0.0 { &mut too_few } else { &mut enough }) = count;
+                }
+                return Ok(Some((index, (enough * slack).min(most))));
+            }
+        }
+        let Some(&index) = open.first() else { return Ok(None) };
+        let one_step = |stage, (index, range): (usize, &Interval)| self.narrowed(&stage, index, slice(*range, 1, 0));
+        self.pipeline.funcs[func].stages[1] = ranges.iter().enumerate().fold(update, one_step);
+        let fits = Cutter { work: &self, group, bytes, points: f64::INFINITY }.measure(&smallest)?.excess == 0.0;
+        let count = ranges[index].extent();
+        Ok((fits && count <= MOST_SINGLE_STEPS).then_some((index, count)))
+    }
+
+    fn narrowed(&mut self, update: &Stage, index: usize, range: Interval) -> Stage {
+        let mut stage = update.clone();
+        let [start, end] =
+            [range.lo, range.hi + 1].map(|end| self.pipeline.exprs.constant(Scalar::i32(end as i32), update.span));
+        stage.loops[index] = ForLoop { start, end, ..stage.loops[index] };
+        stage
+    }
+
+    /// Makes a root of each link. The last is `func` itself, so its readers need no change.
+    fn chain(&mut self, func: FuncId, links: Vec<Link>) {
+        let whole = self.func(func).clone();
+        let own = || Lineage { original: func, stages: (0..whole.stages.len()).map(Some).collect() };
+        let Lineage { original, stages: numbers } = self.lineage.remove(&func).unwrap_or_else(own);
+        let (count, place, mut previous) = (links.len(), &whole.stages[0].place, None);
+        for (index, link) in links.into_iter().enumerate() {
+            let id = if index + 1 == count { func } else { self.pipeline.funcs.push(whole.clone()) };
+            let (mut stages, mut numbers): (Vec<Stage>, Vec<_>) =
+                link.into_iter().map(|(stage, number)| (stage, numbers[number])).unzip();
+            if let Some(previous) = previous {
+                let values = call_parts(&mut self.pipeline, previous, place, whole.span);
+                stages.insert(0, definition(place.clone(), values, whole.span));
+                numbers.insert(0, None);
+            }
+            self.pipeline.funcs[id].stages = stages;
+            redirect_calls(&mut self.pipeline, id, &[func], id);
+            self.lineage.insert(id, Lineage { original, stages: numbers });
+            self.roots.insert(id);
+            previous = Some(id);
+        }
+    }
+}

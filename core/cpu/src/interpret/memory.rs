@@ -1,0 +1,129 @@
+//! A kernel's memories during one dispatch, with every access checked.
+//!
+//! Threads may share a word of atomic memory by taking a narrow element each, so its races are tracked by the byte. A
+//! load from such a buffer may want only its own element, so it is no race in itself: the bytes that other threads
+//! change come out undefined.
+
+use super::Fallible;
+use super::cell::Cell;
+use super::race::{Access, Races};
+use tintype_plan::{Memory, Plan, Role, Shape, Space};
+
+#[derive(Clone, Copy)]
+pub struct Thread {
+    /// Its number within its workgroup.
+    pub local: usize,
+    /// Its number within the dispatch.
+    pub global: u32,
+}
+
+pub struct Store<'a> {
+    memory: &'a Memory,
+    /// For private memory, each thread's copy in turn.
+    pub cells: Vec<Cell>,
+    /// By word, for workgroup memory only.
+    is_written: Vec<bool>,
+    /// `None` where threads can't race.
+    races: Option<Races>,
+    is_log: bool,
+}
+
+impl<'a> Store<'a> {
+    /// Takes the contents of a global memory from `buffers`, until [`close`](Self::close).
+    pub fn open(plan: &Plan, memory: &'a Memory, threads: usize, buffers: &mut [Vec<Cell>]) -> Self {
+        let words = memory.words as usize;
+        let (cells, contended, is_log) = match memory.space {
+            Space::Global { buffer, writable } => {
+                (std::mem::take(&mut buffers[buffer.index()]), writable, plan.buffers[buffer].role == Role::Log)
+            }
+            Space::Workgroup => (vec![Cell::UNWRITTEN; words], true, false),
+            Space::Private => (vec![Cell::UNWRITTEN; words * threads], false, false),
+        };
+        let races = contended.then(|| Races::new(words * places_per_word(memory)));
+        let is_written = vec![false; if memory.space == Space::Workgroup { words } else { 0 }];
+        Self { memory, cells, is_written, races, is_log }
+    }
+
+    pub fn close(self, buffers: &mut [Vec<Cell>]) {
+        if let Space::Global { buffer, .. } = self.memory.space {
+            buffers[buffer.index()] = self.cells;
+        }
+    }
+
+    pub fn start_workgroup(&mut self) {
+        if !matches!(self.memory.space, Space::Global { .. }) {
+            self.cells.fill(Cell::UNWRITTEN);
+            self.is_written.fill(false);
+        }
+        self.barrier();
+    }
+
+    /// A barrier orders workgroup memory only.
+    pub fn barrier(&mut self) {
+        if let (Space::Workgroup, Some(races)) = (self.memory.space, &mut self.races) {
+            races.synchronize();
+        }
+    }
+
+    pub fn read(&mut self, thread: Thread, word: i64) -> Fallible<Cell> {
+        let mut cell = self.peek(thread, word)?;
+        match &self.races {
+            Some(races) if is_atomic_buffer(self.memory) => {
+                let contended = (0..4).filter(|byte| races.is_contended(word as usize * 4 + byte, thread.global));
+                contended.for_each(|byte| cell.undefined |= 0xff << (8 * byte));
+            }
+            _ => self.visit(thread, word, Access::Read, u32::MAX)?,
+        }
+        Ok(cell)
+    }
+
+    /// The word that an atomic update starts from.
+    pub fn peek(&self, thread: Thread, word: i64) -> Fallible<Cell> {
+        let place = self.locate(thread, word, Access::Read)?;
+        if self.is_written.get(place) == Some(&false) {
+            return Err(format!("it reads word {word} of `{}`, which its workgroup hasn't written", self.memory.name));
+        }
+        Ok(self.cells[place])
+    }
+
+    /// `touched` is a mask of the bits that the access can change.
+    pub fn write(&mut self, thread: Thread, word: i64, value: Cell, access: Access, touched: u32) -> Fallible {
+        if self.is_log && !value.is_defined() {
+            return Err("an undefined value is written to the log".into());
+        }
+        let place = self.locate(thread, word, access)?;
+        self.visit(thread, word, access, touched)?;
+        self.cells[place] = value;
+        if let Some(is_written) = self.is_written.get_mut(place) {
+            *is_written = true;
+        }
+        Ok(())
+    }
+
+    fn locate(&self, thread: Thread, word: i64, access: Access) -> Fallible<usize> {
+        let &Memory { ref name, space, words, .. } = self.memory;
+        if word < 0 || word >= words.into() {
+            return Err(format!("it {} word {word} of `{name}`, outside 0..{words}", access.verb()));
+        }
+        Ok(word as usize + if space == Space::Private { thread.local * words as usize } else { 0 })
+    }
+
+    fn visit(&mut self, thread: Thread, word: i64, access: Access, touched: u32) -> Fallible {
+        let (Some(races), places) = (&mut self.races, places_per_word(self.memory)) else { return Ok(()) };
+        for byte in (0..places).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
+            if let Err(other) = races.visit(word as usize * places + byte, thread.global, access) {
+                let (verb, name, other) = (access.verb(), &self.memory.name, other.verb());
+                return Err(format!("it {verb} word {word} of `{name}`, in a race with a thread that {other} it"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_atomic_buffer(memory: &Memory) -> bool {
+    memory.shape == Shape::Atomic && memory.space != Space::Workgroup
+}
+
+fn places_per_word(memory: &Memory) -> usize {
+    if memory.shape == Shape::Atomic { 4 } else { 1 }
+}

@@ -1,0 +1,139 @@
+//! Runs a plan on the CPU, and reports the faults that a GPU would hide. It is a judge for tests.
+//!
+//! The faults are accesses out of range, races, a zero divisor, a shift count past 31, a read of workgroup memory that
+//! was never written, and the use of undefined bits. Lowering evaluates a tile's overhang speculatively, so reading such
+//! bits is no fault in itself: they are followed (see `cell`) until they decide a branch or where to write, or reach
+//! the log or an output. The verifier's repairs hide nothing: its zeros are undefined, and its clamps must not act.
+
+mod cell;
+mod dispatch;
+mod memory;
+mod race;
+mod registers;
+
+use crate::reference::Outcome;
+use cell::Cell;
+use std::collections::BTreeMap;
+use tintype_ir::Arguments;
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::{Buffer, Layout, Log, Messages, Plan, Role, Step, Verified, Window};
+
+type Fallible<T = ()> = Result<T, String>;
+
+#[derive(Debug)]
+pub struct Run {
+    pub outcome: Outcome,
+    /// How often each stage of each Func was evaluated, by the Func's name and the stage's index.
+    pub evaluations: BTreeMap<(String, u32), u64>,
+    /// The words that threads loaded from each buffer, and stored in it.
+    pub accesses: Vec<[u64; 2]>,
+}
+
+/// Runs `plan` on `inputs`, which are in the order of [`Pipeline::inputs`](tintype_ir::Pipeline::inputs).
+pub fn run(plan: &Verified, arguments: &Arguments, inputs: &[&Array]) -> Result<Run, Diagnostic> {
+    take_steps(plan, arguments, inputs).map_err(Diagnostic::bug)
+}
+
+fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible<Run> {
+    let mut buffers: Vec<Vec<Cell>> = plan.buffers.items().iter().map(initial_contents).collect();
+    upload(plan, inputs, &mut buffers)?;
+    let (mut evaluations, mut accesses) = (BTreeMap::new(), vec![[0; 2]; buffers.len()]);
+    for &step in &plan.steps {
+        match step {
+            Step::Dispatch(kernel) => {
+                for ((func, stage), count) in
+                    dispatch::run(plan, &plan.kernels[kernel], arguments, &mut buffers, &mut accesses)?
+                {
+                    *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
+                }
+            }
+            Step::Copy { from, to, offset_bytes } => {
+                let [from, to] = buffers.get_disjoint_mut([from.index(), to.index()]).expect("a verified copy");
+                to[offset_bytes as usize / 4..][..from.len()].copy_from_slice(from);
+            }
+        }
+    }
+    let messages = match &plan.log {
+        Some(log) => read_log(log, &buffers[log.buffer.index()])?,
+        None => Messages::default(),
+    };
+    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations, accesses })
+}
+
+fn initial_contents(buffer: &Buffer) -> Vec<Cell> {
+    let mut cells = vec![Cell::UNWRITTEN; buffer.bytes as usize / 4];
+    match &buffer.role {
+        Role::Constant(contents) => fill(&mut cells, contents, &vec![0xff; contents.len()]),
+        Role::Log => cells[..Log::HEADER_WORDS as usize].fill(Cell::defined(0)),
+        Role::Input { .. } | Role::Output { .. } | Role::Intermediate => {}
+    }
+    cells
+}
+
+fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible {
+    let ports = plan.ports();
+    if ports.inputs.len() != inputs.len() {
+        return Err(format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()));
+    }
+    for Window { port, buffer, tile, .. } in ports.windows.iter().filter(|window| window.port < inputs.len()) {
+        let (input, whole, name) = (inputs[*port], &ports.inputs[*port], &plan.buffers[*buffer].name);
+        let extents = input.extents().iter().map(|&extent| extent as u64);
+        if input.ty() != whole.ty() || !extents.eq(whole.extents().iter().copied()) {
+            return Err(format!("input `{name}` is not of the type and size that were planned for"));
+        }
+        let part = tile.cut(input);
+        let all_ones = Array::from_bytes(part.ty(), part.extents().to_vec(), vec![0xff; part.bytes().len()]);
+        let mask = tile.layout.pack(&all_ones.expect("it is as large as the input"));
+        fill(&mut buffers[buffer.index()], &tile.layout.pack(&part), &mask);
+    }
+    Ok(())
+}
+
+/// Writes those bits of `bytes` that are set in `mask`.
+fn fill(cells: &mut [Cell], bytes: &[u8], mask: &[u8]) {
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+    for (cell, (bytes, mask)) in cells.iter_mut().zip(bytes.chunks(4).zip(mask.chunks(4))) {
+        let undefined = !word(mask);
+        *cell = Cell { bits: word(bytes) | (cell.bits & undefined), undefined };
+    }
+}
+
+fn read_outputs(plan: &Plan, buffers: &[Vec<Cell>]) -> Fallible<Vec<Array>> {
+    let ports = plan.ports();
+    let mut outputs: Vec<Array> =
+        ports.outputs.iter().map(|whole| whole.unpack(&vec![0; whole.bytes() as usize])).collect();
+    for Window { port, buffer, tile, .. } in &ports.windows {
+        let (Some(index), cells) = (port.checked_sub(ports.inputs.len()), &buffers[buffer.index()]) else { continue };
+        if let Some(place) = first_nonzero(&unpack(&tile.layout, cells, |cell| cell.undefined)) {
+            return Err(format!("output `{}` is undefined at {place:?}", plan.buffers[*buffer].name));
+        }
+        tile.paste(&unpack(&tile.layout, cells, |cell| cell.bits), &mut outputs[index]);
+    }
+    Ok(outputs)
+}
+
+fn unpack(layout: &Layout, cells: &[Cell], word: fn(&Cell) -> u32) -> Array {
+    layout.unpack(&cells.iter().flat_map(|cell| word(cell).to_le_bytes()).collect::<Vec<u8>>())
+}
+
+/// The coordinates of the first element with any bit set.
+fn first_nonzero(array: &Array) -> Option<Vec<usize>> {
+    let mut rest = array.bytes().iter().position(|&byte| byte != 0)? / array.ty().bytes();
+    let coordinate = |&extent: &usize| {
+        let coordinate = rest % extent;
+        rest /= extent;
+        coordinate
+    };
+    Some(array.extents().iter().map(coordinate).collect())
+}
+
+fn read_log(log: &Log, cells: &[Cell]) -> Fallible<Messages> {
+    let decode = |word: fn(&Cell) -> u32| log.decode(&cells.iter().map(word).collect::<Vec<u32>>());
+    let messages = decode(|cell| cell.bits);
+    // Most of a log is rightly never written. If the messages depend on that part, changing it changes them.
+    if messages != decode(|cell| cell.bits & !cell.undefined) {
+        return Err("a message in the log has undefined words".into());
+    }
+    Ok(messages)
+}

@@ -1,0 +1,235 @@
+//! A value at each point of a batch, and the language's operations on whole batches.
+
+use tintype_ir::evaluate;
+use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+
+/// The lanes `first`, `first + step`, and so on, wrapping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ramp {
+    pub first: u32,
+    pub step: u32,
+}
+
+impl Ramp {
+    pub fn uniform(value: u32) -> Self {
+        Self { first: value, step: 0 }
+    }
+
+    fn at(self, lane: usize) -> u32 {
+        self.first.wrapping_add(self.step.wrapping_mul(lane as u32))
+    }
+
+    /// The result of an operation on `i32`s, if it is again a ramp.
+    fn combine(self, op: BinaryOp, other: Ramp) -> Option<Ramp> {
+        let apply = |a, b| evaluate::binary(op, Type::I32, a, b);
+        let step = match op {
+            BinaryOp::Add | BinaryOp::Sub => apply(self.step, other.step),
+            BinaryOp::Mul if other.step == 0 => apply(self.step, other.first),
+            BinaryOp::Mul if self.step == 0 => apply(self.first, other.step),
+            _ => return None,
+        };
+        Some(Ramp { first: apply(self.first, other.first), step })
+    }
+}
+
+/// Coordinates and constants stay ramps, which cost the same for any number of lanes and let a read copy a row.
+#[derive(Debug, Default)]
+pub struct Lanes {
+    ramp: Option<Ramp>,
+    /// Each lane's bits. For a ramp, as many as have been asked for.
+    bits: Vec<u32>,
+    /// Each lane's second word: the high half of a 64-bit integer, or what rounding left out of a float total.
+    /// The last one stands for the lanes after it, and with none they are all 0.
+    second: Vec<u32>,
+}
+
+/// Runs `$body` with `$name` as a constant for each listed value, so that its loop is compiled for that one case.
+macro_rules! specialise {
+    ($name:ident in [$($value:path),*] => $body:expr) => {
+        match $name {
+            $($value => { let $name = $value; $body })*
+            _ => $body,
+        }
+    };
+}
+
+impl Lanes {
+    pub fn ramp(&self) -> Option<Ramp> {
+        self.ramp
+    }
+
+    pub fn uniform(&self) -> Option<u32> {
+        self.ramp.filter(|ramp| ramp.step == 0).map(|ramp| ramp.first)
+    }
+
+    pub fn at(&self, lane: usize) -> u32 {
+        self.ramp.map_or_else(|| self.bits[lane], |ramp| ramp.at(lane))
+    }
+
+    pub fn second_at(&self, lane: usize) -> u32 {
+        self.second.get(lane).or(self.second.last()).copied().unwrap_or(0)
+    }
+
+    pub fn scalar(&self, ty: Type, lane: usize) -> Scalar {
+        Scalar::from_words(ty, &mut [self.at(lane), self.second_at(lane)].into_iter())
+    }
+
+    pub fn set_second(&mut self, words: impl IntoIterator<Item = u32>) {
+        self.second.clear();
+        self.second.extend(words);
+    }
+
+    pub fn set_constant(&mut self, value: Scalar) {
+        self.set_uniform(value.word());
+        self.set_second(value.words().skip(1));
+    }
+
+    /// Sets both words of `count` lanes.
+    fn fill(&mut self, count: usize, words: impl Fn(usize) -> [u32; 2]) {
+        self.overwrite(count);
+        self.second.resize(count, 0);
+        for (lane, (first, second)) in self.bits.iter_mut().zip(&mut self.second).enumerate() {
+            [*first, *second] = words(lane);
+        }
+    }
+
+    fn fill_scalars(&mut self, count: usize, value: impl Fn(usize) -> Scalar) {
+        self.fill(count, |lane| {
+            let bits = value(lane).bits;
+            [bits as u32, (bits >> 32) as u32]
+        });
+    }
+
+    /// Writes a ramp out, so that [`Self::bits`] has `count` lanes.
+    fn spread(&mut self, count: usize) {
+        if let Some(ramp) = self.ramp {
+            self.bits.extend((self.bits.len()..count).map(|lane| ramp.at(lane)));
+        }
+    }
+
+    pub fn bits(&self, count: usize) -> &[u32] {
+        &self.bits[..count]
+    }
+
+    pub fn set_ramp(&mut self, ramp: Ramp) {
+        if self.ramp.replace(ramp) != Some(ramp) {
+            self.bits.clear();
+        }
+    }
+
+    pub fn set_uniform(&mut self, value: u32) {
+        self.set_ramp(Ramp::uniform(value));
+    }
+
+    /// Room for `count` lanes, all of which the caller must write.
+    pub fn overwrite(&mut self, count: usize) -> &mut [u32] {
+        self.ramp = None;
+        self.bits.resize(count, 0);
+        &mut self.bits
+    }
+
+    pub fn copy_from(&mut self, other: &Lanes, count: usize) {
+        self.second.clone_from(&other.second);
+        match other.ramp {
+            Some(ramp) => self.set_ramp(ramp),
+            None => self.overwrite(count).copy_from_slice(other.bits(count)),
+        }
+    }
+}
+
+/// An index into a routine's registers.
+pub type Register = usize;
+
+/// The registers of one routine, for a batch of `count` points.
+pub struct Batch<'a> {
+    pub registers: &'a mut [Lanes],
+    pub count: usize,
+}
+
+impl Batch<'_> {
+    pub fn cast(&mut self, from: Type, to: Type, operand: Register, result: &mut Lanes) {
+        use Type::{F32, I32, U8};
+        if from.is_64_bit() || to.is_64_bit() {
+            result.fill_scalars(self.count, |lane| self.registers[operand].scalar(from, lane).cast(to));
+            return result.second.truncate(if to.is_64_bit() { self.count } else { 0 });
+        }
+        if let Some(value) = self.registers[operand].uniform() {
+            return result.set_uniform(evaluate::cast(from, to, value));
+        }
+        let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
+        specialise!(from in [F32, U8, I32] => specialise!(to in [F32, U8, I32] => {
+            for (result, &bits) in result.iter_mut().zip(operand) {
+                *result = evaluate::cast(from, to, bits);
+            }
+        }));
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, ty: Type, operand: Register, result: &mut Lanes) {
+        if ty.is_64_bit() {
+            return result.fill_scalars(self.count, |lane| self.registers[operand].scalar(ty, lane).unary(op));
+        }
+        if let Some(value) = self.registers[operand].uniform() {
+            return result.set_uniform(evaluate::unary(op, ty, value));
+        }
+        let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
+        for (result, &bits) in result.iter_mut().zip(operand) {
+            *result = evaluate::unary(op, ty, bits);
+        }
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, ty: Type, operands: [Register; 2], result: &mut Lanes) {
+        use BinaryOp::{Add, Div, Lt, Max, Min, Mul, Sub};
+        if ty.is_64_bit() {
+            let [left, right] = operands.map(|operand| &self.registers[operand]);
+            return result.fill_scalars(self.count, |lane| left.scalar(ty, lane).binary(op, right.scalar(ty, lane)));
+        }
+        if let [Some(a), Some(b)] = operands.map(|operand| self.registers[operand].ramp) {
+            if a.step == 0 && b.step == 0 {
+                return result.set_uniform(evaluate::binary(op, ty, a.first, b.first));
+            }
+            if let (Type::I32, Some(ramp)) = (ty, a.combine(op, b)) {
+                return result.set_ramp(ramp);
+            }
+        }
+        let (result, [left, right]) = (result.overwrite(self.count), self.spread(operands));
+        specialise!(ty in [Type::F32, Type::I32, Type::U16] => specialise!(op in [Add, Sub, Mul, Div, Min, Max, Lt] => {
+            for (result, (&left, &right)) in result.iter_mut().zip(left.iter().zip(right)) {
+                *result = evaluate::binary(op, ty, left, right);
+            }
+        }));
+    }
+
+    pub fn mux(&mut self, index: Register, arms: &[Register], result: &mut Lanes) {
+        let count = self.count;
+        if let Some(index) = self.registers[index].uniform() {
+            return result.copy_from(&self.registers[arms[evaluate::mux_arm(index, arms.len())]], count);
+        }
+        arms.iter().chain([&index]).for_each(|&operand| self.registers[operand].spread(count));
+        let indices = self.registers[index].bits(count);
+        for (lane, (result, &index)) in result.overwrite(count).iter_mut().zip(indices).enumerate() {
+            *result = self.registers[arms[evaluate::mux_arm(index, arms.len())]].bits[lane];
+        }
+        let has_second = arms.iter().any(|&arm| !self.registers[arm].second.is_empty());
+        let taken = indices.iter().filter(|_| has_second).map(|&index| arms[evaluate::mux_arm(index, arms.len())]);
+        result.set_second(taken.enumerate().map(|(lane, arm)| self.registers[arm].second_at(lane)));
+    }
+
+    /// Adds up floats in double precision, and keeps what an `f32` can't hold as the second word.
+    pub fn total(&mut self, addends: &[(Register, f64)], result: &mut Lanes) {
+        result.fill(self.count, |lane| {
+            let addend = |&(register, sign): &(Register, f64)| {
+                let lanes = &self.registers[register];
+                sign * (f64::from(f32::from_bits(lanes.at(lane))) + f64::from(f32::from_bits(lanes.second_at(lane))))
+            };
+            let exact: f64 = addends.iter().map(addend).sum();
+            let rounded = exact as f32;
+            let residual = if rounded.is_finite() { (exact - f64::from(rounded)) as f32 } else { 0.0 };
+            [rounded.to_bits(), residual.to_bits()]
+        });
+    }
+
+    pub fn spread<const N: usize>(&mut self, operands: [Register; N]) -> [&[u32]; N] {
+        operands.iter().for_each(|&operand| self.registers[operand].spread(self.count));
+        operands.map(|operand| self.registers[operand].bits(self.count))
+    }
+}

@@ -1,0 +1,85 @@
+//! A stage as a list of instructions, each of which works on a whole batch of points.
+
+use super::lanes::Register;
+use tintype_ir::diagnostic::Span;
+use tintype_ir::evaluate::Axis;
+use tintype_ir::{BinaryOp, FuncId, ReportKind, Scalar, Type, UnaryOp};
+
+pub enum Operation {
+    Copy(Register),
+    Cast {
+        from: Type,
+        to: Type,
+        operand: Register,
+    },
+    Unary(UnaryOp, Type, Register),
+    Binary(BinaryOp, Type, [Register; 2]),
+    Mux {
+        index: Register,
+        arms: Vec<Register>,
+    },
+    /// A compensated sum of floats, each with its sign.
+    Total(Vec<(Register, f64)>),
+}
+
+pub enum Shown {
+    Text(String),
+    Value(Type, Register),
+}
+
+/// A read of storage or, for a Func that has none, a run of its routine.
+pub struct Call {
+    pub func: FuncId,
+    pub args: Vec<Register>,
+    /// One for each part.
+    pub results: Vec<Register>,
+    pub active: Register,
+}
+
+pub struct Report {
+    pub kind: ReportKind,
+    pub span: Span,
+    pub when: Register,
+    pub message: Vec<Shown>,
+}
+
+/// A nest of loops whose variables are the same in every lane.
+#[derive(Clone)]
+pub struct Loops {
+    pub axes: Vec<Axis>,
+    pub vars: Vec<Register>,
+}
+
+pub enum Instruction {
+    /// The result is never one of the operands.
+    Set(Register, Operation),
+    Call(Call),
+    Report(Report),
+    /// Starts loops that run at least once.
+    Enter(Loops),
+    /// Goes back over this many instructions of their body, unless the loops are done.
+    Repeat(Loops, usize),
+}
+
+/// Evaluates one step of a stage. Its caller sets `vars`, the variables of `loops`, and `ACTIVE`.
+pub struct Routine {
+    pub register_count: usize,
+    pub constants: Vec<(Register, Scalar)>,
+    pub instructions: Vec<Instruction>,
+    /// The Func's own variables.
+    pub vars: Vec<Register>,
+    pub loops: Loops,
+    pub place: Vec<Register>,
+    pub values: Vec<Register>,
+    /// True in the lanes whose values are to be written.
+    pub condition: Register,
+    /// By part: it is a long float total, which is stored with its residual.
+    pub compensated: Vec<bool>,
+    /// Each call of another Func, with the number of times that one step makes it.
+    pub calls: Vec<(FuncId, u64)>,
+}
+
+impl Routine {
+    /// True in the lanes that may print or fail.
+    pub const ACTIVE: Register = 0;
+}

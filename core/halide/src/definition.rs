@@ -1,0 +1,102 @@
+//! Each Func's first definition and its updates.
+
+use rustc_hash::FxHashSet;
+
+use super::expression::Terms;
+use super::names::Kind;
+use super::python::{Code, select, subscript};
+use super::{Writer, overflow};
+use tintype_codegen::text::list;
+use tintype_compiler::schedule::Schedule;
+use tintype_compiler::schedule::nest::Role;
+use tintype_ir::bounds::Intervals;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Stage};
+
+impl Writer<'_> {
+    pub(super) fn definitions(&mut self, funcs: &[FuncId], schedule: &Schedule) {
+        let (pipeline, arguments) = (self.pipeline, self.arguments);
+        let unsettled = overflow::with_any_params(pipeline, &self.fixed);
+        let mut intervals = Intervals::new(&unsettled, arguments);
+        for &id in funcs {
+            let (func, name) = (&pipeline.funcs[id], self.funcs[&id].clone());
+            let mut vars = Vec::new();
+            for &var in &func.vars {
+                vars.push(self.names.variable(Kind::Var, &pipeline.vars[var].name, &vars));
+            }
+            self.vars.insert(id, vars);
+            self.lines.extend([String::new(), format!("{name} = hl.Func(\"{name}\")")]);
+
+            let stages = (0..func.stages.len()).filter(|&stage| schedule.steps(&func.stages[stage].loops) > 0);
+            for (position, stage) in stages.enumerate() {
+                let region = &self.regions.get(id).expect("only needed Funcs are written").stored;
+                let mut wrapping = overflow::wrapping((pipeline, arguments), &mut intervals, (func, stage), region);
+                if is_out_of_order(schedule, id, stage) {
+                    // Halide must see a plain accumulation to allow that.
+                    func.stages[stage]
+                        .values
+                        .iter()
+                        .for_each(|&value| _ = wrapping.remove(&pipeline.exprs[value].class));
+                }
+                let domain = self.stage(id, stage, wrapping);
+                let handle = if position == 0 { name.clone() } else { format!("{name}.update({})", position - 1) };
+                self.stages.insert((id, stage), (handle, domain));
+            }
+        }
+    }
+
+    /// Gives the name of its `hl.RDom`, if it has loops.
+    fn stage(&mut self, id: FuncId, index: usize, wrapping: FxHashSet<ExprId>) -> Option<String> {
+        let (pipeline, name) = (self.pipeline, self.funcs[&id].clone());
+        let (exprs, stage) = (&pipeline.exprs, &pipeline.funcs[id].stages[index]);
+        let is_plain = !wrapping.contains(&exprs[stage.values[0]].class);
+        let mut terms = Terms::new(self, id, stage, wrapping);
+        let domain = (!stage.loops.is_empty()).then(|| terms.domain(&stage.loops));
+        let place: Vec<Code> = stage.place.iter().map(|&index| terms.argument(index)).collect();
+        let target = subscript(&name, &place);
+
+        // Halide runs a domain only if the place or a value mentions it, and has no condition without one.
+        let is_mentioned = stage.place.iter().chain(&stage.values).any(|&expr| terms.mentions(expr, &stage.loops));
+        let mut guard = stage.loops.first().filter(|_| !is_mentioned).map(|each| terms.always(each));
+        if let Some(condition) = stage.condition.map(|condition| terms.typed(condition)) {
+            match &domain {
+                Some(domain) => terms.writer.lines.push(format!("{domain}.where({condition})")),
+                None => guard = Some(condition),
+            }
+        }
+        let accumulation = accumulation(terms.writer, id, stage).filter(|_| is_plain && guard.is_none());
+        let line = if let Some((symbol, operand)) = accumulation {
+            format!("{target} {symbol}= {}", terms.typed(operand))
+        } else {
+            let is_tuple = stage.values.len() > 1;
+            let part = |(part, &value): (usize, &ExprId)| {
+                let old = Code::atom(if is_tuple { format!("{target}[{part}]") } else { target.text.clone() });
+                let new = terms.typed(value);
+                guard.clone().map_or(new.clone(), |guard| select(guard, new, old))
+            };
+            let values = list(stage.values.iter().enumerate().map(part));
+            if is_tuple { format!("{target} = hl.Tuple([{values}])") } else { format!("{target} = {values}") }
+        };
+        self.lines.push(line);
+        domain
+    }
+}
+
+/// The operator and the right side, if the stage can be written with `+=` or the like.
+fn accumulation(writer: &Writer, func: FuncId, stage: &Stage) -> Option<(char, ExprId)> {
+    let exprs = &writer.pipeline.exprs;
+    let &[value] = stage.values.as_slice() else { return None };
+    let ExprKind::Binary(op, old, operand) = exprs[value].kind else { return None };
+    let ExprKind::Call { func: callee, ref args, .. } = exprs[old].kind else { return None };
+    let in_place = args.iter().zip(&stage.place).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
+    let symbol =
+        [(BinaryOp::Add, '+'), (BinaryOp::Sub, '-'), (BinaryOp::Mul, '*')].into_iter().find(|it| it.0 == op)?.1;
+    (callee == func && in_place).then_some((symbol, operand))
+}
+
+/// Whether the schedule runs steps that may touch the same place in another order than they were written in.
+fn is_out_of_order(schedule: &Schedule, func: FuncId, stage: usize) -> bool {
+    let nest = &schedule.of(func).nests[stage];
+    let written: Vec<_> =
+        super::loops::unreordered(nest).into_iter().filter(|&axis| nest.axes[axis].role == Role::Ordered).collect();
+    nest.atomic || written != nest.ordered_loops()
+}

@@ -1,0 +1,207 @@
+//! What can be written at a place.
+
+use super::context::{Call, Context, Known, word_at};
+use super::{loops, manual};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{Driver, Type};
+use tintype_syntax::parser::layout::STATEMENT_KEYWORDS;
+use tintype_syntax::resolve::SymbolKind;
+use tintype_syntax::{BUILT_INS, FORMS, Meaning, TokenKind, probe};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompletionKind {
+    Value,
+    Func,
+    /// Or a Func that has a loop to offer.
+    Loop,
+    Function,
+    Directive,
+    Type,
+    Keyword,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Completion {
+    pub label: String,
+    pub kind: CompletionKind,
+    /// Its declaration, or how it is called.
+    pub detail: String,
+    /// A sentence or two, with code in backquotes. It may be empty.
+    pub about: &'static str,
+    /// For what is always called: whether the call has arguments.
+    pub takes_arguments: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Completions {
+    /// The word that is being written.
+    pub replaces: Span,
+    /// The likeliest first, whatever the word is so far: see [`narrowed`].
+    pub items: Vec<Completion>,
+}
+
+impl Completion {
+    fn new(label: impl Into<String>, kind: CompletionKind, detail: impl Into<String>) -> Self {
+        Self { label: label.into(), kind, detail: detail.into(), about: "", takes_arguments: None }
+    }
+}
+
+impl From<Known> for Completion {
+    fn from(known: Known) -> Self {
+        let kind = match known.kind {
+            SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => CompletionKind::Func,
+            SymbolKind::Def => CompletionKind::Function,
+            _ => CompletionKind::Value,
+        };
+        Self::new(known.name, kind, known.head)
+    }
+}
+
+pub fn complete(source: &str, offset: usize) -> Completions {
+    let replaces = word_at(source, offset);
+    Completions { replaces, items: Context::new(source, replaces).map_or(vec![], |context| items(&context)) }
+}
+
+/// The items that suit what has been typed: itself, those that start with it, then those with a word that does.
+pub fn narrowed<'a>(items: &'a [Completion], typed: &str) -> Vec<&'a Completion> {
+    let lowered = typed.to_lowercase();
+    let rank = |item: &Completion| {
+        let label = item.label.to_lowercase();
+        let has_word = label.match_indices(['_', '.']).any(|(at, _)| label[at + 1..].starts_with(&lowered));
+        let tests = [item.label == typed, item.label.starts_with(typed), label.starts_with(&lowered), has_word];
+        tests.iter().position(|&passes| passes)
+    };
+    let mut ranked: Vec<_> = items.iter().filter_map(|item| Some((rank(item)?, item))).collect();
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, item)| item).collect()
+}
+
+fn items(context: &Context) -> Vec<Completion> {
+    let statement = context.statement();
+    let opening = statement.first().map_or("", |first| first.text);
+    let follows_value = statement.last().is_some_and(|last| {
+        matches!(last.kind, TokenKind::Name | TokenKind::Number | TokenKind::Text)
+            || matches!(last.text, ")" | "]" | "}" | "true" | "false")
+    });
+    match (opening, context.back(2), context.back(1)) {
+        (_, _, "input" | "param" | "table" | "let" | "def" | "repeat" | "for") => vec![],
+        ("def", ..) if statement.iter().all(|token| token.text != "=") => vec![],
+        (_, _, ":") => Type::ALL.iter().map(|ty| Completion::new(ty.name(), CompletionKind::Type, "")).collect(),
+        (_, _, "schedule") => keywords(&["auto"]),
+        ("param", _, "from") => drivers(""),
+        ("param", "pointer", ".") => drivers("pointer."),
+        ("input", _, "from") => outputs(context),
+        (_, _, ".") => members(context),
+        ("input" | "param", ..) if follows_value => keywords(&["in", "from"]),
+        (_, "for" | "repeat" | ",", _) if follows_value && !context.is_in_schedule() => keywords(&["in", "for", "if"]),
+        _ if follows_value => keywords(&["for", "if", "in", "else"]),
+        ("output" | "label", _, "output" | "label") => funcs(context),
+        ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
+        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), built_ins()].concat(),
+        _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
+            .unwrap_or_else(|| {
+                [names(context), built_ins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()
+            }),
+    }
+}
+
+fn keywords(words: &[&'static str]) -> Vec<Completion> {
+    let item = |&word: &&str| {
+        let (usage, about) = manual::keyword(word).unwrap_or_default();
+        Completion { about, ..Completion::new(word, CompletionKind::Keyword, usage) }
+    };
+    words.iter().map(item).collect()
+}
+
+fn names(context: &Context) -> Vec<Completion> {
+    context.visible().into_iter().map(Completion::from).collect()
+}
+
+fn funcs(context: &Context) -> Vec<Completion> {
+    names(context).into_iter().filter(|item| item.kind == CompletionKind::Func).collect()
+}
+
+fn built_ins() -> Vec<Completion> {
+    let items = BUILT_INS.iter().map(|built_in| Completion {
+        about: manual::built_in(built_in.name),
+        takes_arguments: Some(true),
+        ..Completion::new(built_in.name, CompletionKind::Function, built_in.usage())
+    });
+    items.collect()
+}
+
+fn drivers(written: &str) -> Vec<Completion> {
+    let item = |driver: &Driver| {
+        let item =
+            Completion::new(driver.name().strip_prefix(written)?, CompletionKind::Value, driver.types()[0].name());
+        Some(Completion { about: manual::driver(*driver), ..item })
+    };
+    Driver::ALL.iter().filter_map(item).collect()
+}
+
+fn outputs(context: &Context) -> Vec<Completion> {
+    let outputs = context.mendings().flat_map(|text| probe(&text, 0).0.outputs.into_iter().map(|it| it.name));
+    let mut names: Vec<String> = outputs.collect();
+    names.sort();
+    names.dedup();
+    names.into_iter().map(|name| Completion::new(name, CompletionKind::Func, "output")).collect()
+}
+
+/// After a `.`: the Funcs inside the `def` that made the owner, and in a schedule the directives.
+fn members(context: &Context) -> Vec<Completion> {
+    let mut items = inner_funcs(context).unwrap_or_default();
+    if context.is_in_schedule() {
+        items.extend(FORMS.iter().map(|form| {
+            let usage = form.usages().next().unwrap_or_default();
+            Completion {
+                about: manual::directive(form.name),
+                takes_arguments: Some(!usage.ends_with("()")),
+                ..Completion::new(form.name, CompletionKind::Directive, usage)
+            }
+        }));
+    }
+    items
+}
+
+fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
+    let mut earlier = context.before.iter().rev().skip(1).peekable();
+    if earlier.peek()?.text == "]" {
+        earlier.find(|token| token.text == "[");
+    }
+    let owner = earlier.next().filter(|token| token.kind == TokenKind::Name)?;
+    context.mendings().take(2).find_map(|text| {
+        let (pipeline, meanings) = probe(&text, owner.span.start as usize);
+        let &Meaning::Func(func) = meanings.first()? else { return None };
+        let prefix = format!("{}.", pipeline.funcs[func].name);
+        let inner = pipeline.funcs.items().iter().filter_map(|inner| {
+            let name = inner.name.strip_prefix(&prefix).filter(|name| !name.contains(['.', '#']))?;
+            Some(Completion::new(name, CompletionKind::Func, &*inner.name))
+        });
+        Some(inner.collect())
+    })
+}
+
+/// `None` where the argument is an ordinary expression.
+fn directive_arguments(context: &Context, call: &Call) -> Option<Vec<Completion>> {
+    let form = FORMS.iter().find(|form| form.name == call.callee.text)?;
+    if !matches!(context.back(1), "(" | ",") {
+        return None;
+    }
+    let as_loop = |(name, detail): (String, String)| Completion::new(name, CompletionKind::Loop, detail);
+    Some(match (form.name, &call.earlier[..]) {
+        ("compute_at" | "store_at", []) => {
+            let hosts = loops::hosts(context, call).into_iter();
+            hosts
+                .map(|(name, loops)| Completion::new(name, CompletionKind::Loop, format!("at {}", loops.join(", "))))
+                .collect()
+        }
+        ("compute_at" | "store_at", [host]) => loops::of_host(context, call, host).into_iter().map(as_loop).collect(),
+        ("in", _) => funcs(context),
+        (_, earlier) if earlier.len() < form.loops_taken() => {
+            let is_new = |(name, _): &(String, String)| earlier.iter().all(|taken| taken.trim() != name);
+            loops::present(context, call).into_iter().filter(is_new).map(as_loop).collect()
+        }
+        // A new loop's name, or a number.
+        _ => names(context).into_iter().filter(|item| item.kind == CompletionKind::Value).collect(),
+    })
+}

@@ -1,0 +1,149 @@
+//! A sentence or two on each word of the language. docs/language.md and docs/scheduling.md say the rest.
+
+use tintype_ir::{Driver, Type};
+
+pub fn built_in(name: &str) -> &'static str {
+    match name {
+        "bool" => "Whether `v` is not 0.",
+        "f16" | "f32" => "Converts to this float type.",
+        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" => {
+            "Converts to this type. An integer wraps; a float is truncated, and stops at the type's ends."
+        }
+        _ if name.ends_with("_sat") => "Converts to this type, stopping at its ends instead of wrapping.",
+        "min" => "The least of two or more values, skipping NaN. To search a range, use `minimum`.",
+        "max" => "The greatest of two or more values, skipping NaN. To search a range, use `maximum`.",
+        "clamp" => "`v`, kept from `lo` to `hi` inclusive. It also gives an index a bound.",
+        "abs" => "The magnitude, in the same type.",
+        "absd" => "The distance between two numbers. For integers it is unsigned, so it can't overflow.",
+        "popcount" => "The number of bits that are set.",
+        "count_leading_zeros" => "The zero bits above the highest set one, in the type's own width.",
+        "count_trailing_zeros" => "The zero bits below the lowest set one, in the type's own width.",
+        "pow" => "`base` to the power `exponent`. The base may be negative if the exponent is whole.",
+        "atan2" => "The angle of the point `(x, y)`, from -π to π.",
+        "hypot" => "The length of the vector `(a, b)`.",
+        "lerp" => "`a` where `t` is 0, `b` where it is 1, and a straight line between and beyond.",
+        "is_nan" => "Whether `v` is not a number.",
+        "is_inf" => "Whether `v` is an infinity, of either sign.",
+        "is_finite" => "Whether `v` is neither infinite nor NaN.",
+        "floor" => "Rounds down, to a whole float.",
+        "ceil" => "Rounds up, to a whole float.",
+        "round" => "The nearest whole float. A tie goes to the even one.",
+        "trunc" => "Rounds towards 0, to a whole float.",
+        "fract" => "`v - trunc(v)`, which keeps the sign. For a result from 0 to 1, write `v % 1.0`.",
+        "sqrt" => "The square root.",
+        "exp" => "e to the power `v`.",
+        "log" => "The natural logarithm.",
+        "sin" | "cos" | "tan" => "Of an angle in radians.",
+        "asin" | "acos" | "atan" => "The angle, in radians.",
+        "sinh" | "cosh" | "tanh" => "The hyperbolic function.",
+        "sum" => "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`.",
+        "product" => "Multiplies `e` over the loops, in the type of `e`. It may end in `if c`. Over nothing it is 1.",
+        "minimum" => "The least `e` over the loops. It may end in `if c`.",
+        "maximum" => "The greatest `e` over the loops. It may end in `if c`.",
+        "argmin" => "A tuple of each loop's variable where `e` is least, and then that value. The first wins a tie.",
+        "argmax" => "A tuple of each loop's variable where `e` is greatest, and then that value. The first wins a tie.",
+        "repeat_edge" => "Reads `1 2 3` as `1 1 1 2 3 3 3`. A Func needs ranges: `repeat_edge(f, 0..W, 0..H)`.",
+        "repeat_image" => "Reads `1 2 3` as `2 3 1 2 3 1 2`. A Func needs ranges: `repeat_image(f, 0..W, 0..H)`.",
+        "mirror_image" => "Reads `1 2 3` as `2 1 1 2 3 3 2`. A Func needs ranges: `mirror_image(f, 0..W, 0..H)`.",
+        "mirror_interior" => "Reads `1 2 3` as `3 2 1 2 3 2 1`. A Func needs ranges: `mirror_interior(f, 0..W, 0..H)`.",
+        "constant_exterior" => "Gives `value` outside the edges. A Func needs ranges after the value.",
+        "select" => "`a` if the condition holds, or else `b`. More pairs may come first: `select(c1, a, c2, b, z)`.",
+        "mux" => "The argument that `index` counts to, from 0, or the last if there is none such.",
+        "print" => "Gives `value`, and prints it and the values and strings after it as one line.",
+        "print_when" => "Gives `value`, and where the condition holds prints it and what follows it.",
+        "require" => "Gives `value`. Where the condition is false the run fails, with the rest as its message.",
+        "rev" => "The range, counting down.",
+        _ => "",
+    }
+}
+
+pub fn directive(name: &str) -> &'static str {
+    match name {
+        "compute_root" => "Computes all of the Func first, in a kernel and a buffer of its own.",
+        "compute_inline" => "Evaluates the Func wherever it is called, and stores nothing.",
+        "compute_at" => {
+            "Computes just what each round of loop `x` of `g` needs: in workgroup memory at a block loop, and in \
+             registers at or inside a thread loop."
+        }
+        "store_root" => "Keeps the Func as far out as it can, so that each round reuses the last one's values.",
+        "store_at" => "Keeps the Func at this loop, outside the one where it is computed, so that its window slides.",
+        "split" => "Makes two loops of one: `x` becomes `xo * 16 + xi`. Any factor suits any size.",
+        "tile" => "Splits each loop, and puts the inner loops inside all the outer ones.",
+        "fuse" => "Makes one loop of two.",
+        "reorder" => "Puts these loops in this order, innermost first.",
+        "unroll" => "Makes straight code of a loop, or of so many of its steps, which then share loads and sums.",
+        "vectorize" => "Unrolls a loop, or so many of its steps, and joins their loads and stores into wide ones.",
+        "gpu_blocks" => "Runs each step of these loops as a workgroup.",
+        "gpu_threads" => "Runs each step of these loops as a thread of the workgroup.",
+        "gpu_single_thread" => "Runs the whole stage on one thread.",
+        "gpu_tile" => "Tiles 1 to 3 loops, with a workgroup for each tile and a thread for each point in it.",
+        "gpu_share" => {
+            "For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup memory."
+        }
+        "gpu_prefetch" => "For a Func computed at a serial loop: each round starts the loads of the next one's tile.",
+        "scan" => "Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.",
+        "inline_definition" => "Has this update evaluate the first definition itself, instead of loading it.",
+        "output" => "Returns the copy of the Func that is the n-th output.",
+        "update" => "The directives after it apply to this update. The first is `update(0)`.",
+        "atomic" => "Lets the `for` loops of an accumulation run in parallel.",
+        "rfactor" => "Returns a Func of partial results, one for each step of `r`, which the update then merges.",
+        "in" => "Returns a copy that `g`, or every reader, calls instead. Schedule the copy to stage data.",
+        "reduction" => "Returns the Func's n-th `sum`, `argmin` or the like, as a Func with one update.",
+        "bound" => "Fixes a variable's least value and extent, so that its loop can be unrolled.",
+        "reorder_storage" => "The order of the dimensions in memory, innermost first.",
+        _ => "",
+    }
+}
+
+/// An example, and what it means.
+pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
+    Some(match word {
+        "input" => ("input img: u8[W, H, 3]", "Data given at run time. A new name among its extents becomes a size."),
+        "param" => ("param gain: f32 = 1.0 in 0.0..=4.0", "A number or a switch that is chosen for each run."),
+        "table" => ("table tap: f32 = [1, 2, 1]", "Constant data, read like a Func: `tap(0)`."),
+        "let" => ("let radius = 4", "Names a value, or with `let (a, b)` the parts of a tuple."),
+        "def" => ("def mean(a, b) = (a + b) / 2", "Is expanded at each call. Its arguments may be values or Funcs."),
+        "return" => ("return g", "Ends a block with a Func or a value."),
+        "repeat" => ("repeat j in 1..4 { ... }", "Expands its statements once for each value of a constant range."),
+        "output" => ("output f[W, H, 3]", "A result, from 0 up to these extents."),
+        "label" => ("label f \"first pass\"", "The name that profiles and generated code show for a Func."),
+        "schedule" => ("schedule { ... }", "Says where and by which loops Funcs are computed. It changes no result."),
+        "auto" => ("schedule auto { ... }", "Keeps what is written, and lets the compiler decide the rest."),
+        "for" => ("for i in 0..W, j in 0..H", "The loops of an update or a reduction, innermost first."),
+        "if" => {
+            ("if c", "Ends an update or a reduction, to skip steps. With braces, it keeps one branch by a constant.")
+        }
+        "from" => {
+            ("from clock", "Ties a param to `clock`, `frame` or `pointer`, or an input to an output's last frame.")
+        }
+        "pi" => ("pi", "3.14159…, a constant that takes the type of what it meets."),
+        "inf" => ("inf", "Infinity, which is greater than every other float."),
+        "nan" => ("nan", "Not a number. It equals nothing, so test for it with `is_nan`."),
+        _ => return None,
+    })
+}
+
+pub fn driver(driver: Driver) -> &'static str {
+    match driver {
+        Driver::Clock => "Seconds since frame 0. With a range, it goes round.",
+        Driver::Frame => "The number of the frame, from 0. With a range, it goes round.",
+        Driver::PointerX | Driver::PointerY => "Where the pointer is, in the output's pixels.",
+        Driver::PointerDown => "Whether the pointer is pressed.",
+    }
+}
+
+pub fn of_type(ty: Type) -> &'static str {
+    match ty {
+        Type::Bool => "`true` or `false`. It needs a cast to meet a number.",
+        Type::U8 => "0 to 255. Arithmetic on it wraps at 8 bits.",
+        Type::I8 => "-128 to 127. Arithmetic on it wraps at 8 bits.",
+        Type::U16 => "0 to 65,535. Arithmetic on it wraps at 16 bits.",
+        Type::I16 => "-32,768 to 32,767. Arithmetic on it wraps at 16 bits.",
+        Type::U32 => "A 32-bit integer with no sign.",
+        Type::I32 => "A 32-bit integer, like every variable and size.",
+        Type::U64 => "A 64-bit integer with no sign.",
+        Type::I64 => "A 64-bit integer.",
+        Type::F16 => "A 16-bit float for storage: arithmetic on it is done in `f32`. An image is read as 0 to 1.",
+        Type::F32 => "A 32-bit float. An image is read as 0 to 1.",
+    }
+}

@@ -1,0 +1,67 @@
+//! The errors that bounds inference finds.
+
+use super::{Inference, Interval, Read, region_of};
+use crate::diagnostic::Diagnostic;
+use crate::{FuncId, Source};
+
+impl Inference<'_> {
+    /// Checks that an input or a table with these `extents` holds all that is `needed`.
+    pub(super) fn check_held(&self, id: FuncId, needed: &[Interval], extents: &[usize]) -> Result<(), Diagnostic> {
+        let held = region_of(extents);
+        let strays = |read: &&Read| held.iter().zip(&read.region).any(|(held, &read)| !held.contains(read));
+        let Some(read) = self.reads[id.index()].iter().filter(strays).min_by_key(|read| read.span.start) else {
+            return Ok(());
+        };
+        let name = &self.pipeline.funcs[id].name;
+        let problem =
+            if is_bounded(read) { "is read outside its extents" } else { "is read at an index with no bound" };
+        let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(&held));
+        let error = self.trace_unbounded(Diagnostic::error(read.span, message), read);
+        if extents.contains(&0) {
+            return Err(error.hint(format!("`{name}` is empty, so nothing can be read from it")));
+        }
+        let error = error.hint(format!("read it through a boundary condition: `edge = repeat_edge({name})`"));
+        Err(match self.pipeline.funcs[id].source {
+            Source::Input(_) if is_bounded(read) => error.hint("or `clamp` the index, or make the output smaller"),
+            _ => error.hint("or keep the index inside with `clamp(index, lo, hi)`"),
+        })
+    }
+
+    /// Checks a read or a write of a Func with updates.
+    pub(super) fn check_bounded(&self, id: FuncId, access: &Read) -> Result<(), Diagnostic> {
+        if is_bounded(access) {
+            return Ok(());
+        }
+        let func = &self.pipeline.funcs[id];
+        let message = format!(
+            "`{}` has updates, so it must be stored, but an index into it has no bound: {}",
+            func.name,
+            show(&access.region)
+        );
+        let error = Diagnostic::error(access.span, message).hint("bound the index with `clamp(index, lo, hi)`");
+        Err(self.trace_unbounded(error, access))
+    }
+
+    /// Marks the call that an unbounded index comes from, if it is passed down through other Funcs.
+    fn trace_unbounded(&self, error: Diagnostic, read: &Read) -> Diagnostic {
+        let unbounded_call = |&(read, _): &(&Read, Option<FuncId>)| {
+            let reader = read.reader.filter(|_| !is_bounded(read))?;
+            self.reads[reader.index()].iter().find(|call| !is_bounded(call)).map(|call| (call, Some(reader)))
+        };
+        match std::iter::successors(Some((read, None)), unbounded_call).last() {
+            Some((call, Some(callee))) => {
+                let name = &self.pipeline.funcs[callee].name;
+                error.label(call.span, format!("`{name}` is called here at an index with no bound"))
+            }
+            _ => error,
+        }
+    }
+}
+
+fn is_bounded(read: &Read) -> bool {
+    read.region.iter().all(|interval| interval.is_bounded())
+}
+
+fn show(region: &[Interval]) -> String {
+    format!("[{}]", region.iter().map(Interval::to_string).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,52 @@
+//! Which params can change a plan. The others are only ever read from the uniform buffer.
+
+use rustc_hash::FxHashSet;
+
+use crate::{Arguments, ExprId, ExprKind, Pipeline};
+
+/// By param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
+#[derive(Clone, Debug)]
+pub struct Shaping(Vec<bool>);
+
+impl Shaping {
+    pub fn of(pipeline: &Pipeline) -> Self {
+        let (mut shapes, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
+        let mut pending = [pipeline.sizing_exprs(), indices(pipeline)].concat();
+        while let Some(expr) = pending.pop() {
+            if !seen.insert(expr) {
+                continue;
+            }
+            match pipeline.exprs[expr].kind {
+                ExprKind::Param(param) => shapes[param.index()] = pipeline.params[param].driver.is_none(),
+                // An index may be the value of another Func. One with updates is bounded by its type alone.
+                ExprKind::Call { func, .. } => {
+                    pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
+                }
+                _ => {}
+            }
+            pending.extend(pipeline.exprs.operands(expr));
+        }
+        Self(shapes)
+    }
+
+    pub fn is_shaping(&self, param: usize) -> bool {
+        self.0[param]
+    }
+
+    /// Whether a plan for one set of arguments serves the other.
+    pub fn share_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
+        let mut params = first.params.iter().zip(&second.params).zip(&self.0);
+        first.sizes == second.sizes && params.all(|((first, second), &shapes)| first == second || !shapes)
+    }
+}
+
+fn indices(pipeline: &Pipeline) -> Vec<ExprId> {
+    let stages = || pipeline.funcs.items().iter().flat_map(|func| &func.stages);
+    let mut indices: Vec<ExprId> = stages().flat_map(|stage| &stage.place).copied().collect();
+    for expr in pipeline.exprs.reachable(stages().flat_map(|stage| stage.roots())) {
+        if let ExprKind::Call { args, .. } = &pipeline.exprs[expr].kind {
+            indices.extend(args);
+        }
+    }
+    indices
+}

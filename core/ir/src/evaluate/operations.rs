@@ -1,0 +1,198 @@
+//! What each operation of the Func IR computes, on operands of one [word](Scalar::word).
+//!
+//! These are always inlined, so that a loop over one operation and type compiles to just that case.
+
+use crate::{BinaryOp, ReductionKind, Scalar, Type, UnaryOp};
+
+#[inline(always)]
+pub fn cast(from: Type, to: Type, bits: u32) -> u32 {
+    match (from.is_float(), to) {
+        (true, Type::Bool) => (f32::from_bits(bits) != 0.0).into(),
+        (true, Type::F16 | Type::F32) => round_to(to, f32::from_bits(bits)),
+        (true, Type::U32) => f32::from_bits(bits) as u32,
+        (true, _) => {
+            let (min, max) = to.integer_range();
+            (f32::from_bits(bits) as i32).clamp(min as i32, max as i32) as u32
+        }
+        (false, Type::Bool) => (bits != 0).into(),
+        (false, Type::F16 | Type::F32) if from == Type::U32 => round_to(to, bits as f32),
+        (false, Type::F16 | Type::F32) => round_to(to, bits as i32 as f32),
+        (false, _) => wrap(to, bits),
+    }
+}
+
+#[inline(always)]
+pub fn unary(op: UnaryOp, ty: Type, bits: u32) -> u32 {
+    if ty.is_float() {
+        return round_to(ty, float_unary(op, f32::from_bits(bits)));
+    }
+    let unused = 32 - ty.bits();
+    match op {
+        UnaryOp::Not if ty == Type::Bool => bits ^ 1,
+        UnaryOp::Not => wrap(ty, !bits),
+        UnaryOp::Neg => wrap(ty, bits.wrapping_neg()),
+        UnaryOp::Abs if ty.is_signed_integer() => wrap(ty, (bits as i32).unsigned_abs()),
+        UnaryOp::Abs => bits,
+        UnaryOp::Popcount => (bits << unused).count_ones(),
+        UnaryOp::LeadingZeros => (bits << unused).leading_zeros().min(ty.bits()),
+        UnaryOp::TrailingZeros => bits.trailing_zeros().min(ty.bits()),
+        _ => unreachable!("{op:?} takes a float"),
+    }
+}
+
+/// `ty` is the left operand's type.
+#[inline(always)]
+pub fn binary(op: BinaryOp, ty: Type, left: u32, right: u32) -> u32 {
+    if ty.is_float() {
+        return float_binary(op, ty, f32::from_bits(left), f32::from_bits(right));
+    }
+    let signed = ty.is_signed_integer();
+    let less = if signed { (left as i32) < (right as i32) } else { left < right };
+    let (least, greatest) = if less { (left, right) } else { (right, left) };
+    match op {
+        BinaryOp::Add => wrap(ty, left.wrapping_add(right)),
+        BinaryOp::Sub => wrap(ty, left.wrapping_sub(right)),
+        BinaryOp::Mul => wrap(ty, left.wrapping_mul(right)),
+        BinaryOp::Div | BinaryOp::Rem if right == 0 => 0,
+        BinaryOp::Div if signed => wrap(ty, (left as i32).wrapping_div_euclid(right as i32) as u32),
+        BinaryOp::Div => left / right,
+        BinaryOp::Rem if signed => (left as i32).wrapping_rem_euclid(right as i32) as u32,
+        BinaryOp::Rem => left % right,
+        BinaryOp::Min => least,
+        BinaryOp::Max => greatest,
+        BinaryOp::Absd => greatest.wrapping_sub(least),
+        BinaryOp::Shl => wrap(ty, left.wrapping_shl(right)),
+        BinaryOp::Shr if signed => (left as i32).wrapping_shr(right) as u32,
+        BinaryOp::Shr => left.wrapping_shr(right),
+        BinaryOp::And => left & right,
+        BinaryOp::Or => left | right,
+        BinaryOp::Xor => left ^ right,
+        BinaryOp::Eq => (left == right).into(),
+        BinaryOp::Ne => (left != right).into(),
+        BinaryOp::Lt => less.into(),
+        BinaryOp::Le => (less || left == right).into(),
+        BinaryOp::Pow | BinaryOp::Atan2 => unreachable!("{op:?} takes floats"),
+    }
+}
+
+/// The value that `op` leaves others unchanged by.
+pub fn neutral(op: BinaryOp, ty: Type) -> Scalar {
+    match op {
+        BinaryOp::Mul => Scalar::from_i64(ty, 1),
+        BinaryOp::Min | BinaryOp::Max if ty.is_float() => Scalar::from_f64(ty, f64::NAN),
+        BinaryOp::Min => Scalar::highest(ty),
+        BinaryOp::Max => Scalar::lowest(ty),
+        BinaryOp::And => Scalar::from_i64(ty, -1),
+        _ => Scalar::from_i64(ty, 0),
+    }
+}
+
+/// What a reduction of values of type `ty` gives over nothing.
+pub fn identity(kind: ReductionKind, ty: Type) -> Scalar {
+    neutral(combiner(kind), ty)
+}
+
+/// The operation that takes one more value into a reduction.
+pub fn combiner(kind: ReductionKind) -> BinaryOp {
+    match kind {
+        ReductionKind::Sum => BinaryOp::Add,
+        ReductionKind::Product => BinaryOp::Mul,
+        ReductionKind::Minimum | ReductionKind::ArgMin => BinaryOp::Min,
+        ReductionKind::Maximum | ReductionKind::ArgMax => BinaryOp::Max,
+    }
+}
+
+/// Whether `value` displaces the `best` so far of an `argmin` or `argmax`. A tie does not, and any number beats NaN.
+pub fn displaces(kind: ReductionKind, value: Scalar, best: Scalar) -> bool {
+    let (smaller, larger) = if kind == ReductionKind::ArgMin { (value, best) } else { (best, value) };
+    smaller.binary(BinaryOp::Lt, larger).bits != 0 || (best.to_f64().is_nan() && !value.to_f64().is_nan())
+}
+
+/// The arm that a `mux` of `arms` arms takes.
+#[inline(always)]
+pub fn mux_arm(index: u32, arms: usize) -> usize {
+    (index as usize).min(arms - 1)
+}
+
+#[inline(always)]
+fn wrap(ty: Type, bits: u32) -> u32 {
+    let unused = 32 - ty.bits();
+    if ty.is_signed_integer() { ((bits as i32) << unused >> unused) as u32 } else { bits << unused >> unused }
+}
+
+#[inline(always)]
+fn round_to(ty: Type, value: f32) -> u32 {
+    if ty == Type::F16 { half::f16::from_f32(value).to_f32().to_bits() } else { value.to_bits() }
+}
+
+#[inline(always)]
+fn float_unary(op: UnaryOp, value: f32) -> f32 {
+    match op {
+        UnaryOp::Neg => -value,
+        UnaryOp::Abs => value.abs(),
+        UnaryOp::Floor => value.floor(),
+        UnaryOp::Ceil => value.ceil(),
+        UnaryOp::Round => value.round_ties_even(),
+        UnaryOp::Trunc => value.trunc(),
+        UnaryOp::Fract => value.fract(),
+        UnaryOp::Sqrt => value.sqrt(),
+        UnaryOp::Exp => value.exp(),
+        UnaryOp::Log => value.ln(),
+        UnaryOp::Sin => value.sin(),
+        UnaryOp::Cos => value.cos(),
+        UnaryOp::Tan => value.tan(),
+        UnaryOp::Asin => value.asin(),
+        UnaryOp::Acos => value.acos(),
+        UnaryOp::Atan => value.atan(),
+        UnaryOp::Sinh => value.sinh(),
+        UnaryOp::Cosh => value.cosh(),
+        UnaryOp::Tanh => value.tanh(),
+        UnaryOp::Not | UnaryOp::Popcount | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros => {
+            unreachable!("{op:?} takes an integer")
+        }
+    }
+}
+
+/// With the sign of `b`, and exact if `b` is whole.
+fn remainder(a: f32, b: f32) -> f32 {
+    if b.fract() != 0.0 {
+        return a - b * (a / b).floor();
+    }
+    let rest = a % b;
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest + 0.0 }
+}
+
+#[inline(always)]
+fn float_binary(op: BinaryOp, ty: Type, a: f32, b: f32) -> u32 {
+    let value = match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Sub => a - b,
+        BinaryOp::Mul => a * b,
+        BinaryOp::Div => a / b,
+        BinaryOp::Rem => remainder(a, b),
+        BinaryOp::Min => a.min(b),
+        BinaryOp::Max => a.max(b),
+        BinaryOp::Absd => (a - b).abs(),
+        BinaryOp::Pow => a.powf(b),
+        BinaryOp::Atan2 => a.atan2(b),
+        BinaryOp::Eq => return (a == b).into(),
+        BinaryOp::Ne => return (a != b).into(),
+        BinaryOp::Lt => return (a < b).into(),
+        BinaryOp::Le => return (a <= b).into(),
+        BinaryOp::Shl | BinaryOp::Shr | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
+            unreachable!("{op:?} takes integers")
+        }
+    };
+    round_to(ty, value)
+}
+
+impl ReductionKind {
+    /// The operation that folds the values, unless places are tracked too.
+    pub fn fold(self) -> Option<BinaryOp> {
+        (!matches!(self, Self::ArgMin | Self::ArgMax)).then(|| combiner(self))
+    }
+
+    pub fn name(self) -> &'static str {
+        ["total", "product", "least", "greatest", "argmin", "argmax"][self as usize]
+    }
+}

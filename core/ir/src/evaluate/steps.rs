@@ -1,0 +1,40 @@
+//! The order in which a `for` list runs.
+
+use super::loop_range;
+use crate::{Arguments, ForLoop, Pipeline};
+
+/// The values that one loop's variable takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    pub first: i32,
+    /// 1, or -1 to run backwards.
+    pub step: i32,
+    pub count: u64,
+}
+
+impl Axis {
+    pub fn of(pipeline: &Pipeline, arguments: &Arguments, each: &ForLoop) -> Self {
+        let (start, count) = loop_range(pipeline, arguments, each);
+        let (first, step) = if each.reversed { ((i64::from(start) + count - 1) as i32, -1) } else { (start, 1) };
+        Self { first, step, count: count as u64 }
+    }
+
+    pub fn at(self, position: u64) -> i32 {
+        self.first.wrapping_add(self.step.wrapping_mul(position as i32))
+    }
+}
+
+/// The number of steps in a nest of loops, saturating.
+pub fn step_count(axes: &[Axis]) -> u64 {
+    axes.iter().fold(1, |count, axis| count.saturating_mul(axis.count))
+}
+
+/// The variables' values at one step of a nest whose first axis is the innermost.
+pub fn point_at(axes: &[Axis], mut step: u64) -> impl Iterator<Item = i32> {
+    axes.iter().map(move |axis| {
+        let count = axis.count.max(1);
+        let position = step % count;
+        step /= count;
+        axis.at(position)
+    })
+}

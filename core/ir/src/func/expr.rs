@@ -1,0 +1,309 @@
+//! Typed expressions. They form a graph, since `let` and `def` share nodes: walk them with a memo.
+
+use std::ops::Index;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{FuncId, ParamId, SizeId, VarId};
+use crate::arena::{Arena, Id};
+use crate::diagnostic::Span;
+use crate::{Scalar, Type};
+
+pub type ExprId = Id<Expr>;
+pub type ReductionId = Id<Reduction>;
+
+/// The result has the operand's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Neg,
+    /// `!` of a `bool`, `~` of an integer.
+    Not,
+    Abs,
+    Popcount,
+    LeadingZeros,
+    TrailingZeros,
+    Floor,
+    Ceil,
+    Round,
+    Trunc,
+    Fract,
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+}
+
+/// Both operands have one type, except that a shift's count is an `i32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Min,
+    Max,
+    /// Of integers, gives the unsigned type of their width.
+    Absd,
+    Shl,
+    Shr,
+    /// Also `&&`, which does not short-circuit.
+    And,
+    /// Also `||`.
+    Or,
+    Xor,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Pow,
+    Atan2,
+}
+
+impl BinaryOp {
+    pub fn compares(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
+    }
+
+    /// `ty` is the left operand's type.
+    pub fn result_type(self, ty: Type) -> Type {
+        match self {
+            _ if self.compares() => Type::Bool,
+            Self::Absd if ty.is_integer() => Type::integer(ty.bits(), false),
+            _ => ty,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ExprKind {
+    Const(Scalar),
+    Size(SizeId),
+    Param(ParamId),
+    Var(VarId),
+    /// To the node's type: wrapping between integers, saturating from a float with NaN as 0, `!= 0` to `bool`.
+    Cast(ExprId),
+    Unary(UnaryOp, ExprId),
+    Binary(BinaryOp, ExprId, ExprId),
+    Select {
+        condition: ExprId,
+        then: ExprId,
+        otherwise: ExprId,
+    },
+    /// `index` is an `i32`; out of range, it picks the last arm.
+    Mux {
+        index: ExprId,
+        arms: Vec<ExprId>,
+    },
+    /// One part of a Func's value (0 unless it is a tuple). The arguments are `i32`s.
+    Call {
+        func: FuncId,
+        args: Vec<ExprId>,
+        part: usize,
+    },
+    /// One part of a reduction's result.
+    Reduce {
+        reduction: ReductionId,
+        part: usize,
+    },
+    /// Gives `value`, and sends `message` wherever `when` is true. A `require` holds its condition negated.
+    Report {
+        kind: ReportKind,
+        when: ExprId,
+        value: ExprId,
+        message: Vec<MessagePart>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReportKind {
+    Print,
+    Failure,
+}
+
+/// The parts of a message are joined by spaces.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MessagePart {
+    Text(String),
+    Value(ExprId),
+}
+
+/// `for var in start..end`. The ends are `i32`s of constants, sizes and params, with no call in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ForLoop {
+    pub var: VarId,
+    pub start: ExprId,
+    pub end: ExprId,
+    pub reversed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReductionKind {
+    Sum,
+    Product,
+    Minimum,
+    Maximum,
+    /// Its parts are each loop's variable, then the value.
+    ArgMin,
+    ArgMax,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    pub kind: ReductionKind,
+    /// Innermost first.
+    pub loops: Vec<ForLoop>,
+    pub filter: Option<ExprId>,
+    /// Reduced part by part. `ArgMin` and `ArgMax` have exactly one.
+    pub values: Vec<ExprId>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+    pub span: Span,
+    /// The first expression with the same structure: equal classes mean equal values.
+    pub class: ExprId,
+    /// The variables that it reads and doesn't bind itself, sorted.
+    pub free_vars: SmallVec<[VarId; 4]>,
+    /// The longest path to a leaf, not counting the bodies of the Funcs that it calls.
+    pub depth: u32,
+}
+
+/// Every expression of a pipeline. Operands always come before their users.
+#[derive(Clone, Debug, Default)]
+pub struct Exprs {
+    nodes: Arena<Expr>,
+    classes: FxHashMap<(ExprKind, Type), ExprId>,
+    pub reductions: Arena<Reduction>,
+}
+
+impl Exprs {
+    pub fn push(&mut self, kind: ExprKind, ty: Type, span: Span) -> ExprId {
+        let operands = self.operands_of(&kind);
+        let depth = operands.iter().map(|&operand| self[operand].depth + 1).max().unwrap_or(0);
+        let mut free_vars: SmallVec<[VarId; 4]> =
+            operands.iter().flat_map(|&operand| self[operand].free_vars.iter().copied()).collect();
+        match kind {
+            ExprKind::Var(var) => free_vars.push(var),
+            ExprKind::Reduce { reduction, .. } => {
+                free_vars.retain(|var| self.reductions[reduction].loops.iter().all(|each| each.var != *var));
+            }
+            _ => {}
+        }
+        free_vars.sort_unstable();
+        free_vars.dedup();
+        let structure = kind.map_operands(|operand| self[operand].class);
+        let class = *self.classes.entry((structure, ty)).or_insert(Id::from_index(self.nodes.len()));
+        self.nodes.push(Expr { kind, ty, span, class, free_vars, depth })
+    }
+
+    pub fn constant(&mut self, value: Scalar, span: Span) -> ExprId {
+        self.push(ExprKind::Const(value), value.ty, span)
+    }
+
+    pub fn var(&mut self, var: VarId, span: Span) -> ExprId {
+        self.push(ExprKind::Var(var), Type::I32, span)
+    }
+
+    /// Applies `op` to operands that already agree in type.
+    pub fn binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {
+        self.push(ExprKind::Binary(op, left, right), op.result_type(self[left].ty), span)
+    }
+
+    /// `operand` as a `ty`, which it may be already.
+    pub fn cast(&mut self, operand: ExprId, ty: Type) -> ExprId {
+        match self[operand] {
+            Expr { ty: own, .. } if own == ty => operand,
+            Expr { kind: ExprKind::Const(value), span, .. } => self.constant(value.cast(ty), span),
+            Expr { span, .. } => self.push(ExprKind::Cast(operand), ty, span),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    /// The direct operands of `expr`; for a reduction, its range ends, filter and values.
+    pub fn operands(&self, expr: ExprId) -> SmallVec<[ExprId; 4]> {
+        self.operands_of(&self[expr].kind)
+    }
+
+    fn operands_of(&self, kind: &ExprKind) -> SmallVec<[ExprId; 4]> {
+        let mut operands = SmallVec::new();
+        if let ExprKind::Reduce { reduction, .. } = *kind {
+            let reduction = &self.reductions[reduction];
+            operands.extend(reduction.loops.iter().flat_map(|each| [each.start, each.end]));
+            operands.extend(reduction.filter.iter().chain(&reduction.values).copied());
+        } else {
+            kind.map_operands(|operand| {
+                operands.push(operand);
+                operand
+            });
+        }
+        operands
+    }
+
+    /// Every expression under `roots`, once each, operands before their users.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = ExprId>) -> Vec<ExprId> {
+        let mut seen = FxHashSet::default();
+        let mut pending: Vec<ExprId> = roots.into_iter().collect();
+        let mut found = Vec::new();
+        while let Some(expr) = pending.pop() {
+            if seen.insert(expr) {
+                found.push(expr);
+                pending.extend(self.operands(expr));
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+}
+
+impl Index<ExprId> for Exprs {
+    type Output = Expr;
+    fn index(&self, id: ExprId) -> &Expr {
+        &self.nodes[id]
+    }
+}
+
+impl ExprKind {
+    /// A copy with each direct operand replaced. A reduction's insides are left alone.
+    pub fn map_operands(&self, mut replace: impl FnMut(ExprId) -> ExprId) -> ExprKind {
+        let mut kind = self.clone();
+        let mut visit = |operand: &mut ExprId| *operand = replace(*operand);
+        match &mut kind {
+            Self::Const(_) | Self::Size(_) | Self::Param(_) | Self::Var(_) | Self::Reduce { .. } => {}
+            Self::Cast(operand) | Self::Unary(_, operand) => visit(operand),
+            Self::Binary(_, left, right) => [left, right].into_iter().for_each(visit),
+            Self::Select { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(visit),
+            Self::Mux { index, arms } => std::iter::once(index).chain(arms).for_each(visit),
+            Self::Call { args, .. } => args.iter_mut().for_each(visit),
+            Self::Report { when, value, message, .. } => {
+                visit(when);
+                visit(value);
+                for part in message {
+                    if let MessagePart::Value(shown) = part {
+                        visit(shown);
+                    }
+                }
+            }
+        }
+        kind
+    }
+}

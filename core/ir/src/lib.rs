@@ -1,0 +1,18 @@
+//! The Func IR, and what follows from it alone: values, diagnostics, constant evaluation and bounds inference.
+
+pub mod arena;
+pub mod arguments;
+pub mod array;
+pub mod bounds;
+pub mod diagnostic;
+pub mod evaluate;
+mod func;
+pub mod limits;
+pub mod literal;
+pub mod normalize;
+pub mod rewrite;
+pub mod suggest;
+mod types;
+
+pub use func::*;
+pub use types::*;

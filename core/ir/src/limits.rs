@@ -1,0 +1,71 @@
+//! The limits on a pipeline's text and schedule, which bound the time, the memory and the stack of every pass.
+//!
+//! docs/limits.md lists them.
+
+use crate::diagnostic::{Diagnostic, Span};
+
+pub const SOURCE_BYTES: usize = 4 << 20;
+pub const NAME_BYTES: usize = 256;
+/// Errors reported for one file, and as many warnings.
+pub const DIAGNOSTICS: usize = 50;
+
+/// The most there may be of something.
+pub struct Limit {
+    pub most: usize,
+    what: &'static str,
+    remedy: &'static str,
+}
+
+const NAME_PARTS: &str = "name some of the parts with `let`, or make Funcs of them";
+const USE_FOR: &str = "`def` and `repeat` copy their bodies; a `for` or a Func repeats work without a copy";
+const SPLIT_FUNC: &str = "divide the work among several Funcs";
+
+/// Bounds the parser's recursion.
+pub const NESTING: Limit = Limit { most: 200, what: "levels of nesting", remedy: NAME_PARTS };
+/// Bounds the expander's recursion, which goes on through the bodies of `def`s, to what a browser's stack holds.
+pub const EXPANDED_NESTING: Limit = Limit {
+    most: 400,
+    what: "levels of nesting once each `def` is expanded",
+    remedy: "a `def` can't call itself, even through an argument; for a long chain of steps, use Funcs",
+};
+/// Bounds [`crate::Expr::depth`].
+pub const EXPRESSION_DEPTH: Limit = Limit {
+    most: 1000,
+    what: "operations that each need the one before",
+    remedy: "write a long sum as `sum(... for ...)`, or group its terms with parentheses",
+};
+pub const STEPS: Limit = Limit { most: 2_000_000, what: "steps of expansion", remedy: USE_FOR };
+pub const OPERATIONS: Limit = Limit { most: 500_000, what: "operations after expansion", remedy: USE_FOR };
+pub const STAGES: Limit = Limit { most: 10_000, what: "Funcs and updates", remedy: USE_FOR };
+pub const DIRECTIVES: Limit =
+    Limit { most: 50_000, what: "schedule directives", remedy: "`schedule auto` decides whatever is left out" };
+pub const MADE_FUNCS: Limit =
+    Limit { most: 2000, what: "Funcs that directives make", remedy: "`schedule auto` decides whatever is left out" };
+pub const STAGE_LOOPS: Limit = Limit { most: 64, what: "loops in one stage", remedy: "split them fewer times" };
+pub const UNROLLED_STEPS: Limit =
+    Limit { most: 8192, what: "steps in all of a stage's unrolled loops", remedy: "unroll fewer of them, or by less" };
+/// These are worked out on the CPU, and many times over, while a pipeline is planned.
+pub const SIZING_STEPS: Limit = Limit {
+    most: 200_000,
+    what: "operations in a reduction that gives an extent, a range or a schedule's number",
+    remedy: "work the number out beforehand, and pass it as a param",
+};
+pub const DIMENSIONS: Limit = Limit { most: 16, what: "dimensions", remedy: SPLIT_FUNC };
+pub const LOOPS: Limit = Limit { most: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
+pub const TUPLE_PARTS: Limit =
+    Limit { most: 256, what: "parts in a tuple", remedy: "give the Func another dimension instead" };
+
+impl Limit {
+    pub fn check(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
+        if count <= self.most {
+            return Ok(());
+        }
+        Err(Diagnostic::limit(span, format!("this goes past the limit of {} {}", self.most, self.what))
+            .hint(self.remedy))
+    }
+}
+
+pub fn source_too_long(bytes: usize) -> Diagnostic {
+    Diagnostic::limit(None, format!("the pipeline is {bytes} bytes long, and the limit is {SOURCE_BYTES}"))
+        .hint("pass large data as an input instead of a table")
+}

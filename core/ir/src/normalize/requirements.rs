@@ -1,0 +1,167 @@
+//! Keeps a `require` from firing in an arm that `select` or `mux` passes over, by giving it that arm's condition.
+//!
+//! A small Func that holds one is inlined where an arm calls it, since a stored Func is computed for both arms.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::exact::rebuilt;
+use crate::evaluate::{Axis, step_count};
+use crate::rewrite::substitute_vars;
+use crate::{
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Reduction, ReductionId, ReportKind, Scalar, Stage,
+    Type, UnaryOp,
+};
+
+/// The most operations that inlining one call may add.
+const MAX_INLINED_OPERATIONS: u64 = 2048;
+/// Shared nodes could be copied for any number of paths.
+const MAX_COPIES: usize = 1 << 16;
+
+/// The condition under which an expression's value is used. `None` is always.
+type Guard = Option<ExprId>;
+
+struct Guarder {
+    pipeline: Pipeline,
+    /// The Funcs with a `require` that can be inlined, and the operations that they then take.
+    inlinable: FxHashMap<FuncId, u64>,
+    /// By expression: it holds a `require`, or a call of one of those Funcs.
+    requires: Vec<bool>,
+    guarded: FxHashMap<(ExprId, Guard), ExprId>,
+    reductions: FxHashMap<(ReductionId, Guard), ReductionId>,
+}
+
+fn is_require(kind: &ExprKind) -> bool {
+    matches!(kind, ExprKind::Report { kind: ReportKind::Failure, .. })
+}
+
+pub fn guard<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
+    if !(0..pipeline.exprs.len()).any(|index| is_require(&pipeline.exprs[ExprId::from_index(index)].kind)) {
+        return Cow::Borrowed(pipeline);
+    }
+    let (requires, guarded, reductions) = Default::default();
+    let inlinable = inlinable(pipeline, arguments);
+    let mut guarder = Guarder { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions };
+    for func in pipeline.producers_first() {
+        for (index, stage) in pipeline.funcs[func].stages.iter().enumerate() {
+            let mut all = |roots: &[ExprId]| roots.iter().map(|&root| guarder.guard(root, None)).collect::<Vec<_>>();
+            let (place, values, condition) =
+                (all(&stage.place), all(&stage.values), all(stage.condition.as_slice()).pop());
+            guarder.pipeline.funcs[func].stages[index] = Stage { place, values, condition, ..stage.clone() };
+        }
+    }
+    Cow::Owned(guarder.pipeline)
+}
+
+fn inlinable(pipeline: &Pipeline, arguments: &Arguments) -> FxHashMap<FuncId, u64> {
+    let (exprs, mut found) = (&pipeline.exprs, FxHashMap::default());
+    for func in pipeline.producers_first() {
+        let [only] = &pipeline.funcs[func].stages[..] else { continue };
+        let (mut requires, mut operations, mut steps) = (false, 0u64, 1u64);
+        for kind in exprs.reachable(only.values.clone()).into_iter().map(|expr| &exprs[expr].kind) {
+            let callee = if let ExprKind::Call { func, .. } = kind { found.get(func).copied() } else { None };
+            (requires, operations) =
+                (requires || is_require(kind) || callee.is_some(), operations + callee.unwrap_or(1));
+            if let ExprKind::Reduce { reduction, .. } = *kind {
+                let axes = exprs.reductions[reduction].loops.iter().map(|each| Axis::of(pipeline, arguments, each));
+                steps = steps.saturating_mul(step_count(&axes.collect::<Vec<_>>()).max(1));
+            }
+        }
+        let operations = operations.saturating_mul(steps);
+        found.extend((requires && operations <= MAX_INLINED_OPERATIONS).then_some((func, operations)));
+    }
+    found
+}
+
+fn both(exprs: &mut Exprs, guard: Guard, condition: ExprId) -> ExprId {
+    guard.map_or(condition, |guard| exprs.binary(BinaryOp::And, guard, condition, exprs[condition].span))
+}
+
+fn not(exprs: &mut Exprs, condition: ExprId) -> ExprId {
+    exprs.push(ExprKind::Unary(UnaryOp::Not, condition), Type::Bool, exprs[condition].span)
+}
+
+impl Guarder {
+    fn requires(&mut self, expr: ExprId) -> bool {
+        let exprs = &self.pipeline.exprs;
+        for next in (self.requires.len()..=expr.index()).map(ExprId::from_index) {
+            let calls = matches!(&exprs[next].kind, ExprKind::Call { func, .. } if self.inlinable.contains_key(func));
+            let inherits = exprs.operands(next).iter().any(|operand| self.requires[operand.index()]);
+            self.requires.push(calls || inherits || is_require(&exprs[next].kind));
+        }
+        self.requires[expr.index()]
+    }
+
+    fn guard(&mut self, expr: ExprId, guard: Guard) -> ExprId {
+        if let Some(&known) = self.guarded.get(&(expr, guard)) {
+            return known;
+        }
+        if !self.requires(expr) || self.guarded.len() > MAX_COPIES {
+            return expr;
+        }
+        let node = self.pipeline.exprs[expr].clone();
+        let kind = match node.kind {
+            ExprKind::Select { condition, then, otherwise } => {
+                let condition = self.guard(condition, guard);
+                let unless = not(&mut self.pipeline.exprs, condition);
+                let [then, otherwise] = [(then, condition), (otherwise, unless)].map(|(it, c)| self.arm(it, guard, c));
+                ExprKind::Select { condition, then, otherwise }
+            }
+            ExprKind::Mux { index, arms } => {
+                let index = self.guard(index, guard);
+                let arm = |(place, &arm): (usize, &ExprId)| {
+                    let is_taken = self.takes(index, place, arms.len());
+                    self.arm(arm, guard, is_taken)
+                };
+                ExprKind::Mux { index, arms: arms.iter().enumerate().map(arm).collect() }
+            }
+            ExprKind::Call { func, args, part } if guard.is_some() && self.inlinable.contains_key(&func) => {
+                let callee = self.pipeline.funcs[func].clone();
+                let args = callee.vars.into_iter().zip(args).collect();
+                let inlined = substitute_vars(&mut self.pipeline.exprs, &callee.stages[0], &args).values[part];
+                let result = self.guard(inlined, guard);
+                return *self.guarded.entry((expr, guard)).or_insert(result);
+            }
+            ExprKind::Reduce { reduction, part } => {
+                ExprKind::Reduce { reduction: self.reduction(reduction, guard), part }
+            }
+            kind => {
+                let mut kind = kind.map_operands(|operand| self.guard(operand, guard));
+                if let ExprKind::Report { kind: ReportKind::Failure, when, .. } = &mut kind {
+                    *when = both(&mut self.pipeline.exprs, guard, *when);
+                }
+                kind
+            }
+        };
+        let result = rebuilt(&mut self.pipeline.exprs, expr, kind, node.ty);
+        *self.guarded.entry((expr, guard)).or_insert(result)
+    }
+
+    fn arm(&mut self, arm: ExprId, guard: Guard, is_taken: ExprId) -> ExprId {
+        let guard = both(&mut self.pipeline.exprs, guard, is_taken);
+        self.guard(arm, Some(guard))
+    }
+
+    /// Whether a `mux` of `count` arms takes the one at `place`. As a `u32`, a negative index is past the last.
+    fn takes(&mut self, index: ExprId, place: usize, count: usize) -> ExprId {
+        let (exprs, op) = (&mut self.pipeline.exprs, if place + 1 == count { BinaryOp::Le } else { BinaryOp::Eq });
+        let span = exprs[index].span;
+        let wrapped = exprs.push(ExprKind::Cast(index), Type::I32, span);
+        let (place, index) =
+            (exprs.constant(Scalar::from_i64(Type::U32, place as i64), span), exprs.cast(wrapped, Type::U32));
+        exprs.binary(op, place, index, span)
+    }
+
+    fn reduction(&mut self, id: ReductionId, guard: Guard) -> ReductionId {
+        if let Some(&known) = self.reductions.get(&(id, guard)) {
+            return known;
+        }
+        let old = self.pipeline.exprs.reductions[id].clone();
+        let filter = old.filter.map(|filter| self.guard(filter, guard));
+        let new =
+            Reduction { filter, values: old.values.iter().map(|&it| self.guard(it, guard)).collect(), ..old.clone() };
+        let new = if new == old { id } else { self.pipeline.exprs.reductions.push(new) };
+        *self.reductions.entry((id, guard)).or_insert(new)
+    }
+}

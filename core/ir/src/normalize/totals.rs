@@ -1,0 +1,200 @@
+//! What each operation does with an integer total, and which totals must therefore be exact.
+
+use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
+
+use crate::{
+    BinaryOp, ExprId, ExprKind, Exprs, FuncId, MessagePart, Output, Pipeline, ReductionId, ReductionKind, Stage, Type,
+    UnaryOp,
+};
+
+/// One part of a Func's value.
+pub type FuncPart = (FuncId, usize);
+
+/// How an operation uses its operands.
+#[derive(Default)]
+pub struct Flow {
+    /// If one of these is a total, so is the result.
+    pub passed: SmallVec<[ExprId; 4]>,
+    /// The result depends on the high bits of these.
+    pub inspected: SmallVec<[ExprId; 4]>,
+}
+
+impl Flow {
+    pub fn of(exprs: &Exprs, expr: ExprId) -> Self {
+        use BinaryOp::{Absd, Add, Div, Max, Min, Mul, Rem, Shl, Shr, Sub};
+        let passes = |passed| Flow { passed, ..Flow::default() };
+        let inspects = |inspected| Flow { inspected, ..Flow::default() };
+        let both = |operands: SmallVec<_>| Flow { passed: operands.clone(), inspected: operands };
+        let ty = exprs[expr].ty;
+        match exprs[expr].kind {
+            ExprKind::Cast(operand) if ty.wraps_casts_of(exprs[operand].ty) => Flow::default(),
+            ExprKind::Cast(operand) if !ty.is_integer() => inspects(smallvec![operand]),
+            ExprKind::Cast(operand) if ty.bits() == exprs[operand].ty.bits() => passes(smallvec![operand]),
+            ExprKind::Cast(a) | ExprKind::Unary(UnaryOp::Abs, a) | ExprKind::Binary(Shr, a, _) => both(smallvec![a]),
+            ExprKind::Unary(UnaryOp::Neg, a) | ExprKind::Binary(Shl, a, _) => passes(smallvec![a]),
+            ExprKind::Binary(Add | Sub | Mul, a, b) | ExprKind::Select { then: a, otherwise: b, .. } => {
+                passes(smallvec![a, b])
+            }
+            ExprKind::Binary(Div | Rem | Min | Max | Absd, a, b) => both(smallvec![a, b]),
+            ExprKind::Binary(op, a, b) if op.compares() => inspects(smallvec![a, b]),
+            ExprKind::Mux { ref arms, .. } => passes(SmallVec::from_slice(arms)),
+            ExprKind::Call { ref args, .. } => inspects(SmallVec::from_slice(args)),
+            ExprKind::Reduce { reduction, part } => {
+                match (exprs.reductions[reduction].kind, &exprs.reductions[reduction]) {
+                    (ReductionKind::Sum, it) => passes(smallvec![it.values[part]]),
+                    (ReductionKind::Product, _) => Flow::default(),
+                    (ReductionKind::ArgMin | ReductionKind::ArgMax, it) if part < it.loops.len() => {
+                        inspects(smallvec![it.values[0]])
+                    }
+                    (_, it) => both(smallvec![it.values[0]]),
+                }
+            }
+            ExprKind::Report { value, ref message, .. } => {
+                let shown = |part: &MessagePart| if let MessagePart::Value(shown) = *part { Some(shown) } else { None };
+                Flow { passed: smallvec![value], inspected: message.iter().filter_map(shown).collect() }
+            }
+            _ => Flow::default(),
+        }
+    }
+}
+
+/// Nothing is wider than 64 bits, so those types have no totals to widen.
+fn can_widen(ty: Type) -> bool {
+    ty.is_integer() && !ty.is_64_bit()
+}
+
+#[derive(Default)]
+pub struct Totals {
+    exprs: FxHashSet<ExprId>,
+    funcs: FxHashSet<FuncPart>,
+    /// The totals whose high bits matter, and the operations that pass them on.
+    exact_exprs: FxHashSet<ExprId>,
+    exact_funcs: FxHashSet<FuncPart>,
+    exact_sums: FxHashSet<(ReductionId, usize)>,
+}
+
+impl Totals {
+    /// `order` has the needed Funcs, producers first, each with all its expressions.
+    pub fn find(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> Self {
+        let mut totals = Totals::default();
+        for (func, exprs) in order {
+            // An update may read a part that a later one shows to be a total.
+            while totals.mark(pipeline, *func, exprs) && pipeline.funcs[*func].has_updates() {}
+        }
+        if !totals.exprs.is_empty() {
+            totals.demand(pipeline, order);
+        }
+        totals
+    }
+
+    pub fn has(&self, expr: ExprId) -> bool {
+        self.exprs.contains(&expr)
+    }
+
+    pub fn has_func(&self, part: FuncPart) -> bool {
+        self.funcs.contains(&part)
+    }
+
+    pub fn is_exact(&self, expr: ExprId) -> bool {
+        self.exact_exprs.contains(&expr)
+    }
+
+    pub fn is_exact_func(&self, part: FuncPart) -> bool {
+        self.exact_funcs.contains(&part)
+    }
+
+    pub fn is_exact_sum(&self, reduction: ReductionId, part: usize) -> bool {
+        self.exact_sums.contains(&(reduction, part))
+    }
+
+    /// True if it found a new total among the Func's parts.
+    fn mark(&mut self, pipeline: &Pipeline, func: FuncId, own: &[ExprId]) -> bool {
+        let (exprs, definition) = (&pipeline.exprs, &pipeline.funcs[func]);
+        for &expr in own.iter().filter(|&&expr| can_widen(exprs[expr].ty)) {
+            let is_total = match exprs[expr].kind {
+                ExprKind::Call { func, part, .. } => self.has_func((func, part)),
+                ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].kind == ReductionKind::Sum => true,
+                _ => !self.exprs.is_empty() && Flow::of(exprs, expr).passed.iter().any(|&operand| self.has(operand)),
+            };
+            self.exprs.extend(is_total.then_some(expr));
+        }
+        let before = self.funcs.len();
+        for part in (0..definition.types.len()).filter(|&part| can_widen(definition.types[part])) {
+            let holds = |stage: usize| {
+                self.has(definition.stages[stage].values[part]) || pipeline.addends(func, stage, part).is_some()
+            };
+            let is_total = (0..definition.stages.len()).any(holds);
+            self.funcs.extend(is_total.then_some((func, part)));
+        }
+        self.funcs.len() > before
+    }
+
+    fn demand(&mut self, pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) {
+        let (exprs, mut pending) = (&pipeline.exprs, Vec::new());
+        let truncated = truncated_shifts(pipeline, order);
+        for (func, own) in order {
+            for &expr in own.iter().filter(|expr| !truncated.contains(expr)) {
+                let Flow { passed, inspected } = Flow::of(exprs, expr);
+                pending.extend(passed.iter().any(|operand| inspected.contains(operand)).then_some(expr));
+                pending.extend(inspected);
+            }
+            pending.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| &stage.place));
+        }
+        // A choice between a total and an ordinary value is an ordinary output.
+        let is_ordinary = |arm: &ExprId| !self.has(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
+        let is_mixed = |stage: &Stage| {
+            matches!(exprs[stage.values[0]].kind, ExprKind::Select { .. } | ExprKind::Mux { .. })
+                && Flow::of(exprs, stage.values[0]).passed.iter().any(is_ordinary)
+        };
+        let is_checked = |output: &&Output| {
+            output.ty.is_signed_integer() && !pipeline.funcs[output.func].stages.iter().all(is_mixed)
+        };
+        for output in pipeline.outputs.iter().filter(is_checked).collect::<Vec<_>>() {
+            self.demand_func(pipeline, (output.func, 0), &mut pending);
+        }
+        while let Some(expr) = pending.pop() {
+            if self.has(expr) && self.exact_exprs.insert(expr) {
+                if let ExprKind::Reduce { reduction, part } = exprs[expr].kind {
+                    self.exact_sums.insert((reduction, part));
+                }
+                match exprs[expr].kind {
+                    ExprKind::Call { func, part, .. } => self.demand_func(pipeline, (func, part), &mut pending),
+                    _ => pending.extend(Flow::of(exprs, expr).passed),
+                }
+            }
+        }
+    }
+
+    fn demand_func(&mut self, pipeline: &Pipeline, (func, part): FuncPart, pending: &mut Vec<ExprId>) {
+        if self.has_func((func, part)) && self.exact_funcs.insert((func, part)) {
+            pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[part]));
+        }
+    }
+}
+
+/// The shifts of which only casts keep a few low bits, as in fixed-point arithmetic: `u8(total >> 8)` needs just 16.
+fn truncated_shifts(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> FxHashSet<ExprId> {
+    let exprs = &pipeline.exprs;
+    let dropped_bits = |expr: ExprId| {
+        let ExprKind::Binary(op, _, by) = exprs[expr].kind else { return None };
+        let ExprKind::Const(by) = exprs[by].kind else { return None };
+        match op {
+            BinaryOp::Shr if by.bits < 32 => Some(by.word()),
+            BinaryOp::Div if by.to_i64() > 0 && by.bits.is_power_of_two() => Some(by.bits.ilog2()),
+            _ => None,
+        }
+    };
+    let (mut truncated, mut kept) = (FxHashSet::default(), FxHashSet::default());
+    for (func, own) in order {
+        kept.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| stage.roots()));
+        for &user in own {
+            let is_cast = matches!(exprs[user].kind, ExprKind::Cast(_)) && exprs[user].ty.is_integer();
+            for (operand, dropped) in exprs.operands(user).into_iter().filter_map(|it| Some((it, dropped_bits(it)?))) {
+                let fits = is_cast && dropped + exprs[user].ty.bits() <= exprs[operand].ty.bits();
+                if fits { &mut truncated } else { &mut kept }.insert(operand);
+            }
+        }
+    }
+    &truncated - &kept
+}

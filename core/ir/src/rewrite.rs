@@ -1,0 +1,129 @@
+//! Rebuilding expressions and stages with some of their nodes replaced.
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::Span;
+use crate::{
+    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, MessagePart, Output, Pipeline, Reduction, ReductionId, ReportKind,
+    Source, Stage, Var, VarId,
+};
+
+/// Rebuilds `stage` from the leaves up. `replace` sees each node after its operands were replaced.
+pub fn rewrite_stage(
+    exprs: &mut Exprs,
+    stage: &Stage,
+    mut replace: impl FnMut(&mut Exprs, ExprId) -> Option<ExprId>,
+) -> Stage {
+    let mut rebuilt: FxHashMap<ExprId, ExprId> = FxHashMap::default();
+    let mut reductions: FxHashMap<ReductionId, ReductionId> = FxHashMap::default();
+    for old in exprs.reachable(stage.roots()) {
+        let mut kind = exprs[old].kind.map_operands(|operand| rebuilt[&operand]);
+        if let ExprKind::Reduce { reduction, .. } = &mut kind {
+            *reduction = *reductions.entry(*reduction).or_insert_with(|| rebuild(exprs, *reduction, &rebuilt));
+        }
+        let new = if kind == exprs[old].kind { old } else { exprs.push(kind, exprs[old].ty, exprs[old].span) };
+        rebuilt.insert(old, replace(exprs, new).unwrap_or(new));
+    }
+    Stage {
+        place: stage.place.iter().map(|index| rebuilt[index]).collect(),
+        values: stage.values.iter().map(|value| rebuilt[value]).collect(),
+        condition: stage.condition.map(|condition| rebuilt[&condition]),
+        ..stage.clone()
+    }
+}
+
+fn rebuild(exprs: &mut Exprs, id: ReductionId, rebuilt: &FxHashMap<ExprId, ExprId>) -> ReductionId {
+    let old = &exprs.reductions[id];
+    let new = Reduction {
+        filter: old.filter.map(|filter| rebuilt[&filter]),
+        values: old.values.iter().map(|value| rebuilt[value]).collect(),
+        ..old.clone()
+    };
+    if new == *old { id } else { exprs.reductions.push(new) }
+}
+
+pub fn substitute_vars(exprs: &mut Exprs, stage: &Stage, values: &FxHashMap<VarId, ExprId>) -> Stage {
+    rewrite_stage(exprs, stage, |exprs, expr| match exprs[expr].kind {
+        ExprKind::Var(var) => values.get(&var).copied(),
+        _ => None,
+    })
+}
+
+/// Makes `reader` call `to` wherever it called one of `from`. False if it called none.
+pub fn redirect_calls(pipeline: &mut Pipeline, reader: FuncId, from: &[FuncId], to: FuncId) -> bool {
+    let mut found = false;
+    for stage in &mut pipeline.funcs[reader].stages {
+        *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| match &exprs[expr].kind {
+            ExprKind::Call { func, args, part } if from.contains(func) => {
+                found = true;
+                let call = ExprKind::Call { func: to, args: args.clone(), part: *part };
+                Some(exprs.push(call, exprs[expr].ty, exprs[expr].span))
+            }
+            _ => None,
+        });
+    }
+    found
+}
+
+/// A new variable, and an expression that reads it.
+pub fn new_var(pipeline: &mut Pipeline, name: &str, span: Span) -> (VarId, ExprId) {
+    let var = pipeline.vars.push(Var { name: name.into(), span });
+    (var, pipeline.exprs.var(var, span))
+}
+
+/// New variables with the names of `originals`, and the expressions that read them.
+pub fn copy_vars(pipeline: &mut Pipeline, originals: &[VarId]) -> (Vec<VarId>, Vec<ExprId>) {
+    let copy = |&original: &VarId| {
+        let Var { name, span } = pipeline.vars[original].clone();
+        new_var(pipeline, &name, span)
+    };
+    originals.iter().map(copy).unzip()
+}
+
+/// Every part of `func` at `args`.
+pub fn call_parts(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], span: Span) -> Vec<ExprId> {
+    let types = pipeline.funcs[func].types.iter().enumerate();
+    types.map(|(part, &ty)| pipeline.exprs.push(ExprKind::Call { func, args: args.to_vec(), part }, ty, span)).collect()
+}
+
+/// A new Func that is `func`, or one part of it.
+pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, part: Option<usize>) -> FuncId {
+    let original = pipeline.funcs[func].clone();
+    let (vars, place) = copy_vars(pipeline, &original.vars);
+    let parts = call_parts(pipeline, func, &place, original.span);
+    let values = part.map_or(parts.clone(), |part| vec![parts[part]]);
+    let types = values.iter().map(|&value| pipeline.exprs[value].ty).collect();
+    let stages = vec![definition(place, values, original.span)];
+    pipeline.funcs.push(Func { name, vars, types, source: Source::Computed, stages, reductions: vec![], ..original })
+}
+
+/// Makes `func`, which has no update, the Func of the output at `index`, in that output's type.
+/// An unsigned total wraps, and a signed one that doesn't fit fails the run.
+pub fn narrow_to_output(pipeline: &mut Pipeline, index: usize, func: FuncId) {
+    let (Output { ref name, span, ty, .. }, exprs) = (pipeline.outputs[index].clone(), &mut pipeline.exprs);
+    let wide = pipeline.funcs[func].stages[0].values[0];
+    let mut value = exprs.cast(wide, ty);
+    if ty.is_signed_integer() && value != wide {
+        let back = exprs.cast(value, exprs[wide].ty);
+        let when = exprs.binary(BinaryOp::Ne, back, wide, span);
+        let fix = format!("and doesn't fit `{ty}`; add up `i64` terms, or put the total in `{ty}(...)` to let it wrap");
+        let message =
+            vec![MessagePart::Text(format!("`{name}` comes to")), MessagePart::Value(wide), MessagePart::Text(fix)];
+        value = exprs.push(ExprKind::Report { kind: ReportKind::Failure, when, value, message }, ty, span);
+    }
+    (pipeline.funcs[func].types[0], pipeline.funcs[func].stages[0].values[0]) = (ty, value);
+    pipeline.outputs[index].func = func;
+}
+
+/// Gives the output at `index` a copy of its Func.
+pub fn copy_output(pipeline: &mut Pipeline, index: usize) -> FuncId {
+    let (name, func) = (format!("{}.output", pipeline.outputs[index].name), pipeline.outputs[index].func);
+    let copy = copy_of(pipeline, func, name, None);
+    narrow_to_output(pipeline, index, copy);
+    copy
+}
+
+/// A first definition.
+pub fn definition(place: Vec<ExprId>, values: Vec<ExprId>, span: Span) -> Stage {
+    Stage { place, values, loops: vec![], condition: None, span }
+}

@@ -1,0 +1,316 @@
+//! The kernel IR: structured SSA over 32-bit scalars, the same for every target.
+//!
+//! Lowering has settled narrow types, packing, Euclidean division, guards and barriers, so each operation here is
+//! one operation of WGSL. The verifier proves every index in range.
+
+use super::BufferId;
+use tintype_ir::FuncId;
+use tintype_ir::arena::{Arena, Id};
+use tintype_ir::diagnostic::Span;
+
+pub type ValueId = Id<Value>;
+pub type MemoryId = Id<Memory>;
+pub type Block = Vec<Stmt>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Word {
+    Bool,
+    I32,
+    U32,
+    F32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// `I32` or `F32`.
+    Neg,
+    /// Logical for `Bool`, bitwise for integers.
+    Not,
+    /// `I32` (wrapping) or `F32`.
+    Abs,
+    Popcount,
+    LeadingZeros,
+    TrailingZeros,
+    Floor,
+    Ceil,
+    /// Ties to even.
+    Round,
+    Trunc,
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    /// `F32` to an integer (truncating, saturating as WGSL does, and unspecified for NaN), or an integer to `F32`.
+    Convert,
+    /// The same bits as another type that isn't `Bool`.
+    Bitcast,
+    /// `F32` to the `U32` whose low half is the nearest `f16`, with ties to even, and whose high half is 0.
+    PackHalf,
+    /// The low half of a `U32`, read as an `f16`, to `F32`.
+    UnpackHalf,
+    /// Combines a number over some threads that run together: those of a subgroup that are active, or just this one.
+    /// Two of these in a row combine over the same threads.
+    Subgroup(Combine),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Add,
+    Min,
+    Max,
+}
+
+/// Both operands have one type, except for shifts. Integers wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// `F32`, or `U32` by a divisor that is never 0.
+    Div,
+    /// `U32`, by a divisor that is never 0.
+    Rem,
+    /// If one float is NaN, gives the other. So does `Max`.
+    Min,
+    Max,
+    /// The count is a `U32` below 32.
+    Shl,
+    /// The count is a `U32` below 32. An `I32` keeps its sign.
+    Shr,
+    /// Integers or `Bool`.
+    And,
+    /// Integers or `Bool`.
+    Or,
+    /// Integers.
+    Xor,
+    Eq,
+    /// Never of floats, for which targets differ over NaN.
+    Ne,
+    Lt,
+    Le,
+    /// Unspecified unless the base is positive.
+    Pow,
+    Atan2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits of a value. Constants are visible everywhere, with no `Let`.
+    Const(u32),
+    /// An `I32`, along an axis from 0 to 2.
+    WorkgroupId(u8),
+    /// An `I32`: the place within the workgroup, along an axis from 0 to 2.
+    ThreadId(u8),
+    /// The member of [`Kernel::params`] at this index.
+    Param(u32),
+    Unary(Unary, ValueId),
+    Binary(Binary, ValueId, ValueId),
+    Select {
+        condition: ValueId,
+        then: ValueId,
+        otherwise: ValueId,
+    },
+    /// One word, at an `I32` index counted in words whatever the memory's shape.
+    Load {
+        memory: MemoryId,
+        index: ValueId,
+    },
+    /// Four words, at an `I32` index counted in groups of four. Only `Lane` uses the result.
+    LoadWide {
+        memory: MemoryId,
+        index: ValueId,
+    },
+    Lane {
+        wide: ValueId,
+        lane: u8,
+    },
+    /// Defined by a `For`, an `Atomic` or an `AtomicUpdate`, with no `Let`.
+    Bound,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    pub op: Op,
+    pub ty: Word,
+    /// The author's name for it, if any: a Func, a variable or a loop. Any text, and not unique.
+    pub name: Option<std::sync::Arc<str>>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Stmt {
+    /// Computes a value, which is then visible to the rest of this block.
+    Let(ValueId),
+    Store {
+        memory: MemoryId,
+        index: ValueId,
+        value: ValueId,
+    },
+    StoreWide {
+        memory: MemoryId,
+        index: ValueId,
+        values: [ValueId; 4],
+    },
+    /// `old`, if any, is the word before the change, and is visible to the rest of this block.
+    Atomic {
+        op: AtomicOp,
+        memory: MemoryId,
+        index: ValueId,
+        value: ValueId,
+        old: Option<ValueId>,
+    },
+    /// Replaces a word `old` by `new` in one step. `body` computes `new`, holds only `Let`s, and may be retried.
+    /// The word that was replaced stays visible to the rest of this block, as `old`.
+    AtomicUpdate {
+        memory: MemoryId,
+        index: ValueId,
+        old: ValueId,
+        body: Block,
+        new: ValueId,
+    },
+    If {
+        condition: ValueId,
+        then: Block,
+        otherwise: Block,
+    },
+    /// The `I32` `index` runs from 0 up to `count`, which it leaves out.
+    For {
+        index: ValueId,
+        count: u32,
+        body: Block,
+    },
+    /// Orders workgroup memory. Every thread of the workgroup must reach it.
+    Barrier,
+    /// Marks one evaluation of a stage of a Func, for the interpreter to count. It generates no code.
+    Evaluated {
+        func: FuncId,
+        stage: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global {
+        buffer: BufferId,
+        writable: bool,
+    },
+    Workgroup,
+    /// Each thread has its own.
+    Private,
+}
+
+/// How a memory is declared, and so which accesses it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    /// `Load` and `Store`.
+    Scalar,
+    /// `Load`, `LoadWide` and `StoreWide`. WGSL lets a store to one lane race with its neighbours, so no `Store`.
+    Wide,
+    /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Integers only, and never private.
+    Atomic,
+}
+
+/// An array of words. Workgroup and private memory start undefined, though every target zeroes the private.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Memory {
+    pub name: String,
+    pub space: Space,
+    /// The type of each word; never `Bool`.
+    pub element: Word,
+    pub shape: Shape,
+    /// At least 1, and a multiple of 4 if the shape is `Wide`.
+    pub words: u32,
+}
+
+/// A member of the uniform buffer, 4 bytes after the one before it. Never `Bool`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Uniform {
+    pub name: String,
+    pub ty: Word,
+}
+
+/// How a kernel's work is divided among dispatches, to keep within a watchdog's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Division {
+    #[default]
+    Whole,
+    /// This many dispatches each take a slice of the grid. One with a longer grid would take the next slices too.
+    Slices(u32),
+    /// This many dispatches each take a slice of the grid, and one phase of its threads.
+    Phases(u32),
+    /// It runs whole, however long that takes.
+    Indivisible,
+}
+
+/// Bindings are in group 0: the global memories in order from 0, then the uniform buffer if there are `params`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    /// The debug name of the Func that it computes. Any text.
+    pub name: String,
+    /// The debug names of all the Funcs evaluated in it.
+    pub funcs: Vec<String>,
+    pub workgroup_size: [u32; 3],
+    /// The number of workgroups along each axis.
+    pub grid: [u32; 3],
+    /// The words of all the pipeline's params, or none if the kernel reads none.
+    pub params: Vec<Uniform>,
+    /// Each is used, and no buffer appears twice.
+    pub memories: Arena<Memory>,
+    /// May hold values that `body` never mentions.
+    pub values: Arena<Value>,
+    pub body: Block,
+    pub division: Division,
+    pub repairs: Repairs,
+}
+
+/// What [`harden`](super::harden) added where the verifier had no proof. Lowering relies on neither, and the
+/// interpreter holds it to that.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Repairs {
+    /// Minima and maxima that keep their left operand valid as an index, a divisor or a shift count.
+    pub clamps: Vec<ValueId>,
+    /// The constants that workgroup memory is first filled with.
+    pub zeros: Vec<ValueId>,
+}
+
+impl Kernel {
+    /// The buffers that it binds, in order, and whether it writes each.
+    pub fn bindings(&self) -> impl Iterator<Item = (BufferId, bool)> {
+        self.memories.items().iter().filter_map(|memory| match memory.space {
+            Space::Global { buffer, writable } => Some((buffer, writable)),
+            _ => None,
+        })
+    }
+
+    /// As WebGPU counts it: each array rounded up to 16 bytes.
+    pub fn workgroup_bytes(&self) -> u64 {
+        let shared = self.memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
+        shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum()
+    }
+
+    pub fn workgroup_arrays(&self) -> impl Iterator<Item = MemoryId> {
+        self.memories.iter().filter(|(_, memory)| memory.space == Space::Workgroup).map(|(id, _)| id)
+    }
+
+    pub fn private_bytes(&self) -> u64 {
+        let private = self.memories.items().iter().filter(|memory| memory.space == Space::Private);
+        private.map(|memory| u64::from(memory.words) * 4).sum()
+    }
+}

@@ -1,0 +1,311 @@
+//! Proves that each workgroup writes all of a workgroup memory, and passes a barrier, before it reads any of it.
+//!
+//! It is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that depends on
+//! the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid is then
+//! tried in the same way. Stores under a condition on data or params don't count.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::ranges::{below, integer, whole};
+use crate::{Binary, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
+use tintype_ir::bounds::Interval;
+
+/// These bound the work on a kernel. Past them, nothing is proved.
+const MAX_BOXES: usize = 64;
+const MAX_STEPS: usize = 1 << 24;
+const MAX_DEPTH: u32 = 100;
+
+/// A box of workgroups, by axis.
+pub type Workgroups = [Interval; 3];
+
+#[derive(Default)]
+pub struct Coverage {
+    /// The memories that may be read before they are written. With an `interior`, it may list only some.
+    pub unproved: Vec<MemoryId>,
+    /// A box around the middle of the grid in which all are proved.
+    pub interior: Option<Workgroups>,
+}
+
+/// `kernel` must be well formed, so that its barriers are in uniform control flow.
+pub fn analyse(kernel: &Kernel) -> Coverage {
+    let mut coverage = Coverage::default();
+    let (mut pending, mut steps) = (vec![kernel.grid.map(below)], 0);
+    for boxes in 0.. {
+        let candidates: Vec<_> = kernel.workgroup_arrays().filter(|it| !coverage.unproved.contains(it)).collect();
+        let Some(mut rest) = pending.pop().filter(|_| !candidates.is_empty()) else { break };
+        let mut path = Path::new(kernel, rest, &candidates, steps);
+        path.block(&kernel.body, &Vec::from_iter(0..path.threads));
+        steps = path.steps;
+        coverage.unproved.extend(if steps > MAX_STEPS || boxes == MAX_BOXES { candidates } else { path.unproved });
+        match coverage.interior {
+            None if coverage.unproved.is_empty() => coverage.interior = Some(path.workgroups),
+            Some(_) if !coverage.unproved.is_empty() => break,
+            _ => {}
+        }
+        for (axis, done) in path.workgroups.into_iter().enumerate() {
+            for side in [Interval::new(rest[axis].lo, done.lo - 1), Interval::new(done.hi + 1, rest[axis].hi)] {
+                rest[axis] = side;
+                pending.extend((side.extent() > 0).then_some(rest));
+            }
+            rest[axis] = done;
+        }
+    }
+    coverage
+}
+
+/// An integer or a `Bool` in each thread of the middle workgroup. Modulo 2^32, it grows by `slope` with each workgroup
+/// along `axis`.
+struct Lanes {
+    bits: Vec<u32>,
+    axis: usize,
+    slope: i32,
+}
+
+impl Lanes {
+    fn fixed(bits: Vec<u32>) -> Self {
+        Self { bits, axis: 0, slope: 0 }
+    }
+
+    /// The one axis that the two depend on.
+    fn common_axis(&self, other: &Lanes) -> Option<usize> {
+        if self.slope == 0 {
+            Some(other.axis)
+        } else {
+            (other.slope == 0 || other.axis == self.axis).then_some(self.axis)
+        }
+    }
+}
+
+/// A memory that is not yet known to be complete.
+#[derive(Clone)]
+struct Partial {
+    memory: MemoryId,
+    is_written: Vec<bool>,
+    missing: usize,
+}
+
+/// The execution that a box of workgroups has in common.
+struct Path<'a> {
+    kernel: &'a Kernel,
+    threads: usize,
+    initial: Workgroups,
+    workgroups: Workgroups,
+    partial: Vec<Partial>,
+    unproved: Vec<MemoryId>,
+    /// Values are evaluated on demand. `None` is for one that isn't known.
+    values: FxHashMap<ValueId, Option<Rc<Lanes>>>,
+    steps: usize,
+}
+
+impl<'a> Path<'a> {
+    fn new(kernel: &'a Kernel, workgroups: Workgroups, memories: &[MemoryId], steps: usize) -> Self {
+        let unwritten = |&memory: &MemoryId| {
+            let words = kernel.memories[memory].words as usize;
+            Partial { memory, is_written: vec![false; words], missing: words }
+        };
+        let (threads, partial) = (kernel.workgroup_size.iter().product::<u32>(), memories.iter().map(unwritten));
+        let (threads, partial, (unproved, values)) = (threads as usize, partial.collect(), Default::default());
+        Self { kernel, threads, initial: workgroups, workgroups, partial, unproved, values, steps }
+    }
+
+    fn middle(&self, axis: usize) -> i64 {
+        self.initial[axis].lo.midpoint(self.initial[axis].hi)
+    }
+
+    fn block(&mut self, block: &[Stmt], active: &[usize]) {
+        for stmt in block {
+            self.steps += 1;
+            if active.is_empty() || self.partial.is_empty() || self.steps > MAX_STEPS {
+                return;
+            }
+            self.statement(stmt, active);
+        }
+    }
+
+    fn statement(&mut self, stmt: &Stmt, active: &[usize]) {
+        match *stmt {
+            Stmt::Let(id) => {
+                self.values.remove(&id);
+                if let Some(memory) = accessed(self.kernel, stmt) {
+                    self.read(memory);
+                }
+            }
+            Stmt::Store { memory, index, .. } => self.write(memory, index, 1, active),
+            Stmt::StoreWide { memory, index, .. } => self.write(memory, index, 4, active),
+            Stmt::Atomic { memory, .. } | Stmt::AtomicUpdate { memory, .. } => {
+                self.read(memory);
+                stmt.inner_blocks().for_each(|body| self.block(body, active));
+            }
+            Stmt::If { condition, ref then, ref otherwise } if self.matters(stmt) => {
+                match self.evaluate(condition, 0) {
+                    Some(condition) => {
+                        let (taken, skipped): (Vec<_>, Vec<_>) =
+                            active.iter().partition(|&&it| condition.bits[it] != 0);
+                        self.block(then, &taken);
+                        self.block(otherwise, &skipped);
+                    }
+                    // If an arm has a barrier, all threads take that arm or none does, so its stores count until it ends.
+                    None => {
+                        for arm in [then, otherwise] {
+                            let mut before = self.partial.clone();
+                            self.steps += before.iter().map(|partial| partial.is_written.len() / 64).sum::<usize>();
+                            self.block(arm, active);
+                            before.retain(|partial| !self.unproved.contains(&partial.memory));
+                            self.partial = before;
+                        }
+                    }
+                }
+            }
+            Stmt::For { index, count, ref body } => {
+                for round in 0..count {
+                    if self.steps > MAX_STEPS || !self.matters(stmt) {
+                        break;
+                    }
+                    self.steps += self.threads;
+                    self.values.insert(index, Some(Rc::new(Lanes::fixed(vec![round; self.threads]))));
+                    self.block(body, active);
+                }
+                self.values.remove(&index);
+            }
+            Stmt::Barrier => self.partial.retain(|partial| partial.missing > 0),
+            Stmt::If { .. } | Stmt::Evaluated { .. } => {}
+        }
+    }
+
+    /// Whether it uses a memory that is still in question.
+    fn matters(&mut self, stmt: &Stmt) -> bool {
+        self.steps += 1;
+        accessed(self.kernel, stmt).is_some_and(|memory| self.partial.iter().any(|partial| partial.memory == memory))
+            || stmt.inner_blocks().flatten().any(|inner| self.matters(inner))
+    }
+
+    fn read(&mut self, memory: MemoryId) {
+        self.unproved.extend(self.partial.extract_if(.., |partial| partial.memory == memory).map(|it| it.memory));
+    }
+
+    fn write(&mut self, memory: MemoryId, index: ValueId, words_each: usize, active: &[usize]) {
+        let Some(place) = self.partial.iter().position(|partial| partial.memory == memory) else { return };
+        let Some(index) = self.evaluate(index, 0).filter(|index| index.slope == 0) else { return };
+        let Partial { is_written, missing, .. } = &mut self.partial[place];
+        for &thread in active {
+            for word in is_written.chunks_mut(words_each).nth(index.bits[thread] as usize).unwrap_or_default() {
+                *missing -= usize::from(!std::mem::replace(word, true));
+            }
+        }
+        self.steps += active.len();
+    }
+
+    fn evaluate(&mut self, id: ValueId, depth: u32) -> Option<Rc<Lanes>> {
+        if let Some(known) = self.values.get(&id) {
+            return known.clone();
+        }
+        let Value { op, ty, .. } = self.kernel.values[id];
+        let lanes = (ty != Word::F32 && depth < MAX_DEPTH).then(|| self.operation(op, ty, depth + 1)).flatten();
+        self.steps += self.threads;
+        self.values.entry(id).or_insert(lanes.map(Rc::new)).clone()
+    }
+
+    fn operation(&mut self, op: Op, ty: Word, depth: u32) -> Option<Lanes> {
+        match op {
+            Op::Const(bits) => Some(Lanes::fixed(vec![bits; self.threads])),
+            Op::ThreadId(axis) => {
+                let (size, axis) = (self.kernel.workgroup_size, usize::from(axis));
+                let stride: u32 = size[..axis].iter().product();
+                Some(Lanes::fixed((0..self.threads as u32).map(|thread| thread / stride % size[axis]).collect()))
+            }
+            Op::WorkgroupId(axis) => {
+                let axis = usize::from(axis);
+                let slope = (self.initial[axis].extent() > 1).into();
+                Some(Lanes { bits: vec![self.middle(axis) as u32; self.threads], axis, slope })
+            }
+            Op::Unary(op @ (Unary::Bitcast | Unary::Neg | Unary::Not), a) => {
+                let (from, a) = (self.kernel.values[a].ty, self.evaluate(a, depth)?);
+                let bits = a.bits.iter().map(|&bits| fold::unary(op, from, ty, bits)).collect();
+                let slope = if op == Unary::Bitcast { a.slope } else { a.slope.wrapping_neg() };
+                Some(Lanes { bits, axis: a.axis, slope })
+            }
+            Op::Binary(op, a, b) => {
+                let left = self.evaluate(a, depth)?;
+                // Where the left side decides, the right one mustn't narrow the box.
+                let decisive = match (op, ty) {
+                    (Binary::And, Word::Bool) => Some(0),
+                    (Binary::Or, Word::Bool) => Some(1),
+                    _ => None,
+                };
+                if decisive.is_some_and(|decisive| left.bits.iter().all(|&bits| bits == decisive)) {
+                    return Some(Lanes::fixed(left.bits.clone()));
+                }
+                let right = self.evaluate(b, depth)?;
+                self.binary(op, self.kernel.values[a].ty, &left, &right)
+            }
+            _ => None,
+        }
+    }
+
+    /// `ty` is that of `left`.
+    fn binary(&mut self, op: Binary, ty: Word, left: &Lanes, right: &Lanes) -> Option<Lanes> {
+        let axis = left.common_axis(right)?;
+        let pairs = || left.bits.iter().zip(&right.bits);
+        let slope = match op {
+            _ if left.slope == 0 && right.slope == 0 => 0,
+            Binary::Add => left.slope.wrapping_add(right.slope),
+            Binary::Sub => left.slope.wrapping_sub(right.slope),
+            Binary::Mul if right.slope == 0 && right.bits.iter().all(|&bits| bits == right.bits[0]) => {
+                left.slope.wrapping_mul(right.bits[0] as i32)
+            }
+            Binary::Lt | Binary::Le => self.keep_order(ty, left, right, (op == Binary::Lt).into()).map(|()| 0)?,
+            Binary::Min | Binary::Max => {
+                let mut orders = pairs().map(|(&a, &b)| integer(ty, a) <= integer(ty, b));
+                let is_left_lower = orders.next()?;
+                if left.slope != right.slope && orders.any(|order| order != is_left_lower) {
+                    return None;
+                }
+                self.keep_order(ty, left, right, 0)?;
+                if is_left_lower == (op == Binary::Min) { left.slope } else { right.slope }
+            }
+            _ => return None,
+        };
+        Some(Lanes { bits: pairs().map(|(&a, &b)| fold::binary(op, ty, a, b)).collect(), axis, slope })
+    }
+
+    /// Narrows the box to the workgroups in which `left + margin <= right` goes as it does in the middle one.
+    fn keep_order(&mut self, ty: Word, left: &Lanes, right: &Lanes, margin: i64) -> Option<()> {
+        let axis = left.common_axis(right)?;
+        let (middle, Interval { lo, hi }) = (self.middle(axis), self.workgroups[axis]);
+        let wraps = |lanes: &Lanes| {
+            let [first, last] = [lo, hi].map(|end| (end - middle) * i64::from(lanes.slope));
+            let reach =
+                |&bits: &u32| Interval::new(integer(ty, bits) + first.min(last), integer(ty, bits) + first.max(last));
+            !lanes.bits.iter().map(reach).all(|reach| whole(ty).contains(reach))
+        };
+        if wraps(left) || wraps(right) {
+            return None;
+        }
+        let slope = i64::from(left.slope) - i64::from(right.slope);
+        for (&a, &b) in left.bits.iter().zip(&right.bits).filter(|_| slope != 0) {
+            let gap = integer(ty, a) + margin - integer(ty, b);
+            // The outcome holds until the gap crosses from 0 to 1, or back.
+            let (room, is_above) = if gap <= 0 { (-gap, slope > 0) } else { (gap - 1, slope < 0) };
+            let (steps, range) = (room / slope.abs(), &mut self.workgroups[axis]);
+            if is_above { range.hi = range.hi.min(middle + steps) } else { range.lo = range.lo.max(middle - steps) }
+        }
+        Some(())
+    }
+}
+
+/// The memory that a statement itself reads or writes.
+fn accessed(kernel: &Kernel, stmt: &Stmt) -> Option<MemoryId> {
+    match *stmt {
+        Stmt::Let(id) => match kernel.values[id].op {
+            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => Some(memory),
+            _ => None,
+        },
+        Stmt::Store { memory, .. }
+        | Stmt::StoreWide { memory, .. }
+        | Stmt::Atomic { memory, .. }
+        | Stmt::AtomicUpdate { memory, .. } => Some(memory),
+        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => None,
+    }
+}

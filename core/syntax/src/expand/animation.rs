@@ -1,0 +1,88 @@
+//! `from`: the driver of a param, and the output that feeds an input.
+
+use super::Expander;
+use super::scope::Env;
+use crate::faults::{Fallible, Fault};
+use crate::parser::tree::{Declaration, Expr, ExprKind};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::suggest::{closest, counted, listed, suggesting};
+use tintype_ir::{Driver, FuncId, Source, Type};
+
+/// An input, and the output that its `from` names.
+pub struct Feed {
+    input: FuncId,
+    output: String,
+    span: Span,
+}
+
+impl<'s> Expander<'s> {
+    pub(super) fn driver(&mut self, param: &Declaration, source: &'s Expr<'s>, ty: Type, env: Env) -> Fallible<Driver> {
+        let (name, names) = (self.source_name(source, env)?, Driver::ALL.map(Driver::name));
+        let Some(driver) = Driver::ALL.into_iter().find(|driver| driver.name() == name) else {
+            let error = Diagnostic::error(source.span, format!("a param can't come from `{name}`"));
+            let meant = name.replace("mouse", "pointer").replace("time", "clock");
+            let near = names.into_iter().find(|name| *name == meant).or_else(|| closest(&meant, names));
+            return Err(suggesting(error, near).hint(format!("it can come from {}", listed(names))).into());
+        };
+        if driver.types().contains(&ty) {
+            return Ok(driver);
+        }
+        let types: Vec<String> = driver.types().iter().map(|ty| format!("`{ty}`")).collect();
+        let message = format!("a param from `{name}` must be {}, not `{ty}`", types.join(" or "));
+        Err(Diagnostic::error(param.ty.span, message).replace_with(driver.types()[0].name()).into())
+    }
+
+    pub(super) fn note_feed(&mut self, input: FuncId, source: &'s Expr<'s>, env: Env) -> Fallible<()> {
+        let output = self.source_name(source, env)?;
+        self.feeds.push(Feed { input, output, span: source.span });
+        Ok(())
+    }
+
+    fn source_name(&mut self, source: &'s Expr<'s>, env: Env) -> Fallible<String> {
+        if matches!(source.kind, ExprKind::Name(_) | ExprKind::Member(..) | ExprKind::Index(..)) {
+            return self.path(source, env);
+        }
+        let hint = "write `from clock` for a param, or `from next` for an input that the output `next` feeds";
+        Err(Diagnostic::error(source.span, "`from` takes a name alone").hint(hint).into())
+    }
+
+    pub(super) fn connect_feeds(&mut self) {
+        for feed in std::mem::take(&mut self.feeds) {
+            match self.feeding_output(&feed) {
+                Ok(output) => {
+                    if let Source::Input(input) = &mut self.builder.pipeline.funcs[feed.input].source {
+                        input.fed_by = Some(output);
+                    }
+                }
+                Err(fault) => _ = self.report(fault),
+            }
+        }
+    }
+
+    /// The extents are compared once they are numbers.
+    fn feeding_output(&self, Feed { input, output: name, span }: &Feed) -> Fallible<usize> {
+        let (outputs, funcs) = (&self.builder.pipeline.outputs, &self.builder.pipeline.funcs);
+        let Some(index) = outputs.iter().position(|output| output.name == *name) else {
+            // The `output` statement may be one that failed.
+            if self.faults.has_errors() {
+                return Err(Fault::Reported);
+            }
+            let error = Diagnostic::error(*span, format!("`{name}` is not an output, so it can't feed an input"));
+            let hint = if Driver::ALL.iter().any(|driver| driver.name() == name) {
+                format!("`from {name}` belongs to a `param`")
+            } else {
+                format!("add `output {name}[...]`, with the extents of `{}`", funcs[*input].name)
+            };
+            return Err(suggesting(error, closest(name, outputs.iter().map(|it| &*it.name))).hint(hint).into());
+        };
+        let [held, given] = [*input, outputs[index].func].map(|func| (funcs[func].types[0], funcs[func].vars.len()));
+        if held == given {
+            return Ok(index);
+        }
+        let [held, given] = [held, given].map(|(ty, rank)| format!("`{ty}` in {}", counted(rank, "dimension")));
+        Err(Diagnostic::error(*span, format!("`{name}` can't feed `{}`, which is {held}", funcs[*input].name))
+            .label(outputs[index].span, format!("this is {given}"))
+            .hint("an input and the output that feeds it have the same type and extents")
+            .into())
+    }
+}

@@ -1,0 +1,223 @@
+//! Evaluates expressions, calls aside.
+
+use std::rc::Rc;
+
+use super::Expander;
+use super::scope::Env;
+use super::value::{Found, Value};
+use crate::faults::Fallible;
+use crate::parser::tree::{Expr, ExprKind, Statement, StatementKind};
+use crate::typed::{Checked, Constant, Operand, Operator, Parts, Prefix, Range, Term};
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::limits::{EXPRESSION_DEPTH, TUPLE_PARTS};
+
+impl<'s> Expander<'s> {
+    /// Reports its own faults, so a caller may go on to find those of other expressions.
+    pub(super) fn evaluate(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Found<'s>> {
+        self.evaluate_as(expr, false, env)
+    }
+
+    fn evaluate_as(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Found<'s>> {
+        self.guarded(expr.span, |this| {
+            let value = this.value_of(expr, is_indexed, env)?;
+            if let Value::Parts(parts) = &value {
+                this.check_size(parts, expr.span)?;
+            }
+            if let Some(name) = this.probe.as_ref().and_then(|_| named_by(expr, &value)) {
+                this.notice(name, &value);
+            }
+            Ok(Found { value, span: expr.span })
+        })
+    }
+
+    pub(super) fn evaluate_all(&mut self, exprs: &'s [Expr<'s>], env: Env) -> Fallible<Vec<Found<'s>>> {
+        let all: Vec<Fallible<Found>> = exprs.iter().map(|expr| self.evaluate(expr, env)).collect();
+        all.into_iter().collect()
+    }
+
+    pub(super) fn parts(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Parts> {
+        let found = self.evaluate(expr, env)?;
+        self.as_parts(&found).map_err(|fault| self.report(fault))
+    }
+
+    pub(super) fn operand(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Operand> {
+        self.parts(expr, env)?.single().map_err(|error| self.report(error.into()))
+    }
+
+    pub(super) fn func(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<FuncId> {
+        let found = self.evaluate(expr, env)?;
+        self.as_func(&found)
+    }
+
+    pub(super) fn known(&mut self, operand: Operand, what: &str) -> Checked<Constant> {
+        self.builder.known(operand).ok_or_else(|| {
+            let message = format!("{what} must be a constant, and `{}` is not", self.written(operand.span));
+            Diagnostic::error(operand.span, message)
+        })
+    }
+
+    pub(super) fn known_integer(&mut self, operand: Operand, what: &str) -> Checked<i128> {
+        let value = self.known(operand, what)?;
+        value
+            .as_integer()
+            .ok_or_else(|| Diagnostic::error(operand.span, format!("{what} needs an integer, not {value}")))
+    }
+
+    pub(super) fn constant_integer(&mut self, found: &Found, what: &str) -> Fallible<i128> {
+        Ok(self.known_integer(self.as_operand(found)?, what)?)
+    }
+
+    fn check_size(&mut self, parts: &Parts, span: Span) -> Fallible<()> {
+        for operand in &parts.operands {
+            if let Term::Typed(expr) = operand.term {
+                let expr = &self.builder.pipeline.exprs[expr];
+                EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
+                self.spend(expr.free_vars.len() / 8, span)?;
+            }
+        }
+        self.spend(parts.count() - 1, span)
+    }
+
+    fn value_of(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Value<'s>> {
+        let span = expr.span;
+        match &expr.kind {
+            ExprKind::Constant(value) => Ok(Operand::constant(*value, span).into()),
+            ExprKind::Text(text) => Ok(Value::Text(text)),
+            ExprKind::Further => Ok(Value::Further),
+            ExprKind::Unbounded => Ok(Value::Unbounded),
+            ExprKind::Name(name) => self.look_up(*name, is_indexed, env),
+            ExprKind::Member(owner, name) => {
+                self.evaluate(owner, env).and_then(|it| self.member(&it, *name, is_indexed))
+            }
+            ExprKind::Group(inner) => self.group(inner, env),
+            ExprKind::Tuple(parts) => self.tuple(parts, span, env),
+            ExprKind::Block(statements) => self.block(statements, span, env),
+            ExprKind::Prefix(prefix, operand) => self.prefixed(*prefix, operand, span, env),
+            ExprKind::Chain(first, rest) => self.chain(first, rest, env),
+            ExprKind::Range { start, end, inclusive } => self.range(start, end, *inclusive, env),
+            ExprKind::Call(callee, args) => self.call(callee, args, span, env),
+            ExprKind::Index(owner, indices) => self.indexed(owner, indices, span, env),
+            ExprKind::List(_) => Err(Diagnostic::error(span, "expected a value, found a list")
+                .hint("a list belongs in a table, `table t: i32 = [1, 2, 1]`; a tuple is written `(a, b)`")
+                .into()),
+            ExprKind::Over(..) => Err(Diagnostic::error(span, "a reduction takes this as its only argument").into()),
+        }
+    }
+
+    fn group(&mut self, inner: &'s Expr<'s>, env: Env) -> Fallible<Value<'s>> {
+        let mut value = self.evaluate(inner, env)?.value;
+        if let Value::Parts(parts) = &mut value {
+            parts.operands.iter_mut().for_each(|operand| *operand = operand.parenthesised());
+        }
+        Ok(value)
+    }
+
+    fn tuple(&mut self, parts: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        TUPLE_PARTS.check(parts.len(), span)?;
+        let found = self.evaluate_all(parts, env)?;
+        Ok(Value::Parts(Parts { operands: self.as_operands(&found)?.into(), span }))
+    }
+
+    fn range(&mut self, start: &'s Expr<'s>, end: &'s Expr<'s>, inclusive: bool, env: Env) -> Fallible<Value<'s>> {
+        let (start, end) = (self.operand(start, env), self.operand(end, env));
+        Ok(Value::Range(Rc::new(Range { start: start?, end: end?, inclusive, reversed: false })))
+    }
+
+    fn block(&mut self, statements: &'s [Statement<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        let no_value = || Diagnostic::error(Span { start: span.end - 1, ..span }, "this block ends without a value");
+        // Checked first, since a `let` that has swallowed the value may well fail in a less helpful way.
+        if let Some(Statement { kind: StatementKind::Let(..), .. }) = statements.last() {
+            let hint =
+                "end it with an expression; one that starts with `-` needs a `;` before it, or it continues the `let`";
+            return Err(no_value().hint(hint).into());
+        }
+        let scope = self.scopes.child(env.scope);
+        let value = self.run(statements, Env::inner(scope), true)?;
+        let value = value.ok_or_else(|| no_value().hint("end it with an expression, or with `return` and a Func"))?;
+        if let (&Value::Func(func), false) = (&value, self.scopes.is_empty(scope)) {
+            let scopes = self.members.entry(func).or_default();
+            scopes.push(scope);
+            let searched = scopes.len();
+            self.spend(searched, span)?;
+        }
+        Ok(value)
+    }
+
+    fn prefixed(&mut self, prefix: Prefix, operand: &'s Expr<'s>, span: Span, env: Env) -> Fallible<Value<'s>> {
+        let parts = self.parts(operand, env)?;
+        let results = parts.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
+        Ok(Value::Parts(Parts::collect(span, results)?))
+    }
+
+    fn chain(&mut self, first: &'s Expr<'s>, rest: &'s [(Operator, Expr<'s>)], env: Env) -> Fallible<Value<'s>> {
+        let mut result = self.parts(first, env);
+        let mut is_negation = matches!(first.kind, ExprKind::Prefix(Prefix::Negate, _));
+        for (operator, right) in rest {
+            let right = self.parts(right, env);
+            result = result
+                .and_then(|left| self.infix(*operator, &left, &right?, is_negation))
+                .map_err(|fault| self.report(fault));
+            is_negation = false;
+        }
+        result.map(Value::Parts)
+    }
+
+    fn infix(&mut self, operator: Operator, left: &Parts, right: &Parts, left_is_negation: bool) -> Fallible<Parts> {
+        if left_is_negation && operator == Operator::Div {
+            self.builder.warn_of_negated_quotient(left.part(0), right.part(0));
+        }
+        let result = self.builder.binary_parts(operator, left, right, left.span.to(right.span))?;
+        self.check_size(&result, right.span).map(|()| result)
+    }
+
+    fn indexed(&mut self, owner: &'s Expr<'s>, indices: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        let owner = self.evaluate_as(owner, true, env)?;
+        if let Value::Func(_) = owner.value {
+            return Err(self.square_brackets(owner.span, span).into());
+        }
+        let indices = self.evaluate_all(indices, env)?;
+        match (&owner.value, &indices[..]) {
+            (&Value::Family(family), _) => self.pick(family, &indices, span),
+            (Value::Parts(parts), [index]) if parts.is_tuple() => self.tuple_part(parts, index),
+            (Value::Parts(parts), _) if parts.is_tuple() => {
+                Err(Diagnostic::error(span, "a tuple takes one index").into())
+            }
+            _ => Err(self.mismatch(&owner, "a tuple before the `[`", None)),
+        }
+    }
+
+    fn tuple_part(&mut self, tuple: &Parts, index: &Found) -> Fallible<Value<'s>> {
+        let at = self
+            .known_integer(self.as_operand(index)?, "the index of a tuple")
+            .map_err(|error| error.hint("to choose at run time, write `mux(i, e[0], e[1])`"))?;
+        let part = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
+            Diagnostic::error(index.span, format!("{} has no part {at}", tuple.describe()))
+                .hint(format!("its parts are 0 to {}", tuple.count() - 1))
+        })?;
+        Ok((*part).into())
+    }
+
+    /// The error for Python's `f[x, y]`.
+    pub(super) fn square_brackets(&self, func: Span, whole: Span) -> Diagnostic {
+        let args = self.written(Span { start: func.end, ..whole }).trim().trim_start_matches('[').trim_end_matches(']');
+        let hint = format!(
+            "write `{}({args})`; square brackets hold a constant index, as in `level[2](x, y)`",
+            self.written(func)
+        );
+        let open = func.end as usize + self.program.source[func.end as usize..].find('[').unwrap_or(0);
+        let edits = [((open..open + 1).into(), "("), (Span { start: whole.end - 1, ..whole }, ")")];
+        let error = Diagnostic::error(whole, "a Func takes its coordinates in round brackets");
+        error.hint(hint).fix("Use round brackets", edits)
+    }
+}
+
+/// The name that `value` tells something about: `level` for `level[2]`, and `min` for `min(a, b)`.
+fn named_by(expr: &Expr, value: &Value) -> Option<Span> {
+    match &expr.kind {
+        ExprKind::Name(name) | ExprKind::Member(_, name) => Some(name.span),
+        ExprKind::Index(owner, _) if !matches!(value, Value::Parts(_)) => named_by(owner, value),
+        ExprKind::Call(callee, _) => callee.as_name().map(|name| name.span),
+        _ => None,
+    }
+}

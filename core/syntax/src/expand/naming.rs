@@ -1,0 +1,87 @@
+//! Gives every Func a name of its own: the shortest by which a schedule can reach it, where there is one.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Expander;
+use super::family::indexed_name;
+use super::scope::{Env, Key};
+use super::value::Value;
+use tintype_ir::limits::NAME_BYTES;
+use tintype_ir::{FuncId, Pipeline};
+
+#[derive(Default)]
+pub struct Namer<'s> {
+    named: FxHashSet<FuncId>,
+    uses: FxHashMap<String, usize>,
+    /// The `def` in which a Func was made.
+    origins: FxHashMap<FuncId, &'s str>,
+}
+
+impl Namer<'_> {
+    pub fn has_named(&self, func: FuncId) -> bool {
+        self.named.contains(&func)
+    }
+
+    /// `name`, or `name#2` and so on once it is taken.
+    fn unique(&mut self, name: &str) -> String {
+        let uses = self.uses.entry(name.to_owned()).or_default();
+        *uses += 1;
+        if *uses == 1 { name.to_owned() } else { format!("{name}#{uses}") }
+    }
+
+    /// Names the Funcs that no name leads to, such as those of the inner call in `down(down(f))`.
+    pub fn name_the_rest(&mut self, Pipeline { funcs, nameless, .. }: &mut Pipeline) {
+        for func in funcs.ids() {
+            if self.named.insert(func) {
+                let prefix = self.origins.get(&func).map_or(String::new(), |def| format!("{def}."));
+                funcs[func].name = self.unique(&(prefix + &funcs[func].name));
+                nameless.push(func);
+            }
+        }
+    }
+}
+
+impl<'s> Expander<'s> {
+    pub(super) fn note_origin(&mut self, func: FuncId) {
+        self.namer.origins.extend(self.calls.last().map(|(def, _)| (func, def.text)));
+    }
+
+    /// Called as `name` is bound to `value`. The first name that a Func gets at the top level is its own.
+    pub(super) fn name_funcs_in(&mut self, value: &Value<'s>, name: &str, env: Env) {
+        let (&Value::Func(func), true) = (value, env.is_top) else { return };
+        let mut pending = VecDeque::from([(func, name.to_owned())]);
+        let mut is_first = true;
+        while let Some((func, path)) = pending.pop_front() {
+            let is_new = self.namer.named.insert(func);
+            if is_new {
+                self.builder.pipeline.funcs[func].name = self.namer.unique(&path);
+            }
+            if (is_new || is_first) && path.len() <= NAME_BYTES {
+                pending
+                    .extend(self.inner_funcs(func).into_iter().map(|(inner, name)| (inner, format!("{path}.{name}"))));
+            }
+            is_first = false;
+        }
+    }
+
+    /// The Funcs that `func.name` can reach and that have no name yet, the latest block's first.
+    fn inner_funcs(&self, func: FuncId) -> Vec<(FuncId, String)> {
+        let scopes = self.members.get(&func).into_iter().flatten().rev();
+        let mut inner = Vec::new();
+        for (key, binding) in scopes.flat_map(|&scope| self.scopes.all_own(scope)) {
+            let values = match (key, &binding.value) {
+                (Key::Family(_), &Value::Family(family)) => {
+                    self.family(family).members.iter().map(|(place, (value, _))| (&place[..], value)).collect()
+                }
+                (_, value) => vec![(&[][..], value)],
+            };
+            inner.extend(values.into_iter().filter_map(|(place, value)| match *value {
+                Value::Func(func) if !self.namer.has_named(func) => Some((func, indexed_name(key.text(), place))),
+                _ => None,
+            }));
+        }
+        inner
+    }
+}

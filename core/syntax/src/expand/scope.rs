@@ -1,0 +1,143 @@
+//! Scopes, and the names bound in them.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::value::Value;
+use tintype_ir::diagnostic::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScopeId(usize);
+
+/// Where statements look names up, and where they put new ones.
+#[derive(Clone, Copy)]
+pub struct Env {
+    /// The innermost scope, which takes each `let`.
+    pub scope: ScopeId,
+    /// Takes inputs, params, tables and `def`s, which outlive an `if` but not a round of a `repeat`.
+    pub declarations: ScopeId,
+    /// Takes Funcs, which outlive both.
+    pub home: ScopeId,
+    /// Outside every `def`, block and schedule.
+    pub is_top: bool,
+}
+
+impl Env {
+    pub fn top(scope: ScopeId) -> Self {
+        Self { is_top: true, ..Self::inner(scope) }
+    }
+
+    pub fn inner(scope: ScopeId) -> Self {
+        Self { scope, declarations: scope, home: scope, is_top: false }
+    }
+}
+
+/// A scope as it was at some moment: a `def` sees only the names defined before it.
+#[derive(Clone, Copy)]
+pub struct Vantage {
+    scope: ScopeId,
+    before: usize,
+}
+
+/// `level` and the family `level[j]` don't clash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key<'s> {
+    Plain(&'s str),
+    Family(&'s str),
+}
+
+impl<'s> Key<'s> {
+    pub fn text(self) -> &'s str {
+        let (Key::Plain(text) | Key::Family(text)) = self;
+        text
+    }
+}
+
+pub struct Binding<'s> {
+    pub value: Value<'s>,
+    pub span: Span,
+    /// For a `def`'s argument, the reductions in it, until the body first uses it.
+    pub unplaced: Cell<Range<usize>>,
+    serial: usize,
+}
+
+struct Scope<'s> {
+    parent: Option<Vantage>,
+    names: FxHashMap<Key<'s>, Binding<'s>>,
+}
+
+#[derive(Default)]
+pub struct Scopes<'s> {
+    scopes: Vec<Scope<'s>>,
+    bindings: usize,
+}
+
+impl<'s> Scopes<'s> {
+    fn open(&mut self, parent: Option<Vantage>) -> ScopeId {
+        self.scopes.push(Scope { parent, names: FxHashMap::default() });
+        ScopeId(self.scopes.len() - 1)
+    }
+
+    pub fn root(&mut self) -> ScopeId {
+        self.open(None)
+    }
+
+    pub fn child(&mut self, scope: ScopeId) -> ScopeId {
+        self.open(Some(Vantage { scope, before: usize::MAX }))
+    }
+
+    pub fn child_of(&mut self, vantage: Vantage) -> ScopeId {
+        self.open(Some(vantage))
+    }
+
+    pub fn vantage(&self, scope: ScopeId) -> Vantage {
+        Vantage { scope, before: self.bindings }
+    }
+
+    /// Replaces any binding of `key` in this scope.
+    pub fn set(&mut self, scope: ScopeId, key: Key<'s>, value: Value<'s>, span: Span) {
+        let binding = Binding { value, span, unplaced: Cell::default(), serial: self.bindings };
+        self.bindings += 1;
+        self.scopes[scope.0].names.insert(key, binding);
+    }
+
+    /// Looks in `scope` alone.
+    pub fn own(&self, scope: ScopeId, key: Key<'s>) -> Option<&Binding<'s>> {
+        self.scopes[scope.0].names.get(&key)
+    }
+
+    pub fn is_empty(&self, scope: ScopeId) -> bool {
+        self.scopes[scope.0].names.is_empty()
+    }
+
+    /// The bindings of `scope` alone, in the order they were made.
+    pub fn all_own(&self, scope: ScopeId) -> Vec<(Key<'s>, &Binding<'s>)> {
+        let mut all: Vec<_> = self.scopes[scope.0].names.iter().map(|(&key, binding)| (key, binding)).collect();
+        all.sort_by_key(|(_, binding)| binding.serial);
+        all
+    }
+
+    /// `scope` and those around it, innermost first.
+    fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = Vantage> {
+        std::iter::successors(Some(Vantage { scope, before: usize::MAX }), |inner| {
+            let outer = self.scopes[inner.scope.0].parent?;
+            Some(Vantage { before: outer.before.min(inner.before), ..outer })
+        })
+    }
+
+    /// The innermost binding of any of `keys`; within one scope, of the first.
+    pub fn find(&self, scope: ScopeId, keys: &[Key<'s>]) -> Option<&Binding<'s>> {
+        self.outwards(scope).find_map(|at| {
+            keys.iter().find_map(|&key| self.own(at.scope, key).filter(|binding| binding.serial < at.before))
+        })
+    }
+
+    pub fn visible_names(&self, scope: ScopeId) -> impl Iterator<Item = &'s str> {
+        self.outwards(scope).flat_map(|at| {
+            let names = self.scopes[at.scope.0].names.iter();
+            names.filter(move |(_, binding)| binding.serial < at.before).map(|(key, _)| key.text())
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! The one layout of a pipeline's text: spaces, indentation and blank lines. The author's line breaks are kept.
+
+use rustc_hash::FxHashSet;
+
+use super::faults::Faults;
+use super::parser::lexer::{Token, TokenKind, tokens};
+use super::parser::{self, layout};
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::limits;
+
+const INDENT: usize = 2;
+/// Between code and the comment after it.
+const COMMENT_GAP: usize = 2;
+
+/// Refuses text with errors of syntax, whose structure is a guess.
+pub fn format(source: &str) -> Result<String, Vec<Diagnostic>> {
+    if source.len() > limits::SOURCE_BYTES {
+        return Err(vec![limits::source_too_long(source.len())]);
+    }
+    let mut faults = Faults::default();
+    parser::parse(source, &mut faults);
+    if faults.has_errors() {
+        return Err(faults.into_sorted());
+    }
+    let all = tokens(source);
+    let line_break = all.iter().find(|token| token.kind == TokenKind::LineBreak).map_or("\n", |token| token.text);
+    let text = join(&Formatter::new(source, &all).lines(&all), line_break);
+    if meaning(&text) != meaning(source) {
+        return Err(vec![Diagnostic::bug("formatting would change the meaning")]);
+    }
+    Ok(text)
+}
+
+/// All that the parser sees.
+fn meaning(source: &str) -> Vec<&str> {
+    let significant = layout::significant(tokens(source));
+    let lines = significant.split(|token| token.kind == TokenKind::LineBreak).filter(|line| !line.is_empty());
+    lines.flat_map(|line| line.iter().map(|token| token.text).chain(["\n"])).collect()
+}
+
+#[derive(Default)]
+struct Line<'s> {
+    indent: usize,
+    code: String,
+    comment: Option<&'s str>,
+}
+
+impl Line<'_> {
+    fn is_blank(&self) -> bool {
+        self.code.is_empty() && self.comment.is_none()
+    }
+
+    fn width(&self) -> usize {
+        self.indent + self.code.chars().count()
+    }
+}
+
+struct Bracket {
+    /// That of the line that it belongs to.
+    indent: usize,
+    is_brace: bool,
+    /// It is, or is inside, a list that is laid out in rows.
+    is_matrix: bool,
+}
+
+struct Formatter<'s> {
+    source: &'s str,
+    /// Where the tokens start that open a statement on a new line.
+    statement_starts: FxHashSet<u32>,
+    open: Vec<Bracket>,
+    /// The last token that is no comment or line break, and whether it is a prefix operator.
+    previous: Option<(Token<'s>, bool)>,
+}
+
+impl<'s> Formatter<'s> {
+    fn new(source: &'s str, all: &[Token<'s>]) -> Self {
+        let significant = layout::significant(all.to_vec());
+        let follows_end = |pair: &&[Token]| pair[0].kind == TokenKind::LineBreak || matches!(pair[0].text, ";" | "{");
+        let starts = significant.windows(2).filter(follows_end).map(|pair| &pair[1]).chain(significant.first());
+        let statement_starts = starts.map(|token| token.span.start).collect();
+        Self { source, statement_starts, open: vec![], previous: None }
+    }
+
+    fn lines(&mut self, all: &[Token<'s>]) -> Vec<Line<'s>> {
+        let mut lines: Vec<Line> = Vec::new();
+        // A comment on a line of its own is indented like the code after it.
+        let mut unindented = 0;
+        for written in all.split(|token| token.kind == TokenKind::LineBreak) {
+            let (code, comment) = match written {
+                [code @ .., last] if last.kind == TokenKind::Comment => (code, Some(last.text.trim_end())),
+                code => (code, None),
+            };
+            let Some(first) = code.first() else {
+                lines.push(Line { comment, ..Line::default() });
+                continue;
+            };
+            let inside = self.open.last().map_or(0, |bracket| bracket.indent + INDENT);
+            let is_continued = self.open.last().is_none_or(|bracket| bracket.is_brace)
+                && !self.statement_starts.contains(&first.span.start);
+            let (indent, comment_indent) = match (is_closer(first), is_continued) {
+                (true, _) => (inside.saturating_sub(INDENT), inside),
+                (false, true) => (inside + INDENT, inside + INDENT),
+                (false, false) => (inside, inside),
+            };
+            lines[unindented..].iter_mut().for_each(|line| line.indent = comment_indent);
+            lines.push(Line { indent, code: self.code(code, indent), comment });
+            unindented = lines.len();
+        }
+        lines
+    }
+
+    fn code(&mut self, code: &[Token<'s>], mut indent: usize) -> String {
+        let mut text = String::new();
+        for (at, token) in code.iter().enumerate() {
+            let follows_operand = self.previous.is_some_and(|(previous, _)| ends_operand(&previous));
+            if at > 0 {
+                text += self.gap(token, follows_operand);
+            }
+            text += token.text;
+            if matches!(token.text, "(" | "[" | "{") {
+                let is_in_matrix = self.open.last().is_some_and(|outer| outer.is_matrix);
+                let is_matrix = token.text == "[" && !follows_operand && (is_in_matrix || at + 1 == code.len());
+                self.open.push(Bracket { indent, is_brace: token.text == "{", is_matrix });
+            } else if is_closer(token) {
+                indent = self.open.pop().map_or(indent, |bracket| bracket.indent);
+            }
+            let is_prefix = matches!(token.text, "!" | "~") || (token.text == "-" && !follows_operand);
+            self.previous = Some((*token, is_prefix));
+        }
+        text
+    }
+
+    fn gap(&self, token: &Token, follows_operand: bool) -> &'s str {
+        let Some((previous, previous_is_prefix)) = self.previous else { return "" };
+        let written = &self.source[previous.span.end as usize..token.span.start as usize];
+        let is_padding = !written.is_empty() && written.bytes().all(|byte| byte == b' ');
+        let is_in_matrix = self.open.last().is_some_and(|bracket| bracket.is_matrix);
+        match (previous.text, token.text) {
+            (_, "," | ";" | ":" | ")" | "]") => "",
+            // The columns of a matrix are the author's to line up.
+            ("[" | ",", _) if is_in_matrix && is_padding => written,
+            (",", _) => " ",
+            ("(" | "[" | "." | ".." | "..=", _) | (_, "." | ".." | "..=") => "",
+            (_, "(" | "[") if follows_operand => "",
+            _ if previous_is_prefix => "",
+            _ => " ",
+        }
+    }
+}
+
+fn is_closer(token: &Token) -> bool {
+    matches!(token.text, ")" | "]" | "}")
+}
+
+fn ends_operand(token: &Token) -> bool {
+    matches!(token.kind, TokenKind::Name | TokenKind::Number | TokenKind::Text)
+        || matches!(token.text, "true" | "false" | "...")
+        || is_closer(token)
+}
+
+fn join(lines: &[Line], line_break: &str) -> String {
+    let mut text = String::new();
+    let paragraphs: Vec<&[Line]> = lines.split(Line::is_blank).filter(|paragraph| !paragraph.is_empty()).collect();
+    for (at, paragraph) in paragraphs.iter().enumerate() {
+        let follows_opener = |above: &[Line]| above[above.len() - 1].code.ends_with(['(', '[', '{']);
+        if at > 0 && !follows_opener(paragraphs[at - 1]) && !paragraph[0].code.starts_with([')', ']', '}']) {
+            text += line_break;
+        }
+        // Comments at the ends of neighbouring lines start in one column.
+        let has_both = |line: &Line| !line.code.is_empty() && line.comment.is_some();
+        for run in paragraph.chunk_by(|above, below| has_both(above) && has_both(below)) {
+            let column = run.iter().map(Line::width).max().unwrap_or(0) + COMMENT_GAP;
+            for line in run {
+                let gap = if has_both(line) { column - line.width() } else { 0 };
+                let parts = [&*" ".repeat(line.indent), &line.code, &*" ".repeat(gap), line.comment.unwrap_or("")];
+                text.extend(parts.into_iter().chain([line_break]));
+            }
+        }
+    }
+    text
+}

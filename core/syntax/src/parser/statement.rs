@@ -1,0 +1,192 @@
+//! The grammar of statements.
+
+use super::cursor::{Parser, keyword_as_name};
+use super::lexer::TokenKind;
+use super::tree::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
+use crate::faults::Fallible;
+use crate::foreign;
+use crate::typed::Operator;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+
+impl<'s> Parser<'s, '_> {
+    pub fn statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let (first, second) = (self.peek(), self.look(1));
+        if let Some(error) = foreign::declaration(self.rest_of_statement(), self.source) {
+            return Err(error.into());
+        }
+        let parse: fn(&mut Self) -> Fallible<StatementKind<'s>> = match first.text {
+            "input" | "param" | "table" | "def" | "repeat" | "output" | "label" | "schedule"
+                if matches!(second.text, "(" | "=") =>
+            {
+                return Err(keyword_as_name(first.text, first.span).into());
+            }
+            "input" => Self::input,
+            "param" => |parser| parser.valued_declaration(true).map(StatementKind::Param),
+            "table" => |parser| parser.valued_declaration(false).map(StatementKind::Table),
+            "let" => Self::let_statement,
+            "def" => Self::def,
+            "return" => |parser| parser.expression().map(StatementKind::Return),
+            "repeat" => |parser| Ok(StatementKind::Repeat(Box::new(parser.loop_head()?), parser.block()?)),
+            "if" => Self::if_statement,
+            "output" => Self::output,
+            "label" => Self::label,
+            "schedule" => {
+                |parser| Ok(StatementKind::Schedule { auto: parser.take("auto").is_some(), body: parser.block()? })
+            }
+            _ => return self.assignment(),
+        };
+        self.advance();
+        parse(self)
+    }
+
+    fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
+        let name = self.name()?;
+        self.take(":").ok_or_else(|| self.unexpected("`:` and a type"))?;
+        Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None, source: None }))
+    }
+
+    fn expression_after(&mut self, lead: &str) -> Fallible<Option<Expr<'s>>> {
+        self.take(lead).map(|_| self.expression()).transpose()
+    }
+
+    fn input(&mut self) -> Fallible<StatementKind<'s>> {
+        let mut input = self.typed_name()?;
+        let open = self.take("[").ok_or_else(|| self.unexpected("the input's extents, such as `[W, H]`"))?;
+        input.extents = self.items(open, "]", Self::expression)?;
+        input.value = self.expression_after("=")?;
+        self.range_and_source(&mut input)?;
+        Ok(StatementKind::Input(input))
+    }
+
+    fn valued_declaration(&mut self, is_param: bool) -> Fallible<Box<Declaration<'s>>> {
+        let mut declaration = self.typed_name()?;
+        declaration.value = Some(self.expression_after("=")?.ok_or_else(|| self.unexpected("`=` and a value"))?);
+        if is_param {
+            self.range_and_source(&mut declaration)?;
+        }
+        Ok(declaration)
+    }
+
+    /// `in range` and `from source`, in either order.
+    fn range_and_source(&mut self, declaration: &mut Declaration<'s>) -> Fallible<()> {
+        declaration.range = self.expression_after("in")?;
+        declaration.source = self.take("from").map(|_| self.postfix()).transpose()?;
+        if declaration.range.is_none() {
+            declaration.range = self.expression_after("in")?;
+        }
+        Ok(())
+    }
+
+    fn let_statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let names = match self.take("(") {
+            Some(_) if self.sees(")") => return Err(self.unexpected("a name")),
+            Some(open) => self.items(open, ")", Self::name)?,
+            None => vec![self.name()?],
+        };
+        if let Some(colon) = self.take(":") {
+            let error = Diagnostic::error(colon, "a `let` takes no type");
+            return Err(error.hint("cast the value instead: `let k = f32(2)`").into());
+        }
+        self.expect("=")?;
+        Ok(StatementKind::Let(names, self.expression()?))
+    }
+
+    fn def(&mut self) -> Fallible<StatementKind<'s>> {
+        let name = self.name()?;
+        let open = self.expect("(")?;
+        let params = self.items(open, ")", |parser| match parser.take("...") {
+            Some(span) => Ok(Name { text: "...", span }),
+            None => parser.name(),
+        })?;
+        self.join_line_before("{");
+        let body = if self.sees("{") {
+            self.primary()?
+        } else if let Some(colon) = self.take(":") {
+            let error = Diagnostic::error(colon, "a `def` has `=` or braces, not `:`");
+            return Err(error.hint("write `def twice(v) = 2 * v`, or put several statements in `{ }`").into());
+        } else {
+            self.expression_after("=")?.ok_or_else(|| self.unexpected("`=` or `{`"))?
+        };
+        Ok(StatementKind::Def(Box::new(Def { name, params, body })))
+    }
+
+    fn if_statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let mut branches = vec![(Some(self.expression()?), self.block()?)];
+        loop {
+            // `else` is no keyword, so on a new line it may be the name of a Func.
+            if !matches!(self.look(2).text, "(" | "[" | "=" | ".") {
+                self.join_line_before("else");
+            }
+            if self.take("else").is_none() {
+                return Ok(StatementKind::If(branches));
+            }
+            self.join_line_before("if");
+            let condition = self.expression_after("if")?;
+            let is_last = condition.is_none();
+            branches.push((condition, self.block()?));
+            if is_last {
+                return Ok(StatementKind::If(branches));
+            }
+        }
+    }
+
+    fn output(&mut self) -> Fallible<StatementKind<'s>> {
+        let written = self.postfix()?;
+        match written.kind {
+            ExprKind::Index(func, extents) => Ok(StatementKind::Output(*func, extents)),
+            _ => Err(Diagnostic::error(written.span, "an output needs its extents in square brackets")
+                .hint(format!("write `output {}[W, H]`", written.head().map_or("f", |name| name.text)))
+                .into()),
+        }
+    }
+
+    fn label(&mut self) -> Fallible<StatementKind<'s>> {
+        let func = self.postfix()?;
+        let text = self.string().ok_or_else(|| self.unexpected("a string"))?;
+        Ok(StatementKind::Label(func, text))
+    }
+
+    fn assignment(&mut self) -> Fallible<StatementKind<'s>> {
+        let target = self.expression()?;
+        let operator = match self.peek().text {
+            "=" => None,
+            "+=" | "-=" | "*=" | "/=" => Operator::from_symbol(&self.peek().text[..1]),
+            _ => return Ok(StatementKind::Bare(target)),
+        };
+        self.advance();
+        let (value, domain) = (self.expression()?, self.domain()?);
+        Ok(StatementKind::Assign(Box::new(Assign { target, operator, value, domain })))
+    }
+
+    fn loop_head(&mut self) -> Fallible<Loop<'s>> {
+        let name = self.name()?;
+        self.expect("in")?;
+        Ok(Loop { name, range: self.expression()? })
+    }
+
+    pub fn domain(&mut self) -> Fallible<Domain<'s>> {
+        let mut loops = Vec::new();
+        if self.take("for").is_some() {
+            loops.push(self.loop_head()?);
+            while self.take(",").is_some() && self.peek().kind == TokenKind::Name {
+                loops.push(self.loop_head()?);
+            }
+            if self.sees("{") {
+                let error = Diagnostic::error(self.peek().span, "`for` takes no block: it continues the line before");
+                return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
+            }
+            let before_second = self.span_from(loops[0].name.span);
+            if let Some(second) = self.take("for") {
+                let error = Diagnostic::error(second, "one `for` takes all the loops");
+                let gap = Span { start: before_second.end, ..second };
+                let error = error.hint("join them with commas: `for i in 0..m, j in 0..n`");
+                return Err(error.fix("Write a comma", [(gap, ",")]).into());
+            }
+        }
+        let condition = self.expression_after("if")?;
+        if self.sees("else") {
+            return Err(self.unexpected("nothing after the condition"));
+        }
+        Ok(Domain { loops, condition })
+    }
+}

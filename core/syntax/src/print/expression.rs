@@ -1,0 +1,243 @@
+//! Typed expressions as terms that the front end gives the same types.
+
+use rustc_hash::FxHashMap;
+
+use crate::write::{Domain, Form, Operator, Term, Variable};
+use tintype_ir::{
+    BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MessagePart, Pipeline, ReductionId, ReductionKind, ReportKind, Type,
+    UnaryOp, VarId,
+};
+
+/// Makes one term of each expression, so that what is shared stays shared.
+pub struct Terms<'a> {
+    pipeline: &'a Pipeline,
+    func_names: &'a [String],
+    /// What to call the inputs, params and sizes that a variable hides.
+    second_names: FxHashMap<&'a str, String>,
+    made: FxHashMap<ExprId, Term>,
+    variables: FxHashMap<VarId, Term>,
+    /// The parts of a tuple share one call.
+    calls: FxHashMap<(FuncId, &'a [ExprId]), Term>,
+    pub reductions: FxHashMap<ReductionId, Term>,
+}
+
+impl<'a> Terms<'a> {
+    pub fn new(pipeline: &'a Pipeline, func_names: &'a [String], second_names: FxHashMap<&'a str, String>) -> Self {
+        let (made, variables, calls, reductions) = Default::default();
+        Self { pipeline, func_names, second_names, made, variables, calls, reductions }
+    }
+
+    /// Makes the terms under `roots`, operands first, so that nothing has to recurse.
+    pub fn prepare(&mut self, roots: impl IntoIterator<Item = ExprId>) {
+        for expr in self.pipeline.exprs.reachable(roots) {
+            if !self.made.contains_key(&expr) {
+                let term = self.make(expr);
+                self.made.insert(expr, term);
+            }
+        }
+    }
+
+    /// `i32`s, in a place that takes nothing else.
+    pub fn integers(&mut self, exprs: &[ExprId]) -> Vec<Term> {
+        self.prepare(exprs.iter().copied());
+        exprs.iter().map(|&expr| self.untyped(expr)).collect()
+    }
+
+    /// For a place that gives a constant its type.
+    pub fn untyped(&self, expr: ExprId) -> Term {
+        self.made[&expr].clone()
+    }
+
+    /// For a place where a constant would be an `i32`, an `f32` or a `bool`.
+    pub fn alone(&self, expr: ExprId) -> Term {
+        let is_default = matches!(self.pipeline.exprs[expr].ty, Type::I32 | Type::F32 | Type::Bool);
+        if is_default { self.untyped(expr) } else { self.typed(expr) }
+    }
+
+    /// For a place where a constant would be folded exactly, with no wrapping or rounding.
+    fn typed(&self, expr: ExprId) -> Term {
+        let (term, ty) = (self.untyped(expr), self.pipeline.exprs[expr].ty);
+        if self.is_constant(expr) { built_in(ty.name(), vec![term]) } else { term }
+    }
+
+    fn is_constant(&self, expr: ExprId) -> bool {
+        matches!(self.pipeline.exprs[expr].kind, ExprKind::Const(_))
+    }
+
+    fn name(&self, name: &str) -> String {
+        self.second_names.get(name).map_or(name, String::as_str).to_owned()
+    }
+
+    fn variable(&self, var: VarId) -> Variable {
+        Variable { name: self.pipeline.vars[var].name.as_str().into(), serial: var.index() }
+    }
+
+    fn make(&mut self, expr: ExprId) -> Term {
+        let pipeline = self.pipeline;
+        let ty = pipeline.exprs[expr].ty;
+        match pipeline.exprs[expr].kind {
+            ExprKind::Const(value) => Term::constant(value),
+            ExprKind::Size(size) => Term::word(self.name(&pipeline.sizes[size].name)),
+            ExprKind::Param(param) => Term::word(self.name(&pipeline.params[param].name)),
+            ExprKind::Var(var) => {
+                let form = Form::Variable(self.variable(var));
+                self.variables.entry(var).or_insert_with(|| Term::new(form, vec![])).clone()
+            }
+            ExprKind::Cast(operand) => built_in(ty.name(), vec![self.typed(operand)]),
+            ExprKind::Unary(op, operand) => Term::new(unary_form(op, ty), vec![self.typed(operand)]),
+            ExprKind::Binary(op, left, right) => {
+                let decides_type = self.is_constant(right) || matches!(op, BinaryOp::Shl | BinaryOp::Shr);
+                let left = if decides_type { self.typed(left) } else { self.untyped(left) };
+                Term::new(binary_form(op, ty == Type::Bool), vec![left, self.untyped(right)])
+            }
+            ExprKind::Select { condition, then, otherwise } => self.choice("select", condition, &[then, otherwise]),
+            ExprKind::Mux { index, ref arms } => self.choice("mux", index, arms),
+            ExprKind::Call { func, ref args, part } => self.call(func, args, part),
+            ExprKind::Reduce { reduction, part } => self.reduction(reduction, part),
+            ExprKind::Report { kind: ReportKind::Print, when, value, ref message } => self.print(when, value, message),
+            ExprKind::Report { when, value, ref message, .. } => self.require(when, value, message),
+        }
+    }
+
+    fn choice(&self, name: &'static str, chooser: ExprId, arms: &[ExprId]) -> Term {
+        let has_type = arms.iter().any(|&arm| !self.is_constant(arm));
+        let arms = arms.iter().map(|&arm| if has_type { self.untyped(arm) } else { self.alone(arm) });
+        built_in(name, [self.untyped(chooser)].into_iter().chain(arms).collect())
+    }
+
+    fn call(&mut self, func: FuncId, args: &'a [ExprId], part: usize) -> Term {
+        let call = Form::Call(self.name(&self.func_names[func.index()]));
+        let call = Term::new(call, args.iter().map(|&arg| self.untyped(arg)).collect());
+        if self.pipeline.funcs[func].types.len() == 1 {
+            return call;
+        }
+        Term::new(Form::Part(part), vec![self.calls.entry((func, args)).or_insert(call).clone()])
+    }
+
+    pub fn domain(&mut self, loops: &[ForLoop], condition: Option<ExprId>) -> Domain {
+        let loops = loops.iter().map(|each| {
+            let range = Term::new(Form::Range { inclusive: false }, self.integers(&[each.start, each.end]));
+            (self.variable(each.var), if each.reversed { built_in("rev", vec![range]) } else { range })
+        });
+        Domain { loops: loops.collect(), condition: condition.map(|condition| self.untyped(condition)) }
+    }
+
+    fn reduction(&mut self, id: ReductionId, part: usize) -> Term {
+        let reduction = &self.pipeline.exprs.reductions[id];
+        if !self.reductions.contains_key(&id) {
+            let value = tuple(reduction.values.iter().map(|&value| self.alone(value)).collect());
+            let domain = self.domain(&reduction.loops, reduction.filter);
+            self.reductions.insert(id, Term::reduction(reduction_name(reduction.kind), value, domain));
+        }
+        let whole = self.reductions[&id].clone();
+        let has_places = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
+        if has_places || reduction.values.len() > 1 { Term::new(Form::Part(part), vec![whole]) } else { whole }
+    }
+
+    fn message(&self, message: &[MessagePart]) -> Vec<Term> {
+        let piece = |piece: &MessagePart| match piece {
+            MessagePart::Text(text) => Term::string(text),
+            MessagePart::Value(value) => self.alone(*value),
+        };
+        message.iter().map(piece).collect()
+    }
+
+    /// A printed line starts with the value given, or with the tuple that the value is a part of.
+    fn print(&self, when: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
+        let exprs = &self.pipeline.exprs;
+        let is_given =
+            |piece: &MessagePart| matches!(*piece, MessagePart::Value(it) if exprs[it].class == exprs[value].class);
+        let part = message.iter().position(is_given).unwrap_or(0);
+        let mut args = self.message(message);
+        let given = tuple(args.drain(..=part).collect());
+        args.insert(0, given);
+        let is_always = matches!(exprs[when].kind, ExprKind::Const(truth) if truth.bits != 0);
+        let print = match is_always {
+            true => built_in("print", args),
+            false => built_in("print_when", [vec![self.untyped(when)], args].concat()),
+        };
+        if part == 0 { print } else { Term::new(Form::Part(part), vec![print]) }
+    }
+
+    fn require(&self, fails: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
+        let holds = match self.pipeline.exprs[fails].kind {
+            ExprKind::Unary(UnaryOp::Not, holds) => self.typed(holds),
+            _ => Term::new(Form::Prefix('!'), vec![self.untyped(fails)]),
+        };
+        built_in("require", [vec![holds, self.alone(value)], self.message(message)].concat())
+    }
+}
+
+fn built_in(name: &'static str, args: Vec<Term>) -> Term {
+    Term::new(Form::BuiltIn(name), args)
+}
+
+/// One part is no tuple.
+pub fn tuple(parts: Vec<Term>) -> Term {
+    <[Term; 1]>::try_from(parts).map_or_else(|parts| Term::new(Form::Tuple, parts), |[only]| only)
+}
+
+fn reduction_name(kind: ReductionKind) -> &'static str {
+    match kind {
+        ReductionKind::Sum => "sum",
+        ReductionKind::Product => "product",
+        ReductionKind::Minimum => "minimum",
+        ReductionKind::Maximum => "maximum",
+        ReductionKind::ArgMin => "argmin",
+        ReductionKind::ArgMax => "argmax",
+    }
+}
+
+fn unary_form(op: UnaryOp, ty: Type) -> Form {
+    Form::BuiltIn(match op {
+        UnaryOp::Neg => return Form::Prefix('-'),
+        UnaryOp::Not => return Form::Prefix(if ty == Type::Bool { '!' } else { '~' }),
+        UnaryOp::Abs => "abs",
+        UnaryOp::Popcount => "popcount",
+        UnaryOp::LeadingZeros => "count_leading_zeros",
+        UnaryOp::TrailingZeros => "count_trailing_zeros",
+        UnaryOp::Floor => "floor",
+        UnaryOp::Ceil => "ceil",
+        UnaryOp::Round => "round",
+        UnaryOp::Trunc => "trunc",
+        UnaryOp::Fract => "fract",
+        UnaryOp::Sqrt => "sqrt",
+        UnaryOp::Exp => "exp",
+        UnaryOp::Log => "log",
+        UnaryOp::Sin => "sin",
+        UnaryOp::Cos => "cos",
+        UnaryOp::Tan => "tan",
+        UnaryOp::Asin => "asin",
+        UnaryOp::Acos => "acos",
+        UnaryOp::Atan => "atan",
+        UnaryOp::Sinh => "sinh",
+        UnaryOp::Cosh => "cosh",
+        UnaryOp::Tanh => "tanh",
+    })
+}
+
+pub fn binary_form(op: BinaryOp, gives_bool: bool) -> Form {
+    Form::Infix(match op {
+        BinaryOp::Min => return Form::BuiltIn("min"),
+        BinaryOp::Max => return Form::BuiltIn("max"),
+        BinaryOp::Absd => return Form::BuiltIn("absd"),
+        BinaryOp::Pow => return Form::BuiltIn("pow"),
+        BinaryOp::Atan2 => return Form::BuiltIn("atan2"),
+        BinaryOp::Add => Operator::Add,
+        BinaryOp::Sub => Operator::Sub,
+        BinaryOp::Mul => Operator::Mul,
+        BinaryOp::Div => Operator::Div,
+        BinaryOp::Rem => Operator::Rem,
+        BinaryOp::Shl => Operator::Shl,
+        BinaryOp::Shr => Operator::Shr,
+        BinaryOp::And if gives_bool => Operator::Both,
+        BinaryOp::And => Operator::And,
+        BinaryOp::Or if gives_bool => Operator::Either,
+        BinaryOp::Or => Operator::Or,
+        BinaryOp::Xor => Operator::Xor,
+        BinaryOp::Eq => Operator::Eq,
+        BinaryOp::Ne => Operator::Ne,
+        BinaryOp::Lt => Operator::Lt,
+        BinaryOp::Le => Operator::Le,
+    })
+}

@@ -1,0 +1,200 @@
+//! The Func IR, restated as a program that means the same.
+//!
+//! What a caller or a schedule refers to keeps its name: inputs, params, sizes, outputs and variables. A Func whose
+//! name can't be defined, such as `level[2].dy`, gets a plain one, and the old one as its label.
+
+mod expression;
+mod outputs;
+mod schedule;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::write::{self, Assignment, Declaration, Declared, Form, Names, Operator, Program, Statement, Term};
+use expression::Terms;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{
+    BinaryOp, ExprId, ExprKind, FuncId, Param, Pipeline, ReductionId, Source, Stage, Type, ValueRange, VarId,
+};
+
+/// The text of a pipeline as it was parsed, before any schedule is applied to it.
+///
+/// Fails if the text, which has no `def` or `repeat` to shorten it, would go past the front end's limits.
+pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
+    let mut printer = Printer::new(pipeline);
+    printer.statements.extend(pipeline.params.items().iter().map(param));
+    for func in definition_order(pipeline) {
+        printer.func(func);
+    }
+    printer.outputs();
+    let schedule = pipeline.schedule.as_ref().map(|schedule| printer.schedule(schedule));
+    let text = Program { statements: printer.statements, schedule }.text()?;
+    let parsed = super::parse(&text);
+    let Some(fault) = parsed.diagnostics.first().filter(|_| parsed.pipeline.is_none()) else { return Ok(text) };
+    Err(Diagnostic::error(None, format!("the pipeline can't be written out in full: {}", fault.message)))
+}
+
+struct Printer<'p> {
+    pipeline: &'p Pipeline,
+    names: Names,
+    /// What the text calls each Func.
+    func_names: Vec<String>,
+    /// The names of inputs, params and sizes.
+    declared: FxHashSet<&'p str>,
+    /// Each reduction of each Func, for the schedule to refer to.
+    reductions: FxHashMap<(FuncId, ReductionId), Term>,
+    statements: Vec<Statement>,
+}
+
+impl<'p> Printer<'p> {
+    fn new(pipeline: &'p Pipeline) -> Self {
+        let inputs = pipeline.inputs().map(|(func, _)| &*pipeline.funcs[func].name);
+        let params = pipeline.params.items().iter().map(|param| &*param.name);
+        let declared: FxHashSet<&str> =
+            inputs.chain(params).chain(pipeline.sizes.items().iter().map(|size| &*size.name)).collect();
+        let variables: FxHashSet<&str> = pipeline.vars.items().iter().map(|var| &*var.name).collect();
+        let outputs: FxHashMap<&str, FuncId> = pipeline.outputs.iter().map(|it| (&*it.name, it.func)).collect();
+
+        let paths = pipeline.outputs.iter().flat_map(|output| output.name.split(['.', '[']));
+        let funcs = pipeline.funcs.items().iter().map(|func| &*func.name);
+        let mut names: Names = declared.iter().chain(&variables).copied().chain(paths).chain(funcs).collect();
+        let func_names = pipeline.funcs.iter().map(|(id, func)| {
+            let name = &*func.name;
+            let clashes =
+                declared.contains(name) || variables.contains(name) || outputs.get(name).is_some_and(|&it| it != id);
+            let is_kept = matches!(func.source, Source::Input(_)) || (!clashes && write::check_name(name).is_ok());
+            if is_kept { name.to_owned() } else { names.fresh(name) }
+        });
+        let func_names = func_names.collect();
+        Self { pipeline, names, func_names, declared, reductions: FxHashMap::default(), statements: vec![] }
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        Terms::new(self.pipeline, &self.func_names, FxHashMap::default())
+    }
+
+    fn func(&mut self, id: FuncId) {
+        let (func, name) = (&self.pipeline.funcs[id], self.func_names[id.index()].clone());
+        let ty = func.types[0];
+        let declare = |kind, extents, value, range, source| {
+            Statement::Declare(Declaration { kind, name: name.clone(), ty, extents, value, range, source })
+        };
+        match &func.source {
+            Source::Computed => self.computed(id),
+            Source::Table(table) => {
+                self.statements.push(declare(Declared::Table, vec![], Some(Term::array(table)), None, None))
+            }
+            Source::Input(input) => {
+                let (extents, default) = (self.terms().integers(&input.extents), input.default.as_ref());
+                let range = input.range.map(|range| value_range(range, ty));
+                let source = input.fed_by.map(|output| self.pipeline.outputs[output].name.clone());
+                self.statements.push(declare(Declared::Input, extents, default.map(Term::array), range, source));
+            }
+        }
+        if func.label.is_some() || name != func.name {
+            self.statements.push(Statement::Label(name, func.debug_name().to_owned()));
+        }
+    }
+
+    fn computed(&mut self, id: FuncId) {
+        let (pipeline, name) = (self.pipeline, self.func_names[id.index()].clone());
+        let func = &pipeline.funcs[id];
+        let second_names = self.name_what_is_hidden(id);
+        let mut terms = Terms::new(pipeline, &self.func_names, second_names);
+        let body: Vec<Statement> = (0..func.stages.len())
+            .map(|stage| Statement::Assign(assignment(pipeline, &mut terms, (id, &name), stage)))
+            .collect();
+        self.reductions.extend(terms.reductions.into_iter().map(|(reduction, term)| ((id, reduction), term)));
+        // Only in a block may a Func's variable hide another name.
+        if func.vars.iter().any(|&var| self.declared.contains(&*pipeline.vars[var].name)) {
+            self.statements.push(Statement::Block { name: name.clone(), body, result: name });
+        } else {
+            self.statements.extend(body);
+        }
+    }
+
+    /// Gives a second name to each input, param or size that one of the variables in `func` hides.
+    fn name_what_is_hidden(&mut self, func: FuncId) -> FxHashMap<&'p str, String> {
+        let (pipeline, mut second_names) = (self.pipeline, FxHashMap::default());
+        let func = &pipeline.funcs[func];
+        let in_reductions = func.reductions.iter().flat_map(|&reduction| &pipeline.exprs.reductions[reduction].loops);
+        let loops = func.stages.iter().flat_map(|stage| &stage.loops).chain(in_reductions);
+        let vars: Vec<VarId> = func.vars.iter().copied().chain(loops.map(|each| each.var)).collect();
+        for name in vars.into_iter().map(|var| &*pipeline.vars[var].name) {
+            if self.declared.contains(name) && !second_names.contains_key(name) {
+                let second = self.names.fresh(name);
+                self.statements.push(Statement::Let(second.clone(), Term::word(name)));
+                second_names.insert(name, second);
+            }
+        }
+        second_names
+    }
+}
+
+/// The inputs, which bind the sizes, and then every other Func after all that it calls.
+fn definition_order(pipeline: &Pipeline) -> Vec<FuncId> {
+    let roots: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).chain(pipeline.funcs.ids()).collect();
+    let mut pending: Vec<(FuncId, bool)> = roots.into_iter().rev().map(|func| (func, false)).collect();
+    let (mut seen, mut order) = (vec![false; pipeline.funcs.len()], Vec::new());
+    while let Some((func, callees_done)) = pending.pop() {
+        if callees_done {
+            order.push(func);
+        } else if !std::mem::replace(&mut seen[func.index()], true) {
+            pending.push((func, true));
+            let callees = (0..pipeline.funcs[func].stages.len()).flat_map(|stage| pipeline.stage_callees(func, stage));
+            pending.extend(callees.rev().map(|(callee, _)| (callee, false)));
+        }
+    }
+    order
+}
+
+fn param(param: &Param) -> Statement {
+    let ty = param.default.ty;
+    let default = match param.range {
+        // Rounding to its type may have taken the default just outside its range.
+        Some(ValueRange { low, high, includes_high }) if ty.is_float() => {
+            let most = if includes_high { high } else { high.next_down() };
+            Term::float(write::shortest(param.default).clamp(low, most))
+        }
+        _ => Term::constant(param.default),
+    };
+    let (name, range) = (param.name.clone(), param.range.map(|range| value_range(range, ty)));
+    let (value, source) = (Some(default), param.driver.map(|driver| driver.name().to_owned()));
+    Statement::Declare(Declaration { kind: Declared::Param, name, ty, extents: vec![], value, range, source })
+}
+
+fn value_range(range: ValueRange, ty: Type) -> Term {
+    let end = |end: f64| if ty.is_integer() && end == end as i64 as f64 { Term::word(end) } else { Term::float(end) };
+    Term::new(Form::Range { inclusive: range.includes_high }, vec![end(range.low), end(range.high)])
+}
+
+fn assignment(pipeline: &Pipeline, terms: &mut Terms, (id, name): (FuncId, &str), index: usize) -> Assignment {
+    let stage = &pipeline.funcs[id].stages[index];
+    terms.prepare(stage.roots());
+    let (operator, values) = match accumulation(pipeline, id, stage) {
+        Some((operator, operands)) => (Some(operator), operands),
+        None => (None, stage.values.clone()),
+    };
+    // An update's constant takes the Func's type.
+    let values = values.iter().map(|&value| if index == 0 { terms.alone(value) } else { terms.untyped(value) });
+    let value = expression::tuple(values.collect());
+    let (place, domain) = (terms.integers(&stage.place), terms.domain(&stage.loops, stage.condition));
+    Assignment { func: name.to_owned(), place, operator, value, domain }
+}
+
+/// The operator and the right side, if `stage` can be written with `+=` or the like.
+fn accumulation(pipeline: &Pipeline, func: FuncId, stage: &Stage) -> Option<(Operator, Vec<ExprId>)> {
+    let exprs = &pipeline.exprs;
+    let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div), ..) =
+        exprs[stage.values[0]].kind
+    else {
+        return None;
+    };
+    let operand = |(index, &value): (usize, &ExprId)| {
+        let ExprKind::Binary(own_op, old, operand) = exprs[value].kind else { return None };
+        let ExprKind::Call { func: callee, ref args, part } = exprs[old].kind else { return None };
+        let in_place = args.iter().zip(&stage.place).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
+        (own_op == op && callee == func && part == index && in_place).then_some(operand)
+    };
+    let Form::Infix(operator) = expression::binary_form(op, false) else { return None };
+    Some((operator, stage.values.iter().enumerate().map(operand).collect::<Option<_>>()?))
+}

@@ -1,0 +1,280 @@
+//! Finds what each name refers to from the syntax tree alone, so it reaches text that expansion never runs.
+//!
+//! Where only expansion could tell, as between a definition and an update of a family's member, it takes the reading
+//! that leaves fewer names unknown.
+
+use rustc_hash::FxHashMap;
+
+use super::expand::FORMS;
+use super::parser::tree::{Assign, Declaration, Domain, Expr, ExprKind, Name, Program, Statement, StatementKind};
+use tintype_ir::diagnostic::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    /// A Func's own, or that of a `for` or a `repeat`.
+    Variable,
+    Argument,
+    Let,
+    Func,
+    Input,
+    Table,
+    Param,
+    Size,
+    Def,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'s> {
+    pub name: Name<'s>,
+    pub kind: SymbolKind,
+    /// The text that declares it, without the body of a Func or a `def`.
+    pub head: Span,
+}
+
+/// A name where it is used or defined.
+pub struct Mention<'a, 's> {
+    pub name: Name<'s>,
+    pub symbol: Option<Symbol<'s>>,
+    /// It is a directive's argument, which needs no definition.
+    pub may_be_loop: bool,
+    /// The `def`s around it, outermost first.
+    pub defs: &'a [Name<'s>],
+    scopes: &'a [Scope<'s>],
+}
+
+impl<'s> Mention<'_, 's> {
+    /// Innermost first, and then latest first. Hidden ones are among them.
+    pub fn in_scope(&self) -> impl Iterator<Item = Symbol<'s>> {
+        self.scopes.iter().rev().flat_map(|scope| {
+            let mut symbols: Vec<Symbol> = scope.symbols.values().copied().collect();
+            symbols.sort_by_key(|symbol| std::cmp::Reverse(symbol.name.span.start));
+            symbols
+        })
+    }
+}
+
+/// Which of the names that are defined inside a scope outlive it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outlives {
+    Nothing,
+    Funcs,
+    AllButLets,
+}
+
+struct Scope<'s> {
+    outlives: Outlives,
+    symbols: FxHashMap<&'s str, Symbol<'s>>,
+}
+
+struct Resolver<'v, 's> {
+    scopes: Vec<Scope<'s>>,
+    defs: Vec<Name<'s>>,
+    visit: &'v mut dyn FnMut(Mention<'_, 's>),
+}
+
+pub fn resolve<'s>(program: &Program<'s>, visit: &mut dyn FnMut(Mention<'_, 's>)) {
+    let mut resolver = Resolver { scopes: vec![], defs: vec![], visit };
+    resolver.scoped(Outlives::Nothing, |resolver| {
+        // These two may name what is defined below them.
+        let is_schedule = |statement: &&Statement| matches!(statement.kind, StatementKind::Schedule { .. });
+        let (schedules, others): (Vec<_>, Vec<_>) = program.statements.iter().partition(is_schedule);
+        others.into_iter().chain(schedules).for_each(|statement| resolver.statement(statement));
+        for statement in &program.statements {
+            if let StatementKind::Input(input) = &statement.kind {
+                resolver.all(&input.source);
+            }
+        }
+    });
+}
+
+impl<'s> Resolver<'_, 's> {
+    fn scoped(&mut self, outlives: Outlives, work: impl FnOnce(&mut Self)) {
+        self.scopes.push(Scope { outlives, symbols: FxHashMap::default() });
+        work(self);
+        self.scopes.pop();
+    }
+
+    fn find(&self, name: Name) -> Option<Symbol<'s>> {
+        self.scopes.iter().rev().find_map(|scope| scope.symbols.get(name.text).copied())
+    }
+
+    fn mention(&mut self, name: Name<'s>, may_be_loop: bool) {
+        let symbol = self.find(name);
+        (self.visit)(Mention { name, symbol, may_be_loop, defs: &self.defs, scopes: &self.scopes });
+    }
+
+    fn home(&mut self, kind: SymbolKind) -> &mut FxHashMap<&'s str, Symbol<'s>> {
+        let keeps = |scope: &&mut Scope| match kind {
+            SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Let => true,
+            SymbolKind::Func => scope.outlives < Outlives::Funcs,
+            _ => scope.outlives < Outlives::AllButLets,
+        };
+        &mut self.scopes.iter_mut().rfind(keeps).expect("nothing outlives the outermost scope").symbols
+    }
+
+    fn define(&mut self, name: Name<'s>, kind: SymbolKind, head: Span) {
+        self.home(kind).entry(name.text).or_insert(Symbol { name, kind, head });
+        self.mention(name, false);
+    }
+
+    fn statements(&mut self, statements: &[Statement<'s>]) {
+        statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, statement: &Statement<'s>) {
+        let span = statement.span;
+        match &statement.kind {
+            StatementKind::Input(input) => self.declaration(input, SymbolKind::Input, span),
+            StatementKind::Param(param) => self.declaration(param, SymbolKind::Param, span),
+            StatementKind::Table(table) => self.declaration(table, SymbolKind::Table, span),
+            StatementKind::Let(names, value) => {
+                self.expr(value);
+                names.iter().for_each(|&name| self.define(name, SymbolKind::Let, span));
+            }
+            StatementKind::Def(def) => {
+                self.defs.push(def.name);
+                self.scoped(Outlives::Nothing, |this| {
+                    def.params.iter().for_each(|&param| this.define(param, SymbolKind::Argument, param.span));
+                    this.expr(&def.body);
+                });
+                self.defs.pop();
+                self.define(def.name, SymbolKind::Def, Span { end: def.body.span.start, ..span });
+            }
+            StatementKind::Repeat(head, body) => {
+                self.expr(&head.range);
+                self.scoped(Outlives::Funcs, |this| {
+                    this.define(head.name, SymbolKind::Variable, span_to(head.name, &head.range));
+                    this.foresee_families(body);
+                    this.statements(body);
+                });
+            }
+            StatementKind::If(branches) => {
+                for (condition, body) in branches {
+                    self.all(condition);
+                    self.scoped(Outlives::AllButLets, |this| this.statements(body));
+                }
+            }
+            StatementKind::Schedule { body, .. } => self.scoped(Outlives::Nothing, |this| this.statements(body)),
+            StatementKind::Output(func, extents) => self.all([func].into_iter().chain(extents)),
+            StatementKind::Label(value, _) | StatementKind::Return(value) | StatementKind::Bare(value) => {
+                self.expr(value);
+            }
+            StatementKind::Assign(assign) => self.assignment(assign),
+            StatementKind::Broken => {}
+        }
+    }
+
+    /// A round of a `repeat` may use what a later statement defined in the round before.
+    fn foresee_families(&mut self, body: &[Statement<'s>]) {
+        for statement in body {
+            match &statement.kind {
+                StatementKind::Assign(assign) if split_target(assign).0.as_name().is_none() => {
+                    if let Some(name) = assign.target.head() {
+                        let symbol = Symbol { name, kind: SymbolKind::Func, head: assign.target.span };
+                        self.home(SymbolKind::Func).entry(name.text).or_insert(symbol);
+                    }
+                }
+                StatementKind::If(branches) => branches.iter().for_each(|(_, body)| self.foresee_families(body)),
+                StatementKind::Repeat(_, body) => self.foresee_families(body),
+                _ => {}
+            }
+        }
+    }
+
+    fn declaration(&mut self, declaration: &Declaration<'s>, kind: SymbolKind, span: Span) {
+        for extent in &declaration.extents {
+            match extent.as_name().filter(|&name| self.find(name).is_none()) {
+                Some(name) => self.define(name, SymbolKind::Size, span),
+                None => self.expr(extent),
+            }
+        }
+        self.all(declaration.value.iter().chain(&declaration.range));
+        self.define(declaration.name, kind, span);
+    }
+
+    fn assignment(&mut self, assign: &Assign<'s>) {
+        let Some(name) = assign.target.head() else { return };
+        let (func, args) = split_target(assign);
+        if let ExprKind::Index(_, indices) = &func.kind {
+            self.all(indices);
+        }
+        let earlier = self.home(SymbolKind::Func).get(name.text).map(|symbol| symbol.name.span);
+        let is_first = earlier.is_none_or(|earlier| earlier == name.span);
+        self.over(&assign.domain, |this| {
+            for arg in args {
+                match arg.as_name().filter(|&name| is_first || this.find(name).is_none()) {
+                    Some(variable) => this.define(variable, SymbolKind::Variable, assign.target.span),
+                    None => this.expr(arg),
+                }
+            }
+            this.expr(&assign.value);
+        });
+        let is_second_name = func.span == assign.target.span;
+        self.define(
+            name,
+            SymbolKind::Func,
+            if is_second_name { func.span.to(assign.value.span) } else { assign.target.span },
+        );
+    }
+
+    /// Runs `body` with the domain's names in scope.
+    fn over(&mut self, domain: &Domain<'s>, body: impl FnOnce(&mut Self)) {
+        self.all(domain.loops.iter().map(|each| &each.range));
+        self.scoped(Outlives::Nothing, |this| {
+            for each in &domain.loops {
+                this.define(each.name, SymbolKind::Variable, span_to(each.name, &each.range));
+            }
+            body(this);
+            this.all(&domain.condition);
+        });
+    }
+
+    fn all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr<'s>>)
+    where
+        's: 'a,
+    {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    fn expr(&mut self, expr: &Expr<'s>) {
+        match &expr.kind {
+            ExprKind::Constant(_) | ExprKind::Text(_) | ExprKind::Further | ExprKind::Unbounded => {}
+            ExprKind::Name(name) => self.mention(*name, false),
+            ExprKind::Group(inner) | ExprKind::Prefix(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
+            ExprKind::Tuple(items) | ExprKind::List(items) => self.all(items),
+            ExprKind::Block(statements) => self.scoped(Outlives::Nothing, |this| this.statements(statements)),
+            ExprKind::Chain(first, rest) => self.all([&**first].into_iter().chain(rest.iter().map(|(_, it)| it))),
+            ExprKind::Range { start, end, .. } => self.all([&**start, end]),
+            ExprKind::Call(callee, args) if is_directive(callee) => {
+                self.expr(callee);
+                args.iter().for_each(|arg| self.directive_argument(arg));
+            }
+            ExprKind::Call(head, args) | ExprKind::Index(head, args) => self.all([&**head].into_iter().chain(args)),
+            ExprKind::Over(body, domain) => self.over(domain, |this| this.expr(body)),
+        }
+    }
+
+    fn directive_argument(&mut self, arg: &Expr<'s>) {
+        match &arg.kind {
+            ExprKind::Name(name) => self.mention(*name, true),
+            ExprKind::Member(owner, _) => self.directive_argument(owner),
+            _ => self.expr(arg),
+        }
+    }
+}
+
+fn span_to(name: Name, end: &Expr) -> Span {
+    name.span.to(end.span)
+}
+
+/// The `f` or `f[j]` on the left, and its arguments.
+fn split_target<'a, 's>(assign: &'a Assign<'s>) -> (&'a Expr<'s>, &'a [Expr<'s>]) {
+    match &assign.target.kind {
+        ExprKind::Call(func, args) => (func, args),
+        _ => (&assign.target, &[]),
+    }
+}
+
+fn is_directive(callee: &Expr) -> bool {
+    matches!(callee.kind, ExprKind::Member(_, name) if FORMS.iter().any(|form| form.name == name.text))
+}

@@ -1,0 +1,158 @@
+//! What the IR holds beyond values: names, the order of reductions, and schedules.
+
+use tintype_ir::{Arguments, DirectiveKind, FuncRef, LoopName, Pipeline};
+use tintype_syntax::{TokenKind, tokens};
+
+use crate::pipeline;
+
+const DOWN: &str = "
+    input img: u8[W]
+    def down(f) { dy(x) = f(2 * x); dx(x) = dy(x); return dx }
+";
+
+fn func_names(statements: &str) -> Vec<String> {
+    let pipeline = pipeline(&format!("{DOWN}{statements}\noutput img[W]"));
+    pipeline.funcs.items()[1..].iter().map(|func| func.name.clone()).collect()
+}
+
+#[test]
+fn funcs_have_the_names_that_a_schedule_would_write() {
+    assert_eq!(func_names("half = down(img)\nsame = half\nrows = half.dy"), ["half.dy", "half"]);
+    assert_eq!(
+        func_names("l[0] = repeat_edge(img)\nrepeat j in 1..2 { l[j] = down(l[j - 1]) }"),
+        ["l[0]", "l[1].dy", "l[1]"]
+    );
+    assert_eq!(
+        func_names("def twice(f) { first = down(f); step[1] = down(first); return step[1] }\nq = twice(img)"),
+        ["q.first.dy", "q.first", "q.dy", "q"]
+    );
+}
+
+#[test]
+fn funcs_that_no_name_reaches_are_still_told_apart() {
+    assert_eq!(
+        func_names("q = down(down(down(repeat_edge(img))))"),
+        ["repeat_edge", "down.dy", "down.dx", "down.dy#2", "down.dx#2", "q.dy", "q"]
+    );
+}
+
+#[test]
+fn outputs_and_labels_keep_what_was_written() {
+    let pipeline = pipeline(&format!(
+        "{DOWN}l[1] = down(img)\nout = l[1]\nlabel out \"a # b\"\noutput out[1]\noutput l[2 - 1].dy[1]"
+    ));
+    assert_eq!(pipeline.outputs.iter().map(|output| &output.name).collect::<Vec<_>>(), ["out", "l[1].dy"]);
+    assert_eq!(pipeline.funcs[pipeline.outputs[0].func].debug_name(), "a # b");
+}
+
+#[test]
+fn reductions_count_in_source_order_after_expansion() {
+    let pipeline = pipeline(
+        "def after(v) = sum(1 for c in 0..2) + v + v
+         f(x) = sum(sum(1 for b in 0..2) for a in 0..2) > after(sum(1 for d in 0..2))
+         f(x) = sum(1 for e in 0..2) > x if sum(1 for g in 0..2) > 0
+         output f[1]",
+    );
+    let reductions = pipeline.funcs.items()[0].reductions.iter();
+    let names = reductions.map(|&it| pipeline.vars[pipeline.exprs.reductions[it].loops[0].var].name.as_str());
+    assert_eq!(names.collect::<String>(), "abcdeg");
+}
+
+fn describe(pipeline: &Pipeline, kind: &DirectiveKind) -> String {
+    let number = |expr| tintype_ir::evaluate::constant(pipeline, &Arguments::default(), expr);
+    let list = |loops: &[LoopName]| loops.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(" ");
+    match kind {
+        DirectiveKind::Split { whole, outer, inner, factor } => {
+            format!("split {} {} {} {}", whole.text, outer.text, inner.text, number(*factor))
+        }
+        DirectiveKind::Reorder(loops) => format!("reorder {}", list(loops)),
+        DirectiveKind::Mark(name, kind) => format!("{kind:?} {}", name.text),
+        DirectiveKind::ComputeAt(host, name) => format!("at {} {}", func_name(pipeline, *host), name.text),
+        DirectiveKind::Rfactor { kept, var } => format!("rfactor {} {}", kept.text, var.text),
+        DirectiveKind::In(reader) => format!("in {}", reader.map_or("all".to_owned(), |it| func_name(pipeline, it))),
+        other => format!("{other:?}"),
+    }
+}
+
+fn func_name(pipeline: &Pipeline, func: FuncRef) -> String {
+    match func {
+        FuncRef::Defined(func) => pipeline.funcs[func].name.clone(),
+        FuncRef::Returned(directive) => format!("#{directive}"),
+    }
+}
+
+/// The directives of a schedule, each run of them led by its Func and stage.
+fn directives(schedule: &str) -> String {
+    let funcs = "h = down(img)\nf(x, y, z) = sum(h(i) for i in 0..2)\nf(x, y, z) += 1 for r in 0..8\noutput f[1, 1, 1]";
+    let pipeline = pipeline(&format!("{DOWN}{funcs}\nschedule {{ {schedule} }}"));
+    let all = &pipeline.schedule.as_ref().unwrap().directives;
+    let runs = all.chunk_by(|a, b| (a.func, a.stage) == (b.func, b.stage)).map(|run| {
+        let kinds: Vec<String> = run.iter().map(|directive| describe(&pipeline, &directive.kind)).collect();
+        format!("{}/{}: {}", func_name(&pipeline, run[0].func), run[0].stage, kinds.join(", "))
+    });
+    runs.collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn tiles_become_splits_a_reorder_and_marks() {
+    assert_eq!(
+        directives("f.tile(x, y, xo, yo, xi, yi, 8, 4)"),
+        "f/0: split x xo xi 8, split y yo yi 4, reorder xi yi xo yo"
+    );
+    assert_eq!(directives("f.tile(x, y, xi, yi, 8, 4)"), "f/0: split x x xi 8, split y y yi 4, reorder xi yi x y");
+    assert_eq!(directives("f.gpu_tile(x, xi, 8)"), "f/0: split x x xi 8, GpuBlocks x, GpuThreads xi");
+    assert_eq!(directives("f.gpu_tile(x, xo, xi, 8)"), "f/0: split x xo xi 8, GpuBlocks xo, GpuThreads xi");
+    assert_eq!(
+        directives("f.gpu_tile(x, y, z, a, b, c, 8, 4, 2)"),
+        directives(
+            "f.split(x, x, a, 8).split(y, y, b, 4).split(z, z, c, 2).reorder(a, b, c, x, y, z)
+                     .gpu_blocks(x, y, z).gpu_threads(a, b, c)"
+        )
+    );
+}
+
+#[test]
+fn each_lane_of_a_loop_has_its_own_name() {
+    assert_eq!(
+        directives("f.vectorize(x, 4).unroll(x, 2).reorder(x.lane, y).update(0).unroll(x, 3)"),
+        "f/0: split x x x.lane 4, Vectorized x.lane, split x x x.lane2 2, Unrolled x.lane2, reorder x.lane y; \
+         f/1: split x x x.lane 3, Unrolled x.lane"
+    );
+}
+
+#[test]
+fn directives_that_return_a_func_are_named_by_their_place() {
+    assert_eq!(
+        directives("part = f.update(0).rfactor(r, v); part.update(0).atomic(); h.dy.in(h).compute_at(img.in(), _0)"),
+        "f/1: rfactor r v; #0/1: Atomic; h.dy/0: in h; img/0: in all; #2/0: at #3 _0"
+    );
+    assert_eq!(directives("f.reduction(0).update(0).unroll(i)"), "f/0: Reduction(0); #0/1: Unrolled i");
+}
+
+#[test]
+fn a_schedule_runs_let_repeat_if_and_def() {
+    let schedule = "
+        def halved(g, n) = g.split(x, x, xi, n / 2)
+        let x = 16
+        repeat j in 0..2 {
+          if j == 0 { g = h } else { g = h.dy }
+          halved(g, x >> j).compute_root()
+        }";
+    assert_eq!(directives(schedule), "h/0: split x x xi 8, ComputeRoot; h.dy/0: split x x xi 4, ComputeRoot");
+}
+
+#[test]
+fn primitives_carry_the_span_of_the_written_directive() {
+    let source = "f(x) = x\noutput f[1]\nschedule auto { f.gpu_tile(x, xi, 8) }";
+    let schedule = pipeline(source).schedule.unwrap();
+    assert!(schedule.auto);
+    let written: Vec<&str> = schedule.directives.iter().map(|directive| &source[directive.span.range()]).collect();
+    assert_eq!(written, ["gpu_tile(x, xi, 8)"; 3]);
+}
+
+#[test]
+fn tokens_tell_an_editor_what_to_highlight() {
+    use TokenKind::*;
+    let kinds: Vec<TokenKind> = tokens("in a.in 0..1.5 \"#\" ? # note\r\n").iter().map(|token| token.kind).collect();
+    assert_eq!(kinds, [Keyword, Name, Symbol, Name, Number, Symbol, Number, Text, Invalid, Comment, LineBreak]);
+}

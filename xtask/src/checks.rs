@@ -19,7 +19,7 @@ pub enum Suite {
     Rust,
     /// The conformance cases, through the command line
     Conformance,
-    /// The Halide export against a quarter of the conformance results, and a trial of the benchmark
+    /// The Halide export against a quarter of the conformance results, the oracle, and a trial of the benchmark
     Halide,
     /// The commands in the manual's shell blocks
     Manual,
@@ -184,6 +184,7 @@ fn halide() -> Result<()> {
     let (python, binary) = (setup::python()?, tintype()?);
     // Halide takes seconds over each case, and CI has half an hour for everything.
     command(&python, "tests/exports/halide_export.py --one-in 4").arg(&binary).run()?;
+    command(&python, "tests/conformance/check_oracle.py").run()?;
     command(&python, "tests/bench/trial.py").arg(&binary).run()
 }
 

@@ -114,7 +114,7 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
         TargetName::Cuda => Limits::CUDA,
         // A module is for any browser, and asks for larger buffers only if it needs them.
         TargetName::Js => {
-            Limits { binding_bytes: Limits::DESKTOP.binding_bytes, memory_bytes: u64::MAX, ..Limits::WEBGPU }
+            Limits::WEBGPU.with_binding_bytes(Limits::DESKTOP.limits.binding_bytes).with_memory_bytes(u64::MAX)
         }
         _ => Limits::DESKTOP,
     };
@@ -182,7 +182,7 @@ fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
         None => {
             let limits =
                 if options.limits() == LimitsChoice::Device { typical } else { options.limits().without_device() };
-            Ok(Limits { memory_bytes: options.memory_budget(limits), ..limits })
+            Ok(limits.with_memory_bytes(options.memory_budget(limits)))
         }
     }
 }

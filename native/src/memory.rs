@@ -21,7 +21,7 @@ pub fn require(device: &Device, given: &Given, loaded: &[(usize, Decoded)]) -> R
         extents.into_iter().fold(port.ty.bytes() as u64, |bytes, extent| bytes.saturating_mul(extent as u64))
     };
     let ports = pipeline.inputs().iter().chain(pipeline.outputs()).zip(extents).map(bytes).fold(0, u64::saturating_add);
-    let on_device = if uses_host_memory(device) { ports.min(device.limits().memory_bytes) } else { 0 };
+    let on_device = if uses_host_memory(device) { ports.min(device.limits().limits.memory_bytes) } else { 0 };
     let needed = ports.saturating_add(on_device);
     let more = needed.saturating_sub(loaded.iter().map(|(_, data)| data.array.bytes().len() as u64).sum());
     if more < SMALL_BYTES || needed <= installed() && can_reserve(more) {

@@ -222,7 +222,7 @@ impl CallOptions {
 
     /// In bytes. Without the option it is that of `limits`.
     pub fn memory_budget(&self, limits: Limits) -> u64 {
-        self.memory.map_or(limits.memory_bytes, |mebibytes| u64::from(mebibytes) << 20)
+        self.memory.map_or(limits.limits.memory_bytes, |mebibytes| u64::from(mebibytes) << 20)
     }
 
     pub fn limits(&self) -> LimitsChoice {

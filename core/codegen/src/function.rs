@@ -8,7 +8,7 @@ use tintype_plan::{AtomicOp, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
 
 pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::EntryPoint {
     let mut builder = Builder::default();
-    let has_room_for_counters = kernel.private_bytes() + 4 * kernel.loops() <= Limits::PRIVATE_BYTES.into();
+    let has_room_for_counters = kernel.private_bytes() + 4 * kernel.loops() <= Limits::MAX_PRIVATE_BYTES.into();
     let mut translator = Translator {
         memories: declare::memories(module, &mut builder, kernel),
         params: declare::params(module, &mut builder, kernel),

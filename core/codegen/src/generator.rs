@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Target, translate, writers};
+use super::{Language, translate, writers};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Verified};
 
@@ -10,18 +10,18 @@ use tintype_plan::{Kernel, Verified};
 #[derive(Clone, Debug)]
 pub struct Generator<'p> {
     kernel: &'p Kernel,
-    target: Target,
+    language: Language,
     entry_point: String,
     size: usize,
 }
 
 impl<'p> Generator<'p> {
     /// One for each of the plan's kernels.
-    pub fn for_each_kernel(plan: &'p Verified, target: Target) -> Result<Vec<Self>, Diagnostic> {
+    pub fn for_each_kernel(plan: &'p Verified, language: Language) -> Result<Vec<Self>, Diagnostic> {
         let measured = |kernel| {
             let mut size = 0;
-            let entry_point = stream(kernel, target, &mut |piece| size += piece.len())?;
-            Ok(Self { kernel, target, entry_point, size })
+            let entry_point = stream(kernel, language, &mut |piece| size += piece.len())?;
+            Ok(Self { kernel, language, entry_point, size })
         };
         plan.kernels.iter().map(measured).collect()
     }
@@ -44,7 +44,7 @@ impl<'p> Generator<'p> {
     /// UTF-8 text, except for SPIR-V, which is little-endian words.
     pub fn source(&self) -> Result<Vec<u8>, Diagnostic> {
         let mut source = Vec::with_capacity(self.size);
-        stream(self.kernel, self.target, &mut |piece| source.extend_from_slice(piece))?;
+        stream(self.kernel, self.language, &mut |piece| source.extend_from_slice(piece))?;
         Ok(source)
     }
 
@@ -62,19 +62,19 @@ impl<'p> Generator<'p> {
 }
 
 /// Hands the source to `take` piece by piece, and gives the name of its entry point.
-fn stream(kernel: &Kernel, target: Target, take: &mut dyn FnMut(&[u8])) -> Result<String, Diagnostic> {
-    if target == Target::Cuda {
+fn stream(kernel: &Kernel, language: Language, take: &mut dyn FnMut(&[u8])) -> Result<String, Diagnostic> {
+    if language == Language::Cuda {
         let unit = super::cuda::unit(kernel);
         take(unit.code.as_bytes());
         return Ok(unit.entry_point);
     }
     let kernels = std::slice::from_ref(kernel);
     let (module, info) = translate(kernels)?;
-    let mut entry_points = match target {
-        Target::Wgsl => writers::wgsl(&module, &info, &mut Pieces(take))?,
-        Target::Msl => writers::msl(&module, &info, kernels, &mut Pieces(take))?,
-        Target::Hlsl => writers::hlsl(&module, &info, &mut Pieces(take))?,
-        Target::Js | Target::Halide => return Err(super::not_of_kernels(target)),
+    let mut entry_points = match language {
+        Language::Wgsl => writers::wgsl(&module, &info, &mut Pieces(take))?,
+        Language::Msl => writers::msl(&module, &info, kernels, &mut Pieces(take))?,
+        Language::Hlsl => writers::hlsl(&module, &info, &mut Pieces(take))?,
+        Language::Js | Language::Halide => return Err(super::not_of_kernels(language)),
         _ => {
             take(&writers::spirv(&module, &info)?);
             vec![module.entry_points[0].name.clone()]

@@ -25,7 +25,7 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Verified};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum Language {
     Wgsl,
     Spirv,
     Msl,
@@ -37,8 +37,8 @@ pub enum Target {
     Halide,
 }
 
-fn not_of_kernels(target: Target) -> Diagnostic {
-    Diagnostic::error(None, format!("the target {target:?} is for a whole pipeline, and not for its kernels alone"))
+fn not_of_kernels(language: Language) -> Diagnostic {
+    Diagnostic::error(None, format!("the target {language:?} is for a whole pipeline, and not for its kernels alone"))
 }
 
 /// One kernel as a validated module.
@@ -64,26 +64,26 @@ pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
 }
 
 /// The whole plan as one module, with an entry point for each kernel. Text opens with a comment on how to run it.
-pub fn source(plan: &Verified, target: Target) -> Result<Vec<u8>, Diagnostic> {
-    if target == Target::Cuda {
-        return Ok(cuda::file(plan, &[]).text.into_bytes());
+pub fn source(plan: &Verified, language: Language) -> Result<Vec<u8>, Diagnostic> {
+    if language == Language::Cuda {
+        return Ok(cuda::listing(plan).text.into_bytes());
     }
     let (module, info) = translate(&plan.kernels)?;
-    match target {
-        Target::Spirv => writers::spirv(&module, &info),
-        _ => text(plan, &module, &info, target).map(String::into_bytes),
+    match language {
+        Language::Spirv => writers::spirv(&module, &info),
+        _ => text(plan, &module, &info, language).map(String::into_bytes),
     }
 }
 
-fn text(plan: &Verified, module: &naga::Module, info: &ModuleInfo, target: Target) -> Result<String, Diagnostic> {
+fn text(plan: &Verified, module: &naga::Module, info: &ModuleInfo, language: Language) -> Result<String, Diagnostic> {
     let mut code = String::new();
-    let entry_points = match target {
-        Target::Msl => writers::msl(module, info, &plan.kernels, &mut code)?,
-        Target::Hlsl => writers::hlsl(module, info, &mut code)?,
-        Target::Js | Target::Halide => return Err(not_of_kernels(target)),
+    let entry_points = match language {
+        Language::Msl => writers::msl(module, info, &plan.kernels, &mut code)?,
+        Language::Hlsl => writers::hlsl(module, info, &mut code)?,
+        Language::Js | Language::Halide => return Err(not_of_kernels(language)),
         _ => writers::wgsl(module, info, &mut code)?,
     };
-    Ok(format!("{}\n{code}", legend::write(plan, &entry_points, target)))
+    Ok(format!("{}\n{code}", legend::write(plan, &entry_points, language)))
 }
 
 fn translate(kernels: &[Kernel]) -> Result<(naga::Module, ModuleInfo), Diagnostic> {

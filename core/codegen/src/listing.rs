@@ -6,7 +6,7 @@
 use naga::valid::ModuleInfo;
 use naga::{Block, Expression, Function, Literal, Module, Statement};
 
-use super::{Target, disassemble, text, translate, validate, writers};
+use super::{Language, disassemble, text, translate, validate, writers};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Verified};
 
@@ -28,18 +28,18 @@ impl Listing {
 }
 
 /// The text of [`source`](super::source), or for SPIR-V a disassembly.
-pub fn listing(plan: &Verified, target: Target) -> Result<Listing, Diagnostic> {
-    if target == Target::Cuda {
-        return Ok(super::cuda::file(plan, &[]));
+pub fn listing(plan: &Verified, language: Language) -> Result<Listing, Diagnostic> {
+    if language == Language::Cuda {
+        return Ok(super::cuda::listing(plan));
     }
-    if target == Target::Spirv {
+    if language == Language::Spirv {
         let (module, info) = translate(&plan.kernels)?;
         let spans = plan.kernels.iter().flat_map(|kernel| kernel.values.items()).map(|value| value.span.end);
         // Against one blank line, a statement's column is its offset.
         let blank = " ".repeat(spans.max().unwrap_or(0) as usize);
         return Ok(disassemble::listing(&writers::spirv_words(&module, &info, Some(&blank))?));
     }
-    marked(&plan.kernels, |module, info| text(plan, module, info, target))
+    marked(&plan.kernels, |module, info| text(plan, module, info, language))
 }
 
 /// What `write` makes of the kernels' module.

@@ -10,7 +10,7 @@ use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
 use tintype_ir::normalize::{normalize, normalize_anyway};
 use tintype_ir::{Arguments, Pipeline};
-use tintype_plan::{Limits, Verified};
+use tintype_plan::{Target, Verified};
 
 pub use crate::auto::{Change, Variant, Variants};
 
@@ -28,9 +28,9 @@ pub enum ScheduleChoice {
     Naive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
-    pub limits: Limits,
+    pub target: Target,
     pub schedule: ScheduleChoice,
 }
 
@@ -43,12 +43,6 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Each param's value, and whether the kernels depend on it.
-    pub fn params(&self) -> Vec<(tintype_ir::Scalar, bool)> {
-        let Schedule { arguments, shaping, .. } = &self.placed.schedule;
-        arguments.params.iter().enumerate().map(|(index, &value)| (value, shaping.is_shaping(index))).collect()
-    }
-
     /// The schedule that it follows, as a block that gives the same plan.
     pub fn schedule(&self) -> String {
         self.placed.print()
@@ -71,7 +65,7 @@ fn follow(
     pipeline: &Pipeline,
     arguments: &Arguments,
     mut regions: Regions,
-    Options { limits, schedule: choice }: &Options,
+    Options { target, schedule: choice }: &Options,
 ) -> Result<Compiled, Diagnostic> {
     let mut schedule = Schedule::new(pipeline, arguments);
     let written = pipeline.schedule.as_ref().filter(|_| *choice == ScheduleChoice::File);
@@ -87,38 +81,40 @@ fn follow(
     }
     let regions = isolate_outputs(&mut schedule, regions).map_err(blame)?;
     let automatic = |obstacle: &Diagnostic| match written {
-        Some(it) if !(it.auto && it.directives.is_empty()) => replace_schedule(pipeline, arguments, limits, obstacle),
+        Some(it) if !(it.auto && it.directives.is_empty()) => replace_schedule(pipeline, arguments, target, obstacle),
         _ => Ok(None),
     };
     if *choice == ScheduleChoice::Naive {
-        auto::naive(&mut schedule, &regions, limits);
+        auto::naive(&mut schedule, &regions, target);
     } else if written.is_none_or(|written| written.auto) {
         let attempt = |ambition, workgroup_bytes| {
-            let draft = Draft::new(schedule.clone(), &regions, &Limits { workgroup_bytes, ..*limits }, ambition)?;
+            let draft =
+                Draft::new(schedule.clone(), &regions, &target.with_workgroup_bytes(workgroup_bytes), ambition)?;
             let (schedule, regions) = draft.complete()?;
-            finish(place(schedule, regions, limits)?, limits, automatic)
+            finish(place(schedule, regions, target)?, target, automatic)
         };
         let attempt = |ambition, workgroup_bytes| attempt(ambition, workgroup_bytes).map_err(blame);
         // The scheduler works from estimates, so a bold choice may turn out not to fit, or not to suit what is written.
         let expected = [DiagnosticKind::Limit, DiagnosticKind::Schedule];
-        let bold = attempt(auto::Ambition::Fused, limits.workgroup_bytes);
-        let modest = fallback::or_else(bold, &expected, || attempt(auto::Ambition::Fused, limits.workgroup_bytes / 8));
+        let bold = attempt(auto::Ambition::Fused, target.limits.workgroup_bytes);
+        let modest =
+            fallback::or_else(bold, &expected, || attempt(auto::Ambition::Fused, target.limits.workgroup_bytes / 8));
         return fallback::or_else(modest, &expected, || attempt(auto::Ambition::Plain, 0));
     }
-    place(schedule, regions, limits).and_then(|placed| finish(placed, limits, automatic)).map_err(blame)
+    place(schedule, regions, target).and_then(|placed| finish(placed, target, automatic)).map_err(blame)
 }
 
 /// The automatic schedule's plan with a warning, if it avoids the `obstacle` that a written one met.
 fn replace_schedule(
     pipeline: &Pipeline,
     arguments: &Arguments,
-    limits: &Limits,
+    target: &Target,
     obstacle: &Diagnostic,
 ) -> Result<Option<Compiled>, Diagnostic> {
-    match compile(pipeline, arguments, &Options { limits: *limits, schedule: ScheduleChoice::Auto }) {
+    match compile(pipeline, arguments, &Options { target: *target, schedule: ScheduleChoice::Auto }) {
         // It was too large to be lowered, so nothing shows that it does better.
         Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
-        Ok(mut compiled) if lower::obstacle(&compiled.plan, &compiled.placed, limits).is_none() => {
+        Ok(mut compiled) if lower::obstacle(&compiled.plan, &compiled.placed, target).is_none() => {
             let warning =
                 Diagnostic::warning(obstacle.span, "the automatic schedule is used in place of the written one");
             compiled.warnings.push(warning.hint(format!("as written, {}", obstacle.message)));
@@ -134,11 +130,11 @@ fn blame_schedule(error: Diagnostic) -> Diagnostic {
 }
 
 /// What the automatic scheduler could make of a pipeline, whatever schedule it has.
-pub fn variants(pipeline: &Pipeline, arguments: &Arguments, limits: &Limits) -> Result<Variants, Diagnostic> {
+pub fn variants(pipeline: &Pipeline, arguments: &Arguments, target: &Target) -> Result<Variants, Diagnostic> {
     let (pipeline, regions) = normalize(pipeline, arguments)?;
     let mut schedule = Schedule::new(&pipeline, arguments);
     let regions = isolate_outputs(&mut schedule, regions)?;
-    Draft::new(schedule, &regions, limits, auto::Ambition::Fused).map(Variants)
+    Draft::new(schedule, &regions, target, auto::Ambition::Fused).map(Variants)
 }
 
 /// The faults of a written schedule that show without sizes.
@@ -152,7 +148,7 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
         let regions = bounds::infer(&schedule.pipeline, &arguments).ok().filter(|_| !written.auto);
         let Some(regions) = regions else { return Ok(Vec::new()) };
         let regions = isolate_outputs(&mut schedule, regions)?;
-        place(schedule, regions, &Limits::DESKTOP).map(|placed| placed.warnings)
+        place(schedule, regions, &Target::DESKTOP).map(|placed| placed.warnings)
     };
     placed().unwrap_or_else(|error| vec![blame_schedule(error)])
 }
@@ -174,21 +170,21 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
 /// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::obstacle).
 fn finish(
     placed: Placed,
-    limits: &Limits,
+    target: &Target,
     instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
 ) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
     let (plan, notes) =
-        if partition::only_places(&placed, limits) { Default::default() } else { lower(&placed, limits)? };
+        if partition::only_places(&placed, target) { Default::default() } else { lower(&placed, target)? };
     let mut warnings = placed.warnings.clone();
-    if let Some(obstacle) = lower::obstacle(&plan, &placed, limits) {
+    if let Some(obstacle) = lower::obstacle(&plan, &placed, target) {
         match instead(&obstacle)? {
             Some(other) => return Ok(other),
             None if obstacle.severity == Severity::Error => return Err(obstacle),
             None => warnings.push(obstacle),
         }
     }
-    Ok(Compiled { plan: tintype_plan::harden(plan, limits)?, warnings, placed: Arc::new(placed), notes })
+    Ok(Compiled { plan: tintype_plan::harden(plan, target)?, warnings, placed: Arc::new(placed), notes })
 }
 
 #[cfg(test)]
@@ -217,9 +213,9 @@ mod tests {
             schedule.set_level(pipeline.outputs[0].func, crate::schedule::Level::Root);
             let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
             let (schedule, regions) =
-                Draft::new(schedule, &regions, &Limits::WEBGPU, ambition).unwrap().complete().unwrap();
+                Draft::new(schedule, &regions, &Target::WEBGPU, ambition).unwrap().complete().unwrap();
             let plan =
-                finish(place(schedule, regions, &Limits::WEBGPU).unwrap(), &Limits::WEBGPU, |_| Ok(None)).unwrap().plan;
+                finish(place(schedule, regions, &Target::WEBGPU).unwrap(), &Target::WEBGPU, |_| Ok(None)).unwrap().plan;
             let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
             assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");
         }

@@ -41,11 +41,11 @@ mod tests {
     use super::*;
     use crate::compile::{Options, ScheduleChoice, compile};
     use tintype_ir::Arguments;
-    use tintype_plan::Limits;
+    use tintype_plan::Target;
 
     fn sound() -> Attempt {
         let pipeline = tintype_syntax::parse("f(x) = x\noutput f[4]").pipeline.unwrap();
-        let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
+        let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
         compile(&pipeline, &Arguments { sizes: vec![], params: vec![] }, &options)
     }
 

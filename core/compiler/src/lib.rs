@@ -9,3 +9,4 @@ pub mod fallback;
 mod lower;
 pub mod partition;
 pub mod schedule;
+mod signature;

@@ -15,7 +15,7 @@ pub enum SitePart {
 
 /// A `print` or a `require` in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Site {
+pub struct LogSite {
     pub span: Span,
     pub parts: Vec<SitePart>,
 }
@@ -23,7 +23,7 @@ pub struct Site {
 #[derive(Clone, Debug)]
 pub struct Log {
     pub buffer: BufferId,
-    pub sites: Vec<Site>,
+    pub sites: Vec<LogSite>,
     pub record_words: u32,
     /// The number of prints that fit.
     pub capacity: u32,

@@ -1,48 +1,63 @@
-//! Lets intermediate buffers whose lives don't overlap share memory.
+//! Memory reuse: a linear scan over live ranges lets transient buffers share allocations.
 
-use super::{BufferId, Plan};
+use crate::{BufferId, Plan};
 
 /// One allocation, and the buffers that take turns in it.
 #[derive(Debug, Default)]
 pub struct Slot {
     pub bytes: u64,
-    pub tenants: Vec<BufferId>,
-    /// The first step at which it is vacant.
+    pub buffers: Vec<BufferId>,
+    /// The first step at which it is free.
     free_from: usize,
 }
 
-/// Houses every intermediate buffer that some step uses.
+/// The steps from a buffer's first use to its last, both included.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LiveRange {
+    pub buffer: BufferId,
+    pub first: usize,
+    pub last: usize,
+}
+
+/// Gives a slot to every intermediate or streamed buffer that some step uses.
 pub fn assign(plan: &Plan) -> Vec<Slot> {
     let mut slots: Vec<Slot> = Vec::new();
-    for (buffer, first, last) in lives(plan) {
+    for LiveRange { buffer, first, last } in live_ranges(plan) {
         let bytes = plan.buffers[buffer].bytes;
-        // The smallest vacant slot that fits, or else the one that has to grow least.
-        let vacant = (0..slots.len()).filter(|&slot| slots[slot].free_from <= first);
-        let best = vacant.min_by_key(|&slot| (slots[slot].bytes < bytes, slots[slot].bytes.abs_diff(bytes)));
+        // Best fit: the smallest free slot that is large enough, or else the one that has to grow least.
+        let free = (0..slots.len()).filter(|&slot| slots[slot].free_from <= first);
+        let best = free.min_by_key(|&slot| (slots[slot].bytes < bytes, slots[slot].bytes.abs_diff(bytes)));
         let slot = match best {
             Some(slot) => &mut slots[slot],
             None => slots.push_mut(Slot::default()),
         };
         slot.bytes = slot.bytes.max(bytes);
-        slot.tenants.push(buffer);
+        slot.buffers.push(buffer);
         slot.free_from = last + 1;
     }
     slots
 }
 
-/// The intermediate buffers and streamed windows with their first and last steps, in order of first use.
-pub fn lives(plan: &Plan) -> Vec<(BufferId, usize, usize)> {
-    let is_passing = plan.passing_buffers();
-    let mut lives: Vec<Option<(BufferId, usize, usize)>> = vec![None; plan.buffers.len()];
+/// Those of the transient buffers, in order of first use.
+pub(crate) fn live_ranges(plan: &Plan) -> Vec<LiveRange> {
+    let mut ranges: Vec<Option<LiveRange>> = vec![None; plan.buffers.len()];
     for (now, step) in plan.steps.iter().enumerate() {
-        for buffer in plan.buffers_of(*step).into_iter().filter(|buffer| is_passing[buffer.index()]) {
-            let (_, _, last) = lives[buffer.index()].get_or_insert((buffer, now, now));
-            *last = now;
+        for buffer in plan.buffers_used_by(*step).into_iter().filter(|&id| plan.buffers[id].role.is_transient()) {
+            ranges[buffer.index()].get_or_insert(LiveRange { buffer, first: now, last: now }).last = now;
         }
     }
-    let mut lives: Vec<_> = lives.into_iter().flatten().collect();
-    lives.sort_by_key(|&(_, first, _)| first);
-    lives
+    let mut ranges: Vec<_> = ranges.into_iter().flatten().collect();
+    ranges.sort_by_key(|range| range.first);
+    ranges
+}
+
+impl Plan {
+    /// The device memory that a run takes, with its transient buffers in slots.
+    pub fn memory_bytes(&self) -> u64 {
+        let persistent = self.buffers.items().iter().filter(|buffer| !buffer.role.is_transient());
+        let slots = assign(self).into_iter().map(|slot| slot.bytes);
+        persistent.map(|buffer| buffer.bytes).chain(slots).fold(0, u64::saturating_add)
+    }
 }
 
 #[cfg(test)]
@@ -50,14 +65,14 @@ mod tests {
     use super::*;
     use crate::{Buffer, Role, Step};
 
-    /// Each slot's size and tenants, for buffers of these sizes and steps that each use two of them.
+    /// Each slot's size and buffers, for buffers of these sizes and steps that each use two of them.
     fn slots(sizes: &[u64], steps: &[(usize, usize)]) -> Vec<(u64, Vec<usize>)> {
         let mut plan = Plan::default();
         let buffer = |&bytes| plan.buffers.push(Buffer { name: String::new(), bytes, role: Role::Intermediate });
         let ids: Vec<_> = sizes.iter().map(buffer).collect();
         plan.steps =
             steps.iter().map(|&(from, to)| Step::Copy { from: ids[from], to: ids[to], offset_bytes: 0 }).collect();
-        assign(&plan).iter().map(|slot| (slot.bytes, slot.tenants.iter().map(|id| id.index()).collect())).collect()
+        assign(&plan).iter().map(|slot| (slot.bytes, slot.buffers.iter().map(|id| id.index()).collect())).collect()
     }
 
     #[test]

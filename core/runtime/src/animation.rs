@@ -1,7 +1,7 @@
 //! Running an animation for some frames, with no one watching.
 
 use crate::bench::random;
-use crate::{Array, Buffer, Call, Device, Error, Limits, Moment, Outcome, Pipeline, Prints, Runner};
+use crate::{Array, Buffer, Call, Device, Error, Moment, Outcome, Pipeline, Prints, Runner};
 
 const FRAMES_PER_SECOND: f64 = 60.0;
 /// Waiting this often bounds the device's queue, and keeps progress true. Early waits give an early estimate.
@@ -76,12 +76,12 @@ impl FrameData {
         }
         let set = || pipeline.outputs().iter().zip(&extents).map(|(port, extents)| Buffer::new(port.ty, extents));
         let sets: [Vec<Buffer>; 2] = [set().collect(), set().collect()];
-        let limits = Limits { loop_rounds: u64::MAX, ..device.limits() };
-        if device.gpu.is_some() && limits.memory_bytes < u64::MAX {
+        let limits = device.limits().without_quirks();
+        if device.gpu.is_some() && limits.limits.memory_bytes < u64::MAX {
             let plan = pipeline.plan(call, limits)?;
             let needed = sets[1].iter().map(|buffer| buffer.layout().bytes());
             let needed = needed.fold(plan.ir().memory_bytes(), u64::saturating_add);
-            if plan.ir().tiling.is_some() || needed > limits.memory_bytes {
+            if plan.ir().is_partitioned || needed > limits.limits.memory_bytes {
                 return Ok(Self::OnHost { inputs, outputs: vec![] });
             }
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::adapter::{Address, Handle};
 use crate::gpu::{Api, Gpu};
 use crate::{AdapterChoice, Call, Diagnostic, Error, KernelCache, Limits, Outcome, Pipeline, Runner, adapter};
+use tintype_plan::{Capabilities, Quirks, Watchdog};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
@@ -134,13 +135,13 @@ impl Device {
         let subgroups = limits == LimitsChoice::Device
             && backend == Backend::Vulkan
             && device.features().contains(wgpu::Features::SUBGROUP);
-        let limits = Limits { subgroups, ..limits.for_plans(device.limits()) };
+        let limits = Limits { capabilities: Capabilities { subgroups }, ..limits.for_plans(device.limits()) };
         let mut limits = for_watchdog(limits, backend, adapter.device_type, adapter.vendor);
         if adapter.device_type == wgpu::DeviceType::IntegratedGpu {
-            limits.saturating_threads /= 8;
+            limits.speed.saturating_threads /= 8;
         }
         if info.name.starts_with("llvmpipe") {
-            limits.loop_rounds = LLVMPIPE_LOOP_ROUNDS;
+            limits.quirks = Quirks::LLVMPIPE;
         }
         let address = Address { pci_bus: adapter.device_pci_bus_id, twins_before: 0 };
         Ok(Self { address, ..Self::on(Api::Wgpu(device, queue), info, limits) })
@@ -149,7 +150,7 @@ impl Device {
     pub(crate) fn on(api: Api, info: DeviceInfo, limits: Limits) -> Self {
         let cache = KernelCache::new();
         Self {
-            gpu: Some(Arc::new(Gpu::new(api, cache.clone(), limits.binding_bytes))),
+            gpu: Some(Arc::new(Gpu::new(api, cache.clone(), limits.limits.binding_bytes))),
             cache,
             info,
             address: Address::default(),
@@ -190,14 +191,14 @@ impl Device {
     /// The budget starts at 4 GiB in a browser and with [`LimitsChoice::WebGpu`], and is otherwise unlimited.
     #[must_use]
     pub fn with_memory_budget(mut self, bytes: u64) -> Self {
-        self.limits.memory_bytes = bytes;
+        self.limits.limits.memory_bytes = bytes;
         self
     }
 
     /// The refusal of a use that can't stream.
     pub(crate) fn over_budget(&self, what: &str) -> Diagnostic {
         let message = format!("{what} keeps its inputs and outputs on the device, and they leave too little memory");
-        let budget = tintype_compiler::partition::show_bytes(self.limits.memory_bytes);
+        let budget = tintype_compiler::partition::show_bytes(self.limits.limits.memory_bytes);
         Diagnostic::error(None, message)
             .hint(format!("raise the memory budget, which is {budget}, or use smaller sizes"))
     }
@@ -263,7 +264,8 @@ impl LimitsChoice {
     /// What plans keep to on a device with these limits.
     pub(crate) fn for_plans(self, available: wgpu::Limits) -> Limits {
         let choice = if cfg!(target_family = "wasm") { Self::WebGpu } else { self };
-        Limits { memory_bytes: choice.without_device().memory_bytes, ..plan_limits(&self.within(available)) }
+        let memory_bytes = choice.without_device().limits.memory_bytes;
+        Limits { limits: plan_limits(&self.within(available)), ..Limits::WEBGPU }.with_memory_bytes(memory_bytes)
     }
 
     fn within(self, available: wgpu::Limits) -> wgpu::Limits {
@@ -316,26 +318,23 @@ pub(crate) const NVIDIA: u32 = 0x10de;
 fn for_watchdog(limits: Limits, backend: Backend, kind: wgpu::DeviceType, vendor: u32) -> Limits {
     match (backend, kind) {
         (Backend::Metal | Backend::WebGpu, _) => limits,
-        (_, wgpu::DeviceType::Cpu) => limits.without_watchdog(),
-        // NVIDIA's driver for Linux waits several seconds, and only if the GPU has a display.
+        (_, wgpu::DeviceType::Cpu) => limits.with_watchdog(Watchdog::NONE),
+
         (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA && cfg!(target_os = "linux") => {
-            Limits { kernel_operations: 1 << 40, thread_operations: 1 << 29, ..limits }
+            limits.with_watchdog(Watchdog::NVIDIA_ON_LINUX)
         }
-        (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA => limits.for_nvidia_gpu(),
-        (_, wgpu::DeviceType::DiscreteGpu) => limits.for_discrete_gpu(),
+        (_, wgpu::DeviceType::DiscreteGpu) if vendor == NVIDIA => limits.with_watchdog(Watchdog::NVIDIA),
+        (_, wgpu::DeviceType::DiscreteGpu) => limits.with_watchdog(Watchdog::DISCRETE),
         _ => limits,
     }
 }
 
-/// Mesa's software driver leaves every loop once a thread has made this many rounds, and reports nothing.
-const LLVMPIPE_LOOP_ROUNDS: u64 = 65_535;
-
-fn plan_limits(limits: &wgpu::Limits) -> Limits {
+fn plan_limits(limits: &wgpu::Limits) -> tintype_plan::Limits {
     // These two count the uniform buffer too.
     let buffers =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.min(limits.max_bindings_per_bind_group);
     let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-    Limits {
+    tintype_plan::Limits {
         workgroup_threads: limits.max_compute_invocations_per_workgroup,
         workgroup_size: [
             limits.max_compute_workgroup_size_x,
@@ -347,9 +346,7 @@ fn plan_limits(limits: &wgpu::Limits) -> Limits {
         storage_bindings: limits.max_storage_buffers_per_shader_stage.min(buffers.saturating_sub(1)),
         // Kernels index even single bytes with an `i32`.
         binding_bytes: binding_bytes.min(i32::MAX as u64) / 16 * 16,
-        // wgpu can't tell how wide a device is.
-        saturating_threads: Limits::DESKTOP.saturating_threads,
-        ..Limits::WEBGPU
+        ..tintype_plan::Limits::WEBGPU
     }
 }
 
@@ -359,7 +356,7 @@ mod tests {
 
     #[test]
     fn the_default_limits_of_wgpu_are_those_of_webgpu() {
-        assert_eq!(plan_limits(&wgpu::Limits::default()), Limits::WEBGPU);
+        assert_eq!(plan_limits(&wgpu::Limits::default()), Limits::WEBGPU.limits);
     }
 
     #[test]
@@ -372,7 +369,8 @@ mod tests {
             (Backend::Dx12, DiscreteGpu),
             (Backend::Vulkan, Cpu),
         ];
-        let budget = |(backend, kind)| for_watchdog(Limits::WEBGPU, backend, kind, 0x1002).kernel_operations.ilog2();
+        let budget =
+            |(backend, kind)| for_watchdog(Limits::WEBGPU, backend, kind, 0x1002).watchdog.kernel_operations.ilog2();
         assert_eq!(devices.map(budget), [35, 35, 35, 38, 42]);
     }
 

@@ -71,8 +71,8 @@ impl Graph {
 
     fn plan_buffer(&mut self, buffer: &tintype_plan::Buffer) -> Node {
         let shape = match &buffer.role {
-            Role::Input { layout, .. } | Role::Output { layout, .. } => {
-                Some(format!("{}{:?}", layout.ty(), layout.extents()))
+            Role::Input { part, .. } | Role::Output { part, .. } => {
+                Some(format!("{}{:?}", part.layout.ty(), part.layout.extents()))
             }
             Role::Constant(_) | Role::Intermediate | Role::Log => None,
         };

@@ -77,13 +77,13 @@ pub use {cache::DiskCache, wait::Wait};
 
 #[cfg(cuda)]
 pub use cudarc;
-pub use tintype_codegen::Target;
+pub use tintype_codegen::Language as Target;
 pub use tintype_compiler::compile::ScheduleChoice;
 pub use tintype_ir::arguments::ParamValue;
 pub use tintype_ir::array::Array;
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
 pub use tintype_ir::{Driver, Moment, Scalar, Type};
-pub use tintype_plan::Limits;
+pub use tintype_plan::Target as Limits;
 pub use wgpu;
 
 /// Nothing in this crate leaves shared state half changed, so another thread's panic is no reason to fail.

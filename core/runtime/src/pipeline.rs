@@ -9,7 +9,7 @@ use tintype_compiler::partition;
 use tintype_ir::Arguments;
 use tintype_ir::bounds::Shaping;
 use tintype_ir::{arguments, evaluate};
-use tintype_plan::Verified;
+use tintype_plan::{Verified, Watchdog};
 
 use crate::call::Bound;
 use crate::context::Handlers;
@@ -184,7 +184,7 @@ impl Pipeline {
         limits: Limits,
         is_resident: impl Fn(usize) -> bool,
     ) -> Result<Compiled, Diagnostic> {
-        partition::compile(self.ir(), arguments, &Options { limits, schedule }, is_resident)
+        partition::compile(self.ir(), arguments, &Options { target: limits, schedule }, is_resident)
     }
 
     /// Refuses a written schedule as a device with these limits would, bar the size of buffers, or gives its warnings.
@@ -197,8 +197,8 @@ impl Pipeline {
         if self.ir().schedule.is_none() || schedule != ScheduleChoice::File {
             return Ok(vec![]);
         }
-        let limits = Limits { binding_bytes: u64::MAX, loop_rounds: u64::MAX, ..limits.without_watchdog() };
-        Ok(compile::compile(self.ir(), arguments, &Options { limits, schedule })?.warnings)
+        let limits = limits.with_binding_bytes(u64::MAX).without_quirks().with_watchdog(Watchdog::NONE);
+        Ok(compile::compile(self.ir(), arguments, &Options { target: limits, schedule })?.warnings)
     }
 
     /// Whether they differ only in params that kernels read as they run.
@@ -252,9 +252,7 @@ impl Planned {
                 let error = Diagnostic::error(None, "a generated program can't stream its inputs and outputs");
                 return Err(error.hint("raise the memory budget, or use smaller sizes").into());
             }
-            Target::Js => {
-                tintype_codegen::js::module(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())?.into()
-            }
+            Target::Js => tintype_codegen::js::module(&self.0.plan)?.into(),
             Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
             _ => tintype_codegen::source(&self.0.plan, target)?,
         })
@@ -264,13 +262,8 @@ impl Planned {
     #[doc(hidden)]
     pub fn listing(&self, target: Target) -> Result<tintype_codegen::Listing, Error> {
         Ok(match target {
-            Target::Cuda => {
-                tintype_codegen::cuda::listing(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())
-            }
-            Target::Js => tintype_codegen::origins::around_wgsl(
-                tintype_codegen::js::module(&self.0.plan, &self.0.placed.schedule.pipeline, &self.0.params())?,
-                self.ir(),
-            )?,
+            Target::Cuda => tintype_codegen::cuda::listing(&self.0.plan),
+            Target::Js => tintype_codegen::origins::around_wgsl(tintype_codegen::js::module(&self.0.plan)?, self.ir())?,
             Target::Halide => tintype_halide::scheduled(self.1.ir(), &self.0)?,
             _ => tintype_codegen::listing(self.ir(), target)?,
         })

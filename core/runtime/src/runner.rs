@@ -7,12 +7,12 @@ use tintype_compiler::fallback;
 use tintype_cpu::reference;
 use tintype_ir::Arguments;
 use tintype_ir::diagnostic::DiagnosticKind;
-use tintype_plan::Messages;
+use tintype_plan::{Messages, Watchdog};
 
 use crate::buffer::Access;
 use crate::call::Bound;
 use crate::gpu::{Gpu, Job, Kernels, Operands, Pool, Resident};
-use crate::{Array, Call, Context, Device, Diagnostic, Dirty, Error, Limits, Pipeline, ScheduleChoice};
+use crate::{Array, Call, Context, Device, Diagnostic, Dirty, Error, Pipeline, ScheduleChoice};
 
 /// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -177,11 +177,11 @@ impl Runner {
         if self.device.may_fall_back && fallback::may_work_around(&refusal) {
             return Ok(vec![fallback::warning(refusal, "the reference back end ran it on the CPU")]);
         }
-        let may_be_a_long_loop = refusal.kind == DiagnosticKind::Limit && limits.loop_rounds != u64::MAX;
+        let may_be_a_long_loop = refusal.kind == DiagnosticKind::Limit && limits.quirks.max_loop_iterations.is_some();
         if !self.device.may_fall_back || !may_be_a_long_loop || compile(limits).is_ok() {
             return Err(refusal);
         }
-        let mut warnings = compile(Limits { loop_rounds: u64::MAX, ..limits.without_watchdog() })?.warnings;
+        let mut warnings = compile(limits.with_watchdog(Watchdog::NONE).without_quirks())?.warnings;
         let message = format!("{}, so this falls back to the reference back end on the CPU", refusal.message);
         warnings.push(Diagnostic::warning(refusal.span, message));
         Ok(warnings)
@@ -238,7 +238,7 @@ impl Runner {
         }
         let (arguments, limits) = (bound.arguments.clone(), self.device.limits());
         let compiled = pipeline.compile(&arguments, schedule, limits, |port| is_resident[port])?;
-        let kernels = Kernels::load(gpu, compiled.plan, Options { limits, schedule }).await?;
+        let kernels = Kernels::load(gpu, compiled.plan, Options { target: limits, schedule }).await?;
         let was_another = self.last.as_ref().is_some_and(|last| !last.pipeline.is(pipeline));
         let pool = self.last.take().map_or_else(Pool::default, |last| last.job.recycle());
         if was_another {

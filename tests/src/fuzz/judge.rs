@@ -5,7 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use serde::{Deserialize, Serialize};
 use tintype_cpu::{interpret, reference};
-use tintype_plan::{Limits, Plan, Verified};
+use tintype_plan::{Plan, Verified};
+use tintype_runtime::Limits;
 use tintype_runtime::{
     Array, Backend, Device, DeviceOptions, Diagnostic, DiagnosticKind, Error, LimitsChoice, Planned, ScheduleChoice,
     Span,
@@ -45,7 +46,7 @@ pub struct Failure {
 
 impl Coverage {
     fn count(&mut self, plan: &Plan) {
-        self.tiled += usize::from(plan.tiling.is_some());
+        self.tiled += usize::from(plan.is_partitioned);
         self.kernels += plan.kernels.len();
         self.clamped += plan.kernels.iter().filter(|kernel| !kernel.repairs.clamps.is_empty()).count();
     }
@@ -120,7 +121,7 @@ impl Judge {
         interpret("interpreter", planned.ir())?;
         if pipeline.ir().schedule.as_ref().is_none_or(|written| written.auto) {
             // A device that one thread fills makes the scheduler choose at these sizes as it would for a large image.
-            let narrow = plan(&trial, trial.schedule, Limits { saturating_threads: 1, ..limits });
+            let narrow = plan(&trial, trial.schedule, limits.with_saturating_threads(1));
             interpret("interpreter", narrow.map_err(|error| Failure::from_error("compiler", error))?.ir())?;
         }
         if let Some(plan) = tiles::plan(&trial, planned.ir()).map_err(|error| Failure::from_error("tiling", error))? {

@@ -17,15 +17,13 @@ pub fn plan(trial: &Trial, whole: &Verified) -> Result<Option<Verified>, Diagnos
     let share = |bytes: u64, eighths: i64| (bytes * eighths as u64 / 8).max(16);
     let mut limits = trial.limits.without_device();
     match random.below(4) {
-        0 => limits.memory_bytes = whole.memory_bytes().saturating_sub(share(total, random.between(1, 4))),
-        _ => limits.binding_bytes = share(largest, random.between(2, 7)),
+        0 => limits.limits.memory_bytes = whole.memory_bytes().saturating_sub(share(total, random.between(1, 4))),
+        _ => limits.limits.binding_bytes = share(largest, random.between(2, 7)),
     }
     let residents = random.between(0, 255) & random.between(0, 255);
-    let options = Options { limits, schedule: trial.schedule };
+    let options = Options { target: limits, schedule: trial.schedule };
     match partition::compile(trial.pipeline.ir(), &trial.arguments, &options, |port| residents >> (port % 8) & 1 == 1) {
-        Ok(compiled) => {
-            reject_bugs(&compiled.warnings).map(|()| compiled.plan.tiling.is_some().then_some(compiled.plan))
-        }
+        Ok(compiled) => reject_bugs(&compiled.warnings).map(|()| compiled.plan.is_partitioned.then_some(compiled.plan)),
         Err(fault) if fault.kind == DiagnosticKind::Limit => Ok(None),
         Err(fault) => Err(fault),
     }

@@ -66,7 +66,9 @@ impl Devices {
         };
         if let Some(display) = self.display.as_ref().filter(|_| is_within_reach && buffer.extents().len() > 1) {
             buffer.copy_to_device(display, Context::none()).await?;
-            if let Some(memory) = buffer.memory().filter(|memory| memory.size() <= display.limits().binding_bytes) {
+            if let Some(memory) =
+                buffer.memory().filter(|memory| memory.size() <= display.limits().limits.binding_bytes)
+            {
                 return Ok(Pixels::Device(memory));
             }
         }

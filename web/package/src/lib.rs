@@ -68,8 +68,7 @@ impl Source {
             return Ok(None);
         }
         let compiled = compile::compile(self.pipeline.ir(), &arguments, &options).map_err(|it| self.text.fault(it))?;
-        let plan = tintype_codegen::js::plan(&compiled.plan, &compiled.placed.schedule.pipeline, &compiled.params())
-            .map_err(|error| self.text.fault(error))?;
+        let plan = tintype_codegen::js::plan(&compiled.plan).map_err(|error| self.text.fault(error))?;
         self.planned = Some(arguments);
         Ok(Some(format!("{{\"plan\": {plan}, \"warnings\": {}}}", self.text.list(&compiled.warnings))))
     }
@@ -79,7 +78,7 @@ impl Source {
         let ((arguments, options), ir) = (self.bind(request)?, self.pipeline.ir());
         let mut warnings = Vec::new();
         if ir.schedule.is_some() && options.schedule == compile::ScheduleChoice::File {
-            let options = Options { limits: Limits { binding_bytes: u64::MAX, ..options.limits }, ..options };
+            let options = Options { target: options.target.with_binding_bytes(u64::MAX), ..options };
             warnings = compile::compile(ir, &arguments, &options).map_err(|error| self.text.fault(error))?.warnings;
         }
         let mut next = |ty: Type, extents: Vec<usize>| {

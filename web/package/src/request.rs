@@ -57,14 +57,14 @@ impl Request {
             other => return Err(Diagnostic::error(None, format!("`schedule` is file, auto or naive, not `{other}`"))),
         };
         let limits = self.limits.map_or(Limits::WEBGPU, DeviceLimits::for_planning);
-        Ok((arguments::bind(pipeline.ir(), &given)?, Options { limits, schedule }))
+        Ok((arguments::bind(pipeline.ir(), &given)?, Options { target: limits, schedule }))
     }
 }
 
 impl DeviceLimits {
     fn for_planning(self) -> Limits {
         let binding_bytes = self.max_storage_buffer_binding_size.min(self.max_buffer_size);
-        Limits {
+        let limits = tintype_plan::Limits {
             workgroup_threads: self.max_compute_invocations_per_workgroup,
             workgroup_size: [
                 self.max_compute_workgroup_size_x,
@@ -73,8 +73,9 @@ impl DeviceLimits {
             ],
             workgroup_bytes: self.max_compute_workgroup_storage_size,
             storage_bindings: self.max_storage_buffers_per_shader_stage,
-            binding_bytes: binding_bytes.min(Limits::DESKTOP.binding_bytes) / 16 * 16,
-            ..Limits::WEBGPU
-        }
+            binding_bytes: binding_bytes.min(Limits::DESKTOP.limits.binding_bytes) / 16 * 16,
+            ..tintype_plan::Limits::WEBGPU
+        };
+        Limits { limits, ..Limits::WEBGPU }
     }
 }

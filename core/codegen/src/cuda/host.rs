@@ -1,11 +1,11 @@
 //! What a whole file has besides kernels: the tables, and the functions that the host calls.
 
+use super::dynamic_shared_bytes;
 use super::names::Namer;
 use super::params::{self, Argument};
-use super::{Setting, dynamic_shared_bytes};
 use crate::names::identifier;
 use tintype_ir::Type;
-use tintype_plan::{BufferId, Kernel, Log, Plan, Role, Step, Tiling, Uniform, Window, slots};
+use tintype_plan::{BufferId, Kernel, Log, Plan, PortBuffer, Ports, Role, Step, Uniform, slots};
 
 /// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
 const SLOT_ALIGNMENT: u64 = 256;
@@ -25,16 +25,17 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(plan: &'a Plan, settings: &[Setting]) -> Self {
+    pub fn new(plan: &'a Plan) -> Self {
         let params = plan.kernels.iter().map(|kernel| &kernel.params[..]).find(|params| !params.is_empty());
         let params = params.unwrap_or_default();
-        let first_output = plan.outputs().first().map_or("pipeline", |&(id, _)| &plan.buffers[id].name);
+        let first_output = plan.ports().buffers.into_iter().find(|buffer| buffer.port >= plan.signature.inputs.len());
+        let first_output = first_output.map_or("pipeline", |output| &plan.buffers[output.buffer].name);
         let mut namer = Namer::avoiding(["arguments", "error", "scratch", "stream"]);
         let pointers = plan.buffers.items().iter().map(|buffer| namer.fresh(&buffer.name)).collect();
-        let free_params = params::arguments(plan, params, settings, &mut namer);
+        let free_params = params::arguments(plan, params, &mut namer);
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
         for slot in slots::assign(plan) {
-            offsets.extend(slot.tenants.iter().map(|&tenant| (tenant, scratch_bytes)));
+            offsets.extend(slot.buffers.iter().map(|&buffer| (buffer, scratch_bytes)));
             scratch_bytes += slot.bytes.next_multiple_of(SLOT_ALIGNMENT);
         }
         let prefix = identifier(first_output);
@@ -83,10 +84,10 @@ extern "C" cudaError_t {prefix}_launch(
     }
 
     fn arguments(&self) -> Vec<String> {
-        let Tiling { inputs, windows, .. } = self.plan.ports();
-        let ports = windows.iter().map(|Window { port, buffer, tile, .. }| {
+        let Ports { inputs, buffers, .. } = self.plan.ports();
+        let ports = buffers.iter().map(|PortBuffer { port, buffer, part, .. }| {
             let access = if *port < inputs.len() { "const " } else { "" };
-            format!("{access}{}* {}", element(tile.layout.ty()), self.pointers[buffer.index()])
+            format!("{access}{}* {}", element(part.layout.ty()), self.pointers[buffer.index()])
         });
         let params = self.free_params.iter().map(|param| param.declaration(self.params));
         let log = self.plan.log.iter().map(|log| format!("unsigned* {}", self.pointers[log.buffer.index()]));
@@ -95,7 +96,7 @@ extern "C" cudaError_t {prefix}_launch(
 
     /// Checks the arguments, defines the params and the other pointers, and empties the log.
     fn preparations(&self) -> Vec<String> {
-        let given = self.plan.ports().windows.into_iter().map(|window| window.buffer);
+        let given = self.plan.ports().buffers.into_iter().map(|port_buffer| port_buffer.buffer);
         let given = given.chain(self.plan.log.iter().map(|log| log.buffer)).map(|id| &*self.pointers[id.index()]);
         let addresses: Vec<_> = given.chain(["scratch"]).map(|pointer| format!("(size_t){pointer}")).collect();
         let mut lines = vec![format!("if (({}) % 16) return cudaErrorInvalidValue;", addresses.join(" | "))];

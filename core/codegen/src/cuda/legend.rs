@@ -1,7 +1,7 @@
 //! The comment that opens a whole file: how to build it, and what to give it.
 
 use super::host::Host;
-use tintype_plan::{Log, SitePart, Tile, Window};
+use tintype_plan::{Log, Part, PortBuffer, SitePart};
 
 pub fn write(host: &Host) -> String {
     let (plan, prefix) = (host.plan, &host.prefix);
@@ -13,9 +13,9 @@ pub fn write(host: &Host) -> String {
         "The first dimension is innermost. Strides are in elements, and rows are padded to 16 bytes.".into(),
         String::new(),
     ];
-    for Window { buffer, tile: Tile { origin, layout }, .. } in plan.ports().windows {
+    for PortBuffer { buffer, part: Part { origin, layout }, .. } in plan.ports().buffers {
         let (name, bytes) = (&host.pointers[buffer.index()], layout.bytes());
-        let place = if plan.tiling.is_some() { format!(", the tile from {origin:?}") } else { String::new() };
+        let place = if plan.is_partitioned { format!(", the tile from {origin:?}") } else { String::new() };
         lines.push(format!(
             "  {name}: {}{:?}, strides {:?}, {bytes} bytes{place}",
             layout.ty(),

@@ -13,8 +13,8 @@ mod unroll;
 use super::Listing;
 use helpers::Helpers;
 use names::Namer;
-use tintype_ir::{Param, ParamId, Scalar};
-use tintype_plan::{Kernel, Uniform, Verified, Word};
+
+use tintype_plan::{Kernel, ParamSpec, Uniform, Verified, Word};
 
 /// The most shared memory that a kernel may declare. One that needs more is given it at launch.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -26,17 +26,6 @@ const STATIC_SHARED_BYTES: u64 = 48 << 10;
 pub struct Unit {
     pub code: String,
     pub entry_point: String,
-}
-
-/// What a plan was made for, of one param.
-#[derive(Clone, Debug)]
-pub(super) struct Setting {
-    name: String,
-    value: Scalar,
-    /// The least and the greatest value that it may take.
-    extremes: [Scalar; 2],
-    /// Whether the plan holds for no other value.
-    is_fixed: bool,
 }
 
 pub(super) fn unit(kernel: &Kernel) -> Unit {
@@ -53,24 +42,13 @@ pub fn kernel(plan: &Verified, kernel: usize) -> Unit {
 }
 
 /// The whole plan, with a host function that launches it. That takes only the params that the plan doesn't depend on.
-pub fn listing(plan: &Verified, pipeline: &tintype_ir::Pipeline, params: &[(tintype_ir::Scalar, bool)]) -> Listing {
-    let setting = |(id, param): (ParamId, &Param)| Setting {
-        name: param.name.clone(),
-        value: params[id.index()].0,
-        extremes: param.extremes(),
-        is_fixed: params[id.index()].1,
-    };
-    file(plan, &pipeline.params.iter().map(setting).collect::<Vec<_>>())
-}
-
-/// A param with no setting is left to the host function's caller.
-pub(super) fn file(plan: &Verified, settings: &[Setting]) -> Listing {
+pub fn listing(plan: &Verified) -> Listing {
     let entry_points = super::names::entry_points(&plan.kernels);
-    let host = host::Host::new(plan, settings);
+    let host = host::Host::new(plan);
     let mut helpers = Helpers::default();
     let kernels = plan.kernels.iter().zip(&entry_points).map(|(it, name)| kernel::write(it, name, &mut helpers));
     let kernels = sections(kernels);
-    let header = [legend::write(&host), helpers.write(), params(host.params, settings), host.tables()];
+    let header = [legend::write(&host), helpers.write(), params(host.params, &plan.signature.params), host.tables()];
     sections(header.iter().map(|text| plain(text)).chain([kernels, plain(&host.functions(&entry_points))]))
 }
 
@@ -79,8 +57,8 @@ pub fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
     Some(kernel.workgroup_bytes()).filter(|&bytes| bytes > STATIC_SHARED_BYTES).unwrap_or(0)
 }
 
-fn params(params: &[Uniform], settings: &[Setting]) -> String {
-    let mut words = settings.iter().flat_map(|setting| setting.value.words().map(|word| (word, setting.is_fixed)));
+fn params(params: &[Uniform], specs: &[ParamSpec]) -> String {
+    let mut words = specs.iter().flat_map(|spec| spec.value.words().map(|word| (word, spec.is_fixed)));
     let member = |(param, name): (&Uniform, String)| {
         let declaration = format!("    {} {name}", type_name(param.ty));
         let Some((word, is_fixed)) = words.next() else { return declaration + ";\n" };

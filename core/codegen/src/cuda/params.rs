@@ -1,9 +1,9 @@
 //! The params that the host function takes: their types in C++, their checks, and their way into `Params`.
 
 use super::names::Namer;
-use super::{Setting, expression, member_names, type_name};
+use super::{expression, member_names, type_name};
 use tintype_ir::{Scalar, Type};
-use tintype_plan::{Op, Plan, Uniform, Word};
+use tintype_plan::{Op, ParamSpec, Plan, Uniform, Word};
 
 /// A param that is an argument.
 pub struct Argument {
@@ -14,20 +14,19 @@ pub struct Argument {
     first_word: usize,
 }
 
-/// Those that some kernel reads, and whose values the plan doesn't depend on. With no `settings`, each word is one.
-pub fn arguments(plan: &Plan, uniforms: &[Uniform], settings: &[Setting], namer: &mut Namer) -> Vec<Argument> {
-    let plain = |uniform: &Uniform| {
-        let ty = type_of(uniform.ty);
-        let extremes = [Scalar::lowest(ty), Scalar::highest(ty)];
-        Setting { name: uniform.name.clone(), value: extremes[0], extremes, is_fixed: false }
-    };
-    let settings = if settings.is_empty() { uniforms.iter().map(plain).collect() } else { settings.to_vec() };
+/// Those that some kernel reads, and whose values the plan doesn't depend on.
+pub fn arguments(plan: &Plan, uniforms: &[Uniform], namer: &mut Namer) -> Vec<Argument> {
     let (mut arguments, mut first_word) = (Vec::new(), 0);
-    for Setting { name, value: Scalar { ty, .. }, extremes, is_fixed } in settings {
+    for &ParamSpec { ref declared, value: Scalar { ty, .. }, is_fixed } in &plan.signature.params {
         let words = first_word..(first_word + ty.words()).min(uniforms.len());
         let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
         if !is_fixed && values.any(|value| matches!(value.op, Op::Param(word) if words.contains(&(word as usize)))) {
-            arguments.push(Argument { name: namer.fresh(&name), ty, extremes, first_word });
+            arguments.push(Argument {
+                name: namer.fresh(&declared.name),
+                ty,
+                extremes: declared.extremes(),
+                first_word,
+            });
         }
         first_word += ty.words();
     }

@@ -1,11 +1,11 @@
 //! A plan as data for `host.js`, which runs it on WebGPU: in a module of its own, or in the npm package.
 
 use super::text::{list, quoted};
-use tintype_ir::Pipeline;
+
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Param, Scalar, Type};
-use tintype_plan::Verified;
-use tintype_plan::{Division, Kernel, Layout, Limits, Log, Op, Plan, Role, SitePart, Step, Submission, Unary, slots};
+use tintype_plan::{Kernel, Layout, Limits, Log, Op, Plan, Role, SitePart, Splitting, Step, Submission, Unary, slots};
+use tintype_plan::{Verified, Watchdog};
 
 const HOST: &str = include_str!("host.js");
 
@@ -31,25 +31,20 @@ export { RequirementError, createBuffer, readBuffer };
 ";
 
 /// An ES module with the kernels and the code that runs them.
-pub fn module(plan: &Verified, pipeline: &Pipeline, params: &[(Scalar, bool)]) -> Result<String, Diagnostic> {
+pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
     let (host, _) = HOST.rsplit_once("\nexport ").expect("the host's exports come last");
     // WGSL has no backtick, backslash or dollar sign, and the author's names are in it only as identifiers.
-    let plan = describe(plan, pipeline, params, |code| format!("`\n{code}`"))?;
+    let plan = describe(plan, |code| format!("`\n{code}`"))?;
     Ok(format!("{HEADER}\n/** @type {{Plan}} */\nconst PLAN = {plan};\n\n{EXPORTS}\n{host}"))
 }
 
 /// The `Plan` of `host.js`, as JSON.
-pub fn plan(plan: &Verified, pipeline: &Pipeline, params: &[(Scalar, bool)]) -> Result<String, Diagnostic> {
-    describe(plan, pipeline, params, quoted)
+pub fn plan(plan: &Verified) -> Result<String, Diagnostic> {
+    describe(plan, quoted)
 }
 
-fn describe(
-    plan: &Verified,
-    pipeline: &Pipeline,
-    params: &[(Scalar, bool)],
-    wgsl_literal: fn(&str) -> String,
-) -> Result<String, Diagnostic> {
-    if plan.tiling.is_some() {
+fn describe(plan: &Verified, wgsl_literal: fn(&str) -> String) -> Result<String, Diagnostic> {
+    if plan.is_partitioned {
         let error = Diagnostic::error(None, "at these sizes the pipeline runs in tiles, which a module can't do");
         return Err(error.hint("use smaller sizes, or larger limits"));
     }
@@ -58,7 +53,9 @@ fn describe(
         let error = Diagnostic::error(None, "the plan for this device uses subgroups, which a module can't count on");
         return Err(error.hint("plan for a browser's limits, with `--limits webgpu`"));
     }
-    let (mut inputs, mut outputs) = (Vec::new(), vec![String::new(); pipeline.outputs.len()]);
+    let signature = &plan.signature;
+    let inputs = signature.inputs.iter().map(|input| port(&input.name, &input.layout));
+    let outputs = signature.outputs.iter().map(|output| port(&output.name, &output.layout));
     let slots = slots::assign(plan);
     let allocation = |label: &str, size: u64, contents: Option<&[u8]>| {
         let words =
@@ -66,7 +63,7 @@ fn describe(
         object([("label", quoted(label)), ("size", size.to_string())].into_iter().chain(words))
     };
     let mut allocations: Vec<String> =
-        slots.iter().map(|slot| allocation(&plan.buffers[slot.tenants[0]].name, slot.bytes, None)).collect();
+        slots.iter().map(|slot| allocation(&plan.buffers[slot.buffers[0]].name, slot.bytes, None)).collect();
     let mut buffers = Vec::new();
     for (id, buffer) in plan.buffers.iter() {
         let mut own = |contents: Option<&[u8]>| {
@@ -74,32 +71,26 @@ fn describe(
             ("allocation", allocations.len() - 1)
         };
         let places = match &buffer.role {
-            Role::Input { func, layout } => {
-                inputs.push(port(&pipeline.funcs[*func].name, layout));
-                let (_, input) = pipeline.inputs().find(|(input, _)| input == func).expect("it is an input");
-                let fits = |extents: &[usize]| extents.iter().map(|&it| it as u64).eq(layout.extents().iter().copied());
-                let default = input.default.as_ref().filter(|default| fits(default.extents()));
-                [Some(("input", inputs.len() - 1)), default.map(|default| own(Some(&layout.pack(default))))]
+            Role::Input { index, part, .. } => {
+                let default = signature.inputs[*index].default.as_ref();
+                [Some(("input", *index)), default.map(|default| own(Some(&part.layout.pack(default))))]
             }
-            Role::Output { index, layout } => {
-                outputs[*index] = port(&pipeline.outputs[*index].name, layout);
-                [Some(("output", *index)), None]
-            }
+            Role::Output { index, .. } => [Some(("output", *index)), None],
             Role::Constant(contents) => [Some(own(Some(contents))), None],
             Role::Log => [Some(own(None)), None],
             Role::Intermediate => {
-                [slots.iter().position(|slot| slot.tenants.contains(&id)).map(|at| ("allocation", at)), None]
+                [slots.iter().position(|slot| slot.buffers.contains(&id)).map(|at| ("allocation", at)), None]
             }
         };
         let places = places.into_iter().flatten().map(|(key, index)| (key, index.to_string()));
         buffers.push(object(places.chain([("size", buffer.bytes.to_string())])));
     }
-    let params = pipeline.params.iter().map(|(id, it)| param(it, params[id.index()].0, params[id.index()].1));
+    let params = signature.params.iter().map(|it| param(&it.declared, it.value, it.is_fixed));
     let kernels = plan.kernels.iter().enumerate().map(|(index, it)| {
         let shader = super::module(plan, index)?;
         Ok(kernel(it, &shader.entry_point, wgsl_literal(&shader.wgsl()?)))
     });
-    let submissions = submissions(plan, &Limits::WEBGPU);
+    let submissions = submissions(plan, &Watchdog::LAPTOP);
     let fields = [
         ("inputs", column(inputs)),
         ("outputs", column(outputs)),
@@ -158,23 +149,24 @@ fn limits(plan: &Plan) -> String {
     ])
 }
 
-fn submissions(plan: &Plan, limits: &Limits) -> String {
+fn submissions(plan: &Plan, watchdog: &Watchdog) -> String {
     let steps = |submission: Submission| column(plan.steps[submission.steps].iter().map(|it| step(plan, it)));
-    row(plan.submissions(limits, |_| false).into_iter().map(steps))
+    row(plan.submissions(watchdog).into_iter().map(steps))
 }
 
 /// Small slices would leave much of a large GPU idle, so there a dispatch takes as many as is safe.
 fn nvidia_submissions(plan: &Plan) -> String {
-    let (mut joined, limits) = (Plan { steps: Vec::new(), ..plan.clone() }, Limits::WEBGPU.for_nvidia_gpu());
+    let mut joined = Plan { steps: Vec::new(), ..plan.clone() };
     let mut steps = plan.steps.iter().copied();
     while let Some(step) = steps.next() {
         joined.steps.push(step);
         let Step::Dispatch(index) = step else { continue };
-        let kernel @ &Kernel { division: Division::Slices(slices), grid: [length, ..], .. } = &plan.kernels[index]
+        let kernel @ &Kernel { splitting: Splitting::Slices(slices), grid: [length, ..], .. } = &plan.kernels[index]
         else {
             continue;
         };
-        let most = (limits.kernel_operations / kernel.operations()).min((limits.workgroups_per_axis / length).into());
+        let most = (Watchdog::NVIDIA.kernel_operations / kernel.operations())
+            .min((Limits::WEBGPU.workgroups_per_axis / length).into());
         let together = slices.div_ceil(slices.div_ceil(most.max(1) as u32));
         joined.kernels[index].grid[0] = together * length;
         for slice in 1..slices {
@@ -183,7 +175,7 @@ fn nvidia_submissions(plan: &Plan) -> String {
             joined.steps.extend(dispatch.filter(|_| slice.is_multiple_of(together)));
         }
     }
-    submissions(&joined, &limits)
+    submissions(&joined, &Watchdog::NVIDIA)
 }
 
 fn step(plan: &Plan, step: &Step) -> String {

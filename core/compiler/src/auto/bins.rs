@@ -12,12 +12,12 @@ use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{Level, Schedule};
 use tintype_ir::bounds::Regions;
 use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 const MOST_WORDS: i64 = 192;
 const UNROLLED_STEPS: i64 = 8;
 
-pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, limits: &Limits) {
+pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, target: &Target) {
     for func in schedule.pipeline.funcs.ids().filter(|func| !pinned.contains(func)) {
         let (definition, own) = (schedule.func(func), schedule.of(func));
         let scatters =
@@ -35,7 +35,7 @@ pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &F
         let tile: Sizes =
             (0..extents.len()).map(|dimension| if is_spread(dimension) { 1 } else { extents[dimension] }).collect();
         let words = tile.iter().fold(definition.words() as i64, |words, &size| words.saturating_mul(size));
-        let threads = (i64::from(limits.workgroup_bytes) / 4 / words).min(128);
+        let threads = (i64::from(target.limits.workgroup_bytes) / 4 / words).min(128);
         let owns_words = row_tile(schedule, func, &extents, 4).iter().all(|&size| size == 1);
         if spread.is_empty() || words > MOST_WORDS || threads < 32 || !owns_words {
             continue;
@@ -43,7 +43,7 @@ pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &F
         let Some(copy) = schedule.stand_in(func) else { continue };
         let lengths: Vec<i64> = spread.iter().map(|&dimension| extents[dimension]).collect();
         let mut shape = Shape { threads: extents.iter().map(|_| 1).collect(), tile, ..Shape::default() };
-        for (&dimension, count) in spread.iter().zip(thread_shape(&lengths, 32, 1 << threads.ilog2(), limits)) {
+        for (&dimension, count) in spread.iter().zip(thread_shape(&lengths, 32, 1 << threads.ilog2(), target)) {
             shape.threads[dimension] = count;
         }
         schedule.set_level(copy, Level::Root);

@@ -161,10 +161,10 @@ impl<'a> Estimator<'a> {
             // Its indices may be too tangled to follow, but its loops were made to read memory in order.
             self.tally = Tally { transfers: self.tally.transfers / 4.0, waits: 1.0, loads_awaited: 0.0, ..self.tally };
         }
-        let limits = &self.graph.limits;
+        let target = &self.graph.target;
         let is_flat = self.tally.shared_bytes == 0.0
-            || self.tally.threads <= limits.workgroup_size[0].min(limits.workgroup_threads) as f32;
-        let has_room = self.tally.shared_bytes <= limits.workgroup_bytes as f32 && self.tally.registers < 1500.0;
+            || self.tally.threads <= target.limits.workgroup_size[0].min(target.limits.workgroup_threads) as f32;
+        let has_room = self.tally.shared_bytes <= target.limits.workgroup_bytes as f32 && self.tally.registers < 1500.0;
         (self.fits && is_flat && has_room && !(self.is_careful && self.shares_rounds)).then_some(self.tally)
     }
 
@@ -232,7 +232,7 @@ impl<'a> Estimator<'a> {
 
     /// Takes each stage as a thread for each point and step, unless its steps depend on each other.
     fn fixed_root(&mut self, root: FuncId, shape: &Shape) {
-        let (profile, busy) = (self.graph.profile(root), self.graph.limits.saturating_threads as f32);
+        let (profile, busy) = (self.graph.profile(root), self.graph.target.speed.saturating_threads as f32);
         (self.tally.workgroups, self.tally.threads) = (4.0 * busy / 128.0, 128.0);
         for (stage, work) in profile.stages.iter().enumerate() {
             let used = work.accesses.iter().flat_map(|access| &access.indices).flat_map(|index| &index.terms);

@@ -11,7 +11,7 @@ use crate::schedule::nest::Nest;
 use crate::schedule::{Level, Origin, Schedule};
 use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 /// A Func of no more operations and loads than this is an alias or a boundary condition.
 const TRIVIAL: f32 = 3.0;
@@ -67,7 +67,7 @@ pub struct Node {
 }
 
 pub struct Graph {
-    pub limits: Limits,
+    pub target: Target,
     /// The Funcs that are needed, producers first.
     pub order: Vec<FuncId>,
     /// Both by Func.
@@ -78,7 +78,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(schedule: &Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, limits: &Limits) -> Self {
+    pub fn new(schedule: &Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, target: &Target) -> Self {
         let mut order = schedule.pipeline.producers_first();
         order.retain(|&func| regions.get(func).is_some());
         let profiles = profiles(schedule, regions, &order);
@@ -97,7 +97,7 @@ impl Graph {
                 |&dimension: &usize| (dimension, profile.region[dimension].lo, profile.region[dimension].extent());
             (node.rank, node.layout) = (rank, schedule.of(func).storage_order.iter().map(along).collect());
             node.freedom = freedom(schedule, func, profile, pinned.contains(&func));
-            node.fits_a_buffer = can_store(schedule, func, &profile.region, limits);
+            node.fits_a_buffer = can_store(schedule, func, &profile.region, target);
             (node.may_be_wrapped, node.is_host) = (!wrapped.contains(&func), pinned.contains(&func));
             node.has_kin = parents.contains(&func);
             let extents: Vec<i64> = profile.region.iter().map(|range| range.extent()).collect();
@@ -110,7 +110,7 @@ impl Graph {
             .map(|input| input.0)
             .chain(schedule.pipeline.outputs.iter().map(|output| output.func));
         let port_bytes = ports.map(|port| profiles[port.index()].volume * profiles[port.index()].point_bytes).sum();
-        let mut graph = Self { limits: *limits, order, profiles, nodes, port_bytes };
+        let mut graph = Self { target: *target, order, profiles, nodes, port_bytes };
         graph.inline_the_obvious();
         graph.link();
         graph

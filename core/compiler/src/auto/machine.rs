@@ -1,7 +1,7 @@
 //! How long a kernel takes, from a count of what it does. The constants were fitted to kernels timed on an H100.
 
 use super::piece::Span;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 /// The threads that keep one core busy.
 const THREADS_PER_CORE: f32 = 496.0;
@@ -66,10 +66,10 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(limits: &Limits) -> Self {
+    pub fn new(target: &Target) -> Self {
         Self {
-            cores: limits.saturating_threads as f32 / THREADS_PER_CORE,
-            bindings: limits.storage_bindings as f32,
+            cores: target.speed.saturating_threads as f32 / THREADS_PER_CORE,
+            bindings: target.limits.storage_bindings as f32,
             issued: 0.19,
             transfers: 1.15,
             shared_transfers: 0.87,

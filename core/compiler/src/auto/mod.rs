@@ -34,7 +34,7 @@ use search::Search;
 use tintype_ir::FuncId;
 use tintype_ir::bounds::{self, Region, Regions, point_count};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Layout, Limits};
+use tintype_plan::{Layout, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ambition {
@@ -55,7 +55,7 @@ impl Draft {
     pub fn new(
         mut schedule: Schedule,
         regions: &Regions,
-        limits: &Limits,
+        target: &Target,
         ambition: Ambition,
     ) -> Result<Self, Diagnostic> {
         let (pinned, mut regions) = (respect_written(&mut schedule), regions.clone());
@@ -69,22 +69,22 @@ impl Draft {
         parallel::lift_long_reductions(&mut schedule, &pinned);
         refresh(&schedule, &mut regions)?;
         if ambition == Ambition::Fused {
-            scans::prepare(&mut schedule, &regions, &pinned, limits)?;
+            scans::prepare(&mut schedule, &regions, &pinned, target)?;
             refresh(&schedule, &mut regions)?;
         }
-        parallel::spread_reductions(&mut schedule, &regions, &pinned, limits, ambition)?;
+        parallel::spread_reductions(&mut schedule, &regions, &pinned, target, ambition)?;
         refresh(&schedule, &mut regions)?;
         if ambition == Ambition::Fused {
-            bins::keep_in_workgroups(&mut schedule, &regions, &pinned, limits);
+            bins::keep_in_workgroups(&mut schedule, &regions, &pinned, target);
             refresh(&schedule, &mut regions)?;
         }
-        let graph = Graph::new(&schedule, &regions, &pinned, limits);
+        let graph = Graph::new(&schedule, &regions, &pinned, target);
         Ok(Self { schedule, regions, graph, ambition })
     }
 
     /// The finished schedule and its regions.
     pub fn complete(&self) -> Result<(Schedule, Regions), Diagnostic> {
-        self.realise(&self.design(Machine::new(&self.graph.limits)))
+        self.realise(&self.design(Machine::new(&self.graph.target)))
     }
 
     fn design(&self, machine: Machine) -> Design {
@@ -115,22 +115,22 @@ impl Draft {
 }
 
 /// Puts every Func that can be stored at the root.
-pub fn naive(schedule: &mut Schedule, regions: &Regions, limits: &Limits) {
+pub fn naive(schedule: &mut Schedule, regions: &Regions, target: &Target) {
     for func in schedule.pipeline.funcs.ids() {
         if schedule.func(func).is_computed()
-            && regions.get(func).is_some_and(|found| can_store(schedule, func, &found.stored, limits))
+            && regions.get(func).is_some_and(|found| can_store(schedule, func, &found.stored, target))
         {
             schedule.set_level(func, Level::Root);
         }
     }
 }
 
-fn can_store(schedule: &Schedule, func: FuncId, region: &Region, limits: &Limits) -> bool {
+fn can_store(schedule: &Schedule, func: FuncId, region: &Region, target: &Target) -> bool {
     let extents: Vec<u64> = region.iter().map(|range| range.extent() as u64).collect();
     let parts = schedule.func(func).types.iter().map(|&ty| Layout::new(ty, extents.clone()).bytes());
     region.iter().all(|range| range.is_bounded())
         && point_count(region) <= i32::MAX as u64
-        && parts.fold(0, u64::saturating_add) <= limits.binding_bytes.min(i32::MAX as u64)
+        && parts.fold(0, u64::saturating_add) <= target.limits.binding_bytes.min(i32::MAX as u64)
 }
 
 /// Gives a level to each Func whose written loops need one. Returns the Funcs that must be left as they are, because

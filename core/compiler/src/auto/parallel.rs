@@ -12,7 +12,7 @@ use crate::schedule::{Level, Schedule};
 use tintype_ir::bounds::{FuncRegions, Regions, point_count};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
-use tintype_plan::{Kernel, Limits};
+use tintype_plan::{Kernel, Target};
 
 /// A reduction of fewer steps isn't worth another dispatch.
 const LEAST_STEPS: i64 = 256;
@@ -64,7 +64,7 @@ pub fn spread_reductions(
     schedule: &mut Schedule,
     regions: &Regions,
     pinned: &FxHashSet<FuncId>,
-    limits: &Limits,
+    target: &Target,
     ambition: Ambition,
 ) -> Result<(), Diagnostic> {
     for func in schedule.pipeline.producers_first().into_iter().filter(|func| !pinned.contains(func)) {
@@ -79,14 +79,14 @@ pub fn spread_reductions(
             let count =
                 |axes: Vec<AxisId>| axes.iter().fold(1i64, |count, axis| count.saturating_mul(extents[axis.index()]));
             let (threads, steps) = (count(parallel_candidates(nest)), count(nest.ordered_loops()));
-            let is_starved = threads.saturating_mul(4) <= i64::from(limits.saturating_threads).max(LEAST_STEPS);
+            let is_starved = threads.saturating_mul(4) <= i64::from(target.speed.saturating_threads).max(LEAST_STEPS);
             let is_open = nest.written_at.is_none() && (LEAST_STEPS..=i32::MAX.into()).contains(&steps) && threads > 0;
             if !is_open || !is_starved {
                 continue;
             }
             let (parts, is_search) =
                 (accumulations(&schedule.pipeline, func, stage), schedule.of(func).search.is_some());
-            let mut job = Job { schedule, func, stage, limits };
+            let mut job = Job { schedule, func, stage, target };
             match parts.as_deref() {
                 None if is_search => job.reduce_in_levels(point_count(&found.stored))?,
                 Some(_) if job.is_to_one_place() => job.reduce_in_levels(point_count(&found.stored))?,
@@ -107,7 +107,7 @@ struct Job<'a> {
     schedule: &'a mut Schedule,
     func: FuncId,
     stage: usize,
-    limits: &'a Limits,
+    target: &'a Target,
 }
 
 fn for_loops(nest: &Nest) -> Vec<AxisId> {
@@ -158,7 +158,7 @@ impl Job<'_> {
     /// The steps are interleaved, so that loads coalesce, unless their order matters.
     /// With subgroups, atomics finish an integer result in one more kernel.
     fn reduce_in_levels(&mut self, points: u64) -> Result<(), Diagnostic> {
-        let most_lanes = (2 * u64::from(self.limits.saturating_threads) / points).max(8) as i64;
+        let most_lanes = (2 * u64::from(self.target.speed.saturating_threads) / points).max(8) as i64;
         let is_along_rows = self.runs_along_rows();
         while self.steps() >= LEAST_STEPS / 2 {
             let lanes = (self.steps() / STEPS_PER_THREAD).min(most_lanes);
@@ -176,7 +176,7 @@ impl Job<'_> {
             }
             // Floats keep to levels, whose order, and so whose rounding, is the same in every run.
             let is_exact = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]) && !keeps_order;
-            if self.limits.subgroups && is_exact && points == 1 && self.steps() >= LEAST_STEPS / 2 {
+            if self.target.capabilities.subgroups && is_exact && points == 1 && self.steps() >= LEAST_STEPS / 2 {
                 let mut extents = vec![1; self.nest().axes.len()];
                 extents[self.nest().loops[0].index()] = self.steps();
                 self.count_atomically(&extents);
@@ -189,13 +189,13 @@ impl Job<'_> {
     fn suits_private_bins(&self, regions: &FuncRegions, steps: i64) -> bool {
         let bins = point_count(&regions.stored);
         let bytes = 8 * self.schedule.func(self.func).types[0].words() as u64;
-        bins.saturating_mul(bytes) <= self.limits.workgroup_bytes.into()
+        bins.saturating_mul(bytes) <= self.target.limits.workgroup_bytes.into()
             && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
     }
 
     /// Each workgroup counts its share of the steps in bins of its own, and adds those to the result.
     fn count_in_workgroups(&mut self, steps: i64) -> Result<(), Diagnostic> {
-        let threads = HISTOGRAM_THREADS.min(self.limits.workgroup_threads.into());
+        let threads = HISTOGRAM_THREADS.min(self.target.limits.workgroup_threads.into());
         let first = self.schedule.range(&self.schedule.func(self.func).stages[self.stage].loops[0]).1;
         // As many steps as one load of the narrowest input serves.
         let inputs =
@@ -204,10 +204,11 @@ impl Job<'_> {
         // Other types retry a compare-and-swap, for which all the workgroups queue, so those have few.
         let is_native =
             matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32 | Type::I64 | Type::U64]);
-        let all_threads = i64::from(self.limits.saturating_threads) * if is_native { 4 } else { 1 };
+        let all_threads = i64::from(self.target.speed.saturating_threads) * if is_native { 4 } else { 1 };
         let turns = (steps / together / all_threads).clamp(32 / together.max(8), if is_native { 256 } else { 1024 });
         // Each step of a float total may take three.
-        let affordable = self.limits.loop_rounds / (4 * Kernel::SWAP_ROUNDS * together as u64);
+        let affordable = self.target.quirks.max_loop_iterations.unwrap_or(u64::MAX)
+            / (4 * Kernel::MAX_CAS_ATTEMPTS * together as u64);
         let turns = if is_native { turns } else { affordable.clamp(1, turns as u64) as i64 };
         let nest = self.nest();
         if together > 1 {
@@ -238,12 +239,12 @@ impl Job<'_> {
 
     /// A thread for each step.
     fn count_atomically(&mut self, extents: &[i64]) {
-        let limits = self.limits;
+        let target = self.target;
         self.schedule.set_level(self.func, Level::Root);
         let nest = self.nest();
         let axes = nest.loops.clone();
         let lengths: Vec<i64> = axes.iter().map(|axis| extents[axis.index()]).collect();
-        spread(nest, &axes, &thread_shape(&lengths, 32, 128, limits), LoopKind::GpuBlocks);
+        spread(nest, &axes, &thread_shape(&lengths, 32, 128, target), LoopKind::GpuBlocks);
         nest.atomic = true;
     }
 }

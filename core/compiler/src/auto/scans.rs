@@ -12,7 +12,7 @@ use crate::schedule::{Level, Schedule};
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{ExprKind, FuncId, LoopKind};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 const BLOCK_STEPS: i64 = 16;
 /// A shorter scan is over before the dispatches of its blocks would be.
@@ -28,7 +28,7 @@ pub fn prepare(
     schedule: &mut Schedule,
     regions: &Regions,
     pinned: &FxHashSet<FuncId>,
-    limits: &Limits,
+    target: &Target,
 ) -> Result<(), Diagnostic> {
     for func in schedule.pipeline.funcs.ids().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|_| is_open(schedule, func)) else { continue };
@@ -36,7 +36,7 @@ pub fn prepare(
         let steps = nest.ordered_loops().iter().fold(1i64, |steps, axis| steps.saturating_mul(lengths[axis.index()]));
         let mut extents: Vec<i64> = found.stored.iter().map(|range| range.extent()).collect();
         let is_starved = extents.iter().map(|&extent| extent as f64).product::<f64>() / steps as f64 * 64.0
-            < limits.saturating_threads.into();
+            < target.speed.saturating_threads.into();
         let (mut func, span) = (func, schedule.func(func).span);
         while let Some(dimension) =
             schedule.scan_dimension(func).filter(|&along| is_starved && steps.min(extents[along]) >= LEAST_STEPS)
@@ -44,7 +44,7 @@ pub fn prepare(
             let totals = schedule.scan(func, BLOCK_STEPS, span)?;
             let sums = schedule.lift(totals, schedule.func(totals).reductions[0]).expect("the totals are a reduction");
             [func, totals, sums].into_iter().for_each(|each| schedule.set_level(each, Level::Root));
-            map_blocks(schedule, func, &extents, dimension, limits);
+            map_blocks(schedule, func, &extents, dimension, target);
             (func, extents[dimension]) = (totals, extents[dimension] / BLOCK_STEPS + 1);
         }
         if steps > 1 && schedule.sweep(func).is_some() {
@@ -55,14 +55,14 @@ pub fn prepare(
 }
 
 /// A thread takes a whole block, whose points then share their running totals.
-fn map_blocks(schedule: &mut Schedule, func: FuncId, extents: &[i64], along: usize, limits: &Limits) {
+fn map_blocks(schedule: &mut Schedule, func: FuncId, extents: &[i64], along: usize, target: &Target) {
     let tile: Sizes = (0..extents.len()).map(|dimension| if dimension == along { BLOCK_STEPS } else { 1 }).collect();
     let tiles: Vec<i64> = extents.iter().zip(&tile).map(|(extent, size)| (extent - 1) / size + 1).collect();
     map_root(
         schedule,
         func,
         extents,
-        &Shape { tile, threads: thread_shape(&tiles, 32, 128, limits).into(), ..Shape::default() },
+        &Shape { tile, threads: thread_shape(&tiles, 32, 128, target).into(), ..Shape::default() },
     );
 }
 
@@ -87,7 +87,7 @@ pub fn fixed_shape(schedule: &Schedule, graph: &Graph, func: FuncId) -> Shape {
         |(nest, _): &(&crate::schedule::nest::Nest, _)| is_untouched(nest) && !nest.ordered_loops().is_empty();
     let serial = schedule.of(func).nests.iter().zip(&profile.stages).filter(is_serial);
     let threads = serial.map(|(_, work)| (profile.volume / work.steps()).max(1.0)).fold(f32::MAX, f32::min);
-    let slowness = (graph.limits.saturating_threads as f32 / 2.0 / threads).clamp(1.0, 1e4) as i64;
+    let slowness = (graph.target.speed.saturating_threads as f32 / 2.0 / threads).clamp(1.0, 1e4) as i64;
     Shape { slowness, steps: UNROLLED_STEPS, ..Shape::default() }
 }
 
@@ -122,8 +122,8 @@ pub fn map(schedule: &mut Schedule, graph: &Graph, func: FuncId, shape: &Shape) 
             unroll_part(nest, first, steps);
         }
         let is_starved =
-            lengths.iter().map(|&length| length as f64).product::<f64>() < graph.limits.saturating_threads.into();
-        let threads = thread_shape(&lengths, THREADS, if is_starved { THREADS } else { 4 * THREADS }, &graph.limits);
+            lengths.iter().map(|&length| length as f64).product::<f64>() < graph.target.speed.saturating_threads.into();
+        let threads = thread_shape(&lengths, THREADS, if is_starved { THREADS } else { 4 * THREADS }, &graph.target);
         spread(nest, &axes, &threads, LoopKind::GpuBlocks);
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Search<'a> {
         if self.graph.node(kernel.root).freedom != Freedom::Fixed {
             let shapes = [([1, 1], 32), ([4, 1], 32), ([4, 4], 16)]
                 .map(|(tile, width)| self.graph.shape(kernel.root, tile, width));
-            let is_tiny = self.graph.profile(kernel.root).volume < self.graph.limits.saturating_threads as f32;
+            let is_tiny = self.graph.profile(kernel.root).volume < self.graph.target.speed.saturating_threads as f32;
             let others = shapes.into_iter().skip(usize::from(!is_tiny)).take(2).filter(|shape| *shape != kernel.shape);
             let others: Vec<Shape> = others.map(|shape| Shape { steps: kernel.shape.steps, ..shape }).collect();
             self.choose(kernel, others);

@@ -40,7 +40,7 @@ impl Graph {
         let mut threads = extents;
         node.layout
             .iter()
-            .zip(thread_shape(&tiles, width, 128, &self.limits))
+            .zip(thread_shape(&tiles, width, 128, &self.target))
             .for_each(|(along, count)| threads[along.0] = count);
         Shape { tile, threads, steps: 4, ..Shape::default() }
     }
@@ -107,7 +107,7 @@ impl Graph {
 
     /// Trims a shape to the Func's extents, and says whether it is legal then.
     fn settle(&self, root: FuncId, shape: &mut Shape, extents: &[i64]) -> bool {
-        let (node, limits, mut axis) = (self.node(root), &self.limits, 0);
+        let (node, target, mut axis) = (self.node(root), &self.target, 0);
         for &(dimension, ..) in &node.layout {
             let (size, least) = (&mut shape.tile[dimension], node.least_tile[dimension]);
             if *size > extents[dimension].max(least) {
@@ -116,13 +116,13 @@ impl Graph {
             let threads = &mut shape.threads[dimension];
             *threads = (*threads).min((extents[dimension] - 1) / *size + 1);
             if *size % least != 0
-                || (*threads > 1 && limits.workgroup_size.get(axis).is_none_or(|&most| *threads > most.into()))
+                || (*threads > 1 && target.limits.workgroup_size.get(axis).is_none_or(|&most| *threads > most.into()))
             {
                 return false;
             }
             axis += usize::from(*threads > 1);
         }
         shape.tile.iter().product::<i64>() <= MOST_POINTS
-            && shape.threads.iter().product::<i64>() <= MOST_THREADS.min(limits.workgroup_threads.into())
+            && shape.threads.iter().product::<i64>() <= MOST_THREADS.min(target.limits.workgroup_threads.into())
     }
 }

@@ -27,7 +27,7 @@ pub struct Variants(pub(crate) Draft);
 impl Variants {
     /// The cost model's choice for the seed 0, and for any other, that of a model whose constants are astray.
     pub fn by_model(&self, seed: u32) -> Variant {
-        let machine = Machine::new(&self.0.graph.limits);
+        let machine = Machine::new(&self.0.graph.target);
         let mut design = self.0.design(if seed == 0 { machine } else { machine.astray(seed) });
         // The model can't tell the two orders apart, and which is faster depends on the tile.
         design.shapes.values_mut().for_each(|shape| shape.steps_inside = shape.prefetches && seed % 2 == 1);
@@ -37,13 +37,13 @@ impl Variants {
     /// The variant as a `schedule { ... }` block.
     pub fn text(&self, variant: &Variant) -> Result<String, Diagnostic> {
         let (schedule, regions) = self.0.realise(&variant.0)?;
-        Ok(place(schedule, regions, &self.0.graph.limits)?.print())
+        Ok(place(schedule, regions, &self.0.graph.target)?.print())
     }
 
     /// Each root Func's debug name, which its kernels' names start with, and the changes to it, likeliest first.
     pub fn changes(&self, Variant(design): &Variant) -> Vec<(String, Vec<Change>)> {
         let graph = &self.0.graph;
-        let mut search = Search::new(graph, Machine::new(&graph.limits), design.places.clone());
+        let mut search = Search::new(graph, Machine::new(&graph.target), design.places.clone());
         let details: Vec<Vec<Detail>> =
             design.shapes.iter().map(|(&root, shape)| search.details(root, shape)).collect();
         let mut kernels = vec![0; design.places.len()];
@@ -80,7 +80,7 @@ impl Variants {
     }
 
     pub fn changed<'a>(&self, Variant(design): &Variant, changes: impl IntoIterator<Item = &'a Change>) -> Variant {
-        let mut search = Search::new(&self.0.graph, Machine::new(&self.0.graph.limits), design.places.clone());
+        let mut search = Search::new(&self.0.graph, Machine::new(&self.0.graph.target), design.places.clone());
         let mut shapes = design.shapes.clone();
         for Change { root, shape, moved } in changes {
             let mut shape = shape.clone();

@@ -27,7 +27,7 @@ pub fn write(schedule: &mut Schedule, graph: &Graph, design: &Design) {
             writer.stand_ins.extend(writer.schedule.stand_in(root).map(|copy| (root, copy)));
         }
     }
-    let mut search = Search::new(graph, Machine::new(&graph.limits), design.places.clone());
+    let mut search = Search::new(graph, Machine::new(&graph.target), design.places.clone());
     let mut is_written = vec![false; design.places.len()];
     for &root in graph.order.iter().rev() {
         let Some(shape) = design.shapes.get(&root) else { continue };
@@ -69,7 +69,8 @@ impl Writer<'_> {
         let own = self.schedule.of(root);
         if matches!(own.compute, Some((Level::Root, _))) && own.bounds.iter().all(Option::is_none) {
             if is_untouched(&own.nests[0]) && !own.inlines_definition && !self.graph.node(root).is_host {
-                let is_large = self.graph.profile(root).volume > 8.0 * self.graph.limits.saturating_threads as f32;
+                let is_large =
+                    self.graph.profile(root).volume > 8.0 * self.graph.target.speed.saturating_threads as f32;
                 map_root(self.schedule, root, &extents, &self.graph.shape(root, [if is_large { 4 } else { 1 }, 1], 32));
             }
             scans::map(self.schedule, self.graph, root, shape);

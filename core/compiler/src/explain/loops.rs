@@ -7,7 +7,7 @@ use crate::compile::Compiled;
 use crate::schedule::{Home, SiteKey};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::{Division, Kernel, Plan};
+use tintype_plan::{Kernel, Plan, Splitting};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoopLine {
@@ -61,7 +61,7 @@ pub fn loops_text(compiled: &Compiled) -> String {
 /// A comment line for each kernel that is split.
 fn split_summary(plan: &Plan) -> String {
     let line = |kernel: &Kernel| {
-        let (Division::Slices(count) | Division::Phases(count)) = kernel.division else { return None };
+        let (Splitting::Slices(count) | Splitting::Phases(count)) = kernel.splitting else { return None };
         Some(format!("# `{}` runs as {count} dispatches, so that no watchdog stops it.\n", kernel.name.escape_debug()))
     };
     let mut lines: Vec<String> = plan.kernels.iter().filter_map(line).collect();

@@ -9,7 +9,7 @@ use crate::schedule::dependence::is_data_free;
 use crate::schedule::{Home, Placed, Schedule};
 use tintype_ir::bounds::{self, Interval};
 use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
-use tintype_plan::{Site, SitePart};
+use tintype_plan::{LogSite, SitePart};
 
 const MOST_UNROLLED_STEPS: i64 = 64;
 /// The most expression nodes that unrolling one reduction may come to.
@@ -68,7 +68,7 @@ pub struct Analysis {
     /// The classes of the floats that must be exact when they are whole.
     pub seen_whole: FxHashSet<ExprId>,
     pub func_names: Vec<Arc<str>>,
-    pub report_sites: Vec<Site>,
+    pub report_sites: Vec<LogSite>,
     pub report_numbers: FxHashMap<ExprId, u32>,
 }
 
@@ -164,7 +164,7 @@ impl Analysis {
 }
 
 /// All of the pipeline's, needed or not, so that the pieces of a run in tiles can share one log.
-fn report_sites(exprs: &Exprs) -> Vec<Site> {
+fn report_sites(exprs: &Exprs) -> Vec<LogSite> {
     let mut sites = Vec::new();
     for site in (0..exprs.len()).filter_map(|index| report_site(exprs, ExprId::from_index(index))) {
         if !sites.contains(&site) {
@@ -174,13 +174,13 @@ fn report_sites(exprs: &Exprs) -> Vec<Site> {
     sites
 }
 
-fn report_site(exprs: &Exprs, expr: ExprId) -> Option<Site> {
+fn report_site(exprs: &Exprs, expr: ExprId) -> Option<LogSite> {
     let ExprKind::Report { message, .. } = &exprs[expr].kind else { return None };
     let part = |part: &MessagePart| match part {
         MessagePart::Text(text) => SitePart::Text(text.clone()),
         MessagePart::Value(value) => SitePart::Value(exprs[*value].ty),
     };
-    Some(Site { span: exprs[expr].span, parts: message.iter().map(part).collect() })
+    Some(LogSite { span: exprs[expr].span, parts: message.iter().map(part).collect() })
 }
 
 fn integer_params(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxHashSet<ParamId> {

@@ -9,7 +9,7 @@ use tintype_ir::bounds::{Region, region_of};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
 use tintype_ir::{ExprId, FuncId, Source};
-use tintype_plan::{Buffer, BufferId, Kernel, Layout, Limits, Log, Messages, Role, SitePart};
+use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, Messages, Role, SitePart, Target};
 
 /// A Func in device memory. A tuple's parts lie one after another, so that it takes one binding.
 pub struct Resident {
@@ -32,19 +32,19 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    pub fn new(placed: &Placed, analysis: &Analysis, limits: &Limits) -> Result<Self, Diagnostic> {
+    pub fn new(placed: &Placed, analysis: &Analysis, target: &Target) -> Result<Self, Diagnostic> {
         let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
         let region = |extents: &[ExprId]| {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
         };
         let residual_parts = placed.order.iter().map(|&func| (func, analysis.residual_parts(placed, func))).collect();
         let mut buffers = Buffers { residual_parts, ..Buffers::default() };
-        for (func, input) in pipeline.inputs() {
-            buffers.add(placed, func, region(&input.extents)?, |layout| Role::Input { func, layout });
+        for (index, (func, input)) in pipeline.inputs().enumerate() {
+            buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
         for (index, output) in pipeline.outputs.iter().enumerate() {
             let buffer =
-                buffers.add(placed, output.func, region(&output.extents)?, |layout| Role::Output { index, layout });
+                buffers.add(placed, output.func, region(&output.extents)?, |layout| Role::whole_output(index, &layout));
             if schedule.func(output.func).label.is_none() {
                 buffers.all[buffer].name.clone_from(&output.name);
             }
@@ -55,7 +55,7 @@ impl Buffers {
             } else if placed.home(func) == Home::Root && !schedule.is_output(func) {
                 buffers.add(placed, func, placed.regions(func).stored.clone(), |_| Role::Intermediate);
             }
-            buffers.check_size(placed, func, limits)?;
+            buffers.check_size(placed, func, target)?;
         }
         if !analysis.report_numbers.is_empty() {
             buffers.add_log(analysis);
@@ -78,10 +78,10 @@ impl Buffers {
         placed: &Placed,
         func: FuncId,
         extents: &[usize],
-        limits: &Limits,
+        target: &Target,
     ) -> Result<BufferId, Diagnostic> {
         let buffer = self.add(placed, func, region_of(extents), |_| Role::Intermediate);
-        self.check_size(placed, func, limits).map(|()| buffer)
+        self.check_size(placed, func, target).map(|()| buffer)
     }
 
     fn add(&mut self, placed: &Placed, func: FuncId, region: Region, role: impl FnOnce(Layout) -> Role) -> BufferId {
@@ -105,9 +105,9 @@ impl Buffers {
         buffer
     }
 
-    fn check_size(&self, placed: &Placed, func: FuncId, limits: &Limits) -> Result<(), Diagnostic> {
+    fn check_size(&self, placed: &Placed, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
         let Some(resident) = self.residents.get(&func) else { return Ok(()) };
-        let (buffer, limit) = (&self.all[resident.buffer], usable_bytes(limits));
+        let (buffer, limit) = (&self.all[resident.buffer], usable_bytes(target));
         if buffer.bytes <= limit {
             return Ok(());
         }
@@ -142,10 +142,10 @@ impl Buffers {
     pub fn gather(
         &mut self,
         kernel: &Kernel,
-        limits: &Limits,
+        target: &Target,
         span: Span,
     ) -> Result<Vec<(BufferId, BufferId, u64)>, Diagnostic> {
-        let mut excess = kernel.bindings().count().saturating_sub(limits.storage_bindings as usize);
+        let mut excess = kernel.bindings().count().saturating_sub(target.limits.storage_bindings as usize);
         let mut readable: Vec<BufferId> = kernel
             .bindings()
             .filter(|binding| !binding.1 && Some(binding.0) != self.counters)
@@ -155,7 +155,7 @@ impl Buffers {
         let (mut copies, mut rest) = (Vec::new(), readable.as_slice());
         while excess > 0 {
             let bytes = |group: &[BufferId]| group.iter().map(|&buffer| self.all[buffer].bytes).sum::<u64>();
-            let fits = |&count: &usize| bytes(&rest[..count]) <= usable_bytes(limits);
+            let fits = |&count: &usize| bytes(&rest[..count]) <= usable_bytes(target);
             let Some(count) = (2..=rest.len().min(excess + 1)).take_while(fits).last() else {
                 let message = format!("`{}` reads more data than the device can bind at once", kernel.name);
                 return Err(Diagnostic::limit(span, message).hint("use smaller sizes, or a device with larger limits"));
@@ -171,6 +171,6 @@ impl Buffers {
 }
 
 /// Offsets are `i32`s, counted in elements as small as a byte.
-fn usable_bytes(limits: &Limits) -> u64 {
-    limits.binding_bytes.min(i32::MAX as u64)
+fn usable_bytes(target: &Target) -> u64 {
+    target.limits.binding_bytes.min(i32::MAX as u64)
 }

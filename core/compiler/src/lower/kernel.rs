@@ -184,7 +184,7 @@ impl<'a> Lowerer<'a> {
 
     /// Gives the grid, and the condition that leaves out the workgroups that folding it added.
     fn bind_blocks(&mut self, frame: &mut Frame) -> Lowered<([u32; 3], ValueId)> {
-        let limit = i64::from(self.context.limits.workgroups_per_axis);
+        let limit = i64::from(self.context.target.limits.workgroups_per_axis);
         let (axes, single): (Vec<AxisId>, Vec<AxisId>) =
             frame.nest.of_kind(LoopKind::GpuBlocks).partition(|&axis| frame.steps(axis) > 1);
         single.into_iter().for_each(|axis| frame.bind(axis, self.build.int(0)));
@@ -247,13 +247,13 @@ impl<'a> Lowerer<'a> {
         merge_workgroup_arrays(&mut kernel);
         let private = || kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);
         let bytes = kernel.private_bytes();
-        if bytes > Limits::PRIVATE_BYTES.into() {
+        if bytes > Limits::MAX_PRIVATE_BYTES.into() {
             let largest = private().max_by_key(|memory| memory.words).map_or("", |memory| &memory.name);
             let culprit = self.placed.order.iter().find(|func| *names[func.index()] == *largest).unwrap_or(&self.root);
             return Err(super::nested::overfull_thread(self.placed, *culprit, bytes).into());
         }
-        let (rounds, limit) = (kernel.loop_rounds(), self.context.limits.loop_rounds);
-        if rounds > limit {
+        let rounds = kernel.loop_iterations();
+        if let Some(limit) = self.context.target.quirks.max_loop_iterations.filter(|&limit| rounds > limit) {
             let name = &kernel.name;
             let message = format!("a thread of `{name}` loops {rounds} times, and this device gives up after {limit}");
             let error = Diagnostic::limit(self.pipeline.funcs[self.root].stages[stage].span, message);

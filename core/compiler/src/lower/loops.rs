@@ -192,10 +192,10 @@ impl Lowerer<'_> {
 
     /// Starts from the root's own thread loops, which come last, so that they don't have its producers lowered again.
     pub fn expect_threads(&mut self, frame: &Frame) {
-        let (limits, mut extents) = (self.context.limits, frame.nest.of_kind(LoopKind::GpuThreads));
+        let (target, mut extents) = (self.context.target, frame.nest.of_kind(LoopKind::GpuThreads));
         let own: [i64; 3] = std::array::from_fn(|_| extents.next().map_or(1, |axis| frame.extent(axis)));
-        let fits = own.iter().zip(limits.workgroup_size).all(|(&extent, most)| extent <= most.into())
-            && own.iter().product::<i64>() <= limits.workgroup_threads.into();
+        let fits = own.iter().zip(target.limits.workgroup_size).all(|(&extent, most)| extent <= most.into())
+            && own.iter().product::<i64>() <= target.limits.workgroup_threads.into();
         if fits && self.assumptions.workgroup_size == [1; 3] {
             self.assumptions.workgroup_size = own.map(|extent| extent as u32);
         }
@@ -203,7 +203,7 @@ impl Lowerer<'_> {
 
     /// Grows the workgroup to span these thread loops.
     fn fit_workgroup(&mut self, frame: &Frame, axes: &[AxisId]) -> Lowered {
-        let (limits, assumed) = (self.context.limits, self.assumptions.workgroup_size.map(i64::from));
+        let (target, assumed) = (self.context.target, self.assumptions.workgroup_size.map(i64::from));
         let own: [i64; 3] = std::array::from_fn(|place| axes.get(place).map_or(1, |&axis| frame.extent(axis)));
         let size: [i64; 3] = std::array::from_fn(|place| own[place].max(assumed[place]));
         if size == assumed {
@@ -213,11 +213,11 @@ impl Lowerer<'_> {
         let shape =
             |size: [i64; 3]| size[..axes.len().max(2)].iter().map(i64::to_string).collect::<Vec<_>>().join(" × ");
         let threads = size.iter().fold(1i64, |threads, &extent| threads.saturating_mul(extent));
-        let too_long = (0..axes.len()).find(|&place| own[place] > limits.workgroup_size[place].into());
-        let (place, message) = if threads > limits.workgroup_threads.into() {
+        let too_long = (0..axes.len()).find(|&place| own[place] > target.limits.workgroup_size[place].into());
+        let (place, message) = if threads > target.limits.workgroup_threads.into() {
             let spans =
                 if own == size { String::new() } else { format!(", which makes the workgroup {}", shape(size)) };
-            let limit = limits.workgroup_threads;
+            let limit = target.limits.workgroup_threads;
             (
                 0,
                 format!(
@@ -226,7 +226,7 @@ impl Lowerer<'_> {
                 ),
             )
         } else if let Some(place) = too_long {
-            let (name, limit) = (&frame.nest.axes[axes[place]].name, limits.workgroup_size[place]);
+            let (name, limit) = (&frame.nest.axes[axes[place]].name, target.limits.workgroup_size[place]);
             (
                 place,
                 format!(

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::prune::prune;
-use tintype_plan::{Binary, Block, Code, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
+use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Limits, MemoryId, Op, Stmt, ValueId, Word};
 
 /// By array: the one that takes it in, and its first word there.
 type Moves = FxHashMap<MemoryId, (MemoryId, u32)>;
 
 pub fn merge_workgroup_arrays(kernel: &mut Kernel) {
     let mut arrays: Vec<MemoryId> = kernel.workgroup_arrays().collect();
-    let excess = arrays.len().saturating_sub(Limits::WORKGROUP_ARRAYS as usize);
+    let excess = arrays.len().saturating_sub(Limits::MAX_WORKGROUP_ARRAYS as usize);
     if excess == 0 {
         return;
     }
@@ -25,13 +25,13 @@ pub fn merge_workgroup_arrays(kernel: &mut Kernel) {
         }
     }
     let body = std::mem::take(&mut kernel.body);
-    let mut code = Code { kernel: std::mem::take(kernel), block: Block::new() };
+    let mut code = KernelBuilder { kernel: std::mem::take(kernel), block: Block::new() };
     redirect(&mut code, body, &moves);
     *kernel = Kernel { body: code.block, ..code.kernel };
     prune(kernel);
 }
 
-fn redirect(code: &mut Code, block: Block, moves: &Moves) {
+fn redirect(code: &mut KernelBuilder, block: Block, moves: &Moves) {
     for mut stmt in block {
         for inner in stmt.inner_blocks_mut() {
             (*inner, ()) = code.nested(|code| redirect(code, std::mem::take(inner), moves));
@@ -57,7 +57,7 @@ fn redirect(code: &mut Code, block: Block, moves: &Moves) {
 }
 
 /// `index` counts groups of `words` words.
-fn shift(code: &mut Code, moves: &Moves, memory: &mut MemoryId, index: &mut ValueId, words: u32) {
+fn shift(code: &mut KernelBuilder, moves: &Moves, memory: &mut MemoryId, index: &mut ValueId, words: u32) {
     let Some(&(host, first_word)) = moves.get(memory) else { return };
     let offset = u64::from(first_word / words);
     *memory = host;

@@ -39,18 +39,19 @@ pub use notes::Notes;
 pub use obstacles::obstacle;
 
 use crate::schedule::{Home, Placed, SiteKey};
+use crate::signature::signature;
 use analysis::Analysis;
 use buffers::Buffers;
 use dispatches::{Entered, Path, counting_kernel};
 use kernel::Assumptions;
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_plan::{BufferId, Division, Kernel, Limits, Plan, Space, Step};
+use tintype_plan::{BufferId, Kernel, Plan, Space, Splitting, Step, Target};
 
 /// What all the kernels of a plan share.
 struct Context<'a> {
     placed: &'a Placed,
-    limits: &'a Limits,
+    target: &'a Target,
     analysis: Analysis,
     buffers: Buffers,
 }
@@ -66,17 +67,19 @@ struct Planner<'a> {
     notes: Notes,
 }
 
-pub fn lower(placed: &Placed, limits: &Limits) -> Result<(Plan, Notes), Diagnostic> {
+pub fn lower(placed: &Placed, target: &Target) -> Result<(Plan, Notes), Diagnostic> {
     let analysis = Analysis::new(placed);
-    let buffers = Buffers::new(placed, &analysis, limits)?;
-    let context = Context { placed, limits, analysis, buffers };
+    let buffers = Buffers::new(placed, &analysis, target)?;
+    let context = Context { placed, target, analysis, buffers };
     let (mut planner, mut steps) = (Planner { context, kernels: Vec::new(), notes: Notes::default() }, Vec::new());
     for &func in placed.order.iter().filter(|&&func| placed.home(func) == Home::Root) {
         steps.extend(planner.stages(&[], func)?);
     }
     let Planner { context: Context { buffers, .. }, kernels, notes } = planner;
     let func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
-    let plan = Plan { buffers: buffers.all, kernels, steps, log: buffers.log, func_names, tiling: None };
+    let signature = signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.shaping)?;
+    let plan =
+        Plan { signature, buffers: buffers.all, kernels, steps, log: buffers.log, func_names, is_partitioned: false };
     Ok((plan, notes))
 }
 
@@ -102,7 +105,7 @@ impl Planner<'_> {
         let axis = nest.loops.iter().rev().take(loops).next_back().copied();
         let (key, (count, tiles)) = (SiteKey { func, stage, axis }, kernel::measure(&self.context, &path)?);
         for kept in placed.stepped_at(key) {
-            let buffer = self.context.buffers.add_tile(placed, kept, &tiles[&kept], self.context.limits)?;
+            let buffer = self.context.buffers.add_tile(placed, kept, &tiles[&kept], self.context.target)?;
             let extents = tiles[&kept].iter().map(|&extent| extent as i64).collect();
             self.notes.tiles.insert(kept, (Space::Global { buffer, writable: true }, extents));
         }
@@ -138,16 +141,17 @@ impl Planner<'_> {
     fn kernel(&mut self, path: &Path) -> Result<Vec<Step>, Diagnostic> {
         let (context, mut assumptions, mut steps) = (&mut self.context, Assumptions::default(), Vec::new());
         let mut kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
-        let (limits, span) = (context.limits, context.placed.schedule.func(path[path.len() - 1].func).span);
+        let (target, span) = (context.target, context.placed.schedule.func(path[path.len() - 1].func).span);
         let bindings = kernel.bindings().count() as u32;
         // Splitting takes bindings of its own. Gathering lengthens a kernel, so it may then need them after all.
-        let may_be_split = kernel.is_too_long(limits)
-            || bindings > limits.storage_bindings && kernel.duration(limits) > limits.kernel_operations / 2;
+        let may_be_split = kernel.is_too_long(&target.watchdog)
+            || bindings > target.limits.storage_bindings
+                && kernel.duration(&target.watchdog) > target.watchdog.kernel_operations / 2;
         let spare = if may_be_split { split::BINDINGS } else { 0 };
-        if bindings + spare > limits.storage_bindings {
-            let fewer = Limits { storage_bindings: limits.storage_bindings.saturating_sub(spare), ..*limits };
+        if bindings + spare > target.limits.storage_bindings {
+            let fewer = target.with_storage_bindings(target.limits.storage_bindings.saturating_sub(spare));
             let copies = match context.buffers.gather(&kernel, &fewer, span) {
-                Err(_) if spare > 0 => context.buffers.gather(&kernel, limits, span),
+                Err(_) if spare > 0 => context.buffers.gather(&kernel, target, span),
                 copies => copies,
             };
             for (from, to, offset_bytes) in copies? {
@@ -162,16 +166,16 @@ impl Planner<'_> {
 
     /// One, unless that would outlast the watchdog.
     fn dispatches(&mut self, kernel: Kernel, span: Span) -> Vec<Step> {
-        let Context { limits, buffers, .. } = &mut self.context;
-        if !kernel.is_too_long(limits) {
+        let Context { target, buffers, .. } = &mut self.context;
+        if !kernel.is_too_long(&target.watchdog) {
             return vec![self.add(kernel)];
         }
-        match split::split(&kernel, limits, &mut buffers.all) {
+        match split::split(&kernel, target, &mut buffers.all) {
             Some(split::Split { kernel, counter, dispatches }) => {
                 let dispatch = self.add(kernel);
                 self.counted(&[dispatch], dispatches, (counter, 0), "part", span)
             }
-            None => vec![self.add(Kernel { division: Division::Indivisible, ..kernel })],
+            None => vec![self.add(Kernel { splitting: Splitting::Indivisible, ..kernel })],
         }
     }
 

@@ -188,7 +188,7 @@ impl Lowerer<'_> {
 
     fn check_room(&self, func: FuncId, space: Space, counts: &[i64], own_bytes: u64) -> Result<(), Diagnostic> {
         if space == Space::Private {
-            return if own_bytes > Limits::PRIVATE_BYTES.into() {
+            return if own_bytes > Limits::MAX_PRIVATE_BYTES.into() {
                 Err(overfull_thread(self.placed, func, own_bytes))
             } else {
                 Ok(())
@@ -196,7 +196,7 @@ impl Lowerer<'_> {
         }
         let shared = self.build.memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
         let total = shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum::<u64>().max(own_bytes);
-        let limit = self.context.limits.workgroup_bytes;
+        let limit = self.context.target.limits.workgroup_bytes;
         if total <= limit.into() {
             return Ok(());
         }
@@ -270,7 +270,7 @@ fn placing_directive(placed: &Placed, func: FuncId) -> Span {
 }
 
 pub fn overfull_thread(placed: &Placed, func: FuncId, bytes: u64) -> Diagnostic {
-    let (name, limit) = (placed.schedule.name(func), Limits::PRIVATE_BYTES);
+    let (name, limit) = (placed.schedule.name(func), Limits::MAX_PRIVATE_BYTES);
     let message = format!("with `{name}` in its registers, a thread needs {bytes} bytes, and the limit is {limit}");
     Diagnostic::limit(placing_directive(placed, func), message)
         .hint(format!("compute `{name}` at a loop further in, outside the thread loops, or at the root"))

@@ -135,7 +135,7 @@ impl Lowerer<'_> {
         };
         let (index, _) = self.locate(part, &indices);
         let combine = match op {
-            _ if !self.context.limits.subgroups || self.build.varies(index) || part.ty.bits() < 32 => None,
+            _ if !self.context.target.capabilities.subgroups || self.build.varies(index) || part.ty.bits() < 32 => None,
             BinaryOp::Add => Some(Combine::Add),
             BinaryOp::Min => Some(Combine::Min),
             BinaryOp::Max => Some(Combine::Max),

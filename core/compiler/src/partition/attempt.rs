@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::divide::{Obstacle, Task, Terms, divide};
+use super::divide::{Obstacle, Terms, divide};
 use super::grid::{Cutter, MOST_TILES};
 use super::link::Linker;
 use super::piece::Piece;
@@ -53,10 +53,9 @@ impl Attempt<'_> {
             let mut linker = Linker::new(&self.work, &division, &self.terms, self.func_names);
             let (mut warnings, mut worst) = (Vec::new(), FxHashMap::<FuncId, (f64, f64)>::default());
             for task in division.order().into_iter().map(|task| &division.tasks[task]) {
-                let &Task { target, is_copy, .. } = task;
-                let target = &division.stores[target];
+                let (is_copy, target) = (task.is_copy, &division.stores[task.target]);
                 if is_copy {
-                    linker.add_copy(task, &self.options.limits);
+                    linker.add_copy(task, &self.options.target);
                     continue;
                 }
                 let is_final = excesses.get(&target.func) == Some(&None);
@@ -68,7 +67,7 @@ impl Attempt<'_> {
                     }
                     fault
                 })?;
-                let excess = excess(&compiled, &self.options.limits);
+                let excess = excess(&compiled, &self.options.target);
                 if !is_final && excess > worst.get(&target.func).map_or(1.0, |worst| worst.0) {
                     worst.insert(target.func, (excess, boxes::points(&target.region)));
                 }

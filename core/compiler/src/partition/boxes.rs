@@ -2,7 +2,7 @@
 
 use tintype_ir::bounds::{Interval, Region};
 use tintype_ir::{Func, Type};
-use tintype_plan::{Layout, Tile};
+use tintype_plan::{Layout, Part};
 
 pub fn hull(a: &Region, b: &Region) -> Region {
     a.iter().zip(b).map(|(a, &b)| a.union(b)).collect()
@@ -29,7 +29,7 @@ pub fn bytes(func: &Func, region: &Region) -> u64 {
     func.types.iter().map(|&ty| layout(ty, region).bytes()).fold(0, u64::saturating_add)
 }
 
-pub fn region_of(tile: &Tile) -> Region {
+pub fn region_of(tile: &Part) -> Region {
     let range = |(&origin, &extent): (&u64, &u64)| Interval::from_extent(origin as i64, extent as i64);
     tile.origin.iter().zip(tile.layout.extents()).map(range).collect()
 }

@@ -4,8 +4,8 @@ use super::boxes;
 use tintype_ir::Type;
 use tintype_ir::bounds::Region;
 use tintype_plan::{
-    AtomicOp, Binary, Buffer, BufferId, Code, Division, Kernel, Limits, Memory, MemoryId, Op, Plan, Role, Shape, Space,
-    Stmt, Unary, ValueId, Word,
+    AtomicOp, Binary, Buffer, BufferId, Kernel, KernelBuilder, Memory, MemoryId, Op, Plan, Role, Shape, Space,
+    Splitting, Stmt, Target, Unary, ValueId, Word,
 };
 
 const THREADS: u32 = 128;
@@ -55,18 +55,18 @@ impl Runs {
 }
 
 /// The boxes' corners come from a table, which it adds to `plan`, so that copies of one shape share their code.
-pub fn kernel(plan: &mut Plan, limits: &Limits, name: String, ty: Type, from: Side, to: Side) -> Kernel {
+pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Side, to: Side) -> Kernel {
     let runs = Runs::new(ty, [from.1, to.1]);
     let unit = runs.unit();
     let corners = [runs.starts[0] / unit, runs.starts[1] / unit, 0, 0].map(|start| (start as u32).to_le_bytes());
     let table = plan.buffers.push(Buffer { name: "corners".into(), bytes: 16, role: Role::Constant(corners.concat()) });
 
     let count = runs.outer.iter().fold(runs.length / unit, |count, (extent, _)| count * extent);
-    let threads = THREADS.min(limits.workgroup_threads);
+    let threads = THREADS.min(target.limits.workgroup_threads);
     let groups = count.div_ceil(threads.into()) as u32;
-    let rows = groups.div_ceil(limits.workgroups_per_axis);
+    let rows = groups.div_ceil(target.limits.workgroups_per_axis);
     let (workgroup_size, grid) = ([threads, 1, 1], [groups.div_ceil(rows), rows, 1]);
-    let mut code = Code { kernel: Kernel { name, workgroup_size, grid, ..Kernel::default() }, block: vec![] };
+    let mut code = KernelBuilder { kernel: Kernel { name, workgroup_size, grid, ..Kernel::default() }, block: vec![] };
     let mut bind = |buffer: BufferId, writable, element, shape| {
         let (name, words) = (plan.buffers[buffer].name.clone(), (plan.buffers[buffer].bytes / 4) as u32);
         code.kernel.memories.push(Memory { name, space: Space::Global { buffer, writable }, element, shape, words })
@@ -74,7 +74,7 @@ pub fn kernel(plan: &mut Plan, limits: &Limits, name: String, ty: Type, from: Si
     let plain = if unit == 16 { Shape::Wide } else { Shape::Scalar };
     let table = bind(table, false, Word::I32, Shape::Scalar);
     let source = bind(from.0, false, Word::U32, plain);
-    let target = bind(to.0, true, Word::U32, if unit < 4 { Shape::Atomic } else { plain });
+    let destination = bind(to.0, true, Word::U32, if unit < 4 { Shape::Atomic } else { plain });
 
     let [across, down, thread] =
         [Op::WorkgroupId(0), Op::WorkgroupId(1), Op::ThreadId(0)].map(|op| code.value(op, Word::I32));
@@ -94,14 +94,14 @@ pub fn kernel(plan: &mut Plan, limits: &Limits, name: String, ty: Type, from: Si
         places = [0, 1].map(|side| code.multiply_add(index, strides[side] / unit, places[side]));
         rest = code.with(Binary::Div, rest, extent);
     }
-    transfer(&mut code, unit, [source, target], places);
+    transfer(&mut code, unit, [source, destination], places);
     body.push(Stmt::If { condition, then: code.block, otherwise: vec![] });
     // One binding is copied well within any watchdog's time.
-    Kernel { body, division: Division::Indivisible, ..code.kernel }
+    Kernel { body, splitting: Splitting::Indivisible, ..code.kernel }
 }
 
 /// Moves `unit` bytes. The places count such units.
-fn transfer(code: &mut Code, unit: u64, [source, memory]: [MemoryId; 2], [from, index]: [ValueId; 2]) {
+fn transfer(code: &mut KernelBuilder, unit: u64, [source, memory]: [MemoryId; 2], [from, index]: [ValueId; 2]) {
     if unit == 16 {
         let wide = code.value(Op::LoadWide { memory: source, index: from }, Word::U32);
         let values = [0, 1, 2, 3].map(|lane| code.value(Op::Lane { wide, lane }, Word::U32));

@@ -13,7 +13,7 @@ use tintype_ir::FuncId;
 use tintype_ir::arena::{Arena, Id};
 use tintype_ir::bounds::{self, Region, Regions};
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
-use tintype_plan::{Layout, Tile};
+use tintype_plan::{Layout, Part};
 
 /// A Func that takes no more than this share of a tile's bytes is small: cheap to copy, and best kept whole.
 const SMALL_SHARE: u64 = 16;
@@ -204,7 +204,7 @@ impl Divider<'_> {
     }
 
     fn allocations(&mut self, func: FuncId, port: usize) -> Vec<StoreId> {
-        let tiles = Tile::allocations(&self.terms.ports[port].0, self.terms.binding_bytes);
+        let tiles = Part::allocations(&self.terms.ports[port].0, self.terms.binding_bytes);
         tiles.iter().map(|tile| self.store(func, boxes::region_of(tile), Some(port))).collect()
     }
 

@@ -1,12 +1,10 @@
 //! Joins the plans of the pieces, and the copies between them, into one.
 
-use rustc_hash::FxHashMap;
-
 use super::divide::{Division, Store, StoreId, Task, Terms};
 use super::work::Work;
 use super::{boxes, copy};
 use tintype_ir::FuncId;
-use tintype_plan::{Block, Buffer, BufferId, Limits, Log, Plan, Role, Space, Step, Stmt, Tile, Tiling, Window};
+use tintype_plan::{Block, Buffer, BufferId, Log, Part, Plan, Role, Space, Step, Stmt, Target};
 
 pub struct Linker<'a> {
     work: &'a Work<'a>,
@@ -21,50 +19,47 @@ pub struct Linker<'a> {
 impl<'a> Linker<'a> {
     /// `func_names` are those of the plan in one piece.
     pub fn new(work: &'a Work<'a>, division: &'a Division, terms: &Terms, func_names: &[String]) -> Self {
-        let mut inputs: Vec<_> = terms.ports.iter().map(|(layout, _)| layout.clone()).collect();
-        let outputs = inputs.split_off(work.pipeline.inputs().count());
-        let (mut plan, mut windows, mut buffers) = (Plan::default(), Vec::new(), Vec::new());
+        let inputs = work.pipeline.inputs().count();
+        let (mut plan, mut buffers) = (Plan { is_partitioned: true, ..Plan::default() }, Vec::new());
         for store @ Store { func, region, port, .. } in division.stores.items() {
             let add = |&ty: &_| {
                 let layout = boxes::layout(ty, region);
-                let role = match *port {
-                    None => Role::Intermediate,
-                    Some(port) if port < inputs.len() => Role::Input { func: *func, layout: layout.clone() },
-                    Some(port) => Role::Output { index: port - inputs.len(), layout: layout.clone() },
-                };
-                let buffer = plan.buffers.push(Buffer { name: name(work, store), bytes: layout.bytes(), role });
-                if let Some(port) = *port {
-                    let tile = Tile { origin: region.iter().map(|range| range.lo as u64).collect(), layout };
+                let bytes = layout.bytes();
+                let role = port.map_or(Role::Intermediate, |port| {
+                    let part = Part { origin: region.iter().map(|range| range.lo as u64).collect(), layout };
                     let is_streamed = terms.is_streamed && !terms.ports[port].1;
-                    windows.push(Window { port, buffer, tile, is_streamed });
-                }
-                buffer
+                    match port.checked_sub(inputs) {
+                        None => Role::Input { index: port, part, is_streamed },
+                        Some(index) => Role::Output { index, part, is_streamed },
+                    }
+                });
+                plan.buffers.push(Buffer { name: name(work, store), bytes, role })
             };
             buffers.push(work.func(*func).types.iter().map(add).collect());
         }
-        windows.sort_by_key(|window| window.port);
+
         plan.func_names = func_names.to_vec();
-        plan.tiling = Some(Tiling { inputs, outputs, windows });
+
         Self { work, division, plan, buffers, shared: vec![] }
     }
 
-    pub fn add_copy(&mut self, task: &Task, limits: &Limits) {
+    pub fn add_copy(&mut self, task: &Task, target: &Target) {
         let [from, to] = [task.sources[0], task.target];
-        let (source, target) = (&self.division.stores[from], &self.division.stores[to]);
-        let func = self.work.func(target.func);
+        let (source, destination) = (&self.division.stores[from], &self.division.stores[to]);
+        let func = self.work.func(destination.func);
         for (part, &ty) in func.types.iter().enumerate() {
             let from = (self.buffers[from.index()][part], &source.region);
-            let to = (self.buffers[to.index()][part], &target.region);
-            let kernel = copy::kernel(&mut self.plan, limits, format!("{}.copy", func.debug_name()), ty, from, to);
+            let to = (self.buffers[to.index()][part], &destination.region);
+            let kernel = copy::kernel(&mut self.plan, target, format!("{}.copy", func.debug_name()), ty, from, to);
             self.plan.steps.push(Step::Dispatch(self.plan.kernels.len()));
             self.plan.kernels.push(kernel);
         }
     }
 
-    pub fn add_piece(&mut self, task: &Task, inputs: &FxHashMap<FuncId, (StoreId, usize)>, piece: &Plan) {
+    pub fn add_piece(&mut self, task: &Task, inputs: &[Option<(StoreId, usize)>], piece: &Plan) {
         let find = |buffer: &Buffer| match &buffer.role {
             // The written inputs are still declared, though the piece reads only what stands for them.
-            Role::Input { func, .. } => inputs.get(func).map(|&(store, part)| self.buffers[store.index()][part]),
+            Role::Input { index, .. } => inputs[*index].map(|(store, part)| self.buffers[store.index()][part]),
             Role::Output { index, .. } => Some(self.buffers[task.target.index()][*index]),
             Role::Intermediate => Some(self.plan.buffers.push(buffer.clone())),
             role => {

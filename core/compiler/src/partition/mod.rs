@@ -26,7 +26,7 @@ use divide::Terms;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_ir::evaluate;
 use tintype_ir::{Arguments, ExprId, FuncId, Pipeline, Source};
-use tintype_plan::{Layout, Limits, Plan, Role};
+use tintype_plan::{Layout, Plan, Role, Target};
 use work::Work;
 
 /// Kernels count even single bytes with an `i32`.
@@ -37,24 +37,25 @@ const MOST_SHRINKS: usize = 6;
 /// Like [`compile::compile`], in tiles if need be.
 ///
 /// `is_resident` is asked about the inputs and then the outputs. Such a one is a caller's buffer, whose windows are
-/// its [allocations](tintype_plan::Tile::allocations).
+/// its [allocations](tintype_plan::Part::allocations).
 pub fn compile(
     pipeline: &Pipeline,
     arguments: &Arguments,
     options: &Options,
     is_resident: impl Fn(usize) -> bool,
 ) -> Result<Compiled, Diagnostic> {
-    let limits = &options.limits;
+    let target = &options.target;
     let whole = compile::compile(pipeline, arguments, &unbound(options))?;
     let ports: Vec<_> = port_layouts(pipeline, arguments)?.into_iter().zip((0..).map(is_resident)).collect();
-    let ports_fit = ports.iter().all(|(layout, _)| layout.bytes() <= limits.binding_bytes);
-    if ports_fit && excess(&whole, limits) <= 1.0 && whole.plan.memory_bytes() <= limits.memory_bytes {
+    let ports_fit = ports.iter().all(|(layout, _)| layout.bytes() <= target.limits.binding_bytes);
+    if ports_fit && excess(&whole, target) <= 1.0 && whole.plan.memory_bytes() <= target.limits.memory_bytes {
         return Ok(whole);
     }
     let (placed, pipeline) = (&whole.placed, &*tintype_ir::normalize::normalize(pipeline, arguments)?.0);
     let roots: Vec<FuncId> = placed.order.iter().copied().filter(|&func| placed.home(func) == Home::Root).collect();
     let names: Vec<String> = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
-    let (work, binding_bytes) = (Work::new(pipeline, arguments, &roots), limits.binding_bytes.min(MOST_BINDING_BYTES));
+    let (work, binding_bytes) =
+        (Work::new(pipeline, arguments, &roots), target.limits.binding_bytes.min(MOST_BINDING_BYTES));
     let attempt = |bytes, is_streamed| {
         let terms = Terms { bytes, binding_bytes, ports: &ports, is_streamed, points: Default::default() };
         Attempt { work: work.clone(), terms, options, func_names: &names }.run()
@@ -64,16 +65,17 @@ pub fn compile(
         DiagnosticKind::Limit | DiagnosticKind::Internal => error,
         _ => Diagnostic::bug(format_args!("a tile is illegal: {}", error.message)),
     };
-    let linked = within_budget(limits.memory_bytes, binding_bytes, &ports, attempt).map_err(blame);
+    let linked = within_budget(target.limits.memory_bytes, binding_bytes, &ports, attempt).map_err(blame);
+    let signature = crate::signature::signature(pipeline, arguments, &placed.schedule.shaping)?;
     let tiled = linked.and_then(|(plan, warnings)| {
-        let plan = tintype_plan::harden(plan, &Limits { binding_bytes, ..*limits })?;
+        let plan = tintype_plan::harden(Plan { signature, ..plan }, &target.with_binding_bytes(binding_bytes))?;
         Ok(Compiled { plan, warnings: [whole.warnings.clone(), warnings].concat(), ..whole })
     });
     let Err(refusal) = tiled else { return tiled };
     // Knowing the limit, the scheduler may do without the buffer that was too large.
     fallback::or_else(Err(refusal.clone()), &[DiagnosticKind::Limit], || {
         match compile::compile(pipeline, arguments, options) {
-            Ok(plain) if plain.plan.memory_bytes() <= limits.memory_bytes => Ok(plain),
+            Ok(plain) if plain.plan.memory_bytes() <= target.limits.memory_bytes => Ok(plain),
             Err(bug) if bug.is_bug() => Err(bug),
             _ => Err(refusal),
         }
@@ -126,7 +128,7 @@ fn within_budget(
 
 /// Comment lines that list the boxes which a plan in tiles computes, in order. Empty for any other plan.
 pub(crate) fn summary(plan: &Plan) -> String {
-    if plan.tiling.is_none() {
+    if !plan.is_partitioned {
         return String::new();
     }
     let written = plan.kernels.iter().flat_map(|kernel| kernel.bindings()).filter(|&(_, is_written)| is_written);
@@ -139,20 +141,20 @@ pub(crate) fn summary(plan: &Plan) -> String {
 }
 
 fn unbound(options: &Options) -> Options {
-    Options { limits: Limits { binding_bytes: u64::MAX, ..options.limits }, ..*options }
+    Options { target: options.target.with_binding_bytes(u64::MAX), ..*options }
 }
 
 /// How many times too large its largest buffer is.
-fn excess(Compiled { plan, placed, .. }: &Compiled, limits: &Limits) -> f64 {
+fn excess(Compiled { plan, placed, .. }: &Compiled, target: &Target) -> f64 {
     let bound = plan.kernels.iter().flat_map(|kernel| kernel.bindings()).map(|(buffer, _)| &plan.buffers[buffer]);
     let sizes = bound.filter(|buffer| buffer.role != Role::Log).map(|buffer| buffer.bytes);
     let largest = sizes.fold(largest_buffer(placed), u64::max) as f64;
-    largest / limits.binding_bytes.min(MOST_BINDING_BYTES) as f64
+    largest / target.limits.binding_bytes.min(MOST_BINDING_BYTES) as f64
 }
 
 /// Whether it is being scheduled as if there were no limit, and is too large to lower. Its plan is then left empty.
-pub(crate) fn only_places(placed: &Placed, limits: &Limits) -> bool {
-    limits.binding_bytes == u64::MAX && largest_buffer(placed) > MOST_BINDING_BYTES
+pub(crate) fn only_places(placed: &Placed, target: &Target) -> bool {
+    target.limits.binding_bytes == u64::MAX && largest_buffer(placed) > MOST_BINDING_BYTES
 }
 
 fn largest_buffer(placed: &Placed) -> u64 {

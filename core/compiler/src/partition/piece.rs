@@ -16,7 +16,7 @@ pub struct Piece {
     /// Its outputs are the parts of the target.
     pub pipeline: Pipeline,
     /// The store and the part behind each input that it reads.
-    pub inputs: FxHashMap<FuncId, (StoreId, usize)>,
+    pub inputs: Vec<Option<(StoreId, usize)>>,
 }
 
 /// The inputs that stand for a stored Func, one for each part, and the box that they hold.
@@ -60,6 +60,7 @@ impl Piece {
         }
         pipeline.outputs = outputs(&mut pipeline, root, region);
         pipeline.schedule = directives::for_piece(work, group, &stand_ins);
+        let inputs = pipeline.inputs().map(|(input, _)| inputs.get(&input).copied()).collect();
         Ok(Self { pipeline, inputs })
     }
 }

@@ -6,7 +6,7 @@ use super::nest::{AxisId, Domain, Nest, Role};
 use super::{Placed, Schedule, SiteKey};
 use tintype_ir::bounds::{FuncRegions, Interval};
 use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::{Layout, Limits};
+use tintype_plan::{Layout, Target};
 
 const DEFAULT_THREADS: i64 = 128;
 /// A warp's worth of neighbours along the innermost loop makes accesses coalesce.
@@ -72,8 +72,8 @@ pub fn parallel_candidates(nest: &Nest) -> Vec<AxisId> {
 }
 
 /// How many threads each of some loops gets, innermost first: `width` for the first, and `total` in all.
-pub fn thread_shape(extents: &[i64], width: i64, total: i64, limits: &Limits) -> Vec<i64> {
-    let mut left = total.min(limits.workgroup_threads.into());
+pub fn thread_shape(extents: &[i64], width: i64, total: i64, target: &Target) -> Vec<i64> {
+    let mut left = total.min(target.limits.workgroup_threads.into());
     let mut axis = 0;
     let share = |(index, &extent): (usize, &i64)| {
         if extent <= 1 || left <= 1 || axis == 3 {
@@ -81,7 +81,7 @@ pub fn thread_shape(extents: &[i64], width: i64, total: i64, limits: &Limits) ->
         }
         let outside = extents[index + 1..].iter().fold(1i64, |product, &extent| product.saturating_mul(extent.max(1)));
         let wanted = if axis == 0 { (1 << width.max(left / outside).ilog2()).min(left) } else { left };
-        let threads = wanted.min(extent).min(limits.workgroup_size[axis].into());
+        let threads = wanted.min(extent).min(target.limits.workgroup_size[axis].into());
         (left, axis) = (left / threads, axis + 1);
         threads
     };
@@ -105,7 +105,7 @@ pub fn spread(nest: &mut Nest, axes: &[AxisId], threads: &[i64], outer: LoopKind
 }
 
 /// Gives every root stage GPU loops, with its block loops outermost. Loops in `sliding` stay serial.
-pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, limits: &Limits) {
+pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, target: &Target) {
     for func in placed.order.clone() {
         if !placed.home(func).has_kernels() {
             continue;
@@ -114,7 +114,7 @@ pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, limits
             let dispatched = take_dispatched_loops(placed, func, stage);
             let nest = &placed.schedule.of(func).nests[stage];
             if nest.gpu_loop().is_none() && !nest.single_thread {
-                map_by_default(placed, func, stage, sliding, limits);
+                map_by_default(placed, func, stage, sliding, target);
             } else {
                 widen_grid(&mut placed.schedule.of_mut(func).nests[stage]);
             }
@@ -150,7 +150,7 @@ fn widen_grid(nest: &mut Nest) {
     }
 }
 
-fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxHashSet<SiteKey>, limits: &Limits) {
+fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxHashSet<SiteKey>, target: &Target) {
     let key = |axis: AxisId| SiteKey { func, stage, axis: Some(axis) };
     let nest = &placed.schedule.of(func).nests[stage];
     let hosts: Vec<AxisId> = nest.loops.iter().copied().filter(|&axis| placed.sites.contains_key(&key(axis))).collect();
@@ -182,7 +182,7 @@ fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxH
         (inside, LoopKind::Serial)
     };
     let lengths: Vec<i64> = threaded.iter().map(|axis| extents[axis.index()]).collect();
-    let shape = thread_shape(&lengths, DEFAULT_WIDTH, DEFAULT_THREADS, limits);
+    let shape = thread_shape(&lengths, DEFAULT_WIDTH, DEFAULT_THREADS, target);
     for (old, new) in threaded.iter().zip(spread(nest, &threaded, &shape, outer_kind)) {
         if let Some(site) = placed.sites.remove(&key(*old)) {
             placed.sites.insert(key(new), site);

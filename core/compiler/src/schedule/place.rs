@@ -10,7 +10,7 @@ use super::{FuncSchedule, Level, Schedule};
 use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::Limits;
+use tintype_plan::{Limits, Target};
 
 /// A Func with updates that keeps no more words than this always has room in a thread's registers.
 const FEW_WORDS: i64 = 256;
@@ -114,7 +114,7 @@ struct Placer<'a> {
 }
 
 /// `regions` must be those of the schedule's own pipeline, with its outputs isolated.
-pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Placed, Diagnostic> {
+pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Placed, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let order: Vec<FuncId> =
         pipeline.producers_first().into_iter().filter(|&func| regions.get(func).is_some()).collect();
@@ -125,7 +125,7 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
         enclosing_hosts: schedule.enclosing_hosts(),
         sites: FxHashMap::default(),
         sliding: FxHashSet::default(),
-        spare_words: i64::from(Limits::PRIVATE_BYTES) / 4 - 2 * FEW_WORDS,
+        spare_words: i64::from(Limits::MAX_PRIVATE_BYTES) / 4 - 2 * FEW_WORDS,
         warnings: Vec::new(),
     };
     let mut uses: Vec<Vec<Use>> = vec![Vec::new(); pipeline.funcs.len()];
@@ -164,7 +164,7 @@ pub fn place(schedule: Schedule, regions: Regions, limits: &Limits) -> Result<Pl
             placed.regions.narrow_definition(func, left);
         }
     }
-    mapping::complete(&mut placed, &sliding, limits);
+    mapping::complete(&mut placed, &sliding, target);
     Ok(placed)
 }
 

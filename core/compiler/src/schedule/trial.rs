@@ -7,7 +7,7 @@ use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::normalize::normalize_anyway;
 use tintype_ir::{FuncId, FuncRef, Pipeline};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 /// Each costs a placement for each of its loops.
 const MOST_HOSTS: usize = 16;
@@ -102,7 +102,7 @@ impl Trial {
         }
         let stored_at = own.store.as_ref().map(|store| store.1);
         // A fault elsewhere in the schedule says nothing against this loop.
-        place(schedule, regions, &Limits::DESKTOP)
+        place(schedule, regions, &Target::DESKTOP)
             .err()
             .is_none_or(|error| ![Some(self.span), stored_at].contains(&Some(error.span.unwrap_or_default())))
     }

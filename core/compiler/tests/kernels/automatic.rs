@@ -3,11 +3,13 @@
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Unary, Verified};
+use tintype_plan::{
+    Block, Capabilities, Kernel, Limits, Op, Role, Shape, Space, Stmt, Target, Unary, Verified, Watchdog,
+};
 
-fn app(name: &str, sizes: &str, limits: Limits) -> Verified {
+fn app(name: &str, sizes: &str, target: Target) -> Verified {
     let path = format!("{}/../../tests/conformance/apps/{name}.tin", env!("CARGO_MANIFEST_DIR"));
-    CaseRun::new(name, &std::fs::read_to_string(path).unwrap(), sizes).compile_for(limits).unwrap()
+    CaseRun::new(name, &std::fs::read_to_string(path).unwrap(), sizes).compile_for(target).unwrap()
 }
 
 /// Compiles `source`, and checks its result on the interpreter.
@@ -34,10 +36,10 @@ fn has_atomics_in(kernel: &Kernel, space: impl Fn(Space) -> bool) -> bool {
 
 #[test]
 fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediates() {
-    for (name, limits) in
-        ["blur", "unsharp", "harris"].into_iter().flat_map(|name| [(name, Limits::DESKTOP), (name, Limits::WEBGPU)])
+    for (name, target) in
+        ["blur", "unsharp", "harris"].into_iter().flat_map(|name| [(name, Target::DESKTOP), (name, Target::WEBGPU)])
     {
-        let plan = app(name, "W=1536,H=2560", limits);
+        let plan = app(name, "W=1536,H=2560", target);
         assert_eq!(plan.kernels.len(), 1, "{name}");
         assert!(plan.buffers.items().iter().all(|buffer| buffer.role != Role::Intermediate), "{name}");
         assert!(plan.kernels[0].memories.items().iter().all(|memory| memory.shape == Shape::Wide), "{name}");
@@ -118,16 +120,19 @@ fn a_scan_keeps_its_last_result_in_a_register() {
 
 #[test]
 fn plans_keep_to_small_limits() {
-    let limits = Limits {
-        workgroup_threads: 32,
-        workgroup_size: [16, 16, 4],
-        workgroup_bytes: 1024,
-        workgroups_per_axis: 1000,
-        storage_bindings: 3,
-        ..Limits::WEBGPU
+    let target = Target {
+        limits: Limits {
+            workgroup_threads: 32,
+            workgroup_size: [16, 16, 4],
+            workgroup_bytes: 1024,
+            workgroups_per_axis: 1000,
+            storage_bindings: 3,
+            ..Limits::WEBGPU
+        },
+        ..Target::WEBGPU
     };
     for name in ["unsharp", "hist", "bilateral_grid", "interpolate"] {
-        for kernel in &app(name, "W=640,H=480", limits).kernels {
+        for kernel in &app(name, "W=640,H=480", target).kernels {
             assert!(kernel.workgroup_size.iter().product::<u32>() <= 32 && kernel.workgroup_bytes() <= 1024, "{name}");
             assert!(kernel.bindings().count() <= 3 && kernel.grid.iter().all(|&count| count <= 1000), "{name}");
         }
@@ -160,7 +165,7 @@ fn shared_tiles(kernel: &Kernel) -> usize {
 
 #[test]
 fn a_large_product_stages_both_operands() {
-    let no_watchdog = Limits { kernel_operations: 1 << 42, ..Limits::DESKTOP };
+    let no_watchdog = Target::DESKTOP.with_watchdog(Watchdog { kernel_operations: 1 << 42, ..Watchdog::LAPTOP });
     let plan = app("mat_mul", "M=2048,K=2048,N=2048", no_watchdog);
     assert_eq!((plan.kernels.len(), shared_tiles(&plan.kernels[0])), (1, 2));
 }
@@ -170,11 +175,11 @@ fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
     let source =
         "input a: i32[K, M]\ninput b: i32[K, N]\nc(x, y) = i32(sum(a(k, x) * b(k, y) for k in 0..K))\noutput c[M, N]";
     let run = CaseRun::new("product", source, "M=2048,K=2048,N=2048");
-    let options = Options { limits: Limits::DESKTOP, schedule: ScheduleChoice::Auto };
+    let options = Options { target: Target::DESKTOP, schedule: ScheduleChoice::Auto };
     let schedule = compile(&run.pipeline, &run.arguments, &options).unwrap().schedule();
     assert_eq!(["gpu_prefetch", "reorder_storage(_1, _0)"].map(|it| schedule.matches(it).count()), [2, 1]);
     let run = CaseRun::new("product", &format!("{source}\n{schedule}"), "M=128,K=48,N=64");
-    let plan = run.compile_for(Limits::DESKTOP).unwrap();
+    let plan = run.compile_for(Target::DESKTOP).unwrap();
     agrees(&run, &plan).unwrap();
     let shared = plan.kernels[0].memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
     assert!(shared.map(|memory| memory.shape).eq([Shape::Wide; 2]));
@@ -184,7 +189,7 @@ fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
 fn a_product_that_must_not_wrap_is_staged_too() {
     let source =
         "input a: i32[K, M]\ninput b: i32[N, K]\nc(x, y) = sum(a(k, y) * b(x, k) for k in 0..K)\noutput c[N, M]";
-    let plan = CaseRun::new("product", source, "M=1024,K=1024,N=1024").compile_for(Limits::DESKTOP).unwrap();
+    let plan = CaseRun::new("product", source, "M=1024,K=1024,N=1024").compile_for(Target::DESKTOP).unwrap();
     assert_eq!(shared_tiles(&plan.kernels[0]), 2);
 }
 
@@ -223,7 +228,7 @@ fn long_chains_of_constants_and_of_updates_are_cut_too() {
 fn intermediates_never_take_more_than_the_naive_schedule_s() {
     crate::cases::check_each_under("bench", "apps", |run| {
         let bytes = |schedule| {
-            let options = Options { limits: Limits::DESKTOP.without_watchdog(), schedule };
+            let options = Options { target: Target::DESKTOP.with_watchdog(Watchdog::NONE), schedule };
             let plan = compile(&run.pipeline, &run.arguments, &options).unwrap().plan;
             assert_eq!(crate::conformance::needs_no_clamps(&plan), Ok(()), "{}", run.name);
             plan.buffers
@@ -242,7 +247,7 @@ fn intermediates_never_take_more_than_the_naive_schedule_s() {
 fn subgroups_finish_an_integer_total_in_one_kernel() {
     let source = "input img: u8[W, H]\nresult() = sum(i32(img(i, j)) for i in 0..W, j in 0..H)\noutput result[]";
     let run = CaseRun::new("total", source, "W=301,H=200");
-    let plan = run.compile_for(Limits { subgroups: true, ..Limits::WEBGPU }).unwrap();
+    let plan = run.compile_for(Target { capabilities: Capabilities { subgroups: true }, ..Target::WEBGPU }).unwrap();
     agrees(&run, &plan).unwrap();
     let combines = |kernel: &&Kernel| {
         kernel.values.items().iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)))

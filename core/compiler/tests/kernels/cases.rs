@@ -7,7 +7,7 @@ use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
 use tintype_ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
-use tintype_plan::{Limits, Verified};
+use tintype_plan::{Target, Verified};
 
 #[derive(Clone)]
 pub struct CaseRun {
@@ -83,15 +83,15 @@ impl CaseRun {
 
     /// Plans it as its file says, for a browser's limits.
     pub fn compile(&self) -> Result<Verified, String> {
-        self.compile_for(Limits::WEBGPU)
+        self.compile_for(Target::WEBGPU)
     }
 
-    pub fn compile_for(&self, limits: Limits) -> Result<Verified, String> {
-        Ok(self.compiled(limits)?.plan)
+    pub fn compile_for(&self, target: Target) -> Result<Verified, String> {
+        Ok(self.compiled(target)?.plan)
     }
 
-    pub fn compiled(&self, limits: Limits) -> Result<Compiled, String> {
-        let options = Options { limits, schedule: ScheduleChoice::File };
+    pub fn compiled(&self, target: Target) -> Result<Compiled, String> {
+        let options = Options { target, schedule: ScheduleChoice::File };
         compile::compile(&self.pipeline, &self.arguments, &options).map_err(message)
     }
 

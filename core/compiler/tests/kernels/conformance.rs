@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use tintype_cpu::reference::Outcome;
 use tintype_cpu::{interpret, reference};
 use tintype_ir::array::Array;
-use tintype_plan::{Limits, Verified};
+use tintype_plan::{Target, Verified};
 
 #[test]
 fn apps() {
@@ -15,9 +15,9 @@ fn apps() {
 
 #[test]
 fn pipelines_of_other_kinds() {
-    for saturating_threads in [8, Limits::WEBGPU.saturating_threads] {
+    for saturating_threads in [8, Target::WEBGPU.speed.saturating_threads] {
         check_each("../pipelines", |run| {
-            agrees(run, &run.compile_for(Limits { saturating_threads, ..Limits::WEBGPU })?)
+            agrees(run, &run.compile_for(Target::WEBGPU.with_saturating_threads(saturating_threads))?)
         });
     }
 }
@@ -35,7 +35,7 @@ fn schedules() {
 /// At the cases' small sizes, only a device that a few threads fill gets the tiles that large images do.
 #[test]
 fn apps_with_large_tiles() {
-    check_each("apps", |run| agrees(run, &run.compile_for(Limits { saturating_threads: 8, ..Limits::WEBGPU })?));
+    check_each("apps", |run| agrees(run, &run.compile_for(Target::WEBGPU.with_saturating_threads(8))?));
 }
 
 fn check(run: &CaseRun) -> Result<(), String> {

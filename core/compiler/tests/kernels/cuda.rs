@@ -4,13 +4,13 @@ use crate::cases::CaseRun;
 use expect_test::expect_file;
 use tintype_codegen::{Listing, cuda};
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 fn listing(source: &str, settings: &str) -> Listing {
     let run = CaseRun::new("case", source, settings);
-    let options = Options { limits: Limits::CUDA, schedule: ScheduleChoice::File };
+    let options = Options { target: Target::CUDA, schedule: ScheduleChoice::File };
     let compiled = compile(&run.pipeline, &run.arguments, &options).unwrap();
-    cuda::listing(&compiled.plan, &run.pipeline, &compiled.params())
+    cuda::listing(&compiled.plan)
 }
 
 /// A table, scratch memory, messages, both kinds of param and dynamic shared memory, under names that C++ has taken.

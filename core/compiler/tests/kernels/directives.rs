@@ -5,7 +5,7 @@ use crate::conformance::agrees;
 use crate::pasting::pastes;
 use tintype_compiler::compile::ScheduleChoice;
 use tintype_cpu::interpret;
-use tintype_plan::{Binary, Kernel, Limits, Op, Shape, Space, Step, Stmt, Verified};
+use tintype_plan::{Binary, Kernel, Op, Shape, Space, Step, Stmt, Target, Verified};
 
 const BLUR: &str = "
 input img: u8[W, H]
@@ -30,7 +30,7 @@ fn checked(algorithm: &str, schedule: &str, sizes: &str) -> Checked {
     let run = CaseRun::new("case", &format!("{algorithm}\nschedule {{\n{schedule}\n}}"), sizes);
     let plan = run.compile().unwrap_or_else(|fault| panic!("{schedule}: {fault}"));
     agrees(&run, &plan).unwrap_or_else(|fault| panic!("{algorithm}\n{schedule} at {sizes}: {fault}"));
-    pastes(&run, Limits::WEBGPU, ScheduleChoice::File).unwrap();
+    pastes(&run, Target::WEBGPU, ScheduleChoice::File).unwrap();
     Checked(run, plan)
 }
 

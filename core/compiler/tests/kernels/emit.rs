@@ -1,14 +1,14 @@
 use crate::cases::message;
 use crate::sketch::{Sketch, u32_array};
 use expect_test::expect_file;
-use tintype_codegen::Target;
+use tintype_codegen::Language;
 use tintype_ir::Type;
 use tintype_plan::Binary::{Add, Lt, Mul};
 use tintype_plan::Word::{Bool, F32, I32, U32};
 use tintype_plan::*;
 
-fn text(plan: &Verified, target: Target) -> Result<String, String> {
-    Ok(String::from_utf8(tintype_codegen::source(plan, target).map_err(message)?).unwrap())
+fn text(plan: &Verified, language: Language) -> Result<String, String> {
+    Ok(String::from_utf8(tintype_codegen::source(plan, language).map_err(message)?).unwrap())
 }
 
 /// The names of the entry points in valid WGSL.
@@ -21,14 +21,14 @@ fn entry_points(wgsl: &str) -> Result<Vec<String>, String> {
 
 /// Sends `plan` through every writer, and gives its WGSL.
 pub fn write_all(plan: &Verified) -> Result<String, String> {
-    assert_eq!(tintype_codegen::source(plan, Target::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
-    assert_eq!(text(plan, Target::Msl)?.matches("kernel void ").count(), plan.kernels.len());
-    assert_eq!(text(plan, Target::Hlsl)?.matches("[numthreads(").count(), plan.kernels.len());
+    assert_eq!(tintype_codegen::source(plan, Language::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
+    assert_eq!(text(plan, Language::Msl)?.matches("kernel void ").count(), plan.kernels.len());
+    assert_eq!(text(plan, Language::Hlsl)?.matches("[numthreads(").count(), plan.kernels.len());
     for kernel in 0..plan.kernels.len() {
         let shader = tintype_codegen::module(plan, kernel).map_err(message)?;
         assert_eq!(entry_points(&shader.wgsl().map_err(message)?)?, [shader.entry_point]);
     }
-    let wgsl = text(plan, Target::Wgsl)?;
+    let wgsl = text(plan, Language::Wgsl)?;
     let names = entry_points(&wgsl)?;
     assert_eq!(names.len(), plan.kernels.len());
     assert!(names.iter().all(|name| wgsl.contains(&format!("// {name}: "))), "{wgsl}");
@@ -66,13 +66,13 @@ fn every_statement() -> Verified {
 #[test]
 fn writes_every_statement() {
     expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()).unwrap());
-    expect_file!["snapshots/statements.cu"].assert_eq(&text(&every_statement(), Target::Cuda).unwrap());
+    expect_file!["snapshots/statements.cu"].assert_eq(&text(&every_statement(), Language::Cuda).unwrap());
 }
 
 #[test]
 fn bindings_keep_their_numbers_in_msl_and_hlsl() {
     let plan = every_statement();
-    let (msl, hlsl) = (text(&plan, Target::Msl).unwrap(), text(&plan, Target::Hlsl).unwrap());
+    let (msl, hlsl) = (text(&plan, Language::Msl).unwrap(), text(&plan, Language::Hlsl).unwrap());
     for slot in ["img_buffer [[buffer(0)]]", "bins_buffer [[buffer(2)]]", "params [[buffer(3)]]", "sizes [[buffer(4)]]"]
     {
         assert!(msl.contains(slot), "{slot} is not in {msl}");
@@ -84,7 +84,7 @@ fn bindings_keep_their_numbers_in_msl_and_hlsl() {
 
 #[test]
 fn only_buffers_have_strides_in_spirv() {
-    let spirv = tintype_codegen::source(&every_statement(), Target::Spirv).unwrap();
+    let spirv = tintype_codegen::source(&every_statement(), Language::Spirv).unwrap();
     let words: Vec<u32> = spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     // `OpDecorate _ ArrayStride n`, for the wide buffers' type and the atomic buffer's, and none for the tile.
     let strides = words.windows(4).filter(|words| words[0] == 0x0004_0047 && words[2] == 6).map(|words| words[3]);
@@ -145,7 +145,7 @@ fn writes_every_operation() {
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
     expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
-    expect_file!["snapshots/operations.cu"].assert_eq(&text(&k.verify().unwrap(), Target::Cuda).unwrap());
+    expect_file!["snapshots/operations.cu"].assert_eq(&text(&k.verify().unwrap(), Language::Cuda).unwrap());
 }
 
 #[test]
@@ -210,10 +210,10 @@ fn any_text_makes_a_safe_name() {
         plan.kernels.push(Kernel { name: name.into(), ..k.kernel().clone() });
         plan.steps.push(Step::Dispatch(index));
     }
-    let plan = verify(plan, &Limits::WEBGPU).unwrap();
+    let plan = verify(plan, &Target::WEBGPU).unwrap();
     let wgsl = write_all(&plan).unwrap();
     assert!(wgsl.contains("fn level_2_dy_kernel(") && wgsl.contains("fn gr_u00f6_u00df_e_kernel("), "{wgsl}");
-    for code in [wgsl, text(&plan, Target::Msl).unwrap(), text(&plan, Target::Hlsl).unwrap()] {
+    for code in [wgsl, text(&plan, Language::Msl).unwrap(), text(&plan, Language::Hlsl).unwrap()] {
         assert!(code.is_ascii() && !code.contains("EVIL!") && !code.contains('\\'), "{code}");
         assert!(!code.contains(&long[..100]));
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use expect_test::expect;
-use tintype_codegen::Target;
+use tintype_codegen::Language;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain::{self, Precision, Read, Work};
 use tintype_cpu::interpret;
 use tintype_ir::array::Array;
 use tintype_ir::bounds::Interval;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 use crate::cases::{CaseRun, check_each, message};
 
@@ -23,7 +23,7 @@ const TILED: &str = "blur.gpu_tile(x, y, xo, yo, xi, yi, 16, 14)\nacross.compute
 
 fn blur(schedule: &str, sizes: &str) -> (String, Compiled) {
     let source = format!("{BLUR}schedule {{\n{schedule}\n}}");
-    let compiled = CaseRun::new("blur", &source, sizes).compiled(Limits::WEBGPU).unwrap();
+    let compiled = CaseRun::new("blur", &source, sizes).compiled(Target::WEBGPU).unwrap();
     (source, compiled)
 }
 
@@ -64,7 +64,7 @@ fn the_graph_groups_stages_by_kernel() {
         out(x, y) = bins(i32(dim(x, y)))
         output out[W, H]
         schedule { bins.compute_root() }";
-    let groups = explain::graph(&CaseRun::new("hist", source, "W=9,H=7").compiled(Limits::WEBGPU).unwrap());
+    let groups = explain::graph(&CaseRun::new("hist", source, "W=9,H=7").compiled(Target::WEBGPU).unwrap());
     let mut text = String::new();
     for group in &groups {
         for member in &group.members {
@@ -163,7 +163,7 @@ fn counts_agree_with_the_interpreter() {
 }
 
 fn counts_agree(run: &CaseRun) -> Result<Precision, String> {
-    let (compiled, inputs) = (run.compiled(Limits::WEBGPU)?, run.inputs());
+    let (compiled, inputs) = (run.compiled(Target::WEBGPU)?, run.inputs());
     let seen =
         interpret::run(&compiled.plan, &run.arguments, &inputs.iter().collect::<Vec<&Array>>()).map_err(message)?;
     let work = explain::work(&compiled);
@@ -196,14 +196,14 @@ fn counts_agree(run: &CaseRun) -> Result<Precision, String> {
 fn listings_are_the_exported_code() {
     check_each("schedules", |run| {
         let plan = run.compile()?;
-        for target in [Target::Wgsl, Target::Msl, Target::Hlsl] {
-            let listing = tintype_codegen::listing(&plan, target).map_err(message)?;
-            let code = String::from_utf8(tintype_codegen::source(&plan, target).map_err(message)?).unwrap();
+        for language in [Language::Wgsl, Language::Msl, Language::Hlsl] {
+            let listing = tintype_codegen::listing(&plan, language).map_err(message)?;
+            let code = String::from_utf8(tintype_codegen::source(&plan, language).map_err(message)?).unwrap();
             if !listing.text.lines().eq(code.lines()) || listing.origins.len() != code.lines().count() {
-                return Err(format!("the listing of {target:?} differs"));
+                return Err(format!("the listing of {language:?} differs"));
             }
         }
-        ids_are_defined_once(&tintype_codegen::listing(&plan, Target::Spirv).map_err(message)?.text)
+        ids_are_defined_once(&tintype_codegen::listing(&plan, Language::Spirv).map_err(message)?.text)
     });
 }
 
@@ -223,15 +223,15 @@ fn ids_are_defined_once(assembly: &str) -> Result<(), String> {
 fn generated_lines_lead_to_their_source_lines() {
     let source = "input v: f32[N]\nroot(x) = sqrt(v(x))\n\nwave(x) = sin(root(x))\noutput wave[N]\nschedule {}";
     let plan = CaseRun::new("wave", source, "N=100").compile().unwrap();
-    for target in [Target::Wgsl, Target::Msl, Target::Hlsl, Target::Spirv] {
-        let listing = tintype_codegen::listing(&plan, target).unwrap();
+    for language in [Language::Wgsl, Language::Msl, Language::Hlsl, Language::Spirv] {
+        let listing = tintype_codegen::listing(&plan, language).unwrap();
         let lines_with = |words: [&str; 2]| -> BTreeSet<Option<usize>> {
             let lines = listing.text.lines().zip(&listing.origins);
             let found = lines.filter(|(line, _)| words.iter().any(|word| line.contains(word)));
             found.map(|(_, origin)| origin.map(|offset| line_at(source, offset))).collect()
         };
-        assert_eq!(lines_with(["sqrt", " Sqrt "]), [Some(2)].into(), "{target:?}");
+        assert_eq!(lines_with(["sqrt", " Sqrt "]), [Some(2)].into(), "{language:?}");
         assert_eq!(lines_with(["sinf(", "sin("]).union(&lines_with([" Sin "; 2])).collect::<Vec<_>>(), [&Some(4)]);
-        assert_eq!(lines_with(["wave_kernel"; 2]), [None].into(), "{target:?}");
+        assert_eq!(lines_with(["wave_kernel"; 2]), [None].into(), "{language:?}");
     }
 }

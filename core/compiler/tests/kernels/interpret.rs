@@ -253,7 +253,7 @@ fn padding_may_be_copied_only_to_padding() {
 /// Each thread prints `value`, if there is one, into a log with room for three lines.
 fn print(k: &Sketch, value: Option<ValueId>) {
     let memory = k.global("log", Role::Log, Shape::Atomic, 48);
-    let site = Site { span: Span::default(), parts: vec![SitePart::Text("x".into()), SitePart::Value(Type::U32)] };
+    let site = LogSite { span: Span::default(), parts: vec![SitePart::Text("x".into()), SitePart::Value(Type::U32)] };
     k.plan().log = Some(Log { buffer: BufferId::from_index(0), sites: vec![site], record_words: 2, capacity: 3 });
     let line = k.unary(Unary::Bitcast, k.take_ticket(memory, k.i32(Log::PRINT_COUNTER as i32)), I32);
     k.when(k.binary(Lt, line, k.i32(3)), || {

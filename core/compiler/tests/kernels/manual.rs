@@ -9,7 +9,7 @@ use crate::conformance::agrees;
 use std::fs;
 use std::path::{Path, PathBuf};
 use tintype_compiler::explain;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 const SIZE: u32 = 19;
 
@@ -75,7 +75,7 @@ fn run_example(source: &str, settings: &str) -> Result<String, String> {
     let pipeline = pipeline.ok_or_else(|| format!("{:?}", parsed.diagnostics))?;
     let usual: Vec<_> = pipeline.sizes.items().iter().map(|size| format!("{}={SIZE}", size.name)).collect();
     let run = CaseRun::new("example", source, &if settings.is_empty() { usual.join(",") } else { settings.into() });
-    let compiled = run.compiled(Limits::WEBGPU)?;
+    let compiled = run.compiled(Target::WEBGPU)?;
     if let Some(warning) = compiled.warnings.first() {
         return Err(warning.message.clone());
     }

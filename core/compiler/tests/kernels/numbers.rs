@@ -7,7 +7,7 @@ use tintype_cpu::{interpret, reference};
 use tintype_ir::array::Array;
 use tintype_ir::normalize::normalize;
 use tintype_ir::{Scalar, Type};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 use crate::cases::{CaseRun, check_each_under};
 
@@ -55,7 +55,7 @@ fn results(source: &str, element: Scalar) -> Vec<Scalar> {
     let input = Array::from_fn(element.ty, vec![100], |_| element);
     let mut outcomes = vec![reference::run(&run.pipeline, &run.arguments, &[&input]).unwrap()];
     for schedule in [ScheduleChoice::File, ScheduleChoice::Auto, ScheduleChoice::Naive] {
-        let compiled = compile::compile(&run.pipeline, &run.arguments, &Options { limits: Limits::WEBGPU, schedule });
+        let compiled = compile::compile(&run.pipeline, &run.arguments, &Options { target: Target::WEBGPU, schedule });
         outcomes.push(interpret::run(&compiled.unwrap().plan, &run.arguments, &[&input]).unwrap().outcome);
     }
     outcomes.iter().map(|outcome| outcome.outputs[0].get(0)).collect()

@@ -4,18 +4,18 @@ use crate::cases::{CaseRun, check_each};
 use crate::conformance::agrees;
 use crate::emit::write_all;
 use crate::sketch::{Sketch, assert_bug};
-use tintype_codegen::Target;
+use tintype_codegen::Language;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain;
-use tintype_plan::{Division, Kernel, Limits, Plan, Shape, Stmt, Verified};
+use tintype_plan::{Kernel, Plan, Shape, Splitting, Stmt, Target, Verified, Watchdog};
 
 fn case(name: &str, settings: &str) -> CaseRun {
     let path = format!("{}/../../tests/platforms/{name}.tin", env!("CARGO_MANIFEST_DIR"));
     CaseRun::new(name, &std::fs::read_to_string(path).unwrap(), settings)
 }
 
-fn text(plan: &Verified, target: Target) -> String {
-    String::from_utf8(tintype_codegen::source(plan, target).unwrap()).unwrap()
+fn text(plan: &Verified, language: Language) -> String {
+    String::from_utf8(tintype_codegen::source(plan, language).unwrap()).unwrap()
 }
 
 fn warnings(compiled: &Compiled) -> Vec<&str> {
@@ -23,35 +23,35 @@ fn warnings(compiled: &Compiled) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_within_watchdog(plan: &Plan, limits: &Limits) {
-    assert!(plan.kernels.iter().all(|kernel| !kernel.is_too_long(limits)));
-    let submissions = plan.submissions(limits, |_| false);
-    assert!(submissions.iter().all(|each| each.operations <= limits.kernel_operations));
+fn assert_within_watchdog(plan: &Plan, target: &Target) {
+    assert!(plan.kernels.iter().all(|kernel| !kernel.is_too_long(&target.watchdog)));
+    let submissions = plan.submissions(&target.watchdog);
+    assert!(submissions.iter().all(|each| each.operations <= target.watchdog.kernel_operations));
     assert!(submissions.into_iter().flat_map(|each| each.steps).eq(0..plan.steps.len()));
 }
 
 fn has_phases(plan: &Plan) -> bool {
-    plan.kernels.iter().any(|kernel| matches!(kernel.division, Division::Phases(_)))
+    plan.kernels.iter().any(|kernel| matches!(kernel.splitting, Splitting::Phases(_)))
 }
 
 #[test]
 fn metal_has_a_slot_for_each_buffer() {
     let run = case("many_buffers", "");
-    let plan = run.compile_for(Limits::DESKTOP).unwrap();
-    let code = text(&plan, Target::Msl);
+    let plan = run.compile_for(Target::DESKTOP).unwrap();
+    let code = text(&plan, Language::Msl);
     let slots = code.split("[[buffer(").skip(1).map(|rest| rest.split(')').next().unwrap().parse::<u32>().unwrap());
     assert_eq!(slots.max(), Some(29));
     agrees(&run, &plan).unwrap();
 
-    let for_cuda = run.compile_for(Limits::CUDA).unwrap();
-    let refusal = tintype_codegen::source(&for_cuda, Target::Msl).unwrap_err().message;
+    let for_cuda = run.compile_for(Target::CUDA).unwrap();
+    let refusal = tintype_codegen::source(&for_cuda, Language::Msl).unwrap_err().message;
     assert_eq!(refusal, "the kernel for `out` binds 30 buffers, and Metal has room for 28");
 }
 
 #[test]
 fn metal_has_a_slot_for_each_workgroup_array() {
     let run = case("many_shared", "W=19,H=11");
-    let plan = run.compile_for(Limits::DESKTOP).unwrap();
+    let plan = run.compile_for(Target::DESKTOP).unwrap();
     assert_eq!(write_all(&plan).unwrap().matches("var<workgroup>").count(), 31);
     agrees(&run, &plan).unwrap();
 }
@@ -76,10 +76,10 @@ fn a_schedule_that_no_gpu_could_run_gives_way_to_the_automatic_one() {
         output out[64]
         schedule { }";
     for (run, cause) in [(too_deep, "nests 70 loops and branches"), (CaseRun::new("endless", source, ""), "too long")] {
-        let compiled = run.compiled(Limits::WEBGPU).unwrap();
+        let compiled = run.compiled(Target::WEBGPU).unwrap();
         assert_eq!(warnings(&compiled), ["the automatic schedule is used in place of the written one"]);
         assert!(compiled.warnings[0].hints[0].contains(cause), "{:?}", compiled.warnings);
-        assert_within_watchdog(&compiled.plan, &Limits::WEBGPU);
+        assert_within_watchdog(&compiled.plan, &Target::WEBGPU);
         agrees(&run, &compiled.plan).unwrap();
     }
 }
@@ -87,7 +87,7 @@ fn a_schedule_that_no_gpu_could_run_gives_way_to_the_automatic_one() {
 #[test]
 fn work_of_days_stays_whole_with_a_warning() {
     let source = "hash(i) = 0\nhash(i) = hash(i) * 31 + (j ^ k) for j in 0..1 << 30, k in 0..1 << 20\noutput hash[1]";
-    let compiled = CaseRun::new("days", source, "").compiled(Limits::WEBGPU).unwrap();
+    let compiled = CaseRun::new("days", source, "").compiled(Target::WEBGPU).unwrap();
     let expected = "the kernel for `hash` runs too long to be split, so a GPU's watchdog may stop it";
     assert_eq!((warnings(&compiled), compiled.plan.steps.len()), (vec![expected], 1));
 }
@@ -95,13 +95,12 @@ fn work_of_days_stays_whole_with_a_warning() {
 #[test]
 fn long_kernels_are_split_for_every_target() {
     for run in [case("long_kernel", "W=4032,H=3024"), case("long_thread", "N=30000000")] {
-        for limits in [Limits::WEBGPU, Limits::DESKTOP, Limits::CUDA] {
-            let compiled = run.compiled(limits).unwrap();
-            assert_within_watchdog(&compiled.plan, &limits);
+        for target in [Target::WEBGPU, Target::DESKTOP, Target::CUDA] {
+            let compiled = run.compiled(target).unwrap();
+            assert_within_watchdog(&compiled.plan, &target);
             assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
             write_all(&compiled.plan).unwrap();
-            tintype_codegen::js::module(&compiled.plan, &compiled.placed.schedule.pipeline, &compiled.params())
-                .unwrap();
+            tintype_codegen::js::module(&compiled.plan).unwrap();
             let opening = format!("runs as {} dispatches", compiled.plan.steps.len() / 2);
             assert!(explain::loops_text(&compiled).lines().next().unwrap().contains(&opening));
         }
@@ -113,18 +112,18 @@ fn many_short_steps_make_several_submissions() {
     let source = "g(x, y) = x + y\nf(x, y) = g(x, y) + g(x + 1, y)\noutput f[64, 9000]
         schedule { f.gpu_tile(x, xo, xi, 32); g.compute_at(f, y) }";
     let plan = CaseRun::new("steps", source, "").compile().unwrap();
-    assert_eq!((plan.steps.len(), plan.submissions(&Limits::WEBGPU, |_| false).len()), (27_000, 4));
+    assert_eq!((plan.steps.len(), plan.submissions(&Watchdog::LAPTOP).len()), (27_000, 4));
 }
 
 /// Splits the longest kernel of `run` by its grid, and then by its loops too. Says whether it ran in phases.
-fn agrees_when_split(run: &CaseRun, limits: Limits) -> Result<bool, String> {
-    let whole = run.compile_for(limits)?;
+fn agrees_when_split(run: &CaseRun, target: Target) -> Result<bool, String> {
+    let whole = run.compile_for(target)?;
     let most = |of: fn(&Kernel) -> u64| whole.kernels.iter().map(of).max().unwrap_or(0);
-    let sliced = Limits { kernel_operations: most(Kernel::operations) / 2 + 1, ..limits };
-    let phased = Limits { thread_operations: most(Kernel::thread_operations) / 3 + 1, ..sliced };
+    let sliced = Watchdog { kernel_operations: most(Kernel::operations) / 2 + 1, ..target.watchdog };
+    let phased = Watchdog { thread_operations: most(Kernel::thread_operations) / 3 + 1, ..sliced };
     let mut in_phases = false;
-    for limits in [sliced, phased] {
-        let plan = run.compile_for(limits)?;
+    for watchdog in [sliced, phased] {
+        let plan = run.compile_for(target.with_watchdog(watchdog))?;
         // Else the kernels were too small to be split.
         if plan.steps.len() > whole.steps.len() {
             agrees(run, &plan)?;
@@ -138,7 +137,7 @@ fn agrees_when_split(run: &CaseRun, limits: Limits) -> Result<bool, String> {
 fn split_kernels_give_the_same_results() {
     let in_phases = std::cell::Cell::new(0);
     check_each("schedules", |run| {
-        agrees_when_split(run, Limits::WEBGPU).map(|has_phases| in_phases.set(in_phases.get() + u32::from(has_phases)))
+        agrees_when_split(run, Target::WEBGPU).map(|has_phases| in_phases.set(in_phases.get() + u32::from(has_phases)))
     });
     assert!(in_phases.get() >= 5, "{}", in_phases.get());
 }
@@ -179,8 +178,8 @@ fn phases_keep_registers_tiles_and_values() {
     ];
     for source in sources {
         let run = CaseRun::new("phases", &format!("input img: f32[W, H]\n{source}"), "W=23,H=9");
-        let limits = Limits { saturating_threads: 8, ..Limits::WEBGPU };
-        assert_eq!(agrees_when_split(&run, limits), Ok(true), "{source}");
+        let target = Target::WEBGPU.with_saturating_threads(8);
+        assert_eq!(agrees_when_split(&run, target), Ok(true), "{source}");
     }
 }
 
@@ -189,7 +188,7 @@ fn a_kernel_with_no_binding_to_spare_is_split_too() {
     let sum = (0..7).map(|input| format!("a{input}((x + i) % 64)")).collect::<Vec<_>>().join(" + ");
     let inputs: String = (0..7).map(|input| format!("input a{input}: f32[64]\n")).collect();
     let source = format!("{inputs}out(x) = sum({sum} for i in 0..400)\noutput out[64]\nschedule {{ }}");
-    assert_eq!(agrees_when_split(&CaseRun::new("full", &source, ""), Limits::WEBGPU), Ok(true));
+    assert_eq!(agrees_when_split(&CaseRun::new("full", &source, ""), Target::WEBGPU), Ok(true));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn proves<T>(build: impl FnOnce(&Sketch) -> T) {
 fn repairs<T>(fault: &str, build: impl FnOnce(&Sketch) -> T) -> Kernel {
     let k = sketch(build);
     assert_bug(k.verify(), fault);
-    verify(Plan::clone(&k.harden()), &Limits::WEBGPU).unwrap().kernels[0].clone()
+    verify(Plan::clone(&k.harden()), &Target::WEBGPU).unwrap().kernels[0].clone()
 }
 
 #[track_caller]
@@ -235,7 +235,7 @@ fn no_careless_kernel_escapes_once_it_is_hardened() {
         let barriers = plan.kernels[0].body.iter().filter(|stmt| **stmt == Stmt::Barrier).count();
         proved += usize::from(repairs.clamps.is_empty());
         partly_zeroed += usize::from(!repairs.zeros.is_empty() && barriers == 1);
-        let plan = verify(plan, &Limits::WEBGPU).unwrap();
+        let plan = verify(plan, &Target::WEBGPU).unwrap();
         for param in [i32::MIN, -1, 0, 7, i32::MAX] {
             let arguments = Arguments { sizes: vec![], params: vec![Scalar::i32(param)] };
             interpret::run(&plan, &arguments, &[]).unwrap_or_else(|fault| panic!("seed {seed}: {}", fault.message));

@@ -3,7 +3,7 @@
 use crate::cases::CaseRun;
 use tintype_compiler::compile::{self, Options, ScheduleChoice};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 const ALGORITHM: &str = "
 input img: u8[W, H]
@@ -29,7 +29,7 @@ fn verdict(algorithm: &str, schedule: &str) -> Result<Vec<(String, String)>, (St
     match compile::compile(
         &run.pipeline,
         &run.arguments,
-        &Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File },
+        &Options { target: Target::WEBGPU, schedule: ScheduleChoice::File },
     ) {
         Ok(compiled) => Ok(compiled.warnings.iter().map(|warning| describe(&source, warning)).collect()),
         Err(error) => Err(describe(&source, &error)),

@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
-use tintype_ir::{FuncId, Type};
+use tintype_ir::{Param, Scalar, Type};
 use tintype_plan::*;
 
 /// Its methods take `&self` so that calls can nest. Each appends to the innermost open block.
@@ -26,11 +26,11 @@ impl Sketch {
     }
 
     pub fn verify(&self) -> Result<Verified, Diagnostic> {
-        verify(self.plan().clone(), &Limits::WEBGPU)
+        verify(self.plan().clone(), &Target::WEBGPU)
     }
 
     pub fn harden(&self) -> Verified {
-        harden(self.plan().clone(), &Limits::WEBGPU).unwrap()
+        harden(self.plan().clone(), &Target::WEBGPU).unwrap()
     }
 
     pub fn buffer(&self, name: &str, bytes: u64, role: Role) -> BufferId {
@@ -50,14 +50,16 @@ impl Sketch {
 
     pub fn input(&self, shape: Shape, data: &Array) -> MemoryId {
         let layout = Layout::new(data.ty(), vec![data.len() as u64]);
-        let (bytes, func) = (layout.bytes(), FuncId::from_index(0));
-        self.global("img", Role::Input { func, layout }, shape, bytes)
+        let memory = self.global("img", Role::whole_input(0, &layout), shape, layout.bytes());
+        self.plan().signature.inputs.push(InputSpec { name: "img".into(), layout, default: None, fed_by: None });
+        memory
     }
 
     pub fn output(&self, shape: Shape, ty: Type, length: u64) -> MemoryId {
         let layout = Layout::new(ty, vec![length]);
-        let bytes = layout.bytes();
-        self.global("out", Role::Output { index: 0, layout }, shape, bytes)
+        let memory = self.global("out", Role::whole_output(0, &layout), shape, layout.bytes());
+        self.plan().signature.outputs.push(OutputSpec { name: "out".into(), layout });
+        memory
     }
 
     pub fn scratch(&self, shape: Shape, words: u64) -> MemoryId {
@@ -111,6 +113,16 @@ impl Sketch {
     pub fn param(&self, name: &str, ty: Word) -> ValueId {
         let index = self.kernel().params.len() as u32;
         self.kernel().params.push(Uniform { name: name.into(), ty });
+        let value = Scalar::from_word(
+            match ty {
+                Word::I32 => Type::I32,
+                Word::F32 => Type::F32,
+                Word::U32 | Word::Bool => Type::U32,
+            },
+            0,
+        );
+        let declared = Param { name: name.into(), span: Default::default(), default: value, range: None, driver: None };
+        self.plan().signature.params.push(ParamSpec { declared, value, is_fixed: false });
         self.op(Op::Param(index), ty)
     }
 

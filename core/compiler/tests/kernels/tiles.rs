@@ -6,17 +6,17 @@ use crate::emit::write_all;
 use tintype_compiler::compile::{Compiled, Options, ScheduleChoice};
 use tintype_compiler::partition;
 use tintype_cpu::interpret;
-use tintype_plan::{Limits, Plan, Role};
+use tintype_plan::{Plan, Role, Target, Watchdog};
 
 const PHOTO: &str = "input img: f32[W, H]\n";
 
-fn compile(run: &CaseRun, limits: Limits, is_resident: bool) -> Result<Compiled, String> {
-    let options = Options { limits, schedule: ScheduleChoice::File };
+fn compile(run: &CaseRun, target: Target, is_resident: bool) -> Result<Compiled, String> {
+    let options = Options { target, schedule: ScheduleChoice::File };
     partition::compile(&run.pipeline, &run.arguments, &options, |_| is_resident).map_err(message)
 }
 
-fn binding(binding_bytes: u64) -> Limits {
-    Limits { binding_bytes, ..Limits::WEBGPU }
+fn binding(binding_bytes: u64) -> Target {
+    Target::WEBGPU.with_binding_bytes(binding_bytes)
 }
 
 fn photo_run(source: &str) -> CaseRun {
@@ -25,11 +25,11 @@ fn photo_run(source: &str) -> CaseRun {
 
 /// A plan in tiles, for arrays and for buffers, that gives the reference's result.
 #[track_caller]
-fn tiled(source: &str, limits: Limits) -> Compiled {
+fn tiled(source: &str, target: Target) -> Compiled {
     let run = photo_run(source);
     let [_, for_arrays] = [true, false].map(|is_resident| {
-        let compiled = compile(&run, limits, is_resident).unwrap();
-        assert!(compiled.plan.tiling.is_some(), "it runs in one piece");
+        let compiled = compile(&run, target, is_resident).unwrap();
+        assert!(compiled.plan.is_partitioned, "it runs in one piece");
         agrees(&run, &compiled.plan).unwrap();
         compiled
     });
@@ -51,13 +51,13 @@ fn copied_bytes(plan: &Plan) -> u64 {
 #[test]
 fn the_apps_run_at_their_benchmark_sizes_with_little_added() {
     check_each_under("bench", "apps", |run| {
-        let limits = Limits::WEBGPU.without_watchdog();
-        let plan = compile(run, limits, false)?.plan;
-        let whole = compile(run, Limits { binding_bytes: Limits::DESKTOP.binding_bytes, ..limits }, false)?.plan;
+        let target = Target::WEBGPU.with_watchdog(Watchdog::NONE);
+        let plan = compile(run, target, false)?.plan;
+        let whole = compile(run, target.with_binding_bytes(Target::DESKTOP.limits.binding_bytes), false)?.plan;
         let operations = |plan: &Plan| plan.kernels.iter().map(|kernel| kernel.operations() as f64).sum::<f64>();
         let (work, copied) =
             (operations(&plan) / operations(&whole), copied_bytes(&plan) as f64 / whole.memory_bytes() as f64);
-        let windows = plan.ports().windows;
+        let windows = plan.ports().buffers;
         // The scheduler may give a tile's threads other shapes, so overlap shows more exactly in the memory.
         let overlap = plan.memory_bytes() as f64 / whole.memory_bytes() as f64;
         let is_cheap = work < 1.5 && overlap < 1.25 && copied < 0.1 && windows.iter().all(|window| !window.is_streamed);
@@ -76,10 +76,10 @@ fn the_conformance_cases_agree_in_tiles_or_are_refused() {
             if folder == "apps" && run.arguments.sizes.iter().any(|&size| size > 60) {
                 return Ok(());
             }
-            let limits = binding(largest_buffer(&*run.compile()?) * 2 / 3);
-            match compile(run, limits, false) {
+            let target = binding(largest_buffer(&*run.compile()?) * 2 / 3);
+            match compile(run, target, false) {
                 Ok(compiled) => {
-                    count.set(count.get() + usize::from(compiled.plan.tiling.is_some()));
+                    count.set(count.get() + usize::from(compiled.plan.is_partitioned));
                     agrees(run, &compiled.plan)
                 }
                 Err(refusal) if refusal.contains("can't run in tiles") => Ok(()),
@@ -194,19 +194,19 @@ fn the_memory_budget_is_kept() {
         schedule { a.compute_root() }",
     );
     for (memory_bytes, is_streamed) in [(30_000, false), (6000, true)] {
-        let plan = compile(&run, Limits { memory_bytes, ..Limits::WEBGPU }, false).unwrap().plan;
+        let plan = compile(&run, Target::WEBGPU.with_memory_bytes(memory_bytes), false).unwrap().plan;
         assert!(plan.memory_bytes() <= memory_bytes);
-        assert!(plan.ports().windows.iter().all(|window| window.is_streamed == is_streamed));
+        assert!(plan.ports().buffers.iter().all(|window| window.is_streamed == is_streamed));
         agrees(&run, &plan).unwrap();
     }
-    let refusal = compile(&run, Limits { memory_bytes: 6000, ..Limits::WEBGPU }, true).err().unwrap();
+    let refusal = compile(&run, Target::WEBGPU.with_memory_bytes(6000), true).err().unwrap();
     assert!(refusal.starts_with("this run needs 1") && refusal.contains("bytes of device memory"), "{refusal}");
 }
 
 #[test]
 fn sizes_past_any_binding_are_planned() {
     let run = CaseRun::new("vast", &format!("{PHOTO}out(x, y) = img(x, y) * 2\noutput out[W, H]"), "W=50000,H=50000");
-    let plan = compile(&run, Limits::DESKTOP, false).unwrap().plan;
+    let plan = compile(&run, Target::DESKTOP, false).unwrap().plan;
     assert_eq!(plan.kernels.len(), 5);
 }
 

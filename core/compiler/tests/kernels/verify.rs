@@ -138,7 +138,7 @@ fn memories_are_well_formed() {
 
 #[test]
 fn buffers_and_steps_are_well_formed() {
-    let output = |index, length| Role::Output { index, layout: Layout::new(Type::F32, vec![length]) };
+    let output = |index, length| Role::whole_output(index, &Layout::new(Type::F32, vec![length]));
     let copy = |k: &Sketch, role, offset_bytes| {
         let (from, to) = (k.buffer("a", 16, Role::Intermediate), k.buffer("b", 32, role));
         k.plan().steps.push(Step::Copy { from, to, offset_bytes });

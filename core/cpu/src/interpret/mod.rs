@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use tintype_ir::Arguments;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Buffer, Layout, Log, Messages, Plan, Role, Step, Verified, Window};
+use tintype_plan::{Buffer, Layout, Log, Messages, Plan, PortBuffer, Role, Step, Verified};
 
 type Fallible<T = ()> = Result<T, String>;
 
@@ -76,16 +76,18 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible
     if ports.inputs.len() != inputs.len() {
         return Err(format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()));
     }
-    for Window { port, buffer, tile, .. } in ports.windows.iter().filter(|window| window.port < inputs.len()) {
+    for PortBuffer { port, buffer, part, .. } in
+        ports.buffers.iter().filter(|port_buffer| port_buffer.port < inputs.len())
+    {
         let (input, whole, name) = (inputs[*port], &ports.inputs[*port], &plan.buffers[*buffer].name);
         let extents = input.extents().iter().map(|&extent| extent as u64);
         if input.ty() != whole.ty() || !extents.eq(whole.extents().iter().copied()) {
             return Err(format!("input `{name}` is not of the type and size that were planned for"));
         }
-        let part = tile.cut(input);
-        let all_ones = Array::from_bytes(part.ty(), part.extents().to_vec(), vec![0xff; part.bytes().len()]);
-        let mask = tile.layout.pack(&all_ones.expect("it is as large as the input"));
-        fill(&mut buffers[buffer.index()], &tile.layout.pack(&part), &mask);
+        let data = part.cut(input);
+        let all_ones = Array::from_bytes(data.ty(), data.extents().to_vec(), vec![0xff; data.bytes().len()]);
+        let mask = part.layout.pack(&all_ones.expect("it is as large as the input"));
+        fill(&mut buffers[buffer.index()], &part.layout.pack(&data), &mask);
     }
     Ok(())
 }
@@ -103,12 +105,12 @@ fn read_outputs(plan: &Plan, buffers: &[Vec<Cell>]) -> Fallible<Vec<Array>> {
     let ports = plan.ports();
     let mut outputs: Vec<Array> =
         ports.outputs.iter().map(|whole| whole.unpack(&vec![0; whole.bytes() as usize])).collect();
-    for Window { port, buffer, tile, .. } in &ports.windows {
+    for PortBuffer { port, buffer, part, .. } in &ports.buffers {
         let (Some(index), cells) = (port.checked_sub(ports.inputs.len()), &buffers[buffer.index()]) else { continue };
-        if let Some(place) = first_nonzero(&unpack(&tile.layout, cells, |cell| cell.undefined)) {
+        if let Some(place) = first_nonzero(&unpack(&part.layout, cells, |cell| cell.undefined)) {
             return Err(format!("output `{}` is undefined at {place:?}", plan.buffers[*buffer].name));
         }
-        tile.paste(&unpack(&tile.layout, cells, |cell| cell.bits), &mut outputs[index]);
+        part.paste(&unpack(&part.layout, cells, |cell| cell.bits), &mut outputs[index]);
     }
     Ok(outputs)
 }

@@ -21,7 +21,7 @@ mod ranges;
 mod repair;
 mod types;
 
-use super::{Buffer, BufferId, Kernel, Limits, Log, Memory, Plan, Role, Shape, Space, Step, Word};
+use super::{Buffer, BufferId, Kernel, Log, Memory, Plan, Role, Shape, Space, Step, Target, Word};
 use ranges::{Obligation, Purpose};
 use rustc_hash::FxHashSet;
 use tintype_ir::arena::{Arena, Id};
@@ -31,28 +31,38 @@ type Check<T = ()> = Result<T, String>;
 
 /// A plan that has passed [`verify`].
 #[derive(Clone, Debug)]
-pub struct Verified(Plan);
+pub struct Verified {
+    plan: Plan,
+    target: Target,
+}
+
+impl Verified {
+    /// What it was verified for.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+}
 
 impl std::ops::Deref for Verified {
     type Target = Plan;
     fn deref(&self) -> &Plan {
-        &self.0
+        &self.plan
     }
 }
 
 /// Checks that `plan` is well formed, that a device with these `limits` can run it, and that it needs no run-time
 /// checks there.
-pub fn verify(plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
-    check_plan(&plan, limits).map_err(Diagnostic::bug)?;
+pub fn verify(plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
+    check_plan(&plan, target).map_err(Diagnostic::bug)?;
     for kernel in &plan.kernels {
         prove(&plan, kernel).map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
     }
-    Ok(Verified(plan))
+    Ok(Verified { plan, target: *target })
 }
 
 /// Like [`verify`], after [repairing](super::Repairs) what it couldn't prove. Only repaired kernels are analysed twice.
-pub fn harden(mut plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
-    check_plan(&plan, limits).map_err(Diagnostic::bug)?;
+pub fn harden(mut plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
+    check_plan(&plan, target).map_err(Diagnostic::bug)?;
     for index in 0..plan.kernels.len() {
         let operands = ranges::unproved(&plan, &plan.kernels[index]);
         let kernel = &mut plan.kernels[index];
@@ -65,22 +75,22 @@ pub fn harden(mut plan: Plan, limits: &Limits) -> Result<Verified, Diagnostic> {
         } else if operands.is_empty() {
             continue;
         }
-        if kernel.loop_rounds() > limits.loop_rounds {
-            let (name, limit) = (&kernel.name, limits.loop_rounds);
+        if let Some(limit) = target.quirks.max_loop_iterations.filter(|&limit| kernel.loop_iterations() > limit) {
+            let name = &kernel.name;
             return Err(Diagnostic::limit(
                 None,
                 format!("a thread of `{name}` loops over {limit} times, this device's limit"),
             ));
         }
         // It was split before it had these few operations more, for which a watchdog's margin has room.
-        if kernel.is_too_long(limits) {
-            kernel.division = super::Division::Indivisible;
+        if kernel.is_too_long(&target.watchdog) {
+            kernel.splitting = super::Splitting::Indivisible;
         }
         let kernel = &plan.kernels[index];
-        let checked = check_kernel(&plan, kernel, limits).and_then(|()| prove(&plan, kernel));
+        let checked = check_kernel(&plan, kernel, target).and_then(|()| prove(&plan, kernel));
         checked.map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
     }
-    Ok(Verified(plan))
+    Ok(Verified { plan, target: *target })
 }
 
 fn in_kernel(kernel: &Kernel, fault: String) -> String {
@@ -103,7 +113,7 @@ fn prove(plan: &Plan, kernel: &Kernel) -> Check {
     }
 }
 
-fn check_plan(plan: &Plan, limits: &Limits) -> Check {
+fn check_plan(plan: &Plan, target: &Target) -> Check {
     for buffer in plan.buffers.items() {
         check_buffer(buffer).map_err(|fault| format!("buffer `{}` {fault}", buffer.name))?;
     }
@@ -111,24 +121,20 @@ fn check_plan(plan: &Plan, limits: &Limits) -> Check {
     plan.log.iter().try_for_each(|log| check_log(plan, log))?;
     plan.steps.iter().try_for_each(|&step| check_step(plan, step))?;
     for kernel in &plan.kernels {
-        check_kernel(plan, kernel, limits).map_err(|fault| in_kernel(kernel, fault))?;
+        check_kernel(plan, kernel, target).map_err(|fault| in_kernel(kernel, fault))?;
     }
-    plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, limits))
+    plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, &target.watchdog))
 }
 
 fn look_up<'a, T>(arena: &'a Arena<T>, id: Id<T>, kind: &str) -> Check<&'a T> {
     arena.items().get(id.index()).ok_or_else(|| format!("there is no {kind} {id:?}"))
 }
 
-fn is_read_only(buffer: &Buffer) -> bool {
-    matches!(buffer.role, Role::Input { .. } | Role::Constant(_))
-}
-
 fn check_buffer(buffer: &Buffer) -> Check {
     let bytes = buffer.bytes;
     ensure!(bytes > 0 && bytes.is_multiple_of(16), "has {bytes} bytes, which is no positive multiple of 16");
     let contents = match &buffer.role {
-        Role::Input { layout, .. } | Role::Output { layout, .. } => layout.bytes(),
+        Role::Input { part, .. } | Role::Output { part, .. } => part.layout.bytes(),
         Role::Constant(contents) => contents.len() as u64,
         Role::Intermediate | Role::Log => 0,
     };
@@ -141,7 +147,7 @@ fn check_outputs(plan: &Plan) -> Check {
     let mut indices: Vec<usize> = plan.buffers.items().iter().filter_map(index).collect();
     indices.sort_unstable();
     ensure!(
-        plan.tiling.is_some() || indices.iter().copied().eq(0..indices.len()),
+        plan.is_partitioned || indices.iter().copied().eq(0..indices.len()),
         "the outputs are numbered {indices:?}"
     );
     Ok(())
@@ -159,27 +165,28 @@ fn check_step(plan: &Plan, step: Step) -> Check {
     match step {
         Step::Dispatch(kernel) => ensure!(kernel < plan.kernels.len(), "there is no kernel {kernel}"),
         Step::Copy { from, to, offset_bytes } => {
-            let (source, target) = (look_up(&plan.buffers, from, "buffer")?, look_up(&plan.buffers, to, "buffer")?);
-            let name = &target.name;
-            ensure!(from != to && !is_read_only(target), "a copy may not write `{name}`");
+            let (source, destination) =
+                (look_up(&plan.buffers, from, "buffer")?, look_up(&plan.buffers, to, "buffer")?);
+            let name = &destination.name;
+            ensure!(from != to && !destination.role.is_read_only(), "a copy may not write `{name}`");
             ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
-            ensure!(offset_bytes.saturating_add(source.bytes) <= target.bytes, "a copy overflows `{name}`");
+            ensure!(offset_bytes.saturating_add(source.bytes) <= destination.bytes, "a copy overflows `{name}`");
         }
     }
     Ok(())
 }
 
-fn check_kernel(plan: &Plan, kernel: &Kernel, limits: &Limits) -> Check {
-    limits::check(kernel, limits)?;
+fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Check {
+    limits::check(kernel, &target.limits)?;
     ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
     let mut bound = FxHashSet::default();
     for memory in kernel.memories.items() {
-        check_memory(plan, memory, limits, &mut bound).map_err(|fault| format!("memory `{}`: {fault}", memory.name))?;
+        check_memory(plan, memory, target, &mut bound).map_err(|fault| format!("memory `{}`: {fault}", memory.name))?;
     }
     body::check(plan, kernel)
 }
 
-fn check_memory(plan: &Plan, memory: &Memory, limits: &Limits, bound: &mut FxHashSet<BufferId>) -> Check {
+fn check_memory(plan: &Plan, memory: &Memory, target: &Target, bound: &mut FxHashSet<BufferId>) -> Check {
     let &Memory { space, element, shape, words, .. } = memory;
     ensure!(element != Word::Bool, "it holds Bools");
     ensure!(words > 0, "it is empty");
@@ -192,12 +199,12 @@ fn check_memory(plan: &Plan, memory: &Memory, limits: &Limits, bound: &mut FxHas
     if let Space::Global { buffer: id, writable } = space {
         let buffer @ Buffer { name, bytes, .. } = look_up(&plan.buffers, id, "buffer")?;
         ensure!(bound.insert(id), "buffer `{name}` is bound twice");
-        ensure!(!(writable && is_read_only(buffer)), "buffer `{name}` may not be written");
+        ensure!(!(writable && buffer.role.is_read_only()), "buffer `{name}` may not be written");
         ensure!(u64::from(words) * 4 <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
         ensure!(
-            *bytes <= limits.binding_bytes || buffer.role == Role::Log,
+            *bytes <= target.limits.binding_bytes || buffer.role == Role::Log,
             "a binding of {bytes} bytes is over the limit of {}",
-            limits.binding_bytes
+            target.limits.binding_bytes
         );
     }
     Ok(())

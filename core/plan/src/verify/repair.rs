@@ -2,7 +2,7 @@
 
 use super::coverage::{self, Coverage, Workgroups};
 use super::ranges::{Obligation, Purpose};
-use crate::{Binary, Block, Code, Kernel, MemoryId, Op, Shape, Stmt, ValueId, Word};
+use crate::{Binary, Block, Kernel, KernelBuilder, MemoryId, Op, Shape, Stmt, ValueId, Word};
 
 /// Zeroing that takes more rounds than this is a loop.
 const MAX_UNROLLED_ROUNDS: u32 = 4;
@@ -34,14 +34,14 @@ pub fn zero(kernel: &mut Kernel, Coverage { unproved, interior }: Coverage) {
 }
 
 /// The statements that `fill` writes, with their values added to `kernel`.
-fn write<T>(kernel: &mut Kernel, fill: impl FnOnce(&mut Code) -> T) -> (Block, T) {
-    let mut code = Code { kernel: std::mem::take(kernel), block: Block::new() };
+fn write<T>(kernel: &mut Kernel, fill: impl FnOnce(&mut KernelBuilder) -> T) -> (Block, T) {
+    let mut code = KernelBuilder { kernel: std::mem::take(kernel), block: Block::new() };
     let written = code.nested(fill);
     *kernel = code.kernel;
     written
 }
 
-fn clamp_in(code: &mut Code, block: Block, statements: &mut usize, unproved: &mut &[(usize, Obligation)]) {
+fn clamp_in(code: &mut KernelBuilder, block: Block, statements: &mut usize, unproved: &mut &[(usize, Obligation)]) {
     for mut stmt in block {
         if let [(number, obligation), ref rest @ ..] = **unproved
             && number == *statements
@@ -64,7 +64,7 @@ fn clamp_in(code: &mut Code, block: Block, statements: &mut usize, unproved: &mu
 }
 
 /// As a `U32`, a negative index is too large, so one minimum does for both ends.
-fn clamped(code: &mut Code, Obligation { operand, allowed, purpose }: Obligation) -> ValueId {
+fn clamped(code: &mut KernelBuilder, Obligation { operand, allowed, purpose }: Obligation) -> ValueId {
     let (ty, unsigned) = (code.kernel.values[operand].ty, code.bitcast(operand, Word::U32));
     let clamped = match purpose {
         Purpose::Divisor => code.with(Binary::Max, unsigned, allowed.lo as u64),
@@ -76,7 +76,7 @@ fn clamped(code: &mut Code, Obligation { operand, allowed, purpose }: Obligation
 }
 
 /// `None` if `interior` is the whole grid.
-fn is_outside(code: &mut Code, interior: Workgroups) -> Option<ValueId> {
+fn is_outside(code: &mut KernelBuilder, interior: Workgroups) -> Option<ValueId> {
     let mut tests = Vec::new();
     for (axis, (range, count)) in (0..).zip(interior.into_iter().zip(code.kernel.grid)) {
         if range.extent() < count.into() {
@@ -95,7 +95,7 @@ fn is_outside(code: &mut Code, interior: Workgroups) -> Option<ValueId> {
     Some(is_outside)
 }
 
-fn zero_together(code: &mut Code, memories: &[MemoryId]) {
+fn zero_together(code: &mut KernelBuilder, memories: &[MemoryId]) {
     let (mut thread, mut threads) = (None, 1);
     for (axis, extent) in (0..).zip(code.kernel.workgroup_size).filter(|&(_, extent)| extent > 1) {
         let id = code.value(Op::ThreadId(axis), Word::I32);
@@ -108,19 +108,19 @@ fn zero_together(code: &mut Code, memories: &[MemoryId]) {
 }
 
 /// Neighbouring threads take neighbouring words, to avoid bank conflicts.
-fn zero_memory(code: &mut Code, memory: MemoryId, thread: ValueId, threads: u32) {
+fn zero_memory(code: &mut KernelBuilder, memory: MemoryId, thread: ValueId, threads: u32) {
     let details = &code.kernel.memories[memory];
     let is_wide = details.shape == Shape::Wide;
     let length = details.words / if is_wide { 4 } else { 1 };
     let value = code.constant(0, details.element);
     code.kernel.repairs.zeros.push(value);
-    let store = |code: &mut Code, index: ValueId| {
+    let store = |code: &mut KernelBuilder, index: ValueId| {
         code.block.push(match is_wide {
             true => Stmt::StoreWide { memory, index, values: [value; 4] },
             false => Stmt::Store { memory, index, value },
         });
     };
-    let store_round = |code: &mut Code, round: u32| {
+    let store_round = |code: &mut KernelBuilder, round: u32| {
         let index = if round == 0 { thread } else { code.with(Binary::Add, thread, (round * threads).into()) };
         store(code, index);
     };

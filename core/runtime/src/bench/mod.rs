@@ -92,7 +92,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         if compiled.plan.is_streamed() {
             return Err(self.device.over_budget("a benchmark").into());
         }
-        let options = Options { limits: self.device.limits(), schedule: self.call.schedule };
+        let options = Options { target: self.device.limits(), schedule: self.call.schedule };
         let kernels = Kernels::load(gpu, compiled.plan, options).await?;
         let compile = (self.clock)() - start;
 

@@ -10,10 +10,11 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use super::nvrtc::Compiler;
 use super::{Cuda, FATAL_ERROR, describe};
 use crate::{Backend, Device, DeviceInfo, Limits, LimitsChoice};
+use tintype_plan::Watchdog;
 
 /// The first that has every function called here. cudarc panics at one that is missing.
 const OLDEST_DRIVER: i32 = 12_080;
-const MOST_POINTERS: u32 = Limits::CUDA.storage_bindings;
+const MOST_POINTERS: u32 = Limits::CUDA.limits.storage_bindings;
 /// Four warps for each of a multiprocessor's four schedulers.
 const SATURATING_THREADS_EACH: u32 = 512;
 
@@ -59,12 +60,12 @@ impl Card {
         let driver = format!("CUDA {}, NVRTC {}, sm_{}", self.driver_version, compiler.version, self.architecture);
         let info = DeviceInfo { backend: Backend::Cuda, name: self.name.clone(), driver, fallback: None };
         let mut planned = match limits.for_plans(self.limits.clone()) {
-            planned if !self.has_watchdog => planned.without_watchdog(),
+            planned if !self.has_watchdog => planned.with_watchdog(Watchdog::NONE),
             planned if self.is_integrated => planned,
-            planned => planned.for_nvidia_gpu(),
+            planned => planned.with_watchdog(Watchdog::NVIDIA),
         };
         if limits == LimitsChoice::Device {
-            planned.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_EACH).ilog2();
+            planned.speed.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_EACH).ilog2();
         }
         Ok(Device::on(crate::gpu::Api::Cuda(Cuda { stream, compiler }), info, planned))
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_channel::oneshot;
-use tintype_plan::{Layout, Tile};
+use tintype_plan::{Layout, Part};
 use wgpu::BufferUsages as Usages;
 
 use super::{Api, Gpu};
@@ -189,18 +189,18 @@ impl Buffer {
         &self,
         gpu: &Gpu,
         action: &str,
-        tile: &Tile,
+        part: &Part,
         layout: &Layout,
         whole: &mut Option<Array>,
     ) -> Result<(), Diagnostic> {
         gpu.count(|activity| activity.downloads += 1);
-        let part = self.read(gpu, action, tile.layout.bytes(), |packed| tile.layout.unpack(packed)).await?;
+        let data = self.read(gpu, action, part.layout.bytes(), |packed| part.layout.unpack(packed)).await?;
         match whole {
-            Some(whole) => tile.paste(&part, whole),
-            None if tile.layout == *layout => *whole = Some(part),
+            Some(whole) => part.paste(&data, whole),
+            None if part.layout == *layout => *whole = Some(data),
             None => {
                 let extents: Vec<usize> = layout.extents().iter().map(|&extent| extent as usize).collect();
-                tile.paste(&part, whole.insert(crate::Buffer::new(layout.ty(), &extents).zeros()?));
+                part.paste(&data, whole.insert(crate::Buffer::new(layout.ty(), &extents).zeros()?));
             }
         }
         Ok(())

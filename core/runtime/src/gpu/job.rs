@@ -5,10 +5,9 @@ use std::sync::Arc;
 use tintype_compiler::partition::show_bytes;
 use tintype_cpu::reference::Outcome;
 use tintype_ir::Arguments;
-use tintype_plan::{Log, Messages, Tiling, Window};
+use tintype_plan::{Log, Messages, PortBuffer, Ports, Submission};
 
 use super::buffer::{Buffer, Pool, Usage};
-use super::submissions::Submission;
 use super::{BufferSet, Gpu, Kernels, Program, Recorder, Resident};
 use crate::{Array, Diagnostic};
 
@@ -55,14 +54,15 @@ impl Job {
             let program = Program::new(gpu, kernels, arguments, &mut pool);
             let plan = program.plan();
             let mut take = |id, usage| pool.take(gpu, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
-            let (Tiling { inputs, windows, .. }, downloads) =
+            let (Ports { inputs, buffers, .. }, downloads) =
                 (&program.ports, program.submissions().iter().flat_map(|submission| &submission.downloads));
-            let arrays = || windows.iter().map(|window| (!is_resident(window.port)).then_some(window));
-            let own = arrays().map(|window| Some(take(window?.buffer, Usage::Storage))).collect();
-            let outputs = arrays().map(|window| window.filter(|window| window.port >= inputs.len()));
-            let readbacks = outputs.map(|window| Some(take(window?.buffer, Usage::Readback))).collect();
-            let largest = downloads.max_by_key(|window| window.tile.layout.bytes());
-            let relay = largest.map(|window| take(window.buffer, Usage::Readback));
+            let arrays = || buffers.iter().map(|port_buffer| (!is_resident(port_buffer.port)).then_some(port_buffer));
+            let own = arrays().map(|port_buffer| Some(take(port_buffer?.buffer, Usage::Storage))).collect();
+            let outputs =
+                arrays().map(|port_buffer| port_buffer.filter(|port_buffer| port_buffer.port >= inputs.len()));
+            let readbacks = outputs.map(|port_buffer| Some(take(port_buffer?.buffer, Usage::Readback))).collect();
+            let largest = downloads.max_by_key(|port_buffer| port_buffer.part.layout.bytes());
+            let relay = largest.map(|port_buffer| take(port_buffer.buffer, Usage::Readback));
             let log = plan.log.as_ref().map(|log| take(log.buffer, Usage::Readback));
             Self { program, own, readbacks, relay, log, sets: Vec::new() }
         };
@@ -81,9 +81,9 @@ impl Job {
     /// Makes [`set`](Self::set) the one for these residents, and binds them only if it hasn't lately.
     pub async fn bind(&mut self, gpu: &Gpu, residents: &[Option<Arc<Resident>>]) -> Result<(), Diagnostic> {
         let mut memories = Vec::new();
-        for (own, Window { port, tile, .. }) in self.own.iter().zip(&self.program.ports.windows) {
+        for (own, PortBuffer { port, part, .. }) in self.own.iter().zip(&self.program.ports.buffers) {
             memories.extend(own);
-            memories.extend(residents.get(*port).and_then(Option::as_ref).map(|it| it.memory(tile)).transpose()?);
+            memories.extend(residents.get(*port).and_then(Option::as_ref).map(|it| it.memory(part)).transpose()?);
         }
         let memories = || memories.iter().copied();
         match self.sets.iter().position(|set| set.holds(memories())) {
@@ -134,10 +134,11 @@ impl Job {
                 done += submission.operations as f64;
             }
             gpu.submit("run the pipeline", |recorder| self.record_steps(gpu, recorder, operands, submission)).await?;
-            for (window, relay) in submission.downloads.iter().zip(self.relay.iter().cycle()) {
-                let (source, bytes) = (self.program.buffer(self.set(), window.buffer), window.tile.layout.bytes());
+            for (port_buffer, relay) in submission.downloads.iter().zip(self.relay.iter().cycle()) {
+                let (source, bytes) =
+                    (self.program.buffer(self.set(), port_buffer.buffer), port_buffer.part.layout.bytes());
                 gpu.submit(GIVE_BACK, |recorder| recorder.copy(source, relay, 0, bytes)).await?;
-                self.download(gpu, window, relay, &mut outputs).await?;
+                self.download(gpu, port_buffer, relay, &mut outputs).await?;
             }
             if !submission.uploads.is_empty() {
                 // Otherwise the copies that wait for the device would pile up.
@@ -163,9 +164,9 @@ impl Job {
         if messages.failure.is_some() {
             return Ok(Outcome { outputs: vec![], messages });
         }
-        for (window, readback) in ports.windows.iter().zip(&self.readbacks) {
+        for (port_buffer, readback) in ports.buffers.iter().zip(&self.readbacks) {
             if let Some(readback) = readback {
-                self.download(gpu, window, readback, &mut outputs).await?;
+                self.download(gpu, port_buffer, readback, &mut outputs).await?;
             }
         }
         let wanted = outputs.into_iter().zip(&ports.outputs).zip(&operands.residents[ports.inputs.len()..]);
@@ -176,12 +177,12 @@ impl Job {
     }
 
     fn record_steps(&self, gpu: &Gpu, recorder: &mut Recorder, operands: &Operands, submission: &Submission) {
-        let (Tiling { inputs, windows, .. }, set) = (&self.program.ports, self.set());
+        let (Ports { inputs, buffers, .. }, set) = (&self.program.ports, self.set());
         let (is_first, is_last) =
             (submission.steps.start == 0, submission.steps.end == self.program.plan().steps.len());
-        for Window { port, buffer, tile, .. } in windows.iter().filter(|_| is_first).chain(&submission.uploads) {
+        for PortBuffer { port, buffer, part, .. } in buffers.iter().filter(|_| is_first).chain(&submission.uploads) {
             if let Some(Some(array)) = operands.arrays.get(*port) {
-                self.program.buffer(set, *buffer).upload(gpu, &tile.layout, &tile.cut(array));
+                self.program.buffer(set, *buffer).upload(gpu, &part.layout, &part.cut(array));
             }
         }
         let residents = || operands.residents.iter();
@@ -201,12 +202,14 @@ impl Job {
     async fn download(
         &self,
         gpu: &Gpu,
-        window: &Window,
+        port_buffer: &PortBuffer,
         readback: &Buffer,
         outputs: &mut Outputs,
     ) -> Result<(), Diagnostic> {
-        let index = window.port - self.program.ports.inputs.len();
-        readback.download(gpu, GIVE_BACK, &window.tile, &self.program.ports.outputs[index], &mut outputs[index]).await
+        let index = port_buffer.port - self.program.ports.inputs.len();
+        readback
+            .download(gpu, GIVE_BACK, &port_buffer.part, &self.program.ports.outputs[index], &mut outputs[index])
+            .await
     }
 
     /// Reads the counters and the failure, and then only as many prints as there are.

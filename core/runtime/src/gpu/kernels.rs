@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tintype_compiler::compile::Options;
-use tintype_plan::Verified;
+use tintype_plan::{Submission, Verified};
 
 use super::buffer::Buffer;
 use super::saved::Saved;
 use super::shader::Shader;
-use super::submissions::{self, Submission};
+
 use super::{Api, Gpu};
 use crate::Diagnostic;
 use crate::cache::{Content, Key};
@@ -100,7 +100,10 @@ impl Kernels {
         let adapter = gpu.wgpu().map(|(device, _)| device.adapter_info());
         // CUDA's code depends on the grid, which tells it what can't overflow.
         let content = |kernel: &tintype_plan::Kernel| {
-            Content::of(kernel, (&adapter, options, adapter.is_none().then_some(kernel.grid)))
+            Content::of(
+                kernel,
+                (&adapter, options.target.limits, options.schedule, adapter.is_none().then_some(kernel.grid)),
+            )
         };
         let contents: Vec<_> = plan.kernels.iter().map(content).collect();
         let (mut found, mut missing) = (FxHashMap::default(), Vec::new());
@@ -121,9 +124,11 @@ impl Kernels {
             found.insert(key, Some(kernel));
         }
         let compiled = contents.iter().filter_map(|content| found[&content.key].clone()).collect();
-        let submissions = submissions::divide(&plan, &options.limits);
+        let submissions = plan.submissions(&options.target.watchdog);
         let runs_per_submission = match &submissions[..] {
-            [whole] => (options.limits.kernel_operations / whole.operations.max(1)).clamp(1, u32::MAX.into()) as usize,
+            [whole] => {
+                (options.target.watchdog.kernel_operations / whole.operations.max(1)).clamp(1, u32::MAX.into()) as usize
+            }
             _ => 1,
         };
         Ok(Self { plan, submissions, runs_per_submission, compiled })

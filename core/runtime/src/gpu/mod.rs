@@ -15,7 +15,7 @@ mod resident;
 mod saved;
 mod serial;
 mod shader;
-mod submissions;
+
 #[cfg(test)]
 mod tests;
 mod timestamps;

@@ -1,12 +1,11 @@
 //! A plan with its memory on the device, ready to be recorded any number of times.
 
 use tintype_ir::Arguments;
-use tintype_plan::{BufferId, Log, Plan, Role, Step, Tiling, slots};
+use tintype_plan::{BufferId, Log, Plan, Ports, Role, Step, Submission, slots};
 
 use super::buffer::{Buffer, Pool, Usage};
 use super::kernels::{Bindings, uniform_bytes};
 use super::recorder::Replay;
-use super::submissions::Submission;
 use super::{Gpu, Kernels, Recorder};
 use crate::Diagnostic;
 
@@ -27,7 +26,7 @@ pub(crate) struct Program {
     scratch: Vec<Buffer>,
     uniform: Buffer,
     /// Without the windows that are streamed, which take turns in the scratch memory.
-    pub(super) ports: Tiling,
+    pub(super) ports: Ports,
 }
 
 /// Inputs and outputs for a [`Program`], bound to its kernels.
@@ -43,10 +42,10 @@ impl Program {
     pub fn new(gpu: &Gpu, kernels: Kernels, arguments: &Arguments, pool: &mut Pool) -> Self {
         let plan = &kernels.plan;
         let mut ports = plan.ports();
-        ports.windows.retain(|window| !window.is_streamed);
+        ports.buffers.retain(|port_buffer| !port_buffer.is_streamed);
         let mut places = vec![Place::Unused; plan.buffers.len()];
-        for (index, window) in ports.windows.iter().enumerate() {
-            places[window.buffer.index()] = Place::Set(index);
+        for (index, port_buffer) in ports.buffers.iter().enumerate() {
+            places[port_buffer.buffer.index()] = Place::Set(index);
         }
         let mut scratch = Vec::new();
         for (id, buffer) in
@@ -59,8 +58,8 @@ impl Program {
             }
         }
         for slot in slots::assign(plan) {
-            slot.tenants.iter().for_each(|tenant| places[tenant.index()] = Place::Scratch(scratch.len()));
-            let names: Vec<_> = slot.tenants.iter().map(|&tenant| plan.buffers[tenant].name.as_str()).collect();
+            slot.buffers.iter().for_each(|buffer| places[buffer.index()] = Place::Scratch(scratch.len()));
+            let names: Vec<_> = slot.buffers.iter().map(|&buffer| plan.buffers[buffer].name.as_str()).collect();
             scratch.push(pool.take(gpu, &names.join(", "), slot.bytes, Usage::Storage));
         }
         let uniform = pool.take(gpu, "params", uniform_bytes(arguments.param_words().count()), Usage::Uniform);
@@ -208,7 +207,7 @@ impl Program {
     }
 
     fn set_members(&self) -> impl Iterator<Item = &tintype_plan::Buffer> {
-        self.ports.windows.iter().map(|window| &self.plan().buffers[window.buffer])
+        self.ports.buffers.iter().map(|port_buffer| &self.plan().buffers[port_buffer.buffer])
     }
 
     fn bind(&self, gpu: &Gpu, set: &BufferSet, index: usize) -> Bindings {

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use tintype_compiler::partition::show_bytes;
-use tintype_plan::{Layout, Tile};
+use tintype_plan::{Layout, Part};
 
 use super::buffer::{Allocation, Buffer, Usage};
 use super::repack::Repack;
@@ -12,7 +12,7 @@ use crate::{Array, Diagnostic, Rows, lock};
 
 pub(crate) struct Resident {
     /// What kernels bind: one allocation, unless that would be more than a binding holds.
-    parts: Vec<(Tile, Buffer)>,
+    parts: Vec<(Part, Buffer)>,
     layout: Layout,
     /// The caller's memory, if kernels can't bind it. It holds the contents, and the one part is only a working copy.
     foreign: Option<Foreign>,
@@ -28,14 +28,14 @@ struct Foreign {
 
 impl Resident {
     pub fn new(gpu: &Gpu, label: String, layout: Layout) -> Self {
-        let allocate = |tile: Tile| {
-            let memory = Buffer::new(gpu, &label, tile.layout.bytes(), Usage::Storage);
-            (tile, memory)
+        let allocate = |part: Part| {
+            let memory = Buffer::new(gpu, &label, part.layout.bytes(), Usage::Storage);
+            (part, memory)
         };
-        Self::of(Tile::allocations(&layout, gpu.binding_bytes).into_iter().map(allocate).collect(), layout)
+        Self::of(Part::allocations(&layout, gpu.binding_bytes).into_iter().map(allocate).collect(), layout)
     }
 
-    fn of(parts: Vec<(Tile, Buffer)>, layout: Layout) -> Self {
+    fn of(parts: Vec<(Part, Buffer)>, layout: Layout) -> Self {
         Self { parts, layout, foreign: None, readback: Mutex::default() }
     }
 
@@ -44,10 +44,10 @@ impl Resident {
         let (memory, stride) = (Buffer::borrowed(memory, label.clone()), row_stride(&layout, rows));
         let is_padded = stride == layout.padded_row_bytes() && memory.bytes() >= layout.bytes();
         if is_padded && memory.suits_kernels() {
-            return Self::of(vec![(Tile::whole(&layout), memory)], layout);
+            return Self::of(vec![(Part::whole(&layout), memory)], layout);
         }
         let copy = Buffer::new(gpu, &label, layout.bytes(), Usage::Storage);
-        let own = Self::of(vec![(Tile::whole(&layout), copy)], layout);
+        let own = Self::of(vec![(Part::whole(&layout), copy)], layout);
         if own.layout.extents().contains(&0) {
             return own;
         }
@@ -73,8 +73,8 @@ impl Resident {
     }
 
     /// The allocation that is this tile. Only someone else's memory may not be cut as plans expect.
-    pub(super) fn memory(&self, tile: &Tile) -> Result<&Buffer, Diagnostic> {
-        self.parts.iter().find(|(own, _)| own == tile).map(|(_, memory)| memory).ok_or_else(|| {
+    pub(super) fn memory(&self, part: &Part) -> Result<&Buffer, Diagnostic> {
+        self.parts.iter().find(|(own, _)| own == part).map(|(_, memory)| memory).ok_or_else(|| {
             let (label, size) = (self.parts[0].1.label(), show_bytes(self.layout.bytes()));
             Diagnostic::error(
                 None,
@@ -94,7 +94,7 @@ impl Resident {
 
     /// Takes effect ahead of the next submission.
     pub fn upload(&self, gpu: &Gpu, contents: &Array) {
-        self.parts.iter().for_each(|(tile, memory)| memory.upload(gpu, &tile.layout, &tile.cut(contents)));
+        self.parts.iter().for_each(|(part, memory)| memory.upload(gpu, &part.layout, &part.cut(contents)));
         if self.foreign.is_some() {
             gpu.submit_unguarded(|recorder| self.after_writing(recorder));
         }
@@ -103,16 +103,16 @@ impl Resident {
     pub async fn download(&self, gpu: &Gpu, action: &str) -> Result<Array, Diagnostic> {
         // Held apart meanwhile, since a download that fails or is cancelled may leave it mapped.
         let spare = lock(&self.readback).take();
-        let largest = self.parts.iter().map(|(tile, _)| tile.layout.bytes()).max().unwrap_or(0);
+        let largest = self.parts.iter().map(|(part, _)| part.layout.bytes()).max().unwrap_or(0);
         let allocate = || spare.unwrap_or_else(|| Buffer::new(gpu, self.parts[0].1.label(), largest, Usage::Readback));
         let (readback, mut contents) = (gpu.guard(action, allocate).await?, None);
-        for (tile, memory) in &self.parts {
+        for (part, memory) in &self.parts {
             let stage = |recorder: &mut Recorder| {
                 self.before_reading(recorder);
-                recorder.copy(memory, &readback, 0, tile.layout.bytes());
+                recorder.copy(memory, &readback, 0, part.layout.bytes());
             };
             gpu.submit(action, stage).await?;
-            readback.download(gpu, action, tile, &self.layout, &mut contents).await?;
+            readback.download(gpu, action, part, &self.layout, &mut contents).await?;
         }
         *lock(&self.readback) = Some(readback);
         Ok(contents.expect("it has at least one part"))

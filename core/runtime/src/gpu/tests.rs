@@ -143,7 +143,7 @@ fn long_work_and_many_runs_take_several_submissions() {
     // The submissions that 12 runs take.
     let submissions = |kernel_operations: u64, thread_operations: u64| {
         let (mut device, gpu) = open_with_serial();
-        device.limits = crate::Limits { kernel_operations, thread_operations, ..device.limits };
+        device.limits = device.limits.with_watchdog(tintype_plan::Watchdog { kernel_operations, thread_operations });
         let mut runner = Runner::new(&device);
         assert_eq!(block_on(runner.run(&pipeline, &call)).unwrap().outputs, expected);
         let (job, before) = (runner.job().unwrap(), gpu.serial().unwrap().submitted());

@@ -83,7 +83,7 @@ fn source(gpu: &Gpu, wgsl: &'static str) -> &'static str {
 fn probed(device: &Device) -> Result<(&Gpu, u32), Diagnostic> {
     let gpu = device.gpu.as_deref();
     let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
-    Ok((gpu, (device.limits().binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32))
+    Ok((gpu, (device.limits().limits.binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32))
 }
 
 /// The size of a buffer, and the bytes moved in a second.

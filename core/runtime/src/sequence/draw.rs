@@ -33,7 +33,7 @@ impl Drawing {
         let bound = step.call.bind(ir)?;
         let nodes: Vec<_> = bound.buffers.iter().map(|buffer| buffer.map(|buffer| self.node(buffer))).collect();
         let shared = |role: &Role| match *role {
-            Role::Input { func, .. } => nodes[ir.inputs().position(|(input, _)| input == func)?],
+            Role::Input { index, .. } => nodes[index],
             Role::Output { index, .. } => nodes[bound.arrays.len() + index],
             Role::Constant(_) | Role::Intermediate | Role::Log => None,
         };

@@ -112,7 +112,7 @@ fn only_the_automatic_choice_of_device_falls_back_for_a_long_loop() {
     let device = open();
     let outcome = device.run(&pipeline, &Call::new()).wait().unwrap();
     assert_eq!(outcome.outputs, expected);
-    let is_refused = device.limits().loop_rounds < 5_000_000;
+    let is_refused = device.limits().quirks.max_loop_iterations.is_some_and(|limit| limit < 5_000_000);
     assert_eq!(
         outcome.warnings.iter().any(|warning| warning.message.contains("falls back to the reference")),
         is_refused

@@ -3,7 +3,7 @@
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_ide::{CompletionKind, Facts, Hover};
 use tintype_ir::arguments::{Given, bind};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 
 use crate::{all_files, pipeline};
 
@@ -123,7 +123,7 @@ fn hover_gives_the_type_the_region_and_the_home() {
     let source = format!("{BLUR}schedule {{ blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8); across.compute_at(blur, xo) }}");
     let ir = pipeline(&source);
     let given = Given { sizes: vec![("W".into(), 40), ("H".into(), 30)], ..Given::default() };
-    let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
+    let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
     let known = Facts::of(&compile(&ir, &bind(&ir, &given).unwrap(), &options).unwrap());
 
     let across = hover(&source, "f32(acr‸oss", Some(&known));

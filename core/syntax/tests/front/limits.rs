@@ -1,11 +1,11 @@
 //! Programs near and past the compiler's limits.
 
-use tintype_codegen::Target;
+use tintype_codegen::Language;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_cpu::reference;
 use tintype_ir::arguments::{Given, bind};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Limits;
+use tintype_plan::Target;
 use tintype_syntax::{Parsed, format, parse};
 
 /// What a browser gives a page.
@@ -31,8 +31,8 @@ fn faults(source: &str) -> Vec<Diagnostic> {
     let Some(pipeline) = pipeline else { return diagnostics };
     let run = || {
         let arguments = bind(&pipeline, &Given::default())?;
-        let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
-        tintype_codegen::source(&compile(&pipeline, &arguments, &options)?.plan, Target::Wgsl)?;
+        let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
+        tintype_codegen::source(&compile(&pipeline, &arguments, &options)?.plan, Language::Wgsl)?;
         reference::run(&pipeline, &arguments, &[])
     };
     diagnostics.into_iter().chain(run().err()).collect()

@@ -11,7 +11,7 @@ use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
 use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, MessagePart, Pipeline, Scalar, Source};
-use tintype_plan::Limits;
+use tintype_plan::Target;
 use tintype_syntax::{parse, print};
 
 use crate::conformance::{ALL, cases};
@@ -91,7 +91,7 @@ fn behaviour(pipeline: &Pipeline, arguments: &Arguments) -> Result<Behaviour, St
 
 /// The shape of each kernel that the written schedule gives, or why it is refused.
 fn kernels(pipeline: &Pipeline, arguments: &Arguments) -> Result<Vec<String>, String> {
-    let options = Options { limits: Limits::WEBGPU, schedule: ScheduleChoice::File };
+    let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
     let plan = compile(pipeline, arguments, &options).map_err(|error| error.message)?.plan;
     let shapes = plan.kernels.iter().map(|it| format!("{:?}", (it.grid, it.workgroup_size, it.values.len())));
     Ok(shapes.collect())

@@ -11,8 +11,8 @@ use phases::Phases;
 use state::State;
 use tintype_ir::arena::Arena;
 use tintype_plan::{
-    Binary, Block, Buffer, BufferId, Code, Division, Kernel, Limits, Memory, Op, Role, Shape, Space, Unary, ValueId,
-    Word,
+    Binary, Block, Buffer, BufferId, Kernel, KernelBuilder, Limits, Memory, Op, Role, Shape, Space, Splitting, Target,
+    Unary, ValueId, Word,
 };
 
 /// For the counter and the state.
@@ -32,22 +32,22 @@ pub struct Split {
 }
 
 /// `None` if `kernel` can't be brought within `limits`. It adds to `buffers` only otherwise.
-pub fn split(kernel: &Kernel, limits: &Limits, buffers: &mut Arena<Buffer>) -> Option<Split> {
+pub fn split(kernel: &Kernel, target: &Target, buffers: &mut Arena<Buffer>) -> Option<Split> {
     let ids = [0, 1].map(|later| BufferId::from_index(buffers.len() + later));
     // Short phases leave room in a dispatch for enough threads to keep the device busy.
     let threads = kernel.workgroups().saturating_mul(kernel.workgroup_threads());
-    let busy = threads.min(u64::from(limits.saturating_threads / 4)).max(kernel.workgroup_threads());
-    let budget = limits.thread_operations.min(limits.kernel_operations / busy);
+    let busy = threads.min(u64::from(target.speed.saturating_threads / 4)).max(kernel.workgroup_threads());
+    let budget = target.watchdog.thread_operations.min(target.watchdog.kernel_operations / busy);
 
     // Loops in sequence share the budget, so each may have to be shorter.
     let needs_phases = kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget;
     let shorter = |&operations: &u64| Some(operations / 2).filter(|&half| half > 0);
     let loop_budgets = std::iter::successors(needs_phases.then_some(budget - budget / 8), shorter);
     let in_phases = loop_budgets
-        .map_while(|loop_budget| divide(kernel, limits, ids, Some(loop_budget)))
+        .map_while(|loop_budget| divide(kernel, target, ids, Some(loop_budget)))
         .find(|(split, _)| split.kernel.thread_operations() <= budget);
-    let (split, state_bytes) = in_phases.or_else(|| divide(kernel, limits, ids, None))?;
-    if split.kernel.is_too_long(limits) {
+    let (split, state_bytes) = in_phases.or_else(|| divide(kernel, target, ids, None))?;
+    if split.kernel.is_too_long(&target.watchdog) {
         return None;
     }
     let own = [("part", COUNTER_BYTES), ("state", state_bytes)];
@@ -60,12 +60,12 @@ pub fn split(kernel: &Kernel, limits: &Limits, buffers: &mut Arena<Buffer>) -> O
 /// With a `loop_budget`, no loop runs more operations than that in one phase. Also gives the bytes of the state.
 fn divide(
     whole: &Kernel,
-    limits: &Limits,
+    target: &Target,
     [counter, state_buffer]: [BufferId; 2],
     loop_budget: Option<u64>,
 ) -> Option<(Split, u64)> {
     let workgroups = Some(whole.workgroups()).filter(|&count| count <= i32::MAX as u64)?;
-    let mut code = Code { kernel: whole.clone(), block: Block::new() };
+    let mut code = KernelBuilder { kernel: whole.clone(), block: Block::new() };
     let body = std::mem::take(&mut code.kernel.body);
     let (name, space) = ("part".into(), Space::Global { buffer: counter, writable: false });
     let words = (COUNTER_BYTES / 4) as u32;
@@ -93,26 +93,27 @@ fn divide(
 
     let operations = code.kernel.thread_operations().saturating_mul(whole.workgroup_threads());
     let state_bytes = state.as_ref().map_or(0, State::workgroup_bytes);
-    let room = MAX_STATE_BYTES.min(limits.binding_bytes).min(limits.memory_bytes / 8) / 16 * 16;
-    let longest = (limits.kernel_operations / operations).min(room.checked_div(state_bytes).unwrap_or(u64::MAX));
-    let slices = workgroups.div_ceil(longest.clamp(1, limits.workgroups_per_axis.into()));
+    let room = MAX_STATE_BYTES.min(target.limits.binding_bytes).min(target.limits.memory_bytes / 8) / 16 * 16;
+    let longest =
+        (target.watchdog.kernel_operations / operations).min(room.checked_div(state_bytes).unwrap_or(u64::MAX));
+    let slices = workgroups.div_ceil(longest.clamp(1, target.limits.workgroups_per_axis.into()));
     let (length, dispatches) = (workgroups.div_ceil(slices), slices.saturating_mul(phases));
     code.patch(phase_count, phases);
     code.patch(slice_length, length);
     let state_bytes = state.map_or(0, |state| state.finish(&mut code, length));
 
-    let division = if loop_budget.is_some() { Division::Phases } else { Division::Slices }(dispatches as u32);
-    let mut kernel = Kernel { grid: [length as u32, 1, 1], division, ..code.kernel };
+    let splitting = if loop_budget.is_some() { Splitting::Phases } else { Splitting::Slices }(dispatches as u32);
+    let mut kernel = Kernel { grid: [length as u32, 1, 1], splitting, ..code.kernel };
     prune(&mut kernel);
     let fits = dispatches <= MAX_DISPATCHES
-        && state_bytes <= limits.binding_bytes
-        && kernel.bindings().count() <= limits.storage_bindings as usize
-        && kernel.nesting() <= Limits::NESTING - super::SPARE_NESTING;
+        && state_bytes <= target.limits.binding_bytes
+        && kernel.bindings().count() <= target.limits.storage_bindings as usize
+        && kernel.nesting() <= Limits::MAX_NESTING - super::SPARE_NESTING;
     fits.then_some((Split { kernel, counter, dispatches }, state_bytes))
 }
 
 /// Redefines the `whole` kernel's workgroup coordinates by one `U32` that counts through its grid.
-fn unravel(code: &mut Code, whole: &Kernel, mut workgroup: ValueId) {
+fn unravel(code: &mut KernelBuilder, whole: &Kernel, mut workgroup: ValueId) {
     let coordinates = whole.grid.map(|extent| {
         let coordinate = code.with(Binary::Rem, workgroup, extent.into());
         workgroup = code.with(Binary::Div, workgroup, extent.into());

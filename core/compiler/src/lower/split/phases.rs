@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::State;
-use tintype_plan::{Binary, Block, Code, Kernel, Op, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Op, Space, Stmt, Unary, ValueId, Word};
 
 /// How many counts of phases to try, for one that divides a loop exactly and so needs no guard.
 const DIVISOR_TRIES: usize = 1024;
@@ -28,7 +28,7 @@ impl<'a> Phases<'a> {
     }
 
     /// Appends the part of `block` that belongs to `phase`, a uniform `U32`. Gives the number of its phases.
-    pub fn block(&mut self, code: &mut Code, block: Block, phase: ValueId) -> u64 {
+    pub fn block(&mut self, code: &mut KernelBuilder, block: Block, phase: ValueId) -> u64 {
         let mut last_reads = FxHashMap::default();
         for (position, stmt) in block.iter().enumerate() {
             visit_reads(&code.kernel, stmt, &mut |value| _ = last_reads.insert(value, position));
@@ -82,7 +82,7 @@ impl<'a> Phases<'a> {
     /// Runs `statements` where `phase` is `number`, and spills those of their values that are live afterwards.
     fn run_once(
         &mut self,
-        code: &mut Code,
+        code: &mut KernelBuilder,
         statements: Block,
         (phase, number): (ValueId, u64),
         is_live: impl Fn(ValueId) -> bool,
@@ -106,7 +106,7 @@ impl<'a> Phases<'a> {
         reloads
     }
 
-    fn spill(&mut self, code: &mut Code, value: ValueId) -> Vec<u64> {
+    fn spill(&mut self, code: &mut KernelBuilder, value: ValueId) -> Vec<u64> {
         let (op, ty) = (code.kernel.values[value].op, code.kernel.values[value].ty);
         let scalars = match op {
             Op::LoadWide { .. } => (0..4).map(|lane| code.value(Op::Lane { wide: value, lane }, ty)).collect(),
@@ -115,7 +115,7 @@ impl<'a> Phases<'a> {
         scalars.into_iter().map(|scalar| self.state.save(code, scalar)).collect()
     }
 
-    fn long_statement(&mut self, code: &mut Code, stmt: Stmt, phase: ValueId) -> u64 {
+    fn long_statement(&mut self, code: &mut KernelBuilder, stmt: Stmt, phase: ValueId) -> u64 {
         let operations = stmt.operations();
         match stmt {
             Stmt::For { index, count, body } if operations / u64::from(count) <= self.budget / 2 => {
@@ -144,7 +144,7 @@ impl<'a> Phases<'a> {
 
 /// Gives each phase up to `most_rounds` of a loop's `count`, and gives the number of phases.
 fn several_rounds_each(
-    code: &mut Code,
+    code: &mut KernelBuilder,
     (index, count): (ValueId, u64),
     body: Block,
     phase: ValueId,
@@ -159,7 +159,7 @@ fn several_rounds_each(
     code.repeat(rounds as u32, |code, offset| {
         let offset = code.bitcast(offset, Word::U32);
         let round = code.binary(Binary::Add, first, offset);
-        let run_round = |code: &mut Code| {
+        let run_round = |code: &mut KernelBuilder| {
             define_index(code, (index, count), round);
             code.block.extend(body);
         };
@@ -173,7 +173,7 @@ fn several_rounds_each(
 }
 
 /// Makes the `index` of a loop of `count` rounds an ordinary value. The clamp keeps its range plain to see.
-fn define_index(code: &mut Code, (index, count): (ValueId, u64), round: ValueId) {
+fn define_index(code: &mut KernelBuilder, (index, count): (ValueId, u64), round: ValueId) {
     let round = code.with(Binary::Min, round, count - 1);
     code.kernel.values[index].op = Op::Unary(Unary::Bitcast, round);
     code.block.push(Stmt::Let(index));

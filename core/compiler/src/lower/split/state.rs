@@ -1,6 +1,6 @@
 //! The buffer in which threads keep their registers and workgroup memory from one phase to the next.
 
-use tintype_plan::{Binary, BufferId, Code, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
+use tintype_plan::{Binary, BufferId, KernelBuilder, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 /// A private array that is only ever indexed by constants can stay in registers.
 const MAX_UNROLLED_WORDS: u32 = 256;
@@ -26,7 +26,7 @@ enum Direction {
 
 impl State {
     /// `workgroup` counts those of one dispatch.
-    pub fn new(code: &mut Code, buffer: BufferId, workgroup: ValueId) -> Self {
+    pub fn new(code: &mut KernelBuilder, buffer: BufferId, workgroup: ValueId) -> Self {
         let (name, space) = ("state".into(), Space::Global { buffer, writable: true });
         let memory =
             code.kernel.memories.push(Memory { name, space, element: Word::U32, shape: Shape::Scalar, words: 1 });
@@ -44,7 +44,7 @@ impl State {
     }
 
     /// Gives the buffer's bytes for a dispatch of this many `workgroups`, or 0 if nothing is kept.
-    pub fn finish(self, code: &mut Code, workgroups: u64) -> u64 {
+    pub fn finish(self, code: &mut KernelBuilder, workgroups: u64) -> u64 {
         let bytes = self.workgroup_bytes() * workgroups;
         code.patch(self.stride, self.words);
         code.kernel.memories[self.memory].words = (bytes / 4).try_into().unwrap_or(u32::MAX);
@@ -53,7 +53,11 @@ impl State {
 
     /// Restores the private and workgroup memories before `body`, and saves them after it. What the first phase
     /// restores is undefined, as those memories are at the start.
-    pub fn keep_memories<T>(&mut self, code: &mut Code, body: impl FnOnce(&mut Code, &mut Self) -> T) -> T {
+    pub fn keep_memories<T>(
+        &mut self,
+        code: &mut KernelBuilder,
+        body: impl FnOnce(&mut KernelBuilder, &mut Self) -> T,
+    ) -> T {
         let is_local = |(_, memory): &(MemoryId, &Memory)| !matches!(memory.space, Space::Global { .. });
         let locals: Vec<MemoryId> = code.kernel.memories.iter().filter(is_local).map(|(id, _)| id).collect();
         let barrier = code.kernel.workgroup_arrays().next().map(|_| Stmt::Barrier);
@@ -72,7 +76,7 @@ impl State {
     }
 
     /// Stores a scalar in a new word, and gives the word's number.
-    pub fn save(&mut self, code: &mut Code, value: ValueId) -> u64 {
+    pub fn save(&mut self, code: &mut KernelBuilder, value: ValueId) -> u64 {
         let value = if code.kernel.values[value].ty == Word::Bool {
             let [then, otherwise] = [1, 0].map(|bits| code.constant(bits, Word::U32));
             code.value(Op::Select { condition: value, then, otherwise }, Word::U32)
@@ -84,7 +88,7 @@ impl State {
         self.words - 1
     }
 
-    pub fn restore(&self, code: &mut Code, word: u64, ty: Word) -> ValueId {
+    pub fn restore(&self, code: &mut KernelBuilder, word: u64, ty: Word) -> ValueId {
         if ty != Word::Bool {
             return self.load(code, self.base, word, ty);
         }
@@ -93,7 +97,7 @@ impl State {
     }
 
     /// Copies this thread's share of `memory`, which starts at its `first_word` of the state. Gives the share's words.
-    fn copy(&self, code: &mut Code, memory: MemoryId, first_word: u64, direction: Direction) -> u64 {
+    fn copy(&self, code: &mut KernelBuilder, memory: MemoryId, first_word: u64, direction: Direction) -> u64 {
         let Memory { space, shape, words, .. } = code.kernel.memories[memory];
         let lanes = if shape == Shape::Wide { 4 } else { 1 };
         let elements = u64::from(words) / lanes;
@@ -120,7 +124,7 @@ impl State {
     /// An element is one word, or four of a wide memory.
     fn copy_element(
         &self,
-        code: &mut Code,
+        code: &mut KernelBuilder,
         (memory, index): (MemoryId, ValueId),
         (base, word): (ValueId, u64),
         direction: Direction,
@@ -149,13 +153,13 @@ impl State {
         }
     }
 
-    fn load(&self, code: &mut Code, base: ValueId, word: u64, ty: Word) -> ValueId {
+    fn load(&self, code: &mut KernelBuilder, base: ValueId, word: u64, ty: Word) -> ValueId {
         let index = code.with(Binary::Add, base, word);
         let bits = code.load(self.memory, index);
         code.bitcast(bits, ty)
     }
 
-    fn store(&self, code: &mut Code, base: ValueId, word: u64, value: ValueId) {
+    fn store(&self, code: &mut KernelBuilder, base: ValueId, word: u64, value: ValueId) {
         let (index, value) = (code.with(Binary::Add, base, word), code.bitcast(value, Word::U32));
         code.block.push(Stmt::Store { memory: self.memory, index, value });
     }

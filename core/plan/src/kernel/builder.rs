@@ -3,13 +3,13 @@
 use super::{Binary, Block, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word};
 use tintype_ir::diagnostic::Span;
 
-pub struct Code {
+pub struct KernelBuilder {
     pub kernel: Kernel,
     /// The innermost open block.
     pub block: Block,
 }
 
-impl Code {
+impl KernelBuilder {
     /// A value with no `Let`.
     pub fn declare(&mut self, op: Op, ty: Word) -> ValueId {
         self.kernel.values.push(Value { op, ty, name: None, span: Span::default() })

@@ -1,12 +1,9 @@
 //! What a statement reads and contains, for passes that treat all statements alike.
 
-use super::{Block, Kernel, Op, Space, Stmt, ValueId};
+use super::{Block, Kernel, Op, Stmt, ValueId};
 use tintype_ir::diagnostic::Span;
 
 impl Kernel {
-    /// Of a compare-and-swap on a software device, where up to 16 lanes run in lockstep and one wins each round.
-    pub const SWAP_ROUNDS: u64 = 17;
-
     /// The source of what a statement defines, or else of what it stores or tests.
     pub fn origin(&self, stmt: &Stmt) -> Option<Span> {
         // A constant is shared by all who use it, so its span says nothing.
@@ -33,25 +30,6 @@ impl Kernel {
             own as u64 + block.iter().flat_map(Stmt::inner_blocks).map(loops).sum::<u64>()
         }
         loops(&self.body)
-    }
-
-    /// Counts the round that leaves a loop, and both sides of a branch, since threads that run in lockstep take both.
-    pub fn loop_rounds(&self) -> u64 {
-        self.rounds_in(&self.body)
-    }
-
-    fn rounds_in(&self, block: &Block) -> u64 {
-        let rounds = |statement: &Stmt| match statement {
-            Stmt::For { count, body, .. } => {
-                (u64::from(*count) + 1).saturating_mul(self.rounds_in(body).saturating_add(1))
-            }
-            Stmt::If { then, otherwise, .. } => self.rounds_in(then).saturating_add(self.rounds_in(otherwise)),
-            Stmt::AtomicUpdate { memory, .. } if self.memories[*memory].space == Space::Workgroup => Self::SWAP_ROUNDS,
-            // In a buffer, the lanes also compete with other cores.
-            Stmt::AtomicUpdate { .. } => 16 * Self::SWAP_ROUNDS,
-            _ => 0,
-        };
-        block.iter().map(rounds).fold(0, u64::saturating_add)
     }
 }
 

@@ -3,7 +3,14 @@
 //! Lowering has settled narrow types, packing, Euclidean division, guards and barriers, so each operation here is
 //! one operation of WGSL. The verifier proves every index in range.
 
-use super::BufferId;
+mod builder;
+mod cost;
+pub mod fold;
+mod walk;
+
+pub use builder::KernelBuilder;
+
+use crate::BufferId;
 use tintype_ir::FuncId;
 use tintype_ir::arena::{Arena, Id};
 use tintype_ir::diagnostic::Span;
@@ -248,7 +255,7 @@ pub struct Uniform {
 
 /// How a kernel's work is divided among dispatches, to keep within a watchdog's time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Division {
+pub enum Splitting {
     #[default]
     Whole,
     /// This many dispatches each take a slice of the grid. One with a longer grid would take the next slices too.
@@ -276,11 +283,11 @@ pub struct Kernel {
     /// May hold values that `body` never mentions.
     pub values: Arena<Value>,
     pub body: Block,
-    pub division: Division,
+    pub splitting: Splitting,
     pub repairs: Repairs,
 }
 
-/// What [`harden`](super::harden) added where the verifier had no proof. Lowering relies on neither, and the
+/// What [`harden`](crate::harden) added where the verifier had no proof. Lowering relies on neither, and the
 /// interpreter holds it to that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Repairs {

@@ -1,0 +1,32 @@
+//! A plan's signature, from the pipeline's declarations and one run's arguments.
+
+use tintype_ir::bounds::Shaping;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{Arguments, ExprId, Pipeline, Type, evaluate};
+use tintype_plan::{InputSpec, Layout, OutputSpec, ParamSpec, Signature};
+
+pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &Shaping) -> Result<Signature, Diagnostic> {
+    let extents = |exprs: &[ExprId]| evaluate::extents(pipeline, arguments, exprs);
+    let layout = |ty: Type, extents: &[usize]| Layout::new(ty, extents.iter().map(|&extent| extent as u64).collect());
+    let mut signature = Signature::default();
+    for (size, &value) in pipeline.sizes.items().iter().zip(&arguments.sizes) {
+        signature.sizes.push((size.name.clone(), value));
+    }
+    for (id, input) in pipeline.inputs() {
+        let (func, extents) = (&pipeline.funcs[id], extents(&input.extents)?);
+        signature.inputs.push(InputSpec {
+            name: func.name.clone(),
+            layout: layout(func.types[0], &extents),
+            default: input.default.as_ref().filter(|default| default.extents() == extents).cloned(),
+            fed_by: input.fed_by,
+        });
+    }
+    for output in &pipeline.outputs {
+        let layout = layout(output.ty, &extents(&output.extents)?);
+        signature.outputs.push(OutputSpec { name: output.name.clone(), layout });
+    }
+    for (index, (param, &value)) in pipeline.params.items().iter().zip(&arguments.params).enumerate() {
+        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: shaping.is_shaping(index) });
+    }
+    Ok(signature)
+}

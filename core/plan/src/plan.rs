@@ -1,0 +1,36 @@
+//! The plan itself, as lowering builds it and before it is verified.
+
+use tintype_ir::arena::Arena;
+
+use crate::{Buffer, BufferId, Kernel, Log, Signature};
+
+/// A run fills the uniform buffer with [the params' words](Signature::uniform_words), then takes the steps in order.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub signature: Signature,
+    pub buffers: Arena<Buffer>,
+    pub kernels: Vec<Kernel>,
+    pub steps: Vec<Step>,
+    pub log: Option<Log>,
+    /// The names of the Funcs in `Stmt::Evaluated`, by handle. They include those that the schedule made.
+    pub func_names: Vec<String>,
+    /// Whether the run was too large for the device, and was cut into parts.
+    pub is_partitioned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Runs the kernel at this index over its grid.
+    Dispatch(usize),
+    /// Copies all of `from` into `to`, for a kernel that reads more buffers than it may bind.
+    Copy { from: BufferId, to: BufferId, offset_bytes: u64 },
+}
+
+impl Plan {
+    pub(crate) fn buffers_used_by(&self, step: Step) -> Vec<BufferId> {
+        match step {
+            Step::Dispatch(kernel) => self.kernels[kernel].bindings().map(|(buffer, _)| buffer).collect(),
+            Step::Copy { from, to, .. } => vec![from, to],
+        }
+    }
+}

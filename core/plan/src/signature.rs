@@ -1,0 +1,82 @@
+//! A plan's interface: all that a host needs to know of the pipeline in order to call it.
+
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{Param, Scalar};
+
+use crate::Layout;
+
+/// Each list is in the order of the pipeline's declarations.
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    /// The sizes that the plan was made for, by name.
+    pub sizes: Vec<(String, i32)>,
+    pub inputs: Vec<InputSpec>,
+    pub outputs: Vec<OutputSpec>,
+    pub params: Vec<ParamSpec>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InputSpec {
+    pub name: String,
+    /// Of the whole array, even if the plan is partitioned.
+    pub layout: Layout,
+    /// The pipeline's default, if it has these extents.
+    pub default: Option<Array>,
+    /// The index of the output that an animation feeds back into it.
+    pub fed_by: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputSpec {
+    pub name: String,
+    /// Of the whole array, even if the plan is partitioned.
+    pub layout: Layout,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParamSpec {
+    /// Its name, type, default, range and driver.
+    pub declared: Param,
+    /// The value that the plan was made with.
+    pub value: Scalar,
+    /// Whether the kernels are specialised to `value`. Otherwise they read the param from the uniform buffer.
+    pub is_fixed: bool,
+}
+
+impl Signature {
+    /// The layouts of the inputs, and then of the outputs. An index into this sequence is a *port*.
+    pub fn port_layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.inputs.iter().map(|input| &input.layout).chain(self.outputs.iter().map(|output| &output.layout))
+    }
+
+    /// Checks that the plan holds for these values of its params.
+    pub fn check_params(&self, values: &[Scalar]) -> Result<(), Diagnostic> {
+        if values.len() != self.params.len() {
+            let message = format!("the plan takes {} params, not {}", self.params.len(), values.len());
+            return Err(Diagnostic::error(None, message));
+        }
+        match self.params.iter().zip(values).find(|&(param, &value)| !param.accepts(value)) {
+            Some((param, value)) => {
+                Err(Diagnostic::error(None, format!("the plan doesn't hold for `{}` = {value}", param.declared.name)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The contents of the uniform buffer: the words of every param, fixed or not, in order.
+    pub fn uniform_words(values: &[Scalar]) -> impl Iterator<Item = u32> {
+        values.iter().flat_map(|value| value.words())
+    }
+}
+
+impl ParamSpec {
+    fn accepts(&self, value: Scalar) -> bool {
+        let [least, greatest] = self.declared.extremes();
+        let is_in_range = match value.ty.is_float() {
+            true => (least.to_f64()..=greatest.to_f64()).contains(&value.to_f64()),
+            false => (least.to_i128()..=greatest.to_i128()).contains(&value.to_i128()),
+        };
+        value == self.value || (!self.is_fixed && value.ty == self.value.ty && is_in_range)
+    }
+}

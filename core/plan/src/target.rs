@@ -1,0 +1,212 @@
+//! Facts about a device. They enter the compiler through a [`Target`] and in no other way.
+
+/// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub limits: Limits,
+    pub watchdog: Watchdog,
+    pub capabilities: Capabilities,
+    pub speed: SpeedProfile,
+    pub quirks: Quirks,
+}
+
+/// Hard limits, which the verifier enforces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    pub workgroup_threads: u32,
+    pub workgroup_size: [u32; 3],
+    pub workgroup_bytes: u32,
+    pub workgroups_per_axis: u32,
+    pub storage_bindings: u32,
+    pub binding_bytes: u64,
+    /// The budget for all of a run's buffers together. A run that needs more is partitioned.
+    pub memory_bytes: u64,
+}
+
+/// How much work a device may be given at once before the system resets it. A longer kernel is split.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Watchdog {
+    /// The most operations in a dispatch, and in a submission.
+    pub kernel_operations: u64,
+    /// The most operations in one thread.
+    pub thread_operations: u64,
+}
+
+/// Features beyond core WebGPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Capabilities {
+    /// Sums, minima and maxima across a subgroup.
+    pub subgroups: bool,
+}
+
+/// Faults of a driver that plans must avoid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Quirks {
+    /// The driver silently exits every loop once a thread has run this many iterations in all.
+    pub max_loop_iterations: Option<u64>,
+}
+
+/// The figures behind the automatic scheduler's cost model. They affect a plan's speed, and never its safety.
+///
+/// A core is a streaming multiprocessor or a compute unit, and cycles are those of one core.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SpeedProfile {
+    /// About how many threads keep the device busy. With fewer, the scheduler gives each less work.
+    pub saturating_threads: u32,
+    pub saturating_threads_per_core: f32,
+    /// This and the next two bound occupancy.
+    pub max_threads_per_core: f32,
+    pub registers_per_core: f32,
+    /// Less than a core has, since what workgroups take is lost to its L1 cache.
+    pub workgroup_bytes_per_core: f32,
+    pub max_registers_per_thread: f32,
+    pub cache_line_bytes: f32,
+    /// The operations that fit in the instruction cache.
+    pub instruction_cache_operations: f32,
+    pub seconds_per_cycle: f32,
+    /// The gap between dependent kernels.
+    pub dispatch_seconds: f32,
+    /// For an instruction's first fetch.
+    pub instruction_miss_cycles: f32,
+    /// To issue an instruction for one warp.
+    pub issue_cycles: f32,
+    /// For each transaction of the load/store unit with a buffer.
+    pub global_transaction_cycles: f32,
+    /// For each one with workgroup memory.
+    pub workgroup_transaction_cycles: f32,
+    /// For each byte through the L2 cache.
+    pub cached_byte_cycles: f32,
+    /// For each byte to or from device memory.
+    pub memory_byte_cycles: f32,
+    pub memory_latency_cycles: f32,
+    pub barrier_cycles: f32,
+}
+
+impl Target {
+    /// What every browser with WebGPU grants.
+    pub const WEBGPU: Self = Self {
+        limits: Limits::WEBGPU,
+        watchdog: Watchdog::LAPTOP,
+        capabilities: Capabilities { subgroups: false },
+        speed: SpeedProfile::H100,
+        quirks: Quirks::NONE,
+    };
+
+    /// What desktop and laptop GPUs have in common, for planning without a device.
+    pub const DESKTOP: Self = Self { limits: Limits::DESKTOP, ..Self::WEBGPU };
+
+    /// What every GPU that CUDA 13 supports allows, for planning without a device.
+    pub const CUDA: Self = Self { limits: Limits::CUDA, watchdog: Watchdog::NVIDIA, ..Self::WEBGPU };
+
+    #[must_use]
+    pub const fn with_workgroup_bytes(self, workgroup_bytes: u32) -> Self {
+        Self { limits: Limits { workgroup_bytes, ..self.limits }, ..self }
+    }
+
+    #[must_use]
+    pub const fn with_storage_bindings(self, storage_bindings: u32) -> Self {
+        Self { limits: Limits { storage_bindings, ..self.limits }, ..self }
+    }
+
+    #[must_use]
+    pub const fn with_binding_bytes(self, binding_bytes: u64) -> Self {
+        Self { limits: Limits { binding_bytes, ..self.limits }, ..self }
+    }
+
+    #[must_use]
+    pub const fn with_memory_bytes(self, memory_bytes: u64) -> Self {
+        Self { limits: Limits { memory_bytes, ..self.limits }, ..self }
+    }
+
+    #[must_use]
+    pub const fn with_saturating_threads(self, saturating_threads: u32) -> Self {
+        Self { speed: SpeedProfile { saturating_threads, ..self.speed }, ..self }
+    }
+
+    #[must_use]
+    pub const fn with_watchdog(self, watchdog: Watchdog) -> Self {
+        Self { watchdog, ..self }
+    }
+
+    #[must_use]
+    pub const fn without_quirks(self) -> Self {
+        Self { quirks: Quirks::NONE, ..self }
+    }
+}
+
+impl Limits {
+    /// WGSL guarantees this much for a function's variables.
+    pub const MAX_PRIVATE_BYTES: u32 = 8192;
+    /// On Metal, each takes one of this many slots.
+    pub const MAX_WORKGROUP_ARRAYS: u32 = 31;
+    /// Of loops and branches. Chromium's compiler counts each as two of its 127 levels.
+    pub const MAX_NESTING: u32 = 60;
+    /// Metal has 31 buffer slots. The params take one, and wgpu two.
+    pub const METAL_STORAGE_BINDINGS: u32 = 28;
+
+    pub const WEBGPU: Self = Self {
+        workgroup_threads: 256,
+        workgroup_size: [256, 256, 64],
+        workgroup_bytes: 16_384,
+        workgroups_per_axis: 65_535,
+        storage_bindings: 8,
+        binding_bytes: 128 << 20,
+        memory_bytes: 4 << 30,
+    };
+
+    pub const DESKTOP: Self = Self {
+        workgroup_threads: 1024,
+        workgroup_size: [1024, 1024, 64],
+        workgroup_bytes: 32_768,
+        workgroups_per_axis: 65_535,
+        storage_bindings: Self::METAL_STORAGE_BINDINGS,
+        binding_bytes: (1 << 31) - 16,
+        memory_bytes: u64::MAX,
+    };
+
+    /// A kernel's arguments may take 32,764 bytes, so this many pointers leave three quarters of them for params.
+    pub const CUDA: Self = Self { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Self::DESKTOP };
+}
+
+impl Watchdog {
+    /// A laptop takes about 0.1 s over this much, which macOS tolerates.
+    pub const LAPTOP: Self = Self { kernel_operations: 1 << 35, thread_operations: 1 << 23 };
+    /// A discrete GPU that isn't on macOS. The slowest take up to half of Windows' 2 s.
+    pub const DISCRETE: Self = Self { kernel_operations: 1 << 38, thread_operations: 1 << 26 };
+    /// One of NVIDIA's discrete GPUs.
+    pub const NVIDIA: Self = Self { kernel_operations: 1 << 39, ..Self::DISCRETE };
+    /// NVIDIA's driver for Linux waits several seconds, and only if the GPU has a display.
+    pub const NVIDIA_ON_LINUX: Self = Self { kernel_operations: 1 << 40, thread_operations: 1 << 29 };
+    /// Nothing stops a long kernel. A very long one is still split, to let other work in.
+    pub const NONE: Self = Self { kernel_operations: 1 << 42, thread_operations: 1 << 42 };
+}
+
+impl Quirks {
+    pub const NONE: Self = Self { max_loop_iterations: None };
+    /// Mesa's software driver.
+    pub const LLVMPIPE: Self = Self { max_loop_iterations: Some(65_535) };
+}
+
+impl SpeedProfile {
+    /// Fitted to kernels that were timed on an NVIDIA H100.
+    pub const H100: Self = Self {
+        saturating_threads: 65_536,
+        saturating_threads_per_core: 496.0,
+        max_threads_per_core: 2048.0,
+        registers_per_core: 65_536.0,
+        workgroup_bytes_per_core: 56.0 * 1024.0,
+        max_registers_per_thread: 240.0,
+        cache_line_bytes: 128.0,
+        instruction_cache_operations: 4500.0,
+        seconds_per_cycle: 1.0 / 1.75e9,
+        dispatch_seconds: 2.2e-6,
+        instruction_miss_cycles: 7.0,
+        issue_cycles: 0.19,
+        global_transaction_cycles: 1.15,
+        workgroup_transaction_cycles: 0.87,
+        cached_byte_cycles: 1.0 / 55.0,
+        memory_byte_cycles: 1.0 / 13.5,
+        memory_latency_cycles: 720.0,
+        barrier_cycles: 40.0,
+    };
+}

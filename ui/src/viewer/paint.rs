@@ -7,24 +7,10 @@ use egui_wgpu::{Callback, CallbackResources, CallbackTrait, RenderState};
 use tintype_runtime::files::DisplayTransform;
 use tintype_runtime::wgpu::util::{DeviceExt, TextureDataOrder};
 use tintype_runtime::{Array, wgpu};
+use tintype_shaders::viewer::{FROM_BUFFER, FROM_TEXTURE};
 
 use crate::picture::{Cut, Pixels, Plane};
 use crate::theme::Palette;
-
-const FROM_BUFFER: &str = concat!(
-    "@group(0) @binding(1) var<storage> words: array<u32>;
-     fn word(index: u32) -> u32 { return words[index]; }",
-    include_str!("picture.wgsl")
-);
-/// WebGL has no storage buffers.
-const FROM_TEXTURE: &str = concat!(
-    "@group(0) @binding(1) var words: texture_2d<u32>;
-     fn word(index: u32) -> u32 {
-         let width = textureDimensions(words).x;
-         return textureLoad(words, vec2u(index % width, index / width), 0).x;
-     }",
-    include_str!("picture.wgsl")
-);
 
 /// A frame has at most one plane in each.
 #[derive(Clone, Copy)]

@@ -34,7 +34,7 @@ impl Repack {
         match &gpu.api {
             Api::Wgpu(device, _) => {
                 let kernel =
-                    gpu.repack.get_or_init(|| Kernel::from_wgsl(device, include_str!("repack.wgsl"), "repack"));
+                    gpu.repack.get_or_init(|| Kernel::from_wgsl(device, tintype_shaders::device::REPACK, "repack"));
                 Self::by_kernel(gpu, kernel.clone(), layout, source, destination)
             }
             #[cfg(cuda)]

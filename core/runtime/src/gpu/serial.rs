@@ -44,7 +44,7 @@ impl SerialNumber {
     }
 
     pub fn new(device: &wgpu::Device) -> Self {
-        let pipeline = Kernel::pipeline_from_wgsl(device, include_str!("serial.wgsl"), "advance");
+        let pipeline = Kernel::pipeline_from_wgsl(device, tintype_shaders::device::SERIAL, "advance");
         let buffer = new_buffer(device, wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC);
         let bind_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use tintype_shaders::probes::{self, ARITHMETIC, BANDWIDTH, DISPATCH};
+
 use crate::bench::batches;
 use crate::gpu::{Gpu, Probe, Words};
 use crate::{Device, Diagnostic, Error};
-
-const BANDWIDTH: &str = include_str!("../../shaders/bandwidth.wgsl");
-const ARITHMETIC: &str = include_str!("../../shaders/arithmetic.wgsl");
-const DISPATCH: &str = include_str!("../../shaders/dispatch.wgsl");
-const FOR_CUDA: &str = include_str!("../../shaders/probes.cu");
 
 /// A dispatch that takes this long has outgrown its overheads, and is still far from a watchdog's notice.
 const LONG_ENOUGH: Duration = Duration::from_millis(15);
@@ -76,7 +73,7 @@ impl Speed {
 }
 
 fn source(gpu: &Gpu, wgsl: &'static str) -> &'static str {
-    if gpu.wgpu().is_some() { wgsl } else { FOR_CUDA }
+    if gpu.wgpu().is_some() { wgsl } else { probes::CUDA }
 }
 
 /// The device's GPU, and the largest copy to try on it.
@@ -216,7 +213,7 @@ mod tests {
     fn a_probe_that_skips_work_is_an_error() {
         let (device, clock) = (device(), ticking());
         let gpu = device.gpu.as_deref().unwrap();
-        let short_copy = BANDWIDTH.replace("= source[place(thread)]", "= source[min(place(thread), 65534u)]");
+        let short_copy = BANDWIDTH.replace("= source[flat_index(thread)]", "= source[min(flat_index(thread), 65534u)]");
         let errors = [
             block_on(bandwidth(gpu, &short_copy, 1, &clock)).unwrap_err(),
             block_on(arithmetic(gpu, &ARITHMETIC.replace("left > 0u", "left > 1u"), &clock)).unwrap_err(),

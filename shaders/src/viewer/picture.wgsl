@@ -1,6 +1,6 @@
 // Draws two dimensions of an array. What comes before this file defines `word`, which reads the array's memory.
 
-struct Look {
+struct Uniforms {
     // Where the first element's corner is, in the target's pixels.
     corner: vec2f,
     size: vec2f,
@@ -33,9 +33,9 @@ const ASSOCIATED = 4u;
 const HAS_MATTE = 8u;
 const CURVE_POINTS = 256u;
 // A pixel that covers more elements than this along a side skips some.
-const MOST_SAMPLES = 6.0;
+const MAX_SAMPLES = 6.0;
 
-@group(0) @binding(0) var<uniform> look: Look;
+@group(0) @binding(0) var<uniform> uniforms: Uniforms;
 // A `DisplayTransform`'s curves and then its cube, three floats to a colour.
 @group(0) @binding(2) var colour_table: texture_2d<u32>;
 // Opacities for a picture that has no channel of them.
@@ -51,34 +51,34 @@ fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
     return vec4f(f32(corner & 1u) * 4.0 - 1.0, f32(corner >> 1u) * 4.0 - 1.0, 0.0, 1.0);
 }
 
-// An element's place in the range, and 1 beside it if it is a NaN or an infinity.
+// An element normalised to the range, and a flag that is 1 for a NaN or an infinity.
 fn element(index: u32) -> vec2f {
-    if look.bits == 64u {
-        return in_range(wide(word(2u * index), word(2u * index + 1u)));
+    if uniforms.bits == 64u {
+        return normalized(from_64_bits(word(2u * index), word(2u * index + 1u)));
     }
-    let in_word = 32u / look.bits;
-    let unused = 32u - look.bits;
-    let raised = (word(index / in_word) >> (index % in_word * look.bits)) << unused;
-    var value = f32(raised >> unused);
-    if look.kind == SIGNED {
-        value = f32(bitcast<i32>(raised) >> unused);
-    } else if look.kind == FLOAT {
-        let exponent = select(0x7f800000u, 0x7c000000u, look.bits == 16u);
-        if (raised & exponent) == exponent {
+    let in_word = 32u / uniforms.bits;
+    let unused = 32u - uniforms.bits;
+    let left_aligned = (word(index / in_word) >> (index % in_word * uniforms.bits)) << unused;
+    var value = f32(left_aligned >> unused);
+    if uniforms.kind == SIGNED {
+        value = f32(bitcast<i32>(left_aligned) >> unused);
+    } else if uniforms.kind == FLOAT {
+        let exponent = select(0x7f800000u, 0x7c000000u, uniforms.bits == 16u);
+        if (left_aligned & exponent) == exponent {
             return vec2f(0.0, 1.0);
         }
-        value = select(bitcast<f32>(raised), half(raised >> 16u), look.bits == 16u);
+        value = select(bitcast<f32>(left_aligned), half(left_aligned >> 16u), uniforms.bits == 16u);
     }
-    return in_range(value);
+    return normalized(value);
 }
 
-fn in_range(value: f32) -> vec2f {
-    return vec2f(saturate((value - look.low) / (look.high - look.low)), 0.0);
+fn normalized(value: f32) -> vec2f {
+    return vec2f(saturate((value - uniforms.low) / (uniforms.high - uniforms.low)), 0.0);
 }
 
-// A negative one goes by its complement, or the halves of -1 would cancel to 0.
-fn wide(low: u32, high: u32) -> f32 {
-    if look.kind == SIGNED && high >= 0x80000000u {
+// A 64-bit integer as a float. A negative one is complemented first, or the halves of -1 would cancel to 0.
+fn from_64_bits(low: u32, high: u32) -> f32 {
+    if uniforms.kind == SIGNED && high >= 0x80000000u {
         return -1.0 - (f32(~high) * 4294967296.0 + f32(~low));
     }
     return f32(high) * 4294967296.0 + f32(low);
@@ -90,73 +90,73 @@ fn half(bits: u32) -> f32 {
     return select(magnitude, -magnitude, bits >= 0x8000u);
 }
 
-// With its alpha multiplied in.
-fn colour(place: vec2u) -> vec4f {
-    let first = look.strides.x + place.x * look.strides.y + place.y * look.strides.z;
+// With premultiplied alpha.
+fn colour(point: vec2u) -> vec4f {
+    let first = uniforms.strides.x + point.x * uniforms.strides.y + point.y * uniforms.strides.z;
     let a = element(first);
     var b = a;
     var c = a;
     var d = vec2f(1.0, 0.0);
-    let has_alpha = (look.flags & HAS_ALPHA) != 0u;
-    if look.channels == 2u && has_alpha {
-        d = element(first + look.strides.w);
-    } else if look.channels >= 2u {
-        b = element(first + look.strides.w);
+    let has_alpha = (uniforms.flags & HAS_ALPHA) != 0u;
+    if uniforms.channels == 2u && has_alpha {
+        d = element(first + uniforms.strides.w);
+    } else if uniforms.channels >= 2u {
+        b = element(first + uniforms.strides.w);
         c = vec2f(0.0);
     }
-    if look.channels >= 3u {
-        c = element(first + 2u * look.strides.w);
+    if uniforms.channels >= 3u {
+        c = element(first + 2u * uniforms.strides.w);
     }
-    if look.channels == 4u && has_alpha {
-        d = element(first + 3u * look.strides.w);
+    if uniforms.channels == 4u && has_alpha {
+        d = element(first + 3u * uniforms.strides.w);
     }
-    if (look.flags & HAS_MATTE) != 0u {
-        d.x = saturate(float_at(matte, look.matte_first + place.y * u32(look.size.x) + place.x));
+    if (uniforms.flags & HAS_MATTE) != 0u {
+        d.x = saturate(float_at(matte, uniforms.matte_first + point.y * u32(uniforms.size.x) + point.x));
     }
     if a.y + b.y + c.y + d.y > 0.0 {
         return vec4f(1.0, 0.0, 1.0, 1.0);
     }
-    return vec4f(vec3f(a.x, b.x, c.x) * select(d.x, 1.0, (look.flags & ASSOCIATED) != 0u), d.x);
+    return vec4f(vec3f(a.x, b.x, c.x) * select(d.x, 1.0, (uniforms.flags & ASSOCIATED) != 0u), d.x);
 }
 
 fn curve(channel: u32, value: f32) -> f32 {
-    let place = saturate(value) * f32(CURVE_POINTS - 1u);
-    let below = min(u32(place), CURVE_POINTS - 2u);
+    let point = saturate(value) * f32(CURVE_POINTS - 1u);
+    let below = min(u32(point), CURVE_POINTS - 2u);
     let at = 3u * below + channel;
-    return mix(float_at(colour_table, at), float_at(colour_table, at + 3u), place - f32(below));
+    return mix(float_at(colour_table, at), float_at(colour_table, at + 3u), point - f32(below));
 }
 
 // A stored colour in sRGB, as the file's tags say.
 fn to_srgb(stored: vec3f) -> vec3f {
-    let side = look.cube_side;
-    let place = saturate(vec3f(curve(0u, stored.r), curve(1u, stored.g), curve(2u, stored.b))) * f32(side - 1u);
-    let below = min(vec3u(place), vec3u(side - 2u));
+    let side = uniforms.cube_side;
+    let point = saturate(vec3f(curve(0u, stored.r), curve(1u, stored.g), curve(2u, stored.b))) * f32(side - 1u);
+    let below = min(vec3u(point), vec3u(side - 2u));
     var light = vec3f(0.0);
     for (var corner = 0u; corner < 8u; corner++) {
         let node = below + vec3u(corner & 1u, (corner >> 1u) & 1u, corner >> 2u);
-        let weights = 1.0 - abs(place - vec3f(node));
+        let weights = 1.0 - abs(point - vec3f(node));
         let at = 3u * (CURVE_POINTS + node.x + side * (node.y + side * node.z));
         let colour = vec3f(float_at(colour_table, at), float_at(colour_table, at + 1u), float_at(colour_table, at + 2u));
         light += weights.x * weights.y * weights.z * colour;
     }
-    light = saturate(light * look.gain);
+    light = saturate(light * uniforms.gain);
     return select(1.055 * pow(light, vec3f(1.0 / 2.4)) - 0.055, 12.92 * light, light < vec3f(0.0031308));
 }
 
-// The mean of what the pixel covers, so elements are exact squares when enlarged and don't shimmer when reduced.
+// A box filter, so that elements are exact squares when enlarged and don't shimmer when reduced.
 @fragment
 fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
-    let low = clamp((position.xy - 0.5 - look.corner) / look.scale, vec2f(0.0), look.size);
-    let high = clamp((position.xy + 0.5 - look.corner) / look.scale, vec2f(0.0), look.size);
-    let stride = max(ceil((high - low) / MOST_SAMPLES), vec2f(1.0));
+    let low = clamp((position.xy - 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
+    let high = clamp((position.xy + 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
+    let stride = max(ceil((high - low) / MAX_SAMPLES), vec2f(1.0));
     var total = vec4f(0.0);
     var weights = 0.0;
     let samples = vec2u(ceil((high - floor(low)) / stride));
     for (var y = 0u; y < samples.y; y++) {
         for (var x = 0u; x < samples.x; x++) {
-            let place = floor(low) + vec2f(vec2u(x, y)) * stride;
-            let covered = min(place + stride, high) - max(place, low);
-            total += colour(vec2u(place)) * covered.x * covered.y;
+            let point = floor(low) + vec2f(vec2u(x, y)) * stride;
+            let covered = min(point + stride, high) - max(point, low);
+            total += colour(vec2u(point)) * covered.x * covered.y;
             weights += covered.x * covered.y;
         }
     }
@@ -164,13 +164,13 @@ fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
         discard;
     }
     var mean = total / weights;
-    if look.cube_side != 0u && mean.a > 0.0 {
+    if uniforms.cube_side != 0u && mean.a > 0.0 {
         mean = vec4f(to_srgb(mean.rgb / mean.a) * mean.a, mean.a);
     }
     let square = vec2u(position.xy) / 8u;
-    var shown = mean.rgb + (1.0 - mean.a) * look.squares[(square.x + square.y) & 1u].rgb;
-    if (look.flags & LINEAR_TARGET) != 0u {
+    var shown = mean.rgb + (1.0 - mean.a) * uniforms.squares[(square.x + square.y) & 1u].rgb;
+    if (uniforms.flags & LINEAR_TARGET) != 0u {
         shown = select(pow((shown + 0.055) / 1.055, vec3f(2.4)), shown / 12.92, shown < vec3f(0.04045));
     }
-    return vec4f(shown, 1.0) * look.opacity;
+    return vec4f(shown, 1.0) * uniforms.opacity;
 }

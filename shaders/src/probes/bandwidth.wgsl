@@ -4,7 +4,7 @@
 @group(0) @binding(1) var<storage, read_write> destination: array<vec4u>;
 @group(0) @binding(2) var<storage, read_write> matches: atomic<u32>;
 
-fn place(thread: vec3u) -> u32 {
+fn flat_index(thread: vec3u) -> u32 {
     return thread.y * 65536u + thread.x;
 }
 
@@ -16,17 +16,17 @@ fn pattern(index: u32) -> vec4u {
 
 @compute @workgroup_size(256)
 fn fill(@builtin(global_invocation_id) thread: vec3u) {
-    destination[place(thread)] = pattern(place(thread));
+    destination[flat_index(thread)] = pattern(flat_index(thread));
 }
 
 @compute @workgroup_size(256)
 fn copy(@builtin(global_invocation_id) thread: vec3u) {
-    destination[place(thread)] = source[place(thread)];
+    destination[flat_index(thread)] = source[flat_index(thread)];
 }
 
 @compute @workgroup_size(256)
 fn check(@builtin(global_invocation_id) thread: vec3u) {
-    if all(source[place(thread)] == pattern(place(thread))) {
+    if all(source[flat_index(thread)] == pattern(flat_index(thread))) {
         atomicAdd(&matches, 1u);
     }
 }

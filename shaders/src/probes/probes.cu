@@ -1,6 +1,6 @@
-// The probes of bandwidth.wgsl, arithmetic.wgsl and dispatch.wgsl, for CUDA. Those files say why they are as they are.
+// The probes of bandwidth.wgsl, arithmetic.wgsl and dispatch.wgsl, for CUDA. Those files explain the design.
 
-__device__ unsigned place() {
+__device__ unsigned flat_index() {
     return blockIdx.y * 65536 + blockIdx.x * 256 + threadIdx.x;
 }
 
@@ -14,15 +14,15 @@ __device__ uint4 pattern(unsigned index) {
 }
 
 extern "C" __global__ void fill(uint4* destination) {
-    destination[place()] = pattern(place());
+    destination[flat_index()] = pattern(flat_index());
 }
 
 extern "C" __global__ void copy(const uint4* __restrict__ source, uint4* __restrict__ destination) {
-    destination[place()] = source[place()];
+    destination[flat_index()] = source[flat_index()];
 }
 
 extern "C" __global__ void check(const uint4* source, unsigned* matches) {
-    const uint4 found = source[place()], expected = pattern(place());
+    const uint4 found = source[flat_index()], expected = pattern(flat_index());
     if (found.x == expected.x && found.y == expected.y && found.z == expected.z && found.w == expected.w) {
         atomicAdd(matches, 1u);
     }
@@ -36,7 +36,7 @@ struct Settings {
 
 extern "C" __global__ void multiply_add(float* sums, const Settings settings) {
     float chains[16];
-    for (int chain = 0; chain < 16; ++chain) chains[chain] = place() % 1024 + chain;
+    for (int chain = 0; chain < 16; ++chain) chains[chain] = flat_index() % 1024 + chain;
     for (unsigned left = settings.rounds; left > 0; --left) {
 #pragma unroll
         for (int step = 0; step < 16 * 16; ++step) {
@@ -45,7 +45,7 @@ extern "C" __global__ void multiply_add(float* sums, const Settings settings) {
     }
     float sum = 0;
     for (int chain = 0; chain < 16; ++chain) sum += chains[chain];
-    sums[place()] = sum;
+    sums[flat_index()] = sum;
 }
 
 extern "C" __global__ void count(unsigned* dispatches) {

@@ -29,8 +29,8 @@ fn repack(@builtin(global_invocation_id) thread: vec3u, @builtin(num_workgroups)
     var word = destination[index];
     for (var byte = 0u; byte < 4; byte++) {
         if row < shape.rows && column < shape.row_bytes {
-            let place = row * shape.source_stride + column;
-            word = insertBits(word, source[place / 4] >> (place % 4 * 8), byte * 8, 8u);
+            let offset = row * shape.source_stride + column;
+            word = insertBits(word, source[offset / 4] >> (offset % 4 * 8), byte * 8, 8u);
         }
         column++;
         if column == shape.destination_stride {

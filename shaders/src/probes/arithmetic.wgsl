@@ -16,7 +16,7 @@ fn four_steps(x: vec4f, scale: vec4f, by: vec4f) -> vec4f {
     return fma(fma(fma(fma(x, scale, by), scale, by), scale, by), scale, by);
 }
 
-// Written out, so that the loop's own instructions are a small share of the work.
+// Unrolled, to make the loop overhead negligible.
 fn sixteen_steps(x: vec4f, scale: vec4f, by: vec4f) -> vec4f {
     return four_steps(four_steps(four_steps(four_steps(x, scale, by), scale, by), scale, by), scale, by);
 }
@@ -25,7 +25,7 @@ fn sixteen_steps(x: vec4f, scale: vec4f, by: vec4f) -> vec4f {
 fn multiply_add(@builtin(global_invocation_id) thread: vec3u) {
     let scale = vec4f(settings.scale);
     let by = vec4f(settings.step);
-    // Chains that started alike would be computed once.
+    // Distinct seeds, or common subexpression elimination would merge the chains.
     var a = f32(thread.x % 1024u) + vec4f(0.0, 1.0, 2.0, 3.0);
     var b = a + 4.0;
     var c = a + 8.0;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::auto::{self, Draft};
-use crate::lower::{self, Notes, lower};
+use crate::lower::{self, Metadata, lower};
 use crate::schedule::{Placed, Schedule, place};
 use crate::{fallback, partition};
 use tintype_ir::bounds::{self, Regions};
@@ -39,7 +39,7 @@ pub struct Compiled {
     pub plan: Verified,
     pub warnings: Vec<Diagnostic>,
     pub placed: Arc<Placed>,
-    pub(crate) notes: Notes,
+    pub(crate) metadata: Metadata,
 }
 
 impl Compiled {
@@ -114,7 +114,7 @@ fn replace_schedule(
     match compile(pipeline, arguments, &Options { target: *target, schedule: ScheduleChoice::Auto }) {
         // It was too large to be lowered, so nothing shows that it does better.
         Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
-        Ok(mut compiled) if lower::obstacle(&compiled.plan, &compiled.placed, target).is_none() => {
+        Ok(mut compiled) if lower::portability_problem(&compiled.plan, &compiled.placed, target).is_none() => {
             let warning =
                 Diagnostic::warning(obstacle.span, "the automatic schedule is used in place of the written one");
             compiled.warnings.push(warning.hint(format!("as written, {}", obstacle.message)));
@@ -167,24 +167,24 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
     }
 }
 
-/// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::obstacle).
+/// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::portability_problem).
 fn finish(
     placed: Placed,
     target: &Target,
     instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
 ) -> Result<Compiled, Diagnostic> {
     placed.check_bounds()?;
-    let (plan, notes) =
+    let (plan, metadata) =
         if partition::only_places(&placed, target) { Default::default() } else { lower(&placed, target)? };
     let mut warnings = placed.warnings.clone();
-    if let Some(obstacle) = lower::obstacle(&plan, &placed, target) {
+    if let Some(obstacle) = lower::portability_problem(&plan, &placed, target) {
         match instead(&obstacle)? {
             Some(other) => return Ok(other),
             None if obstacle.severity == Severity::Error => return Err(obstacle),
             None => warnings.push(obstacle),
         }
     }
-    Ok(Compiled { plan: tintype_plan::harden(plan, target)?, warnings, placed: Arc::new(placed), notes })
+    Ok(Compiled { plan: tintype_plan::harden(plan, target)?, warnings, placed: Arc::new(placed), metadata })
 }
 
 #[cfg(test)]

@@ -52,7 +52,7 @@ pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option
     }
     let infer = |region: &Region| bounds::infer_from(&schedule.pipeline, &schedule.arguments, func, region).ok();
     let stages = 0..schedule.func(func).stages.len();
-    let stage = stages.rev().find(|&stage| compiled.notes.extents.contains_key(&(func, stage)));
+    let stage = stages.rev().find(|&stage| compiled.metadata.loop_extents.contains_key(&(func, stage)));
     let stage = stage.filter(|_| placed.home(func) == Home::Root);
     let by_points = infer(&points)?;
     let by_workgroup = stage.and_then(|stage| infer(&workgroup_tile(compiled, func, stage, &points)));
@@ -82,7 +82,7 @@ pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option
 /// The box around all that a root stage computes in the workgroups that have `points`.
 fn workgroup_tile(compiled: &Compiled, func: FuncId, stage: usize, points: &Region) -> Region {
     let (schedule, regions) = (&compiled.placed.schedule, compiled.placed.regions(func));
-    let (nest, extents) = (&schedule.of(func).nests[stage], &compiled.notes.extents[&(func, stage)]);
+    let (nest, extents) = (&schedule.of(func).nests[stage], &compiled.metadata.loop_extents[&(func, stage)]);
     let whole = |axis: usize| Interval::from_extent(0, extents[axis]);
     let origin = |dimension| root_range(schedule, regions, func, stage, dimension).lo;
     let shift = |range: Interval, by: i64| Interval::new(range.lo + by, range.hi + by);

@@ -110,10 +110,10 @@ impl Writer<'_> {
     }
 
     fn stages(&mut self, outer_depth: usize, func: FuncId) {
-        let Compiled { placed, notes, .. } = self.compiled;
+        let Compiled { placed, metadata, .. } = self.compiled;
         let (schedule, is_kernel) = (&placed.schedule, placed.home(func).has_kernels());
         for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
-            let Some(extents) = notes.extents.get(&(func, stage)) else { continue };
+            let Some(extents) = metadata.loop_extents.get(&(func, stage)) else { continue };
             let definition = schedule.func(func).stages[stage].span;
             let placing = schedule.of(func).compute.as_ref().map(|level| level.1);
             let opening = Statement::Stage { name: schedule.stage_name(func, stage), is_kernel };
@@ -158,8 +158,8 @@ impl Writer<'_> {
     }
 
     fn storage(&mut self, depth: usize, func: FuncId) {
-        let Compiled { placed, notes, .. } = self.compiled;
-        if placed.home(func) != Home::Root && !notes.tiles.contains_key(&func) {
+        let Compiled { placed, metadata, .. } = self.compiled;
+        if placed.home(func) != Home::Root && !metadata.allocations.contains_key(&func) {
             return;
         }
         let store = Statement::Store {

@@ -57,7 +57,7 @@ impl Storage {
             (Source::Table(_), _) => Storage::Table,
             (_, Home::Root | Home::Stepped { .. }) => Storage::Buffer,
             (_, Home::Inline) => Storage::Inline,
-            _ => match compiled.notes.tiles.get(&func) {
+            _ => match compiled.metadata.allocations.get(&func) {
                 Some((Space::Workgroup, _)) => Storage::Workgroup,
                 _ => Storage::Registers,
             },
@@ -96,7 +96,7 @@ fn reached(compiled: &Compiled, stage: (FuncId, usize), transparent: impl Fn(Fun
 
 /// The extents of a Func's tile if it has one, and else of all that is stored of it. Empty if it is inlined.
 fn stored_extents(compiled: &Compiled, func: FuncId) -> Vec<i64> {
-    match compiled.notes.tiles.get(&func) {
+    match compiled.metadata.allocations.get(&func) {
         Some((_, extents)) => extents.clone(),
         None if Storage::of(compiled, func).is_global() => {
             compiled.placed.regions(func).stored.iter().map(|range| range.extent()).collect()

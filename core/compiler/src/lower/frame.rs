@@ -163,7 +163,7 @@ impl<'a> Lowerer<'a> {
                 steps[inner.index()] = steps[whole.index()].min(factor);
             }
         }
-        self.notes.extents.insert((func, stage), extents.clone());
+        self.metadata.loop_extents.insert((func, stage), extents.clone());
         let indices = vec![None; extents.len()];
         Ok(Frame {
             func,

@@ -12,7 +12,7 @@ use super::dispatches::Path;
 use super::extremes::unsign_extremes;
 use super::frame::{Ends, Frame, Run};
 use super::merge::merge_workgroup_arrays;
-use super::notes::Notes;
+use super::metadata::Metadata;
 use super::prune::prune;
 use super::scalar::word;
 use super::storage::{Owner, Storage};
@@ -65,7 +65,7 @@ pub struct Lowerer<'a> {
     pub placed: &'a Placed,
     pub pipeline: &'a Pipeline,
     pub assumptions: &'a mut Assumptions,
-    pub notes: &'a mut Notes,
+    pub metadata: &'a mut Metadata,
     pub intervals: Intervals<'a>,
     pub build: Builder,
     /// The Func whose buffer the kernel writes.
@@ -96,11 +96,11 @@ pub struct Lowerer<'a> {
 pub fn lower(
     context: &Context,
     assumptions: &mut Assumptions,
-    notes: &mut Notes,
+    metadata: &mut Metadata,
     path: &Path,
 ) -> Result<Kernel, Diagnostic> {
     loop {
-        match Lowerer::new(context, assumptions, notes, path).kernel(path) {
+        match Lowerer::new(context, assumptions, metadata, path).kernel(path) {
             Ok(kernel) => return Ok(kernel),
             Err(Stop::Retry) => {}
             Err(Stop::Refused(refusal)) => return Err(*refusal),
@@ -110,8 +110,8 @@ pub fn lower(
 
 /// The number of steps of the last loop that `path` has entered, if any, and the extents of the stepped Funcs' tiles.
 pub fn measure(context: &Context, path: &Path) -> Result<(i64, FxHashMap<FuncId, Vec<usize>>), Diagnostic> {
-    let (mut assumptions, mut notes) = Default::default();
-    let mut lowerer = Lowerer::new(context, &mut assumptions, &mut notes, path);
+    let (mut assumptions, mut metadata) = Default::default();
+    let mut lowerer = Lowerer::new(context, &mut assumptions, &mut metadata, path);
     let frame = match lowerer.follow(path) {
         Ok((frame, _)) => frame,
         Err(Stop::Refused(refusal)) => return Err(*refusal),
@@ -123,7 +123,12 @@ pub fn measure(context: &Context, path: &Path) -> Result<(i64, FxHashMap<FuncId,
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(context: &'a Context<'a>, assumptions: &'a mut Assumptions, notes: &'a mut Notes, path: &Path) -> Self {
+    fn new(
+        context: &'a Context<'a>,
+        assumptions: &'a mut Assumptions,
+        metadata: &'a mut Metadata,
+        path: &Path,
+    ) -> Self {
         let root = path[path.len() - 1].func;
         let (placed, pipeline) = (context.placed, &context.placed.schedule.pipeline);
         let mut build = Builder::default();
@@ -136,7 +141,7 @@ impl<'a> Lowerer<'a> {
             placed,
             pipeline,
             assumptions,
-            notes,
+            metadata,
             build,
             root,
             in_section: false,

@@ -17,9 +17,9 @@ mod kernel;
 mod leaf;
 mod loops;
 mod merge;
+mod metadata;
 mod nested;
-mod notes;
-mod obstacles;
+mod portability;
 mod prune;
 mod reduce;
 mod report;
@@ -35,8 +35,8 @@ mod whole;
 mod wide;
 
 pub use analysis::Unrolling;
-pub use notes::Notes;
-pub use obstacles::obstacle;
+pub use metadata::Metadata;
+pub use portability::portability_problem;
 
 use crate::schedule::{Home, Placed, SiteKey};
 use crate::signature::signature;
@@ -64,23 +64,24 @@ const SPARE_NESTING: u32 = 2;
 struct Planner<'a> {
     context: Context<'a>,
     kernels: Vec<Kernel>,
-    notes: Notes,
+    metadata: Metadata,
 }
 
-pub fn lower(placed: &Placed, target: &Target) -> Result<(Plan, Notes), Diagnostic> {
+pub fn lower(placed: &Placed, target: &Target) -> Result<(Plan, Metadata), Diagnostic> {
     let analysis = Analysis::new(placed);
     let buffers = Buffers::new(placed, &analysis, target)?;
     let context = Context { placed, target, analysis, buffers };
-    let (mut planner, mut steps) = (Planner { context, kernels: Vec::new(), notes: Notes::default() }, Vec::new());
+    let (mut planner, mut steps) =
+        (Planner { context, kernels: Vec::new(), metadata: Metadata::default() }, Vec::new());
     for &func in placed.order.iter().filter(|&&func| placed.home(func) == Home::Root) {
         steps.extend(planner.stages(&[], func)?);
     }
-    let Planner { context: Context { buffers, .. }, kernels, notes } = planner;
+    let Planner { context: Context { buffers, .. }, kernels, metadata } = planner;
     let func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
     let signature = signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.shaping)?;
     let plan =
         Plan { signature, buffers: buffers.all, kernels, steps, log: buffers.log, func_names, is_partitioned: false };
-    Ok((plan, notes))
+    Ok((plan, metadata))
 }
 
 impl Planner<'_> {
@@ -107,7 +108,7 @@ impl Planner<'_> {
         for kept in placed.stepped_at(key) {
             let buffer = self.context.buffers.add_tile(placed, kept, &tiles[&kept], self.context.target)?;
             let extents = tiles[&kept].iter().map(|&extent| extent as i64).collect();
-            self.notes.tiles.insert(kept, (Space::Global { buffer, writable: true }, extents));
+            self.metadata.allocations.insert(kept, (Space::Global { buffer, writable: true }, extents));
         }
         let mut round = Vec::new();
         for &guest in placed.sites.get(&key).into_iter().flat_map(|site| &site.computed) {
@@ -140,7 +141,7 @@ impl Planner<'_> {
 
     fn kernel(&mut self, path: &Path) -> Result<Vec<Step>, Diagnostic> {
         let (context, mut assumptions, mut steps) = (&mut self.context, Assumptions::default(), Vec::new());
-        let mut kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
+        let mut kernel = kernel::lower(context, &mut assumptions, &mut self.metadata, path)?;
         let (target, span) = (context.target, context.placed.schedule.func(path[path.len() - 1].func).span);
         let bindings = kernel.bindings().count() as u32;
         // Splitting takes bindings of its own. Gathering lengthens a kernel, so it may then need them after all.
@@ -158,7 +159,7 @@ impl Planner<'_> {
                 steps.push(Step::Copy { from, to, offset_bytes });
                 assumptions.gathered.insert(from, (to, offset_bytes as i64 / 4));
             }
-            kernel = kernel::lower(context, &mut assumptions, &mut self.notes, path)?;
+            kernel = kernel::lower(context, &mut assumptions, &mut self.metadata, path)?;
         }
         steps.extend(self.dispatches(kernel, span));
         Ok(steps)

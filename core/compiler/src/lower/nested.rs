@@ -178,7 +178,7 @@ impl Lowerer<'_> {
             &counts,
             (words as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64),
         )?;
-        self.notes.tiles.insert(func, (space, counts));
+        self.metadata.allocations.insert(func, (space, counts));
         self.storage.insert(
             func,
             Rc::new(Storage { space, extents, parts, residual_of, row: innermost.map(|&dimension| vec![dimension]) }),

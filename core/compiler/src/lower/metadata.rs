@@ -7,8 +7,8 @@ use tintype_plan::Space;
 
 /// The sizes that lowering arrived at.
 #[derive(Clone, Default)]
-pub struct Notes {
+pub struct Metadata {
     /// Of each stage's axes.
-    pub extents: FxHashMap<(FuncId, usize), Vec<i64>>,
-    pub tiles: FxHashMap<FuncId, (Space, Vec<i64>)>,
+    pub loop_extents: FxHashMap<(FuncId, usize), Vec<i64>>,
+    pub allocations: FxHashMap<FuncId, (Space, Vec<i64>)>,
 }

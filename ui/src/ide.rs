@@ -66,7 +66,7 @@ fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Hi
     let (before, after) = (previous.map_or("", |it| it.text), next.map_or("", |it| it.text));
     match (token.kind, token.text) {
         (TokenKind::Comment, _) => Highlight::Comment,
-        (TokenKind::Number | TokenKind::Text, _) | (TokenKind::Keyword, "true" | "false") => Highlight::Literal,
+        (TokenKind::Number | TokenKind::String, _) | (TokenKind::Keyword, "true" | "false") => Highlight::Literal,
         (TokenKind::Keyword, _) => Highlight::Keyword,
         // These three are keywords only in their places.
         (_, "from") if next.is_some_and(|next| next.kind == TokenKind::Name) => Highlight::Keyword,

@@ -1,18 +1,18 @@
-//! What can be written at a place.
+//! Completion.
 
-use super::context::{Call, Context, Known, word_at};
-use super::{loops, manual};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{Driver, Type};
-use tintype_syntax::parser::layout::STATEMENT_KEYWORDS;
-use tintype_syntax::resolve::SymbolKind;
-use tintype_syntax::{BUILT_INS, FORMS, Meaning, TokenKind, probe};
+use tintype_syntax::TokenKind;
+use tintype_syntax::query::{BUILTINS, FORMS, Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
+
+use super::context::{Call, Context, Declaration, word_at};
+use super::{loops, manual};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CompletionKind {
     Value,
     Func,
-    /// Or a Func that has a loop to offer.
+    /// A loop, or a Func that has a legal loop for `compute_at` or `store_at`.
     Loop,
     Function,
     Directive,
@@ -27,7 +27,7 @@ pub struct Completion {
     /// Its declaration, or how it is called.
     pub detail: String,
     /// A sentence or two, with code in backquotes. It may be empty.
-    pub about: &'static str,
+    pub documentation: &'static str,
     /// For what is always called: whether the call has arguments.
     pub takes_arguments: Option<bool>,
 }
@@ -36,24 +36,24 @@ pub struct Completion {
 pub struct Completions {
     /// The word that is being written.
     pub replaces: Span,
-    /// The likeliest first, whatever the word is so far: see [`narrowed`].
+    /// The likeliest first. They aren't filtered by what has been typed: see [`filter_completions`].
     pub items: Vec<Completion>,
 }
 
 impl Completion {
     fn new(label: impl Into<String>, kind: CompletionKind, detail: impl Into<String>) -> Self {
-        Self { label: label.into(), kind, detail: detail.into(), about: "", takes_arguments: None }
+        Self { label: label.into(), kind, detail: detail.into(), documentation: "", takes_arguments: None }
     }
 }
 
-impl From<Known> for Completion {
-    fn from(known: Known) -> Self {
-        let kind = match known.kind {
+impl From<Declaration> for Completion {
+    fn from(declaration: Declaration) -> Self {
+        let kind = match declaration.kind {
             SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => CompletionKind::Func,
             SymbolKind::Def => CompletionKind::Function,
             _ => CompletionKind::Value,
         };
-        Self::new(known.name, kind, known.head)
+        Self::new(declaration.name, kind, declaration.head)
     }
 }
 
@@ -62,8 +62,8 @@ pub fn complete(source: &str, offset: usize) -> Completions {
     Completions { replaces, items: Context::new(source, replaces).map_or(vec![], |context| items(&context)) }
 }
 
-/// The items that suit what has been typed: itself, those that start with it, then those with a word that does.
-pub fn narrowed<'a>(items: &'a [Completion], typed: &str) -> Vec<&'a Completion> {
+/// The items that match what has been typed: an exact match first, then prefix matches, then matches of an inner word.
+pub fn filter_completions<'a>(items: &'a [Completion], typed: &str) -> Vec<&'a Completion> {
     let lowered = typed.to_lowercase();
     let rank = |item: &Completion| {
         let label = item.label.to_lowercase();
@@ -80,7 +80,7 @@ fn items(context: &Context) -> Vec<Completion> {
     let statement = context.statement();
     let opening = statement.first().map_or("", |first| first.text);
     let follows_value = statement.last().is_some_and(|last| {
-        matches!(last.kind, TokenKind::Name | TokenKind::Number | TokenKind::Text)
+        matches!(last.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)
             || matches!(last.text, ")" | "]" | "}" | "true" | "false")
     });
     match (opening, context.back(2), context.back(1)) {
@@ -97,18 +97,16 @@ fn items(context: &Context) -> Vec<Completion> {
         _ if follows_value => keywords(&["for", "if", "in", "else"]),
         ("output" | "label", _, "output" | "label") => funcs(context),
         ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
-        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), built_ins()].concat(),
+        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), builtins()].concat(),
         _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
-            .unwrap_or_else(|| {
-                [names(context), built_ins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()
-            }),
+            .unwrap_or_else(|| [names(context), builtins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()),
     }
 }
 
 fn keywords(words: &[&'static str]) -> Vec<Completion> {
     let item = |&word: &&str| {
-        let (usage, about) = manual::keyword(word).unwrap_or_default();
-        Completion { about, ..Completion::new(word, CompletionKind::Keyword, usage) }
+        let (usage, documentation) = manual::keyword(word).unwrap_or_default();
+        Completion { documentation, ..Completion::new(word, CompletionKind::Keyword, usage) }
     };
     words.iter().map(item).collect()
 }
@@ -121,11 +119,11 @@ fn funcs(context: &Context) -> Vec<Completion> {
     names(context).into_iter().filter(|item| item.kind == CompletionKind::Func).collect()
 }
 
-fn built_ins() -> Vec<Completion> {
-    let items = BUILT_INS.iter().map(|built_in| Completion {
-        about: manual::built_in(built_in.name),
+fn builtins() -> Vec<Completion> {
+    let items = BUILTINS.iter().map(|builtin| Completion {
+        documentation: manual::builtin(builtin.name),
         takes_arguments: Some(true),
-        ..Completion::new(built_in.name, CompletionKind::Function, built_in.usage())
+        ..Completion::new(builtin.name, CompletionKind::Function, builtin.usage())
     });
     items.collect()
 }
@@ -134,13 +132,13 @@ fn drivers(written: &str) -> Vec<Completion> {
     let item = |driver: &Driver| {
         let item =
             Completion::new(driver.name().strip_prefix(written)?, CompletionKind::Value, driver.types()[0].name());
-        Some(Completion { about: manual::driver(*driver), ..item })
+        Some(Completion { documentation: manual::driver(*driver), ..item })
     };
     Driver::ALL.iter().filter_map(item).collect()
 }
 
 fn outputs(context: &Context) -> Vec<Completion> {
-    let outputs = context.mendings().flat_map(|text| probe(&text, 0).0.outputs.into_iter().map(|it| it.name));
+    let outputs = context.repairs().flat_map(|text| probe(&text, 0).0.outputs.into_iter().map(|it| it.name));
     let mut names: Vec<String> = outputs.collect();
     names.sort();
     names.dedup();
@@ -154,7 +152,7 @@ fn members(context: &Context) -> Vec<Completion> {
         items.extend(FORMS.iter().map(|form| {
             let usage = form.usages().next().unwrap_or_default();
             Completion {
-                about: manual::directive(form.name),
+                documentation: manual::directive(form.name),
                 takes_arguments: Some(!usage.ends_with("()")),
                 ..Completion::new(form.name, CompletionKind::Directive, usage)
             }
@@ -169,9 +167,9 @@ fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
         earlier.find(|token| token.text == "[");
     }
     let owner = earlier.next().filter(|token| token.kind == TokenKind::Name)?;
-    context.mendings().take(2).find_map(|text| {
-        let (pipeline, meanings) = probe(&text, owner.span.start as usize);
-        let &Meaning::Func(func) = meanings.first()? else { return None };
+    context.repairs().take(2).find_map(|text| {
+        let (pipeline, referents) = probe(&text, owner.span.start as usize);
+        let &Referent::Func(func) = referents.first()? else { return None };
         let prefix = format!("{}.", pipeline.funcs[func].name);
         let inner = pipeline.funcs.items().iter().filter_map(|inner| {
             let name = inner.name.strip_prefix(&prefix).filter(|name| !name.contains(['.', '#']))?;

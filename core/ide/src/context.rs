@@ -1,27 +1,26 @@
-//! What surrounds a place in half-typed text, and the mending that lets the parser read it.
+//! The syntactic context of the cursor in incomplete text, and the repairs that let the ordinary parser read it.
 
 use tintype_ir::diagnostic::Span;
-use tintype_syntax::parser::layout;
-use tintype_syntax::resolve::{Symbol, SymbolKind, resolve};
-use tintype_syntax::{Token, TokenKind, syntax_tree, tokens};
+use tintype_syntax::query::{Symbol, SymbolKind, resolve_names, significant_tokens};
+use tintype_syntax::{Token, TokenKind, tokens};
 
-/// The longest piece of a declaration that is worth showing.
-const HEAD_BYTES: usize = 96;
+/// The most of a declaration that is shown.
+const MAX_HEAD_BYTES: usize = 96;
 
-/// A symbol that outlives the text that it was found in.
+/// An owned copy of a [`Symbol`], which may come from a temporary, repaired text.
 #[derive(Clone)]
-pub struct Known {
+pub struct Declaration {
     pub name: String,
     pub kind: SymbolKind,
     pub span: Span,
     pub head: String,
 }
 
-impl Known {
+impl Declaration {
     pub fn new(symbol: Symbol, source: &str) -> Self {
         let whole = source[symbol.head.range()].trim_end_matches(|c: char| c == '=' || c.is_whitespace());
         let line = whole.lines().next().unwrap_or_default();
-        let shown = &line[..line.floor_char_boundary(HEAD_BYTES)];
+        let shown = &line[..line.floor_char_boundary(MAX_HEAD_BYTES)];
         let head = if shown.len() < whole.len() { format!("{} …", shown.trim_end()) } else { shown.to_owned() };
         Self { name: symbol.name.text.to_owned(), kind: symbol.kind, span: symbol.name.span, head }
     }
@@ -58,9 +57,9 @@ fn closer(bracket: &Token) -> &'static str {
     }
 }
 
-/// `text` with all that it leaves open closed.
-pub fn closed(mut text: String) -> String {
-    let significant = layout::significant(tokens(&text));
+/// `text` with its unclosed brackets closed.
+pub fn close_brackets(mut text: String) -> String {
+    let significant = significant_tokens(tokens(&text));
     let closers: String = open_brackets(&significant).iter().rev().map(|&at| closer(&significant[at])).collect();
     text += &closers;
     text
@@ -96,8 +95,8 @@ impl<'s> Context<'s> {
             return None;
         }
         // Whether a line break ends a statement depends on what follows it.
-        let stand_in = Token { kind: TokenKind::Name, text: "_", span: word };
-        let mut before = layout::significant(all.into_iter().chain([stand_in]).collect());
+        let placeholder = Token { kind: TokenKind::Name, text: "_", span: word };
+        let mut before = significant_tokens(all.into_iter().chain([placeholder]).collect());
         before.pop();
         Some(Self { source, word, open: open_brackets(&before), before })
     }
@@ -107,7 +106,7 @@ impl<'s> Context<'s> {
         self.before.len().checked_sub(count).map_or("", |at| self.before[at].text)
     }
 
-    /// Its tokens before the word.
+    /// The current statement's tokens before the word.
     pub fn statement(&self) -> &[Token<'s>] {
         let ends = |token: &Token| token.kind == TokenKind::LineBreak || matches!(token.text, ";" | "{");
         self.before.rsplit(ends).next().unwrap_or_default()
@@ -142,8 +141,8 @@ impl<'s> Context<'s> {
         &rest[rest.find(['\n', '\r']).unwrap_or(rest.len())..]
     }
 
-    /// Texts that may parse, with a name where the word starts. The first changes least.
-    pub fn mendings(&self) -> impl Iterator<Item = String> {
+    /// Candidate repairs of the text, each with a placeholder name at the word. The least invasive comes first.
+    pub fn repairs(&self) -> impl Iterator<Item = String> {
         let (start, end) = (self.word.start as usize, self.word.end as usize);
         let named = self.source[..start].to_owned() + &"_".repeat((end - start).max(1));
         let unclosed = self.open.iter().rev().map(|&at| &self.before[at]).take_while(|bracket| bracket.text != "{");
@@ -154,28 +153,29 @@ impl<'s> Context<'s> {
             format!("{closers} {{ }}{}", self.later_lines()),
             closers,
         ];
-        endings.into_iter().map(move |ending| closed(named.clone() + &ending))
+        endings.into_iter().map(move |ending| close_brackets(named.clone() + &ending))
     }
 
     /// The names that can be used where the word is, nearest first.
-    pub fn visible(&self) -> Vec<Known> {
-        let in_place = self.mendings().find_map(|text| visible_at(&text, self.word.start));
-        // If the statement is beyond mending, then those that can be used where it starts.
-        let mut visible = in_place.unwrap_or_else(|| {
+    pub fn visible(&self) -> Vec<Declaration> {
+        let at_cursor = self.repairs().find_map(|text| visible_at(&text, self.word.start));
+        // If no repair parses, fall back to the names in scope at the start of the statement.
+        let mut visible = at_cursor.unwrap_or_else(|| {
             let start = self.statement().first().map_or(self.word.start, |first| first.span.start);
-            visible_at(&closed(self.source[..start as usize].to_owned() + "_"), start).unwrap_or_default()
+            visible_at(&close_brackets(self.source[..start as usize].to_owned() + "_"), start).unwrap_or_default()
         });
         let mut seen = rustc_hash::FxHashSet::default();
-        visible.retain(|known| known.span.start != self.word.start && seen.insert(known.name.clone()));
+        visible
+            .retain(|declaration| declaration.span.start != self.word.start && seen.insert(declaration.name.clone()));
         visible
     }
 }
 
-fn visible_at(text: &str, offset: u32) -> Option<Vec<Known>> {
+fn visible_at(text: &str, offset: u32) -> Option<Vec<Declaration>> {
     let mut visible = None;
-    resolve(&syntax_tree(text), &mut |mention| {
-        if mention.name.span.start == offset {
-            visible = Some(mention.in_scope().map(|symbol| Known::new(symbol, text)).collect());
+    resolve_names(text, &mut |occurrence| {
+        if occurrence.name.span.start == offset {
+            visible = Some(occurrence.in_scope().map(|symbol| Declaration::new(symbol, text)).collect());
         }
     });
     visible

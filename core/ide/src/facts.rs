@@ -1,7 +1,6 @@
 //! What compiling has found out about each Func, kept by name so that it outlives an edit.
 
 use rustc_hash::FxHashMap;
-
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain::Storage;
 use tintype_compiler::schedule::{Home, Level, Placed};

@@ -1,15 +1,16 @@
-//! What the word at a place means, and where it is defined.
+//! Hover and go-to-definition.
 
-use super::context::{Context, Known, word_at};
-use super::{Facts, manual};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::listed;
 use tintype_ir::{Driver, FuncId, Pipeline, Type};
-use tintype_syntax::resolve::{SymbolKind, resolve};
-use tintype_syntax::{BUILT_INS, FORMS, Meaning, TokenKind, probe, syntax_tree, tokens};
+use tintype_syntax::query::{BUILTINS, FORMS, Referent, SymbolKind, probe, resolve_names};
+use tintype_syntax::{TokenKind, tokens};
 
-/// Of the Funcs that one name stands for, in a `def` or a `repeat`.
-const MOST_SHOWN: usize = 4;
+use super::context::{Context, Declaration, word_at};
+use super::{Facts, manual};
+
+/// One name in a `def` or a `repeat` can stand for many Funcs.
+const MAX_SHOWN_FUNCS: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hover {
@@ -17,40 +18,43 @@ pub struct Hover {
     /// As code. It may have several lines.
     pub signature: String,
     /// The manual's words or the author's comment, with code in backquotes. It may be empty.
-    pub about: String,
-    /// A topic and what is known of it, likewise.
+    pub documentation: String,
+    /// Pairs of a heading and a text, with code in backquotes.
     pub facts: Vec<(String, String)>,
 }
 
-/// `facts` is asked only about a Func or a size, and may give those of an older text.
+/// Describes the word at `offset`. `facts` is called only for a Func or a size, and may describe an older text.
 pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f Facts>) -> Option<Hover> {
     let span = word_at(source, offset);
     let (word, context) = (&source[span.range()], Context::new(source, span).filter(|_| span.start < span.end)?);
-    if let Some((signature, about)) = from_manual(&context, word) {
-        return Some(Hover { span, signature, about: about.to_owned(), facts: vec![] });
+    if let Some((signature, documentation)) = from_manual(&context, word) {
+        return Some(Hover { span, signature, documentation: documentation.to_owned(), facts: vec![] });
     }
-    let (pipeline, meanings) = probe(source, span.start as usize);
+    let (pipeline, referents) = probe(source, span.start as usize);
     let (mut funcs, mut values) = (Vec::new(), Vec::new());
-    for meaning in meanings {
-        match meaning {
-            Meaning::Func(func) => funcs.push(func),
-            Meaning::Value(value) => values.push(value),
+    for referent in referents {
+        match referent {
+            Referent::Func(func) => funcs.push(func),
+            Referent::Value(value) => values.push(value),
         }
     }
-    let Some(known) = symbol(&context, word) else {
-        let built_in = BUILT_INS.iter().find(|built_in| built_in.name == word && context.back(1) != ".");
-        return match (built_in, manual::keyword(word)) {
-            (Some(built_in), _) => {
-                let (about, facts) = (manual::built_in(word).to_owned(), listing("Gives", &values));
-                Some(Hover { span, signature: built_in.usage(), about, facts })
+    let Some(declaration) = symbol(&context, word) else {
+        let builtin = BUILTINS.iter().find(|builtin| builtin.name == word && context.back(1) != ".");
+        return match (builtin, manual::keyword(word)) {
+            (Some(builtin), _) => {
+                let (documentation, facts) = (manual::builtin(word).to_owned(), listing("Gives", &values));
+                Some(Hover { span, signature: builtin.usage(), documentation, facts })
             }
             _ if !funcs.is_empty() => Some(with_funcs(Hover { span, ..Hover::default() }, &pipeline, &funcs, facts())),
-            (_, keyword) => keyword.map(|it| Hover { span, signature: it.0.into(), about: it.1.into(), facts: vec![] }),
+            (_, keyword) => {
+                keyword.map(|it| Hover { span, signature: it.0.into(), documentation: it.1.into(), facts: vec![] })
+            }
         };
     };
-    let mut hover = Hover { span, about: comment_on(source, &known), signature: known.head, facts: vec![] };
+    let mut hover =
+        Hover { span, documentation: comment_on(source, &declaration), signature: declaration.head, facts: vec![] };
     let is_type = |value: &String| Type::ALL.iter().any(|ty| value.trim_start_matches('(').starts_with(ty.name()));
-    hover.facts = match known.kind {
+    hover.facts = match declaration.kind {
         SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => {
             return Some(with_funcs(hover, &pipeline, &funcs, facts()));
         }
@@ -58,7 +62,7 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
         _ if funcs.is_empty() => listing(if values.iter().any(is_type) { "Type" } else { "Is" }, &values),
         _ => listing("Is", &funcs.iter().map(|&func| pipeline.funcs[func].name.clone()).collect::<Vec<_>>()),
     };
-    if known.kind == SymbolKind::Size {
+    if declaration.kind == SymbolKind::Size {
         hover.facts.extend(facts().and_then(|it| it.size(word)).map(|size| ("Now".into(), size.to_string())));
     }
     Some(hover)
@@ -75,20 +79,20 @@ pub fn definition(source: &str, offset: usize) -> Option<Span> {
     let context = Context::new(source, span).filter(|_| span.start < span.end)?;
     // Expansion knows which member of a family is meant, and what follows a `.`.
     let is_path = context.back(1) == "." || source[span.end as usize..].starts_with('[');
-    let known = symbol(&context, &source[span.range()]);
+    let declaration = symbol(&context, &source[span.range()]);
     if is_path
-        && let (pipeline, meanings) = probe(source, span.start as usize)
-        && let [Meaning::Func(func), ..] = meanings[..]
+        && let (pipeline, referents) = probe(source, span.start as usize)
+        && let [Referent::Func(func), ..] = referents[..]
     {
         let defined = word_at(source, pipeline.funcs[func].span.start as usize);
-        if known.is_none() || source[defined.range()] == source[span.range()] {
+        if declaration.is_none() || source[defined.range()] == source[span.range()] {
             return Some(defined);
         }
     }
-    known.map(|known| known.span)
+    declaration.map(|declaration| declaration.span)
 }
 
-/// For a word whose place alone says what it is.
+/// The documentation of a word that its context alone identifies: a type, a directive, or what follows `from`.
 fn from_manual(context: &Context, word: &str) -> Option<(String, &'static str)> {
     let is_param = context.statement().first().is_some_and(|first| first.text == "param");
     let driver = |name: &str| {
@@ -107,47 +111,49 @@ fn from_manual(context: &Context, word: &str) -> Option<(String, &'static str)> 
     }
 }
 
-fn symbol(context: &Context, word: &str) -> Option<Known> {
+fn symbol(context: &Context, word: &str) -> Option<Declaration> {
     let mut found = None;
-    resolve(&syntax_tree(context.source), &mut |mention| {
-        if mention.name.span == context.word {
-            found = Some(mention.symbol.map(|symbol| Known::new(symbol, context.source)));
+    resolve_names(context.source, &mut |occurrence| {
+        if occurrence.name.span == context.word {
+            found = Some(occurrence.symbol.map(|symbol| Declaration::new(symbol, context.source)));
         }
     });
-    let in_broken_statement = || context.visible().into_iter().find(|known| known.name == word);
+    let in_broken_statement = || context.visible().into_iter().find(|declaration| declaration.name == word);
     found.unwrap_or_else(|| (context.back(1) != ".").then(in_broken_statement).flatten())
 }
 
 fn with_funcs(mut hover: Hover, pipeline: &Pipeline, funcs: &[FuncId], facts: Option<&Facts>) -> Hover {
     let mut signatures = Vec::new();
-    for &id in funcs.iter().take(MOST_SHOWN) {
+    for &id in funcs.iter().take(MAX_SHOWN_FUNCS) {
         let func = &pipeline.funcs[id];
         let vars: Vec<&str> = func.vars.iter().map(|&var| &*pipeline.vars[var].name).collect();
         let types = func.types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
         let types = if func.types.len() > 1 { format!("({types})") } else { types };
         signatures.extend(func.is_computed().then(|| format!("{}({}): {types}", func.name, vars.join(", "))));
-        let Some(known) = facts.and_then(|facts| facts.func(&func.name)) else { continue };
+        let Some(compiled) = facts.and_then(|facts| facts.func(&func.name)) else { continue };
         if funcs.len() == 1 {
-            hover.facts.push(("Region".into(), known.region.clone()));
-            hover.facts.extend(known.home.clone().map(|home| ("Computed".into(), home)));
+            hover.facts.push(("Region".into(), compiled.region.clone()));
+            hover.facts.extend(compiled.home.clone().map(|home| ("Computed".into(), home)));
         } else {
-            let home = known.home.as_ref().map_or(String::new(), |home| format!("; {home}"));
-            hover.facts.push((format!("`{}`", func.name), known.region.clone() + &home));
+            let home = compiled.home.as_ref().map_or(String::new(), |home| format!("; {home}"));
+            hover.facts.push((format!("`{}`", func.name), compiled.region.clone() + &home));
         }
     }
     if !signatures.is_empty() {
-        signatures.extend((funcs.len() > MOST_SHOWN).then(|| format!("# and {} more", funcs.len() - MOST_SHOWN)));
+        signatures
+            .extend((funcs.len() > MAX_SHOWN_FUNCS).then(|| format!("# and {} more", funcs.len() - MAX_SHOWN_FUNCS)));
         hover.signature = signatures.join("\n");
     }
     hover
 }
 
 /// The comment at the end of the line that defines it, or else the one just above that line.
-fn comment_on(source: &str, known: &Known) -> String {
-    if matches!(known.kind, SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Size) {
+fn comment_on(source: &str, declaration: &Declaration) -> String {
+    if matches!(declaration.kind, SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Size) {
         return String::new();
     }
-    let start = source[..source.floor_char_boundary(known.span.start as usize)].rfind('\n').map_or(0, |at| at + 1);
+    let start =
+        source[..source.floor_char_boundary(declaration.span.start as usize)].rfind('\n').map_or(0, |at| at + 1);
     let own = tokens(source[start..].lines().next().unwrap_or_default());
     let comments: Vec<&str> = match own.last().filter(|last| last.kind == TokenKind::Comment) {
         Some(comment) => vec![comment.text],

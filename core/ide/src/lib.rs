@@ -7,6 +7,6 @@ mod hover;
 mod loops;
 mod manual;
 
-pub use complete::{Completion, CompletionKind, Completions, complete, narrowed};
+pub use complete::{Completion, CompletionKind, Completions, complete, filter_completions};
 pub use facts::Facts;
 pub use hover::{Hover, definition, hover};

@@ -1,11 +1,12 @@
 //! The loops that a half-written directive can name. The call is finished in a way that parses, and the schedule
 //! is asked about that directive.
 
-use super::context::{Call, Context, closed};
 use tintype_compiler::schedule::nest::Axis;
 use tintype_compiler::schedule::trial::Trial;
 use tintype_ir::{DirectiveKind, LoopKind};
-use tintype_syntax::probe;
+use tintype_syntax::query::probe;
+
+use super::context::{Call, Context, close_brackets};
 
 /// The schedule with `finished` in the place of `call`.
 fn trial(context: &Context, call: &Call, finished: &str) -> Option<(Trial, DirectiveKind)> {
@@ -14,7 +15,7 @@ fn trial(context: &Context, call: &Call, finished: &str) -> Option<(Trial, Direc
     // The rest of the chain matters too, if the call is closed.
     let after = context.source[context.word.end as usize..line_end].split_once(')').map_or("", |(_, after)| after);
     [after, ""].into_iter().find_map(|after| {
-        let (pipeline, _) = probe(&closed([before, finished, after, context.later_lines()].concat()), 0);
+        let (pipeline, _) = probe(&close_brackets([before, finished, after, context.later_lines()].concat()), 0);
         let directives = &pipeline.schedule.as_ref()?.directives;
         let index = directives.iter().position(|directive| directive.span.start == start)?;
         Some((Trial::new(&pipeline, index)?, directives[index].kind.clone()))

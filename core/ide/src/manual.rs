@@ -2,7 +2,7 @@
 
 use tintype_ir::{Driver, Type};
 
-pub fn built_in(name: &str) -> &'static str {
+pub fn builtin(name: &str) -> &'static str {
     match name {
         "bool" => "Whether `v` is not 0.",
         "f16" | "f32" => "Converts to this float type.",

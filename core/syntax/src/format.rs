@@ -1,39 +1,39 @@
-//! The one layout of a pipeline's text: spaces, indentation and blank lines. The author's line breaks are kept.
+//! The formatter. It normalises spaces, indentation and blank lines, and keeps the author's line breaks.
 
 use rustc_hash::FxHashSet;
-
-use super::faults::Faults;
-use super::parser::lexer::{Token, TokenKind, tokens};
-use super::parser::{self, layout};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::limits;
 
+use crate::diagnostics::Diagnostics;
+use crate::lexer::{Token, TokenKind, line_breaks, tokens};
+use crate::parser;
+
 const INDENT: usize = 2;
-/// Between code and the comment after it.
+/// Spaces before a trailing comment.
 const COMMENT_GAP: usize = 2;
 
-/// Refuses text with errors of syntax, whose structure is a guess.
+/// Formats `source`. Fails on syntax errors, since the structure of such text is only a guess.
 pub fn format(source: &str) -> Result<String, Vec<Diagnostic>> {
     if source.len() > limits::SOURCE_BYTES {
         return Err(vec![limits::source_too_long(source.len())]);
     }
-    let mut faults = Faults::default();
-    parser::parse(source, &mut faults);
-    if faults.has_errors() {
-        return Err(faults.into_sorted());
+    let mut diagnostics = Diagnostics::default();
+    parser::parse(source, &mut diagnostics);
+    if diagnostics.has_errors() {
+        return Err(diagnostics.into_sorted());
     }
     let all = tokens(source);
     let line_break = all.iter().find(|token| token.kind == TokenKind::LineBreak).map_or("\n", |token| token.text);
     let text = join(&Formatter::new(source, &all).lines(&all), line_break);
-    if meaning(&text) != meaning(source) {
+    if significant_text(&text) != significant_text(source) {
         return Err(vec![Diagnostic::bug("formatting would change the meaning")]);
     }
     Ok(text)
 }
 
-/// All that the parser sees.
-fn meaning(source: &str) -> Vec<&str> {
-    let significant = layout::significant(tokens(source));
+/// The tokens that the parser sees, which formatting must not change.
+fn significant_text(source: &str) -> Vec<&str> {
+    let significant = line_breaks::significant_tokens(tokens(source));
     let lines = significant.split(|token| token.kind == TokenKind::LineBreak).filter(|line| !line.is_empty());
     lines.flat_map(|line| line.iter().map(|token| token.text).chain(["\n"])).collect()
 }
@@ -56,7 +56,7 @@ impl Line<'_> {
 }
 
 struct Bracket {
-    /// That of the line that it belongs to.
+    /// The indentation of the line that opens it.
     indent: usize,
     is_brace: bool,
     /// It is, or is inside, a list that is laid out in rows.
@@ -65,16 +65,16 @@ struct Bracket {
 
 struct Formatter<'s> {
     source: &'s str,
-    /// Where the tokens start that open a statement on a new line.
+    /// The offsets of the tokens that start a statement.
     statement_starts: FxHashSet<u32>,
     open: Vec<Bracket>,
-    /// The last token that is no comment or line break, and whether it is a prefix operator.
+    /// The last token other than a comment or a line break, and whether it is a prefix operator.
     previous: Option<(Token<'s>, bool)>,
 }
 
 impl<'s> Formatter<'s> {
     fn new(source: &'s str, all: &[Token<'s>]) -> Self {
-        let significant = layout::significant(all.to_vec());
+        let significant = line_breaks::significant_tokens(all.to_vec());
         let follows_end = |pair: &&[Token]| pair[0].kind == TokenKind::LineBreak || matches!(pair[0].text, ";" | "{");
         let starts = significant.windows(2).filter(follows_end).map(|pair| &pair[1]).chain(significant.first());
         let statement_starts = starts.map(|token| token.span.start).collect();
@@ -137,7 +137,7 @@ impl<'s> Formatter<'s> {
         let is_in_matrix = self.open.last().is_some_and(|bracket| bracket.is_matrix);
         match (previous.text, token.text) {
             (_, "," | ";" | ":" | ")" | "]") => "",
-            // The columns of a matrix are the author's to line up.
+            // Keep the author's alignment of a matrix's columns.
             ("[" | ",", _) if is_in_matrix && is_padding => written,
             (",", _) => " ",
             ("(" | "[" | "." | ".." | "..=", _) | (_, "." | ".." | "..=") => "",
@@ -153,7 +153,7 @@ fn is_closer(token: &Token) -> bool {
 }
 
 fn ends_operand(token: &Token) -> bool {
-    matches!(token.kind, TokenKind::Name | TokenKind::Number | TokenKind::Text)
+    matches!(token.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)
         || matches!(token.text, "true" | "false" | "...")
         || is_closer(token)
 }
@@ -166,7 +166,7 @@ fn join(lines: &[Line], line_break: &str) -> String {
         if at > 0 && !follows_opener(paragraphs[at - 1]) && !paragraph[0].code.starts_with([')', ']', '}']) {
             text += line_break;
         }
-        // Comments at the ends of neighbouring lines start in one column.
+        // Align the trailing comments of consecutive lines.
         let has_both = |line: &Line| !line.code.is_empty() && line.comment.is_some();
         for run in paragraph.chunk_by(|above, below| has_both(above) && has_both(below)) {
             let column = run.iter().map(Line::width).max().unwrap_or(0) + COMMENT_GAP;

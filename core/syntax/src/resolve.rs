@@ -1,17 +1,17 @@
-//! Finds what each name refers to from the syntax tree alone, so it reaches text that expansion never runs.
+//! Name resolution on the AST alone. Unlike expansion, it covers dead code such as a `def` that is never called.
 //!
-//! Where only expansion could tell, as between a definition and an update of a family's member, it takes the reading
-//! that leaves fewer names unknown.
+//! Where only expansion could decide, as between a definition and an update of a family's member, it takes the reading
+//! that leaves fewer names unresolved.
 
 use rustc_hash::FxHashMap;
-
-use super::expand::FORMS;
-use super::parser::tree::{Assign, Declaration, Domain, Expr, ExprKind, Name, Program, Statement, StatementKind};
 use tintype_ir::diagnostic::Span;
+
+use crate::ast::{Assign, Declaration, Domain, Expr, ExprKind, Name, Program, Statement, StatementKind};
+use crate::expand::FORMS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {
-    /// A Func's own, or that of a `for` or a `repeat`.
+    /// A Func's pure variable, or the variable of a `for` or a `repeat`.
     Variable,
     Argument,
     Let,
@@ -31,19 +31,19 @@ pub struct Symbol<'s> {
     pub head: Span,
 }
 
-/// A name where it is used or defined.
-pub struct Mention<'a, 's> {
+/// One use or definition of a name.
+pub struct NameOccurrence<'a, 's> {
     pub name: Name<'s>,
     pub symbol: Option<Symbol<'s>>,
-    /// It is a directive's argument, which needs no definition.
+    /// It is a directive's argument, so it may name a loop, which has no definition.
     pub may_be_loop: bool,
     /// The `def`s around it, outermost first.
     pub defs: &'a [Name<'s>],
     scopes: &'a [Scope<'s>],
 }
 
-impl<'s> Mention<'_, 's> {
-    /// Innermost first, and then latest first. Hidden ones are among them.
+impl<'s> NameOccurrence<'_, 's> {
+    /// The symbols in scope, shadowed ones included: innermost scope first, and the latest first within a scope.
     pub fn in_scope(&self) -> impl Iterator<Item = Symbol<'s>> {
         self.scopes.iter().rev().flat_map(|scope| {
             let mut symbols: Vec<Symbol> = scope.symbols.values().copied().collect();
@@ -53,29 +53,29 @@ impl<'s> Mention<'_, 's> {
     }
 }
 
-/// Which of the names that are defined inside a scope outlive it.
+/// Which definitions escape from a scope to the enclosing one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outlives {
+enum Escapes {
     Nothing,
     Funcs,
     AllButLets,
 }
 
 struct Scope<'s> {
-    outlives: Outlives,
+    escapes: Escapes,
     symbols: FxHashMap<&'s str, Symbol<'s>>,
 }
 
 struct Resolver<'v, 's> {
     scopes: Vec<Scope<'s>>,
     defs: Vec<Name<'s>>,
-    visit: &'v mut dyn FnMut(Mention<'_, 's>),
+    visit: &'v mut dyn FnMut(NameOccurrence<'_, 's>),
 }
 
-pub fn resolve<'s>(program: &Program<'s>, visit: &mut dyn FnMut(Mention<'_, 's>)) {
+pub fn resolve<'s>(program: &Program<'s>, visit: &mut dyn FnMut(NameOccurrence<'_, 's>)) {
     let mut resolver = Resolver { scopes: vec![], defs: vec![], visit };
-    resolver.scoped(Outlives::Nothing, |resolver| {
-        // These two may name what is defined below them.
+    resolver.scoped(Escapes::Nothing, |resolver| {
+        // The schedule and an input's `from` may refer forwards, so they are resolved last.
         let is_schedule = |statement: &&Statement| matches!(statement.kind, StatementKind::Schedule { .. });
         let (schedules, others): (Vec<_>, Vec<_>) = program.statements.iter().partition(is_schedule);
         others.into_iter().chain(schedules).for_each(|statement| resolver.statement(statement));
@@ -88,8 +88,8 @@ pub fn resolve<'s>(program: &Program<'s>, visit: &mut dyn FnMut(Mention<'_, 's>)
 }
 
 impl<'s> Resolver<'_, 's> {
-    fn scoped(&mut self, outlives: Outlives, work: impl FnOnce(&mut Self)) {
-        self.scopes.push(Scope { outlives, symbols: FxHashMap::default() });
+    fn scoped(&mut self, escapes: Escapes, work: impl FnOnce(&mut Self)) {
+        self.scopes.push(Scope { escapes, symbols: FxHashMap::default() });
         work(self);
         self.scopes.pop();
     }
@@ -98,23 +98,23 @@ impl<'s> Resolver<'_, 's> {
         self.scopes.iter().rev().find_map(|scope| scope.symbols.get(name.text).copied())
     }
 
-    fn mention(&mut self, name: Name<'s>, may_be_loop: bool) {
+    fn visit_name(&mut self, name: Name<'s>, may_be_loop: bool) {
         let symbol = self.find(name);
-        (self.visit)(Mention { name, symbol, may_be_loop, defs: &self.defs, scopes: &self.scopes });
+        (self.visit)(NameOccurrence { name, symbol, may_be_loop, defs: &self.defs, scopes: &self.scopes });
     }
 
-    fn home(&mut self, kind: SymbolKind) -> &mut FxHashMap<&'s str, Symbol<'s>> {
+    fn symbols_for(&mut self, kind: SymbolKind) -> &mut FxHashMap<&'s str, Symbol<'s>> {
         let keeps = |scope: &&mut Scope| match kind {
             SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Let => true,
-            SymbolKind::Func => scope.outlives < Outlives::Funcs,
-            _ => scope.outlives < Outlives::AllButLets,
+            SymbolKind::Func => scope.escapes < Escapes::Funcs,
+            _ => scope.escapes < Escapes::AllButLets,
         };
         &mut self.scopes.iter_mut().rfind(keeps).expect("nothing outlives the outermost scope").symbols
     }
 
     fn define(&mut self, name: Name<'s>, kind: SymbolKind, head: Span) {
-        self.home(kind).entry(name.text).or_insert(Symbol { name, kind, head });
-        self.mention(name, false);
+        self.symbols_for(kind).entry(name.text).or_insert(Symbol { name, kind, head });
+        self.visit_name(name, false);
     }
 
     fn statements(&mut self, statements: &[Statement<'s>]) {
@@ -133,7 +133,7 @@ impl<'s> Resolver<'_, 's> {
             }
             StatementKind::Def(def) => {
                 self.defs.push(def.name);
-                self.scoped(Outlives::Nothing, |this| {
+                self.scoped(Escapes::Nothing, |this| {
                     def.params.iter().for_each(|&param| this.define(param, SymbolKind::Argument, param.span));
                     this.expr(&def.body);
                 });
@@ -142,19 +142,19 @@ impl<'s> Resolver<'_, 's> {
             }
             StatementKind::Repeat(head, body) => {
                 self.expr(&head.range);
-                self.scoped(Outlives::Funcs, |this| {
+                self.scoped(Escapes::Funcs, |this| {
                     this.define(head.name, SymbolKind::Variable, span_to(head.name, &head.range));
-                    this.foresee_families(body);
+                    this.predeclare_families(body);
                     this.statements(body);
                 });
             }
             StatementKind::If(branches) => {
                 for (condition, body) in branches {
                     self.all(condition);
-                    self.scoped(Outlives::AllButLets, |this| this.statements(body));
+                    self.scoped(Escapes::AllButLets, |this| this.statements(body));
                 }
             }
-            StatementKind::Schedule { body, .. } => self.scoped(Outlives::Nothing, |this| this.statements(body)),
+            StatementKind::Schedule { body, .. } => self.scoped(Escapes::Nothing, |this| this.statements(body)),
             StatementKind::Output(func, extents) => self.all([func].into_iter().chain(extents)),
             StatementKind::Label(value, _) | StatementKind::Return(value) | StatementKind::Bare(value) => {
                 self.expr(value);
@@ -164,18 +164,18 @@ impl<'s> Resolver<'_, 's> {
         }
     }
 
-    /// A round of a `repeat` may use what a later statement defined in the round before.
-    fn foresee_families(&mut self, body: &[Statement<'s>]) {
+    /// An iteration of a `repeat` may use a member that a later statement defined in the previous iteration.
+    fn predeclare_families(&mut self, body: &[Statement<'s>]) {
         for statement in body {
             match &statement.kind {
                 StatementKind::Assign(assign) if split_target(assign).0.as_name().is_none() => {
                     if let Some(name) = assign.target.head() {
                         let symbol = Symbol { name, kind: SymbolKind::Func, head: assign.target.span };
-                        self.home(SymbolKind::Func).entry(name.text).or_insert(symbol);
+                        self.symbols_for(SymbolKind::Func).entry(name.text).or_insert(symbol);
                     }
                 }
-                StatementKind::If(branches) => branches.iter().for_each(|(_, body)| self.foresee_families(body)),
-                StatementKind::Repeat(_, body) => self.foresee_families(body),
+                StatementKind::If(branches) => branches.iter().for_each(|(_, body)| self.predeclare_families(body)),
+                StatementKind::Repeat(_, body) => self.predeclare_families(body),
                 _ => {}
             }
         }
@@ -198,7 +198,7 @@ impl<'s> Resolver<'_, 's> {
         if let ExprKind::Index(_, indices) = &func.kind {
             self.all(indices);
         }
-        let earlier = self.home(SymbolKind::Func).get(name.text).map(|symbol| symbol.name.span);
+        let earlier = self.symbols_for(SymbolKind::Func).get(name.text).map(|symbol| symbol.name.span);
         let is_first = earlier.is_none_or(|earlier| earlier == name.span);
         self.over(&assign.domain, |this| {
             for arg in args {
@@ -209,18 +209,18 @@ impl<'s> Resolver<'_, 's> {
             }
             this.expr(&assign.value);
         });
-        let is_second_name = func.span == assign.target.span;
+        let is_alias = func.span == assign.target.span;
         self.define(
             name,
             SymbolKind::Func,
-            if is_second_name { func.span.to(assign.value.span) } else { assign.target.span },
+            if is_alias { func.span.to(assign.value.span) } else { assign.target.span },
         );
     }
 
     /// Runs `body` with the domain's names in scope.
     fn over(&mut self, domain: &Domain<'s>, body: impl FnOnce(&mut Self)) {
         self.all(domain.loops.iter().map(|each| &each.range));
-        self.scoped(Outlives::Nothing, |this| {
+        self.scoped(Escapes::Nothing, |this| {
             for each in &domain.loops {
                 this.define(each.name, SymbolKind::Variable, span_to(each.name, &each.range));
             }
@@ -238,11 +238,11 @@ impl<'s> Resolver<'_, 's> {
 
     fn expr(&mut self, expr: &Expr<'s>) {
         match &expr.kind {
-            ExprKind::Constant(_) | ExprKind::Text(_) | ExprKind::Further | ExprKind::Unbounded => {}
-            ExprKind::Name(name) => self.mention(*name, false),
+            ExprKind::Constant(_) | ExprKind::String(_) | ExprKind::Ellipsis | ExprKind::Unbounded => {}
+            ExprKind::Name(name) => self.visit_name(*name, false),
             ExprKind::Group(inner) | ExprKind::Prefix(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
             ExprKind::Tuple(items) | ExprKind::List(items) => self.all(items),
-            ExprKind::Block(statements) => self.scoped(Outlives::Nothing, |this| this.statements(statements)),
+            ExprKind::Block(statements) => self.scoped(Escapes::Nothing, |this| this.statements(statements)),
             ExprKind::Chain(first, rest) => self.all([&**first].into_iter().chain(rest.iter().map(|(_, it)| it))),
             ExprKind::Range { start, end, .. } => self.all([&**start, end]),
             ExprKind::Call(callee, args) if is_directive(callee) => {
@@ -256,7 +256,7 @@ impl<'s> Resolver<'_, 's> {
 
     fn directive_argument(&mut self, arg: &Expr<'s>) {
         match &arg.kind {
-            ExprKind::Name(name) => self.mention(*name, true),
+            ExprKind::Name(name) => self.visit_name(*name, true),
             ExprKind::Member(owner, _) => self.directive_argument(owner),
             _ => self.expr(arg),
         }

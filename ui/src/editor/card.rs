@@ -147,8 +147,8 @@ fn meaning(ui: &mut Ui, hover: &Hover) {
         signature.append(&hover.signature[piece], 0.0, format);
     }
     ui.add(Label::new(signature).wrap());
-    if !hover.about.is_empty() {
-        widgets::note(ui, &hover.about);
+    if !hover.documentation.is_empty() {
+        widgets::note(ui, &hover.documentation);
     }
     ui.spacing_mut().interact_size.y = 0.0;
     for (topic, fact) in &hover.facts {

@@ -34,7 +34,7 @@ pub struct Completing {
 
 impl Completing {
     fn narrow(&mut self, typed: &str) {
-        self.shown = tintype_ide::narrowed(&self.items, typed).into_iter().cloned().collect();
+        self.shown = tintype_ide::filter_completions(&self.items, typed).into_iter().cloned().collect();
         // After a whole word, Enter must still break the line.
         let is_whole =
             self.shown.first().is_some_and(|first| first.label == typed && first.kind != CompletionKind::Directive);
@@ -149,7 +149,7 @@ impl Editor {
                     clicked = clicked.or(response.clicked().then_some(index));
                 }
             });
-            let about = list.shown[list.chosen].about;
+            let about = list.shown[list.chosen].documentation;
             if !about.is_empty() {
                 ui.separator();
                 Frame::new().inner_margin(Margin::symmetric(8, 5)).show(ui, |ui| widgets::note(ui, about));

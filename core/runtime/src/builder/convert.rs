@@ -1,6 +1,6 @@
 //! The Rust values that stand for expressions.
 
-use tintype_syntax::write::{Form, Term};
+use tintype_syntax::unparse::{Term, TermKind};
 
 use super::expr::Origin;
 use super::{Expr, Var};
@@ -19,7 +19,7 @@ impl From<&Expr> for Expr {
 impl From<Var> for Expr {
     fn from(var: Var) -> Self {
         let (variable, origin) = var.variable();
-        Self::from_term(Term::new(Form::Variable(variable), vec![]), origin)
+        Self::from_term(Term::new(TermKind::Variable(variable), vec![]), origin)
     }
 }
 
@@ -27,7 +27,7 @@ macro_rules! from_displayed {
     ($($ty:ty)*) => {$(
         impl From<$ty> for Expr {
             fn from(value: $ty) -> Self {
-                constant(Term::word(value))
+                constant(Term::atom(value))
             }
         }
     )*};
@@ -62,7 +62,7 @@ impl From<&Array> for Expr {
 
 impl<T: Into<Expr>> FromIterator<T> for Expr {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self::new(Form::Tuple, items.into_iter().map(Into::into))
+        Self::new(TermKind::Tuple, items.into_iter().map(Into::into))
     }
 }
 
@@ -88,7 +88,7 @@ macro_rules! from_tuples {
     ($(($($ty:ident $item:ident),*))*) => {$(
         impl<$($ty: Into<Expr>),*> From<($($ty,)*)> for Expr {
             fn from(($($item,)*): ($($ty,)*)) -> Self {
-                Self::new(Form::Tuple, [$($item.into()),*])
+                Self::new(TermKind::Tuple, [$($item.into()),*])
             }
         }
     )*};

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use tintype_syntax::write::{Declaration, Declared, Statement, Term, check_name};
+use tintype_syntax::unparse::{Declaration, DeclarationKind, Statement, Term, check_name};
 
 use super::{Builder, Expr, Func, NameId, Range};
 use crate::{Driver, Type};
@@ -32,7 +32,7 @@ pub struct Input<'b> {
 impl Builder {
     /// A name for an extent of an input.
     pub fn size(&self, name: &str) -> Size<'_> {
-        Size { builder: self, name: self.claim(name, "a size") }
+        Size { builder: self, name: self.declare_name(name, "a size") }
     }
 
     /// `input name: ty[extents]`, with the innermost dimension first.
@@ -47,42 +47,42 @@ impl Builder {
     /// assert_eq!(builder.source().unwrap(), text);
     /// ```
     pub fn input(&self, name: &str, ty: Type, extents: impl Into<Expr>) -> Input<'_> {
-        let statement = self.declare(Declared::Input, name, ty, self.adopt_all(extents), None);
-        Input { func: Func::named(self, self.claim(name, "an input")), statement }
+        let statement = self.declare(DeclarationKind::Input, name, ty, self.terms_of(extents), None);
+        Input { func: Func::named(self, self.declare_name(name, "an input")), statement }
     }
 
     /// `param name: ty = default`.
     pub fn param(&self, name: &str, ty: Type, default: impl Into<Expr>) -> Param<'_> {
-        let statement = self.declare(Declared::Param, name, ty, vec![], Some(self.adopt(default)));
-        Param { builder: self, name: self.claim(name, "a param"), statement }
+        let statement = self.declare(DeclarationKind::Param, name, ty, vec![], Some(self.term_of(default)));
+        Param { builder: self, name: self.declare_name(name, "a param"), statement }
     }
 
     /// A constant buffer, from an [`Array`](crate::Array) or from nested lists, whose innermost is the first dimension.
     pub fn table(&self, name: &str, ty: Type, entries: impl Into<Expr>) -> Func<'_> {
-        self.declare(Declared::Table, name, ty, vec![], Some(self.adopt(entries)));
-        Func::named(self, self.claim(name, "a table"))
+        self.declare(DeclarationKind::Table, name, ty, vec![], Some(self.term_of(entries)));
+        Func::named(self, self.declare_name(name, "a table"))
     }
 
-    fn declare(&self, kind: Declared, name: &str, ty: Type, extents: Vec<Term>, value: Option<Term>) -> usize {
+    fn declare(&self, kind: DeclarationKind, name: &str, ty: Type, extents: Vec<Term>, value: Option<Term>) -> usize {
         let name = name.to_owned();
         self.push(Statement::Declare(Declaration { kind, name, ty, extents, value, range: None, source: None }))
     }
 
     /// Sets what follows `from` in the declaration at this index.
     fn set_source(&self, statement: usize, source: &str) {
-        self.amend(statement, |statement| {
+        self.edit_statement(statement, |statement| {
             if let Statement::Declare(declaration) = statement {
                 declaration.source = Some(source.to_owned());
             }
         });
     }
 
-    /// Sets one `part` of the declaration at this index.
-    fn complete(&self, statement: usize, part: fn(&mut Declaration) -> &mut Option<Term>, value: Expr) {
-        let value = self.adopt(value);
-        self.amend(statement, |statement| {
+    /// Sets one `field` of the declaration at this index.
+    fn set_field(&self, statement: usize, field: fn(&mut Declaration) -> &mut Option<Term>, value: Expr) {
+        let value = self.term_of(value);
+        self.edit_statement(statement, |statement| {
             if let Statement::Declare(declaration) = statement {
-                *part(declaration) = Some(value);
+                *field(declaration) = Some(value);
             }
         });
     }
@@ -91,7 +91,7 @@ impl Builder {
 impl Param<'_> {
     /// Has a run refuse any value outside `range`.
     pub fn within(self, range: impl Into<Range>) -> Self {
-        self.builder.complete(self.statement, |it| &mut it.range, range.into().0);
+        self.builder.set_field(self.statement, |it| &mut it.range, range.into().0);
         self
     }
 
@@ -120,20 +120,20 @@ impl Input<'_> {
     pub fn fed_by(self, output: &str) -> Self {
         match check_name(output) {
             Ok(()) => self.builder.set_source(self.statement, output),
-            Err(fault) => self.builder.refuse(fault),
+            Err(error) => self.builder.report(error),
         }
         self
     }
 
     /// Sets the range of generated data and of the viewer. It is no promise about real data.
     pub fn within(self, range: impl Into<Range>) -> Self {
-        self.builder.complete(self.statement, |it| &mut it.range, range.into().0);
+        self.builder.set_field(self.statement, |it| &mut it.range, range.into().0);
         self
     }
 
     /// Sets the data for a run that gives none, in the form that [`Builder::table`] takes.
     pub fn default(self, entries: impl Into<Expr>) -> Self {
-        self.builder.complete(self.statement, |it| &mut it.value, entries.into());
+        self.builder.set_field(self.statement, |it| &mut it.value, entries.into());
         self
     }
 }
@@ -153,12 +153,12 @@ impl<'b> From<Input<'b>> for Func<'b> {
 
 impl From<Size<'_>> for Expr {
     fn from(size: Size<'_>) -> Self {
-        size.builder.mention(size.name)
+        size.builder.reference(size.name)
     }
 }
 
 impl From<Param<'_>> for Expr {
     fn from(param: Param<'_>) -> Self {
-        param.builder.mention(param.name)
+        param.builder.reference(param.name)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use tintype_syntax::write::{self, Form, Term};
+use tintype_syntax::unparse::{self, Term, TermKind};
 
 use super::expr::Origin;
 use super::{Expr, Var};
@@ -13,13 +13,13 @@ pub struct Range(pub(super) Expr);
 
 /// `start..end`, for ends of different Rust types, as in `range(0, width)`.
 pub fn range(start: impl Into<Expr>, end: impl Into<Expr>) -> Range {
-    Range(Expr::new(Form::Range { inclusive: false }, [start.into(), end.into()]))
+    Range(Expr::new(TermKind::Range { inclusive: false }, [start.into(), end.into()]))
 }
 
 impl Range {
     /// The same values, from the last to the first.
     pub fn rev(self) -> Range {
-        Range(Expr::new(Form::BuiltIn("rev"), [self.0]))
+        Range(Expr::new(TermKind::Builtin("rev"), [self.0]))
     }
 }
 
@@ -32,13 +32,13 @@ impl<T: Into<Expr>> From<ops::Range<T>> for Range {
 impl<T: Into<Expr>> From<ops::RangeInclusive<T>> for Range {
     fn from(ends: ops::RangeInclusive<T>) -> Self {
         let (start, end) = ends.into_inner();
-        Range(Expr::new(Form::Range { inclusive: true }, [start.into(), end.into()]))
+        Range(Expr::new(TermKind::Range { inclusive: true }, [start.into(), end.into()]))
     }
 }
 
 impl From<ops::RangeFull> for Range {
     fn from(_: ops::RangeFull) -> Self {
-        Range(Expr::from_term(Term::word(".."), Origin::Anywhere))
+        Range(Expr::from_term(Term::atom(".."), Origin::Anywhere))
     }
 }
 
@@ -55,7 +55,7 @@ impl From<ops::RangeFull> for Range {
 /// ```
 #[derive(Clone)]
 pub struct Domain {
-    pub(super) written: write::Domain,
+    pub(super) written: unparse::Domain,
     pub(super) origin: Origin,
 }
 
@@ -66,7 +66,7 @@ pub fn over(var: Var, range: impl Into<Range>) -> Domain {
 
 impl Domain {
     pub(super) fn empty() -> Self {
-        Self { written: write::Domain::default(), origin: Origin::Anywhere }
+        Self { written: unparse::Domain::default(), origin: Origin::Anywhere }
     }
 
     /// Adds a loop outside the others.
@@ -81,7 +81,7 @@ impl Domain {
         let condition = match self.written.condition.take() {
             Some(earlier) => {
                 let earlier = Expr::from_term(earlier, Origin::Anywhere);
-                Expr::new(Form::Infix(write::Operator::Both), [earlier, condition.into()])
+                Expr::new(TermKind::Infix(unparse::Operator::LogicalAnd), [earlier, condition.into()])
             }
             None => condition.into(),
         };

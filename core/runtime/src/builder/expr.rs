@@ -1,13 +1,14 @@
-//! Expressions and variables, which belong to no builder until they mention something of one.
+//! Expressions and variables. They are tied to a builder only once they refer to one of its declarations.
 
 use std::sync::Arc;
 
-use tintype_syntax::write::{Form, Term, Variable, check_name};
+use tintype_syntax::unparse::{Term, TermKind, Variable, check_name};
 
 use crate::Diagnostic;
 
-/// Twice what the front end takes, so that its own message is the usual one. It bounds the recursion of a drop.
-const DEEPEST: usize = 2000;
+/// Bounds the recursion when a term is dropped. It is twice the front end's limit, so that users usually get that
+/// error.
+const MAX_DEPTH: usize = 2000;
 
 /// A value of the language, which is cheap to clone. Operators take it by value or by reference.
 ///
@@ -33,24 +34,24 @@ pub struct Expr {
     pub(super) origin: Origin,
 }
 
-/// Where an expression may be used.
+/// Which builders may use an expression.
 #[derive(Clone, Default)]
 pub(super) enum Origin {
     #[default]
     Anywhere,
     /// Only in the builder with this id.
     Builder(usize),
-    /// Nowhere, for this reason.
-    Mistake(Arc<Diagnostic>),
+    /// None: it is invalid, and the error is reported when a statement uses it.
+    Invalid(Arc<Diagnostic>),
 }
 
 impl Origin {
     pub fn and(self, other: Origin) -> Origin {
         match (self, other) {
-            (mistake @ Origin::Mistake(_), _) | (_, mistake @ Origin::Mistake(_)) => mistake,
+            (invalid @ Origin::Invalid(_), _) | (_, invalid @ Origin::Invalid(_)) => invalid,
             (Origin::Builder(first), Origin::Builder(second)) if first != second => {
-                let fault = Diagnostic::error(None, "a Func, input, param or size of one builder is used in another");
-                Origin::Mistake(fault.hint("declare it in each builder that uses it").into())
+                let error = Diagnostic::error(None, "a Func, input, param or size of one builder is used in another");
+                Origin::Invalid(error.hint("declare it in each builder that uses it").into())
             }
             (Origin::Anywhere, known) | (known, _) => known,
         }
@@ -60,32 +61,33 @@ impl Origin {
 impl Expr {
     /// One part of a tuple: `e[index]`.
     pub fn part(&self, index: usize) -> Expr {
-        match (self.term.form(), self.term.operands().get(index)) {
-            (Form::Tuple, Some(part)) => Self::from_term(part.clone(), self.origin.clone()),
-            _ => Self::new(Form::Part(index), [self.clone()]),
+        match (self.term.kind(), self.term.operands().get(index)) {
+            (TermKind::Tuple, Some(part)) => Self::from_term(part.clone(), self.origin.clone()),
+            _ => Self::new(TermKind::Element(index), [self.clone()]),
         }
     }
 
-    pub(super) fn new(form: Form, operands: impl IntoIterator<Item = Expr>) -> Self {
+    pub(super) fn new(kind: TermKind, operands: impl IntoIterator<Item = Expr>) -> Self {
         let (terms, origins): (Vec<Term>, Vec<Origin>) = operands.into_iter().map(|it| (it.term, it.origin)).unzip();
-        Self::from_term(Term::new(form, terms), origins.into_iter().fold(Origin::Anywhere, Origin::and))
+        Self::from_term(Term::new(kind, terms), origins.into_iter().fold(Origin::Anywhere, Origin::and))
     }
 
     pub(super) fn from_term(term: Term, origin: Origin) -> Self {
-        if term.depth() <= DEEPEST {
+        if term.depth() <= MAX_DEPTH {
             return Self { term, origin };
         }
-        let message = format!("an expression has more than {DEEPEST} operations that each need the one before");
-        Self::mistake(Diagnostic::error(None, message).hint("use a reduction such as `sum`, or Funcs for the steps"))
+        let message = format!("an expression has more than {MAX_DEPTH} operations that each need the one before");
+        Self::invalid(Diagnostic::error(None, message).hint("use a reduction such as `sum`, or Funcs for the steps"))
     }
 
-    pub(super) fn mistake(fault: Diagnostic) -> Self {
-        Self { term: Term::word(0), origin: Origin::Mistake(fault.into()) }
+    pub(super) fn invalid(error: Diagnostic) -> Self {
+        Self { term: Term::atom(0), origin: Origin::Invalid(error.into()) }
     }
 
     /// As a list: a tuple's parts, or else the one value.
     pub(super) fn items(self) -> impl Iterator<Item = Expr> {
-        let terms = if let Form::Tuple = self.term.form() { self.term.operands().to_vec() } else { vec![self.term] };
+        let terms =
+            if let TermKind::Tuple = self.term.kind() { self.term.operands().to_vec() } else { vec![self.term] };
         terms.into_iter().map(move |term| Self { term, origin: self.origin.clone() })
     }
 }
@@ -106,7 +108,7 @@ impl Var {
     }
 
     pub(super) fn variable(self) -> (Variable, Origin) {
-        let origin = check_name(self.0).map_or_else(|fault| Origin::Mistake(fault.into()), |()| Origin::Anywhere);
+        let origin = check_name(self.0).map_or_else(|error| Origin::Invalid(error.into()), |()| Origin::Anywhere);
         (Variable { name: self.0.into(), serial: 0 }, origin)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use tintype_syntax::write::{self, Assignment, Form, Operator, Statement, Term};
+use tintype_syntax::unparse::{self, Assignment, Operator, Statement, Term, TermKind};
 
 use super::expr::Origin;
 use super::{Builder, Domain, Expr, NameId, Range, Stage, Var};
@@ -53,7 +53,7 @@ pub enum Boundary {
 impl Builder {
     /// `name(vars) = value`, on all of the integer grid. `vars` is a list of [`Var`]s, and `value` may be a tuple.
     pub fn func(&self, name: &str, vars: impl Into<Expr>, value: impl Into<Expr>) -> Func<'_> {
-        let func = Func::named(self, self.claim(name, "a Func"));
+        let func = Func::named(self, self.declare_name(name, "a Func"));
         func.assign(vars, value);
         func
     }
@@ -70,7 +70,7 @@ impl<'b> Func<'b> {
 
     /// `f(args)`, as in `f.at((x + 1, y))`, `f.at(x)` or `f.at(())`.
     pub fn at(self, args: impl Into<Expr>) -> Expr {
-        let call = Expr::new(Form::Call(self.text()), args.into().items());
+        let call = Expr::new(TermKind::Call(self.text()), args.into().items());
         Expr { origin: call.origin.and(Origin::Builder(self.builder.id)), ..call }
     }
 
@@ -100,9 +100,9 @@ impl<'b> Func<'b> {
     }
 
     fn add_stage(self, place: Expr, operator: Option<Operator>, value: Expr) -> Update<'b> {
-        let (builder, func, domain) = (self.builder, self.text(), write::Domain::default());
+        let (builder, func, domain) = (self.builder, self.text(), unparse::Domain::default());
         let assignment =
-            Assignment { func, place: builder.adopt_all(place), operator, value: builder.adopt(value), domain };
+            Assignment { func, args: builder.terms_of(place), operator, value: builder.term_of(value), domain };
         Update { builder, statement: builder.push(Statement::Assign(assignment)) }
     }
 
@@ -129,7 +129,7 @@ impl<'b> Func<'b> {
         boundary: Boundary,
         ranges: impl IntoIterator<Item: Into<Range>>,
     ) -> Func<'b> {
-        let (built_in, exterior) = match boundary {
+        let (builtin, exterior) = match boundary {
             Boundary::RepeatEdge => ("repeat_edge", None),
             Boundary::RepeatImage => ("repeat_image", None),
             Boundary::MirrorImage => ("mirror_image", None),
@@ -137,9 +137,9 @@ impl<'b> Func<'b> {
             Boundary::ConstantExterior(value) => ("constant_exterior", Some(value)),
         };
         let (builder, ranges) = (self.builder, ranges.into_iter().map(|range| range.into().0));
-        let args = [builder.mention(self.name)].into_iter().chain(exterior).chain(ranges);
-        builder.push(Statement::Name(name.to_owned(), builder.adopt(Expr::new(Form::BuiltIn(built_in), args))));
-        Func::named(builder, builder.claim(name, "a Func"))
+        let args = [builder.reference(self.name)].into_iter().chain(exterior).chain(ranges);
+        builder.push(Statement::Alias(name.to_owned(), builder.term_of(Expr::new(TermKind::Builtin(builtin), args))));
+        Func::named(builder, builder.declare_name(name, "a Func"))
     }
 
     /// Gives it a debug name, which may be any text.
@@ -150,14 +150,14 @@ impl<'b> Func<'b> {
 
     /// Makes it a result, from 0 to these extents.
     pub fn output(self, extents: impl Into<Expr>) -> Self {
-        self.builder.push(Statement::Output(self.text(), self.builder.adopt_all(extents)));
+        self.builder.push(Statement::Output(self.text(), self.builder.terms_of(extents)));
         self
     }
 
     /// Makes it a result under a second name, so that one Func can be several.
     pub fn output_as(self, name: &str, extents: impl Into<Expr>) -> Self {
-        self.builder.push(Statement::Name(name.to_owned(), Term::word(self.text())));
-        Func::named(self.builder, self.builder.claim(name, "an output")).output(extents);
+        self.builder.push(Statement::Alias(name.to_owned(), Term::atom(self.text())));
+        Func::named(self.builder, self.builder.declare_name(name, "an output")).output(extents);
         self
     }
 }
@@ -190,13 +190,13 @@ impl Update<'_> {
 
     fn change_domain(self, change: impl FnOnce(Domain) -> Domain) -> Self {
         let mut origin = Origin::Anywhere;
-        self.builder.amend(self.statement, |statement| {
+        self.builder.edit_statement(self.statement, |statement| {
             if let Statement::Assign(Assignment { domain, .. }) = statement {
                 let changed = change(Domain { written: std::mem::take(domain), ..Domain::empty() });
                 (*domain, origin) = (changed.written, changed.origin);
             }
         });
-        self.builder.admit(origin);
+        self.builder.check_origin(origin);
         self
     }
 }

@@ -1,19 +1,19 @@
 //! The language's built-in functions and reductions, under the same names.
 
-use tintype_syntax::write::{Form, Term};
+use tintype_syntax::unparse::{Term, TermKind};
 
 use super::{Domain, Expr};
 use crate::{Diagnostic, Type};
 
-fn built_in(name: &'static str, args: impl IntoIterator<Item = Expr>) -> Expr {
-    Expr::new(Form::BuiltIn(name), args)
+fn builtin(name: &'static str, args: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::new(TermKind::Builtin(name), args)
 }
 
 macro_rules! functions {
     ($($doc:literal $name:ident($($arg:ident),* $(; $list:ident)?);)*) => {$(
         #[doc = $doc]
         pub fn $name($($arg: impl Into<Expr>),* $(, $list: impl Into<Expr>)?) -> Expr {
-            built_in(stringify!($name), [$($arg.into()),*].into_iter()$(.chain($list.into().items()))?)
+            builtin(stringify!($name), [$($arg.into()),*].into_iter()$(.chain($list.into().items()))?)
         }
     )*};
 }
@@ -60,7 +60,7 @@ functions! {
 
 /// `u8(value)` and so on: between integers it wraps, and from a float it truncates and saturates.
 pub fn cast(ty: Type, value: impl Into<Expr>) -> Expr {
-    built_in(ty.name(), [value.into()])
+    builtin(ty.name(), [value.into()])
 }
 
 /// `u8_sat(value)` and so on, for the integer types.
@@ -75,11 +75,11 @@ pub fn saturating_cast(ty: Type, value: impl Into<Expr>) -> Expr {
         Type::U64 => "u64_sat",
         Type::I64 => "i64_sat",
         Type::Bool | Type::F16 | Type::F32 => {
-            let fault = Diagnostic::error(None, format!("a saturating cast gives an integer type, not `{ty}`"));
-            return Expr::mistake(fault.hint("use `cast`"));
+            let error = Diagnostic::error(None, format!("a saturating cast gives an integer type, not `{ty}`"));
+            return Expr::invalid(error.hint("use `cast`"));
         }
     };
-    built_in(name, [value.into()])
+    builtin(name, [value.into()])
 }
 
 macro_rules! reductions {

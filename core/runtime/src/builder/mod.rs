@@ -40,29 +40,27 @@ mod schedule;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rustc_hash::FxHashMap;
-use tintype_syntax::write::{Program, Statement, Term, check_name};
-
 pub use declare::{Input, Param, Size};
 pub use domain::{Domain, Range, over, range};
+use expr::Origin;
 pub use expr::{Expr, Var};
 pub use func::{Boundary, Func, Update};
 pub use functions::*;
 pub use operators::invert;
+use rustc_hash::FxHashMap;
 pub use schedule::Stage;
+use tintype_syntax::unparse::{Program, Statement, Term, check_name};
 
 use crate::{Diagnostic, Error, Pipeline, Prints};
-use expr::Origin;
 
-/// The most mistakes that one builder reports.
-const FAULTS: usize = 50;
+const MAX_ERRORS: usize = 50;
 
 /// Collects the statements of one pipeline. Its handles are `Copy`, and borrow it.
 ///
 /// Names follow the language's rules, and each is used once. With no directive, the compiler schedules everything;
 /// with any, the schedule is exactly what is written, unless [`schedule_auto`](Self::schedule_auto) is called.
 pub struct Builder {
-    /// Tells its expressions from those of other builders.
+    /// Distinguishes its expressions from those of other builders.
     id: usize,
     state: RefCell<State>,
 }
@@ -70,14 +68,14 @@ pub struct Builder {
 #[derive(Default)]
 struct State {
     program: Program,
-    /// What each handle is called.
+    /// The name of each handle.
     names: Vec<String>,
-    /// What each name stands for, as in "a Func".
-    meanings: FxHashMap<String, &'static str>,
-    faults: Vec<Diagnostic>,
+    /// What each name is declared as, in the words of an error message: "a Func".
+    descriptions: FxHashMap<String, &'static str>,
+    errors: Vec<Diagnostic>,
 }
 
-/// A place in [`State::names`].
+/// An index into [`State::names`].
 #[derive(Clone, Copy)]
 struct NameId(usize);
 
@@ -118,12 +116,15 @@ impl Builder {
     /// The statements so far, as `.tin` text. It fails only for what can't be written, such as a bad name.
     pub fn source(&self) -> Result<String, Error> {
         let state = self.state.borrow();
-        // In text, one of the two would silently stand for the other.
+        // In the text, one would silently shadow the other.
         let clashes = state.program.variables().into_iter().filter_map(|name| {
-            let meaning = state.meanings.get(&*name)?;
-            Some(Diagnostic::error(None, format!("`{name}` names both a Var and {meaning}")).hint("rename one of them"))
+            let description = state.descriptions.get(&*name)?;
+            Some(
+                Diagnostic::error(None, format!("`{name}` names both a Var and {description}"))
+                    .hint("rename one of them"),
+            )
         });
-        let diagnostics: Vec<Diagnostic> = state.faults.iter().cloned().chain(clashes).take(FAULTS).collect();
+        let diagnostics: Vec<Diagnostic> = state.errors.iter().cloned().chain(clashes).take(MAX_ERRORS).collect();
         if diagnostics.is_empty() {
             Ok(state.program.text()?)
         } else {
@@ -131,21 +132,21 @@ impl Builder {
         }
     }
 
-    fn refuse(&self, fault: Diagnostic) {
-        let faults = &mut self.state.borrow_mut().faults;
-        if faults.len() < FAULTS && !faults.contains(&fault) {
-            faults.push(fault);
+    fn report(&self, error: Diagnostic) {
+        let errors = &mut self.state.borrow_mut().errors;
+        if errors.len() < MAX_ERRORS && !errors.contains(&error) {
+            errors.push(error);
         }
     }
 
-    /// Takes a name that must be new.
-    fn claim(&self, name: &str, meaning: &'static str) -> NameId {
-        let earlier = self.state.borrow_mut().meanings.insert(name.to_owned(), meaning);
-        if let Err(fault) = check_name(name) {
-            self.refuse(fault);
+    /// Registers a name, which must be valid and new.
+    fn declare_name(&self, name: &str, description: &'static str) -> NameId {
+        let earlier = self.state.borrow_mut().descriptions.insert(name.to_owned(), description);
+        if let Err(error) = check_name(name) {
+            self.report(error);
         } else if let Some(earlier) = earlier {
-            let fault = Diagnostic::error(None, format!("`{name}` is already defined, as {earlier}"));
-            self.refuse(fault.hint("a name is defined once, so choose another"));
+            let error = Diagnostic::error(None, format!("`{name}` is already defined, as {earlier}"));
+            self.report(error.hint("a name is defined once, so choose another"));
         }
         let names = &mut self.state.borrow_mut().names;
         names.push(name.to_owned());
@@ -157,36 +158,36 @@ impl Builder {
     }
 
     /// An expression that is just this name.
-    fn mention(&self, id: NameId) -> Expr {
-        Expr::from_term(Term::word(self.name(id)), Origin::Builder(self.id))
+    fn reference(&self, id: NameId) -> Expr {
+        Expr::from_term(Term::atom(self.name(id)), Origin::Builder(self.id))
     }
 
-    /// The term of an expression for one of this builder's statements, with any mistake in it noted.
-    fn adopt(&self, expr: impl Into<Expr>) -> Term {
+    /// Unwraps an expression for use in a statement, and reports it if it is invalid or belongs to another builder.
+    fn term_of(&self, expr: impl Into<Expr>) -> Term {
         let expr = expr.into();
-        self.admit(expr.origin);
+        self.check_origin(expr.origin);
         expr.term
     }
 
-    /// Like [`adopt`](Self::adopt), for a list.
-    fn adopt_all(&self, list: impl Into<Expr>) -> Vec<Term> {
-        list.into().items().map(|item| self.adopt(item)).collect()
+    /// Like [`term_of`](Self::term_of), for a list.
+    fn terms_of(&self, list: impl Into<Expr>) -> Vec<Term> {
+        list.into().items().map(|item| self.term_of(item)).collect()
     }
 
-    fn admit(&self, origin: Origin) {
-        if let Origin::Mistake(fault) = origin.and(Origin::Builder(self.id)) {
-            self.refuse(Diagnostic::clone(&fault));
+    fn check_origin(&self, origin: Origin) {
+        if let Origin::Invalid(error) = origin.and(Origin::Builder(self.id)) {
+            self.report(Diagnostic::clone(&error));
         }
     }
 
-    /// Gives the statement's index.
+    /// Returns the statement's index.
     fn push(&self, statement: Statement) -> usize {
         let statements = &mut self.state.borrow_mut().program.statements;
         statements.push(statement);
         statements.len() - 1
     }
 
-    fn amend(&self, statement: usize, change: impl FnOnce(&mut Statement)) {
+    fn edit_statement(&self, statement: usize, change: impl FnOnce(&mut Statement)) {
         change(&mut self.state.borrow_mut().program.statements[statement]);
     }
 }

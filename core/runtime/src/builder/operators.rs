@@ -2,16 +2,16 @@
 
 use std::ops;
 
-use tintype_syntax::write::{Form, Operator};
+use tintype_syntax::unparse::{Operator, TermKind};
 
 use super::{Expr, Param, Size, Var};
 
 fn infix(operator: Operator, left: impl Into<Expr>, right: impl Into<Expr>) -> Expr {
-    Expr::new(Form::Infix(operator), [left.into(), right.into()])
+    Expr::new(TermKind::Infix(operator), [left.into(), right.into()])
 }
 
 fn prefix(sign: char, operand: impl Into<Expr>) -> Expr {
-    Expr::new(Form::Prefix(sign), [operand.into()])
+    Expr::new(TermKind::Prefix(sign), [operand.into()])
 }
 
 /// One integer type and one float type may stand on the left, so that Rust infers a literal's type at once.

@@ -1,6 +1,6 @@
 //! The directives, with Halide's names and order of arguments.
 
-use tintype_syntax::write::{Argument, Directive, Form, Statement, Subject, Term, check_name};
+use tintype_syntax::unparse::{Argument, Directive, Statement, Subject, Term, TermKind, check_name};
 
 use super::expr::Origin;
 use super::{Builder, Expr, NameId, Var};
@@ -175,12 +175,12 @@ impl<'b> Stage<'b> {
 
     /// Runs a running sum, product, minimum or maximum in blocks of `steps`, and returns the Func of their totals.
     pub fn scan(self, steps: impl Into<Expr>) -> Stage<'b> {
-        self.returning("scan", vec![Argument::Number(self.builder.adopt(steps.into()))])
+        self.returning("scan", vec![Argument::Number(self.builder.term_of(steps.into()))])
     }
 
     /// `output(number)`: returns the copy of the Func that is the output with this number, from 0.
     pub fn output_copy(self, number: usize) -> Stage<'b> {
-        self.returning("output", vec![Argument::Number(Term::word(number))])
+        self.returning("output", vec![Argument::Number(Term::atom(number))])
     }
 
     /// `in(reader)`: returns a wrapper that stages the Func or the input for one reader.
@@ -195,7 +195,7 @@ impl<'b> Stage<'b> {
 
     /// Returns one of the Func's reductions, as a Func with one update. They count from 0, in the order written.
     pub fn reduction(self, number: usize) -> Stage<'b> {
-        let argument = self.find_reduction(number).map_or(Argument::Number(Term::word(number)), Argument::Reduction);
+        let argument = self.find_reduction(number).map_or(Argument::Number(Term::atom(number)), Argument::Reduction);
         self.returning("reduction", vec![argument])
     }
 
@@ -223,13 +223,13 @@ impl<'b> Stage<'b> {
     }
 
     fn func_argument(self, func: Stage<'_>) -> Argument {
-        self.builder.admit(Origin::Builder(func.builder.id));
+        self.builder.check_origin(Origin::Builder(func.builder.id));
         Argument::Func(func.subject())
     }
 
     fn loop_argument(self, var: Var) -> Argument {
-        if let Err(fault) = var.name().split('.').try_for_each(check_name) {
-            self.builder.refuse(fault);
+        if let Err(error) = var.name().split('.').try_for_each(check_name) {
+            self.builder.report(error);
         }
         Argument::Loop(var.name().to_owned())
     }
@@ -242,7 +242,7 @@ impl<'b> Stage<'b> {
             _ => None,
         });
         let terms = stages.flat_map(|stage| Term::reachable(stage.roots()));
-        terms.filter(|term| matches!(term.form(), Form::Reduction(..))).nth(number).cloned()
+        terms.filter(|term| matches!(term.kind(), TermKind::Reduction(..))).nth(number).cloned()
     }
 
     fn tiled<const N: usize>(self, name: &'static str, loops: [[Var; N]; 3], sizes: Expr) -> Self {
@@ -250,7 +250,7 @@ impl<'b> Stage<'b> {
         // Another count might be read as the short form of the directive.
         if sizes.len() != N {
             let message = format!("`{name}` takes as many sizes as loops to split: {N}, not {}", sizes.len());
-            self.builder.refuse(Diagnostic::error(None, message));
+            self.builder.report(Diagnostic::error(None, message));
         }
         self.of_loops(name, loops.into_iter().flatten(), sizes)
     }
@@ -261,7 +261,7 @@ impl<'b> Stage<'b> {
         loops: impl IntoIterator<Item = Var>,
         numbers: impl IntoIterator<Item = Expr>,
     ) -> Self {
-        let numbers = numbers.into_iter().map(|number| Argument::Number(self.builder.adopt(number)));
+        let numbers = numbers.into_iter().map(|number| Argument::Number(self.builder.term_of(number)));
         self.direct(name, loops.into_iter().map(|var| self.loop_argument(var)).chain(numbers))
     }
 

@@ -1,15 +1,16 @@
-//! `from`: the driver of a param, and the output that feeds an input.
+//! `from` clauses: what animates a param, and which output feeds back into an input.
 
-use super::Expander;
-use super::scope::Env;
-use crate::faults::{Fallible, Fault};
-use crate::parser::tree::{Declaration, Expr, ExprKind};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, counted, listed, suggesting};
 use tintype_ir::{Driver, FuncId, Source, Type};
 
+use super::Expander;
+use super::scope::Env;
+use crate::ast::{Declaration, Expr, ExprKind};
+use crate::diagnostics::{Failure, Fallible};
+
 /// An input, and the output that its `from` names.
-pub struct Feed {
+pub struct Feedback {
     input: FuncId,
     output: String,
     span: Span,
@@ -32,9 +33,9 @@ impl<'s> Expander<'s> {
         Err(Diagnostic::error(param.ty.span, message).replace_with(driver.types()[0].name()).into())
     }
 
-    pub(super) fn note_feed(&mut self, input: FuncId, source: &'s Expr<'s>, env: Env) -> Fallible<()> {
+    pub(super) fn record_feedback(&mut self, input: FuncId, source: &'s Expr<'s>, env: Env) -> Fallible<()> {
         let output = self.source_name(source, env)?;
-        self.feeds.push(Feed { input, output, span: source.span });
+        self.feedbacks.push(Feedback { input, output, span: source.span });
         Ok(())
     }
 
@@ -46,26 +47,26 @@ impl<'s> Expander<'s> {
         Err(Diagnostic::error(source.span, "`from` takes a name alone").hint(hint).into())
     }
 
-    pub(super) fn connect_feeds(&mut self) {
-        for feed in std::mem::take(&mut self.feeds) {
-            match self.feeding_output(&feed) {
+    pub(super) fn connect_feedbacks(&mut self) {
+        for feedback in std::mem::take(&mut self.feedbacks) {
+            match self.feeding_output(&feedback) {
                 Ok(output) => {
-                    if let Source::Input(input) = &mut self.builder.pipeline.funcs[feed.input].source {
+                    if let Source::Input(input) = &mut self.builder.pipeline.funcs[feedback.input].source {
                         input.fed_by = Some(output);
                     }
                 }
-                Err(fault) => _ = self.report(fault),
+                Err(failure) => _ = self.report(failure),
             }
         }
     }
 
-    /// The extents are compared once they are numbers.
-    fn feeding_output(&self, Feed { input, output: name, span }: &Feed) -> Fallible<usize> {
+    /// Checks the type and the rank. Extents are checked later, once the sizes are bound.
+    fn feeding_output(&self, Feedback { input, output: name, span }: &Feedback) -> Fallible<usize> {
         let (outputs, funcs) = (&self.builder.pipeline.outputs, &self.builder.pipeline.funcs);
         let Some(index) = outputs.iter().position(|output| output.name == *name) else {
             // The `output` statement may be one that failed.
-            if self.faults.has_errors() {
-                return Err(Fault::Reported);
+            if self.diagnostics.has_errors() {
+                return Err(Failure::Reported);
             }
             let error = Diagnostic::error(*span, format!("`{name}` is not an output, so it can't feed an input"));
             let hint = if Driver::ALL.iter().any(|driver| driver.name() == name) {

@@ -1,17 +1,18 @@
 //! Calls of Funcs and of `def`s.
 
-use super::Expander;
-use super::family::Choice;
-use super::scope::{Env, Key, Vantage};
-use super::value::{Found, Value};
-use crate::faults::Fallible;
-use crate::parser::tree::{Def, Expr, ExprKind};
-use crate::typed::{Operand, Parts};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::counted;
 
-/// What a `def` counts as against the limit on nesting, in proportion to the stack that it takes.
+use super::Expander;
+use super::family::DynamicMember;
+use super::scope::{Env, Key, ScopeSnapshot};
+use super::value::{Evaluated, Value};
+use crate::ast::{Def, Expr, ExprKind};
+use crate::diagnostics::Fallible;
+use crate::typeck::{Elements, Operand};
+
+/// The nesting depth charged for a `def` call, in proportion to its stack use.
 const CALL_LEVELS: usize = 3;
 
 impl<'s> Expander<'s> {
@@ -31,22 +32,24 @@ impl<'s> Expander<'s> {
             return self.directive(owner, form, args, Span { start: name.span.start, ..span }, env);
         }
         match self.evaluate(callee, env) {
-            Ok(Found { value: Value::Def(def, vantage), .. }) => self.expand_def(def, vantage, args, span, env),
+            Ok(Evaluated { value: Value::Def(def, snapshot), .. }) => self.expand_def(def, snapshot, args, span, env),
             Ok(callee) => self.evaluate_all(args, env).and_then(|args| self.apply(&callee, &args, span)),
             // The arguments of a misspelt directive are loops, which have no values.
-            Err(fault) if self.scheduling.is_some() || matches!(callee.kind, ExprKind::Member(..)) => Err(fault),
-            Err(fault) => self.evaluate_all(args, env).and(Err(fault)),
+            Err(failure) if self.scheduling.is_some() || matches!(callee.kind, ExprKind::Member(..)) => Err(failure),
+            Err(failure) => self.evaluate_all(args, env).and(Err(failure)),
         }
     }
 
-    fn apply(&mut self, callee: &Found<'s>, args: &[Found<'s>], span: Span) -> Fallible<Value<'s>> {
+    fn apply(&mut self, callee: &Evaluated<'s>, args: &[Evaluated<'s>], span: Span) -> Fallible<Value<'s>> {
         match &callee.value {
-            &Value::Func(func) => self.call_func(func, callee.span, args, span).map(Value::Parts),
-            Value::Choice(choice) => self.call_choice(choice, callee.span, args, span).map(Value::Parts),
-            Value::BuiltIn(built_in) => self.call_built_in(built_in, args, span),
+            &Value::Func(func) => self.call_func(func, callee.span, args, span).map(Value::Elements),
+            Value::DynamicMember(member) => {
+                self.call_dynamic_member(member, callee.span, args, span).map(Value::Elements)
+            }
+            Value::Builtin(builtin) => self.call_builtin(builtin, args, span),
             _ => {
-                let hint = match super::built_in::find(self.written(callee.span)) {
-                    Some(built_in) => format!("this program's own `{}` hides the built-in function", built_in.name),
+                let hint = match super::builtin::find(self.source_text(callee.span)) {
+                    Some(builtin) => format!("this program's own `{}` hides the built-in function", builtin.name),
                     None => "to multiply, put `*` between them".to_owned(),
                 };
                 Err(self.mismatch(callee, "something to call", Some(hint)))
@@ -54,15 +57,21 @@ impl<'s> Expander<'s> {
         }
     }
 
-    fn call_func(&mut self, func: FuncId, name: Span, args: &[Found<'s>], span: Span) -> Fallible<Parts> {
+    fn call_func(&mut self, func: FuncId, name: Span, args: &[Evaluated<'s>], span: Span) -> Fallible<Elements> {
         let coordinates = self.coordinates(func, name, args, span)?;
         Ok(self.builder.call(func, &coordinates, span)?)
     }
 
-    fn call_choice(&mut self, choice: &Choice, name: Span, args: &[Found<'s>], span: Span) -> Fallible<Parts> {
-        let arms = choice.funcs.iter().map(|&func| self.call_func(func, name, args, span));
+    fn call_dynamic_member(
+        &mut self,
+        member: &DynamicMember,
+        name: Span,
+        args: &[Evaluated<'s>],
+        span: Span,
+    ) -> Fallible<Elements> {
+        let arms = member.funcs.iter().map(|&func| self.call_func(func, name, args, span));
         let arms = arms.collect::<Fallible<Vec<_>>>()?;
-        Ok(self.builder.mux(choice.position, &arms, span)?)
+        Ok(self.builder.mux(member.position, &arms, span)?)
     }
 
     /// One operand for each dimension of `func`, with `...` written out.
@@ -70,26 +79,26 @@ impl<'s> Expander<'s> {
         &mut self,
         func: FuncId,
         name: Span,
-        args: &[Found<'s>],
+        args: &[Evaluated<'s>],
         span: Span,
     ) -> Fallible<Vec<Operand>> {
-        let is_dots = |arg: &Found| matches!(arg.value, Value::Further);
-        let coordinates = match args.iter().position(is_dots) {
+        let is_ellipsis = |arg: &Evaluated| matches!(arg.value, Value::Ellipsis);
+        let coordinates = match args.iter().position(is_ellipsis) {
             None => self.as_operands(args)?,
-            Some(dots) => {
-                let further = (self.builder.pipeline.funcs[func].vars.len() + 1).saturating_sub(args.len());
-                let (before, after) = (self.as_operands(&args[..dots])?, self.as_operands(&args[dots + 1..])?);
-                [before, self.further_vars(further, args[dots].span)?, after].concat()
+            Some(ellipsis) => {
+                let implicit = (self.builder.pipeline.funcs[func].vars.len() + 1).saturating_sub(args.len());
+                let (before, after) = (self.as_operands(&args[..ellipsis])?, self.as_operands(&args[ellipsis + 1..])?);
+                [before, self.implicit_vars(implicit, args[ellipsis].span)?, after].concat()
             }
         };
-        self.builder.expect_dimensions(func, self.written(name), coordinates.len(), "argument", span)?;
+        self.builder.expect_dimensions(func, self.source_text(name), coordinates.len(), "argument", span)?;
         Ok(coordinates)
     }
 
     fn expand_def(
         &mut self,
         def: &'s Def<'s>,
-        vantage: Vantage,
+        snapshot: ScopeSnapshot,
         args: &'s [Expr<'s>],
         span: Span,
         env: Env,
@@ -98,14 +107,14 @@ impl<'s> Expander<'s> {
         if args.len() != def.params.len() {
             return Err(wrong_argument_count(def, args.len(), span).into());
         }
-        let scope = self.scopes.child_of(vantage);
+        let scope = self.scopes.child_of(snapshot);
         let mut bound = Ok(());
         for (&param, arg) in def.params.iter().zip(args) {
             let earlier = self.source_order.count();
             let outcome = self.evaluate(arg, env).and_then(|arg| self.bind(scope, param, arg.value));
             bound = bound.and(outcome);
             if let Some(binding) = self.scopes.own(scope, Key::Plain(param.text)) {
-                binding.unplaced.set(earlier..self.source_order.count());
+                binding.unranked_reductions.set(earlier..self.source_order.count());
             }
         }
         bound?;

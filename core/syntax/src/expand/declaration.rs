@@ -1,25 +1,27 @@
-//! The statements that face the outside: `input`, `param`, `table`, `output` and `label`.
+//! Declarations of the pipeline's interface: `input`, `param`, `table`, `output` and `label`.
+
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::suggest::{closest, counted, listed, suggesting};
+use tintype_ir::{ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
 
 use super::Expander;
 use super::family::indexed_name;
 use super::lookup::{defined_twice, keys};
 use super::scope::Env;
 use super::value::Value;
-use crate::faults::{Fallible, Fault};
-use crate::foreign::foreign_type;
-use crate::parser::string;
-use crate::parser::tree::{Declaration, Expr, ExprKind as Syntax, Name};
-use crate::typed::{Constant, Operand};
-use tintype_ir::array::Array;
-use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::{closest, counted, listed, suggesting};
-use tintype_ir::{ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
+use crate::ast::{Declaration, Expr, ExprKind as Syntax, Name};
+use crate::constant::Constant;
+use crate::diagnostics::{Failure, Fallible};
+use crate::lexer::string;
+use crate::porting::equivalent_type;
+use crate::typeck::Operand;
 
 const INPUT_DIMENSIONS: std::ops::RangeInclusive<usize> = 1..=6;
 
 fn named_type(Name { text, span }: Name) -> Result<Type, Diagnostic> {
     Type::from_name(text).ok_or_else(|| {
-        let near = foreign_type(text).map(Type::name).or_else(|| closest(text, Type::ALL.map(Type::name)));
+        let near = equivalent_type(text).map(Type::name).or_else(|| closest(text, Type::ALL.map(Type::name)));
         let error = Diagnostic::error(span, format!("`{text}` is not a type"));
         if near.is_some() {
             suggesting(error, near)
@@ -45,7 +47,7 @@ impl<'s> Expander<'s> {
         expect_new(name, pipeline.inputs().map(|(func, _)| (&pipeline.funcs[func].name, pipeline.funcs[func].span)))?;
         let source = Source::Input(Input { extents, default, range, fed_by: None });
         let func = self.declare_buffer(name, ty, dimensions, source, env)?;
-        input.source.iter().try_for_each(|output| self.note_feed(func, output, env))
+        input.source.iter().try_for_each(|output| self.record_feedback(func, output, env))
     }
 
     /// A new name binds a size.
@@ -63,7 +65,7 @@ impl<'s> Expander<'s> {
     fn extent(&mut self, extent: &'s Expr<'s>, env: Env) -> Fallible<ExprId> {
         let operand = self.operand(extent, env)?;
         let expr = self.builder.uniform(operand, "an extent")?;
-        if let Some(Constant::Int(value @ ..0)) = self.builder.known(operand) {
+        if let Some(Constant::Int(value @ ..0)) = self.builder.constant_value(operand) {
             return Err(
                 Diagnostic::error(extent.span, format!("an extent can't be negative, and this is {value}")).into()
             );
@@ -74,7 +76,7 @@ impl<'s> Expander<'s> {
     fn input_default(&mut self, rows: &'s Expr<'s>, ty: Type, extents: &[ExprId], env: Env) -> Fallible<Array> {
         let array = self.array(rows, ty, env)?;
         let agrees = |(&extent, &held): (&ExprId, &usize)| {
-            let declared = self.builder.known(Operand::typed(extent, rows.span));
+            let declared = self.builder.constant_value(Operand::typed(extent, rows.span));
             declared.is_none_or(|declared| declared == Constant::Int(held as i128))
         };
         if array.extents().len() == extents.len() && extents.iter().zip(array.extents()).all(agrees) {
@@ -87,7 +89,7 @@ impl<'s> Expander<'s> {
 
     pub(super) fn table(&mut self, table: &'s Declaration<'s>, env: Env) -> Fallible<()> {
         let ty = named_type(table.ty)?;
-        let array = self.array(table.value.as_ref().ok_or(Fault::Reported)?, ty, env)?;
+        let array = self.array(table.value.as_ref().ok_or(Failure::Reported)?, ty, env)?;
         self.declare_buffer(table.name, ty, array.extents().len(), Source::Table(array), env).map(drop)
     }
 
@@ -100,7 +102,7 @@ impl<'s> Expander<'s> {
         env: Env,
     ) -> Fallible<FuncId> {
         let func = self.builder.buffer(name.text, name.span, ty, dimensions, source)?;
-        self.note_origin(func);
+        self.record_origin(func);
         self.name_funcs_in(&Value::Func(func), name.text, env);
         self.bind(env.declarations, name, Value::Func(func)).map(|()| func)
     }
@@ -126,15 +128,15 @@ impl<'s> Expander<'s> {
         Ok(Array::from_fn(ty, extents, |at| entries[at]))
     }
 
-    /// A constant, both exact and as a `ty`.
+    /// Evaluates a constant, and returns it both untyped and as a `ty`.
     fn declared_value(&mut self, expr: &'s Expr<'s>, ty: Type, what: &str, env: Env) -> Fallible<(Constant, Scalar)> {
         let operand = self.operand(expr, env)?;
-        let exact = self.known(operand, what)?;
-        Ok((exact, self.builder.declared(operand, exact, ty)?))
+        let exact = self.expect_constant(operand, what)?;
+        Ok((exact, self.builder.convert_declared(operand, exact, ty)?))
     }
 
     pub(super) fn param(&mut self, param: &'s Declaration<'s>, env: Env) -> Fallible<()> {
-        let (name, ty, value) = (param.name, named_type(param.ty)?, param.value.as_ref().ok_or(Fault::Reported)?);
+        let (name, ty, value) = (param.name, named_type(param.ty)?, param.value.as_ref().ok_or(Failure::Reported)?);
         let (exact, default) = self.declared_value(value, ty, "a param's default", env)?;
         if !default.to_f64().is_finite() {
             let message = format!("a param takes finite numbers, and the default of `{}` is {exact}", name.text);
@@ -147,7 +149,7 @@ impl<'s> Expander<'s> {
             let message = format!(
                 "the default of `{}`, {exact}, is outside its range `{}`",
                 name.text,
-                self.written(written.span)
+                self.source_text(written.span)
             );
             let hint = if exact.to_f64() == range.high {
                 "`a..b` leaves `b` out; `a..=b` includes it"
@@ -161,7 +163,7 @@ impl<'s> Expander<'s> {
         expect_new(name, params.items().iter().map(|param| (&param.name, param.span)))?;
         let param = params.push(Param { name: name.text.to_owned(), span: name.span, default, range, driver });
         let expr = self.builder.push(ExprKind::Param(param), ty, name.span);
-        self.spend(param.index() / 16, name.span)?;
+        self.consume_fuel(param.index() / 16, name.span)?;
         self.bind(env.declarations, name, Operand::typed(expr, name.span).into())
     }
 
@@ -171,7 +173,7 @@ impl<'s> Expander<'s> {
         }
         let found = self.evaluate(written, env)?;
         let range = self.as_range(&found)?;
-        let [low, high] = [range.start, range.end].map(|end| self.known(end, "the end of a range of values"));
+        let [low, high] = [range.start, range.end].map(|end| self.expect_constant(end, "the end of a range of values"));
         let range = ValueRange { low: low?.to_f64(), high: high?.to_f64(), includes_high: range.inclusive };
         if !holds(range, range.low) || !(range.high - range.low).is_finite() {
             let error = Diagnostic::error(written.span, "this range must hold some values, and have finite ends");
@@ -191,14 +193,14 @@ impl<'s> Expander<'s> {
         let extents = extents.iter().map(|extent| self.extent(extent, env)).collect::<Fallible<Vec<_>>>()?;
         let name = self.path(target, env)?;
         self.builder.expect_dimensions(func, &name, extents.len(), "extent", target.span)?;
-        let parts = self.builder.pipeline.funcs[func].types.len();
-        if parts > 1 {
+        let elements = self.builder.pipeline.funcs[func].types.len();
+        if elements > 1 {
             let args = self.example_args(func);
-            let message = format!("an output can't be a tuple, and `{name}` has {}", counted(parts, "part"));
+            let message = format!("an output can't be a tuple, and `{name}` has {}", counted(elements, "part"));
             let hint = format!("make a Func of each part, as in `first({args}) = {name}({args})[0]`");
             return Err(Diagnostic::error(target.span, message).hint(hint).into());
         }
-        self.spend(self.builder.pipeline.outputs.len() / 16, span)?;
+        self.consume_fuel(self.builder.pipeline.outputs.len() / 16, span)?;
         let outputs = &mut self.builder.pipeline.outputs;
         if let Some(first) = outputs.iter().find(|output| output.name == name) {
             return Err(Diagnostic::error(target.span, format!("`{name}` is already an output"))
@@ -210,7 +212,7 @@ impl<'s> Expander<'s> {
         Ok(())
     }
 
-    /// The name that `expr` writes, with its indices worked out.
+    /// The dotted path that `expr` spells, with its indices evaluated.
     pub(super) fn path(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<String> {
         match &expr.kind {
             Syntax::Name(name) => Ok(name.text.to_owned()),
@@ -222,14 +224,14 @@ impl<'s> Expander<'s> {
                 Ok(indexed_name(&self.path(owner, env)?, &indices))
             }
             _ => Err(Diagnostic::error(expr.span, "an output needs a name")
-                .hint(format!("name it first: `result = {}`", self.written(expr.span)))
+                .hint(format!("name it first: `result = {}`", self.source_text(expr.span)))
                 .into()),
         }
     }
 
     pub(super) fn label(&mut self, target: &'s Expr<'s>, text: &str, env: Env) -> Fallible<()> {
         let func = self.func(target, env)?;
-        self.spend(text.len() / 16, target.span)?;
+        self.consume_fuel(text.len() / 16, target.span)?;
         self.builder.pipeline.funcs[func].label = Some(string::value(text).into_owned());
         Ok(())
     }

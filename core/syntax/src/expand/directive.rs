@@ -1,12 +1,13 @@
 //! The arguments of each directive, and the primitive directives that it stands for.
 
-use super::Expander;
-use super::scope::Env;
-use crate::faults::Fallible;
-use crate::parser::tree::{Expr, ExprKind};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::counted;
 use tintype_ir::{DirectiveKind, ExprId, FuncRef, LoopKind, LoopName};
+
+use super::Expander;
+use super::scope::Env;
+use crate::ast::{Expr, ExprKind};
+use crate::diagnostics::Fallible;
 
 pub struct Form {
     pub name: &'static str,

@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-
-use super::Expander;
-use super::built_in::{self, BUILT_INS, Kind};
-use super::lookup::keys;
-use super::scope::{Env, Key};
-use super::value::Value;
-use crate::faults::Fallible;
-use crate::parser::tree::{Domain, Expr};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::LOOPS;
 use tintype_ir::suggest::{closest, listed, suggesting};
 use tintype_ir::{ForLoop, ReductionId, ReductionKind};
+
+use super::Expander;
+use super::builtin::{self, BUILTINS, Kind};
+use super::lookup::keys;
+use super::scope::{Env, Key};
+use super::value::Value;
+use crate::ast::{Domain, Expr};
+use crate::diagnostics::Fallible;
 
 /// Ranks reductions by where they would be written if every `def` were pasted in place.
 #[derive(Default)]
@@ -34,8 +34,8 @@ impl SourceOrder {
         self.ranks.len()
     }
 
-    /// Moves the reductions of an argument to the point that expansion has reached.
-    pub fn place(&mut self, reductions: Range<usize>) {
+    /// Ranks the reductions in a `def`'s argument as if they were written at the current position.
+    pub fn rank_here(&mut self, reductions: Range<usize>) {
         let mut moved: Vec<usize> = reductions.collect();
         moved.sort_by_key(|&at| self.ranks[at]);
         for at in moved {
@@ -54,7 +54,7 @@ impl SourceOrder {
 }
 
 impl<'s> Expander<'s> {
-    /// The loops, and `inner` with their names added. Their ranges are read in `outer`.
+    /// Returns the loops, and `inner` extended with their variables. The ranges are evaluated in `outer`.
     pub(super) fn loops(&mut self, domain: &'s Domain<'s>, outer: Env, inner: Env) -> Fallible<(Vec<ForLoop>, Env)> {
         let body = self.scopes.child(inner.scope);
         let mut vars = Vec::new();
@@ -62,19 +62,20 @@ impl<'s> Expander<'s> {
             LOOPS.check(vars.len() + 1, each.name.span)?;
             vars.push(self.bind_new_var(body, each.name)?);
         }
-        // A range may use none of the new variables. Those that hide nothing are shown to it, for a better refusal.
+        // A range can't use the new variables. Those that shadow nothing are bound anyway, for a better error than "not
+        // defined".
         let ends = self.scopes.child(outer.scope);
         for scope in if inner.scope == outer.scope { vec![body] } else { vec![inner.scope, body] } {
             let new = self.scopes.all_own(scope).into_iter().map(|(key, it)| (key.text(), it.value.clone(), it.span));
             for (name, value, span) in new.collect::<Vec<_>>() {
-                if self.scopes.find(outer.scope, &keys(name, false)).is_none() && built_in::find(name).is_none() {
+                if self.scopes.find(outer.scope, &keys(name, false)).is_none() && builtin::find(name).is_none() {
                     self.scopes.set(ends, Key::Plain(name), value, span);
                 }
             }
         }
         let loops = domain.loops.iter().zip(vars).map(|(each, var)| {
-            let found = self.evaluate(&each.range, Env { scope: ends, ..outer })?;
-            Ok(self.builder.for_loop(var, &self.as_range(&found)?)?)
+            let evaluated = self.evaluate(&each.range, Env { scope: ends, ..outer })?;
+            Ok(self.builder.for_loop(var, &self.as_range(&evaluated)?)?)
         });
         Ok((loops.collect::<Fallible<_>>()?, Env { scope: body, ..inner }))
     }
@@ -91,26 +92,26 @@ impl<'s> Expander<'s> {
         let kind = self.reduction_kind(callee, env)?;
         let rank = self.source_order.next();
         let (loops, inner) = self.loops(domain, env, env)?;
-        let values = self.parts(body, inner);
+        let values = self.elements(body, inner);
         let filter = domain.condition.as_ref().map(|filter| self.operand(filter, inner)).transpose();
         let reduced = self.builder.reduce(kind, &values?, loops, filter?, span)?;
         self.source_order.ranks.push(rank);
-        Ok(Value::Parts(reduced))
+        Ok(Value::Elements(reduced))
     }
 
-    /// Nothing else takes a `for`, so a reduction's name works even where the program hides it.
+    /// Only reductions take a `for`, so their names resolve here even where the program shadows them.
     fn reduction_kind(&mut self, callee: &'s Expr<'s>, env: Env) -> Fallible<(&'static str, ReductionKind)> {
-        let written = self.written(callee.span);
+        let written = self.source_text(callee.span);
         let passed = self.scopes.find(env.scope, &[Key::Plain(written)]).and_then(|binding| match binding.value {
-            Value::BuiltIn(built_in) => Some(built_in),
+            Value::Builtin(builtin) => Some(builtin),
             _ => None,
         });
-        if let Some(built_in) = passed.or_else(|| built_in::find(written))
-            && let Kind::Reduction(kind) = built_in.kind
+        if let Some(builtin) = passed.or_else(|| builtin::find(written))
+            && let Kind::Reduction(kind) = builtin.kind
         {
-            return Ok((built_in.name, kind));
+            return Ok((builtin.name, kind));
         }
-        let all = BUILT_INS.iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
+        let all = BUILTINS.iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
         let near = all.clone().find(|name| name.starts_with(written)).or_else(|| closest(written, all.clone()));
         let error = Diagnostic::error(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
         Err(if near.is_some() {

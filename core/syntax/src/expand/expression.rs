@@ -1,97 +1,100 @@
-//! Evaluates expressions, calls aside.
+//! Evaluates expressions other than calls.
 
 use std::rc::Rc;
 
-use super::Expander;
-use super::scope::Env;
-use super::value::{Found, Value};
-use crate::faults::Fallible;
-use crate::parser::tree::{Expr, ExprKind, Statement, StatementKind};
-use crate::typed::{Checked, Constant, Operand, Operator, Parts, Prefix, Range, Term};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::{EXPRESSION_DEPTH, TUPLE_PARTS};
 
+use super::Expander;
+use super::scope::Env;
+use super::value::{Evaluated, Value};
+use crate::ast::{Expr, ExprKind, Statement, StatementKind};
+use crate::constant::Constant;
+use crate::diagnostics::Fallible;
+use crate::operator::{Operator, Prefix};
+use crate::typeck::{Elements, Operand, OperandKind, Range, TypeResult};
+
 impl<'s> Expander<'s> {
-    /// Reports its own faults, so a caller may go on to find those of other expressions.
-    pub(super) fn evaluate(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Found<'s>> {
+    /// Reports its own errors, so that a caller can go on to check sibling expressions.
+    pub(super) fn evaluate(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Evaluated<'s>> {
         self.evaluate_as(expr, false, env)
     }
 
-    fn evaluate_as(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Found<'s>> {
-        self.guarded(expr.span, |this| {
+    fn evaluate_as(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Evaluated<'s>> {
+        self.with_limits(expr.span, |this| {
             let value = this.value_of(expr, is_indexed, env)?;
-            if let Value::Parts(parts) = &value {
-                this.check_size(parts, expr.span)?;
+            if let Value::Elements(elements) = &value {
+                this.check_size(elements, expr.span)?;
             }
-            if let Some(name) = this.probe.as_ref().and_then(|_| named_by(expr, &value)) {
-                this.notice(name, &value);
+            if let Some(name) = this.probe.as_ref().and_then(|_| hover_name(expr, &value)) {
+                this.record_referent(name, &value);
             }
-            Ok(Found { value, span: expr.span })
+            Ok(Evaluated { value, span: expr.span })
         })
     }
 
-    pub(super) fn evaluate_all(&mut self, exprs: &'s [Expr<'s>], env: Env) -> Fallible<Vec<Found<'s>>> {
-        let all: Vec<Fallible<Found>> = exprs.iter().map(|expr| self.evaluate(expr, env)).collect();
+    pub(super) fn evaluate_all(&mut self, exprs: &'s [Expr<'s>], env: Env) -> Fallible<Vec<Evaluated<'s>>> {
+        let all: Vec<Fallible<Evaluated>> = exprs.iter().map(|expr| self.evaluate(expr, env)).collect();
         all.into_iter().collect()
     }
 
-    pub(super) fn parts(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Parts> {
-        let found = self.evaluate(expr, env)?;
-        self.as_parts(&found).map_err(|fault| self.report(fault))
+    pub(super) fn elements(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Elements> {
+        let evaluated = self.evaluate(expr, env)?;
+        self.as_elements(&evaluated).map_err(|failure| self.report(failure))
     }
 
     pub(super) fn operand(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Operand> {
-        self.parts(expr, env)?.single().map_err(|error| self.report(error.into()))
+        self.elements(expr, env)?.single().map_err(|error| self.report(error.into()))
     }
 
     pub(super) fn func(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<FuncId> {
-        let found = self.evaluate(expr, env)?;
-        self.as_func(&found)
+        let evaluated = self.evaluate(expr, env)?;
+        self.as_func(&evaluated)
     }
 
-    pub(super) fn known(&mut self, operand: Operand, what: &str) -> Checked<Constant> {
-        self.builder.known(operand).ok_or_else(|| {
-            let message = format!("{what} must be a constant, and `{}` is not", self.written(operand.span));
+    pub(super) fn expect_constant(&mut self, operand: Operand, what: &str) -> TypeResult<Constant> {
+        self.builder.constant_value(operand).ok_or_else(|| {
+            let message = format!("{what} must be a constant, and `{}` is not", self.source_text(operand.span));
             Diagnostic::error(operand.span, message)
         })
     }
 
-    pub(super) fn known_integer(&mut self, operand: Operand, what: &str) -> Checked<i128> {
-        let value = self.known(operand, what)?;
+    pub(super) fn expect_constant_integer(&mut self, operand: Operand, what: &str) -> TypeResult<i128> {
+        let value = self.expect_constant(operand, what)?;
         value
             .as_integer()
             .ok_or_else(|| Diagnostic::error(operand.span, format!("{what} needs an integer, not {value}")))
     }
 
-    pub(super) fn constant_integer(&mut self, found: &Found, what: &str) -> Fallible<i128> {
-        Ok(self.known_integer(self.as_operand(found)?, what)?)
+    pub(super) fn constant_integer(&mut self, evaluated: &Evaluated, what: &str) -> Fallible<i128> {
+        Ok(self.expect_constant_integer(self.as_operand(evaluated)?, what)?)
     }
 
-    fn check_size(&mut self, parts: &Parts, span: Span) -> Fallible<()> {
-        for operand in &parts.operands {
-            if let Term::Typed(expr) = operand.term {
+    fn check_size(&mut self, elements: &Elements, span: Span) -> Fallible<()> {
+        for operand in &elements.operands {
+            if let OperandKind::Typed(expr) = operand.kind {
                 let expr = &self.builder.pipeline.exprs[expr];
                 EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
-                self.spend(expr.free_vars.len() / 8, span)?;
+                self.consume_fuel(expr.free_vars.len() / 8, span)?;
             }
         }
-        self.spend(parts.count() - 1, span)
+        self.consume_fuel(elements.count() - 1, span)
     }
 
     fn value_of(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Value<'s>> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Constant(value) => Ok(Operand::constant(*value, span).into()),
-            ExprKind::Text(text) => Ok(Value::Text(text)),
-            ExprKind::Further => Ok(Value::Further),
+            ExprKind::String(text) => Ok(Value::String(text)),
+            ExprKind::Ellipsis => Ok(Value::Ellipsis),
             ExprKind::Unbounded => Ok(Value::Unbounded),
             ExprKind::Name(name) => self.look_up(*name, is_indexed, env),
             ExprKind::Member(owner, name) => {
                 self.evaluate(owner, env).and_then(|it| self.member(&it, *name, is_indexed))
             }
             ExprKind::Group(inner) => self.group(inner, env),
-            ExprKind::Tuple(parts) => self.tuple(parts, span, env),
+            ExprKind::Tuple(elements) => self.tuple(elements, span, env),
             ExprKind::Block(statements) => self.block(statements, span, env),
             ExprKind::Prefix(prefix, operand) => self.prefixed(*prefix, operand, span, env),
             ExprKind::Chain(first, rest) => self.chain(first, rest, env),
@@ -107,16 +110,16 @@ impl<'s> Expander<'s> {
 
     fn group(&mut self, inner: &'s Expr<'s>, env: Env) -> Fallible<Value<'s>> {
         let mut value = self.evaluate(inner, env)?.value;
-        if let Value::Parts(parts) = &mut value {
-            parts.operands.iter_mut().for_each(|operand| *operand = operand.parenthesised());
+        if let Value::Elements(elements) = &mut value {
+            elements.operands.iter_mut().for_each(|operand| *operand = operand.parenthesised());
         }
         Ok(value)
     }
 
-    fn tuple(&mut self, parts: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
-        TUPLE_PARTS.check(parts.len(), span)?;
-        let found = self.evaluate_all(parts, env)?;
-        Ok(Value::Parts(Parts { operands: self.as_operands(&found)?.into(), span }))
+    fn tuple(&mut self, elements: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        TUPLE_PARTS.check(elements.len(), span)?;
+        let evaluated = self.evaluate_all(elements, env)?;
+        Ok(Value::Elements(Elements { operands: self.as_operands(&evaluated)?.into(), span }))
     }
 
     fn range(&mut self, start: &'s Expr<'s>, end: &'s Expr<'s>, inclusive: bool, env: Env) -> Fallible<Value<'s>> {
@@ -126,7 +129,7 @@ impl<'s> Expander<'s> {
 
     fn block(&mut self, statements: &'s [Statement<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
         let no_value = || Diagnostic::error(Span { start: span.end - 1, ..span }, "this block ends without a value");
-        // Checked first, since a `let` that has swallowed the value may well fail in a less helpful way.
+        // Checked first: if the `let` absorbed the block's value as a continuation line, its own error would mislead.
         if let Some(Statement { kind: StatementKind::Let(..), .. }) = statements.last() {
             let hint =
                 "end it with an expression; one that starts with `-` needs a `;` before it, or it continues the `let`";
@@ -139,35 +142,41 @@ impl<'s> Expander<'s> {
             let scopes = self.members.entry(func).or_default();
             scopes.push(scope);
             let searched = scopes.len();
-            self.spend(searched, span)?;
+            self.consume_fuel(searched, span)?;
         }
         Ok(value)
     }
 
     fn prefixed(&mut self, prefix: Prefix, operand: &'s Expr<'s>, span: Span, env: Env) -> Fallible<Value<'s>> {
-        let parts = self.parts(operand, env)?;
-        let results = parts.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
-        Ok(Value::Parts(Parts::collect(span, results)?))
+        let elements = self.elements(operand, env)?;
+        let results = elements.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
+        Ok(Value::Elements(Elements::collect(span, results)?))
     }
 
     fn chain(&mut self, first: &'s Expr<'s>, rest: &'s [(Operator, Expr<'s>)], env: Env) -> Fallible<Value<'s>> {
-        let mut result = self.parts(first, env);
+        let mut result = self.elements(first, env);
         let mut is_negation = matches!(first.kind, ExprKind::Prefix(Prefix::Negate, _));
         for (operator, right) in rest {
-            let right = self.parts(right, env);
+            let right = self.elements(right, env);
             result = result
                 .and_then(|left| self.infix(*operator, &left, &right?, is_negation))
-                .map_err(|fault| self.report(fault));
+                .map_err(|failure| self.report(failure));
             is_negation = false;
         }
-        result.map(Value::Parts)
+        result.map(Value::Elements)
     }
 
-    fn infix(&mut self, operator: Operator, left: &Parts, right: &Parts, left_is_negation: bool) -> Fallible<Parts> {
+    fn infix(
+        &mut self,
+        operator: Operator,
+        left: &Elements,
+        right: &Elements,
+        left_is_negation: bool,
+    ) -> Fallible<Elements> {
         if left_is_negation && operator == Operator::Div {
-            self.builder.warn_of_negated_quotient(left.part(0), right.part(0));
+            self.builder.warn_of_negated_quotient(left.element(0), right.element(0));
         }
-        let result = self.builder.binary_parts(operator, left, right, left.span.to(right.span))?;
+        let result = self.builder.binary_elementwise(operator, left, right, left.span.to(right.span))?;
         self.check_size(&result, right.span).map(|()| result)
     }
 
@@ -179,17 +188,17 @@ impl<'s> Expander<'s> {
         let indices = self.evaluate_all(indices, env)?;
         match (&owner.value, &indices[..]) {
             (&Value::Family(family), _) => self.pick(family, &indices, span),
-            (Value::Parts(parts), [index]) if parts.is_tuple() => self.tuple_part(parts, index),
-            (Value::Parts(parts), _) if parts.is_tuple() => {
+            (Value::Elements(elements), [index]) if elements.is_tuple() => self.tuple_element(elements, index),
+            (Value::Elements(elements), _) if elements.is_tuple() => {
                 Err(Diagnostic::error(span, "a tuple takes one index").into())
             }
             _ => Err(self.mismatch(&owner, "a tuple before the `[`", None)),
         }
     }
 
-    fn tuple_part(&mut self, tuple: &Parts, index: &Found) -> Fallible<Value<'s>> {
+    fn tuple_element(&mut self, tuple: &Elements, index: &Evaluated) -> Fallible<Value<'s>> {
         let at = self
-            .known_integer(self.as_operand(index)?, "the index of a tuple")
+            .expect_constant_integer(self.as_operand(index)?, "the index of a tuple")
             .map_err(|error| error.hint("to choose at run time, write `mux(i, e[0], e[1])`"))?;
         let part = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
             Diagnostic::error(index.span, format!("{} has no part {at}", tuple.describe()))
@@ -200,10 +209,11 @@ impl<'s> Expander<'s> {
 
     /// The error for Python's `f[x, y]`.
     pub(super) fn square_brackets(&self, func: Span, whole: Span) -> Diagnostic {
-        let args = self.written(Span { start: func.end, ..whole }).trim().trim_start_matches('[').trim_end_matches(']');
+        let args =
+            self.source_text(Span { start: func.end, ..whole }).trim().trim_start_matches('[').trim_end_matches(']');
         let hint = format!(
             "write `{}({args})`; square brackets hold a constant index, as in `level[2](x, y)`",
-            self.written(func)
+            self.source_text(func)
         );
         let open = func.end as usize + self.program.source[func.end as usize..].find('[').unwrap_or(0);
         let edits = [((open..open + 1).into(), "("), (Span { start: whole.end - 1, ..whole }, ")")];
@@ -212,11 +222,11 @@ impl<'s> Expander<'s> {
     }
 }
 
-/// The name that `value` tells something about: `level` for `level[2]`, and `min` for `min(a, b)`.
-fn named_by(expr: &Expr, value: &Value) -> Option<Span> {
+/// The name whose hover should show `value`: `level` for `level[2]`, and `min` for `min(a, b)`.
+fn hover_name(expr: &Expr, value: &Value) -> Option<Span> {
     match &expr.kind {
         ExprKind::Name(name) | ExprKind::Member(_, name) => Some(name.span),
-        ExprKind::Index(owner, _) if !matches!(value, Value::Parts(_)) => named_by(owner, value),
+        ExprKind::Index(owner, _) if !matches!(value, Value::Elements(_)) => hover_name(owner, value),
         ExprKind::Call(callee, _) => callee.as_name().map(|name| name.span),
         _ => None,
     }

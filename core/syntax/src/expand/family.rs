@@ -1,19 +1,22 @@
-//! Funcs with a constant index, such as `level[2]`, and the places that a Func can be assigned to.
+//! Families (Funcs with a constant index, such as `level[2]`), and assignment to names and to members.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::Expander;
-use super::lookup::{defined_twice, keys};
-use super::scope::{Env, Key};
-use super::value::{Found, Value};
-use crate::faults::{Fallible, Fault};
-use crate::parser::tree::{Expr, ExprKind, Name};
-use crate::typed::{Constant, Operand, Operator, Parts};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::DIMENSIONS;
 use tintype_ir::suggest::listed;
+
+use super::Expander;
+use super::lookup::{defined_twice, keys};
+use super::scope::{Env, Key};
+use super::value::{Evaluated, Value};
+use crate::ast::{Expr, ExprKind, Name};
+use crate::constant::Constant;
+use crate::diagnostics::{Failure, Fallible};
+use crate::operator::Operator;
+use crate::typeck::{Elements, Operand};
 
 #[derive(Clone, Copy)]
 pub struct FamilyId(usize);
@@ -21,18 +24,18 @@ pub struct FamilyId(usize);
 pub struct Family<'s> {
     name: &'s str,
     pub members: BTreeMap<Vec<i128>, (Value<'s>, Span)>,
-    /// The family of the same name in an outer scope, whose members show through where this one has none.
+    /// The family of the same name in an enclosing scope. Lookup falls back to it.
     outer: Option<FamilyId>,
 }
 
-/// The `mux` that `level[t]` stands for.
-pub struct Choice {
+/// A member chosen by a run-time index, as in `level[t]`. Calling it makes a `mux`.
+pub struct DynamicMember {
     pub position: Operand,
     pub funcs: Vec<FuncId>,
 }
 
 /// The left of an assignment: `name` or `name[indices]`.
-pub struct Slot<'s> {
+pub struct Lvalue<'s> {
     pub name: Name<'s>,
     pub indices: Vec<i128>,
     pub span: Span,
@@ -48,7 +51,7 @@ impl<'s> Expander<'s> {
         &self.families[id.0]
     }
 
-    pub(super) fn slot(&mut self, target: &'s Expr<'s>, env: Env) -> Fallible<Slot<'s>> {
+    pub(super) fn lvalue(&mut self, target: &'s Expr<'s>, env: Env) -> Fallible<Lvalue<'s>> {
         let (owner, indices) = match &target.kind {
             ExprKind::Index(owner, indices) if !indices.is_empty() => (&**owner, &indices[..]),
             _ => (target, &[][..]),
@@ -58,58 +61,58 @@ impl<'s> Expander<'s> {
                 .hint("the left of `=` is a Func and its arguments, such as `f(x, y)` or `level[j](x, y)`, or a name")
         })?;
         DIMENSIONS.check(indices.len(), target.span)?;
-        let found = self.evaluate_all(indices, env)?;
-        let indices = found.iter().map(|index| self.constant_integer(index, "the index of a Func being defined"));
-        Ok(Slot { name, indices: indices.collect::<Fallible<_>>()?, span: target.span })
+        let evaluated = self.evaluate_all(indices, env)?;
+        let indices = evaluated.iter().map(|index| self.constant_integer(index, "the index of a Func being defined"));
+        Ok(Lvalue { name, indices: indices.collect::<Fallible<_>>()?, span: target.span })
     }
 
-    /// What `slot` holds already, in the scope where an assignment would put it.
-    pub(super) fn occupant(&self, slot: &Slot<'s>, env: Env) -> Option<(Value<'s>, Span)> {
-        let [key, _] = keys(slot.name.text, !slot.indices.is_empty());
-        let binding = self.scopes.own(env.home, key)?;
+    /// The current binding of `lvalue` in the scope that an assignment would put it in.
+    pub(super) fn existing_binding(&self, lvalue: &Lvalue<'s>, env: Env) -> Option<(Value<'s>, Span)> {
+        let [key, _] = keys(lvalue.name.text, !lvalue.indices.is_empty());
+        let binding = self.scopes.own(env.func_scope, key)?;
         match (key, &binding.value) {
-            (Key::Family(_), &Value::Family(family)) => self.family(family).members.get(&slot.indices).cloned(),
+            (Key::Family(_), &Value::Family(family)) => self.family(family).members.get(&lvalue.indices).cloned(),
             _ => Some((binding.value.clone(), binding.span)),
         }
     }
 
-    /// Only a schedule may give a name a second meaning, as a `repeat` there does in each round.
-    pub(super) fn assign(&mut self, slot: Slot<'s>, value: Value<'s>, env: Env) -> Fallible<()> {
-        let full_name = indexed_name(slot.name.text, &slot.indices);
-        if let (Some((_, first)), None) = (self.occupant(&slot, env), &self.scheduling) {
-            return Err(defined_twice(&full_name, slot.span, first).into());
+    /// Only a schedule may rebind a name, as a `repeat` there does in each iteration.
+    pub(super) fn assign(&mut self, lvalue: Lvalue<'s>, value: Value<'s>, env: Env) -> Fallible<()> {
+        let full_name = indexed_name(lvalue.name.text, &lvalue.indices);
+        if let (Some((_, first)), None) = (self.existing_binding(&lvalue, env), &self.scheduling) {
+            return Err(defined_twice(&full_name, lvalue.span, first).into());
         }
         self.name_funcs_in(&value, &full_name, env);
-        self.notice(slot.name.span, &value);
-        if slot.indices.is_empty() {
-            self.scopes.set(env.home, Key::Plain(slot.name.text), value, slot.span);
+        self.record_referent(lvalue.name.span, &value);
+        if lvalue.indices.is_empty() {
+            self.scopes.set(env.func_scope, Key::Plain(lvalue.name.text), value, lvalue.span);
         } else {
-            let family = self.own_family(slot.name, env);
-            self.families[family.0].members.insert(slot.indices, (value, slot.span));
+            let family = self.own_family(lvalue.name, env);
+            self.families[family.0].members.insert(lvalue.indices, (value, lvalue.span));
         }
         Ok(())
     }
 
     fn own_family(&mut self, name: Name<'s>, env: Env) -> FamilyId {
         let key = Key::Family(name.text);
-        let visible = match self.scopes.find(env.home, &keys(name.text, true)).map(|binding| &binding.value) {
-            Some(&Value::Family(family)) if self.scopes.own(env.home, key).is_some() => return family,
+        let visible = match self.scopes.find(env.func_scope, &keys(name.text, true)).map(|binding| &binding.value) {
+            Some(&Value::Family(family)) if self.scopes.own(env.func_scope, key).is_some() => return family,
             Some(&Value::Family(family)) => Some(family),
             _ => None,
         };
         let family = FamilyId(self.families.len());
         self.families.push(Family { name: name.text, members: BTreeMap::new(), outer: visible });
-        self.scopes.set(env.home, key, Value::Family(family), name.span);
+        self.scopes.set(env.func_scope, key, Value::Family(family), name.span);
         family
     }
 
     /// `family[indices]`.
-    pub(super) fn pick(&mut self, family: FamilyId, indices: &[Found], span: Span) -> Fallible<Value<'s>> {
+    pub(super) fn pick(&mut self, family: FamilyId, indices: &[Evaluated], span: Span) -> Fallible<Value<'s>> {
         let indices = self.as_operands(indices)?;
         let mut known = Vec::new();
         for &index in &indices {
             self.builder.index(index, "the index of a family")?;
-            known.push(self.builder.known(index).and_then(Constant::as_integer));
+            known.push(self.builder.constant_value(index).and_then(Constant::as_integer));
         }
         let Some(constants) = known.iter().copied().collect::<Option<Vec<i128>>>() else {
             return self.pick_at_run_time(family, &indices, &known, span);
@@ -129,51 +132,62 @@ impl<'s> Expander<'s> {
         known: &[Option<i128>],
         span: Span,
     ) -> Fallible<Value<'s>> {
-        self.spend(self.family(family).members.len(), span)?;
-        let agrees = |place: &[i128]| {
-            place.len() == known.len() && place.iter().zip(known).all(|(&at, known)| known.is_none_or(|it| it == at))
+        self.consume_fuel(self.family(family).members.len(), span)?;
+        let agrees = |member_index: &[i128]| {
+            member_index.len() == known.len()
+                && member_index.iter().zip(known).all(|(&at, known)| known.is_none_or(|it| it == at))
         };
-        let members = self.family(family).members.iter().filter(|(place, _)| agrees(place));
-        let members = members
-            .map(|(place, (value, _))| Ok((place.clone(), self.as_func(&Found { value: value.clone(), span })?)));
-        let (places, funcs): (Vec<Vec<i128>>, Vec<FuncId>) = members.collect::<Fallible<_>>()?;
+        let members = self.family(family).members.iter().filter(|(member_index, _)| agrees(member_index));
+        let members = members.map(|(member_index, (value, _))| {
+            Ok((member_index.clone(), self.as_func(&Evaluated { value: value.clone(), span })?))
+        });
+        let (member_indices, funcs): (Vec<Vec<i128>>, Vec<FuncId>) = members.collect::<Fallible<_>>()?;
         if funcs.is_empty() {
-            return Err(self.no_such_func(family, self.written(span), span));
+            return Err(self.no_such_func(family, self.source_text(span), span));
         }
-        Ok(Value::Choice(Rc::new(Choice { position: self.position(indices, &places, span)?, funcs })))
+        Ok(Value::DynamicMember(Rc::new(DynamicMember {
+            position: self.position(indices, &member_indices, span)?,
+            funcs,
+        })))
     }
 
-    /// Where `indices` come among `places`, which are sorted; out of range where they are none of them.
-    fn position(&mut self, indices: &[Operand], places: &[Vec<i128>], span: Span) -> Fallible<Operand> {
+    /// The position of `indices` in the sorted `member_indices`, or an out-of-range one if they match none.
+    fn position(&mut self, indices: &[Operand], member_indices: &[Vec<i128>], span: Span) -> Fallible<Operand> {
         let indices = indices.iter().map(|&index| Ok(Operand::typed(self.builder.index(index, "an index")?, span)));
         let indices: Vec<Operand> = indices.collect::<Fallible<_>>()?;
-        let first = places[0][0];
-        if let ([index], true) = (&indices[..], places.iter().zip(first..).all(|(place, at)| place[0] == at)) {
+        let first = member_indices[0][0];
+        if let ([index], true) =
+            (&indices[..], member_indices.iter().zip(first..).all(|(member_index, at)| member_index[0] == at))
+        {
             let shift = Operand::int(first, span);
             return Ok(if first == 0 { *index } else { self.builder.binary(Operator::Sub, *index, shift, span)? });
         }
         let mut matches = Vec::new();
-        for place in places {
+        for member_index in member_indices {
             let mut all = Operand::constant(Constant::Bool(true), span);
-            for (&index, &at) in indices.iter().zip(place) {
+            for (&index, &at) in indices.iter().zip(member_index) {
                 let equal = self.builder.binary(Operator::Eq, index, Operand::int(at, span), span)?;
-                all = self.builder.binary(Operator::Both, all, equal, span)?;
+                all = self.builder.binary(Operator::LogicalAnd, all, equal, span)?;
             }
             matches.push(all);
         }
-        let positions: Vec<Parts> = (0..=places.len()).map(|at| Operand::int(at as u64, span).into()).collect();
+        let positions: Vec<Elements> =
+            (0..=member_indices.len()).map(|at| Operand::int(at as u64, span).into()).collect();
         Ok(self.builder.select(&matches, &positions, span)?.single()?)
     }
 
-    fn no_such_func(&self, family: FamilyId, wanted: &str, span: Span) -> Fault {
-        if self.is_in_doubt(self.family(family).name) {
-            return Fault::Reported;
+    fn no_such_func(&self, family: FamilyId, wanted: &str, span: Span) -> Failure {
+        if self.is_poisoned(self.family(family).name) {
+            return Failure::Reported;
         }
         Diagnostic::error(span, format!("`{wanted}` is not defined")).hint(self.members_hint(family)).into()
     }
 
     pub(super) fn members_hint(&self, family: FamilyId) -> String {
         let Family { name, members, .. } = self.family(family);
-        format!("its members so far are {}", listed(members.keys().map(|place| indexed_name(name, place))))
+        format!(
+            "its members so far are {}",
+            listed(members.keys().map(|member_index| indexed_name(name, member_index)))
+        )
     }
 }

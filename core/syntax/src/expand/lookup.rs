@@ -1,22 +1,24 @@
-//! Binds and finds names, and explains those that aren't found.
+//! Binding and lookup of names, and the errors for undefined ones.
 
-use super::Expander;
-use super::built_in::{self, BUILT_INS};
-use super::scope::{Env, Key, ScopeId};
-use super::value::{Found, Value};
-use crate::faults::{Fallible, Fault};
-use crate::foreign;
-use crate::parser::tree::{Name, Statement};
-use crate::resolve::resolve;
-use crate::typed::{Constant, Operand};
 use tintype_ir::ExprKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, listed, suggesting};
 
-/// What a binding counts as against the limit on steps, in proportion to its memory.
+use super::Expander;
+use super::builtin::{self, BUILTINS};
+use super::scope::{Env, Key, ScopeId};
+use super::value::{Evaluated, Value};
+use crate::ast::{Name, Statement};
+use crate::constant::Constant;
+use crate::diagnostics::{Failure, Fallible};
+use crate::porting;
+use crate::resolve::resolve;
+use crate::typeck::Operand;
+
+/// The fuel charged for a binding, in proportion to its memory.
 const BINDING_STEPS: usize = 4;
 
-/// A name's keys, with the one that its use suggests first.
+/// A name's keys in lookup order: the family first if the name is indexed.
 pub fn keys(name: &str, is_indexed: bool) -> [Key<'_>; 2] {
     if is_indexed { [Key::Family(name), Key::Plain(name)] } else { [Key::Plain(name), Key::Family(name)] }
 }
@@ -32,41 +34,41 @@ pub fn defined_twice(name: &str, span: Span, first: Span) -> Diagnostic {
 impl<'s> Expander<'s> {
     /// Binds a name that must be new in `scope`.
     pub(super) fn bind(&mut self, scope: ScopeId, name: Name<'s>, value: Value<'s>) -> Fallible<()> {
-        self.spend(BINDING_STEPS, name.span)?;
+        self.consume_fuel(BINDING_STEPS, name.span)?;
         if let Some(first) = self.scopes.own(scope, Key::Plain(name.text)) {
             return Err(defined_twice(name.text, name.span, first.span).into());
         }
-        self.notice(name.span, &value);
+        self.record_referent(name.span, &value);
         self.scopes.set(scope, Key::Plain(name.text), value, name.span);
         Ok(())
     }
 
     pub(super) fn look_up(&mut self, name: Name<'s>, is_indexed: bool, env: Env) -> Fallible<Value<'s>> {
         if let Some(binding) = self.scopes.find(env.scope, &keys(name.text, is_indexed)) {
-            self.source_order.place(binding.unplaced.take());
+            self.source_order.rank_here(binding.unranked_reductions.take());
             return Ok(binding.value.clone());
         }
-        if let Some(value) = built_in::constant(name.text) {
+        if let Some(value) = builtin::constant(name.text) {
             return Ok(Operand::constant(Constant::Float(value), name.span).into());
         }
-        built_in::find(name.text).map(Value::BuiltIn).ok_or_else(|| self.undefined(name, env))
+        builtin::find(name.text).map(Value::Builtin).ok_or_else(|| self.undefined(name, env))
     }
 
     /// Whether a failed statement might have defined `name`.
-    pub(super) fn is_in_doubt(&self, name: &str) -> bool {
-        self.failed.contains(name) || self.program.damaged.contains(name)
+    pub(super) fn is_poisoned(&self, name: &str) -> bool {
+        self.poisoned_names.contains(name) || self.program.poisoned_names.contains(name)
     }
 
-    fn undefined(&mut self, name: Name<'s>, env: Env) -> Fault {
-        if let Some(error) = self.recursion(name).or_else(|| self.unfree_variable(name)) {
+    fn undefined(&mut self, name: Name<'s>, env: Env) -> Failure {
+        if let Some(error) = self.recursion(name).or_else(|| self.unbound_pure_variable(name)) {
             return error.into();
         }
-        if self.is_in_doubt(name.text) {
-            return Fault::Reported;
+        if self.is_poisoned(name.text) {
+            return Failure::Reported;
         }
         let error = self.not_defined(name, self.scopes.visible_names(env.scope));
-        // The search is too slow to repeat in every round of a `repeat`.
-        self.failed.insert(name.text);
+        // Poison the name: the search for a suggestion is too slow to repeat in every iteration of a `repeat`.
+        self.poisoned_names.insert(name.text);
         error.into()
     }
 
@@ -79,32 +81,33 @@ impl<'s> Expander<'s> {
                 error.label(other.span, "it is defined later, here").hint("a name is defined before it is used")
             }
             Some(other) => error.label(other.span, "this definition doesn't reach the use"),
-            None => foreign::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
-                suggesting(*error, closest(text, visible.chain(BUILT_INS.iter().map(|built_in| built_in.name))))
+            None => porting::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
+                suggesting(*error, closest(text, visible.chain(BUILTINS.iter().map(|builtin| builtin.name))))
             }),
         }
     }
 
-    /// All that can be said of a body without arguments for it.
+    /// Reports undefined names in `def`s that are never called. Types can't be checked without arguments.
     pub(super) fn check_uncalled_defs(&mut self) {
         if self.exhausted || self.defs.values().all(|&is_called| is_called) {
             return;
         }
-        resolve(self.program, &mut |mention| {
-            let Name { text, span } = mention.name;
-            let is_known = mention.symbol.is_some() || mention.may_be_loop || self.is_in_doubt(text);
+        resolve(self.program, &mut |occurrence| {
+            let Name { text, span } = occurrence.name;
+            let is_known = occurrence.symbol.is_some() || occurrence.may_be_loop || self.is_poisoned(text);
             let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
             if is_known
-                || !mention.defs.iter().any(is_uncalled)
-                || built_in::constant(text).is_some()
-                || built_in::find(text).is_some()
+                || !occurrence.defs.iter().any(is_uncalled)
+                || builtin::constant(text).is_some()
+                || builtin::find(text).is_some()
             {
                 return;
             }
-            if mention.defs.iter().any(|def| def.text == text) {
-                self.faults.add(recursive_def(mention.name));
-            } else if !self.faults.is_full() {
-                self.faults.add(self.not_defined(Name { text, span }, mention.in_scope().map(|it| it.name.text)));
+            if occurrence.defs.iter().any(|def| def.text == text) {
+                self.diagnostics.add(recursive_def(occurrence.name));
+            } else if !self.diagnostics.is_full() {
+                self.diagnostics
+                    .add(self.not_defined(Name { text, span }, occurrence.in_scope().map(|it| it.name.text)));
             }
         });
     }
@@ -113,14 +116,14 @@ impl<'s> Expander<'s> {
         if self.calls.iter().any(|(def, _)| def.text == text) {
             return Some(recursive_def(Name { text, span }));
         }
-        self.defining.as_ref().filter(|defining| defining.name == text && !self.is_in_doubt(text)).map(|_| {
+        self.definition.as_ref().filter(|definition| definition.name == text && !self.is_poisoned(text)).map(|_| {
             Diagnostic::error(span, format!("`{text}` can't be used in its own first definition"))
                 .hint(format!("give it a first value, then update it: `{text}(i) += {text}(i - 1) for i in 1..n`"))
         })
     }
 
     /// `owner.name`: something defined in the `def` that returned `owner`.
-    pub(super) fn member(&mut self, owner: &Found<'s>, name: Name<'s>, is_indexed: bool) -> Fallible<Value<'s>> {
+    pub(super) fn member(&mut self, owner: &Evaluated<'s>, name: Name<'s>, is_indexed: bool) -> Fallible<Value<'s>> {
         let scopes = match owner.value {
             Value::Func(func) => self.members.get(&func).map_or(&[][..], Vec::as_slice),
             Value::Stage(..) => &[],
@@ -131,22 +134,22 @@ impl<'s> Expander<'s> {
         if let Some(binding) = scopes.iter().rev().find_map(own) {
             return Ok(binding.value.clone());
         }
-        if self.is_in_doubt(name.text) {
-            return Err(Fault::Reported);
+        if self.is_poisoned(name.text) {
+            return Err(Failure::Reported);
         }
         let names = scopes.last().into_iter().flat_map(|&scope| self.scopes.all_own(scope));
         Err(self.no_such_member(owner, name, &names.map(|(key, _)| key.text()).collect::<Vec<_>>()).into())
     }
 
-    fn no_such_member(&self, found: &Found, Name { text, span }: Name, members: &[&str]) -> Diagnostic {
-        let owner = self.written(found.span);
+    fn no_such_member(&self, evaluated: &Evaluated, Name { text, span }: Name, members: &[&str]) -> Diagnostic {
+        let owner = self.source_text(evaluated.span);
         if let Some(error) = self.misused_directive(Name { text, span }, members) {
             return error;
         }
         let error = Diagnostic::error(span, format!("`{owner}` has nothing named `{text}` in it"));
         match closest(text, members.iter().copied()) {
             None if matches!(text, "width" | "height" | "channels" | "dim" | "shape") => {
-                self.name_the_extent(error, found, Name { text, span })
+                self.suggest_extent(error, evaluated, Name { text, span })
             }
             None if text == "realize" => error.hint(format!("name a result with `output {owner}[W, H]`")),
             None if !members.is_empty() => error.hint(format!("its `def` defines {}", listed(members))),
@@ -155,7 +158,7 @@ impl<'s> Expander<'s> {
     }
 
     /// For Halide's `img.width()`.
-    fn name_the_extent(&self, error: Diagnostic, owner: &Found, member: Name) -> Diagnostic {
+    fn suggest_extent(&self, error: Diagnostic, owner: &Evaluated, member: Name) -> Diagnostic {
         let error = error.hint("an input's extents have the names that its declaration gives them");
         let (pipeline, source) = (&self.builder.pipeline, self.program.source);
         let dimension = ["width", "height", "channels"].iter().position(|name| *name == member.text);

@@ -1,9 +1,10 @@
-//! Runs a program's statements: resolves names, expands `def` and `repeat`, and has the [`Builder`] make the IR.
+//! Expansion: an interpreter over the AST that resolves names, inlines `def`s and unrolls `repeat`s. It emits the Func
+//! IR through an [`IrBuilder`].
 //!
-//! A statement that fails defines nothing, and later uses of its names fail in silence.
+//! A statement that fails poisons the names that it would define, so their later uses report no further errors.
 
 mod animation;
-mod built_in;
+mod builtin;
 mod call;
 mod declaration;
 mod definition;
@@ -19,49 +20,48 @@ mod scope;
 mod statement;
 mod value;
 
-pub use built_in::BUILT_INS;
+use animation::Feedback;
+pub use builtin::BUILTINS;
+use definition::OpenDefinition;
 pub use directive::FORMS;
-pub use probe::{Meaning, Probe};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::faults::{Fallible, Fault, Faults};
-use super::parser::tree::{Name, Program, Statement};
-use super::typed::Builder;
-use animation::Feed;
-use definition::Defining;
 use domain::SourceOrder;
 use family::Family;
 use naming::Namer;
+pub use probe::{Probe, Referent};
+use rustc_hash::{FxHashMap, FxHashSet};
 use schedule::Scheduling;
 use scope::{Env, ScopeId, Scopes};
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits;
-use tintype_ir::{ExprId, FuncId, Pipeline};
+use tintype_ir::{ExprId, FuncId, Pipeline, limits};
+
+use crate::ast::{Name, Program, Statement};
+use crate::diagnostics::{Diagnostics, Failure, Fallible};
+use crate::typeck::IrBuilder;
 
 struct Expander<'s> {
     program: &'s Program<'s>,
-    faults: &'s mut Faults,
-    builder: Builder,
+    diagnostics: &'s mut Diagnostics,
+    builder: IrBuilder,
     scopes: Scopes<'s>,
     families: Vec<Family<'s>>,
     namer: Namer<'s>,
     source_order: SourceOrder,
     /// The scopes of the blocks that returned each Func, which `func.name` looks in.
     members: FxHashMap<FuncId, Vec<ScopeId>>,
-    /// Funcs first defined with `...`, whose first update may find more dimensions for them.
+    /// Funcs defined with `...`, whose first update may add implicit dimensions.
     open_ended: FxHashSet<FuncId>,
     /// The names of statements that failed.
-    failed: FxHashSet<&'s str>,
+    poisoned_names: FxHashSet<&'s str>,
     /// The innermost definition or update under way.
-    defining: Option<Defining<'s>>,
+    definition: Option<OpenDefinition<'s>>,
     /// The name of each `def` being expanded and its call, outermost first.
     calls: Vec<(Name<'s>, Span)>,
-    /// Settled last, since outputs come after inputs.
-    feeds: Vec<Feed>,
+    /// Resolved last, since outputs are declared after inputs.
+    feedbacks: Vec<Feedback>,
     depth: usize,
-    /// Set once a limit has been passed, which ends all work.
+    /// Set once a limit is exceeded, which ends expansion.
     exhausted: bool,
-    /// It runs last, so that it may stand anywhere in the file.
+    /// It is expanded last, so it may appear anywhere in the file.
     schedule_block: Option<(&'s Statement<'s>, Env)>,
     /// `Some` while the schedule block runs.
     scheduling: Option<Scheduling>,
@@ -70,22 +70,26 @@ struct Expander<'s> {
     probe: Option<&'s mut Probe>,
 }
 
-/// The pipeline, which is whole only if `faults` gains no error.
-pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults, probe: Option<&'s mut Probe>) -> Pipeline {
+/// Expands `program`. The pipeline is complete only if `diagnostics` gains no error.
+pub fn pipeline<'s>(
+    program: &'s Program<'s>,
+    diagnostics: &'s mut Diagnostics,
+    probe: Option<&'s mut Probe>,
+) -> Pipeline {
     let mut expander = Expander {
         program,
-        faults,
-        builder: Builder::default(),
+        diagnostics,
+        builder: IrBuilder::default(),
         scopes: Scopes::default(),
         families: vec![],
         namer: Namer::default(),
         source_order: SourceOrder::default(),
         members: FxHashMap::default(),
         open_ended: FxHashSet::default(),
-        failed: FxHashSet::default(),
-        defining: None,
+        poisoned_names: FxHashSet::default(),
+        definition: None,
         calls: vec![],
-        feeds: vec![],
+        feedbacks: vec![],
         depth: 0,
         exhausted: false,
         schedule_block: None,
@@ -94,9 +98,9 @@ pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults, probe: Opt
         probe,
     };
     let top = Env::top(expander.scopes.root());
-    // Each fault has been reported where it arose.
+    // Errors are reported where they arise.
     let _ = expander.run(&program.statements, top, false);
-    expander.connect_feeds();
+    expander.connect_feedbacks();
     expander.run_schedule();
     expander.check_uncalled_defs();
     expander.finish()
@@ -104,11 +108,11 @@ pub fn pipeline<'s>(program: &'s Program<'s>, faults: &'s mut Faults, probe: Opt
 
 impl<'s> Expander<'s> {
     fn finish(mut self) -> Pipeline {
-        if self.builder.pipeline.outputs.is_empty() && !self.faults.has_errors() {
-            self.faults.add(self.no_output());
+        if self.builder.pipeline.outputs.is_empty() && !self.diagnostics.has_errors() {
+            self.diagnostics.add(self.no_output());
         }
-        self.namer.name_the_rest(&mut self.builder.pipeline);
-        self.builder.warnings.into_sorted().into_iter().for_each(|warning| self.faults.add(warning));
+        self.namer.name_unreachable_funcs(&mut self.builder.pipeline);
+        self.builder.warnings.into_sorted().into_iter().for_each(|warning| self.diagnostics.add(warning));
         self.builder.pipeline
     }
 
@@ -119,7 +123,7 @@ impl<'s> Expander<'s> {
         // The extents of an input with as many dimensions are the likeliest.
         let pipeline = &self.builder.pipeline;
         let alike = pipeline.inputs().find(|(_, input)| input.extents.len() == dimensions);
-        let written = |&extent: &ExprId| self.written(pipeline.exprs[extent].span);
+        let written = |&extent: &ExprId| self.source_text(pipeline.exprs[extent].span);
         let extents = alike.map_or(vec!["256"; dimensions], |(_, input)| input.extents.iter().map(written).collect());
         let (output, source) = (format!("output {name}[{}]", extents.join(", ")), self.program.source);
         let error = Diagnostic::error(span, "the pipeline has no output")
@@ -131,42 +135,43 @@ impl<'s> Expander<'s> {
         error.fix(format!("Add `{output}`"), [((source.len()..source.len()).into(), line)])
     }
 
-    /// The text at `span` if it is short enough to quote, or else its start.
-    fn written(&self, span: Span) -> &'s str {
+    /// The text at `span`, truncated for quoting in a message.
+    fn source_text(&self, span: Span) -> &'s str {
         let text = self.program.source[span.range()].lines().next().unwrap_or_default();
         &text[..text.floor_char_boundary(limits::NAME_BYTES)]
     }
 
-    /// Runs one level deeper and within the limits, and reports the fault that `work` may return.
-    fn guarded<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
+    /// Runs `work` one nesting level deeper, after checking the limits, and reports its error.
+    fn with_limits<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
         self.depth += 1;
-        // Names take longer to find at depth.
-        let result = self.spend(1 + self.depth / 16, span).and_then(|()| work(self));
+        // Name lookup costs more in deeper scopes.
+        let result = self.consume_fuel(1 + self.depth / 16, span).and_then(|()| work(self));
         self.depth -= 1;
-        result.map_err(|fault| self.report(fault))
+        result.map_err(|failure| self.report(failure))
     }
 
-    fn spend(&mut self, steps: usize, span: Span) -> Fallible<()> {
-        if self.exhausted || self.faults.is_full() {
-            return Err(Fault::Reported);
+    fn consume_fuel(&mut self, steps: usize, span: Span) -> Fallible<()> {
+        if self.exhausted || self.diagnostics.is_full() {
+            return Err(Failure::Reported);
         }
-        let within = self.builder.spend(steps, span).and_then(|()| limits::EXPANDED_NESTING.check(self.depth, span));
-        within.map_err(|refusal| {
-            let fault = self.report(refusal.into());
+        let within =
+            self.builder.consume_fuel(steps, span).and_then(|()| limits::EXPANDED_NESTING.check(self.depth, span));
+        within.map_err(|error| {
+            let failure = self.report(error.into());
             self.exhausted = true;
-            fault
+            failure
         })
     }
 
-    fn report(&mut self, fault: Fault) -> Fault {
-        if let (Fault::New(mut diagnostic), false) = (fault, self.exhausted) {
+    fn report(&mut self, failure: Failure) -> Failure {
+        if let (Failure::Unreported(mut diagnostic), false) = (failure, self.exhausted) {
             if let Some(&(def, call)) = self.calls.first() {
                 diagnostic.labels.push((call, format!("in this call of `{}`", def.text)));
             }
-            // The builder refuses some work itself; the next step would only say the same again.
-            self.exhausted = self.builder.spend(0, Span::default()).is_err();
-            self.faults.add(*diagnostic);
+            // If the builder has hit a limit, stop now rather than report it again at the next step.
+            self.exhausted = self.builder.consume_fuel(0, Span::default()).is_err();
+            self.diagnostics.add(*diagnostic);
         }
-        Fault::Reported
+        Failure::Reported
     }
 }

@@ -1,15 +1,15 @@
-//! Gives every Func a name of its own: the shortest by which a schedule can reach it, where there is one.
+//! Gives every Func a unique name: the shortest path by which a schedule can refer to it, where there is one.
 
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::limits::NAME_BYTES;
+use tintype_ir::{FuncId, Pipeline};
 
 use super::Expander;
 use super::family::indexed_name;
 use super::scope::{Env, Key};
 use super::value::Value;
-use tintype_ir::limits::NAME_BYTES;
-use tintype_ir::{FuncId, Pipeline};
 
 #[derive(Default)]
 pub struct Namer<'s> {
@@ -31,8 +31,8 @@ impl Namer<'_> {
         if *uses == 1 { name.to_owned() } else { format!("{name}#{uses}") }
     }
 
-    /// Names the Funcs that no name leads to, such as those of the inner call in `down(down(f))`.
-    pub fn name_the_rest(&mut self, Pipeline { funcs, nameless, .. }: &mut Pipeline) {
+    /// Names the Funcs that no path reaches, such as those of the inner call in `down(down(f))`.
+    pub fn name_unreachable_funcs(&mut self, Pipeline { funcs, nameless, .. }: &mut Pipeline) {
         for func in funcs.ids() {
             if self.named.insert(func) {
                 let prefix = self.origins.get(&func).map_or(String::new(), |def| format!("{def}."));
@@ -44,7 +44,7 @@ impl Namer<'_> {
 }
 
 impl<'s> Expander<'s> {
-    pub(super) fn note_origin(&mut self, func: FuncId) {
+    pub(super) fn record_origin(&mut self, func: FuncId) {
         self.namer.origins.extend(self.calls.last().map(|(def, _)| (func, def.text)));
     }
 
@@ -72,13 +72,18 @@ impl<'s> Expander<'s> {
         let mut inner = Vec::new();
         for (key, binding) in scopes.flat_map(|&scope| self.scopes.all_own(scope)) {
             let values = match (key, &binding.value) {
-                (Key::Family(_), &Value::Family(family)) => {
-                    self.family(family).members.iter().map(|(place, (value, _))| (&place[..], value)).collect()
-                }
+                (Key::Family(_), &Value::Family(family)) => self
+                    .family(family)
+                    .members
+                    .iter()
+                    .map(|(member_index, (value, _))| (&member_index[..], value))
+                    .collect(),
                 (_, value) => vec![(&[][..], value)],
             };
-            inner.extend(values.into_iter().filter_map(|(place, value)| match *value {
-                Value::Func(func) if !self.namer.has_named(func) => Some((func, indexed_name(key.text(), place))),
+            inner.extend(values.into_iter().filter_map(|(member_index, value)| match *value {
+                Value::Func(func) if !self.namer.has_named(func) => {
+                    Some((func, indexed_name(key.text(), member_index)))
+                }
                 _ => None,
             }));
         }

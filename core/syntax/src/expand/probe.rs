@@ -1,16 +1,18 @@
-//! What one name in the text stands for, each time that expansion comes to it.
+//! Records what the name at one offset evaluates to, each time that expansion reaches it.
 
-use super::Expander;
-use super::value::Value;
-use crate::typed::{Constant, Operand};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Span;
 
-/// Enough to tell that there are more than anyone will read.
-const MOST_MEANINGS: usize = 64;
+use super::Expander;
+use super::value::Value;
+use crate::constant::Constant;
+use crate::typeck::Operand;
+
+/// More than an editor shows.
+const MAX_REFERENTS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Meaning {
+pub enum Referent {
     Func(FuncId),
     /// Its type, and for a constant its value.
     Value(String),
@@ -19,27 +21,29 @@ pub enum Meaning {
 pub struct Probe {
     /// Where the name starts.
     pub at: u32,
-    pub meanings: Vec<Meaning>,
+    pub referents: Vec<Referent>,
 }
 
 impl Expander<'_> {
-    pub(super) fn notice(&mut self, name: Span, value: &Value) {
-        if self.probe.as_ref().is_none_or(|probe| probe.at != name.start || probe.meanings.len() >= MOST_MEANINGS) {
+    pub(super) fn record_referent(&mut self, name: Span, value: &Value) {
+        if self.probe.as_ref().is_none_or(|probe| probe.at != name.start || probe.referents.len() >= MAX_REFERENTS) {
             return;
         }
         let found = match value {
-            Value::Func(func) => vec![Meaning::Func(*func)],
-            Value::Choice(choice) => choice.funcs.iter().take(MOST_MEANINGS).copied().map(Meaning::Func).collect(),
-            Value::Parts(parts) => {
-                let shown = parts.operands.iter().map(|&part| self.shown_value(part)).collect::<Vec<_>>().join(", ");
-                vec![Meaning::Value(if parts.is_tuple() { format!("({shown})") } else { shown })]
+            Value::Func(func) => vec![Referent::Func(*func)],
+            Value::DynamicMember(member) => {
+                member.funcs.iter().take(MAX_REFERENTS).copied().map(Referent::Func).collect()
+            }
+            Value::Elements(elements) => {
+                let shown = elements.operands.iter().map(|&part| self.shown_value(part)).collect::<Vec<_>>().join(", ");
+                vec![Referent::Value(if elements.is_tuple() { format!("({shown})") } else { shown })]
             }
             _ => vec![],
         };
-        let Some(Probe { meanings, .. }) = &mut self.probe else { return };
-        for meaning in found {
-            if !meanings.contains(&meaning) {
-                meanings.push(meaning);
+        let Some(Probe { referents, .. }) = &mut self.probe else { return };
+        for referent in found {
+            if !referents.contains(&referent) {
+                referents.push(referent);
             }
         }
     }

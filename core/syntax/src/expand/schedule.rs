@@ -1,17 +1,17 @@
 //! The schedule block, and the chains of directives in it.
 
 use rustc_hash::FxHashMap;
-
-use super::Expander;
-use super::directive::{FORMS, Form};
-use super::scope::{Env, ScopeId};
-use super::value::{Found, Value};
-use crate::faults::{Fallible, Fault};
-use crate::parser::tree::{Expr, Name, Statement, StatementKind};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::{DIRECTIVES, MADE_FUNCS};
 use tintype_ir::suggest::{closest, listed, suggesting};
 use tintype_ir::{Directive, DirectiveKind, FuncId, FuncRef, LoopName, WrittenSchedule};
+
+use super::Expander;
+use super::directive::{FORMS, Form};
+use super::scope::{Env, ScopeId};
+use super::value::{Evaluated, Value};
+use crate::ast::{Expr, Name, Statement, StatementKind};
+use crate::diagnostics::{Failure, Fallible};
 
 pub struct Scheduling {
     pub scope: ScopeId,
@@ -38,7 +38,7 @@ impl<'s> Expander<'s> {
         let Some((Statement { kind: StatementKind::Schedule { auto, body }, .. }, env)) = self.schedule_block else {
             return;
         };
-        self.namer.name_the_rest(&mut self.builder.pipeline);
+        self.namer.name_unreachable_funcs(&mut self.builder.pipeline);
         let scope = self.scopes.child(env.scope);
         self.scheduling = Some(Scheduling { scope, directives: vec![], made_funcs: 0, lanes: FxHashMap::default() });
         // What is left of a schedule with faults still serves an editor.
@@ -55,17 +55,17 @@ impl<'s> Expander<'s> {
 
     pub(super) fn stage(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<(FuncRef, usize)> {
         match self.evaluate(expr, env)? {
-            Found { value: Value::Stage(func, stage), .. } => Ok((func, stage)),
-            Found { value: Value::Text(literal), span } => {
-                let name = crate::parser::string::value(literal);
-                let found = self.builder.pipeline.funcs.iter().find(|(_, func)| func.name == name);
+            Evaluated { value: Value::Stage(func, stage), .. } => Ok((func, stage)),
+            Evaluated { value: Value::String(literal), span } => {
+                let name = crate::lexer::string::value(literal);
+                let evaluated = self.builder.pipeline.funcs.iter().find(|(_, func)| func.name == name);
                 let missing = || {
                     Diagnostic::error(span, format!("no Func is called {literal}"))
                         .hint("a string gives a Func's name as the loop nest shows it")
                 };
-                Ok((FuncRef::Defined(found.ok_or_else(missing)?.0), 0))
+                Ok((FuncRef::Defined(evaluated.ok_or_else(missing)?.0), 0))
             }
-            found => Ok((FuncRef::Defined(self.as_func(&found)?), 0)),
+            evaluated => Ok((FuncRef::Defined(self.as_func(&evaluated)?), 0)),
         }
     }
 
@@ -86,8 +86,8 @@ impl<'s> Expander<'s> {
         }
         let kinds = self.primitives((func, stage), form, args, span, env)?;
         let returns = kinds.iter().any(DirectiveKind::returns_func);
-        self.spend(8 * args.len(), span)?;
-        let Scheduling { directives, made_funcs, .. } = self.scheduling.as_mut().ok_or(Fault::Reported)?;
+        self.consume_fuel(8 * args.len(), span)?;
+        let Scheduling { directives, made_funcs, .. } = self.scheduling.as_mut().ok_or(Failure::Reported)?;
         *made_funcs += usize::from(returns);
         MADE_FUNCS.check(*made_funcs, span)?;
         DIRECTIVES.check(directives.len() + kinds.len(), span)?;
@@ -106,8 +106,9 @@ impl<'s> Expander<'s> {
         span: Span,
         env: Env,
     ) -> Fallible<usize> {
-        let found = arg.map(|arg| self.evaluate(arg, env)).transpose()?;
-        let n = found.map_or(Ok(0), |found| self.constant_integer(&found, &format!("`{noun}`'s argument")))?;
+        let evaluated = arg.map(|arg| self.evaluate(arg, env)).transpose()?;
+        let n =
+            evaluated.map_or(Ok(0), |evaluated| self.constant_integer(&evaluated, &format!("`{noun}`'s argument")))?;
         let (name, count) = match func {
             FuncRef::Returned(_) => ("this Func".to_owned(), DIRECTIVES.most),
             FuncRef::Defined(func) => {
@@ -133,7 +134,7 @@ impl<'s> Expander<'s> {
     /// The inner loop that `unroll(v, n)` or `vectorize(v, n)` makes: `v.lane`, then `v.lane2` and so on.
     pub(super) fn lane_of(&mut self, (func, stage): (FuncRef, usize), whole: &LoopName) -> Fallible<LoopName> {
         let owner = if let FuncRef::Defined(func) = func { Some((func, stage)) } else { None };
-        let lanes = &mut self.scheduling.as_mut().ok_or(Fault::Reported)?.lanes;
+        let lanes = &mut self.scheduling.as_mut().ok_or(Failure::Reported)?.lanes;
         let count = lanes.entry((owner, whole.text.clone())).or_default();
         *count += 1;
         let number = if *count == 1 { String::new() } else { count.to_string() };

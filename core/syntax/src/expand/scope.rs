@@ -4,22 +4,22 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use tintype_ir::diagnostic::Span;
 
 use super::value::Value;
-use tintype_ir::diagnostic::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScopeId(usize);
 
-/// Where statements look names up, and where they put new ones.
+/// The scopes in which statements look names up and bind new ones.
 #[derive(Clone, Copy)]
 pub struct Env {
-    /// The innermost scope, which takes each `let`.
+    /// The innermost scope, where `let` binds.
     pub scope: ScopeId,
-    /// Takes inputs, params, tables and `def`s, which outlive an `if` but not a round of a `repeat`.
+    /// Where inputs, params, tables and `def`s are bound. They escape an `if`, but not an iteration of a `repeat`.
     pub declarations: ScopeId,
-    /// Takes Funcs, which outlive both.
-    pub home: ScopeId,
+    /// Where Funcs are bound. They escape both.
+    pub func_scope: ScopeId,
     /// Outside every `def`, block and schedule.
     pub is_top: bool,
 }
@@ -30,13 +30,13 @@ impl Env {
     }
 
     pub fn inner(scope: ScopeId) -> Self {
-        Self { scope, declarations: scope, home: scope, is_top: false }
+        Self { scope, declarations: scope, func_scope: scope, is_top: false }
     }
 }
 
-/// A scope as it was at some moment: a `def` sees only the names defined before it.
+/// A scope restricted to its first bindings. A `def` captures one, so it sees only the names defined before it.
 #[derive(Clone, Copy)]
-pub struct Vantage {
+pub struct ScopeSnapshot {
     scope: ScopeId,
     before: usize,
 }
@@ -58,13 +58,13 @@ impl<'s> Key<'s> {
 pub struct Binding<'s> {
     pub value: Value<'s>,
     pub span: Span,
-    /// For a `def`'s argument, the reductions in it, until the body first uses it.
-    pub unplaced: Cell<Range<usize>>,
+    /// For a `def`'s argument: its reductions, which are ranked in source order when the body first uses it.
+    pub unranked_reductions: Cell<Range<usize>>,
     serial: usize,
 }
 
 struct Scope<'s> {
-    parent: Option<Vantage>,
+    parent: Option<ScopeSnapshot>,
     names: FxHashMap<Key<'s>, Binding<'s>>,
 }
 
@@ -75,7 +75,7 @@ pub struct Scopes<'s> {
 }
 
 impl<'s> Scopes<'s> {
-    fn open(&mut self, parent: Option<Vantage>) -> ScopeId {
+    fn open(&mut self, parent: Option<ScopeSnapshot>) -> ScopeId {
         self.scopes.push(Scope { parent, names: FxHashMap::default() });
         ScopeId(self.scopes.len() - 1)
     }
@@ -85,20 +85,20 @@ impl<'s> Scopes<'s> {
     }
 
     pub fn child(&mut self, scope: ScopeId) -> ScopeId {
-        self.open(Some(Vantage { scope, before: usize::MAX }))
+        self.open(Some(ScopeSnapshot { scope, before: usize::MAX }))
     }
 
-    pub fn child_of(&mut self, vantage: Vantage) -> ScopeId {
-        self.open(Some(vantage))
+    pub fn child_of(&mut self, snapshot: ScopeSnapshot) -> ScopeId {
+        self.open(Some(snapshot))
     }
 
-    pub fn vantage(&self, scope: ScopeId) -> Vantage {
-        Vantage { scope, before: self.bindings }
+    pub fn snapshot(&self, scope: ScopeId) -> ScopeSnapshot {
+        ScopeSnapshot { scope, before: self.bindings }
     }
 
     /// Replaces any binding of `key` in this scope.
     pub fn set(&mut self, scope: ScopeId, key: Key<'s>, value: Value<'s>, span: Span) {
-        let binding = Binding { value, span, unplaced: Cell::default(), serial: self.bindings };
+        let binding = Binding { value, span, unranked_reductions: Cell::default(), serial: self.bindings };
         self.bindings += 1;
         self.scopes[scope.0].names.insert(key, binding);
     }
@@ -120,10 +120,10 @@ impl<'s> Scopes<'s> {
     }
 
     /// `scope` and those around it, innermost first.
-    fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = Vantage> {
-        std::iter::successors(Some(Vantage { scope, before: usize::MAX }), |inner| {
+    fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = ScopeSnapshot> {
+        std::iter::successors(Some(ScopeSnapshot { scope, before: usize::MAX }), |inner| {
             let outer = self.scopes[inner.scope.0].parent?;
-            Some(Vantage { before: outer.before.min(inner.before), ..outer })
+            Some(ScopeSnapshot { before: outer.before.min(inner.before), ..outer })
         })
     }
 

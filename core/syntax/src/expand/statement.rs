@@ -1,30 +1,34 @@
-//! Lists of statements, and the statements that steer them.
+//! Statement lists, `let`, and compile-time control flow.
+
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::suggest::counted;
 
 use super::Expander;
 use super::scope::Env;
 use super::value::Value;
-use crate::faults::{Fallible, Fault};
-use crate::parser::tree::{Expr, ExprKind, Loop, Name, Statement, StatementKind};
-use crate::typed::{Constant, Operand};
-use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use crate::ast::{Expr, ExprKind, Loop, Name, Statement, StatementKind};
+use crate::constant::Constant;
+use crate::diagnostics::{Failure, Fallible};
+use crate::typeck::Operand;
 
 /// `Some` once a statement has given the enclosing block its value.
 type Flow<'s> = Fallible<Option<Value<'s>>>;
 
 impl<'s> Expander<'s> {
-    /// Goes on past a statement that fails. With `gives_value`, the last one may be a bare expression.
+    /// Continues after a statement that fails. With `gives_value`, the last one may be a bare expression.
     pub(super) fn run(&mut self, statements: &'s [Statement<'s>], env: Env, gives_value: bool) -> Flow<'s> {
         let mut outcome = Ok(None);
         for (at, statement) in statements.iter().enumerate() {
             let is_last = at + 1 == statements.len();
-            match self.guarded(statement.span, |this| this.statement(statement, env, is_last, gives_value && is_last)) {
+            match self
+                .with_limits(statement.span, |this| this.statement(statement, env, is_last, gives_value && is_last))
+            {
                 Ok(None) => {}
                 Ok(value) => return outcome.map(|_| value),
-                Err(fault) if self.exhausted => return Err(fault),
-                Err(fault) => {
-                    self.failed.extend(statement.defined_names().iter().map(|name| name.text));
-                    outcome = Err(fault);
+                Err(failure) if self.exhausted => return Err(failure),
+                Err(failure) => {
+                    self.poisoned_names.extend(statement.defined_names().iter().map(|name| name.text));
+                    outcome = Err(failure);
                 }
             }
         }
@@ -32,7 +36,7 @@ impl<'s> Expander<'s> {
     }
 
     fn statement(&mut self, statement: &'s Statement<'s>, env: Env, is_last: bool, gives_value: bool) -> Flow<'s> {
-        self.check_place(statement, env, is_last)?;
+        self.check_position(statement, env, is_last)?;
         match &statement.kind {
             StatementKind::Input(input) => self.input(input, env)?,
             StatementKind::Param(param) => self.param(param, env)?,
@@ -42,7 +46,7 @@ impl<'s> Expander<'s> {
             StatementKind::Let(names, value) => self.let_statement(names, value, env)?,
             StatementKind::Def(def) => {
                 self.defs.entry(def.name.span).or_insert(false);
-                self.bind(env.declarations, def.name, Value::Def(def, self.scopes.vantage(env.scope)))?;
+                self.bind(env.declarations, def.name, Value::Def(def, self.scopes.snapshot(env.scope)))?;
             }
             StatementKind::Assign(assign) => self.assignment(assign, statement.span, env)?,
             StatementKind::Schedule { .. } => self.keep_schedule(statement, env)?,
@@ -51,55 +55,56 @@ impl<'s> Expander<'s> {
             StatementKind::Return(value) => return Ok(Some(self.evaluate(value, env)?.value)),
             StatementKind::Bare(value) if gives_value => return Ok(Some(self.evaluate(value, env)?.value)),
             StatementKind::Bare(value) => self.bare(value, env)?,
-            StatementKind::Broken => return Err(Fault::Reported),
+            StatementKind::Broken => return Err(Failure::Reported),
         }
         Ok(None)
     }
 
-    fn check_place(&self, statement: &Statement, env: Env, is_last: bool) -> Fallible<()> {
-        let refuse = |keyword: &str, rule: &str| {
+    fn check_position(&self, statement: &Statement, env: Env, is_last: bool) -> Fallible<()> {
+        let error = |keyword: &str, rule: &str| {
             let span = Span { end: statement.span.start + keyword.len() as u32, ..statement.span };
             Err(Diagnostic::error(span, format!("`{keyword}` {rule}")).into())
         };
         let top_only = "belongs at the top level, outside any `def`, block or schedule";
-        let in_schedule_itself = self.scheduling.as_ref().is_some_and(|scheduling| scheduling.scope == env.home);
+        let in_schedule_itself = self.scheduling.as_ref().is_some_and(|scheduling| scheduling.scope == env.func_scope);
         match statement.kind {
-            StatementKind::Input(_) if !env.is_top => refuse("input", top_only),
-            StatementKind::Param(_) if !env.is_top => refuse("param", top_only),
-            StatementKind::Output(..) if !env.is_top => refuse("output", top_only),
-            StatementKind::Schedule { .. } if !env.is_top => refuse("schedule", top_only),
-            StatementKind::Return(_) if env.is_top || in_schedule_itself => refuse("return", "belongs in a `def`"),
-            StatementKind::Return(_) if !is_last => refuse("return", "must be the last statement of its block"),
+            StatementKind::Input(_) if !env.is_top => error("input", top_only),
+            StatementKind::Param(_) if !env.is_top => error("param", top_only),
+            StatementKind::Output(..) if !env.is_top => error("output", top_only),
+            StatementKind::Schedule { .. } if !env.is_top => error("schedule", top_only),
+            StatementKind::Return(_) if env.is_top || in_schedule_itself => error("return", "belongs in a `def`"),
+            StatementKind::Return(_) if !is_last => error("return", "must be the last statement of its block"),
             _ => Ok(()),
         }
     }
 
     fn let_statement(&mut self, names: &[Name<'s>], value: &'s Expr<'s>, env: Env) -> Fallible<()> {
-        let found = self.evaluate(value, env)?;
+        let evaluated = self.evaluate(value, env)?;
         if let [name] = *names {
-            self.name_funcs_in(&found.value, name.text, env);
-            return self.bind(env.scope, name, found.value);
+            self.name_funcs_in(&evaluated.value, name.text, env);
+            return self.bind(env.scope, name, evaluated.value);
         }
-        let parts = self.as_parts(&found)?;
-        if parts.count() != names.len() {
-            let message = format!("this is {}, and the `let` has {}", parts.describe(), counted(names.len(), "name"));
-            return Err(Diagnostic::error(found.span, message).into());
+        let elements = self.as_elements(&evaluated)?;
+        if elements.count() != names.len() {
+            let message =
+                format!("this is {}, and the `let` has {}", elements.describe(), counted(names.len(), "name"));
+            return Err(Diagnostic::error(evaluated.span, message).into());
         }
-        names.iter().zip(parts.operands).try_for_each(|(&name, part)| self.bind(env.scope, name, part.into()))
+        names.iter().zip(elements.operands).try_for_each(|(&name, part)| self.bind(env.scope, name, part.into()))
     }
 
     fn repeat(&mut self, head: &'s Loop<'s>, body: &'s [Statement<'s>], env: Env) -> Flow<'s> {
-        let found = self.evaluate(&head.range, env)?;
-        let range = self.as_range(&found)?;
+        let evaluated = self.evaluate(&head.range, env)?;
+        let range = self.as_range(&evaluated)?;
         let [start, end] = [range.start, range.end].map(|end| {
             let hint = "for a range of sizes or params, use an update with `for`, or a reduction";
-            self.known_integer(end, "the range of a `repeat`").map_err(|error| error.hint(hint))
+            self.expect_constant_integer(end, "the range of a `repeat`").map_err(|error| error.hint(hint))
         });
         let (start, end) = (start?, end?.saturating_add(range.inclusive.into()));
         for step in 0..end.saturating_sub(start) {
-            let round = if range.reversed { end - 1 - step } else { start + step };
+            let index = if range.reversed { end - 1 - step } else { start + step };
             let scope = self.scopes.child(env.scope);
-            self.bind(scope, head.name, Operand::int(round, head.name.span).into())?;
+            self.bind(scope, head.name, Operand::int(index, head.name.span).into())?;
             let scope = self.scopes.child(scope);
             if let Some(value) = self.run(body, Env { scope, declarations: scope, ..env }, false)? {
                 return Ok(Some(value));
@@ -126,7 +131,7 @@ impl<'s> Expander<'s> {
     fn constant_condition(&mut self, condition: &'s Expr<'s>, env: Env) -> Fallible<bool> {
         let operand = self.operand(condition, env)?;
         self.builder.expect_bool(operand, "a condition")?;
-        let known = self.builder.known(operand).ok_or_else(|| {
+        let known = self.builder.constant_value(operand).ok_or_else(|| {
             Diagnostic::error(operand.span, "an `if` with braces needs a constant condition")
                 .hint("to choose at run time, use `select(c, a, b)`, or end an update with `if c`")
         })?;
@@ -135,10 +140,10 @@ impl<'s> Expander<'s> {
 
     fn bare(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<()> {
         if self.scheduling.is_some() {
-            let found = self.evaluate(expr, env)?;
-            return match found.value {
+            let evaluated = self.evaluate(expr, env)?;
+            return match evaluated.value {
                 Value::Stage(..) => Ok(()),
-                _ => Err(self.mismatch(&found, "a chain of directives", Some("such as `f.compute_root()`".into()))),
+                _ => Err(self.mismatch(&evaluated, "a chain of directives", Some("such as `f.compute_root()`".into()))),
             };
         }
         let hint = match &expr.kind {

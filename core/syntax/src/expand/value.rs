@@ -1,107 +1,112 @@
-//! What a name or an expression can stand for while a program is expanded.
+//! The values of expansion: what a name or an expression evaluates to at compile time.
 
 use std::rc::Rc;
 
-use super::Expander;
-use super::built_in::BuiltIn;
-use super::family::{Choice, FamilyId};
-use super::scope::Vantage;
-use crate::faults::{Fallible, Fault};
-use crate::parser::tree::Def;
-use crate::typed::{Operand, Parts, Range};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::hinted;
 use tintype_ir::{FuncId, FuncRef};
 
+use super::Expander;
+use super::builtin::Builtin;
+use super::family::{DynamicMember, FamilyId};
+use super::scope::ScopeSnapshot;
+use crate::ast::Def;
+use crate::diagnostics::{Failure, Fallible};
+use crate::typeck::{Elements, Operand, Range};
+
 #[derive(Clone)]
 pub enum Value<'s> {
-    Parts(Parts),
-    Text(&'s str),
+    Elements(Elements),
+    String(&'s str),
     Range(Rc<Range>),
     Func(FuncId),
     /// The Funcs that share a name and differ in a constant index.
     Family(FamilyId),
     /// A member of a family, picked at run time.
-    Choice(Rc<Choice>),
-    Def(&'s Def<'s>, Vantage),
-    BuiltIn(&'static BuiltIn),
+    DynamicMember(Rc<DynamicMember>),
+    Def(&'s Def<'s>, ScopeSnapshot),
+    Builtin(&'static Builtin),
     /// What a directive gives: a Func, and the stage that the next directive applies to.
     Stage(FuncRef, usize),
     /// `...`
-    Further,
+    Ellipsis,
     /// `..`
     Unbounded,
 }
 
 impl From<Operand> for Value<'_> {
     fn from(operand: Operand) -> Self {
-        Value::Parts(operand.into())
+        Value::Elements(operand.into())
     }
 }
 
-/// A value and the expression that gave it.
+/// A value, and the span of the expression that it came from.
 #[derive(Clone)]
-pub struct Found<'s> {
+pub struct Evaluated<'s> {
     pub value: Value<'s>,
     pub span: Span,
 }
 
 impl<'s> Expander<'s> {
-    pub(super) fn as_parts(&self, found: &Found) -> Fallible<Parts> {
-        let Value::Parts(parts) = &found.value else {
-            let written = self.written(found.span);
-            let hint = match found.value {
+    pub(super) fn as_elements(&self, evaluated: &Evaluated) -> Fallible<Elements> {
+        let Value::Elements(elements) = &evaluated.value else {
+            let written = self.source_text(evaluated.span);
+            let hint = match evaluated.value {
                 Value::Func(func) => Some(format!("call it: `{written}({})`", self.example_args(func))),
-                Value::Choice(_) | Value::Def(..) => Some(format!("call it: `{written}(...)`")),
-                Value::BuiltIn(built_in) => Some(format!("call it: `{}`", built_in.usage())),
-                Value::Text(_) => Some("strings belong in `print`, `print_when` and `require`".to_owned()),
-                Value::Further => Some("`...` stands for further dimensions, in a call of a Func".to_owned()),
+                Value::DynamicMember(_) | Value::Def(..) => Some(format!("call it: `{written}(...)`")),
+                Value::Builtin(builtin) => Some(format!("call it: `{}`", builtin.usage())),
+                Value::String(_) => Some("strings belong in `print`, `print_when` and `require`".to_owned()),
+                Value::Ellipsis => Some("`...` stands for further dimensions, in a call of a Func".to_owned()),
                 _ => None,
             };
-            return Err(self.mismatch(found, "a value", hint));
+            return Err(self.mismatch(evaluated, "a value", hint));
         };
-        let operands = parts.operands.iter().map(|operand| operand.at(found.span)).collect();
-        Ok(Parts { operands, span: found.span })
+        let operands = elements.operands.iter().map(|operand| operand.at(evaluated.span)).collect();
+        Ok(Elements { operands, span: evaluated.span })
     }
 
-    pub(super) fn as_operand(&self, found: &Found) -> Fallible<Operand> {
-        Ok(self.as_parts(found)?.single()?)
+    pub(super) fn as_operand(&self, evaluated: &Evaluated) -> Fallible<Operand> {
+        Ok(self.as_elements(evaluated)?.single()?)
     }
 
-    pub(super) fn as_operands(&self, found: &[Found]) -> Fallible<Vec<Operand>> {
-        found.iter().map(|each| self.as_operand(each)).collect()
+    pub(super) fn as_operands(&self, evaluated: &[Evaluated]) -> Fallible<Vec<Operand>> {
+        evaluated.iter().map(|each| self.as_operand(each)).collect()
     }
 
-    pub(super) fn as_func(&self, found: &Found) -> Fallible<FuncId> {
-        match found.value {
+    pub(super) fn as_func(&self, evaluated: &Evaluated) -> Fallible<FuncId> {
+        match evaluated.value {
             Value::Func(func) => Ok(func),
-            Value::Choice(_) => Err(self.mismatch(found, "one Func", Some("its index must be a constant here".into()))),
-            _ => Err(self.mismatch(found, "a Func", None)),
+            Value::DynamicMember(_) => {
+                Err(self.mismatch(evaluated, "one Func", Some("its index must be a constant here".into())))
+            }
+            _ => Err(self.mismatch(evaluated, "a Func", None)),
         }
     }
 
-    pub(super) fn as_range(&self, found: &Found) -> Fallible<Range> {
-        match &found.value {
+    pub(super) fn as_range(&self, evaluated: &Evaluated) -> Fallible<Range> {
+        match &evaluated.value {
             Value::Range(range) => Ok(**range),
-            _ => Err(self.mismatch(found, "a range", Some("write `a..b` to leave `b` out, or `a..=b`".into()))),
+            _ => Err(self.mismatch(evaluated, "a range", Some("write `a..b` to leave `b` out, or `a..=b`".into()))),
         }
     }
 
-    pub(super) fn mismatch(&self, found: &Found, wanted: &str, hint: Option<String>) -> Fault {
-        let written = self.written(found.span);
-        let (kind, own_hint) = match &found.value {
-            Value::Parts(parts) if parts.is_tuple() => (parts.describe(), None),
-            Value::Parts(parts) => (format!("a value of type `{}`", self.builder.type_of(parts.part(0))), None),
-            Value::Text(_) => ("a string".to_owned(), None),
+    pub(super) fn mismatch(&self, evaluated: &Evaluated, wanted: &str, hint: Option<String>) -> Failure {
+        let written = self.source_text(evaluated.span);
+        let (kind, own_hint) = match &evaluated.value {
+            Value::Elements(elements) if elements.is_tuple() => (elements.describe(), None),
+            Value::Elements(elements) => {
+                (format!("a value of type `{}`", self.builder.type_of(elements.element(0))), None)
+            }
+            Value::String(_) => ("a string".to_owned(), None),
             Value::Range(_) => ("a range".to_owned(), None),
             Value::Func(_) | Value::Stage(..) => (format!("the Func `{written}`"), None),
             Value::Family(family) => (format!("the family `{written}`"), Some(self.members_hint(*family))),
-            Value::Choice(_) => ("a Func that is picked at run time".to_owned(), None),
+            Value::DynamicMember(_) => ("a Func that is picked at run time".to_owned(), None),
             Value::Def(..) => (format!("the `def` `{written}`"), None),
-            Value::BuiltIn(_) => (format!("the built-in function `{written}`"), None),
-            Value::Further | Value::Unbounded => (format!("`{written}`"), None),
+            Value::Builtin(_) => (format!("the built-in function `{written}`"), None),
+            Value::Ellipsis | Value::Unbounded => (format!("`{written}`"), None),
         };
-        hinted(Diagnostic::error(found.span, format!("expected {wanted}, found {kind}")), own_hint.or(hint)).into()
+        hinted(Diagnostic::error(evaluated.span, format!("expected {wanted}, found {kind}")), own_hint.or(hint)).into()
     }
 
     /// Arguments to show in a hint: the Func's own variables, or the usual ones where it has only `_0, _1, ...`.

@@ -1,17 +1,18 @@
 //! The grammar of statements.
 
-use super::cursor::{Parser, keyword_as_name};
-use super::lexer::TokenKind;
-use super::tree::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
-use crate::faults::Fallible;
-use crate::foreign;
-use crate::typed::Operator;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 
+use super::{Parser, keyword_as_name};
+use crate::ast::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
+use crate::diagnostics::Fallible;
+use crate::lexer::TokenKind;
+use crate::operator::Operator;
+use crate::porting;
+
 impl<'s> Parser<'s, '_> {
-    pub fn statement(&mut self) -> Fallible<StatementKind<'s>> {
-        let (first, second) = (self.peek(), self.look(1));
-        if let Some(error) = foreign::declaration(self.rest_of_statement(), self.source) {
+    pub(super) fn statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let (first, second) = (self.peek(), self.peek_ahead(1));
+        if let Some(error) = porting::diagnose_declaration(self.rest_of_statement(), self.source) {
             return Err(error.into());
         }
         let parse: fn(&mut Self) -> Fallible<StatementKind<'s>> = match first.text {
@@ -31,7 +32,7 @@ impl<'s> Parser<'s, '_> {
             "output" => Self::output,
             "label" => Self::label,
             "schedule" => {
-                |parser| Ok(StatementKind::Schedule { auto: parser.take("auto").is_some(), body: parser.block()? })
+                |parser| Ok(StatementKind::Schedule { auto: parser.eat("auto").is_some(), body: parser.block()? })
             }
             _ => return self.assignment(),
         };
@@ -41,18 +42,18 @@ impl<'s> Parser<'s, '_> {
 
     fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
         let name = self.name()?;
-        self.take(":").ok_or_else(|| self.unexpected("`:` and a type"))?;
+        self.eat(":").ok_or_else(|| self.unexpected("`:` and a type"))?;
         Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None, source: None }))
     }
 
     fn expression_after(&mut self, lead: &str) -> Fallible<Option<Expr<'s>>> {
-        self.take(lead).map(|_| self.expression()).transpose()
+        self.eat(lead).map(|_| self.expression()).transpose()
     }
 
     fn input(&mut self) -> Fallible<StatementKind<'s>> {
         let mut input = self.typed_name()?;
-        let open = self.take("[").ok_or_else(|| self.unexpected("the input's extents, such as `[W, H]`"))?;
-        input.extents = self.items(open, "]", Self::expression)?;
+        let open = self.eat("[").ok_or_else(|| self.unexpected("the input's extents, such as `[W, H]`"))?;
+        input.extents = self.comma_separated(open, "]", Self::expression)?;
         input.value = self.expression_after("=")?;
         self.range_and_source(&mut input)?;
         Ok(StatementKind::Input(input))
@@ -70,7 +71,7 @@ impl<'s> Parser<'s, '_> {
     /// `in range` and `from source`, in either order.
     fn range_and_source(&mut self, declaration: &mut Declaration<'s>) -> Fallible<()> {
         declaration.range = self.expression_after("in")?;
-        declaration.source = self.take("from").map(|_| self.postfix()).transpose()?;
+        declaration.source = self.eat("from").map(|_| self.postfix()).transpose()?;
         if declaration.range.is_none() {
             declaration.range = self.expression_after("in")?;
         }
@@ -78,12 +79,12 @@ impl<'s> Parser<'s, '_> {
     }
 
     fn let_statement(&mut self) -> Fallible<StatementKind<'s>> {
-        let names = match self.take("(") {
-            Some(_) if self.sees(")") => return Err(self.unexpected("a name")),
-            Some(open) => self.items(open, ")", Self::name)?,
+        let names = match self.eat("(") {
+            Some(_) if self.next_is(")") => return Err(self.unexpected("a name")),
+            Some(open) => self.comma_separated(open, ")", Self::name)?,
             None => vec![self.name()?],
         };
-        if let Some(colon) = self.take(":") {
+        if let Some(colon) = self.eat(":") {
             let error = Diagnostic::error(colon, "a `let` takes no type");
             return Err(error.hint("cast the value instead: `let k = f32(2)`").into());
         }
@@ -94,14 +95,14 @@ impl<'s> Parser<'s, '_> {
     fn def(&mut self) -> Fallible<StatementKind<'s>> {
         let name = self.name()?;
         let open = self.expect("(")?;
-        let params = self.items(open, ")", |parser| match parser.take("...") {
+        let params = self.comma_separated(open, ")", |parser| match parser.eat("...") {
             Some(span) => Ok(Name { text: "...", span }),
             None => parser.name(),
         })?;
         self.join_line_before("{");
-        let body = if self.sees("{") {
+        let body = if self.next_is("{") {
             self.primary()?
-        } else if let Some(colon) = self.take(":") {
+        } else if let Some(colon) = self.eat(":") {
             let error = Diagnostic::error(colon, "a `def` has `=` or braces, not `:`");
             return Err(error.hint("write `def twice(v) = 2 * v`, or put several statements in `{ }`").into());
         } else {
@@ -113,11 +114,11 @@ impl<'s> Parser<'s, '_> {
     fn if_statement(&mut self) -> Fallible<StatementKind<'s>> {
         let mut branches = vec![(Some(self.expression()?), self.block()?)];
         loop {
-            // `else` is no keyword, so on a new line it may be the name of a Func.
-            if !matches!(self.look(2).text, "(" | "[" | "=" | ".") {
+            // `else` is a contextual keyword, so on a new line it may be the name of a Func.
+            if !matches!(self.peek_ahead(2).text, "(" | "[" | "=" | ".") {
                 self.join_line_before("else");
             }
-            if self.take("else").is_none() {
+            if self.eat("else").is_none() {
                 return Ok(StatementKind::If(branches));
             }
             self.join_line_before("if");
@@ -164,19 +165,19 @@ impl<'s> Parser<'s, '_> {
         Ok(Loop { name, range: self.expression()? })
     }
 
-    pub fn domain(&mut self) -> Fallible<Domain<'s>> {
+    pub(super) fn domain(&mut self) -> Fallible<Domain<'s>> {
         let mut loops = Vec::new();
-        if self.take("for").is_some() {
+        if self.eat("for").is_some() {
             loops.push(self.loop_head()?);
-            while self.take(",").is_some() && self.peek().kind == TokenKind::Name {
+            while self.eat(",").is_some() && self.peek().kind == TokenKind::Name {
                 loops.push(self.loop_head()?);
             }
-            if self.sees("{") {
+            if self.next_is("{") {
                 let error = Diagnostic::error(self.peek().span, "`for` takes no block: it continues the line before");
                 return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
             }
             let before_second = self.span_from(loops[0].name.span);
-            if let Some(second) = self.take("for") {
+            if let Some(second) = self.eat("for") {
                 let error = Diagnostic::error(second, "one `for` takes all the loops");
                 let gap = Span { start: before_second.end, ..second };
                 let error = error.hint("join them with commas: `for i in 0..m, j in 0..n`");
@@ -184,7 +185,7 @@ impl<'s> Parser<'s, '_> {
             }
         }
         let condition = self.expression_after("if")?;
-        if self.sees("else") {
+        if self.next_is("else") {
             return Err(self.unexpected("nothing after the condition"));
         }
         Ok(Domain { loops, condition })

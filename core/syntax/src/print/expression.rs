@@ -1,63 +1,63 @@
-//! Typed expressions as terms that the front end gives the same types.
+//! Converts typed expressions to terms that type-check back to the same IR.
 
 use rustc_hash::FxHashMap;
-
-use crate::write::{Domain, Form, Operator, Term, Variable};
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MessagePart, Pipeline, ReductionId, ReductionKind, ReportKind, Type,
     UnaryOp, VarId,
 };
 
-/// Makes one term of each expression, so that what is shared stays shared.
-pub struct Terms<'a> {
+use crate::unparse::{Domain, Operator, Term, TermKind, Variable};
+
+/// Memoises one term for each expression, to preserve sharing.
+pub struct TermBuilder<'a> {
     pipeline: &'a Pipeline,
     func_names: &'a [String],
-    /// What to call the inputs, params and sizes that a variable hides.
-    second_names: FxHashMap<&'a str, String>,
-    made: FxHashMap<ExprId, Term>,
+    /// Aliases for the inputs, params and sizes that a variable shadows.
+    aliases: FxHashMap<&'a str, String>,
+    terms: FxHashMap<ExprId, Term>,
     variables: FxHashMap<VarId, Term>,
-    /// The parts of a tuple share one call.
+    /// The elements of a tuple share one call.
     calls: FxHashMap<(FuncId, &'a [ExprId]), Term>,
     pub reductions: FxHashMap<ReductionId, Term>,
 }
 
-impl<'a> Terms<'a> {
-    pub fn new(pipeline: &'a Pipeline, func_names: &'a [String], second_names: FxHashMap<&'a str, String>) -> Self {
-        let (made, variables, calls, reductions) = Default::default();
-        Self { pipeline, func_names, second_names, made, variables, calls, reductions }
+impl<'a> TermBuilder<'a> {
+    pub fn new(pipeline: &'a Pipeline, func_names: &'a [String], aliases: FxHashMap<&'a str, String>) -> Self {
+        let (terms, variables, calls, reductions) = Default::default();
+        Self { pipeline, func_names, aliases, terms, variables, calls, reductions }
     }
 
-    /// Makes the terms under `roots`, operands first, so that nothing has to recurse.
+    /// Converts the expressions under `roots` in topological order, to avoid recursion.
     pub fn prepare(&mut self, roots: impl IntoIterator<Item = ExprId>) {
         for expr in self.pipeline.exprs.reachable(roots) {
-            if !self.made.contains_key(&expr) {
-                let term = self.make(expr);
-                self.made.insert(expr, term);
+            if !self.terms.contains_key(&expr) {
+                let term = self.convert(expr);
+                self.terms.insert(expr, term);
             }
         }
     }
 
-    /// `i32`s, in a place that takes nothing else.
+    /// For a context that takes only `i32`s.
     pub fn integers(&mut self, exprs: &[ExprId]) -> Vec<Term> {
         self.prepare(exprs.iter().copied());
         exprs.iter().map(|&expr| self.untyped(expr)).collect()
     }
 
-    /// For a place that gives a constant its type.
+    /// For a context that gives a constant its type.
     pub fn untyped(&self, expr: ExprId) -> Term {
-        self.made[&expr].clone()
+        self.terms[&expr].clone()
     }
 
-    /// For a place where a constant would be an `i32`, an `f32` or a `bool`.
-    pub fn alone(&self, expr: ExprId) -> Term {
+    /// For a context in which a constant would get its default type. Casts it if that is the wrong one.
+    pub fn default_typed(&self, expr: ExprId) -> Term {
         let is_default = matches!(self.pipeline.exprs[expr].ty, Type::I32 | Type::F32 | Type::Bool);
         if is_default { self.untyped(expr) } else { self.typed(expr) }
     }
 
-    /// For a place where a constant would be folded exactly, with no wrapping or rounding.
+    /// For a context in which an untyped constant would be folded without wrapping or rounding. Always casts it.
     fn typed(&self, expr: ExprId) -> Term {
         let (term, ty) = (self.untyped(expr), self.pipeline.exprs[expr].ty);
-        if self.is_constant(expr) { built_in(ty.name(), vec![term]) } else { term }
+        if self.is_constant(expr) { builtin(ty.name(), vec![term]) } else { term }
     }
 
     fn is_constant(&self, expr: ExprId) -> bool {
@@ -65,25 +65,25 @@ impl<'a> Terms<'a> {
     }
 
     fn name(&self, name: &str) -> String {
-        self.second_names.get(name).map_or(name, String::as_str).to_owned()
+        self.aliases.get(name).map_or(name, String::as_str).to_owned()
     }
 
     fn variable(&self, var: VarId) -> Variable {
         Variable { name: self.pipeline.vars[var].name.as_str().into(), serial: var.index() }
     }
 
-    fn make(&mut self, expr: ExprId) -> Term {
+    fn convert(&mut self, expr: ExprId) -> Term {
         let pipeline = self.pipeline;
         let ty = pipeline.exprs[expr].ty;
         match pipeline.exprs[expr].kind {
             ExprKind::Const(value) => Term::constant(value),
-            ExprKind::Size(size) => Term::word(self.name(&pipeline.sizes[size].name)),
-            ExprKind::Param(param) => Term::word(self.name(&pipeline.params[param].name)),
+            ExprKind::Size(size) => Term::atom(self.name(&pipeline.sizes[size].name)),
+            ExprKind::Param(param) => Term::atom(self.name(&pipeline.params[param].name)),
             ExprKind::Var(var) => {
-                let form = Form::Variable(self.variable(var));
-                self.variables.entry(var).or_insert_with(|| Term::new(form, vec![])).clone()
+                let kind = TermKind::Variable(self.variable(var));
+                self.variables.entry(var).or_insert_with(|| Term::new(kind, vec![])).clone()
             }
-            ExprKind::Cast(operand) => built_in(ty.name(), vec![self.typed(operand)]),
+            ExprKind::Cast(operand) => builtin(ty.name(), vec![self.typed(operand)]),
             ExprKind::Unary(op, operand) => Term::new(unary_form(op, ty), vec![self.typed(operand)]),
             ExprKind::Binary(op, left, right) => {
                 let decides_type = self.is_constant(right) || matches!(op, BinaryOp::Shl | BinaryOp::Shr);
@@ -101,23 +101,23 @@ impl<'a> Terms<'a> {
 
     fn choice(&self, name: &'static str, chooser: ExprId, arms: &[ExprId]) -> Term {
         let has_type = arms.iter().any(|&arm| !self.is_constant(arm));
-        let arms = arms.iter().map(|&arm| if has_type { self.untyped(arm) } else { self.alone(arm) });
-        built_in(name, [self.untyped(chooser)].into_iter().chain(arms).collect())
+        let arms = arms.iter().map(|&arm| if has_type { self.untyped(arm) } else { self.default_typed(arm) });
+        builtin(name, [self.untyped(chooser)].into_iter().chain(arms).collect())
     }
 
     fn call(&mut self, func: FuncId, args: &'a [ExprId], part: usize) -> Term {
-        let call = Form::Call(self.name(&self.func_names[func.index()]));
+        let call = TermKind::Call(self.name(&self.func_names[func.index()]));
         let call = Term::new(call, args.iter().map(|&arg| self.untyped(arg)).collect());
         if self.pipeline.funcs[func].types.len() == 1 {
             return call;
         }
-        Term::new(Form::Part(part), vec![self.calls.entry((func, args)).or_insert(call).clone()])
+        Term::new(TermKind::Element(part), vec![self.calls.entry((func, args)).or_insert(call).clone()])
     }
 
     pub fn domain(&mut self, loops: &[ForLoop], condition: Option<ExprId>) -> Domain {
         let loops = loops.iter().map(|each| {
-            let range = Term::new(Form::Range { inclusive: false }, self.integers(&[each.start, each.end]));
-            (self.variable(each.var), if each.reversed { built_in("rev", vec![range]) } else { range })
+            let range = Term::new(TermKind::Range { inclusive: false }, self.integers(&[each.start, each.end]));
+            (self.variable(each.var), if each.reversed { builtin("rev", vec![range]) } else { range })
         });
         Domain { loops: loops.collect(), condition: condition.map(|condition| self.untyped(condition)) }
     }
@@ -125,24 +125,24 @@ impl<'a> Terms<'a> {
     fn reduction(&mut self, id: ReductionId, part: usize) -> Term {
         let reduction = &self.pipeline.exprs.reductions[id];
         if !self.reductions.contains_key(&id) {
-            let value = tuple(reduction.values.iter().map(|&value| self.alone(value)).collect());
+            let value = tuple(reduction.values.iter().map(|&value| self.default_typed(value)).collect());
             let domain = self.domain(&reduction.loops, reduction.filter);
             self.reductions.insert(id, Term::reduction(reduction_name(reduction.kind), value, domain));
         }
         let whole = self.reductions[&id].clone();
         let has_places = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        if has_places || reduction.values.len() > 1 { Term::new(Form::Part(part), vec![whole]) } else { whole }
+        if has_places || reduction.values.len() > 1 { Term::new(TermKind::Element(part), vec![whole]) } else { whole }
     }
 
     fn message(&self, message: &[MessagePart]) -> Vec<Term> {
         let piece = |piece: &MessagePart| match piece {
             MessagePart::Text(text) => Term::string(text),
-            MessagePart::Value(value) => self.alone(*value),
+            MessagePart::Value(value) => self.default_typed(*value),
         };
         message.iter().map(piece).collect()
     }
 
-    /// A printed line starts with the value given, or with the tuple that the value is a part of.
+    /// A printed line starts with the returned value, or with the tuple that it is an element of.
     fn print(&self, when: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
         let exprs = &self.pipeline.exprs;
         let is_given =
@@ -153,28 +153,28 @@ impl<'a> Terms<'a> {
         args.insert(0, given);
         let is_always = matches!(exprs[when].kind, ExprKind::Const(truth) if truth.bits != 0);
         let print = match is_always {
-            true => built_in("print", args),
-            false => built_in("print_when", [vec![self.untyped(when)], args].concat()),
+            true => builtin("print", args),
+            false => builtin("print_when", [vec![self.untyped(when)], args].concat()),
         };
-        if part == 0 { print } else { Term::new(Form::Part(part), vec![print]) }
+        if part == 0 { print } else { Term::new(TermKind::Element(part), vec![print]) }
     }
 
     fn require(&self, fails: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
         let holds = match self.pipeline.exprs[fails].kind {
             ExprKind::Unary(UnaryOp::Not, holds) => self.typed(holds),
-            _ => Term::new(Form::Prefix('!'), vec![self.untyped(fails)]),
+            _ => Term::new(TermKind::Prefix('!'), vec![self.untyped(fails)]),
         };
-        built_in("require", [vec![holds, self.alone(value)], self.message(message)].concat())
+        builtin("require", [vec![holds, self.default_typed(value)], self.message(message)].concat())
     }
 }
 
-fn built_in(name: &'static str, args: Vec<Term>) -> Term {
-    Term::new(Form::BuiltIn(name), args)
+fn builtin(name: &'static str, args: Vec<Term>) -> Term {
+    Term::new(TermKind::Builtin(name), args)
 }
 
-/// One part is no tuple.
-pub fn tuple(parts: Vec<Term>) -> Term {
-    <[Term; 1]>::try_from(parts).map_or_else(|parts| Term::new(Form::Tuple, parts), |[only]| only)
+/// A tuple of the terms, or the term itself if there is only one.
+pub fn tuple(elements: Vec<Term>) -> Term {
+    <[Term; 1]>::try_from(elements).map_or_else(|elements| Term::new(TermKind::Tuple, elements), |[only]| only)
 }
 
 fn reduction_name(kind: ReductionKind) -> &'static str {
@@ -188,10 +188,10 @@ fn reduction_name(kind: ReductionKind) -> &'static str {
     }
 }
 
-fn unary_form(op: UnaryOp, ty: Type) -> Form {
-    Form::BuiltIn(match op {
-        UnaryOp::Neg => return Form::Prefix('-'),
-        UnaryOp::Not => return Form::Prefix(if ty == Type::Bool { '!' } else { '~' }),
+fn unary_form(op: UnaryOp, ty: Type) -> TermKind {
+    TermKind::Builtin(match op {
+        UnaryOp::Neg => return TermKind::Prefix('-'),
+        UnaryOp::Not => return TermKind::Prefix(if ty == Type::Bool { '!' } else { '~' }),
         UnaryOp::Abs => "abs",
         UnaryOp::Popcount => "popcount",
         UnaryOp::LeadingZeros => "count_leading_zeros",
@@ -216,13 +216,13 @@ fn unary_form(op: UnaryOp, ty: Type) -> Form {
     })
 }
 
-pub fn binary_form(op: BinaryOp, gives_bool: bool) -> Form {
-    Form::Infix(match op {
-        BinaryOp::Min => return Form::BuiltIn("min"),
-        BinaryOp::Max => return Form::BuiltIn("max"),
-        BinaryOp::Absd => return Form::BuiltIn("absd"),
-        BinaryOp::Pow => return Form::BuiltIn("pow"),
-        BinaryOp::Atan2 => return Form::BuiltIn("atan2"),
+pub fn binary_form(op: BinaryOp, gives_bool: bool) -> TermKind {
+    TermKind::Infix(match op {
+        BinaryOp::Min => return TermKind::Builtin("min"),
+        BinaryOp::Max => return TermKind::Builtin("max"),
+        BinaryOp::Absd => return TermKind::Builtin("absd"),
+        BinaryOp::Pow => return TermKind::Builtin("pow"),
+        BinaryOp::Atan2 => return TermKind::Builtin("atan2"),
         BinaryOp::Add => Operator::Add,
         BinaryOp::Sub => Operator::Sub,
         BinaryOp::Mul => Operator::Mul,
@@ -230,9 +230,9 @@ pub fn binary_form(op: BinaryOp, gives_bool: bool) -> Form {
         BinaryOp::Rem => Operator::Rem,
         BinaryOp::Shl => Operator::Shl,
         BinaryOp::Shr => Operator::Shr,
-        BinaryOp::And if gives_bool => Operator::Both,
+        BinaryOp::And if gives_bool => Operator::LogicalAnd,
         BinaryOp::And => Operator::And,
-        BinaryOp::Or if gives_bool => Operator::Either,
+        BinaryOp::Or if gives_bool => Operator::LogicalOr,
         BinaryOp::Or => Operator::Or,
         BinaryOp::Xor => Operator::Xor,
         BinaryOp::Eq => Operator::Eq,

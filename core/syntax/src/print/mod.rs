@@ -1,4 +1,4 @@
-//! The Func IR, restated as a program that means the same.
+//! Prints the Func IR as an equivalent `.tin` program, by way of [`unparse`](crate::unparse).
 //!
 //! What a caller or a schedule refers to keeps its name: inputs, params, sizes, outputs and variables. A Func whose
 //! name can't be defined, such as `level[2].dy`, gets a plain one, and the old one as its label.
@@ -7,13 +7,15 @@ mod expression;
 mod outputs;
 mod schedule;
 
+use expression::TermBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::write::{self, Assignment, Declaration, Declared, Form, Names, Operator, Program, Statement, Term};
-use expression::Terms;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, FuncId, Param, Pipeline, ReductionId, Source, Stage, Type, ValueRange, VarId,
+};
+
+use crate::unparse::{
+    self, Assignment, Declaration, DeclarationKind, NameAllocator, Operator, Program, Statement, Term, TermKind,
 };
 
 /// The text of a pipeline as it was parsed, before any schedule is applied to it.
@@ -28,14 +30,14 @@ pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     printer.outputs();
     let schedule = pipeline.schedule.as_ref().map(|schedule| printer.schedule(schedule));
     let text = Program { statements: printer.statements, schedule }.text()?;
-    let parsed = super::parse(&text);
-    let Some(fault) = parsed.diagnostics.first().filter(|_| parsed.pipeline.is_none()) else { return Ok(text) };
-    Err(Diagnostic::error(None, format!("the pipeline can't be written out in full: {}", fault.message)))
+    let parsed = crate::parse::parse(&text);
+    let Some(error) = parsed.diagnostics.first().filter(|_| parsed.pipeline.is_none()) else { return Ok(text) };
+    Err(Diagnostic::error(None, format!("the pipeline can't be written out in full: {}", error.message)))
 }
 
 struct Printer<'p> {
     pipeline: &'p Pipeline,
-    names: Names,
+    names: NameAllocator,
     /// What the text calls each Func.
     func_names: Vec<String>,
     /// The names of inputs, params and sizes.
@@ -56,20 +58,20 @@ impl<'p> Printer<'p> {
 
         let paths = pipeline.outputs.iter().flat_map(|output| output.name.split(['.', '[']));
         let funcs = pipeline.funcs.items().iter().map(|func| &*func.name);
-        let mut names: Names = declared.iter().chain(&variables).copied().chain(paths).chain(funcs).collect();
+        let mut names: NameAllocator = declared.iter().chain(&variables).copied().chain(paths).chain(funcs).collect();
         let func_names = pipeline.funcs.iter().map(|(id, func)| {
             let name = &*func.name;
             let clashes =
                 declared.contains(name) || variables.contains(name) || outputs.get(name).is_some_and(|&it| it != id);
-            let is_kept = matches!(func.source, Source::Input(_)) || (!clashes && write::check_name(name).is_ok());
+            let is_kept = matches!(func.source, Source::Input(_)) || (!clashes && unparse::check_name(name).is_ok());
             if is_kept { name.to_owned() } else { names.fresh(name) }
         });
         let func_names = func_names.collect();
         Self { pipeline, names, func_names, declared, reductions: FxHashMap::default(), statements: vec![] }
     }
 
-    fn terms(&self) -> Terms<'_> {
-        Terms::new(self.pipeline, &self.func_names, FxHashMap::default())
+    fn terms(&self) -> TermBuilder<'_> {
+        TermBuilder::new(self.pipeline, &self.func_names, FxHashMap::default())
     }
 
     fn func(&mut self, id: FuncId) {
@@ -81,13 +83,13 @@ impl<'p> Printer<'p> {
         match &func.source {
             Source::Computed => self.computed(id),
             Source::Table(table) => {
-                self.statements.push(declare(Declared::Table, vec![], Some(Term::array(table)), None, None))
+                self.statements.push(declare(DeclarationKind::Table, vec![], Some(Term::array(table)), None, None))
             }
             Source::Input(input) => {
                 let (extents, default) = (self.terms().integers(&input.extents), input.default.as_ref());
                 let range = input.range.map(|range| value_range(range, ty));
                 let source = input.fed_by.map(|output| self.pipeline.outputs[output].name.clone());
-                self.statements.push(declare(Declared::Input, extents, default.map(Term::array), range, source));
+                self.statements.push(declare(DeclarationKind::Input, extents, default.map(Term::array), range, source));
             }
         }
         if func.label.is_some() || name != func.name {
@@ -98,13 +100,13 @@ impl<'p> Printer<'p> {
     fn computed(&mut self, id: FuncId) {
         let (pipeline, name) = (self.pipeline, self.func_names[id.index()].clone());
         let func = &pipeline.funcs[id];
-        let second_names = self.name_what_is_hidden(id);
-        let mut terms = Terms::new(pipeline, &self.func_names, second_names);
+        let aliases = self.alias_shadowed_names(id);
+        let mut terms = TermBuilder::new(pipeline, &self.func_names, aliases);
         let body: Vec<Statement> = (0..func.stages.len())
             .map(|stage| Statement::Assign(assignment(pipeline, &mut terms, (id, &name), stage)))
             .collect();
         self.reductions.extend(terms.reductions.into_iter().map(|(reduction, term)| ((id, reduction), term)));
-        // Only in a block may a Func's variable hide another name.
+        // A Func's variable may shadow another name only inside a block.
         if func.vars.iter().any(|&var| self.declared.contains(&*pipeline.vars[var].name)) {
             self.statements.push(Statement::Block { name: name.clone(), body, result: name });
         } else {
@@ -112,21 +114,21 @@ impl<'p> Printer<'p> {
         }
     }
 
-    /// Gives a second name to each input, param or size that one of the variables in `func` hides.
-    fn name_what_is_hidden(&mut self, func: FuncId) -> FxHashMap<&'p str, String> {
-        let (pipeline, mut second_names) = (self.pipeline, FxHashMap::default());
+    /// Declares an alias for each input, param or size that one of `func`'s variables shadows.
+    fn alias_shadowed_names(&mut self, func: FuncId) -> FxHashMap<&'p str, String> {
+        let (pipeline, mut aliases) = (self.pipeline, FxHashMap::default());
         let func = &pipeline.funcs[func];
         let in_reductions = func.reductions.iter().flat_map(|&reduction| &pipeline.exprs.reductions[reduction].loops);
         let loops = func.stages.iter().flat_map(|stage| &stage.loops).chain(in_reductions);
         let vars: Vec<VarId> = func.vars.iter().copied().chain(loops.map(|each| each.var)).collect();
         for name in vars.into_iter().map(|var| &*pipeline.vars[var].name) {
-            if self.declared.contains(name) && !second_names.contains_key(name) {
-                let second = self.names.fresh(name);
-                self.statements.push(Statement::Let(second.clone(), Term::word(name)));
-                second_names.insert(name, second);
+            if self.declared.contains(name) && !aliases.contains_key(name) {
+                let alias = self.names.fresh(name);
+                self.statements.push(Statement::Let(alias.clone(), Term::atom(name)));
+                aliases.insert(name, alias);
             }
         }
-        second_names
+        aliases
     }
 }
 
@@ -153,21 +155,21 @@ fn param(param: &Param) -> Statement {
         // Rounding to its type may have taken the default just outside its range.
         Some(ValueRange { low, high, includes_high }) if ty.is_float() => {
             let most = if includes_high { high } else { high.next_down() };
-            Term::float(write::shortest(param.default).clamp(low, most))
+            Term::float(unparse::shortest(param.default).clamp(low, most))
         }
         _ => Term::constant(param.default),
     };
     let (name, range) = (param.name.clone(), param.range.map(|range| value_range(range, ty)));
     let (value, source) = (Some(default), param.driver.map(|driver| driver.name().to_owned()));
-    Statement::Declare(Declaration { kind: Declared::Param, name, ty, extents: vec![], value, range, source })
+    Statement::Declare(Declaration { kind: DeclarationKind::Param, name, ty, extents: vec![], value, range, source })
 }
 
 fn value_range(range: ValueRange, ty: Type) -> Term {
-    let end = |end: f64| if ty.is_integer() && end == end as i64 as f64 { Term::word(end) } else { Term::float(end) };
-    Term::new(Form::Range { inclusive: range.includes_high }, vec![end(range.low), end(range.high)])
+    let end = |end: f64| if ty.is_integer() && end == end as i64 as f64 { Term::atom(end) } else { Term::float(end) };
+    Term::new(TermKind::Range { inclusive: range.includes_high }, vec![end(range.low), end(range.high)])
 }
 
-fn assignment(pipeline: &Pipeline, terms: &mut Terms, (id, name): (FuncId, &str), index: usize) -> Assignment {
+fn assignment(pipeline: &Pipeline, terms: &mut TermBuilder, (id, name): (FuncId, &str), index: usize) -> Assignment {
     let stage = &pipeline.funcs[id].stages[index];
     terms.prepare(stage.roots());
     let (operator, values) = match accumulation(pipeline, id, stage) {
@@ -175,10 +177,10 @@ fn assignment(pipeline: &Pipeline, terms: &mut Terms, (id, name): (FuncId, &str)
         None => (None, stage.values.clone()),
     };
     // An update's constant takes the Func's type.
-    let values = values.iter().map(|&value| if index == 0 { terms.alone(value) } else { terms.untyped(value) });
+    let values = values.iter().map(|&value| if index == 0 { terms.default_typed(value) } else { terms.untyped(value) });
     let value = expression::tuple(values.collect());
-    let (place, domain) = (terms.integers(&stage.place), terms.domain(&stage.loops, stage.condition));
-    Assignment { func: name.to_owned(), place, operator, value, domain }
+    let (args, domain) = (terms.integers(&stage.place), terms.domain(&stage.loops, stage.condition));
+    Assignment { func: name.to_owned(), args, operator, value, domain }
 }
 
 /// The operator and the right side, if `stage` can be written with `+=` or the like.
@@ -195,6 +197,6 @@ fn accumulation(pipeline: &Pipeline, func: FuncId, stage: &Stage) -> Option<(Ope
         let in_place = args.iter().zip(&stage.place).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
         (own_op == op && callee == func && part == index && in_place).then_some(operand)
     };
-    let Form::Infix(operator) = expression::binary_form(op, false) else { return None };
+    let TermKind::Infix(operator) = expression::binary_form(op, false) else { return None };
     Some((operator, stage.values.iter().enumerate().map(operand).collect::<Option<_>>()?))
 }

@@ -1,16 +1,17 @@
 //! A written schedule, as the primitive directives that it holds.
 
-use super::Printer;
-use crate::write::{self, Argument, Subject, Term};
 use tintype_ir::{Directive, DirectiveKind, FuncRef, LoopName, WrittenSchedule};
 
+use super::Printer;
+use crate::unparse::{self, Argument, Subject, Term};
+
 impl Printer<'_> {
-    pub(super) fn schedule(&self, schedule: &WrittenSchedule) -> write::Schedule {
+    pub(super) fn schedule(&self, schedule: &WrittenSchedule) -> unparse::Schedule {
         let directives = schedule.directives.iter().map(|directive| {
             let (name, args) = self.call(directive);
-            write::Directive { func: self.subject(directive.func), stage: directive.stage, name, args }
+            unparse::Directive { func: self.subject(directive.func), stage: directive.stage, name, args }
         });
-        write::Schedule { auto: schedule.auto, directives: directives.collect() }
+        unparse::Schedule { auto: schedule.auto, directives: directives.collect() }
     }
 
     fn subject(&self, func: FuncRef) -> Subject {
@@ -52,7 +53,7 @@ impl Printer<'_> {
     }
 
     fn reduction(&self, func: FuncRef, n: usize) -> Argument {
-        let FuncRef::Defined(func) = func else { return Argument::Number(Term::word(n)) };
+        let FuncRef::Defined(func) = func else { return Argument::Number(Term::atom(n)) };
         Argument::Reduction(self.reductions[&(func, self.pipeline.funcs[func].reductions[n])].clone())
     }
 }

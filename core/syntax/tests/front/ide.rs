@@ -38,7 +38,7 @@ fn offered(start: &str, ending: &str) -> Vec<String> {
     let (source, cursor) = split(&format!("{start}{ending}"));
     let found = tintype_ide::complete(&source, cursor);
     let typed = &source[found.replaces.start as usize..cursor];
-    tintype_ide::narrowed(&found.items, typed).into_iter().map(|item| item.label.clone()).collect()
+    tintype_ide::filter_completions(&found.items, typed).into_iter().map(|item| item.label.clone()).collect()
 }
 
 fn hover(source: &str, marked: &str, facts: Option<&Facts>) -> Hover {
@@ -127,18 +127,18 @@ fn hover_gives_the_type_the_region_and_the_home() {
     let known = Facts::of(&compile(&ir, &bind(&ir, &given).unwrap(), &options).unwrap());
 
     let across = hover(&source, "f32(acr‸oss", Some(&known));
-    assert_eq!((&*across.signature, &*across.about), ("across(x, y): u16", "The sum along a row."));
+    assert_eq!((&*across.signature, &*across.documentation), ("across(x, y): u16", "The sum along a row."));
     let expected = ["Region: `[0..=39, -1..=30]`", "Computed: at loop `xo` of `blur`, in workgroup memory"];
     assert_eq!(facts(&across), expected);
     assert_eq!(facts(&hover(&source, "‸edge =", Some(&known)))[1], "Computed: inline, wherever it is called");
     assert_eq!(facts(&hover(&source, "blur[‸W", Some(&known))), ["Type: `i32`", "Now: 40"]);
     assert_eq!(hover(&source, "(‸img)", Some(&known)).signature, "input img: u8[W, H]");
-    assert_eq!(hover(&source, "= ‸gain", None).about, "how much brighter");
+    assert_eq!(hover(&source, "= ‸gain", None).documentation, "how much brighter");
     assert_eq!(facts(&hover(&source, "-‸radius", None)), ["Is: `1`"]);
     let sum = hover(&source, "= ‸sum", None);
     assert_eq!((&*sum.signature, facts(&sum)), ("sum(e for i in a..b)", vec!["Gives: `u16`".to_owned()]));
-    assert!(hover(&source, "‸compute_at", None).about.contains("workgroup memory"));
-    assert_eq!(hover(&format!("{BLUR}f(x) = (across(x"), "= (‸across(x", None).about, "The sum along a row.");
+    assert!(hover(&source, "‸compute_at", None).documentation.contains("workgroup memory"));
+    assert_eq!(hover(&format!("{BLUR}f(x) = (across(x"), "= (‸across(x", None).documentation, "The sum along a row.");
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn every_built_in_and_directive_is_explained() {
         let items = tintype_ide::complete(source, source.len()).items;
         let called = items.iter().filter(|it| matches!(it.kind, CompletionKind::Function | CompletionKind::Directive));
         assert!(called.clone().count() > 20);
-        assert_eq!(called.filter(|it| it.about.is_empty()).map(|it| &*it.label).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(called.filter(|it| it.documentation.is_empty()).map(|it| &*it.label).collect::<Vec<_>>(), [""; 0]);
     }
 }
 

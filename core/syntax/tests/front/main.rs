@@ -2,20 +2,19 @@
 
 mod annotated;
 mod conformance;
-mod conveniences;
 mod formatting;
 mod ide;
 mod limits;
-mod meaning;
-mod pasted;
+mod porting;
 mod printing;
+mod semantics;
 mod structure;
+mod sugar;
 
 use tintype_cpu::reference;
 use tintype_ir::arguments::{Given, bind};
 use tintype_ir::array::Array;
-use tintype_ir::evaluate;
-use tintype_ir::{Pipeline, Scalar};
+use tintype_ir::{Pipeline, Scalar, evaluate};
 use tintype_syntax::parse;
 
 #[track_caller]

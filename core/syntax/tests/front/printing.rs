@@ -9,8 +9,7 @@ use tintype_ir::arena::Id;
 use tintype_ir::arguments::{Given, bind};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::evaluate;
-use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, MessagePart, Pipeline, Scalar, Source};
+use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, MessagePart, Pipeline, Scalar, Source, evaluate};
 use tintype_plan::Target;
 use tintype_syntax::{parse, print};
 

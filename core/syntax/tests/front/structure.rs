@@ -152,7 +152,7 @@ fn primitives_carry_the_span_of_the_written_directive() {
 
 #[test]
 fn tokens_tell_an_editor_what_to_highlight() {
-    use TokenKind::*;
+    use TokenKind::{Comment, Invalid, Keyword, LineBreak, Name, Number, String, Symbol};
     let kinds: Vec<TokenKind> = tokens("in a.in 0..1.5 \"#\" ? # note\r\n").iter().map(|token| token.kind).collect();
-    assert_eq!(kinds, [Keyword, Name, Symbol, Name, Number, Symbol, Number, Text, Invalid, Comment, LineBreak]);
+    assert_eq!(kinds, [Keyword, Name, Symbol, Name, Number, Symbol, Number, String, Invalid, Comment, LineBreak]);
 }

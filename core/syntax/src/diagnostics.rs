@@ -1,0 +1,55 @@
+//! Collects diagnostics, deduplicated by span and capped in number.
+
+use tintype_ir::diagnostic::{Diagnostic, Severity};
+use tintype_ir::limits;
+
+/// Why parsing or expanding a construct failed.
+#[derive(Debug)]
+pub enum Failure {
+    Unreported(Box<Diagnostic>),
+    /// A follow-on failure of an error that is already in the [`Diagnostics`].
+    Reported,
+}
+
+pub type Fallible<T> = Result<T, Failure>;
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Failure::Unreported(Box::new(diagnostic))
+    }
+}
+
+#[derive(Default)]
+pub struct Diagnostics {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Diagnostics {
+    /// Keeps only the first diagnostic for a span, since `def` and `repeat` expand the same text many times.
+    pub fn add(&mut self, diagnostic: Diagnostic) {
+        let list = match diagnostic.severity {
+            Severity::Error => &mut self.errors,
+            Severity::Warning => &mut self.warnings,
+        };
+        if list.len() < limits::DIAGNOSTICS && list.iter().all(|earlier| earlier.span != diagnostic.span) {
+            list.push(diagnostic);
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    /// Whether the cap on errors is reached, so that callers can stop early.
+    pub fn is_full(&self) -> bool {
+        self.errors.len() == limits::DIAGNOSTICS
+    }
+
+    pub fn into_sorted(self) -> Vec<Diagnostic> {
+        let mut all = self.errors;
+        all.extend(self.warnings);
+        all.sort_by_key(|each| (each.severity == Severity::Warning, each.span.map(|span| span.start)));
+        all
+    }
+}

@@ -1,0 +1,199 @@
+//! The built-in functions of single values, and `print` and `require`.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{BinaryOp, ExprId, ExprKind, MessagePart, ReportKind, Scalar, Type, UnaryOp};
+
+use super::operators::too_large;
+use super::{Elements, IrBuilder, Operand, TypeResult};
+use crate::constant::Constant;
+use crate::operator::Prefix;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Cast(Type),
+    SaturatingCast(Type),
+    /// `min` or `max`, of two or more.
+    Extreme(BinaryOp),
+    Clamp,
+    Abs,
+    Absd,
+    OfBits(UnaryOp),
+    OfFloat(UnaryOp),
+    OfTwoFloats(BinaryOp),
+    Hypot,
+    Lerp,
+    IsNan,
+    IsInfinite,
+    IsFinite,
+}
+
+/// An argument of `print` or `require`.
+pub enum MessageArg<'a> {
+    Text(Cow<'a, str>),
+    Elements(Elements),
+}
+
+impl IrBuilder {
+    /// Applies the function called `name` to as many operands as it takes.
+    pub fn apply(&mut self, function: Function, name: &str, operands: &[Operand], span: Span) -> TypeResult<Operand> {
+        if !matches!(function, Function::Cast(_) | Function::SaturatingCast(_)) {
+            operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
+        }
+        let ty = match function {
+            Function::Cast(ty) | Function::SaturatingCast(ty) => ty,
+            _ => self.common_type(operands)?,
+        };
+        let result = match function {
+            Function::Cast(_) => self.cast(operands[0], ty, span),
+            Function::SaturatingCast(_) => self.saturating_cast(operands[0], ty, span),
+            Function::Extreme(op) => return self.min_max(operands, std::iter::repeat(op), span),
+            Function::Clamp => return self.clamp(operands[0], operands[1], operands[2], span),
+            Function::Abs => return self.abs(operands[0], span),
+            Function::Absd => {
+                operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
+                let agreed = self.promote_all(operands, ty)?;
+                self.push_binary(BinaryOp::Absd, agreed[0], agreed[1], span)
+            }
+            Function::OfBits(op) => {
+                self.expect_integer(operands[0], &format!("the argument of `{name}`"))?;
+                let operand = self.materialize(operands[0])?;
+                self.push_unary(op, operand, span)
+            }
+            Function::OfFloat(op) => {
+                let floats = self.floats(operands)?;
+                self.push_unary(op, floats[0], span)
+            }
+            Function::OfTwoFloats(op) => {
+                let floats = self.floats(operands)?;
+                self.push_binary(op, floats[0], floats[1], span)
+            }
+            Function::Hypot => self.hypot(operands, span)?,
+            Function::Lerp => self.lerp(operands, span)?,
+            Function::IsNan => {
+                let floats = self.floats(operands)?;
+                self.push_binary(BinaryOp::Ne, floats[0], floats[0], span)
+            }
+            Function::IsInfinite => self.compare_with_infinity(BinaryOp::Eq, operands, span)?,
+            Function::IsFinite => self.compare_with_infinity(BinaryOp::Lt, operands, span)?,
+        };
+        Ok(self.result(result, ty, span))
+    }
+
+    fn compare_with_infinity(&mut self, op: BinaryOp, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
+        let floats = self.floats(operands)?;
+        let magnitude = self.push_unary(UnaryOp::Abs, floats[0], span);
+        let infinity = self.push_scalar(Scalar::from_f64(Type::F32, f64::INFINITY), span);
+        Ok(self.push_binary(op, magnitude, infinity, span))
+    }
+
+    fn push_unary(&mut self, op: UnaryOp, operand: ExprId, span: Span) -> ExprId {
+        self.push(ExprKind::Unary(op, operand), self.pipeline.exprs[operand].ty, span)
+    }
+
+    fn floats(&mut self, operands: &[Operand]) -> TypeResult<Vec<ExprId>> {
+        self.promote_all(operands, Type::F32)
+    }
+
+    pub(super) fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> TypeResult<Operand> {
+        use BinaryOp::{Max, Min};
+        if !self.type_of(value).is_float() {
+            return self.min_max(&[value, high, low], [Min, Max], span);
+        }
+        // NaN becomes `low`, as in a GPU's own clamp, and `low` wins if the ends are crossed.
+        let order = low.as_constant().zip(high.as_constant()).and_then(|(low, high)| low.order(high));
+        let count = if order.is_some_and(Ordering::is_le) { 3 } else { 4 };
+        self.min_max(&[value, low, high, low][..count], [Max, Min, Max], span)
+    }
+
+    /// Folds the operands from the left, with each of `ops` in turn. If all are untyped constants, so is the result.
+    pub(super) fn min_max(
+        &mut self,
+        operands: &[Operand],
+        ops: impl IntoIterator<Item = BinaryOp>,
+        span: Span,
+    ) -> TypeResult<Operand> {
+        let ty = self.common_type(operands)?;
+        if let Some(constants) = operands.iter().map(|operand| operand.as_constant()).collect::<Option<Vec<_>>>() {
+            let chosen = constants[1..].iter().zip(ops).fold(constants[0], |best, (&next, op)| {
+                let better = if op == BinaryOp::Min { Ordering::Less } else { Ordering::Greater };
+                if next.order(best) == Some(better) || best.to_f64().is_nan() { next } else { best }
+            });
+            return Ok(Operand::constant(if ty.is_float() { Constant::Float(chosen.to_f64()) } else { chosen }, span));
+        }
+        operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
+        let agreed = self.promote_all(operands, ty)?;
+        let result =
+            agreed[1..].iter().zip(ops).fold(agreed[0], |best, (&next, op)| self.push_binary(op, best, next, span));
+        Ok(self.result(result, ty, span))
+    }
+
+    fn abs(&mut self, operand: Operand, span: Span) -> TypeResult<Operand> {
+        if let Some(value) = operand.as_constant() {
+            let size = if value.to_f64() < 0.0 { value.prefixed(Prefix::Negate) } else { Some(value) };
+            return Ok(Operand::constant(size.ok_or_else(|| too_large(span))?, span));
+        }
+        self.warn_of_wrapping(operand, "made positive");
+        let ty = self.type_of(operand);
+        let mut expr = self.promote(operand, ty)?;
+        // The difference of unsigned totals is exact, and so may be negative.
+        if ty.is_float() || ty.is_signed_integer() || self.info[expr.index()].may_be_total {
+            expr = self.push_unary(UnaryOp::Abs, expr, span);
+        }
+        Ok(self.result(expr, ty, span))
+    }
+
+    fn hypot(&mut self, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
+        let sides = self.floats(operands)?;
+        let [first, second] = [sides[0], sides[1]].map(|side| self.push_binary(BinaryOp::Mul, side, side, span));
+        let sum = self.push_binary(BinaryOp::Add, first, second, span);
+        Ok(self.push_unary(UnaryOp::Sqrt, sum, span))
+    }
+
+    /// `a * (1 - t) + b * t`, which is exact at both ends.
+    fn lerp(&mut self, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
+        let floats = self.floats(operands)?;
+        let one = self.push_scalar(Scalar::from_f64(Type::F32, 1.0), span);
+        let rest = self.push_binary(BinaryOp::Sub, one, floats[2], span);
+        let from = self.push_binary(BinaryOp::Mul, floats[0], rest, span);
+        let to = self.push_binary(BinaryOp::Mul, floats[1], floats[2], span);
+        Ok(self.push_binary(BinaryOp::Add, from, to, span))
+    }
+
+    /// Gives `value`, and sends `shown` wherever `when` holds.
+    pub fn report(
+        &mut self,
+        kind: ReportKind,
+        when: Operand,
+        value: &Elements,
+        shown: &[MessageArg],
+        span: Span,
+    ) -> TypeResult<Elements> {
+        let when = self.condition(when)?;
+        let mut message = Vec::new();
+        for piece in shown {
+            match piece {
+                MessageArg::Text(text) => {
+                    self.consume_fuel(value.count() * text.len() / 16, span)?;
+                    message.push(MessagePart::Text(text.to_string()));
+                }
+                MessageArg::Elements(elements) => {
+                    self.consume_fuel(value.count() * elements.count(), span)?;
+                    for &operand in &elements.operands {
+                        message.push(MessagePart::Value(self.promote(operand, self.type_of(operand))?));
+                    }
+                }
+            }
+        }
+        let elements = value.operands.iter().map(|&operand| {
+            let ty = self.type_of(operand);
+            let value = self.promote(operand, ty)?;
+            let report = ExprKind::Report { kind, when, value, message: message.clone() };
+            let report = self.push(report, self.pipeline.exprs[value].ty, span);
+            Ok(self.result(report, ty, span))
+        });
+        Elements::collect(span, elements)
+    }
+}

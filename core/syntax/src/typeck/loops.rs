@@ -1,0 +1,73 @@
+//! Ranges, `for` loops and reductions.
+
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{ExprKind, ForLoop, Reduction, ReductionKind, Type, VarId};
+
+use super::{Elements, IrBuilder, Operand, TypeResult};
+use crate::operator::Operator;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    pub start: Operand,
+    pub end: Operand,
+    pub inclusive: bool,
+    pub reversed: bool,
+}
+
+impl IrBuilder {
+    /// The first value of a range and the one after its last, as `i32`s or untyped integers.
+    pub(super) fn half_open(&mut self, range: &Range) -> TypeResult<(Operand, Operand)> {
+        let (start, end) = (self.range_end(range.start)?, self.range_end(range.end)?);
+        Ok((
+            start,
+            if range.inclusive { self.binary(Operator::Add, end, Operand::int(1, end.span), end.span)? } else { end },
+        ))
+    }
+
+    pub(super) fn range_end(&mut self, end: Operand) -> TypeResult<Operand> {
+        let expr = self.index(end, "a range's end")?;
+        Ok(if end.as_constant().is_some() { end } else { Operand::typed(expr, end.span) })
+    }
+
+    pub fn for_loop(&mut self, var: VarId, range: &Range) -> TypeResult<ForLoop> {
+        let (start, end) = self.half_open(range)?;
+        let [start, end] = [start, end].map(|end| {
+            self.uniform(end, "a range's end")
+                .map_err(|error| error.hint("run over the widest range, and skip steps with `if`"))
+        });
+        let each = ForLoop { var, start: start?, end: end?, reversed: range.reversed };
+        self.analyze_loop(&each);
+        Ok(each)
+    }
+
+    /// `name(values for loops if filter)`.
+    pub fn reduce(
+        &mut self,
+        (name, kind): (&str, ReductionKind),
+        values: &Elements,
+        loops: Vec<ForLoop>,
+        filter: Option<Operand>,
+        span: Span,
+    ) -> TypeResult<Elements> {
+        if values.is_tuple() && !matches!(kind, ReductionKind::Sum | ReductionKind::Product) {
+            let error = Diagnostic::error(values.span, format!("`{name}` takes a single value, and this is a tuple"));
+            return Err(error.hint("pick a part with `[0]`"));
+        }
+        values.operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
+        let index_count = if matches!(kind, ReductionKind::ArgMin | ReductionKind::ArgMax) { loops.len() } else { 0 };
+        let mut types = vec![Type::I32; index_count];
+        types.extend(values.operands.iter().map(|&operand| self.type_of(operand)));
+        let filter = filter.map(|filter| self.condition(filter)).transpose()?;
+        let operands = &values.operands;
+        let values: Vec<_> =
+            operands.iter().map(|&it| self.promote(it, self.type_of(it))).collect::<TypeResult<_>>()?;
+        let ir_types: Vec<Type> =
+            types[..index_count].iter().copied().chain(values.iter().map(|&it| self.pipeline.exprs[it].ty)).collect();
+        let reduction = self.pipeline.exprs.reductions.push(Reduction { kind, loops, filter, values, span });
+        let elements = types.into_iter().enumerate().map(|(part, ty)| {
+            let result = self.push(ExprKind::Reduce { reduction, part }, ir_types[part], span);
+            Ok(self.arithmetic_result(result, ty, &operands[part.saturating_sub(index_count)..][..1], span))
+        });
+        Elements::collect(span, elements)
+    }
+}

@@ -1,0 +1,130 @@
+//! Type checking, and construction of the Func IR. It knows nothing of the AST or of scopes.
+//!
+//! It inserts implicit casts, and desugars the constructs that have no IR node.
+
+mod analysis;
+mod boundary;
+mod convert;
+mod funcs;
+mod functions;
+mod loops;
+mod operators;
+mod saturate;
+mod tuples;
+mod warnings;
+
+use analysis::{ExprInfo, Values};
+pub use boundary::Boundary;
+pub use funcs::Update;
+pub use functions::{Function, MessageArg};
+pub use loops::Range;
+use rustc_hash::FxHashMap;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, Var, VarId, limits};
+pub use tuples::Elements;
+use warnings::DeferredWarning;
+
+use crate::constant::Constant;
+use crate::diagnostics::Diagnostics;
+
+pub type TypeResult<T> = Result<T, Diagnostic>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum OperandKind {
+    /// A number that has no type yet, or `true` or `false`.
+    Constant(Constant),
+    Typed(ExprId),
+}
+
+/// A scalar value, and the span of its use.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub kind: OperandKind,
+    pub span: Span,
+    warning: Option<DeferredWarning>,
+    /// It is the `f32` result of arithmetic on `f16`s. It type-checks as `f16`, and is rounded when it is stored.
+    is_unrounded: bool,
+}
+
+impl Operand {
+    pub fn constant(value: Constant, span: Span) -> Self {
+        Self { kind: OperandKind::Constant(value), span, warning: None, is_unrounded: false }
+    }
+
+    pub fn int(value: impl Into<i128>, span: Span) -> Self {
+        Self::constant(Constant::Int(value.into()), span)
+    }
+
+    pub fn typed(expr: ExprId, span: Span) -> Self {
+        Self { kind: OperandKind::Typed(expr), span, warning: None, is_unrounded: false }
+    }
+
+    pub fn at(self, span: Span) -> Self {
+        Self { span, ..self }
+    }
+
+    pub fn as_constant(self) -> Option<Constant> {
+        match self.kind {
+            OperandKind::Constant(value) => Some(value),
+            OperandKind::Typed(_) => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct IrBuilder {
+    pub pipeline: Pipeline,
+    pub warnings: Diagnostics,
+    /// A proxy for the time and memory used so far, which the limit on steps bounds.
+    fuel_used: usize,
+    /// One for each expression.
+    info: Vec<ExprInfo>,
+    loop_values: FxHashMap<VarId, Values>,
+    /// The range of each tuple element, for tables and for Funcs with no update.
+    func_values: FxHashMap<FuncId, Vec<Values>>,
+    /// The first other Func to call each Func, and the call.
+    first_use: FxHashMap<FuncId, (FuncId, Span)>,
+    /// Funcs and updates so far.
+    stages: usize,
+}
+
+impl IrBuilder {
+    pub fn push(&mut self, kind: ExprKind, ty: Type, span: Span) -> ExprId {
+        let expr = self.pipeline.exprs.push(kind, ty, span);
+        self.analyze_expr(expr)
+    }
+
+    fn push_scalar(&mut self, value: Scalar, span: Span) -> ExprId {
+        self.push(ExprKind::Const(value), value.ty, span)
+    }
+
+    fn push_binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {
+        let expr = self.pipeline.exprs.binary(op, left, right, span);
+        self.analyze_expr(expr)
+    }
+
+    /// Accounts for work, and fails once a limit on the program's size is exceeded.
+    pub fn consume_fuel(&mut self, steps: usize, span: Span) -> TypeResult<()> {
+        self.fuel_used = self.fuel_used.saturating_add(steps);
+        limits::STEPS.check(self.fuel_used, span)?;
+        limits::OPERATIONS.check(self.pipeline.exprs.len(), span)?;
+        limits::STAGES.check(self.stages, span)
+    }
+
+    pub fn new_var(&mut self, name: impl Into<String>, span: Span) -> VarId {
+        self.pipeline.vars.push(Var { name: name.into(), span })
+    }
+
+    pub fn var(&mut self, var: VarId, span: Span) -> Operand {
+        Operand::typed(self.push(ExprKind::Var(var), Type::I32, span), span)
+    }
+
+    /// Its type, or the default type of an untyped constant.
+    pub fn type_of(&self, operand: Operand) -> Type {
+        match operand.kind {
+            OperandKind::Constant(value) => value.default_type(),
+            OperandKind::Typed(_) if operand.is_unrounded => Type::F16,
+            OperandKind::Typed(expr) => self.pipeline.exprs[expr].ty,
+        }
+    }
+}

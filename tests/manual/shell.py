@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PHOTOS = {
     ".png": ROOT / "examples/photos/coffee.png",
-    ".jpg": ROOT / "core/runtime/tests/formats/pictures/colour-baseline.jpg",
+    ".jpg": ROOT / "core/files/tests/formats/pictures/colour-baseline.jpg",
 }
 BRIGHT = "input img: f32[W, H, 3]\nbright(x, y, c) = img(x, y, c) * 1.5\noutput bright[W, H, 3]\n"
 # These install, build or test Tintype, as the other suites do. Any other command is a mistake.

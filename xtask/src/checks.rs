@@ -171,7 +171,7 @@ fn manual() -> Result<()> {
 
 /// Without cargo-fuzz's instrumentation a target finds nothing new, but it does check the inputs that it is given.
 fn fuzz_targets() -> Result<()> {
-    let (pipeline, link) = ("examples/unsharp.tin", "core/runtime/tests/formats/links/1-full.txt");
+    let (pipeline, link) = ("examples/unsharp.tin", "core/files/tests/formats/links/1-full.txt");
     let targets = [("parser", pipeline), ("compiler", pipeline), ("link", link)];
     // Naming a test picks the features of `cargo test --workspace`, so that no dependency is built again.
     let mut build = command("cargo", "build --workspace --test examples --features tintype-tests/libfuzzer");

@@ -10,9 +10,11 @@ mod func;
 pub mod limits;
 pub mod literal;
 pub mod normalize;
+mod port;
 pub mod rewrite;
 pub mod suggest;
 mod types;
 
 pub use func::*;
+pub use port::{Extent, Port};
 pub use types::*;

@@ -39,13 +39,14 @@ mod context;
 mod cuda;
 mod device;
 mod error;
+#[cfg(feature = "files")]
 pub mod files;
 mod generate;
 mod gpu;
 mod graph;
 pub mod info;
-mod interface;
 mod interop;
+#[cfg(feature = "files")]
 pub mod link;
 mod names;
 mod pipeline;
@@ -65,7 +66,6 @@ pub use context::{Context, Progress};
 pub use device::{Activity, Backend, Device, DeviceInfo, DeviceOptions, LimitsChoice};
 pub use error::{Error, render};
 pub use generate::KernelSource;
-pub use interface::{Extent, Port};
 pub use names::name_of;
 pub use pipeline::{Pipeline, Planned};
 pub use runner::{Outcome, Prints, Runner};
@@ -83,6 +83,7 @@ pub use tintype_ir::arguments::ParamValue;
 pub use tintype_ir::array::Array;
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
 pub use tintype_ir::{Driver, Moment, Scalar, Type};
+pub use tintype_ir::{Extent, Port};
 pub use tintype_plan::Target as Limits;
 pub use wgpu;
 

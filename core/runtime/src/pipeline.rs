@@ -15,8 +15,7 @@ use crate::call::Bound;
 use crate::context::Handlers;
 use crate::graph::Graph;
 use crate::{
-    Call, Context, Diagnostic, Error, Limits, Outcome, ParamValue, Port, Prints, ScheduleChoice, Target, interface,
-    names,
+    Call, Context, Diagnostic, Error, Limits, Outcome, ParamValue, Port, Prints, ScheduleChoice, Target, names,
 };
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
@@ -49,7 +48,7 @@ impl Pipeline {
     }
 
     fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>) -> Self {
-        let (inputs, outputs) = (interface::inputs(&ir), interface::outputs(&ir));
+        let (inputs, outputs) = (ir.input_ports(), ir.output_ports());
         Self(Arc::new(Parsed { ir, warnings, inputs, outputs, shaping: OnceLock::new() }), Handlers::default())
     }
 
@@ -209,6 +208,12 @@ impl Pipeline {
 
     pub(crate) fn is(&self, other: &Pipeline) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl AsRef<tintype_ir::Pipeline> for Pipeline {
+    fn as_ref(&self) -> &tintype_ir::Pipeline {
+        self.ir()
     }
 }
 

@@ -55,6 +55,14 @@ pub struct ValueRange {
     pub includes_high: bool,
 }
 
+impl ValueRange {
+    /// The least and the greatest integer in it.
+    pub fn integer_ends(self) -> (i128, i128) {
+        let high = if self.includes_high { self.high.floor() } else { self.high.ceil() - 1.0 };
+        (self.low.ceil() as i128, high as i128)
+    }
+}
+
 /// A Func, an input or a table: anything that is called with coordinates.
 #[derive(Clone, Debug)]
 pub struct Func {

@@ -35,7 +35,7 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
             &mut random,
         );
     } else {
-        let (low, high) = range.map_or(ty.integer_range(), integer_ends);
+        let (low, high) = range.map_or(ty.integer_range(), ValueRange::integer_ends);
         let count = (high - low + 1).max(1);
         let mut next = || (low as u32).wrapping_add(((u64::from(random.u32(..)) * count as u64) >> 32) as u32);
         match ty.bytes() {
@@ -46,11 +46,6 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
         }
     }
     Array::from_bytes(ty, extents, bytes)
-}
-
-pub(crate) fn integer_ends(range: ValueRange) -> (i128, i128) {
-    let high = if range.includes_high { range.high.floor() } else { range.high.ceil() - 1.0 };
-    (range.low.ceil() as i128, high as i128)
 }
 
 fn fill_floats(bytes: &mut [u8], ty: Type, range: ValueRange, random: &mut Rng) {

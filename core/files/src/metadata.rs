@@ -1,0 +1,117 @@
+//! What travels from the inputs' files to the outputs', beside the samples.
+
+use std::sync::Arc;
+
+use tintype_ir::array::Array;
+use tintype_ir::{Extent, Port};
+
+use super::fault::catch_panic;
+use super::format::Format;
+use super::matte::Matte;
+use super::page::Alpha;
+use super::samples::{Class, Encoding};
+use super::shape::{Shape, is_one_image};
+use super::tags::{DisplayTransform, Tags};
+
+/// A file's samples, as stored, and what describes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decoded {
+    pub array: Array,
+    pub metadata: Metadata,
+}
+
+impl From<Array> for Decoded {
+    fn from(array: Array) -> Self {
+        Self { array, metadata: Metadata::default() }
+    }
+}
+
+impl Decoded {
+    /// The array, laid over white if its channels leave out the file's transparency.
+    pub fn into_opaque(self) -> Array {
+        let Self { mut array, metadata } = self;
+        if let Some(matte) = metadata.matte {
+            matte.lay_over_white(&mut array);
+        }
+        array
+    }
+}
+
+/// Colour tags, EXIF, XMP, resolution, depth and transparency. It is cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metadata {
+    /// `None` unless it is of an image file.
+    pub(super) tags: Option<Tags>,
+    /// That of the file's samples.
+    pub(super) encoding: Option<Encoding>,
+    /// What a second or fourth channel holds, where that is known.
+    pub(super) alpha: Option<Alpha>,
+    /// The third extent of `[W, H, Z]`, if pages went into it.
+    pub(super) stack: Option<Extent>,
+    pub(super) matte: Option<Arc<Matte>>,
+    pub(super) alpha_source: Option<usize>,
+}
+
+impl Metadata {
+    pub(super) fn of_array(input: &Port) -> Self {
+        Self { encoding: is_one_image(input).then(|| Encoding::of(input.ty)), ..Self::default() }
+    }
+
+    /// What an output of these extents inherits from the inputs, which are in the order of their declarations.
+    pub fn for_output(inputs: &[&Self], output: &Port, extents: &[usize], format: Format) -> Self {
+        let images: Vec<_> = inputs.iter().copied().filter(|input| input.is_of_image()).collect();
+        let depths = if images.is_empty() { inputs } else { &images }.iter().filter_map(|input| input.encoding);
+        let encoding = depths.max_by_key(|encoding| (encoding.class == Class::Float, encoding.bytes));
+        // An alpha that a pipeline makes is straight, as in the viewer. Beside floats it may be anything.
+        let is_of_shades = !images.is_empty() && encoding.is_some_and(|encoding| encoding.class != Class::Float);
+        let alpha = images.iter().find_map(|input| input.alpha).or(is_of_shades.then_some(Alpha::Straight));
+        let stack = inputs.iter().find_map(|input| input.stack.clone());
+
+        let shape = Shape::of_output(output, extents, stack.as_ref());
+        let has_room = |matte: &Matte| {
+            let is_alike = |shape: Shape| (shape.size, shape.pages) == (matte.shape.size, matte.shape.pages);
+            format.holds_alpha() && shape.is_some_and(|shape| is_alike(shape) && !shape.has_alpha())
+        };
+        let alpha_source = inputs.iter().position(|input| input.matte.as_deref().is_some_and(has_room));
+        let matte = alpha_source.and_then(|source| inputs[source].matte.clone());
+        Self { tags: images.first().and_then(|first| first.tags.clone()), encoding, alpha, stack, matte, alpha_source }
+    }
+
+    /// Whether it is of an image file, and not of an array or a table.
+    pub fn is_of_image(&self) -> bool {
+        self.tags.is_some()
+    }
+
+    /// Of an input that has been through [`Decoded::into_opaque`].
+    pub fn opaque(&self) -> Self {
+        Self { matte: None, ..self.clone() }
+    }
+
+    /// Of an input: whether its channels leave out transparency that its file has.
+    pub fn leaves_out_alpha(&self) -> bool {
+        self.matte.is_some()
+    }
+
+    /// Of an output: which of the inputs gives it back such transparency. That one's array goes into the run as it
+    /// was read, and any other by way of [`Decoded::into_opaque`].
+    pub fn alpha_source(&self) -> Option<usize> {
+        self.alpha_source
+    }
+
+    /// That transparency, as `f32[W, H, pages]`.
+    pub fn left_out_alpha(&self) -> Option<Array> {
+        self.matte.as_ref()?.to_array()
+    }
+
+    /// Whether the colours have been multiplied by their alpha.
+    pub fn is_associated(&self) -> bool {
+        self.matte.as_ref().map(|matte| matte.alpha).or(self.alpha) == Some(Alpha::Associated)
+    }
+
+    /// How to show grey or RGB samples as the colour tags say. `None` where they are sRGB as they stand.
+    pub fn display_transform(&self, is_grey: bool) -> Option<DisplayTransform> {
+        let colour = &self.tags.as_ref()?.colour;
+        // A profile that can't be applied is no reason not to show the picture.
+        catch_panic(|| Ok(DisplayTransform::new(colour, is_grey))).ok()?
+    }
+}

@@ -1,0 +1,155 @@
+//! NumPy's .npy files, whose shape is an array's extents reversed.
+
+use half::f16;
+use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
+use tintype_ir::array::Array;
+use tintype_ir::{Extent, Port, Type};
+
+use super::Fault;
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const MOST_HEADER_BYTES: usize = 10_000;
+
+type File<'a> = NpyFile<&'a [u8]>;
+
+pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
+    check_header(bytes)?;
+    let file = File::new(bytes)?;
+    let too_large = || Fault::File("its shape is too large".into());
+    let extents = file.shape().iter().rev().map(|&extent| usize::try_from(extent));
+    let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
+    check_channels(&extents, input)?;
+    let order = file.order();
+    let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).ok_or_else(too_large)?;
+    Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
+}
+
+pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
+    let code = match array.ty() {
+        Type::Bool => "|b1",
+        Type::U8 => "|u1",
+        Type::I8 => "|i1",
+        Type::U16 => "<u2",
+        Type::I16 => "<i2",
+        Type::U32 => "<u4",
+        Type::I32 => "<i4",
+        Type::F16 => "<f2",
+        Type::F32 => "<f4",
+        Type::U64 => "<u8",
+        Type::I64 => "<i8",
+    };
+    let shape: Vec<_> = array.extents().iter().rev().map(|&extent| extent as u64).collect();
+    let options = WriteOptions::new_header_only().dtype(DType::Plain(code.parse()?)).shape(&shape);
+    let mut bytes = options.writer(Vec::new()).write_header_only()?;
+    bytes.extend_from_slice(array.bytes());
+    Ok(bytes)
+}
+
+/// npyz trusts a header: it allocates the length that is claimed, multiplies the shape unchecked, and takes
+/// exponential time over nested brackets.
+fn check_header(bytes: &[u8]) -> Result<(), Fault> {
+    let header = match bytes[MAGIC.len()..] {
+        [1, _, a, b, ref rest @ ..] => rest.get(..u16::from_le_bytes([a, b]).into()),
+        [_, _, a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
+        _ => None,
+    };
+    let header = String::from_utf8_lossy(header.ok_or_else(cut_short)?);
+    if header.len() > MOST_HEADER_BYTES || header.matches(['(', '[', '{']).count() > 2 {
+        return Err(Fault::File("it is not a plain array of numbers".into()));
+    }
+    let shape = header.split(['(', '[', ')', ']']).nth(1).unwrap_or_default();
+    let mut extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
+    match extents.try_fold(1, |count: i64, extent| count.checked_mul(extent.parse::<i32>().ok()?.max(1).into())) {
+        Some(_) => Ok(()),
+        None => Err(Fault::File(format!("no array can have its shape, ({})", shape.trim()))),
+    }
+}
+
+fn cut_short() -> Fault {
+    Fault::File("it is cut short".into())
+}
+
+/// Explains a shape whose channels are at the other end from where the input has them.
+fn check_channels(extents: &[usize], input: &Port) -> Result<(), Fault> {
+    let (&[first, middle, last], [one, two, three]) = (extents, &input.extents[..]) else { return Ok(()) };
+    let fits = |declared: &Extent, extent| !matches!(*declared, Extent::Number(number) if number != extent);
+    let (rearranged, axes) = match (one, three) {
+        (_, &Extent::Number(count)) if count != last && count == first && fits(one, middle) && fits(two, last) => {
+            ([three, one, two], "2, 0, 1")
+        }
+        (&Extent::Number(count), _) if count != first && count == last && fits(two, first) && fits(three, middle) => {
+            ([two, three, one], "1, 2, 0")
+        }
+        _ => return Ok(()),
+    };
+    let rearranged = Port { extents: rearranged.map(Extent::clone).into(), ..input.clone() };
+    Err(Fault::mismatch(
+        format!("its NumPy shape ({last}, {middle}, {first}) is the extents {extents:?}, and the input is {input}"),
+        format!("declare the input as `{rearranged}`, or save the array as `array.transpose({axes})`"),
+    ))
+}
+
+/// The elements as little-endian values of `ty`, in the file's order.
+fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, Fault> {
+    let held = type_name(&file.dtype());
+    match (held.as_str(), ty) {
+        ("bool", Type::Bool) => convert(file, |value: bool| Ok([value.into()])),
+        ("u8", Type::U8) => convert(file, |value: u8| Ok(value.to_le_bytes())),
+        ("i8", Type::I8) => convert(file, |value: i8| Ok(value.to_le_bytes())),
+        ("u16", Type::U16) => convert(file, |value: u16| Ok(value.to_le_bytes())),
+        ("i16", Type::I16) => convert(file, |value: i16| Ok(value.to_le_bytes())),
+        ("u32", Type::U32) => convert(file, |value: u32| Ok(value.to_le_bytes())),
+        ("i32", Type::I32) => convert(file, |value: i32| Ok(value.to_le_bytes())),
+        ("u64", Type::U64) => convert(file, |value: u64| Ok(value.to_le_bytes())),
+        ("i64", Type::I64) => convert(file, |value: i64| Ok(value.to_le_bytes())),
+        ("f16", Type::F16) => convert(file, |value: f16| Ok(value.to_le_bytes())),
+        ("f32", Type::F32) => convert(file, |value: f32| Ok(value.to_le_bytes())),
+        ("f64", Type::F32) => convert(file, |value: f64| Ok((value as f32).to_le_bytes())),
+        ("i64", Type::I32) => convert(file, |value: i64| {
+            let misfit = |_| Fault::File(format!("it holds the i64 {value}, which doesn't fit in i32"));
+            i32::try_from(value).map(i32::to_le_bytes).map_err(misfit)
+        }),
+        _ => {
+            let cause = format!("it holds {held} values, and the input is declared as {ty}");
+            Err(Fault::mismatch(cause, "convert the data with NumPy's `astype`, or change the declared type"))
+        }
+    }
+}
+
+fn convert<T: Deserialize, const N: usize>(
+    file: File<'_>,
+    to_bytes: impl Fn(T) -> Result<[u8; N], Fault>,
+) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    for value in file.data()? {
+        let value = value.map_err(|error| match error.kind() {
+            std::io::ErrorKind::UnexpectedEof => cut_short(),
+            _ => error.into(),
+        })?;
+        bytes.extend_from_slice(&to_bytes(value)?);
+    }
+    // Growing may have reserved twice the size, which counts against a limit on memory.
+    bytes.shrink_to_fit();
+    Ok(bytes)
+}
+
+/// As the language would name the type, or else as NumPy does.
+fn type_name(dtype: &DType) -> String {
+    let DType::Plain(plain) = dtype else { return dtype.descr() };
+    match plain.type_char() {
+        TypeChar::Bool => "bool".into(),
+        kind @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => {
+            format!("{}{}", kind.to_str(), plain.size_field() * 8)
+        }
+        _ => dtype.descr(),
+    }
+}
+
+/// Reorders an array whose bytes have its last dimension innermost.
+fn from_fortran_order(stored: &Array) -> Array {
+    Array::from_fn(stored.ty(), stored.extents().to_vec(), |index| {
+        let peel = |(rest, place), &extent| (rest / extent, place * extent + rest % extent);
+        stored.get(stored.extents().iter().fold((index, 0), peel).1)
+    })
+}

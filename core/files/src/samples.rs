@@ -1,0 +1,287 @@
+//! Samples as files and arrays store them, and the conversion between any two kinds.
+
+use half::f16;
+use tintype_ir::Type;
+
+use super::fault::Fault;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+/// How a sample is stored, in little-endian bytes, and which numbers are black and white.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Encoding {
+    pub class: Class,
+    pub bytes: usize,
+    pub black: f64,
+    pub white: f64,
+}
+
+impl Encoding {
+    pub const U8: Self = Self::new(Class::Unsigned, 8);
+    pub const U16: Self = Self::new(Class::Unsigned, 16);
+    pub const U32: Self = Self::new(Class::Unsigned, 32);
+    pub const F16: Self = Self::new(Class::Float, 16);
+    pub const F32: Self = Self::new(Class::Float, 32);
+
+    /// Samples of 1 to 64 bits, each in the next larger machine type.
+    pub const fn new(class: Class, bits: u32) -> Self {
+        let levels = (1u128 << bits) as f64;
+        let (black, white) = match class {
+            Class::Unsigned => (0.0, levels - 1.0),
+            Class::Signed if bits > 16 => (0.0, levels / 2.0 - 1.0),
+            Class::Signed => (-levels / 2.0, levels / 2.0 - 1.0),
+            Class::Float => (0.0, 1.0),
+        };
+        Self { class, bytes: bits.div_ceil(8).next_power_of_two() as usize, black, white }
+    }
+
+    pub fn of(ty: Type) -> Self {
+        match ty {
+            Type::Bool => Self::new(Class::Unsigned, 1),
+            _ if ty.is_float() => Self::new(Class::Float, ty.bits()),
+            _ if ty.is_signed_integer() => Self::new(Class::Signed, ty.bits()),
+            _ => Self::new(Class::Unsigned, ty.bits()),
+        }
+    }
+
+    /// Integers of 32 or 64 bits are counts and labels, not shades, so they are never rescaled.
+    pub fn is_wide(self) -> bool {
+        self.class != Class::Float && self.bytes >= 4
+    }
+
+    pub fn to_unit(self, number: f64) -> f64 {
+        (number - self.black) / (self.white - self.black)
+    }
+
+    /// Rounds what arithmetic made of integer samples, if they are to be kept as numbers.
+    pub fn round_for(self, to: Self, number: f64) -> f64 {
+        if self.class != Class::Float && (self.is_wide() || to.is_wide()) { number.round() } else { number }
+    }
+
+    /// As in "8-bit unsigned integers".
+    fn name(self) -> String {
+        let class = ["unsigned integers", "signed integers", "floats"][self.class as usize];
+        let is_bool = self.class == Class::Unsigned && self.white == 1.0;
+        if is_bool { "booleans".into() } else { format!("{}-bit {class}", self.bytes * 8) }
+    }
+
+    fn integer_range(self) -> (i128, i128) {
+        let levels = 1i128 << (8 * self.bytes);
+        match self.class {
+            Class::Signed => (-levels / 2, levels / 2 - 1),
+            _ if self.is_wide() => (0, levels - 1),
+            _ => (0, self.white as i128),
+        }
+    }
+
+    fn misfit(self, value: impl std::fmt::Display) -> Fault {
+        Fault::mismatch(
+            format!("it holds the number {value}, which doesn't fit in {}", self.name()),
+            "32- and 64-bit integers are never rescaled: use a type or a format that holds them, such as TIFF or .npy",
+        )
+    }
+}
+
+/// One channel of an image, wherever its samples lie. Positions and strides count samples.
+#[derive(Clone, Copy)]
+pub struct Channel<'a> {
+    pub bytes: &'a [u8],
+    pub encoding: Encoding,
+    pub start: usize,
+    /// To the right, and down.
+    pub strides: [isize; 2],
+}
+
+impl Channel<'_> {
+    /// The stored numbers of a row.
+    pub fn load(&self, y: usize, row: &mut [f64]) {
+        match (self.encoding.class, self.encoding.bytes) {
+            (Class::Unsigned, 1) => self.gather(y, row, |sample| u8::from_le_bytes(sample).into()),
+            (Class::Unsigned, 2) => self.gather(y, row, |sample| u16::from_le_bytes(sample).into()),
+            (Class::Unsigned, 4) => self.gather(y, row, |sample| u32::from_le_bytes(sample).into()),
+            (Class::Unsigned, _) => self.gather(y, row, |sample| u64::from_le_bytes(sample) as f64),
+            (Class::Signed, 1) => self.gather(y, row, |sample| i8::from_le_bytes(sample).into()),
+            (Class::Signed, 2) => self.gather(y, row, |sample| i16::from_le_bytes(sample).into()),
+            (Class::Signed, 4) => self.gather(y, row, |sample| i32::from_le_bytes(sample).into()),
+            (Class::Signed, _) => self.gather(y, row, |sample| i64::from_le_bytes(sample) as f64),
+            (Class::Float, 2) => self.gather(y, row, |sample| f16::from_le_bytes(sample).into()),
+            (Class::Float, 4) => self.gather(y, row, |sample| f32::from_le_bytes(sample).into()),
+            (Class::Float, _) => self.gather(y, row, f64::from_le_bytes),
+        }
+    }
+
+    /// A row from 0 for black to 1 for white.
+    pub fn load_units(&self, y: usize, row: &mut [f64]) {
+        self.load(y, row);
+        row.iter_mut().for_each(|value| *value = self.encoding.to_unit(*value));
+    }
+
+    fn gather<const N: usize, T>(&self, y: usize, row: &mut [T], read: impl Fn([u8; N]) -> T) {
+        let (samples, mut at) = (self.bytes.as_chunks().0, self.first(y));
+        for place in row {
+            *place = read(samples[at]);
+            at = at.wrapping_add_signed(self.strides[0]);
+        }
+    }
+
+    fn first(&self, y: usize) -> usize {
+        self.start.wrapping_add_signed(y as isize * self.strides[1])
+    }
+}
+
+/// One channel to fill, whose rows follow each other.
+pub struct ChannelMut<'a> {
+    pub bytes: &'a mut [u8],
+    pub encoding: Encoding,
+    pub start: usize,
+    /// Samples from one pixel to the next.
+    pub step: usize,
+    pub size: [usize; 2],
+}
+
+impl ChannelMut<'_> {
+    /// Fills the channel from another: rescaled, or as the same numbers if either holds wide integers.
+    pub fn copy(&mut self, from: &Channel<'_>) -> Result<(), Fault> {
+        let (source, target) = (from.encoding, self.encoding);
+        if source == target || source.bytes == 1 && !target.is_wide() {
+            match target.bytes {
+                1 => self.copy_bytes::<1>(from),
+                2 => self.copy_bytes::<2>(from),
+                4 => self.copy_bytes::<4>(from),
+                _ => self.copy_bytes::<8>(from),
+            }
+            return Ok(());
+        }
+        // An `f64` would round these.
+        if source.is_wide() && source.bytes == 8 {
+            let mut row = vec![0; self.size[0]];
+            return (0..self.size[1]).try_for_each(|y| {
+                from.gather(y, &mut row, |sample| match source.class {
+                    Class::Signed => i128::from(i64::from_le_bytes(sample)),
+                    _ => u64::from_le_bytes(sample).into(),
+                });
+                self.store_integers(y, &row)
+            });
+        }
+        self.fill(source, |y, row| from.load(y, row))
+    }
+
+    /// As [`copy`](Self::copy), from rows of numbers that `make` gives in the encoding `source`.
+    pub fn fill(&mut self, source: Encoding, mut make: impl FnMut(usize, &mut [f64])) -> Result<(), Fault> {
+        if !source.is_wide() && !self.encoding.is_wide() {
+            self.fill_units(|y, row| {
+                make(y, row);
+                row.iter_mut().for_each(|value| *value = source.to_unit(*value));
+            });
+            return Ok(());
+        }
+        let mut row = vec![0.0; self.size[0]];
+        (0..self.size[1]).try_for_each(|y| {
+            make(y, &mut row);
+            match row.iter().find(|&&value| value as i128 as f64 != value) {
+                Some(fraction) => Err(self.encoding.misfit(fraction)),
+                None => self.store_integers(y, &row.iter().map(|&value| value as i128).collect::<Vec<_>>()),
+            }
+        })
+    }
+
+    /// Fills the channel with rows from 0 for black to 1 for white. Only a float goes beyond them.
+    pub fn fill_units(&mut self, mut make: impl FnMut(usize, &mut [f64])) {
+        let mut row = vec![0.0; self.size[0]];
+        for y in 0..self.size[1] {
+            make(y, &mut row);
+            self.store_units(y, &row);
+        }
+    }
+
+    /// Stores, in a row, the samples that are nearest to these numbers.
+    pub fn store_nearest(&mut self, y: usize, row: &[f64]) {
+        match (self.encoding.is_wide(), self.encoding.bytes) {
+            (true, 4) => self.scatter(y, row, |number| (number.round() as i64 as u32).to_le_bytes()),
+            (true, _) => self.scatter(y, row, |number| (number.round() as i128 as u64).to_le_bytes()),
+            _ => self.store_units(y, &row.iter().map(|&number| self.encoding.to_unit(number)).collect::<Vec<_>>()),
+        }
+    }
+
+    fn store_units(&mut self, y: usize, row: &[f64]) {
+        let Encoding { class, bytes, black, white } = self.encoding;
+        let level = |unit: f64| black as i64 + (unit.clamp(0.0, 1.0) * (white - black) + 0.5) as i64;
+        match (class, bytes) {
+            (Class::Float, 2) => self.scatter(y, row, |unit| f16::from_f64(unit).to_le_bytes()),
+            (Class::Float, 4) => self.scatter(y, row, |unit| (unit as f32).to_le_bytes()),
+            (Class::Float, _) => self.scatter(y, row, f64::to_le_bytes),
+            (_, 1) => self.scatter(y, row, |unit| [level(unit) as u8]),
+            (_, 2) => self.scatter(y, row, |unit| (level(unit) as u16).to_le_bytes()),
+            (_, 4) => self.scatter(y, row, |unit| (level(unit) as u32).to_le_bytes()),
+            _ => self.scatter(y, row, |unit| ((unit * white) as u64).to_le_bytes()),
+        }
+    }
+
+    /// What has been stored so far.
+    pub fn as_channel(&self) -> Channel<'_> {
+        let strides = [self.step, self.step * self.size[0]].map(|stride| stride as isize);
+        Channel { bytes: self.bytes, encoding: self.encoding, start: self.start, strides }
+    }
+
+    fn store_integers(&mut self, y: usize, row: &[i128]) -> Result<(), Fault> {
+        let Encoding { class, bytes, .. } = self.encoding;
+        let (low, high) = self.encoding.integer_range();
+        let fits = |value: i128| match (class, bytes) {
+            (Class::Float, 2) => f16::from_f64(value as f64).to_f64() as i128 == value,
+            (Class::Float, _) => value as f32 as i128 == value,
+            _ => (low..=high).contains(&value),
+        };
+        if let Some(value) = row.iter().find(|&&value| !fits(value)) {
+            return Err(self.encoding.misfit(value));
+        }
+        match (class, bytes) {
+            (Class::Float, 2) => self.scatter(y, row, |value| f16::from_f64(value as f64).to_le_bytes()),
+            (Class::Float, _) => self.scatter(y, row, |value| (value as f32).to_le_bytes()),
+            (_, 1) => self.scatter(y, row, |value| [value as u8]),
+            (_, 2) => self.scatter(y, row, |value| (value as u16).to_le_bytes()),
+            (_, 4) => self.scatter(y, row, |value| (value as u32).to_le_bytes()),
+            _ => self.scatter(y, row, |value| (value as u64).to_le_bytes()),
+        }
+        Ok(())
+    }
+
+    /// The fast paths: samples that stay as they are, and single bytes through a table.
+    fn copy_bytes<const N: usize>(&mut self, from: &Channel<'_>) {
+        let mut table = [[0; N]; 256];
+        if from.encoding != self.encoding {
+            let every_byte: [u8; 256] = std::array::from_fn(|byte| byte as u8);
+            let levels = Channel { bytes: &every_byte, start: 0, strides: [1, 0], ..*from };
+            ChannelMut { bytes: table.as_flattened_mut(), encoding: self.encoding, start: 0, step: 1, size: [256, 1] }
+                .fill_units(|y, row| levels.load_units(y, row));
+        }
+        let mut row = vec![[0; N]; self.size[0]];
+        for y in 0..self.size[1] {
+            if from.encoding == self.encoding {
+                from.gather(y, &mut row, |sample| sample);
+            } else {
+                from.gather(y, &mut row, |[byte]| table[usize::from(byte)]);
+            }
+            self.scatter(y, &row, |sample| sample);
+        }
+    }
+
+    fn scatter<const N: usize, T: Copy>(&mut self, y: usize, row: &[T], write: impl Fn(T) -> [u8; N]) {
+        let (samples, mut at) = (self.bytes.as_chunks_mut().0, self.start + y * self.size[0] * self.step);
+        for &value in row {
+            samples[at] = write(value);
+            at += self.step;
+        }
+    }
+}
+
+/// Zeros for the product of `factors` bytes, or an error where an allocation would abort.
+pub fn zeroed(factors: &[usize]) -> Result<Vec<u8>, Fault> {
+    let length = factors.iter().try_fold(1usize, |length, &factor| length.checked_mul(factor));
+    let bytes = length.and_then(|length| bytemuck::try_zeroed_vec(length).ok());
+    bytes.ok_or_else(|| Fault::File("there is not enough memory for its pixels".into()))
+}

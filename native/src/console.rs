@@ -7,10 +7,10 @@ use indicatif::MultiProgress;
 
 use crate::failure::Failure;
 
-/// Holds the progress bar, which is drawn only on a terminal, and makes way for other text.
+/// Holds the progress bar, which is drawn only on a terminal, and is suspended while other text is written.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// A reader that has left, as `head` does, is no fault.
+/// Writes to standard output. A closed pipe, as `head` leaves, is not an error.
 pub fn print(contents: &[u8]) -> Result<(), Failure> {
     match write(contents) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -27,8 +27,8 @@ pub fn write(contents: &[u8]) -> io::Result<()> {
     })
 }
 
-/// Writes a line to standard error, if anyone is there to read it.
-pub fn tell(line: &str) {
+/// Writes a line to standard error, and ignores a failure.
+pub fn eprintln(line: &str) {
     BARS.suspend(|| _ = writeln!(io::stderr(), "{line}"));
 }
 

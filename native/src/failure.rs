@@ -5,16 +5,14 @@ use std::path::Path;
 
 use tintype_runtime::{Diagnostic, Error};
 
-use crate::source::Source;
-
 pub enum Failure {
     /// The pipeline, its data or the device is at fault.
     Fault(Vec<Diagnostic>),
     /// The disk is full.
     NoSpace(Diagnostic),
-    /// The command line is.
+    /// The command line is wrong.
     Usage(Diagnostic),
-    /// Tintype is.
+    /// Tintype has a bug.
     Panic(Diagnostic),
 }
 
@@ -31,7 +29,7 @@ impl Failure {
         Self::fault(format!("can't start a thread: {error}"))
     }
 
-    /// Says which of a batch's files it is about.
+    /// Prefixes each message with the name of a batch's file.
     pub fn about(mut self, file: &Path) -> Self {
         let diagnostics = match &mut self {
             Self::Fault(diagnostics) => diagnostics.as_mut_slice(),
@@ -43,15 +41,12 @@ impl Failure {
         self
     }
 
-    /// Shows it, and gives the exit status.
-    pub fn report(self, source: &Source) -> u8 {
-        let status = match self {
+    pub fn exit_status(&self) -> u8 {
+        match self {
             Self::Fault(_) | Self::NoSpace(_) => 1,
             Self::Usage(_) => 2,
             Self::Panic(_) => 101,
-        };
-        source.show(&self.diagnostics());
-        status
+        }
     }
 
     pub fn diagnostics(self) -> Vec<Diagnostic> {

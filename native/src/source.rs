@@ -46,9 +46,16 @@ impl Source {
         Ok(pipeline)
     }
 
+    /// Shows a failure, and returns the exit status.
+    pub fn report(&self, failure: Failure) -> u8 {
+        let status = failure.exit_status();
+        self.show(&failure.diagnostics());
+        status
+    }
+
     pub fn show(&self, diagnostics: &[Diagnostic]) {
         for diagnostic in diagnostics {
-            console::tell(&render(diagnostic, &self.path.to_string_lossy(), &self.text));
+            console::eprintln(&render(diagnostic, &self.path.to_string_lossy(), &self.text));
         }
     }
 }

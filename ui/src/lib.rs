@@ -1,47 +1,37 @@
 //! Tintype's playground: an editor, the picture, and how it was computed, updated as one types.
 //!
-//! It knows nothing of browsers or windows. A host gives it a [`Window`] and a [`Platform`](platform::Platform).
+//! It knows nothing of browsers or desktops. A host gives it a [`Window`] and a [`Platform`](platform::Platform).
+//!
+//! Each module uses only those above it.
+//!
+//! | Module | Holds |
+//! | --- | --- |
+//! | [`platform`] | What a host provides: jobs, a clock, storage, files and the clipboard |
+//! | [`drafts`] | The user's work, saved at every change |
+//! | [`engine`] | One run, from a request to a picture |
+//! | [`model`] | The state, and the commands that change it |
+//! | [`context`] | How panels and jobs read the model and send commands |
+//! | [`theme`], `widgets` | Colours, fonts and shared controls |
+//! | [`editor`], [`gallery`], `viewer` | The source editor, the examples' cards, and the picture |
+//! | `inspector` | The tabs that explain the schedule |
+//! | [`panels`] | The page's layout, and its smaller panels |
+//! | `playground` | The frame loop, which applies commands and starts runs |
 
 // wgpu's handles are `Send` everywhere but in a browser.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
-mod address;
-pub mod appearance;
+pub mod context;
 pub mod drafts;
 pub mod editor;
-mod engine;
-mod files;
+pub mod engine;
 pub mod gallery;
-pub mod ide;
-pub mod insight;
-mod knob;
+mod inspector;
 pub mod model;
-mod panels;
-pub mod picture;
+pub mod panels;
 pub mod platform;
 mod playground;
-pub mod run;
-mod running;
 pub mod theme;
-mod typeahead;
-pub mod viewer;
-pub mod widgets;
+mod viewer;
+mod widgets;
 
 pub use playground::{Playground, Start, Window};
-
-use crate::model::{Command, Model};
-use crate::platform::Host;
-
-/// What a panel is given for one frame.
-pub struct Shell<'a> {
-    pub model: &'a Model,
-    pub host: &'a Host,
-    outbox: &'a mut Vec<Command>,
-}
-
-impl Shell<'_> {
-    /// Queues a command for the end of the frame, which asks for another frame: send only what is a change.
-    pub fn send(&mut self, command: Command) {
-        self.outbox.push(command);
-    }
-}

@@ -5,9 +5,8 @@ use egui::{
     Color32, Context, CornerRadius, FontData, FontDefinitions, FontFamily, FontId, Margin, Shadow, Stroke, Style,
     TextStyle, Theme, Ui, vec2,
 };
+use tintype_ide::Highlight;
 use tintype_runtime::Severity;
-
-use crate::ide::Highlight;
 
 pub struct Palette {
     /// Behind text and controls.
@@ -167,7 +166,7 @@ fn set_metrics(style: &mut Style) {
     style.spacing.scroll.foreground_color = false;
     style.visuals.handle_shape = HandleShape::Circle;
     style.visuals.slider_trailing_fill = true;
-    // A blinking cursor would keep an idle page drawing frames.
+    // A blinking cursor would keep an idle page repainting.
     style.visuals.text_cursor.blink = false;
 }
 

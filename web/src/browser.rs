@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use eframe::egui::{Context, DroppedFileHandle, Theme};
-use tintype_ui::drafts::{self, Memory, Storage, StorageError};
-use tintype_ui::platform::{Destination, File, HistoryEntry, Pending, Platform, Task};
+use tintype_ui::platform::{
+    Destination, File, HistoryEntry, LocalFuture, MemoryStorage, Platform, Storage, StorageError, Stores, Task,
+};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use wasm_bindgen_futures::js_sys::{self, Date, Math, Uint8Array};
@@ -61,21 +62,21 @@ impl Platform for Browser {
         Duration::from_secs_f64(milliseconds() / 1000.0)
     }
 
-    fn storage(&self) -> drafts::Host {
+    fn storage(&self) -> Stores {
         // An iframe would share the drafts of the playground's own tabs.
         let store = |is_shared| -> Box<dyn Storage> {
-            if self.is_embedded { Box::new(Memory::default()) } else { Box::new(Store { is_shared }) }
+            if self.is_embedded { Box::new(MemoryStorage::default()) } else { Box::new(Store { is_shared }) }
         };
         let (now, seed) = (|| Date::now() as u64 / 1000, (Math::random() * 2f64.powi(53)) as u64);
-        drafts::Host { shared: store(true), tab: store(false), now, seed }
+        Stores { shared: store(true), tab: store(false), now, seed }
     }
 
-    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+    fn fetch(&self, path: &str) -> LocalFuture<Result<Vec<u8>, String>> {
         let path = path.to_owned();
         Box::pin(async move { Ok(Uint8Array::from(fetch_bytes(&path).await.map_err(message)?).to_vec()) })
     }
 
-    fn pick_file(&self, extensions: &'static [&'static str]) -> Pending<Result<Option<File>, String>> {
+    fn pick_file(&self, extensions: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
         Box::pin(async move {
             let picked = pick_file(&format!(".{}", extensions.join(",."))).await;
             let picked = picked.map_err(|error| format!("The file can't be read: {}", message(error)))?;
@@ -84,7 +85,7 @@ impl Platform for Browser {
         })
     }
 
-    fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>> {
+    fn read_dropped(&self, file: DroppedFileHandle) -> LocalFuture<Result<File, String>> {
         Box::pin(async move {
             let name = file.path().display().to_string();
             let bytes = file.bytes_async().await.map_err(|reason| format!("{name} can't be read: {reason}"))?;
@@ -92,7 +93,7 @@ impl Platform for Browser {
         })
     }
 
-    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> LocalFuture<Result<Option<PathBuf>, String>> {
         match to {
             Destination::Ask(name) => download(&name, &bytes),
             Destination::Path(path) => download(&path.to_string_lossy(), &bytes),
@@ -109,7 +110,7 @@ impl Platform for Browser {
         show_address(&entry.fragment, &entry.state, is_new && !self.is_embedded);
     }
 
-    fn copy(&self, context: &Context, text: String) -> Pending<bool> {
+    fn copy(&self, context: &Context, text: String) -> LocalFuture<bool> {
         let copying = JsFuture::from(copy(context, &text));
         Box::pin(async move { copying.await.is_ok_and(|is_copied| is_copied.is_truthy()) })
     }

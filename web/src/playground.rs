@@ -53,7 +53,7 @@ pub async fn start_playground(
 /// The user has put another link in the address bar, or gone back or forward to one.
 #[wasm_bindgen(js_name = followLink)]
 pub fn follow_link(fragment: String, state: String) {
-    with_playground(|playground| playground.host().send(Command::Follow(HistoryEntry { fragment, state })));
+    with_playground(|playground| playground.handle().send(Command::Follow(HistoryEntry { fragment, state })));
 }
 
 /// Whether the page can be left without losing text.

@@ -3,10 +3,12 @@
 mod complete;
 mod context;
 mod facts;
+mod highlight;
 mod hover;
 mod loops;
 mod manual;
 
 pub use complete::{Completion, CompletionKind, Completions, complete, filter_completions};
 pub use facts::Facts;
+pub use highlight::{Highlight, Highlighting, has_unclosed};
 pub use hover::{Hover, definition, hover};

@@ -20,6 +20,15 @@ impl ParamValue {
     pub fn integer(value: i128) -> Self {
         if value.unsigned_abs() <= 1 << 53 { Self::Number(value as f64) } else { Self::Integer(value) }
     }
+
+    /// Rounded, if it is an integer beyond 2^53. A boolean is 0 or 1.
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Bool(value) => value.into(),
+            Self::Number(value) => value,
+            Self::Integer(value) => value as f64,
+        }
+    }
 }
 
 impl From<Scalar> for ParamValue {

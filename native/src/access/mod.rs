@@ -1,4 +1,5 @@
-//! All that a command reads and writes. A command gets each [`Target`] here before it starts work, and saves to no other.
+//! Decides which files a command may write. A command gets each [`OutputFile`] here before it starts work, and saves to
+//! no other.
 //!
 //! Files are compared by identity. Nothing that a command reads may be replaced, except by `fmt`, by `tune` for its
 //! pipeline, and by `run` for an input that `--out` spells as `--in` does.
@@ -14,7 +15,7 @@ use crate::failure::Failure;
 use paths::{Identity, Sink};
 #[cfg(feature = "desktop")]
 pub use save::save_file;
-pub use save::{Target, save_all};
+pub use save::{OutputFile, save_all};
 
 /// Why a command reads a file.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ pub struct Access<'a> {
     reads: HashMap<Identity, Vec<(Role<'a>, &'a Path)>>,
     /// The folders that hold a batch's files.
     read_folders: HashSet<Identity>,
-    /// Each with the path that named it: an output's own, or in a batch that of its input.
+    /// Each output, with the path to name it by in an error: its own, or in a batch its input's.
     writes: HashMap<Identity, PathBuf>,
     /// Resolved folders that are known to take new files, or that are yet to be made.
     writable_folders: HashSet<PathBuf>,
@@ -52,22 +53,22 @@ impl<'a> Access<'a> {
     }
 
     /// For `run --out`.
-    pub fn output(&mut self, path: &Path) -> Result<Target, Failure> {
+    pub fn output(&mut self, path: &Path) -> Result<OutputFile, Failure> {
         let is_spelled_alike = |read: &Path| std::path::absolute(read).ok() == std::path::absolute(path).ok();
         self.write(path, |role, read| matches!(role, Role::Input(_)) && is_spelled_alike(read))
     }
 
-    /// For what `emit` and `bench` write.
-    pub fn report(&mut self, path: &Path) -> Result<Target, Failure> {
+    /// For the files that `emit` and `bench` write.
+    pub fn report(&mut self, path: &Path) -> Result<OutputFile, Failure> {
         self.write(path, |_, _| false)
     }
 
     /// For `fmt` and `tune`, which write a pipeline that someone may be editing.
-    pub fn pipeline(&mut self, path: &Path) -> Result<Target, Failure> {
+    pub fn pipeline(&mut self, path: &Path) -> Result<OutputFile, Failure> {
         Ok(self.write(path, |role, _| matches!(role, Role::Pipeline))?.guarded())
     }
 
-    /// Lets a batch's outputs lie in `folder`, and gives the function that makes it.
+    /// Allows a batch's outputs in `folder`, and returns the function that creates it.
     pub fn batch_folder(&mut self, folder: &Path) -> Result<impl FnOnce() -> Result<(), Failure> + use<>, Failure> {
         let shown = folder.display().to_string();
         let fault = move |error| Failure::fault(format!("can't make the folder {shown}: {error}"));
@@ -78,11 +79,11 @@ impl<'a> Access<'a> {
         Ok(move || fs::create_dir_all(resolved).map_err(fault))
     }
 
-    /// For what a batch makes of `file`.
-    pub fn batch_output(&mut self, file: &Path, path: &Path) -> Result<Target, Failure> {
-        let (target, identity) = self.inspect(path, |_, _| false, "choose another --out-dir")?;
+    /// For an output of the batch's input `file`.
+    pub fn batch_output(&mut self, file: &Path, path: &Path) -> Result<OutputFile, Failure> {
+        let (out, identity) = self.inspect(path, |_, _| false, "choose another --out-dir")?;
         let is_beside_inputs = paths::folders_of(path).any(|folder| self.read_folders.contains(&folder));
-        if is_beside_inputs && target.replaces_a_file() {
+        if is_beside_inputs && out.replaces_a_file() {
             let message = format!("an output would replace {}, in a folder that the batch reads", path.display());
             return Err(Failure::usage(message, "choose another --out-dir"));
         }
@@ -91,14 +92,14 @@ impl<'a> Access<'a> {
             let message = format!("{other} and {file} would both be saved as {path}");
             return Err(Failure::usage(message, "rename one, or run them in two batches"));
         }
-        self.check_writable(if is_beside_inputs { target.guarded() } else { target })
+        self.check_writable(if is_beside_inputs { out.guarded() } else { out })
     }
 
-    fn write(&mut self, path: &Path, may_replace: impl Fn(Role, &Path) -> bool) -> Result<Target, Failure> {
+    fn write(&mut self, path: &Path, may_replace: impl Fn(Role, &Path) -> bool) -> Result<OutputFile, Failure> {
         if path == "-" {
-            return Ok(Target::standard_output());
+            return Ok(OutputFile::standard_output());
         }
-        let (target, identity) = self.inspect(path, may_replace, "write to another file")?;
+        let (out, identity) = self.inspect(path, may_replace, "write to another file")?;
         if let Some(other) = identity.and_then(|identity| self.writes.insert(identity, path.into())) {
             let message = if other.as_os_str() == path.as_os_str() {
                 format!("{} is given twice", path.display())
@@ -107,27 +108,27 @@ impl<'a> Access<'a> {
             };
             return Err(Failure::usage(message, "give each --out its own file"));
         }
-        self.check_writable(target)
+        self.check_writable(out)
     }
 
-    /// Refuses a path that is a file which the command reads or prints to.
+    /// Refuses a path that leads to a file which the command reads, or to its redirected standard output or error.
     fn inspect(
         &self,
         path: &Path,
         may_replace: impl Fn(Role, &Path) -> bool,
         hint: &str,
-    ) -> Result<(Target, Option<Identity>), Failure> {
-        let (target, shown) = (Target::new(path)?, path.display());
-        let Some(identity) = Identity::of(path) else { return Ok((target, None)) };
-        let is_file = matches!(target.sink(), Sink::File(_));
+    ) -> Result<(OutputFile, Option<Identity>), Failure> {
+        let (out, shown) = (OutputFile::new(path)?, path.display());
+        let Some(identity) = Identity::of(path) else { return Ok((out, None)) };
+        let is_file = matches!(out.sink(), Sink::File(_));
         for (stream, name) in [("/dev/stdout", "standard output"), ("/dev/stderr", "standard error")] {
             if is_file && Identity::of(Path::new(stream)).as_ref() == Some(&identity) {
                 return Err(Failure::usage(format!("an output would replace {shown}, where {name} goes"), hint));
             }
         }
-        let Some(reads) = self.reads.get(&identity) else { return Ok((target, Some(identity))) };
+        let Some(reads) = self.reads.get(&identity) else { return Ok((out, Some(identity))) };
         if is_file && reads.iter().any(|&(role, read)| may_replace(role, read)) {
-            return Ok((target.guarded(), Some(identity)));
+            return Ok((out.guarded(), Some(identity)));
         }
         let (role, read) = reads[0];
         let role = match role {
@@ -140,13 +141,13 @@ impl<'a> Access<'a> {
         Err(Failure::usage(format!("an output would replace {shown}, which is {role}{alias}"), hint))
     }
 
-    fn check_writable(&mut self, target: Target) -> Result<Target, Failure> {
-        if let Sink::File(file) = target.sink() {
-            target.check_file()?;
+    fn check_writable(&mut self, out: OutputFile) -> Result<OutputFile, Failure> {
+        if let Sink::File(file) = out.sink() {
+            out.check_file()?;
             if file.parent().is_some_and(|folder| self.writable_folders.insert(folder.into())) {
-                target.check_folder()?;
+                out.check_folder()?;
             }
         }
-        Ok(target)
+        Ok(out)
     }
 }

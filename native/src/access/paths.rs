@@ -1,4 +1,4 @@
-//! What a path leads to, through symbolic links and `..`, whether or not it exists yet.
+//! Resolves paths through symbolic links and `..`, whether or not they exist yet.
 
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
@@ -11,9 +11,9 @@ const MAX_LINKS: u32 = 40;
 /// Equal for all the paths to one file or folder, hard links included.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Identity {
-    /// The file, or its nearest folder that exists.
+    /// The file, or else its nearest ancestor that exists.
     existing: FileId,
-    /// The way on from that folder, in lower case, since many file systems ignore case.
+    /// The rest of the path, in lower case, since many file systems ignore case.
     rest: String,
 }
 
@@ -73,10 +73,10 @@ fn resolve_within(path: &Path, links: u32) -> io::Result<PathBuf> {
             Component::Prefix(_) | Component::RootDir => resolved.push(component),
             Component::Normal(name) => {
                 resolved.push(name);
-                if let Some(target) = fs::read_link(&resolved).ok().filter(|_| !is_descriptor(&resolved)) {
+                if let Some(out) = fs::read_link(&resolved).ok().filter(|_| !is_descriptor(&resolved)) {
                     let links = links.checked_sub(1).ok_or_else(|| io::Error::other("its links form a loop"))?;
                     resolved.pop();
-                    resolved = resolve_within(&resolved.join(target), links)?;
+                    resolved = resolve_within(&resolved.join(out), links)?;
                 }
             }
         }

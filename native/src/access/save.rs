@@ -1,4 +1,4 @@
-//! Writes files whole or not at all.
+//! Writes files atomically, by a temporary file and a rename.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -9,17 +9,18 @@ use tempfile::NamedTempFile;
 use tintype_runtime::Diagnostic;
 
 use super::paths::Sink;
+use crate::console;
 use crate::failure::Failure;
-use crate::{console, interrupt};
+use crate::process::interrupt;
 
-/// A place that a command may write to.
-pub struct Target {
+/// A file or a stream that a command has been cleared to write to.
+pub struct OutputFile {
     /// As it was given.
     path: PathBuf,
     sink: Sink,
-    /// The file that was there before the work.
+    /// The version of the file that was there before the work.
     found: Option<Version>,
-    /// Whether to leave the file alone if it is no longer that one.
+    /// Whether saving fails if the file has changed since then.
     is_guarded: bool,
 }
 
@@ -30,7 +31,7 @@ fn version(file: &Path) -> Option<Version> {
     fs::metadata(file).ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
 }
 
-impl Target {
+impl OutputFile {
     pub(super) fn new(path: &Path) -> Result<Self, Failure> {
         let sink = Sink::of(path).map_err(|error| failure(path, error))?;
         let found = if let Sink::File(file) = &sink { version(file) } else { None };
@@ -61,7 +62,7 @@ impl Target {
         self.found.is_some()
     }
 
-    /// Renaming asks only for the folder's permission, so the file's own is checked here.
+    /// A rename needs only the folder's permission, so the file's own is checked here.
     pub(super) fn check_file(&self) -> Result<(), Failure> {
         let Sink::File(file) = &self.sink else { return Ok(()) };
         let checked = match fs::metadata(file) {
@@ -77,7 +78,7 @@ impl Target {
         checked.map_err(|error| failure(&self.path, error))
     }
 
-    /// Makes a file in the folder and removes it, which is the only portable test.
+    /// Tests that the folder is writable by creating a file in it, which is the only portable way.
     pub(super) fn check_folder(&self) -> Result<(), Failure> {
         let Sink::File(file) = &self.sink else { return Ok(()) };
         let _deferred = interrupt::defer();
@@ -85,36 +86,35 @@ impl Target {
     }
 }
 
-/// Replaces no file until all of them have been written beside their places.
-pub fn save_all(contents: &[(&Target, Vec<u8>)]) -> Result<(), Failure> {
-    // What is written to a stream can't be taken back, and may block, so Ctrl-C doesn't wait for it.
+/// Saves all files or none: nothing is renamed until every temporary file is complete.
+pub fn save_all(contents: &[(&OutputFile, Vec<u8>)]) -> Result<(), Failure> {
+    // Streams come first, while signals still stop the command: a write to one may block.
     let mut files = Vec::new();
-    for (target, bytes) in contents {
-        match &target.sink {
-            Sink::StandardOutput if target.path == Path::new("-") => console::print(bytes)?,
-            Sink::StandardOutput => console::write(bytes).map_err(|error| failure(&target.path, error))?,
+    for (out, bytes) in contents {
+        match &out.sink {
+            Sink::StandardOutput if out.path == Path::new("-") => console::print(bytes)?,
+            Sink::StandardOutput => console::write(bytes).map_err(|error| failure(&out.path, error))?,
             Sink::Stream(path) => {
                 let written = File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes));
-                written.map_err(|error| failure(&target.path, error))?;
+                written.map_err(|error| failure(&out.path, error))?;
             }
-            Sink::File(file) => files.push((target, file, bytes)),
+            Sink::File(file) => files.push((out, file, bytes)),
         }
     }
     let _deferred = interrupt::defer();
-    let staged =
-        files.iter().map(|(target, file, bytes)| stage(file, bytes).map_err(|error| failure(&target.path, error)));
+    let staged = files.iter().map(|(out, file, bytes)| stage(file, bytes).map_err(|error| failure(&out.path, error)));
     let staged = staged.collect::<Result<Vec<_>, _>>()?;
-    files.iter().try_for_each(|(target, ..)| target.check_file())?;
-    for (temporary, (target, file, _)) in staged.into_iter().zip(files) {
-        temporary.persist(file).map_err(|failed| failure(&target.path, failed.error))?;
+    files.iter().try_for_each(|(out, ..)| out.check_file())?;
+    for (temporary, (out, file, _)) in staged.into_iter().zip(files) {
+        temporary.persist(file).map_err(|failed| failure(&out.path, failed.error))?;
     }
     Ok(())
 }
 
-/// For a file that someone has just chosen in the window.
+/// Saves to a path that the user has just chosen in a dialog.
 #[cfg(feature = "desktop")]
 pub fn save_file(path: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
-    save_all(&[(&Target::new(path)?, bytes)])
+    save_all(&[(&OutputFile::new(path)?, bytes)])
 }
 
 fn failure(path: &Path, error: io::Error) -> Failure {
@@ -134,7 +134,7 @@ fn temporary_beside(file: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".tintype-").make_in(folder, |path| File::create_new(path))
 }
 
-/// A complete file, to take the place of `file`.
+/// Writes and syncs the temporary file that will replace `file`.
 fn stage(file: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut temporary = temporary_beside(file)?;
     temporary.as_file_mut().write_all(bytes)?;

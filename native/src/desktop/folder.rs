@@ -5,14 +5,14 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
-use tintype_ui::drafts::{Storage, StorageError};
+use tintype_ui::platform::{Storage, StorageError};
 
-pub struct Folder;
+pub struct FolderStorage;
 
-impl Folder {
+impl FolderStorage {
     fn at<T>(&self, action: impl FnOnce(PathBuf) -> io::Result<T>) -> Result<Option<T>, StorageError> {
-        let places = etcetera::base_strategy::choose_native_strategy().map_err(io::Error::other);
-        match places.and_then(|places| action(places.data_dir().join("tintype"))) {
+        let folders = etcetera::base_strategy::choose_native_strategy().map_err(io::Error::other);
+        match folders.and_then(|folders| action(folders.data_dir().join("tintype"))) {
             Ok(result) => Ok(Some(result)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
@@ -23,7 +23,7 @@ impl Folder {
     }
 }
 
-impl Storage for Folder {
+impl Storage for FolderStorage {
     fn get(&self, key: &str) -> Result<Option<String>, StorageError> {
         self.at(|folder| Ok(String::from_utf8_lossy(&fs::read(folder.join(key))?).into_owned()))
     }

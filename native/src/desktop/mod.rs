@@ -14,13 +14,13 @@ use eframe::egui_wgpu::{WgpuSetupCreateNew, WgpuSetupExisting};
 use eframe::{CreationContext, NativeOptions};
 use tintype_runtime::link::Link;
 use tintype_runtime::{Diagnostic, DiskCache, LimitsChoice, Wait, wgpu};
-use tintype_ui::model::Opening;
+use tintype_ui::model::NewDocument;
 use tintype_ui::{Playground, Start, Window};
 
 use crate::failure::Failure;
 use crate::source::Source;
 use platform::Desktop;
-use watch::Watch;
+use watch::FileWatcher;
 
 /// Opens a file or a link, or else what was last open. It must have the main thread.
 pub fn open(file: Option<&Path>) -> Result<(), Failure> {
@@ -47,7 +47,7 @@ pub fn open(file: Option<&Path>) -> Result<(), Failure> {
             catch_unwind(AssertUnwindSafe(|| eframe::run_native("Tintype", options(own_device), Box::new(create))));
         let is_lost = playground.borrow().as_ref().is_some_and(Playground::is_window_lost);
         match ended {
-            // It was chosen before there was a window, which it may be unable to draw to.
+            // The adapter was chosen before the window existed, and may be unable to present to it.
             Ok(Err(eframe::Error::Wgpu(_))) | Err(_) if has_own_device && start.is_some() => may_open_device = false,
             Ok(Err(error)) => {
                 let error = Diagnostic::error(None, format!("can't open a window: {error}"));
@@ -70,10 +70,10 @@ fn read(file: &Path) -> Result<Start, Failure> {
     }
     let source = Source::read(file)?;
     let path = std::path::absolute(file).ok().filter(|_| source.link.is_none());
-    Ok(Start::File(Opening { path, ..source.link.clone().unwrap_or_else(|| Link::new(source.text())).into() }))
+    Ok(Start::File(NewDocument { path, ..source.link.clone().unwrap_or_else(|| Link::new(source.text())).into() }))
 }
 
-/// A Vulkan device that can share buffers with CUDA, which one that eframe opens can't.
+/// Opens a Vulkan device with the extensions for sharing buffers with CUDA, which eframe's own lacks.
 fn own_device() -> Option<WgpuSetupExisting> {
     let usual = WgpuSetupCreateNew::without_display_handle();
     let backends = usual.instance_descriptor.backends & wgpu::Backends::VULKAN;
@@ -97,7 +97,7 @@ fn options(own_device: Option<WgpuSetupExisting>) -> NativeOptions {
 
 struct App<'a> {
     playground: &'a RefCell<Option<Playground>>,
-    watch: Option<Watch>,
+    watch: Option<FileWatcher>,
     title: String,
 }
 
@@ -120,7 +120,7 @@ impl eframe::App for App<'_> {
         playground.ui(ui);
         let document = &playground.model().document;
         if self.watch.as_ref().map(|watch| &watch.path) != document.file.as_ref().map(|file| &file.path) {
-            self.watch = document.file.as_ref().map(|file| Watch::start(file, playground.host()));
+            self.watch = document.file.as_ref().map(|file| FileWatcher::start(file, playground.handle()));
         }
         let edited = if document.is_modified() { " (edited)" } else { "" };
         let title = document.file_name().map_or("Tintype".into(), |name| format!("{name}{edited} - Tintype"));

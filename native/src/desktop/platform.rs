@@ -7,10 +7,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use eframe::egui::DroppedFileHandle;
 use rfd::AsyncFileDialog;
-use tintype_ui::drafts;
-use tintype_ui::platform::{Destination, File, Pending, Platform, Task};
+use tintype_ui::platform::{Destination, File, LocalFuture, Platform, Stores, Task};
 
-use super::folder::Folder;
+use super::folder::FolderStorage;
 use crate::access::save_file;
 use crate::source::read_file;
 
@@ -26,9 +25,9 @@ impl Desktop {
 
 impl Platform for Desktop {
     fn spawn(&self, task: Task) {
-        let thread = std::thread::Builder::new().stack_size(crate::STACK_BYTES);
+        let thread = crate::process::compiler_thread();
         if let Err(error) = thread.spawn(|| pollster::block_on(task())) {
-            crate::console::tell(&format!("error: can't start a thread: {error}"));
+            crate::console::eprintln(&format!("error: can't start a thread: {error}"));
         }
     }
 
@@ -36,29 +35,34 @@ impl Platform for Desktop {
         self.start.elapsed()
     }
 
-    fn storage(&self) -> drafts::Host {
+    fn storage(&self) -> Stores {
         let now = || UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        drafts::Host { shared: Box::new(Folder), tab: Box::new(Folder), now, seed: RandomState::new().hash_one(()) }
+        Stores {
+            shared: Box::new(FolderStorage),
+            tab: Box::new(FolderStorage),
+            now,
+            seed: RandomState::new().hash_one(()),
+        }
     }
 
-    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+    fn fetch(&self, path: &str) -> LocalFuture<Result<Vec<u8>, String>> {
         Box::pin(ready(tintype_examples::asset(path).map(Vec::from).ok_or_else(|| "it is not in this build".into())))
     }
 
-    fn pick_file(&self, extensions: &'static [&'static str]) -> Pending<Result<Option<File>, String>> {
+    fn pick_file(&self, extensions: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
         let dialog = AsyncFileDialog::new().add_filter(extensions.join(", "), extensions);
         Box::pin(async move { dialog.pick_file().await.map(|picked| read(picked.path())).transpose() })
     }
 
-    fn read_file(&self, path: &Path) -> Pending<Result<Option<File>, String>> {
+    fn read_file(&self, path: &Path) -> LocalFuture<Result<Option<File>, String>> {
         Box::pin(ready(path.is_file().then(|| read(path)).transpose()))
     }
 
-    fn read_dropped(&self, file: DroppedFileHandle) -> Pending<Result<File, String>> {
+    fn read_dropped(&self, file: DroppedFileHandle) -> LocalFuture<Result<File, String>> {
         Box::pin(ready(read(file.path())))
     }
 
-    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> LocalFuture<Result<Option<PathBuf>, String>> {
         Box::pin(async move {
             let path = match to {
                 Destination::Path(path) => Some(path),
@@ -71,7 +75,7 @@ impl Platform for Desktop {
     }
 
     fn page(&self) -> String {
-        crate::share::DEFAULT_BASE.into()
+        crate::commands::DEFAULT_BASE.into()
     }
 
     fn is_desktop(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::{ADD, Done, Folder, NEGATIVE};
+use crate::{ADD, Finished, Folder, NEGATIVE};
 
 const TWO_OUTPUTS: &str = "a(x) = u8(1)\nb(x) = u8(2)\noutput a[1]\noutput b[1]";
 
@@ -129,7 +129,7 @@ fn a_file_that_is_open_for_appending_is_appended_to() {
     folder.link("link.wgsl", "/dev/stdout");
     for ending in ["link.wgsl >> log", "/dev/stdout >> log", "- >> log", "/dev/stderr 2>> log", "/dev/fd/3 3>> log"] {
         folder.write("log", "earlier\n");
-        Done::of(&mut folder.shell(&format!("\"$0\" emit p.tin --size N=3 --out {ending}"))).expect(0, &[]);
+        Finished::of(&mut folder.shell(&format!("\"$0\" emit p.tin --size N=3 --out {ending}"))).expect(0, &[]);
         assert_eq!(String::from_utf8(folder.read("log")).unwrap(), format!("earlier\n{code}"), "{ending}");
     }
     assert_eq!(folder.listing(), ["link.wgsl", "log", "p.tin", "v.npy"]);
@@ -147,7 +147,7 @@ fn a_standard_stream_is_the_file_that_it_is_redirected_to() {
         ("emit /dev/stdin --out p.tin < p.tin", "which is the pipeline"),
         ("fmt /dev/stdin < p.tin", "which is the pipeline"),
     ] {
-        Done::of(&mut folder.shell(&format!("\"$0\" {arguments}"))).expect(2, &[phrase]);
+        Finished::of(&mut folder.shell(&format!("\"$0\" {arguments}"))).expect(2, &[phrase]);
     }
     assert_eq!((folder.read("log"), folder.read("p.tin")), (b"earlier\n".into(), before));
 }

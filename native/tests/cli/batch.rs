@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{ADD, Done, Folder, NEGATIVE, npy};
+use crate::{ADD, Finished, Folder, NEGATIVE, npy};
 
 #[test]
 fn each_file_gets_its_own_output() {
@@ -26,9 +26,9 @@ fn a_bad_file_does_not_stop_the_rest() {
     [("a.png", 8), ("thin.png", 1), ("z.png", 8)].iter().for_each(|&(name, width)| folder.write_image(name, width, 5));
     folder.write("cut.png", &folder.read("a.png")[..45]);
     folder.write_image("out/cut.png", 2, 77);
-    let done = Done::of(&mut folder.command("run p.tin a.png cut.png absent.png thin.png z.png --out-dir out"));
+    let finished = Finished::of(&mut folder.command("run p.tin a.png cut.png absent.png thin.png z.png --out-dir out"));
     let summary = "3 failed: absent.png, cut.png, thin.png";
-    done.expect(1, &["can't read cut.png", "can't read absent.png", "thin.png: ", "too thin", "2 of 5", summary]);
+    finished.expect(1, &["can't read cut.png", "can't read absent.png", "thin.png: ", "too thin", "2 of 5", summary]);
     assert_eq!(
         ["a", "cut", "z"].map(|name| folder.read_image(&format!("out/{name}.png"))),
         [(8, 250), (2, 77), (8, 250)]
@@ -104,7 +104,7 @@ fn a_fault_that_every_file_would_meet_is_reported_once() {
     ] {
         let folder = Folder::new(&format!("input img: u8[W, H]\n{pipeline}"));
         (0..3).for_each(|index| folder.write_image(&format!("in/{index}.png"), 8, 5));
-        let done = folder.fails(&format!("run p.tin in --out-dir out --format {format}"), 1, &[phrase]);
-        assert_eq!(done.stderr.matches("error:").count(), 1, "{}", done.stderr);
+        let finished = folder.fails(&format!("run p.tin in --out-dir out --format {format}"), 1, &[phrase]);
+        assert_eq!(finished.stderr.matches("error:").count(), 1, "{}", finished.stderr);
     }
 }

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::{ADD, Done, Folder};
+use crate::{ADD, Finished, Folder};
 
 const RUN: &str = "run p.tin --in v.npy --out f.npy";
 
@@ -16,7 +16,7 @@ fn run_with(setting: Option<&str>) -> (Folder, Vec<String>) {
     command.env("HOME", folder.0.path().join("home")).env_remove("XDG_CACHE_HOME").env_remove("TINTYPE_CACHE");
     // Mesa has a cache of its own.
     command.env("MESA_SHADER_CACHE_DISABLE", "true").envs(setting.map(|value| ("TINTYPE_CACHE", value)));
-    Done::of(&mut command).expect(0, &[]);
+    Finished::of(&mut command).expect(0, &[]);
     assert_eq!(folder.read_npy("f.npy").1, [2, 3, 4]);
     let others = folder.listing().into_iter().filter(|name| !name.contains('.')).collect();
     (folder, others)
@@ -42,8 +42,8 @@ fn the_cache_is_in_the_users_folder_unless_it_is_moved_or_off() {
 fn the_next_process_finds_the_kernel_unless_its_file_is_damaged() {
     let (folder, _) = run_with(Some("cache"));
     let disk_hits = || {
-        let done = Done::of(folder.command("bench p.tin --size N=3 --json").env("TINTYPE_CACHE", "cache"));
-        serde_json::from_str::<serde_json::Value>(&done.expect(0, &[]).stdout).unwrap()["disk_cache_hits"].clone()
+        let finished = Finished::of(folder.command("bench p.tin --size N=3 --json").env("TINTYPE_CACHE", "cache"));
+        serde_json::from_str::<serde_json::Value>(&finished.expect(0, &[]).stdout).unwrap()["disk_cache_hits"].clone()
     };
     assert_eq!(disk_hits(), 1);
     fs::write(&files(&folder.0.path().join("cache"))[0], "damaged").unwrap();

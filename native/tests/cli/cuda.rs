@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::Done;
+use crate::Finished;
 use crate::info::Machine;
 
 const RUN: &str = "run p.tin --in v.npy --out f.npy --backend cuda";
@@ -20,12 +20,12 @@ impl Cuda {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/fake_cuda.rs");
         let mut rustc = Command::new("rustc");
         rustc.args(["--edition=2024", "--crate-type=cdylib", source, "--out-dir"]).arg(machine.folder.0.path());
-        Done::of(&mut rustc).expect(0, &[]);
+        Finished::of(&mut rustc).expect(0, &[]);
         Self(machine)
     }
 
     /// `driver` is a version and an architecture. An NVRTC with no settings can't be loaded.
-    fn run(&self, driver: &str, [nvrtc_13, nvrtc_12, unversioned]: [&str; 3], arguments: &str) -> Done {
+    fn run(&self, driver: &str, [nvrtc_13, nvrtc_12, unversioned]: [&str; 3], arguments: &str) -> Finished {
         let folder = &self.0.folder;
         let libraries = [
             ("libcuda.so", driver),
@@ -39,7 +39,7 @@ impl Cuda {
         }
         let cache = folder.path("cache");
         fs::create_dir_all(&cache).unwrap();
-        Done::of(self.0.command(arguments).env("LD_LIBRARY_PATH", folder.0.path()).env("TINTYPE_CACHE", cache))
+        Finished::of(self.0.command(arguments).env("LD_LIBRARY_PATH", folder.0.path()).env("TINTYPE_CACHE", cache))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A driver that fails part of the way through a run, at each of its calls in turn.
 
 use crate::info::{Machine, REFUSING};
-use crate::{Done, npy};
+use crate::{Finished, npy};
 
 const OUT_OF_HOST_MEMORY: &str = "-1";
 const OUT_OF_DEVICE_MEMORY: &str = "-2";
@@ -26,13 +26,13 @@ fn every_fault_is_an_error_that_names_it_and_leaves_no_output() {
             // In tiles, so that there are several submissions.
             let mut command = machine.command("run p.tin --in v.npy --out f.npy --backend vulkan --memory 1");
             command.env("FAILING", function).env("REFUSAL", result).env("SUCCESSES", successes.to_string());
-            let done = Done::of(&mut command);
+            let finished = Finished::of(&mut command);
 
-            assert!(!done.stderr.contains("panicked"), "{function} after {successes}: {}", done.stderr);
-            if done.status == Some(0) {
+            assert!(!finished.stderr.contains("panicked"), "{function} after {successes}: {}", finished.stderr);
+            if finished.status == Some(0) {
                 break;
             }
-            errors.push(done.expect(1, &["error: "]).stderr);
+            errors.push(finished.expect(1, &["error: "]).stderr);
             assert!(!machine.folder.listing().contains(&"f.npy".into()));
         }
         assert!(errors.last().is_some_and(|last| last.contains(phrase)), "{function}: {errors:#?}");

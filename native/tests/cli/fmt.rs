@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::{ADD, Done, Folder};
+use crate::{ADD, Finished, Folder};
 
 #[test]
 fn check_lists_what_formatting_then_changes() {
@@ -29,5 +29,5 @@ fn a_file_that_cannot_be_formatted_is_left_as_it_is() {
 fn a_dash_is_standard_input() {
     let folder = Folder::new("let  a=1");
     let input = File::open(folder.0.path().join("p.tin")).unwrap();
-    assert_eq!(Done::of(folder.command("fmt -").stdin(input)).expect(0, &[]).stdout, "let a = 1\n");
+    assert_eq!(Finished::of(folder.command("fmt -").stdin(input)).expect(0, &[]).stdout, "let a = 1\n");
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{ADD, Done, Folder};
+use crate::{ADD, Finished, Folder};
 
 pub const MESA: &str = "libvulkan_lvp.so";
 pub const REFUSING: &str = "./librefusing_driver.so";
@@ -31,7 +31,7 @@ impl Machine {
             let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/refusing_driver.rs");
             let mut rustc = Command::new("rustc");
             rustc.args(["--edition=2024", "--crate-type=cdylib", source, "--out-dir"]).arg(folder.0.path());
-            Done::of(&mut rustc).expect(0, &[]);
+            Finished::of(&mut rustc).expect(0, &[]);
         }
         Self { folder, manifests, refusal: VK_ERROR_OUT_OF_DEVICE_MEMORY }
     }
@@ -43,8 +43,8 @@ impl Machine {
         command
     }
 
-    fn run(&self, arguments: &str) -> Done {
-        Done::of(&mut self.command(arguments))
+    fn run(&self, arguments: &str) -> Finished {
+        Finished::of(&mut self.command(arguments))
     }
 
     #[track_caller]

@@ -5,27 +5,27 @@ mod access;
 mod batch;
 mod bench;
 mod cache;
+mod check_and_emit;
+#[cfg(target_os = "linux")]
+mod child;
 #[cfg(target_os = "linux")]
 mod cuda;
 #[cfg(target_os = "linux")]
 mod driver_faults;
-mod faults;
+mod errors;
 mod files;
 mod fmt;
 #[cfg(target_os = "linux")]
 mod info;
-mod inspect;
 #[cfg(target_os = "linux")]
-mod long;
+mod interruptions;
 #[cfg(target_os = "linux")]
 mod memory;
-mod run;
 #[cfg(target_os = "linux")]
-mod running;
+mod progress;
+mod run;
 mod serve;
 mod share;
-#[cfg(target_os = "linux")]
-mod stops;
 mod tune;
 
 use std::fs;
@@ -44,7 +44,7 @@ const NEGATIVE: &str = "input img: u8[W, H]\nf(x, y) = 255 - img(x, y)\noutput f
 struct Folder(TempDir);
 
 /// A command that has exited.
-struct Done {
+struct Finished {
     status: Option<i32>,
     stdout: String,
     stderr: String,
@@ -116,28 +116,28 @@ impl Folder {
     }
 
     #[track_caller]
-    fn succeeds(&self, arguments: &str) -> Done {
-        Done::of(&mut self.command(arguments)).expect(0, &[])
+    fn succeeds(&self, arguments: &str) -> Finished {
+        Finished::of(&mut self.command(arguments)).expect(0, &[])
     }
 
     /// Also checks that no file appeared.
     #[track_caller]
-    fn fails(&self, arguments: &str, status: i32, phrases: &[&str]) -> Done {
+    fn fails(&self, arguments: &str, status: i32, phrases: &[&str]) -> Finished {
         let before = self.listing();
-        let done = Done::of(&mut self.command(arguments)).expect(status, phrases);
+        let finished = Finished::of(&mut self.command(arguments)).expect(status, phrases);
         assert_eq!(self.listing(), before, "{arguments}");
-        done
+        finished
     }
 }
 
-impl From<Output> for Done {
+impl From<Output> for Finished {
     fn from(Output { status, stdout, stderr }: Output) -> Self {
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: status.code(), stdout, stderr }
     }
 }
 
-impl Done {
+impl Finished {
     fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
     }

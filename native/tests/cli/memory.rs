@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::running::Running;
-use crate::{ADD, Done, Folder, NEGATIVE, npy};
+use crate::child::ChildProcess;
+use crate::{ADD, Finished, Folder, NEGATIVE, npy};
 
 /// A line of the kernel's status for the process, in KiB.
-fn kibibytes(running: &Running, key: &str) -> usize {
+fn kibibytes(running: &ChildProcess, key: &str) -> usize {
     let status = fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap();
     status.split(key).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
@@ -24,7 +24,7 @@ fn sizes_that_cannot_fit_are_refused() {
         "run fed.tin --size W=100000,H=100000",
         "run made.tin --memory 64",
     ] {
-        Done::of(&mut folder.shell(&format!("ulimit -v 4000000; exec \"$0\" {arguments}")))
+        Finished::of(&mut folder.shell(&format!("ulimit -v 4000000; exec \"$0\" {arguments}")))
             .expect(1, &["not enough memory"]);
     }
     folder.fails("bench p.tin --size W=2000000000,H=2000000000", 1, &["not enough memory"]);
@@ -43,11 +43,12 @@ fn a_batch_needs_no_more_memory_than_its_largest_file() {
     // With one arena, threads take no address space for heaps of their own.
     let run = "MALLOC_ARENA_MAX=1 exec \"$0\" run p.tin";
     folder.make_pipe("f.npy");
-    let alone = Running::start(folder.shell(&format!("{run} --in 0.npy --out f.npy")));
+    let alone = ChildProcess::start(folder.shell(&format!("{run} --in 0.npy --out f.npy")));
     let _pipe = File::open(folder.path("f.npy")).unwrap();
     let limit = kibibytes(&alone, "VmPeak:") + BYTES / 1024 * 3 / 4;
     drop(alone);
-    Done::of(&mut folder.shell(&format!("ulimit -v {limit}; {run} [0-2].npy --out-dir out"))).expect(0, &["3 of 3"]);
+    Finished::of(&mut folder.shell(&format!("ulimit -v {limit}; {run} [0-2].npy --out-dir out")))
+        .expect(0, &["3 of 3"]);
 }
 
 #[test]
@@ -58,7 +59,7 @@ fn new_sizes_take_no_more_memory() {
     for (name, length) in names.iter().zip(1..) {
         if length % 40 == 0 { folder.make_pipe(name) } else { folder.write(name, data(length)) }
     }
-    let batch = Running::start(folder.command(&format!("run p.tin {} --out-dir out", names.join(" "))));
+    let batch = ChildProcess::start(folder.command(&format!("run p.tin {} --out-dir out", names.join(" "))));
     let [early, late] = [40, 80].map(|length| {
         let mut pipe = File::options().write(true).open(folder.path(&names[length - 1])).unwrap();
         let resident = kibibytes(&batch, "VmRSS:");

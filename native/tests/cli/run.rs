@@ -1,6 +1,6 @@
 //! `tintype run`: names, back ends and prints.
 
-use crate::{ADD, Done, Folder, npy};
+use crate::{ADD, Finished, Folder, npy};
 
 const PRINTS: &str = "input v: u8[N]\nf(x) = print(v(x), \"at\", x)\noutput f[N]\n";
 
@@ -8,8 +8,8 @@ const PRINTS: &str = "input v: u8[N]\nf(x) = print(v(x), \"at\", x)\noutput f[N]
 fn every_back_end_and_schedule_gives_the_same_answer() {
     let folder = Folder::new(ADD);
     for options in ["", "--backend reference", "--limits webgpu", "--schedule naive", "--schedule auto"] {
-        let done = folder.succeeds(&format!("run p.tin --in v.npy --param gain=4 --out f.npy {options}"));
-        assert!(!done.stderr.contains("falls back"), "{}", done.stderr);
+        let finished = folder.succeeds(&format!("run p.tin --in v.npy --param gain=4 --out f.npy {options}"));
+        assert!(!finished.stderr.contains("falls back"), "{}", finished.stderr);
         assert_eq!(folder.read_npy("f.npy").1, [5, 6, 7], "{options}");
         folder.write("f.npy", "stale");
     }
@@ -43,7 +43,7 @@ fn an_input_with_a_default_needs_no_file() {
 fn paths_may_hold_anything() {
     let folder = Folder::new(ADD);
     folder.write("a=b, é.dat", folder.read("v.npy"));
-    Done::of(folder.command("run p.tin").args(["--in", "a=b, é.dat", "--out", "./c=d, é.NPY"])).expect(0, &[]);
+    Finished::of(folder.command("run p.tin").args(["--in", "a=b, é.dat", "--out", "./c=d, é.NPY"])).expect(0, &[]);
     assert_eq!(folder.read_npy("c=d, é.NPY").1, [2, 3, 4]);
 }
 
@@ -62,8 +62,8 @@ fn a_pipeline_reads_the_same_as_windows_saves_it() {
 fn prints_go_to_standard_output() {
     let folder = Folder::new(PRINTS);
     for backend in ["auto", "reference"] {
-        let done = folder.succeeds(&format!("run p.tin --in v.npy --backend {backend}")).expect(0, &["no --out"]);
-        let lines: std::collections::BTreeSet<_> = done.stdout.lines().collect();
+        let finished = folder.succeeds(&format!("run p.tin --in v.npy --backend {backend}")).expect(0, &["no --out"]);
+        let lines: std::collections::BTreeSet<_> = finished.stdout.lines().collect();
         assert_eq!(lines, ["1 at 0", "2 at 1", "3 at 2"].into());
     }
 }
@@ -71,8 +71,8 @@ fn prints_go_to_standard_output() {
 #[test]
 fn prints_beyond_the_limit_are_counted() {
     let folder = Folder::new("f(x) = print(x)\noutput f[70000]");
-    let done = folder.succeeds("run p.tin").expect(0, &["4464 more printed lines were dropped"]);
-    assert_eq!(done.stdout.lines().count(), 65_536);
+    let finished = folder.succeeds("run p.tin").expect(0, &["4464 more printed lines were dropped"]);
+    assert_eq!(finished.stdout.lines().count(), 65_536);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_closed_standard_output_loses_no_work() {
     let folder = Folder::new(PRINTS);
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    Done::of(folder.command("run p.tin --in v.npy --out f.npy --backend reference").stdout(writer)).expect(0, &[]);
+    Finished::of(folder.command("run p.tin --in v.npy --out f.npy --backend reference").stdout(writer)).expect(0, &[]);
     assert_eq!(folder.read_npy("f.npy").1, [1, 2, 3]);
 }
 
@@ -90,7 +90,7 @@ fn only_auto_falls_back_when_there_is_no_driver() {
     let folder = Folder::new(ADD);
     let without_driver = |arguments: &str| {
         let no_drivers = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"].map(|name| (name, "none.json"));
-        Done::of(folder.command(arguments).envs(no_drivers))
+        Finished::of(folder.command(arguments).envs(no_drivers))
     };
     without_driver("run p.tin --in v.npy --out f.npy --backend vulkan").expect(1, &["vulkan", "not available"]);
     without_driver("run p.tin --in v.npy --out f.npy --backend metal").expect(1, &["metal", "not available"]);
@@ -122,13 +122,13 @@ fn a_long_serial_loop_is_right_or_refused() {
         let folder = Folder::new(&format!(
             "f() = u32(1)\nf() = (f() * 31) ^ u32(i) for i in 0..{steps}\noutput f[]\nschedule {{ f.compute_root() }}"
         ));
-        let done = Done::of(&mut folder.command("run p.tin --out f.npy"));
-        if done.status == Some(0) || must_run {
-            done.expect(0, &[]);
+        let finished = Finished::of(&mut folder.command("run p.tin --out f.npy"));
+        if finished.status == Some(0) || must_run {
+            finished.expect(0, &[]);
             let expected = (0..steps).fold(1u32, |hash, step| hash.wrapping_mul(31) ^ step);
             assert_eq!(folder.read_npy("f.npy").1, expected.to_le_bytes(), "{steps}");
         } else {
-            done.expect(1, &["this device gives up after 65535"]);
+            finished.expect(1, &["this device gives up after 65535"]);
         }
     }
 }
@@ -152,7 +152,7 @@ fn cuda_never_falls_back_and_says_what_is_missing() {
     let folder = Folder::new(ADD);
     let mut command = folder.command("run p.tin --in v.npy --backend cuda");
     let reason = if cfg!(target_os = "macos") { "this platform" } else { "NVIDIA's driver" };
-    crate::Done::of(command.env("CUDA_VISIBLE_DEVICES", "-1"))
+    crate::Finished::of(command.env("CUDA_VISIBLE_DEVICES", "-1"))
         .expect(1, &["the cuda back end is not available", reason]);
 }
 

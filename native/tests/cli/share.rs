@@ -48,8 +48,8 @@ fn generated_data_takes_its_sizes_from_a_photograph() {
     let folder = Folder::new(source);
     let mut link = Link::parse(&folder.succeeds("share p.tin --sample mask=zeros,img=camera").stdout).unwrap();
     link.left_out.insert("img".into());
-    let done = folder.succeeds(&format!("run {} --out f.png --backend reference", link.url("").unwrap()));
-    done.expect(0, &["own data for `img` is not in the link"]);
+    let finished = folder.succeeds(&format!("run {} --out f.png --backend reference", link.url("").unwrap()));
+    finished.expect(0, &["own data for `img` is not in the link"]);
     let camera = tintype_examples::photo(tintype_runtime::link::Photo::Camera);
     assert!(image::load_from_memory(&folder.read("f.png")).unwrap() == image::load_from_memory(camera).unwrap());
 }

@@ -3,55 +3,40 @@
 //! A tab writes only to a draft that it holds, and only while the stored text is what it last put there. In any other
 //! case it starts a new draft. So a crash or a race may leave a copy too many, but never overwrites another tab's work.
 
-mod panel;
 mod record;
-mod storage;
 
 use std::cmp::Reverse;
 
 use tintype_runtime::link::Link;
 
-pub use panel::{Action, panel};
+use crate::platform::{StorageError, Stores};
 use record::Record;
 pub use record::Unreadable;
-pub use storage::{Memory, Storage, StorageError};
 
 const DRAFT_PREFIX: &str = "tintype-draft-";
 const TAB_KEY: &str = "tintype-tab";
 
-/// What drafts need from the platform.
-pub struct Host {
-    /// Seen by every tab or window, and kept for good.
-    pub shared: Box<dyn Storage>,
-    /// Seen by this tab after a reload, and copied when it is duplicated. On the desktop it may be the shared folder.
-    pub tab: Box<dyn Storage>,
-    /// Seconds since 1970.
-    pub now: fn() -> u64,
-    /// Different at every start.
-    pub seed: u64,
-}
-
 pub struct Drafts {
-    host: Host,
+    stores: Stores,
     /// What is on screen, as of the last call.
-    shown: Link,
-    place: Place,
+    on_screen: Link,
+    location: Location,
     /// The entry of the browser's history that the screen belongs to.
     entry: Option<u64>,
     drafts_made: u32,
     problem: Option<StorageError>,
 }
 
-/// Where what is on screen is kept.
-enum Place {
+/// Where the text on screen is stored.
+enum Location {
     /// Nowhere yet: it is an example or a link whose text hasn't been edited.
     Unedited,
     /// Nowhere, though it was edited.
     Unsaved,
     /// In a draft that another tab holds.
     Borrowed { key: String },
-    /// In this tab's own draft, which had the text `stored` when it was last written.
-    Held { key: String, stored: String },
+    /// In this tab's own draft. `stored` is the record that this tab last wrote.
+    Owned { key: String, stored: String },
 }
 
 /// A draft in the list.
@@ -63,22 +48,29 @@ pub struct Entry {
 }
 
 impl Drafts {
-    pub fn new(host: Host) -> Self {
-        Self { host, shown: Link::default(), place: Place::Unedited, entry: None, drafts_made: 0, problem: None }
+    pub fn new(stores: Stores) -> Self {
+        Self {
+            stores,
+            on_screen: Link::default(),
+            location: Location::Unedited,
+            entry: None,
+            drafts_made: 0,
+            problem: None,
+        }
     }
 
     /// What this tab showed before it was reloaded or duplicated.
     pub fn resume(&mut self) -> Option<Link> {
-        let tab = Record::read(&self.host.tab.get(TAB_KEY).ok()??).ok()?;
-        (self.shown, self.entry) = (tab.link, tab.entry);
+        let tab = Record::read(&self.stores.tab.get(TAB_KEY).ok()??).ok()?;
+        (self.on_screen, self.entry) = (tab.link, tab.entry);
         match tab.draft.map(|key| (self.read(&key), key)) {
-            None => self.place = Place::Unedited,
-            Some((Some(draft), key)) if draft.link.source == self.shown.source => self.take(key, draft),
+            None => self.location = Location::Unedited,
+            Some((Some(draft), key)) if draft.link.source == self.on_screen.source => self.claim(key, draft),
             // The draft has gone, or another tab has changed it, so this may be the only copy.
             Some(_) => self.write(Some(self.name())),
         }
-        self.remember();
-        Some(self.shown.clone())
+        self.save_tab();
+        Some(self.on_screen.clone())
     }
 
     /// Call it on opening an example, a link or a file. The draft so far is kept, and the first edit starts another.
@@ -86,56 +78,64 @@ impl Drafts {
     /// While there is a [`problem`](Self::problem) it can't be kept, so [`secure`](Self::secure) it first.
     pub fn start(&mut self, link: &Link) {
         self.close();
-        (self.shown, self.place, self.problem) = (link.clone(), Place::Unedited, None);
-        self.remember();
+        (self.on_screen, self.location, self.problem) = (link.clone(), Location::Unedited, None);
+        self.save_tab();
     }
 
-    /// Call it after [`start`](Self::start) if that text was typed here. It goes back to its draft, or gets a new one.
+    /// Call it after [`start`](Self::start) if that text was typed here. Reattaches the text to its draft, or makes a
+    /// new one.
     pub fn adopt(&mut self) {
-        let has_text = |entry: &Entry| entry.contents.as_ref().is_ok_and(|(_, link)| link.source == self.shown.source);
+        let has_text =
+            |entry: &Entry| entry.contents.as_ref().is_ok_and(|(_, link)| link.source == self.on_screen.source);
         let found = self.list().unwrap_or_default().into_iter().find(has_text);
         match found.and_then(|entry| Some((self.read(&entry.key)?, entry.key))) {
-            Some((draft, key)) => self.take(key, draft),
+            Some((draft, key)) => self.claim(key, draft),
             None => self.write(Some(self.name())),
         }
-        self.remember();
+        self.save_tab();
     }
 
     /// Saves what is on screen. It costs only a comparison when nothing has changed.
     pub fn save(&mut self, link: &Link) {
-        if *link == self.shown {
+        if *link == self.on_screen {
             return;
         }
-        let is_edited = link.source != self.shown.source;
-        self.shown = link.clone();
-        match &self.place {
-            Place::Unedited | Place::Borrowed { .. } if !is_edited => {}
+        let is_edited = link.source != self.on_screen.source;
+        self.on_screen = link.clone();
+        match &self.location {
+            Location::Unedited | Location::Borrowed { .. } if !is_edited => {}
             _ => self.write(Some(self.name())),
         }
-        self.remember();
+        self.save_tab();
     }
 
-    /// Saves it even if it hasn't changed, since its draft may be gone. Gives whether it can now be replaced safely.
+    /// Saves even an unchanged text, since its draft may have been deleted. Returns whether the text is safe to
+    /// replace.
     pub fn secure(&mut self, link: &Link) -> bool {
         self.save(link);
-        if matches!(self.place, Place::Unsaved | Place::Held { .. }) {
+        if matches!(self.location, Location::Unsaved | Location::Owned { .. }) {
             self.write(Some(self.name()));
-            self.remember();
+            self.save_tab();
         }
         self.problem.is_none()
     }
 
     /// Whether the text on screen is the user's own, and not an example or a link as it came.
     pub fn is_edited(&self) -> bool {
-        !matches!(self.place, Place::Unedited)
+        !matches!(self.location, Location::Unedited)
     }
 
-    /// Call it when the page is left or the window closes, so that the next to open the draft carries on in it.
+    /// Releases the draft, so that the next tab to open it continues in it. Call it when the page or the window closes.
     pub fn close(&mut self) {
-        if matches!(self.place, Place::Unsaved | Place::Held { .. }) {
+        if matches!(self.location, Location::Unsaved | Location::Owned { .. }) {
             self.write(None);
-            self.remember();
+            self.save_tab();
         }
+    }
+
+    /// Seconds since 1970, by the clock that dates the drafts.
+    pub fn now(&self) -> u64 {
+        (self.stores.now)()
     }
 
     pub fn entry(&self) -> Option<u64> {
@@ -144,7 +144,7 @@ impl Drafts {
 
     pub fn set_entry(&mut self, entry: u64) {
         if self.entry.replace(entry) != Some(entry) {
-            self.remember();
+            self.save_tab();
         }
     }
 
@@ -153,19 +153,19 @@ impl Drafts {
         self.problem.as_ref()
     }
 
-    /// The draft that is on screen.
+    /// The key of the draft on screen.
     pub fn current(&self) -> Option<&str> {
-        match &self.place {
-            Place::Borrowed { key } | Place::Held { key, .. } => Some(key),
-            Place::Unedited | Place::Unsaved => None,
+        match &self.location {
+            Location::Borrowed { key } | Location::Owned { key, .. } => Some(key),
+            Location::Unedited | Location::Unsaved => None,
         }
     }
 
     /// Every tab's drafts, the latest first.
     pub fn list(&self) -> Result<Vec<Entry>, StorageError> {
         let mut entries = Vec::new();
-        for key in self.host.shared.keys()?.into_iter().filter(|key| key.starts_with(DRAFT_PREFIX)) {
-            if let Some(text) = self.host.shared.get(&key)? {
+        for key in self.stores.shared.keys()?.into_iter().filter(|key| key.starts_with(DRAFT_PREFIX)) {
+            if let Some(text) = self.stores.shared.get(&key)? {
                 entries.push(Entry { key, contents: Record::read(&text).map(|record| (record.changed, record.link)) });
             }
         }
@@ -173,79 +173,81 @@ impl Drafts {
         Ok(entries)
     }
 
-    /// Switches to a draft in the list, and gives what the screen should show.
+    /// Switches to a draft in the list, and returns what the screen should show.
     pub fn open(&mut self, key: &str) -> Option<Link> {
         self.read(key)?;
         self.close();
         let draft = self.read(key)?;
-        self.shown = draft.link.clone();
-        self.take(key.to_owned(), draft);
-        self.remember();
-        Some(self.shown.clone())
+        self.on_screen = draft.link.clone();
+        self.claim(key.to_owned(), draft);
+        self.save_tab();
+        Some(self.on_screen.clone())
     }
 
-    /// If it is on screen it stays there, like an example, until it is edited.
+    /// A deleted draft that is on screen stays there, and counts as unedited.
     pub fn delete(&mut self, key: &str) -> Result<(), StorageError> {
-        self.host.shared.remove(key)?;
+        self.stores.shared.remove(key)?;
         if self.current() == Some(key) {
-            (self.place, self.problem) = (Place::Unedited, None);
+            (self.location, self.problem) = (Location::Unedited, None);
         } else if self.problem.is_some() {
             self.write(Some(self.name()));
         }
-        self.remember();
+        self.save_tab();
         Ok(())
     }
 
     fn name(&self) -> String {
-        format!("{:016x}", self.host.seed)
+        format!("{:016x}", self.stores.seed)
     }
 
     fn read(&self, key: &str) -> Option<Record> {
-        Record::read(&self.host.shared.get(key).ok()??).ok()
+        Record::read(&self.stores.shared.get(key).ok()??).ok()
     }
 
-    /// Holds the draft, unless another tab does.
-    fn take(&mut self, key: String, draft: Record) {
+    /// Takes ownership of the draft, unless another tab has it.
+    fn claim(&mut self, key: String, draft: Record) {
         let is_free = draft.held_by.as_ref().is_none_or(|holder| *holder == self.name());
         let stored = Record { held_by: Some(self.name()), ..draft }.text();
-        let is_taken = is_free && self.host.shared.set(&key, &stored).is_ok();
-        self.place = if is_taken { Place::Held { key, stored } } else { Place::Borrowed { key } };
+        let is_taken = is_free && self.stores.shared.set(&key, &stored).is_ok();
+        self.location = if is_taken { Location::Owned { key, stored } } else { Location::Borrowed { key } };
         self.problem = None;
     }
 
-    /// Writes what is on screen to this tab's draft, or to a new one if that has been touched by anyone else.
+    /// Writes the link on screen to this tab's draft, or to a new one if another tab has written to that.
     fn write(&mut self, held_by: Option<String>) {
-        let (key, before) = match &self.place {
-            Place::Held { key, stored } if self.host.shared.get(key).is_ok_and(|now| now.as_ref() == Some(stored)) => {
+        let (key, before) = match &self.location {
+            Location::Owned { key, stored }
+                if self.stores.shared.get(key).is_ok_and(|now| now.as_ref() == Some(stored)) =>
+            {
                 (key.clone(), Record::read(stored).ok())
             }
             _ => {
-                self.place = Place::Unsaved;
+                self.location = Location::Unsaved;
                 self.drafts_made += 1;
                 (format!("{DRAFT_PREFIX}{}-{}", self.name(), self.drafts_made), None)
             }
         };
-        let unchanged = before.filter(|before| before.link.source == self.shown.source);
-        let changed = unchanged.map_or_else(self.host.now, |before| before.changed);
-        let stored = Record { changed, held_by, ..Record::new(self.shown.clone()) }.text();
-        self.problem = self.host.shared.set(&key, &stored).err();
+        let unchanged = before.filter(|before| before.link.source == self.on_screen.source);
+        let changed = unchanged.map_or_else(self.stores.now, |before| before.changed);
+        let stored = Record { changed, held_by, ..Record::new(self.on_screen.clone()) }.text();
+        self.problem = self.stores.shared.set(&key, &stored).err();
         if self.problem.is_none() {
-            self.place = Place::Held { key, stored };
+            self.location = Location::Owned { key, stored };
         }
     }
 
-    /// Notes what to come back to after a reload.
-    fn remember(&mut self) {
+    /// Records what a reload restores.
+    fn save_tab(&mut self) {
         let draft =
-            self.current().map(str::to_owned).or_else(|| matches!(self.place, Place::Unsaved).then(String::new));
+            self.current().map(str::to_owned).or_else(|| matches!(self.location, Location::Unsaved).then(String::new));
         if self
-            .host
+            .stores
             .tab
-            .set(TAB_KEY, &Record { draft, entry: self.entry, ..Record::new(self.shown.clone()) }.text())
+            .set(TAB_KEY, &Record { draft, entry: self.entry, ..Record::new(self.on_screen.clone()) }.text())
             .is_err()
         {
-            // The drafts are not harmed, but an older note would bring back older text.
-            _ = self.host.tab.remove(TAB_KEY);
+            // The drafts are unharmed, but a stale record would restore an older text.
+            _ = self.stores.tab.remove(TAB_KEY);
         }
     }
 }

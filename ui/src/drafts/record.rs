@@ -1,4 +1,4 @@
-//! What is stored under a key. docs/formats.md has the layout.
+//! The JSON record that is stored under a key. docs/formats.md has the layout.
 
 use serde::{Deserialize, Serialize};
 use tintype_runtime::link::Link;
@@ -14,10 +14,10 @@ pub struct Record {
     /// The tab that may write to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_by: Option<String>,
-    /// In a tab's note, the key of its draft: empty if that couldn't be saved, and absent if nothing was edited.
+    /// In a tab's record, the key of its draft: empty if that couldn't be saved, and absent if nothing was edited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<String>,
-    /// In a tab's note, the entry of the browser's history that it is for.
+    /// In a tab's record, the history entry that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entry: Option<u64>,
     pub link: Link,

@@ -30,7 +30,7 @@ pub enum Action {
 
 const SHIFT_COMMAND: Modifiers = Modifiers::SHIFT.plus(Modifiers::COMMAND);
 
-/// The first for an action is the one that menus show.
+/// Menus show the first shortcut of each action.
 const SHORTCUTS: [(Modifiers, Key, Action); 22] = [
     (Modifiers::COMMAND, Key::Z, Action::Undo),
     (SHIFT_COMMAND, Key::Z, Action::Redo),
@@ -75,7 +75,7 @@ impl Action {
 }
 
 impl Editor {
-    /// The items of the editor's own context menu, for any other menu too.
+    /// Adds the editor's commands to a menu.
     pub fn menu(&mut self, ui: &mut Ui) {
         ui.set_min_width(220.0);
         ui.spacing_mut().item_spacing.y = 0.0;
@@ -100,7 +100,7 @@ impl Editor {
     }
 
     pub(super) fn act(&mut self, action: Action, inputs: &Inputs) {
-        (self.scroll, self.wants_focus, self.completing) = (Some(Scroll::IntoView), true, None);
+        (self.scroll, self.wants_focus, self.completions) = (Some(Scroll::IntoView), true, None);
         let buffer = &mut self.buffer;
         match action {
             Action::Undo => buffer.undo(),
@@ -109,16 +109,16 @@ impl Editor {
                 buffer.select(0..buffer.text().len());
                 self.scroll = None;
             }
-            Action::Find | Action::Replace => self.open_finder(action == Action::Replace),
+            Action::Find | Action::Replace => self.open_find_bar(action == Action::Replace),
             Action::FindNext | Action::FindPrevious => self.find_again(action == Action::FindNext),
-            Action::Complete => self.start_completing(true),
+            Action::Complete => self.open_completions(true),
             Action::GoToDefinition => match tintype_ide::definition(buffer.text(), buffer.head()) {
                 Some(name) => self.jump_to(name.range().into()),
                 None => self.notice = Some("Nothing here has a definition in this file"),
             },
             Action::NextProblem => self.go_to_next_problem(inputs),
             Action::Fix => match self.nearest_fix(inputs) {
-                Some(fix) => self.make_fix(fix),
+                Some(fix) => self.apply_fix(fix),
                 None => self.notice = Some("There is no fix on offer"),
             },
             Action::Format => {
@@ -138,8 +138,8 @@ impl Editor {
         self.scroll = Some(Scroll::ToMiddleIfHidden);
     }
 
-    /// A fix is for the host's text, so it is dropped if that has been edited since.
-    pub(super) fn make_fix(&mut self, fix: &Fix) {
+    /// A fix applies to the caller's text, so it is dropped if there have been edits since.
+    pub(super) fn apply_fix(&mut self, fix: &Fix) {
         if let Some(first) = fix.edits.first().filter(|_| !self.buffer.has_changed()) {
             self.jump_to(Selection::at(first.span.end as usize));
             self.buffer.apply(&fix.edits);
@@ -150,11 +150,11 @@ impl Editor {
     fn nearest_fix<'a>(&self, inputs: &Inputs<'a>) -> Option<&'a Fix> {
         let head = self.buffer.head();
         let fixable = inputs.diagnostics.iter().filter_map(|it| Some((it.span?.range(), it.fixes.first()?)));
-        fixable.min_by_key(|(place, _)| head.abs_diff(head.clamp(place.start, place.end))).map(|(_, fix)| fix)
+        fixable.min_by_key(|(range, _)| head.abs_diff(head.clamp(range.start, range.end))).map(|(_, fix)| fix)
     }
 
     fn go_to_next_problem(&mut self, inputs: &Inputs) {
-        let starts = inputs.diagnostics.iter().filter_map(|it| Some(self.buffer.follow(it.span?).start));
+        let starts = inputs.diagnostics.iter().filter_map(|it| Some(self.buffer.map_span(it.span?).start));
         match starts.min_by_key(|&start| (start <= self.buffer.head(), start)) {
             Some(start) => {
                 self.jump_to(Selection::at(start));

@@ -1,10 +1,10 @@
-//! The text, the selection in it, and the history of both.
+//! The text, its selection, and the undo history.
 
 use std::ops::Range;
 
 use tintype_runtime::{Edit, Span};
 
-const MOST_STEPS: usize = 2000;
+const MAX_UNDO_STEPS: usize = 2000;
 
 /// Byte offsets. The cursor is at the head.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,11 +33,11 @@ impl From<Range<usize>> for Selection {
     }
 }
 
-/// Edits of one kind in a row are undone together.
+/// Consecutive edits of one kind are undone together.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Streak {
+pub enum UndoGroup {
     #[default]
-    Alone,
+    Single,
     Typing,
     Erasing,
 }
@@ -60,10 +60,10 @@ pub struct Buffer {
     selection: Selection,
     /// Counts the changes of the text.
     revision: u64,
-    done: Vec<Step>,
-    undone: Vec<Step>,
-    streak: Streak,
-    /// Each range that has been replaced since the host last gave its text, and its new length.
+    undo_stack: Vec<Step>,
+    redo_stack: Vec<Step>,
+    undo_group: UndoGroup,
+    /// The edits since the last [`sync`](Self::sync): each replaced range, and its new length.
     shifts: Vec<(Range<usize>, usize)>,
 }
 
@@ -89,20 +89,20 @@ impl Buffer {
     }
 
     pub fn can_undo(&self) -> bool {
-        !self.done.is_empty()
+        !self.undo_stack.is_empty()
     }
 
     pub fn can_redo(&self) -> bool {
-        !self.undone.is_empty()
+        !self.redo_stack.is_empty()
     }
 
-    /// Whether the text is no longer the host's.
+    /// Whether the text has been edited since the last [`sync`](Self::sync).
     pub fn has_changed(&self) -> bool {
         !self.shifts.is_empty()
     }
 
-    /// Takes the host's text. After the first, a different one is an edit like any other.
-    pub fn take_from_host(&mut self, text: &str) {
+    /// Takes the caller's text. After the first call, a different text is an edit that can be undone.
+    pub fn sync(&mut self, text: &str) {
         if self.revision == 0 {
             (self.text, self.revision) = (text.to_owned(), 1);
         } else if self.text != text {
@@ -111,8 +111,8 @@ impl Buffer {
         self.shifts.clear();
     }
 
-    /// Where a span of the host's text is now. It is safe to slice with, whatever it was.
-    pub fn follow(&self, span: Span) -> Range<usize> {
+    /// Maps a span of the caller's text through the edits since. The result is always safe to slice with.
+    pub fn map_span(&self, span: Span) -> Range<usize> {
         let [start, end] = [span.start, span.end].map(|offset| {
             self.nearest(self.shifts.iter().fold(offset as usize, |at, (range, length)| shifted(at, range, *length)))
         });
@@ -122,60 +122,61 @@ impl Buffer {
     pub fn select(&mut self, selection: impl Into<Selection>) {
         let selection = self.nearest_selection(selection.into());
         if selection != self.selection {
-            (self.selection, self.streak) = (selection, Streak::Alone);
+            (self.selection, self.undo_group) = (selection, UndoGroup::Single);
         }
     }
 
-    /// Sets the selection that the last edit leaves.
-    pub fn leave(&mut self, selection: impl Into<Selection>) {
+    /// Sets the selection after the last edit, which a redo restores too.
+    pub fn set_selection_after_edit(&mut self, selection: impl Into<Selection>) {
         self.selection = self.nearest_selection(selection.into());
-        self.done.last_mut().into_iter().for_each(|step| step.after = self.selection);
+        self.undo_stack.last_mut().into_iter().for_each(|step| step.after = self.selection);
     }
 
-    /// Makes the next edit a step of its own.
-    pub fn end_streak(&mut self) {
-        self.streak = Streak::Alone;
+    /// Makes the next edit start a new undo step.
+    pub fn end_undo_group(&mut self) {
+        self.undo_group = UndoGroup::Single;
     }
 
     /// Leaves the cursor after the new text.
-    pub fn replace(&mut self, range: Range<usize>, text: &str, streak: Streak) {
+    pub fn replace(&mut self, range: Range<usize>, text: &str, undo_group: UndoGroup) {
         if range.is_empty() && text.is_empty() {
             return;
         }
-        if streak == Streak::Alone || streak != self.streak {
-            self.done.drain(..(self.done.len() + 1).saturating_sub(MOST_STEPS));
-            self.done.push(Step { changes: vec![], before: self.selection, after: self.selection });
+        if undo_group == UndoGroup::Single || undo_group != self.undo_group {
+            self.undo_stack.drain(..(self.undo_stack.len() + 1).saturating_sub(MAX_UNDO_STEPS));
+            self.undo_stack.push(Step { changes: vec![], before: self.selection, after: self.selection });
         }
         let change = Change { at: range.start, removed: self.text[range.clone()].to_owned(), inserted: text.into() };
         self.splice(range.clone(), text);
-        self.done.last_mut().expect("a streak has a step").changes.push(change);
-        self.undone.clear();
-        self.streak = streak;
-        self.leave(Selection::at(range.start + text.len()));
+        self.undo_stack.last_mut().expect("an undo group has a step").changes.push(change);
+        self.redo_stack.clear();
+        self.undo_group = undo_group;
+        self.set_selection_after_edit(Selection::at(range.start + text.len()));
     }
 
-    /// Makes edits that are in order, as one step, and carries the selection along. Those for another text do nothing.
+    /// Applies sorted edits as one undo step, and maps the selection through them. Edits that don't fit the text are
+    /// ignored.
     pub fn apply(&mut self, edits: &[Edit]) {
         let Some((first, last)) = edits.first().zip(edits.last()) else { return };
-        let (mut inserted, mut done) = (String::new(), first.span.start as usize);
+        let (mut inserted, mut copied_to) = (String::new(), first.span.start as usize);
         for edit in edits {
-            let kept = self.text.get(edit.span.range()).and(self.text.get(done..edit.span.start as usize));
+            let kept = self.text.get(edit.span.range()).and(self.text.get(copied_to..edit.span.start as usize));
             let Some(kept) = kept else { return };
             inserted.extend([kept, &edit.text]);
-            done = edit.span.end as usize;
+            copied_to = edit.span.end as usize;
         }
         let (selection, start) = (self.selection, self.selection.range().start);
         let [anchor, head] = [selection.anchor, selection.head].map(|offset| {
-            // What is put in at the start of a selection joins it.
+            // Text that is inserted at the start of a selection becomes part of it.
             let stays = |edit: &&Edit| !selection.is_empty() && offset == start && edit.span.start as usize == start;
             let moving = edits.iter().rev().filter(|edit| !stays(edit));
             moving.fold(offset, |at, edit| shifted(at, &edit.span.range(), edit.text.len()))
         });
-        self.replace(first.span.to(last.span).range(), &inserted, Streak::Alone);
-        self.leave(Selection { anchor, head });
+        self.replace(first.span.to(last.span).range(), &inserted, UndoGroup::Single);
+        self.set_selection_after_edit(Selection { anchor, head });
     }
 
-    /// Changes only the part that differs.
+    /// Replaces only what lies between the common prefix and suffix.
     pub fn replace_all(&mut self, text: &str) {
         let same = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
             pairs.take_while(|(old, new)| old == new).map(|(old, _)| old.len_utf8()).sum()
@@ -189,21 +190,21 @@ impl Buffer {
     }
 
     pub fn undo(&mut self) {
-        let Some(step) = self.done.pop() else { return };
+        let Some(step) = self.undo_stack.pop() else { return };
         for Change { at, removed, inserted } in step.changes.iter().rev() {
             self.splice(*at..at + inserted.len(), removed);
         }
-        (self.selection, self.streak) = (step.before, Streak::Alone);
-        self.undone.push(step);
+        (self.selection, self.undo_group) = (step.before, UndoGroup::Single);
+        self.redo_stack.push(step);
     }
 
     pub fn redo(&mut self) {
-        let Some(step) = self.undone.pop() else { return };
+        let Some(step) = self.redo_stack.pop() else { return };
         for Change { at, removed, inserted } in &step.changes {
             self.splice(*at..at + removed.len(), inserted);
         }
-        (self.selection, self.streak) = (step.after, Streak::Alone);
-        self.done.push(step);
+        (self.selection, self.undo_group) = (step.after, UndoGroup::Single);
+        self.undo_stack.push(step);
     }
 
     fn splice(&mut self, range: Range<usize>, text: &str) {
@@ -216,7 +217,7 @@ impl Buffer {
         Selection { anchor: self.nearest(selection.anchor), head: self.nearest(selection.head) }
     }
 
-    /// A place where a cursor can be: not inside a character or a `\r\n`.
+    /// The nearest valid cursor offset: not inside a character or a `\r\n`.
     fn nearest(&self, offset: usize) -> usize {
         let offset = self.text.floor_char_boundary(offset);
         offset - usize::from(self.text[..offset].ends_with('\r') && self.text[offset..].starts_with('\n'))

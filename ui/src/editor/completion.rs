@@ -1,44 +1,44 @@
-//! The list of what could be written at the cursor.
+//! The completion list.
 
 use egui::accesskit::Role;
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, FontId, Frame, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
 use tintype_ide::{Completion, CompletionKind};
 
-use super::buffer::{Selection, Streak};
+use super::buffer::{Selection, UndoGroup};
 use super::text::is_word;
 use super::{Editor, popup};
 use crate::theme::Palette;
 use crate::widgets;
 
 const ROW_HEIGHT: f32 = 23.0;
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 /// From a row's left edge to its label.
 const LABEL_INSET: f32 = 24.0;
 
-/// Lasts while one word is typed, so the compiler is asked once for each.
-pub struct Completing {
+/// It lives while one word is typed, so candidates are computed once a word.
+pub struct CompletionList {
     start: usize,
     items: Vec<Completion>,
-    /// The word so far, and those of the items that suit it.
+    /// The prefix typed so far, and the items that match it.
     typed: String,
     shown: Vec<Completion>,
     chosen: usize,
     has_moved: bool,
-    /// By a command, and not just by typing.
-    is_asked_for: bool,
-    /// Whether Enter can only be meant for the list: it was asked for or steered, or opened in the middle of a word.
+    /// Whether a command opened it, and not typing.
+    is_requested: bool,
+    /// Whether Enter accepts an item: the list was requested or navigated, or it opened in the middle of a word.
     takes_enter: bool,
     rect: Rect,
 }
 
-impl Completing {
+impl CompletionList {
     fn narrow(&mut self, typed: &str) {
         self.shown = tintype_ide::filter_completions(&self.items, typed).into_iter().cloned().collect();
         // After a whole word, Enter must still break the line.
         let is_whole =
             self.shown.first().is_some_and(|first| first.label == typed && first.kind != CompletionKind::Directive);
-        if is_whole && !self.is_asked_for {
+        if is_whole && !self.is_requested {
             self.shown.clear();
         }
         (self.typed, self.chosen, self.has_moved) = (typed.to_owned(), 0, true);
@@ -47,59 +47,59 @@ impl Completing {
 
 impl Editor {
     pub(super) fn is_list_open(&self) -> bool {
-        self.completing.as_ref().is_some_and(|completing| !completing.shown.is_empty())
+        self.completions.as_ref().is_some_and(|completions| !completions.shown.is_empty())
     }
 
-    pub(super) fn start_completing(&mut self, is_asked_for: bool) {
+    pub(super) fn open_completions(&mut self, is_requested: bool) {
         let (text, head) = (self.buffer.text(), self.buffer.head());
         let tintype_ide::Completions { replaces, items } = tintype_ide::complete(text, head);
         let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
-        let takes_enter = is_asked_for;
-        let mut completing =
-            Completing { start, items, typed, shown, chosen: 0, has_moved: true, is_asked_for, takes_enter, rect };
-        completing.narrow(&text[start..head]);
-        self.notice = (is_asked_for && completing.shown.is_empty()).then_some("There is nothing to suggest here");
-        self.completing = Some(completing);
+        let takes_enter = is_requested;
+        let mut completions =
+            CompletionList { start, items, typed, shown, chosen: 0, has_moved: true, is_requested, takes_enter, rect };
+        completions.narrow(&text[start..head]);
+        self.notice = (is_requested && completions.shown.is_empty()).then_some("There is nothing to suggest here");
+        self.completions = Some(completions);
     }
 
     /// Opens the list for a word, after a `.`, and where a directive wants a loop.
     pub(super) fn complete_after(&mut self, typed: &str) {
         let (before, after) = self.buffer.sides();
-        if self.completing.is_some() || typed.contains(super::text::BREAKS) {
+        if self.completions.is_some() || typed.contains(super::text::BREAKS) {
             return;
         }
         if typed.ends_with(is_word) || (typed.ends_with('.') && !before.ends_with("..")) {
             let is_in_word = before.strip_suffix(typed).is_some_and(|rest| rest.ends_with(is_word));
             let splits_word = is_in_word && typed.ends_with(is_word) && after.starts_with(is_word);
-            self.start_completing(false);
-            self.completing.iter_mut().for_each(|list| list.takes_enter = splits_word);
+            self.open_completions(false);
+            self.completions.iter_mut().for_each(|list| list.takes_enter = splits_word);
         } else if (before.ends_with('(') || before.ends_with(", ")) && before.contains('.') {
-            self.start_completing(false);
-            self.completing.take_if(|it| it.items.iter().all(|item| item.kind != CompletionKind::Loop));
+            self.open_completions(false);
+            self.completions.take_if(|it| it.items.iter().all(|item| item.kind != CompletionKind::Loop));
         }
     }
 
-    /// Narrows the list, or closes it if the cursor has left its word.
-    pub(super) fn keep_completing(&mut self) {
-        let Some(completing) = &mut self.completing else { return };
-        let typed = self.buffer.text().get(completing.start..self.buffer.head());
+    /// Filters the list, or closes it if the cursor has left its word.
+    pub(super) fn update_completions(&mut self) {
+        let Some(completions) = &mut self.completions else { return };
+        let typed = self.buffer.text().get(completions.start..self.buffer.head());
         match typed.filter(|typed| typed.chars().all(is_word) && self.buffer.selection().is_empty()) {
-            Some(typed) if typed == completing.typed => {}
-            Some(typed) if !typed.is_empty() => completing.narrow(typed),
-            _ => self.completing = None,
+            Some(typed) if typed == completions.typed => {}
+            Some(typed) if !typed.is_empty() => completions.narrow(typed),
+            _ => self.completions = None,
         }
     }
 
-    /// Gives whether the list took the key.
-    pub(super) fn steer_list(&mut self, key: Key) -> bool {
-        let Some(list) = self.completing.as_mut().filter(|it| !it.shown.is_empty()) else { return false };
+    /// Returns whether the list consumed the key.
+    pub(super) fn navigate_list(&mut self, key: Key) -> bool {
+        let Some(list) = self.completions.as_mut().filter(|it| !it.shown.is_empty()) else { return false };
         let count = list.shown.len();
         list.chosen = match key {
             Key::ArrowDown => (list.chosen + 1) % count,
             Key::ArrowUp => (list.chosen + count - 1) % count,
-            Key::PageDown => (list.chosen + MOST_ROWS).min(count - 1),
-            Key::PageUp => list.chosen.saturating_sub(MOST_ROWS),
-            // Half a directive is never meant as it stands, but any other word may be a new name.
+            Key::PageDown => (list.chosen + MAX_ROWS).min(count - 1),
+            Key::PageUp => list.chosen.saturating_sub(MAX_ROWS),
+            // A partial directive is never valid, but any other partial word may be a new name.
             Key::Enter if !list.takes_enter && list.shown[list.chosen].kind != CompletionKind::Directive => {
                 return false;
             }
@@ -114,15 +114,15 @@ impl Editor {
     }
 
     fn accept(&mut self) {
-        let Some(Completing { start, shown, chosen, .. }) = self.completing.take() else { return };
+        let Some(CompletionList { start, shown, chosen, .. }) = self.completions.take() else { return };
         let item = &shown[chosen];
         let rest = self.buffer.text()[self.buffer.head()..].trim_start_matches(is_word);
         let (end, call) =
             (self.buffer.text().len() - rest.len(), item.takes_arguments.filter(|_| !rest.starts_with('(')));
         let text = item.label.clone() + call.map_or("", |_| "()");
-        self.buffer.replace(start..end, &text, Streak::Alone);
+        self.buffer.replace(start..end, &text, UndoGroup::Single);
         if call == Some(true) {
-            self.buffer.leave(Selection::at(self.buffer.head() - 1));
+            self.buffer.set_selection_after_edit(Selection::at(self.buffer.head() - 1));
             self.complete_after("(");
         }
     }
@@ -130,11 +130,11 @@ impl Editor {
     pub(super) fn show_list(&mut self, ui: &Ui, font: &FontId, has_focus: bool) {
         // A press on the list takes the focus from the text.
         let is_under_pointer =
-            |list: &Completing| ui.ctx().pointer_latest_pos().is_some_and(|at| list.rect.contains(at));
-        self.completing.take_if(|list| !has_focus && !is_under_pointer(list));
-        let Some(list) = self.completing.as_mut().filter(|it| !it.shown.is_empty()) else { return };
+            |list: &CompletionList| ui.ctx().pointer_latest_pos().is_some_and(|at| list.rect.contains(at));
+        self.completions.take_if(|list| !has_focus && !is_under_pointer(list));
+        let Some(list) = self.completions.as_mut().filter(|it| !it.shown.is_empty()) else { return };
         let anchor = self.grid.caret(self.buffer.text(), list.start).translate(vec2(-LABEL_INSET - 5.0, 0.0));
-        let (width, height) = (popup::width(ui, 400.0), list.shown.len().min(MOST_ROWS) as f32 * ROW_HEIGHT);
+        let (width, height) = (popup::width(ui, 400.0), list.shown.len().min(MAX_ROWS) as f32 * ROW_HEIGHT);
         let mut clicked = None;
         list.rect = popup::beside(ui, self.id.with("list"), anchor, height + 70.0, Margin::same(4), |ui| {
             ui.set_width(width);
@@ -173,8 +173,8 @@ fn row(ui: &mut Ui, item: &Completion, font: &FontId, is_chosen: bool) -> egui::
         painter.rect_filled(rect, 5, if is_chosen { palette.accent.gamma_multiply(0.16) } else { palette.hover });
     }
     painter.circle_filled(rect.left_center() + vec2(12.0, 0.0), 3.0, colour(item.kind, palette));
-    let place = rect.left_center() + vec2(LABEL_INSET, 0.0);
-    let label = painter.text(place, Align2::LEFT_CENTER, &item.label, font.clone(), palette.text);
+    let position = rect.left_center() + vec2(LABEL_INSET, 0.0);
+    let label = painter.text(position, Align2::LEFT_CENTER, &item.label, font.clone(), palette.text);
     let mut detail = LayoutJob::simple_singleline(item.detail.clone(), FontId::monospace(11.0), palette.muted);
     detail.wrap = TextWrapping::truncate_at_width((rect.right() - label.right() - 28.0).max(0.0));
     let detail = painter.layout_job(detail);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tintype_runtime::{Diagnostic, Edit};
 
-use super::buffer::{Buffer, Selection, Streak};
+use super::buffer::{Buffer, Selection, UndoGroup};
 use super::text::{self, SPACES, indentation, line_at, line_break, lines_in};
 
 const INDENT: &str = "  ";
@@ -21,13 +21,11 @@ impl Buffer {
         (&text[line_at(text, range.start).start..range.start], &text[range.end..line_at(text, range.end).end])
     }
 
-    fn lacks(&self, (open, close): (&str, &str)) -> bool {
-        let tokens = tintype_syntax::tokens(self.text());
-        let count = |bracket: &str| tokens.iter().filter(|token| token.text == bracket).count();
-        count(open) > count(close)
+    fn has_unclosed(&self, (open, close): (&str, &str)) -> bool {
+        tintype_ide::has_unclosed(self.text(), open, close)
     }
 
-    /// Brackets come in pairs, and typing the second of a pair steps over it.
+    /// Auto-closes brackets. Typing a closing bracket that is already there steps over it.
     pub fn type_text(&mut self, typed: &str) {
         let (range, (before, after)) = (self.selection().range(), self.sides());
         let (opened, closed) = (PAIRS.iter().find(|it| it.0 == typed), PAIRS.iter().find(|it| it.1 == typed));
@@ -35,23 +33,23 @@ impl Buffer {
         let (is_code, starts_line) = (!before.contains('#'), before.trim_matches(SPACES).is_empty());
         match (opened, closed) {
             (Some(&(open, close)), _) if !range.is_empty() => {
-                self.replace(range.clone(), &[open, self.selected(), close].concat(), Streak::Alone);
-                self.leave(range.start + 1..range.end + 1);
+                self.replace(range.clone(), &[open, self.selected(), close].concat(), UndoGroup::Single);
+                self.set_selection_after_edit(range.start + 1..range.end + 1);
             }
-            // A brace gets its other half with the line break after it.
+            // A brace is closed only at the line break after it.
             (Some(&(open, close)), _) if is_code && is_at_an_end && open != "{" => {
-                self.replace(range.clone(), &[open, close].concat(), Streak::Typing);
-                self.leave(Selection::at(range.start + 1));
+                self.replace(range.clone(), &[open, close].concat(), UndoGroup::Typing);
+                self.set_selection_after_edit(Selection::at(range.start + 1));
             }
-            (_, Some(&pair)) if range.is_empty() && is_code && after.starts_with(typed) && !self.lacks(pair) => {
-                self.leave(Selection::at(range.end + 1));
+            (_, Some(&pair)) if range.is_empty() && is_code && after.starts_with(typed) && !self.has_unclosed(pair) => {
+                self.set_selection_after_edit(Selection::at(range.end + 1));
             }
             (_, Some(&pair)) if range.is_empty() && starts_line => self.close_on_own_line(pair),
             _ => {
                 if typed == " " && before.ends_with(text::is_word) {
-                    self.end_streak();
+                    self.end_undo_group();
                 }
-                self.replace(range, typed, Streak::Typing);
+                self.replace(range, typed, UndoGroup::Typing);
             }
         }
     }
@@ -59,19 +57,19 @@ impl Buffer {
     fn close_on_own_line(&mut self, pair: (&str, &str)) {
         let (text, head, spaces) = (self.text(), self.head(), self.sides().0.len());
         let next = text.len() - text[head..].trim_start().len();
-        if text[next..].starts_with(pair.1) && !self.lacks(pair) {
-            self.replace(head - spaces..line_at(text, next).start.max(head), "", Streak::Alone);
+        if text[next..].starts_with(pair.1) && !self.has_unclosed(pair) {
+            self.replace(head - spaces..line_at(text, next).start.max(head), "", UndoGroup::Single);
             let bracket = self.text().len() - self.text()[self.head()..].trim_start().len();
-            self.leave(Selection::at(bracket + 1));
+            self.set_selection_after_edit(Selection::at(bracket + 1));
         } else {
-            self.replace(head - spaces.min(INDENT.len())..head, pair.1, Streak::Typing);
+            self.replace(head - spaces.min(INDENT.len())..head, pair.1, UndoGroup::Typing);
         }
     }
 
-    /// With the text's own line breaks.
+    /// Converts line breaks to those of the text.
     pub fn paste(&mut self, pasted: &str) {
         let pasted = pasted.replace("\r\n", "\n").replace(text::BREAKS, line_break(self.text()));
-        self.replace(self.selection().range(), &pasted, Streak::Alone);
+        self.replace(self.selection().range(), &pasted, UndoGroup::Single);
     }
 
     pub fn break_line(&mut self) {
@@ -81,27 +79,29 @@ impl Buffer {
         let opened = PAIRS.into_iter().find(|(open, _)| code.ends_with(open) && !code.contains('#'));
         let (first, second) = match opened {
             Some((_, close)) if rest.starts_with(close) => (same.clone() + INDENT, same),
-            Some(pair @ ("{", close)) if rest.is_empty() && self.lacks(pair) => (same.clone() + INDENT, same + close),
+            Some(pair @ ("{", close)) if rest.is_empty() && self.has_unclosed(pair) => {
+                (same.clone() + INDENT, same + close)
+            }
             Some(_) => (same + INDENT, String::new()),
             None => (same, String::new()),
         };
         let range = range.start - (before.len() - code.len())..range.end + (after.len() - rest.len());
-        self.replace(range.clone(), &(first.clone() + &second), Streak::Alone);
-        self.leave(Selection::at(range.start + first.len()));
+        self.replace(range.clone(), &(first.clone() + &second), UndoGroup::Single);
+        self.set_selection_after_edit(Selection::at(range.start + first.len()));
     }
 
     /// Erases the selection, or else the text from the cursor to `end`.
     pub fn erase_to(&mut self, end: usize) {
         let selection = self.selection();
         let erased = if selection.is_empty() { Selection { anchor: end, ..selection } } else { selection };
-        self.replace(erased.range(), "", Streak::Erasing);
+        self.replace(erased.range(), "", UndoGroup::Erasing);
     }
 
-    /// Takes an empty pair of brackets, or a level of indentation, at once.
+    /// Deletes an empty pair of brackets, or a level of indentation, in one step.
     pub fn backspace(&mut self) {
         let (head, (before, after)) = (self.head(), self.sides());
         if self.selection().is_empty() && PAIRS.iter().any(|it| before.ends_with(it.0) && after.starts_with(it.1)) {
-            self.replace(head - 1..head + 1, "", Streak::Erasing);
+            self.replace(head - 1..head + 1, "", UndoGroup::Erasing);
         } else if !before.is_empty() && before.bytes().all(|byte| byte == b' ') {
             self.erase_to(head - 1 - (before.len() - 1) % INDENT.len());
         } else {
@@ -119,7 +119,7 @@ impl Buffer {
         lines.reduce(|first, last| first.start..last.end).unwrap_or_default()
     }
 
-    /// With its break.
+    /// Extends the selection to whole lines, with the last one's break.
     pub fn select_lines(&mut self) {
         let block = self.block();
         self.select(block.start..text::next_character(self.text(), block.end));
@@ -128,7 +128,7 @@ impl Buffer {
     pub fn indent(&mut self) {
         if self.selection().is_empty() {
             let spaces = &INDENT[self.sides().0.chars().count() % INDENT.len()..];
-            return self.replace(self.selection().range(), spaces, Streak::Typing);
+            return self.replace(self.selection().range(), spaces, UndoGroup::Typing);
         }
         let lines = self.selected_lines().into_iter().filter(|(_, line)| !line.is_empty());
         self.apply(&lines.map(|(start, _)| edit(start..start, INDENT)).collect::<Vec<_>>());
@@ -184,9 +184,9 @@ impl Buffer {
 
     fn move_selection_with(&mut self, range: Range<usize>, text: &str, distance: isize) {
         let Selection { anchor, head } = self.selection();
-        self.replace(range, text, Streak::Alone);
+        self.replace(range, text, UndoGroup::Single);
         let [anchor, head] = [anchor, head].map(|offset| offset.saturating_add_signed(distance));
-        self.leave(Selection { anchor, head });
+        self.set_selection_after_edit(Selection { anchor, head });
     }
 
     pub fn format(&mut self) -> Result<(), Vec<Diagnostic>> {
@@ -194,17 +194,17 @@ impl Buffer {
         if formatted == self.text() {
             return Ok(());
         }
-        // Only spaces change, so the cursor keeps its place among the other characters.
-        let is_ink = |character: &char| !character.is_whitespace() && *character != '\u{feff}';
+        // Only whitespace changes, so the cursor stays after the same number of other characters.
+        let is_visible = |character: &char| !character.is_whitespace() && *character != '\u{feff}';
         let (before, after) = self.text().split_at(self.head());
-        let mut ink = formatted.char_indices().filter(|(_, character)| is_ink(character));
-        let count = before.chars().filter(is_ink).count();
-        let head = match count.checked_sub(1).filter(|_| !after.chars().next().is_some_and(|next| is_ink(&next))) {
-            Some(last) => ink.nth(last).map(|(at, character)| at + character.len_utf8()),
-            None => ink.nth(count).map(|(at, _)| at),
+        let mut visible = formatted.char_indices().filter(|(_, character)| is_visible(character));
+        let count = before.chars().filter(is_visible).count();
+        let head = match count.checked_sub(1).filter(|_| !after.chars().next().is_some_and(|next| is_visible(&next))) {
+            Some(last) => visible.nth(last).map(|(at, character)| at + character.len_utf8()),
+            None => visible.nth(count).map(|(at, _)| at),
         };
         self.replace_all(&formatted);
-        self.leave(Selection::at(head.unwrap_or(0)));
+        self.set_selection_after_edit(Selection::at(head.unwrap_or(0)));
         Ok(())
     }
 }

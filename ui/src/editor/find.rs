@@ -9,36 +9,36 @@ use egui::{
 };
 use tintype_runtime::Edit;
 
-use super::buffer::Streak;
+use super::buffer::UndoGroup;
 use super::text::BREAKS;
 use super::{Action, Editor};
 use crate::theme::{CONTROL_HEIGHT, Palette};
 use crate::widgets::{Icon, icon_button, quiet_button};
 
 #[derive(Default)]
-pub struct Finder {
+pub struct FindBar {
     is_open: bool,
     shows_replacement: bool,
     wants_focus: bool,
     query: String,
     replacement: String,
     matches_case: bool,
-    /// Where each match starts, and the revision of the text that they are in.
+    /// The start of each match, and the revision of the text that was searched.
     starts: Vec<usize>,
     revision: u64,
 }
 
-impl Finder {
+impl FindBar {
     pub fn is_open(&self) -> bool {
         self.is_open
     }
 
-    /// Gives whether it was open.
+    /// Returns whether it was open.
     pub fn close(&mut self) -> bool {
         std::mem::take(&mut self.is_open)
     }
 
-    /// None while it is closed.
+    /// The matches that overlap `bytes`. There are none while the bar is closed.
     pub fn matches_in(&self, bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let first = self.starts.partition_point(|start| start + self.query.len() <= bytes.start);
         let starts = self.starts[first..].iter().take_while(move |&&start| self.is_open && start < bytes.end);
@@ -46,7 +46,7 @@ impl Finder {
     }
 
     fn search(&mut self, text: &str, revision: u64) {
-        // Only letters that keep their length are folded, so that offsets hold.
+        // Case folding skips letters whose UTF-8 length would change, so that offsets stay valid.
         let lower = |letter: char| letter.to_lowercase().next().filter(|it| it.len_utf8() == letter.len_utf8());
         let fold = |text: &str| -> String {
             text.chars().map(|letter| lower(letter).filter(|_| !self.matches_case).unwrap_or(letter)).collect()
@@ -58,20 +58,20 @@ impl Finder {
 }
 
 impl Editor {
-    pub(super) fn open_finder(&mut self, shows_replacement: bool) {
+    pub(super) fn open_find_bar(&mut self, shows_replacement: bool) {
         let selected = self.buffer.selected();
         if !selected.is_empty() && !selected.contains(BREAKS) {
-            self.finder.query = selected.to_owned();
+            self.find_bar.query = selected.to_owned();
         }
-        let finder = &mut self.finder;
-        (finder.is_open, finder.wants_focus, finder.shows_replacement) = (true, true, shows_replacement);
-        finder.search(self.buffer.text(), self.buffer.revision());
+        let find_bar = &mut self.find_bar;
+        (find_bar.is_open, find_bar.wants_focus, find_bar.shows_replacement) = (true, true, shows_replacement);
+        find_bar.search(self.buffer.text(), self.buffer.revision());
         self.wants_focus = false;
     }
 
-    pub(super) fn keep_matches(&mut self) {
-        if self.finder.is_open && self.finder.revision != self.buffer.revision() {
-            self.finder.search(self.buffer.text(), self.buffer.revision());
+    pub(super) fn update_matches(&mut self) {
+        if self.find_bar.is_open && self.find_bar.revision != self.buffer.revision() {
+            self.find_bar.search(self.buffer.text(), self.buffer.revision());
         }
     }
 
@@ -80,10 +80,10 @@ impl Editor {
         self.find_from(if is_forwards { selection.end } else { selection.start }, is_forwards);
     }
 
-    /// Goes round at either end.
+    /// Wraps round at either end.
     fn find_from(&mut self, offset: usize, is_forwards: bool) {
-        self.finder.search(self.buffer.text(), self.buffer.revision());
-        let Finder { starts, query, .. } = &self.finder;
+        self.find_bar.search(self.buffer.text(), self.buffer.revision());
+        let FindBar { starts, query, .. } = &self.find_bar;
         if !starts.is_empty() {
             let next = starts.partition_point(|&start| start < offset);
             let start = starts[if is_forwards { next } else { next + starts.len() - 1 } % starts.len()];
@@ -91,36 +91,40 @@ impl Editor {
         }
     }
 
-    /// The number of the match that is selected, from 0.
+    /// The index of the selected match.
     fn current_match(&self) -> Option<usize> {
         let selection = self.buffer.selection().range();
-        self.finder.starts.binary_search(&selection.start).ok().filter(|_| selection.len() == self.finder.query.len())
+        self.find_bar
+            .starts
+            .binary_search(&selection.start)
+            .ok()
+            .filter(|_| selection.len() == self.find_bar.query.len())
     }
 
     fn replace_one(&mut self) {
         if self.current_match().is_some() {
-            self.buffer.replace(self.buffer.selection().range(), &self.finder.replacement, Streak::Alone);
+            self.buffer.replace(self.buffer.selection().range(), &self.find_bar.replacement, UndoGroup::Single);
         }
         self.find_again(true);
     }
 
     fn replace_all(&mut self) {
-        let edit = |found: Range<usize>| Edit { span: found.into(), text: self.finder.replacement.clone() };
-        let edits: Vec<Edit> = self.finder.matches_in(0..usize::MAX).map(edit).collect();
+        let edit = |found: Range<usize>| Edit { span: found.into(), text: self.find_bar.replacement.clone() };
+        let edits: Vec<Edit> = self.find_bar.matches_in(0..usize::MAX).map(edit).collect();
         self.buffer.apply(&edits);
         self.wants_focus = true;
     }
 
-    pub(super) fn show_finder(&mut self, ui: &mut Ui) {
-        if !self.finder.is_open {
+    pub(super) fn show_find_bar(&mut self, ui: &mut Ui) {
+        if !self.find_bar.is_open {
             return;
         }
-        self.keep_matches();
+        self.update_matches();
         let bar = Frame::new().inner_margin(Margin::symmetric(10, 8)).show(ui, |ui| {
             ui.spacing_mut().item_spacing = vec2(2.0, 6.0);
             let size = vec2(ui.available_width(), CONTROL_HEIGHT);
             ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), |ui| self.query_line(ui));
-            if self.finder.shows_replacement {
+            if self.find_bar.shows_replacement {
                 ui.allocate_ui_with_layout(size, Layout::left_to_right(Align::Center), |ui| self.replacement_line(ui));
             }
         });
@@ -130,23 +134,23 @@ impl Editor {
 
     fn query_line(&mut self, ui: &mut Ui) {
         if icon_button(Icon::Close, "Close find").show(ui).clicked() {
-            self.wants_focus = self.finder.close();
+            self.wants_focus = self.find_bar.close();
         }
-        if quiet_button(None, "Replace").selected(self.finder.shows_replacement).show(ui).clicked() {
-            self.finder.shows_replacement ^= true;
+        if quiet_button(None, "Replace").selected(self.find_bar.shows_replacement).show(ui).clicked() {
+            self.find_bar.shows_replacement ^= true;
         }
-        let case = quiet_button(None, "Aa").selected(self.finder.matches_case).show(ui).on_hover_text("Match case");
-        self.finder.matches_case ^= case.clicked();
+        let case = quiet_button(None, "Aa").selected(self.find_bar.matches_case).show(ui).on_hover_text("Match case");
+        self.find_bar.matches_case ^= case.clicked();
         for (is_forwards, name) in [(true, "Next match"), (false, "Previous match")] {
             if arrow_button(ui, is_forwards, name).clicked() {
                 self.find_again(is_forwards);
             }
         }
         ui.add_space(6.0);
-        let mut output = field(ui, &mut self.finder.query, "Find", ui.available_width());
+        let mut output = field(ui, &mut self.find_bar.query, "Find", ui.available_width());
         let (response, palette) = (output.response.response.clone(), Palette::of(ui));
-        if std::mem::take(&mut self.finder.wants_focus) {
-            let all = CCursorRange::two(CCursor::new(0), CCursor::end_of_str(&self.finder.query));
+        if std::mem::take(&mut self.find_bar.wants_focus) {
+            let all = CCursorRange::two(CCursor::new(0), CCursor::end_of_str(&self.find_bar.query));
             output.state.cursor.set_char_range(Some(all));
             output.state.store(ui.ctx(), response.id);
             response.request_focus();
@@ -154,11 +158,11 @@ impl Editor {
         if response.changed() || case.clicked() {
             self.find_from(self.buffer.selection().range().start, true);
         }
-        if let Some(shift) = self.take_field_keys(ui, &response) {
+        if let Some(shift) = self.handle_field_keys(ui, &response) {
             self.find_again(!shift);
         }
-        let count = match (self.current_match(), self.finder.starts.len()) {
-            (_, 0) if self.finder.query.is_empty() => return,
+        let count = match (self.current_match(), self.find_bar.starts.len()) {
+            (_, 0) if self.find_bar.query.is_empty() => return,
             (_, 0) => RichText::new("No match").color(palette.error),
             (Some(current), count) => RichText::new(format!("{} of {count}", current + 1)).color(palette.muted),
             (None, count) => RichText::new(format!("{count} found")).color(palette.muted),
@@ -169,7 +173,7 @@ impl Editor {
         ui.new_child(inside).label(count.small());
     }
 
-    /// From left to right, which is the order that Tab takes: the field comes straight after the query's.
+    /// Laid out from left to right, so that Tab goes straight from the query's field to this one.
     fn replacement_line(&mut self, ui: &mut Ui) {
         const GAP: f32 = 4.0;
         let (font, spacing) = (TextStyle::Button.resolve(ui.style()), ui.spacing().clone());
@@ -178,8 +182,8 @@ impl Editor {
             text.size().x.ceil() + 2.0 * spacing.button_padding.x + spacing.item_spacing.x + GAP
         });
         let width = ui.available_width() - buttons.iter().sum::<f32>();
-        let response = field(ui, &mut self.finder.replacement, "Replace with", width).response.response;
-        let is_entered = self.take_field_keys(ui, &response).is_some();
+        let response = field(ui, &mut self.find_bar.replacement, "Replace with", width).response.response;
+        let is_entered = self.handle_field_keys(ui, &response).is_some();
         ui.add_space(GAP);
         if ui.button("Replace one").clicked() || is_entered {
             self.replace_one();
@@ -191,18 +195,18 @@ impl Editor {
     }
 
     /// If Enter was pressed in the field, gives whether Shift was too.
-    fn take_field_keys(&mut self, ui: &Ui, field: &egui::Response) -> Option<bool> {
+    fn handle_field_keys(&mut self, ui: &Ui, field: &egui::Response) -> Option<bool> {
         let mut entered = None;
         for event in
             ui.input(|input| input.events.clone()).into_iter().filter(|_| field.has_focus() || field.lost_focus())
         {
             let Event::Key { key, pressed: true, modifiers, .. } = event else { continue };
             match (key, Action::for_key(modifiers, key)) {
-                (Key::Escape, _) => self.wants_focus = self.finder.close(),
+                (Key::Escape, _) => self.wants_focus = self.find_bar.close(),
                 (Key::Enter, _) => entered = Some(modifiers.shift),
                 (_, Some(Action::FindNext)) => self.find_again(true),
                 (_, Some(Action::FindPrevious)) => self.find_again(false),
-                (_, Some(action @ (Action::Find | Action::Replace))) => self.open_finder(action == Action::Replace),
+                (_, Some(action @ (Action::Find | Action::Replace))) => self.open_find_bar(action == Action::Replace),
                 _ => {}
             }
         }

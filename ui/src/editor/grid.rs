@@ -1,4 +1,4 @@
-//! The text on a grid of equal cells, with long lines wrapped. It takes no font to lay out, so only what shows is shaped.
+//! Lays the text out on a monospace grid, with long lines wrapped. That needs no font, so only visible rows are shaped.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthChar;
 use super::text::{indentation, lines_in, previous_character};
 
 const TAB_COLUMNS: usize = 4;
-/// How much further in than its line a wrapped part starts.
+/// The hanging indent of a wrapped line.
 const HANGING_COLUMNS: usize = 4;
 
 pub fn columns_of(character: char) -> usize {
@@ -22,15 +22,15 @@ pub fn width(text: &str) -> usize {
 /// A line, or a part of one.
 pub struct Row {
     pub bytes: Range<usize>,
-    /// From 1.
+    /// Counted from 1.
     pub line: usize,
-    /// The columns before its first character. Only a wrapped part has any.
+    /// The columns before its first character. Only the continuation of a wrapped line has any.
     pub indent: usize,
 }
 
 #[derive(Default)]
 pub struct Grid {
-    /// At least one, once it has been laid out.
+    /// Never empty after layout.
     pub rows: Vec<Row>,
     /// The text's revision and the number of columns that `rows` is for.
     made_for: (u64, usize),
@@ -89,19 +89,19 @@ impl Grid {
         self.origin.y + row as f32 * self.cell.y
     }
 
-    /// `offset` is kept inside the row.
+    /// The screen x of `offset`, which is clamped to the row.
     pub fn x_of(&self, text: &str, row: usize, offset: usize) -> f32 {
         let Row { bytes, indent, .. } = &self.rows[row];
         self.origin.x + (indent + width(&text[bytes.start..offset.clamp(bytes.start, bytes.end)])) as f32 * self.cell.x
     }
 
-    /// As tall as a row, and of no width.
+    /// The caret at `offset`: as tall as a row, and of no width.
     pub fn caret(&self, text: &str, offset: usize) -> Rect {
         let row = self.row_of(offset);
         Rect::from_min_size(pos2(self.x_of(text, row, offset), self.top_of(row)), vec2(0.0, self.cell.y))
     }
 
-    /// What `bytes` covers in each of the `visible` rows. A line break, or nothing at all, takes most of a cell.
+    /// The rectangles that `bytes` covers in the `visible` rows. A line break, or an empty range, takes most of a cell.
     pub fn rects(&self, text: &str, bytes: Range<usize>, visible: Range<usize>) -> impl Iterator<Item = Rect> {
         let rows = self.row_of(bytes.start)..self.row_of(bytes.end.saturating_sub(1).max(bytes.start)) + 1;
         (rows.start.max(visible.start)..rows.end.min(visible.end)).map(move |row| {
@@ -128,7 +128,7 @@ impl Grid {
         characters.find(covers).map(|(at, _)| bytes.start + at)
     }
 
-    /// The place in `row` that is nearest to `x`.
+    /// The offset in `row` that is nearest to `x`.
     pub fn offset_at(&self, text: &str, row: usize, x: f32) -> usize {
         let end = self.rows[row].bytes.end;
         // The end of a wrapped row is the start of the next.
@@ -137,7 +137,7 @@ impl Grid {
     }
 }
 
-/// The length of the part of `line` that goes in a row, which ends after a space or a comma if it can.
+/// How many bytes of `line` fit in a row. It breaks after a space or a comma if it can.
 fn fitting(line: &str, columns: usize) -> usize {
     let mut used = 0;
     let overflows = |(_, character): &(usize, char)| {

@@ -2,15 +2,15 @@
 
 use egui::{Event, EventFilter, ImeEvent, Key, Modifiers, Ui};
 
-use super::buffer::{Selection, Streak};
+use super::buffer::{Selection, UndoGroup};
 use super::text::{self, indentation, line_at};
 use super::{Action, Editor, Inputs, Scroll};
 
-/// None of these moves the focus, except Escape when it has nothing to close.
+/// The editor captures these keys. Only Escape moves the focus, when it has nothing to close.
 pub const FILTER: EventFilter = EventFilter { tab: true, horizontal_arrows: true, vertical_arrows: true, escape: true };
 
 impl Editor {
-    pub(super) fn take_keys(&mut self, ui: &Ui, inputs: &Inputs) {
+    pub(super) fn handle_keys(&mut self, ui: &Ui, inputs: &Inputs) {
         for event in ui.input(|input| input.filtered_events(&FILTER)) {
             let before = (self.buffer.revision(), self.buffer.selection());
             let card = self.card.take();
@@ -32,7 +32,7 @@ impl Editor {
             if before != (self.buffer.revision(), self.buffer.selection()) {
                 self.scroll.get_or_insert(Scroll::IntoView);
                 self.lay_out(self.grid.columns());
-                self.keep_completing();
+                self.update_completions();
             }
         }
     }
@@ -40,11 +40,11 @@ impl Editor {
     fn type_text(&mut self, typed: &str) {
         (self.goal_x, self.notice) = (None, None);
         self.buffer.type_text(typed);
-        self.keep_completing();
+        self.update_completions();
         self.complete_after(typed);
     }
 
-    /// With no selection, it takes the whole line.
+    /// With no selection, it copies the whole line.
     fn copy(&mut self, ui: &Ui, is_cut: bool) {
         let selection = self.buffer.selection();
         if selection.is_empty() {
@@ -52,25 +52,25 @@ impl Editor {
         }
         ui.copy_text(self.buffer.selected().to_owned());
         if is_cut {
-            self.buffer.replace(self.buffer.selection().range(), "", Streak::Alone);
+            self.buffer.replace(self.buffer.selection().range(), "", UndoGroup::Single);
         } else {
             self.buffer.select(selection);
         }
     }
 
-    /// What is being composed stays selected, so that the next event replaces it.
+    /// An input method's pre-edit text stays selected, so that the next event replaces it.
     fn compose(&mut self, event: &ImeEvent) {
         let range = self.buffer.selection().range();
         match event {
             ImeEvent::Preedit { text, .. } | ImeEvent::Commit(text) if text.is_empty() && !self.is_composing => {}
             ImeEvent::Preedit { text, .. } | ImeEvent::Commit(text) if text == "\n" || text == "\r" => {}
             ImeEvent::Preedit { text, .. } => {
-                self.buffer.replace(range.clone(), text, Streak::Typing);
-                self.buffer.leave(range.start..range.start + text.len());
+                self.buffer.replace(range.clone(), text, UndoGroup::Typing);
+                self.buffer.set_selection_after_edit(range.start..range.start + text.len());
                 self.is_composing = !text.is_empty();
             }
             ImeEvent::Commit(text) => {
-                self.buffer.replace(range, text, Streak::Typing);
+                self.buffer.replace(range, text, UndoGroup::Typing);
                 self.is_composing = false;
                 self.complete_after(text);
             }
@@ -79,8 +79,8 @@ impl Editor {
                 let start = (0..*before_chars).fold(range.start, |at, _| text::previous_character(whole, at));
                 let end = (0..*after_chars).fold(range.end, |at, _| text::next_character(whole, at));
                 let kept = whole[range].to_owned();
-                self.buffer.replace(start..end, &kept, Streak::Erasing);
-                self.buffer.leave(start..start + kept.len());
+                self.buffer.replace(start..end, &kept, UndoGroup::Erasing);
+                self.buffer.set_selection_after_edit(start..start + kept.len());
             }
             _ => {}
         }
@@ -88,8 +88,8 @@ impl Editor {
 
     fn escape(&mut self, ui: &Ui, had_card: bool) {
         let had_list = self.is_list_open();
-        self.completing = None;
-        if had_card || had_list || self.notice.take().is_some() || self.finder.close() {
+        self.completions = None;
+        if had_card || had_list || self.notice.take().is_some() || self.find_bar.close() {
             return;
         }
         if self.buffer.selection().is_empty() {
@@ -100,7 +100,7 @@ impl Editor {
 
     fn press(&mut self, key: Key, modifiers: Modifiers, ui: &Ui, inputs: &Inputs) {
         self.notice = None;
-        if self.is_composing || (modifiers.is_none() && self.steer_list(key)) {
+        if self.is_composing || (modifiers.is_none() && self.navigate_list(key)) {
             return;
         }
         let goal_x = self.goal_x.take();

@@ -2,11 +2,11 @@
 
 mod action;
 mod buffer;
-mod card;
 mod completion;
 mod editing;
 mod find;
 mod grid;
+mod hover;
 mod keyboard;
 mod paint;
 mod pointer;
@@ -20,12 +20,12 @@ use egui::output::IMEOutput;
 use egui::style::ScrollAnimation;
 use egui::text_edit::TextEditState;
 use egui::{Align, Color32, FontId, IMEPurpose, Id, Margin, Rect, ScrollArea, Sense, TextStyle, Ui, vec2};
+use tintype_ide::Highlighting;
 use tintype_runtime::{Diagnostic, Fix, Span};
 
 pub use action::Action;
 
-use crate::ide::Syntax;
-use crate::run::Run;
+use crate::engine::Run;
 use crate::widgets;
 use buffer::{Buffer, Selection};
 
@@ -35,15 +35,15 @@ const PADDING: f32 = 14.0;
 /// To the left of the line numbers, for the marks of problems, and between the numbers and the text.
 const MARK_WIDTH: f32 = 20.0;
 const NUMBER_GAP: f32 = 16.0;
-const FEWEST_COLUMNS: usize = 16;
+const MIN_COLUMNS: usize = 16;
 
-/// All of it is about the text that [`Editor::show`] is given.
+/// What to show with the text. Spans refer to the text that [`Editor::show`] is given.
 #[derive(Clone, Copy, Default)]
 pub struct Inputs<'a> {
     pub diagnostics: &'a [Diagnostic],
-    /// For what hovers say of regions and of the schedule. This alone may be of an older text.
+    /// Supplies the regions and the schedule for hovers. It may be of an older text.
     pub run: Option<&'a Run>,
-    /// Their lines are tinted.
+    /// Spans whose lines are highlighted.
     pub marked: &'a [Span],
 }
 
@@ -64,32 +64,32 @@ enum Scroll {
     ToMiddleIfHidden,
 }
 
-/// From outside a frame.
+/// What a caller asked for between frames.
 enum Request {
     Act(Action),
     Fix(Fix),
     Reveal(Span),
 }
 
-/// Holds the history of one document: make a new one for the next.
+/// Holds the undo history of one document: make a new one for the next.
 pub struct Editor {
     id: Id,
     buffer: Buffer,
     grid: grid::Grid,
-    syntax: Syntax,
-    syntax_revision: u64,
+    highlighting: Highlighting,
+    highlighted_revision: u64,
     requests: Vec<Request>,
     scroll: Option<Scroll>,
     wants_focus: bool,
-    /// Where moves up and down aim for, across short lines.
+    /// The x that vertical moves aim for, which is kept across short lines.
     goal_x: Option<f32>,
     is_composing: bool,
-    /// It hasn't moved since the last key or click, so it explains nothing.
+    /// The pointer hasn't moved since the last key or click, so no hover card opens.
     is_pointer_idle: bool,
-    finder: find::Finder,
-    completing: Option<completion::Completing>,
-    card: Option<card::Card>,
-    facts: card::RunFacts,
+    find_bar: find::FindBar,
+    completions: Option<completion::CompletionList>,
+    card: Option<hover::HoverCard>,
+    facts: hover::RunFacts,
     /// Why a command did nothing.
     notice: Option<&'static str>,
 }
@@ -100,25 +100,25 @@ impl Default for Editor {
             id: Id::unique("editor"),
             buffer: Buffer::default(),
             grid: grid::Grid::default(),
-            syntax: Syntax::default(),
-            syntax_revision: 0,
+            highlighting: Highlighting::default(),
+            highlighted_revision: 0,
             requests: vec![],
             scroll: Some(Scroll::IntoView),
             wants_focus: false,
             goal_x: None,
             is_composing: false,
             is_pointer_idle: false,
-            finder: find::Finder::default(),
-            completing: None,
+            find_bar: find::FindBar::default(),
+            completions: None,
             card: None,
-            facts: card::RunFacts::default(),
+            facts: hover::RunFacts::default(),
             notice: None,
         }
     }
 }
 
 impl Editor {
-    /// These three take effect in the next [`show`](Self::show).
+    /// This, [`apply`](Self::apply) and [`reveal`](Self::reveal) take effect in the next [`show`](Self::show).
     pub fn perform(&mut self, action: Action) {
         self.requests.push(Request::Act(action));
     }
@@ -132,9 +132,9 @@ impl Editor {
         self.requests.push(Request::Reveal(span));
     }
 
-    /// Takes a text without drawing it. After the first, a different one is an edit that can be undone.
+    /// Sets the text without drawing it. After the first call, a different text is an edit that can be undone.
     pub fn set_text(&mut self, text: &str) {
-        self.buffer.take_from_host(text);
+        self.buffer.sync(text);
     }
 
     pub fn selection(&self) -> Range<usize> {
@@ -149,10 +149,10 @@ impl Editor {
 
     /// Fills `ui`. A `text` that someone else has changed counts as an edit, which can be undone.
     pub fn show(&mut self, ui: &mut Ui, text: &mut String, inputs: &Inputs) -> Response {
-        self.buffer.take_from_host(text);
-        self.take_requests(ui, inputs);
+        self.buffer.sync(text);
+        self.handle_requests(ui, inputs);
         ui.spacing_mut().item_spacing.y = 0.0;
-        self.show_finder(ui);
+        self.show_find_bar(ui);
         let font = TextStyle::Monospace.resolve(ui.style());
         let rows = ScrollArea::vertical().id_salt(self.id).auto_shrink(false);
         let area = rows.show_viewport(ui, |ui, viewport| self.show_text(ui, &font, viewport.height(), inputs)).inner;
@@ -177,11 +177,11 @@ impl Editor {
         Response { changed, has_focus: area.has_focus(), cursor, cursor_line: self.grid.line_of(cursor), pointer_line }
     }
 
-    fn take_requests(&mut self, ui: &Ui, inputs: &Inputs) {
+    fn handle_requests(&mut self, ui: &Ui, inputs: &Inputs) {
         for request in std::mem::take(&mut self.requests) {
             match request {
                 Request::Act(action) => self.act(action, inputs),
-                Request::Fix(fix) => self.make_fix(&fix),
+                Request::Fix(fix) => self.apply_fix(&fix),
                 Request::Reveal(span) => {
                     self.jump_to(Selection::at(span.start as usize));
                     self.wants_focus = true;
@@ -195,7 +195,7 @@ impl Editor {
                 }
             }
         });
-        self.keep_completing();
+        self.update_completions();
     }
 
     fn lay_out(&mut self, columns: usize) {
@@ -210,23 +210,23 @@ impl Editor {
         self.grid.cell = vec2(sample.size().x / 100.0, LINE_HEIGHT);
         let gutter = (MARK_WIDTH + digits as f32 * self.grid.cell.x + NUMBER_GAP).round();
         self.grid.origin = corner + vec2(gutter, PADDING);
-        self.lay_out((((width - gutter - PADDING) / self.grid.cell.x) as usize).max(FEWEST_COLUMNS));
+        self.lay_out((((width - gutter - PADDING) / self.grid.cell.x) as usize).max(MIN_COLUMNS));
         if ui.memory(|memory| memory.has_focus(self.id)) {
-            self.take_keys(ui, inputs);
+            self.handle_keys(ui, inputs);
         }
-        // There is room below the last line, so that it needn't be written at the very edge.
+        // Extra room below the last line keeps it off the pane's edge.
         let size = vec2(width, height.max(2.0 * PADDING + (self.grid.rows.len() + 3) as f32 * LINE_HEIGHT));
         let sense = if ui.input(|input| input.any_touches()) { Sense::click() } else { Sense::click_and_drag() };
         let (_, rect) = ui.allocate_space(size);
         let area = ui.interact(rect, self.id, sense);
-        self.take_pointer(ui, &area, inputs);
+        self.handle_pointer(ui, &area, inputs);
         if std::mem::take(&mut self.wants_focus) {
             area.request_focus();
             ui.ctx().request_repaint();
         }
-        self.keep_matches();
-        if std::mem::replace(&mut self.syntax_revision, self.buffer.revision()) != self.buffer.revision() {
-            self.syntax = Syntax::of(self.buffer.text());
+        self.update_matches();
+        if std::mem::replace(&mut self.highlighted_revision, self.buffer.revision()) != self.buffer.revision() {
+            self.highlighting = Highlighting::of(self.buffer.text());
         }
         self.paint(ui, font, rect, area.has_focus(), inputs);
         self.follow_cursor(ui, &area);
@@ -239,7 +239,7 @@ impl Editor {
         area
     }
 
-    /// Scrolls to it, and tells the platform where text is being written.
+    /// Scrolls to the cursor, and tells the input method where it is.
     fn follow_cursor(&mut self, ui: &Ui, area: &egui::Response) {
         let caret = self.grid.caret(self.buffer.text(), self.buffer.head());
         if let Some(scroll) = self.scroll.take() {
@@ -252,7 +252,7 @@ impl Editor {
             return;
         }
         ui.memory_mut(|memory| memory.set_focus_lock_filter(self.id, keyboard::FILTER));
-        // With this, egui's `text_edit_focused` is true.
+        // This makes egui's `text_edit_focused` true.
         TextEditState::default().store(ui.ctx(), self.id);
         let (purpose, rect) = (IMEPurpose::Normal, area.interact_rect);
         let ime = IMEOutput { purpose, rect, cursor_rect: caret, should_interrupt_composition: false };

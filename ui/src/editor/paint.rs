@@ -1,4 +1,4 @@
-//! Draws the rows that show.
+//! Draws the visible rows.
 
 use std::ops::Range;
 
@@ -44,7 +44,7 @@ impl Canvas<'_> {
 
     fn tint_lines(&self, has_focus: bool, inputs: &Inputs) {
         let Editor { grid, buffer, .. } = self.editor;
-        let marked: Vec<_> = inputs.marked.iter().map(|&span| grid.rows_of_lines(&buffer.follow(span))).collect();
+        let marked: Vec<_> = inputs.marked.iter().map(|&span| grid.rows_of_lines(&buffer.map_span(span))).collect();
         let current =
             (has_focus && buffer.selection().is_empty()).then(|| grid.rows_of_lines(&buffer.selection().range()));
         for row in self.visible.clone() {
@@ -60,17 +60,19 @@ impl Canvas<'_> {
 
     /// Matches, the selection, and the pair of brackets at the cursor.
     fn tint_text(&self, selected: Color32, has_focus: bool) {
-        let Editor { grid, buffer, finder, syntax, .. } = self.editor;
+        let Editor { grid, buffer, find_bar, highlighting, .. } = self.editor;
         let shown = grid.rows[self.visible.start].bytes.start..grid.rows[self.visible.end - 1].bytes.end;
-        for rect in finder.matches_in(shown).flat_map(|found| self.rects(found)) {
+        for rect in find_bar.matches_in(shown).flat_map(|found| self.rects(found)) {
             self.painter.rect_filled(rect.shrink2(vec2(0.0, 1.0)), 3, self.palette.warning.gamma_multiply(0.2));
         }
         let selection = buffer.selection();
         if !selection.is_empty() {
-            let colour = if has_focus || finder.is_open() { selected } else { selected.gamma_multiply(0.5) };
+            let colour = if has_focus || find_bar.is_open() { selected } else { selected.gamma_multiply(0.5) };
             self.rects(selection.range()).for_each(|rect| _ = self.painter.rect_filled(rect, 2, colour));
         } else if has_focus {
-            for rect in syntax.pair_at(selection.head).into_iter().flatten().flat_map(|at| self.rects(at..at + 1)) {
+            for rect in
+                highlighting.bracket_pair_at(selection.head).into_iter().flatten().flat_map(|at| self.rects(at..at + 1))
+            {
                 let outline = Stroke::new(1.0, self.palette.faint);
                 self.painter.rect_stroke(rect.shrink2(vec2(0.0, 1.5)), 2, outline, StrokeKind::Middle);
             }
@@ -78,21 +80,21 @@ impl Canvas<'_> {
     }
 
     fn row(&self, index: usize) {
-        let Editor { grid, buffer, syntax, .. } = self.editor;
+        let Editor { grid, buffer, highlighting, .. } = self.editor;
         let (Row { bytes, line, indent }, middle) = (&grid.rows[index], self.band(index).center().y);
         if *indent == 0 {
             let colour = if *line == grid.line_of(buffer.head()) { self.palette.text } else { self.palette.faint };
-            let place = pos2(grid.origin.x - NUMBER_GAP, middle);
-            self.painter.text(place, Align2::RIGHT_CENTER, line, self.font.clone(), colour);
+            let position = pos2(grid.origin.x - NUMBER_GAP, middle);
+            self.painter.text(position, Align2::RIGHT_CENTER, line, self.font.clone(), colour);
         }
         let mut column = *indent;
-        for (piece, highlight) in syntax.pieces(bytes.clone()) {
-            for run in runs(&buffer.text()[piece]) {
-                let (place, columns) =
+        for (piece, highlight) in highlighting.runs(bytes.clone()) {
+            for run in glyph_runs(&buffer.text()[piece]) {
+                let (position, columns) =
                     (pos2(grid.origin.x + column as f32 * grid.cell.x, middle), super::grid::width(run));
                 if columns > 0 && !run.trim().is_empty() && !run.starts_with(char::is_control) {
                     self.painter.text(
-                        place,
+                        position,
                         Align2::LEFT_CENTER,
                         run,
                         self.font.clone(),
@@ -104,10 +106,10 @@ impl Canvas<'_> {
         }
     }
 
-    /// Errors come first, so they are drawn last.
+    /// In reverse, so that errors, which come first, are drawn over warnings.
     fn problems(&self, inputs: &Inputs) {
         for diagnostic in inputs.diagnostics.iter().rev() {
-            let Some(bytes) = diagnostic.span.map(|span| self.editor.buffer.follow(span)) else { continue };
+            let Some(bytes) = diagnostic.span.map(|span| self.editor.buffer.map_span(span)) else { continue };
             let colour = self.palette.severity(diagnostic.severity);
             let number = self.band(self.editor.grid.rows_of_lines(&bytes).start);
             self.painter.circle_filled(number.left_center() + vec2(11.0, 0.0), 3.0, colour);
@@ -116,20 +118,21 @@ impl Canvas<'_> {
     }
 }
 
-/// Runs of plain ASCII, and each other character with its accents: a font that stands in needn't fit the grid.
-fn runs(mut text: &str) -> impl Iterator<Item = &str> {
+/// Splits the text into runs of ASCII, and single other characters with their combining marks. Each is positioned by
+/// itself, since a fallback font's glyphs needn't fit the grid.
+fn glyph_runs(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let is_plain = |character: char| matches!(character, ' '..='~');
         let first = text.chars().next()?;
-        let ends = |&(_, next): &(usize, char)| !(is_accent(next) || (is_plain(first) && is_plain(next)));
+        let ends = |&(_, next): &(usize, char)| !(is_combining(next) || (is_plain(first) && is_plain(next)));
         let run;
         (run, text) = text.split_at(text.char_indices().skip(1).find(ends).map_or(text.len(), |(at, _)| at));
         Some(run)
     })
 }
 
-/// The marks of direction and the invisible spaces are left out, since a shaper would act on them.
-fn is_accent(character: char) -> bool {
+/// Excludes bidirectional marks and invisible spaces, since a shaper would act on them.
+fn is_combining(character: char) -> bool {
     columns_of(character) == 0 && !matches!(character, '\u{200b}'..='\u{206f}' | '\u{feff}' | '\u{ad}')
 }
 

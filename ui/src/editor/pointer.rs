@@ -6,7 +6,7 @@ use super::text::word_at;
 use super::{Action, Editor, Inputs, Scroll};
 
 impl Editor {
-    pub(super) fn take_pointer(&mut self, ui: &Ui, area: &egui::Response, inputs: &Inputs) {
+    pub(super) fn handle_pointer(&mut self, ui: &Ui, area: &egui::Response, inputs: &Inputs) {
         let (modifiers, is_touch) = ui.input(|input| (input.modifiers, input.any_touches()));
         if area.hovered() {
             let is_on_numbers = area.hover_pos().is_some_and(|at| self.is_on_numbers(at));
@@ -15,11 +15,11 @@ impl Editor {
         let Some(at) = area.interact_pointer_pos() else { return };
         let offset = self.grid.offset_at(self.buffer.text(), self.grid.row_at(at.y), at.x);
         let (is_pressed, is_secondary) = ui.input(|it| (it.pointer.primary_pressed(), it.pointer.secondary_pressed()));
-        // A finger that comes down may be about to scroll.
-        let is_placed = if area.sense.senses_drag() && !is_touch { is_pressed } else { area.clicked() };
-        if is_placed || (is_secondary && !self.buffer.selection().range().contains(&offset)) {
+        // A touch may be the start of a scroll, so it moves the cursor only on release.
+        let moves_cursor = if area.sense.senses_drag() && !is_touch { is_pressed } else { area.clicked() };
+        if moves_cursor || (is_secondary && !self.buffer.selection().range().contains(&offset)) {
             self.go_to(offset, modifiers.shift);
-            (self.goal_x, self.completing, self.notice, self.card) = (None, None, None, None);
+            (self.goal_x, self.completions, self.notice, self.card) = (None, None, None, None);
             (self.wants_focus, self.is_composing) = (true, false);
             ui.memory_mut(|memory| memory.interrupt_ime());
         } else if area.dragged_by(egui::PointerButton::Primary) {

@@ -1,4 +1,4 @@
-//! The edges of characters, words and lines. A line ends in `\n`, `\r\n` or `\r`.
+//! The boundaries of characters, words and lines. A line ends in `\n`, `\r\n` or `\r`.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ pub fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// The one that the text uses.
+/// The line ending that the text uses.
 pub fn line_break(text: &str) -> &'static str {
     match text.find(BREAKS).map(|at| &text[at..]) {
         Some(rest) if rest.starts_with("\r\n") => "\r\n",
@@ -18,13 +18,13 @@ pub fn line_break(text: &str) -> &'static str {
     }
 }
 
-/// Without its break.
+/// The line that holds `offset`, without its break.
 pub fn line_at(text: &str, offset: usize) -> Range<usize> {
     let start = text[..offset].rfind(BREAKS).map_or(0, |at| at + 1);
     start..text[offset..].find(BREAKS).map_or(text.len(), |at| offset + at)
 }
 
-/// The lines that `range` touches, each without its break. One where it only ends doesn't count.
+/// The lines that `range` touches, without their breaks. A line at whose start the range ends is excluded.
 pub fn lines_in(text: &str, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     std::iter::successors(Some(line_at(text, range.start)), move |line| {
         let start = next_character(text, line.end);
@@ -46,7 +46,7 @@ pub fn next_character(text: &str, offset: usize) -> usize {
     offset + if after.starts_with("\r\n") { 2 } else { after.chars().next().map_or(0, char::len_utf8) }
 }
 
-/// Whether a run of characters like `first` goes on with `other`.
+/// Whether `other` continues a run of word characters, or of punctuation, that has `first`.
 fn is_alike(first: char, other: char) -> bool {
     is_word(first) == is_word(other) && !other.is_whitespace()
 }

@@ -2,24 +2,24 @@
 
 use tintype_runtime::{Backend, Buffer, Context, Device, DeviceOptions, Error, Type};
 
-use crate::picture::Pixels;
+use super::picture::Pixels;
 
 #[derive(Clone)]
 pub struct Devices {
     pub run: Device,
-    /// The window's own, unless that can't run kernels.
+    /// The window's device, unless that can't run kernels.
     pub display: Option<Device>,
     route: Route,
 }
 
-/// How the display gets at the buffers of a run.
+/// How the display device gets a run's buffers.
 #[derive(Clone)]
 enum Route {
-    /// It is the device that runs.
+    /// It ran the pipeline itself.
     Direct,
-    /// It is Vulkan on the GPU that CUDA runs on, and they share the outputs.
+    /// It is Vulkan on CUDA's GPU, and they share the outputs' memory.
     Shared,
-    /// With the reason, if CUDA could not share them.
+    /// They are copied through host memory. It has the error if sharing with CUDA failed.
     Host(Option<Error>),
 }
 
@@ -30,7 +30,7 @@ impl Devices {
         Self { run: window.clone(), display, route }
     }
 
-    /// Pictures come by way of the host, unless the choice is the window's own adapter, or CUDA on its GPU.
+    /// Pictures go through host memory, unless `options` choose the window's adapter, or CUDA on the same GPU.
     pub async fn open(options: DeviceOptions, display: Option<Device>) -> Result<Self, Error> {
         let run = Device::open(options).await?;
         Ok(match display {
@@ -44,12 +44,12 @@ impl Devices {
         })
     }
 
-    /// Why CUDA's pictures come by way of the host, if they do.
+    /// Why CUDA can't share memory with the display, if that was tried and failed.
     pub fn obstacle(&self) -> Option<&Error> {
         if let Route::Host(obstacle) = &self.route { obstacle.as_ref() } else { None }
     }
 
-    /// For an output.
+    /// Allocates a buffer for an output.
     pub(super) async fn buffer(&self, ty: Type, extents: &[usize]) -> Result<Buffer, Error> {
         match (&self.route, &self.display) {
             (Route::Shared, Some(display)) => Buffer::shared(display, &self.run, ty, extents).await,
@@ -60,7 +60,7 @@ impl Devices {
     pub(super) async fn pixels(&self, buffer: &Buffer) -> Result<Pixels, Error> {
         let is_within_reach = match self.route {
             Route::Direct => true,
-            // An input is CUDA's alone.
+            // Inputs are not shared.
             Route::Shared => buffer.memory().is_some(),
             Route::Host(_) => false,
         };

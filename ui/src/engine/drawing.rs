@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tintype_runtime::{Array, Buffer, Error};
 
-/// For each output, the bytes of the drawn values, by their offset.
+/// For each output, the bytes of the drawn values, by offset.
 #[derive(Clone, Default)]
 pub struct Drawing(Vec<HashMap<usize, u8>>);
 
@@ -17,7 +17,7 @@ impl Drawing {
         self.0.iter().all(HashMap::is_empty)
     }
 
-    /// Takes the outputs of two runs that differ only in whether the pointer is down.
+    /// Records where two runs differ, of which only one had the pointer down.
     pub async fn add(&mut self, released: &[Buffer], pressed: &[Buffer]) -> Result<(), Error> {
         self.0.resize_with(released.len(), HashMap::new);
         for ((drawn, released), pressed) in self.0.iter_mut().zip(released).zip(pressed) {

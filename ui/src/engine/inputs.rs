@@ -1,26 +1,47 @@
-//! The data of a pipeline's inputs, kept from run to run because decoding takes longer than most runs.
+//! Loads a pipeline's inputs, and caches them, because decoding takes longer than most runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tintype_ir::ValueRange;
 use tintype_runtime::files::{self, Decoded, Format};
-use tintype_runtime::link::{Photo, Sample};
+use tintype_runtime::link::{Link, Photo, Sample};
 use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type};
 
-use super::{Request, shrink};
-use crate::appearance::{self, InputFile};
-use crate::model::Origin;
-use crate::platform::Host;
-use crate::run::Run;
+use super::appearance::{self, InputFile};
+use super::run::Run;
+use super::{RunRequest, downsample};
+use crate::platform::{File, Platform};
+
+/// Where an input's data comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum InputSource {
+    Sample(Sample),
+    File(File),
+}
+
+impl InputSource {
+    /// `None` if the input keeps its default.
+    pub(crate) fn of(link: &Link, own_files: &BTreeMap<String, File>, input: &Port) -> Option<Self> {
+        // Image inputs tend to share their sizes, so one with no chosen data takes the user's own file too.
+        let follows = !link.inputs.contains_key(&input.name) && !input.has_default && files::takes_any_image(input);
+        let file =
+            own_files.get(&input.name).or(own_files.values().find(|file| follows && !file.name.ends_with(".npy")));
+        file.cloned().map(Self::File).or_else(|| link.sample_for(input).map(Self::Sample))
+    }
+
+    pub(crate) fn is_generated(&self) -> bool {
+        matches!(self, Self::Sample(Sample::Pattern(_)))
+    }
+}
 
 #[derive(Default)]
-pub struct Inputs {
+pub struct InputCache {
     photos: HashMap<Photo, Arc<[u8]>>,
     loaded: Vec<Loaded>,
 }
 
-pub struct Data {
+pub struct BoundInputs {
     pub buffers: Vec<(String, Buffer)>,
     /// Whether any differs from the last run's.
     pub is_new: bool,
@@ -29,132 +50,137 @@ pub struct Data {
 
 #[derive(Clone)]
 struct Loaded {
-    recipe: Recipe,
+    key: InputKey,
     buffer: Buffer,
-    /// Laid over white, if the input's channels leave out its file's transparency.
+    /// The data composited over white, if the input's channels leave out its file's alpha.
     opaque: Option<Buffer>,
     file: InputFile,
     is_reduced: bool,
 }
 
-/// All that an input's data depends on.
+/// The cache key: all that an input's data depends on.
 #[derive(Clone, PartialEq)]
-struct Recipe {
+struct InputKey {
     index: usize,
-    origin: Origin,
+    data: InputSource,
     ty: Type,
     extents: Vec<Extent>,
     range: Option<ValueRange>,
-    /// The extents of the inputs that were loaded before it, which generated data agrees with.
+    /// The extents of the inputs that were loaded before it, which generated data must match.
     earlier: Vec<Vec<usize>>,
     /// Set if its extents are expressions, which any edit or slider may change.
-    setup: Option<u64>,
+    setup_id: Option<u64>,
 }
 
-impl Inputs {
-    /// `reduce` makes images small enough for the CPU.
-    pub async fn load(&mut self, host: &Host, request: &Request, reduce: bool) -> Result<Data, Error> {
+impl InputCache {
+    /// `reduce` downsamples images, for the CPU.
+    pub async fn load(
+        &mut self,
+        platform: &dyn Platform,
+        request: &RunRequest,
+        reduce: bool,
+    ) -> Result<BoundInputs, Error> {
         let ports = request.pipeline.inputs();
         let declared = ports.iter().zip(request.pipeline.ir().inputs()).enumerate();
-        let origin_of = |port| Origin::of(&request.link, &request.own, port);
+        let source_of = |port| InputSource::of(&request.link, &request.own_files, port);
         let mut wanted: Vec<_> =
-            declared.filter_map(|(index, (port, (_, input)))| Some((index, origin_of(port)?, input.range))).collect();
-        // Files settle the sizes that generated data then takes.
-        wanted.sort_by_key(|(_, origin, _)| origin.is_generated());
+            declared.filter_map(|(index, (port, (_, input)))| Some((index, source_of(port)?, input.range))).collect();
+        // Files come first, since they bind the sizes that generated data then takes.
+        wanted.sort_by_key(|(_, data, _)| data.is_generated());
 
         let (mut loaded, mut is_new) = (Vec::<Loaded>::new(), false);
-        for (index, origin, range) in wanted {
+        for (index, data, range) in wanted {
             let Port { ty, extents, .. } = ports[index].clone();
-            let followed = if origin.is_generated() { &loaded[..] } else { &[] };
+            let followed = if data.is_generated() { &loaded[..] } else { &[] };
             let earlier = followed.iter().map(|other| other.buffer.extents().to_vec()).collect();
-            let setup = (origin.is_generated() && extents.contains(&Extent::Computed)).then_some(request.setup);
-            let recipe = Recipe { index, origin, ty, extents, range, earlier, setup };
-            let known = self.loaded.iter().find(|known| known.recipe == recipe).cloned();
+            let setup_id = (data.is_generated() && extents.contains(&Extent::Computed)).then_some(request.setup_id);
+            let key = InputKey { index, data, ty, extents, range, earlier, setup_id };
+            let known = self.loaded.iter().find(|known| known.key == key).cloned();
             is_new |= known.is_none();
             loaded.push(match known {
                 Some(known) => known,
-                None => self.make(host, request, recipe, &loaded, reduce).await?,
+                None => self.make(platform, request, key, &loaded, reduce).await?,
             });
         }
-        let buffers = loaded.iter().map(|each| (ports[each.recipe.index].name.clone(), each.buffer.clone())).collect();
+        let buffers = loaded.iter().map(|each| (ports[each.key.index].name.clone(), each.buffer.clone())).collect();
         let is_reduced = loaded.iter().any(|each| each.is_reduced);
         self.loaded = loaded;
-        Ok(Data { buffers, is_new, is_reduced })
+        Ok(BoundInputs { buffers, is_new, is_reduced })
     }
 
-    /// The input whose left-out transparency an output takes back.
+    /// The input whose left-out alpha is restored on this output.
     pub fn alpha_source(&self, pipeline: &Pipeline, output: usize, extents: &[usize]) -> Option<usize> {
         let files = self.files(pipeline, |loaded| loaded.file.clone());
         appearance::inherited(&files, &pipeline.outputs()[output], extents, Format::Tiff).alpha_source()
     }
 
-    /// Gives a run its inputs' metadata, and lays all of them but `alpha_source` over white.
-    pub fn settle_alpha(&self, run: &mut Run, alpha_source: Option<usize>) {
-        let is_source = |loaded: &Loaded| Some(loaded.recipe.index) == alpha_source;
+    /// Attaches the inputs' metadata to a run, and composites every input but `alpha_source` over white.
+    pub fn resolve_alpha(&self, run: &mut Run, alpha_source: Option<usize>) {
+        let is_source = |loaded: &Loaded| Some(loaded.key.index) == alpha_source;
         let file = |loaded: &Loaded| if is_source(loaded) { loaded.file.clone() } else { loaded.file.opaque() };
         run.files = self.files(&run.pipeline, file).into();
         for loaded in self.loaded.iter().filter(|loaded| !is_source(loaded)) {
-            let port = &run.pipeline.inputs()[loaded.recipe.index];
+            let port = &run.pipeline.inputs()[loaded.key.index];
             // After its first frame, a fed-back input no longer holds its file.
             let holds_file = port.fed_by.is_none() || run.fed_from.is_none();
-            let place = run.inputs.iter_mut().find(|(name, _)| holds_file && *name == port.name);
-            if let Some(((_, buffer), opaque)) = place.zip(loaded.opaque.clone()) {
+            let slot = run.inputs.iter_mut().find(|(name, _)| holds_file && *name == port.name);
+            if let Some(((_, buffer), opaque)) = slot.zip(loaded.opaque.clone()) {
                 *buffer = opaque;
             }
         }
     }
 
     fn files(&self, pipeline: &Pipeline, file: impl Fn(&Loaded) -> InputFile) -> Vec<InputFile> {
-        let loaded = |index| self.loaded.iter().find(|loaded| loaded.recipe.index == index);
+        let loaded = |index| self.loaded.iter().find(|loaded| loaded.key.index == index);
         (0..pipeline.inputs().len()).map(|index| loaded(index).map(&file).unwrap_or_default()).collect()
     }
 
     async fn make(
         &mut self,
-        host: &Host,
-        request: &Request,
-        recipe: Recipe,
+        platform: &dyn Platform,
+        request: &RunRequest,
+        key: InputKey,
         earlier: &[Loaded],
         reduce: bool,
     ) -> Result<Loaded, Error> {
-        let port = &request.pipeline.inputs()[recipe.index];
-        let decoded = match &recipe.origin {
-            Origin::File(file) => files::read(&file.bytes, port, &file.name, None)?,
-            &Origin::Sample(Sample::Photo(photo)) => {
-                files::read(&self.photo(host, photo).await?, port, photo.file_name(), None)?
+        let port = &request.pipeline.inputs()[key.index];
+        let decoded = match &key.data {
+            InputSource::File(file) => files::read(&file.bytes, port, &file.name, None)?,
+            &InputSource::Sample(Sample::Photo(photo)) => {
+                files::read(&self.photo(platform, photo).await?, port, photo.file_name(), None)?
             }
-            Origin::Sample(Sample::Pattern(pattern)) => {
+            InputSource::Sample(Sample::Pattern(pattern)) => {
                 let mut known = Vec::new();
                 for other in earlier {
-                    known.push((other.recipe.index, other.buffer.read().await?));
+                    known.push((other.key.index, other.buffer.read().await?));
                 }
                 let known: Vec<_> = known.iter().map(|(index, array)| (*index, &**array)).collect();
-                pattern.generate(&request.pipeline, recipe.index, &known, &request.link.params)?.into()
+                pattern.generate(&request.pipeline, key.index, &known, &request.link.params)?.into()
             }
         };
-        let may_shrink = reduce && !recipe.origin.is_generated() && files::takes_any_image(port);
-        let reduced = |array: &Array| may_shrink.then(|| shrink::image(array)).flatten();
+        let may_shrink = reduce && !key.data.is_generated() && files::takes_any_image(port);
+        let reduced = |array: &Array| may_shrink.then(|| downsample::image(array)).flatten();
         let opaque = decoded.metadata.leaves_out_alpha().then(|| decoded.clone().into_opaque());
         let Decoded { array, metadata } = decoded;
         Ok(match reduced(opaque.as_ref().unwrap_or(&array)) {
-            // No output has the size of the file's transparency now.
+            // The file's alpha no longer fits any output, so it is dropped.
             Some(smaller) => {
                 let file = InputFile::new(metadata.opaque());
-                Loaded { recipe, buffer: smaller.into(), opaque: None, file, is_reduced: true }
+                Loaded { key, buffer: smaller.into(), opaque: None, file, is_reduced: true }
             }
             None => {
                 let (opaque, file) = (opaque.map(Into::into), InputFile::new(metadata));
-                Loaded { recipe, buffer: array.into(), opaque, file, is_reduced: false }
+                Loaded { key, buffer: array.into(), opaque, file, is_reduced: false }
             }
         })
     }
 
-    async fn photo(&mut self, host: &Host, photo: Photo) -> Result<Arc<[u8]>, Diagnostic> {
+    async fn photo(&mut self, platform: &dyn Platform, photo: Photo) -> Result<Arc<[u8]>, Diagnostic> {
         if let Some(bytes) = self.photos.get(&photo) {
             return Ok(bytes.clone());
         }
         let name = photo.file_name();
-        let bytes = host.fetch(&format!("photos/{name}")).await.map_err(|reason| {
+        let bytes = platform.fetch(&format!("photos/{name}")).await.map_err(|reason| {
             Diagnostic::error(None, format!("can't fetch the photograph {name}: {reason}"))
                 .hint("check the connection, or choose other data under Inputs")
         })?;

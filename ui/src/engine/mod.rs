@@ -1,13 +1,19 @@
-//! One run of the pipeline, from the document to a picture. It goes on between frames, and knows nothing of panels.
+//! Runs the pipeline once, from a [`RunRequest`] to a [`Picture`]. It runs as a job between frames, and knows nothing
+//! of the model or the panels.
 
+mod appearance;
 mod devices;
+mod downsample;
 mod drawing;
 mod estimate;
 mod inputs;
+mod picture;
 mod probe;
-mod shrink;
+mod run;
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,70 +24,74 @@ use tintype_runtime::{
     Backend, Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner, Span, Type,
 };
 
-use crate::picture::{Picture, Plane};
-use crate::platform::{File, Host};
-use crate::run::Run;
-pub use devices::Devices;
+use crate::platform::{File, Platform};
+pub(crate) use appearance::inherited;
+pub use appearance::{Appearance, InputFile};
+pub(crate) use devices::Devices;
 use drawing::Drawing;
-use inputs::Inputs;
+use inputs::InputCache;
+pub use inputs::InputSource;
+pub use picture::{Axes, Picture, Pixels, Plane, Slice};
+pub(crate) use picture::{MAX_CHANNELS, stride, value_range};
 use probe::Prober;
+pub use run::Run;
 
-/// An extent with one digit too many must be an error, and not the end of a page with unsaved text in it.
-const MOST_VALUES: usize = 1 << 26;
+/// A mistyped extent must give an error, and not crash a page that has unsaved text.
+const MAX_VALUES: usize = 1 << 26;
 
-/// How much has to be done. Each includes those before it.
+/// How much a run recomputes. Each kind includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Due {
-    /// Another Func of the last run.
+pub(crate) enum RunKind {
+    /// Only the picture: another Func of the last run.
     Picture,
     SameFrame,
     NextFrame,
     FirstFrame,
 }
 
-pub struct Request {
-    pub due: Due,
-    pub setup: u64,
+pub(crate) struct RunRequest {
+    pub kind: RunKind,
+    pub setup_id: u64,
     pub revision: u64,
-    pub opened: u64,
+    pub document_id: u64,
     pub pipeline: Pipeline,
     pub link: Link,
-    pub own: BTreeMap<String, File>,
-    /// The pointer, and the clock and the frame if there is no frame before.
-    pub first: Moment,
+    pub own_files: BTreeMap<String, File>,
+    /// The pointer's state. Its clock and frame number apply only if there is no earlier frame.
+    pub pointer: Moment,
     /// The seconds that a next frame adds to the clock.
     pub elapsed: f64,
     /// Where a paused simulation has been pressed since the last request.
     pub stroke: Vec<[f32; 2]>,
-    /// Work that is estimated to take longer is not started.
-    pub patience: Duration,
+    /// A run that is estimated to take longer is not started.
+    pub time_limit: Duration,
 }
 
 #[derive(Default)]
-pub struct Report {
+pub(crate) struct RunReport {
     pub revision: u64,
     pub run: Option<Arc<Run>>,
     pub picture: Option<Arc<Picture>>,
     pub diagnostics: Vec<Diagnostic>,
     pub prints: Prints,
-    /// The estimate, if it was beyond the request's patience.
-    pub refused: Option<Duration>,
-    /// How long the compiler held its thread.
+    /// The estimated time, if it was over the request's limit.
+    pub over_limit: Option<Duration>,
+    /// How long the compiler blocked its thread.
     pub compiling: Duration,
 }
 
-pub struct Engine {
+pub(crate) struct Engine {
     devices: Devices,
     runner: Runner,
-    inputs: Inputs,
-    outputs: Pool,
+    inputs: InputCache,
+    outputs: BufferPool,
     prober: Prober,
     last: Option<Frame>,
-    /// For one setup.
+    /// The estimated time, with the `setup_id` that it is for.
     estimate: Option<(u64, Duration)>,
     pictures: u64,
-    /// Whether images are made small enough for the CPU to keep up.
-    reduces: bool,
+    /// Whether images are downsampled, so that the CPU keeps up.
+    downsamples: bool,
 }
 
 struct Frame {
@@ -106,33 +116,33 @@ impl Engine {
     pub fn new(devices: Devices) -> Self {
         let (runner, prober) = (Runner::new(&devices.run), Prober::new(&devices.run));
         let (inputs, outputs) = Default::default();
-        let reduces = devices.run.info().backend == Backend::Reference;
-        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0, reduces }
+        let downsamples = devices.run.info().backend == Backend::Reference;
+        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0, downsamples }
     }
 
-    /// Repeats a run whose images were reduced, with them as they are.
-    pub async fn at_full_size(host: &Host, run: &Run, view: View, patience: Duration) -> Report {
-        let request = Request {
-            due: Due::FirstFrame,
-            setup: run.setup,
+    /// Repeats a run that had downsampled images, with the originals.
+    pub async fn at_full_size(platform: &dyn Platform, run: &Run, view: View, time_limit: Duration) -> RunReport {
+        let request = RunRequest {
+            kind: RunKind::FirstFrame,
+            setup_id: run.setup_id,
             revision: run.revision,
-            opened: run.opened,
+            document_id: run.document_id,
             pipeline: run.pipeline.clone(),
             link: Link { view, ..run.link.clone() },
-            own: run.own.clone(),
-            first: run.moment,
+            own_files: run.own_files.clone(),
+            pointer: run.moment,
             elapsed: 0.0,
             stroke: Vec::new(),
-            patience,
+            time_limit,
         };
-        Self { reduces: false, ..Self::new(Devices::of_window(&run.device)) }.run(host, request).await
+        Self { downsamples: false, ..Self::new(Devices::of_window(&run.device)) }.run(platform, request).await
     }
 
-    pub async fn run(&mut self, host: &Host, request: Request) -> Report {
-        let mut report = Report { revision: request.revision, ..Report::default() };
-        match self.fill(host, &request, &mut report).await {
+    pub async fn run(&mut self, platform: &dyn Platform, request: RunRequest) -> RunReport {
+        let mut report = RunReport { revision: request.revision, ..RunReport::default() };
+        match self.fill(platform, &request, &mut report).await {
             Ok(()) => {}
-            Err(Failure::TooSlow(estimate)) => report.refused = Some(estimate),
+            Err(Failure::TooSlow(estimate)) => report.over_limit = Some(estimate),
             Err(Failure::Error(error)) => {
                 report.diagnostics.splice(..0, error.diagnostics);
                 report.prints = if report.run.is_some() { report.prints } else { error.prints };
@@ -141,15 +151,20 @@ impl Engine {
         report
     }
 
-    async fn fill(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<(), Failure> {
+    async fn fill(
+        &mut self,
+        platform: &dyn Platform,
+        request: &RunRequest,
+        report: &mut RunReport,
+    ) -> Result<(), Failure> {
         let is_current = |last: &mut Frame| {
-            request.due == Due::Picture
-                && last.run.setup == request.setup
+            request.kind == RunKind::Picture
+                && last.run.setup_id == request.setup_id
                 && last.alpha_source == alpha_source(&self.inputs, &last.run, request)
         };
         let frame = match self.last.take_if(is_current) {
             Some(frame) => frame,
-            None => self.compute(host, request, report).await?,
+            None => self.compute(platform, request, report).await?,
         };
         let Frame { run, outcome, .. } = self.last.insert(frame);
         let run = run.clone();
@@ -159,36 +174,45 @@ impl Engine {
         Ok(())
     }
 
-    async fn compute(&mut self, host: &Host, request: &Request, report: &mut Report) -> Result<Frame, Failure> {
-        let Request { pipeline, link, .. } = request;
+    async fn compute(
+        &mut self,
+        platform: &dyn Platform,
+        request: &RunRequest,
+        report: &mut RunReport,
+    ) -> Result<Frame, Failure> {
+        let RunRequest { pipeline, link, .. } = request;
         let device = self.devices.run.clone();
-        let data = self.inputs.load(host, request, self.reduces).await?;
-        if request.due == Due::FirstFrame || (data.is_new && pipeline.inputs().iter().any(|it| it.fed_by.is_some())) {
+        let data = self.inputs.load(platform, request, self.downsamples).await?;
+        if request.kind == RunKind::FirstFrame
+            || (data.is_new && pipeline.inputs().iter().any(|it| it.fed_by.is_some()))
+        {
             self.last = None;
         }
         let mut run = Run {
-            setup: request.setup,
+            setup_id: request.setup_id,
             revision: request.revision,
             source: link.source.as_str().into(),
-            opened: request.opened,
+            document_id: request.document_id,
             link: link.clone(),
-            own: request.own.clone(),
+            own_files: request.own_files.clone(),
             pipeline: pipeline.clone(),
             device,
             arguments: Arguments::default(),
             inputs: data.buffers,
             files: Arc::new([]),
             params: link.params.clone().into_iter().collect(),
-            moment: request.first,
+            moment: request.pointer,
             outputs: Arc::new([]),
             fed_from: None,
             is_reduced: data.is_reduced,
         };
         let mut drawing = Drawing::default();
         if let Some(last) = &self.last {
-            // A drawing fits only the setup that it was made with. It lives through a change as the next frame's state.
-            let advances = request.due == Due::NextFrame || (last.run.setup != run.setup && !last.drawing.is_empty());
-            run.carry_on(&last.run, advances.then_some(request.elapsed));
+            // A drawing fits only the setup that it was made with. To keep it through a change, advance a frame, which
+            // makes it part of the state.
+            let advances =
+                request.kind == RunKind::NextFrame || (last.run.setup_id != run.setup_id && !last.drawing.is_empty());
+            run.continue_from(&last.run, advances.then_some(request.elapsed));
             if !advances {
                 drawing = last.drawing.clone();
             }
@@ -201,22 +225,23 @@ impl Engine {
         let shapes = shapes.collect::<Result<Vec<_>, _>>()?;
         run.outputs = self.outputs.take(&self.devices, &shapes).await?;
         let alpha_source = alpha_source(&self.inputs, &run, request);
-        self.inputs.settle_alpha(&mut run, alpha_source);
+        self.inputs.resolve_alpha(&mut run, alpha_source);
         let call = run.call_with_outputs();
 
-        self.estimate.take_if(|(setup, _)| *setup != run.setup);
+        self.estimate.take_if(|(setup_id, _)| *setup_id != run.setup_id);
         let estimate = match self.estimate {
             Some((_, estimate)) => estimate,
             None => {
-                let (estimate, held) = host.timed(estimate::time(&mut self.runner, pipeline, &call)).await;
-                report.compiling = held;
-                self.estimate.insert((run.setup, estimate?)).1
+                let (estimate, blocked) =
+                    blocking_time(platform, estimate::time(&mut self.runner, pipeline, &call)).await;
+                report.compiling = blocked;
+                self.estimate.insert((run.setup_id, estimate?)).1
             }
         };
-        let outcome = perform(&mut self.runner, pipeline, &call, estimate, request.patience).await?;
-        for &place in &request.stroke {
-            let released = self.repeat(&run, &shapes, place, false).await?;
-            drawing.add(&released, &self.repeat(&run, &shapes, place, true).await?).await?;
+        let outcome = run_within_limit(&mut self.runner, pipeline, &call, estimate, request.time_limit).await?;
+        for &position in &request.stroke {
+            let released = self.repeat(&run, &shapes, position, false).await?;
+            drawing.add(&released, &self.repeat(&run, &shapes, position, true).await?).await?;
         }
         if !drawing.is_empty() {
             run.outputs = drawing.over(&run.outputs).await?;
@@ -224,28 +249,28 @@ impl Engine {
         Ok(Frame { run: Arc::new(run), outcome, drawing, alpha_source })
     }
 
-    /// The outputs of the same frame with the pointer at `place`.
+    /// Recomputes the frame's outputs with the pointer at `position`.
     async fn repeat(
         &mut self,
         run: &Run,
         shapes: &[(Type, Vec<usize>)],
-        place: [f32; 2],
+        position: [f32; 2],
         is_down: bool,
     ) -> Result<Arc<[Buffer]>, Error> {
         let outputs = self.outputs.take(&self.devices, shapes).await?;
-        let run = Run { outputs, moment: Moment { pointer: Some(place), is_down, ..run.moment }, ..run.clone() };
+        let run = Run { outputs, moment: Moment { pointer: Some(position), is_down, ..run.moment }, ..run.clone() };
         self.runner.run(&run.pipeline, &run.call_with_outputs()).await?;
         Ok(run.outputs)
     }
 
-    async fn picture(&mut self, run: Arc<Run>, request: &Request) -> Result<Picture, Failure> {
+    async fn picture(&mut self, run: Arc<Run>, request: &RunRequest) -> Result<Picture, Failure> {
         let (ir, view) = (run.pipeline.ir(), &request.link.view);
         let output = ir.outputs.iter().position(|output| Some(&output.name) == view.func.as_ref());
         let inner = ir.funcs.iter().find(|(_, func)| output.is_none() && Some(&func.name) == view.func.as_ref());
         let (name, func, part, buffers, index, origin) = match inner {
             Some((id, func)) => {
                 let part = view.part.min(func.types.len() - 1);
-                let (buffers, origin) = self.prober.compute(&self.devices, &run, id, part, request.patience).await?;
+                let (buffers, origin) = self.prober.compute(&self.devices, &run, id, part, request.time_limit).await?;
                 (func.name.clone(), id, part, buffers, 0, origin)
             }
             None => {
@@ -272,22 +297,23 @@ impl Engine {
     }
 }
 
-/// The input whose left-out transparency the output in view takes back, or else the first output.
-fn alpha_source(inputs: &Inputs, run: &Run, request: &Request) -> Option<usize> {
+/// The input whose left-out alpha is restored on the output in view, or else on the first output.
+fn alpha_source(inputs: &InputCache, run: &Run, request: &RunRequest) -> Option<usize> {
     let in_view = run.pipeline.outputs().iter().position(|port| Some(&port.name) == request.link.view.func.as_ref());
     let output = in_view.unwrap_or(0);
     inputs.alpha_source(&run.pipeline, output, run.outputs[output].extents())
 }
 
-/// Waits for the device, so that an animation never gets ahead of it.
-async fn perform(
+/// Runs the call unless its estimate is over the limit. Waits for the device, so that an animation never gets ahead of
+/// it.
+async fn run_within_limit(
     runner: &mut Runner,
     pipeline: &Pipeline,
     call: &Call<'_>,
     estimate: Duration,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Outcome, Failure> {
-    if estimate > patience {
+    if estimate > time_limit {
         return Err(Failure::TooSlow(estimate));
     }
     let outcome = runner.run(pipeline, call).await?;
@@ -296,18 +322,18 @@ async fn perform(
 }
 
 fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagnostic> {
-    if extents.iter().fold(1, |values: usize, &extent| values.saturating_mul(extent)) <= MOST_VALUES {
+    if extents.iter().fold(1, |values: usize, &extent| values.saturating_mul(extent)) <= MAX_VALUES {
         return Ok(());
     }
     Err(Diagnostic::error(span, format!("`{name}` is too large to show, at {extents:?}"))
-        .hint(format!("the playground takes up to {MOST_VALUES} values; `tintype run` takes more")))
+        .hint(format!("the playground takes up to {MAX_VALUES} values; `tintype run` takes more")))
 }
 
-/// Sets of buffers to write into. One that a picture or a run still holds is left alone.
+/// Reusable sets of output buffers. A set that a picture or a run still holds is not reused.
 #[derive(Default)]
-struct Pool(Vec<Arc<[Buffer]>>);
+struct BufferPool(Vec<Arc<[Buffer]>>);
 
-impl Pool {
+impl BufferPool {
     async fn take(&mut self, devices: &Devices, shapes: &[(Type, Vec<usize>)]) -> Result<Arc<[Buffer]>, Error> {
         let shape = |buffer: &Buffer| (buffer.ty(), buffer.extents().to_vec());
         self.0.retain(|set| set.iter().map(shape).eq(shapes.iter().cloned()));
@@ -320,4 +346,16 @@ impl Pool {
         }
         Ok(self.0.push_mut(fresh.into()).clone())
     }
+}
+
+/// Also returns the time that was spent polling `work`, which excludes its waits for the driver.
+async fn blocking_time<T>(platform: &dyn Platform, work: impl Future<Output = T>) -> (T, Duration) {
+    let (mut work, mut blocked) = (pin!(work), Duration::ZERO);
+    let result = poll_fn(|context| {
+        let start = platform.now();
+        let progress = work.as_mut().poll(context);
+        blocked += platform.now() - start;
+        progress
+    });
+    (result.await, blocked)
 }

@@ -1,4 +1,4 @@
-//! The values of a Func that is no output: a second pipeline, whose only output is that Func over its region.
+//! Computes an intermediate Func, by a second pipeline whose only output is that Func over its region.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,17 +9,17 @@ use tintype_ir::normalize::normalize;
 use tintype_ir::{BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
 use tintype_runtime::{Buffer, Device, Diagnostic, Pipeline, Runner};
 
-use super::{Devices, Failure, Pool, check_size, estimate, perform};
-use crate::run::Run;
+use super::run::Run;
+use super::{BufferPool, Devices, Failure, check_size, estimate, run_within_limit};
 
-/// No name in a text is like it.
+/// It can't clash with a name in the source.
 const OUTPUT: &str = "(shown)";
-/// For a dimension that nothing else gives an extent.
-const USUAL_EXTENT: i64 = 256;
+/// For a dimension that is unbounded, and that the first output lacks too.
+const DEFAULT_EXTENT: i64 = 256;
 
 pub struct Prober {
     runner: Runner,
-    buffers: Pool,
+    buffers: BufferPool,
     last: Option<Probe>,
 }
 
@@ -31,17 +31,17 @@ struct Probe {
 
 impl Prober {
     pub fn new(device: &Device) -> Self {
-        Self { runner: Runner::new(device), buffers: Pool::default(), last: None }
+        Self { runner: Runner::new(device), buffers: BufferPool::default(), last: None }
     }
 
-    /// One buffer, and the coordinates of its first element.
+    /// Returns one buffer, and the coordinates of its first element.
     pub(super) async fn compute(
         &mut self,
         devices: &Devices,
         run: &Run,
         id: FuncId,
         part: usize,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(Arc<[Buffer]>, Vec<i64>), Failure> {
         let (func, region) = (&run.pipeline.ir().funcs[id], region(run, id)?);
         let extents: Vec<_> = region.iter().map(|interval| interval.extent() as usize).collect();
@@ -54,7 +54,7 @@ impl Prober {
         let buffers = self.buffers.take(devices, &[(func.types[part], extents)]).await?;
         let call = run.call().output_buffer(OUTPUT, &buffers[0]);
         let estimate = estimate::time(&mut self.runner, pipeline, &call).await?;
-        perform(&mut self.runner, pipeline, &call, estimate, patience).await?;
+        run_within_limit(&mut self.runner, pipeline, &call, estimate, time_limit).await?;
         Ok((buffers, region.iter().map(|interval| interval.lo).collect()))
     }
 }
@@ -70,7 +70,7 @@ fn region(run: &Run, id: FuncId) -> Result<Region, Diagnostic> {
     let regions = normalize(ir, &run.arguments)?.1;
     let interval = |dimension: usize| {
         let needed = regions.get(id).map(|regions| regions.needed[dimension]).filter(|needed| needed.is_bounded());
-        let usual = run.outputs[0].extents().get(dimension).map_or(USUAL_EXTENT, |&extent| extent as i64);
+        let usual = run.outputs[0].extents().get(dimension).map_or(DEFAULT_EXTENT, |&extent| extent as i64);
         needed.unwrap_or(Interval::from_extent(0, usual))
     };
     Ok((0..ir.funcs[id].vars.len()).map(interval).collect())

@@ -18,27 +18,27 @@ const ROW_HEIGHT: f32 = 72.0;
 const ASPECT: f32 = tintype_examples::THUMBNAIL_SIZE[0] as f32 / tintype_examples::THUMBNAIL_SIZE[1] as f32;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum CardLayout {
     /// The picture is above the words.
-    Tile,
+    Stacked,
     /// The picture is small, and beside them.
     Row,
 }
 
-impl Shape {
+impl CardLayout {
     pub fn columns(self, room: f32, gap: f32) -> usize {
         let fitting = |least: f32| ((room / (least + gap)) as usize).max(1);
         match self {
             // A phone has room for two narrow ones.
-            Self::Tile => fitting(200.0).max(fitting(140.0).min(2)),
-            // The lessons fill their rows.
+            Self::Stacked => fitting(200.0).max(fitting(140.0).min(2)),
+            // A power of two, so that the eight lessons fill their rows.
             Self::Row => 1 << fitting(240.0).ilog2().min(2),
         }
     }
 
     pub fn height(self, width: f32) -> f32 {
         match self {
-            Self::Tile => {
+            Self::Stacked => {
                 (width / ASPECT).round() + 2.0 * PADDING + TITLE_LINE + LINE * if width < 200.0 { 3.0 } else { 2.0 }
             }
             Self::Row => ROW_HEIGHT,
@@ -46,7 +46,14 @@ impl Shape {
     }
 }
 
-pub fn show(ui: &Ui, rect: Rect, shape: Shape, title: &str, summary: &str, thumbnail: Option<TextureId>) -> Response {
+pub fn show(
+    ui: &Ui,
+    rect: Rect,
+    layout: CardLayout,
+    title: &str,
+    summary: &str,
+    thumbnail: Option<TextureId>,
+) -> Response {
     let rect = rect.round_to_pixels(ui.pixels_per_point());
     let response =
         ui.interact(rect, ui.scope_id().with(title), Sense::click()).on_hover_cursor(CursorIcon::PointingHand);
@@ -58,12 +65,12 @@ pub fn show(ui: &Ui, rect: Rect, shape: Shape, title: &str, summary: &str, thumb
         return response;
     }
     let (palette, painter) = (Palette::of(ui), ui.painter());
-    let ((picture, words), corners) = match shape {
-        Shape::Tile => (
+    let ((picture, words), corners) = match layout {
+        CardLayout::Stacked => (
             rect.split_top_bottom_at_y(rect.top() + (rect.width() / ASPECT).round()),
             CornerRadius { nw: RADIUS, ne: RADIUS, ..CornerRadius::ZERO },
         ),
-        Shape::Row => (
+        CardLayout::Row => (
             rect.split_left_right_at_x(rect.left() + ROW_HEIGHT),
             CornerRadius { nw: RADIUS, sw: RADIUS, ..CornerRadius::ZERO },
         ),

@@ -1,4 +1,4 @@
-//! The way from one lesson to the next.
+//! Navigation between lessons.
 
 use egui::{Align, Frame, Label, Layout, Margin, RichText, Ui};
 use tintype_examples::{EXAMPLES, Example, Group};
@@ -7,9 +7,9 @@ use tintype_runtime::link::Link;
 use crate::theme::{self, CONTROL_HEIGHT, MARGIN, Palette};
 use crate::widgets;
 
-/// A bar to put above the editor, which takes no room unless `source` is a lesson. Gives the lesson to go to.
+/// A bar above the editor, which is drawn only if `source` is a lesson. Returns the lesson to go to.
 ///
-/// A lesson is known by its first line, so it stays one through edits, drafts and links.
+/// A lesson is recognised by its first line, so it stays one through edits, drafts and links.
 pub fn lesson_bar(ui: &mut Ui, source: &str) -> Option<Link> {
     let lessons: Vec<&Example> = EXAMPLES.iter().filter(|example| example.group == Group::Lessons).collect();
     let index = lessons.iter().position(|lesson| lesson.source.lines().next() == source.lines().next())?;

@@ -9,7 +9,7 @@ use tintype_examples::{EXAMPLES, Example, Group};
 use tintype_runtime::link::Link;
 
 use crate::{theme, widgets};
-use card::Shape;
+use card::CardLayout;
 pub use lesson::lesson_bar;
 pub use thumbnails::Reply;
 use thumbnails::Thumbnails;
@@ -29,7 +29,7 @@ pub struct Gallery {
     thumbnails: Thumbnails,
 }
 
-/// Fills the room that it is given, and scrolls. Gives the example that was picked.
+/// Fills the room that it is given, and scrolls. Returns the example that was picked.
 ///
 /// `fetch` is asked once for each thumbnail that comes into view, by its path under `examples/`. It should send the
 /// file's contents, now or later, and then ask for a frame.
@@ -41,15 +41,15 @@ pub fn panel(ui: &mut Ui, gallery: &mut Gallery, mut fetch: impl FnMut(String, R
             ui.add_space(-4.0);
             widgets::note(ui, note);
             ui.add_space(4.0);
-            let shape = if group == Group::Lessons { Shape::Row } else { Shape::Tile };
+            let layout = if group == Group::Lessons { CardLayout::Row } else { CardLayout::Stacked };
             let examples: Vec<&'static Example> = EXAMPLES.iter().filter(|example| example.group == group).collect();
-            for (index, (example, rect)) in examples.iter().zip(grid(ui, shape, examples.len())).enumerate() {
+            for (index, (example, rect)) in examples.iter().zip(grid(ui, layout, examples.len())).enumerate() {
                 let thumbnail = ui.is_rect_visible(rect).then(|| gallery.thumbnails.get(ui.ctx(), example, &mut fetch));
-                let title = match shape {
-                    Shape::Row => format!("{}. {}", index + 1, example.title),
-                    Shape::Tile => example.title.to_owned(),
+                let title = match layout {
+                    CardLayout::Row => format!("{}. {}", index + 1, example.title),
+                    CardLayout::Stacked => example.title.to_owned(),
                 };
-                if card::show(ui, rect, shape, &title, example.summary(), thumbnail.flatten()).clicked() {
+                if card::show(ui, rect, layout, &title, example.summary(), thumbnail.flatten()).clicked() {
                     picked = Some(example.link());
                 }
             }
@@ -59,12 +59,12 @@ pub fn panel(ui: &mut Ui, gallery: &mut Gallery, mut fetch: impl FnMut(String, R
     picked
 }
 
-/// Takes the room for `count` cards, in as many columns as fit.
-fn grid(ui: &mut Ui, shape: Shape, count: usize) -> Vec<Rect> {
+/// Allocates space for `count` cards, in as many columns as fit.
+fn grid(ui: &mut Ui, layout: CardLayout, count: usize) -> Vec<Rect> {
     let room = ui.available_width();
-    let columns = shape.columns(room + GAP, GAP);
+    let columns = layout.columns(room + GAP, GAP);
     let width = ((room + GAP) / columns as f32 - GAP).floor();
-    let size = vec2(width, shape.height(width));
+    let size = vec2(width, layout.height(width));
     let step = size + vec2(GAP, GAP);
     let (area, _) = ui.allocate_exact_size(vec2(room, count.div_ceil(columns) as f32 * step.y - GAP), Sense::hover());
     let corner = |index| area.min + step * vec2((index % columns) as f32, (index / columns) as f32);

@@ -7,7 +7,7 @@ use egui::{ColorImage, Context, TextureHandle, TextureId, TextureOptions};
 use tintype_examples::{Example, THUMBNAIL_SIZE};
 use tintype_runtime::{Extent, Port, Span, Type, files};
 
-/// Where a fetched file's contents go. If it is dropped, the card goes without a picture.
+/// Receives a fetched file's contents. If it is dropped, the card has no picture.
 pub type Reply = Sender<Vec<u8>>;
 
 #[derive(Default)]

@@ -1,29 +1,29 @@
-//! The steps and the presses that have yet to be run, so that none is lost while a run is under way.
+//! Queues steps and pointer presses, so that none is lost while a run is in flight.
 
 use tintype_runtime::Moment;
 
-/// A slow run thins the stroke that waits for it, so that it catches up.
+/// A longer queued stroke is subsampled, so that slow runs catch up.
 const MAX_STROKE_POINTS: usize = 8;
 
 #[derive(Default)]
-pub struct Controls {
+pub struct InputQueue {
     pub steps: u32,
     pointer: Moment,
-    /// Keeps a click that begins and ends between two runs.
+    /// Latches a click that begins and ends between two runs.
     was_pressed: bool,
     /// Where a paused simulation was pressed.
     stroke: Vec<[f32; 2]>,
 }
 
-impl Controls {
-    pub fn point(&mut self, place: [f32; 2], is_down: bool, is_drawing: bool) {
-        (self.pointer.pointer, self.pointer.is_down) = (Some(place), is_down);
+impl InputQueue {
+    pub fn point(&mut self, position: [f32; 2], is_down: bool, is_drawing: bool) {
+        (self.pointer.pointer, self.pointer.is_down) = (Some(position), is_down);
         self.was_pressed |= is_down && !is_drawing;
-        self.stroke.extend((is_down && is_drawing).then_some(place));
+        self.stroke.extend((is_down && is_drawing).then_some(position));
     }
 
-    /// Whether they call for another run.
-    pub fn are_pending(&self) -> bool {
+    /// Whether anything is queued that needs another run.
+    pub fn is_pending(&self) -> bool {
         self.steps > 0 || !self.stroke.is_empty()
     }
 

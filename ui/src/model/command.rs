@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use tintype_runtime::link::{self, Link};
 use tintype_runtime::{DeviceOptions, ParamValue, Span};
 
-use super::{Notice, Origin, Picked, Replacement, Tab};
+use super::{Notice, Picked, Replacement, Tab};
+use crate::engine::InputSource;
 use crate::platform::{File, HistoryEntry};
 
 pub enum Command {
@@ -20,57 +21,57 @@ pub enum Command {
     /// `None` goes back to the input's default.
     SetInput {
         name: String,
-        origin: Option<Origin>,
+        data: Option<InputSource>,
     },
     /// Changes what the viewer shows, and how.
-    Look(link::View),
+    SetView(link::View),
     /// The values that are black and white.
     SetRange([f32; 2]),
-    /// Asks the editor to go to a byte of the text, or says that it has.
+    /// Asks the editor to go to a byte offset. `None` says that it has.
     Reveal(Option<usize>),
     /// Replaces the parts of the text whose lines are highlighted.
     Mark(Vec<Span>),
-    /// The byte that the editor's cursor is at.
+    /// The byte offset of the editor's cursor.
     Cursor(Option<usize>),
     Pick(Option<Picked>),
     /// By the name of an output, or of a Func in the IR.
     ShowFunc(String),
     ShowTab(Tab),
-    /// In the picture's pixels.
-    Point {
-        place: [f32; 2],
+    /// The pointer moved, or was pressed or released. `position` is in the picture's pixels.
+    Pointer {
+        position: [f32; 2],
         is_down: bool,
     },
     Step,
     Restart,
-    /// Starts the run that was held back as too slow.
+    /// Starts the run that was blocked.
     RunAnyway,
     Notify(Notice),
     Dismiss,
-    /// Clears an error, which would otherwise seem to be about the new attempt.
+    /// Clears an error notice, which would otherwise seem to be about the new attempt.
     ClearError,
     /// Replaces the document. The one before stays among the drafts; if it can't, the user is asked first.
     Replace(Replacement),
-    /// The answer to that question.
+    /// The user's answer to that question: whether to discard the text.
     Discard(bool),
-    /// By its key.
+    /// Deletes the draft with this key.
     DeleteDraft(String),
-    /// The browser has gone to this entry: opens its link, or says what is wrong with it.
+    /// The browser has navigated to this entry: opens its link, or says what is wrong with it.
     Follow(HistoryEntry),
     /// A file that was dropped: a pipeline, or data for an input.
     Receive(File),
-    /// Writes the text to its file. It asks where if there is none, or if `elsewhere` is set.
+    /// Writes the text to its file. It asks for a path if there is none, or if `save_as` is set.
     Save {
-        elsewhere: bool,
+        save_as: bool,
     },
-    /// The document's file has this text now, as we wrote it.
+    /// A save has finished.
     Saved {
         /// Which document, since another may have been opened meanwhile.
-        opened: u64,
+        document_id: u64,
         path: PathBuf,
         text: String,
     },
-    /// The same, as someone else did.
+    /// Another program has written this text to the document's file.
     ChangedOnDisk {
         path: PathBuf,
         text: String,
@@ -81,22 +82,22 @@ pub enum Command {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Opening {
+pub struct NewDocument {
     pub link: Link,
     /// The file that it was read from, where there are paths.
     pub path: Option<PathBuf>,
     /// The user's own data, by the input's name.
-    pub own: BTreeMap<String, File>,
+    pub own_files: BTreeMap<String, File>,
 }
 
-impl From<Link> for Opening {
+impl From<Link> for NewDocument {
     fn from(link: Link) -> Self {
-        Self { link, path: None, own: BTreeMap::new() }
+        Self { link, path: None, own_files: BTreeMap::new() }
     }
 }
 
 impl Command {
-    pub fn open(opening: impl Into<Opening>) -> Self {
+    pub fn open(opening: impl Into<NewDocument>) -> Self {
         Self::Replace(Replacement::Open(opening.into()))
     }
 }

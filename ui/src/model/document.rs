@@ -1,32 +1,33 @@
-//! What the user has made.
+//! The document: the text, params, input data and view.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use tintype_runtime::link::{Link, Sample};
+use tintype_runtime::link::Link;
 use tintype_runtime::{ParamValue, Port, files};
 
-use super::Opening;
-use crate::knob::Knob;
+use super::NewDocument;
+use super::params::ParamControl;
+use crate::engine::InputSource;
 use crate::platform::File;
 
-/// It derefs to its link, which is all of it that is saved and shared.
+/// It derefs to its link, which is the part that is saved and shared.
 pub struct Document {
     pub(super) link: Link,
     /// The user's own data, by the input's name.
-    pub own: BTreeMap<String, File>,
-    pub file: Option<OnDisk>,
-    /// Counts the replacements of the whole document.
-    pub opened: u64,
-    /// The values and the data of declarations that were edited away, for when an undo brings them back.
-    removed_params: Vec<(Knob, ParamValue)>,
-    removed_inputs: BTreeMap<String, Origin>,
+    pub own_files: BTreeMap<String, File>,
+    pub file: Option<DocumentFile>,
+    /// Changes whenever the whole document is replaced.
+    pub id: u64,
+    /// The values and data of declarations that were deleted, in case an undo brings them back.
+    removed_params: Vec<(ParamControl, ParamValue)>,
+    removed_inputs: BTreeMap<String, InputSource>,
 }
 
 /// The file that the text belongs in.
 #[derive(Clone)]
-pub struct OnDisk {
+pub struct DocumentFile {
     pub path: PathBuf,
     /// What it held when it was last read or written.
     pub text: String,
@@ -34,102 +35,81 @@ pub struct OnDisk {
     pub conflicts: bool,
 }
 
-/// Where an input's data comes from.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Origin {
-    Sample(Sample),
-    File(File),
-}
-
-impl Origin {
-    /// `None` if the input keeps its default.
-    pub(crate) fn of(link: &Link, own: &BTreeMap<String, File>, input: &Port) -> Option<Self> {
-        // Images tend to share their sizes, so one that wasn't chosen follows the user's own.
-        let follows = !link.inputs.contains_key(&input.name) && !input.has_default && files::takes_any_image(input);
-        let file = own.get(&input.name).or(own.values().find(|file| follows && !file.name.ends_with(".npy")));
-        file.cloned().map(Self::File).or_else(|| link.sample_for(input).map(Self::Sample))
-    }
-
-    pub(crate) fn is_generated(&self) -> bool {
-        matches!(self, Self::Sample(Sample::Pattern(_)))
-    }
-}
-
 impl Document {
-    pub(super) fn new(Opening { mut link, path, own }: Opening, opened: u64) -> Self {
-        link.left_out = own.keys().cloned().collect();
-        let file = path.map(|path| OnDisk { path, text: link.source.clone(), conflicts: false });
-        Self { link, own, file, opened, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
+    pub(super) fn new(NewDocument { mut link, path, own_files }: NewDocument, id: u64) -> Self {
+        link.left_out = own_files.keys().cloned().collect();
+        let file = path.map(|path| DocumentFile { path, text: link.source.clone(), conflicts: false });
+        Self { link, own_files, file, id, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
     }
 
-    pub fn value(&self, knob: &Knob) -> ParamValue {
-        self.params.get(&knob.name).copied().unwrap_or(knob.default())
+    pub fn value(&self, control: &ParamControl) -> ParamValue {
+        self.params.get(&control.name).copied().unwrap_or(control.default())
     }
 
-    pub fn origin(&self, input: &Port) -> Option<Origin> {
-        Origin::of(&self.link, &self.own, input)
+    pub fn data(&self, input: &Port) -> Option<InputSource> {
+        InputSource::of(&self.link, &self.own_files, input)
     }
 
     /// A param keeps its value for as long as its declaration is the same, and gets it back when that returns.
-    pub(super) fn follow_params(&mut self, before: &[Knob], now: &[Knob]) {
-        for knob in before.iter().filter(|knob| !now.contains(knob)) {
-            self.removed_params.extend(self.link.params.remove(&knob.name).map(|value| (knob.clone(), value)));
+    pub(super) fn remap_params(&mut self, before: &[ParamControl], now: &[ParamControl]) {
+        for control in before.iter().filter(|control| !now.contains(control)) {
+            self.removed_params.extend(self.link.params.remove(&control.name).map(|value| (control.clone(), value)));
         }
-        let returned = self.removed_params.extract_if(.., |(knob, _)| now.contains(knob));
-        self.link.params.extend(returned.map(|(knob, value)| (knob.name, value)));
-        let moved = now.iter().filter(|knob| self.params.contains_key(&knob.name));
-        self.link.params = moved.map(|knob| (knob.name.clone(), knob.nearest(self.value(knob)))).collect();
+        let returned = self.removed_params.extract_if(.., |(control, _)| now.contains(control));
+        self.link.params.extend(returned.map(|(control, value)| (control.name, value)));
+        let moved = now.iter().filter(|control| self.params.contains_key(&control.name));
+        self.link.params = moved.map(|control| (control.name.clone(), control.nearest(self.value(control)))).collect();
     }
 
-    /// The user's choice, which also outdates the one before under the input's earlier names.
-    pub(super) fn choose(&mut self, input: String, origin: Option<Origin>) {
-        let before = self.choices().find(|(name, _)| *name == input).map(|(_, origin)| origin);
+    /// Records the user's choice, and forgets the data that it replaces under the input's earlier names.
+    pub(super) fn choose(&mut self, input: String, data: Option<InputSource>) {
+        let before = self.choices().find(|(name, _)| *name == input).map(|(_, data)| data);
         self.removed_inputs.retain(|_, removed| Some(&*removed) != before.as_ref());
-        self.set_origin(input, origin);
+        self.set_data(input, data);
     }
 
-    fn choices(&self) -> impl Iterator<Item = (String, Origin)> {
-        let own = self.own.iter().map(|(name, file)| (name.clone(), Origin::File(file.clone())));
-        own.chain(self.inputs.iter().map(|(name, &sample)| (name.clone(), Origin::Sample(sample))))
+    fn choices(&self) -> impl Iterator<Item = (String, InputSource)> {
+        let own_files = self.own_files.iter().map(|(name, file)| (name.clone(), InputSource::File(file.clone())));
+        own_files.chain(self.inputs.iter().map(|(name, &sample)| (name.clone(), InputSource::Sample(sample))))
     }
 
-    fn set_origin(&mut self, input: String, origin: Option<Origin>) {
-        self.own.remove(&input);
+    fn set_data(&mut self, input: String, data: Option<InputSource>) {
+        self.own_files.remove(&input);
         self.link.inputs.remove(&input);
-        match origin {
-            Some(Origin::File(file)) => _ = self.own.insert(input, file),
-            Some(Origin::Sample(sample)) => _ = self.link.inputs.insert(input, sample),
+        match data {
+            Some(InputSource::File(file)) => _ = self.own_files.insert(input, file),
+            Some(InputSource::Sample(sample)) => _ = self.link.inputs.insert(input, sample),
             None => {}
         }
-        self.link.left_out = self.own.keys().cloned().collect();
+        self.link.left_out = self.own_files.keys().cloned().collect();
     }
 
-    /// Data stays on screen when its input gets another name, and comes back with an input that was removed.
-    pub(super) fn follow_inputs(&mut self, before: &[Port], now: &[Port]) {
-        let orphans: Vec<_> = self.choices().filter(|(name, _)| now.iter().all(|it| it.name != *name)).collect();
+    /// Keeps an input's data when the input is renamed, and restores it when a deleted input returns.
+    pub(super) fn remap_inputs(&mut self, before: &[Port], now: &[Port]) {
+        let unmatched: Vec<_> = self.choices().filter(|(name, _)| now.iter().all(|it| it.name != *name)).collect();
         let mut returned = Vec::new();
         for input in now {
-            if let Some(origin) = self.removed_inputs.remove(&input.name) {
-                self.set_origin(input.name.clone(), Some(origin.clone()));
-                returned.push(origin);
+            if let Some(data) = self.removed_inputs.remove(&input.name) {
+                self.set_data(input.name.clone(), Some(data.clone()));
+                returned.push(data);
             }
         }
-        for (name, origin) in orphans {
+        for (name, data) in unmatched {
             let shape = before.iter().find(|input| input.name == name).map(Port::to_string);
-            self.set_origin(name.clone(), None);
-            self.removed_inputs.insert(name, origin.clone());
-            if returned.contains(&origin) {
+            self.set_data(name.clone(), None);
+            self.removed_inputs.insert(name, data.clone());
+            if returned.contains(&data) {
                 continue;
             }
-            let is_free = |it: &&Port| !self.own.contains_key(&it.name) && !self.inputs.contains_key(&it.name);
+            let is_free = |it: &&Port| !self.own_files.contains_key(&it.name) && !self.inputs.contains_key(&it.name);
             let is_new = |input: &Port| before.iter().all(|old| old.name != input.name);
             let renamed = now.iter().filter(is_free).find(|it| is_new(it) && Some(it.to_string()) == shape);
-            let takes_it = |input: &&Port| match origin {
-                Origin::File(_) => files::takes_any_image(input),
-                Origin::Sample(_) => files::takes_any_image(input) && !input.has_default && !origin.is_generated(),
+            let takes_it = |input: &&Port| match data {
+                InputSource::File(_) => files::takes_any_image(input),
+                InputSource::Sample(_) => files::takes_any_image(input) && !input.has_default && !data.is_generated(),
             };
-            if let Some(heir) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {
-                self.set_origin(heir.name.clone(), Some(origin));
+            if let Some(target) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {
+                self.set_data(target.name.clone(), Some(data));
             }
         }
     }

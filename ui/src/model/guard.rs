@@ -5,13 +5,13 @@
 
 use tintype_runtime::link::Link;
 
-use super::{Model, Notice, Opening};
+use super::{Model, NewDocument, Notice};
 use crate::drafts::Drafts;
 
-/// What is to take the place of the text on screen.
+/// What replaces the document.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Replacement {
-    Open(Opening),
+    Open(NewDocument),
     /// The link in the address bar. If it was edited in this tab, the address may be its only copy.
     Visit {
         link: Link,
@@ -25,12 +25,12 @@ pub enum Replacement {
     Quit,
 }
 
-pub struct Guard {
+pub struct DocumentGuard {
     drafts: Drafts,
     unconfirmed: Option<Replacement>,
 }
 
-impl Guard {
+impl DocumentGuard {
     /// Also loads what this tab showed before it was reloaded or left, if anything.
     pub(crate) fn resume(mut drafts: Drafts, model: &mut Model) -> Self {
         if let Some(link) = drafts.resume() {
@@ -43,7 +43,7 @@ impl Guard {
         &self.drafts
     }
 
-    /// What the user is being asked about.
+    /// The replacement that is waiting for the user's confirmation.
     pub fn unconfirmed(&self) -> Option<&Replacement> {
         self.unconfirmed.as_ref()
     }
@@ -57,18 +57,19 @@ impl Guard {
         self.drafts.set_entry(entry);
     }
 
-    /// Tries once more to store the text, and gives whether it is in a draft or a file, or was never edited.
+    /// Tries once more to store the text, and returns whether it is in a draft or a file, or was never edited.
     pub(crate) fn secure(&mut self, model: &Model) -> bool {
         self.drafts.secure(&model.document) || model.document.is_in_file()
     }
 
-    /// Gives `replacement` back if it was made. Otherwise it waits for an [`answer`](Self::answer).
+    /// Makes the replacement and returns it, if no text would be lost. Otherwise it waits for an
+    /// [`answer`](Self::answer).
     pub(crate) fn request(&mut self, model: &mut Model, replacement: Replacement) -> Option<Replacement> {
         self.unconfirmed = Some(replacement);
         if self.secure(model) { self.answer(model, true) } else { None }
     }
 
-    /// Gives the replacement that was made, if any.
+    /// Returns the replacement that was made, if any.
     pub(crate) fn answer(&mut self, model: &mut Model, may_discard: bool) -> Option<Replacement> {
         let replacement = self.unconfirmed.take().filter(|_| may_discard)?;
         match replacement.clone() {

@@ -4,6 +4,8 @@ mod animation;
 mod command;
 mod document;
 mod guard;
+mod params;
+pub mod problems;
 mod results;
 mod view;
 
@@ -14,20 +16,20 @@ use std::time::Duration;
 use tintype_runtime::link::{self, Link};
 use tintype_runtime::{Device, Moment, ParamValue, Pipeline, files};
 
-pub use command::{Command, Opening};
-pub use document::{Document, OnDisk, Origin};
-pub use guard::{Guard, Replacement};
-pub use results::{HeldBack, Results};
-pub use view::{Notice, Picked, Tab, Tone, View};
+pub use command::{Command, NewDocument};
+pub use document::{Document, DocumentFile};
+pub use guard::{DocumentGuard, Replacement};
+pub use params::ParamControl;
+pub use results::{BlockReason, Results};
+pub use view::{InspectorTab, Notice, NoticeKind, Picked, Tab, View};
 
-use crate::engine::{Due, Report, Request};
-use crate::picture::Picture;
+use crate::engine::{InputSource, Picture, Run, RunKind, RunReport, RunRequest};
 use crate::platform::File;
-use crate::run::Run;
-use animation::Controls;
+use animation::InputQueue;
 
-/// Browsers and drivers give up on a GPU after about this long.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A run that is estimated to take longer needs confirmation: the watchdogs of browsers and drivers fire at about this
+/// time.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Model {
     pub document: Document,
@@ -35,29 +37,29 @@ pub struct Model {
     pub view: View,
     /// Where pipelines run.
     pub device: Device,
-    setup: u64,
-    due: Option<Due>,
-    controls: Controls,
-    /// Never saved, so that a reload asks again.
-    patience: Duration,
+    setup_id: u64,
+    pending_run: Option<RunKind>,
+    queue: InputQueue,
+    /// Raised by *Run anyway*. It is never saved, so that a reload asks again.
+    time_limit: Duration,
 }
 
 impl Model {
     pub(crate) fn new(device: Device) -> Self {
-        let (document, (results, view, controls)) = (Document::new(Link::default().into(), 0), Default::default());
-        Self { document, results, view, device, setup: 0, due: None, controls, patience: PATIENCE }
+        let (document, (results, view, queue)) = (Document::new(Link::default().into(), 0), Default::default());
+        Self { document, results, view, device, setup_id: 0, pending_run: None, queue, time_limit: TIME_LIMIT }
     }
 
     pub fn is_playing(&self) -> bool {
         self.results.is_animated() && !self.document.view.paused && !self.results.picture_is_stale
     }
 
-    /// The run of this very text, with these params and this data. Only its code or its values may be handed over.
+    /// The last run, if it is of the current text, params and data. Only then may its code or its values be exported.
     pub fn current_run(&self) -> Option<&Arc<Run>> {
         self.results.run.as_ref().filter(|run| self.is_current(run))
     }
 
-    /// The same for the picture. Otherwise it gives why there is none.
+    /// The same for the picture. The error says why there is none.
     pub fn current_picture(&self) -> Result<&Arc<Picture>, &'static str> {
         match &self.results.picture {
             _ if self.results.picture_is_stale => Err("the picture is of an earlier run, and the latest gave none"),
@@ -67,13 +69,13 @@ impl Model {
     }
 
     pub fn is_current(&self, run: &Run) -> bool {
-        (run.setup, run.revision) == (self.setup, self.results.revision)
+        (run.setup_id, run.revision) == (self.setup_id, self.results.revision)
     }
 
-    /// For the [`Guard`] alone.
-    fn load(&mut self, opening: Opening) {
-        let link = &opening.link;
-        let left_out: Vec<_> = link.left_out.iter().filter(|&name| !opening.own.contains_key(name)).collect();
+    /// Only the [`DocumentGuard`] may call this.
+    fn load(&mut self, document: NewDocument) {
+        let link = &document.link;
+        let left_out: Vec<_> = link.left_out.iter().filter(|&name| !document.own_files.contains_key(name)).collect();
         self.view = View { recent_file: self.view.recent_file.take(), ..View::default() };
         if !left_out.is_empty() {
             let names = left_out.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
@@ -82,53 +84,53 @@ impl Model {
         }
         let is_named = |tab: &Tab| link.view.tab.as_ref().is_some_and(|name| tab.name().eq_ignore_ascii_case(name));
         self.view.tab = Tab::all().find(is_named).unwrap_or_default();
-        self.document = Document::new(opening, self.document.opened + 1);
+        self.document = Document::new(document, self.document.id + 1);
         self.results = Results::after(self.results.revision);
-        (self.controls, self.patience) = (Controls::default(), PATIENCE);
+        (self.queue, self.time_limit) = (InputQueue::default(), TIME_LIMIT);
         self.edit(self.document.source.clone());
-        self.require(Due::FirstFrame);
+        self.require(RunKind::FirstFrame);
     }
 
     pub(crate) fn use_device(&mut self, device: Device) {
         (self.device, self.results.run, self.results.picture) = (device, None, None);
-        // A report from the device before is dropped, as one on an older text is.
+        // This drops any report that is still to come from the old device.
         self.results.revision += 1;
-        self.change_setup();
+        self.invalidate_setup();
     }
 
     pub(crate) fn edit(&mut self, source: String) {
-        let (before, last_parsed) = (self.results.knobs.clone(), self.results.last_parsed.clone());
+        let (before, last_parsed) = (self.results.param_controls.clone(), self.results.last_parsed.clone());
         self.results.parse(&source);
         self.document.link.source = source;
         let Some(pipeline) = self.results.pipeline.clone() else { return };
-        self.document.follow_params(&before, &self.results.knobs);
-        self.document.follow_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
-        self.change_setup();
+        self.document.remap_params(&before, &self.results.param_controls);
+        self.document.remap_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
+        self.invalidate_setup();
     }
 
     pub(crate) fn set_param(&mut self, name: String, value: Option<ParamValue>) {
-        let Some(knob) = self.results.knobs.iter().find(|knob| knob.name == name) else { return };
+        let Some(control) = self.results.param_controls.iter().find(|control| control.name == name) else { return };
         match value {
-            Some(value) => self.document.link.params.insert(name, knob.nearest(value)),
+            Some(value) => self.document.link.params.insert(name, control.nearest(value)),
             None => self.document.link.params.remove(&name),
         };
-        self.change_setup();
+        self.invalidate_setup();
     }
 
-    pub(crate) fn set_input(&mut self, name: String, origin: Option<Origin>) {
-        if let Some(Origin::File(file)) = &origin {
+    pub(crate) fn set_input(&mut self, name: String, data: Option<InputSource>) {
+        if let Some(InputSource::File(file)) = &data {
             self.view.recent_file = Some(file.clone());
         }
-        self.document.choose(name, origin);
+        self.document.choose(name, data);
         (self.document.link.view.zoom, self.document.link.view.centre) = (None, None);
-        self.change_setup();
+        self.invalidate_setup();
     }
 
-    /// Gives a dropped file to the first input that takes an image, or else to the first of all.
+    /// Assigns a dropped file to the first input that takes an image, or else to the first input.
     pub(crate) fn receive_data(&mut self, file: File) {
         let inputs = self.results.last_parsed.as_ref().map_or(&[][..], Pipeline::inputs);
         match inputs.iter().find(|input| files::takes_any_image(input)).or(inputs.first()) {
-            Some(input) => self.set_input(input.name.clone(), Some(Origin::File(file))),
+            Some(input) => self.set_input(input.name.clone(), Some(InputSource::File(file))),
             None => {
                 let text = format!("This pipeline has no input for {}. Add one: `input img: f32[W, H, 3]`", file.name);
                 (self.view.notice, self.view.recent_file) = (Some(Notice::warning(text)), Some(file));
@@ -140,7 +142,7 @@ impl Model {
         let before = std::mem::replace(&mut self.document.link.view, view);
         let subject = |view: &link::View| (view.func.clone(), view.part, view.wipe.is_some());
         if subject(&before) != subject(&self.document.view) {
-            self.require(Due::Picture);
+            self.require(RunKind::Picture);
         }
         self.find_picked();
     }
@@ -152,14 +154,15 @@ impl Model {
 
     pub(crate) fn pick(&mut self, picked: Option<Picked>) {
         let axes = self.results.picture.as_ref().and_then(|picture| picture.plane.axes.plane).unwrap_or([0, 1]);
-        let seen = |picked: Picked| axes.map(|axis| picked.place.get(axis).map_or(0, |&at| at as i32));
-        self.look(link::View { pick: picked.map(seen), ..self.document.view.clone() });
+        let pixel = |picked: Picked| axes.map(|axis| picked.coordinates.get(axis).map_or(0, |&at| at as i32));
+        self.look(link::View { pick: picked.map(pixel), ..self.document.view.clone() });
     }
 
     fn find_picked(&mut self) {
-        self.view.picked = self.results.picture.as_ref().zip(self.document.view.pick).and_then(|(picture, seen)| {
-            let place = picture.plane.place(&picture.plane.cut(&self.document.view), seen.map(i64::from))?;
-            Some(Picked { func: picture.run.pipeline.ir().funcs[picture.func].name.clone(), place })
+        self.view.picked = self.results.picture.as_ref().zip(self.document.view.pick).and_then(|(picture, pixel)| {
+            let coordinates =
+                picture.plane.coordinates(&picture.plane.slice(&self.document.view), pixel.map(i64::from))?;
+            Some(Picked { func: picture.run.pipeline.ir().funcs[picture.func].name.clone(), coordinates })
         });
     }
 
@@ -168,10 +171,10 @@ impl Model {
         self.document.link.view.tab = (tab != Tab::default()).then(|| tab.name().to_lowercase());
     }
 
-    pub(crate) fn point(&mut self, place: [f32; 2], is_down: bool) {
-        self.controls.point(place, is_down, self.is_drawing());
+    pub(crate) fn point(&mut self, position: [f32; 2], is_down: bool) {
+        self.queue.point(position, is_down, self.is_drawing());
         if !self.is_playing() {
-            self.require(Due::SameFrame);
+            self.require(RunKind::SameFrame);
         }
     }
 
@@ -182,27 +185,27 @@ impl Model {
 
     pub(crate) fn step(&mut self) {
         self.document.link.view.paused = true;
-        self.controls.steps += u32::from(self.results.pipeline.is_some());
+        self.queue.steps += u32::from(self.results.pipeline.is_some());
     }
 
     pub(crate) fn restart(&mut self) {
-        self.controls.steps = 0;
-        self.controls.take_stroke();
-        self.require(Due::FirstFrame);
+        self.queue.steps = 0;
+        self.queue.take_stroke();
+        self.require(RunKind::FirstFrame);
     }
 
     pub(crate) fn run_anyway(&mut self) {
         // With some slack, so that the next small edit doesn't ask again.
-        if let Some(HeldBack::Estimate(estimate)) = self.results.held_back.take() {
-            self.patience = estimate.saturating_mul(2);
+        if let Some(BlockReason::Estimate(estimate)) = self.results.blocked.take() {
+            self.time_limit = estimate.saturating_mul(2);
         }
         self.document.link.view.paused |= self.results.is_animated();
-        self.require(Due::SameFrame);
+        self.require(RunKind::SameFrame);
     }
 
-    pub(crate) fn saved(&mut self, opened: u64, path: PathBuf, text: String) {
-        if opened == self.document.opened {
-            self.document.file = Some(OnDisk { path, text, conflicts: false });
+    pub(crate) fn saved(&mut self, document_id: u64, path: PathBuf, text: String) {
+        if document_id == self.document.id {
+            self.document.file = Some(DocumentFile { path, text, conflicts: false });
         }
     }
 
@@ -229,52 +232,52 @@ impl Model {
         self.edit(text);
     }
 
-    fn change_setup(&mut self) {
-        self.setup += 1;
-        self.require(Due::SameFrame);
+    fn invalidate_setup(&mut self) {
+        self.setup_id += 1;
+        self.require(RunKind::SameFrame);
     }
 
-    fn require(&mut self, due: Due) {
-        self.due = self.due.max(Some(due));
+    fn require(&mut self, kind: RunKind) {
+        self.pending_run = self.pending_run.max(Some(kind));
     }
 
     /// Whether a run would bring the results up to date.
     pub(crate) fn wants_run(&self) -> bool {
-        let may_run = self.results.pipeline.is_some() && self.results.held_back != Some(HeldBack::NeverFinished);
-        may_run && (self.due.is_some() || self.controls.are_pending() || self.is_playing())
+        let may_run = self.results.pipeline.is_some() && self.results.blocked != Some(BlockReason::NeverFinished);
+        may_run && (self.pending_run.is_some() || self.queue.is_pending() || self.is_playing())
     }
 
-    /// That run. `elapsed` is what the clock advances by, if it is playing.
-    pub(crate) fn take_request(&mut self, elapsed: Duration) -> Option<Request> {
+    /// The request for that run. `elapsed` is what the clock advances by, if an animation is playing.
+    pub(crate) fn take_request(&mut self, elapsed: Duration) -> Option<RunRequest> {
         let pipeline = self.results.pipeline.clone()?;
-        let (stroke, pointer) = (self.controls.take_stroke(), self.controls.take_pointer());
-        // A stroke goes on the frame that it was drawn on, and a restart comes before the steps that followed it.
-        let may_advance = stroke.is_empty() && self.due != Some(Due::FirstFrame);
-        let is_step = may_advance && self.controls.steps > 0;
-        self.controls.steps -= u32::from(is_step);
+        let (stroke, pointer) = (self.queue.take_stroke(), self.queue.take_pointer());
+        // A stroke applies to the frame that it was drawn on, and a restart comes before the steps that followed it.
+        let may_advance = stroke.is_empty() && self.pending_run != Some(RunKind::FirstFrame);
+        let is_step = may_advance && self.queue.steps > 0;
+        self.queue.steps -= u32::from(is_step);
         let advances = is_step || (may_advance && self.is_playing());
-        let least = if advances { Due::NextFrame } else { Due::SameFrame };
-        let due = self.due.take().max((advances || !stroke.is_empty()).then_some(least))?;
-        if pointer.is_down != self.controls.is_down() {
-            self.require(Due::SameFrame);
+        let least = if advances { RunKind::NextFrame } else { RunKind::SameFrame };
+        let kind = self.pending_run.take().max((advances || !stroke.is_empty()).then_some(least))?;
+        if pointer.is_down != self.queue.is_down() {
+            self.require(RunKind::SameFrame);
         }
-        let is_drawing = due == Due::SameFrame && (self.is_drawing() || !stroke.is_empty());
-        Some(Request {
-            due,
-            setup: self.setup,
+        let is_drawing = kind == RunKind::SameFrame && (self.is_drawing() || !stroke.is_empty());
+        Some(RunRequest {
+            kind,
+            setup_id: self.setup_id,
             revision: self.results.revision,
-            opened: self.document.opened,
+            document_id: self.document.id,
             pipeline,
             link: Link::clone(&self.document),
-            own: self.document.own.clone(),
-            first: Moment { is_down: pointer.is_down && !is_drawing, ..pointer },
+            own_files: self.document.own_files.clone(),
+            pointer: Moment { is_down: pointer.is_down && !is_drawing, ..pointer },
             elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },
             stroke,
-            patience: self.patience,
+            time_limit: self.time_limit,
         })
     }
 
-    pub(crate) fn finish(&mut self, report: Report) {
+    pub(crate) fn finish(&mut self, report: RunReport) {
         self.results.finish(&self.document.source, report);
         self.find_picked();
     }

@@ -1,44 +1,43 @@
-//! What is neither saved nor computed.
+//! Transient view state, which is neither saved nor computed.
 
 use tintype_runtime::Span;
 
-use crate::insight;
 use crate::platform::File;
 
 #[derive(Default)]
 pub struct View {
-    /// The byte that the editor should go to.
+    /// The byte offset that the editor should go to.
     pub reveal: Option<usize>,
     pub marked: Vec<Span>,
     pub cursor: Option<usize>,
     pub picked: Option<Picked>,
     pub tab: Tab,
     pub notice: Option<Notice>,
-    /// The user's latest data, which any input may be given again.
+    /// The file that the user opened last, which any input's menu offers again.
     pub recent_file: Option<File>,
 }
 
 impl View {
     pub(crate) fn clear_error(&mut self) {
-        self.notice.take_if(|notice| notice.tone == Tone::Error);
+        self.notice.take_if(|notice| notice.kind == NoticeKind::Error);
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tab {
-    /// A tab only where there is no room for it beside the picture.
+    /// It is a tab only in the narrow layout.
     Source,
     #[default]
     Inputs,
-    Insight(insight::Tab),
+    Inspector(InspectorTab),
     Console,
     Device,
 }
 
 impl Tab {
     pub fn all() -> impl Iterator<Item = Tab> {
-        let insight = insight::Tab::ALL.map(Tab::Insight);
-        [Tab::Source, Tab::Inputs].into_iter().chain(insight).chain([Tab::Console, Tab::Device])
+        let inspector = InspectorTab::ALL.map(Tab::Inspector);
+        [Tab::Source, Tab::Inputs].into_iter().chain(inspector).chain([Tab::Console, Tab::Device])
     }
 
     /// In lower case, it is also the tab's name in a link.
@@ -46,9 +45,35 @@ impl Tab {
         match self {
             Tab::Source => "Source",
             Tab::Inputs => "Inputs",
-            Tab::Insight(tab) => tab.name(),
+            Tab::Inspector(tab) => tab.name(),
             Tab::Console => "Console",
             Tab::Device => "Device",
+        }
+    }
+}
+
+/// The tabs that explain the schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InspectorTab {
+    Loops,
+    Code,
+    Graph,
+    Footprint,
+    Profile,
+    Compare,
+}
+
+impl InspectorTab {
+    pub const ALL: [Self; 6] = [Self::Loops, Self::Code, Self::Graph, Self::Footprint, Self::Profile, Self::Compare];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Loops => "Loops",
+            Self::Code => "Code",
+            Self::Graph => "Graph",
+            Self::Footprint => "Footprint",
+            Self::Profile => "Profile",
+            Self::Compare => "Compare",
         }
     }
 }
@@ -59,18 +84,18 @@ pub struct Picked {
     /// The name of a Func in the IR.
     pub func: String,
     /// One coordinate for each of its dimensions.
-    pub place: Vec<i64>,
+    pub coordinates: Vec<i64>,
 }
 
 /// A message about something other than the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     pub text: String,
-    pub tone: Tone,
+    pub kind: NoticeKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
+pub enum NoticeKind {
     /// It goes away by itself. The others stay until they are dismissed.
     Done,
     Warning,
@@ -79,14 +104,14 @@ pub enum Tone {
 
 impl Notice {
     pub fn done(text: impl Into<String>) -> Self {
-        Self { text: text.into(), tone: Tone::Done }
+        Self { text: text.into(), kind: NoticeKind::Done }
     }
 
     pub fn warning(text: impl Into<String>) -> Self {
-        Self { text: text.into(), tone: Tone::Warning }
+        Self { text: text.into(), kind: NoticeKind::Warning }
     }
 
     pub fn error(text: impl Into<String>) -> Self {
-        Self { text: text.into(), tone: Tone::Error }
+        Self { text: text.into(), kind: NoticeKind::Error }
     }
 }

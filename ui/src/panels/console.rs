@@ -3,12 +3,12 @@
 use egui::{Align, Frame, Label, Layout, Margin, RichText, ScrollArea, TextStyle, Ui};
 use tintype_runtime::Prints;
 
-use crate::Shell;
+use crate::context::PanelContext;
 use crate::theme::MARGIN;
 use crate::widgets::{self, Icon};
 
-pub fn show(ui: &mut Ui, shell: &Shell) {
-    let Prints { lines, dropped } = &shell.model.results.prints;
+pub fn show(ui: &mut Ui, cx: &PanelContext) {
+    let Prints { lines, dropped } = &cx.model.results.prints;
     if lines.is_empty() {
         let text = "Nothing was printed. Wrap a value in `print_when(x == 0 && y == 0, value)` to see it here.";
         return widgets::placeholder(ui, text);
@@ -23,7 +23,7 @@ pub fn show(ui: &mut Ui, shell: &Shell) {
             widgets::heading(ui, &count);
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 if widgets::icon_button(Icon::Copy, "Copy the lines").show(ui).clicked() {
-                    shell.host.copy(lines.join("\n"), Some("The lines were copied.".into()));
+                    cx.app.copy(lines.join("\n"), Some("The lines were copied.".into()));
                 }
             });
         });

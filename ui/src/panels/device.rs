@@ -1,4 +1,4 @@
-//! Where pipelines run, the kernel cache, and the report that `tintype info` gives.
+//! The Device tab: where pipelines run, the kernel cache, and the report of `tintype info`.
 
 use egui::{Align, Label, Layout, RichText, Ui, vec2};
 use serde_json::json;
@@ -6,9 +6,8 @@ use tintype_runtime::info::text::{bytes, count, metric};
 use tintype_runtime::info::{Adapter, Outcome, Report};
 use tintype_runtime::{AdapterChoice, Backend, CacheStats, DeviceOptions};
 
-use crate::Shell;
+use crate::context::{Job, PanelContext};
 use crate::model::Command;
-use crate::platform::Job;
 use crate::theme::{self, Palette};
 use crate::widgets::{self, Icon, menu_item};
 
@@ -20,16 +19,16 @@ pub struct DevicePanel {
 }
 
 impl DevicePanel {
-    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext) {
         if let Some(report) = self.job.as_ref().and_then(Job::take) {
             (self.report, self.job) = (Some(report), None);
         }
         if self.report.is_none() && self.job.is_none() {
-            self.job = Some(shell.host.job(async |_| Report::gather().await));
+            self.job = Some(cx.app.job(async |_| Report::gather().await));
         }
-        let cache = shell.model.device.kernel_cache().stats();
+        let cache = cx.model.device.kernel_cache().stats();
         widgets::page(ui, "device", |ui| {
-            self.summary(ui, shell, cache);
+            self.summary(ui, cx, cache);
             ui.spacing_mut().item_spacing.y = 3.0;
             section(ui, "Kernel cache");
             fact(ui, "Kernels", &format!("{}, in {}", count(cache.kernels as u64), bytes(cache.bytes)));
@@ -42,29 +41,29 @@ impl DevicePanel {
         });
     }
 
-    fn summary(&mut self, ui: &mut Ui, shell: &mut Shell, cache: CacheStats) {
-        let info = shell.model.device.info();
+    fn summary(&mut self, ui: &mut Ui, cx: &mut PanelContext, cache: CacheStats) {
+        let info = cx.model.device.info();
         ui.add(Label::new(RichText::new(named(&info.name)).font(theme::semibold(15.0))).wrap());
         ui.add_space(-4.0);
         widgets::note(ui, &format!("Pipelines run here, on the `{}` back end.", info.backend));
         let Some(report) = &self.report else { return };
         ui.horizontal_wrapped(|ui| {
-            if shell.host.platform.is_desktop() {
-                switch_menu(ui, shell, report);
+            if cx.app.platform.is_desktop() {
+                switch_menu(ui, cx, report);
             }
             if ui.button("Copy as JSON").clicked() {
                 let CacheStats { hits, misses, disk_hits, kernels, bytes } = cache;
                 let mut all = json!(report);
                 all["kernel_cache"] =
                     json!({"hits": hits, "misses": misses, "disk_hits": disk_hits, "kernels": kernels, "bytes": bytes});
-                shell.host.copy(format!("{all:#}"), Some("The report was copied.".into()));
+                cx.app.copy(format!("{all:#}"), Some("The report was copied.".into()));
             }
             let can_measure = self.job.is_none() && !report.adapters.is_empty();
             let measure = egui::Button::new(if self.job.is_none() { "Measure" } else { "Measuring…" });
             if ui.add_enabled(can_measure, measure).on_hover_text("It takes a few seconds an adapter").clicked() {
                 let mut report = report.clone();
-                self.job = Some(shell.host.job(async move |host| {
-                    report.measure(|| host.now()).await;
+                self.job = Some(cx.app.job(async move |app| {
+                    report.measure(|| app.now()).await;
                     report
                 }));
             }
@@ -76,15 +75,15 @@ fn named(name: &str) -> &str {
     if name.is_empty() { "This browser's GPU" } else { name }
 }
 
-fn switch_menu(ui: &mut Ui, shell: &mut Shell, report: &Report) {
-    let current = shell.model.device.info();
+fn switch_menu(ui: &mut Ui, cx: &mut PanelContext, report: &Report) {
+    let current = cx.model.device.info();
     widgets::menu(&widgets::quiet_button(None, "Switch adapter").menu().outlined().show(ui), |ui| {
         let usable = report.adapters.iter().filter(|adapter| adapter.available != Some(false));
         let adapters = usable.map(|it| (it.name.as_str(), it.backend, Some(AdapterChoice::Index(it.index))));
         for (name, backend, adapter) in adapters.chain([("CPU", Backend::Reference, None)]) {
             let is_current = (name, backend) == (&current.name, current.backend);
             if menu_item(ui, name, &backend.to_string(), is_current).clicked() {
-                shell.send(Command::UseDevice(DeviceOptions { backend, adapter, ..DeviceOptions::default() }));
+                cx.send(Command::UseDevice(DeviceOptions { backend, adapter, ..DeviceOptions::default() }));
             }
         }
     });
@@ -162,7 +161,7 @@ fn section(ui: &mut Ui, title: &str) {
     widgets::heading(ui, title);
 }
 
-/// Leaves out what the driver withholds.
+/// Skips a value that the driver doesn't report.
 fn fact(ui: &mut Ui, name: &str, value: &str) {
     if !value.is_empty() {
         row(ui, name, 120.0, value);

@@ -3,19 +3,20 @@
 use egui::{Align, CentralPanel, Frame, Label, Layout, OpenUrl, RichText, Ui};
 
 use super::{drawer, inputs};
+use crate::context::PanelContext;
 use crate::theme::Palette;
 use crate::viewer::Viewer;
-use crate::{Shell, widgets};
+use crate::widgets;
 
-pub fn show(ui: &mut Ui, shell: &mut Shell, viewer: &mut Viewer) {
-    let (model, palette) = (shell.model, Palette::of(ui));
+pub fn show(ui: &mut Ui, cx: &mut PanelContext, viewer: &mut Viewer) {
+    let (model, palette) = (cx.model, Palette::of(ui));
     drawer(ui, "embedded params", |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
-        inputs::params(ui, shell);
+        inputs::params(ui, cx);
         ui.horizontal(|ui| {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 if ui.link(RichText::new("Open in Tintype").small()).clicked()
-                    && let Ok(url) = model.document.url(&shell.host.platform.page())
+                    && let Ok(url) = model.document.url(&cx.app.platform.page())
                 {
                     ui.ctx().open_url(OpenUrl::new_tab(url));
                 }
@@ -25,5 +26,5 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, viewer: &mut Viewer) {
             });
         });
     });
-    CentralPanel::no_frame().frame(Frame::new().fill(palette.backdrop)).show(ui, |ui| viewer.show(ui, shell, None));
+    CentralPanel::no_frame().frame(Frame::new().fill(palette.backdrop)).show(ui, |ui| viewer.show(ui, cx, None));
 }

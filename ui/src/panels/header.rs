@@ -1,4 +1,4 @@
-//! The bar at the top: where work comes from, where it runs, and where it goes.
+//! The top bar: the gallery, the menus, the device and sharing.
 
 use egui::{
     Align, Color32, Key, KeyboardShortcut, Label, Layout, Modifiers, Popup, PopupCloseBehavior, RichText, Sense,
@@ -6,20 +6,21 @@ use egui::{
 };
 use tintype_runtime::Backend;
 
+use super::drafts::Action;
 use super::share::Share;
-use crate::drafts::{self, Action, Drafts};
+use crate::context::{PanelContext, files};
+use crate::drafts::Drafts;
 use crate::editor::Editor;
 use crate::model::{Command, Replacement, Tab};
 use crate::theme::{self, Palette};
 use crate::widgets::{self, Icon, icon_button, menu_item, quiet_button};
-use crate::{Shell, files};
 
 const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
 const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
 
 pub fn show(
     ui: &mut Ui,
-    shell: &mut Shell,
+    cx: &mut PanelContext,
     drafts: &Drafts,
     editor: &mut Editor,
     shows_gallery: &mut bool,
@@ -32,20 +33,20 @@ pub fn show(
         ui.add_space(if is_roomy { 14.0 } else { 0.0 });
         ui.spacing_mut().item_spacing.x = 2.0;
         *shows_gallery |= quiet_button(Icon::Grid, "Gallery").with_text(is_roomy).show(ui).clicked();
-        drafts_menu(ui, shell, drafts, is_roomy);
-        file_menu(ui, shell, is_roomy);
+        drafts_menu(ui, cx, drafts, is_roomy);
+        file_menu(ui, cx, is_roomy);
         let edit = quiet_button(Icon::Pencil, "Edit").with_text(is_roomy).show(ui);
         widgets::menu(&edit, |ui| editor.menu(ui));
         if edit.clicked() && ui.ctx().content_rect().width() < super::NARROW {
-            shell.send(Command::ShowTab(Tab::Source));
+            cx.send(Command::ShowTab(Tab::Source));
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            share.button(ui, shell);
+            share.button(ui, cx);
             ui.add_space(6.0);
             theme_button(ui);
             if is_roomy {
-                device_button(ui, shell);
-                file_name(ui, shell);
+                device_button(ui, cx);
+                file_name(ui, cx);
             }
         });
     });
@@ -58,59 +59,59 @@ fn logo(ui: &mut Ui) {
     ui.painter().circle_stroke(rect.center(), 3.5, Stroke::new(2.0, Color32::from_rgb(0xff, 0xf8, 0xee)));
 }
 
-fn drafts_menu(ui: &mut Ui, shell: &mut Shell, drafts: &Drafts, is_roomy: bool) {
+fn drafts_menu(ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, is_roomy: bool) {
     let button = quiet_button(Icon::Copy, "Drafts").with_text(is_roomy).show(ui);
     let popup = Popup::from_toggle_button_response(&button).gap(4.0);
     popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
         let screen = ui.ctx().content_rect().size();
         ui.set_width((screen.x - 40.0).min(380.0));
         ui.set_max_height(screen.y * 0.6);
-        match drafts::panel(ui, drafts) {
+        match super::drafts::show(ui, drafts) {
             Some(Action::Open(key)) => {
-                shell.send(Command::Replace(Replacement::Draft(key)));
+                cx.send(Command::Replace(Replacement::Draft(key)));
                 ui.close();
             }
-            Some(Action::Delete(key)) => shell.send(Command::DeleteDraft(key)),
+            Some(Action::Delete(key)) => cx.send(Command::DeleteDraft(key)),
             None => {}
         }
     });
 }
 
-fn file_menu(ui: &mut Ui, shell: &mut Shell, is_roomy: bool) {
-    let host = shell.host;
+fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_roomy: bool) {
+    let app = cx.app;
     let [mut open, mut save] = [OPEN, SAVE].map(|keys| ui.input_mut(|input| input.consume_shortcut(&keys)));
     widgets::menu(&quiet_button(Icon::Folder, "File").with_text(is_roomy).show(ui), |ui| {
         let [open_keys, save_keys] = [OPEN, SAVE].map(|keys| ui.ctx().format_shortcut(&keys));
         if menu_item(ui, "New", "", false).clicked() {
-            shell.send(Command::open(tintype_runtime::link::Link::new(BLANK)));
+            cx.send(Command::open(tintype_runtime::link::Link::new(BLANK)));
         }
         open |= menu_item(ui, "Open…", &open_keys, false).clicked();
-        let is_desktop = host.platform.is_desktop();
+        let is_desktop = app.platform.is_desktop();
         save |= menu_item(ui, if is_desktop { "Save" } else { "Download" }, &save_keys, false).clicked();
         if is_desktop && menu_item(ui, "Save as…", "", false).clicked() {
-            shell.send(Command::Save { elsewhere: true });
+            cx.send(Command::Save { save_as: true });
         }
     });
     if open {
-        files::open_pipeline(host);
+        files::open_pipeline(app);
     }
     if save {
-        shell.send(Command::Save { elsewhere: false });
+        cx.send(Command::Save { save_as: false });
     }
 }
 
 const BLANK: &str = "input img: f32[W, H, 3]\n\nout(x, y, c) = img(x, y, c)\noutput out[W, H, 3]\n";
 
-fn file_name(ui: &mut Ui, shell: &Shell) {
-    let document = &shell.model.document;
+fn file_name(ui: &mut Ui, cx: &PanelContext) {
+    let document = &cx.model.document;
     if let Some(name) = document.file_name() {
         let text = if document.is_modified() { format!("{name} (edited)") } else { name };
         ui.centered_and_justified(|ui| ui.add(Label::new(RichText::new(text).weak()).truncate()));
     }
 }
 
-fn device_button(ui: &mut Ui, shell: &mut Shell) {
-    let (info, palette) = (shell.model.device.info(), Palette::of(ui));
+fn device_button(ui: &mut Ui, cx: &mut PanelContext) {
+    let (info, palette) = (cx.model.device.info(), Palette::of(ui));
     let (name, colour) = match info.backend {
         Backend::Reference => ("CPU".into(), palette.warning),
         Backend::WebGpu => ("WebGPU".into(), palette.good),
@@ -118,7 +119,7 @@ fn device_button(ui: &mut Ui, shell: &mut Shell) {
         _ => (widgets::shortened(info.name.split(" (").next().unwrap_or_default(), 28), palette.good),
     };
     if quiet_button(None, &name).selected(false).show(ui).on_hover_text("Where pipelines run").clicked() {
-        shell.send(Command::ShowTab(Tab::Device));
+        cx.send(Command::ShowTab(Tab::Device));
     }
     widgets::dot(ui, colour);
 }

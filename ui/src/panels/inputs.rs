@@ -4,42 +4,43 @@ use egui::{Align, Label, Layout, RichText, TextStyle, Ui, vec2};
 use tintype_runtime::link::Sample;
 use tintype_runtime::{ParamValue, Port, files::takes_any_image};
 
-use crate::knob::{Knob, to_f64};
-use crate::model::{Command, Origin};
+use crate::context::{PanelContext, files};
+use crate::engine::InputSource;
+use crate::model::{Command, ParamControl};
 use crate::theme::CONTROL_HEIGHT;
 use crate::widgets::{self, Icon, NumberField, menu_heading, menu_item};
-use crate::{Shell, files};
 
-const LONGEST_SLIDER: f32 = 420.0;
+const MAX_SLIDER_WIDTH: f32 = 420.0;
 const NUMBER_WIDTH: f32 = 64.0;
 
-pub fn show(ui: &mut Ui, shell: &mut Shell) {
-    let results = &shell.model.results;
+pub fn show(ui: &mut Ui, cx: &mut PanelContext) {
+    let results = &cx.model.results;
     let inputs = results.last_parsed.as_ref().map_or(&[][..], |pipeline| pipeline.inputs());
-    if inputs.is_empty() && results.knobs.is_empty() {
+    if inputs.is_empty() && results.param_controls.is_empty() {
         let text = "Add `param k: f32 = 0.5 in 0.0..=1.0` for a slider, or `input img: f32[W, H, 3]` for a photograph.";
         return widgets::placeholder(ui, text);
     }
     widgets::page(ui, "inputs", |ui| {
-        let names = results.knobs.iter().map(|knob| &knob.name).chain(inputs.iter().map(|input| &input.name));
+        let names =
+            results.param_controls.iter().map(|control| &control.name).chain(inputs.iter().map(|input| &input.name));
         let name_width = name_width(ui, names);
-        if !results.knobs.is_empty() {
+        if !results.param_controls.is_empty() {
             widgets::heading(ui, "Params");
-            results.knobs.iter().for_each(|knob| param(ui, shell, knob, name_width));
+            results.param_controls.iter().for_each(|control| param(ui, cx, control, name_width));
             ui.add_space(10.0);
         }
         if !inputs.is_empty() {
             widgets::heading(ui, "Data");
-            inputs.iter().for_each(|input| row(ui, &input.name, name_width, |ui| data(ui, shell, input)));
+            inputs.iter().for_each(|input| row(ui, &input.name, name_width, |ui| data_row(ui, cx, input)));
         }
     });
 }
 
 /// The params alone, for an embedded page.
-pub fn params(ui: &mut Ui, shell: &mut Shell) {
-    let knobs = &shell.model.results.knobs;
-    let name_width = name_width(ui, knobs.iter().map(|knob| &knob.name));
-    knobs.iter().for_each(|knob| param(ui, shell, knob, name_width));
+pub fn params(ui: &mut Ui, cx: &mut PanelContext) {
+    let param_controls = &cx.model.results.param_controls;
+    let name_width = name_width(ui, param_controls.iter().map(|control| &control.name));
+    param_controls.iter().for_each(|control| param(ui, cx, control, name_width));
 }
 
 fn name_width<'a>(ui: &Ui, names: impl Iterator<Item = &'a String>) -> f32 {
@@ -60,68 +61,68 @@ fn row(ui: &mut Ui, name: &str, name_width: f32, contents: impl FnOnce(&mut Ui))
     });
 }
 
-fn param(ui: &mut Ui, shell: &mut Shell, knob: &Knob, name_width: f32) {
-    let (document, name) = (&shell.model.document, &knob.name);
-    let value = document.value(knob);
+fn param(ui: &mut Ui, cx: &mut PanelContext, control: &ParamControl, name_width: f32) {
+    let (document, name) = (&cx.model.document, &control.name);
+    let value = document.value(control);
     row(ui, name, name_width, |ui| {
         let changed = match value {
             ParamValue::Bool(mut on) => widgets::switch(ui, &mut on, name).changed().then_some(ParamValue::Bool(on)),
-            _ => number(ui, knob, value),
+            _ => number(ui, control, value),
         };
         if changed.is_some() {
-            shell.send(Command::SetParam { name: name.clone(), value: changed });
+            cx.send(Command::SetParam { name: name.clone(), value: changed });
         }
-        let is_moved = document.params.contains_key(name) && value != knob.default();
+        let is_moved = document.params.contains_key(name) && value != control.default();
         if is_moved && widgets::icon_button(Icon::Restart, &format!("Reset {name}")).show(ui).clicked() {
-            shell.send(Command::SetParam { name: name.clone(), value: None });
+            cx.send(Command::SetParam { name: name.clone(), value: None });
         }
     });
 }
 
-/// Gives the new value, if the user has set one.
-fn number(ui: &mut Ui, knob: &Knob, value: ParamValue) -> Option<ParamValue> {
-    let (is_whole, mut slid) = (!knob.ty.is_float(), None);
-    let mut scale = Some(to_f64(knob.default()).abs()).filter(|size| size.is_finite()).unwrap_or(1.0).max(0.1);
-    if knob.is_bounded {
-        let width = (ui.available_width() - NUMBER_WIDTH - CONTROL_HEIGHT - 16.0).clamp(40.0, LONGEST_SLIDER);
-        let mut place = to_f64(value);
-        widgets::slider(ui, &mut place, knob.range.clone(), is_whole, width).accessible_name(&knob.name);
-        slid = place.total_cmp(&to_f64(value)).is_ne().then_some(ParamValue::Number(place));
-        scale = knob.range.end() - knob.range.start();
+/// Returns the new value, if the user has set one.
+fn number(ui: &mut Ui, control: &ParamControl, value: ParamValue) -> Option<ParamValue> {
+    let (is_whole, mut slid) = (!control.ty.is_float(), None);
+    let mut scale = Some(control.default().to_f64().abs()).filter(|size| size.is_finite()).unwrap_or(1.0).max(0.1);
+    if control.is_bounded {
+        let width = (ui.available_width() - NUMBER_WIDTH - CONTROL_HEIGHT - 16.0).clamp(40.0, MAX_SLIDER_WIDTH);
+        let mut position = value.to_f64();
+        widgets::slider(ui, &mut position, control.range.clone(), is_whole, width).accessible_name(&control.name);
+        slid = position.total_cmp(&value.to_f64()).is_ne().then_some(ParamValue::Number(position));
+        scale = control.range.end() - control.range.start();
     }
     let speed = if is_whole { (scale / 200.0).max(0.1) } else { scale / 200.0 };
-    let field = NumberField { value, speed, is_whole, accepts: &|typed| knob.nearest(typed) == typed };
-    field.show(ui, vec2(NUMBER_WIDTH, CONTROL_HEIGHT), &format!("Value of {}", knob.name)).or(slid)
+    let field = NumberField { value, speed, is_whole, accepts: &|typed| control.nearest(typed) == typed };
+    field.show(ui, vec2(NUMBER_WIDTH, CONTROL_HEIGHT), &format!("Value of {}", control.name)).or(slid)
 }
 
-fn data(ui: &mut Ui, shell: &mut Shell, input: &Port) {
-    let (model, name) = (shell.model, &input.name);
-    let current = model.document.origin(input);
+fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
+    let (model, name) = (cx.model, &input.name);
+    let current = model.document.data(input);
     let button = widgets::quiet_button(None, &title(current.as_ref())).menu().outlined().show(ui);
     widgets::menu(&button.accessible_name(format!("Data for {name}")), |ui| {
-        let mut choice = |ui: &mut Ui, origin: Option<Origin>| {
-            if menu_item(ui, &title(origin.as_ref()), "", origin == current).clicked() {
-                shell.send(Command::SetInput { name: name.clone(), origin });
+        let mut choice = |ui: &mut Ui, data: Option<InputSource>| {
+            if menu_item(ui, &title(data.as_ref()), "", data == current).clicked() {
+                cx.send(Command::SetInput { name: name.clone(), data });
             }
         };
         if input.has_default {
             choice(ui, None);
         }
         if let Some(file) = &model.view.recent_file {
-            choice(ui, Some(Origin::File(file.clone())));
+            choice(ui, Some(InputSource::File(file.clone())));
         }
         for (heading, is_photo) in [("Photographs", true), ("Generated", false)] {
             if !is_photo || takes_any_image(input) {
                 menu_heading(ui, heading);
                 let samples = Sample::ALL.into_iter().filter(|it| matches!(it, Sample::Photo(_)) == is_photo);
-                samples.for_each(|sample| choice(ui, Some(Origin::Sample(sample))));
+                samples.for_each(|sample| choice(ui, Some(InputSource::Sample(sample))));
             }
         }
     });
     let open = ui.button("Open…").accessible_name(format!("Open a file for {name}"));
     if open.on_hover_text("An image or a .npy file. It can also be dropped here, and stays on this machine.").clicked()
     {
-        files::open_data(shell.host, name.clone());
+        files::open_data(cx.app, name.clone());
     }
     let buffer = model.results.run.as_ref().and_then(|run| run.input(name));
     let shape = buffer.map_or(input.to_string(), |buffer| widgets::shape(buffer.ty(), buffer.extents()));
@@ -129,10 +130,10 @@ fn data(ui: &mut Ui, shell: &mut Shell, input: &Port) {
     ui.add(Label::new(RichText::new(shape + fed).small().weak()).truncate());
 }
 
-fn title(origin: Option<&Origin>) -> String {
-    match origin {
+fn title(data: Option<&InputSource>) -> String {
+    match data {
         None => "Its default".into(),
-        Some(Origin::File(file)) => widgets::shortened(&file.name, 18),
-        Some(Origin::Sample(sample)) => sample.name()[..1].to_uppercase() + &sample.name()[1..],
+        Some(InputSource::File(file)) => widgets::shortened(&file.name, 18),
+        Some(InputSource::Sample(sample)) => sample.name()[..1].to_uppercase() + &sample.name()[1..],
     }
 }

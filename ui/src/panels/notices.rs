@@ -1,13 +1,13 @@
-//! Messages about other things than the text: banners that stay, and a toast that goes.
+//! Notices: banners, which stay, and a toast, which times out.
 
 use std::time::Duration;
 
 use egui::{Align, Align2, Area, Color32, Frame, Id, Label, Layout, Margin, Order, Panel, Ui, vec2};
 use tintype_runtime::Backend;
 
-use crate::Shell;
+use crate::context::PanelContext;
 use crate::drafts::Drafts;
-use crate::model::{Command, Notice, Replacement, Tone};
+use crate::model::{Command, Notice, NoticeKind, Replacement};
 use crate::theme::{MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
@@ -15,19 +15,19 @@ const TOAST_TIME: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub struct Notices {
-    /// With the time at which it goes.
+    /// With the time at which it expires.
     toast: Option<(Notice, Duration)>,
     has_read_about_cpu: bool,
 }
 
 impl Notices {
-    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, drafts: &Drafts) {
-        let (model, palette) = (shell.model, Palette::of(ui));
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts) {
+        let (model, palette) = (cx.model, Palette::of(ui));
         if let Some(problem) = drafts.problem() {
             banner(ui, "storage", palette.error, &problem.to_string(), |_| {});
         }
         if model.device.info().backend == Backend::Reference && !self.has_read_about_cpu {
-            let cause = if shell.host.platform.is_desktop() { "No GPU is in use" } else { NO_WEBGPU };
+            let cause = if cx.app.platform.is_desktop() { "No GPU is in use" } else { NO_WEBGPU };
             let text = format!("{cause}, so the CPU computes the picture, with images at reduced size.");
             banner(ui, "cpu", palette.warning, &text, |ui| self.has_read_about_cpu = dismiss(ui));
         }
@@ -41,7 +41,7 @@ impl Notices {
                     let reload = Command::Replace(Replacement::Reload);
                     for (label, command) in [("Keep mine", Command::KeepMine), ("Load it", reload)] {
                         if ui.button(label).clicked() {
-                            shell.send(command);
+                            cx.send(command);
                         }
                     }
                 },
@@ -49,12 +49,12 @@ impl Notices {
         }
         self.toast.take_if(|(notice, _)| model.view.notice.as_ref() != Some(notice));
         match &model.view.notice {
-            Some(notice) if notice.tone == Tone::Done => self.toast(ui, shell, notice),
-            Some(Notice { text, tone }) => {
-                let colour = if *tone == Tone::Error { palette.error } else { palette.warning };
+            Some(notice) if notice.kind == NoticeKind::Done => self.toast(ui, cx, notice),
+            Some(Notice { text, kind }) => {
+                let colour = if *kind == NoticeKind::Error { palette.error } else { palette.warning };
                 banner(ui, "notice", colour, text, |ui| {
                     if dismiss(ui) {
-                        shell.send(Command::Dismiss);
+                        cx.send(Command::Dismiss);
                     }
                 });
             }
@@ -65,12 +65,12 @@ impl Notices {
         }
     }
 
-    fn toast(&mut self, ui: &Ui, shell: &mut Shell, notice: &Notice) {
-        let now = shell.host.now();
+    fn toast(&mut self, ui: &Ui, cx: &mut PanelContext, notice: &Notice) {
+        let now = cx.app.now();
         let (_, end) = self.toast.get_or_insert_with(|| (notice.clone(), now + TOAST_TIME));
         match end.checked_sub(now).filter(|left| !left.is_zero()) {
             Some(left) => ui.ctx().request_repaint_after(left),
-            None => shell.send(Command::Dismiss),
+            None => cx.send(Command::Dismiss),
         }
         float(ui, "toast", Align2::CENTER_BOTTOM, &notice.text);
     }

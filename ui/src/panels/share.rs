@@ -1,9 +1,8 @@
-//! The button that copies a link, and what it then says.
+//! The Share button and its popup.
 
 use egui::{Align, Frame, Label, Layout, Popup, PopupCloseBehavior, RectAlign, RichText, Ui};
 
-use crate::Shell;
-use crate::platform::Job;
+use crate::context::{Job, PanelContext};
 use crate::theme::{self, Palette, RADIUS};
 use crate::widgets;
 
@@ -16,12 +15,12 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn button(&mut self, ui: &mut Ui, shell: &Shell) {
-        let (document, host) = (&shell.model.document, shell.host);
+    pub fn button(&mut self, ui: &mut Ui, cx: &PanelContext) {
+        let (document, app) = (&cx.model.document, cx.app);
         let button = widgets::primary_button(ui, "Share");
         let popup = Popup::from_toggle_button_response(&button).align(RectAlign::BOTTOM_END).gap(6.0);
         popup.layout(Layout::top_down(Align::Min)).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
-            let page = host.platform.page();
+            let page = app.platform.page();
             Frame::new().inner_margin(8).show(ui, |ui| {
                 let palette = Palette::of(ui);
                 ui.set_width((ui.ctx().content_rect().width() - 64.0).min(340.0));
@@ -33,7 +32,7 @@ impl Share {
                     }
                 };
                 if button.clicked() {
-                    self.copy(shell, &url);
+                    self.copy(cx, &url);
                 }
                 if let Some(is_copied) = self.copying.as_ref().and_then(Job::take) {
                     (self.copying, self.is_copied) = (None, is_copied);
@@ -46,7 +45,7 @@ impl Share {
                     let text = RichText::new(widgets::shortened(&url, 80)).monospace().size(11.5).weak();
                     ui.add(Label::new(text).truncate().show_tooltip_when_elided(false));
                 });
-                if let Some(file) = document.own.values().next() {
+                if let Some(file) = document.own_files.values().next() {
                     let text = format!(
                         "Your own {} can't travel in a link. Others will see a sample in its place.",
                         file.name
@@ -56,13 +55,13 @@ impl Share {
                 ui.add_space(2.0);
                 ui.horizontal(|ui| {
                     if !is_copied && self.copying.is_none() && ui.button("Copy the link").clicked() {
-                        self.copy(shell, &url);
+                        self.copy(cx, &url);
                     }
                     if ui.button("Copy code to embed").clicked() {
                         let address = url.replacen('#', "?embed#", 1).replace('"', "%22");
                         let code =
                             format!(r#"<iframe src="{address}" width="640" height="520" title="Tintype"></iframe>"#);
-                        host.copy(code, Some("The code for an iframe was copied.".into()));
+                        app.copy(code, Some("The code for an iframe was copied.".into()));
                         ui.close();
                     }
                 });
@@ -70,7 +69,7 @@ impl Share {
         });
     }
 
-    fn copy(&mut self, shell: &Shell, url: &str) {
-        *self = Self { url: url.into(), copying: Some(shell.host.copy(url.into(), None)), is_copied: false };
+    fn copy(&mut self, cx: &PanelContext, url: &str) {
+        *self = Self { url: url.into(), copying: Some(cx.app.copy(url.into(), None)), is_copied: false };
     }
 }

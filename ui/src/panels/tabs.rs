@@ -3,7 +3,7 @@
 use egui::scroll_area::ScrollBarVisibility;
 use egui::{Align, Color32, FontId, Layout, Rect, Response, Role, ScrollArea, Sense, Ui, WidgetInfo, vec2};
 
-use crate::Shell;
+use crate::context::PanelContext;
 use crate::model::{Command, Tab};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
@@ -11,7 +11,7 @@ use crate::widgets::{self, Icon};
 pub const HEIGHT: f32 = 38.0;
 const PADDING: f32 = 10.0;
 
-pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enlarged: &mut bool) {
+pub fn show(ui: &mut Ui, cx: &mut PanelContext, current: Tab, has_source: bool, enlarged: &mut bool) {
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         ui.add_space(8.0);
         let (icon, name) = if *enlarged { (Icon::Shrink, "Show the picture") } else { (Icon::Enlarge, "Enlarge") };
@@ -27,12 +27,12 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enla
                 ui.spacing_mut().item_spacing.x = 0.0;
                 ui.add_space(6.0);
                 for tab in Tab::all().filter(|&tab| has_source || tab != Tab::Source) {
-                    let response = button(ui, tab.name(), tab == current, badge(ui, shell, tab));
+                    let response = button(ui, tab.name(), tab == current, badge(ui, cx, tab));
                     if has_changed && tab == current {
                         response.scroll_to_me(Some(Align::Center));
                     }
                     if response.clicked() {
-                        shell.send(Command::ShowTab(tab));
+                        cx.send(Command::ShowTab(tab));
                     }
                 }
             });
@@ -40,9 +40,9 @@ pub fn show(ui: &mut Ui, shell: &mut Shell, current: Tab, has_source: bool, enla
     });
 }
 
-/// The colour of a dot that says that a tab has something to see.
-fn badge(ui: &Ui, shell: &Shell, tab: Tab) -> Option<Color32> {
-    let (results, palette) = (&shell.model.results, Palette::of(ui));
+/// The colour of a tab's badge, if it has something new to show.
+fn badge(ui: &Ui, cx: &PanelContext, tab: Tab) -> Option<Color32> {
+    let (results, palette) = (&cx.model.results, Palette::of(ui));
     match tab {
         Tab::Source => results.problems().next().map(|problem| palette.severity(problem.severity)),
         Tab::Console => results.prints.lines.first().map(|_| palette.accent),

@@ -8,30 +8,28 @@ use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
 use tintype_runtime::{ParamValue, Scalar};
 
-use super::Viewer;
 use super::save::SAVED_FORMATS;
-use crate::Shell;
-use crate::insight::Insight;
-use crate::knob::to_f64;
+use super::{Viewer, ViewerExtension};
+use crate::context::PanelContext;
+use crate::engine::{Picture, value_range};
 use crate::model::Command;
-use crate::picture::{Picture, span};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon, NumberField, icon_button, menu_item, quiet_button};
 
-/// What is under the pointer.
-pub struct Reading {
-    pub place: Vec<i64>,
+/// The coordinates and values under the pointer.
+pub struct Readout {
+    pub coordinates: Vec<i64>,
     /// Empty until they have come from the device.
     pub values: Vec<Scalar>,
 }
 
 pub fn top(
     ui: &mut Ui,
-    shell: &mut Shell,
+    cx: &mut PanelContext,
     picture: &Arc<Picture>,
     view: &mut View,
     viewer: &mut Viewer,
-    insight: &mut Insight,
+    extension: &mut dyn ViewerExtension,
 ) {
     let plane = &picture.plane;
     ui.spacing_mut().item_spacing.x = 2.0;
@@ -40,16 +38,16 @@ pub fn top(
             for (format, name) in SAVED_FORMATS {
                 let fits = format == Format::Npy || plane.axes.plane.is_some();
                 if ui.add_enabled_ui(fits, |ui| menu_item(ui, name, "", false)).inner.clicked() {
-                    viewer.saver.request(shell, view, format);
+                    viewer.saver.request(cx, view, format);
                 }
             }
-            insight.export_menu(ui, shell);
+            extension.export_menu(ui, cx);
         });
         if !plane.extents().is_empty() {
             let is_adjusted = view.range.is_some() || view.channel.is_some();
             let button = icon_button(Icon::Sliders, "Channel and range").selected(is_adjusted).show(ui);
             let popup = Popup::from_toggle_button_response(&button).gap(4.0);
-            popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| levels(ui, shell, picture, view));
+            popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| levels(ui, cx, picture, view));
         }
         if plane.axes.plane.is_some() {
             if picture.run.original().is_some()
@@ -108,8 +106,8 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
             for (heading, is_input) in [("Inputs", true), ("Funcs", false)] {
                 let funcs = ir.funcs.iter().filter(|(_, func)| matches!(func.source, Source::Input(_)) == is_input);
                 let inner = funcs.filter(|(_, func)| ir.outputs.iter().all(|output| output.name != func.name));
-                for (place, (id, func)) in inner.enumerate() {
-                    if place == 0 {
+                for (index, (id, func)) in inner.enumerate() {
+                    if index == 0 {
                         widgets::menu_heading(ui, heading);
                     }
                     (0..func.types.len()).for_each(|part| entry(ui, &func.name, id, part));
@@ -119,7 +117,7 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
     });
 }
 
-fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
+fn levels(ui: &mut Ui, cx: &PanelContext, picture: &Arc<Picture>, view: &mut View) {
     let plane = &picture.plane;
     egui::Frame::new().inner_margin(6).show(ui, |ui| {
         if plane.channels() > 1 {
@@ -132,14 +130,14 @@ fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
         }
         widgets::heading(ui, if plane.axes.plane.is_some() { "Black and white" } else { "Bottom and top" });
         ui.horizontal(|ui| {
-            let mut range = plane.cut(view).range;
+            let mut range = plane.slice(view).range;
             let speed = (range[1] - range[0]).abs() / 200.0;
             for (end, name) in [(0, "Lowest value"), (1, "Highest value")] {
-                // By way of its text, so that 0.1 doesn't show as 0.10000000149011612.
+                // Through its decimal form, so that 0.1 doesn't show as 0.10000000149011612.
                 let value = ParamValue::Number(range[end].to_string().parse().unwrap_or_default());
                 let field = NumberField { value, speed: speed.into(), is_whole: false, accepts: &|_| true };
                 let Some(value) = field.show(ui, vec2(72.0, 26.0), name) else { continue };
-                range[end] = to_f64(value) as f32;
+                range[end] = value.to_f64() as f32;
                 if range[0] != range[1] && range[end].is_finite() {
                     view.range = Some(range);
                 }
@@ -148,9 +146,9 @@ fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
         ui.horizontal(|ui| {
             if ui.button("Fit to the data").clicked() {
                 let picture = picture.clone();
-                shell.host.job(async move |host| {
+                cx.app.job(async move |app| {
                     if let Ok(values) = picture.plane.buffer.read().await {
-                        host.send(Command::SetRange(span(&values)));
+                        app.send(Command::SetRange(value_range(&values)));
                     }
                 });
             }
@@ -161,10 +159,10 @@ fn levels(ui: &mut Ui, shell: &Shell, picture: &Arc<Picture>, view: &mut View) {
     });
 }
 
-pub fn bottom(ui: &mut Ui, shell: &mut Shell, picture: &Picture, view: &mut View, reading: Option<Reading>) {
-    let is_crowded = reading.is_some() && ui.available_width() < 520.0;
-    if shell.model.results.is_animated() {
-        transport(ui, shell, view);
+pub fn bottom(ui: &mut Ui, cx: &mut PanelContext, picture: &Picture, view: &mut View, readout: Option<Readout>) {
+    let is_crowded = readout.is_some() && ui.available_width() < 520.0;
+    if cx.model.results.is_animated() {
+        transport(ui, cx, view);
         if !is_crowded {
             let moment = picture.run.moment;
             ui.label(
@@ -173,26 +171,27 @@ pub fn bottom(ui: &mut Ui, shell: &mut Shell, picture: &Picture, view: &mut View
         }
     }
     slices(ui, picture, view);
-    let Some(Reading { place, values }) = reading else { return };
+    let Some(Readout { coordinates, values }) = readout else { return };
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         ui.add_space(8.0);
-        let place = place.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+        let coordinates = coordinates.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
         let values = values.iter().map(Scalar::to_string).collect::<Vec<_>>().join("  ");
-        let text = RichText::new(format!("({place})  {values}")).monospace().size(11.5).color(Palette::of(ui).text);
+        let text =
+            RichText::new(format!("({coordinates})  {values}")).monospace().size(11.5).color(Palette::of(ui).text);
         ui.add(Label::new(text).truncate());
     });
 }
 
-fn transport(ui: &mut Ui, shell: &mut Shell, view: &mut View) {
+fn transport(ui: &mut Ui, cx: &mut PanelContext, view: &mut View) {
     ui.scope(|ui| {
         ui.spacing_mut().item_spacing.x = 0.0;
         let (icon, name) = if view.paused { (Icon::Play, "Play") } else { (Icon::Pause, "Pause") };
         view.paused ^= icon_button(icon, name).show(ui).clicked();
         if icon_button(Icon::Step, "Step").show(ui).clicked() {
-            shell.send(Command::Step);
+            cx.send(Command::Step);
         }
         if icon_button(Icon::Restart, "Restart").show(ui).clicked() {
-            shell.send(Command::Restart);
+            cx.send(Command::Restart);
         }
     });
 }
@@ -200,18 +199,18 @@ fn transport(ui: &mut Ui, shell: &mut Shell, view: &mut View) {
 /// A slider for each dimension that the picture doesn't span.
 fn slices(ui: &mut Ui, picture: &Picture, view: &mut View) {
     let (ir, plane) = (picture.run.pipeline.ir(), &picture.plane);
-    let (cut, count) = (plane.cut(view), plane.sliced().count());
+    let (slice, count) = (plane.slice(view), plane.sliced().count());
     let width = (ui.available_width() / count as f32 - 90.0).clamp(32.0, 140.0);
     for (at, dimension) in plane.sliced().enumerate() {
         let (name, first) = (&ir.vars[ir.funcs[picture.func].vars[dimension]].name, plane.origin[dimension]);
-        let mut place = (first + cut.start[dimension] as i64) as f64;
+        let mut coordinates = (first + slice.start[dimension] as i64) as f64;
         let last = first + plane.extents()[dimension] as i64 - 1;
         ui.add_space(8.0);
-        ui.label(RichText::new(format!("{name} = {place:<2}")).monospace().size(11.5).weak());
-        let slider = widgets::slider(ui, &mut place, first as f64..=last as f64, true, width);
+        ui.label(RichText::new(format!("{name} = {coordinates:<2}")).monospace().size(11.5).weak());
+        let slider = widgets::slider(ui, &mut coordinates, first as f64..=last as f64, true, width);
         if slider.accessible_name(format!("Slice along {name}")).changed() {
             view.slice.resize(count, 0);
-            view.slice[at] = place as i32;
+            view.slice[at] = coordinates as i32;
         }
     }
 }

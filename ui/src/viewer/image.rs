@@ -10,17 +10,17 @@ use egui::{
 use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
-use super::bars::Reading;
-use super::paint::{Layer, Placement};
-use super::{Mapping, Viewer};
-use crate::insight::Insight;
+use super::bars::Readout;
+use super::paint::{Layer, Quad};
+use super::{Mapping, Viewer, ViewerExtension};
+use crate::context::PanelContext;
+use crate::engine::{Picture, Plane, Slice};
 use crate::model::Command;
-use crate::picture::{Cut, Picture, Plane};
 use crate::theme::{Palette, SHADOW};
-use crate::{Shell, widgets};
+use crate::widgets;
 
 pub const ZOOMS: std::ops::RangeInclusive<f32> = 1.0 / 256.0..=256.0;
-/// From this many points a pixel, its values are written in it.
+/// Values are written inside a pixel once it is this many points wide.
 const LEGIBLE: f32 = 56.0;
 const DIGIT_WIDTH: f32 = 6.0;
 
@@ -28,87 +28,87 @@ impl Viewer {
     pub(super) fn image(
         &mut self,
         ui: &mut Ui,
-        shell: &mut Shell,
+        cx: &mut PanelContext,
         picture: &Arc<Picture>,
         view: &mut View,
         opacity: f32,
-        insight: Option<&mut Insight>,
-    ) -> Option<Reading> {
-        let (stage, plane, is_bare) = (ui.max_rect(), &picture.plane, insight.is_none());
+        extension: Option<&mut dyn ViewerExtension>,
+    ) -> Option<Readout> {
+        let (stage, plane, is_bare) = (ui.max_rect(), &picture.plane, extension.is_none());
         let response = ui.allocate_rect(stage, Sense::click_and_drag());
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Picture"));
         let room = stage.shrink2(if is_bare { Vec2::ZERO } else { vec2(16.0, 2.0) });
-        let is_pointed_at = shell.model.results.follows_pointer();
+        let is_pointed_at = cx.model.results.follows_pointer();
         // An embedded picture leaves the wheel to the page around it.
         if !is_bare {
-            navigate(ui, &response, &place(ui, room, plane, view)?, is_pointed_at, view);
+            navigate(ui, &response, &layout(ui, room, plane, view)?, is_pointed_at, view);
         }
-        let mapping = place(ui, room, plane, view)?;
+        let mapping = layout(ui, room, plane, view)?;
         self.scale = mapping.scale;
 
-        let cut = plane.cut(view);
+        let slice = plane.slice(view);
         if opacity == 1.0 {
             ui.painter().add(SHADOW.as_shape(mapping.picture.intersect(stage.expand(40.0)), 0).with_blur_width(8.0));
         }
         // A dark picture would have no edge in the dark theme.
         let edge = Stroke::new(1.0, Palette::of(ui).line);
         ui.painter().rect_stroke(mapping.picture.intersect(stage.expand(2.0)), 0, edge, StrokeKind::Outside);
-        let at = Placement { picture: mapping.picture, opacity };
-        self.canvas.draw(ui.painter(), Layer::After, picture.serial, plane, &cut, &at);
+        let at = Quad { picture: mapping.picture, opacity };
+        self.canvas.draw(ui.painter(), Layer::After, picture.serial, plane, &slice, &at);
         let mut is_over_before = false;
         if let (Some(before), Some(wipe)) = (&picture.before, &mut view.wipe) {
             let line = self.wipe(ui, picture.serial, before, &mapping, wipe);
             is_over_before = response.hover_pos().is_some_and(|pointer| pointer.x < line);
         } else if mapping.scale >= LEGIBLE
-            && let Some(values) = self.values(shell, picture)
+            && let Some(values) = self.values(cx, picture)
         {
-            write_values(ui, plane, &values, &cut, &mapping);
+            write_values(ui, plane, &values, &slice, &mapping);
         }
 
-        let pointer = response.interact_pointer_pos().or(response.hover_pos()).map(|at| mapping.from_screen(at));
+        let pointer = response.interact_pointer_pos().or(response.hover_pos()).map(|at| mapping.to_func(at));
         let seen = pointer.map(|at| [at.x, at.y].map(|coordinate| coordinate.floor() as i64));
-        let under = seen.and_then(|seen| plane.place(&cut, seen));
+        let under = seen.and_then(|seen| plane.coordinates(&slice, seen));
         if let Some(pointer) = pointer.filter(|_| is_pointed_at) {
             let is_down = response.is_pointer_button_down_on() && ui.input(|input| input.pointer.primary_down());
             let now = (pointer.into(), is_down || response.clicked());
             if self.pointed.replace(now) != Some(now) {
-                shell.send(Command::Point { place: now.0, is_down: now.1 });
+                cx.send(Command::Pointer { position: now.0, is_down: now.1 });
             }
-        } else if let Some((place, _)) = self.pointed.take_if(|(_, is_down)| *is_down) {
-            shell.send(Command::Point { place, is_down: false });
+        } else if let Some((position, _)) = self.pointed.take_if(|(_, is_down)| *is_down) {
+            cx.send(Command::Pointer { position, is_down: false });
         }
-        let insight = insight?;
-        let is_still = !(is_pointed_at && shell.model.is_playing());
+        let extension = extension?;
+        let is_still = !(is_pointed_at && cx.model.is_playing());
         if response.clicked() && is_still {
             let clicked = seen.filter(|_| under.is_some()).map(|seen| seen.map(|coordinate| coordinate as i32));
             view.pick = clicked.filter(|clicked| view.pick != Some(*clicked));
         }
-        insight.overlay(ui.painter(), &mapping, shell);
-        if let Some(pick) = view.pick.map(|pick| pick.map(i64::from)).filter(|_| shell.model.view.picked.is_some()) {
+        extension.overlay(ui.painter(), &mapping, cx);
+        if let Some(pick) = view.pick.map(|pick| pick.map(i64::from)).filter(|_| cx.model.view.picked.is_some()) {
             outline(ui, mapping.area(pick, pick));
         }
 
-        let place = under.filter(|_| !is_over_before)?;
+        let coordinates = under.filter(|_| !is_over_before)?;
         response.on_hover_cursor(CursorIcon::Crosshair);
-        let values = self.values(shell, picture).map(|values| plane.values_at(&values, &cut, &place).collect());
-        Some(Reading { place: seen?.into(), values: values.unwrap_or_default() })
+        let values = self.values(cx, picture).map(|values| plane.values_at(&values, &slice, &coordinates).collect());
+        Some(Readout { coordinates: seen?.into(), values: values.unwrap_or_default() })
     }
 
-    /// Draws the input to the left of a line that can be dragged, and gives where the line is.
+    /// Draws the input to the left of a line that can be dragged, and returns where the line is.
     fn wipe(&mut self, ui: &mut Ui, serial: u64, before: &Plane, mapping: &Mapping, wipe: &mut f32) -> f32 {
         let seen = mapping.picture.intersect(ui.max_rect());
         let line_at = |wipe: f32| egui::lerp(seen.x_range(), wipe.clamp(0.0, 1.0));
-        let grip = Rect::from_center_size(pos2(line_at(*wipe), seen.center().y), vec2(24.0, seen.height()));
-        let response = ui.interact(grip, ui.scope_id().with("wipe"), Sense::drag());
+        let handle = Rect::from_center_size(pos2(line_at(*wipe), seen.center().y), vec2(24.0, seen.height()));
+        let response = ui.interact(handle, ui.scope_id().with("wipe"), Sense::drag());
         response.widget_info(|| WidgetInfo::slider(true, (*wipe).into(), "Line between before and after"));
         if let Some(pointer) = response.on_hover_cursor(CursorIcon::ResizeHorizontal).interact_pointer_pos() {
             *wipe = egui::remap_clamp(pointer.x, seen.x_range(), 0.0..=1.0);
         }
         let line = line_at(*wipe).round_to_pixels(ui.pixels_per_point());
         let last = before.axes.plane.unwrap_or_default().map(|axis| before.extents()[axis] as i64 - 1);
-        let at = Placement { picture: mapping.area([0, 0], last), opacity: 1.0 };
+        let at = Quad { picture: mapping.area([0, 0], last), opacity: 1.0 };
         let left = ui.painter().with_clip_rect(seen.with_max_x(line));
-        self.canvas.draw(&left, Layer::Before, serial, before, &before.cut(&View::default()), &at);
+        self.canvas.draw(&left, Layer::Before, serial, before, &before.slice(&View::default()), &at);
 
         let (painter, middle) = (ui.painter(), pos2(line, seen.center().y));
         painter.vline(line, seen.y_range(), Stroke::new(3.0, Color32::from_black_alpha(50)));
@@ -129,13 +129,13 @@ impl Viewer {
     }
 }
 
-/// Puts the picture's corner on a whole pixel. Some of it always stays in sight.
-fn place(ui: &Ui, room: Rect, plane: &Plane, view: &View) -> Option<Mapping> {
+/// Positions the picture with its corner on a whole pixel, and with some of it always in view.
+fn layout(ui: &Ui, room: Rect, plane: &Plane, view: &View) -> Option<Mapping> {
     let (axes, pixels_per_point) = (plane.axes.plane?, ui.pixels_per_point());
     let first = Pos2::from(axes.map(|axis| plane.origin[axis] as f32));
     let bounds = Rect::from_min_size(first, axes.map(|axis| plane.extents()[axis] as f32).into());
     let fit = (room.size().max(Vec2::splat(1.0)) / bounds.size()).min_elem() * pixels_per_point;
-    // A whole factor is sharper, and worth some room.
+    // An integer zoom is sharper, so it is preferred if it keeps 75% of the size.
     let fit = if fit.floor() >= 0.75 * fit { fit.floor() } else { fit } / pixels_per_point;
     let scale = view.zoom.map_or(fit, |zoom| zoom.clamp(*ZOOMS.start(), *ZOOMS.end()));
     let centre = view.centre.map_or(bounds.center(), |centre| bounds.clamp(centre.into()));
@@ -160,8 +160,8 @@ fn navigate(ui: &Ui, response: &Response, mapping: &Mapping, is_pointed_at: bool
     } else if factor != 1.0 || moved != Vec2::ZERO {
         let pivot = response.hover_pos().unwrap_or(middle);
         let scale = (mapping.scale * factor).clamp(*ZOOMS.start(), *ZOOMS.end());
-        // From the exact centre, since the corner's rounding would add up to a drift.
-        let centre = mapping.from_screen(middle);
+        // Uses the unrounded centre, since the corner's rounding would accumulate as drift.
+        let centre = mapping.to_func(middle);
         let centre = view.centre.map(Pos2::from).filter(|exact| exact.distance(centre) * scale < 2.0).unwrap_or(centre);
         let centre = centre + (pivot - middle) * (1.0 / mapping.scale - 1.0 / scale) - moved / scale;
         (view.zoom, view.centre) = (Some(scale), Some(centre.into()));
@@ -174,13 +174,13 @@ fn outline(ui: &Ui, pixel: Rect) {
     ui.painter().rect_stroke(square, 0, Stroke::new(1.5, Color32::WHITE), StrokeKind::Outside);
 }
 
-fn write_values(ui: &Ui, plane: &Plane, values: &Array, cut: &Cut, mapping: &Mapping) {
-    let [first, last] = [ui.max_rect().min, ui.max_rect().max].map(|corner| mapping.from_screen(corner).floor());
+fn write_values(ui: &Ui, plane: &Plane, values: &Array, slice: &Slice, mapping: &Mapping) {
+    let [first, last] = [ui.max_rect().min, ui.max_rect().max].map(|corner| mapping.to_func(corner).floor());
     for seen in (first.y as i64..=last.y as i64).flat_map(|y| (first.x as i64..=last.x as i64).map(move |x| [x, y])) {
-        let Some(place) = plane.place(cut, seen) else { continue };
-        let channels: Vec<_> = plane.values_at(values, cut, &place).collect();
+        let Some(coordinates) = plane.coordinates(slice, seen) else { continue };
+        let channels: Vec<_> = plane.values_at(values, slice, &coordinates).collect();
         let level = channels[usize::from(channels.len() > 2)].to_f64() as f32;
-        let is_light = (level - cut.range[0]) / (cut.range[1] - cut.range[0]) > 0.5;
+        let is_light = (level - slice.range[0]) / (slice.range[1] - slice.range[0]) > 0.5;
         let ink = if is_light { Color32::from_black_alpha(220) } else { Color32::from_white_alpha(230) };
         // An integer that is cut off at the cell's edge would read as another.
         let line = |value: &tintype_runtime::Scalar| match value.to_string() {

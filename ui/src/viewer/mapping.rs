@@ -16,11 +16,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn to_screen(&self, place: Pos2) -> Pos2 {
-        self.origin + place.to_vec2() * self.scale
+    pub fn to_screen(self, coordinates: Pos2) -> Pos2 {
+        self.origin + coordinates.to_vec2() * self.scale
     }
 
-    pub fn from_screen(&self, position: Pos2) -> Pos2 {
+    pub fn to_func(self, position: Pos2) -> Pos2 {
         ((position - self.origin) / self.scale).to_pos2()
     }
 

@@ -9,40 +9,48 @@ mod save;
 
 use std::sync::Arc;
 
-use egui::{Align, Align2, Frame, Layout, Margin, Rect, Ui, UiBuilder, vec2};
+use egui::{Align, Align2, Frame, Layout, Margin, Painter, Rect, Ui, UiBuilder, vec2};
 use egui_wgpu::RenderState;
 use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
 pub use mapping::Mapping;
 
-use crate::insight::Insight;
-use crate::model::{Command, HeldBack};
-use crate::picture::{Picture, Pixels};
-use crate::platform::Job;
+use crate::context::{Job, PanelContext};
+use crate::engine::{Picture, Pixels};
+use crate::model::{BlockReason, Command};
 use crate::theme::{self, Palette};
-use crate::{Shell, widgets};
+use crate::widgets;
 use paint::Canvas;
 use save::Saver;
 
 const BAR_HEIGHT: f32 = 40.0;
 
-pub(crate) struct Viewer {
+/// What another part of the playground adds to the viewer.
+pub trait ViewerExtension: 'static {
+    /// Draws over the picture.
+    fn overlay(&mut self, painter: &Painter, mapping: &Mapping, cx: &mut PanelContext);
+
+    /// Adds entries to the menu that saves and exports.
+    fn export_menu(&mut self, ui: &mut Ui, cx: &mut PanelContext);
+}
+
+pub struct Viewer {
     canvas: Canvas,
     saver: Saver,
-    /// A copy on the host, made only while the pointer asks for exact values.
-    copy: Option<Copy>,
-    copying: Option<Job<Option<Copy>>>,
-    /// Points for each pixel, in the last frame.
+    /// A readback of the values, made only while exact ones are shown.
+    readback: Option<Readback>,
+    reading_back: Option<Job<Option<Readback>>>,
+    /// The zoom in the last frame, in points for each pixel.
     scale: f32,
-    /// What the pipeline was last told of the pointer.
+    /// The pointer's position and button, as last sent to the pipeline.
     pointed: Option<([f32; 2], bool)>,
 }
 
-struct Copy {
+struct Readback {
     serial: u64,
-    /// The setup and the Func, which the next frames of an animation share.
-    subject: (u64, String),
+    /// The `setup_id`, the Func and the tuple part, which the frames of an animation share.
+    key: (u64, String),
     values: Arc<Array>,
 }
 
@@ -51,66 +59,66 @@ impl Viewer {
         Self {
             canvas: Canvas::new(state),
             saver: Saver::default(),
-            copy: None,
-            copying: None,
+            readback: None,
+            reading_back: None,
             scale: 1.0,
             pointed: None,
         }
     }
 
-    /// With no `insight`, it is the picture alone, as an embedded page has it.
-    pub fn show(&mut self, ui: &mut Ui, shell: &mut Shell, mut insight: Option<&mut Insight>) {
-        self.saver.update(ui.ctx(), shell.host);
-        let (results, whole) = (&shell.model.results, ui.available_rect_before_wrap());
+    /// With no `extension` it draws the picture alone, for an embedded page.
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext, mut extension: Option<&mut dyn ViewerExtension>) {
+        self.saver.update(ui.ctx(), cx.app);
+        let (results, whole) = (&cx.model.results, ui.available_rect_before_wrap());
         let Some(picture) = &results.picture else {
-            let has_failed = results.picture_is_stale && results.held_back.is_none();
+            let has_failed = results.picture_is_stale && results.blocked.is_none();
             let text = if has_failed { "The picture will appear once the pipeline runs." } else { "Running…" };
-            if results.held_back.is_none() {
+            if results.blocked.is_none() {
                 widgets::placeholder(ui, text);
             }
-            return question(ui, whole, shell);
+            return confirm_run(ui, whole, cx);
         };
-        let mut view = shell.model.document.view.clone();
-        let is_bare = insight.is_none();
+        let mut view = cx.model.document.view.clone();
+        let is_bare = extension.is_none();
         let top = whole.with_max_y(whole.top() + if is_bare { 0.0 } else { BAR_HEIGHT });
         let has_bottom = !is_bare || results.is_animated();
         let bottom = whole.with_min_y(whole.bottom() - if has_bottom { BAR_HEIGHT } else { 0.0 });
         let stage = Rect::from_x_y_ranges(whole.x_range(), top.bottom()..=bottom.top());
 
-        let mut reading = None;
+        let mut readout = None;
         if stage.is_positive() {
             let ui = &mut ui.new_child(UiBuilder::new().id_salt("stage").max_rect(stage));
             ui.shrink_clip_rect(stage);
-            reading = self.stage(ui, shell, picture, &mut view, insight.as_deref_mut());
+            readout = self.stage(ui, cx, picture, &mut view, extension.as_deref_mut());
         }
         let bar = |ui: &mut Ui, name: &str, area: Rect| {
             let inside = UiBuilder::new().id_salt(name).max_rect(area.shrink2(vec2(8.0, 0.0)));
             ui.new_child(inside.layout(Layout::left_to_right(Align::Center)))
         };
-        if let Some(insight) = insight {
-            bars::top(&mut bar(ui, "top", top), shell, picture, &mut view, self, insight);
+        if let Some(extension) = extension {
+            bars::top(&mut bar(ui, "top", top), cx, picture, &mut view, self, extension);
         }
         if has_bottom {
-            bars::bottom(&mut bar(ui, "bottom", bottom), shell, picture, &mut view, reading);
+            bars::bottom(&mut bar(ui, "bottom", bottom), cx, picture, &mut view, readout);
         }
-        status(ui, stage, shell);
-        question(ui, stage, shell);
-        if view != shell.model.document.view {
-            shell.send(Command::Look(view));
+        status(ui, stage, cx);
+        confirm_run(ui, stage, cx);
+        if view != cx.model.document.view {
+            cx.send(Command::SetView(view));
         }
     }
 
-    /// Gives the values under the pointer.
+    /// Returns the values under the pointer.
     fn stage(
         &mut self,
         ui: &mut Ui,
-        shell: &mut Shell,
+        cx: &mut PanelContext,
         picture: &Arc<Picture>,
         view: &mut View,
-        insight: Option<&mut Insight>,
-    ) -> Option<bars::Reading> {
+        extension: Option<&mut dyn ViewerExtension>,
+    ) -> Option<bars::Readout> {
         let (plane, name) = (&picture.plane, &picture.name);
-        let opacity = if shell.model.results.picture_is_stale { 0.4 } else { 1.0 };
+        let opacity = if cx.model.results.picture_is_stale { 0.4 } else { 1.0 };
         let refusal = match &plane.pixels {
             _ if plane.extents().contains(&0) => format!("`{name}` is empty: its extents are {:?}.", plane.extents()),
             Pixels::Host(values) if plane.axes.plane.is_none() => {
@@ -118,40 +126,42 @@ impl Viewer {
                 return plot::show(ui, plane, values, view);
             }
             _ if !self.canvas.can_draw(plane) => format!("`{name}` is too large for this display. It can be saved."),
-            _ => return self.image(ui, shell, picture, view, opacity, insight),
+            _ => return self.image(ui, cx, picture, view, opacity, extension),
         };
         widgets::placeholder(ui, &refusal);
         None
     }
 
-    /// The picture's values, or those of a frame just before it. It starts to fetch them if they aren't here.
-    fn values(&mut self, shell: &Shell, picture: &Arc<Picture>) -> Option<Arc<Array>> {
+    /// The picture's values, or those of a recent frame. Starts a readback if they aren't on the host.
+    fn values(&mut self, cx: &PanelContext, picture: &Arc<Picture>) -> Option<Arc<Array>> {
         if let Pixels::Host(values) = &picture.plane.pixels {
             return Some(values.clone());
         }
-        if let Some(copy) = self.copying.as_ref().and_then(Job::take) {
-            // A failed copy isn't tried again: the device is lost, and this viewer with it.
-            self.copying.take_if(|_| copy.is_some());
-            self.copy = copy;
+        if let Some(readback) = self.reading_back.as_ref().and_then(Job::take) {
+            // A failed readback isn't retried: the device is lost, and this viewer will be replaced.
+            self.reading_back.take_if(|_| readback.is_some());
+            self.readback = readback;
         }
-        let subject = (picture.run.setup, format!("{}.{}", picture.name, picture.part));
-        self.copy.take_if(|copy| copy.subject != subject);
-        if self.copying.is_none() && self.copy.as_ref().is_none_or(|copy| copy.serial != picture.serial) {
+        let key = (picture.run.setup_id, format!("{}.{}", picture.name, picture.part));
+        self.readback.take_if(|readback| readback.key != key);
+        if self.reading_back.is_none()
+            && self.readback.as_ref().is_none_or(|readback| readback.serial != picture.serial)
+        {
             let picture = picture.clone();
-            self.copying = Some(shell.host.job(async move |_| {
-                Some(Copy { serial: picture.serial, subject, values: picture.plane.buffer.read().await.ok()? })
+            self.reading_back = Some(cx.app.job(async move |_| {
+                Some(Readback { serial: picture.serial, key, values: picture.plane.buffer.read().await.ok()? })
             }));
         }
-        self.copy.as_ref().map(|copy| copy.values.clone())
+        self.readback.as_ref().map(|readback| readback.values.clone())
     }
 }
 
-/// Says so when the picture is not that of the text.
-fn status(ui: &mut Ui, stage: Rect, shell: &Shell) {
-    let (results, palette) = (&shell.model.results, Palette::of(ui));
+/// Labels a picture that is stale, or whose run is slow.
+fn status(ui: &mut Ui, stage: Rect, cx: &PanelContext) {
+    let (results, palette) = (&cx.model.results, Palette::of(ui));
     let (text, colour) = match results {
-        _ if results.held_back.is_some() => return,
-        _ if results.is_slow && !shell.model.is_playing() => ("Running…", palette.muted),
+        _ if results.blocked.is_some() => return,
+        _ if results.is_slow && !cx.model.is_playing() => ("Running…", palette.muted),
         _ if results.picture_is_stale => ("Stale: the last picture that worked", palette.warning),
         _ => return,
     };
@@ -159,13 +169,13 @@ fn status(ui: &mut Ui, stage: Rect, shell: &Shell) {
 }
 
 /// Asks before a run that may stall the device.
-fn question(ui: &mut Ui, stage: Rect, shell: &mut Shell) {
-    let (title, reason) = match shell.model.results.held_back {
+fn confirm_run(ui: &mut Ui, stage: Rect, cx: &mut PanelContext) {
+    let (title, reason) = match cx.model.results.blocked {
         None => return,
-        Some(HeldBack::Estimate(estimate)) => {
+        Some(BlockReason::Estimate(estimate)) => {
             ("This looks slow", format!("It may take {}, and stall the device meanwhile.", roughly(estimate.as_secs())))
         }
-        Some(HeldBack::NeverFinished) => {
+        Some(BlockReason::NeverFinished) => {
             ("This didn't finish last time", "The page or the device stopped while it was running.".into())
         }
     };
@@ -178,7 +188,7 @@ fn question(ui: &mut Ui, stage: Rect, shell: &mut Shell) {
         widgets::note(ui, &format!("{reason} Edit the pipeline, or run it as it is."));
         ui.add_space(4.0);
         if widgets::primary_button(ui, "Run anyway").clicked() {
-            shell.send(Command::RunAnyway);
+            cx.send(Command::RunAnyway);
         }
     });
 }

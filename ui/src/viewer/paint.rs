@@ -1,4 +1,4 @@
-//! Draws a plane within egui's own render pass, from wherever its values are.
+//! Draws a plane in egui's render pass, from a device buffer or from host memory.
 
 use std::sync::Arc;
 
@@ -9,17 +9,17 @@ use tintype_runtime::wgpu::util::{DeviceExt, TextureDataOrder};
 use tintype_runtime::{Array, wgpu};
 use tintype_shaders::viewer::{FROM_BUFFER, FROM_TEXTURE};
 
-use crate::picture::{Cut, Pixels, Plane};
+use crate::engine::{Pixels, Plane, Slice, stride};
 use crate::theme::Palette;
 
-/// A frame has at most one plane in each.
+/// The two sides of the wipe. A frame has at most one plane in each.
 #[derive(Clone, Copy)]
 pub enum Layer {
     After,
     Before,
 }
 
-pub struct Placement {
+pub struct Quad {
     /// All of the plane, on the screen.
     pub picture: Rect,
     pub opacity: f32,
@@ -27,7 +27,7 @@ pub struct Placement {
 
 pub struct Canvas {
     state: RenderState,
-    /// For values on the device, and on the host.
+    /// For values on the device, and for those on the host.
     pipelines: [Option<wgpu::RenderPipeline>; 2],
     /// For each layer, with its picture's serial.
     uploads: [Option<(u64, wgpu::TextureView)>; 2],
@@ -35,7 +35,7 @@ pub struct Canvas {
     mattes: [Upload<Array>; 2],
 }
 
-/// The texture of something that lasts from picture to picture, or an empty one while there is no such thing.
+/// Caches the texture of a value that outlives a picture. With no value, the texture is empty.
 struct Upload<T>(Option<(Option<Arc<T>>, wgpu::TextureView)>);
 
 impl<T> Default for Upload<T> {
@@ -52,7 +52,8 @@ impl<T> Upload<T> {
     }
 }
 
-/// What each layer draws. It lives with egui's renderer, since in a browser a callback can't hold wgpu's handles.
+/// Each layer's pipeline and bind group. They are stored in egui's renderer, since in a browser a callback can't hold
+/// wgpu's handles.
 #[derive(Default)]
 struct Draws([Option<(wgpu::RenderPipeline, wgpu::BindGroup)>; 2]);
 
@@ -68,7 +69,7 @@ impl Canvas {
         !matches!(&plane.pixels, Pixels::Host(values) if values.bytes().len().div_ceil(4) > side.saturating_mul(side))
     }
 
-    pub fn draw(&mut self, painter: &Painter, layer: Layer, serial: u64, plane: &Plane, cut: &Cut, at: &Placement) {
+    pub fn draw(&mut self, painter: &Painter, layer: Layer, serial: u64, plane: &Plane, slice: &Slice, at: &Quad) {
         let area = at.picture.intersect(painter.clip_rect());
         if !area.is_positive() || !self.can_draw(plane) {
             return;
@@ -85,18 +86,22 @@ impl Canvas {
         };
         let pipeline = self.pipelines[usize::from(matches!(plane.pixels, Pixels::Host(_)))]
             .get_or_insert_with(|| pipeline(device, *target_format, shader));
-        let look = device.create_buffer(&wgpu::BufferDescriptor {
+        let uniforms = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("viewer"),
-            size: LOOK_BYTES,
+            size: UNIFORM_BYTES,
             usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
-        let tags = Tags::of(plane, cut, device.limits().max_texture_dimension_2d as usize);
-        self.state.queue.write_buffer(&look, 0, &look_bytes(painter, plane, cut, &tags, at, target_format.is_srgb()));
+        let tags = Tags::of(plane, slice, device.limits().max_texture_dimension_2d as usize);
+        self.state.queue.write_buffer(
+            &uniforms,
+            0,
+            &uniform_bytes(painter, plane, slice, &tags, at, target_format.is_srgb()),
+        );
         let table = self.colour_tables[layer as usize].of(&self.state, tags.transform, table_bytes);
         let matte = self.mattes[layer as usize].of(&self.state, tags.matte, |matte| matte.bytes().into());
         let [table, matte] = [table, matte].map(wgpu::BindingResource::TextureView);
-        let entries = [(0, look.as_entire_binding()), (1, values), (2, table), (3, matte)]
+        let entries = [(0, uniforms.as_entire_binding()), (1, values), (2, table), (3, matte)]
             .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
         let layout = &pipeline.get_bind_group_layout(0);
         let group =
@@ -118,7 +123,7 @@ impl CallbackTrait for Layer {
     }
 }
 
-/// What of a plane's appearance bears on a cut.
+/// The parts of a plane's appearance that apply to a slice.
 #[derive(Default)]
 struct Tags<'a> {
     transform: Option<&'a Arc<DisplayTransform>>,
@@ -128,8 +133,8 @@ struct Tags<'a> {
 
 impl<'a> Tags<'a> {
     /// One channel of several is shown as the numbers that it holds.
-    fn of(plane: &'a Plane, cut: &Cut, max_texture_side: usize) -> Self {
-        if cut.channels != plane.channels() {
+    fn of(plane: &'a Plane, slice: &Slice, max_texture_side: usize) -> Self {
+        if slice.channels != plane.channels() {
             return Self::default();
         }
         let (appearance, size) =
@@ -140,7 +145,7 @@ impl<'a> Tags<'a> {
                 && matte.len() <= max_texture_side.saturating_mul(max_texture_side)
         };
         Self {
-            transform: appearance.transforms[usize::from(cut.channels < 3)].as_ref(),
+            transform: appearance.transforms[usize::from(slice.channels < 3)].as_ref(),
             matte: appearance.matte.as_ref().filter(fits),
             is_associated: appearance.is_associated,
         }
@@ -151,23 +156,23 @@ fn table_bytes(transform: &DisplayTransform) -> Vec<u8> {
     transform.curves.iter().chain(&transform.cube).flatten().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-const LOOK_BYTES: u64 = 112;
+const UNIFORM_BYTES: u64 = 112;
 
-/// The shader's `Look`.
-fn look_bytes(
+/// The bytes of the shader's `Uniforms`.
+fn uniform_bytes(
     painter: &Painter,
     plane: &Plane,
-    cut: &Cut,
+    slice: &Slice,
     tags: &Tags<'_>,
-    at: &Placement,
+    at: &Quad,
     is_linear: bool,
 ) -> Vec<u8> {
     let (extents, ty, [across, down]) = (plane.extents(), plane.buffer.ty(), plane.axes.plane.unwrap_or_default());
     let strides: Vec<u64> = match plane.pixels {
         Pixels::Device(_) => plane.buffer.strides(),
-        Pixels::Host(_) => (0..extents.len()).map(|axis| extents[..axis].iter().product::<usize>() as u64).collect(),
+        Pixels::Host(_) => (0..extents.len()).map(|axis| stride(extents, axis) as u64).collect(),
     };
-    let first = cut.start.iter().zip(&strides).map(|(&index, stride)| index as u64 * stride).sum();
+    let first = slice.start.iter().zip(&strides).map(|(&index, stride)| index as u64 * stride).sum();
     let steps = [first, strides[across], strides[down], plane.axes.channel.map_or(0, |channel| strides[channel])];
     let pixels = at.picture * painter.pixels_per_point();
     let (width, height) = (extents[across] as f32, extents[down] as f32);
@@ -177,20 +182,20 @@ fn look_bytes(
     let flags = [plane.has_alpha, is_linear, tags.is_associated, tags.matte.is_some()];
     let flags = flags.into_iter().enumerate().map(|(bit, is_set)| u32::from(is_set) << bit).sum();
     let (side, gain) = tags.transform.map_or((0, 1.0), |transform| (transform.side as u32, transform.gain));
-    let page = plane.sliced().last().map_or(0, |axis| cut.start[axis]);
+    let page = plane.sliced().last().map_or(0, |axis| slice.start[axis]);
     let rows = [
         [pixels.min.x, pixels.min.y, width, height].map(f32::to_bits),
         steps.map(|step| step as u32),
         squares[0].map(f32::to_bits),
         squares[1].map(f32::to_bits),
-        [pixels.width() / width, cut.range[0], cut.range[1], at.opacity].map(f32::to_bits),
-        [ty.bits(), kind, cut.channels as u32, flags],
+        [pixels.width() / width, slice.range[0], slice.range[1], at.opacity].map(f32::to_bits),
+        [ty.bits(), kind, slice.channels as u32, flags],
         [side, gain.to_bits(), (page * extents[across] * extents[down]) as u32, 0],
     ];
     rows.into_iter().flatten().flat_map(u32::to_le_bytes).collect()
 }
 
-/// The bytes, four to a texel, in as many rows as they take.
+/// Uploads bytes as a texture of 32-bit words, in as many rows as they take.
 fn texture(state: &RenderState, mut bytes: Vec<u8>) -> wgpu::TextureView {
     let words = bytes.len().div_ceil(4).max(1) as u32;
     let width = words.min(state.device.limits().max_texture_dimension_2d);

@@ -5,15 +5,15 @@ use egui::{Align2, Color32, FontId, Label, Rect, RichText, Role, Sense, Shape, S
 use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
-use super::bars::Reading;
-use crate::picture::Plane;
+use super::bars::Readout;
+use crate::engine::Plane;
 use crate::theme::Palette;
 use crate::widgets;
 
-/// With this many points for each value, it is drawn as a stem.
+/// Values that are this many points apart are drawn as a stem plot.
 const STEM_ROOM: f32 = 9.0;
 
-pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Option<Reading> {
+pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Option<Readout> {
     let (stage, palette) = (ui.max_rect(), Palette::of(ui));
     let Some(&first) = plane.origin.first() else {
         ui.put(stage, Label::new(RichText::new(values.get(0).to_string()).monospace().size(32.0)).selectable(true));
@@ -37,9 +37,9 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
         let label = widgets::short_number(value);
         painter.text(pos2(frame.left() - 8.0, y), Align2::RIGHT_CENTER, label, font.clone(), palette.muted);
     }
-    for place in ticks(first as f64, (first + values.len() as i64 - 1) as f64, frame.width() / 90.0, true) {
-        let x = (to_screen * pos2((place - first as f64) as f32, 0.0)).x;
-        painter.text(pos2(x, frame.bottom() + 7.0), Align2::CENTER_TOP, place, font.clone(), palette.muted);
+    for coordinates in ticks(first as f64, (first + values.len() as i64 - 1) as f64, frame.width() / 90.0, true) {
+        let x = (to_screen * pos2((coordinates - first as f64) as f32, 0.0)).x;
+        painter.text(pos2(x, frame.bottom() + 7.0), Align2::CENTER_TOP, coordinates, font.clone(), palette.muted);
     }
 
     let (stroke, finite) =
@@ -51,7 +51,7 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
             painter.circle_filled(tip, 3.0, stroke.color);
         }
     } else {
-        // The extremes of each column, so that no spike is lost.
+        // Min-max decimation, so that no spike is lost.
         let each = values.len().div_ceil(2 * frame.width() as usize + 1);
         let columns = (0..values.len()).step_by(each).flat_map(|start| {
             let column = || (start..values.len().min(start + each)).filter(finite).map(point);
@@ -78,15 +78,15 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
     }
     let pointer = response.hover_pos().filter(|pointer| frame.expand(8.0).contains(*pointer))?;
     let index = ((to_screen.inverse() * pointer).x.round() as usize).min(values.len() - 1);
-    let place = first + index as i64;
+    let coordinates = first + index as i64;
     if finite(&index) {
         painter.vline(point(index).x, frame.y_range(), Stroke::new(1.0, palette.faint));
         painter.circle_filled(point(index), 4.0, palette.accent);
     }
     if response.clicked() {
-        view.pick = Some([place as i32, 0]).filter(|clicked| view.pick != Some(*clicked));
+        view.pick = Some([coordinates as i32, 0]).filter(|clicked| view.pick != Some(*clicked));
     }
-    Some(Reading { place: vec![place], values: vec![values.get(index)] })
+    Some(Readout { coordinates: vec![coordinates], values: vec![values.get(index)] })
 }
 
 /// About `count` round numbers from `low` to `high`.

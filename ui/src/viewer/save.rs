@@ -1,4 +1,4 @@
-//! The picture as a file.
+//! Saves the picture as a file.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +7,9 @@ use tintype_runtime::files::{self, Format, WriteOptions};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
-use crate::Shell;
-use crate::appearance::inherited;
-use crate::engine::Engine;
+use crate::context::{AppHandle, PanelContext};
+use crate::engine::{Engine, Picture, Plane, inherited, stride};
 use crate::model::{Command, Notice};
-use crate::picture::{Picture, Plane};
-use crate::platform::Host;
 
 pub const SAVED_FORMATS: [(Format, &str); 5] = [
     (Format::Png, "Save as PNG"),
@@ -22,10 +19,10 @@ pub const SAVED_FORMATS: [(Format, &str); 5] = [
     (Format::Npy, "Save as .npy"),
 ];
 
-/// In a browser the CPU's run holds up the frames, so the notice about it gets this long to be drawn.
+/// In a browser a run on the CPU blocks the frames, so it waits this long for its notice to be drawn.
 const NOTICE_TIME: Duration = Duration::from_millis(150);
-/// For the run at full size.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The limit on the estimated time of the run at full size.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Saver {
@@ -41,23 +38,23 @@ struct Save {
 }
 
 impl Saver {
-    pub fn request(&mut self, shell: &mut Shell, view: &View, format: Format) {
-        let save = match shell.model.current_picture() {
+    pub fn request(&mut self, cx: &mut PanelContext, view: &View, format: Format) {
+        let save = match cx.model.current_picture() {
             Ok(picture) => Save { picture: picture.clone(), view: view.clone(), format },
-            Err(cause) => return shell.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
+            Err(cause) => return cx.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
         };
-        shell.send(Command::ClearError);
+        cx.send(Command::ClearError);
         if save.needs_another_run() {
-            shell.send(Command::Notify(Notice::done("Computing the picture at full size…")));
-            self.waiting.push((shell.host.now() + NOTICE_TIME, save));
+            cx.send(Command::Notify(Notice::done("Computing the picture at full size…")));
+            self.waiting.push((cx.app.now() + NOTICE_TIME, save));
         } else {
-            save.start(shell.host);
+            save.start(cx.app);
         }
     }
 
     /// Called in every frame.
-    pub fn update(&mut self, context: &egui::Context, host: &Host) {
-        self.waiting.extract_if(.., |(start, _)| *start <= host.now()).for_each(|(_, save)| save.start(host));
+    pub fn update(&mut self, context: &egui::Context, app: &AppHandle) {
+        self.waiting.extract_if(.., |(start, _)| *start <= app.now()).for_each(|(_, save)| save.start(app));
         if !self.waiting.is_empty() {
             context.request_repaint_after(NOTICE_TIME);
         }
@@ -69,32 +66,32 @@ impl Save {
         self.picture.run.is_reduced && self.picture.run.is_resizable()
     }
 
-    fn start(self, host: &Host) {
-        host.job(async move |host| {
-            if let Err(error) = self.finish(&host).await {
-                host.send(Command::Notify(Notice::error(format!("Nothing was saved: {error}."))));
+    fn start(self, app: &AppHandle) {
+        app.job(async move |app| {
+            if let Err(error) = self.finish(&app).await {
+                app.send(Command::Notify(Notice::error(format!("Nothing was saved: {error}."))));
             }
         });
     }
 
-    async fn finish(&self, host: &Host) -> Result<(), Error> {
-        let picture = if self.needs_another_run() { self.at_full_size(host).await? } else { self.picture.clone() };
+    async fn finish(&self, app: &AppHandle) -> Result<(), Error> {
+        let picture = if self.needs_another_run() { self.at_full_size(app).await? } else { self.picture.clone() };
         let mut stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         if picture.run.is_reduced {
             stem += "_reduced";
             let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
-            host.send(Command::Notify(Notice::warning(text)));
+            app.send(Command::Notify(Notice::warning(text)));
         }
         let bytes = encode(&picture, &self.view, self.format).await?;
-        host.save(format!("{stem}.{}", self.format.extension()), bytes);
+        app.save(format!("{stem}.{}", self.format.extension()), bytes);
         Ok(())
     }
 
-    async fn at_full_size(&self, host: &Host) -> Result<Arc<Picture>, Diagnostic> {
+    async fn at_full_size(&self, app: &AppHandle) -> Result<Arc<Picture>, Diagnostic> {
         let view = View { func: Some(self.picture.name.clone()), part: self.picture.part, ..View::default() };
-        let report = Engine::at_full_size(host, &self.picture.run, view, PATIENCE).await;
+        let report = Engine::at_full_size(&*app.platform, &self.picture.run, view, TIME_LIMIT).await;
         let too_slow = || Diagnostic::error(None, "at full size this is too slow for the CPU here; use `tintype run`");
-        let failure = report.diagnostics.into_iter().next().filter(|_| report.refused.is_none());
+        let failure = report.diagnostics.into_iter().next().filter(|_| report.over_limit.is_none());
         report.picture.ok_or_else(|| failure.unwrap_or_else(too_slow))
     }
 }
@@ -120,7 +117,7 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8
         extents[2] = Extent::Number(array.extents()[2]);
     }
     let port = Port { name: picture.name.clone(), ty: array.ty(), extents, ..outputs[0].clone() };
-    // An intermediate is stretched over its own range, so the inputs' tags say nothing of it.
+    // An intermediate Func is normalised to its own range, so the inputs' colour tags don't apply to it.
     let inputs = match (picture.output, picture.run.file(&picture.name)) {
         (Some(_), _) => &inputs[..],
         (None, own) => own.map_or(&[][..], std::slice::from_ref),
@@ -128,22 +125,22 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8
     Ok(files::write(array, &port, format, &inherited(inputs, &port, array.extents(), format), &options)?)
 }
 
-/// With the depth that `tintype run` gives to the type.
+/// The slice as it is displayed, with the bit depth that `tintype run` gives to the type.
 fn as_seen(plane: &Plane, axes: [usize; 2], values: &Array, view: &View) -> Array {
     let ty = match values.ty() {
         ty if ty.is_float() => Type::F32,
         ty if ty.bits() >= 16 => Type::U16,
         _ => Type::U8,
     };
-    let (cut, [width, height]) = (plane.cut(view), axes.map(|axis| plane.extents()[axis]));
-    let channels = if plane.has_alpha || cut.channels == 1 { cut.channels } else { 3 };
-    let stride = |axis: usize| plane.extents()[..axis].iter().product::<usize>();
-    let first: usize = cut.start.iter().enumerate().map(|(axis, index)| index * stride(axis)).sum();
+    let (slice, [width, height]) = (plane.slice(view), axes.map(|axis| plane.extents()[axis]));
+    let channels = if plane.has_alpha || slice.channels == 1 { slice.channels } else { 3 };
+    let stride = |axis: usize| stride(plane.extents(), axis);
+    let first: usize = slice.start.iter().enumerate().map(|(axis, index)| index * stride(axis)).sum();
     let ([across, down], between) = (axes.map(stride), plane.axes.channel.map_or(0, stride));
-    let [low, high] = cut.range.map(f64::from);
+    let [low, high] = slice.range.map(f64::from);
     Array::from_fn(ty, vec![width, height, channels], |index| {
         let (x, y, channel) = (index % width, index / width % height, index / (width * height));
-        let value = (channel < cut.channels).then(|| values.get(first + x * across + y * down + channel * between));
+        let value = (channel < slice.channels).then(|| values.get(first + x * across + y * down + channel * between));
         let unit = value.map_or(0.0, |value| (value.to_f64() - low) / (high - low));
         Scalar::from_f64(ty, if ty.is_float() { unit } else { unit * ty.integer_range().1 as f64 + 0.5 })
     })

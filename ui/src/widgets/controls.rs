@@ -10,7 +10,7 @@ use egui::{
 use super::Icon;
 use crate::theme::{self, CONTROL_HEIGHT, Palette, RADIUS};
 
-/// The one action that a view leads to.
+/// A filled button, for a view's main action.
 pub fn primary_button(ui: &mut Ui, text: &str) -> Response {
     let palette = Palette::of(ui);
     let text = RichText::new(text).font(theme::semibold(13.0)).color(palette.surface);
@@ -98,7 +98,7 @@ impl QuietButton<'_> {
     }
 }
 
-/// One of a few choices, side by side. Gives whether it changed.
+/// One of a few choices, side by side. Returns whether it changed.
 pub fn segmented<T: PartialEq>(
     ui: &mut Ui,
     value: &mut T,
@@ -128,12 +128,12 @@ pub fn switch(ui: &mut Ui, on: &mut bool, name: &str) -> Response {
     let track = Rect::from_center_size(area.center(), vec2(32.0, 18.0));
     let how_on = ui.animate_bool_responsive(response.id, *on);
     ui.painter().rect_filled(track, 9, palette.control.lerp_to_gamma(palette.accent, how_on));
-    knob(ui, pos2(lerp(track.left() + 9.0..=track.right() - 9.0, how_on), track.center().y), 7.0);
+    handle(ui, pos2(lerp(track.left() + 9.0..=track.right() - 9.0, how_on), track.center().y), 7.0);
     focus_ring(ui, &response, track);
     response
 }
 
-/// A rail of the given width, with no number. egui's slider does the work, unseen.
+/// A slider of the given width, with no number. An invisible egui slider handles the input.
 pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: bool, width: f32) -> Response {
     let (low, high) = (*range.start(), *range.end());
     let mut rail = Slider::new(value, range).show_value(false).clamping(SliderClamping::Edits);
@@ -154,17 +154,17 @@ pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: b
     let track = Rect::from_center_size(response.rect.center(), vec2(ends.span(), 4.0));
     ui.painter().rect_filled(track, 2, palette.control);
     ui.painter().rect_filled(track.with_max_x(centre.x), 2, palette.accent);
-    knob(ui, centre, if response.hovered() || response.dragged() { 8.0 } else { 7.0 });
+    handle(ui, centre, if response.hovered() || response.dragged() { 8.0 } else { 7.0 });
     focus_ring(ui, &response, Rect::from_center_size(centre, Vec2::splat(18.0)));
     response
 }
 
-fn knob(ui: &Ui, centre: egui::Pos2, radius: f32) {
+fn handle(ui: &Ui, centre: egui::Pos2, radius: f32) {
     ui.painter().circle_filled(centre + vec2(0.0, 0.75), radius + 0.5, Color32::from_black_alpha(36));
     ui.painter().circle(centre, radius - 0.5, Color32::WHITE, Stroke::new(0.5, Color32::from_black_alpha(60)));
 }
 
-/// Shows where the keyboard is.
+/// Shows the keyboard focus.
 pub fn focus_ring(ui: &Ui, response: &Response, around: Rect) {
     if response.has_focus() {
         ui.painter().rect_stroke(around, RADIUS, Stroke::new(1.5, Palette::of(ui).accent), StrokeKind::Outside);

@@ -13,7 +13,7 @@ pub fn menu(button: &Response, items: impl FnOnce(&mut Ui)) {
     });
 }
 
-/// `detail` stands quietly at the right.
+/// `detail` is drawn muted, at the right.
 pub fn menu_item(ui: &mut Ui, text: &str, detail: &str, is_current: bool) -> Response {
     let palette = Palette::of(ui);
     let [label, aside] = [(text, 13.0), (detail, 12.0)]

@@ -25,12 +25,12 @@ pub fn heading(ui: &mut Ui, text: &str) -> Response {
     ui.label(RichText::new(text).heading().weak())
 }
 
-/// A quiet explanation.
+/// An explanation in muted text.
 pub fn note(ui: &mut Ui, text: &str) -> Response {
     ui.add(Label::new(prose(text, Palette::of(ui).muted)).wrap())
 }
 
-/// Sets what a message has between backticks as code.
+/// Lays out a message, with what is between backticks in the monospace font.
 pub fn prose(text: &str, colour: Color32) -> LayoutJob {
     let mut job = LayoutJob::default();
     for (index, part) in text.split('`').enumerate() {
@@ -46,11 +46,11 @@ pub fn dot(ui: &mut Ui, colour: Color32) {
     ui.painter().circle_filled(rect.center(), 3.5, colour);
 }
 
-/// A few words on a small plate, over a picture.
-pub fn tag(ui: &mut Ui, place: Pos2, anchor: Align2, text: &str, colour: Color32) {
+/// A pill-shaped label, over a picture.
+pub fn tag(ui: &mut Ui, position: Pos2, anchor: Align2, text: &str, colour: Color32) {
     let (palette, words) =
         (Palette::of(ui), ui.painter().layout_no_wrap(text.into(), FontId::proportional(12.0), colour));
-    let plate = anchor.anchor_size(place, words.size() + vec2(16.0, 8.0));
+    let plate = anchor.anchor_size(position, words.size() + vec2(16.0, 8.0));
     ui.painter().rect(plate, 11, palette.raised, (1.0, palette.line), egui::StrokeKind::Inside);
     ui.place(plate, Label::new(words));
 }
@@ -68,10 +68,4 @@ pub fn placeholder(ui: &mut Ui, text: &str) {
 pub fn page<R>(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
     let margins = Frame::new().inner_margin(Margin::symmetric(MARGIN, 14));
     ScrollArea::vertical().id_salt(name).auto_shrink(false).show(ui, |ui| margins.show(ui, contents).inner).inner
-}
-
-/// A row of controls along the top of a panel, which wraps where the panel is narrow.
-pub fn toolbar<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
-    let margins = Frame::new().inner_margin(Margin::symmetric(MARGIN, 8));
-    margins.show(ui, |ui| ui.horizontal_wrapped(contents).inner).inner
 }

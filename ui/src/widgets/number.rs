@@ -7,11 +7,10 @@ use egui::{DragValue, TextEdit, Ui, Vec2};
 use tintype_runtime::ParamValue;
 
 use super::short_number;
-use crate::knob::to_f64;
 
 pub struct NumberField<'a> {
     pub value: ParamValue,
-    /// For each point that it is dragged.
+    /// The change for each point that it is dragged.
     pub speed: f64,
     pub is_whole: bool,
     /// Whether a number may take effect while it is still being typed. The 1 of 15 must not be clamped to 10.
@@ -19,12 +18,12 @@ pub struct NumberField<'a> {
 }
 
 impl NumberField<'_> {
-    /// Gives the new value, if the user has set one.
+    /// Returns the new value, if the user has set one.
     ///
     /// It is rounded for show, but in full while it has the focus, since egui reads the text back on losing that.
     pub fn show(self, ui: &mut Ui, size: Vec2, name: &str) -> Option<ParamValue> {
         let Self { value, speed, is_whole, accepts } = self;
-        let before = to_f64(value);
+        let before = value.to_f64();
         let in_full = |number: f64| match value {
             ParamValue::Integer(whole) if number == before => whole.to_string(),
             _ if is_whole => format!("{number:.0}"),
@@ -42,10 +41,10 @@ impl NumberField<'_> {
                 .custom_formatter(|number, _| if has_focus() { in_full(number) } else { short_number(number) })
                 .custom_parser(|text| {
                     typed.set(parse(text, is_whole).filter(|&value| accepts(value) || !has_focus()));
-                    typed.get().map(to_f64)
+                    typed.get().map(ParamValue::to_f64)
                 });
             let response = ui.add(if is_whole { field.fixed_decimals(0) } else { field });
-            // The click that gives it the focus selects only as much as the rounded text had.
+            // The click that focuses it would select only as many characters as the rounded text had.
             if response.clicked() && !had_focus {
                 let mut state = TextEdit::load_state(&context, id).unwrap_or_default();
                 state.cursor.set_char_range(Some(CCursorRange::select_all_str(&in_full(before))));

@@ -15,9 +15,10 @@ use egui_wgpu::{RendererOptions, WgpuSetup};
 use image::RgbaImage;
 use tintype_runtime::LimitsChoice;
 use tintype_runtime::link::Link;
-use tintype_ui::drafts::{self, Storage, StorageError};
 use tintype_ui::model::{Command, Model};
-use tintype_ui::platform::{Destination, File, HistoryEntry, Pending, Platform, Task};
+use tintype_ui::platform::{
+    Destination, File, HistoryEntry, LocalFuture, Platform, Storage, StorageError, Stores, Task,
+};
 use tintype_ui::{Playground, Start, Window};
 
 pub const WIDE: Vec2 = vec2(1440.0, 900.0);
@@ -26,7 +27,7 @@ const FRAME: Duration = Duration::from_millis(20);
 
 /// The world around the playground.
 #[derive(Default)]
-pub struct Outside {
+pub struct World {
     pub tasks: Vec<Task>,
     pub now: Duration,
     /// Takes the place of `now`, for what times the GPU.
@@ -49,56 +50,56 @@ pub struct Outside {
 }
 
 #[derive(Clone, Default)]
-pub struct Bench(Arc<Mutex<Outside>>);
+pub struct FakePlatform(Arc<Mutex<World>>);
 
-impl Bench {
-    pub fn lock(&self) -> std::sync::LockResult<MutexGuard<'_, Outside>> {
+impl FakePlatform {
+    pub fn lock(&self) -> std::sync::LockResult<MutexGuard<'_, World>> {
         self.0.lock()
     }
 
-    pub fn get(&self) -> MutexGuard<'_, Outside> {
+    pub fn get(&self) -> MutexGuard<'_, World> {
         self.lock().unwrap()
     }
 }
 
-impl Platform for Bench {
+impl Platform for FakePlatform {
     fn spawn(&self, task: Task) {
         self.get().tasks.push(task);
     }
 
     /// Each look at the clock takes a little time, so that whatever waits on it ends.
     fn now(&self) -> Duration {
-        let mut outside = self.get();
-        if let Some(clock) = &mut outside.clock {
+        let mut world = self.get();
+        if let Some(clock) = &mut world.clock {
             return clock();
         }
-        outside.now += Duration::from_millis(1);
-        outside.now
+        world.now += Duration::from_millis(1);
+        world.now
     }
 
-    fn storage(&self) -> drafts::Host {
+    fn storage(&self) -> Stores {
         let seed = fastrand::Rng::with_seed(self.now().as_millis() as u64).u64(..);
-        drafts::Host { shared: Box::new(Store(self.clone())), tab: Box::new(Store(self.clone())), now: || 0, seed }
+        Stores { shared: Box::new(Store(self.clone())), tab: Box::new(Store(self.clone())), now: || 0, seed }
     }
 
-    fn fetch(&self, path: &str) -> Pending<Result<Vec<u8>, String>> {
+    fn fetch(&self, path: &str) -> LocalFuture<Result<Vec<u8>, String>> {
         Box::pin(ready(tintype_examples::asset(path).map(Vec::from).ok_or_else(|| "no such file".into())))
     }
 
-    fn pick_file(&self, _: &'static [&'static str]) -> Pending<Result<Option<File>, String>> {
+    fn pick_file(&self, _: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
         Box::pin(ready(Ok(self.get().picked.take())))
     }
 
-    fn read_dropped(&self, _: DroppedFileHandle) -> Pending<Result<File, String>> {
+    fn read_dropped(&self, _: DroppedFileHandle) -> LocalFuture<Result<File, String>> {
         unreachable!("the browser's tests drop files")
     }
 
-    fn read_file(&self, path: &Path) -> Pending<Result<Option<File>, String>> {
+    fn read_file(&self, path: &Path) -> LocalFuture<Result<Option<File>, String>> {
         let file = |bytes: &Vec<u8>| File { name: path.display().to_string(), path: None, bytes: bytes[..].into() };
         Box::pin(ready(Ok(self.get().disk.get(path).map(file))))
     }
 
-    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> Pending<Result<Option<PathBuf>, String>> {
+    fn save_file(&self, to: Destination, bytes: Vec<u8>) -> LocalFuture<Result<Option<PathBuf>, String>> {
         let path = match to {
             Destination::Ask(name) => name.into(),
             Destination::Path(path) => path,
@@ -112,17 +113,17 @@ impl Platform for Bench {
     }
 
     fn show_address(&self, entry: &HistoryEntry, is_new: bool) {
-        let mut outside = self.get();
-        let before = std::mem::replace(&mut outside.address, entry.clone());
-        outside.history.extend(is_new.then_some(before));
+        let mut world = self.get();
+        let before = std::mem::replace(&mut world.address, entry.clone());
+        world.history.extend(is_new.then_some(before));
     }
 
-    fn copy(&self, _: &egui::Context, text: String) -> Pending<bool> {
-        let mut outside = self.get();
-        if !outside.refuses_copies {
-            outside.copied = text;
+    fn copy(&self, _: &egui::Context, text: String) -> LocalFuture<bool> {
+        let mut world = self.get();
+        if !world.refuses_copies {
+            world.copied = text;
         }
-        Box::pin(ready(!outside.refuses_copies))
+        Box::pin(ready(!world.refuses_copies))
     }
 
     fn is_desktop(&self) -> bool {
@@ -130,11 +131,11 @@ impl Platform for Bench {
     }
 }
 
-struct Store(Bench);
+struct Store(FakePlatform);
 
 impl Store {
-    fn open(&self) -> Result<MutexGuard<'_, Outside>, StorageError> {
-        Some(self.0.get()).filter(|outside| !outside.is_blocked).ok_or(StorageError::Blocked("by the user".into()))
+    fn open(&self) -> Result<MutexGuard<'_, World>, StorageError> {
+        Some(self.0.get()).filter(|world| !world.is_blocked).ok_or(StorageError::Blocked("by the user".into()))
     }
 }
 
@@ -144,9 +145,9 @@ impl Storage for Store {
     }
 
     fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
-        let mut outside = self.open()?;
-        let has_room = !outside.is_full || key == "tintype-tab";
-        has_room.then(|| _ = outside.stored.insert(key.into(), value.into())).ok_or(StorageError::Full)
+        let mut world = self.open()?;
+        let has_room = !world.is_full || key == "tintype-tab";
+        has_room.then(|| _ = world.stored.insert(key.into(), value.into())).ok_or(StorageError::Full)
     }
 
     fn remove(&self, key: &str) -> Result<(), StorageError> {
@@ -166,7 +167,7 @@ pub fn address_of(link: &Link) -> HistoryEntry {
 /// It derefs to kittest's harness.
 pub struct App {
     harness: Harness<'static, Option<Playground>>,
-    pub outside: Bench,
+    pub world: FakePlatform,
 }
 
 impl App {
@@ -174,27 +175,27 @@ impl App {
     pub fn open(source: &str) -> Self {
         let mut link = Link::new(source);
         link.view.paused = source.contains(" from ");
-        let mut app = Self::start(Start::Address(address_of(&link)), Bench::default());
+        let mut app = Self::start(Start::Address(address_of(&link)), FakePlatform::default());
         app.settle();
         app
     }
 
     /// Loads the page at an entry of the history.
-    pub fn visit(entry: &HistoryEntry, outside: &Bench) -> Self {
-        outside.get().address = entry.clone();
-        let mut app = Self::start(Start::Address(entry.clone()), outside.clone());
+    pub fn visit(entry: &HistoryEntry, world: &FakePlatform) -> Self {
+        world.get().address = entry.clone();
+        let mut app = Self::start(Start::Address(entry.clone()), world.clone());
         app.settle();
         app
     }
 
     /// Goes to an entry without loading the page.
     pub fn follow(&mut self, entry: &HistoryEntry) {
-        self.outside.get().address = entry.clone();
+        self.world.get().address = entry.clone();
         self.send(Command::Follow(entry.clone()));
     }
 
     pub fn address(&self) -> HistoryEntry {
-        self.outside.get().address.clone()
+        self.world.get().address.clone()
     }
 
     pub fn playground(&mut self) -> &mut Playground {
@@ -206,13 +207,13 @@ impl App {
     }
 
     /// One that has yet to draw.
-    pub fn start(start: Start, outside: Bench) -> Self {
+    pub fn start(start: Start, world: FakePlatform) -> Self {
         let WgpuSetup::CreateNew(mut setup) = default_wgpu_setup() else { unreachable!() };
         setup.device_descriptor = Arc::new(|adapter| LimitsChoice::Device.descriptor(adapter));
-        Self::start_on(setup.into(), start, outside)
+        Self::start_on(setup.into(), start, world)
     }
 
-    pub fn start_on(setup: WgpuSetup, start: Start, outside: Bench) -> Self {
+    pub fn start_on(setup: WgpuSetup, start: Start, world: FakePlatform) -> Self {
         let graphics = create_render_state(setup, RendererOptions::PREDICTABLE);
         let frame = |ui: &mut egui::Ui, playground: &mut Option<Playground>| {
             // kittest's own `ui` has a margin.
@@ -223,16 +224,16 @@ impl App {
         let builder = Harness::builder().with_size(WIDE).with_render_cursor(false);
         let renderer = WgpuTestRenderer::from_render_state(graphics.clone());
         let mut harness = builder.renderer(renderer).build_ui_state(frame, None);
-        let playground = Playground::new(Window { context: &harness.ctx, graphics: &graphics }, outside.clone(), start);
+        let playground = Playground::new(Window { context: &harness.ctx, graphics: &graphics }, world.clone(), start);
         harness.ctx.set_theme(Theme::Light);
         *harness.state_mut() = Some(playground);
-        Self { harness, outside }
+        Self { harness, world }
     }
 
     /// By this clock everything is slow, so a timing makes its least number of runs.
-    pub fn hurry_timings(&self) {
-        let mut now = self.outside.get().now;
-        self.outside.get().clock = Some(Box::new(move || {
+    pub fn use_fast_clock(&self) {
+        let mut now = self.world.get().now;
+        self.world.get().clock = Some(Box::new(move || {
             now += Duration::from_millis(40);
             now
         }));
@@ -243,7 +244,7 @@ impl App {
     }
 
     pub fn send(&mut self, command: Command) {
-        self.harness.state().as_ref().unwrap().host().send(command);
+        self.harness.state().as_ref().unwrap().handle().send(command);
         self.settle();
     }
 
@@ -266,7 +267,7 @@ impl App {
         };
         self.harness.hover_at(path[0]);
         self.harness.event(button(path[0], true));
-        path[1..].iter().for_each(|&place| self.harness.hover_at(place));
+        path[1..].iter().for_each(|&position| self.harness.hover_at(position));
         self.harness.event(button(path[path.len() - 1], false));
         self.settle();
     }
@@ -275,14 +276,14 @@ impl App {
         self.harness.query_all_by_label_contains(text).next().is_some()
     }
 
-    /// Draws a frame and runs the jobs that it starts. Gives whether another frame is wanted within a second.
+    /// Draws a frame and runs the jobs that it starts. Returns whether another frame is wanted within a second.
     pub fn frame(&mut self) -> bool {
         self.harness.step();
-        let mut outside = self.outside.get();
+        let mut world = self.world.get();
         let delay = self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
-        let (tasks, is_soon) = (std::mem::take(&mut outside.tasks), delay <= Duration::from_secs(1));
-        outside.now += if is_soon && tasks.is_empty() { delay.max(FRAME) } else { FRAME };
-        drop(outside);
+        let (tasks, is_soon) = (std::mem::take(&mut world.tasks), delay <= Duration::from_secs(1));
+        world.now += if is_soon && tasks.is_empty() { delay.max(FRAME) } else { FRAME };
+        drop(world);
         let is_busy = is_soon || !tasks.is_empty();
         tasks.into_iter().for_each(|task| pollster::block_on(task()));
         is_busy
@@ -312,7 +313,7 @@ impl App {
                 if let Some(button) = button.filter(|_| !egui::Popup::is_any_open(&self.harness.ctx)) {
                     self.click(button);
                 }
-                crate::keep_shot(&format!("{name}-{width}-{shade}"), || self.screenshot());
+                crate::save_screenshot(&format!("{name}-{width}-{shade}"), || self.screenshot());
             }
         }
     }

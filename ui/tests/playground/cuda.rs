@@ -4,10 +4,10 @@ use egui_wgpu::WgpuSetupExisting;
 use tintype_runtime::link::Link;
 use tintype_runtime::{Backend, DeviceOptions, LimitsChoice, Wait, wgpu};
 use tintype_ui::Start;
+use tintype_ui::engine::Pixels;
 use tintype_ui::model::Command;
-use tintype_ui::picture::Pixels;
 
-use crate::app::{App, Bench};
+use crate::app::{App, FakePlatform};
 
 fn on_cuda(mut app: App) -> App {
     app.settle();
@@ -34,7 +34,7 @@ fn a_picture_is_drawn_from_cudas_own_memory() {
     let (device, queue) = LimitsChoice::Device.request_device(&adapter).wait().unwrap();
     let setup = WgpuSetupExisting { instance, adapter, device, queue }.into();
     let start = Start::Address(crate::app::address_of(&Link::new(source(0))));
-    let mut app = on_cuda(App::start_on(setup, start, Bench::default()));
+    let mut app = on_cuda(App::start_on(setup, start, FakePlatform::default()));
     for blue in [10, 110, 210] {
         app.edit(&source(blue));
         assert_eq!((app.colour([3, 2]), is_in_place(&app)), ([23, 73, blue], true));

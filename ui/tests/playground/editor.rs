@@ -31,9 +31,9 @@ struct Page {
     response: Response,
 }
 
-struct Desk(Harness<'static, Page>);
+struct EditorHarness(Harness<'static, Page>);
 
-impl Desk {
+impl EditorHarness {
     fn sized(size: Vec2, marked: &str) -> Self {
         let frame = |ui: &mut egui::Ui, page: &mut Page| {
             ui.painter().rect_filled(ui.clip_rect(), 0, Palette::of(ui).surface);
@@ -43,11 +43,12 @@ impl Desk {
         };
         let builder = Harness::builder().with_size(size).with_step_dt(0.02).with_max_steps(100).allow_missing_glyphs();
         let builder = builder.with_context_setup(theme::install).with_render_cursor(false);
-        let mut desk = Self(builder.build_ui_state(frame, Page { text: marked.replace('‸', ""), ..Page::default() }));
+        let mut harness =
+            Self(builder.build_ui_state(frame, Page { text: marked.replace('‸', ""), ..Page::default() }));
         let cursor = marked.find('‸').unwrap_or(0);
-        desk.0.state_mut().editor.reveal((cursor..cursor).into());
-        desk.0.run();
-        desk
+        harness.0.state_mut().editor.reveal((cursor..cursor).into());
+        harness.0.run();
+        harness
     }
 
     fn with(marked: &str) -> Self {
@@ -78,7 +79,7 @@ impl Desk {
     }
 
     /// The character after the `‸` in `marked`, which is a part of the text.
-    fn place(&self, marked: &str) -> Pos2 {
+    fn position(&self, marked: &str) -> Pos2 {
         let Page { editor, text, .. } = self.0.state();
         editor.rect_of(text.find(&marked.replace('‸', "")).unwrap() + marked.find('‸').unwrap()).center()
             - vec2(2.0, 0.0)
@@ -95,7 +96,7 @@ impl Desk {
     }
 
     fn click_at(&mut self, marked: &str, modifiers: Modifiers) -> &mut Self {
-        let at = self.place(marked);
+        let at = self.position(marked);
         self.button(at, true, modifiers).button(at, false, modifiers)
     }
 
@@ -106,7 +107,7 @@ impl Desk {
     }
 
     fn rest_on(&mut self, marked: &str) -> &mut Self {
-        let at = self.place(marked);
+        let at = self.position(marked);
         for step in (0..4).rev() {
             self.0.hover_at(at + vec2(0.0, step as f32));
         }
@@ -144,7 +145,7 @@ impl Desk {
         for (theme, shade) in [(Theme::Light, "light"), (Theme::Dark, "dark")] {
             self.0.ctx.set_theme(theme);
             self.0.run_steps(3);
-            crate::keep_shot(&format!("editor-{name}-{shade}"), || self.0.render().unwrap());
+            crate::save_screenshot(&format!("editor-{name}-{shade}"), || self.0.render().unwrap());
         }
         self
     }
@@ -152,56 +153,63 @@ impl Desk {
 
 #[test]
 fn brackets_pair_up_and_blocks_indent() {
-    let mut desk = Desk::with("");
-    desk.write("def d(f) {\ng(x) = f((x").has("def d(f) {\n  g(x) = f((x‸))\n}");
-    desk.write("))\nreturn g\n}\n").has("def d(f) {\n  g(x) = f((x))\n  return g\n}\n‸");
-    Desk::with("f(‸)").write("\n").has("f(\n  ‸\n)").press(NONE, Key::Backspace).has("f(\n‸\n)");
-    Desk::with("f‸").write("[").press(NONE, Key::Backspace).has("f‸");
-    Desk::with("g(f(x‸)").write(")").has("g(f(x)‸)");
-    Desk::with("‸ab").press(SHIFT, Key::End).write("(").has("(‸ab‸)");
+    let mut harness = EditorHarness::with("");
+    harness.write("def d(f) {\ng(x) = f((x").has("def d(f) {\n  g(x) = f((x‸))\n}");
+    harness.write("))\nreturn g\n}\n").has("def d(f) {\n  g(x) = f((x))\n  return g\n}\n‸");
+    EditorHarness::with("f(‸)").write("\n").has("f(\n  ‸\n)").press(NONE, Key::Backspace).has("f(\n‸\n)");
+    EditorHarness::with("f‸").write("[").press(NONE, Key::Backspace).has("f‸");
+    EditorHarness::with("g(f(x‸)").write(")").has("g(f(x)‸)");
+    EditorHarness::with("‸ab").press(SHIFT, Key::End).write("(").has("(‸ab‸)");
 }
 
 #[test]
 fn the_cursor_moves_by_characters_words_and_rows() {
-    let mut desk = Desk::with("  one(two_2,‸ é)\r\n\r\nthree and four");
-    desk.press(CTRL, Key::ArrowLeft).press(CTRL | SHIFT, Key::ArrowLeft).has("  one(‸two_2‸, é)\r\n\r\nthree and four");
-    desk.press(NONE, Key::Home).has("  ‸one(two_2, é)\r\n\r\nthree and four");
-    desk.press(NONE, Key::ArrowDown).press(NONE, Key::ArrowDown).has("  one(two_2, é)\r\n\r\nth‸ree and four");
-    desk.press(NONE, Key::ArrowUp).press(NONE, Key::Backspace).press(NONE, Key::ArrowLeft).press(NONE, Key::Backspace);
-    desk.has("  one(two_2, ‸)\r\nthree and four").press(CTRL, Key::End).press(CTRL, Key::Backspace);
-    desk.send(Event::Paste("a\nb".into())).has("  one(two_2, )\r\nthree and a\r\nb‸");
+    let mut harness = EditorHarness::with("  one(two_2,‸ é)\r\n\r\nthree and four");
+    harness
+        .press(CTRL, Key::ArrowLeft)
+        .press(CTRL | SHIFT, Key::ArrowLeft)
+        .has("  one(‸two_2‸, é)\r\n\r\nthree and four");
+    harness.press(NONE, Key::Home).has("  ‸one(two_2, é)\r\n\r\nthree and four");
+    harness.press(NONE, Key::ArrowDown).press(NONE, Key::ArrowDown).has("  one(two_2, é)\r\n\r\nth‸ree and four");
+    harness
+        .press(NONE, Key::ArrowUp)
+        .press(NONE, Key::Backspace)
+        .press(NONE, Key::ArrowLeft)
+        .press(NONE, Key::Backspace);
+    harness.has("  one(two_2, ‸)\r\nthree and four").press(CTRL, Key::End).press(CTRL, Key::Backspace);
+    harness.send(Event::Paste("a\nb".into())).has("  one(two_2, )\r\nthree and a\r\nb‸");
 }
 
 #[test]
 fn a_long_line_wraps_and_the_cursor_follows_its_rows() {
-    let mut desk = Desk::sized(vec2(390.0, 500.0), BLUR);
-    desk.press(NONE, Key::ArrowDown).shoot("phone");
-    assert!(desk.0.state().response.cursor > 20 && desk.0.state().response.cursor_line == 1);
-    assert!(desk.place("needs ‸it").x < 390.0);
+    let mut harness = EditorHarness::sized(vec2(390.0, 500.0), BLUR);
+    harness.press(NONE, Key::ArrowDown).shoot("phone");
+    assert!(harness.0.state().response.cursor > 20 && harness.0.state().response.cursor_line == 1);
+    assert!(harness.position("needs ‸it").x < 390.0);
 }
 
 #[test]
 fn lines_are_indented_commented_moved_and_cut() {
-    let mut desk = Desk::with("‸a\n\n  b\nc");
-    desk.press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown);
-    desk.write("\t").has("‸  a\n\n    b\n‸c").press(CTRL, Key::Slash).has("‸  # a\n\n  #   b\n‸c");
-    desk.press(CTRL, Key::Slash).press(SHIFT, Key::Tab).press(SHIFT, Key::Tab).has("‸a\n\nb\n‸c");
-    let mut desk = Desk::with("a\nb‸b\nc");
-    desk.press(Modifiers::ALT, Key::ArrowDown).has("a\nc\nb‸b").press(Modifiers::ALT, Key::ArrowUp);
-    desk.press(Modifiers::ALT | SHIFT, Key::ArrowDown).has("a\nbb\nb‸b\nc").send(Event::Cut).has("a\nbb\n‸c");
+    let mut harness = EditorHarness::with("‸a\n\n  b\nc");
+    harness.press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown).press(SHIFT, Key::ArrowDown);
+    harness.write("\t").has("‸  a\n\n    b\n‸c").press(CTRL, Key::Slash).has("‸  # a\n\n  #   b\n‸c");
+    harness.press(CTRL, Key::Slash).press(SHIFT, Key::Tab).press(SHIFT, Key::Tab).has("‸a\n\nb\n‸c");
+    let mut harness = EditorHarness::with("a\nb‸b\nc");
+    harness.press(Modifiers::ALT, Key::ArrowDown).has("a\nc\nb‸b").press(Modifiers::ALT, Key::ArrowUp);
+    harness.press(Modifiers::ALT | SHIFT, Key::ArrowDown).has("a\nbb\nb‸b\nc").send(Event::Cut).has("a\nbb\n‸c");
 }
 
 #[test]
 fn undo_takes_back_words_commands_and_changes_from_outside() {
-    let mut desk = Desk::with("‸");
-    desk.write("let  k=12").press(CTRL | SHIFT, Key::F).has("let k = 12‸\n");
-    desk.0.state_mut().text.insert_str(0, "# new\n");
-    desk.0.run();
-    desk.has("# new\nlet k = 12‸\n").press(CTRL, Key::Z).press(CTRL, Key::Z).has("let  k=12‸");
-    desk.press(CTRL, Key::Z).has("let‸").press(CTRL, Key::Z).press(CTRL, Key::Z).has("‸");
-    desk.press(CTRL, Key::Y).press(CTRL | SHIFT, Key::Z).has("let  k=12‸");
-    desk.write("+").press(CTRL | SHIFT, Key::F).has("let  k=12+‸");
-    assert!(desk.shows("errors of syntax"));
+    let mut harness = EditorHarness::with("‸");
+    harness.write("let  k=12").press(CTRL | SHIFT, Key::F).has("let k = 12‸\n");
+    harness.0.state_mut().text.insert_str(0, "# new\n");
+    harness.0.run();
+    harness.has("# new\nlet k = 12‸\n").press(CTRL, Key::Z).press(CTRL, Key::Z).has("let  k=12‸");
+    harness.press(CTRL, Key::Z).has("let‸").press(CTRL, Key::Z).press(CTRL, Key::Z).has("‸");
+    harness.press(CTRL, Key::Y).press(CTRL | SHIFT, Key::Z).has("let  k=12‸");
+    harness.write("+").press(CTRL | SHIFT, Key::F).has("let  k=12+‸");
+    assert!(harness.shows("errors of syntax"));
 }
 
 #[test]
@@ -209,27 +217,28 @@ fn any_keys_can_all_be_undone() {
     let keys = [Key::Enter, Key::Backspace, Key::Delete, Key::Tab, Key::Slash, Key::Period, Key::Home, Key::End];
     let keys = [&keys[..], &[Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight]].concat();
     let start = "\u{feff}f(é) = {\r\n\t漢字 − e\u{301} # a comment that goes on and on and on, and then wraps\r\n}\r";
-    let (mut desk, mut state) = (Desk::sized(vec2(300.0, 200.0), start), 1_u32);
+    let (mut harness, mut state) = (EditorHarness::sized(vec2(300.0, 200.0), start), 1_u32);
     let mut below = |count: usize| {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (state >> 16) as usize % count
     };
     for _ in 0..600 {
         match below(3) {
-            0 => desk.write(["(", ")", "{", "}", "s", ".", "ü", " "][below(8)]),
-            _ => desk.press([NONE, NONE, SHIFT, CTRL, Modifiers::ALT][below(5)], keys[below(keys.len())]),
+            0 => harness.write(["(", ")", "{", "}", "s", ".", "ü", " "][below(8)]),
+            _ => harness.press([NONE, NONE, SHIFT, CTRL, Modifiers::ALT][below(5)], keys[below(keys.len())]),
         };
     }
-    (0..600).for_each(|_| desk.0.state_mut().editor.perform(Action::Undo));
-    desk.0.run();
-    assert_eq!(desk.0.state().text, start);
+    (0..600).for_each(|_| harness.0.state_mut().editor.perform(Action::Undo));
+    harness.0.run();
+    assert_eq!(harness.0.state().text, start);
 }
 
 #[test]
 fn an_input_method_composes_in_place() {
     let preedit = |text: &str| Event::Ime(ImeEvent::Preedit { text: text.into(), active_range_chars: None });
-    let mut desk = Desk::with("# ‸");
-    desk.send(preedit("k"))
+    let mut harness = EditorHarness::with("# ‸");
+    harness
+        .send(preedit("k"))
         .send(preedit("か"))
         .has("# ‸か‸")
         .send(Event::Ime(ImeEvent::Commit("火".into())))
@@ -238,109 +247,112 @@ fn an_input_method_composes_in_place() {
 
 #[test]
 fn the_pointer_places_selects_and_follows_names() {
-    let mut desk = Desk::with(BLUR);
-    let (from, to) = (desk.place("= ‸gain"), desk.place("gain ‸*"));
-    desk.button(from, true, NONE).0.hover_at(to);
-    desk.0.step();
-    assert!(desk.button(to, false, NONE).marked().contains("= ‸gain ‸* ("));
-    desk.0.run_steps(40);
-    assert!(desk.click_at("rep‸eat", NONE).click_at("rep‸eat", NONE).marked().contains("‸repeat_edge‸("));
-    desk.0.run_steps(40);
-    assert!(desk.click_at("f32(ac‸ross", CTRL).marked().contains("\n‸across‸(x, y) ="));
-    let Response { cursor_line, pointer_line, .. } = desk.0.state().response;
+    let mut harness = EditorHarness::with(BLUR);
+    let (from, to) = (harness.position("= ‸gain"), harness.position("gain ‸*"));
+    harness.button(from, true, NONE).0.hover_at(to);
+    harness.0.step();
+    assert!(harness.button(to, false, NONE).marked().contains("= ‸gain ‸* ("));
+    harness.0.run_steps(40);
+    assert!(harness.click_at("rep‸eat", NONE).click_at("rep‸eat", NONE).marked().contains("‸repeat_edge‸("));
+    harness.0.run_steps(40);
+    assert!(harness.click_at("f32(ac‸ross", CTRL).marked().contains("\n‸across‸(x, y) ="));
+    let Response { cursor_line, pointer_line, .. } = harness.0.state().response;
     assert_eq!((cursor_line, pointer_line), (7, Some(8)));
 }
 
 #[test]
 fn completion_writes_a_schedule() {
-    let mut desk = Desk::with(&format!("{BLUR}‸"));
-    desk.write("sch\t {\nbl\t.gpu_t").shoot("directives").press(NONE, Key::ArrowDown).write("\n");
-    desk.write("\t, \t, xo, yo, xi, yi, 8, 8)\nac\t.compute_a\t\t, ").shoot("loops");
-    assert!(desk.shows("xo") && desk.0.query_by_label("x").is_none());
-    desk.click("xo").ends_with("{\n  blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\n  across.compute_at(blur, xo‸)\n}");
-    desk.write(")").ends_with("xo)‸\n}");
+    let mut harness = EditorHarness::with(&format!("{BLUR}‸"));
+    harness.write("sch\t {\nbl\t.gpu_t").shoot("directives").press(NONE, Key::ArrowDown).write("\n");
+    harness.write("\t, \t, xo, yo, xi, yi, 8, 8)\nac\t.compute_a\t\t, ").shoot("loops");
+    assert!(harness.shows("xo") && harness.0.query_by_label("x").is_none());
+    harness.click("xo").ends_with("{\n  blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\n  across.compute_at(blur, xo‸)\n}");
+    harness.write(")").ends_with("xo)‸\n}");
 }
 
 #[test]
 fn a_whole_word_or_escape_leaves_enter_to_break_the_line() {
-    Desk::with("let xs = 1\n‸").write("f(x) = x\n").ends_with("= x\n‸");
-    Desk::with("‸").write("f(x) = sq").press(NONE, Key::Escape).write("\n").has("f(x) = sq\n‸");
-    Desk::with("f(x) = sq‸").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸)");
+    EditorHarness::with("let xs = 1\n‸").write("f(x) = x\n").ends_with("= x\n‸");
+    EditorHarness::with("‸").write("f(x) = sq").press(NONE, Key::Escape).write("\n").has("f(x) = sq\n‸");
+    EditorHarness::with("f(x) = sq‸").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸)");
 }
 
 #[test]
 fn enter_breaks_the_line_unless_a_suggestion_was_chosen() {
-    Desk::with("‸").write("f(x) = s\n").has("f(x) = s\n‸");
-    Desk::with("‸output f[9]").write("f(x) = s\n").has("f(x) = s\n‸output f[9]");
-    Desk::with("‸").write("f(x) = sqr\t").has("f(x) = sqrt(‸)");
-    Desk::with("‸").write("f(x) = sqr").press(NONE, Key::ArrowDown).write("\n").has("f(x) = sqrt(‸)");
+    EditorHarness::with("‸").write("f(x) = s\n").has("f(x) = s\n‸");
+    EditorHarness::with("‸output f[9]").write("f(x) = s\n").has("f(x) = s\n‸output f[9]");
+    EditorHarness::with("‸").write("f(x) = sqr\t").has("f(x) = sqrt(‸)");
+    EditorHarness::with("‸").write("f(x) = sqr").press(NONE, Key::ArrowDown).write("\n").has("f(x) = sqrt(‸)");
 }
 
 #[test]
 fn a_suggestion_replaces_the_whole_word() {
     for key in ["\t", "\n"] {
-        Desk::with("e = repeat_‸edge(img)").write("im").write(key).has("e = repeat_image‸(img)");
+        EditorHarness::with("e = repeat_‸edge(img)").write("im").write(key).has("e = repeat_image‸(img)");
     }
-    Desk::with("f(x) = sqr‸uare + 1").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸) + 1");
+    EditorHarness::with("f(x) = sqr‸uare + 1").press(CTRL, Key::Space).write("\n").has("f(x) = sqrt(‸) + 1");
 }
 
 #[test]
 fn a_problem_is_explained_and_fixed_with_a_click() {
-    let mut desk = Desk::with(&BLUR.replace("= gain *", "= gian *").replace("-1..=1)", "-1..=1) * 0.5f"));
-    desk.0.state_mut().marked = vec![(BLUR.find("edge =").unwrap()..BLUR.find("(img)").unwrap()).into()];
-    assert!(desk.rest_on("g‸ian").shoot("problem").shows("gian is not defined"));
-    assert!(desk.click("Write gain").marked().contains("= gain‸ *"));
-    assert!(desk.press(NONE, Key::F8).shows("is not a number"));
-    assert!(desk.press(CTRL, Key::Period).marked().contains("* 0.5‸\n"));
-    assert!(desk.press(CTRL, Key::Z).press(CTRL, Key::Z).marked().contains("gian"));
+    let mut harness = EditorHarness::with(&BLUR.replace("= gain *", "= gian *").replace("-1..=1)", "-1..=1) * 0.5f"));
+    harness.0.state_mut().marked = vec![(BLUR.find("edge =").unwrap()..BLUR.find("(img)").unwrap()).into()];
+    assert!(harness.rest_on("g‸ian").shoot("problem").shows("gian is not defined"));
+    assert!(harness.click("Write gain").marked().contains("= gain‸ *"));
+    assert!(harness.press(NONE, Key::F8).shows("is not a number"));
+    assert!(harness.press(CTRL, Key::Period).marked().contains("* 0.5‸\n"));
+    assert!(harness.press(CTRL, Key::Z).press(CTRL, Key::Z).marked().contains("gian"));
 }
 
 #[test]
 fn resting_on_a_name_explains_it() {
-    let mut desk = Desk::with(BLUR);
-    assert!(desk.rest_on("f32(ac‸ross").shows("across(x, y): u16") && desk.shows("The sum along a row."));
-    assert!(desk.rest_on("s‸um(u").shoot("built-in").shows("exact total") && !desk.shows("The sum along a row."));
-    assert!(!desk.press(NONE, Key::ArrowRight).shows("exact total"));
+    let mut harness = EditorHarness::with(BLUR);
+    assert!(harness.rest_on("f32(ac‸ross").shows("across(x, y): u16") && harness.shows("The sum along a row."));
+    assert!(harness.rest_on("s‸um(u").shoot("built-in").shows("exact total") && !harness.shows("The sum along a row."));
+    assert!(!harness.press(NONE, Key::ArrowRight).shows("exact total"));
 }
 
 #[test]
 fn find_and_replace() {
-    let mut desk = Desk::with(BLUR);
-    assert!(desk.press(CTRL, Key::H).write("ACROSS").shows("1 of 3"));
-    assert!(desk.write("\n").shows("2 of 3") && desk.press(SHIFT, Key::Enter).press(SHIFT, Key::Enter).shows("3 of 3"));
-    assert!(desk.click("Aa").shows("No match"));
-    desk.click("Aa").click("Replace with").write("row").shoot("find").click("Replace one");
-    assert!(desk.shows("1 of 2"));
-    assert_eq!(desk.click("Replace all").0.state().text, BLUR.replace("across", "row"));
-    assert!(!desk.press(NONE, Key::Escape).shows("Replace all"));
-    assert_eq!(desk.press(CTRL, Key::Z).press(CTRL, Key::Z).0.state().text, BLUR);
+    let mut harness = EditorHarness::with(BLUR);
+    assert!(harness.press(CTRL, Key::H).write("ACROSS").shows("1 of 3"));
+    assert!(
+        harness.write("\n").shows("2 of 3")
+            && harness.press(SHIFT, Key::Enter).press(SHIFT, Key::Enter).shows("3 of 3")
+    );
+    assert!(harness.click("Aa").shows("No match"));
+    harness.click("Aa").click("Replace with").write("row").shoot("find").click("Replace one");
+    assert!(harness.shows("1 of 2"));
+    assert_eq!(harness.click("Replace all").0.state().text, BLUR.replace("across", "row"));
+    assert!(!harness.press(NONE, Key::Escape).shows("Replace all"));
+    assert_eq!(harness.press(CTRL, Key::Z).press(CTRL, Key::Z).0.state().text, BLUR);
 }
 
 #[test]
 fn tab_goes_from_the_query_to_the_replacement_and_then_to_the_buttons() {
-    let mut desk = Desk::with("‸soft soft soft");
-    assert_eq!(desk.press(CTRL, Key::H).write("soft\tsmooth\n").0.state().text, "smooth soft soft");
-    assert_eq!(desk.write("\t\n").0.state().text, "smooth smooth soft");
+    let mut harness = EditorHarness::with("‸soft soft soft");
+    assert_eq!(harness.press(CTRL, Key::H).write("soft\tsmooth\n").0.state().text, "smooth soft soft");
+    assert_eq!(harness.write("\t\n").0.state().text, "smooth smooth soft");
 }
 
 #[test]
 fn the_context_menu_runs_commands() {
-    let mut desk = Desk::with("let k=1");
-    desk.0.get_by_label("Pipeline").click_secondary();
-    desk.0.run();
-    desk.shoot("menu").0.get_by_label_contains("Format").click();
-    desk.0.run();
-    desk.has("let k = 1‸\n");
+    let mut harness = EditorHarness::with("let k=1");
+    harness.0.get_by_label("Pipeline").click_secondary();
+    harness.0.run();
+    harness.shoot("menu").0.get_by_label_contains("Format").click();
+    harness.0.run();
+    harness.has("let k = 1‸\n");
 }
 
 #[test]
 fn a_long_file_draws_only_what_shows_and_scrolls_to_the_cursor() {
     let lines = |count: usize| (0..count).map(|n| format!("let a{n} = {n} + 1  # one more\n")).collect::<String>();
-    let shapes = |desk: &Desk| desk.0.output().shapes.len();
-    let (short, mut long) = (Desk::with(&lines(40)), Desk::with(&lines(2000)));
+    let shapes = |harness: &EditorHarness| harness.0.output().shapes.len();
+    let (short, mut long) = (EditorHarness::with(&lines(40)), EditorHarness::with(&lines(2000)));
     assert!(shapes(&long) <= shapes(&short) + 10);
     long.press(CTRL, Key::End);
-    assert!((0.0..480.0).contains(&long.place("let ‸a1999").y));
+    assert!((0.0..480.0).contains(&long.position("let ‸a1999").y));
     long.press(NONE, Key::PageUp);
     assert!((1975..1990).contains(&long.0.state().response.cursor_line));
 }

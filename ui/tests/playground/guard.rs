@@ -4,11 +4,11 @@ use egui::{Event, Key, Modifiers, ViewportCommand, ViewportId};
 use egui_kittest::kittest::Queryable;
 use tintype_runtime::ParamValue;
 use tintype_runtime::link::{Link, Photo, Sample};
-use tintype_ui::insight;
-use tintype_ui::model::{Command, Origin, Tab};
+use tintype_ui::engine::InputSource;
+use tintype_ui::model::{Command, InspectorTab, Tab};
 use tintype_ui::platform::{File, HistoryEntry};
 
-use crate::app::{App, Bench, PHONE, address_of};
+use crate::app::{App, FakePlatform, PHONE, address_of};
 
 const QUESTION: &str = "Your text is not saved";
 
@@ -30,7 +30,7 @@ fn with_full_storage() -> App {
     app.edit(&text("Stored"));
     app.send(Command::open(Link::new(text("Second"))));
     assert!(app.playground().may_leave());
-    app.outside.get().is_full = true;
+    app.world.get().is_full = true;
     app.edit(&text("Mine"));
     app
 }
@@ -47,7 +47,7 @@ fn with_storage_full_every_way_to_another_text_asks_first() {
             app.settle();
         },
         |app| {
-            app.outside.get().picked = Some(File { name: "a.tin".into(), path: None, bytes: b"# A"[..].into() });
+            app.world.get().picked = Some(File { name: "a.tin".into(), path: None, bytes: b"# A"[..].into() });
             ["File", "Open…"].into_iter().for_each(|label| app.click(label));
         },
     ];
@@ -69,38 +69,38 @@ fn with_storage_full_every_way_to_another_text_asks_first() {
 fn with_storage_full_arriving_by_another_link_asks_first() {
     let mut first = with_full_storage();
     first.playground().close();
-    let mut app = App::visit(&entry("Link"), &first.outside);
+    let mut app = App::visit(&entry("Link"), &first.world);
     assert!(app.shows(QUESTION) && app.source() == text("Mine") && app.address() == entry("Link"));
     app.shoot("unsaved");
     app.click("Keep editing");
     assert_eq!(source_in(&app.address()), text("Mine"));
-    assert_eq!(app.outside.get().history, [entry("Link")], "Back still leads to the link");
+    assert_eq!(app.world.get().history, [entry("Link")], "Back still leads to the link");
 }
 
 #[test]
 fn a_draft_that_is_gone_and_cannot_be_written_again_is_unsaved() {
     let mut app = App::open(&text("First"));
     app.edit(&text("Mine"));
-    app.outside.get().stored.clear();
-    app.outside.get().is_full = true;
+    app.world.get().stored.clear();
+    app.world.get().is_full = true;
     app.send(Command::open(Link::new(text("Next"))));
     assert!(app.shows(QUESTION));
 }
 
 #[test]
 fn with_storage_blocked_typed_text_is_still_guarded_after_a_reload() {
-    let outside = Bench::default();
-    outside.get().is_blocked = true;
-    let mut app = App::visit(&entry("Link"), &outside);
+    let world = FakePlatform::default();
+    world.get().is_blocked = true;
+    let mut app = App::visit(&entry("Link"), &world);
     assert!(!app.shows("storage is blocked") && app.playground().may_leave());
     // Faster than the address follows.
     for title in ["M", "Mine"] {
-        app.playground().host().send(Command::Edit(text(title)));
+        app.playground().handle().send(Command::Edit(text(title)));
         app.step();
     }
     assert!(!app.playground().may_leave());
 
-    let mut app = App::visit(&app.address(), &outside);
+    let mut app = App::visit(&app.address(), &world);
     assert!(app.shows("storage is blocked") && app.source() == text("Mine") && !app.playground().may_leave());
     app.send(Command::open(Link::new(text("Example"))));
     assert!(app.shows(QUESTION));
@@ -120,23 +120,23 @@ fn closing_the_window_asks_first_and_a_file_settles_it() {
             assert_eq!(is_closing(&app), closes);
         }
         assert!(app.playground().may_quit());
-        assert_eq!(app.outside.get().saved.len(), usize::from(answer != "Discard it"));
+        assert_eq!(app.world.get().saved.len(), usize::from(answer != "Discard it"));
     }
 }
 
 #[test]
 fn going_back_shows_the_link_of_that_entry() {
-    let outside = Bench::default();
-    let mut first = App::visit(&entry("B"), &outside);
+    let world = FakePlatform::default();
+    let mut first = App::visit(&entry("B"), &world);
     first.edit(&text("B, edited"));
     first.playground().close();
     let back = first.address();
-    App::visit(&entry("C"), &outside).playground().close();
+    App::visit(&entry("C"), &world).playground().close();
 
-    let mut app = App::visit(&back, &outside);
+    let mut app = App::visit(&back, &world);
     assert_eq!([app.source(), &source_in(&app.address())], [&text("B, edited"); 2]);
     app.edit(&text("B, edited again"));
-    assert_eq!(outside.get().stored.keys().filter(|key| key.contains("draft")).count(), 1);
+    assert_eq!(world.get().stored.keys().filter(|key| key.contains("draft")).count(), 1);
 }
 
 #[test]
@@ -145,20 +145,20 @@ fn a_link_of_a_later_format_is_never_overwritten() {
     let mut first = App::open(&text("First"));
     first.edit(&text("Mine"));
     first.follow(&later);
-    let mut app = App::visit(&first.address(), &first.outside);
+    let mut app = App::visit(&first.address(), &first.world);
     assert!(app.shows("a later Tintype") && app.address() == later && app.source() == text("Mine"));
     app.edit(&text("More"));
-    assert_eq!((source_in(&app.address()), app.outside.get().history.clone()), (text("More"), vec![later]));
+    assert_eq!((source_in(&app.address()), app.world.get().history.clone()), (text("More"), vec![later]));
 }
 
 #[test]
 fn restoring_a_pinned_text_leaves_another_document_s_draft_alone() {
     let pinned = "input img: u8[W, H, 3]\nparam k: u8 = 0\nf(x, y) = img(x, y, 0) + k\noutput f[20, 20]";
     let mut app = App::open(pinned);
-    app.send(Command::SetInput { name: "img".into(), origin: Some(Origin::Sample(Sample::Photo(Photo::Chelsea))) });
+    app.send(Command::SetInput { name: "img".into(), data: Some(InputSource::Sample(Sample::Photo(Photo::Chelsea))) });
     app.send(Command::SetParam { name: "k".into(), value: Some(ParamValue::Number(3.0)) });
-    let compare = |app: &mut App| app.send(Command::ShowTab(Tab::Insight(insight::Tab::Compare)));
-    app.hurry_timings();
+    let compare = |app: &mut App| app.send(Command::ShowTab(Tab::Inspector(InspectorTab::Compare)));
+    app.use_fast_clock();
     compare(&mut app);
     app.click("Pin this version");
     let before = Link::clone(&app.model().document);

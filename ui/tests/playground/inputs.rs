@@ -5,10 +5,11 @@ use egui_kittest::kittest::Queryable;
 use image::{ImageFormat, Rgb, RgbImage};
 use tintype_runtime::ParamValue;
 use tintype_runtime::link::{Link, Pattern, Sample};
-use tintype_ui::model::{Command, Origin};
+use tintype_ui::engine::InputSource;
+use tintype_ui::model::Command;
 use tintype_ui::platform::{File, HistoryEntry};
 
-use crate::app::{App, Bench};
+use crate::app::{App, FakePlatform};
 
 const COUNTER: &str = "param n: i32 = 0 from frame
     param px: i32 = 0 from pointer.x
@@ -65,7 +66,7 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
         app.click(sample);
         assert_eq!(extents(&app), expected);
     }
-    app.outside.get().picked = Some(own_image("mine.png"));
+    app.world.get().picked = Some(own_image("mine.png"));
     app.click("Open a file for img");
     assert_eq!((extents(&app), app.colour([1, 1])), (vec![9, 7, 3], [10, 20, 30]));
 
@@ -74,8 +75,8 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
     app.click("Share");
     assert!(app.shows("mine.png can't travel"));
     app.shoot("share");
-    let link = app.outside.get().copied.clone();
-    let mut app = App::visit(&HistoryEntry::new(link), &Bench::default());
+    let link = app.world.get().copied.clone();
+    let mut app = App::visit(&HistoryEntry::new(link), &FakePlatform::default());
     assert!(app.shows("own data for") && extents(&app) == [600, 400, 3]);
 
     app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }));
@@ -172,14 +173,14 @@ fn undo_brings_back_the_data_and_the_params_of_a_text() {
         "input a: u8[W, H, 3]\ninput b: u8[W, H, 3]\ninput c: u8[9]\nparam k: u8 = 0 in 0..=9
          f(x, y, z) = a(x, y, z) + b(x, y, z) + k + c(0)\noutput f[W, H, 3]",
     );
-    let zeros = Origin::Sample(Sample::Pattern(Pattern::Zeros));
+    let zeros = InputSource::Sample(Sample::Pattern(Pattern::Zeros));
     for (name, origin) in
-        [("a", Origin::File(own_image("a.png"))), ("b", Origin::File(own_image("b.png"))), ("c", zeros)]
+        [("a", InputSource::File(own_image("a.png"))), ("b", InputSource::File(own_image("b.png"))), ("c", zeros)]
     {
-        app.send(Command::SetInput { name: name.into(), origin: Some(origin) });
+        app.send(Command::SetInput { name: name.into(), data: Some(origin) });
     }
     app.send(Command::SetParam { name: "k".into(), value: Some(ParamValue::Number(5.0)) });
-    let state = |app: &App| (Link::clone(&app.model().document), app.model().document.own.clone());
+    let state = |app: &App| (Link::clone(&app.model().document), app.model().document.own_files.clone());
     let before = state(&app);
     for pasted in [
         "f(x, y) = 1.0\noutput f[9, 9]",
@@ -224,8 +225,8 @@ fn what_is_drawn_on_a_paused_simulation_stays() {
     app.click("Step");
     assert_eq!(row(&mut app), [201, 2, 201, 201]);
 
-    let place = app.aim([8, 3]);
-    app.drag(&[place]);
+    let position = app.aim([8, 3]);
+    app.drag(&[position]);
     app.edit(&COUNTER.replace("+ 1", "+ 10"));
     assert_eq!(row(&mut app), [211, 210, 211, 211]);
     app.click("Restart");
@@ -243,6 +244,7 @@ fn a_64_bit_param_is_exact_in_its_field_and_in_the_link() {
         keys.chars().for_each(|key| app.event(Event::Text(key.into())));
         app.key_press(Key::Enter);
         app.settle();
-        App::visit(&HistoryEntry::new(app.address().fragment), &Bench::default()).get_by_label(&expected.to_string());
+        App::visit(&HistoryEntry::new(app.address().fragment), &FakePlatform::default())
+            .get_by_label(&expected.to_string());
     }
 }

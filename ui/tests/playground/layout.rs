@@ -3,11 +3,11 @@ use tintype_runtime::Backend;
 use tintype_ui::Start;
 use tintype_ui::model::Tab;
 
-use crate::app::{App, Bench, PHONE};
+use crate::app::{App, FakePlatform, PHONE};
 
 #[test]
 fn a_newcomer_sees_a_photograph_and_on_a_phone_the_source_is_a_tab() {
-    let mut app = App::start(Start::Resume, Bench::default());
+    let mut app = App::start(Start::Resume, FakePlatform::default());
     app.settle();
     assert_eq!(app.model().results.picture.as_ref().unwrap().plane.extents(), [600, 400, 3]);
     app.shoot("first");
@@ -33,7 +33,7 @@ fn the_chosen_theme_is_kept() {
     let mut app = App::open("");
     app.click("Dark theme");
     assert!(app.ctx.global_style().visuals.dark_mode);
-    assert_eq!(app.outside.get().stored["tintype-theme-v1"], "dark");
+    assert_eq!(app.world.get().stored["tintype-theme-v1"], "dark");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn the_device_panel_reports_copies_and_switches() {
     app.click("Compute limits");
     app.shoot("device");
     app.click("Copy as JSON");
-    let report: serde_json::Value = serde_json::from_str(&app.outside.get().copied).unwrap();
+    let report: serde_json::Value = serde_json::from_str(&app.world.get().copied).unwrap();
     assert_eq!(report["kernel_cache"]["misses"], 1);
     assert!(report["adapters"][0]["limits"]["max_buffer_size"]["value"].is_u64());
 

@@ -2,19 +2,40 @@
 
 mod app;
 mod cuda;
+mod drafts;
 mod editor;
+mod exporting;
+mod gallery;
 mod guard;
-mod handing_over;
 mod inputs;
-mod insight;
-mod keeping;
+mod inspector;
 mod layout;
+mod persistence;
 mod released;
 mod viewer;
 
-fn keep_shot(name: &str, render: impl FnOnce() -> image::RgbaImage) {
+use egui::{Ui, Vec2};
+use egui_kittest::Harness;
+
+fn save_screenshot(name: &str, render: impl FnOnce() -> image::RgbaImage) {
     if let Some(folder) = std::env::var_os("TINTYPE_SHOTS") {
         std::fs::create_dir_all(&folder).unwrap();
         render().save(std::path::Path::new(&folder).join(format!("{name}.png"))).unwrap();
     }
+}
+
+/// Draws `show` with the playground's fonts, which arrive a frame after they are installed.
+fn themed<State>(
+    size: Vec2,
+    mut show: impl FnMut(&mut Ui, &mut State) + 'static,
+    state: State,
+) -> Harness<'static, State> {
+    let mut has_fonts = false;
+    let frame = move |ui: &mut Ui, state: &mut State| match std::mem::replace(&mut has_fonts, true) {
+        true => show(ui, state),
+        false => tintype_ui::theme::install(ui.ctx()),
+    };
+    let mut harness = Harness::builder().with_size(size).build_ui_state(frame, state);
+    harness.run();
+    harness
 }

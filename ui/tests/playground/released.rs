@@ -4,7 +4,7 @@ use serde_json::Value;
 use tintype_ui::Start;
 use tintype_ui::platform::HistoryEntry;
 
-use crate::app::{App, Bench};
+use crate::app::{App, FakePlatform};
 
 /// `values.json` has each first output's extents, its mean, and one in so many of its values.
 const STRIDE: usize = 30_011;
@@ -40,11 +40,11 @@ fn released_links_give_the_same_values() {
 
 #[test]
 fn a_released_draft_is_resumed_and_listed_and_gives_the_same_values() {
-    let outside = Bench::default();
+    let world = FakePlatform::default();
     let (tab, draft) = (include_str!("released/fusion.tab"), include_str!("released/fusion.draft"));
     let key = serde_json::from_str::<Value>(tab).unwrap()["draft"].as_str().unwrap().to_owned();
-    outside.get().stored = [("tintype-tab".into(), tab.into()), (key, draft.into())].into();
-    let mut app = App::start(Start::Resume, outside);
+    world.get().stored = [("tintype-tab".into(), tab.into()), (key, draft.into())].into();
+    let mut app = App::start(Start::Resume, world);
     app.settle();
     check(&app, "fusion");
     for label in ["File", "New", "Drafts", "Open Fuse the passes, and skip a buffer"] {

@@ -3,8 +3,8 @@ use egui_kittest::kittest::Queryable;
 use image::RgbaImage;
 use tintype_runtime::link::View;
 use tintype_runtime::{Backend, DeviceOptions};
+use tintype_ui::engine::Pixels;
 use tintype_ui::model::{Command, Picked};
-use tintype_ui::picture::Pixels;
 use tintype_ui::platform::File;
 
 use crate::app::App;
@@ -15,18 +15,18 @@ impl App {
     pub fn look(&mut self, change: impl FnOnce(&mut View)) {
         let mut view = self.model().document.view.clone();
         change(&mut view);
-        self.send(Command::Look(view));
+        self.send(Command::SetView(view));
     }
 
-    /// Enlarges the picture about a pixel, and gives where that is on the screen.
+    /// Enlarges the picture about a pixel, and returns where that is on the screen.
     pub fn aim(&mut self, [x, y]: [i32; 2]) -> Pos2 {
         self.look(|view| (view.zoom, view.centre) = (Some(ZOOM), Some([x as f32 + 0.5, y as f32 + 0.5])));
         self.stage().center()
     }
 
     pub fn colour(&mut self, pixel: [i32; 2]) -> [u8; 3] {
-        let place = self.aim(pixel);
-        colour_at(&self.screenshot(), place)
+        let position = self.aim(pixel);
+        colour_at(&self.screenshot(), position)
     }
 
     fn stage(&self) -> Rect {
@@ -34,12 +34,12 @@ impl App {
     }
 
     fn saved(&self) -> (String, Vec<u8>) {
-        self.outside.get().saved.pop().expect("a file was saved")
+        self.world.get().saved.pop().expect("a file was saved")
     }
 }
 
-fn colour_at(screen: &RgbaImage, place: Pos2) -> [u8; 3] {
-    *screen.get_pixel(place.x as u32, place.y as u32).0.first_chunk().unwrap()
+fn colour_at(screen: &RgbaImage, position: Pos2) -> [u8; 3] {
+    *screen.get_pixel(position.x as u32, position.y as u32).0.first_chunk().unwrap()
 }
 
 #[test]
@@ -74,13 +74,13 @@ fn every_type_and_arrangement_is_drawn_from_the_device_and_from_the_host() {
 #[test]
 fn a_picture_stays_on_the_device_until_the_pointer_asks_for_a_value() {
     let mut app = App::open("f(x, y, c) = f32(x) + f32(y) / 8 - f32(c)\noutput f[40, 30, 3]");
-    let place = app.aim([5, 2]);
+    let position = app.aim([5, 2]);
     assert_eq!(app.model().device.activity().downloads, 0);
-    app.hover_at(place);
+    app.hover_at(position);
     app.settle();
     assert!(app.shows("(5, 2)  5.25  4.25  3.25"));
-    app.drag(&[place]);
-    assert_eq!(app.model().view.picked, Some(Picked { func: "f".into(), place: vec![5, 2, 0] }));
+    app.drag(&[position]);
+    assert_eq!(app.model().view.picked, Some(Picked { func: "f".into(), coordinates: vec![5, 2, 0] }));
 }
 
 #[test]
@@ -219,8 +219,8 @@ fn left_out_transparency_is_shown_and_saved_or_laid_over_white() {
 #[test]
 fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
     let mut app = App::open("f(x, y) = (u64(x) << 62) + 1\noutput f[4, 5]");
-    let place = app.aim([3, 2]);
-    app.hover_at(place);
+    let position = app.aim([3, 2]);
+    app.hover_at(position);
     app.settle();
     assert!(app.shows("(3, 2)  13835058055282163713"));
     app.look(|view| view.zoom = Some(64.0));
@@ -233,7 +233,7 @@ fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
         image::load_from_memory(&app.saved().1).unwrap().into_luma8().into_raw()[..4].to_vec()
     };
     ["Save and export", "Save as PNG"].into_iter().for_each(|label| app.click(label));
-    assert!(app.shows("Nothing was saved") && app.outside.get().saved.is_empty());
+    assert!(app.shows("Nothing was saved") && app.world.get().saved.is_empty());
     app.shoot("too-wide");
     ["Channel and range", "Fit to the data", "Channel and range"].into_iter().for_each(|label| app.click(label));
     assert_eq!(row(&mut app), [0, 85, 170, 255]);

@@ -1,0 +1,220 @@
+//! Binds the names on the command line to a pipeline's inputs, params and sizes.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use tintype_runtime::files::Decoded;
+use tintype_runtime::link::{Link, Sample};
+use tintype_runtime::{Call, Extent, ParamValue, Pipeline, Port};
+
+use super::options::CallOptions;
+use super::{inputs, samples};
+use crate::access::Role;
+use crate::failure::Failure;
+use crate::source::Source;
+
+/// The command line's files, params and sizes for a pipeline, with every name checked.
+pub struct Bindings<'a> {
+    source: &'a Source,
+    pipeline: &'a Pipeline,
+    options: &'a CallOptions,
+    sizes: &'a [(String, i32)],
+    /// Each with its index among the pipeline's inputs.
+    files: Vec<(usize, PathBuf)>,
+    /// The input that takes the files of a batch.
+    batched: Option<usize>,
+}
+
+impl<'a> Bindings<'a> {
+    pub fn new(
+        source: &'a Source,
+        pipeline: &'a Pipeline,
+        options: &'a CallOptions,
+        sizes: &'a [(String, i32)],
+    ) -> Result<Self, Failure> {
+        check_names("param", &options.params, pipeline.params().iter().map(|param| &param.name))?;
+        check_names("size", sizes, pipeline.sizes().iter().map(|size| &size.name))?;
+        let mut files: Vec<(usize, PathBuf)> = Vec::new();
+        for argument in &options.inputs {
+            let (input, path) = input_file(pipeline.inputs(), argument, "--in")?;
+            if files.iter().any(|&(other, _)| other == input) {
+                let message = format!("the input `{}` is given twice", pipeline.inputs()[input].name);
+                return Err(Failure::usage(message, "give each input one --in"));
+            }
+            files.push((input, path));
+        }
+        Ok(Self { source, pipeline, options, sizes, files, batched: None })
+    }
+
+    pub fn pipeline(&self) -> &'a Pipeline {
+        self.pipeline
+    }
+
+    /// Every file that the command reads, a batch's own aside.
+    pub fn reads(&self) -> impl Iterator<Item = (Role<'_>, &Path)> {
+        let inputs =
+            self.files.iter().map(|(input, path)| (Role::Input(&self.pipeline.inputs()[*input].name), &**path));
+        self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(inputs)
+    }
+
+    /// Checks that every input has data. Only a fed-back input may have sizes alone.
+    pub fn require_data(&self) -> Result<(), Failure> {
+        self.inputs_without_data().find(|input| input.fed_by.is_none()).map_or(Ok(()), |Port { name, .. }| {
+            Err(Failure::usage(format!("the input `{name}` has no data"), format!("add `--in {name}=PATH`")))
+        })
+    }
+
+    pub fn require_sizes(&self) -> Result<(), Failure> {
+        let missing = self.missing_sizes();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let example: Vec<_> = missing.iter().map(|name| format!("{name}=512")).collect();
+        let hint = format!("add `--size {}`, or give the data with `--in`", example.join(","));
+        Err(Failure::usage(format!("no size is given for `{}`", missing.join("`, `")), hint))
+    }
+
+    /// The sizes that no `--size`, `--in` or default binds.
+    pub fn missing_sizes(&self) -> Vec<&str> {
+        let inputs = self.pipeline.inputs().iter().enumerate();
+        let settled: Vec<_> =
+            inputs.filter(|&(index, _)| self.has_data(index)).flat_map(|(_, port)| &port.extents).collect();
+        let sizes = self.pipeline.sizes().iter().map(|size| size.name.as_str());
+        let is_given = |name: &str| self.sizes.iter().any(|(given, _)| given == name);
+        sizes.filter(|&name| !is_given(name) && !settled.contains(&&Extent::Size(name.into()))).collect()
+    }
+
+    /// Reads the input files and a link's samples, each with its index among the inputs, for [`call`](Self::call).
+    pub fn read(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
+        let mut arrays = self.read_files()?;
+        self.add_samples(&mut arrays)?;
+        Ok(arrays)
+    }
+
+    pub fn read_files(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
+        let read = |(input, path): &(usize, PathBuf)| {
+            Ok((*input, inputs::load(&self.pipeline.inputs()[*input], path, self.options.page)?))
+        };
+        self.files.iter().map(read).collect()
+    }
+
+    pub fn add_samples(&self, arrays: &mut Vec<(usize, Decoded)>) -> Result<(), Failure> {
+        let Some(link) = &self.source.link else { return Ok(()) };
+        let inputs = 0..self.pipeline.inputs().len();
+        let wanted: Vec<_> = inputs.filter_map(|input| Some((input, self.sample(input)?))).collect();
+        Ok(samples::add(&Link { params: self.params().collect(), ..link.clone() }, self.pipeline, &wanted, arrays)?)
+    }
+
+    /// Chooses the input that a batch's files feed, and returns its index.
+    pub fn batch_input(&mut self) -> Result<usize, Failure> {
+        let inputs = self.pipeline.inputs();
+        let free: Vec<_> = (0..inputs.len()).filter(|&input| !self.has_file(input)).collect();
+        self.batched = default_input(inputs, &free);
+        self.batched.ok_or_else(|| {
+            let known = listing("input", &port_names(inputs).collect::<Vec<_>>());
+            let hint = format!("exactly one input must be left without `--in`; {known}");
+            Failure::usage("can't tell which input the batch's files are for", hint)
+        })
+    }
+
+    pub fn call<'data>(&self, arrays: &'data [(usize, Decoded)]) -> Call<'data> {
+        let mut call = Call::new().schedule(self.options.schedule());
+        for (input, data) in arrays {
+            call = call.input(&self.pipeline.inputs()[*input].name, &data.array);
+        }
+        call = self.sizes.iter().fold(call, |call, (name, size)| call.size(name, *size));
+        self.params().fold(call, |call, (name, value)| call.param(&name, value))
+    }
+
+    /// A link's params, and then the command line's, which override them.
+    fn params(&self) -> impl Iterator<Item = (String, ParamValue)> {
+        let linked = self.source.link.iter().flat_map(|link| link.params.clone());
+        let declared = linked.filter(|(name, _)| self.pipeline.params().iter().any(|param| param.name == *name));
+        declared.chain(self.options.params.iter().cloned())
+    }
+
+    /// The link's sample for an input, unless a file or `--size` overrides it.
+    fn sample(&self, input: usize) -> Option<Sample> {
+        let link = self.source.link.as_ref().filter(|_| self.sizes.is_empty() && !self.has_file(input))?;
+        link.sample_for(&self.pipeline.inputs()[input])
+    }
+
+    fn has_file(&self, input: usize) -> bool {
+        self.batched == Some(input) || self.files.iter().any(|&(given, _)| given == input)
+    }
+
+    fn has_data(&self, input: usize) -> bool {
+        self.pipeline.inputs()[input].has_default || self.has_file(input) || self.sample(input).is_some()
+    }
+
+    fn inputs_without_data(&self) -> impl Iterator<Item = &Port> {
+        self.pipeline.inputs().iter().enumerate().filter(|&(index, _)| !self.has_data(index)).map(|(_, port)| port)
+    }
+}
+
+/// Each name must be one of the `known`, and have one value.
+pub fn check_names<'a, T>(
+    kind: &str,
+    values: &[(String, T)],
+    known: impl Iterator<Item = &'a String> + Clone,
+) -> Result<(), Failure> {
+    for (index, (name, _)) in values.iter().enumerate() {
+        find(kind, name, known.clone())?;
+        if values[..index].iter().any(|(other, _)| other == name) {
+            return Err(Failure::usage(format!("the {kind} `{name}` is given twice"), "give it one value"));
+        }
+    }
+    Ok(())
+}
+
+/// Parses `NAME=PATH` or `PATH`. A bare path is for the only input, or else for the one that needs data the most: one
+/// with no default, that is not fed back.
+pub fn input_file(inputs: &[Port], argument: &OsStr, option: &str) -> Result<(usize, PathBuf), Failure> {
+    if let Some((name, path)) = split_name(argument) {
+        match find("input", name, port_names(inputs)) {
+            Err(_) if Path::new(argument).exists() => {}
+            input => return Ok((input?, path.into())),
+        }
+    }
+    let input = default_input(inputs, &Vec::from_iter(0..inputs.len()));
+    Ok((input.ok_or_else(|| unnamed("input", option, argument, inputs))?, argument.into()))
+}
+
+fn default_input(inputs: &[Port], candidates: &[usize]) -> Option<usize> {
+    let need = |&index: &usize| (!inputs[index].has_default, inputs[index].fed_by.is_none());
+    let most = candidates.iter().map(need).max();
+    let mut best = candidates.iter().filter(|index| Some(need(index)) == most);
+    best.next().copied().filter(|_| best.next().is_none())
+}
+
+/// Splits `NAME=PATH`. An `=` after a folder is part of a path, so `./a=b.png` names a file.
+pub fn split_name(argument: &OsStr) -> Option<(&str, &Path)> {
+    let (name, path) = argument.to_str()?.split_once('=')?;
+    (!name.contains(std::path::is_separator)).then_some((name, Path::new(path)))
+}
+
+pub fn port_names(ports: &[Port]) -> impl Iterator<Item = &String> {
+    ports.iter().map(|port| &port.name)
+}
+
+pub fn find<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Result<usize, Failure> {
+    let known: Vec<_> = known.collect();
+    let unknown = || Failure::usage(format!("the pipeline has no {kind} called `{name}`"), listing(kind, &known));
+    known.iter().position(|&other| other == name).ok_or_else(unknown)
+}
+
+pub fn unnamed(kind: &str, option: &str, argument: &OsStr, ports: &[Port]) -> Failure {
+    let path = argument.display();
+    let known = listing(kind, &port_names(ports).collect::<Vec<_>>());
+    let hint = if ports.is_empty() { known } else { format!("write `{option} NAME={path}`; {known}") };
+    Failure::usage(format!("can't tell which {kind} {path} is for"), hint)
+}
+
+fn listing(kind: &str, names: &[&String]) -> String {
+    let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+    match &quoted[..] {
+        [] => format!("the pipeline has no {kind}s"),
+        [only] => format!("the only {kind} is {only}"),
+        _ => format!("the {kind}s are {}", quoted.join(", ")),
+    }
+}

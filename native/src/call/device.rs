@@ -1,0 +1,42 @@
+//! Opens the device that the options name, or finds the limits to plan for without one.
+
+use pollster::block_on;
+use tintype_runtime::{Device, DeviceOptions, DiskCache, Limits, LimitsChoice, Pipeline, Planned};
+
+use super::bindings::Bindings;
+use super::options::{BackendName, CallOptions, SizedOptions};
+use crate::console;
+use crate::failure::Failure;
+use crate::source::Source;
+
+pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
+    let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
+    let device = block_on(Device::open(choice))?;
+    let device = device.clone().with_memory_budget(options.memory_budget(device.limits()));
+    device.kernel_cache().set_disk(DiskCache::for_user());
+    if let Some(reason) = &device.info().fallback {
+        console::eprintln(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
+    }
+    device.notice().inspect(|notice| console::eprintln(&format!("note: {notice}")));
+    Ok(device)
+}
+
+/// The limits to plan for. `typical` is used when no device is named.
+pub fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
+    match options.device {
+        Some(_) => Ok(open(BackendName::Auto, options)?.limits()),
+        None => {
+            let limits =
+                if options.limits() == LimitsChoice::Device { typical } else { options.limits().without_device() };
+            Ok(limits.with_memory_bytes(options.memory_budget(limits)))
+        }
+    }
+}
+
+pub fn plan(source: &Source, pipeline: &Pipeline, options: &SizedOptions, typical: Limits) -> Result<Planned, Failure> {
+    let bindings = Bindings::new(source, pipeline, &options.call, &options.sizes)?;
+    bindings.require_sizes()?;
+    let planned = pipeline.plan(&bindings.call(&bindings.read()?), limits(&options.call, typical)?)?;
+    source.show(planned.warnings());
+    Ok(planned)
+}

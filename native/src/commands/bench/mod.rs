@@ -1,0 +1,72 @@
+//! `tintype bench`.
+
+mod report;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use pollster::block_on;
+use tintype_runtime::info::Speed;
+use tintype_runtime::{Pipeline, Runner};
+
+use crate::access::{Access, save_all};
+use crate::call::bindings::Bindings;
+use crate::call::options::{BackendName, SizedOptions};
+use crate::call::progress::Monitor;
+use crate::call::{device, memory};
+use crate::console;
+use crate::failure::Failure;
+use crate::source::Source;
+use report::Costs;
+
+#[derive(Args)]
+pub struct BenchOptions {
+    #[command(flatten)]
+    pub sized: SizedOptions,
+    /// Where to run
+    #[arg(long, default_value = "auto")]
+    pub backend: BackendName,
+    /// Report as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also measure the device's bandwidth, and give each kernel's share of it
+    #[arg(long)]
+    pub bandwidth: bool,
+    /// Also write a trace for Perfetto or chrome://tracing
+    #[arg(long, value_name = "PATH")]
+    pub trace: Option<PathBuf>,
+    /// Compile, print `ready`, and wait for a line before timing, so that many benchmarks can start up at once
+    #[arg(long, hide = true)]
+    pub hold: bool,
+}
+
+pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Result<(), Failure> {
+    let bindings = Bindings::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let trace = options.trace.as_ref().map(|path| Access::new(bindings.reads()).report(path)).transpose()?;
+    if trace.as_ref().is_some_and(|trace| trace.is_standard_output()) {
+        return Err(Failure::usage(
+            "the trace and the report can't both go to standard output",
+            "add `--trace trace.json`",
+        ));
+    }
+    bindings.require_sizes()?;
+    let arrays = bindings.read()?;
+    let device = device::open(options.backend, &options.sized.call)?;
+    memory::require(&device, &bindings, &arrays)?;
+    if options.hold {
+        block_on(Runner::new(&device).compile(pipeline, &bindings.call(&arrays)))?;
+        console::print(b"ready\n")?;
+        std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::fault(error.to_string()))?;
+    }
+    let (start, monitor) = (Instant::now(), Monitor::start(source));
+    let call = bindings.call(&arrays).context(monitor.context());
+    let report = block_on(tintype_runtime::bench::measure(&device, pipeline, &call, || start.elapsed()))?;
+    monitor.warn(&report.warnings);
+    drop(monitor);
+    let bandwidth = options.bandwidth.then(|| block_on(Speed::bandwidth(&device, || start.elapsed()))).transpose()?;
+    let costs = Costs::new(&report, || pipeline.plan(&bindings.call(&arrays), device.limits()), bandwidth)?;
+    let format = if options.json { report::json } else { report::table };
+    console::print(format(device.info(), &report, &costs, device.kernel_cache().stats()).as_bytes())?;
+    trace.iter().try_for_each(|out| save_all(&[(out, report.trace.json().into())]))
+}

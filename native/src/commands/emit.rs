@@ -1,0 +1,79 @@
+//! `tintype emit`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use tintype_runtime::{Limits, Pipeline, Target};
+
+use crate::access::{Access, save_all};
+use crate::call::bindings::Bindings;
+use crate::call::device;
+use crate::call::options::SizedOptions;
+use crate::failure::Failure;
+use crate::source::Source;
+
+#[derive(Args)]
+pub struct EmitOptions {
+    #[command(flatten)]
+    pub sized: SizedOptions,
+    /// What to write
+    #[arg(long, default_value = "wgsl")]
+    pub target: TargetName,
+    /// Write to this file; `-`, the default, is standard output
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TargetName {
+    Wgsl,
+    Spirv,
+    Msl,
+    Hlsl,
+    /// One .cu file, with a host function that launches the kernels
+    Cuda,
+    /// An ES module that runs the kernels on WebGPU
+    Js,
+    /// The pipeline and its schedule, as a Halide Python program
+    Halide,
+    /// The same with no schedule, for Halide's autoschedulers
+    HalideAlgorithm,
+    /// The loop nest that the schedule gives
+    Loops,
+    /// The kernels, buffers and dependencies, for Graphviz
+    Graph,
+}
+
+pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Result<(), Failure> {
+    let bindings = Bindings::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let out = Access::new(bindings.reads()).report(options.out.as_deref().unwrap_or("-".as_ref()))?;
+    if options.target == TargetName::Spirv && out.is_standard_output() && std::io::stdout().is_terminal() {
+        return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
+    }
+    let typical = match options.target {
+        TargetName::Cuda => Limits::CUDA,
+        // A module is for any browser, and asks for larger buffers only if it needs them.
+        TargetName::Js => {
+            Limits::WEBGPU.with_binding_bytes(Limits::DESKTOP.limits.binding_bytes).with_memory_bytes(u64::MAX)
+        }
+        _ => Limits::DESKTOP,
+    };
+    let planned = || device::plan(source, pipeline, &options.sized, typical);
+    let code = match options.target {
+        TargetName::Wgsl => planned()?.source(Target::Wgsl)?,
+        TargetName::Spirv => planned()?.source(Target::Spirv)?,
+        TargetName::Msl => planned()?.source(Target::Msl)?,
+        TargetName::Hlsl => planned()?.source(Target::Hlsl)?,
+        TargetName::Cuda => planned()?.source(Target::Cuda)?,
+        TargetName::Js => planned()?.source(Target::Js)?,
+        TargetName::Halide => planned()?.source(Target::Halide)?,
+        TargetName::HalideAlgorithm => {
+            bindings.require_sizes()?;
+            pipeline.to_halide(&bindings.call(&bindings.read()?))?.into()
+        }
+        TargetName::Loops => planned()?.loops().into(),
+        TargetName::Graph => planned()?.graph().into(),
+    };
+    save_all(&[(&out, code)])
+}

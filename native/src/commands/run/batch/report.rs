@@ -1,0 +1,76 @@
+//! Reports a batch's errors and warnings as they come, and then its summary.
+
+use std::path::Path;
+use std::time::Instant;
+
+use tintype_runtime::Diagnostic;
+
+use super::jobs::Job;
+use crate::console::{self, counted, listed};
+use crate::failure::Failure;
+use crate::source::Source;
+
+/// The warnings of later files are only counted.
+const MAX_WARNED_FILES: usize = 3;
+
+pub struct Report<'a> {
+    source: &'a Source,
+    start: Instant,
+    done: usize,
+    replaced: usize,
+    failed: Vec<String>,
+    warned: Vec<String>,
+    /// Set by an error that every later file would meet too.
+    pub is_stopped: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(source: &'a Source) -> Self {
+        Self { source, start: Instant::now(), done: 0, replaced: 0, failed: vec![], warned: vec![], is_stopped: false }
+    }
+
+    /// `result` has the warnings from saving.
+    pub fn finish(&mut self, job: &Job, result: Result<Vec<Diagnostic>, Failure>) {
+        let name = job.file.display().to_string();
+        match result {
+            Ok(warnings) => {
+                self.done += 1;
+                self.replaced += job.destinations.iter().filter(|each| each.out.replaces_a_file()).count();
+                if self.warned.len() < MAX_WARNED_FILES {
+                    self.source.show(&warnings);
+                }
+                self.warned.extend((!warnings.is_empty()).then_some(name));
+            }
+            Err(failure) => {
+                self.is_stopped |= matches!(failure, Failure::NoSpace(_));
+                self.source.show(&failure.diagnostics());
+                self.failed.push(name);
+            }
+        }
+    }
+
+    pub fn conclude(mut self, total: usize, skipped: usize, folder: &Path) -> Result<(), Failure> {
+        if let Some(unshown @ [_, ..]) = self.warned.get(MAX_WARNED_FILES..) {
+            console::eprintln(&format!("warning: the outputs of {} have such warnings too", listed(unshown)));
+        }
+        let (done, seconds) = (self.done, self.start.elapsed().as_secs_f64());
+        let mut summary =
+            format!("{done} of {} done in {seconds:.1} s, into {}", counted(total, "file"), folder.display());
+        if self.replaced > 0 {
+            summary += &format!("; {} replaced", counted(self.replaced, "existing file"));
+        }
+        if skipped > 0 {
+            summary += &format!("; {skipped} skipped");
+        }
+        console::eprintln(&summary);
+        if done == total {
+            return Ok(());
+        }
+        self.failed.sort();
+        let mut summary = format!("{} failed: {}", self.failed.len(), listed(&self.failed));
+        if done + self.failed.len() < total {
+            summary += &format!("; the batch stopped with {} left", total - done - self.failed.len());
+        }
+        Err(Failure::fault(summary))
+    }
+}

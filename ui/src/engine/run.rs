@@ -1,0 +1,133 @@
+//! A run that succeeded, with all that it takes to repeat it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tintype_ir::arguments::{self, Given};
+use tintype_ir::{Arguments, Func};
+use tintype_runtime::link::Link;
+use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
+
+use super::appearance::InputFile;
+use crate::platform::File;
+
+/// Nothing overwrites its buffers while it is held.
+#[derive(Clone)]
+pub struct Run {
+    /// Changes with the text, the inputs, the sliders and the device, but not from frame to frame of an animation.
+    pub setup_id: u64,
+    /// The revision of the text.
+    pub revision: u64,
+    /// The text that the pipeline's spans point into.
+    pub source: Arc<str>,
+    /// The document that it is of, with that document's link and files at the time.
+    pub document_id: u64,
+    pub link: Link,
+    pub own_files: BTreeMap<String, File>,
+    pub pipeline: Pipeline,
+    pub device: Device,
+    pub arguments: Arguments,
+    /// The inputs that don't use their defaults.
+    pub inputs: Vec<(String, Buffer)>,
+    /// The metadata of each input. At most one still has left-out alpha.
+    pub files: Arc<[InputFile]>,
+    /// The params that the user has set.
+    pub params: Vec<(String, ParamValue)>,
+    pub moment: Moment,
+    /// In the order of the pipeline's outputs.
+    pub outputs: Arc<[Buffer]>,
+    /// Whether its images were downsampled for the CPU.
+    pub is_reduced: bool,
+    pub(crate) fed_from: Option<PreviousFrame>,
+}
+
+/// The outputs of the frame before.
+#[derive(Clone)]
+pub(crate) struct PreviousFrame {
+    pipeline: Pipeline,
+    outputs: Arc<[Buffer]>,
+}
+
+impl Run {
+    /// A call with its inputs and params, and no output buffers.
+    pub fn call(&self) -> Call<'static> {
+        let call = self.inputs.iter().fold(Call::new(), |call, (name, buffer)| call.input_buffer(name, buffer));
+        let call = self.params.iter().fold(call, |call, (name, value)| call.param(name, *value));
+        call.at(&self.pipeline, &self.moment)
+    }
+
+    /// The same, with its output buffers.
+    pub(crate) fn call_with_outputs(&self) -> Call<'static> {
+        let outputs = self.pipeline.outputs().iter().zip(self.outputs.iter());
+        outputs.fold(self.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer))
+    }
+
+    /// Whether its frame could be computed at another size: neither an earlier frame nor the pointer shaped it.
+    pub(crate) fn is_resizable(&self) -> bool {
+        let is_fed = self.fed_from.is_some() && self.pipeline.inputs().iter().any(|input| input.fed_by.is_some());
+        !is_fed && self.moment.pointer.is_none()
+    }
+
+    pub fn input(&self, name: &str) -> Option<&Buffer> {
+        self.inputs.iter().find(|(other, _)| other == name).map(|(_, buffer)| buffer)
+    }
+
+    pub(crate) fn file(&self, input: &str) -> Option<&InputFile> {
+        self.pipeline.inputs().iter().position(|port| port.name == input).map(|index| &self.files[index])
+    }
+
+    /// The first input that is an image: the "before" of a comparison.
+    pub(crate) fn original(&self) -> Option<(&Func, &Buffer)> {
+        let ir = self.pipeline.ir();
+        let mut inputs = self.pipeline.inputs().iter().zip(ir.inputs());
+        let (port, (id, _)) = inputs.find(|(port, _)| files::takes_any_image(port))?;
+        Some((&ir.funcs[id], self.input(&port.name)?))
+    }
+
+    pub(crate) fn bind(&self) -> Result<Arguments, Diagnostic> {
+        let ir = self.pipeline.ir();
+        let shapes = ir.inputs().filter_map(|(id, _)| {
+            self.input(&ir.funcs[id].name).map(|buffer| (id, buffer.ty(), buffer.extents().to_vec()))
+        });
+        let driven = self
+            .pipeline
+            .params()
+            .iter()
+            .filter_map(|param| param.value_at(&self.moment).map(|value| (param.name.clone(), value.into())));
+        let params = driven.chain(self.params.iter().cloned()).collect();
+        arguments::bind(ir, &Given { shapes: shapes.collect(), sizes: vec![], params })
+    }
+
+    /// Makes this the frame that comes `elapsed` seconds after `last`, or with `None`, the same frame again.
+    ///
+    /// This is how a simulation survives an edit. If the state no longer fits the inputs, this stays frame 0.
+    pub(crate) fn continue_from(&mut self, last: &Run, elapsed: Option<f64>) {
+        let (previous, frame, seconds) = match elapsed {
+            Some(elapsed) => {
+                let previous = PreviousFrame { pipeline: last.pipeline.clone(), outputs: last.outputs.clone() };
+                (Some(previous), last.moment.frame.saturating_add(1), last.moment.seconds + elapsed)
+            }
+            None => (last.fed_from.clone(), last.moment.frame, last.moment.seconds),
+        };
+        let Some((previous, state)) =
+            previous.and_then(|previous| self.state(&previous).map(|state| (previous, state)))
+        else {
+            return;
+        };
+        self.inputs.retain(|(name, _)| state.iter().all(|(fed, _)| fed != name));
+        self.inputs.extend(state);
+        (self.moment.frame, self.moment.seconds, self.fed_from) = (frame, seconds, Some(previous));
+    }
+
+    /// The buffer that each fed-back input takes from `previous`, if all of their types and extents match.
+    fn state(&self, previous: &PreviousFrame) -> Option<Vec<(String, Buffer)>> {
+        let (ir, arguments) = (self.pipeline.ir(), self.bind().ok()?);
+        let fed = ir.inputs().filter_map(|(id, input)| Some((&ir.funcs[id], input, &ir.outputs[input.fed_by?].name)));
+        let state = fed.map(|(func, input, output)| {
+            let buffer = &previous.outputs[previous.pipeline.outputs().iter().position(|port| port.name == *output)?];
+            let extents = tintype_ir::evaluate::extents(ir, &arguments, &input.extents).ok()?;
+            (buffer.ty() == func.types[0] && buffer.extents() == extents).then(|| (func.name.clone(), buffer.clone()))
+        });
+        state.collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! The Code tab: the plan, or its generated code for any target.
+
+use std::sync::Arc;
+
+use egui::Ui;
+use tintype_runtime::Span;
+
+use super::context::{InspectedRun, TabContext};
+use super::export::{FORMATS, Format, NOT_RUN, npm_example};
+use super::memo::Memo;
+use super::table::{at_right, bar};
+use super::text::{LinkedText, TextView};
+use crate::widgets::{self, Icon};
+
+/// Below this width the targets are in a menu.
+const ROOM_FOR_ALL_TARGETS: f32 = 640.0;
+
+#[derive(Default)]
+pub struct Code {
+    listing: Memo<(u64, &'static str), Result<LinkedText, String>>,
+    text_view: TextView,
+    /// The target that was last in view.
+    shown: &'static str,
+}
+
+impl Code {
+    pub fn suspend(&mut self, is_outdated: bool) {
+        self.listing.suspend(is_outdated);
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
+        let (inspected, format) = (tab.inspected.clone(), Format::chosen(tab.cx));
+        let key = (tab.key(), format.name);
+        self.listing.get(ui, tab.cx, key, async move |_| generate(inspected, format));
+        if self.listing.is_for(&key) && std::mem::replace(&mut self.shown, format.name) != format.name {
+            self.text_view = TextView::default();
+        }
+        let listing = self.listing.latest().filter(|_| self.shown == format.name);
+        bar(ui, |ui| {
+            if let Some(other) = choose(ui, format) {
+                other.choose(tab.cx);
+            }
+            at_right(ui, |ui| {
+                let (name, has_run) = (format!("Save the {}", format.name), tab.cx.model.current_run().is_some());
+                let button = ui.add_enabled_ui(has_run, |ui| widgets::icon_button(Icon::Download, &name).show(ui));
+                if button.inner.on_disabled_hover_text(NOT_RUN).clicked() {
+                    format.save(tab.cx);
+                }
+                if let Some(Ok(listing)) = listing {
+                    self.text_view.controls(ui, tab, listing);
+                }
+            });
+        });
+        match listing {
+            Some(Ok(listing)) => _ = ui.push_id(format.name, |ui| self.text_view.show(ui, tab, listing)),
+            Some(Err(reason)) => widgets::placeholder(ui, reason),
+            None => {}
+        }
+    }
+}
+
+/// Returns another format than `current`, if one is clicked.
+fn choose(ui: &mut Ui, current: &'static Format) -> Option<&'static Format> {
+    let mut chosen = current;
+    if ui.available_width() >= ROOM_FOR_ALL_TARGETS {
+        widgets::segmented(ui, &mut chosen, FORMATS.iter().map(|format| (format, format.name)));
+    } else {
+        widgets::menu(&widgets::quiet_button(None, current.name).outlined().menu().show(ui), |ui| {
+            for format in &FORMATS {
+                if widgets::menu_item(ui, format.name, "", format == current).clicked() {
+                    chosen = format;
+                }
+            }
+        });
+    }
+    (chosen != current).then_some(chosen)
+}
+
+fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<LinkedText, String> {
+    let listing = match format.target {
+        Some(target) => inspected.planned.listing(target).map_err(|error| error.to_string())?,
+        None => npm_example(&inspected.run),
+    };
+    let spans = |origin: Option<u32>| origin.map(|start| Span { start, end: start }).into_iter().collect();
+    Ok(LinkedText::new(inspected, format.language, listing.text, listing.origins.into_iter().map(spans)))
+}

@@ -1,0 +1,165 @@
+//! The bar that writes a schedule into the text: the automatic one, or the fastest that tuning finds.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use egui::{Label, Rect, RichText, Ui, vec2};
+use tintype_runtime::tune::{self, Progress};
+use tintype_runtime::{Backend, Error};
+
+use super::context::TabContext;
+use super::numbers;
+use super::table::{at_right, bar};
+use crate::context::{Job, PanelContext};
+use crate::model::{Command, Notice};
+use crate::theme::Palette;
+use crate::widgets;
+
+const BUDGET: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct ScheduleBar {
+    tuning: Option<Tuning>,
+}
+
+/// The search stops when this is dropped.
+struct Tuning {
+    /// The text that it started from.
+    source: String,
+    job: Job<Result<Progress, Error>>,
+    reports: Receiver<Progress>,
+    progress: Progress,
+}
+
+impl ScheduleBar {
+    /// Tuning continues while other tabs show, so this is called in every frame.
+    pub fn update(&mut self, cx: &mut PanelContext) {
+        let Some(tuning) = &mut self.tuning else { return };
+        tuning.reports.try_iter().for_each(|progress| tuning.progress = progress);
+        if tuning.source != cx.model.document.source {
+            cx.send(Command::Notify(Notice::done("Tuning stopped, because the text changed.")));
+        } else {
+            match tuning.job.take() {
+                None => return,
+                Some(Ok(progress)) => adopt(&progress, cx),
+                Some(Err(error)) => cx.send(Command::Notify(Notice::error(error.to_string()))),
+            }
+        }
+        self.tuning = None;
+    }
+
+    /// `more` adds the tab's own controls, from the right.
+    pub fn bar(&mut self, ui: &mut Ui, tab: &mut TabContext, more: impl FnOnce(&mut Ui, &mut TabContext)) {
+        let area = ui.available_rect_before_wrap();
+        bar(ui, |ui| {
+            at_right(ui, |ui| {
+                let status = if self.tuning.is_some() {
+                    self.while_tuning(ui, tab)
+                } else {
+                    more(ui, tab);
+                    self.offers(ui, tab)
+                };
+                ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+                    ui.add(Label::new(RichText::new(status).weak()).truncate());
+                });
+            });
+        });
+        if let Some(tuning) = &self.tuning {
+            let share = tuning.progress.elapsed.div_duration_f32(BUDGET).clamp(0.02, 1.0);
+            let start = ui.available_rect_before_wrap().left_top() - vec2(0.0, 2.0);
+            ui.painter().rect_filled(
+                Rect::from_min_size(start, vec2(area.width() * share, 2.0)),
+                0,
+                Palette::of(ui).accent,
+            );
+        }
+    }
+
+    /// Draws the buttons, and returns the status text.
+    fn offers(&mut self, ui: &mut Ui, tab: &mut TabContext) -> String {
+        let (run, written) = (&tab.inspected.run, tab.inspected.run.pipeline.ir().schedule.as_ref());
+        let is_current = tab.is_in_editor(tab.inspected);
+        ui.add_enabled_ui(is_current && run.device.info().backend != Backend::Reference, |ui| {
+            let about =
+                format!("Time other schedules for {} seconds, and write the fastest into the text.", BUDGET.as_secs());
+            let button = widgets::quiet_button(None, "Tune").outlined().show(ui);
+            if button
+                .on_hover_text(about)
+                .on_disabled_hover_text("Tuning needs a GPU, and a pipeline that runs.")
+                .clicked()
+            {
+                self.tuning = Some(start(ui, tab));
+            }
+        });
+        if written.is_none_or(|written| written.auto) {
+            ui.add_space(4.0);
+            let button = ui.add_enabled_ui(is_current, |ui| {
+                widgets::quiet_button(None, "Write into the text").outlined().show(ui)
+            });
+            if button.inner.on_hover_text("Spell out the compiler's choices as a schedule that you can edit.").clicked()
+            {
+                write(&tab.inspected.planned.schedule(), tab.cx);
+            }
+        }
+        match written {
+            None => "Automatic schedule",
+            Some(written) if written.auto => "Partly automatic",
+            Some(_) => "Your schedule",
+        }
+        .into()
+    }
+
+    fn while_tuning(&mut self, ui: &mut Ui, tab: &mut TabContext) -> String {
+        let progress = self.tuning.as_ref().map(|tuning| tuning.progress.clone()).unwrap_or_default();
+        if widgets::quiet_button(None, "Cancel").show(ui).clicked() {
+            self.tuning = None;
+        }
+        let Some(gain) = gain(&progress) else { return format!("Tuning: {} tried", progress.tried) };
+        if widgets::quiet_button(None, "Use the best").outlined().show(ui).clicked() {
+            self.tuning = None;
+            adopt(&progress, tab.cx);
+        }
+        format!("{} tried, {gain} as fast", progress.tried)
+    }
+}
+
+fn start(ui: &Ui, tab: &TabContext) -> Tuning {
+    let (run, context, (sender, reports)) = (tab.inspected.run.clone(), ui.ctx().clone(), channel());
+    let job = tab.cx.app.job(async move |app| {
+        let report = |progress: &Progress| {
+            context.request_repaint();
+            sender.send(progress.clone()).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        };
+        tune::search(&run.device, &run.source, &run.call(), BUDGET, || app.now(), report).await
+    });
+    Tuning { source: tab.inspected.run.source.to_string(), job, reports, progress: Progress::default() }
+}
+
+fn gain(progress: &Progress) -> Option<String> {
+    (progress.best < progress.before).then(|| numbers::times(progress.before.div_duration_f64(progress.best)))
+}
+
+fn adopt(progress: &Progress, cx: &mut PanelContext) {
+    let [before, best] = [progress.before, progress.best].map(numbers::time);
+    let news = match gain(progress) {
+        Some(gain) => {
+            write(&progress.schedule, cx);
+            format!("The new schedule is {gain} as fast: {best}, from {before}.")
+        }
+        None => format!("No faster schedule was found among {}.", progress.tried),
+    };
+    let notice = match progress.warnings.iter().find(|warning| warning.is_bug()) {
+        Some(bug) => Notice::warning(format!("{news} One was dropped for an {}. Please report it.", bug.message)),
+        None => Notice::done(news),
+    };
+    cx.send(Command::Notify(notice));
+}
+
+/// Also scrolls the editor to the schedule.
+fn write(schedule: &str, cx: &mut PanelContext) {
+    let text = tune::replace_schedule(&cx.model.document.source, schedule);
+    let offset = text.rfind(schedule.trim_end());
+    cx.send(Command::Edit(text));
+    cx.send(Command::Reveal(offset));
+}

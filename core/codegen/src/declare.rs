@@ -46,7 +46,7 @@ pub fn memories(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> 
         };
         builder.add(global(module, name, ty, space, binding))
     };
-    kernel.memories.items().iter().map(declare).collect()
+    kernel.memories.iter().map(declare).collect()
 }
 
 fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {

@@ -54,7 +54,7 @@ impl<'p> Generator<'p> {
         let (size, room) = (source.len(), sink.len());
         let too_small = || {
             let message = format!("the source of `{}` takes {size} bytes, and the sink holds {room}", self.name());
-            Diagnostic::error(None, message).hint("ask for the kernel's size first")
+            Diagnostic::argument(None, message).hint("ask for the kernel's size first")
         };
         sink.get_mut(..size).ok_or_else(too_small)?.copy_from_slice(&source);
         Ok(size)

@@ -38,7 +38,10 @@ pub enum Language {
 }
 
 fn not_of_kernels(language: Language) -> Diagnostic {
-    Diagnostic::error(None, format!("the target {language:?} is for a whole pipeline, and not for its kernels alone"))
+    Diagnostic::unsupported(
+        None,
+        format!("the target {language:?} is for a whole pipeline, and not for its kernels alone"),
+    )
 }
 
 /// One kernel as a validated module.

@@ -34,7 +34,7 @@ pub fn listing(plan: &Verified, language: Language) -> Result<Listing, Diagnosti
     }
     if language == Language::Spirv {
         let (module, info) = translate(&plan.kernels)?;
-        let spans = plan.kernels.iter().flat_map(|kernel| kernel.values.items()).map(|value| value.span.end);
+        let spans = plan.kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span.end);
         // Against one blank line, a statement's column is its offset.
         let blank = " ".repeat(spans.max().unwrap_or(0) as usize);
         return Ok(disassemble::listing(&writers::spirv_words(&module, &info, Some(&blank))?));

@@ -8,7 +8,7 @@ use crate::schedule::{Placed, Schedule, place};
 use crate::{fallback, partition};
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
-use tintype_ir::normalize::{normalize, normalize_anyway};
+use tintype_ir::normalize::{normalize, normalize_leniently};
 use tintype_ir::{Arguments, Pipeline};
 use tintype_plan::{Target, Verified};
 
@@ -71,9 +71,9 @@ fn follow(
     let written = pipeline.schedule.as_ref().filter(|_| *choice == ScheduleChoice::File);
     // The algorithm has passed, so what is illegal from here on is the schedule: the author's, or else the compiler's.
     let blame = |error: Diagnostic| match error.kind {
-        DiagnosticKind::Invalid if written.is_some_and(|it| !it.directives.is_empty()) => blame_schedule(error),
-        DiagnosticKind::Invalid => Diagnostic::bug(format_args!("its own schedule is illegal: {}", error.message)),
-        _ => error,
+        DiagnosticKind::Limit | DiagnosticKind::Internal => error,
+        _ if written.is_some_and(|it| !it.directives.is_empty()) => blame_schedule(error),
+        _ => Diagnostic::bug(format_args!("its own schedule is illegal: {}", error.message)),
     };
     if let Some(written) = written {
         schedule.apply_all(&written.directives).map_err(blame)?;
@@ -116,7 +116,8 @@ fn replace_schedule(
         Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
         Ok(mut compiled) if lower::portability_problem(&compiled.plan, &compiled.placed, target).is_none() => {
             let warning =
-                Diagnostic::warning(obstacle.span, "the automatic schedule is used in place of the written one");
+                Diagnostic::schedule(obstacle.span, "the automatic schedule is used in place of the written one")
+                    .into_warning();
             compiled.warnings.push(warning.hint(format!("as written, {}", obstacle.message)));
             Ok(Some(compiled))
         }
@@ -126,7 +127,10 @@ fn replace_schedule(
 }
 
 fn blame_schedule(error: Diagnostic) -> Diagnostic {
-    if error.kind == DiagnosticKind::Invalid { error.with_kind(DiagnosticKind::Schedule) } else { error }
+    match error.kind {
+        DiagnosticKind::Limit | DiagnosticKind::Internal => error,
+        _ => error.with_kind(DiagnosticKind::Schedule),
+    }
 }
 
 /// What the automatic scheduler could make of a pipeline, whatever schedule it has.
@@ -142,7 +146,7 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
     let Some(written) = &pipeline.schedule else { return Vec::new() };
     let placed = || {
         let arguments = stand_in_arguments(pipeline)?;
-        let mut schedule = Schedule::new(&normalize_anyway(pipeline, &arguments), &arguments);
+        let mut schedule = Schedule::new(&normalize_leniently(pipeline, &arguments), &arguments);
         schedule.apply_all(&written.directives)?;
         // Whether the inputs suffice depends on the real sizes, as do the scheduler's choices.
         let regions = bounds::infer(&schedule.pipeline, &arguments).ok().filter(|_| !written.auto);
@@ -154,9 +158,9 @@ pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
 }
 
 pub(crate) fn stand_in_arguments(pipeline: &Pipeline) -> Result<Arguments, Diagnostic> {
-    let params = pipeline.params.items().iter().map(|param| param.default).collect();
+    let params = pipeline.params.iter().map(|param| param.default).collect();
     let arguments = Arguments { sizes: vec![STAND_IN_SIZE; pipeline.sizes.len()], params };
-    tintype_ir::arguments::check_sizing_steps(pipeline, &arguments).map(|()| arguments)
+    tintype_ir::arguments::check_static_exprs(pipeline, &arguments).map(|()| arguments)
 }
 
 fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions, Diagnostic> {

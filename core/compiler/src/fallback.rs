@@ -51,7 +51,7 @@ mod tests {
 
     #[test]
     fn only_expected_errors_fall_back_silently() {
-        let (limit, invalid) = (Diagnostic::limit(None, "too large"), Diagnostic::error(None, "wrong"));
+        let (limit, invalid) = (Diagnostic::limit(None, "too large"), Diagnostic::schedule(None, "wrong"));
         assert_eq!(or_else(Err(limit), &[DiagnosticKind::Limit], sound).unwrap().warnings, []);
         assert_eq!(or_else(Err(invalid.clone()), &[DiagnosticKind::Limit], sound).err(), Some(invalid));
     }

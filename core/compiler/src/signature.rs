@@ -1,15 +1,15 @@
 //! A plan's signature, from the pipeline's declarations and one run's arguments.
 
-use tintype_ir::bounds::Shaping;
+use tintype_ir::bounds::StaticParams;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, ExprId, Pipeline, Type, evaluate};
 use tintype_plan::{InputSpec, Layout, OutputSpec, ParamSpec, Signature};
 
-pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &Shaping) -> Result<Signature, Diagnostic> {
+pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &StaticParams) -> Result<Signature, Diagnostic> {
     let extents = |exprs: &[ExprId]| evaluate::extents(pipeline, arguments, exprs);
     let layout = |ty: Type, extents: &[usize]| Layout::new(ty, extents.iter().map(|&extent| extent as u64).collect());
     let mut signature = Signature::default();
-    for (size, &value) in pipeline.sizes.items().iter().zip(&arguments.sizes) {
+    for (size, &value) in pipeline.sizes.iter().zip(&arguments.sizes) {
         signature.sizes.push((size.name.clone(), value));
     }
     for (id, input) in pipeline.inputs() {
@@ -25,8 +25,8 @@ pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &Shaping) 
         let layout = layout(output.ty, &extents(&output.extents)?);
         signature.outputs.push(OutputSpec { name: output.name.clone(), layout });
     }
-    for (index, (param, &value)) in pipeline.params.items().iter().zip(&arguments.params).enumerate() {
-        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: shaping.is_shaping(index) });
+    for (index, (param, &value)) in pipeline.params.iter().zip(&arguments.params).enumerate() {
+        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: shaping.is_static(index) });
     }
     Ok(signature)
 }

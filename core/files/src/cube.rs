@@ -40,7 +40,7 @@ pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
         let from = Channel { bytes: &stored, encoding: Encoding::F32, start: primary, strides: [3, 0] };
         ChannelMut { bytes: &mut elements, encoding, start, step, size: [count, 1] }.copy(&from)?;
     }
-    Array::from_bytes(input.ty, extents, elements).ok_or_else(Fault::cut_short)
+    Array::from_bytes(input.ty, extents, elements).map_err(|_| Fault::cut_short())
 }
 
 /// The table's sides, and its colours with red changing fastest.

@@ -21,7 +21,7 @@ pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
     let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
     check_channels(&extents, input)?;
     let order = file.order();
-    let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).ok_or_else(too_large)?;
+    let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).map_err(|_| too_large())?;
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
 }
 

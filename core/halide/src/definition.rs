@@ -9,14 +9,14 @@ use super::{Writer, overflow};
 use tintype_codegen::text::list;
 use tintype_compiler::schedule::Schedule;
 use tintype_compiler::schedule::nest::Role;
-use tintype_ir::bounds::Intervals;
+use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Stage};
 
 impl Writer<'_> {
     pub(super) fn definitions(&mut self, funcs: &[FuncId], schedule: &Schedule) {
         let (pipeline, arguments) = (self.pipeline, self.arguments);
         let unsettled = overflow::with_any_params(pipeline, &self.fixed);
-        let mut intervals = Intervals::new(&unsettled, arguments);
+        let mut intervals = IntervalAnalysis::new(&unsettled, arguments);
         for &id in funcs {
             let (func, name) = (&pipeline.funcs[id], self.funcs[&id].clone());
             let mut vars = Vec::new();
@@ -51,11 +51,11 @@ impl Writer<'_> {
         let is_plain = !wrapping.contains(&exprs[stage.values[0]].class);
         let mut terms = Terms::new(self, id, stage, wrapping);
         let domain = (!stage.loops.is_empty()).then(|| terms.domain(&stage.loops));
-        let place: Vec<Code> = stage.place.iter().map(|&index| terms.argument(index)).collect();
+        let place: Vec<Code> = stage.args.iter().map(|&index| terms.argument(index)).collect();
         let target = subscript(&name, &place);
 
         // Halide runs a domain only if the place or a value mentions it, and has no condition without one.
-        let is_mentioned = stage.place.iter().chain(&stage.values).any(|&expr| terms.mentions(expr, &stage.loops));
+        let is_mentioned = stage.args.iter().chain(&stage.values).any(|&expr| terms.mentions(expr, &stage.loops));
         let mut guard = stage.loops.first().filter(|_| !is_mentioned).map(|each| terms.always(each));
         if let Some(condition) = stage.condition.map(|condition| terms.typed(condition)) {
             match &domain {
@@ -87,7 +87,7 @@ fn accumulation(writer: &Writer, func: FuncId, stage: &Stage) -> Option<(char, E
     let &[value] = stage.values.as_slice() else { return None };
     let ExprKind::Binary(op, old, operand) = exprs[value].kind else { return None };
     let ExprKind::Call { func: callee, ref args, .. } = exprs[old].kind else { return None };
-    let in_place = args.iter().zip(&stage.place).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
+    let in_place = args.iter().zip(&stage.args).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
     let symbol =
         [(BinaryOp::Add, '+'), (BinaryOp::Sub, '-'), (BinaryOp::Mul, '*')].into_iter().find(|it| it.0 == op)?.1;
     (callee == func && in_place).then_some((symbol, operand))

@@ -134,8 +134,8 @@ impl<'w, 'a> Terms<'w, 'a> {
                 let (index, arms) = (self.typed(index), list(arms.iter().map(|&arm| self.argument(arm))));
                 Code::atom(format!("hl.mux({index}, [{arms}])"))
             }
-            ExprKind::Call { func, ref args, part } => self.call(func, args, part),
-            ExprKind::Reduce { reduction, part } => self.reduce(reduction, part, (node.ty, wraps)),
+            ExprKind::Call { func, ref args, component } => self.call(func, args, component),
+            ExprKind::Reduce { reduction, component } => self.reduce(reduction, component, (node.ty, wraps)),
             ExprKind::Report { kind, when, value, ref message } => self.report(kind, when, value, message),
         }
     }
@@ -243,17 +243,17 @@ impl<'w, 'a> Terms<'w, 'a> {
         (op == BinaryOp::Add && is_one && subtracted == weight).then_some([from, to, weight])
     }
 
-    fn call(&mut self, func: FuncId, args: &[ExprId], part: usize) -> Code {
+    fn call(&mut self, func: FuncId, args: &[ExprId], component: usize) -> Code {
         let callee = &self.writer.pipeline.funcs[func];
         // With Python numbers alone, a table would give one too.
         let is_lookup = matches!(callee.source, Source::Table(_)) && args.iter().all(|&arg| self.bare(arg).is_some());
         let args: Vec<Code> =
             args.iter().map(|&arg| if is_lookup { self.typed(arg) } else { self.argument(arg) }).collect();
         let call = subscript(&self.writer.funcs[&func], &args);
-        if callee.types.len() > 1 { Code::atom(format!("{call}[{part}]")) } else { call }
+        if callee.types.len() > 1 { Code::atom(format!("{call}[{component}]")) } else { call }
     }
 
-    fn reduce(&mut self, id: ReductionId, part: usize, (ty, wraps): (Type, bool)) -> Code {
+    fn reduce(&mut self, id: ReductionId, component: usize, (ty, wraps): (Type, bool)) -> Code {
         let (pipeline, arguments, reduction) =
             (self.writer.pipeline, self.writer.arguments, &self.exprs.reductions[id]);
         let range = |each: &ForLoop| evaluate::loop_range(pipeline, arguments, each);
@@ -268,7 +268,7 @@ impl<'w, 'a> Terms<'w, 'a> {
         }
         let function = format!("hl.{:?}", reduction.kind).to_lowercase();
         if reduction.kind.fold().is_some() {
-            let (domain, term) = self.term(id, part, |term| term, neutral);
+            let (domain, term) = self.term(id, component, |term| term, neutral);
             let total = Code::call(&function, [domain, if wraps { term.cast(Type::U32) } else { term }]);
             return if wraps { total.cast(Type::I32) } else { total };
         }
@@ -280,8 +280,8 @@ impl<'w, 'a> Terms<'w, 'a> {
             let found = self.temporary("found", &Code::call(&function, [domain, term]).text);
             self.searches.insert(id, found);
         }
-        let found = format!("{}[{part}]", self.searches[&id]);
-        match reduction.loops.get(part) {
+        let found = format!("{}[{component}]", self.searches[&id]);
+        match reduction.loops.get(component) {
             Some(each) if each.reversed => Code::atom(format!("({})", in_direction(each, range(each), found))),
             Some(_) => Code::atom(found),
             None => Code::atom(found).cast(ty),
@@ -289,9 +289,9 @@ impl<'w, 'a> Terms<'w, 'a> {
     }
 
     /// A reduction's domain, and what one step contributes: `skipped` if the filter refuses it.
-    fn term(&mut self, id: ReductionId, part: usize, convert: fn(Code) -> Code, skipped: Code) -> (Code, Code) {
+    fn term(&mut self, id: ReductionId, component: usize, convert: fn(Code) -> Code, skipped: Code) -> (Code, Code) {
         let reduction = &self.exprs.reductions[id];
-        let (domain, value) = (Code::atom(self.domain(&reduction.loops)), reduction.values[part]);
+        let (domain, value) = (Code::atom(self.domain(&reduction.loops)), reduction.values[component]);
         let filter = reduction.filter.map(|filter| self.typed(filter));
         let outer = self.filters.len();
         self.filters.extend(filter.clone());
@@ -307,10 +307,10 @@ impl<'w, 'a> Terms<'w, 'a> {
     fn report(&mut self, kind: ReportKind, when: ExprId, value: ExprId, message: &[MessagePart]) -> Code {
         let (when, given) = (self.typed(when), self.typed(value));
         let when = self.filters.iter().cloned().fold(when, both);
-        let is_value = |part: &MessagePart| matches!(*part, MessagePart::Value(shown) if self.exprs[shown].class == self.exprs[value].class);
+        let is_value = |piece: &MessagePart| matches!(*piece, MessagePart::Value(shown) if self.exprs[shown].class == self.exprs[value].class);
         // Halide's `print` starts with the value that it gives.
         let skipped = usize::from(kind == ReportKind::Print && message.first().is_some_and(is_value));
-        let shown = message[skipped..].iter().map(|part| match part {
+        let shown = message[skipped..].iter().map(|component| match component {
             MessagePart::Text(text) => Code::call("hl.Expr", [Code::atom(quoted(text))]),
             MessagePart::Value(shown) => self.typed(*shown),
         });

@@ -69,7 +69,7 @@ fn write(
 ) -> Result<Listing, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let is_computed = |&func: &FuncId| pipeline.funcs[func].is_computed();
-    let needed = pipeline.producers_first().into_iter().filter(|&func| regions.get(func).is_some());
+    let needed = pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some());
     let (computed, data): (Vec<FuncId>, Vec<FuncId>) = needed.partition(is_computed);
 
     let mut writer = Writer::new(schedule, regions, sizing_params(written), &computed, &data);
@@ -118,8 +118,8 @@ impl<'a> Writer<'a> {
         data: &[FuncId],
     ) -> Self {
         let (pipeline, mut names) = (&schedule.pipeline, Names::new());
-        let sizes = pipeline.sizes.items().iter().map(|size| names.fresh(&size.name)).collect();
-        let params = pipeline.params.items().iter().map(|param| names.fresh(&param.name)).collect();
+        let sizes = pipeline.sizes.iter().map(|size| names.fresh(&size.name)).collect();
+        let params = pipeline.params.iter().map(|param| names.fresh(&param.name)).collect();
         let mut funcs = FxHashMap::default();
         for func in pipeline.inputs().map(|(func, _)| func).chain(data.iter().chain(computed).copied()) {
             funcs.entry(func).or_insert_with(|| names.fresh(&pipeline.funcs[func].name));
@@ -144,7 +144,7 @@ impl<'a> Writer<'a> {
         for (name, size) in self.sizes.iter().zip(&self.arguments.sizes) {
             self.lines.push(format!("{name} = hl.i32({size})"));
         }
-        for (id, param) in self.pipeline.params.iter() {
+        for (id, param) in self.pipeline.params.iter_enumerated() {
             let (name, value) = (&self.params[id.index()], self.arguments.params[id.index()]);
             if self.fixed.contains(&id) {
                 self.lines.push(format!("{name} = {}  # a constant, since it sets an extent", Code::typed(value)));
@@ -166,7 +166,7 @@ impl<'a> Writer<'a> {
     }
 
     fn buffers(&mut self, needed: &[FuncId]) -> Result<(), Diagnostic> {
-        for (id, func) in self.pipeline.funcs.iter() {
+        for (id, func) in self.pipeline.funcs.iter_enumerated() {
             match &func.source {
                 Source::Input(input) => {
                     let (name, extents) =
@@ -192,7 +192,7 @@ impl<'a> Writer<'a> {
             let extents = evaluate::extents(self.pipeline, self.arguments, &output.extents)?;
             if extents.contains(&0) {
                 let message = format!("`{}` is empty at these sizes, so Halide has nothing to compute", output.name);
-                return Err(Diagnostic::error(output.span, message));
+                return Err(Diagnostic::unsupported(output.span, message));
             }
             self.lines.push(format!(
                 "program.output({}, {}, {extents:?})",
@@ -211,7 +211,7 @@ fn table(array: &Array) -> String {
 }
 
 fn sizing_params(pipeline: &Pipeline) -> FxHashSet<ParamId> {
-    let under = pipeline.exprs.reachable(pipeline.sizing_exprs());
+    let under = pipeline.exprs.reachable(pipeline.static_exprs());
     let param = |expr| if let ExprKind::Param(param) = pipeline.exprs[expr].kind { Some(param) } else { None };
     under.into_iter().filter_map(param).collect()
 }

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use tintype_ir::bounds::{Interval, Intervals};
+use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::evaluate;
+use tintype_ir::interval::Interval;
 use tintype_ir::{
     Arguments, BinaryOp, Driver, ExprId, ExprKind, Func, ParamId, Pipeline, ReductionKind, Type, UnaryOp,
 };
@@ -11,7 +12,7 @@ use tintype_ir::{
 /// A copy whose intervals hold for every value of the params that aren't `fixed`, as they do for a driven param.
 pub fn with_any_params(pipeline: &Pipeline, fixed: &FxHashSet<ParamId>) -> Pipeline {
     let mut copy = pipeline.clone();
-    for param in pipeline.params.ids().filter(|param| !fixed.contains(param)) {
+    for param in pipeline.params.indices().filter(|param| !fixed.contains(param)) {
         copy.params[param].driver = Some(Driver::Clock);
     }
     copy
@@ -21,7 +22,7 @@ pub fn with_any_params(pipeline: &Pipeline, fixed: &FxHashSet<ParamId>) -> Pipel
 /// Indices are left alone, as the language assumes of them what Halide does.
 pub fn wrapping(
     (pipeline, arguments): (&Pipeline, &Arguments),
-    intervals: &mut Intervals,
+    intervals: &mut IntervalAnalysis,
     (func, stage): (&Func, usize),
     region: &[Interval],
 ) -> FxHashSet<ExprId> {

@@ -171,7 +171,7 @@ fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
         let (pipeline, referents) = probe(&text, owner.span.start as usize);
         let &Referent::Func(func) = referents.first()? else { return None };
         let prefix = format!("{}.", pipeline.funcs[func].name);
-        let inner = pipeline.funcs.items().iter().filter_map(|inner| {
+        let inner = pipeline.funcs.iter().filter_map(|inner| {
             let name = inner.name.strip_prefix(&prefix).filter(|name| !name.contains(['.', '#']))?;
             Some(Completion::new(name, CompletionKind::Func, &*inner.name))
         });

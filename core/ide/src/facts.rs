@@ -25,8 +25,8 @@ impl Facts {
         let placed = &compiled.placed;
         let (pipeline, arguments) = (&placed.schedule.pipeline, &placed.schedule.arguments);
         let facts = |func| FuncFacts { region: region(placed, func), home: home(compiled, func) };
-        let funcs = pipeline.funcs.iter().map(|(id, func)| (func.name.clone(), facts(id))).collect();
-        let sizes = pipeline.sizes.items().iter().map(|size| size.name.clone()).zip(arguments.sizes.iter().copied());
+        let funcs = pipeline.funcs.iter_enumerated().map(|(id, func)| (func.name.clone(), facts(id))).collect();
+        let sizes = pipeline.sizes.iter().map(|size| size.name.clone()).zip(arguments.sizes.iter().copied());
         Self { funcs, sizes: sizes.collect() }
     }
 

@@ -1,7 +1,7 @@
 //! Hover and go-to-definition.
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::suggest::listed;
+use tintype_ir::suggest::quoted_list;
 use tintype_ir::{Driver, FuncId, Pipeline, Type};
 use tintype_syntax::query::{BUILTINS, FORMS, Referent, SymbolKind, probe, resolve_names};
 use tintype_syntax::{TokenKind, tokens};
@@ -70,7 +70,7 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
 
 /// One fact, or none if there are no items.
 fn listing(topic: &str, items: &[String]) -> Vec<(String, String)> {
-    items.first().map(|_| (topic.to_owned(), listed(items))).into_iter().collect()
+    items.first().map(|_| (topic.to_owned(), quoted_list(items))).into_iter().collect()
 }
 
 /// The name in the definition of the word at `offset`.

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Diagnostic;
 use crate::evaluate;
-use crate::limits::SIZING_STEPS;
-use crate::suggest::{closest, counted, did_you_mean, listed};
+use crate::limits::MAX_STATIC_OPERATIONS;
+use crate::suggest::{closest, did_you_mean, pluralize, quoted_list};
 use crate::{Arguments, ExprKind, FuncId, Input, Param, Pipeline, Scalar, SizeId, Type, ValueRange};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +43,7 @@ impl From<Scalar> for ParamValue {
 
 /// Where a name is given twice, the later value holds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Given {
+pub struct NamedArguments {
     /// The type and the extents, innermost first, of each input that has data.
     pub shapes: Vec<(FuncId, Type, Vec<usize>)>,
     pub sizes: Vec<(String, i32)>,
@@ -51,7 +51,7 @@ pub struct Given {
 }
 
 /// A size comes from `given.sizes` and the shapes, which must agree, or else from an input's default.
-pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic> {
+pub fn bind(pipeline: &Pipeline, given: &NamedArguments) -> Result<Arguments, Diagnostic> {
     let params = bind_params(pipeline, given)?;
     let mut sizes = Sizes { pipeline, bound: vec![None; pipeline.sizes.len()] };
     for (name, value) in &given.sizes {
@@ -70,7 +70,7 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
         }
     }
     let arguments = Arguments { sizes: sizes.values()?, params };
-    check_sizing_steps(pipeline, &arguments)?;
+    check_static_exprs(pipeline, &arguments)?;
     for (id, input) in pipeline.inputs() {
         let declared = evaluate::extents(pipeline, &arguments, &input.extents)?;
         match (shape_of(id), &input.default) {
@@ -82,7 +82,9 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
             let (func, fed) = (&pipeline.funcs[id], evaluate::extents(pipeline, &arguments, &output.extents)?);
             if fed != declared {
                 let message = format!("`{}` has the extents {fed:?}, so it can't feed `{}`", output.name, func.name);
-                return Err(Diagnostic::error(output.span, message).label(func.span, format!("this has {declared:?}")));
+                return Err(
+                    Diagnostic::argument(output.span, message).label(func.span, format!("this has {declared:?}"))
+                );
             }
         }
     }
@@ -90,23 +92,23 @@ pub fn bind(pipeline: &Pipeline, given: &Given) -> Result<Arguments, Diagnostic>
 }
 
 /// Refuses arguments with which an extent or the like would take too long to work out, or doesn't fit `i32`.
-pub fn check_sizing_steps(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
+pub fn check_static_exprs(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
     let (exprs, mut costs) = (&pipeline.exprs, FxHashMap::default());
     // Operands come first, so a reduction's ends have passed by the time that they are evaluated.
-    for expr in exprs.reachable(pipeline.sizing_exprs()) {
+    for expr in exprs.reachable(pipeline.static_exprs()) {
         let ExprKind::Reduce { reduction, .. } = exprs[expr].kind else { continue };
         let inside = exprs.reachable(exprs.operands(expr));
         let step: usize = inside.iter().map(|inner| costs.get(inner).copied().unwrap_or(1)).sum();
         let counts = exprs.reductions[reduction].loops.iter().map(|it| evaluate::loop_range(pipeline, arguments, it).1);
         let cost = counts.fold(step, |cost, count| cost.saturating_mul((count as usize).max(1)));
-        SIZING_STEPS.check(cost, exprs[expr].span)?;
+        MAX_STATIC_OPERATIONS.check(cost, exprs[expr].span)?;
         costs.insert(expr, cost);
     }
-    for expr in pipeline.sizing_exprs() {
+    for expr in pipeline.static_exprs() {
         let value = evaluate::exact_constant(pipeline, arguments, expr);
         if i32::try_from(value).is_err() {
             let message = format!("this is {value}, and an extent or the end of a range must fit `i32`");
-            return Err(Diagnostic::error(exprs[expr].span, message).hint("use more dimensions, or smaller sizes"));
+            return Err(Diagnostic::overflow(exprs[expr].span, message).hint("use more dimensions, or smaller sizes"));
         }
     }
     Ok(())
@@ -116,17 +118,20 @@ fn check_type_and_rank(pipeline: &Pipeline, id: FuncId, ty: Type, extents: &[usi
     let func = &pipeline.funcs[id];
     let (name, declared, rank) = (&func.name, func.types[0], func.vars.len());
     if ty != declared {
-        return Err(Diagnostic::error(func.span, format!("`{name}` is declared as {declared}, but its data is {ty}"))
-            .hint(format!("convert the data to {declared}, or declare the input as {ty}")));
+        return Err(Diagnostic::argument(
+            func.span,
+            format!("`{name}` is declared as {declared}, but its data is {ty}"),
+        )
+        .hint(format!("convert the data to {declared}, or declare the input as {ty}")));
     }
     if extents.len() != rank {
-        let dimensions = counted(rank, "dimension");
+        let dimensions = pluralize(rank, "dimension");
         let message = format!("`{name}` has {dimensions}, but its data has {}: {extents:?}", extents.len());
-        return Err(Diagnostic::error(func.span, message));
+        return Err(Diagnostic::argument(func.span, message));
     }
     if let Some(extent) = extents.iter().find(|&&extent| i32::try_from(extent).is_err()) {
         let message = format!("the data for `{name}` has an extent of {extent}, which doesn't fit in i32");
-        return Err(Diagnostic::error(func.span, message));
+        return Err(Diagnostic::argument(func.span, message));
     }
     Ok(())
 }
@@ -145,10 +150,10 @@ struct Sizes<'a> {
 
 impl Sizes<'_> {
     fn set(&mut self, name: &str, value: i32) -> Result<(), Diagnostic> {
-        let (id, size) = (self.pipeline.sizes.iter().find(|(_, size)| size.name == name))
+        let (id, size) = (self.pipeline.sizes.iter_enumerated().find(|(_, size)| size.name == name))
             .ok_or_else(|| unknown_name(self.pipeline, Kind::Size, name))?;
         if value < 0 {
-            return Err(Diagnostic::error(
+            return Err(Diagnostic::argument(
                 size.span,
                 format!("the size `{name}` can't be negative, but it is {value}"),
             ));
@@ -168,7 +173,7 @@ impl Sizes<'_> {
 
     fn values(&self) -> Result<Vec<i32>, Diagnostic> {
         let value = |id: SizeId| self.bound[id.index()].map(|size| size.value).ok_or_else(|| self.missing(id));
-        self.pipeline.sizes.ids().map(value).collect()
+        self.pipeline.sizes.indices().map(value).collect()
     }
 
     fn missing(&self, id: SizeId) -> Diagnostic {
@@ -176,9 +181,9 @@ impl Sizes<'_> {
         let binds_it = |input: &Input| input.extents.iter().any(|&expr| exprs[expr].kind == ExprKind::Size(id));
         let input = self.pipeline.inputs().find(|(_, input)| binds_it(input));
         let input = input.map_or("its input".into(), |(input, _)| format!("`{}`", funcs[input].name));
-        let unbound = sizes.iter().filter(|(id, _)| self.bound[id.index()].is_none());
+        let unbound = sizes.iter_enumerated().filter(|(id, _)| self.bound[id.index()].is_none());
         let example: Vec<String> = unbound.map(|(_, size)| format!("{}=512", size.name)).collect();
-        Diagnostic::error(sizes[id].span, format!("the size `{}` has no value", sizes[id].name))
+        Diagnostic::argument(sizes[id].span, format!("the size `{}` has no value", sizes[id].name))
             .hint(format!("give data for {input}, or give sizes such as `{}`", example.join(",")))
     }
 
@@ -197,7 +202,7 @@ impl Sizes<'_> {
         let Pipeline { sizes, exprs, funcs, .. } = self.pipeline;
         let extent = &exprs[input.extents[dimension]];
         let message = format!("`{}` must have the extents {declared:?}, but its {what} has {actual:?}", funcs[id].name);
-        let mut error = Diagnostic::error(extent.span, message);
+        let mut error = Diagnostic::argument(extent.span, message);
         if let ExprKind::Size(size) = extent.kind {
             let (name, value) = (&sizes[size].name, declared[dimension]);
             error = match self.bound[size.index()].and_then(|size| size.source) {
@@ -214,13 +219,13 @@ impl Sizes<'_> {
     }
 }
 
-pub fn bind_params(pipeline: &Pipeline, given: &Given) -> Result<Vec<Scalar>, Diagnostic> {
-    let mut values: Vec<Scalar> = pipeline.params.items().iter().map(|param| param.default).collect();
+pub fn bind_params(pipeline: &Pipeline, given: &NamedArguments) -> Result<Vec<Scalar>, Diagnostic> {
+    let mut values: Vec<Scalar> = pipeline.params.iter().map(|param| param.default).collect();
     for (name, value) in &given.params {
-        let (id, param) = (pipeline.params.iter().find(|(_, param)| param.name == *name))
+        let (id, param) = (pipeline.params.iter_enumerated().find(|(_, param)| param.name == *name))
             .ok_or_else(|| unknown_name(pipeline, Kind::Param, name))?;
         values[id.index()] = param_value(param, *value)
-            .map_err(|problem| Diagnostic::error(param.span, format!("the param `{name}` {problem}")))?;
+            .map_err(|problem| Diagnostic::argument(param.span, format!("the param `{name}` {problem}")))?;
     }
     Ok(values)
 }
@@ -277,8 +282,8 @@ enum Kind {
 }
 
 fn unknown_name(pipeline: &Pipeline, kind: Kind, name: &str) -> Diagnostic {
-    let sizes: Vec<&str> = pipeline.sizes.items().iter().map(|size| size.name.as_str()).collect();
-    let params: Vec<&str> = pipeline.params.items().iter().map(|param| param.name.as_str()).collect();
+    let sizes: Vec<&str> = pipeline.sizes.iter().map(|size| size.name.as_str()).collect();
+    let params: Vec<&str> = pipeline.params.iter().map(|param| param.name.as_str()).collect();
     let ((kind, known), (other_kind, others)) = match kind {
         Kind::Size => (("size", sizes), ("param", params)),
         Kind::Param => (("param", params), ("size", sizes)),
@@ -287,7 +292,7 @@ fn unknown_name(pipeline: &Pipeline, kind: Kind, name: &str) -> Diagnostic {
         _ if others.contains(&name) => format!("`{name}` is a {other_kind}"),
         Some(nearest) => did_you_mean(nearest),
         None if known.is_empty() => format!("it has no {kind}s"),
-        None => format!("its {kind}s are {}", listed(known)),
+        None => format!("its {kind}s are {}", quoted_list(known)),
     };
-    Diagnostic::error(None, format!("the pipeline has no {kind} called `{name}`")).hint(hint)
+    Diagnostic::argument(None, format!("the pipeline has no {kind} called `{name}`")).hint(hint)
 }

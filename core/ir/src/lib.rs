@@ -1,12 +1,13 @@
 //! The Func IR, and what follows from it alone: values, diagnostics, constant evaluation and bounds inference.
 
-pub mod arena;
 pub mod arguments;
 pub mod array;
 pub mod bounds;
 pub mod diagnostic;
 pub mod evaluate;
 mod func;
+mod id;
+pub mod interval;
 pub mod limits;
 pub mod literal;
 pub mod normalize;

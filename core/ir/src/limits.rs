@@ -4,14 +4,14 @@
 
 use crate::diagnostic::{Diagnostic, Span};
 
-pub const SOURCE_BYTES: usize = 4 << 20;
-pub const NAME_BYTES: usize = 256;
+pub const MAX_SOURCE_BYTES: usize = 4 << 20;
+pub const MAX_NAME_BYTES: usize = 256;
 /// Errors reported for one file, and as many warnings.
-pub const DIAGNOSTICS: usize = 50;
+pub const MAX_DIAGNOSTICS: usize = 50;
 
 /// The most there may be of something.
 pub struct Limit {
-    pub most: usize,
+    pub max: usize,
     what: &'static str,
     remedy: &'static str,
 }
@@ -21,51 +21,51 @@ const USE_FOR: &str = "`def` and `repeat` copy their bodies; a `for` or a Func r
 const SPLIT_FUNC: &str = "divide the work among several Funcs";
 
 /// Bounds the parser's recursion.
-pub const NESTING: Limit = Limit { most: 200, what: "levels of nesting", remedy: NAME_PARTS };
+pub const MAX_NESTING: Limit = Limit { max: 200, what: "levels of nesting", remedy: NAME_PARTS };
 /// Bounds the expander's recursion, which goes on through the bodies of `def`s, to what a browser's stack holds.
-pub const EXPANDED_NESTING: Limit = Limit {
-    most: 400,
+pub const MAX_EXPANDED_NESTING: Limit = Limit {
+    max: 400,
     what: "levels of nesting once each `def` is expanded",
     remedy: "a `def` can't call itself, even through an argument; for a long chain of steps, use Funcs",
 };
 /// Bounds [`crate::Expr::depth`].
-pub const EXPRESSION_DEPTH: Limit = Limit {
-    most: 1000,
+pub const MAX_EXPRESSION_DEPTH: Limit = Limit {
+    max: 1000,
     what: "operations that each need the one before",
     remedy: "write a long sum as `sum(... for ...)`, or group its terms with parentheses",
 };
-pub const STEPS: Limit = Limit { most: 2_000_000, what: "steps of expansion", remedy: USE_FOR };
-pub const OPERATIONS: Limit = Limit { most: 500_000, what: "operations after expansion", remedy: USE_FOR };
-pub const STAGES: Limit = Limit { most: 10_000, what: "Funcs and updates", remedy: USE_FOR };
-pub const DIRECTIVES: Limit =
-    Limit { most: 50_000, what: "schedule directives", remedy: "`schedule auto` decides whatever is left out" };
-pub const MADE_FUNCS: Limit =
-    Limit { most: 2000, what: "Funcs that directives make", remedy: "`schedule auto` decides whatever is left out" };
-pub const STAGE_LOOPS: Limit = Limit { most: 64, what: "loops in one stage", remedy: "split them fewer times" };
-pub const UNROLLED_STEPS: Limit =
-    Limit { most: 8192, what: "steps in all of a stage's unrolled loops", remedy: "unroll fewer of them, or by less" };
+pub const MAX_EXPANSION_STEPS: Limit = Limit { max: 2_000_000, what: "steps of expansion", remedy: USE_FOR };
+pub const MAX_OPERATIONS: Limit = Limit { max: 500_000, what: "operations after expansion", remedy: USE_FOR };
+pub const MAX_STAGES: Limit = Limit { max: 10_000, what: "Funcs and updates", remedy: USE_FOR };
+pub const MAX_DIRECTIVES: Limit =
+    Limit { max: 50_000, what: "schedule directives", remedy: "`schedule auto` decides whatever is left out" };
+pub const MAX_DERIVED_FUNCS: Limit =
+    Limit { max: 2000, what: "Funcs that directives make", remedy: "`schedule auto` decides whatever is left out" };
+pub const MAX_STAGE_LOOPS: Limit = Limit { max: 64, what: "loops in one stage", remedy: "split them fewer times" };
+pub const MAX_UNROLLED_STEPS: Limit =
+    Limit { max: 8192, what: "steps in all of a stage's unrolled loops", remedy: "unroll fewer of them, or by less" };
 /// These are worked out on the CPU, and many times over, while a pipeline is planned.
-pub const SIZING_STEPS: Limit = Limit {
-    most: 200_000,
+pub const MAX_STATIC_OPERATIONS: Limit = Limit {
+    max: 200_000,
     what: "operations in a reduction that gives an extent, a range or a schedule's number",
     remedy: "work the number out beforehand, and pass it as a param",
 };
-pub const DIMENSIONS: Limit = Limit { most: 16, what: "dimensions", remedy: SPLIT_FUNC };
-pub const LOOPS: Limit = Limit { most: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
-pub const TUPLE_PARTS: Limit =
-    Limit { most: 256, what: "parts in a tuple", remedy: "give the Func another dimension instead" };
+pub const MAX_DIMENSIONS: Limit = Limit { max: 16, what: "dimensions", remedy: SPLIT_FUNC };
+pub const MAX_FOR_LOOPS: Limit = Limit { max: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
+pub const MAX_TUPLE_COMPONENTS: Limit =
+    Limit { max: 256, what: "parts in a tuple", remedy: "give the Func another dimension instead" };
 
 impl Limit {
     pub fn check(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
-        if count <= self.most {
+        if count <= self.max {
             return Ok(());
         }
-        Err(Diagnostic::limit(span, format!("this goes past the limit of {} {}", self.most, self.what))
+        Err(Diagnostic::limit(span, format!("this goes past the limit of {} {}", self.max, self.what))
             .hint(self.remedy))
     }
 }
 
 pub fn source_too_long(bytes: usize) -> Diagnostic {
-    Diagnostic::limit(None, format!("the pipeline is {bytes} bytes long, and the limit is {SOURCE_BYTES}"))
+    Diagnostic::limit(None, format!("the pipeline is {bytes} bytes long, and the limit is {MAX_SOURCE_BYTES}"))
         .hint("pass large data as an input instead of a table")
 }

@@ -25,7 +25,7 @@ pub fn rewrite_stage(
         rebuilt.insert(old, replace(exprs, new).unwrap_or(new));
     }
     Stage {
-        place: stage.place.iter().map(|index| rebuilt[index]).collect(),
+        args: stage.args.iter().map(|index| rebuilt[index]).collect(),
         values: stage.values.iter().map(|value| rebuilt[value]).collect(),
         condition: stage.condition.map(|condition| rebuilt[&condition]),
         ..stage.clone()
@@ -54,9 +54,9 @@ pub fn redirect_calls(pipeline: &mut Pipeline, reader: FuncId, from: &[FuncId], 
     let mut found = false;
     for stage in &mut pipeline.funcs[reader].stages {
         *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| match &exprs[expr].kind {
-            ExprKind::Call { func, args, part } if from.contains(func) => {
+            ExprKind::Call { func, args, component } if from.contains(func) => {
                 found = true;
-                let call = ExprKind::Call { func: to, args: args.clone(), part: *part };
+                let call = ExprKind::Call { func: to, args: args.clone(), component: *component };
                 Some(exprs.push(call, exprs[expr].ty, exprs[expr].span))
             }
             _ => None,
@@ -81,17 +81,19 @@ pub fn copy_vars(pipeline: &mut Pipeline, originals: &[VarId]) -> (Vec<VarId>, V
 }
 
 /// Every part of `func` at `args`.
-pub fn call_parts(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], span: Span) -> Vec<ExprId> {
+pub fn call_components(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], span: Span) -> Vec<ExprId> {
     let types = pipeline.funcs[func].types.iter().enumerate();
-    types.map(|(part, &ty)| pipeline.exprs.push(ExprKind::Call { func, args: args.to_vec(), part }, ty, span)).collect()
+    types
+        .map(|(component, &ty)| pipeline.exprs.push(ExprKind::Call { func, args: args.to_vec(), component }, ty, span))
+        .collect()
 }
 
 /// A new Func that is `func`, or one part of it.
-pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, part: Option<usize>) -> FuncId {
+pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, component: Option<usize>) -> FuncId {
     let original = pipeline.funcs[func].clone();
     let (vars, place) = copy_vars(pipeline, &original.vars);
-    let parts = call_parts(pipeline, func, &place, original.span);
-    let values = part.map_or(parts.clone(), |part| vec![parts[part]]);
+    let parts = call_components(pipeline, func, &place, original.span);
+    let values = component.map_or(parts.clone(), |component| vec![parts[component]]);
     let types = values.iter().map(|&value| pipeline.exprs[value].ty).collect();
     let stages = vec![definition(place, values, original.span)];
     pipeline.funcs.push(Func { name, vars, types, source: Source::Computed, stages, reductions: vec![], ..original })
@@ -125,5 +127,5 @@ pub fn copy_output(pipeline: &mut Pipeline, index: usize) -> FuncId {
 
 /// A first definition.
 pub fn definition(place: Vec<ExprId>, values: Vec<ExprId>, span: Span) -> Stage {
-    Stage { place, values, loops: vec![], condition: None, span }
+    Stage { args: place, values, loops: vec![], condition: None, span }
 }

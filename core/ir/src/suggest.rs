@@ -18,22 +18,22 @@ pub fn did_you_mean(name: &str) -> String {
 }
 
 /// `diagnostic` with a hint and a fix, if there is a name that its text may be a slip for.
-pub fn suggesting(diagnostic: Diagnostic, meant: Option<&str>) -> Diagnostic {
+pub fn with_suggestion(diagnostic: Diagnostic, meant: Option<&str>) -> Diagnostic {
     meant.into_iter().fold(diagnostic, |diagnostic, name| diagnostic.hint(did_you_mean(name)).replace_with(name))
 }
 
 /// `diagnostic` with the hint, if there is one.
-pub fn hinted(diagnostic: Diagnostic, hint: Option<impl Into<String>>) -> Diagnostic {
+pub fn with_hint(diagnostic: Diagnostic, hint: Option<impl Into<String>>) -> Diagnostic {
     hint.into_iter().fold(diagnostic, Diagnostic::hint)
 }
 
 /// "1 part", "2 parts".
-pub fn counted(count: usize, noun: &str) -> String {
+pub fn pluralize(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The names in backquotes, cut short if there are many.
-pub fn listed(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+pub fn quoted_list(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     const SHOWN: usize = 12;
     let mut names = names.into_iter();
     let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();

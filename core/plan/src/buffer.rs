@@ -1,10 +1,10 @@
 //! A plan's buffers in device memory.
 
-use tintype_ir::arena::Id;
+use tintype_ir::define_id;
 
 use crate::{Layout, Part};
 
-pub type BufferId = Id<Buffer>;
+define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub BufferId);
 
 #[derive(Clone, Debug)]
 pub struct Buffer {

@@ -4,7 +4,7 @@
 //! follow: the first failure, then the prints that fit. A record is a site's index and then its values' words.
 
 use super::BufferId;
-use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Span};
+use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{Scalar, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,8 +46,7 @@ impl Messages {
     /// The error for a `require` at `span` that failed with `message`.
     pub fn failed_requirement(span: Span, message: &str) -> Diagnostic {
         let separator = if message.is_empty() { "" } else { ": " };
-        Diagnostic::error(span, format!("a requirement failed{separator}{message}"))
-            .with_kind(DiagnosticKind::Requirement)
+        Diagnostic::requirement(span, format!("a requirement failed{separator}{message}"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The plan itself, as lowering builds it and before it is verified.
 
-use tintype_ir::arena::Arena;
+use index_vec::IndexVec;
 
 use crate::{Buffer, BufferId, Kernel, Log, Signature};
 
@@ -8,7 +8,7 @@ use crate::{Buffer, BufferId, Kernel, Log, Signature};
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub signature: Signature,
-    pub buffers: Arena<Buffer>,
+    pub buffers: IndexVec<BufferId, Buffer>,
     pub kernels: Vec<Kernel>,
     pub steps: Vec<Step>,
     pub log: Option<Log>,

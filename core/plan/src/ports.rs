@@ -27,14 +27,14 @@ impl Plan {
     pub fn ports(&self) -> Ports {
         let mut inputs: Vec<_> = self.signature.port_layouts().cloned().collect();
         let outputs = inputs.split_off(self.signature.inputs.len());
-        let mut buffers: Vec<_> = self.buffers.ids().filter_map(|buffer| self.port_buffer(buffer)).collect();
+        let mut buffers: Vec<_> = self.buffers.indices().filter_map(|buffer| self.port_buffer(buffer)).collect();
         buffers.sort_by_key(|buffer| buffer.port);
         Ports { inputs, outputs, buffers }
     }
 
     /// Whether the host must upload inputs or download outputs between steps.
     pub fn is_streamed(&self) -> bool {
-        self.buffers.items().iter().any(|buffer| buffer.role.is_streamed())
+        self.buffers.iter().any(|buffer| buffer.role.is_streamed())
     }
 
     pub(crate) fn port_buffer(&self, buffer: BufferId) -> Option<PortBuffer> {

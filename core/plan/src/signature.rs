@@ -54,12 +54,13 @@ impl Signature {
     pub fn check_params(&self, values: &[Scalar]) -> Result<(), Diagnostic> {
         if values.len() != self.params.len() {
             let message = format!("the plan takes {} params, not {}", self.params.len(), values.len());
-            return Err(Diagnostic::error(None, message));
+            return Err(Diagnostic::argument(None, message));
         }
         match self.params.iter().zip(values).find(|&(param, &value)| !param.accepts(value)) {
-            Some((param, value)) => {
-                Err(Diagnostic::error(None, format!("the plan doesn't hold for `{}` = {value}", param.declared.name)))
-            }
+            Some((param, value)) => Err(Diagnostic::argument(
+                None,
+                format!("the plan doesn't hold for `{}` = {value}", param.declared.name),
+            )),
             None => Ok(()),
         }
     }

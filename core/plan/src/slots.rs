@@ -54,7 +54,7 @@ pub(crate) fn live_ranges(plan: &Plan) -> Vec<LiveRange> {
 impl Plan {
     /// The device memory that a run takes, with its transient buffers in slots.
     pub fn memory_bytes(&self) -> u64 {
-        let persistent = self.buffers.items().iter().filter(|buffer| !buffer.role.is_transient());
+        let persistent = self.buffers.iter().filter(|buffer| !buffer.role.is_transient());
         let slots = assign(self).into_iter().map(|slot| slot.bytes);
         persistent.map(|buffer| buffer.bytes).chain(slots).fold(0, u64::saturating_add)
     }

@@ -1,7 +1,7 @@
 //! Running an animation for some frames, with no one watching.
 
 use crate::bench::random;
-use crate::{Array, Buffer, Call, Device, Error, Moment, Outcome, Pipeline, Prints, Runner};
+use crate::{Array, Buffer, Call, Device, Error, FrameState, Outcome, Pipeline, Prints, Runner};
 
 const FRAMES_PER_SECOND: f64 = 60.0;
 /// Waiting this often bounds the device's queue, and keeps progress true. Early waits give an early estimate.
@@ -38,7 +38,7 @@ impl Runner {
         let mut data = FrameData::new(self.device(), pipeline, call)?;
         let mut all = Outcome { outputs: vec![], prints: Prints::default(), warnings: vec![] };
         for frame in 0..frames.get() {
-            let moment = Moment { frame, seconds: f64::from(frame) / FRAMES_PER_SECOND, ..Moment::default() };
+            let moment = FrameState { frame, seconds: f64::from(frame) / FRAMES_PER_SECOND, ..FrameState::default() };
             let mut call = data.call(pipeline, call, frame).at(pipeline, &moment);
             call.frame = Some((frame, frames.get()));
             let outcome = match self.run(pipeline, &call).await {

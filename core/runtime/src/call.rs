@@ -1,10 +1,10 @@
 //! What a caller gives to one run, by name.
 
 use tintype_ir::Arguments;
-use tintype_ir::arguments::{self, Given};
+use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::evaluate;
 
-use crate::{Array, Buffer, Context, Diagnostic, Moment, ParamValue, Pipeline, ScheduleChoice};
+use crate::{Array, Buffer, Context, Diagnostic, FrameState, ParamValue, Pipeline, ScheduleChoice};
 
 /// The data, params, schedule and context of one run. Giving a name twice replaces its value.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ impl<'a> Call<'a> {
     }
 
     /// Gives each driven param that has no value yet the one that it has at `moment`.
-    pub fn at(mut self, pipeline: &Pipeline, moment: &Moment) -> Self {
+    pub fn at(mut self, pipeline: &Pipeline, moment: &FrameState) -> Self {
         for param in pipeline.params() {
             if let (None, Some(value)) = (get(&self.params, &param.name), param.value_at(moment)) {
                 self.params.push((param.name.clone(), value.into()));
@@ -105,7 +105,7 @@ impl<'a> Call<'a> {
     pub(crate) fn bind(&'a self, pipeline: &'a tintype_ir::Pipeline) -> Result<Bound<'a>, Diagnostic> {
         check_names("input", &self.inputs, |name| pipeline.inputs().any(|(id, _)| pipeline.funcs[id].name == name))?;
         check_names("output", &self.outputs, |name| pipeline.outputs.iter().any(|output| output.name == name))?;
-        let mut given = Given { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
+        let mut given = NamedArguments { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
         let (mut arrays, mut buffers) = (Vec::new(), Vec::new());
         for (id, input) in pipeline.inputs() {
             let (shape, array, buffer) = match get(&self.inputs, &pipeline.funcs[id].name) {

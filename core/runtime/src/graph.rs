@@ -42,7 +42,7 @@ impl Graph {
     /// Adds a plan's steps. `shared` gives the node of an input or output that is in the graph already.
     pub fn plan(&mut self, plan: &Plan, shared: impl Fn(&Role) -> Option<Node>) {
         let node = |buffer: &tintype_plan::Buffer| shared(&buffer.role).unwrap_or_else(|| self.plan_buffer(buffer));
-        let nodes: Vec<_> = plan.buffers.items().iter().map(node).collect();
+        let nodes: Vec<_> = plan.buffers.iter().map(node).collect();
         for &step in &plan.steps {
             match step {
                 Step::Dispatch(kernel) => self.kernel(&plan.kernels[kernel], &nodes),

@@ -82,7 +82,7 @@ pub use tintype_compiler::compile::ScheduleChoice;
 pub use tintype_ir::arguments::ParamValue;
 pub use tintype_ir::array::Array;
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
-pub use tintype_ir::{Driver, Moment, Scalar, Type};
+pub use tintype_ir::{Driver, FrameState, Scalar, Type};
 pub use tintype_ir::{Extent, Port};
 pub use tintype_plan::Target as Limits;
 pub use wgpu;

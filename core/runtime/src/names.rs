@@ -35,7 +35,7 @@ pub(crate) fn mention_label(pipeline: &tintype_ir::Pipeline, diagnostic: &mut Di
     let is_there = |func: &&tintype_ir::Func| covers(func.span) || func.stages.iter().any(|stage| covers(stage.span));
     // The Funcs that one `def` or `repeat` makes share their text, so a place may not tell which is meant.
     if let [tintype_ir::Func { name, label: Some(label), .. }] =
-        pipeline.funcs.items().iter().filter(is_there).collect::<Vec<_>>()[..]
+        pipeline.funcs.iter().filter(is_there).collect::<Vec<_>>()[..]
     {
         diagnostic.hints.push(format!("this is in `{name}`, which is labelled `{label}`"));
     }

@@ -7,7 +7,7 @@ use tintype_compiler::compile::{self, Compiled, Options};
 use tintype_compiler::explain;
 use tintype_compiler::partition;
 use tintype_ir::Arguments;
-use tintype_ir::bounds::Shaping;
+use tintype_ir::bounds::StaticParams;
 use tintype_ir::{arguments, evaluate};
 use tintype_plan::{Verified, Watchdog};
 
@@ -28,7 +28,7 @@ struct Parsed {
     warnings: Vec<Diagnostic>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
-    shaping: OnceLock<Shaping>,
+    shaping: OnceLock<StaticParams>,
 }
 
 /// A pipeline compiled for one call's sizes and params.
@@ -65,12 +65,12 @@ impl Pipeline {
     }
 
     pub fn params(&self) -> &[tintype_ir::Param] {
-        self.0.ir.params.items()
+        self.0.ir.params.as_raw_slice()
     }
 
     /// The names that the inputs' extents bind.
     pub fn sizes(&self) -> &[tintype_ir::Size] {
-        self.0.ir.sizes.items()
+        self.0.ir.sizes.as_raw_slice()
     }
 
     /// The Func IR, for tools that work with the compiler itself.
@@ -86,7 +86,7 @@ impl Pipeline {
 
     /// Whether a call could give the param this value.
     pub fn check_param(&self, name: &str, value: ParamValue) -> Result<(), Error> {
-        let given = arguments::Given { params: vec![(name.to_owned(), value)], ..Default::default() };
+        let given = arguments::NamedArguments { params: vec![(name.to_owned(), value)], ..Default::default() };
         Ok(arguments::bind_params(self.ir(), &given).map(drop)?)
     }
 
@@ -140,7 +140,7 @@ impl Pipeline {
 
     /// The debug name of a Func or an input: its label, or else its own name. `None` if there is no such Func.
     pub fn label(&self, func: &str) -> Option<&str> {
-        self.ir().funcs.items().iter().find(|other| other.name == func).map(tintype_ir::Func::debug_name)
+        self.ir().funcs.iter().find(|other| other.name == func).map(tintype_ir::Func::debug_name)
     }
 
     /// Names the kernels and the buffer of a Func or an input, as `label` does in text.
@@ -155,7 +155,7 @@ impl Pipeline {
     /// # Ok::<(), tintype_runtime::Error>(())
     /// ```
     pub fn set_label(&mut self, func: &str, label: impl Into<String>) -> Result<(), Error> {
-        let found = self.ir().funcs.iter().find(|(_, other)| other.name == func).map(|(id, _)| id);
+        let found = self.ir().funcs.iter_enumerated().find(|(_, other)| other.name == func).map(|(id, _)| id);
         let id = found.ok_or_else(|| Diagnostic::error(None, format!("the pipeline has no Func called `{func}`")))?;
         Arc::make_mut(&mut self.0).ir.funcs[id].label = Some(label.into());
         Ok(())
@@ -203,7 +203,7 @@ impl Pipeline {
     /// Whether they differ only in params that kernels read as they run.
     #[doc(hidden)]
     pub fn shares_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
-        self.0.shaping.get_or_init(|| Shaping::of(self.ir())).share_a_plan(first, second)
+        self.0.shaping.get_or_init(|| StaticParams::of(self.ir())).share_a_plan(first, second)
     }
 
     pub(crate) fn is(&self, other: &Pipeline) -> bool {
@@ -230,7 +230,7 @@ impl Planned {
 
     /// The debug name of each buffer: the inputs, the outputs, then the rest.
     pub fn buffer_names(&self) -> Vec<&str> {
-        self.ir().buffers.items().iter().map(|buffer| buffer.name.as_str()).collect()
+        self.ir().buffers.iter().map(|buffer| buffer.name.as_str()).collect()
     }
 
     /// The kernels, the buffers with their sizes, and their dependencies, in Graphviz's language.

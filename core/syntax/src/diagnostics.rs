@@ -32,7 +32,7 @@ impl Diagnostics {
             Severity::Error => &mut self.errors,
             Severity::Warning => &mut self.warnings,
         };
-        if list.len() < limits::DIAGNOSTICS && list.iter().all(|earlier| earlier.span != diagnostic.span) {
+        if list.len() < limits::MAX_DIAGNOSTICS && list.iter().all(|earlier| earlier.span != diagnostic.span) {
             list.push(diagnostic);
         }
     }
@@ -43,7 +43,7 @@ impl Diagnostics {
 
     /// Whether the cap on errors is reached, so that callers can stop early.
     pub fn is_full(&self) -> bool {
-        self.errors.len() == limits::DIAGNOSTICS
+        self.errors.len() == limits::MAX_DIAGNOSTICS
     }
 
     pub fn into_sorted(self) -> Vec<Diagnostic> {

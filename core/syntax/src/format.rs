@@ -14,7 +14,7 @@ const COMMENT_GAP: usize = 2;
 
 /// Formats `source`. Fails on syntax errors, since the structure of such text is only a guess.
 pub fn format(source: &str) -> Result<String, Vec<Diagnostic>> {
-    if source.len() > limits::SOURCE_BYTES {
+    if source.len() > limits::MAX_SOURCE_BYTES {
         return Err(vec![limits::source_too_long(source.len())]);
     }
     let mut diagnostics = Diagnostics::default();

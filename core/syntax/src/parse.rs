@@ -16,7 +16,7 @@ pub struct Parsed {
 
 /// Parses, expands and type-checks a pipeline. It recovers from errors, to report as many as it can.
 pub fn parse(source: &str) -> Parsed {
-    if source.len() > limits::SOURCE_BYTES {
+    if source.len() > limits::MAX_SOURCE_BYTES {
         return Parsed { pipeline: None, diagnostics: vec![limits::source_too_long(source.len())] };
     }
     let mut diagnostics = Diagnostics::default();

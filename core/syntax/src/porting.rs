@@ -2,7 +2,7 @@
 
 use tintype_ir::Type;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::{closest, suggesting};
+use tintype_ir::suggest::{closest, with_suggestion};
 
 use crate::ast::Name;
 use crate::expand::BUILTINS;
@@ -62,7 +62,7 @@ fn declared_class(class: &str) -> Option<(&'static str, bool)> {
 /// The error for a declaration in another language's syntax. `line` holds the tokens up to the statement's end.
 pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> {
     let [first, second, third] = texts(line);
-    let error = || Diagnostic::error(line[0].span, format!("`{first}` doesn't start a statement"));
+    let error = || Diagnostic::syntax(line[0].span, format!("`{first}` doesn't start a statement"));
     let advise = |error: Diagnostic, (hint, is_redundant): (&str, bool)| match line.iter().position(|it| it.text == "=")
     {
         // C++'s `Func edge = ...` names a Func, as it does here without the first word.
@@ -81,7 +81,7 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
         && let Some(advice) = declared_class(class)
     {
         let span = span_of(&line[equals + 1..equals + 4]);
-        return Some(advise(Diagnostic::error(span, format!("there is no `{class}` to make")), advice));
+        return Some(advise(Diagnostic::syntax(span, format!("there is no `{class}` to make")), advice));
     }
     let is_template = second == "<" && (any_type(third).is_some() || third == "Buffer");
     let opens_with_two_names = line.get(1)?.kind == TokenKind::Name && !matches!(second, "and" | "or");
@@ -101,7 +101,7 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
                 _ => error,
             }
         }
-        _ => suggesting(error(), closest(first, STATEMENT_KEYWORDS)),
+        _ => with_suggestion(error(), closest(first, STATEMENT_KEYWORDS)),
     })
 }
 
@@ -120,7 +120,7 @@ fn deletion_span(statement: Span, source: &str) -> Span {
 pub fn diagnose_value(ahead: &[Token]) -> Option<Diagnostic> {
     let cast = |length: usize, function: String, opening: &str| {
         let span = span_of(&ahead[..length]);
-        let error = Diagnostic::error(span, "a cast is written as a call of the type");
+        let error = Diagnostic::syntax(span, "a cast is written as a call of the type");
         error.hint(format!("write `{function}(...)`")).fix(format!("Write `{function}`"), [(span, function + opening)])
     };
     let function = |name: &str, ty: Type| {
@@ -131,11 +131,11 @@ pub fn diagnose_value(ahead: &[Token]) -> Option<Diagnostic> {
             Some(cast(4, function(name, any_type(ty).unwrap_or(Type::F32)), ""))
         }
         [_, ":", ":", ..] if ahead[0].kind == TokenKind::Name => {
-            let error = Diagnostic::error(span_of(&ahead[..3]), "there are no namespaces");
+            let error = Diagnostic::syntax(span_of(&ahead[..3]), "there are no namespaces");
             Some(error.hint("write the last name alone").fix("Remove the prefix", [(span_of(&ahead[..3]), "")]))
         }
         ["(", ty, ")", _] if matches!(ahead.get(3)?.kind, TokenKind::Name | TokenKind::Number) => {
-            let error = Diagnostic::error(span_of(&ahead[..3]), "a cast is written as a call of the type");
+            let error = Diagnostic::syntax(span_of(&ahead[..3]), "a cast is written as a call of the type");
             Some(error.hint(format!("write `{}(...)`", any_type(ty)?)))
         }
         _ => None,

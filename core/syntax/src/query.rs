@@ -23,5 +23,5 @@ pub fn probe(source: &str, offset: usize) -> (Pipeline, Vec<Referent>) {
 }
 
 fn syntax_tree(source: &str) -> Program<'_> {
-    parser::parse(if source.len() > limits::SOURCE_BYTES { "" } else { source }, &mut Diagnostics::default())
+    parser::parse(if source.len() > limits::MAX_SOURCE_BYTES { "" } else { source }, &mut Diagnostics::default())
 }

@@ -118,7 +118,7 @@ pub fn save_file(path: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
 }
 
 fn failure(path: &Path, error: io::Error) -> Failure {
-    let diagnostic = Diagnostic::error(None, format!("can't write {}: {error}", path.display()));
+    let diagnostic = Diagnostic::file(None, format!("can't write {}: {error}", path.display()));
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Failure::NoSpace(diagnostic),
         _ => diagnostic.into(),

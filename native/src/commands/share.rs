@@ -53,7 +53,7 @@ pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
         link.left_out.remove(&pipeline.inputs()[input].name);
     }
     if let Some(func) = &options.show {
-        find("Func", func, pipeline.ir().funcs.items().iter().map(|func| &func.name))?;
+        find("Func", func, pipeline.ir().funcs.iter().map(|func| &func.name))?;
         link.view.func = Some(func.clone());
     }
     let url = link.url(&options.base).map_err(Diagnostic::from)?;

@@ -50,7 +50,7 @@ pub fn open(file: Option<&Path>) -> Result<(), Failure> {
             // The adapter was chosen before the window existed, and may be unable to present to it.
             Ok(Err(eframe::Error::Wgpu(_))) | Err(_) if has_own_device && start.is_some() => may_open_device = false,
             Ok(Err(error)) => {
-                let error = Diagnostic::error(None, format!("can't open a window: {error}"));
+                let error = Diagnostic::unavailable(None, format!("can't open a window: {error}"));
                 return Err(error.hint("`tintype --help` lists the commands, which need none").into());
             }
             _ if is_lost => {}

@@ -1,7 +1,8 @@
 //! From a seed to a whole case that is quick to run.
 
-use tintype_ir::bounds::{Regions, point_count};
+use tintype_ir::bounds::Regions;
 use tintype_ir::evaluate;
+use tintype_ir::interval::point_count;
 use tintype_ir::normalize::normalize;
 use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, Pipeline};
 
@@ -41,7 +42,7 @@ fn analyse(case: &Case) -> Option<(Trial, Regions)> {
 
 /// Backs each stand-in with an input that has nothing to spare, so that a stray read is a fault.
 fn fit_inputs(case: &mut Case, pipeline: &Pipeline, regions: &Regions) {
-    for (id, func) in pipeline.funcs.iter().filter(|(_, func)| func.name.starts_with(TIGHT_PREFIX)) {
+    for (id, func) in pipeline.funcs.iter_enumerated().filter(|(_, func)| func.name.starts_with(TIGHT_PREFIX)) {
         let Some(region) = regions.get(id).map(|regions| &regions.needed) else { continue };
         let (name, ty) = (&func.name, func.types[0]);
         let vars: Vec<&str> = func.vars.iter().map(|&var| pipeline.vars[var].name.as_str()).collect();
@@ -75,7 +76,7 @@ fn add_schedule(random: &mut Random, case: &mut Case) {
 fn is_quick(pipeline: &Pipeline, arguments: &Arguments, regions: &Regions) -> bool {
     let mut cost = Cost { pipeline, arguments, per_point: vec![0.0; pipeline.funcs.len()] };
     let mut operations = 0.0;
-    for id in pipeline.producers_first() {
+    for id in pipeline.realization_order() {
         let Some(regions) = regions.get(id) else { continue };
         if point_count(&regions.stored) > MOST_POINTS {
             return false;

@@ -157,7 +157,10 @@ fn plan(trial: &Trial, schedule: ScheduleChoice, limits: Limits) -> Result<Plann
 
 /// A bug that the compiler has worked around is still a failure.
 pub fn reject_bugs(warnings: &[Diagnostic]) -> Result<(), Diagnostic> {
-    warnings.iter().find(|warning| warning.is_bug()).map_or(Ok(()), |bug| Err(Diagnostic::error(None, &bug.message)))
+    warnings
+        .iter()
+        .find(|warning| warning.is_bug())
+        .map_or(Ok(()), |bug| Err(Diagnostic::new(bug.kind, None, &bug.message)))
 }
 
 /// A refusal is fair only if written directives are to blame. Either they are illegal, and the error points to them, or
@@ -244,7 +247,7 @@ mod tests {
             let written = trial(&format!("schedule {{ f.{directive} }}"));
             let error = plan(&written, ScheduleChoice::File, Limits::WEBGPU).err().unwrap();
             assert_eq!(error.kind(), kind);
-            for other in [DiagnosticKind::Invalid, DiagnosticKind::Internal] {
+            for other in [DiagnosticKind::OutOfBounds, DiagnosticKind::Internal] {
                 assert!(!is_fair(&written, error.diagnostics[0].clone().with_kind(other).into()));
             }
             assert!(!is_fair(&trial(""), error.clone()));

@@ -46,7 +46,7 @@ struct UnitStage {
 pub fn generate(random: &mut Random, pipeline: &Pipeline, regions: &Regions, auto: bool) -> Vec<String> {
     let uses = vec![Vec::new(); pipeline.funcs.len()];
     let mut scheduler = Scheduler { random, pipeline, regions, auto, uses, directives: Vec::new() };
-    for func in pipeline.producers_first().into_iter().rev() {
+    for func in pipeline.realization_order().into_iter().rev() {
         scheduler.func(func);
     }
     scheduler.directives
@@ -301,7 +301,7 @@ fn accumulates(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> bool {
     let classes = |args: &[ExprId]| args.iter().map(|&arg| exprs[arg].class).collect::<Vec<_>>();
     stage.values.iter().all(|&value| match exprs[value].kind {
         ExprKind::Binary(BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max, old, _) => {
-            matches!(&exprs[old].kind, ExprKind::Call { func, args, .. } if *func == id && classes(args) == classes(&stage.place))
+            matches!(&exprs[old].kind, ExprKind::Call { func, args, .. } if *func == id && classes(args) == classes(&stage.args))
         }
         _ => false,
     })

@@ -11,7 +11,7 @@ use super::trial::Trial;
 
 /// `None` if it can't be tiled under the limits that its size picks. `whole` is its plan in one piece.
 pub fn plan(trial: &Trial, whole: &Verified) -> Result<Option<Verified>, Diagnostic> {
-    let buffers = whole.buffers.items().iter().filter(|buffer| buffer.role != Role::Log);
+    let buffers = whole.buffers.iter().filter(|buffer| buffer.role != Role::Log);
     let (total, largest) = buffers.fold((0, 0), |(total, largest), each| (total + each.bytes, each.bytes.max(largest)));
     let mut random = Random::new(total);
     let share = |bytes: u64, eighths: i64| (bytes * eighths as u64 / 8).max(16);

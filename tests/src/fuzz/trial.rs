@@ -1,7 +1,7 @@
 //! A case's text, ready to run: its headers read and its data made.
 
 use tintype_ir::Arguments;
-use tintype_ir::arguments::{self, Given};
+use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::evaluate;
 use tintype_runtime::{Array, Call, Error, LimitsChoice, ParamValue, Pipeline, Scalar, ScheduleChoice, Type};
 
@@ -23,7 +23,7 @@ impl Trial {
     pub fn prepare(text: &str) -> Result<Self, Error> {
         let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
         let pipeline = Pipeline::parse(text)?;
-        let mut given = Given::default();
+        let mut given = NamedArguments::default();
         for (name, value) in header("#! run ").split(',').filter_map(|pair| pair.split_once('=')) {
             // What is not a number is refused as the arguments are bound.
             let number: f64 = value.parse().unwrap_or(f64::NAN);

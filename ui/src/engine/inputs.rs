@@ -181,7 +181,7 @@ impl InputCache {
         }
         let name = photo.file_name();
         let bytes = platform.fetch(&format!("photos/{name}")).await.map_err(|reason| {
-            Diagnostic::error(None, format!("can't fetch the photograph {name}: {reason}"))
+            Diagnostic::file(None, format!("can't fetch the photograph {name}: {reason}"))
                 .hint("check the connection, or choose other data under Inputs")
         })?;
         Ok(self.photos.entry(photo).or_insert(bytes.into()).clone())

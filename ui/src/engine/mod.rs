@@ -21,7 +21,7 @@ use tintype_ir::Arguments;
 use tintype_ir::evaluate;
 use tintype_runtime::link::{Link, View};
 use tintype_runtime::{
-    Backend, Buffer, Call, Diagnostic, Error, Moment, Outcome, Pipeline, Prints, Runner, Span, Type,
+    Backend, Buffer, Call, Diagnostic, Error, FrameState, Outcome, Pipeline, Prints, Runner, Span, Type,
 };
 
 use crate::platform::{File, Platform};
@@ -58,7 +58,7 @@ pub(crate) struct RunRequest {
     pub link: Link,
     pub own_files: BTreeMap<String, File>,
     /// The pointer's state. Its clock and frame number apply only if there is no earlier frame.
-    pub pointer: Moment,
+    pub pointer: FrameState,
     /// The seconds that a next frame adds to the clock.
     pub elapsed: f64,
     /// Where a paused simulation has been pressed since the last request.
@@ -258,7 +258,7 @@ impl Engine {
         is_down: bool,
     ) -> Result<Arc<[Buffer]>, Error> {
         let outputs = self.outputs.take(&self.devices, shapes).await?;
-        let run = Run { outputs, moment: Moment { pointer: Some(position), is_down, ..run.moment }, ..run.clone() };
+        let run = Run { outputs, moment: FrameState { pointer: Some(position), is_down, ..run.moment }, ..run.clone() };
         self.runner.run(&run.pipeline, &run.call_with_outputs()).await?;
         Ok(run.outputs)
     }
@@ -266,7 +266,8 @@ impl Engine {
     async fn picture(&mut self, run: Arc<Run>, request: &RunRequest) -> Result<Picture, Failure> {
         let (ir, view) = (run.pipeline.ir(), &request.link.view);
         let output = ir.outputs.iter().position(|output| Some(&output.name) == view.func.as_ref());
-        let inner = ir.funcs.iter().find(|(_, func)| output.is_none() && Some(&func.name) == view.func.as_ref());
+        let inner =
+            ir.funcs.iter_enumerated().find(|(_, func)| output.is_none() && Some(&func.name) == view.func.as_ref());
         let (name, func, part, buffers, index, origin) = match inner {
             Some((id, func)) => {
                 let part = view.part.min(func.types.len() - 1);
@@ -325,7 +326,7 @@ fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagnosti
     if extents.iter().fold(1, |values: usize, &extent| values.saturating_mul(extent)) <= MAX_VALUES {
         return Ok(());
     }
-    Err(Diagnostic::error(span, format!("`{name}` is too large to show, at {extents:?}"))
+    Err(Diagnostic::limit(span, format!("`{name}` is too large to show, at {extents:?}"))
         .hint(format!("the playground takes up to {MAX_VALUES} values; `tintype run` takes more")))
 }
 

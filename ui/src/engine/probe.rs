@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_ir::bounds::{Interval, Region, region_of};
 use tintype_ir::evaluate;
+use tintype_ir::interval::{Interval, Region, region_of};
 use tintype_ir::normalize::normalize;
 use tintype_ir::{BinaryOp, ExprKind, Func, FuncId, Output, Scalar, Source, Stage, Var};
 use tintype_runtime::{Buffer, Device, Diagnostic, Pipeline, Runner};
@@ -40,18 +40,18 @@ impl Prober {
         devices: &Devices,
         run: &Run,
         id: FuncId,
-        part: usize,
+        component: usize,
         time_limit: Duration,
     ) -> Result<(Arc<[Buffer]>, Vec<i64>), Failure> {
         let (func, region) = (&run.pipeline.ir().funcs[id], region(run, id)?);
         let extents: Vec<_> = region.iter().map(|interval| interval.extent() as usize).collect();
         check_size(&func.name, func.span, &extents)?;
-        let of = (run.revision, id, part, region.clone());
+        let of = (run.revision, id, component, region.clone());
         self.last.take_if(|last| last.of != of);
         let Probe { pipeline, .. } =
-            self.last.get_or_insert_with(|| Probe { of, pipeline: showing(run.pipeline.ir(), id, part, &region) });
+            self.last.get_or_insert_with(|| Probe { of, pipeline: showing(run.pipeline.ir(), id, component, &region) });
 
-        let buffers = self.buffers.take(devices, &[(func.types[part], extents)]).await?;
+        let buffers = self.buffers.take(devices, &[(func.types[component], extents)]).await?;
         let call = run.call().output_buffer(OUTPUT, &buffers[0]);
         let estimate = estimate::time(&mut self.runner, pipeline, &call).await?;
         run_within_limit(&mut self.runner, pipeline, &call, estimate, time_limit).await?;
@@ -76,10 +76,10 @@ fn region(run: &Run, id: FuncId) -> Result<Region, Diagnostic> {
     Ok((0..ir.funcs[id].vars.len()).map(interval).collect())
 }
 
-fn showing(original: &tintype_ir::Pipeline, id: FuncId, part: usize, region: &Region) -> Pipeline {
+fn showing(original: &tintype_ir::Pipeline, id: FuncId, component: usize, region: &Region) -> Pipeline {
     // A written schedule is for other outputs.
     let mut ir = tintype_ir::Pipeline { schedule: None, ..original.clone() };
-    let (span, ty) = (ir.funcs[id].span, ir.funcs[id].types[part]);
+    let (span, ty) = (ir.funcs[id].span, ir.funcs[id].types[component]);
     let (mut vars, mut place, mut args, mut extents) = (vec![], vec![], vec![], vec![]);
     for (dimension, interval) in region.iter().enumerate() {
         vars.push(ir.vars.push(Var { name: format!("_{dimension}"), span }));
@@ -88,13 +88,13 @@ fn showing(original: &tintype_ir::Pipeline, id: FuncId, part: usize, region: &Re
         args.push(ir.exprs.binary(BinaryOp::Add, place[dimension], start, span));
         extents.push(ir.exprs.constant(Scalar::i32(interval.extent() as i32), span));
     }
-    let values = vec![ir.exprs.push(ExprKind::Call { func: id, args, part }, ty, span)];
-    let stages = vec![Stage { place, values, loops: vec![], condition: None, span }];
+    let values = vec![ir.exprs.push(ExprKind::Call { func: id, args, component }, ty, span)];
+    let stages = vec![Stage { args: place, values, loops: vec![], condition: None, span }];
     let (name, source) = (OUTPUT.to_owned(), Source::Computed);
     let shown =
         Func { name: name.clone(), label: None, span, vars, types: vec![ty], source, stages, reductions: vec![] };
     ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), ty, extents }];
-    for id in ir.funcs.ids() {
+    for id in ir.funcs.indices() {
         if let Source::Input(input) = &mut ir.funcs[id].source {
             input.fed_by = None;
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tintype_ir::arguments::{self, Given};
+use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::{Arguments, Func};
 use tintype_runtime::link::Link;
-use tintype_runtime::{Buffer, Call, Device, Diagnostic, Moment, ParamValue, Pipeline, files};
+use tintype_runtime::{Buffer, Call, Device, Diagnostic, FrameState, ParamValue, Pipeline, files};
 
 use super::appearance::InputFile;
 use crate::platform::File;
@@ -33,7 +33,7 @@ pub struct Run {
     pub files: Arc<[InputFile]>,
     /// The params that the user has set.
     pub params: Vec<(String, ParamValue)>,
-    pub moment: Moment,
+    pub moment: FrameState,
     /// In the order of the pipeline's outputs.
     pub outputs: Arc<[Buffer]>,
     /// Whether its images were downsampled for the CPU.
@@ -95,7 +95,7 @@ impl Run {
             .iter()
             .filter_map(|param| param.value_at(&self.moment).map(|value| (param.name.clone(), value.into())));
         let params = driven.chain(self.params.iter().cloned()).collect();
-        arguments::bind(ir, &Given { shapes: shapes.collect(), sizes: vec![], params })
+        arguments::bind(ir, &NamedArguments { shapes: shapes.collect(), sizes: vec![], params })
     }
 
     /// Makes this the frame that comes `elapsed` seconds after `last`, or with `None`, the same frame again.

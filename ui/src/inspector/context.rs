@@ -72,7 +72,7 @@ impl<'a, 's> TabContext<'a, 's> {
     /// Shows a Func in the viewer, unless a directive created it.
     pub fn show_func(&mut self, inspected: &InspectedRun, func: FuncId) {
         let ir = inspected.run.pipeline.ir();
-        let Some(written) = ir.funcs.items().get(func.index()) else { return };
+        let Some(written) = ir.funcs.get(func.index()) else { return };
         let output = ir.outputs.iter().find(|output| output.func == func);
         self.cx.send(Command::ShowFunc(output.map_or(&written.name, |output| &output.name).clone()));
     }

@@ -1,6 +1,6 @@
 //! Queues steps and pointer presses, so that none is lost while a run is in flight.
 
-use tintype_runtime::Moment;
+use tintype_runtime::FrameState;
 
 /// A longer queued stroke is subsampled, so that slow runs catch up.
 const MAX_STROKE_POINTS: usize = 8;
@@ -8,7 +8,7 @@ const MAX_STROKE_POINTS: usize = 8;
 #[derive(Default)]
 pub struct InputQueue {
     pub steps: u32,
-    pointer: Moment,
+    pointer: FrameState,
     /// Latches a click that begins and ends between two runs.
     was_pressed: bool,
     /// Where a paused simulation was pressed.
@@ -32,8 +32,8 @@ impl InputQueue {
     }
 
     /// The pointer for the next run.
-    pub fn take_pointer(&mut self) -> Moment {
-        Moment { is_down: self.pointer.is_down | std::mem::take(&mut self.was_pressed), ..self.pointer }
+    pub fn take_pointer(&mut self) -> FrameState {
+        FrameState { is_down: self.pointer.is_down | std::mem::take(&mut self.was_pressed), ..self.pointer }
     }
 
     pub fn take_stroke(&mut self) -> Vec<[f32; 2]> {

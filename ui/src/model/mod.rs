@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{Device, Moment, ParamValue, Pipeline, files};
+use tintype_runtime::{Device, FrameState, ParamValue, Pipeline, files};
 
 pub use command::{Command, NewDocument};
 pub use document::{Document, DocumentFile};
@@ -270,7 +270,7 @@ impl Model {
             pipeline,
             link: Link::clone(&self.document),
             own_files: self.document.own_files.clone(),
-            pointer: Moment { is_down: pointer.is_down && !is_drawing, ..pointer },
+            pointer: FrameState { is_down: pointer.is_down && !is_drawing, ..pointer },
             elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },
             stroke,
             time_limit: self.time_limit,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egui::{Align, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui, vec2};
-use tintype_ir::Source;
+use tintype_ir::{FuncId, Source};
 use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
 use tintype_runtime::{ParamValue, Scalar};
@@ -89,7 +89,7 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
     let shown = title(&picture.name, ir.funcs[picture.func].types.len(), picture.part);
     let button = quiet_button(None, &widgets::shortened(&shown, 20)).menu().show(ui).accessible_name("Shown Func");
     widgets::menu(&button, |ui| {
-        let mut entry = |ui: &mut Ui, name: &str, id, part: usize| {
+        let mut entry = |ui: &mut Ui, name: &str, id: FuncId, part: usize| {
             let func = &ir.funcs[id];
             let vars: Vec<_> = func.vars.iter().map(|&var| ir.vars[var].name.as_str()).collect();
             let is_named = func.is_computed() && !vars.iter().any(|var| var.starts_with('_'));
@@ -104,7 +104,8 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
             widgets::menu_heading(ui, "Outputs");
             ir.outputs.iter().for_each(|output| entry(ui, &output.name, output.func, 0));
             for (heading, is_input) in [("Inputs", true), ("Funcs", false)] {
-                let funcs = ir.funcs.iter().filter(|(_, func)| matches!(func.source, Source::Input(_)) == is_input);
+                let funcs =
+                    ir.funcs.iter_enumerated().filter(|(_, func)| matches!(func.source, Source::Input(_)) == is_input);
                 let inner = funcs.filter(|(_, func)| ir.outputs.iter().all(|output| output.name != func.name));
                 for (index, (id, func)) in inner.enumerate() {
                     if index == 0 {

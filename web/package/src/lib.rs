@@ -83,7 +83,7 @@ impl Source {
         }
         let mut next = |ty: Type, extents: Vec<usize>| {
             let bytes = data.split_off(..ty.bytes() * extents.iter().product::<usize>())?;
-            Array::from_bytes(ty, extents, bytes.to_vec())
+            Array::from_bytes(ty, extents, bytes.to_vec()).ok()
         };
         let shapes = Request::parse(request).map_err(|error| self.text.fault(error))?.shapes;
         let inputs = ir.inputs().zip(shapes).map(|((func, input), extents)| {
@@ -120,7 +120,7 @@ impl Source {
     pub fn write_image(&mut self, output: usize, extents: Vec<usize>, bytes: Vec<u8>) -> Result<Vec<usize>, String> {
         let port = &self.pipeline.outputs()[output];
         let array = Array::from_bytes(port.ty, extents, bytes);
-        let array = array.ok_or_else(|| Diagnostic::error(None, "the data no longer fills its extents"));
+        let array = array.map_err(|_| Diagnostic::argument(None, "the data no longer fills its extents"));
         let (size, pixels) =
             array.and_then(|array| files::rgba(&array, port)).map_err(|error| self.text.fault(error))?;
         self.arrays = Vec::from_iter(Array::from_bytes(Type::U8, vec![pixels.len()], pixels));

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tintype_compiler::compile::Options;
 use tintype_ir::Arguments;
-use tintype_ir::arguments::{self, Given};
+use tintype_ir::arguments::{self, NamedArguments};
 use tintype_runtime::{Diagnostic, Limits, ParamValue, Pipeline, ScheduleChoice};
 
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ impl Request {
     }
 
     pub fn bind(self, pipeline: &Pipeline) -> Result<(Arguments, Options), Diagnostic> {
-        let mut given = Given::default();
+        let mut given = NamedArguments::default();
         for (((func, _), port), extents) in pipeline.ir().inputs().zip(pipeline.inputs()).zip(self.shapes) {
             if extents.is_none() && !port.has_default {
                 return Err(Diagnostic::error(port.span, format!("no data was given for the input `{}`", port.name)));

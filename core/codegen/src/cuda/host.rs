@@ -31,7 +31,7 @@ impl<'a> Host<'a> {
         let first_output = plan.ports().buffers.into_iter().find(|buffer| buffer.port >= plan.signature.inputs.len());
         let first_output = first_output.map_or("pipeline", |output| &plan.buffers[output.buffer].name);
         let mut namer = Namer::avoiding(["arguments", "error", "scratch", "stream"]);
-        let pointers = plan.buffers.items().iter().map(|buffer| namer.fresh(&buffer.name)).collect();
+        let pointers = plan.buffers.iter().map(|buffer| namer.fresh(&buffer.name)).collect();
         let free_params = params::arguments(plan, params, &mut namer);
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
         for slot in slots::assign(plan) {
@@ -141,7 +141,7 @@ extern "C" cudaError_t {prefix}_launch(
     }
 
     fn constants(&self) -> impl Iterator<Item = (BufferId, &[u8])> {
-        self.plan.buffers.iter().filter_map(|(id, buffer)| match &buffer.role {
+        self.plan.buffers.iter_enumerated().filter_map(|(id, buffer)| match &buffer.role {
             Role::Constant(contents) => Some((id, &contents[..])),
             _ => None,
         })

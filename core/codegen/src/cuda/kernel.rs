@@ -12,7 +12,7 @@ use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Shape, Space, Stmt, ValueId};
 pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listing {
     let mut namer = Namer::default();
     let mut writer = Writer {
-        memories: kernel.memories.items().iter().map(|memory| namer.fresh(&names::memory(memory))).collect(),
+        memories: kernel.memories.iter().map(|memory| namer.fresh(&names::memory(memory))).collect(),
         params: member_names(&kernel.params),
         values: vec![None; kernel.values.len()],
         names: names::values(kernel),
@@ -63,7 +63,7 @@ impl Writer<'_> {
     }
 
     fn signature(&mut self, entry_point: &str) {
-        let pointers = self.kernel.memories.items().iter().zip(&self.memories).filter_map(|(memory, name)| {
+        let pointers = self.kernel.memories.iter().zip(&self.memories).filter_map(|(memory, name)| {
             let Space::Global { writable, .. } = memory.space else { return None };
             Some(format!("{}{}* __restrict__ {name}", if writable { "" } else { "const " }, type_name(memory.element)))
         });
@@ -84,7 +84,7 @@ impl Writer<'_> {
             self.line("extern __shared__ uint4 shared_memory[];");
         }
         let mut offset = 0;
-        for (memory, name) in self.kernel.memories.items().iter().zip(self.memories.clone()) {
+        for (memory, name) in self.kernel.memories.iter().zip(self.memories.clone()) {
             let (ty, is_single) = (type_name(memory.element), is_single_word(memory));
             let alignment = if memory.shape == Shape::Wide { "__align__(16) " } else { "" };
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };

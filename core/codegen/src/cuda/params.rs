@@ -19,7 +19,7 @@ pub fn arguments(plan: &Plan, uniforms: &[Uniform], namer: &mut Namer) -> Vec<Ar
     let (mut arguments, mut first_word) = (Vec::new(), 0);
     for &ParamSpec { ref declared, value: Scalar { ty, .. }, is_fixed } in &plan.signature.params {
         let words = first_word..(first_word + ty.words()).min(uniforms.len());
-        let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
+        let mut values = plan.kernels.iter().flat_map(|kernel| &kernel.values);
         if !is_fixed && values.any(|value| matches!(value.op, Op::Param(word) if words.contains(&(word as usize)))) {
             arguments.push(Argument {
                 name: namer.fresh(&declared.name),

@@ -45,12 +45,13 @@ pub fn plan(plan: &Verified) -> Result<String, Diagnostic> {
 
 fn describe(plan: &Verified, wgsl_literal: fn(&str) -> String) -> Result<String, Diagnostic> {
     if plan.is_partitioned {
-        let error = Diagnostic::error(None, "at these sizes the pipeline runs in tiles, which a module can't do");
+        let error = Diagnostic::unsupported(None, "at these sizes the pipeline runs in tiles, which a module can't do");
         return Err(error.hint("use smaller sizes, or larger limits"));
     }
-    let mut values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
+    let mut values = plan.kernels.iter().flat_map(|kernel| &kernel.values);
     if values.any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _))) {
-        let error = Diagnostic::error(None, "the plan for this device uses subgroups, which a module can't count on");
+        let error =
+            Diagnostic::unsupported(None, "the plan for this device uses subgroups, which a module can't count on");
         return Err(error.hint("plan for a browser's limits, with `--limits webgpu`"));
     }
     let signature = &plan.signature;
@@ -65,7 +66,7 @@ fn describe(plan: &Verified, wgsl_literal: fn(&str) -> String) -> Result<String,
     let mut allocations: Vec<String> =
         slots.iter().map(|slot| allocation(&plan.buffers[slot.buffers[0]].name, slot.bytes, None)).collect();
     let mut buffers = Vec::new();
-    for (id, buffer) in plan.buffers.iter() {
+    for (id, buffer) in plan.buffers.iter_enumerated() {
         let mut own = |contents: Option<&[u8]>| {
             allocations.push(allocation(&buffer.name, buffer.bytes, contents));
             ("allocation", allocations.len() - 1)
@@ -136,7 +137,7 @@ fn param(param: &Param, value: Scalar, is_fixed: bool) -> String {
 /// Under WebGPU's names.
 fn limits(plan: &Plan) -> String {
     let most = |of: &dyn Fn(&Kernel) -> u64| plan.kernels.iter().map(of).max().unwrap_or(0);
-    let bytes = plan.buffers.items().iter().map(|buffer| buffer.bytes).max().unwrap_or(0);
+    let bytes = plan.buffers.iter().map(|buffer| buffer.bytes).max().unwrap_or(0);
     object([
         ("maxBufferSize", bytes),
         ("maxStorageBufferBindingSize", bytes),

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 use super::fold::Folder;
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
-use tintype_ir::bounds::{Interval, Intervals};
+use tintype_ir::bounds::IntervalAnalysis;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
 
 /// The most steps of the reductions around one call that are looked at.
@@ -56,7 +57,7 @@ pub struct Access {
 pub struct Surveyor<'a, 'b> {
     pub schedule: &'a Schedule,
     pub folder: &'b mut Folder<'a>,
-    pub intervals: &'b mut Intervals<'a>,
+    pub intervals: &'b mut IntervalAnalysis<'a>,
     /// The stage's variables, with their ranges.
     pub vars: Vec<(VarId, Interval)>,
     /// The variables of its reductions.

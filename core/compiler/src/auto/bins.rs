@@ -18,10 +18,10 @@ const MOST_WORDS: i64 = 192;
 const UNROLLED_STEPS: i64 = 8;
 
 pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, target: &Target) {
-    for func in schedule.pipeline.funcs.ids().filter(|func| !pinned.contains(func)) {
+    for func in schedule.pipeline.funcs.indices().filter(|func| !pinned.contains(func)) {
         let (definition, own) = (schedule.func(func), schedule.of(func));
         let scatters =
-            definition.stages.iter().any(|stage| !is_data_free(&schedule.pipeline.exprs, stage.place.iter().copied()));
+            definition.stages.iter().any(|stage| !is_data_free(&schedule.pipeline.exprs, stage.args.iter().copied()));
         let is_open = own.nests.iter().all(is_untouched) && own.bounds.iter().all(Option::is_none);
         let Some(found) =
             regions.get(func).filter(|_| scatters && is_open && matches!(own.compute, None | Some((Level::Root, _))))

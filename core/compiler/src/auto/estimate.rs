@@ -12,6 +12,7 @@ use super::machine::{Rows, Tally, accesses};
 use super::piece::{Ends, Piece, Span, Spans, volume, workgroup_box};
 use super::profile::{INTEGER, Work};
 use tintype_ir::FuncId;
+use tintype_ir::interval::Interval;
 
 /// Inlining deeper than this would overflow a browser's stack in lowering.
 const MOST_DEPTH: u32 = 700;
@@ -241,7 +242,7 @@ impl<'a> Estimator<'a> {
                 |&(place, _): &(usize, _)| stage == 0 || place >= dimensions || used >> place.min(31) & 1 == 1;
             let ranges = || profile.region.iter().chain(&work.loops).enumerate();
             let across = ranges().filter(is_used).find(|(_, range)| range.extent() >= 16).map(|(place, _)| place);
-            let span = |(place, range): (usize, &tintype_ir::bounds::Interval)| {
+            let span = |(place, range): (usize, &Interval)| {
                 let (size, lanes) = if Some(place) == across { (4, 32) } else { (1, 1) };
                 let span = Span {
                     symbols: [symbol(root, place); 3],

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::schedule::Schedule;
-use tintype_ir::evaluate::{self, Axis, point_at, step_count};
+use tintype_ir::evaluate::{self, LoopValues, point_at, step_count};
 use tintype_ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
 
 const MOST_NODES: u32 = 200_000;
@@ -55,19 +55,19 @@ impl<'a> Folder<'a> {
                 let arm = if self.value(condition, vars)?.bits != 0 { then } else { otherwise };
                 self.value(arm, vars)?
             }
-            ExprKind::Call { func, ref args, part } => {
+            ExprKind::Call { func, ref args, component } => {
                 let args = args.iter().map(|&arg| Some(self.value(arg, vars)?.word() as i32)).collect::<Option<_>>()?;
-                self.call(func, args, part)?
+                self.call(func, args, component)?
             }
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Reduce { reduction, component } => {
                 let reduction = &exprs.reductions[reduction];
                 let (op, ty) = (reduction.kind.fold().filter(|_| reduction.filter.is_none())?, exprs[expr].ty);
-                let axes: Vec<Axis> = reduction.loops.iter().map(|each| schedule.sequence(each)).collect();
+                let axes: Vec<LoopValues> = reduction.loops.iter().map(|each| schedule.sequence(each)).collect();
                 let mut total = evaluate::neutral(op, ty);
                 for step in 0..Some(step_count(&axes)).filter(|&steps| steps <= 64)? {
                     let own = reduction.loops.iter().map(|each| each.var).zip(point_at(&axes, step));
                     let term =
-                        self.value(reduction.values[part], &own.chain(vars.iter().copied()).collect::<Vec<_>>())?;
+                        self.value(reduction.values[component], &own.chain(vars.iter().copied()).collect::<Vec<_>>())?;
                     total = total.binary(op, term);
                 }
                 total
@@ -76,8 +76,8 @@ impl<'a> Folder<'a> {
         })
     }
 
-    fn call(&mut self, func: FuncId, args: Vec<i32>, part: usize) -> Option<Scalar> {
-        let (definition, key) = (self.schedule.func(func), (func, args, part));
+    fn call(&mut self, func: FuncId, args: Vec<i32>, component: usize) -> Option<Scalar> {
+        let (definition, key) = (self.schedule.func(func), (func, args, component));
         if let Some(&known) = self.calls.get(&key) {
             return known;
         }
@@ -91,7 +91,7 @@ impl<'a> Folder<'a> {
             }
             (Source::Computed, [only]) => {
                 let vars: Vec<(VarId, i32)> = definition.vars.iter().copied().zip(key.1.iter().copied()).collect();
-                self.value(only.values[part], &vars)
+                self.value(only.values[component], &vars)
             }
             _ => None,
         };

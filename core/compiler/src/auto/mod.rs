@@ -32,8 +32,9 @@ use graph::{Freedom, Graph};
 use machine::Machine;
 use search::Search;
 use tintype_ir::FuncId;
-use tintype_ir::bounds::{self, Region, Regions, point_count};
+use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::{Region, point_count};
 use tintype_plan::{Layout, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +117,7 @@ impl Draft {
 
 /// Puts every Func that can be stored at the root.
 pub fn naive(schedule: &mut Schedule, regions: &Regions, target: &Target) {
-    for func in schedule.pipeline.funcs.ids() {
+    for func in schedule.pipeline.funcs.indices() {
         if schedule.func(func).is_computed()
             && regions.get(func).is_some_and(|found| can_store(schedule, func, &found.stored, target))
         {
@@ -137,7 +138,7 @@ fn can_store(schedule: &Schedule, func: FuncId, region: &Region, target: &Target
 /// they lie between a written `compute_at` and its host.
 fn respect_written(schedule: &mut Schedule) -> FxHashSet<FuncId> {
     let mut pinned = FxHashSet::default();
-    for (func, hosts) in schedule.pipeline.funcs.ids().zip(schedule.enclosing_hosts()) {
+    for (func, hosts) in schedule.pipeline.funcs.indices().zip(schedule.enclosing_hosts()) {
         let written = schedule.of(func);
         let has_loops =
             !hosts.is_empty() || written.store.is_some() || written.nests.iter().any(|nest| nest.written_at.is_some());

@@ -9,8 +9,9 @@ use crate::schedule::dependence::accumulations;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
 use crate::schedule::nest::{AxisId, Domain, Nest, Role};
 use crate::schedule::{Level, Schedule};
-use tintype_ir::bounds::{FuncRegions, Regions, point_count};
+use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::point_count;
 use tintype_ir::{ExprId, ExprKind, FuncId, LoopKind, ReductionId, Type, VarId};
 use tintype_plan::{Kernel, Target};
 
@@ -25,12 +26,12 @@ const HISTOGRAM_THREADS: i64 = 256;
 /// Lifts the reductions that stay loops, so that a tile's points can share one loop.
 pub fn lift_long_reductions(schedule: &mut Schedule, pinned: &FxHashSet<FuncId>) {
     let (unrolling, exprs) = (Unrolling::new(schedule), &schedule.pipeline.exprs);
-    let reductions = exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops);
+    let reductions = exprs.reductions.iter().flat_map(|reduction| &reduction.loops);
     let steps: FxHashMap<VarId, f64> = reductions.map(|each| (each.var, schedule.range(each).1 as f64)).collect();
     // By Func: the nodes of one point, with all that it calls inlined.
     let mut sizes = vec![0.0; schedule.pipeline.funcs.len()];
     let mut long: Vec<(FuncId, ReductionId)> = Vec::new();
-    for func in schedule.pipeline.producers_first() {
+    for func in schedule.pipeline.realization_order() {
         let definition = schedule.func(func);
         let nodes = exprs.reachable(definition.stages.iter().flat_map(|stage| stage.roots()));
         let size = |node: ExprId| {
@@ -67,7 +68,7 @@ pub fn spread_reductions(
     target: &Target,
     ambition: Ambition,
 ) -> Result<(), Diagnostic> {
-    for func in schedule.pipeline.producers_first().into_iter().filter(|func| !pinned.contains(func)) {
+    for func in schedule.pipeline.realization_order().into_iter().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|found| found.stored.iter().all(|range| range.is_bounded())) else {
             continue;
         };
@@ -129,7 +130,7 @@ impl Job<'_> {
         let uses_loop = |index: &_| {
             update.loops.iter().any(|each| self.schedule.pipeline.exprs[*index].free_vars.contains(&each.var))
         };
-        !update.place.iter().any(uses_loop)
+        !update.args.iter().any(uses_loop)
     }
 
     /// Whether consecutive steps read consecutive elements.
@@ -147,7 +148,7 @@ impl Job<'_> {
         let (schedule, span) = (&*self.schedule, self.schedule.func(self.func).span);
         let is_new = |name: &String| {
             let func_name = format!("{}.{name}", schedule.name(self.func));
-            schedule.pipeline.funcs.items().iter().all(|func| func.name != func_name)
+            schedule.pipeline.funcs.iter().all(|func| func.name != func_name)
                 && schedule.of(self.func).nests.iter().all(|nest| nest.find(name).is_none())
         };
         let name = (1..).map(|level| format!("part{level}")).find(is_new).expect("there is no end of numbers");

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::access::{Access, Index, Mask};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 
 const WARP: f32 = 32.0;
 /// The alignment of a constant.

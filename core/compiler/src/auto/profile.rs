@@ -6,7 +6,8 @@ use super::access::{Access, Mask, Surveyor};
 use super::fold::Folder;
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
-use tintype_ir::bounds::{Interval, Intervals, Region, Regions};
+use tintype_ir::bounds::{IntervalAnalysis, Regions};
+use tintype_ir::interval::{Interval, Region};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 
 /// GPUs run integer instructions, comparisons and selections at half the rate, but in two pipes at once.
@@ -65,8 +66,9 @@ impl Work {
 
 /// By Func. `order` has the needed ones, producers first.
 pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec<Profile> {
-    let (mut folder, mut intervals) = (Folder::new(schedule), Intervals::new(&schedule.pipeline, &schedule.arguments));
-    let mut profiles: Vec<Profile> = schedule.pipeline.funcs.ids().map(|_| Profile::default()).collect();
+    let (mut folder, mut intervals) =
+        (Folder::new(schedule), IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments));
+    let mut profiles: Vec<Profile> = schedule.pipeline.funcs.indices().map(|_| Profile::default()).collect();
     for &func in order {
         let (definition, region) = (schedule.func(func), regions.get(func).expect("it is needed").stored.clone());
         let mut profile = Profile {
@@ -115,7 +117,7 @@ fn survey(mut surveyor: Surveyor, func: FuncId, stage: usize, profile: &mut Prof
     surveyor.inner_vars.dedup();
     let own = schedule.func(func).vars.iter().copied().zip(profile.region.iter().copied());
     surveyor.vars = own.chain(stage.loops.iter().map(range)).collect();
-    profile.is_careful |= stage.condition.is_some() || !is_data_free(exprs, stage.place.iter().copied());
+    profile.is_careful |= stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
 
     let loops = stage.loops.iter().map(|each| range(each).1).collect();
     let mut work = Work { accesses: Vec::new(), operations: Vec::new(), loops, depth: 0 };

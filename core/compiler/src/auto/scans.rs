@@ -30,7 +30,7 @@ pub fn prepare(
     pinned: &FxHashSet<FuncId>,
     target: &Target,
 ) -> Result<(), Diagnostic> {
-    for func in schedule.pipeline.funcs.ids().filter(|func| !pinned.contains(func)) {
+    for func in schedule.pipeline.funcs.indices().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|_| is_open(schedule, func)) else { continue };
         let (nest, lengths) = (&schedule.of(func).nests[1], root_extents(schedule, found, func, 1));
         let steps = nest.ordered_loops().iter().fold(1i64, |steps, axis| steps.saturating_mul(lengths[axis.index()]));
@@ -96,8 +96,7 @@ pub fn map(schedule: &mut Schedule, graph: &Graph, func: FuncId, shape: &Shape) 
     let profile = graph.profile(func);
     let inlined = graph.node(func).inlined_size;
     for (stage, work) in profile.stages.iter().enumerate().skip(1) {
-        let is_regular =
-            is_data_free(&schedule.pipeline.exprs, schedule.func(func).stages[stage].place.iter().copied());
+        let is_regular = is_data_free(&schedule.pipeline.exprs, schedule.func(func).stages[stage].args.iter().copied());
         let nest = &mut schedule.of_mut(func).nests[stage];
         let Some(&first) =
             nest.ordered_loops().first().filter(|_| is_regular && is_untouched(nest) && !graph.node(func).is_host)

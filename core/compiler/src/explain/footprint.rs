@@ -5,8 +5,9 @@ use crate::compile::Compiled;
 use crate::schedule::Home;
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Domain, Transform};
-use tintype_ir::bounds::{self, Interval, Region};
+use tintype_ir::bounds;
 use tintype_ir::diagnostic::Span;
+use tintype_ir::interval::{Interval, Region, point_count};
 use tintype_ir::{FuncId, LoopKind};
 
 /// The Func that was asked about, then its producers from the nearest back.
@@ -47,7 +48,7 @@ pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option
     let func = find(compiled, func)?;
     let needed = &placed.regions(func).needed;
     let points: Region = points.iter().zip(needed).map(|(own, needed)| own.intersection(*needed)).collect();
-    if points.len() != needed.len() || bounds::point_count(&points) == 0 {
+    if points.len() != needed.len() || point_count(&points) == 0 {
         return None;
     }
     let infer = |region: &Region| bounds::infer_from(&schedule.pipeline, &schedule.arguments, func, region).ok();

@@ -42,10 +42,10 @@ pub enum Rounds {
 
 /// Gives the kernel's body, and the number of its blocks.
 pub fn slice(kernel: &Kernel) -> (Slice<'_>, usize) {
-    let memories = kernel.memories.items();
+    let memories = kernel.memories.as_raw_slice();
     let mut slicer = Slicer {
         kernel,
-        is_data: kernel.values.items().iter().map(|value| !matches!(value.op, Op::Const(_))).collect(),
+        is_data: kernel.values.iter().map(|value| !matches!(value.op, Op::Const(_))).collect(),
         holds_data: memories.iter().map(|memory| memory.space != Space::Private).collect(),
         is_needed: vec![false; kernel.values.len()],
         is_read: vec![false; memories.len()],

@@ -35,7 +35,7 @@ pub fn visits<'k>(kernel: &'k Kernel, params: &[Scalar]) -> (Vec<(&'k Block, u64
         samples,
         threads,
         workgroup: [0; 3],
-        values: kernel.values.items().iter().map(|value| constant(value.op)).collect(),
+        values: kernel.values.iter().map(|value| constant(value.op)).collect(),
         private: vec![Vec::new(); kernel.memories.len()],
         visits: vec![None; blocks],
         precision: Precision::Exact,

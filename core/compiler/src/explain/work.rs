@@ -7,8 +7,8 @@ use super::visits::{Precision, visits};
 use super::{Storage, is_known, root_stage};
 use crate::compile::Compiled;
 use tintype_ir::FuncId;
-use tintype_ir::bounds::point_count;
 use tintype_ir::diagnostic::Span;
+use tintype_ir::interval::point_count;
 use tintype_plan::{BufferId, MemoryId, Op, Space, Step, Stmt};
 
 /// Over all the steps that dispatch the kernel.

@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::totals::{self, FloatTotal};
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{Home, Placed, Schedule};
-use tintype_ir::bounds::{self, Interval};
+use tintype_ir::bounds;
+use tintype_ir::interval::Interval;
 use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
 use tintype_plan::{LogSite, SitePart};
 
@@ -22,7 +23,7 @@ impl Unrolling {
     pub fn new(schedule: &Schedule) -> Self {
         let exprs = &schedule.pipeline.exprs;
         let (mut loops, mut weights) = (Vec::new(), Vec::<i64>::new());
-        for reduction in exprs.reductions.items() {
+        for reduction in &exprs.reductions {
             let weigh = |expr: ExprId| match exprs[expr].kind {
                 ExprKind::Reduce { reduction: inner, .. } => weights.get(inner.index()).copied().unwrap_or(1),
                 _ => 1,
@@ -77,11 +78,11 @@ impl Analysis {
         let pipeline = &placed.schedule.pipeline;
         let mut analysis = Analysis {
             unrolling: Unrolling::new(&placed.schedule),
-            stages: pipeline.funcs.ids().map(|_| Vec::new()).collect(),
+            stages: pipeline.funcs.indices().map(|_| Vec::new()).collect(),
             reads_tiles: vec![false; pipeline.funcs.len()],
             baked_params: vec![false; pipeline.params.len()],
             seen_whole: super::whole::seen_whole(pipeline),
-            func_names: pipeline.funcs.items().iter().map(|func| func.debug_name().into()).collect(),
+            func_names: pipeline.funcs.iter().map(|func| func.debug_name().into()).collect(),
             report_sites: report_sites(&pipeline.exprs),
             report_numbers: FxHashMap::default(),
         };
@@ -98,11 +99,12 @@ impl Analysis {
             _ => Vec::new(),
         });
         let in_tiles = integer_params(&pipeline.exprs, into_tiles);
-        let is_shaping = |param: ParamId| {
-            placed.schedule.shaping.is_shaping(param.index()) && pipeline.params[param].default.ty.is_integer()
+        let is_static = |param: ParamId| {
+            placed.schedule.shaping.is_static(param.index()) && pipeline.params[param].default.ty.is_integer()
         };
-        let is_baked = |param| in_tiles.contains(&param) || (is_shaping(param) && sets_a_region(placed, param));
-        analysis.baked_params = pipeline.params.iter().map(|(id, it)| it.driver.is_none() && is_baked(id)).collect();
+        let is_baked = |param| in_tiles.contains(&param) || (is_static(param) && sets_a_region(placed, param));
+        analysis.baked_params =
+            pipeline.params.iter_enumerated().map(|(id, it)| it.driver.is_none() && is_baked(id)).collect();
         analysis
     }
 
@@ -132,7 +134,7 @@ impl Analysis {
     fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize) -> StageFacts {
         let exprs = &placed.schedule.pipeline.exprs;
         let (totals, stage) = (totals::find(placed, func, stage), &placed.schedule.func(func).stages[stage]);
-        let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.place.iter().copied());
+        let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
         let mut facts = StageFacts { is_careful: branches_on_data, totals, ..StageFacts::default() };
         for expr in exprs.reachable(stage.roots()) {
             match &exprs[expr].kind {

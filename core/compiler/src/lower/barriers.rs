@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use tintype_ir::arena::Arena;
-use tintype_plan::{Block, Kernel, Memory, MemoryId, Op, Space, Stmt, Value};
+use index_vec::IndexVec;
+use tintype_plan::{Block, Kernel, Memory, MemoryId, Op, Space, Stmt, Value, ValueId};
 
 /// The workgroup memories that some statements use.
 #[derive(Default)]
@@ -13,12 +13,12 @@ struct Uses {
 }
 
 struct Thinner<'a> {
-    values: &'a Arena<Value>,
-    memories: &'a Arena<Memory>,
+    values: &'a IndexVec<ValueId, Value>,
+    memories: &'a IndexVec<MemoryId, Memory>,
 }
 
 pub fn thin_barriers(Kernel { body, values, memories, .. }: &mut Kernel) {
-    if memories.items().iter().any(|memory| memory.space == Space::Workgroup) {
+    if memories.iter().any(|memory| memory.space == Space::Workgroup) {
         Thinner { values, memories }.thin(body, true);
     }
 }

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::analysis::Analysis;
 use crate::schedule::{Home, Placed};
-use tintype_ir::arena::Arena;
-use tintype_ir::bounds::{Region, region_of};
+use index_vec::IndexVec;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
+use tintype_ir::interval::{Region, region_of};
 use tintype_ir::{ExprId, FuncId, Source};
 use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, Messages, Role, SitePart, Target};
 
@@ -23,7 +23,7 @@ pub struct Resident {
 
 #[derive(Default)]
 pub struct Buffers {
-    pub all: Arena<Buffer>,
+    pub all: IndexVec<BufferId, Buffer>,
     pub residents: FxHashMap<FuncId, Resident>,
     pub log: Option<Log>,
     counters: Option<BufferId>,

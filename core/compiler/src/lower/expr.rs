@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 
 use super::kernel::{Lowered, Lowerer, Values, uniform_word};
 use crate::schedule::Home;
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::mux_arm;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryOp, VarId};
 use tintype_plan::{Binary, Stmt, ValueId};
 
@@ -125,16 +125,16 @@ impl Lowerer<'_> {
                 self.build.select(condition, then, otherwise)
             }
             ExprKind::Mux { index, ref arms } => self.mux(env, index, arms)?,
-            ExprKind::Call { func, ref args, part } => {
+            ExprKind::Call { func, ref args, component } => {
                 let args = self.eval_all(env, args)?;
-                self.call(func, args)?[part]
+                self.call(func, args)?[component]
             }
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Reduce { reduction, component } => {
                 if let Some(parts) = env.layers.iter().rev().find_map(|layer| layer.reductions.get(&reduction)) {
-                    return Ok(parts[part]);
+                    return Ok(parts[component]);
                 }
                 let parts = self.reduce(env, reduction, expr)?;
-                env.top().reductions.entry(reduction).or_insert(parts)[part]
+                env.top().reductions.entry(reduction).or_insert(parts)[component]
             }
             ExprKind::Report { value, .. } => {
                 self.report(env, expr)?;

@@ -4,7 +4,7 @@
 //! minus. It gets unsigned numbers right, so such a link compares those, with their top bits flipped to keep the order.
 //! A driver unrolls and folds first, so whatever might become a negation or a chain then counts as one.
 
-use tintype_ir::arena::Arena;
+use index_vec::IndexVec;
 use tintype_plan::{Binary, Block, Kernel, Op, Stmt, Unary, Value, ValueId, Word};
 
 /// What a value might be once a driver has simplified it, as a set of the bits below.
@@ -16,7 +16,7 @@ const MAXIMUM: Kinds = 4;
 const TOP_BIT: u32 = 1 << 31;
 
 pub fn unsign_extremes(kernel: &mut Kernel) {
-    if !kernel.values.items().iter().any(|value| extreme(value).is_some()) {
+    if !kernel.values.iter().any(|value| extreme(value).is_some()) {
         return;
     }
     let kinds = kinds(kernel);
@@ -24,7 +24,7 @@ pub fn unsign_extremes(kernel: &mut Kernel) {
         let operands = value.op.operands().fold(0, |all, operand| all | kinds[operand.index()]);
         extreme(value).is_some_and(|own| operands & own != 0 && operands & NEGATION != 0)
     };
-    if kernel.values.items().iter().any(is_at_risk) {
+    if kernel.values.iter().any(is_at_risk) {
         rewrite(&mut kernel.body, &mut kernel.values, &is_at_risk);
     }
 }
@@ -48,7 +48,7 @@ fn kinds(Kernel { body, values, memories, .. }: &Kernel) -> Vec<Kinds> {
     }
     let (mut kinds, mut stored) = (vec![0; values.len()], vec![0; memories.len()]);
     loop {
-        for (id, value) in values.iter().filter(|(_, value)| value.ty != Word::Bool) {
+        for (id, value) in values.iter_enumerated().filter(|(_, value)| value.ty != Word::Bool) {
             let of = |operand: ValueId| kinds[operand.index()];
             let is_constant = |operand: ValueId| matches!(values[operand].op, Op::Const(_));
             kinds[id.index()] = match value.op {
@@ -73,7 +73,7 @@ fn kinds(Kernel { body, values, memories, .. }: &Kernel) -> Vec<Kinds> {
     }
 }
 
-fn rewrite(block: &mut Block, values: &mut Arena<Value>, is_at_risk: &impl Fn(&Value) -> bool) {
+fn rewrite(block: &mut Block, values: &mut IndexVec<ValueId, Value>, is_at_risk: &impl Fn(&Value) -> bool) {
     for mut statement in std::mem::take(block) {
         match &mut statement {
             Stmt::If { then, otherwise, .. } => {
@@ -88,7 +88,7 @@ fn rewrite(block: &mut Block, values: &mut Arena<Value>, is_at_risk: &impl Fn(&V
 }
 
 /// Appends to `block` all that `id` then needs.
-fn unsign(id: ValueId, block: &mut Block, values: &mut Arena<Value>) {
+fn unsign(id: ValueId, block: &mut Block, values: &mut IndexVec<ValueId, Value>) {
     let Value { op: Op::Binary(op, a, b), span, .. } = values[id] else { unreachable!("it is a minimum or a maximum") };
     let operands = [a, b].map(|operand| (operand, values[operand].op));
     let mut define = |op: Op| {

@@ -9,9 +9,9 @@ use super::kernel::{Lowered, Lowerer};
 use super::storage::Storage;
 use super::store::Granule;
 use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::evaluate::Axis;
+use tintype_ir::evaluate::LoopValues;
+use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, LoopKind, VarId};
 use tintype_plan::{Binary, ValueId};
 
@@ -147,7 +147,7 @@ impl<'a> Lowerer<'a> {
             Domain::Dimension(dimension) => runs[dimension].count,
             Domain::For(index) => schedule.range(&schedule.func(func).stages[stage].loops[index]).1,
         });
-        if let Some((axis, _)) = nest.axes.iter().find(|(axis, _)| extents[axis.index()] > i32::MAX.into()) {
+        if let Some((axis, _)) = nest.axes.iter_enumerated().find(|(axis, _)| extents[axis.index()] > i32::MAX.into()) {
             let span = nest.written_at.unwrap_or(schedule.func(func).stages[stage].span);
             let (name, stage) = (&nest.axes[axis].name, schedule.stage_name(func, stage));
             return Err(Diagnostic::limit(
@@ -225,7 +225,7 @@ impl<'a> Lowerer<'a> {
                 }
                 Domain::For(place) => {
                     let each = &func.stages[frame.stage].loops[place];
-                    let Axis { first, step, .. } = self.placed.schedule.sequence(each);
+                    let LoopValues { first, step, .. } = self.placed.schedule.sequence(each);
                     let ascending = if step < 0 { index.reversed() } else { index };
                     let ends = ascending
                         .map(|end| build.materialise(build.form(end).scaled(step.into()).offset(first.into())));

@@ -19,7 +19,7 @@ use super::storage::{Owner, Storage};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::AxisId;
 use crate::schedule::{Placed, SiteKey};
-use tintype_ir::bounds::Intervals;
+use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
 use tintype_plan::{Binary, BufferId, Kernel, Limits, MemoryId, Op, Space, Uniform, ValueId, Word};
@@ -66,7 +66,7 @@ pub struct Lowerer<'a> {
     pub pipeline: &'a Pipeline,
     pub assumptions: &'a mut Assumptions,
     pub metadata: &'a mut Metadata,
-    pub intervals: Intervals<'a>,
+    pub intervals: IntervalAnalysis<'a>,
     pub build: Builder,
     /// The Func whose buffer the kernel writes.
     pub root: FuncId,
@@ -136,7 +136,7 @@ impl<'a> Lowerer<'a> {
         build.open();
         Self {
             thread: [build.int(0); 3],
-            intervals: Intervals::new(pipeline, &placed.schedule.arguments),
+            intervals: IntervalAnalysis::new(pipeline, &placed.schedule.arguments),
             context,
             placed,
             pipeline,
@@ -239,7 +239,7 @@ impl<'a> Lowerer<'a> {
             funcs: evaluated.map(|func| names[func.index()].to_string()).collect(),
             workgroup_size: self.assumptions.workgroup_size,
             grid,
-            params: self.pipeline.params.items().iter().flat_map(uniforms).collect(),
+            params: self.pipeline.params.iter().flat_map(uniforms).collect(),
             body: self.build.close(),
             memories: self.build.memories,
             values: self.build.values,
@@ -250,7 +250,7 @@ impl<'a> Lowerer<'a> {
         prune(&mut kernel);
         thin_barriers(&mut kernel);
         merge_workgroup_arrays(&mut kernel);
-        let private = || kernel.memories.items().iter().filter(|memory| memory.space == Space::Private);
+        let private = || kernel.memories.iter().filter(|memory| memory.space == Space::Private);
         let bytes = kernel.private_bytes();
         if bytes > Limits::MAX_PRIVATE_BYTES.into() {
             let largest = private().max_by_key(|memory| memory.words).map_or("", |memory| &memory.name);

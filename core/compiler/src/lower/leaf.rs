@@ -83,7 +83,7 @@ impl Lowerer<'_> {
     }
 
     fn place(&mut self, frame: &Frame, env: &mut Env) -> Lowered<Values> {
-        self.eval_all(env, &self.pipeline.funcs[frame.func].stages[frame.stage].place)
+        self.eval_all(env, &self.pipeline.funcs[frame.func].stages[frame.stage].args)
     }
 
     fn store_point(&mut self, frame: &Frame, env: &mut Env) -> Lowered {

@@ -33,7 +33,7 @@ impl Lowerer<'_> {
             let message =
                 format!("`{name}` is computed inside a thread loop, so it can't have thread loops of its own");
             let hint = format!("compute `{name}` at a loop outside the thread loops, or drop its `gpu_threads`");
-            return Err(Diagnostic::error(frame.nest.axes[axis].marked_at, message).hint(hint).into());
+            return Err(Diagnostic::schedule(frame.nest.axes[axis].marked_at, message).hint(hint).into());
         }
         self.descend(frame, frame.nest.loops.len() - frame.nest.dispatched)?;
         self.flush(frame)
@@ -107,7 +107,7 @@ impl Lowerer<'_> {
         let marked = [LoopKind::Unrolled, LoopKind::Vectorized].into_iter().flat_map(|kind| frame.nest.of_kind(kind));
         let all_steps = marked.fold(1_usize, |steps, axis| steps.saturating_mul(frame.extent(axis) as usize));
         if let Some(span) = details.marked_at.filter(|_| count > 1) {
-            tintype_ir::limits::UNROLLED_STEPS.check(all_steps, span)?;
+            tintype_ir::limits::MAX_UNROLLED_STEPS.check(all_steps, span)?;
         }
         for step in 0..count {
             self.spend()?;

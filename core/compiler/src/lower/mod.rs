@@ -77,7 +77,7 @@ pub fn lower(placed: &Placed, target: &Target) -> Result<(Plan, Metadata), Diagn
         steps.extend(planner.stages(&[], func)?);
     }
     let Planner { context: Context { buffers, .. }, kernels, metadata } = planner;
-    let func_names = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
+    let func_names = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
     let signature = signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.shaping)?;
     let plan =
         Plan { signature, buffers: buffers.all, kernels, steps, log: buffers.log, func_names, is_partitioned: false };

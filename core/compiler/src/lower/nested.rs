@@ -148,7 +148,7 @@ impl Lowerer<'_> {
     }
 
     pub fn allocate_whole(&mut self, func: FuncId, runs: &[Run]) -> Lowered {
-        let extent = |run: &Run| Extent { origin: run.origin, count: run.count, is_folded: false };
+        let extent = |run: &Run| Extent { origin: run.origin, count: run.count, is_periodic: false };
         self.allocate(func, runs.iter().map(extent).collect())
     }
 
@@ -194,7 +194,7 @@ impl Lowerer<'_> {
                 Ok(())
             };
         }
-        let shared = self.build.memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
+        let shared = self.build.memories.iter().filter(|memory| memory.space == Space::Workgroup);
         let total = shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum::<u64>().max(own_bytes);
         let limit = self.context.target.limits.workgroup_bytes;
         if total <= limit.into() {
@@ -218,7 +218,7 @@ impl Lowerer<'_> {
         let extent = |(run, &window): (&Run, &i64)| Extent {
             origin: run.origin,
             count: window.min(run.count),
-            is_folded: window < run.count,
+            is_periodic: window < run.count,
         };
         let extents = runs.iter().zip(window.iter()).map(extent).collect();
         self.allocate(func, extents)?;

@@ -2,7 +2,7 @@
 
 use super::SPARE_NESTING;
 use crate::schedule::Placed;
-use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Limits, Plan, Target};
 
 /// An error for a kernel that nests too deeply, or else a warning for one that may outlast the watchdog.
@@ -20,7 +20,5 @@ pub fn portability_problem(plan: &Plan, placed: &Placed, target: &Target) -> Opt
     let kernel = plan.kernels.iter().find(|kernel| kernel.is_too_long(&target.watchdog))?;
     let message =
         format!("the kernel for `{}` runs too long to be split, so a GPU's watchdog may stop it", kernel.name);
-    Some(
-        Diagnostic::warning(span(kernel), message).with_kind(DiagnosticKind::Limit).hint("use smaller sizes or ranges"),
-    )
+    Some(Diagnostic::limit(span(kernel), message).into_warning().hint("use smaller sizes or ranges"))
 }

@@ -1,6 +1,6 @@
 //! Removes what a finished kernel doesn't need: unused values, stores to registers never read, and empty blocks.
 
-use tintype_ir::arena::Arena;
+use index_vec::IndexVec;
 use tintype_plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
 
 struct Liveness<'a> {
@@ -19,17 +19,18 @@ pub fn prune(kernel: &mut Kernel) {
     }
     let Liveness { values, memories, .. } = liveness;
 
-    let mut kept = Arena::default();
-    let live = kernel.memories.iter().map(|(id, memory)| memories[id.index()].then(|| kept.push(memory.clone())));
+    let mut kept = IndexVec::new();
+    let live =
+        kernel.memories.iter_enumerated().map(|(id, memory)| memories[id.index()].then(|| kept.push(memory.clone())));
     let renumbered: Vec<Option<MemoryId>> = live.collect();
     kernel.memories = kept;
-    for value in kernel.values.ids().filter(|value| values[value.index()]) {
+    for value in kernel.values.indices().filter(|value| values[value.index()]) {
         if let Op::Load { memory, .. } | Op::LoadWide { memory, .. } = &mut kernel.values[value].op {
             *memory = renumbered[memory.index()].expect("a live load keeps its memory");
         }
     }
     sweep(&mut kernel.body, &values, &renumbered);
-    if !kernel.values.iter().any(|(id, value)| values[id.index()] && matches!(value.op, Op::Param(_))) {
+    if !kernel.values.iter_enumerated().any(|(id, value)| values[id.index()] && matches!(value.op, Op::Param(_))) {
         kernel.params.clear();
     }
 }

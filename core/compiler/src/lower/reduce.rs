@@ -13,8 +13,10 @@ use super::expr::Env;
 use super::kernel::{Lowered, Lowerer, Values};
 use super::separate::Factors;
 use super::storage::{Owner, Part};
-use tintype_ir::evaluate::Axis;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, MAX_PLAIN_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar};
+use tintype_ir::evaluate::LoopValues;
+use tintype_ir::{
+    BinaryOp, ExprId, ExprKind, MAX_UNCOMPENSATED_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar,
+};
 use tintype_plan::{Binary, Space, Unary, ValueId};
 
 /// A reduction being lowered.
@@ -78,7 +80,7 @@ impl Lowerer<'_> {
         {
             return Ok(Values::from_slice(&[self.weighted_row(env, job.reduction, factors)?]));
         }
-        let Axis { first, step: direction, count } = self.placed.schedule.sequence(each);
+        let LoopValues { first, step: direction, count } = self.placed.schedule.sequence(each);
         let count = count as i64;
         let mut step = |this: &mut Self, index: ValueId| {
             let value = this.build.materialise(this.build.form(index).scaled(direction.into()).offset(first.into()));
@@ -89,7 +91,7 @@ impl Lowerer<'_> {
             return self.unrolled_steps(job, 0..count, &mut step);
         }
         let accumulators = self.accumulators(job, level)?;
-        let is_long_sum = job.reduction.kind == ReductionKind::Sum && count > MAX_PLAIN_ADDITIONS;
+        let is_long_sum = job.reduction.kind == ReductionKind::Sum && count > MAX_UNCOMPENSATED_ADDITIONS;
         // A long sum of floats is taken in blocks, which join a second total.
         let blocks: Vec<usize> =
             (0..accumulators.len()).filter(|&it| is_long_sum && job.initial[it].ty.is_float()).collect();

@@ -4,7 +4,7 @@
 //! in [pairs](super::wide) of `U32`s.
 
 use super::build::Builder;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
 use tintype_plan::{Binary, Unary, ValueId, Word};
 

@@ -5,7 +5,7 @@
 
 use super::expr::Env;
 use super::kernel::{Lowered, Lowerer};
-use tintype_ir::evaluate::Axis;
+use tintype_ir::evaluate::LoopValues;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Reduction, ReductionKind, Scalar, Type};
 use tintype_plan::ValueId;
 
@@ -90,7 +90,7 @@ impl Lowerer<'_> {
     /// The sum over the innermost loop, which is unrolled.
     pub fn weighted_row(&mut self, env: &mut Env, reduction: &Reduction, factors: &mut Factors) -> Lowered<ValueId> {
         let (ty, each) = (factors.ty, &reduction.loops[0]);
-        let axis: Axis = self.placed.schedule.sequence(each);
+        let axis: LoopValues = self.placed.schedule.sequence(each);
         let along = |this: &mut Self, env: &mut Env, step: u64, exprs: &[ExprId]| {
             let value = this.build.int(axis.at(step).into());
             env.with(&[(each.var, value)], |env| this.product(env, exprs, ty))

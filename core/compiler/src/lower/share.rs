@@ -67,6 +67,6 @@ impl Lowerer<'_> {
 
     fn cannot_share(&self, func: FuncId, why: &str) -> Diagnostic {
         let schedule = &self.placed.schedule;
-        Diagnostic::error(schedule.of(func).shared, format!("threads can't share `{}`: {why}", schedule.name(func)))
+        Diagnostic::schedule(schedule.of(func).shared, format!("threads can't share `{}`: {why}", schedule.name(func)))
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::build::Affine;
 use super::kernel::{Lowerer, Values};
 use super::scalar::word;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, ReductionId, Source, Type};
 use tintype_plan::{Binary, BufferId, Layout, Memory, MemoryId, Role, Shape, Space, Unary, ValueId, Word};
 
@@ -24,7 +24,7 @@ pub struct Extent {
     pub origin: ValueId,
     pub count: i64,
     /// Coordinates wrap around, for a sliding window.
-    pub is_folded: bool,
+    pub is_periodic: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -133,7 +133,7 @@ impl Lowerer<'_> {
         let extent = |(dimension, range): (usize, &Interval)| {
             let origin =
                 self.stepped.get(&func).map_or_else(|| self.build.int(range.lo), |runs| runs[dimension].origin);
-            Extent { origin, count: range.extent(), is_folded: false }
+            Extent { origin, count: range.extent(), is_periodic: false }
         };
         let storage = Rc::new(Storage {
             extents: resident.region.iter().enumerate().map(extent).collect(),
@@ -165,7 +165,7 @@ impl Lowerer<'_> {
     pub fn indices(&mut self, storage: &Storage, coordinates: &[ValueId], clamped: bool) -> Values {
         let index = |(extent, &coordinate): (&Extent, &ValueId)| {
             let index = self.build.materialise(self.build.form(coordinate).plus(&self.build.form(extent.origin), -1));
-            match (extent.is_folded, clamped) {
+            match (extent.is_periodic, clamped) {
                 (true, _) => self.build.remainder_by(index, extent.count),
                 (false, true) => self.build.clamp(index, Interval::from_extent(0, extent.count)),
                 (false, false) => index,

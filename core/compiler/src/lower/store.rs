@@ -55,7 +55,7 @@ impl Lowerer<'_> {
             }
         };
         let Some(row) = frame.storage.row.as_ref().filter(|_| frame.stage > 0 && !nest.atomic) else { return false };
-        let mut vars = row.iter().flat_map(|&dimension| &self.pipeline.exprs[update.place[dimension]].free_vars);
+        let mut vars = row.iter().flat_map(|&dimension| &self.pipeline.exprs[update.args[dimension]].free_vars);
         vars.all(|&var| nest.domains.iter().any(|domain| is_serial(domain, var)))
     }
 

@@ -6,7 +6,7 @@ use super::expr::Env;
 use super::frame::{Ends, Frame};
 use super::kernel::{Lowered, Lowerer};
 use crate::schedule::Home;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp, VarId};
 use tintype_plan::Binary;
 

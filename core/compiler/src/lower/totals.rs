@@ -12,7 +12,7 @@ use super::kernel::{Lowered, Lowerer, Values};
 use super::storage::{Owner, Part, Storage};
 use crate::schedule::nest::{Domain, Role};
 use crate::schedule::{Home, Placed};
-use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_PLAIN_ADDITIONS, Type};
+use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Type};
 use tintype_plan::{Binary, Space, Unary, ValueId};
 
 /// How many plain additions a residual takes before it joins the value.
@@ -53,13 +53,13 @@ pub fn find(placed: &Placed, func: FuncId, stage: usize) -> Vec<FloatTotal> {
         let mut addends = pipeline.addends(func, stage, part)?;
         let is_in_place = |addend: &Addend| {
             let ExprKind::Call { args, .. } = &exprs[addend.expr].kind else { return false };
-            addend.is_carried && args.iter().zip(&update.place).all(|(&a, &b)| exprs[a].class == exprs[b].class)
+            addend.is_carried && args.iter().zip(&update.args).all(|(&a, &b)| exprs[a].class == exprs[b].class)
         };
         let carried: Vec<&Addend> = addends.iter().filter(|addend| addend.is_carried).collect();
         let behind: Vec<&Addend> = carried.iter().copied().filter(|addend| !is_in_place(addend)).collect();
         let method = match (&carried[..], &behind[..]) {
             _ if nest.atomic => Method::Compensated,
-            ([only], []) if !only.is_subtracted && !update.place.iter().any(|&index| is_varying(index)) => {
+            ([only], []) if !only.is_subtracted && !update.args.iter().any(|&index| is_varying(index)) => {
                 let is_dot_product = addends.iter().all(|addend| addend.is_carried || is_product(addend));
                 if is_tile && is_dot_product && steps <= MAX_PLAIN_PRODUCTS {
                     return None;
@@ -81,7 +81,10 @@ pub fn find(placed: &Placed, func: FuncId, stage: usize) -> Vec<FloatTotal> {
         Some(FloatTotal { part, method, addends })
     };
     let types = &pipeline.funcs[func].types;
-    (0..types.len()).filter(|&part| types[part] == Type::F32 && steps > MAX_PLAIN_ADDITIONS).filter_map(total).collect()
+    (0..types.len())
+        .filter(|&part| types[part] == Type::F32 && steps > MAX_UNCOMPENSATED_ADDITIONS)
+        .filter_map(total)
+        .collect()
 }
 
 /// The `for` loops whose steps depend on each other, innermost first.
@@ -247,7 +250,7 @@ impl Lowerer<'_> {
         let joins = self.build.binary(Binary::Or, ends_block, is_last);
         let joins = self.build.and(joins, is_needed);
         self.when(joins, |this| {
-            let place = &this.pipeline.funcs[frame.func].stages[frame.stage].place;
+            let place = &this.pipeline.funcs[frame.func].stages[frame.stage].args;
             let place = env.with(&[], |env| this.eval_all(env, place))?;
             let indices = this.indices(&frame.storage, &place, true);
             totals.try_for_each(|total| this.join_residual(frame.storage.with_residual(total.part), &indices))

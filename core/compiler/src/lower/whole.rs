@@ -30,8 +30,8 @@ pub fn seen_whole(pipeline: &Pipeline) -> FxHashSet<ExprId> {
             continue;
         }
         match exprs[expr].kind {
-            ExprKind::Call { func, part, .. } => {
-                pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[part]));
+            ExprKind::Call { func, component, .. } => {
+                pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[component]));
             }
             ExprKind::Unary(op, _) if !matches!(op, Neg | Abs | Sqrt) => {}
             // The terms of a sum or a product are seldom all whole, and are what a pipeline spends its time on.

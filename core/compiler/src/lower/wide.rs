@@ -1,7 +1,8 @@
 //! `i64` and `u64`, as pairs of words. Operands that the ranges show to be small stay in one word.
 
 use super::build::Builder;
-use tintype_ir::bounds::{Interval, Range, wide};
+use tintype_ir::bounds::{Range, wide};
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
 use tintype_plan::{Binary, Unary, ValueId, Word};
 

@@ -11,8 +11,8 @@ use super::work::Work;
 use super::{boxes, excess, unbound};
 use crate::compile::{self, Compiled, Options, ScheduleChoice};
 use tintype_ir::FuncId;
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_ir::interval::Interval;
 use tintype_plan::Plan;
 
 const MOST_REWRITES: usize = 256;
@@ -102,7 +102,7 @@ impl Attempt<'_> {
             }
             let output = &piece.pipeline.outputs[0];
             let message = format!("the tiles of `{}` are scheduled automatically", output.name);
-            let warning = Diagnostic::warning(fault.span.or(Some(output.span)), message);
+            let warning = Diagnostic::schedule(fault.span.or(Some(output.span)), message).into_warning();
             if !warnings.iter().any(|other| other.message == warning.message) {
                 warnings.push(warning.hint(format!("the written schedule doesn't suit them: {}", fault.message)));
             }

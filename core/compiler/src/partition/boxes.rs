@@ -1,6 +1,6 @@
 //! Arithmetic on boxes.
 
-use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::interval::{Interval, Region};
 use tintype_ir::{Func, Type};
 use tintype_plan::{Layout, Part};
 

@@ -2,7 +2,7 @@
 
 use super::boxes;
 use tintype_ir::Type;
-use tintype_ir::bounds::Region;
+use tintype_ir::interval::Region;
 use tintype_plan::{
     AtomicOp, Binary, Buffer, BufferId, Kernel, KernelBuilder, Memory, MemoryId, Op, Plan, Role, Shape, Space,
     Splitting, Stmt, Target, Unary, ValueId, Word,

@@ -9,10 +9,12 @@ use super::boxes::{self, contains, hull, overlap, points};
 use super::grid::{Cutter, MOST_TILES};
 use super::restage::Stuck;
 use super::work::{Group, Work};
+use index_vec::IndexVec;
 use tintype_ir::FuncId;
-use tintype_ir::arena::{Arena, Id};
-use tintype_ir::bounds::{self, Region, Regions};
+use tintype_ir::bounds::{self, Regions};
+use tintype_ir::define_id;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_ir::interval::Region;
 use tintype_plan::{Layout, Part};
 
 /// A Func that takes no more than this share of a tile's bytes is small: cheap to copy, and best kept whole.
@@ -25,8 +27,8 @@ const MORE_BANDS: usize = 3;
 /// A dispatch takes about as long as writing this share of a tile.
 const DISPATCH_SHARE: u64 = 64;
 
-pub type StoreId = Id<Store>;
-pub type TaskId = Id<Task>;
+define_id!(pub StoreId);
+define_id!(pub TaskId);
 
 /// A box of a Func in device memory.
 pub struct Store {
@@ -47,8 +49,8 @@ pub struct Task {
 
 #[derive(Default)]
 pub struct Division {
-    pub stores: Arena<Store>,
-    pub tasks: Arena<Task>,
+    pub stores: IndexVec<StoreId, Store>,
+    pub tasks: IndexVec<TaskId, Task>,
     /// By root.
     pub groups: FxHashMap<FuncId, Group>,
     /// The most tiles of a Func whose cuts carry on to roots further back.
@@ -94,7 +96,7 @@ struct Divider<'a> {
 /// Bands that line up need no copies, so if the first division has some, it also tries as many bands everywhere.
 pub fn divide(work: &Work, terms: &Terms) -> Result<Division, Obstacle> {
     let mut best = divide_into(work, terms, 1)?;
-    let bands = if best.tasks.items().iter().any(|task| task.is_copy) { best.bands } else { 0 };
+    let bands = if best.tasks.iter().any(|task| task.is_copy) { best.bands } else { 0 };
     for bands in (bands..bands + MORE_BANDS).filter(|_| bands > 1) {
         match divide_into(work, terms, bands) {
             Ok(other) if other.cost(work, terms) < best.cost(work, terms) => best = other,
@@ -106,7 +108,7 @@ pub fn divide(work: &Work, terms: &Terms) -> Result<Division, Obstacle> {
 }
 
 fn divide_into(work: &Work, terms: &Terms, bands: usize) -> Result<Division, Obstacle> {
-    let (whole, order) = (bounds::infer(&work.pipeline, work.arguments)?, work.pipeline.producers_first());
+    let (whole, order) = (bounds::infer(&work.pipeline, work.arguments)?, work.pipeline.realization_order());
     let mut divider =
         Divider { work, terms, bands, whole, order, requests: FxHashMap::default(), division: Division::default() };
     let inputs = work.pipeline.inputs().map(|(func, _)| func);
@@ -310,12 +312,12 @@ impl Division {
             let copied = task.is_copy.then(|| overlap(&target.region, &self.stores[task.sources[0]].region)).flatten();
             work.bytes(target.func, copied.as_ref().unwrap_or(&target.region))
         };
-        self.tasks.items().iter().map(|task| written(task) + terms.bytes / DISPATCH_SHARE).sum()
+        self.tasks.iter().map(|task| written(task) + terms.bytes / DISPATCH_SHARE).sum()
     }
 
     /// The tasks in an order that finishes one tile of the outputs at a time, so that few stores are in use at once.
     pub fn order(&self) -> Vec<TaskId> {
-        let windows = self.stores.items().iter().rev().filter(|store| store.port.is_some());
+        let windows = self.stores.iter().rev().filter(|store| store.port.is_some());
         let mut pending: Vec<(TaskId, bool)> = windows.flat_map(unvisited).collect();
         let (mut order, mut seen) = (Vec::new(), vec![false; self.tasks.len()]);
         while let Some((task, is_ready)) = pending.pop() {

@@ -3,8 +3,8 @@
 use super::boxes;
 use super::work::{Group, Work};
 use tintype_ir::FuncId;
-use tintype_ir::bounds::{Interval, Region};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::{Interval, Region};
 
 /// More tiles would take longer to compile than any device takes to run them.
 pub const MOST_TILES: usize = 4096;

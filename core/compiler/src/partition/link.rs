@@ -21,7 +21,7 @@ impl<'a> Linker<'a> {
     pub fn new(work: &'a Work<'a>, division: &'a Division, terms: &Terms, func_names: &[String]) -> Self {
         let inputs = work.pipeline.inputs().count();
         let (mut plan, mut buffers) = (Plan { is_partitioned: true, ..Plan::default() }, Vec::new());
-        for store @ Store { func, region, port, .. } in division.stores.items() {
+        for store @ Store { func, region, port, .. } in &division.stores {
             let add = |&ty: &_| {
                 let layout = boxes::layout(ty, region);
                 let bytes = layout.bytes();
@@ -67,7 +67,7 @@ impl<'a> Linker<'a> {
                 Some(same.unwrap_or_else(|| *self.shared.push_mut(self.plan.buffers.push(buffer.clone()))))
             }
         };
-        let buffers: Vec<Option<BufferId>> = piece.buffers.items().iter().map(find).collect();
+        let buffers: Vec<Option<BufferId>> = piece.buffers.iter().map(find).collect();
         let buffer = |id: BufferId| buffers[id.index()].expect("a piece reads only the stores that it asked for");
         if let Some(log) = &piece.log {
             self.plan.log = Some(Log { buffer: buffer(log.buffer), ..log.clone() });
@@ -78,7 +78,7 @@ impl<'a> Linker<'a> {
             Step::Copy { from, to, offset_bytes } => Step::Copy { from: buffer(from), to: buffer(to), offset_bytes },
         }));
         for mut kernel in piece.kernels.iter().cloned() {
-            for memory in kernel.memories.ids() {
+            for memory in kernel.memories.indices() {
                 if let Space::Global { buffer: id, .. } = &mut kernel.memories[memory].space {
                     *id = buffer(*id);
                 }

@@ -53,7 +53,7 @@ pub fn compile(
     }
     let (placed, pipeline) = (&whole.placed, &*tintype_ir::normalize::normalize(pipeline, arguments)?.0);
     let roots: Vec<FuncId> = placed.order.iter().copied().filter(|&func| placed.home(func) == Home::Root).collect();
-    let names: Vec<String> = placed.schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
+    let names: Vec<String> = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
     let (work, binding_bytes) =
         (Work::new(pipeline, arguments, &roots), target.limits.binding_bytes.min(MOST_BINDING_BYTES));
     let attempt = |bytes, is_streamed| {
@@ -111,7 +111,7 @@ fn within_budget(
             if needed >= last {
                 break;
             }
-            let buffers = linked.0.buffers.items().iter().filter(|buffer| buffer.role != Role::Log);
+            let buffers = linked.0.buffers.iter().filter(|buffer| buffer.role != Role::Log);
             let largest = buffers.map(|buffer| buffer.bytes).max().unwrap_or(0);
             (bytes, last) = ((bytes.min(largest) / 2).max(16), needed);
         }

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use super::divide::{Division, StoreId, Task};
 use super::work::Work;
 use super::{directives, search};
-use tintype_ir::bounds::{self, Region};
+use tintype_ir::bounds;
 use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{copy_of, copy_vars, rewrite_stage};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, Pipeline, Scalar, Source};
 
@@ -32,8 +33,8 @@ impl Piece {
             let store = &division.stores[id];
             let parts = 0..work.func(store.func).types.len();
             let parts: Vec<FuncId> =
-                parts.map(|part| stand_in(&mut pipeline, store.func, part, &store.region)).collect();
-            inputs.extend(parts.iter().enumerate().map(|(part, &input)| (input, (id, part))));
+                parts.map(|component| stand_in(&mut pipeline, store.func, component, &store.region)).collect();
+            inputs.extend(parts.iter().enumerate().map(|(component, &input)| (input, (id, component))));
             stand_ins.insert(store.func, (parts, &store.region));
         }
         search::restore(&mut pipeline, root, work.lineage.get(&root).map_or(root, |lineage| lineage.original));
@@ -45,14 +46,18 @@ impl Piece {
             }
             for stage in &mut pipeline.funcs[func].stages {
                 *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| {
-                    let ExprKind::Call { func: callee, mut args, part } = exprs[expr].kind.clone() else { return None };
+                    let ExprKind::Call { func: callee, mut args, component } = exprs[expr].kind.clone() else {
+                        return None;
+                    };
                     let needed = &needs.get(callee).filter(|_| callee != func)?.needed;
                     confine_folds(exprs, &mut args, needed);
                     let call = match stand_ins.get(&callee) {
-                        Some((parts, held)) => {
-                            ExprKind::Call { func: parts[part], args: shifted(exprs, &args, held, -1), part: 0 }
-                        }
-                        None => ExprKind::Call { func: callee, args, part },
+                        Some((parts, held)) => ExprKind::Call {
+                            func: parts[component],
+                            args: shifted(exprs, &args, held, -1),
+                            component: 0,
+                        },
+                        None => ExprKind::Call { func: callee, args, component },
                     };
                     (call != exprs[expr].kind).then(|| exprs.push(call, exprs[expr].ty, exprs[expr].span))
                 });
@@ -65,9 +70,9 @@ impl Piece {
     }
 }
 
-fn stand_in(pipeline: &mut Pipeline, func: FuncId, part: usize, region: &Region) -> FuncId {
+fn stand_in(pipeline: &mut Pipeline, func: FuncId, component: usize, region: &Region) -> FuncId {
     let original = pipeline.funcs[func].clone();
-    let (span, ty) = (original.span, original.types[part]);
+    let (span, ty) = (original.span, original.types[component]);
     let (vars, place) = copy_vars(pipeline, &original.vars);
     let extents = extents(&mut pipeline.exprs, region, span);
     let source = Source::Input(Input { extents, default: None, range: None, fed_by: None });
@@ -75,7 +80,7 @@ fn stand_in(pipeline: &mut Pipeline, func: FuncId, part: usize, region: &Region)
         pipeline.funcs.push(Func { vars, types: vec![ty], source, stages: vec![], reductions: vec![], ..original });
     // An index may be made from its values, so they keep the bounds that they had.
     let args = shifted(&mut pipeline.exprs, &place, region, 1);
-    let value = pipeline.exprs.push(ExprKind::Call { func, args, part }, ty, span);
+    let value = pipeline.exprs.push(ExprKind::Call { func, args, component }, ty, span);
     pipeline.closed_forms.insert(input, vec![value]);
     input
 }
@@ -83,7 +88,7 @@ fn stand_in(pipeline: &mut Pipeline, func: FuncId, part: usize, region: &Region)
 /// Makes `func` at 0 what it was at the corner of `region`.
 fn move_to_zero(pipeline: &mut Pipeline, func: FuncId, region: &Region) {
     pipeline.closed_forms.remove(&func);
-    let (vars, own) = (pipeline.funcs[func].vars.clone(), pipeline.funcs[func].stages[0].place.clone());
+    let (vars, own) = (pipeline.funcs[func].vars.clone(), pipeline.funcs[func].stages[0].args.clone());
     let moved = shifted(&mut pipeline.exprs, &own, region, 1);
     for index in 0..pipeline.funcs[func].stages.len() {
         let is_free: Vec<bool> = (0..vars.len()).map(|dimension| pipeline.is_free(func, index, dimension)).collect();
@@ -94,20 +99,20 @@ fn move_to_zero(pipeline: &mut Pipeline, func: FuncId, region: &Region) {
         let stage = &mut pipeline.funcs[func].stages[index];
         *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| match exprs[expr].kind.clone() {
             ExprKind::Var(var) => vars.iter().position(|&each| each == var).map(|dimension| moved[dimension]),
-            ExprKind::Call { func: callee, args, part } if callee == func => {
-                let call = ExprKind::Call { func, args: back(exprs, &args), part };
+            ExprKind::Call { func: callee, args, component } if callee == func => {
+                let call = ExprKind::Call { func, args: back(exprs, &args), component };
                 Some(exprs.push(call, exprs[expr].ty, exprs[expr].span))
             }
             _ => None,
         });
-        stage.place = back(&mut pipeline.exprs, &stage.place);
+        stage.args = back(&mut pipeline.exprs, &stage.args);
     }
 }
 
 /// Clamps change no value here, and show the compiler the tighter bounds that the piece was planned with.
 fn confine_folds(exprs: &mut Exprs, args: &mut [ExprId], needed: &Region) {
     for (arg, range) in args.iter_mut().zip(needed) {
-        if range.is_bounded() && bounds::is_folded(exprs, *arg) {
+        if range.is_bounded() && bounds::is_periodic(exprs, *arg) {
             for (op, end) in [(BinaryOp::Max, range.lo), (BinaryOp::Min, range.hi)] {
                 *arg = with_number(exprs, op, *arg, end);
             }
@@ -121,8 +126,9 @@ fn outputs(pipeline: &mut Pipeline, root: FuncId, region: &Region) -> Vec<Output
         (func.name.clone(), func.span, func.types.len())
     };
     let extents = extents(&mut pipeline.exprs, region, span);
-    let output = |part: usize| {
-        let func = if parts == 1 { root } else { copy_of(pipeline, root, format!("{name}[{part}]"), Some(part)) };
+    let output = |component: usize| {
+        let func =
+            if parts == 1 { root } else { copy_of(pipeline, root, format!("{name}[{component}]"), Some(component)) };
         Output { name: name.clone(), span, func, ty: pipeline.funcs[func].types[0], extents: extents.clone() }
     };
     (0..parts).map(output).collect()
@@ -134,7 +140,7 @@ fn extents(exprs: &mut Exprs, region: &Region, span: Span) -> Vec<ExprId> {
 
 /// `args`, plus `sign` times the corner of `region`.
 fn shifted(exprs: &mut Exprs, args: &[ExprId], region: &Region, sign: i64) -> Vec<ExprId> {
-    let shift = |(&arg, range): (&ExprId, &bounds::Interval)| match range.lo {
+    let shift = |(&arg, range): (&ExprId, &Interval)| match range.lo {
         0 => arg,
         lo => with_number(exprs, BinaryOp::Add, arg, sign * lo),
     };

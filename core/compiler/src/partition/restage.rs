@@ -7,10 +7,10 @@ use super::grid::{Cutter, MOST_TILES, slice, steps};
 use super::work::{Group, Lineage, Work};
 use crate::schedule::Schedule;
 use crate::schedule::dependence::accumulations;
-use tintype_ir::bounds::{Interval, Region};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
-use tintype_ir::rewrite::{call_parts, definition, redirect_calls};
+use tintype_ir::interval::{Interval, Region};
+use tintype_ir::rewrite::{call_components, definition, redirect_calls};
 use tintype_ir::{ExprKind, ForLoop, FuncId, ReductionId, Scalar, Stage};
 
 /// A loop this short, over channels say, may be cut into single steps whose inner loops are then cut.
@@ -156,13 +156,13 @@ impl Work<'_> {
         let whole = self.func(func).clone();
         let own = || Lineage { original: func, stages: (0..whole.stages.len()).map(Some).collect() };
         let Lineage { original, stages: numbers } = self.lineage.remove(&func).unwrap_or_else(own);
-        let (count, place, mut previous) = (links.len(), &whole.stages[0].place, None);
+        let (count, place, mut previous) = (links.len(), &whole.stages[0].args, None);
         for (index, link) in links.into_iter().enumerate() {
             let id = if index + 1 == count { func } else { self.pipeline.funcs.push(whole.clone()) };
             let (mut stages, mut numbers): (Vec<Stage>, Vec<_>) =
                 link.into_iter().map(|(stage, number)| (stage, numbers[number])).unzip();
             if let Some(previous) = previous {
-                let values = call_parts(&mut self.pipeline, previous, place, whole.span);
+                let values = call_components(&mut self.pipeline, previous, place, whole.span);
                 stages.insert(0, definition(place.clone(), values, whole.span));
                 numbers.insert(0, None);
             }

@@ -2,7 +2,7 @@
 //! piece searches its part with the reduction again, and then takes one step from what the earlier parts found.
 
 use crate::schedule::better_of;
-use tintype_ir::rewrite::{call_parts, copy_vars, substitute_vars};
+use tintype_ir::rewrite::{call_components, copy_vars, substitute_vars};
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Scalar, Stage, Type,
 };
@@ -19,7 +19,7 @@ pub fn restore(pipeline: &mut Pipeline, func: FuncId, original: FuncId) {
     let (kind, span) = (whole.kind, whole.span);
     let mut found = reduce(pipeline, func, Reduction { loops: update.loops.clone(), ..whole });
     found.push(takes_a_step(pipeline, func, &update));
-    let earlier = call_parts(pipeline, func, &update.place, span);
+    let earlier = call_components(pipeline, func, &update.args, span);
     let values = better_of(&mut pipeline.exprs, kind, &earlier, &found, span);
     pipeline.funcs[func].stages[1] = Stage { values, loops: vec![], condition: None, ..update };
 }
@@ -45,5 +45,9 @@ fn reduce(pipeline: &mut Pipeline, func: FuncId, new: Reduction) -> Vec<ExprId> 
     let types: Vec<Type> = std::iter::repeat_n(Type::I32, places).chain([exprs[new.values[0]].ty]).collect();
     let reduction = exprs.reductions.push(new);
     pipeline.funcs[func].reductions.push(reduction);
-    types.into_iter().enumerate().map(|(part, ty)| exprs.push(ExprKind::Reduce { reduction, part }, ty, span)).collect()
+    types
+        .into_iter()
+        .enumerate()
+        .map(|(component, ty)| exprs.push(ExprKind::Reduce { reduction, component }, ty, span))
+        .collect()
 }

@@ -3,8 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::boxes;
-use tintype_ir::bounds::{self, Region, Regions};
+use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::Region;
 use tintype_ir::rewrite::copy_output;
 use tintype_ir::{Arguments, Func, FuncId, Pipeline, Source};
 
@@ -40,7 +41,7 @@ impl<'a> Work<'a> {
         let roots = roots.iter().copied().filter(|root| root.index() < pipeline.funcs.len()).collect();
         let mut work = Self { pipeline: pipeline.clone(), arguments, roots, lineage: FxHashMap::default() };
         let mut taken: FxHashSet<FuncId> =
-            pipeline.producers_first().into_iter().flat_map(|func| work.callees(func)).collect();
+            pipeline.realization_order().into_iter().flat_map(|func| work.callees(func)).collect();
         for (index, output) in pipeline.outputs.iter().enumerate() {
             let mut func = output.func;
             if !pipeline.funcs[func].is_computed() || pipeline.is_wider_than_output(index) || !taken.insert(func) {
@@ -87,7 +88,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn needs(&self, group: &Group, region: &Region) -> Result<Regions, Diagnostic> {
-        bounds::infer_part(&self.pipeline, self.arguments, region, &group.computed, &group.stored)
+        bounds::infer_for_part(&self.pipeline, self.arguments, region, &group.computed, &group.stored)
     }
 
     fn callees(&self, func: FuncId) -> impl Iterator<Item = FuncId> + use<> {

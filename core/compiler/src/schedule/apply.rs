@@ -3,9 +3,9 @@
 use super::dependence::accumulations;
 use super::nest::{AxisId, Nest, Role};
 use super::{Level, Schedule};
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
+use tintype_ir::interval::Interval;
 use tintype_ir::{Directive, DirectiveKind, ExprId, FuncId, FuncRef, LoopName};
 
 /// A stage that a directive changes.
@@ -68,7 +68,7 @@ impl Schedule {
             DirectiveKind::GpuPrefetch => self.of_mut(func).prefetched = Some(span),
             DirectiveKind::InlineDefinition | DirectiveKind::Scan(_) if target.stage != 1 => {
                 let hint = format!("apply it to `{}`", self.stage_name(func, 1));
-                return Err(Diagnostic::error(span, "this directive is for a Func's first update").hint(hint));
+                return Err(Diagnostic::schedule(span, "this directive is for a Func's first update").hint(hint));
             }
             DirectiveKind::InlineDefinition => self.inline_definition(func, span)?,
             DirectiveKind::Scan(steps) => return self.scan(func, self.positive(*steps, "a scan's block")?, span),
@@ -88,7 +88,7 @@ impl Schedule {
     fn check_target(&self, Target { func, stage, span }: Target) -> Result<(), Diagnostic> {
         let (name, stages) = (self.name(func), self.func(func).stages.len());
         if stages == 0 {
-            return Err(Diagnostic::error(span, format!("`{name}` is data, not a Func, so it has no schedule"))
+            return Err(Diagnostic::schedule(span, format!("`{name}` is data, not a Func, so it has no schedule"))
                 .hint(format!("schedule a copy of it: `{name}.in()`")));
         }
         if stage >= stages {
@@ -96,7 +96,7 @@ impl Schedule {
                 1 => format!("`{name}` has only its first definition; a reduction in it is `{name}.reduction(0)`"),
                 _ => format!("updates count from 0, so its last is `update({})`", stages - 2),
             };
-            return Err(Diagnostic::error(span, format!("`{name}` has no `update({})`", stage - 1)).hint(hint));
+            return Err(Diagnostic::schedule(span, format!("`{name}` has no `update({})`", stage - 1)).hint(hint));
         }
         Ok(())
     }
@@ -123,9 +123,9 @@ impl Schedule {
         let nest = self.nest(target);
         nest.find(&name.text).ok_or_else(|| {
             let stage = self.stage_name(target.func, target.stage);
-            let mut error = Diagnostic::error(name.span, format!("`{stage}` has no loop `{}`", name.text));
+            let mut error = Diagnostic::schedule(name.span, format!("`{stage}` has no loop `{}`", name.text));
             let elsewhere = self.of(target.func).nests.iter().position(|other| other.find(&name.text).is_some());
-            if nest.axes.items().iter().any(|axis| axis.name == name.text) {
+            if nest.axes.iter().any(|axis| axis.name == name.text) {
                 error = error.hint(format!("an earlier directive has replaced `{}`", name.text));
             } else if let Some(stage) = elsewhere {
                 error = error.hint(format!("`{}` has one", self.stage_name(target.func, stage)));
@@ -139,7 +139,7 @@ impl Schedule {
         match self.nest(target).find(&name.text) {
             Some(existing) if !replaced.contains(&existing) => {
                 let stage = self.stage_name(target.func, target.stage);
-                Err(Diagnostic::error(name.span, format!("`{stage}` already has a loop `{}`", name.text))
+                Err(Diagnostic::schedule(name.span, format!("`{stage}` already has a loop `{}`", name.text))
                     .hint("give the new loop another name"))
             }
             _ => Ok(()),
@@ -154,7 +154,7 @@ impl Schedule {
         let value = self.number(expr);
         if value < 1 {
             let span = self.pipeline.exprs[expr].span;
-            return Err(Diagnostic::error(span, format!("{what} must be at least 1, and this is {value}")));
+            return Err(Diagnostic::schedule(span, format!("{what} must be at least 1, and this is {value}")));
         }
         Ok(value)
     }
@@ -168,9 +168,12 @@ impl Schedule {
     ) -> Result<(), Diagnostic> {
         let (axis, [outer, inner]) = (self.find_loop(target, whole)?, parts);
         let factor = self.positive(factor, "a split's factor")?;
-        tintype_ir::limits::STAGE_LOOPS.check(self.nest(target).loops.len() + 1, target.span)?;
+        tintype_ir::limits::MAX_STAGE_LOOPS.check(self.nest(target).loops.len() + 1, target.span)?;
         if outer.text == inner.text {
-            return Err(Diagnostic::error(inner.span, format!("both parts of the split are named `{}`", inner.text)));
+            return Err(Diagnostic::schedule(
+                inner.span,
+                format!("both parts of the split are named `{}`", inner.text),
+            ));
         }
         self.check_new_name(target, outer, &[axis])?;
         match self.nest(target).find(&inner.text) {
@@ -187,7 +190,7 @@ impl Schedule {
     fn fuse(&mut self, target: Target, inner: &LoopName, outer: &LoopName, fused: &LoopName) -> Result<(), Diagnostic> {
         let pair = [self.find_loop(target, inner)?, self.find_loop(target, outer)?];
         if pair[0] == pair[1] {
-            return Err(Diagnostic::error(outer.span, format!("`{}` can't be fused with itself", outer.text)));
+            return Err(Diagnostic::schedule(outer.span, format!("`{}` can't be fused with itself", outer.text)));
         }
         self.check_new_name(target, fused, &pair)?;
         let ordered = self.nest(target).ordered_loops();
@@ -203,7 +206,7 @@ impl Schedule {
         for name in names {
             let axis = self.find_loop(target, name)?;
             if axes.contains(&axis) {
-                return Err(Diagnostic::error(name.span, format!("`{}` is listed twice", name.text)));
+                return Err(Diagnostic::schedule(name.span, format!("`{}` is listed twice", name.text)));
             }
             axes.push(axis);
         }
@@ -222,7 +225,7 @@ impl Schedule {
         }
         let [a, b] = pair.map(|axis| &self.nest(target).axes[axis].name);
         let stage = self.stage_name(target.func, target.stage);
-        Err(Diagnostic::error(
+        Err(Diagnostic::schedule(
             target.span,
             format!("this changes the order of the steps of `{a}` and `{b}` in `{stage}`"),
         )
@@ -232,13 +235,13 @@ impl Schedule {
 
     fn atomic(&mut self, target: Target) -> Result<(), Diagnostic> {
         let nest = self.nest(target);
-        if nest.axes.items().iter().all(|axis| axis.role != Role::Ordered) {
+        if nest.axes.iter().all(|axis| axis.role != Role::Ordered) {
             return Ok(());
         }
         let stage = self.stage_name(target.func, target.stage);
         match accumulations(&self.pipeline, target.func, target.stage) {
             Some(parts) if parts.len() == 1 && !parts[0].can_be_atomic(self.func(target.func).types[0]) => {
-                Err(Diagnostic::error(
+                Err(Diagnostic::schedule(
                     target.span,
                     format!("`{stage}` has 64 bits, so only `+` and bitwise operators can be atomic"),
                 )
@@ -248,23 +251,28 @@ impl Schedule {
                 self.edit(target).atomic = true;
                 Ok(())
             }
-            Some(_) => Err(Diagnostic::error(target.span, format!("`{stage}` updates a tuple, which can't be atomic"))
-                .hint("`rfactor` runs such an update in parallel")),
+            Some(_) => {
+                Err(Diagnostic::schedule(target.span, format!("`{stage}` updates a tuple, which can't be atomic"))
+                    .hint("`rfactor` runs such an update in parallel"))
+            }
             None => Err(self.not_an_accumulation(target.func, target.stage, "atomic", target.span)),
         }
     }
 
     pub(super) fn not_an_accumulation(&self, func: FuncId, stage: usize, directive: &str, span: Span) -> Diagnostic {
         let (stage_name, name) = (self.stage_name(func, stage), self.name(func));
-        Diagnostic::error(span, format!("`{directive}` can't apply to `{stage_name}`, whose steps must stay in order"))
-            .label(self.func(func).stages[stage].span, "this update")
-            .hint(format!("it must combine the old value by `+`, `*`, `min` or `max`, and read `{name}` nowhere else"))
+        Diagnostic::schedule(
+            span,
+            format!("`{directive}` can't apply to `{stage_name}`, whose steps must stay in order"),
+        )
+        .label(self.func(func).stages[stage].span, "this update")
+        .hint(format!("it must combine the old value by `+`, `*`, `min` or `max`, and read `{name}` nowhere else"))
     }
 
     fn dimension(&self, func: FuncId, name: &LoopName) -> Result<usize, Diagnostic> {
         let names: Vec<&str> = self.func(func).vars.iter().map(|&var| self.pipeline.vars[var].name.as_str()).collect();
         names.iter().position(|each| *each == name.text).ok_or_else(|| {
-            Diagnostic::error(name.span, format!("`{}` has no variable `{}`", self.name(func), name.text))
+            Diagnostic::schedule(name.span, format!("`{}` has no variable `{}`", self.name(func), name.text))
                 .hint(format!("it is `{}({})`", self.name(func), names.join(", ")))
         })
     }
@@ -274,7 +282,7 @@ impl Schedule {
         let lo = self.number(min);
         let range = Interval { lo, hi: lo + self.positive(extent, "a bound's extent")? - 1 };
         if !range.is_bounded() {
-            return Err(Diagnostic::error(target.span, "this bound reaches the end of `i32`"));
+            return Err(Diagnostic::schedule(target.span, "this bound reaches the end of `i32`"));
         }
         self.of_mut(target.func).bounds[dimension] = Some((range, target.span));
         Ok(())
@@ -285,7 +293,7 @@ impl Schedule {
         for name in names {
             let dimension = self.dimension(func, name)?;
             if listed.contains(&dimension) {
-                return Err(Diagnostic::error(name.span, format!("`{}` is listed twice", name.text)));
+                return Err(Diagnostic::schedule(name.span, format!("`{}` is listed twice", name.text)));
             }
             listed.push(dimension);
         }

@@ -39,7 +39,7 @@ pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> Nest {
 fn is_independent(pipeline: &Pipeline, func: FuncId, stage: &Stage, var: VarId) -> bool {
     let exprs = &pipeline.exprs;
     let reads = self_reads(exprs, func, stage.roots());
-    stage.place.iter().enumerate().any(|(dimension, &index)| {
+    stage.args.iter().enumerate().any(|(dimension, &index)| {
         is_injective(exprs, index, var) && reads.iter().all(|args| exprs[args[dimension]].class == exprs[index].class)
     })
 }
@@ -74,17 +74,22 @@ pub fn is_data_free(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> b
 /// Each part of the update as an accumulation, if they all are.
 pub fn accumulations(pipeline: &Pipeline, func: FuncId, stage: usize) -> Option<Vec<Accumulation>> {
     let (exprs, stage) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage]);
-    if !self_reads(exprs, func, stage.place.iter().chain(&stage.condition).copied()).is_empty() {
+    if !self_reads(exprs, func, stage.args.iter().chain(&stage.condition).copied()).is_empty() {
         return None;
     }
-    stage.values.iter().enumerate().map(|(part, &value)| accumulation(exprs, func, stage, part, value)).collect()
+    stage
+        .values
+        .iter()
+        .enumerate()
+        .map(|(component, &value)| accumulation(exprs, func, stage, component, value))
+        .collect()
 }
 
 pub(super) fn accumulation(
     exprs: &Exprs,
     func: FuncId,
     stage: &Stage,
-    part: usize,
+    component: usize,
     value: ExprId,
 ) -> Option<Accumulation> {
     use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
@@ -108,7 +113,7 @@ pub(super) fn accumulation(
             _ => return None,
         }
     }
-    let ExprKind::Call { func: callee, ref args, part: read } = exprs[rest].kind else { return None };
-    let same_place = args.iter().zip(&stage.place).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
-    (callee == func && read == part && same_place).then_some(Accumulation { op: family(op), terms })
+    let ExprKind::Call { func: callee, ref args, component: read } = exprs[rest].kind else { return None };
+    let same_place = args.iter().zip(&stage.args).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
+    (callee == func && read == component && same_place).then_some(Accumulation { op: family(op), terms })
 }

@@ -4,7 +4,7 @@ use super::print::RewriteKind;
 use super::{Origin, Schedule};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate::neutral;
-use tintype_ir::rewrite::{call_parts, copy_vars, definition, rewrite_stage, substitute_vars};
+use tintype_ir::rewrite::{call_components, copy_vars, definition, rewrite_stage, substitute_vars};
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
     VarId,
@@ -18,10 +18,11 @@ impl Schedule {
                 0 => format!("`{name}` has none; a `for` list on an update is scheduled through `update(n)`"),
                 count => format!("they count from 0, so its last is `reduction({})`", count - 1),
             };
-            return Err(Diagnostic::error(span, format!("`{name}` has no `reduction({index})`")).hint(hint));
+            return Err(Diagnostic::schedule(span, format!("`{name}` has no `reduction({index})`")).hint(hint));
         };
-        self.lift(func, reduction)
-            .ok_or_else(|| Diagnostic::error(span, format!("nothing uses the result of `{name}.reduction({index})`")))
+        self.lift(func, reduction).ok_or_else(|| {
+            Diagnostic::schedule(span, format!("nothing uses the result of `{name}.reduction({index})`"))
+        })
     }
 
     /// The Func for one of `func`'s reductions, or `None` if its value is never used.
@@ -49,9 +50,9 @@ impl Schedule {
         for (holder, stage, _) in holders {
             let stage = &mut self.pipeline.funcs[holder].stages[stage];
             *stage = rewrite_stage(&mut self.pipeline.exprs, stage, |exprs, node| {
-                let ExprKind::Reduce { reduction, part } = exprs[node].kind else { return None };
+                let ExprKind::Reduce { reduction, component } = exprs[node].kind else { return None };
                 (exprs.reductions[reduction].loops[0].var == key && exprs[node].free_vars == free_vars).then(|| {
-                    let call = ExprKind::Call { func: lifted, args: args.clone(), part };
+                    let call = ExprKind::Call { func: lifted, args: args.clone(), component };
                     exprs.push(call, exprs[node].ty, exprs[node].span)
                 })
             });
@@ -92,15 +93,15 @@ impl Schedule {
 
         let initial = self.initial_values(&reduction);
         let lifted = self.declare(name, span, vars, initial.iter().map(|value| value.ty).collect());
-        let old = call_parts(&mut self.pipeline, lifted, &place, span);
+        let old = call_components(&mut self.pipeline, lifted, &place, span);
         let values = self.step_values(&reduction, &old);
         let exprs = &mut self.pipeline.exprs;
-        let update = Stage { place: place.clone(), values, loops: reduction.loops, condition: reduction.filter, span };
+        let update = Stage { args: place.clone(), values, loops: reduction.loops, condition: reduction.filter, span };
         let renaming = outer.into_iter().zip(place.iter().copied()).collect();
         let update = substitute_vars(exprs, &update, &renaming);
         let visible_parts = initial.len() - usize::from(reduction.kind.fold().is_none());
-        let parts =
-            (0..visible_parts).map(|part| exprs.push(ExprKind::Reduce { reduction: id, part }, initial[part].ty, span));
+        let parts = (0..visible_parts)
+            .map(|component| exprs.push(ExprKind::Reduce { reduction: id, component }, initial[component].ty, span));
         let closed_form = definition(vec![], parts.collect(), span);
         let closed_form = substitute_vars(exprs, &closed_form, &renaming);
         let initial = initial.into_iter().map(|value| exprs.constant(value, span)).collect();

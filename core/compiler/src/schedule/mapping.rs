@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::nest::{AxisId, Domain, Nest, Role};
 use super::{Placed, Schedule, SiteKey};
-use tintype_ir::bounds::{FuncRegions, Interval};
+use tintype_ir::bounds::FuncRegions;
+use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::{Layout, Target};
 

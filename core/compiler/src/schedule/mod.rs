@@ -22,9 +22,9 @@ pub use sites::SiteKey;
 
 use nest::Nest;
 use print::{Rewrite, RewriteKind};
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::evaluate;
+use tintype_ir::interval::Interval;
 use tintype_ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ pub struct Schedule {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     /// Of the pipeline as it was written, since a lifted reduction has numbers for its ranges.
-    pub shaping: tintype_ir::bounds::Shaping,
+    pub shaping: tintype_ir::bounds::StaticParams,
     funcs: Vec<FuncSchedule>,
     rewrites: Vec<Rewrite>,
 }
@@ -87,11 +87,11 @@ impl Schedule {
         let mut schedule = Self {
             pipeline: pipeline.clone(),
             arguments: arguments.clone(),
-            shaping: tintype_ir::bounds::Shaping::of(pipeline),
+            shaping: tintype_ir::bounds::StaticParams::of(pipeline),
             funcs: Vec::new(),
             rewrites: Vec::new(),
         };
-        pipeline.funcs.ids().for_each(|func| schedule.register(func, None));
+        pipeline.funcs.indices().for_each(|func| schedule.register(func, None));
         schedule
     }
 
@@ -125,8 +125,8 @@ impl Schedule {
     }
 
     /// The values that a `for` name takes, in order.
-    pub fn sequence(&self, each: &ForLoop) -> evaluate::Axis {
-        evaluate::Axis::of(&self.pipeline, &self.arguments, each)
+    pub fn sequence(&self, each: &ForLoop) -> evaluate::LoopValues {
+        evaluate::LoopValues::of(&self.pipeline, &self.arguments, each)
     }
 
     /// The number of steps of nested `for` loops.
@@ -142,7 +142,7 @@ impl Schedule {
     /// By Func: the hosts in whose loops its producers, or theirs, are computed. It must be, or lie inside, each one.
     pub fn enclosing_hosts(&self) -> Vec<Vec<FuncId>> {
         let mut enclosing: Vec<Vec<FuncId>> = vec![Vec::new(); self.pipeline.funcs.len()];
-        for func in self.pipeline.producers_first() {
+        for func in self.pipeline.realization_order() {
             let mut hosts = Vec::new();
             for (callee, _) in
                 (0..self.func(func).stages.len()).flat_map(|stage| self.pipeline.stage_callees(func, stage))
@@ -200,7 +200,7 @@ impl Schedule {
     /// `func`, and the Funcs that `reduction` and `rfactor` have carved out of it.
     pub fn family(&self, func: FuncId) -> Vec<FuncId> {
         let mut family = vec![func];
-        for other in self.pipeline.funcs.ids().take(self.funcs.len()) {
+        for other in self.pipeline.funcs.indices().take(self.funcs.len()) {
             if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = self.of(other).origin
                 && family.contains(&of)
             {

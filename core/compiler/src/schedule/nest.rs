@@ -1,10 +1,11 @@
 //! The loops of one stage, and the splits and fusions that made them.
 
+use index_vec::IndexVec;
 use tintype_ir::LoopKind;
-use tintype_ir::arena::{Arena, Id};
+use tintype_ir::define_id;
 use tintype_ir::diagnostic::Span;
 
-pub type AxisId = Id<Axis>;
+define_id!(pub AxisId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -41,7 +42,7 @@ pub enum Transform {
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
-    pub axes: Arena<Axis>,
+    pub axes: IndexVec<AxisId, Axis>,
     pub domains: Vec<(Domain, AxisId)>,
     pub transforms: Vec<Transform>,
     /// The present loops, innermost first.

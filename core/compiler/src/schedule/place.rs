@@ -93,7 +93,7 @@ impl Placed {
                         range.lo, range.hi, need.lo, need.hi
                     );
                     let hint = format!("`bound({var}, {}, {})` would cover it", need.lo, need.extent());
-                    return Err(Diagnostic::error(span, message).hint(hint));
+                    return Err(Diagnostic::schedule(span, message).hint(hint));
                 }
             }
         }
@@ -117,7 +117,7 @@ struct Placer<'a> {
 pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Placed, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let order: Vec<FuncId> =
-        pipeline.producers_first().into_iter().filter(|&func| regions.get(func).is_some()).collect();
+        pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some()).collect();
     let homes = vec![Home::Elsewhere; pipeline.funcs.len()];
     let mut placer = Placer {
         surroundings: Surroundings { schedule: &schedule, homes, around: FxHashMap::default() },
@@ -138,13 +138,13 @@ pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Pl
         if let Some(span) = schedule.of(func).shared.filter(|_| home != Home::Nested { slides: false }) {
             let message = format!("`{}` isn't computed and stored at one loop inside a workgroup", schedule.name(func));
             return Err(
-                Diagnostic::error(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
+                Diagnostic::schedule(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
             );
         }
         if let Some(span) = schedule.of(func).prefetched.filter(|_| !matches!(home, Home::Nested { .. })) {
             let message = format!("`{}` isn't computed at a loop inside a workgroup", schedule.name(func));
             let hint = "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops";
-            return Err(Diagnostic::error(span, message).hint(hint));
+            return Err(Diagnostic::schedule(span, message).hint(hint));
         }
         for stage in 0..schedule.func(func).stages.len() {
             check_parallel_loops(&schedule, func, stage, home)?;
@@ -180,14 +180,15 @@ impl Placer<'_> {
         if let Some(dimension) = regions.stored.iter().position(|range| !range.is_bounded()) {
             let var = &schedule.pipeline.vars[schedule.func(func).vars[dimension]].name;
             let error =
-                Diagnostic::error(span, format!("`{name}` can't be stored, because its index `{var}` has no bound"));
+                Diagnostic::schedule(span, format!("`{name}` can't be stored, because its index `{var}` has no bound"));
             return Err(error.hint(format!("`clamp` that index where `{name}` is called, or leave `{name}` inlined")));
         }
         match (level, &written.store) {
-            (Level::Root, Some((Level::At(..), store_span))) => {
-                Err(Diagnostic::error(*store_span, format!("`{name}` is computed at the root, so it is stored there"))
-                    .hint("a Func is stored at or outside the loop where it is computed"))
-            }
+            (Level::Root, Some((Level::At(..), store_span))) => Err(Diagnostic::schedule(
+                *store_span,
+                format!("`{name}` is computed at the root, so it is stored there"),
+            )
+            .hint("a Func is stored at or outside the loop where it is computed")),
             (Level::Root, _) => Ok(Home::Root),
             _ => self.place_nested(func, uses),
         }
@@ -212,12 +213,12 @@ impl Placer<'_> {
         }
         if let Some((_, span)) = written.store {
             return Err(
-                Diagnostic::error(span, format!("`{name}` is computed inline, so it isn't stored")).hint(advice)
+                Diagnostic::schedule(span, format!("`{name}` is computed inline, so it isn't stored")).hint(advice)
             );
         }
         if let Some(span) = written.nests.iter().find_map(|nest| nest.gpu_loop()?.marked_at) {
             let message = format!("`{name}` is computed inside its readers' threads, so it can't have GPU loops");
-            return Err(Diagnostic::error(span, message).hint(advice));
+            return Err(Diagnostic::schedule(span, message).hint(advice));
         }
         if definition.has_updates() {
             self.surroundings.around.insert(func, uses.to_vec());
@@ -225,7 +226,7 @@ impl Placer<'_> {
         }
         if let Some(span) = written.nests[0].written_at {
             let message = format!("`{name}` is inlined, so it has no loops to schedule");
-            self.warnings.push(Diagnostic::warning(span, message).hint(advice));
+            self.warnings.push(Diagnostic::schedule(span, message).into_warning().hint(advice));
         }
         Ok(Home::Inline)
     }
@@ -243,7 +244,7 @@ impl Placer<'_> {
             let message = format!("`{name}` would be computed both inside a workgroup and outside the block loops");
             let hint =
                 "`reorder` the block loops outside this loop, or this loop outside all GPU loops, in every stage";
-            return Err(Diagnostic::error(compute.1, message).hint(hint));
+            return Err(Diagnostic::schedule(compute.1, message).hint(hint));
         }
         let position = |end: &SiteKey| end.axis.map_or(0, |axis| schedule.of(end.func).nests[end.stage].position(axis));
         let around: Vec<Use> = ends
@@ -292,7 +293,7 @@ fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: S
             let (name, host, inner) = (schedule.name(func), schedule.name(key.func), &axis.name);
             let message =
                 format!("`{name}` is stored outside the parallel loop `{inner}` and computed inside it, a race");
-            return Err(Diagnostic::error(span, message)
+            return Err(Diagnostic::schedule(span, message)
                 .label(axis.marked_at.unwrap_or(span), format!("`{inner}` is made parallel here"))
                 .hint(format!("store it no further out than `store_at({host}, {inner})`")));
         }
@@ -304,7 +305,7 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
     let nest = &schedule.of(func).nests[stage];
     let stage_name = || schedule.stage_name(func, stage);
     for axis in nest.loops.iter().map(|&axis| &nest.axes[axis]).filter(|axis| axis.kind.is_gpu()) {
-        let refuse = |message: String| Diagnostic::error(axis.marked_at, message);
+        let refuse = |message: String| Diagnostic::schedule(axis.marked_at, message);
         if axis.role == Role::Ordered && !nest.atomic {
             let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.name, stage_name()))
                 .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
@@ -335,12 +336,12 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
         let message =
             format!("a Func is stored at the block loop `{}`, which is inside the thread loop `{thread}`", block.name);
         return Err(
-            Diagnostic::error(block.marked_at, message).hint("`reorder` the block loops outside the thread loops")
+            Diagnostic::schedule(block.marked_at, message).hint("`reorder` the block loops outside the thread loops")
         );
     }
     if let Some(fourth) = nest.of_kind(LoopKind::GpuThreads).nth(3) {
         let message = format!("`{}` has more than 3 thread loops", stage_name());
-        return Err(Diagnostic::error(nest.axes[fourth].marked_at, message).hint("`fuse` two of them first"));
+        return Err(Diagnostic::schedule(nest.axes[fourth].marked_at, message).hint("`fuse` two of them first"));
     }
     Ok(())
 }
@@ -348,5 +349,5 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
 /// Whether any Func has this loop as the level that `which` picks.
 fn is_level(schedule: &Schedule, host: FuncId, name: &str, which: fn(&FuncSchedule) -> &Option<(Level, Span)>) -> bool {
     let level = Level::At(host, name.into());
-    schedule.pipeline.funcs.ids().any(|func| which(schedule.of(func)).as_ref().is_some_and(|own| own.0 == level))
+    schedule.pipeline.funcs.indices().any(|func| which(schedule.of(func)).as_ref().is_some_and(|own| own.0 == level))
 }

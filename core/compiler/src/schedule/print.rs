@@ -47,7 +47,7 @@ struct Printer<'a> {
 impl Placed {
     pub fn print(&self) -> String {
         let schedule = &self.schedule;
-        let taken = schedule.pipeline.funcs.items().iter().map(|func| func.name.clone()).collect();
+        let taken = schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
         let mut printer = Printer { schedule, returned: FxHashMap::default(), taken, text: "schedule {\n".into() };
         schedule.rewrites.iter().for_each(|rewrite| printer.rewrite(rewrite));
         for &func in self.order.iter().rev().filter(|&&func| schedule.func(func).is_computed()) {

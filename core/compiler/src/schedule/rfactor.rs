@@ -7,10 +7,10 @@ use super::lift::better_of;
 use super::nest::{AxisId, Domain, Nest, Role, Transform};
 use super::print::RewriteKind;
 use super::{Origin, Schedule};
-use tintype_ir::bounds::Interval;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::evaluate::{Axis, neutral};
-use tintype_ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
+use tintype_ir::evaluate::{LoopValues, neutral};
+use tintype_ir::interval::Interval;
+use tintype_ir::rewrite::{call_components, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
 
 /// How partial results join.
@@ -88,13 +88,13 @@ impl Schedule {
 
         let name = format!("{}.{var}", self.name(func));
         let partial = self.declare(name, self.func(func).span, vars, self.func(func).types.clone());
-        let partial_place: Vec<ExprId> = update.place.iter().copied().chain([last_index]).collect();
-        let old = call_parts(&mut self.pipeline, partial, &partial_place, update.span);
+        let partial_place: Vec<ExprId> = update.args.iter().copied().chain([last_index]).collect();
+        let old = call_components(&mut self.pipeline, partial, &partial_place, update.span);
         let (initial, values) = self.partial_values(func, &update, &combiner, &old);
         let exprs = &mut self.pipeline.exprs;
         let condition = (guards.into_iter().chain(update.condition))
             .reduce(|all, next| exprs.binary(BinaryOp::And, all, next, span));
-        let steps = Stage { place: partial_place, values, loops, condition, span: update.span };
+        let steps = Stage { args: partial_place, values, loops, condition, span: update.span };
         let steps = substitute_vars(exprs, &steps, &replacements);
         self.pipeline.funcs[partial].stages = vec![definition(place, initial, update.span), steps];
         self.register(partial, Some(Origin::Partial { of: func }));
@@ -118,13 +118,13 @@ impl Schedule {
         let (exprs, span) = (&mut self.pipeline.exprs, update.span);
         let Combiner::Accumulate(parts) = combiner else {
             let redirected = rewrite_stage(exprs, update, |exprs, expr| match exprs[expr].kind {
-                ExprKind::Call { func: callee, part, .. } if callee == func => Some(old[part]),
+                ExprKind::Call { func: callee, component, .. } if callee == func => Some(old[component]),
                 _ => None,
             });
             return (self.func(func).stages[0].values.clone(), redirected.values);
         };
-        let both = |(part, &old): (&Accumulation, &ExprId)| {
-            (exprs.constant(neutral(part.op, exprs[old].ty), span), accumulate(exprs, part, old, span))
+        let both = |(component, &old): (&Accumulation, &ExprId)| {
+            (exprs.constant(neutral(component.op, exprs[old].ty), span), accumulate(exprs, component, old, span))
         };
         parts.iter().zip(old).map(both).unzip()
     }
@@ -153,7 +153,7 @@ impl Schedule {
         } else {
             return Ok(());
         };
-        Err(Diagnostic::error(None, message))
+        Err(Diagnostic::schedule(None, message))
     }
 
     /// Expresses the update's `for` names by its present loops, and gives the conditions that cut off the tails.
@@ -166,7 +166,7 @@ impl Schedule {
         replacements: &mut FxHashMap<VarId, ExprId>,
         span: Span,
     ) -> Vec<ExprId> {
-        let ranges: Vec<Axis> = update.loops.iter().map(|each| self.sequence(each)).collect();
+        let ranges: Vec<LoopValues> = update.loops.iter().map(|each| self.sequence(each)).collect();
         let mut build = Indices { exprs: &mut self.pipeline.exprs, span };
         let mut guards = Vec::new();
         for &transform in nest.transforms.iter().rev() {
@@ -204,27 +204,28 @@ impl Schedule {
     /// Replaces the update by one that gathers the partial results.
     fn merge(&mut self, func: FuncId, stage: usize, partial: FuncId, combiner: &Combiner, kept: (&str, i64)) {
         let span = self.func(func).stages[stage].span;
-        let place = self.func(func).stages[0].place.clone();
+        let place = self.func(func).stages[0].args.clone();
         let (var, index) = new_var(&mut self.pipeline, kept.0, span);
-        let old = call_parts(&mut self.pipeline, func, &place, span);
+        let old = call_components(&mut self.pipeline, func, &place, span);
         let args: Vec<ExprId> = place.iter().copied().chain([index]).collect();
-        let partials = call_parts(&mut self.pipeline, partial, &args, span);
+        let partials = call_components(&mut self.pipeline, partial, &args, span);
         let exprs = &mut self.pipeline.exprs;
         let values = match combiner {
-            Combiner::Accumulate(parts) => {
-                (0..parts.len()).map(|part| exprs.binary(parts[part].op, old[part], partials[part], span)).collect()
-            }
+            Combiner::Accumulate(parts) => (0..parts.len())
+                .map(|component| exprs.binary(parts[component].op, old[component], partials[component], span))
+                .collect(),
             Combiner::Search(kind) => better_of(exprs, *kind, &old, &partials, span),
         };
         let loops = vec![Indices { exprs, span }.counting(var, kept.1)];
-        self.pipeline.funcs[func].stages[stage] = Stage { place, values, loops, condition: None, span };
+        self.pipeline.funcs[func].stages[stage] = Stage { args: place, values, loops, condition: None, span };
     }
 }
 
-pub(super) fn accumulate(exprs: &mut Exprs, part: &Accumulation, old: ExprId, span: Span) -> ExprId {
-    let step =
-        |total, &(term, subtracted)| exprs.binary(if subtracted { BinaryOp::Sub } else { part.op }, total, term, span);
-    part.terms.iter().rev().fold(old, step)
+pub(super) fn accumulate(exprs: &mut Exprs, component: &Accumulation, old: ExprId, span: Span) -> ExprId {
+    let step = |total, &(term, subtracted)| {
+        exprs.binary(if subtracted { BinaryOp::Sub } else { component.op }, total, term, span)
+    };
+    component.terms.iter().rev().fold(old, step)
 }
 
 /// Carries what was scheduled on the free variables over to the merge's loops.
@@ -250,7 +251,7 @@ fn merge_nest(mut merge: Nest, old: &Nest) -> Nest {
     for (from, to) in kept {
         merge.axes[to] = old.axes[from].clone();
     }
-    let untouched = merge.transforms.is_empty() && merge.axes.items().iter().all(|axis| axis.marked_at.is_none());
+    let untouched = merge.transforms.is_empty() && merge.axes.iter().all(|axis| axis.marked_at.is_none());
     merge.written_at = old.written_at.filter(|_| !untouched || old.single_thread || old.atomic);
     (merge.is_merge, merge.inherited) = (true, merge.transforms.len());
     (merge.atomic, merge.single_thread) = (old.atomic, old.single_thread);

@@ -93,14 +93,14 @@ impl Surroundings<'_> {
         let (name, host_name) = (schedule.name(func), schedule.name(*host));
         let nests = &schedule.of(*host).nests;
         let error = if nests.iter().all(|nest| nest.find(loop_name).is_none()) {
-            Diagnostic::error(*span, format!("`{host_name}` has no loop `{loop_name}`"))
+            Diagnostic::schedule(*span, format!("`{host_name}` has no loop `{loop_name}`"))
         } else if self.homes[host.index()] == Home::Inline {
-            Diagnostic::error(*span, format!("`{name}` can't be {verb} inside `{host_name}`, which is inlined"))
+            Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside `{host_name}`, which is inlined"))
                 .hint(format!("give `{host_name}` a `compute_root` or a `compute_at` of its own"))
         } else {
             let user = schedule.stage_name(outside.func, outside.stage);
             let what = if verb == "stored" { "it is computed".into() } else { format!("`{user}` needs it") };
-            Diagnostic::error(*span, format!("`{name}` can't be {verb} inside loop `{loop_name}` of `{host_name}`"))
+            Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside loop `{loop_name}` of `{host_name}`"))
                 .label(outside.span, format!("{what} here, outside that loop"))
         };
         error.hint(format!("it can be {verb} {}", self.legal_levels(uses)))

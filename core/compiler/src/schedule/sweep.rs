@@ -6,10 +6,10 @@ use super::dependence::{accumulation, self_reads};
 use super::print::RewriteKind;
 use super::rfactor::{Indices, accumulate};
 use super::{Origin, Schedule};
-use tintype_ir::bounds::{Interval, Region};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate::neutral;
-use tintype_ir::rewrite::{call_parts, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
+use tintype_ir::interval::{Interval, Region};
+use tintype_ir::rewrite::{call_components, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Reduction, ReductionKind, Stage, Type, VarId};
 
 /// An update whose place is made of free variables and `for` names, and which reads its Func only there and behind.
@@ -36,7 +36,7 @@ impl Schedule {
         let (exprs, update) = (&self.pipeline.exprs, self.func(func).stages.get(1)?);
         let along =
             |&index: &ExprId| update.loops.iter().copied().find(|each| exprs[index].kind == ExprKind::Var(each.var));
-        let loops: Vec<Option<ForLoop>> = update.place.iter().map(along).collect();
+        let loops: Vec<Option<ForLoop>> = update.args.iter().map(along).collect();
         let is_plain =
             |(dimension, each): (usize, &Option<ForLoop>)| each.is_some() || self.pipeline.is_free(func, 1, dimension);
         let is_used_once = |each: &ForLoop| loops.iter().filter(|other| other.as_ref() == Some(each)).count() == 1;
@@ -67,7 +67,7 @@ impl Schedule {
             Some(own) => self.offset_from(arg, each.var) == Some(own + if each.reversed { 1 } else { -1 }),
             None => exprs[arg].class == exprs[index].class && !exprs[index].free_vars.contains(&each.var),
         };
-        update.condition.is_none() && args.iter().zip(&update.place).all(follows)
+        update.condition.is_none() && args.iter().zip(&update.args).all(follows)
     }
 
     /// `n`, if `index` is `var + n`.
@@ -87,7 +87,7 @@ impl Schedule {
 
     fn not_a_sweep(&self, func: FuncId, directive: &str, example: &str, span: Span) -> Diagnostic {
         let name = self.name(func);
-        Diagnostic::error(span, format!("`{directive}` can't apply to the first update of `{name}`"))
+        Diagnostic::schedule(span, format!("`{directive}` can't apply to the first update of `{name}`"))
             .hint(format!("it takes one with no `if`, such as `{name}(i) = {example} for i in 1..n`"))
     }
 
@@ -101,10 +101,10 @@ impl Schedule {
     /// The update, with the first definition in place of its reads of the point that it is about to write.
     fn with_definition(&mut self, func: FuncId, sweep: &Sweep) -> Stage {
         let update = self.func(func).stages[1].clone();
-        let defined = self.defined_at(func, &update.place);
+        let defined = self.defined_at(func, &update.args);
         rewrite_stage(&mut self.pipeline.exprs, &update, |exprs, expr| match &exprs[expr].kind {
-            ExprKind::Call { func: callee, args, part } if *callee == func => {
-                sweep.behind.iter().all(|(behind, _)| behind != args).then(|| defined[*part])
+            ExprKind::Call { func: callee, args, component } if *callee == func => {
+                sweep.behind.iter().all(|(behind, _)| behind != args).then(|| defined[*component])
             }
             _ => None,
         })
@@ -127,7 +127,7 @@ impl Schedule {
         let mut short = Vec::new();
         for each in &update.loops {
             let is_along = |&index: &ExprId| self.pipeline.exprs[index].kind == ExprKind::Var(each.var);
-            let (Some(dimension), (start, count @ 1..)) = (update.place.iter().position(is_along), self.range(each))
+            let (Some(dimension), (start, count @ 1..)) = (update.args.iter().position(is_along), self.range(each))
             else {
                 return left;
             };
@@ -154,14 +154,14 @@ impl Schedule {
         let sweep = self.sweep(func).filter(|_| self.func(func).types.len() == 1)?;
         let [(before, steps)] = &sweep.behind[..] else { return None };
         let dimension = steps.iter().position(|&steps| steps == 1).filter(|_| steps.iter().sum::<i64>() == 1)?;
-        let shifted = Stage { place: before.clone(), ..self.with_definition(func, &sweep) };
+        let shifted = Stage { args: before.clone(), ..self.with_definition(func, &sweep) };
         let exprs = &mut self.pipeline.exprs;
         let parts = accumulation(exprs, func, &shifted, 0, shifted.values[0])?;
         let kinds = [ReductionKind::Sum, ReductionKind::Product, ReductionKind::Minimum, ReductionKind::Maximum];
         let kind = kinds.into_iter().find(|kind| kind.fold() == Some(parts.op))?;
         let nothing = exprs.constant(neutral(parts.op, exprs[shifted.values[0]].ty), shifted.span);
         let term = accumulate(exprs, &parts, nothing, shifted.span);
-        Some(Scan { dimension, op: parts.op, kind, term, before: shifted.place })
+        Some(Scan { dimension, op: parts.op, kind, term, before: shifted.args })
     }
 
     /// Folds the first update into the definition, as the total of the whole blocks of `block` steps that come before
@@ -172,7 +172,7 @@ impl Schedule {
         if self.of(func).nests[1].written_at.is_some() {
             let message =
                 format!("`scan` replaces the loops of `{}`, which are scheduled already", self.stage_name(func, 1));
-            return Err(Diagnostic::error(span, message));
+            return Err(Diagnostic::schedule(span, message));
         }
         let (sweep, first) = (self.sweep(func).expect("a scan is a sweep"), self.func(func).stages[0].clone());
         let ranges = sweep.loops.iter().map(|each| each.map(|each| (each, self.range(&each)))).collect();
@@ -191,9 +191,9 @@ impl Schedule {
         let each = ForLoop { var, start: build.number(whole.lo), end: build.number(whole.hi + 1), reversed: false };
         let [here, before] =
             [index, build.with(BinaryOp::Sub, index, 1)].map(|index| replaced(&place, dimension, index));
-        let [earlier, own] = [&before, &here].map(|args| call_parts(&mut self.pipeline, totals, args, at)[0]);
+        let [earlier, own] = [&before, &here].map(|args| call_components(&mut self.pipeline, totals, args, at)[0]);
         let values = vec![self.pipeline.exprs.binary(blocks.scan.op, earlier, own, at)];
-        let running = Stage { place: here, values, loops: vec![each], condition: None, span: at };
+        let running = Stage { args: here, values, loops: vec![each], condition: None, span: at };
         self.pipeline.funcs[totals].stages = vec![definition(place, vec![total], at), running];
         if let ExprKind::Reduce { reduction, .. } = self.pipeline.exprs[total].kind {
             self.pipeline.funcs[totals].reductions.push(reduction);
@@ -281,12 +281,12 @@ impl Blocks {
         let values = vec![exprs.push(ExprKind::Select { condition, then, otherwise }, self.ty, span)];
         let filter = last.map(|last| exprs.binary(BinaryOp::Le, step, last, span));
         let reduction = exprs.reductions.push(Reduction { kind: self.scan.kind, loops, filter, values, span });
-        exprs.push(ExprKind::Reduce { reduction, part: 0 }, self.ty, span)
+        exprs.push(ExprKind::Reduce { reduction, component: 0 }, self.ty, span)
     }
 
     /// What `func` holds after the scan. `whole` are the blocks that come before another.
     fn value(&self, schedule: &mut Schedule, func: FuncId, first: &Stage, totals: FuncId, whole: Interval) -> ExprId {
-        let (span, dimension, place) = (self.span, self.scan.dimension, &first.place);
+        let (span, dimension, place) = (self.span, self.scan.dimension, &first.args);
         let mut build = Indices { exprs: &mut schedule.pipeline.exprs, span };
         let position = self.flip(&mut build, place[dimension]);
         let [block, last] = [BinaryOp::Div, BinaryOp::Rem].map(|op| build.with(op, position, self.block));
@@ -296,10 +296,10 @@ impl Blocks {
         let (each, range) = self.own_loop();
         values.insert(each.var, build.number(if each.reversed { range.hi } else { range.lo }));
         let origin = definition(self.scan.before.clone(), vec![], span);
-        let origin = substitute_vars(build.exprs, &origin, &values).place;
+        let origin = substitute_vars(build.exprs, &origin, &values).args;
 
         let base = schedule.defined_at(func, &origin)[0];
-        let carry = call_parts(&mut schedule.pipeline, totals, &replaced(place, dimension, previous), span)[0];
+        let carry = call_components(&mut schedule.pipeline, totals, &replaced(place, dimension, previous), span)[0];
         let within = self.reduce(schedule, place, block, Some(last));
         let exprs = &mut schedule.pipeline.exprs;
         let then = [carry, within].into_iter().fold(base, |all, next| exprs.binary(self.scan.op, all, next, span));

@@ -5,7 +5,7 @@ use super::{Level, Schedule, place};
 use crate::compile::stand_in_arguments;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Span;
-use tintype_ir::normalize::normalize_anyway;
+use tintype_ir::normalize::normalize_leniently;
 use tintype_ir::{FuncId, FuncRef, Pipeline};
 use tintype_plan::Target;
 
@@ -31,7 +31,7 @@ impl Trial {
     pub fn new(pipeline: &Pipeline, open: usize) -> Option<Self> {
         let written = pipeline.schedule.as_ref()?;
         let arguments = stand_in_arguments(pipeline).ok()?;
-        let mut schedule = Schedule::new(&normalize_anyway(pipeline, &arguments), &arguments);
+        let mut schedule = Schedule::new(&normalize_leniently(pipeline, &arguments), &arguments);
         let (mut returned, mut loops) = (Vec::new(), Vec::new());
         for (at, directive) in written.directives.iter().enumerate() {
             let func = resolve(&returned, directive.func);
@@ -57,7 +57,7 @@ impl Trial {
     pub fn possible_hosts(&self) -> Vec<(FuncId, String)> {
         let pipeline = &self.schedule.pipeline;
         let mut readers = vec![self.func];
-        for func in pipeline.producers_first() {
+        for func in pipeline.realization_order() {
             let mut callees = (0..pipeline.funcs[func].stages.len()).flat_map(|at| pipeline.stage_callees(func, at));
             if callees.any(|(callee, _)| readers.contains(&callee)) {
                 readers.push(func);

@@ -6,7 +6,7 @@ use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
-use tintype_ir::rewrite::{call_parts, copy_vars, definition, narrow_to_output, redirect_calls};
+use tintype_ir::rewrite::{call_components, copy_vars, definition, narrow_to_output, redirect_calls};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.
@@ -31,7 +31,8 @@ impl Schedule {
         if !found {
             let readers = self.readers(func).into_iter().filter(|&other| other != wrapper);
             let names: Vec<String> = readers.map(|other| format!("`{}`", self.name(other))).collect();
-            let error = Diagnostic::error(span, format!("`{}` doesn't call `{}`", self.name(reader), self.name(func)));
+            let error =
+                Diagnostic::schedule(span, format!("`{}` doesn't call `{}`", self.name(reader), self.name(func)));
             return Err(if names.is_empty() {
                 error
             } else {
@@ -63,7 +64,7 @@ impl Schedule {
 
     /// Lets `f.in()` stand in for each `f` that is computed inside it.
     pub(super) fn settle_stand_ins(&mut self) {
-        for copy in self.pipeline.funcs.ids() {
+        for copy in self.pipeline.funcs.indices() {
             let Some(Origin::Wrapper { of, reader: None }) = self.of(copy).origin else { continue };
             let is_inside = match self.of(of).compute {
                 Some((Level::At(host, _), _)) => host == copy,
@@ -79,7 +80,7 @@ impl Schedule {
     pub(super) fn written_output(&mut self, func: FuncId, index: i64, span: Span) -> Result<FuncId, Diagnostic> {
         let is_own = |&index: &usize| self.pipeline.outputs.get(index).is_some_and(|output| output.func == func);
         let Some(index) = usize::try_from(index).ok().filter(is_own) else {
-            return Err(Diagnostic::error(span, format!("output {index} is not `{}`", self.name(func)))
+            return Err(Diagnostic::schedule(span, format!("output {index} is not `{}`", self.name(func)))
                 .hint("outputs count from 0, in the order of their statements"));
         };
         Ok(self.copy_for_output(index))
@@ -101,9 +102,12 @@ impl Schedule {
             let output = self.pipeline.outputs[index].clone();
             let (func, name) = (output.func, self.name(output.func));
             if let Some((Level::Inline | Level::At(..), span)) = self.of(func).compute {
-                return Err(Diagnostic::error(span, format!("`{name}` is an output, so it is computed at the root"))
-                    .label(output.span, "made an output here")
-                    .hint(format!("to compute a copy elsewhere for its readers, schedule `{name}.in()`")));
+                return Err(Diagnostic::schedule(
+                    span,
+                    format!("`{name}` is an output, so it is computed at the root"),
+                )
+                .label(output.span, "made an output here")
+                .hint(format!("to compute a copy elsewhere for its readers, schedule `{name}.in()`")));
             }
             let extents = evaluate::extents(&self.pipeline, &self.arguments, &output.extents)?;
             let fills_output = regions.get(func).is_none_or(|found| {
@@ -129,14 +133,14 @@ impl Schedule {
     }
 
     pub(super) fn made_by(&self, origin: Origin) -> Option<FuncId> {
-        self.pipeline.funcs.ids().find(|&func| self.of(func).origin == Some(origin))
+        self.pipeline.funcs.indices().find(|&func| self.of(func).origin == Some(origin))
     }
 
     pub fn readers(&self, func: FuncId) -> Vec<FuncId> {
         let calls =
             |reader: FuncId, stage| self.pipeline.stage_callees(reader, stage).iter().any(|call| call.0 == func);
         let reads = |&reader: &FuncId| (0..self.func(reader).stages.len()).any(|stage| calls(reader, stage));
-        self.pipeline.funcs.ids().filter(reads).collect()
+        self.pipeline.funcs.indices().filter(reads).collect()
     }
 
     fn redirect_readers(&mut self, func: FuncId, wrapper: FuncId) {
@@ -151,7 +155,7 @@ impl Schedule {
         let original = self.func(func);
         let (span, types, vars) = (original.span, original.types.clone(), original.vars.clone());
         let (vars, place) = copy_vars(&mut self.pipeline, &vars);
-        let values = call_parts(&mut self.pipeline, func, &place, span);
+        let values = call_components(&mut self.pipeline, func, &place, span);
         let copy = self.declare(name, span, vars, types);
         self.pipeline.funcs[copy].stages.push(definition(place, values, span));
         self.register(copy, origin);

@@ -1,7 +1,7 @@
-//! One plan serves every value of a driven param, and of any other that `Shaping` leaves out.
+//! One plan serves every value of a driven param, and of any other that `StaticParams` leaves out.
 
 use tintype_ir::Scalar;
-use tintype_ir::bounds::Shaping;
+use tintype_ir::bounds::StaticParams;
 
 use crate::cases::{CaseRun, check_each};
 use crate::conformance::agrees;
@@ -24,7 +24,7 @@ fn the_plan_of_frame_0_is_right_for_any_frame() {
              output f[W]\n{schedule}"
         );
         let [first, later] = ["W=50", "W=50,n=9,t=3.5"].map(|settings| CaseRun::new("case", &source, settings));
-        assert!(Shaping::of(&first.pipeline).share_a_plan(&first.arguments, &later.arguments));
+        assert!(StaticParams::of(&first.pipeline).share_a_plan(&first.arguments, &later.arguments));
         let plan = first.compile().unwrap();
         assert!(plan.kernels == later.compile().unwrap().kernels, "{source}");
         agrees(&later, &plan).unwrap_or_else(|fault| panic!("{source}\n{fault}"));
@@ -41,7 +41,7 @@ fn bounds_hold_for_every_frame() {
 #[test]
 fn params_that_shape_nothing_leave_the_kernels_as_they_are() {
     check_each("language", |run| {
-        let (shaping, mut moved) = (Shaping::of(&run.pipeline), CaseRun::clone(run));
+        let (shaping, mut moved) = (StaticParams::of(&run.pipeline), CaseRun::clone(run));
         for at in 0..run.arguments.params.len() {
             let mut arguments = moved.arguments.clone();
             let Scalar { ty, bits } = arguments.params[at];

@@ -31,7 +31,7 @@ fn longest_path(block: &Block) -> u64 {
 }
 
 fn has_atomics_in(kernel: &Kernel, space: impl Fn(Space) -> bool) -> bool {
-    kernel.memories.items().iter().any(|memory| memory.shape == Shape::Atomic && space(memory.space))
+    kernel.memories.iter().any(|memory| memory.shape == Shape::Atomic && space(memory.space))
 }
 
 #[test]
@@ -41,8 +41,8 @@ fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediate
     {
         let plan = app(name, "W=1536,H=2560", target);
         assert_eq!(plan.kernels.len(), 1, "{name}");
-        assert!(plan.buffers.items().iter().all(|buffer| buffer.role != Role::Intermediate), "{name}");
-        assert!(plan.kernels[0].memories.items().iter().all(|memory| memory.shape == Shape::Wide), "{name}");
+        assert!(plan.buffers.iter().all(|buffer| buffer.role != Role::Intermediate), "{name}");
+        assert!(plan.kernels[0].memories.iter().all(|memory| memory.shape == Shape::Wide), "{name}");
     }
 }
 
@@ -160,7 +160,7 @@ fn a_tile_compiles_in_only_the_params_that_index_it() {
 }
 
 fn shared_tiles(kernel: &Kernel) -> usize {
-    kernel.memories.items().iter().filter(|memory| memory.space == Space::Workgroup).count()
+    kernel.memories.iter().filter(|memory| memory.space == Space::Workgroup).count()
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
     let run = CaseRun::new("product", &format!("{source}\n{schedule}"), "M=128,K=48,N=64");
     let plan = run.compile_for(Target::DESKTOP).unwrap();
     agrees(&run, &plan).unwrap();
-    let shared = plan.kernels[0].memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
+    let shared = plan.kernels[0].memories.iter().filter(|memory| memory.space == Space::Workgroup);
     assert!(shared.map(|memory| memory.shape).eq([Shape::Wide; 2]));
 }
 
@@ -232,7 +232,6 @@ fn intermediates_never_take_more_than_the_naive_schedule_s() {
             let plan = compile(&run.pipeline, &run.arguments, &options).unwrap().plan;
             assert_eq!(crate::conformance::needs_no_clamps(&plan), Ok(()), "{}", run.name);
             plan.buffers
-                .items()
                 .iter()
                 .filter(|buffer| buffer.role == Role::Intermediate)
                 .map(|buffer| buffer.bytes)
@@ -249,9 +248,8 @@ fn subgroups_finish_an_integer_total_in_one_kernel() {
     let run = CaseRun::new("total", source, "W=301,H=200");
     let plan = run.compile_for(Target { capabilities: Capabilities { subgroups: true }, ..Target::WEBGPU }).unwrap();
     agrees(&run, &plan).unwrap();
-    let combines = |kernel: &&Kernel| {
-        kernel.values.items().iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)))
-    };
+    let combines =
+        |kernel: &&Kernel| kernel.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)));
     assert_eq!(plan.kernels.iter().filter(combines).count(), 1);
     assert!(run.compile().unwrap().kernels.iter().all(|kernel| !combines(&kernel)));
 }

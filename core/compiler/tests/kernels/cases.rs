@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use tintype_compiler::compile::{self, Compiled, Options, ScheduleChoice};
-use tintype_ir::arguments::{self, Given, ParamValue};
+use tintype_ir::arguments::{self, NamedArguments, ParamValue};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
@@ -54,10 +54,10 @@ fn runs(path: &Path, key: &str) -> Vec<CaseRun> {
     settings.into_iter().map(|settings| CaseRun::new(name, &source, settings)).collect()
 }
 
-fn given(pipeline: &Pipeline, settings: &str) -> Given {
-    let mut given = Given::default();
+fn given(pipeline: &Pipeline, settings: &str) -> NamedArguments {
+    let mut given = NamedArguments::default();
     for (name, value) in settings.split(',').filter_map(|setting| setting.split_once('=')) {
-        if pipeline.params.items().iter().any(|param| param.name == name) {
+        if pipeline.params.iter().any(|param| param.name == name) {
             let value = value.parse().map_or_else(|_| ParamValue::Number(value.parse().unwrap()), ParamValue::Bool);
             given.params.push((name.into(), value));
         } else {
@@ -96,7 +96,7 @@ impl CaseRun {
     }
 
     pub fn size(&self, name: &str) -> u64 {
-        let index = self.pipeline.sizes.items().iter().position(|size| size.name == name).unwrap();
+        let index = self.pipeline.sizes.iter().position(|size| size.name == name).unwrap();
         self.arguments.sizes[index] as u64
     }
 

@@ -50,7 +50,7 @@ impl Checked {
     }
 
     fn bytes(&self, buffer: &str) -> u64 {
-        self.1.buffers.items().iter().find(|other| other.name == buffer).unwrap().bytes
+        self.1.buffers.iter().find(|other| other.name == buffer).unwrap().bytes
     }
 }
 
@@ -200,7 +200,7 @@ fn an_unrolled_scan_along_rows_moves_four_words_at_a_time() {
         let source = format!("input v: i32[W, H]\nf(x, y) = v(x, y)\nf(i, y) += {update}\noutput f[W, H]");
         let Checked(_, plan) = checked(&source, "f.update(0).inline_definition().unroll(i, 16)", "W=70,H=3");
         let kernel = &plan.kernels[1];
-        assert!(kernel.memories.items().iter().all(|memory| memory.shape == Shape::Wide));
+        assert!(kernel.memories.iter().all(|memory| memory.shape == Shape::Wide));
     }
 }
 

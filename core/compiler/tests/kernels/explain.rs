@@ -8,7 +8,7 @@ use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain::{self, Precision, Read, Work};
 use tintype_cpu::interpret;
 use tintype_ir::array::Array;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::Target;
 
 use crate::cases::{CaseRun, check_each, message};

@@ -10,7 +10,7 @@ fn unsigned_extremes(definition: &str) -> usize {
     let run = CaseRun::new("case", &source, "W=128");
     let plan = run.compile().unwrap();
     agrees(&run, &plan).unwrap();
-    let values = plan.kernels.iter().flat_map(|kernel| kernel.values.items());
+    let values = plan.kernels.iter().flat_map(|kernel| &kernel.values);
     values
         .filter(|value| value.ty == Word::U32 && matches!(value.op, Op::Binary(Binary::Min | Binary::Max, ..)))
         .count()

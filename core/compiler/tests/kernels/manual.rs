@@ -73,7 +73,7 @@ fn run_example(source: &str, settings: &str) -> Result<String, String> {
     let parsed = tintype_syntax::parse(source);
     let pipeline = parsed.pipeline.filter(|_| parsed.diagnostics.is_empty());
     let pipeline = pipeline.ok_or_else(|| format!("{:?}", parsed.diagnostics))?;
-    let usual: Vec<_> = pipeline.sizes.items().iter().map(|size| format!("{}={SIZE}", size.name)).collect();
+    let usual: Vec<_> = pipeline.sizes.iter().map(|size| format!("{}={SIZE}", size.name)).collect();
     let run = CaseRun::new("example", source, &if settings.is_empty() { usual.join(",") } else { settings.into() });
     let compiled = run.compiled(Target::WEBGPU)?;
     if let Some(warning) = compiled.warnings.first() {

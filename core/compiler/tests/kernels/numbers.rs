@@ -14,7 +14,7 @@ use crate::cases::{CaseRun, check_each_under};
 /// The widest integer that any needed Func computes with.
 fn widest(run: &CaseRun) -> u32 {
     let pipeline = normalize(&run.pipeline, &run.arguments).unwrap().0;
-    let stages = pipeline.producers_first().into_iter().flat_map(|func| &pipeline.funcs[func].stages);
+    let stages = pipeline.realization_order().into_iter().flat_map(|func| &pipeline.funcs[func].stages);
     let types = pipeline.exprs.reachable(stages.flat_map(|stage| stage.roots())).into_iter();
     types.map(|expr| pipeline.exprs[expr].ty).filter(|ty| ty.is_integer()).map(Type::bits).max().unwrap()
 }

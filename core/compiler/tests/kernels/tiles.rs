@@ -38,7 +38,7 @@ fn tiled(source: &str, target: Target) -> Compiled {
 }
 
 fn largest_buffer(plan: &Plan) -> u64 {
-    plan.buffers.items().iter().filter(|buffer| buffer.role != Role::Log).map(|buffer| buffer.bytes).max().unwrap()
+    plan.buffers.iter().filter(|buffer| buffer.role != Role::Log).map(|buffer| buffer.bytes).max().unwrap()
 }
 
 fn copied_bytes(plan: &Plan) -> u64 {

@@ -26,12 +26,7 @@ pub fn run(
         kernel,
         arguments,
         registers: Registers::new(kernel, threads.len()),
-        stores: kernel
-            .memories
-            .items()
-            .iter()
-            .map(|memory| Store::open(plan, memory, threads.len(), buffers))
-            .collect(),
+        stores: kernel.memories.iter().map(|memory| Store::open(plan, memory, threads.len(), buffers)).collect(),
         thread_ids: points(kernel.workgroup_size).collect(),
         workgroup_id: [0; 3],
         first_thread: 0,

@@ -36,7 +36,7 @@ pub fn run(plan: &Verified, arguments: &Arguments, inputs: &[&Array]) -> Result<
 }
 
 fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible<Run> {
-    let mut buffers: Vec<Vec<Cell>> = plan.buffers.items().iter().map(initial_contents).collect();
+    let mut buffers: Vec<Vec<Cell>> = plan.buffers.iter().map(initial_contents).collect();
     upload(plan, inputs, &mut buffers)?;
     let (mut evaluations, mut accesses) = (BTreeMap::new(), vec![[0; 2]; buffers.len()]);
     for &step in &plan.steps {

@@ -12,7 +12,7 @@ const LEAST_STEPS: i64 = 64;
 
 pub fn hoist_reductions<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
     let mut hoisted = Cow::Borrowed(pipeline);
-    for func in pipeline.funcs.ids() {
+    for func in pipeline.funcs.indices() {
         for stage in 0..pipeline.funcs[func].stages.len() {
             while let Some(expr) = repeated_reduction(&hoisted, arguments, func, stage) {
                 hoist(hoisted.to_mut(), func, stage, expr);
@@ -51,7 +51,7 @@ fn hoist(pipeline: &mut Pipeline, func: FuncId, stage: usize, expr: ExprId) {
         reductions: Vec::new(),
     });
     let args = node.free_vars.iter().map(|&var| pipeline.exprs.var(var, node.span)).collect();
-    let call = pipeline.exprs.push(ExprKind::Call { func: hoisted, args, part: 0 }, node.ty, node.span);
+    let call = pipeline.exprs.push(ExprKind::Call { func: hoisted, args, component: 0 }, node.ty, node.span);
     let stage = &mut pipeline.funcs[func].stages[stage];
     *stage = rewrite_stage(&mut pipeline.exprs, stage, |_, found| (found == expr).then_some(call));
 }

@@ -6,8 +6,8 @@ use super::lanes::{Batch, Lanes, Ramp};
 use super::progress::Meter;
 use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown};
 use super::storage::Storage;
-use tintype_ir::bounds::Interval;
-use tintype_ir::evaluate::{Axis, point_at, step_count};
+use tintype_ir::evaluate::{LoopValues, point_at, step_count};
+use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, Pipeline, ReportKind};
 use tintype_plan::Messages;
 
@@ -81,7 +81,7 @@ impl<'a> Machine<'a> {
     pub fn run_stage(&mut self, func: FuncId, stage: usize, region: &[Interval]) {
         let routine = &self.routines[func.index()][stage];
         let free = || (0..region.len()).filter(|&dimension| self.pipeline.is_free(func, stage, dimension));
-        let axis = |each: Interval| Axis { first: each.lo as i32, step: 1, count: each.extent() as u64 };
+        let axis = |each: Interval| LoopValues { first: each.lo as i32, step: 1, count: each.extent() as u64 };
         let mut batches = Loops {
             axes: free().map(|dimension| axis(region[dimension])).collect(),
             vars: free().map(|dimension| routine.vars[dimension]).collect(),

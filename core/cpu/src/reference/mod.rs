@@ -17,9 +17,10 @@ use progress::Meter;
 use routine::Routine;
 use storage::Storage;
 use tintype_ir::array::Array;
-use tintype_ir::bounds::{self, Region, Regions, point_count, region_of};
+use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
+use tintype_ir::interval::{Region, point_count, region_of};
 use tintype_ir::normalize::normalize;
 use tintype_ir::rewrite::copy_output;
 use tintype_ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
@@ -78,12 +79,12 @@ fn run_within(
     }
     let pipeline = &*hoist::hoist_reductions(&normalized, arguments);
     let regions = bounds::infer(pipeline, arguments)?;
-    let mut order = pipeline.producers_first();
+    let mut order = pipeline.realization_order();
     order.retain(|&func| regions.get(func).is_some());
 
     let translator = Translator::new(pipeline, arguments);
     let routines_of = |func| regions.get(func).map_or(Vec::new(), |_| translator.routines(func));
-    let routines: Vec<Vec<Routine>> = pipeline.funcs.ids().map(routines_of).collect();
+    let routines: Vec<Vec<Routine>> = pipeline.funcs.indices().map(routines_of).collect();
     let extents = pipeline.outputs.iter().map(|output| evaluate::extents(pipeline, arguments, &output.extents));
     let extents: Vec<Vec<usize>> = extents.collect::<Result<_, _>>()?;
 
@@ -105,7 +106,7 @@ fn check_inputs(pipeline: &Pipeline, arguments: &Arguments, inputs: &[&Array]) -
         let (func, extents) = (&pipeline.funcs[id], evaluate::extents(pipeline, arguments, &input.extents)?);
         if inputs.get(position).is_none_or(|data| data.ty() != func.types[0] || data.extents() != extents) {
             let message = format!("`{}` needs data of type {} with the extents {extents:?}", func.name, func.types[0]);
-            return Err(Diagnostic::error(func.span, message));
+            return Err(Diagnostic::argument(func.span, message));
         }
     }
     Ok(())

@@ -1,8 +1,9 @@
 //! Which Funcs the reference stores, and for how long.
 
 use super::routine::Routine;
-use tintype_ir::bounds::{Interval, Regions, point_count};
+use tintype_ir::bounds::Regions;
 use tintype_ir::evaluate::step_count;
+use tintype_ir::interval::{Interval, point_count};
 use tintype_ir::{FuncId, Pipeline};
 
 /// A pure Func is not stored if its region has this many points for each time that it is called.

@@ -2,7 +2,7 @@
 
 use super::lanes::Register;
 use tintype_ir::diagnostic::Span;
-use tintype_ir::evaluate::Axis;
+use tintype_ir::evaluate::LoopValues;
 use tintype_ir::{BinaryOp, FuncId, ReportKind, Scalar, Type, UnaryOp};
 
 pub enum Operation {
@@ -46,7 +46,7 @@ pub struct Report {
 /// A nest of loops whose variables are the same in every lane.
 #[derive(Clone)]
 pub struct Loops {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<LoopValues>,
     pub vars: Vec<Register>,
 }
 

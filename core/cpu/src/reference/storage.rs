@@ -5,8 +5,8 @@
 use super::lanes::{Batch, Lanes, Register};
 use super::routine::Routine;
 use tintype_ir::array::Array;
-use tintype_ir::bounds::{Interval, point_count, region_of};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::{Interval, point_count, region_of};
 use tintype_ir::{Func, Scalar, Type};
 
 /// More is refused outright, since a system may grant memory that it can't supply.

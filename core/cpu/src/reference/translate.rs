@@ -4,11 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::lanes::Register;
 use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown};
-use tintype_ir::arena::Id;
-use tintype_ir::evaluate::{self, Axis, step_count};
+use tintype_ir::evaluate::{self, LoopValues, step_count};
 use tintype_ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_PLAIN_ADDITIONS, MessagePart, Pipeline, Reduction,
-    ReductionId, ReductionKind, Scalar, Type, UnaryOp, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_UNCOMPENSATED_ADDITIONS, MessagePart, Pipeline,
+    Reduction, ReductionId, ReductionKind, Scalar, Type, UnaryOp, VarId,
 };
 
 pub struct Translator<'a> {
@@ -21,7 +20,7 @@ pub struct Translator<'a> {
 impl<'a> Translator<'a> {
     pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
         let mut reports: Vec<bool> = Vec::with_capacity(pipeline.exprs.len());
-        for expr in (0..pipeline.exprs.len()).map(Id::from_index) {
+        for expr in (0..pipeline.exprs.len()).map(ExprId::from_index) {
             let may_report = |expr: &ExprId| reports.get(expr.index()).copied().unwrap_or(true);
             let itself = match pipeline.exprs[expr].kind {
                 ExprKind::Report { .. } => true,
@@ -85,10 +84,11 @@ impl Builder<'_> {
         let bound = names.zip(vars.iter().chain(&loops.vars).copied()).collect();
         self.blocks.push(Block { vars: bound, active: Routine::ACTIVE, runs: 1, ..Block::default() });
         self.restrict(stage.condition);
-        let place = stage.place.iter().map(|&expr| self.value(expr)).collect();
-        let is_long = step_count(&loops.axes) > MAX_PLAIN_ADDITIONS as u64;
-        let value = |(part, &value): (usize, &ExprId)| {
-            let addends = pipeline.addends(id, index, part).filter(|_| is_long && func.types[part] == Type::F32);
+        let place = stage.args.iter().map(|&expr| self.value(expr)).collect();
+        let is_long = step_count(&loops.axes) > MAX_UNCOMPENSATED_ADDITIONS as u64;
+        let value = |(component, &value): (usize, &ExprId)| {
+            let addends =
+                pipeline.addends(id, index, component).filter(|_| is_long && func.types[component] == Type::F32);
             let Some(addends) = addends else { return (self.value(value), false) };
             let signed = addends.iter().map(|it| (self.value(it.expr), if it.is_subtracted { -1.0 } else { 1.0 }));
             let total = Operation::Total(signed.collect());
@@ -127,7 +127,7 @@ impl Builder<'_> {
 
     fn loops(&mut self, loops: &[ForLoop]) -> Loops {
         let Translator { pipeline, arguments, .. } = self.translator;
-        let axes = loops.iter().map(|each| Axis::of(pipeline, arguments, each)).collect();
+        let axes = loops.iter().map(|each| LoopValues::of(pipeline, arguments, each)).collect();
         Loops { axes, vars: self.registers(loops.len()) }
     }
 
@@ -184,15 +184,17 @@ impl Builder<'_> {
             ExprKind::Var(var) => {
                 return self.blocks[depth].vars.iter().find(|(bound, _)| *bound == var).expect("it is in scope").1;
             }
-            ExprKind::Call { func, ref args, part } => {
+            ExprKind::Call { func, ref args, component } => {
                 let call = Tuple::Call(func, self.values(args));
-                return self.part_of(call, part, depth);
+                return self.part_of(call, component, depth);
             }
-            ExprKind::Reduce { reduction, part } => return self.part_of(Tuple::Reduction(reduction), part, depth),
+            ExprKind::Reduce { reduction, component } => {
+                return self.part_of(Tuple::Reduction(reduction), component, depth);
+            }
             ExprKind::Report { kind, when, value, ref message } => {
                 let when = self.value(when);
                 let when = self.binary(BinaryOp::And, Type::Bool, when, self.blocks[depth].active);
-                let message = message.iter().map(|part| self.shown(part)).collect();
+                let message = message.iter().map(|component| self.shown(component)).collect();
                 let report = Report { kind, span: exprs[expr].span, when, message };
                 self.blocks[depth].instructions.push(Instruction::Report(report));
                 return self.value(value);
@@ -216,16 +218,16 @@ impl Builder<'_> {
         exprs.iter().map(|&expr| self.value(expr)).collect()
     }
 
-    fn shown(&mut self, part: &MessagePart) -> Shown {
-        match *part {
+    fn shown(&mut self, component: &MessagePart) -> Shown {
+        match *component {
             MessagePart::Text(ref text) => Shown::Text(text.clone()),
             MessagePart::Value(expr) => Shown::Value(self.translator.pipeline.exprs[expr].ty, self.value(expr)),
         }
     }
 
-    fn part_of(&mut self, tuple: Tuple, part: usize, depth: usize) -> Register {
+    fn part_of(&mut self, tuple: Tuple, component: usize, depth: usize) -> Register {
         if let Some(parts) = self.blocks[depth].tuples.get(&tuple) {
-            return parts[part];
+            return parts[component];
         }
         let pipeline = self.translator.pipeline;
         let parts = match tuple {
@@ -239,7 +241,7 @@ impl Builder<'_> {
             }
             Tuple::Reduction(reduction) => self.reduction(&pipeline.exprs.reductions[reduction], depth),
         };
-        self.blocks[depth].tuples.entry(tuple).or_insert(parts)[part]
+        self.blocks[depth].tuples.entry(tuple).or_insert(parts)[component]
     }
 }
 
@@ -294,7 +296,7 @@ impl Builder<'_> {
         let (kind, ty) = (reducing.reduction.kind, self.translator.pipeline.exprs[term].ty);
         let term = self.value(term);
         let total = self.accumulator(reducing, evaluate::identity(kind, ty));
-        let is_long = ty == Type::F32 && step_count(&reducing.loops.axes) > MAX_PLAIN_ADDITIONS as u64;
+        let is_long = ty == Type::F32 && step_count(&reducing.loops.axes) > MAX_UNCOMPENSATED_ADDITIONS as u64;
         let next = if kind == ReductionKind::Sum && is_long {
             self.emit(self.innermost(), Operation::Total(vec![(total, 1.0), (term, 1.0)]))
         } else {

@@ -1,4 +1,4 @@
-use tintype_ir::arguments::{Given, ParamValue, bind};
+use tintype_ir::arguments::{NamedArguments, ParamValue, bind};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, Scalar, Type};
 
@@ -21,7 +21,7 @@ fn bound(
     params: &[(&str, ParamValue)],
 ) -> Result<Arguments, Diagnostic> {
     let pipeline = parse(SOURCE);
-    let given = Given {
+    let given = NamedArguments {
         shapes: shapes.iter().map(|&(name, ty, extents)| (func(&pipeline, name), ty, extents.to_vec())).collect(),
         sizes: sizes.iter().map(|&(name, value)| (name.into(), value)).collect(),
         params: params.iter().map(|&(name, value)| (name.into(), value)).collect(),

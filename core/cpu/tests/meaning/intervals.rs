@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use tintype_cpu::reference;
-use tintype_ir::bounds::{Interval, Intervals};
+use tintype_ir::bounds::IntervalAnalysis;
+use tintype_ir::interval::Interval;
 use tintype_ir::normalize::normalize;
 
 use crate::{at_sizes, func};
@@ -67,7 +68,7 @@ fn sampled_values_lie_in_the_inferred_interval() {
         let pipeline = normalize(&pipeline, &arguments).unwrap().0;
         let f = &pipeline.funcs[func(&pipeline, "f")];
         let interval =
-            Intervals::new(&pipeline, &arguments).of(f.stages[0].values[0], &[(f.vars[0], xs), (f.vars[1], ys)]);
+            IntervalAnalysis::new(&pipeline, &arguments).of(f.stages[0].values[0], &[(f.vars[0], xs), (f.vars[1], ys)]);
         let values = reference::run(&pipeline, &arguments, &[]).unwrap().outputs.remove(0);
         for value in (0..values.len()).map(|index| values.get(index).to_i64()) {
             assert!(interval.contains(Interval::point(value)), "{value} is outside {interval:?} in\n{source}");

@@ -5,7 +5,7 @@ mod intervals;
 mod reference;
 mod regions;
 
-use tintype_ir::arguments::{Given, bind};
+use tintype_ir::arguments::{NamedArguments, bind};
 use tintype_ir::{Arguments, FuncId, Pipeline};
 
 fn parse(source: &str) -> Pipeline {
@@ -17,10 +17,10 @@ fn parse(source: &str) -> Pipeline {
 fn at_sizes(source: &str, sizes: &[(&str, i32)]) -> (Pipeline, Arguments) {
     let pipeline = parse(source);
     let sizes = sizes.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-    let arguments = bind(&pipeline, &Given { sizes, ..Given::default() }).unwrap();
+    let arguments = bind(&pipeline, &NamedArguments { sizes, ..NamedArguments::default() }).unwrap();
     (pipeline, arguments)
 }
 
 fn func(pipeline: &Pipeline, name: &str) -> FuncId {
-    pipeline.funcs.iter().find(|(_, func)| func.name == name).unwrap().0
+    pipeline.funcs.iter_enumerated().find(|(_, func)| func.name == name).unwrap().0
 }

@@ -1,5 +1,6 @@
-use tintype_ir::bounds::{self, FuncRegions, Interval};
+use tintype_ir::bounds::{self, FuncRegions};
 use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::interval::Interval;
 
 use crate::{at_sizes, func};
 

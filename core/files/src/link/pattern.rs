@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tintype_ir::arguments::{self, Given};
+use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::evaluate;
 use tintype_ir::{Port, ValueRange};
 
@@ -41,8 +41,8 @@ impl Pattern {
         let port = &ports[input];
         let inputs: Vec<_> = ir.inputs().collect();
         let declared = inputs[input].1;
-        let is_declared = |name: &String| ir.params.items().iter().any(|param| param.name == *name);
-        let given = Given {
+        let is_declared = |name: &String| ir.params.iter().any(|param| param.name == *name);
+        let given = NamedArguments {
             shapes: known.iter().map(|&(index, data)| (inputs[index].0, data.ty(), data.extents().to_vec())).collect(),
             sizes: free_sizes(&ports, known),
             params: params.clone().into_iter().filter(|(name, _)| is_declared(name)).collect(),

@@ -16,7 +16,7 @@ impl Inference<'_> {
         let problem =
             if is_bounded(read) { "is read outside its extents" } else { "is read at an index with no bound" };
         let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(&held));
-        let error = self.trace_unbounded(Diagnostic::error(read.span, message), read);
+        let error = self.trace_unbounded(Diagnostic::out_of_bounds(read.span, message), read);
         if extents.contains(&0) {
             return Err(error.hint(format!("`{name}` is empty, so nothing can be read from it")));
         }
@@ -38,7 +38,7 @@ impl Inference<'_> {
             func.name,
             show(&access.region)
         );
-        let error = Diagnostic::error(access.span, message).hint("bound the index with `clamp(index, lo, hi)`");
+        let error = Diagnostic::out_of_bounds(access.span, message).hint("bound the index with `clamp(index, lo, hi)`");
         Err(self.trace_unbounded(error, access))
     }
 

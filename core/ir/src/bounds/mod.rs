@@ -2,25 +2,23 @@
 
 mod faults;
 mod integer;
-mod interval;
 mod part;
 mod range;
-mod shaping;
+mod static_params;
 mod values;
 pub mod wide;
 
-pub use interval::{Interval, Region, point_count, region_of};
-pub use part::{infer_part, is_folded};
+pub use part::{infer_for_part, is_periodic};
 pub use range::Range;
-pub use shaping::Shaping;
-pub use values::Intervals;
+pub use static_params::StaticParams;
+pub use values::IntervalAnalysis;
 
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate;
+use crate::interval::{Interval, Region, region_of, widen};
 use crate::{Arguments, ExprId, ExprKind, FuncId, Pipeline, Source, VarId};
-use interval::widen;
 
 /// None of these regions is empty. Only a Func without updates may have unbounded ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,22 +99,22 @@ struct Read {
 struct Inference<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
-    intervals: Intervals<'a>,
+    intervals: IntervalAnalysis<'a>,
     /// For each Func, the reads by others that have been found so far.
     reads: Vec<Vec<Read>>,
-    /// Whether to take more care over an index that [is folded](is_folded).
+    /// Whether to take more care over an index that [is folded](is_periodic).
     unfolds: bool,
 }
 
 impl<'a> Inference<'a> {
     fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
         let reads = vec![Vec::new(); pipeline.funcs.len()];
-        Self { pipeline, arguments, intervals: Intervals::new(pipeline, arguments), reads, unfolds: false }
+        Self { pipeline, arguments, intervals: IntervalAnalysis::new(pipeline, arguments), reads, unfolds: false }
     }
 
     fn finish(mut self) -> Result<Regions, Diagnostic> {
         let mut regions = vec![None; self.pipeline.funcs.len()];
-        for func in self.pipeline.producers_first().into_iter().rev() {
+        for func in self.pipeline.realization_order().into_iter().rev() {
             regions[func.index()] = self.func_regions(func)?;
         }
         Ok(Regions(regions))
@@ -166,7 +164,7 @@ impl<'a> Inference<'a> {
         let scope = self.intervals.scope(bindings);
 
         if index > 0 {
-            let region = stage.place.iter().map(|&arg| self.intervals.in_scope(scope, arg)).collect();
+            let region = stage.args.iter().map(|&arg| self.intervals.in_scope(scope, arg)).collect();
             let write = Read { region, span: stage.span, reader: Some(id) };
             self.check_bounded(id, &write)?;
             widen(stored, &write.region);

@@ -9,7 +9,7 @@ use crate::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline};
 const MOST_TRIES: u32 = 256;
 
 /// `computed` lists consumers first, and starts with the Func that `region` is of. They call only `stored` besides.
-pub fn infer_part(
+pub fn infer_for_part(
     pipeline: &Pipeline,
     arguments: &Arguments,
     region: &Region,
@@ -32,9 +32,9 @@ pub fn infer_part(
     Ok(Regions(regions))
 }
 
-/// Whether an index of one variable wraps around, as at a mirrored boundary. [`infer_part`] bounds such an index more
+/// Whether an index of one variable wraps around, as at a mirrored boundary. [`infer_for_part`] bounds such an index more
 /// tightly than [`infer`](super::infer), for which a tile at the edge would need the whole image.
-pub fn is_folded(exprs: &Exprs, index: ExprId) -> bool {
+pub fn is_periodic(exprs: &Exprs, index: ExprId) -> bool {
     let wraps = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Binary(BinaryOp::Rem, ..));
     exprs[index].free_vars.len() == 1 && exprs[index].depth > 1 && exprs.reachable([index]).into_iter().any(wraps)
 }
@@ -43,7 +43,7 @@ impl Inference<'_> {
     /// The interval of an index into another Func.
     pub(super) fn index(&mut self, scope: Scope, index: ExprId) -> Interval {
         let plain = self.intervals.in_scope(scope, index);
-        if !self.unfolds || !plain.is_bounded() || !is_folded(&self.pipeline.exprs, index) {
+        if !self.unfolds || !plain.is_bounded() || !is_periodic(&self.pipeline.exprs, index) {
             return plain;
         }
         let var = self.pipeline.exprs[index].free_vars[0];

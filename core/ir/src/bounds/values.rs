@@ -6,19 +6,20 @@ use rustc_hash::FxHashMap;
 
 use super::range::Range;
 use super::{Interval, integer};
-use crate::arena::{Arena, Id};
+use crate::define_id;
 use crate::evaluate;
 use crate::{
     Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp,
     VarId,
 };
+use index_vec::IndexVec;
 
 /// How many sets of arguments one query tries in a Func before it falls back on unbounded ones. Along a chain of
 /// stencils their number can grow exponentially.
 const VISITS_PER_FUNC: u32 = 256;
 
 type Bindings = Vec<(VarId, Interval)>;
-pub(super) type Scope = Id<Bindings>;
+define_id!(pub(super) Scope);
 
 #[derive(Clone, Copy)]
 struct Values {
@@ -42,10 +43,10 @@ impl Values {
 }
 
 /// Interval arithmetic for one run. It remembers its results, so keep one for many queries.
-pub struct Intervals<'a> {
+pub struct IntervalAnalysis<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
-    scopes: Arena<Bindings>,
+    scopes: IndexVec<Scope, Bindings>,
     scope_ids: FxHashMap<Bindings, Scope>,
     /// By the expression's class.
     known: FxHashMap<(Scope, ExprId), Values>,
@@ -55,12 +56,12 @@ pub struct Intervals<'a> {
     pending: Vec<(Scope, ExprId)>,
 }
 
-impl<'a> Intervals<'a> {
+impl<'a> IntervalAnalysis<'a> {
     pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
         Self {
             pipeline,
             arguments,
-            scopes: Arena::default(),
+            scopes: IndexVec::new(),
             scope_ids: FxHashMap::default(),
             known: FxHashMap::default(),
             everywhere: FxHashMap::default(),
@@ -176,7 +177,7 @@ impl<'a> Intervals<'a> {
             }
             ExprKind::Select { condition, then, otherwise } => self.choice(scope, condition, &[otherwise, then])?,
             ExprKind::Mux { index, ref arms } => self.choice(scope, index, arms)?,
-            ExprKind::Call { func, ref args, part } => self.call(scope, func, args, part)?,
+            ExprKind::Call { func, ref args, component } => self.call(scope, func, args, component)?,
             ExprKind::Reduce { .. } => self.reduce(scope, expr)?,
             ExprKind::Report { value, .. } => self.get(scope, value)?,
         })
@@ -191,16 +192,16 @@ impl<'a> Intervals<'a> {
         Some(values.expect("some arm is taken").combine(index, |values, _| values))
     }
 
-    fn call(&mut self, scope: Scope, id: FuncId, args: &[ExprId], part: usize) -> Option<Values> {
-        if let Some(&range) = self.everywhere.get(&(id, part)) {
+    fn call(&mut self, scope: Scope, id: FuncId, args: &[ExprId], component: usize) -> Option<Values> {
+        if let Some(&range) = self.everywhere.get(&(id, component)) {
             return Some(Values::fixed(range));
         }
         let func = &self.pipeline.funcs[id];
-        if let Some(known) = self.pipeline.value_ranges.get(&(id, part)) {
-            return Some(Values::fixed(Range::new(known.low, known.high).fit(func.types[part])));
+        if let Some(known) = self.pipeline.value_ranges.get(&(id, component)) {
+            return Some(Values::fixed(Range::new(known.low, known.high).fit(func.types[component])));
         }
         let pure = func.stages.first().filter(|_| !func.has_updates()).map(|stage| &stage.values);
-        let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(part));
+        let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(component));
         let range = match (&func.source, value) {
             (Source::Table(table), _) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index))),
             (_, Some(&value)) => {
@@ -212,9 +213,9 @@ impl<'a> Intervals<'a> {
                 }
                 values.range
             }
-            _ => Range::of_type(func.types[part]),
+            _ => Range::of_type(func.types[component]),
         };
-        self.everywhere.insert((id, part), range);
+        self.everywhere.insert((id, component), range);
         Some(Values::fixed(range))
     }
 
@@ -233,7 +234,9 @@ impl<'a> Intervals<'a> {
 
     fn reduce(&mut self, scope: Scope, expr: ExprId) -> Option<Values> {
         let expr = &self.pipeline.exprs[expr];
-        let ExprKind::Reduce { reduction, part } = expr.kind else { unreachable!("the caller matched a reduction") };
+        let ExprKind::Reduce { reduction, component } = expr.kind else {
+            unreachable!("the caller matched a reduction")
+        };
         let reduction = &self.pipeline.exprs.reductions[reduction];
         let over_nothing = Range::around(expr.ty, [evaluate::identity(reduction.kind, expr.ty)]);
         let Some(loops) = self.loop_bindings(&reduction.loops) else {
@@ -241,11 +244,11 @@ impl<'a> Intervals<'a> {
             return Some(Values::fixed(if is_specified { over_nothing } else { Range::of_type(expr.ty) }));
         };
         let term = match reduction.kind {
-            ReductionKind::ArgMin | ReductionKind::ArgMax => match loops.get(part) {
+            ReductionKind::ArgMin | ReductionKind::ArgMax => match loops.get(component) {
                 Some(&(_, places)) => return Some(Values::fixed(places.into())),
                 None => reduction.values[0],
             },
-            _ => reduction.values[part],
+            _ => reduction.values[component],
         };
         let count = loops.iter().fold(1u64, |count, (_, interval)| count.saturating_mul(interval.extent() as u64));
         let outer = self.scopes[scope].iter().filter(|(var, _)| expr.free_vars.contains(var)).copied();

@@ -35,7 +35,7 @@ pub fn extents(pipeline: &Pipeline, arguments: &Arguments, extents: &[ExprId]) -
     let extent = |&expr: &ExprId| {
         let value = exact_constant(pipeline, arguments, expr);
         usize::try_from(value).map_err(|_| {
-            Diagnostic::error(pipeline.exprs[expr].span, format!("an extent can't be negative, but this is {value}"))
+            Diagnostic::argument(pipeline.exprs[expr].span, format!("an extent can't be negative, but this is {value}"))
                 .hint("give larger sizes, or keep the extent from going below zero with `max(..., 0)`")
         })
     };
@@ -94,16 +94,16 @@ impl Constants<'_> {
             }
             ExprKind::Mux { index, arms } => known[&arms[mux_arm(known[index].word(), arms.len())]],
             ExprKind::Report { value, .. } => known[value],
-            ExprKind::Reduce { reduction, part } => self.reduce(&exprs.reductions[*reduction], *part),
+            ExprKind::Reduce { reduction, component } => self.reduce(&exprs.reductions[*reduction], *component),
             ExprKind::Call { .. } => unreachable!("a constant has no call"),
         }
     }
 
-    fn reduce(&mut self, reduction: &Reduction, part: usize) -> Scalar {
-        let axes: Vec<Axis> =
-            reduction.loops.iter().map(|each| Axis::of(self.pipeline, self.arguments, each)).collect();
+    fn reduce(&mut self, reduction: &Reduction, component: usize) -> Scalar {
+        let axes: Vec<LoopValues> =
+            reduction.loops.iter().map(|each| LoopValues::of(self.pipeline, self.arguments, each)).collect();
         let finds_place = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        let term = reduction.values[if finds_place { 0 } else { part }];
+        let term = reduction.values[if finds_place { 0 } else { component }];
         let mut total = self.held(identity(reduction.kind, self.pipeline.exprs[term].ty));
         let mut best_step = None;
         let outer_vars = self.vars.len();
@@ -118,7 +118,7 @@ impl Constants<'_> {
             }
             self.vars.truncate(outer_vars);
         }
-        let place = point_at(&axes, best_step.unwrap_or(0)).nth(part);
+        let place = point_at(&axes, best_step.unwrap_or(0)).nth(component);
         place.filter(|_| finds_place).map_or(total, Scalar::i32)
     }
 }

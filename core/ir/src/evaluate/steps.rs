@@ -5,14 +5,14 @@ use crate::{Arguments, ForLoop, Pipeline};
 
 /// The values that one loop's variable takes.
 #[derive(Clone, Copy, Debug)]
-pub struct Axis {
+pub struct LoopValues {
     pub first: i32,
     /// 1, or -1 to run backwards.
     pub step: i32,
     pub count: u64,
 }
 
-impl Axis {
+impl LoopValues {
     pub fn of(pipeline: &Pipeline, arguments: &Arguments, each: &ForLoop) -> Self {
         let (start, count) = loop_range(pipeline, arguments, each);
         let (first, step) = if each.reversed { ((i64::from(start) + count - 1) as i32, -1) } else { (start, 1) };
@@ -25,12 +25,12 @@ impl Axis {
 }
 
 /// The number of steps in a nest of loops, saturating.
-pub fn step_count(axes: &[Axis]) -> u64 {
+pub fn step_count(axes: &[LoopValues]) -> u64 {
     axes.iter().fold(1, |count, axis| count.saturating_mul(axis.count))
 }
 
 /// The variables' values at one step of a nest whose first axis is the innermost.
-pub fn point_at(axes: &[Axis], mut step: u64) -> impl Iterator<Item = i32> {
+pub fn point_at(axes: &[LoopValues], mut step: u64) -> impl Iterator<Item = i32> {
     axes.iter().map(move |axis| {
         let count = axis.count.max(1);
         let position = step % count;

@@ -3,15 +3,17 @@
 use std::ops::Index;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{FuncId, ParamId, SizeId, VarId};
-use crate::arena::{Arena, Id};
+use crate::define_id;
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
+use index_vec::IndexVec;
 
-pub type ExprId = Id<Expr>;
-pub type ReductionId = Id<Reduction>;
+define_id!(pub ExprId);
+define_id!(pub ReductionId);
 
 /// The result has the operand's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,12 +110,12 @@ pub enum ExprKind {
     Call {
         func: FuncId,
         args: Vec<ExprId>,
-        part: usize,
+        component: usize,
     },
     /// One part of a reduction's result.
     Reduce {
         reduction: ReductionId,
-        part: usize,
+        component: usize,
     },
     /// Gives `value`, and sends `message` wherever `when` is true. A `require` holds its condition negated.
     Report {
@@ -124,7 +126,7 @@ pub enum ExprKind {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ReportKind {
     Print,
     Failure,
@@ -184,9 +186,9 @@ pub struct Expr {
 /// Every expression of a pipeline. Operands always come before their users.
 #[derive(Clone, Debug, Default)]
 pub struct Exprs {
-    nodes: Arena<Expr>,
+    nodes: IndexVec<ExprId, Expr>,
     classes: FxHashMap<(ExprKind, Type), ExprId>,
-    pub reductions: Arena<Reduction>,
+    pub reductions: IndexVec<ReductionId, Reduction>,
 }
 
 impl Exprs {
@@ -205,7 +207,7 @@ impl Exprs {
         free_vars.sort_unstable();
         free_vars.dedup();
         let structure = kind.map_operands(|operand| self[operand].class);
-        let class = *self.classes.entry((structure, ty)).or_insert(Id::from_index(self.nodes.len()));
+        let class = *self.classes.entry((structure, ty)).or_insert(ExprId::from_index(self.nodes.len()));
         self.nodes.push(Expr { kind, ty, span, class, free_vars, depth })
     }
 

@@ -2,27 +2,29 @@
 //!
 //! It holds for any sizes and params; [`Arguments`] gives those of one run.
 
+mod animation;
 mod directive;
-mod driver;
 mod expr;
 mod totals;
 
+pub use animation::*;
 pub use directive::*;
-pub use driver::*;
 pub use expr::*;
 pub use totals::*;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::arena::{Arena, Id};
 use crate::array::Array;
+use crate::define_id;
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
+use index_vec::IndexVec;
 
-pub type FuncId = Id<Func>;
-pub type VarId = Id<Var>;
-pub type SizeId = Id<Size>;
-pub type ParamId = Id<Param>;
+define_id!(#[derive(Serialize, Deserialize)] pub FuncId);
+define_id!(pub VarId);
+define_id!(#[derive(Serialize, Deserialize)] pub SizeId);
+define_id!(#[derive(Serialize, Deserialize)] pub ParamId);
 
 /// A Func's variable or a `for` name. Each belongs to one Func, update or reduction.
 #[derive(Clone, Debug)]
@@ -32,13 +34,13 @@ pub struct Var {
 }
 
 /// A name bound by an input's extent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Size {
     pub name: String,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Param {
     pub name: String,
     pub span: Span,
@@ -48,7 +50,7 @@ pub struct Param {
     pub driver: Option<Driver>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ValueRange {
     pub low: f64,
     pub high: f64,
@@ -103,7 +105,7 @@ pub struct Input {
 /// `func(place) = values for loops if condition`. In the first definition, `place` is the Func's variables.
 #[derive(Clone, Debug)]
 pub struct Stage {
-    pub place: Vec<ExprId>,
+    pub args: Vec<ExprId>,
     /// `f(x) += e` is held as `f(x) = f(x) + e`.
     pub values: Vec<ExprId>,
     /// Innermost first. Their variables are never the Func's own, even where they share a name.
@@ -115,7 +117,7 @@ pub struct Stage {
 impl Stage {
     /// Every expression that a step of this stage evaluates.
     pub fn roots(&self) -> impl Iterator<Item = ExprId> {
-        self.place.iter().chain(&self.values).chain(&self.condition).copied()
+        self.args.iter().chain(&self.values).chain(&self.condition).copied()
     }
 }
 
@@ -154,10 +156,10 @@ pub struct Output {
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     pub exprs: Exprs,
-    pub vars: Arena<Var>,
-    pub sizes: Arena<Size>,
-    pub params: Arena<Param>,
-    pub funcs: Arena<Func>,
+    pub vars: IndexVec<VarId, Var>,
+    pub sizes: IndexVec<SizeId, Size>,
+    pub params: IndexVec<ParamId, Param>,
+    pub funcs: IndexVec<FuncId, Func>,
     pub outputs: Vec<Output>,
     /// `None` when there is no schedule block.
     pub schedule: Option<WrittenSchedule>,
@@ -173,7 +175,7 @@ pub struct Pipeline {
 }
 
 /// The sizes and params of one run, in the order of [`Pipeline::sizes`] and [`Pipeline::params`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Arguments {
     pub sizes: Vec<i32>,
     pub params: Vec<Scalar>,
@@ -189,18 +191,18 @@ impl Arguments {
 impl Pipeline {
     /// The inputs, in the order of their declarations.
     pub fn inputs(&self) -> impl Iterator<Item = (FuncId, &Input)> {
-        self.funcs.iter().filter_map(|(id, func)| match &func.source {
+        self.funcs.iter_enumerated().filter_map(|(id, func)| match &func.source {
             Source::Input(input) => Some((id, input)),
             _ => None,
         })
     }
 
     /// The extents, the ends of ranges and the schedule's numbers: all that planning works out from the arguments.
-    pub fn sizing_exprs(&self) -> Vec<ExprId> {
+    pub fn static_exprs(&self) -> Vec<ExprId> {
         let mut exprs: Vec<ExprId> = self.inputs().flat_map(|(_, input)| &input.extents).copied().collect();
         exprs.extend(self.outputs.iter().flat_map(|output| &output.extents));
-        let of_stages = self.funcs.items().iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
-        let of_reductions = self.exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops);
+        let of_stages = self.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
+        let of_reductions = self.exprs.reductions.iter().flat_map(|reduction| &reduction.loops);
         exprs.extend(of_stages.chain(of_reductions).flat_map(|each| [each.start, each.end]));
         for directive in self.schedule.iter().flat_map(|schedule| &schedule.directives) {
             match directive.kind {
@@ -222,7 +224,7 @@ impl Pipeline {
     /// Whether `dimension` of `func` is a free variable in the given stage.
     pub fn is_free(&self, func: FuncId, stage: usize, dimension: usize) -> bool {
         let func = &self.funcs[func];
-        self.exprs[func.stages[stage].place[dimension]].kind == ExprKind::Var(func.vars[dimension])
+        self.exprs[func.stages[stage].args[dimension]].kind == ExprKind::Var(func.vars[dimension])
     }
 
     /// The other Funcs that one stage calls, each with the span of a call.
@@ -243,7 +245,7 @@ impl Pipeline {
     /// Every Func that the outputs depend on, each after all that it calls.
     ///
     /// Handles aren't in this order, since an update may call a Func that was defined after its own.
-    pub fn producers_first(&self) -> Vec<FuncId> {
+    pub fn realization_order(&self) -> Vec<FuncId> {
         let mut order = Vec::new();
         let mut seen = vec![false; self.funcs.len()];
         let mut pending: Vec<(FuncId, bool)> = self.outputs.iter().rev().map(|output| (output.func, false)).collect();

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline};
 
 /// The most float additions in a row whose rounding, at its worst, stays well within a part in 100,000.
-pub const MAX_PLAIN_ADDITIONS: i64 = 256;
+pub const MAX_UNCOMPENSATED_ADDITIONS: i64 = 256;
 /// Shared nodes could make a sum of any length.
 const MAX_ADDENDS: usize = 64;
 
@@ -22,13 +22,13 @@ impl Pipeline {
     /// The addends of one part of an update over a `for`, if it builds a total: at least one of them is carried.
     ///
     /// An `f16`'s update rounds its sum and widens its reads, and those casts are looked through.
-    pub fn addends(&self, func: FuncId, stage: usize, part: usize) -> Option<Vec<Addend>> {
+    pub fn addends(&self, func: FuncId, stage: usize, component: usize) -> Option<Vec<Addend>> {
         let (exprs, stage) = (&self.exprs, &self.funcs[func].stages[stage]);
-        let value = self.without_float_cast(stage.values[part]);
+        let value = self.without_float_cast(stage.values[component]);
         if stage.loops.is_empty() || !matches!(exprs[value].kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)) {
             return None;
         }
-        let is_own = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func: f, part: p, .. } if (f, p) == (func, part));
+        let is_own = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func: f, component: p, .. } if (f, p) == (func, component));
         let mut readers = FxHashSet::default();
         for expr in exprs.reachable([value]) {
             if is_own(expr) || exprs.operands(expr).iter().any(|operand| readers.contains(operand)) {

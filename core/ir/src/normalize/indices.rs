@@ -24,7 +24,7 @@ impl Widener<'_> {
             let reached = if range.hi > -range.lo { range.hi } else { range.lo };
             let message = format!("this index can reach {reached:.0}, which doesn't fit `i32`");
             let hint = "keep it in range with `clamp` or `%`; if it is meant to wrap, put it in `i32(...)`";
-            return Err(Diagnostic::error(self.old.exprs[old].span, message).hint(hint));
+            return Err(Diagnostic::overflow(self.old.exprs[old].span, message).hint(hint));
         }
         Ok(self.new.exprs.cast(expr, Type::I32))
     }
@@ -95,7 +95,7 @@ impl Widener<'_> {
             if let Some(value) = overflow(expr) {
                 let message = format!("at these sizes this is {value}, which doesn't fit `i32`");
                 let hint = "widen a size first, as in `i64(W) * H` or `f32(W) * H`";
-                return Err(Diagnostic::error(exprs[expr].span, message).hint(hint));
+                return Err(Diagnostic::overflow(exprs[expr].span, message).hint(hint));
             }
             match exprs[expr].kind {
                 _ if !seen.insert(expr) => {}

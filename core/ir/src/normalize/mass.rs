@@ -16,8 +16,8 @@ impl Ranges<'_> {
     }
 
     /// The same for a Func at `args`, as its first `stages` leave it.
-    pub fn mass_before(&self, part: FuncPart, stages: usize, args: &[ExprId], vars: &[VarId]) -> f64 {
-        self.func_mass(part, stages, args, vars, MAX_DEPTH).unwrap_or(f64::INFINITY)
+    pub fn mass_before(&self, component: FuncPart, stages: usize, args: &[ExprId], vars: &[VarId]) -> f64 {
+        self.func_mass(component, stages, args, vars, MAX_DEPTH).unwrap_or(f64::INFINITY)
     }
 
     fn mass_within(&self, expr: ExprId, vars: &[VarId], depth: u32) -> f64 {
@@ -26,12 +26,12 @@ impl Ranges<'_> {
         let refined = match exprs[expr].kind {
             _ if depth == 0 || vars.is_empty() || !self.totals.has(expr) => None,
             ExprKind::Cast(operand) => Some(self.mass_within(operand, vars, depth)),
-            ExprKind::Reduce { reduction, part } if exprs.reductions[reduction].kind == ReductionKind::Sum => {
+            ExprKind::Reduce { reduction, component } if exprs.reductions[reduction].kind == ReductionKind::Sum => {
                 let reduction = &exprs.reductions[reduction];
-                Some(self.steps(&reduction.loops) * self.mass_within(reduction.values[part], vars, depth - 1))
+                Some(self.steps(&reduction.loops) * self.mass_within(reduction.values[component], vars, depth - 1))
             }
-            ExprKind::Call { func, ref args, part } => {
-                self.func_mass((func, part), self.pipeline.funcs[func].stages.len(), args, vars, depth - 1)
+            ExprKind::Call { func, ref args, component } => {
+                self.func_mass((func, component), self.pipeline.funcs[func].stages.len(), args, vars, depth - 1)
             }
             _ => None,
         };
@@ -41,7 +41,7 @@ impl Ranges<'_> {
     /// `None` unless each of `vars` picks its own cells, and each update only adds to a cell.
     fn func_mass(
         &self,
-        (id, part): FuncPart,
+        (id, component): FuncPart,
         stages: usize,
         args: &[ExprId],
         vars: &[VarId],
@@ -59,14 +59,14 @@ impl Ranges<'_> {
             let free = dimensions.iter().filter(|&&dimension| self.pipeline.is_free(id, index, dimension));
             let free: Vec<VarId> = free.map(|&dimension| func.vars[dimension]).collect();
             if index == 0 {
-                mass += self.mass_within(stage.values[part], &free, depth);
+                mass += self.mass_within(stage.values[component], &free, depth);
                 continue;
             }
             let (carried, terms): (Vec<_>, Vec<_>) =
-                self.pipeline.addends(id, index, part)?.into_iter().partition(|addend| addend.is_carried);
+                self.pipeline.addends(id, index, component)?.into_iter().partition(|addend| addend.is_carried);
             let [only] = carried[..] else { return None };
             let ExprKind::Call { args: read, .. } = &exprs[only.expr].kind else { return None };
-            if read.iter().zip(&stage.place).any(|(&read, &written)| exprs[read].class != exprs[written].class) {
+            if read.iter().zip(&stage.args).any(|(&read, &written)| exprs[read].class != exprs[written].class) {
                 return None;
             }
             let each_step: f64 = terms.iter().map(|term| self.mass_within(term.expr, &free, depth)).sum();

@@ -43,7 +43,7 @@ pub fn normalize<'a>(
 }
 
 /// Like [`normalize`], for checking a schedule at stand-in sizes, at which the pipeline need not run.
-pub fn normalize_anyway<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
+pub fn normalize_leniently<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
     let normalized = normalize(pipeline, arguments).map(|(normalized, _)| normalized);
     let widest = |_| widen(pipeline, arguments, None).map(|widened| Cow::Owned(widened.pipeline));
     normalized.or_else(widest).unwrap_or(Cow::Borrowed(pipeline))

@@ -5,8 +5,9 @@
 use rustc_hash::FxHashMap;
 
 use super::totals::{Flow, FuncPart, Totals};
-use crate::bounds::{Interval, Range, Regions, Shaping, wide};
+use crate::bounds::{Range, Regions, StaticParams, wide};
 use crate::evaluate;
+use crate::interval::Interval;
 use crate::{
     Addend, Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Source, Type,
     UnaryOp, VarId,
@@ -20,7 +21,7 @@ pub struct Ranges<'a> {
     pub pipeline: &'a Pipeline,
     pub totals: &'a Totals,
     arguments: &'a Arguments,
-    shaping: Shaping,
+    shaping: StaticParams,
     exprs: Vec<Range>,
     vars: FxHashMap<VarId, Range>,
     funcs: FxHashMap<FuncPart, Range>,
@@ -34,11 +35,11 @@ impl<'a> Ranges<'a> {
         order: &[(FuncId, Vec<ExprId>)],
         regions: Option<&Regions>,
     ) -> Self {
-        let (shaping, exprs) = (Shaping::of(pipeline), vec![ZERO; pipeline.exprs.len()]);
+        let (shaping, exprs) = (StaticParams::of(pipeline), vec![ZERO; pipeline.exprs.len()]);
         let (vars, funcs) = Default::default();
         let mut ranges = Self { pipeline, totals, arguments, shaping, exprs, vars, funcs };
-        let of_stages = pipeline.funcs.items().iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
-        for each in of_stages.chain(pipeline.exprs.reductions.items().iter().flat_map(|reduction| &reduction.loops)) {
+        let of_stages = pipeline.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
+        for each in of_stages.chain(pipeline.exprs.reductions.iter().flat_map(|reduction| &reduction.loops)) {
             let (start, count) = evaluate::loop_range(pipeline, arguments, each);
             ranges.vars.insert(each.var, Interval::from_extent(start.into(), count.max(1)).into());
         }
@@ -62,13 +63,14 @@ impl<'a> Ranges<'a> {
         if self.totals.has(expr) { self.of(expr).fit(self.pipeline.exprs[expr].ty) } else { self.of(expr) }
     }
 
-    pub fn of_func(&self, part: FuncPart) -> Range {
-        self.funcs[&part]
+    pub fn of_func(&self, component: FuncPart) -> Range {
+        self.funcs[&component]
     }
 
     /// The exact range of one part of a `sum` of integers.
-    pub fn of_sum(&self, reduction: &Reduction, part: usize) -> Range {
-        let (term, vars): (_, Vec<VarId>) = (reduction.values[part], reduction.loops.iter().map(|it| it.var).collect());
+    pub fn of_sum(&self, reduction: &Reduction, component: usize) -> Range {
+        let (term, vars): (_, Vec<VarId>) =
+            (reduction.values[component], reduction.loops.iter().map(|it| it.var).collect());
         self.sum(self.of(term).union(ZERO), &vars, self.mass(term, &vars))
     }
 
@@ -83,11 +85,12 @@ impl<'a> Ranges<'a> {
     fn visit_func(&mut self, id: FuncId, own: &[ExprId]) {
         let pipeline = self.pipeline;
         let func = &pipeline.funcs[id];
-        for (part, &ty) in func.types.iter().enumerate() {
+        for (component, &ty) in func.types.iter().enumerate() {
             let entries = |table: &crate::array::Array| Range::around(ty, (0..table.len()).map(|at| table.get(at)));
-            self.funcs.insert((id, part), if let Source::Table(table) = &func.source { entries(table) } else { ZERO });
+            self.funcs
+                .insert((id, component), if let Source::Table(table) = &func.source { entries(table) } else { ZERO });
             if matches!(func.source, Source::Input(_)) {
-                self.funcs.insert((id, part), Range::of_type(ty));
+                self.funcs.insert((id, component), Range::of_type(ty));
             }
         }
         for stage in 0..func.stages.len() {
@@ -108,23 +111,24 @@ impl<'a> Ranges<'a> {
     fn visit_stage(&mut self, id: FuncId, index: usize, exprs: &[ExprId]) {
         let func = &self.pipeline.funcs[id];
         let (stage, parts) = (&func.stages[index], 0..func.types.len());
-        let before: Vec<Range> = parts.clone().map(|part| self.of_func((id, part))).collect();
+        let before: Vec<Range> = parts.clone().map(|component| self.of_func((id, component))).collect();
         // A step may read what an earlier one wrote, so a range that keeps growing has no bound.
         for round in 0.. {
             self.visit_all(exprs);
             let mut has_grown = false;
-            for part in parts.clone() {
-                let (held, value, ty) = (self.of_func((id, part)), self.of(stage.values[part]), func.types[part]);
-                let after = match self.pipeline.addends(id, index, part) {
+            for component in parts.clone() {
+                let (held, value, ty) =
+                    (self.of_func((id, component)), self.of(stage.values[component]), func.types[component]);
+                let after = match self.pipeline.addends(id, index, component) {
                     _ if index == 0 => value,
                     _ if stage.loops.is_empty() => held.union(value),
-                    Some(addends) => held.union(self.total((id, part), index, &addends, before[part])),
+                    Some(addends) => held.union(self.total((id, component), index, &addends, before[component])),
                     None => held.union(value),
                 };
                 let after = if after != held && round > 1 { wide::ANY } else { after };
-                let after = if ty.is_float() || self.totals.has_func((id, part)) { after } else { after.fit(ty) };
+                let after = if ty.is_float() || self.totals.has_func((id, component)) { after } else { after.fit(ty) };
                 has_grown |= after != held;
-                self.funcs.insert((id, part), after);
+                self.funcs.insert((id, component), after);
             }
             if !has_grown || stage.loops.is_empty() {
                 return;
@@ -133,17 +137,17 @@ impl<'a> Ranges<'a> {
     }
 
     /// What an update that builds a total can make of values in `before`.
-    fn total(&self, (id, part): FuncPart, index: usize, addends: &[Addend], before: Range) -> Range {
+    fn total(&self, (id, component): FuncPart, index: usize, addends: &[Addend], before: Range) -> Range {
         let (exprs, stage) = (&self.pipeline.exprs, &self.pipeline.funcs[id].stages[index]);
         let args = |addend: &Addend| match &exprs[self.pipeline.without_float_cast(addend.expr)].kind {
             ExprKind::Call { args, .. } => args,
             _ => unreachable!("a carried addend is a call"),
         };
-        let is_in_place = |addend: &Addend, at: usize| exprs[args(addend)[at]].class == exprs[stage.place[at]].class;
-        let along = |each: &ForLoop| stage.place.iter().position(|&it| exprs[it].kind == ExprKind::Var(each.var));
+        let is_in_place = |addend: &Addend, at: usize| exprs[args(addend)[at]].class == exprs[stage.args[at]].class;
+        let along = |each: &ForLoop| stage.args.iter().position(|&it| exprs[it].kind == ExprKind::Var(each.var));
         // Where each step has a place of its own, what it finds there is from before this update.
         let is_sweep = stage.loops.iter().all(|each| along(each).is_some());
-        let is_old = |addend: &Addend| is_sweep && (0..stage.place.len()).all(|at| is_in_place(addend, at));
+        let is_old = |addend: &Addend| is_sweep && (0..stage.args.len()).all(|at| is_in_place(addend, at));
         let (carried, terms): (Vec<&Addend>, Vec<&Addend>) =
             addends.iter().partition(|it| it.is_carried && !is_old(it));
         let chain: Vec<VarId> = match carried[..] {
@@ -157,7 +161,7 @@ impl<'a> Ranges<'a> {
         let start = if carried.is_empty() { ZERO } else { before };
         terms.into_iter().fold(start, |total, addend| {
             let (each, mass) = match addend.is_carried {
-                true => (before, self.mass_before((id, part), index, &stage.place, &chain)),
+                true => (before, self.mass_before((id, component), index, &stage.args, &chain)),
                 false => (self.of(addend.expr), self.mass(addend.expr, &chain)),
             };
             let added = self.sum(each.union(ZERO), &chain, mass);
@@ -185,7 +189,7 @@ impl<'a> Ranges<'a> {
         match exprs[expr].kind {
             ExprKind::Const(value) => Range::around(ty, [value]),
             ExprKind::Size(size) => Interval::point(self.arguments.sizes[size.index()].into()).into(),
-            ExprKind::Param(param) if self.shaping.is_shaping(param.index()) => {
+            ExprKind::Param(param) if self.shaping.is_static(param.index()) => {
                 Range::around(ty, [self.arguments.params[param.index()]])
             }
             ExprKind::Param(param) => Range::around(ty, self.pipeline.params[param].extremes()),
@@ -201,17 +205,17 @@ impl<'a> Ranges<'a> {
             ExprKind::Unary(UnaryOp::Abs, operand) if ty.is_integer() => seen(operand).magnitude().fit(ty),
             ExprKind::Unary(op, operand) => seen(operand).unary(op, ty),
             ExprKind::Binary(op, a, b) => seen(a).binary(op, exprs[a].ty, seen(b), ty),
-            ExprKind::Call { func, part, .. } => self.of_func((func, part)),
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Call { func, component, .. } => self.of_func((func, component)),
+            ExprKind::Reduce { reduction, component } => {
                 let reduction = &exprs.reductions[reduction];
                 let vars: Vec<VarId> = reduction.loops.iter().map(|each| each.var).collect();
                 let is_empty = |each| evaluate::loop_range(self.pipeline, self.arguments, each).1 == 0;
                 let may_be_empty = reduction.filter.is_some() || reduction.loops.iter().any(is_empty);
                 match reduction.kind {
-                    ReductionKind::Sum if self.totals.has(expr) => self.of_sum(reduction, part),
+                    ReductionKind::Sum if self.totals.has(expr) => self.of_sum(reduction, component),
                     ReductionKind::Sum | ReductionKind::Product => Range::of_type(ty),
-                    ReductionKind::ArgMin | ReductionKind::ArgMax if part < vars.len() => {
-                        self.vars[&vars[part]].union(ZERO)
+                    ReductionKind::ArgMin | ReductionKind::ArgMax if component < vars.len() => {
+                        self.vars[&vars[component]].union(ZERO)
                     }
                     _ if may_be_empty => self.of(reduction.values[0]).union(Range::of_type(ty)),
                     _ => self.of(reduction.values[0]),

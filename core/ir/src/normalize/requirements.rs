@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::exact::rebuilt;
-use crate::evaluate::{Axis, step_count};
+use crate::evaluate::{LoopValues, step_count};
 use crate::rewrite::substitute_vars;
 use crate::{
     Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Reduction, ReductionId, ReportKind, Scalar, Stage,
@@ -43,12 +43,12 @@ pub fn guard<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipel
     let (requires, guarded, reductions) = Default::default();
     let inlinable = inlinable(pipeline, arguments);
     let mut guarder = Guarder { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions };
-    for func in pipeline.producers_first() {
+    for func in pipeline.realization_order() {
         for (index, stage) in pipeline.funcs[func].stages.iter().enumerate() {
             let mut all = |roots: &[ExprId]| roots.iter().map(|&root| guarder.guard(root, None)).collect::<Vec<_>>();
             let (place, values, condition) =
-                (all(&stage.place), all(&stage.values), all(stage.condition.as_slice()).pop());
-            guarder.pipeline.funcs[func].stages[index] = Stage { place, values, condition, ..stage.clone() };
+                (all(&stage.args), all(&stage.values), all(stage.condition.as_slice()).pop());
+            guarder.pipeline.funcs[func].stages[index] = Stage { args: place, values, condition, ..stage.clone() };
         }
     }
     Cow::Owned(guarder.pipeline)
@@ -56,7 +56,7 @@ pub fn guard<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipel
 
 fn inlinable(pipeline: &Pipeline, arguments: &Arguments) -> FxHashMap<FuncId, u64> {
     let (exprs, mut found) = (&pipeline.exprs, FxHashMap::default());
-    for func in pipeline.producers_first() {
+    for func in pipeline.realization_order() {
         let [only] = &pipeline.funcs[func].stages[..] else { continue };
         let (mut requires, mut operations, mut steps) = (false, 0u64, 1u64);
         for kind in exprs.reachable(only.values.clone()).into_iter().map(|expr| &exprs[expr].kind) {
@@ -64,7 +64,8 @@ fn inlinable(pipeline: &Pipeline, arguments: &Arguments) -> FxHashMap<FuncId, u6
             (requires, operations) =
                 (requires || is_require(kind) || callee.is_some(), operations + callee.unwrap_or(1));
             if let ExprKind::Reduce { reduction, .. } = *kind {
-                let axes = exprs.reductions[reduction].loops.iter().map(|each| Axis::of(pipeline, arguments, each));
+                let axes =
+                    exprs.reductions[reduction].loops.iter().map(|each| LoopValues::of(pipeline, arguments, each));
                 steps = steps.saturating_mul(step_count(&axes.collect::<Vec<_>>()).max(1));
             }
         }
@@ -116,15 +117,15 @@ impl Guarder {
                 };
                 ExprKind::Mux { index, arms: arms.iter().enumerate().map(arm).collect() }
             }
-            ExprKind::Call { func, args, part } if guard.is_some() && self.inlinable.contains_key(&func) => {
+            ExprKind::Call { func, args, component } if guard.is_some() && self.inlinable.contains_key(&func) => {
                 let callee = self.pipeline.funcs[func].clone();
                 let args = callee.vars.into_iter().zip(args).collect();
-                let inlined = substitute_vars(&mut self.pipeline.exprs, &callee.stages[0], &args).values[part];
+                let inlined = substitute_vars(&mut self.pipeline.exprs, &callee.stages[0], &args).values[component];
                 let result = self.guard(inlined, guard);
                 return *self.guarded.entry((expr, guard)).or_insert(result);
             }
-            ExprKind::Reduce { reduction, part } => {
-                ExprKind::Reduce { reduction: self.reduction(reduction, guard), part }
+            ExprKind::Reduce { reduction, component } => {
+                ExprKind::Reduce { reduction: self.reduction(reduction, guard), component }
             }
             kind => {
                 let mut kind = kind.map_operands(|operand| self.guard(operand, guard));

@@ -40,18 +40,20 @@ impl Flow {
             ExprKind::Binary(op, a, b) if op.compares() => inspects(smallvec![a, b]),
             ExprKind::Mux { ref arms, .. } => passes(SmallVec::from_slice(arms)),
             ExprKind::Call { ref args, .. } => inspects(SmallVec::from_slice(args)),
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Reduce { reduction, component } => {
                 match (exprs.reductions[reduction].kind, &exprs.reductions[reduction]) {
-                    (ReductionKind::Sum, it) => passes(smallvec![it.values[part]]),
+                    (ReductionKind::Sum, it) => passes(smallvec![it.values[component]]),
                     (ReductionKind::Product, _) => Flow::default(),
-                    (ReductionKind::ArgMin | ReductionKind::ArgMax, it) if part < it.loops.len() => {
+                    (ReductionKind::ArgMin | ReductionKind::ArgMax, it) if component < it.loops.len() => {
                         inspects(smallvec![it.values[0]])
                     }
                     (_, it) => both(smallvec![it.values[0]]),
                 }
             }
             ExprKind::Report { value, ref message, .. } => {
-                let shown = |part: &MessagePart| if let MessagePart::Value(shown) = *part { Some(shown) } else { None };
+                let shown = |component: &MessagePart| {
+                    if let MessagePart::Value(shown) = *component { Some(shown) } else { None }
+                };
                 Flow { passed: smallvec![value], inspected: message.iter().filter_map(shown).collect() }
             }
             _ => Flow::default(),
@@ -92,20 +94,20 @@ impl Totals {
         self.exprs.contains(&expr)
     }
 
-    pub fn has_func(&self, part: FuncPart) -> bool {
-        self.funcs.contains(&part)
+    pub fn has_func(&self, component: FuncPart) -> bool {
+        self.funcs.contains(&component)
     }
 
     pub fn is_exact(&self, expr: ExprId) -> bool {
         self.exact_exprs.contains(&expr)
     }
 
-    pub fn is_exact_func(&self, part: FuncPart) -> bool {
-        self.exact_funcs.contains(&part)
+    pub fn is_exact_func(&self, component: FuncPart) -> bool {
+        self.exact_funcs.contains(&component)
     }
 
-    pub fn is_exact_sum(&self, reduction: ReductionId, part: usize) -> bool {
-        self.exact_sums.contains(&(reduction, part))
+    pub fn is_exact_sum(&self, reduction: ReductionId, component: usize) -> bool {
+        self.exact_sums.contains(&(reduction, component))
     }
 
     /// True if it found a new total among the Func's parts.
@@ -113,19 +115,20 @@ impl Totals {
         let (exprs, definition) = (&pipeline.exprs, &pipeline.funcs[func]);
         for &expr in own.iter().filter(|&&expr| can_widen(exprs[expr].ty)) {
             let is_total = match exprs[expr].kind {
-                ExprKind::Call { func, part, .. } => self.has_func((func, part)),
+                ExprKind::Call { func, component, .. } => self.has_func((func, component)),
                 ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].kind == ReductionKind::Sum => true,
                 _ => !self.exprs.is_empty() && Flow::of(exprs, expr).passed.iter().any(|&operand| self.has(operand)),
             };
             self.exprs.extend(is_total.then_some(expr));
         }
         let before = self.funcs.len();
-        for part in (0..definition.types.len()).filter(|&part| can_widen(definition.types[part])) {
+        for component in (0..definition.types.len()).filter(|&component| can_widen(definition.types[component])) {
             let holds = |stage: usize| {
-                self.has(definition.stages[stage].values[part]) || pipeline.addends(func, stage, part).is_some()
+                self.has(definition.stages[stage].values[component])
+                    || pipeline.addends(func, stage, component).is_some()
             };
             let is_total = (0..definition.stages.len()).any(holds);
-            self.funcs.extend(is_total.then_some((func, part)));
+            self.funcs.extend(is_total.then_some((func, component)));
         }
         self.funcs.len() > before
     }
@@ -139,7 +142,7 @@ impl Totals {
                 pending.extend(passed.iter().any(|operand| inspected.contains(operand)).then_some(expr));
                 pending.extend(inspected);
             }
-            pending.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| &stage.place));
+            pending.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| &stage.args));
         }
         // A choice between a total and an ordinary value is an ordinary output.
         let is_ordinary = |arm: &ExprId| !self.has(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
@@ -155,20 +158,22 @@ impl Totals {
         }
         while let Some(expr) = pending.pop() {
             if self.has(expr) && self.exact_exprs.insert(expr) {
-                if let ExprKind::Reduce { reduction, part } = exprs[expr].kind {
-                    self.exact_sums.insert((reduction, part));
+                if let ExprKind::Reduce { reduction, component } = exprs[expr].kind {
+                    self.exact_sums.insert((reduction, component));
                 }
                 match exprs[expr].kind {
-                    ExprKind::Call { func, part, .. } => self.demand_func(pipeline, (func, part), &mut pending),
+                    ExprKind::Call { func, component, .. } => {
+                        self.demand_func(pipeline, (func, component), &mut pending)
+                    }
                     _ => pending.extend(Flow::of(exprs, expr).passed),
                 }
             }
         }
     }
 
-    fn demand_func(&mut self, pipeline: &Pipeline, (func, part): FuncPart, pending: &mut Vec<ExprId>) {
-        if self.has_func((func, part)) && self.exact_funcs.insert((func, part)) {
-            pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[part]));
+    fn demand_func(&mut self, pipeline: &Pipeline, (func, component): FuncPart, pending: &mut Vec<ExprId>) {
+        if self.has_func((func, component)) && self.exact_funcs.insert((func, component)) {
+            pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[component]));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::bounds::{Range, Regions};
 use crate::diagnostic::Diagnostic;
 use crate::rewrite::narrow_to_output;
 use crate::{
-    Arguments, BinaryOp, ExprId, ExprKind, FuncId, MAX_PLAIN_ADDITIONS, Pipeline, Reduction, ReductionId,
+    Arguments, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Pipeline, Reduction, ReductionId,
     ReductionKind, Stage, Type, UnaryOp, ValueRange,
 };
 
@@ -39,7 +39,7 @@ pub struct Widener<'a> {
 
 pub fn widen(old: &Pipeline, arguments: &Arguments, regions: Option<&Regions>) -> Result<Widened, Diagnostic> {
     let with_exprs = |func: FuncId| (func, old.exprs.reachable(old.funcs[func].stages.iter().flat_map(Stage::roots)));
-    let order: Vec<(FuncId, Vec<ExprId>)> = old.producers_first().into_iter().map(with_exprs).collect();
+    let order: Vec<(FuncId, Vec<ExprId>)> = old.realization_order().into_iter().map(with_exprs).collect();
     let totals = Totals::find(old, &order);
     let mut widener = Widener {
         old,
@@ -106,11 +106,11 @@ impl Widener<'_> {
 
     fn func(&mut self, id: FuncId, exprs: &[ExprId]) -> Result<(), Diagnostic> {
         let func = &self.old.funcs[id];
-        for part in 0..func.types.len() {
-            let (ty, Range { lo, hi }) = (self.held_type((id, part)), self.ranges.of_func((id, part)));
-            self.new.funcs[id].types[part] = ty;
-            if ty != func.types[part] && ty.is_integer() && func.has_updates() {
-                self.new.value_ranges.insert((id, part), ValueRange { low: lo, high: hi, includes_high: true });
+        for component in 0..func.types.len() {
+            let (ty, Range { lo, hi }) = (self.held_type((id, component)), self.ranges.of_func((id, component)));
+            self.new.funcs[id].types[component] = ty;
+            if ty != func.types[component] && ty.is_integer() && func.has_updates() {
+                self.new.value_ranges.insert((id, component), ValueRange { low: lo, high: hi, includes_high: true });
             }
         }
         for &expr in exprs {
@@ -119,31 +119,31 @@ impl Widener<'_> {
             }
         }
         for (index, stage) in func.stages.iter().enumerate() {
-            let place = stage.place.iter().map(|&arg| self.index(arg)).collect::<Result<_, _>>()?;
-            let values = (0..func.types.len()).map(|part| self.stored_value((id, part), index)).collect();
+            let place = stage.args.iter().map(|&arg| self.index(arg)).collect::<Result<_, _>>()?;
+            let values = (0..func.types.len()).map(|component| self.stored_value((id, component), index)).collect();
             let condition = stage.condition.map(|condition| self.value(condition));
-            self.new.funcs[id].stages[index] = Stage { place, values, condition, ..stage.clone() };
+            self.new.funcs[id].stages[index] = Stage { args: place, values, condition, ..stage.clone() };
         }
         Ok(())
     }
 
     /// The type in which a Func's values are kept.
-    fn held_type(&self, (id, part): FuncPart) -> Type {
-        let (func, range) = (&self.old.funcs[id], self.ranges.of_func((id, part)));
-        match func.types[part] {
-            ty if self.ranges.totals.is_exact_func((id, part)) => holder(range, ty),
-            ty if ty.is_float() && self.counts((id, part)) => holder(range, Type::I32),
-            Type::F16 if (1..func.stages.len()).any(|stage| self.accumulates((id, part), stage)) => Type::F32,
+    fn held_type(&self, (id, component): FuncPart) -> Type {
+        let (func, range) = (&self.old.funcs[id], self.ranges.of_func((id, component)));
+        match func.types[component] {
+            ty if self.ranges.totals.is_exact_func((id, component)) => holder(range, ty),
+            ty if ty.is_float() && self.counts((id, component)) => holder(range, Type::I32),
+            Type::F16 if (1..func.stages.len()).any(|stage| self.accumulates((id, component), stage)) => Type::F32,
             ty => ty,
         }
     }
 
     /// Whether it is a large float histogram of whole numbers. As integers they are exact, and have native atomics.
-    fn counts(&self, (id, part): FuncPart) -> bool {
+    fn counts(&self, (id, component): FuncPart) -> bool {
         let (exprs, stages) = (&self.old.exprs, &self.old.funcs[id].stages);
         let is_small_whole = |expr: ExprId| BOUNDED.contains(self.ranges.of(expr)) && self.is_whole(expr, 4);
         let adds_wholes = |stage: usize| {
-            let addends = self.old.addends(id, stage, part);
+            let addends = self.old.addends(id, stage, component);
             addends.is_some_and(|addends| addends.iter().all(|it| it.is_carried || is_small_whole(it.expr)))
         };
         let scatters = |stage: &Stage| {
@@ -151,12 +151,12 @@ impl Widener<'_> {
                 let is_computed = !matches!(exprs[arg].kind, ExprKind::Var(_));
                 is_computed && stage.loops.iter().any(|each| exprs[arg].free_vars.contains(&each.var))
             };
-            stage.place.iter().any(moves) && self.ranges.steps(&stage.loops) > MAX_PLAIN_ADDITIONS as f64
+            stage.args.iter().any(moves) && self.ranges.steps(&stage.loops) > MAX_UNCOMPENSATED_ADDITIONS as f64
         };
         stages.iter().any(scatters)
-            && is_small_whole(stages[0].values[part])
+            && is_small_whole(stages[0].values[component])
             && (1..stages.len()).all(adds_wholes)
-            && self.ranges.of_func((id, part)).magnitude().hi < Range::of_type(Type::I64).hi
+            && self.ranges.of_func((id, component)).magnitude().hi < Range::of_type(Type::I64).hi
     }
 
     fn is_whole(&self, expr: ExprId, depth: u32) -> bool {
@@ -172,32 +172,32 @@ impl Widener<'_> {
     }
 
     /// The read of the Func that an update over a `for` multiplies by a value, or takes the least or greatest of.
-    fn folded_read(&self, (id, part): FuncPart, stage: usize) -> Option<ExprId> {
+    fn folded_read(&self, (id, component): FuncPart, stage: usize) -> Option<ExprId> {
         let (exprs, stage) = (&self.old.exprs, &self.old.funcs[id].stages[stage]);
-        let value = &exprs[self.old.without_float_cast(stage.values[part])].kind;
+        let value = &exprs[self.old.without_float_cast(stage.values[component])].kind;
         let &ExprKind::Binary(BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max, a, b) = value else { return None };
         let is_own = |&operand: &ExprId| {
             let read = &exprs[self.old.without_float_cast(operand)].kind;
-            matches!(*read, ExprKind::Call { func, part: it, .. } if (func, it) == (id, part))
+            matches!(*read, ExprKind::Call { func, component: it, .. } if (func, it) == (id, component))
         };
         [a, b].into_iter().find(is_own).filter(|_| !stage.loops.is_empty())
     }
 
-    fn accumulates(&self, (id, part): FuncPart, stage: usize) -> bool {
-        self.old.addends(id, stage, part).is_some() || self.folded_read((id, part), stage).is_some()
+    fn accumulates(&self, (id, component): FuncPart, stage: usize) -> bool {
+        self.old.addends(id, stage, component).is_some() || self.folded_read((id, component), stage).is_some()
     }
 
     /// What a stage stores. An accumulation is rebuilt in the held type, with no casts to hide it from a schedule.
-    fn stored_value(&mut self, (id, part): FuncPart, stage: usize) -> ExprId {
-        let (old, ty) = (self.old, self.new.funcs[id].types[part]);
-        let (value, own) = (old.funcs[id].stages[stage].values[part], old.funcs[id].types[part]);
+    fn stored_value(&mut self, (id, component): FuncPart, stage: usize) -> ExprId {
+        let (old, ty) = (self.old, self.new.funcs[id].types[component]);
+        let (value, own) = (old.funcs[id].stages[stage].values[component], old.funcs[id].types[component]);
         let plain = self.exact(value).expr;
-        if ty == own && !self.ranges.totals.is_exact_func((id, part)) {
+        if ty == own && !self.ranges.totals.is_exact_func((id, component)) {
             return self.value(value);
         }
-        let carried: FxHashSet<ExprId> = match old.addends(id, stage, part) {
+        let carried: FxHashSet<ExprId> = match old.addends(id, stage, component) {
             Some(addends) => addends.iter().filter(|addend| addend.is_carried).map(|addend| addend.expr).collect(),
-            None => self.folded_read((id, part), stage).into_iter().filter(|_| own.is_float()).collect(),
+            None => self.folded_read((id, component), stage).into_iter().filter(|_| own.is_float()).collect(),
         };
         if carried.is_empty() {
             return self.new.exprs.cast(plain, ty);
@@ -231,12 +231,12 @@ impl Widener<'_> {
         let (node, totals) = (&self.old.exprs[old], self.ranges.totals);
         let held = match node.kind {
             ExprKind::Cast(operand) if self.old.exprs[operand].ty == node.ty => return Ok(self.value(operand)),
-            ExprKind::Call { func, ref args, part } => {
+            ExprKind::Call { func, ref args, component } => {
                 let args = args.iter().map(|&arg| self.index(arg)).collect::<Result<_, _>>()?;
-                let ty = self.new.funcs[func].types[part];
-                rebuilt(&mut self.new.exprs, old, ExprKind::Call { func, args, part }, ty)
+                let ty = self.new.funcs[func].types[component];
+                rebuilt(&mut self.new.exprs, old, ExprKind::Call { func, args, component }, ty)
             }
-            ExprKind::Reduce { reduction, part } => self.reduce(old, reduction, part),
+            ExprKind::Reduce { reduction, component } => self.reduce(old, reduction, component),
             _ => {
                 let Flow { passed, inspected } = Flow::of(&self.old.exprs, old);
                 let is_exact = totals.is_exact(old);
@@ -262,27 +262,27 @@ impl Widener<'_> {
         Ok(self.new.exprs.cast(held, node.ty))
     }
 
-    fn reduce(&mut self, old: ExprId, id: ReductionId, part: usize) -> ExprId {
+    fn reduce(&mut self, old: ExprId, id: ReductionId, component: usize) -> ExprId {
         let reduction = &self.old.exprs.reductions[id];
         if !self.reductions.contains_key(&id) {
-            let values = (0..reduction.values.len()).map(|part| self.reduced_term(id, part)).collect();
+            let values = (0..reduction.values.len()).map(|component| self.reduced_term(id, component)).collect();
             let new = Reduction { values, filter: reduction.filter.map(|it| self.value(it)), ..reduction.clone() };
             self.reductions.insert(id, if new == *reduction { id } else { self.new.exprs.reductions.push(new) });
         }
         let (new, places) =
             (self.reductions[&id], if reduction.kind.fold().is_none() { reduction.loops.len() } else { 0 });
-        let term = part.checked_sub(places).map(|part| self.new.exprs.reductions[new].values[part]);
+        let term = component.checked_sub(places).map(|component| self.new.exprs.reductions[new].values[component]);
         let ty = term.map_or(Type::I32, |term| self.new.exprs[term].ty);
-        rebuilt(&mut self.new.exprs, old, ExprKind::Reduce { reduction: new, part }, ty)
+        rebuilt(&mut self.new.exprs, old, ExprKind::Reduce { reduction: new, component }, ty)
     }
 
-    fn reduced_term(&mut self, id: ReductionId, part: usize) -> ExprId {
+    fn reduced_term(&mut self, id: ReductionId, component: usize) -> ExprId {
         let (exprs, reduction) = (&self.old.exprs, &self.old.exprs.reductions[id]);
-        let term = reduction.values[part];
+        let term = reduction.values[component];
         match reduction.kind {
             ReductionKind::Product => self.value(term),
-            ReductionKind::Sum if self.ranges.totals.is_exact_sum(id, part) => {
-                self.term(term, holder(self.ranges.of_sum(reduction, part), exprs[term].ty))
+            ReductionKind::Sum if self.ranges.totals.is_exact_sum(id, component) => {
+                self.term(term, holder(self.ranges.of_sum(reduction, component), exprs[term].ty))
             }
             ReductionKind::Sum => self.value(term),
             _ => self.exact(term).expr,

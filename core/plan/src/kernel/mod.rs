@@ -11,12 +11,13 @@ mod walk;
 pub use builder::KernelBuilder;
 
 use crate::BufferId;
+use index_vec::IndexVec;
 use tintype_ir::FuncId;
-use tintype_ir::arena::{Arena, Id};
+use tintype_ir::define_id;
 use tintype_ir::diagnostic::Span;
 
-pub type ValueId = Id<Value>;
-pub type MemoryId = Id<Memory>;
+define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub ValueId);
+define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub MemoryId);
 pub type Block = Vec<Stmt>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -279,9 +280,9 @@ pub struct Kernel {
     /// The words of all the pipeline's params, or none if the kernel reads none.
     pub params: Vec<Uniform>,
     /// Each is used, and no buffer appears twice.
-    pub memories: Arena<Memory>,
+    pub memories: IndexVec<MemoryId, Memory>,
     /// May hold values that `body` never mentions.
-    pub values: Arena<Value>,
+    pub values: IndexVec<ValueId, Value>,
     pub body: Block,
     pub splitting: Splitting,
     pub repairs: Repairs,
@@ -300,7 +301,7 @@ pub struct Repairs {
 impl Kernel {
     /// The buffers that it binds, in order, and whether it writes each.
     pub fn bindings(&self) -> impl Iterator<Item = (BufferId, bool)> {
-        self.memories.items().iter().filter_map(|memory| match memory.space {
+        self.memories.iter().filter_map(|memory| match memory.space {
             Space::Global { buffer, writable } => Some((buffer, writable)),
             _ => None,
         })
@@ -308,16 +309,16 @@ impl Kernel {
 
     /// As WebGPU counts it: each array rounded up to 16 bytes.
     pub fn workgroup_bytes(&self) -> u64 {
-        let shared = self.memories.items().iter().filter(|memory| memory.space == Space::Workgroup);
+        let shared = self.memories.iter().filter(|memory| memory.space == Space::Workgroup);
         shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum()
     }
 
     pub fn workgroup_arrays(&self) -> impl Iterator<Item = MemoryId> {
-        self.memories.iter().filter(|(_, memory)| memory.space == Space::Workgroup).map(|(id, _)| id)
+        self.memories.iter_enumerated().filter(|(_, memory)| memory.space == Space::Workgroup).map(|(id, _)| id)
     }
 
     pub fn private_bytes(&self) -> u64 {
-        let private = self.memories.items().iter().filter(|memory| memory.space == Space::Private);
+        let private = self.memories.iter().filter(|memory| memory.space == Space::Private);
         private.map(|memory| u64::from(memory.words) * 4).sum()
     }
 }

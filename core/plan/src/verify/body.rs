@@ -18,7 +18,7 @@ pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
         divergent: false,
     };
     checker.statements(&kernel.body)?;
-    for (memory, used) in kernel.memories.items().iter().zip(checker.used) {
+    for (memory, used) in kernel.memories.iter().zip(checker.used) {
         ensure!(used, "memory `{}` is never used", memory.name);
     }
     ensure!(checker.reads_params || kernel.params.is_empty(), "the params are never read");

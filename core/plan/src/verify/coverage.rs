@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::ranges::{below, integer, whole};
 use crate::{Binary, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 
 /// These bound the work on a kernel. Past them, nothing is proved.
 const MAX_BOXES: usize = 64;

@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use crate::ValueId;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 
 /// Fourier-Motzkin elimination can square the number of constraints at each step. Dropping some only loses precision.
 const MAX_CONSTRAINTS: usize = 64;
@@ -89,10 +89,7 @@ impl Linear {
     fn tightened(mut self) -> Option<Linear> {
         let mut factor = 0;
         for term in &self.terms {
-            let mut other = term.1.checked_abs()?;
-            while other != 0 {
-                (factor, other) = (other, factor % other);
-            }
+            factor = num_integer::gcd(factor, term.1.checked_abs()?);
         }
         if factor > 1 {
             self.terms.iter_mut().for_each(|term| term.1 /= factor);

@@ -22,9 +22,9 @@ mod repair;
 mod types;
 
 use super::{Buffer, BufferId, Kernel, Log, Memory, Plan, Role, Shape, Space, Step, Target, Word};
+use index_vec::{Idx, IndexVec};
 use ranges::{Obligation, Purpose};
 use rustc_hash::FxHashSet;
-use tintype_ir::arena::{Arena, Id};
 use tintype_ir::diagnostic::Diagnostic;
 
 type Check<T = ()> = Result<T, String>;
@@ -114,7 +114,7 @@ fn prove(plan: &Plan, kernel: &Kernel) -> Check {
 }
 
 fn check_plan(plan: &Plan, target: &Target) -> Check {
-    for buffer in plan.buffers.items() {
+    for buffer in &plan.buffers {
         check_buffer(buffer).map_err(|fault| format!("buffer `{}` {fault}", buffer.name))?;
     }
     check_outputs(plan)?;
@@ -126,8 +126,8 @@ fn check_plan(plan: &Plan, target: &Target) -> Check {
     plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, &target.watchdog))
 }
 
-fn look_up<'a, T>(arena: &'a Arena<T>, id: Id<T>, kind: &str) -> Check<&'a T> {
-    arena.items().get(id.index()).ok_or_else(|| format!("there is no {kind} {id:?}"))
+fn look_up<'a, I: Idx, T>(arena: &'a IndexVec<I, T>, id: I, kind: &str) -> Check<&'a T> {
+    arena.get(id).ok_or_else(|| format!("there is no {kind} {id:?}"))
 }
 
 fn check_buffer(buffer: &Buffer) -> Check {
@@ -144,7 +144,7 @@ fn check_buffer(buffer: &Buffer) -> Check {
 
 fn check_outputs(plan: &Plan) -> Check {
     let index = |buffer: &Buffer| if let Role::Output { index, .. } = buffer.role { Some(index) } else { None };
-    let mut indices: Vec<usize> = plan.buffers.items().iter().filter_map(index).collect();
+    let mut indices: Vec<usize> = plan.buffers.iter().filter_map(index).collect();
     indices.sort_unstable();
     ensure!(
         plan.is_partitioned || indices.iter().copied().eq(0..indices.len()),
@@ -180,7 +180,7 @@ fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Check {
     limits::check(kernel, &target.limits)?;
     ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
     let mut bound = FxHashSet::default();
-    for memory in kernel.memories.items() {
+    for memory in &kernel.memories {
         check_memory(plan, memory, target, &mut bound).map_err(|fault| format!("memory `{}`: {fault}", memory.name))?;
     }
     body::check(plan, kernel)

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::linear::{Linear, Terms};
 use super::types::is_integer;
 use crate::{Binary, Kernel, MemoryId, Op, Plan, Role, Space, Stmt, Unary, Value, ValueId, Word};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 
 /// These bound the work on each statement. Past them, less is proved.
 const MAX_TERMS: usize = 16;

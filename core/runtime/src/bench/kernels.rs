@@ -37,12 +37,8 @@ fn stamped(timed: &[Timed], kernel: usize) -> Option<Duration> {
     let own: Vec<_> = timed.iter().filter(|each| each.kernel == kernel).map(|each| each.duration).collect();
     let time = (!own.is_empty()).then(|| median(own))?;
     let readings = timed.iter().flat_map(|each| [each.start, each.duration]);
-    let tick = Duration::from_nanos(readings.map(|reading| reading.as_nanos() as u64).fold(0, common_divisor));
+    let tick = Duration::from_nanos(readings.map(|reading| reading.as_nanos() as u64).fold(0, num_integer::gcd));
     (!time.is_zero() && (tick < COARSE || time >= tick * ENOUGH_TICKS)).then_some(time)
-}
-
-fn common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
 #[cfg(test)]

@@ -45,7 +45,7 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
             _ => fill(&mut bytes, || (random.i128(low..low + count) as u64).to_le_bytes()),
         }
     }
-    Array::from_bytes(ty, extents, bytes)
+    Array::from_bytes(ty, extents, bytes).ok()
 }
 
 fn fill_floats(bytes: &mut [u8], ty: Type, range: ValueRange, random: &mut Rng) {

@@ -96,7 +96,7 @@ impl Buffer {
     pub(crate) fn zeros(&self) -> Result<Array, Diagnostic> {
         let bytes = self.extents().iter().try_fold(self.ty().bytes(), |bytes, &extent| bytes.checked_mul(extent));
         let zeros = bytes.and_then(|bytes| bytemuck::allocation::try_zeroed_vec(bytes).ok());
-        let array = zeros.and_then(|zeros| Array::from_bytes(self.ty(), self.extents().to_vec(), zeros));
+        let array = zeros.and_then(|zeros| Array::from_bytes(self.ty(), self.extents().to_vec(), zeros).ok());
         array.ok_or_else(|| Diagnostic::error(None, format!("the host has no room for {}", self.shape())))
     }
 

@@ -50,7 +50,8 @@ impl Origin {
         match (self, other) {
             (invalid @ Origin::Invalid(_), _) | (_, invalid @ Origin::Invalid(_)) => invalid,
             (Origin::Builder(first), Origin::Builder(second)) if first != second => {
-                let error = Diagnostic::error(None, "a Func, input, param or size of one builder is used in another");
+                let error =
+                    Diagnostic::argument(None, "a Func, input, param or size of one builder is used in another");
                 Origin::Invalid(error.hint("declare it in each builder that uses it").into())
             }
             (Origin::Anywhere, known) | (known, _) => known,
@@ -77,7 +78,7 @@ impl Expr {
             return Self { term, origin };
         }
         let message = format!("an expression has more than {MAX_DEPTH} operations that each need the one before");
-        Self::invalid(Diagnostic::error(None, message).hint("use a reduction such as `sum`, or Funcs for the steps"))
+        Self::invalid(Diagnostic::limit(None, message).hint("use a reduction such as `sum`, or Funcs for the steps"))
     }
 
     pub(super) fn invalid(error: Diagnostic) -> Self {

@@ -75,7 +75,7 @@ pub fn saturating_cast(ty: Type, value: impl Into<Expr>) -> Expr {
         Type::U64 => "u64_sat",
         Type::I64 => "i64_sat",
         Type::Bool | Type::F16 | Type::F32 => {
-            let error = Diagnostic::error(None, format!("a saturating cast gives an integer type, not `{ty}`"));
+            let error = Diagnostic::typing(None, format!("a saturating cast gives an integer type, not `{ty}`"));
             return Expr::invalid(error.hint("use `cast`"));
         }
     };

@@ -120,7 +120,7 @@ impl Builder {
         let clashes = state.program.variables().into_iter().filter_map(|name| {
             let description = state.descriptions.get(&*name)?;
             Some(
-                Diagnostic::error(None, format!("`{name}` names both a Var and {description}"))
+                Diagnostic::name(None, format!("`{name}` names both a Var and {description}"))
                     .hint("rename one of them"),
             )
         });
@@ -145,7 +145,7 @@ impl Builder {
         if let Err(error) = check_name(name) {
             self.report(error);
         } else if let Some(earlier) = earlier {
-            let error = Diagnostic::error(None, format!("`{name}` is already defined, as {earlier}"));
+            let error = Diagnostic::name(None, format!("`{name}` is already defined, as {earlier}"));
             self.report(error.hint("a name is defined once, so choose another"));
         }
         let names = &mut self.state.borrow_mut().names;

@@ -250,7 +250,7 @@ impl<'b> Stage<'b> {
         // Another count might be read as the short form of the directive.
         if sizes.len() != N {
             let message = format!("`{name}` takes as many sizes as loops to split: {N}, not {}", sizes.len());
-            self.builder.report(Diagnostic::error(None, message));
+            self.builder.report(Diagnostic::schedule(None, message));
         }
         self.of_loops(name, loops.into_iter().flatten(), sizes)
     }

@@ -41,7 +41,7 @@ impl Content {
         let mut digest = Digest { kernel, hasher: Xxh3Default::new(), numbers, values: 0 };
         let uniform = (!kernel.params.is_empty()).then(|| uniform_bytes(kernel.params.len()));
         digest.add((env!("CARGO_PKG_VERSION"), setting, kernel.workgroup_size, uniform, kernel.memories.len()));
-        kernel.memories.items().iter().for_each(|memory| digest.memory(memory));
+        kernel.memories.iter().for_each(|memory| digest.memory(memory));
         digest.block(&kernel.body);
         let bytes = BYTES_PER_KERNEL + BYTES_PER_VALUE * u64::from(digest.values);
         Self { key: Key(digest.hasher.digest128()), bytes }
@@ -138,7 +138,6 @@ impl Digest<'_> {
 
 #[cfg(test)]
 mod tests {
-    use tintype_ir::arena::Id;
     use tintype_plan::{Binary, Shape, Value, Word};
 
     use super::*;
@@ -152,10 +151,10 @@ mod tests {
         (0..place).for_each(|dead| _ = value(Op::Const(dead)));
         let [left, right] = constants.map(|bits| value(Op::Const(bits)));
         let (index, value) = (value(Op::Bound), value(Op::Binary(Binary::Sub, left, right)));
-        let space = Space::Global { buffer: Id::from_index(place as usize), writable: true };
+        let space = Space::Global { buffer: tintype_plan::BufferId::from_index(place as usize), writable: true };
         let memory = Memory { name: place.to_string(), space, element: Word::I32, shape: Shape::Scalar, words: 4 };
         let store = Stmt::Store { memory: kernel.memories.push(memory), index, value };
-        let marker = Stmt::Evaluated { func: Id::from_index(place as usize), stage: 0 };
+        let marker = Stmt::Evaluated { func: tintype_ir::FuncId::from_index(place as usize), stage: 0 };
         kernel.body.push(Stmt::For { index, count: 2, body: vec![marker, Stmt::Let(value), store] });
         kernel
     }

@@ -53,7 +53,9 @@ impl Job {
         let allocate = move || {
             let program = Program::new(gpu, kernels, arguments, &mut pool);
             let plan = program.plan();
-            let mut take = |id, usage| pool.take(gpu, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
+            let mut take = |id: tintype_plan::BufferId, usage| {
+                pool.take(gpu, &plan.buffers[id].name, plan.buffers[id].bytes, usage)
+            };
             let (Ports { inputs, buffers, .. }, downloads) =
                 (&program.ports, program.submissions().iter().flat_map(|submission| &submission.downloads));
             let arrays = || buffers.iter().map(|port_buffer| (!is_resident(port_buffer.port)).then_some(port_buffer));

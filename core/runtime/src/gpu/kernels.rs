@@ -211,7 +211,7 @@ fn compile(device: &wgpu::Device, kernel: &tintype_plan::Kernel, shader: Shader,
 
 fn layout_entries(kernel: &tintype_plan::Kernel) -> Vec<wgpu::BindGroupLayoutEntry> {
     // With its size stated here, wgpu checks a buffer when it is bound and not at each dispatch.
-    let storage = kernel.memories.items().iter().filter_map(|memory| match memory.space {
+    let storage = kernel.memories.iter().filter_map(|memory| match memory.space {
         tintype_plan::Space::Global { writable, .. } => {
             Some((wgpu::BufferBindingType::Storage { read_only: !writable }, u64::from(memory.words) * 4))
         }

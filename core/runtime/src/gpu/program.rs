@@ -49,7 +49,7 @@ impl Program {
         }
         let mut scratch = Vec::new();
         for (id, buffer) in
-            plan.buffers.iter().filter(|(_, buffer)| matches!(buffer.role, Role::Constant(_) | Role::Log))
+            plan.buffers.iter_enumerated().filter(|(_, buffer)| matches!(buffer.role, Role::Constant(_) | Role::Log))
         {
             places[id.index()] = Place::Scratch(scratch.len());
             let memory = scratch.push_mut(pool.take(gpu, &buffer.name, buffer.bytes, Usage::Storage));

@@ -65,7 +65,8 @@ pub(crate) async fn time_by_repeating(
 }
 
 fn reads_what_it_writes(kernel: &Kernel) -> bool {
-    let is_written = |memory| matches!(kernel.memories[memory].space, Space::Global { writable: true, .. });
+    let is_written =
+        |memory: tintype_plan::MemoryId| matches!(kernel.memories[memory].space, Space::Global { writable: true, .. });
     let mut pending: Vec<&Stmt> = kernel.body.iter().collect();
     while let Some(stmt) = pending.pop() {
         match *stmt {

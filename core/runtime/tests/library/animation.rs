@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tintype_runtime::{Buffer, Call, Device, LimitsChoice, Moment, ParamValue, Runner, Type, Wait};
+use tintype_runtime::{Buffer, Call, Device, FrameState, LimitsChoice, ParamValue, Runner, Type, Wait};
 
 use crate::{bytes, open, parse};
 
@@ -16,7 +16,7 @@ fn a_slider_or_a_driver_only_rewrites_the_params() {
     let (mut runner, mut bound) = (Runner::new(&device), Vec::new());
     for (frame, gain, expected) in [(0, 1.0, [1, 2, 3]), (1, 1.0, [2, 3, 1]), (5, 10.0, [30, 10, 20])] {
         let call = Call::new().input("v", &data).param("gain", ParamValue::Number(gain));
-        let outcome = runner.run(&pipeline, &call.at(&pipeline, &Moment { frame, ..Moment::default() })).wait();
+        let outcome = runner.run(&pipeline, &call.at(&pipeline, &FrameState { frame, ..FrameState::default() })).wait();
         assert_eq!(outcome.unwrap().outputs[0].bytes(), expected);
         bound.push(device.activity().bind_groups);
     }
@@ -73,7 +73,7 @@ fn a_range_turns_the_clock_round_and_stops_the_pointer() {
     let values = |moment| -> Vec<_> {
         pipeline.params().iter().map(|param| param.value_at(&moment).unwrap_or(param.default).to_f64()).collect()
     };
-    assert_eq!(values(Moment::default()), [1.0, 0.0, 0.0, 7.0, 0.0]);
-    let later = Moment { frame: 9, seconds: 4.5, pointer: Some([99.0, -2.5]), is_down: true };
+    assert_eq!(values(FrameState::default()), [1.0, 0.0, 0.0, 7.0, 0.0]);
+    let later = FrameState { frame: 9, seconds: 4.5, pointer: Some([99.0, -2.5]), is_down: true };
     assert_eq!(values(later), [1.5, 1.0, 9.0, -2.5, 1.0]);
 }

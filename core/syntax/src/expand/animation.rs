@@ -1,7 +1,7 @@
 //! `from` clauses: what animates a param, and which output feeds back into an input.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::{closest, counted, listed, suggesting};
+use tintype_ir::suggest::{closest, pluralize, quoted_list, with_suggestion};
 use tintype_ir::{Driver, FuncId, Source, Type};
 
 use super::Expander;
@@ -20,17 +20,17 @@ impl<'s> Expander<'s> {
     pub(super) fn driver(&mut self, param: &Declaration, source: &'s Expr<'s>, ty: Type, env: Env) -> Fallible<Driver> {
         let (name, names) = (self.source_name(source, env)?, Driver::ALL.map(Driver::name));
         let Some(driver) = Driver::ALL.into_iter().find(|driver| driver.name() == name) else {
-            let error = Diagnostic::error(source.span, format!("a param can't come from `{name}`"));
+            let error = Diagnostic::name(source.span, format!("a param can't come from `{name}`"));
             let meant = name.replace("mouse", "pointer").replace("time", "clock");
             let near = names.into_iter().find(|name| *name == meant).or_else(|| closest(&meant, names));
-            return Err(suggesting(error, near).hint(format!("it can come from {}", listed(names))).into());
+            return Err(with_suggestion(error, near).hint(format!("it can come from {}", quoted_list(names))).into());
         };
         if driver.types().contains(&ty) {
             return Ok(driver);
         }
         let types: Vec<String> = driver.types().iter().map(|ty| format!("`{ty}`")).collect();
         let message = format!("a param from `{name}` must be {}, not `{ty}`", types.join(" or "));
-        Err(Diagnostic::error(param.ty.span, message).replace_with(driver.types()[0].name()).into())
+        Err(Diagnostic::typing(param.ty.span, message).replace_with(driver.types()[0].name()).into())
     }
 
     pub(super) fn record_feedback(&mut self, input: FuncId, source: &'s Expr<'s>, env: Env) -> Fallible<()> {
@@ -44,7 +44,7 @@ impl<'s> Expander<'s> {
             return self.path(source, env);
         }
         let hint = "write `from clock` for a param, or `from next` for an input that the output `next` feeds";
-        Err(Diagnostic::error(source.span, "`from` takes a name alone").hint(hint).into())
+        Err(Diagnostic::syntax(source.span, "`from` takes a name alone").hint(hint).into())
     }
 
     pub(super) fn connect_feedbacks(&mut self) {
@@ -68,20 +68,20 @@ impl<'s> Expander<'s> {
             if self.diagnostics.has_errors() {
                 return Err(Failure::Reported);
             }
-            let error = Diagnostic::error(*span, format!("`{name}` is not an output, so it can't feed an input"));
+            let error = Diagnostic::name(*span, format!("`{name}` is not an output, so it can't feed an input"));
             let hint = if Driver::ALL.iter().any(|driver| driver.name() == name) {
                 format!("`from {name}` belongs to a `param`")
             } else {
                 format!("add `output {name}[...]`, with the extents of `{}`", funcs[*input].name)
             };
-            return Err(suggesting(error, closest(name, outputs.iter().map(|it| &*it.name))).hint(hint).into());
+            return Err(with_suggestion(error, closest(name, outputs.iter().map(|it| &*it.name))).hint(hint).into());
         };
         let [held, given] = [*input, outputs[index].func].map(|func| (funcs[func].types[0], funcs[func].vars.len()));
         if held == given {
             return Ok(index);
         }
-        let [held, given] = [held, given].map(|(ty, rank)| format!("`{ty}` in {}", counted(rank, "dimension")));
-        Err(Diagnostic::error(*span, format!("`{name}` can't feed `{}`, which is {held}", funcs[*input].name))
+        let [held, given] = [held, given].map(|(ty, rank)| format!("`{ty}` in {}", pluralize(rank, "dimension")));
+        Err(Diagnostic::typing(*span, format!("`{name}` can't feed `{}`, which is {held}", funcs[*input].name))
             .label(outputs[index].span, format!("this is {given}"))
             .hint("an input and the output that feeds it have the same type and extents")
             .into())

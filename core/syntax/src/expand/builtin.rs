@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use tintype_ir::suggest::pluralize;
 use tintype_ir::{BinaryOp, ReductionKind, ReportKind, Type, UnaryOp};
 
 use super::Expander;
@@ -145,13 +145,13 @@ impl Builtin {
                 "pairs of a condition and a value, then a last value".to_owned()
             }
             _ if given == least || (takes_more && given > least) => return Ok(()),
-            _ => format!("{}{}", if takes_more { "at least " } else { "" }, counted(least, "argument")),
+            _ => format!("{}{}", if takes_more { "at least " } else { "" }, pluralize(least, "argument")),
         };
         Err(self.misused(&format!("takes {wanted}, and is given {given}"), call))
     }
 
     fn misused(&self, complaint: &str, call: Span) -> Diagnostic {
-        Diagnostic::error(call, format!("`{}` {complaint}", self.name)).hint(format!("write `{}`", self.usage()))
+        Diagnostic::typing(call, format!("`{}` {complaint}", self.name)).hint(format!("write `{}`", self.usage()))
     }
 }
 
@@ -230,7 +230,7 @@ impl<'s> Expander<'s> {
         let ranges = match given {
             [] => self.builder.buffer_ranges(source, span).ok_or_else(|| {
                 let value = if exterior.is_some() { " 0," } else { "" };
-                Diagnostic::error(span, format!("`{written}` is a Func, which has no edges, so `{name}` needs ranges"))
+                Diagnostic::typing(span, format!("`{written}` is a Func, which has no edges, so `{name}` needs ranges"))
                     .hint(format!("give one for each leading dimension: `{name}({written},{value} 0..W, 0..H)`"))
             })?,
             [leading @ .., Evaluated { value: Value::Ellipsis, .. }] | leading => {

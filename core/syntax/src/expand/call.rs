@@ -2,7 +2,7 @@
 
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use tintype_ir::suggest::pluralize;
 
 use super::Expander;
 use super::family::DynamicMember;
@@ -129,7 +129,7 @@ impl<'s> Expander<'s> {
 
 fn wrong_argument_count(def: &Def, given: usize, call: Span) -> Diagnostic {
     let params: Vec<&str> = def.params.iter().map(|param| param.text).collect();
-    let message = format!("`{}` takes {}, and is given {given}", def.name.text, counted(params.len(), "argument"));
-    Diagnostic::error(call, message)
+    let message = format!("`{}` takes {}, and is given {given}", def.name.text, pluralize(params.len(), "argument"));
+    Diagnostic::typing(call, message)
         .label(def.name.span, format!("defined as `{}({})`", def.name.text, params.join(", ")))
 }

@@ -2,7 +2,7 @@
 
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::{closest, counted, listed, suggesting};
+use tintype_ir::suggest::{closest, pluralize, quoted_list, with_suggestion};
 use tintype_ir::{ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
 
 use super::Expander;
@@ -22,11 +22,11 @@ const INPUT_DIMENSIONS: std::ops::RangeInclusive<usize> = 1..=6;
 fn named_type(Name { text, span }: Name) -> Result<Type, Diagnostic> {
     Type::from_name(text).ok_or_else(|| {
         let near = equivalent_type(text).map(Type::name).or_else(|| closest(text, Type::ALL.map(Type::name)));
-        let error = Diagnostic::error(span, format!("`{text}` is not a type"));
+        let error = Diagnostic::name(span, format!("`{text}` is not a type"));
         if near.is_some() {
-            suggesting(error, near)
+            with_suggestion(error, near)
         } else {
-            error.hint(format!("the types are {}", listed(Type::ALL)))
+            error.hint(format!("the types are {}", quoted_list(Type::ALL)))
         }
     })
 }
@@ -37,7 +37,7 @@ impl<'s> Expander<'s> {
         if !INPUT_DIMENSIONS.contains(&dimensions) {
             let message = format!("an input has 1 to 6 dimensions, and `{}` has {dimensions}", name.text);
             let hint = if dimensions == 0 { "a single value is a `param`" } else { "merge some of them into one" };
-            return Err(Diagnostic::error(name.span, message).hint(hint).into());
+            return Err(Diagnostic::definition(name.span, message).hint(hint).into());
         }
         let extents =
             input.extents.iter().map(|extent| self.input_extent(extent, env)).collect::<Fallible<Vec<_>>>()?;
@@ -66,9 +66,11 @@ impl<'s> Expander<'s> {
         let operand = self.operand(extent, env)?;
         let expr = self.builder.uniform(operand, "an extent")?;
         if let Some(Constant::Int(value @ ..0)) = self.builder.constant_value(operand) {
-            return Err(
-                Diagnostic::error(extent.span, format!("an extent can't be negative, and this is {value}")).into()
-            );
+            return Err(Diagnostic::definition(
+                extent.span,
+                format!("an extent can't be negative, and this is {value}"),
+            )
+            .into());
         }
         Ok(expr)
     }
@@ -82,9 +84,12 @@ impl<'s> Expander<'s> {
         if array.extents().len() == extents.len() && extents.iter().zip(array.extents()).all(agrees) {
             return Ok(array);
         }
-        Err(Diagnostic::error(rows.span, format!("this default has extents {:?}, unlike its input", array.extents()))
-            .hint("the innermost list is the first dimension: `[[1, 2, 3], [4, 5, 6]]` has extents `[3, 2]`")
-            .into())
+        Err(Diagnostic::definition(
+            rows.span,
+            format!("this default has extents {:?}, unlike its input", array.extents()),
+        )
+        .hint("the innermost list is the first dimension: `[[1, 2, 3], [4, 5, 6]]` has extents `[3, 2]`")
+        .into())
     }
 
     pub(super) fn table(&mut self, table: &'s Declaration<'s>, env: Env) -> Fallible<()> {
@@ -112,7 +117,7 @@ impl<'s> Expander<'s> {
         let firsts = std::iter::successors(as_list(rows), |list| as_list(list.first()?));
         let mut extents: Vec<usize> = firsts.map(<[Expr]>::len).collect();
         if extents.is_empty() || extents.contains(&0) {
-            let error = Diagnostic::error(rows.span, "expected a list with at least one value");
+            let error = Diagnostic::definition(rows.span, "expected a list with at least one value");
             return Err(error.hint("such as `[1, 2, 1]` or `[[1, 2], [3, 4]]`").into());
         }
         let mut level = vec![rows];
@@ -140,7 +145,7 @@ impl<'s> Expander<'s> {
         let (exact, default) = self.declared_value(value, ty, "a param's default", env)?;
         if !default.to_f64().is_finite() {
             let message = format!("a param takes finite numbers, and the default of `{}` is {exact}", name.text);
-            return Err(Diagnostic::error(value.span, message).hint("use a large number, such as `1e38`").into());
+            return Err(Diagnostic::definition(value.span, message).hint("use a large number, such as `1e38`").into());
         }
         let range = param.range.as_ref().map(|range| self.value_range(range, ty, env)).transpose()?;
         if let (Some(range), Some(written)) = (range, &param.range)
@@ -156,11 +161,11 @@ impl<'s> Expander<'s> {
             } else {
                 "widen the range"
             };
-            return Err(Diagnostic::error(value.span, message).hint(hint).into());
+            return Err(Diagnostic::definition(value.span, message).hint(hint).into());
         }
         let driver = param.source.as_ref().map(|source| self.driver(param, source, ty, env)).transpose()?;
         let params = &mut self.builder.pipeline.params;
-        expect_new(name, params.items().iter().map(|param| (&param.name, param.span)))?;
+        expect_new(name, params.iter().map(|param| (&param.name, param.span)))?;
         let param = params.push(Param { name: name.text.to_owned(), span: name.span, default, range, driver });
         let expr = self.builder.push(ExprKind::Param(param), ty, name.span);
         self.consume_fuel(param.index() / 16, name.span)?;
@@ -169,14 +174,14 @@ impl<'s> Expander<'s> {
 
     fn value_range(&mut self, written: &'s Expr<'s>, ty: Type, env: Env) -> Fallible<ValueRange> {
         if ty == Type::Bool {
-            return Err(Diagnostic::error(written.span, "a `bool` takes no range").into());
+            return Err(Diagnostic::typing(written.span, "a `bool` takes no range").into());
         }
         let found = self.evaluate(written, env)?;
         let range = self.as_range(&found)?;
         let [low, high] = [range.start, range.end].map(|end| self.expect_constant(end, "the end of a range of values"));
         let range = ValueRange { low: low?.to_f64(), high: high?.to_f64(), includes_high: range.inclusive };
         if !holds(range, range.low) || !(range.high - range.low).is_finite() {
-            let error = Diagnostic::error(written.span, "this range must hold some values, and have finite ends");
+            let error = Diagnostic::definition(written.span, "this range must hold some values, and have finite ends");
             return Err(error.hint("write the least value first").into());
         }
         Ok(range)
@@ -196,14 +201,14 @@ impl<'s> Expander<'s> {
         let elements = self.builder.pipeline.funcs[func].types.len();
         if elements > 1 {
             let args = self.example_args(func);
-            let message = format!("an output can't be a tuple, and `{name}` has {}", counted(elements, "part"));
+            let message = format!("an output can't be a tuple, and `{name}` has {}", pluralize(elements, "part"));
             let hint = format!("make a Func of each part, as in `first({args}) = {name}({args})[0]`");
-            return Err(Diagnostic::error(target.span, message).hint(hint).into());
+            return Err(Diagnostic::typing(target.span, message).hint(hint).into());
         }
         self.consume_fuel(self.builder.pipeline.outputs.len() / 16, span)?;
         let outputs = &mut self.builder.pipeline.outputs;
         if let Some(first) = outputs.iter().find(|output| output.name == name) {
-            return Err(Diagnostic::error(target.span, format!("`{name}` is already an output"))
+            return Err(Diagnostic::name(target.span, format!("`{name}` is already an output"))
                 .label(first.span, "here")
                 .hint(format!("for other extents, give it a second name: `other = {name}`"))
                 .into());
@@ -223,7 +228,7 @@ impl<'s> Expander<'s> {
                 let indices = indices.collect::<Fallible<Vec<_>>>()?;
                 Ok(indexed_name(&self.path(owner, env)?, &indices))
             }
-            _ => Err(Diagnostic::error(expr.span, "an output needs a name")
+            _ => Err(Diagnostic::syntax(expr.span, "an output needs a name")
                 .hint(format!("name it first: `result = {}`", self.source_text(expr.span)))
                 .into()),
         }
@@ -254,8 +259,8 @@ fn as_list<'s>(expr: &'s Expr<'s>) -> Option<&'s [Expr<'s>]> {
 
 fn ragged(row: &Expr, extent: usize) -> Diagnostic {
     let found = as_list(row).map_or("a single value".to_owned(), |list| format!("one of {}", list.len()));
-    Diagnostic::error(
+    Diagnostic::typing(
         row.span,
-        format!("expected a list of {}, like the first, found {found}", counted(extent, "item")),
+        format!("expected a list of {}, like the first, found {found}", pluralize(extent, "item")),
     )
 }

@@ -1,8 +1,8 @@
 //! Assignments: a Func's pure definition, its updates, and aliases.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::DIMENSIONS;
-use tintype_ir::suggest::{closest, counted, did_you_mean};
+use tintype_ir::limits::MAX_DIMENSIONS;
+use tintype_ir::suggest::{closest, did_you_mean, pluralize};
 use tintype_ir::{FuncId, VarId};
 
 use super::Expander;
@@ -41,17 +41,19 @@ impl<'s> Expander<'s> {
     pub(super) fn assignment(&mut self, assign: &'s Assign<'s>, span: Span, env: Env) -> Fallible<()> {
         let ExprKind::Call(func, args) = &assign.target.kind else { return self.alias(assign, env) };
         if self.scheduling.is_some() {
-            let error = Diagnostic::error(assign.target.span, "a schedule can't define or update a Func");
+            let error = Diagnostic::schedule(assign.target.span, "a schedule can't define or update a Func");
             return Err(error.hint("move this above the `schedule` block").into());
         }
         let mut ellipsis = (0..args.len()).filter(|&at| matches!(args[at].kind, ExprKind::Ellipsis));
         let lhs = Lhs { func, args, ellipsis: ellipsis.next() };
         if let Some(second) = ellipsis.next() {
-            return Err(
-                Diagnostic::error(args[second].span, "one `...` already stands for all further dimensions").into()
-            );
+            return Err(Diagnostic::definition(
+                args[second].span,
+                "one `...` already stands for all further dimensions",
+            )
+            .into());
         }
-        DIMENSIONS.check(args.len(), assign.target.span)?;
+        MAX_DIMENSIONS.check(args.len(), assign.target.span)?;
         let lvalue = self.lvalue(func, env)?;
         match self.existing_binding(&lvalue, env) {
             None => self.define(lvalue, lhs, assign, span, env),
@@ -74,7 +76,7 @@ impl<'s> Expander<'s> {
             return Err(self.square_brackets(owner.span, target).into());
         }
         if assign.is_update() {
-            let error = Diagnostic::error(target, format!("an update needs arguments after `{written}`"));
+            let error = Diagnostic::definition(target, format!("an update needs arguments after `{written}`"));
             return Err(error
                 .hint("only a Func can change; one with no dimensions is written `total() += ...`")
                 .into());
@@ -83,7 +85,8 @@ impl<'s> Expander<'s> {
         match evaluated? {
             Evaluated { value: value @ (Value::Func(_) | Value::Stage(..)), .. } => self.assign(lvalue?, value, env),
             Evaluated { value: Value::Elements(_) | Value::Range(_) | Value::String(_), .. } => {
-                let error = Diagnostic::error(target, format!("`{written} =` names a Func, and this is given a value"));
+                let error =
+                    Diagnostic::typing(target, format!("`{written} =` names a Func, and this is given a value"));
                 let error =
                     error.hint(format!("write `let {written} = ...`, or define a Func: `{written}(x, y) = ...`"));
                 Err(error.fix("Add `let`", [(Span { end: target.start, ..target }, "let ")]).into())
@@ -142,7 +145,7 @@ impl<'s> Expander<'s> {
         if self.is_poisoned(lvalue.name.text) {
             return Failure::Reported;
         }
-        let error = Diagnostic::error(lvalue.span, format!("`{name}` is updated before it is defined"));
+        let error = Diagnostic::name(lvalue.span, format!("`{name}` is updated before it is defined"));
         let hint =
             if lvalue.indices.is_empty() && self.scopes.find(env.scope, &[Key::Plain(lvalue.name.text)]).is_some() {
                 "a `def` or a block can update only the Funcs that it defines".to_owned()
@@ -165,12 +168,14 @@ impl<'s> Expander<'s> {
         let error = match (arg.as_name(), taken) {
             (Some(name), None) => return self.bind_new_var(scope, name),
             _ if self.is_poisoned(func) => return Err(Failure::Reported),
-            (Some(name), Some(taken)) => Diagnostic::error(
+            (Some(name), Some(taken)) => Diagnostic::name(
                 arg.span,
                 format!("a Func's variables are new names, and `{}` is already defined", name.text),
             )
             .label(taken.span, "defined here"),
-            (None, _) => Diagnostic::error(arg.span, format!("the first definition of `{func}` takes a new name here")),
+            (None, _) => {
+                Diagnostic::definition(arg.span, format!("the first definition of `{func}` takes a new name here"))
+            }
         };
         Err(error.hint(format!("to set some points, define `{func}` everywhere and then update it")).into())
     }
@@ -248,12 +253,13 @@ impl<'s> Expander<'s> {
     /// The `count` variables that `...` stands for in a call.
     pub(super) fn implicit_vars(&mut self, count: usize, span: Span) -> Fallible<Vec<Operand>> {
         let Some(OpenDefinition { name, vars, implicit: Some(implicit), may_grow }) = &mut self.definition else {
-            let error = Diagnostic::error(span, "`...` stands for the further dimensions of the Func being defined");
+            let error =
+                Diagnostic::definition(span, "`...` stands for the further dimensions of the Func being defined");
             return Err(error.hint("write it on the left too: `f(x, y, ...) = g(x, y, ...)`").into());
         };
         if implicit.len() < count && !*may_grow {
-            let (wanted, held) = (counted(count, "further dimension"), implicit.len());
-            return Err(Diagnostic::error(span, format!("this call needs {wanted}, and `{name}` has {held}")).into());
+            let (wanted, held) = (pluralize(count, "further dimension"), implicit.len());
+            return Err(Diagnostic::typing(span, format!("this call needs {wanted}, and `{name}` has {held}")).into());
         }
         while implicit.len() < count {
             let all_vars = &self.builder.pipeline.vars;
@@ -268,7 +274,7 @@ impl<'s> Expander<'s> {
     pub(super) fn unbound_pure_variable(&self, Name { text, span }: Name) -> Option<Diagnostic> {
         let OpenDefinition { name, vars, .. } = self.definition.as_ref().filter(|_| self.calls.is_empty())?;
         let position = vars.iter().position(|&var| self.builder.pipeline.vars[var].name == text)? + 1;
-        Some(Diagnostic::error(span, format!("`{text}` is not free in this update of `{name}`")).hint(format!(
+        Some(Diagnostic::definition(span, format!("`{text}` is not free in this update of `{name}`")).hint(format!(
             "it is free only when it stands alone as argument {position} on the left; or give it a range: `for {text} in a..b`"
         )))
     }

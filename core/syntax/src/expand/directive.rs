@@ -1,7 +1,7 @@
 //! The arguments of each directive, and the primitive directives that it stands for.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use tintype_ir::suggest::pluralize;
 use tintype_ir::{DirectiveKind, ExprId, FuncRef, LoopKind, LoopName};
 
 use super::Expander;
@@ -106,8 +106,8 @@ impl Form {
         if self.counts.contains(&given) || (self.counts.is_empty() && given > 0) {
             return Ok(());
         }
-        let message = format!("`{}` can't take {}", self.name, counted(given, "argument"));
-        Err(Diagnostic::error(span, message).hint(self.hint()))
+        let message = format!("`{}` can't take {}", self.name, pluralize(given, "argument"));
+        Err(Diagnostic::schedule(span, message).hint(self.hint()))
     }
 
     /// A loop is any name, whatever else the program uses it for, or a lane such as `x.lane`.
@@ -117,7 +117,7 @@ impl Form {
             ExprKind::Member(owner, name) => format!("{}.{}", self.loop_name(owner)?.text, name.text),
             _ => {
                 let message = format!("`{}` needs the name of a loop here", self.name);
-                return Err(Diagnostic::error(arg.span, message).hint(self.hint()));
+                return Err(Diagnostic::schedule(arg.span, message).hint(self.hint()));
             }
         };
         Ok(LoopName { text, span: arg.span })

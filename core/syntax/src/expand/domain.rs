@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::LOOPS;
-use tintype_ir::suggest::{closest, listed, suggesting};
+use tintype_ir::limits::MAX_FOR_LOOPS;
+use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 use tintype_ir::{ForLoop, ReductionId, ReductionKind};
 
 use super::Expander;
@@ -59,7 +59,7 @@ impl<'s> Expander<'s> {
         let body = self.scopes.child(inner.scope);
         let mut vars = Vec::new();
         for each in &domain.loops {
-            LOOPS.check(vars.len() + 1, each.name.span)?;
+            MAX_FOR_LOOPS.check(vars.len() + 1, each.name.span)?;
             vars.push(self.bind_new_var(body, each.name)?);
         }
         // A range can't use the new variables. Those that shadow nothing are bound anyway, for a better error than "not
@@ -113,11 +113,11 @@ impl<'s> Expander<'s> {
         }
         let all = BUILTINS.iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
         let near = all.clone().find(|name| name.starts_with(written)).or_else(|| closest(written, all.clone()));
-        let error = Diagnostic::error(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
+        let error = Diagnostic::syntax(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
         Err(if near.is_some() {
-            suggesting(error, near)
+            with_suggestion(error, near)
         } else {
-            error.hint(format!("the reductions are {}", listed(all)))
+            error.hint(format!("the reductions are {}", quoted_list(all)))
         }
         .into())
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::{EXPRESSION_DEPTH, TUPLE_PARTS};
+use tintype_ir::limits::{MAX_EXPRESSION_DEPTH, MAX_TUPLE_COMPONENTS};
 
 use super::Expander;
 use super::scope::Env;
@@ -56,7 +56,7 @@ impl<'s> Expander<'s> {
     pub(super) fn expect_constant(&mut self, operand: Operand, what: &str) -> TypeResult<Constant> {
         self.builder.constant_value(operand).ok_or_else(|| {
             let message = format!("{what} must be a constant, and `{}` is not", self.source_text(operand.span));
-            Diagnostic::error(operand.span, message)
+            Diagnostic::definition(operand.span, message)
         })
     }
 
@@ -64,7 +64,7 @@ impl<'s> Expander<'s> {
         let value = self.expect_constant(operand, what)?;
         value
             .as_integer()
-            .ok_or_else(|| Diagnostic::error(operand.span, format!("{what} needs an integer, not {value}")))
+            .ok_or_else(|| Diagnostic::typing(operand.span, format!("{what} needs an integer, not {value}")))
     }
 
     pub(super) fn constant_integer(&mut self, evaluated: &Evaluated, what: &str) -> Fallible<i128> {
@@ -75,7 +75,7 @@ impl<'s> Expander<'s> {
         for operand in &elements.operands {
             if let OperandKind::Typed(expr) = operand.kind {
                 let expr = &self.builder.pipeline.exprs[expr];
-                EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
+                MAX_EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
                 self.consume_fuel(expr.free_vars.len() / 8, span)?;
             }
         }
@@ -101,10 +101,10 @@ impl<'s> Expander<'s> {
             ExprKind::Range { start, end, inclusive } => self.range(start, end, *inclusive, env),
             ExprKind::Call(callee, args) => self.call(callee, args, span, env),
             ExprKind::Index(owner, indices) => self.indexed(owner, indices, span, env),
-            ExprKind::List(_) => Err(Diagnostic::error(span, "expected a value, found a list")
+            ExprKind::List(_) => Err(Diagnostic::typing(span, "expected a value, found a list")
                 .hint("a list belongs in a table, `table t: i32 = [1, 2, 1]`; a tuple is written `(a, b)`")
                 .into()),
-            ExprKind::Over(..) => Err(Diagnostic::error(span, "a reduction takes this as its only argument").into()),
+            ExprKind::Over(..) => Err(Diagnostic::syntax(span, "a reduction takes this as its only argument").into()),
         }
     }
 
@@ -117,7 +117,7 @@ impl<'s> Expander<'s> {
     }
 
     fn tuple(&mut self, elements: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
-        TUPLE_PARTS.check(elements.len(), span)?;
+        MAX_TUPLE_COMPONENTS.check(elements.len(), span)?;
         let evaluated = self.evaluate_all(elements, env)?;
         Ok(Value::Elements(Elements { operands: self.as_operands(&evaluated)?.into(), span }))
     }
@@ -128,7 +128,8 @@ impl<'s> Expander<'s> {
     }
 
     fn block(&mut self, statements: &'s [Statement<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
-        let no_value = || Diagnostic::error(Span { start: span.end - 1, ..span }, "this block ends without a value");
+        let no_value =
+            || Diagnostic::definition(Span { start: span.end - 1, ..span }, "this block ends without a value");
         // Checked first: if the `let` absorbed the block's value as a continuation line, its own error would mislead.
         if let Some(Statement { kind: StatementKind::Let(..), .. }) = statements.last() {
             let hint =
@@ -190,7 +191,7 @@ impl<'s> Expander<'s> {
             (&Value::Family(family), _) => self.pick(family, &indices, span),
             (Value::Elements(elements), [index]) if elements.is_tuple() => self.tuple_element(elements, index),
             (Value::Elements(elements), _) if elements.is_tuple() => {
-                Err(Diagnostic::error(span, "a tuple takes one index").into())
+                Err(Diagnostic::typing(span, "a tuple takes one index").into())
             }
             _ => Err(self.mismatch(&owner, "a tuple before the `[`", None)),
         }
@@ -201,7 +202,7 @@ impl<'s> Expander<'s> {
             .expect_constant_integer(self.as_operand(index)?, "the index of a tuple")
             .map_err(|error| error.hint("to choose at run time, write `mux(i, e[0], e[1])`"))?;
         let part = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
-            Diagnostic::error(index.span, format!("{} has no part {at}", tuple.describe()))
+            Diagnostic::typing(index.span, format!("{} has no part {at}", tuple.describe()))
                 .hint(format!("its parts are 0 to {}", tuple.count() - 1))
         })?;
         Ok((*part).into())
@@ -217,7 +218,7 @@ impl<'s> Expander<'s> {
         );
         let open = func.end as usize + self.program.source[func.end as usize..].find('[').unwrap_or(0);
         let edits = [((open..open + 1).into(), "("), (Span { start: whole.end - 1, ..whole }, ")")];
-        let error = Diagnostic::error(whole, "a Func takes its coordinates in round brackets");
+        let error = Diagnostic::syntax(whole, "a Func takes its coordinates in round brackets");
         error.hint(hint).fix("Use round brackets", edits)
     }
 }

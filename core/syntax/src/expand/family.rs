@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::DIMENSIONS;
-use tintype_ir::suggest::listed;
+use tintype_ir::limits::MAX_DIMENSIONS;
+use tintype_ir::suggest::quoted_list;
 
 use super::Expander;
 use super::lookup::{defined_twice, keys};
@@ -57,10 +57,10 @@ impl<'s> Expander<'s> {
             _ => (target, &[][..]),
         };
         let name = owner.as_name().ok_or_else(|| {
-            Diagnostic::error(target.span, "this can't be assigned to")
+            Diagnostic::definition(target.span, "this can't be assigned to")
                 .hint("the left of `=` is a Func and its arguments, such as `f(x, y)` or `level[j](x, y)`, or a name")
         })?;
-        DIMENSIONS.check(indices.len(), target.span)?;
+        MAX_DIMENSIONS.check(indices.len(), target.span)?;
         let evaluated = self.evaluate_all(indices, env)?;
         let indices = evaluated.iter().map(|index| self.constant_integer(index, "the index of a Func being defined"));
         Ok(Lvalue { name, indices: indices.collect::<Fallible<_>>()?, span: target.span })
@@ -180,14 +180,14 @@ impl<'s> Expander<'s> {
         if self.is_poisoned(self.family(family).name) {
             return Failure::Reported;
         }
-        Diagnostic::error(span, format!("`{wanted}` is not defined")).hint(self.members_hint(family)).into()
+        Diagnostic::name(span, format!("`{wanted}` is not defined")).hint(self.members_hint(family)).into()
     }
 
     pub(super) fn members_hint(&self, family: FamilyId) -> String {
         let Family { name, members, .. } = self.family(family);
         format!(
             "its members so far are {}",
-            listed(members.keys().map(|member_index| indexed_name(name, member_index)))
+            quoted_list(members.keys().map(|member_index| indexed_name(name, member_index)))
         )
     }
 }

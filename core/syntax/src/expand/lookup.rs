@@ -2,7 +2,7 @@
 
 use tintype_ir::ExprKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::{closest, listed, suggesting};
+use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 
 use super::Expander;
 use super::builtin::{self, BUILTINS};
@@ -24,7 +24,7 @@ pub fn keys(name: &str, is_indexed: bool) -> [Key<'_>; 2] {
 }
 
 pub fn defined_twice(name: &str, span: Span, first: Span) -> Diagnostic {
-    let error = Diagnostic::error(span, format!("`{name}` is already defined"));
+    let error = Diagnostic::name(span, format!("`{name}` is already defined"));
     if span == first {
         return error.hint(format!("`repeat` defines it in every round; give it an index, as in `{name}[j]`"));
     }
@@ -74,7 +74,7 @@ impl<'s> Expander<'s> {
 
     fn not_defined(&self, name: Name, visible: impl Iterator<Item = &'s str>) -> Diagnostic {
         let Name { text, span } = name;
-        let error = Diagnostic::error(span, format!("`{text}` is not defined"));
+        let error = Diagnostic::name(span, format!("`{text}` is not defined"));
         let mut elsewhere = self.program.statements.iter().flat_map(Statement::defined_names);
         match elsewhere.find(|other| other.text == text) {
             Some(other) if other.span.start > span.start => {
@@ -82,7 +82,7 @@ impl<'s> Expander<'s> {
             }
             Some(other) => error.label(other.span, "this definition doesn't reach the use"),
             None => porting::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
-                suggesting(*error, closest(text, visible.chain(BUILTINS.iter().map(|builtin| builtin.name))))
+                with_suggestion(*error, closest(text, visible.chain(BUILTINS.iter().map(|builtin| builtin.name))))
             }),
         }
     }
@@ -117,7 +117,7 @@ impl<'s> Expander<'s> {
             return Some(recursive_def(Name { text, span }));
         }
         self.definition.as_ref().filter(|definition| definition.name == text && !self.is_poisoned(text)).map(|_| {
-            Diagnostic::error(span, format!("`{text}` can't be used in its own first definition"))
+            Diagnostic::definition(span, format!("`{text}` can't be used in its own first definition"))
                 .hint(format!("give it a first value, then update it: `{text}(i) += {text}(i - 1) for i in 1..n`"))
         })
     }
@@ -146,14 +146,14 @@ impl<'s> Expander<'s> {
         if let Some(error) = self.misused_directive(Name { text, span }, members) {
             return error;
         }
-        let error = Diagnostic::error(span, format!("`{owner}` has nothing named `{text}` in it"));
+        let error = Diagnostic::name(span, format!("`{owner}` has nothing named `{text}` in it"));
         match closest(text, members.iter().copied()) {
             None if matches!(text, "width" | "height" | "channels" | "dim" | "shape") => {
                 self.suggest_extent(error, evaluated, Name { text, span })
             }
             None if text == "realize" => error.hint(format!("name a result with `output {owner}[W, H]`")),
-            None if !members.is_empty() => error.hint(format!("its `def` defines {}", listed(members))),
-            near => suggesting(error, near),
+            None if !members.is_empty() => error.hint(format!("its `def` defines {}", quoted_list(members))),
+            near => with_suggestion(error, near),
         }
     }
 
@@ -180,6 +180,6 @@ impl<'s> Expander<'s> {
 }
 
 fn recursive_def(Name { text, span }: Name) -> Diagnostic {
-    Diagnostic::error(span, format!("`{text}` can't call itself: a `def` has no recursion"))
+    Diagnostic::definition(span, format!("`{text}` can't call itself: a `def` has no recursion"))
         .hint("repeat the work with `repeat`, a reduction, or an update with `for`")
 }

@@ -117,7 +117,7 @@ impl<'s> Expander<'s> {
     }
 
     fn no_output(&self) -> Diagnostic {
-        let last = self.builder.pipeline.funcs.iter().rfind(|&(id, _)| self.namer.has_named(id));
+        let last = self.builder.pipeline.funcs.iter_enumerated().rfind(|&(id, _)| self.namer.has_named(id));
         let (name, dimensions) = last.map_or(("f", 2), |(_, func)| (&func.name, func.vars.len()));
         let span = self.program.statements.last().map_or(Span::default(), |last| last.span);
         // The extents of an input with as many dimensions are the likeliest.
@@ -126,7 +126,7 @@ impl<'s> Expander<'s> {
         let written = |&extent: &ExprId| self.source_text(pipeline.exprs[extent].span);
         let extents = alike.map_or(vec!["256"; dimensions], |(_, input)| input.extents.iter().map(written).collect());
         let (output, source) = (format!("output {name}[{}]", extents.join(", ")), self.program.source);
-        let error = Diagnostic::error(span, "the pipeline has no output")
+        let error = Diagnostic::definition(span, "the pipeline has no output")
             .hint(format!("name a result and its extents, as in `{output}`"));
         if last.is_none() {
             return error;
@@ -138,7 +138,7 @@ impl<'s> Expander<'s> {
     /// The text at `span`, truncated for quoting in a message.
     fn source_text(&self, span: Span) -> &'s str {
         let text = self.program.source[span.range()].lines().next().unwrap_or_default();
-        &text[..text.floor_char_boundary(limits::NAME_BYTES)]
+        &text[..text.floor_char_boundary(limits::MAX_NAME_BYTES)]
     }
 
     /// Runs `work` one nesting level deeper, after checking the limits, and reports its error.
@@ -155,7 +155,7 @@ impl<'s> Expander<'s> {
             return Err(Failure::Reported);
         }
         let within =
-            self.builder.consume_fuel(steps, span).and_then(|()| limits::EXPANDED_NESTING.check(self.depth, span));
+            self.builder.consume_fuel(steps, span).and_then(|()| limits::MAX_EXPANDED_NESTING.check(self.depth, span));
         within.map_err(|error| {
             let failure = self.report(error.into());
             self.exhausted = true;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tintype_ir::limits::NAME_BYTES;
+use tintype_ir::limits::MAX_NAME_BYTES;
 use tintype_ir::{FuncId, Pipeline};
 
 use super::Expander;
@@ -33,7 +33,7 @@ impl Namer<'_> {
 
     /// Names the Funcs that no path reaches, such as those of the inner call in `down(down(f))`.
     pub fn name_unreachable_funcs(&mut self, Pipeline { funcs, nameless, .. }: &mut Pipeline) {
-        for func in funcs.ids() {
+        for func in funcs.indices() {
             if self.named.insert(func) {
                 let prefix = self.origins.get(&func).map_or(String::new(), |def| format!("{def}."));
                 funcs[func].name = self.unique(&(prefix + &funcs[func].name));
@@ -58,7 +58,7 @@ impl<'s> Expander<'s> {
             if is_new {
                 self.builder.pipeline.funcs[func].name = self.namer.unique(&path);
             }
-            if (is_new || is_first) && path.len() <= NAME_BYTES {
+            if (is_new || is_first) && path.len() <= MAX_NAME_BYTES {
                 pending
                     .extend(self.inner_funcs(func).into_iter().map(|(inner, name)| (inner, format!("{path}.{name}"))));
             }

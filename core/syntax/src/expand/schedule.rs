@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::{DIRECTIVES, MADE_FUNCS};
-use tintype_ir::suggest::{closest, listed, suggesting};
+use tintype_ir::limits::{MAX_DERIVED_FUNCS, MAX_DIRECTIVES};
+use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 use tintype_ir::{Directive, DirectiveKind, FuncId, FuncRef, LoopName, WrittenSchedule};
 
 use super::Expander;
@@ -25,7 +25,7 @@ impl<'s> Expander<'s> {
     pub(super) fn keep_schedule(&mut self, statement: &'s Statement<'s>, env: Env) -> Fallible<()> {
         let keyword = |block: &Statement| Span { end: block.span.start + "schedule".len() as u32, ..block.span };
         if let Some((first, _)) = self.schedule_block {
-            return Err(Diagnostic::error(keyword(statement), "a pipeline has at most one schedule")
+            return Err(Diagnostic::schedule(keyword(statement), "a pipeline has at most one schedule")
                 .label(keyword(first), "the first is here")
                 .hint("put all the directives in one block")
                 .into());
@@ -58,9 +58,9 @@ impl<'s> Expander<'s> {
             Evaluated { value: Value::Stage(func, stage), .. } => Ok((func, stage)),
             Evaluated { value: Value::String(literal), span } => {
                 let name = crate::lexer::string::value(literal);
-                let evaluated = self.builder.pipeline.funcs.iter().find(|(_, func)| func.name == name);
+                let evaluated = self.builder.pipeline.funcs.iter_enumerated().find(|(_, func)| func.name == name);
                 let missing = || {
-                    Diagnostic::error(span, format!("no Func is called {literal}"))
+                    Diagnostic::schedule(span, format!("no Func is called {literal}"))
                         .hint("a string gives a Func's name as the loop nest shows it")
                 };
                 Ok((FuncRef::Defined(evaluated.ok_or_else(missing)?.0), 0))
@@ -89,8 +89,8 @@ impl<'s> Expander<'s> {
         self.consume_fuel(8 * args.len(), span)?;
         let Scheduling { directives, made_funcs, .. } = self.scheduling.as_mut().ok_or(Failure::Reported)?;
         *made_funcs += usize::from(returns);
-        MADE_FUNCS.check(*made_funcs, span)?;
-        DIRECTIVES.check(directives.len() + kinds.len(), span)?;
+        MAX_DERIVED_FUNCS.check(*made_funcs, span)?;
+        MAX_DIRECTIVES.check(directives.len() + kinds.len(), span)?;
         let result =
             if returns { Value::Stage(FuncRef::Returned(directives.len()), 0) } else { Value::Stage(func, stage) };
         directives.extend(kinds.into_iter().map(|kind| Directive { func, stage, kind, span }));
@@ -110,7 +110,7 @@ impl<'s> Expander<'s> {
         let n =
             evaluated.map_or(Ok(0), |evaluated| self.constant_integer(&evaluated, &format!("`{noun}`'s argument")))?;
         let (name, count) = match func {
-            FuncRef::Returned(_) => ("this Func".to_owned(), DIRECTIVES.most),
+            FuncRef::Returned(_) => ("this Func".to_owned(), MAX_DIRECTIVES.max),
             FuncRef::Defined(func) => {
                 let func = &self.builder.pipeline.funcs[func];
                 let count = if noun == "update" { func.stages.len().saturating_sub(1) } else { func.reductions.len() };
@@ -118,7 +118,7 @@ impl<'s> Expander<'s> {
             }
         };
         usize::try_from(n).ok().filter(|&n| n < count).ok_or_else(|| {
-            let error = Diagnostic::error(span, format!("{name} has no {noun} {n}"));
+            let error = Diagnostic::schedule(span, format!("{name} has no {noun} {n}"));
             let hint = match (func, count) {
                 (_, 0) if noun == "update" => {
                     "it has none; for a `sum` or the like in it, use `reduction(0)`".to_owned()
@@ -158,15 +158,15 @@ impl<'s> Expander<'s> {
                 };
                 let message = format!("`{text}` is neither a directive nor an inner Func");
                 let hint = match near {
-                    Some(_) => return Some(suggesting(Diagnostic::error(span, message), near)),
+                    Some(_) => return Some(with_suggestion(Diagnostic::schedule(span, message), near)),
                     None if members.is_empty() => {
                         format!("the directives are {}", names.collect::<Vec<_>>().join(", "))
                     }
-                    None => format!("the `def` that made this Func defines {}", listed(members)),
+                    None => format!("the `def` that made this Func defines {}", quoted_list(members)),
                 };
                 (message, hint)
             }
         };
-        Some(Diagnostic::error(span, message).hint(hint))
+        Some(Diagnostic::schedule(span, message).hint(hint))
     }
 }

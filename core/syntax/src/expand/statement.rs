@@ -1,7 +1,7 @@
 //! Statement lists, `let`, and compile-time control flow.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use tintype_ir::suggest::pluralize;
 
 use super::Expander;
 use super::scope::Env;
@@ -63,7 +63,7 @@ impl<'s> Expander<'s> {
     fn check_position(&self, statement: &Statement, env: Env, is_last: bool) -> Fallible<()> {
         let error = |keyword: &str, rule: &str| {
             let span = Span { end: statement.span.start + keyword.len() as u32, ..statement.span };
-            Err(Diagnostic::error(span, format!("`{keyword}` {rule}")).into())
+            Err(Diagnostic::definition(span, format!("`{keyword}` {rule}")).into())
         };
         let top_only = "belongs at the top level, outside any `def`, block or schedule";
         let in_schedule_itself = self.scheduling.as_ref().is_some_and(|scheduling| scheduling.scope == env.func_scope);
@@ -87,8 +87,8 @@ impl<'s> Expander<'s> {
         let elements = self.as_elements(&evaluated)?;
         if elements.count() != names.len() {
             let message =
-                format!("this is {}, and the `let` has {}", elements.describe(), counted(names.len(), "name"));
-            return Err(Diagnostic::error(evaluated.span, message).into());
+                format!("this is {}, and the `let` has {}", elements.describe(), pluralize(names.len(), "name"));
+            return Err(Diagnostic::typing(evaluated.span, message).into());
         }
         names.iter().zip(elements.operands).try_for_each(|(&name, part)| self.bind(env.scope, name, part.into()))
     }
@@ -132,7 +132,7 @@ impl<'s> Expander<'s> {
         let operand = self.operand(condition, env)?;
         self.builder.expect_bool(operand, "a condition")?;
         let known = self.builder.constant_value(operand).ok_or_else(|| {
-            Diagnostic::error(operand.span, "an `if` with braces needs a constant condition")
+            Diagnostic::definition(operand.span, "an `if` with braces needs a constant condition")
                 .hint("to choose at run time, use `select(c, a, b)`, or end an update with `if c`")
         })?;
         Ok(known == Constant::Bool(true))
@@ -156,6 +156,6 @@ impl<'s> Expander<'s> {
             }
             _ => "define a Func with `f(x, y) = ...`, or name a value with `let`",
         };
-        Err(Diagnostic::error(expr.span, "nothing uses this value").hint(hint).into())
+        Err(Diagnostic::definition(expr.span, "nothing uses this value").hint(hint).into())
     }
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::hinted;
+use tintype_ir::suggest::with_hint;
 use tintype_ir::{FuncId, FuncRef};
 
 use super::Expander;
@@ -106,7 +106,8 @@ impl<'s> Expander<'s> {
             Value::Builtin(_) => (format!("the built-in function `{written}`"), None),
             Value::Ellipsis | Value::Unbounded => (format!("`{written}`"), None),
         };
-        hinted(Diagnostic::error(evaluated.span, format!("expected {wanted}, found {kind}")), own_hint.or(hint)).into()
+        with_hint(Diagnostic::typing(evaluated.span, format!("expected {wanted}, found {kind}")), own_hint.or(hint))
+            .into()
     }
 
     /// Arguments to show in a hint: the Func's own variables, or the usual ones where it has only `_0, _1, ...`.

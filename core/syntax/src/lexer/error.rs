@@ -1,7 +1,7 @@
 //! Lexical errors, with hints and fixes for the usual causes.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::hinted;
+use tintype_ir::suggest::with_hint;
 
 use super::{is_line_break, line_length};
 
@@ -20,7 +20,7 @@ impl LexError {
     }
 
     pub(super) fn diagnostic(self, span: Span) -> Diagnostic {
-        let error = hinted(Diagnostic::error(span, self.message), self.hint);
+        let error = with_hint(Diagnostic::syntax(span, self.message), self.hint);
         self.fixes.into_iter().fold(error, |error, (title, text)| error.fix(title, [(span, text)]))
     }
 

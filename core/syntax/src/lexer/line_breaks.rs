@@ -1,6 +1,6 @@
 //! Decides which line breaks end a statement, and drops the others along with the comments.
 
-use tintype_ir::limits::NESTING;
+use tintype_ir::limits::MAX_NESTING;
 
 use super::{Token, TokenKind};
 
@@ -76,7 +76,7 @@ fn is_if_statement(tokens: &[Token]) -> bool {
         let wants_operand = needs_operand(previous) || is_keyword(previous, "if");
         match token.text {
             "{" if depth == 0 && !wants_operand => return true,
-            "(" | "[" | "{" if depth < NESTING.most => depth += 1,
+            "(" | "[" | "{" if depth < MAX_NESTING.max => depth += 1,
             ")" | "]" | "}" if depth > 0 => depth -= 1,
             "(" | "[" | "{" | ")" | "]" | "}" => return false,
             ";" | "if" if depth == 0 => return false,

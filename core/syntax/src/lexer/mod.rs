@@ -7,7 +7,7 @@ pub mod string;
 
 use error::{LexError, block_comment, double_slash, stray_character};
 use tintype_ir::diagnostic::Span;
-use tintype_ir::limits::NAME_BYTES;
+use tintype_ir::limits::MAX_NAME_BYTES;
 
 use crate::diagnostics::Diagnostics;
 
@@ -116,10 +116,10 @@ fn scan(before: &str, rest: &str, after_dot: bool) -> Scanned {
 
 fn word(rest: &str, after_dot: bool) -> Scanned {
     let length = word_length(rest);
-    if length > NAME_BYTES {
+    if length > MAX_NAME_BYTES {
         return Err(LexError::new(
             length,
-            format!("this name goes past the limit of {NAME_BYTES} bytes"),
+            format!("this name goes past the limit of {MAX_NAME_BYTES} bytes"),
             "shorten it",
         ));
     }

@@ -33,7 +33,7 @@ impl<'s> Parser<'s, '_> {
         {
             let sign = self.advance().span;
             if operator.compares() && rest.last().is_some_and(|(previous, _)| previous.compares()) {
-                let error = Diagnostic::error(sign, "comparisons don't chain");
+                let error = Diagnostic::syntax(sign, "comparisons don't chain");
                 return Err(error.hint("join them with `&&`, as in `a < b && b < c`").into());
             }
             rest.push((operator, self.nested(|parser| parser.chain(operator.precedence() + 1))?));

@@ -6,7 +6,7 @@ mod statement;
 
 use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::NESTING;
+use tintype_ir::limits::MAX_NESTING;
 
 use crate::ast::{Name, Program, Statement, StatementKind};
 use crate::diagnostics::{Diagnostics, Failure, Fallible};
@@ -32,7 +32,7 @@ pub fn parse<'s>(source: &'s str, diagnostics: &mut Diagnostics) -> Program<'s> 
         Parser { source, tokens, end, position: 0, depth: 0, poisoned_names: FxHashSet::default(), diagnostics };
     let mut statements = parser.statements();
     while let Some(brace) = parser.eat("}") {
-        parser.diagnostics.add(Diagnostic::error(brace, "this `}` closes nothing").fix("Remove it", [(brace, "")]));
+        parser.diagnostics.add(Diagnostic::syntax(brace, "this `}` closes nothing").fix("Remove it", [(brace, "")]));
         statements.extend(parser.statements());
     }
     Program { source, statements, poisoned_names: parser.poisoned_names }
@@ -121,7 +121,7 @@ impl<'s> Parser<'s, '_> {
 
     fn descend(&mut self) -> Fallible<()> {
         self.depth += 1;
-        Ok(NESTING.check(self.depth, self.peek().span)?)
+        Ok(MAX_NESTING.check(self.depth, self.peek().span)?)
     }
 
     fn block(&mut self) -> Fallible<Vec<Statement<'s>>> {
@@ -136,7 +136,7 @@ impl<'s> Parser<'s, '_> {
     fn unclosed(&self, open: Span, close: &str) -> Failure {
         let last = self.tokens[..self.position].iter().rfind(|token| token.kind != TokenKind::LineBreak);
         let end = last.map_or(open.end, |token| token.span.end);
-        let error = Diagnostic::error(open, "this bracket is never closed").hint(format!("add the missing `{close}`"));
+        let error = Diagnostic::syntax(open, "this bracket is never closed").hint(format!("add the missing `{close}`"));
         // No fix for a block: it runs to the end of the text, so its intended end is unknown.
         if close == "}" { error } else { error.fix(format!("Add `{close}`"), [(Span { start: end, end }, close)]) }
             .into()
@@ -203,13 +203,13 @@ impl<'s> Parser<'s, '_> {
             (TokenKind::LineBreak, Some(previous)) => previous.span,
             _ => token.span,
         };
-        let error = Diagnostic::error(span, format!("expected {wanted}, found {found}"));
+        let error = Diagnostic::syntax(span, format!("expected {wanted}, found {found}"));
         explain_misplaced(error, token.text, self.tokens[..self.position].last()).into()
     }
 }
 
 fn keyword_as_name(keyword: &str, span: Span) -> Diagnostic {
-    Diagnostic::error(span, format!("`{keyword}` is a keyword, so it can't be a name"))
+    Diagnostic::syntax(span, format!("`{keyword}` is a keyword, so it can't be a name"))
         .hint(format!("choose another name, such as `{keyword}_`"))
 }
 

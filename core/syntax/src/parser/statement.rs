@@ -85,7 +85,7 @@ impl<'s> Parser<'s, '_> {
             None => vec![self.name()?],
         };
         if let Some(colon) = self.eat(":") {
-            let error = Diagnostic::error(colon, "a `let` takes no type");
+            let error = Diagnostic::syntax(colon, "a `let` takes no type");
             return Err(error.hint("cast the value instead: `let k = f32(2)`").into());
         }
         self.expect("=")?;
@@ -103,7 +103,7 @@ impl<'s> Parser<'s, '_> {
         let body = if self.next_is("{") {
             self.primary()?
         } else if let Some(colon) = self.eat(":") {
-            let error = Diagnostic::error(colon, "a `def` has `=` or braces, not `:`");
+            let error = Diagnostic::syntax(colon, "a `def` has `=` or braces, not `:`");
             return Err(error.hint("write `def twice(v) = 2 * v`, or put several statements in `{ }`").into());
         } else {
             self.expression_after("=")?.ok_or_else(|| self.unexpected("`=` or `{`"))?
@@ -135,7 +135,7 @@ impl<'s> Parser<'s, '_> {
         let written = self.postfix()?;
         match written.kind {
             ExprKind::Index(func, extents) => Ok(StatementKind::Output(*func, extents)),
-            _ => Err(Diagnostic::error(written.span, "an output needs its extents in square brackets")
+            _ => Err(Diagnostic::syntax(written.span, "an output needs its extents in square brackets")
                 .hint(format!("write `output {}[W, H]`", written.head().map_or("f", |name| name.text)))
                 .into()),
         }
@@ -173,12 +173,12 @@ impl<'s> Parser<'s, '_> {
                 loops.push(self.loop_head()?);
             }
             if self.next_is("{") {
-                let error = Diagnostic::error(self.peek().span, "`for` takes no block: it continues the line before");
+                let error = Diagnostic::syntax(self.peek().span, "`for` takes no block: it continues the line before");
                 return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
             }
             let before_second = self.span_from(loops[0].name.span);
             if let Some(second) = self.eat("for") {
-                let error = Diagnostic::error(second, "one `for` takes all the loops");
+                let error = Diagnostic::syntax(second, "one `for` takes all the loops");
                 let gap = Span { start: before_second.end, ..second };
                 let error = error.hint("join them with commas: `for i in 0..m, j in 0..n`");
                 return Err(error.fix("Write a comma", [(gap, ",")]).into());

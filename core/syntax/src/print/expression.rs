@@ -92,8 +92,8 @@ impl<'a> TermBuilder<'a> {
             }
             ExprKind::Select { condition, then, otherwise } => self.choice("select", condition, &[then, otherwise]),
             ExprKind::Mux { index, ref arms } => self.choice("mux", index, arms),
-            ExprKind::Call { func, ref args, part } => self.call(func, args, part),
-            ExprKind::Reduce { reduction, part } => self.reduction(reduction, part),
+            ExprKind::Call { func, ref args, component } => self.call(func, args, component),
+            ExprKind::Reduce { reduction, component } => self.reduction(reduction, component),
             ExprKind::Report { kind: ReportKind::Print, when, value, ref message } => self.print(when, value, message),
             ExprKind::Report { when, value, ref message, .. } => self.require(when, value, message),
         }
@@ -105,13 +105,13 @@ impl<'a> TermBuilder<'a> {
         builtin(name, [self.untyped(chooser)].into_iter().chain(arms).collect())
     }
 
-    fn call(&mut self, func: FuncId, args: &'a [ExprId], part: usize) -> Term {
+    fn call(&mut self, func: FuncId, args: &'a [ExprId], component: usize) -> Term {
         let call = TermKind::Call(self.name(&self.func_names[func.index()]));
         let call = Term::new(call, args.iter().map(|&arg| self.untyped(arg)).collect());
         if self.pipeline.funcs[func].types.len() == 1 {
             return call;
         }
-        Term::new(TermKind::Element(part), vec![self.calls.entry((func, args)).or_insert(call).clone()])
+        Term::new(TermKind::Element(component), vec![self.calls.entry((func, args)).or_insert(call).clone()])
     }
 
     pub fn domain(&mut self, loops: &[ForLoop], condition: Option<ExprId>) -> Domain {
@@ -122,7 +122,7 @@ impl<'a> TermBuilder<'a> {
         Domain { loops: loops.collect(), condition: condition.map(|condition| self.untyped(condition)) }
     }
 
-    fn reduction(&mut self, id: ReductionId, part: usize) -> Term {
+    fn reduction(&mut self, id: ReductionId, component: usize) -> Term {
         let reduction = &self.pipeline.exprs.reductions[id];
         if !self.reductions.contains_key(&id) {
             let value = tuple(reduction.values.iter().map(|&value| self.default_typed(value)).collect());
@@ -131,7 +131,11 @@ impl<'a> TermBuilder<'a> {
         }
         let whole = self.reductions[&id].clone();
         let has_places = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        if has_places || reduction.values.len() > 1 { Term::new(TermKind::Element(part), vec![whole]) } else { whole }
+        if has_places || reduction.values.len() > 1 {
+            Term::new(TermKind::Element(component), vec![whole])
+        } else {
+            whole
+        }
     }
 
     fn message(&self, message: &[MessagePart]) -> Vec<Term> {
@@ -147,16 +151,16 @@ impl<'a> TermBuilder<'a> {
         let exprs = &self.pipeline.exprs;
         let is_given =
             |piece: &MessagePart| matches!(*piece, MessagePart::Value(it) if exprs[it].class == exprs[value].class);
-        let part = message.iter().position(is_given).unwrap_or(0);
+        let component = message.iter().position(is_given).unwrap_or(0);
         let mut args = self.message(message);
-        let given = tuple(args.drain(..=part).collect());
+        let given = tuple(args.drain(..=component).collect());
         args.insert(0, given);
         let is_always = matches!(exprs[when].kind, ExprKind::Const(truth) if truth.bits != 0);
         let print = match is_always {
             true => builtin("print", args),
             false => builtin("print_when", [vec![self.untyped(when)], args].concat()),
         };
-        if part == 0 { print } else { Term::new(TermKind::Element(part), vec![print]) }
+        if component == 0 { print } else { Term::new(TermKind::Element(component), vec![print]) }
     }
 
     fn require(&self, fails: ExprId, value: ExprId, message: &[MessagePart]) -> Term {

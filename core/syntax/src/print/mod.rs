@@ -23,7 +23,7 @@ use crate::unparse::{
 /// Fails if the text, which has no `def` or `repeat` to shorten it, would go past the front end's limits.
 pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     let mut printer = Printer::new(pipeline);
-    printer.statements.extend(pipeline.params.items().iter().map(param));
+    printer.statements.extend(pipeline.params.iter().map(param));
     for func in definition_order(pipeline) {
         printer.func(func);
     }
@@ -32,7 +32,7 @@ pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     let text = Program { statements: printer.statements, schedule }.text()?;
     let parsed = crate::parse::parse(&text);
     let Some(error) = parsed.diagnostics.first().filter(|_| parsed.pipeline.is_none()) else { return Ok(text) };
-    Err(Diagnostic::error(None, format!("the pipeline can't be written out in full: {}", error.message)))
+    Err(Diagnostic::unsupported(None, format!("the pipeline can't be written out in full: {}", error.message)))
 }
 
 struct Printer<'p> {
@@ -50,16 +50,16 @@ struct Printer<'p> {
 impl<'p> Printer<'p> {
     fn new(pipeline: &'p Pipeline) -> Self {
         let inputs = pipeline.inputs().map(|(func, _)| &*pipeline.funcs[func].name);
-        let params = pipeline.params.items().iter().map(|param| &*param.name);
+        let params = pipeline.params.iter().map(|param| &*param.name);
         let declared: FxHashSet<&str> =
-            inputs.chain(params).chain(pipeline.sizes.items().iter().map(|size| &*size.name)).collect();
-        let variables: FxHashSet<&str> = pipeline.vars.items().iter().map(|var| &*var.name).collect();
+            inputs.chain(params).chain(pipeline.sizes.iter().map(|size| &*size.name)).collect();
+        let variables: FxHashSet<&str> = pipeline.vars.iter().map(|var| &*var.name).collect();
         let outputs: FxHashMap<&str, FuncId> = pipeline.outputs.iter().map(|it| (&*it.name, it.func)).collect();
 
         let paths = pipeline.outputs.iter().flat_map(|output| output.name.split(['.', '[']));
-        let funcs = pipeline.funcs.items().iter().map(|func| &*func.name);
+        let funcs = pipeline.funcs.iter().map(|func| &*func.name);
         let mut names: NameAllocator = declared.iter().chain(&variables).copied().chain(paths).chain(funcs).collect();
-        let func_names = pipeline.funcs.iter().map(|(id, func)| {
+        let func_names = pipeline.funcs.iter_enumerated().map(|(id, func)| {
             let name = &*func.name;
             let clashes =
                 declared.contains(name) || variables.contains(name) || outputs.get(name).is_some_and(|&it| it != id);
@@ -134,7 +134,7 @@ impl<'p> Printer<'p> {
 
 /// The inputs, which bind the sizes, and then every other Func after all that it calls.
 fn definition_order(pipeline: &Pipeline) -> Vec<FuncId> {
-    let roots: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).chain(pipeline.funcs.ids()).collect();
+    let roots: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).chain(pipeline.funcs.indices()).collect();
     let mut pending: Vec<(FuncId, bool)> = roots.into_iter().rev().map(|func| (func, false)).collect();
     let (mut seen, mut order) = (vec![false; pipeline.funcs.len()], Vec::new());
     while let Some((func, callees_done)) = pending.pop() {
@@ -179,7 +179,7 @@ fn assignment(pipeline: &Pipeline, terms: &mut TermBuilder, (id, name): (FuncId,
     // An update's constant takes the Func's type.
     let values = values.iter().map(|&value| if index == 0 { terms.default_typed(value) } else { terms.untyped(value) });
     let value = expression::tuple(values.collect());
-    let (args, domain) = (terms.integers(&stage.place), terms.domain(&stage.loops, stage.condition));
+    let (args, domain) = (terms.integers(&stage.args), terms.domain(&stage.loops, stage.condition));
     Assignment { func: name.to_owned(), args, operator, value, domain }
 }
 
@@ -193,9 +193,9 @@ fn accumulation(pipeline: &Pipeline, func: FuncId, stage: &Stage) -> Option<(Ope
     };
     let operand = |(index, &value): (usize, &ExprId)| {
         let ExprKind::Binary(own_op, old, operand) = exprs[value].kind else { return None };
-        let ExprKind::Call { func: callee, ref args, part } = exprs[old].kind else { return None };
-        let in_place = args.iter().zip(&stage.place).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
-        (own_op == op && callee == func && part == index && in_place).then_some(operand)
+        let ExprKind::Call { func: callee, ref args, component } = exprs[old].kind else { return None };
+        let in_place = args.iter().zip(&stage.args).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
+        (own_op == op && callee == func && component == index && in_place).then_some(operand)
     };
     let TermKind::Infix(operator) = expression::binary_form(op, false) else { return None };
     Some((operator, stage.values.iter().enumerate().map(operand).collect::<Option<_>>()?))

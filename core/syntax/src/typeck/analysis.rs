@@ -82,10 +82,11 @@ impl IrBuilder {
         let (exprs, is_total) = (&self.pipeline.exprs, |expr: &ExprId| self.info[expr.index()].may_be_total);
         match exprs[expr].kind {
             ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].kind == ReductionKind::Sum => true,
-            ExprKind::Call { func: id, part, .. } => {
+            ExprKind::Call { func: id, component, .. } => {
                 let func = &self.pipeline.funcs[id];
                 // A Func with no recorded range has an update, perhaps the one that is being built.
-                func.is_computed() && (!self.func_values.contains_key(&id) || is_total(&func.stages[0].values[part]))
+                func.is_computed()
+                    && (!self.func_values.contains_key(&id) || is_total(&func.stages[0].values[component]))
             }
             ExprKind::Cast(operand) => is_total(&operand) && !exprs[expr].ty.wraps_casts_of(exprs[operand].ty),
             _ => exprs.operands(expr).iter().any(is_total),
@@ -133,12 +134,12 @@ impl IrBuilder {
             ExprKind::Binary(op, left, right) => binary_values(op, self.values(left), self.values(right), node.ty)?,
             ExprKind::Select { then, otherwise, .. } => any_of(&[then, otherwise]),
             ExprKind::Mux { ref arms, .. } => any_of(arms),
-            ExprKind::Call { func, part, .. } => self.func_values.get(&func)?[part],
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Call { func, component, .. } => self.func_values.get(&func)?[component],
+            ExprKind::Reduce { reduction, component } => {
                 let reduction = &self.pipeline.exprs.reductions[reduction];
                 let counts = reduction.loops.iter().map(|it| self.values(it.end).most - self.values(it.start).least);
                 let count: f64 = counts.map(|count| count.max(0.0)).product();
-                let each = self.values(*reduction.values.get(part)?);
+                let each = self.values(*reduction.values.get(component)?);
                 match reduction.kind {
                     ReductionKind::Sum => Values::spanning([0.0, each.least * count, each.most * count]),
                     ReductionKind::Product => {

@@ -13,7 +13,7 @@ impl IrBuilder {
         let is_bool = |operand: &&Operand| self.type_of(**operand) == Type::Bool;
         if let Some(boolean) = operands.iter().find(is_bool) {
             let Some(number) = operands.iter().find(|operand| !is_bool(operand)) else { return Ok(Type::Bool) };
-            return Err(Diagnostic::error(boolean.span, "a `bool` doesn't mix with numbers")
+            return Err(Diagnostic::typing(boolean.span, "a `bool` doesn't mix with numbers")
                 .label(number.span, "this is a number")
                 .hint("cast it: `i32(...)` of a `bool` is 0 or 1"));
         }
@@ -75,21 +75,21 @@ impl IrBuilder {
             _ => return Ok(()),
         };
         let message = format!("{what} must be an integer, and this is `{}`", self.type_of(operand));
-        Err(Diagnostic::error(operand.span, message).hint(hint))
+        Err(Diagnostic::typing(operand.span, message).hint(hint))
     }
 
     pub(super) fn expect_number(&self, operand: Operand, user: &str) -> TypeResult<()> {
         if self.type_of(operand) != Type::Bool {
             return Ok(());
         }
-        Err(Diagnostic::error(operand.span, format!("`{user}` takes numbers, and this is a `bool`"))
+        Err(Diagnostic::typing(operand.span, format!("`{user}` takes numbers, and this is a `bool`"))
             .hint("cast it: `i32(...)` of a `bool` is 0 or 1"))
     }
 
     pub fn expect_bool(&self, operand: Operand, what: &str) -> TypeResult<()> {
         match self.type_of(operand) {
             Type::Bool => Ok(()),
-            ty => Err(Diagnostic::error(operand.span, format!("{what} must be a `bool`, and this is `{ty}`"))
+            ty => Err(Diagnostic::typing(operand.span, format!("{what} must be a `bool`, and this is `{ty}`"))
                 .hint("compare it, as in `... != 0`")),
         }
     }
@@ -109,12 +109,12 @@ impl IrBuilder {
             (_, Dependence::Driven(param)) => {
                 let name = &self.pipeline.params[param].name;
                 let message = format!("{what} can't depend on `{name}`, which changes from frame to frame");
-                return Err(Diagnostic::error(operand.span, message).hint("one plan serves all frames"));
+                return Err(Diagnostic::definition(operand.span, message).hint("one plan serves all frames"));
             }
             (_, Dependence::Nothing | Dependence::Run) => return Ok(expr),
         };
         let message = format!("{what} may depend only on constants, sizes and params, and this {reason}");
-        Err(Diagnostic::error(operand.span, message))
+        Err(Diagnostic::definition(operand.span, message))
     }
 
     /// Folds an operand, typed or not, if it is a compile-time constant.
@@ -175,7 +175,7 @@ fn promoted_type(left: Type, right: Type) -> Type {
 
 fn checked_conversion(value: Constant, ty: Type, span: Span) -> TypeResult<Scalar> {
     value.fit(ty).ok_or_else(|| {
-        let error = Diagnostic::error(span, format!("{value} doesn't fit `{ty}`"));
+        let error = Diagnostic::overflow(span, format!("{value} doesn't fit `{ty}`"));
         let wider_type =
             [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32].into_iter().find(|&wider| {
                 (wider.bits() >= ty.bits() || wider.is_float())

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::limits::{DIMENSIONS, EXPRESSION_DEPTH};
-use tintype_ir::suggest::{counted, listed};
+use tintype_ir::limits::{MAX_DIMENSIONS, MAX_EXPRESSION_DEPTH};
+use tintype_ir::suggest::{pluralize, quoted_list};
 use tintype_ir::{ExprId, ExprKind, ForLoop, Func, FuncId, Scalar, Source, Stage, Type, VarId};
 
 use super::{Elements, IrBuilder, Operand, TypeResult};
@@ -33,7 +33,7 @@ impl IrBuilder {
         types: Vec<Type>,
         source: Source,
     ) -> TypeResult<FuncId> {
-        DIMENSIONS.check(vars.len(), span)?;
+        MAX_DIMENSIONS.check(vars.len(), span)?;
         self.stages += 1;
         let name = name.to_owned();
         let func = Func { name, label: None, span, vars, types, source, stages: vec![], reductions: vec![] };
@@ -67,18 +67,18 @@ impl IrBuilder {
         let types = values.iter().map(|&value| self.pipeline.exprs[value].ty).collect();
         let place = vars.iter().map(|&var| self.push(ExprKind::Var(var), Type::I32, name_span)).collect();
         let func = self.add_func(name, name_span, vars.clone(), types, Source::Computed)?;
-        self.add_stage(func, Stage { place, values, loops: vec![], condition: None, span }, &vars)?;
+        self.add_stage(func, Stage { args: place, values, loops: vec![], condition: None, span }, &vars)?;
         self.analyze_func(func);
         Ok(func)
     }
 
     /// Adds a dimension to a Func that has no update and no caller yet. Its value is constant along that dimension.
     pub fn add_dimension(&mut self, func: FuncId, dimension: usize, var: VarId, span: Span) -> TypeResult<()> {
-        DIMENSIONS.check(self.pipeline.funcs[func].vars.len() + 1, span)?;
+        MAX_DIMENSIONS.check(self.pipeline.funcs[func].vars.len() + 1, span)?;
         let place = self.push(ExprKind::Var(var), Type::I32, span);
         let func = &mut self.pipeline.funcs[func];
         func.vars.insert(dimension, var);
-        func.stages[0].place.insert(dimension, place);
+        func.stages[0].args.insert(dimension, place);
         Ok(())
     }
 
@@ -88,15 +88,18 @@ impl IrBuilder {
         let definition = &self.pipeline.funcs[func];
         if !definition.is_computed() {
             let kind = if matches!(definition.source, Source::Input(_)) { "an input" } else { "a table" };
-            return Err(Diagnostic::error(span, format!("`{written}` is {kind}, so it can't be updated"))
+            return Err(Diagnostic::definition(span, format!("`{written}` is {kind}, so it can't be updated"))
                 .label(definition.span, "declared here")
                 .hint(format!("copy it into a Func and update that: `copy(...) = {written}(...)`")));
         }
         if let Some(&(user, call)) = self.first_use.get(&func) {
             let user = &self.pipeline.funcs[user].name;
-            return Err(Diagnostic::error(span, format!("`{written}` can't be updated once `{user}` has used it"))
-                .label(call, format!("`{user}` uses it here"))
-                .hint(format!("move this update above `{user}`, or define a new Func from `{written}`")));
+            return Err(Diagnostic::definition(
+                span,
+                format!("`{written}` can't be updated once `{user}` has used it"),
+            )
+            .label(call, format!("`{user}` uses it here"))
+            .hint(format!("move this update above `{user}`, or define a new Func from `{written}`")));
         }
         self.func_values.remove(&func);
         Ok(())
@@ -105,7 +108,7 @@ impl IrBuilder {
     pub fn update(&mut self, update: Update) -> TypeResult<()> {
         let Update { func, place, value, loops, condition, span } = update;
         let stage = Stage {
-            place: place.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?,
+            args: place.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?,
             values: self.as_values_of(func, &value)?,
             loops,
             condition: condition.map(|it| self.condition(it)).transpose()?,
@@ -113,7 +116,7 @@ impl IrBuilder {
         };
         let own_vars = self.pipeline.funcs[func].vars.iter().copied().enumerate();
         let free: Vec<(usize, VarId)> =
-            own_vars.filter(|&(at, var)| self.pipeline.exprs[stage.place[at]].kind == ExprKind::Var(var)).collect();
+            own_vars.filter(|&(at, var)| self.pipeline.exprs[stage.args[at]].kind == ExprKind::Var(var)).collect();
         self.check_self_reads(func, &stage, &free)?;
         let bound: Vec<VarId> = free.iter().map(|&(_, var)| var).chain(stage.loops.iter().map(|it| it.var)).collect();
         self.stages += 1;
@@ -125,8 +128,8 @@ impl IrBuilder {
         let (name, defined, types) = (name.clone(), *span, types.clone());
         if value.count() != types.len() {
             let message =
-                format!("`{name}` has {}, and its new value is {}", counted(types.len(), "part"), value.describe());
-            return Err(Diagnostic::error(value.span, message).label(defined, "first defined here"));
+                format!("`{name}` has {}, and its new value is {}", pluralize(types.len(), "part"), value.describe());
+            return Err(Diagnostic::typing(value.span, message).label(defined, "first defined here"));
         }
         let elements = value.operands.iter().zip(types).map(|(&operand, ty)| {
             let found = self.type_of(operand);
@@ -139,7 +142,7 @@ impl IrBuilder {
                 return self.coerce(operand, ty);
             }
             let subject = if value.is_tuple() { format!("this part of `{name}`") } else { format!("`{name}`") };
-            Err(Diagnostic::error(operand.span, format!("{subject} is `{ty}`, and its new value is `{found}`"))
+            Err(Diagnostic::typing(operand.span, format!("{subject} is `{ty}`, and its new value is `{found}`"))
                 .label(defined, "its first definition sets its type")
                 .hint(format!("cast the new value with `{ty}(...)`, or the first value with `{found}(...)`")))
         });
@@ -157,7 +160,7 @@ impl IrBuilder {
                     {
                         let var = &self.pipeline.vars[var].name;
                         let message = format!("an update of `{name}` must read it with `{var}` unchanged in its place");
-                        return Err(Diagnostic::error(exprs[expr].span, message)
+                        return Err(Diagnostic::definition(exprs[expr].span, message)
                             .hint(format!("to visit each `{var}` in order, add `for {var} in a..b`")));
                     }
                     true
@@ -165,7 +168,7 @@ impl IrBuilder {
                 _ => exprs.operands(expr).iter().any(|operand| readers.contains(operand)),
             };
             if is_reader && matches!(exprs[expr].kind, ExprKind::Reduce { .. }) {
-                return Err(Diagnostic::error(
+                return Err(Diagnostic::definition(
                     exprs[expr].span,
                     format!("a reduction can't read `{name}` in its update"),
                 )
@@ -180,11 +183,11 @@ impl IrBuilder {
     fn add_stage(&mut self, func: FuncId, stage: Stage, bound: &[VarId]) -> TypeResult<()> {
         let exprs = &self.pipeline.exprs;
         for root in stage.roots() {
-            EXPRESSION_DEPTH.check(exprs[root].depth as usize, stage.span)?;
+            MAX_EXPRESSION_DEPTH.check(exprs[root].depth as usize, stage.span)?;
             if let Some(&outer) = exprs[root].free_vars.iter().find(|var| !bound.contains(var)) {
                 let (name, outer) = (&self.pipeline.funcs[func].name, &self.pipeline.vars[outer]);
                 let message = format!("`{name}` can't depend on `{}`, which is not its own variable", outer.name);
-                return Err(Diagnostic::error(exprs[root].span, message)
+                return Err(Diagnostic::definition(exprs[root].span, message)
                     .label(outer.span, "the variable belongs here")
                     .hint(format!("give `{name}` another dimension, and pass the value where it is called")));
             }
@@ -217,12 +220,12 @@ impl IrBuilder {
         if found == func.vars.len() {
             return Ok(());
         }
-        let expected = counted(func.vars.len(), "dimension");
-        let vars = listed(func.vars.iter().map(|&var| &self.pipeline.vars[var].name));
+        let expected = pluralize(func.vars.len(), "dimension");
+        let vars = quoted_list(func.vars.iter().map(|&var| &self.pipeline.vars[var].name));
         let label =
             if func.is_computed() && !vars.is_empty() { format!("defined over {vars}") } else { "defined here".into() };
-        let message = format!("`{written}` has {expected}, and is given {}", counted(found, noun));
-        Err(Diagnostic::error(span, message).label(func.span, label))
+        let message = format!("`{written}` has {expected}, and is given {}", pluralize(found, noun));
+        Err(Diagnostic::typing(span, message).label(func.span, label))
     }
 
     /// `func(args)`, with an argument for each dimension.
@@ -233,8 +236,8 @@ impl IrBuilder {
         }
         let types = self.pipeline.funcs[func].types.clone();
         self.consume_fuel(types.len(), span)?;
-        let elements = types.into_iter().enumerate().map(|(part, ty)| {
-            Ok(Operand::typed(self.push(ExprKind::Call { func, args: args.clone(), part }, ty, span), span))
+        let elements = types.into_iter().enumerate().map(|(component, ty)| {
+            Ok(Operand::typed(self.push(ExprKind::Call { func, args: args.clone(), component }, ty, span), span))
         });
         Elements::collect(span, elements)
     }

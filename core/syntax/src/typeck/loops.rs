@@ -50,7 +50,7 @@ impl IrBuilder {
         span: Span,
     ) -> TypeResult<Elements> {
         if values.is_tuple() && !matches!(kind, ReductionKind::Sum | ReductionKind::Product) {
-            let error = Diagnostic::error(values.span, format!("`{name}` takes a single value, and this is a tuple"));
+            let error = Diagnostic::typing(values.span, format!("`{name}` takes a single value, and this is a tuple"));
             return Err(error.hint("pick a part with `[0]`"));
         }
         values.operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
@@ -64,9 +64,9 @@ impl IrBuilder {
         let ir_types: Vec<Type> =
             types[..index_count].iter().copied().chain(values.iter().map(|&it| self.pipeline.exprs[it].ty)).collect();
         let reduction = self.pipeline.exprs.reductions.push(Reduction { kind, loops, filter, values, span });
-        let elements = types.into_iter().enumerate().map(|(part, ty)| {
-            let result = self.push(ExprKind::Reduce { reduction, part }, ir_types[part], span);
-            Ok(self.arithmetic_result(result, ty, &operands[part.saturating_sub(index_count)..][..1], span))
+        let elements = types.into_iter().enumerate().map(|(component, ty)| {
+            let result = self.push(ExprKind::Reduce { reduction, component }, ir_types[component], span);
+            Ok(self.arithmetic_result(result, ty, &operands[component.saturating_sub(index_count)..][..1], span))
         });
         Elements::collect(span, elements)
     }

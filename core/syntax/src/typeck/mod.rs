@@ -106,9 +106,9 @@ impl IrBuilder {
     /// Accounts for work, and fails once a limit on the program's size is exceeded.
     pub fn consume_fuel(&mut self, steps: usize, span: Span) -> TypeResult<()> {
         self.fuel_used = self.fuel_used.saturating_add(steps);
-        limits::STEPS.check(self.fuel_used, span)?;
-        limits::OPERATIONS.check(self.pipeline.exprs.len(), span)?;
-        limits::STAGES.check(self.stages, span)
+        limits::MAX_EXPANSION_STEPS.check(self.fuel_used, span)?;
+        limits::MAX_OPERATIONS.check(self.pipeline.exprs.len(), span)?;
+        limits::MAX_STAGES.check(self.stages, span)
     }
 
     pub fn new_var(&mut self, name: impl Into<String>, span: Span) -> VarId {

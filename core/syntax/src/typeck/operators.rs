@@ -54,7 +54,7 @@ impl IrBuilder {
                     self.expect_bool(operand, &format!("an operand of `{symbol}`"))?;
                 }
                 Xor if self.type_of(operand).is_float() => {
-                    let error = Diagnostic::error(operand.span, "`^` is an exclusive or, and takes no floats");
+                    let error = Diagnostic::typing(operand.span, "`^` is an exclusive or, and takes no floats");
                     return Err(error.hint("for a power, write `pow(a, b)`"));
                 }
                 And | Or if self.type_of(operand).is_float() => {
@@ -70,5 +70,5 @@ impl IrBuilder {
 }
 
 pub(super) fn too_large(span: Span) -> Diagnostic {
-    Diagnostic::error(span, "this constant is too large").hint("cast an operand to compute in a type that wraps")
+    Diagnostic::overflow(span, "this constant is too large").hint("cast an operand to compute in a type that wraps")
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::suggest::counted;
+use tintype_ir::suggest::pluralize;
 use tintype_ir::{ExprId, ExprKind};
 
 use super::{IrBuilder, Operand, TypeResult};
@@ -42,20 +42,24 @@ impl Elements {
     pub fn single(&self) -> TypeResult<Operand> {
         match self.operands[..] {
             [operand] => Ok(operand),
-            _ => Err(Diagnostic::error(self.span, format!("expected a single value, found {}", self.describe()))
+            _ => Err(Diagnostic::typing(self.span, format!("expected a single value, found {}", self.describe()))
                 .hint("pick a part with `[0]`, or name the parts with `let (a, b) = ...`")),
         }
     }
 
     pub fn describe(&self) -> String {
-        if self.is_tuple() { format!("a tuple of {}", counted(self.count(), "part")) } else { "a single value".into() }
+        if self.is_tuple() {
+            format!("a tuple of {}", pluralize(self.count(), "part"))
+        } else {
+            "a single value".into()
+        }
     }
 
     pub(super) fn expect_shape_of(&self, other: &Elements) -> TypeResult<()> {
         if self.count() == other.count() {
             return Ok(());
         }
-        Err(Diagnostic::error(self.span, format!("expected {}, found {}", other.describe(), self.describe()))
+        Err(Diagnostic::typing(self.span, format!("expected {}, found {}", other.describe(), self.describe()))
             .label(other.span, "it must match this"))
     }
 }

@@ -69,7 +69,8 @@ impl IrBuilder {
                 self.warn_of_wrapping(operand, &format!("widened to `{to}`"));
             }
             Some(DeferredWarning::LostFraction(span)) if to.is_float() => self.warnings.add(
-                Diagnostic::warning(span, "this quotient of integers loses its fraction before it becomes a float")
+                Diagnostic::typing(span, "this quotient of integers loses its fraction before it becomes a float")
+                    .into_warning()
                     .hint("write one side as a float, as in `1.0 / 2`; or keep it whole with parentheses, `(1 / 2)`"),
             ),
             _ => {}
@@ -90,7 +91,8 @@ impl IrBuilder {
     pub(super) fn warn_of_wrapping(&mut self, operand: Operand, usage: &str) {
         let Some(DeferredWarning::Wraps { whole: span, first }) = operand.warning else { return };
         let ty = self.type_of(operand);
-        let warning = Diagnostic::warning(span, format!("this `{ty}` arithmetic can wrap before it is {usage}"))
+        let warning = Diagnostic::overflow(span, format!("this `{ty}` arithmetic can wrap before it is {usage}"))
+            .into_warning()
             .hint(format!("widen an operand first, with `i32(...)`; if it is meant to wrap, put it in `{ty}(...)`"));
         let wrapped_in = |span: Span, name: &str| {
             [(Span { end: span.start, ..span }, format!("{name}(")), (Span { start: span.end, ..span }, ")".into())]
@@ -107,11 +109,9 @@ impl IrBuilder {
         };
         if may_round {
             self.warnings.add(
-                Diagnostic::warning(
-                    negated.span.to(divisor.span),
-                    "this negates first and rounds down: `-5 / 2` is -3",
-                )
-                .hint("write `-(n / 2)` to divide first, or `(-n) / 2` to keep this meaning"),
+                Diagnostic::typing(negated.span.to(divisor.span), "this negates first and rounds down: `-5 / 2` is -3")
+                    .into_warning()
+                    .hint("write `-(n / 2)` to divide first, or `(-n) / 2` to keep this meaning"),
             );
         }
     }

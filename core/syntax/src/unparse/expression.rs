@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::limits::SOURCE_BYTES;
+use tintype_ir::limits::MAX_SOURCE_BYTES;
 
 use super::let_insertion::LetInsertion;
 use super::{NameAllocator, Operator, Term, TermKind, Variable};
@@ -42,10 +42,10 @@ impl Context {
 
     pub fn count_bytes(&mut self, bytes: usize) -> Result<(), Diagnostic> {
         self.bytes += bytes;
-        if self.bytes <= SOURCE_BYTES {
+        if self.bytes <= MAX_SOURCE_BYTES {
             return Ok(());
         }
-        Err(Diagnostic::error(None, format!("the pipeline's text goes past the limit of {SOURCE_BYTES} bytes"))
+        Err(Diagnostic::limit(None, format!("the pipeline's text goes past the limit of {MAX_SOURCE_BYTES} bytes"))
             .hint("make Funcs of large expressions that are used often, and pass large data as an input"))
     }
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::limits::{NESTING, OPERATIONS};
+use tintype_ir::limits::{MAX_NESTING, MAX_OPERATIONS};
 
 use super::{Term, TermKind, Variable};
 
@@ -55,7 +55,7 @@ impl<'t> LetInsertion<'t> {
         while let Some(mut node) = unfinished.pop() {
             let (operands, next) = (node.term.operands(), node.operands.len());
             let Some(operand) = operands.get(next) else {
-                OPERATIONS.check(self.nodes.len(), Default::default())?;
+                MAX_OPERATIONS.check(self.nodes.len(), Default::default())?;
                 visited.insert((node.term.identity(), node.scope), self.nodes.len());
                 self.nodes.push(node);
                 continue;
@@ -77,7 +77,7 @@ impl<'t> LetInsertion<'t> {
         let first = self.scopes.len();
         if let TermKind::Reduction(_, bound) = term.kind() {
             let depth = self.scopes[scope].depth + 1;
-            NESTING.check(depth, Default::default())?;
+            MAX_NESTING.check(depth, Default::default())?;
             let inner = term.operands()[bound.len()..].iter();
             self.scopes.extend(inner.map(|_| Scope { parent: scope, depth, bound, lets: vec![] }));
             self.shadowed

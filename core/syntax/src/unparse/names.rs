@@ -2,19 +2,19 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::limits::NAME_BYTES;
+use tintype_ir::limits::MAX_NAME_BYTES;
 
 use crate::lexer::{TokenKind, tokens};
 
 /// How much of a suggestion a fresh name keeps, leaving room for a numeric suffix.
-const MAX_STEM_BYTES: usize = NAME_BYTES / 2;
+const MAX_STEM_BYTES: usize = MAX_NAME_BYTES / 2;
 
 /// Checks that `text` lexes as a single name.
 pub fn check_name(text: &str) -> Result<(), Diagnostic> {
     let shown = text[..text.floor_char_boundary(MAX_STEM_BYTES)].escape_debug();
-    let refuse = |reason: &str| Diagnostic::error(None, format!("`{shown}` can't be a name: {reason}"));
-    if text.len() > NAME_BYTES {
-        return Err(refuse(&format!("it goes past the limit of {NAME_BYTES} bytes")));
+    let refuse = |reason: &str| Diagnostic::name(None, format!("`{shown}` can't be a name: {reason}"));
+    if text.len() > MAX_NAME_BYTES {
+        return Err(refuse(&format!("it goes past the limit of {MAX_NAME_BYTES} bytes")));
     }
     match tokens(text).first().filter(|token| token.text == text).map(|token| token.kind) {
         Some(TokenKind::Name) => Ok(()),

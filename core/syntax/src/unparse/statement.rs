@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::limits::DIMENSIONS;
+use tintype_ir::limits::MAX_DIMENSIONS;
 use tintype_ir::literal::string_literal;
 
 use super::expression::{Context, block, domain};
@@ -78,7 +78,7 @@ impl<'p> ProgramUnparser<'p> {
     }
 
     fn rows(&mut self, term: &Term, depth: usize) -> Text {
-        if !matches!(term.kind(), TermKind::Tuple) || depth > DIMENSIONS.most {
+        if !matches!(term.kind(), TermKind::Tuple) || depth > MAX_DIMENSIONS.max {
             return self.context.write(term);
         }
         self.context.count_bytes("[]".len())?;

@@ -2,7 +2,7 @@
 
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_ide::{CompletionKind, Facts, Hover};
-use tintype_ir::arguments::{Given, bind};
+use tintype_ir::arguments::{NamedArguments, bind};
 use tintype_plan::Target;
 
 use crate::{all_files, pipeline};
@@ -122,7 +122,7 @@ fn compute_at_and_store_at_are_offered_only_legal_places() {
 fn hover_gives_the_type_the_region_and_the_home() {
     let source = format!("{BLUR}schedule {{ blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8); across.compute_at(blur, xo) }}");
     let ir = pipeline(&source);
-    let given = Given { sizes: vec![("W".into(), 40), ("H".into(), 30)], ..Given::default() };
+    let given = NamedArguments { sizes: vec![("W".into(), 40), ("H".into(), 30)], ..NamedArguments::default() };
     let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
     let known = Facts::of(&compile(&ir, &bind(&ir, &given).unwrap(), &options).unwrap());
 

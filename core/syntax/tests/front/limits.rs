@@ -3,7 +3,7 @@
 use tintype_codegen::Language;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_cpu::reference;
-use tintype_ir::arguments::{Given, bind};
+use tintype_ir::arguments::{NamedArguments, bind};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::Target;
 use tintype_syntax::{Parsed, format, parse};
@@ -30,7 +30,7 @@ fn faults(source: &str) -> Vec<Diagnostic> {
     let Parsed { pipeline, diagnostics } = parse(source);
     let Some(pipeline) = pipeline else { return diagnostics };
     let run = || {
-        let arguments = bind(&pipeline, &Given::default())?;
+        let arguments = bind(&pipeline, &NamedArguments::default())?;
         let options = Options { target: Target::WEBGPU, schedule: ScheduleChoice::File };
         tintype_codegen::source(&compile(&pipeline, &arguments, &options)?.plan, Language::Wgsl)?;
         reference::run(&pipeline, &arguments, &[])

@@ -12,7 +12,7 @@ mod structure;
 mod sugar;
 
 use tintype_cpu::reference;
-use tintype_ir::arguments::{Given, bind};
+use tintype_ir::arguments::{NamedArguments, bind};
 use tintype_ir::array::Array;
 use tintype_ir::{Pipeline, Scalar, evaluate};
 use tintype_syntax::parse;
@@ -27,7 +27,7 @@ fn pipeline(source: &str) -> Pipeline {
 #[track_caller]
 fn run(source: &str) -> reference::Outcome {
     let pipeline = pipeline(source);
-    let arguments = bind(&pipeline, &Given::default()).unwrap();
+    let arguments = bind(&pipeline, &NamedArguments::default()).unwrap();
     let inputs = pipeline.inputs().map(|(func, input)| {
         let (ty, extents) = (pipeline.funcs[func].types[0], evaluate::extents(&pipeline, &arguments, &input.extents));
         Array::from_fn(ty, extents.unwrap(), |at| Scalar::from_i64(ty, (at * at * 7 + at * 31 + 3) as i64 % 251))

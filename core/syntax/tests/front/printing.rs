@@ -5,8 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use expect_test::expect;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_cpu::reference;
-use tintype_ir::arena::Id;
-use tintype_ir::arguments::{Given, bind};
+use tintype_ir::arguments::{NamedArguments, bind};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, MessagePart, Pipeline, Scalar, Source, evaluate};
@@ -19,15 +18,15 @@ use crate::pipeline;
 /// A hash of each expression's structure and types, with names in place of handles.
 fn structures(pipeline: &Pipeline) -> Vec<u64> {
     let mut hashes: Vec<u64> = Vec::new();
-    for id in (0..pipeline.exprs.len()).map(Id::from_index) {
+    for id in (0..pipeline.exprs.len()).map(ExprId::from_index) {
         let own = match &pipeline.exprs[id].kind {
             ExprKind::Var(var) => pipeline.vars[*var].name.clone(),
-            ExprKind::Call { func, part, .. } => format!("{}[{part}]", pipeline.funcs[*func].debug_name()),
-            ExprKind::Reduce { reduction, part } => {
+            ExprKind::Call { func, component, .. } => format!("{}[{component}]", pipeline.funcs[*func].debug_name()),
+            ExprKind::Reduce { reduction, component } => {
                 let reduction = &pipeline.exprs.reductions[*reduction];
-                format!("{:?}[{part}] {:?}", reduction.kind, heads(pipeline, &reduction.loops))
+                format!("{:?}[{component}] {:?}", reduction.kind, heads(pipeline, &reduction.loops))
             }
-            other => format!("{:?}", other.map_operands(|_| Id::from_index(0))),
+            other => format!("{:?}", other.map_operands(|_| ExprId::from_index(0))),
         };
         let operands: Vec<u64> = pipeline.exprs.operands(id).iter().map(|operand| hashes[operand.index()]).collect();
         hashes.push(BuildHasherDefault::<DefaultHasher>::new().hash_one((own, pipeline.exprs[id].ty, operands)));
@@ -44,7 +43,7 @@ fn outline(pipeline: &Pipeline) -> Vec<String> {
     let structures = structures(pipeline);
     let all = |exprs: &[ExprId]| exprs.iter().map(|expr| structures[expr.index()]).collect::<Vec<_>>();
     let mut lines = Vec::new();
-    for func in pipeline.funcs.items() {
+    for func in &pipeline.funcs {
         let vars: Vec<&str> = func.vars.iter().map(|&var| &*pipeline.vars[var].name).collect();
         let source = match &func.source {
             Source::Input(it) => format!("{} {:?} {:?} {:?}", func.name, all(&it.extents), it.default, it.range),
@@ -58,8 +57,8 @@ fn outline(pipeline: &Pipeline) -> Vec<String> {
     }
     lines.sort();
     lines.extend(pipeline.inputs().map(|(func, _)| pipeline.funcs[func].name.clone()));
-    lines.extend(pipeline.sizes.items().iter().map(|size| size.name.clone()));
-    lines.extend(pipeline.params.items().iter().map(|it| format!("{} {:?} {:?}", it.name, it.default, it.range)));
+    lines.extend(pipeline.sizes.iter().map(|size| size.name.clone()));
+    lines.extend(pipeline.params.iter().map(|it| format!("{} {:?} {:?}", it.name, it.default, it.range)));
     let outputs = pipeline.outputs.iter();
     lines.extend(
         outputs.map(|it| format!("{} {} {:?}", it.name, pipeline.funcs[it.func].debug_name(), all(&it.extents))),
@@ -106,9 +105,9 @@ fn round_trip(original: &Pipeline, sizes: &str) -> String {
     assert_eq!(shape(&again), shape(original), "{text}");
 
     let given = sizes.split(',').filter_map(|pair| pair.split_once('='));
-    let given = given.filter(|(name, _)| original.sizes.items().iter().any(|size| size.name == *name));
+    let given = given.filter(|(name, _)| original.sizes.iter().any(|size| size.name == *name));
     let sizes = given.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect();
-    let arguments = bind(original, &Given { sizes, ..Given::default() }).unwrap();
+    let arguments = bind(original, &NamedArguments { sizes, ..NamedArguments::default() }).unwrap();
     assert_eq!(behaviour(&again, &arguments), behaviour(original, &arguments), "{text}");
     if original.schedule.is_some() {
         assert_eq!(kernels(&again, &arguments), kernels(original, &arguments), "{text}");
@@ -119,7 +118,7 @@ fn round_trip(original: &Pipeline, sizes: &str) -> String {
 #[track_caller]
 fn printed(source: &str) -> String {
     let original = pipeline(source);
-    assert!(results(&original, &bind(&original, &Given::default()).unwrap()).is_ok());
+    assert!(results(&original, &bind(&original, &NamedArguments::default()).unwrap()).is_ok());
     round_trip(&original, "")
 }
 
@@ -245,10 +244,9 @@ fn strings_hold_any_text() {
                     label f $"*/ \"<\n"
                     output f[3]"#;
     let again = pipeline(&printed(source));
-    assert_eq!(again.funcs.items()[0].debug_name(), "*/ \"<\n");
+    assert_eq!(again.funcs[0].debug_name(), "*/ \"<\n");
     let texts = ["a \"b\" \\ \r\n", "c\\n"].map(|text| MessagePart::Text(text.to_owned()));
-    let has_texts =
-        |at| matches!(&again.exprs[Id::from_index(at)].kind, ExprKind::Report { message, .. } if message[1..] == texts);
+    let has_texts = |at| matches!(&again.exprs[ExprId::from_index(at)].kind, ExprKind::Report { message, .. } if message[1..] == texts);
     assert!((0..again.exprs.len()).any(has_texts));
 
     let refusal = |source: &str| parse(source).diagnostics.remove(0).message;

@@ -12,7 +12,7 @@ const DOWN: &str = "
 
 fn func_names(statements: &str) -> Vec<String> {
     let pipeline = pipeline(&format!("{DOWN}{statements}\noutput img[W]"));
-    pipeline.funcs.items()[1..].iter().map(|func| func.name.clone()).collect()
+    pipeline.funcs.as_raw_slice()[1..].iter().map(|func| func.name.clone()).collect()
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn reductions_count_in_source_order_after_expansion() {
          f(x) = sum(1 for e in 0..2) > x if sum(1 for g in 0..2) > 0
          output f[1]",
     );
-    let reductions = pipeline.funcs.items()[0].reductions.iter();
+    let reductions = pipeline.funcs[0].reductions.iter();
     let names = reductions.map(|&it| pipeline.vars[pipeline.exprs.reductions[it].loops[0].var].name.as_str());
     assert_eq!(names.collect::<String>(), "abcdeg");
 }

@@ -143,7 +143,7 @@ fn two_dots_leave_a_dimension_unbounded() {
 #[test]
 fn an_input_keeps_its_default_and_its_range() {
     let pipeline = pipeline("input m: f32[3, N] = [[1, 2, 3], [4, 5, 0.5]] in 0..=5\noutput m[3, N]");
-    let Source::Input(input) = &pipeline.funcs.items()[0].source else { panic!() };
+    let Source::Input(input) = &pipeline.funcs[0].source else { panic!() };
     let default = input.default.as_ref().unwrap();
     assert_eq!((default.extents(), default.get(5).to_f64()), (&[3, 2][..], 0.5));
     assert_eq!(input.range, Some(ValueRange { low: 0.0, high: 5.0, includes_high: true }));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use egui::{Frame, Margin, Painter, Panel, Ui};
 use tintype_compiler::explain::{self, Footprint, Need};
-use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::interval::{Interval, Region};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;

@@ -2,7 +2,7 @@
 
 use egui::{Align2, Color32, FontId, Painter, Rect, Sense, Stroke, StrokeKind, Ui, Vec2, vec2};
 use tintype_compiler::explain::{Footprint, Need};
-use tintype_ir::bounds::{Interval, Region};
+use tintype_ir::interval::{Interval, Region};
 
 use crate::inspector::picture_axes;
 use crate::theme::{Palette, RADIUS};

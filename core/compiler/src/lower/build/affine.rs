@@ -1,5 +1,6 @@
 //! Sums of scaled values: the canonical form of indices, in which equal addresses are seen to be equal.
 
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 use tintype_plan::ValueId;
@@ -87,8 +88,4 @@ impl Affine {
         }
         Affine { constant: (self.constant as i32).into(), ..self }
     }
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
 }

@@ -1,7 +1,7 @@
 //! The kernel IR's operations, with constants folded and indices kept canonical.
 
 use super::{Affine, Builder, Fact};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, Unary, ValueId, Word, fold};
 
 /// Longer sums gain nothing from a canonical form, and cost more to keep in it.

@@ -1,7 +1,7 @@
 //! Euclidean division, from the unsigned division that every target agrees on.
 
 use super::{Affine, Builder};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 impl Builder {

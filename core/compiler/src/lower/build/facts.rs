@@ -2,7 +2,7 @@
 
 use super::range::meet;
 use super::{Affine, Builder};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, ValueId, Word};
 
 /// The share of threads that a condition must hold for before it is worth a version of its own.

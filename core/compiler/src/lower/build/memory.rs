@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::affine::Terms;
 use super::{Affine, Builder, Scope};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 /// Words whose indices differ only by constants, and so are known not to overlap.
@@ -149,7 +149,7 @@ impl Builder {
     pub(super) fn forget_mutable_memory(&mut self) {
         self.catch_up();
         self.stored.iter_mut().for_each(|stored| stored.words.clear());
-        for (version, memory) in self.versions.iter_mut().zip(self.memories.items()) {
+        for (version, memory) in self.versions.iter_mut().zip(&self.memories) {
             *version += u32::from(!matches!(memory.space, Space::Global { writable: false, .. }));
         }
     }

@@ -21,10 +21,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use tintype_ir::arena::Arena;
-use tintype_ir::bounds::Interval;
+use index_vec::IndexVec;
 use tintype_ir::diagnostic::Span;
-use tintype_plan::{Block, Memory, Op, Stmt, Value, ValueId, Word};
+use tintype_ir::interval::Interval;
+use tintype_plan::{Block, Memory, MemoryId, Op, Stmt, Value, ValueId, Word};
 
 /// A block that is or was being built.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +53,8 @@ struct Knowledge {
 
 #[derive(Default)]
 pub struct Builder {
-    pub values: Arena<Value>,
-    pub memories: Arena<Memory>,
+    pub values: IndexVec<ValueId, Value>,
+    pub memories: IndexVec<MemoryId, Memory>,
     /// The source of the values being made.
     pub span: Span,
     knowledge: Vec<Knowledge>,

@@ -1,7 +1,7 @@
 //! Handles that stand for the two words of a 64-bit integer. No statement mentions a handle, only its words.
 
 use super::Builder;
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, ValueId, Word};
 
 #[derive(Clone, Copy)]

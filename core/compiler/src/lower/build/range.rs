@@ -1,7 +1,7 @@
 //! The ranges of integer values, which prove guards and clamps needless.
 
 use super::{Affine, Builder};
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 /// How many cases [`Builder::greatest`] may look into.

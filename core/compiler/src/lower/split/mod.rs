@@ -7,9 +7,9 @@ mod phases;
 mod state;
 
 use super::prune::prune;
+use index_vec::IndexVec;
 use phases::Phases;
 use state::State;
-use tintype_ir::arena::Arena;
 use tintype_plan::{
     Binary, Block, Buffer, BufferId, Kernel, KernelBuilder, Limits, Memory, Op, Role, Shape, Space, Splitting, Target,
     Unary, ValueId, Word,
@@ -32,7 +32,7 @@ pub struct Split {
 }
 
 /// `None` if `kernel` can't be brought within `limits`. It adds to `buffers` only otherwise.
-pub fn split(kernel: &Kernel, target: &Target, buffers: &mut Arena<Buffer>) -> Option<Split> {
+pub fn split(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<BufferId, Buffer>) -> Option<Split> {
     let ids = [0, 1].map(|later| BufferId::from_index(buffers.len() + later));
     // Short phases leave room in a dispatch for enough threads to keep the device busy.
     let threads = kernel.workgroups().saturating_mul(kernel.workgroup_threads());
@@ -119,7 +119,7 @@ fn unravel(code: &mut KernelBuilder, whole: &Kernel, mut workgroup: ValueId) {
         workgroup = code.with(Binary::Div, workgroup, extent.into());
         coordinate
     });
-    for (id, value) in whole.values.iter() {
+    for (id, value) in whole.values.iter_enumerated() {
         if let Op::WorkgroupId(axis) = value.op {
             code.kernel.values[id].op = Op::Unary(Unary::Bitcast, coordinates[usize::from(axis)]);
         }

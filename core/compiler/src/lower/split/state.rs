@@ -59,7 +59,7 @@ impl State {
         body: impl FnOnce(&mut KernelBuilder, &mut Self) -> T,
     ) -> T {
         let is_local = |(_, memory): &(MemoryId, &Memory)| !matches!(memory.space, Space::Global { .. });
-        let locals: Vec<MemoryId> = code.kernel.memories.iter().filter(is_local).map(|(id, _)| id).collect();
+        let locals: Vec<MemoryId> = code.kernel.memories.iter_enumerated().filter(is_local).map(|(id, _)| id).collect();
         let barrier = code.kernel.workgroup_arrays().next().map(|_| Stmt::Barrier);
         let mut first_words = Vec::new();
         for &memory in &locals {

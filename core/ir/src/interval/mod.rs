@@ -85,7 +85,7 @@ pub fn point_count(region: &[Interval]) -> u64 {
 }
 
 /// Grows `region` to contain `other`.
-pub(super) fn widen(region: &mut [Interval], other: &[Interval]) {
+pub(crate) fn widen(region: &mut [Interval], other: &[Interval]) {
     for (interval, &other) in region.iter_mut().zip(other) {
         *interval = interval.union(other);
     }

@@ -6,12 +6,12 @@ use crate::{Arguments, ExprId, ExprKind, Pipeline};
 
 /// By param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
 #[derive(Clone, Debug)]
-pub struct Shaping(Vec<bool>);
+pub struct StaticParams(Vec<bool>);
 
-impl Shaping {
+impl StaticParams {
     pub fn of(pipeline: &Pipeline) -> Self {
         let (mut shapes, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
-        let mut pending = [pipeline.sizing_exprs(), indices(pipeline)].concat();
+        let mut pending = [pipeline.static_exprs(), indices(pipeline)].concat();
         while let Some(expr) = pending.pop() {
             if !seen.insert(expr) {
                 continue;
@@ -29,7 +29,7 @@ impl Shaping {
         Self(shapes)
     }
 
-    pub fn is_shaping(&self, param: usize) -> bool {
+    pub fn is_static(&self, param: usize) -> bool {
         self.0[param]
     }
 
@@ -41,8 +41,8 @@ impl Shaping {
 }
 
 fn indices(pipeline: &Pipeline) -> Vec<ExprId> {
-    let stages = || pipeline.funcs.items().iter().flat_map(|func| &func.stages);
-    let mut indices: Vec<ExprId> = stages().flat_map(|stage| &stage.place).copied().collect();
+    let stages = || pipeline.funcs.iter().flat_map(|func| &func.stages);
+    let mut indices: Vec<ExprId> = stages().flat_map(|stage| &stage.args).copied().collect();
     for expr in pipeline.exprs.reachable(stages().flat_map(|stage| stage.roots())) {
         if let ExprKind::Call { args, .. } = &pipeline.exprs[expr].kind {
             indices.extend(args);

@@ -1,8 +1,9 @@
 //! What moves a param from frame to frame: the clock, the count of frames or the pointer.
 
 use super::{Param, Scalar, Type, ValueRange};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Driver {
     /// Seconds since frame 0.
     Clock,
@@ -15,7 +16,7 @@ pub enum Driver {
 
 /// What the drivers read in one frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Moment {
+pub struct FrameState {
     pub frame: u32,
     pub seconds: f64,
     /// In the output's pixels. Until there is one, its params keep their defaults.
@@ -64,7 +65,7 @@ impl Param {
     }
 
     /// What its driver makes it, if it has one. In a range, the clock and the frame go round and the pointer stops.
-    pub fn value_at(&self, moment: &Moment) -> Option<Scalar> {
+    pub fn value_at(&self, moment: &FrameState) -> Option<Scalar> {
         let (ty, [least, most]) = (self.default.ty, self.extremes().map(Scalar::to_f64));
         let going_round = |count: f64| {
             let period = most - least + f64::from(ty.is_integer());

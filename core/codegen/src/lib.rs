@@ -11,6 +11,7 @@ mod generator;
 pub mod js;
 mod legend;
 mod listing;
+mod math;
 pub mod names;
 mod operation;
 pub mod origins;

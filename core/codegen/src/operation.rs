@@ -1,10 +1,12 @@
 //! A kernel's values, as `naga` expressions.
 
+use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
+use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+
 use super::builder::Expr;
 use super::declare::{self, scalar};
 use super::function::Translator;
-use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
-use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use crate::math;
 
 impl Translator<'_> {
     /// A constant, or a value that is already defined.
@@ -153,25 +155,8 @@ impl Translator<'_> {
                 return builder.part(pair, 0);
             }
             Unary::Abs => MathFunction::Abs,
-            Unary::Popcount => MathFunction::CountOneBits,
-            Unary::LeadingZeros => MathFunction::CountLeadingZeros,
-            Unary::TrailingZeros => MathFunction::CountTrailingZeros,
-            Unary::Floor => MathFunction::Floor,
-            Unary::Ceil => MathFunction::Ceil,
-            Unary::Round => MathFunction::Round,
-            Unary::Trunc => MathFunction::Trunc,
-            Unary::Sqrt => MathFunction::Sqrt,
-            Unary::Exp => MathFunction::Exp,
-            Unary::Log => MathFunction::Log,
-            Unary::Sin => MathFunction::Sin,
-            Unary::Cos => MathFunction::Cos,
-            Unary::Tan => MathFunction::Tan,
-            Unary::Asin => MathFunction::Asin,
-            Unary::Acos => MathFunction::Acos,
-            Unary::Atan => MathFunction::Atan,
-            Unary::Sinh => MathFunction::Sinh,
-            Unary::Cosh => MathFunction::Cosh,
-            Unary::Tanh => MathFunction::Tanh,
+            Unary::Count(count) => math::bit_count(count).naga,
+            Unary::Math(function) => math::unary(function).naga,
         };
         builder.math(function, expr, None)
     }
@@ -209,8 +194,7 @@ impl Translator<'_> {
         let operator = match op {
             Binary::Min => return self.builder.math(MathFunction::Min, left, Some(right)),
             Binary::Max => return self.builder.math(MathFunction::Max, left, Some(right)),
-            Binary::Pow => return self.builder.math(MathFunction::Pow, left, Some(right)),
-            Binary::Atan2 => return self.builder.math(MathFunction::Atan2, left, Some(right)),
+            Binary::Math(function) => return self.builder.math(math::binary(function).naga, left, Some(right)),
             Binary::Add => BinaryOperator::Add,
             Binary::Sub => BinaryOperator::Subtract,
             Binary::Mul => BinaryOperator::Multiply,

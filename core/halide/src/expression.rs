@@ -185,9 +185,10 @@ impl<'w, 'a> Terms<'w, 'a> {
             UnaryOp::Not => Code::prefix("~", code),
             // Halide's is unsigned.
             UnaryOp::Abs if ty.is_integer() => Code::call("hl.abs", [code]).cast(ty),
-            UnaryOp::LeadingZeros => Code::call("hl.count_leading_zeros", [code]),
-            UnaryOp::TrailingZeros => Code::call("hl.count_trailing_zeros", [code]),
-            _ => in_f32(&format!("hl.{op:?}").to_lowercase(), ty, [code]),
+            UnaryOp::Abs => in_f32("hl.abs", ty, [code]),
+            UnaryOp::Fract => in_f32("hl.fract", ty, [code]),
+            UnaryOp::Count(count) => Code::call(count.info().halide, [code]),
+            UnaryOp::Math(function) => in_f32(function.info().halide, ty, [code]),
         }
     }
 
@@ -209,10 +210,14 @@ impl<'w, 'a> Terms<'w, 'a> {
             return Code::call("hl.lerp", args.map(|arg| self.typed(arg)));
         }
         let Some(operator) = operator(op) else {
-            let name = format!("hl.{op:?}").to_lowercase();
             return match op {
-                BinaryOp::Pow | BinaryOp::Atan2 => in_f32(&name, ty, [self.typed(left), self.argument(right)]),
-                _ => self.function(&name, &[left, right]),
+                BinaryOp::Math(function) => {
+                    in_f32(function.info().halide, ty, [self.typed(left), self.argument(right)])
+                }
+                BinaryOp::Min => self.function("hl.min", &[left, right]),
+                BinaryOp::Max => self.function("hl.max", &[left, right]),
+                BinaryOp::Absd => self.function("hl.absd", &[left, right]),
+                _ => unreachable!("{op:?} is an operator"),
             };
         };
         let (first, second) = match (self.bare(left), self.bare(right)) {
@@ -356,6 +361,6 @@ fn operator(op: BinaryOp) -> Option<(&'static str, Level)> {
         BinaryOp::Ne => ("!=", Level::Comparison),
         BinaryOp::Lt => ("<", Level::Comparison),
         BinaryOp::Le => ("<=", Level::Comparison),
-        BinaryOp::Min | BinaryOp::Max | BinaryOp::Absd | BinaryOp::Pow | BinaryOp::Atan2 => return None,
+        BinaryOp::Min | BinaryOp::Max | BinaryOp::Absd | BinaryOp::Math(_) => return None,
     })
 }

@@ -2,8 +2,8 @@
 
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{Driver, Type};
-use tintype_syntax::TokenKind;
-use tintype_syntax::query::{BUILTINS, FORMS, Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
+use tintype_syntax::query::{FORMS, Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
+use tintype_syntax::{TokenKind, builtins};
 
 use super::context::{Call, Context, Declaration, word_at};
 use super::{loops, manual};
@@ -97,9 +97,11 @@ fn items(context: &Context) -> Vec<Completion> {
         _ if follows_value => keywords(&["for", "if", "in", "else"]),
         ("output" | "label", _, "output" | "label") => funcs(context),
         ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
-        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), builtins()].concat(),
+        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), builtin_functions()].concat(),
         _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
-            .unwrap_or_else(|| [names(context), builtins(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()),
+            .unwrap_or_else(|| {
+                [names(context), builtin_functions(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()
+            }),
     }
 }
 
@@ -119,9 +121,9 @@ fn funcs(context: &Context) -> Vec<Completion> {
     names(context).into_iter().filter(|item| item.kind == CompletionKind::Func).collect()
 }
 
-fn builtins() -> Vec<Completion> {
-    let items = BUILTINS.iter().map(|builtin| Completion {
-        documentation: manual::builtin(builtin.name),
+fn builtin_functions() -> Vec<Completion> {
+    let items = builtins::all().iter().map(|builtin| Completion {
+        documentation: builtin.summary,
         takes_arguments: Some(true),
         ..Completion::new(builtin.name, CompletionKind::Function, builtin.usage())
     });

@@ -3,8 +3,8 @@
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::quoted_list;
 use tintype_ir::{Driver, FuncId, Pipeline, Type};
-use tintype_syntax::query::{BUILTINS, FORMS, Referent, SymbolKind, probe, resolve_names};
-use tintype_syntax::{TokenKind, tokens};
+use tintype_syntax::query::{FORMS, Referent, SymbolKind, probe, resolve_names};
+use tintype_syntax::{TokenKind, builtins, tokens};
 
 use super::context::{Context, Declaration, word_at};
 use super::{Facts, manual};
@@ -39,10 +39,10 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
         }
     }
     let Some(declaration) = symbol(&context, word) else {
-        let builtin = BUILTINS.iter().find(|builtin| builtin.name == word && context.back(1) != ".");
+        let builtin = builtins::find(word).filter(|_| context.back(1) != ".");
         return match (builtin, manual::keyword(word)) {
             (Some(builtin), _) => {
-                let (documentation, facts) = (manual::builtin(word).to_owned(), listing("Gives", &values));
+                let (documentation, facts) = (builtin.summary.to_owned(), listing("Gives", &values));
                 Some(Hover { span, signature: builtin.usage(), documentation, facts })
             }
             _ if !funcs.is_empty() => Some(with_funcs(Hover { span, ..Hover::default() }, &pipeline, &funcs, facts())),

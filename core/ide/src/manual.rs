@@ -2,61 +2,6 @@
 
 use tintype_ir::{Driver, Type};
 
-pub fn builtin(name: &str) -> &'static str {
-    match name {
-        "bool" => "Whether `v` is not 0.",
-        "f16" | "f32" => "Converts to this float type.",
-        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" => {
-            "Converts to this type. An integer wraps; a float is truncated, and stops at the type's ends."
-        }
-        _ if name.ends_with("_sat") => "Converts to this type, stopping at its ends instead of wrapping.",
-        "min" => "The least of two or more values, skipping NaN. To search a range, use `minimum`.",
-        "max" => "The greatest of two or more values, skipping NaN. To search a range, use `maximum`.",
-        "clamp" => "`v`, kept from `lo` to `hi` inclusive. It also gives an index a bound.",
-        "abs" => "The magnitude, in the same type.",
-        "absd" => "The distance between two numbers. For integers it is unsigned, so it can't overflow.",
-        "popcount" => "The number of bits that are set.",
-        "count_leading_zeros" => "The zero bits above the highest set one, in the type's own width.",
-        "count_trailing_zeros" => "The zero bits below the lowest set one, in the type's own width.",
-        "pow" => "`base` to the power `exponent`. The base may be negative if the exponent is whole.",
-        "atan2" => "The angle of the point `(x, y)`, from -π to π.",
-        "hypot" => "The length of the vector `(a, b)`.",
-        "lerp" => "`a` where `t` is 0, `b` where it is 1, and a straight line between and beyond.",
-        "is_nan" => "Whether `v` is not a number.",
-        "is_inf" => "Whether `v` is an infinity, of either sign.",
-        "is_finite" => "Whether `v` is neither infinite nor NaN.",
-        "floor" => "Rounds down, to a whole float.",
-        "ceil" => "Rounds up, to a whole float.",
-        "round" => "The nearest whole float. A tie goes to the even one.",
-        "trunc" => "Rounds towards 0, to a whole float.",
-        "fract" => "`v - trunc(v)`, which keeps the sign. For a result from 0 to 1, write `v % 1.0`.",
-        "sqrt" => "The square root.",
-        "exp" => "e to the power `v`.",
-        "log" => "The natural logarithm.",
-        "sin" | "cos" | "tan" => "Of an angle in radians.",
-        "asin" | "acos" | "atan" => "The angle, in radians.",
-        "sinh" | "cosh" | "tanh" => "The hyperbolic function.",
-        "sum" => "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`.",
-        "product" => "Multiplies `e` over the loops, in the type of `e`. It may end in `if c`. Over nothing it is 1.",
-        "minimum" => "The least `e` over the loops. It may end in `if c`.",
-        "maximum" => "The greatest `e` over the loops. It may end in `if c`.",
-        "argmin" => "A tuple of each loop's variable where `e` is least, and then that value. The first wins a tie.",
-        "argmax" => "A tuple of each loop's variable where `e` is greatest, and then that value. The first wins a tie.",
-        "repeat_edge" => "Reads `1 2 3` as `1 1 1 2 3 3 3`. A Func needs ranges: `repeat_edge(f, 0..W, 0..H)`.",
-        "repeat_image" => "Reads `1 2 3` as `2 3 1 2 3 1 2`. A Func needs ranges: `repeat_image(f, 0..W, 0..H)`.",
-        "mirror_image" => "Reads `1 2 3` as `2 1 1 2 3 3 2`. A Func needs ranges: `mirror_image(f, 0..W, 0..H)`.",
-        "mirror_interior" => "Reads `1 2 3` as `3 2 1 2 3 2 1`. A Func needs ranges: `mirror_interior(f, 0..W, 0..H)`.",
-        "constant_exterior" => "Gives `value` outside the edges. A Func needs ranges after the value.",
-        "select" => "`a` if the condition holds, or else `b`. More pairs may come first: `select(c1, a, c2, b, z)`.",
-        "mux" => "The argument that `index` counts to, from 0, or the last if there is none such.",
-        "print" => "Gives `value`, and prints it and the values and strings after it as one line.",
-        "print_when" => "Gives `value`, and where the condition holds prints it and what follows it.",
-        "require" => "Gives `value`. Where the condition is false the run fails, with the rest as its message.",
-        "rev" => "The range, counting down.",
-        _ => "",
-    }
-}
-
 pub fn directive(name: &str) -> &'static str {
     match name {
         "compute_root" => "Computes all of the Func first, in a kernel and a buffer of its own.",

@@ -10,6 +10,7 @@ mod id;
 pub mod interval;
 pub mod limits;
 pub mod literal;
+pub mod math;
 pub mod normalize;
 mod port;
 pub mod rewrite;
@@ -17,5 +18,6 @@ pub mod suggest;
 mod types;
 
 pub use func::*;
+pub use math::{BinaryMath, BitCount, UnaryMath};
 pub use port::{Extent, Port};
 pub use types::*;

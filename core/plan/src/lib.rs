@@ -40,4 +40,5 @@ pub use ports::{PortBuffer, Ports};
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
 pub use submissions::Submission;
 pub use target::{Capabilities, Limits, Quirks, SpeedProfile, Target, Watchdog};
+pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};
 pub use verify::{Verified, harden, verify};

@@ -5,6 +5,7 @@
 //! | `lexer`, `parser`, `ast` | Text to tokens to a syntax tree, with error recovery |
 //! | `expand` | Interprets the tree: resolves names, inlines `def`s and unrolls `repeat`s |
 //! | `typeck` | The typing rules. It builds the Func IR, and knows nothing of the tree. |
+//! | [`builtins`] | The table of built-in functions, and those that are only sugar |
 //! | `constant`, `operator` | Untyped constants and operators, which the tree and the typing rules share |
 //! | `parse` | Runs the above in order |
 //! | `diagnostics`, `porting` | Collects errors; hints for code ported from other languages |
@@ -14,6 +15,7 @@
 //! | `print`, [`unparse`] | The Func IR to an untyped program, and such a program to text |
 
 mod ast;
+pub mod builtins;
 mod constant;
 mod diagnostics;
 mod expand;

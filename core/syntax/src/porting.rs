@@ -5,7 +5,7 @@ use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, with_suggestion};
 
 use crate::ast::Name;
-use crate::expand::BUILTINS;
+use crate::builtins;
 use crate::lexer::line_breaks::STATEMENT_KEYWORDS;
 use crate::lexer::{Token, TokenKind, tokens};
 
@@ -150,7 +150,7 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
     // From the name to the end of the token before this one.
     let up_to = |count: usize| Span::from(start..start + ahead[count - 1].span.end as usize);
     let instead = |error: Diagnostic, text: &str| error.hint(format!("write `{text}` instead"));
-    let is_builtin = |name: &&str| BUILTINS.iter().any(|builtin| builtin.name == *name);
+    let is_builtin = |name: &&str| builtins::find(name).is_some();
     let equivalent = match name.text {
         "True" => Some("true"),
         "False" => Some("false"),

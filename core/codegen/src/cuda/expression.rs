@@ -1,9 +1,11 @@
 //! A kernel's values, as C++ expressions.
 
+use tintype_plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+
 use super::kernel::Writer;
 use super::type_name;
 use crate::declare::is_single_word;
-use tintype_plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use crate::math;
 
 /// How loosely an expression binds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,14 +133,14 @@ impl Writer<'_> {
         let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
         let prefix =
             |sign| Expression { code: format!("{sign}{}", self.operand(operand, Level::Atom)), level: Level::Prefix };
-        let count = |code: String| Expression::atom(if to == Word::U32 { format!("unsigned({code})") } else { code });
         let function = match op {
             Unary::Neg if may_overflow => return self.call("wrapping_sub", ["0".into(), argument]),
             Unary::Neg => return prefix('-'),
             Unary::Not => return prefix(if to == Word::Bool { '!' } else { '~' }),
-            Unary::Popcount => return count(format!("__popc({argument})")),
-            Unary::LeadingZeros => return count(format!("__clz({argument})")),
-            Unary::TrailingZeros => return count(format!("__clz(__brev({argument}))")),
+            Unary::Count(count) => {
+                let count = self.call_math(math::bit_count(count), argument);
+                return if to == Word::U32 { self.call("unsigned", [count.code]) } else { count };
+            }
             Unary::Abs if to == Word::F32 => "fabsf",
             Unary::Abs if may_overflow => "wrapping_abs",
             Unary::Abs => "abs",
@@ -158,24 +160,13 @@ impl Writer<'_> {
             // Each thread stands alone, and CUDA's compiler joins a warp's atomics where it can.
             Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Level::Atom)),
             Unary::UnpackHalf => "unpack_half",
-            Unary::Floor => "floorf",
-            Unary::Ceil => "ceilf",
-            Unary::Round => "rintf",
-            Unary::Trunc => "truncf",
-            Unary::Sqrt => "sqrtf",
-            Unary::Exp => "expf",
-            Unary::Log => "logf",
-            Unary::Sin => "sinf",
-            Unary::Cos => "cosf",
-            Unary::Tan => "tanf",
-            Unary::Asin => "asinf",
-            Unary::Acos => "acosf",
-            Unary::Atan => "atanf",
-            Unary::Sinh => "sinhf",
-            Unary::Cosh => "coshf",
-            Unary::Tanh => "precise_tanh",
+            Unary::Math(function) => return self.call_math(math::unary(function), argument),
         };
         self.call(function, [argument])
+    }
+
+    fn call_math(&mut self, names: math::TargetNames, arguments: String) -> Expression {
+        names.cuda.iter().fold(Expression::atom(arguments), |inner, function| self.call(function, [inner.code]))
     }
 
     fn binary(&mut self, op: Binary, left: ValueId, right: ValueId, may_overflow: bool) -> Expression {
@@ -219,8 +210,10 @@ impl Writer<'_> {
             Binary::Max if is_chained => "chained_max",
             Binary::Min => "min",
             Binary::Max => "max",
-            Binary::Pow => "powf",
-            Binary::Atan2 => "atan2f",
+            Binary::Math(function) => {
+                let arguments = format!("{}, {}", self.value(left), self.value(right));
+                return self.call_math(math::binary(function), arguments);
+            }
             Binary::Add => return infix("+", Sum),
             Binary::Sub => return infix("-", Sum),
             Binary::Mul => return infix("*", Product),

@@ -69,7 +69,7 @@ fn unary(op: Unary, (low, high): Range) -> Option<Range> {
         Unary::Neg => Some((-high, -low)),
         Unary::Abs => Some((0, high.max(-low))),
         Unary::Bitcast => Some((low, high)),
-        Unary::Popcount | Unary::LeadingZeros | Unary::TrailingZeros => Some((0, 32)),
+        Unary::Count(_) => Some((0, 32)),
         _ => None,
     }
 }

@@ -187,8 +187,10 @@ fn price(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
         ExprKind::Cast(operand) if exprs[operand].ty.is_float() != ty.is_float() => 3.0,
         ExprKind::Cast(operand) if exprs[operand].ty.bits() <= ty.bits() => 0.0,
         ExprKind::Unary(Neg | Abs | Not, _) => 0.5,
-        ExprKind::Unary(..) => SLOW,
-        ExprKind::Binary(BinaryOp::Pow | BinaryOp::Atan2, ..) => 4.0 * SLOW,
+        ExprKind::Unary(UnaryOp::Fract, _) => SLOW,
+        ExprKind::Unary(UnaryOp::Count(count), _) => count.info().cost * SLOW,
+        ExprKind::Unary(UnaryOp::Math(function), _) => function.info().cost * SLOW,
+        ExprKind::Binary(BinaryOp::Math(function), ..) => function.info().cost * SLOW,
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) if is_data(by) => {
             if ty.is_float() {
                 SLOW

@@ -2,14 +2,16 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-use super::kernel::{Lowered, Lowerer, Values, uniform_word};
-use crate::schedule::Home;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::mux_arm;
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryOp, VarId};
+use tintype_ir::{
+    BinaryMath, BinaryOp, ExprId, ExprKind, FuncId, ParamId, ReductionId, Scalar, Type, UnaryMath, UnaryOp, VarId,
+};
 use tintype_plan::{Binary, Stmt, ValueId};
+
+use super::kernel::{Lowered, Lowerer, Values, uniform_word};
+use crate::schedule::Home;
 
 /// Keeps the recursion through inlined Funcs within a browser's stack.
 const MOST_DEPTH: u32 = 2500;
@@ -104,7 +106,7 @@ impl Lowerer<'_> {
             ExprKind::Unary(op, operand) => {
                 let value = self.eval(env, operand)?;
                 match op {
-                    UnaryOp::Sqrt if is_seen_whole => self.build.whole_root(value),
+                    UnaryOp::Math(UnaryMath::Sqrt) if is_seen_whole => self.build.whole_root(value),
                     _ => self.build.apply_unary(op, value, ty),
                 }
             }
@@ -112,7 +114,7 @@ impl Lowerer<'_> {
                 let (a, b) = (self.eval(env, left)?, self.eval(env, right)?);
                 match op {
                     BinaryOp::Div if is_seen_whole => self.build.whole_quotient(a, b),
-                    BinaryOp::Pow if is_seen_whole => self.build.whole_power(a, b),
+                    BinaryOp::Math(BinaryMath::Pow) if is_seen_whole => self.build.whole_power(a, b),
                     _ => self.build.apply_binary(op, a, b, exprs[left].ty),
                 }
             }

@@ -4,8 +4,10 @@
 
 use std::f32::consts::TAU;
 
-use super::build::Builder;
+use tintype_ir::{BinaryMath, UnaryMath};
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
+
+use super::build::Builder;
 
 /// The largest whole exponent that `pow` turns into multiplications.
 const MAX_EXPANDED_POWER: f32 = 64.0;
@@ -42,9 +44,7 @@ impl Builder {
         match self.values[value].op {
             Op::Const(bits) => !f32::from_bits(bits).is_nan(),
             Op::Unary(Unary::Convert, _) => true,
-            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => {
-                never(a)
-            }
+            Op::Unary(op, a) if is_sign_or_rounding(op) => never(a),
             Op::Binary(Binary::Min | Binary::Max, a, b) => never(b) || never(a),
             Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, a, b) => is_ordinary(b) && never(a),
             Op::Select { then, otherwise, .. } => never(then) && never(otherwise),
@@ -59,9 +59,7 @@ impl Builder {
         let bound = match self.values[value].op {
             Op::Const(bits) => f32::from_bits(bits).abs(),
             Op::Unary(Unary::Convert, _) => u32::MAX as f32,
-            Op::Unary(Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc, a) => {
-                of(a)? + 1.0
-            }
+            Op::Unary(op, a) if is_sign_or_rounding(op) => of(a)? + 1.0,
             Op::Binary(Binary::Add | Binary::Sub, a, b) => of(b)? + of(a)?,
             Op::Binary(Binary::Mul, a, b) => of(b)? * of(a)?,
             Op::Binary(Binary::Div, a, b) => {
@@ -133,7 +131,7 @@ impl Builder {
         if let Some(divisor) = self.bits(b).map(f32::from_bits).filter(is_near) {
             return self.times(a, divisor.recip());
         }
-        let nearest = self.unary(Unary::Round, quotient);
+        let nearest = self.unary(Unary::Math(UnaryMath::Round), quotient);
         let multiple = self.binary(Binary::Mul, nearest, b);
         let rest = self.binary(Binary::Sub, a, multiple);
         let rest = self.opaque(rest);
@@ -145,8 +143,8 @@ impl Builder {
 
     /// `sqrt(square)`, exact if that is whole.
     pub fn whole_root(&mut self, square: ValueId) -> ValueId {
-        let root = self.unary(Unary::Sqrt, square);
-        let nearest = self.unary(Unary::Round, root);
+        let root = self.unary(Unary::Math(UnaryMath::Sqrt), square);
+        let nearest = self.unary(Unary::Math(UnaryMath::Round), root);
         let again = self.binary(Binary::Mul, nearest, nearest);
         let is_exact = self.binary(Binary::Eq, again, square);
         self.select(is_exact, nearest, root)
@@ -180,7 +178,7 @@ impl Builder {
         if matches!(self.values[value].op, Op::Unary(Unary::Convert, _)) {
             return self.boolean(true);
         }
-        let whole = self.unary(Unary::Floor, value);
+        let whole = self.unary(Unary::Math(UnaryMath::Floor), value);
         self.binary(Binary::Eq, whole, value)
     }
 
@@ -192,7 +190,7 @@ impl Builder {
             return plain;
         }
         // First a multiple near `a` comes off exactly, as four products of numbers of 12 bits.
-        let nearest = self.unary(Unary::Round, quotient);
+        let nearest = self.unary(Unary::Math(UnaryMath::Round), quotient);
         let ([times_high, times_low], [b_high, b_low]) = (self.split_bits(nearest), self.split_bits(b));
         let mut rest = a;
         for (times, part) in [(times_high, b_high), (times_high, b_low), (times_low, b_high), (times_low, b_low)] {
@@ -207,7 +205,7 @@ impl Builder {
 
     /// `a - b * floor(quotient)`.
     fn less_multiple(&mut self, a: ValueId, b: ValueId, quotient: ValueId) -> ValueId {
-        let whole = self.unary(Unary::Floor, quotient);
+        let whole = self.unary(Unary::Math(UnaryMath::Floor), quotient);
         let multiple = self.binary(Binary::Mul, b, whole);
         self.binary(Binary::Sub, a, multiple)
     }
@@ -226,7 +224,7 @@ impl Builder {
         const TURN_LOW: f32 = (std::f64::consts::TAU - TURN_HIGH as f64) as f32;
         if self.bits(angle).is_none() {
             let turns = self.times(angle, 1.0 / TAU);
-            let turns = self.unary(Unary::Round, turns);
+            let turns = self.unary(Unary::Math(UnaryMath::Round), turns);
             for part in [TURN_HIGH, TURN_LOW] {
                 let whole_turns = self.times(turns, part);
                 angle = self.binary(Binary::Sub, angle, whole_turns);
@@ -247,7 +245,7 @@ impl Builder {
             return self.expanded_power(base, whole as i32);
         }
         let magnitude = self.unary(Unary::Abs, base);
-        let mut result = self.binary(Binary::Pow, magnitude, exponent);
+        let mut result = self.binary(Binary::Math(BinaryMath::Pow), magnitude, exponent);
 
         if !self.is_never_negative(base, MAX_NAN_DEPTH) {
             let half = self.times(exponent, 0.5);
@@ -281,7 +279,7 @@ impl Builder {
 
     /// `atan2`, which WGSL leaves open on the axes, where a flat image's gradient lies.
     pub fn angle(&mut self, y: ValueId, x: ValueId) -> ValueId {
-        let general = self.binary(Binary::Atan2, y, x);
+        let general = self.binary(Binary::Math(BinaryMath::Atan2), y, x);
         let [zero, half_turn, up, down] = [0.0, TAU / 2.0, TAU / 4.0, -TAU / 4.0].map(|angle| self.float(angle));
         let (leftwards, downwards) = (self.with(Binary::Lt, x, 0), self.with(Binary::Lt, y, 0));
         let (horizontal, vertical) = (self.select(leftwards, half_turn, zero), self.select(downwards, down, up));
@@ -290,4 +288,9 @@ impl Builder {
         let angle = self.select(on_x_axis, horizontal, off_x_axis);
         [x, y].into_iter().fold(angle, |angle, side| self.keeping_nan(side, angle))
     }
+}
+
+/// Whether `op` changes a float's magnitude by less than 1.
+fn is_sign_or_rounding(op: Unary) -> bool {
+    matches!(op, Unary::Neg | Unary::Abs) || matches!(op, Unary::Math(function) if function.is_rounding())
 }

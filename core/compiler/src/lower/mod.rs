@@ -16,6 +16,7 @@ mod frame;
 mod kernel;
 mod leaf;
 mod loops;
+mod math;
 mod merge;
 mod metadata;
 mod nested;

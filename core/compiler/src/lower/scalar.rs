@@ -3,10 +3,11 @@
 //! Narrow integers live in an `I32`, always within their type's range, `f16` in an `F32`, and 64-bit integers
 //! in [pairs](super::wide) of `U32`s.
 
-use super::build::Builder;
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+use tintype_ir::{BinaryOp, Scalar, Type, UnaryMath, UnaryOp};
 use tintype_plan::{Binary, Unary, ValueId, Word};
+
+use super::build::Builder;
 
 pub fn word(ty: Type) -> Word {
     match ty {
@@ -94,49 +95,14 @@ impl Builder {
             UnaryOp::Not => self.unary(Unary::Not, value),
             UnaryOp::Abs if ty == Type::U32 => value,
             UnaryOp::Abs => self.unary(Unary::Abs, value),
-            UnaryOp::Popcount => self.count_bits(Unary::Popcount, value, ty),
-            UnaryOp::LeadingZeros => self.count_bits(Unary::LeadingZeros, value, ty),
-            UnaryOp::TrailingZeros => self.count_bits(Unary::TrailingZeros, value, ty),
-            UnaryOp::Floor => self.unary(Unary::Floor, value),
-            UnaryOp::Ceil => self.unary(Unary::Ceil, value),
-            UnaryOp::Round => self.unary(Unary::Round, value),
-            UnaryOp::Trunc => self.unary(Unary::Trunc, value),
+            UnaryOp::Count(count) => self.count_bits(count, value, ty),
             UnaryOp::Fract => {
-                let whole = self.unary(Unary::Trunc, value);
+                let whole = self.unary(Unary::Math(UnaryMath::Trunc), value);
                 self.binary(Binary::Sub, value, whole)
             }
-            UnaryOp::Sqrt => self.unary(Unary::Sqrt, value),
-            UnaryOp::Exp => self.unary(Unary::Exp, value),
-            UnaryOp::Log => self.unary(Unary::Log, value),
-            UnaryOp::Sin => self.periodic(Unary::Sin, value),
-            UnaryOp::Cos => self.periodic(Unary::Cos, value),
-            UnaryOp::Tan => self.periodic(Unary::Tan, value),
-            UnaryOp::Asin => self.unary(Unary::Asin, value),
-            UnaryOp::Acos => self.unary(Unary::Acos, value),
-            UnaryOp::Atan => self.unary(Unary::Atan, value),
-            UnaryOp::Sinh => self.unary(Unary::Sinh, value),
-            UnaryOp::Cosh => self.unary(Unary::Cosh, value),
-            UnaryOp::Tanh => {
-                // A device may divide sinh by cosh, which overflow; past 10 the result is 1 anyway.
-                let tame = self.clamp(value, Interval { lo: -10, hi: 10 });
-                let tanh = self.unary(Unary::Tanh, tame);
-                self.keeping_nan(value, tanh)
-            }
+            UnaryOp::Math(function) => self.unary_math(function, value),
         };
         self.wrap_to(result, ty)
-    }
-
-    fn count_bits(&mut self, op: Unary, value: ValueId, ty: Type) -> ValueId {
-        if !is_narrow(ty) {
-            return self.unary(op, value);
-        }
-        let bits = i64::from(ty.bits());
-        let own_bits = match op {
-            Unary::TrailingZeros => self.with(Binary::Or, value, 1 << bits),
-            _ => self.with(Binary::And, value, (1 << bits) - 1),
-        };
-        let count = self.unary(op, own_bits);
-        if op == Unary::LeadingZeros { self.offset(count, bits - 32) } else { count }
     }
 
     /// `ty` is the type of `a`.
@@ -171,8 +137,7 @@ impl Builder {
             BinaryOp::Ne => self.binary(Binary::Ne, a, b),
             BinaryOp::Lt => self.binary(Binary::Lt, a, b),
             BinaryOp::Le => self.binary(Binary::Le, a, b),
-            BinaryOp::Pow => self.power(a, b),
-            BinaryOp::Atan2 => self.angle(a, b),
+            BinaryOp::Math(function) => self.binary_math(function, a, b),
         }
     }
 

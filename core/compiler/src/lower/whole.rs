@@ -1,15 +1,15 @@
 //! Which quotients, roots and powers must be exact when they are whole: those that something rounds or truncates.
 
 use rustc_hash::FxHashSet;
-
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Pipeline, UnaryOp};
+use tintype_ir::{BinaryMath, BinaryOp, ExprId, ExprKind, Pipeline, UnaryMath, UnaryOp};
 
 /// Their classes. It looks at every expression, since a reader may be in another piece of a run in tiles.
 pub fn seen_whole(pipeline: &Pipeline) -> FxHashSet<ExprId> {
-    use UnaryOp::{Abs, Ceil, Floor, Fract, Neg, Sqrt, Trunc};
+    use UnaryMath::{Ceil, Floor, Sqrt, Trunc};
+    use UnaryOp::{Abs, Fract, Math, Neg};
     let exprs = &pipeline.exprs;
     let truncated = |expr: ExprId| match exprs[expr].kind {
-        ExprKind::Unary(Floor | Ceil | Trunc | Fract, operand) | ExprKind::Binary(BinaryOp::Rem, operand, _) => {
+        ExprKind::Unary(Math(Floor | Ceil | Trunc) | Fract, operand) | ExprKind::Binary(BinaryOp::Rem, operand, _) => {
             Some(operand)
         }
         ExprKind::Cast(operand) if exprs[expr].ty.is_integer() => Some(operand),
@@ -33,9 +33,10 @@ pub fn seen_whole(pipeline: &Pipeline) -> FxHashSet<ExprId> {
             ExprKind::Call { func, component, .. } => {
                 pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[component]));
             }
-            ExprKind::Unary(op, _) if !matches!(op, Neg | Abs | Sqrt) => {}
+            ExprKind::Unary(op, _) if !matches!(op, Neg | Abs | Math(Sqrt)) => {}
+            ExprKind::Binary(BinaryOp::Math(function), ..) if function != BinaryMath::Pow => {}
             // The terms of a sum or a product are seldom all whole, and are what a pipeline spends its time on.
-            ExprKind::Reduce { .. } | ExprKind::Binary(BinaryOp::Atan2, ..) => {}
+            ExprKind::Reduce { .. } => {}
             _ => pending.extend(operands),
         }
     }

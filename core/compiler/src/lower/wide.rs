@@ -1,10 +1,11 @@
 //! `i64` and `u64`, as pairs of words. Operands that the ranges show to be small stay in one word.
 
-use super::build::Builder;
 use tintype_ir::bounds::{Range, wide};
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+use tintype_ir::{BinaryOp, BitCount, Scalar, Type, UnaryMath, UnaryOp};
 use tintype_plan::{Binary, Unary, ValueId, Word};
+
+use super::build::Builder;
 
 const TWO_TO_32: f32 = 4_294_967_296.0;
 /// How many more bits of a quotient each estimate in floats gets right.
@@ -65,12 +66,7 @@ impl Builder {
                 let words = [low, high].map(|word| self.unary(Unary::Not, word));
                 return self.pair(words);
             }
-            UnaryOp::Popcount => {
-                let [low, high] = [low, high].map(|word| self.unary(Unary::Popcount, word));
-                self.binary(Binary::Add, low, high)
-            }
-            UnaryOp::LeadingZeros => self.count_zeros(Unary::LeadingZeros, high, low),
-            UnaryOp::TrailingZeros => self.count_zeros(Unary::TrailingZeros, low, high),
+            UnaryOp::Count(count) => self.count_wide_bits(count, [low, high]),
             _ => unreachable!("{op:?} takes a float"),
         };
         self.widen(count, Type::U32, ty)
@@ -108,7 +104,7 @@ impl Builder {
                 let is_greater = self.is_less(b, a, ty);
                 self.unary(Unary::Not, is_greater)
             }
-            BinaryOp::Pow | BinaryOp::Atan2 => unreachable!("{op:?} takes floats"),
+            BinaryOp::Math(_) => unreachable!("{op:?} takes floats"),
         }
     }
 
@@ -144,12 +140,6 @@ impl Builder {
 
     fn word_by_word(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> [ValueId; 2] {
         [0, 1].map(|half| self.apply_binary(op, self.halves(a)[half], self.halves(b)[half], Type::U32))
-    }
-
-    fn count_zeros(&mut self, op: Unary, first: ValueId, second: ValueId) -> ValueId {
-        let [in_first, in_second] = [first, second].map(|word| self.unary(op, word));
-        let (is_empty, in_both) = (self.with(Binary::Eq, first, 0), self.with(Binary::Add, in_second, 32));
-        self.select(is_empty, in_both, in_first)
     }
 
     fn is_negative(&mut self, value: ValueId, ty: Type) -> ValueId {
@@ -309,7 +299,7 @@ impl Builder {
 
     /// The float nearest to a `u64`. Its top 32 bits are converted, with the lowest set if any below them is.
     fn rounded_to_float(&mut self, value: ValueId) -> ValueId {
-        let zeros = self.unary(Unary::LeadingZeros, self.halves(value)[1]);
+        let zeros = self.unary(Unary::Count(BitCount::LeadingZeros), self.halves(value)[1]);
         let raised = self.shift_pair(BinaryOp::Shl, value, zeros, Type::U64);
         let [below, top] = self.halves(raised);
         let sticky = self.with(Binary::Min, below, 1);
@@ -327,7 +317,7 @@ impl Builder {
     /// A float from 0 up to 2^64, as a `u64`.
     fn truncated(&mut self, value: ValueId) -> ValueId {
         let high = self.times(value, 1.0 / TWO_TO_32);
-        let high = self.unary(Unary::Trunc, high);
+        let high = self.unary(Unary::Math(UnaryMath::Trunc), high);
         let above = self.times(high, TWO_TO_32);
         let low = self.binary(Binary::Sub, value, above);
         let words = [low, high].map(|word| self.convert(Unary::Convert, word, Word::U32));

@@ -1,11 +1,12 @@
-use crate::cases::message;
-use crate::sketch::{Sketch, u32_array};
 use expect_test::expect_file;
 use tintype_codegen::Language;
 use tintype_ir::Type;
 use tintype_plan::Binary::{Add, Lt, Mul};
 use tintype_plan::Word::{Bool, F32, I32, U32};
-use tintype_plan::*;
+use tintype_plan::{BinaryMath, BitCount, UnaryMath, *};
+
+use crate::cases::message;
+use crate::sketch::{Sketch, u32_array};
 
 fn text(plan: &Verified, language: Language) -> Result<String, String> {
     Ok(String::from_utf8(tintype_codegen::source(plan, language).map_err(message)?).unwrap())
@@ -94,36 +95,16 @@ fn only_buffers_have_strides_in_spirv() {
 /// Each operation at every type that the verifier takes, so a rule that is too lax fails here.
 #[test]
 fn writes_every_operation() {
-    use {Binary::*, Unary::*};
-    let unaries = [
-        Neg,
-        Not,
-        Abs,
-        Popcount,
-        LeadingZeros,
-        TrailingZeros,
-        Floor,
-        Ceil,
-        Round,
-        Trunc,
-        Sqrt,
-        Exp,
-        Log,
-        Sin,
-        Cos,
-        Tan,
-        Asin,
-        Acos,
-        Atan,
-        Sinh,
-        Cosh,
-        Tanh,
-        Convert,
-        Bitcast,
-        PackHalf,
-        UnpackHalf,
-    ];
-    let binaries = [Add, Sub, Mul, Div, Rem, Min, Max, Shl, Shr, And, Or, Xor, Eq, Ne, Lt, Le, Pow, Atan2];
+    use Binary::*;
+    use Unary::*;
+    let named = |op: Unary| (format!("{op:?}"), op);
+    let mut unaries = Vec::from([Neg, Not, Abs].map(named));
+    unaries.extend(BitCount::ALL.iter().map(|&count| (format!("{count:?}"), Count(count))));
+    unaries.extend(UnaryMath::ALL.iter().map(|&function| (format!("{function:?}"), Unary::Math(function))));
+    unaries.extend([Convert, Bitcast, PackHalf, UnpackHalf].map(named));
+    let operators = [Add, Sub, Mul, Div, Rem, Min, Max, Shl, Shr, And, Or, Xor, Eq, Ne, Lt, Le];
+    let mut binaries = Vec::from(operators.map(|op| (format!("{op:?}"), op)));
+    binaries.extend(BinaryMath::ALL.iter().map(|&function| (format!("{function:?}"), Binary::Math(function))));
     let k = Sketch::new(1);
     let (i, u, f) = (k.param("i", I32), k.param("u", U32), k.param("f", F32));
     let operands = [k.named("b", k.binary(Lt, i, k.i32(0))), i, u, f];
@@ -138,9 +119,9 @@ fn writes_every_operation() {
     };
     for left in operands {
         let other = k.value(Op::Const(if k.ty(left) == F32 { 2f32.to_bits() } else { 1 }), k.ty(left));
-        unaries.iter().for_each(|&op| keep_if_legal(format!("{op:?}"), Op::Unary(op, left)));
-        for op in binaries {
-            keep_if_legal(format!("{op:?}"), Op::Binary(op, left, if matches!(op, Shl | Shr) { count } else { other }));
+        unaries.iter().for_each(|(name, op)| keep_if_legal(name.clone(), Op::Unary(*op, left)));
+        for (name, op) in binaries.clone() {
+            keep_if_legal(name, Op::Binary(op, left, if matches!(op, Shl | Shr) { count } else { other }));
         }
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
@@ -156,7 +137,7 @@ fn keeps_wgsl_from_evaluating_constants_that_it_would_reject() {
         k.binary(Binary::Sub, k.i32(i32::MIN), k.i32(1)),
         k.binary(Mul, k.f32(f32::MAX), k.f32(f32::MIN)),
         k.binary(Binary::Div, k.f32(f32::from_bits(1)), k.f32(-0.0)),
-        k.unary(Unary::Sqrt, k.f32(-1.0), F32),
+        k.unary(Unary::Math(UnaryMath::Sqrt), k.f32(-1.0), F32),
         k.unary(Unary::Bitcast, k.u32(f32::INFINITY.to_bits()), F32),
         k.unary(Unary::PackHalf, k.f32(1e6), U32),
         k.binary(Binary::Div, k.u32(1), k.select(k.value(Op::Const(1), Bool), k.u32(0), k.u32(1))),

@@ -1,7 +1,8 @@
-use crate::sketch::{Sketch, assert_bug, u32_array};
 use tintype_ir::{FuncId, Type};
 use tintype_plan::Word::{Bool, F32, I32, U32};
-use tintype_plan::*;
+use tintype_plan::{UnaryMath, *};
+
+use crate::sketch::{Sketch, assert_bug, u32_array};
 
 #[track_caller]
 fn refuses<T>(expected: &str, build: impl FnOnce(&Sketch) -> T) {
@@ -24,7 +25,7 @@ fn is_zero(k: &Sketch, value: ValueId) -> ValueId {
 #[test]
 fn operations_have_their_types() {
     refuses("can't give U32 from [U32]", |k| k.unary(Unary::Neg, k.u32(1), U32));
-    refuses("can't give I32 from [I32]", |k| k.unary(Unary::Sqrt, k.i32(1), I32));
+    refuses("can't give I32 from [I32]", |k| k.unary(Unary::Math(UnaryMath::Sqrt), k.i32(1), I32));
     refuses("can't give U32 from [I32]", |k| k.unary(Unary::Convert, k.i32(1), U32));
     refuses("can't give U32 from [Bool]", |k| k.bits(is_zero(k, k.thread())));
     refuses("can't give I32 from [I32, U32]", |k| k.binary(Binary::Add, k.i32(1), k.u32(1)));

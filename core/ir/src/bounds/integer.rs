@@ -1,7 +1,6 @@
 //! Interval arithmetic on `bool` and integers of at most 32 bits. An operation that can wrap gives its type's whole range.
 
 use super::Interval;
-use crate::evaluate;
 use crate::{BinaryOp, Type, UnaryOp};
 
 /// `exact` if all of it is in `ty`.
@@ -12,15 +11,15 @@ pub fn fit(ty: Type, exact: Interval) -> Interval {
 
 pub fn unary(op: UnaryOp, ty: Type, a: Interval) -> Interval {
     let whole = Interval::of_type(ty);
-    let leading_zeros = |value: i64| evaluate::unary(UnaryOp::LeadingZeros, ty, value as u32).into();
     match op {
         UnaryOp::Neg => fit(ty, Interval::new(-a.hi, -a.lo)),
         UnaryOp::Not => Interval::new(whole.lo + whole.hi - a.hi, whole.lo + whole.hi - a.lo),
         // The least signed value is its own `abs`, but that is an overflow, which an index is assumed not to have.
         UnaryOp::Abs => Interval::new(magnitude(a).lo.min(whole.hi), magnitude(a).hi.min(whole.hi)),
-        UnaryOp::LeadingZeros if a.lo >= 0 => Interval::new(leading_zeros(a.hi), leading_zeros(a.lo)),
-        UnaryOp::Popcount if a.lo >= 0 => Interval::new(0, low_mask(a.hi).count_ones().into()),
-        UnaryOp::TrailingZeros if a.lo > 0 => Interval::new(0, a.hi.ilog2().into()),
+        UnaryOp::Count(count) if a.lo >= 0 => {
+            let [lo, hi] = (count.info().range)([a.lo as u64, a.hi as u64], ty.bits());
+            Interval::new(lo.into(), hi.into())
+        }
         _ => Interval::new(0, ty.bits().into()),
     }
 }

@@ -3,9 +3,8 @@
 //! The ends of a float's range come from the operations that the reference runs, and aren't widened for other ways
 //! of rounding: an index made from a float is clamped where it is used. NaN is in no range.
 
-use std::f32::consts::{FRAC_PI_2, PI};
-
 use super::{Interval, integer, wide};
+use crate::math::{BinaryShape, UnaryShape};
 use crate::{BinaryOp, Scalar, Type, UnaryOp};
 
 /// The values from `lo` to `hi`. The ends of a 64-bit integer's range are rounded outwards.
@@ -76,11 +75,14 @@ impl Range {
             _ if self.lo == self.hi => monotonic(self),
             _ if ty.is_64_bit() => wide::unary(op, self).fit(ty),
             _ if !ty.is_float() => integer::unary(op, ty, self.interval()).into(),
-            UnaryOp::Abs | UnaryOp::Cosh => monotonic(self.magnitude()),
-            UnaryOp::Sqrt | UnaryOp::Log => monotonic(self.clamp(0.0, f64::INFINITY)),
-            UnaryOp::Asin | UnaryOp::Acos => monotonic(self.clamp(-1.0, 1.0)),
-            UnaryOp::Sin | UnaryOp::Cos => Self::new(-1, 1),
-            UnaryOp::Tan if self.magnitude().hi >= FRAC_PI_2.into() => Self::of_type(ty),
+            UnaryOp::Abs => monotonic(self.magnitude()),
+            UnaryOp::Math(function) => match function.info().shape {
+                UnaryShape::Monotonic { domain: [lo, hi] } => monotonic(self.clamp(lo.into(), hi.into())),
+                UnaryShape::Even => monotonic(self.magnitude()),
+                UnaryShape::Poles { first } if self.magnitude().hi >= first.into() => Self::of_type(ty),
+                UnaryShape::Poles { .. } | UnaryShape::Rounding => monotonic(self),
+                UnaryShape::Bounded { range: [lo, hi] } => Self::new(lo, hi).cast(Type::F32, ty),
+            },
             UnaryOp::Fract if self.lo.trunc() != self.hi.trunc() => {
                 let most = 1f32.next_down();
                 Self::new(if self.lo < 0.0 { -most } else { 0.0 }, if self.hi > 0.0 { most } else { 0.0 })
@@ -105,9 +107,12 @@ impl Range {
             BinaryOp::Rem if self.lo >= 0.0 && self.hi < other.lo => self,
             BinaryOp::Rem => other.union(Self::new(0, 0)),
             BinaryOp::Absd => self.binary(BinaryOp::Sub, ty, other, ty).magnitude(),
-            BinaryOp::Atan2 => Self::new(-PI, PI).cast(Type::F32, ty),
-            BinaryOp::Pow if self.lo < 0.0 => self.power_of_negative(ty, other),
-            BinaryOp::Pow if self.lo == 0.0 && other.lo < 0.0 => Self::new(0, f64::INFINITY),
+            BinaryOp::Math(function) => match function.info().shape {
+                BinaryShape::Power if self.lo < 0.0 => self.power_of_negative(op, ty, other),
+                BinaryShape::Power if self.lo == 0.0 && other.lo < 0.0 => Self::new(0, f64::INFINITY),
+                BinaryShape::Power => corners(),
+                BinaryShape::Bounded { range: [lo, hi] } => Self::new(lo, hi).cast(Type::F32, ty),
+            },
             _ => corners(),
         }
     }
@@ -124,8 +129,8 @@ impl Range {
         if ty.is_float() { Self::around(ty, exact.ends(ty)) } else { wide::outwards(exact).fit(ty) }
     }
 
-    fn power_of_negative(self, ty: Type, exponent: Range) -> Self {
-        let size = self.magnitude().binary(BinaryOp::Pow, ty, exponent, ty);
+    fn power_of_negative(self, power: BinaryOp, ty: Type, exponent: Range) -> Self {
+        let size = self.magnitude().binary(power, ty, exponent, ty);
         let never_odd = exponent.lo == exponent.hi && exponent.lo.abs() % 2.0 != 1.0;
         if never_odd { size } else { Self::new(-size.hi, size.hi) }
     }

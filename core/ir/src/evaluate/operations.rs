@@ -26,16 +26,13 @@ pub fn unary(op: UnaryOp, ty: Type, bits: u32) -> u32 {
     if ty.is_float() {
         return round_to(ty, float_unary(op, f32::from_bits(bits)));
     }
-    let unused = 32 - ty.bits();
     match op {
         UnaryOp::Not if ty == Type::Bool => bits ^ 1,
         UnaryOp::Not => wrap(ty, !bits),
         UnaryOp::Neg => wrap(ty, bits.wrapping_neg()),
         UnaryOp::Abs if ty.is_signed_integer() => wrap(ty, (bits as i32).unsigned_abs()),
         UnaryOp::Abs => bits,
-        UnaryOp::Popcount => (bits << unused).count_ones(),
-        UnaryOp::LeadingZeros => (bits << unused).leading_zeros().min(ty.bits()),
-        UnaryOp::TrailingZeros => bits.trailing_zeros().min(ty.bits()),
+        UnaryOp::Count(count) => count.apply(bits.into(), ty.bits()),
         _ => unreachable!("{op:?} takes a float"),
     }
 }
@@ -71,7 +68,7 @@ pub fn binary(op: BinaryOp, ty: Type, left: u32, right: u32) -> u32 {
         BinaryOp::Ne => (left != right).into(),
         BinaryOp::Lt => less.into(),
         BinaryOp::Le => (less || left == right).into(),
-        BinaryOp::Pow | BinaryOp::Atan2 => unreachable!("{op:?} takes floats"),
+        BinaryOp::Math(_) => unreachable!("{op:?} takes floats"),
     }
 }
 
@@ -130,24 +127,9 @@ fn float_unary(op: UnaryOp, value: f32) -> f32 {
     match op {
         UnaryOp::Neg => -value,
         UnaryOp::Abs => value.abs(),
-        UnaryOp::Floor => value.floor(),
-        UnaryOp::Ceil => value.ceil(),
-        UnaryOp::Round => value.round_ties_even(),
-        UnaryOp::Trunc => value.trunc(),
         UnaryOp::Fract => value.fract(),
-        UnaryOp::Sqrt => value.sqrt(),
-        UnaryOp::Exp => value.exp(),
-        UnaryOp::Log => value.ln(),
-        UnaryOp::Sin => value.sin(),
-        UnaryOp::Cos => value.cos(),
-        UnaryOp::Tan => value.tan(),
-        UnaryOp::Asin => value.asin(),
-        UnaryOp::Acos => value.acos(),
-        UnaryOp::Atan => value.atan(),
-        UnaryOp::Sinh => value.sinh(),
-        UnaryOp::Cosh => value.cosh(),
-        UnaryOp::Tanh => value.tanh(),
-        UnaryOp::Not | UnaryOp::Popcount | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros => {
+        UnaryOp::Math(function) => (function.info().evaluate)(value),
+        UnaryOp::Not | UnaryOp::Count(_) => {
             unreachable!("{op:?} takes an integer")
         }
     }
@@ -173,8 +155,7 @@ fn float_binary(op: BinaryOp, ty: Type, a: f32, b: f32) -> u32 {
         BinaryOp::Min => a.min(b),
         BinaryOp::Max => a.max(b),
         BinaryOp::Absd => (a - b).abs(),
-        BinaryOp::Pow => a.powf(b),
-        BinaryOp::Atan2 => a.atan2(b),
+        BinaryOp::Math(function) => (function.info().evaluate)(a, b),
         BinaryOp::Eq => return (a == b).into(),
         BinaryOp::Ne => return (a != b).into(),
         BinaryOp::Lt => return (a < b).into(),

@@ -22,9 +22,7 @@ impl Scalar {
             UnaryOp::Neg => -self.to_i128(),
             UnaryOp::Not => !self.to_i128(),
             UnaryOp::Abs => self.to_i128().abs(),
-            UnaryOp::Popcount => self.bits.count_ones().into(),
-            UnaryOp::LeadingZeros => self.bits.leading_zeros().into(),
-            UnaryOp::TrailingZeros => self.bits.trailing_zeros().into(),
+            UnaryOp::Count(count) => count.apply(self.bits, 64).into(),
             _ => unreachable!("{op:?} takes a float"),
         };
         Scalar::from_i128(self.ty, value)
@@ -54,7 +52,7 @@ impl Scalar {
             BinaryOp::Ne => (a != b).into(),
             BinaryOp::Lt => (a < b).into(),
             BinaryOp::Le => (a <= b).into(),
-            BinaryOp::Pow | BinaryOp::Atan2 => unreachable!("{op:?} takes floats"),
+            BinaryOp::Math(_) => unreachable!("{op:?} takes floats"),
         };
         Scalar::from_i128(ty, value)
     }

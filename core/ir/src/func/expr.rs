@@ -2,15 +2,15 @@
 
 use std::ops::Index;
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{FuncId, ParamId, SizeId, VarId};
-use crate::define_id;
 use crate::diagnostic::Span;
-use crate::{Scalar, Type};
-use index_vec::IndexVec;
+use crate::math::{BinaryMath, BitCount, UnaryMath};
+use crate::{Scalar, Type, define_id};
 
 define_id!(pub ExprId);
 define_id!(pub ReductionId);
@@ -22,26 +22,12 @@ pub enum UnaryOp {
     /// `!` of a `bool`, `~` of an integer.
     Not,
     Abs,
-    Popcount,
-    LeadingZeros,
-    TrailingZeros,
-    Floor,
-    Ceil,
-    Round,
-    Trunc,
+    /// `v - trunc(v)`, of a float.
     Fract,
-    Sqrt,
-    Exp,
-    Log,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Atan,
-    Sinh,
-    Cosh,
-    Tanh,
+    /// Of an integer.
+    Count(BitCount),
+    /// Of a float.
+    Math(UnaryMath),
 }
 
 /// Both operands have one type, except that a shift's count is an `i32`.
@@ -67,8 +53,8 @@ pub enum BinaryOp {
     Ne,
     Lt,
     Le,
-    Pow,
-    Atan2,
+    /// Of floats.
+    Math(BinaryMath),
 }
 
 impl BinaryOp {

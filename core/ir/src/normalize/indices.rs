@@ -52,7 +52,7 @@ impl Widener<'_> {
         let is_exact = match node.kind {
             ExprKind::Cast(operand) => exprs[operand].ty == Type::I32 && !node.ty.wraps_casts_of(Type::I32) && is_wide,
             ExprKind::Binary(op, left, _) if op.compares() => exprs[left].ty == Type::I32,
-            ExprKind::Unary(UnaryOp::Popcount | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros, _) => false,
+            ExprKind::Unary(UnaryOp::Count(_), _) => false,
             _ if node.ty != Type::I32 => false,
             // A sum with an `i32` that may be any is taken not to overflow, as bounds inference takes it.
             ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shl, ..) => is_bounded || is_wide || is_inspected,

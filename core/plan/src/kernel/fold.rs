@@ -13,25 +13,8 @@ pub fn unary(op: Unary, from: Word, to: Word, bits: u32) -> u32 {
         Unary::Not => !bits,
         Unary::Abs if from == Word::F32 => real(f32::abs),
         Unary::Abs => (bits as i32).unsigned_abs(),
-        Unary::Popcount => bits.count_ones(),
-        Unary::LeadingZeros => bits.leading_zeros(),
-        Unary::TrailingZeros => bits.trailing_zeros(),
-        Unary::Floor => real(f32::floor),
-        Unary::Ceil => real(f32::ceil),
-        Unary::Round => real(f32::round_ties_even),
-        Unary::Trunc => real(f32::trunc),
-        Unary::Sqrt => real(f32::sqrt),
-        Unary::Exp => real(f32::exp),
-        Unary::Log => real(f32::ln),
-        Unary::Sin => real(f32::sin),
-        Unary::Cos => real(f32::cos),
-        Unary::Tan => real(f32::tan),
-        Unary::Asin => real(f32::asin),
-        Unary::Acos => real(f32::acos),
-        Unary::Atan => real(f32::atan),
-        Unary::Sinh => real(f32::sinh),
-        Unary::Cosh => real(f32::cosh),
-        Unary::Tanh => real(f32::tanh),
+        Unary::Count(count) => count.apply(bits.into(), 32),
+        Unary::Math(function) => real(function.info().evaluate),
         // WGSL saturates at the largest integer that an `f32` holds exactly.
         Unary::Convert => match (from, to) {
             (Word::F32, Word::I32) => (float as i32).min(2_147_483_520) as u32,
@@ -70,7 +53,7 @@ pub fn binary(op: Binary, ty: Word, left: u32, right: u32) -> u32 {
         Binary::Ne => (a != b).into(),
         Binary::Lt => (a < b).into(),
         Binary::Le => (a <= b).into(),
-        Binary::Pow | Binary::Atan2 => unreachable!("{op:?} takes floats"),
+        Binary::Math(_) => unreachable!("{op:?} takes floats"),
     }
 }
 
@@ -86,8 +69,7 @@ fn float_binary(op: Binary, a: f32, b: f32) -> u32 {
         Binary::Ne => (a != b).into(),
         Binary::Lt => (a < b).into(),
         Binary::Le => (a <= b).into(),
-        Binary::Pow => a.powf(b).to_bits(),
-        Binary::Atan2 => a.atan2(b).to_bits(),
+        Binary::Math(function) => (function.info().evaluate)(a, b).to_bits(),
         Binary::Rem | Binary::Shl | Binary::Shr | Binary::And | Binary::Or | Binary::Xor => {
             unreachable!("{op:?} takes integers")
         }

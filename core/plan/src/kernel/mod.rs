@@ -9,12 +9,11 @@ pub mod fold;
 mod walk;
 
 pub use builder::KernelBuilder;
+use index_vec::IndexVec;
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
 use crate::BufferId;
-use index_vec::IndexVec;
-use tintype_ir::FuncId;
-use tintype_ir::define_id;
-use tintype_ir::diagnostic::Span;
 
 define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub ValueId);
 define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub MemoryId);
@@ -36,26 +35,10 @@ pub enum Unary {
     Not,
     /// `I32` (wrapping) or `F32`.
     Abs,
-    Popcount,
-    LeadingZeros,
-    TrailingZeros,
-    Floor,
-    Ceil,
-    /// Ties to even.
-    Round,
-    Trunc,
-    Sqrt,
-    Exp,
-    Log,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Atan,
-    Sinh,
-    Cosh,
-    Tanh,
+    /// Integers.
+    Count(BitCount),
+    /// `F32`.
+    Math(UnaryMath),
     /// `F32` to an integer (truncating, saturating as WGSL does, and unspecified for NaN), or an integer to `F32`.
     Convert,
     /// The same bits as another type that isn't `Bool`.
@@ -104,9 +87,8 @@ pub enum Binary {
     Ne,
     Lt,
     Le,
-    /// Unspecified unless the base is positive.
-    Pow,
-    Atan2,
+    /// `F32`, and only where WGSL defines the function: `pow` is unspecified unless its base is positive.
+    Math(BinaryMath),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

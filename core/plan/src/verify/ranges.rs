@@ -260,7 +260,7 @@ impl Analysis<'_> {
         match op {
             Op::WorkgroupId(axis) => Some(below(self.kernel.grid[usize::from(axis)])),
             Op::ThreadId(axis) => Some(below(self.kernel.workgroup_size[usize::from(axis)])),
-            Op::Unary(Unary::Popcount | Unary::LeadingZeros | Unary::TrailingZeros, _) => Some(Interval::new(0, 32)),
+            Op::Unary(Unary::Count(_), _) => Some(Interval::new(0, 32)),
             Op::Unary(Unary::PackHalf, _) => Some(below(1 << 16)),
             Op::Unary(Unary::Abs, a) => {
                 let Interval { lo, hi } = self.range(a);

@@ -16,10 +16,8 @@ pub fn unary_fits(op: Unary, from: Word, to: Word) -> bool {
     match op {
         Neg | Abs => from == to && matches!(from, I32 | F32),
         Not => from == to && from != F32,
-        Popcount | LeadingZeros | TrailingZeros => from == to && is_integer(from),
-        Floor | Ceil | Round | Trunc | Sqrt | Exp | Log | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh => {
-            (from, to) == (F32, F32)
-        }
+        Count(_) => from == to && is_integer(from),
+        Math(_) => (from, to) == (F32, F32),
         Convert => matches!((from, to), (F32, I32 | U32) | (I32 | U32, F32)),
         Bitcast => from != Bool && to != Bool,
         PackHalf => (from, to) == (F32, U32),
@@ -37,7 +35,7 @@ pub fn binary_fits(op: Binary, left: Word, right: Word, result: Word) -> bool {
         Shl | Shr | Xor => is_integer(left),
         And | Or => left != F32,
         Eq | Ne => true,
-        Pow | Atan2 => left == F32,
+        Math(_) => left == F32,
     };
     takes_left
         && right == if matches!(op, Shl | Shr) { U32 } else { left }

@@ -1,5 +1,6 @@
 //! The language's built-in functions and reductions, under the same names.
 
+use tintype_syntax::builtins;
 use tintype_syntax::unparse::{Term, TermKind};
 
 use super::{Domain, Expr};
@@ -65,19 +66,9 @@ pub fn cast(ty: Type, value: impl Into<Expr>) -> Expr {
 
 /// `u8_sat(value)` and so on, for the integer types.
 pub fn saturating_cast(ty: Type, value: impl Into<Expr>) -> Expr {
-    let name = match ty {
-        Type::U8 => "u8_sat",
-        Type::I8 => "i8_sat",
-        Type::U16 => "u16_sat",
-        Type::I16 => "i16_sat",
-        Type::U32 => "u32_sat",
-        Type::I32 => "i32_sat",
-        Type::U64 => "u64_sat",
-        Type::I64 => "i64_sat",
-        Type::Bool | Type::F16 | Type::F32 => {
-            let error = Diagnostic::typing(None, format!("a saturating cast gives an integer type, not `{ty}`"));
-            return Expr::invalid(error.hint("use `cast`"));
-        }
+    let Some(name) = builtins::saturating_cast_name(ty) else {
+        let error = Diagnostic::typing(None, format!("a saturating cast gives an integer type, not `{ty}`"));
+        return Expr::invalid(error.hint("use `cast`"));
     };
     builtin(name, [value.into()])
 }

@@ -49,8 +49,9 @@ impl Sensitivity {
         let roots = funcs.iter().flat_map(|&func| &ir.funcs[func].stages).flat_map(|stage| stage.roots());
         let (exprs, is_float) = (ir.exprs.reachable(roots), |expr: ExprId| ir.exprs[expr].ty.is_float());
         let jumps = |expr: ExprId| match ir.exprs[expr].kind {
-            ExprKind::Unary(UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round | UnaryOp::Trunc | UnaryOp::Fract, _)
-            | ExprKind::Binary(BinaryOp::Rem | BinaryOp::Atan2, ..) => is_float(expr),
+            ExprKind::Unary(UnaryOp::Math(function), _) => function.is_rounding(),
+            ExprKind::Binary(BinaryOp::Math(function), ..) => function.info().is_discontinuous,
+            ExprKind::Unary(UnaryOp::Fract, _) | ExprKind::Binary(BinaryOp::Rem, ..) => is_float(expr),
             _ => !is_float(expr) && ir.exprs.operands(expr).into_iter().any(is_float),
         };
         let is_f16_cast =

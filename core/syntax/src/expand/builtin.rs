@@ -1,151 +1,29 @@
-//! The built-in functions: their names, and the arguments that each takes.
+//! Calls of built-in functions: checks their arguments and passes them to the type checker.
 
 use std::rc::Rc;
 
+use tintype_ir::ReportKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::pluralize;
-use tintype_ir::{BinaryOp, ReductionKind, ReportKind, Type, UnaryOp};
 
 use super::Expander;
 use super::value::{Evaluated, Value};
+use crate::builtins::{Builtin, Kind};
 use crate::constant::Constant;
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;
-use crate::typeck::{Boundary, Elements, Function, MessageArg, Operand, Range};
-
-pub struct Builtin {
-    pub name: &'static str,
-    pub kind: Kind,
-    /// As a hint shows them. It takes this many, or more if the last is `...`.
-    params: &'static str,
-}
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Function(Function),
-    Reduction(ReductionKind),
-    Boundary(Boundary),
-    Select,
-    Mux,
-    Print,
-    PrintWhen,
-    Require,
-    Rev,
-}
-
-const fn entry(name: &'static str, params: &'static str, kind: Kind) -> Builtin {
-    Builtin { name, kind, params }
-}
-
-const fn function(name: &'static str, params: &'static str, function: Function) -> Builtin {
-    entry(name, params, Kind::Function(function))
-}
-
-const fn of_float(name: &'static str, op: UnaryOp) -> Builtin {
-    function(name, "v", Function::OfFloat(op))
-}
-
-const fn reduction(name: &'static str, kind: ReductionKind) -> Builtin {
-    entry(name, "e for i in a..b", Kind::Reduction(kind))
-}
-
-pub static BUILTINS: &[Builtin] = &[
-    function("bool", "v", Function::Cast(Type::Bool)),
-    function("u8", "v", Function::Cast(Type::U8)),
-    function("i8", "v", Function::Cast(Type::I8)),
-    function("u16", "v", Function::Cast(Type::U16)),
-    function("i16", "v", Function::Cast(Type::I16)),
-    function("u32", "v", Function::Cast(Type::U32)),
-    function("i32", "v", Function::Cast(Type::I32)),
-    function("u64", "v", Function::Cast(Type::U64)),
-    function("i64", "v", Function::Cast(Type::I64)),
-    function("f16", "v", Function::Cast(Type::F16)),
-    function("f32", "v", Function::Cast(Type::F32)),
-    function("u8_sat", "v", Function::SaturatingCast(Type::U8)),
-    function("i8_sat", "v", Function::SaturatingCast(Type::I8)),
-    function("u16_sat", "v", Function::SaturatingCast(Type::U16)),
-    function("i16_sat", "v", Function::SaturatingCast(Type::I16)),
-    function("u32_sat", "v", Function::SaturatingCast(Type::U32)),
-    function("i32_sat", "v", Function::SaturatingCast(Type::I32)),
-    function("u64_sat", "v", Function::SaturatingCast(Type::U64)),
-    function("i64_sat", "v", Function::SaturatingCast(Type::I64)),
-    function("min", "a, b, ...", Function::Extreme(BinaryOp::Min)),
-    function("max", "a, b, ...", Function::Extreme(BinaryOp::Max)),
-    function("clamp", "v, lo, hi", Function::Clamp),
-    function("abs", "v", Function::Abs),
-    function("absd", "a, b", Function::Absd),
-    function("popcount", "v", Function::OfBits(UnaryOp::Popcount)),
-    function("count_leading_zeros", "v", Function::OfBits(UnaryOp::LeadingZeros)),
-    function("count_trailing_zeros", "v", Function::OfBits(UnaryOp::TrailingZeros)),
-    function("pow", "base, exponent", Function::OfTwoFloats(BinaryOp::Pow)),
-    function("atan2", "y, x", Function::OfTwoFloats(BinaryOp::Atan2)),
-    function("hypot", "a, b", Function::Hypot),
-    function("lerp", "a, b, t", Function::Lerp),
-    function("is_nan", "v", Function::IsNan),
-    function("is_inf", "v", Function::IsInfinite),
-    function("is_finite", "v", Function::IsFinite),
-    of_float("floor", UnaryOp::Floor),
-    of_float("ceil", UnaryOp::Ceil),
-    of_float("round", UnaryOp::Round),
-    of_float("trunc", UnaryOp::Trunc),
-    of_float("fract", UnaryOp::Fract),
-    of_float("sqrt", UnaryOp::Sqrt),
-    of_float("exp", UnaryOp::Exp),
-    of_float("log", UnaryOp::Log),
-    of_float("sin", UnaryOp::Sin),
-    of_float("cos", UnaryOp::Cos),
-    of_float("tan", UnaryOp::Tan),
-    of_float("asin", UnaryOp::Asin),
-    of_float("acos", UnaryOp::Acos),
-    of_float("atan", UnaryOp::Atan),
-    of_float("sinh", UnaryOp::Sinh),
-    of_float("cosh", UnaryOp::Cosh),
-    of_float("tanh", UnaryOp::Tanh),
-    reduction("sum", ReductionKind::Sum),
-    reduction("product", ReductionKind::Product),
-    reduction("minimum", ReductionKind::Minimum),
-    reduction("maximum", ReductionKind::Maximum),
-    reduction("argmin", ReductionKind::ArgMin),
-    reduction("argmax", ReductionKind::ArgMax),
-    entry("repeat_edge", "img, ...", Kind::Boundary(Boundary::RepeatEdge)),
-    entry("repeat_image", "img, ...", Kind::Boundary(Boundary::RepeatImage)),
-    entry("mirror_image", "img, ...", Kind::Boundary(Boundary::MirrorImage)),
-    entry("mirror_interior", "img, ...", Kind::Boundary(Boundary::MirrorInterior)),
-    entry("constant_exterior", "img, value, ...", Kind::Boundary(Boundary::ConstantExterior)),
-    entry("select", "condition, a, b, ...", Kind::Select),
-    entry("mux", "index, a, ...", Kind::Mux),
-    entry("print", "value, ...", Kind::Print),
-    entry("print_when", "condition, value, ...", Kind::PrintWhen),
-    entry("require", "condition, value, ...", Kind::Require),
-    entry("rev", "a..b", Kind::Rev),
-];
-
-/// The named constants, which take the type of what they meet.
-const CONSTANTS: [(&str, f64); 3] = [("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
-
-pub fn constant(name: &str) -> Option<f64> {
-    CONSTANTS.iter().find(|constant| constant.0 == name).map(|constant| constant.1)
-}
-
-pub fn find(name: &str) -> Option<&'static Builtin> {
-    BUILTINS.iter().find(|builtin| builtin.name == name)
-}
+use crate::typeck::{Boundary, Elements, MessageArg, Operand, Range};
 
 impl Builtin {
-    pub fn usage(&self) -> String {
-        format!("{}({})", self.name, self.params)
-    }
-
     fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
-        let takes_more = self.params.ends_with("...");
-        let least = self.params.split(',').count() - usize::from(takes_more);
+        let (required, is_variadic) = (self.params.len(), self.is_variadic);
         let wanted = match self.kind {
-            Kind::Select if given < least || given.is_multiple_of(2) => {
+            Kind::Select if given < required || given.is_multiple_of(2) => {
                 "pairs of a condition and a value, then a last value".to_owned()
             }
-            _ if given == least || (takes_more && given > least) => return Ok(()),
-            _ => format!("{}{}", if takes_more { "at least " } else { "" }, pluralize(least, "argument")),
+            _ if given == required || (is_variadic && given > required) => return Ok(()),
+            _ => format!("{}{}", if is_variadic { "at least " } else { "" }, pluralize(required, "argument")),
         };
         Err(self.misused(&format!("takes {wanted}, and is given {given}"), call))
     }

@@ -48,7 +48,7 @@ impl<'s> Expander<'s> {
             }
             Value::Builtin(builtin) => self.call_builtin(builtin, args, span),
             _ => {
-                let hint = match super::builtin::find(self.source_text(callee.span)) {
+                let hint = match crate::builtins::find(self.source_text(callee.span)) {
                     Some(builtin) => format!("this program's own `{}` hides the built-in function", builtin.name),
                     None => "to multiply, put `*` between them".to_owned(),
                 };

@@ -9,11 +9,11 @@ use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 use tintype_ir::{ForLoop, ReductionId, ReductionKind};
 
 use super::Expander;
-use super::builtin::{self, BUILTINS, Kind};
 use super::lookup::keys;
 use super::scope::{Env, Key};
 use super::value::Value;
 use crate::ast::{Domain, Expr};
+use crate::builtins::{self, Kind};
 use crate::diagnostics::Fallible;
 
 /// Ranks reductions by where they would be written if every `def` were pasted in place.
@@ -68,7 +68,7 @@ impl<'s> Expander<'s> {
         for scope in if inner.scope == outer.scope { vec![body] } else { vec![inner.scope, body] } {
             let new = self.scopes.all_own(scope).into_iter().map(|(key, it)| (key.text(), it.value.clone(), it.span));
             for (name, value, span) in new.collect::<Vec<_>>() {
-                if self.scopes.find(outer.scope, &keys(name, false)).is_none() && builtin::find(name).is_none() {
+                if self.scopes.find(outer.scope, &keys(name, false)).is_none() && builtins::find(name).is_none() {
                     self.scopes.set(ends, Key::Plain(name), value, span);
                 }
             }
@@ -106,12 +106,12 @@ impl<'s> Expander<'s> {
             Value::Builtin(builtin) => Some(builtin),
             _ => None,
         });
-        if let Some(builtin) = passed.or_else(|| builtin::find(written))
+        if let Some(builtin) = passed.or_else(|| builtins::find(written))
             && let Kind::Reduction(kind) = builtin.kind
         {
             return Ok((builtin.name, kind));
         }
-        let all = BUILTINS.iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
+        let all = builtins::all().iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
         let near = all.clone().find(|name| name.starts_with(written)).or_else(|| closest(written, all.clone()));
         let error = Diagnostic::syntax(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
         Err(if near.is_some() {

@@ -5,10 +5,10 @@ use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 
 use super::Expander;
-use super::builtin::{self, BUILTINS};
 use super::scope::{Env, Key, ScopeId};
 use super::value::{Evaluated, Value};
 use crate::ast::{Name, Statement};
+use crate::builtins::{self};
 use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::porting;
@@ -48,10 +48,10 @@ impl<'s> Expander<'s> {
             self.source_order.rank_here(binding.unranked_reductions.take());
             return Ok(binding.value.clone());
         }
-        if let Some(value) = builtin::constant(name.text) {
+        if let Some(value) = builtins::constant(name.text) {
             return Ok(Operand::constant(Constant::Float(value), name.span).into());
         }
-        builtin::find(name.text).map(Value::Builtin).ok_or_else(|| self.undefined(name, env))
+        builtins::find(name.text).map(Value::Builtin).ok_or_else(|| self.undefined(name, env))
     }
 
     /// Whether a failed statement might have defined `name`.
@@ -82,7 +82,10 @@ impl<'s> Expander<'s> {
             }
             Some(other) => error.label(other.span, "this definition doesn't reach the use"),
             None => porting::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
-                with_suggestion(*error, closest(text, visible.chain(BUILTINS.iter().map(|builtin| builtin.name))))
+                with_suggestion(
+                    *error,
+                    closest(text, visible.chain(builtins::all().iter().map(|builtin| builtin.name))),
+                )
             }),
         }
     }
@@ -98,8 +101,8 @@ impl<'s> Expander<'s> {
             let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
             if is_known
                 || !occurrence.defs.iter().any(is_uncalled)
-                || builtin::constant(text).is_some()
-                || builtin::find(text).is_some()
+                || builtins::constant(text).is_some()
+                || builtins::find(text).is_some()
             {
                 return;
             }

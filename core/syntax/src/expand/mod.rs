@@ -21,7 +21,6 @@ mod statement;
 mod value;
 
 use animation::Feedback;
-pub use builtin::BUILTINS;
 use definition::OpenDefinition;
 pub use directive::FORMS;
 use domain::SourceOrder;

@@ -7,10 +7,10 @@ use tintype_ir::suggest::with_hint;
 use tintype_ir::{FuncId, FuncRef};
 
 use super::Expander;
-use super::builtin::Builtin;
 use super::family::{DynamicMember, FamilyId};
 use super::scope::ScopeSnapshot;
 use crate::ast::Def;
+use crate::builtins::Builtin;
 use crate::diagnostics::{Failure, Fallible};
 use crate::typeck::{Elements, Operand, Range};
 

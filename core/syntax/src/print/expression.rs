@@ -6,6 +6,7 @@ use tintype_ir::{
     UnaryOp, VarId,
 };
 
+use crate::builtins::reduction_name;
 use crate::unparse::{Domain, Operator, Term, TermKind, Variable};
 
 /// Memoises one term for each expression, to preserve sharing.
@@ -181,42 +182,14 @@ pub fn tuple(elements: Vec<Term>) -> Term {
     <[Term; 1]>::try_from(elements).map_or_else(|elements| Term::new(TermKind::Tuple, elements), |[only]| only)
 }
 
-fn reduction_name(kind: ReductionKind) -> &'static str {
-    match kind {
-        ReductionKind::Sum => "sum",
-        ReductionKind::Product => "product",
-        ReductionKind::Minimum => "minimum",
-        ReductionKind::Maximum => "maximum",
-        ReductionKind::ArgMin => "argmin",
-        ReductionKind::ArgMax => "argmax",
-    }
-}
-
 fn unary_form(op: UnaryOp, ty: Type) -> TermKind {
     TermKind::Builtin(match op {
         UnaryOp::Neg => return TermKind::Prefix('-'),
         UnaryOp::Not => return TermKind::Prefix(if ty == Type::Bool { '!' } else { '~' }),
         UnaryOp::Abs => "abs",
-        UnaryOp::Popcount => "popcount",
-        UnaryOp::LeadingZeros => "count_leading_zeros",
-        UnaryOp::TrailingZeros => "count_trailing_zeros",
-        UnaryOp::Floor => "floor",
-        UnaryOp::Ceil => "ceil",
-        UnaryOp::Round => "round",
-        UnaryOp::Trunc => "trunc",
         UnaryOp::Fract => "fract",
-        UnaryOp::Sqrt => "sqrt",
-        UnaryOp::Exp => "exp",
-        UnaryOp::Log => "log",
-        UnaryOp::Sin => "sin",
-        UnaryOp::Cos => "cos",
-        UnaryOp::Tan => "tan",
-        UnaryOp::Asin => "asin",
-        UnaryOp::Acos => "acos",
-        UnaryOp::Atan => "atan",
-        UnaryOp::Sinh => "sinh",
-        UnaryOp::Cosh => "cosh",
-        UnaryOp::Tanh => "tanh",
+        UnaryOp::Count(count) => count.name(),
+        UnaryOp::Math(function) => function.name(),
     })
 }
 
@@ -225,8 +198,7 @@ pub fn binary_form(op: BinaryOp, gives_bool: bool) -> TermKind {
         BinaryOp::Min => return TermKind::Builtin("min"),
         BinaryOp::Max => return TermKind::Builtin("max"),
         BinaryOp::Absd => return TermKind::Builtin("absd"),
-        BinaryOp::Pow => return TermKind::Builtin("pow"),
-        BinaryOp::Atan2 => return TermKind::Builtin("atan2"),
+        BinaryOp::Math(function) => return TermKind::Builtin(function.name()),
         BinaryOp::Add => Operator::Add,
         BinaryOp::Sub => Operator::Sub,
         BinaryOp::Mul => Operator::Mul,

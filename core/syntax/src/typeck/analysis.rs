@@ -158,8 +158,8 @@ fn unary_values(op: UnaryOp, operand: Values, ty: Type) -> Option<Values> {
     Some(match op {
         UnaryOp::Neg => Values::spanning(operand.ends().map(|end| -end)),
         UnaryOp::Abs => Values::spanning([0.0, operand.magnitude()]),
-        UnaryOp::Popcount | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros => Values::spanning([0.0, ty.bits().into()]),
-        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round | UnaryOp::Trunc => {
+        UnaryOp::Count(_) => Values::spanning([0.0, ty.bits().into()]),
+        UnaryOp::Math(function) if function.is_rounding() => {
             Values::spanning([operand.least.floor(), operand.most.ceil()])
         }
         _ => return None,

@@ -1,33 +1,34 @@
-//! The built-in functions of single values, and `print` and `require`.
+//! Typing rules for the built-in functions of scalars, and for `print` and `require`.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, MessagePart, ReportKind, Scalar, Type, UnaryOp};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, MessagePart, ReportKind, Type, UnaryOp};
 
 use super::operators::too_large;
 use super::{Elements, IrBuilder, Operand, TypeResult};
 use crate::constant::Constant;
 use crate::operator::Prefix;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The typing rule of a built-in function, and the IR that a call becomes. Only casts accept a `bool`.
+#[derive(Clone, Copy)]
 pub enum Function {
     Cast(Type),
     SaturatingCast(Type),
     /// `min` or `max`, of two or more.
-    Extreme(BinaryOp),
-    Clamp,
+    MinMax(BinaryOp),
     Abs,
     Absd,
-    OfBits(UnaryOp),
+    OfInteger(UnaryOp),
+    /// The argument is converted to `f32`.
     OfFloat(UnaryOp),
+    /// The arguments are converted to `f32`.
     OfTwoFloats(BinaryOp),
-    Hypot,
-    Lerp,
-    IsNan,
-    IsInfinite,
-    IsFinite,
+    /// The arguments are converted to `f32`, and the function builds the result from them.
+    FloatSugar(fn(&mut IrBuilder, &[ExprId], Span) -> ExprId),
+    /// The function gets the arguments as they are, and builds the result with the type-checked operations.
+    NumberSugar(fn(&mut IrBuilder, &[Operand], Span) -> TypeResult<Operand>),
 }
 
 /// An argument of `print` or `require`.
@@ -49,15 +50,14 @@ impl IrBuilder {
         let result = match function {
             Function::Cast(_) => self.cast(operands[0], ty, span),
             Function::SaturatingCast(_) => self.saturating_cast(operands[0], ty, span),
-            Function::Extreme(op) => return self.min_max(operands, std::iter::repeat(op), span),
-            Function::Clamp => return self.clamp(operands[0], operands[1], operands[2], span),
+            Function::MinMax(op) => return self.min_max(operands, std::iter::repeat(op), span),
             Function::Abs => return self.abs(operands[0], span),
             Function::Absd => {
                 operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
                 let agreed = self.promote_all(operands, ty)?;
                 self.push_binary(BinaryOp::Absd, agreed[0], agreed[1], span)
             }
-            Function::OfBits(op) => {
+            Function::OfInteger(op) => {
                 self.expect_integer(operands[0], &format!("the argument of `{name}`"))?;
                 let operand = self.materialize(operands[0])?;
                 self.push_unary(op, operand, span)
@@ -70,34 +70,20 @@ impl IrBuilder {
                 let floats = self.floats(operands)?;
                 self.push_binary(op, floats[0], floats[1], span)
             }
-            Function::Hypot => self.hypot(operands, span)?,
-            Function::Lerp => self.lerp(operands, span)?,
-            Function::IsNan => {
+            Function::FloatSugar(expand) => {
                 let floats = self.floats(operands)?;
-                self.push_binary(BinaryOp::Ne, floats[0], floats[0], span)
+                expand(self, &floats, span)
             }
-            Function::IsInfinite => self.compare_with_infinity(BinaryOp::Eq, operands, span)?,
-            Function::IsFinite => self.compare_with_infinity(BinaryOp::Lt, operands, span)?,
+            Function::NumberSugar(expand) => return expand(self, operands, span),
         };
         Ok(self.result(result, ty, span))
-    }
-
-    fn compare_with_infinity(&mut self, op: BinaryOp, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
-        let floats = self.floats(operands)?;
-        let magnitude = self.push_unary(UnaryOp::Abs, floats[0], span);
-        let infinity = self.push_scalar(Scalar::from_f64(Type::F32, f64::INFINITY), span);
-        Ok(self.push_binary(op, magnitude, infinity, span))
-    }
-
-    fn push_unary(&mut self, op: UnaryOp, operand: ExprId, span: Span) -> ExprId {
-        self.push(ExprKind::Unary(op, operand), self.pipeline.exprs[operand].ty, span)
     }
 
     fn floats(&mut self, operands: &[Operand]) -> TypeResult<Vec<ExprId>> {
         self.promote_all(operands, Type::F32)
     }
 
-    pub(super) fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> TypeResult<Operand> {
+    pub fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> TypeResult<Operand> {
         use BinaryOp::{Max, Min};
         if !self.type_of(value).is_float() {
             return self.min_max(&[value, high, low], [Min, Max], span);
@@ -143,23 +129,6 @@ impl IrBuilder {
             expr = self.push_unary(UnaryOp::Abs, expr, span);
         }
         Ok(self.result(expr, ty, span))
-    }
-
-    fn hypot(&mut self, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
-        let sides = self.floats(operands)?;
-        let [first, second] = [sides[0], sides[1]].map(|side| self.push_binary(BinaryOp::Mul, side, side, span));
-        let sum = self.push_binary(BinaryOp::Add, first, second, span);
-        Ok(self.push_unary(UnaryOp::Sqrt, sum, span))
-    }
-
-    /// `a * (1 - t) + b * t`, which is exact at both ends.
-    fn lerp(&mut self, operands: &[Operand], span: Span) -> TypeResult<ExprId> {
-        let floats = self.floats(operands)?;
-        let one = self.push_scalar(Scalar::from_f64(Type::F32, 1.0), span);
-        let rest = self.push_binary(BinaryOp::Sub, one, floats[2], span);
-        let from = self.push_binary(BinaryOp::Mul, floats[0], rest, span);
-        let to = self.push_binary(BinaryOp::Mul, floats[1], floats[2], span);
-        Ok(self.push_binary(BinaryOp::Add, from, to, span))
     }
 
     /// Gives `value`, and sends `shown` wherever `when` holds.

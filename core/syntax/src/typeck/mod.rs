@@ -20,7 +20,7 @@ pub use functions::{Function, MessageArg};
 pub use loops::Range;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, Var, VarId, limits};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, limits};
 pub use tuples::Elements;
 use warnings::DeferredWarning;
 
@@ -94,11 +94,15 @@ impl IrBuilder {
         self.analyze_expr(expr)
     }
 
-    fn push_scalar(&mut self, value: Scalar, span: Span) -> ExprId {
+    pub fn push_scalar(&mut self, value: Scalar, span: Span) -> ExprId {
         self.push(ExprKind::Const(value), value.ty, span)
     }
 
-    fn push_binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {
+    pub fn push_unary(&mut self, op: UnaryOp, operand: ExprId, span: Span) -> ExprId {
+        self.push(ExprKind::Unary(op, operand), self.pipeline.exprs[operand].ty, span)
+    }
+
+    pub fn push_binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {
         let expr = self.pipeline.exprs.binary(op, left, right, span);
         self.analyze_expr(expr)
     }

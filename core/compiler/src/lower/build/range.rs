@@ -57,7 +57,7 @@ impl Builder {
             Op::Const(bits) if ty == Word::I32 => span((bits as i32).into(), (bits as i32).into()),
             Op::Const(bits) if ty != Word::F32 => span(bits.into(), bits.into()),
             _ if matches!(ty, Word::F32 | Word::Bool) => None,
-            Op::Unary(Unary::Popcount | Unary::LeadingZeros | Unary::TrailingZeros, _) => span(0, 32),
+            Op::Unary(Unary::Count(_), _) => span(0, 32),
             Op::Unary(Unary::PackHalf, _) => span(0, 0xffff),
             Op::Unary(op, a) if self.ty(a) != Word::F32 => {
                 let a = self.range(a);

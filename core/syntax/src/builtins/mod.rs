@@ -1,0 +1,195 @@
+//! The table of built-in functions. Name lookup, arity checks, hints, the printer and editors all read it.
+//!
+//! The math functions' rows come from [`tintype_ir::math`]. A function that is only syntactic sugar is one row here
+//! and one function in `sugar`.
+
+mod sugar;
+
+use std::sync::LazyLock;
+
+use tintype_ir::{BinaryMath, BinaryOp, BitCount, ReductionKind, Type, UnaryMath, UnaryOp};
+
+use crate::typeck::{Boundary, Function};
+
+/// One row of the table.
+#[derive(Clone)]
+pub struct Builtin {
+    pub name: &'static str,
+    /// The required arguments, as a hint shows them.
+    pub(crate) params: &'static [&'static str],
+    /// Whether more arguments may follow those.
+    pub(crate) is_variadic: bool,
+    pub(crate) kind: Kind,
+    /// A sentence or two for an editor, with code in backquotes.
+    pub summary: &'static str,
+}
+
+/// How a call is checked and expanded.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// A function from scalars to a scalar.
+    Function(Function),
+    Reduction(ReductionKind),
+    Boundary(Boundary),
+    Select,
+    Mux,
+    Print,
+    PrintWhen,
+    Require,
+    Rev,
+}
+
+type Str = &'static str;
+
+const fn row(name: Str, params: &'static [Str], kind: Kind, summary: Str) -> Builtin {
+    Builtin { name, params, is_variadic: false, kind, summary }
+}
+
+const fn variadic(name: Str, params: &'static [Str], kind: Kind, summary: Str) -> Builtin {
+    Builtin { is_variadic: true, ..row(name, params, kind, summary) }
+}
+
+const fn function(name: Str, params: &'static [Str], function: Function, summary: Str) -> Builtin {
+    row(name, params, Kind::Function(function), summary)
+}
+
+const fn saturating_cast(name: Str, ty: Type) -> Builtin {
+    let summary = "Converts to this type, stopping at its ends instead of wrapping.";
+    function(name, &["v"], Function::SaturatingCast(ty), summary)
+}
+
+const fn reduction(name: Str, kind: ReductionKind, summary: Str) -> Builtin {
+    row(name, &["e for i in a..b"], Kind::Reduction(kind), summary)
+}
+
+#[rustfmt::skip]
+const ROWS: &[Builtin] = &[
+    saturating_cast("u8_sat", Type::U8),
+    saturating_cast("i8_sat", Type::I8),
+    saturating_cast("u16_sat", Type::U16),
+    saturating_cast("i16_sat", Type::I16),
+    saturating_cast("u32_sat", Type::U32),
+    saturating_cast("i32_sat", Type::I32),
+    saturating_cast("u64_sat", Type::U64),
+    saturating_cast("i64_sat", Type::I64),
+
+    variadic("min", &["a", "b"], Kind::Function(Function::MinMax(BinaryOp::Min)),
+        "The least of two or more values, skipping NaN. To search a range, use `minimum`."),
+    variadic("max", &["a", "b"], Kind::Function(Function::MinMax(BinaryOp::Max)),
+        "The greatest of two or more values, skipping NaN. To search a range, use `maximum`."),
+    function("clamp", &["v", "lo", "hi"], Function::NumberSugar(sugar::clamp),
+        "`v`, kept from `lo` to `hi` inclusive. It also gives an index a bound."),
+    function("abs", &["v"], Function::Abs,
+        "The magnitude, in the same type."),
+    function("absd", &["a", "b"], Function::Absd,
+        "The distance between two numbers. For integers it is unsigned, so it can't overflow."),
+    function("hypot", &["a", "b"], Function::FloatSugar(sugar::hypot),
+        "The length of the vector `(a, b)`."),
+    function("lerp", &["a", "b", "t"], Function::FloatSugar(sugar::lerp),
+        "`a` where `t` is 0, `b` where it is 1, and a straight line between and beyond."),
+    function("is_nan", &["v"], Function::FloatSugar(sugar::is_nan),
+        "Whether `v` is not a number."),
+    function("is_inf", &["v"], Function::FloatSugar(sugar::is_inf),
+        "Whether `v` is an infinity, of either sign."),
+    function("is_finite", &["v"], Function::FloatSugar(sugar::is_finite),
+        "Whether `v` is neither infinite nor NaN."),
+    function("fract", &["v"], Function::OfFloat(UnaryOp::Fract),
+        "`v - trunc(v)`, which keeps the sign. For a result from 0 to 1, write `v % 1.0`."),
+
+    reduction("sum", ReductionKind::Sum,
+        "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`."),
+    reduction("product", ReductionKind::Product,
+        "Multiplies `e` over the loops, in the type of `e`. It may end in `if c`. Over nothing it is 1."),
+    reduction("minimum", ReductionKind::Minimum,
+        "The least `e` over the loops. It may end in `if c`."),
+    reduction("maximum", ReductionKind::Maximum,
+        "The greatest `e` over the loops. It may end in `if c`."),
+    reduction("argmin", ReductionKind::ArgMin,
+        "A tuple of each loop's variable where `e` is least, and then that value. The first wins a tie."),
+    reduction("argmax", ReductionKind::ArgMax,
+        "A tuple of each loop's variable where `e` is greatest, and then that value. The first wins a tie."),
+
+    variadic("repeat_edge", &["img"], Kind::Boundary(Boundary::RepeatEdge),
+        "Reads `1 2 3` as `1 1 1 2 3 3 3`. A Func needs ranges: `repeat_edge(f, 0..W, 0..H)`."),
+    variadic("repeat_image", &["img"], Kind::Boundary(Boundary::RepeatImage),
+        "Reads `1 2 3` as `2 3 1 2 3 1 2`. A Func needs ranges: `repeat_image(f, 0..W, 0..H)`."),
+    variadic("mirror_image", &["img"], Kind::Boundary(Boundary::MirrorImage),
+        "Reads `1 2 3` as `2 1 1 2 3 3 2`. A Func needs ranges: `mirror_image(f, 0..W, 0..H)`."),
+    variadic("mirror_interior", &["img"], Kind::Boundary(Boundary::MirrorInterior),
+        "Reads `1 2 3` as `3 2 1 2 3 2 1`. A Func needs ranges: `mirror_interior(f, 0..W, 0..H)`."),
+    variadic("constant_exterior", &["img", "value"], Kind::Boundary(Boundary::ConstantExterior),
+        "Gives `value` outside the edges. A Func needs ranges after the value."),
+
+    variadic("select", &["condition", "a", "b"], Kind::Select,
+        "`a` if the condition holds, or else `b`. More pairs may come first: `select(c1, a, c2, b, z)`."),
+    variadic("mux", &["index", "a"], Kind::Mux,
+        "The argument that `index` counts to, from 0, or the last if there is none such."),
+    variadic("print", &["value"], Kind::Print,
+        "Gives `value`, and prints it and the values and strings after it as one line."),
+    variadic("print_when", &["condition", "value"], Kind::PrintWhen,
+        "Gives `value`, and where the condition holds prints it and what follows it."),
+    variadic("require", &["condition", "value"], Kind::Require,
+        "Gives `value`. Where the condition is false the run fails, with the rest as its message."),
+    row("rev", &["a..b"], Kind::Rev,
+        "The range, counting down."),
+];
+
+/// The named constants, which are untyped.
+const CONSTANTS: [(&str, f64); 3] = [("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
+
+fn cast(ty: Type) -> Builtin {
+    let summary = match ty {
+        Type::Bool => "Whether `v` is not 0.",
+        _ if ty.is_float() => "Converts to this float type.",
+        _ => "Converts to this type. An integer wraps; a float is truncated, and stops at the type's ends.",
+    };
+    function(ty.name(), &["v"], Function::Cast(ty), summary)
+}
+
+/// Every built-in function, in the order in which an editor offers them.
+pub fn all() -> &'static [Builtin] {
+    static ALL: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
+        let unary =
+            |&it: &UnaryMath| function(it.name(), &["v"], Function::OfFloat(UnaryOp::Math(it)), it.info().summary);
+        let binary = |&it: &BinaryMath| {
+            function(it.name(), &it.info().params, Function::OfTwoFloats(BinaryOp::Math(it)), it.info().summary)
+        };
+        let count =
+            |&it: &BitCount| function(it.name(), &["v"], Function::OfInteger(UnaryOp::Count(it)), it.info().summary);
+        let mut all: Vec<Builtin> = Type::ALL.map(cast).into();
+        all.extend_from_slice(ROWS);
+        all.extend(UnaryMath::ALL.iter().map(unary));
+        all.extend(BinaryMath::ALL.iter().map(binary));
+        all.extend(BitCount::ALL.iter().map(count));
+        all
+    });
+    &ALL
+}
+
+pub fn find(name: &str) -> Option<&'static Builtin> {
+    all().iter().find(|builtin| builtin.name == name)
+}
+
+/// The name of the saturating cast to `ty`, which only integer types have.
+pub fn saturating_cast_name(ty: Type) -> Option<&'static str> {
+    name_where(|kind| matches!(kind, Kind::Function(Function::SaturatingCast(to)) if to == ty))
+}
+
+pub(crate) fn reduction_name(reduction: ReductionKind) -> &'static str {
+    name_where(|kind| matches!(kind, Kind::Reduction(it) if it == reduction)).expect("every reduction has a row")
+}
+
+fn name_where(is_wanted: impl Fn(Kind) -> bool) -> Option<&'static str> {
+    ROWS.iter().find(|builtin| is_wanted(builtin.kind)).map(|builtin| builtin.name)
+}
+
+pub(crate) fn constant(name: &str) -> Option<f64> {
+    CONSTANTS.iter().find(|constant| constant.0 == name).map(|constant| constant.1)
+}
+
+impl Builtin {
+    /// A call with the parameters' names, such as `min(a, b, ...)`.
+    pub fn usage(&self) -> String {
+        format!("{}({}{})", self.name, self.params.join(", "), if self.is_variadic { ", ..." } else { "" })
+    }
+}

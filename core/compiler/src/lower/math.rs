@@ -1,7 +1,7 @@
 //! Lowers the math functions. Most are one operation of the kernel IR; the others are wrapped here, where WGSL
 //! defines less than the language does or lacks the type.
 
-use tintype_ir::bounds::Interval;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryMath, BitCount, Type, UnaryMath};
 use tintype_plan::{Binary, Unary, ValueId};
 

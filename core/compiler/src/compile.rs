@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::auto::{self, Draft};
 use crate::lower::{self, Metadata, lower};
-use crate::schedule::{Placed, Schedule, place};
+use crate::schedule::{PlacedSchedule, Schedule, place};
 use crate::{fallback, partition};
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
@@ -38,7 +38,7 @@ pub struct Options {
 pub struct Compiled {
     pub plan: Verified,
     pub warnings: Vec<Diagnostic>,
-    pub placed: Arc<Placed>,
+    pub placed: Arc<PlacedSchedule>,
     pub(crate) metadata: Metadata,
 }
 
@@ -173,7 +173,7 @@ fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions,
 
 /// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::portability_problem).
 fn finish(
-    placed: Placed,
+    placed: PlacedSchedule,
     target: &Target,
     instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
 ) -> Result<Compiled, Diagnostic> {
@@ -214,7 +214,7 @@ mod tests {
             [auto::Ambition::Fused, auto::Ambition::Plain].into_iter().flat_map(|each| [(each, 37), (each, 1500)])
         {
             let mut schedule = Schedule::new(&pipeline, &Arguments { sizes: vec![size; 2], params: vec![] });
-            schedule.set_level(pipeline.outputs[0].func, crate::schedule::Level::Root);
+            schedule.set_level(pipeline.outputs[0].func, crate::schedule::LoopLevel::Root);
             let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
             let (schedule, regions) =
                 Draft::new(schedule, &regions, &Target::WEBGPU, ambition).unwrap().complete().unwrap();

@@ -8,7 +8,7 @@ use super::python::{Code, select, subscript};
 use super::{Writer, overflow};
 use tintype_codegen::text::list;
 use tintype_compiler::schedule::Schedule;
-use tintype_compiler::schedule::nest::Role;
+use tintype_compiler::schedule::nest::Dependence;
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Stage};
 
@@ -96,7 +96,9 @@ fn accumulation(writer: &Writer, func: FuncId, stage: &Stage) -> Option<(char, E
 /// Whether the schedule runs steps that may touch the same place in another order than they were written in.
 fn is_out_of_order(schedule: &Schedule, func: FuncId, stage: usize) -> bool {
     let nest = &schedule.of(func).nests[stage];
-    let written: Vec<_> =
-        super::loops::unreordered(nest).into_iter().filter(|&axis| nest.axes[axis].role == Role::Ordered).collect();
-    nest.atomic || written != nest.ordered_loops()
+    let written: Vec<_> = super::loops::unreordered(nest)
+        .into_iter()
+        .filter(|&axis| nest.axes[axis].dependence == Dependence::Carried)
+        .collect();
+    nest.atomic || written != nest.carried_loops()
 }

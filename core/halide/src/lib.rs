@@ -18,7 +18,7 @@ use tintype_codegen::Listing;
 use tintype_codegen::origins::by_leading_name;
 use tintype_codegen::text::{list, quoted};
 use tintype_compiler::compile::Compiled;
-use tintype_compiler::schedule::{Placed, Schedule};
+use tintype_compiler::schedule::{PlacedSchedule, Schedule};
 use tintype_ir::array::Array;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
@@ -65,7 +65,7 @@ fn write(
     written: &Pipeline,
     schedule: &Schedule,
     regions: &Regions,
-    placed: Option<&Placed>,
+    placed: Option<&PlacedSchedule>,
 ) -> Result<Listing, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let is_computed = |&func: &FuncId| pipeline.funcs[func].is_computed();

@@ -6,8 +6,8 @@ use super::Writer;
 use super::names::Kind;
 use tintype_codegen::text::list;
 use tintype_compiler::schedule::mapping::root_extents;
-use tintype_compiler::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
-use tintype_compiler::schedule::{Home, Placed, SiteKey};
+use tintype_compiler::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
+use tintype_compiler::schedule::{PlacedSchedule, Placement, SiteKey};
 use tintype_ir::{ExprKind, FuncId, LoopKind, Type};
 
 const GRID_AXES: usize = 3;
@@ -25,7 +25,7 @@ struct Directives {
 }
 
 /// The loops that a nest's splits and fusions leave in Halide, innermost first.
-pub fn unreordered(nest: &Nest) -> Vec<AxisId> {
+pub fn unreordered(nest: &LoopNest) -> Vec<AxisId> {
     let (mut loops, free): (Vec<_>, Vec<_>) = nest.domains.iter().partition(|it| matches!(it.0, Domain::For(_)));
     loops.extend(free);
     let mut loops: Vec<AxisId> = loops.into_iter().map(|&(_, axis)| axis).collect();
@@ -43,10 +43,10 @@ pub fn unreordered(nest: &Nest) -> Vec<AxisId> {
 
 /// A stage's loops as Halide can run them. It has no `gpu_share` and no atomics on narrow types, and its code generator fails on
 /// vectors with a tail or of an odd length, and on unrolled loops of `bool`.
-fn supported_nest(placed: &Placed, func: FuncId, stage: usize) -> Nest {
+fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
     let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared.is_some());
-    let has_known_extents = placed.home(func) == Home::Root && !schedule.of(func).inlines_definition;
+    let has_known_extents = placed.placement(func) == Placement::Root && !schedule.of(func).inlines_definition;
     let extents = has_known_extents.then(|| root_extents(schedule, placed.regions(func), func, stage));
     let is_whole = |axis: AxisId, extents: &Vec<i64>| {
         let has_tail = |transform: &Transform| matches!(*transform, Transform::Split { whole, inner, factor, .. } if inner == axis && extents[whole.index()] % factor != 0);
@@ -55,13 +55,13 @@ fn supported_nest(placed: &Placed, func: FuncId, stage: usize) -> Nest {
     let (mut holds_producers, mut kinds) = (false, Vec::new());
     for &axis in &nest.loops {
         holds_producers |= placed.sites.contains_key(&SiteKey { func, stage, axis: Some(axis) });
-        let (kind, role) = (nest.axes[axis].kind, nest.axes[axis].role);
-        let is_plain = role == Role::Free && !holds_producers && !nest.atomic;
+        let (kind, dependence) = (nest.axes[axis].kind, nest.axes[axis].dependence);
+        let is_plain = dependence == Dependence::Free && !holds_producers && !nest.atomic;
         if !kind.is_gpu() && types.contains(&Type::Bool) {
             kinds.push((axis, LoopKind::Serial));
         } else if kind == LoopKind::Vectorized && !(is_plain && extents.as_ref().is_some_and(|it| is_whole(axis, it))) {
             kinds.push((axis, LoopKind::Unrolled));
-        } else if kind.is_gpu() && (is_shared || (role == Role::Ordered && types[0].bytes() < 4)) {
+        } else if kind.is_gpu() && (is_shared || (dependence == Dependence::Carried && types[0].bytes() < 4)) {
             kinds.push((axis, LoopKind::Serial));
         }
     }
@@ -72,10 +72,10 @@ fn supported_nest(placed: &Placed, func: FuncId, stage: usize) -> Nest {
 }
 
 impl Writer<'_> {
-    pub(super) fn schedule(&mut self, placed: &Placed) {
+    pub(super) fn schedule(&mut self, placed: &PlacedSchedule) {
         let (mut common, mut gpu, mut cpu) = (Vec::new(), Vec::new(), Vec::new());
         let mut levels: FxHashMap<SiteKey, String> = FxHashMap::default();
-        let has_loops = |func: FuncId| placed.home(func) == Home::Root || placed.home(func).is_tiled();
+        let has_loops = |func: FuncId| placed.placement(func) == Placement::Root || placed.placement(func).is_tiled();
         for func in placed.order.iter().rev().copied().filter(|&func| has_loops(func)) {
             for stage in 0..self.pipeline.funcs[func].stages.len() {
                 let Some((handle, _)) = self.stages.get(&(func, stage)).cloned() else { continue };
@@ -105,7 +105,7 @@ impl Writer<'_> {
         }
     }
 
-    fn reports(&self, placed: &Placed) -> bool {
+    fn reports(&self, placed: &PlacedSchedule) -> bool {
         let exprs = &self.pipeline.exprs;
         let roots =
             placed.order.iter().flat_map(|&func| &self.pipeline.funcs[func].stages).flat_map(|stage| stage.roots());
@@ -113,9 +113,9 @@ impl Writer<'_> {
     }
 
     /// Where a Func is computed and how it is stored. Its hosts' loops must be in `levels`.
-    fn placement(&self, placed: &Placed, func: FuncId, levels: &FxHashMap<SiteKey, String>) -> Vec<String> {
+    fn placement(&self, placed: &PlacedSchedule, func: FuncId, levels: &FxHashMap<SiteKey, String>) -> Vec<String> {
         let (mut directives, own, vars) = (Vec::new(), placed.schedule.of(func), &self.vars[&func]);
-        if placed.home(func) == Home::Root && !placed.schedule.is_output(func) {
+        if placed.placement(func) == Placement::Root && !placed.schedule.is_output(func) {
             directives.push("compute_root()".into());
         }
         for (directive, is_storage) in [("store_at", true), ("compute_at", false)] {
@@ -141,18 +141,19 @@ impl Writer<'_> {
         directives
     }
 
-    fn loops(&mut self, placed: &Placed, func: FuncId, stage: usize) -> Directives {
+    fn loops(&mut self, placed: &PlacedSchedule, func: FuncId, stage: usize) -> Directives {
         let (nest, mut out) = (&supported_nest(placed, func, stage), Directives::default());
         let names = self.transforms(nest, (func, stage), &mut out.common);
         let named = |axes: &mut dyn Iterator<Item = AxisId>| axes.map(|axis| names[&axis].clone()).collect::<Vec<_>>();
         if unreordered(nest) != nest.loops {
             out.common.push(format!("reorder({})", list(named(&mut nest.loops.iter().copied()))));
         }
-        let is_parallel =
-            |role: Role| nest.loops.iter().any(|&axis| nest.axes[axis].role == role && nest.axes[axis].kind.is_gpu());
-        if nest.atomic && is_parallel(Role::Ordered) {
+        let is_parallel = |dependence: Dependence| {
+            nest.loops.iter().any(|&axis| nest.axes[axis].dependence == dependence && nest.axes[axis].kind.is_gpu())
+        };
+        if nest.atomic && is_parallel(Dependence::Carried) {
             out.common.push("atomic(True)".into());
-        } else if is_parallel(Role::Independent) {
+        } else if is_parallel(Dependence::Independent) {
             // Tintype has proved that there are none, which Halide can't always do.
             out.common.push("allow_race_conditions()".into());
         }
@@ -161,7 +162,7 @@ impl Writer<'_> {
         }
         out.levels = nest.loops.iter().map(|&axis| (Some(axis), names[&axis].clone())).collect();
         out.levels.insert(None, "hl.Var.outermost()".into());
-        if placed.home(func).has_kernels() {
+        if placed.placement(func).has_kernels() {
             let extents = root_extents(&placed.schedule, placed.regions(func), func, stage);
             let in_use = named(&mut nest.loops.iter().copied());
             let blocks = self.grid(nest, &extents, (named(&mut nest.of_kind(LoopKind::GpuBlocks)), &in_use), &mut out);
@@ -178,7 +179,7 @@ impl Writer<'_> {
     /// Writes the splits and fusions, and gives the name of each loop that they leave.
     fn transforms(
         &mut self,
-        nest: &Nest,
+        nest: &LoopNest,
         (func, stage): (FuncId, usize),
         out: &mut Vec<String>,
     ) -> FxHashMap<AxisId, String> {
@@ -199,7 +200,7 @@ impl Writer<'_> {
             let mut args: Vec<String> = old.iter().filter_map(|axis| names.remove(axis)).collect();
             for axis in new {
                 let in_use: Vec<String> = names.values().cloned().collect();
-                let name = self.names.variable(kind(nest.axes[axis].role), &nest.axes[axis].name, &in_use);
+                let name = self.names.variable(kind(nest.axes[axis].dependence), &nest.axes[axis].name, &in_use);
                 names.insert(axis, name.clone());
                 args.push(name);
             }
@@ -211,19 +212,19 @@ impl Writer<'_> {
     /// Makes the block loops fit a grid, which has one to three axes, and gives their names.
     fn grid(
         &mut self,
-        nest: &Nest,
+        nest: &LoopNest,
         extents: &[i64],
         (mut blocks, in_use): (Vec<String>, &[String]),
         out: &mut Directives,
     ) -> Vec<String> {
-        let Some(role) = nest.of_kind(LoopKind::GpuBlocks).map(|axis| nest.axes[axis].role).max() else {
+        let Some(dependence) = nest.of_kind(LoopKind::GpuBlocks).map(|axis| nest.axes[axis].dependence).max() else {
             let block = self.names.variable(Kind::Var, "block", in_use);
             out.common.push(format!("split(hl.Var.outermost(), hl.Var.outermost(), {block}, 1)"));
             return vec![block];
         };
         let is_long = nest.of_kind(LoopKind::GpuBlocks).skip(1).any(|axis| extents[axis.index()] > LONGEST_AXIS);
         if is_long || blocks.len() > GRID_AXES {
-            let block = self.names.variable(kind(role), "block", in_use);
+            let block = self.names.variable(kind(dependence), "block", in_use);
             let mut inner = blocks[0].clone();
             for outer in &blocks[1..] {
                 out.common.push(format!("fuse({}, {outer}, {block})", std::mem::replace(&mut inner, block.clone())));
@@ -235,8 +236,8 @@ impl Writer<'_> {
     }
 }
 
-fn kind(role: Role) -> Kind {
-    if role == Role::Free { Kind::Var } else { Kind::RVar }
+fn kind(dependence: Dependence) -> Kind {
+    if dependence == Dependence::Free { Kind::Var } else { Kind::RVar }
 }
 
 /// The directives as chains on `handle`, each about as long as a line.

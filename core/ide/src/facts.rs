@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain::Storage;
-use tintype_compiler::schedule::{Home, Level, Placed};
+use tintype_compiler::schedule::{LoopLevel, PlacedSchedule, Placement};
 use tintype_ir::FuncId;
 
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,7 @@ impl Facts {
     }
 }
 
-fn region(placed: &Placed, func: FuncId) -> String {
+fn region(placed: &PlacedSchedule, func: FuncId) -> String {
     let Some(regions) = placed.regions.get(func) else { return "none, since no output needs it".to_owned() };
     let ranges: Vec<String> = regions.stored.iter().map(ToString::to_string).collect();
     if ranges.is_empty() { "a single value".to_owned() } else { format!("`[{}]`", ranges.join(", ")) }
@@ -47,12 +47,12 @@ fn region(placed: &Placed, func: FuncId) -> String {
 
 fn home(compiled: &Compiled, func: FuncId) -> Option<String> {
     let (placed, schedule, storage) = (&compiled.placed, &compiled.placed.schedule, Storage::of(compiled, func));
-    Some(match (placed.home(func), &schedule.of(func).compute) {
-        (Home::Inline, _) => "inline, wherever it is called".to_owned(),
-        (Home::PerCall, _) => "in registers, at each call".to_owned(),
-        (Home::Root, _) if schedule.is_output(func) => "at the root, into the output".to_owned(),
-        (Home::Root, _) => "at the root, into a buffer of its own".to_owned(),
-        (Home::Nested { slides } | Home::Stepped { slides }, Some((Level::At(host, name), _))) => {
+    Some(match (placed.placement(func), &schedule.of(func).compute) {
+        (Placement::Inline, _) => "inline, wherever it is called".to_owned(),
+        (Placement::PerCall, _) => "in registers, at each call".to_owned(),
+        (Placement::Root, _) if schedule.is_output(func) => "at the root, into the output".to_owned(),
+        (Placement::Root, _) => "at the root, into a buffer of its own".to_owned(),
+        (Placement::Nested { slides } | Placement::Stepped { slides }, Some((LoopLevel::At(host, name), _))) => {
             let article = if storage == Storage::Buffer { "a " } else { "" };
             let sliding = if slides { ", sliding" } else { "" };
             format!("at loop `{name}` of `{}`, in {article}{storage}{sliding}", schedule.name(*host))

@@ -9,7 +9,7 @@ use super::shapes::SHORT_EXTENT;
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::mapping::{row_tile, thread_shape};
 use crate::schedule::nest::{AxisId, Domain};
-use crate::schedule::{Level, Schedule};
+use crate::schedule::{LoopLevel, Schedule};
 use tintype_ir::bounds::Regions;
 use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::Target;
@@ -23,8 +23,9 @@ pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &F
         let scatters =
             definition.stages.iter().any(|stage| !is_data_free(&schedule.pipeline.exprs, stage.args.iter().copied()));
         let is_open = own.nests.iter().all(is_untouched) && own.bounds.iter().all(Option::is_none);
-        let Some(found) =
-            regions.get(func).filter(|_| scatters && is_open && matches!(own.compute, None | Some((Level::Root, _))))
+        let Some(found) = regions
+            .get(func)
+            .filter(|_| scatters && is_open && matches!(own.compute, None | Some((LoopLevel::Root, _))))
         else {
             continue;
         };
@@ -46,10 +47,10 @@ pub fn keep_in_workgroups(schedule: &mut Schedule, regions: &Regions, pinned: &F
         for (&dimension, count) in spread.iter().zip(thread_shape(&lengths, 32, 1 << threads.ilog2(), target)) {
             shape.threads[dimension] = count;
         }
-        schedule.set_level(copy, Level::Root);
+        schedule.set_level(copy, LoopLevel::Root);
         map_root(schedule, copy, &extents, &shape);
         let block = innermost(&schedule.of(copy).nests[0], LoopKind::GpuBlocks).expect("a spread dimension has blocks");
-        schedule.set_level(func, Level::At(copy, block));
+        schedule.set_level(func, LoopLevel::At(copy, block));
         (0..schedule.func(func).stages.len()).for_each(|stage| map_stage(schedule, func, stage, &shape));
     }
 }

@@ -7,8 +7,8 @@ use super::can_store;
 use super::design::{Place, Sizes};
 use super::profile::{Profile, Work, profiles};
 use crate::schedule::mapping::row_tile;
-use crate::schedule::nest::Nest;
-use crate::schedule::{Level, Origin, Schedule};
+use crate::schedule::nest::LoopNest;
+use crate::schedule::{LoopLevel, Origin, Schedule};
 use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
 use tintype_plan::Target;
@@ -233,7 +233,7 @@ impl Graph {
     }
 }
 
-pub fn is_untouched(nest: &Nest) -> bool {
+pub fn is_untouched(nest: &LoopNest) -> bool {
     nest.written_at.is_none() && nest.gpu_loop().is_none()
 }
 
@@ -245,10 +245,10 @@ fn freedom(schedule: &Schedule, func: FuncId, profile: &Profile, is_pinned: bool
         && !(schedule.func(func).has_updates() && schedule.is_wrapped(func));
     match own.compute.as_ref().map(|written| &written.0) {
         _ if !schedule.func(func).is_computed() => Freedom::Data,
-        Some(Level::Inline) => Freedom::Pinned,
+        Some(LoopLevel::Inline) => Freedom::Pinned,
         None if is_pinned => Freedom::Pinned,
         None if is_blank => Freedom::Open,
-        Some(Level::Root) if is_blank && !is_pinned => Freedom::Rooted,
+        Some(LoopLevel::Root) if is_blank && !is_pinned => Freedom::Rooted,
         _ => Freedom::Fixed,
     }
 }

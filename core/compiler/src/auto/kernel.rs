@@ -3,7 +3,7 @@
 use super::design::Shape;
 use crate::schedule::Schedule;
 use crate::schedule::mapping::{parallel_candidates, spread, unroll_tile};
-use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
+use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use tintype_ir::{FuncId, LoopKind};
 
 /// Workgroups along a dimension this short run one after another, so that they find what they share in the cache.
@@ -29,7 +29,7 @@ pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &
 }
 
 /// Unrolls a thread's tile. Channels come before rows in `rank`, since they have most in common.
-fn map_tile(nest: &mut Nest, tile: &[i64], rank: impl Fn(usize) -> (bool, bool)) {
+fn map_tile(nest: &mut LoopNest, tile: &[i64], rank: impl Fn(usize) -> (bool, bool)) {
     let first = nest.transforms.len();
     unroll_tile(nest, tile);
     let lanes = nest.transforms[first..].iter().filter_map(|transform| match *transform {
@@ -41,18 +41,18 @@ fn map_tile(nest: &mut Nest, tile: &[i64], rank: impl Fn(usize) -> (bool, bool))
     nest.reorder(&lanes.into_iter().map(|(_, axis)| axis).collect::<Vec<_>>());
 }
 
-pub fn innermost(nest: &Nest, kind: LoopKind) -> Option<String> {
+pub fn innermost(nest: &LoopNest, kind: LoopKind) -> Option<String> {
     nest.of_kind(kind).next().map(|axis| nest.axes[axis].name.clone())
 }
 
 /// Fuses some loops, innermost first, into one with the first one's name.
-pub fn fuse_all(nest: &mut Nest, axes: &[AxisId]) -> Option<AxisId> {
+pub fn fuse_all(nest: &mut LoopNest, axes: &[AxisId]) -> Option<AxisId> {
     let name = nest.axes[*axes.first()?].name.clone();
     axes.iter().copied().reduce(|inner, outer| nest.fuse(inner, outer, &name))
 }
 
 /// Makes the thread loops one, so that producers of other shapes use the same threads without gaps.
-pub fn flatten_threads(nest: &mut Nest) {
+pub fn flatten_threads(nest: &mut LoopNest) {
     let threads: Vec<AxisId> = nest.of_kind(LoopKind::GpuThreads).collect();
     if let Some(all) = fuse_all(nest, &threads) {
         nest.axes[all].kind = LoopKind::GpuThreads;
@@ -60,7 +60,7 @@ pub fn flatten_threads(nest: &mut Nest) {
 }
 
 /// Gives each thread of the workgroup one tile of a pure Func.
-pub fn map_shared(nest: &mut Nest, tile: &[i64]) {
+pub fn map_shared(nest: &mut LoopNest, tile: &[i64]) {
     map_tile(nest, tile, |dimension| (dimension > 0, dimension == 1));
     parallel_candidates(nest).into_iter().for_each(|axis| nest.axes[axis].kind = LoopKind::GpuThreads);
     flatten_threads(nest);
@@ -68,9 +68,9 @@ pub fn map_shared(nest: &mut Nest, tile: &[i64]) {
 
 /// Runs a stage in one thread, with all its points unrolled, and so many of the `counts` steps of each `for` loop.
 /// The points go inside those steps, or with `steps_inside` only a row of them does.
-pub fn map_registers(nest: &mut Nest, counts: &[i64], unrolled: &[i64], steps_inside: bool) {
+pub fn map_registers(nest: &mut LoopNest, counts: &[i64], unrolled: &[i64], steps_inside: bool) {
     let (free, steps): (Vec<AxisId>, Vec<AxisId>) =
-        nest.loops.iter().partition(|&&axis| nest.axes[axis].role == Role::Free);
+        nest.loops.iter().partition(|&&axis| nest.axes[axis].dependence == Dependence::Free);
     free.iter().for_each(|&axis| nest.axes[axis].kind = LoopKind::Unrolled);
     for ((axis, &count), &together) in steps.into_iter().zip(counts).zip(unrolled) {
         if together >= count {
@@ -88,7 +88,7 @@ pub fn map_registers(nest: &mut Nest, counts: &[i64], unrolled: &[i64], steps_in
 
 /// Makes one loop of a stage's serial ones, so that each round has a next. A tail keeps them apart, since it is
 /// cheapest as a round of its own.
-pub fn fuse_rounds(nest: &mut Nest, counts: &[i64]) {
+pub fn fuse_rounds(nest: &mut LoopNest, counts: &[i64]) {
     let extents = nest.extents(|domain| if let Domain::For(place) = domain { counts[place] } else { 1 });
     let has_tail = |transform: &Transform| match *transform {
         Transform::Split { whole, factor, .. } => extents[whole.index()] % factor != 0,
@@ -103,7 +103,7 @@ pub fn fuse_rounds(nest: &mut Nest, counts: &[i64]) {
 }
 
 /// `unroll(axis, steps)`. Gives the loop that remains.
-pub fn unroll_part(nest: &mut Nest, axis: AxisId, steps: i64) -> AxisId {
+pub fn unroll_part(nest: &mut LoopNest, axis: AxisId, steps: i64) -> AxisId {
     let name = nest.axes[axis].name.clone();
     let (outer, lane) = nest.split(axis, &name, &format!("{name}.lane"), steps);
     nest.axes[lane].kind = LoopKind::Unrolled;
@@ -111,7 +111,7 @@ pub fn unroll_part(nest: &mut Nest, axis: AxisId, steps: i64) -> AxisId {
 }
 
 /// Has `threads` threads take turns at the fusion of `axes`.
-pub fn share_out(nest: &mut Nest, axes: &[AxisId], threads: i64) {
+pub fn share_out(nest: &mut LoopNest, axes: &[AxisId], threads: i64) {
     let Some(all) = fuse_all(nest, axes) else { return };
     let name = nest.axes[all].name.clone();
     let (turn, thread) = nest.split(all, &format!("{name}.turn"), &format!("{name}.thread"), threads);

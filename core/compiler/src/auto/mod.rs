@@ -26,7 +26,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::schedule::{Level, Schedule};
+use crate::schedule::{LoopLevel, Schedule};
 use design::{Design, Place, Shape};
 use graph::{Freedom, Graph};
 use machine::Machine;
@@ -121,7 +121,7 @@ pub fn naive(schedule: &mut Schedule, regions: &Regions, target: &Target) {
         if schedule.func(func).is_computed()
             && regions.get(func).is_some_and(|found| can_store(schedule, func, &found.stored, target))
         {
-            schedule.set_level(func, Level::Root);
+            schedule.set_level(func, LoopLevel::Root);
         }
     }
 }
@@ -143,7 +143,7 @@ fn respect_written(schedule: &mut Schedule) -> FxHashSet<FuncId> {
         let has_loops =
             !hosts.is_empty() || written.store.is_some() || written.nests.iter().any(|nest| nest.written_at.is_some());
         if written.compute.is_none() && has_loops && hosts.iter().all(|&host| host == func) {
-            schedule.set_level(func, Level::Root);
+            schedule.set_level(func, LoopLevel::Root);
         }
         if !hosts.is_empty() {
             pinned.insert(func);

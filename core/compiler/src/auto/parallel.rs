@@ -7,8 +7,8 @@ use super::kernel::{fuse_all, share_out, unroll_part};
 use crate::lower::Unrolling;
 use crate::schedule::dependence::accumulations;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
-use crate::schedule::nest::{AxisId, Domain, Nest, Role};
-use crate::schedule::{Level, Schedule};
+use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest};
+use crate::schedule::{LoopLevel, Schedule};
 use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::point_count;
@@ -72,21 +72,21 @@ pub fn spread_reductions(
         let Some(found) = regions.get(func).filter(|found| found.stored.iter().all(|range| range.is_bounded())) else {
             continue;
         };
-        if matches!(schedule.of(func).compute, Some((Level::Inline | Level::At(..), _))) {
+        if matches!(schedule.of(func).compute, Some((LoopLevel::Inline | LoopLevel::At(..), _))) {
             continue;
         }
         for stage in 1..schedule.func(func).stages.len() {
             let (nest, extents) = (&schedule.of(func).nests[stage], root_extents(schedule, found, func, stage));
             let count =
                 |axes: Vec<AxisId>| axes.iter().fold(1i64, |count, axis| count.saturating_mul(extents[axis.index()]));
-            let (threads, steps) = (count(parallel_candidates(nest)), count(nest.ordered_loops()));
+            let (threads, steps) = (count(parallel_candidates(nest)), count(nest.carried_loops()));
             let is_starved = threads.saturating_mul(4) <= i64::from(target.speed.saturating_threads).max(LEAST_STEPS);
             let is_open = nest.written_at.is_none() && (LEAST_STEPS..=i32::MAX.into()).contains(&steps) && threads > 0;
             if !is_open || !is_starved {
                 continue;
             }
             let (parts, is_search) =
-                (accumulations(&schedule.pipeline, func, stage), schedule.of(func).search.is_some());
+                (accumulations(&schedule.pipeline, func, stage), schedule.of(func).arg_reduction.is_some());
             let mut job = Job { schedule, func, stage, target };
             match parts.as_deref() {
                 None if is_search => job.reduce_in_levels(point_count(&found.stored))?,
@@ -111,12 +111,12 @@ struct Job<'a> {
     target: &'a Target,
 }
 
-fn for_loops(nest: &Nest) -> Vec<AxisId> {
-    nest.of_kind(LoopKind::Serial).filter(|&axis| nest.axes[axis].role != Role::Free).collect()
+fn for_loops(nest: &LoopNest) -> Vec<AxisId> {
+    nest.of_kind(LoopKind::Serial).filter(|&axis| nest.axes[axis].dependence != Dependence::Free).collect()
 }
 
 impl Job<'_> {
-    fn nest(&mut self) -> &mut Nest {
+    fn nest(&mut self) -> &mut LoopNest {
         &mut self.schedule.of_mut(self.func).nests[self.stage]
     }
 
@@ -163,7 +163,7 @@ impl Job<'_> {
         let is_along_rows = self.runs_along_rows();
         while self.steps() >= LEAST_STEPS / 2 {
             let lanes = (self.steps() / STEPS_PER_THREAD).min(most_lanes);
-            let (steps, keeps_order) = (self.steps(), self.schedule.of(self.func).search.is_some());
+            let (steps, keeps_order) = (self.steps(), self.schedule.of(self.func).arg_reduction.is_some());
             let nest = self.nest();
             let all = fuse_all(nest, &for_loops(nest)).expect("it has steps");
             let lane = match keeps_order {
@@ -171,7 +171,7 @@ impl Job<'_> {
                 false => nest.split(all, "all.step", "all.lane", 1 << lanes.ilog2()).1,
             };
             let partial = self.rfactor(lane)?;
-            self.schedule.set_level(partial, Level::Root);
+            self.schedule.set_level(partial, LoopLevel::Root);
             if is_along_rows {
                 self.schedule.of_mut(partial).storage_order.rotate_right(1);
             }
@@ -224,8 +224,8 @@ impl Job<'_> {
         merge.reorder(&[bins.as_slice(), &[group]].concat());
         share_out(merge, &bins, threads);
         (merge.axes[group].kind, merge.atomic) = (LoopKind::GpuBlocks, true);
-        self.schedule.set_level(self.func, Level::Root);
-        self.schedule.set_level(partial, Level::At(self.func, "all.group".into()));
+        self.schedule.set_level(self.func, LoopLevel::Root);
+        self.schedule.set_level(partial, LoopLevel::At(self.func, "all.group".into()));
 
         let [clear, count] = &mut self.schedule.of_mut(partial).nests[..] else {
             unreachable!("a partial Func has two stages")
@@ -241,7 +241,7 @@ impl Job<'_> {
     /// A thread for each step.
     fn count_atomically(&mut self, extents: &[i64]) {
         let target = self.target;
-        self.schedule.set_level(self.func, Level::Root);
+        self.schedule.set_level(self.func, LoopLevel::Root);
         let nest = self.nest();
         let axes = nest.loops.clone();
         let lengths: Vec<i64> = axes.iter().map(|axis| extents[axis.index()]).collect();

@@ -7,8 +7,8 @@ use super::graph::{Graph, is_untouched};
 use super::kernel::{map_root, unroll_part};
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::mapping::{parallel_candidates, root_extents, spread, thread_shape};
-use crate::schedule::nest::{Domain, Role};
-use crate::schedule::{Level, Schedule};
+use crate::schedule::nest::{Dependence, Domain};
+use crate::schedule::{LoopLevel, Schedule};
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{ExprKind, FuncId, LoopKind};
@@ -33,7 +33,7 @@ pub fn prepare(
     for func in schedule.pipeline.funcs.indices().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|_| is_open(schedule, func)) else { continue };
         let (nest, lengths) = (&schedule.of(func).nests[1], root_extents(schedule, found, func, 1));
-        let steps = nest.ordered_loops().iter().fold(1i64, |steps, axis| steps.saturating_mul(lengths[axis.index()]));
+        let steps = nest.carried_loops().iter().fold(1i64, |steps, axis| steps.saturating_mul(lengths[axis.index()]));
         let mut extents: Vec<i64> = found.stored.iter().map(|range| range.extent()).collect();
         let is_starved = extents.iter().map(|&extent| extent as f64).product::<f64>() / steps as f64 * 64.0
             < target.speed.saturating_threads.into();
@@ -43,7 +43,7 @@ pub fn prepare(
         {
             let totals = schedule.scan(func, BLOCK_STEPS, span)?;
             let sums = schedule.lift(totals, schedule.func(totals).reductions[0]).expect("the totals are a reduction");
-            [func, totals, sums].into_iter().for_each(|each| schedule.set_level(each, Level::Root));
+            [func, totals, sums].into_iter().for_each(|each| schedule.set_level(each, LoopLevel::Root));
             map_blocks(schedule, func, &extents, dimension, target);
             (func, extents[dimension]) = (totals, extents[dimension] / BLOCK_STEPS + 1);
         }
@@ -76,7 +76,7 @@ fn is_open(schedule: &Schedule, func: FuncId) -> bool {
     schedule.func(func).has_updates()
         && own.nests.iter().all(is_untouched)
         && own.storage_order.is_sorted()
-        && matches!(own.compute, None | Some((Level::Root, _)))
+        && matches!(own.compute, None | Some((LoopLevel::Root, _)))
         && !reports()
 }
 
@@ -84,7 +84,7 @@ fn is_open(schedule: &Schedule, func: FuncId) -> bool {
 pub fn fixed_shape(schedule: &Schedule, graph: &Graph, func: FuncId) -> Shape {
     let profile = graph.profile(func);
     let is_serial =
-        |(nest, _): &(&crate::schedule::nest::Nest, _)| is_untouched(nest) && !nest.ordered_loops().is_empty();
+        |(nest, _): &(&crate::schedule::nest::LoopNest, _)| is_untouched(nest) && !nest.carried_loops().is_empty();
     let serial = schedule.of(func).nests.iter().zip(&profile.stages).filter(is_serial);
     let threads = serial.map(|(_, work)| (profile.volume / work.steps()).max(1.0)).fold(f32::MAX, f32::min);
     let slowness = (graph.target.speed.saturating_threads as f32 / 2.0 / threads).clamp(1.0, 1e4) as i64;
@@ -99,7 +99,7 @@ pub fn map(schedule: &mut Schedule, graph: &Graph, func: FuncId, shape: &Shape) 
         let is_regular = is_data_free(&schedule.pipeline.exprs, schedule.func(func).stages[stage].args.iter().copied());
         let nest = &mut schedule.of_mut(func).nests[stage];
         let Some(&first) =
-            nest.ordered_loops().first().filter(|_| is_regular && is_untouched(nest) && !graph.node(func).is_host)
+            nest.carried_loops().first().filter(|_| is_regular && is_untouched(nest) && !graph.node(func).is_host)
         else {
             continue;
         };
@@ -114,7 +114,7 @@ pub fn map(schedule: &mut Schedule, graph: &Graph, func: FuncId, shape: &Shape) 
         let most = (UNROLLED_OPERATIONS / (work.size() + inlined + 4.0)) as i64;
         let steps = 1 << shape.steps.min(most).min(count / 2).max(1).ilog2();
         let ordered: Vec<_> =
-            nest.loops.iter().copied().filter(|&axis| nest.axes[axis].role == Role::Ordered).collect();
+            nest.loops.iter().copied().filter(|&axis| nest.axes[axis].dependence == Dependence::Carried).collect();
         let others: Vec<_> = nest.loops.iter().copied().filter(|axis| !ordered.contains(axis)).collect();
         nest.reorder(&[ordered, others].concat());
         if steps > 1 {

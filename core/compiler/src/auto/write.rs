@@ -9,7 +9,7 @@ use super::kernel::{flatten_threads, fuse_rounds, innermost, map_registers, map_
 use super::machine::Machine;
 use super::scans;
 use super::search::Search;
-use crate::schedule::{Level, Schedule};
+use crate::schedule::{LoopLevel, Schedule};
 use tintype_ir::{FuncId, LoopKind};
 
 struct Writer<'a> {
@@ -37,7 +37,7 @@ pub fn write(schedule: &mut Schedule, graph: &Graph, design: &Design) {
             let func = detail.func();
             match (detail, std::mem::replace(&mut is_written[func.index()], true)) {
                 // A second kernel computes it too, so it has no one place for a tile.
-                (Detail::Registers { .. }, true) if func != root => writer.schedule.set_level(func, Level::Inline),
+                (Detail::Registers { .. }, true) if func != root => writer.schedule.set_level(func, LoopLevel::Inline),
                 (Detail::Registers { anchor, unrolled, .. }, _) => writer.registers(func, *anchor, unrolled, shape),
                 (Detail::Shared { anchor, tile, leading, .. }, _) if design.places[func.index()] == Place::Root => {
                     let copy = writer.stage(func, root, &details, design);
@@ -60,14 +60,14 @@ impl Writer<'_> {
         let extents: Vec<i64> = self.graph.profile(root).region.iter().map(|range| range.extent()).collect();
         if self.graph.node(root).freedom != Freedom::Fixed {
             let stored = self.stored(root);
-            self.schedule.set_level(stored, Level::Root);
+            self.schedule.set_level(stored, LoopLevel::Root);
             return map_root(self.schedule, stored, &extents, shape);
         }
         if self.schedule.of(root).compute.is_none() {
-            self.schedule.set_level(root, Level::Root);
+            self.schedule.set_level(root, LoopLevel::Root);
         }
         let own = self.schedule.of(root);
-        if matches!(own.compute, Some((Level::Root, _))) && own.bounds.iter().all(Option::is_none) {
+        if matches!(own.compute, Some((LoopLevel::Root, _))) && own.bounds.iter().all(Option::is_none) {
             if is_untouched(&own.nests[0]) && !own.inlines_definition && !self.graph.node(root).is_host {
                 let is_large =
                     self.graph.profile(root).volume > 8.0 * self.graph.target.speed.saturating_threads as f32;
@@ -81,12 +81,12 @@ impl Writer<'_> {
         self.graph.profile(func).stages[stage].loops.iter().map(|range| range.extent()).collect()
     }
 
-    fn level(&self, anchor: Anchor) -> Option<Level> {
+    fn level(&self, anchor: Anchor) -> Option<LoopLevel> {
         let (host, stage, kind) = match anchor {
             Anchor::Threads(func) => (self.stored(func), 0, LoopKind::GpuThreads),
             Anchor::Loop(func, stage) => (func, stage, LoopKind::Serial),
         };
-        Some(Level::At(host, innermost(&self.schedule.of(host).nests[stage], kind)?))
+        Some(LoopLevel::At(host, innermost(&self.schedule.of(host).nests[stage], kind)?))
     }
 
     fn registers(&mut self, func: FuncId, anchor: Option<Anchor>, unrolled: &[super::design::Sizes], shape: &Shape) {
@@ -94,7 +94,7 @@ impl Writer<'_> {
             return;
         }
         let level = anchor.and_then(|anchor| self.level(anchor));
-        self.schedule.set_level(func, level.unwrap_or(Level::Inline));
+        self.schedule.set_level(func, level.unwrap_or(LoopLevel::Inline));
         for (stage, unrolled) in unrolled.iter().enumerate() {
             let counts = self.counts(func, stage);
             map_registers(&mut self.schedule.of_mut(func).nests[stage], &counts, unrolled, shape.steps_inside);
@@ -123,7 +123,7 @@ impl Writer<'_> {
         }
         let (host, span) = (self.stored(root), self.schedule.func(func).span);
         let outside =
-            innermost(&self.schedule.of(host).nests[0], LoopKind::GpuBlocks).map(|name| Level::At(host, name));
+            innermost(&self.schedule.of(host).nests[0], LoopKind::GpuBlocks).map(|name| LoopLevel::At(host, name));
         let Some(level) = anchor.map_or(outside, |anchor| self.level(anchor)) else { return };
         flatten_threads(&mut self.schedule.of_mut(host).nests[0]);
         self.schedule.set_level(func, level);

@@ -2,7 +2,7 @@
 
 use super::{Storage, reached};
 use crate::compile::Compiled;
-use crate::schedule::Home;
+use crate::schedule::Placement;
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Domain, Transform};
 use tintype_ir::bounds;
@@ -54,7 +54,7 @@ pub fn footprint(compiled: &Compiled, func: &str, points: &[Interval]) -> Option
     let infer = |region: &Region| bounds::infer_from(&schedule.pipeline, &schedule.arguments, func, region).ok();
     let stages = 0..schedule.func(func).stages.len();
     let stage = stages.rev().find(|&stage| compiled.metadata.loop_extents.contains_key(&(func, stage)));
-    let stage = stage.filter(|_| placed.home(func) == Home::Root);
+    let stage = stage.filter(|_| placed.placement(func) == Placement::Root);
     let by_points = infer(&points)?;
     let by_workgroup = stage.and_then(|stage| infer(&workgroup_tile(compiled, func, stage, &points)));
     let is_local = |func| !Storage::of(compiled, func).is_global();

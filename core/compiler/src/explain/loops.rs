@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
-use crate::schedule::{Home, SiteKey};
+use crate::schedule::{Placement, SiteKey};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::{Kernel, Plan, Splitting};
@@ -46,7 +46,7 @@ pub enum Statement {
 
 pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
     let mut writer = Writer { compiled, lines: Vec::new() };
-    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.home(func) == Home::Root) {
+    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.placement(func) == Placement::Root) {
         writer.storage(0, func);
         writer.stages(0, func);
     }
@@ -111,7 +111,7 @@ impl Writer<'_> {
 
     fn stages(&mut self, outer_depth: usize, func: FuncId) {
         let Compiled { placed, metadata, .. } = self.compiled;
-        let (schedule, is_kernel) = (&placed.schedule, placed.home(func).has_kernels());
+        let (schedule, is_kernel) = (&placed.schedule, placed.placement(func).has_kernels());
         for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
             let Some(extents) = metadata.loop_extents.get(&(func, stage)) else { continue };
             let definition = schedule.func(func).stages[stage].span;
@@ -133,7 +133,7 @@ impl Writer<'_> {
 
     fn point(&mut self, depth: usize, func: FuncId, stage: usize) {
         let (placed, schedule) = (&self.compiled.placed, &self.compiled.placed.schedule);
-        let is_inlined = |func| matches!(placed.home(func), Home::Inline | Home::PerCall);
+        let is_inlined = |func| matches!(placed.placement(func), Placement::Inline | Placement::PerCall);
         let mut inlined = reached(self.compiled, (func, stage), is_inlined);
         inlined.retain(|&func| is_inlined(func));
         let point = Statement::Point {
@@ -150,7 +150,7 @@ impl Writer<'_> {
         let Some(site) = placed.sites.get(&key) else { return };
         site.stored.iter().for_each(|&func| self.storage(depth, func));
         for &func in &site.computed {
-            if !placed.home(func).slides() {
+            if !placed.placement(func).slides() {
                 self.storage(depth, func);
             }
             self.stages(depth, func);
@@ -159,14 +159,14 @@ impl Writer<'_> {
 
     fn storage(&mut self, depth: usize, func: FuncId) {
         let Compiled { placed, metadata, .. } = self.compiled;
-        if placed.home(func) != Home::Root && !metadata.allocations.contains_key(&func) {
+        if placed.placement(func) != Placement::Root && !metadata.allocations.contains_key(&func) {
             return;
         }
         let store = Statement::Store {
             func: placed.schedule.name(func).into(),
             extents: stored_extents(self.compiled, func),
             storage: Storage::of(self.compiled, func),
-            slides: placed.home(func).slides(),
+            slides: placed.placement(func).slides(),
             is_prefetched: placed.schedule.of(func).prefetched.is_some(),
         };
         let written = placed.schedule.of(func);

@@ -16,7 +16,7 @@ pub use work::{Evaluations, Traffic, Work, work};
 use std::fmt;
 
 use crate::compile::Compiled;
-use crate::schedule::Home;
+use crate::schedule::Placement;
 use tintype_ir::{FuncId, Source};
 use tintype_plan::{Block, Space, Stmt};
 
@@ -52,11 +52,11 @@ impl Storage {
     }
 
     pub fn of(compiled: &Compiled, func: FuncId) -> Self {
-        match (&compiled.placed.schedule.func(func).source, compiled.placed.home(func)) {
+        match (&compiled.placed.schedule.func(func).source, compiled.placed.placement(func)) {
             (Source::Input(_), _) => Storage::Input,
             (Source::Table(_), _) => Storage::Table,
-            (_, Home::Root | Home::Stepped { .. }) => Storage::Buffer,
-            (_, Home::Inline) => Storage::Inline,
+            (_, Placement::Root | Placement::Stepped { .. }) => Storage::Buffer,
+            (_, Placement::Inline) => Storage::Inline,
             _ => match compiled.metadata.allocations.get(&func) {
                 Some((Space::Workgroup, _)) => Storage::Workgroup,
                 _ => Storage::Registers,
@@ -68,7 +68,7 @@ impl Storage {
 /// The root stage that a kernel computes.
 fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
     block.iter().rev().find_map(|stmt| match *stmt {
-        Stmt::Evaluated { func, stage } if compiled.placed.home(func).has_kernels() => {
+        Stmt::Evaluated { func, stage } if compiled.placed.placement(func).has_kernels() => {
             Some((func, stage as usize)).filter(|&stage| is_known(compiled, stage))
         }
         _ => stmt.inner_blocks().find_map(|inner| root_stage(compiled, inner)),

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::totals::{self, FloatTotal};
 use crate::schedule::dependence::is_data_free;
-use crate::schedule::{Home, Placed, Schedule};
+use crate::schedule::{PlacedSchedule, Placement, Schedule};
 use tintype_ir::bounds;
 use tintype_ir::interval::Interval;
 use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, MessagePart, ParamId, Reduction, ReductionId, Scalar, VarId};
@@ -74,7 +74,7 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(placed: &Placed) -> Self {
+    pub fn new(placed: &PlacedSchedule) -> Self {
         let pipeline = &placed.schedule.pipeline;
         let mut analysis = Analysis {
             unrolling: Unrolling::new(&placed.schedule),
@@ -92,7 +92,7 @@ impl Analysis {
                 analysis.stages[func.index()].push(facts);
             }
         }
-        let is_tiled = |func: FuncId| placed.home(func).is_tiled() || analysis.reads_tiles[func.index()];
+        let is_tiled = |func: FuncId| placed.placement(func).is_tiled() || analysis.reads_tiles[func.index()];
         let calls = analysis.stages.iter().flatten().flat_map(|facts| &facts.calls);
         let into_tiles = calls.flat_map(|&call| match &pipeline.exprs[call].kind {
             ExprKind::Call { func, args, .. } if is_tiled(*func) => args.clone(),
@@ -116,22 +116,22 @@ impl Analysis {
         self.stages[func.index()].iter().any(|stage| stage.is_careful)
     }
 
-    pub fn any_takes_care(&self, placed: &Placed, roots: impl IntoIterator<Item = ExprId>) -> bool {
+    pub fn any_takes_care(&self, placed: &PlacedSchedule, roots: impl IntoIterator<Item = ExprId>) -> bool {
         placed.schedule.pipeline.exprs.reachable(roots).into_iter().any(|expr| self.takes_care(placed, expr))
     }
 
     /// Whether evaluating just this node, and not its operands, takes care.
-    fn takes_care(&self, placed: &Placed, expr: ExprId) -> bool {
+    fn takes_care(&self, placed: &PlacedSchedule, expr: ExprId) -> bool {
         match placed.schedule.pipeline.exprs[expr].kind {
             ExprKind::Report { .. } => true,
             ExprKind::Call { func, .. } => {
-                matches!(placed.home(func), Home::Inline | Home::PerCall) && self.is_careful(func)
+                matches!(placed.placement(func), Placement::Inline | Placement::PerCall) && self.is_careful(func)
             }
             _ => false,
         }
     }
 
-    fn survey_stage(&mut self, placed: &Placed, func: FuncId, stage: usize) -> StageFacts {
+    fn survey_stage(&mut self, placed: &PlacedSchedule, func: FuncId, stage: usize) -> StageFacts {
         let exprs = &placed.schedule.pipeline.exprs;
         let (totals, stage) = (totals::find(placed, func, stage), &placed.schedule.func(func).stages[stage]);
         let branches_on_data = stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
@@ -143,8 +143,8 @@ impl Analysis {
                         continue;
                     }
                     facts.calls.push(expr);
-                    let is_tiled = placed.home(*callee).is_tiled() || self.reads_tiles[callee.index()];
-                    self.reads_tiles[func.index()] |= is_tiled && placed.home(func) != Home::Root;
+                    let is_tiled = placed.placement(*callee).is_tiled() || self.reads_tiles[callee.index()];
+                    self.reads_tiles[func.index()] |= is_tiled && placed.placement(func) != Placement::Root;
                 }
                 ExprKind::Reduce { reduction, .. } => {
                     for each in &exprs.reductions[*reduction].loops {
@@ -194,7 +194,7 @@ fn integer_params(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxH
 }
 
 /// Whether a step of `param` moves any Func's whole region.
-fn sets_a_region(placed: &Placed, param: ParamId) -> bool {
+fn sets_a_region(placed: &PlacedSchedule, param: ParamId) -> bool {
     let Schedule { pipeline, arguments, .. } = &placed.schedule;
     let moves = |step: i128| {
         let mut stepped = arguments.clone();

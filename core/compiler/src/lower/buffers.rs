@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::analysis::Analysis;
-use crate::schedule::{Home, Placed};
+use crate::schedule::{PlacedSchedule, Placement};
 use index_vec::IndexVec;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
@@ -32,7 +32,7 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    pub fn new(placed: &Placed, analysis: &Analysis, target: &Target) -> Result<Self, Diagnostic> {
+    pub fn new(placed: &PlacedSchedule, analysis: &Analysis, target: &Target) -> Result<Self, Diagnostic> {
         let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
         let region = |extents: &[ExprId]| {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
@@ -52,7 +52,7 @@ impl Buffers {
         for &func in &placed.order {
             if let Source::Table(table) = &schedule.func(func).source {
                 buffers.add(placed, func, region_of(table.extents()), |layout| Role::Constant(layout.pack(table)));
-            } else if placed.home(func) == Home::Root && !schedule.is_output(func) {
+            } else if placed.placement(func) == Placement::Root && !schedule.is_output(func) {
                 buffers.add(placed, func, placed.regions(func).stored.clone(), |_| Role::Intermediate);
             }
             buffers.check_size(placed, func, target)?;
@@ -75,7 +75,7 @@ impl Buffers {
     /// Gives a stepped Func a buffer for a tile of these extents.
     pub fn add_tile(
         &mut self,
-        placed: &Placed,
+        placed: &PlacedSchedule,
         func: FuncId,
         extents: &[usize],
         target: &Target,
@@ -84,7 +84,13 @@ impl Buffers {
         self.check_size(placed, func, target).map(|()| buffer)
     }
 
-    fn add(&mut self, placed: &Placed, func: FuncId, region: Region, role: impl FnOnce(Layout) -> Role) -> BufferId {
+    fn add(
+        &mut self,
+        placed: &PlacedSchedule,
+        func: FuncId,
+        region: Region,
+        role: impl FnOnce(Layout) -> Role,
+    ) -> BufferId {
         let order = &placed.schedule.of(func).storage_order;
         let extents: Vec<u64> = order.iter().map(|&dimension| region[dimension].extent() as u64).collect();
         let (mut parts, mut bytes) = (Vec::new(), 0u64);
@@ -105,7 +111,7 @@ impl Buffers {
         buffer
     }
 
-    fn check_size(&self, placed: &Placed, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
+    fn check_size(&self, placed: &PlacedSchedule, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
         let Some(resident) = self.residents.get(&func) else { return Ok(()) };
         let (buffer, limit) = (&self.all[resident.buffer], usable_bytes(target));
         if buffer.bytes <= limit {

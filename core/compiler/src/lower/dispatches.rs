@@ -85,7 +85,7 @@ impl<'a> Lowerer<'a> {
             Ok(this.runs(func, tiles.get(&func).unwrap_or(&unread), exact.get(&func)))
         };
         let mut history = None;
-        if self.placed.home(func).slides() {
+        if self.placed.placement(func).slides() {
             let previous = self.build.offset(index, -1);
             host.bind(axis, self.build.with(Binary::Max, previous, 0));
             let (held, had_points) = (runs_at(self, host)?, self.any_point(host, |_| true));

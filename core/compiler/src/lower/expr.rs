@@ -11,7 +11,7 @@ use tintype_ir::{
 use tintype_plan::{Binary, Stmt, ValueId};
 
 use super::kernel::{Lowered, Lowerer, Values, uniform_word};
-use crate::schedule::Home;
+use crate::schedule::Placement;
 
 /// Keeps the recursion through inlined Funcs within a browser's stack.
 const MOST_DEPTH: u32 = 2500;
@@ -184,16 +184,16 @@ impl Lowerer<'_> {
             return Ok(self.load(func, &self.storage[&func].clone(), &args));
         }
         // What a tile lacked last time, it may hold now.
-        let home = self.placed.home(func);
-        let is_tiled = matches!(home, Home::Nested { .. }) || self.context.analysis.reads_tiles[func.index()];
+        let home = self.placed.placement(func);
+        let is_tiled = matches!(home, Placement::Nested { .. }) || self.context.analysis.reads_tiles[func.index()];
         let key = (func, args, if is_tiled { self.tile_generation } else { 0 });
         if let Some((_, values)) = self.calls.get(&key).filter(|(scope, _)| self.build.is_open(*scope)) {
             return Ok(values.clone());
         }
         self.depth += 4;
         let values = match home {
-            Home::Inline => self.inline(func, &key.1)?,
-            Home::PerCall => self.compute_for_call(func, &key.1)?,
+            Placement::Inline => self.inline(func, &key.1)?,
+            Placement::PerCall => self.compute_for_call(func, &key.1)?,
             _ => self.check_readable(func).map(|()| self.read(func, &key.1))?,
         };
         self.depth -= 4;

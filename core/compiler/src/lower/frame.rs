@@ -8,7 +8,7 @@ use super::build::Builder;
 use super::kernel::{Lowered, Lowerer};
 use super::storage::Storage;
 use super::store::Granule;
-use crate::schedule::nest::{AxisId, Domain, Nest, Role, Transform};
+use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::LoopValues;
 use tintype_ir::interval::Interval;
@@ -93,7 +93,7 @@ pub struct History {
 pub struct Frame<'a> {
     pub func: FuncId,
     pub stage: usize,
-    pub nest: &'a Nest,
+    pub nest: &'a LoopNest,
     pub storage: Rc<Storage>,
     pub runs: Vec<Run>,
     pub history: Option<Rc<History>>,
@@ -121,7 +121,9 @@ impl Frame<'_> {
         self.nest.transforms.iter().any(|transform| match *transform {
             Transform::Split { whole, outer, inner, factor } if outer == axis => {
                 let inner = &self.nest.axes[inner];
-                inner.kind == LoopKind::Unrolled && inner.role == Role::Ordered && self.extent(whole) % factor != 0
+                inner.kind == LoopKind::Unrolled
+                    && inner.dependence == Dependence::Carried
+                    && self.extent(whole) % factor != 0
             }
             _ => false,
         })

@@ -18,7 +18,7 @@ use super::scalar::word;
 use super::storage::{Owner, Storage};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::AxisId;
-use crate::schedule::{Placed, SiteKey};
+use crate::schedule::{PlacedSchedule, SiteKey};
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{ExprId, FuncId, LoopKind, Param, Pipeline, ReductionId, Type};
@@ -62,7 +62,7 @@ pub type Values = SmallVec<[ValueId; 4]>;
 
 pub struct Lowerer<'a> {
     pub context: &'a Context<'a>,
-    pub placed: &'a Placed,
+    pub placed: &'a PlacedSchedule,
     pub pipeline: &'a Pipeline,
     pub assumptions: &'a mut Assumptions,
     pub metadata: &'a mut Metadata,

@@ -3,7 +3,7 @@
 use super::frame::{Frame, Reason};
 use super::kernel::{Lowered, Lowerer, Stop};
 use crate::schedule::SiteKey;
-use crate::schedule::nest::{AxisId, Role};
+use crate::schedule::nest::{AxisId, Dependence};
 use tintype_ir::LoopKind;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Binary, Stmt, ValueId};
@@ -112,7 +112,7 @@ impl Lowerer<'_> {
         for step in 0..count {
             self.spend()?;
             frame.bind(axis, self.build.int(step));
-            if details.role == Role::Ordered && self.in_section {
+            if details.dependence == Dependence::Carried && self.in_section {
                 self.flush(frame)?;
                 let is_step = self.entry_guard(frame, remaining, |reason| reason == Reason::Surplus);
                 self.when(is_step, |this| this.enter(frame, axis, remaining).and_then(|()| this.flush(frame)))?;

@@ -39,7 +39,7 @@ pub use analysis::Unrolling;
 pub use metadata::Metadata;
 pub use portability::portability_problem;
 
-use crate::schedule::{Home, Placed, SiteKey};
+use crate::schedule::{PlacedSchedule, Placement, SiteKey};
 use crate::signature::signature;
 use analysis::Analysis;
 use buffers::Buffers;
@@ -51,7 +51,7 @@ use tintype_plan::{BufferId, Kernel, Plan, Space, Splitting, Step, Target};
 
 /// What all the kernels of a plan share.
 struct Context<'a> {
-    placed: &'a Placed,
+    placed: &'a PlacedSchedule,
     target: &'a Target,
     analysis: Analysis,
     buffers: Buffers,
@@ -68,13 +68,13 @@ struct Planner<'a> {
     metadata: Metadata,
 }
 
-pub fn lower(placed: &Placed, target: &Target) -> Result<(Plan, Metadata), Diagnostic> {
+pub fn lower(placed: &PlacedSchedule, target: &Target) -> Result<(Plan, Metadata), Diagnostic> {
     let analysis = Analysis::new(placed);
     let buffers = Buffers::new(placed, &analysis, target)?;
     let context = Context { placed, target, analysis, buffers };
     let (mut planner, mut steps) =
         (Planner { context, kernels: Vec::new(), metadata: Metadata::default() }, Vec::new());
-    for &func in placed.order.iter().filter(|&&func| placed.home(func) == Home::Root) {
+    for &func in placed.order.iter().filter(|&&func| placed.placement(func) == Placement::Root) {
         steps.extend(planner.stages(&[], func)?);
     }
     let Planner { context: Context { buffers, .. }, kernels, metadata } = planner;

@@ -9,7 +9,7 @@ use super::frame::{Ends, Frame, History, Run};
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Extent, Owner, Storage};
 use super::tile::Tile;
-use crate::schedule::{Placed, SiteKey};
+use crate::schedule::{PlacedSchedule, SiteKey};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{FuncId, LoopKind, Type};
 use tintype_plan::{Binary, Limits, MemoryId, Space, ValueId, Word};
@@ -19,11 +19,11 @@ impl Lowerer<'_> {
     pub fn produce_at(&mut self, frame: &Frame, key: SiteKey) -> Lowered<bool> {
         let Some(site) = self.placed.sites.get(&key) else { return Ok(false) };
         let guests = site.stored.iter().chain(&site.computed).copied();
-        let wanted: Vec<FuncId> = guests.filter(|&func| !self.placed.home(func).has_kernels()).collect();
+        let wanted: Vec<FuncId> = guests.filter(|&func| !self.placed.placement(func).has_kernels()).collect();
         let tiles = self.tiles(frame, &wanted, false)?;
         // Overhang is computed from values that may not exist, which must neither be reported nor kept.
         let placed = self.placed;
-        let slides = |func: FuncId| placed.home(func).slides();
+        let slides = |func: FuncId| placed.placement(func).slides();
         let exact: Vec<FuncId> = site
             .computed
             .iter()
@@ -59,7 +59,7 @@ impl Lowerer<'_> {
     }
 
     fn produce(&mut self, frame: &Frame, func: FuncId, tile: &Tile, exact: Option<&Tile>) -> Lowered {
-        let (runs, slides) = (self.runs(func, tile, exact), self.placed.home(func).slides());
+        let (runs, slides) = (self.runs(func, tile, exact), self.placed.placement(func).slides());
         if !slides {
             self.allocate_whole(func, &runs)?;
         }
@@ -264,12 +264,12 @@ impl Lowerer<'_> {
     }
 }
 
-fn placing_directive(placed: &Placed, func: FuncId) -> Span {
+fn placing_directive(placed: &PlacedSchedule, func: FuncId) -> Span {
     let written = placed.schedule.of(func);
     written.store.as_ref().or(written.compute.as_ref()).map_or(placed.schedule.func(func).span, |level| level.1)
 }
 
-pub fn overfull_thread(placed: &Placed, func: FuncId, bytes: u64) -> Diagnostic {
+pub fn overfull_thread(placed: &PlacedSchedule, func: FuncId, bytes: u64) -> Diagnostic {
     let (name, limit) = (placed.schedule.name(func), Limits::MAX_PRIVATE_BYTES);
     let message = format!("with `{name}` in its registers, a thread needs {bytes} bytes, and the limit is {limit}");
     Diagnostic::limit(placing_directive(placed, func), message)

@@ -1,12 +1,12 @@
 //! Finds the kernels that no pass could bring within the limits of other GPUs and their shader compilers.
 
 use super::SPARE_NESTING;
-use crate::schedule::Placed;
+use crate::schedule::PlacedSchedule;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Limits, Plan, Target};
 
 /// An error for a kernel that nests too deeply, or else a warning for one that may outlast the watchdog.
-pub fn portability_problem(plan: &Plan, placed: &Placed, target: &Target) -> Option<Diagnostic> {
+pub fn portability_problem(plan: &Plan, placed: &PlacedSchedule, target: &Target) -> Option<Diagnostic> {
     let span = |kernel: &Kernel| {
         let mut funcs = placed.order.iter().map(|&func| placed.schedule.func(func));
         funcs.rfind(|func| kernel.funcs.last().is_some_and(|root| root == func.debug_name())).map(|func| func.span)

@@ -4,7 +4,7 @@ use super::build::{Affine, Builder};
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Stop, Values};
 use super::storage::{Owner, Part, Storage};
-use crate::schedule::nest::{AxisId, Domain, Role};
+use crate::schedule::nest::{AxisId, Dependence, Domain};
 use tintype_ir::{BinaryOp, Type, VarId};
 use tintype_plan::{AtomicOp, Binary, Combine, Shape, Stmt, Unary, ValueId, Word};
 
@@ -48,7 +48,7 @@ impl Lowerer<'_> {
     pub fn keeps_to_own_rows(&self, frame: &Frame) -> bool {
         let (nest, update) = (frame.nest, &self.pipeline.funcs[frame.func].stages[frame.stage]);
         let is_serial = |&(domain, axis): &(Domain, AxisId), var: VarId| match domain {
-            Domain::For(index) => update.loops[index].var == var && nest.axes[axis].role == Role::Ordered,
+            Domain::For(index) => update.loops[index].var == var && nest.axes[axis].dependence == Dependence::Carried,
             Domain::Dimension(dimension) => {
                 let is_whole = nest.loops.contains(&axis) && !nest.axes[axis].kind.is_gpu();
                 self.pipeline.funcs[frame.func].vars[dimension] == var && is_whole

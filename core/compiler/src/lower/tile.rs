@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::expr::Env;
 use super::frame::{Ends, Frame};
 use super::kernel::{Lowered, Lowerer};
-use crate::schedule::Home;
+use crate::schedule::Placement;
 use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp, VarId};
 use tintype_plan::Binary;
@@ -56,7 +56,7 @@ impl Lowerer<'_> {
             let mut calls = (0..self.pipeline.funcs[func].stages.len())
                 .flat_map(|stage| &self.context.analysis.stage(func, stage).calls);
             let leads = |&call: &ExprId| matches!(self.pipeline.exprs[call].kind, ExprKind::Call { func, .. } if leading.contains(&func));
-            if wanted.contains(&func) || (self.placed.home(func) != Home::Root && calls.any(leads)) {
+            if wanted.contains(&func) || (self.placed.placement(func) != Placement::Root && calls.any(leads)) {
                 leading.push(func);
             }
         }

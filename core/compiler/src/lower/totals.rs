@@ -10,8 +10,8 @@ use super::expr::Env;
 use super::frame::Frame;
 use super::kernel::{Lowered, Lowerer, Values};
 use super::storage::{Owner, Part, Storage};
-use crate::schedule::nest::{Domain, Role};
-use crate::schedule::{Home, Placed};
+use crate::schedule::nest::{Dependence, Domain};
+use crate::schedule::{PlacedSchedule, Placement};
 use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Type};
 use tintype_plan::{Binary, Space, Unary, ValueId};
 
@@ -38,17 +38,17 @@ pub struct FloatTotal {
 }
 
 /// The parts of a stage that are totals of many floats, as it is scheduled.
-pub fn find(placed: &Placed, func: FuncId, stage: usize) -> Vec<FloatTotal> {
+pub fn find(placed: &PlacedSchedule, func: FuncId, stage: usize) -> Vec<FloatTotal> {
     let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
     let (exprs, update, nest) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage], &schedule.of(func).nests[stage]);
-    let ordered = ordered_loops(placed, func, stage);
+    let ordered = carried_loops(placed, func, stage);
     let steps = ordered.iter().fold(1i64, |steps, &index| steps.saturating_mul(schedule.range(&update.loops[index]).1));
     let is_varying =
         |expr: ExprId| ordered.iter().any(|&index| exprs[expr].free_vars.contains(&update.loops[index].var));
     let is_product = |addend: &Addend| matches!(exprs[addend.expr].kind, ExprKind::Binary(BinaryOp::Mul, a, b) if is_varying(a) && is_varying(b));
-    let is_tile = matches!(placed.home(func), Home::Nested { .. });
+    let is_tile = matches!(placed.placement(func), Placement::Nested { .. });
     let is_innermost =
-        nest.loops.iter().take(nest.ordered_loops().len()).all(|&it| nest.axes[it].role == Role::Ordered);
+        nest.loops.iter().take(nest.carried_loops().len()).all(|&it| nest.axes[it].dependence == Dependence::Carried);
     let total = |part: usize| {
         let mut addends = pipeline.addends(func, stage, part)?;
         let is_in_place = |addend: &Addend| {
@@ -88,16 +88,17 @@ pub fn find(placed: &Placed, func: FuncId, stage: usize) -> Vec<FloatTotal> {
 }
 
 /// The `for` loops whose steps depend on each other, innermost first.
-fn ordered_loops(placed: &Placed, func: FuncId, stage: usize) -> Vec<usize> {
+fn carried_loops(placed: &PlacedSchedule, func: FuncId, stage: usize) -> Vec<usize> {
     let nest = &placed.schedule.of(func).nests[stage];
-    let is_ordered =
-        |&index: &usize| nest.axis_of(Domain::For(index)).is_some_and(|it| nest.axes[it].role == Role::Ordered);
+    let is_ordered = |&index: &usize| {
+        nest.axis_of(Domain::For(index)).is_some_and(|it| nest.axes[it].dependence == Dependence::Carried)
+    };
     (0..placed.schedule.func(func).stages[stage].loops.len()).filter(is_ordered).collect()
 }
 
 impl Analysis {
     /// The parts of a Func whose residuals are stored, in order.
-    pub fn residual_parts(&self, placed: &Placed, func: FuncId) -> Vec<usize> {
+    pub fn residual_parts(&self, placed: &PlacedSchedule, func: FuncId) -> Vec<usize> {
         let definition = placed.schedule.func(func);
         let has_residual = |&part: &usize| {
             let mut totals = (0..definition.stages.len()).flat_map(|stage| &self.stage(func, stage).totals);
@@ -229,7 +230,7 @@ impl Lowerer<'_> {
     fn step_number(&mut self, frame: &Frame, env: &Env) -> (ValueId, ValueId) {
         let loops = &self.pipeline.funcs[frame.func].stages[frame.stage].loops;
         let (mut number, mut stride, mut is_last) = (super::build::Affine::default(), 1i64, Vec::new());
-        for each in ordered_loops(self.placed, frame.func, frame.stage).into_iter().map(|index| &loops[index]) {
+        for each in carried_loops(self.placed, frame.func, frame.stage).into_iter().map(|index| &loops[index]) {
             let (axis, value) = (self.placed.schedule.sequence(each), env.value(each.var));
             let position = self.build.form(value).offset(-i64::from(axis.first)).scaled(axis.step.into());
             (number, stride) = (number.plus(&position, stride), stride.wrapping_mul(axis.count as i64));

@@ -20,7 +20,7 @@ pub use boxes::show_bytes;
 
 use crate::compile::{self, Compiled, Options};
 use crate::fallback;
-use crate::schedule::{Home, Placed, Schedule};
+use crate::schedule::{PlacedSchedule, Placement, Schedule};
 use attempt::{Attempt, Linked};
 use divide::Terms;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
@@ -52,7 +52,8 @@ pub fn compile(
         return Ok(whole);
     }
     let (placed, pipeline) = (&whole.placed, &*tintype_ir::normalize::normalize(pipeline, arguments)?.0);
-    let roots: Vec<FuncId> = placed.order.iter().copied().filter(|&func| placed.home(func) == Home::Root).collect();
+    let roots: Vec<FuncId> =
+        placed.order.iter().copied().filter(|&func| placed.placement(func) == Placement::Root).collect();
     let names: Vec<String> = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
     let (work, binding_bytes) =
         (Work::new(pipeline, arguments, &roots), target.limits.binding_bytes.min(MOST_BINDING_BYTES));
@@ -153,15 +154,15 @@ fn excess(Compiled { plan, placed, .. }: &Compiled, target: &Target) -> f64 {
 }
 
 /// Whether it is being scheduled as if there were no limit, and is too large to lower. Its plan is then left empty.
-pub(crate) fn only_places(placed: &Placed, target: &Target) -> bool {
+pub(crate) fn only_places(placed: &PlacedSchedule, target: &Target) -> bool {
     target.limits.binding_bytes == u64::MAX && largest_buffer(placed) > MOST_BINDING_BYTES
 }
 
-fn largest_buffer(placed: &Placed) -> u64 {
+fn largest_buffer(placed: &PlacedSchedule) -> u64 {
     let Schedule { pipeline, arguments, .. } = &placed.schedule;
     let bytes = |&id: &FuncId| match &pipeline.funcs[id].source {
         Source::Input(input) => layout(pipeline, arguments, id, &input.extents).map_or(0, |layout| layout.bytes()),
-        _ if placed.home(id) == Home::Root => boxes::bytes(&pipeline.funcs[id], &placed.regions(id).stored),
+        _ if placed.placement(id) == Placement::Root => boxes::bytes(&pipeline.funcs[id], &placed.regions(id).stored),
         _ => 0,
     };
     placed.order.iter().map(bytes).max().unwrap_or(0)

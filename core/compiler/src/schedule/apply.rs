@@ -1,8 +1,8 @@
 //! Carries out written directives one by one, refusing each that is wrong in itself.
 
 use super::dependence::accumulations;
-use super::nest::{AxisId, Nest, Role};
-use super::{Level, Schedule};
+use super::nest::{AxisId, Dependence, LoopNest};
+use super::{LoopLevel, Schedule};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
 use tintype_ir::interval::Interval;
@@ -46,12 +46,12 @@ impl Schedule {
         }
         let target = Target { func, stage: directive.stage, span };
         self.check_target(target)?;
-        let at = |host: FuncRef, name: &LoopName| Some((Level::At(resolve(host), name.text.clone()), span));
+        let at = |host: FuncRef, name: &LoopName| Some((LoopLevel::At(resolve(host), name.text.clone()), span));
         match &directive.kind {
-            DirectiveKind::ComputeRoot => self.of_mut(func).compute = Some((Level::Root, span)),
-            DirectiveKind::ComputeInline => self.of_mut(func).compute = Some((Level::Inline, span)),
+            DirectiveKind::ComputeRoot => self.of_mut(func).compute = Some((LoopLevel::Root, span)),
+            DirectiveKind::ComputeInline => self.of_mut(func).compute = Some((LoopLevel::Inline, span)),
             DirectiveKind::ComputeAt(host, name) => self.of_mut(func).compute = at(*host, name),
-            DirectiveKind::StoreRoot => self.of_mut(func).store = Some((Level::Root, span)),
+            DirectiveKind::StoreRoot => self.of_mut(func).store = Some((LoopLevel::Root, span)),
             DirectiveKind::StoreAt(host, name) => self.of_mut(func).store = at(*host, name),
             DirectiveKind::Split { whole, outer, inner, factor } => {
                 self.split(target, whole, [outer, inner], *factor)?
@@ -109,11 +109,11 @@ impl Schedule {
         }
     }
 
-    fn nest(&self, target: Target) -> &Nest {
+    fn nest(&self, target: Target) -> &LoopNest {
         &self.of(target.func).nests[target.stage]
     }
 
-    fn edit(&mut self, target: Target) -> &mut Nest {
+    fn edit(&mut self, target: Target) -> &mut LoopNest {
         let nest = &mut self.of_mut(target.func).nests[target.stage];
         nest.written_at.get_or_insert(target.span);
         nest
@@ -193,7 +193,7 @@ impl Schedule {
             return Err(Diagnostic::schedule(outer.span, format!("`{}` can't be fused with itself", outer.text)));
         }
         self.check_new_name(target, fused, &pair)?;
-        let ordered = self.nest(target).ordered_loops();
+        let ordered = self.nest(target).carried_loops();
         if pair.iter().all(|axis| ordered.contains(axis)) && !ordered.windows(2).any(|adjacent| adjacent == pair) {
             self.check_any_order(target, pair)?;
         }
@@ -210,9 +210,9 @@ impl Schedule {
             }
             axes.push(axis);
         }
-        let before = self.nest(target).ordered_loops();
+        let before = self.nest(target).carried_loops();
         self.edit(target).reorder(&axes);
-        let after = self.nest(target).ordered_loops();
+        let after = self.nest(target).carried_loops();
         match before.into_iter().zip(after).find(|(old, new)| old != new) {
             Some((old, new)) => self.check_any_order(target, [old, new]),
             None => Ok(()),
@@ -235,7 +235,7 @@ impl Schedule {
 
     fn atomic(&mut self, target: Target) -> Result<(), Diagnostic> {
         let nest = self.nest(target);
-        if nest.axes.iter().all(|axis| axis.role != Role::Ordered) {
+        if nest.axes.iter().all(|axis| axis.dependence != Dependence::Carried) {
             return Ok(());
         }
         let stage = self.stage_name(target.func, target.stage);

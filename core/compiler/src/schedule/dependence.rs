@@ -1,6 +1,6 @@
 //! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
 
-use super::nest::{Domain, Nest, Role};
+use super::nest::{Dependence, Domain, LoopNest};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, Type, VarId};
 
 /// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
@@ -19,17 +19,17 @@ impl Accumulation {
 }
 
 /// The loops of a stage before any directive: its `for` names, then its free variables.
-pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> Nest {
+pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> LoopNest {
     let definition = &pipeline.funcs[func];
-    let mut nest = Nest::default();
+    let mut nest = LoopNest::default();
     for (index, each) in definition.stages[stage].loops.iter().enumerate() {
         let independent = is_independent(pipeline, func, &definition.stages[stage], each.var);
-        let role = if independent { Role::Independent } else { Role::Ordered };
-        nest.add_loop(Domain::For(index), &pipeline.vars[each.var].name, role);
+        let dependence = if independent { Dependence::Independent } else { Dependence::Carried };
+        nest.add_loop(Domain::For(index), &pipeline.vars[each.var].name, dependence);
     }
     for (dimension, &var) in definition.vars.iter().enumerate() {
         if pipeline.is_free(func, stage, dimension) {
-            nest.add_loop(Domain::Dimension(dimension), &pipeline.vars[var].name, Role::Free);
+            nest.add_loop(Domain::Dimension(dimension), &pipeline.vars[var].name, Dependence::Free);
         }
     }
     nest

@@ -44,7 +44,7 @@ impl Schedule {
         self.register(lifted, Some(origin));
         self.record(func, 0, RewriteKind::Reduction(index), Some(lifted));
         let kind = self.pipeline.exprs.reductions[reduction].kind;
-        self.of_mut(lifted).search = kind.fold().is_none().then_some(kind);
+        self.of_mut(lifted).arg_reduction = kind.fold().is_none().then_some(kind);
 
         let free_vars = self.pipeline.exprs[expr].free_vars.clone();
         for (holder, stage, _) in holders {

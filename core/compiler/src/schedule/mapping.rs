@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::nest::{AxisId, Domain, Nest, Role};
-use super::{Placed, Schedule, SiteKey};
+use super::nest::{AxisId, Dependence, Domain, LoopNest};
+use super::{PlacedSchedule, Schedule, SiteKey};
 use tintype_ir::bounds::FuncRegions;
 use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, LoopKind};
@@ -54,7 +54,7 @@ pub fn row_tile(schedule: &Schedule, func: FuncId, extents: &[i64], bytes: usize
 }
 
 /// Splits `tile` elements off each free dimension, as unrolled loops inside all others.
-pub fn unroll_tile(nest: &mut Nest, tile: &[i64]) {
+pub fn unroll_tile(nest: &mut LoopNest, tile: &[i64]) {
     let mut lanes = Vec::new();
     for (dimension, &size) in tile.iter().enumerate().filter(|&(_, &size)| size > 1) {
         let Some(whole) = nest.axis_of(Domain::Dimension(dimension)) else { continue };
@@ -68,8 +68,8 @@ pub fn unroll_tile(nest: &mut Nest, tile: &[i64]) {
 }
 
 /// The loops that may run in parallel and aren't spoken for, innermost first.
-pub fn parallel_candidates(nest: &Nest) -> Vec<AxisId> {
-    nest.of_kind(LoopKind::Serial).filter(|&axis| nest.axes[axis].role != Role::Ordered).collect()
+pub fn parallel_candidates(nest: &LoopNest) -> Vec<AxisId> {
+    nest.of_kind(LoopKind::Serial).filter(|&axis| nest.axes[axis].dependence != Dependence::Carried).collect()
 }
 
 /// How many threads each of some loops gets, innermost first: `width` for the first, and `total` in all.
@@ -91,7 +91,7 @@ pub fn thread_shape(extents: &[i64], width: i64, total: i64, target: &Target) ->
 
 /// Gives each of `axes` its share of threads, and makes what remains of it a loop of `outer` kind.
 /// Returns the loop that carries on each one's name.
-pub fn spread(nest: &mut Nest, axes: &[AxisId], threads: &[i64], outer: LoopKind) -> Vec<AxisId> {
+pub fn spread(nest: &mut LoopNest, axes: &[AxisId], threads: &[i64], outer: LoopKind) -> Vec<AxisId> {
     let spread_one = |(&axis, &threads): (&AxisId, &i64)| {
         if threads == 1 {
             nest.axes[axis].kind = outer;
@@ -106,9 +106,9 @@ pub fn spread(nest: &mut Nest, axes: &[AxisId], threads: &[i64], outer: LoopKind
 }
 
 /// Gives every root stage GPU loops, with its block loops outermost. Loops in `sliding` stay serial.
-pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, target: &Target) {
+pub(super) fn complete(placed: &mut PlacedSchedule, sliding: &FxHashSet<SiteKey>, target: &Target) {
     for func in placed.order.clone() {
-        if !placed.home(func).has_kernels() {
+        if !placed.placement(func).has_kernels() {
             continue;
         }
         for stage in 0..placed.schedule.func(func).stages.len() {
@@ -130,17 +130,17 @@ pub(super) fn complete(placed: &mut Placed, sliding: &FxHashSet<SiteKey>, target
 }
 
 /// Removes the loops from the innermost in which a Func is stepped outwards.
-fn take_dispatched_loops(placed: &mut Placed, func: FuncId, stage: usize) -> Vec<AxisId> {
+fn take_dispatched_loops(placed: &mut PlacedSchedule, func: FuncId, stage: usize) -> Vec<AxisId> {
     let steps_a_func = |&axis: &AxisId| {
         let site = placed.sites.get(&SiteKey { func, stage, axis: Some(axis) });
-        site.is_some_and(|site| site.computed.iter().any(|&guest| placed.home(guest).has_kernels()))
+        site.is_some_and(|site| site.computed.iter().any(|&guest| placed.placement(guest).has_kernels()))
     };
     let first = placed.schedule.of(func).nests[stage].loops.iter().position(steps_a_func);
     first.map_or(Vec::new(), |first| placed.schedule.of_mut(func).nests[stage].loops.split_off(first))
 }
 
 /// A serial loop around the block loops joins the grid, where it would otherwise take a dispatch for each step.
-fn widen_grid(nest: &mut Nest) {
+fn widen_grid(nest: &mut LoopNest) {
     let outermost_thread = nest.of_kind(LoopKind::GpuThreads).next_back();
     let Some(innermost_block) = nest.of_kind(LoopKind::GpuBlocks).next() else { return };
     let floor = nest.position(innermost_block).max(outermost_thread.map_or(0, |axis| nest.position(axis)));
@@ -151,7 +151,13 @@ fn widen_grid(nest: &mut Nest) {
     }
 }
 
-fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxHashSet<SiteKey>, target: &Target) {
+fn map_by_default(
+    placed: &mut PlacedSchedule,
+    func: FuncId,
+    stage: usize,
+    sliding: &FxHashSet<SiteKey>,
+    target: &Target,
+) {
     let key = |axis: AxisId| SiteKey { func, stage, axis: Some(axis) };
     let nest = &placed.schedule.of(func).nests[stage];
     let hosts: Vec<AxisId> = nest.loops.iter().copied().filter(|&axis| placed.sites.contains_key(&key(axis))).collect();
@@ -192,7 +198,7 @@ fn map_by_default(placed: &mut Placed, func: FuncId, stage: usize, sliding: &FxH
 }
 
 /// Whether `func`, or a Func computed in its loops, has thread loops.
-fn has_threads(placed: &Placed, func: FuncId) -> bool {
+fn has_threads(placed: &PlacedSchedule, func: FuncId) -> bool {
     let hosted = placed.sites.iter().filter(|(key, _)| key.func == func).flat_map(|(_, site)| &site.computed);
     placed.schedule.of(func).nests.iter().any(|nest| nest.gpu_loop().is_some())
         || hosted.into_iter().any(|&guest| has_threads(placed, guest))

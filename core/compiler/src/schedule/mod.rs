@@ -17,10 +17,10 @@ pub mod trial;
 mod wrap;
 
 pub(crate) use lift::better_of;
-pub use place::{Home, Placed, place};
+pub use place::{PlacedSchedule, Placement, place};
 pub use sites::SiteKey;
 
-use nest::Nest;
+use nest::LoopNest;
 use print::{Rewrite, RewriteKind};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::evaluate;
@@ -28,7 +28,7 @@ use tintype_ir::interval::Interval;
 use tintype_ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Level {
+pub enum LoopLevel {
     Inline,
     Root,
     /// Inside the loop of this name, in each stage of the host that needs it.
@@ -54,22 +54,22 @@ pub enum Origin {
 
 #[derive(Clone, Debug, Default)]
 pub struct FuncSchedule {
-    pub compute: Option<(Level, Span)>,
-    pub store: Option<(Level, Span)>,
+    pub compute: Option<(LoopLevel, Span)>,
+    pub store: Option<(LoopLevel, Span)>,
     /// Where `gpu_share` was asked for.
     pub shared: Option<Span>,
     /// Where `gpu_prefetch` was.
     pub prefetched: Option<Span>,
     pub inlines_definition: bool,
     /// One for each stage.
-    pub nests: Vec<Nest>,
+    pub nests: Vec<LoopNest>,
     /// For each dimension, the range that `bound` gave it.
     pub bounds: Vec<Option<(Interval, Span)>>,
     /// The dimensions in memory, innermost first.
     pub storage_order: Vec<usize>,
     pub origin: Option<Origin>,
     /// Set if it was made from an `argmin` or an `argmax`.
-    pub search: Option<ReductionKind>,
+    pub arg_reduction: Option<ReductionKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -111,7 +111,7 @@ impl Schedule {
         &self.pipeline.funcs[func].name
     }
 
-    pub fn set_level(&mut self, func: FuncId, level: Level) {
+    pub fn set_level(&mut self, func: FuncId, level: LoopLevel) {
         self.funcs[func.index()].compute = Some((level, self.pipeline.funcs[func].span));
     }
 
@@ -149,7 +149,7 @@ impl Schedule {
             {
                 hosts.extend(enclosing[callee.index()].iter().filter(|&&host| host != callee));
                 for (level, _) in self.of(callee).compute.iter().chain(&self.of(callee).store) {
-                    if let Level::At(host, _) = level {
+                    if let LoopLevel::At(host, _) = level {
                         hosts.push(*host);
                     }
                 }

@@ -8,20 +8,20 @@ use tintype_ir::diagnostic::Span;
 define_id!(pub AxisId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum Dependence {
     /// Made of the Func's free variables.
     Free,
     /// Involves `for` names, but different steps never touch the same place.
     Independent,
     /// A step may see what an earlier one wrote.
-    Ordered,
+    Carried,
 }
 
 /// A loop, past or present. Every axis counts from 0.
 #[derive(Clone, Debug)]
 pub struct Axis {
     pub name: String,
-    pub role: Role,
+    pub dependence: Dependence,
     pub kind: LoopKind,
     /// The directive that set `kind`.
     pub marked_at: Option<Span>,
@@ -41,7 +41,7 @@ pub enum Transform {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Nest {
+pub struct LoopNest {
     pub axes: IndexVec<AxisId, Axis>,
     pub domains: Vec<(Domain, AxisId)>,
     pub transforms: Vec<Transform>,
@@ -58,17 +58,17 @@ pub struct Nest {
     pub written_at: Option<Span>,
 }
 
-impl Nest {
+impl LoopNest {
     /// Adds a loop outside the present ones.
-    pub fn add_loop(&mut self, domain: Domain, name: &str, role: Role) -> AxisId {
-        let axis = self.new_axis(name, role);
+    pub fn add_loop(&mut self, domain: Domain, name: &str, dependence: Dependence) -> AxisId {
+        let axis = self.new_axis(name, dependence);
         self.domains.push((domain, axis));
         self.loops.push(axis);
         axis
     }
 
-    fn new_axis(&mut self, name: &str, role: Role) -> AxisId {
-        self.axes.push(Axis { name: name.into(), role, kind: LoopKind::Serial, marked_at: None })
+    fn new_axis(&mut self, name: &str, dependence: Dependence) -> AxisId {
+        self.axes.push(Axis { name: name.into(), dependence, kind: LoopKind::Serial, marked_at: None })
     }
 
     pub fn find(&self, name: &str) -> Option<AxisId> {
@@ -105,10 +105,13 @@ impl Nest {
 
     /// The fused loop stands where `inner` did, unless that would move an ordered loop.
     pub fn fuse(&mut self, inner: AxisId, outer: AxisId, name: &str) -> AxisId {
-        let roles = [inner, outer].map(|axis| self.axes[axis].role);
-        let fused = self.new_axis(name, roles[0].max(roles[1]));
-        let (kept, dropped) =
-            if roles[1] == Role::Ordered && roles[0] != roles[1] { (outer, inner) } else { (inner, outer) };
+        let dependences = [inner, outer].map(|axis| self.axes[axis].dependence);
+        let fused = self.new_axis(name, dependences[0].max(dependences[1]));
+        let (kept, dropped) = if dependences[1] == Dependence::Carried && dependences[0] != dependences[1] {
+            (outer, inner)
+        } else {
+            (inner, outer)
+        };
         let position = self.position(kept);
         self.loops[position] = fused;
         self.loops.retain(|&axis| axis != dropped);
@@ -145,8 +148,8 @@ impl Nest {
     }
 
     /// The present loops that may see each other's writes, innermost first.
-    pub fn ordered_loops(&self) -> Vec<AxisId> {
-        self.loops.iter().copied().filter(|&axis| self.axes[axis].role == Role::Ordered).collect()
+    pub fn carried_loops(&self) -> Vec<AxisId> {
+        self.loops.iter().copied().filter(|&axis| self.axes[axis].dependence == Dependence::Carried).collect()
     }
 
     /// The loops' names for a message, innermost first.

@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dependence::accumulations;
 use super::mapping;
-use super::nest::Role;
+use super::nest::Dependence;
 use super::sites::{Site, SiteKey, Surroundings, Use};
-use super::{FuncSchedule, Level, Schedule};
+use super::{FuncSchedule, LoopLevel, Schedule};
 use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{FuncId, LoopKind};
@@ -16,9 +16,9 @@ use tintype_plan::{Limits, Target};
 const FEW_WORDS: i64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum Placement {
     /// An input, a table, or a Func that nothing needs.
-    Elsewhere,
+    NotComputed,
     Inline,
     /// Has updates, which run in registers wherever it is called.
     PerCall,
@@ -34,35 +34,35 @@ pub enum Home {
     },
 }
 
-impl Home {
+impl Placement {
     pub fn has_kernels(self) -> bool {
-        matches!(self, Home::Root | Home::Stepped { .. })
+        matches!(self, Placement::Root | Placement::Stepped { .. })
     }
 
     pub fn slides(self) -> bool {
-        matches!(self, Home::Nested { slides: true } | Home::Stepped { slides: true })
+        matches!(self, Placement::Nested { slides: true } | Placement::Stepped { slides: true })
     }
 
     /// Whether it is computed a tile at a time.
     pub fn is_tiled(self) -> bool {
-        matches!(self, Home::Nested { .. } | Home::Stepped { .. })
+        matches!(self, Placement::Nested { .. } | Placement::Stepped { .. })
     }
 }
 
 /// A legal and complete schedule.
-pub struct Placed {
+pub struct PlacedSchedule {
     pub schedule: Schedule,
     pub regions: Regions,
     /// The Funcs that are needed, producers first.
     pub order: Vec<FuncId>,
-    pub homes: Vec<Home>,
+    pub placements: Vec<Placement>,
     pub sites: FxHashMap<SiteKey, Site>,
     pub warnings: Vec<Diagnostic>,
 }
 
-impl Placed {
-    pub fn home(&self, func: FuncId) -> Home {
-        self.homes[func.index()]
+impl PlacedSchedule {
+    pub fn placement(&self, func: FuncId) -> Placement {
+        self.placements[func.index()]
     }
 
     /// The regions of a Func that is needed.
@@ -74,7 +74,11 @@ impl Placed {
     pub fn stepped_at(&self, key: SiteKey) -> Vec<FuncId> {
         let Some(site) = self.sites.get(&key) else { return Vec::new() };
         let with = |funcs: &[FuncId], slides| {
-            funcs.iter().copied().filter(|&func| self.home(func) == Home::Stepped { slides }).collect::<Vec<_>>()
+            funcs
+                .iter()
+                .copied()
+                .filter(|&func| self.placement(func) == Placement::Stepped { slides })
+                .collect::<Vec<_>>()
         };
         [with(&site.stored, true), with(&site.computed, false)].concat()
     }
@@ -114,13 +118,13 @@ struct Placer<'a> {
 }
 
 /// `regions` must be those of the schedule's own pipeline, with its outputs isolated.
-pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Placed, Diagnostic> {
+pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<PlacedSchedule, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let order: Vec<FuncId> =
         pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some()).collect();
-    let homes = vec![Home::Elsewhere; pipeline.funcs.len()];
+    let placements = vec![Placement::NotComputed; pipeline.funcs.len()];
     let mut placer = Placer {
-        surroundings: Surroundings { schedule: &schedule, homes, around: FxHashMap::default() },
+        surroundings: Surroundings { schedule: &schedule, placements, around: FxHashMap::default() },
         regions: &regions,
         enclosing_hosts: schedule.enclosing_hosts(),
         sites: FxHashMap::default(),
@@ -134,14 +138,14 @@ pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Pl
         own.sort_by_key(|each| (each.func, each.stage));
         own.dedup_by_key(|each| (each.func, each.stage));
         let home = placer.place_func(func, &own)?;
-        placer.surroundings.homes[func.index()] = home;
-        if let Some(span) = schedule.of(func).shared.filter(|_| home != Home::Nested { slides: false }) {
+        placer.surroundings.placements[func.index()] = home;
+        if let Some(span) = schedule.of(func).shared.filter(|_| home != Placement::Nested { slides: false }) {
             let message = format!("`{}` isn't computed and stored at one loop inside a workgroup", schedule.name(func));
             return Err(
                 Diagnostic::schedule(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
             );
         }
-        if let Some(span) = schedule.of(func).prefetched.filter(|_| !matches!(home, Home::Nested { .. })) {
+        if let Some(span) = schedule.of(func).prefetched.filter(|_| !matches!(home, Placement::Nested { .. })) {
             let message = format!("`{}` isn't computed at a loop inside a workgroup", schedule.name(func));
             let hint = "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops";
             return Err(Diagnostic::schedule(span, message).hint(hint));
@@ -150,16 +154,16 @@ pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Pl
             check_parallel_loops(&schedule, func, stage, home)?;
             for (callee, span) in pipeline.stage_callees(func, stage) {
                 match home {
-                    Home::Inline => uses[callee.index()].extend(own.iter().map(|&each| Use { span, ..each })),
+                    Placement::Inline => uses[callee.index()].extend(own.iter().map(|&each| Use { span, ..each })),
                     _ => uses[callee.index()].push(Use { func, stage, position: 0, span }),
                 }
             }
         }
     }
-    let Placer { surroundings: Surroundings { homes, .. }, sites, sliding, warnings, .. } = placer;
-    let mut placed = Placed { schedule, regions, order, homes, sites, warnings };
+    let Placer { surroundings: Surroundings { placements, .. }, sites, sliding, warnings, .. } = placer;
+    let mut placed = PlacedSchedule { schedule, regions, order, placements, sites, warnings };
     for func in placed.order.clone() {
-        if placed.schedule.of(func).inlines_definition && placed.home(func) == Home::Root {
+        if placed.schedule.of(func).inlines_definition && placed.placement(func) == Placement::Root {
             let left = placed.schedule.unswept(func, &placed.regions(func).stages[0]);
             placed.regions.narrow_definition(func, left);
         }
@@ -169,11 +173,11 @@ pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Pl
 }
 
 impl Placer<'_> {
-    fn place_func(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+    fn place_func(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
         let schedule = self.surroundings.schedule;
         let (written, name) = (schedule.of(func), schedule.name(func));
         let (level, span) = match &written.compute {
-            None | Some((Level::Inline, _)) => return self.place_unscheduled(func, uses),
+            None | Some((LoopLevel::Inline, _)) => return self.place_unscheduled(func, uses),
             Some((level, span)) => (level, *span),
         };
         let regions = self.regions.get(func).expect("only needed Funcs are placed");
@@ -184,17 +188,17 @@ impl Placer<'_> {
             return Err(error.hint(format!("`clamp` that index where `{name}` is called, or leave `{name}` inlined")));
         }
         match (level, &written.store) {
-            (Level::Root, Some((Level::At(..), store_span))) => Err(Diagnostic::schedule(
+            (LoopLevel::Root, Some((LoopLevel::At(..), store_span))) => Err(Diagnostic::schedule(
                 *store_span,
                 format!("`{name}` is computed at the root, so it is stored there"),
             )
             .hint("a Func is stored at or outside the loop where it is computed")),
-            (Level::Root, _) => Ok(Home::Root),
+            (LoopLevel::Root, _) => Ok(Placement::Root),
             _ => self.place_nested(func, uses),
         }
     }
 
-    fn place_unscheduled(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+    fn place_unscheduled(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
         let schedule = self.surroundings.schedule;
         let (written, definition, name) = (schedule.of(func), schedule.func(func), schedule.name(func));
         let advice = format!("add `compute_root()` or `compute_at(...)` to `{name}`");
@@ -207,7 +211,7 @@ impl Placer<'_> {
         let words = words.saturating_mul(definition.words() as i64);
         if definition.has_updates() && !is_confined {
             if is_uniform || words > FEW_WORDS.max(self.spare_words) {
-                return Ok(Home::Root);
+                return Ok(Placement::Root);
             }
             self.spare_words -= if words > FEW_WORDS { words } else { 0 };
         }
@@ -222,16 +226,16 @@ impl Placer<'_> {
         }
         if definition.has_updates() {
             self.surroundings.around.insert(func, uses.to_vec());
-            return Ok(Home::PerCall);
+            return Ok(Placement::PerCall);
         }
         if let Some(span) = written.nests[0].written_at {
             let message = format!("`{name}` is inlined, so it has no loops to schedule");
             self.warnings.push(Diagnostic::schedule(span, message).into_warning().hint(advice));
         }
-        Ok(Home::Inline)
+        Ok(Placement::Inline)
     }
 
-    fn place_nested(&mut self, func: FuncId, uses: &[Use]) -> Result<Home, Diagnostic> {
+    fn place_nested(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
         let schedule = self.surroundings.schedule;
         let (written, name) = (schedule.of(func), schedule.name(func));
         let compute = written.compute.as_ref().expect("it has a compute_at");
@@ -266,7 +270,7 @@ impl Placer<'_> {
             self.sites.entry(end).or_default().computed.insert(0, func);
         }
         self.surroundings.around.insert(func, around);
-        Ok(if is_stepped { Home::Stepped { slides } } else { Home::Nested { slides } })
+        Ok(if is_stepped { Placement::Stepped { slides } } else { Placement::Nested { slides } })
     }
 }
 
@@ -301,12 +305,12 @@ fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: S
     Ok(())
 }
 
-fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: Home) -> Result<(), Diagnostic> {
+fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: Placement) -> Result<(), Diagnostic> {
     let nest = &schedule.of(func).nests[stage];
     let stage_name = || schedule.stage_name(func, stage);
     for axis in nest.loops.iter().map(|&axis| &nest.axes[axis]).filter(|axis| axis.kind.is_gpu()) {
         let refuse = |message: String| Diagnostic::schedule(axis.marked_at, message);
-        if axis.role == Role::Ordered && !nest.atomic {
+        if axis.dependence == Dependence::Carried && !nest.atomic {
             let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.name, stage_name()))
                 .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
             return Err(error.hint(match accumulations(&schedule.pipeline, func, stage) {
@@ -347,7 +351,12 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: H
 }
 
 /// Whether any Func has this loop as the level that `which` picks.
-fn is_level(schedule: &Schedule, host: FuncId, name: &str, which: fn(&FuncSchedule) -> &Option<(Level, Span)>) -> bool {
-    let level = Level::At(host, name.into());
+fn is_level(
+    schedule: &Schedule,
+    host: FuncId,
+    name: &str,
+    which: fn(&FuncSchedule) -> &Option<(LoopLevel, Span)>,
+) -> bool {
+    let level = LoopLevel::At(host, name.into());
     schedule.pipeline.funcs.indices().any(|func| which(schedule.of(func)).as_ref().is_some_and(|own| own.0 == level))
 }

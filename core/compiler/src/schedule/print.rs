@@ -5,8 +5,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::nest::{AxisId, Nest, Transform};
-use super::{Level, Placed, Schedule};
+use super::nest::{AxisId, LoopNest, Transform};
+use super::{LoopLevel, PlacedSchedule, Schedule};
 use tintype_ir::literal::string_literal;
 use tintype_ir::{FuncId, LoopKind};
 
@@ -28,7 +28,7 @@ pub enum RewriteKind {
     Output(usize),
     /// With the stage's loops as they were just before.
     Rfactor {
-        loops: Nest,
+        loops: LoopNest,
         kept: AxisId,
         var: String,
     },
@@ -44,7 +44,7 @@ struct Printer<'a> {
     text: String,
 }
 
-impl Placed {
+impl PlacedSchedule {
     pub fn print(&self) -> String {
         let schedule = &self.schedule;
         let taken = schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
@@ -108,18 +108,18 @@ impl Printer<'_> {
         self.chain(&head, &calls);
     }
 
-    fn level(&self, verb: &str, level: &Level) -> String {
+    fn level(&self, verb: &str, level: &LoopLevel) -> String {
         match level {
-            Level::Inline => format!("{verb}_inline()"),
-            Level::Root => format!("{verb}_root()"),
-            Level::At(host, name) => format!("{verb}_at({}, {name})", self.name(*host)),
+            LoopLevel::Inline => format!("{verb}_inline()"),
+            LoopLevel::Root => format!("{verb}_root()"),
+            LoopLevel::At(host, name) => format!("{verb}_at({}, {name})", self.name(*host)),
         }
     }
 
     fn func(&mut self, func: FuncId) {
         let (schedule, definition) = (self.schedule, self.schedule.func(func));
         let own = schedule.of(func);
-        if !definition.has_updates() && matches!(own.compute, None | Some((Level::Inline, _))) {
+        if !definition.has_updates() && matches!(own.compute, None | Some((LoopLevel::Inline, _))) {
             return;
         }
         let var = |dimension: usize| schedule.pipeline.vars[definition.vars[dimension]].name.as_str();
@@ -143,7 +143,7 @@ impl Printer<'_> {
 }
 
 /// What turns a stage's first loops into `nest`. With `shorthand`, lanes are split off by `unroll(v, n)`.
-fn directives(nest: &Nest, shorthand: bool) -> Vec<String> {
+fn directives(nest: &LoopNest, shorthand: bool) -> Vec<String> {
     let name = |axis: AxisId| nest.axes[axis].name.as_str();
     let (mut calls, mut marked) = (Vec::new(), Vec::new());
     // `None` once it isn't worth following.

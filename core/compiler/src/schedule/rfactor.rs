@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::dependence::{Accumulation, accumulations, default_nest};
 use super::lift::better_of;
-use super::nest::{AxisId, Domain, Nest, Role, Transform};
+use super::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use super::print::RewriteKind;
 use super::{Origin, Schedule};
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -64,9 +64,9 @@ impl Schedule {
         });
         self.check_rfactor(func, stage, kept, var, &extents)
             .map_err(|error| Diagnostic { span: Some(span), ..error })?;
-        let combiner = match (accumulations(&self.pipeline, func, stage), self.of(func).search) {
+        let combiner = match (accumulations(&self.pipeline, func, stage), self.of(func).arg_reduction) {
             (Some(parts), _) => Combiner::Accumulate(parts),
-            (None, Some(kind)) if nest.ordered_loops().last() == Some(&kept) => Combiner::Search(kind),
+            (None, Some(kind)) if nest.carried_loops().last() == Some(&kept) => Combiner::Search(kind),
             _ => return Err(self.not_an_accumulation(func, stage, "rfactor", span)),
         };
 
@@ -79,7 +79,7 @@ impl Schedule {
 
         let mut indices = FxHashMap::from_iter([(kept, last_index)]);
         let mut loops = Vec::new();
-        for &axis in nest.loops.iter().filter(|&&axis| axis != kept && nest.axes[axis].role != Role::Free) {
+        for &axis in nest.loops.iter().filter(|&&axis| axis != kept && nest.axes[axis].dependence != Dependence::Free) {
             let (var, index) = new_var(&mut self.pipeline, &nest.axes[axis].name, span);
             indices.insert(axis, index);
             loops.push(Indices { exprs: &mut self.pipeline.exprs, span }.counting(var, extents[axis.index()]));
@@ -138,7 +138,7 @@ impl Schedule {
         extents: &[i64],
     ) -> Result<(), Diagnostic> {
         let (nest, stage_name) = (&self.of(func).nests[stage], self.stage_name(func, stage));
-        let is_free = |axis: AxisId| nest.axes[axis].role == Role::Free;
+        let is_free = |axis: AxisId| nest.axes[axis].dependence == Dependence::Free;
         let mixes = |transform: &Transform| matches!(*transform, Transform::Fuse { inner, outer, .. } if is_free(inner) != is_free(outer));
         let names_var = |&own: &VarId| self.pipeline.vars[own].name == var;
         let other_loop = nest.find(var).is_some_and(|axis| axis != kept && !is_free(axis));
@@ -159,7 +159,7 @@ impl Schedule {
     /// Expresses the update's `for` names by its present loops, and gives the conditions that cut off the tails.
     fn undo_transforms(
         &mut self,
-        nest: &Nest,
+        nest: &LoopNest,
         update: &Stage,
         extents: &[i64],
         mut indices: FxHashMap<AxisId, ExprId>,
@@ -229,7 +229,7 @@ pub(super) fn accumulate(exprs: &mut Exprs, component: &Accumulation, old: ExprI
 }
 
 /// Carries what was scheduled on the free variables over to the merge's loops.
-fn merge_nest(mut merge: Nest, old: &Nest) -> Nest {
+fn merge_nest(mut merge: LoopNest, old: &LoopNest) -> LoopNest {
     let free_domains = old.domains.iter().filter(|(domain, _)| matches!(domain, Domain::Dimension(_)));
     let mut moved: FxHashMap<AxisId, AxisId> =
         free_domains.filter_map(|&(domain, axis)| Some((axis, merge.axis_of(domain)?))).collect();

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nest::AxisId;
-use super::{Home, Level, Schedule};
+use super::{LoopLevel, Placement, Schedule};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 
@@ -43,19 +43,19 @@ pub struct Route {
 /// Where the Funcs placed so far are used. Consumers are placed before their producers.
 pub struct Surroundings<'a> {
     pub schedule: &'a Schedule,
-    pub homes: Vec<Home>,
+    pub placements: Vec<Placement>,
     /// For each Func, the places that lie around its own loops.
     pub around: FxHashMap<FuncId, Vec<Use>>,
 }
 
 impl Surroundings<'_> {
     /// Walks outwards from `uses` to `level`. An error is a use that the level doesn't enclose.
-    pub fn route(&self, uses: &[Use], level: &Level) -> Result<Route, Use> {
+    pub fn route(&self, uses: &[Use], level: &LoopLevel) -> Result<Route, Use> {
         self.route_within(uses, level, false)
     }
 
     /// With `one_kernel`, the way ends where a kernel does, since registers and workgroup memory last no longer.
-    pub fn route_within(&self, uses: &[Use], level: &Level, one_kernel: bool) -> Result<Route, Use> {
+    pub fn route_within(&self, uses: &[Use], level: &LoopLevel, one_kernel: bool) -> Result<Route, Use> {
         let mut route = Route::default();
         let mut seen = FxHashSet::default();
         let mut pending: Vec<(Use, Use)> = uses.iter().map(|&first| (first, first)).collect();
@@ -67,16 +67,16 @@ impl Surroundings<'_> {
             let key = |axis: Option<AxisId>| SiteKey { func, stage, axis };
             let mut end = nest.loops.len();
             match level {
-                Level::At(host, name) if *host == func => {
+                LoopLevel::At(host, name) if *host == func => {
                     let axis = nest.find(name).filter(|&axis| nest.position(axis) >= position).ok_or(first)?;
                     end = nest.position(axis);
                     route.ends.push(key(Some(axis)));
                 }
-                Level::Root if self.homes[func.index()] == Home::Root => route.ends.push(key(None)),
-                _ if one_kernel && matches!(self.homes[func.index()], Home::Stepped { .. }) => {
+                LoopLevel::Root if self.placements[func.index()] == Placement::Root => route.ends.push(key(None)),
+                _ if one_kernel && matches!(self.placements[func.index()], Placement::Stepped { .. }) => {
                     route.ends.push(key(None))
                 }
-                _ if self.homes[func.index()] == Home::Root => return Err(first),
+                _ if self.placements[func.index()] == Placement::Root => return Err(first),
                 _ => pending.extend(self.around[&func].iter().map(|&outer| (outer, first))),
             }
             route.crossed.extend(nest.loops[position..end].iter().map(|&axis| key(Some(axis))));
@@ -87,14 +87,21 @@ impl Surroundings<'_> {
     }
 
     /// The refusal of a level that leaves `outside` out, with the levels that would work.
-    pub fn refusal(&self, func: FuncId, verb: &str, written: &(Level, Span), uses: &[Use], outside: Use) -> Diagnostic {
+    pub fn refusal(
+        &self,
+        func: FuncId,
+        verb: &str,
+        written: &(LoopLevel, Span),
+        uses: &[Use],
+        outside: Use,
+    ) -> Diagnostic {
         let schedule = self.schedule;
-        let (Level::At(host, loop_name), span) = written else { unreachable!("the root encloses everything") };
+        let (LoopLevel::At(host, loop_name), span) = written else { unreachable!("the root encloses everything") };
         let (name, host_name) = (schedule.name(func), schedule.name(*host));
         let nests = &schedule.of(*host).nests;
         let error = if nests.iter().all(|nest| nest.find(loop_name).is_none()) {
             Diagnostic::schedule(*span, format!("`{host_name}` has no loop `{loop_name}`"))
-        } else if self.homes[host.index()] == Home::Inline {
+        } else if self.placements[host.index()] == Placement::Inline {
             Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside `{host_name}`, which is inlined"))
                 .hint(format!("give `{host_name}` a `compute_root` or a `compute_at` of its own"))
         } else {
@@ -107,12 +114,14 @@ impl Surroundings<'_> {
     }
 
     fn legal_levels(&self, uses: &[Use]) -> String {
-        let crossed = self.route(&uses[..1], &Level::Root).map(|route| route.crossed).unwrap_or_default();
+        let crossed = self.route(&uses[..1], &LoopLevel::Root).map(|route| route.crossed).unwrap_or_default();
         let mut legal: Vec<String> = Vec::new();
         for SiteKey { func, stage, axis } in crossed {
             let Some(name) = axis.map(|axis| &self.schedule.of(func).nests[stage].axes[axis].name) else { continue };
             let text = format!("`({}, {name})`", self.schedule.name(func));
-            if !name.contains('.') && !legal.contains(&text) && self.route(uses, &Level::At(func, name.clone())).is_ok()
+            if !name.contains('.')
+                && !legal.contains(&text)
+                && self.route(uses, &LoopLevel::At(func, name.clone())).is_ok()
             {
                 legal.push(text);
             }

@@ -1,7 +1,7 @@
 //! A written schedule with one directive left open, so that an editor can try what might stand there.
 
 use super::nest::Axis;
-use super::{Level, Schedule, place};
+use super::{LoopLevel, Schedule, place};
 use crate::compile::stand_in_arguments;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Span;
@@ -90,9 +90,9 @@ impl Trial {
         let Some(regions) = self.regions.clone() else { return true };
         let mut schedule = self.schedule.clone();
         if self.is_auto && schedule.of(host).compute.is_none() {
-            schedule.set_level(host, Level::Root);
+            schedule.set_level(host, LoopLevel::Root);
         }
-        let (level, own) = (Some((Level::At(host, name.to_owned()), self.span)), schedule.of_mut(self.func));
+        let (level, own) = (Some((LoopLevel::At(host, name.to_owned()), self.span)), schedule.of_mut(self.func));
         if is_store {
             own.store = level.clone();
         }

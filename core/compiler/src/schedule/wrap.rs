@@ -1,7 +1,7 @@
 //! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed in place.
 
 use super::print::RewriteKind;
-use super::{Level, Origin, Schedule};
+use super::{LoopLevel, Origin, Schedule};
 use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -67,8 +67,8 @@ impl Schedule {
         for copy in self.pipeline.funcs.indices() {
             let Some(Origin::Wrapper { of, reader: None }) = self.of(copy).origin else { continue };
             let is_inside = match self.of(of).compute {
-                Some((Level::At(host, _), _)) => host == copy,
-                Some((Level::Inline, _)) => self.func(of).has_updates() || self.is_output(of),
+                Some((LoopLevel::At(host, _), _)) => host == copy,
+                Some((LoopLevel::Inline, _)) => self.func(of).has_updates() || self.is_output(of),
                 _ => false,
             };
             if is_inside {
@@ -89,7 +89,7 @@ impl Schedule {
     fn copy_for_output(&mut self, index: usize) -> FuncId {
         let (func, name) = (self.pipeline.outputs[index].func, &self.pipeline.outputs[index].name);
         let copy = self.copy_of(func, format!("{name}.output"), None);
-        self.set_level(copy, Level::Root);
+        self.set_level(copy, LoopLevel::Root);
         narrow_to_output(&mut self.pipeline, index, copy);
         self.record(func, 0, RewriteKind::Output(index), Some(copy));
         copy
@@ -101,7 +101,7 @@ impl Schedule {
         for index in 0..self.pipeline.outputs.len() {
             let output = self.pipeline.outputs[index].clone();
             let (func, name) = (output.func, self.name(output.func));
-            if let Some((Level::Inline | Level::At(..), span)) = self.of(func).compute {
+            if let Some((LoopLevel::Inline | LoopLevel::At(..), span)) = self.of(func).compute {
                 return Err(Diagnostic::schedule(
                     span,
                     format!("`{name}` is an output, so it is computed at the root"),
@@ -121,7 +121,7 @@ impl Schedule {
             let has_its_type = !self.pipeline.is_wider_than_output(index);
             if self.func(func).is_computed() {
                 let span = self.func(func).span;
-                self.of_mut(func).compute.get_or_insert((Level::Root, span));
+                self.of_mut(func).compute.get_or_insert((LoopLevel::Root, span));
                 if fills_output && has_its_type && !taken && self.of(func).storage_order.is_sorted() {
                     continue;
                 }

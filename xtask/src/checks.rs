@@ -8,8 +8,8 @@ use std::{env, fs, thread};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use tintype_serve::Server;
 
-use crate::server::Server;
 use crate::shell::{self, Run, command};
 use crate::{package, platforms, setup, site, toolchain, wasm};
 

@@ -5,8 +5,6 @@ mod dist;
 mod package;
 mod platforms;
 mod reorder;
-#[path = "../../native/src/serve/server.rs"]
-mod server;
 mod setup;
 mod shell;
 mod site;
@@ -17,9 +15,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tintype_serve::Server;
 
 use crate::checks::Suite;
-use crate::server::Server;
 use crate::shell::{Run, command};
 
 /// Builds, serves and tests Tintype. Each task first installs what it needs, and says so.

@@ -16,7 +16,7 @@ const OTHER_FILES: [(&str, &str); 4] = [
     ("LICENSE-APACHE", "LICENSE-APACHE"),
 ];
 
-/// Gives the tarball's path.
+/// Returns the tarball's path.
 pub fn build() -> Result<PathBuf> {
     setup::npm()?;
     let folder = shell::target("npm/tintype");

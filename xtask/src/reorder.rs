@@ -12,12 +12,12 @@ use wasmparser::{
 };
 
 struct Reorderer {
-    /// These keep their indices, which come first.
+    /// The number of imported functions, which come first and keep their indices.
     imported: u32,
-    /// The old place of each body, in the new order.
+    /// The old index of each body, in the new order.
     order: Vec<usize>,
-    /// The inverse of that.
-    places: Vec<u32>,
+    /// The inverse permutation.
+    new_index: Vec<u32>,
 }
 
 pub fn by_name(wasm: &[u8]) -> Result<Vec<u8>> {
@@ -36,8 +36,8 @@ pub fn by_name(wasm: &[u8]) -> Result<Vec<u8>> {
                     let Name::Function(namings) = subsection? else { continue };
                     for naming in namings {
                         let naming = naming?;
-                        if let Some(place) = naming.index.checked_sub(imported) {
-                            *names.get_mut(place as usize).context("a name is for no function")? = naming.name;
+                        if let Some(index) = naming.index.checked_sub(imported) {
+                            *names.get_mut(index as usize).context("a name is for no function")? = naming.name;
                         }
                     }
                 }
@@ -45,11 +45,11 @@ pub fn by_name(wasm: &[u8]) -> Result<Vec<u8>> {
             _ => {}
         }
     }
-    let (mut order, mut places) = (Vec::from_iter(0..names.len()), vec![0; names.len()]);
+    let (mut order, mut new_index) = (Vec::from_iter(0..names.len()), vec![0; names.len()]);
     order.sort_by_key(|&old| names[old]);
-    order.iter().zip(0..).for_each(|(&old, new)| places[old] = new);
+    order.iter().zip(0..).for_each(|(&old, new)| new_index[old] = new);
     let mut module = Module::new();
-    Reorderer { imported, order, places }.parse_core_module(&mut module, Parser::new(0), wasm)?;
+    Reorderer { imported, order, new_index }.parse_core_module(&mut module, Parser::new(0), wasm)?;
     Ok(module.finish())
 }
 
@@ -57,7 +57,7 @@ impl Reencode for Reorderer {
     type Error = Infallible;
 
     fn function_index(&mut self, old: u32) -> Result<u32, Error> {
-        Ok(old.checked_sub(self.imported).map_or(old, |place| self.imported + self.places[place as usize]))
+        Ok(old.checked_sub(self.imported).map_or(old, |index| self.imported + self.new_index[index as usize]))
     }
 
     fn parse_function_section(&mut self, to: &mut FunctionSection, from: FunctionSectionReader) -> Result<(), Error> {

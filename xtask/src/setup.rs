@@ -67,7 +67,7 @@ pub fn npm_packages() -> Result<()> {
     })
 }
 
-/// Calls `install`, unless `folder` was last filled from `list` as it now stands.
+/// Calls `install`, unless `list` is unchanged since the last install into `folder`.
 fn install_from(list: &str, folder: &Path, install: impl FnOnce() -> Result<()>) -> Result<()> {
     let wanted = fs::read(root().join(list)).with_context(|| format!("cannot read {list}"))?;
     let receipt = folder.join(".installed");

@@ -10,7 +10,7 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
 }
 
-/// A place under `target/`, for what the tasks build and install.
+/// A path under `target/`, for what the tasks build and install.
 pub fn target(path: &str) -> PathBuf {
     root().join("target").join(path)
 }
@@ -22,7 +22,7 @@ pub fn command(program: impl AsRef<OsStr>, words: &str) -> Command {
     command
 }
 
-/// The same job, on the processor time that others leave. Only Unix has `nice`.
+/// The same command at the lowest CPU priority. Only Unix has `nice`.
 pub fn at_low_priority(job: Command) -> Command {
     if !cfg!(unix) {
         return job;
@@ -37,10 +37,10 @@ pub trait Run {
     /// Shows the command, runs it, and fails if it does.
     fn run(&mut self) -> Result<()>;
 
-    /// Like `run`, but holds its report back until it ends, so that commands run side by side stay readable.
+    /// Like `run`, but buffers its output until it ends, so that commands run side by side stay readable.
     fn run_buffered(&mut self) -> Result<()>;
 
-    /// Runs the command silently and gives its standard output.
+    /// Runs the command silently and returns its standard output.
     fn read(&mut self) -> Result<String>;
 }
 

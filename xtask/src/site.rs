@@ -1,10 +1,12 @@
 //! Building the static site: the page in `www/` and the WebAssembly module that it loads.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use anyhow::Result;
+use serde_json::json;
 
 use crate::shell::root;
 use crate::wasm;
@@ -53,12 +55,12 @@ fn write_manifest(site: &Path) -> Result<()> {
         }
     }
     paths.sort();
-    let (mut version, mut files) = (DefaultHasher::new(), Vec::new());
+    let (mut version, mut files) = (DefaultHasher::new(), BTreeMap::new());
     for path in paths.iter().filter(|path| site.join(path).is_file()) {
         let contents = fs::read(site.join(path))?;
         (path, &contents).hash(&mut version);
-        files.push(format!("{path:?}: {}", contents.len()));
+        files.insert(path, contents.len());
     }
-    let manifest = format!(r#"{{"version": "{:016x}", "files": {{{}}}}}"#, version.finish(), files.join(", "));
-    Ok(fs::write(site.join("manifest.json"), manifest)?)
+    let manifest = json!({ "version": format!("{:016x}", version.finish()), "files": files });
+    Ok(fs::write(site.join("manifest.json"), manifest.to_string())?)
 }

@@ -3,15 +3,26 @@
 use std::future::ready;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use eframe::egui::DroppedFileHandle;
 use rfd::AsyncFileDialog;
 use tintype_ui::platform::{Destination, File, LocalFuture, Platform, Stores, Task};
+use tokio::runtime::{Builder, Runtime};
 
 use super::folder::FolderStorage;
 use crate::access::save_file;
+use crate::process::STACK_BYTES;
 use crate::source::read_file;
+
+/// Only its pool of blocking threads is used. The pool grows on demand, since a job may wait long for a dialog or a
+/// device, and it reuses idle threads, since an animation starts a job at every frame. It is static because dropping it
+/// would wait for its jobs.
+static JOB_THREADS: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_current_thread().thread_stack_size(STACK_BYTES).build();
+    runtime.expect("a runtime without I/O opens nothing")
+});
 
 pub struct Desktop {
     start: Instant,
@@ -25,10 +36,7 @@ impl Desktop {
 
 impl Platform for Desktop {
     fn spawn(&self, task: Task) {
-        let thread = crate::process::compiler_thread();
-        if let Err(error) = thread.spawn(|| pollster::block_on(task())) {
-            crate::console::eprintln(&format!("error: can't start a thread: {error}"));
-        }
+        JOB_THREADS.spawn_blocking(|| pollster::block_on(task()));
     }
 
     fn now(&self) -> Duration {

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use crate::{ADD, Folder};
 
-struct Serving(Child, SocketAddr);
+struct Server(Child, SocketAddr);
 
-impl Serving {
+impl Server {
     fn start(folder: &Folder) -> Self {
         let mut child = folder.command("serve --port 0").stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
@@ -18,7 +18,7 @@ impl Serving {
         Self(child, line.split('/').nth(2).unwrap().parse().unwrap())
     }
 
-    fn ask(&self, request: &str) -> String {
+    fn request(&self, request: &str) -> String {
         let mut stream = TcpStream::connect(self.1).unwrap();
         write!(stream, "{request} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
         let mut answer = String::new();
@@ -27,7 +27,7 @@ impl Serving {
     }
 }
 
-impl Drop for Serving {
+impl Drop for Server {
     fn drop(&mut self) {
         _ = self.0.kill().and_then(|()| self.0.wait());
     }
@@ -46,15 +46,21 @@ fn it_serves_the_site_on_loopback_and_nothing_else() {
     folder.write("dist/tintype_bg.wasm", "the module");
     #[cfg(unix)]
     std::os::unix::fs::symlink("../p.tin", folder.0.path().join("dist/way-out")).unwrap();
-    let server = Serving::start(&folder);
+    let server = Server::start(&folder);
     assert!(server.1.ip().is_loopback());
-    assert!(server.ask("GET /?embed").ends_with("the page"));
-    assert!(server.ask("GET /tintype_bg.wasm").contains("content-type: application/wasm"));
+    assert!(server.request("GET /?embed").ends_with("the page"));
+    let module = server.request("GET /tintype_bg.wasm");
+    // The page's progress bar needs the length.
+    for header in ["content-type: application/wasm", "content-length: 10", "cache-control: no-cache"] {
+        assert!(module.contains(header), "{module}");
+    }
     let absolute = format!("/{}", folder.0.path().join("p.tin").display());
     for path in ["/p.tin", "/../p.tin", "/%2e%2e/p.tin", "/..\\p.tin", "/way-out", &absolute] {
-        assert!(server.ask(&format!("GET {path}")).starts_with("HTTP/1.1 404"), "{path}");
+        for method in ["GET", "HEAD"] {
+            assert!(server.request(&format!("{method} {path}")).starts_with("HTTP/1.1 404"), "{method} {path}");
+        }
     }
-    assert!(server.ask("PUT /index.html").starts_with("HTTP/1.1 405"));
+    assert!(server.request("PUT /index.html").starts_with("HTTP/1.1 405"));
     folder.fails(&format!("serve --port {}", server.1.port()), 1, &["can't listen", "--port"]);
 }
 
@@ -62,7 +68,7 @@ fn it_serves_the_site_on_loopback_and_nothing_else() {
 fn connections_that_open_at_once_and_stay_open_are_all_answered() {
     let folder = with_dist();
     folder.write("dist/tintype_bg.wasm", "the module");
-    let server = Serving::start(&folder);
+    let server = Server::start(&folder);
     let streams: Vec<_> = (0..64).map(|_| TcpStream::connect(server.1).unwrap()).collect();
     for mut stream in streams.iter().rev() {
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();

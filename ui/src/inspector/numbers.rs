@@ -2,32 +2,24 @@
 
 use std::time::Duration;
 
-/// To three significant digits.
-pub fn rounded(value: f64) -> String {
-    let decimals = [9.995, 99.95].into_iter().filter(|&limit| value < limit).count();
-    format!("{value:.decimals$}")
-}
+use tintype_runtime::info::units::{metric, three_figures};
 
-/// In the largest of `units`, each a thousand times the last, that leaves at least 1.
-fn scaled(mut value: f64, units: &[&str]) -> String {
-    let mut unit = 0;
-    while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1000.0, unit + 1);
-    }
-    let number = if unit == 0 { format!("{value:.0}") } else { rounded(value) };
-    format!("{number} {}", units[unit]).trim_end().into()
+/// Exact below 1,000, and otherwise with an SI prefix.
+fn whole(number: u64, unit: &str) -> String {
+    let text = if number < 1000 { format!("{number} {unit}") } else { metric(number as f64, unit) };
+    text.trim_end().into()
 }
 
 pub fn bytes(bytes: u64) -> String {
-    scaled(bytes as f64, &["B", "kB", "MB", "GB", "TB"])
+    whole(bytes, "B")
 }
 
 pub fn count(count: u64) -> String {
-    scaled(count as f64, &["", "k", "M", "G", "T"])
+    whole(count, "")
 }
 
 pub fn time(time: Duration) -> String {
-    scaled(time.as_nanos() as f64, &["ns", "µs", "ms", "s"])
+    metric(time.as_secs_f64(), "s")
 }
 
 pub fn percent(share: f64) -> String {
@@ -35,7 +27,7 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn times(factor: f64) -> String {
-    format!("{}×", rounded(factor))
+    format!("{}×", three_figures(factor))
 }
 
 pub fn extents<T: ToString>(extents: impl IntoIterator<Item = T>) -> String {

@@ -2,7 +2,7 @@
 
 use egui::{Align, Label, Layout, RichText, Ui, vec2};
 use serde_json::json;
-use tintype_runtime::info::text::{bytes, count, metric};
+use tintype_runtime::info::units::{bytes, count, metric};
 use tintype_runtime::info::{Adapter, Outcome, Report};
 use tintype_runtime::{AdapterChoice, Backend, CacheStats, DeviceOptions};
 

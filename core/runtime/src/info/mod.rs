@@ -22,7 +22,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 #[doc(hidden)]
-pub mod text;
+pub mod units;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

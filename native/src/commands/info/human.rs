@@ -1,11 +1,12 @@
 //! The report in human-readable form.
 
 use tintype_runtime::Backend;
+use tintype_runtime::info::units::{bytes, count, metric, tenths};
 use tintype_runtime::info::{
     Adapter, Attempt, BackendSupport, DeviceType, Found, Limit, LimitGroup, Report, Request, Speed,
 };
 
-use super::text::{bytes, count, metric, one_line, table, tenths, wrap};
+use super::text::{one_line, table, wrap};
 
 /// The width of a list of features, which keeps its lines within 100 columns.
 const FEATURES_WIDTH: usize = 86;

@@ -2,6 +2,7 @@
 
 mod human;
 mod raw;
+mod text;
 
 use std::time::Instant;
 
@@ -9,7 +10,7 @@ use clap::Args;
 use pollster::block_on;
 use serde::Serialize;
 use tintype_runtime::AdapterChoice;
-use tintype_runtime::info::{Report, text};
+use tintype_runtime::info::Report;
 
 use crate::console;
 use crate::failure::Failure;

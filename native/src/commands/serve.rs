@@ -1,15 +1,13 @@
 //! `tintype serve`: the built playground, for a browser on this machine.
 
-mod server;
-
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use tintype_runtime::Diagnostic;
+use tintype_serve::Server;
 
 use crate::console;
 use crate::failure::Failure;
-use server::Server;
-use tintype_runtime::Diagnostic;
 
 #[derive(Args)]
 pub struct ServeOptions {

@@ -19,7 +19,7 @@ pub struct Source {
 impl Source {
     /// `path` may be a link.
     pub fn read(path: &Path) -> Result<Self, Failure> {
-        if let Some(url) = path.to_str().filter(|text| Link::is_meant(text) && !path.exists()) {
+        if let Some(url) = path.to_str().filter(|text| Link::looks_like_link(text) && !path.exists()) {
             let link = Link::parse(url).map_err(Diagnostic::from)?;
             return Ok(Self { path: "link".into(), text: link.source.clone(), link: Some(link) });
         }

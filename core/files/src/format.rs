@@ -2,9 +2,9 @@
 
 use tintype_ir::Type;
 
-use super::fault::Fault;
-use super::samples::{Class, Encoding};
-use super::tags::Profile;
+use crate::error::FileError;
+use crate::raster::samples::{Encoding, SampleFormat};
+use crate::tags::Profile;
 
 /// What [`write`](super::write) writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,16 +48,16 @@ impl Format {
         ["npy", "png", "jpg", "tif", "exr", "webp"][self as usize]
     }
 
-    pub(super) fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         ["a .npy file", "a PNG", "a JPEG", "a TIFF", "an EXR", "a WebP"][self as usize]
     }
 
-    pub(super) fn holds_alpha(self) -> bool {
+    pub(crate) fn holds_alpha(self) -> bool {
         !matches!(self, Self::Npy | Self::Jpeg)
     }
 
     /// The most pixels along a side.
-    pub(super) fn max_side(self) -> usize {
+    pub(crate) fn max_side(self) -> usize {
         match self {
             Self::WebP => 16_383,
             Self::Jpeg => u16::MAX.into(),
@@ -65,15 +65,15 @@ impl Format {
         }
     }
 
-    /// How values of `ty` are stored, given the samples of the input's file and the depth that was asked for.
-    pub(super) fn encoding(self, ty: Type, input: Option<Encoding>, depth: Option<u32>) -> Result<Encoding, Fault> {
+    /// Chooses how values of `ty` are stored, given the encoding of the input's file and the depth that was asked for.
+    pub(crate) fn encoding(self, ty: Type, input: Option<Encoding>, depth: Option<u32>) -> Result<Encoding, FileError> {
         let own = Encoding::of(ty);
         let is_deep = if ty.is_float() { input.is_some_and(|input| input.bytes > 1) } else { own.bytes > 1 };
-        let input_is_shades = input.is_some_and(|input| input.class != Class::Float && !input.is_wide());
+        let input_is_normalised = input.is_some_and(|input| input.class != SampleFormat::Float && !input.is_wide());
         let bits = match (self, depth) {
             (_, Some(bits)) => bits,
             (Self::Tiff, _) if ty.is_integer() => return Ok(own),
-            (Self::Tiff, _) if ty.is_float() && !input_is_shades => 32,
+            (Self::Tiff, _) if ty.is_float() && !input_is_normalised => 32,
             (Self::Png | Self::Tiff, _) if is_deep => 16,
             (Self::Exr, _) if own == Encoding::F16 => 16,
             (Self::Exr, _) => 32,
@@ -84,10 +84,10 @@ impl Format {
             (Self::Exr, 32) if own.is_wide() => Ok(Encoding::U32),
             (Self::Tiff, 32 | 64) if own.is_wide() => Ok(Encoding::new(own.class, bits)),
             (Self::Tiff | Self::Exr, 32) => Ok(Encoding::F32),
-            (Self::Tiff, 8 | 16) if ty.is_signed_integer() => Ok(Encoding::new(Class::Signed, bits)),
+            (Self::Tiff, 8 | 16) if ty.is_signed_integer() => Ok(Encoding::new(SampleFormat::Signed, bits)),
             (Self::Png | Self::Tiff, 16) => Ok(Encoding::U16),
             (Self::Png | Self::Tiff | Self::Jpeg | Self::WebP, 8) => Ok(Encoding::U8),
-            _ => Err(Fault::mismatch(
+            _ => Err(FileError::mismatch(
                 format!("it can't have a depth of {bits} bits"),
                 "JPEG and WebP have 8 bits a sample, PNG 8 or 16, EXR 16 or 32, and TIFF any of those",
             )),

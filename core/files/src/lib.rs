@@ -1,31 +1,38 @@
 //! Arrays to and from the bytes of images, .npy files and .cube tables; and share links.
 //!
-//! It takes and gives bytes, so it touches no file system. `tintype-runtime` exports it as `files` and `link`.
+//! It takes and returns bytes, so it touches no file system. `tintype-runtime` exports it as `files` and `link`.
+//!
+//! | Module | Holds |
+//! | --- | --- |
+//! | `error` | Why a file can't be read or written |
+//! | `tags` | Colour tags, EXIF, XMP and resolution |
+//! | `raster` | Images in memory: samples, pages, and their layout in an array |
+//! | `codecs` | Each format's bytes |
+//! | `format`, `metadata` | What each format can hold, and what an output inherits from the inputs |
+//! | `picture` | Pages to the array that an input declares, and an output's array to pages |
+//! | [`link`] | Share links, and the sample data that they name |
 
 mod codecs;
-mod cube;
-mod fault;
+mod error;
 mod format;
 pub mod link;
-mod matte;
 mod metadata;
-mod npy;
-mod page;
 mod picture;
-mod samples;
-mod shape;
+mod raster;
 mod tags;
 #[cfg(test)]
 mod tests;
 
-use fault::{Fault, catch_panic};
-pub use format::{Format, WriteOptions};
-pub use metadata::{Decoded, Metadata};
-pub use tags::{DisplayTransform, Profile};
-
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Extent, Port, Type};
+
+use codecs::{cube, npy};
+use error::{FileError, catch_panic};
+pub use format::{Format, WriteOptions};
+pub use metadata::{Decoded, Metadata};
+use raster::{samples, shape};
+pub use tags::{DisplayTransform, Profile};
 
 /// How the names of the images and arrays that [`read`] takes usually end.
 pub const EXTENSIONS: [&str; 11] = ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp", "gif", "exr", "hdr", "npy"];
@@ -43,7 +50,8 @@ pub fn read(bytes: &[u8], input: &Port, file_name: &str, page: Option<usize>) ->
             picture::read(codecs::open(bytes)?, input, page)
         }
     });
-    decoded.map_err(|fault| fault.explained(format!("can't read {file_name} as the input `{}`", input.name), input))
+    decoded
+        .map_err(|error| error.into_diagnostic(format!("can't read {file_name} as the input `{}`", input.name), input))
 }
 
 /// As [`read`], for the samples alone. Transparency that the input leaves out is laid over white.
@@ -61,9 +69,9 @@ pub fn write(
 ) -> Result<Vec<u8>, Diagnostic> {
     let encoded = catch_panic(|| match format {
         Format::Npy => npy::encode(array),
-        _ => picture::Writer::new(output, array.ty(), array.extents(), format, metadata, options)?.encode(array),
+        _ => picture::ImageWriter::new(output, array.ty(), array.extents(), format, metadata, options)?.encode(array),
     });
-    encoded.map_err(|fault| cannot_write(fault, output, format))
+    encoded.map_err(|error| cannot_write(error, output, format))
 }
 
 /// As [`write()`], for the samples alone.
@@ -82,31 +90,33 @@ pub fn check_write(
     if format == Format::Npy {
         return Ok(());
     }
-    let writer = picture::Writer::new(output, output.ty, extents, format, metadata, options);
-    writer.map(drop).map_err(|fault| cannot_write(fault, output, format))
+    let writer = picture::ImageWriter::new(output, output.ty, extents, format, metadata, options);
+    writer.map(drop).map_err(|error| cannot_write(error, output, format))
 }
 
-fn cannot_write(fault: Fault, output: &Port, format: Format) -> Diagnostic {
-    fault.explained(format!("can't write the output `{}` as {}", output.name, format.noun()), output)
+fn cannot_write(error: FileError, output: &Port, format: Format) -> Diagnostic {
+    error.into_diagnostic(format!("can't write the output `{}` as {}", output.name, format.noun()), output)
 }
 
 /// Whether [`write()`] clamps values of this type to 0..1, and has no place for NaN.
 pub fn clips(ty: Type, format: Format, metadata: &Metadata, options: &WriteOptions) -> bool {
     let encoding = format.encoding(ty, metadata.encoding, options.depth);
-    ty.is_float() && format != Format::Npy && encoding.is_ok_and(|encoding| encoding.class != samples::Class::Float)
+    ty.is_float()
+        && format != Format::Npy
+        && encoding.is_ok_and(|encoding| encoding.class != samples::SampleFormat::Float)
 }
 
 /// Pixels of 8-bit RGBA as data for `input`, as [`read`] would give them from a file. The caller keeps their alpha.
 pub fn from_rgba(size: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array, Diagnostic> {
     picture::from_rgba(size, pixels, input)
         .map(|decoded| decoded.array)
-        .map_err(|fault| fault.explained(format!("can't take the image as the input `{}`", input.name), input))
+        .map_err(|error| error.into_diagnostic(format!("can't take the image as the input `{}`", input.name), input))
 }
 
 /// The width and height of `array` as an image, and its pixels as 8-bit RGBA, for a display.
 pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Diagnostic> {
     picture::rgba(array, output)
-        .map_err(|fault| fault.explained(format!("can't show the output `{}`", output.name), output))
+        .map_err(|error| error.into_diagnostic(format!("can't show the output `{}`", output.name), output))
 }
 
 /// Whether `output` is declared as one image is.

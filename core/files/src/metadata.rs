@@ -1,17 +1,17 @@
-//! What travels from the inputs' files to the outputs', beside the samples.
+//! The metadata that outputs inherit from the inputs' files.
 
 use std::sync::Arc;
 
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port};
 
-use super::fault::catch_panic;
-use super::format::Format;
-use super::matte::Matte;
-use super::page::Alpha;
-use super::samples::{Class, Encoding};
-use super::shape::{Shape, is_one_image};
-use super::tags::{DisplayTransform, Tags};
+use crate::error::catch_panic;
+use crate::format::Format;
+use crate::raster::matte::Matte;
+use crate::raster::page::Alpha;
+use crate::raster::samples::{Encoding, SampleFormat};
+use crate::raster::shape::{Shape, is_one_image};
+use crate::tags::{DisplayTransform, Tags};
 
 /// A file's samples, as stored, and what describes them.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +31,7 @@ impl Decoded {
     pub fn into_opaque(self) -> Array {
         let Self { mut array, metadata } = self;
         if let Some(matte) = metadata.matte {
-            matte.lay_over_white(&mut array);
+            matte.composite_over_white(&mut array);
         }
         array
     }
@@ -41,19 +41,19 @@ impl Decoded {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
     /// `None` unless it is of an image file.
-    pub(super) tags: Option<Tags>,
-    /// That of the file's samples.
-    pub(super) encoding: Option<Encoding>,
+    pub(crate) tags: Option<Tags>,
+    /// The encoding of the file's samples.
+    pub(crate) encoding: Option<Encoding>,
     /// What a second or fourth channel holds, where that is known.
-    pub(super) alpha: Option<Alpha>,
+    pub(crate) alpha: Option<Alpha>,
     /// The third extent of `[W, H, Z]`, if pages went into it.
-    pub(super) stack: Option<Extent>,
-    pub(super) matte: Option<Arc<Matte>>,
-    pub(super) alpha_source: Option<usize>,
+    pub(crate) stack: Option<Extent>,
+    pub(crate) matte: Option<Arc<Matte>>,
+    pub(crate) alpha_source: Option<usize>,
 }
 
 impl Metadata {
-    pub(super) fn of_array(input: &Port) -> Self {
+    pub(crate) fn of_array(input: &Port) -> Self {
         Self { encoding: is_one_image(input).then(|| Encoding::of(input.ty)), ..Self::default() }
     }
 
@@ -61,10 +61,12 @@ impl Metadata {
     pub fn for_output(inputs: &[&Self], output: &Port, extents: &[usize], format: Format) -> Self {
         let images: Vec<_> = inputs.iter().copied().filter(|input| input.is_of_image()).collect();
         let depths = if images.is_empty() { inputs } else { &images }.iter().filter_map(|input| input.encoding);
-        let encoding = depths.max_by_key(|encoding| (encoding.class == Class::Float, encoding.bytes));
-        // An alpha that a pipeline makes is straight, as in the viewer. Beside floats it may be anything.
-        let is_of_shades = !images.is_empty() && encoding.is_some_and(|encoding| encoding.class != Class::Float);
-        let alpha = images.iter().find_map(|input| input.alpha).or(is_of_shades.then_some(Alpha::Straight));
+        let encoding = depths.max_by_key(|encoding| (encoding.class == SampleFormat::Float, encoding.bytes));
+        // An alpha that a pipeline computes is straight, as in the viewer. With float inputs, a fourth channel may be
+        // anything.
+        let has_integer_samples =
+            !images.is_empty() && encoding.is_some_and(|encoding| encoding.class != SampleFormat::Float);
+        let alpha = images.iter().find_map(|input| input.alpha).or(has_integer_samples.then_some(Alpha::Straight));
         let stack = inputs.iter().find_map(|input| input.stack.clone());
 
         let shape = Shape::of_output(output, extents, stack.as_ref());
@@ -82,18 +84,18 @@ impl Metadata {
         self.tags.is_some()
     }
 
-    /// Of an input that has been through [`Decoded::into_opaque`].
+    /// An input's metadata after [`Decoded::into_opaque`].
     pub fn opaque(&self) -> Self {
         Self { matte: None, ..self.clone() }
     }
 
-    /// Of an input: whether its channels leave out transparency that its file has.
+    /// For an input: whether its channels leave out transparency that its file has.
     pub fn leaves_out_alpha(&self) -> bool {
         self.matte.is_some()
     }
 
-    /// Of an output: which of the inputs gives it back such transparency. That one's array goes into the run as it
-    /// was read, and any other by way of [`Decoded::into_opaque`].
+    /// For an output: the input whose left-out transparency it gets back. That input's array goes into the run as it
+    /// was read, and any other through [`Decoded::into_opaque`].
     pub fn alpha_source(&self) -> Option<usize> {
         self.alpha_source
     }
@@ -103,7 +105,7 @@ impl Metadata {
         self.matte.as_ref()?.to_array()
     }
 
-    /// Whether the colours have been multiplied by their alpha.
+    /// Whether alpha is premultiplied.
     pub fn is_associated(&self) -> bool {
         self.matte.as_ref().map(|matte| matte.alpha).or(self.alpha) == Some(Alpha::Associated)
     }
@@ -111,7 +113,7 @@ impl Metadata {
     /// How to show grey or RGB samples as the colour tags say. `None` where they are sRGB as they stand.
     pub fn display_transform(&self, is_grey: bool) -> Option<DisplayTransform> {
         let colour = &self.tags.as_ref()?.colour;
-        // A profile that can't be applied is no reason not to show the picture.
+        // If the profile can't be applied, the picture is shown without it.
         catch_panic(|| Ok(DisplayTransform::new(colour, is_grey))).ok()?
     }
 }

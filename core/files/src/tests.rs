@@ -162,9 +162,9 @@ fn any_number_of_channels_is_shown_as_rgba() {
 
 #[test]
 fn a_codec_s_panic_is_an_error() {
-    let fault = catch_panic::<()>(|| panic!("index {} is out of range", 7)).err().unwrap();
+    let error = catch_panic::<()>(|| panic!("index {} is out of range", 7)).err().unwrap();
     assert_refused::<()>(
-        Err(fault.explained("can't read `img`".into(), &port(Type::U8, "W"))),
+        Err(error.into_diagnostic("can't read `img`".into(), &port(Type::U8, "W"))),
         "index 7 is out of range",
     );
 }

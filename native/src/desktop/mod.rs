@@ -63,7 +63,7 @@ pub fn open(file: Option<&Path>) -> Result<(), Failure> {
 }
 
 fn read(file: &Path) -> Result<Start, Failure> {
-    let is_word = file.extension().is_none() && !file.exists() && !Link::is_meant(&file.to_string_lossy());
+    let is_word = file.extension().is_none() && !file.exists() && !Link::looks_like_link(&file.to_string_lossy());
     if is_word {
         let message = format!("there is no command or file called `{}`", file.display());
         return Err(Failure::usage(message, "`tintype --help` lists the commands"));

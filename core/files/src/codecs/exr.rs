@@ -1,4 +1,4 @@
-//! OpenEXR. Its parts are pages, and its alpha is associated.
+//! OpenEXR. Its parts are pages, and its alpha is premultiplied.
 
 use std::io::Cursor;
 
@@ -10,20 +10,20 @@ use exr::prelude::{AnyChannel, AnyChannels, Blocks, Compression, FlatSamples, Im
 use exr::prelude::{LayerAttributes, WritableImage};
 use half::f16;
 
-use crate::fault::Fault;
-use crate::page::{Alpha, Page, Pages, check_limit};
-use crate::samples::{Channel, ChannelMut, Class, Encoding};
+use crate::error::FileError;
+use crate::raster::page::{Alpha, Page, Pages, check_limit};
+use crate::raster::samples::{Channel, ChannelMut, Encoding, SampleFormat};
 use crate::tags::{Resolution, Unit};
 
 const FIRST_UNKNOWN_COMPRESSION: u8 = 12;
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
     let headers = MetaData::read_from_buffered(bytes, false).map_err(|error| match compression(bytes) {
-        // `exr` takes a method that is newer than itself for a missing one.
+        // `exr` reports a compression method that it doesn't know as a missing attribute.
         Some(method @ FIRST_UNKNOWN_COMPRESSION..) => {
-            Fault::unsupported(format!("an EXR of compression method {method}"))
+            FileError::unsupported(format!("an EXR of compression method {method}"))
         }
-        _ => fault(error),
+        _ => convert_error(error),
     });
     let headers = headers?.headers;
     let count = headers.len();
@@ -35,21 +35,21 @@ fn compression(bytes: &[u8]) -> Option<u8> {
     bytes.windows(ATTRIBUTE.len() + 1).find_map(|window| window.strip_prefix(ATTRIBUTE)).map(|value| value[0])
 }
 
-fn fault(error: exr::error::Error) -> Fault {
+fn convert_error(error: exr::error::Error) -> FileError {
     match error {
-        exr::error::Error::NotSupported(kind) => Fault::unsupported(format!("an uncommon kind of EXR ({kind})")),
-        exr::error::Error::Io(error) => Fault::from_io("EXR", &error),
-        _ => Fault::damaged("EXR", error),
+        exr::error::Error::NotSupported(kind) => FileError::unsupported(format!("an uncommon kind of EXR ({kind})")),
+        exr::error::Error::Io(error) => FileError::from_io("EXR", &error),
+        _ => FileError::damaged("EXR", error),
     }
 }
 
 /// The indices of the channels that make the picture, how many are colours, and whether the last is alpha. These are
 /// the first of: R, G and B; Y; the R, G and B of a layer; all that there are.
-fn choose_channels(header: &Header) -> Result<(Vec<usize>, usize, Alpha), Fault> {
+fn choose_channels(header: &Header) -> Result<(Vec<usize>, usize, Alpha), FileError> {
     let names: Vec<_> = header.channels.list.iter().map(|channel| channel.name.to_string()).collect();
     let find = |layer: &str, name: &str| names.iter().position(|whole| whole.strip_prefix(layer) == Some(name));
     if find("", "RY").is_some() {
-        return Err(Fault::unsupported("an EXR of luminance and chroma"));
+        return Err(FileError::unsupported("an EXR of luminance and chroma"));
     }
     let layers = names.iter().filter_map(|name| name.strip_suffix('R')).filter(|layer| layer.ends_with('.'));
     let (rgb, grey) = (&["R", "G", "B"][..], &["Y"][..]);
@@ -65,12 +65,12 @@ fn choose_channels(header: &Header) -> Result<(Vec<usize>, usize, Alpha), Fault>
     Ok((all, 1, Alpha::None))
 }
 
-fn decode(bytes: &[u8], part: usize, header: &Header) -> Result<Page, Fault> {
+fn decode(bytes: &[u8], part: usize, header: &Header) -> Result<Page, FileError> {
     if header.deep {
-        return Err(Fault::unsupported("an EXR of deep samples"));
+        return Err(FileError::unsupported("an EXR of deep samples"));
     }
     if header.channels.list.iter().any(|channel| channel.sampling != Vec2(1, 1)) {
-        return Err(Fault::unsupported("an EXR with subsampled channels"));
+        return Err(FileError::unsupported("an EXR with subsampled channels"));
     }
     let (chosen, colours, alpha) = choose_channels(header)?;
     let stored = |channel: usize| match header.channels.list[channel].sample_type {
@@ -78,14 +78,14 @@ fn decode(bytes: &[u8], part: usize, header: &Header) -> Result<Page, Fault> {
         SampleType::F16 => Encoding::F16,
         SampleType::F32 => Encoding::F32,
     };
-    let first = stored(*chosen.first().ok_or_else(|| Fault::damaged("EXR", "it has no channels"))?);
+    let first = stored(*chosen.first().ok_or_else(|| FileError::damaged("EXR", "it has no channels"))?);
     let encoding = if chosen.iter().all(|&channel| stored(channel) == first) { first } else { Encoding::F32 };
     let (window, data) = (header.shared_attributes.display_window, header.data_window());
     check_limit([data.size.0, data.size.1], chosen.len() * encoding.bytes, 1)?;
     let mut page =
         Page { colours, alpha, ..Page::for_decoding([window.size.0, window.size.1], chosen.len(), encoding)? };
 
-    // The picture is the display window, and is clear where the data window doesn't reach.
+    // The image is the display window, and is transparent outside the data window.
     let shift = [0, 1].map(|axis| {
         let [data, window] = [data, window].map(|bounds| i64::from([bounds.position.0, bounds.position.1][axis]));
         data - window
@@ -93,18 +93,18 @@ fn decode(bytes: &[u8], part: usize, header: &Header) -> Result<Page, Fault> {
     let [width, height] = page.size.map(|extent| extent as i64);
     let blocks = exr::block::read(Cursor::new(bytes), false)
         .and_then(|file| file.filter_chunks(false, |_, _, block| block.layer == part && block.level == Vec2(0, 0)));
-    for block in blocks.map_err(fault)?.sequential_decompressor(false) {
-        let block = block.map_err(fault)?;
+    for block in blocks.map_err(convert_error)?.sequential_decompressor(false) {
+        let block = block.map_err(convert_error)?;
         if block.index.layer != part {
-            return Err(Fault::damaged("EXR", "a block is in the wrong part"));
+            return Err(FileError::damaged("EXR", "a block is in the wrong part"));
         }
         for line in block.lines(&header.channels) {
-            let place = line.location;
-            let Some(channel) = chosen.iter().position(|&channel| channel == place.channel) else { continue };
-            let (x, y) = (place.position.0 as i64 + shift[0], place.position.1 as i64 + shift[1]);
-            let (left, right) = (x.max(0), width.min(x + place.sample_count as i64));
+            let location = line.location;
+            let Some(channel) = chosen.iter().position(|&channel| channel == location.channel) else { continue };
+            let (x, y) = (location.position.0 as i64 + shift[0], location.position.1 as i64 + shift[1]);
+            let (left, right) = (x.max(0), width.min(x + location.sample_count as i64));
             if (0..height).contains(&y) && left < right {
-                let encoding = stored(place.channel);
+                let encoding = stored(location.channel);
                 let from = Channel { bytes: line.value, encoding, start: (left - x) as usize, strides: [1, 0] };
                 let (start, size) =
                     ((y * width + left) as usize * chosen.len() + channel, [(right - left) as usize, 1]);
@@ -122,14 +122,14 @@ fn decode(bytes: &[u8], part: usize, header: &Header) -> Result<Page, Fault> {
     Ok(page)
 }
 
-pub fn encode(page: &Page) -> Result<Vec<u8>, Fault> {
+pub fn encode(page: &Page) -> Result<Vec<u8>, FileError> {
     let names: &[&str] = [&["Y"][..], &["Y", "A"], &["R", "G", "B"], &["R", "G", "B", "A"]][page.channels - 1];
     let channels = names.iter().enumerate().map(|(channel, &name)| {
         let halves = page.bytes.as_chunks::<2>().0.iter().skip(channel).step_by(page.channels);
         let words = page.bytes.as_chunks::<4>().0.iter().skip(channel).step_by(page.channels);
         let samples = match (page.encoding.class, page.encoding.bytes) {
-            (Class::Float, 2) => FlatSamples::F16(halves.map(|&sample| f16::from_le_bytes(sample)).collect()),
-            (Class::Float, _) => FlatSamples::F32(words.map(|&sample| f32::from_le_bytes(sample)).collect()),
+            (SampleFormat::Float, 2) => FlatSamples::F16(halves.map(|&sample| f16::from_le_bytes(sample)).collect()),
+            (SampleFormat::Float, _) => FlatSamples::F32(words.map(|&sample| f32::from_le_bytes(sample)).collect()),
             _ => FlatSamples::U32(words.map(|&sample| u32::from_le_bytes(sample)).collect()),
         };
         AnyChannel::new(name, samples)

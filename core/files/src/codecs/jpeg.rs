@@ -7,9 +7,9 @@ use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
-use crate::fault::Fault;
-use crate::page::{Alpha, Page, Pages};
-use crate::samples::Encoding;
+use crate::error::FileError;
+use crate::raster::page::{Alpha, Page, Pages};
+use crate::raster::samples::Encoding;
 use crate::tags::{Colour, Exif, Resolution, Tags, Unit, ifd};
 
 const APP0: u8 = 0xe0;
@@ -27,9 +27,9 @@ struct Segment<'a> {
     rest: &'a [u8],
 }
 
-/// The segments before the first scan. An error if the end marker is missing, since the decoder would pass off the
-/// missing rows as grey.
-fn segments(jpeg: &[u8]) -> Result<Vec<Segment<'_>>, Fault> {
+/// The segments before the first scan. A missing end marker is an error, since the decoder would silently fill the
+/// missing rows with grey.
+fn segments(jpeg: &[u8]) -> Result<Vec<Segment<'_>>, FileError> {
     let (mut segments, mut rest) = (Vec::new(), jpeg.get(2..).unwrap_or_default());
     loop {
         // Segments are skipped whole, since one may hold a thumbnail with markers of its own.
@@ -37,10 +37,10 @@ fn segments(jpeg: &[u8]) -> Result<Vec<Segment<'_>>, Fault> {
             [0xff, START_OF_SCAN, ..] if rest.windows(2).rev().any(|pair| pair == [0xff, END_OF_IMAGE]) => {
                 return Ok(segments);
             }
-            [0xff, START_OF_SCAN, ..] | [] => return Err(Fault::cut_short()),
+            [0xff, START_OF_SCAN, ..] | [] => return Err(FileError::truncated()),
             [0xff, marker @ 0xc0..=0xfe, high, low, ref rest @ ..] => {
                 let length = usize::from(u16::from_be_bytes([high, low])).saturating_sub(2);
-                let (body, after) = rest.split_at_checked(length).ok_or_else(Fault::cut_short)?;
+                let (body, after) = rest.split_at_checked(length).ok_or_else(FileError::truncated)?;
                 segments.push(Segment { marker, body, rest });
                 after
             }
@@ -53,7 +53,7 @@ fn find<'a>(segments: &[Segment<'a>], marker: u8, prefix: &[u8]) -> Option<&'a [
     segments.iter().filter(|segment| segment.marker == marker).find_map(|segment| segment.body.strip_prefix(prefix))
 }
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
     let images: Vec<_> = [bytes].into_iter().chain(further_views(&segments(bytes)?).unwrap_or_default()).collect();
     Ok(Pages { count: images.len(), noun: "frames", decode: Box::new(move |index| decode_page(images[index])) })
 }
@@ -71,7 +71,7 @@ fn further_views<'a>(segments: &[Segment<'a>]) -> Option<Vec<&'a [u8]>> {
     Some(views.filter_map(|[_, _, offset, _]| index.rest[4..].get(offset as usize..)).collect())
 }
 
-fn decode_page(bytes: &[u8]) -> Result<Page, Fault> {
+fn decode_page(bytes: &[u8]) -> Result<Page, FileError> {
     let segments = segments(bytes)?;
     let mut page = decode(bytes, |stored| match stored {
         ColorSpace::CMYK | ColorSpace::YCCK => ColorSpace::CMYK,
@@ -91,13 +91,13 @@ fn decode_page(bytes: &[u8]) -> Result<Page, Fault> {
     if page.channels < 4 {
         return Ok(page);
     }
-    // Inks are stored inverted, as Photoshop began it.
+    // CMYK is stored inverted, by Adobe's convention.
     page.bytes.iter_mut().for_each(|ink| *ink = !*ink);
     Page { alpha: Alpha::None, ..page }.cmyk_to_srgb()
 }
 
-/// The components that `wanted` chooses for those stored, and the ICC profile.
-pub fn decode(bytes: &[u8], wanted: impl FnOnce(ColorSpace) -> ColorSpace) -> Result<Page, Fault> {
+/// Decodes into the colour space that `wanted` picks, given the stored one, and reads the ICC profile.
+pub fn decode(bytes: &[u8], wanted: impl FnOnce(ColorSpace) -> ColorSpace) -> Result<Page, FileError> {
     for Segment { marker, body, .. } in segments(bytes)? {
         let kind = match (marker, body) {
             (0xc0..=0xc2, [bits, ..]) if *bits != 8 => format!("a {bits}-bit JPEG"),
@@ -107,25 +107,25 @@ pub fn decode(bytes: &[u8], wanted: impl FnOnce(ColorSpace) -> ColorSpace) -> Re
             (0xf7, _) => "a JPEG-LS image".into(),
             _ => continue,
         };
-        return Err(Fault::unsupported(kind));
+        return Err(FileError::unsupported(kind));
     }
-    let fault = |error| match error {
-        DecodeErrors::Unsupported(scheme) => Fault::unsupported(format!("an uncommon kind of JPEG ({scheme:?})")),
-        _ => Fault::damaged("JPEG", error),
+    let convert_error = |error| match error {
+        DecodeErrors::Unsupported(scheme) => FileError::unsupported(format!("an uncommon kind of JPEG ({scheme:?})")),
+        _ => FileError::damaged("JPEG", error),
     };
     let options = DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
     let mut header = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-    header.decode_headers().map_err(fault)?;
-    let (size, stored) = header.dimensions().zip(header.input_colorspace()).ok_or_else(Fault::cut_short)?;
+    header.decode_headers().map_err(convert_error)?;
+    let (size, stored) = header.dimensions().zip(header.input_colorspace()).ok_or_else(FileError::truncated)?;
     let space = wanted(stored);
     let mut page = Page::for_decoding(size.into(), space.num_components(), Encoding::U8)?;
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(space));
-    decoder.decode_into(&mut page.bytes).map_err(fault)?;
+    decoder.decode_into(&mut page.bytes).map_err(convert_error)?;
     page.tags.colour = Colour::from_icc(header.icc_profile().as_deref());
     Ok(page)
 }
 
-pub fn encode(page: &Page, quality: u8) -> Result<Vec<u8>, Fault> {
+pub fn encode(page: &Page, quality: u8) -> Result<Vec<u8>, FileError> {
     let ([width, height], Tags { colour, exif, xmp, resolution }) = (page.size_u32(), &page.tags);
     let is_grey = page.colours == 1;
     let mut bytes = Vec::new();

@@ -1,18 +1,20 @@
-//! Each image format's bytes, to and from pages.
+//! One codec for each format. Those of images convert between bytes and pages; `npy` and `cube` give arrays.
 
+pub mod cube;
 pub mod exr;
 mod generic;
 pub mod jpeg;
+pub mod npy;
 pub mod png;
 pub mod tiff;
 pub mod webp;
 
-use super::fault::Fault;
-use super::page::Pages;
+use crate::error::FileError;
+use crate::raster::page::Pages;
 
 const CAMERA_RAW: &str = "a camera raw file";
 
-/// Formats that are not read, by the bytes at some offset.
+/// The magic numbers of unsupported formats, so that an error can name them: an offset, the bytes there, and the name.
 const SIGNATURES: [(usize, &[u8], &str); 24] = [
     (0, b"FUJIFILMCCD-RAW", CAMERA_RAW),
     (0, b"IIRO", CAMERA_RAW),
@@ -40,7 +42,8 @@ const SIGNATURES: [(usize, &[u8], &str); 24] = [
     (0, b"\x1a\x45\xdf\xa3", "a video"),
 ];
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
+/// Opens an image, in the format that its magic number names.
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => png::open(bytes),
         [0xff, 0xd8, 0xff, ..] => jpeg::open(bytes),
@@ -50,11 +53,13 @@ pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
         [b'G', b'I', b'F', b'8', ..] => generic::open_gif(bytes),
         [b'B', b'M', ..] => generic::open_bmp(bytes),
         [b'#', b'?', b'R', ..] => generic::open_hdr(bytes),
-        [] => Err(Fault::File("it is empty".into())),
-        [b'P', b'K', ..] => Err(Fault::File("it is an archive, such as .npz; save one array with `numpy.save`".into())),
+        [] => Err(FileError::Invalid("it is empty".into())),
+        [b'P', b'K', ..] => {
+            Err(FileError::Invalid("it is an archive, such as .npz; save one array with `numpy.save`".into()))
+        }
         _ => Err(other_format(bytes).map_or_else(
-            || Fault::File("it is not a PNG, JPEG, WebP, TIFF, BMP, GIF, EXR, HDR, .cube or .npy file".into()),
-            Fault::unsupported,
+            || FileError::Invalid("it is not a PNG, JPEG, WebP, TIFF, BMP, GIF, EXR, HDR, .cube or .npy file".into()),
+            FileError::unsupported,
         )),
     }
 }

@@ -6,49 +6,51 @@ use png::text_metadata::ITXtChunk;
 use png::{BitDepth, ColorType, DecodingError, Info, PixelDimensions, ScaledFloat, SourceChromaticities};
 
 use super::generic;
-use crate::fault::Fault;
-use crate::page::{MAX_DECODED_BYTES, Page, Pages, check_limit, past_the_limit};
-use crate::samples::Encoding;
+use crate::error::FileError;
+use crate::raster::page::{MAX_DECODED_BYTES, Page, Pages, check_limit, limit_phrase};
+use crate::raster::samples::Encoding;
 use crate::tags::{Colour, Exif, Resolution, Tags, Unit};
 
 const XMP_KEYWORD: &str = "XML:com.adobe.xmp";
 /// gAMA and cHRM hold their numbers times this.
 const SCALE: f64 = 100_000.0;
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
     if bytes.get(12..16) == Some(b"CgBI") {
-        return Err(Fault::unsupported("Apple's own variant of PNG (CgBI)"));
+        return Err(FileError::unsupported("Apple's own variant of PNG (CgBI)"));
     }
     let mut decoder = png::Decoder::new_with_limits(Cursor::new(bytes), png::Limits { bytes: MAX_DECODED_BYTES });
     decoder.set_transformations(png::Transformations::EXPAND);
-    let size = <[u32; 2]>::from(decoder.read_header_info().map_err(fault)?.size()).map(|extent| extent as usize);
+    let size =
+        <[u32; 2]>::from(decoder.read_header_info().map_err(convert_error)?.size()).map(|extent| extent as usize);
     check_limit(size, 1, 1)?;
-    let mut reader = decoder.read_info().map_err(fault)?;
+    let mut reader = decoder.read_info().map_err(convert_error)?;
     let (colour, depth) = reader.output_color_type();
     let encoding = if depth == BitDepth::Sixteen { Encoding::U16 } else { Encoding::U8 };
     let mut page = Page::for_decoding(size, colour.samples(), encoding)?;
-    reader.next_frame(&mut page.bytes).map_err(fault)?;
+    reader.next_frame(&mut page.bytes).map_err(convert_error)?;
     swap_bytes(&mut page);
     let frames = reader.info().animation_control.map_or(1, |animation| animation.num_frames as usize);
-    // EXIF and XMP may follow the pixels. A fault there leaves the pixels whole.
+    // EXIF and XMP may follow the pixels. An error there doesn't affect the pixels.
     reader.finish().ok();
     page.tags = tags(reader.info());
     if frames <= 1 {
         return Ok(Pages::one(page));
     }
     if depth == BitDepth::Sixteen {
-        return Err(Fault::unsupported("an animated PNG of 16 bits"));
+        return Err(FileError::unsupported("an animated PNG of 16 bits"));
     }
     let decoder = image::codecs::png::PngDecoder::with_limits(Cursor::new(bytes), generic::limits());
-    let animation = decoder.and_then(|decoder| decoder.apng()).map_err(|error| generic::explained("PNG", error))?;
+    let animation =
+        decoder.and_then(|decoder| decoder.apng()).map_err(|error| generic::from_image_error("PNG", error))?;
     Ok(generic::frames("PNG", animation, frames, page.channels, page.tags))
 }
 
-fn fault(error: DecodingError) -> Fault {
+fn convert_error(error: DecodingError) -> FileError {
     match error {
-        DecodingError::IoError(error) => Fault::from_io("PNG", &error),
-        DecodingError::LimitsExceeded => Fault::File(format!("decoding it takes {}", past_the_limit())),
-        _ => Fault::damaged("PNG", error),
+        DecodingError::IoError(error) => FileError::from_io("PNG", &error),
+        DecodingError::LimitsExceeded => FileError::Invalid(format!("decoding it takes {}", limit_phrase())),
+        _ => FileError::damaged("PNG", error),
     }
 }
 
@@ -85,7 +87,7 @@ fn tags(info: &Info<'_>) -> Tags {
         .with_xmp(xmp.as_deref().map(str::as_bytes))
 }
 
-pub fn encode(mut page: Page) -> Result<Vec<u8>, Fault> {
+pub fn encode(mut page: Page) -> Result<Vec<u8>, FileError> {
     swap_bytes(&mut page);
     let ([width, height], Tags { colour, exif, xmp, resolution }) = (page.size_u32(), &page.tags);
     let mut info = Info::with_size(width, height);
@@ -97,7 +99,7 @@ pub fn encode(mut page: Page) -> Result<Vec<u8>, Fault> {
     info.icc_profile = colour.icc.as_deref().map(Into::into);
     info.srgb = (colour.is_srgb && colour.icc.is_none()).then_some(png::SrgbRenderingIntent::Perceptual);
     info.source_gamma = colour.gamma.map(scaled);
-    // cHRM has no sign, which ACES's primaries need.
+    // cHRM is unsigned, so it can't hold ACES's negative primaries.
     let is_held = |points: &[[f64; 2]; 4]| points.as_flattened().iter().all(|&number| number >= 0.0);
     info.source_chromaticities = colour.chromaticities.filter(is_held).map(|points| {
         let [white, red, green, blue] = points.map(|[x, y]| (scaled(x), scaled(y)));

@@ -5,26 +5,26 @@ use std::ops::Range;
 
 use image_webp::{ColorType, DecodingError, EncoderParams, WebPDecoder, WebPEncoder};
 
-use crate::fault::Fault;
-use crate::page::{MAX_DECODED_BYTES, Page, Pages, past_the_limit};
-use crate::samples::Encoding;
+use crate::error::FileError;
+use crate::raster::page::{MAX_DECODED_BYTES, Page, Pages, limit_phrase};
+use crate::raster::samples::Encoding;
 use crate::tags::{Colour, Exif, Tags};
 
 /// Where a `VP8 ` chunk has its width and height.
 const FRAME_SIZE: Range<usize> = 14..18;
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
-    let mut decoder = WebPDecoder::new(Cursor::new(bytes)).map_err(fault)?;
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
+    let mut decoder = WebPDecoder::new(Cursor::new(bytes)).map_err(convert_error)?;
     let length = bytes.get(4..).and_then(<[u8]>::first_chunk).map(|length| u32::from_le_bytes(*length) as usize);
-    // The decoder would take the frames, and the orientation, that are there for all that there were.
+    // The decoder doesn't notice a truncated file, and would lose frames or the orientation.
     if length.is_none_or(|length| length > bytes.len() - 7) {
-        return Err(Fault::cut_short());
+        return Err(FileError::truncated());
     }
     decoder.set_memory_limit(MAX_DECODED_BYTES);
-    let colour = Colour::from_icc(decoder.icc_profile().map_err(fault)?.as_deref());
+    let colour = Colour::from_icc(decoder.icc_profile().map_err(convert_error)?.as_deref());
     let tags = Tags { colour, ..Tags::default() }
-        .with_exif(decoder.exif_metadata().map_err(fault)?.as_deref().and_then(Exif::parse))
-        .with_xmp(decoder.xmp_metadata().map_err(fault)?.as_deref());
+        .with_exif(decoder.exif_metadata().map_err(convert_error)?.as_deref().and_then(Exif::parse))
+        .with_xmp(decoder.xmp_metadata().map_err(convert_error)?.as_deref());
     let count = if decoder.is_animated() { decoder.num_frames() as usize } else { 1 };
     let size = <[u32; 2]>::from(decoder.dimensions()).map(|extent| extent as usize);
     let frames = (0..count).map(move |_| {
@@ -33,27 +33,27 @@ pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
             true => decoder.read_frame(&mut page.bytes).map(drop),
             false => decoder.read_image(&mut page.bytes),
         };
-        read.map_err(fault)?;
+        read.map_err(convert_error)?;
         Ok(Page { tags: tags.clone(), ..page })
     });
     Ok(Pages::frames(count, frames))
 }
 
-fn fault(error: DecodingError) -> Fault {
+fn convert_error(error: DecodingError) -> FileError {
     match error {
-        DecodingError::IoError(error) => Fault::from_io("WebP", &error),
+        DecodingError::IoError(error) => FileError::from_io("WebP", &error),
         DecodingError::UnsupportedFeature(feature) => {
-            Fault::unsupported(format!("an uncommon kind of WebP ({feature})"))
+            FileError::unsupported(format!("an uncommon kind of WebP ({feature})"))
         }
         DecodingError::ImageTooLarge | DecodingError::MemoryLimitExceeded => {
-            Fault::File(format!("decoding it takes {}", past_the_limit()))
+            FileError::Invalid(format!("decoding it takes {}", limit_phrase()))
         }
-        _ => Fault::damaged("WebP", error),
+        _ => FileError::damaged("WebP", error),
     }
 }
 
 /// Lossless, unless there is a quality.
-pub fn encode(page: &Page, quality: Option<u8>) -> Result<Vec<u8>, Fault> {
+pub fn encode(page: &Page, quality: Option<u8>) -> Result<Vec<u8>, FileError> {
     let mut file = encode_as_is(page, quality)?;
     if quality.is_none() {
         return Ok(file);
@@ -70,7 +70,7 @@ pub fn encode(page: &Page, quality: Option<u8>) -> Result<Vec<u8>, Fault> {
 }
 
 /// The page's colours, with its edges repeated.
-fn in_macroblocks(page: &Page) -> Result<Page, Fault> {
+fn in_macroblocks(page: &Page) -> Result<Page, FileError> {
     let ([width, height], size) = (page.size, page.size.map(|extent| extent.next_multiple_of(16)));
     let mut padded = Page::blank(size, 3, Encoding::U8)?;
     for (index, pixel) in padded.bytes.as_chunks_mut().0.iter_mut().enumerate() {
@@ -81,7 +81,7 @@ fn in_macroblocks(page: &Page) -> Result<Page, Fault> {
 }
 
 /// Where the `VP8 ` chunk is, with its header and padding.
-fn lossy_chunk(file: &[u8]) -> Result<Range<usize>, Fault> {
+fn lossy_chunk(file: &[u8]) -> Result<Range<usize>, FileError> {
     let mut start = 12;
     while let Some([name @ .., a, b, c, d]) = file.get(start..).and_then(<[u8]>::first_chunk::<8>) {
         let end = start + 8 + (u32::from_le_bytes([*a, *b, *c, *d]) as usize).next_multiple_of(2);
@@ -90,10 +90,10 @@ fn lossy_chunk(file: &[u8]) -> Result<Range<usize>, Fault> {
         }
         start = end;
     }
-    Err(Fault::File("the encoder gave no frame".into()))
+    Err(FileError::Invalid("the encoder gave no frame".into()))
 }
 
-fn encode_as_is(page: &Page, quality: Option<u8>) -> Result<Vec<u8>, Fault> {
+fn encode_as_is(page: &Page, quality: Option<u8>) -> Result<Vec<u8>, FileError> {
     let ([width, height], Tags { colour, exif, xmp, resolution }) = (page.size_u32(), &page.tags);
     let mut bytes = Vec::new();
     let mut encoder = WebPEncoder::new(&mut bytes);

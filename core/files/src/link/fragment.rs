@@ -6,15 +6,14 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::{Engine, alphabet};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
-
 use tintype_ir::diagnostic::Diagnostic;
 
 const VERSION: u32 = 1;
 
 /// The most JSON that a link may hold.
-pub const MOST_UNPACKED_BYTES: usize = 1 << 20;
+pub const MAX_UNPACKED_BYTES: usize = 1 << 20;
 
-/// A cut may fall inside a byte. It is for zlib to find that the stream ends early.
+/// A truncated link may end inside a byte. Trailing bits are allowed, so that zlib is what reports the truncation.
 const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +24,12 @@ pub enum LinkError {
     Damaged,
     /// It is in this format, which a later version wrote.
     Later(u32),
-    /// It holds more than [`MOST_UNPACKED_BYTES`].
+    /// It holds more than [`MAX_UNPACKED_BYTES`].
     TooLarge,
 }
 
 pub fn pack(contents: &[u8]) -> Result<String, LinkError> {
-    if contents.len() > MOST_UNPACKED_BYTES {
+    if contents.len() > MAX_UNPACKED_BYTES {
         return Err(LinkError::TooLarge);
     }
     Ok(format!("v{VERSION}.{}", BASE64.encode(compress_to_vec_zlib(contents, 9))))
@@ -46,10 +45,10 @@ pub fn unpack(fragment: &str) -> Result<Vec<u8>, LinkError> {
         Some(later) if later > VERSION => return Err(LinkError::Later(later)),
         _ => return Err(LinkError::NoPipeline),
     }
-    // One character alone is less than a byte.
+    // A last character by itself holds less than a byte.
     let whole = &text.as_bytes()[..text.len() - usize::from(text.len() % 4 == 1)];
     let stream = BASE64.decode(whole).map_err(|_| LinkError::Damaged)?;
-    decompress_to_vec_zlib_with_limit(&stream, MOST_UNPACKED_BYTES).map_err(|error| match error.status {
+    decompress_to_vec_zlib_with_limit(&stream, MAX_UNPACKED_BYTES).map_err(|error| match error.status {
         TINFLStatus::FailedCannotMakeProgress | TINFLStatus::NeedsMoreInput => LinkError::CutOff,
         TINFLStatus::HasMoreOutput => LinkError::TooLarge,
         _ => LinkError::Damaged,
@@ -78,7 +77,7 @@ impl fmt::Display for LinkError {
             Self::Later(version) => {
                 write!(f, "the link is from a later Tintype: its format is {version}, and this one reads {VERSION}")
             }
-            Self::TooLarge => write!(f, "the link unpacks to more than the limit of {} MiB", MOST_UNPACKED_BYTES >> 20),
+            Self::TooLarge => write!(f, "the link unpacks to more than the limit of {} MiB", MAX_UNPACKED_BYTES >> 20),
         }
     }
 }

@@ -1,36 +1,36 @@
 //! Share links: a pipeline with its params, its sample data and the view of it, in a URL's fragment.
 
 mod fragment;
+mod json;
 mod pattern;
 mod sample;
-mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use fragment::{LinkError, MOST_UNPACKED_BYTES};
+pub use fragment::{LinkError, MAX_UNPACKED_BYTES};
 pub use pattern::Pattern;
 pub use sample::{Photo, Sample};
 
-use stored::finite;
+use json::finite;
 use tintype_ir::Port;
 use tintype_ir::arguments::ParamValue;
 
-/// All that a link holds. It has no place for a path or a URL.
+/// All that a link holds. It has no field for a path or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub source: String,
-    /// The params that were moved from their defaults.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", with = "stored::params")]
+    /// The params that don't have their defaults.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", with = "json::params")]
     pub params: BTreeMap<String, ParamValue>,
     /// The samples that were chosen, by the input's name. See [`sample_for`](Self::sample_for).
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<String, Sample>,
-    /// The inputs that had the sender's own data, which can't travel. A sample stands in for it.
+    /// The inputs that had the sender's own data, which a link can't hold. A sample stands in for it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub left_out: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "stored::is_default")]
+    #[serde(default, skip_serializing_if = "json::is_default")]
     pub view: View,
 }
 
@@ -42,7 +42,7 @@ pub struct View {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub func: Option<String>,
     /// Which part of a tuple is shown.
-    #[serde(skip_serializing_if = "stored::is_default")]
+    #[serde(skip_serializing_if = "json::is_default")]
     pub part: usize,
     /// The coordinate in each dimension that the picture doesn't span.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -56,13 +56,13 @@ pub struct View {
     /// Points on the screen for each pixel. With none, the picture fits its pane.
     #[serde(skip_serializing_if = "finite::is_absent", deserialize_with = "finite::read")]
     pub zoom: Option<f32>,
-    /// The place in the picture, in pixels, that is in the middle of the pane.
+    /// The point of the picture, in pixels, that is in the middle of the pane.
     #[serde(skip_serializing_if = "finite::is_absent", deserialize_with = "finite::read")]
     pub centre: Option<[f32; 2]>,
     /// Where the line between before and after stands, from 0 to 1.
     #[serde(skip_serializing_if = "finite::is_absent", deserialize_with = "finite::read")]
     pub wipe: Option<f32>,
-    /// The pixel whose needs are shown.
+    /// The pixel whose footprint is shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pick: Option<[i32; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,7 +70,7 @@ pub struct View {
     /// The language of the generated code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
-    #[serde(skip_serializing_if = "stored::is_default")]
+    #[serde(skip_serializing_if = "json::is_default")]
     pub paused: bool,
 }
 
@@ -79,21 +79,21 @@ impl Link {
         Self { source: source.into(), ..Self::default() }
     }
 
-    /// Whether `text` is meant as a link, sound or not, and not as a file's name.
-    pub fn is_meant(text: &str) -> bool {
+    /// Whether `text` looks like a link, valid or not, and not like a file's name.
+    pub fn looks_like_link(text: &str) -> bool {
         text.contains("://") || text.split_once("#v").is_some_and(|(_, rest)| rest.starts_with(char::is_numeric))
     }
 
     /// Reads a whole URL, or its fragment with or without the `#`.
     pub fn parse(url: &str) -> Result<Self, LinkError> {
-        let json = fragment::unpack(url.split_once('#').map_or(url, |(_, fragment)| fragment))?;
-        serde_json::from_slice(&json).map_err(|_| LinkError::Damaged)
+        let bytes = fragment::unpack(url.split_once('#').map_or(url, |(_, fragment)| fragment))?;
+        serde_json::from_slice(&bytes).map_err(|_| LinkError::Damaged)
     }
 
     /// The link to the playground at `base`, whose own fragment is dropped. An empty `base` gives the fragment alone.
     pub fn url(&self, base: &str) -> Result<String, LinkError> {
-        let json = serde_json::to_vec(self).map_err(|_| LinkError::Damaged)?;
-        Ok(format!("{}#{}", base.split_once('#').map_or(base, |(page, _)| page), fragment::pack(&json)?))
+        let bytes = serde_json::to_vec(self).map_err(|_| LinkError::Damaged)?;
+        Ok(format!("{}#{}", base.split_once('#').map_or(base, |(page, _)| page), fragment::pack(&bytes)?))
     }
 
     /// What feeds `input`: the chosen sample; or else nothing, if it has a default; or else a photograph, if it takes

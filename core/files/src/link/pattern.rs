@@ -2,16 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tintype_ir::arguments::{self, NamedArguments};
-use tintype_ir::evaluate;
-use tintype_ir::{Port, ValueRange};
-
-use tintype_ir::arguments::ParamValue;
+use tintype_ir::arguments::{self, NamedArguments, ParamValue};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::{Extent, Pipeline, Scalar, Type};
+use tintype_ir::{Extent, Pipeline, Port, Scalar, Type, ValueRange, evaluate};
 
-const MOST_VALUES: usize = 1 << 26;
+const MAX_VALUES: usize = 1 << 26;
 const CHECKER_SIDE: usize = 16;
 
 /// Each spans the input's declared range, or else 0 to 1 for floats and the whole type for integers.
@@ -48,40 +44,41 @@ impl Pattern {
             params: params.clone().into_iter().filter(|(name, _)| is_declared(name)).collect(),
         };
         let extents = evaluate::extents(ir, &arguments::bind(ir, &given)?, &declared.extents)?;
-        if extents.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent.max(1))) > MOST_VALUES {
+        if extents.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent.max(1))) > MAX_VALUES {
             let message = format!("`{}` is too large for generated data, at {extents:?}", port.name);
-            return Err(Diagnostic::error(port.span, message).hint(format!("the limit is {MOST_VALUES} values")));
+            return Err(Diagnostic::error(port.span, message).hint(format!("the limit is {MAX_VALUES} values")));
         }
         Ok(Array::from_fn(port.ty, extents.clone(), |index| match self.unit(input, index, &extents) {
-            Some(unit) => spread(port.ty, declared.range, unit),
+            Some(unit) => scale_to_range(port.ty, declared.range, unit),
             None => Scalar::from_f64(port.ty, 0.0),
         }))
     }
 
-    /// How far through the range, from 0 to 1, the element at this place in memory is.
+    /// The value of the element at this index, from 0 to 1 within the range. `None` for a literal zero.
     fn unit(self, input: usize, index: usize, extents: &[usize]) -> Option<f64> {
-        let places = extents.iter().scan(index, |rest, &extent| {
-            let place = *rest % extent;
+        let coordinates = extents.iter().scan(index, |rest, &extent| {
+            let coordinate = *rest % extent;
             *rest /= extent;
-            Some((place, extent))
+            Some((coordinate, extent))
         });
         // A short dimension holds channels, which all get the same value.
         let has_long = extents.iter().any(|&extent| extent > 4);
-        let mut places = places.filter(|&(_, extent)| extent > 4 || !has_long);
+        let mut coordinates = coordinates.filter(|&(_, extent)| extent > 4 || !has_long);
         Some(match self {
             Self::Noise => f64::from(hash(index as u32 ^ hash(input as u32 + 1))) / 2f64.powi(32),
             Self::Gradient => {
-                let (far, end) = places.fold((0, 0), |(far, end), (place, extent)| (far + place, end + extent - 1));
+                let (far, end) =
+                    coordinates.fold((0, 0), |(far, end), (coordinate, extent)| (far + coordinate, end + extent - 1));
                 far as f64 / end.max(1) as f64
             }
-            Self::Checkers => (places.map(|(place, _)| place / CHECKER_SIDE).sum::<usize>() % 2) as f64,
-            Self::Impulse => places.all(|(place, extent)| place == extent / 2).into(),
+            Self::Checkers => (coordinates.map(|(coordinate, _)| coordinate / CHECKER_SIDE).sum::<usize>() % 2) as f64,
+            Self::Impulse => coordinates.all(|(coordinate, extent)| coordinate == extent / 2).into(),
             Self::Zeros => return None,
         })
     }
 }
 
-/// A value for each size that neither `known` nor a default settles, from its first mention.
+/// A value for each size that neither `known` nor a default binds, chosen by the first input that has it.
 fn free_sizes(inputs: &[Port], known: &[(usize, &Array)]) -> Vec<(String, i32)> {
     let mut sizes = BTreeMap::new();
     for (index, port) in inputs.iter().enumerate() {
@@ -91,19 +88,19 @@ fn free_sizes(inputs: &[Port], known: &[(usize, &Array)]) -> Vec<(String, i32)> 
             _ => None,
         });
         for (position, name) in named.enumerate() {
-            let usual = match (port.extents.len(), position) {
+            let default = match (port.extents.len(), position) {
                 (4.., _) => 16,
                 (_, 2) => 3,
                 _ => 256,
             };
-            let size = sizes.entry(name.clone()).or_insert(Some(usual));
+            let size = sizes.entry(name.clone()).or_insert(Some(default));
             *size = size.filter(|_| !is_settled);
         }
     }
     sizes.into_iter().filter_map(|(name, size)| Some((name, size?))).collect()
 }
 
-fn spread(ty: Type, range: Option<ValueRange>, unit: f64) -> Scalar {
+fn scale_to_range(ty: Type, range: Option<ValueRange>, unit: f64) -> Scalar {
     if ty.is_float() {
         let range = range.unwrap_or(ValueRange { low: 0.0, high: 1.0, includes_high: true });
         // Far enough from an open end that rounding to `f16` doesn't reach it.

@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub(super) use read::{from_rgba, read};
-pub(super) use write::{Writer, rgba};
+pub(super) use write::{ImageWriter, rgba};

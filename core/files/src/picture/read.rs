@@ -5,19 +5,19 @@ use std::ops::Range;
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port};
 
-use crate::fault::Fault;
-use crate::matte::Matte;
+use crate::error::FileError;
 use crate::metadata::{Decoded, Metadata};
-use crate::page::{Alpha, Page, Pages, check_limit};
-use crate::samples::{ChannelMut, Encoding};
-use crate::shape::{Arrangement, MAX_CHANNELS, SHAPES, Shape};
+use crate::raster::matte::Matte;
+use crate::raster::page::{Alpha, Page, Pages, check_limit};
+use crate::raster::samples::{ChannelMut, Encoding};
+use crate::raster::shape::{Arrangement, MAX_CHANNELS, SHAPES, Shape};
 
 /// Rec. 601, in thousandths.
 const LUMA_WEIGHTS: [f64; 3] = [299.0, 587.0, 114.0];
 
-pub fn from_rgba([width, height]: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Decoded, Fault> {
+pub fn from_rgba([width, height]: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Decoded, FileError> {
     if (pixels.len() as u64 / 4) < u64::from(width) * u64::from(height) {
-        return Err(Fault::File(format!("it has fewer pixels than {width} x {height}")));
+        return Err(FileError::Invalid(format!("it has fewer pixels than {width} x {height}")));
     }
     read(Pages::one(Page::new([width as usize, height as usize], 4, Encoding::U8, pixels)), input, None)
 }
@@ -26,11 +26,11 @@ pub fn read(
     Pages { count, noun, mut decode }: Pages<'_>,
     input: &Port,
     chosen: Option<usize>,
-) -> Result<Decoded, Fault> {
+) -> Result<Decoded, FileError> {
     let wanted = match chosen {
         _ if count <= 1 => 0..1,
         Some(index) if index < count => index..index + 1,
-        Some(_) => return Err(Fault::File(format!("it has only {count} {noun}"))),
+        Some(_) => return Err(FileError::Invalid(format!("it has only {count} {noun}"))),
         None => 0..count,
     };
     let stack = Stack { input, noun, wanted };
@@ -48,7 +48,7 @@ pub fn read(
     let mut matte = None;
     for index in 0..shape.pages {
         if index > 0 {
-            // The last page is freed first.
+            // Free the previous page before decoding the next.
             page.bytes = Vec::new();
             page = decode(stack.wanted.start + index)?;
             if stack.shape(&page)? != shape {
@@ -59,10 +59,10 @@ pub fn read(
                         format!("its {noun} differ in size: {first_width} by {first_height}, and {width} by {height}")
                     }
                 };
-                return Err(Fault::mismatch(cause, ONE_PAGE));
+                return Err(FileError::mismatch(cause, ONE_PAGE));
             }
         }
-        let keeps_alpha = place(&page, shape, index, &mut array)?;
+        let keeps_alpha = copy_page(&page, shape, index, &mut array)?;
         if page.alpha != Alpha::None && !keeps_alpha {
             Matte::collect(&mut matte, shape, index, &page)?;
         }
@@ -82,9 +82,9 @@ struct Stack<'a> {
 
 impl Stack<'_> {
     /// The shape of the array, if all pages are like this one.
-    fn shape(&self, page: &Page) -> Result<Shape, Fault> {
+    fn shape(&self, page: &Page) -> Result<Shape, FileError> {
         let (input, pages, size) = (self.input, self.wanted.len(), page.upright_size());
-        let no_image = || Fault::mismatch(format!("{input} is not the shape of an image"), SHAPES);
+        let no_image = || FileError::mismatch(format!("{input} is not the shape of an image"), SHAPES);
         let arrangement = Arrangement::of(input).ok_or_else(no_image)?;
         let declared = match arrangement {
             Arrangement::Grey => &Extent::Number(1),
@@ -106,10 +106,10 @@ impl Stack<'_> {
         if channels != page.channels && !(1..=MAX_CHANNELS).contains(&channels) {
             return Err(no_image());
         }
-        // Bands beside grey are data. Those beside RGB are taken for masks, which a picture can do without.
+        // Extra bands of a grey image are data. Those of an RGB image are taken for masks, and may be dropped.
         if channels != page.channels && page.colours == 1 && page.channels > 1 + usize::from(page.alpha != Alpha::None)
         {
-            return Err(Fault::mismatch(
+            return Err(FileError::mismatch(
                 format!("it has {} bands that are not colours, and {input} has no room for them", page.channels),
                 format!("declare the input as `{}[W, H, C]`", input.ty),
             ));
@@ -117,18 +117,18 @@ impl Stack<'_> {
         Ok(Shape { arrangement, size, channels, pages })
     }
 
-    fn no_room(&self, is_grey: bool) -> Fault {
+    fn no_room(&self, is_grey: bool) -> FileError {
         let Self { input, noun, wanted } = self;
         let (kind, extents) = if is_grey { ("grey", "W, H, Z") } else { ("colour", "W, H, C, N") };
-        Fault::mismatch(
+        FileError::mismatch(
             format!("it has {} {kind} {noun}, and {input} has no room for them", wanted.len()),
             format!("declare the input as `{}[{extents}]` to take them all; {ONE_PAGE}", input.ty),
         )
     }
 }
 
-/// Fills one page of the array. Gives whether that has the page's alpha.
-fn place(page: &Page, shape: Shape, index: usize, array: &mut Array) -> Result<bool, Fault> {
+/// Copies a page into the array. Returns whether the array has the page's alpha.
+fn copy_page(page: &Page, shape: Shape, index: usize, array: &mut Array) -> Result<bool, FileError> {
     let is_whole = shape.channels == page.channels;
     for channel in 0..shape.channels {
         let mut target = shape.channel_mut(array, index, channel);
@@ -144,16 +144,16 @@ fn place(page: &Page, shape: Shape, index: usize, array: &mut Array) -> Result<b
     Ok(is_whole || shape.has_alpha())
 }
 
-fn fill_opaque(target: &mut ChannelMut<'_>, source: Encoding) -> Result<(), Fault> {
-    // Wide integers have a narrower file's numbers, and so its white.
+fn fill_opaque(target: &mut ChannelMut<'_>, source: Encoding) -> Result<(), FileError> {
+    // Wide integers aren't rescaled, so their white is the file's.
     if target.encoding.is_wide() && !source.is_wide() {
         return target.fill(source, |_, row| row.fill(source.white));
     }
-    target.fill_units(|_, row| row.fill(1.0));
+    target.fill_normalised(|_, row| row.fill(1.0));
     Ok(())
 }
 
-fn fill_luma(target: &mut ChannelMut<'_>, page: &Page) -> Result<(), Fault> {
+fn fill_luma(target: &mut ChannelMut<'_>, page: &Page) -> Result<(), FileError> {
     let (mut primary, encoding) = (vec![0.0; target.size[0]], target.encoding);
     target.fill(page.encoding, |y, row| {
         row.fill(0.0);

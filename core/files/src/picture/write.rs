@@ -4,20 +4,20 @@ use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
 
 use crate::codecs::{exr, jpeg, png, tiff, webp};
-use crate::fault::Fault;
+use crate::error::FileError;
 use crate::format::{Format, WriteOptions};
 use crate::metadata::Metadata;
-use crate::page::{Alpha, Page};
-use crate::samples::{Channel, ChannelMut, Encoding};
-use crate::shape::{SHAPES, Shape};
+use crate::raster::page::{Alpha, Page};
+use crate::raster::samples::{Channel, ChannelMut, Encoding};
+use crate::raster::shape::{SHAPES, Shape};
 use crate::tags::{Colour, Profile, Tags};
 
 const JPEG_QUALITY: u8 = 95;
 /// A TIFF's offsets have 32 bits, and its tags need some room.
 const MAX_TIFF_BYTES: u64 = 4_000_000_000;
 
-/// All that is settled about an image file before its values are known.
-pub struct Writer<'a> {
+/// The choices about an image file that don't depend on its values.
+pub struct ImageWriter<'a> {
     shape: Shape,
     format: Format,
     encoding: Encoding,
@@ -26,7 +26,7 @@ pub struct Writer<'a> {
     options: &'a WriteOptions,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ImageWriter<'a> {
     pub fn new(
         output: &Port,
         ty: Type,
@@ -34,7 +34,7 @@ impl<'a> Writer<'a> {
         format: Format,
         metadata: &'a Metadata,
         options: &'a WriteOptions,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, FileError> {
         let shape = image_shape(output, extents, metadata.stack.as_ref())?;
         let encoding = format.encoding(ty, metadata.encoding, options.depth)?;
         let Shape { size: [width, height], channels, pages, .. } = shape;
@@ -42,31 +42,34 @@ impl<'a> Writer<'a> {
         let bytes = [width, height, stored_channels, pages, encoding.bytes].map(|factor| factor as u64);
         if pages > 1 && format != Format::Tiff {
             let cause = format!("its extents are {extents:?}, a stack of {pages} pages, and the format holds one");
-            return Err(Fault::mismatch(cause, format!("write a TIFF or a .npy file; {SHAPES}")));
+            return Err(FileError::mismatch(cause, format!("write a TIFF or a .npy file; {SHAPES}")));
         }
         if shape.has_alpha() && !format.holds_alpha() {
-            return Err(Fault::mismatch(format!("it has {channels} channels, and JPEG has no alpha"), "write a PNG"));
+            return Err(FileError::mismatch(
+                format!("it has {channels} channels, and JPEG has no alpha"),
+                "write a PNG",
+            ));
         }
         if width.max(height) > format.max_side() {
             let cause = format!("it is {width} by {height}, and a side has at most {} pixels", format.max_side());
-            return Err(Fault::mismatch(cause, "write a PNG or a TIFF"));
+            return Err(FileError::mismatch(cause, "write a PNG or a TIFF"));
         }
         if format == Format::Tiff && bytes.into_iter().fold(1, u64::saturating_mul) > MAX_TIFF_BYTES {
-            return Err(Fault::mismatch("it would take more than 4 GB", "write a .npy file"));
+            return Err(FileError::mismatch("it would take more than 4 GB", "write a .npy file"));
         }
         if options.quality.is_some_and(|quality| !(1..=100).contains(&quality)) {
-            return Err(Fault::File("a quality is from 1 to 100".into()));
+            return Err(FileError::Invalid("a quality is from 1 to 100".into()));
         }
         if metadata.matte.as_ref().is_some_and(|matte| {
             (matte.shape.size, matte.shape.pages) != (shape.size, pages) || shape.has_alpha() || !format.holds_alpha()
         }) {
-            return Err(Fault::File("its metadata has transparency that was meant for another output".into()));
+            return Err(FileError::Invalid("its metadata has transparency that was meant for another output".into()));
         }
         Ok(Self { shape, format, encoding, tags: tags(shape, format, metadata, options)?, metadata, options })
     }
 
-    pub fn encode(mut self, array: &Array) -> Result<Vec<u8>, Fault> {
-        // In 16 bits, an 8-bit picture's numbers would look black.
+    pub fn encode(mut self, array: &Array) -> Result<Vec<u8>, FileError> {
+        // Unscaled 8-bit values would look black in a 16-bit PNG.
         let is_shallow = self.metadata.encoding.is_some_and(|input| input.bytes == 1) && self.options.depth.is_none();
         if self.format == Format::Png && is_shallow && Encoding::of(array.ty()).is_wide() {
             let fits =
@@ -83,7 +86,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn page(&self, array: &Array, index: usize) -> Result<Page, Fault> {
+    fn page(&self, array: &Array, index: usize) -> Result<Page, FileError> {
         let (shape, colours) = (self.shape, self.shape.colours());
         let channel = |channel| in_input_range(shape.channel(array, index, channel), self.metadata.encoding);
         let (alpha, kind) = match &self.metadata.matte {
@@ -113,14 +116,14 @@ impl<'a> Writer<'a> {
         }
         match alpha {
             Some(alpha) if shape.has_alpha() => page.channel_mut(colours).copy(&alpha)?,
-            Some(alpha) => page.channel_mut(colours).fill_units(|y, row| alpha.load(y, row)),
+            Some(alpha) => page.channel_mut(colours).fill_normalised(|y, row| alpha.load(y, row)),
             None => {}
         }
         Ok(page)
     }
 }
 
-/// Wide integers hold the numbers of the input's file, so its black and white are theirs.
+/// Wide integers aren't rescaled, so their black and white are those of the input's file.
 fn in_input_range(mut channel: Channel<'_>, input: Option<Encoding>) -> Channel<'_> {
     if let Some(input) = input.filter(|input| channel.encoding.is_wide() && !input.is_wide()) {
         (channel.encoding.black, channel.encoding.white) = (input.black, input.white);
@@ -134,21 +137,21 @@ fn scale(
     colour: &Channel<'_>,
     alpha: &Channel<'_>,
     change: fn(f64, f64) -> f64,
-) -> Result<(), Fault> {
+) -> Result<(), FileError> {
     let (mut opacity, source, encoding) = (vec![0.0; target.size[0]], colour.encoding, target.encoding);
     target.fill(source, |y, row| {
         colour.load(y, row);
-        alpha.load_units(y, &mut opacity);
+        alpha.load_normalised(y, &mut opacity);
         for (value, &opacity) in row.iter_mut().zip(&opacity) {
             *value = source.round_for(encoding, source.black + change(*value - source.black, opacity));
         }
     })
 }
 
-fn image_shape(output: &Port, extents: &[usize], stack: Option<&Extent>) -> Result<Shape, Fault> {
-    let refusal = |fault: &str| {
-        let cause = format!("its extents are {extents:?}, {fault}");
-        Fault::mismatch(cause, format!("{SHAPES}; a .npy file holds any array"))
+fn image_shape(output: &Port, extents: &[usize], stack: Option<&Extent>) -> Result<Shape, FileError> {
+    let refusal = |reason: &str| {
+        let cause = format!("its extents are {extents:?}, {reason}");
+        FileError::mismatch(cause, format!("{SHAPES}; a .npy file holds any array"))
     };
     if extents.contains(&0) {
         return Err(refusal("so it is empty"));
@@ -156,7 +159,7 @@ fn image_shape(output: &Port, extents: &[usize], stack: Option<&Extent>) -> Resu
     Shape::of_output(output, extents, stack).ok_or_else(|| refusal("which is not the shape of an image"))
 }
 
-fn tags(shape: Shape, format: Format, metadata: &Metadata, options: &WriteOptions) -> Result<Tags, Fault> {
+fn tags(shape: Shape, format: Format, metadata: &Metadata, options: &WriteOptions) -> Result<Tags, FileError> {
     let mut tags = metadata.tags.as_ref().map(|tags| tags.corrected(shape.size)).unwrap_or_default();
     if options.strip {
         tags = Tags { colour: tags.colour, ..Tags::default() };
@@ -167,7 +170,7 @@ fn tags(shape: Shape, format: Format, metadata: &Metadata, options: &WriteOption
         Profile::Srgb => tags.set_colour(Colour::srgb()),
         Profile::None => tags.set_colour(Colour::default()),
         Profile::Icc(_) if format == Format::Exr => {
-            return Err(Fault::mismatch("it has no place for an ICC profile", "write a TIFF"));
+            return Err(FileError::mismatch("it has no place for an ICC profile", "write a TIFF"));
         }
         Profile::Icc(icc) => {
             // WebP stores grey as RGB.
@@ -175,18 +178,18 @@ fn tags(shape: Shape, format: Format, metadata: &Metadata, options: &WriteOption
             tags.set_colour(Colour::from_icc(Some(icc)).for_model(is_grey));
             if tags.colour.icc.is_none() {
                 let model = if is_grey { "grey" } else { "RGB" };
-                return Err(Fault::File(format!("the profile is not an ICC profile for {model}")));
+                return Err(FileError::Invalid(format!("the profile is not an ICC profile for {model}")));
             }
         }
     }
     Ok(tags)
 }
 
-pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), Fault> {
+pub fn rgba(array: &Array, output: &Port) -> Result<([usize; 2], Vec<u8>), FileError> {
     let shape = image_shape(output, array.extents(), None)?;
     if shape.pages > 1 {
         let cause = format!("its extents are {:?}, which is not the shape of one image", array.extents());
-        return Err(Fault::mismatch(cause, SHAPES));
+        return Err(FileError::mismatch(cause, SHAPES));
     }
     let mut page = Page::blank(shape.size, 4, Encoding::U8)?;
     page.bytes.fill(u8::MAX);

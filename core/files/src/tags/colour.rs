@@ -1,4 +1,4 @@
-//! What an image's samples mean as colours.
+//! Colour spaces: ICC profiles, PNG's colour chunks, and the conversion of CMYK.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ impl Profile {
     }
 }
 
-/// In the order of precedence that PNG gives them.
+/// An image's colour tags, in PNG's order of precedence.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Colour {
     /// As in PNG's cICP: primaries, transfer function, matrix and range.
@@ -58,7 +58,7 @@ impl Colour {
         Self { icc: encode(&ColorProfile::new_adobe_rgb()), ..Self::default() }
     }
 
-    /// The tags that hold for a grey image, or for an RGB one. A profile is for one or the other.
+    /// The tags that apply to a grey image, or to an RGB one. An ICC profile is for one or the other.
     pub fn for_model(&self, is_grey: bool) -> Self {
         let model = if is_grey { b"GRAY" } else { b"RGB " };
         Self { icc: self.icc.clone().filter(|icc| icc.get(MODEL) == Some(model)), ..self.clone() }
@@ -82,7 +82,7 @@ impl Colour {
             (grey.gray_trc, grey.description) = (profile.red_trc.take(), description("Grey"));
             return Some(grey);
         }
-        // Readers would take its matrix and range, which are video's, to be the samples'.
+        // Reset the video matrix and range, which readers would apply to the samples.
         profile.cicp = profile.cicp.map(|cicp| CicpProfile {
             matrix_coefficients: MatrixCoefficients::Identity,
             full_range: true,
@@ -91,7 +91,7 @@ impl Colour {
         Some(profile)
     }
 
-    /// What gAMA and cHRM leave open is as in sRGB.
+    /// What gAMA and cHRM don't specify is taken from sRGB.
     fn gamma_profile(&self) -> Option<ColorProfile> {
         if self.gamma.is_none() && self.chromaticities.is_none() {
             return None;
@@ -150,24 +150,24 @@ pub fn to_srgb(profile: &ColorProfile) -> Result<Arc<TransformF32Executor>, CmsE
 }
 
 /// Turns CMYK into sRGB.
-pub struct InkConverter(Option<Press>);
+pub struct CmykConverter(Option<CmykProfile>);
 
-struct Press {
+struct CmykProfile {
     transform: Arc<TransformF32Executor>,
     /// Black point compensation, as evenly spaced points of a curve over sRGB's levels. Without it, the darkest that
     /// the inks can print would show as grey.
     compensation: Vec<f32>,
 }
 
-impl InkConverter {
+impl CmykConverter {
     pub fn new(colour: &Colour) -> Result<Self, CmsError> {
         let icc = colour.icc.as_ref().filter(|icc| icc.get(MODEL) == Some(b"CMYK"));
-        Ok(Self(icc.map(|icc| Press::new(&parse(icc)?)).transpose()?))
+        Ok(Self(icc.map(|icc| CmykProfile::new(&parse(icc)?)).transpose()?))
     }
 
     /// Without a profile, each ink is taken to absorb one primary and nothing else.
     pub fn convert(&self, inks: &[[f32; 4]], rgb: &mut [[f32; 3]]) -> Result<(), CmsError> {
-        let Some(Press { transform, compensation }) = &self.0 else {
+        let Some(CmykProfile { transform, compensation }) = &self.0 else {
             for (&[cyan, magenta, yellow, black], rgb) in inks.iter().zip(rgb) {
                 *rgb = [cyan, magenta, yellow].map(|ink| (1.0 - ink) * (1.0 - black));
             }
@@ -175,17 +175,17 @@ impl InkConverter {
         };
         transform.transform(inks.as_flattened(), rgb.as_flattened_mut())?;
         for level in rgb.as_flattened_mut() {
-            let place = level.clamp(0.0, 1.0) * Press::STEPS as f32;
-            let below = (place as usize).min(Press::STEPS - 1);
-            *level = compensation[below] + (compensation[below + 1] - compensation[below]) * (place - below as f32);
+            let position = level.clamp(0.0, 1.0) * CmykProfile::STEPS as f32;
+            let below = (position as usize).min(CmykProfile::STEPS - 1);
+            *level = compensation[below] + (compensation[below + 1] - compensation[below]) * (position - below as f32);
         }
         Ok(())
     }
 }
 
-impl Press {
+impl CmykProfile {
     const STEPS: usize = 4096;
-    /// The luminance of L* = 50, past which no profile's black is believed.
+    /// The luminance of L* = 50. A lighter black point is taken for an error in the profile.
     const LIGHTEST_BLACK: f32 = 0.184;
 
     fn new(profile: &ColorProfile) -> Result<Self, CmsError> {

@@ -27,7 +27,7 @@ impl DisplayTransform {
         let colour = colour.for_model(is_grey);
         let transform = Self::from_profile(&colour.to_profile(false)?)?;
         let srgb = Self::from_profile(&ColorProfile::new_srgb())?;
-        // Every maker's sRGB profile is a little different, by less than is seen.
+        // sRGB profiles differ a little between vendors, by less than can be seen.
         let is_near = |ours: &[[f32; 3]], theirs: &[[f32; 3]]| {
             let mut pairs = ours.as_flattened().iter().zip(theirs.as_flattened());
             ours.len() == theirs.len() && pairs.all(|(ours, theirs)| (ours - theirs).abs() < 1e-3)

@@ -149,7 +149,7 @@ impl Exif {
     }
 }
 
-/// Whether a tag of the first directory still holds for other pixels.
+/// Whether a tag of the first directory stays true after the pixels change.
 fn is_descriptive(tag: u16) -> bool {
     match tag {
         // Names, camera, orientation, resolution, software, date, artist, rating and copyright.

@@ -82,7 +82,7 @@ impl Directory {
         self.0.remove(&tag.to_u16()).is_some()
     }
 
-    /// Adds the fields to a directory and ends it. Gives its offset.
+    /// Adds the fields to a directory and ends it. Returns its offset.
     pub fn write(&self, mut directory: OpenDirectory<'_, '_>) -> TiffResult<u32> {
         for (&tag, Field { ty, bytes }) in &self.0 {
             let entry = directory.write_entry_bytes(*ty, bytes)?;
@@ -93,7 +93,7 @@ impl Directory {
     }
 }
 
-/// Offsets must be even, and `tiff` doesn't see to it.
+/// Offsets must be even, and `tiff` doesn't align them.
 pub fn align(directory: &mut OpenDirectory<'_, '_>) -> TiffResult<()> {
     if directory.write_data(&[0u8; 0][..])? % 2 == 1 {
         directory.write_data(0u8)?;

@@ -1,4 +1,4 @@
-//! What describes an image's samples, apart from any one format.
+//! An image's colour tags, EXIF, XMP and resolution, independent of its format.
 
 mod colour;
 mod display;
@@ -8,7 +8,7 @@ mod xmp;
 
 use std::sync::Arc;
 
-pub use colour::{Colour, InkConverter, Profile};
+pub use colour::{CmykConverter, Colour, Profile};
 pub use display::DisplayTransform;
 pub use exif::Exif;
 
@@ -27,7 +27,7 @@ pub struct Resolution {
     pub unit: Unit,
 }
 
-/// With TIFF's numbers.
+/// The discriminants are TIFF's codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     /// Only the pixels' aspect ratio is known.
@@ -39,13 +39,13 @@ pub enum Unit {
 impl Resolution {
     const METRES_PER_INCH: f64 = 0.0254;
 
-    /// `None` for the values that writers put in when they know nothing.
+    /// `None` for the placeholder values that writers use for an unknown resolution.
     pub fn new(density: [f64; 2], unit: Unit) -> Option<Self> {
         let is_blank = unit == Unit::None && density == [1.0; 2];
         (!is_blank && density.iter().all(|value| value.is_finite() && *value > 0.0)).then_some(Self { density, unit })
     }
 
-    /// Whole pixels to a metre are mostly a whole number to the inch, rounded, which this gives back.
+    /// A density in pixels a metre is usually a whole number of dots an inch, rounded, which this recovers.
     pub fn from_per_metre(density: [u32; 2]) -> Option<Self> {
         let per_inch = density.map(|per_metre| {
             let exact = f64::from(per_metre) * Self::METRES_PER_INCH;
@@ -111,7 +111,7 @@ impl Tags {
         }
     }
 
-    /// Replaces all that says what the colours mean.
+    /// Replaces the colour tags, and removes those in EXIF and XMP.
     pub fn set_colour(&mut self, colour: Colour) {
         self.colour = colour;
         if let Some(exif) = &mut self.exif {

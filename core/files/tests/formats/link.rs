@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use tintype_files::link::{Link, LinkError, MOST_UNPACKED_BYTES, Pattern, Photo, Sample, View};
+use tintype_files::link::{Link, LinkError, MAX_UNPACKED_BYTES, Pattern, Photo, Sample, View};
 use tintype_ir::arguments::ParamValue;
 
 use crate::parse;
@@ -95,7 +95,7 @@ fn a_later_format_is_named() {
 
 #[test]
 fn the_limit_holds_both_ways() {
-    let filling = |extra| "#".repeat(MOST_UNPACKED_BYTES - r#"{"source":""}"#.len() + extra);
+    let filling = |extra| "#".repeat(MAX_UNPACKED_BYTES - r#"{"source":""}"#.len() + extra);
     let largest = Link::new(filling(0));
     assert!(Link::parse(&largest.url("").unwrap()) == Ok(largest));
     assert_eq!(Link::new(filling(1)).url(""), Err(LinkError::TooLarge));

@@ -1,4 +1,4 @@
-//! What travels beside the samples, and the samples that are not shades. The files are in `described/`.
+//! Metadata, and samples that are not intensities. The files are in `described/`.
 
 use std::fs;
 use std::io::Cursor;
@@ -47,7 +47,7 @@ fn refusal(bytes: &[u8], declared: &str, format: Format) -> String {
     format!("{} {:?}", error.message, error.hints)
 }
 
-/// Another reader than ours.
+/// Decodes with the `image` crate, as an independent reader.
 fn other_reader(bytes: &[u8]) -> impl ImageDecoder + use<'_> {
     ImageReader::new(Cursor::new(bytes)).with_guessed_format().unwrap().into_decoder().unwrap()
 }

@@ -8,9 +8,9 @@ use tiff::tags::Tag;
 use weezl::{BitOrder, LzwStatus};
 
 use crate::codecs::{jpeg, webp};
-use crate::fault::Fault;
-use crate::page::Page;
-use crate::samples::zeroed;
+use crate::error::FileError;
+use crate::raster::page::Page;
+use crate::raster::samples::zeroed;
 use crate::tags::ifd::Directory;
 
 const T4_OPTIONS: Tag = Tag::Unknown(292);
@@ -34,7 +34,7 @@ pub struct Compression<'a> {
 }
 
 impl<'a> Compression<'a> {
-    pub fn of(directory: &'a Directory) -> Result<Self, Fault> {
+    pub fn of(directory: &'a Directory) -> Result<Self, FileError> {
         let fax = |mode, rows_are_byte_aligned| Method::Fax { mode, rows_are_byte_aligned };
         let method = match directory.integer(Tag::Compression).unwrap_or(1) {
             1 => Method::None,
@@ -59,7 +59,7 @@ impl<'a> Compression<'a> {
                     50002 | 52546 => "JPEG XL".into(),
                     _ => format!("method {other}"),
                 };
-                return Err(Fault::unsupported(format!("a TIFF compressed with {name}")));
+                return Err(FileError::unsupported(format!("a TIFF compressed with {name}")));
             }
         };
         Ok(Self { method, is_lsb_first: directory.integer(Tag::FillOrder) == Some(2) })
@@ -78,9 +78,10 @@ impl<'a> Compression<'a> {
         matches!(self.method, Method::PackBits | Method::Lzw | Method::Deflate | Method::Zstd)
     }
 
-    /// The first `rows` of a chunk that is `width` pixels wide.
-    pub fn decompress(&self, stored: &[u8], width: usize, row_bytes: usize, rows: usize) -> Result<Vec<u8>, Fault> {
-        let stored = if self.is_none() { stored.get(..row_bytes * rows).ok_or_else(Fault::cut_short)? } else { stored };
+    /// Decompresses the first `rows` of a chunk that is `width` pixels wide.
+    pub fn decompress(&self, stored: &[u8], width: usize, row_bytes: usize, rows: usize) -> Result<Vec<u8>, FileError> {
+        let stored =
+            if self.is_none() { stored.get(..row_bytes * rows).ok_or_else(FileError::truncated)? } else { stored };
         let stored: Cow<'_, [u8]> = match self.is_lsb_first && !self.is_image() {
             true => stored.iter().map(|byte| byte.reverse_bits()).collect(),
             false => stored.into(),
@@ -116,12 +117,12 @@ impl<'a> Compression<'a> {
                 let decoded = hayro_ccitt::decode(&stored, &mut sink, &settings);
                 // What follows the last row doesn't matter.
                 if sink.rows.len() > 0 {
-                    decoded.map_err(|error| Fault::damaged("TIFF", error))?;
+                    decoded.map_err(|error| FileError::damaged("TIFF", error))?;
                 }
                 (rows - sink.rows.len()) * row_bytes
             }
             Method::Jpeg { tables } => {
-                // The shared tables are a JPEG without a scan, whose end marker gives way to the chunk.
+                // The shared tables are a JPEG without a scan. The chunk replaces its end marker.
                 let tables = tables.and_then(|tables| tables.strip_suffix(b"\xff\xd9"));
                 let whole = tables.zip(stored.get(2..)).map(|(tables, scan)| [tables, scan].concat());
                 crop(&jpeg::decode(whole.as_deref().unwrap_or(&stored), |stored| stored)?, width, row_bytes, &mut bytes)
@@ -130,14 +131,14 @@ impl<'a> Compression<'a> {
         };
         match filled == bytes.len() {
             true => Ok(bytes),
-            false => Err(Fault::damaged("TIFF", "a strip or tile doesn't decompress to its size")),
+            false => Err(FileError::damaged("TIFF", "a strip or tile doesn't decompress to its size")),
         }
     }
 }
 
-/// Each of these gives the number of bytes that it filled.
+/// This, `unpack_bits` and `crop` return the number of bytes that they filled.
 fn lzw(mut stored: &[u8], bytes: &mut [u8]) -> usize {
-    // Before TIFF 6, the codes were packed as in GIF, which shows in the first.
+    // Before TIFF 6, codes were packed LSB first as in GIF, which the first code reveals.
     let configuration = match stored {
         [0, second, ..] if second & 1 == 1 => weezl::decode::Configuration::new(BitOrder::Lsb, 8),
         _ => weezl::decode::Configuration::with_tiff_size_switch(BitOrder::Msb, 8),
@@ -153,16 +154,16 @@ fn lzw(mut stored: &[u8], bytes: &mut [u8]) -> usize {
 }
 
 fn unpack_bits(stored: &[u8], bytes: &mut [u8]) -> usize {
-    let (mut stored, mut places, mut filled) = (stored.iter().copied(), bytes.iter_mut(), 0);
+    let (mut stored, mut slots, mut filled) = (stored.iter().copied(), bytes.iter_mut(), 0);
     while let Some(header) = stored.next() {
         let (count, repeated) = match header {
             0..128 => (header + 1, None),
             128 => continue,
             _ => (2 + !header, stored.next()),
         };
-        for place in places.by_ref().take(count.into()) {
+        for slot in slots.by_ref().take(count.into()) {
             let Some(byte) = repeated.or_else(|| stored.next()) else { return filled };
-            (*place, filled) = (byte, filled + 1);
+            (*slot, filled) = (byte, filled + 1);
         }
     }
     filled

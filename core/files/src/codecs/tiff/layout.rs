@@ -3,9 +3,9 @@
 use tiff::tags::Tag;
 
 use super::compression::Compression;
-use crate::fault::Fault;
-use crate::page::{Page, check_limit};
-use crate::samples::{Class, Encoding, zeroed};
+use crate::error::FileError;
+use crate::raster::page::{Page, check_limit};
+use crate::raster::samples::{Encoding, SampleFormat, zeroed};
 use crate::tags::ifd::Directory;
 
 const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
@@ -37,31 +37,31 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn of(directory: &'a Directory, is_big_endian: bool) -> Result<Self, Fault> {
+    pub fn of(directory: &'a Directory, is_big_endian: bool) -> Result<Self, FileError> {
         let number = |tag| directory.integer(tag).map(|value| usize::try_from(value).unwrap_or(usize::MAX));
         let required = |tag| {
             let found = number(tag).filter(|&value| value > 0);
-            found.ok_or_else(|| Fault::damaged("TIFF", format!("its {tag:?} is missing or 0")))
+            found.ok_or_else(|| FileError::damaged("TIFF", format!("its {tag:?} is missing or 0")))
         };
         let uniform = |tag| match directory.integers(tag)[..] {
             [] => Ok(1),
             [first, ref rest @ ..] if rest.iter().all(|&other| other == first) => Ok(first),
-            _ => Err(Fault::unsupported("a TIFF whose channels differ in depth or type")),
+            _ => Err(FileError::unsupported("a TIFF whose channels differ in depth or type")),
         };
         if number(IMAGE_DEPTH) > Some(1) {
-            return Err(Fault::unsupported("a TIFF with a volume on one page"));
+            return Err(FileError::unsupported("a TIFF with a volume on one page"));
         }
         let size = [required(Tag::ImageWidth)?, required(Tag::ImageLength)?];
         let channels = number(Tag::SamplesPerPixel).unwrap_or(1).clamp(1, u16::MAX.into());
         let bits = uniform(Tag::BitsPerSample)?;
         let class = match (uniform(Tag::SampleFormat)?, bits) {
-            (1 | 4, 1..=32 | 64) => Class::Unsigned,
-            (2, 8 | 16 | 32 | 64) => Class::Signed,
-            (3, 16 | 32 | 64) => Class::Float,
-            (5 | 6, _) => return Err(Fault::unsupported("a TIFF of complex numbers")),
+            (1 | 4, 1..=32 | 64) => SampleFormat::Unsigned,
+            (2, 8 | 16 | 32 | 64) => SampleFormat::Signed,
+            (3, 16 | 32 | 64) => SampleFormat::Float,
+            (5 | 6, _) => return Err(FileError::unsupported("a TIFF of complex numbers")),
             (format, _) => {
                 let kind = if format == 3 { "floats" } else { "integers" };
-                return Err(Fault::unsupported(format!("a TIFF of {bits}-bit {kind}")));
+                return Err(FileError::unsupported(format!("a TIFF of {bits}-bit {kind}")));
             }
         };
         let encoding = Encoding::new(class, bits as u32);
@@ -70,8 +70,8 @@ impl<'a> Layout<'a> {
             _ if !compression.takes_predictor() => Predictor::None,
             None | Some(0 | 1) => Predictor::None,
             Some(2) => Predictor::Horizontal,
-            Some(3) if class == Class::Float => Predictor::Float,
-            Some(other) => return Err(Fault::unsupported(format!("a TIFF with predictor {other}"))),
+            Some(3) if class == SampleFormat::Float => Predictor::Float,
+            Some(other) => return Err(FileError::unsupported(format!("a TIFF with predictor {other}"))),
         };
         let planes = if number(Tag::PlanarConfiguration) == Some(2) { channels } else { 1 };
         let is_subsampled = directory.integer(Tag::PhotometricInterpretation) == Some(YCBCR) && channels == 3;
@@ -81,7 +81,7 @@ impl<'a> Layout<'a> {
             _ => [2, 2],
         };
         if subsampling != [1, 1] && (planes > 1 || bits != 8 || predictor != Predictor::None) {
-            return Err(Fault::unsupported("a subsampled YCbCr TIFF that is planar, predicted or not of 8 bits"));
+            return Err(FileError::unsupported("a subsampled YCbCr TIFF that is planar, predicted or not of 8 bits"));
         }
         let chunk = match number(Tag::TileWidth) {
             Some(_) => [required(Tag::TileWidth)?, required(Tag::TileLength)?],
@@ -105,12 +105,12 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// Uncompressed.
+    /// The page's uncompressed size.
     pub fn page_bytes(&self) -> usize {
         self.size[0].saturating_mul(self.channels * self.bits).div_ceil(8).saturating_mul(self.size[1])
     }
 
-    pub fn read(&self, file: &[u8]) -> Result<Page, Fault> {
+    pub fn read(&self, file: &[u8]) -> Result<Page, FileError> {
         let mut page = Page::for_decoding(self.size, self.channels, self.encoding)?;
         let [across, down] = [0, 1].map(|axis| self.size[axis].div_ceil(self.chunk[axis]));
         let (pixel_bytes, part) =
@@ -135,21 +135,23 @@ impl<'a> Layout<'a> {
     }
 
     /// `None` for a chunk that a sparse file leaves out, which is zeros.
-    fn stored<'file>(&self, file: &'file [u8], index: usize) -> Result<Option<&'file [u8]>, Fault> {
-        let offset = *self.offsets.get(index).ok_or_else(|| Fault::damaged("TIFF", "a strip or tile has no offset"))?;
-        let rest = usize::try_from(offset).ok().and_then(|offset| file.get(offset..)).ok_or_else(Fault::cut_short)?;
+    fn stored<'file>(&self, file: &'file [u8], index: usize) -> Result<Option<&'file [u8]>, FileError> {
+        let offset =
+            *self.offsets.get(index).ok_or_else(|| FileError::damaged("TIFF", "a strip or tile has no offset"))?;
+        let rest =
+            usize::try_from(offset).ok().and_then(|offset| file.get(offset..)).ok_or_else(FileError::truncated)?;
         match self.lengths.get(index) {
             Some(0) if offset == 0 || self.offsets.len() > 1 => Ok(None),
             // Old writers give no lengths, or wrong ones, where they are implied.
             None | Some(0) => Ok(Some(rest)),
             Some(_) if self.compression.is_none() => Ok(Some(rest)),
             Some(&length) if length <= rest.len() as u64 => Ok(Some(&rest[..length as usize])),
-            Some(_) => Err(Fault::cut_short()),
+            Some(_) => Err(FileError::truncated()),
         }
     }
 
     /// The first rows of a chunk, in the page's encoding.
-    fn samples(&self, stored: &[u8], rows: usize) -> Result<Vec<u8>, Fault> {
+    fn samples(&self, stored: &[u8], rows: usize) -> Result<Vec<u8>, FileError> {
         let (width, channels, bytes) = (self.chunk[0], self.channels / self.planes, self.encoding.bytes);
         if self.subsampling != [1, 1] {
             return self.upsampled(stored, rows);
@@ -181,8 +183,8 @@ impl<'a> Layout<'a> {
         Ok(samples)
     }
 
-    /// Samples that don't fill a machine type follow each other bit by bit, and each row starts on a byte.
-    fn unpacked(&self, packed: &[u8], row_bytes: usize, count: usize) -> Result<Vec<u8>, Fault> {
+    /// Unpacks samples whose depth isn't a machine type's. They are bit-packed, and each row starts on a byte.
+    fn unpacked(&self, packed: &[u8], row_bytes: usize, count: usize) -> Result<Vec<u8>, FileError> {
         let bytes = self.encoding.bytes;
         let mut samples = zeroed(&[packed.len() / row_bytes, count, bytes])?;
         for (packed, row) in packed.chunks_exact(row_bytes).zip(samples.chunks_exact_mut(count * bytes)) {
@@ -193,7 +195,7 @@ impl<'a> Layout<'a> {
                 }
                 held -= self.bits;
                 sample.copy_from_slice(&(window >> held & ((1 << self.bits) - 1)).to_le_bytes()[..bytes]);
-                // Three whole bytes have the file's byte order.
+                // 24-bit samples have the file's byte order.
                 if self.bits == 24 && !self.is_big_endian {
                     sample[..3].reverse();
                 }
@@ -203,7 +205,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Subsampled YCbCr comes in blocks: the luma of each pixel, and then their one Cb and Cr.
-    fn upsampled(&self, stored: &[u8], rows: usize) -> Result<Vec<u8>, Fault> {
+    fn upsampled(&self, stored: &[u8], rows: usize) -> Result<Vec<u8>, FileError> {
         let ([across, down], width) = (self.subsampling, self.chunk[0]);
         let (lumas, blocks_across) = (across * down, width.div_ceil(across));
         let blocks = self.compression.decompress(stored, width, blocks_across * (lumas + 2), rows.div_ceil(down))?;
@@ -217,7 +219,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Undoes the differences between samples of `N` bytes that are `distance` apart.
+/// Undoes the horizontal predictor, by a prefix sum over samples of `N` bytes that are `distance` apart.
 fn accumulate<const N: usize>(row: &mut [u8], distance: usize) {
     let widen = |sample: [u8; N]| u64::from_le_bytes(std::array::from_fn(|at| if at < N { sample[at] } else { 0 }));
     let samples = row.as_chunks_mut::<N>().0;

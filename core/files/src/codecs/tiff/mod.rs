@@ -13,22 +13,22 @@ use tiff::tags::Tag;
 pub use write::encode;
 
 use super::CAMERA_RAW;
-use crate::fault::Fault;
-use crate::page::{Alpha, Page, Pages};
+use crate::error::FileError;
+use crate::raster::page::{Alpha, Page, Pages};
 use crate::tags::ifd::{Directory, Reader};
 use crate::tags::{Colour, Exif, Tags};
 
 const XMP: Tag = Tag::Unknown(700);
 const DNG_VERSION: Tag = Tag::Unknown(50706);
 
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
-    let mut reader = Reader::new(bytes).map_err(fault)?;
+pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
+    let mut reader = Reader::new(bytes).map_err(convert_error)?;
     if bytes.get(8..11) == Some(b"CR\x02") {
-        return Err(Fault::unsupported(CAMERA_RAW));
+        return Err(FileError::unsupported(CAMERA_RAW));
     }
     let pages = find_pages(&mut reader)?;
     let count = match pages[..] {
-        [only] => pages_in_description(&reader.read(only.image).map_err(fault)?.0, bytes.len()),
+        [only] => pages_in_description(&reader.read(only.image).map_err(convert_error)?.0, bytes.len()),
         _ => pages.len(),
     };
     let decode = move |index: usize| {
@@ -43,27 +43,27 @@ pub fn open(bytes: &[u8]) -> Result<Pages<'_>, Fault> {
     Ok(Pages { count, noun: "pages", decode: Box::new(decode) })
 }
 
-/// Of a page's directory, and of its transparency mask's.
+/// The offsets of a page's directory, and of its transparency mask's.
 #[derive(Clone, Copy)]
 struct Offsets {
     image: u64,
     mask: Option<u64>,
 }
 
-/// There is at least one.
-fn find_pages(reader: &mut Reader<'_>) -> Result<Vec<Offsets>, Fault> {
+/// Always finds at least one page.
+fn find_pages(reader: &mut Reader<'_>) -> Result<Vec<Offsets>, FileError> {
     let (mut pages, mut seen, mut next) = (Vec::<Offsets>::new(), HashSet::new(), Some(reader.first));
-    // A chain that loops has been read whole by then.
+    // The chain of directories may have a cycle.
     while let Some(offset) = next.filter(|&offset| seen.insert(offset)) {
         let directory;
-        (directory, next) = reader.read(offset).map_err(fault)?;
+        (directory, next) = reader.read(offset).map_err(convert_error)?;
         let children = directory.integers(Tag::SubIfd).into_iter().take(16);
         let children = children.filter_map(|child| Some((child, reader.read(child).ok()?.0)));
         let family: Vec<_> = [(offset, directory)].into_iter().chain(children).collect();
         if family.iter().any(|(_, directory)| is_camera_raw(directory)) {
-            return Err(Fault::unsupported(CAMERA_RAW));
+            return Err(FileError::unsupported(CAMERA_RAW));
         }
-        // The image may hang under its own preview.
+        // The image may be a SubIFD of its own preview.
         let first_of = |kind| family.iter().find(|(_, directory)| subfile(directory) == kind).map(|found| found.0);
         pages.extend(first_of(Subfile::Page).map(|image| Offsets { image, mask: None }));
         if let Some(last) = pages.last_mut() {
@@ -98,10 +98,10 @@ fn pages_in_description(directory: &Directory, file_bytes: usize) -> usize {
     count().filter(|_| has_more && matches!(directory.integer(Tag::Compression), None | Some(1))).unwrap_or(1)
 }
 
-fn fault(error: TiffError) -> Fault {
+fn convert_error(error: TiffError) -> FileError {
     match error {
-        TiffError::IoError(error) => Fault::from_io("TIFF", &error),
-        _ => Fault::damaged("TIFF", error),
+        TiffError::IoError(error) => FileError::from_io("TIFF", &error),
+        _ => FileError::damaged("TIFF", error),
     }
 }
 
@@ -131,12 +131,12 @@ fn is_camera_raw(directory: &Directory) -> bool {
         || matches!(directory.integer(Tag::PhotometricInterpretation), Some(COLOUR_FILTER_ARRAY | LINEAR_RAW))
 }
 
-/// The page of the directory at `offset`, or one that is `later` pages on and has no directory of its own.
-fn decode(bytes: &[u8], reader: &mut Reader<'_>, offset: u64, later: usize) -> Result<Page, Fault> {
+/// Decodes the page of the directory at `offset`, or the one `later` pages after it, which has no directory of its own.
+fn decode(bytes: &[u8], reader: &mut Reader<'_>, offset: u64, later: usize) -> Result<Page, FileError> {
     // Without one of these, the pixels or their colours would be wrong.
     let is_required =
         |tag| matches!(tag, 256..=266 | 273..=279 | 284 | 317..=325 | 338 | 339 | 347 | 529..=532 | 34675);
-    let directory = reader.read_requiring(offset, is_required).map_err(fault)?.0;
+    let directory = reader.read_requiring(offset, is_required).map_err(convert_error)?.0;
     let model = photometric::Model::of(&directory)?;
     let layout = layout::Layout::of(&directory, reader.is_big_endian())?;
     let mut page = layout.read(bytes.get(later.saturating_mul(layout.page_bytes())..).unwrap_or_default())?;
@@ -147,13 +147,13 @@ fn decode(bytes: &[u8], reader: &mut Reader<'_>, offset: u64, later: usize) -> R
 }
 
 /// The page with the mask as its alpha.
-fn with_mask(page: Page, mask: &Page) -> Result<Page, Fault> {
+fn with_mask(page: Page, mask: &Page) -> Result<Page, FileError> {
     if mask.size != page.size {
-        return Err(Fault::unsupported("a TIFF whose transparency mask has another size than its image"));
+        return Err(FileError::unsupported("a TIFF whose transparency mask has another size than its image"));
     }
     let blank = Page::for_decoding(page.size, page.colours + 1, page.encoding)?;
     let mut masked = Page { alpha: Alpha::Straight, tags: page.tags.clone(), ..blank };
     (0..page.colours).try_for_each(|colour| masked.channel_mut(colour).copy(&page.channel(colour)))?;
-    masked.channel_mut(page.colours).fill_units(|y, row| mask.channel(0).load_units(y, row));
+    masked.channel_mut(page.colours).fill_normalised(|y, row| mask.channel(0).load_normalised(y, row));
     Ok(masked)
 }

@@ -2,9 +2,9 @@
 
 use tiff::tags::Tag;
 
-use crate::fault::Fault;
-use crate::page::{Alpha, Page};
-use crate::samples::{Class, Encoding};
+use crate::error::FileError;
+use crate::raster::page::{Alpha, Page};
+use crate::raster::samples::{Encoding, SampleFormat};
 use crate::tags::ifd::Directory;
 
 const INK_SET: Tag = Tag::Unknown(332);
@@ -22,7 +22,7 @@ pub enum Model {
 }
 
 impl Model {
-    pub fn of(directory: &Directory) -> Result<Self, Fault> {
+    pub fn of(directory: &Directory) -> Result<Self, FileError> {
         let has_three = directory.integer(Tag::SamplesPerPixel) >= Some(3);
         Ok(match directory.integer(Tag::PhotometricInterpretation) {
             Some(0) => Self::WhiteIsZero,
@@ -34,14 +34,14 @@ impl Model {
             Some(5) if directory.integer(INK_SET) != Some(2) && directory.integer(Tag::SamplesPerPixel) >= Some(4) => {
                 Self::Cmyk
             }
-            Some(5) => return Err(Fault::unsupported("a TIFF of inks other than CMYK")),
-            Some(8..=10) => return Err(Fault::unsupported("a TIFF in CIE Lab")),
-            Some(32844 | 32845) => return Err(Fault::unsupported("a LogLuv TIFF")),
-            Some(other) => return Err(Fault::unsupported(format!("a TIFF of photometric interpretation {other}"))),
+            Some(5) => return Err(FileError::unsupported("a TIFF of inks other than CMYK")),
+            Some(8..=10) => return Err(FileError::unsupported("a TIFF in CIE Lab")),
+            Some(32844 | 32845) => return Err(FileError::unsupported("a LogLuv TIFF")),
+            Some(other) => return Err(FileError::unsupported(format!("a TIFF of photometric interpretation {other}"))),
         })
     }
 
-    pub fn interpret(self, mut page: Page, directory: &Directory) -> Result<Page, Fault> {
+    pub fn interpret(self, mut page: Page, directory: &Directory) -> Result<Page, FileError> {
         let stored = match self {
             Self::WhiteIsZero | Self::BlackIsZero | Self::Palette => 1,
             Self::Rgb | Self::YCbCr => 3,
@@ -61,8 +61,8 @@ impl Model {
             Self::WhiteIsZero if page.encoding.is_wide() => Ok(page),
             Self::WhiteIsZero => {
                 let mut positive = page.clone();
-                positive.channel_mut(0).fill_units(|y, row| {
-                    page.channel(0).load_units(y, row);
+                positive.channel_mut(0).fill_normalised(|y, row| {
+                    page.channel(0).load_normalised(y, row);
                     row.iter_mut().for_each(|value| *value = 1.0 - *value);
                 });
                 Ok(positive)
@@ -74,9 +74,9 @@ impl Model {
     }
 }
 
-fn expand_palette(page: Page, map: &[u64]) -> Result<Page, Fault> {
-    if map.len() < 3 || page.encoding.class != Class::Unsigned {
-        return Err(Fault::damaged("TIFF", "it has no colour map"));
+fn expand_palette(page: Page, map: &[u64]) -> Result<Page, FileError> {
+    if map.len() < 3 || page.encoding.class != SampleFormat::Unsigned {
+        return Err(FileError::damaged("TIFF", "it has no colour map"));
     }
     // The map has 16 bits, but writers of 8-bit colours scale them by 257, by 256 or not at all.
     let (encoding, shift) = match map {
@@ -106,7 +106,7 @@ fn ycbcr_to_rgb(page: &Page, directory: &Directory) -> Page {
     let matrix = [[1.0, 0.0, from_cr], [1.0, -blue * from_cb / green, -red * from_cr / green], [1.0, from_cb, 0.0]];
     let (mut rgb, mut stored) = (page.clone(), vec![0.0; page.size[0]]);
     for (primary, weights) in matrix.into_iter().enumerate() {
-        rgb.channel_mut(primary).fill_units(|y, row| {
+        rgb.channel_mut(primary).fill_normalised(|y, row| {
             row.fill(0.0);
             for (component, weight) in weights.into_iter().enumerate() {
                 let (zero, full) = (reference[2 * component], reference[2 * component + 1]);

@@ -5,15 +5,15 @@ use std::io::Cursor;
 use tiff::tags::{Tag, Type};
 
 use super::XMP;
-use crate::fault::Fault;
-use crate::page::{Alpha, Page};
-use crate::samples::Class;
+use crate::error::FileError;
+use crate::raster::page::{Alpha, Page};
+use crate::raster::samples::SampleFormat;
 use crate::tags::ifd::{self, Directory, Encoder};
 use crate::tags::{Resolution, Tags, Unit};
 
 const STRIP_BYTES: usize = 1 << 18;
 
-pub fn encode(pages: impl Iterator<Item = Result<Page, Fault>>) -> Result<Vec<u8>, Fault> {
+pub fn encode(pages: impl Iterator<Item = Result<Page, FileError>>) -> Result<Vec<u8>, FileError> {
     let mut bytes = Vec::new();
     let mut encoder = Encoder::new(Cursor::new(&mut bytes))?;
     for page in pages {
@@ -50,9 +50,9 @@ pub fn encode(pages: impl Iterator<Item = Result<Page, Fault>>) -> Result<Vec<u8
 fn describe_samples(page: &Page, fields: &mut Directory) {
     let [width, height] = page.size_u32();
     let format = match page.encoding.class {
-        Class::Unsigned => 1,
-        Class::Signed => 2,
-        Class::Float => 3,
+        SampleFormat::Unsigned => 1,
+        SampleFormat::Signed => 2,
+        SampleFormat::Float => 3,
     };
     fields.set_longs(Tag::ImageWidth, &[width]);
     fields.set_longs(Tag::ImageLength, &[height]);

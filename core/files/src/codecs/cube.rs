@@ -3,8 +3,8 @@
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port};
 
-use super::fault::Fault;
-use super::samples::{Channel, ChannelMut, Encoding, zeroed};
+use crate::error::FileError;
+use crate::raster::samples::{Channel, ChannelMut, Encoding, zeroed};
 
 /// Whether the file is text with a table's size among its first lines.
 pub fn is_cube(bytes: &[u8]) -> bool {
@@ -18,13 +18,13 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii)
 }
 
-pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
+pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     let (sides, values) = parse(bytes)?;
     let (rank, count) = (sides.len(), values.len() / 3);
     let declared = &input.extents[..];
     if declared.len() != rank + 1 {
         let (ty, sides) = (input.ty, vec!["N"; rank].join(", "));
-        return Err(Fault::mismatch(
+        return Err(FileError::mismatch(
             format!("it is a {rank}D table of colours, and the input is {input}"),
             format!("declare the input as `{ty}[{sides}, 3]` or `{ty}[3, {sides}]`"),
         ));
@@ -40,24 +40,29 @@ pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
         let from = Channel { bytes: &stored, encoding: Encoding::F32, start: primary, strides: [3, 0] };
         ChannelMut { bytes: &mut elements, encoding, start, step, size: [count, 1] }.copy(&from)?;
     }
-    Array::from_bytes(input.ty, extents, elements).map_err(|_| Fault::cut_short())
+    Array::from_bytes(input.ty, extents, elements).map_err(|_| FileError::truncated())
 }
 
 /// The table's sides, and its colours with red changing fastest.
-fn parse(bytes: &[u8]) -> Result<(Vec<usize>, Vec<f32>), Fault> {
+fn parse(bytes: &[u8]) -> Result<(Vec<usize>, Vec<f32>), FileError> {
     let (mut sides, mut values) = (Vec::new(), Vec::new());
     // Only titles and comments may be other than ASCII, and they are in any encoding.
     for line in lines(bytes).map(String::from_utf8_lossy) {
         let line = line.split('#').next().unwrap_or_default().trim();
         let (keyword, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let wrong = || {
-            Fault::File(format!("its line `{}` is not what a .cube table has", &line[..line.floor_char_boundary(60)]))
+            FileError::Invalid(format!(
+                "its line `{}` is not what a .cube table has",
+                &line[..line.floor_char_boundary(60)]
+            ))
         };
         let numbers =
             |text: &str| text.split_whitespace().map(str::parse).collect::<Result<Vec<f32>, _>>().map_err(|_| wrong());
         let is_unit_domain = match keyword {
             "LUT_1D_SIZE" | "LUT_3D_SIZE" if !sides.is_empty() => {
-                return Err(Fault::File("it has both a 1D and a 3D table; save each in a file of its own".into()));
+                return Err(FileError::Invalid(
+                    "it has both a 1D and a 3D table; save each in a file of its own".into(),
+                ));
             }
             "LUT_1D_SIZE" | "LUT_3D_SIZE" => {
                 let side: u32 = rest.trim().parse().ok().filter(|side| (2..=65536).contains(side)).ok_or_else(wrong)?;
@@ -74,16 +79,19 @@ fn parse(bytes: &[u8]) -> Result<(Vec<usize>, Vec<f32>), Fault> {
                 true
             }
         };
-        // An array has no place for it, and a pipeline would look colours up in the wrong place.
+        // An array can't carry the domain, so a pipeline would look colours up at the wrong indices.
         if !is_unit_domain {
-            return Err(Fault::File(format!(
+            return Err(FileError::Invalid(format!(
                 "its domain is not 0 to 1 (`{line}`); remove that line, and scale the index in the pipeline"
             )));
         }
     }
     let expected: u64 = sides.iter().map(|&side| side as u64).product();
     if sides.is_empty() || expected != values.len() as u64 / 3 {
-        return Err(Fault::File(format!("its size calls for {expected} colours, and it has {}", values.len() / 3)));
+        return Err(FileError::Invalid(format!(
+            "its size calls for {expected} colours, and it has {}",
+            values.len() / 3
+        )));
     }
     Ok((sides, values))
 }

@@ -5,18 +5,18 @@ use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBui
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
 
-use super::Fault;
+use crate::error::FileError;
 
-pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy's own limit.
-const MOST_HEADER_BYTES: usize = 10_000;
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+/// The limit that NumPy has too.
+const MAX_HEADER_BYTES: usize = 10_000;
 
 type File<'a> = NpyFile<&'a [u8]>;
 
-pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
+pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     check_header(bytes)?;
     let file = File::new(bytes)?;
-    let too_large = || Fault::File("its shape is too large".into());
+    let too_large = || FileError::Invalid("its shape is too large".into());
     let extents = file.shape().iter().rev().map(|&extent| usize::try_from(extent));
     let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
     check_channels(&extents, input)?;
@@ -25,7 +25,7 @@ pub(super) fn decode(bytes: &[u8], input: &Port) -> Result<Array, Fault> {
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
 }
 
-pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
+pub fn encode(array: &Array) -> Result<Vec<u8>, FileError> {
     let code = match array.ty() {
         Type::Bool => "|b1",
         Type::U8 => "|u1",
@@ -48,30 +48,26 @@ pub(super) fn encode(array: &Array) -> Result<Vec<u8>, Fault> {
 
 /// npyz trusts a header: it allocates the length that is claimed, multiplies the shape unchecked, and takes
 /// exponential time over nested brackets.
-fn check_header(bytes: &[u8]) -> Result<(), Fault> {
+fn check_header(bytes: &[u8]) -> Result<(), FileError> {
     let header = match bytes[MAGIC.len()..] {
         [1, _, a, b, ref rest @ ..] => rest.get(..u16::from_le_bytes([a, b]).into()),
         [_, _, a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
         _ => None,
     };
-    let header = String::from_utf8_lossy(header.ok_or_else(cut_short)?);
-    if header.len() > MOST_HEADER_BYTES || header.matches(['(', '[', '{']).count() > 2 {
-        return Err(Fault::File("it is not a plain array of numbers".into()));
+    let header = String::from_utf8_lossy(header.ok_or_else(FileError::truncated)?);
+    if header.len() > MAX_HEADER_BYTES || header.matches(['(', '[', '{']).count() > 2 {
+        return Err(FileError::Invalid("it is not a plain array of numbers".into()));
     }
     let shape = header.split(['(', '[', ')', ']']).nth(1).unwrap_or_default();
     let mut extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
     match extents.try_fold(1, |count: i64, extent| count.checked_mul(extent.parse::<i32>().ok()?.max(1).into())) {
         Some(_) => Ok(()),
-        None => Err(Fault::File(format!("no array can have its shape, ({})", shape.trim()))),
+        None => Err(FileError::Invalid(format!("no array can have its shape, ({})", shape.trim()))),
     }
 }
 
-fn cut_short() -> Fault {
-    Fault::File("it is cut short".into())
-}
-
 /// Explains a shape whose channels are at the other end from where the input has them.
-fn check_channels(extents: &[usize], input: &Port) -> Result<(), Fault> {
+fn check_channels(extents: &[usize], input: &Port) -> Result<(), FileError> {
     let (&[first, middle, last], [one, two, three]) = (extents, &input.extents[..]) else { return Ok(()) };
     let fits = |declared: &Extent, extent| !matches!(*declared, Extent::Number(number) if number != extent);
     let (rearranged, axes) = match (one, three) {
@@ -84,14 +80,14 @@ fn check_channels(extents: &[usize], input: &Port) -> Result<(), Fault> {
         _ => return Ok(()),
     };
     let rearranged = Port { extents: rearranged.map(Extent::clone).into(), ..input.clone() };
-    Err(Fault::mismatch(
+    Err(FileError::mismatch(
         format!("its NumPy shape ({last}, {middle}, {first}) is the extents {extents:?}, and the input is {input}"),
         format!("declare the input as `{rearranged}`, or save the array as `array.transpose({axes})`"),
     ))
 }
 
 /// The elements as little-endian values of `ty`, in the file's order.
-fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, Fault> {
+fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, FileError> {
     let held = type_name(&file.dtype());
     match (held.as_str(), ty) {
         ("bool", Type::Bool) => convert(file, |value: bool| Ok([value.into()])),
@@ -107,24 +103,24 @@ fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, Fault> {
         ("f32", Type::F32) => convert(file, |value: f32| Ok(value.to_le_bytes())),
         ("f64", Type::F32) => convert(file, |value: f64| Ok((value as f32).to_le_bytes())),
         ("i64", Type::I32) => convert(file, |value: i64| {
-            let misfit = |_| Fault::File(format!("it holds the i64 {value}, which doesn't fit in i32"));
-            i32::try_from(value).map(i32::to_le_bytes).map_err(misfit)
+            let out_of_range = |_| FileError::Invalid(format!("it holds the i64 {value}, which doesn't fit in i32"));
+            i32::try_from(value).map(i32::to_le_bytes).map_err(out_of_range)
         }),
         _ => {
             let cause = format!("it holds {held} values, and the input is declared as {ty}");
-            Err(Fault::mismatch(cause, "convert the data with NumPy's `astype`, or change the declared type"))
+            Err(FileError::mismatch(cause, "convert the data with NumPy's `astype`, or change the declared type"))
         }
     }
 }
 
 fn convert<T: Deserialize, const N: usize>(
     file: File<'_>,
-    to_bytes: impl Fn(T) -> Result<[u8; N], Fault>,
-) -> Result<Vec<u8>, Fault> {
+    to_bytes: impl Fn(T) -> Result<[u8; N], FileError>,
+) -> Result<Vec<u8>, FileError> {
     let mut bytes = Vec::new();
     for value in file.data()? {
         let value = value.map_err(|error| match error.kind() {
-            std::io::ErrorKind::UnexpectedEof => cut_short(),
+            std::io::ErrorKind::UnexpectedEof => FileError::truncated(),
             _ => error.into(),
         })?;
         bytes.extend_from_slice(&to_bytes(value)?);
@@ -149,7 +145,7 @@ fn type_name(dtype: &DType) -> String {
 /// Reorders an array whose bytes have its last dimension innermost.
 fn from_fortran_order(stored: &Array) -> Array {
     Array::from_fn(stored.ty(), stored.extents().to_vec(), |index| {
-        let peel = |(rest, place), &extent| (rest / extent, place * extent + rest % extent);
+        let peel = |(rest, offset), &extent| (rest / extent, offset * extent + rest % extent);
         stored.get(stored.extents().iter().fold((index, 0), peel).1)
     })
 }

@@ -46,7 +46,7 @@ pub mod params {
     }
 }
 
-/// For numbers of the view. One that isn't finite is left out, so that it spoils neither the link nor the viewer.
+/// For the view's numbers. One that isn't finite is dropped, so that it breaks neither the JSON nor the viewer.
 pub mod finite {
     use serde::{Deserialize, Deserializer};
 

@@ -1,8 +1,8 @@
-//! An image as a codec takes or gives it.
+//! A page: one image, as a codec takes or returns it.
 
-use super::fault::Fault;
 use super::samples::{Channel, ChannelMut, Encoding, zeroed};
-use super::tags::{Colour, InkConverter, Tags};
+use crate::error::FileError;
+use crate::tags::{CmykConverter, Colour, Tags};
 
 /// Enough for 134 megapixels of 16-bit RGBA, and little enough for a browser's 4 GiB.
 pub const MAX_DECODED_BYTES: usize = 1 << 30;
@@ -10,10 +10,10 @@ pub const MAX_DECODED_BYTES: usize = 1 << 30;
 /// What the channel after the colours is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Alpha {
-    /// There is none, or it is no transparency.
+    /// There is none, or it isn't alpha.
     None,
     Straight,
-    /// The colours have been multiplied by it.
+    /// Premultiplied.
     Associated,
 }
 
@@ -33,15 +33,15 @@ pub struct Page {
 
 impl Page {
     /// A blank page within the limit on decoded files.
-    pub fn for_decoding(size: [usize; 2], channels: usize, encoding: Encoding) -> Result<Self, Fault> {
+    pub fn for_decoding(size: [usize; 2], channels: usize, encoding: Encoding) -> Result<Self, FileError> {
         check_limit(size, channels * encoding.bytes, 1)?;
         if size.contains(&0) {
-            return Err(Fault::File("it has no pixels".into()));
+            return Err(FileError::Invalid("it has no pixels".into()));
         }
         Self::blank(size, channels, encoding)
     }
 
-    pub fn blank(size: [usize; 2], channels: usize, encoding: Encoding) -> Result<Self, Fault> {
+    pub fn blank(size: [usize; 2], channels: usize, encoding: Encoding) -> Result<Self, FileError> {
         Ok(Self::new(size, channels, encoding, zeroed(&[size[0], size[1], channels, encoding.bytes])?))
     }
 
@@ -65,7 +65,7 @@ impl Page {
         Channel { bytes: &self.bytes, encoding: self.encoding, start: index, strides }
     }
 
-    /// A channel as its orientation says to show it.
+    /// A view of a channel, with the EXIF orientation applied.
     pub fn upright_channel(&self, index: usize) -> Channel<'_> {
         let (mut channel, orientation) = (self.channel(index), self.tags.orientation());
         let is_mirrored = [matches!(orientation, 2 | 3 | 7 | 8), matches!(orientation, 3 | 4 | 6 | 7)];
@@ -84,7 +84,7 @@ impl Page {
         ChannelMut { bytes: &mut self.bytes, encoding, start: index, step: channels, size }
     }
 
-    /// Whether it is grey in fact, as a GIF may be, though its format has only colour.
+    /// Whether every pixel is grey, as may be so in a format that has only colour, such as GIF.
     pub fn is_grey(&self) -> bool {
         let sample = self.encoding.bytes;
         self.colours == 1
@@ -92,24 +92,24 @@ impl Page {
                 .all(|pixel| pixel[..2 * sample] == pixel[sample..3 * sample])
     }
 
-    /// Makes sRGB of a page whose first four channels are the amounts of cyan, magenta, yellow and black.
-    pub fn cmyk_to_srgb(self) -> Result<Self, Fault> {
-        let unusable = |error| Fault::File(format!("its CMYK profile can't be applied ({error})"));
-        let converter = InkConverter::new(&self.tags.colour).map_err(unusable)?;
+    /// Converts a page whose first four channels are CMYK to sRGB.
+    pub fn cmyk_to_srgb(self) -> Result<Self, FileError> {
+        let unusable = |error| FileError::Invalid(format!("its CMYK profile can't be applied ({error})"));
+        let converter = CmykConverter::new(&self.tags.colour).map_err(unusable)?;
         let [width, height] = self.size;
         let blank = Self::blank(self.size, self.channels - 1, self.encoding)?;
         let mut page = Self { colours: 3, alpha: self.alpha, tags: self.tags.clone(), ..blank };
         let (mut row, mut inks, mut rgb) = (vec![0.0; width], vec![[0.0; 4]; width], vec![[0.0; 3]; width]);
         for y in 0..height {
             for ink in 0..4 {
-                self.channel(ink).load_units(y, &mut row);
+                self.channel(ink).load_normalised(y, &mut row);
                 inks.iter_mut().zip(&row).for_each(|(inks, amount)| inks[ink] = amount.clamp(0.0, 1.0) as f32);
             }
             converter.convert(&inks, &mut rgb).map_err(unusable)?;
             for primary in 0..3 {
                 let start = y * width * page.channels + primary;
                 ChannelMut { start, size: [width, 1], ..page.channel_mut(primary) }
-                    .fill_units(|_, row| row.iter_mut().zip(&rgb).for_each(|(to, rgb)| *to = rgb[primary].into()));
+                    .fill_normalised(|_, row| row.iter_mut().zip(&rgb).for_each(|(to, rgb)| *to = rgb[primary].into()));
             }
         }
         (4..self.channels).try_for_each(|extra| page.channel_mut(extra - 1).copy(&self.channel(extra)))?;
@@ -118,16 +118,16 @@ impl Page {
     }
 }
 
-/// Refuses an image by its header, before any work.
-pub fn check_limit([width, height]: [usize; 2], pixel_bytes: usize, pages: usize) -> Result<(), Fault> {
+/// Refuses an image that is too large, from its header alone.
+pub fn check_limit([width, height]: [usize; 2], pixel_bytes: usize, pages: usize) -> Result<(), FileError> {
     if width.saturating_mul(height).saturating_mul(pixel_bytes).saturating_mul(pages) <= MAX_DECODED_BYTES {
         return Ok(());
     }
     let pages = if pages > 1 { format!("{pages} pages of ") } else { String::new() };
-    Err(Fault::File(format!("its {pages}{width} by {height} pixels take {}", past_the_limit())))
+    Err(FileError::Invalid(format!("its {pages}{width} by {height} pixels take {}", limit_phrase())))
 }
 
-pub fn past_the_limit() -> String {
+pub fn limit_phrase() -> String {
     format!("more than the limit of {} GiB", MAX_DECODED_BYTES >> 30)
 }
 
@@ -136,7 +136,7 @@ pub struct Pages<'a> {
     pub count: usize,
     /// "pages", "frames" or "parts".
     pub noun: &'static str,
-    pub decode: Box<dyn FnMut(usize) -> Result<Page, Fault> + 'a>,
+    pub decode: Box<dyn FnMut(usize) -> Result<Page, FileError> + 'a>,
 }
 
 impl<'a> Pages<'a> {
@@ -144,12 +144,12 @@ impl<'a> Pages<'a> {
         Self::frames(1, std::iter::once(Ok(page)))
     }
 
-    /// Of an animation, in which each frame builds on those before it.
-    pub fn frames(count: usize, frames: impl Iterator<Item = Result<Page, Fault>> + 'a) -> Self {
+    /// The frames of an animation, each of which builds on those before it.
+    pub fn frames(count: usize, frames: impl Iterator<Item = Result<Page, FileError>> + 'a) -> Self {
         let mut frames = frames.enumerate();
         let decode = move |wanted: usize| {
             let found = frames.find(|(index, frame)| *index == wanted || frame.is_err());
-            found.ok_or_else(Fault::cut_short)?.1
+            found.ok_or_else(FileError::truncated)?.1
         };
         Self { count, noun: "frames", decode: Box::new(decode) }
     }

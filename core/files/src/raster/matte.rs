@@ -1,19 +1,19 @@
-//! The transparency of a file whose input has no channel for it.
+//! A matte: the alpha of a file whose input has no channel for it.
 
 use tintype_ir::Type;
 use tintype_ir::array::Array;
 
-use super::fault::Fault;
 use super::page::{Alpha, Page};
 use super::samples::{Channel, ChannelMut, Encoding, zeroed};
 use super::shape::{Arrangement, Shape};
+use crate::error::FileError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matte {
-    /// That of the input's array.
+    /// The shape of the input's array.
     pub shape: Shape,
     pub alpha: Alpha,
-    /// That of the file's samples.
+    /// The encoding of the file's samples.
     source: Encoding,
     /// A plane of `f32` for each page, which is empty if the page is opaque.
     planes: Vec<Vec<u8>>,
@@ -21,7 +21,7 @@ pub struct Matte {
 
 impl Matte {
     /// Adds a page's alpha to `matte`, which is made for the first page that is not opaque.
-    pub fn collect(matte: &mut Option<Self>, shape: Shape, index: usize, page: &Page) -> Result<(), Fault> {
+    pub fn collect(matte: &mut Option<Self>, shape: Shape, index: usize, page: &Page) -> Result<(), FileError> {
         let (alpha, [width, height]) = (page.upright_channel(page.colours), shape.size);
         let mut row = vec![0.0; width];
         let is_opaque = (0..height).all(|y| {
@@ -33,7 +33,7 @@ impl Matte {
         }
         let mut plane = zeroed(&[width, height, Encoding::F32.bytes])?;
         ChannelMut { bytes: &mut plane, encoding: Encoding::F32, start: 0, step: 1, size: shape.size }
-            .fill_units(|y, row| alpha.load_units(y, row));
+            .fill_normalised(|y, row| alpha.load_normalised(y, row));
         let planes = vec![Vec::new(); shape.pages];
         matte.get_or_insert(Self { shape, alpha: page.alpha, source: page.encoding, planes }).planes[index] = plane;
         Ok(())
@@ -55,10 +55,10 @@ impl Matte {
         Some(array)
     }
 
-    /// `array` is the input's.
-    pub fn lay_over_white(&self, array: &mut Array) {
+    /// Composites the input's array over white.
+    pub fn composite_over_white(&self, array: &mut Array) {
         let (own, [width, height]) = (Encoding::of(array.ty()), self.shape.size);
-        // Wide integers have the file's numbers, and so its white.
+        // Wide integers aren't rescaled, so their white is the file's.
         let is_exact = own.is_wide() || self.source.is_wide();
         let Encoding { black, white, .. } = if is_exact { self.source } else { own };
         let (mut colour, mut opacity) = (vec![0.0; width], vec![0.0; width]);

@@ -3,10 +3,10 @@
 use half::f16;
 use tintype_ir::Type;
 
-use super::fault::Fault;
+use crate::error::FileError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum SampleFormat {
     Unsigned,
     Signed,
     Float,
@@ -15,79 +15,79 @@ pub enum Class {
 /// How a sample is stored, in little-endian bytes, and which numbers are black and white.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Encoding {
-    pub class: Class,
+    pub class: SampleFormat,
     pub bytes: usize,
     pub black: f64,
     pub white: f64,
 }
 
 impl Encoding {
-    pub const U8: Self = Self::new(Class::Unsigned, 8);
-    pub const U16: Self = Self::new(Class::Unsigned, 16);
-    pub const U32: Self = Self::new(Class::Unsigned, 32);
-    pub const F16: Self = Self::new(Class::Float, 16);
-    pub const F32: Self = Self::new(Class::Float, 32);
+    pub const U8: Self = Self::new(SampleFormat::Unsigned, 8);
+    pub const U16: Self = Self::new(SampleFormat::Unsigned, 16);
+    pub const U32: Self = Self::new(SampleFormat::Unsigned, 32);
+    pub const F16: Self = Self::new(SampleFormat::Float, 16);
+    pub const F32: Self = Self::new(SampleFormat::Float, 32);
 
     /// Samples of 1 to 64 bits, each in the next larger machine type.
-    pub const fn new(class: Class, bits: u32) -> Self {
+    pub const fn new(class: SampleFormat, bits: u32) -> Self {
         let levels = (1u128 << bits) as f64;
         let (black, white) = match class {
-            Class::Unsigned => (0.0, levels - 1.0),
-            Class::Signed if bits > 16 => (0.0, levels / 2.0 - 1.0),
-            Class::Signed => (-levels / 2.0, levels / 2.0 - 1.0),
-            Class::Float => (0.0, 1.0),
+            SampleFormat::Unsigned => (0.0, levels - 1.0),
+            SampleFormat::Signed if bits > 16 => (0.0, levels / 2.0 - 1.0),
+            SampleFormat::Signed => (-levels / 2.0, levels / 2.0 - 1.0),
+            SampleFormat::Float => (0.0, 1.0),
         };
         Self { class, bytes: bits.div_ceil(8).next_power_of_two() as usize, black, white }
     }
 
     pub fn of(ty: Type) -> Self {
         match ty {
-            Type::Bool => Self::new(Class::Unsigned, 1),
-            _ if ty.is_float() => Self::new(Class::Float, ty.bits()),
-            _ if ty.is_signed_integer() => Self::new(Class::Signed, ty.bits()),
-            _ => Self::new(Class::Unsigned, ty.bits()),
+            Type::Bool => Self::new(SampleFormat::Unsigned, 1),
+            _ if ty.is_float() => Self::new(SampleFormat::Float, ty.bits()),
+            _ if ty.is_signed_integer() => Self::new(SampleFormat::Signed, ty.bits()),
+            _ => Self::new(SampleFormat::Unsigned, ty.bits()),
         }
     }
 
-    /// Integers of 32 or 64 bits are counts and labels, not shades, so they are never rescaled.
+    /// Integers of 32 or 64 bits are counts and labels, not intensities, so they are never rescaled.
     pub fn is_wide(self) -> bool {
-        self.class != Class::Float && self.bytes >= 4
+        self.class != SampleFormat::Float && self.bytes >= 4
     }
 
-    pub fn to_unit(self, number: f64) -> f64 {
+    pub fn normalise(self, number: f64) -> f64 {
         (number - self.black) / (self.white - self.black)
     }
 
-    /// Rounds what arithmetic made of integer samples, if they are to be kept as numbers.
+    /// Rounds a value that was computed from integer samples, if it will be stored without rescaling.
     pub fn round_for(self, to: Self, number: f64) -> f64 {
-        if self.class != Class::Float && (self.is_wide() || to.is_wide()) { number.round() } else { number }
+        if self.class != SampleFormat::Float && (self.is_wide() || to.is_wide()) { number.round() } else { number }
     }
 
     /// As in "8-bit unsigned integers".
     fn name(self) -> String {
         let class = ["unsigned integers", "signed integers", "floats"][self.class as usize];
-        let is_bool = self.class == Class::Unsigned && self.white == 1.0;
+        let is_bool = self.class == SampleFormat::Unsigned && self.white == 1.0;
         if is_bool { "booleans".into() } else { format!("{}-bit {class}", self.bytes * 8) }
     }
 
     fn integer_range(self) -> (i128, i128) {
         let levels = 1i128 << (8 * self.bytes);
         match self.class {
-            Class::Signed => (-levels / 2, levels / 2 - 1),
+            SampleFormat::Signed => (-levels / 2, levels / 2 - 1),
             _ if self.is_wide() => (0, levels - 1),
             _ => (0, self.white as i128),
         }
     }
 
-    fn misfit(self, value: impl std::fmt::Display) -> Fault {
-        Fault::mismatch(
+    fn out_of_range(self, value: impl std::fmt::Display) -> FileError {
+        FileError::mismatch(
             format!("it holds the number {value}, which doesn't fit in {}", self.name()),
             "32- and 64-bit integers are never rescaled: use a type or a format that holds them, such as TIFF or .npy",
         )
     }
 }
 
-/// One channel of an image, wherever its samples lie. Positions and strides count samples.
+/// A strided view of one channel of an image. Offsets and strides count samples.
 #[derive(Clone, Copy)]
 pub struct Channel<'a> {
     pub bytes: &'a [u8],
@@ -101,30 +101,30 @@ impl Channel<'_> {
     /// The stored numbers of a row.
     pub fn load(&self, y: usize, row: &mut [f64]) {
         match (self.encoding.class, self.encoding.bytes) {
-            (Class::Unsigned, 1) => self.gather(y, row, |sample| u8::from_le_bytes(sample).into()),
-            (Class::Unsigned, 2) => self.gather(y, row, |sample| u16::from_le_bytes(sample).into()),
-            (Class::Unsigned, 4) => self.gather(y, row, |sample| u32::from_le_bytes(sample).into()),
-            (Class::Unsigned, _) => self.gather(y, row, |sample| u64::from_le_bytes(sample) as f64),
-            (Class::Signed, 1) => self.gather(y, row, |sample| i8::from_le_bytes(sample).into()),
-            (Class::Signed, 2) => self.gather(y, row, |sample| i16::from_le_bytes(sample).into()),
-            (Class::Signed, 4) => self.gather(y, row, |sample| i32::from_le_bytes(sample).into()),
-            (Class::Signed, _) => self.gather(y, row, |sample| i64::from_le_bytes(sample) as f64),
-            (Class::Float, 2) => self.gather(y, row, |sample| f16::from_le_bytes(sample).into()),
-            (Class::Float, 4) => self.gather(y, row, |sample| f32::from_le_bytes(sample).into()),
-            (Class::Float, _) => self.gather(y, row, f64::from_le_bytes),
+            (SampleFormat::Unsigned, 1) => self.gather(y, row, |sample| u8::from_le_bytes(sample).into()),
+            (SampleFormat::Unsigned, 2) => self.gather(y, row, |sample| u16::from_le_bytes(sample).into()),
+            (SampleFormat::Unsigned, 4) => self.gather(y, row, |sample| u32::from_le_bytes(sample).into()),
+            (SampleFormat::Unsigned, _) => self.gather(y, row, |sample| u64::from_le_bytes(sample) as f64),
+            (SampleFormat::Signed, 1) => self.gather(y, row, |sample| i8::from_le_bytes(sample).into()),
+            (SampleFormat::Signed, 2) => self.gather(y, row, |sample| i16::from_le_bytes(sample).into()),
+            (SampleFormat::Signed, 4) => self.gather(y, row, |sample| i32::from_le_bytes(sample).into()),
+            (SampleFormat::Signed, _) => self.gather(y, row, |sample| i64::from_le_bytes(sample) as f64),
+            (SampleFormat::Float, 2) => self.gather(y, row, |sample| f16::from_le_bytes(sample).into()),
+            (SampleFormat::Float, 4) => self.gather(y, row, |sample| f32::from_le_bytes(sample).into()),
+            (SampleFormat::Float, _) => self.gather(y, row, f64::from_le_bytes),
         }
     }
 
-    /// A row from 0 for black to 1 for white.
-    pub fn load_units(&self, y: usize, row: &mut [f64]) {
+    /// A row, normalised from 0 for black to 1 for white.
+    pub fn load_normalised(&self, y: usize, row: &mut [f64]) {
         self.load(y, row);
-        row.iter_mut().for_each(|value| *value = self.encoding.to_unit(*value));
+        row.iter_mut().for_each(|value| *value = self.encoding.normalise(*value));
     }
 
     fn gather<const N: usize, T>(&self, y: usize, row: &mut [T], read: impl Fn([u8; N]) -> T) {
         let (samples, mut at) = (self.bytes.as_chunks().0, self.first(y));
-        for place in row {
-            *place = read(samples[at]);
+        for slot in row {
+            *slot = read(samples[at]);
             at = at.wrapping_add_signed(self.strides[0]);
         }
     }
@@ -134,7 +134,7 @@ impl Channel<'_> {
     }
 }
 
-/// One channel to fill, whose rows follow each other.
+/// A mutable view of one channel, whose rows are contiguous.
 pub struct ChannelMut<'a> {
     pub bytes: &'a mut [u8],
     pub encoding: Encoding,
@@ -146,7 +146,7 @@ pub struct ChannelMut<'a> {
 
 impl ChannelMut<'_> {
     /// Fills the channel from another: rescaled, or as the same numbers if either holds wide integers.
-    pub fn copy(&mut self, from: &Channel<'_>) -> Result<(), Fault> {
+    pub fn copy(&mut self, from: &Channel<'_>) -> Result<(), FileError> {
         let (source, target) = (from.encoding, self.encoding);
         if source == target || source.bytes == 1 && !target.is_wide() {
             match target.bytes {
@@ -162,7 +162,7 @@ impl ChannelMut<'_> {
             let mut row = vec![0; self.size[0]];
             return (0..self.size[1]).try_for_each(|y| {
                 from.gather(y, &mut row, |sample| match source.class {
-                    Class::Signed => i128::from(i64::from_le_bytes(sample)),
+                    SampleFormat::Signed => i128::from(i64::from_le_bytes(sample)),
                     _ => u64::from_le_bytes(sample).into(),
                 });
                 self.store_integers(y, &row)
@@ -172,11 +172,11 @@ impl ChannelMut<'_> {
     }
 
     /// As [`copy`](Self::copy), from rows of numbers that `make` gives in the encoding `source`.
-    pub fn fill(&mut self, source: Encoding, mut make: impl FnMut(usize, &mut [f64])) -> Result<(), Fault> {
+    pub fn fill(&mut self, source: Encoding, mut make: impl FnMut(usize, &mut [f64])) -> Result<(), FileError> {
         if !source.is_wide() && !self.encoding.is_wide() {
-            self.fill_units(|y, row| {
+            self.fill_normalised(|y, row| {
                 make(y, row);
-                row.iter_mut().for_each(|value| *value = source.to_unit(*value));
+                row.iter_mut().for_each(|value| *value = source.normalise(*value));
             });
             return Ok(());
         }
@@ -184,18 +184,18 @@ impl ChannelMut<'_> {
         (0..self.size[1]).try_for_each(|y| {
             make(y, &mut row);
             match row.iter().find(|&&value| value as i128 as f64 != value) {
-                Some(fraction) => Err(self.encoding.misfit(fraction)),
+                Some(fraction) => Err(self.encoding.out_of_range(fraction)),
                 None => self.store_integers(y, &row.iter().map(|&value| value as i128).collect::<Vec<_>>()),
             }
         })
     }
 
-    /// Fills the channel with rows from 0 for black to 1 for white. Only a float goes beyond them.
-    pub fn fill_units(&mut self, mut make: impl FnMut(usize, &mut [f64])) {
+    /// Fills the channel with normalised rows, from 0 for black to 1 for white. Only floats are not clamped to that.
+    pub fn fill_normalised(&mut self, mut make: impl FnMut(usize, &mut [f64])) {
         let mut row = vec![0.0; self.size[0]];
         for y in 0..self.size[1] {
             make(y, &mut row);
-            self.store_units(y, &row);
+            self.store_normalised(y, &row);
         }
     }
 
@@ -204,17 +204,19 @@ impl ChannelMut<'_> {
         match (self.encoding.is_wide(), self.encoding.bytes) {
             (true, 4) => self.scatter(y, row, |number| (number.round() as i64 as u32).to_le_bytes()),
             (true, _) => self.scatter(y, row, |number| (number.round() as i128 as u64).to_le_bytes()),
-            _ => self.store_units(y, &row.iter().map(|&number| self.encoding.to_unit(number)).collect::<Vec<_>>()),
+            _ => {
+                self.store_normalised(y, &row.iter().map(|&number| self.encoding.normalise(number)).collect::<Vec<_>>())
+            }
         }
     }
 
-    fn store_units(&mut self, y: usize, row: &[f64]) {
+    fn store_normalised(&mut self, y: usize, row: &[f64]) {
         let Encoding { class, bytes, black, white } = self.encoding;
         let level = |unit: f64| black as i64 + (unit.clamp(0.0, 1.0) * (white - black) + 0.5) as i64;
         match (class, bytes) {
-            (Class::Float, 2) => self.scatter(y, row, |unit| f16::from_f64(unit).to_le_bytes()),
-            (Class::Float, 4) => self.scatter(y, row, |unit| (unit as f32).to_le_bytes()),
-            (Class::Float, _) => self.scatter(y, row, f64::to_le_bytes),
+            (SampleFormat::Float, 2) => self.scatter(y, row, |unit| f16::from_f64(unit).to_le_bytes()),
+            (SampleFormat::Float, 4) => self.scatter(y, row, |unit| (unit as f32).to_le_bytes()),
+            (SampleFormat::Float, _) => self.scatter(y, row, f64::to_le_bytes),
             (_, 1) => self.scatter(y, row, |unit| [level(unit) as u8]),
             (_, 2) => self.scatter(y, row, |unit| (level(unit) as u16).to_le_bytes()),
             (_, 4) => self.scatter(y, row, |unit| (level(unit) as u32).to_le_bytes()),
@@ -228,20 +230,20 @@ impl ChannelMut<'_> {
         Channel { bytes: self.bytes, encoding: self.encoding, start: self.start, strides }
     }
 
-    fn store_integers(&mut self, y: usize, row: &[i128]) -> Result<(), Fault> {
+    fn store_integers(&mut self, y: usize, row: &[i128]) -> Result<(), FileError> {
         let Encoding { class, bytes, .. } = self.encoding;
         let (low, high) = self.encoding.integer_range();
         let fits = |value: i128| match (class, bytes) {
-            (Class::Float, 2) => f16::from_f64(value as f64).to_f64() as i128 == value,
-            (Class::Float, _) => value as f32 as i128 == value,
+            (SampleFormat::Float, 2) => f16::from_f64(value as f64).to_f64() as i128 == value,
+            (SampleFormat::Float, _) => value as f32 as i128 == value,
             _ => (low..=high).contains(&value),
         };
         if let Some(value) = row.iter().find(|&&value| !fits(value)) {
-            return Err(self.encoding.misfit(value));
+            return Err(self.encoding.out_of_range(value));
         }
         match (class, bytes) {
-            (Class::Float, 2) => self.scatter(y, row, |value| f16::from_f64(value as f64).to_le_bytes()),
-            (Class::Float, _) => self.scatter(y, row, |value| (value as f32).to_le_bytes()),
+            (SampleFormat::Float, 2) => self.scatter(y, row, |value| f16::from_f64(value as f64).to_le_bytes()),
+            (SampleFormat::Float, _) => self.scatter(y, row, |value| (value as f32).to_le_bytes()),
             (_, 1) => self.scatter(y, row, |value| [value as u8]),
             (_, 2) => self.scatter(y, row, |value| (value as u16).to_le_bytes()),
             (_, 4) => self.scatter(y, row, |value| (value as u32).to_le_bytes()),
@@ -257,7 +259,7 @@ impl ChannelMut<'_> {
             let every_byte: [u8; 256] = std::array::from_fn(|byte| byte as u8);
             let levels = Channel { bytes: &every_byte, start: 0, strides: [1, 0], ..*from };
             ChannelMut { bytes: table.as_flattened_mut(), encoding: self.encoding, start: 0, step: 1, size: [256, 1] }
-                .fill_units(|y, row| levels.load_units(y, row));
+                .fill_normalised(|y, row| levels.load_normalised(y, row));
         }
         let mut row = vec![[0; N]; self.size[0]];
         for y in 0..self.size[1] {
@@ -280,8 +282,8 @@ impl ChannelMut<'_> {
 }
 
 /// Zeros for the product of `factors` bytes, or an error where an allocation would abort.
-pub fn zeroed(factors: &[usize]) -> Result<Vec<u8>, Fault> {
+pub fn zeroed(factors: &[usize]) -> Result<Vec<u8>, FileError> {
     let length = factors.iter().try_fold(1usize, |length, &factor| length.checked_mul(factor));
     let bytes = length.and_then(|length| bytemuck::try_zeroed_vec(length).ok());
-    bytes.ok_or_else(|| Fault::File("there is not enough memory for its pixels".into()))
+    bytes.ok_or_else(|| FileError::Invalid("there is not enough memory for its pixels".into()))
 }

@@ -1,16 +1,16 @@
-//! Where an array has an image's pixels, channels and pages.
+//! How an image's pixels, channels and pages are laid out in an array.
 
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
 
-use super::fault::Fault;
 use super::samples::{Channel, ChannelMut, Encoding, zeroed};
+use crate::error::FileError;
 
 pub const MAX_CHANNELS: usize = 4;
 pub const SHAPES: &str = "an image is [W, H], [W, H, C] with up to 4 channels, or [C, W, H] with a number up to 4 for \
                           C; a grey stack is [W, H, Z], and a colour one has its pages in a fourth dimension";
 
-/// What a declaration's dimensions are.
+/// The roles of a declaration's dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrangement {
     /// `[W, H]`
@@ -51,7 +51,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// `stack` is the extent that an input's grey pages went into, which stays pages even if they are few.
+    /// `stack` is the extent that an input's grey pages went into. It still means pages on an output, even if it is 4
+    /// or less.
     pub fn of_output(output: &Port, extents: &[usize], stack: Option<&Extent>) -> Option<Self> {
         use Arrangement::*;
         let follows_stack =
@@ -73,7 +74,7 @@ impl Shape {
     }
 
     /// An array of zeros, with a last dimension of pages if `rank` is 4.
-    pub fn blank(self, ty: Type, rank: usize) -> Result<Array, Fault> {
+    pub fn blank(self, ty: Type, rank: usize) -> Result<Array, FileError> {
         let Self { size: [width, height], channels, pages, .. } = self;
         let all = match self.arrangement {
             Arrangement::Interleaved => [channels, width, height, pages],
@@ -94,18 +95,18 @@ impl Shape {
     }
 
     pub fn channel(self, array: &Array, page: usize, channel: usize) -> Channel<'_> {
-        let (start, step) = self.place(page, channel);
+        let (start, step) = self.offset_and_step(page, channel);
         let strides = [step, step * self.size[0]].map(|stride| stride as isize);
         Channel { bytes: array.bytes(), encoding: Encoding::of(array.ty()), start, strides }
     }
 
     pub fn channel_mut(self, array: &mut Array, page: usize, channel: usize) -> ChannelMut<'_> {
-        let ((start, step), encoding) = (self.place(page, channel), Encoding::of(array.ty()));
+        let ((start, step), encoding) = (self.offset_and_step(page, channel), Encoding::of(array.ty()));
         ChannelMut { bytes: array.bytes_mut(), encoding, start, step, size: self.size }
     }
 
     /// A channel's first element, and the step from pixel to pixel.
-    fn place(self, page: usize, channel: usize) -> (usize, usize) {
+    fn offset_and_step(self, page: usize, channel: usize) -> (usize, usize) {
         let pixels = self.size[0] * self.size[1];
         let first = page * pixels * self.channels;
         match self.arrangement {

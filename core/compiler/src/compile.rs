@@ -47,6 +47,11 @@ impl Compiled {
     pub fn schedule(&self) -> String {
         self.placed.print()
     }
+
+    /// How many times lowering started a kernel again because an assumption about it proved wrong.
+    pub fn lowering_restarts(&self) -> usize {
+        self.metadata.restarts
+    }
 }
 
 /// A schedule that meets a bug in the compiler gives way to another, with a warning.
@@ -114,7 +119,7 @@ fn replace_schedule(
     match compile(pipeline, arguments, &Options { target: *target, schedule: ScheduleChoice::Auto }) {
         // It was too large to be lowered, so nothing shows that it does better.
         Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
-        Ok(mut compiled) if lower::portability_problem(&compiled.plan, &compiled.placed, target).is_none() => {
+        Ok(mut compiled) if lower::portability_problem(&compiled.plan, &compiled.metadata, target).is_none() => {
             let warning =
                 Diagnostic::schedule(obstacle.span, "the automatic schedule is used in place of the written one")
                     .into_warning();
@@ -181,7 +186,7 @@ fn finish(
     let (plan, metadata) =
         if partition::only_places(&placed, target) { Default::default() } else { lower(&placed, target)? };
     let mut warnings = placed.warnings.clone();
-    if let Some(obstacle) = lower::portability_problem(&plan, &placed, target) {
+    if let Some(obstacle) = lower::portability_problem(&plan, &metadata, target) {
         match instead(&obstacle)? {
             Some(other) => return Ok(other),
             None if obstacle.severity == Severity::Error => return Err(obstacle),

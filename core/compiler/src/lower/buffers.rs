@@ -1,34 +1,43 @@
-//! The plan's buffers, and where in them each input, table and root Func lies.
+//! Buffer assignment: the plan's buffers, and the layout of each input, table and root Func in them.
+//!
+//! Every buffer fits in one binding. Intermediates don't share memory yet: that is decided later, from their liveness.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::interval::{Interval, Region, region_of};
+use tintype_ir::{ExprId, FuncId, Source, evaluate};
+use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Messages, Role, SitePart, Target};
 
 use super::analysis::Analysis;
 use crate::schedule::{PlacedSchedule, Placement};
-use index_vec::IndexVec;
-use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::evaluate;
-use tintype_ir::interval::{Region, region_of};
-use tintype_ir::{ExprId, FuncId, Source};
-use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, Messages, Role, SitePart, Target};
 
-/// A Func in device memory. A tuple's parts lie one after another, so that it takes one binding.
-pub struct Resident {
+/// A Func in device memory. A tuple's components lie one after another, so that it takes one binding.
+pub struct FuncBuffer {
     pub buffer: BufferId,
     pub region: Region,
-    /// Each part's layout, in storage order, and its first word.
-    pub parts: Vec<(Layout, i64)>,
-    /// The parts that are long float totals, each with a buffer that only the Func's own kernels bind.
+    /// Each component's layout, in storage order, and its first word.
+    pub components: Vec<(Layout, i64)>,
+    /// The components that are compensated sums, each with a buffer of residuals that only the Func's own kernels bind.
     pub residuals: Vec<(usize, BufferId)>,
+}
+
+/// A copy of all of `from` into `to`.
+#[derive(Clone, Copy)]
+pub struct BufferCopy {
+    pub from: BufferId,
+    pub to: BufferId,
+    pub offset_bytes: u64,
 }
 
 #[derive(Default)]
 pub struct Buffers {
-    pub all: IndexVec<BufferId, Buffer>,
-    pub residents: FxHashMap<FuncId, Resident>,
-    pub log: Option<Log>,
-    counters: Option<BufferId>,
-    /// By Func.
-    residual_parts: FxHashMap<FuncId, Vec<usize>>,
+    all: IndexVec<BufferId, Buffer>,
+    funcs: FxHashMap<FuncId, FuncBuffer>,
+    log: Option<Log>,
+    loop_counters: Option<BufferId>,
+    /// By Func: the components whose residuals are stored.
+    compensated: FxHashMap<FuncId, Vec<usize>>,
 }
 
 impl Buffers {
@@ -37,8 +46,8 @@ impl Buffers {
         let region = |extents: &[ExprId]| {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
         };
-        let residual_parts = placed.order.iter().map(|&func| (func, analysis.residual_parts(placed, func))).collect();
-        let mut buffers = Buffers { residual_parts, ..Buffers::default() };
+        let compensated = placed.order.iter().map(|&func| (func, analysis.stored_residuals(func))).collect();
+        let mut buffers = Buffers { compensated, ..Buffers::default() };
         for (index, (func, input)) in pipeline.inputs().enumerate() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
@@ -57,31 +66,85 @@ impl Buffers {
             }
             buffers.check_size(placed, func, target)?;
         }
-        if !analysis.report_numbers.is_empty() {
-            buffers.add_log(analysis);
+        if let Some(sites) = analysis.log_sites().if_used() {
+            buffers.add_log(sites);
         }
         let nests = placed.order.iter().flat_map(|&func| &schedule.of(func).nests);
         let bytes = (4 * nests.map(|nest| nest.dispatched as u64).sum::<u64>()).next_multiple_of(16);
-        buffers.counters =
+        buffers.loop_counters =
             (bytes > 0).then(|| buffers.all.push(Buffer { name: "steps".into(), bytes, role: Role::Intermediate }));
         Ok(buffers)
     }
 
-    /// The number of the present step of each loop that takes dispatches, from the outermost.
-    pub fn counters(&self) -> BufferId {
-        self.counters.expect("only a plan with such loops counts steps")
+    pub fn get(&self, buffer: BufferId) -> &Buffer {
+        &self.all[buffer]
     }
 
-    /// Gives a stepped Func a buffer for a tile of these extents.
-    pub fn add_tile(
+    pub fn of_func(&self, func: FuncId) -> Option<&FuncBuffer> {
+        self.funcs.get(&func)
+    }
+
+    pub fn log(&self) -> &Log {
+        self.log.as_ref().expect("a pipeline that prints or requires has a log")
+    }
+
+    /// Holds the index of each enclosing dispatch loop, outermost first.
+    pub fn loop_counters(&self) -> BufferId {
+        self.loop_counters.expect("a plan with dispatch loops has counters")
+    }
+
+    /// For passes that add buffers of their own.
+    pub fn all_mut(&mut self) -> &mut IndexVec<BufferId, Buffer> {
+        &mut self.all
+    }
+
+    pub fn finish(self) -> (IndexVec<BufferId, Buffer>, Option<Log>) {
+        (self.all, self.log)
+    }
+
+    /// Gives a Func that is stored at a dispatch loop a buffer for one iteration's realization.
+    pub fn add_realization(
         &mut self,
         placed: &PlacedSchedule,
         func: FuncId,
-        extents: &[usize],
+        extents: &[i64],
         target: &Target,
     ) -> Result<BufferId, Diagnostic> {
-        let buffer = self.add(placed, func, region_of(extents), |_| Role::Intermediate);
+        let region = extents.iter().map(|&extent| Interval::from_extent(0, extent)).collect();
+        let buffer = self.add(placed, func, region, |_| Role::Intermediate);
         self.check_size(placed, func, target).map(|()| buffer)
+    }
+
+    /// Concatenates the smallest buffers that `kernel` only reads, until it needs at most `max_bindings`.
+    pub fn concatenate_inputs(
+        &mut self,
+        kernel: &Kernel,
+        max_bindings: u32,
+        target: &Target,
+        span: Span,
+    ) -> Result<Vec<BufferCopy>, Diagnostic> {
+        let mut excess = kernel.bindings().count().saturating_sub(max_bindings as usize);
+        let mut read_only: Vec<BufferId> = kernel
+            .bindings()
+            .filter(|&(buffer, writable)| !writable && Some(buffer) != self.loop_counters)
+            .map(|(buffer, _)| buffer)
+            .collect();
+        read_only.sort_by_key(|&buffer| self.all[buffer].bytes);
+        let (mut copies, mut rest) = (Vec::new(), read_only.as_slice());
+        while excess > 0 {
+            let bytes = |group: &[BufferId]| group.iter().map(|&buffer| self.all[buffer].bytes).sum::<u64>();
+            let fits = |&count: &usize| bytes(&rest[..count]) <= max_buffer_bytes(target);
+            let Some(count) = (2..=rest.len().min(excess + 1)).take_while(fits).last() else {
+                let message = format!("`{}` reads more data than the device can bind at once", kernel.name);
+                return Err(Diagnostic::limit(span, message).hint("use smaller sizes, or a device with larger limits"));
+            };
+            let offsets: Vec<u64> = (0..=count).map(|before| bytes(&rest[..before])).collect();
+            let to = self.all.push(Buffer { name: "gathered".into(), bytes: offsets[count], role: Role::Intermediate });
+            let group = rest[..count].iter().zip(offsets);
+            copies.extend(group.map(|(&from, offset_bytes)| BufferCopy { from, to, offset_bytes }));
+            (excess, rest) = (excess - (count - 1), &rest[count..]);
+        }
+        Ok(copies)
     }
 
     fn add(
@@ -93,31 +156,31 @@ impl Buffers {
     ) -> BufferId {
         let order = &placed.schedule.of(func).storage_order;
         let extents: Vec<u64> = order.iter().map(|&dimension| region[dimension].extent() as u64).collect();
-        let (mut parts, mut bytes) = (Vec::new(), 0u64);
+        let (mut components, mut bytes) = (Vec::new(), 0u64);
         for &ty in &placed.schedule.func(func).types {
             let layout = Layout::new(ty, extents.clone());
             let start = bytes;
             bytes = bytes.saturating_add(layout.bytes());
-            parts.push((layout, (start / 4) as i64));
+            components.push((layout, (start / 4) as i64));
         }
         let name = placed.schedule.func(func).debug_name().to_owned();
-        let buffer = self.all.push(Buffer { name: name.clone(), bytes, role: role(parts[0].0.clone()) });
-        let residual = |&part: &usize| {
-            let (name, bytes) = (format!("{name}.residual"), parts[part].0.bytes());
-            (part, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
+        let buffer = self.all.push(Buffer { name: name.clone(), bytes, role: role(components[0].0.clone()) });
+        let residual = |&component: &usize| {
+            let (name, bytes) = (format!("{name}.residual"), components[component].0.bytes());
+            (component, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
         };
-        let residuals = self.residual_parts.get(&func).into_iter().flatten().map(residual).collect();
-        self.residents.insert(func, Resident { buffer, region, parts, residuals });
+        let residuals = self.compensated.get(&func).into_iter().flatten().map(residual).collect();
+        self.funcs.insert(func, FuncBuffer { buffer, region, components, residuals });
         buffer
     }
 
     fn check_size(&self, placed: &PlacedSchedule, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
-        let Some(resident) = self.residents.get(&func) else { return Ok(()) };
-        let (buffer, limit) = (&self.all[resident.buffer], usable_bytes(target));
+        let Some(stored) = self.of_func(func) else { return Ok(()) };
+        let (buffer, limit) = (&self.all[stored.buffer], max_buffer_bytes(target));
         if buffer.bytes <= limit {
             return Ok(());
         }
-        let extents: Vec<String> = resident.region.iter().map(|range| range.extent().to_string()).collect();
+        let extents: Vec<String> = stored.region.iter().map(|range| range.extent().to_string()).collect();
         let (name, mebibytes) = (placed.schedule.name(func), buffer.bytes.div_ceil(1 << 20));
         let message = format!(
             "`{name}` is [{}] and takes {mebibytes} MiB, but the device binds at most {} MiB at once",
@@ -132,51 +195,18 @@ impl Buffers {
         }))
     }
 
-    fn add_log(&mut self, analysis: &Analysis) {
+    fn add_log(&mut self, sites: &[LogSite]) {
         let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
-        let values = |parts: &[SitePart]| parts.iter().map(words).sum::<u32>();
-        let Some(most_values) = analysis.report_sites.iter().map(|site| values(&site.parts)).max() else { return };
-        let (record_words, capacity) = (most_values + 1, Messages::PRINT_LIMIT);
+        let max_value_words = sites.iter().map(|site| site.parts.iter().map(words).sum::<u32>()).max().unwrap_or(0);
+        let (record_words, capacity) = (max_value_words + 1, Messages::PRINT_LIMIT);
         let words = u64::from(Log::HEADER_WORDS) + u64::from(capacity + 1) * u64::from(record_words);
         let buffer =
             self.all.push(Buffer { name: "messages".into(), bytes: (words * 4).next_multiple_of(16), role: Role::Log });
-        self.log = Some(Log { buffer, sites: analysis.report_sites.clone(), record_words, capacity });
-    }
-
-    /// Plans copies of the smallest buffers that `kernel` reads into shared ones, until its bindings fit.
-    /// Each is a source, a destination and an offset in bytes.
-    pub fn gather(
-        &mut self,
-        kernel: &Kernel,
-        target: &Target,
-        span: Span,
-    ) -> Result<Vec<(BufferId, BufferId, u64)>, Diagnostic> {
-        let mut excess = kernel.bindings().count().saturating_sub(target.limits.storage_bindings as usize);
-        let mut readable: Vec<BufferId> = kernel
-            .bindings()
-            .filter(|binding| !binding.1 && Some(binding.0) != self.counters)
-            .map(|binding| binding.0)
-            .collect();
-        readable.sort_by_key(|&buffer| self.all[buffer].bytes);
-        let (mut copies, mut rest) = (Vec::new(), readable.as_slice());
-        while excess > 0 {
-            let bytes = |group: &[BufferId]| group.iter().map(|&buffer| self.all[buffer].bytes).sum::<u64>();
-            let fits = |&count: &usize| bytes(&rest[..count]) <= usable_bytes(target);
-            let Some(count) = (2..=rest.len().min(excess + 1)).take_while(fits).last() else {
-                let message = format!("`{}` reads more data than the device can bind at once", kernel.name);
-                return Err(Diagnostic::limit(span, message).hint("use smaller sizes, or a device with larger limits"));
-            };
-            let offsets: Vec<u64> = (0..=count).map(|before| bytes(&rest[..before])).collect();
-            let shared =
-                self.all.push(Buffer { name: "gathered".into(), bytes: offsets[count], role: Role::Intermediate });
-            copies.extend(rest[..count].iter().zip(offsets).map(|(&buffer, offset)| (buffer, shared, offset)));
-            (excess, rest) = (excess - (count - 1), &rest[count..]);
-        }
-        Ok(copies)
+        self.log = Some(Log { buffer, sites: sites.to_vec(), record_words, capacity });
     }
 }
 
 /// Offsets are `i32`s, counted in elements as small as a byte.
-fn usable_bytes(target: &Target) -> u64 {
+fn max_buffer_bytes(target: &Target) -> u64 {
     target.limits.binding_bytes.min(i32::MAX as u64)
 }

@@ -1,14 +1,18 @@
-//! What lowering found out on the way, kept for [`explain`](crate::explain).
+//! What lowering decided that the plan doesn't record, for explanations and diagnostics.
 
 use rustc_hash::FxHashMap;
-
 use tintype_ir::FuncId;
+use tintype_ir::diagnostic::Span;
 use tintype_plan::Space;
 
-/// The sizes that lowering arrived at.
 #[derive(Clone, Default)]
 pub struct Metadata {
-    /// Of each stage's axes.
+    /// By Func and stage: the extent of each axis of its loop nest.
     pub loop_extents: FxHashMap<(FuncId, usize), Vec<i64>>,
+    /// The memory space and the extents of each Func that is realized inside a loop.
     pub allocations: FxHashMap<FuncId, (Space, Vec<i64>)>,
+    /// By kernel: the definition of the Func that it computes.
+    pub kernel_spans: Vec<Span>,
+    /// How many times a kernel was lowered again, over all kernels.
+    pub restarts: usize,
 }

@@ -17,6 +17,7 @@ mod pasting;
 mod platforms;
 mod proofs;
 mod refusals;
+mod restarts;
 mod schedules;
 mod sketch;
 mod tiles;

@@ -280,6 +280,13 @@ pub struct Repairs {
     pub zeros: Vec<ValueId>,
 }
 
+impl Memory {
+    /// The workgroup memory that it takes, as WebGPU counts it: rounded up to 16 bytes.
+    pub fn workgroup_bytes(&self) -> u64 {
+        if self.space == Space::Workgroup { (u64::from(self.words) * 4).next_multiple_of(16) } else { 0 }
+    }
+}
+
 impl Kernel {
     /// The buffers that it binds, in order, and whether it writes each.
     pub fn bindings(&self) -> impl Iterator<Item = (BufferId, bool)> {
@@ -289,10 +296,8 @@ impl Kernel {
         })
     }
 
-    /// As WebGPU counts it: each array rounded up to 16 bytes.
     pub fn workgroup_bytes(&self) -> u64 {
-        let shared = self.memories.iter().filter(|memory| memory.space == Space::Workgroup);
-        shared.map(|memory| (u64::from(memory.words) * 4).next_multiple_of(16)).sum()
+        self.memories.iter().map(Memory::workgroup_bytes).sum()
     }
 
     pub fn workgroup_arrays(&self) -> impl Iterator<Item = MemoryId> {

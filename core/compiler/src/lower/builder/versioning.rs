@@ -1,0 +1,101 @@
+//! Finds the condition for loop versioning: that a thread's points lie in the interior, away from every boundary.
+//!
+//! While the general version is built, each comparison that doesn't fold is noted if it nearly always goes one way.
+//! The conjunction of those outcomes guards a second version, in which they do fold. Halide's loop partitioning has the
+//! same aim, but needs `likely` annotations, and splits a loop's range instead of branching.
+
+use tintype_plan::{Binary, Op, ValueId};
+
+use super::Builder;
+use super::affine::Affine;
+use super::constraints::Constraint;
+use super::range::meet;
+
+/// The fraction of its range over which a comparison must go one way to count as likely.
+const LIKELY: f64 = 0.7;
+/// How many nested clamps are looked through.
+const MAX_CLAMP_DEPTH: u32 = 4;
+
+/// The likely outcomes found so far in the general version.
+pub struct Versioning {
+    /// Values from this one on are defined inside the versioned code, so its condition can't use them.
+    first_inner: ValueId,
+    /// The versioned code has barriers, so all of a workgroup's threads must take the same version.
+    must_be_uniform: bool,
+    likely: Vec<Constraint>,
+}
+
+impl Builder {
+    pub fn begin_versioning(&mut self, must_be_uniform: bool) {
+        self.versioning = Some(Versioning {
+            first_inner: ValueId::from_index(self.values.len()),
+            must_be_uniform,
+            likely: Vec::new(),
+        });
+    }
+
+    pub fn suspend_versioning(&mut self) -> Option<Versioning> {
+        self.versioning.take()
+    }
+
+    pub fn resume_versioning(&mut self, versioning: Option<Versioning>) {
+        self.versioning = versioning;
+    }
+
+    /// Emits the condition for the interior. It is constant if there is nothing to gain.
+    pub fn end_versioning(&mut self) -> ValueId {
+        let mut interior = self.boolean(true);
+        for constraint in self.versioning.take().map_or(Vec::new(), |versioning| versioning.likely) {
+            // A constraint may bound its form from both sides.
+            if self.likelihood(&constraint) >= LIKELY * LIKELY {
+                let holds = self.condition_for(&constraint);
+                interior = self.and(interior, holds);
+            }
+        }
+        interior
+    }
+
+    /// Notes a comparison whose outcomes are `difference <= 0` and `difference >= margin`.
+    pub(super) fn note_comparison(&mut self, difference: &Affine, margin: i64) {
+        let Some(Versioning { first_inner, must_be_uniform, .. }) = self.versioning else { return };
+        let difference = self.without_clamps(difference, first_inner, MAX_CLAMP_DEPTH);
+        let outer = difference.only(|atom, _| {
+            atom < first_inner && !self.info(atom).is_data_dependent && !(must_be_uniform && self.is_varying(atom))
+        });
+        let Some(inner) = self.exact_range(&difference.plus(&outer, -1)).filter(|_| !outer.terms.is_empty()) else {
+            return;
+        };
+        let cases = [outer.clone().offset(inner.hi), outer.scaled(-1).offset(margin - inner.lo)];
+        let likely =
+            cases.iter().map(Constraint::at_most_zero).find(|constraint| self.likelihood(constraint) >= LIKELY);
+        if let (Some(constraint), Some(versioning)) = (likely, &mut self.versioning) {
+            match versioning.likely.iter_mut().find(|earlier| earlier.form == constraint.form) {
+                Some(earlier) => earlier.range = meet(earlier.range, constraint.range),
+                None => versioning.likely.push(constraint),
+            }
+        }
+    }
+
+    /// What `form` equals where no clamp takes effect.
+    fn without_clamps(&self, form: &Affine, first_inner: ValueId, depth: u32) -> Affine {
+        let mut result = Affine::constant(form.constant);
+        for &(atom, by) in &form.terms {
+            let unclamped = match self.values[atom].op {
+                Op::Binary(Binary::Min | Binary::Max, value, limit)
+                    if depth > 0 && atom >= first_inner && self.is_const(limit) =>
+                {
+                    self.without_clamps(&self.affine(value), first_inner, depth - 1)
+                }
+                _ => Affine::atom(atom),
+            };
+            result = result.plus(&unclamped, by);
+        }
+        result
+    }
+
+    /// The fraction of its form's range that satisfies `constraint`.
+    fn likelihood(&self, constraint: &Constraint) -> f64 {
+        let Some(all) = self.exact_range(&constraint.form) else { return 0.0 };
+        (all.hi.min(constraint.range.hi) - all.lo.max(constraint.range.lo) + 1) as f64 / all.extent() as f64
+    }
+}

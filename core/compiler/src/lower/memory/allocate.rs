@@ -1,0 +1,143 @@
+//! Declares memories: bindings of buffers, and arrays in workgroup or private memory.
+//!
+//! A realization that doesn't fit in its memory space is an error at the directive that placed it.
+
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::interval::Interval;
+use tintype_ir::{FuncId, LoopKind, Type};
+use tintype_plan::{Buffer, BufferId, Layout, Limits, Memory, MemoryId, Shape, Space, Word};
+
+use super::Access;
+use crate::lower::builder::Values;
+use crate::lower::legalize::register_word;
+use crate::lower::storage::{Component, MemoryKey, Storage, StoredRange, memory_word};
+use crate::schedule::Schedule;
+
+impl Access<'_> {
+    /// Declares the memory for `key`, or grows it to `words`.
+    pub fn declare(&mut self, key: MemoryKey, name: &str, space: Space, element: Word, words: i64) -> MemoryId {
+        let element = if self.assumptions.is_held_as_integers(key) { Word::U32 } else { element };
+        let declare =
+            || self.build.declare(Memory { name: name.into(), space, element, shape: Shape::Scalar, words: 1 });
+        let memory = *self.memories.declared.entry(key).or_insert_with(declare);
+        let declared = &mut self.build.memory_mut(memory).words;
+        *declared = (*declared).max(words.try_into().unwrap_or(u32::MAX));
+        memory
+    }
+
+    pub fn bind_buffer(&mut self, buffer: BufferId, element: Word, writable: bool) -> MemoryId {
+        let Buffer { name, bytes, .. } = self.cx.buffers.get(buffer);
+        self.declare(MemoryKey::Buffer(buffer), name, Space::Global { buffer, writable }, element, *bytes as i64 / 4)
+    }
+
+    /// `count` private elements, addressed by a component's `start` and no indices.
+    pub fn declare_variables(&mut self, key: MemoryKey, name: &str, ty: Type, count: i64) -> Component {
+        self.declare_unpacked(key, name, Space::Private, ty, Vec::new(), count)
+    }
+
+    /// The storage of a Func that has a buffer. That starts at its region's first point, unless `origins` are given.
+    pub fn bind_func(&mut self, func: FuncId, writable: bool, origins: Option<Values>) -> Storage {
+        let stored = self.cx.buffers.of_func(func).expect("the Func has a buffer");
+        let (order, copy) = (&self.cx.schedule.of(func).storage_order, self.assumptions.copy_of(stored.buffer));
+        let (buffer, first_word) = copy.unwrap_or((stored.buffer, 0));
+        let element = match self.cx.pipeline.funcs[func].types[..] {
+            [ty] if ty.bytes() == 4 && copy.is_none() => register_word(ty),
+            _ => Word::U32,
+        };
+        let memory = self.bind_buffer(buffer, element, writable);
+        let component = |buffer: BufferId, memory: MemoryId, layout: &Layout, first_word: i64| {
+            let (ty, mut strides) = (layout.ty(), vec![0; order.len()]);
+            order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
+            let (per_word, start) = ((4 / ty.bytes() as i64).max(1), first_word * 4 / ty.bytes() as i64);
+            Component { key: MemoryKey::Buffer(buffer), memory, ty, per_word, start, strides }
+        };
+        let own = stored.components.iter().map(|(layout, word)| component(buffer, memory, layout, first_word + word));
+        let mut components: Vec<Component> = own.collect();
+        // Consumers need only the values.
+        let residuals = if writable { &stored.residuals[..] } else { &[] };
+        for &(of, buffer) in residuals {
+            components.push(component(buffer, self.bind_buffer(buffer, Word::F32, true), &stored.components[of].0, 0));
+        }
+        let range = |(dimension, range): (usize, &Interval)| {
+            let origin = origins.as_ref().map_or_else(|| self.build.int(range.lo), |origins| origins[dimension]);
+            StoredRange { origin, count: range.extent(), is_folded: false }
+        };
+        Storage {
+            ranges: stored.region.iter().enumerate().map(range).collect(),
+            space: self.build.memory(memory).space,
+            components,
+            residual_of: residuals.iter().map(|residual| residual.0).collect(),
+            padded_row: stored.components[0].0.padded_dimension().map(|last| order[..=last].to_vec()),
+        }
+    }
+
+    /// Storage for `func` in workgroup or private memory. Vectorized Funcs in the former get padded rows.
+    pub fn allocate(&mut self, func: FuncId, space: Space, ranges: Vec<StoredRange>) -> Result<Storage, Diagnostic> {
+        let (schedule, definition) = (self.cx.schedule.of(func), &self.cx.pipeline.funcs[func]);
+        let is_vectorized = schedule.nests.iter().any(|nest| nest.of_kind(LoopKind::Vectorized).next().is_some());
+        let padded = schedule.storage_order.first().copied().filter(|_| is_vectorized && space == Space::Workgroup);
+        let (mut strides, mut elements) = (vec![0; ranges.len()], 1i64);
+        for &dimension in &schedule.storage_order {
+            strides[dimension] = elements;
+            let count = ranges[dimension].count;
+            elements = elements.saturating_mul(if padded == Some(dimension) { (count + 3) / 4 * 4 } else { count });
+        }
+        let residual_of = self.cx.analysis.stored_residuals(func);
+        let declare = |(component, &ty)| {
+            let key = MemoryKey::Realization { func, component, space };
+            self.declare_unpacked(key, definition.debug_name(), space, ty, strides.clone(), elements)
+        };
+        let types = definition.types.iter().chain(residual_of.iter().map(|_| &Type::F32));
+        let components = types.enumerate().map(declare).collect();
+
+        let bytes = (elements as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64);
+        if space == Space::Workgroup {
+            self.check_workgroup_memory(func, &ranges, bytes)?;
+        } else if bytes > Limits::MAX_PRIVATE_BYTES.into() {
+            return Err(too_much_private_memory(self.cx.schedule, func, bytes));
+        }
+        Ok(Storage { space, ranges, components, residual_of, padded_row: padded.map(|dimension| vec![dimension]) })
+    }
+
+    fn declare_unpacked(
+        &mut self,
+        key: MemoryKey,
+        name: &str,
+        space: Space,
+        ty: Type,
+        strides: Vec<i64>,
+        count: i64,
+    ) -> Component {
+        let memory = self.declare(key, name, space, memory_word(ty), count.saturating_mul(ty.words() as i64));
+        Component { key, memory, ty, per_word: 1, start: 0, strides }
+    }
+
+    fn check_workgroup_memory(&self, func: FuncId, ranges: &[StoredRange], own_bytes: u64) -> Result<(), Diagnostic> {
+        let (total, limit) = (self.build.workgroup_bytes().max(own_bytes), self.cx.target.limits.workgroup_bytes);
+        if total <= limit.into() {
+            return Ok(());
+        }
+        let name = self.cx.schedule.name(func);
+        let shape = ranges.iter().map(|range| range.count.to_string()).collect::<Vec<_>>().join(" × ");
+        let with_others =
+            if total > own_bytes + 15 { format!(" ({total} with the other Funcs there)") } else { String::new() };
+        let message = format!(
+            "a {shape} tile of `{name}` takes {own_bytes} bytes of workgroup memory{with_others}, and the limit is {limit}"
+        );
+        Err(Diagnostic::limit(placement_span(self.cx.schedule, func), message)
+            .hint(format!("use a smaller tile, compute `{name}` at a loop further in, or use `compute_root()`")))
+    }
+}
+
+pub fn too_much_private_memory(schedule: &Schedule, func: FuncId, bytes: u64) -> Diagnostic {
+    let (name, limit) = (schedule.name(func), Limits::MAX_PRIVATE_BYTES);
+    let message = format!("with `{name}` in its registers, a thread needs {bytes} bytes, and the limit is {limit}");
+    Diagnostic::limit(placement_span(schedule, func), message)
+        .hint(format!("compute `{name}` at a loop further in, outside the thread loops, or at the root"))
+}
+
+/// The directive that decided where `func` is stored, or else its definition.
+fn placement_span(schedule: &Schedule, func: FuncId) -> Span {
+    let own = schedule.of(func);
+    own.store.as_ref().or(own.compute.as_ref()).map_or(schedule.func(func).span, |level| level.1)
+}

@@ -1,0 +1,196 @@
+//! Walks a stage's loops from the outside in.
+//!
+//! It assumes that the dispatch loops and block loops are already bound. A vectorized loop is simply unrolled: its
+//! loads and stores become vectors later, by coalescing. No store is still pending when a block closes.
+
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::ValueId;
+
+use super::Lowerer;
+use crate::lower::assumptions::{Lowered, MAX_UNROLLED_ITERATIONS};
+use crate::lower::builder::Emit;
+use crate::lower::state::{Cursor, ExecutionLevel, Guard, GuardKind, StackFrame};
+use crate::schedule::nest::{AxisId, Dependence};
+use crate::schedule::{PlacedSchedule, SiteKey};
+
+/// A thread's code is versioned if it has about this many values: enough to gain from it, and few enough to double.
+const VERSIONED_VALUES: std::ops::Range<usize> = 60..60_000;
+
+impl Lowerer<'_> {
+    pub(super) fn lower_stage(&mut self, cursor: &mut Cursor) -> Lowered {
+        if let Some(axis) = cursor.nest.of_kind(LoopKind::GpuThreads).next().filter(|_| self.workgroup.is_per_thread())
+        {
+            let name = self.cx.schedule.name(cursor.func);
+            let message =
+                format!("`{name}` is computed inside a thread loop, so it can't have thread loops of its own");
+            let hint = format!("compute `{name}` at a loop outside the thread loops, or drop its `gpu_threads`");
+            return Err(Diagnostic::schedule(cursor.nest.axes[axis].marked_at, message).hint(hint).into());
+        }
+        self.lower_loops(cursor, cursor.nest.loops.len() - cursor.nest.dispatched)?;
+        self.flush_stores(cursor)
+    }
+
+    fn flush_stores(&mut self, cursor: &mut Cursor) -> Lowered {
+        cursor.stores.flush(&mut self.access())
+    }
+
+    /// Lowers the innermost `remaining` loops.
+    fn lower_loops(&mut self, cursor: &mut Cursor, remaining: usize) -> Lowered {
+        if !self.workgroup.is_per_thread() && self.starts_thread_level(cursor, remaining) {
+            return self.thread_loops(cursor, remaining);
+        }
+        let Some(&axis) = cursor.nest.loops[..remaining].last() else { return self.lower_point(cursor) };
+        match cursor.nest.axes[axis].kind {
+            LoopKind::GpuBlocks | LoopKind::GpuThreads => return self.loop_body(cursor, axis, remaining),
+            LoopKind::Serial if cursor.trip_count(axis) > 1 => self.serial_loop(cursor, axis, remaining)?,
+            LoopKind::Serial => self.unrolled_loop(cursor, axis, remaining, 1)?,
+            LoopKind::Unrolled | LoopKind::Vectorized => {
+                self.unrolled_loop(cursor, axis, remaining, cursor.extent(axis))?
+            }
+        }
+        cursor.unbind(axis);
+        Ok(())
+    }
+
+    /// True at the first thread loop. A stage with none runs in a single thread, from its last loop with producers on.
+    fn starts_thread_level(&self, cursor: &Cursor, remaining: usize) -> bool {
+        let loops = &cursor.nest.loops[..remaining];
+        let is_thread = |&axis: &AxisId| cursor.nest.axes[axis].kind == LoopKind::GpuThreads;
+        let has_producers = |&axis: &AxisId| self.cx.placed.sites.contains_key(&cursor.site(Some(axis)));
+        loops.last().is_some_and(is_thread) || !loops.iter().any(|axis| is_thread(axis) || has_producers(axis))
+    }
+
+    /// One iteration of a loop whose index is bound.
+    fn loop_body(&mut self, cursor: &mut Cursor, axis: AxisId, remaining: usize) -> Lowered {
+        self.spend()?;
+        self.budget.enter(StackFrame::Loop);
+        let has_producers = self.realize_producers(cursor, Some(axis))?;
+        self.lower_loops(cursor, remaining - 1)?;
+        self.budget.leave(StackFrame::Loop);
+        // A write-after-read hazard: the next iteration overwrites the producers.
+        if has_producers && cursor.nest.axes[axis].kind != LoopKind::GpuBlocks {
+            self.workgroup.synchronize(&mut self.build);
+        }
+        Ok(())
+    }
+
+    /// One iteration under the guards that `selects` accepts, with all its stores made.
+    fn guarded_body(
+        &mut self,
+        cursor: &mut Cursor,
+        axis: AxisId,
+        remaining: usize,
+        selects: impl Fn(GuardKind) -> bool,
+    ) -> Lowered {
+        let is_active = self.entry_guard(cursor, remaining, selects);
+        self.if_then(is_active, |this| this.loop_body(cursor, axis, remaining).and_then(|()| this.flush_stores(cursor)))
+    }
+
+    fn serial_loop(&mut self, cursor: &mut Cursor, axis: AxisId, remaining: usize) -> Lowered {
+        let is_per_thread = self.workgroup.is_per_thread();
+        // Peeling off the last iteration frees the others of guards between their unrolled copies.
+        let is_peeled = is_per_thread && cursor.has_unrolled_tail(axis);
+        let count = cursor.trip_count(axis) as u32 - u32::from(is_peeled);
+        let index = self.build.open_loop(count);
+        cursor.name_index(&mut self.build, axis, index);
+        cursor.bind(axis, index);
+        self.guarded_body(cursor, axis, remaining, |_| is_per_thread)?;
+        self.build.close_loop();
+        let last = self.build.int(count.into());
+        if is_peeled {
+            cursor.bind(axis, last);
+            self.guarded_body(cursor, axis, remaining, |_| true)?;
+        }
+        Ok(())
+    }
+
+    /// Independent iterations stay in one block, so that they share subexpressions. Only their stores are guarded.
+    fn unrolled_loop(&mut self, cursor: &mut Cursor, axis: AxisId, remaining: usize, count: i64) -> Lowered {
+        let details = &cursor.nest.axes[axis];
+        if count > MAX_UNROLLED_ITERATIONS {
+            let name = &details.name;
+            let message =
+                format!("loop `{name}` has {count} steps, and at most {MAX_UNROLLED_ITERATIONS} can be unrolled");
+            let hint = format!("unroll part of it, as in `unroll({name}, 4)`");
+            return Err(Diagnostic::limit(details.marked_at, message).hint(hint).into());
+        }
+        if let Some(span) = details.marked_at.filter(|_| count > 1) {
+            let unrolled = [LoopKind::Unrolled, LoopKind::Vectorized].map(|kind| cursor.nest.of_kind(kind));
+            let extents = unrolled.into_iter().flatten().map(|axis| cursor.extent(axis) as usize);
+            tintype_ir::limits::MAX_UNROLLED_STEPS.check(extents.fold(1, usize::saturating_mul), span)?;
+        }
+        for index in 0..count {
+            self.spend()?;
+            cursor.bind(axis, self.build.int(index));
+            if details.dependence == Dependence::Carried && self.workgroup.is_per_thread() {
+                self.flush_stores(cursor)?;
+                self.guarded_body(cursor, axis, remaining, |kind| kind == GuardKind::Excess)?;
+            } else {
+                self.loop_body(cursor, axis, remaining)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The condition for entering the `remaining` loops. It stays uniform if there is a shared Func in them.
+    fn entry_guard(&mut self, cursor: &Cursor, remaining: usize, selects: impl Fn(GuardKind) -> bool) -> ValueId {
+        let must_be_uniform = has_shared_producer(self.cx.placed, cursor.func, cursor.stage, remaining);
+        let mut guards = cursor.current_guards(&mut self.build);
+        guards.retain(|guard| !(must_be_uniform && self.build.is_varying(guard.passes)));
+        Guard::all(&mut self.build, &guards, selects)
+    }
+
+    /// Binds all the thread loops at once, and lowers what is inside them for each thread.
+    fn thread_loops(&mut self, cursor: &mut Cursor, remaining: usize) -> Lowered {
+        self.workgroup.require_cover(self.cx, self.assumptions, cursor)?;
+        // A shared Func takes barriers, which every thread must reach.
+        let all_enter = has_shared_producer(self.cx.placed, cursor.func, cursor.stage, remaining);
+        let in_thread_loops = self.workgroup.bind_thread_loops(&mut self.build, cursor, all_enter);
+        cursor.set_thread_guard(all_enter.then_some(in_thread_loops));
+        let enters = if all_enter { self.build.boolean(true) } else { in_thread_loops };
+        self.workgroup.set_level(ExecutionLevel::Thread);
+        self.if_then(enters, |this| {
+            let is_active = this.entry_guard(cursor, remaining, |_| true);
+            this.if_then(is_active, |this| this.versioned_loops(cursor, remaining, all_enter))
+        })?;
+        self.workgroup.set_level(ExecutionLevel::Workgroup);
+        cursor.set_thread_guard(None);
+        cursor.nest.of_kind(LoopKind::GpuThreads).for_each(|axis| cursor.unbind(axis));
+        Ok(())
+    }
+
+    /// Loop versioning: lowers the loops once in general, and again for the interior, where clamps and guards fold away.
+    fn versioned_loops(&mut self, cursor: &mut Cursor, remaining: usize, must_be_uniform: bool) -> Lowered {
+        let first_value = self.build.value_count();
+        self.build.begin_versioning(must_be_uniform);
+        self.build.open();
+        self.lower_loops(cursor, remaining)?;
+        self.flush_stores(cursor)?;
+        let general = self.build.close();
+        let is_worthwhile = VERSIONED_VALUES.contains(&(self.build.value_count() - first_value));
+        let is_interior = self.build.end_versioning();
+        if !is_worthwhile || self.build.is_const(is_interior) {
+            general.into_iter().for_each(|statement| self.build.push(statement));
+            return Ok(());
+        }
+        self.build.name(is_interior, &"interior".into());
+        self.build.open_if(is_interior);
+        self.lower_loops(cursor, remaining)?;
+        self.flush_stores(cursor)?;
+        self.build.close_if(is_interior, general);
+        Ok(())
+    }
+}
+
+/// Whether a `gpu_share` Func is computed anywhere inside the innermost `remaining` loops of a stage.
+fn has_shared_producer(placed: &PlacedSchedule, func: FuncId, stage: usize, remaining: usize) -> bool {
+    let loops = placed.schedule.of(func).nests[stage].loops[..remaining].iter();
+    let sites = loops.filter_map(|&axis| placed.sites.get(&SiteKey { func, stage, axis: Some(axis) }));
+    sites.flat_map(|site| &site.computed).any(|&producer| {
+        let own = placed.schedule.of(producer);
+        let mut nests = own.nests.iter().enumerate();
+        own.shared.is_some()
+            || nests.any(|(stage, nest)| has_shared_producer(placed, producer, stage, nest.loops.len()))
+    })
+}

@@ -1,0 +1,192 @@
+//! The walk that lowers one stage to a kernel.
+//!
+//! Its files are mutually recursive, as the program is. From the outside in:
+//!
+//! | File | Lowers |
+//! | --- | --- |
+//! | [`dispatch_loops`], [`grid`] | The loops that the host runs, and the block loops |
+//! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
+//! | [`producers`], [`footprint`] | The Funcs that are stored or computed at a loop, whose own loops are walked in turn |
+//! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
+//! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
+//!
+//! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
+//! is correct as it stands, apart from the limits and driver bugs that the [passes](super::passes) see to.
+
+mod compensated_sum;
+mod dispatch_loops;
+mod expr;
+mod footprint;
+mod grid;
+mod loops;
+mod point;
+mod producers;
+mod reduction;
+mod separable;
+
+pub use dispatch_loops::{DispatchLoopSizes, DispatchPath, EnteredStage, measure_dispatch_loop};
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+use tintype_ir::bounds::IntervalAnalysis;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{FuncId, Param, Type};
+use tintype_plan::{Kernel, Limits, Uniform, ValueId, Word};
+
+use super::assumptions::{Assumptions, Lowered};
+use super::builder::{Builder, Emit};
+use super::context::Context;
+use super::legalize::register_word;
+use super::memory::{Access, Memories, too_much_private_memory};
+use super::metadata::Metadata;
+use super::passes::run_passes;
+use super::state::{Budget, CallCache, Cursor, DimensionRange, Realizations, Window, Workgroup};
+use super::storage::Storage;
+use grid::bind_block_loops;
+
+/// The kernel for the last stage of `path`, after the passes.
+pub fn lower_kernel(
+    cx: &Context,
+    assumptions: &mut Assumptions,
+    metadata: &mut Metadata,
+    path: &DispatchPath,
+) -> Result<Kernel, Diagnostic> {
+    let EnteredStage { func, stage, .. } = path[path.len() - 1];
+    let (mut kernel, largest_private) =
+        assumptions.settle(|assumptions| Lowerer::new(cx, assumptions, metadata, path).kernel(path))?;
+    run_passes(&mut kernel);
+
+    // Dead code doesn't count against these limits, so they are checked last.
+    let bytes = kernel.private_bytes();
+    if bytes > Limits::MAX_PRIVATE_BYTES.into() {
+        return Err(too_much_private_memory(cx.schedule, largest_private.unwrap_or(func), bytes));
+    }
+    let iterations = kernel.loop_iterations();
+    if let Some(limit) = cx.target.quirks.max_loop_iterations.filter(|&limit| iterations > limit) {
+        let name = &kernel.name;
+        let message = format!("a thread of `{name}` loops {iterations} times, and this device gives up after {limit}");
+        return Err(Diagnostic::limit(cx.pipeline.funcs[func].stages[stage].span, message)
+            .hint("spread the work over more threads, or use a hardware GPU or the reference back end"));
+    }
+    Ok(kernel)
+}
+
+/// The state of one walk. [`lower`](super) says what each part is for.
+struct Lowerer<'a> {
+    cx: &'a Context<'a>,
+    /// The Func whose buffer the kernel writes.
+    root: FuncId,
+    assumptions: &'a mut Assumptions,
+    build: Builder,
+    memories: Memories,
+    realizations: Realizations,
+    workgroup: Workgroup,
+    calls: CallCache,
+    budget: Budget,
+    intervals: IntervalAnalysis<'a>,
+    metadata: &'a mut Metadata,
+    /// The Funcs that the kernel evaluates, which its listing names.
+    evaluated: FxHashSet<FuncId>,
+}
+
+impl Emit for Lowerer<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.build
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(
+        cx: &'a Context<'a>,
+        assumptions: &'a mut Assumptions,
+        metadata: &'a mut Metadata,
+        path: &DispatchPath,
+    ) -> Self {
+        let root = path[path.len() - 1].func;
+        let mut build = Builder::new(cx.pipeline.funcs[root].span);
+        Self {
+            cx,
+            root,
+            assumptions,
+            workgroup: Workgroup::new(&mut build),
+            build,
+            memories: Memories::default(),
+            realizations: Realizations::new(root),
+            calls: CallCache::default(),
+            budget: Budget::default(),
+            intervals: IntervalAnalysis::new(cx.pipeline, &cx.schedule.arguments),
+            metadata,
+            evaluated: FxHashSet::default(),
+        }
+    }
+
+    /// Also gives the Func with the largest private array.
+    fn kernel(mut self, path: &DispatchPath) -> Lowered<(Kernel, Option<FuncId>)> {
+        let (mut cursor, has_work) = self.enter_dispatch_loops(path)?;
+        self.memories.set_rows_are_exclusive(cursor.rows_are_exclusive());
+        let (grid, in_grid) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
+        let is_active = self.build.and(in_grid, has_work);
+        self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
+        self.if_then(is_active, |this| {
+            this.realize_producers(&cursor, None)?;
+            this.lower_stage(&mut cursor)
+        })?;
+
+        let Context { placed, pipeline, analysis, .. } = self.cx;
+        let name = match (analysis.debug_name(self.root), cursor.stage) {
+            (name, 0) => name.to_string(),
+            (name, stage) => format!("{name}.update({})", stage - 1),
+        };
+        let evaluated = placed.order.iter().filter(|func| self.evaluated.contains(func));
+        let mut funcs: Vec<String> = evaluated.map(|&func| analysis.debug_name(func).to_string()).collect();
+        funcs.dedup();
+        let params = pipeline.params.iter().flat_map(uniforms).collect();
+        let largest_private = self.memories.largest_private_func(&self.build);
+        Ok((Kernel { funcs, params, ..self.build.finish(name, self.workgroup.size(), grid) }, largest_private))
+    }
+
+    fn access(&mut self) -> Access<'_> {
+        self.memories.access(self.cx, &mut self.build, self.assumptions)
+    }
+
+    fn spend(&mut self) -> Lowered {
+        self.budget.spend(&self.cx.pipeline.funcs[self.root], self.build.value_count())
+    }
+
+    fn new_cursor(
+        &mut self,
+        stage: (FuncId, usize),
+        ranges: Vec<DimensionRange>,
+        storage: Rc<Storage>,
+        window: Option<Window>,
+    ) -> Lowered<Cursor<'a>> {
+        let cursor = Cursor::new(self.cx.schedule, stage, ranges, storage, window)?;
+        self.metadata.loop_extents.insert(stage, cursor.extents().to_vec());
+        Ok(cursor)
+    }
+
+    /// Binds the buffer of an input, a table or a Func with kernels of its own.
+    fn bind_func(&mut self, func: FuncId) -> Rc<Storage> {
+        let (writable, origins) = (func == self.root, self.realizations.buffer_origins(func));
+        let storage = self.access().bind_func(func, writable, origins);
+        self.realizations.insert(func, storage)
+    }
+
+    /// Records that `func` is evaluated in this kernel, and names its values after it.
+    fn record_values(&mut self, func: FuncId, values: &[ValueId]) {
+        self.evaluated.insert(func);
+        values.iter().for_each(|&value| self.build.name(value, self.cx.analysis.debug_name(func)));
+    }
+}
+
+/// One for each word of a param.
+fn uniforms(param: &Param) -> impl Iterator<Item = Uniform> {
+    let (ty, names) = (param.default.ty, [param.name.clone(), format!("{}.high", param.name)]);
+    names.into_iter().take(ty.words()).map(move |name| Uniform { name, ty: uniform_word(ty) })
+}
+
+/// A uniform can't be a `Bool`.
+fn uniform_word(ty: Type) -> Word {
+    if ty == Type::Bool { Word::U32 } else { register_word(ty) }
+}

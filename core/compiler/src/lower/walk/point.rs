@@ -1,0 +1,137 @@
+//! One point of a stage, inside all its loops: its guards, its values and its store.
+//!
+//! Where that is safe, a point is evaluated speculatively, and only its store is guarded. The points of an unrolled
+//! tile then lie in one block, where they share subexpressions and their stores can be coalesced.
+
+use tintype_ir::BinaryOp;
+use tintype_ir::evaluate::neutral;
+use tintype_plan::Space;
+
+use super::Lowerer;
+use crate::lower::analysis::Compensation;
+use crate::lower::assumptions::Lowered;
+use crate::lower::builder::{Emit, Values};
+use crate::lower::memory::{AtomicReduction, PendingElement};
+use crate::lower::state::{Cursor, Env, Guard, GuardKind};
+use crate::schedule::dependence::accumulations;
+
+impl Lowerer<'_> {
+    pub(super) fn lower_point(&mut self, cursor: &mut Cursor) -> Lowered {
+        let (stage, info) = (cursor.definition, self.cx.analysis.stage(cursor.func, cursor.stage));
+        self.build.set_span(stage.span);
+        let axes = cursor.axis_intervals(&mut self.build, false);
+        let guards = cursor.guards(&mut self.build, &axes);
+        let variables = cursor.variables(&mut self.build, &axes, false);
+        for &(var, point) in &variables {
+            self.build.name(point.lo, &self.cx.pipeline.vars[var].name.as_str().into());
+        }
+        let mut env = Env::new(variables.into_iter().map(|(var, point)| (var, point.lo)));
+
+        let is_private = cursor.storage.space == Space::Private;
+        let is_atomic = cursor.nest.atomic && !is_private;
+        let may_speculate = info.is_speculatable && cursor.window.is_none();
+        let is_unconditional = guards.is_empty() && stage.condition.is_none() && cursor.window.is_none();
+        let has_blocked_sum = info.compensated_sums.iter().any(|sum| sum.method == Compensation::Blocked);
+        let may_coalesce = !is_private && !is_atomic && !has_blocked_sum;
+        if is_private && may_speculate {
+            // A private element that isn't needed may hold anything, so even the store is speculated.
+            let exists =
+                Guard::all(&mut self.build, &guards, |kind| matches!(kind, GuardKind::Excess | GuardKind::Tail(_)));
+            self.if_then(exists, |this| env.scoped(&[], |env| this.store_point(cursor, env)))?;
+            self.fold_blocked_sums(cursor, &mut env, exists)
+        } else if may_coalesce && (is_unconditional || (may_speculate && cursor.stage == 0)) {
+            self.coalesce_point(cursor, &mut env, &guards)
+        } else {
+            let mut is_needed = Guard::all(&mut self.build, &guards, |_| true);
+            if let Some(window) = &cursor.window {
+                let vars = &self.cx.pipeline.funcs[cursor.func].vars;
+                let is_new = window.lacks(&mut self.build, |dimension| env.var(vars[dimension]));
+                is_needed = self.build.and(is_needed, is_new);
+            }
+            self.if_then(is_needed, |this| {
+                let holds = match stage.condition {
+                    Some(condition) => this.eval(&mut env, condition)?,
+                    None => this.build.boolean(true),
+                };
+                let update = if is_atomic { Self::reduce_point_atomically } else { Self::store_point };
+                this.if_then(holds, |this| env.scoped(&[], |env| update(this, cursor, env)))?;
+                let always = this.build.boolean(true);
+                this.fold_blocked_sums(cursor, &mut env, always)
+            })
+        }
+    }
+
+    /// A value for each component of the storage: the Func's own, then the residuals.
+    fn point_values(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered<Values> {
+        let sums = &self.cx.analysis.stage(cursor.func, cursor.stage).compensated_sums;
+        let mut values = Values::new();
+        let mut residuals = vec![self.build.float(0.0); cursor.storage.residual_of.len()];
+        for (component, &expr) in cursor.definition.values.iter().enumerate() {
+            values.push(match sums.iter().find(|sum| sum.component == component) {
+                None => self.eval(env, expr)?,
+                Some(sum) if sum.method == Compensation::Running => self.running_sum(cursor, env, sum)?,
+                Some(sum) => {
+                    let [value, residual] = self.stored_sum(cursor, env, sum)?;
+                    residuals[cursor.storage.residual_index(component)] = residual;
+                    value
+                }
+            });
+        }
+        values.extend(residuals);
+        self.record_values(cursor.func, &values);
+        Ok(values)
+    }
+
+    fn store_point(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered {
+        let (coordinates, values) = (self.eval_all(env, &cursor.definition.args)?, self.point_values(cursor, env)?);
+        self.build.mark_evaluation(cursor.func, cursor.stage);
+        self.access().store(&cursor.storage, &coordinates, &values)
+    }
+
+    fn reduce_point_atomically(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered {
+        let (pipeline, func) = (self.cx.pipeline, &self.cx.pipeline.funcs[cursor.func]);
+        let update = &accumulations(pipeline, cursor.func, cursor.stage).expect("`atomic` checked the update")[0];
+        let (op, ty) = (update.op, func.types[0]);
+        let mut operand = self.build.scalar(neutral(op, ty));
+        for &(term, is_subtracted) in &update.terms {
+            let term = self.eval(env, term)?;
+            operand = self.build.apply_binary(if is_subtracted { BinaryOp::Sub } else { op }, operand, term, ty);
+        }
+        let coordinates = self.eval_all(env, &cursor.definition.args)?;
+        self.record_values(cursor.func, &[]);
+        self.build.mark_evaluation(cursor.func, cursor.stage);
+        let reduction = AtomicReduction {
+            op,
+            is_compensated: !self.cx.analysis.stage(cursor.func, cursor.stage).compensated_sums.is_empty(),
+            is_last_stage: cursor.stage + 1 == func.stages.len(),
+            subgroup_rank: self.cx.target.capabilities.subgroups.then(|| self.workgroup.thread_rank(&self.build)),
+        };
+        self.access().reduce_atomically(&cursor.storage, &coordinates, reduction, operand)
+    }
+
+    /// Evaluates the point, and leaves its store pending, to be joined with its neighbours' along the row.
+    fn coalesce_point(&mut self, cursor: &mut Cursor, env: &mut Env, guards: &[Guard]) -> Lowered {
+        let row = cursor.storage.padded_dimension();
+        let guards_start = |kind| matches!(kind, GuardKind::Below(dimension) if Some(dimension) == row);
+        let guards_end =
+            |kind| matches!(kind, GuardKind::Above(dimension) | GuardKind::Tail(dimension) if Some(dimension) == row);
+        let row_guard = Guard::all(&mut self.build, guards, |kind| !guards_start(kind) && !guards_end(kind));
+        if self.build.is_always(row_guard, false) {
+            return Ok(());
+        }
+        let from_start = Guard::all(&mut self.build, guards, guards_start);
+        let before_end = Guard::all(&mut self.build, guards, guards_end);
+        let is_filler = self.build.is_always(from_start, false) || self.build.is_always(before_end, false);
+        let coordinates = self.eval_all(env, &cursor.definition.args)?;
+        let values = match is_filler {
+            true => cursor.storage.components.iter().map(|component| self.build.zero(component.ty)).collect(),
+            false => self.point_values(cursor, env)?,
+        };
+        let indices = cursor.storage.indices(&mut self.build, &coordinates, cursor.stage > 0);
+        for (component, value) in values.into_iter().enumerate() {
+            let element = PendingElement { value, from_start, before_end, is_filler };
+            cursor.stores.push(&mut self.access(), component, &indices, row_guard, element)?;
+        }
+        Ok(())
+    }
+}

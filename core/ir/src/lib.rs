@@ -14,10 +14,10 @@ pub mod math;
 pub mod normalize;
 mod port;
 pub mod rewrite;
+mod scalar;
 pub mod suggest;
-mod types;
 
 pub use func::*;
 pub use math::{BinaryMath, BitCount, UnaryMath};
 pub use port::{Extent, Port};
-pub use types::*;
+pub use scalar::{BinaryOp, Constant, Scalar, Type, UnaryOp, word};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::diagnostic::Span;
 use crate::func::{ExprId, ExprKind, Pipeline};
-use crate::types::Type;
+use crate::scalar::Type;
 
 /// An extent as it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]

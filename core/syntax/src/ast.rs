@@ -1,9 +1,9 @@
 //! The abstract syntax tree.
 
 use rustc_hash::FxHashSet;
+use tintype_ir::Constant;
 use tintype_ir::diagnostic::Span;
 
-use crate::constant::Constant;
 use crate::operator::{Operator, Prefix};
 
 pub struct Program<'s> {

@@ -6,7 +6,7 @@
 //! | `expand` | Interprets the tree: resolves names, inlines `def`s and unrolls `repeat`s |
 //! | `typeck` | The typing rules. It builds the Func IR, and knows nothing of the tree. |
 //! | [`builtins`] | The table of built-in functions, and those that are only sugar |
-//! | `constant`, `operator` | Untyped constants and operators, which the tree and the typing rules share |
+//! | `operator` | The operators, which the tree and the typing rules share |
 //! | `parse` | Runs the above in order |
 //! | `diagnostics`, `porting` | Collects errors; hints for code ported from other languages |
 //! | `resolve` | Name resolution without expansion, for dead code and for editors |
@@ -16,7 +16,6 @@
 
 mod ast;
 pub mod builtins;
-mod constant;
 mod diagnostics;
 mod expand;
 mod format;

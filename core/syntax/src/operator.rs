@@ -80,6 +80,11 @@ impl Operator {
         OPERATORS[self as usize].2
     }
 
+    /// The operands in the order that [`Self::ir_op`] takes them.
+    pub(crate) fn ir_operands<T>(self, [left, right]: [T; 2]) -> [T; 2] {
+        if matches!(self, Self::Gt | Self::Ge) { [right, left] } else { [left, right] }
+    }
+
     /// Higher binds tighter.
     pub fn precedence(self) -> u8 {
         use Operator::*;

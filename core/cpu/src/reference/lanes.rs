@@ -1,7 +1,7 @@
 //! A value at each point of a batch, and the language's operations on whole batches.
 
 use tintype_ir::evaluate;
-use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp};
+use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp, word};
 
 /// The lanes `first`, `first + step`, and so on, wrapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ impl Ramp {
 
     /// The result of an operation on `i32`s, if it is again a ramp.
     fn combine(self, op: BinaryOp, other: Ramp) -> Option<Ramp> {
-        let apply = |a, b| evaluate::binary(op, Type::I32, a, b);
+        let apply = |a, b| word::binary(op, Type::I32, a, b);
         let step = match op {
             BinaryOp::Add | BinaryOp::Sub => apply(self.step, other.step),
             BinaryOp::Mul if other.step == 0 => apply(self.step, other.first),
@@ -154,12 +154,12 @@ impl Batch<'_> {
             return result.second.truncate(if to.is_64_bit() { self.count } else { 0 });
         }
         if let Some(value) = self.registers[operand].uniform() {
-            return result.set_uniform(evaluate::cast(from, to, value));
+            return result.set_uniform(word::cast(from, to, value));
         }
         let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
         specialise!(from in [F32, U8, I32] => specialise!(to in [F32, U8, I32] => {
             for (result, &bits) in result.iter_mut().zip(operand) {
-                *result = evaluate::cast(from, to, bits);
+                *result = word::cast(from, to, bits);
             }
         }));
     }
@@ -169,11 +169,11 @@ impl Batch<'_> {
             return result.fill_scalars(self.count, |lane| self.registers[operand].scalar(ty, lane).unary(op));
         }
         if let Some(value) = self.registers[operand].uniform() {
-            return result.set_uniform(evaluate::unary(op, ty, value));
+            return result.set_uniform(word::unary(op, ty, value));
         }
         let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
         for (result, &bits) in result.iter_mut().zip(operand) {
-            *result = evaluate::unary(op, ty, bits);
+            *result = word::unary(op, ty, bits);
         }
     }
 
@@ -185,7 +185,7 @@ impl Batch<'_> {
         }
         if let [Some(a), Some(b)] = operands.map(|operand| self.registers[operand].ramp) {
             if a.step == 0 && b.step == 0 {
-                return result.set_uniform(evaluate::binary(op, ty, a.first, b.first));
+                return result.set_uniform(word::binary(op, ty, a.first, b.first));
             }
             if let (Type::I32, Some(ramp)) = (ty, a.combine(op, b)) {
                 return result.set_ramp(ramp);
@@ -194,7 +194,7 @@ impl Batch<'_> {
         let (result, [left, right]) = (result.overwrite(self.count), self.spread(operands));
         specialise!(ty in [Type::F32, Type::I32, Type::U16] => specialise!(op in [Add, Sub, Mul, Div, Min, Max, Lt] => {
             for (result, (&left, &right)) in result.iter_mut().zip(left.iter().zip(right)) {
-                *result = evaluate::binary(op, ty, left, right);
+                *result = word::binary(op, ty, left, right);
             }
         }));
     }

@@ -300,7 +300,7 @@ impl Builder<'_> {
         let next = if kind == ReductionKind::Sum && is_long {
             self.emit(self.innermost(), Operation::Total(vec![(total, 1.0), (term, 1.0)]))
         } else {
-            self.binary(evaluate::combiner(kind), ty, total, term)
+            self.binary(kind.combiner(), ty, total, term)
         };
         self.assign(total, next, filter);
         total

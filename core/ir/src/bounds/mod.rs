@@ -1,15 +1,11 @@
 //! Bounds inference: the region of every Func that one run needs, found from the outputs backwards.
 
 mod faults;
-mod integer;
 mod part;
-mod range;
 mod static_params;
 mod values;
-pub mod wide;
 
 pub use part::{infer_for_part, is_periodic};
-pub use range::Range;
 pub use static_params::StaticParams;
 pub use values::IntervalAnalysis;
 
@@ -17,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate;
-use crate::interval::{Interval, Region, region_of, widen};
+use crate::interval::{Interval, Region, grow_to_contain, region_of};
 use crate::{Arguments, ExprId, ExprKind, FuncId, Pipeline, Source, VarId};
 
 /// None of these regions is empty. Only a Func without updates may have unbounded ones.
@@ -124,7 +120,7 @@ impl<'a> Inference<'a> {
     fn func_regions(&mut self, id: FuncId) -> Result<Option<FuncRegions>, Diagnostic> {
         let Some((first, others)) = self.reads[id.index()].split_first() else { return Ok(None) };
         let mut needed = first.region.clone();
-        others.iter().for_each(|read| widen(&mut needed, &read.region));
+        others.iter().for_each(|read| grow_to_contain(&mut needed, &read.region));
 
         let func = &self.pipeline.funcs[id];
         match &func.source {
@@ -144,7 +140,7 @@ impl<'a> Inference<'a> {
             stages[stage] = live.clone();
             self.visit_stage(id, stage, &mut live, &mut stored)?;
         }
-        widen(&mut stored, &live);
+        grow_to_contain(&mut stored, &live);
         Ok(Some(FuncRegions { needed, stages, stored }))
     }
 
@@ -167,7 +163,7 @@ impl<'a> Inference<'a> {
             let region = stage.args.iter().map(|&arg| self.intervals.in_scope(scope, arg)).collect();
             let write = Read { region, span: stage.span, reader: Some(id) };
             self.check_bounded(id, &write)?;
-            widen(stored, &write.region);
+            grow_to_contain(stored, &write.region);
         }
         for call in calls {
             let call = &self.pipeline.exprs[call];
@@ -177,7 +173,7 @@ impl<'a> Inference<'a> {
             let read = Read { region, span: call.span, reader: Some(id) };
             if *callee == id {
                 self.check_bounded(id, &read)?;
-                widen(live, &read.region);
+                grow_to_contain(live, &read.region);
             } else {
                 self.reads[callee.index()].push(read);
             }

@@ -1,7 +1,7 @@
 //! What one box of a Func needs, as far back as the Funcs that are already stored.
 
 use super::values::Scope;
-use super::{FuncRegions, Inference, Interval, Read, Region, Regions, widen};
+use super::{FuncRegions, Inference, Interval, Read, Region, Regions, grow_to_contain};
 use crate::diagnostic::Diagnostic;
 use crate::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline};
 
@@ -26,7 +26,7 @@ pub fn infer_for_part(
     for &func in stored {
         let Some((first, others)) = inference.reads[func.index()].split_first() else { continue };
         let mut needed = first.region.clone();
-        others.iter().for_each(|read| widen(&mut needed, &read.region));
+        others.iter().for_each(|read| grow_to_contain(&mut needed, &read.region));
         regions[func.index()] = Some(FuncRegions { stored: needed.clone(), needed, stages: vec![] });
     }
     Ok(Regions(regions))

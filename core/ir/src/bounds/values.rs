@@ -4,10 +4,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::range::Range;
-use super::{Interval, integer};
 use crate::define_id;
 use crate::evaluate;
+use crate::interval::{Interval, Range};
 use crate::{
     Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp,
     VarId,
@@ -101,10 +100,10 @@ impl<'a> IntervalAnalysis<'a> {
         }
         let mut operand = |inner: ExprId| self.without_overflow(scope, inner, found);
         let interval = match expr.kind {
-            ExprKind::Unary(UnaryOp::Neg, inner) => {
-                integer::saturating(BinaryOp::Sub, Interval::point(0), operand(inner))
+            ExprKind::Unary(UnaryOp::Neg, inner) => (-operand(inner)).clamp(Interval::UNBOUNDED),
+            ExprKind::Binary(op, left, right) => {
+                operand(left).exact_binary(op, Type::I32, operand(right)).clamp(Interval::UNBOUNDED)
             }
-            ExprKind::Binary(op, left, right) => integer::saturating(op, operand(left), operand(right)),
             ExprKind::Select { then, otherwise, .. } => operand(then).union(operand(otherwise)),
             _ => wrapping,
         };
@@ -173,7 +172,7 @@ impl<'a> IntervalAnalysis<'a> {
             }
             ExprKind::Binary(op, left, right) => {
                 let (a, b) = (self.get(scope, left)?, self.get(scope, right)?);
-                a.combine(b, |a, b| a.binary(op, exprs[left].ty, b, ty))
+                a.combine(b, |a, b| a.binary(op, exprs[left].ty, b))
             }
             ExprKind::Select { condition, then, otherwise } => self.choice(scope, condition, &[otherwise, then])?,
             ExprKind::Mux { index, ref arms } => self.choice(scope, index, arms)?,
@@ -198,12 +197,12 @@ impl<'a> IntervalAnalysis<'a> {
         }
         let func = &self.pipeline.funcs[id];
         if let Some(known) = self.pipeline.value_ranges.get(&(id, component)) {
-            return Some(Values::fixed(Range::new(known.low, known.high).fit(func.types[component])));
+            return Some(Values::fixed(Range::new(known.low, known.high).wrap(func.types[component])));
         }
         let pure = func.stages.first().filter(|_| !func.has_updates()).map(|stage| &stage.values);
         let value = self.pipeline.closed_forms.get(&id).or(pure).and_then(|values| values.get(component));
         let range = match (&func.source, value) {
-            (Source::Table(table), _) => Range::around(table.ty(), (0..table.len()).map(|index| table.get(index))),
+            (Source::Table(table), _) => Range::around(table.ty(), table.scalars()),
             (_, Some(&value)) => {
                 let args = self.get_all(scope, args)?;
                 let inner = self.callee_scope(id, &args);
@@ -255,8 +254,8 @@ impl<'a> IntervalAnalysis<'a> {
         let inner = self.scope(outer.chain(loops).collect());
         let each_step = |term: Range| if reduction.filter.is_some() { term.union(over_nothing) } else { term };
         let total = self.get(inner, term)?.map(|term| match reduction.kind {
-            ReductionKind::Sum => each_step(term).times(expr.ty, count),
-            ReductionKind::Product => power(each_step(term), expr.ty, count),
+            ReductionKind::Sum => each_step(term).sum_of(expr.ty, count),
+            ReductionKind::Product => each_step(term).product_of(expr.ty, count),
             _ => term,
         });
         Some(Values { varies: total.varies && !expr.free_vars.is_empty(), ..total })
@@ -266,14 +265,4 @@ impl<'a> IntervalAnalysis<'a> {
 fn tests_finiteness(exprs: &Exprs, left: ExprId, right: ExprId) -> bool {
     let is_infinite = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Const(value) if !value.to_f64().is_finite());
     exprs[left].ty.is_float() && (exprs[left].class == exprs[right].class || is_infinite(left) || is_infinite(right))
-}
-
-/// The product of `count` values in `factor`.
-fn power(factor: Range, ty: Type, count: u64) -> Range {
-    if count == 1 {
-        return factor;
-    }
-    let half = power(factor, ty, count / 2);
-    let even = half.binary(BinaryOp::Mul, ty, half, ty);
-    if count.is_multiple_of(2) { even } else { even.binary(BinaryOp::Mul, ty, factor, ty) }
 }

@@ -1,11 +1,10 @@
 //! The scalar meaning of the Func IR, and the values of expressions that a run's arguments decide.
 
-mod operations;
-mod scalar;
-mod steps;
+mod loops;
+mod reduction;
 
-pub use operations::*;
-pub use steps::*;
+pub use loops::{LoopValues, point_at, step_count};
+pub use reduction::{identity, neutral};
 
 use rustc_hash::FxHashMap;
 
@@ -40,6 +39,12 @@ pub fn extents(pipeline: &Pipeline, arguments: &Arguments, extents: &[ExprId]) -
         })
     };
     extents.iter().map(extent).collect()
+}
+
+/// The arm that a `mux` of `arms` arms takes: the last, if `index` is out of range.
+#[inline(always)]
+pub fn mux_arm(index: u32, arms: usize) -> usize {
+    (index as usize).min(arms - 1)
 }
 
 struct Constants<'a> {
@@ -111,10 +116,10 @@ impl Constants<'_> {
             self.vars.extend(reduction.loops.iter().map(|each| each.var).zip(point_at(&axes, step)));
             if reduction.filter.is_none_or(|filter| self.value(filter).bits != 0) {
                 let value = self.value(term);
-                if best_step.is_none() || displaces(reduction.kind, value, total) {
+                if best_step.is_none() || reduction::improves_on(reduction.kind, value, total) {
                     best_step = Some(step);
                 }
-                total = total.binary(combiner(reduction.kind), value);
+                total = total.binary(reduction.kind.combiner(), value);
             }
             self.vars.truncate(outer_vars);
         }

@@ -9,68 +9,10 @@ use smallvec::SmallVec;
 
 use super::{FuncId, ParamId, SizeId, VarId};
 use crate::diagnostic::Span;
-use crate::math::{BinaryMath, BitCount, UnaryMath};
-use crate::{Scalar, Type, define_id};
+use crate::{BinaryOp, Scalar, Type, UnaryOp, define_id};
 
 define_id!(pub ExprId);
 define_id!(pub ReductionId);
-
-/// The result has the operand's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum UnaryOp {
-    Neg,
-    /// `!` of a `bool`, `~` of an integer.
-    Not,
-    Abs,
-    /// `v - trunc(v)`, of a float.
-    Fract,
-    /// Of an integer.
-    Count(BitCount),
-    /// Of a float.
-    Math(UnaryMath),
-}
-
-/// Both operands have one type, except that a shift's count is an `i32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum BinaryOp {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Rem,
-    Min,
-    Max,
-    /// Of integers, gives the unsigned type of their width.
-    Absd,
-    Shl,
-    Shr,
-    /// Also `&&`, which does not short-circuit.
-    And,
-    /// Also `||`.
-    Or,
-    Xor,
-    Eq,
-    Ne,
-    Lt,
-    Le,
-    /// Of floats.
-    Math(BinaryMath),
-}
-
-impl BinaryOp {
-    pub fn compares(self) -> bool {
-        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
-    }
-
-    /// `ty` is the left operand's type.
-    pub fn result_type(self, ty: Type) -> Type {
-        match self {
-            _ if self.compares() => Type::Bool,
-            Self::Absd if ty.is_integer() => Type::integer(ty.bits(), false),
-            _ => ty,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ExprKind {
@@ -143,6 +85,40 @@ pub enum ReductionKind {
     /// Its parts are each loop's variable, then the value.
     ArgMin,
     ArgMax,
+}
+
+impl ReductionKind {
+    /// The operation that combines the values.
+    pub fn combiner(self) -> BinaryOp {
+        match self {
+            Self::Sum => BinaryOp::Add,
+            Self::Product => BinaryOp::Mul,
+            Self::Minimum | Self::ArgMin => BinaryOp::Min,
+            Self::Maximum | Self::ArgMax => BinaryOp::Max,
+        }
+    }
+
+    /// Whether it is `argmin` or `argmax`, which also give the coordinates of the best value.
+    pub fn is_search(self) -> bool {
+        matches!(self, Self::ArgMin | Self::ArgMax)
+    }
+
+    /// The [combiner](Self::combiner), if the reduction is a plain fold and not a [search](Self::is_search).
+    pub fn fold(self) -> Option<BinaryOp> {
+        (!self.is_search()).then(|| self.combiner())
+    }
+
+    /// A noun for its result, for naming values in generated code.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sum => "total",
+            Self::Product => "product",
+            Self::Minimum => "least",
+            Self::Maximum => "greatest",
+            Self::ArgMin => "argmin",
+            Self::ArgMax => "argmax",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline};
+use super::{ExprId, ExprKind, FuncId, Pipeline};
+use crate::BinaryOp;
 
 /// The most float additions in a row whose rounding, at its worst, stays well within a part in 100,000.
 pub const MAX_UNCOMPENSATED_ADDITIONS: i64 = 256;

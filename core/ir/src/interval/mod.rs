@@ -1,28 +1,42 @@
-//! Intervals of integers, and boxes of them.
+//! Interval arithmetic. Every range analysis in the compiler does its own walk, and takes its transfer functions from
+//! here.
+//!
+//! | | Ends | Arithmetic that doesn't wrap | The Func IR's operations in a [`Type`] |
+//! | --- | --- | --- | --- |
+//! | [`Interval`] | `i64`, for indices and integers of up to 32 bits | Operators, [`Interval::exact_binary`] | [`Interval::unary`], [`Interval::binary`] |
+//! | [`Range`] | `f64`, for values of any type | Operators, [`Range::exact_binary`] | [`Range::unary`], [`Range::binary`], [`Range::cast`] |
+//!
+//! A result contains every value that the operation can give for operands in the given intervals.
+
+mod arithmetic;
+mod range;
+mod region;
+mod typed;
+
+pub use range::Range;
+pub(crate) use region::grow_to_contain;
+pub use region::{Region, point_count, region_of};
 
 use std::fmt;
 
 use crate::Type;
 
-/// The integers from `lo` to `hi`, both included.
+/// The integers from `lo` to `hi`, inclusive. The operands of arithmetic must not be empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Interval {
     pub lo: i64,
     pub hi: i64,
 }
 
-/// An interval for each dimension.
-pub type Region = Vec<Interval>;
-
 impl Interval {
     /// All of `i32`.
     pub const UNBOUNDED: Interval = Interval { lo: i32::MIN as i64, hi: i32::MAX as i64 };
 
-    pub fn new(lo: i64, hi: i64) -> Self {
+    pub const fn new(lo: i64, hi: i64) -> Self {
         Self { lo, hi }
     }
 
-    pub fn point(value: i64) -> Self {
+    pub const fn point(value: i64) -> Self {
         Self { lo: value, hi: value }
     }
 
@@ -31,7 +45,12 @@ impl Interval {
         Self { lo: start, hi: start + extent - 1 }
     }
 
-    /// Every value of `bool` or of an integer type of at most 32 bits.
+    /// The values of a loop index that counts up from 0. It is never empty: a loop that doesn't run gives `[0, 0]`.
+    pub fn below(count: u32) -> Self {
+        Self::from_extent(0, count.max(1).into())
+    }
+
+    /// Every value of `bool` or of an integer type other than `u64`.
     pub fn of_type(ty: Type) -> Self {
         let (lo, hi) = ty.integer_range();
         Self { lo: lo as i64, hi: hi as i64 }
@@ -39,6 +58,10 @@ impl Interval {
 
     pub fn extent(self) -> i64 {
         self.hi - self.lo + 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.lo > self.hi
     }
 
     /// Whether it stops short of both ends of `i32`, as an index into storage must.
@@ -55,38 +78,34 @@ impl Interval {
         Self { lo: self.lo.min(other.lo), hi: self.hi.max(other.hi) }
     }
 
-    /// What both contain. Its extent is not positive if they don't meet.
+    /// What both contain, which may be empty.
     pub fn intersection(self, other: Interval) -> Self {
         Self { lo: self.lo.max(other.lo), hi: self.hi.min(other.hi) }
+    }
+
+    /// The values after wrapping into `whole`, the interval of a type: all of it, if there may be an overflow.
+    pub fn wrap(self, whole: Interval) -> Self {
+        if whole.contains(self) { self } else { whole }
+    }
+
+    /// Like [`Self::wrap`], but exact if all the values overflow alike. It also gives the multiple of the modulus that
+    /// was subtracted. `None` if the interval straddles a point where values wrap.
+    pub fn wrap_uniformly(self, whole: Interval) -> Option<(Self, i64)> {
+        let excess = self.lo.checked_sub(whole.lo)?.div_euclid(whole.extent()).checked_mul(whole.extent())?;
+        let wrapped = Self::new(self.lo.checked_sub(excess)?, self.hi.checked_sub(excess)?);
+        whole.contains(wrapped).then_some((wrapped, excess))
     }
 }
 
 /// As a range in the language, with an unbounded end left open.
 impl fmt::Display for Interval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.extent() <= 0 {
+        if self.is_empty() {
             return write!(f, "{0}..{0}", self.lo);
         }
         if self.lo > Self::UNBOUNDED.lo {
             write!(f, "{}", self.lo)?;
         }
         if self.hi < Self::UNBOUNDED.hi { write!(f, "..={}", self.hi) } else { f.write_str("..") }
-    }
-}
-
-/// The region from 0 to `extents`.
-pub fn region_of(extents: &[usize]) -> Region {
-    extents.iter().map(|&extent| Interval::from_extent(0, extent as i64)).collect()
-}
-
-/// The number of points in a region, saturating.
-pub fn point_count(region: &[Interval]) -> u64 {
-    region.iter().fold(1, |count, interval| count.saturating_mul(interval.extent().max(0) as u64))
-}
-
-/// Grows `region` to contain `other`.
-pub(crate) fn widen(region: &mut [Interval], other: &[Interval]) {
-    for (interval, &other) in region.iter_mut().zip(other) {
-        *interval = interval.union(other);
     }
 }

@@ -1,7 +1,7 @@
 //! Integer operations in the narrowest type that holds their exact results.
 
 use super::ranges::exact_range;
-use crate::bounds::Range;
+use crate::interval::Range;
 use crate::{BinaryOp, ExprId, ExprKind, Exprs, Type, UnaryOp};
 
 /// An expression in whatever type holds its values.

@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::exact::{self, Exact, is_modular, rebuilt};
 use super::ranges::{BOUNDED, exact_range};
 use super::widen::Widener;
-use crate::bounds::Range;
 use crate::diagnostic::Diagnostic;
+use crate::interval::Range;
 use crate::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp};
 
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl Widener<'_> {
             let kind = node.kind.map_operands(|it| self.new.exprs.cast(operands[&it].exact.expr, exprs[it].ty));
             let expr = rebuilt(&mut self.new.exprs, old, kind, node.ty);
             let is_arithmetic = node.ty == Type::I32 && matches!(node.kind, ExprKind::Binary(..));
-            let range = is_arithmetic.then(|| exact_range(&node.kind, |it| operands[&it].exact.range).fit(Type::I32));
+            let range = is_arithmetic.then(|| exact_range(&node.kind, |it| operands[&it].exact.range).wrap(Type::I32));
             Exact { expr, range: range.unwrap_or(self.ranges.of(old)) }
         };
         let is_bounded = BOUNDED.contains(exact.range) || (is_bounded && is_exact);

@@ -21,7 +21,7 @@ impl Ranges<'_> {
     }
 
     fn mass_within(&self, expr: ExprId, vars: &[VarId], depth: u32) -> f64 {
-        let (exprs, most) = (&self.pipeline.exprs, self.of(expr).magnitude().hi);
+        let (exprs, most) = (&self.pipeline.exprs, self.of(expr).abs().hi);
         let plain = vars.iter().fold(most, |mass, &var| mass * self.count(var));
         let refined = match exprs[expr].kind {
             _ if depth == 0 || vars.is_empty() || !self.totals.has(expr) => None,

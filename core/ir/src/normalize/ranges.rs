@@ -5,17 +5,16 @@
 use rustc_hash::FxHashMap;
 
 use super::totals::{Flow, FuncPart, Totals};
-use crate::bounds::{Range, Regions, StaticParams, wide};
+use crate::bounds::{Regions, StaticParams};
 use crate::evaluate;
-use crate::interval::Interval;
+use crate::interval::{Interval, Range};
 use crate::{
-    Addend, Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Source, Type,
-    UnaryOp, VarId,
+    Addend, Arguments, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Source, Type, UnaryOp,
+    VarId,
 };
 
 /// An `i32` with an end beyond this may be any at all, since bounds inference takes it not to overflow.
 pub const BOUNDED: Range = Range { lo: -((1 << 30) as f64), hi: (1 << 30) as f64 };
-const ZERO: Range = Range { lo: 0.0, hi: 0.0 };
 
 pub struct Ranges<'a> {
     pub pipeline: &'a Pipeline,
@@ -35,7 +34,7 @@ impl<'a> Ranges<'a> {
         order: &[(FuncId, Vec<ExprId>)],
         regions: Option<&Regions>,
     ) -> Self {
-        let (shaping, exprs) = (StaticParams::of(pipeline), vec![ZERO; pipeline.exprs.len()]);
+        let (shaping, exprs) = (StaticParams::of(pipeline), vec![Range::ZERO; pipeline.exprs.len()]);
         let (vars, funcs) = Default::default();
         let mut ranges = Self { pipeline, totals, arguments, shaping, exprs, vars, funcs };
         let of_stages = pipeline.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
@@ -45,7 +44,8 @@ impl<'a> Ranges<'a> {
         }
         for (func, own) in order {
             for (dimension, &var) in pipeline.funcs[*func].vars.iter().enumerate() {
-                let stored = |regions: &Regions| regions.get(*func).map_or(ZERO, |it| it.stored[dimension].into());
+                let stored =
+                    |regions: &Regions| regions.get(*func).map_or(Range::ZERO, |it| it.stored[dimension].into());
                 ranges.vars.insert(var, regions.map_or(BOUNDED, stored));
             }
             ranges.visit_func(*func, own);
@@ -60,7 +60,7 @@ impl<'a> Ranges<'a> {
 
     /// The range of the value in its own type.
     pub fn wrapped(&self, expr: ExprId) -> Range {
-        if self.totals.has(expr) { self.of(expr).fit(self.pipeline.exprs[expr].ty) } else { self.of(expr) }
+        if self.totals.has(expr) { self.of(expr).wrap(self.pipeline.exprs[expr].ty) } else { self.of(expr) }
     }
 
     pub fn of_func(&self, component: FuncPart) -> Range {
@@ -71,7 +71,7 @@ impl<'a> Ranges<'a> {
     pub fn of_sum(&self, reduction: &Reduction, component: usize) -> Range {
         let (term, vars): (_, Vec<VarId>) =
             (reduction.values[component], reduction.loops.iter().map(|it| it.var).collect());
-        self.sum(self.of(term).union(ZERO), &vars, self.mass(term, &vars))
+        self.sum(self.of(term).union(Range::ZERO), &vars, self.mass(term, &vars))
     }
 
     pub fn count(&self, var: VarId) -> f64 {
@@ -87,8 +87,10 @@ impl<'a> Ranges<'a> {
         let func = &pipeline.funcs[id];
         for (component, &ty) in func.types.iter().enumerate() {
             let entries = |table: &crate::array::Array| Range::around(ty, (0..table.len()).map(|at| table.get(at)));
-            self.funcs
-                .insert((id, component), if let Source::Table(table) = &func.source { entries(table) } else { ZERO });
+            self.funcs.insert(
+                (id, component),
+                if let Source::Table(table) = &func.source { entries(table) } else { Range::ZERO },
+            );
             if matches!(func.source, Source::Input(_)) {
                 self.funcs.insert((id, component), Range::of_type(ty));
             }
@@ -125,8 +127,8 @@ impl<'a> Ranges<'a> {
                     Some(addends) => held.union(self.total((id, component), index, &addends, before[component])),
                     None => held.union(value),
                 };
-                let after = if after != held && round > 1 { wide::ANY } else { after };
-                let after = if ty.is_float() || self.totals.has_func((id, component)) { after } else { after.fit(ty) };
+                let after = if after != held && round > 1 { Range::ALL } else { after };
+                let after = if ty.is_float() || self.totals.has_func((id, component)) { after } else { after.wrap(ty) };
                 has_grown |= after != held;
                 self.funcs.insert((id, component), after);
             }
@@ -156,23 +158,23 @@ impl<'a> Ranges<'a> {
                 let is_chained = |each: &&ForLoop| along(each).is_none_or(|at| !is_in_place(only, at));
                 stage.loops.iter().filter(is_chained).map(|each| each.var).collect()
             }
-            _ => return wide::ANY,
+            _ => return Range::ALL,
         };
-        let start = if carried.is_empty() { ZERO } else { before };
+        let start = if carried.is_empty() { Range::ZERO } else { before };
         terms.into_iter().fold(start, |total, addend| {
             let (each, mass) = match addend.is_carried {
                 true => (before, self.mass_before((id, component), index, &stage.args, &chain)),
                 false => (self.of(addend.expr), self.mass(addend.expr, &chain)),
             };
-            let added = self.sum(each.union(ZERO), &chain, mass);
-            wide::binary(if addend.is_subtracted { BinaryOp::Sub } else { BinaryOp::Add }, total, added)
+            let added = self.sum(each.union(Range::ZERO), &chain, mass);
+            if addend.is_subtracted { total - added } else { total + added }
         })
     }
 
     /// The sum of a value in `each` for all values of `vars`, whose magnitudes add up to at most `mass`.
     fn sum(&self, each: Range, vars: &[VarId], mass: f64) -> Range {
         let count: f64 = vars.iter().map(|&var| self.count(var)).product();
-        let sum = wide::binary(BinaryOp::Mul, each, Range::new(count, count));
+        let sum = each * Range::point(count);
         Range::new(sum.lo.max(-mass), sum.hi.min(mass))
     }
 
@@ -198,13 +200,13 @@ impl<'a> Ranges<'a> {
             ExprKind::Cast(operand) if self.totals.has(operand) => seen(operand).cast(Type::I64, ty),
             // It may be NaN, which becomes 0.
             ExprKind::Cast(operand) if exprs[operand].ty.is_float() && ty.is_integer() => {
-                seen(operand).cast(exprs[operand].ty, ty).union(ZERO)
+                seen(operand).cast(exprs[operand].ty, ty).union(Range::ZERO)
             }
             ExprKind::Cast(operand) => seen(operand).cast(exprs[operand].ty, ty),
             // Bounds inference takes the least value not to wrap.
-            ExprKind::Unary(UnaryOp::Abs, operand) if ty.is_integer() => seen(operand).magnitude().fit(ty),
+            ExprKind::Unary(UnaryOp::Abs, operand) if ty.is_integer() => seen(operand).abs().wrap(ty),
             ExprKind::Unary(op, operand) => seen(operand).unary(op, ty),
-            ExprKind::Binary(op, a, b) => seen(a).binary(op, exprs[a].ty, seen(b), ty),
+            ExprKind::Binary(op, a, b) => seen(a).binary(op, exprs[a].ty, seen(b)),
             ExprKind::Call { func, component, .. } => self.of_func((func, component)),
             ExprKind::Reduce { reduction, component } => {
                 let reduction = &exprs.reductions[reduction];
@@ -215,7 +217,7 @@ impl<'a> Ranges<'a> {
                     ReductionKind::Sum if self.totals.has(expr) => self.of_sum(reduction, component),
                     ReductionKind::Sum | ReductionKind::Product => Range::of_type(ty),
                     ReductionKind::ArgMin | ReductionKind::ArgMax if component < vars.len() => {
-                        self.vars[&vars[component]].union(ZERO)
+                        self.vars[&vars[component]].union(Range::ZERO)
                     }
                     _ if may_be_empty => self.of(reduction.values[0]).union(Range::of_type(ty)),
                     _ => self.of(reduction.values[0]),
@@ -230,10 +232,10 @@ impl<'a> Ranges<'a> {
 pub fn exact_range(kind: &ExprKind, of: impl Fn(ExprId) -> Range) -> Range {
     match *kind {
         ExprKind::Cast(value) | ExprKind::Report { value, .. } => of(value),
-        ExprKind::Unary(op, operand) => wide::unary(op, of(operand)),
-        ExprKind::Binary(op, a, b) => wide::binary(op, of(a), of(b)),
+        ExprKind::Unary(op, operand) => of(operand).exact_unary(op),
+        ExprKind::Binary(op, a, b) => of(a).exact_binary(op, of(b)),
         ExprKind::Select { then, otherwise, .. } => of(then).union(of(otherwise)),
-        ExprKind::Mux { ref arms, .. } => arms.iter().map(|&arm| of(arm)).reduce(Range::union).unwrap_or(ZERO),
+        ExprKind::Mux { ref arms, .. } => arms.iter().map(|&arm| of(arm)).reduce(Range::union).unwrap_or(Range::ZERO),
         _ => unreachable!("{kind:?} is no operation"),
     }
 }

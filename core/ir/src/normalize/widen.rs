@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::exact::{self, Exact, holder, rebuilt};
 use super::ranges::{BOUNDED, Ranges};
 use super::totals::{Flow, FuncPart, Totals};
-use crate::bounds::{Range, Regions};
+use crate::bounds::Regions;
 use crate::diagnostic::Diagnostic;
+use crate::interval::Range;
 use crate::rewrite::narrow_to_output;
 use crate::{
     Arguments, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Pipeline, Reduction, ReductionId,
@@ -156,7 +157,7 @@ impl Widener<'_> {
         stages.iter().any(scatters)
             && is_small_whole(stages[0].values[component])
             && (1..stages.len()).all(adds_wholes)
-            && self.ranges.of_func((id, component)).magnitude().hi < Range::of_type(Type::I64).hi
+            && self.ranges.of_func((id, component)).abs().hi < Range::of_type(Type::I64).hi
     }
 
     fn is_whole(&self, expr: ExprId, depth: u32) -> bool {

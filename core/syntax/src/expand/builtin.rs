@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use tintype_ir::ReportKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::pluralize;
+use tintype_ir::{Constant, ReportKind};
 
 use super::Expander;
 use super::value::{Evaluated, Value};
 use crate::builtins::{Builtin, Kind};
-use crate::constant::Constant;
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;

@@ -3,7 +3,7 @@
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, pluralize, quoted_list, with_suggestion};
-use tintype_ir::{ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
+use tintype_ir::{Constant, ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
 
 use super::Expander;
 use super::family::indexed_name;
@@ -11,7 +11,6 @@ use super::lookup::{defined_twice, keys};
 use super::scope::Env;
 use super::value::Value;
 use crate::ast::{Declaration, Expr, ExprKind as Syntax, Name};
-use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::lexer::string;
 use crate::porting::equivalent_type;

@@ -2,15 +2,14 @@
 
 use std::rc::Rc;
 
-use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::{MAX_EXPRESSION_DEPTH, MAX_TUPLE_COMPONENTS};
+use tintype_ir::{Constant, FuncId};
 
 use super::Expander;
 use super::scope::Env;
 use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Statement, StatementKind};
-use crate::constant::Constant;
 use crate::diagnostics::Fallible;
 use crate::operator::{Operator, Prefix};
 use crate::typeck::{Elements, Operand, OperandKind, Range, TypeResult};

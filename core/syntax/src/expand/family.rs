@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::MAX_DIMENSIONS;
 use tintype_ir::suggest::quoted_list;
+use tintype_ir::{Constant, FuncId};
 
 use super::Expander;
 use super::lookup::{defined_twice, keys};
 use super::scope::{Env, Key};
 use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Name};
-use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::operator::Operator;
 use crate::typeck::{Elements, Operand};

@@ -1,15 +1,14 @@
 //! Binding and lookup of names, and the errors for undefined ones.
 
-use tintype_ir::ExprKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
+use tintype_ir::{Constant, ExprKind};
 
 use super::Expander;
 use super::scope::{Env, Key, ScopeId};
 use super::value::{Evaluated, Value};
 use crate::ast::{Name, Statement};
 use crate::builtins::{self};
-use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::porting;
 use crate::resolve::resolve;

@@ -1,11 +1,10 @@
 //! Records what the name at one offset evaluates to, each time that expansion reaches it.
 
-use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Span;
+use tintype_ir::{Constant, FuncId};
 
 use super::Expander;
 use super::value::Value;
-use crate::constant::Constant;
 use crate::typeck::Operand;
 
 /// More than an editor shows.

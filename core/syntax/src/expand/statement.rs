@@ -1,5 +1,6 @@
 //! Statement lists, `let`, and compile-time control flow.
 
+use tintype_ir::Constant;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::pluralize;
 
@@ -7,7 +8,6 @@ use super::Expander;
 use super::scope::Env;
 use super::value::Value;
 use crate::ast::{Expr, ExprKind, Loop, Name, Statement, StatementKind};
-use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::typeck::Operand;
 

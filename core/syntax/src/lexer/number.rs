@@ -1,8 +1,9 @@
 //! Number literals: their extent and their value.
 
+use tintype_ir::Constant;
+
 use super::error::LexError;
 use super::{KEYWORDS, Scanned, TokenKind, word_length};
-use crate::constant::Constant;
 
 /// Scans text that starts with a digit, or with a point and a digit.
 pub(super) fn scan(rest: &str) -> Scanned {

@@ -1,10 +1,10 @@
 //! The grammar of expressions.
 
+use tintype_ir::Constant;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 
 use super::{Parser, keyword_as_name};
 use crate::ast::{Expr, ExprKind};
-use crate::constant::Constant;
 use crate::diagnostics::{Failure, Fallible};
 use crate::lexer::{TokenKind, number};
 use crate::operator::{Operator, Prefix};

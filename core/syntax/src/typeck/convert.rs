@@ -1,11 +1,10 @@
 //! Implicit conversions, casts, and checks of operand types.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, Scalar, Type};
+use tintype_ir::{Arguments, BinaryOp, Constant, ExprId, ExprKind, Scalar, Type};
 
 use super::analysis::Dependence;
 use super::{IrBuilder, Operand, OperandKind, TypeResult};
-use crate::constant::Constant;
 
 impl IrBuilder {
     /// The type to which `operands` are implicitly converted when they are combined.

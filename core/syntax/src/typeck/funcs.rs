@@ -4,10 +4,9 @@ use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::{MAX_DIMENSIONS, MAX_EXPRESSION_DEPTH};
 use tintype_ir::suggest::{pluralize, quoted_list};
-use tintype_ir::{ExprId, ExprKind, ForLoop, Func, FuncId, Scalar, Source, Stage, Type, VarId};
+use tintype_ir::{Constant, ExprId, ExprKind, ForLoop, Func, FuncId, Scalar, Source, Stage, Type, VarId};
 
 use super::{Elements, IrBuilder, Operand, TypeResult};
-use crate::constant::Constant;
 
 /// `func(place) = value for loops if condition`.
 pub struct Update {

@@ -4,12 +4,10 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, MessagePart, ReportKind, Type, UnaryOp};
+use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, MessagePart, ReportKind, Type, UnaryOp};
 
 use super::operators::too_large;
 use super::{Elements, IrBuilder, Operand, TypeResult};
-use crate::constant::Constant;
-use crate::operator::Prefix;
 
 /// The typing rule of a built-in function, and the IR that a call becomes. Only casts accept a `bool`.
 #[derive(Clone, Copy)]
@@ -118,7 +116,7 @@ impl IrBuilder {
 
     fn abs(&mut self, operand: Operand, span: Span) -> TypeResult<Operand> {
         if let Some(value) = operand.as_constant() {
-            let size = if value.to_f64() < 0.0 { value.prefixed(Prefix::Negate) } else { Some(value) };
+            let size = if value.to_f64() < 0.0 { value.unary(UnaryOp::Neg) } else { Some(value) };
             return Ok(Operand::constant(size.ok_or_else(|| too_large(span))?, span));
         }
         self.warn_of_wrapping(operand, "made positive");

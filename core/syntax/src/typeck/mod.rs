@@ -20,11 +20,10 @@ pub use functions::{Function, MessageArg};
 pub use loops::Range;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, limits};
+use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, limits};
 pub use tuples::Elements;
 use warnings::DeferredWarning;
 
-use crate::constant::Constant;
 use crate::diagnostics::Diagnostics;
 
 pub type TypeResult<T> = Result<T, Diagnostic>;

@@ -13,13 +13,13 @@ impl IrBuilder {
             Prefix::Not => self.expect_bool(operand, "the operand of `!`")?,
             Prefix::Invert => self.expect_integer(operand, "the operand of `~`")?,
         }
+        let op = if prefix == Prefix::Negate { UnaryOp::Neg } else { UnaryOp::Not };
         match operand.kind {
             OperandKind::Constant(value) => {
-                let kind = OperandKind::Constant(value.prefixed(prefix).ok_or_else(|| too_large(span))?);
+                let kind = OperandKind::Constant(value.unary(op).ok_or_else(|| too_large(span))?);
                 Ok(Operand { kind, span, ..operand })
             }
             OperandKind::Typed(expr) => {
-                let op = if prefix == Prefix::Negate { UnaryOp::Neg } else { UnaryOp::Not };
                 let result = self.push(ExprKind::Unary(op, expr), self.pipeline.exprs[expr].ty, span);
                 Ok(self.arithmetic_result(result, self.type_of(operand), &[operand], span))
             }
@@ -29,7 +29,8 @@ impl IrBuilder {
     pub fn binary(&mut self, operator: Operator, left: Operand, right: Operand, span: Span) -> TypeResult<Operand> {
         let ty = self.operand_type(operator, left, right)?;
         if let (Some(first), Some(second)) = (left.as_constant(), right.as_constant()) {
-            let value = first.apply(operator, second).ok_or_else(|| too_large(span))?;
+            let [first, second] = operator.ir_operands([first, second]);
+            let value = first.binary(operator.ir_op(), second).ok_or_else(|| too_large(span))?;
             return Ok(self.folded_result(Operand::constant(value, span), operator, left, right));
         }
         self.warn_of_high_bits(operator, left, right);
@@ -38,8 +39,7 @@ impl IrBuilder {
             Operator::Shl | Operator::Shr => self.index(right, "a shift's count")?,
             _ => self.promote(right, ty)?,
         };
-        let (first, second) =
-            if matches!(operator, Operator::Gt | Operator::Ge) { (second, first) } else { (first, second) };
+        let [first, second] = operator.ir_operands([first, second]);
         let result = self.push_binary(operator.ir_op(), first, second, span);
         Ok(self.arithmetic_result(result, ty, &[left, right], span))
     }

@@ -1,10 +1,9 @@
 //! Warnings about arithmetic that is legal but seldom meant.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{ExprId, Type};
+use tintype_ir::{Constant, ExprId, Type};
 
 use super::{IrBuilder, Operand};
-use crate::constant::Constant;
 use crate::operator::Operator;
 
 /// A warning that is attached to an operand, and issued only if a later use makes the problem visible.

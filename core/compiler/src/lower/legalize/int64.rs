@@ -2,8 +2,7 @@
 //!
 //! An operation stays in one word where range analysis shows that its operands and its result fit.
 
-use tintype_ir::bounds::{Range, wide};
-use tintype_ir::interval::Interval;
+use tintype_ir::interval::{Interval, Range};
 use tintype_ir::{BinaryOp, BitCount, Scalar, Type, UnaryMath, UnaryOp};
 use tintype_plan::{Binary, Unary, ValueId, Word};
 
@@ -131,7 +130,7 @@ impl Builder {
         if op.compares() {
             return Some(self.apply_binary(op, a, b, Type::I32));
         }
-        let exact = wide::binary(op, self.range(a).into(), self.range(b).into());
+        let exact = Range::from(self.range(a)).exact_binary(op, self.range(b).into());
         Range::of_type(Type::I32).contains(exact).then(|| {
             let result = self.apply_binary(op, a, b, Type::I32);
             let result = self.bitcast(result, Word::I32);

@@ -1,8 +1,8 @@
-//! What each operation of the Func IR computes, on operands of one [word](Scalar::word).
+//! The Func IR's operations on values of up to 32 bits, each held in one [word](super::Scalar::word).
 //!
 //! These are always inlined, so that a loop over one operation and type compiles to just that case.
 
-use crate::{BinaryOp, ReductionKind, Scalar, Type, UnaryOp};
+use super::{BinaryOp, Type, UnaryOp};
 
 #[inline(always)]
 pub fn cast(from: Type, to: Type, bits: u32) -> u32 {
@@ -43,72 +43,33 @@ pub fn binary(op: BinaryOp, ty: Type, left: u32, right: u32) -> u32 {
     if ty.is_float() {
         return float_binary(op, ty, f32::from_bits(left), f32::from_bits(right));
     }
-    let signed = ty.is_signed_integer();
-    let less = if signed { (left as i32) < (right as i32) } else { left < right };
-    let (least, greatest) = if less { (left, right) } else { (right, left) };
+    let is_signed = ty.is_signed_integer();
+    let is_less = if is_signed { (left as i32) < (right as i32) } else { left < right };
+    let (min, max) = if is_less { (left, right) } else { (right, left) };
     match op {
         BinaryOp::Add => wrap(ty, left.wrapping_add(right)),
         BinaryOp::Sub => wrap(ty, left.wrapping_sub(right)),
         BinaryOp::Mul => wrap(ty, left.wrapping_mul(right)),
         BinaryOp::Div | BinaryOp::Rem if right == 0 => 0,
-        BinaryOp::Div if signed => wrap(ty, (left as i32).wrapping_div_euclid(right as i32) as u32),
+        BinaryOp::Div if is_signed => wrap(ty, (left as i32).wrapping_div_euclid(right as i32) as u32),
         BinaryOp::Div => left / right,
-        BinaryOp::Rem if signed => (left as i32).wrapping_rem_euclid(right as i32) as u32,
+        BinaryOp::Rem if is_signed => (left as i32).wrapping_rem_euclid(right as i32) as u32,
         BinaryOp::Rem => left % right,
-        BinaryOp::Min => least,
-        BinaryOp::Max => greatest,
-        BinaryOp::Absd => greatest.wrapping_sub(least),
+        BinaryOp::Min => min,
+        BinaryOp::Max => max,
+        BinaryOp::Absd => max.wrapping_sub(min),
         BinaryOp::Shl => wrap(ty, left.wrapping_shl(right)),
-        BinaryOp::Shr if signed => (left as i32).wrapping_shr(right) as u32,
+        BinaryOp::Shr if is_signed => (left as i32).wrapping_shr(right) as u32,
         BinaryOp::Shr => left.wrapping_shr(right),
         BinaryOp::And => left & right,
         BinaryOp::Or => left | right,
         BinaryOp::Xor => left ^ right,
         BinaryOp::Eq => (left == right).into(),
         BinaryOp::Ne => (left != right).into(),
-        BinaryOp::Lt => less.into(),
-        BinaryOp::Le => (less || left == right).into(),
+        BinaryOp::Lt => is_less.into(),
+        BinaryOp::Le => (is_less || left == right).into(),
         BinaryOp::Math(_) => unreachable!("{op:?} takes floats"),
     }
-}
-
-/// The value that `op` leaves others unchanged by.
-pub fn neutral(op: BinaryOp, ty: Type) -> Scalar {
-    match op {
-        BinaryOp::Mul => Scalar::from_i64(ty, 1),
-        BinaryOp::Min | BinaryOp::Max if ty.is_float() => Scalar::from_f64(ty, f64::NAN),
-        BinaryOp::Min => Scalar::highest(ty),
-        BinaryOp::Max => Scalar::lowest(ty),
-        BinaryOp::And => Scalar::from_i64(ty, -1),
-        _ => Scalar::from_i64(ty, 0),
-    }
-}
-
-/// What a reduction of values of type `ty` gives over nothing.
-pub fn identity(kind: ReductionKind, ty: Type) -> Scalar {
-    neutral(combiner(kind), ty)
-}
-
-/// The operation that takes one more value into a reduction.
-pub fn combiner(kind: ReductionKind) -> BinaryOp {
-    match kind {
-        ReductionKind::Sum => BinaryOp::Add,
-        ReductionKind::Product => BinaryOp::Mul,
-        ReductionKind::Minimum | ReductionKind::ArgMin => BinaryOp::Min,
-        ReductionKind::Maximum | ReductionKind::ArgMax => BinaryOp::Max,
-    }
-}
-
-/// Whether `value` displaces the `best` so far of an `argmin` or `argmax`. A tie does not, and any number beats NaN.
-pub fn displaces(kind: ReductionKind, value: Scalar, best: Scalar) -> bool {
-    let (smaller, larger) = if kind == ReductionKind::ArgMin { (value, best) } else { (best, value) };
-    smaller.binary(BinaryOp::Lt, larger).bits != 0 || (best.to_f64().is_nan() && !value.to_f64().is_nan())
-}
-
-/// The arm that a `mux` of `arms` arms takes.
-#[inline(always)]
-pub fn mux_arm(index: u32, arms: usize) -> usize {
-    (index as usize).min(arms - 1)
 }
 
 #[inline(always)]
@@ -140,8 +101,8 @@ fn remainder(a: f32, b: f32) -> f32 {
     if b.fract() != 0.0 {
         return a - b * (a / b).floor();
     }
-    let rest = a % b;
-    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest + 0.0 }
+    let truncated = a % b;
+    if truncated != 0.0 && (truncated < 0.0) != (b < 0.0) { truncated + b } else { truncated + 0.0 }
 }
 
 #[inline(always)]
@@ -165,15 +126,4 @@ fn float_binary(op: BinaryOp, ty: Type, a: f32, b: f32) -> u32 {
         }
     };
     round_to(ty, value)
-}
-
-impl ReductionKind {
-    /// The operation that folds the values, unless places are tracked too.
-    pub fn fold(self) -> Option<BinaryOp> {
-        (!matches!(self, Self::ArgMin | Self::ArgMax)).then(|| combiner(self))
-    }
-
-    pub fn name(self) -> &'static str {
-        ["total", "product", "least", "greatest", "argmin", "argmax"][self as usize]
-    }
 }

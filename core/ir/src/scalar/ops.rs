@@ -1,0 +1,61 @@
+//! The Func IR's operations on scalars.
+
+use super::Type;
+use crate::math::{BinaryMath, BitCount, UnaryMath};
+
+/// The result has the operand's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Neg,
+    /// `!` of a `bool`, `~` of an integer.
+    Not,
+    Abs,
+    /// `v - trunc(v)`, of a float.
+    Fract,
+    /// Of an integer.
+    Count(BitCount),
+    /// Of a float.
+    Math(UnaryMath),
+}
+
+/// Both operands have one type, except that a shift's count is an `i32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Min,
+    Max,
+    /// Of integers, gives the unsigned type of their width.
+    Absd,
+    Shl,
+    Shr,
+    /// Also `&&`, which does not short-circuit.
+    And,
+    /// Also `||`.
+    Or,
+    Xor,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    /// Of floats.
+    Math(BinaryMath),
+}
+
+impl BinaryOp {
+    pub fn compares(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
+    }
+
+    /// `ty` is the left operand's type.
+    pub fn result_type(self, ty: Type) -> Type {
+        match self {
+            _ if self.compares() => Type::Bool,
+            Self::Absd if ty.is_integer() => Type::integer(ty.bits(), false),
+            _ => ty,
+        }
+    }
+}

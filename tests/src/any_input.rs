@@ -83,7 +83,7 @@ mod tests {
     }
 
     #[test]
-    fn the_checks_hold_for_lessons_with_slips_in_them() {
+    fn the_checks_hold_for_lessons_with_typos() {
         let mut random = fastrand::Rng::with_seed(1);
         for lesson in EXAMPLES.iter().filter(|example| example.group == Group::Lessons) {
             let (url, json) = (lesson.link().url("").unwrap(), serde_json::to_string(&lesson.link()).unwrap());

@@ -3,7 +3,7 @@
 use tintype_ir::Type;
 
 use super::case::{Case, Node};
-use super::expression::{Callee, Expressions, Loop, for_list, most_steps};
+use super::expression::{Callee, Expressions, Loop, for_list, max_steps};
 use super::random::Random;
 
 const VARS: [&str; 4] = ["x", "y", "z", "w"];
@@ -16,7 +16,7 @@ pub const TIGHT_PREFIX: &str = "tight";
 pub fn generate(random: &mut Random) -> Case {
     let run = ["W", "H"].map(|size| (size.to_string(), random.pick(&AWKWARD_SIZES))).to_vec();
     let exprs = Expressions { random, callees: vec![], params: vec![], free: vec![], loops: vec![], loop_count: 0 };
-    let mut writer = Writer { exprs, case: Case { run, ..Case::default() } };
+    let mut writer = PipelineGenerator { exprs, case: Case { run, ..Case::default() } };
     writer.declarations();
     let first_func = writer.exprs.callees.len();
     for index in 0..1 + writer.random().below(5) {
@@ -26,12 +26,12 @@ pub fn generate(random: &mut Random) -> Case {
     writer.case
 }
 
-struct Writer<'a> {
+struct PipelineGenerator<'a> {
     exprs: Expressions<'a>,
     case: Case,
 }
 
-impl Writer<'_> {
+impl PipelineGenerator<'_> {
     fn random(&mut self) -> &mut Random {
         self.exprs.random
     }
@@ -237,7 +237,7 @@ impl Writer<'_> {
             (Type::Bool, _) => "($ ^ $)".into(),
             (_, 0) => "min($, $)".into(),
             (Type::F16, _) | (_, 1) => "max($, $)".into(),
-            (Type::F32, _) => format!("($ + $ / {})", most_steps(loops)),
+            (Type::F32, _) => format!("($ + $ / {})", max_steps(loops)),
             (_, 2) => "($ * ($ | 1))".into(),
             _ => "($ + $)".into(),
         }

@@ -29,7 +29,7 @@ pub struct Loop {
     pub range: String,
     /// An expression for one of its values, and one for at least its number of steps.
     pub some_value: String,
-    pub most_steps: String,
+    pub max_steps: String,
 }
 
 pub struct Expressions<'a> {
@@ -243,14 +243,14 @@ impl Expressions<'_> {
     pub fn new_loop(&mut self, long: bool) -> Loop {
         self.loop_count += 1;
         let (start, count) = (self.random.between(-2, 1), self.random.between(1, 5));
-        let (range, some_value, most_steps) = if long {
+        let (range, some_value, max_steps) = if long {
             let size = self.random.pick(&["W", "H"]);
             (format!("0..{size}"), "0".into(), size.into())
         } else {
             (format!("{start}..{}", start + count), start.to_string(), count.to_string())
         };
         let range = if self.random.percent(12) { format!("rev({range})") } else { range };
-        Loop { name: format!("r{}", self.loop_count), range, some_value, most_steps }
+        Loop { name: format!("r{}", self.loop_count), range, some_value, max_steps }
     }
 
     fn reduction(&mut self, ty: Type, depth: usize) -> Node {
@@ -280,7 +280,7 @@ impl Expressions<'_> {
         }
         self.loops.truncate(outer);
         match kind {
-            "sum" if ty == Type::F32 => Node::typed(ty, format!("(sum(${clauses}) / {})", most_steps(&loops)), parts),
+            "sum" if ty == Type::F32 => Node::typed(ty, format!("(sum(${clauses}) / {})", max_steps(&loops)), parts),
             "argmin" | "argmax" => {
                 let part = self.random.below(count + 1);
                 let part_type = if part == count { ty } else { Type::I32 };
@@ -296,6 +296,6 @@ pub fn for_list(loops: &[Loop]) -> String {
     if each.is_empty() { String::new() } else { format!(" for {}", each.join(", ")) }
 }
 
-pub fn most_steps(loops: &[Loop]) -> String {
-    format!("({})", loops.iter().map(|each| each.most_steps.as_str()).collect::<Vec<_>>().join(" * "))
+pub fn max_steps(loops: &[Loop]) -> String {
+    format!("({})", loops.iter().map(|each| each.max_steps.as_str()).collect::<Vec<_>>().join(" * "))
 }

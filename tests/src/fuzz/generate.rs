@@ -8,23 +8,23 @@ use tintype_ir::{Arguments, ExprId, ExprKind, ForLoop, Pipeline};
 
 use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
+use super::instance::Instance;
 use super::random::Random;
 use super::schedule;
-use super::trial::Trial;
 
 /// The most operations that a case may take with every Func inlined, and the most points in one region.
-const MOST_OPERATIONS: f64 = 1.5e6;
-const MOST_POINTS: u64 = 60_000;
+const MAX_OPERATIONS: f64 = 1.5e6;
+const MAX_POINTS: u64 = 60_000;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
     loop {
         let mut case = algorithm::generate(random);
         for _ in 0..3 {
-            // A case that is refused is a fault, which judging it will report.
-            let Some((trial, regions)) = analyse(&case) else { return case };
-            if is_quick(trial.pipeline.ir(), &trial.arguments, &regions) {
-                fit_inputs(&mut case, trial.pipeline.ir(), &regions);
+            // A case that is refused is a fault, which running it will report.
+            let Some((instance, regions)) = analyse(&case) else { return case };
+            if is_quick(instance.pipeline.ir(), &instance.arguments, &regions) {
+                fit_inputs(&mut case, instance.pipeline.ir(), &regions);
                 add_schedule(random, &mut case);
                 return case;
             }
@@ -34,10 +34,10 @@ pub fn generate(seed: u64) -> Case {
     }
 }
 
-fn analyse(case: &Case) -> Option<(Trial, Regions)> {
-    let trial = Trial::prepare(&case.to_string()).ok()?;
-    let regions = normalize(trial.pipeline.ir(), &trial.arguments).ok()?.1;
-    Some((trial, regions))
+fn analyse(case: &Case) -> Option<(Instance, Regions)> {
+    let instance = Instance::prepare(&case.to_string()).ok()?;
+    let regions = normalize(instance.pipeline.ir(), &instance.arguments).ok()?.1;
+    Some((instance, regions))
 }
 
 /// Backs each stand-in with an input that has nothing to spare, so that a stray read is a fault.
@@ -65,9 +65,9 @@ fn add_schedule(random: &mut Random, case: &mut Case) {
     match (random.below(20), analyse(case)) {
         (0..=3, _) | (_, None) => {}
         (4, _) => case.flags.push("--schedule naive"),
-        (form, Some((trial, regions))) => {
+        (form, Some((instance, regions))) => {
             let auto = form < 7;
-            let directives = schedule::generate(random, trial.pipeline.ir(), &regions, auto);
+            let directives = schedule::generate(random, instance.pipeline.ir(), &regions, auto);
             case.schedule = Some(Schedule { auto, directives });
         }
     }
@@ -78,7 +78,7 @@ fn is_quick(pipeline: &Pipeline, arguments: &Arguments, regions: &Regions) -> bo
     let mut operations = 0.0;
     for id in pipeline.realization_order() {
         let Some(regions) = regions.get(id) else { continue };
-        if point_count(&regions.stored) > MOST_POINTS {
+        if point_count(&regions.stored) > MAX_POINTS {
             return false;
         }
         let (mut per_point, mut whole) = (0.0, 0.0);
@@ -92,7 +92,7 @@ fn is_quick(pipeline: &Pipeline, arguments: &Arguments, regions: &Regions) -> bo
         let is_output = pipeline.outputs.iter().any(|output| output.func == id);
         operations += if is_output { whole } else { whole / 4.0 };
     }
-    operations <= MOST_OPERATIONS
+    operations <= MAX_OPERATIONS
 }
 
 struct Cost<'a> {

@@ -5,17 +5,17 @@
 
 mod algorithm;
 mod case;
+mod compare;
 mod expression;
 mod generate;
-mod judge;
+mod instance;
 mod nest;
+mod partition;
 mod random;
 mod schedule;
 mod shrink;
-mod tiles;
-mod trial;
 
-pub use judge::{Coverage, Failure, Judge, Verdict};
+pub use compare::{Coverage, Failure, Tester, Verdict};
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -27,9 +27,9 @@ pub fn case_text(seed: u64) -> String {
 }
 
 /// The case that `seed` gives, which ends in `failure`, shrunk for up to `time` and with a comment on what goes wrong.
-pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure, time: Duration) -> String {
+pub fn shrunk_text(tester: &Tester, seed: u64, mut failure: Failure, time: Duration) -> String {
     let start = Instant::now();
-    let verdict = |candidate: &case::Case| (start.elapsed() < time).then(|| judge.verdict(&candidate.to_string()));
+    let verdict = |candidate: &case::Case| (start.elapsed() < time).then(|| tester.verdict(&candidate.to_string()));
     let case = shrink::shrink(generate::generate(seed), |candidate| match verdict(candidate) {
         Some(Verdict::Failed(found)) if found.kind == failure.kind => {
             failure = found;
@@ -42,7 +42,7 @@ pub fn shrunk_text(judge: &Judge, seed: u64, mut failure: Failure, time: Duratio
 }
 
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct Summary {
     pub agreed: usize,
     pub coverage: Coverage,
     /// The seeds, by the message of the refusal or the kind of the failure.
@@ -50,7 +50,7 @@ pub struct Tally {
     pub failed: BTreeMap<String, Vec<u64>>,
 }
 
-impl Tally {
+impl Summary {
     pub fn record(&mut self, seed: u64, verdict: &Verdict) {
         match verdict {
             Verdict::Agreed(Coverage { tiled, kernels, clamped }) => {
@@ -59,13 +59,13 @@ impl Tally {
                 self.coverage.kernels += kernels;
                 self.coverage.clamped += clamped;
             }
-            Verdict::Refused(message) => self.refused.entry(judge::pattern(message)).or_default().push(seed),
+            Verdict::Refused(message) => self.refused.entry(compare::pattern(message)).or_default().push(seed),
             Verdict::Failed(failure) => self.failed.entry(failure.kind.clone()).or_default().push(seed),
         }
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Coverage { tiled, kernels, clamped } = self.coverage;
         writeln!(f, "{} agreed, {tiled} in tiles too; {clamped} of their {kernels} kernels took a clamp", self.agreed)?;
@@ -83,28 +83,28 @@ impl fmt::Display for Tally {
 mod tests {
     use super::*;
 
-    fn assert_agreement(judge: &Judge, seeds: std::ops::Range<u64>) -> Coverage {
-        let mut tally = Tally::default();
+    fn assert_agreement(tester: &Tester, seeds: std::ops::Range<u64>) -> Coverage {
+        let mut summary = Summary::default();
         for seed in seeds.clone() {
-            match judge.verdict(&case_text(seed)) {
-                Verdict::Failed(failure) => panic!("{}", shrunk_text(judge, seed, failure, Duration::from_secs(60))),
-                verdict => tally.record(seed, &verdict),
+            match tester.verdict(&case_text(seed)) {
+                Verdict::Failed(failure) => panic!("{}", shrunk_text(tester, seed, failure, Duration::from_secs(60))),
+                verdict => summary.record(seed, &verdict),
             }
         }
-        assert!(tally.agreed >= seeds.count() * 3 / 4, "too many schedules were refused:\n{tally}");
-        tally.coverage
+        assert!(summary.agreed >= seeds.count() * 3 / 4, "too many schedules were refused:\n{summary}");
+        summary.coverage
     }
 
     #[test]
     fn the_interpreter_agrees_with_the_reference() {
-        let coverage = assert_agreement(&Judge::default(), 0..300);
+        let coverage = assert_agreement(&Tester::default(), 0..300);
         assert!(coverage.tiled > 75 && coverage.clamped < coverage.kernels / 10, "{coverage:?}");
     }
 
     #[test]
     fn the_device_agrees_with_the_reference() {
         assert_agreement(
-            &Judge::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver"),
+            &Tester::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver"),
             324..344,
         );
     }
@@ -114,9 +114,9 @@ mod tests {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions");
         let paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         assert!(!paths.is_empty());
-        let judge = Judge::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver");
+        let tester = Tester::on(tintype_runtime::Backend::Vulkan).expect("the tests need a Vulkan driver");
         for path in paths {
-            let verdict = judge.verdict(&std::fs::read_to_string(&path).unwrap());
+            let verdict = tester.verdict(&std::fs::read_to_string(&path).unwrap());
             assert!(matches!(verdict, Verdict::Agreed(_)), "{}: {verdict:?}", path.display());
         }
     }
@@ -136,7 +136,7 @@ mod tests {
     fn shrinking_keeps_only_what_the_fault_needs() {
         let has_fault = |case: &case::Case| {
             let text = case.to_string();
-            text.contains("argmin(") && trial::Trial::prepare(&text).is_ok()
+            text.contains("argmin(") && instance::Instance::prepare(&text).is_ok()
         };
         let case = (0..).map(generate::generate).find(has_fault).expect("some case has an argmin");
         let shrunk = shrink::shrink(case.clone(), has_fault);

@@ -79,14 +79,14 @@ impl Nest<'_> {
         self.loops.iter().filter(|each| each.kind == LoopKind::Serial).cloned().collect()
     }
 
-    /// Up to `most` loops that may run in parallel, usually in their own order.
-    fn parallel_loops(&mut self, most: usize) -> Vec<String> {
+    /// Up to `max` loops that may run in parallel, usually in their own order.
+    fn parallel_loops(&mut self, max: usize) -> Vec<String> {
         let loops = self.serial_loops().into_iter().filter(|each| self.is_atomic || !each.is_for);
         let mut names: Vec<String> = loops.map(|each| each.name).collect();
         if self.random.percent(20) {
             self.random.shuffle(&mut names);
         }
-        names.truncate(self.random.pick(&[1, 2, 2, 2, 3]).min(most));
+        names.truncate(self.random.pick(&[1, 2, 2, 2, 3]).min(max));
         names
     }
 

@@ -3,7 +3,7 @@
 use super::case::{Case, Node};
 
 /// The most candidates that are tried, so that a slow case still ends.
-const ATTEMPTS: usize = 3000;
+const MAX_ATTEMPTS: usize = 3000;
 
 /// Candidates may be invalid; `still_fails` must then say no.
 pub fn shrink(mut case: Case, mut still_fails: impl FnMut(&Case) -> bool) -> Case {
@@ -12,7 +12,7 @@ pub fn shrink(mut case: Case, mut still_fails: impl FnMut(&Case) -> bool) -> Cas
         let before = case.clone();
         for edits in [fewer_lines, smaller_sizes, simpler_expressions] {
             let (mut candidates, mut next) = (edits(&case), 0);
-            while next < candidates.len() && attempts < ATTEMPTS {
+            while next < candidates.len() && attempts < MAX_ATTEMPTS {
                 attempts += 1;
                 if still_fails(&candidates[next]) {
                     case = candidates.swap_remove(next);

@@ -1,4 +1,4 @@
-//! Runs the fuzzer, or judges cases that it printed.
+//! Runs the fuzzer, or checks cases that it printed.
 
 mod worker;
 
@@ -11,7 +11,7 @@ use std::{fs, thread};
 
 use clap::Parser;
 use tintype_runtime::Backend;
-use tintype_tests::fuzz::{self, Failure, Judge, Tally, Verdict};
+use tintype_tests::fuzz::{self, Failure, Summary, Tester, Verdict};
 use worker::{Request, Worker};
 
 type Fallible<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -54,14 +54,14 @@ struct Options {
     /// Answer another fuzzer's requests
     #[arg(long, hide = true)]
     worker: bool,
-    /// Judge these cases instead of generating any
+    /// Check these cases instead of generating any
     files: Vec<PathBuf>,
 }
 
 impl Options {
-    fn judge(&self) -> Fallible<Judge> {
+    fn tester(&self) -> Fallible<Tester> {
         let backend = self.device.then_some(Backend::Vulkan).or(self.cuda.then_some(Backend::Cuda));
-        Ok(backend.map(Judge::on).transpose()?.unwrap_or_default())
+        Ok(backend.map(Tester::on).transpose()?.unwrap_or_default())
     }
 }
 
@@ -79,27 +79,27 @@ fn main() -> ExitCode {
 /// Gives whether nothing failed.
 fn run(options: &Options) -> Fallible<bool> {
     if options.worker {
-        return worker::serve(&options.judge()?).map(|()| true);
+        return worker::serve(&options.tester()?).map(|()| true);
     }
     if !options.files.is_empty() {
-        return run_files(&options.judge()?, &options.files);
+        return run_files(&options.tester()?, &options.files);
     }
     let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.cases));
-    let campaign = Campaign { options, start: Instant::now(), seeds, tally: Mutex::default() };
+    let campaign = Campaign { options, start: Instant::now(), seeds, summary: Mutex::default() };
     thread::scope(|scope| {
         let jobs: Vec<_> = (0..options.jobs.max(1)).map(|_| scope.spawn(|| campaign.work())).collect();
         jobs.into_iter().try_for_each(|job| job.join().expect("only workers run cases"))
     })?;
-    let (tally, end) = (campaign.tally.into_inner()?, campaign.seeds.into_inner()?.start);
-    println!("{tally}Seeds {}..{end} took {} s", options.seed, campaign.start.elapsed().as_secs());
-    Ok(tally.failed.is_empty())
+    let (summary, end) = (campaign.summary.into_inner()?, campaign.seeds.into_inner()?.start);
+    println!("{summary}Seeds {}..{end} took {} s", options.seed, campaign.start.elapsed().as_secs());
+    Ok(summary.failed.is_empty())
 }
 
 struct Campaign<'a> {
     options: &'a Options,
     start: Instant,
     seeds: Mutex<std::ops::Range<u64>>,
-    tally: Mutex<Tally>,
+    summary: Mutex<Summary>,
 }
 
 impl Campaign<'_> {
@@ -117,13 +117,13 @@ impl Campaign<'_> {
             if self.options.show {
                 println!("# Seed {seed}\n{}", fuzz::case_text(seed));
             }
-            let answer = worker.ask(&Request::Judge(seed), timeout);
+            let answer = worker.ask(&Request::Check(seed), timeout);
             let verdict = answer.clone().unwrap_or_else(Verdict::Failed);
-            let mut tally = self.tally.lock().expect("no job panics");
-            tally.record(seed, &verdict);
+            let mut summary = self.summary.lock().expect("no job panics");
+            summary.record(seed, &verdict);
             let Verdict::Failed(failure) = verdict else { continue };
-            let is_new = tally.failed[&failure.kind].len() <= self.options.shrink;
-            drop(tally);
+            let is_new = summary.failed[&failure.kind].len() <= self.options.shrink;
+            drop(summary);
             if is_new {
                 let time = SHRINKING_TIME.min(self.time_left());
                 let shrink = |_| worker.ask(&Request::Shrink(seed, failure.clone(), time), time + timeout);
@@ -148,11 +148,11 @@ impl Campaign<'_> {
     }
 }
 
-fn run_files(judge: &Judge, files: &[PathBuf]) -> Fallible<bool> {
+fn run_files(tester: &Tester, files: &[PathBuf]) -> Fallible<bool> {
     let mut passed = true;
     for file in files {
         let name = file.display();
-        match judge.verdict(&fs::read_to_string(file).map_err(|error| format!("can't read {name}: {error}"))?) {
+        match tester.verdict(&fs::read_to_string(file).map_err(|error| format!("can't read {name}: {error}"))?) {
             Verdict::Agreed(_) => println!("{name}: agreed"),
             Verdict::Refused(message) => println!("{name}: refused: {message}"),
             Verdict::Failed(failure) => {

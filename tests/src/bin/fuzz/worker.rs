@@ -10,7 +10,7 @@ use std::{env, panic, thread};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tintype_tests::fuzz::{self, Failure, Judge};
+use tintype_tests::fuzz::{self, Failure, Tester};
 
 use crate::Fallible;
 
@@ -20,21 +20,21 @@ const ANSWER: &str = "answer:";
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// The answer is a `Verdict`.
-    Judge(u64),
+    Check(u64),
     /// The answer is the case's text.
     Shrink(u64, Failure, Duration),
 }
 
 /// The child's side. Its first answer says that its device is open.
-pub fn serve(judge: &Judge) -> Fallible {
-    // The judge turns a panic into a verdict.
+pub fn serve(tester: &Tester) -> Fallible {
+    // The tester turns a panic into a verdict.
     panic::set_hook(Box::new(|_| {}));
     println!("{ANSWER}");
     for line in io::stdin().lines() {
         let answer = match serde_json::from_str(&line?)? {
-            Request::Judge(seed) => serde_json::to_string(&judge.verdict(&fuzz::case_text(seed)))?,
+            Request::Check(seed) => serde_json::to_string(&tester.verdict(&fuzz::case_text(seed)))?,
             Request::Shrink(seed, failure, time) => {
-                serde_json::to_string(&fuzz::shrunk_text(judge, seed, failure, time))?
+                serde_json::to_string(&fuzz::shrunk_text(tester, seed, failure, time))?
             }
         };
         println!("{ANSWER}{answer}");

@@ -1,4 +1,4 @@
-//! Runs a case on each witness and compares them.
+//! Runs a case on each evaluator and compares them.
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
@@ -12,8 +12,8 @@ use tintype_runtime::{
     Span,
 };
 
+use super::instance::Instance;
 use super::tiles;
-use super::trial::Trial;
 
 /// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest finite value.
 /// Vulkan allows `sin` and `cos` an error of 2^-11.
@@ -53,19 +53,19 @@ impl Coverage {
 }
 
 impl Failure {
-    fn from_error(witness: &str, error: impl Into<Error>) -> Self {
+    fn from_error(evaluator: &str, error: impl Into<Error>) -> Self {
         let detail = error.into().to_string();
-        Self { kind: format!("{witness}: {}", pattern(&detail)), detail }
+        Self { kind: format!("{evaluator}: {}", pattern(&detail)), detail }
     }
 }
 
 /// What a run gave. There are no outputs if a `require` failed.
-struct Testimony {
+struct Observed {
     outputs: Option<Vec<Array>>,
     prints: BTreeSet<String>,
 }
 
-impl From<reference::Outcome> for Testimony {
+impl From<reference::Outcome> for Observed {
     fn from(reference::Outcome { outputs, messages }: reference::Outcome) -> Self {
         Self { outputs: messages.failure.is_none().then_some(outputs), prints: messages.prints.into_iter().collect() }
     }
@@ -73,11 +73,11 @@ impl From<reference::Outcome> for Testimony {
 
 /// Compares the reference with the plan interpreter and, if it has one, with a device.
 #[derive(Default)]
-pub struct Judge {
+pub struct Tester {
     devices: Vec<(LimitsChoice, Device)>,
 }
 
-impl Judge {
+impl Tester {
     pub fn on(backend: Backend) -> Result<Self, Error> {
         let open = |limits| {
             let options = DeviceOptions { backend, limits, ..DeviceOptions::default() };
@@ -93,7 +93,7 @@ impl Judge {
 
     /// `text` is a pipeline with `#! run` and `#! flags` headers.
     pub fn verdict(&self, text: &str) -> Verdict {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.hear(text))).unwrap_or_else(|payload| {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.check(text))).unwrap_or_else(|payload| {
             let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
             let detail = message.unwrap_or_default().to_owned();
             Err(Failure { kind: format!("panic: {}", pattern(&detail)), detail })
@@ -101,56 +101,59 @@ impl Judge {
         outcome.unwrap_or_else(Verdict::Failed)
     }
 
-    fn hear(&self, text: &str) -> Result<Verdict, Failure> {
-        let trial = Trial::prepare(text).map_err(|error| Failure::from_error("front end", error))?;
-        let (pipeline, arguments, inputs) = (&trial.pipeline, &trial.arguments, trial.inputs());
+    fn check(&self, text: &str) -> Result<Verdict, Failure> {
+        let instance = Instance::prepare(text).map_err(|error| Failure::from_error("front end", error))?;
+        let (pipeline, arguments, inputs) = (&instance.pipeline, &instance.arguments, instance.inputs());
         let expected = reference::run(pipeline.ir(), arguments, &inputs);
-        let expected = Testimony::from(expected.map_err(|error| Failure::from_error("reference", error))?);
+        let expected = Observed::from(expected.map_err(|error| Failure::from_error("reference", error))?);
 
-        let limits = trial.limits.without_device();
-        let planned = match plan(&trial, trial.schedule, limits) {
+        let limits = instance.limits.without_device();
+        let planned = match plan(&instance, instance.schedule, limits) {
             Ok(planned) => planned,
-            Err(error) => return refusal(&trial, limits, error),
+            Err(error) => return refusal(&instance, limits, error),
         };
         let mut coverage = Coverage::default();
-        let mut interpret = |witness, plan: &Verified| {
+        let mut interpret = |evaluator, plan: &Verified| {
             coverage.count(plan);
-            let run = interpret::run(plan, arguments, &inputs).map_err(|error| Failure::from_error(witness, error))?;
-            compare(witness, &expected, &run.outcome.into())
+            let run =
+                interpret::run(plan, arguments, &inputs).map_err(|error| Failure::from_error(evaluator, error))?;
+            compare(evaluator, &expected, &run.outcome.into())
         };
         interpret("interpreter", planned.ir())?;
         if pipeline.ir().schedule.as_ref().is_none_or(|written| written.auto) {
             // A device that one thread fills makes the scheduler choose at these sizes as it would for a large image.
-            let narrow = plan(&trial, trial.schedule, limits.with_saturating_threads(1));
+            let narrow = plan(&instance, instance.schedule, limits.with_saturating_threads(1));
             interpret("interpreter", narrow.map_err(|error| Failure::from_error("compiler", error))?.ir())?;
         }
-        if let Some(plan) = tiles::plan(&trial, planned.ir()).map_err(|error| Failure::from_error("tiling", error))? {
+        if let Some(plan) =
+            partition::plan(&instance, planned.ir()).map_err(|error| Failure::from_error("tiling", error))?
+        {
             interpret("tiles", &plan)?;
         }
 
-        let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == trial.limits) else {
+        let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == instance.limits) else {
             planned.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
             return Ok(Verdict::Agreed(coverage));
         };
-        let (outputs, prints) = match pollster::block_on(device.run(pipeline, &trial.call())) {
+        let (outputs, prints) = match pollster::block_on(device.run(pipeline, &instance.call())) {
             Ok(outcome) => {
                 reject_bugs(&outcome.warnings).map_err(|bug| Failure::from_error("compiler", bug))?;
                 (Some(outcome.outputs), outcome.prints)
             }
             Err(error) if error.kind() == DiagnosticKind::Requirement => (None, error.prints),
             // The device's limits may be tighter than those that were planned for.
-            Err(error) if plan(&trial, trial.schedule, device.limits()).err().as_ref() == Some(&error) => {
-                return refusal(&trial, device.limits(), error);
+            Err(error) if plan(&instance, instance.schedule, device.limits()).err().as_ref() == Some(&error) => {
+                return refusal(&instance, device.limits(), error);
             }
             Err(error) => return Err(Failure::from_error("device", error)),
         };
-        compare("device", &expected, &Testimony { outputs, prints: prints.lines.into_iter().collect() })?;
+        compare("device", &expected, &Observed { outputs, prints: prints.lines.into_iter().collect() })?;
         Ok(Verdict::Agreed(coverage))
     }
 }
 
-fn plan(trial: &Trial, schedule: ScheduleChoice, limits: Limits) -> Result<Planned, Error> {
-    let planned = trial.pipeline.plan(&trial.call().schedule(schedule), limits)?;
+fn plan(instance: &Instance, schedule: ScheduleChoice, limits: Limits) -> Result<Planned, Error> {
+    let planned = instance.pipeline.plan(&instance.call().schedule(schedule), limits)?;
     reject_bugs(planned.warnings())?;
     Ok(planned)
 }
@@ -165,9 +168,9 @@ pub fn reject_bugs(warnings: &[Diagnostic]) -> Result<(), Diagnostic> {
 
 /// A refusal is fair only if written directives are to blame. Either they are illegal, and the error points to them, or
 /// they pass a limit that the automatic schedule keeps within.
-fn refusal(trial: &Trial, limits: Limits, error: Error) -> Result<Verdict, Failure> {
-    let written = trial.pipeline.ir().schedule.as_ref().filter(|_| trial.schedule == ScheduleChoice::File);
-    let is_in_schedule = |span: Span| written.is_some() && span.range().start >= trial.schedule_start;
+fn refusal(instance: &Instance, limits: Limits, error: Error) -> Result<Verdict, Failure> {
+    let written = instance.pipeline.ir().schedule.as_ref().filter(|_| instance.schedule == ScheduleChoice::File);
+    let is_in_schedule = |span: Span| written.is_some() && span.range().start >= instance.schedule_start;
     let is_fair = match error.kind() {
         DiagnosticKind::Schedule => error.diagnostics[0].span.is_some_and(is_in_schedule),
         DiagnosticKind::Limit => written.is_some_and(|written| !written.directives.is_empty() || !written.auto),
@@ -176,12 +179,12 @@ fn refusal(trial: &Trial, limits: Limits, error: Error) -> Result<Verdict, Failu
     if !is_fair {
         return Err(Failure::from_error("compiler", error));
     }
-    plan(trial, ScheduleChoice::Auto, limits).map_err(|error| Failure::from_error("compiler", error))?;
+    plan(instance, ScheduleChoice::Auto, limits).map_err(|error| Failure::from_error("compiler", error))?;
     Ok(Verdict::Refused(error.to_string()))
 }
 
-fn compare(witness: &str, expected: &Testimony, actual: &Testimony) -> Result<(), Failure> {
-    let fail = |what: &str, detail: String| Err(Failure { kind: format!("{witness}: {what}"), detail });
+fn compare(evaluator: &str, expected: &Observed, actual: &Observed) -> Result<(), Failure> {
+    let fail = |what: &str, detail: String| Err(Failure { kind: format!("{evaluator}: {what}"), detail });
     let (expected_outputs, outputs) = match (&expected.outputs, &actual.outputs) {
         (Some(expected), Some(actual)) => (expected, actual),
         (None, None) => return Ok(()),
@@ -236,21 +239,21 @@ pub fn pattern(message: &str) -> String {
 mod tests {
     use super::*;
 
-    fn trial(schedule: &str) -> Trial {
-        Trial::prepare(&format!("f(x) = x\noutput f[5000]\n{schedule}")).unwrap()
+    fn instance(schedule: &str) -> Instance {
+        Instance::prepare(&format!("f(x) = x\noutput f[5000]\n{schedule}")).unwrap()
     }
 
     #[test]
     fn only_a_fault_of_the_written_directives_is_a_fair_refusal() {
-        let is_fair = |trial: &Trial, error: Error| refusal(trial, Limits::WEBGPU, error).is_ok();
+        let is_fair = |instance: &Instance, error: Error| refusal(instance, Limits::WEBGPU, error).is_ok();
         for (directive, kind) in [("unroll(y)", DiagnosticKind::Schedule), ("gpu_threads(x)", DiagnosticKind::Limit)] {
-            let written = trial(&format!("schedule {{ f.{directive} }}"));
+            let written = instance(&format!("schedule {{ f.{directive} }}"));
             let error = plan(&written, ScheduleChoice::File, Limits::WEBGPU).err().unwrap();
             assert_eq!(error.kind(), kind);
             for other in [DiagnosticKind::OutOfBounds, DiagnosticKind::Internal] {
                 assert!(!is_fair(&written, error.diagnostics[0].clone().with_kind(other).into()));
             }
-            assert!(!is_fair(&trial(""), error.clone()));
+            assert!(!is_fair(&instance(""), error.clone()));
             assert!(is_fair(&written, error));
         }
     }

@@ -7,7 +7,7 @@ use tintype_runtime::{Array, Call, Error, LimitsChoice, ParamValue, Pipeline, Sc
 
 use super::random::Random;
 
-pub struct Trial {
+pub struct Instance {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     pub limits: LimitsChoice,
@@ -19,7 +19,7 @@ pub struct Trial {
     inputs: Vec<(String, Array)>,
 }
 
-impl Trial {
+impl Instance {
     pub fn prepare(text: &str) -> Result<Self, Error> {
         let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
         let pipeline = Pipeline::parse(text)?;

@@ -14,7 +14,7 @@ pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 pub fn print(contents: &[u8]) -> Result<(), Failure> {
     match write(contents) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::fault(format!("can't write to standard output: {error}")))
+            Err(Failure::io(format!("can't write to standard output: {error}")))
         }
         _ => Ok(()),
     }

@@ -1,82 +1,80 @@
 //! Why a command stopped, and the exit status that says so.
 
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 use tintype_runtime::{Diagnostic, Error};
 
-pub enum Failure {
-    /// The pipeline, its data or the device is at fault.
-    Fault(Vec<Diagnostic>),
-    /// The disk is full.
-    NoSpace(Diagnostic),
+pub struct Failure {
+    pub kind: FailureKind,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailureKind {
+    /// An error in the pipeline, its data or the device.
+    Error,
+    /// Unlike other errors, this stops a batch.
+    DiskFull,
     /// The command line is wrong.
-    Usage(Diagnostic),
-    /// Tintype has a bug.
-    Panic(Diagnostic),
+    Usage,
+    Panic,
 }
 
 impl Failure {
-    pub fn fault(message: String) -> Self {
-        Diagnostic::error(None, message).into()
+    pub fn new(kind: FailureKind, diagnostic: Diagnostic) -> Self {
+        Self { kind, diagnostics: vec![diagnostic] }
+    }
+
+    /// A file, a folder or a stream can't be read or written.
+    pub fn io(message: String) -> Self {
+        Diagnostic::file(None, message).into()
     }
 
     pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::Usage(Diagnostic::error(None, message).hint(hint))
+        Self::new(FailureKind::Usage, Diagnostic::argument(None, message).hint(hint))
     }
 
     pub fn no_thread(error: io::Error) -> Self {
-        Self::fault(format!("can't start a thread: {error}"))
+        Diagnostic::out_of_memory(None, format!("can't start a thread: {error}")).into()
     }
 
     /// Prefixes each message with the name of a batch's file.
     pub fn about(mut self, file: &Path) -> Self {
-        let diagnostics = match &mut self {
-            Self::Fault(diagnostics) => diagnostics.as_mut_slice(),
-            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => {
-                std::slice::from_mut(diagnostic)
-            }
-        };
-        diagnostics.iter_mut().for_each(|each| each.message = format!("{}: {}", file.display(), each.message));
+        self.diagnostics.iter_mut().for_each(|each| each.message = format!("{}: {}", file.display(), each.message));
         self
     }
 
     pub fn exit_status(&self) -> u8 {
-        match self {
-            Self::Fault(_) | Self::NoSpace(_) => 1,
-            Self::Usage(_) => 2,
-            Self::Panic(_) => 101,
-        }
-    }
-
-    pub fn diagnostics(self) -> Vec<Diagnostic> {
-        match self {
-            Self::Fault(diagnostics) => diagnostics,
-            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => vec![diagnostic],
+        match self.kind {
+            FailureKind::Error | FailureKind::DiskFull => 1,
+            FailureKind::Usage => 2,
+            FailureKind::Panic => 101,
         }
     }
 }
 
 /// The first message alone.
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Fault(diagnostics) => diagnostics.iter().take(1).try_for_each(|first| f.write_str(&first.message)),
-            Self::NoSpace(diagnostic) | Self::Usage(diagnostic) | Self::Panic(diagnostic) => {
-                f.write_str(&diagnostic.message)
-            }
-        }
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostics.first().map_or(Ok(()), |first| f.write_str(&first.message))
+    }
+}
+
+impl From<Vec<Diagnostic>> for Failure {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { kind: FailureKind::Error, diagnostics }
     }
 }
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self::Fault(vec![diagnostic])
+        Self::new(FailureKind::Error, diagnostic)
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Fault(error.diagnostics)
+        error.diagnostics.into()
     }
 }

@@ -48,9 +48,8 @@ impl Source {
 
     /// Shows a failure, and returns the exit status.
     pub fn report(&self, failure: Failure) -> u8 {
-        let status = failure.exit_status();
-        self.show(&failure.diagnostics());
-        status
+        self.show(&failure.diagnostics);
+        failure.exit_status()
     }
 
     pub fn show(&self, diagnostics: &[Diagnostic]) {
@@ -61,5 +60,5 @@ impl Source {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
-    std::fs::read(path).map_err(|error| Failure::fault(format!("can't read {}: {error}", path.display())))
+    std::fs::read(path).map_err(|error| Failure::io(format!("can't read {}: {error}", path.display())))
 }

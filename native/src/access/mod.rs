@@ -71,12 +71,12 @@ impl<'a> Access<'a> {
     /// Allows a batch's outputs in `folder`, and returns the function that creates it.
     pub fn batch_folder(&mut self, folder: &Path) -> Result<impl FnOnce() -> Result<(), Failure> + use<>, Failure> {
         let shown = folder.display().to_string();
-        let fault = move |error| Failure::fault(format!("can't make the folder {shown}: {error}"));
-        let resolved = paths::resolve(folder).map_err(&fault)?;
+        let failure = move |error| Failure::io(format!("can't make the folder {shown}: {error}"));
+        let resolved = paths::resolve(folder).map_err(&failure)?;
         if !resolved.exists() {
             self.writable_folders.insert(resolved.clone());
         }
-        Ok(move || fs::create_dir_all(resolved).map_err(fault))
+        Ok(move || fs::create_dir_all(resolved).map_err(failure))
     }
 
     /// For an output of the batch's input `file`.

@@ -10,7 +10,7 @@ use tintype_runtime::Diagnostic;
 
 use super::paths::Sink;
 use crate::console;
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::process::interrupt;
 
 /// A file or a stream that a command has been cleared to write to.
@@ -120,7 +120,7 @@ pub fn save_file(path: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
 fn failure(path: &Path, error: io::Error) -> Failure {
     let diagnostic = Diagnostic::file(None, format!("can't write {}: {error}", path.display()));
     match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Failure::NoSpace(diagnostic),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Failure::new(FailureKind::DiskFull, diagnostic),
         _ => diagnostic.into(),
     }
 }

@@ -20,17 +20,18 @@ pub fn warning(array: &Array, output: &str, path: &Path) -> Option<Diagnostic> {
         ty if ty.is_float() => (0..array.len()).map(|index| array.get(index).to_f64() as f32).for_each(count),
         _ => return None,
     }
-    let (total, path, mut faults) = (array.len(), path.display(), Vec::new());
+    let (total, path, mut problems) = (array.len(), path.display(), Vec::new());
     if clipped > total / 2 {
-        faults.push(format!("{}% of its values are clipped", clipped as u64 * 100 / total as u64));
+        problems.push(format!("{}% of its values are clipped", clipped as u64 * 100 / total as u64));
     }
     if nans > 0 {
-        faults.push(format!("NaN, in {nans} of its {total} values, is saved as 0"));
+        problems.push(format!("NaN, in {nans} of its {total} values, is saved as 0"));
     }
     let range = if nans < total { format!("; the values range from {low} to {high}") } else { String::new() };
-    (!faults.is_empty()).then(|| {
-        let message = format!("{path} can't hold the output `{output}`: {}{range}", faults.join(", and "));
-        Diagnostic::warning(None, message)
+    (!problems.is_empty()).then(|| {
+        let message = format!("{path} can't hold the output `{output}`: {}{range}", problems.join(", and "));
+        Diagnostic::file(None, message)
+            .into_warning()
             .hint("it holds floats from 0 to 1; an EXR, a TIFF with `--depth 32` or a .npy file keeps any")
     })
 }

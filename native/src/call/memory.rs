@@ -28,7 +28,7 @@ pub fn require(device: &Device, bindings: &Bindings, loaded: &[(usize, Decoded)]
         return Ok(());
     }
     let message = format!("there is not enough memory for these sizes, which need at least {}", HumanBytes(needed));
-    Err(Diagnostic::error(None, message).hint("use smaller sizes").into())
+    Err(Diagnostic::out_of_memory(None, message).hint("use smaller sizes").into())
 }
 
 /// The memory that is free without swapping, or 0 if the system doesn't say.

@@ -44,7 +44,7 @@ impl ImageOptions {
     pub fn load(&self) -> Result<WriteOptions, Failure> {
         let profile = match self.reads() {
             Some((_, path)) => Profile::from_icc(&read_file(path)?)
-                .ok_or_else(|| Failure::fault(format!("{} is not an ICC profile for RGB or grey", path.display())))?,
+                .ok_or_else(|| Failure::io(format!("{} is not an ICC profile for RGB or grey", path.display())))?,
             None => self.profile.as_deref().and_then(named_profile).unwrap_or_default(),
         };
         Ok(WriteOptions { strip: self.strip, profile, depth: self.depth, quality: self.quality })

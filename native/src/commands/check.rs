@@ -24,7 +24,7 @@ pub fn check(source: &Source, pipeline: &Pipeline, options: &SizedOptions) -> Re
 pub fn check_schedule(pipeline: &Pipeline, options: &CallOptions) -> Result<Vec<Diagnostic>, Failure> {
     let diagnostics = if options.schedule() == ScheduleChoice::File { pipeline.check_schedule() } else { vec![] };
     if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
-        return Err(Failure::Fault(diagnostics));
+        return Err(diagnostics.into());
     }
     Ok(diagnostics)
 }

@@ -44,12 +44,12 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     }
     let mut bytes = Vec::new();
     let read = std::io::stdin().read_to_end(&mut bytes);
-    read.map(|_| bytes).map_err(|error| Failure::fault(format!("can't read standard input: {error}")))
+    read.map(|_| bytes).map_err(|error| Failure::io(format!("can't read standard input: {error}")))
 }
 
 /// Returns whether the formatted text differs from `bytes`.
 fn format(path: &Path, source: &Source, bytes: &[u8], is_check: bool) -> Result<bool, Failure> {
-    let formatted = tintype_syntax::format(source.text()).map_err(Failure::Fault)?.into_bytes();
+    let formatted = tintype_syntax::format(source.text())?.into_bytes();
     let is_changed = formatted != bytes;
     match (is_check, is_changed) {
         (false, _) if path == "-" => console::print(&formatted)?,

@@ -22,7 +22,7 @@ pub struct ServeOptions {
 pub fn serve(options: &ServeOptions) -> Result<(), Failure> {
     let folders = options.site.clone().map_or_else(default_folders, |site| vec![site]);
     let site = folders.iter().find(|folder| is_site(folder)).ok_or_else(|| no_site(&folders))?;
-    let server = Server::bind(options.port, site.clone()).map_err(|error| Failure::fault(error.to_string()))?;
+    let server = Server::bind(options.port, site.clone()).map_err(|error| Failure::io(error.to_string()))?;
     console::print(format!("The playground is at {} (Ctrl+C stops it)\n", server.url()).as_bytes())?;
     server.run();
     Ok(())
@@ -43,7 +43,7 @@ fn is_site(folder: &Path) -> bool {
 
 fn no_site(folders: &[PathBuf]) -> Failure {
     let folders: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
-    Diagnostic::error(None, format!("the playground's site is not in {}", folders.join(" or ")))
+    Diagnostic::file(None, format!("the playground's site is not in {}", folders.join(" or ")))
         .hint("`cargo xtask web`, in a checkout of Tintype, builds it into dist/; serve that with `--site FOLDER`")
         .hint("`tintype` alone opens the same playground in a window")
         .into()

@@ -1,14 +1,14 @@
 //! Shows a panic only if it ends the command.
 //!
-//! wgpu panics on some faults of a device, and decoders on some files. The runtime catches those, and returns errors.
+//! wgpu panics on some device errors, and decoders on some files. The runtime catches those, and returns errors.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 
-use tintype_runtime::Diagnostic;
+use tintype_runtime::{Diagnostic, DiagnosticKind};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 
 /// One panic can cause others as it passes between threads.
 const MAX_KEPT: usize = 3;
@@ -29,6 +29,6 @@ pub fn record() {
 pub fn uncaught() -> Failure {
     let latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
     let panics: Vec<&str> = latest.iter().rev().map(String::as_str).collect();
-    let error = Diagnostic::error(None, format!("internal error: {}", panics.join("\n")));
-    Failure::Panic(error.hint("this is a fault in Tintype; please report it with the pipeline"))
+    let error = Diagnostic::new(DiagnosticKind::Internal, None, format!("internal error: {}", panics.join("\n")));
+    Failure::new(FailureKind::Panic, error.hint("this is a fault in Tintype; please report it with the pipeline"))
 }

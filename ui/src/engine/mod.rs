@@ -2,6 +2,7 @@
 //! of the model or the panels.
 
 mod appearance;
+mod buffers;
 mod devices;
 mod downsample;
 mod drawing;
@@ -9,9 +10,9 @@ mod estimate;
 mod inputs;
 mod picture;
 mod probe;
+mod request;
 mod run;
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -20,13 +21,12 @@ use std::time::Duration;
 use tintype_ir::Arguments;
 use tintype_ir::evaluate;
 use tintype_runtime::link::{Link, View};
-use tintype_runtime::{
-    Backend, Buffer, Call, Diagnostic, Error, FrameState, Outcome, Pipeline, Prints, Runner, Span, Type,
-};
+use tintype_runtime::{Backend, Buffer, Call, Error, FrameState, Outcome, Pipeline, Runner, Type};
 
-use crate::platform::{File, Platform};
+use crate::platform::Platform;
 pub(crate) use appearance::inherited;
 pub use appearance::{Appearance, InputFile};
+use buffers::{BufferPool, check_size};
 pub(crate) use devices::Devices;
 use drawing::Drawing;
 use inputs::InputCache;
@@ -34,51 +34,8 @@ pub use inputs::InputSource;
 pub use picture::{Axes, Picture, Pixels, Plane, Slice};
 pub(crate) use picture::{MAX_CHANNELS, stride, value_range};
 use probe::Prober;
+pub(crate) use request::{RunKind, RunReport, RunRequest};
 pub use run::Run;
-
-/// A mistyped extent must give an error, and not crash a page that has unsaved text.
-const MAX_VALUES: usize = 1 << 26;
-
-/// How much a run recomputes. Each kind includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum RunKind {
-    /// Only the picture: another Func of the last run.
-    Picture,
-    SameFrame,
-    NextFrame,
-    FirstFrame,
-}
-
-pub(crate) struct RunRequest {
-    pub kind: RunKind,
-    pub setup_id: u64,
-    pub revision: u64,
-    pub document_id: u64,
-    pub pipeline: Pipeline,
-    pub link: Link,
-    pub own_files: BTreeMap<String, File>,
-    /// The pointer's state. Its clock and frame number apply only if there is no earlier frame.
-    pub pointer: FrameState,
-    /// The seconds that a next frame adds to the clock.
-    pub elapsed: f64,
-    /// Where a paused simulation has been pressed since the last request.
-    pub stroke: Vec<[f32; 2]>,
-    /// A run that is estimated to take longer is not started.
-    pub time_limit: Duration,
-}
-
-#[derive(Default)]
-pub(crate) struct RunReport {
-    pub revision: u64,
-    pub run: Option<Arc<Run>>,
-    pub picture: Option<Arc<Picture>>,
-    pub diagnostics: Vec<Diagnostic>,
-    pub prints: Prints,
-    /// The estimated time, if it was over the request's limit.
-    pub over_limit: Option<Duration>,
-    /// How long the compiler blocked its thread.
-    pub compiling: Duration,
-}
 
 pub(crate) struct Engine {
     devices: Devices,
@@ -130,7 +87,7 @@ impl Engine {
             pipeline: run.pipeline.clone(),
             link: Link { view, ..run.link.clone() },
             own_files: run.own_files.clone(),
-            pointer: run.moment,
+            pointer: run.frame_state,
             elapsed: 0.0,
             stroke: Vec::new(),
             time_limit,
@@ -140,7 +97,7 @@ impl Engine {
 
     pub async fn run(&mut self, platform: &dyn Platform, request: RunRequest) -> RunReport {
         let mut report = RunReport { revision: request.revision, ..RunReport::default() };
-        match self.fill(platform, &request, &mut report).await {
+        match self.try_run(platform, &request, &mut report).await {
             Ok(()) => {}
             Err(Failure::TooSlow(estimate)) => report.over_limit = Some(estimate),
             Err(Failure::Error(error)) => {
@@ -151,7 +108,7 @@ impl Engine {
         report
     }
 
-    async fn fill(
+    async fn try_run(
         &mut self,
         platform: &dyn Platform,
         request: &RunRequest,
@@ -201,7 +158,7 @@ impl Engine {
             inputs: data.buffers,
             files: Arc::new([]),
             params: link.params.clone().into_iter().collect(),
-            moment: request.pointer,
+            frame_state: request.pointer,
             outputs: Arc::new([]),
             fed_from: None,
             is_reduced: data.is_reduced,
@@ -240,8 +197,8 @@ impl Engine {
         };
         let outcome = run_within_limit(&mut self.runner, pipeline, &call, estimate, request.time_limit).await?;
         for &position in &request.stroke {
-            let released = self.repeat(&run, &shapes, position, false).await?;
-            drawing.add(&released, &self.repeat(&run, &shapes, position, true).await?).await?;
+            let released = self.run_with_pointer(&run, &shapes, position, false).await?;
+            drawing.add(&released, &self.run_with_pointer(&run, &shapes, position, true).await?).await?;
         }
         if !drawing.is_empty() {
             run.outputs = drawing.over(&run.outputs).await?;
@@ -250,7 +207,7 @@ impl Engine {
     }
 
     /// Recomputes the frame's outputs with the pointer at `position`.
-    async fn repeat(
+    async fn run_with_pointer(
         &mut self,
         run: &Run,
         shapes: &[(Type, Vec<usize>)],
@@ -258,7 +215,11 @@ impl Engine {
         is_down: bool,
     ) -> Result<Arc<[Buffer]>, Error> {
         let outputs = self.outputs.take(&self.devices, shapes).await?;
-        let run = Run { outputs, moment: FrameState { pointer: Some(position), is_down, ..run.moment }, ..run.clone() };
+        let run = Run {
+            outputs,
+            frame_state: FrameState { pointer: Some(position), is_down, ..run.frame_state },
+            ..run.clone()
+        };
         self.runner.run(&run.pipeline, &run.call_with_outputs()).await?;
         Ok(run.outputs)
     }
@@ -268,11 +229,12 @@ impl Engine {
         let output = ir.outputs.iter().position(|output| Some(&output.name) == view.func.as_ref());
         let inner =
             ir.funcs.iter_enumerated().find(|(_, func)| output.is_none() && Some(&func.name) == view.func.as_ref());
-        let (name, func, part, buffers, index, origin) = match inner {
+        let (name, func, component, buffers, index, origin) = match inner {
             Some((id, func)) => {
-                let part = view.part.min(func.types.len() - 1);
-                let (buffers, origin) = self.prober.compute(&self.devices, &run, id, part, request.time_limit).await?;
-                (func.name.clone(), id, part, buffers, 0, origin)
+                let component = view.part.min(func.types.len() - 1);
+                let (buffers, origin) =
+                    self.prober.compute(&self.devices, &run, id, component, request.time_limit).await?;
+                (func.name.clone(), id, component, buffers, 0, origin)
             }
             None => {
                 let index = output.unwrap_or(0);
@@ -294,7 +256,7 @@ impl Engine {
         }
         self.pictures += 1;
         let output = inner.is_none().then_some(index);
-        Ok(Picture { serial: self.pictures, name, func, part, output, plane, before, run, _held: buffers })
+        Ok(Picture { serial: self.pictures, name, func, component, output, plane, before, run, _held: buffers })
     }
 }
 
@@ -320,33 +282,6 @@ async fn run_within_limit(
     let outcome = runner.run(pipeline, call).await?;
     runner.device().finish().await?;
     Ok(outcome)
-}
-
-fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagnostic> {
-    if extents.iter().fold(1, |values: usize, &extent| values.saturating_mul(extent)) <= MAX_VALUES {
-        return Ok(());
-    }
-    Err(Diagnostic::limit(span, format!("`{name}` is too large to show, at {extents:?}"))
-        .hint(format!("the playground takes up to {MAX_VALUES} values; `tintype run` takes more")))
-}
-
-/// Reusable sets of output buffers. A set that a picture or a run still holds is not reused.
-#[derive(Default)]
-struct BufferPool(Vec<Arc<[Buffer]>>);
-
-impl BufferPool {
-    async fn take(&mut self, devices: &Devices, shapes: &[(Type, Vec<usize>)]) -> Result<Arc<[Buffer]>, Error> {
-        let shape = |buffer: &Buffer| (buffer.ty(), buffer.extents().to_vec());
-        self.0.retain(|set| set.iter().map(shape).eq(shapes.iter().cloned()));
-        if let Some(free) = self.0.iter().find(|set| Arc::strong_count(set) == 1) {
-            return Ok(free.clone());
-        }
-        let mut fresh = Vec::new();
-        for (ty, extents) in shapes {
-            fresh.push(devices.buffer(*ty, extents).await?);
-        }
-        Ok(self.0.push_mut(fresh.into()).clone())
-    }
 }
 
 /// Also returns the time that was spent polling `work`, which excludes its waits for the driver.

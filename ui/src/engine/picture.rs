@@ -18,7 +18,7 @@ pub struct Picture {
     /// The output's name, or else the Func's.
     pub name: String,
     pub func: FuncId,
-    pub part: usize,
+    pub component: usize,
     /// Its index among the outputs, if it is one.
     pub output: Option<usize>,
     pub plane: Plane,

@@ -33,7 +33,7 @@ pub struct Run {
     pub files: Arc<[InputFile]>,
     /// The params that the user has set.
     pub params: Vec<(String, ParamValue)>,
-    pub moment: FrameState,
+    pub frame_state: FrameState,
     /// In the order of the pipeline's outputs.
     pub outputs: Arc<[Buffer]>,
     /// Whether its images were downsampled for the CPU.
@@ -53,7 +53,7 @@ impl Run {
     pub fn call(&self) -> Call<'static> {
         let call = self.inputs.iter().fold(Call::new(), |call, (name, buffer)| call.input_buffer(name, buffer));
         let call = self.params.iter().fold(call, |call, (name, value)| call.param(name, *value));
-        call.at(&self.pipeline, &self.moment)
+        call.at(&self.pipeline, &self.frame_state)
     }
 
     /// The same, with its output buffers.
@@ -65,7 +65,7 @@ impl Run {
     /// Whether its frame could be computed at another size: neither an earlier frame nor the pointer shaped it.
     pub(crate) fn is_resizable(&self) -> bool {
         let is_fed = self.fed_from.is_some() && self.pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-        !is_fed && self.moment.pointer.is_none()
+        !is_fed && self.frame_state.pointer.is_none()
     }
 
     pub fn input(&self, name: &str) -> Option<&Buffer> {
@@ -93,7 +93,7 @@ impl Run {
             .pipeline
             .params()
             .iter()
-            .filter_map(|param| param.value_at(&self.moment).map(|value| (param.name.clone(), value.into())));
+            .filter_map(|param| param.value_at(&self.frame_state).map(|value| (param.name.clone(), value.into())));
         let params = driven.chain(self.params.iter().cloned()).collect();
         arguments::bind(ir, &NamedArguments { shapes: shapes.collect(), sizes: vec![], params })
     }
@@ -105,9 +105,9 @@ impl Run {
         let (previous, frame, seconds) = match elapsed {
             Some(elapsed) => {
                 let previous = PreviousFrame { pipeline: last.pipeline.clone(), outputs: last.outputs.clone() };
-                (Some(previous), last.moment.frame.saturating_add(1), last.moment.seconds + elapsed)
+                (Some(previous), last.frame_state.frame.saturating_add(1), last.frame_state.seconds + elapsed)
             }
-            None => (last.fed_from.clone(), last.moment.frame, last.moment.seconds),
+            None => (last.fed_from.clone(), last.frame_state.frame, last.frame_state.seconds),
         };
         let Some((previous, state)) =
             previous.and_then(|previous| self.state(&previous).map(|state| (previous, state)))
@@ -116,7 +116,7 @@ impl Run {
         };
         self.inputs.retain(|(name, _)| state.iter().all(|(fed, _)| fed != name));
         self.inputs.extend(state);
-        (self.moment.frame, self.moment.seconds, self.fed_from) = (frame, seconds, Some(previous));
+        (self.frame_state.frame, self.frame_state.seconds, self.fed_from) = (frame, seconds, Some(previous));
     }
 
     /// The buffer that each fed-back input takes from `previous`, if all of their types and extents match.

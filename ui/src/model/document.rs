@@ -108,8 +108,8 @@ impl Document {
                 InputSource::File(_) => files::takes_any_image(input),
                 InputSource::Sample(_) => files::takes_any_image(input) && !input.has_default && !data.is_generated(),
             };
-            if let Some(target) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {
-                self.set_data(target.name.clone(), Some(data));
+            if let Some(input) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {
+                self.set_data(input.name.clone(), Some(data));
             }
         }
     }

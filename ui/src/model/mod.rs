@@ -138,10 +138,10 @@ impl Model {
         }
     }
 
-    pub(crate) fn look(&mut self, view: link::View) {
+    pub(crate) fn set_view(&mut self, view: link::View) {
         let before = std::mem::replace(&mut self.document.link.view, view);
-        let subject = |view: &link::View| (view.func.clone(), view.part, view.wipe.is_some());
-        if subject(&before) != subject(&self.document.view) {
+        let shown = |view: &link::View| (view.func.clone(), view.part, view.wipe.is_some());
+        if shown(&before) != shown(&self.document.view) {
             self.require(RunKind::Picture);
         }
         self.find_picked();
@@ -149,13 +149,13 @@ impl Model {
 
     pub(crate) fn show_func(&mut self, name: String) {
         let view = self.document.view.clone();
-        self.look(link::View { func: Some(name), part: 0, slice: vec![], channel: None, range: None, ..view });
+        self.set_view(link::View { func: Some(name), part: 0, slice: vec![], channel: None, range: None, ..view });
     }
 
     pub(crate) fn pick(&mut self, picked: Option<Picked>) {
         let axes = self.results.picture.as_ref().and_then(|picture| picture.plane.axes.plane).unwrap_or([0, 1]);
         let pixel = |picked: Picked| axes.map(|axis| picked.coordinates.get(axis).map_or(0, |&at| at as i32));
-        self.look(link::View { pick: picked.map(pixel), ..self.document.view.clone() });
+        self.set_view(link::View { pick: picked.map(pixel), ..self.document.view.clone() });
     }
 
     fn find_picked(&mut self) {

@@ -1,24 +1,18 @@
 //! Diagnostics with lines and columns, for the list of problems.
 
-use std::ops::Range;
-
-use tintype_runtime::{Diagnostic, Severity, Span};
+use tintype_runtime::{Diagnostic, Span};
 
 /// A diagnostic with its spans resolved to lines, so it stays valid after the text changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    pub severity: Severity,
-    pub message: String,
     pub location: Option<Location>,
     /// The labels, and then the hints.
     pub notes: Vec<String>,
-    /// For the editor to underline, and for its fixes.
     pub diagnostic: Diagnostic,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
-    pub characters: Range<usize>,
     /// Counted from 1, like `column`.
     pub line: usize,
     pub column: usize,
@@ -26,8 +20,6 @@ pub struct Location {
 
 pub fn resolve(source: &str, diagnostics: &[Diagnostic]) -> Vec<Problem> {
     let problem = |diagnostic: &Diagnostic| Problem {
-        severity: diagnostic.severity,
-        message: diagnostic.message.clone(),
         location: diagnostic.span.map(|span| location(source, span)),
         notes: notes(source, diagnostic).collect(),
         diagnostic: diagnostic.clone(),
@@ -41,10 +33,8 @@ pub fn notes(source: &str, diagnostic: &Diagnostic) -> impl Iterator<Item = Stri
 }
 
 fn location(source: &str, span: Span) -> Location {
-    let up_to = |offset: u32| &source[..source.floor_char_boundary(offset as usize)];
-    let before = up_to(span.start);
+    let before = &source[..source.floor_char_boundary(span.start as usize)];
     Location {
-        characters: before.chars().count()..up_to(span.end).chars().count(),
         line: before.matches('\n').count() + 1,
         column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
     }
@@ -57,9 +47,9 @@ mod tests {
     #[test]
     fn locations_count_characters_rather_than_bytes() {
         let diagnostic =
-            Diagnostic::error(Span { start: 10, end: 12 }, "no").label(Span { start: 0, end: 2 }, "here").hint("yes");
+            Diagnostic::syntax(Span { start: 10, end: 12 }, "no").label(Span { start: 0, end: 2 }, "here").hint("yes");
         let [problem] = &resolve("é = 1\nπ+ψ", &[diagnostic])[..] else { panic!("one problem") };
-        assert_eq!(problem.location, Some(Location { characters: 8..9, line: 2, column: 3 }));
+        assert_eq!(problem.location, Some(Location { line: 2, column: 3 }));
         assert_eq!(problem.notes, ["Line 1: here", "Hint: yes"]);
     }
 }

@@ -21,7 +21,7 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, viewer: &mut Viewer) {
                     ui.ctx().open_url(OpenUrl::new_tab(url));
                 }
                 if let Some(problem) = model.results.problems().next().filter(|_| model.results.picture_is_stale) {
-                    ui.add(Label::new(widgets::prose(&problem.message, palette.error)).truncate());
+                    ui.add(Label::new(widgets::prose(&problem.diagnostic.message, palette.error)).truncate());
                 }
             });
         });

@@ -57,14 +57,14 @@ impl SourcePane {
         let palette = Palette::of(ui);
         let row = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| {
             ui.horizontal_top(|ui| {
-                dot(ui, palette.severity(problem.severity));
+                dot(ui, palette.severity(problem.diagnostic.severity));
                 if let Some(location) = &problem.location {
                     let location = RichText::new(format!("{:<5}", format!("{}:{}", location.line, location.column)));
                     ui.label(location.monospace().size(12.0).line_height(Some(18.0)).weak());
                 }
                 ui.vertical(|ui| {
                     ui.spacing_mut().item_spacing.y = 2.0;
-                    ui.add(Label::new(prose(&problem.message, palette.text)).wrap());
+                    ui.add(Label::new(prose(&problem.diagnostic.message, palette.text)).wrap());
                     for note in &problem.notes {
                         ui.add(Label::new(prose(note, palette.muted)).wrap());
                     }

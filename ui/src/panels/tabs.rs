@@ -44,7 +44,7 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, current: Tab, has_source: bool, 
 fn badge(ui: &Ui, cx: &PanelContext, tab: Tab) -> Option<Color32> {
     let (results, palette) = (&cx.model.results, Palette::of(ui));
     match tab {
-        Tab::Source => results.problems().next().map(|problem| palette.severity(problem.severity)),
+        Tab::Source => results.problems().next().map(|problem| palette.severity(problem.diagnostic.severity)),
         Tab::Console => results.prints.lines.first().map(|_| palette.accent),
         _ => None,
     }

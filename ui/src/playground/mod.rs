@@ -205,8 +205,10 @@ impl Playground {
             }
             Command::SetParam { name, value } => model.set_param(name, value),
             Command::SetInput { name, data } => model.set_input(name, data),
-            Command::SetView(view) => model.look(view),
-            Command::SetRange(range) => model.look(link::View { range: Some(range), ..model.document.view.clone() }),
+            Command::SetView(view) => model.set_view(view),
+            Command::SetRange(range) => {
+                model.set_view(link::View { range: Some(range), ..model.document.view.clone() })
+            }
             Command::Reveal(offset) => model.view.reveal = offset,
             Command::Mark(spans) => model.view.marked = spans,
             Command::Cursor(offset) => model.view.cursor = offset,

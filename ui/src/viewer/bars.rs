@@ -85,19 +85,22 @@ fn zoom_menu(ui: &mut Ui, view: &mut View, scale: f32) {
 
 fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
     let ir = picture.run.pipeline.ir();
-    let title = |name: &str, parts: usize, part: usize| if parts > 1 { format!("{name}[{part}]") } else { name.into() };
-    let shown = title(&picture.name, ir.funcs[picture.func].types.len(), picture.part);
+    let title = |name: &str, components: usize, component: usize| {
+        if components > 1 { format!("{name}[{component}]") } else { name.into() }
+    };
+    let shown = title(&picture.name, ir.funcs[picture.func].types.len(), picture.component);
     let button = quiet_button(None, &widgets::shortened(&shown, 20)).menu().show(ui).accessible_name("Shown Func");
     widgets::menu(&button, |ui| {
-        let mut entry = |ui: &mut Ui, name: &str, id: FuncId, part: usize| {
+        let mut entry = |ui: &mut Ui, name: &str, id: FuncId, component: usize| {
             let func = &ir.funcs[id];
             let vars: Vec<_> = func.vars.iter().map(|&var| ir.vars[var].name.as_str()).collect();
             let is_named = func.is_computed() && !vars.iter().any(|var| var.starts_with('_'));
             let dimensions = if is_named { format!("({})", vars.join(", ")) } else { format!("{}-D", vars.len()) };
-            let (title, detail) = (title(name, func.types.len(), part), format!("{dimensions}  {}", func.types[part]));
+            let (title, detail) =
+                (title(name, func.types.len(), component), format!("{dimensions}  {}", func.types[component]));
             if menu_item(ui, &title, &detail, title == shown).clicked() {
                 let func = (name != ir.outputs[0].name).then(|| name.to_owned());
-                *view = View { func, part, slice: vec![], channel: None, range: None, ..view.clone() };
+                *view = View { func, part: component, slice: vec![], channel: None, range: None, ..view.clone() };
             }
         };
         ScrollArea::vertical().max_height(420.0).min_scrolled_height(420.0).show(ui, |ui| {
@@ -111,7 +114,7 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
                     if index == 0 {
                         widgets::menu_heading(ui, heading);
                     }
-                    (0..func.types.len()).for_each(|part| entry(ui, &func.name, id, part));
+                    (0..func.types.len()).for_each(|component| entry(ui, &func.name, id, component));
                 }
             }
         });
@@ -165,9 +168,12 @@ pub fn bottom(ui: &mut Ui, cx: &mut PanelContext, picture: &Picture, view: &mut 
     if cx.model.results.is_animated() {
         transport(ui, cx, view);
         if !is_crowded {
-            let moment = picture.run.moment;
+            let frame_state = picture.run.frame_state;
             ui.label(
-                RichText::new(format!("frame {}  {:.1} s", moment.frame, moment.seconds)).monospace().size(11.5).weak(),
+                RichText::new(format!("frame {}  {:.1} s", frame_state.frame, frame_state.seconds))
+                    .monospace()
+                    .size(11.5)
+                    .weak(),
             );
         }
     }

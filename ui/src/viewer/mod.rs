@@ -49,8 +49,8 @@ pub struct Viewer {
 
 struct Readback {
     serial: u64,
-    /// The `setup_id`, the Func and the tuple part, which the frames of an animation share.
-    key: (u64, String),
+    /// The `setup_id`, the Func and the tuple component, which the frames of an animation share.
+    key: (u64, String, usize),
     values: Arc<Array>,
 }
 
@@ -142,7 +142,7 @@ impl Viewer {
             self.reading_back.take_if(|_| readback.is_some());
             self.readback = readback;
         }
-        let key = (picture.run.setup_id, format!("{}.{}", picture.name, picture.part));
+        let key = (picture.run.setup_id, picture.name.clone(), picture.component);
         self.readback.take_if(|readback| readback.key != key);
         if self.reading_back.is_none()
             && self.readback.as_ref().is_none_or(|readback| readback.serial != picture.serial)

@@ -88,7 +88,7 @@ impl Save {
     }
 
     async fn at_full_size(&self, app: &AppHandle) -> Result<Arc<Picture>, Diagnostic> {
-        let view = View { func: Some(self.picture.name.clone()), part: self.picture.part, ..View::default() };
+        let view = View { func: Some(self.picture.name.clone()), part: self.picture.component, ..View::default() };
         let report = Engine::at_full_size(&*app.platform, &self.picture.run, view, TIME_LIMIT).await;
         let too_slow = || Diagnostic::limit(None, "at full size this is too slow for the CPU here; use `tintype run`");
         let failure = report.diagnostics.into_iter().next().filter(|_| report.over_limit.is_none());

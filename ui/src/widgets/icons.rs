@@ -25,7 +25,7 @@ pub enum Icon {
     Wipe,
 }
 
-enum Part {
+enum Path {
     /// Pairs of x and y.
     Line(&'static [f32]),
     Outline(&'static [f32]),
@@ -40,11 +40,11 @@ impl Icon {
         let stroke = Stroke::new(1.3, colour);
         let at = |[x, y]: [f32; 2]| centre + vec2(x - 8.0, y - 8.0);
         let points = |pairs: &[f32]| pairs.as_chunks().0.iter().copied().map(at).collect();
-        painter.extend(self.parts().iter().map(|part| match *part {
-            Part::Line(pairs) => Shape::line(points(pairs), stroke),
-            Part::Outline(pairs) => Shape::closed_line(points(pairs), stroke),
-            Part::Solid(pairs) => Shape::convex_polygon(points(pairs), colour, Stroke::NONE),
-            Part::Arc(middle, radius, [from, to]) => {
+        painter.extend(self.paths().iter().map(|path| match *path {
+            Path::Line(pairs) => Shape::line(points(pairs), stroke),
+            Path::Outline(pairs) => Shape::closed_line(points(pairs), stroke),
+            Path::Solid(pairs) => Shape::convex_polygon(points(pairs), colour, Stroke::NONE),
+            Path::Arc(middle, radius, [from, to]) => {
                 let angle = |step: u8| egui::lerp(from..=to, f32::from(step) / 24.0).to_radians();
                 Shape::line(
                     (0..=24).map(|step| at(middle) + radius * egui::Vec2::angled(angle(step))).collect(),
@@ -55,8 +55,8 @@ impl Icon {
     }
 
     #[rustfmt::skip]
-    fn parts(self) -> &'static [Part] {
-        use Part::*;
+    fn paths(self) -> &'static [Path] {
+        use Path::*;
         match self {
             Self::Check => &[Line(&[3.0, 8.5, 6.5, 12.0, 13.0, 4.5])],
             Self::Chevron => &[Line(&[4.5, 6.5, 8.0, 10.0, 11.5, 6.5])],

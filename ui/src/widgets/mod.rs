@@ -33,9 +33,9 @@ pub fn note(ui: &mut Ui, text: &str) -> Response {
 /// Lays out a message, with what is between backticks in the monospace font.
 pub fn prose(text: &str, colour: Color32) -> LayoutJob {
     let mut job = LayoutJob::default();
-    for (index, part) in text.split('`').enumerate() {
+    for (index, segment) in text.split('`').enumerate() {
         let font = if index % 2 == 0 { FontId::proportional(13.0) } else { FontId::monospace(12.0) };
-        job.append(part, 0.0, TextFormat { line_height: Some(18.0), ..TextFormat::simple(font, colour) });
+        job.append(segment, 0.0, TextFormat { line_height: Some(18.0), ..TextFormat::simple(font, colour) });
     }
     job
 }

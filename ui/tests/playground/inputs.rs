@@ -3,8 +3,8 @@ use std::io::Cursor;
 use egui::{Event, Key, Modifiers};
 use egui_kittest::kittest::Queryable;
 use image::{ImageFormat, Rgb, RgbImage};
-use tintype_runtime::ParamValue;
 use tintype_runtime::link::{Link, Pattern, Sample};
+use tintype_runtime::{DiagnosticKind, ParamValue};
 use tintype_ui::engine::InputSource;
 use tintype_ui::model::Command;
 use tintype_ui::platform::{File, HistoryEntry};
@@ -80,7 +80,7 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
     assert!(app.shows("own data for") && extents(&app) == [600, 400, 3]);
 
     app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }));
-    assert!(app.model().results.problems().any(|problem| problem.message.contains("can't read notes.txt")));
+    assert!(app.model().results.problems().any(|problem| problem.diagnostic.kind == DiagnosticKind::File));
 }
 
 #[test]
@@ -112,9 +112,9 @@ fn a_simulation_plays_steps_and_restarts_on_the_device() {
     app.get_by_label("Play").click();
     assert!((0..20).all(|_| app.frame()));
     app.click("Pause");
-    let (after, moment) = (app.model().device.activity(), app.model().results.run.as_ref().unwrap().moment);
-    assert!(moment.frame > 15 && moment.seconds > 0.3, "{moment:?}");
-    assert_eq!(app.colour([5, 5]), [(1 + 10 * (moment.frame - 1)) as u8; 3]);
+    let (after, frame_state) = (app.model().device.activity(), app.model().results.run.as_ref().unwrap().frame_state);
+    assert!(frame_state.frame > 15 && frame_state.seconds > 0.3, "{frame_state:?}");
+    assert_eq!(app.colour([5, 5]), [(1 + 10 * (frame_state.frame - 1)) as u8; 3]);
     assert_eq!((after.uploads, after.downloads), (before.uploads, before.downloads));
     assert!(after.allocations - before.allocations <= 2, "{before:?} to {after:?}");
     app.shoot("animation");
@@ -160,7 +160,7 @@ fn a_number_changes_only_when_another_is_typed() {
         assert_eq!(app.model().document.params[name], ParamValue::Number(expected));
     }
 
-    app.look(|view| view.range = Some([0.123456, 1.0]));
+    app.set_view(|view| view.range = Some([0.123456, 1.0]));
     app.click("Channel and range");
     app.click("Lowest value");
     app.click("Highest value");

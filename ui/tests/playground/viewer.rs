@@ -2,7 +2,7 @@ use egui::{Pos2, Rect, vec2};
 use egui_kittest::kittest::Queryable;
 use image::RgbaImage;
 use tintype_runtime::link::View;
-use tintype_runtime::{Backend, DeviceOptions};
+use tintype_runtime::{Backend, DeviceOptions, DiagnosticKind};
 use tintype_ui::engine::Pixels;
 use tintype_ui::model::{Command, Picked};
 use tintype_ui::platform::File;
@@ -12,7 +12,7 @@ use crate::app::App;
 const ZOOM: f32 = 16.0;
 
 impl App {
-    pub fn look(&mut self, change: impl FnOnce(&mut View)) {
+    pub fn set_view(&mut self, change: impl FnOnce(&mut View)) {
         let mut view = self.model().document.view.clone();
         change(&mut view);
         self.send(Command::SetView(view));
@@ -20,7 +20,7 @@ impl App {
 
     /// Enlarges the picture about a pixel, and returns where that is on the screen.
     pub fn aim(&mut self, [x, y]: [i32; 2]) -> Pos2 {
-        self.look(|view| (view.zoom, view.centre) = (Some(ZOOM), Some([x as f32 + 0.5, y as f32 + 0.5])));
+        self.set_view(|view| (view.zoom, view.centre) = (Some(ZOOM), Some([x as f32 + 0.5, y as f32 + 0.5])));
         self.stage().center()
     }
 
@@ -115,7 +115,7 @@ fn any_func_is_shown_over_its_region_by_slice_channel_and_range() {
     app.get_by_label("Slice along k").set_value_accesskit(2.0);
     app.settle();
     assert_eq!(app.colour([-2, 0]), [100; 3]);
-    app.look(|view| view.range = Some([200.0, 205.0]));
+    app.set_view(|view| view.range = Some([200.0, 205.0]));
     assert_eq!(app.colour([-1, 0]), [51; 3]);
 
     app.send(Command::ShowFunc("out".into()));
@@ -147,14 +147,14 @@ fn the_wipe_has_the_input_on_its_left() {
     let line = app.stage().center();
     app.drag(&[line, line + vec2(40.0, 0.0), line + vec2(100.0, 0.0)]);
     assert_eq!(app.colour([300, 200]), after.map(|level| 255 - level));
-    app.look(|view| (view.zoom, view.centre) = (None, None));
+    app.set_view(|view| (view.zoom, view.centre) = (None, None));
     app.shoot("wipe");
 }
 
 #[test]
 fn the_picture_is_saved_as_it_is_seen_and_the_values_whole() {
     let mut app = App::open("f(x, y, c) = f32(x + c) / 5\noutput f[6, 5, 3]");
-    app.look(|view| view.channel = Some(1));
+    app.set_view(|view| view.channel = Some(1));
     app.click("Save and export");
     app.click("Save as PNG");
     let (name, png) = app.saved();
@@ -198,7 +198,7 @@ fn colour_is_shown_as_the_tags_say_and_saved_with_them() {
             app.click("Save and export");
             app.click("Save as PNG");
             assert!(app.saved().1.windows(4).any(|chunk| chunk == b"iCCP"));
-            app.look(|view| view.channel = Some(0));
+            app.set_view(|view| view.channel = Some(0));
             assert_eq!(app.colour([2, 2]), [201; 3]);
         }
     }
@@ -212,7 +212,7 @@ fn left_out_transparency_is_shown_and_saved_or_laid_over_white() {
     app.click("Save and export");
     app.click("Save as PNG");
     assert_eq!(image::load_from_memory(&app.saved().1).unwrap().as_bytes()[..4], [255, 0, 255, 0]);
-    app.look(|view| view.func = Some("g".into()));
+    app.set_view(|view| view.func = Some("g".into()));
     assert_eq!(app.colour([0, 0]), [51; 3]);
 }
 
@@ -223,7 +223,7 @@ fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
     app.hover_at(position);
     app.settle();
     assert!(app.shows("(3, 2)  13835058055282163713"));
-    app.look(|view| view.zoom = Some(64.0));
+    app.set_view(|view| view.zoom = Some(64.0));
     app.shoot("wide-values");
     ["Save and export", "Save as .npy"].into_iter().for_each(|label| app.click(label));
     assert!(app.saved().1.ends_with(&((3_u64 << 62) + 1).to_le_bytes()));
@@ -238,7 +238,7 @@ fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
     ["Channel and range", "Fit to the data", "Channel and range"].into_iter().for_each(|label| app.click(label));
     assert_eq!(row(&mut app), [0, 85, 170, 255]);
     assert!(!app.shows("Nothing was saved"));
-    app.look(|view| view.range = None);
+    app.set_view(|view| view.range = None);
     app.edit("param z: f32 = 0\nf(x, y) = select(x == 3, 0.2, f32(x - 1) / z)\noutput f[4, 5]");
     assert_eq!(row(&mut app), [0, 0, 255, 51]);
     app.edit("param z: f32 = 0\nf(x) = select(x % 40 == 20, z / z, sin(f32(x) / 9))\noutput f[100]");
@@ -249,13 +249,13 @@ fn wide_integers_and_values_that_are_no_numbers_are_read_and_saved() {
 #[test]
 fn the_last_good_picture_stays_and_is_marked() {
     let mut app = App::open("f(x, y) = 0.0\noutput f[30, 20]");
-    for (source, fault) in [
-        ("f(x, y) = missing\noutput f[30, 20]", "`missing`"),
-        ("f(x, y) = require(x < 1, 1.0, \"too wide\")\noutput f[30, 20]", "too wide"),
-        ("f(x, y) = 1.0\noutput f[100000, 100000]", "too large"),
+    for (source, kind) in [
+        ("f(x, y) = missing\noutput f[30, 20]", DiagnosticKind::Name),
+        ("f(x, y) = require(x < 1, 1.0, \"too wide\")\noutput f[30, 20]", DiagnosticKind::Requirement),
+        ("f(x, y) = 1.0\noutput f[100000, 100000]", DiagnosticKind::Limit),
     ] {
         app.edit(source);
-        assert!(app.model().results.problems().any(|problem| problem.message.contains(fault)), "{source}");
+        assert!(app.model().results.problems().any(|problem| problem.diagnostic.kind == kind), "{source}");
         assert!(app.shows("Stale") && (100..180).contains(&app.colour([3, 3])[0]), "{source}");
     }
     app.shoot("stale");

@@ -57,7 +57,7 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     if options.hold {
         block_on(Runner::new(&device).compile(pipeline, &bindings.call(&arrays)))?;
         console::print(b"ready\n")?;
-        std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::fault(error.to_string()))?;
+        std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::io(error.to_string()))?;
     }
     let (start, monitor) = (Instant::now(), Monitor::start(source));
     let call = bindings.call(&arrays).context(monitor.context());

@@ -27,12 +27,12 @@ pub fn list(adapters: &[Adapter]) -> String {
 }
 
 pub fn adapter(adapter: &Adapter) -> String {
-    let mut parts = vec![table(&identity(adapter), &[])];
-    parts.extend(adapter.speed.as_ref().map(speed));
-    parts.extend([features(adapter), limits(&adapter.limits), native_limits(&adapter.limits)]);
-    let parts: Vec<_> =
-        parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| indented("  ", lines)).collect();
-    format!("Adapter {}: {}\n{}", adapter.index, one_line(&adapter.name), parts.join("\n"))
+    let mut sections = vec![table(&identity(adapter), &[])];
+    sections.extend(adapter.speed.as_ref().map(speed));
+    sections.extend([features(adapter), limits(&adapter.limits), native_limits(&adapter.limits)]);
+    let sections: Vec<_> =
+        sections.into_iter().filter(|lines| !lines.is_empty()).map(|lines| indented("  ", lines)).collect();
+    format!("Adapter {}: {}\n{}", adapter.index, one_line(&adapter.name), sections.join("\n"))
 }
 
 fn backends(report: &Report) -> String {

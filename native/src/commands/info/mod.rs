@@ -110,5 +110,5 @@ fn properties(report: &Report, options: &InfoOptions) -> Result<String, Failure>
 
 fn json(data: &impl Serialize) -> Result<String, Failure> {
     let text = serde_json::to_string_pretty(data);
-    text.map(|text| text + "\n").map_err(|error| Failure::fault(format!("can't write the report as JSON: {error}")))
+    text.map(|text| text + "\n").map_err(|error| Failure::io(format!("can't write the report as JSON: {error}")))
 }

@@ -21,8 +21,8 @@ pub fn table<const N: usize>(rows: &[[String; N]], right: &[usize]) -> Vec<Strin
 /// `items` with commas between them, in lines of at most `width` where they fit.
 pub fn wrap(items: &[&str], width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for (place, item) in items.iter().enumerate() {
-        let item = format!("{item}{}", if place + 1 < items.len() { "," } else { "" });
+    for (index, item) in items.iter().enumerate() {
+        let item = format!("{item}{}", if index + 1 < items.len() { "," } else { "" });
         match lines.last_mut() {
             Some(line) if line.len() + 1 + item.len() <= width => *line += &format!(" {item}"),
             _ => lines.push(item),

@@ -59,7 +59,7 @@ impl BatchOptions {
             console::eprintln(&format!("note: skipped {} ({reason})", listed(names)));
         }
         match without_data {
-            Some(folder) => Err(Failure::fault(format!("there are no images or .npy files in {}", folder.display()))),
+            Some(folder) => Err(Failure::io(format!("there are no images or .npy files in {}", folder.display()))),
             None => Ok((files, skipped.values().map(Vec::len).sum())),
         }
     }
@@ -95,7 +95,7 @@ impl BatchOptions {
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> =
-        paths.map_err(|error| Failure::fault(format!("can't read {}: {error}", folder.display())))?;
+        paths.map_err(|error| Failure::io(format!("can't read {}: {error}", folder.display())))?;
     paths.retain(|path| !name_starts_with(path, "._") && (!name_starts_with(path, ".") || is_named_as_data(path)));
     paths.sort();
     Ok(paths)

@@ -39,7 +39,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     let make_folder = access.batch_folder(options.batch.folder())?;
     let job = |file| options.batch.job(PathBuf::as_path(file), pipeline.outputs(), &write_options, &mut access);
     let jobs: Vec<Job> = files.iter().map(job).collect::<Result<_, _>>()?;
-    check_common_faults(pipeline, options, &jobs)?;
+    check_common_errors(pipeline, options, &jobs)?;
     let arrays = bindings.read_files()?;
     let device = device::open(options.backend, &options.call)?;
     make_folder()?;
@@ -53,7 +53,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
 }
 
 /// Finds the errors that every file would meet, so that each is reported once.
-fn check_common_faults(pipeline: &Pipeline, options: &RunOptions, jobs: &[Job]) -> Result<(), Failure> {
+fn check_common_errors(pipeline: &Pipeline, options: &RunOptions, jobs: &[Job]) -> Result<(), Failure> {
     options.call.params.iter().try_for_each(|(name, value)| pipeline.check_param(name, *value))?;
     check_schedule(pipeline, &options.call)?;
     // An extent that depends on the file is given a value that suits every format.

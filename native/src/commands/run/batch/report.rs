@@ -7,7 +7,7 @@ use tintype_runtime::Diagnostic;
 
 use super::jobs::Job;
 use crate::console::{self, counted, listed};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::source::Source;
 
 /// The warnings of later files are only counted.
@@ -42,8 +42,8 @@ impl<'a> Report<'a> {
                 self.warned.extend((!warnings.is_empty()).then_some(name));
             }
             Err(failure) => {
-                self.is_stopped |= matches!(failure, Failure::NoSpace(_));
-                self.source.show(&failure.diagnostics());
+                self.is_stopped |= failure.kind == FailureKind::DiskFull;
+                self.source.show(&failure.diagnostics);
                 self.failed.push(name);
             }
         }
@@ -71,6 +71,6 @@ impl<'a> Report<'a> {
         if done + self.failed.len() < total {
             summary += &format!("; the batch stopped with {} left", total - done - self.failed.len());
         }
-        Err(Failure::fault(summary))
+        Err(Failure::io(summary))
     }
 }

@@ -1,0 +1,58 @@
+//! Probes: pipelines that expose the values of an intermediate Func as their only output.
+
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::{Interval, Region, region_of};
+use tintype_ir::normalize::normalize;
+use tintype_ir::{Arguments, BinaryOp, ExprKind, Func, FuncId, Output, Pipeline, Scalar, Source, Stage, Var, evaluate};
+
+/// It can't clash with a name in the source.
+const OUTPUT: &str = "(shown)";
+/// For a dimension that is unbounded, and that the first output lacks too.
+const DEFAULT_EXTENT: i64 = 256;
+
+/// The region over which to probe a Func: all of an input or a table, or else what the outputs need of it.
+///
+/// A dimension that is unused or unbounded takes the first output's extent.
+pub fn probe_region(pipeline: &Pipeline, arguments: &Arguments, func: FuncId) -> Result<Region, Diagnostic> {
+    match &pipeline.funcs[func].source {
+        Source::Input(input) => return Ok(region_of(&evaluate::extents(pipeline, arguments, &input.extents)?)),
+        Source::Table(table) => return Ok(region_of(table.extents())),
+        Source::Computed => {}
+    }
+    let regions = normalize(pipeline, arguments)?.1;
+    let output_extents = evaluate::extents(pipeline, arguments, &pipeline.outputs[0].extents)?;
+    let interval = |dimension: usize| {
+        let needed = regions.get(func).map(|regions| regions.needed[dimension]).filter(|needed| needed.is_bounded());
+        let extent = output_extents.get(dimension).map_or(DEFAULT_EXTENT, |&extent| extent as i64);
+        needed.unwrap_or(Interval::from_extent(0, extent))
+    };
+    Ok((0..pipeline.funcs[func].vars.len()).map(interval).collect())
+}
+
+/// A pipeline with the same inputs and params, whose only output is one component of `func` over `region`.
+///
+/// It has no schedule and no fed-back inputs, since both refer to the original outputs.
+pub fn probe(original: &Pipeline, func: FuncId, component: usize, region: &Region) -> Pipeline {
+    let mut ir = Pipeline { schedule: None, ..original.clone() };
+    let (span, ty) = (ir.funcs[func].span, ir.funcs[func].types[component]);
+    let (mut vars, mut args, mut shifted, mut extents) = (vec![], vec![], vec![], vec![]);
+    for (dimension, interval) in region.iter().enumerate() {
+        vars.push(ir.vars.push(Var { name: format!("_{dimension}"), span }));
+        args.push(ir.exprs.var(vars[dimension], span));
+        let min = ir.exprs.constant(Scalar::i32(interval.lo as i32), span);
+        shifted.push(ir.exprs.binary(BinaryOp::Add, args[dimension], min, span));
+        extents.push(ir.exprs.constant(Scalar::i32(interval.extent() as i32), span));
+    }
+    let values = vec![ir.exprs.push(ExprKind::Call { func, args: shifted, component }, ty, span)];
+    let stages = vec![Stage { args, values, loops: vec![], condition: None, span }];
+    let (name, source) = (OUTPUT.to_owned(), Source::Computed);
+    let shown =
+        Func { name: name.clone(), label: None, span, vars, types: vec![ty], source, stages, reductions: vec![] };
+    ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), ty, extents }];
+    for id in ir.funcs.indices() {
+        if let Source::Input(input) = &mut ir.funcs[id].source {
+            input.fed_by = None;
+        }
+    }
+    ir
+}

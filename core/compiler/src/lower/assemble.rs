@@ -135,7 +135,7 @@ impl<'a> PlanBuilder<'a> {
     /// `None` if `kernel` has enough bindings as it is.
     fn copies_to_fit_bindings(&mut self, kernel: &Kernel, span: Span) -> Result<Option<Vec<BufferCopy>>, Diagnostic> {
         let (target, bindings) = (self.target, kernel.bindings().count() as u32);
-        // Kernel splitting takes bindings too. Reading through copies lengthens a kernel, which may then need splitting.
+        // Splitting takes bindings too. Reading through copies lengthens a kernel, which may then need splitting.
         let may_be_split = kernel.is_too_long(&target.watchdog)
             || bindings > target.limits.storage_bindings
                 && kernel.duration(&target.watchdog) > target.watchdog.kernel_operations / 2;

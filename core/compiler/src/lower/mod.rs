@@ -50,6 +50,7 @@ mod memory;
 mod metadata;
 mod passes;
 mod portability;
+mod purity;
 mod state;
 mod storage;
 mod walk;

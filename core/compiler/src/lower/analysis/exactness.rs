@@ -1,7 +1,7 @@
 //! Which float quotients, roots and powers must be exact when their true value is an integer.
 //!
-//! A GPU's are off by an ulp or so, which matters only if something then truncates: `floor(6.0 / 3.0)` must be 2. So this
-//! follows operands backwards from each truncation, as long as they could be integers.
+//! A GPU's are off by an ulp or so, which matters only if something then truncates: `floor(6.0 / 3.0)` must be 2. So
+//! this follows operands backwards from each truncation, as long as they could be integers.
 
 use rustc_hash::FxHashSet;
 use tintype_ir::{BinaryMath, BinaryOp, ExprId, ExprKind, Pipeline, UnaryMath, UnaryOp};

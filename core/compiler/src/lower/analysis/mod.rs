@@ -14,6 +14,7 @@ pub use unrolling::Unrolling;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use tintype_ir::interval::Interval;
 use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
@@ -40,19 +41,18 @@ pub struct StageInfo {
 
 pub struct Analysis<'a> {
     placed: &'a PlacedSchedule,
-    /// By Func, then by stage.
-    stages: Vec<Vec<StageInfo>>,
-    /// By Func: it isn't at the root, and calls, directly or not, a Func that is realized inside a loop.
-    reads_realization: Vec<bool>,
+    stages: IndexVec<FuncId, Vec<StageInfo>>,
+    /// It isn't at the root, and calls, directly or not, a Func that is realized inside a loop.
+    reads_realization: IndexVec<FuncId, bool>,
     baked_params: FxHashSet<ParamId>,
     /// The classes of the float expressions whose integer results must be exact.
     exact_at_integers: FxHashSet<ExprId>,
     unrolling: Unrolling,
-    /// By reduction, found on first use.
-    loop_invariants: Vec<OnceCell<Vec<ExprId>>>,
+    /// Found on first use.
+    loop_invariants: IndexVec<ReductionId, OnceCell<Vec<ExprId>>>,
     log_sites: LogSites,
-    /// By Func. Shared, since many values are named after each.
-    debug_names: Vec<Arc<str>>,
+    /// Shared, since many values are named after each.
+    debug_names: IndexVec<FuncId, Arc<str>>,
 }
 
 impl<'a> Analysis<'a> {
@@ -61,18 +61,18 @@ impl<'a> Analysis<'a> {
         let mut analysis = Analysis {
             placed,
             stages: pipeline.funcs.indices().map(|_| Vec::new()).collect(),
-            reads_realization: vec![false; pipeline.funcs.len()],
+            reads_realization: index_vec::index_vec![false; pipeline.funcs.len()],
             baked_params: FxHashSet::default(),
             exact_at_integers: find_exact_at_integers(pipeline),
             unrolling: Unrolling::new(&placed.schedule),
-            loop_invariants: vec![OnceCell::new(); pipeline.exprs.reductions.len()],
+            loop_invariants: index_vec::index_vec![OnceCell::new(); pipeline.exprs.reductions.len()],
             log_sites: LogSites::new(&pipeline.exprs),
             debug_names: pipeline.funcs.iter().map(|func| func.debug_name().into()).collect(),
         };
         for &func in &placed.order {
             for stage in 0..pipeline.funcs[func].stages.len() {
                 let info = analysis.analyse_stage(func, stage);
-                analysis.stages[func.index()].push(info);
+                analysis.stages[func].push(info);
             }
         }
         let calls = analysis.stages.iter().flatten().flat_map(|info| &info.calls);
@@ -85,11 +85,11 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn stage(&self, func: FuncId, stage: usize) -> &StageInfo {
-        &self.stages[func.index()][stage]
+        &self.stages[func][stage]
     }
 
     pub fn is_speculatable(&self, func: FuncId) -> bool {
-        self.stages[func.index()].iter().all(|stage| stage.is_speculatable)
+        self.stages[func].iter().all(|stage| stage.is_speculatable)
     }
 
     pub fn are_speculatable(&self, roots: impl IntoIterator<Item = ExprId>) -> bool {
@@ -98,7 +98,7 @@ impl<'a> Analysis<'a> {
 
     /// Whether a call of `func` depends on a Func that is realized inside a loop.
     pub fn reads_realization(&self, func: FuncId) -> bool {
-        self.reads_realization[func.index()]
+        self.reads_realization[func]
     }
 
     /// Whether the param's value is compiled into the kernels.
@@ -119,7 +119,7 @@ impl<'a> Analysis<'a> {
     /// The calls and inner reductions that can be hoisted out of `reduction`. `expr` is any expression of its result.
     pub fn loop_invariants(&self, reduction: ReductionId, expr: ExprId) -> &[ExprId] {
         let exprs = self.exprs();
-        self.loop_invariants[reduction.index()].get_or_init(|| {
+        self.loop_invariants[reduction].get_or_init(|| {
             let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
             let mut pending: Vec<ExprId> = body_of(&exprs.reductions[reduction]).collect();
             while let Some(inner) = pending.pop() {
@@ -141,7 +141,7 @@ impl<'a> Analysis<'a> {
     /// The components of a Func whose residuals are stored beside them, in order.
     pub fn stored_residuals(&self, func: FuncId) -> Vec<usize> {
         let has_residual = |&component: &usize| {
-            let mut sums = self.stages[func.index()].iter().flat_map(|stage| &stage.compensated_sums);
+            let mut sums = self.stages[func].iter().flat_map(|stage| &stage.compensated_sums);
             sums.any(|sum| sum.component == component && sum.method != Compensation::Running)
         };
         (0..self.placed.schedule.func(func).types.len()).filter(has_residual).collect()
@@ -152,7 +152,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn debug_name(&self, func: FuncId) -> &Arc<str> {
-        &self.debug_names[func.index()]
+        &self.debug_names[func]
     }
 
     fn exprs(&self) -> &'a Exprs {
@@ -190,7 +190,7 @@ impl<'a> Analysis<'a> {
                 ExprKind::Call { func: callee, .. } if callee == func => continue,
                 ExprKind::Call { func: callee, .. } => {
                     info.calls.push(expr);
-                    self.reads_realization[func.index()] |=
+                    self.reads_realization[func] |=
                         self.needs_footprint(callee) && placed.placement(func) != Placement::Root;
                 }
                 ExprKind::Reduce { reduction, .. } => {

@@ -8,6 +8,7 @@ use tintype_plan::{Binary, Op, ValueId, Word};
 use super::Builder;
 use super::affine::Affine;
 
+/// Wider than any `i32` form, and narrow enough to scale without overflow.
 const UNLIMITED: Interval = Interval { lo: -(1 << 40), hi: 1 << 40 };
 
 /// `form` lies in `range`. It has no constant, no common factor, and a positive first coefficient.
@@ -37,7 +38,7 @@ impl Builder {
     /// Takes `condition` as true until the current block closes.
     pub(super) fn assume(&mut self, condition: ValueId) {
         match self.values[condition].op {
-            Op::Binary(Binary::And, a, b) => [a, b].into_iter().for_each(|part| self.assume(part)),
+            Op::Binary(Binary::And, a, b) => [a, b].into_iter().for_each(|conjunct| self.assume(conjunct)),
             Op::Binary(Binary::Le, a, b) if self.ty(a) == Word::I32 && !self.info(condition).is_data_dependent => {
                 let difference = self.difference(a, b);
                 if !difference.terms.is_empty() {

@@ -38,7 +38,7 @@ impl Builder {
             let remainder = self.intern(Op::Binary(Binary::Sub, reduced, multiple), Word::I32);
             self.refine_range(remainder, Interval { lo: 0, hi: period - 1 })
         };
-        self.materialise(self.affine(remainder).scaled(factor).offset(rest.constant.rem_euclid(factor)))
+        self.scale_and_offset(remainder, factor, rest.constant.rem_euclid(factor))
     }
 
     /// `value` as `divisor * multiples + rest`.

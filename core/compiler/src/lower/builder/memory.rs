@@ -9,6 +9,7 @@ use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Wo
 
 use super::affine::{Affine, Terms};
 use super::{Builder, Scope};
+use crate::lower::purity::is_read_only;
 
 /// What this thread last stored at constant offsets from one base, which a load can take without going to memory.
 #[derive(Default)]
@@ -47,7 +48,7 @@ impl Builder {
     }
 
     fn load_word(&mut self, memory: MemoryId, index: ValueId, may_vectorize: bool) -> ValueId {
-        let (form, known) = (self.exact_affine(index), &self.known_words[memory.index()]);
+        let (form, known) = (self.exact_affine(index), &self.known_words[memory]);
         if let Some(&(scope, value)) = known.words.get(&form.constant).filter(|_| known.base == form.terms)
             && self.is_open(scope)
         {
@@ -58,7 +59,7 @@ impl Builder {
             self.flush_stores();
         }
         if !may_vectorize || form.common_factor(4) != 4 {
-            let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
+            let (ty, version) = (self.memories[memory].element, self.versions[memory]);
             return self.intern_version(Op::Load { memory, index }, ty, version);
         }
         self.memories[memory].shape = Shape::Wide;
@@ -77,14 +78,14 @@ impl Builder {
         if space == Space::Workgroup {
             return self.write(memory, statement);
         }
-        if self.known_words[memory.index()].base != form.terms {
+        if self.known_words[memory].base != form.terms {
             self.flush_stores();
-            self.known_words[memory.index()] = KnownWords { base: form.terms, words: FxHashMap::default() };
+            self.known_words[memory] = KnownWords { base: form.terms, words: FxHashMap::default() };
         }
         let scope = self.scope();
-        self.known_words[memory.index()].words.insert(form.constant, (scope, value));
+        self.known_words[memory].words.insert(form.constant, (scope, value));
         if space == Space::Private {
-            self.versions[memory.index()] += 1;
+            self.versions[memory] += 1;
             self.push(statement);
         } else {
             self.deferred_stores.push(statement);
@@ -102,7 +103,7 @@ impl Builder {
         for store in std::mem::take(&mut self.deferred_stores) {
             let Stmt::Store { memory, index, value } = store else { unreachable!("only stores are postponed") };
             if self.memories[memory].shape != Shape::Wide || !self.has_constant_lane(index) {
-                self.versions[memory.index()] += 1;
+                self.versions[memory] += 1;
                 self.push(store);
                 continue;
             }
@@ -121,13 +122,13 @@ impl Builder {
             stores.push((memory, Stmt::StoreWide { memory, index, values }));
         }
         for (memory, store) in stores {
-            self.versions[memory.index()] += 1;
+            self.versions[memory] += 1;
             self.push(store);
         }
     }
 
     fn lane(&mut self, memory: MemoryId, vector: ValueId, lane: u8) -> ValueId {
-        let (ty, version) = (self.memories[memory].element, self.versions[memory.index()]);
+        let (ty, version) = (self.memories[memory].element, self.versions[memory]);
         let wide = self.intern_version(Op::LoadWide { memory, index: vector }, ty, version);
         self.intern(Op::Lane { wide, lane }, ty)
     }
@@ -166,8 +167,8 @@ impl Builder {
     /// Emits a statement that writes `memory`, and forgets what was known of its contents.
     pub fn write(&mut self, memory: MemoryId, statement: Stmt) {
         self.flush_stores();
-        self.versions[memory.index()] += 1;
-        self.known_words[memory.index()].words.clear();
+        self.versions[memory] += 1;
+        self.known_words[memory].words.clear();
         self.push(statement);
     }
 
@@ -176,7 +177,7 @@ impl Builder {
         self.flush_stores();
         self.known_words.iter_mut().for_each(|stored| stored.words.clear());
         for (version, memory) in self.versions.iter_mut().zip(&self.memories) {
-            *version += u32::from(!matches!(memory.space, Space::Global { writable: false, .. }));
+            *version += u32::from(!is_read_only(memory));
         }
     }
 }

@@ -6,7 +6,8 @@
 //!
 //! | File | Adds |
 //! | --- | --- |
-//! | [`simplify`], [`affine`] | Constant folding, algebraic identities, and a canonical form for indices |
+//! | [`simplify`] | Constant folding and algebraic identities |
+//! | [`indices`], [`affine`] | A canonical form for indices |
 //! | [`division`] | Euclidean division, with strength reduction |
 //! | [`range`], [`constraints`] | Value ranges, refined by the enclosing conditions |
 //! | [`versioning`] | The condition under which a tile needs no clamps or guards |
@@ -18,6 +19,7 @@
 mod affine;
 mod constraints;
 mod division;
+mod indices;
 mod memory;
 mod pairs;
 mod prefetch;
@@ -79,8 +81,7 @@ pub struct Builder {
     memories: IndexVec<MemoryId, Memory>,
     /// The source text that new values are attributed to.
     span: Span,
-    /// By value.
-    infos: Vec<ValueInfo>,
+    infos: IndexVec<ValueId, ValueInfo>,
     /// The value-numbering table. The last part of a key is the version of the memory that a load reads.
     numbering: FxHashMap<(Op, Word, u32), (Scope, ValueId)>,
     constants: FxHashMap<(u32, Word), ValueId>,
@@ -90,10 +91,9 @@ pub struct Builder {
     is_open: Vec<bool>,
     loops: Vec<OpenLoop>,
     constraints: Vec<Constraint>,
-    /// By memory: a count that changes whenever its contents may have.
-    versions: Vec<u32>,
-    /// By memory.
-    known_words: Vec<KnownWords>,
+    /// A count that changes whenever the memory's contents may have.
+    versions: IndexVec<MemoryId, u32>,
+    known_words: IndexVec<MemoryId, KnownWords>,
     /// Stores to buffers, sunk as far as they can go so that later loads are issued first.
     deferred_stores: Block,
     versioning: Option<Versioning>,
@@ -150,11 +150,11 @@ impl Builder {
     }
 
     fn info(&self, value: ValueId) -> &ValueInfo {
-        &self.infos[value.index()]
+        &self.infos[value]
     }
 
     fn info_mut(&mut self, value: ValueId) -> &mut ValueInfo {
-        &mut self.infos[value.index()]
+        &mut self.infos[value]
     }
 
     pub fn constant(&mut self, ty: Word, bits: u32) -> ValueId {
@@ -183,7 +183,7 @@ impl Builder {
     }
 
     pub fn const_bits(&self, value: ValueId) -> Option<u32> {
-        match self.values[value].op {
+        match self.op(value) {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
@@ -214,7 +214,7 @@ impl Builder {
             return self.int(0);
         }
         let value = self.intern(op, Word::I32);
-        self.refine_range(value, Interval { lo: 0, hi: i64::from(extent) - 1 })
+        self.refine_range(value, Interval::from_extent(0, extent.into()))
     }
 
     /// A value for a statement to define, such as the old word of an atomic.
@@ -321,7 +321,7 @@ impl Builder {
         self.open();
         let index = self.create(Op::Bound, Word::I32);
         self.loops.push(OpenLoop { index, count, depth: self.blocks.len(), fetches: Vec::new() });
-        self.refine_range(index, Interval { lo: 0, hi: i64::from(count) - 1 })
+        self.refine_range(index, Interval::from_extent(0, count.into()))
     }
 
     pub fn close_loop(&mut self) {
@@ -334,7 +334,7 @@ impl Builder {
     /// Opens a block in which `condition` is known to hold.
     pub fn open_if(&mut self, condition: ValueId) {
         self.open();
-        self.blocks.last_mut().expect("a block is open").0.is_divergent |= self.infos[condition.index()].is_varying;
+        self.blocks.last_mut().expect("a block is open").0.is_divergent |= self.infos[condition].is_varying;
         self.assume(condition);
     }
 

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 use super::Builder;
+use crate::lower::purity::is_pure;
 
 /// A loop whose body is being built.
 pub(super) struct OpenLoop {
@@ -105,14 +106,7 @@ impl Builder {
     }
 
     fn is_repeatable(&self, slicer: &Slicer, op: Op) -> bool {
-        let is_movable = match op {
-            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
-                matches!(self.memories[memory].space, Space::Global { writable: false, .. })
-            }
-            Op::Unary(Unary::Subgroup(_), _) => false,
-            _ => true,
-        };
-        is_movable && op.operands().all(|operand| self.is_available(slicer, operand))
+        is_pure(op, &self.memories) && op.operands().all(|operand| self.is_available(slicer, operand))
     }
 
     /// Gives a load a register.

@@ -6,86 +6,17 @@ use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Op, Unary, ValueId, Word, fold};
 
 use super::Builder;
-use super::affine::Affine;
 use super::constraints::Constraint;
+use super::range::meet;
 
 /// Longer sums gain nothing from affine form, and cost more to keep in it.
 const MAX_TERMS: usize = 10;
 
 impl Builder {
-    /// An affine form that equals an `I32` modulo 2^32.
-    pub fn affine(&self, value: ValueId) -> Affine {
-        match (self.const_int(value), &self.info(value).form) {
-            (Some(number), _) => Affine::constant(number),
-            (None, Some(form)) => form.clone(),
-            (None, None) => Affine::atom(value),
-        }
-    }
-
-    /// An affine form that equals an `I32` with no wrapping.
-    pub fn exact_affine(&self, value: ValueId) -> Affine {
-        Some(self.affine(value)).filter(|form| self.exact_range(form).is_some()).unwrap_or_else(|| Affine::atom(value))
-    }
-
-    pub fn difference(&self, a: ValueId, b: ValueId) -> Affine {
-        self.exact_affine(a).plus(&self.exact_affine(b), -1)
-    }
-
-    /// Emits a form, oldest term first, so that forms share their common prefixes and loop invariants come first.
-    pub fn materialise(&mut self, form: Affine) -> ValueId {
-        let form = form.wrapped();
-        if let Some(range) = self.exact_range(&form).filter(|range| range.lo == range.hi) {
-            return self.int(range.lo);
-        }
-        let mut so_far = Affine::default();
-        let mut total = None;
-        let mut terms = form.clone().terms;
-        if let Some(positive) = terms.iter().position(|term| term.1 > 0) {
-            terms[..=positive].rotate_right(1);
-        }
-        for (atom, coefficient) in terms {
-            let subtract = total.is_some() && coefficient < 0;
-            let factor = if subtract { -coefficient } else { coefficient };
-            let mut term = atom;
-            if factor != 1 {
-                let number = self.int(factor);
-                term = self.intern_affine(Binary::Mul, atom, number, Affine::atom(atom).scaled(factor));
-            }
-            so_far.add(atom, coefficient);
-            let op = if subtract { Binary::Sub } else { Binary::Add };
-            total = Some(total.map_or(term, |total| self.intern_affine(op, total, term, so_far.clone())));
-        }
-        match total {
-            Some(total) if form.constant == 0 => total,
-            Some(total) => {
-                let number = self.int(form.constant.abs());
-                self.intern_affine(if form.constant < 0 { Binary::Sub } else { Binary::Add }, total, number, form)
-            }
-            None => self.int(form.constant),
-        }
-    }
-
-    fn intern_affine(&mut self, op: Binary, a: ValueId, b: ValueId, form: Affine) -> ValueId {
-        let value = self.intern(Op::Binary(op, a, b), Word::I32);
-        self.info_mut(value).form.get_or_insert(form);
-        value
-    }
-
-    pub fn offset(&mut self, value: ValueId, by: i64) -> ValueId {
-        self.materialise(self.affine(value).offset(by))
-    }
-
-    /// `value * factor + by`.
-    pub fn scale_and_offset(&mut self, value: ValueId, factor: i64, by: i64) -> ValueId {
-        self.materialise(self.affine(value).scaled(factor).offset(by))
-    }
-
     pub fn unary(&mut self, op: Unary, a: ValueId) -> ValueId {
         let ty = self.ty(a);
         match (op, self.values[a].op) {
-            (Unary::Neg, _) if ty == Word::I32 && !self.info(a).is_data_dependent => {
-                self.materialise(self.affine(a).scaled(-1))
-            }
+            (Unary::Neg, _) if ty == Word::I32 && !self.info(a).is_data_dependent => self.scale_and_offset(a, -1, 0),
             (Unary::Abs, _) if ty == Word::I32 && self.range(a).lo >= 0 => a,
             (Unary::Neg | Unary::Not, Op::Unary(inner, original)) if inner == op => original,
             (Unary::Not, Op::Binary(Binary::Le, low, high)) if self.ty(low) == Word::I32 => {
@@ -201,7 +132,7 @@ impl Builder {
                 let sum = self.affine(a).plus(&self.affine(b), if op == Add { 1 } else { -1 });
                 (sum.terms.len() <= MAX_TERMS).then(|| self.materialise(sum))
             }
-            (Mul, Some(factor)) if is_index => Some(self.materialise(self.affine(a).scaled(factor))),
+            (Mul, Some(factor)) if is_index => Some(self.scale_and_offset(a, factor, 0)),
             (And, Some(mask)) if mask > 0 && (mask + 1) & mask == 0 => {
                 self.is_within(a, Interval { lo: 0, hi: mask }).then_some(a)
             }
@@ -232,7 +163,7 @@ impl Builder {
             return apart;
         }
         let difference = self.difference(a, b);
-        let gap = super::range::meet(apart, self.affine_range(&difference));
+        let gap = meet(apart, self.affine_range(&difference));
         if let Some(margin) = margin.filter(|&margin| gap.lo < margin && gap.hi > 0) {
             self.note_comparison(&difference, margin);
         }

@@ -2,10 +2,11 @@
 //!
 //! It is conservative: what it calls uniform is uniform, so a barrier may stand in any block that isn't divergent.
 
-use tintype_plan::{Binary, Combine, Op, Space, Stmt, Unary, ValueId};
+use tintype_plan::{Binary, Combine, Op, Stmt, Unary, ValueId};
 
 use super::Builder;
 use super::affine::Affine;
+use crate::lower::purity::is_pure;
 
 #[derive(Clone, Copy)]
 pub enum End {
@@ -28,13 +29,7 @@ impl Builder {
     }
 
     pub(super) fn is_source_of_divergence(&self, op: Op) -> bool {
-        match op {
-            Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
-            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
-                !matches!(self.memories[memory].space, Space::Global { writable: false, .. })
-            }
-            _ => false,
-        }
+        matches!(op, Op::ThreadId(_)) || !is_pure(op, &self.memories)
     }
 
     /// Whether some of the workgroup's threads may skip the block being built.

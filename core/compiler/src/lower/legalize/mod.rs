@@ -1,8 +1,8 @@
 //! Legalization: the language's types and operations in terms of the kernel IR's, which are WGSL's on 32-bit scalars.
 //!
-//! A narrow integer is promoted to an `I32`, and is always within its type's range. An `f16` is an `F32` that is rounded
-//! at casts. A 64-bit integer is expanded into a [pair](int64) of `U32`s. Where WGSL leaves a result open, such as for an
-//! overflowing conversion or a long shift, the emitted code gives the language's.
+//! A narrow integer is promoted to an `I32`, and is always within its type's range. An `f16` is an `F32` that is
+//! rounded at casts. A 64-bit integer is expanded into a [pair](int64) of `U32`s. Where WGSL leaves a result open, such
+//! as for an overflowing conversion or a long shift, the emitted code gives the language's.
 
 mod compensated;
 mod float;
@@ -93,8 +93,8 @@ impl Builder {
         }
         // WGSL saturates at the largest integer that a float holds, which is short of the type's maximum.
         let fits = self.binary_imm(Binary::Lt, value, Interval::of_type(to).hi + 1);
-        let greatest = self.scalar(Scalar::highest(to));
-        self.select(fits, truncated, greatest)
+        let max = self.scalar(Scalar::highest(to));
+        self.select(fits, truncated, max)
     }
 
     pub fn apply_unary(&mut self, op: UnaryOp, value: ValueId, ty: Type) -> ValueId {
@@ -110,8 +110,8 @@ impl Builder {
             UnaryOp::Abs => self.unary(Unary::Abs, value),
             UnaryOp::Count(count) => self.count_bits(count, value, ty),
             UnaryOp::Fract => {
-                let whole = self.unary(Unary::Math(UnaryMath::Trunc), value);
-                self.binary(Binary::Sub, value, whole)
+                let integer = self.unary(Unary::Math(UnaryMath::Trunc), value);
+                self.binary(Binary::Sub, value, integer)
             }
             UnaryOp::Math(function) => self.unary_math(function, value),
         };

@@ -1,9 +1,9 @@
 //! Works around a bug in NVIDIA's compiler with chains of signed minima or maxima.
 //!
-//! For Hopper and later, through Vulkan and CUDA alike, it fuses `min(min(-a, b), c)` into one instruction and loses the
-//! minus. It gets unsigned numbers right, so such a link compares those, with their top bits flipped to keep the order.
-//! A driver unrolls and folds first, so whatever might become a negation or a chain then counts as one. This applies to
-//! every target, since exported code may run on any device.
+//! For Hopper and later, through Vulkan and CUDA alike, it fuses `min(min(-a, b), c)` into one instruction and loses
+//! the minus. It gets unsigned numbers right, so such a link compares those, with their top bits flipped to keep the
+//! order. A driver unrolls and folds first, so whatever might become a negation or a chain then counts as one. The pass
+//! runs for every target, since exported code may end up on any device.
 
 use index_vec::IndexVec;
 use tintype_plan::{Binary, Block, Kernel, Op, Stmt, Unary, Value, ValueId, Word};

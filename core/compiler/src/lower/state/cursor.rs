@@ -62,7 +62,7 @@ pub struct Cursor<'a> {
     schedule: &'a Schedule,
     /// By dimension.
     ranges: Vec<DimensionRange>,
-    /// The condition that this thread is within the thread loops, where the others come along to help with a shared Func.
+    /// The condition that this thread is within the thread loops, if the others come along for a shared Func.
     in_thread_loops: Option<ValueId>,
     /// By axis, as are the next two.
     extents: Vec<i64>,

@@ -160,7 +160,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// Loop versioning: lowers the loops once in general, and again for the interior, where clamps and guards fold away.
+    /// Loop versioning: lowers the loops in general, and again for the interior, where clamps and guards fold away.
     fn versioned_loops(&mut self, cursor: &mut Cursor, remaining: usize, must_be_uniform: bool) -> Lowered {
         let first_value = self.build.value_count();
         self.build.begin_versioning(must_be_uniform);

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | [`dispatch_loops`], [`grid`] | The loops that the host runs, and the block loops |
 //! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
-//! | [`producers`], [`footprint`] | The Funcs that are stored or computed at a loop, whose own loops are walked in turn |
+//! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
 //! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
 //!

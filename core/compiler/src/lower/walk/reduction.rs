@@ -128,7 +128,7 @@ impl Lowerer<'_> {
         let reduction = active.reduction;
         let unfiltered = |this: &mut Self, env: &mut Env| -> Lowered<Values> {
             let values = this.eval_all(env, &reduction.values)?;
-            if reduction.kind.fold().is_some() {
+            if !reduction.kind.is_search() {
                 return Ok(values);
             }
             let position = reduction.loops.iter().map(|each| env.var(each.var));
@@ -153,7 +153,7 @@ impl Lowerer<'_> {
 
     /// A private variable for each component, set to the identity.
     fn accumulators(&mut self, active: &ActiveReduction, level: usize) -> Lowered<Vec<Component>> {
-        let name = ["total", "product", "least", "greatest", "argmin", "argmax"][active.reduction.kind as usize];
+        let name = active.reduction.kind.name();
         let declare = |(component, identity): (usize, &Scalar)| {
             let key = MemoryKey::Accumulator { reduction: active.id, level, component };
             self.access().declare_variables(key, name, identity.ty, 1)

@@ -34,13 +34,13 @@ pub struct SplitKernel {
     pub dispatches: u64,
 }
 
-/// `None` if `kernel` can't be brought within `limits`. It adds to `buffers` only otherwise.
+/// `None` if no split brings `kernel` within the target's limits, and then `buffers` is unchanged.
 pub fn split_kernel(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<BufferId, Buffer>) -> Option<SplitKernel> {
     let ids = [0, 1].map(|later| BufferId::from_index(buffers.len() + later));
     // Short phases leave room in a dispatch for enough threads to keep occupancy high.
     let threads = kernel.workgroups().saturating_mul(kernel.workgroup_threads());
-    let busy = threads.min(u64::from(target.speed.saturating_threads / 4)).max(kernel.workgroup_threads());
-    let budget = target.watchdog.thread_operations.min(target.watchdog.kernel_operations / busy);
+    let min_threads = threads.min(u64::from(target.speed.saturating_threads / 4)).max(kernel.workgroup_threads());
+    let budget = target.watchdog.thread_operations.min(target.watchdog.kernel_operations / min_threads);
 
     // Loops in sequence share the budget, so each may have to be shorter.
     let needs_phases = kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget;
@@ -62,13 +62,13 @@ pub fn split_kernel(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<Buf
 
 /// With a `loop_budget`, no loop runs more operations than that in one phase. Also gives the bytes of the spills.
 fn try_split(
-    whole: &Kernel,
+    original: &Kernel,
     target: &Target,
     [counter, spill_buffer]: [BufferId; 2],
     loop_budget: Option<u64>,
 ) -> Option<(SplitKernel, u64)> {
-    let workgroups = Some(whole.workgroups()).filter(|&count| count <= i32::MAX as u64)?;
-    let mut code = KernelBuilder { kernel: whole.clone(), block: Block::new() };
+    let workgroups = Some(original.workgroups()).filter(|&count| count <= i32::MAX as u64)?;
+    let mut code = KernelBuilder { kernel: original.clone(), block: Block::new() };
     let body = std::mem::take(&mut code.kernel.body);
     let (name, space) = ("part".into(), Space::Global { buffer: counter, writable: false });
     let words = (COUNTER_BYTES / 4) as u32;
@@ -82,7 +82,7 @@ fn try_split(
     let workgroup = code.binary(Binary::Add, start, offset);
     let in_grid = code.with(Binary::Lt, workgroup, workgroups);
     let (phases, spills) = code.when(in_grid, |code| {
-        delinearize(code, whole, workgroup);
+        delinearize(code, original, workgroup);
         let Some(loop_budget) = loop_budget else {
             code.block.extend(body);
             return (1, None);
@@ -95,7 +95,7 @@ fn try_split(
     });
     code.kernel.body = std::mem::take(&mut code.block);
 
-    let operations = code.kernel.thread_operations().saturating_mul(whole.workgroup_threads());
+    let operations = code.kernel.thread_operations().saturating_mul(original.workgroup_threads());
     let spill_bytes = spills.as_ref().map_or(0, SpillBuffer::workgroup_bytes);
     let room = MAX_SPILL_BYTES.min(target.limits.binding_bytes).min(target.limits.memory_bytes / 8) / 16 * 16;
     let longest =
@@ -116,14 +116,14 @@ fn try_split(
     fits.then_some((SplitKernel { kernel, counter, dispatches }, spill_bytes))
 }
 
-/// Redefines the `whole` kernel's workgroup coordinates by one `U32` that counts through its grid.
-fn delinearize(code: &mut KernelBuilder, whole: &Kernel, mut workgroup: ValueId) {
-    let coordinates = whole.grid.map(|extent| {
+/// Redefines the `original` kernel's workgroup IDs by one `U32` that counts through its grid.
+fn delinearize(code: &mut KernelBuilder, original: &Kernel, mut workgroup: ValueId) {
+    let coordinates = original.grid.map(|extent| {
         let coordinate = code.with(Binary::Rem, workgroup, extent.into());
         workgroup = code.with(Binary::Div, workgroup, extent.into());
         coordinate
     });
-    for (id, value) in whole.values.iter_enumerated() {
+    for (id, value) in original.values.iter_enumerated() {
         if let Op::WorkgroupId(axis) = value.op {
             code.kernel.values[id].op = Op::Unary(Unary::Bitcast, coordinates[usize::from(axis)]);
         }

@@ -1,12 +1,13 @@
 //! Rewrites a thread's code as a coroutine that runs in phases, each with some iterations of a long loop.
 //!
-//! The statements between two long loops run in the phase that ends the one and starts the other. Of the values that are
-//! live across phases, those that no store can change are rematerialized in each, and the others are spilled.
+//! The statements between two long loops run in the phase that ends the one and starts the other. Of the values that
+//! are live across phases, those that no store can change are rematerialized in each, and the others are spilled.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Op, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Op, Stmt, Unary, ValueId, Word};
 
 use super::spills::SpillBuffer;
+use crate::lower::purity::is_pure;
 
 /// How many counts of phases to try, for one that divides a loop exactly and so needs no guard.
 const MAX_DIVISOR_TRIES: usize = 1024;
@@ -27,7 +28,7 @@ impl<'a> Phases<'a> {
         Self { spills, budget, phase_local: FxHashSet::default() }
     }
 
-    /// Appends the part of `block` that belongs to `phase`, a uniform `U32`. Gives the number of its phases.
+    /// Appends the statements of `block` that belong to `phase`, a uniform `U32`. Gives the number of its phases.
     pub fn block(&mut self, code: &mut KernelBuilder, block: Block, phase: ValueId) -> u64 {
         let mut last_reads = FxHashMap::default();
         for (position, stmt) in block.iter().enumerate() {
@@ -67,14 +68,8 @@ impl<'a> Phases<'a> {
     fn is_rematerializable(&mut self, kernel: &Kernel, stmt: &Stmt) -> bool {
         let Some(id) = defined_by(stmt) else { return false };
         let op = kernel.values[id].op;
-        let is_pure = match op {
-            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
-                matches!(kernel.memories[memory].space, Space::Global { writable: false, .. })
-            }
-            Op::Bound | Op::Unary(Unary::Subgroup(_), _) => false,
-            _ => true,
-        };
-        let is_rematerializable = is_pure && op.operands().all(|operand| !self.phase_local.contains(&operand));
+        let may_repeat = op != Op::Bound && is_pure(op, &kernel.memories);
+        let is_rematerializable = may_repeat && op.operands().all(|operand| !self.phase_local.contains(&operand));
         self.phase_local.extend((!is_rematerializable).then_some(id));
         is_rematerializable
     }

@@ -40,3 +40,12 @@ pub fn quoted_list(names: impl IntoIterator<Item = impl std::fmt::Display>) -> S
     shown.extend(names.next().map(|_| "...".to_owned()));
     shown.join(", ")
 }
+
+/// A size for a message, rounded up.
+pub fn byte_size(bytes: u64) -> String {
+    match bytes {
+        0..0x1_0000 => format!("{bytes} bytes"),
+        0x1_0000..0x100_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
+        _ => format!("{} MiB", bytes.div_ceil(1 << 20)),
+    }
+}

@@ -1,4 +1,4 @@
-//! Who hears a call's prints, errors and progress.
+//! The handlers for a call's prints, errors and progress.
 
 use std::any::Any;
 use std::fmt;
@@ -111,7 +111,7 @@ impl Context {
     }
 
     /// The progress handler, if there is one, as a function of the operations done and the total for one `frame`.
-    pub(crate) fn progress<'a>(
+    pub(crate) fn progress_reporter<'a>(
         &'a self,
         frame: Option<(u32, u32)>,
         warnings: &'a [Diagnostic],
@@ -125,24 +125,24 @@ impl Context {
     }
 
     /// Hands the lines to the print handler, if this context or `fallback` has one.
-    pub(crate) fn print(&self, fallback: &Handlers, prints: &mut Prints) {
+    pub(crate) fn deliver_prints(&self, fallback: &Handlers, prints: &mut Prints) {
         let Some(handler) = self.handlers.print.as_ref().or(fallback.print.as_ref()) else { return };
         let note = (prints.dropped > 0).then(|| format!("({} more printed lines were dropped)", prints.dropped));
         prints.lines.drain(..).chain(note).for_each(|line| handler(&self.data, &line));
     }
 
     /// Hands an error and its prints to their handlers, and gives it back to be returned.
-    pub(crate) fn fail_with(&self, fallback: &Handlers, mut error: Error) -> Error {
-        self.print(fallback, &mut error.prints);
+    pub(crate) fn report_with(&self, fallback: &Handlers, mut error: Error) -> Error {
+        self.deliver_prints(fallback, &mut error.prints);
         if let Some(handler) = self.handlers.error.as_ref().or(fallback.error.as_ref()) {
             handler(&self.data, &error);
         }
         error
     }
 
-    /// Like [`fail_with`](Self::fail_with), where there is no pipeline.
-    pub(crate) fn fail(&self, error: impl Into<Error>) -> Error {
-        self.fail_with(&Handlers::default(), error.into())
+    /// Like [`report_with`](Self::report_with), where there is no pipeline.
+    pub(crate) fn report(&self, error: impl Into<Error>) -> Error {
+        self.report_with(&Handlers::default(), error.into())
     }
 }
 

@@ -4,9 +4,28 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::{Diagnostic, DiagnosticKind, Prints, Severity, Span};
+use crate::{ArrayError, Diagnostic, DiagnosticKind, Severity, Span};
+
+/// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Prints {
+    /// Empty if a [print handler](crate::Context::on_print) took them.
+    pub lines: Vec<String>,
+    /// How many more there were than one run keeps.
+    pub dropped: u64,
+}
 
 /// Why a pipeline didn't parse, compile or run.
+///
+/// ```
+/// use tintype_runtime::{Call, Device, DiagnosticKind, LimitsChoice, Pipeline, Wait};
+///
+/// let pipeline = Pipeline::parse("f(x) = require(x < 3, x)\noutput f[4]")?;
+/// let error = Device::reference(LimitsChoice::Device).run(&pipeline, &Call::new()).wait().unwrap_err();
+/// assert_eq!(error.kind(), DiagnosticKind::Requirement);
+/// assert_eq!(Pipeline::parse("f(x) = (").unwrap_err().kind(), DiagnosticKind::Syntax);
+/// # Ok::<(), tintype_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     /// At least one error, and any warnings found with it.
@@ -19,13 +38,19 @@ impl Error {
     /// The kind of its first error.
     pub fn kind(&self) -> DiagnosticKind {
         let first = self.diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error);
-        first.map_or(DiagnosticKind::Invalid, |error| error.kind)
+        first.map_or(DiagnosticKind::Internal, |error| error.kind)
     }
 }
 
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         Self { diagnostics: vec![diagnostic], prints: Prints::default() }
+    }
+}
+
+impl From<ArrayError> for Error {
+    fn from(error: ArrayError) -> Self {
+        Diagnostic::from(error).into()
     }
 }
 
@@ -44,7 +69,7 @@ pub fn render(diagnostic: &Diagnostic, path: &str, source: &str) -> String {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
     };
-    // A span from another text mustn't be a panic.
+    // A span from another text must not cause a panic.
     let within = |span: Span| {
         let end = source.ceil_char_boundary(span.end as usize);
         source.floor_char_boundary(span.start as usize).min(end)..end
@@ -63,8 +88,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn draws_the_place_the_labels_and_the_hints() {
-        let diagnostic = Diagnostic::error(Span { start: 14, end: 15 }, "no such name")
+    fn draws_the_span_the_labels_and_the_hints() {
+        let diagnostic = Diagnostic::name(Span { start: 14, end: 15 }, "no such name")
             .label(Span { start: 0, end: 2 }, "this is close")
             .hint("did you mean `é`?");
         let expected = "\
@@ -81,10 +106,10 @@ error: no such name
     }
 
     #[test]
-    fn survives_spans_that_miss_the_text() {
+    fn spans_outside_the_text_do_not_panic() {
         for source in ["", "é", "é\n"] {
             for (start, end) in [(0, 0), (1, 1), (1, 90), (90, 95), (2, 0)] {
-                let text = render(&Diagnostic::error(Span { start, end }, "lost"), "a.tin", source);
+                let text = render(&Diagnostic::name(Span { start, end }, "lost"), "a.tin", source);
                 assert!(text.starts_with("error: lost"), "{text}");
             }
         }

@@ -13,14 +13,14 @@ pub(crate) type Node = usize;
 #[derive(Default)]
 pub(crate) struct Graph {
     lines: Vec<String>,
-    buffers: Vec<History>,
+    buffers: Vec<BufferState>,
     steps: usize,
 }
 
-struct History {
+struct BufferState {
     dirty: Dirty,
     /// The last step that wrote it, and those that have read it since.
-    users: Vec<usize>,
+    accesses: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ impl Graph {
         let size = format!("{bytes} bytes");
         let label = quoted(name.into_iter().chain(shape.as_deref()).chain([size.as_str()]));
         self.lines.push(format!("buffer{node} [shape=cylinder, label={label}];"));
-        self.buffers.push(History { dirty, users: vec![] });
+        self.buffers.push(BufferState { dirty, accesses: vec![] });
         node
     }
 
@@ -102,15 +102,16 @@ impl Graph {
         let label = quoted(name.into_iter().chain([format!("step {step}: {detail}").as_str()]));
         self.lines.push(format!("step{step} [shape={shape}, label={label}];"));
         for &node in reads {
-            let history = &mut self.buffers[node];
-            let is_stale = history.dirty == stale;
+            let state = &mut self.buffers[node];
+            let is_stale = state.dirty == stale;
             self.lines.push(format!("buffer{node} -> step{step}{};", if is_stale { transfer } else { "" }));
-            history.dirty = if is_stale { Dirty::NEITHER } else { history.dirty };
-            history.users.push(step);
+            state.dirty = if is_stale { Dirty::NEITHER } else { state.dirty };
+            state.accesses.push(step);
         }
         for &node in writes {
-            let earlier = std::mem::replace(&mut self.buffers[node], History { dirty: written, users: vec![step] });
-            let earlier = earlier.users.into_iter().filter(|&other| other != step);
+            let earlier =
+                std::mem::replace(&mut self.buffers[node], BufferState { dirty: written, accesses: vec![step] });
+            let earlier = earlier.accesses.into_iter().filter(|&other| other != step);
             self.lines.extend(earlier.map(|other| format!("step{other} -> step{step} [style=dashed];")));
             self.lines.push(format!("step{step} -> buffer{node};"));
         }

@@ -1,4 +1,4 @@
-//! The text of a file.
+//! Decodes a source file's bytes.
 
 use crate::Diagnostic;
 
@@ -23,7 +23,7 @@ pub fn decode_text(bytes: &[u8], file_name: &str) -> Result<String, Diagnostic> 
             format!("is not UTF-8 text: line {line} has the byte {:#04X}", bytes[error.valid_up_to()])
         }),
     };
-    text.map_err(|cause| Diagnostic::error(None, format!("{file_name} {cause}")).hint("save it as UTF-8"))
+    text.map_err(|cause| Diagnostic::file(None, format!("{file_name} {cause}")).hint("save it as UTF-8"))
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {

@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::json;
+use tintype_device::timing::DispatchTime;
 use tintype_plan::Plan;
-
-use crate::gpu::Timed;
 
 /// From [`Sequence::trace`](crate::Sequence::trace) or [`bench::measure`](crate::bench::measure).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +19,7 @@ pub struct Event {
     pub kind: EventKind,
     /// The debug name of the kernel, the step or the buffer.
     pub name: Option<String>,
-    /// On the caller's clock. Kernels are timed by the device's, from the moment that the first is submitted.
+    /// On the caller's clock. Kernels are timed by the device's, from when the first is submitted.
     pub time: Range<Duration>,
 }
 
@@ -62,8 +61,8 @@ impl Trace {
         self.events.push(Event { kind, name, time });
     }
 
-    pub(crate) fn add_kernels(&mut self, plan: &Plan, submitted: Duration, timed: &[Timed]) {
-        for &Timed { kernel, start, duration } in timed {
+    pub(crate) fn add_kernels(&mut self, plan: &Plan, submitted: Duration, times: &[DispatchTime]) {
+        for &DispatchTime { kernel, start, duration } in times {
             let start = submitted + start;
             self.add(EventKind::Kernel, Some(plan.kernels[kernel].name.clone()), start..start + duration);
         }

@@ -7,7 +7,7 @@
 ///
 /// let pipeline = Pipeline::parse("squares(x) = u8(x * x)\noutput squares[4]")?;
 /// let device = Device::open(DeviceOptions::default()).wait()?;
-/// assert_eq!(device.run(&pipeline, &Call::new()).wait()?.outputs[0].bytes(), [0, 1, 4, 9]);
+/// assert_eq!(device.run(&pipeline, &Call::new()).wait()?.output("squares")?.as_slice::<u8>()?, [0, 1, 4, 9]);
 /// # Ok::<(), tintype_runtime::Error>(())
 /// ```
 pub trait Wait: Future + Sized {

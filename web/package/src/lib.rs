@@ -64,7 +64,11 @@ impl Source {
     /// The plan and its warnings, or nothing if `reuse` is set and the last one serves.
     pub fn plan(&mut self, request: &str, reuse: bool) -> Result<Option<String>, String> {
         let (arguments, options) = self.bind(request)?;
-        if reuse && self.planned.as_ref().is_some_and(|planned| self.pipeline.shares_a_plan(planned, &arguments)) {
+        if reuse
+            && self.planned.as_ref().is_some_and(|planned| {
+                tintype_ir::bounds::StaticParams::of(self.pipeline.ir()).share_a_plan(planned, &arguments)
+            })
+        {
             return Ok(None);
         }
         let compiled = compile::compile(self.pipeline.ir(), &arguments, &options).map_err(|it| self.text.fault(it))?;

@@ -9,8 +9,8 @@ const BATCH: Duration = Duration::from_millis(25);
 /// Long enough for an idle GPU to raise its clocks.
 const WARM_UP: Duration = Duration::from_millis(250);
 /// For pipelines with next to nothing to do, and clocks too coarse to see them.
-const MOST_RUNS: usize = 50_000;
-const MOST_WARM_UP_BATCHES: usize = 100;
+const MAX_RUNS: usize = 50_000;
+const MAX_WARM_UP_BATCHES: usize = 100;
 
 /// Times of one run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,10 +34,10 @@ pub(crate) async fn time(
         batch(runs).await.map(|()| clock() - start)
     };
     let (mut runs, mut warmed) = (1, Duration::ZERO);
-    for _ in 0..MOST_WARM_UP_BATCHES {
+    for _ in 0..MAX_WARM_UP_BATCHES {
         let elapsed = timed(runs).await?;
         let fitting = runs as f64 * BATCH.div_duration_f64(elapsed);
-        runs = (fitting.round() as usize).clamp(1, MOST_RUNS.min(runs * 16));
+        runs = (fitting.round() as usize).clamp(1, MAX_RUNS.min(runs * 16));
         warmed += elapsed;
         if warmed >= WARM_UP {
             break;
@@ -76,7 +76,7 @@ mod tests {
     }
 
     #[test]
-    fn a_batch_fills_25_ms_and_shares_out_the_wait() {
+    fn a_batch_fills_25_ms_and_amortises_the_wait() {
         let timing = timing(10, 100);
         assert_eq!((timing.runs_per_batch, timing.batches.len()), (2490, 7));
         assert_eq!(timing.median, Duration::from_millis(25) / 2490);
@@ -90,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn a_clock_that_never_moves_is_no_hang() {
-        assert_eq!(timing(0, 0).runs_per_batch, MOST_RUNS);
+    fn a_clock_that_never_moves_does_not_hang() {
+        assert_eq!(timing(0, 0).runs_per_batch, MAX_RUNS);
     }
 }

@@ -2,32 +2,28 @@
 //!
 //! After a warm-up, the result is the median of 7 batches of about 25 ms. A batch is many runs back to back and
 //! one wait, on the host's clock with encoding included. Runs rotate through sets of inputs and outputs that total
-//! 200 MB, because a GPU's cache flatters small pipelines.
+//! 200 MB, so that a small pipeline doesn't run from the GPU's cache.
 
 pub(crate) mod batches;
 mod kernels;
-pub(crate) mod random;
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_compiler::compile::Options;
 use tintype_cpu::reference;
-use tintype_ir::Arguments;
-use tintype_plan::Messages;
+use tintype_device::timing::time_dispatches;
+use tintype_device::{Executable, Executor, Launcher, Pool, PortData};
 
-use crate::call::Bound;
-use crate::gpu::{self, BufferSet, Gpu, Job, Kernels, Operands, Pool};
-use crate::runner::conclude;
-use crate::{Array, Call, Context, Device, Diagnostic, Error, EventKind, Pipeline, Trace};
+use crate::call::BoundCall;
+use crate::outcome::check_messages;
+use crate::{Array, Call, Device, Diagnostic, Error, EventKind, Pipeline, Trace, random};
 use batches::SAMPLES;
 
 pub use batches::Timing;
 
 const ROTATION_BYTES: u64 = 200_000_000;
 /// Tiny pipelines would need millions of sets, and measure the driver's bookkeeping.
-const MOST_SETS: u64 = 1024;
+const MAX_SETS: u64 = 1024;
 /// A batch goes to the device in this many pieces, so that it runs one while the host encodes the next.
 const SUBMISSIONS: usize = 16;
 /// For progress, the runs of a slow pipeline: the first, a warm-up, the batches, and on a GPU those that time kernels.
@@ -60,7 +56,7 @@ pub struct KernelTime {
 
 /// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range.
 ///
-/// It works on copies of the call's buffers, and prints nothing. `clock` gives the time since any fixed moment.
+/// It works on copies of the call's buffers, and prints nothing. `clock` gives the time since any fixed instant.
 pub async fn measure(
     device: &Device,
     pipeline: &Pipeline,
@@ -68,85 +64,103 @@ pub async fn measure(
     clock: impl Fn() -> Duration,
 ) -> Result<Report, Error> {
     let report = async {
-        let bench = Bench { device, pipeline, call, bound: call.bind(pipeline.ir())?, clock: &clock };
-        match &device.gpu {
-            Some(gpu) => bench.on_gpu(gpu).await,
+        let bench = Bench { device, call, bound: call.bind(pipeline)?, clock: &clock };
+        match &device.executor {
+            Some(executor) => bench.on_executor(executor).await,
             None => bench.on_reference().await,
         }
     };
-    report.await.map_err(|error| pipeline.fail(call.context_or(Context::none()), error))
+    report.await.map_err(|error| pipeline.report(call.context_or_none(), error))
 }
 
 struct Bench<'a, C> {
     device: &'a Device,
-    pipeline: &'a Pipeline,
     call: &'a Call<'a>,
-    bound: Bound<'a>,
+    bound: BoundCall<'a>,
     clock: &'a C,
 }
 
 impl<C: Fn() -> Duration> Bench<'_, C> {
-    async fn on_gpu(&self, gpu: &Gpu) -> Result<Report, Error> {
+    async fn on_executor(&self, executor: &Executor) -> Result<Report, Error> {
+        let (binding, target) = (self.bound.binding.without_buffers(), self.device.limits());
         let start = (self.clock)();
-        let compiled = self.pipeline.compile(self.arguments(), self.call.schedule, self.device.limits(), |_| false)?;
+        let compiled = binding.compile(target)?;
         if compiled.plan.is_streamed() {
             return Err(self.device.over_budget("a benchmark").into());
         }
-        let options = Options { target: self.device.limits(), schedule: self.call.schedule };
-        let kernels = Kernels::load(gpu, compiled.plan, options).await?;
-        let compile = (self.clock)() - start;
+        let executable = Executable::compile(executor, compiled.plan, &target, binding.schedule()).await?;
+        let (compile, warnings) = ((self.clock)() - start, compiled.warnings);
 
-        let mut job = Job::new(gpu, kernels, self.arguments(), |_| false, Pool::default()).await?;
-        let of_first_run = |done, total| self.report(&compiled.warnings, done, total * RUNS_ON_GPU);
-        let messages = first_run(gpu, &mut job, &self.inputs().await?, of_first_run).await?;
-        let warnings = conclude(reference::Outcome { outputs: vec![], messages }, compiled.warnings)?.warnings;
-        let copies = copies_to_rotate(gpu, &job).await?;
-        let sets: Vec<_> = std::iter::once(job.set()).chain(&copies).collect();
+        let params = &binding.arguments().params;
+        let mut launcher = Launcher::new(executor, executable, params, |_| false, Pool::default()).await?;
+        self.first_run(executor, &mut launcher, &warnings).await?;
+        let program = launcher.program();
+        let set_count = ROTATION_BYTES.div_ceil(program.set_bytes().max(1)).min(MAX_SETS);
+        let copies = program.duplicate_set(executor, launcher.current_set(), set_count - 1).await?;
+        let sets: Vec<_> = std::iter::once(launcher.current_set()).chain(&copies).collect();
 
-        let (mut rotation, mut batches, operations) = (sets.iter().copied().cycle(), 0.0, job.operations());
+        let (mut rotation, mut batches, operations) = (sets.iter().copied().cycle(), 0.0, program.operations());
         let batch = async |runs: usize| {
             batches += 1.0;
             self.report(&warnings, operations * batches, operations * RUNS_ON_GPU);
             for done in (0..runs).step_by(runs.div_ceil(SUBMISSIONS)) {
                 let next = rotation.by_ref().take(runs.div_ceil(SUBMISSIONS).min(runs - done));
-                job.program.submit(gpu, "run the pipeline", &next.collect::<Vec<_>>()).await?;
+                program.submit(executor, &next.collect::<Vec<_>>()).await?;
             }
-            gpu.finish().await
+            executor.finish().await
         };
         let batches_start = (self.clock)();
         let timing = batches::time(self.clock, batch).await?;
         let mut trace = self.trace(start, compile, batches_start);
         let kernels_start = (self.clock)();
-        let timed = gpu::time_kernels(gpu, &job.program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
-        trace.add_kernels(job.program.plan(), kernels_start, &timed);
-        let kernels = kernels::times(gpu, &job, &timed, self.clock).await?;
-        Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: job.program.set_bytes(), warnings, trace })
+        let dispatches = time_dispatches(executor, program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
+        trace.add_kernels(program.plan(), kernels_start, &dispatches);
+        let kernels = kernels::times(executor, &launcher, &dispatches, self.clock).await?;
+        Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: program.set_bytes(), warnings, trace })
+    }
+
+    /// Uploads the inputs, and finds any failed `require`.
+    async fn first_run(
+        &self,
+        executor: &Executor,
+        launcher: &mut Launcher,
+        warnings: &[Diagnostic],
+    ) -> Result<(), Error> {
+        let inputs = random::fill_inputs(&self.bound).await?;
+        let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
+        let progress = |done, total| self.report(warnings, done, total * RUNS_ON_GPU);
+        launcher.bind(executor, &[]).await?;
+        launcher.submit(executor, PortData { arrays: &arrays, resident: &[] }, Some(progress)).await?;
+        check_messages(launcher.read_messages(executor).await?, warnings).map(drop)
     }
 
     async fn on_reference(&self) -> Result<Report, Error> {
+        let binding = &self.bound.binding;
         let start = (self.clock)();
-        let warnings = self.pipeline.judge_schedule(self.arguments(), self.call.schedule, self.device.limits())?;
+        let warnings = binding.check_schedule(self.device.limits())?;
         let compile = (self.clock)() - start;
 
-        let inputs = self.inputs().await?;
-        let inputs = borrowed(&inputs);
-        let mut earlier = 0.0;
+        let inputs = random::fill_inputs(&self.bound).await?;
+        let inputs: Vec<&Array> = inputs.iter().map(Cow::as_ref).collect();
+        let mut runs_done = 0.0;
         let mut run = || {
-            let progress = |done, total| self.report(&warnings, earlier * total + done, total * RUNS_ON_CPU);
-            let outcome = reference::run_with_progress(self.pipeline.ir(), self.arguments(), &inputs, &progress);
-            earlier += 1.0;
+            let progress = |done, total| self.report(&warnings, runs_done * total + done, total * RUNS_ON_CPU);
+            let outcome =
+                reference::run_with_progress(binding.pipeline().ir(), binding.arguments(), &inputs, &progress);
+            runs_done += 1.0;
             outcome
         };
-        let first = conclude(run()?, warnings.clone())?;
+        let first = run()?;
+        check_messages(first.messages, &warnings)?;
         let set_bytes = inputs.iter().copied().chain(&first.outputs).map(|array| array.bytes().len() as u64).sum();
         let batches_start = (self.clock)();
         let timing = batches::time(self.clock, async |runs| (0..runs).try_for_each(|_| run().map(drop))).await?;
         let trace = self.trace(start, compile, batches_start);
-        Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings: first.warnings, trace })
+        Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings, trace })
     }
 
     fn report(&self, warnings: &[Diagnostic], done: f64, total: f64) {
-        self.call.progress(warnings).inspect(|report| report(done, total));
+        self.call.progress_reporter(warnings).inspect(|report| report(done, total));
     }
 
     /// The host's work, up to the batches that end now.
@@ -156,49 +170,4 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         trace.add(EventKind::Batches, None, batches_start..(self.clock)());
         trace
     }
-
-    fn arguments(&self) -> &Arguments {
-        &self.bound.arguments
-    }
-
-    async fn inputs(&self) -> Result<Vec<Cow<'_, Array>>, Diagnostic> {
-        let (ir, mut inputs) = (self.pipeline.ir(), Vec::new());
-        for (index, (func, input)) in ir.inputs().enumerate() {
-            inputs.push(match (self.bound.arrays[index], self.bound.buffers[index]) {
-                (Some(array), _) => Cow::Borrowed(array),
-                (None, Some(buffer)) => Cow::Owned(Arc::unwrap_or_clone(buffer.on_host().await?)),
-                (None, None) => Cow::Owned(random::input(ir, self.arguments(), func, input)?),
-            });
-        }
-        Ok(inputs)
-    }
-}
-
-fn borrowed<'a>(arrays: &'a [Cow<'_, Array>]) -> Vec<&'a Array> {
-    arrays.iter().map(AsRef::as_ref).collect()
-}
-
-async fn first_run(
-    gpu: &Gpu,
-    job: &mut Job,
-    inputs: &[Cow<'_, Array>],
-    progress: impl Fn(f64, f64),
-) -> Result<Messages, Diagnostic> {
-    let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
-    job.bind(gpu, &[]).await?;
-    let operands = Operands { arrays: &arrays, residents: &[] };
-    job.submit(gpu, &operands, Some(progress)).await?;
-    job.messages(gpu).await
-}
-
-/// Enough copies of the job's inputs and outputs to make up [`ROTATION_BYTES`] with them.
-async fn copies_to_rotate(gpu: &Gpu, job: &Job) -> Result<Vec<BufferSet>, Diagnostic> {
-    const ACTION: &str = "allocate the inputs and outputs to rotate through";
-    let sets = ROTATION_BYTES.div_ceil(job.program.set_bytes().max(1)).min(MOST_SETS);
-    let allocate = || (1..sets).map(|_| job.program.new_set(gpu, &mut Pool::default())).collect::<Vec<_>>();
-    let copies = gpu.guard(ACTION, allocate).await?;
-    // Copying the outputs too spares a timed run the zeroing that wgpu does on a buffer's first use.
-    gpu.submit(ACTION, |recorder| copies.iter().for_each(|copy| copy.copy_from(recorder, job.set()))).await?;
-    gpu.finish().await?;
-    Ok(copies)
 }

@@ -15,13 +15,11 @@
 //! assert_eq!(all.outcome == Outcome::NoneFound, report.adapters.is_empty());
 //! ```
 
-mod limits;
+mod gather;
 mod platform;
 mod speed;
-mod survey;
 #[cfg(test)]
 mod tests;
-#[doc(hidden)]
 pub mod units;
 
 use std::collections::BTreeMap;
@@ -32,8 +30,8 @@ use serde::{Serialize, Serializer};
 use crate::{AdapterChoice, Backend, Error};
 use platform::Drivers;
 
-pub use limits::{Limit, LimitGroup};
 pub use speed::Speed;
+pub use tintype_device::adapter::{DeviceType, Limit, LimitGroup};
 
 /// The back ends, the adapters and the default behaviour.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -58,7 +56,7 @@ pub struct BackendSupport {
     pub failure: Option<String>,
 }
 
-/// A GPU, or an imitation of one, as one back end sees it. A text that the driver withholds is empty.
+/// A GPU, or a software driver, as one back end sees it. A text that the driver withholds is empty.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Adapter {
     /// What [`AdapterChoice::Index`] takes.
@@ -89,19 +87,6 @@ pub struct Adapter {
     /// In the order of their groups.
     #[serde(serialize_with = "by_name")]
     pub limits: Vec<Limit>,
-}
-
-/// What kind of hardware an adapter is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DeviceType {
-    /// A software driver.
-    Cpu,
-    Integrated,
-    Discrete,
-    Virtual,
-    /// Also any GPU in a browser, which doesn't tell.
-    Other,
 }
 
 /// A way to ask for a device.
@@ -176,7 +161,7 @@ impl Report {
     /// # }).unwrap();
     /// ```
     pub async fn list() -> Self {
-        survey::list(&Drivers::new()).await
+        gather::list(&Drivers::new()).await
     }
 
     /// Drops all adapters but the chosen one, which keeps its index.
@@ -189,18 +174,18 @@ impl Report {
 
     /// Creates a device on each adapter, to learn whether it is available.
     pub async fn try_adapters(&mut self) {
-        survey::try_adapters(&Drivers::new(), &mut self.adapters, async |_| Ok(None)).await;
+        gather::try_adapters(&Drivers::new(), &mut self.adapters, async |_| Ok(None)).await;
     }
 
     /// Does as [`try_adapters`](Self::try_adapters), and measures each device with [`Speed::measure`].
     pub async fn measure(&mut self, clock: impl Fn() -> Duration) {
         let measure = async |device: &_| Speed::measure(device, &clock).await.map(Some);
-        survey::try_adapters(&Drivers::new(), &mut self.adapters, measure).await;
+        gather::try_adapters(&Drivers::new(), &mut self.adapters, measure).await;
     }
 
     /// Asks for a device in each way, and creates it.
     pub async fn try_requests(&mut self) {
-        self.defaults = survey::try_requests(&Drivers::new()).await;
+        self.defaults = gather::try_requests(&Drivers::new()).await;
     }
 }
 

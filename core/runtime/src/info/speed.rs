@@ -3,20 +3,25 @@
 use std::time::Duration;
 
 use serde::Serialize;
-
-use tintype_shaders::probes::{self, ARITHMETIC, BANDWIDTH, DISPATCH};
+use tintype_device::Executor;
+use tintype_device::backend::Source;
+use tintype_device::probe::{Probe, ProbeBuffer};
+use tintype_shaders::probes;
 
 use crate::bench::batches;
-use crate::gpu::{Gpu, Probe, Words};
 use crate::{Device, Diagnostic, Error};
 
-/// A dispatch that takes this long has outgrown its overheads, and is still far from a watchdog's notice.
-const LONG_ENOUGH: Duration = Duration::from_millis(15);
+const BANDWIDTH: Source = Source { wgsl: probes::BANDWIDTH, cuda: probes::CUDA };
+const ARITHMETIC: Source = Source { wgsl: probes::ARITHMETIC, cuda: probes::CUDA };
+const DISPATCH: Source = Source { wgsl: probes::DISPATCH, cuda: probes::CUDA };
+
+/// A dispatch that takes this long dwarfs its overheads, and is still far below any watchdog's limit.
+const MIN_MEASURED_TIME: Duration = Duration::from_millis(15);
 const MIB: u64 = 1 << 20;
 /// The size of each of the copy's two buffers. Together they are several times the largest GPU cache.
-const MOST_MIB: u32 = 256;
+const MAX_MIB: u32 = 256;
 /// Enough to fill the widest GPU some 30 times over.
-const MOST_GROUPS: u32 = 32_768;
+const MAX_GROUPS: u32 = 32_768;
 const ROUNDS: u32 = 128;
 
 // The shaders fix these.
@@ -44,7 +49,7 @@ impl Speed {
     /// Takes a few seconds on any device, since each probe's work grows only until it is long enough to time.
     /// A probe that computes a wrong result is an error.
     ///
-    /// `clock` gives the time since any fixed moment.
+    /// `clock` gives the time since any fixed instant.
     ///
     /// ```
     /// use tintype_runtime::{Device, DeviceOptions, info::Speed};
@@ -58,106 +63,116 @@ impl Speed {
     /// # }).unwrap();
     /// ```
     pub async fn measure(device: &Device, clock: impl Fn() -> Duration) -> Result<Self, Error> {
-        let (gpu, most_mib) = probed(device)?;
-        let (copy_bytes, bytes_per_second) = bandwidth(gpu, source(gpu, BANDWIDTH), most_mib, &clock).await?;
-        let flops_per_second = arithmetic(gpu, source(gpu, ARITHMETIC), &clock).await?;
-        let (dispatch_seconds, round_trip_seconds) = dispatch(gpu, source(gpu, DISPATCH), &clock).await?;
+        let (executor, max_mib) = probe_setup(device)?;
+        let (copy_bytes, bytes_per_second) = bandwidth(executor, BANDWIDTH, max_mib, &clock).await?;
+        let flops_per_second = arithmetic(executor, ARITHMETIC, &clock).await?;
+        let (dispatch_seconds, round_trip_seconds) = dispatch(executor, DISPATCH, &clock).await?;
         Ok(Self { bytes_per_second, copy_bytes, flops_per_second, dispatch_seconds, round_trip_seconds })
     }
 
     /// Measures [`bytes_per_second`](Self::bytes_per_second) alone.
     pub async fn bandwidth(device: &Device, clock: impl Fn() -> Duration) -> Result<f64, Error> {
-        let (gpu, most_mib) = probed(device)?;
-        Ok(bandwidth(gpu, source(gpu, BANDWIDTH), most_mib, &clock).await?.1)
+        let (executor, max_mib) = probe_setup(device)?;
+        Ok(bandwidth(executor, BANDWIDTH, max_mib, &clock).await?.1)
     }
 }
 
-fn source(gpu: &Gpu, wgsl: &'static str) -> &'static str {
-    if gpu.wgpu().is_some() { wgsl } else { probes::CUDA }
-}
-
-/// The device's GPU, and the largest copy to try on it.
-fn probed(device: &Device) -> Result<(&Gpu, u32), Diagnostic> {
-    let gpu = device.gpu.as_deref();
-    let gpu = gpu.ok_or_else(|| Diagnostic::error(None, "the reference back end can't run the probes"))?;
-    Ok((gpu, (device.limits().limits.binding_bytes / MIB).clamp(1, MOST_MIB.into()) as u32))
+/// The device's executor, and the largest copy to try on it.
+fn probe_setup(device: &Device) -> Result<(&Executor, u32), Diagnostic> {
+    let executor = device.executor.as_deref();
+    let executor =
+        executor.ok_or_else(|| Diagnostic::unsupported(None, "the reference back end can't run the probes"))?;
+    Ok((executor, (device.limits().limits.binding_bytes / MIB).clamp(1, MAX_MIB.into()) as u32))
 }
 
 /// The size of a buffer, and the bytes moved in a second.
 async fn bandwidth(
-    gpu: &Gpu,
-    source: &str,
-    most_mib: u32,
+    executor: &Executor,
+    source: Source<'_>,
+    max_mib: u32,
     clock: &impl Fn() -> Duration,
 ) -> Result<(u64, f64), Diagnostic> {
-    let copy = Probe::compile(gpu, source, "copy", THREADS_PER_GROUP).await?;
+    let copy = Probe::compile(executor, source, "copy", THREADS_PER_GROUP).await?;
     let pair = async |mib: u32| {
         let words = mib * (MIB / 4) as u32;
-        Ok::<_, Diagnostic>((Words::zeros(gpu, words).await?, Words::zeros(gpu, words).await?))
+        Ok::<_, Diagnostic>((ProbeBuffer::zeros(executor, words).await?, ProbeBuffer::zeros(executor, words).await?))
     };
-    let mib = grow(most_mib, async |mib| {
+    let mib = calibrate_size(max_mib, async |mib| {
         let (from, to) = pair(mib).await?;
-        quickest(clock, async || copy.run(&[(0, &from), (1, &to)], [GROUPS_PER_MIB, mib], 1).await).await
+        best_time(clock, async || copy.run(&[(0, &from), (1, &to)], [GROUPS_PER_MIB, mib], 1).await).await
     });
     let mib = mib.await?;
 
     let ((from, to), groups) = (pair(mib).await?, [GROUPS_PER_MIB, mib]);
-    Probe::compile(gpu, source, "fill", THREADS_PER_GROUP).await?.run(&[(1, &from)], groups, 1).await?;
+    Probe::compile(executor, source, "fill", THREADS_PER_GROUP).await?.run(&[(1, &from)], groups, 1).await?;
     let timing = batches::time(clock, async |runs| copy.run(&[(0, &from), (1, &to)], groups, runs).await).await?;
 
-    let matches = Words::zeros(gpu, 1).await?;
-    Probe::compile(gpu, source, "check", THREADS_PER_GROUP).await?.run(&[(0, &to), (2, &matches)], groups, 1).await?;
-    require(matches.read(gpu).await? == [mib * GROUPS_PER_MIB * THREADS_PER_GROUP], "bandwidth")?;
+    let matches = ProbeBuffer::zeros(executor, 1).await?;
+    Probe::compile(executor, source, "check", THREADS_PER_GROUP)
+        .await?
+        .run(&[(0, &to), (2, &matches)], groups, 1)
+        .await?;
+    check_result(matches.read(executor).await? == [mib * GROUPS_PER_MIB * THREADS_PER_GROUP], "bandwidth")?;
     let bytes = u64::from(mib) * MIB;
     Ok((bytes, 2.0 * bytes as f64 / timing.median.as_secs_f64()))
 }
 
 /// Operations in a second.
-async fn arithmetic(gpu: &Gpu, source: &str, clock: &impl Fn() -> Duration) -> Result<f64, Diagnostic> {
-    let probe = Probe::compile(gpu, source, "multiply_add", THREADS_PER_GROUP).await?;
-    let settings = Words::uniform(gpu, [1f32.to_bits(), 1f32.to_bits(), ROUNDS, 0]).await?;
-    let run = async |sums: &Words, groups, runs| probe.run(&[(0, &settings), (1, sums)], [groups, 1], runs).await;
-    let groups = grow(MOST_GROUPS, async |groups| {
-        let sums = Words::zeros(gpu, groups * THREADS_PER_GROUP).await?;
-        quickest(clock, async || run(&sums, groups, 1).await).await
+async fn arithmetic(executor: &Executor, source: Source<'_>, clock: &impl Fn() -> Duration) -> Result<f64, Diagnostic> {
+    let probe = Probe::compile(executor, source, "multiply_add", THREADS_PER_GROUP).await?;
+    let settings = ProbeBuffer::uniform(executor, [1f32.to_bits(), 1f32.to_bits(), ROUNDS, 0]).await?;
+    let run = async |sums: &ProbeBuffer, groups, runs| probe.run(&[(0, &settings), (1, sums)], [groups, 1], runs).await;
+    let groups = calibrate_size(MAX_GROUPS, async |groups| {
+        let sums = ProbeBuffer::zeros(executor, groups * THREADS_PER_GROUP).await?;
+        best_time(clock, async || run(&sums, groups, 1).await).await
     });
     let groups = groups.await?;
 
     let threads = groups * THREADS_PER_GROUP;
-    let sums = Words::zeros(gpu, threads).await?;
+    let sums = ProbeBuffer::zeros(executor, threads).await?;
     let timing = batches::time(clock, async |runs| run(&sums, groups, runs).await).await?;
 
     let steps = CHAINS * STEPS_PER_ROUND * ROUNDS;
     let expected = |thread: u32| ((0..CHAINS).map(|chain| thread % 1024 + chain).sum::<u32>() + steps) as f32;
-    require(sums.read(gpu).await?.into_iter().map(f32::from_bits).eq((0..threads).map(expected)), "arithmetic")?;
+    check_result(
+        sums.read(executor).await?.into_iter().map(f32::from_bits).eq((0..threads).map(expected)),
+        "arithmetic",
+    )?;
     Ok(2.0 * f64::from(steps) * f64::from(threads) / timing.median.as_secs_f64())
 }
 
 /// The seconds for a dispatch among many, and for one alone.
-async fn dispatch(gpu: &Gpu, source: &str, clock: &impl Fn() -> Duration) -> Result<(f64, f64), Diagnostic> {
-    let probe = Probe::compile(gpu, source, "count", 1).await?;
-    let counter = Words::zeros(gpu, 1).await?;
+async fn dispatch(
+    executor: &Executor,
+    source: Source<'_>,
+    clock: &impl Fn() -> Duration,
+) -> Result<(f64, f64), Diagnostic> {
+    let probe = Probe::compile(executor, source, "count", 1).await?;
+    let counter = ProbeBuffer::zeros(executor, 1).await?;
     let mut dispatched = 0;
     let batch = async |runs| {
         dispatched += runs as u32;
         probe.run(&[(0, &counter)], [1, 1], runs).await
     };
     let timing = batches::time(clock, batch).await?;
-    require(counter.read(gpu).await? == [dispatched], "dispatch")?;
+    check_result(counter.read(executor).await? == [dispatched], "dispatch")?;
     Ok((timing.median.as_secs_f64(), timing.latency.as_secs_f64()))
 }
 
-/// Doubles a size until its work takes [`LONG_ENOUGH`], or it reaches `most`.
-async fn grow(most: u32, mut time: impl AsyncFnMut(u32) -> Result<Duration, Diagnostic>) -> Result<u32, Diagnostic> {
+/// Doubles a size until its work takes [`MIN_MEASURED_TIME`], or it reaches `max`.
+async fn calibrate_size(
+    max: u32,
+    mut time: impl AsyncFnMut(u32) -> Result<Duration, Diagnostic>,
+) -> Result<u32, Diagnostic> {
     let mut size = 1;
-    while size < most && time(size).await? < LONG_ENOUGH {
-        size = (size * 2).min(most);
+    while size < max && time(size).await? < MIN_MEASURED_TIME {
+        size = (size * 2).min(max);
     }
     Ok(size)
 }
 
 /// The best of a few runs. The first pays for compiling and for zeroing memory, and any may be interrupted.
-async fn quickest(
+async fn best_time(
     clock: &impl Fn() -> Duration,
     run: impl AsyncFn() -> Result<(), Diagnostic>,
 ) -> Result<Duration, Diagnostic> {
@@ -166,16 +181,16 @@ async fn quickest(
         let start = clock();
         run().await?;
         best = best.min(clock() - start);
-        if best < LONG_ENOUGH {
+        if best < MIN_MEASURED_TIME {
             break;
         }
     }
     Ok(best)
 }
 
-fn require(is_right: bool, probe: &str) -> Result<(), Diagnostic> {
-    let wrong = || Diagnostic::error(None, format!("the device computed a wrong result in the {probe} probe"));
-    is_right.then_some(()).ok_or_else(wrong)
+fn check_result(is_correct: bool, probe: &str) -> Result<(), Diagnostic> {
+    let wrong = || Diagnostic::device(None, format!("the device computed a wrong result in the {probe} probe"));
+    is_correct.then_some(()).ok_or_else(wrong)
 }
 
 #[cfg(test)]
@@ -188,7 +203,7 @@ mod tests {
     use crate::DeviceOptions;
 
     /// A clock by which everything takes a second, so that each probe does its least work.
-    fn ticking() -> impl Fn() -> Duration {
+    fn one_second_clock() -> impl Fn() -> Duration {
         let now = Cell::new(0);
         move || Duration::from_secs(now.replace(now.get() + 1))
     }
@@ -206,18 +221,25 @@ mod tests {
             dispatch_seconds: 1.0,
             round_trip_seconds: 1.0,
         };
-        assert_eq!(block_on(Speed::measure(&device(), ticking())), Ok(expected));
+        assert_eq!(block_on(Speed::measure(&device(), one_second_clock())), Ok(expected));
     }
 
     #[test]
     fn a_probe_that_skips_work_is_an_error() {
-        let (device, clock) = (device(), ticking());
-        let gpu = device.gpu.as_deref().unwrap();
-        let short_copy = BANDWIDTH.replace("= source[flat_index(thread)]", "= source[min(flat_index(thread), 65534u)]");
+        let (device, clock) = (device(), one_second_clock());
+        let executor = device.executor.as_deref().unwrap();
+        let short_copy =
+            BANDWIDTH.wgsl.replace("= source[flat_index(thread)]", "= source[min(flat_index(thread), 65534u)]");
         let errors = [
-            block_on(bandwidth(gpu, &short_copy, 1, &clock)).unwrap_err(),
-            block_on(arithmetic(gpu, &ARITHMETIC.replace("left > 0u", "left > 1u"), &clock)).unwrap_err(),
-            block_on(dispatch(gpu, &DISPATCH.replace("+= 1u", "= 1u"), &clock)).unwrap_err(),
+            block_on(bandwidth(executor, Source { wgsl: &short_copy, ..BANDWIDTH }, 1, &clock)).unwrap_err(),
+            block_on(arithmetic(
+                executor,
+                Source { wgsl: &ARITHMETIC.wgsl.replace("left > 0u", "left > 1u"), ..ARITHMETIC },
+                &clock,
+            ))
+            .unwrap_err(),
+            block_on(dispatch(executor, Source { wgsl: &DISPATCH.wgsl.replace("+= 1u", "= 1u"), ..DISPATCH }, &clock))
+                .unwrap_err(),
         ];
         for (error, probe) in errors.iter().zip(["bandwidth", "arithmetic", "dispatch"]) {
             assert_eq!(error.message, format!("the device computed a wrong result in the {probe} probe"));
@@ -226,10 +248,10 @@ mod tests {
 
     #[test]
     fn the_work_grows_with_the_device() {
-        let mib = |most, bytes_per_second: f64| {
+        let mib = |max, bytes_per_second: f64| {
             let time = async |mib| Ok(Duration::from_secs_f64(1e-3 + 2.0 * f64::from(mib << 20) / bytes_per_second));
-            block_on(grow(most, time)).unwrap()
+            block_on(calibrate_size(max, time)).unwrap()
         };
-        assert_eq!([mib(MOST_MIB, 1e8), mib(MOST_MIB, 2e9), mib(MOST_MIB, 3e12), mib(100, 3e12)], [1, 16, 256, 100]);
+        assert_eq!([mib(MAX_MIB, 1e8), mib(MAX_MIB, 2e9), mib(MAX_MIB, 3e12), mib(100, 3e12)], [1, 16, 256, 100]);
     }
 }

@@ -1,71 +1,33 @@
-//! Memory that Vulkan and CUDA both see, and the semaphore by which they take turns with it.
+//! Devices and buffers that are shared with the caller's own wgpu or CUDA code, or between Vulkan and CUDA.
 //!
-//! Vulkan makes both and exports them as file descriptors, which CUDA imports.
+//! These are the only parts of the library, with `Runner::record`, that name an API.
 
-#[cfg(target_os = "linux")]
-mod export;
-#[cfg(target_os = "linux")]
-mod import;
-#[cfg(target_os = "linux")]
-mod link;
-
-#[cfg(not(target_os = "linux"))]
-use elsewhere::open_twin;
-#[cfg(not(target_os = "linux"))]
-pub(crate) use elsewhere::{Link, open, share};
-#[cfg(target_os = "linux")]
-use link::open_twin;
-#[cfg(target_os = "linux")]
-pub(crate) use {
-    export::open,
-    link::{Link, share},
-};
+#[cfg(all(feature = "cuda", any(target_os = "linux", target_os = "windows")))]
+mod cuda;
+mod shared;
+mod wgpu;
 
 use std::sync::Arc;
 
-use crate::gpu::{Allocation, Gpu};
-use crate::{Device, Diagnostic, Error, LimitsChoice};
+use tintype_device::Executor;
+use tintype_device::backend::Backend;
 
-/// One memory as Vulkan and as CUDA see it.
-type Sides = [(Arc<Gpu>, Allocation); 2];
+use crate::{Buffer, Device, Diagnostic, DiagnosticKind};
 
-impl Device {
-    /// Opens the CUDA device that can [share](crate::Buffer::shared) buffers with this Vulkan one, or says why none can.
-    ///
-    /// That is the one with the same UUID. An [adopted](Self::adopt) device must have come from
-    /// [`LimitsChoice::request_device`].
-    pub fn open_cuda_twin(&self, limits: LimitsChoice) -> Result<Self, Error> {
-        let refuse = |reason| Diagnostic::error(None, format!("Vulkan and CUDA can't share memory: {reason}"));
-        Ok(open_twin(self, limits).map_err(refuse)?)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod elsewhere {
-    use super::*;
-
-    const REASON: &str = "that is implemented only for Linux";
-
-    pub(crate) enum Link {}
-
-    impl Link {
-        pub fn hand_to(&mut self, _: &Gpu) -> Result<(), Diagnostic> {
-            match *self {}
-        }
+impl Buffer {
+    /// The back end of `device`, if it is the one that takes memory of this `api`.
+    fn backend_for_wrapping<'d, T: Backend>(
+        &self,
+        device: &'d Device,
+        api: &str,
+    ) -> Result<(&'d Arc<Executor>, &'d T), Diagnostic> {
+        device.executor.as_ref().and_then(|executor| Some((executor, executor.backend_as()?))).ok_or_else(|| {
+            let reason = format!("the {} back end takes no {api} memory", device.info().backend);
+            self.cannot_wrap(DiagnosticKind::Unsupported, &reason)
+        })
     }
 
-    pub(crate) fn open(
-        _: &wgpu::Adapter,
-        _: &wgpu::DeviceDescriptor,
-    ) -> Option<Result<(wgpu::Device, wgpu::Queue), String>> {
-        None
-    }
-
-    pub(super) fn open_twin(_: &Device, _: LimitsChoice) -> Result<Device, String> {
-        Err(REASON.into())
-    }
-
-    pub(crate) fn share(_: &Device, _: &Device, _: &str, _: u64) -> Result<(Link, Sides), String> {
-        Err(REASON.into())
+    fn cannot_wrap(&self, kind: DiagnosticKind, reason: &str) -> Diagnostic {
+        Diagnostic::new(kind, None, format!("can't wrap {}: {reason}", self.0.description()))
     }
 }

@@ -1,12 +1,12 @@
 //! Pipeline calls and Rust closures that run in order over coherent buffers.
 
-mod draw;
-mod perform;
+mod execute;
+mod graph;
 
 use std::time::Duration;
 
 use crate::{Array, Buffer, Call, Context, Device, Error, Outcome, Pipeline, Runner, Trace};
-use perform::Performer;
+use execute::Execution;
 
 type HostError = Box<dyn std::error::Error + Send + Sync>;
 type HostFn<'a> = dyn FnMut(&[&Array], &mut [Array]) -> Result<(), HostError> + Send + 'a;
@@ -17,21 +17,21 @@ type HostFn<'a> = dyn FnMut(&[&Array], &mut [Array]) -> Result<(), HostError> + 
 /// use tintype_runtime::{Array, Buffer, Call, Context, Device, DeviceOptions, Pipeline, Sequence, Type, Wait};
 ///
 /// let double = Pipeline::parse("input v: u8[N]\nf(x) = v(x) * 2\noutput f[N]")?;
-/// let data = Array::from_bytes(Type::U8, vec![3], vec![3, 1, 2]).unwrap();
+/// let data = Array::from(vec![3_u8, 1, 2]);
 /// let doubled = Buffer::new(Type::U8, &[3]);
 ///
 /// let mut sequence = Sequence::new(&Device::open(DeviceOptions::default()).wait()?);
 /// sequence.call(&double, Call::new().input("v", &data).output_buffer("f", &doubled));
 /// let step = sequence.host(&[&doubled], &[&doubled], |inputs, outputs| {
 ///     outputs[0] = inputs[0].clone();
-///     outputs[0].bytes_mut().sort();
+///     outputs[0].as_mut_slice::<u8>()?.sort();
 ///     Ok(())
 /// });
 /// step.set_name("sort");
 /// sequence.call(&double, Call::new().input_buffer("v", &doubled));
 ///
 /// let outcomes = sequence.run(Context::none()).wait()?;
-/// assert_eq!(outcomes[1].outputs[0].bytes(), [4, 8, 12]);
+/// assert_eq!(outcomes[1].output("f")?.as_slice::<u8>()?, [4, 8, 12]);
 /// assert!(sequence.graph()?.contains("sort"));
 /// # Ok::<(), tintype_runtime::Error>(())
 /// ```
@@ -43,10 +43,10 @@ pub struct Sequence<'a> {
 /// A pipeline call or a host step in a [`Sequence`].
 pub struct Step<'a> {
     name: Option<String>,
-    work: Work<'a>,
+    kind: StepKind<'a>,
 }
 
-enum Work<'a> {
+enum StepKind<'a> {
     Call(Box<CallStep<'a>>),
     Host(HostStep<'a>),
 }
@@ -70,7 +70,11 @@ impl<'a> Sequence<'a> {
 
     /// Adds a run of `pipeline`, which is compiled when it is first reached.
     pub fn call(&mut self, pipeline: &Pipeline, call: Call<'a>) -> &mut Step<'a> {
-        self.add(Work::Call(Box::new(CallStep { pipeline: pipeline.clone(), call, runner: Runner::new(&self.device) })))
+        self.add(StepKind::Call(Box::new(CallStep {
+            pipeline: pipeline.clone(),
+            call,
+            runner: Runner::new(&self.device),
+        })))
     }
 
     /// Adds a host step. `run` gets the newest contents of `reads`, and an array of zeros to fill for each of `writes`.
@@ -83,36 +87,36 @@ impl<'a> Sequence<'a> {
         run: impl FnMut(&[&Array], &mut [Array]) -> Result<(), HostError> + Send + 'a,
     ) -> &mut Step<'a> {
         let [reads, writes] = [reads, writes].map(|buffers| buffers.iter().copied().cloned().collect());
-        self.add(Work::Host(HostStep { reads, writes, run: Box::new(run) }))
+        self.add(StepKind::Host(HostStep { reads, writes, run: Box::new(run) }))
     }
 
     pub fn steps(&self) -> &[Step<'a>] {
         &self.steps
     }
 
-    /// Takes the steps in order until one fails, and gives the outcome of each call.
+    /// Runs the steps in order until one fails, and gives the outcome of each call.
     ///
     /// `context` serves the host steps, and the calls that have none of their own.
     pub async fn run(&mut self, context: &Context) -> Result<Vec<Outcome>, Error> {
-        Performer::new(&self.device, context, None::<fn() -> Duration>).perform(&mut self.steps).await
+        Execution::new(&self.device, context, None::<fn() -> Duration>).run(&mut self.steps).await
     }
 
     /// Like [`run`](Self::run), but waits for each step and transfer, and times it by `clock`.
     ///
     /// If the device has timestamps, each call's kernels then run a second time, to be timed one by one.
     pub async fn trace(&mut self, context: &Context, clock: impl Fn() -> Duration) -> Result<Trace, Error> {
-        let mut performer = Performer::new(&self.device, context, Some(clock));
-        performer.perform(&mut self.steps).await?;
-        Ok(performer.trace)
+        let mut execution = Execution::new(&self.device, context, Some(clock));
+        execution.run(&mut self.steps).await?;
+        Ok(execution.trace)
     }
 
     /// The next run's kernels, host steps, buffers and transfers, in Graphviz's language.
     pub fn graph(&self) -> Result<String, Error> {
-        draw::graph(&self.steps, self.device.limits())
+        graph::graph(&self.steps, self.device.limits())
     }
 
-    fn add(&mut self, work: Work<'a>) -> &mut Step<'a> {
-        self.steps.push_mut(Step { name: None, work })
+    fn add(&mut self, kind: StepKind<'a>) -> &mut Step<'a> {
+        self.steps.push_mut(Step { name: None, kind })
     }
 }
 

@@ -6,7 +6,7 @@
 //! meet in a final.
 
 mod check;
-mod rig;
+mod harness;
 mod text;
 
 use std::ops::ControlFlow;
@@ -14,10 +14,11 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use tintype_compiler::compile::{self, Change, Variant, Variants};
+use tintype_device::sync::compile_in_parallel;
 
 use crate::{Call, Device, Diagnostic, Error, Pipeline, Severity};
 use check::Verdict;
-use rig::{Candidate, Rig, Times, ratio_of};
+use harness::{Candidate, Harness, Times, ratio_of};
 pub use text::replace_schedule;
 
 /// The share of the budget that goes to unlike candidates, before the best one is refined.
@@ -27,7 +28,7 @@ const SEARCHING: f64 = 0.92;
 const FINALISTS: usize = 5;
 const FINAL_ROUNDS: u32 = 4;
 const WARM_UP: Duration = Duration::from_millis(500);
-const MOST_SEEDS: u32 = 400;
+const MAX_SEEDS: u32 = 400;
 /// A difference of less than this is taken as noise.
 const GAIN: f64 = 0.99;
 /// A candidate that is at most this many times as slow as the best is timed again, beside it.
@@ -68,10 +69,11 @@ impl Progress {
         match verdict {
             Verdict::Same => {}
             Verdict::Doubtful => self.warn(
-                Diagnostic::warning(
+                Diagnostic::schedule(
                     None,
                     "tuning dropped schedules whose results differ a little from the pipeline's own",
                 )
+                .into_warning()
                 .hint("they round floats differently, which can tip a comparison or a cast"),
             ),
             Verdict::Wrong => self.report_bug(Diagnostic::bug("two schedules give different results"), schedule),
@@ -90,25 +92,27 @@ pub async fn search(
     report: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Progress, Error> {
     let (start, pipeline) = (clock(), Pipeline::parse(source)?);
-    if device.gpu.is_none() {
-        return Err(
-            Diagnostic::error(None, "tuning needs a GPU, since the reference back end ignores schedules").into()
-        );
+    if device.executor.is_none() {
+        return Err(Diagnostic::unsupported(
+            None,
+            "tuning needs a GPU, since the reference back end ignores schedules",
+        )
+        .into());
     }
     // A schedule that the device refuses can't be timed on the CPU instead.
     let device = &mut device.clone();
     device.may_fall_back = false;
-    let variants = compile::variants(pipeline.ir(), &call.bind(pipeline.ir())?.arguments, &device.limits())?;
-    let (mut rig, mut best) = Rig::new(device, &pipeline, call).await?;
+    let variants = compile::variants(pipeline.ir(), call.bind(&pipeline)?.binding.arguments(), &device.limits())?;
+    let (mut harness, mut best) = Harness::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
-    let warm = rig.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
-    rig.set_pace(warm, rig::BATCH);
-    let before = if clock() < budget { rig.time(&mut best, &clock).await?.total } else { warm };
+    let warm = harness.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
+    harness.set_pace(warm, harness::BATCH);
+    let before = if clock() < budget { harness.time(&mut best, &clock).await?.total } else { warm };
     let schedule = pipeline.plan(call, device.limits())?.schedule();
     let progress = Progress { before, best: before, schedule: schedule.clone(), ..Progress::default() };
     let (seen, changed, measured, finalists) = Default::default();
     let mut search = Search {
-        rig,
+        harness,
         source,
         variants,
         clock,
@@ -130,7 +134,7 @@ pub async fn search(
 }
 
 struct Search<'a, C, R> {
-    rig: Rig<'a>,
+    harness: Harness<'a>,
     source: &'a str,
     variants: Variants,
     clock: C,
@@ -156,15 +160,15 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
     }
 
     async fn run(&mut self) -> Result<(), Error> {
-        let mut seeds = 0..MOST_SEEDS;
+        let mut seeds = 0..MAX_SEEDS;
         while self.has_time(SEARCHING) {
             let fastest = (0..self.measured.len()).min_by_key(|&index| self.measured[index].1.total);
             match fastest.filter(|_| seeds.is_empty() || !self.has_time(EXPLORING)) {
                 Some(fastest) => self.refine(fastest).await?,
                 None if seeds.is_empty() => break,
                 None => {
-                    let next: Vec<u32> = seeds.by_ref().take(rig::width()).collect();
-                    let variants = rig::in_parallel(next, |seed| self.variants.by_model(seed));
+                    let next: Vec<u32> = seeds.by_ref().take(harness::width()).collect();
+                    let variants = compile_in_parallel(next, |seed| self.variants.by_model(seed));
                     self.measure(variants).await?;
                 }
             }
@@ -179,7 +183,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         for (name, changes) in &mut kernels {
             let is_slow = times.of(name).is_none_or(|time| time >= times.total.mul_f64(LEAST_SHARE));
             changes.retain(|change| is_slow && !self.changed.contains(change));
-            changes.truncate(rig::width());
+            changes.truncate(harness::width());
             self.changed.extend(changes.iter().cloned());
         }
         let rounds = kernels.iter().map(|kernel| kernel.1.len()).max().unwrap_or(0);
@@ -209,12 +213,12 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let fresh: Vec<Option<&Variant>> =
             variants.iter().map(|variant| self.seen.insert(variant.clone()).then_some(variant)).collect();
         let (all, source) = (&self.variants, self.source);
-        let texts = rig::in_parallel(fresh, |variant| all.text(variant?).ok());
+        let texts = compile_in_parallel(fresh, |variant| all.text(variant?).ok());
         let sources = texts.iter().map(|text| Some(replace_schedule(source, text.as_ref()?))).collect();
-        let (candidates, mut results) = (self.rig.compile(sources).await, Vec::new());
+        let (candidates, mut results) = (self.harness.compile(sources).await, Vec::new());
         if candidates.iter().any(Option::is_some) {
             let patience = WARM_UP.min(self.budget / 10);
-            self.best_lately = self.rig.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
+            self.best_lately = self.harness.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
         }
         for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
             let times = match text.zip(candidate) {
@@ -236,7 +240,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
 
     async fn judge(&mut self, text: String, mut candidate: Candidate) -> Result<Option<Times>, Error> {
         self.progress.tried += 1;
-        let (verdict, mut times) = (self.rig.check(&mut candidate).await?, None);
+        let (verdict, mut times) = (self.harness.check(&mut candidate).await?, None);
         verdict.inspect(|&verdict| self.progress.record_verdict(verdict, &text));
         if verdict == Some(Verdict::Same) {
             let (found, ratio) = self.time_beside_the_best(&mut candidate).await?;
@@ -262,14 +266,14 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
 
     /// Also gives how many times as long as the best it takes. One that seems to win is compared twice.
     async fn time_beside_the_best(&mut self, candidate: &mut Candidate) -> Result<(Times, f64), Error> {
-        let found = self.rig.time(candidate, &self.clock).await?;
+        let found = self.harness.time(candidate, &self.clock).await?;
         let (mut ratio, mut sum) = (ratio_of(found.total, self.best_lately), 0.0);
         for (bar, rounds) in [(CLOSE, 1.0), (GAIN, 2.0)] {
             if ratio >= bar {
                 break;
             }
-            self.best_lately = self.rig.time(&mut self.best, &self.clock).await?.total;
-            sum += ratio_of(self.rig.time(candidate, &self.clock).await?.total, self.best_lately);
+            self.best_lately = self.harness.time(&mut self.best, &self.clock).await?.total;
+            sum += ratio_of(self.harness.time(candidate, &self.clock).await?.total, self.best_lately);
             ratio = sum / rounds;
         }
         Ok((found, ratio))
@@ -285,11 +289,11 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let blocks: Vec<String> = std::iter::once(own_schedule).chain(blocks).collect();
         let others = blocks[1..].iter().map(|block| replace_schedule(self.source, block));
         let sources = std::iter::once(self.source.to_owned()).chain(others).map(Some).collect();
-        let field = self.rig.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
+        let field = self.harness.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
         let Some(mut field) = field.collect::<Option<Vec<_>>>() else {
             return Ok(());
         };
-        self.rig.set_pace(self.best_lately, 4 * rig::BATCH);
+        self.harness.set_pace(self.best_lately, 4 * harness::BATCH);
         let (mut totals, mut rounds) = (vec![Duration::ZERO; field.len()], 0);
         'rounds: while rounds < FINAL_ROUNDS {
             let mut longer = totals.clone();
@@ -297,7 +301,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
                 if (self.clock)() >= self.budget {
                     break 'rounds;
                 }
-                *total += self.rig.time(candidate, &self.clock).await?.total;
+                *total += self.harness.time(candidate, &self.clock).await?.total;
             }
             (totals, rounds) = (longer, rounds + 1);
         }

@@ -3,12 +3,13 @@
 mod animation;
 mod buffers;
 mod cache;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 mod handlers;
 mod interop;
 mod names;
 mod progress;
+mod runs;
 mod sequence;
 mod tiles;
 

@@ -1,0 +1,86 @@
+//! The back ends, and how their adapters are found and chosen. A new back end is registered in this file.
+
+#[cfg(cuda)]
+pub mod cuda;
+pub mod wgpu;
+
+use std::sync::Arc;
+
+use ::wgpu::{Backends, Instance, PowerPreference};
+
+use crate::adapter::{Adapter, BackendKind, DeviceType, LimitsPolicy, OpenedDevice};
+
+pub(crate) const NOT_ON_THIS_PLATFORM: &str = "this platform doesn't have it";
+
+/// Whether this build has a back end, and why it has no adapters, if it can tell.
+pub struct Availability {
+    pub backend: BackendKind,
+    pub is_built_in: bool,
+    pub failure: Option<String>,
+}
+
+/// A connection to the drivers of all the back ends.
+pub struct Discovery(Instance);
+
+impl Discovery {
+    pub fn connect() -> Self {
+        Self(wgpu::instance(Backends::PRIMARY))
+    }
+
+    /// wgpu's and then CUDA's. An adapter's index is its position here.
+    pub async fn adapters(&self) -> Vec<Arc<dyn Adapter>> {
+        let mut adapters: Vec<Arc<dyn Adapter>> = Vec::new();
+        adapters.extend(wgpu::enumerate(&self.0).await.into_iter().map(|adapter| Arc::new(adapter) as _));
+        adapters.extend(cuda_adapters().unwrap_or_default());
+        adapters
+    }
+
+    /// The answer to WebGPU's `requestAdapter`.
+    pub async fn request(&self, power: PowerPreference, force_fallback: bool) -> Option<Arc<dyn Adapter>> {
+        Some(Arc::new(wgpu::request(&self.0, power, force_fallback).await?))
+    }
+}
+
+/// For each back end that runs plans.
+pub fn availability() -> Vec<Availability> {
+    let of_wgpu = wgpu::APIS.map(|(backend, api)| Availability {
+        backend,
+        is_built_in: Instance::enabled_backend_features().contains(api.into()),
+        failure: None,
+    });
+    let failure = cuda_adapters().err().filter(|_| cfg!(cuda));
+    of_wgpu.into_iter().chain([Availability { backend: BackendKind::Cuda, is_built_in: cfg!(cuda), failure }]).collect()
+}
+
+/// Why a back end has no adapters, if it has none and can tell.
+pub fn diagnose(backend: BackendKind) -> Option<String> {
+    (backend == BackendKind::Cuda).then(cuda_adapters)?.err()
+}
+
+/// Opens the back end's fastest adapter, or gives the reason why it can't. The reference has no adapters.
+pub async fn open_fastest(backend: BackendKind, limits: LimitsPolicy) -> Result<OpenedDevice, String> {
+    let open_cuda = async || cuda_adapters()?[0].open(limits).await;
+    match backend {
+        BackendKind::Cuda => open_cuda().await,
+        BackendKind::Auto => {
+            let found = wgpu::open_fastest(Backends::PRIMARY, limits).await;
+            if found.as_ref().is_ok_and(|device| device.properties.device_type != DeviceType::Cpu) {
+                return found;
+            }
+            // A server often has CUDA and no Vulkan driver for its GPU.
+            open_cuda().await.or(found)
+        }
+        _ => {
+            let apis = wgpu::APIS.into_iter().filter(|&(kind, _)| kind == backend).map(|(_, api)| Backends::from(api));
+            wgpu::open_fastest(apis.collect(), limits).await
+        }
+    }
+}
+
+/// At least one, the fastest first, or else why there is none.
+fn cuda_adapters() -> Result<Vec<Arc<dyn Adapter>>, String> {
+    #[cfg(cuda)]
+    return Ok(cuda::CudaAdapter::all()?.iter().map(|adapter| Arc::new(adapter.clone()) as _).collect());
+    #[cfg(not(cuda))]
+    Err(if cfg!(feature = "cuda") { NOT_ON_THIS_PLATFORM } else { "this build lacks the feature `cuda`" }.into())
+}

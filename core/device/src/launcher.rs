@@ -1,0 +1,257 @@
+//! Runs a program on a caller's data: host arrays go through staging memory, and resident arrays are bound in place.
+
+use std::sync::Arc;
+
+use tintype_ir::Scalar;
+use tintype_ir::array::Array;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::suggest::byte_size;
+use tintype_plan::{BufferId, Log, Messages, PortBuffer, Ports, Submission};
+
+use crate::allocation::{Allocation, Pool};
+use crate::backend::{Command, Usage};
+use crate::device_array::DeviceArray;
+use crate::executable::Executable;
+use crate::executor::Executor;
+use crate::program::{BufferSet, DebugNames, Program, RUN};
+
+/// Enough for callers that alternate between a few buffers.
+const MAX_CACHED_SETS: usize = 8;
+const READ_BACK: &str = "give back the results";
+
+/// The data of one run. A port is an input or an output, and is resident if its data stays on the device.
+#[derive(Clone, Copy)]
+pub struct PortData<'a> {
+    /// For each input, unless it is resident.
+    pub arrays: &'a [Option<&'a Array>],
+    /// For the inputs and then the outputs. Those past its end aren't resident.
+    pub resident: &'a [Option<Arc<DeviceArray>>],
+}
+
+/// The outputs on their way to the host, each once any part of it has arrived.
+pub struct PartialOutputs(Vec<Option<Array>>);
+
+pub struct Launcher {
+    program: Program,
+    /// For each of the program's port buffers, unless its port is resident.
+    staging: Vec<Option<Allocation>>,
+    /// Likewise, for the outputs alone.
+    readbacks: Vec<Option<Allocation>>,
+    /// Shared by the streamed outputs, which are read back one at a time.
+    stream_readback: Option<Allocation>,
+    log_readback: Option<Allocation>,
+    /// The most recently used first.
+    sets: Vec<BufferSet>,
+}
+
+impl Launcher {
+    /// `is_resident` is asked about the inputs and then the outputs. Whatever isn't taken from `pool` is freed.
+    pub async fn new(
+        executor: &Executor,
+        executable: Executable,
+        params: &[Scalar],
+        is_resident: impl Fn(usize) -> bool,
+        mut pool: Pool,
+    ) -> Result<Self, Diagnostic> {
+        let action = format!("allocate the pipeline's buffers ({})", byte_size(executable.plan.memory_bytes()));
+        let allocate = move || {
+            let program = Program::new(executor, executable, params, &mut pool);
+            let (plan, Ports { inputs, buffers, .. }) = (program.plan(), &program.ports);
+            let mut take =
+                |id: BufferId, usage| pool.take(executor, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
+
+            let staged = || buffers.iter().map(|it| (!is_resident(it.port)).then_some(it));
+            let staging = staged().map(|it| Some(take(it?.buffer, Usage::Storage))).collect();
+            let staged_outputs = staged().map(|it| it.filter(|it| it.port >= inputs.len()));
+            let readbacks = staged_outputs.map(|it| Some(take(it?.buffer, Usage::Readback))).collect();
+
+            let streamed_outputs = program.submissions().iter().flat_map(|submission| &submission.downloads);
+            let largest = streamed_outputs.max_by_key(|it| it.part.layout.bytes());
+            let stream_readback = largest.map(|it| take(it.buffer, Usage::Readback));
+            let log_readback = plan.log.as_ref().map(|log| take(log.buffer, Usage::Readback));
+            Self { program, staging, readbacks, stream_readback, log_readback, sets: Vec::new() }
+        };
+        let launcher = executor.guard(&action, allocate).await;
+        let hint = "with a smaller memory budget (`--memory`), the run would go in tiles";
+        launcher.map_err(|error| if executor.is_lost() { error } else { error.hint(hint) })
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn recycle(self) -> Pool {
+        let mut pool = Pool::default();
+        self.program.recycle(&mut pool);
+        let readbacks = self.readbacks.into_iter().chain([self.stream_readback, self.log_readback]);
+        pool.give(self.staging.into_iter().chain(readbacks).flatten());
+        pool
+    }
+
+    /// Makes [`current_set`](Self::current_set) the one for these resident arrays, binding them unless it is cached.
+    pub async fn bind(&mut self, executor: &Executor, resident: &[Option<Arc<DeviceArray>>]) -> Result<(), Diagnostic> {
+        let mut allocations = Vec::new();
+        for (staging, PortBuffer { port, part, .. }) in self.staging.iter().zip(&self.program.ports.buffers) {
+            allocations.extend(staging);
+            if let Some(Some(array)) = resident.get(*port) {
+                allocations.push(array.allocation_of(part)?);
+            }
+        }
+        match self.sets.iter().position(|set| set.consists_of(&allocations)) {
+            Some(found) => self.sets[..=found].rotate_right(1),
+            None => {
+                let bind = || self.program.bind_set(executor, allocations.iter().map(|it| it.alias()).collect());
+                let set = executor.guard("bind the pipeline's buffers", bind).await?;
+                self.sets.truncate(MAX_CACHED_SETS - 1);
+                self.sets.insert(0, set);
+            }
+        }
+        Ok(())
+    }
+
+    /// The inputs and outputs of the latest [`bind`](Self::bind).
+    pub fn current_set(&self) -> &BufferSet {
+        &self.sets[0]
+    }
+
+    /// Those of the latest `count` different binds.
+    pub fn recent_sets(&self, count: usize) -> &[BufferSet] {
+        &self.sets[..count.min(self.sets.len())]
+    }
+
+    /// Hands `encode` the commands of a whole run on the current set, for the caller to submit later. The plan must not
+    /// be streamed. The memory that they use is from then on the API's to free.
+    pub async fn record(
+        &self,
+        executor: &Executor,
+        data: PortData<'_>,
+        encode: impl FnOnce(&[Command]),
+    ) -> Result<(), Diagnostic> {
+        let resident = data.resident.iter().flatten().flat_map(|array| array.allocations());
+        let own = self.program.allocations().chain(self.staging.iter().flatten()).chain(&self.log_readback);
+        own.chain(resident).for_each(Allocation::disown);
+        let record = || {
+            let submissions = self.program.submissions().iter();
+            encode(&Vec::from_iter(submissions.flat_map(|submission| self.stage(executor, data, submission))));
+        };
+        executor.guard("record the pipeline", record).await
+    }
+
+    /// Runs on the current set. It waits for the device only to stream, or to report progress.
+    ///
+    /// `progress` is told the operations done and their total: at the start, and between submissions.
+    pub async fn submit(
+        &self,
+        executor: &Executor,
+        data: PortData<'_>,
+        progress: Option<impl Fn(f64, f64)>,
+    ) -> Result<PartialOutputs, Diagnostic> {
+        let (mut done, total) = (0.0, self.program.operations());
+        let mut outputs = PartialOutputs(vec![None; self.program.ports.outputs.len()]);
+        for submission in self.program.submissions() {
+            if let Some(report) = &progress {
+                if done > 0.0 {
+                    executor.finish().await?;
+                }
+                report(done, total);
+                done += submission.operations as f64;
+            }
+            executor.guard(RUN, || executor.backend().submit(&self.stage(executor, data, submission))).await?;
+            for streamed in &submission.downloads {
+                let readback = self.stream_readback.as_ref().expect("a plan that streams outputs has one");
+                let source = self.program.allocation(self.current_set(), streamed.buffer);
+                executor.submit(READ_BACK, &[source.copy_to(readback, streamed.part.layout.bytes())]).await?;
+                self.download(executor, streamed, readback, &mut outputs).await?;
+            }
+            if !submission.uploads.is_empty() {
+                // Otherwise the API's staging copies of the uploads would pile up.
+                executor.finish().await?;
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// Completes the outputs of the submitted run. Those that are resident are left out.
+    pub async fn read_outputs(
+        &self,
+        executor: &Executor,
+        data: PortData<'_>,
+        mut outputs: PartialOutputs,
+    ) -> Result<Vec<Array>, Diagnostic> {
+        let ports = &self.program.ports;
+        for (port_buffer, readback) in ports.buffers.iter().zip(&self.readbacks) {
+            if let Some(readback) = readback {
+                self.download(executor, port_buffer, readback, &mut outputs).await?;
+            }
+        }
+        let outputs = (ports.inputs.len()..).zip(outputs.0.into_iter().zip(&ports.outputs));
+        let returned = outputs.filter(|(port, _)| !matches!(data.resident.get(*port), Some(Some(_))));
+        // An empty output has no parts.
+        Ok(returned.map(|(_, (output, layout))| output.unwrap_or_else(|| layout.unpack(&[]))).collect())
+    }
+
+    /// The prints and any failed `require` of the submitted run. The prints are read back only if there are any.
+    pub async fn read_messages(&self, executor: &Executor) -> Result<Messages, Diagnostic> {
+        let Some((log, readback)) = self.log() else { return Ok(Messages::default()) };
+        let read = |prints| readback.read(executor, READ_BACK, log_bytes(log, prints), bytemuck::pod_collect_to_vec);
+        let mut words: Vec<u32> = read(0).await?;
+        let prints = words[Log::PRINT_COUNTER as usize].min(log.capacity);
+        if prints > 0 {
+            executor.submit("give back the prints", self.copy_log(prints).as_slice()).await?;
+            words = read(prints).await?;
+        }
+        Ok(log.decode(&words))
+    }
+
+    /// Uploads the host arrays that a submission needs, and gives its commands.
+    fn stage<'a>(&'a self, executor: &Executor, data: PortData<'a>, submission: &Submission) -> Vec<Command<'a>> {
+        let (Ports { inputs, buffers, .. }, set) = (&self.program.ports, self.current_set());
+        let is_first = submission.steps.start == 0;
+        let is_last = submission.steps.end == self.program.plan().steps.len();
+        for PortBuffer { port, buffer, part, .. } in buffers.iter().filter(|_| is_first).chain(&submission.uploads) {
+            if let Some(Some(array)) = data.arrays.get(*port) {
+                self.program.allocation(set, *buffer).upload(executor, &part.layout, &part.cut(array));
+            }
+        }
+        let mut commands = Vec::new();
+        if is_first {
+            commands.extend(data.resident.iter().take(inputs.len()).flatten().flat_map(|it| it.before_reading()));
+        }
+        self.program.record(&mut commands, set, submission, DebugNames::Include);
+        if is_last {
+            commands.extend(data.resident.iter().skip(inputs.len()).flatten().flat_map(|it| it.after_writing()));
+            for (staging, readback) in self.staging.iter().zip(&self.readbacks) {
+                commands.extend(staging.iter().zip(readback).map(|(from, to)| from.copy_to(to, to.bytes())));
+            }
+            commands.extend(self.copy_log(0));
+        }
+        commands
+    }
+
+    async fn download(
+        &self,
+        executor: &Executor,
+        PortBuffer { port, part, .. }: &PortBuffer,
+        readback: &Allocation,
+        outputs: &mut PartialOutputs,
+    ) -> Result<(), Diagnostic> {
+        let ports = &self.program.ports;
+        let index = port - ports.inputs.len();
+        readback.download(executor, READ_BACK, part, &ports.outputs[index], &mut outputs.0[index]).await
+    }
+
+    fn log(&self) -> Option<(&Log, &Allocation)> {
+        self.program.plan().log.as_ref().zip(self.log_readback.as_ref())
+    }
+
+    /// The command that copies the log, as far as this many prints, to its readback buffer.
+    fn copy_log(&self, prints: u32) -> Option<Command<'_>> {
+        let (log, readback) = self.log()?;
+        Some(self.program.allocation(self.current_set(), log.buffer).copy_to(readback, log_bytes(log, prints)))
+    }
+}
+
+/// The size of the counters, the failure's record and this many prints.
+fn log_bytes(log: &Log, prints: u32) -> u64 {
+    (u64::from(Log::HEADER_WORDS) + u64::from(1 + prints) * u64::from(log.record_words)) * 4
+}

@@ -1,0 +1,119 @@
+//! Checks a call against a pipeline, and puts its data in the order of the ports.
+
+use tintype_ir::arguments::{self, NamedArguments};
+use tintype_ir::{Arguments, Output, evaluate};
+
+use super::binding::{Binding, no_data};
+use super::{Call, Input, get};
+use crate::{Array, Buffer, Diagnostic, Error, Pipeline};
+
+/// A call's data by position. A port is an input or an output, and the inputs come first.
+pub(crate) struct BoundPorts<'a> {
+    /// For each input, unless it has a buffer: the array that was given, or else its default.
+    pub arrays: Vec<Option<&'a Array>>,
+    /// For each port.
+    pub buffers: Vec<Option<&'a Buffer>>,
+}
+
+pub(crate) struct BoundCall<'a> {
+    pub binding: Binding,
+    pub ports: BoundPorts<'a>,
+}
+
+impl<'a> BoundPorts<'a> {
+    pub fn input_buffers(&self) -> &[Option<&'a Buffer>] {
+        &self.buffers[..self.arrays.len()]
+    }
+
+    pub fn output_buffers(&self) -> &[Option<&'a Buffer>] {
+        &self.buffers[self.arrays.len()..]
+    }
+
+    pub fn has_data(&self, input: usize) -> bool {
+        self.arrays[input].is_some() || self.buffers[input].is_some()
+    }
+}
+
+impl Pipeline {
+    /// Checks the names, shapes, sizes and params of `call`, as a run does. Sizes may stand for data.
+    pub fn bind(&self, call: &Call<'_>) -> Result<Binding, Error> {
+        call.bind(self).map(|bound| bound.binding).map_err(|error| self.report(call.context_or_none(), error))
+    }
+
+    /// The extents of the inputs, and those of the outputs, for `call`. Sizes may stand for data.
+    pub fn extents(&self, call: &Call<'_>) -> Result<[Vec<Vec<usize>>; 2], Error> {
+        call.bind(self)?.binding.extents()
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn bind(&'a self, pipeline: &'a Pipeline) -> Result<BoundCall<'a>, Diagnostic> {
+        let ir = pipeline.ir();
+        check_names("input", &self.inputs, |name| pipeline.inputs().iter().any(|input| input.name == name))?;
+        check_names("output", &self.outputs, |name| pipeline.outputs().iter().any(|output| output.name == name))?;
+        let mut named = NamedArguments { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
+        let (mut arrays, mut buffers, mut missing_input) = (Vec::new(), Vec::new(), None);
+        for (index, (id, input)) in ir.inputs().enumerate() {
+            let (shape, array, buffer) = match get(&self.inputs, &ir.funcs[id].name) {
+                Some(&Input::Array(array)) => (Some((array.ty(), array.extents())), Some(array), None),
+                Some(Input::Buffer(buffer)) => (Some((buffer.ty(), buffer.extents())), None, Some(buffer)),
+                Some(Input::Shape(ty, extents)) => (Some((*ty, &extents[..])), None, None),
+                None => (None, input.default.as_ref(), None),
+            };
+            if shape.is_none() && array.is_none() {
+                missing_input.get_or_insert(index);
+            }
+            named.shapes.extend(shape.map(|(ty, extents)| (id, ty, extents.to_vec())));
+            arrays.push(array);
+            buffers.push(buffer);
+        }
+        let arguments = arguments::bind(ir, &named)?;
+        for output in &ir.outputs {
+            let buffer = get(&self.outputs, &output.name);
+            buffer.into_iter().try_for_each(|buffer| check_output(ir, &arguments, output, buffer, &buffers))?;
+            buffers.push(buffer);
+        }
+        let is_resident = buffers.iter().map(Option::is_some).collect();
+        let binding =
+            Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident, missing_input };
+        Ok(BoundCall { binding, ports: BoundPorts { arrays, buffers } })
+    }
+
+    /// Like [`bind`](Self::bind), for a run, which needs the data of every input.
+    pub(crate) fn bind_with_data(&'a self, pipeline: &'a Pipeline) -> Result<BoundCall<'a>, Diagnostic> {
+        let bound = self.bind(pipeline)?;
+        match (0..).zip(pipeline.inputs()).find(|&(index, _)| !bound.ports.has_data(index)) {
+            Some((_, input)) => Err(no_data(input)),
+            None => Ok(bound),
+        }
+    }
+}
+
+fn check_names<T>(kind: &str, values: &[(String, T)], is_declared: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+    match values.iter().find(|(name, _)| !is_declared(name)) {
+        Some((name, _)) => Err(Diagnostic::argument(None, format!("the pipeline has no {kind} called `{name}`"))),
+        None => Ok(()),
+    }
+}
+
+fn check_output(
+    pipeline: &tintype_ir::Pipeline,
+    arguments: &Arguments,
+    output: &Output,
+    buffer: &Buffer,
+    earlier: &[Option<&Buffer>],
+) -> Result<(), Diagnostic> {
+    let (name, ty) = (&output.name, pipeline.funcs[output.func].types[0]);
+    let refuse = |hint: String| {
+        let message = format!("{} can't take the output `{name}`", buffer.0.description());
+        Err(Diagnostic::argument(output.span, message).hint(hint))
+    };
+    let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
+    if (ty, extents.as_slice()) != (buffer.ty(), buffer.extents()) {
+        return refuse(format!("the output is {ty}{extents:?}, and the buffer {}", buffer.0.shape()));
+    }
+    if earlier.iter().flatten().any(|other| other.is_same_as(buffer)) {
+        return refuse("the call already has it as an input or as another output".into());
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! All that a plan depends on besides the device.
+
+use tintype_compiler::compile::{self, Compiled, Options};
+use tintype_compiler::partition;
+use tintype_ir::{Arguments, evaluate};
+use tintype_plan::{Signature, Watchdog};
+
+use crate::{Context, Diagnostic, Error, Limits, Pipeline, Port, ScheduleChoice};
+
+/// A [`Call`](crate::Call) that has been checked against a pipeline, without its data.
+///
+/// A [`Runner`](crate::Runner) makes one for each run. It is public for hosts that run plans themselves.
+///
+/// ```
+/// use tintype_runtime::{Call, Limits, ParamValue, Pipeline, Type};
+///
+/// let pipeline = Pipeline::parse("input v: f32[N]\nparam gain: f32 = 1.0\nf(x) = v(x) * gain\noutput f[N]")?;
+/// let call = Call::new().input_shape("v", Type::F32, &[100]);
+/// let first = pipeline.bind(&call)?;
+/// assert_eq!(first.plan(Limits::WEBGPU)?.kernel_names(), ["f"]);
+///
+/// let second = pipeline.bind(&call.param("gain", ParamValue::Number(2.0)))?;
+/// assert!(second.shares_plan_with(&first));
+/// assert_eq!(second.param_words(), [2.0_f32.to_bits()]);
+/// # Ok::<(), tintype_runtime::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub(super) pipeline: Pipeline,
+    pub(super) arguments: Arguments,
+    pub(super) schedule: ScheduleChoice,
+    /// For the inputs and then the outputs: whether it is a buffer, and so stays on the device.
+    pub(super) is_resident: Vec<bool>,
+    /// The first input that has no data, shape or default.
+    pub(super) missing_input: Option<usize>,
+}
+
+impl Binding {
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// The value of each size and param, in the order of [`Pipeline::sizes`] and [`Pipeline::params`].
+    pub fn arguments(&self) -> &Arguments {
+        &self.arguments
+    }
+
+    /// The extents of the inputs, and those of the outputs.
+    pub fn extents(&self) -> Result<[Vec<Vec<usize>>; 2], Error> {
+        let ir = self.pipeline.ir();
+        let inputs = ir.inputs().map(|(_, input)| evaluate::extents(ir, &self.arguments, &input.extents));
+        let outputs = ir.outputs.iter().map(|output| evaluate::extents(ir, &self.arguments, &output.extents));
+        Ok([inputs.collect::<Result<_, _>>()?, outputs.collect::<Result<_, _>>()?])
+    }
+
+    /// Fails if an input has neither data, a [shape](crate::Call::input_shape) nor a default.
+    pub fn require_data(&self) -> Result<(), Error> {
+        let Some(index) = self.missing_input else { return Ok(()) };
+        Err(self.pipeline.report(Context::none(), no_data(&self.pipeline.inputs()[index])))
+    }
+
+    /// Whether a plan for either serves the other: they differ only in params that kernels read as they run.
+    pub fn shares_plan_with(&self, other: &Binding) -> bool {
+        self.pipeline.is_same_as(&other.pipeline)
+            && (self.schedule, &self.is_resident) == (other.schedule, &other.is_resident)
+            && (self.arguments == other.arguments
+                || self.pipeline.static_params().share_a_plan(&self.arguments, &other.arguments))
+    }
+
+    /// The contents of the plan's uniform buffer.
+    pub fn param_words(&self) -> Vec<u32> {
+        Signature::uniform_words(&self.arguments.params).collect()
+    }
+
+    pub(crate) fn schedule(&self) -> ScheduleChoice {
+        self.schedule
+    }
+
+    pub(crate) fn is_resident(&self, port: usize) -> bool {
+        self.is_resident[port]
+    }
+
+    /// The same, with host arrays in place of its buffers.
+    pub(crate) fn without_buffers(&self) -> Self {
+        Self { is_resident: vec![false; self.is_resident.len()], ..self.clone() }
+    }
+
+    /// Partitions the run if it is too large for the target.
+    pub(crate) fn compile(&self, target: Limits) -> Result<Compiled, Diagnostic> {
+        let options = Options { target, schedule: self.schedule };
+        partition::compile(self.pipeline.ir(), &self.arguments, &options, |port| self.is_resident[port])
+    }
+
+    /// For the reference, which ignores schedules: the errors and warnings that a written one has on the target, but
+    /// for the size of buffers.
+    pub(crate) fn check_schedule(&self, target: Limits) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let (ir, schedule) = (self.pipeline.ir(), self.schedule);
+        if ir.schedule.is_none() || schedule != ScheduleChoice::File {
+            return Ok(vec![]);
+        }
+        let target = target.with_binding_bytes(u64::MAX).without_quirks().with_watchdog(Watchdog::NONE);
+        Ok(compile::compile(ir, &self.arguments, &Options { target, schedule })?.warnings)
+    }
+}
+
+pub(super) fn no_data(input: &Port) -> Diagnostic {
+    Diagnostic::argument(input.span, format!("no data was given for the input `{}`", input.name))
+}

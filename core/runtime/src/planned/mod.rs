@@ -1,0 +1,121 @@
+//! A pipeline that is compiled and not run: its schedule, its graph and its generated code.
+
+mod kernel_source;
+
+use tintype_codegen::Listing;
+use tintype_compiler::compile::Compiled;
+use tintype_compiler::explain;
+use tintype_plan::{Messages, Verified};
+
+use crate::graph::Graph;
+use crate::outcome::check_messages;
+use crate::{Binding, Call, Context, Diagnostic, Error, Limits, Pipeline, Prints, Target};
+
+pub use kernel_source::KernelSource;
+
+/// A pipeline compiled for one call's sizes and params.
+pub struct Planned {
+    compiled: Compiled,
+    pipeline: Pipeline,
+}
+
+impl Pipeline {
+    /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.
+    pub fn plan(&self, call: &Call<'_>, limits: Limits) -> Result<Planned, Error> {
+        Planned::new(&self.bind(call)?, limits, call.context_or_none())
+    }
+
+    /// The algorithm as a Halide Python program with no schedule, and with estimates for Halide's autoschedulers.
+    pub fn to_halide(&self, call: &Call<'_>) -> Result<String, Error> {
+        Ok(tintype_halide::algorithm(self.ir(), call.bind(self)?.binding.arguments())?)
+    }
+}
+
+impl Binding {
+    /// Compiles for a device with these limits, in tiles if need be.
+    pub fn plan(&self, limits: Limits) -> Result<Planned, Error> {
+        Planned::new(self, limits, Context::none())
+    }
+}
+
+impl Planned {
+    fn new(binding: &Binding, limits: Limits, context: &Context) -> Result<Self, Error> {
+        let pipeline = binding.pipeline().clone();
+        Ok(Self { compiled: binding.compile(limits).map_err(|error| pipeline.report(context, error))?, pipeline })
+    }
+
+    /// The warnings beyond [`Pipeline::warnings`].
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.compiled.warnings
+    }
+
+    /// The debug name of each kernel, in the order in which they run.
+    pub fn kernel_names(&self) -> Vec<&str> {
+        self.ir().kernels.iter().map(|kernel| kernel.name.as_str()).collect()
+    }
+
+    /// The debug name of each buffer: the inputs, the outputs, then the rest.
+    pub fn buffer_names(&self) -> Vec<&str> {
+        self.ir().buffers.iter().map(|buffer| buffer.name.as_str()).collect()
+    }
+
+    /// The kernels, the buffers with their sizes, and their dependencies, in Graphviz's language.
+    pub fn graph(&self) -> String {
+        let mut graph = Graph::default();
+        graph.plan(self.ir(), |_| None);
+        graph.finish()
+    }
+
+    /// The schedule in force, as a `schedule { ... }` block that gives the same plan when it is pasted.
+    pub fn schedule(&self) -> String {
+        self.compiled.schedule()
+    }
+
+    /// The loop nest, as text.
+    pub fn loops(&self) -> String {
+        explain::loops_text(&self.compiled)
+    }
+
+    /// The code of all the kernels: UTF-8 text, except for SPIR-V.
+    pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
+        Ok(match target {
+            Target::Cuda if self.compiled.plan.is_streamed() => {
+                let error = Diagnostic::limit(None, "a generated program can't stream its inputs and outputs");
+                return Err(error.hint("raise the memory budget, or use smaller sizes").into());
+            }
+            Target::Js => tintype_codegen::js::module(&self.compiled.plan)?.into(),
+            Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
+            _ => tintype_codegen::source(&self.compiled.plan, target)?,
+        })
+    }
+
+    /// The code as text, with the span in the pipeline that each line comes from. SPIR-V is disassembled.
+    pub fn listing(&self, target: Target) -> Result<Listing, Error> {
+        Ok(match target {
+            Target::Cuda => tintype_codegen::cuda::listing(&self.compiled.plan),
+            Target::Js => {
+                tintype_codegen::origins::around_wgsl(tintype_codegen::js::module(&self.compiled.plan)?, self.ir())?
+            }
+            Target::Halide => tintype_halide::scheduled(self.pipeline.ir(), &self.compiled)?,
+            _ => tintype_codegen::listing(self.ir(), target)?,
+        })
+    }
+
+    /// Decodes the log buffer of a run that the caller made itself: its prints, or its failed `require`.
+    ///
+    /// `words` must hold the log's header, the failure's record, and the records of all the prints that were kept.
+    pub fn read_log(&self, words: &[u32]) -> Result<Prints, Error> {
+        let messages = self.ir().log.as_ref().map_or_else(Messages::default, |log| log.decode(words));
+        self.pipeline.deliver_prints(Context::none(), check_messages(messages, &[]))
+    }
+
+    /// The plan with its schedule, for [`explain`].
+    pub fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
+    /// The buffers, kernels and steps, for [tools](crate::compiler) and for hosts that run the plan themselves.
+    pub fn ir(&self) -> &Verified {
+        &self.compiled.plan
+    }
+}

@@ -1,0 +1,34 @@
+//! A run on the reference back end, which evaluates the Func IR on the host.
+
+use tintype_cpu::reference;
+
+use crate::call::BoundCall;
+use crate::outcome::check_messages;
+use crate::{Call, Diagnostic, Error, Outcome};
+
+pub(super) async fn run(bound: &BoundCall<'_>, call: &Call<'_>, warnings: Vec<Diagnostic>) -> Result<Outcome, Error> {
+    let BoundCall { binding, ports } = bound;
+    ports.output_buffers().iter().flatten().try_for_each(|buffer| buffer.0.check())?;
+    let mut downloaded = vec![None; ports.arrays.len()];
+    for (contents, buffer) in downloaded.iter_mut().zip(ports.input_buffers()) {
+        if let Some(buffer) = buffer {
+            *contents = Some(buffer.read().await?);
+        }
+    }
+    let inputs: Vec<_> =
+        ports.arrays.iter().zip(&downloaded).filter_map(|(array, own)| array.or(own.as_deref())).collect();
+    let result = {
+        let reporter = call.progress_reporter(&warnings);
+        let progress = move |done, total| reporter.iter().for_each(|report| report(done, total));
+        reference::run_with_progress(binding.pipeline().ir(), binding.arguments(), &inputs, &progress)?
+    };
+    let mut returned = Vec::new();
+    for (output, buffer) in result.outputs.into_iter().zip(ports.output_buffers()) {
+        match buffer {
+            Some(buffer) => buffer.write(output)?,
+            None => returned.push(output),
+        }
+    }
+    let prints = check_messages(result.messages, &warnings)?;
+    Ok(super::outcome(bound, returned, prints, warnings))
+}

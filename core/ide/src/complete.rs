@@ -28,7 +28,7 @@ pub struct Completion {
     pub detail: String,
     /// A sentence or two, with code in backquotes. It may be empty.
     pub documentation: &'static str,
-    /// For what is always called: whether the call has arguments.
+    /// For a function or a directive: whether its call has arguments.
     pub takes_arguments: Option<bool>,
 }
 
@@ -79,10 +79,7 @@ pub fn filter_completions<'a>(items: &'a [Completion], typed: &str) -> Vec<&'a C
 fn items(context: &Context) -> Vec<Completion> {
     let statement = context.statement();
     let opening = statement.first().map_or("", |first| first.text);
-    let follows_value = statement.last().is_some_and(|last| {
-        matches!(last.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)
-            || matches!(last.text, ")" | "]" | "}" | "true" | "false")
-    });
+    let follows_value = statement.last().is_some_and(|last| last.ends_operand());
     match (opening, context.back(2), context.back(1)) {
         (_, _, "input" | "param" | "table" | "let" | "def" | "repeat" | "for") => vec![],
         ("def", ..) if statement.iter().all(|token| token.text != "=") => vec![],
@@ -100,7 +97,8 @@ fn items(context: &Context) -> Vec<Completion> {
         ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), builtin_functions()].concat(),
         _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
             .unwrap_or_else(|| {
-                [names(context), builtin_functions(), keywords(&["pi", "inf", "nan", "true", "false"])].concat()
+                let constants: Vec<&str> = builtins::CONSTANTS.iter().map(|constant| constant.name).collect();
+                [names(context), builtin_functions(), keywords(&constants), keywords(&["true", "false"])].concat()
             }),
     }
 }

@@ -4,7 +4,7 @@ use tintype_ir::diagnostic::Span;
 use tintype_syntax::query::{Symbol, SymbolKind, resolve_names, significant_tokens};
 use tintype_syntax::{Token, TokenKind, tokens};
 
-/// The most of a declaration that is shown.
+/// Longer declarations are truncated for display.
 const MAX_HEAD_BYTES: usize = 96;
 
 /// An owned copy of a [`Symbol`], which may come from a temporary, repaired text.
@@ -33,7 +33,7 @@ pub fn word_at(source: &str, offset: usize) -> Span {
     (start..source.len() - after.trim_start_matches(unicode_ident::is_xid_continue).len()).into()
 }
 
-/// The brackets that are open after the `significant` tokens, as indices into them, outermost first.
+/// The indices of the brackets that are still open at the end of `significant`, outermost first.
 fn open_brackets(significant: &[Token]) -> Vec<usize> {
     let mut open: Vec<usize> = Vec::new();
     for (at, token) in significant.iter().enumerate() {
@@ -101,7 +101,7 @@ impl<'s> Context<'s> {
         Some(Self { source, word, open: open_brackets(&before), before })
     }
 
-    /// The text of the token `count` places before the word.
+    /// The text of the `count`th token before the word.
     pub fn back(&self, count: usize) -> &'s str {
         self.before.len().checked_sub(count).map_or("", |at| self.before[at].text)
     }

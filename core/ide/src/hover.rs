@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::quoted_list;
 use tintype_ir::{Driver, FuncId, Pipeline, Type};
-use tintype_syntax::query::{FORMS, Referent, SymbolKind, probe, resolve_names};
+use tintype_syntax::query::{FORMS, Referent, ScalarInfo, SymbolKind, probe, resolve_names};
 use tintype_syntax::{TokenKind, builtins, tokens};
 
 use super::context::{Context, Declaration, word_at};
@@ -31,11 +31,18 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
         return Some(Hover { span, signature, documentation: documentation.to_owned(), facts: vec![] });
     }
     let (pipeline, referents) = probe(source, span.start as usize);
-    let (mut funcs, mut values) = (Vec::new(), Vec::new());
+    let (mut funcs, mut values, mut has_type) = (Vec::new(), Vec::new(), false);
     for referent in referents {
         match referent {
             Referent::Func(func) => funcs.push(func),
-            Referent::Value(value) => values.push(value),
+            Referent::Value(components) => {
+                has_type |= matches!(components[0], ScalarInfo::Typed(_));
+                let text = tuple_text(&components);
+                // NaN differs from itself, so the probe may repeat it.
+                if !values.contains(&text) {
+                    values.push(text);
+                }
+            }
         }
     }
     let Some(declaration) = symbol(&context, word) else {
@@ -53,19 +60,24 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
     };
     let mut hover =
         Hover { span, documentation: comment_on(source, &declaration), signature: declaration.head, facts: vec![] };
-    let is_type = |value: &String| Type::ALL.iter().any(|ty| value.trim_start_matches('(').starts_with(ty.name()));
     hover.facts = match declaration.kind {
         SymbolKind::Func | SymbolKind::Input | SymbolKind::Table => {
             return Some(with_funcs(hover, &pipeline, &funcs, facts()));
         }
         SymbolKind::Def => listing("Gives", &values),
-        _ if funcs.is_empty() => listing(if values.iter().any(is_type) { "Type" } else { "Is" }, &values),
+        _ if funcs.is_empty() => listing(if has_type { "Type" } else { "Is" }, &values),
         _ => listing("Is", &funcs.iter().map(|&func| pipeline.funcs[func].name.clone()).collect::<Vec<_>>()),
     };
     if declaration.kind == SymbolKind::Size {
         hover.facts.extend(facts().and_then(|it| it.size(word)).map(|size| ("Now".into(), size.to_string())));
     }
     Some(hover)
+}
+
+/// `(a, b)`, or `a` alone.
+fn tuple_text(components: &[impl ToString]) -> String {
+    let text = components.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if components.len() > 1 { format!("({text})") } else { text }
 }
 
 /// One fact, or none if there are no items.
@@ -127,8 +139,7 @@ fn with_funcs(mut hover: Hover, pipeline: &Pipeline, funcs: &[FuncId], facts: Op
     for &id in funcs.iter().take(MAX_SHOWN_FUNCS) {
         let func = &pipeline.funcs[id];
         let vars: Vec<&str> = func.vars.iter().map(|&var| &*pipeline.vars[var].name).collect();
-        let types = func.types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
-        let types = if func.types.len() > 1 { format!("({types})") } else { types };
+        let types = tuple_text(&func.types);
         signatures.extend(func.is_computed().then(|| format!("{}({}): {types}", func.name, vars.join(", "))));
         let Some(compiled) = facts.and_then(|facts| facts.func(&func.name)) else { continue };
         if funcs.len() == 1 {

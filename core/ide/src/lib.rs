@@ -1,4 +1,15 @@
-//! What an editor asks about a text: byte offsets in, plain data out. The text may be half typed.
+//! Editor queries: byte offsets in, plain data out. The text may be incomplete or have errors.
+//!
+//! Incomplete text is repaired and then read by the ordinary front end, through [`tintype_syntax::query`], so scopes,
+//! types and legal loops come from the compiler's own rules.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `context` | The tokens and open brackets at the cursor, and the repairs |
+//! | `complete`, `loops` | Completion; the loops that a directive can name |
+//! | `hover`, `facts` | Hover and go-to-definition; each Func's region and placement from a compilation |
+//! | `highlight` | Syntax highlighting and bracket matching |
+//! | `manual` | The descriptions of keywords and types |
 
 mod complete;
 mod context;

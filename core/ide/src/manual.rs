@@ -1,6 +1,7 @@
 //! A sentence or two on each word of the language. docs/language.md and docs/scheduling.md say the rest.
 
 use tintype_ir::{Driver, Type};
+use tintype_syntax::builtins;
 
 pub fn directive(name: &str) -> &'static str {
     match name {
@@ -61,10 +62,7 @@ pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
         "from" => {
             ("from clock", "Ties a param to `clock`, `frame` or `pointer`, or an input to an output's last frame.")
         }
-        "pi" => ("pi", "3.14159…, a constant that takes the type of what it meets."),
-        "inf" => ("inf", "Infinity, which is greater than every other float."),
-        "nan" => ("nan", "Not a number. It equals nothing, so test for it with `is_nan`."),
-        _ => return None,
+        _ => return builtins::constant(word).map(|constant| (constant.name, constant.summary)),
     })
 }
 

@@ -47,7 +47,7 @@ pub enum StatementKind<'s> {
     Broken,
 }
 
-/// `name: type[extents] = value in range from source`, of which each kind of declaration has some parts.
+/// `name: type[extents] = value in range from source`. Each kind of declaration uses only some of the clauses.
 pub struct Declaration<'s> {
     pub name: Name<'s>,
     pub ty: Name<'s>,

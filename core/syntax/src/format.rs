@@ -112,7 +112,7 @@ impl<'s> Formatter<'s> {
     fn code(&mut self, code: &[Token<'s>], mut indent: usize) -> String {
         let mut text = String::new();
         for (at, token) in code.iter().enumerate() {
-            let follows_operand = self.previous.is_some_and(|(previous, _)| ends_operand(&previous));
+            let follows_operand = self.previous.is_some_and(|(previous, _)| previous.ends_operand());
             if at > 0 {
                 text += self.gap(token, follows_operand);
             }
@@ -152,12 +152,6 @@ fn is_closer(token: &Token) -> bool {
     matches!(token.text, ")" | "]" | "}")
 }
 
-fn ends_operand(token: &Token) -> bool {
-    matches!(token.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)
-        || matches!(token.text, "true" | "false" | "...")
-        || is_closer(token)
-}
-
 fn join(lines: &[Line], line_break: &str) -> String {
     let mut text = String::new();
     let paragraphs: Vec<&[Line]> = lines.split(Line::is_blank).filter(|paragraph| !paragraph.is_empty()).collect();
@@ -172,8 +166,8 @@ fn join(lines: &[Line], line_break: &str) -> String {
             let column = run.iter().map(Line::width).max().unwrap_or(0) + COMMENT_GAP;
             for line in run {
                 let gap = if has_both(line) { column - line.width() } else { 0 };
-                let parts = [&*" ".repeat(line.indent), &line.code, &*" ".repeat(gap), line.comment.unwrap_or("")];
-                text.extend(parts.into_iter().chain([line_break]));
+                let pieces = [&*" ".repeat(line.indent), &line.code, &*" ".repeat(gap), line.comment.unwrap_or("")];
+                text.extend(pieces.into_iter().chain([line_break]));
             }
         }
     }

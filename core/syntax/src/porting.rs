@@ -147,7 +147,7 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
     let start = name.span.start as usize;
     let rest = &source[start..source.floor_char_boundary(start + 200)];
     let ahead = tokens(rest);
-    // From the name to the end of the token before this one.
+    // The span of the first `count` tokens.
     let up_to = |count: usize| Span::from(start..start + ahead[count - 1].span.end as usize);
     let instead = |error: Diagnostic, text: &str| error.hint(format!("write `{text}` instead"));
     let is_builtin = |name: &&str| builtins::find(name).is_some();

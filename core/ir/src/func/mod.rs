@@ -246,9 +246,14 @@ impl Pipeline {
     ///
     /// Handles aren't in this order, since an update may call a Func that was defined after its own.
     pub fn realization_order(&self) -> Vec<FuncId> {
+        self.topological_order(self.outputs.iter().map(|output| output.func))
+    }
+
+    /// `roots` and every Func that they depend on, each after all that it calls, and otherwise in the order of `roots`.
+    pub fn topological_order(&self, roots: impl DoubleEndedIterator<Item = FuncId>) -> Vec<FuncId> {
         let mut order = Vec::new();
         let mut seen = vec![false; self.funcs.len()];
-        let mut pending: Vec<(FuncId, bool)> = self.outputs.iter().rev().map(|output| (output.func, false)).collect();
+        let mut pending: Vec<(FuncId, bool)> = roots.rev().map(|func| (func, false)).collect();
         while let Some((func, callees_done)) = pending.pop() {
             if callees_done {
                 order.push(func);

@@ -63,8 +63,8 @@ impl Expr {
     /// One part of a tuple: `e[index]`.
     pub fn part(&self, index: usize) -> Expr {
         match (self.term.kind(), self.term.operands().get(index)) {
-            (TermKind::Tuple, Some(part)) => Self::from_term(part.clone(), self.origin.clone()),
-            _ => Self::new(TermKind::Element(index), [self.clone()]),
+            (TermKind::Tuple, Some(component)) => Self::from_term(component.clone(), self.origin.clone()),
+            _ => Self::new(TermKind::Component(index), [self.clone()]),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Tests of building pipelines in Rust, and of the kernel generator. None needs a device.
 
+mod equivalence;
+mod errors;
 mod kernels;
-mod like_text;
-mod mistakes;
 
 use tintype_runtime::builder::Var;
 

@@ -134,8 +134,26 @@ const ROWS: &[Builtin] = &[
         "The range, counting down."),
 ];
 
-/// The named constants, which are untyped.
-const CONSTANTS: [(&str, f64); 3] = [("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
+/// A name for an untyped float.
+pub struct NamedConstant {
+    pub name: &'static str,
+    pub value: f64,
+    pub summary: &'static str,
+}
+
+pub const CONSTANTS: &[NamedConstant] = &[
+    NamedConstant {
+        name: "pi",
+        value: std::f64::consts::PI,
+        summary: "3.14159…, a constant that takes the type of what it meets.",
+    },
+    NamedConstant { name: "inf", value: f64::INFINITY, summary: "Infinity, which is greater than every other float." },
+    NamedConstant {
+        name: "nan",
+        value: f64::NAN,
+        summary: "Not a number. It equals nothing, so test for it with `is_nan`.",
+    },
+];
 
 fn cast(ty: Type) -> Builtin {
     let summary = match ty {
@@ -183,8 +201,8 @@ fn name_where(is_wanted: impl Fn(Kind) -> bool) -> Option<&'static str> {
     ROWS.iter().find(|builtin| is_wanted(builtin.kind)).map(|builtin| builtin.name)
 }
 
-pub(crate) fn constant(name: &str) -> Option<f64> {
-    CONSTANTS.iter().find(|constant| constant.0 == name).map(|constant| constant.1)
+pub fn constant(name: &str) -> Option<&'static NamedConstant> {
+    CONSTANTS.iter().find(|constant| constant.name == name)
 }
 
 impl Builtin {

@@ -76,12 +76,14 @@ impl<'s> Expander<'s> {
             };
             return Err(with_suggestion(error, closest(name, outputs.iter().map(|it| &*it.name))).hint(hint).into());
         };
-        let [held, given] = [*input, outputs[index].func].map(|func| (funcs[func].types[0], funcs[func].vars.len()));
-        if held == given {
+        let [expected, given] =
+            [*input, outputs[index].func].map(|func| (funcs[func].types[0], funcs[func].vars.len()));
+        if expected == given {
             return Ok(index);
         }
-        let [held, given] = [held, given].map(|(ty, rank)| format!("`{ty}` in {}", pluralize(rank, "dimension")));
-        Err(Diagnostic::typing(*span, format!("`{name}` can't feed `{}`, which is {held}", funcs[*input].name))
+        let [expected, given] =
+            [expected, given].map(|(ty, rank)| format!("`{ty}` in {}", pluralize(rank, "dimension")));
+        Err(Diagnostic::typing(*span, format!("`{name}` can't feed `{}`, which is {expected}", funcs[*input].name))
             .label(outputs[index].span, format!("this is {given}"))
             .hint("an input and the output that feeds it have the same type and extents")
             .into())

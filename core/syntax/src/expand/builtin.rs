@@ -12,7 +12,7 @@ use crate::builtins::{Builtin, Kind};
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;
-use crate::typeck::{Boundary, Elements, MessageArg, Operand, Range};
+use crate::typeck::{Boundary, Components, MessageArg, Operand, Range};
 
 impl Builtin {
     fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
@@ -24,10 +24,10 @@ impl Builtin {
             _ if given == required || (is_variadic && given > required) => return Ok(()),
             _ => format!("{}{}", if is_variadic { "at least " } else { "" }, pluralize(required, "argument")),
         };
-        Err(self.misused(&format!("takes {wanted}, and is given {given}"), call))
+        Err(self.misuse_error(&format!("takes {wanted}, and is given {given}"), call))
     }
 
-    fn misused(&self, complaint: &str, call: Span) -> Diagnostic {
+    fn misuse_error(&self, complaint: &str, call: Span) -> Diagnostic {
         Diagnostic::typing(call, format!("`{}` {complaint}", self.name)).hint(format!("write `{}`", self.usage()))
     }
 }
@@ -42,8 +42,8 @@ impl<'s> Expander<'s> {
         if !matches!(builtin.kind, Kind::Reduction(_)) {
             builtin.check_count(args.len(), span)?;
         }
-        let elements = match builtin.kind {
-            Kind::Reduction(_) => return Err(builtin.misused("needs a `for`", span).into()),
+        let components = match builtin.kind {
+            Kind::Reduction(_) => return Err(builtin.misuse_error("needs a `for`", span).into()),
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),
             Kind::Rev => {
                 let range = self.as_range(&args[0])?;
@@ -54,55 +54,61 @@ impl<'s> Expander<'s> {
             }
             Kind::Select => self.select(args, span)?,
             Kind::Mux => {
-                let arms = args[1..].iter().map(|arm| self.as_elements(arm)).collect::<Fallible<Vec<_>>>()?;
+                let arms = args[1..].iter().map(|arm| self.as_components(arm)).collect::<Fallible<Vec<_>>>()?;
                 self.builder.mux(self.as_operand(&args[0])?, &arms, span)?
             }
             Kind::Print => self.print(Operand::constant(Constant::Bool(true), span), args, span)?,
             Kind::PrintWhen => self.print(self.as_operand(&args[0])?, &args[1..], span)?,
             Kind::Require => self.require(args, span)?,
         };
-        Ok(Value::Elements(elements))
+        Ok(Value::Components(components))
     }
 
-    fn select(&mut self, args: &[Evaluated<'s>], span: Span) -> Fallible<Elements> {
+    fn select(&mut self, args: &[Evaluated<'s>], span: Span) -> Fallible<Components> {
         let (pairs, last) = args.as_chunks::<2>();
         let conditions = pairs.iter().map(|[condition, _]| self.as_operand(condition)).collect::<Fallible<Vec<_>>>()?;
-        let arms = pairs.iter().map(|[_, arm]| arm).chain(last).map(|arm| self.as_elements(arm));
+        let arms = pairs.iter().map(|[_, arm]| arm).chain(last).map(|arm| self.as_components(arm));
         Ok(self.builder.select(&conditions, &arms.collect::<Fallible<Vec<_>>>()?, span)?)
     }
 
-    fn shown(&self, args: &[Evaluated<'s>]) -> Fallible<Vec<MessageArg<'s>>> {
-        let shown = args.iter().map(|arg| match arg.value {
+    fn message_args(&self, args: &[Evaluated<'s>]) -> Fallible<Vec<MessageArg<'s>>> {
+        let message_args = args.iter().map(|arg| match arg.value {
             Value::String(text) => Ok(MessageArg::Text(string::value(text))),
-            _ => self.as_elements(arg).map(MessageArg::Elements),
+            _ => self.as_components(arg).map(MessageArg::Components),
         });
-        shown.collect()
+        message_args.collect()
     }
 
     /// The value that a `print` or a `require` gives.
-    fn passed_on(&self, arg: &Evaluated) -> Fallible<Elements> {
-        let Value::String(_) = arg.value else { return self.as_elements(arg) };
+    fn returned_value(&self, arg: &Evaluated) -> Fallible<Components> {
+        let Value::String(_) = arg.value else { return self.as_components(arg) };
         Err(self.mismatch(arg, "the value to give", Some("the value comes first, and the strings after it".into())))
     }
 
-    fn print(&mut self, when: Operand, args: &[Evaluated<'s>], span: Span) -> Fallible<Elements> {
-        Ok(self.builder.report(ReportKind::Print, when, &self.passed_on(&args[0])?, &self.shown(args)?, span)?)
+    fn print(&mut self, when: Operand, args: &[Evaluated<'s>], span: Span) -> Fallible<Components> {
+        Ok(self.builder.report(
+            ReportKind::Print,
+            when,
+            &self.returned_value(&args[0])?,
+            &self.message_args(args)?,
+            span,
+        )?)
     }
 
-    fn require(&mut self, args: &[Evaluated<'s>], span: Span) -> Fallible<Elements> {
+    fn require(&mut self, args: &[Evaluated<'s>], span: Span) -> Fallible<Components> {
         let holds = self.as_operand(&args[0])?;
         self.builder.expect_bool(holds, "a condition")?;
         let fails = self.builder.prefix(Prefix::Not, holds, holds.span)?;
         let message = match &args[2..] {
             [] => vec![MessageArg::Text(self.source_text(holds.span).into()), MessageArg::Text("is false".into())],
-            message => self.shown(message)?,
+            message => self.message_args(message)?,
         };
-        Ok(self.builder.report(ReportKind::Failure, fails, &self.passed_on(&args[1])?, &message, span)?)
+        Ok(self.builder.report(ReportKind::Failure, fails, &self.returned_value(&args[1])?, &message, span)?)
     }
 
     fn boundary(&mut self, name: &str, boundary: Boundary, args: &[Evaluated<'s>], span: Span) -> Fallible<Value<'s>> {
         let (source, written) = (self.as_func(&args[0])?, self.source_text(args[0].span));
-        let exterior = (boundary == Boundary::ConstantExterior).then(|| self.as_elements(&args[1])).transpose()?;
+        let exterior = (boundary == Boundary::ConstantExterior).then(|| self.as_components(&args[1])).transpose()?;
         let given = &args[1 + usize::from(exterior.is_some())..];
         let ranges = match given {
             [] => self.builder.buffer_ranges(source, span).ok_or_else(|| {

@@ -10,10 +10,10 @@ use super::scope::{Env, Key, ScopeSnapshot};
 use super::value::{Evaluated, Value};
 use crate::ast::{Def, Expr, ExprKind};
 use crate::diagnostics::Fallible;
-use crate::typeck::{Elements, Operand};
+use crate::typeck::{Components, Operand};
 
 /// The nesting depth charged for a `def` call, in proportion to its stack use.
-const CALL_LEVELS: usize = 3;
+const CALL_DEPTH: usize = 3;
 
 impl<'s> Expander<'s> {
     pub(super) fn call(
@@ -42,9 +42,9 @@ impl<'s> Expander<'s> {
 
     fn apply(&mut self, callee: &Evaluated<'s>, args: &[Evaluated<'s>], span: Span) -> Fallible<Value<'s>> {
         match &callee.value {
-            &Value::Func(func) => self.call_func(func, callee.span, args, span).map(Value::Elements),
+            &Value::Func(func) => self.call_func(func, callee.span, args, span).map(Value::Components),
             Value::DynamicMember(member) => {
-                self.call_dynamic_member(member, callee.span, args, span).map(Value::Elements)
+                self.call_dynamic_member(member, callee.span, args, span).map(Value::Components)
             }
             Value::Builtin(builtin) => self.call_builtin(builtin, args, span),
             _ => {
@@ -57,7 +57,7 @@ impl<'s> Expander<'s> {
         }
     }
 
-    fn call_func(&mut self, func: FuncId, name: Span, args: &[Evaluated<'s>], span: Span) -> Fallible<Elements> {
+    fn call_func(&mut self, func: FuncId, name: Span, args: &[Evaluated<'s>], span: Span) -> Fallible<Components> {
         let coordinates = self.coordinates(func, name, args, span)?;
         Ok(self.builder.call(func, &coordinates, span)?)
     }
@@ -68,7 +68,7 @@ impl<'s> Expander<'s> {
         name: Span,
         args: &[Evaluated<'s>],
         span: Span,
-    ) -> Fallible<Elements> {
+    ) -> Fallible<Components> {
         let arms = member.funcs.iter().map(|&func| self.call_func(func, name, args, span));
         let arms = arms.collect::<Fallible<Vec<_>>>()?;
         Ok(self.builder.mux(member.position, &arms, span)?)
@@ -119,9 +119,9 @@ impl<'s> Expander<'s> {
         }
         bound?;
         self.calls.push((def.name, span));
-        self.depth += CALL_LEVELS;
+        self.depth += CALL_DEPTH;
         let result = self.evaluate(&def.body, Env::inner(scope));
-        self.depth -= CALL_LEVELS;
+        self.depth -= CALL_DEPTH;
         self.calls.pop();
         Ok(result?.value)
     }

@@ -49,7 +49,7 @@ impl<'s> Expander<'s> {
         input.source.iter().try_for_each(|output| self.record_feedback(func, output, env))
     }
 
-    /// A new name binds a size.
+    /// An undefined name as an extent declares a size.
     fn input_extent(&mut self, extent: &'s Expr<'s>, env: Env) -> Fallible<ExprId> {
         if let Some(name) =
             extent.as_name().filter(|name| self.scopes.find(env.scope, &keys(name.text, false)).is_none())
@@ -76,9 +76,9 @@ impl<'s> Expander<'s> {
 
     fn input_default(&mut self, rows: &'s Expr<'s>, ty: Type, extents: &[ExprId], env: Env) -> Fallible<Array> {
         let array = self.array(rows, ty, env)?;
-        let agrees = |(&extent, &held): (&ExprId, &usize)| {
+        let agrees = |(&extent, &actual): (&ExprId, &usize)| {
             let declared = self.builder.constant_value(Operand::typed(extent, rows.span));
-            declared.is_none_or(|declared| declared == Constant::Int(held as i128))
+            declared.is_none_or(|declared| declared == Constant::Int(actual as i128))
         };
         if array.extents().len() == extents.len() && extents.iter().zip(array.extents()).all(agrees) {
             return Ok(array);
@@ -121,9 +121,9 @@ impl<'s> Expander<'s> {
         }
         let mut level = vec![rows];
         for &extent in &extents {
-            let lists = level
-                .iter()
-                .map(|&row| as_list(row).filter(|list| list.len() == extent).ok_or_else(|| ragged(row, extent)));
+            let lists = level.iter().map(|&row| {
+                as_list(row).filter(|list| list.len() == extent).ok_or_else(|| ragged_list_error(row, extent))
+            });
             level = lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         }
         let entries = level.into_iter().map(|entry| Ok(self.declared_value(entry, ty, "an entry", env)?.1));
@@ -148,7 +148,7 @@ impl<'s> Expander<'s> {
         }
         let range = param.range.as_ref().map(|range| self.value_range(range, ty, env)).transpose()?;
         if let (Some(range), Some(written)) = (range, &param.range)
-            && !holds(range, exact.to_f64())
+            && !contains(range, exact.to_f64())
         {
             let message = format!(
                 "the default of `{}`, {exact}, is outside its range `{}`",
@@ -179,7 +179,7 @@ impl<'s> Expander<'s> {
         let range = self.as_range(&found)?;
         let [low, high] = [range.start, range.end].map(|end| self.expect_constant(end, "the end of a range of values"));
         let range = ValueRange { low: low?.to_f64(), high: high?.to_f64(), includes_high: range.inclusive };
-        if !holds(range, range.low) || !(range.high - range.low).is_finite() {
+        if !contains(range, range.low) || !(range.high - range.low).is_finite() {
             let error = Diagnostic::definition(written.span, "this range must hold some values, and have finite ends");
             return Err(error.hint("write the least value first").into());
         }
@@ -197,10 +197,10 @@ impl<'s> Expander<'s> {
         let extents = extents.iter().map(|extent| self.extent(extent, env)).collect::<Fallible<Vec<_>>>()?;
         let name = self.path(target, env)?;
         self.builder.expect_dimensions(func, &name, extents.len(), "extent", target.span)?;
-        let elements = self.builder.pipeline.funcs[func].types.len();
-        if elements > 1 {
+        let components = self.builder.pipeline.funcs[func].types.len();
+        if components > 1 {
             let args = self.example_args(func);
-            let message = format!("an output can't be a tuple, and `{name}` has {}", pluralize(elements, "part"));
+            let message = format!("an output can't be a tuple, and `{name}` has {}", pluralize(components, "part"));
             let hint = format!("make a Func of each part, as in `first({args}) = {name}({args})[0]`");
             return Err(Diagnostic::typing(target.span, message).hint(hint).into());
         }
@@ -248,7 +248,7 @@ fn expect_new<'a>(name: Name, mut earlier: impl Iterator<Item = (&'a String, Spa
         .map_or(Ok(()), |(_, first)| Err(defined_twice(name.text, name.span, first)))
 }
 
-fn holds(range: ValueRange, value: f64) -> bool {
+fn contains(range: ValueRange, value: f64) -> bool {
     range.low <= value && (value < range.high || (range.includes_high && value == range.high))
 }
 
@@ -256,7 +256,7 @@ fn as_list<'s>(expr: &'s Expr<'s>) -> Option<&'s [Expr<'s>]> {
     if let Syntax::List(items) = &expr.kind { Some(items) } else { None }
 }
 
-fn ragged(row: &Expr, extent: usize) -> Diagnostic {
+fn ragged_list_error(row: &Expr, extent: usize) -> Diagnostic {
     let found = as_list(row).map_or("a single value".to_owned(), |list| format!("one of {}", list.len()));
     Diagnostic::typing(
         row.span,

@@ -15,7 +15,7 @@ use crate::diagnostics::{Failure, Fallible};
 use crate::typeck::{Operand, Update};
 
 /// The nesting depth charged for a definition, in proportion to its stack use.
-const DEFINITION_LEVELS: usize = 4;
+const DEFINITION_DEPTH: usize = 4;
 
 /// A definition or an update whose expressions are being evaluated.
 pub struct OpenDefinition<'s> {
@@ -73,7 +73,7 @@ impl<'s> Expander<'s> {
             && (indices.len() > 1
                 || self.scopes.find(env.scope, &[Key::Family(self.source_text(owner.span))]).is_none())
         {
-            return Err(self.square_brackets(owner.span, target).into());
+            return Err(self.square_brackets_error(owner.span, target).into());
         }
         if assign.is_update() {
             let error = Diagnostic::definition(target, format!("an update needs arguments after `{written}`"));
@@ -84,7 +84,7 @@ impl<'s> Expander<'s> {
         let (lvalue, evaluated) = (self.lvalue(&assign.target, env), self.evaluate(&assign.value, env));
         match evaluated? {
             Evaluated { value: value @ (Value::Func(_) | Value::Stage(..)), .. } => self.assign(lvalue?, value, env),
-            Evaluated { value: Value::Elements(_) | Value::Range(_) | Value::String(_), .. } => {
+            Evaluated { value: Value::Components(_) | Value::Range(_) | Value::String(_), .. } => {
                 let error =
                     Diagnostic::typing(target, format!("`{written} =` names a Func, and this is given a value"));
                 let error =
@@ -106,9 +106,9 @@ impl<'s> Expander<'s> {
         work: impl FnOnce(&mut Self) -> Fallible<T>,
     ) -> Fallible<(T, Vec<VarId>)> {
         let outer = self.definition.replace(definition);
-        self.depth += DEFINITION_LEVELS;
+        self.depth += DEFINITION_DEPTH;
         let result = work(self);
-        self.depth -= DEFINITION_LEVELS;
+        self.depth -= DEFINITION_DEPTH;
         let own = std::mem::replace(&mut self.definition, outer);
         Ok((result?, own.and_then(|own| own.implicit).unwrap_or_default()))
     }
@@ -131,7 +131,7 @@ impl<'s> Expander<'s> {
         let implicit = lhs.ellipsis.map(|_| vec![]);
         let definition = OpenDefinition { name: lvalue.name.text, vars: vars.clone(), implicit, may_grow: true };
         let (value, implicit) =
-            self.in_definition(definition, |this| this.elements(&assign.value, Env { scope, ..env }))?;
+            self.in_definition(definition, |this| this.components(&assign.value, Env { scope, ..env }))?;
         let ellipsis = lhs.ellipsis.unwrap_or(0);
         vars.splice(ellipsis..ellipsis, implicit);
         let func = self.builder.define((&name, lvalue.span), vars, &value, span)?;
@@ -238,16 +238,16 @@ impl<'s> Expander<'s> {
             }
         }
         let (loops, inner) = self.loops(&assign.domain, env, Env { scope: free, ..env })?;
-        let (args, value) = (self.evaluate_all(lhs.args, inner), self.elements(&assign.value, inner));
+        let (args, value) = (self.evaluate_all(lhs.args, inner), self.components(&assign.value, inner));
         let condition = assign.domain.condition.as_ref().map(|condition| self.operand(condition, inner)).transpose();
         let mut value = value?;
         let (args, condition) = (args?, condition?);
-        let place = self.coordinates(func, lhs.func.span, &args, assign.target.span)?;
+        let args = self.coordinates(func, lhs.func.span, &args, assign.target.span)?;
         if let Some(operator) = assign.operator {
-            let old = self.builder.call(func, &place, assign.target.span)?;
-            value = self.builder.binary_elementwise(operator, &old, &value, value.span)?;
+            let old = self.builder.call(func, &args, assign.target.span)?;
+            value = self.builder.binary_componentwise(operator, &old, &value, value.span)?;
         }
-        Ok(Update { func, place, value, loops, condition, span })
+        Ok(Update { func, args, value, loops, condition, span })
     }
 
     /// The `count` variables that `...` stands for in a call.
@@ -258,8 +258,10 @@ impl<'s> Expander<'s> {
             return Err(error.hint("write it on the left too: `f(x, y, ...) = g(x, y, ...)`").into());
         };
         if implicit.len() < count && !*may_grow {
-            let (wanted, held) = (pluralize(count, "further dimension"), implicit.len());
-            return Err(Diagnostic::typing(span, format!("this call needs {wanted}, and `{name}` has {held}")).into());
+            let (wanted, available) = (pluralize(count, "further dimension"), implicit.len());
+            return Err(
+                Diagnostic::typing(span, format!("this call needs {wanted}, and `{name}` has {available}")).into()
+            );
         }
         while implicit.len() < count {
             let all_vars = &self.builder.pipeline.vars;

@@ -92,11 +92,11 @@ impl<'s> Expander<'s> {
         let kind = self.reduction_kind(callee, env)?;
         let rank = self.source_order.next();
         let (loops, inner) = self.loops(domain, env, env)?;
-        let values = self.elements(body, inner);
+        let values = self.components(body, inner);
         let filter = domain.condition.as_ref().map(|filter| self.operand(filter, inner)).transpose();
         let reduced = self.builder.reduce(kind, &values?, loops, filter?, span)?;
         self.source_order.ranks.push(rank);
-        Ok(Value::Elements(reduced))
+        Ok(Value::Components(reduced))
     }
 
     /// Only reductions take a `for`, so their names resolve here even where the program shadows them.

@@ -12,7 +12,7 @@ use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Statement, StatementKind};
 use crate::diagnostics::Fallible;
 use crate::operator::{Operator, Prefix};
-use crate::typeck::{Elements, Operand, OperandKind, Range, TypeResult};
+use crate::typeck::{Components, Operand, OperandKind, Range, TypeResult};
 
 impl<'s> Expander<'s> {
     /// Reports its own errors, so that a caller can go on to check sibling expressions.
@@ -23,8 +23,8 @@ impl<'s> Expander<'s> {
     fn evaluate_as(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Evaluated<'s>> {
         self.with_limits(expr.span, |this| {
             let value = this.value_of(expr, is_indexed, env)?;
-            if let Value::Elements(elements) = &value {
-                this.check_size(elements, expr.span)?;
+            if let Value::Components(components) = &value {
+                this.check_size(components, expr.span)?;
             }
             if let Some(name) = this.probe.as_ref().and_then(|_| hover_name(expr, &value)) {
                 this.record_referent(name, &value);
@@ -38,13 +38,13 @@ impl<'s> Expander<'s> {
         all.into_iter().collect()
     }
 
-    pub(super) fn elements(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Elements> {
+    pub(super) fn components(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Components> {
         let evaluated = self.evaluate(expr, env)?;
-        self.as_elements(&evaluated).map_err(|failure| self.report(failure))
+        self.as_components(&evaluated).map_err(|failure| self.report(failure))
     }
 
     pub(super) fn operand(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Operand> {
-        self.elements(expr, env)?.single().map_err(|error| self.report(error.into()))
+        self.components(expr, env)?.single().map_err(|error| self.report(error.into()))
     }
 
     pub(super) fn func(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<FuncId> {
@@ -70,15 +70,15 @@ impl<'s> Expander<'s> {
         Ok(self.expect_constant_integer(self.as_operand(evaluated)?, what)?)
     }
 
-    fn check_size(&mut self, elements: &Elements, span: Span) -> Fallible<()> {
-        for operand in &elements.operands {
+    fn check_size(&mut self, components: &Components, span: Span) -> Fallible<()> {
+        for operand in &components.operands {
             if let OperandKind::Typed(expr) = operand.kind {
                 let expr = &self.builder.pipeline.exprs[expr];
                 MAX_EXPRESSION_DEPTH.check(expr.depth as usize, span)?;
                 self.consume_fuel(expr.free_vars.len() / 8, span)?;
             }
         }
-        self.consume_fuel(elements.count() - 1, span)
+        self.consume_fuel(components.count() - 1, span)
     }
 
     fn value_of(&mut self, expr: &'s Expr<'s>, is_indexed: bool, env: Env) -> Fallible<Value<'s>> {
@@ -93,7 +93,7 @@ impl<'s> Expander<'s> {
                 self.evaluate(owner, env).and_then(|it| self.member(&it, *name, is_indexed))
             }
             ExprKind::Group(inner) => self.group(inner, env),
-            ExprKind::Tuple(elements) => self.tuple(elements, span, env),
+            ExprKind::Tuple(components) => self.tuple(components, span, env),
             ExprKind::Block(statements) => self.block(statements, span, env),
             ExprKind::Prefix(prefix, operand) => self.prefixed(*prefix, operand, span, env),
             ExprKind::Chain(first, rest) => self.chain(first, rest, env),
@@ -109,16 +109,16 @@ impl<'s> Expander<'s> {
 
     fn group(&mut self, inner: &'s Expr<'s>, env: Env) -> Fallible<Value<'s>> {
         let mut value = self.evaluate(inner, env)?.value;
-        if let Value::Elements(elements) = &mut value {
-            elements.operands.iter_mut().for_each(|operand| *operand = operand.parenthesised());
+        if let Value::Components(components) = &mut value {
+            components.operands.iter_mut().for_each(|operand| *operand = operand.parenthesised());
         }
         Ok(value)
     }
 
-    fn tuple(&mut self, elements: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
-        MAX_TUPLE_COMPONENTS.check(elements.len(), span)?;
-        let evaluated = self.evaluate_all(elements, env)?;
-        Ok(Value::Elements(Elements { operands: self.as_operands(&evaluated)?.into(), span }))
+    fn tuple(&mut self, components: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
+        MAX_TUPLE_COMPONENTS.check(components.len(), span)?;
+        let evaluated = self.evaluate_all(components, env)?;
+        Ok(Value::Components(Components { operands: self.as_operands(&evaluated)?.into(), span }))
     }
 
     fn range(&mut self, start: &'s Expr<'s>, end: &'s Expr<'s>, inclusive: bool, env: Env) -> Fallible<Value<'s>> {
@@ -148,67 +148,69 @@ impl<'s> Expander<'s> {
     }
 
     fn prefixed(&mut self, prefix: Prefix, operand: &'s Expr<'s>, span: Span, env: Env) -> Fallible<Value<'s>> {
-        let elements = self.elements(operand, env)?;
-        let results = elements.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
-        Ok(Value::Elements(Elements::collect(span, results)?))
+        let components = self.components(operand, env)?;
+        let results = components.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
+        Ok(Value::Components(Components::collect(span, results)?))
     }
 
     fn chain(&mut self, first: &'s Expr<'s>, rest: &'s [(Operator, Expr<'s>)], env: Env) -> Fallible<Value<'s>> {
-        let mut result = self.elements(first, env);
+        let mut result = self.components(first, env);
         let mut is_negation = matches!(first.kind, ExprKind::Prefix(Prefix::Negate, _));
         for (operator, right) in rest {
-            let right = self.elements(right, env);
+            let right = self.components(right, env);
             result = result
                 .and_then(|left| self.infix(*operator, &left, &right?, is_negation))
                 .map_err(|failure| self.report(failure));
             is_negation = false;
         }
-        result.map(Value::Elements)
+        result.map(Value::Components)
     }
 
     fn infix(
         &mut self,
         operator: Operator,
-        left: &Elements,
-        right: &Elements,
+        left: &Components,
+        right: &Components,
         left_is_negation: bool,
-    ) -> Fallible<Elements> {
+    ) -> Fallible<Components> {
         if left_is_negation && operator == Operator::Div {
-            self.builder.warn_of_negated_quotient(left.element(0), right.element(0));
+            self.builder.warn_of_negated_quotient(left.component(0), right.component(0));
         }
-        let result = self.builder.binary_elementwise(operator, left, right, left.span.to(right.span))?;
+        let result = self.builder.binary_componentwise(operator, left, right, left.span.to(right.span))?;
         self.check_size(&result, right.span).map(|()| result)
     }
 
     fn indexed(&mut self, owner: &'s Expr<'s>, indices: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
         let owner = self.evaluate_as(owner, true, env)?;
         if let Value::Func(_) = owner.value {
-            return Err(self.square_brackets(owner.span, span).into());
+            return Err(self.square_brackets_error(owner.span, span).into());
         }
         let indices = self.evaluate_all(indices, env)?;
         match (&owner.value, &indices[..]) {
             (&Value::Family(family), _) => self.pick(family, &indices, span),
-            (Value::Elements(elements), [index]) if elements.is_tuple() => self.tuple_element(elements, index),
-            (Value::Elements(elements), _) if elements.is_tuple() => {
+            (Value::Components(components), [index]) if components.is_tuple() => {
+                self.tuple_component(components, index)
+            }
+            (Value::Components(components), _) if components.is_tuple() => {
                 Err(Diagnostic::typing(span, "a tuple takes one index").into())
             }
             _ => Err(self.mismatch(&owner, "a tuple before the `[`", None)),
         }
     }
 
-    fn tuple_element(&mut self, tuple: &Elements, index: &Evaluated) -> Fallible<Value<'s>> {
+    fn tuple_component(&mut self, tuple: &Components, index: &Evaluated) -> Fallible<Value<'s>> {
         let at = self
             .expect_constant_integer(self.as_operand(index)?, "the index of a tuple")
             .map_err(|error| error.hint("to choose at run time, write `mux(i, e[0], e[1])`"))?;
-        let part = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
+        let component = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
             Diagnostic::typing(index.span, format!("{} has no part {at}", tuple.describe()))
                 .hint(format!("its parts are 0 to {}", tuple.count() - 1))
         })?;
-        Ok((*part).into())
+        Ok((*component).into())
     }
 
     /// The error for Python's `f[x, y]`.
-    pub(super) fn square_brackets(&self, func: Span, whole: Span) -> Diagnostic {
+    pub(super) fn square_brackets_error(&self, func: Span, whole: Span) -> Diagnostic {
         let args =
             self.source_text(Span { start: func.end, ..whole }).trim().trim_start_matches('[').trim_end_matches(']');
         let hint = format!(
@@ -226,7 +228,7 @@ impl<'s> Expander<'s> {
 fn hover_name(expr: &Expr, value: &Value) -> Option<Span> {
     match &expr.kind {
         ExprKind::Name(name) | ExprKind::Member(_, name) => Some(name.span),
-        ExprKind::Index(owner, _) if !matches!(value, Value::Elements(_)) => hover_name(owner, value),
+        ExprKind::Index(owner, _) if !matches!(value, Value::Components(_)) => hover_name(owner, value),
         ExprKind::Call(callee, _) => callee.as_name().map(|name| name.span),
         _ => None,
     }

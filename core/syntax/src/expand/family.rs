@@ -15,7 +15,7 @@ use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Name};
 use crate::diagnostics::{Failure, Fallible};
 use crate::operator::Operator;
-use crate::typeck::{Elements, Operand};
+use crate::typeck::{Components, Operand};
 
 #[derive(Clone, Copy)]
 pub struct FamilyId(usize);
@@ -170,7 +170,7 @@ impl<'s> Expander<'s> {
             }
             matches.push(all);
         }
-        let positions: Vec<Elements> =
+        let positions: Vec<Components> =
             (0..=member_indices.len()).map(|at| Operand::int(at as u64, span).into()).collect();
         Ok(self.builder.select(&matches, &positions, span)?.single()?)
     }

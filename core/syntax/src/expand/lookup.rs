@@ -15,7 +15,7 @@ use crate::resolve::resolve;
 use crate::typeck::Operand;
 
 /// The fuel charged for a binding, in proportion to its memory.
-const BINDING_STEPS: usize = 4;
+const BINDING_FUEL: usize = 4;
 
 /// A name's keys in lookup order: the family first if the name is indexed.
 pub fn keys(name: &str, is_indexed: bool) -> [Key<'_>; 2] {
@@ -33,7 +33,7 @@ pub fn defined_twice(name: &str, span: Span, first: Span) -> Diagnostic {
 impl<'s> Expander<'s> {
     /// Binds a name that must be new in `scope`.
     pub(super) fn bind(&mut self, scope: ScopeId, name: Name<'s>, value: Value<'s>) -> Fallible<()> {
-        self.consume_fuel(BINDING_STEPS, name.span)?;
+        self.consume_fuel(BINDING_FUEL, name.span)?;
         if let Some(first) = self.scopes.own(scope, Key::Plain(name.text)) {
             return Err(defined_twice(name.text, name.span, first.span).into());
         }
@@ -47,8 +47,8 @@ impl<'s> Expander<'s> {
             self.source_order.rank_here(binding.unranked_reductions.take());
             return Ok(binding.value.clone());
         }
-        if let Some(value) = builtins::constant(name.text) {
-            return Ok(Operand::constant(Constant::Float(value), name.span).into());
+        if let Some(constant) = builtins::constant(name.text) {
+            return Ok(Operand::constant(Constant::Float(constant.value), name.span).into());
         }
         builtins::find(name.text).map(Value::Builtin).ok_or_else(|| self.undefined(name, env))
     }

@@ -26,7 +26,7 @@ pub use directive::FORMS;
 use domain::SourceOrder;
 use family::Family;
 use naming::Namer;
-pub use probe::{Probe, Referent};
+pub use probe::{Probe, Referent, ScalarInfo};
 use rustc_hash::{FxHashMap, FxHashSet};
 use schedule::Scheduling;
 use scope::{Env, ScopeId, Scopes};

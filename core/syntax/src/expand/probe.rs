@@ -1,7 +1,9 @@
 //! Records what the name at one offset evaluates to, each time that expansion reaches it.
 
+use std::fmt;
+
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{Constant, FuncId};
+use tintype_ir::{Constant, FuncId, Type};
 
 use super::Expander;
 use super::value::Value;
@@ -13,8 +15,24 @@ const MAX_REFERENTS: usize = 64;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Referent {
     Func(FuncId),
-    /// Its type, and for a constant its value.
-    Value(String),
+    /// A scalar, or each component of a tuple.
+    Value(Vec<ScalarInfo>),
+}
+
+/// What is known of a scalar at compile time. It displays as the constant, or as the type's name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ScalarInfo {
+    Untyped(Constant),
+    Typed(Type),
+}
+
+impl fmt::Display for ScalarInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Untyped(constant) => constant.fmt(f),
+            Self::Typed(ty) => ty.fmt(f),
+        }
+    }
 }
 
 pub struct Probe {
@@ -33,9 +51,8 @@ impl Expander<'_> {
             Value::DynamicMember(member) => {
                 member.funcs.iter().take(MAX_REFERENTS).copied().map(Referent::Func).collect()
             }
-            Value::Elements(elements) => {
-                let shown = elements.operands.iter().map(|&part| self.shown_value(part)).collect::<Vec<_>>().join(", ");
-                vec![Referent::Value(if elements.is_tuple() { format!("({shown})") } else { shown })]
+            Value::Components(components) => {
+                vec![Referent::Value(components.operands.iter().map(|&operand| self.scalar_info(operand)).collect())]
             }
             _ => vec![],
         };
@@ -47,7 +64,7 @@ impl Expander<'_> {
         }
     }
 
-    fn shown_value(&self, operand: Operand) -> String {
-        operand.as_constant().as_ref().map_or_else(|| self.builder.type_of(operand).to_string(), Constant::to_string)
+    fn scalar_info(&self, operand: Operand) -> ScalarInfo {
+        operand.as_constant().map_or_else(|| ScalarInfo::Typed(self.builder.type_of(operand)), ScalarInfo::Untyped)
     }
 }

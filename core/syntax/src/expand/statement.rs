@@ -84,13 +84,16 @@ impl<'s> Expander<'s> {
             self.name_funcs_in(&evaluated.value, name.text, env);
             return self.bind(env.scope, name, evaluated.value);
         }
-        let elements = self.as_elements(&evaluated)?;
-        if elements.count() != names.len() {
+        let components = self.as_components(&evaluated)?;
+        if components.count() != names.len() {
             let message =
-                format!("this is {}, and the `let` has {}", elements.describe(), pluralize(names.len(), "name"));
+                format!("this is {}, and the `let` has {}", components.describe(), pluralize(names.len(), "name"));
             return Err(Diagnostic::typing(evaluated.span, message).into());
         }
-        names.iter().zip(elements.operands).try_for_each(|(&name, part)| self.bind(env.scope, name, part.into()))
+        names
+            .iter()
+            .zip(components.operands)
+            .try_for_each(|(&name, component)| self.bind(env.scope, name, component.into()))
     }
 
     fn repeat(&mut self, head: &'s Loop<'s>, body: &'s [Statement<'s>], env: Env) -> Flow<'s> {

@@ -12,11 +12,11 @@ use super::scope::ScopeSnapshot;
 use crate::ast::Def;
 use crate::builtins::Builtin;
 use crate::diagnostics::{Failure, Fallible};
-use crate::typeck::{Elements, Operand, Range};
+use crate::typeck::{Components, Operand, Range};
 
 #[derive(Clone)]
 pub enum Value<'s> {
-    Elements(Elements),
+    Components(Components),
     String(&'s str),
     Range(Rc<Range>),
     Func(FuncId),
@@ -36,7 +36,7 @@ pub enum Value<'s> {
 
 impl From<Operand> for Value<'_> {
     fn from(operand: Operand) -> Self {
-        Value::Elements(operand.into())
+        Value::Components(operand.into())
     }
 }
 
@@ -48,8 +48,8 @@ pub struct Evaluated<'s> {
 }
 
 impl<'s> Expander<'s> {
-    pub(super) fn as_elements(&self, evaluated: &Evaluated) -> Fallible<Elements> {
-        let Value::Elements(elements) = &evaluated.value else {
+    pub(super) fn as_components(&self, evaluated: &Evaluated) -> Fallible<Components> {
+        let Value::Components(components) = &evaluated.value else {
             let written = self.source_text(evaluated.span);
             let hint = match evaluated.value {
                 Value::Func(func) => Some(format!("call it: `{written}({})`", self.example_args(func))),
@@ -61,12 +61,12 @@ impl<'s> Expander<'s> {
             };
             return Err(self.mismatch(evaluated, "a value", hint));
         };
-        let operands = elements.operands.iter().map(|operand| operand.at(evaluated.span)).collect();
-        Ok(Elements { operands, span: evaluated.span })
+        let operands = components.operands.iter().map(|operand| operand.at(evaluated.span)).collect();
+        Ok(Components { operands, span: evaluated.span })
     }
 
     pub(super) fn as_operand(&self, evaluated: &Evaluated) -> Fallible<Operand> {
-        Ok(self.as_elements(evaluated)?.single()?)
+        Ok(self.as_components(evaluated)?.single()?)
     }
 
     pub(super) fn as_operands(&self, evaluated: &[Evaluated]) -> Fallible<Vec<Operand>> {
@@ -93,9 +93,9 @@ impl<'s> Expander<'s> {
     pub(super) fn mismatch(&self, evaluated: &Evaluated, wanted: &str, hint: Option<String>) -> Failure {
         let written = self.source_text(evaluated.span);
         let (kind, own_hint) = match &evaluated.value {
-            Value::Elements(elements) if elements.is_tuple() => (elements.describe(), None),
-            Value::Elements(elements) => {
-                (format!("a value of type `{}`", self.builder.type_of(elements.element(0))), None)
+            Value::Components(components) if components.is_tuple() => (components.describe(), None),
+            Value::Components(components) => {
+                (format!("a value of type `{}`", self.builder.type_of(components.component(0))), None)
             }
             Value::String(_) => ("a string".to_owned(), None),
             Value::Range(_) => ("a range".to_owned(), None),

@@ -1,6 +1,6 @@
 //! Lexical errors, with hints and fixes for the usual causes.
 
-use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Span};
 use tintype_ir::suggest::with_hint;
 
 use super::{is_line_break, line_length};
@@ -8,6 +8,7 @@ use super::{is_line_break, line_length};
 /// An error in the next `length` bytes.
 pub(super) struct LexError {
     pub length: usize,
+    pub kind: DiagnosticKind,
     message: String,
     hint: Option<String>,
     /// Each fix's title and replacement text.
@@ -16,11 +17,11 @@ pub(super) struct LexError {
 
 impl LexError {
     pub(super) fn new(length: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { length, message: message.into(), hint: Some(hint.into()), fixes: vec![] }
+        Self { length, kind: DiagnosticKind::Syntax, message: message.into(), hint: Some(hint.into()), fixes: vec![] }
     }
 
     pub(super) fn diagnostic(self, span: Span) -> Diagnostic {
-        let error = with_hint(Diagnostic::syntax(span, self.message), self.hint);
+        let error = with_hint(Diagnostic::new(self.kind, span, self.message), self.hint);
         self.fixes.into_iter().fold(error, |error, (title, text)| error.fix(title, [(span, text)]))
     }
 
@@ -103,7 +104,7 @@ pub(super) fn stray_character(first: char, rest: &str) -> LexError {
         _ => format!("U+{:04X}", u32::from(first)),
     };
     let message = format!("the character {shown} is no part of the language");
-    let error = LexError { length: first.len_utf8(), message, hint, fixes: vec![] };
+    let error = LexError { length: first.len_utf8(), kind: DiagnosticKind::Syntax, message, hint, fixes: vec![] };
     match ascii {
         Some(ascii) => error.replace_with(&ascii),
         None if is_invisible || first == '\\' => error.fix("Remove it", ""),

@@ -6,7 +6,7 @@ pub mod number;
 pub mod string;
 
 use error::{LexError, block_comment, double_slash, stray_character};
-use tintype_ir::diagnostic::Span;
+use tintype_ir::diagnostic::{DiagnosticKind, Span};
 use tintype_ir::limits::MAX_NAME_BYTES;
 
 use crate::diagnostics::Diagnostics;
@@ -41,6 +41,14 @@ pub struct Token<'s> {
     pub kind: TokenKind,
     pub text: &'s str,
     pub span: Span,
+}
+
+impl Token<'_> {
+    /// Whether an operand can end with it, so that a `-` after it is infix and a `(` is a call.
+    pub fn ends_operand(&self) -> bool {
+        matches!(self.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)
+            || matches!(self.text, "true" | "false" | "..." | ")" | "]" | "}")
+    }
 }
 
 /// The tokens of any text, valid or not, for highlighting. Only spaces lie between them.
@@ -98,9 +106,10 @@ fn scan(before: &str, rest: &str, after_dot: bool) -> Scanned {
         ('#', _) => Ok((TokenKind::Comment, line_length(rest))),
         ('"', _) | ('$', Some('"')) => string::scan(&rest[..line_length(rest)]),
         ('.', Some('0'..='9')) if before.ends_with(|c| matches!(c, ')' | ']') || unicode_ident::is_xid_start(c)) => {
-            let part = &rest[1..][..word_length(&rest[1..])];
-            let hint = format!("for a part of a tuple, write `[{part}]`");
-            Err(LexError::new(1 + part.len(), "a number can't follow a `.`", hint).replace_with(&format!("[{part}]")))
+            let component = &rest[1..][..word_length(&rest[1..])];
+            let hint = format!("for a part of a tuple, write `[{component}]`");
+            Err(LexError::new(1 + component.len(), "a number can't follow a `.`", hint)
+                .replace_with(&format!("[{component}]")))
         }
         ('0'..='9', _) | ('.', Some('0'..='9')) => number::scan(rest),
         (first, _) if first == '_' || unicode_ident::is_xid_start(first) => word(rest, after_dot),
@@ -117,11 +126,10 @@ fn scan(before: &str, rest: &str, after_dot: bool) -> Scanned {
 fn word(rest: &str, after_dot: bool) -> Scanned {
     let length = word_length(rest);
     if length > MAX_NAME_BYTES {
-        return Err(LexError::new(
-            length,
-            format!("this name goes past the limit of {MAX_NAME_BYTES} bytes"),
-            "shorten it",
-        ));
+        let mut error =
+            LexError::new(length, format!("this name goes past the limit of {MAX_NAME_BYTES} bytes"), "shorten it");
+        error.kind = DiagnosticKind::Limit;
+        return Err(error);
     }
     let is_keyword = !after_dot && KEYWORDS.contains(&&rest[..length]);
     Ok((if is_keyword { TokenKind::Keyword } else { TokenKind::Name }, length))

@@ -1,5 +1,7 @@
 //! Number literals: their extent and their value.
 
+use tintype_ir::Type;
+
 use tintype_ir::Constant;
 
 use super::error::LexError;
@@ -70,7 +72,7 @@ fn suffixed(literal: &str, suffix: &str) -> LexError {
         "f" => bare(&format!("{literal}.0")),
         "l" | "ll" => bare(literal),
         "u" | "ul" => rewritten(length, &message, &format!("u32({literal})")),
-        "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32" => {
+        name if Type::from_name(name).is_some_and(|ty| ty != Type::Bool) => {
             rewritten(length, &message, &format!("{suffix}({literal})"))
         }
         _ if literal == "0" || suffix == "e" => {

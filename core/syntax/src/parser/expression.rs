@@ -112,7 +112,7 @@ impl<'s> Parser<'s, '_> {
             _ if self.next_is(")") => return Err(self.unexpected("a value")),
             _ => match <[Expr; 1]>::try_from(self.comma_separated(open.span, ")", Self::expression)?) {
                 Ok([inner]) => ExprKind::Group(Box::new(inner)),
-                Err(parts) => ExprKind::Tuple(parts),
+                Err(components) => ExprKind::Tuple(components),
             },
         })
     }

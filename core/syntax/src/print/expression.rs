@@ -17,7 +17,7 @@ pub struct TermBuilder<'a> {
     aliases: FxHashMap<&'a str, String>,
     terms: FxHashMap<ExprId, Term>,
     variables: FxHashMap<VarId, Term>,
-    /// The elements of a tuple share one call.
+    /// The components of a tuple share one call.
     calls: FxHashMap<(FuncId, &'a [ExprId]), Term>,
     pub reductions: FxHashMap<ReductionId, Term>,
 }
@@ -85,11 +85,11 @@ impl<'a> TermBuilder<'a> {
                 self.variables.entry(var).or_insert_with(|| Term::new(kind, vec![])).clone()
             }
             ExprKind::Cast(operand) => builtin(ty.name(), vec![self.typed(operand)]),
-            ExprKind::Unary(op, operand) => Term::new(unary_form(op, ty), vec![self.typed(operand)]),
+            ExprKind::Unary(op, operand) => Term::new(unary_term_kind(op, ty), vec![self.typed(operand)]),
             ExprKind::Binary(op, left, right) => {
                 let decides_type = self.is_constant(right) || matches!(op, BinaryOp::Shl | BinaryOp::Shr);
                 let left = if decides_type { self.typed(left) } else { self.untyped(left) };
-                Term::new(binary_form(op, ty == Type::Bool), vec![left, self.untyped(right)])
+                Term::new(binary_term_kind(op, ty == Type::Bool), vec![left, self.untyped(right)])
             }
             ExprKind::Select { condition, then, otherwise } => self.choice("select", condition, &[then, otherwise]),
             ExprKind::Mux { index, ref arms } => self.choice("mux", index, arms),
@@ -112,7 +112,7 @@ impl<'a> TermBuilder<'a> {
         if self.pipeline.funcs[func].types.len() == 1 {
             return call;
         }
-        Term::new(TermKind::Element(component), vec![self.calls.entry((func, args)).or_insert(call).clone()])
+        Term::new(TermKind::Component(component), vec![self.calls.entry((func, args)).or_insert(call).clone()])
     }
 
     pub fn domain(&mut self, loops: &[ForLoop], condition: Option<ExprId>) -> Domain {
@@ -131,9 +131,9 @@ impl<'a> TermBuilder<'a> {
             self.reductions.insert(id, Term::reduction(reduction_name(reduction.kind), value, domain));
         }
         let whole = self.reductions[&id].clone();
-        let has_places = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        if has_places || reduction.values.len() > 1 {
-            Term::new(TermKind::Element(component), vec![whole])
+        let has_indices = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
+        if has_indices || reduction.values.len() > 1 {
+            Term::new(TermKind::Component(component), vec![whole])
         } else {
             whole
         }
@@ -147,7 +147,7 @@ impl<'a> TermBuilder<'a> {
         message.iter().map(piece).collect()
     }
 
-    /// A printed line starts with the returned value, or with the tuple that it is an element of.
+    /// A printed line starts with the returned value, or with the tuple that it is a component of.
     fn print(&self, when: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
         let exprs = &self.pipeline.exprs;
         let is_given =
@@ -161,7 +161,7 @@ impl<'a> TermBuilder<'a> {
             true => builtin("print", args),
             false => builtin("print_when", [vec![self.untyped(when)], args].concat()),
         };
-        if component == 0 { print } else { Term::new(TermKind::Element(component), vec![print]) }
+        if component == 0 { print } else { Term::new(TermKind::Component(component), vec![print]) }
     }
 
     fn require(&self, fails: ExprId, value: ExprId, message: &[MessagePart]) -> Term {
@@ -178,11 +178,11 @@ fn builtin(name: &'static str, args: Vec<Term>) -> Term {
 }
 
 /// A tuple of the terms, or the term itself if there is only one.
-pub fn tuple(elements: Vec<Term>) -> Term {
-    <[Term; 1]>::try_from(elements).map_or_else(|elements| Term::new(TermKind::Tuple, elements), |[only]| only)
+pub fn tuple(components: Vec<Term>) -> Term {
+    <[Term; 1]>::try_from(components).map_or_else(|components| Term::new(TermKind::Tuple, components), |[only]| only)
 }
 
-fn unary_form(op: UnaryOp, ty: Type) -> TermKind {
+fn unary_term_kind(op: UnaryOp, ty: Type) -> TermKind {
     TermKind::Builtin(match op {
         UnaryOp::Neg => return TermKind::Prefix('-'),
         UnaryOp::Not => return TermKind::Prefix(if ty == Type::Bool { '!' } else { '~' }),
@@ -193,7 +193,7 @@ fn unary_form(op: UnaryOp, ty: Type) -> TermKind {
     })
 }
 
-pub fn binary_form(op: BinaryOp, gives_bool: bool) -> TermKind {
+pub fn binary_term_kind(op: BinaryOp, gives_bool: bool) -> TermKind {
     TermKind::Infix(match op {
         BinaryOp::Min => return TermKind::Builtin("min"),
         BinaryOp::Max => return TermKind::Builtin("max"),

@@ -24,7 +24,9 @@ use crate::unparse::{
 pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     let mut printer = Printer::new(pipeline);
     printer.statements.extend(pipeline.params.iter().map(param));
-    for func in definition_order(pipeline) {
+    // The inputs come first, since they bind the sizes.
+    let inputs: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).collect();
+    for func in pipeline.topological_order(inputs.into_iter().chain(pipeline.funcs.indices())) {
         printer.func(func);
     }
     printer.outputs();
@@ -32,7 +34,7 @@ pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     let text = Program { statements: printer.statements, schedule }.text()?;
     let parsed = crate::parse::parse(&text);
     let Some(error) = parsed.diagnostics.first().filter(|_| parsed.pipeline.is_none()) else { return Ok(text) };
-    Err(Diagnostic::unsupported(None, format!("the pipeline can't be written out in full: {}", error.message)))
+    Err(Diagnostic::limit(None, format!("the pipeline can't be written out in full: {}", error.message)))
 }
 
 struct Printer<'p> {
@@ -132,30 +134,13 @@ impl<'p> Printer<'p> {
     }
 }
 
-/// The inputs, which bind the sizes, and then every other Func after all that it calls.
-fn definition_order(pipeline: &Pipeline) -> Vec<FuncId> {
-    let roots: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).chain(pipeline.funcs.indices()).collect();
-    let mut pending: Vec<(FuncId, bool)> = roots.into_iter().rev().map(|func| (func, false)).collect();
-    let (mut seen, mut order) = (vec![false; pipeline.funcs.len()], Vec::new());
-    while let Some((func, callees_done)) = pending.pop() {
-        if callees_done {
-            order.push(func);
-        } else if !std::mem::replace(&mut seen[func.index()], true) {
-            pending.push((func, true));
-            let callees = (0..pipeline.funcs[func].stages.len()).flat_map(|stage| pipeline.stage_callees(func, stage));
-            pending.extend(callees.rev().map(|(callee, _)| (callee, false)));
-        }
-    }
-    order
-}
-
 fn param(param: &Param) -> Statement {
     let ty = param.default.ty;
     let default = match param.range {
         // Rounding to its type may have taken the default just outside its range.
         Some(ValueRange { low, high, includes_high }) if ty.is_float() => {
-            let most = if includes_high { high } else { high.next_down() };
-            Term::float(unparse::shortest(param.default).clamp(low, most))
+            let max = if includes_high { high } else { high.next_down() };
+            Term::float(unparse::shortest(param.default).clamp(low, max))
         }
         _ => Term::constant(param.default),
     };
@@ -194,9 +179,10 @@ fn accumulation(pipeline: &Pipeline, func: FuncId, stage: &Stage) -> Option<(Ope
     let operand = |(index, &value): (usize, &ExprId)| {
         let ExprKind::Binary(own_op, old, operand) = exprs[value].kind else { return None };
         let ExprKind::Call { func: callee, ref args, component } = exprs[old].kind else { return None };
-        let in_place = args.iter().zip(&stage.args).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
-        (own_op == op && callee == func && component == index && in_place).then_some(operand)
+        let reads_same_point =
+            args.iter().zip(&stage.args).all(|(&arg, &updated)| exprs[arg].class == exprs[updated].class);
+        (own_op == op && callee == func && component == index && reads_same_point).then_some(operand)
     };
-    let TermKind::Infix(operator) = expression::binary_form(op, false) else { return None };
+    let TermKind::Infix(operator) = expression::binary_term_kind(op, false) else { return None };
     Some((operator, stage.values.iter().enumerate().map(operand).collect::<Option<_>>()?))
 }

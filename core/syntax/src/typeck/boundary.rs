@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryOp, FuncId, Source};
 
-use super::{Elements, IrBuilder, Operand, Range, TypeResult};
+use super::{Components, IrBuilder, Operand, Range, TypeResult};
 use crate::operator::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl IrBuilder {
         (name, boundary): (&str, Boundary),
         source: FuncId,
         ranges: &[Option<Range>],
-        exterior: Option<Elements>,
+        exterior: Option<Components>,
         span: Span,
     ) -> TypeResult<FuncId> {
         let vars = self.unnamed_vars(self.pipeline.funcs[source].vars.len(), span);
@@ -62,7 +62,7 @@ impl IrBuilder {
         let mut value = self.call(source, &args, span)?;
         if let (Some(mut exterior), Some(inside)) = (exterior, all_inside) {
             if !exterior.is_tuple() {
-                exterior.operands.resize(value.count(), exterior.element(0));
+                exterior.operands.resize(value.count(), exterior.component(0));
             }
             value = self.select(&[inside], &[value, exterior], span)?;
         }

@@ -6,13 +6,13 @@ use tintype_ir::limits::{MAX_DIMENSIONS, MAX_EXPRESSION_DEPTH};
 use tintype_ir::suggest::{pluralize, quoted_list};
 use tintype_ir::{Constant, ExprId, ExprKind, ForLoop, Func, FuncId, Scalar, Source, Stage, Type, VarId};
 
-use super::{Elements, IrBuilder, Operand, TypeResult};
+use super::{Components, IrBuilder, Operand, TypeResult};
 
-/// `func(place) = value for loops if condition`.
+/// `func(args) = value for loops if condition`.
 pub struct Update {
     pub func: FuncId,
-    pub place: Vec<Operand>,
-    pub value: Elements,
+    pub args: Vec<Operand>,
+    pub value: Components,
     pub loops: Vec<ForLoop>,
     pub condition: Option<Operand>,
     pub span: Span,
@@ -59,14 +59,14 @@ impl IrBuilder {
         &mut self,
         (name, name_span): (&str, Span),
         vars: Vec<VarId>,
-        value: &Elements,
+        value: &Components,
         span: Span,
     ) -> TypeResult<FuncId> {
         let values: Vec<ExprId> = value.operands.iter().map(|&it| self.materialize(it)).collect::<TypeResult<_>>()?;
         let types = values.iter().map(|&value| self.pipeline.exprs[value].ty).collect();
-        let place = vars.iter().map(|&var| self.push(ExprKind::Var(var), Type::I32, name_span)).collect();
+        let args = vars.iter().map(|&var| self.push(ExprKind::Var(var), Type::I32, name_span)).collect();
         let func = self.add_func(name, name_span, vars.clone(), types, Source::Computed)?;
-        self.add_stage(func, Stage { args: place, values, loops: vec![], condition: None, span }, &vars)?;
+        self.add_stage(func, Stage { args, values, loops: vec![], condition: None, span }, &vars)?;
         self.analyze_func(func);
         Ok(func)
     }
@@ -74,10 +74,10 @@ impl IrBuilder {
     /// Adds a dimension to a Func that has no update and no caller yet. Its value is constant along that dimension.
     pub fn add_dimension(&mut self, func: FuncId, dimension: usize, var: VarId, span: Span) -> TypeResult<()> {
         MAX_DIMENSIONS.check(self.pipeline.funcs[func].vars.len() + 1, span)?;
-        let place = self.push(ExprKind::Var(var), Type::I32, span);
+        let arg = self.push(ExprKind::Var(var), Type::I32, span);
         let func = &mut self.pipeline.funcs[func];
         func.vars.insert(dimension, var);
-        func.stages[0].args.insert(dimension, place);
+        func.stages[0].args.insert(dimension, arg);
         Ok(())
     }
 
@@ -105,9 +105,9 @@ impl IrBuilder {
     }
 
     pub fn update(&mut self, update: Update) -> TypeResult<()> {
-        let Update { func, place, value, loops, condition, span } = update;
+        let Update { func, args, value, loops, condition, span } = update;
         let stage = Stage {
-            args: place.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?,
+            args: args.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?,
             values: self.as_values_of(func, &value)?,
             loops,
             condition: condition.map(|it| self.condition(it)).transpose()?,
@@ -122,7 +122,7 @@ impl IrBuilder {
         self.add_stage(func, stage, &bound)
     }
 
-    fn as_values_of(&mut self, func: FuncId, value: &Elements) -> TypeResult<Vec<ExprId>> {
+    fn as_values_of(&mut self, func: FuncId, value: &Components) -> TypeResult<Vec<ExprId>> {
         let Func { name, span, types, .. } = &self.pipeline.funcs[func];
         let (name, defined, types) = (name.clone(), *span, types.clone());
         if value.count() != types.len() {
@@ -130,7 +130,7 @@ impl IrBuilder {
                 format!("`{name}` has {}, and its new value is {}", pluralize(types.len(), "part"), value.describe());
             return Err(Diagnostic::typing(value.span, message).label(defined, "first defined here"));
         }
-        let elements = value.operands.iter().zip(types).map(|(&operand, ty)| {
+        let components = value.operands.iter().zip(types).map(|(&operand, ty)| {
             let found = self.type_of(operand);
             let takes_type = match operand.as_constant() {
                 Some(Constant::Int(_)) => ty != Type::Bool,
@@ -145,7 +145,7 @@ impl IrBuilder {
                 .label(defined, "its first definition sets its type")
                 .hint(format!("cast the new value with `{ty}(...)`, or the first value with `{found}(...)`")))
         });
-        elements.collect()
+        components.collect()
     }
 
     /// An update may read its own Func only with the pure variables in their own positions, and never in a reduction.
@@ -228,17 +228,17 @@ impl IrBuilder {
     }
 
     /// `func(args)`, with an argument for each dimension.
-    pub fn call(&mut self, func: FuncId, args: &[Operand], span: Span) -> TypeResult<Elements> {
+    pub fn call(&mut self, func: FuncId, args: &[Operand], span: Span) -> TypeResult<Components> {
         let args: Vec<ExprId> = args.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?;
         if let Some(entry) = self.table_entry(func, &args) {
             return Ok(Operand::typed(self.push_scalar(entry, span), span).into());
         }
         let types = self.pipeline.funcs[func].types.clone();
         self.consume_fuel(types.len(), span)?;
-        let elements = types.into_iter().enumerate().map(|(component, ty)| {
+        let components = types.into_iter().enumerate().map(|(component, ty)| {
             Ok(Operand::typed(self.push(ExprKind::Call { func, args: args.clone(), component }, ty, span), span))
         });
-        Elements::collect(span, elements)
+        Components::collect(span, components)
     }
 
     /// Folds a table lookup at constant indices, so that it can be a range's end or a split factor.

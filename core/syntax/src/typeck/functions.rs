@@ -7,7 +7,7 @@ use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, MessagePart, ReportKind, Type, UnaryOp};
 
 use super::operators::too_large;
-use super::{Elements, IrBuilder, Operand, TypeResult};
+use super::{Components, IrBuilder, Operand, TypeResult};
 
 /// The typing rule of a built-in function, and the IR that a call becomes. Only casts accept a `bool`.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub enum Function {
 /// An argument of `print` or `require`.
 pub enum MessageArg<'a> {
     Text(Cow<'a, str>),
-    Elements(Elements),
+    Components(Components),
 }
 
 impl IrBuilder {
@@ -52,8 +52,8 @@ impl IrBuilder {
             Function::Abs => return self.abs(operands[0], span),
             Function::Absd => {
                 operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
-                let agreed = self.promote_all(operands, ty)?;
-                self.push_binary(BinaryOp::Absd, agreed[0], agreed[1], span)
+                let converted = self.promote_all(operands, ty)?;
+                self.push_binary(BinaryOp::Absd, converted[0], converted[1], span)
             }
             Function::OfInteger(op) => {
                 self.expect_integer(operands[0], &format!("the argument of `{name}`"))?;
@@ -108,9 +108,11 @@ impl IrBuilder {
             return Ok(Operand::constant(if ty.is_float() { Constant::Float(chosen.to_f64()) } else { chosen }, span));
         }
         operands.iter().for_each(|&operand| self.warn_of_wrapping(operand, "compared"));
-        let agreed = self.promote_all(operands, ty)?;
-        let result =
-            agreed[1..].iter().zip(ops).fold(agreed[0], |best, (&next, op)| self.push_binary(op, best, next, span));
+        let converted = self.promote_all(operands, ty)?;
+        let result = converted[1..]
+            .iter()
+            .zip(ops)
+            .fold(converted[0], |best, (&next, op)| self.push_binary(op, best, next, span));
         Ok(self.result(result, ty, span))
     }
 
@@ -129,38 +131,38 @@ impl IrBuilder {
         Ok(self.result(expr, ty, span))
     }
 
-    /// Gives `value`, and sends `shown` wherever `when` holds.
+    /// Gives `value`, and reports a message of `args` wherever `when` holds.
     pub fn report(
         &mut self,
         kind: ReportKind,
         when: Operand,
-        value: &Elements,
-        shown: &[MessageArg],
+        value: &Components,
+        args: &[MessageArg],
         span: Span,
-    ) -> TypeResult<Elements> {
+    ) -> TypeResult<Components> {
         let when = self.condition(when)?;
         let mut message = Vec::new();
-        for piece in shown {
-            match piece {
+        for arg in args {
+            match arg {
                 MessageArg::Text(text) => {
                     self.consume_fuel(value.count() * text.len() / 16, span)?;
                     message.push(MessagePart::Text(text.to_string()));
                 }
-                MessageArg::Elements(elements) => {
-                    self.consume_fuel(value.count() * elements.count(), span)?;
-                    for &operand in &elements.operands {
+                MessageArg::Components(components) => {
+                    self.consume_fuel(value.count() * components.count(), span)?;
+                    for &operand in &components.operands {
                         message.push(MessagePart::Value(self.promote(operand, self.type_of(operand))?));
                     }
                 }
             }
         }
-        let elements = value.operands.iter().map(|&operand| {
+        let components = value.operands.iter().map(|&operand| {
             let ty = self.type_of(operand);
             let value = self.promote(operand, ty)?;
             let report = ExprKind::Report { kind, when, value, message: message.clone() };
             let report = self.push(report, self.pipeline.exprs[value].ty, span);
             Ok(self.result(report, ty, span))
         });
-        Elements::collect(span, elements)
+        Components::collect(span, components)
     }
 }

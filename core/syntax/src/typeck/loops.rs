@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{ExprKind, ForLoop, Reduction, ReductionKind, Type, VarId};
 
-use super::{Elements, IrBuilder, Operand, TypeResult};
+use super::{Components, IrBuilder, Operand, TypeResult};
 use crate::operator::Operator;
 
 #[derive(Clone, Copy, Debug)]
@@ -44,11 +44,11 @@ impl IrBuilder {
     pub fn reduce(
         &mut self,
         (name, kind): (&str, ReductionKind),
-        values: &Elements,
+        values: &Components,
         loops: Vec<ForLoop>,
         filter: Option<Operand>,
         span: Span,
-    ) -> TypeResult<Elements> {
+    ) -> TypeResult<Components> {
         if values.is_tuple() && !matches!(kind, ReductionKind::Sum | ReductionKind::Product) {
             let error = Diagnostic::typing(values.span, format!("`{name}` takes a single value, and this is a tuple"));
             return Err(error.hint("pick a part with `[0]`"));
@@ -64,10 +64,10 @@ impl IrBuilder {
         let ir_types: Vec<Type> =
             types[..index_count].iter().copied().chain(values.iter().map(|&it| self.pipeline.exprs[it].ty)).collect();
         let reduction = self.pipeline.exprs.reductions.push(Reduction { kind, loops, filter, values, span });
-        let elements = types.into_iter().enumerate().map(|(component, ty)| {
+        let components = types.into_iter().enumerate().map(|(component, ty)| {
             let result = self.push(ExprKind::Reduce { reduction, component }, ir_types[component], span);
             Ok(self.arithmetic_result(result, ty, &operands[component.saturating_sub(index_count)..][..1], span))
         });
-        Elements::collect(span, elements)
+        Components::collect(span, components)
     }
 }

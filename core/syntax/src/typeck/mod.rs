@@ -21,7 +21,7 @@ pub use loops::Range;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, limits};
-pub use tuples::Elements;
+pub use tuples::Components;
 use warnings::DeferredWarning;
 
 use crate::diagnostics::Diagnostics;
@@ -79,7 +79,7 @@ pub struct IrBuilder {
     /// One for each expression.
     info: Vec<ExprInfo>,
     loop_values: FxHashMap<VarId, Values>,
-    /// The range of each tuple element, for tables and for Funcs with no update.
+    /// The range of each tuple component, for tables and for Funcs with no update.
     func_values: FxHashMap<FuncId, Vec<Values>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,

@@ -1,4 +1,4 @@
-//! Tuples, and the operations that apply to them element by element.
+//! Tuples, and the operations that apply to them component by component.
 
 use smallvec::SmallVec;
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -8,20 +8,20 @@ use tintype_ir::{ExprId, ExprKind};
 use super::{IrBuilder, Operand, TypeResult};
 use crate::operator::Operator;
 
-/// A scalar, or the elements of a tuple. Never empty.
+/// A scalar, or the components of a tuple. Never empty.
 #[derive(Clone, Debug)]
-pub struct Elements {
+pub struct Components {
     pub operands: SmallVec<[Operand; 1]>,
     pub span: Span,
 }
 
-impl From<Operand> for Elements {
+impl From<Operand> for Components {
     fn from(operand: Operand) -> Self {
         Self { operands: [operand].into(), span: operand.span }
     }
 }
 
-impl Elements {
+impl Components {
     pub fn collect(span: Span, operands: impl Iterator<Item = TypeResult<Operand>>) -> TypeResult<Self> {
         Ok(Self { operands: operands.collect::<TypeResult<_>>()?, span })
     }
@@ -34,8 +34,8 @@ impl Elements {
         self.count() > 1
     }
 
-    /// One element. A scalar is broadcast to every index.
-    pub fn element(&self, index: usize) -> Operand {
+    /// One component. A scalar is broadcast to every index.
+    pub fn component(&self, index: usize) -> Operand {
         self.operands[if self.is_tuple() { index } else { 0 }]
     }
 
@@ -55,7 +55,7 @@ impl Elements {
         }
     }
 
-    pub(super) fn expect_shape_of(&self, other: &Elements) -> TypeResult<()> {
+    pub(super) fn expect_shape_of(&self, other: &Components) -> TypeResult<()> {
         if self.count() == other.count() {
             return Ok(());
         }
@@ -65,13 +65,13 @@ impl Elements {
 }
 
 impl IrBuilder {
-    pub fn binary_elementwise(
+    pub fn binary_componentwise(
         &mut self,
         operator: Operator,
-        left: &Elements,
-        right: &Elements,
+        left: &Components,
+        right: &Components,
         span: Span,
-    ) -> TypeResult<Elements> {
+    ) -> TypeResult<Components> {
         let takes_tuples = matches!(operator, Operator::Add | Operator::Sub | Operator::Mul | Operator::Div);
         if !takes_tuples {
             return Ok(self.binary(operator, left.single()?, right.single()?, span)?.into());
@@ -81,14 +81,14 @@ impl IrBuilder {
         }
         let count = left.count().max(right.count());
         self.fuel_used += count;
-        Elements::collect(
+        Components::collect(
             span,
-            (0..count).map(|index| self.binary(operator, left.element(index), right.element(index), span)),
+            (0..count).map(|index| self.binary(operator, left.component(index), right.component(index), span)),
         )
     }
 
     /// The arm of the first condition that holds. There is one arm more than there are conditions.
-    pub fn select(&mut self, conditions: &[Operand], arms: &[Elements], span: Span) -> TypeResult<Elements> {
+    pub fn select(&mut self, conditions: &[Operand], arms: &[Components], span: Span) -> TypeResult<Components> {
         let conditions: Vec<ExprId> = conditions.iter().map(|&it| self.condition(it)).collect::<TypeResult<_>>()?;
         self.choose(arms, span, |builder, arms| {
             let (last, ty) = (arms[conditions.len()], builder.pipeline.exprs[arms[0]].ty);
@@ -98,7 +98,7 @@ impl IrBuilder {
         })
     }
 
-    pub fn mux(&mut self, index: Operand, arms: &[Elements], span: Span) -> TypeResult<Elements> {
+    pub fn mux(&mut self, index: Operand, arms: &[Components], span: Span) -> TypeResult<Components> {
         let index = self.index(index, "the index of a `mux`")?;
         self.choose(arms, span, |builder, arms| {
             let ty = builder.pipeline.exprs[arms[0]].ty;
@@ -106,21 +106,21 @@ impl IrBuilder {
         })
     }
 
-    /// For each tuple element, converts the arms to a common type and calls `pick` to build the selection.
+    /// For each tuple component, converts the arms to a common type and calls `pick` to build the selection.
     fn choose(
         &mut self,
-        arms: &[Elements],
+        arms: &[Components],
         span: Span,
         pick: impl Fn(&mut Self, Vec<ExprId>) -> ExprId,
-    ) -> TypeResult<Elements> {
+    ) -> TypeResult<Components> {
         arms.iter().try_for_each(|arm| arm.expect_shape_of(&arms[0]))?;
-        let elements = (0..arms[0].count()).map(|index| {
-            let operands: Vec<Operand> = arms.iter().map(|arm| arm.element(index)).collect();
+        let components = (0..arms[0].count()).map(|index| {
+            let operands: Vec<Operand> = arms.iter().map(|arm| arm.component(index)).collect();
             let ty = self.common_type(&operands)?;
-            let agreed = self.promote_all(&operands, ty)?;
-            let picked = pick(self, agreed);
+            let converted = self.promote_all(&operands, ty)?;
+            let picked = pick(self, converted);
             Ok(self.result(picked, ty, span))
         });
-        Elements::collect(span, elements)
+        Components::collect(span, components)
     }
 }

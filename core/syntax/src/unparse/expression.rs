@@ -121,8 +121,8 @@ impl ExprUnparser<'_> {
                 format!("{}({args})", self.context.builtin(name))
             }
             TermKind::Tuple => format!("({})", self.list(operands)?),
-            TermKind::Element(part) => {
-                format!("{}[{part}]", self.operand(operands[0], |precedence| precedence == Precedence::Primary)?)
+            TermKind::Component(component) => {
+                format!("{}[{component}]", self.operand(operands[0], |precedence| precedence == Precedence::Primary)?)
             }
             TermKind::Reduction(name, variables) => self.reduction(name, variables, at)?,
         })
@@ -166,7 +166,7 @@ impl ExprUnparser<'_> {
     }
 }
 
-/// ` for i in range, ... if condition`, or the parts of it that there are.
+/// ` for i in range, ... if condition`, leaving out an absent clause.
 pub fn domain<'v>(loops: impl Iterator<Item = (&'v Variable, String)>, condition: Option<String>) -> String {
     let loops = loops
         .enumerate()

@@ -165,7 +165,7 @@ impl Program {
         names
     }
 
-    /// Those in blocks too.
+    /// Every statement, including those in blocks.
     fn all_statements(&self) -> impl Iterator<Item = &Statement> {
         let mut pending: Vec<&Statement> = self.statements.iter().collect();
         std::iter::from_fn(move || {

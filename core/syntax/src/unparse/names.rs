@@ -12,14 +12,14 @@ const MAX_STEM_BYTES: usize = MAX_NAME_BYTES / 2;
 /// Checks that `text` lexes as a single name.
 pub fn check_name(text: &str) -> Result<(), Diagnostic> {
     let shown = text[..text.floor_char_boundary(MAX_STEM_BYTES)].escape_debug();
-    let refuse = |reason: &str| Diagnostic::name(None, format!("`{shown}` can't be a name: {reason}"));
+    let error = |reason: &str| Diagnostic::name(None, format!("`{shown}` can't be a name: {reason}"));
     if text.len() > MAX_NAME_BYTES {
-        return Err(refuse(&format!("it goes past the limit of {MAX_NAME_BYTES} bytes")));
+        return Err(error(&format!("it goes past the limit of {MAX_NAME_BYTES} bytes")));
     }
     match tokens(text).first().filter(|token| token.text == text).map(|token| token.kind) {
         Some(TokenKind::Name) => Ok(()),
-        Some(TokenKind::Keyword) => Err(refuse("it is a keyword").hint(format!("choose another, such as `{text}_`"))),
-        _ => Err(refuse("a name is letters, digits and `_`, and starts with no digit")
+        Some(TokenKind::Keyword) => Err(error("it is a keyword").hint(format!("choose another, such as `{text}_`"))),
+        _ => Err(error("a name is letters, digits and `_`, and starts with no digit")
             .hint("for a debug name with any text in it, use `label`")),
     }
 }

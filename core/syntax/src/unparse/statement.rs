@@ -11,7 +11,7 @@ use super::{
     TermKind,
 };
 
-/// A chain of directives this long takes no more.
+/// A longer chain of directives continues on a new line.
 const MAX_CHAIN_BYTES: usize = 72;
 
 type Text = Result<String, Diagnostic>;

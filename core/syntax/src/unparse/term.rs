@@ -29,7 +29,7 @@ pub enum TermKind {
     Call(String),
     Builtin(&'static str),
     Tuple,
-    Element(usize),
+    Component(usize),
     /// Its operands are a range for each variable, the value, and perhaps a condition.
     Reduction(&'static str, Vec<Variable>),
 }
@@ -54,7 +54,7 @@ struct Node {
 }
 
 impl Term {
-    /// There must be as many operands as `form` takes.
+    /// There must be as many operands as `kind` takes.
     pub fn new(kind: TermKind, operands: Vec<Term>) -> Self {
         let mut free_variables: Vec<Variable> = operands.iter().flat_map(Term::free_variables).cloned().collect();
         match &kind {

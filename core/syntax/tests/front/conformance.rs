@@ -7,7 +7,7 @@ use tintype_ir::diagnostic::Severity;
 use tintype_syntax::{parse, tokens};
 
 /// The cases in errors/ that need no sizes, bounds or schedule to be refused.
-const REFUSED: [&str; 14] = [
+const REJECTED: [&str; 14] = [
     "bool_in_arithmetic",
     "chained_comparison",
     "constant_too_large",
@@ -40,16 +40,16 @@ pub fn cases(folders: &[&str]) -> Vec<(String, String)> {
 pub const ALL: [&str; 4] = ["apps", "errors", "language", "schedules"];
 
 #[test]
-fn every_case_parses_unless_its_fault_is_in_the_text() {
+fn every_case_parses_unless_it_expects_a_front_end_error() {
     for (name, source) in cases(&ALL) {
         let parsed = parse(&source);
-        assert_eq!(parsed.pipeline.is_none(), REFUSED.contains(&&*name), "{name}: {:?}", parsed.diagnostics);
+        assert_eq!(parsed.pipeline.is_none(), REJECTED.contains(&&*name), "{name}: {:?}", parsed.diagnostics);
     }
 }
 
 #[test]
-fn a_refusal_is_one_error_with_the_line_and_words_that_its_case_asks_for() {
-    for (name, source) in cases(&["errors"]).iter().filter(|(name, _)| REFUSED.contains(&&**name)) {
+fn a_rejected_case_has_one_error_with_the_expected_line_and_words() {
+    for (name, source) in cases(&["errors"]).iter().filter(|(name, _)| REJECTED.contains(&&**name)) {
         let mut wanted = source.lines().find_map(|line| line.strip_prefix("#! refuse ")).unwrap().split(' ');
         let diagnostics = parse(source).diagnostics;
         let [error] = &diagnostics[..] else { panic!("{name}: {diagnostics:?}") };
@@ -119,7 +119,7 @@ fn tokens_cover_all_but_the_spaces() {
 }
 
 #[test]
-fn the_apps_draw_warnings_only_where_they_wrap() {
+fn the_apps_have_warnings_only_where_they_wrap() {
     for (name, source) in cases(&["apps"]) {
         let diagnostics = parse(&source).diagnostics;
         let marked: Vec<&str> = diagnostics.iter().map(|it| &source[it.span.unwrap().range()]).collect();

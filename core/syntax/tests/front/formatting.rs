@@ -1,5 +1,6 @@
-//! `front::format`.
+//! The formatter.
 
+use tintype_ir::diagnostic::DiagnosticKind;
 use tintype_syntax::{TokenKind, format, parse, print, tokens};
 
 use crate::all_files;
@@ -43,8 +44,8 @@ fn blank_lines_comments_and_matrices() {
 }
 
 #[test]
-fn an_error_of_syntax_is_refused_and_no_other() {
-    assert_eq!(format("f(x) = (x").unwrap_err()[0].message, "this bracket is never closed");
+fn only_syntax_errors_prevent_formatting() {
+    assert_eq!(format("f(x) = (x").unwrap_err()[0].kind, DiagnosticKind::Syntax);
     becomes("f(x)=unknown", "f(x) = unknown\n");
 }
 

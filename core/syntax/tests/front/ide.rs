@@ -42,8 +42,8 @@ fn offered(start: &str, ending: &str) -> Vec<String> {
 }
 
 fn hover(source: &str, marked: &str, facts: Option<&Facts>) -> Hover {
-    let (place, cursor) = split(marked);
-    tintype_ide::hover(source, source.find(&place).unwrap() + cursor, || facts).unwrap()
+    let (needle, cursor) = split(marked);
+    tintype_ide::hover(source, source.find(&needle).unwrap() + cursor, || facts).unwrap()
 }
 
 fn facts(hover: &Hover) -> Vec<String> {
@@ -52,8 +52,8 @@ fn facts(hover: &Hover) -> Vec<String> {
 
 /// The text from the definition to the end of its line.
 fn definition<'s>(source: &'s str, marked: &str) -> Option<&'s str> {
-    let (place, cursor) = split(marked);
-    let span = tintype_ide::definition(source, source.find(&place).unwrap() + cursor)?;
+    let (needle, cursor) = split(marked);
+    let span = tintype_ide::definition(source, source.find(&needle).unwrap() + cursor)?;
     source[span.start as usize..].lines().next()
 }
 
@@ -95,14 +95,14 @@ fn a_dot_offers_inner_funcs_and_in_a_schedule_directives() {
 }
 
 #[test]
-fn a_directive_is_offered_the_loops_that_there_are_by_then() {
+fn a_directive_is_offered_the_loops_that_exist_at_that_point() {
     assert_eq!(offered(BLUR, "schedule { blur.split(‸"), ["x", "y"]);
     assert_eq!(offered(BLUR, "schedule { blur.split(x, xo, xi, 4).reorder(xo, ‸).unroll(xi) }"), ["xi", "y"]);
     assert_eq!(offered(BLUR, "schedule { blur.split(x, xo, xi, ‸) }"), ["radius", "gain", "H", "W"]);
 }
 
 #[test]
-fn compute_at_and_store_at_are_offered_only_legal_places() {
+fn compute_at_and_store_at_are_offered_only_legal_placements() {
     let tiled = "\n  blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8).split(yi, yi, step, 2)\n}";
     assert_eq!(offered(BLUR, &format!("schedule {{\n  edge.compute_at(‸{tiled}")), ["blur"]);
     assert_eq!(offered(BLUR, &format!("schedule {{\n  edge.compute_at(across, ‸){tiled}")), [""; 0]);
@@ -119,7 +119,7 @@ fn compute_at_and_store_at_are_offered_only_legal_places() {
 }
 
 #[test]
-fn hover_gives_the_type_the_region_and_the_home() {
+fn hover_gives_the_type_the_region_and_the_placement() {
     let source = format!("{BLUR}schedule {{ blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8); across.compute_at(blur, xo) }}");
     let ir = pipeline(&source);
     let given = NamedArguments { sizes: vec![("W".into(), 40), ("H".into(), 30)], ..NamedArguments::default() };
@@ -142,7 +142,7 @@ fn hover_gives_the_type_the_region_and_the_home() {
 }
 
 #[test]
-fn hover_lists_what_a_name_in_a_def_or_a_repeat_comes_to() {
+fn hover_lists_each_value_of_a_name_in_a_def_or_a_repeat() {
     assert_eq!(hover(PYRAMID, "= ‸rows", None).signature, "level[1].rows(x): u8\nlevel[2].rows(x): u8");
     assert_eq!(facts(&hover(PYRAMID, "= ‸f(", None))[0], "Is: `level[0]`, `level[1]`");
     assert_eq!(facts(&hover(PYRAMID, "[‸j]", None)), ["Is: `1`, `2`"]);
@@ -171,12 +171,12 @@ fn every_built_in_and_directive_is_explained() {
 }
 
 #[test]
-fn any_place_in_any_cut_of_any_file_has_an_answer_inside_the_text() {
+fn every_query_on_a_truncated_file_gives_spans_inside_the_text() {
     let mut random = fastrand::Rng::with_seed(7);
     for (_, whole) in all_files() {
         for _ in 0..12 {
-            let mut place = || whole.floor_char_boundary(random.usize(whole.len() / 3..=whole.len()));
-            let (cursor, resumes) = (place(), place());
+            let mut offset = || whole.floor_char_boundary(random.usize(whole.len() / 3..=whole.len()));
+            let (cursor, resumes) = (offset(), offset());
             let source = whole[..cursor].to_owned() + &whole[resumes.max(cursor)..];
             let spans = [
                 tintype_ide::hover(&source, cursor, || None).map(|it| it.span),

@@ -1,6 +1,7 @@
-//! Tests of the front end, through `front::parse`.
+//! Tests of the front end and of the editor queries.
 
 mod annotated;
+mod builtins;
 mod conformance;
 mod formatting;
 mod ide;
@@ -38,7 +39,7 @@ fn run(source: &str) -> reference::Outcome {
 
 /// The first output's type and values, as in `u8: 1 2 3`.
 #[track_caller]
-fn shown(source: &str) -> String {
+fn output_text(source: &str) -> String {
     let output = &run(source).outputs[0];
     let values: Vec<String> = (0..output.len()).map(|at| output.get(at).to_string()).collect();
     format!("{}: {}", output.ty(), values.join(" "))

@@ -2,7 +2,7 @@
 
 use tintype_syntax::parse;
 
-use crate::shown;
+use crate::output_text;
 
 /// Takes the first fix on offer until there is none.
 fn fixed(pasted: &str) -> String {
@@ -20,7 +20,7 @@ fn a_byte_order_mark_any_line_ending_and_tabs_change_nothing() {
     let plain = "# a comment\nf(x) = x +  # more\n  1\nf(x) *= 2\n  if x > 0\noutput f[3]";
     for line_break in ["\n", "\r\n", "\r"] {
         let saved = format!("\u{feff}{}", plain.replace('\n', line_break).replace(' ', "\t"));
-        assert_eq!(shown(&saved), "i32: 1 4 6");
+        assert_eq!(output_text(&saved), "i32: 1 4 6");
     }
 }
 

@@ -203,7 +203,7 @@ fn a_variable_is_never_captured() {
 }
 
 #[test]
-fn hidden_built_ins_still_work() {
+fn shadowed_builtins_still_work() {
     printed(
         "input min: u8[4]
          param f32: i32 = 2
@@ -249,9 +249,9 @@ fn strings_hold_any_text() {
     let has_texts = |at| matches!(&again.exprs[ExprId::from_index(at)].kind, ExprKind::Report { message, .. } if message[1..] == texts);
     assert!((0..again.exprs.len()).any(has_texts));
 
-    let refusal = |source: &str| parse(source).diagnostics.remove(0).message;
-    assert_eq!(refusal(r#"label f $"\t""#), "this string has an unknown escape");
-    assert_eq!(refusal(r#"label f $"\""#), "this string is never closed");
+    let error = |source: &str| parse(source).diagnostics.remove(0).message;
+    assert_eq!(error(r#"label f $"\t""#), "this string has an unknown escape");
+    assert_eq!(error(r#"label f $"\""#), "this string is never closed");
 }
 
 #[test]

@@ -2,18 +2,18 @@
 
 use tintype_syntax::parse;
 
-use crate::{pipeline, run, shown};
+use crate::{output_text, pipeline, run};
 
 /// Each expression, at `x` from 0 to 2, must give the text beside it.
 #[track_caller]
 fn check(cases: &[(&str, &str)]) {
     for (expr, expected) in cases {
-        assert_eq!(shown(&format!("f(x) = {expr}\noutput f[3]")), *expected, "{expr}");
+        assert_eq!(output_text(&format!("f(x) = {expr}\noutput f[3]")), *expected, "{expr}");
     }
 }
 
 #[test]
-fn constants_are_exact_until_they_meet_a_type() {
+fn untyped_constants_are_exact() {
     check(&[
         ("(1 << 40 >> 38) + x", "i32: 4 5 6"),
         ("u8(x) + (300 - 46)", "u8: 254 255 0"),
@@ -33,7 +33,7 @@ fn constants_are_exact_until_they_meet_a_type() {
 }
 
 #[test]
-fn operands_agree() {
+fn operands_convert_to_a_common_type() {
     check(&[
         ("u8(200) + i8(x)", "i8: -56 -55 -54"),
         ("u32(x) - i8(1)", "i32: -1 0 1"),
@@ -53,8 +53,8 @@ fn operands_agree() {
 }
 
 #[test]
-fn boundary_conditions_fold_as_their_names_say() {
-    let around = |boundary: &str| shown(&format!("g(x) = x\nb = {boundary}\nf(x) = b(x - 3)\noutput f[12]"));
+fn boundary_conditions() {
+    let around = |boundary: &str| output_text(&format!("g(x) = x\nb = {boundary}\nf(x) = b(x - 3)\noutput f[12]"));
     assert_eq!(around("repeat_edge(g, 1..4)"), "i32: 1 1 1 1 1 2 3 3 3 3 3 3");
     assert_eq!(around("repeat_image(g, 1..4)"), "i32: 3 1 2 3 1 2 3 1 2 3 1 2");
     assert_eq!(around("mirror_image(g, 1..=3)"), "i32: 3 3 2 1 1 2 3 3 2 1 1 2");
@@ -62,23 +62,23 @@ fn boundary_conditions_fold_as_their_names_say() {
     assert_eq!(around("mirror_interior(g, 1..2)"), "i32: 1 1 1 1 1 1 1 1 1 1 1 1");
     assert_eq!(around("constant_exterior(g, 9, 1..4)"), "i32: 9 9 9 9 1 2 3 9 9 9 9 9");
     let of_tuple = "g(x) = (u8(x), 0.5)\nb = constant_exterior(g, 7, 0..1)\nf(x) = b(x)[0] + b(x)[1]\noutput f[2]";
-    assert_eq!(shown(of_tuple), "f32: 0.5 14.0");
+    assert_eq!(output_text(of_tuple), "f32: 0.5 14.0");
 }
 
 #[test]
 fn an_inclusive_range_may_end_at_its_types_limit() {
-    assert_eq!(shown("param n: u8 = 255\nf() = sum(1 for i in 0..=n)\noutput f[]"), "i32: 256");
+    assert_eq!(output_text("param n: u8 = 255\nf() = sum(1 for i in 0..=n)\noutput f[]"), "i32: 256");
 }
 
 #[test]
-fn a_for_name_hides_a_free_variable_and_a_free_variable_hides_an_outer_name() {
-    assert_eq!(shown("f(x) = 1\nf(x) += f(x - 1) for x in 1..3\noutput f[4]"), "i32: 1 2 3 1");
-    assert_eq!(shown("f(x) = 1\nrepeat x in 7..9 { f(x) += x }\noutput f[3]"), "i32: 1 3 5");
+fn a_for_variable_shadows_a_pure_variable_which_shadows_an_outer_name() {
+    assert_eq!(output_text("f(x) = 1\nf(x) += f(x - 1) for x in 1..3\noutput f[4]"), "i32: 1 2 3 1");
+    assert_eq!(output_text("f(x) = 1\nrepeat x in 7..9 { f(x) += x }\noutput f[3]"), "i32: 1 3 5");
 }
 
 #[test]
-fn a_second_name_updates_the_same_func() {
-    assert_eq!(shown("f(x) = x\ng = f\ng(x) *= 2\noutput f[3]"), "i32: 0 2 4");
+fn an_alias_updates_the_same_func() {
+    assert_eq!(output_text("f(x) = x\ng = f\ng(x) *= 2\noutput f[3]"), "i32: 0 2 4");
 }
 
 #[test]
@@ -94,18 +94,18 @@ fn a_def_takes_defs_ranges_families_and_strings() {
 
 #[test]
 fn a_family_may_share_its_name_with_a_func_and_with_an_inner_family() {
-    assert_eq!(shown("s[0](x) = x\ns(x) = s[0](x) + 1\nf(x) = s(x) + s[0](x)\noutput f[2]"), "i32: 1 3");
+    assert_eq!(output_text("s[0](x) = x\ns(x) = s[0](x) + 1\nf(x) = s(x) + s[0](x)\noutput f[2]"), "i32: 1 3");
     assert_eq!(
-        shown("s[0](x) = x\ndef more() { s[1](x) = s[0](x) + 5; return s[1] }\nf = more()\noutput f[2]"),
+        output_text("s[0](x) = x\ndef more() { s[1](x) = s[0](x) + 5; return s[1] }\nf = more()\noutput f[2]"),
         "i32: 5 6"
     );
 }
 
 #[test]
-fn a_table_entry_at_a_constant_place_is_a_constant() {
+fn a_table_entry_at_a_constant_index_is_a_constant() {
     let source =
         "table n: u8 = [[1, 2], [3, 4]]\nf() = 0\nrepeat j in 0..n(0, 1) { f() += 1 for i in 0..n(1, 0) }\noutput f[]";
-    assert_eq!(shown(source), "i32: 6");
+    assert_eq!(output_text(source), "i32: 6");
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         clean.trim_end().to_owned(),
     ];
     for source in saved {
-        assert_eq!(shown(&source), "i32: 4 5", "{source:?}");
+        assert_eq!(output_text(&source), "i32: 4 5", "{source:?}");
     }
 }
 
@@ -139,6 +139,6 @@ fn a_pipeline_needs_an_output() {
 }
 
 #[test]
-fn a_warning_leaves_the_pipeline_whole() {
+fn a_warning_still_gives_a_pipeline() {
     assert_eq!(pipeline("f(x) = -x / 2\noutput f[2]").outputs.len(), 1);
 }

@@ -29,7 +29,7 @@ fn funcs_have_the_names_that_a_schedule_would_write() {
 }
 
 #[test]
-fn funcs_that_no_name_reaches_are_still_told_apart() {
+fn funcs_that_no_path_reaches_get_unique_names() {
     assert_eq!(
         func_names("q = down(down(down(repeat_edge(img))))"),
         ["repeat_edge", "down.dy", "down.dx", "down.dy#2", "down.dx#2", "q.dy", "q"]
@@ -121,7 +121,7 @@ fn each_lane_of_a_loop_has_its_own_name() {
 }
 
 #[test]
-fn directives_that_return_a_func_are_named_by_their_place() {
+fn a_returned_func_is_identified_by_its_directives_index() {
     assert_eq!(
         directives("part = f.update(0).rfactor(r, v); part.update(0).atomic(); h.dy.in(h).compute_at(img.in(), _0)"),
         "f/1: rfactor r v; #0/1: Atomic; h.dy/0: in h; img/0: in all; #2/0: at #3 _0"

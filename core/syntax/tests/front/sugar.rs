@@ -2,7 +2,7 @@
 
 use tintype_ir::{Source, ValueRange};
 
-use crate::{pipeline, run, shown};
+use crate::{output_text, pipeline, run};
 
 const INPUTS: &str = "input gray: i32[4, 3]\ninput rgb: i32[4, 3, 2]\ninput stack: i32[4, 3, 2, 2]\n";
 
@@ -14,7 +14,7 @@ fn same(extents: &str, short: &str, long: &str) {
 }
 
 #[test]
-fn further_dimensions_let_one_def_serve_any_image() {
+fn implicit_dimensions_let_one_def_serve_any_image() {
     let blur = "def blur(g) { e = repeat_edge(g); b(x, y, ...) = e(x - 1, y, ...) + 2 * e(x, y + 1, ...); return b }";
     for (input, rest, extents) in [("gray", "", "4, 3"), ("rgb", "c", "4, 3, 2"), ("stack", "c, n", "4, 3, 2, 2")] {
         let long = format!("e = repeat_edge({input})\nf(x, y, {rest}) = e(x - 1, y, {rest}) + 2 * e(x, y + 1, {rest})");
@@ -23,7 +23,7 @@ fn further_dimensions_let_one_def_serve_any_image() {
 }
 
 #[test]
-fn a_call_takes_only_the_further_dimensions_that_it_has() {
+fn a_call_takes_only_the_implicit_dimensions_that_it_has() {
     same(
         "4, 3, 2, 2",
         "f(x, ...) = gray(x, ...) * stack(x, ...) - rgb(3 - x, ...)",
@@ -32,7 +32,7 @@ fn a_call_takes_only_the_further_dimensions_that_it_has() {
 }
 
 #[test]
-fn further_dimensions_may_lead_and_may_pass_through_a_def() {
+fn implicit_dimensions_may_lead_and_may_pass_through_a_def() {
     same("4, 3", "f(...) = sum(rgb(..., c) for c in 0..2)", "f(x, y) = rgb(x, y, 0) + rgb(x, y, 1)");
     let long = "f(x, y, c) = rgb(3 - x, y, c)";
     same("4, 3, 2", "def flip(g, x) = g(3 - x, ...)\nf(x, ...) = flip(rgb, x)", long);
@@ -40,7 +40,7 @@ fn further_dimensions_may_lead_and_may_pass_through_a_def() {
 }
 
 #[test]
-fn further_dimensions_stay_free_in_an_update() {
+fn implicit_dimensions_stay_pure_in_an_update() {
     same(
         "4, 3, 2",
         "f(x, ...) = rgb(x, ...)\nf(i, ...) += f(i - 1, ...) for i in 1..4\nf(..., 1) *= 3",
@@ -49,7 +49,7 @@ fn further_dimensions_stay_free_in_an_update() {
 }
 
 #[test]
-fn a_first_update_may_find_the_further_dimensions() {
+fn a_first_update_may_infer_the_implicit_dimensions() {
     same(
         "4, 2, 2",
         "f(b, ...) = 0\nf(stack(i, j, ...) % 4, ...) += 1 for i in 0..4, j in 0..3",
@@ -67,9 +67,12 @@ fn a_run_time_index_is_a_mux_over_the_family() {
 
 #[test]
 fn a_run_time_index_finds_members_of_sparse_and_two_index_families() {
-    assert_eq!(shown("repeat j in 0..3 { l[1 << j]() = j }\nf(t) = l[t]()\noutput f[6]"), "i32: 2 0 1 2 2 2");
+    assert_eq!(output_text("repeat j in 0..3 { l[1 << j]() = j }\nf(t) = l[t]()\noutput f[6]"), "i32: 2 0 1 2 2 2");
     let grid = "repeat i in 0..2 { repeat j in 0..2 { l[i, j]() = 10 * i + j } }";
-    assert_eq!(shown(&format!("{grid}\nf(s, t) = l[s, t]() + 100 * l[0, t]()\noutput f[2, 2]")), "i32: 0 10 101 111");
+    assert_eq!(
+        output_text(&format!("{grid}\nf(s, t) = l[s, t]() + 100 * l[0, t]()\noutput f[2, 2]")),
+        "i32: 0 10 101 111"
+    );
 }
 
 #[test]
@@ -115,7 +118,7 @@ fn if_chooses_what_a_def_returns() {
 }
 
 #[test]
-fn tuples_work_part_by_part() {
+fn tuple_arithmetic_is_componentwise() {
     same(
         "4, 2",
         "p(x) = (gray(x, 0), f32(gray(x, 1)))

@@ -209,7 +209,7 @@ fn built_in_functions() {
         };
     }
     each!((X) "(x)": abs popcount count_leading_zeros count_trailing_zeros floor ceil round trunc fract sqrt exp log);
-    each!((X) "(x)": sin cos tan asin acos atan sinh cosh tanh);
+    each!((X) "(x)": sin cos tan asin acos atan sinh cosh tanh is_nan is_inf is_finite);
     each!((X, 2) "(x, 2)": min max absd pow atan2 hypot);
     each!((X, 2, 0.5) "(x, 2, 0.5)": clamp lerp);
     each!((X * I, over(I, 0..3).over(J, range(1, 4).rev()).when(I.ne(J)).when(X.gt(0)))

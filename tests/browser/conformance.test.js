@@ -1,6 +1,6 @@
 // Every conformance case, through the installed npm package on WebGPU.
 //
-// conformance.py is the judge. It runs stand-in.js as its binary, which relays each command line to the page here.
+// conformance.py checks the results. It runs stand-in.js as its binary, which relays each command line to the page here.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -8,10 +8,9 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { PYTHON, file } from "./harness.js";
+import { PYTHON, file, test } from "./harness.js";
 import { readNpy, writeNpy } from "./npy.js";
 import { PACKAGE, openPage } from "./project.js";
 
@@ -20,7 +19,7 @@ import { PACKAGE, openPage } from "./project.js";
 /** @typedef {{status: number, stdout: string, stderr: string}} Answer */
 
 /** Well short of conformance.py's own 120 s, since closing a stalled browser takes another 30. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 /**
  * Runs in the page. Elements travel as base64.
@@ -32,11 +31,11 @@ async function runInPage({ module, name, source, limits, schedule, params, input
   const { compile, TintypeError } = await import(module);
   const page = /** @type {any} */ (globalThis);
   // A device has WebGPU's default limits unless it asks for more.
-  page.modest ??= await (await navigator.gpu.requestAdapter())?.requestDevice();
-  const device = limits === "webgpu" ? page.modest : undefined;
-  const tensors = inputs.map(([input, { holder, extents, base64 }]) => [
+  page.defaultDevice ??= await (await navigator.gpu.requestAdapter())?.requestDevice();
+  const device = limits === "webgpu" ? page.defaultDevice : undefined;
+  const tensors = inputs.map(([input, { className, extents, base64 }]) => [
     input,
-    { extents, data: new page[holder](page.Uint8Array.fromBase64(base64).buffer) },
+    { extents, data: new page[className](page.Uint8Array.fromBase64(base64).buffer) },
   ]);
   let stdout = "";
   try {
@@ -50,7 +49,7 @@ async function runInPage({ module, name, source, limits, schedule, params, input
     }));
     return { status: 0, stdout, stderr: "", outputs };
   } catch (error) {
-    if (!(error instanceof TintypeError) || error.cause instanceof WebAssembly.RuntimeError) throw error;
+    if (!(error instanceof TintypeError) || error.kind === "internal") throw error;
     return { status: 1, stdout, stderr: error.message, outputs: [] };
   }
 }
@@ -91,13 +90,13 @@ async function runCommand(page, args) {
   return answer;
 }
 
-test("every conformance case passes on WebGPU", async (t) => {
+test("every conformance case passes on WebGPU", { timeout: 20 * 60_000 }, async (t) => {
   let current = await openPage();
   t.after(() => current.browser.close());
 
   const relay = createServer(async (request, response) => {
     const args = /** @type {string[]} */ (await json(request));
-    const stall = setTimeout(PATIENCE_MS, undefined, { ref: false }).then(() => Promise.reject("the page stalled"));
+    const stall = setTimeout(TIMEOUT_MS, undefined, { ref: false }).then(() => Promise.reject("the page stalled"));
     const answer = await Promise.race([runCommand(current.page, args), stall]).catch(async (error) => {
       // A crash or a stall must neither pass for a refusal nor spoil the cases after it.
       await current.browser.close();
@@ -113,6 +112,6 @@ test("every conformance case passes on WebGPU", async (t) => {
   const folders = [file("tests/conformance"), file("tests/numbers")];
   const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js"), ...folders];
   const env = { ...process.env, TINTYPE_RELAY: `http://127.0.0.1:${port}/` };
-  const [status] = await once(spawn(PYTHON, args, { env, stdio: "inherit" }), "exit");
+  const [status] = await once(spawn(PYTHON, args, { env, stdio: "inherit", signal: t.signal }), "exit");
   assert.equal(status, 0, "conformance.py has listed the cases that failed");
 });

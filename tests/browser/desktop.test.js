@@ -4,10 +4,9 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { PNG } from "pngjs";
-import { TINTYPE } from "./harness.js";
+import { TINTYPE, test } from "./harness.js";
 import { SCRATCH, expectedPicture, fragment, ramp } from "./page.js";
 import { contains, eventually } from "./screen.js";
 
@@ -25,7 +24,9 @@ async function stop(child) {
   if (child.kill()) await once(child, "exit");
 }
 
-test("the desktop app", { skip: process.platform !== "linux" && "Xvfb is for Linux" }, async (t) => {
+const skip = process.platform !== "linux" && "Xvfb is for Linux";
+
+test("the desktop app", { skip }, async (t) => {
   const folder = mkdtempSync(`${SCRATCH}/desktop-`);
   const options = ["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1360x860x24", "-fbdir", folder];
   const server = spawn("Xvfb", options, { stdio: ["ignore", "pipe", "inherit"] });

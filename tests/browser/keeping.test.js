@@ -1,8 +1,8 @@
 // Work is never lost: with storage full or blocked, through the history, and with a clipboard that refuses.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { SITE, launch } from "./harness.js";
+import { after } from "node:test";
+import { SITE, launch, test } from "./harness.js";
 import * as ui from "./page.js";
 import { countColour, eventually } from "./screen.js";
 

@@ -1,10 +1,9 @@
 // Kernels that no other browser test makes, through Chromium's WGSL compiler. Nothing is run.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { TINTYPE, file } from "./harness.js";
+import { after } from "node:test";
+import { TINTYPE, execute, file, test } from "./harness.js";
 import { PROJECT, openPage } from "./project.js";
 
 const { browser, page } = await openPage();
@@ -20,7 +19,7 @@ function wgsl(path) {
   const isParam = (/** @type {string} */ setting) => text.includes(`\nparam ${setting.split("=")[0]}:`);
   const flags = settings.map((setting) => `--${isParam(setting) ? "param" : "size"}=${setting}`);
   const args = ["emit", path, "--target=wgsl", "--limits=webgpu", ...flags];
-  const code = String(execFileSync(TINTYPE, args, { stdio: "pipe", maxBuffer: Infinity }));
+  const code = execute(TINTYPE, args, { stdio: "pipe" });
   assert(code.includes("@compute"), path);
   return code;
 }
@@ -29,7 +28,7 @@ function wgsl(path) {
  * The compiler's errors and warnings.
  * @param {string} code
  */
-function complaints(code) {
+function compilerMessages(code) {
   return page.evaluate(async (code) => {
     const window = /** @type {{device?: GPUDevice}} */ (globalThis);
     window.device ??= await (await navigator.gpu.requestAdapter())?.requestDevice();
@@ -46,12 +45,12 @@ function pipelines(folder) {
 }
 
 test("the kernels at the limits of other platforms", async () => {
-  for (const path of pipelines("tests/platforms")) assert.deepEqual(await complaints(wgsl(path)), [], path);
+  for (const path of pipelines("tests/platforms")) assert.deepEqual(await compilerMessages(wgsl(path)), [], path);
 });
 
 test("the benchmarks at their large sizes, which run in tiles and in slices", async () => {
   for (const path of [...pipelines("tests/conformance/apps"), ...pipelines("tests/pipelines")]) {
-    assert.deepEqual(await complaints(wgsl(path)), [], path);
+    assert.deepEqual(await compilerMessages(wgsl(path)), [], path);
   }
 });
 
@@ -66,6 +65,6 @@ test("the deepest nest of loops that Tintype allows", async () => {
   };
   const deepest = wgsl(nest(58));
   assert(deepest.includes(`${" ".repeat(4 * 58)}loop {`));
-  assert.deepEqual(await complaints(deepest), []);
+  assert.deepEqual(await compilerMessages(deepest), []);
   assert.throws(() => wgsl(nest(59)), /nests 59 loops and branches, and the limit is 58/);
 });

@@ -1,10 +1,9 @@
 // The manual's JavaScript blocks, each as a module in a page that has what it takes for granted.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { TINTYPE, file } from "./harness.js";
+import { after } from "node:test";
+import { TINTYPE, execute, file, test } from "./harness.js";
 import { PACKAGE, PROJECT, PROJECT_URL, openPage } from "./project.js";
 
 const { browser, page } = await openPage();
@@ -24,7 +23,7 @@ test("the manual's JavaScript runs", async (t) => {
   assert(blocks.length >= 2);
   writeFileSync(`${PROJECT}/bright.tin`, BRIGHT);
   const emit = ["emit", "bright.tin", "--size=W=1536,H=2560", "--target=js", "--out=bright.js"];
-  execFileSync(TINTYPE, emit, { cwd: PROJECT });
+  execute(TINTYPE, emit, { cwd: PROJECT });
   for (const [index, { path, code }] of blocks.entries()) {
     writeFileSync(`${PROJECT}/block${index}.js`, `${CANVAS}\n${code.replace('from "tintype"', `from "${PACKAGE}"`)}`);
     const run = `import("${PROJECT_URL}block${index}.js").then(() => {})`;

@@ -1,10 +1,9 @@
 // The modules that `emit --target js` writes, on a device with WebGPU's default limits.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { TINTYPE, file } from "./harness.js";
+import { after } from "node:test";
+import { TINTYPE, execute, file, test } from "./harness.js";
 import { readNpy, writeNpy } from "./npy.js";
 import { PROJECT, openPage } from "./project.js";
 
@@ -18,7 +17,7 @@ after(() => browser.close());
  * @param {unknown} [data]
  */
 function withModule(args, body, data) {
-  const code = JSON.stringify(String(execFileSync(TINTYPE, ["emit", "--target=js", ...args])));
+  const code = JSON.stringify(execute(TINTYPE, ["emit", "--target=js", ...args]));
   return page.evaluate(`(async () => {
     const module = await import(URL.createObjectURL(new Blob([${code}], { type: "text/javascript" })));
     return (${body})(module, await (await navigator.gpu.requestAdapter()).requestDevice(), ${JSON.stringify(data)});
@@ -56,7 +55,7 @@ test("awkward names and texts stay text, and the results are the reference's", a
   assert.equal(outputs.length, 6);
   for (const [name, found] of outputs) {
     const files = [`--in=lambda=${PROJECT}/in.npy`, `--out=${name}=${PROJECT}/out.npy`];
-    execFileSync(TINTYPE, ["run", path, ...files, `--param=t1=${2 ** 30}`, "--backend=reference"]);
+    execute(TINTYPE, ["run", path, ...files, `--param=t1=${2 ** 30}`, "--backend=reference"]);
     assert.equal(found, readNpy(`${PROJECT}/out.npy`).base64, name);
   }
 });
@@ -102,20 +101,20 @@ test("wrong calls are refused with their cause", async () => {
       { inputs: { a: f } },
       { outputs: { f: a } },
     ];
-    const causes = [];
-    for (const change of changes) causes.push(await pipeline.run({ ...call, ...change }).then(() => "ran", String));
+    const [causes, describe] = [/** @type {string[]} */ ([]), (/** @type {any} */ error) => `${error.kind}: ${error}`];
+    for (const change of changes) causes.push(await pipeline.run({ ...call, ...change }).then(() => "ran", describe));
     a.destroy();
-    return [...causes, (await pipeline.run(call).catch(String)).slice(0, 31)];
+    return [...causes, await pipeline.run(call).catch((/** @type {any} */ error) => error.kind)];
   });
   assert.deepEqual(causes, [
     "ran",
-    "RangeError: the param `k` is 1, and its range is 0.1 to 0.99999994",
-    "RangeError: the param `step` is 1, and these kernels were compiled for 2",
-    "TypeError: the param `n` is of type u8, so it can't be 0.5",
-    "TypeError: the pipeline has no param called `kk`",
-    "TypeError: `a` needs a GPUBuffer of at least 32 bytes with the usage STORAGE",
-    "TypeError: the output `f` needs a buffer of its own",
-    "Error: the GPU refused the work",
+    "argument: RangeError: the param `k` is 1, and its range is 0.1 to 0.99999994",
+    "argument: RangeError: the param `step` is 1, and these kernels were compiled for 2",
+    "argument: TypeError: the param `n` is of type u8, so it can't be 0.5",
+    "argument: TypeError: the pipeline has no param called `kk`",
+    "argument: TypeError: `a` needs a GPUBuffer of at least 32 bytes with the usage STORAGE",
+    "argument: TypeError: the output `f` needs a buffer of its own",
+    "device",
   ]);
 });
 
@@ -123,6 +122,26 @@ test("a module for a large image says which limits it needs", async () => {
   const path = saved("f(x, y) = x + y; output f[8192, 8192]");
   const refusal = await withModule([path], (module, device) => module.create(device).catch(String));
   assert.equal(refusal, "RangeError: the pipeline needs maxStorageBufferBindingSize to be 268435456, and it is 134217728");
+});
+
+test("a module runs in tiles, on arrays of buffers", async () => {
+  // The output is 130 MiB, and a binding 128.
+  const text = `input a: u8[W, H]; input bias: i32[2] = [1000, 2000]
+    f(x, y) = i32(a(x, y)) + i32(a(x, y + 1)) + bias(y % 2); output f[W, H - 1]`;
+  const found = await withModule([saved(text), "--size=W=8191,H=4161", "--limits=webgpu"], async (module, device) => {
+    const [{ a: input }, { f: output }, width] = [module.inputs, module.outputs, 8191];
+    const samples = new Uint8Array(width * 4161);
+    for (let at = 0; at < samples.length; at++) samples[at] = at % 251;
+    const [a, f] = [module.createBuffer(device, input, samples), module.createBuffer(device, output)];
+    const pipeline = await module.create(device);
+    const refusal = await pipeline.run({ inputs: { a }, outputs: { f: f[0] } }).catch((/** @type {any} */ error) => error.kind);
+    await pipeline.run({ inputs: { a }, outputs: { f } });
+    const sums = new Int32Array(await module.readBuffer(device, output, f));
+    const expected = (/** @type {number} */ at) => samples[at] + samples[at + width] + 1000 * (1 + (Math.floor(at / width) % 2));
+    device.destroy();
+    return [output.isWhole, f.length > 1, refusal, sums.length, sums.findIndex((sum, at) => sum !== expected(at))];
+  });
+  assert.deepEqual(found, [false, true, "argument", 8191 * 4160, -1]);
 });
 
 test("a buffer takes bytes, or a typed array of its own type alone", async () => {
@@ -163,13 +182,13 @@ test("an f16 param is rounded to the nearest, with ties to even", async () => {
 });
 
 test("a lost device rejects every call", async () => {
-  const causes = await withModule([saved("f(x) = x; output f[4]")], async (module, device) => {
+  const kinds = await withModule([saved("f(x) = x; output f[4]")], async (module, device) => {
     const [pipeline, f] = [await module.create(device), module.createBuffer(device, module.outputs.f)];
     device.destroy();
     const calls = [pipeline.run({ outputs: { f } }), module.readBuffer(device, module.outputs.f, f), module.create(device)];
-    return Promise.all(calls.map((call) => call.then(() => "ran", String)));
+    return Promise.all(calls.map((call) => call.then(() => "ran", (/** @type {any} */ error) => error.kind)));
   });
-  assert.deepEqual(causes.map((/** @type {string} */ cause) => cause.slice(0, 24)), Array(3).fill("Error: the GPU was lost:"));
+  assert.deepEqual(kinds, Array(3).fill("device_lost"));
 });
 
 test("on a Mac, work that the system killed is an error, and refused work is not taken for it", async () => {
@@ -180,16 +199,16 @@ test("on a Mac, work that the system killed is an error, and refused work is not
     const [f, destroyed] = [0, 1].map(() => module.createBuffer(device, port));
     const read = async () => new Int32Array(await module.readBuffer(device, port, f))[3];
     destroyed.destroy();
-    const refusal = await pipeline.run({ outputs: { f: destroyed } }).catch(String);
+    const refusal = await pipeline.run({ outputs: { f: destroyed } }).catch((/** @type {any} */ error) => error.kind);
     await pipeline.run({ outputs: { f } });
     const before = await read();
     device.queue.submit = () => void Reflect.deleteProperty(device.queue, "submit");
     await pipeline.run({ outputs: { f } });
     await pipeline.run({ outputs: { f } });
-    return [refusal.slice(0, 31), before, await read().catch(String)];
+    return [refusal, before, await read().catch(String)];
   });
   const killed = "the system stopped some of its work, as macOS does with work that takes too long";
-  assert.deepEqual(found, ["Error: the GPU refused the work", 3, `Error: the GPU was lost: ${killed}`]);
+  assert.deepEqual(found, ["device", 3, `Error: the GPU was lost: ${killed}`]);
 });
 
 test("a thread that would outlast a watchdog runs in several submissions", async () => {

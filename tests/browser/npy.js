@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 
-/** @typedef {{holder: string, extents: number[], base64: string}} Packed */
+/** @typedef {{className: string, extents: number[], base64: string}} Packed */
 
 const MAGIC = "\x93NUMPY\x01\x00";
 
 /**
  * @param {string} path
- * @returns {Packed} `holder` is the name of its typed array.
+ * @returns {Packed} `className` is the name of its typed array.
  */
 export function readNpy(path) {
   const bytes = readFileSync(path);
@@ -17,8 +17,8 @@ export function readNpy(path) {
   const header = bytes.toString("latin1", 0, start).match(/'[<|](.)(\d)', 'fortran_order': False, 'shape': \((.*)\)/);
   assert(header, `${path} is not a plain .npy file`);
   const [, kind, size, shape] = header;
-  const holder = `${size === "8" && kind !== "f" ? "Big" : ""}${{ i: "Int", f: "Float" }[kind] ?? "Uint"}${8 * Number(size)}Array`;
-  return { holder, extents: (shape.match(/\d+/g) ?? []).map(Number).reverse(), base64: bytes.toString("base64", start) };
+  const className = `${size === "8" && kind !== "f" ? "Big" : ""}${{ i: "Int", f: "Float" }[kind] ?? "Uint"}${8 * Number(size)}Array`;
+  return { className, extents: (shape.match(/\d+/g) ?? []).map(Number).reverse(), base64: bytes.toString("base64", start) };
 }
 
 /**

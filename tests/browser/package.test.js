@@ -1,29 +1,14 @@
 // The npm package, as installed from its tarball. conformance.test.js runs every case through it too.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { inspect } from "node:util";
-import { file } from "./harness.js";
-import { PACKAGE, PROJECT, TARBALL, openPage } from "./project.js";
-
-/** @typedef {typeof import("../../web/package/js/api.js")} Tintype */
+import { after } from "node:test";
+import { execute, file, test } from "./harness.js";
+import { PACKAGE, PROJECT, TARBALL, expectOnBackends, openPage } from "./project.js";
 
 const { browser, page } = await openPage();
 after(() => browser.close());
-
-/**
- * Runs `body` in the page on each back end, which must both give `expected`.
- * @param {(tintype: Tintype, backend: "webgpu" | "reference") => Promise<unknown>} body
- * @param {unknown} expected
- */
-async function gives(body, expected) {
-  for (const backend of ["webgpu", "reference"]) {
-    const found = await page.evaluate(`import("${PACKAGE}").then((tintype) => (${body})(tintype, "${backend}"))`);
-    assert.deepEqual(found, expected, `on ${backend}: ${inspect(found)}`);
-  }
-}
+const gives = expectOnBackends(page);
 
 test("the package is at most 1 MB gzipped, and has the workspace's version", (t) => {
   t.diagnostic(`${statSync(TARBALL).size} bytes`);
@@ -38,15 +23,20 @@ test("the package is at most 1 MB gzipped, and has the workspace's version", (t)
 test("its types take a right program and refuse a wrong one", () => {
   const program = `
     import { compile, TintypeError } from "tintype";
-    const pipeline = await compile("", { onError: (error: TintypeError) => error.diagnostics[0].line });
+    const pipeline = await compile("", { onError: (error: TintypeError) => error.kind === "limit" || error.diagnostics[0].line });
     const { sharp } = await pipeline.run({ inputs: { a: new ImageData(1, 1), b: new Float32Array(1) } });
     export const results: [ImageData, number] = [sharp.toImageData(), sharp.data[0]];
+    const { kept, other } = await pipeline.run({ outputs: { kept: "device" } });
+    export const chained: [GPUBuffer | null, number] = [kept.buffer, other.data[0] + (await kept.read()).data[0]];
+    await pipeline.run({ inputs: { a: kept }, outputs: { kept } });
+    // @ts-expect-error
+    kept.data;
     // @ts-expect-error
     await pipeline.run({ params: { amount: "much" } });`;
   writeFileSync(`${PROJECT}/typed.ts`, program);
   const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: [] };
   writeFileSync(`${PROJECT}/tsconfig.json`, JSON.stringify({ compilerOptions, files: ["typed.ts"] }));
-  execFileSync(file("node_modules/.bin/tsc"), ["--project", PROJECT], { stdio: "inherit" });
+  execute(file("node_modules/.bin/tsc"), ["--project", PROJECT], { stdio: "inherit" });
 });
 
 test("in Node.js it runs on the CPU", () => {
@@ -54,8 +44,8 @@ test("in Node.js it runs on the CPU", () => {
     import { compile } from "tintype";
     const pipeline = await compile("input a: u8[N]; f(x) = a(x) + 1; output f[N]");
     console.log(pipeline.backend, ...(await pipeline.run({ inputs: { a: Buffer.from([1, 255]) } })).f.data);`;
-  const printed = execFileSync(process.execPath, ["--input-type=module", "--eval", program], { cwd: PROJECT });
-  assert.equal(String(printed), "reference 2 0\n");
+  const printed = execute(process.execPath, ["--input-type=module", "--eval", program], { cwd: PROJECT });
+  assert.equal(printed, "reference 2 0\n");
 });
 
 test("without WebGPU only `auto` falls back", async (t) => {
@@ -63,10 +53,10 @@ test("without WebGPU only `auto` falls back", async (t) => {
   t.after(() => plain.browser.close());
   const [backend, refusal] = await plain.page.evaluate(async (module) => {
     const [{ compile }, text] = [await import(module), "f(x) = x; output f[1]"];
-    return [(await compile(text)).backend, await compile(text, { backend: "webgpu" }).catch(String)];
+    return [(await compile(text)).backend, await compile(text, { backend: "webgpu" }).catch((/** @type {any} */ error) => error.kind)];
   }, PACKAGE);
   assert.equal(backend, "reference");
-  assert.match(refusal, /WebGPU is not available/);
+  assert.equal(refusal, "unavailable");
 });
 
 test("a device that failed to open, or was lost, is asked for again", async (t) => {
@@ -76,7 +66,7 @@ test("a device that failed to open, or was lost, is asked for again", async (t) 
     const [{ compile }, text] = [await import(module), "f(x) = x + 7; output f[1]"];
     const [{ requestDevice }, devices] = [GPUAdapter.prototype, /** @type {GPUDevice[]} */ ([])];
     GPUAdapter.prototype.requestDevice = () => Promise.reject(new Error("busy"));
-    const refusal = await compile(text, { backend: "webgpu" }).catch(String);
+    const refusal = await compile(text, { backend: "webgpu" }).catch((/** @type {any} */ error) => error.kind);
     GPUAdapter.prototype.requestDevice = async function (descriptor) {
       devices.push(await requestDevice.call(this, descriptor));
       return devices[devices.length - 1];
@@ -87,7 +77,7 @@ test("a device that failed to open, or was lost, is asked for again", async (t) 
     await devices[0].lost;
     return [refusal, first, (await pipeline.run()).f.data[0], devices.length];
   }, PACKAGE);
-  assert.deepEqual(found, ["TintypeError: error: busy", 7, 7, 2]);
+  assert.deepEqual(found, ["unavailable", 7, 7, 2]);
 });
 
 test("an ImageData goes in and comes out", () =>
@@ -157,7 +147,7 @@ test("prints, warnings and errors reach their handlers", () =>
         backend,
         onPrint: (line) => prints.push(line),
         onWarning: ({ severity, line }) => others.push([severity, line]),
-        onError: ({ diagnostics: [{ message, line }] }) => others.push([message, line]),
+        onError: ({ kind, diagnostics: [{ message, line }] }) => others.push([kind, message, line]),
       });
       await pipeline.run();
       const name = await pipeline.run({ params: { n: 2 }, onPrint: () => {} }).catch((error) => error.name);
@@ -167,16 +157,44 @@ test("prints, warnings and errors reach their handlers", () =>
       ["-2.0 é true -1", "0.1 é false 0", "1e-7 é false -2", "3e20 é false -3"],
       [
         ["warning", 2],
-        ["a requirement failed: at 2", 2],
+        ["requirement", "a requirement failed: at 2", 2],
       ],
       "TintypeError",
     ],
   ));
 
+test("errors have the kinds that Rust's have", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const texts = [
+        "f(x) = (",
+        "f(x) = x + true; output f[1]",
+        "table t: i32 = [1]; f(x) = t(x); output f[2]",
+        "f(x) = x; output f[1]; schedule { f.unroll(y) }",
+      ];
+      const kindOf = async (/** @type {string} */ text, /** @type {any} */ options) =>
+        compile(text, { backend })
+          .then((pipeline) => pipeline.run(options))
+          .catch((error) => error.kind);
+      const throwing = { onPrint: () => JSON.parse("") };
+      return Promise.all([...texts.map((text) => kindOf(text, {})), kindOf("f(x) = print(x); output f[1]", throwing)]);
+    },
+    ["syntax", "type", "out_of_bounds", "schedule", "host_step"],
+  ));
+
+test("its types list every kind", () => {
+  const names = (/** @type {string} */ path, /** @type {RegExp} */ pattern) =>
+    [...readFileSync(file(path), "utf8").matchAll(pattern)].map(([, name]) => name);
+  const kinds = names("core/ir/src/diagnostic/mod.rs", /^ {4}\w+ = "(\w+)"/gm);
+  assert(kinds.includes("out_of_bounds"));
+  assert.deepEqual(names("web/package/js/api.d.ts", /^ {2}\| "(\w+)"/gm), kinds);
+});
+
 test("wrong calls are refused with their cause", () =>
   gives(
     async ({ compile }, backend) => {
-      const cause = (/** @type {Promise<unknown>} */ promise) => promise.catch((error) => error.diagnostics[0].message);
+      const cause = (/** @type {Promise<unknown>} */ promise) =>
+        promise.catch(({ kind, diagnostics }) => `${kind}: ${diagnostics[0].message}`);
       const pipeline = await compile("input a: u8[W, H]; param k: u8 = 1; f(x) = a(x, 0) * k; output f[W]", { backend });
       const data = new Uint8Array(2);
       const inputs = { a: { data, extents: [2, 1] } };
@@ -194,14 +212,14 @@ test("wrong calls are refused with their cause", () =>
       return Promise.all([compile("f(x) = y"), picture, ...calls.map((call) => pipeline.run(call))].map(cause));
     },
     [
-      "`y` is not defined",
-      "can't show the output `f`: its extents are [2], which is not the shape of an image",
-      "no data was given for the input `a`",
-      "the pipeline has no input called `b`",
-      "the input `a` needs its extents as whole numbers: give `{ data, extents }`",
-      "the input `a` has 2 elements, and [2, 2] is 4",
-      "the input `a` is u8, so it takes Uint8Array or Uint8ClampedArray, not Array",
-      "the param `k` is 256, which doesn't fit in u8 (0..=255)",
-      "the param `k` takes a finite number, or a boolean",
+      "name: `y` is not defined",
+      "file: can't show the output `f`: its extents are [2], which is not the shape of an image",
+      "argument: no data was given for the input `a`",
+      "argument: the pipeline has no input called `b`",
+      "argument: the input `a` needs its extents as whole numbers: give `{ data, extents }`",
+      "argument: the input `a` has 2 elements, and [2, 2] is 4",
+      "argument: the input `a` is u8, so it takes Uint8Array or Uint8ClampedArray, not Array",
+      "argument: the param `k` is 256, which doesn't fit in u8 (0..=255)",
+      "argument: the param `k` takes a finite number, or a boolean",
     ],
   ));

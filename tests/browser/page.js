@@ -1,11 +1,10 @@
 // Driving the playground's page. It is one canvas, so controls are found by where they are.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { deflateSync, inflateSync } from "node:zlib";
 import { PNG } from "pngjs";
-import { TINTYPE, file } from "./harness.js";
+import { TINTYPE, execute, file } from "./harness.js";
 import { contains, eventually } from "./screen.js";
 
 /** @typedef {import("playwright-core").Page} Page */
@@ -29,7 +28,7 @@ mkdirSync(SCRATCH, { recursive: true });
 export function expectedPicture(source, ...options) {
   writeFileSync(`${SCRATCH}/expected.tin`, source);
   const command = ["run", "expected.tin", "--backend", "reference", "--out", "expected.png", ...options];
-  execFileSync(TINTYPE, command, { cwd: SCRATCH });
+  execute(TINTYPE, command, { cwd: SCRATCH });
   return PNG.sync.read(readFileSync(`${SCRATCH}/expected.png`));
 }
 
@@ -44,7 +43,7 @@ export function fragment(source) {
 }
 
 /**
- * Waits for the address to hold a link that `accept` is content with.
+ * Waits for the address to hold a link that satisfies `accept`.
  * @param {Page} page
  * @param {(link: {source: string, params?: Record<string, number>}) => boolean} accept
  */
@@ -76,7 +75,7 @@ function watchGpu() {
 }
 
 /**
- * A profile with nothing stored. An uncaught error or a complaint from WebGPU in any of its pages fails the test.
+ * A profile with nothing stored. An uncaught error or a validation error from WebGPU in any of its pages fails the test.
  * @param {import("node:test").TestContext} t
  * @param {import("playwright-core").Browser} browser
  */

@@ -1,12 +1,11 @@
 // The playground as a person meets it, judged by screenshots.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
+import { after } from "node:test";
 import { gzipSync } from "node:zlib";
 import { PNG } from "pngjs";
-import { SITE, TINTYPE, file, launch } from "./harness.js";
+import { SITE, TINTYPE, execute, file, launch, test } from "./harness.js";
 import * as ui from "./page.js";
 import { BANNER, ERROR, SHARE, WARNING, ramp } from "./page.js";
 import { contains, countColour, eventually } from "./screen.js";
@@ -25,7 +24,7 @@ output f[W, H, 3]`;
 const browser = await launch({ webgpu: true });
 after(() => browser.close());
 
-test("a first visit", async (t) => {
+test("a first visit", { timeout: 10 * 60_000 }, async (t) => {
   const profile = await ui.freshProfile(t, browser);
   const page = await ui.openTab(profile, SITE);
   const dimmed = ui.expectedPicture(DIMMER, ...COFFEE);
@@ -76,7 +75,7 @@ test("a first visit", async (t) => {
     await page.keyboard.press("Escape");
     writeFileSync(`${ui.SCRATCH}/dimmer.tin`, DIMMER);
     const share = ["share", `${ui.SCRATCH}/dimmer.tin`, "--base", SITE, "--param", "k=2", "--sample", "coffee"];
-    assert.equal(execFileSync(TINTYPE, share, { encoding: "utf8" }).trim(), link);
+    assert.equal(execute(TINTYPE, share).trim(), link);
     const elsewhere = await ui.freshProfile(t, browser);
     const other = await ui.openTab(elsewhere, link);
     await ui.shows(other, "the shared picture", brightened);

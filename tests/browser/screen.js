@@ -5,7 +5,7 @@ import { PNG } from "pngjs";
 import { file } from "./harness.js";
 
 /** Generous, since the GPU is emulated and the machine may be busy. */
-const PATIENCE_MS = 90_000;
+const TIMEOUT_MS = 90_000;
 
 /**
  * Takes screenshots until one satisfies `accept`, and gives that one.
@@ -14,15 +14,15 @@ const PATIENCE_MS = 90_000;
  * @param {(screen: PNG) => boolean | Promise<boolean>} accept
  */
 export async function eventually(page, what, accept) {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   for (;;) {
-    const bytes = await page.screenshot({ timeout: PATIENCE_MS });
+    const bytes = await page.screenshot({ timeout: TIMEOUT_MS });
     const screen = PNG.sync.read(bytes);
     if (await accept(screen)) return screen;
     if (Date.now() > deadline) {
       const path = file(`target/browser-tests/${what.replaceAll(/\W+/g, "-")}.png`);
       writeFileSync(path, bytes);
-      throw new Error(`waited in vain for ${what}; the last screenshot is ${path}`);
+      throw new Error(`timed out waiting for ${what}; the last screenshot is ${path}`);
     }
   }
 }

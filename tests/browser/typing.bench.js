@@ -31,7 +31,7 @@ function instrument() {
 }
 
 /** @param {import("playwright-core").Page} page */
-function atRest(page) {
+function untilIdle(page) {
   return page.waitForFunction("performance.now() - drawn > 1500", null, { polling: 1000 });
 }
 
@@ -100,7 +100,7 @@ async function openExample(name) {
   await page.waitForFunction("shaders > 2", null, { polling: 500 });
   await focusEditor(page);
   for (const key of ["Home", "ArrowLeft", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
-  await atRest(page);
+  await untilIdle(page);
   return page;
 }
 
@@ -110,7 +110,7 @@ const typed = await traced(unsharp, async () => {
     const before = await unsharp.evaluate("shaders");
     await unsharp.keyboard.press("7");
     await unsharp.waitForFunction(`shaders > ${before}`, null, { polling: 1000 });
-    await atRest(unsharp);
+    await untilIdle(unsharp);
   }
 });
 /** @type {{key: number, shader: number}[]} */
@@ -128,7 +128,7 @@ const burst = await traced(laplacian, async () => {
   // A typist doesn't wait for the page.
   const press = (/** @type {number} */ at) => setTimeout(150 * at).then(() => laplacian.keyboard.press("7"));
   await Promise.all(Array.from({ length: KEYS }, (_, at) => press(at)));
-  await atRest(laplacian);
+  await untilIdle(laplacian);
 });
 const end = burst.findLast((event) => mark(event) === "key")?.ts ?? NaN;
 // The page is called at each refresh of the display, and mostly has nothing to draw.

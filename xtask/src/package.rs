@@ -9,8 +9,10 @@ use crate::shell::{self, Run, command, root};
 use crate::{setup, wasm};
 
 /// What the package ships besides `web/package/js/`.
-const OTHER_FILES: [(&str, &str); 4] = [
-    ("core/codegen/src/js/host.js", "host.js"),
+const OTHER_FILES: [(&str, &str); 6] = [
+    ("core/codegen/src/js/device.js", "device.js"),
+    ("core/codegen/src/js/executor.js", "executor.js"),
+    ("core/codegen/src/js/transfer.js", "transfer.js"),
     ("docs/javascript.md", "README.md"),
     ("LICENSE-MIT", "LICENSE-MIT"),
     ("LICENSE-APACHE", "LICENSE-APACHE"),

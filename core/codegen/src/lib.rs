@@ -15,7 +15,6 @@ mod math;
 pub mod names;
 mod operation;
 pub mod origins;
-pub mod text;
 mod writers;
 
 pub use generator::Generator;

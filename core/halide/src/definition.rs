@@ -6,7 +6,7 @@ use super::expression::Terms;
 use super::names::Kind;
 use super::python::{Code, select, subscript};
 use super::{Writer, overflow};
-use tintype_codegen::text::list;
+use crate::text::list;
 use tintype_compiler::schedule::Schedule;
 use tintype_compiler::schedule::nest::Dependence;
 use tintype_ir::bounds::IntervalAnalysis;

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Writer;
 use super::names::Kind;
 use super::python::{Code, Level, select, subscript};
-use tintype_codegen::text::{list, quoted};
+use crate::text::{list, quoted};
 use tintype_ir::evaluate;
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, MessagePart, ReductionId, ReductionKind, ReportKind, Scalar,

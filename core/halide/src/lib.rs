@@ -9,14 +9,15 @@ mod loops;
 mod names;
 mod overflow;
 mod python;
+mod text;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::text::{list, quoted};
 use names::{Kind, Names};
 use python::{Code, halide_type, numpy_type};
 use tintype_codegen::Listing;
 use tintype_codegen::origins::by_leading_name;
-use tintype_codegen::text::{list, quoted};
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::schedule::{PlacedSchedule, Schedule};
 use tintype_ir::array::Array;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Writer;
 use super::names::Kind;
-use tintype_codegen::text::list;
+use crate::text::list;
 use tintype_compiler::schedule::mapping::root_extents;
 use tintype_compiler::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use tintype_compiler::schedule::{PlacedSchedule, Placement, SiteKey};

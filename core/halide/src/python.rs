@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tintype_codegen::text::list;
+use crate::text::list;
 use tintype_ir::{Scalar, Type};
 
 /// Python's levels of precedence, loosest first.

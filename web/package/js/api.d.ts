@@ -28,6 +28,34 @@ export interface Output<Data = Elements> extends Tensor<Data> {
   toImageData(): ImageData;
 }
 
+/** Where an array's elements lie in a `GPUBuffer`. Rows are padded, so go by the strides. */
+export interface Layout {
+  /** In elements, innermost first. */
+  strides: readonly number[];
+  byteLength: number;
+}
+
+/** An array that stays on a pipeline's device between runs. Any pipeline on that device can use it. */
+export interface DeviceArray<Data = Elements> extends Readonly<Layout> {
+  readonly type: Type;
+  readonly extents: readonly number[];
+  /** Its memory. It is `null` on the CPU, and for an array that is larger than a binding and so has several. */
+  readonly buffer: GPUBuffer | null;
+  /** Copies it to the host. */
+  read(): Promise<Output<Data>>;
+  /** Frees its memory, unless that is a `GPUBuffer` of yours. */
+  destroy(): void;
+}
+
+/** A buffer of your own on the pipeline's device, with the usages `STORAGE` and `COPY_SRC`, in `Pipeline.layout`. */
+export interface GpuTensor {
+  buffer: GPUBuffer;
+  extents: readonly number[];
+}
+
+/** Bare elements will do for an input of one dimension, or one whose extents are all numbers. */
+export type HostInput = Tensor<Elements | BigElements> | Pixels | Elements | BigElements;
+
 /** An input or an output as it is declared. An extent is a number, a size's name, or `null` for an expression. */
 export interface Port {
   name: string;
@@ -43,8 +71,31 @@ export interface Param {
   range: [number, number] | [bigint, bigint] | null;
 }
 
+/** What a diagnostic is about. These are the Rust library's `DiagnosticKind`s, and more may be added. */
+export type Kind =
+  | "syntax"
+  | "name"
+  | "type"
+  | "definition"
+  | "schedule"
+  | "out_of_bounds"
+  | "overflow"
+  | "argument"
+  | "limit"
+  | "requirement"
+  | "unsupported"
+  | "unavailable"
+  | "device"
+  | "device_lost"
+  | "out_of_memory"
+  | "file"
+  | "host_step"
+  | "internal"
+  | "invalid";
+
 export interface Diagnostic {
   severity: "error" | "warning";
+  kind: Kind;
   message: string;
   /** From 1, or `null` if the fault is not in the text. */
   line: number | null;
@@ -57,6 +108,8 @@ export interface Diagnostic {
 /** Why a pipeline didn't compile or run. */
 export declare class TintypeError extends Error {
   constructor(diagnostics: Diagnostic[]);
+  /** That of its first error. */
+  kind: Kind;
   diagnostics: Diagnostic[];
 }
 
@@ -77,17 +130,22 @@ export interface CompileOptions extends Handlers {
   /** The device to run on, in place of the package's own. */
   device?: GPUDevice;
   schedule?: "file" | "auto" | "naive";
+  /** The bytes of GPU memory that a run may use at once. One that needs more goes in tiles. The default is 4 GiB. */
+  memoryBudget?: number;
 }
 
 /** Its handlers take the place of the pipeline's. */
-export interface RunOptions extends Handlers {
-  /** Bare elements will do for an input of one dimension, or one whose extents are all numbers. */
-  inputs?: Record<string, Tensor<Elements | BigElements> | Pixels | Elements | BigElements>;
+export interface RunOptions<OnDevice extends string = never> extends Handlers {
+  inputs?: Record<string, HostInput | DeviceArray<unknown> | GpuTensor>;
+  /** The outputs that stay on the device: in a new array, or in the one that is given. */
+  outputs?: Record<OnDevice, "device" | DeviceArray<unknown> | GpuTensor>;
   params?: Record<string, Value>;
 }
 
 export interface Pipeline {
   readonly backend: "webgpu" | "reference";
+  /** It is `null` on the CPU. The package's own is replaced if it is lost. */
+  readonly device: GPUDevice | null;
   readonly inputs: Port[];
   readonly outputs: Port[];
   readonly params: Param[];
@@ -95,7 +153,12 @@ export interface Pipeline {
    * Gives each output under its name. Leave the inputs unchanged until it settles.
    * `Data` is the type of their elements, such as `BigInt64Array`.
    */
-  run<Data = Elements>(options?: RunOptions): Promise<Record<string, Output<Data>>>;
+  run<Data = Elements, OnDevice extends string = never>(
+    options?: RunOptions<OnDevice>,
+  ): Promise<Record<OnDevice, DeviceArray<Data>> & Record<string, Output<Data>>>;
+  /** Copies data for the input of this name to the device, once for any number of runs. */
+  upload<Data = Elements>(input: string, data: HostInput): Promise<DeviceArray<Data>>;
+  layout(type: Type, extents: readonly number[]): Layout;
   /** Frees the GPU memory that is kept between runs. A later run allocates it again. */
   dispose(): Promise<void>;
 }

@@ -3,12 +3,28 @@
 export class Source {
   constructor(name: string, text: string);
   interface(): string;
-  plan(request: string, reuse: boolean): string | undefined;
-  evaluate(request: string, data: Uint8Array): string;
-  take(): Uint8Array<ArrayBuffer>;
-  read_image(input: number, width: number, height: number, pixels: Uint8Array): Uint32Array;
-  write_image(output: number, extents: Uint32Array, bytes: Uint8Array): Uint32Array;
-  diagnose(message: string, span: Uint32Array): string;
+  inputIndex(name: string): number;
+  bind(request: string): Uint32Array;
+  lastPlanHolds(): boolean;
+  plan(limits: string): string;
+  readLog(words: Uint32Array): string;
+  evaluate(request: string, names: string[], arrays: HostArray[]): Evaluation;
+  readImage(input: string, width: number, height: number, pixels: Uint8Array): HostArray;
+  writeImage(port: string, extents: Uint32Array, bytes: Uint8Array): HostArray;
 }
+
+export class HostArray {
+  constructor(shape: string, bytes: Uint8Array);
+  extents(): Uint32Array;
+  intoBytes(): Uint8Array<ArrayBuffer>;
+}
+
+export class Evaluation {
+  messages(): string;
+  intoOutputs(): HostArray[];
+}
+
+export function layoutOf(shape: string): string;
+export function allocationsOf(shape: string, limits: string): string;
 
 export default function initialize(options: { module_or_path: URL | Uint8Array }): Promise<unknown>;

@@ -1,81 +1,98 @@
-//! What one run asks of the compiler.
+//! One run's arguments, as `call.js` writes them, made into a [`Call`].
 
 use serde::Deserialize;
 use serde_json::Value;
-use tintype_compiler::compile::Options;
-use tintype_ir::Arguments;
-use tintype_ir::arguments::{self, NamedArguments};
-use tintype_runtime::{Diagnostic, Limits, ParamValue, Pipeline, ScheduleChoice};
+use tintype_runtime::{Buffer, Call, Diagnostic, Error, ParamValue, Pipeline, ScheduleChoice, Type};
+
+use crate::array::Shape;
+use crate::messages::from_json;
 
 #[derive(Deserialize)]
 pub struct Request {
-    /// For each input, its extents if it has data.
-    pub shapes: Vec<Option<Vec<usize>>>,
+    inputs: Vec<(String, Operand)>,
+    outputs: Vec<(String, Operand)>,
     params: Vec<(String, Value)>,
     schedule: String,
-    limits: Option<DeviceLimits>,
 }
 
-/// Those of a `GPUDevice`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct DeviceLimits {
-    max_buffer_size: u64,
-    max_storage_buffer_binding_size: u64,
-    max_storage_buffers_per_shader_stage: u32,
-    max_compute_workgroup_storage_size: u32,
-    max_compute_invocations_per_workgroup: u32,
-    max_compute_workgroup_size_x: u32,
-    max_compute_workgroup_size_y: u32,
-    max_compute_workgroup_size_z: u32,
+/// What was given for an input or an output. The data itself stays in JavaScript.
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Operand {
+    Host(Shape),
+    /// Memory on the device. Operands that share theirs have the same number.
+    Resident {
+        memory: usize,
+        shape: Shape,
+    },
+    /// An output that goes into new memory on the device.
+    Allocate,
+    /// The name is of no port, so the data has no type.
+    Undeclared,
 }
 
 impl Request {
     pub fn parse(json: &str) -> Result<Self, Diagnostic> {
-        serde_json::from_str(json)
-            .map_err(|error| Diagnostic::error(None, format!("the run's extents are wrong: {error}")))
+        from_json(json, "the run's extents")
     }
 
-    pub fn bind(self, pipeline: &Pipeline) -> Result<(Arguments, Options), Diagnostic> {
-        let mut given = NamedArguments::default();
-        for (((func, _), port), extents) in pipeline.ir().inputs().zip(pipeline.inputs()).zip(self.shapes) {
-            if extents.is_none() && !port.has_default {
-                return Err(Diagnostic::error(port.span, format!("no data was given for the input `{}`", port.name)));
-            }
-            given.shapes.extend(extents.map(|extents| (func, port.ty, extents)));
-        }
-        for (name, value) in self.params {
-            let bigint = value["bigint"].as_str().and_then(|digits| digits.parse().ok()).map(ParamValue::integer);
-            let value = value.as_bool().map(ParamValue::Bool).or(value.as_f64().map(ParamValue::Number)).or(bigint);
-            let refusal = || Diagnostic::error(None, format!("the param `{name}` takes a finite number, or a boolean"));
-            given.params.push((name.clone(), value.ok_or_else(refusal)?));
-        }
+    /// The params and the schedule alone.
+    pub fn call_without_ports<'a>(&self) -> Result<Call<'a>, Diagnostic> {
         let schedule = match self.schedule.as_str() {
             "file" => ScheduleChoice::File,
             "auto" => ScheduleChoice::Auto,
             "naive" => ScheduleChoice::Naive,
-            other => return Err(Diagnostic::error(None, format!("`schedule` is file, auto or naive, not `{other}`"))),
+            other => {
+                return Err(Diagnostic::argument(None, format!("`schedule` is file, auto or naive, not `{other}`")));
+            }
         };
-        let limits = self.limits.map_or(Limits::WEBGPU, DeviceLimits::for_planning);
-        Ok((arguments::bind(pipeline.ir(), &given)?, Options { target: limits, schedule }))
+        let call = Call::new().schedule(schedule);
+        self.params.iter().try_fold(call, |call, (name, value)| Ok(call.param(name, param_value(name, value)?)))
+    }
+
+    /// The call, with shapes in place of host data, and empty [`Buffer`]s in place of the memory on the device.
+    pub fn call(&self, pipeline: &Pipeline) -> Result<Call<'static>, Error> {
+        let (mut call, mut stand_ins) = (self.call_without_ports()?, StandIns::default());
+        for (name, operand) in &self.inputs {
+            call = match operand {
+                Operand::Host(shape) => call.input_shape(name, shape.ty, &shape.extents),
+                _ => call.input_buffer(name, &stand_ins.buffer(operand)),
+            };
+        }
+        for (name, operand) in &self.outputs {
+            let index = pipeline.outputs().iter().position(|output| output.name == *name);
+            let buffer = match index.filter(|_| *operand == Operand::Allocate) {
+                Some(index) => {
+                    pipeline.bind(&call)?.require_data()?;
+                    let [_, extents] = pipeline.extents(&call)?;
+                    Buffer::new(pipeline.outputs()[index].ty, &extents[index])
+                }
+                None => stand_ins.buffer(operand),
+            };
+            call = call.output_buffer(name, &buffer);
+        }
+        Ok(call)
     }
 }
 
-impl DeviceLimits {
-    fn for_planning(self) -> Limits {
-        let binding_bytes = self.max_storage_buffer_binding_size.min(self.max_buffer_size);
-        let limits = tintype_plan::Limits {
-            workgroup_threads: self.max_compute_invocations_per_workgroup,
-            workgroup_size: [
-                self.max_compute_workgroup_size_x,
-                self.max_compute_workgroup_size_y,
-                self.max_compute_workgroup_size_z,
-            ],
-            workgroup_bytes: self.max_compute_workgroup_storage_size,
-            storage_bindings: self.max_storage_buffers_per_shader_stage,
-            binding_bytes: binding_bytes.min(Limits::DESKTOP.limits.binding_bytes) / 16 * 16,
-            ..tintype_plan::Limits::WEBGPU
-        };
-        Limits { limits, ..Limits::WEBGPU }
+/// One buffer for each distinct operand, so that binding sees when two ports alias.
+#[derive(Default)]
+struct StandIns<'a>(Vec<(&'a Operand, Buffer)>);
+
+impl<'a> StandIns<'a> {
+    fn buffer(&mut self, operand: &'a Operand) -> Buffer {
+        // Binding refuses an undeclared name before it looks at the shape.
+        let Operand::Resident { shape, .. } = operand else { return Buffer::new(Type::U8, &[]) };
+        match self.0.iter().find(|(known, _)| *known == operand) {
+            Some((_, buffer)) => buffer.clone(),
+            None => self.0.push_mut((operand, Buffer::new(shape.ty, &shape.extents))).1.clone(),
+        }
     }
+}
+
+/// JSON has `null` for NaN and the infinities.
+fn param_value(name: &str, value: &Value) -> Result<ParamValue, Diagnostic> {
+    let bigint = value["bigint"].as_str().and_then(|digits| digits.parse().ok()).map(ParamValue::integer);
+    let value = value.as_bool().map(ParamValue::Bool).or(value.as_f64().map(ParamValue::Number)).or(bigint);
+    value.ok_or_else(|| Diagnostic::argument(None, format!("the param `{name}` takes a finite number, or a boolean")))
 }

@@ -1,0 +1,47 @@
+// The GPUDevice that pipelines use when the caller gives none.
+
+import { isLost } from "./device.js";
+import { wrap } from "./errors.js";
+
+/** The limits that a plan depends on. */
+const LIMITS = [
+  "maxBufferSize",
+  "maxStorageBufferBindingSize",
+  "maxStorageBuffersPerShaderStage",
+  "maxComputeWorkgroupStorageSize",
+  "maxComputeInvocationsPerWorkgroup",
+  "maxComputeWorkgroupSizeX",
+  "maxComputeWorkgroupSizeY",
+  "maxComputeWorkgroupSizeZ",
+];
+
+/** @type {Promise<GPUDevice | undefined> | undefined} */
+let opening;
+/** @type {GPUDevice | undefined} */
+let opened;
+
+/** It has all that the adapter allows. A loss or a failure to open it isn't remembered. */
+export function sharedDevice() {
+  if (opened && isLost(opened)) {
+    opened.destroy();
+    opened = undefined;
+  }
+  return opened ? Promise.resolve(opened) : (opening ??= openDevice().finally(() => (opening = undefined)));
+}
+
+async function openDevice() {
+  try {
+    const adapter = await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
+    opened = await adapter?.requestDevice({ requiredLimits: limitsOf(adapter) });
+  } catch (error) {
+    throw wrap("unavailable", error);
+  }
+  // The first question starts watching for its loss.
+  if (opened) isLost(opened);
+  return opened;
+}
+
+/** @param {GPUAdapter | GPUDevice} owner */
+export function limitsOf({ limits }) {
+  return Object.fromEntries(LIMITS.map((name) => [name, Reflect.get(limits, name)]));
+}

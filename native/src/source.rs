@@ -17,7 +17,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// `path` may be a link.
+    /// Reads a file, or a link that is given in place of a path.
     pub fn read(path: &Path) -> Result<Self, Failure> {
         if let Some(url) = path.to_str().filter(|text| Link::looks_like_link(text) && !path.exists()) {
             let link = Link::parse(url).map_err(Diagnostic::from)?;
@@ -30,7 +30,7 @@ impl Source {
         Ok(Self { text: decode_text(bytes, &path.display().to_string())?, path: path.into(), link: None })
     }
 
-    /// `None` for a link.
+    /// The file that it was read from. `None` for a link.
     pub fn file(&self) -> Option<&Path> {
         self.link.is_none().then_some(&self.path)
     }
@@ -39,7 +39,7 @@ impl Source {
         &self.text
     }
 
-    /// Shows the warnings.
+    /// Parses the text, and shows its warnings.
     pub fn parse(&self) -> Result<Pipeline, Failure> {
         let pipeline = Pipeline::parse(&self.text)?;
         self.show(pipeline.warnings());

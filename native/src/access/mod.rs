@@ -65,7 +65,7 @@ impl<'a> Access<'a> {
 
     /// For `fmt` and `tune`, which write a pipeline that someone may be editing.
     pub fn pipeline(&mut self, path: &Path) -> Result<OutputFile, Failure> {
-        Ok(self.write(path, |role, _| matches!(role, Role::Pipeline))?.guarded())
+        Ok(self.write(path, |role, _| matches!(role, Role::Pipeline))?.unless_modified())
     }
 
     /// Allows a batch's outputs in `folder`, and returns the function that creates it.
@@ -92,7 +92,7 @@ impl<'a> Access<'a> {
             let message = format!("{other} and {file} would both be saved as {path}");
             return Err(Failure::usage(message, "rename one, or run them in two batches"));
         }
-        self.check_writable(if is_beside_inputs { out.guarded() } else { out })
+        self.check_writable(if is_beside_inputs { out.unless_modified() } else { out })
     }
 
     fn write(&mut self, path: &Path, may_replace: impl Fn(Role, &Path) -> bool) -> Result<OutputFile, Failure> {
@@ -128,7 +128,7 @@ impl<'a> Access<'a> {
         }
         let Some(reads) = self.reads.get(&identity) else { return Ok((out, Some(identity))) };
         if is_file && reads.iter().any(|&(role, read)| may_replace(role, read)) {
-            return Ok((out.guarded(), Some(identity)));
+            return Ok((out.unless_modified(), Some(identity)));
         }
         let (role, read) = reads[0];
         let role = match role {

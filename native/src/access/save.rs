@@ -15,13 +15,13 @@ use crate::process::interrupt;
 
 /// A file or a stream that a command has been cleared to write to.
 pub struct OutputFile {
-    /// As it was given.
+    /// The path as the user wrote it.
     path: PathBuf,
     sink: Sink,
     /// The version of the file that was there before the work.
-    found: Option<Version>,
+    initial_version: Option<Version>,
     /// Whether saving fails if the file has changed since then.
-    is_guarded: bool,
+    fails_if_modified: bool,
 }
 
 /// A file's length, and when it was modified.
@@ -34,16 +34,16 @@ fn version(file: &Path) -> Option<Version> {
 impl OutputFile {
     pub(super) fn new(path: &Path) -> Result<Self, Failure> {
         let sink = Sink::of(path).map_err(|error| failure(path, error))?;
-        let found = if let Sink::File(file) = &sink { version(file) } else { None };
-        Ok(Self { path: path.into(), sink, found, is_guarded: false })
+        let initial_version = if let Sink::File(file) = &sink { version(file) } else { None };
+        Ok(Self { path: path.into(), sink, initial_version, fails_if_modified: false })
     }
 
     pub fn standard_output() -> Self {
-        Self { path: "-".into(), sink: Sink::StandardOutput, found: None, is_guarded: false }
+        Self { path: "-".into(), sink: Sink::StandardOutput, initial_version: None, fails_if_modified: false }
     }
 
-    pub(super) fn guarded(self) -> Self {
-        Self { is_guarded: true, ..self }
+    pub(super) fn unless_modified(self) -> Self {
+        Self { fails_if_modified: true, ..self }
     }
 
     pub(super) fn sink(&self) -> &Sink {
@@ -59,14 +59,14 @@ impl OutputFile {
     }
 
     pub fn replaces_a_file(&self) -> bool {
-        self.found.is_some()
+        self.initial_version.is_some()
     }
 
     /// A rename needs only the folder's permission, so the file's own is checked here.
     pub(super) fn check_file(&self) -> Result<(), Failure> {
         let Sink::File(file) = &self.sink else { return Ok(()) };
         let checked = match fs::metadata(file) {
-            _ if self.is_guarded && version(file) != self.found => {
+            _ if self.fails_if_modified && version(file) != self.initial_version => {
                 Err(io::Error::other("it has changed since the command started"))
             }
             Ok(metadata) if metadata.is_dir() => Err(io::Error::other("it is a folder")),

@@ -43,7 +43,7 @@ pub fn compute(
             hidden.map(|(input, data)| (&pipeline.inputs()[*input].name, data.clone().into_opaque())).collect();
         let call = opaque.iter().fold(bindings.call(inputs), |call, (name, array)| call.input(name, array));
         let call = call.context(monitor.context());
-        let result = monitor.warned(match frames {
+        let result = monitor.show_warnings(match frames {
             Some(frames) => block_on(runner.run_frames(pipeline, &call, frames)),
             None => block_on(runner.run(pipeline, &call)),
         });

@@ -8,7 +8,7 @@ use tintype_runtime::{Device, Diagnostic, Port, wgpu};
 use super::bindings::Bindings;
 use crate::failure::Failure;
 
-/// Less than this is not worth asking the system about.
+/// Amounts below this are assumed to fit.
 const SMALL_BYTES: u64 = 64 << 20;
 
 /// Refuses sizes that are sure not to fit, since a system that overcommits would kill the process later.

@@ -39,7 +39,7 @@ struct Status {
     began: Option<Duration>,
     /// When the fraction done last changed.
     updated: Duration,
-    /// For work that is more than one run.
+    /// Set for work that is more than one run.
     phase: Option<Phase>,
     run: Option<Progress>,
 }
@@ -81,7 +81,7 @@ impl Monitor {
     }
 
     /// Shows a run's warnings unless some have been shown, and removes those already shown from its error.
-    pub fn warned(&self, mut result: Result<Outcome, Error>) -> Result<Outcome, Error> {
+    pub fn show_warnings(&self, mut result: Result<Outcome, Error>) -> Result<Outcome, Error> {
         match (&mut result, self.context.data().warnings.get()) {
             (Ok(outcome), _) => self.warn(&outcome.warnings),
             (Err(error), Some(shown)) => error.diagnostics.retain(|diagnostic| !shown.contains(diagnostic)),

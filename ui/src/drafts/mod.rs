@@ -75,7 +75,7 @@ impl Drafts {
 
     /// Call it on opening an example, a link or a file. The draft so far is kept, and the first edit starts another.
     ///
-    /// While there is a [`problem`](Self::problem) it can't be kept, so [`secure`](Self::secure) it first.
+    /// While there is a [`problem`](Self::problem) it can't be kept, so [`ensure_saved`](Self::ensure_saved) it first.
     pub fn start(&mut self, link: &Link) {
         self.close();
         (self.on_screen, self.location, self.problem) = (link.clone(), Location::Unedited, None);
@@ -111,7 +111,7 @@ impl Drafts {
 
     /// Saves even an unchanged text, since its draft may have been deleted. Returns whether the text is safe to
     /// replace.
-    pub fn secure(&mut self, link: &Link) -> bool {
+    pub fn ensure_saved(&mut self, link: &Link) -> bool {
         self.save(link);
         if matches!(self.location, Location::Unsaved | Location::Owned { .. }) {
             self.write(Some(self.name()));

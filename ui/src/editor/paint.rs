@@ -13,7 +13,7 @@ struct Canvas<'a> {
     painter: &'a Painter,
     palette: &'static Palette,
     font: &'a FontId,
-    /// All of the editor's width.
+    /// The editor's whole area, gutter included.
     area: Rect,
     visible: Range<usize>,
 }

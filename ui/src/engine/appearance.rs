@@ -38,7 +38,7 @@ pub fn inherited(inputs: &[InputFile], output: &Port, extents: &[usize], format:
     Metadata::for_output(&Vec::from_iter(inputs.iter().map(|input| &input.metadata)), output, extents, format)
 }
 
-/// The default is sRGB with straight alpha.
+/// How to display a plane's samples. The default is sRGB with straight alpha.
 #[derive(Clone, Default)]
 pub struct Appearance {
     /// For RGB and for grey.

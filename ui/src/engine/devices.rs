@@ -45,8 +45,8 @@ impl Devices {
     }
 
     /// Why CUDA can't share memory with the display, if that was tried and failed.
-    pub fn obstacle(&self) -> Option<&Error> {
-        if let Route::Host(obstacle) = &self.route { obstacle.as_ref() } else { None }
+    pub fn sharing_error(&self) -> Option<&Error> {
+        if let Route::Host(sharing_error) = &self.route { sharing_error.as_ref() } else { None }
     }
 
     /// Allocates a buffer for an output.
@@ -58,13 +58,13 @@ impl Devices {
     }
 
     pub(super) async fn pixels(&self, buffer: &Buffer) -> Result<Pixels, Error> {
-        let is_within_reach = match self.route {
+        let is_accessible = match self.route {
             Route::Direct => true,
             // Inputs are not shared.
             Route::Shared => buffer.memory().is_some(),
             Route::Host(_) => false,
         };
-        if let Some(display) = self.display.as_ref().filter(|_| is_within_reach && buffer.extents().len() > 1) {
+        if let Some(display) = self.display.as_ref().filter(|_| is_accessible && buffer.extents().len() > 1) {
             buffer.copy_to_device(display, Context::none()).await?;
             if let Some(memory) =
                 buffer.memory().filter(|memory| memory.size() <= display.limits().limits.binding_bytes)

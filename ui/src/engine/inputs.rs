@@ -45,7 +45,7 @@ pub struct BoundInputs {
     pub buffers: Vec<(String, Buffer)>,
     /// Whether any differs from the last run's.
     pub is_new: bool,
-    pub is_reduced: bool,
+    pub is_downsampled: bool,
 }
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ struct Loaded {
     /// The data composited over white, if the input's channels leave out its file's alpha.
     opaque: Option<Buffer>,
     file: InputFile,
-    is_reduced: bool,
+    is_downsampled: bool,
 }
 
 /// The cache key: all that an input's data depends on.
@@ -73,12 +73,12 @@ struct InputKey {
 }
 
 impl InputCache {
-    /// `reduce` downsamples images, for the CPU.
+    /// `downsamples` downsamples images, for the CPU.
     pub async fn load(
         &mut self,
         platform: &dyn Platform,
         request: &RunRequest,
-        reduce: bool,
+        downsamples: bool,
     ) -> Result<BoundInputs, Error> {
         let ports = request.pipeline.inputs();
         let declared = ports.iter().zip(request.pipeline.ir().inputs()).enumerate();
@@ -99,13 +99,13 @@ impl InputCache {
             is_new |= known.is_none();
             loaded.push(match known {
                 Some(known) => known,
-                None => self.make(platform, request, key, &loaded, reduce).await?,
+                None => self.make(platform, request, key, &loaded, downsamples).await?,
             });
         }
         let buffers = loaded.iter().map(|each| (ports[each.key.index].name.clone(), each.buffer.clone())).collect();
-        let is_reduced = loaded.iter().any(|each| each.is_reduced);
+        let is_downsampled = loaded.iter().any(|each| each.is_downsampled);
         self.loaded = loaded;
-        Ok(BoundInputs { buffers, is_new, is_reduced })
+        Ok(BoundInputs { buffers, is_new, is_downsampled })
     }
 
     /// The input whose left-out alpha is restored on this output.
@@ -141,7 +141,7 @@ impl InputCache {
         request: &RunRequest,
         key: InputKey,
         earlier: &[Loaded],
-        reduce: bool,
+        downsamples: bool,
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
         let decoded = match &key.data {
@@ -158,19 +158,19 @@ impl InputCache {
                 pattern.generate(&request.pipeline, key.index, &known, &request.link.params)?.into()
             }
         };
-        let may_shrink = reduce && !key.data.is_generated() && files::takes_any_image(port);
-        let reduced = |array: &Array| may_shrink.then(|| downsample::image(array)).flatten();
+        let may_downsample = downsamples && !key.data.is_generated() && files::takes_any_image(port);
+        let downsampled = |array: &Array| may_downsample.then(|| downsample::image(array)).flatten();
         let opaque = decoded.metadata.leaves_out_alpha().then(|| decoded.clone().into_opaque());
         let Decoded { array, metadata } = decoded;
-        Ok(match reduced(opaque.as_ref().unwrap_or(&array)) {
+        Ok(match downsampled(opaque.as_ref().unwrap_or(&array)) {
             // The file's alpha no longer fits any output, so it is dropped.
             Some(smaller) => {
                 let file = InputFile::new(metadata.opaque());
-                Loaded { key, buffer: smaller.into(), opaque: None, file, is_reduced: true }
+                Loaded { key, buffer: smaller.into(), opaque: None, file, is_downsampled: true }
             }
             None => {
                 let (opaque, file) = (opaque.map(Into::into), InputFile::new(metadata));
-                Loaded { key, buffer: array.into(), opaque, file, is_reduced: false }
+                Loaded { key, buffer: array.into(), opaque, file, is_downsampled: false }
             }
         })
     }

@@ -161,7 +161,7 @@ impl Engine {
             frame_state: request.pointer,
             outputs: Arc::new([]),
             fed_from: None,
-            is_reduced: data.is_reduced,
+            is_downsampled: data.is_downsampled,
         };
         let mut drawing = Drawing::default();
         if let Some(last) = &self.last {

@@ -11,7 +11,7 @@ use tintype_runtime::{Buffer, Call, Device, Diagnostic, FrameState, ParamValue, 
 use super::appearance::InputFile;
 use crate::platform::File;
 
-/// Nothing overwrites its buffers while it is held.
+/// One frame's inputs and outputs. No later run overwrites its buffers while it is held.
 #[derive(Clone)]
 pub struct Run {
     /// Changes with the text, the inputs, the sliders and the device, but not from frame to frame of an animation.
@@ -37,7 +37,7 @@ pub struct Run {
     /// In the order of the pipeline's outputs.
     pub outputs: Arc<[Buffer]>,
     /// Whether its images were downsampled for the CPU.
-    pub is_reduced: bool,
+    pub is_downsampled: bool,
     pub(crate) fed_from: Option<PreviousFrame>,
 }
 

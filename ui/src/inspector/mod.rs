@@ -45,7 +45,7 @@ pub struct Inspector {
     shown: [Option<InspectorTab>; 2],
     /// The run's `setup_id` at the last `update`.
     setup_id: Option<u64>,
-    /// The parts of the text that the editor was last asked to mark.
+    /// The spans that the editor was last asked to mark.
     marked: Vec<Span>,
 }
 

@@ -22,8 +22,8 @@ pub fn time(time: Duration) -> String {
     metric(time.as_secs_f64(), "s")
 }
 
-pub fn percent(share: f64) -> String {
-    if share < 0.0995 { format!("{:.1}%", share * 100.0) } else { format!("{:.0}%", share * 100.0) }
+pub fn percent(fraction: f64) -> String {
+    if fraction < 0.0995 { format!("{:.1}%", fraction * 100.0) } else { format!("{:.0}%", fraction * 100.0) }
 }
 
 pub fn times(factor: f64) -> String {

@@ -18,27 +18,27 @@ use crate::theme::Palette;
 use crate::widgets::{self, Icon};
 
 const COLUMNS: [Column; 6] = [
-    Column { name: "Kernel", width: 0.0, rank: 0, about: "Click a kernel to see the Funcs that it evaluates." },
-    Column { name: "Time", width: 64.0, rank: 0, about: "The median time that the kernel takes in a run." },
+    Column { name: "Kernel", width: 0.0, rank: 0, tooltip: "Click a kernel to see the Funcs that it evaluates." },
+    Column { name: "Time", width: 64.0, rank: 0, tooltip: "The median time that the kernel takes in a run." },
     Column {
         name: "Moved",
         width: 66.0,
         rank: 1,
-        about: "The bytes that it loads and stores, counting no buffer more than once each way.",
+        tooltip: "The bytes that it loads and stores, counting no buffer more than once each way.",
     },
     Column {
         name: "Bandwidth",
         width: 68.0,
         rank: 2,
-        about: "Bytes moved over time, as a share of what the device reaches in a plain copy. Near 100%, only moving \
+        tooltip: "Bytes moved over time, as a share of what the device reaches in a plain copy. Near 100%, only moving \
                 less will help. Above it, the data was in a cache.",
     },
-    Column { name: "Evaluations", width: 70.0, rank: 3, about: "How many points of Funcs it computes." },
+    Column { name: "Evaluations", width: 70.0, rank: 3, tooltip: "How many points of Funcs it computes." },
     Column {
         name: "Recomputed",
         width: 76.0,
         rank: 0,
-        about: "Evaluations for each point that the run needs. A kernel shows the Func with the most to spare.",
+        tooltip: "Evaluations for each point that the run needs. A kernel shows the Func with the most to spare.",
     },
 ];
 const NONE: &str = "–";
@@ -96,7 +96,7 @@ fn headlines(ui: &mut Ui, summary: &CostSummary, bandwidth: Option<f64>) {
         headline(
             ui,
             &name,
-            &share(summary.bytes_moved(), time, bandwidth).map_or_else(waiting, numbers::percent),
+            &bandwidth_share(summary.bytes_moved(), time, bandwidth).map_or_else(waiting, numbers::percent),
             measured,
         );
         if ui.available_width() > 120.0 {
@@ -124,12 +124,13 @@ fn kernels(
         let blank = || Cell::new(NONE).colour(palette.faint);
         let time_cell =
             |time: Duration| Cell::new(numbers::time(time)).fill(time.div_duration_f64(longest), palette.accent);
-        let share_cell = |share| Cell::new(numbers::percent(share)).fill(share, palette.series[0]);
+        let bandwidth_cell = |fraction| Cell::new(numbers::percent(fraction)).fill(fraction, palette.series[0]);
         let cells = [
             Cell::new(&work.name).opens(is_open),
             time.map_or_else(blank, |time| time_cell(time).colour(measured)),
             Cell::new(qualified(work, numbers::bytes(work.bytes_moved()))),
-            share(work.bytes_moved(), time, bandwidth).map_or_else(blank, |share| share_cell(share).colour(measured)),
+            bandwidth_share(work.bytes_moved(), time, bandwidth)
+                .map_or_else(blank, |fraction| bandwidth_cell(fraction).colour(measured)),
             Cell::new(qualified(work, numbers::count(work.evaluations.iter().map(|each| each.count).sum()))),
             work.most_recomputed().map_or_else(blank, |each| recomputation(each, palette)),
         ];
@@ -149,7 +150,7 @@ fn kernels(
     }
 }
 
-fn share(bytes: u64, time: Option<Duration>, bandwidth: Option<f64>) -> Option<f64> {
+fn bandwidth_share(bytes: u64, time: Option<Duration>, bandwidth: Option<f64>) -> Option<f64> {
     Some(bytes as f64 / time.filter(|time| !time.is_zero())?.as_secs_f64() / bandwidth?)
 }
 
@@ -162,8 +163,8 @@ fn recomputation(each: &Evaluations, palette: &Palette) -> Cell {
     }
 }
 
-fn qualified(work: &Work, figure: String) -> String {
-    if work.precision == Precision::AtMost { format!("≤{figure}") } else { figure }
+fn qualified(work: &Work, number: String) -> String {
+    if work.precision == Precision::AtMost { format!("≤{number}") } else { number }
 }
 
 fn describe(work: &Work) -> String {

@@ -66,10 +66,10 @@ impl ScheduleBar {
             });
         });
         if let Some(tuning) = &self.tuning {
-            let share = tuning.progress.elapsed.div_duration_f32(BUDGET).clamp(0.02, 1.0);
+            let fraction = tuning.progress.elapsed.div_duration_f32(BUDGET).clamp(0.02, 1.0);
             let start = ui.available_rect_before_wrap().left_top() - vec2(0.0, 2.0);
             ui.painter().rect_filled(
-                Rect::from_min_size(start, vec2(area.width() * share, 2.0)),
+                Rect::from_min_size(start, vec2(area.width() * fraction, 2.0)),
                 0,
                 Palette::of(ui).accent,
             );
@@ -81,11 +81,11 @@ impl ScheduleBar {
         let (run, written) = (&tab.inspected.run, tab.inspected.run.pipeline.ir().schedule.as_ref());
         let is_current = tab.is_in_editor(tab.inspected);
         ui.add_enabled_ui(is_current && run.device.info().backend != Backend::Reference, |ui| {
-            let about =
+            let tooltip =
                 format!("Time other schedules for {} seconds, and write the fastest into the text.", BUDGET.as_secs());
             let button = widgets::quiet_button(None, "Tune").outlined().show(ui);
             if button
-                .on_hover_text(about)
+                .on_hover_text(tooltip)
                 .on_disabled_hover_text("Tuning needs a GPU, and a pipeline that runs.")
                 .clicked()
             {

@@ -30,14 +30,14 @@ pub fn at_right(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     });
 }
 
-/// A large figure under its name.
-pub fn headline(ui: &mut Ui, name: &str, figure: &str, colour: Color32) -> Response {
+/// A large number under its caption.
+pub fn headline(ui: &mut Ui, name: &str, number: &str, colour: Color32) -> Response {
     let (palette, painter) = (Palette::of(ui), ui.painter().clone());
     let above = painter.layout_no_wrap(name.into(), FontId::proportional(12.0), palette.muted);
-    let below = painter.layout_no_wrap(figure.into(), theme::semibold(19.0), colour);
+    let below = painter.layout_no_wrap(number.into(), theme::semibold(19.0), colour);
     let (rect, response) =
         ui.allocate_exact_size(vec2(above.size().x.max(below.size().x) + 20.0, 46.0), Sense::hover());
-    response.widget_info(|| WidgetInfo::labeled(Role::Label, true, format!("{name}: {figure}")));
+    response.widget_info(|| WidgetInfo::labeled(Role::Label, true, format!("{name}: {number}")));
     painter.galley(rect.min, above, palette.muted);
     painter.galley(rect.min + vec2(0.0, 17.0), below, colour);
     response
@@ -45,7 +45,7 @@ pub fn headline(ui: &mut Ui, name: &str, figure: &str, colour: Color32) -> Respo
 
 pub struct Column {
     pub name: &'static str,
-    pub about: &'static str,
+    pub tooltip: &'static str,
     pub width: f32,
     /// Where the table is too narrow, the columns of the highest rank are dropped first.
     pub rank: u8,
@@ -56,7 +56,7 @@ pub struct Cell {
     text: String,
     colour: Option<Color32>,
     dot: Option<Color32>,
-    /// A share of the cell's width to fill.
+    /// A bar behind the text, as a fraction of the cell's width.
     fill: Option<(f32, Color32)>,
     indent: f32,
     is_open: Option<bool>,
@@ -75,11 +75,11 @@ impl Cell {
         Self { dot: Some(colour), ..self }
     }
 
-    pub fn fill(self, share: f64, colour: Color32) -> Self {
-        Self { fill: Some((share.clamp(0.0, 1.0) as f32, colour)), ..self }
+    pub fn fill(self, fraction: f64, colour: Color32) -> Self {
+        Self { fill: Some((fraction.clamp(0.0, 1.0) as f32, colour)), ..self }
     }
 
-    /// Marks a row that opens to show others.
+    /// Adds a disclosure triangle.
     pub fn opens(self, is_open: bool) -> Self {
         Self { is_open: Some(is_open), ..self }
     }
@@ -89,7 +89,7 @@ impl Cell {
     }
 }
 
-/// Its first column has names, on the left, and the others figures, on the right.
+/// A table with names in its first column, aligned left, and numbers in the others, aligned right.
 pub struct Table<const N: usize> {
     /// The x range of each visible column, from the table's left edge.
     ranges: [Option<(f32, f32)>; N],
@@ -121,7 +121,7 @@ impl<const N: usize> Table<N> {
         let (rect, _) = ui.allocate_exact_size(vec2(room, ROW), Sense::hover());
         for (index, area) in table.areas(rect) {
             text(ui, area, index > 0, columns[index].name, FontId::proportional(12.0), palette.muted);
-            ui.interact(area, ui.next_auto_id().with(index), Sense::hover()).on_hover_text(columns[index].about);
+            ui.interact(area, ui.next_auto_id().with(index), Sense::hover()).on_hover_text(columns[index].tooltip);
         }
         ui.painter().hline(rect.x_range(), rect.bottom() - 0.5, Stroke::new(1.0, palette.line));
         ui.add_space(3.0);
@@ -143,8 +143,9 @@ impl<const N: usize> Table<N> {
         for (index, mut area) in self.areas(rect) {
             let cell = &cells[index];
             area.min.x += cell.indent;
-            if let Some((share, colour)) = cell.fill {
-                let filled = area.with_min_x(area.right() - (share * area.width()).max(2.0)).translate(vec2(4.0, 0.0));
+            if let Some((fraction, colour)) = cell.fill {
+                let filled =
+                    area.with_min_x(area.right() - (fraction * area.width()).max(2.0)).translate(vec2(4.0, 0.0));
                 ui.painter().rect_filled(filled.shrink2(vec2(0.0, 4.0)), 3, colour.gamma_multiply(0.24));
             }
             if let Some(is_open) = cell.is_open {

@@ -13,28 +13,28 @@ use crate::platform::{File, HistoryEntry};
 pub enum Command {
     /// Changes the text, as a step that the editor can undo.
     Edit(String),
-    /// `None` goes back to the default.
+    /// A value of `None` restores the default.
     SetParam {
         name: String,
         value: Option<ParamValue>,
     },
-    /// `None` goes back to the input's default.
+    /// Data of `None` restores the input's default.
     SetInput {
         name: String,
         data: Option<InputSource>,
     },
     /// Changes what the viewer shows, and how.
     SetView(link::View),
-    /// The values that are black and white.
+    /// Sets the values that are shown as black and white.
     SetRange([f32; 2]),
     /// Asks the editor to go to a byte offset. `None` says that it has.
     Reveal(Option<usize>),
-    /// Replaces the parts of the text whose lines are highlighted.
+    /// Sets the spans whose lines are highlighted.
     Mark(Vec<Span>),
     /// The byte offset of the editor's cursor.
     Cursor(Option<usize>),
     Pick(Option<Picked>),
-    /// By the name of an output, or of a Func in the IR.
+    /// Shows an output, or a Func of the IR, by name.
     ShowFunc(String),
     ShowTab(Tab),
     /// The pointer moved, or was pressed or released. `position` is in the picture's pixels.
@@ -84,7 +84,7 @@ pub enum Command {
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewDocument {
     pub link: Link,
-    /// The file that it was read from, where there are paths.
+    /// The file that it was read from. `None` in a browser.
     pub path: Option<PathBuf>,
     /// The user's own data, by the input's name.
     pub own_files: BTreeMap<String, File>,

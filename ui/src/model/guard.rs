@@ -58,15 +58,15 @@ impl DocumentGuard {
     }
 
     /// Tries once more to store the text, and returns whether it is in a draft or a file, or was never edited.
-    pub(crate) fn secure(&mut self, model: &Model) -> bool {
-        self.drafts.secure(&model.document) || model.document.is_in_file()
+    pub(crate) fn ensure_saved(&mut self, model: &Model) -> bool {
+        self.drafts.ensure_saved(&model.document) || model.document.is_in_file()
     }
 
     /// Makes the replacement and returns it, if no text would be lost. Otherwise it waits for an
     /// [`answer`](Self::answer).
     pub(crate) fn request(&mut self, model: &mut Model, replacement: Replacement) -> Option<Replacement> {
         self.unconfirmed = Some(replacement);
-        if self.secure(model) { self.answer(model, true) } else { None }
+        if self.ensure_saved(model) { self.answer(model, true) } else { None }
     }
 
     /// Returns the replacement that was made, if any.

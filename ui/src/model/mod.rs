@@ -88,7 +88,7 @@ impl Model {
         self.results = Results::after(self.results.revision);
         (self.queue, self.time_limit) = (InputQueue::default(), TIME_LIMIT);
         self.edit(self.document.source.clone());
-        self.require(RunKind::FirstFrame);
+        self.request_run(RunKind::FirstFrame);
     }
 
     pub(crate) fn use_device(&mut self, device: Device) {
@@ -142,7 +142,7 @@ impl Model {
         let before = std::mem::replace(&mut self.document.link.view, view);
         let shown = |view: &link::View| (view.func.clone(), view.part, view.wipe.is_some());
         if shown(&before) != shown(&self.document.view) {
-            self.require(RunKind::Picture);
+            self.request_run(RunKind::Picture);
         }
         self.find_picked();
     }
@@ -174,7 +174,7 @@ impl Model {
     pub(crate) fn point(&mut self, position: [f32; 2], is_down: bool) {
         self.queue.point(position, is_down, self.is_drawing());
         if !self.is_playing() {
-            self.require(RunKind::SameFrame);
+            self.request_run(RunKind::SameFrame);
         }
     }
 
@@ -191,7 +191,7 @@ impl Model {
     pub(crate) fn restart(&mut self) {
         self.queue.steps = 0;
         self.queue.take_stroke();
-        self.require(RunKind::FirstFrame);
+        self.request_run(RunKind::FirstFrame);
     }
 
     pub(crate) fn run_anyway(&mut self) {
@@ -200,7 +200,7 @@ impl Model {
             self.time_limit = estimate.saturating_mul(2);
         }
         self.document.link.view.paused |= self.results.is_animated();
-        self.require(RunKind::SameFrame);
+        self.request_run(RunKind::SameFrame);
     }
 
     pub(crate) fn saved(&mut self, document_id: u64, path: PathBuf, text: String) {
@@ -234,10 +234,10 @@ impl Model {
 
     fn invalidate_setup(&mut self) {
         self.setup_id += 1;
-        self.require(RunKind::SameFrame);
+        self.request_run(RunKind::SameFrame);
     }
 
-    fn require(&mut self, kind: RunKind) {
+    fn request_run(&mut self, kind: RunKind) {
         self.pending_run = self.pending_run.max(Some(kind));
     }
 
@@ -259,7 +259,7 @@ impl Model {
         let least = if advances { RunKind::NextFrame } else { RunKind::SameFrame };
         let kind = self.pending_run.take().max((advances || !stroke.is_empty()).then_some(least))?;
         if pointer.is_down != self.queue.is_down() {
-            self.require(RunKind::SameFrame);
+            self.request_run(RunKind::SameFrame);
         }
         let is_drawing = kind == RunKind::SameFrame && (self.is_drawing() || !stroke.is_empty());
         Some(RunRequest {

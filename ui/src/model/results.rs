@@ -23,7 +23,7 @@ pub struct Results {
     run_problems: Vec<Problem>,
     /// The last run that succeeded, which may be of an older text.
     pub run: Option<Arc<Run>>,
-    /// From the last run that gave one.
+    /// The last picture that a run gave.
     pub picture: Option<Arc<Picture>>,
     /// Whether a later text or run has failed.
     pub picture_is_stale: bool,

@@ -151,7 +151,7 @@ fn adapter(ui: &mut Ui, adapter: &Adapter) {
     }
 }
 
-/// A variant as the JSON spells it.
+/// An enum's variant, as the JSON report spells it.
 fn word(variant: impl serde::Serialize) -> String {
     json!(variant).as_str().unwrap_or_default().replace('-', " ")
 }

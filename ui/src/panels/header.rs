@@ -26,16 +26,16 @@ pub fn show(
     shows_gallery: &mut bool,
     share: &mut Share,
 ) {
-    let is_roomy = ui.available_width() > 700.0;
+    let is_wide = ui.available_width() > 700.0;
     ui.horizontal_centered(|ui| {
         logo(ui);
         ui.label(RichText::new("Tintype").font(theme::semibold(15.0)));
-        ui.add_space(if is_roomy { 14.0 } else { 0.0 });
+        ui.add_space(if is_wide { 14.0 } else { 0.0 });
         ui.spacing_mut().item_spacing.x = 2.0;
-        *shows_gallery |= quiet_button(Icon::Grid, "Gallery").with_text(is_roomy).show(ui).clicked();
-        drafts_menu(ui, cx, drafts, is_roomy);
-        file_menu(ui, cx, is_roomy);
-        let edit = quiet_button(Icon::Pencil, "Edit").with_text(is_roomy).show(ui);
+        *shows_gallery |= quiet_button(Icon::Grid, "Gallery").with_text(is_wide).show(ui).clicked();
+        drafts_menu(ui, cx, drafts, is_wide);
+        file_menu(ui, cx, is_wide);
+        let edit = quiet_button(Icon::Pencil, "Edit").with_text(is_wide).show(ui);
         widgets::menu(&edit, |ui| editor.menu(ui));
         if edit.clicked() && ui.ctx().content_rect().width() < super::NARROW {
             cx.send(Command::ShowTab(Tab::Source));
@@ -44,7 +44,7 @@ pub fn show(
             share.button(ui, cx);
             ui.add_space(6.0);
             theme_button(ui);
-            if is_roomy {
+            if is_wide {
                 device_button(ui, cx);
                 file_name(ui, cx);
             }
@@ -59,8 +59,8 @@ fn logo(ui: &mut Ui) {
     ui.painter().circle_stroke(rect.center(), 3.5, Stroke::new(2.0, Color32::from_rgb(0xff, 0xf8, 0xee)));
 }
 
-fn drafts_menu(ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, is_roomy: bool) {
-    let button = quiet_button(Icon::Copy, "Drafts").with_text(is_roomy).show(ui);
+fn drafts_menu(ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, is_wide: bool) {
+    let button = quiet_button(Icon::Copy, "Drafts").with_text(is_wide).show(ui);
     let popup = Popup::from_toggle_button_response(&button).gap(4.0);
     popup.close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
         let screen = ui.ctx().content_rect().size();
@@ -77,10 +77,10 @@ fn drafts_menu(ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, is_roomy: bo
     });
 }
 
-fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_roomy: bool) {
+fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_wide: bool) {
     let app = cx.app;
     let [mut open, mut save] = [OPEN, SAVE].map(|keys| ui.input_mut(|input| input.consume_shortcut(&keys)));
-    widgets::menu(&quiet_button(Icon::Folder, "File").with_text(is_roomy).show(ui), |ui| {
+    widgets::menu(&quiet_button(Icon::Folder, "File").with_text(is_wide).show(ui), |ui| {
         let [open_keys, save_keys] = [OPEN, SAVE].map(|keys| ui.ctx().format_shortcut(&keys));
         if menu_item(ui, "New", "", false).clicked() {
             cx.send(Command::open(tintype_runtime::link::Link::new(BLANK)));

@@ -44,9 +44,9 @@ pub fn params(ui: &mut Ui, cx: &mut PanelContext) {
 }
 
 fn name_width<'a>(ui: &Ui, names: impl Iterator<Item = &'a String>) -> f32 {
-    let letter = ui.fonts_mut(|fonts| fonts.glyph_width(&TextStyle::Monospace.resolve(ui.style()), 'm'));
+    let char_width = ui.fonts_mut(|fonts| fonts.glyph_width(&TextStyle::Monospace.resolve(ui.style()), 'm'));
     let longest = names.map(|name| name.chars().count()).max().unwrap_or(0);
-    (letter * longest as f32 + 8.0).min(ui.available_width() * 0.3)
+    (char_width * longest as f32 + 8.0).min(ui.available_width() * 0.3)
 }
 
 fn row(ui: &mut Ui, name: &str, name_width: f32, contents: impl FnOnce(&mut Ui)) {

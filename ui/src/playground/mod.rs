@@ -129,10 +129,10 @@ impl Playground {
 
     /// Call it before a page is left. Unless it returns `true`, leaving would lose text, and the user must be warned.
     pub fn may_leave(&mut self) -> bool {
-        let is_secure = self.guard.secure(&self.model);
+        let is_saved = self.guard.ensure_saved(&self.model);
         self.address.flush(&self.model.document, self.guard.drafts().is_edited(), &self.app);
         self.guard.set_entry(self.address.id());
-        is_secure
+        is_saved
     }
 
     /// Call it when the user closes the window. Unless it returns `true`, the window must stay open for a question.

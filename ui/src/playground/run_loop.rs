@@ -111,8 +111,10 @@ impl RunLoop {
             Some(Ok((devices, choice))) => {
                 let was_lost = self.devices.run.is_lost();
                 self.choice = Some(choice);
-                if let Some(obstacle) = devices.obstacle() {
-                    app.send(Command::Notify(Notice::warning(format!("Pictures go through the host: {obstacle}."))));
+                if let Some(sharing_error) = devices.sharing_error() {
+                    app.send(Command::Notify(Notice::warning(format!(
+                        "Pictures go through the host: {sharing_error}."
+                    ))));
                 }
                 self.switch(devices, model);
                 if was_lost {

@@ -59,7 +59,7 @@ pub fn top(
         }
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
             func_menu(ui, picture, view);
-            let reduced = if picture.run.is_reduced { ", reduced" } else { "" };
+            let reduced = if picture.run.is_downsampled { ", reduced" } else { "" };
             let shape = widgets::shape(plane.buffer.ty(), plane.extents()) + reduced;
             ui.add(Label::new(RichText::new(shape).small().weak()).truncate());
         });

@@ -34,25 +34,25 @@ impl Viewer {
         opacity: f32,
         extension: Option<&mut dyn ViewerExtension>,
     ) -> Option<Readout> {
-        let (stage, plane, is_bare) = (ui.max_rect(), &picture.plane, extension.is_none());
-        let response = ui.allocate_rect(stage, Sense::click_and_drag());
+        let (viewport, plane, is_embedded) = (ui.max_rect(), &picture.plane, extension.is_none());
+        let response = ui.allocate_rect(viewport, Sense::click_and_drag());
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Picture"));
-        let room = stage.shrink2(if is_bare { Vec2::ZERO } else { vec2(16.0, 2.0) });
-        let is_pointed_at = cx.model.results.follows_pointer();
+        let room = viewport.shrink2(if is_embedded { Vec2::ZERO } else { vec2(16.0, 2.0) });
+        let follows_pointer = cx.model.results.follows_pointer();
         // An embedded picture leaves the wheel to the page around it.
-        if !is_bare {
-            navigate(ui, &response, &layout(ui, room, plane, view)?, is_pointed_at, view);
+        if !is_embedded {
+            navigate(ui, &response, &layout(ui, room, plane, view)?, follows_pointer, view);
         }
         let mapping = layout(ui, room, plane, view)?;
         self.scale = mapping.scale;
 
         let slice = plane.slice(view);
         if opacity == 1.0 {
-            ui.painter().add(SHADOW.as_shape(mapping.picture.intersect(stage.expand(40.0)), 0).with_blur_width(8.0));
+            ui.painter().add(SHADOW.as_shape(mapping.picture.intersect(viewport.expand(40.0)), 0).with_blur_width(8.0));
         }
         // A dark picture would have no edge in the dark theme.
         let edge = Stroke::new(1.0, Palette::of(ui).line);
-        ui.painter().rect_stroke(mapping.picture.intersect(stage.expand(2.0)), 0, edge, StrokeKind::Outside);
+        ui.painter().rect_stroke(mapping.picture.intersect(viewport.expand(2.0)), 0, edge, StrokeKind::Outside);
         let at = Quad { picture: mapping.picture, opacity };
         self.canvas.draw(ui.painter(), Layer::After, picture.serial, plane, &slice, &at);
         let mut is_over_before = false;
@@ -68,7 +68,7 @@ impl Viewer {
         let pointer = response.interact_pointer_pos().or(response.hover_pos()).map(|at| mapping.to_func(at));
         let seen = pointer.map(|at| [at.x, at.y].map(|coordinate| coordinate.floor() as i64));
         let under = seen.and_then(|seen| plane.coordinates(&slice, seen));
-        if let Some(pointer) = pointer.filter(|_| is_pointed_at) {
+        if let Some(pointer) = pointer.filter(|_| follows_pointer) {
             let is_down = response.is_pointer_button_down_on() && ui.input(|input| input.pointer.primary_down());
             let now = (pointer.into(), is_down || response.clicked());
             if self.pointed.replace(now) != Some(now) {
@@ -78,7 +78,7 @@ impl Viewer {
             cx.send(Command::Pointer { position, is_down: false });
         }
         let extension = extension?;
-        let is_still = !(is_pointed_at && cx.model.is_playing());
+        let is_still = !(follows_pointer && cx.model.is_playing());
         if response.clicked() && is_still {
             let clicked = seen.filter(|_| under.is_some()).map(|seen| seen.map(|coordinate| coordinate as i32));
             view.pick = clicked.filter(|clicked| view.pick != Some(*clicked));
@@ -145,17 +145,17 @@ fn layout(ui: &Ui, room: Rect, plane: &Plane, view: &View) -> Option<Mapping> {
 }
 
 /// The wheel and a pinch zoom about the pointer, a drag pans, and a double click fits.
-fn navigate(ui: &Ui, response: &Response, mapping: &Mapping, is_pointed_at: bool, view: &mut View) {
+fn navigate(ui: &Ui, response: &Response, mapping: &Mapping, follows_pointer: bool, view: &mut View) {
     let middle = response.rect.center();
     let (wheel, pinch, touches) =
         ui.input(|input| (input.smooth_scroll_delta(), input.zoom_delta(), input.multi_touch()));
     let factor = if response.hovered() { pinch * (wheel.y / 300.0).exp() } else { 1.0 };
     let moved = match touches {
         Some(touches) if response.contains_pointer() => touches.translation_delta,
-        _ if is_pointed_at && response.dragged_by(PointerButton::Primary) => Vec2::ZERO,
+        _ if follows_pointer && response.dragged_by(PointerButton::Primary) => Vec2::ZERO,
         _ => response.drag_delta(),
     };
-    if response.double_clicked() && !is_pointed_at {
+    if response.double_clicked() && !follows_pointer {
         (view.zoom, view.centre) = (None, None);
     } else if factor != 1.0 || moved != Vec2::ZERO {
         let pivot = response.hover_pos().unwrap_or(middle);

@@ -79,17 +79,17 @@ impl Viewer {
             return confirm_run(ui, whole, cx);
         };
         let mut view = cx.model.document.view.clone();
-        let is_bare = extension.is_none();
-        let top = whole.with_max_y(whole.top() + if is_bare { 0.0 } else { BAR_HEIGHT });
-        let has_bottom = !is_bare || results.is_animated();
+        let is_embedded = extension.is_none();
+        let top = whole.with_max_y(whole.top() + if is_embedded { 0.0 } else { BAR_HEIGHT });
+        let has_bottom = !is_embedded || results.is_animated();
         let bottom = whole.with_min_y(whole.bottom() - if has_bottom { BAR_HEIGHT } else { 0.0 });
-        let stage = Rect::from_x_y_ranges(whole.x_range(), top.bottom()..=bottom.top());
+        let viewport = Rect::from_x_y_ranges(whole.x_range(), top.bottom()..=bottom.top());
 
         let mut readout = None;
-        if stage.is_positive() {
-            let ui = &mut ui.new_child(UiBuilder::new().id_salt("stage").max_rect(stage));
-            ui.shrink_clip_rect(stage);
-            readout = self.stage(ui, cx, picture, &mut view, extension.as_deref_mut());
+        if viewport.is_positive() {
+            let ui = &mut ui.new_child(UiBuilder::new().id_salt("viewport").max_rect(viewport));
+            ui.shrink_clip_rect(viewport);
+            readout = self.show_viewport(ui, cx, picture, &mut view, extension.as_deref_mut());
         }
         let bar = |ui: &mut Ui, name: &str, area: Rect| {
             let inside = UiBuilder::new().id_salt(name).max_rect(area.shrink2(vec2(8.0, 0.0)));
@@ -101,15 +101,15 @@ impl Viewer {
         if has_bottom {
             bars::bottom(&mut bar(ui, "bottom", bottom), cx, picture, &mut view, readout);
         }
-        status(ui, stage, cx);
-        confirm_run(ui, stage, cx);
+        status(ui, viewport, cx);
+        confirm_run(ui, viewport, cx);
         if view != cx.model.document.view {
             cx.send(Command::SetView(view));
         }
     }
 
     /// Returns the values under the pointer.
-    fn stage(
+    fn show_viewport(
         &mut self,
         ui: &mut Ui,
         cx: &mut PanelContext,
@@ -157,7 +157,7 @@ impl Viewer {
 }
 
 /// Labels a picture that is stale, or whose run is slow.
-fn status(ui: &mut Ui, stage: Rect, cx: &PanelContext) {
+fn status(ui: &mut Ui, viewport: Rect, cx: &PanelContext) {
     let (results, palette) = (&cx.model.results, Palette::of(ui));
     let (text, colour) = match results {
         _ if results.blocked.is_some() => return,
@@ -165,11 +165,11 @@ fn status(ui: &mut Ui, stage: Rect, cx: &PanelContext) {
         _ if results.picture_is_stale => ("Stale: the last picture that worked", palette.warning),
         _ => return,
     };
-    widgets::tag(ui, stage.center_top() + vec2(0.0, 14.0), Align2::CENTER_TOP, text, colour);
+    widgets::tag(ui, viewport.center_top() + vec2(0.0, 14.0), Align2::CENTER_TOP, text, colour);
 }
 
 /// Asks before a run that may stall the device.
-fn confirm_run(ui: &mut Ui, stage: Rect, cx: &mut PanelContext) {
+fn confirm_run(ui: &mut Ui, viewport: Rect, cx: &mut PanelContext) {
     let (title, reason) = match cx.model.results.blocked {
         None => return,
         Some(BlockReason::Estimate(estimate)) => {
@@ -180,7 +180,7 @@ fn confirm_run(ui: &mut Ui, stage: Rect, cx: &mut PanelContext) {
         }
     };
     let palette = Palette::of(ui);
-    let card = Rect::from_center_size(stage.center(), vec2(stage.width().min(360.0) - 24.0, 130.0));
+    let card = Rect::from_center_size(viewport.center(), vec2(viewport.width().min(360.0) - 24.0, 130.0));
     let ui = &mut ui.new_child(UiBuilder::new().id_salt("question").max_rect(card));
     Frame::popup(ui.style()).inner_margin(Margin::same(16)).show(ui, |ui| {
         ui.take_available_width();

@@ -14,14 +14,14 @@ use crate::widgets;
 const STEM_ROOM: f32 = 9.0;
 
 pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Option<Readout> {
-    let (stage, palette) = (ui.max_rect(), Palette::of(ui));
+    let (viewport, palette) = (ui.max_rect(), Palette::of(ui));
     let Some(&first) = plane.origin.first() else {
-        ui.put(stage, Label::new(RichText::new(values.get(0).to_string()).monospace().size(32.0)).selectable(true));
+        ui.put(viewport, Label::new(RichText::new(values.get(0).to_string()).monospace().size(32.0)).selectable(true));
         return None;
     };
-    let response = ui.allocate_rect(stage, Sense::click());
+    let response = ui.allocate_rect(viewport, Sense::click());
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Plot"));
-    let frame = Rect::from_min_max(stage.min + vec2(64.0, 12.0), stage.max - vec2(28.0, 24.0));
+    let frame = Rect::from_min_max(viewport.min + vec2(64.0, 12.0), viewport.max - vec2(28.0, 24.0));
     let [low, high] = view.range.unwrap_or([plane.range[0].min(0.0), plane.range[1]]);
     if !frame.is_positive() || low == high {
         return None;

@@ -26,7 +26,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Saver {
-    /// With the time at which each starts.
+    /// Saves that are delayed, each with the time at which it starts.
     waiting: Vec<(Duration, Save)>,
 }
 
@@ -63,7 +63,7 @@ impl Saver {
 
 impl Save {
     fn needs_another_run(&self) -> bool {
-        self.picture.run.is_reduced && self.picture.run.is_resizable()
+        self.picture.run.is_downsampled && self.picture.run.is_resizable()
     }
 
     fn start(self, app: &AppHandle) {
@@ -77,7 +77,7 @@ impl Save {
     async fn finish(&self, app: &AppHandle) -> Result<(), Error> {
         let picture = if self.needs_another_run() { self.at_full_size(app).await? } else { self.picture.clone() };
         let mut stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        if picture.run.is_reduced {
+        if picture.run.is_downsampled {
             stem += "_reduced";
             let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
             app.send(Command::Notify(Notice::warning(text)));

@@ -147,10 +147,10 @@ pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: b
     ui.set_opacity(opacity);
 
     let palette = Palette::of(ui);
-    // As egui places its handle.
+    // The same inset as egui gives its own handle.
     let ends = response.rect.x_range().shrink(response.rect.height() / 2.5);
-    let share = if high > low { ((*value - low) / (high - low)).clamp(0.0, 1.0) as f32 } else { 0.0 };
-    let centre = pos2(lerp(ends, share), response.rect.center().y);
+    let fraction = if high > low { ((*value - low) / (high - low)).clamp(0.0, 1.0) as f32 } else { 0.0 };
+    let centre = pos2(lerp(ends, fraction), response.rect.center().y);
     let track = Rect::from_center_size(response.rect.center(), vec2(ends.span(), 4.0));
     ui.painter().rect_filled(track, 2, palette.control);
     ui.painter().rect_filled(track.with_max_x(centre.x), 2, palette.accent);

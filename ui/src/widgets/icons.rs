@@ -29,7 +29,7 @@ enum Path {
     /// Pairs of x and y.
     Line(&'static [f32]),
     Outline(&'static [f32]),
-    /// Convex.
+    /// A filled convex polygon.
     Solid(&'static [f32]),
     /// A centre, a radius, and the degrees clockwise from the right at which it starts and ends.
     Arc([f32; 2], f32, [f32; 2]),

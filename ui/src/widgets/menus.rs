@@ -5,7 +5,7 @@ use egui::{Color32, FontId, Popup, Response, RichText, Role, Sense, Ui, WidgetIn
 use super::{Icon, focus_ring};
 use crate::theme::{CONTROL_HEIGHT, Palette, RADIUS};
 
-/// A click on any of its items closes it.
+/// A menu under `button`, which a click on any item closes.
 pub fn menu(button: &Response, items: impl FnOnce(&mut Ui)) {
     Popup::menu(button).gap(4.0).show(|ui| {
         ui.spacing_mut().item_spacing.y = 0.0;

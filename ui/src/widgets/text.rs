@@ -17,9 +17,9 @@ pub fn shape(ty: Type, extents: &[usize]) -> String {
     format!("{ty}  {}", extents.iter().map(usize::to_string).collect::<Vec<_>>().join(" × "))
 }
 
-/// At most `most` characters, and an ellipsis if there were more.
-pub fn shortened(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+/// At most `limit` characters, and an ellipsis if there were more.
+pub fn shortened(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// As in `1 line` and `2 lines`.

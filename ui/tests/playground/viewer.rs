@@ -21,7 +21,7 @@ impl App {
     /// Enlarges the picture about a pixel, and returns where that is on the screen.
     pub fn aim(&mut self, [x, y]: [i32; 2]) -> Pos2 {
         self.set_view(|view| (view.zoom, view.centre) = (Some(ZOOM), Some([x as f32 + 0.5, y as f32 + 0.5])));
-        self.stage().center()
+        self.viewport().center()
     }
 
     pub fn colour(&mut self, pixel: [i32; 2]) -> [u8; 3] {
@@ -29,7 +29,7 @@ impl App {
         colour_at(&self.screenshot(), position)
     }
 
-    fn stage(&self) -> Rect {
+    fn viewport(&self) -> Rect {
         self.get_by_label("Picture").rect()
     }
 
@@ -144,7 +144,7 @@ fn the_wipe_has_the_input_on_its_left() {
     let mut app = App::open("input img: u8[W, H, 3]\nf(x, y, c) = 255 - img(x, y, c)\noutput f[W, H, 3]");
     let after = app.colour([300, 200]);
     app.click("Before and after");
-    let line = app.stage().center();
+    let line = app.viewport().center();
     app.drag(&[line, line + vec2(40.0, 0.0), line + vec2(100.0, 0.0)]);
     assert_eq!(app.colour([300, 200]), after.map(|level| 255 - level));
     app.set_view(|view| (view.zoom, view.centre) = (None, None));

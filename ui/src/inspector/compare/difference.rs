@@ -29,7 +29,7 @@ pub fn difference(old: &Array, new: &Array) -> Difference {
     let strides: Vec<usize> = (0..extents.len()).map(|dimension| stride(extents, dimension)).collect();
     let [across, down] = picture_axes(extents.iter().copied())
         .map(|axis| extents.get(axis).map_or((1, 1), |&extent| (extent.max(1), strides[axis])));
-    let size = reduced([across.0, down.0]);
+    let size = thumbnail_size([across.0, down.0]);
     let (mut heat, mut largest, mut first, mut differing) = (vec![0.0; size[0] * size[1]], 0.0, 0, 0);
     for index in 0..new.len() {
         let gap = gap(old.get(index), new.get(index));
@@ -74,7 +74,7 @@ fn gap(old: Scalar, new: Scalar) -> f64 {
 /// `None` if the output doesn't have the shape of an image.
 pub fn thumbnail(array: &Array, port: &Port) -> Option<ColorImage> {
     let ([width, height], rgba) = files::rgba(array, port).ok()?;
-    let size = reduced([width, height]);
+    let size = thumbnail_size([width, height]);
     let pixel = |index: usize| {
         let [r, g, b, a] =
             rgba.as_chunks().0[index / size[0] * height / size[1] * width + index % size[0] * width / size[0]];
@@ -83,13 +83,13 @@ pub fn thumbnail(array: &Array, port: &Port) -> Option<ColorImage> {
     Some(ColorImage::new(size, (0..size[0] * size[1]).map(pixel).collect()))
 }
 
-fn reduced(size: [usize; 2]) -> [usize; 2] {
+fn thumbnail_size(size: [usize; 2]) -> [usize; 2] {
     let step = size[0].max(size[1]).div_ceil(SIDE);
     size.map(|side| side.div_ceil(step))
 }
 
-fn colour(share: f64) -> Color32 {
-    let position = share as f32 * (HEAT.len() - 1) as f32;
+fn colour(fraction: f64) -> Color32 {
+    let position = fraction as f32 * (HEAT.len() - 1) as f32;
     let low = (position as usize).min(HEAT.len() - 2);
     let [from, to] = [HEAT[low], HEAT[low + 1]].map(|[r, g, b]| Color32::from_rgb(r, g, b));
     from.lerp_to_gamma(to, position - low as f32)

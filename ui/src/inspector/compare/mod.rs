@@ -200,12 +200,12 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
             picture(ui, Some(heat), height);
         }
         Some(Ok((Difference { largest, coordinates, differing, values, spot, .. }, heat))) => {
-            let figure = match *largest {
+            let number = match *largest {
                 whole if whole.fract() == 0.0 && whole < 1e10 => whole.to_string(),
                 plain if (0.01..1e4).contains(&plain) => format!("{plain:.4}"),
                 other => format!("{other:.2e}"),
             };
-            headline(ui, &title, &figure, palette.text);
+            headline(ui, &title, &number, palette.text);
             let coordinates: Vec<String> = coordinates.iter().map(usize::to_string).collect();
             caption(
                 ui,
@@ -232,10 +232,10 @@ fn caption(ui: &mut Ui, text: &str) {
     ui.add_space(8.0);
 }
 
-fn picture(ui: &mut Ui, texture: Option<&TextureHandle>, most_height: f32) -> Option<Rect> {
+fn picture(ui: &mut Ui, texture: Option<&TextureHandle>, max_height: f32) -> Option<Rect> {
     let texture = texture?;
     let size =
-        texture.resolution_vec2() * (vec2(ui.available_width(), most_height) / texture.resolution_vec2()).min_elem();
+        texture.resolution_vec2() * (vec2(ui.available_width(), max_height) / texture.resolution_vec2()).min_elem();
     let (_, response) = ui.allocate_exact_size(vec2(ui.available_width(), size.y.max(24.0)), Sense::hover());
     let rect =
         Rect::from_min_max(response.rect.min, pos2(response.rect.left() + size.x.max(24.0), response.rect.bottom()));

@@ -22,15 +22,15 @@ use sketch::Sketch;
 const WIDE: f32 = 560.0;
 
 const COLUMNS: [Column; 4] = [
-    Column { name: "Func", width: 0.0, rank: 0, about: "Those in grey are read only by earlier kernels." },
-    Column { name: "Pixel", width: 74.0, rank: 0, about: "The box around what the pixel depends on." },
+    Column { name: "Func", width: 0.0, rank: 0, tooltip: "Those in grey are read only by earlier kernels." },
+    Column { name: "Pixel", width: 74.0, rank: 0, tooltip: "The box around what the pixel depends on." },
     Column {
         name: "Workgroup",
         width: 84.0,
         rank: 0,
-        about: "The same for all the pixels that its workgroup computes.",
+        tooltip: "The same for all the pixels that its workgroup computes.",
     },
-    Column { name: "Run", width: 90.0, rank: 1, about: "The same for the whole run." },
+    Column { name: "Run", width: 90.0, rank: 1, tooltip: "The same for the whole run." },
 ];
 
 type Found = (Arc<InspectedRun>, Footprint);

@@ -100,7 +100,7 @@ pub fn show(ui: &mut Ui, footprint: &Footprint, producer: &Need, size: Vec2) {
     let sketch = Sketch::new(footprint, producer, producer, axes);
     let (whole, _) = ui.allocate_exact_size(size, Sense::hover());
     let boxes: Vec<_> = sketch.boxes(palette).collect();
-    // The legend goes where it leaves the grid the better shape.
+    // The legend goes beside a wide sketch, and under any other.
     let is_beside = size.x > 1.9 * size.y;
     let (frame, legend) = match is_beside {
         true => whole.split_left_right_at_x(whole.right() - 160.0),

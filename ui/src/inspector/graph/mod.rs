@@ -30,7 +30,7 @@ const CORNER: f32 = 8.0;
 
 #[derive(Default)]
 pub struct Graph {
-    drawing: Memo<(u64, Option<bool>), Drawing>,
+    graph: Memo<(u64, Option<bool>), LaidOutGraph>,
     /// `None` until the user chooses.
     shows_inlined: Option<bool>,
     zoom: Option<f32>,
@@ -46,7 +46,7 @@ struct Shown {
     middle: Vec2,
 }
 
-struct Drawing {
+struct LaidOutGraph {
     inspected: Arc<InspectedRun>,
     scene: Scene,
     shows_inlined: bool,
@@ -54,37 +54,37 @@ struct Drawing {
 
 impl Graph {
     pub fn suspend(&mut self, is_outdated: bool) {
-        self.drawing.suspend(is_outdated);
+        self.graph.suspend(is_outdated);
     }
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
         let (inspected, choice) = (tab.inspected.clone(), self.shows_inlined);
-        let drawing = self.drawing.get(ui, tab.cx, (tab.key(), choice), async move |_| {
+        let graph = self.graph.get(ui, tab.cx, (tab.key(), choice), async move |_| {
             let groups = explain::graph(inspected.compiled());
             let nodes: usize = groups.iter().map(|group| group.members.len()).sum();
             let shows_inlined = choice.unwrap_or(nodes <= MAX_NODES_AT_FIRST);
-            Drawing { scene: Scene::new(groups, shows_inlined), inspected, shows_inlined }
+            LaidOutGraph { scene: Scene::new(groups, shows_inlined), inspected, shows_inlined }
         });
-        let Some(drawing) = drawing else { return };
-        let padded = drawing.scene.size + Vec2::splat(2.0 * f32::from(MARGIN));
+        let Some(graph) = graph else { return };
+        let padded = graph.scene.size + Vec2::splat(2.0 * f32::from(MARGIN));
         let room = ui.available_size() - vec2(0.0, 40.0);
         let fitting = (room / padded).min_elem().min(1.0);
         let fitting = if fitting >= MIN_FIT_ZOOM { fitting } else { (room.x / padded.x).clamp(MIN_FIT_ZOOM, 1.0) };
         let mut zoom = self.zoom.unwrap_or(fitting);
         let mut factor = if ui.ui_contains_pointer() { ui.input(egui::InputState::zoom_delta) } else { 1.0 };
         bar(ui, |ui| {
-            let mut shows_inlined = choice.unwrap_or(drawing.shows_inlined);
+            let mut shows_inlined = choice.unwrap_or(graph.shows_inlined);
             if widgets::switch(ui, &mut shows_inlined, "Show inlined Funcs").changed() {
                 self.shows_inlined = Some(shows_inlined);
             }
             widgets::note(ui, "Inlined");
             at_right(ui, |ui| {
-                for (sign, about, step) in [("+", "Zoom in", 1.25), ("−", "Zoom out", 0.8)] {
-                    if widgets::quiet_button(None, sign).show(ui).on_hover_text(about).clicked() {
+                for (sign, tooltip, step) in [("+", "Zoom in", 1.25), ("−", "Zoom out", 0.8)] {
+                    if widgets::quiet_button(None, sign).show(ui).on_hover_text(tooltip).clicked() {
                         factor = step;
                     }
                 }
-                legend(ui, &drawing.scene);
+                legend(ui, &graph.scene);
             });
         });
         if factor != 1.0 {
@@ -101,15 +101,15 @@ impl Graph {
             }
             // Scroll to the start of the pipeline.
             _ => {
-                let top = drawing.scene.cards.iter().min_by(|a, b| a.top().total_cmp(&b.top()));
+                let top = graph.scene.cards.iter().min_by(|a, b| a.top().total_cmp(&b.top()));
                 let across = top.map_or(0.0, |card| card.center().x + f32::from(MARGIN)) * zoom - room.x / 2.0;
                 area = area.scroll_offset(vec2(across.min(size.x - room.x).max(0.0), 0.0));
             }
         }
         area.show_viewport(ui, |ui, viewport| {
             let (rect, _) = ui.allocate_exact_size(size, Sense::hover());
-            let corner = rect.center() - drawing.scene.size * zoom / 2.0;
-            draw(ui, tab, drawing, TSTransform::new(corner.round().to_vec2(), zoom));
+            let corner = rect.center() - graph.scene.size * zoom / 2.0;
+            draw(ui, tab, graph, TSTransform::new(corner.round().to_vec2(), zoom));
             self.last = Some(Shown { size, pane_width: room.x, middle: viewport.center().to_vec2() / size });
         });
     }
@@ -134,7 +134,12 @@ fn legend(ui: &mut Ui, scene: &Scene) {
     }
 }
 
-fn draw(ui: &mut Ui, tab: &mut TabContext, Drawing { inspected, scene, .. }: &Drawing, transform: TSTransform) {
+fn draw(
+    ui: &mut Ui,
+    tab: &mut TabContext,
+    LaidOutGraph { inspected, scene, .. }: &LaidOutGraph,
+    transform: TSTransform,
+) {
     let (palette, painter) = (Palette::of(ui), ui.painter().clone());
     let (cursor, mut pointed) = (tab.cursor_line(inspected), None);
     for (index, node) in

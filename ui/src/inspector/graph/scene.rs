@@ -10,8 +10,8 @@ use crate::widgets;
 
 pub const NAME_SIZE: f32 = 12.0;
 pub const DETAIL_SIZE: f32 = 10.5;
-/// The width of a letter of the monospace font, as a share of its size.
-const LETTER: f32 = 0.6;
+/// The width of a character of the monospace font, as a fraction of its size.
+const CHAR_WIDTH: f32 = 0.6;
 const MAX_NAME_CHARACTERS: usize = 32;
 const PILL_HEIGHT: f32 = 22.0;
 const FOOTER_HEIGHT: f32 = 40.0;
@@ -185,7 +185,7 @@ fn labels(member: &Member, is_footer: bool) -> (String, String) {
 fn size(member: &Member, is_footer: bool) -> Vec2 {
     let (name, detail) = labels(member, is_footer);
     let [name, detail] =
-        [(name, NAME_SIZE), (detail, DETAIL_SIZE)].map(|(text, size)| text.chars().count() as f32 * size * LETTER);
+        [(name, NAME_SIZE), (detail, DETAIL_SIZE)].map(|(text, size)| text.chars().count() as f32 * size * CHAR_WIDTH);
     match is_footer {
         true => vec2(name.max(detail) + 28.0, FOOTER_HEIGHT),
         false => vec2(name + if detail > 0.0 { detail + 6.0 } else { 0.0 } + 22.0, PILL_HEIGHT),

@@ -104,15 +104,18 @@ impl TextView {
         if cursor.is_some() && std::mem::replace(&mut self.followed, cursor) != cursor {
             self.go_to = linked.first().copied().filter(|_| !linked.iter().any(|row| self.in_view.contains(row)));
         }
-        let letter = ui.painter().layout_no_wrap("0".repeat(100), font.clone(), palette.text).size().x / 100.0;
+        let char_width = ui.painter().layout_no_wrap("0".repeat(100), font.clone(), palette.text).size().x / 100.0;
         let digits = listing.rows.len().max(10).ilog10() as f32 + 1.0;
-        let gutter = f32::from(MARGIN) + if listing.language == Language::Loops { 0.0 } else { digits * letter + 12.0 };
+        let gutter =
+            f32::from(MARGIN) + if listing.language == Language::Loops { 0.0 } else { digits * char_width + 12.0 };
         let area = ui.available_rect_before_wrap();
         let was_pointed = self.pointed.take().filter(|&line| line < listing.by_source_line.len());
 
         ScrollArea::both().id_salt("text").auto_shrink(false).show_viewport(ui, |ui, viewport| {
-            let size =
-                vec2(gutter + (listing.columns + 3) as f32 * letter, listing.rows.len() as f32 * ROW + 2.0 * PADDING);
+            let size = vec2(
+                gutter + (listing.columns + 3) as f32 * char_width,
+                listing.rows.len() as f32 * ROW + 2.0 * PADDING,
+            );
             let (content, _) = ui.allocate_exact_size(size, Sense::hover());
             let across = viewport.translate(content.min.to_vec2()).x_range();
             let row_rect = |row: usize| {
@@ -143,7 +146,7 @@ impl TextView {
                 }
                 let start = pos2(content.left() + gutter, rect.center().y);
                 if listing.language == Language::Loops {
-                    guides(&code, listing, row, start, letter, palette);
+                    guides(&code, listing, row, start, char_width, palette);
                 } else {
                     let end = pos2(rect.left() + gutter - 12.0, start.y);
                     ui.painter().text(end, Align2::RIGHT_CENTER, row + 1, FontId::monospace(11.0), palette.faint);
@@ -162,7 +165,7 @@ impl TextView {
 }
 
 /// Indent guides: a vertical line for each loop that encloses `row`, in that loop's colour.
-fn guides(painter: &Painter, listing: &LinkedText, row: usize, start: egui::Pos2, letter: f32, palette: &Palette) {
+fn guides(painter: &Painter, listing: &LinkedText, row: usize, start: egui::Pos2, char_width: f32, palette: &Palette) {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut inner = indent(listing.line(row));
     for line in (0..row).rev().map(|row| listing.line(row)) {
@@ -172,7 +175,7 @@ fn guides(painter: &Painter, listing: &LinkedText, row: usize, start: egui::Pos2
         if indent(line) < inner {
             inner = indent(line);
             let colour = highlight::keyword_colour(line.split_whitespace().next().unwrap_or(""), palette);
-            let x = painter.round_to_pixel_center(start.x + (inner as f32 + 0.5) * letter);
+            let x = painter.round_to_pixel_center(start.x + (inner as f32 + 0.5) * char_width);
             painter.vline(x, start.y - ROW / 2.0..=start.y + ROW / 2.0, Stroke::new(1.0, colour.gamma_multiply(0.35)));
         }
     }

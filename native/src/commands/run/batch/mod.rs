@@ -49,7 +49,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     let mut report = Report::new(source);
     queue::run(&mut batch, &jobs, &mut report)?;
     drop(batch);
-    report.conclude(jobs.len(), skipped, options.batch.folder())
+    report.summarise(jobs.len(), skipped, options.batch.folder())
 }
 
 /// Finds the errors that every file would meet, so that each is reported once.

@@ -49,7 +49,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn conclude(mut self, total: usize, skipped: usize, folder: &Path) -> Result<(), Failure> {
+    pub fn summarise(mut self, total: usize, skipped: usize, folder: &Path) -> Result<(), Failure> {
         if let Some(unshown @ [_, ..]) = self.warned.get(MAX_WARNED_FILES..) {
             console::eprintln(&format!("warning: the outputs of {} have such warnings too", listed(unshown)));
         }

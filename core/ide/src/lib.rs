@@ -23,3 +23,4 @@ pub use complete::{Completion, CompletionKind, Completions, complete, filter_com
 pub use facts::Facts;
 pub use highlight::{Highlight, Highlighting, has_unclosed};
 pub use hover::{Hover, definition, hover};
+pub use tintype_syntax::format;

@@ -3,7 +3,8 @@
 use indicatif::HumanBytes;
 use sysinfo::System;
 use tintype_runtime::files::Decoded;
-use tintype_runtime::{Device, Diagnostic, Port, wgpu};
+use tintype_runtime::info::DeviceType;
+use tintype_runtime::{Backend, Device, Diagnostic, Port};
 
 use super::bindings::Bindings;
 use crate::failure::Failure;
@@ -63,7 +64,8 @@ fn can_reserve(bytes: u64) -> bool {
     is_reserved
 }
 
+/// Whether it has buffers of its own in the host's memory. The reference works on the arrays themselves.
 fn uses_host_memory(device: &Device) -> bool {
-    let kind = device.wgpu().map(|(device, _)| device.adapter_info().device_type);
-    matches!(kind, Some(wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu))
+    device.info().backend != Backend::Reference
+        && matches!(device.device_type(), DeviceType::Cpu | DeviceType::Integrated)
 }

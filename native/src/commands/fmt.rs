@@ -49,7 +49,7 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 
 /// Returns whether the formatted text differs from `bytes`.
 fn format(path: &Path, source: &Source, bytes: &[u8], is_check: bool) -> Result<bool, Failure> {
-    let formatted = tintype_syntax::format(source.text())?.into_bytes();
+    let formatted = tintype_ide::format(source.text())?.into_bytes();
     let is_changed = formatted != bytes;
     match (is_check, is_changed) {
         (false, _) if path == "-" => console::print(&formatted)?,

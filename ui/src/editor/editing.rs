@@ -190,7 +190,7 @@ impl Buffer {
     }
 
     pub fn format(&mut self) -> Result<(), Vec<Diagnostic>> {
-        let formatted = tintype_syntax::format(self.text())?;
+        let formatted = tintype_ide::format(self.text())?;
         if formatted == self.text() {
             return Ok(());
         }

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use tintype_ir::ValueRange;
 use tintype_runtime::files::{self, Decoded, Format};
 use tintype_runtime::link::{Link, Photo, Sample};
-use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type};
+use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type, ValueRange};
 
 use super::appearance::{self, InputFile};
 use super::run::Run;

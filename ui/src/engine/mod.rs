@@ -18,8 +18,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_ir::Arguments;
-use tintype_ir::evaluate;
+use tintype_runtime::compiler::ir::Arguments;
 use tintype_runtime::link::{Link, View};
 use tintype_runtime::{Backend, Buffer, Call, Error, FrameState, Outcome, Pipeline, Runner, Type};
 
@@ -174,12 +173,14 @@ impl Engine {
                 drawing = last.drawing.clone();
             }
         }
-        run.arguments = run.bind()?;
-        let shapes = pipeline.ir().outputs.iter().zip(pipeline.outputs()).map(|(output, port)| {
-            let extents = evaluate::extents(pipeline.ir(), &run.arguments, &output.extents)?;
-            check_size(&port.name, port.span, &extents).map(|()| (port.ty, extents))
-        });
-        let shapes = shapes.collect::<Result<Vec<_>, _>>()?;
+        let binding = pipeline.bind(&run.call())?;
+        let [_, output_extents] = binding.extents()?;
+        run.arguments = binding.arguments().clone();
+        let mut shapes = Vec::new();
+        for (port, extents) in pipeline.outputs().iter().zip(output_extents) {
+            check_size(&port.name, port.span, &extents)?;
+            shapes.push((port.ty, extents));
+        }
         run.outputs = self.outputs.take(&self.devices, &shapes).await?;
         let alpha_source = alpha_source(&self.inputs, &run, request);
         self.inputs.resolve_alpha(&mut run, alpha_source);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tintype_ir::{Func, FuncId, Source};
+use tintype_runtime::compiler::ir::{Func, FuncId, Source};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Buffer, Error, Scalar, Type, wgpu};
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_compiler::explain;
-use tintype_ir::FuncId;
-use tintype_ir::interval::Region;
+use tintype_runtime::compiler::explain;
+use tintype_runtime::compiler::ir::FuncId;
+use tintype_runtime::compiler::ir::interval::Region;
 use tintype_runtime::{Buffer, Device, Pipeline, Runner};
 
 use super::run::Run;

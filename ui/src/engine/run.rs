@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tintype_ir::arguments::{self, NamedArguments};
-use tintype_ir::{Arguments, Func};
+use tintype_runtime::compiler::ir::{Arguments, Func};
 use tintype_runtime::link::Link;
-use tintype_runtime::{Buffer, Call, Device, Diagnostic, FrameState, ParamValue, Pipeline, files};
+use tintype_runtime::{Buffer, Call, Device, FrameState, ParamValue, Pipeline, files};
 
 use super::appearance::InputFile;
 use crate::platform::File;
@@ -84,20 +83,6 @@ impl Run {
         Some((&ir.funcs[id], self.input(&port.name)?))
     }
 
-    pub(crate) fn bind(&self) -> Result<Arguments, Diagnostic> {
-        let ir = self.pipeline.ir();
-        let shapes = ir.inputs().filter_map(|(id, _)| {
-            self.input(&ir.funcs[id].name).map(|buffer| (id, buffer.ty(), buffer.extents().to_vec()))
-        });
-        let driven = self
-            .pipeline
-            .params()
-            .iter()
-            .filter_map(|param| param.value_at(&self.frame_state).map(|value| (param.name.clone(), value.into())));
-        let params = driven.chain(self.params.iter().cloned()).collect();
-        arguments::bind(ir, &NamedArguments { shapes: shapes.collect(), sizes: vec![], params })
-    }
-
     /// Makes this the frame that comes `elapsed` seconds after `last`, or with `None`, the same frame again.
     ///
     /// This is how a simulation survives an edit. If the state no longer fits the inputs, this stays frame 0.
@@ -121,12 +106,13 @@ impl Run {
 
     /// The buffer that each fed-back input takes from `previous`, if all of their types and extents match.
     fn state(&self, previous: &PreviousFrame) -> Option<Vec<(String, Buffer)>> {
-        let (ir, arguments) = (self.pipeline.ir(), self.bind().ok()?);
-        let fed = ir.inputs().filter_map(|(id, input)| Some((&ir.funcs[id], input, &ir.outputs[input.fed_by?].name)));
-        let state = fed.map(|(func, input, output)| {
-            let buffer = &previous.outputs[previous.pipeline.outputs().iter().position(|port| port.name == *output)?];
-            let extents = tintype_ir::evaluate::extents(ir, &arguments, &input.extents).ok()?;
-            (buffer.ty() == func.types[0] && buffer.extents() == extents).then(|| (func.name.clone(), buffer.clone()))
+        let [extents, _] = self.pipeline.extents(&self.call()).ok()?;
+        let inputs = self.pipeline.inputs().iter().zip(extents);
+        let fed = inputs.filter_map(|(input, extents)| Some((input, extents, &self.pipeline.outputs()[input.fed_by?])));
+        let state = fed.map(|(input, extents, output)| {
+            let index = previous.pipeline.outputs().iter().position(|port| port.name == output.name)?;
+            let buffer = &previous.outputs[index];
+            (buffer.ty() == input.ty && buffer.extents() == extents).then(|| (input.name.clone(), buffer.clone()))
         });
         state.collect()
     }

@@ -82,5 +82,5 @@ fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<LinkedText,
         None => npm_example(&inspected.run),
     };
     let spans = |origin: Option<u32>| origin.map(|start| Span { start, end: start }).into_iter().collect();
-    Ok(LinkedText::new(inspected, format.language, listing.text, listing.origins.into_iter().map(spans)))
+    Ok(LinkedText::new(inspected, format.syntax, listing.text, listing.origins.into_iter().map(spans)))
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use egui::{CursorIcon, Response};
-use tintype_compiler::compile::Compiled;
-use tintype_ir::FuncId;
+use tintype_runtime::compiler::Compiled;
+use tintype_runtime::compiler::ir::FuncId;
 use tintype_runtime::{Planned, Span};
 
 use crate::context::PanelContext;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use egui::Ui;
-use tintype_compiler::explain::{self, Work};
 use tintype_runtime::Backend;
 use tintype_runtime::bench::{self, Report};
+use tintype_runtime::compiler::explain::{self, Work};
 
 use super::context::InspectedRun;
 use super::memo::Memo;

@@ -1,11 +1,11 @@
 //! The formats of the Code tab and of the export menu.
 
 use egui::Ui;
-use tintype_codegen::Listing;
+use tintype_runtime::compiler::Listing;
 use tintype_runtime::link::View;
 use tintype_runtime::{Target, files};
 
-use super::text::Language::{self, Braces, Python, Spirv};
+use super::text::Syntax::{self, Braces, Python, Spirv};
 use crate::context::PanelContext;
 use crate::engine::Run;
 use crate::model::{Command, InspectorTab, Notice, Tab};
@@ -19,7 +19,7 @@ pub struct Format {
     pub name: &'static str,
     /// `None` for the npm example, which embeds the pipeline's text.
     pub target: Option<Target>,
-    pub language: Language,
+    pub syntax: Syntax,
     extension: &'static str,
     title: &'static str,
 }
@@ -27,11 +27,11 @@ pub struct Format {
 const fn format(
     name: &'static str,
     target: Target,
-    language: Language,
+    syntax: Syntax,
     extension: &'static str,
     title: &'static str,
 ) -> Format {
-    Format { name, target: Some(target), language, extension, title }
+    Format { name, target: Some(target), syntax, extension, title }
 }
 
 pub static FORMATS: [Format; 8] = [
@@ -42,7 +42,7 @@ pub static FORMATS: [Format; 8] = [
     format("CUDA", Target::Cuda, Braces, "cu", "CUDA, with host code"),
     format("JS", Target::Js, Braces, "js", "JavaScript module"),
     format("Halide", Target::Halide, Python, "py", "Halide program"),
-    Format { name: "npm", target: None, language: Braces, extension: "js", title: "Use the npm package…" },
+    Format { name: "npm", target: None, syntax: Braces, extension: "js", title: "Use the npm package…" },
 ];
 
 impl Format {

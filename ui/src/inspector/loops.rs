@@ -1,12 +1,12 @@
 //! The Loops tab: the loop nest.
 
 use egui::Ui;
-use tintype_compiler::explain;
+use tintype_runtime::compiler::explain;
 
 use super::context::TabContext;
 use super::memo::Memo;
 use super::schedule_bar::ScheduleBar;
-use super::text::{Language, LinkedText, TextView};
+use super::text::{LinkedText, Syntax, TextView};
 
 #[derive(Default)]
 pub struct Loops {
@@ -24,7 +24,7 @@ impl Loops {
         let listing = self.listing.get(ui, tab.cx, tab.key(), async move |_| {
             let lines = explain::loops(inspected.compiled());
             let text = lines.iter().map(|line| format!("{line}\n")).collect();
-            LinkedText::new(inspected, Language::Loops, text, lines.into_iter().map(|line| line.spans))
+            LinkedText::new(inspected, Syntax::Loops, text, lines.into_iter().map(|line| line.spans))
         });
         let Some(listing) = listing else { return };
         schedule_bar.bar(ui, tab, |ui, tab| self.text_view.controls(ui, tab, listing));

@@ -19,8 +19,8 @@ mod text;
 use std::sync::Arc;
 
 use egui::{Color32, Painter, Ui};
-use tintype_compiler::explain::Storage;
 use tintype_runtime::Span;
+use tintype_runtime::compiler::explain::Storage;
 
 use crate::context::PanelContext;
 use crate::engine::MAX_CHANNELS;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use egui::Ui;
-use tintype_compiler::explain::{Evaluations, Precision, Work};
 use tintype_runtime::Backend;
+use tintype_runtime::compiler::explain::{Evaluations, Precision, Work};
 use tintype_runtime::info::Speed;
 
 use super::context::TabContext;

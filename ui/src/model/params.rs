@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tintype_ir::Param;
-use tintype_runtime::{ParamValue, Scalar, Type};
+use tintype_runtime::{Param, ParamValue, Scalar, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ParamControl {

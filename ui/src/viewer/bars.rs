@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egui::{Align, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui, vec2};
-use tintype_ir::{FuncId, Source};
+use tintype_runtime::compiler::ir::{FuncId, Source};
 use tintype_runtime::files::Format;
 use tintype_runtime::link::View;
 use tintype_runtime::{ParamValue, Scalar};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tintype_compiler::explain::{self, Evaluations, Precision, Work};
 use tintype_runtime::bench::{KernelTime, Report};
+use tintype_runtime::compiler::explain::{self, Evaluations, Precision, Work};
 use tintype_runtime::{CacheStats, DeviceInfo, Error, Planned};
 
 /// The work counts of each kernel, and the device's bandwidth in bytes a second.

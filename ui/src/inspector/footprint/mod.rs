@@ -5,8 +5,8 @@ mod sketch;
 use std::sync::Arc;
 
 use egui::{Frame, Margin, Painter, Panel, Ui};
-use tintype_compiler::explain::{self, Footprint, Need};
-use tintype_ir::interval::{Interval, Region};
+use tintype_runtime::compiler::explain::{self, Footprint, Need};
+use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;

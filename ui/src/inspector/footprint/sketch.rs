@@ -1,8 +1,8 @@
 //! A footprint as boxes on a grid of pixels: enlarged in the tab, and in place over the picture.
 
 use egui::{Align2, Color32, FontId, Painter, Rect, Sense, Stroke, StrokeKind, Ui, Vec2, vec2};
-use tintype_compiler::explain::{Footprint, Need};
-use tintype_ir::interval::{Interval, Region};
+use tintype_runtime::compiler::explain::{Footprint, Need};
+use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
 use crate::inspector::picture_axes;
 use crate::theme::{Palette, RADIUS};

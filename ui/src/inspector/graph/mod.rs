@@ -12,7 +12,7 @@ use egui::{
     Align2, Color32, CornerRadius, FontId, Painter, Pos2, Role, ScrollArea, Sense, Shape, Stroke, StrokeKind, Ui, Vec2,
     WidgetInfo, pos2, vec2,
 };
-use tintype_compiler::explain::{self, Storage};
+use tintype_runtime::compiler::explain::{self, Storage};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;

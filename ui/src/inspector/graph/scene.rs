@@ -2,7 +2,7 @@
 //! it, and end in the footer, which is the Func that it stores.
 
 use egui::{Pos2, Rect, Vec2, vec2};
-use tintype_compiler::explain::{Group, Member, Read, Storage};
+use tintype_runtime::compiler::explain::{Group, Member, Read, Storage};
 
 use super::layout::LayeredLayout;
 use crate::inspector::numbers;

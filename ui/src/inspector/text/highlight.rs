@@ -2,12 +2,15 @@
 
 use egui::text::LayoutJob;
 use egui::{Color32, FontId, TextFormat};
+use tintype_runtime::Type;
 
 use crate::theme::Palette;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub enum Syntax {
     Loops,
+    /// The text form of a plan.
+    Ir,
     /// WGSL, MSL, HLSL, CUDA and JavaScript.
     Braces,
     Python,
@@ -17,17 +20,22 @@ pub enum Language {
 const BRACES_KEYWORDS: &str = "__device__ __global__ __restrict__ __shared__ async await break class const constant \
     device do else export extern fn for from function groupshared if import inline kernel let loop new return static \
     struct threadgroup throw typedef using var void while";
+/// In the IR these start the names of buffers, of workgroup and private arrays, and of params.
+const IR_SIGILS: [char; 3] = ['@', '%', '$'];
+/// The lines of the IR that these start are descriptions, not code.
+const IR_DECLARATIONS: [&str; 10] =
+    ["buffer", "copy", "dispatch", "input", "kernel", "log", "output", "param", "site", "size"];
 const PYTHON_KEYWORDS: [&str; 10] = ["as", "def", "else", "for", "from", "if", "import", "in", "lambda", "return"];
 /// Each may be followed by a number of lanes.
 const TYPES: [&str; 11] = ["array", "atomic", "bool", "f", "float", "i", "int", "u", "uint", "unsigned", "vec"];
 
-pub fn layout(line: &str, language: Language, font: &FontId, palette: &Palette) -> LayoutJob {
-    let comment = match language {
-        Language::Loops | Language::Python => "#",
-        Language::Braces => "//",
-        Language::Spirv => ";",
+pub fn layout(line: &str, syntax: Syntax, font: &FontId, palette: &Palette) -> LayoutJob {
+    let comment = match syntax {
+        Syntax::Loops | Syntax::Python => "#",
+        Syntax::Braces | Syntax::Ir => "//",
+        Syntax::Spirv => ";",
     };
-    let is_word = |c: char| c.is_alphanumeric() || c == '_' || (c == '%' && language == Language::Spirv);
+    let is_word = |c: char| c.is_alphanumeric() || c == '_' || (c == '%' && syntax == Syntax::Spirv);
     let (mut job, mut rest) = (LayoutJob::default(), line);
     while let Some(first) = rest.chars().next() {
         let run = |belongs: &dyn Fn(char) -> bool| rest.find(|c| !belongs(c)).unwrap_or(rest.len());
@@ -36,11 +44,16 @@ pub fn layout(line: &str, language: Language, font: &FontId, palette: &Palette) 
         } else if first == '"' {
             (rest[1..].find('"').map_or(rest.len(), |end| end + 2), palette.literals)
         } else if first.is_ascii_digit() {
-            (run(&|c| is_word(c) || (c == '.' && language != Language::Loops)), palette.literals)
+            let number = &rest[..run(&|c| is_word(c) || c == '.')];
+            // Two dots are a range.
+            (number.find("..").unwrap_or(number.len()), palette.literals)
+        } else if syntax == Syntax::Ir && IR_SIGILS.contains(&first) && rest[1..].starts_with(is_word) {
+            let length = rest[1..].find(|c| !is_word(c)).map_or(rest.len(), |end| end + 1);
+            (length, if first == '@' { palette.series[0] } else { palette.text })
         } else if is_word(first) {
             let (word, after) = rest.split_at(run(&is_word));
             let before = &line[..line.len() - rest.len()];
-            (word.len(), word_colour(before, word, after, language, palette))
+            (word.len(), word_colour(before, word, after, syntax, palette))
         } else {
             (if first == ' ' { run(&|c| c == ' ') } else { first.len_utf8() }, palette.muted)
         };
@@ -50,26 +63,50 @@ pub fn layout(line: &str, language: Language, font: &FontId, palette: &Palette) 
     job
 }
 
-fn word_colour(before: &str, word: &str, after: &str, language: Language, palette: &Palette) -> Color32 {
-    let is_type = || word.len() > 2 && TYPES.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()));
-    match language {
-        Language::Loops if before.trim().is_empty() && after.starts_with(' ') => keyword_colour(word, palette),
-        Language::Loops if before.contains("] in ") => match (word, after) {
+fn word_colour(before: &str, word: &str, after: &str, syntax: Syntax, palette: &Palette) -> Color32 {
+    match syntax {
+        Syntax::Loops if before.trim().is_empty() && after.starts_with(' ') => keyword_colour(word, palette),
+        Syntax::Loops if before.contains("] in ") => match (word, after) {
             ("buffer", _) | ("a", " buffer") => palette.series[0],
             ("workgroup" | "memory", _) => palette.series[2],
             _ => palette.series[3],
         },
-        Language::Loops if word == "in" && after.starts_with(' ') => palette.muted,
-        Language::Braces
-            if BRACES_KEYWORDS.split(' ').any(|keyword| keyword == word) || before.ends_with(['@', '#']) =>
-        {
+        Syntax::Loops if word == "in" && after.starts_with(' ') => palette.muted,
+        Syntax::Ir => ir_colour(before, word, after, palette),
+        Syntax::Braces if BRACES_KEYWORDS.split(' ').any(|keyword| keyword == word) || before.ends_with(['@', '#']) => {
             palette.accent
         }
-        Language::Braces if is_type() => palette.types,
-        Language::Python if PYTHON_KEYWORDS.contains(&word) => palette.accent,
-        Language::Spirv if word.starts_with("Op") => palette.calls,
-        Language::Spirv if !word.starts_with('%') => palette.types,
-        Language::Braces | Language::Python if after.starts_with('(') => palette.calls,
+        Syntax::Braces if is_type(word) => palette.types,
+        Syntax::Python if PYTHON_KEYWORDS.contains(&word) => palette.accent,
+        Syntax::Spirv if word.starts_with("Op") => palette.calls,
+        Syntax::Spirv if !word.starts_with('%') => palette.types,
+        Syntax::Braces | Syntax::Python if after.starts_with('(') => palette.calls,
+        _ => palette.text,
+    }
+}
+
+fn is_type(word: &str) -> bool {
+    word.len() > 2 && TYPES.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()))
+}
+
+/// A scalar type, or four of one, as in `f32x4`.
+fn is_ir_type(word: &str) -> bool {
+    Type::from_name(word.strip_suffix("x4").unwrap_or(word)).is_some()
+}
+
+fn ir_colour(before: &str, word: &str, after: &str, palette: &Palette) -> Color32 {
+    let mut earlier = before.split_whitespace();
+    match (earlier.next(), word) {
+        _ if is_ir_type(word) => palette.types,
+        _ if after.starts_with('(') => palette.calls,
+        (None, "reads" | "writes") => palette.series[0],
+        (None, "workgroup") => palette.series[2],
+        (None, "private") => palette.series[3],
+        (None, _) | (Some("}"), "else") | (Some("for"), "in") | (Some("atomic_update"), "as") => palette.accent,
+        (_, "true" | "false" | "inf" | "NaN") => palette.literals,
+        (_, "wide" | "atomic") if before.ends_with(": ") => palette.types,
+        // What follows a declaration's name is prose.
+        (Some(first), _) if IR_DECLARATIONS.contains(&first) && earlier.next().is_some() => palette.muted,
         _ => palette.text,
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use egui::{Align, Align2, FontId, Painter, Rect, Role, ScrollArea, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
 use tintype_runtime::Span;
 
-pub use highlight::Language;
+pub use highlight::Syntax;
 
 use super::context::{InspectedRun, TabContext};
 use crate::theme::{MARGIN, Palette};
@@ -22,7 +22,7 @@ const MAX_COLUMNS: usize = 400;
 
 pub struct LinkedText {
     inspected: Arc<InspectedRun>,
-    language: Language,
+    syntax: Syntax,
     pub text: String,
     rows: Vec<Row>,
     /// For each line of the source, the rows that come from it.
@@ -39,7 +39,7 @@ impl LinkedText {
     /// `spans` has the source spans of each line of `text`.
     pub fn new(
         inspected: Arc<InspectedRun>,
-        language: Language,
+        syntax: Syntax,
         text: String,
         spans: impl IntoIterator<Item = Vec<Span>>,
     ) -> Self {
@@ -56,7 +56,7 @@ impl LinkedText {
             start += line.len();
         }
         let columns = rows.iter().map(|row| row.bytes.len()).max().unwrap_or(0);
-        Self { inspected, language, text, rows, by_source_line, columns }
+        Self { inspected, syntax, text, rows, by_source_line, columns }
     }
 
     fn line(&self, row: usize) -> &str {
@@ -106,8 +106,7 @@ impl TextView {
         }
         let char_width = ui.painter().layout_no_wrap("0".repeat(100), font.clone(), palette.text).size().x / 100.0;
         let digits = listing.rows.len().max(10).ilog10() as f32 + 1.0;
-        let gutter =
-            f32::from(MARGIN) + if listing.language == Language::Loops { 0.0 } else { digits * char_width + 12.0 };
+        let gutter = f32::from(MARGIN) + if listing.syntax == Syntax::Loops { 0.0 } else { digits * char_width + 12.0 };
         let area = ui.available_rect_before_wrap();
         let was_pointed = self.pointed.take().filter(|&line| line < listing.by_source_line.len());
 
@@ -145,13 +144,13 @@ impl TextView {
                     ui.painter().rect_filled(rect, 0, palette.hover);
                 }
                 let start = pos2(content.left() + gutter, rect.center().y);
-                if listing.language == Language::Loops {
+                if listing.syntax == Syntax::Loops {
                     guides(&code, listing, row, start, char_width, palette);
                 } else {
                     let end = pos2(rect.left() + gutter - 12.0, start.y);
                     ui.painter().text(end, Align2::RIGHT_CENTER, row + 1, FontId::monospace(11.0), palette.faint);
                 }
-                let galley = code.layout_job(highlight::layout(listing.line(row), listing.language, &font, palette));
+                let galley = code.layout_job(highlight::layout(listing.line(row), listing.syntax, &font, palette));
                 code.galley(start - vec2(0.0, galley.size().y / 2.0), galley, palette.text);
             }
         });

@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use super::{Language, translate, writers};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::names::entry_points;
 use tintype_plan::{Kernel, Verified};
 
-/// Generates one kernel as a module of its own, for one target. It holds no code.
+use crate::shader::{self, ShadingLanguage};
+use crate::{Language, cuda};
+
+/// Generates one kernel as a module of its own, in one language. It holds no code.
 #[derive(Clone, Debug)]
 pub struct Generator<'p> {
     kernel: &'p Kernel,
@@ -20,7 +23,7 @@ impl<'p> Generator<'p> {
     pub fn for_each_kernel(plan: &'p Verified, language: Language) -> Result<Vec<Self>, Diagnostic> {
         let measured = |kernel| {
             let mut size = 0;
-            let entry_point = stream(kernel, language, &mut |piece| size += piece.len())?;
+            let entry_point = stream(kernel, language, &mut |chunk| size += chunk.len())?;
             Ok(Self { kernel, language, entry_point, size })
         };
         plan.kernels.iter().map(measured).collect()
@@ -44,7 +47,7 @@ impl<'p> Generator<'p> {
     /// UTF-8 text, except for SPIR-V, which is little-endian words.
     pub fn source(&self) -> Result<Vec<u8>, Diagnostic> {
         let mut source = Vec::with_capacity(self.size);
-        stream(self.kernel, self.language, &mut |piece| source.extend_from_slice(piece))?;
+        stream(self.kernel, self.language, &mut |chunk| source.extend_from_slice(chunk))?;
         Ok(source)
     }
 
@@ -61,33 +64,31 @@ impl<'p> Generator<'p> {
     }
 }
 
-/// Hands the source to `take` piece by piece, and gives the name of its entry point.
+/// Hands the source to `take` in chunks, and gives the name of its entry point.
 fn stream(kernel: &Kernel, language: Language, take: &mut dyn FnMut(&[u8])) -> Result<String, Diagnostic> {
-    if language == Language::Cuda {
-        let unit = super::cuda::unit(kernel);
-        take(unit.code.as_bytes());
-        return Ok(unit.entry_point);
-    }
     let kernels = std::slice::from_ref(kernel);
-    let (module, info) = translate(kernels)?;
-    let mut entry_points = match language {
-        Language::Wgsl => writers::wgsl(&module, &info, &mut Pieces(take))?,
-        Language::Msl => writers::msl(&module, &info, kernels, &mut Pieces(take))?,
-        Language::Hlsl => writers::hlsl(&module, &info, &mut Pieces(take))?,
-        Language::Js | Language::Halide => return Err(super::not_of_kernels(language)),
-        _ => {
-            take(&writers::spirv(&module, &info)?);
-            vec![module.entry_points[0].name.clone()]
+    match language {
+        Language::Wgsl => shader::write_kernel(kernel, ShadingLanguage::Wgsl, &mut Chunks(take)),
+        Language::Msl => shader::write_kernel(kernel, ShadingLanguage::Msl, &mut Chunks(take)),
+        Language::Hlsl => shader::write_kernel(kernel, ShadingLanguage::Hlsl, &mut Chunks(take)),
+        Language::Spirv => {
+            take(&shader::spirv(kernels)?);
+            Ok(entry_points(kernels).remove(0))
         }
-    };
-    Ok(entry_points.remove(0))
+        Language::Cuda => {
+            let unit = cuda::unit(kernel);
+            take(unit.code.as_bytes());
+            Ok(unit.entry_point)
+        }
+        Language::Js | Language::Halide | Language::Ir => Err(language.needs_whole_pipeline()),
+    }
 }
 
-struct Pieces<'a>(&'a mut dyn FnMut(&[u8]));
+struct Chunks<'a>(&'a mut dyn FnMut(&[u8]));
 
-impl fmt::Write for Pieces<'_> {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        (self.0)(piece.as_bytes());
+impl fmt::Write for Chunks<'_> {
+    fn write_str(&mut self, chunk: &str) -> fmt::Result {
+        (self.0)(chunk.as_bytes());
         Ok(())
     }
 }

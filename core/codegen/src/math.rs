@@ -1,47 +1,47 @@
-//! The name of each math function in each target language.
+//! The name of each math function in each language.
 
 use naga::MathFunction;
 use tintype_plan::{BinaryMath, BitCount, UnaryMath};
 
-pub struct TargetNames {
+pub struct FunctionNames {
     /// For WGSL, and for the other languages that naga writes.
     pub naga: MathFunction,
     /// A CUDA C++ function, or one of the generated file's helpers. Several are composed, the first innermost.
     pub cuda: &'static [&'static str],
 }
 
-pub fn unary(function: UnaryMath) -> TargetNames {
+pub fn unary(function: UnaryMath) -> FunctionNames {
     match function {
-        UnaryMath::Floor => TargetNames { naga: MathFunction::Floor, cuda: &["floorf"] },
-        UnaryMath::Ceil => TargetNames { naga: MathFunction::Ceil, cuda: &["ceilf"] },
-        UnaryMath::Round => TargetNames { naga: MathFunction::Round, cuda: &["rintf"] },
-        UnaryMath::Trunc => TargetNames { naga: MathFunction::Trunc, cuda: &["truncf"] },
-        UnaryMath::Sqrt => TargetNames { naga: MathFunction::Sqrt, cuda: &["sqrtf"] },
-        UnaryMath::Exp => TargetNames { naga: MathFunction::Exp, cuda: &["expf"] },
-        UnaryMath::Log => TargetNames { naga: MathFunction::Log, cuda: &["logf"] },
-        UnaryMath::Sin => TargetNames { naga: MathFunction::Sin, cuda: &["sinf"] },
-        UnaryMath::Cos => TargetNames { naga: MathFunction::Cos, cuda: &["cosf"] },
-        UnaryMath::Tan => TargetNames { naga: MathFunction::Tan, cuda: &["tanf"] },
-        UnaryMath::Asin => TargetNames { naga: MathFunction::Asin, cuda: &["asinf"] },
-        UnaryMath::Acos => TargetNames { naga: MathFunction::Acos, cuda: &["acosf"] },
-        UnaryMath::Atan => TargetNames { naga: MathFunction::Atan, cuda: &["atanf"] },
-        UnaryMath::Sinh => TargetNames { naga: MathFunction::Sinh, cuda: &["sinhf"] },
-        UnaryMath::Cosh => TargetNames { naga: MathFunction::Cosh, cuda: &["coshf"] },
-        UnaryMath::Tanh => TargetNames { naga: MathFunction::Tanh, cuda: &["precise_tanh"] },
+        UnaryMath::Floor => FunctionNames { naga: MathFunction::Floor, cuda: &["floorf"] },
+        UnaryMath::Ceil => FunctionNames { naga: MathFunction::Ceil, cuda: &["ceilf"] },
+        UnaryMath::Round => FunctionNames { naga: MathFunction::Round, cuda: &["rintf"] },
+        UnaryMath::Trunc => FunctionNames { naga: MathFunction::Trunc, cuda: &["truncf"] },
+        UnaryMath::Sqrt => FunctionNames { naga: MathFunction::Sqrt, cuda: &["sqrtf"] },
+        UnaryMath::Exp => FunctionNames { naga: MathFunction::Exp, cuda: &["expf"] },
+        UnaryMath::Log => FunctionNames { naga: MathFunction::Log, cuda: &["logf"] },
+        UnaryMath::Sin => FunctionNames { naga: MathFunction::Sin, cuda: &["sinf"] },
+        UnaryMath::Cos => FunctionNames { naga: MathFunction::Cos, cuda: &["cosf"] },
+        UnaryMath::Tan => FunctionNames { naga: MathFunction::Tan, cuda: &["tanf"] },
+        UnaryMath::Asin => FunctionNames { naga: MathFunction::Asin, cuda: &["asinf"] },
+        UnaryMath::Acos => FunctionNames { naga: MathFunction::Acos, cuda: &["acosf"] },
+        UnaryMath::Atan => FunctionNames { naga: MathFunction::Atan, cuda: &["atanf"] },
+        UnaryMath::Sinh => FunctionNames { naga: MathFunction::Sinh, cuda: &["sinhf"] },
+        UnaryMath::Cosh => FunctionNames { naga: MathFunction::Cosh, cuda: &["coshf"] },
+        UnaryMath::Tanh => FunctionNames { naga: MathFunction::Tanh, cuda: &["precise_tanh"] },
     }
 }
 
-pub fn binary(function: BinaryMath) -> TargetNames {
+pub fn binary(function: BinaryMath) -> FunctionNames {
     match function {
-        BinaryMath::Pow => TargetNames { naga: MathFunction::Pow, cuda: &["powf"] },
-        BinaryMath::Atan2 => TargetNames { naga: MathFunction::Atan2, cuda: &["atan2f"] },
+        BinaryMath::Pow => FunctionNames { naga: MathFunction::Pow, cuda: &["powf"] },
+        BinaryMath::Atan2 => FunctionNames { naga: MathFunction::Atan2, cuda: &["atan2f"] },
     }
 }
 
-pub fn bit_count(count: BitCount) -> TargetNames {
+pub fn bit_count(count: BitCount) -> FunctionNames {
     match count {
-        BitCount::Popcount => TargetNames { naga: MathFunction::CountOneBits, cuda: &["__popc"] },
-        BitCount::LeadingZeros => TargetNames { naga: MathFunction::CountLeadingZeros, cuda: &["__clz"] },
-        BitCount::TrailingZeros => TargetNames { naga: MathFunction::CountTrailingZeros, cuda: &["__brev", "__clz"] },
+        BitCount::Popcount => FunctionNames { naga: MathFunction::CountOneBits, cuda: &["__popc"] },
+        BitCount::LeadingZeros => FunctionNames { naga: MathFunction::CountLeadingZeros, cuda: &["__clz"] },
+        BitCount::TrailingZeros => FunctionNames { naga: MathFunction::CountTrailingZeros, cuda: &["__brev", "__clz"] },
     }
 }

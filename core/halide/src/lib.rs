@@ -7,6 +7,7 @@ mod definition;
 mod expression;
 mod loops;
 mod names;
+mod origins;
 mod overflow;
 mod python;
 mod text;
@@ -15,9 +16,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text::{list, quoted};
 use names::{Kind, Names};
+use origins::by_leading_name;
 use python::{Code, halide_type, numpy_type};
-use tintype_codegen::Listing;
-use tintype_codegen::origins::by_leading_name;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::schedule::{PlacedSchedule, Schedule};
 use tintype_ir::array::Array;
@@ -25,6 +25,7 @@ use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
 use tintype_ir::{Arguments, ExprKind, FuncId, ParamId, Pipeline, Scalar, Source, Type};
+use tintype_plan::Listing;
 
 const SUPPORT: &str = include_str!("support.py");
 const ELEMENTS_PER_LINE: usize = 12;

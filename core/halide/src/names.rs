@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
-
-use tintype_codegen::names::identifier;
+use tintype_plan::names::Namer;
 
 /// Python's keywords, and what `support.py` and `build` define.
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except \
@@ -22,26 +20,20 @@ pub enum Kind {
 }
 
 pub struct Names {
-    taken: FxHashSet<String>,
+    namer: Namer,
     /// The names that stand for one of the author's. There are several if it is needed twice at once.
     variables: BTreeMap<(Kind, String), Vec<String>>,
 }
 
 impl Names {
     pub fn new() -> Self {
-        Self { taken: RESERVED.split(' ').map(str::to_owned).collect(), variables: BTreeMap::new() }
+        Self { namer: Namer::reserving(RESERVED.split(' ')).numbering_from(2), variables: BTreeMap::new() }
     }
 
     pub fn fresh(&mut self, suggestion: &str) -> String {
-        let mut stem = identifier(suggestion);
         // Halide calls its own temporaries `t0`, `t1` and so on, without looking for clashes.
-        if stem.strip_prefix('t').is_some_and(|rest| rest.parse::<u32>().is_ok()) {
-            stem.push('_');
-        }
-        let candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-        let name = candidates.into_iter().find(|name| !self.taken.contains(name)).expect("the numbers never end");
-        self.taken.insert(name.clone());
-        name
+        let is_temporary = |stem: &str| stem.strip_prefix('t').is_some_and(|rest| rest.parse::<u32>().is_ok());
+        self.namer.fresh_with_suffix(suggestion, |stem| if is_temporary(stem) { "_" } else { "" })
     }
 
     /// A variable that goes by the author's name and is not `in_use`.

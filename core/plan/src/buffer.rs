@@ -1,12 +1,13 @@
 //! A plan's buffers in device memory.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::define_id;
 
 use crate::{Layout, Part};
 
-define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub BufferId);
+define_id!(#[derive(Serialize, Deserialize)] pub BufferId);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Buffer {
     /// A debug name: any text, and not unique.
     pub name: String,
@@ -16,7 +17,7 @@ pub struct Buffer {
 }
 
 /// A port has exactly one buffer, even if no kernel uses it. In a partitioned plan it has any number.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// Holds `part` of the signature's input at `index`. An input's parts may overlap. Kernels only read it.
     Input {

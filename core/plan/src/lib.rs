@@ -13,18 +13,24 @@
 //! | `plan` | [`Plan`] itself |
 //! | `ports`, [`slots`], `submissions` | What a host derives from it: the ports' buffers, memory reuse, and batches of steps |
 //! | `verify` | The verifier, which alone makes a [`Verified`] |
+//! | `serial` | [`Plan::save`] and [`load`] |
+//! | `text`, `listing`, [`names`] | The text form, and the source maps and identifiers that it shares with generated code |
 
 mod buffer;
 mod kernel;
 mod layout;
+mod listing;
 mod log;
+pub mod names;
 mod part;
 mod plan;
 mod ports;
+mod serial;
 mod signature;
 pub mod slots;
 mod submissions;
 mod target;
+mod text;
 mod verify;
 
 pub use buffer::{Buffer, BufferId, Role};
@@ -33,12 +39,14 @@ pub use kernel::{
     Stmt, Unary, Uniform, Value, ValueId, Word, fold,
 };
 pub use layout::Layout;
+pub use listing::Listing;
 pub use log::{Log, LogSite, Messages, SitePart};
 pub use part::Part;
 pub use plan::{Plan, Step};
 pub use ports::{PortBuffer, Ports};
+pub use serial::load;
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
 pub use submissions::Submission;
 pub use target::{Capabilities, Limits, Quirks, SpeedProfile, Target, Watchdog};
 pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};
-pub use verify::{Verified, harden, verify};
+pub use verify::{Verified, Violation, ViolationKind, harden, verify};

@@ -3,24 +3,26 @@
 //! It starts with two counters, of prints and of failures, which are zeroed before each run. Records of one size
 //! follow: the first failure, then the prints that fit. A record is a site's index and then its values' words.
 
-use super::BufferId;
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{Scalar, Type};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use crate::BufferId;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SitePart {
     Text(String),
     Value(Type),
 }
 
 /// A `print` or a `require` in the source.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogSite {
     pub span: Span,
     pub parts: Vec<SitePart>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Log {
     pub buffer: BufferId,
     pub sites: Vec<LogSite>,
@@ -29,7 +31,7 @@ pub struct Log {
     pub capacity: u32,
 }
 
-/// What a run had to say.
+/// The prints and the failure of one run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Messages {
     pub prints: Vec<String>,
@@ -54,6 +56,22 @@ impl Log {
     pub const PRINT_COUNTER: u32 = 0;
     pub const FAILURE_COUNTER: u32 = 1;
     pub const HEADER_WORDS: u32 = 2;
+
+    /// The size of a record that holds the longest message of `sites`, or `None` if there are none.
+    pub fn record_words_for(sites: &[LogSite]) -> Option<u32> {
+        let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
+        sites.iter().map(|site| 1 + site.parts.iter().map(words).sum::<u32>()).max()
+    }
+
+    /// Of the counters and all the records.
+    pub fn words(&self) -> u64 {
+        u64::from(Self::HEADER_WORDS) + (u64::from(self.capacity) + 1) * u64::from(self.record_words)
+    }
+
+    /// The size of its buffer.
+    pub fn bytes(&self) -> u64 {
+        (self.words() * 4).next_multiple_of(16)
+    }
 
     /// Reads the whole buffer as a run left it.
     pub fn decode(&self, words: &[u32]) -> Messages {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::array::Array;
 
 use crate::Layout;
@@ -11,7 +12,7 @@ use crate::Layout;
 const MAX_ALLOCATIONS: u64 = 4096;
 
 /// A box of an array.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
     pub origin: Vec<u64>,
     pub layout: Layout,

@@ -1,11 +1,12 @@
 //! The plan itself, as lowering builds it and before it is verified.
 
 use index_vec::IndexVec;
+use serde::{Deserialize, Serialize};
 
 use crate::{Buffer, BufferId, Kernel, Log, Signature};
 
 /// A run fills the uniform buffer with [the params' words](Signature::uniform_words), then takes the steps in order.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub signature: Signature,
     pub buffers: IndexVec<BufferId, Buffer>,
@@ -18,7 +19,7 @@ pub struct Plan {
     pub is_partitioned: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
     /// Runs the kernel at this index over its grid.
     Dispatch(usize),

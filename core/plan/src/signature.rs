@@ -1,5 +1,6 @@
 //! A plan's interface: all that a host needs to know of the pipeline in order to call it.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Param, Scalar};
@@ -7,7 +8,7 @@ use tintype_ir::{Param, Scalar};
 use crate::Layout;
 
 /// Each list is in the order of the pipeline's declarations.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Signature {
     /// The sizes that the plan was made for, by name.
     pub sizes: Vec<(String, i32)>,
@@ -16,7 +17,7 @@ pub struct Signature {
     pub params: Vec<ParamSpec>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InputSpec {
     pub name: String,
     /// Of the whole array, even if the plan is partitioned.
@@ -27,14 +28,14 @@ pub struct InputSpec {
     pub fed_by: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutputSpec {
     pub name: String,
     /// Of the whole array, even if the plan is partitioned.
     pub layout: Layout,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ParamSpec {
     /// Its name, type, default, range and driver.
     pub declared: Param,
@@ -63,6 +64,11 @@ impl Signature {
             )),
             None => Ok(()),
         }
+    }
+
+    /// The size of the uniform buffer, in words.
+    pub fn uniform_word_count(&self) -> usize {
+        self.params.iter().map(|param| param.value.ty.words()).sum()
     }
 
     /// The contents of the uniform buffer: the words of every param, fixed or not, in order.

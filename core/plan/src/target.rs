@@ -1,7 +1,9 @@
 //! Facts about a device. They enter the compiler through a [`Target`] and in no other way.
 
+use serde::{Deserialize, Serialize};
+
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub limits: Limits,
     pub watchdog: Watchdog,
@@ -11,7 +13,7 @@ pub struct Target {
 }
 
 /// Hard limits, which the verifier enforces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Limits {
     pub workgroup_threads: u32,
     pub workgroup_size: [u32; 3],
@@ -24,7 +26,7 @@ pub struct Limits {
 }
 
 /// How much work a device may be given at once before the system resets it. A longer kernel is split.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Watchdog {
     /// The most operations in a dispatch, and in a submission.
     pub kernel_operations: u64,
@@ -33,14 +35,14 @@ pub struct Watchdog {
 }
 
 /// Features beyond core WebGPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Capabilities {
     /// Sums, minima and maxima across a subgroup.
     pub subgroups: bool,
 }
 
 /// Faults of a driver that plans must avoid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Quirks {
     /// The driver silently exits every loop once a thread has run this many iterations in all.
     pub max_loop_iterations: Option<u64>,
@@ -49,7 +51,7 @@ pub struct Quirks {
 /// The figures behind the automatic scheduler's cost model. They affect a plan's speed, and never its safety.
 ///
 /// A core is a streaming multiprocessor or a compute unit, and cycles are those of one core.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SpeedProfile {
     /// About how many threads keep the device busy. With fewer, the scheduler gives each less work.
     pub saturating_threads: u32,

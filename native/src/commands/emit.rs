@@ -41,6 +41,8 @@ pub enum TargetName {
     HalideAlgorithm,
     /// The loop nest that the schedule gives
     Loops,
+    /// The plan: its signature, buffers, steps and kernels
+    Ir,
     /// The kernels, buffers and dependencies, for Graphviz
     Graph,
 }
@@ -72,6 +74,7 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
             bindings.require_sizes()?;
             pipeline.to_halide(&bindings.call(&bindings.read()?))?.into()
         }
+        TargetName::Ir => planned()?.source(Target::Ir)?,
         TargetName::Loops => planned()?.loops().into(),
         TargetName::Graph => planned()?.graph().into(),
     };

@@ -39,9 +39,13 @@ fn check_judges_bounds_once_it_has_sizes() {
 #[test]
 fn emit_writes_every_target() {
     let folder = Folder::new(&format!("{ADD}schedule {{ f.gpu_tile(x, xo, xi, 48) }}"));
-    for (target, mark) in
-        [("wgsl", "@workgroup_size(48"), ("msl", "kernel void"), ("hlsl", "numthreads(48"), ("loops", "xi")]
-    {
+    for (target, mark) in [
+        ("wgsl", "@workgroup_size(48"),
+        ("msl", "kernel void"),
+        ("hlsl", "numthreads(48"),
+        ("loops", "xi"),
+        ("ir", "workgroup [48, 1, 1]"),
+    ] {
         let code = folder.succeeds(&format!("emit p.tin --size N=960 --target {target}")).stdout;
         assert!(code.contains(mark), "{code}");
     }

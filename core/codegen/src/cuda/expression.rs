@@ -2,14 +2,13 @@
 
 use tintype_plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
 
-use super::kernel::Writer;
+use super::kernel::CudaTranslator;
 use super::type_name;
-use crate::declare::is_single_word;
 use crate::math;
 
 /// How loosely an expression binds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+enum Precedence {
     Atom,
     Prefix,
     Product,
@@ -25,12 +24,12 @@ enum Level {
 #[derive(Clone)]
 pub struct Expression {
     pub code: String,
-    level: Level,
+    precedence: Precedence,
 }
 
 impl Expression {
     pub fn atom(code: String) -> Self {
-        Self { code, level: Level::Atom }
+        Self { code, precedence: Precedence::Atom }
     }
 }
 
@@ -46,7 +45,7 @@ pub fn literal(ty: Word, bits: u32) -> String {
 }
 
 /// The type of four words together.
-pub fn four(word: Word) -> &'static str {
+pub fn vector_type(word: Word) -> &'static str {
     match word {
         Word::F32 => "float4",
         Word::I32 => "int4",
@@ -54,10 +53,10 @@ pub fn four(word: Word) -> &'static str {
     }
 }
 
-impl Writer<'_> {
+impl CudaTranslator<'_> {
     /// A constant, or a value that is already defined.
     pub fn value(&self, id: ValueId) -> String {
-        self.operand(id, Level::Select)
+        self.operand(id, Precedence::Select)
     }
 
     /// `is_exact` says that an integer operation can't overflow.
@@ -69,9 +68,9 @@ impl Writer<'_> {
             Op::Unary(op, operand) => return self.unary(op, operand, ty, may_overflow),
             Op::Binary(op, left, right) => return self.binary(op, left, right, may_overflow),
             Op::Select { condition, then, otherwise } => {
-                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Level::Sum));
-                let code = format!("{} ? {then} : {otherwise}", self.operand(condition, Level::Or));
-                return Expression { code, level: Level::Select };
+                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Precedence::Sum));
+                let code = format!("{} ? {then} : {otherwise}", self.operand(condition, Precedence::Or));
+                return Expression { code, precedence: Precedence::Select };
             }
             // These four always get a variable, whose type makes the first two signed.
             Op::WorkgroupId(axis) => component("blockIdx", axis),
@@ -80,7 +79,7 @@ impl Writer<'_> {
             Op::Load { memory, index } => self.access(memory, index),
             Op::LoadWide { memory, index } => {
                 self.helpers.note("load4");
-                format!("load4<{}>({}, {})", four(ty), self.memories[memory.index()], self.value(index))
+                format!("load4<{}>({}, {})", vector_type(ty), self.memories[memory], self.value(index))
             }
             Op::Lane { wide, lane } => component(&self.value(wide), lane),
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
@@ -88,8 +87,8 @@ impl Writer<'_> {
     }
 
     pub fn element(&self, memory: MemoryId, index: ValueId) -> String {
-        let name = &self.memories[memory.index()];
-        if is_single_word(&self.kernel.memories[memory]) {
+        let name = &self.memories[memory];
+        if self.kernel.memories[memory].is_single_word() {
             name.clone()
         } else {
             format!("{name}[{}]", self.value(index))
@@ -108,19 +107,21 @@ impl Writer<'_> {
     }
 
     /// In parentheses if it binds more loosely than `loosest`.
-    fn operand(&self, id: ValueId, loosest: Level) -> String {
-        let Expression { code, level } = match self.kernel.values[id] {
-            Value { op: Op::Const(bits), ty, .. } => Expression { code: literal(ty, bits), level: Level::Prefix },
-            _ => self.values[id.index()].clone().expect("a verified value is visible"),
+    fn operand(&self, id: ValueId, loosest: Precedence) -> String {
+        let Expression { code, precedence } = match self.kernel.values[id] {
+            Value { op: Op::Const(bits), ty, .. } => {
+                Expression { code: literal(ty, bits), precedence: Precedence::Prefix }
+            }
+            _ => self.values[id].clone().expect("a verified value is visible"),
         };
-        if level > loosest { format!("({code})") } else { code }
+        if precedence > loosest { format!("({code})") } else { code }
     }
 
     /// `v` for `max(v, 0)`, since CUDA's conversion to an unsigned integer makes 0 of NaN and of what is negative.
-    fn without_floor(&self, id: ValueId) -> ValueId {
+    fn without_max_zero(&self, id: ValueId) -> ValueId {
         match self.kernel.values[id].op {
             Op::Binary(Binary::Max, value, floor)
-                if self.kernel.values[floor].op == Op::Const(0) && self.names[id.index()].is_none() =>
+                if self.kernel.values[floor].op == Op::Const(0) && self.names[id].is_none() =>
             {
                 value
             }
@@ -129,10 +130,12 @@ impl Writer<'_> {
     }
 
     fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
-        let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_floor(operand) } else { operand };
+        let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_max_zero(operand) } else { operand };
         let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
-        let prefix =
-            |sign| Expression { code: format!("{sign}{}", self.operand(operand, Level::Atom)), level: Level::Prefix };
+        let prefix = |sign| Expression {
+            code: format!("{sign}{}", self.operand(operand, Precedence::Atom)),
+            precedence: Precedence::Prefix,
+        };
         let function = match op {
             Unary::Neg if may_overflow => return self.call("wrapping_sub", ["0".into(), argument]),
             Unary::Neg => return prefix('-'),
@@ -158,22 +161,22 @@ impl Writer<'_> {
             },
             Unary::PackHalf => "pack_half",
             // Each thread stands alone, and CUDA's compiler joins a warp's atomics where it can.
-            Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Level::Atom)),
+            Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Precedence::Atom)),
             Unary::UnpackHalf => "unpack_half",
             Unary::Math(function) => return self.call_math(math::unary(function), argument),
         };
         self.call(function, [argument])
     }
 
-    fn call_math(&mut self, names: math::TargetNames, arguments: String) -> Expression {
+    fn call_math(&mut self, names: math::FunctionNames, arguments: String) -> Expression {
         names.cuda.iter().fold(Expression::atom(arguments), |inner, function| self.call(function, [inner.code]))
     }
 
     fn binary(&mut self, op: Binary, left: ValueId, right: ValueId, may_overflow: bool) -> Expression {
-        use Level::{And, Bits, Comparison, Or, Prefix, Product, Sum};
+        use Precedence::{And, Bits, Comparison, Or, Prefix, Product, Sum};
         let ty = self.kernel.values[left].ty;
-        let infix = |sign: &str, level| {
-            let (loosest_left, loosest_right) = match level {
+        let infix = |sign: &str, precedence| {
+            let (loosest_left, loosest_right) = match precedence {
                 Product => (Product, Prefix),
                 Sum => (Sum, Product),
                 Comparison => (Sum, Sum),
@@ -182,11 +185,11 @@ impl Writer<'_> {
                 _ => (Prefix, Prefix),
             };
             let code = format!("{} {sign} {}", self.operand(left, loosest_left), self.operand(right, loosest_right));
-            Expression { code, level }
+            Expression { code, precedence }
         };
-        let is_alike =
+        let is_same_op =
             |operand: ValueId| matches!(self.kernel.values[operand].op, Op::Binary(inner, ..) if inner == op);
-        let is_chained = ty == Word::I32 && (is_alike(left) || is_alike(right));
+        let is_chained = ty == Word::I32 && (is_same_op(left) || is_same_op(right));
         // Told that `i * -2` can't overflow, CUDA 13.0 takes `a[i * -2 + 2]` never to be `a[0]`.
         let has_negative_stride =
             ty == Word::I32 && matches!(self.kernel.values[right].op, Op::Const(bits) if (bits as i32) < -1);

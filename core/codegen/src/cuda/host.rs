@@ -1,11 +1,12 @@
 //! What a whole file has besides kernels: the tables, and the functions that the host calls.
 
-use super::dynamic_shared_bytes;
-use super::names::Namer;
-use super::params::{self, Argument};
-use crate::names::identifier;
 use tintype_ir::Type;
+use tintype_plan::names::identifier;
 use tintype_plan::{BufferId, Kernel, Log, Plan, PortBuffer, Ports, Role, Step, Uniform, slots};
+
+use super::dynamic_shared_bytes;
+use super::names::CudaNamer;
+use super::params::{self, Argument};
 
 /// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
 const SLOT_ALIGNMENT: u64 = 256;
@@ -30,7 +31,7 @@ impl<'a> Host<'a> {
         let params = params.unwrap_or_default();
         let first_output = plan.ports().buffers.into_iter().find(|buffer| buffer.port >= plan.signature.inputs.len());
         let first_output = first_output.map_or("pipeline", |output| &plan.buffers[output.buffer].name);
-        let mut namer = Namer::avoiding(["arguments", "error", "scratch", "stream"]);
+        let mut namer = CudaNamer::reserving(["arguments", "error", "scratch", "stream"]);
         let pointers = plan.buffers.iter().map(|buffer| namer.fresh(&buffer.name)).collect();
         let free_params = params::arguments(plan, params, &mut namer);
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);

@@ -1,21 +1,24 @@
 //! A kernel's declarations and statements, as a `__global__` function.
 
-use super::expression::{Expression, four};
-use super::helpers::Helpers;
-use super::names::Namer;
-use super::range::Ranges;
-use super::{dynamic_shared_bytes, member_names, type_name, unroll};
-use crate::declare::is_single_word;
-use crate::{Listing, names};
+use index_vec::{IndexVec, index_vec};
+use tintype_plan::Listing;
+use tintype_plan::names::value_names;
 use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Shape, Space, Stmt, ValueId};
 
+use super::expression::{Expression, vector_type};
+use super::helpers::Helpers;
+use super::names::CudaNamer;
+use super::range::Ranges;
+use super::{dynamic_shared_bytes, member_names, type_name, unroll};
+use crate::names;
+
 pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listing {
-    let mut namer = Namer::default();
-    let mut writer = Writer {
+    let mut namer = CudaNamer::default();
+    let mut translator = CudaTranslator {
         memories: kernel.memories.iter().map(|memory| namer.fresh(&names::memory(memory))).collect(),
         params: member_names(&kernel.params),
-        values: vec![None; kernel.values.len()],
-        names: names::values(kernel),
+        values: index_vec![None; kernel.values.len()],
+        names: value_names(kernel),
         ranges: Ranges::new(kernel),
         code: Listing::default(),
         origin: None,
@@ -24,26 +27,26 @@ pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listi
         helpers,
         namer,
     };
-    writer.signature(entry_point);
-    writer.indented(|writer| {
-        writer.declarations();
-        writer.statements(&kernel.body);
+    translator.signature(entry_point);
+    translator.indented(|translator| {
+        translator.declarations();
+        translator.statements(&kernel.body);
     });
-    writer.line("}");
-    writer.code
+    translator.line("}");
+    translator.code
 }
 
-pub struct Writer<'a> {
+pub struct CudaTranslator<'a> {
     pub kernel: &'a Kernel,
     pub helpers: &'a mut Helpers,
     /// The name of each memory.
-    pub memories: Vec<String>,
+    pub memories: IndexVec<MemoryId, String>,
     /// The name of each member of `Params`.
     pub params: Vec<String>,
     /// The latest translation of each value.
-    pub values: Vec<Option<Expression>>,
-    pub names: Vec<Option<String>>,
-    namer: Namer,
+    pub values: IndexVec<ValueId, Option<Expression>>,
+    pub names: IndexVec<ValueId, Option<String>>,
+    namer: CudaNamer,
     ranges: Ranges<'a>,
     code: Listing,
     /// Where in the source the lines now being written come from.
@@ -51,9 +54,9 @@ pub struct Writer<'a> {
     depth: usize,
 }
 
-impl Writer<'_> {
+impl CudaTranslator<'_> {
     fn line(&mut self, line: impl AsRef<str>) {
-        self.code.push(&("    ".repeat(self.depth) + line.as_ref()), self.origin);
+        self.code.push_indented(self.depth, line.as_ref(), self.origin);
     }
 
     fn indented(&mut self, write: impl FnOnce(&mut Self)) {
@@ -70,7 +73,7 @@ impl Writer<'_> {
         let arguments: Vec<_> =
             pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();
         let threads: u32 = self.kernel.workgroup_size.iter().product();
-        // Without the 1, the compiler saves registers for more blocks by waiting for one load before it starts the next.
+        // Without the 1, the compiler serialises loads to save registers and raise occupancy.
         self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, 1) {entry_point}("#));
         for (index, argument) in arguments.iter().enumerate() {
             self.line(format!("    {argument}{}", if index + 1 < arguments.len() { "," } else { "" }));
@@ -85,7 +88,7 @@ impl Writer<'_> {
         }
         let mut offset = 0;
         for (memory, name) in self.kernel.memories.iter().zip(self.memories.clone()) {
-            let (ty, is_single) = (type_name(memory.element), is_single_word(memory));
+            let (ty, is_single) = (type_name(memory.element), memory.is_single_word());
             let alignment = if memory.shape == Shape::Wide { "__align__(16) " } else { "" };
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
             match memory.space {
@@ -115,23 +118,23 @@ impl Writer<'_> {
                 self.line(format!("{element} = {};", self.value(value)));
             }
             Stmt::StoreWide { memory, index, values } => {
-                let make = format!("make_{}", four(self.kernel.memories[memory].element));
+                let make = format!("make_{}", vector_type(self.kernel.memories[memory].element));
                 let values = self.call(&make, values.map(|value| self.value(value))).code;
-                let store = self.call("store4", [self.memories[memory.index()].clone(), self.value(index), values]);
+                let store = self.call("store4", [self.memories[memory].clone(), self.value(index), values]);
                 self.line(store.code + ";");
             }
             Stmt::Atomic { op, memory, index, value, old } => self.atomic(op, memory, index, value, old),
             Stmt::AtomicUpdate { memory, index, old, ref body, new } => self.update(memory, index, old, body, new),
             Stmt::If { condition, ref then, ref otherwise } => {
                 self.line(format!("if ({}) {{", self.value(condition)));
-                self.indented(|writer| writer.statements(then));
+                self.indented(|translator| translator.statements(then));
                 if !otherwise.is_empty() {
                     self.line("} else {");
-                    self.indented(|writer| {
-                        writer.statements(otherwise);
-                        writer.origin = None;
-                        let call = writer.call("keep_apart", []);
-                        writer.line(call.code + ";");
+                    self.indented(|translator| {
+                        translator.statements(otherwise);
+                        translator.origin = None;
+                        let call = translator.call("keep_apart", []);
+                        translator.line(call.code + ";");
                     });
                 }
                 self.line("}");
@@ -143,7 +146,7 @@ impl Writer<'_> {
                     self.line(format!("#pragma unroll {factor}"));
                 }
                 self.line(format!("for (int {name} = 0; {name} < {count}; ++{name}) {{"));
-                self.indented(|writer| writer.statements(body));
+                self.indented(|translator| translator.statements(body));
                 self.line("}");
             }
             Stmt::Barrier => self.line("__syncthreads();"),
@@ -158,13 +161,14 @@ impl Writer<'_> {
         }
         let is_exact = self.ranges.define(id);
         let expression = self.operation(id, is_exact);
-        match self.names[id.index()].clone() {
+        match self.names[id].clone() {
             Some(name) => {
-                let ty = if matches!(value.op, Op::LoadWide { .. }) { four(value.ty) } else { type_name(value.ty) };
+                let ty =
+                    if matches!(value.op, Op::LoadWide { .. }) { vector_type(value.ty) } else { type_name(value.ty) };
                 let name = self.variable(id, &name);
                 self.line(format!("const {ty} {name} = {};", expression.code));
             }
-            None => self.values[id.index()] = Some(expression),
+            None => self.values[id] = Some(expression),
         }
     }
 
@@ -191,11 +195,11 @@ impl Writer<'_> {
         let seen = self.namer.fresh(&format!("{}_seen", memory.name));
         self.line(format!("{ty} {old} = {first};"));
         self.line("while (true) {");
-        self.indented(|writer| {
-            writer.statements(body);
-            writer.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {});", writer.value(new)));
-            writer.line(format!("if ({seen} == {old}) break;"));
-            writer.line(format!("{old} = {seen};"));
+        self.indented(|translator| {
+            translator.statements(body);
+            translator.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {});", translator.value(new)));
+            translator.line(format!("if ({seen} == {old}) break;"));
+            translator.line(format!("{old} = {seen};"));
         });
         self.line("}");
     }
@@ -203,7 +207,7 @@ impl Writer<'_> {
     /// Names the variable that holds `id` from now on.
     fn variable(&mut self, id: ValueId, text: &str) -> String {
         let name = self.namer.fresh(text);
-        self.values[id.index()] = Some(Expression::atom(name.clone()));
+        self.values[id] = Some(Expression::atom(name.clone()));
         name
     }
 }

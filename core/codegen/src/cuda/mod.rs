@@ -4,20 +4,19 @@ mod expression;
 mod helpers;
 mod host;
 mod kernel;
-mod legend;
 mod names;
 mod params;
+mod preamble;
 mod range;
 mod unroll;
 
-use super::Listing;
-use helpers::Helpers;
-use names::Namer;
+use tintype_plan::names::entry_points;
+use tintype_plan::{Kernel, Listing, ParamSpec, Uniform, Verified, Word};
 
-use tintype_plan::{Kernel, ParamSpec, Uniform, Verified, Word};
+use helpers::Helpers;
 
 /// The most shared memory that a kernel may declare. One that needs more is given it at launch.
-const STATIC_SHARED_BYTES: u64 = 48 << 10;
+const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
 
 /// One kernel as a translation unit of its own.
 ///
@@ -28,11 +27,16 @@ pub struct Unit {
     pub entry_point: String,
 }
 
-pub(super) fn unit(kernel: &Kernel) -> Unit {
-    let entry_point = super::names::entry_points(std::slice::from_ref(kernel)).remove(0);
+pub(crate) fn unit(kernel: &Kernel) -> Unit {
+    let entry_point = entry_points(std::slice::from_ref(kernel)).remove(0);
     let mut helpers = Helpers::default();
     let function = kernel::write(kernel, &entry_point, &mut helpers);
-    let code = sections([plain(&helpers.write()), plain(&params(&kernel.params, &[])), function]).text;
+    let code = Listing::from_sections([
+        Listing::without_origins(&helpers.write()),
+        Listing::without_origins(&params(&kernel.params, &[])),
+        function,
+    ])
+    .text;
     Unit { code, entry_point }
 }
 
@@ -43,18 +47,23 @@ pub fn kernel(plan: &Verified, kernel: usize) -> Unit {
 
 /// The whole plan, with a host function that launches it. That takes only the params that the plan doesn't depend on.
 pub fn listing(plan: &Verified) -> Listing {
-    let entry_points = super::names::entry_points(&plan.kernels);
+    let entry_points = entry_points(&plan.kernels);
     let host = host::Host::new(plan);
     let mut helpers = Helpers::default();
     let kernels = plan.kernels.iter().zip(&entry_points).map(|(it, name)| kernel::write(it, name, &mut helpers));
-    let kernels = sections(kernels);
-    let header = [legend::write(&host), helpers.write(), params(host.params, &plan.signature.params), host.tables()];
-    sections(header.iter().map(|text| plain(text)).chain([kernels, plain(&host.functions(&entry_points))]))
+    let kernels = Listing::from_sections(kernels);
+    let header = [preamble::write(&host), helpers.write(), params(host.params, &plan.signature.params), host.tables()];
+    Listing::from_sections(
+        header
+            .iter()
+            .map(|text| Listing::without_origins(text))
+            .chain([kernels, Listing::without_origins(&host.functions(&entry_points))]),
+    )
 }
 
 /// The shared memory that a launch must ask for.
 pub fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
-    Some(kernel.workgroup_bytes()).filter(|&bytes| bytes > STATIC_SHARED_BYTES).unwrap_or(0)
+    Some(kernel.workgroup_bytes()).filter(|&bytes| bytes > MAX_STATIC_SHARED_BYTES).unwrap_or(0)
 }
 
 fn params(params: &[Uniform], specs: &[ParamSpec]) -> String {
@@ -70,7 +79,7 @@ fn params(params: &[Uniform], specs: &[ParamSpec]) -> String {
 }
 
 fn member_names(params: &[Uniform]) -> Vec<String> {
-    let mut namer = Namer::default();
+    let mut namer = names::CudaNamer::default();
     params.iter().map(|param| namer.fresh(&param.name)).collect()
 }
 
@@ -81,22 +90,4 @@ fn type_name(word: Word) -> &'static str {
         Word::U32 => "unsigned",
         Word::F32 => "float",
     }
-}
-
-/// Lines that come from no place in the source.
-fn plain(text: &str) -> Listing {
-    Listing { text: text.into(), origins: vec![None; text.lines().count()] }
-}
-
-/// With an empty line between any two.
-fn sections(sections: impl IntoIterator<Item = Listing>) -> Listing {
-    let mut whole = Listing::default();
-    for section in sections.into_iter().filter(|section| !section.text.is_empty()) {
-        if !whole.text.is_empty() {
-            whole.push("", None);
-        }
-        whole.text += &section.text;
-        whole.origins.extend(section.origins);
-    }
-    whole
 }

@@ -1,9 +1,8 @@
-//! Keeps the author's names apart from one another, and from those that C++ and CUDA have taken.
+//! Identifiers that clash with no keyword, macro or function of C++ or CUDA.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_plan::names::Namer;
 
 use super::helpers;
-use crate::names::identifier;
 
 const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t \
     char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue \
@@ -14,47 +13,33 @@ const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     volatile wchar_t while xor xor_eq";
 /// Those in lower case that the host's headers define.
 const MACROS: &str = "errno linux math_errhandling stderr stdin stdout unix";
-/// A variable would hide these from the generated code.
-const MENTIONED: &str = "Params abs acosf asinf atan2f atanf atomicAdd atomicAnd atomicCAS atomicMax atomicMin \
+/// A variable of one of these names would shadow it.
+const USED_BY_GENERATED_CODE: &str = "Params abs acosf asinf atan2f atanf atomicAdd atomicAnd atomicCAS atomicMax atomicMin \
     atomicOr blockIdx ceilf cosf coshf dim3 expf fabsf float4 floorf fmaxf fminf int4 logf make_float4 make_int4 \
     make_uint4 max min params powf rintf shared_memory sinf sinhf size_t sqrtf tanf threadIdx truncf uint4";
 
-pub struct Namer {
-    taken: FxHashSet<String>,
-    /// The last number given to each name, so that a thousand loads of one buffer aren't a million tries.
-    numbers: FxHashMap<String, u32>,
-}
+pub struct CudaNamer(Namer);
 
-impl Default for Namer {
+impl Default for CudaNamer {
     fn default() -> Self {
-        Self::avoiding(std::iter::empty())
+        Self::reserving([])
     }
 }
 
-impl Namer {
-    pub fn avoiding<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut taken: FxHashSet<String> = names.into_iter().map(String::from).collect();
-        let reserved = [KEYWORDS, MACROS, MENTIONED].into_iter().flat_map(str::split_whitespace);
-        taken.extend(reserved.chain(helpers::names()).map(String::from));
-        Self { taken, numbers: FxHashMap::default() }
+impl CudaNamer {
+    /// Reserves `names` too.
+    pub fn reserving<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let built_in = [KEYWORDS, MACROS, USED_BY_GENERATED_CODE].into_iter().flat_map(str::split_whitespace);
+        Self(Namer::reserving(built_in.chain(helpers::names()).chain(names)))
     }
 
-    /// An identifier for any text, which no earlier call gave.
     pub fn fresh(&mut self, text: &str) -> String {
-        let base = identifier(text);
-        let end = if may_be_a_macro(&base) { "_" } else { "" };
-        let mut name = format!("{base}{end}");
-        let number = self.numbers.entry(base.clone()).or_default();
-        while !self.taken.insert(name.clone()) {
-            *number += 1;
-            name = format!("{base}_{number}{end}");
-        }
-        name
+        self.0.fresh_with_suffix(text, |stem| if may_be_a_macro(stem) { "_" } else { "" })
     }
 }
 
 /// Such as `EOF`, `M_PIf` and `cudaStreamLegacy`. No header's macro ends in an underscore, bar include guards.
 fn may_be_a_macro(name: &str) -> bool {
-    let is_shouted = matches!(name.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z' | b'0'..=b'9' | b'_', _, ..]);
-    is_shouted || name.starts_with("cuda")
+    let is_upper_case = matches!(name.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z' | b'0'..=b'9' | b'_', _, ..]);
+    is_upper_case || name.starts_with("cuda")
 }

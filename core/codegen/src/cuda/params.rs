@@ -1,9 +1,10 @@
 //! The params that the host function takes: their types in C++, their checks, and their way into `Params`.
 
-use super::names::Namer;
-use super::{expression, member_names, type_name};
 use tintype_ir::{Scalar, Type};
 use tintype_plan::{Op, ParamSpec, Plan, Uniform, Word};
+
+use super::names::CudaNamer;
+use super::{expression, member_names, type_name};
 
 /// A param that is an argument.
 pub struct Argument {
@@ -15,7 +16,7 @@ pub struct Argument {
 }
 
 /// Those that some kernel reads, and whose values the plan doesn't depend on.
-pub fn arguments(plan: &Plan, uniforms: &[Uniform], namer: &mut Namer) -> Vec<Argument> {
+pub fn arguments(plan: &Plan, uniforms: &[Uniform], namer: &mut CudaNamer) -> Vec<Argument> {
     let (mut arguments, mut first_word) = (Vec::new(), 0);
     for &ParamSpec { ref declared, value: Scalar { ty, .. }, is_fixed } in &plan.signature.params {
         let words = first_word..(first_word + ty.words()).min(uniforms.len());
@@ -35,25 +36,25 @@ pub fn arguments(plan: &Plan, uniforms: &[Uniform], namer: &mut Namer) -> Vec<Ar
 
 impl Argument {
     /// The type that it is passed as.
-    fn carrier(&self, uniforms: &[Uniform]) -> Type {
+    fn passed_type(&self, uniforms: &[Uniform]) -> Type {
         if self.ty.is_64_bit() { self.ty } else { type_of(uniforms[self.first_word].ty) }
     }
 
     pub fn declaration(&self, uniforms: &[Uniform]) -> String {
-        format!("{} {}", super::host::element(self.carrier(uniforms)), self.name)
+        format!("{} {}", super::host::element(self.passed_type(uniforms)), self.name)
     }
 
     /// Refuses a value that the kernels weren't proved safe for, and stores any other.
     pub fn lines(&self, uniforms: &[Uniform]) -> Vec<String> {
-        let (name, carrier, mut lines) = (&self.name, self.carrier(uniforms), Vec::new());
+        let (name, passed_type, mut lines) = (&self.name, self.passed_type(uniforms), Vec::new());
         if self.ty == Type::F16 {
             let exponent = format!("(::ilogbf(::fmaxf(::fminf(::fabsf({name}), 65536.0f), 6.1035156e-5f)) - 10)");
             lines.push(format!("{name} = ::ldexpf(::rintf(::ldexpf({name}, -{exponent})), {exponent});  // To f16."));
         }
         // A comparison that can't fail would draw a warning. A float's also refuse NaN.
-        let ends = self.extremes.map(|end| end.cast(carrier));
-        let tests = [(ends[0], Scalar::lowest(carrier), ">="), (ends[1], Scalar::highest(carrier), "<=")];
-        let tests = tests.into_iter().filter(|(end, widest, _)| carrier.is_float() || end != widest);
+        let ends = self.extremes.map(|end| end.cast(passed_type));
+        let tests = [(ends[0], Scalar::lowest(passed_type), ">="), (ends[1], Scalar::highest(passed_type), "<=")];
+        let tests = tests.into_iter().filter(|(end, widest, _)| passed_type.is_float() || end != widest);
         let tests: Vec<_> = tests.map(|(end, _, order)| format!("{name} {order} {}", literal(end))).collect();
         if !tests.is_empty() {
             lines.push(format!("if (!({})) return cudaErrorInvalidValue;", tests.join(" && ")));

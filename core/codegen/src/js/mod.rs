@@ -15,7 +15,7 @@ mod slices;
 pub use description::{Description, Part};
 
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Op, Unary, Verified};
+use tintype_plan::{Kernel, Verified};
 
 const HOST_FILES: [&str; 4] =
     [include_str!("module.js"), include_str!("executor.js"), include_str!("transfer.js"), include_str!("device.js")];
@@ -43,10 +43,7 @@ export { RequirementError, createBuffer, readBuffer };
 
 /// An ES module with the kernels and the code that runs them.
 pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
-    if plan.is_streamed() {
-        let error = Diagnostic::unsupported(None, "a generated program can't stream its inputs and outputs");
-        return Err(error.hint("raise the memory budget, or use smaller sizes"));
-    }
+    crate::language::check_not_streamed(plan)?;
     let (description, shaders) = describe(plan)?;
     // WGSL has no backtick, backslash or dollar sign, and the author's names are in it only as identifiers.
     let shaders: String = shaders.iter().map(|code| format!("`\n{code}`,\n")).collect();
@@ -58,8 +55,7 @@ pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
 
 /// The arguments of `Executor.load` in `executor.js`: the plan, and the WGSL of each kernel.
 pub fn describe(plan: &Verified) -> Result<(Description, Vec<String>), Diagnostic> {
-    let mut values = plan.kernels.iter().flat_map(|kernel| &kernel.values);
-    if values.any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _))) {
+    if plan.kernels.iter().any(Kernel::uses_subgroups) {
         let message = "the plan for this device uses subgroups, which a module can't count on";
         return Err(Diagnostic::unsupported(None, message).hint("plan for a browser's limits, with `--limits webgpu`"));
     }

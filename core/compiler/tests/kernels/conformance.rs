@@ -1,7 +1,8 @@
-//! Every case that should run goes through all four writers, and interprets with no fault to the reference's result.
+//! Every case that should run goes through all four shading languages and the serialised form, and interprets with no fault to the reference's result.
 
 use crate::cases::{CaseRun, check_each, message};
 use crate::emit::write_all;
+use crate::serial::round_trip;
 use std::collections::BTreeSet;
 use tintype_cpu::reference::Outcome;
 use tintype_cpu::{interpret, reference};
@@ -41,6 +42,7 @@ fn apps_with_large_tiles() {
 fn check(run: &CaseRun) -> Result<(), String> {
     let plan = run.compile()?;
     write_all(&plan)?;
+    round_trip(&plan)?;
     needs_no_clamps(&plan)?;
     agrees(run, &plan)
 }

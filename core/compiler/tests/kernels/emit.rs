@@ -1,3 +1,5 @@
+//! Generated shaders and CUDA, for kernels that are built by hand.
+
 use expect_test::expect_file;
 use tintype_codegen::Language;
 use tintype_ir::Type;
@@ -20,7 +22,7 @@ fn entry_points(wgsl: &str) -> Result<Vec<String>, String> {
     Ok(module.entry_points.into_iter().map(|entry_point| entry_point.name).collect())
 }
 
-/// Sends `plan` through every writer, and gives its WGSL.
+/// Sends `plan` through every shading language, and gives its WGSL.
 pub fn write_all(plan: &Verified) -> Result<String, String> {
     assert_eq!(tintype_codegen::source(plan, Language::Spirv).map_err(message)?[..4], 0x0723_0203_u32.to_le_bytes());
     assert_eq!(text(plan, Language::Msl)?.matches("kernel void ").count(), plan.kernels.len());
@@ -55,7 +57,7 @@ fn every_statement() -> Verified {
     let blur = k.named("blur", k.load(sum, zero));
     let inside = || {
         let [first, _, third, _] = k.load_wide(img, x);
-        k.store_wide(out, x, [first, blur, third, k.take_ticket(bins, zero)]);
+        k.store_wide(out, x, [first, blur, third, k.fetch_increment(bins, zero)]);
     };
     k.branch(k.binary(Lt, x, k.i32(20)), inside, || {
         k.atomic(AtomicOp::Max, bins, k.i32(1), k.load(bins, k.i32(2)));
@@ -67,6 +69,7 @@ fn every_statement() -> Verified {
 #[test]
 fn writes_every_statement() {
     expect_file!["snapshots/statements.wgsl"].assert_eq(&write_all(&every_statement()).unwrap());
+    expect_file!["snapshots/statements.ir"].assert_eq(&every_statement().to_string());
     expect_file!["snapshots/statements.cu"].assert_eq(&text(&every_statement(), Language::Cuda).unwrap());
 }
 
@@ -126,6 +129,7 @@ fn writes_every_operation() {
         keep_if_legal("Select".into(), Op::Select { condition: operands[0], then: left, otherwise: other });
     }
     expect_file!["snapshots/operations.wgsl"].assert_eq(&write_all(&k.verify().unwrap()).unwrap());
+    expect_file!["snapshots/operations.ir"].assert_eq(&k.verify().unwrap().to_string());
     expect_file!["snapshots/operations.cu"].assert_eq(&text(&k.verify().unwrap(), Language::Cuda).unwrap());
 }
 
@@ -185,7 +189,9 @@ fn any_text_makes_a_safe_name() {
         let buffer = plan.buffers.push(Buffer { name: name.into(), bytes: 16, role: Role::Intermediate });
         let global = k.memory(name, Space::Global { buffer, writable: true }, U32, Shape::Atomic, 4);
         let private = k.memory(names[(index + 1) % names.len()], Space::Private, U32, Shape::Scalar, 2);
-        let least = k.named(name, k.binary(Binary::Min, k.param(name, U32), k.param(name, U32)));
+        let params = names.map(|name| k.param(name, U32));
+        plan.signature = k.plan().signature.clone();
+        let least = k.named(name, k.binary(Binary::Min, params[index], params[0]));
         k.repeat(2, |i| k.store(private, k.named(name, i), least));
         k.update(global, k.thread(), |old| k.binary(Add, old, k.load(private, k.i32(0))));
         plan.kernels.push(Kernel { name: name.into(), ..k.kernel().clone() });
@@ -198,6 +204,10 @@ fn any_text_makes_a_safe_name() {
         assert!(code.is_ascii() && !code.contains("EVIL!") && !code.contains('\\'), "{code}");
         assert!(!code.contains(&long[..100]));
     }
+    // The plan's text keeps the names, escaped and in quotes.
+    let text = plan.to_string();
+    assert!(text.contains(r#"kernel a_EVIL_kernel "a\nEVIL!": "#) && text.contains(r#"param "模糊": u32"#), "{text}");
+    assert!(!text.contains('\u{2028}') && text.lines().all(|line| !line.starts_with("EVIL!")), "{text}");
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn atomics_take_effect_once_for_each_thread() {
         let (tile, thread) = (k.tile(Shape::Atomic, 4), k.thread());
         k.store(tile, thread, k.bits(k.binary(And, thread, k.i32(1))));
         k.barrier();
-        let ticket = k.take_ticket(tile, k.i32(0));
+        let ticket = k.fetch_increment(tile, k.i32(0));
         k.update(tile, k.i32(1), |old| k.binary(Mul, old, k.u32(3)));
         k.atomic(AtomicOp::Max, tile, k.i32(2), ticket);
         k.atomic(AtomicOp::Add, tile, k.i32(3), ticket);
@@ -89,7 +89,7 @@ fn finds_operands_out_of_range() {
     faults("thread [3, 0, 0]: the verifier's clamp turns 3 into 2", |k| k.load(k.tile(Shape::Scalar, 3), k.thread()));
     faults("turns 3 into 2", |k| k.load_wide(k.tile(Shape::Wide, 12), k.thread()));
     faults("turns -1 into 3", |k| k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0)));
-    faults("turns 1 into 0", |k| k.take_ticket(k.tile(Shape::Atomic, 1), k.thread()));
+    faults("turns 1 into 0", |k| k.fetch_increment(k.tile(Shape::Atomic, 1), k.thread()));
     faults("into 3", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, garbage(k), I32)));
     faults("turns 0 into 1", |k| k.binary(Div, k.u32(1), k.bits(k.thread())));
     faults("turns 32 into 31", |k| k.binary(Shl, k.u32(1), k.binary(Add, k.bits(k.thread()), k.u32(29))));
@@ -132,7 +132,7 @@ fn finds_races_in_atomic_workgroup_memory() {
         let (bins, thread) = (k.tile(Shape::Atomic, 4), k.thread());
         k.store(bins, thread, k.u32(0));
         barriers[0].then(|| k.barrier());
-        k.take_ticket(bins, k.binary(Shr, thread, k.u32(1)));
+        k.fetch_increment(bins, k.binary(Shr, thread, k.u32(1)));
         barriers[1].then(|| k.barrier());
         store_each(k, k.load(bins, thread));
     };
@@ -173,7 +173,7 @@ fn undefined_bits_may_not_decide_anything() {
     let index = |k: &Sketch| k.unary(Unary::Bitcast, k.binary(And, garbage(k), k.u32(1)), I32);
     faults("the condition of a branch is undefined", |k| k.when(k.binary(Eq, garbage(k), k.u32(0)), || {}));
     faults("the index of a write to `tile` is undefined", |k| k.store(k.tile(Shape::Scalar, 4), index(k), k.u32(0)));
-    faults("the index of a write to `tile` is undefined", |k| k.take_ticket(k.tile(Shape::Atomic, 4), index(k)));
+    faults("the index of a write to `tile` is undefined", |k| k.fetch_increment(k.tile(Shape::Atomic, 4), index(k)));
     faults("output `out` is undefined at [0]", |k| {
         store_each(k, k.load(k.global("table", Role::Constant(vec![0; 16]), Shape::Scalar, 16), index(k)));
     });
@@ -255,7 +255,7 @@ fn print(k: &Sketch, value: Option<ValueId>) {
     let memory = k.global("log", Role::Log, Shape::Atomic, 48);
     let site = LogSite { span: Span::default(), parts: vec![SitePart::Text("x".into()), SitePart::Value(Type::U32)] };
     k.plan().log = Some(Log { buffer: BufferId::from_index(0), sites: vec![site], record_words: 2, capacity: 3 });
-    let line = k.unary(Unary::Bitcast, k.take_ticket(memory, k.i32(Log::PRINT_COUNTER as i32)), I32);
+    let line = k.unary(Unary::Bitcast, k.fetch_increment(memory, k.i32(Log::PRINT_COUNTER as i32)), I32);
     k.when(k.binary(Lt, line, k.i32(3)), || {
         let word = |offset| k.binary(Add, k.binary(Mul, line, k.i32(2)), k.i32(offset));
         k.store(memory, word(4), k.u32(0));

@@ -1,4 +1,4 @@
-//! The verifier, the shader writers and the plan interpreter: on kernels built by hand, and on the conformance cases.
+//! The verifier, the code generators and the plan interpreter: on kernels built by hand, and on the conformance cases.
 
 mod animation;
 mod automatic;
@@ -19,6 +19,8 @@ mod proofs;
 mod refusals;
 mod restarts;
 mod schedules;
+mod serial;
 mod sketch;
+mod text;
 mod tiles;
 mod verify;

@@ -3,11 +3,12 @@
 use crate::cases::{CaseRun, check_each};
 use crate::conformance::agrees;
 use crate::emit::write_all;
-use crate::sketch::{Sketch, assert_bug};
+use crate::serial::round_trip;
+use crate::sketch::{Sketch, assert_violates};
 use tintype_codegen::Language;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain;
-use tintype_plan::{Kernel, Plan, Shape, Splitting, Stmt, Target, Verified, Watchdog};
+use tintype_plan::{Kernel, Plan, Shape, Splitting, Stmt, Target, Verified, ViolationKind, Watchdog};
 
 fn case(name: &str, settings: &str) -> CaseRun {
     let path = format!("{}/../../tests/platforms/{name}.tin", env!("CARGO_MANIFEST_DIR"));
@@ -100,6 +101,7 @@ fn long_kernels_are_split_for_every_target() {
             assert_within_watchdog(&compiled.plan, &target);
             assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
             write_all(&compiled.plan).unwrap();
+            round_trip(&compiled.plan).unwrap();
             tintype_codegen::js::module(&compiled.plan).unwrap();
             let opening = format!("runs as {} dispatches", compiled.plan.steps.len() / 2);
             assert!(explain::loops_text(&compiled).lines().next().unwrap().contains(&opening));
@@ -162,7 +164,7 @@ fn phases_keep_registers_tiles_and_values() {
         output out[500]
         output bins[8]
         schedule { bins.update(0).atomic().gpu_threads(j) }",
-        // A sliding window in workgroup memory, which outlives the rounds, and a large private array.
+        // A sliding window in workgroup memory, which outlives the iterations, and a large private array.
         "wide(x, y) = img(x % W, y % H) * 2
         own(x, k) = img(k % W, 0) + f32(x)
         out(x, y) = wide(x, y) + wide(x + 1, y + 2) + own(x, (x + y) % 300)
@@ -172,7 +174,7 @@ fn phases_keep_registers_tiles_and_values() {
             wide.store_at(out, xo).compute_at(out, y).vectorize(x, 4).gpu_threads(x)
             own.compute_at(out, xi).bound(k, 0, 300)
         }",
-        // A tile that is fetched a round ahead.
+        // A tile that is prefetched.
         "out(x, y) = sum(img(k % W, y % H) * img(x % W, k % H) for k in 0..1024)
         output out[32, 32]",
     ];
@@ -196,7 +198,7 @@ fn the_verifier_knows_these_limits() {
     let refuses = |expected: &str, build: &dyn Fn(&Sketch)| {
         let k = Sketch::new(4);
         build(&k);
-        assert_bug(k.verify(), expected);
+        assert_violates(k.verify(), ViolationKind::ExceedsTarget, expected);
     };
     refuses("32 workgroup arrays", &|k| (0..32).for_each(|_| _ = k.tile(Shape::Scalar, 1)));
     refuses("61 levels of nesting", &|k| {

@@ -1,6 +1,6 @@
 //! What the verifier proves of indices and of workgroup memory, and what it repairs.
 
-use crate::sketch::{Sketch, assert_bug};
+use crate::sketch::{Sketch, assert_violates};
 use fastrand::Rng;
 use tintype_cpu::interpret;
 use tintype_ir::{Arguments, Scalar};
@@ -27,7 +27,7 @@ fn proves<T>(build: impl FnOnce(&Sketch) -> T) {
 #[track_caller]
 fn repairs<T>(fault: &str, build: impl FnOnce(&Sketch) -> T) -> Kernel {
     let k = sketch(build);
-    assert_bug(k.verify(), fault);
+    assert_violates(k.verify(), ViolationKind::Unproved, fault);
     verify(Plan::clone(&k.harden()), &Target::WEBGPU).unwrap().kernels[0].clone()
 }
 
@@ -42,7 +42,7 @@ fn with(k: &Sketch, op: Binary, value: ValueId, number: i32) -> ValueId {
 }
 
 /// From 0 to 39.
-fn place(k: &Sketch) -> ValueId {
+fn global_id(k: &Sketch) -> ValueId {
     k.binary(Add, with(k, Mul, k.group(), 8), k.thread())
 }
 
@@ -53,11 +53,11 @@ fn read(k: &Sketch, words: u32, index: ValueId) -> ValueId {
 
 #[test]
 fn indices_are_proved_from_ids_loops_and_clamps() {
-    proves(|k| read(k, 40, place(k)));
-    clamps("an index into `data` may be outside 0..=38", |k| read(k, 39, place(k)));
-    clamps("outside", |k| read(k, 40, with(k, Sub, place(k), 1)));
-    proves(|k| k.repeat(3, |round| read(k, 42, k.binary(Add, place(k), round))));
-    clamps("outside", |k| k.repeat(4, |round| read(k, 42, k.binary(Add, place(k), round))));
+    proves(|k| read(k, 40, global_id(k)));
+    clamps("an index into `data` may be outside 0..=38", |k| read(k, 39, global_id(k)));
+    clamps("outside", |k| read(k, 40, with(k, Sub, global_id(k), 1)));
+    proves(|k| k.repeat(3, |iteration| read(k, 42, k.binary(Add, global_id(k), iteration))));
+    clamps("outside", |k| k.repeat(4, |iteration| read(k, 42, k.binary(Add, global_id(k), iteration))));
     proves(|k| read(k, 10, with(k, Max, with(k, Min, k.param("p", I32), 9), 0)));
     clamps("outside", |k| read(k, 10, with(k, Min, k.param("p", I32), 9)));
     proves(|k| read(k, 16, with(k, And, read(k, 1, k.i32(0)), 15)));
@@ -69,9 +69,9 @@ fn wrapping_is_taken_into_account() {
     let cancelled = |k: &Sketch, p| k.binary(Sub, k.binary(Add, p, k.thread()), p);
     proves(|k| read(k, 8, cancelled(k, k.param("p", I32))));
     clamps("outside", |k| read(k, 10, with(k, Min, k.unary(Unary::Abs, k.param("p", I32), I32), 9)));
-    clamps("outside", |k| read(k, 10, with(k, Min, with(k, Add, place(k), i32::MAX - 5), 9)));
+    clamps("outside", |k| read(k, 10, with(k, Min, with(k, Add, global_id(k), i32::MAX - 5), 9)));
     clamps("outside", |k| {
-        let x = place(k);
+        let x = global_id(k);
         k.when(with(k, Lt, with(k, Mul, x, 1 << 28), 1 << 28), || read(k, 1, x))
     });
 }
@@ -92,7 +92,7 @@ fn the_remainder_of_any_integer_is_proved() {
 #[test]
 fn conditions_refine_what_they_guard() {
     let guarded = |k: &Sketch, words, index: &dyn Fn(ValueId) -> ValueId| {
-        let x = place(k);
+        let x = global_id(k);
         let quarter = with(k, Shr, x, 2);
         k.when(with(k, Lt, x, 35), || (read(k, words, index(x)), read(k, 9, quarter)))
     };
@@ -101,15 +101,15 @@ fn conditions_refine_what_they_guard() {
     proves(|k| guarded(k, 105, &|x| with(k, Add, with(k, Mul, x, 3), 2)));
     proves(|k| guarded(k, 35, &|x| k.binary(Sub, k.i32(34), x)));
     proves(|k| {
-        let x = place(k);
+        let x = global_id(k);
         k.branch(with(k, Le, x, 29), || read(k, 30, x), || _ = read(k, 10, with(k, Sub, x, 30)))
     });
     clamps("outside", |k| {
-        let x = place(k);
+        let x = global_id(k);
         k.when(k.binary(Or, with(k, Lt, x, 30), with(k, Eq, k.param("p", I32), 0)), || read(k, 30, x))
     });
     proves(|k| {
-        let x = place(k);
+        let x = global_id(k);
         read(k, 30, k.select(with(k, Lt, x, 30), x, k.i32(0)))
     });
 }
@@ -124,12 +124,12 @@ fn divisors_and_shift_counts_are_proved() {
         let p = k.param("p", U32);
         k.when(with(k, Ne, p, 0), || divide(k, p))
     });
-    clamps("a shift count may be over 31", |k| k.binary(Shl, k.u32(1), k.bits(place(k))));
+    clamps("a shift count may be over 31", |k| k.binary(Shl, k.u32(1), k.bits(global_id(k))));
     proves(|k| k.binary(Shl, k.u32(1), k.bits(with(k, Mul, k.thread(), 4))));
 }
 
 /// Fills a tile where `guard` holds, and reads it.
-fn share(k: &Sketch, words: u32, has_barrier: bool, guard: impl FnOnce() -> ValueId) {
+fn fill_and_read(k: &Sketch, words: u32, has_barrier: bool, guard: impl FnOnce() -> ValueId) {
     let (tile, thread) = (k.tile(Shape::Scalar, words), k.thread());
     k.when(guard(), || k.store(tile, thread, k.u32(1)));
     has_barrier.then(|| k.barrier());
@@ -143,24 +143,24 @@ fn workgroup_memory_is_zeroed_only_where_it_may_be_unwritten() {
         let first_barrier = kernel.body.iter().position(|stmt| *stmt == Stmt::Barrier).unwrap();
         kernel.body[..first_barrier].iter().any(|stmt| matches!(stmt, Stmt::Store { .. }))
     };
-    proves(|k| share(k, 8, true, || with(k, Lt, place(k), 40)));
-    assert!(!always_zeroes(repairs(fault, |k| share(k, 8, true, || with(k, Lt, place(k), 39)))));
-    assert!(!always_zeroes(repairs(fault, |k| share(k, 8, true, || k.binary(Lt, k.i32(0), place(k))))));
-    assert!(always_zeroes(repairs(fault, |k| share(k, 9, true, || with(k, Lt, place(k), 40)))));
-    assert!(always_zeroes(repairs(fault, |k| share(k, 8, false, || with(k, Lt, place(k), 40)))));
-    assert!(always_zeroes(repairs(fault, |k| share(k, 8, true, || with(k, Lt, k.param("p", I32), 40)))));
-    proves(|k| k.when(with(k, Lt, k.param("p", I32), 0), || share(k, 8, true, || with(k, Lt, k.thread(), 8))));
+    proves(|k| fill_and_read(k, 8, true, || with(k, Lt, global_id(k), 40)));
+    assert!(!always_zeroes(repairs(fault, |k| fill_and_read(k, 8, true, || with(k, Lt, global_id(k), 39)))));
+    assert!(!always_zeroes(repairs(fault, |k| fill_and_read(k, 8, true, || k.binary(Lt, k.i32(0), global_id(k))))));
+    assert!(always_zeroes(repairs(fault, |k| fill_and_read(k, 9, true, || with(k, Lt, global_id(k), 40)))));
+    assert!(always_zeroes(repairs(fault, |k| fill_and_read(k, 8, false, || with(k, Lt, global_id(k), 40)))));
+    assert!(always_zeroes(repairs(fault, |k| fill_and_read(k, 8, true, || with(k, Lt, k.param("p", I32), 40)))));
+    proves(|k| k.when(with(k, Lt, k.param("p", I32), 0), || fill_and_read(k, 8, true, || with(k, Lt, k.thread(), 8))));
 }
 
 /// Writes kernels with no regard for what is in range or written.
-struct Careless<'a> {
+struct RandomKernel<'a> {
     k: &'a Sketch,
     random: Rng,
     values: Vec<ValueId>,
     tile: MemoryId,
 }
 
-impl Careless<'_> {
+impl RandomKernel<'_> {
     fn value(&mut self) -> ValueId {
         self.values[self.random.usize(..self.values.len()).max(self.random.usize(..self.values.len()))]
     }
@@ -218,15 +218,15 @@ impl Careless<'_> {
 
 /// The interpreter checks each access as it happens, and so judges the proofs.
 #[test]
-fn no_careless_kernel_escapes_once_it_is_hardened() {
+fn hardened_random_kernels_are_safe() {
     let (mut proved, mut partly_zeroed) = (0, 0);
     for seed in 0..2000 {
         let k = sketch(|_| {});
         let (thread, tile) = (k.thread(), k.tile(Shape::Scalar, 8));
-        let values = vec![k.param("p", I32), k.group(), thread, place(&k)];
-        let mut careless = Careless { k: &k, random: Rng::with_seed(seed), values, tile };
-        careless.nest(2, &|it| _ = read(it.k, it.random.u32(1..50), it.value()));
-        careless.nest(1, &|it| it.k.store(it.tile, thread, it.k.u32(1)));
+        let values = vec![k.param("p", I32), k.group(), thread, global_id(&k)];
+        let mut generator = RandomKernel { k: &k, random: Rng::with_seed(seed), values, tile };
+        generator.nest(2, &|it| _ = read(it.k, it.random.u32(1..50), it.value()));
+        generator.nest(1, &|it| it.k.store(it.tile, thread, it.k.u32(1)));
         k.barrier();
         k.load(tile, thread);
 

@@ -1,4 +1,4 @@
-//! A plan of one kernel, written in a few lines.
+//! Builds a plan of one kernel by hand, for tests of the verifier, the code generators and the interpreter.
 
 use std::cell::{RefCell, RefMut};
 use tintype_ir::array::Array;
@@ -25,7 +25,7 @@ impl Sketch {
         RefMut::map(self.plan(), |plan| &mut plan.kernels[0])
     }
 
-    pub fn verify(&self) -> Result<Verified, Diagnostic> {
+    pub fn verify(&self) -> Result<Verified, Violation> {
         verify(self.plan().clone(), &Target::WEBGPU)
     }
 
@@ -170,7 +170,7 @@ impl Sketch {
     }
 
     /// Adds 1 atomically, and gives the word before that.
-    pub fn take_ticket(&self, memory: MemoryId, index: ValueId) -> ValueId {
+    pub fn fetch_increment(&self, memory: MemoryId, index: ValueId) -> ValueId {
         let (old, value) = (self.value(Op::Bound, Word::U32), self.u32(1));
         self.push(Stmt::Atomic { op: AtomicOp::Add, memory, index, value, old: Some(old) });
         old
@@ -212,6 +212,13 @@ impl Sketch {
 
 pub fn u32_array(words: &[u32]) -> Array {
     Array::from_bytes(Type::U32, vec![words.len()], words.iter().flat_map(|word| word.to_le_bytes()).collect()).unwrap()
+}
+
+/// One kind covers many rules, so `rule` is a part of the message that tells which.
+#[track_caller]
+pub fn assert_violates(result: Result<Verified, Violation>, kind: ViolationKind, rule: &str) {
+    let Err(violation) = result else { panic!("it was accepted, where {rule:?} was expected") };
+    assert!(violation.kind == kind && violation.message.contains(rule), "{violation:?} is not {kind:?} with {rule:?}");
 }
 
 #[track_caller]

@@ -3,6 +3,7 @@
 use crate::cases::{CaseRun, check_each, check_each_under, message};
 use crate::conformance::agrees;
 use crate::emit::write_all;
+use crate::serial::round_trip;
 use tintype_compiler::compile::{Compiled, Options, ScheduleChoice};
 use tintype_compiler::partition;
 use tintype_cpu::interpret;
@@ -31,6 +32,7 @@ fn tiled(source: &str, target: Target) -> Compiled {
         let compiled = compile(&run, target, is_resident).unwrap();
         assert!(compiled.plan.is_partitioned, "it runs in one piece");
         agrees(&run, &compiled.plan).unwrap();
+        round_trip(&compiled.plan).unwrap();
         compiled
     });
     write_all(&for_arrays.plan).unwrap();

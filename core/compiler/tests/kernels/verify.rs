@@ -1,14 +1,23 @@
+//! The verifier's rules of form, and the limits that it enforces.
+
 use tintype_ir::{FuncId, Type};
 use tintype_plan::Word::{Bool, F32, I32, U32};
 use tintype_plan::{UnaryMath, *};
 
-use crate::sketch::{Sketch, assert_bug, u32_array};
+use crate::sketch::{Sketch, assert_violates, u32_array};
 
 #[track_caller]
 fn refuses<T>(expected: &str, build: impl FnOnce(&Sketch) -> T) {
     let k = Sketch::new(4);
     build(&k);
-    assert_bug(k.verify(), expected);
+    assert_violates(k.verify(), ViolationKind::Malformed, expected);
+}
+
+#[track_caller]
+fn exceeds<T>(expected: &str, build: impl FnOnce(&Sketch) -> T) {
+    let k = Sketch::new(4);
+    build(&k);
+    assert_violates(k.verify(), ViolationKind::ExceedsTarget, expected);
 }
 
 #[track_caller]
@@ -66,7 +75,7 @@ fn values_are_visible_only_in_the_rest_of_their_block() {
 fn accesses_suit_their_memory() {
     refuses("Wide memory `tile` takes no Store", |k| k.store(k.tile(Shape::Wide, 4), k.thread(), k.u32(0)));
     refuses("Scalar memory `tile` takes no LoadWide", |k| k.load_wide(k.tile(Shape::Scalar, 4), k.i32(0)));
-    refuses("Scalar memory `tile` takes no Atomic", |k| k.take_ticket(k.tile(Shape::Scalar, 4), k.i32(0)));
+    refuses("Scalar memory `tile` takes no Atomic", |k| k.fetch_increment(k.tile(Shape::Scalar, 4), k.i32(0)));
     refuses("is read-only", |k| k.store(k.input(Shape::Scalar, &u32_array(&[1])), k.i32(0), k.u32(0)));
     refuses("is I32 where U32 is needed", |k| k.store(k.tile(Shape::Scalar, 4), k.i32(0), k.i32(0)));
     refuses("is U32 where I32 is needed", |k| k.load(k.tile(Shape::Scalar, 4), k.u32(0)));
@@ -90,7 +99,7 @@ fn barriers_are_in_uniform_control_flow() {
     refuses("not uniform", |k| barrier_if_zero(k, k.load(k.tile(Shape::Scalar, 1), k.i32(0))));
     refuses("not uniform", |k| barrier_if_zero(k, k.load(k.scratch(Shape::Scalar, 4), k.i32(0))));
     refuses("not uniform", |k| barrier_if_zero(k, k.load(private(k), k.i32(0))));
-    refuses("not uniform", |k| barrier_if_zero(k, k.take_ticket(k.tile(Shape::Atomic, 1), k.i32(0))));
+    refuses("not uniform", |k| barrier_if_zero(k, k.fetch_increment(k.tile(Shape::Atomic, 1), k.i32(0))));
     refuses("not uniform", |k| {
         k.branch(is_zero(k, k.thread()), || {}, || k.repeat(2, |index| barrier_if_zero(k, index)));
     });
@@ -106,14 +115,16 @@ fn barriers_are_in_uniform_control_flow() {
 
 #[test]
 fn kernels_keep_to_the_limits() {
-    refuses("the workgroup size [1, 1, 65]", |k| k.kernel().workgroup_size = [1, 1, 65]);
-    refuses("the workgroup size [0, 1, 1]", |k| k.kernel().workgroup_size = [0, 1, 1]);
-    refuses("272 threads", |k| k.kernel().workgroup_size = [16, 17, 1]);
-    refuses("65536 workgroups", |k| k.kernel().grid = [1, 65_536, 1]);
-    refuses("16400 bytes of workgroup memory", |k| [k.tile(Shape::Scalar, 4095), k.tile(Shape::Scalar, 1)]);
-    refuses("8196 bytes of private memory", |k| k.memory("own", Space::Private, U32, Shape::Scalar, 2049));
-    refuses("9 storage bindings", |k| [(); 9].map(|()| k.scratch(Shape::Scalar, 4)));
-    refuses("a binding of 134217744 bytes", |k| k.scratch(Shape::Scalar, (32 << 20) + 4));
+    exceeds("the workgroup size [1, 1, 65]", |k| k.kernel().workgroup_size = [1, 1, 65]);
+    refuses("a workgroup has no threads", |k| k.kernel().workgroup_size = [0, 1, 1]);
+    exceeds("272 threads", |k| k.kernel().workgroup_size = [16, 17, 1]);
+    exceeds("65536 workgroups", |k| k.kernel().grid = [1, 65_536, 1]);
+    exceeds("16400 bytes of workgroup memory", |k| [k.tile(Shape::Scalar, 4095), k.tile(Shape::Scalar, 1)]);
+    exceeds("8196 bytes of private memory", |k| k.memory("own", Space::Private, U32, Shape::Scalar, 2049));
+    exceeds("9 storage bindings", |k| [(); 9].map(|()| k.scratch(Shape::Scalar, 4)));
+    exceeds("a binding of 134217744 bytes", |k| k.scratch(Shape::Scalar, (32 << 20) + 4));
+    exceeds("subgroups are used", |k| k.unary(Unary::Subgroup(Combine::Add), k.thread(), I32));
+    exceeds("a binding of 268435456 bytes", |k| k.buffer("unbound", 256 << 20, Role::Intermediate));
     refuses("overflows its index", |k| k.repeat(1 << 31, |_| {}));
 }
 
@@ -134,7 +145,14 @@ fn memories_are_well_formed() {
     refuses("may not be written", |k| bind(k, k.buffer("b", 16, Role::Constant(vec![])), true, Shape::Scalar, 4));
     refuses("memory `tile` is never used", |k| k.tile(Shape::Scalar, 1));
     refuses("a param is a Bool", |k| k.param("p", Bool));
-    refuses("never read", |k| k.kernel().params.push(Uniform { name: "p".into(), ty: F32 }));
+    refuses("never read", |k| {
+        k.param("p", F32);
+        k.kernel().body.clear();
+    });
+    refuses("1 words of params, and the signature has 0", |k| {
+        k.param("p", F32);
+        k.plan().signature.params.clear();
+    });
 }
 
 #[test]
@@ -146,11 +164,12 @@ fn buffers_and_steps_are_well_formed() {
     };
     let log = |k: &Sketch, role, capacity| {
         let buffer = k.buffer("log", 16, role);
-        k.plan().log = Some(Log { buffer, sites: vec![], record_words: 1, capacity });
+        let sites = vec![LogSite { span: Default::default(), parts: vec![] }];
+        k.plan().log = Some(Log { buffer, sites, record_words: 1, capacity });
     };
     refuses("no positive multiple of 16", |k| k.buffer("b", 20, Role::Intermediate));
     refuses("16 bytes for contents of 32", |k| k.buffer("b", 16, output(0, 5)));
-    refuses("the outputs are numbered [1]", |k| k.buffer("b", 16, output(1, 4)));
+    refuses("a port that the signature lacks", |k| k.buffer("b", 16, output(1, 4)));
     refuses("there is no kernel 1", |k| k.plan().steps.push(Step::Dispatch(1)));
     refuses("a copy overflows", |k| copy(k, Role::Intermediate, 20));
     refuses("starts inside a word", |k| copy(k, Role::Intermediate, 2));

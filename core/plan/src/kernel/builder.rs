@@ -1,7 +1,8 @@
-//! Appends statements to a kernel as they are given, for code that needs no simplifying.
+//! A plain builder for kernels. Unlike the one in lowering, it neither folds constants nor shares subexpressions.
+
+use tintype_ir::diagnostic::Span;
 
 use super::{Binary, Block, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word};
-use tintype_ir::diagnostic::Span;
 
 pub struct KernelBuilder {
     pub kernel: Kernel,
@@ -35,6 +36,7 @@ impl KernelBuilder {
         self.value(Op::Binary(op, left, right), if compares { Word::Bool } else { self.kernel.values[left].ty })
     }
 
+    /// `left op number`.
     pub fn with(&mut self, op: Binary, left: ValueId, number: u64) -> ValueId {
         let right = self.constant(number, self.kernel.values[left].ty);
         self.binary(op, left, right)
@@ -66,7 +68,7 @@ impl KernelBuilder {
         result
     }
 
-    /// A loop of `count` rounds. `fill` is given its index.
+    /// A loop of `count` iterations. `fill` is given its index.
     pub fn repeat(&mut self, count: u32, fill: impl FnOnce(&mut Self, ValueId)) {
         let index = self.declare(Op::Bound, Word::I32);
         let (body, ()) = self.nested(|code| fill(code, index));

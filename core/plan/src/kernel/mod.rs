@@ -1,4 +1,4 @@
-//! The kernel IR: structured SSA over 32-bit scalars, the same for every target.
+//! The kernel IR: structured SSA over 32-bit scalars, the same for every back end.
 //!
 //! Lowering has settled narrow types, packing, Euclidean division, guards and barriers, so each operation here is
 //! one operation of WGSL. The verifier proves every index in range.
@@ -8,18 +8,20 @@ mod cost;
 pub mod fold;
 mod walk;
 
-pub use builder::KernelBuilder;
 use index_vec::IndexVec;
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
 use crate::BufferId;
+pub use builder::KernelBuilder;
 
-define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub ValueId);
-define_id!(#[derive(serde::Serialize, serde::Deserialize)] pub MemoryId);
+define_id!(#[derive(Serialize, Deserialize)] pub ValueId);
+define_id!(#[derive(Serialize, Deserialize)] pub MemoryId);
 pub type Block = Vec<Stmt>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Word {
     Bool,
     I32,
@@ -27,7 +29,18 @@ pub enum Word {
     F32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+impl Word {
+    pub fn name(self) -> &'static str {
+        match self {
+            Word::Bool => "bool",
+            Word::I32 => "i32",
+            Word::U32 => "u32",
+            Word::F32 => "f32",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     /// `I32` or `F32`.
     Neg,
@@ -47,12 +60,12 @@ pub enum Unary {
     PackHalf,
     /// The low half of a `U32`, read as an `f16`, to `F32`.
     UnpackHalf,
-    /// Combines a number over some threads that run together: those of a subgroup that are active, or just this one.
-    /// Two of these in a row combine over the same threads.
+    /// Reduces a number across the subgroup's active lanes, which may be just this one. Two of these in a row reduce
+    /// across the same lanes.
     Subgroup(Combine),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Combine {
     Add,
     Min,
@@ -60,7 +73,7 @@ pub enum Combine {
 }
 
 /// Both operands have one type, except for shifts. Integers wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -83,7 +96,7 @@ pub enum Binary {
     /// Integers.
     Xor,
     Eq,
-    /// Never of floats, for which targets differ over NaN.
+    /// Never of floats, for which shading languages differ over NaN.
     Ne,
     Lt,
     Le,
@@ -91,13 +104,13 @@ pub enum Binary {
     Math(BinaryMath),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// The bits of a value. Constants are visible everywhere, with no `Let`.
     Const(u32),
     /// An `I32`, along an axis from 0 to 2.
     WorkgroupId(u8),
-    /// An `I32`: the place within the workgroup, along an axis from 0 to 2.
+    /// An `I32`: the thread's position in its workgroup, along an axis from 0 to 2.
     ThreadId(u8),
     /// The member of [`Kernel::params`] at this index.
     Param(u32),
@@ -126,7 +139,7 @@ pub enum Op {
     Bound,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Value {
     pub op: Op,
     pub ty: Word,
@@ -135,7 +148,7 @@ pub struct Value {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AtomicOp {
     Add,
     Min,
@@ -144,7 +157,7 @@ pub enum AtomicOp {
     Or,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stmt {
     /// Computes a value, which is then visible to the rest of this block.
     Let(ValueId),
@@ -195,7 +208,7 @@ pub enum Stmt {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Space {
     Global {
         buffer: BufferId,
@@ -207,7 +220,7 @@ pub enum Space {
 }
 
 /// How a memory is declared, and so which accesses it takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Shape {
     /// `Load` and `Store`.
     Scalar,
@@ -217,8 +230,8 @@ pub enum Shape {
     Atomic,
 }
 
-/// An array of words. Workgroup and private memory start undefined, though every target zeroes the private.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// An array of words. Workgroup and private memory start undefined, though generated code zeroes the private.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Memory {
     pub name: String,
     pub space: Space,
@@ -229,15 +242,22 @@ pub struct Memory {
     pub words: u32,
 }
 
+impl Memory {
+    /// Whether generated code declares it as a plain variable, as suits an accumulator, and not as an array.
+    pub fn is_single_word(&self) -> bool {
+        self.words == 1 && !matches!(self.space, Space::Global { .. })
+    }
+}
+
 /// A member of the uniform buffer, 4 bytes after the one before it. Never `Bool`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Uniform {
     pub name: String,
     pub ty: Word,
 }
 
-/// How a kernel's work is divided among dispatches, to keep within a watchdog's time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// How a kernel's work is split among dispatches, to keep within a watchdog's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Splitting {
     #[default]
     Whole,
@@ -250,7 +270,7 @@ pub enum Splitting {
 }
 
 /// Bindings are in group 0: the global memories in order from 0, then the uniform buffer if there are `params`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
     /// The debug name of the Func that it computes. Any text.
     pub name: String,
@@ -261,7 +281,7 @@ pub struct Kernel {
     pub grid: [u32; 3],
     /// The words of all the pipeline's params, or none if the kernel reads none.
     pub params: Vec<Uniform>,
-    /// Each is used, and no buffer appears twice.
+    /// Each is accessed, and no buffer appears twice.
     pub memories: IndexVec<MemoryId, Memory>,
     /// May hold values that `body` never mentions.
     pub values: IndexVec<ValueId, Value>,
@@ -270,9 +290,9 @@ pub struct Kernel {
     pub repairs: Repairs,
 }
 
-/// What [`harden`](crate::harden) added where the verifier had no proof. Lowering relies on neither, and the
-/// interpreter holds it to that.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+/// What [`harden`](crate::harden) added where the verifier had no proof. These are only annotations: the
+/// interpreter uses them to check that lowering relies on no repair, and no proof trusts them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Repairs {
     /// Minima and maxima that keep their left operand valid as an index, a divisor or a shift count.
     pub clamps: Vec<ValueId>,
@@ -302,6 +322,10 @@ impl Kernel {
 
     pub fn workgroup_arrays(&self) -> impl Iterator<Item = MemoryId> {
         self.memories.iter_enumerated().filter(|(_, memory)| memory.space == Space::Workgroup).map(|(id, _)| id)
+    }
+
+    pub fn uses_subgroups(&self) -> bool {
+        self.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)))
     }
 
     pub fn private_bytes(&self) -> u64 {

@@ -1,12 +1,13 @@
-//! What a statement reads and contains, for passes that treat all statements alike.
+//! Traversal: the operands and the nested blocks of operations and statements.
+
+use tintype_ir::diagnostic::Span;
 
 use super::{Block, Kernel, Op, Stmt, ValueId};
-use tintype_ir::diagnostic::Span;
 
 impl Kernel {
     /// The source of what a statement defines, or else of what it stores or tests.
     pub fn origin(&self, stmt: &Stmt) -> Option<Span> {
-        // A constant is shared by all who use it, so its span says nothing.
+        // Constants are shared between uses, so their spans mean nothing.
         let computed = |&id: &ValueId| !matches!(self.values[id].op, Op::Const(_));
         let value = match *stmt {
             Stmt::Let(id) | Stmt::For { index: id, .. } => id,
@@ -23,7 +24,7 @@ impl Kernel {
         nesting(&self.body)
     }
 
-    /// How many loops it has, with those that retry an atomic update.
+    /// How many loops it has, counting the retry loops of atomic updates.
     pub fn loops(&self) -> u64 {
         fn loops(block: &Block) -> u64 {
             let own = block.iter().filter(|stmt| matches!(stmt, Stmt::For { .. } | Stmt::AtomicUpdate { .. })).count();

@@ -3,11 +3,12 @@
 //! Uniformity is WGSL's, except that a load from private memory never counts as uniform. With no early exits,
 //! threads reconverge after every statement, so only an enclosing `If` can keep some from a barrier.
 
-use super::{Check, look_up, types};
+use super::check::{Check, ensure, look_up};
+use super::types;
 use crate::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Space, Stmt, Unary, Value, ValueId, Word};
 
 pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
-    let mut checker = Checker {
+    let mut checker = BodyChecker {
         plan,
         kernel,
         visible: vec![false; kernel.values.len()],
@@ -34,7 +35,7 @@ enum Access {
     Atomic,
 }
 
-struct Checker<'a> {
+struct BodyChecker<'a> {
     plan: &'a Plan,
     kernel: &'a Kernel,
     visible: Vec<bool>,
@@ -48,7 +49,7 @@ struct Checker<'a> {
     divergent: bool,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> BodyChecker<'a> {
     fn statements(&mut self, block: &[Stmt]) -> Check {
         block.iter().try_for_each(|stmt| self.statement(stmt))
     }
@@ -112,7 +113,7 @@ impl<'a> Checker<'a> {
 
     fn compute(&mut self, id: ValueId) -> Check {
         let &Value { op, ty, .. } = self.value(id)?;
-        self.operation(id, op, ty).map_err(|fault| format!("{}: {fault}", self.describe(id)))?;
+        self.operation(id, op, ty).map_err(|message| format!("{}: {message}", self.describe(id)))?;
         let varies_itself = match op {
             Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
             Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {

@@ -7,10 +7,10 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use tintype_ir::interval::Interval;
 
 use super::ranges::{below, integer, whole};
 use crate::{Binary, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
-use tintype_ir::interval::Interval;
 
 /// These bound the work on a kernel. Past them, nothing is proved.
 const MAX_BOXES: usize = 64;

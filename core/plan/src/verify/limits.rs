@@ -1,11 +1,12 @@
-//! The limits of devices, of their watchdogs and of their shader compilers.
+//! Whether a plan fits its target: the device, its watchdog, its driver and its shader compiler.
 
-use super::Check;
-use crate::{Kernel, Limits, Splitting, Watchdog};
+use super::check::{Check, ensure};
+use crate::{Buffer, Capabilities, Kernel, Limits, Plan, Quirks, Role, Splitting, Watchdog};
 
-pub fn check(kernel: &Kernel, limits: &Limits) -> Check {
+/// It follows no id, so the kernel need not be well formed.
+pub fn check_sizes(kernel: &Kernel, limits: &Limits) -> Check {
     let Kernel { workgroup_size: size, grid, .. } = kernel;
-    let fits = size.iter().zip(limits.workgroup_size).all(|(extent, limit)| (1..=limit).contains(extent));
+    let fits = size.iter().zip(limits.workgroup_size).all(|(&extent, limit)| extent <= limit);
     ensure!(fits, "the workgroup size {size:?} is outside {:?}", limits.workgroup_size);
 
     let amounts = [
@@ -23,6 +24,22 @@ pub fn check(kernel: &Kernel, limits: &Limits) -> Check {
     Ok(())
 }
 
+pub fn check_bindings(plan: &Plan, kernel: &Kernel, limits: &Limits) -> Check {
+    kernel.bindings().try_for_each(|(buffer, _)| check_binding(&plan.buffers[buffer], limits))
+}
+
+/// The log is exempt, since it can't be partitioned. `metadata` bounds its size.
+fn check_binding(Buffer { bytes, role, .. }: &Buffer, limits: &Limits) -> Check {
+    let limit = limits.binding_bytes;
+    ensure!(*bytes <= limit || *role == Role::Log, "a binding of {bytes} bytes is over the limit of {limit}");
+    Ok(())
+}
+
+pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check {
+    ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
+    Ok(())
+}
+
 pub fn check_duration(kernel: &Kernel, watchdog: &Watchdog) -> Check {
     ensure!(
         kernel.splitting == Splitting::Indivisible || !kernel.is_too_long(watchdog),
@@ -31,5 +48,21 @@ pub fn check_duration(kernel: &Kernel, watchdog: &Watchdog) -> Check {
         kernel.operations(),
         kernel.thread_operations()
     );
+    Ok(())
+}
+
+pub fn check_loop_iterations(kernel: &Kernel, quirks: &Quirks) -> Check {
+    match quirks.max_loop_iterations.filter(|&limit| kernel.loop_iterations() > limit) {
+        Some(limit) => Err(format!("a thread of `{}` loops over {limit} times, this device's limit", kernel.name)),
+        None => Ok(()),
+    }
+}
+
+/// Bounds what a run allocates, bound to a kernel or not. An unused input is as large as the caller's data.
+pub fn check_memory(plan: &Plan, limits: &Limits) -> Check {
+    let mut allocated = plan.buffers.iter().filter(|buffer| !matches!(buffer.role, Role::Input { .. }));
+    allocated.try_for_each(|buffer| check_binding(buffer, limits))?;
+    let (bytes, budget) = (plan.memory_bytes(), limits.memory_bytes);
+    ensure!(bytes <= budget, "a run takes {bytes} bytes, over the memory budget of {budget}");
     Ok(())
 }

@@ -3,9 +3,9 @@
 //! It shares no code with lowering's algebra, whose results it checks. Whatever would overflow gives no bound.
 
 use smallvec::SmallVec;
+use tintype_ir::interval::Interval;
 
 use crate::ValueId;
-use tintype_ir::interval::Interval;
 
 /// Fourier-Motzkin elimination can square the number of constraints at each step. Dropping some only loses precision.
 const MAX_CONSTRAINTS: usize = 64;

@@ -1,35 +1,39 @@
-//! Checks all that the back ends and the runtime assume of a plan.
+//! The verifier: checks all that code generators and back ends assume of a plan.
 //!
-//! This file has the rules for buffers, steps and memories. `body` has those for visibility, accesses and barriers,
-//! `types` those for operations, and `limits` those of devices. `ranges` proves indices, divisors and shift counts
-//! valid, and `coverage` proves workgroup memory written before it is read. A failure is a fault of the compiler.
-
-/// Fails the enclosing check with a message, unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err(format!($($message)+));
-        }
-    };
-}
+//! Native devices run kernels without the driver's bounds checks, so this is what keeps them safe. It trusts neither
+//! lowering nor a plan's own record of its repairs.
+//!
+//! | Module | Rules |
+//! | --- | --- |
+//! | `structure` | Buffers, ports, the log, steps and memories are consistent. |
+//! | `body`, `types` | Values are defined before use and well typed, and barriers are in uniform control flow. |
+//! | `limits` | The plan fits the target. |
+//! | `ranges`, `linear` | Indices, divisors and shift counts are valid for any data and params. |
+//! | `coverage` | Workgroup memory is written before it is read. |
+//! | `metadata` | The signature, spans and annotations are well formed. |
+//!
+//! `repair` adds run-time code where `ranges` or `coverage` finds no proof.
 
 mod body;
+mod check;
 mod coverage;
 mod limits;
 mod linear;
+mod metadata;
 mod ranges;
 mod repair;
+mod structure;
 mod types;
 
-use super::{Buffer, BufferId, Kernel, Log, Memory, Plan, Role, Shape, Space, Step, Target, Word};
-use index_vec::{Idx, IndexVec};
-use ranges::{Obligation, Purpose};
-use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::Diagnostic;
 
-type Check<T = ()> = Result<T, String>;
+use crate::{Kernel, Plan, Splitting, Target};
+use ViolationKind::{ExceedsTarget, Malformed, Unproved};
+use check::Check;
+pub use check::{Violation, ViolationKind};
+use ranges::{Obligation, Purpose};
 
-/// A plan that has passed [`verify`].
+/// A plan that has passed [`verify`] or [`harden`]. There is no other way to make one, and none to change it.
 #[derive(Clone, Debug)]
 pub struct Verified {
     plan: Plan,
@@ -50,51 +54,63 @@ impl std::ops::Deref for Verified {
     }
 }
 
-/// Checks that `plan` is well formed, that a device with these `limits` can run it, and that it needs no run-time
-/// checks there.
-pub fn verify(plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
-    check_plan(&plan, target).map_err(Diagnostic::bug)?;
+/// Checks a plan from any source: that it is well formed, fits `target`, and needs no run-time checks there.
+pub fn verify(plan: Plan, target: &Target) -> Result<Verified, Violation> {
+    check_plan(&plan, target)?;
+    Malformed.of(metadata::check(&plan))?;
+    ExceedsTarget.of(limits::check_memory(&plan, &target.limits))?;
     for kernel in &plan.kernels {
-        prove(&plan, kernel).map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
+        ExceedsTarget.of(in_kernel(kernel, limits::check_loop_iterations(kernel, &target.quirks)))?;
+        Unproved.of(in_kernel(kernel, prove(&plan, kernel)))?;
     }
     Ok(Verified { plan, target: *target })
 }
 
-/// Like [`verify`], after [repairing](super::Repairs) what it couldn't prove. Only repaired kernels are analysed twice.
+/// Verifies a plan that the compiler has just made, and [repairs](crate::Repairs) what it can't prove.
+///
+/// A violation is a bug in the compiler. The metadata, which comes from a checked pipeline, is taken on trust, and the
+/// memory budget is left to the caller, which may partition the run.
 pub fn harden(mut plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
     check_plan(&plan, target).map_err(Diagnostic::bug)?;
     for index in 0..plan.kernels.len() {
-        let operands = ranges::unproved(&plan, &plan.kernels[index]);
+        let unproved = ranges::unproved(&plan, &plan.kernels[index]);
         let kernel = &mut plan.kernels[index];
-        if !operands.is_empty() {
-            repair::clamp(kernel, &operands);
+        if !unproved.is_empty() {
+            repair::clamp(kernel, &unproved);
         }
         let coverage = coverage::analyse(kernel);
         if !coverage.unproved.is_empty() {
             repair::zero(kernel, coverage);
-        } else if operands.is_empty() {
+        } else if unproved.is_empty() {
             continue;
         }
-        if let Some(limit) = target.quirks.max_loop_iterations.filter(|&limit| kernel.loop_iterations() > limit) {
-            let name = &kernel.name;
-            return Err(Diagnostic::limit(
-                None,
-                format!("a thread of `{name}` loops over {limit} times, this device's limit"),
-            ));
-        }
-        // It was split before it had these few operations more, for which a watchdog's margin has room.
+        limits::check_loop_iterations(kernel, &target.quirks).map_err(|message| Diagnostic::limit(None, message))?;
+        // It was split before the repairs added a few operations, for which the watchdog's margin has room.
         if kernel.is_too_long(&target.watchdog) {
-            kernel.splitting = super::Splitting::Indivisible;
+            kernel.splitting = Splitting::Indivisible;
         }
         let kernel = &plan.kernels[index];
-        let checked = check_kernel(&plan, kernel, target).and_then(|()| prove(&plan, kernel));
-        checked.map_err(|fault| Diagnostic::bug(in_kernel(kernel, fault)))?;
+        check_kernel(&plan, kernel, target).map_err(Diagnostic::bug)?;
+        in_kernel(kernel, prove(&plan, kernel)).map_err(Diagnostic::bug)?;
     }
     Ok(Verified { plan, target: *target })
 }
 
-fn in_kernel(kernel: &Kernel, fault: String) -> String {
-    format!("in kernel `{}`, {fault}", kernel.name)
+/// Everything that later checks rely on. Once it passes, every id that is reachable from a step is in range.
+fn check_plan(plan: &Plan, target: &Target) -> Result<(), Violation> {
+    Malformed.of(structure::check(plan))?;
+    plan.kernels.iter().try_for_each(|kernel| check_kernel(plan, kernel, target))?;
+    Malformed.of(structure::check_allocation(plan))?;
+    ExceedsTarget.of(plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, &target.watchdog)))
+}
+
+/// The sizes come first, since they bound the work and the recursion of the rest.
+fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Result<(), Violation> {
+    ExceedsTarget.of(in_kernel(kernel, limits::check_sizes(kernel, &target.limits)))?;
+    Malformed.of(in_kernel(kernel, structure::check_declarations(plan, kernel)))?;
+    ExceedsTarget.of(in_kernel(kernel, limits::check_bindings(plan, kernel, &target.limits)))?;
+    Malformed.of(in_kernel(kernel, body::check(plan, kernel)))?;
+    ExceedsTarget.of(in_kernel(kernel, limits::check_capabilities(kernel, &target.capabilities)))
 }
 
 fn prove(plan: &Plan, kernel: &Kernel) -> Check {
@@ -113,99 +129,6 @@ fn prove(plan: &Plan, kernel: &Kernel) -> Check {
     }
 }
 
-fn check_plan(plan: &Plan, target: &Target) -> Check {
-    for buffer in &plan.buffers {
-        check_buffer(buffer).map_err(|fault| format!("buffer `{}` {fault}", buffer.name))?;
-    }
-    check_outputs(plan)?;
-    plan.log.iter().try_for_each(|log| check_log(plan, log))?;
-    plan.steps.iter().try_for_each(|&step| check_step(plan, step))?;
-    for kernel in &plan.kernels {
-        check_kernel(plan, kernel, target).map_err(|fault| in_kernel(kernel, fault))?;
-    }
-    plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, &target.watchdog))
-}
-
-fn look_up<'a, I: Idx, T>(arena: &'a IndexVec<I, T>, id: I, kind: &str) -> Check<&'a T> {
-    arena.get(id).ok_or_else(|| format!("there is no {kind} {id:?}"))
-}
-
-fn check_buffer(buffer: &Buffer) -> Check {
-    let bytes = buffer.bytes;
-    ensure!(bytes > 0 && bytes.is_multiple_of(16), "has {bytes} bytes, which is no positive multiple of 16");
-    let contents = match &buffer.role {
-        Role::Input { part, .. } | Role::Output { part, .. } => part.layout.bytes(),
-        Role::Constant(contents) => contents.len() as u64,
-        Role::Intermediate | Role::Log => 0,
-    };
-    ensure!(contents <= bytes, "has {bytes} bytes for contents of {contents}");
-    Ok(())
-}
-
-fn check_outputs(plan: &Plan) -> Check {
-    let index = |buffer: &Buffer| if let Role::Output { index, .. } = buffer.role { Some(index) } else { None };
-    let mut indices: Vec<usize> = plan.buffers.iter().filter_map(index).collect();
-    indices.sort_unstable();
-    ensure!(
-        plan.is_partitioned || indices.iter().copied().eq(0..indices.len()),
-        "the outputs are numbered {indices:?}"
-    );
-    Ok(())
-}
-
-fn check_log(plan: &Plan, log: &Log) -> Check {
-    let buffer = look_up(&plan.buffers, log.buffer, "buffer")?;
-    ensure!(buffer.role == Role::Log, "the log is in `{}`, which has another role", buffer.name);
-    let words = u64::from(Log::HEADER_WORDS) + (u64::from(log.capacity) + 1) * u64::from(log.record_words);
-    ensure!(words <= buffer.bytes / 4, "the log's {words} words overflow its buffer");
-    Ok(())
-}
-
-fn check_step(plan: &Plan, step: Step) -> Check {
-    match step {
-        Step::Dispatch(kernel) => ensure!(kernel < plan.kernels.len(), "there is no kernel {kernel}"),
-        Step::Copy { from, to, offset_bytes } => {
-            let (source, destination) =
-                (look_up(&plan.buffers, from, "buffer")?, look_up(&plan.buffers, to, "buffer")?);
-            let name = &destination.name;
-            ensure!(from != to && !destination.role.is_read_only(), "a copy may not write `{name}`");
-            ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
-            ensure!(offset_bytes.saturating_add(source.bytes) <= destination.bytes, "a copy overflows `{name}`");
-        }
-    }
-    Ok(())
-}
-
-fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Check {
-    limits::check(kernel, &target.limits)?;
-    ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
-    let mut bound = FxHashSet::default();
-    for memory in &kernel.memories {
-        check_memory(plan, memory, target, &mut bound).map_err(|fault| format!("memory `{}`: {fault}", memory.name))?;
-    }
-    body::check(plan, kernel)
-}
-
-fn check_memory(plan: &Plan, memory: &Memory, target: &Target, bound: &mut FxHashSet<BufferId>) -> Check {
-    let &Memory { space, element, shape, words, .. } = memory;
-    ensure!(element != Word::Bool, "it holds Bools");
-    ensure!(words > 0, "it is empty");
-    ensure!(shape != Shape::Wide || words.is_multiple_of(4), "{words} words don't make groups of four");
-    if shape == Shape::Atomic {
-        ensure!(element != Word::F32, "atomics must be integers");
-        let shared = matches!(space, Space::Workgroup | Space::Global { writable: true, .. });
-        ensure!(shared, "atomics must be shared and writable");
-    }
-    if let Space::Global { buffer: id, writable } = space {
-        let buffer @ Buffer { name, bytes, .. } = look_up(&plan.buffers, id, "buffer")?;
-        ensure!(bound.insert(id), "buffer `{name}` is bound twice");
-        ensure!(!(writable && buffer.role.is_read_only()), "buffer `{name}` may not be written");
-        ensure!(u64::from(words) * 4 <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
-        ensure!(
-            *bytes <= target.limits.binding_bytes || buffer.role == Role::Log,
-            "a binding of {bytes} bytes is over the limit of {}",
-            target.limits.binding_bytes
-        );
-    }
-    Ok(())
+fn in_kernel(kernel: &Kernel, check: Check) -> Check {
+    check.map_err(|message| format!("in kernel `{}`, {message}", kernel.name))
 }

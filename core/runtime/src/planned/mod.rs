@@ -79,12 +79,7 @@ impl Planned {
     /// The code of all the kernels: UTF-8 text, except for SPIR-V.
     pub fn source(&self, target: Target) -> Result<Vec<u8>, Error> {
         Ok(match target {
-            Target::Cuda if self.compiled.plan.is_streamed() => {
-                let error = Diagnostic::limit(None, "a generated program can't stream its inputs and outputs");
-                return Err(error.hint("raise the memory budget, or use smaller sizes").into());
-            }
-            Target::Js => tintype_codegen::js::module(&self.compiled.plan)?.into(),
-            Target::Cuda | Target::Halide => self.listing(target)?.text.into(),
+            Target::Halide => self.listing(target)?.text.into(),
             _ => tintype_codegen::source(&self.compiled.plan, target)?,
         })
     }
@@ -92,10 +87,6 @@ impl Planned {
     /// The code as text, with the span in the pipeline that each line comes from. SPIR-V is disassembled.
     pub fn listing(&self, target: Target) -> Result<Listing, Error> {
         Ok(match target {
-            Target::Cuda => tintype_codegen::cuda::listing(&self.compiled.plan),
-            Target::Js => {
-                tintype_codegen::origins::around_wgsl(tintype_codegen::js::module(&self.compiled.plan)?, self.ir())?
-            }
             Target::Halide => tintype_halide::scheduled(self.pipeline.ir(), &self.compiled)?,
             _ => tintype_codegen::listing(self.ir(), target)?,
         })

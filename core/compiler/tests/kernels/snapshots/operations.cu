@@ -27,9 +27,9 @@ static __device__ __forceinline__ float unpack_half(unsigned bits) {
 }
 
 struct Params {
-    int i;
-    unsigned u;
-    float f;
+    int i = 0;
+    unsigned u = 0u;
+    float f = 0.0f;
 };
 
 extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(

@@ -20,7 +20,7 @@ template <class Word>
 static __device__ __forceinline__ volatile Word& live(Word& word) { return word; }
 
 struct Params {
-    unsigned gain;
+    unsigned gain = 0u;
 };
 
 extern "C" __global__ void __launch_bounds__(8, 1) f_kernel(

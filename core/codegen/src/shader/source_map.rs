@@ -1,60 +1,57 @@
-//! Generated code for reading, with the place in the source that each line comes from.
+//! Source maps for shaders.
 //!
-//! `naga`'s text writers keep no map. So a copy of the module gets a marker before each run of statements, in the
+//! `naga`'s text back ends keep none. So a copy of the module gets a marker before each run of statements, in the
 //! form of a named constant, and the markers' lines are taken out again. What is left is the code as it is exported.
 
-use naga::valid::ModuleInfo;
 use naga::{Block, Expression, Function, Literal, Module, Statement};
-
-use super::{Language, disassemble, text, translate, validate, writers};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Kernel, Verified};
+use tintype_plan::{Kernel, Listing, Verified};
+
+use super::{ShadingLanguage, disassemble, print, text_of_module, translate};
 
 /// No name that comes from the author starts with an underscore.
 const MARKER: &str = "_from";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listing {
-    pub text: String,
-    /// For each line: an offset within the expression or the definition that it computes.
-    pub origins: Vec<Option<u32>>,
+pub fn text_listing(plan: &Verified, language: ShadingLanguage) -> Result<Listing, Diagnostic> {
+    with_markers(&plan.kernels, |module| text_of_module(plan, module, language))
 }
 
-impl Listing {
-    pub fn push(&mut self, line: &str, origin: Option<u32>) {
-        self.text.extend([line, "\n"]);
-        self.origins.push(origin);
-    }
+pub fn spirv_listing(kernels: &[Kernel]) -> Result<Listing, Diagnostic> {
+    let ends = kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span.end);
+    // Against a source of one blank line, a statement's column is its offset.
+    let blank = " ".repeat(ends.max().unwrap_or(0) as usize);
+    Ok(disassemble::listing(&print::spirv(&translate(kernels), Some(&blank))?))
 }
 
-/// The text of [`source`](super::source), or for SPIR-V a disassembly.
-pub fn listing(plan: &Verified, language: Language) -> Result<Listing, Diagnostic> {
-    if language == Language::Cuda {
-        return Ok(super::cuda::listing(plan));
+/// For a program that has each kernel's WGSL in it, in order.
+pub fn embedded_wgsl_listing(text: String, kernels: &[Kernel]) -> Result<Listing, Diagnostic> {
+    let (mut origins, mut rest) = (Vec::new(), text.as_str());
+    for kernel in kernels.chunks(1) {
+        let wgsl = with_markers(kernel, |module| {
+            let mut code = String::new();
+            print::text(module, kernel, ShadingLanguage::Wgsl, &mut code).map(|_| code)
+        })?;
+        let Some((before, after)) = rest.split_once(&wgsl.text) else { continue };
+        origins.extend(before.matches('\n').map(|_| None).chain(wgsl.origins));
+        rest = after;
     }
-    if language == Language::Spirv {
-        let (module, info) = translate(&plan.kernels)?;
-        let spans = plan.kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span.end);
-        // Against one blank line, a statement's column is its offset.
-        let blank = " ".repeat(spans.max().unwrap_or(0) as usize);
-        return Ok(disassemble::listing(&writers::spirv_words(&module, &info, Some(&blank))?));
-    }
-    marked(&plan.kernels, |module, info| text(plan, module, info, language))
+    origins.extend(rest.lines().map(|_| None));
+    Ok(Listing { text, origins })
 }
 
-/// What `write` makes of the kernels' module.
-pub(super) fn marked(
+/// What `write` makes of the kernels' module, with the origin of each line.
+fn with_markers(
     kernels: &[Kernel],
-    write: impl FnOnce(&Module, &ModuleInfo) -> Result<String, Diagnostic>,
+    write: impl FnOnce(&Module) -> Result<String, Diagnostic>,
 ) -> Result<Listing, Diagnostic> {
-    let (mut module, mut origins) = (translate(kernels)?.0, Vec::new());
+    let (mut module, mut origins) = (translate(kernels), Vec::new());
     for entry_point in &mut module.entry_points {
         let mut body = std::mem::take(&mut entry_point.function.body);
         mark(&mut entry_point.function, &mut body, &mut origins);
         entry_point.function.body = body;
     }
     let (mut listing, mut origin) = (Listing::default(), None);
-    for line in write(&module, &validate(&module)?)?.lines() {
+    for line in write(&module)?.lines() {
         if let Some(number) = marker_in(line) {
             origin = origins[number];
             continue;
@@ -67,9 +64,9 @@ pub(super) fn marked(
 
 /// The new expressions go last, so the names that `naga` makes from handles stay as they were.
 fn mark(function: &mut Function, block: &mut Block, origins: &mut Vec<Option<u32>>) {
-    let mut in_force = None;
+    let mut current_span = None;
     for (mut statement, span) in std::mem::take(block).span_into_iter() {
-        if in_force.replace(span) != Some(span) {
+        if current_span.replace(span) != Some(span) {
             let mut append = |expression| function.expressions.append(expression, span);
             let zero = append(Expression::Literal(Literal::U32(0)));
             let marker = append(Expression::As { expr: zero, kind: naga::ScalarKind::Uint, convert: Some(4) });
@@ -84,7 +81,7 @@ fn mark(function: &mut Function, block: &mut Block, origins: &mut Vec<Option<u32
         };
         for inner in inner {
             mark(function, inner, origins);
-            in_force = None;
+            current_span = None;
         }
         block.push(statement, span);
     }

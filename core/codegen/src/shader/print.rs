@@ -1,28 +1,35 @@
-//! `naga`'s writers, with its run-time checks off, since the verifier has proved them needless.
+//! Runs `naga`'s back ends, with its run-time checks off, since the verifier has proved them needless.
 
 use std::fmt::Write;
 
-use super::naga_fault;
 use naga::Module;
 use naga::back::{hlsl, msl, spv, wgsl};
 use naga::valid::ModuleInfo;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, Limits};
 
+use super::{ShadingLanguage, naga_error, validate};
+
 /// What each entry point is called in the code that was written.
 type EntryPoints = Result<Vec<String>, Diagnostic>;
 
+/// Validates `module`, which was made from `kernels`, and writes it.
+pub fn text(module: &Module, kernels: &[Kernel], language: ShadingLanguage, out: &mut dyn Write) -> EntryPoints {
+    let info = validate(module)?;
+    match language {
+        ShadingLanguage::Wgsl => wgsl(module, &info, out),
+        ShadingLanguage::Msl => msl(module, &info, kernels, out),
+        ShadingLanguage::Hlsl => hlsl(module, &info, out),
+    }
+}
+
 pub fn wgsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoints {
-    wgsl::Writer::new(out, wgsl::WriterFlags::empty()).write(module, info).map_err(|error| naga_fault(&error))?;
+    wgsl::Writer::new(out, wgsl::WriterFlags::empty()).write(module, info).map_err(|error| naga_error(&error))?;
     Ok(module.entry_points.iter().map(|entry| entry.name.clone()).collect())
 }
 
-pub fn spirv(module: &Module, info: &ModuleInfo) -> Result<Vec<u8>, Diagnostic> {
-    Ok(spirv_words(module, info, None)?.into_iter().flat_map(u32::to_le_bytes).collect())
-}
-
 /// With `source`, each statement is preceded by its line and column there.
-pub fn spirv_words(module: &Module, info: &ModuleInfo, source: Option<&str>) -> Result<Vec<u32>, Diagnostic> {
+pub fn spirv(module: &Module, source: Option<&str>) -> Result<Vec<u32>, Diagnostic> {
     let debug_info =
         |source_code| spv::DebugInfo { source_code, file_name: "", language: spv::SourceLanguage::Unknown };
     let options = spv::Options {
@@ -33,28 +40,31 @@ pub fn spirv_words(module: &Module, info: &ModuleInfo, source: Option<&str>) -> 
         emit_int_div_checks: false,
         ..Default::default()
     };
-    let words = spv::write_vec(module, info, &options, None).map_err(|error| naga_fault(&error))?;
+    let words = spv::write_vec(module, &validate(module)?, &options, None).map_err(|error| naga_error(&error))?;
     Ok(without_local_strides(&words))
 }
 
 /// `naga` gives every array a stride, which Vulkan forbids outside buffers (VUID-StandaloneSpirv-None-10684).
-/// Buffers are all runtime-sized, so the arrays at fault are those of a fixed size.
+/// Buffers are all runtime-sized, so the offending arrays are those of a fixed size.
 fn without_local_strides(words: &[u32]) -> Vec<u32> {
-    const HEADER_WORDS: usize = 5;
-    // An instruction's first word is its length, then its opcode.
-    const OP_TYPE_ARRAY: u32 = 4 << 16 | 28;
-    const OP_DECORATE: u32 = 4 << 16 | 71;
-    const ARRAY_STRIDE: u32 = 6;
+    const TYPE_ARRAY: u32 = 4 << 16 | spirv::Op::TypeArray as u32;
+    const DECORATE: u32 = 4 << 16 | spirv::Op::Decorate as u32;
+    const ARRAY_STRIDE: u32 = spirv::Decoration::ArrayStride as u32;
 
-    let (header, mut rest) = words.split_at(HEADER_WORDS);
-    let mut instructions: Vec<&[u32]> =
-        std::iter::from_fn(|| rest.split_off(..(rest.first()? >> 16) as usize)).collect();
-    let fixed: Vec<u32> = instructions.iter().filter(|words| words[0] == OP_TYPE_ARRAY).map(|words| words[1]).collect();
-    instructions.retain(|words| !matches!(words, [OP_DECORATE, ty, ARRAY_STRIDE, _] if fixed.contains(ty)));
+    let (header, mut instructions) = split_instructions(words);
+    let fixed: Vec<u32> = instructions.iter().filter(|words| words[0] == TYPE_ARRAY).map(|words| words[1]).collect();
+    instructions.retain(|words| !matches!(words, [DECORATE, ty, ARRAY_STRIDE, _] if fixed.contains(ty)));
     [header, &instructions.concat()].concat()
 }
 
-pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel], out: &mut dyn Write) -> EntryPoints {
+/// The header, and each instruction. An instruction's first word holds its length above its opcode.
+pub fn split_instructions(words: &[u32]) -> (&[u32], Vec<&[u32]>) {
+    const HEADER_WORDS: usize = 5;
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    (header, std::iter::from_fn(|| rest.split_off(..(rest.first()? >> 16) as usize)).collect())
+}
+
+fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel], out: &mut dyn Write) -> EntryPoints {
     let limit = Limits::METAL_STORAGE_BINDINGS as usize;
     if let Some(kernel) = kernels.iter().find(|kernel| kernel.bindings().count() > limit) {
         let (name, count) = (&kernel.name, kernel.bindings().count());
@@ -72,7 +82,7 @@ pub fn msl(module: &Module, info: &ModuleInfo, kernels: &[Kernel], out: &mut dyn
         ..Default::default()
     };
     let written = msl::Writer::new(out).write(module, info, &options, &Default::default());
-    written_names(written.map_err(|error| naga_fault(&error))?.entry_point_names)
+    written_names(written.map_err(|error| naga_error(&error))?.entry_point_names)
 }
 
 /// Each binding keeps its number. `naga` wants one more slot, for array sizes that no kernel reads.
@@ -87,7 +97,7 @@ fn metal_slots(kernel: &Kernel) -> msl::EntryPointResources {
     msl::EntryPointResources { sizes_buffer: Some(resources.len() as msl::Slot), resources, immediates_buffer: None }
 }
 
-pub fn hlsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoints {
+fn hlsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoints {
     let options = hlsl::Options {
         // A binding's number is then its register.
         fake_missing_bindings: true,
@@ -97,9 +107,9 @@ pub fn hlsl(module: &Module, info: &ModuleInfo, out: &mut dyn Write) -> EntryPoi
         ..Default::default()
     };
     let written = hlsl::Writer::new(out, &options, &Default::default()).write(module, info, None);
-    written_names(written.map_err(|error| naga_fault(&error))?.entry_point_names)
+    written_names(written.map_err(|error| naga_error(&error))?.entry_point_names)
 }
 
 fn written_names(names: Vec<Result<String, impl std::error::Error>>) -> EntryPoints {
-    names.into_iter().map(|name| name.map_err(|error| naga_fault(&error))).collect()
+    names.into_iter().map(|name| name.map_err(|error| naga_error(&error))).collect()
 }

@@ -5,25 +5,25 @@ use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, 
 
 use super::builder::Expr;
 use super::declare::{self, scalar};
-use super::function::Translator;
+use super::function::NagaTranslator;
 use crate::math;
 
-impl Translator<'_> {
+impl NagaTranslator<'_> {
     /// A constant, or a value that is already defined.
     pub fn value(&mut self, id: ValueId) -> Expr {
         match self.kernel.values[id] {
             Value { op: Op::Const(bits), ty, .. } => self.constant(ty, bits),
-            _ => self.values[id.index()].expect("a verified value is visible"),
+            _ => self.values[id].expect("a verified value is visible"),
         }
     }
 
     pub fn operation(&mut self, id: ValueId) -> Expr {
         let Value { op, ty, .. } = self.kernel.values[id];
         match op {
-            Op::WorkgroupId(axis) => self.place("workgroup_id", BuiltIn::WorkGroupId, axis),
-            Op::ThreadId(axis) => self.place("thread_id", BuiltIn::LocalInvocationId, axis),
+            Op::WorkgroupId(axis) => self.built_in_id("workgroup_id", BuiltIn::WorkGroupId, axis),
+            Op::ThreadId(axis) => self.built_in_id("thread_id", BuiltIn::LocalInvocationId, axis),
             Op::Param(index) => {
-                let pointer = self.builder.part(self.params.expect("a verified param exists"), index);
+                let pointer = self.builder.component(self.params.expect("a verified param exists"), index);
                 self.builder.load(pointer)
             }
             Op::Unary(unary, operand) => {
@@ -40,7 +40,7 @@ impl Translator<'_> {
                 self.builder.add(Expression::Select { condition, accept, reject })
             }
             Op::Load { memory, index } if self.kernel.memories[memory].shape == Shape::Wide => {
-                let pointer = self.word_of_wide(memory, index);
+                let pointer = self.lane_pointer(memory, index);
                 self.builder.load(pointer)
             }
             Op::Load { memory, index } | Op::LoadWide { memory, index } => {
@@ -49,7 +49,7 @@ impl Translator<'_> {
             }
             Op::Lane { wide, lane } => {
                 let wide = self.value(wide);
-                self.builder.part(wide, lane.into())
+                self.builder.component(wide, lane.into())
             }
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         }
@@ -57,22 +57,22 @@ impl Translator<'_> {
 
     /// A pointer to a word, or to a group of four in a wide memory.
     pub fn element(&mut self, memory: MemoryId, index: ValueId) -> Expr {
-        let base = self.memories[memory.index()];
-        if declare::is_single_word(&self.kernel.memories[memory]) {
+        let base = self.memories[memory];
+        if self.kernel.memories[memory].is_single_word() {
             return base;
         }
         if let Op::Const(index) = self.kernel.values[index].op {
-            return self.builder.part(base, index);
+            return self.builder.component(base, index);
         }
         let index = self.value(index);
         self.builder.element(base, index)
     }
 
-    fn word_of_wide(&mut self, memory: MemoryId, index: ValueId) -> Expr {
-        let base = self.memories[memory.index()];
+    fn lane_pointer(&mut self, memory: MemoryId, index: ValueId) -> Expr {
+        let base = self.memories[memory];
         if let Op::Const(index) = self.kernel.values[index].op {
-            let group = self.builder.part(base, index / 4);
-            return self.builder.part(group, index % 4);
+            let group = self.builder.component(base, index / 4);
+            return self.builder.component(group, index % 4);
         }
         let index = self.value(index);
         let group = self.builder.binary_literal(BinaryOperator::ShiftRight, index, Literal::U32(2));
@@ -88,8 +88,8 @@ impl Translator<'_> {
             Word::U32 => Literal::U32(bits),
             // WGSL has no constant that isn't finite, and a driver that saw one might assume it away.
             Word::F32 if !f32::from_bits(bits).is_finite() => {
-                let place = self.place("workgroup_id", BuiltIn::WorkGroupId, 0);
-                let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, place, Literal::U32(31));
+                let id = self.built_in_id("workgroup_id", BuiltIn::WorkGroupId, 0);
+                let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, id, Literal::U32(31));
                 let bits = self.builder.binary_literal(BinaryOperator::InclusiveOr, zero, Literal::I32(bits as i32));
                 return self.builder.bitcast(bits, scalar(ty));
             }
@@ -115,10 +115,10 @@ impl Translator<'_> {
         self.builder.name(copy, "constant".into())
     }
 
-    fn place(&mut self, name: &str, built_in: BuiltIn, axis: u8) -> Expr {
+    fn built_in_id(&mut self, name: &str, built_in: BuiltIn, axis: u8) -> Expr {
         let ty = declare::vector_type(self.module, VectorSize::Tri, Word::U32);
-        let place = self.builder.built_in(name, ty, built_in);
-        let along_axis = self.builder.part(place, axis.into());
+        let id = self.builder.built_in(name, ty, built_in);
+        let along_axis = self.builder.component(id, axis.into());
         self.builder.convert(along_axis, scalar(Word::I32))
     }
 
@@ -152,7 +152,7 @@ impl Translator<'_> {
             }
             Unary::UnpackHalf => {
                 let pair = builder.math(MathFunction::Unpack2x16float, expr, None);
-                return builder.part(pair, 0);
+                return builder.component(pair, 0);
             }
             Unary::Abs => MathFunction::Abs,
             Unary::Count(count) => math::bit_count(count).naga,

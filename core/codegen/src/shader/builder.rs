@@ -5,7 +5,7 @@ use naga::{BinaryOperator, Block, Expression, Function, Handle, Literal, Span, S
 pub type Expr = Handle<Expression>;
 
 #[derive(Default)]
-pub struct Builder {
+pub struct FunctionBuilder {
     /// Its `body` is the innermost open block.
     function: Function,
     outer_blocks: Vec<Block>,
@@ -13,7 +13,7 @@ pub struct Builder {
     pub span: Span,
 }
 
-impl Builder {
+impl FunctionBuilder {
     pub fn finish(self) -> Function {
         self.function
     }
@@ -110,7 +110,7 @@ impl Builder {
     }
 
     /// A member, a lane or an element; or a pointer to one, if `base` is a pointer.
-    pub fn part(&mut self, base: Expr, index: u32) -> Expr {
+    pub fn component(&mut self, base: Expr, index: u32) -> Expr {
         self.add(Expression::AccessIndex { base, index })
     }
 

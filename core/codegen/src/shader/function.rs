@@ -1,19 +1,22 @@
 //! A kernel's statements, as the body of an entry point.
 
-use super::builder::{Builder, Expr};
-use super::{declare, names};
+use index_vec::{IndexVec, index_vec};
 use naga::{AtomicFunction, BinaryOperator, Expression, Literal, Module, Statement, VectorSize};
 use rustc_hash::FxHashMap;
+use tintype_plan::names::{identifier, value_names};
 use tintype_plan::{AtomicOp, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
 
+use super::builder::{Expr, FunctionBuilder};
+use super::declare;
+
 pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::EntryPoint {
-    let mut builder = Builder::default();
+    let mut builder = FunctionBuilder::default();
     let has_room_for_counters = kernel.private_bytes() + 4 * kernel.loops() <= Limits::MAX_PRIVATE_BYTES.into();
-    let mut translator = Translator {
+    let mut translator = NagaTranslator {
         memories: declare::memories(module, &mut builder, kernel),
         params: declare::params(module, &mut builder, kernel),
-        values: vec![None; kernel.values.len()],
-        names: names::values(kernel),
+        values: index_vec![None; kernel.values.len()],
+        names: value_names(kernel),
         shared_counters: (!has_room_for_counters).then(FxHashMap::default),
         module,
         kernel,
@@ -33,23 +36,23 @@ pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::
     }
 }
 
-pub struct Translator<'a> {
+pub struct NagaTranslator<'a> {
     pub module: &'a mut Module,
     pub kernel: &'a Kernel,
-    pub builder: Builder,
+    pub builder: FunctionBuilder,
     /// A pointer to each memory.
-    pub memories: Vec<Expr>,
+    pub memories: IndexVec<MemoryId, Expr>,
     /// A pointer to the uniform buffer.
     pub params: Option<Expr>,
     /// The latest translation of each value.
-    pub values: Vec<Option<Expr>>,
-    names: Vec<Option<String>>,
-    /// Set if the loops' variables would overfill the function's, which WebKit refuses. They are then declared outside
-    /// it, where there is as much room again, and loops of one depth share them.
+    pub values: IndexVec<ValueId, Option<Expr>>,
+    names: IndexVec<ValueId, Option<String>>,
+    /// Set if loop variables would take the function past its 8 KiB of variables, which WebKit refuses. They are then
+    /// module-scope variables, which have a budget of their own, and loops of one depth share them.
     shared_counters: Option<FxHashMap<(usize, Word), Expr>>,
 }
 
-impl Translator<'_> {
+impl NagaTranslator<'_> {
     fn statements(&mut self, block: &[Stmt]) {
         let outer = self.builder.span;
         for stmt in block {
@@ -97,14 +100,14 @@ impl Translator<'_> {
             return;
         }
         let expr = self.operation(id);
-        if let Some(name) = self.names[id.index()].clone() {
+        if let Some(name) = self.names[id].clone() {
             self.builder.name(expr, name);
         }
-        self.values[id.index()] = Some(expr);
+        self.values[id] = Some(expr);
     }
 
     fn counted_loop(&mut self, index: ValueId, count: u32, body: &[Stmt]) {
-        let name = names::identifier(self.kernel.values[index].name.as_deref().unwrap_or("i"));
+        let name = identifier(self.kernel.values[index].name.as_deref().unwrap_or("i"));
         let counter = self.loop_variable(format!("{name}_counter"), Word::I32);
         let zero = self.builder.literal(Literal::I32(0));
         self.builder.store(counter, zero);
@@ -130,14 +133,14 @@ impl Translator<'_> {
         let (pointer, value) = (self.element(memory, index), self.value(value));
         let result = old.map(|old| {
             let ty = declare::scalar_type(self.module, self.kernel.values[old].ty);
-            *self.values[old.index()].insert(self.builder.add(Expression::AtomicResult { ty, comparison: false }))
+            *self.values[old].insert(self.builder.add(Expression::AtomicResult { ty, comparison: false }))
         });
         self.builder.push(Statement::Atomic { pointer, fun, value, result });
     }
 
     /// A compare-exchange loop. A failed exchange gives the word for the next attempt, so there is only one load.
     fn update(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
-        let (name, word) = (names::identifier(&self.kernel.memories[memory].name), self.kernel.values[old].ty);
+        let (name, word) = (identifier(&self.kernel.memories[memory].name), self.kernel.values[old].ty);
         let seen = self.loop_variable(format!("{name}_seen"), word);
         let pointer = self.element(memory, index);
         let first = self.builder.load(pointer);
@@ -152,11 +155,11 @@ impl Translator<'_> {
         let ty = self.module.generate_predeclared_type(outcome);
         let result = self.builder.add(Expression::AtomicResult { ty, comparison: true });
         self.builder.push(Statement::Atomic { pointer, fun, value, result: Some(result) });
-        let (found, exchanged) = (self.builder.part(result, 0), self.builder.part(result, 1));
+        let (found, exchanged) = (self.builder.component(result, 0), self.builder.component(result, 1));
         self.builder.break_if(exchanged);
         self.builder.store(seen, found);
         self.builder.close_loop();
-        self.values[old.index()] = Some(self.builder.load(seen));
+        self.values[old] = Some(self.builder.load(seen));
     }
 
     /// A variable for the loop that is about to open.
@@ -171,7 +174,7 @@ impl Translator<'_> {
     /// Defines `id` as what `variable` now holds.
     fn bind(&mut self, id: ValueId, variable: Expr, name: String) -> Expr {
         let expr = self.builder.load(variable);
-        self.values[id.index()] = Some(expr);
+        self.values[id] = Some(expr);
         self.builder.name(expr, name)
     }
 }

@@ -1,7 +1,9 @@
 //! The comment that opens a whole file: how to build it, and what to give it.
 
-use super::host::Host;
 use tintype_plan::{Log, Part, PortBuffer, SitePart};
+
+use super::host::Host;
+use crate::comment::comment;
 
 pub fn write(host: &Host) -> String {
     let (plan, prefix) = (host.plan, &host.prefix);
@@ -25,7 +27,7 @@ pub fn write(host: &Host) -> String {
     }
     lines.push(format!("  scratch: {} bytes with any contents, for one run at a time", host.scratch_bytes));
     lines.extend(plan.log.iter().flat_map(|log| messages(host, log)));
-    lines.iter().map(|line| format!("// {line}").trim_end().to_owned() + "\n").collect()
+    comment(&lines)
 }
 
 fn messages(host: &Host, log: &Log) -> Vec<String> {

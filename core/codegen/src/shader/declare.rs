@@ -1,9 +1,12 @@
 //! The types and variables behind a kernel's memories and params.
 
-use super::builder::{Builder, Expr};
-use super::names;
+use index_vec::IndexVec;
 use naga::{AddressSpace, ArraySize, Handle, Module, Scalar, Span, StorageAccess, Type, TypeInner, VectorSize};
-use tintype_plan::{Kernel, Memory, Shape, Space, Word};
+use tintype_plan::names::identifier;
+use tintype_plan::{Kernel, Memory, MemoryId, Shape, Space, Word};
+
+use super::builder::{Expr, FunctionBuilder};
+use crate::names;
 
 pub fn scalar(word: Word) -> Scalar {
     match word {
@@ -26,13 +29,8 @@ fn unnamed_type(module: &mut Module, inner: TypeInner) -> Handle<Type> {
     module.types.insert(Type { name: None, inner }, Span::UNDEFINED)
 }
 
-/// Whether it is declared as a plain variable, as suits an accumulator, and not as an array of one word.
-pub fn is_single_word(memory: &Memory) -> bool {
-    memory.words == 1 && !matches!(memory.space, Space::Global { .. })
-}
-
 /// Declares each memory, and gives a pointer to each.
-pub fn memories(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> Vec<Expr> {
+pub fn memories(module: &mut Module, builder: &mut FunctionBuilder, kernel: &Kernel) -> IndexVec<MemoryId, Expr> {
     let mut bindings = 0..;
     let declare = |memory: &Memory| {
         let (name, ty) = (names::memory(memory), memory_type(module, memory));
@@ -55,7 +53,7 @@ fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {
         Shape::Wide => (vector_type(module, VectorSize::Quad, memory.element), 4),
         Shape::Atomic => (unnamed_type(module, TypeInner::Atomic(scalar(memory.element))), 1),
     };
-    if is_single_word(memory) {
+    if memory.is_single_word() {
         return base;
     }
     let size = match memory.space {
@@ -66,12 +64,12 @@ fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {
 }
 
 /// Declares the uniform buffer, if the kernel has one, and gives a pointer to it.
-pub fn params(module: &mut Module, builder: &mut Builder, kernel: &Kernel) -> Option<Expr> {
+pub fn params(module: &mut Module, builder: &mut FunctionBuilder, kernel: &Kernel) -> Option<Expr> {
     if kernel.params.is_empty() {
         return None;
     }
     let members = kernel.params.iter().zip(0..).map(|(param, index)| naga::StructMember {
-        name: Some(names::identifier(&param.name)),
+        name: Some(identifier(&param.name)),
         ty: scalar_type(module, param.ty),
         binding: None,
         offset: index * 4,

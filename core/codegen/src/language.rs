@@ -1,0 +1,36 @@
+//! The languages that a pipeline can be emitted in.
+
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::Plan;
+
+/// What to generate from a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Wgsl,
+    Spirv,
+    Msl,
+    Hlsl,
+    Cuda,
+    /// An ES module with the WGSL and the WebGPU code that runs it.
+    Js,
+    /// The pipeline and its schedule as a Halide Python program. A plan alone is not enough for it.
+    Halide,
+    /// The plan itself, as text.
+    Ir,
+}
+
+impl Language {
+    pub(crate) fn needs_whole_pipeline(self) -> Diagnostic {
+        let message = format!("the target {self:?} is for a whole pipeline, and not for its kernels alone");
+        Diagnostic::unsupported(None, message)
+    }
+}
+
+/// For the languages whose output is a program that runs the plan.
+pub fn check_not_streamed(plan: &Plan) -> Result<(), Diagnostic> {
+    if plan.is_streamed() {
+        let error = Diagnostic::unsupported(None, "a generated program can't stream its inputs and outputs");
+        return Err(error.hint("raise the memory budget, or use smaller sizes"));
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Kernels as `naga` modules, and from there as WGSL, SPIR-V, MSL and HLSL.
+//!
+//! `function`, `operation` and `declare` translate a kernel, through `builder`. `print` runs `naga`'s back ends.
+//! `preamble`, `source_map` and `disassemble` make their output fit for reading.
+
+mod builder;
+mod declare;
+mod disassemble;
+mod function;
+mod operation;
+mod preamble;
+mod print;
+mod source_map;
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_plan::names::entry_points;
+use tintype_plan::{Kernel, Verified};
+
+pub(crate) use source_map::{embedded_wgsl_listing, spirv_listing, text_listing};
+
+/// Those that are text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ShadingLanguage {
+    Wgsl,
+    Msl,
+    Hlsl,
+}
+
+/// One kernel as a validated module.
+#[derive(Debug)]
+pub struct Shader {
+    pub module: naga::Module,
+    pub info: ModuleInfo,
+    /// The same in the module and in its WGSL.
+    pub entry_point: String,
+}
+
+impl Shader {
+    pub fn wgsl(&self) -> Result<String, Diagnostic> {
+        let mut code = String::new();
+        print::wgsl(&self.module, &self.info, &mut code).map(|_| code)
+    }
+}
+
+/// Translates the plan's kernel at this index.
+pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
+    let module = translate(&plan.kernels[kernel..=kernel]);
+    Ok(Shader { entry_point: module.entry_points[0].name.clone(), info: validate(&module)?, module })
+}
+
+/// Little-endian words.
+pub(crate) fn spirv(kernels: &[Kernel]) -> Result<Vec<u8>, Diagnostic> {
+    Ok(print::spirv(&translate(kernels), None)?.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// All the kernels, after a comment on how to run them.
+pub(crate) fn text(plan: &Verified, language: ShadingLanguage) -> Result<String, Diagnostic> {
+    text_of_module(plan, &translate(&plan.kernels), language)
+}
+
+fn text_of_module(plan: &Verified, module: &naga::Module, language: ShadingLanguage) -> Result<String, Diagnostic> {
+    let mut code = String::new();
+    let entry_points = print::text(module, &plan.kernels, language, &mut code)?;
+    Ok(format!("{}\n{code}", preamble::write(plan, &entry_points, language)))
+}
+
+/// Writes one kernel as a module of its own, and gives the name of its entry point.
+pub(crate) fn write_kernel(
+    kernel: &Kernel,
+    language: ShadingLanguage,
+    out: &mut dyn std::fmt::Write,
+) -> Result<String, Diagnostic> {
+    let kernels = std::slice::from_ref(kernel);
+    Ok(print::text(&translate(kernels), kernels, language, out)?.remove(0))
+}
+
+fn translate(kernels: &[Kernel]) -> naga::Module {
+    let mut module = naga::Module::default();
+    for (kernel, name) in kernels.iter().zip(entry_points(kernels)) {
+        let entry_point = function::entry_point(&mut module, kernel, name);
+        module.entry_points.push(entry_point);
+    }
+    module
+}
+
+fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
+    // The first capability is `pack2x16float`, which is in core WGSL.
+    let capabilities = Capabilities::SHADER_FLOAT16_IN_FLOAT32 | Capabilities::SUBGROUP;
+    Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(|error| naga_error(error.as_inner()))
+}
+
+fn naga_error(error: &dyn std::error::Error) -> Diagnostic {
+    let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    Diagnostic::bug(format_args!("naga refused a kernel: {}", causes.collect::<Vec<_>>().join(": ")))
+}

@@ -1,0 +1,130 @@
+//! The rules for everything outside a kernel's body: buffers, ports, the log, steps and declarations.
+
+use rustc_hash::FxHashSet;
+
+use super::check::{Check, ensure, look_up};
+use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step, Word};
+
+pub fn check(plan: &Plan) -> Check {
+    for (id, buffer) in plan.buffers.iter_enumerated() {
+        check_buffer(plan, id, buffer).map_err(|message| format!("buffer `{}` {message}", buffer.name))?;
+    }
+    check_ports(plan)?;
+    plan.log.iter().try_for_each(|log| check_log(plan, log))?;
+    plan.steps.iter().try_for_each(|&step| check_step(plan, step))
+}
+
+fn check_buffer(plan: &Plan, id: BufferId, &Buffer { bytes, ref role, .. }: &Buffer) -> Check {
+    ensure!(bytes > 0 && bytes.is_multiple_of(16), "has {bytes} bytes, which is no positive multiple of 16");
+    ensure!(plan.is_partitioned || !role.is_streamed(), "is streamed in a plan that isn't partitioned");
+    let (part, whole) = match *role {
+        Role::Input { index, ref part, .. } => (part, plan.signature.inputs.get(index).map(|it| &it.layout)),
+        Role::Output { index, ref part, .. } => (part, plan.signature.outputs.get(index).map(|it| &it.layout)),
+        Role::Constant(ref contents) => {
+            let length = contents.len() as u64;
+            ensure!(length <= bytes && length.is_multiple_of(4), "has {bytes} bytes for contents of {length}");
+            return Ok(());
+        }
+        Role::Log => {
+            ensure!(plan.log.as_ref().is_some_and(|log| log.buffer == id), "is a log that the plan doesn't declare");
+            return Ok(());
+        }
+        Role::Intermediate => return Ok(()),
+    };
+    // A caller's own buffer may be bound in its place, and has exactly the layout's size.
+    ensure!(part.layout.bytes() == bytes, "has {bytes} bytes for contents of {}", part.layout.bytes());
+    let whole = whole.ok_or("is for a port that the signature lacks")?;
+    ensure!(is_inside(part, whole), "holds no part of its port");
+    ensure!(plan.is_partitioned || *part == Part::whole(whole), "holds only a part of its port");
+    Ok(())
+}
+
+fn is_inside(Part { origin, layout }: &Part, whole: &Layout) -> bool {
+    let (extents, rank) = (layout.extents(), whole.extents().len());
+    let fits = |dimension: usize| origin[dimension].saturating_add(extents[dimension]) <= whole.extents()[dimension];
+    layout.ty() == whole.ty() && origin.len() == rank && extents.len() == rank && (0..rank).all(fits)
+}
+
+fn check_ports(plan: &Plan) -> Check {
+    let ports = plan.ports();
+    if !plan.is_partitioned {
+        let numbers: Vec<usize> = ports.buffers.iter().map(|buffer| buffer.port).collect();
+        let count = ports.inputs.len() + ports.outputs.len();
+        ensure!(numbers.iter().copied().eq(0..count), "the {count} ports have buffers for {numbers:?}");
+    }
+    // Hosts allocate each whole output, so its size must be backed by its parts'.
+    let mut elements = vec![0_u64; ports.outputs.len()];
+    for buffer in &ports.buffers {
+        if let Some(index) = buffer.port.checked_sub(ports.inputs.len()) {
+            elements[index] = elements[index].saturating_add(buffer.part.layout.elements());
+        }
+    }
+    for (output, elements) in plan.signature.outputs.iter().zip(elements) {
+        ensure!(elements == output.layout.elements(), "the parts of output `{}` don't cover it", output.name);
+    }
+    Ok(())
+}
+
+fn check_log(plan: &Plan, log: &Log) -> Check {
+    let buffer = look_up(&plan.buffers, log.buffer, "buffer")?;
+    ensure!(buffer.role == Role::Log, "the log is in `{}`, which has another role", buffer.name);
+    ensure!(log.words() <= buffer.bytes / 4, "the log's {} words overflow its buffer", log.words());
+    Ok(())
+}
+
+fn check_step(plan: &Plan, step: Step) -> Check {
+    match step {
+        Step::Dispatch(kernel) => ensure!(kernel < plan.kernels.len(), "there is no kernel {kernel}"),
+        Step::Copy { from, to, offset_bytes } => {
+            let source = look_up(&plan.buffers, from, "buffer")?;
+            let Buffer { name, bytes, role } = look_up(&plan.buffers, to, "buffer")?;
+            ensure!(from != to && !role.is_read_only(), "a copy may not write `{name}`");
+            ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
+            ensure!(offset_bytes.saturating_add(source.bytes) <= *bytes, "a copy overflows `{name}`");
+        }
+    }
+    Ok(())
+}
+
+/// Back ends bind every kernel, but allocate a transient buffer only if some step uses it.
+pub fn check_allocation(plan: &Plan) -> Check {
+    let mut is_used = vec![false; plan.buffers.len()];
+    plan.steps.iter().flat_map(|&step| plan.buffers_used_by(step)).for_each(|id| is_used[id.index()] = true);
+    for (id, _) in plan.kernels.iter().flat_map(Kernel::bindings) {
+        let Buffer { name, role, .. } = &plan.buffers[id];
+        ensure!(is_used[id.index()] || !role.is_transient(), "buffer `{name}` is bound, but no step uses it");
+    }
+    Ok(())
+}
+
+/// A kernel's params and memories.
+pub fn check_declarations(plan: &Plan, kernel: &Kernel) -> Check {
+    ensure!(!kernel.workgroup_size.contains(&0), "a workgroup has no threads");
+    ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
+    let (count, words) = (kernel.params.len(), plan.signature.uniform_word_count());
+    ensure!(count == 0 || count == words, "there are {count} words of params, and the signature has {words}");
+    let mut bound = FxHashSet::default();
+    for memory in &kernel.memories {
+        check_memory(plan, memory, &mut bound).map_err(|message| format!("memory `{}`: {message}", memory.name))?;
+    }
+    Ok(())
+}
+
+fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -> Check {
+    let &Memory { space, element, shape, words, .. } = memory;
+    ensure!(element != Word::Bool, "it holds Bools");
+    ensure!(words > 0, "it is empty");
+    ensure!(shape != Shape::Wide || words.is_multiple_of(4), "{words} words don't make groups of four");
+    if shape == Shape::Atomic {
+        ensure!(element != Word::F32, "atomics must be integers");
+        let is_shared = matches!(space, Space::Workgroup | Space::Global { writable: true, .. });
+        ensure!(is_shared, "atomics must be shared and writable");
+    }
+    if let Space::Global { buffer: id, writable } = space {
+        let Buffer { name, bytes, role } = look_up(&plan.buffers, id, "buffer")?;
+        ensure!(bound.insert(id), "buffer `{name}` is bound twice");
+        ensure!(!(writable && role.is_read_only()), "buffer `{name}` may not be written");
+        ensure!(u64::from(words) * 4 <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
+    }
+    Ok(())
+}

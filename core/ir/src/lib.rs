@@ -1,4 +1,24 @@
-//! The Func IR, and what follows from it alone: values, diagnostics, constant evaluation and bounds inference.
+//! The Func IR, and everything that follows from it without a schedule. Every other crate of Tintype builds on it.
+//!
+//! It touches no file, clock, thread or device. Each module depends only on those above it in this table.
+//!
+//! | Module | Holds |
+//! | --- | --- |
+//! | `id` | [`define_id!`], for the keys of arenas and side tables |
+//! | [`diagnostic`] | Errors and warnings, with their kinds, spans and quick fixes |
+//! | [`suggest`], [`literal`] | Wording that diagnostics share, and the spelling of string literals |
+//! | [`limits`] | The limits on a pipeline's size, which bound the work of every pass |
+//! | [`math`] | The table of math functions |
+//! | `scalar` | [`Type`], [`Scalar`], [`Constant`], and what each operation computes |
+//! | [`array`](mod@array) | Dense arrays in host memory |
+//! | [`interval`] | Interval arithmetic, for every range analysis in the compiler |
+//! | `func` | The Func IR: [`Pipeline`], [`Func`], [`Expr`], and the schedule as it was written |
+//! | `port` | A pipeline's inputs and outputs, as declared |
+//! | [`rewrite`] | Substitution, and other edits of the Func IR |
+//! | [`evaluate`] | Evaluation of extents, loop ranges and other expressions that a run's arguments decide |
+//! | [`arguments`] | Binding of input shapes, sizes and params to [`Arguments`] |
+//! | [`bounds`] | Bounds inference |
+//! | [`normalize`] | Widening of totals and indices, so that wrapping operations give the language's exact results |
 
 pub mod arguments;
 pub mod array;

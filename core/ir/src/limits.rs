@@ -6,22 +6,22 @@ use crate::diagnostic::{Diagnostic, Span};
 
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 pub const MAX_NAME_BYTES: usize = 256;
-/// Errors reported for one file, and as many warnings.
+/// The number of errors that are reported for one file, and likewise of warnings.
 pub const MAX_DIAGNOSTICS: usize = 50;
 
-/// The most there may be of something.
+/// A limit on a count, with the wording of the error for exceeding it.
 pub struct Limit {
     pub max: usize,
     what: &'static str,
     remedy: &'static str,
 }
 
-const NAME_PARTS: &str = "name some of the parts with `let`, or make Funcs of them";
+const USE_LET: &str = "name some of the parts with `let`, or make Funcs of them";
 const USE_FOR: &str = "`def` and `repeat` copy their bodies; a `for` or a Func repeats work without a copy";
 const SPLIT_FUNC: &str = "divide the work among several Funcs";
 
 /// Bounds the parser's recursion.
-pub const MAX_NESTING: Limit = Limit { max: 200, what: "levels of nesting", remedy: NAME_PARTS };
+pub const MAX_NESTING: Limit = Limit { max: 200, what: "levels of nesting", remedy: USE_LET };
 /// Bounds the expander's recursion, which goes on through the bodies of `def`s, to what a browser's stack holds.
 pub const MAX_EXPANDED_NESTING: Limit = Limit {
     max: 400,
@@ -44,7 +44,7 @@ pub const MAX_DERIVED_FUNCS: Limit =
 pub const MAX_STAGE_LOOPS: Limit = Limit { max: 64, what: "loops in one stage", remedy: "split them fewer times" };
 pub const MAX_UNROLLED_STEPS: Limit =
     Limit { max: 8192, what: "steps in all of a stage's unrolled loops", remedy: "unroll fewer of them, or by less" };
-/// These are worked out on the CPU, and many times over, while a pipeline is planned.
+/// Static expressions are evaluated on the CPU, many times over, during compilation.
 pub const MAX_STATIC_OPERATIONS: Limit = Limit {
     max: 200_000,
     what: "operations in a reduction that gives an extent, a range or a schedule's number",

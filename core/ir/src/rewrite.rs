@@ -1,4 +1,4 @@
-//! Rebuilding expressions and stages with some of their nodes replaced.
+//! Edits of the Func IR. Expressions are immutable, so an edit rebuilds the nodes above a change and shares the rest.
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +8,7 @@ use crate::{
     Source, Stage, Var, VarId,
 };
 
-/// Rebuilds `stage` from the leaves up. `replace` sees each node after its operands were replaced.
+/// Rebuilds `stage` bottom-up. `replace` sees each node after its operands were replaced.
 pub fn rewrite_stage(
     exprs: &mut Exprs,
     stage: &Stage,
@@ -80,7 +80,7 @@ pub fn copy_vars(pipeline: &mut Pipeline, originals: &[VarId]) -> (Vec<VarId>, V
     originals.iter().map(copy).unzip()
 }
 
-/// Every part of `func` at `args`.
+/// A call for each component of `func` at `args`.
 pub fn call_components(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], span: Span) -> Vec<ExprId> {
     let types = pipeline.funcs[func].types.iter().enumerate();
     types
@@ -88,29 +88,30 @@ pub fn call_components(pipeline: &mut Pipeline, func: FuncId, args: &[ExprId], s
         .collect()
 }
 
-/// A new Func that is `func`, or one part of it.
+/// A new Func that copies `func`, or one component of it.
 pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, component: Option<usize>) -> FuncId {
     let original = pipeline.funcs[func].clone();
-    let (vars, place) = copy_vars(pipeline, &original.vars);
-    let parts = call_components(pipeline, func, &place, original.span);
-    let values = component.map_or(parts.clone(), |component| vec![parts[component]]);
+    let (vars, args) = copy_vars(pipeline, &original.vars);
+    let components = call_components(pipeline, func, &args, original.span);
+    let values = component.map_or(components.clone(), |component| vec![components[component]]);
     let types = values.iter().map(|&value| pipeline.exprs[value].ty).collect();
-    let stages = vec![definition(place, values, original.span)];
+    let stages = vec![definition(args, values, original.span)];
     pipeline.funcs.push(Func { name, vars, types, source: Source::Computed, stages, reductions: vec![], ..original })
 }
 
-/// Makes `func`, which has no update, the Func of the output at `index`, in that output's type.
-/// An unsigned total wraps, and a signed one that doesn't fit fails the run.
+/// Makes the pure `func` the Func of the output at `index`, and narrows its value to that output's type. An unsigned
+/// total wraps, and a signed one that doesn't fit fails the run.
 pub fn narrow_to_output(pipeline: &mut Pipeline, index: usize, func: FuncId) {
     let (Output { ref name, span, ty, .. }, exprs) = (pipeline.outputs[index].clone(), &mut pipeline.exprs);
     let wide = pipeline.funcs[func].stages[0].values[0];
     let mut value = exprs.cast(wide, ty);
     if ty.is_signed_integer() && value != wide {
-        let back = exprs.cast(value, exprs[wide].ty);
-        let when = exprs.binary(BinaryOp::Ne, back, wide, span);
-        let fix = format!("and doesn't fit `{ty}`; add up `i64` terms, or put the total in `{ty}(...)` to let it wrap");
+        let round_trip = exprs.cast(value, exprs[wide].ty);
+        let when = exprs.binary(BinaryOp::Ne, round_trip, wide, span);
+        let advice =
+            format!("and doesn't fit `{ty}`; add up `i64` terms, or put the total in `{ty}(...)` to let it wrap");
         let message =
-            vec![MessagePart::Text(format!("`{name}` comes to")), MessagePart::Value(wide), MessagePart::Text(fix)];
+            vec![MessagePart::Text(format!("`{name}` comes to")), MessagePart::Value(wide), MessagePart::Text(advice)];
         value = exprs.push(ExprKind::Report { kind: ReportKind::Failure, when, value, message }, ty, span);
     }
     (pipeline.funcs[func].types[0], pipeline.funcs[func].stages[0].values[0]) = (ty, value);
@@ -125,7 +126,7 @@ pub fn copy_output(pipeline: &mut Pipeline, index: usize) -> FuncId {
     copy
 }
 
-/// A first definition.
-pub fn definition(place: Vec<ExprId>, values: Vec<ExprId>, span: Span) -> Stage {
-    Stage { args: place, values, loops: vec![], condition: None, span }
+/// A pure definition.
+pub fn definition(args: Vec<ExprId>, values: Vec<ExprId>, span: Span) -> Stage {
+    Stage { args, values, loops: vec![], condition: None, span }
 }

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Diagnostic;
 
-/// The candidate that `written` is most likely a slip for.
+/// The candidate that `written` is most likely a misspelling of, by edit distance.
 pub fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let lowered = written.to_lowercase();
     let allowed = (written.chars().count() / 3).min(3);
@@ -17,7 +17,7 @@ pub fn did_you_mean(name: &str) -> String {
     format!("did you mean `{name}`?")
 }
 
-/// `diagnostic` with a hint and a fix, if there is a name that its text may be a slip for.
+/// Adds a "did you mean" hint and a fix, if there is a name that was probably `meant`.
 pub fn with_suggestion(diagnostic: Diagnostic, meant: Option<&str>) -> Diagnostic {
     meant.into_iter().fold(diagnostic, |diagnostic, name| diagnostic.hint(did_you_mean(name)).replace_with(name))
 }
@@ -27,16 +27,16 @@ pub fn with_hint(diagnostic: Diagnostic, hint: Option<impl Into<String>>) -> Dia
     hint.into_iter().fold(diagnostic, Diagnostic::hint)
 }
 
-/// "1 part", "2 parts".
+/// "1 dimension", "2 dimensions".
 pub fn pluralize(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The names in backquotes, cut short if there are many.
 pub fn quoted_list(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    const SHOWN: usize = 12;
+    const MAX_SHOWN: usize = 12;
     let mut names = names.into_iter();
-    let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    let mut shown: Vec<String> = names.by_ref().take(MAX_SHOWN).map(|name| format!("`{name}`")).collect();
     shown.extend(names.next().map(|_| "...".to_owned()));
     shown.join(", ")
 }

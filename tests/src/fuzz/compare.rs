@@ -65,8 +65,8 @@ struct Observed {
     prints: BTreeSet<String>,
 }
 
-impl From<reference::Outcome> for Observed {
-    fn from(reference::Outcome { outputs, messages }: reference::Outcome) -> Self {
+impl From<tintype_cpu::Outcome> for Observed {
+    fn from(tintype_cpu::Outcome { outputs, messages }: tintype_cpu::Outcome) -> Self {
         Self { outputs: messages.failure.is_none().then_some(outputs), prints: messages.prints.into_iter().collect() }
     }
 }
@@ -115,8 +115,8 @@ impl Tester {
         let mut coverage = Coverage::default();
         let mut interpret = |evaluator, plan: &Verified| {
             coverage.count(plan);
-            let run =
-                interpret::run(plan, arguments, &inputs).map_err(|error| Failure::from_error(evaluator, error))?;
+            let run = interpret::run(plan, &arguments.params, &inputs)
+                .map_err(|error| Failure::from_error(evaluator, error))?;
             compare(evaluator, &expected, &run.outcome.into())
         };
         interpret("interpreter", planned.ir())?;

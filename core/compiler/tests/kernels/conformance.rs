@@ -4,7 +4,7 @@ use crate::cases::{CaseRun, check_each, message};
 use crate::emit::write_all;
 use crate::serial::round_trip;
 use std::collections::BTreeSet;
-use tintype_cpu::reference::Outcome;
+use tintype_cpu::Outcome;
 use tintype_cpu::{interpret, reference};
 use tintype_ir::array::Array;
 use tintype_plan::{Target, Verified};
@@ -56,7 +56,7 @@ pub fn needs_no_clamps(plan: &Verified) -> Result<(), String> {
 pub fn agrees(run: &CaseRun, plan: &Verified) -> Result<(), String> {
     let inputs = run.inputs();
     let inputs: Vec<&Array> = inputs.iter().collect();
-    let found = interpret::run(plan, &run.arguments, &inputs).map_err(message)?.outcome;
+    let found = interpret::run(plan, &run.arguments.params, &inputs).map_err(message)?.outcome;
     let expected = reference::run(&run.pipeline, &run.arguments, &inputs).map_err(message)?;
     if said(&found) != said(&expected) {
         return Err(format!("it says {:?}, not {:?}", found.messages, expected.messages));

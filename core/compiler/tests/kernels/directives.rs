@@ -37,7 +37,7 @@ fn checked(algorithm: &str, schedule: &str, sizes: &str) -> Checked {
 impl Checked {
     fn evaluations(&self, func: &str) -> u64 {
         let inputs = self.0.inputs();
-        let report = interpret::run(&self.1, &self.0.arguments, &inputs.iter().collect::<Vec<_>>()).unwrap();
+        let report = interpret::run(&self.1, &self.0.arguments.params, &inputs.iter().collect::<Vec<_>>()).unwrap();
         report.evaluations[&(func.to_owned(), 0)]
     }
 

@@ -164,8 +164,8 @@ fn counts_agree_with_the_interpreter() {
 
 fn counts_agree(run: &CaseRun) -> Result<Precision, String> {
     let (compiled, inputs) = (run.compiled(Target::WEBGPU)?, run.inputs());
-    let seen =
-        interpret::run(&compiled.plan, &run.arguments, &inputs.iter().collect::<Vec<&Array>>()).map_err(message)?;
+    let seen = interpret::run(&compiled.plan, &run.arguments.params, &inputs.iter().collect::<Vec<&Array>>())
+        .map_err(message)?;
     let work = explain::work(&compiled);
     // What was counted from the plan, then what the interpreter saw.
     let mut pairs: BTreeMap<String, [u64; 2]> = BTreeMap::new();
@@ -175,7 +175,8 @@ fn counts_agree(run: &CaseRun) -> Result<Precision, String> {
     }
     seen.evaluations.iter().for_each(|((func, stage), &count)| add(format!("evaluations of {func} {stage}"), 1, count));
     let counted = work.iter().flat_map(|work| &work.traffic).map(|it| (0, it.buffer.index(), [it.loaded, it.stored]));
-    let accesses = seen.accesses.iter().enumerate().map(|(buffer, words)| (1, buffer, words.map(|words| words * 4)));
+    let accesses =
+        seen.traffic.iter().enumerate().map(|(buffer, words)| (1, buffer, [words.loads * 4, words.stores * 4]));
     for (side, buffer, [loaded, stored]) in counted.chain(accesses) {
         add(format!("bytes loaded from buffer {buffer}"), side, loaded);
         add(format!("bytes stored in buffer {buffer}"), side, stored);

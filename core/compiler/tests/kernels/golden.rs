@@ -13,7 +13,7 @@ fn check(source: &str, sizes: &str) {
     let inputs: Vec<&Array> = run.pipeline.inputs().map(|(_, input)| input.default.as_ref().unwrap()).collect();
     for outcome in [
         reference::run(&run.pipeline, &run.arguments, &inputs).unwrap(),
-        interpret::run(&run.compile().unwrap(), &run.arguments, &inputs).unwrap().outcome,
+        interpret::run(&run.compile().unwrap(), &run.arguments.params, &inputs).unwrap().outcome,
     ] {
         let numbers = |array: &Array| (0..array.len()).map(|index| array.get(index).to_f64()).collect::<Vec<_>>();
         assert_eq!(outcome.outputs.iter().map(numbers).collect::<Vec<_>>(), expected);

@@ -2,13 +2,13 @@ use crate::sketch::{Sketch, assert_bug, u32_array};
 use tintype_cpu::interpret::{self, Run};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{Arguments, FuncId, Scalar, Type};
+use tintype_ir::{FuncId, Scalar, Type};
 use tintype_plan::Binary::{Add, And, Div, Eq, Lt, Mul, Or, Shl, Shr, Sub, Xor};
 use tintype_plan::Word::{F32, I32, U32};
 use tintype_plan::*;
 
 fn run(k: &Sketch, inputs: &[&Array]) -> Result<Run, Diagnostic> {
-    interpret::run(&k.harden(), &Arguments { sizes: vec![], params: vec![Scalar::i32(10)] }, inputs)
+    interpret::run(&k.harden(), &[Scalar::i32(10)], inputs)
 }
 
 /// Runs one workgroup of four threads.

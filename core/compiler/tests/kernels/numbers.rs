@@ -56,7 +56,7 @@ fn results(source: &str, element: Scalar) -> Vec<Scalar> {
     let mut outcomes = vec![reference::run(&run.pipeline, &run.arguments, &[&input]).unwrap()];
     for schedule in [ScheduleChoice::File, ScheduleChoice::Auto, ScheduleChoice::Naive] {
         let compiled = compile::compile(&run.pipeline, &run.arguments, &Options { target: Target::WEBGPU, schedule });
-        outcomes.push(interpret::run(&compiled.unwrap().plan, &run.arguments, &[&input]).unwrap().outcome);
+        outcomes.push(interpret::run(&compiled.unwrap().plan, &run.arguments.params, &[&input]).unwrap().outcome);
     }
     outcomes.iter().map(|outcome| outcome.outputs[0].get(0)).collect()
 }

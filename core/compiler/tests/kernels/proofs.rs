@@ -238,7 +238,8 @@ fn hardened_random_kernels_are_safe() {
         let plan = verify(plan, &Target::WEBGPU).unwrap();
         for param in [i32::MIN, -1, 0, 7, i32::MAX] {
             let arguments = Arguments { sizes: vec![], params: vec![Scalar::i32(param)] };
-            interpret::run(&plan, &arguments, &[]).unwrap_or_else(|fault| panic!("seed {seed}: {}", fault.message));
+            interpret::run(&plan, &arguments.params, &[])
+                .unwrap_or_else(|fault| panic!("seed {seed}: {}", fault.message));
         }
     }
     assert!(proved > 300 && partly_zeroed > 50, "{proved} needed no clamp, and {partly_zeroed} were partly zeroed");

@@ -99,7 +99,7 @@ fn a_histogram_is_counted_once_in_parts() {
         out(x, y) = bins(u8(img(x, y) * 16) % 16)
         output out[W, H]";
     let (run, plan) = (photo_run(source), tiled(source, binding(2000)).plan);
-    let counts = interpret::run(&plan, &run.arguments, &[&run.inputs()[0]]).unwrap().evaluations;
+    let counts = interpret::run(&plan, &run.arguments.params, &[&run.inputs()[0]]).unwrap().evaluations;
     assert_eq!(counts[&("out".into(), 0)], 50 * 41);
     let steps: u64 =
         counts.iter().filter(|((name, stage), _)| name.starts_with("bins") && *stage == 1).map(|each| each.1).sum();
@@ -183,7 +183,7 @@ fn all_tiles_share_the_log() {
     tiled(source, binding(3000));
     let run = photo_run(&source.replace("100", "40"));
     let plan = compile(&run, binding(3000), false).unwrap().plan;
-    let messages = interpret::run(&plan, &run.arguments, &[&run.inputs()[0]]).unwrap().outcome.messages;
+    let messages = interpret::run(&plan, &run.arguments.params, &[&run.inputs()[0]]).unwrap().outcome.messages;
     assert_eq!(messages.failure.unwrap().message, "a requirement failed: row 40");
 }
 

@@ -1,50 +1,57 @@
-//! Runs one kernel, a workgroup at a time. Each statement runs for all active threads before the next starts.
+//! Runs one kernel, a workgroup at a time. Threads run in lockstep: each statement runs for all active ones before the
+//! next starts.
 
-use super::Fallible;
-use super::cell::Cell;
-use super::memory::{Store, Thread, is_atomic_buffer};
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+use tintype_ir::FuncId;
+use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
+
+use super::memory::{CheckedMemory, Thread, is_atomic_buffer};
 use super::race::Access;
 use super::registers::{Register, Registers};
-use rustc_hash::FxHashMap;
-use tintype_ir::{Arguments, FuncId};
-use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
+use super::shadow::ShadowWord;
+use super::{Fallible, Traffic};
 
 pub type Evaluations = FxHashMap<(FuncId, u32), u64>;
 
 pub fn run(
     plan: &Plan,
     kernel: &Kernel,
-    arguments: &Arguments,
-    buffers: &mut [Vec<Cell>],
-    accesses: &mut [[u64; 2]],
+    params: &[u32],
+    buffers: &mut [Vec<ShadowWord>],
+    traffic: &mut [Traffic],
 ) -> Fallible<Evaluations> {
-    if kernel.params.len() > arguments.param_words().count() {
+    if kernel.params.len() > params.len() {
         return Err(format!("kernel `{}` reads more params than were given", kernel.name));
     }
     let threads: Vec<usize> = (0..kernel.workgroup_size.iter().product::<u32>() as usize).collect();
-    let mut machine = Machine {
+    let mut interpreter = Interpreter {
         kernel,
-        arguments,
+        params,
         registers: Registers::new(kernel, threads.len()),
-        stores: kernel.memories.iter().map(|memory| Store::open(plan, memory, threads.len(), buffers)).collect(),
+        memories: kernel
+            .memories
+            .iter()
+            .map(|memory| CheckedMemory::open(plan, memory, threads.len(), buffers))
+            .collect(),
         thread_ids: points(kernel.workgroup_size).collect(),
         workgroup_id: [0; 3],
         first_thread: 0,
         evaluations: Evaluations::default(),
-        accesses,
+        traffic,
     };
     if loads_atomic_buffer(kernel, &kernel.body) {
-        // A first run finds all the updates, so that the second's loads also meet those that come after them.
-        let (accesses, cells) =
-            (machine.accesses.to_vec(), Vec::from_iter(machine.stores.iter().map(|it| it.cells.clone())));
-        machine.dispatch(&threads)?;
-        machine.stores.iter_mut().zip(cells).for_each(|(store, cells)| store.cells = cells);
-        machine.accesses.copy_from_slice(&accesses);
-        machine.evaluations.clear();
+        // A dry run records all the atomic updates, so that the real run also checks loads against later ones.
+        let (traffic, cells) =
+            (interpreter.traffic.to_vec(), Vec::from_iter(interpreter.memories.iter().map(|it| it.cells.clone())));
+        interpreter.dispatch(&threads)?;
+        interpreter.memories.iter_mut().zip(cells).for_each(|(memory, cells)| memory.cells = cells);
+        interpreter.traffic.copy_from_slice(&traffic);
+        interpreter.evaluations.clear();
     }
-    machine.dispatch(&threads)?;
-    machine.stores.into_iter().for_each(|store| store.close(buffers));
-    Ok(machine.evaluations)
+    interpreter.dispatch(&threads)?;
+    interpreter.memories.into_iter().for_each(|memory| memory.close(buffers));
+    Ok(interpreter.evaluations)
 }
 
 fn loads_atomic_buffer(kernel: &Kernel, block: &[Stmt]) -> bool {
@@ -60,25 +67,26 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
 }
 
-struct Machine<'a> {
+struct Interpreter<'a> {
     kernel: &'a Kernel,
-    arguments: &'a Arguments,
+    /// The uniform buffer.
+    params: &'a [u32],
     registers: Registers,
-    stores: Vec<Store<'a>>,
+    memories: IndexVec<MemoryId, CheckedMemory<'a>>,
     thread_ids: Vec<[u32; 3]>,
     workgroup_id: [u32; 3],
     /// The number, within the dispatch, of this workgroup's first thread.
     first_thread: u32,
     evaluations: Evaluations,
-    accesses: &'a mut [[u64; 2]],
+    traffic: &'a mut [Traffic],
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     fn dispatch(&mut self, threads: &[usize]) -> Fallible {
         self.first_thread = 0;
         for workgroup_id in points(self.kernel.grid) {
             self.workgroup_id = workgroup_id;
-            self.stores.iter_mut().for_each(Store::start_workgroup);
+            self.memories.iter_mut().for_each(CheckedMemory::start_workgroup);
             self.block(&self.kernel.body, threads)?;
             self.first_thread = self.first_thread.wrapping_add(threads.len() as u32);
         }
@@ -99,20 +107,20 @@ impl Machine<'_> {
             Stmt::StoreWide { memory, index, ref values } => self.store(memory, index, values, active)?,
             Stmt::Atomic { op, memory, index, value, old } => {
                 let (ty, operand) = (self.kernel.memories[memory].element, self.registers.of(value));
-                self.replace(memory, index, old, Access::Atomic(op), active, |machine, thread, before| {
-                    let operand = machine.registers.get(operand, thread);
+                self.replace(memory, index, old, Access::Atomic(op), active, |interpreter, thread, before| {
+                    let operand = interpreter.registers.get(operand, thread);
                     let touched = match op {
                         AtomicOp::And => !operand.bits,
                         AtomicOp::Or => operand.bits,
                         _ => u32::MAX,
                     };
-                    Ok((Cell::atomic(op, ty, before, operand), touched))
+                    Ok((ShadowWord::atomic(op, ty, before, operand), touched))
                 })?;
             }
             Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
-                self.replace(memory, index, Some(old), Access::Update, active, |machine, thread, before| {
-                    machine.block(body, &[thread])?;
-                    let after = machine.registers.get(machine.registers.of(new), thread);
+                self.replace(memory, index, Some(old), Access::Update, active, |interpreter, thread, before| {
+                    interpreter.block(body, &[thread])?;
+                    let after = interpreter.registers.get(interpreter.registers.of(new), thread);
                     Ok((after, before.bits ^ after.bits))
                 })?;
             }
@@ -125,11 +133,11 @@ impl Machine<'_> {
             }
             Stmt::For { index, count, ref body } => {
                 for step in 0..count {
-                    self.registers.set(self.registers.of(index), active[0], Cell::defined(step));
+                    self.registers.set(self.registers.of(index), active[0], ShadowWord::defined(step));
                     self.block(body, active)?;
                 }
             }
-            Stmt::Barrier => self.stores.iter_mut().for_each(Store::barrier),
+            Stmt::Barrier => self.memories.iter_mut().for_each(CheckedMemory::barrier),
             Stmt::Evaluated { func, stage } => {
                 *self.evaluations.entry((func, stage)).or_default() += active.len() as u64
             }
@@ -139,39 +147,42 @@ impl Machine<'_> {
 
     fn compute(&mut self, id: ValueId, active: &[usize]) -> Fallible {
         let (kernel, result) = (self.kernel, self.registers.of(id));
-        let active = if result.is_shared() { &active[..1] } else { active };
+        let active = if result.is_uniform() { &active[..1] } else { active };
         let Value { op, ty, .. } = kernel.values[id];
         match op {
             Op::WorkgroupId(axis) => {
-                self.assign(result, active, |machine, _| Cell::defined(machine.workgroup_id[usize::from(axis)]));
+                self.assign(result, active, |interpreter, _| {
+                    ShadowWord::defined(interpreter.workgroup_id[usize::from(axis)])
+                });
             }
-            Op::ThreadId(axis) => self
-                .assign(result, active, |machine, thread| Cell::defined(machine.thread_ids[thread][usize::from(axis)])),
+            Op::ThreadId(axis) => self.assign(result, active, |interpreter, thread| {
+                ShadowWord::defined(interpreter.thread_ids[thread][usize::from(axis)])
+            }),
             Op::Param(index) => {
-                let word = self.arguments.param_words().nth(index as usize).expect("the params were counted");
-                self.assign(result, active, |_, _| Cell::defined(word));
+                let word = self.params[index as usize];
+                self.assign(result, active, |_, _| ShadowWord::defined(word));
             }
             Op::Unary(op, operand) => {
                 let (from, operand) = (kernel.values[operand].ty, self.registers.of(operand));
-                self.assign(result, active, |machine, thread| {
-                    Cell::unary(op, from, ty, machine.registers.get(operand, thread))
+                self.assign(result, active, |interpreter, thread| {
+                    ShadowWord::unary(op, from, ty, interpreter.registers.get(operand, thread))
                 });
             }
             Op::Binary(op, left, right) => {
                 let (from, left, right) = (kernel.values[left].ty, self.registers.of(left), self.registers.of(right));
                 self.check_right_operand(op, from, right, active)?;
-                self.assign(result, active, |Machine { registers, .. }, thread| {
-                    Cell::binary(op, from, ty, registers.get(left, thread), registers.get(right, thread))
+                self.assign(result, active, |Interpreter { registers, .. }, thread| {
+                    ShadowWord::binary(op, from, ty, registers.get(left, thread), registers.get(right, thread))
                 });
                 if kernel.repairs.clamps.contains(&id) {
-                    self.check_needless_clamp(left, result, active)?;
+                    self.check_clamp_is_redundant(left, result, active)?;
                 }
             }
             Op::Select { condition, then, otherwise } => {
                 let [condition, then, otherwise] = [condition, then, otherwise].map(|id| self.registers.of(id));
-                self.assign(result, active, |machine, thread| {
-                    let get = |register| machine.registers.get(register, thread);
-                    Cell::select(ty, get(condition), get(then), get(otherwise))
+                self.assign(result, active, |interpreter, thread| {
+                    let get = |register| interpreter.registers.get(register, thread);
+                    ShadowWord::select(ty, get(condition), get(then), get(otherwise))
                 });
             }
             Op::Load { memory, index } => self.load(memory, index, &[result], active)?,
@@ -184,7 +195,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn assign(&mut self, result: Register, active: &[usize], compute: impl Fn(&Self, usize) -> Cell) {
+    fn assign(&mut self, result: Register, active: &[usize], compute: impl Fn(&Self, usize) -> ShadowWord) {
         for &thread in active {
             let cell = compute(self, thread);
             self.registers.set(result, thread, cell);
@@ -199,19 +210,19 @@ impl Machine<'_> {
         };
         let bits = |thread: usize| self.registers.get(right, thread).bits;
         match active.iter().find(|&&thread| !allowed.contains(&bits(thread))) {
-            Some(&thread) => Err(self.blame(thread, format!("{what} is {}", bits(thread)))),
+            Some(&thread) => Err(self.locate_fault(thread, format!("{what} is {}", bits(thread)))),
             None => Ok(()),
         }
     }
 
-    /// A clamp that the verifier added makes lowering's mistake safe, but not right.
-    fn check_needless_clamp(&self, operand: Register, result: Register, active: &[usize]) -> Fallible {
+    /// A clamp that the verifier added makes a mistake of lowering safe, but doesn't correct it.
+    fn check_clamp_is_redundant(&self, operand: Register, result: Register, active: &[usize]) -> Fallible {
         let bits = |register, thread| self.registers.get(register, thread).bits;
         let Some(&thread) = active.iter().find(|&&thread| bits(operand, thread) != bits(result, thread)) else {
             return Ok(());
         };
         let (operand, result) = (bits(operand, thread) as i32, bits(result, thread));
-        Err(self.blame(thread, format!("the verifier's clamp turns {operand} into {result}")))
+        Err(self.locate_fault(thread, format!("the verifier's clamp turns {operand} into {result}")))
     }
 
     /// Fills `results` from consecutive words. `index` counts in groups of that many.
@@ -221,7 +232,7 @@ impl Machine<'_> {
             for &thread in active {
                 let index = self.registers.get(index, thread);
                 let cell = self.read(memory, thread, word(index, results.len(), lane))?;
-                self.registers.set(result, thread, cell.spoiled_by(index.undefined, ty));
+                self.registers.set(result, thread, cell.tainted_by(index.undefined, ty));
             }
         }
         Ok(())
@@ -248,14 +259,14 @@ impl Machine<'_> {
         old: Option<ValueId>,
         access: Access,
         active: &[usize],
-        new: impl Fn(&mut Self, usize, Cell) -> Fallible<(Cell, u32)>,
+        new: impl Fn(&mut Self, usize, ShadowWord) -> Fallible<(ShadowWord, u32)>,
     ) -> Fallible {
         let index = self.write_index(memory, index, active)?;
         for &thread in active {
             let word = word(self.registers.get(index, thread), 1, 0);
-            self.count_access(memory, 0);
-            let before = self.stores[memory.index()].peek(self.thread(thread), word);
-            let before = before.map_err(|fault| self.blame(thread, fault))?;
+            self.count_traffic(memory, |traffic| traffic.loads += 1);
+            let before = self.memories[memory].peek(self.thread(thread), word);
+            let before = before.map_err(|fault| self.locate_fault(thread, fault))?;
             if let Some(old) = old {
                 self.registers.set(self.registers.of(old), thread, before);
             }
@@ -273,15 +284,15 @@ impl Machine<'_> {
     fn defined(&self, id: ValueId, active: &[usize], what: impl FnOnce() -> String) -> Fallible<Register> {
         let register = self.registers.of(id);
         match active.iter().find(|&&thread| !self.registers.get(register, thread).is_defined()) {
-            Some(&thread) => Err(self.blame(thread, format!("{} is undefined", what()))),
+            Some(&thread) => Err(self.locate_fault(thread, format!("{} is undefined", what()))),
             None => Ok(register),
         }
     }
 
-    fn read(&mut self, memory: MemoryId, thread: usize, word: i64) -> Fallible<Cell> {
-        self.count_access(memory, 0);
+    fn read(&mut self, memory: MemoryId, thread: usize, word: i64) -> Fallible<ShadowWord> {
+        self.count_traffic(memory, |traffic| traffic.loads += 1);
         let reader = self.thread(thread);
-        self.stores[memory.index()].read(reader, word).map_err(|fault| self.blame(thread, fault))
+        self.memories[memory].read(reader, word).map_err(|fault| self.locate_fault(thread, fault))
     }
 
     fn write(
@@ -289,20 +300,20 @@ impl Machine<'_> {
         memory: MemoryId,
         thread: usize,
         word: i64,
-        value: Cell,
+        value: ShadowWord,
         access: Access,
         touched: u32,
     ) -> Fallible {
-        self.count_access(memory, 1);
+        self.count_traffic(memory, |traffic| traffic.stores += 1);
         let writer = self.thread(thread);
-        self.stores[memory.index()]
+        self.memories[memory]
             .write(writer, word, value, access, touched)
-            .map_err(|fault| self.blame(thread, fault))
+            .map_err(|fault| self.locate_fault(thread, fault))
     }
 
-    fn count_access(&mut self, memory: MemoryId, direction: usize) {
+    fn count_traffic(&mut self, memory: MemoryId, count: impl FnOnce(&mut Traffic)) {
         if let Space::Global { buffer, .. } = self.kernel.memories[memory].space {
-            self.accesses[buffer.index()][direction] += 1;
+            count(&mut self.traffic[buffer.index()]);
         }
     }
 
@@ -310,12 +321,12 @@ impl Machine<'_> {
         Thread { local, global: self.first_thread.wrapping_add(local as u32) }
     }
 
-    fn blame(&self, thread: usize, fault: String) -> String {
+    fn locate_fault(&self, thread: usize, fault: String) -> String {
         let (name, workgroup, thread) = (&self.kernel.name, self.workgroup_id, self.thread_ids[thread]);
         format!("in kernel `{name}`, workgroup {workgroup:?}, thread {thread:?}: {fault}")
     }
 }
 
-fn word(index: Cell, group_words: usize, lane: usize) -> i64 {
+fn word(index: ShadowWord, group_words: usize, lane: usize) -> i64 {
     i64::from(index.bits as i32) * group_words as i64 + lane as i64
 }

@@ -1,13 +1,14 @@
 //! A kernel's memories during one dispatch, with every access checked.
 //!
-//! Threads may share a word of atomic memory by taking a narrow element each, so its races are tracked by the byte. A
-//! load from such a buffer may want only its own element, so it is no race in itself: the bytes that other threads
-//! change come out undefined.
+//! Threads may share a word of atomic memory by owning one narrow element each, so its races are tracked by the byte. A
+//! load from such a buffer may be for the thread's own element, so it is no race in itself: the bytes that other
+//! threads change are read as undefined.
+
+use tintype_plan::{Memory, Plan, Role, Shape, Space};
 
 use super::Fallible;
-use super::cell::Cell;
-use super::race::{Access, Races};
-use tintype_plan::{Memory, Plan, Role, Shape, Space};
+use super::race::{Access, RaceDetector};
+use super::shadow::ShadowWord;
 
 #[derive(Clone, Copy)]
 pub struct Thread {
@@ -17,34 +18,34 @@ pub struct Thread {
     pub global: u32,
 }
 
-pub struct Store<'a> {
+pub struct CheckedMemory<'a> {
     memory: &'a Memory,
     /// For private memory, each thread's copy in turn.
-    pub cells: Vec<Cell>,
+    pub cells: Vec<ShadowWord>,
     /// By word, for workgroup memory only.
     is_written: Vec<bool>,
     /// `None` where threads can't race.
-    races: Option<Races>,
+    races: Option<RaceDetector>,
     is_log: bool,
 }
 
-impl<'a> Store<'a> {
+impl<'a> CheckedMemory<'a> {
     /// Takes the contents of a global memory from `buffers`, until [`close`](Self::close).
-    pub fn open(plan: &Plan, memory: &'a Memory, threads: usize, buffers: &mut [Vec<Cell>]) -> Self {
+    pub fn open(plan: &Plan, memory: &'a Memory, threads: usize, buffers: &mut [Vec<ShadowWord>]) -> Self {
         let words = memory.words as usize;
         let (cells, contended, is_log) = match memory.space {
             Space::Global { buffer, writable } => {
                 (std::mem::take(&mut buffers[buffer.index()]), writable, plan.buffers[buffer].role == Role::Log)
             }
-            Space::Workgroup => (vec![Cell::UNWRITTEN; words], true, false),
-            Space::Private => (vec![Cell::UNWRITTEN; words * threads], false, false),
+            Space::Workgroup => (vec![ShadowWord::UNWRITTEN; words], true, false),
+            Space::Private => (vec![ShadowWord::UNWRITTEN; words * threads], false, false),
         };
-        let races = contended.then(|| Races::new(words * places_per_word(memory)));
+        let races = contended.then(|| RaceDetector::new(words * locations_per_word(memory)));
         let is_written = vec![false; if memory.space == Space::Workgroup { words } else { 0 }];
         Self { memory, cells, is_written, races, is_log }
     }
 
-    pub fn close(self, buffers: &mut [Vec<Cell>]) {
+    pub fn close(self, buffers: &mut [Vec<ShadowWord>]) {
         if let Space::Global { buffer, .. } = self.memory.space {
             buffers[buffer.index()] = self.cells;
         }
@@ -52,7 +53,7 @@ impl<'a> Store<'a> {
 
     pub fn start_workgroup(&mut self) {
         if !matches!(self.memory.space, Space::Global { .. }) {
-            self.cells.fill(Cell::UNWRITTEN);
+            self.cells.fill(ShadowWord::UNWRITTEN);
             self.is_written.fill(false);
         }
         self.barrier();
@@ -65,36 +66,36 @@ impl<'a> Store<'a> {
         }
     }
 
-    pub fn read(&mut self, thread: Thread, word: i64) -> Fallible<Cell> {
+    pub fn read(&mut self, thread: Thread, word: i64) -> Fallible<ShadowWord> {
         let mut cell = self.peek(thread, word)?;
         match &self.races {
             Some(races) if is_atomic_buffer(self.memory) => {
                 let contended = (0..4).filter(|byte| races.is_contended(word as usize * 4 + byte, thread.global));
                 contended.for_each(|byte| cell.undefined |= 0xff << (8 * byte));
             }
-            _ => self.visit(thread, word, Access::Read, u32::MAX)?,
+            _ => self.record(thread, word, Access::Read, u32::MAX)?,
         }
         Ok(cell)
     }
 
     /// The word that an atomic update starts from.
-    pub fn peek(&self, thread: Thread, word: i64) -> Fallible<Cell> {
-        let place = self.locate(thread, word, Access::Read)?;
-        if self.is_written.get(place) == Some(&false) {
+    pub fn peek(&self, thread: Thread, word: i64) -> Fallible<ShadowWord> {
+        let location = self.locate(thread, word, Access::Read)?;
+        if self.is_written.get(location) == Some(&false) {
             return Err(format!("it reads word {word} of `{}`, which its workgroup hasn't written", self.memory.name));
         }
-        Ok(self.cells[place])
+        Ok(self.cells[location])
     }
 
     /// `touched` is a mask of the bits that the access can change.
-    pub fn write(&mut self, thread: Thread, word: i64, value: Cell, access: Access, touched: u32) -> Fallible {
+    pub fn write(&mut self, thread: Thread, word: i64, value: ShadowWord, access: Access, touched: u32) -> Fallible {
         if self.is_log && !value.is_defined() {
             return Err("an undefined value is written to the log".into());
         }
-        let place = self.locate(thread, word, access)?;
-        self.visit(thread, word, access, touched)?;
-        self.cells[place] = value;
-        if let Some(is_written) = self.is_written.get_mut(place) {
+        let location = self.locate(thread, word, access)?;
+        self.record(thread, word, access, touched)?;
+        self.cells[location] = value;
+        if let Some(is_written) = self.is_written.get_mut(location) {
             *is_written = true;
         }
         Ok(())
@@ -108,10 +109,10 @@ impl<'a> Store<'a> {
         Ok(word as usize + if space == Space::Private { thread.local * words as usize } else { 0 })
     }
 
-    fn visit(&mut self, thread: Thread, word: i64, access: Access, touched: u32) -> Fallible {
-        let (Some(races), places) = (&mut self.races, places_per_word(self.memory)) else { return Ok(()) };
-        for byte in (0..places).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
-            if let Err(other) = races.visit(word as usize * places + byte, thread.global, access) {
+    fn record(&mut self, thread: Thread, word: i64, access: Access, touched: u32) -> Fallible {
+        let (Some(races), locations) = (&mut self.races, locations_per_word(self.memory)) else { return Ok(()) };
+        for byte in (0..locations).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
+            if let Err(other) = races.record(word as usize * locations + byte, thread.global, access) {
                 let (verb, name, other) = (access.verb(), &self.memory.name, other.verb());
                 return Err(format!("it {verb} word {word} of `{name}`, in a race with a thread that {other} it"));
             }
@@ -124,6 +125,6 @@ pub fn is_atomic_buffer(memory: &Memory) -> bool {
     memory.shape == Shape::Atomic && memory.space != Space::Workgroup
 }
 
-fn places_per_word(memory: &Memory) -> usize {
+fn locations_per_word(memory: &Memory) -> usize {
     if memory.shape == Shape::Atomic { 4 } else { 1 }
 }

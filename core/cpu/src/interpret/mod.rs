@@ -1,24 +1,30 @@
-//! Runs a plan on the CPU, and reports the faults that a GPU would hide. It is a judge for tests.
+//! The plan interpreter: runs a plan on the CPU, as a sanitiser for tests, and reports the faults that a GPU would
+//! hide.
 //!
-//! The faults are accesses out of range, races, a zero divisor, a shift count past 31, a read of workgroup memory that
-//! was never written, and the use of undefined bits. Lowering evaluates a tile's overhang speculatively, so reading such
-//! bits is no fault in itself: they are followed (see `cell`) until they decide a branch or where to write, or reach
-//! the log or an output. The verifier's repairs hide nothing: its zeros are undefined, and its clamps must not act.
+//! They are out-of-range accesses, data races, a zero divisor, a shift count above 31, a read of unwritten workgroup
+//! memory, and any use of undefined bits. Lowering speculatively evaluates points beyond the edge of a region, so
+//! merely loading undefined bits is no fault. As in Valgrind's Memcheck, they are tracked until they decide a branch or
+//! a store's address, or reach the log or an output.
+//!
+//! The verifier's repairs hide nothing: its zeros count as undefined, and its clamps must never change a value.
 
-mod cell;
 mod dispatch;
 mod memory;
 mod race;
 mod registers;
+mod shadow;
 
-use crate::reference::Outcome;
-use cell::Cell;
 use std::collections::BTreeMap;
-use tintype_ir::Arguments;
+
+use tintype_ir::Scalar;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Buffer, Layout, Log, Messages, Plan, PortBuffer, Role, Step, Verified};
+use tintype_plan::{Buffer, Layout, Log, Messages, Plan, PortBuffer, Role, Signature, Step, Verified};
 
+use crate::Outcome;
+use shadow::ShadowWord;
+
+/// An error describes a fault, which [`run`] reports as a bug in the compiler.
 type Fallible<T = ()> = Result<T, String>;
 
 #[derive(Debug)]
@@ -26,24 +32,32 @@ pub struct Run {
     pub outcome: Outcome,
     /// How often each stage of each Func was evaluated, by the Func's name and the stage's index.
     pub evaluations: BTreeMap<(String, u32), u64>,
-    /// The words that threads loaded from each buffer, and stored in it.
-    pub accesses: Vec<[u64; 2]>,
+    /// For each of the plan's buffers.
+    pub traffic: Vec<Traffic>,
 }
 
-/// Runs `plan` on `inputs`, which are in the order of [`Pipeline::inputs`](tintype_ir::Pipeline::inputs).
-pub fn run(plan: &Verified, arguments: &Arguments, inputs: &[&Array]) -> Result<Run, Diagnostic> {
-    take_steps(plan, arguments, inputs).map_err(Diagnostic::bug)
+/// The number of words that threads loaded from a buffer, and stored in it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub loads: u64,
+    pub stores: u64,
 }
 
-fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible<Run> {
-    let mut buffers: Vec<Vec<Cell>> = plan.buffers.iter().map(initial_contents).collect();
+/// Runs `plan`. `params` and `inputs` are in the order of its [`Signature`].
+pub fn run(plan: &Verified, params: &[Scalar], inputs: &[&Array]) -> Result<Run, Diagnostic> {
+    run_steps(plan, params, inputs).map_err(Diagnostic::bug)
+}
+
+fn run_steps(plan: &Plan, params: &[Scalar], inputs: &[&Array]) -> Fallible<Run> {
+    let mut buffers: Vec<Vec<ShadowWord>> = plan.buffers.iter().map(initial_contents).collect();
+    let params: Vec<u32> = Signature::uniform_words(params).collect();
     upload(plan, inputs, &mut buffers)?;
-    let (mut evaluations, mut accesses) = (BTreeMap::new(), vec![[0; 2]; buffers.len()]);
+    let (mut evaluations, mut traffic) = (BTreeMap::new(), vec![Traffic::default(); buffers.len()]);
     for &step in &plan.steps {
         match step {
             Step::Dispatch(kernel) => {
                 for ((func, stage), count) in
-                    dispatch::run(plan, &plan.kernels[kernel], arguments, &mut buffers, &mut accesses)?
+                    dispatch::run(plan, &plan.kernels[kernel], &params, &mut buffers, &mut traffic)?
                 {
                     *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
                 }
@@ -58,20 +72,20 @@ fn take_steps(plan: &Plan, arguments: &Arguments, inputs: &[&Array]) -> Fallible
         Some(log) => read_log(log, &buffers[log.buffer.index()])?,
         None => Messages::default(),
     };
-    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations, accesses })
+    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations, traffic })
 }
 
-fn initial_contents(buffer: &Buffer) -> Vec<Cell> {
-    let mut cells = vec![Cell::UNWRITTEN; buffer.bytes as usize / 4];
+fn initial_contents(buffer: &Buffer) -> Vec<ShadowWord> {
+    let mut cells = vec![ShadowWord::UNWRITTEN; buffer.bytes as usize / 4];
     match &buffer.role {
         Role::Constant(contents) => fill(&mut cells, contents, &vec![0xff; contents.len()]),
-        Role::Log => cells[..Log::HEADER_WORDS as usize].fill(Cell::defined(0)),
+        Role::Log => cells[..Log::HEADER_WORDS as usize].fill(ShadowWord::defined(0)),
         Role::Input { .. } | Role::Output { .. } | Role::Intermediate => {}
     }
     cells
 }
 
-fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible {
+fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fallible {
     let ports = plan.ports();
     if ports.inputs.len() != inputs.len() {
         return Err(format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()));
@@ -93,29 +107,29 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<Cell>]) -> Fallible
 }
 
 /// Writes those bits of `bytes` that are set in `mask`.
-fn fill(cells: &mut [Cell], bytes: &[u8], mask: &[u8]) {
+fn fill(cells: &mut [ShadowWord], bytes: &[u8], mask: &[u8]) {
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
     for (cell, (bytes, mask)) in cells.iter_mut().zip(bytes.chunks(4).zip(mask.chunks(4))) {
         let undefined = !word(mask);
-        *cell = Cell { bits: word(bytes) | (cell.bits & undefined), undefined };
+        *cell = ShadowWord { bits: word(bytes) | (cell.bits & undefined), undefined };
     }
 }
 
-fn read_outputs(plan: &Plan, buffers: &[Vec<Cell>]) -> Fallible<Vec<Array>> {
+fn read_outputs(plan: &Plan, buffers: &[Vec<ShadowWord>]) -> Fallible<Vec<Array>> {
     let ports = plan.ports();
     let mut outputs: Vec<Array> =
         ports.outputs.iter().map(|whole| whole.unpack(&vec![0; whole.bytes() as usize])).collect();
     for PortBuffer { port, buffer, part, .. } in &ports.buffers {
         let (Some(index), cells) = (port.checked_sub(ports.inputs.len()), &buffers[buffer.index()]) else { continue };
-        if let Some(place) = first_nonzero(&unpack(&part.layout, cells, |cell| cell.undefined)) {
-            return Err(format!("output `{}` is undefined at {place:?}", plan.buffers[*buffer].name));
+        if let Some(coordinates) = first_nonzero(&unpack(&part.layout, cells, |cell| cell.undefined)) {
+            return Err(format!("output `{}` is undefined at {coordinates:?}", plan.buffers[*buffer].name));
         }
         part.paste(&unpack(&part.layout, cells, |cell| cell.bits), &mut outputs[index]);
     }
     Ok(outputs)
 }
 
-fn unpack(layout: &Layout, cells: &[Cell], word: fn(&Cell) -> u32) -> Array {
+fn unpack(layout: &Layout, cells: &[ShadowWord], word: fn(&ShadowWord) -> u32) -> Array {
     layout.unpack(&cells.iter().flat_map(|cell| word(cell).to_le_bytes()).collect::<Vec<u8>>())
 }
 
@@ -130,10 +144,10 @@ fn first_nonzero(array: &Array) -> Option<Vec<usize>> {
     Some(array.extents().iter().map(coordinate).collect())
 }
 
-fn read_log(log: &Log, cells: &[Cell]) -> Fallible<Messages> {
-    let decode = |word: fn(&Cell) -> u32| log.decode(&cells.iter().map(word).collect::<Vec<u32>>());
+fn read_log(log: &Log, cells: &[ShadowWord]) -> Fallible<Messages> {
+    let decode = |word: fn(&ShadowWord) -> u32| log.decode(&cells.iter().map(word).collect::<Vec<u32>>());
     let messages = decode(|cell| cell.bits);
-    // Most of a log is rightly never written. If the messages depend on that part, changing it changes them.
+    // Most of a log is never written. Decoding it with other values in the undefined bits shows whether they matter.
     if messages != decode(|cell| cell.bits & !cell.undefined) {
         return Err("a message in the log has undefined words".into());
     }

@@ -1,4 +1,4 @@
-//! Finds races, whatever order the threads happen to run in.
+//! A data race detector. Its verdict is the same in whatever order the threads run.
 
 use tintype_plan::AtomicOp;
 
@@ -21,49 +21,49 @@ impl Access {
     }
 }
 
-/// Who has touched each place of a memory since its threads were last in step.
-pub struct Races {
-    visits: Vec<Visit>,
-    /// Visits from earlier phases don't count.
-    phase: u32,
+/// The accesses to each location of one memory since the last barrier.
+pub struct RaceDetector {
+    last_accesses: Vec<LastAccess>,
+    /// Advances at each barrier. Accesses from earlier epochs can't race.
+    epoch: u32,
 }
 
 #[derive(Clone, Copy)]
-struct Visit {
-    phase: u32,
-    /// `None` for several.
+struct LastAccess {
+    epoch: u32,
+    /// `None` if several threads made this access.
     thread: Option<u32>,
     /// Two kinds of access by one thread count as a write.
     access: Access,
 }
 
-impl Races {
-    pub fn new(places: usize) -> Self {
-        Self { visits: vec![Visit { phase: 0, thread: None, access: Access::Read }; places], phase: 1 }
+impl RaceDetector {
+    pub fn new(locations: usize) -> Self {
+        Self { last_accesses: vec![LastAccess { epoch: 0, thread: None, access: Access::Read }; locations], epoch: 1 }
     }
 
     /// Orders every access so far before every later one.
     pub fn synchronize(&mut self) {
-        self.phase += 1;
+        self.epoch += 1;
     }
 
-    /// Whether another thread has been there in this phase.
-    pub fn is_contended(&self, place: usize, thread: u32) -> bool {
-        self.visits[place].phase == self.phase && self.visits[place].thread != Some(thread)
+    /// Whether another thread has accessed it in this epoch.
+    pub fn is_contended(&self, location: usize, thread: u32) -> bool {
+        self.last_accesses[location].epoch == self.epoch && self.last_accesses[location].thread != Some(thread)
     }
 
-    /// Records an access, or gives the earlier one that it races with. Threads may share a place only to read it, or
-    /// to update it all in the same way.
-    pub fn visit(&mut self, place: usize, thread: u32, access: Access) -> Result<(), Access> {
-        let visit = &mut self.visits[place];
-        if visit.phase != self.phase {
-            *visit = Visit { phase: self.phase, thread: Some(thread), access };
-        } else if visit.thread == Some(thread) {
-            visit.access = if visit.access == access { access } else { Access::Write };
-        } else if visit.access == access && access != Access::Write {
-            visit.thread = None;
+    /// Records an access, or gives the earlier one that it races with. Threads may share a location only to read it, or
+    /// if all apply the same atomic operation.
+    pub fn record(&mut self, location: usize, thread: u32, access: Access) -> Result<(), Access> {
+        let last = &mut self.last_accesses[location];
+        if last.epoch != self.epoch {
+            *last = LastAccess { epoch: self.epoch, thread: Some(thread), access };
+        } else if last.thread == Some(thread) {
+            last.access = if last.access == access { access } else { Access::Write };
+        } else if last.access == access && access != Access::Write {
+            last.thread = None;
         } else {
-            return Err(visit.access);
+            return Err(last.access);
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The values of a kernel, for all the threads of one workgroup.
 
-use super::cell::Cell;
+use index_vec::{IndexVec, index_vec};
 use tintype_plan::{Kernel, Op, Stmt, ValueId};
 
-/// Where a value is kept: in a cell for each thread, or in one cell if the threads can't disagree on it.
+use super::shadow::ShadowWord;
+
+/// Where a value is kept: in a cell for each thread, or in one cell if it is uniform across the workgroup.
 #[derive(Clone, Copy)]
 pub struct Register {
     start: usize,
@@ -12,27 +14,27 @@ pub struct Register {
 }
 
 impl Register {
-    pub fn is_shared(self) -> bool {
+    pub fn is_uniform(self) -> bool {
         self.stride == 0
     }
 }
 
 pub struct Registers {
-    cells: Vec<Cell>,
+    cells: Vec<ShadowWord>,
     /// `None` for a value that the body never mentions.
-    places: Vec<Option<Register>>,
+    assigned: IndexVec<ValueId, Option<Register>>,
     threads: usize,
 }
 
 impl Registers {
     pub fn new(kernel: &Kernel, threads: usize) -> Self {
-        let mut registers = Self { cells: Vec::new(), places: vec![None; kernel.values.len()], threads };
+        let mut registers = Self { cells: Vec::new(), assigned: index_vec![None; kernel.values.len()], threads };
         registers.allocate_block(kernel, &kernel.body);
         registers
     }
 
     pub fn of(&self, id: ValueId) -> Register {
-        self.places[id.index()].expect("the body mentions it")
+        self.assigned[id].expect("the body mentions it")
     }
 
     /// One of the four words of a `LoadWide`.
@@ -41,12 +43,12 @@ impl Registers {
     }
 
     #[inline]
-    pub fn get(&self, register: Register, thread: usize) -> Cell {
+    pub fn get(&self, register: Register, thread: usize) -> ShadowWord {
         self.cells[register.start + thread * register.stride]
     }
 
     #[inline]
-    pub fn set(&mut self, register: Register, thread: usize, cell: Cell) {
+    pub fn set(&mut self, register: Register, thread: usize, cell: ShadowWord) {
         self.cells[register.start + thread * register.stride] = cell;
     }
 
@@ -54,7 +56,7 @@ impl Registers {
         for stmt in block {
             match *stmt {
                 Stmt::Let(id) | Stmt::Atomic { old: Some(id), .. } => self.allocate(kernel, id),
-                Stmt::For { index, .. } => self.places[index.index()] = Some(self.reserve(None, Cell::UNWRITTEN)),
+                Stmt::For { index, .. } => self.assigned[index] = Some(self.reserve(None, ShadowWord::UNWRITTEN)),
                 Stmt::AtomicUpdate { old, .. } => self.allocate(kernel, old),
                 _ => {}
             }
@@ -64,28 +66,28 @@ impl Registers {
     }
 
     fn allocate(&mut self, kernel: &Kernel, id: ValueId) {
-        if self.places[id.index()].is_some() {
+        if self.assigned[id].is_some() {
             return;
         }
         let op = kernel.values[id].op;
         // Operands come first, so this only ever finds constants.
         op.operands().for_each(|operand| self.allocate(kernel, operand));
-        self.places[id.index()] = Some(match op {
+        self.assigned[id] = Some(match op {
             Op::Const(bits) if kernel.repairs.zeros.contains(&id) => {
-                self.reserve(None, Cell { bits, ..Cell::UNWRITTEN })
+                self.reserve(None, ShadowWord { bits, ..ShadowWord::UNWRITTEN })
             }
-            Op::Const(bits) => self.reserve(None, Cell::defined(bits)),
+            Op::Const(bits) => self.reserve(None, ShadowWord::defined(bits)),
             Op::Lane { wide, lane } => self.lane_of(wide, lane.into()),
-            Op::LoadWide { .. } => self.reserve(Some(4), Cell::UNWRITTEN),
-            Op::ThreadId(_) | Op::Load { .. } | Op::Bound => self.reserve(Some(1), Cell::UNWRITTEN),
+            Op::LoadWide { .. } => self.reserve(Some(4), ShadowWord::UNWRITTEN),
+            Op::ThreadId(_) | Op::Load { .. } | Op::Bound => self.reserve(Some(1), ShadowWord::UNWRITTEN),
             _ => {
-                let varies = op.operands().any(|operand| !self.of(operand).is_shared());
-                self.reserve(varies.then_some(1), Cell::UNWRITTEN)
+                let varies = op.operands().any(|operand| !self.of(operand).is_uniform());
+                self.reserve(varies.then_some(1), ShadowWord::UNWRITTEN)
             }
         });
     }
 
-    fn reserve(&mut self, words_per_thread: Option<usize>, initial: Cell) -> Register {
+    fn reserve(&mut self, words_per_thread: Option<usize>, initial: ShadowWord) -> Register {
         let start = self.cells.len();
         self.cells.resize(start + words_per_thread.map_or(1, |words| words * self.threads), initial);
         Register { start, stride: words_per_thread.is_some().into() }

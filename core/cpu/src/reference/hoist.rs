@@ -1,4 +1,5 @@
-//! Gives a pure Func of its own to each long reduction that ignores some of its Func's variables.
+//! Loop-invariant code motion: moves each long reduction that ignores some of its Func's variables to a Func of its
+//! own.
 //!
 //! Otherwise `img(x, y) / sum(...)` would add up the whole image again for every batch of pixels.
 
@@ -8,7 +9,7 @@ use tintype_ir::evaluate;
 use tintype_ir::rewrite::{copy_vars, definition, rewrite_stage, substitute_vars};
 use tintype_ir::{Arguments, ExprId, ExprKind, Func, FuncId, Pipeline, Source};
 
-const LEAST_STEPS: i64 = 64;
+const MIN_HOISTED_STEPS: i64 = 64;
 
 pub fn hoist_reductions<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
     let mut hoisted = Cow::Borrowed(pipeline);
@@ -31,15 +32,15 @@ fn repeated_reduction(pipeline: &Pipeline, arguments: &Arguments, func: FuncId, 
         let used = &exprs[expr].free_vars;
         used.len() < func.vars.len()
             && used.iter().all(|var| func.vars.contains(var))
-            && counts.fold(1, i64::saturating_mul) >= LEAST_STEPS
+            && counts.fold(1, i64::saturating_mul) >= MIN_HOISTED_STEPS
     })
 }
 
 fn hoist(pipeline: &mut Pipeline, func: FuncId, stage: usize, expr: ExprId) {
     let node = pipeline.exprs[expr].clone();
-    let (vars, place) = copy_vars(pipeline, &node.free_vars);
-    let renaming = node.free_vars.iter().copied().zip(place.iter().copied()).collect();
-    let body = substitute_vars(&mut pipeline.exprs, &definition(place, vec![expr], node.span), &renaming);
+    let (vars, own_args) = copy_vars(pipeline, &node.free_vars);
+    let renaming = node.free_vars.iter().copied().zip(own_args.iter().copied()).collect();
+    let body = substitute_vars(&mut pipeline.exprs, &definition(own_args, vec![expr], node.span), &renaming);
     let hoisted = pipeline.funcs.push(Func {
         name: pipeline.funcs[func].name.clone(),
         label: None,

@@ -1,4 +1,4 @@
-//! A value at each point of a batch, and the language's operations on whole batches.
+//! Vector registers, with one lane for each point of a batch, and the language's operations on them.
 
 use tintype_ir::evaluate;
 use tintype_ir::{BinaryOp, Scalar, Type, UnaryOp, word};
@@ -32,14 +32,15 @@ impl Ramp {
     }
 }
 
-/// Coordinates and constants stay ramps, which cost the same for any number of lanes and let a read copy a row.
+/// A vector register. Coordinates and constants stay symbolic ramps, which cost the same for any number of lanes and
+/// let a read copy a whole row.
 #[derive(Debug, Default)]
 pub struct Lanes {
     ramp: Option<Ramp>,
     /// Each lane's bits. For a ramp, as many as have been asked for.
     bits: Vec<u32>,
-    /// Each lane's second word: the high half of a 64-bit integer, or what rounding left out of a float total.
-    /// The last one stands for the lanes after it, and with none they are all 0.
+    /// Each lane's second word: the high half of a 64-bit integer, or the residual of a compensated sum. The last entry
+    /// also stands for all later lanes; if there is none, all are 0.
     second: Vec<u32>,
 }
 
@@ -100,8 +101,8 @@ impl Lanes {
         });
     }
 
-    /// Writes a ramp out, so that [`Self::bits`] has `count` lanes.
-    fn spread(&mut self, count: usize) {
+    /// Expands a ramp, so that [`Self::bits`] has `count` lanes.
+    fn expand(&mut self, count: usize) {
         if let Some(ramp) = self.ramp {
             self.bits.extend((self.bits.len()..count).map(|lane| ramp.at(lane)));
         }
@@ -156,7 +157,7 @@ impl Batch<'_> {
         if let Some(value) = self.registers[operand].uniform() {
             return result.set_uniform(word::cast(from, to, value));
         }
-        let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
+        let (result, [operand]) = (result.overwrite(self.count), self.expand([operand]));
         specialise!(from in [F32, U8, I32] => specialise!(to in [F32, U8, I32] => {
             for (result, &bits) in result.iter_mut().zip(operand) {
                 *result = word::cast(from, to, bits);
@@ -171,7 +172,7 @@ impl Batch<'_> {
         if let Some(value) = self.registers[operand].uniform() {
             return result.set_uniform(word::unary(op, ty, value));
         }
-        let (result, [operand]) = (result.overwrite(self.count), self.spread([operand]));
+        let (result, [operand]) = (result.overwrite(self.count), self.expand([operand]));
         for (result, &bits) in result.iter_mut().zip(operand) {
             *result = word::unary(op, ty, bits);
         }
@@ -191,7 +192,7 @@ impl Batch<'_> {
                 return result.set_ramp(ramp);
             }
         }
-        let (result, [left, right]) = (result.overwrite(self.count), self.spread(operands));
+        let (result, [left, right]) = (result.overwrite(self.count), self.expand(operands));
         specialise!(ty in [Type::F32, Type::I32, Type::U16] => specialise!(op in [Add, Sub, Mul, Div, Min, Max, Lt] => {
             for (result, (&left, &right)) in result.iter_mut().zip(left.iter().zip(right)) {
                 *result = word::binary(op, ty, left, right);
@@ -204,7 +205,7 @@ impl Batch<'_> {
         if let Some(index) = self.registers[index].uniform() {
             return result.copy_from(&self.registers[arms[evaluate::mux_arm(index, arms.len())]], count);
         }
-        arms.iter().chain([&index]).for_each(|&operand| self.registers[operand].spread(count));
+        arms.iter().chain([&index]).for_each(|&operand| self.registers[operand].expand(count));
         let indices = self.registers[index].bits(count);
         for (lane, (result, &index)) in result.overwrite(count).iter_mut().zip(indices).enumerate() {
             *result = self.registers[arms[evaluate::mux_arm(index, arms.len())]].bits[lane];
@@ -214,8 +215,8 @@ impl Batch<'_> {
         result.set_second(taken.enumerate().map(|(lane, arm)| self.registers[arm].second_at(lane)));
     }
 
-    /// Adds up floats in double precision, and keeps what an `f32` can't hold as the second word.
-    pub fn total(&mut self, addends: &[(Register, f64)], result: &mut Lanes) {
+    /// Adds floats in double precision, and keeps the residual that an `f32` can't hold as the second word.
+    pub fn compensated_sum(&mut self, addends: &[(Register, f64)], result: &mut Lanes) {
         result.fill(self.count, |lane| {
             let addend = |&(register, sign): &(Register, f64)| {
                 let lanes = &self.registers[register];
@@ -228,8 +229,8 @@ impl Batch<'_> {
         });
     }
 
-    pub fn spread<const N: usize>(&mut self, operands: [Register; N]) -> [&[u32]; N] {
-        operands.iter().for_each(|&operand| self.registers[operand].spread(self.count));
+    pub fn expand<const N: usize>(&mut self, operands: [Register; N]) -> [&[u32]; N] {
+        operands.iter().for_each(|&operand| self.registers[operand].expand(self.count));
         operands.map(|operand| self.registers[operand].bits(self.count))
     }
 }

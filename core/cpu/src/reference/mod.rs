@@ -1,21 +1,27 @@
-//! The `reference` back end: the Func IR evaluated on the CPU, a Func's region at a time, ignoring the schedule.
+//! The `reference` back end: evaluates the Func IR on the CPU, and ignores the schedule. It is the oracle in tests, and
+//! the fallback where there is no GPU.
 //!
-//! It is the judge in tests, and the fallback where there is no GPU.
+//! Funcs are computed one after another, producers first, each over its whole region. Every stage is translated to
+//! register bytecode, whose instructions work on a batch of points at once.
+//!
+//! | Module | Holds |
+//! | --- | --- |
+//! | `hoist` | Loop-invariant code motion for long reductions |
+//! | `bytecode`, `translate` | The bytecode, and its translation from a stage |
+//! | `materialize` | Which Funcs are stored, and for how long |
+//! | `vm`, `lanes`, `storage` | The virtual machine, its vector registers and its memory |
+//! | `progress` | Counts of work, for progress reports |
 
+mod bytecode;
 mod hoist;
 mod lanes;
-mod machine;
-mod placement;
+mod materialize;
 mod progress;
-mod routine;
 mod storage;
 mod translate;
+mod vm;
 
-use machine::Machine;
-use placement::{Placement, Placer, last_reads};
-use progress::Meter;
-use routine::Routine;
-use storage::Storage;
+use index_vec::{IndexVec, index_vec};
 use tintype_ir::array::Array;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
@@ -24,47 +30,46 @@ use tintype_ir::interval::{Region, point_count, region_of};
 use tintype_ir::normalize::normalize;
 use tintype_ir::rewrite::copy_output;
 use tintype_ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
-use tintype_plan::Messages;
-use translate::Translator;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outcome {
-    /// In the order of [`Pipeline::outputs`].
-    pub outputs: Vec<Array>,
-    pub messages: Messages,
-}
+use crate::Outcome;
+use bytecode::{Routine, Routines};
+use materialize::{Materialization, StoragePlanner, last_uses};
+use progress::ProgressMeter;
+use storage::Storage;
+use translate::Translator;
+use vm::Vm;
 
 /// Runs a pipeline on `inputs`, which are in the order of [`Pipeline::inputs`].
 pub fn run(pipeline: &Pipeline, arguments: &Arguments, inputs: &[&Array]) -> Result<Outcome, Diagnostic> {
     run_with_progress(pipeline, arguments, inputs, &|_, _| {})
 }
 
-/// Like [`run`], and tells `progress` now and then how many operations are done, and about how many there are.
+/// Like [`run`], and periodically calls `progress` with the number of operations done and an estimate of the total.
 pub fn run_with_progress(
     pipeline: &Pipeline,
     arguments: &Arguments,
     inputs: &[&Array],
     progress: &dyn Fn(f64, f64),
 ) -> Result<Outcome, Diagnostic> {
-    run_within(Budget::DEFAULT, pipeline, arguments, inputs, progress)
+    run_within(MemoryBudget::DEFAULT, pipeline, arguments, inputs, progress)
 }
 
 /// The most 32-bit words that are stored for one pure Func.
 #[derive(Clone, Copy)]
-struct Budget {
+struct MemoryBudget {
     whole: u64,
-    /// For a Func that exceeds `whole`, and is computed for each tile of a consumer.
-    per_tile: u64,
-    /// A tile of this many points is not split further; what still doesn't fit is evaluated on demand.
-    least_tile: u64,
+    /// For a Func that exceeds `whole`, and so is computed anew for each chunk of a consumer.
+    per_chunk: u64,
+    /// A chunk this small is not split further. What still doesn't fit is evaluated on demand.
+    min_chunk_points: u64,
 }
 
-impl Budget {
-    const DEFAULT: Budget = Budget { whole: 1 << 26, per_tile: 1 << 22, least_tile: 1 << 10 };
+impl MemoryBudget {
+    const DEFAULT: MemoryBudget = MemoryBudget { whole: 1 << 26, per_chunk: 1 << 22, min_chunk_points: 1 << 10 };
 }
 
 fn run_within(
-    budget: Budget,
+    budget: MemoryBudget,
     pipeline: &Pipeline,
     arguments: &Arguments,
     inputs: &[&Array],
@@ -84,20 +89,20 @@ fn run_within(
 
     let translator = Translator::new(pipeline, arguments);
     let routines_of = |func| regions.get(func).map_or(Vec::new(), |_| translator.routines(func));
-    let routines: Vec<Vec<Routine>> = pipeline.funcs.indices().map(routines_of).collect();
+    let routines: Routines = pipeline.funcs.indices().map(routines_of).collect();
     let extents = pipeline.outputs.iter().map(|output| evaluate::extents(pipeline, arguments, &output.extents));
     let extents: Vec<Vec<usize>> = extents.collect::<Result<_, _>>()?;
 
-    let mut placer = Placer::new(pipeline, &routines);
+    let mut planner = StoragePlanner::new(pipeline, &routines);
     for (output, extents) in pipeline.outputs.iter().zip(&extents) {
-        placer.count_calls(output.func, point_count(&region_of(extents)));
+        planner.count_calls(output.func, point_count(&region_of(extents)));
     }
-    let mut placements = vec![Placement::Stored; pipeline.funcs.len()];
+    let mut materializations = index_vec![Materialization::Stored; pipeline.funcs.len()];
     for &func in order.iter().rev() {
-        placements[func.index()] = placer.place(func, &regions, budget.whole);
+        materializations[func] = planner.decide(func, &regions, budget.whole);
     }
-    let machine = Machine::new(pipeline, &routines, Meter::start(progress, placer.operations));
-    Run { pipeline, arguments, budget, routines: &routines, order: &order, placements, machine }
+    let vm = Vm::new(pipeline, &routines, ProgressMeter::start(progress, planner.operations));
+    Run { pipeline, arguments, budget, routines: &routines, order: &order, materializations, vm }
         .all(&regions, inputs, extents)
 }
 
@@ -115,21 +120,20 @@ fn check_inputs(pipeline: &Pipeline, arguments: &Arguments, inputs: &[&Array]) -
 struct Run<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
-    budget: Budget,
-    routines: &'a [Vec<Routine>],
+    budget: MemoryBudget,
+    routines: &'a Routines,
     /// The Funcs that are needed, producers first.
     order: &'a [FuncId],
-    /// By Func.
-    placements: Vec<Placement>,
-    machine: Machine<'a>,
+    materializations: IndexVec<FuncId, Materialization>,
+    vm: Vm<'a>,
 }
 
 impl Run<'_> {
     fn all(mut self, regions: &Regions, inputs: &[&Array], extents: Vec<Vec<usize>>) -> Result<Outcome, Diagnostic> {
         let pipeline = self.pipeline;
         let mut outputs: Vec<Option<Array>> = vec![None; extents.len()];
-        for (&func, finished) in self.order.iter().zip(last_reads(self.order, self.routines, &self.placements)) {
-            if self.placements[func.index()] == Placement::Stored {
+        for (&func, dead) in self.order.iter().zip(last_uses(self.order, self.routines, &self.materializations)) {
+            if self.materializations[func] == Materialization::Stored {
                 self.store(func, regions, inputs)?;
             }
             for (index, output) in pipeline.outputs.iter().enumerate() {
@@ -137,19 +141,19 @@ impl Run<'_> {
                     outputs[index] = Some(self.output(output, &extents[index])?);
                 }
             }
-            finished.iter().for_each(|func| self.machine.storage[func.index()] = None);
+            dead.iter().for_each(|&func| self.vm.storage[func] = None);
         }
         let outputs = outputs.into_iter().zip(&pipeline.outputs).zip(extents).map(|((array, output), extents)| {
             let ty = pipeline.funcs[output.func].types[0];
             array.unwrap_or_else(|| Array::from_fn(ty, extents, |_| Scalar { ty, bits: 0 }))
         });
-        Ok(Outcome { outputs: outputs.collect(), messages: self.machine.messages })
+        Ok(Outcome { outputs: outputs.collect(), messages: self.vm.messages })
     }
 
     fn store(&mut self, id: FuncId, regions: &Regions, inputs: &[&Array]) -> Result<(), Diagnostic> {
         let (func, regions) = (&self.pipeline.funcs[id], regions.get(id).expect("the order has only needed Funcs"));
-        self.machine.storage[id.index()] = Some(match &func.source {
-            Source::Computed => Storage::zeroed(func, &self.routines[id.index()], &regions.stored)?,
+        self.vm.storage[id] = Some(match &func.source {
+            Source::Computed => Storage::zeroed(func, &self.routines[id], &regions.stored)?,
             Source::Table(table) => Storage::from_array(func, table)?,
             Source::Input(_) => {
                 let position = self.pipeline.inputs().take_while(|&(input, _)| input != id).count();
@@ -160,77 +164,77 @@ impl Run<'_> {
     }
 
     fn output(&mut self, output: &Output, extents: &[usize]) -> Result<Array, Diagnostic> {
-        let (func, slot) = (&self.pipeline.funcs[output.func], output.func.index());
-        let is_stored = self.placements[slot] == Placement::Stored;
+        let (func, id) = (&self.pipeline.funcs[output.func], output.func);
+        let is_stored = self.materializations[id] == Materialization::Stored;
         if !is_stored {
-            self.machine.storage[slot] = Some(Storage::zeroed(func, &[], &region_of(extents))?);
+            self.vm.storage[id] = Some(Storage::zeroed(func, &[], &region_of(extents))?);
             self.run_stage(output.func, 0, region_of(extents))?;
         }
-        let storage = self.machine.storage[slot].as_ref().expect("the output was just computed");
+        let storage = self.vm.storage[id].as_ref().expect("the output was just computed");
         let array = storage.to_array(func.types[0], extents.to_vec());
-        self.machine.storage[slot].take_if(|_| !is_stored);
+        self.vm.storage[id].take_if(|_| !is_stored);
         Ok(array)
     }
 
-    /// Halves `region` into tiles until the Funcs that are too large to store whole fit for each.
+    /// Runs a stage. If it calls Funcs that are too large to store whole, `region` is bisected into chunks until their
+    /// footprints fit.
     fn run_stage(&mut self, func: FuncId, stage: usize, region: Region) -> Result<(), Diagnostic> {
         let callees = self.unstored_callees(func, stage);
-        if callees.iter().all(|callee| self.placements[callee.index()] == Placement::OnDemand) {
-            self.machine.run_stage(func, stage, &region);
+        if callees.iter().all(|&callee| self.materializations[callee] == Materialization::OnDemand) {
+            self.vm.run_stage(func, stage, &region);
             return Ok(());
         }
-        let mut tiles = vec![region];
-        while let Some(tile) = tiles.pop() {
-            let regions = bounds::infer_for_tile(self.pipeline, self.arguments, (func, stage), &tile, &callees)?;
-            let mut placer = Placer::new(self.pipeline, self.routines);
-            placer.count_stage(func, stage, &tile);
+        let mut chunks = vec![region];
+        while let Some(chunk) = chunks.pop() {
+            let regions = bounds::infer_for_stage(self.pipeline, self.arguments, (func, stage), &chunk, &callees)?;
+            let mut planner = StoragePlanner::new(self.pipeline, self.routines);
+            planner.count_stage(func, stage, &chunk);
             let needed = callees.iter().filter(|&&callee| regions.get(callee).is_some());
-            let mut placed: Vec<(FuncId, Placement)> =
-                needed.map(|&callee| (callee, placer.place(callee, &regions, self.budget.per_tile))).collect();
-            let overflows = placed.iter().any(|&(_, placement)| placement == Placement::TooLarge);
-            if let Some(halves) = self.halves(func, stage, &tile).filter(|_| overflows) {
-                tiles.extend(halves);
+            let mut decided: Vec<(FuncId, Materialization)> =
+                needed.map(|&callee| (callee, planner.decide(callee, &regions, self.budget.per_chunk))).collect();
+            let overflows = decided.iter().any(|&(_, materialization)| materialization == Materialization::PerChunk);
+            if let Some(halves) = self.halves(func, stage, &chunk).filter(|_| overflows) {
+                chunks.extend(halves);
                 continue;
             }
-            placed.retain(|&(_, placement)| placement == Placement::Stored);
-            for &(callee, _) in placed.iter().rev() {
-                let region = &regions.get(callee).expect("only needed Funcs were placed").stored;
-                self.machine.storage[callee.index()] =
-                    Some(Storage::zeroed(&self.pipeline.funcs[callee], &[], region)?);
-                self.machine.run_stage(callee, 0, region);
+            decided.retain(|&(_, materialization)| materialization == Materialization::Stored);
+            for &(callee, _) in decided.iter().rev() {
+                let region = &regions.get(callee).expect("only needed Funcs were decided on").stored;
+                self.vm.storage[callee] = Some(Storage::zeroed(&self.pipeline.funcs[callee], &[], region)?);
+                self.vm.run_stage(callee, 0, region);
             }
-            self.machine.run_stage(func, stage, &tile);
-            placed.iter().for_each(|(callee, _)| self.machine.storage[callee.index()] = None);
+            self.vm.run_stage(func, stage, &chunk);
+            decided.iter().for_each(|&(callee, _)| self.vm.storage[callee] = None);
         }
         Ok(())
     }
 
-    /// The Funcs that run whenever a stage does, consumers first.
+    /// The Funcs without storage that a stage calls, directly or through each other. Consumers come first.
     fn unstored_callees(&self, func: FuncId, stage: usize) -> Vec<FuncId> {
-        let mut is_called = vec![false; self.routines.len()];
-        let mark = |is_called: &mut [bool], routine: &Routine| {
-            routine.calls.iter().for_each(|(callee, _)| is_called[callee.index()] = true);
+        let mut is_called = index_vec![false; self.routines.len()];
+        let mark = |is_called: &mut IndexVec<FuncId, bool>, routine: &Routine| {
+            routine.calls.iter().for_each(|&(callee, _)| is_called[callee] = true);
         };
-        mark(&mut is_called, &self.routines[func.index()][stage]);
+        mark(&mut is_called, &self.routines[func][stage]);
         let mut callees = Vec::new();
         for &callee in self.order.iter().rev() {
-            if is_called[callee.index()] && self.placements[callee.index()] != Placement::Stored {
-                mark(&mut is_called, &self.routines[callee.index()][0]);
+            if is_called[callee] && self.materializations[callee] != Materialization::Stored {
+                mark(&mut is_called, &self.routines[callee][0]);
                 callees.push(callee);
             }
         }
         callees
     }
 
-    /// Splits a tile across its longest free dimension, unless it is small already. The upper half comes first.
-    fn halves(&self, func: FuncId, stage: usize, tile: &Region) -> Option<[Region; 2]> {
-        let free = (0..tile.len()).filter(|&dimension| self.pipeline.is_free(func, stage, dimension));
-        let points = point_count(&free.clone().map(|dimension| tile[dimension]).collect::<Region>());
-        let longest = free.max_by_key(|&dimension| tile[dimension].extent())?;
-        let (mut lower, mut upper) = (tile.clone(), tile.clone());
-        upper[longest].lo += tile[longest].extent() / 2;
+    /// Bisects a chunk along its longest free dimension, unless it is small already. The upper half comes first.
+    fn halves(&self, func: FuncId, stage: usize, chunk: &Region) -> Option<[Region; 2]> {
+        let free = (0..chunk.len()).filter(|&dimension| self.pipeline.is_free(func, stage, dimension));
+        let points = point_count(&free.clone().map(|dimension| chunk[dimension]).collect::<Region>());
+        let longest = free.max_by_key(|&dimension| chunk[dimension].extent())?;
+        let (mut lower, mut upper) = (chunk.clone(), chunk.clone());
+        upper[longest].lo += chunk[longest].extent() / 2;
         lower[longest].hi = upper[longest].lo - 1;
-        (points > self.budget.least_tile).then_some([upper, lower])
+        (points > self.budget.min_chunk_points).then_some([upper, lower])
     }
 }
 
@@ -250,8 +254,11 @@ mod tests {
             output gap[40, 30, 2]";
         let pipeline = tintype_syntax::parse(source).pipeline.unwrap();
         let outcome = |budget| run_within(budget, &pipeline, &Arguments::default(), &[], &|_, _| {}).unwrap();
-        for per_tile in [0, 300, 2000] {
-            assert_eq!(outcome(Budget { whole: 2000, per_tile, least_tile: 8 }), outcome(Budget::DEFAULT));
+        for per_chunk in [0, 300, 2000] {
+            assert_eq!(
+                outcome(MemoryBudget { whole: 2000, per_chunk, min_chunk_points: 8 }),
+                outcome(MemoryBudget::DEFAULT)
+            );
         }
     }
 

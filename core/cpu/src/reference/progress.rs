@@ -1,20 +1,21 @@
 //! Counts a run's operations, which are instructions times the points that they work on.
 
-use super::routine::{Instruction, Routine};
 use tintype_ir::evaluate::step_count;
 
-/// A few milliseconds' work.
-const REPORT_EVERY: u64 = 1 << 20;
+use super::bytecode::{Instruction, Routine};
 
-/// Tells `report` the operations done so far and the total.
-pub struct Meter<'a> {
+/// A few milliseconds' work.
+const OPERATIONS_PER_REPORT: u64 = 1 << 20;
+
+/// Passes the number of operations done so far, and the total, to `report`.
+pub struct ProgressMeter<'a> {
     report: &'a dyn Fn(f64, f64),
     total: f64,
     reported: f64,
     unreported: u64,
 }
 
-impl<'a> Meter<'a> {
+impl<'a> ProgressMeter<'a> {
     pub fn start(report: &'a dyn Fn(f64, f64), total: f64) -> Self {
         report(0.0, total);
         Self { report, total, reported: 0.0, unreported: 0 }
@@ -23,7 +24,7 @@ impl<'a> Meter<'a> {
     #[inline]
     pub fn count(&mut self, instructions: usize, points: usize) {
         self.unreported += instructions as u64 * points as u64;
-        if self.unreported >= REPORT_EVERY {
+        if self.unreported >= OPERATIONS_PER_REPORT {
             self.reported += std::mem::take(&mut self.unreported) as f64;
             (self.report)(self.reported, self.total);
         }
@@ -31,7 +32,7 @@ impl<'a> Meter<'a> {
 }
 
 impl Routine {
-    /// With its loops' bodies once each, and the store of its result.
+    /// The number of instructions, counting each loop body once, plus one for the store of the result.
     pub fn length(&self) -> usize {
         self.instructions.len() + 1
     }
@@ -44,7 +45,7 @@ impl Routine {
             match instruction {
                 Instruction::Enter(loops) => {
                     enclosing.push(times);
-                    times *= step_count(&loops.axes) as f64;
+                    times *= step_count(&loops.sequences) as f64;
                 }
                 Instruction::Repeat(..) => times = enclosing.pop().expect("the loops were entered"),
                 _ => {}

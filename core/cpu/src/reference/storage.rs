@@ -2,15 +2,16 @@
 //!
 //! Coordinates are clamped into the region. Bounds inference keeps them there, except for unspecified values.
 
-use super::lanes::{Batch, Lanes, Register};
-use super::routine::Routine;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, point_count, region_of};
 use tintype_ir::{Func, Scalar, Type};
 
-/// More is refused outright, since a system may grant memory that it can't supply.
-const MOST_WORDS: u64 = 1 << 31;
+use super::bytecode::Routine;
+use super::lanes::{Batch, Lanes, Register};
+
+/// More is refused outright, since a system that overcommits may grant memory that it can't supply.
+const MAX_WORDS: u64 = 1 << 31;
 
 #[derive(Clone, Copy)]
 struct Dimension {
@@ -25,43 +26,45 @@ impl Dimension {
     }
 }
 
-/// Where the lanes of a batch are in each part of a [`Storage`].
+/// The element offsets of a batch's lanes, which are the same in each component of a [`Storage`].
 #[derive(Clone, Copy)]
-enum Places<'a> {
+enum Addresses<'a> {
     Strided { first: usize, stride: isize },
     Scattered(&'a [usize]),
 }
 
-impl Places<'_> {
+impl Addresses<'_> {
     fn of(self, lane: usize) -> usize {
         match self {
-            Places::Strided { first, stride } => first.wrapping_add_signed(stride * lane as isize),
-            Places::Scattered(places) => places[lane],
+            Addresses::Strided { first, stride } => first.wrapping_add_signed(stride * lane as isize),
+            Addresses::Scattered(addresses) => addresses[lane],
         }
     }
 }
 
 pub struct Storage {
     dimensions: Vec<Dimension>,
-    parts: Vec<Vec<u32>>,
-    /// By part: the [second words](Lanes::second_at), or nothing.
-    seconds: Vec<Vec<u32>>,
+    components: Vec<Vec<u32>>,
+    /// For each component: its [second words](Lanes::second_at), if it has any.
+    second_words: Vec<Vec<u32>>,
 }
 
 impl Storage {
     /// `routines` are those of the Func's stages.
     pub fn zeroed(func: &Func, routines: &[Routine], region: &[Interval]) -> Result<Self, Diagnostic> {
         let points = point_count(region);
-        if points.saturating_mul(func.types.len() as u64) > MOST_WORDS {
+        if points.saturating_mul(func.types.len() as u64) > MAX_WORDS {
             return Err(too_large(func, region));
         }
-        let mut parts = vec![Vec::new(); func.types.len()];
-        let mut seconds = parts.clone();
-        let has_second = |part: usize| func.types[part].is_64_bit() || routines.iter().any(|it| it.compensated[part]);
-        let needed = seconds.iter_mut().enumerate().filter(|(part, _)| has_second(*part)).map(|(_, words)| words);
-        for part in parts.iter_mut().chain(needed) {
-            part.try_reserve_exact(points as usize).map_err(|_| too_large(func, region))?;
-            part.resize(points as usize, 0);
+        let mut components = vec![Vec::new(); func.types.len()];
+        let mut second_words = components.clone();
+        let has_second =
+            |component: usize| func.types[component].is_64_bit() || routines.iter().any(|it| it.compensated[component]);
+        let needed =
+            second_words.iter_mut().enumerate().filter(|(component, _)| has_second(*component)).map(|(_, words)| words);
+        for component in components.iter_mut().chain(needed) {
+            component.try_reserve_exact(points as usize).map_err(|_| too_large(func, region))?;
+            component.resize(points as usize, 0);
         }
         let mut stride = 1;
         let dimension = |interval: &Interval| {
@@ -69,13 +72,13 @@ impl Storage {
             stride *= interval.extent() as usize;
             dimension
         };
-        Ok(Self { dimensions: region.iter().map(dimension).collect(), parts, seconds })
+        Ok(Self { dimensions: region.iter().map(dimension).collect(), components, second_words })
     }
 
     pub fn from_array(func: &Func, array: &Array) -> Result<Self, Diagnostic> {
         let mut storage = Self::zeroed(func, &[], &region_of(array.extents()))?;
-        storage.parts[0].iter_mut().enumerate().for_each(|(index, word)| *word = array.get(index).word());
-        storage.seconds[0]
+        storage.components[0].iter_mut().enumerate().for_each(|(index, word)| *word = array.get(index).word());
+        storage.second_words[0]
             .iter_mut()
             .enumerate()
             .for_each(|(index, word)| *word = (array.get(index).bits >> 32) as u32);
@@ -93,28 +96,31 @@ impl Storage {
             });
             outer.sum::<usize>() + self.dimensions.first().map_or(0, |first| first.offset(0))
         };
-        let mut places = (0..).map(row_start).flat_map(|start| start..start + width);
+        let mut addresses = (0..).map(row_start).flat_map(|start| start..start + width);
         Array::from_fn(ty, extents.clone(), |_| {
-            let place = places.next().expect("rows never run out");
-            Scalar::from_words(ty, &mut [self.parts[0][place]].into_iter().chain(self.seconds[0].get(place).copied()))
+            let address = addresses.next().expect("rows never run out");
+            Scalar::from_words(
+                ty,
+                &mut [self.components[0][address]].into_iter().chain(self.second_words[0].get(address).copied()),
+            )
         })
     }
 
     pub fn read(&self, batch: &mut Batch, at: &[Register], results: &[Register], scratch: &mut Vec<usize>) {
-        let places = self.locate(batch, at, scratch);
-        for ((part, second), &result) in self.parts.iter().zip(&self.seconds).zip(results) {
+        let addresses = self.locate(batch, at, scratch);
+        for ((component, second), &result) in self.components.iter().zip(&self.second_words).zip(results) {
             let (result, count) = (&mut batch.registers[result], batch.count);
             if !second.is_empty() {
-                result.set_second((0..count).map(|lane| second[places.of(lane)]));
+                result.set_second((0..count).map(|lane| second[addresses.of(lane)]));
             }
-            match places {
-                Places::Strided { first, stride: 0 } => result.set_uniform(part[first]),
-                Places::Strided { first, stride: 1 } => {
-                    result.overwrite(count).copy_from_slice(&part[first..][..count])
+            match addresses {
+                Addresses::Strided { first, stride: 0 } => result.set_uniform(component[first]),
+                Addresses::Strided { first, stride: 1 } => {
+                    result.overwrite(count).copy_from_slice(&component[first..][..count])
                 }
                 _ => {
                     for (lane, bits) in result.overwrite(count).iter_mut().enumerate() {
-                        *bits = part[places.of(lane)];
+                        *bits = component[addresses.of(lane)];
                     }
                 }
             }
@@ -130,24 +136,24 @@ impl Storage {
         active: Register,
         scratch: &mut Vec<usize>,
     ) {
-        let places = self.locate(batch, at, scratch);
+        let addresses = self.locate(batch, at, scratch);
         let (count, all_active) = (batch.count, batch.registers[active].uniform() == Some(1));
-        for ((part, second), &value) in self.parts.iter_mut().zip(&mut self.seconds).zip(values) {
+        for ((component, second), &value) in self.components.iter_mut().zip(&mut self.second_words).zip(values) {
             let lanes = if second.is_empty() { 0 } else { count };
             for lane in (0..lanes).filter(|&lane| batch.registers[active].at(lane) != 0) {
-                second[places.of(lane)] = batch.registers[value].second_at(lane);
+                second[addresses.of(lane)] = batch.registers[value].second_at(lane);
             }
-            if let (Places::Strided { first, stride: 1 }, true) = (places, all_active) {
-                part[first..][..count].copy_from_slice(batch.spread([value])[0]);
+            if let (Addresses::Strided { first, stride: 1 }, true) = (addresses, all_active) {
+                component[first..][..count].copy_from_slice(batch.expand([value])[0]);
                 continue;
             }
             for lane in (0..count).filter(|&lane| batch.registers[active].at(lane) != 0) {
-                part[places.of(lane)] = batch.registers[value].at(lane);
+                component[addresses.of(lane)] = batch.registers[value].at(lane);
             }
         }
     }
 
-    fn locate<'a>(&self, batch: &mut Batch, at: &[Register], scratch: &'a mut Vec<usize>) -> Places<'a> {
+    fn locate<'a>(&self, batch: &mut Batch, at: &[Register], scratch: &'a mut Vec<usize>) -> Addresses<'a> {
         if let Some(strided) = self.strided(batch.registers, at, batch.count) {
             return strided;
         }
@@ -157,30 +163,30 @@ impl Storage {
         scratch.resize(batch.count, shared);
         for (dimension, &at) in dimensions() {
             if batch.registers[at].uniform().is_none() {
-                for (place, &coordinate) in scratch.iter_mut().zip(batch.spread([at])[0]) {
-                    *place += dimension.offset(coordinate);
+                for (address, &coordinate) in scratch.iter_mut().zip(batch.expand([at])[0]) {
+                    *address += dimension.offset(coordinate);
                 }
             }
         }
-        Places::Scattered(scratch)
+        Addresses::Scattered(scratch)
     }
 
     /// `None` unless every coordinate is a ramp that needs no clamping.
-    fn strided(&self, registers: &[Lanes], at: &[Register], count: usize) -> Option<Places<'static>> {
+    fn strided(&self, registers: &[Lanes], at: &[Register], count: usize) -> Option<Addresses<'static>> {
         let (mut first, mut stride) = (0, 0);
         for (dimension, &at) in self.dimensions.iter().zip(at) {
             let ramp = registers[at].ramp()?;
             first += dimension.offset(ramp.first);
             if ramp.step != 0 && count > 1 {
                 let (start, step) = (i64::from(ramp.first as i32), i64::from(ramp.step as i32));
-                let held = i64::from(dimension.lo)..=i64::from(dimension.hi);
-                if !held.contains(&start) || !held.contains(&(start + step * (count as i64 - 1))) {
+                let stored = i64::from(dimension.lo)..=i64::from(dimension.hi);
+                if !stored.contains(&start) || !stored.contains(&(start + step * (count as i64 - 1))) {
                     return None;
                 }
                 stride += step as isize * dimension.stride as isize;
             }
         }
-        Some(Places::Strided { first, stride })
+        Some(Addresses::Strided { first, stride })
     }
 }
 

@@ -1,27 +1,29 @@
-//! Turns a stage into a [`Routine`], sharing equal expressions and hoisting them out of reductions.
+//! Translates a stage to a [`Routine`]. Common subexpressions are evaluated once, and loop-invariant ones outside their
+//! reductions.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
-
-use super::lanes::Register;
-use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown};
 use tintype_ir::evaluate::{self, LoopValues, step_count};
 use tintype_ir::{
     Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_UNCOMPENSATED_ADDITIONS, MessagePart, Pipeline,
     Reduction, ReductionId, ReductionKind, Scalar, Type, UnaryOp, VarId,
 };
 
+use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, Routine};
+use super::lanes::Register;
+
 pub struct Translator<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
     /// For each expression, whether evaluating it can print or fail.
-    reports: Vec<bool>,
+    reports: IndexVec<ExprId, bool>,
 }
 
 impl<'a> Translator<'a> {
     pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
-        let mut reports: Vec<bool> = Vec::with_capacity(pipeline.exprs.len());
-        for expr in (0..pipeline.exprs.len()).map(ExprId::from_index) {
-            let may_report = |expr: &ExprId| reports.get(expr.index()).copied().unwrap_or(true);
+        let mut reports: IndexVec<ExprId, bool> = IndexVec::with_capacity(pipeline.exprs.len());
+        for expr in pipeline.exprs.indices() {
+            let may_report = |expr: &ExprId| reports.get(*expr).copied().unwrap_or(true);
             let itself = match pipeline.exprs[expr].kind {
                 ExprKind::Report { .. } => true,
                 ExprKind::Call { func, .. } => {
@@ -37,16 +39,16 @@ impl<'a> Translator<'a> {
     pub fn routines(&self, id: FuncId) -> Vec<Routine> {
         let func = &self.pipeline.funcs[id];
         let builder =
-            || Builder { translator: self, register_count: 1, constants: vec![], blocks: vec![], calls: vec![] };
+            || RoutineBuilder { translator: self, register_count: 1, constants: vec![], blocks: vec![], calls: vec![] };
         let mut routines: Vec<Routine> = (0..func.stages.len()).map(|stage| builder().stage(id, stage)).collect();
         routines.iter_mut().for_each(|routine| routine.calls.retain(|&(callee, _)| callee != id));
         routines
     }
 }
 
-/// What several expressions take parts of.
+/// An operation with several results, which is evaluated once for all the expressions that pick a component.
 #[derive(PartialEq, Eq, Hash)]
-enum Tuple {
+enum MultiValue {
     Call(FuncId, Vec<Register>),
     Reduction(ReductionId),
 }
@@ -58,14 +60,14 @@ struct Block {
     vars: Vec<(VarId, Register)>,
     /// By the expression's class.
     known: FxHashMap<ExprId, Register>,
-    tuples: FxHashMap<Tuple, Vec<Register>>,
+    tuples: FxHashMap<MultiValue, Vec<Register>>,
     /// True in the lanes that pass the conditions and filters so far.
     active: Register,
     /// How often it runs in one step of the stage.
     runs: u64,
 }
 
-struct Builder<'a> {
+struct RoutineBuilder<'a> {
     translator: &'a Translator<'a>,
     register_count: usize,
     constants: Vec<(Register, Scalar)>,
@@ -74,7 +76,7 @@ struct Builder<'a> {
     calls: Vec<(FuncId, u64)>,
 }
 
-impl Builder<'_> {
+impl RoutineBuilder<'_> {
     fn stage(mut self, id: FuncId, index: usize) -> Routine {
         let pipeline = self.translator.pipeline;
         let func = &pipeline.funcs[id];
@@ -84,20 +86,20 @@ impl Builder<'_> {
         let bound = names.zip(vars.iter().chain(&loops.vars).copied()).collect();
         self.blocks.push(Block { vars: bound, active: Routine::ACTIVE, runs: 1, ..Block::default() });
         self.restrict(stage.condition);
-        let place = stage.args.iter().map(|&expr| self.value(expr)).collect();
-        let is_long = step_count(&loops.axes) > MAX_UNCOMPENSATED_ADDITIONS as u64;
+        let args = stage.args.iter().map(|&expr| self.value(expr)).collect();
+        let is_long = step_count(&loops.sequences) > MAX_UNCOMPENSATED_ADDITIONS as u64;
         let value = |(component, &value): (usize, &ExprId)| {
             let addends =
                 pipeline.addends(id, index, component).filter(|_| is_long && func.types[component] == Type::F32);
             let Some(addends) = addends else { return (self.value(value), false) };
             let signed = addends.iter().map(|it| (self.value(it.expr), if it.is_subtracted { -1.0 } else { 1.0 }));
-            let total = Operation::Total(signed.collect());
+            let total = Operation::CompensatedSum(signed.collect());
             (self.emit(0, total), true)
         };
         let (values, compensated) = stage.values.iter().enumerate().map(value).unzip();
         let Block { instructions, active: condition, .. } = self.blocks.remove(0);
-        let Builder { register_count, constants, calls, .. } = self;
-        Routine { register_count, constants, instructions, vars, loops, place, values, condition, compensated, calls }
+        let RoutineBuilder { register_count, constants, calls, .. } = self;
+        Routine { register_count, constants, instructions, vars, loops, args, values, condition, compensated, calls }
     }
 
     fn registers(&mut self, count: usize) -> Vec<Register> {
@@ -127,8 +129,8 @@ impl Builder<'_> {
 
     fn loops(&mut self, loops: &[ForLoop]) -> Loops {
         let Translator { pipeline, arguments, .. } = self.translator;
-        let axes = loops.iter().map(|each| LoopValues::of(pipeline, arguments, each)).collect();
-        Loops { axes, vars: self.registers(loops.len()) }
+        let sequences = loops.iter().map(|each| LoopValues::of(pipeline, arguments, each)).collect();
+        Loops { sequences, vars: self.registers(loops.len()) }
     }
 
     /// Makes the rest of the innermost block active only where `condition` holds, and gives the condition.
@@ -156,7 +158,7 @@ impl Builder<'_> {
                 pending.extend(exprs.operands(expr).into_iter().rev().filter(|&each| self.known(each).is_none()));
             }
             if pending.len() == waiting {
-                let depth = self.home(expr);
+                let depth = self.outermost_valid_depth(expr);
                 let result = self.translate(expr, depth);
                 self.blocks[depth].known.insert(exprs[expr].class, result);
             }
@@ -165,15 +167,15 @@ impl Builder<'_> {
     }
 
     /// The outermost block in which `expr` can be evaluated.
-    fn home(&self, expr: ExprId) -> usize {
-        if self.translator.reports[expr.index()] {
+    fn outermost_valid_depth(&self, expr: ExprId) -> usize {
+        if self.translator.reports[expr] {
             return self.innermost();
         }
         let free_vars = &self.translator.pipeline.exprs[expr].free_vars;
         self.blocks.iter().rposition(|block| block.vars.iter().any(|(var, _)| free_vars.contains(var))).unwrap_or(0)
     }
 
-    /// Its operands are known already.
+    /// Its operands must have been translated.
     fn translate(&mut self, expr: ExprId, depth: usize) -> Register {
         let Translator { pipeline, arguments, .. } = *self.translator;
         let exprs = &pipeline.exprs;
@@ -185,16 +187,16 @@ impl Builder<'_> {
                 return self.blocks[depth].vars.iter().find(|(bound, _)| *bound == var).expect("it is in scope").1;
             }
             ExprKind::Call { func, ref args, component } => {
-                let call = Tuple::Call(func, self.values(args));
-                return self.part_of(call, component, depth);
+                let call = MultiValue::Call(func, self.values(args));
+                return self.component_of(call, component, depth);
             }
             ExprKind::Reduce { reduction, component } => {
-                return self.part_of(Tuple::Reduction(reduction), component, depth);
+                return self.component_of(MultiValue::Reduction(reduction), component, depth);
             }
             ExprKind::Report { kind, when, value, ref message } => {
                 let when = self.value(when);
                 let when = self.binary(BinaryOp::And, Type::Bool, when, self.blocks[depth].active);
-                let message = message.iter().map(|component| self.shown(component)).collect();
+                let message = message.iter().map(|item| self.message_item(item)).collect();
                 let report = Report { kind, span: exprs[expr].span, when, message };
                 self.blocks[depth].instructions.push(Instruction::Report(report));
                 return self.value(value);
@@ -218,20 +220,20 @@ impl Builder<'_> {
         exprs.iter().map(|&expr| self.value(expr)).collect()
     }
 
-    fn shown(&mut self, component: &MessagePart) -> Shown {
-        match *component {
-            MessagePart::Text(ref text) => Shown::Text(text.clone()),
-            MessagePart::Value(expr) => Shown::Value(self.translator.pipeline.exprs[expr].ty, self.value(expr)),
+    fn message_item(&mut self, item: &MessagePart) -> MessageItem {
+        match *item {
+            MessagePart::Text(ref text) => MessageItem::Text(text.clone()),
+            MessagePart::Value(expr) => MessageItem::Value(self.translator.pipeline.exprs[expr].ty, self.value(expr)),
         }
     }
 
-    fn part_of(&mut self, tuple: Tuple, component: usize, depth: usize) -> Register {
-        if let Some(parts) = self.blocks[depth].tuples.get(&tuple) {
-            return parts[component];
+    fn component_of(&mut self, tuple: MultiValue, component: usize, depth: usize) -> Register {
+        if let Some(components) = self.blocks[depth].tuples.get(&tuple) {
+            return components[component];
         }
         let pipeline = self.translator.pipeline;
-        let parts = match tuple {
-            Tuple::Call(func, ref args) => {
+        let components = match tuple {
+            MultiValue::Call(func, ref args) => {
                 let results = self.registers(pipeline.funcs[func].types.len());
                 let block = &mut self.blocks[depth];
                 let call = Call { func, args: args.clone(), results: results.clone(), active: block.active };
@@ -239,50 +241,50 @@ impl Builder<'_> {
                 self.calls.push((func, block.runs));
                 results
             }
-            Tuple::Reduction(reduction) => self.reduction(&pipeline.exprs.reductions[reduction], depth),
+            MultiValue::Reduction(reduction) => self.reduction(&pipeline.exprs.reductions[reduction], depth),
         };
-        self.blocks[depth].tuples.entry(tuple).or_insert(parts)[component]
+        self.blocks[depth].tuples.entry(tuple).or_insert(components)[component]
     }
 }
 
 /// A reduction under translation, whose body is the innermost block.
-struct Reducing<'a> {
+struct ReductionContext<'a> {
     reduction: &'a Reduction,
     loops: Loops,
-    /// The block that it is evaluated in.
+    /// The depth of the block that it is evaluated in.
     depth: usize,
 }
 
-impl Builder<'_> {
+impl RoutineBuilder<'_> {
     fn reduction(&mut self, reduction: &Reduction, depth: usize) -> Vec<Register> {
-        let reducing = Reducing { reduction, loops: self.loops(&reduction.loops), depth };
-        let Loops { axes, vars } = &reducing.loops;
-        let finds_place = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        if step_count(axes) == 0 {
+        let context = ReductionContext { reduction, loops: self.loops(&reduction.loops), depth };
+        let Loops { sequences, vars } = &context.loops;
+        let is_search = reduction.kind.is_search();
+        if step_count(sequences) == 0 {
             let exprs = &self.translator.pipeline.exprs;
-            let places = axes.iter().filter(|_| finds_place).map(|axis| Scalar::i32(axis.first));
+            let coordinates = sequences.iter().filter(|_| is_search).map(|sequence| Scalar::i32(sequence.first));
             let totals = reduction.values.iter().map(|&term| evaluate::identity(reduction.kind, exprs[term].ty));
-            return places.chain(totals).map(|value| self.constant(value)).collect();
+            return coordinates.chain(totals).map(|value| self.constant(value)).collect();
         }
         let vars = reduction.loops.iter().map(|each| each.var).zip(vars.iter().copied()).collect();
-        let (active, runs) = (self.blocks[depth].active, self.blocks[depth].runs.saturating_mul(step_count(axes)));
+        let (active, runs) = (self.blocks[depth].active, self.blocks[depth].runs.saturating_mul(step_count(sequences)));
         self.blocks.push(Block { vars, active, runs, ..Block::default() });
         let filter = self.restrict(reduction.filter);
-        let results = if finds_place {
-            self.find_place(&reducing, filter)
+        let results = if is_search {
+            self.search(&context, filter)
         } else {
-            reduction.values.iter().map(|&term| self.accumulate(&reducing, term, filter)).collect()
+            reduction.values.iter().map(|&term| self.accumulate(&context, term, filter)).collect()
         };
         let body = self.blocks.pop().expect("the body was pushed").instructions;
-        let repeat = Instruction::Repeat(reducing.loops.clone(), body.len());
-        let whole = [Instruction::Enter(reducing.loops)].into_iter().chain(body).chain([repeat]);
+        let repeat = Instruction::Repeat(context.loops.clone(), body.len());
+        let whole = [Instruction::Enter(context.loops)].into_iter().chain(body).chain([repeat]);
         self.blocks[depth].instructions.extend(whole);
         results
     }
 
-    fn accumulator(&mut self, reducing: &Reducing, initial: Scalar) -> Register {
+    fn accumulator(&mut self, context: &ReductionContext, initial: Scalar) -> Register {
         let initial = self.constant(initial);
-        self.emit(reducing.depth, Operation::Copy(initial))
+        self.emit(context.depth, Operation::Copy(initial))
     }
 
     fn assign(&mut self, accumulator: Register, value: Register, when: Option<Register>) {
@@ -292,13 +294,13 @@ impl Builder<'_> {
         self.blocks[depth].instructions.push(Instruction::Set(accumulator, Operation::Copy(value)));
     }
 
-    fn accumulate(&mut self, reducing: &Reducing, term: ExprId, filter: Option<Register>) -> Register {
-        let (kind, ty) = (reducing.reduction.kind, self.translator.pipeline.exprs[term].ty);
+    fn accumulate(&mut self, context: &ReductionContext, term: ExprId, filter: Option<Register>) -> Register {
+        let (kind, ty) = (context.reduction.kind, self.translator.pipeline.exprs[term].ty);
         let term = self.value(term);
-        let total = self.accumulator(reducing, evaluate::identity(kind, ty));
-        let is_long = ty == Type::F32 && step_count(&reducing.loops.axes) > MAX_UNCOMPENSATED_ADDITIONS as u64;
+        let total = self.accumulator(context, evaluate::identity(kind, ty));
+        let is_long = ty == Type::F32 && step_count(&context.loops.sequences) > MAX_UNCOMPENSATED_ADDITIONS as u64;
         let next = if kind == ReductionKind::Sum && is_long {
-            self.emit(self.innermost(), Operation::Total(vec![(total, 1.0), (term, 1.0)]))
+            self.emit(self.innermost(), Operation::CompensatedSum(vec![(total, 1.0), (term, 1.0)]))
         } else {
             self.binary(kind.combiner(), ty, total, term)
         };
@@ -306,14 +308,14 @@ impl Builder<'_> {
         total
     }
 
-    fn find_place(&mut self, reducing: &Reducing, filter: Option<Register>) -> Vec<Register> {
-        let (kind, term) = (reducing.reduction.kind, reducing.reduction.values[0]);
+    fn search(&mut self, context: &ReductionContext, filter: Option<Register>) -> Vec<Register> {
+        let (kind, term) = (context.reduction.kind, context.reduction.values[0]);
         let (ty, term) = (self.translator.pipeline.exprs[term].ty, self.value(term));
-        let Loops { axes, vars } = &reducing.loops;
+        let Loops { sequences, vars } = &context.loops;
         let mut results: Vec<Register> =
-            axes.iter().map(|axis| self.accumulator(reducing, Scalar::i32(axis.first))).collect();
-        let best = self.accumulator(reducing, evaluate::identity(kind, ty));
-        let found = self.accumulator(reducing, Scalar::bool(false));
+            sequences.iter().map(|sequence| self.accumulator(context, Scalar::i32(sequence.first))).collect();
+        let best = self.accumulator(context, evaluate::identity(kind, ty));
+        let found = self.accumulator(context, Scalar::bool(false));
         results.push(best);
 
         let (smaller, larger) = if kind == ReductionKind::ArgMin { (term, best) } else { (best, term) };

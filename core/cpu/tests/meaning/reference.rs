@@ -1,4 +1,4 @@
-use tintype_cpu::reference::{self, Outcome};
+use tintype_cpu::{Outcome, reference};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;

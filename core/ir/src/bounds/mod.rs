@@ -1,14 +1,18 @@
-//! Bounds inference: the region of every Func that one run needs, found from the outputs backwards.
+//! Bounds inference: the region of every Func that one run needs.
+//!
+//! As in Halide, regions are propagated from consumers to producers, by interval arithmetic on the arguments of each
+//! call. Here sizes and params are numbers, so regions are too.
 
-mod faults;
-mod part;
+mod analysis;
+mod errors;
+mod periodic;
 mod static_params;
-mod values;
 
-pub use part::{infer_for_part, is_periodic};
+pub use analysis::IntervalAnalysis;
+pub use periodic::is_periodic;
 pub use static_params::StaticParams;
-pub use values::IntervalAnalysis;
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Diagnostic, Span};
@@ -23,22 +27,22 @@ pub struct FuncRegions {
     pub needed: Region,
     /// What each stage's free variables run over: `needed`, and what later stages read.
     pub stages: Vec<Region>,
-    /// All that is needed, read by its own updates or written.
+    /// Its storage: all that is needed, read by its own updates or written.
     pub stored: Region,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Regions(Vec<Option<FuncRegions>>);
+pub struct Regions(IndexVec<FuncId, Option<FuncRegions>>);
 
 impl Regions {
     /// `None` if nothing needs `func`.
     pub fn get(&self, func: FuncId) -> Option<&FuncRegions> {
-        self.0.get(func.index())?.as_ref()
+        self.0.get(func)?.as_ref()
     }
 
-    /// Has a Func's first definition run over `region` alone.
+    /// Restricts a Func's pure definition to `region`.
     pub fn narrow_definition(&mut self, func: FuncId, region: Region) {
-        self.0[func.index()].iter_mut().for_each(|regions| regions.stages[0].clone_from(&region));
+        self.0[func].iter_mut().for_each(|regions| regions.stages[0].clone_from(&region));
     }
 }
 
@@ -48,45 +52,71 @@ pub fn infer(pipeline: &Pipeline, arguments: &Arguments) -> Result<Regions, Diag
     for output in &pipeline.outputs {
         let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
         if !extents.contains(&0) {
-            let read = Read { region: region_of(&extents), span: output.span, reader: None };
-            inference.reads[output.func.index()].push(read);
+            let read = Access { region: region_of(&extents), span: output.span, reader: None };
+            inference.reads[output.func].push(read);
         }
     }
     inference.finish()
 }
 
-/// The regions that one part of `func` needs.
+/// The regions needed to compute `func` over `region`.
 pub fn infer_from(
     pipeline: &Pipeline,
     arguments: &Arguments,
     func: FuncId,
-    part: &Region,
+    region: &Region,
 ) -> Result<Regions, Diagnostic> {
     let mut inference = Inference::new(pipeline, arguments);
-    inference.reads[func.index()].push(Read { region: part.clone(), span: pipeline.funcs[func].span, reader: None });
+    inference.reads[func].push(Access { region: region.clone(), span: pipeline.funcs[func].span, reader: None });
     inference.finish()
 }
 
-/// The regions of the pure Funcs in `callees`, which lists consumers first, that one stage needs to run over `tile`.
-pub fn infer_for_tile(
+/// The regions of the pure Funcs in `callees` that one stage needs to run over `region`. `callees` lists consumers
+/// first.
+pub fn infer_for_stage(
     pipeline: &Pipeline,
     arguments: &Arguments,
     (func, stage): (FuncId, usize),
-    tile: &Region,
+    region: &Region,
     callees: &[FuncId],
 ) -> Result<Regions, Diagnostic> {
     let mut inference = Inference::new(pipeline, arguments);
-    inference.visit_stage(func, stage, &mut tile.clone(), &mut tile.clone())?;
-    let mut regions = vec![None; pipeline.funcs.len()];
+    inference.visit_stage(func, stage, &mut region.clone(), &mut region.clone())?;
+    let mut regions = index_vec![None; pipeline.funcs.len()];
     for &callee in callees {
-        regions[callee.index()] = inference.func_regions(callee)?;
+        regions[callee] = inference.func_regions(callee)?;
     }
     Ok(Regions(regions))
 }
 
-/// A call, or an `output` statement.
+/// The regions that one part of a partitioned run needs, as far back as the Funcs that are already `stored`.
+///
+/// `computed` lists consumers first, and starts with the Func that `region` is of. They call only each other and
+/// `stored`.
+pub fn infer_for_part(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    region: &Region,
+    computed: &[FuncId],
+    stored: &[FuncId],
+) -> Result<Regions, Diagnostic> {
+    let mut inference = Inference { refines_periodic_indices: true, ..Inference::new(pipeline, arguments) };
+    let span = pipeline.funcs[computed[0]].span;
+    inference.reads[computed[0].index()].push(Access { region: region.clone(), span, reader: None });
+    let mut regions = index_vec![None; pipeline.funcs.len()];
+    for &func in computed {
+        regions[func] = inference.func_regions(func)?;
+    }
+    for &func in stored {
+        let Some(needed) = inference.needed(func) else { continue };
+        regions[func] = Some(FuncRegions { stored: needed.clone(), needed, stages: vec![] });
+    }
+    Ok(Regions(regions))
+}
+
+/// A call, a write, or an `output` statement.
 #[derive(Clone)]
-struct Read {
+struct Access {
     region: Region,
     span: Span,
     reader: Option<FuncId>,
@@ -97,39 +127,54 @@ struct Inference<'a> {
     arguments: &'a Arguments,
     intervals: IntervalAnalysis<'a>,
     /// For each Func, the reads by others that have been found so far.
-    reads: Vec<Vec<Read>>,
-    /// Whether to take more care over an index that [is folded](is_periodic).
-    unfolds: bool,
+    reads: IndexVec<FuncId, Vec<Access>>,
+    /// Whether to bisect [periodic](is_periodic) indices.
+    refines_periodic_indices: bool,
 }
 
 impl<'a> Inference<'a> {
     fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
-        let reads = vec![Vec::new(); pipeline.funcs.len()];
-        Self { pipeline, arguments, intervals: IntervalAnalysis::new(pipeline, arguments), reads, unfolds: false }
+        let reads = index_vec![Vec::new(); pipeline.funcs.len()];
+        Self {
+            pipeline,
+            arguments,
+            intervals: IntervalAnalysis::new(pipeline, arguments),
+            reads,
+            refines_periodic_indices: false,
+        }
     }
 
     fn finish(mut self) -> Result<Regions, Diagnostic> {
-        let mut regions = vec![None; self.pipeline.funcs.len()];
+        let mut regions = index_vec![None; self.pipeline.funcs.len()];
         for func in self.pipeline.realization_order().into_iter().rev() {
-            regions[func.index()] = self.func_regions(func)?;
+            regions[func] = self.func_regions(func)?;
         }
         Ok(Regions(regions))
     }
 
-    /// All of the Func's readers must have been visited.
-    fn func_regions(&mut self, id: FuncId) -> Result<Option<FuncRegions>, Diagnostic> {
-        let Some((first, others)) = self.reads[id.index()].split_first() else { return Ok(None) };
+    /// The bounding box of the reads of `func` found so far, if there are any.
+    fn needed(&self, func: FuncId) -> Option<Region> {
+        let (first, others) = self.reads[func].split_first()?;
         let mut needed = first.region.clone();
         others.iter().for_each(|read| grow_to_contain(&mut needed, &read.region));
+        Some(needed)
+    }
 
+    /// All of the Func's readers must have been visited.
+    fn func_regions(&mut self, id: FuncId) -> Result<Option<FuncRegions>, Diagnostic> {
+        let Some(needed) = self.needed(id) else { return Ok(None) };
         let func = &self.pipeline.funcs[id];
         match &func.source {
             Source::Input(input) => {
-                self.check_held(id, &needed, &evaluate::extents(self.pipeline, self.arguments, &input.extents)?)?;
+                self.check_within_extents(
+                    id,
+                    &needed,
+                    &evaluate::extents(self.pipeline, self.arguments, &input.extents)?,
+                )?;
             }
-            Source::Table(table) => self.check_held(id, &needed, table.extents())?,
+            Source::Table(table) => self.check_within_extents(id, &needed, table.extents())?,
             Source::Computed if func.has_updates() => {
-                self.reads[id.index()].iter().try_for_each(|read| self.check_bounded(id, read))?;
+                self.reads[id].iter().try_for_each(|read| self.check_bounded(id, read))?;
             }
             Source::Computed => {}
         }
@@ -144,7 +189,8 @@ impl<'a> Inference<'a> {
         Ok(Some(FuncRegions { needed, stages, stored }))
     }
 
-    /// Records what a stage reads when it runs over `live`. Its reads of the Func widen `live`, and its writes `stored`.
+    /// Records what a stage reads when it runs over `live`. Its reads of its own Func grow `live`, and its writes grow
+    /// `stored`.
     fn visit_stage(
         &mut self,
         id: FuncId,
@@ -156,33 +202,34 @@ impl<'a> Inference<'a> {
         let stage = &func.stages[index];
         let Some(mut bindings) = self.intervals.loop_bindings(&stage.loops) else { return Ok(()) };
         bindings.extend(func.vars.iter().copied().zip(live.iter().copied()));
-        let calls = self.calls_under(stage.roots().collect(), &mut bindings);
+        let calls = self.collect_calls(stage.roots().collect(), &mut bindings);
         let scope = self.intervals.scope(bindings);
 
         if index > 0 {
-            let region = stage.args.iter().map(|&arg| self.intervals.in_scope(scope, arg)).collect();
-            let write = Read { region, span: stage.span, reader: Some(id) };
+            let region = stage.args.iter().map(|&arg| self.intervals.index_interval(scope, arg)).collect();
+            let write = Access { region, span: stage.span, reader: Some(id) };
             self.check_bounded(id, &write)?;
             grow_to_contain(stored, &write.region);
         }
         for call in calls {
             let call = &self.pipeline.exprs[call];
             let ExprKind::Call { func: callee, args, .. } = &call.kind else { continue };
-            let index = |&arg| if *callee == id { self.intervals.in_scope(scope, arg) } else { self.index(scope, arg) };
+            let index =
+                |&arg| if *callee == id { self.intervals.index_interval(scope, arg) } else { self.index(scope, arg) };
             let region = args.iter().map(index).collect();
-            let read = Read { region, span: call.span, reader: Some(id) };
+            let read = Access { region, span: call.span, reader: Some(id) };
             if *callee == id {
                 self.check_bounded(id, &read)?;
                 grow_to_contain(live, &read.region);
             } else {
-                self.reads[callee.index()].push(read);
+                self.reads[*callee].push(read);
             }
         }
         Ok(())
     }
 
     /// The calls that evaluating the `pending` expressions makes. Adds the variables of the reductions around them.
-    fn calls_under(&self, mut pending: Vec<ExprId>, bindings: &mut Vec<(VarId, Interval)>) -> Vec<ExprId> {
+    fn collect_calls(&self, mut pending: Vec<ExprId>, bindings: &mut Vec<(VarId, Interval)>) -> Vec<ExprId> {
         let exprs = &self.pipeline.exprs;
         let mut seen = FxHashSet::default();
         let mut calls = Vec::new();

@@ -1,23 +1,23 @@
-//! Which params can change a plan. The others are only ever read from the uniform buffer.
+//! Finds the static params: those that a plan is specialised to. The others are only read from the uniform buffer.
 
 use rustc_hash::FxHashSet;
 
 use crate::{Arguments, ExprId, ExprKind, Pipeline};
 
-/// By param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
+/// For each param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
 #[derive(Clone, Debug)]
 pub struct StaticParams(Vec<bool>);
 
 impl StaticParams {
     pub fn of(pipeline: &Pipeline) -> Self {
-        let (mut shapes, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
+        let (mut is_static, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
         let mut pending = [pipeline.static_exprs(), indices(pipeline)].concat();
         while let Some(expr) = pending.pop() {
             if !seen.insert(expr) {
                 continue;
             }
             match pipeline.exprs[expr].kind {
-                ExprKind::Param(param) => shapes[param.index()] = pipeline.params[param].driver.is_none(),
+                ExprKind::Param(param) => is_static[param.index()] = pipeline.params[param].driver.is_none(),
                 // An index may be the value of another Func. One with updates is bounded by its type alone.
                 ExprKind::Call { func, .. } => {
                     pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
@@ -26,7 +26,7 @@ impl StaticParams {
             }
             pending.extend(pipeline.exprs.operands(expr));
         }
-        Self(shapes)
+        Self(is_static)
     }
 
     pub fn is_static(&self, param: usize) -> bool {
@@ -36,7 +36,7 @@ impl StaticParams {
     /// Whether a plan for one set of arguments serves the other.
     pub fn share_a_plan(&self, first: &Arguments, second: &Arguments) -> bool {
         let mut params = first.params.iter().zip(&second.params).zip(&self.0);
-        first.sizes == second.sizes && params.all(|((first, second), &shapes)| first == second || !shapes)
+        first.sizes == second.sizes && params.all(|((first, second), &is_static)| first == second || !is_static)
     }
 }
 

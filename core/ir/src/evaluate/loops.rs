@@ -1,4 +1,4 @@
-//! The order in which a `for` list runs.
+//! The iteration order of a `for` list.
 
 use super::loop_range;
 use crate::{Arguments, ForLoop, Pipeline};
@@ -25,16 +25,16 @@ impl LoopValues {
 }
 
 /// The number of steps in a nest of loops, saturating.
-pub fn step_count(axes: &[LoopValues]) -> u64 {
-    axes.iter().fold(1, |count, axis| count.saturating_mul(axis.count))
+pub fn step_count(loops: &[LoopValues]) -> u64 {
+    loops.iter().fold(1, |count, values| count.saturating_mul(values.count))
 }
 
-/// The variables' values at one step of a nest whose first axis is the innermost.
-pub fn point_at(axes: &[LoopValues], mut step: u64) -> impl Iterator<Item = i32> {
-    axes.iter().map(move |axis| {
-        let count = axis.count.max(1);
+/// The variables' values at one step of a nest whose first loop is the innermost.
+pub fn point_at(loops: &[LoopValues], mut step: u64) -> impl Iterator<Item = i32> {
+    loops.iter().map(move |values| {
+        let count = values.count.max(1);
         let position = step % count;
         step /= count;
-        axis.at(position)
+        values.at(position)
     })
 }

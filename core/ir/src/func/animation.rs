@@ -1,8 +1,11 @@
-//! What moves a param from frame to frame: the clock, the count of frames or the pointer.
+//! Params that an animation sets at each frame, from the clock, the frame number or the pointer.
 
-use super::{Param, Scalar, Type, ValueRange};
 use serde::{Deserialize, Serialize};
 
+use super::Param;
+use crate::{Scalar, Type};
+
+/// The source of a driven param, as in `param t: f32 = 0 from clock`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Driver {
     /// Seconds since frame 0.
@@ -14,12 +17,12 @@ pub enum Driver {
     PointerDown,
 }
 
-/// What the drivers read in one frame.
+/// The clock and the pointer at one frame of an animation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct FrameState {
     pub frame: u32,
     pub seconds: f64,
-    /// In the output's pixels. Until there is one, its params keep their defaults.
+    /// In the output's pixels. While it is `None`, params that follow the pointer keep their defaults.
     pub pointer: Option<[f32; 2]>,
     pub is_down: bool,
 }
@@ -50,35 +53,22 @@ impl Driver {
 }
 
 impl Param {
-    /// The least and the greatest value that a run may give it.
-    pub fn extremes(&self) -> [Scalar; 2] {
-        let ty = self.default.ty;
-        let (lowest, highest) = (Scalar::lowest(ty), Scalar::highest(ty));
-        let Some(ValueRange { low, high, includes_high }) = self.range else { return [lowest, highest] };
-        let ends = match (ty, includes_high) {
-            (Type::F32, false) => [low, (high as f32).next_down().into()],
-            (Type::F16 | Type::F32, _) => [low, high],
-            (_, true) => [low.ceil(), high.floor()],
-            (_, false) => [low.ceil(), high.ceil() - 1.0],
-        };
-        ends.map(|end| Scalar::from_f64(ty, end.clamp(lowest.to_f64(), highest.to_f64())))
-    }
-
-    /// What its driver makes it, if it has one. In a range, the clock and the frame go round and the pointer stops.
-    pub fn value_at(&self, moment: &FrameState) -> Option<Scalar> {
-        let (ty, [least, most]) = (self.default.ty, self.extremes().map(Scalar::to_f64));
-        let going_round = |count: f64| {
-            let period = most - least + f64::from(ty.is_integer());
-            if self.range.is_some() && period > 0.0 { least + count % period } else { count }
+    /// Its value at a frame, if it is driven. Within a declared range, the clock and the frame number wrap around and
+    /// the pointer is clamped.
+    pub fn value_at(&self, state: &FrameState) -> Option<Scalar> {
+        let (ty, [min, max]) = (self.default.ty, self.extremes().map(Scalar::to_f64));
+        let wrapped = |count: f64| {
+            let period = max - min + f64::from(ty.is_integer());
+            if self.range.is_some() && period > 0.0 { min + count % period } else { count }
         };
         let value = match self.driver? {
-            Driver::Clock => going_round(moment.seconds),
-            Driver::Frame => going_round(moment.frame.into()),
-            Driver::PointerX => moment.pointer?[0].into(),
-            Driver::PointerY => moment.pointer?[1].into(),
-            Driver::PointerDown => return Some(Scalar::bool(moment.is_down)),
+            Driver::Clock => wrapped(state.seconds),
+            Driver::Frame => wrapped(state.frame.into()),
+            Driver::PointerX => state.pointer?[0].into(),
+            Driver::PointerY => state.pointer?[1].into(),
+            Driver::PointerDown => return Some(Scalar::bool(state.is_down)),
         };
         let value = if ty.is_integer() { value.floor() } else { value };
-        Some(Scalar::from_f64(ty, value.max(least).min(most)))
+        Some(Scalar::from_f64(ty, value.max(min).min(max)))
     }
 }

@@ -1,4 +1,4 @@
-//! Typed expressions. They form a graph, since `let` and `def` share nodes: walk them with a memo.
+//! Typed expressions. They form a DAG, since `let` and `def` share nodes, so a walk over them must memoise.
 
 use std::ops::Index;
 
@@ -34,13 +34,13 @@ pub enum ExprKind {
         index: ExprId,
         arms: Vec<ExprId>,
     },
-    /// One part of a Func's value (0 unless it is a tuple). The arguments are `i32`s.
+    /// One component of a Func's value (0 unless it is a tuple). The arguments are `i32`s.
     Call {
         func: FuncId,
         args: Vec<ExprId>,
         component: usize,
     },
-    /// One part of a reduction's result.
+    /// One component of a reduction's result.
     Reduce {
         reduction: ReductionId,
         component: usize,
@@ -67,7 +67,7 @@ pub enum MessagePart {
     Value(ExprId),
 }
 
-/// `for var in start..end`. The ends are `i32`s of constants, sizes and params, with no call in them.
+/// `for var in start..end`. The ends are static `i32` expressions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ForLoop {
     pub var: VarId,
@@ -82,7 +82,7 @@ pub enum ReductionKind {
     Product,
     Minimum,
     Maximum,
-    /// Its parts are each loop's variable, then the value.
+    /// Its components are each loop's variable, then the value.
     ArgMin,
     ArgMax,
 }
@@ -127,7 +127,7 @@ pub struct Reduction {
     /// Innermost first.
     pub loops: Vec<ForLoop>,
     pub filter: Option<ExprId>,
-    /// Reduced part by part. `ArgMin` and `ArgMax` have exactly one.
+    /// Reduced component by component. `ArgMin` and `ArgMax` have exactly one.
     pub values: Vec<ExprId>,
     pub span: Span,
 }
@@ -137,7 +137,8 @@ pub struct Expr {
     pub kind: ExprKind,
     pub ty: Type,
     pub span: Span,
-    /// The first expression with the same structure: equal classes mean equal values.
+    /// Its congruence class, as in value numbering: the first expression with the same structure. Nodes are not merged,
+    /// since each has its own span.
     pub class: ExprId,
     /// The variables that it reads and doesn't bind itself, sorted.
     pub free_vars: SmallVec<[VarId; 4]>,
@@ -169,7 +170,7 @@ impl Exprs {
         free_vars.sort_unstable();
         free_vars.dedup();
         let structure = kind.map_operands(|operand| self[operand].class);
-        let class = *self.classes.entry((structure, ty)).or_insert(ExprId::from_index(self.nodes.len()));
+        let class = *self.classes.entry((structure, ty)).or_insert(self.nodes.next_idx());
         self.nodes.push(Expr { kind, ty, span, class, free_vars, depth })
     }
 
@@ -186,13 +187,18 @@ impl Exprs {
         self.push(ExprKind::Binary(op, left, right), op.result_type(self[left].ty), span)
     }
 
-    /// `operand` as a `ty`, which it may be already.
+    /// Casts `operand` to `ty`. A constant is folded, and a cast to its own type is left out.
     pub fn cast(&mut self, operand: ExprId, ty: Type) -> ExprId {
         match self[operand] {
             Expr { ty: own, .. } if own == ty => operand,
             Expr { kind: ExprKind::Const(value), span, .. } => self.constant(value.cast(ty), span),
             Expr { span, .. } => self.push(ExprKind::Cast(operand), ty, span),
         }
+    }
+
+    /// Every id, in ascending order.
+    pub fn indices(&self) -> impl DoubleEndedIterator<Item = ExprId> + use<> {
+        self.nodes.indices()
     }
 
     pub fn len(&self) -> usize {
@@ -247,7 +253,7 @@ impl Index<ExprId> for Exprs {
 }
 
 impl ExprKind {
-    /// A copy with each direct operand replaced. A reduction's insides are left alone.
+    /// A copy with each direct operand replaced. A reduction's operands are in its [`Reduction`], and are left alone.
     pub fn map_operands(&self, mut replace: impl FnMut(ExprId) -> ExprId) -> ExprKind {
         let mut kind = self.clone();
         let mut visit = |operand: &mut ExprId| *operand = replace(*operand);

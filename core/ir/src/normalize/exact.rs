@@ -4,15 +4,15 @@ use super::ranges::exact_range;
 use crate::interval::Range;
 use crate::{BinaryOp, ExprId, ExprKind, Exprs, Type, UnaryOp};
 
-/// An expression in whatever type holds its values.
+/// An expression whose type is wide enough for its exact value, and the range of that value.
 #[derive(Clone, Copy)]
-pub struct Exact {
+pub struct ExactValue {
     pub expr: ExprId,
     pub range: Range,
 }
 
 /// `own` if it holds all of `range`, and otherwise the type to widen it to.
-pub fn holder(range: Range, own: Type) -> Type {
+pub fn widened_type(range: Range, own: Type) -> Type {
     match [own, Type::I32].into_iter().find(|&ty| ty.bits() >= own.bits() && Range::of_type(ty).contains(range)) {
         Some(ty) => ty,
         None if own.is_64_bit() => own,
@@ -31,27 +31,27 @@ pub fn is_modular(kind: &ExprKind) -> bool {
     }
 }
 
-/// `old` with new operands. It stays itself if they are the ones that it had.
+/// `old` with a new kind and type. The node is reused if they haven't changed.
 pub fn rebuilt(exprs: &mut Exprs, old: ExprId, kind: ExprKind, ty: Type) -> ExprId {
     if (&kind, ty) == (&exprs[old].kind, exprs[old].ty) { old } else { exprs.push(kind, ty, exprs[old].span) }
 }
 
-/// The operation `old` on the values that `of` gives for its operands. Those that it only chooses by, shows or shifts
-/// by keep their types.
-pub fn apply(exprs: &mut Exprs, old: ExprId, of: impl Fn(ExprId) -> Exact) -> Exact {
+/// Rebuilds the operation `old` on the values that `of` gives for its operands, in a type that holds its exact result.
+/// Conditions, `mux` indices, shift counts and printed values are not widened.
+pub fn apply(exprs: &mut Exprs, old: ExprId, of: impl Fn(ExprId) -> ExactValue) -> ExactValue {
     let (kind, own) = (exprs[old].kind.clone(), exprs[old].ty);
     let values = match kind {
         ExprKind::Cast(operand) if !own.is_integer() => {
-            return Exact {
+            return ExactValue {
                 expr: rebuilt(exprs, old, ExprKind::Cast(of(operand).expr), own),
                 range: of(operand).range,
             };
         }
         ExprKind::Cast(operand) => {
-            let Exact { expr, range } = of(operand);
-            let ty = holder(range, own);
+            let ExactValue { expr, range } = of(operand);
+            let ty = widened_type(range, own);
             let expr = if exprs[expr].ty == ty { expr } else { rebuilt(exprs, old, ExprKind::Cast(expr), ty) };
-            return Exact { expr, range };
+            return ExactValue { expr, range };
         }
         ExprKind::Unary(_, a) | ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, a, _) => vec![a],
         ExprKind::Report { value, .. } => vec![value],
@@ -66,7 +66,7 @@ pub fn apply(exprs: &mut Exprs, old: ExprId, of: impl Fn(ExprId) -> Exact) -> Ex
         ExprKind::Binary(op, ..) if op.compares() || op == BinaryOp::Absd => operands,
         _ => range.union(operands),
     };
-    let working = holder(needed, exprs[values[0]].ty);
+    let working = widened_type(needed, exprs[values[0]].ty);
     let mut widened = |operand: ExprId| exprs.cast(of(operand).expr, working);
     let (kind, ty) = match kind {
         ExprKind::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr), value, count) => {
@@ -81,5 +81,5 @@ pub fn apply(exprs: &mut Exprs, old: ExprId, of: impl Fn(ExprId) -> Exact) -> Ex
         _ => (kind.map_operands(|it| if values.contains(&it) { widened(it) } else { of(it).expr }), working),
     };
     let result = rebuilt(exprs, old, kind, ty);
-    Exact { expr: exprs.cast(result, holder(range, own)), range }
+    ExactValue { expr: exprs.cast(result, widened_type(range, own)), range }
 }

@@ -1,25 +1,26 @@
-//! `i32` arithmetic in an index, which is exact, and on sizes alone, which must fit.
+//! Widens the `i32` arithmetic inside indices, so that it is exact. Refuses an index, or arithmetic on sizes alone,
+//! whose result overflows `i32`.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::exact::{self, Exact, is_modular, rebuilt};
-use super::ranges::{BOUNDED, exact_range};
+use super::exact::{self, ExactValue, is_modular, rebuilt};
+use super::ranges::{BOUNDED_I32, exact_range};
 use super::widen::Widener;
 use crate::diagnostic::Diagnostic;
 use crate::interval::Range;
 use crate::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp};
 
 #[derive(Clone, Copy)]
-pub struct Index {
-    pub exact: Exact,
-    /// Its range comes from loops, sizes and narrow data, and not from an `i32` that may be any at all.
+pub struct IndexValue {
+    pub exact: ExactValue,
+    /// Whether its range derives from loops, sizes and narrow data, and not from an arbitrary `i32`.
     is_bounded: bool,
 }
 
 impl Widener<'_> {
-    /// An argument of a call, or the place of an update.
+    /// Rebuilds an argument of a call, or of the left-hand side of an update.
     pub fn index(&mut self, old: ExprId) -> Result<ExprId, Diagnostic> {
-        let Index { exact: Exact { expr, range }, is_bounded } = self.in_index(old, false);
+        let IndexValue { exact: ExactValue { expr, range }, is_bounded } = self.index_value(old, false);
         if is_bounded && self.knows_regions && !Range::of_type(Type::I32).contains(range) {
             let reached = if range.hi > -range.lo { range.hi } else { range.lo };
             let message = format!("this index can reach {reached:.0}, which doesn't fit `i32`");
@@ -29,24 +30,24 @@ impl Widener<'_> {
         Ok(self.new.exprs.cast(expr, Type::I32))
     }
 
-    /// `is_inspected` says that the high bits of the result matter to what uses it.
-    fn in_index(&mut self, old: ExprId, is_inspected: bool) -> Index {
+    /// `is_demanded` says whether its user depends on the result's high bits.
+    fn index_value(&mut self, old: ExprId, is_demanded: bool) -> IndexValue {
         let (exprs, node) = (&self.old.exprs, &self.old.exprs[old]);
         let is_leaf = match node.kind {
             ExprKind::Cast(operand) => exprs[operand].ty == node.ty,
             ExprKind::Unary(..) | ExprKind::Binary(..) | ExprKind::Select { .. } | ExprKind::Mux { .. } => false,
             _ => true,
         };
-        if is_leaf || exprs.operands(old).iter().chain([&old]).any(|&it| self.ranges.totals.has(it)) {
+        if is_leaf || exprs.operands(old).iter().chain([&old]).any(|&it| self.ranges.totals.contains(it)) {
             let exact = if node.ty == Type::I32 { self.exact(old) } else { self.as_typed(old, self.value(old)) };
-            return Index { exact, is_bounded: BOUNDED.contains(exact.range) };
+            return IndexValue { exact, is_bounded: BOUNDED_I32.contains(exact.range) };
         }
-        if let Some(&known) = self.indices.get(&(old, is_inspected)) {
+        if let Some(&known) = self.indices.get(&(old, is_demanded)) {
             return known;
         }
-        let inspects = is_inspected || !is_modular(&node.kind) || node.ty != Type::I32;
-        let operands: FxHashMap<ExprId, Index> =
-            exprs.operands(old).into_iter().map(|operand| (operand, self.in_index(operand, inspects))).collect();
+        let demands = is_demanded || !is_modular(&node.kind) || node.ty != Type::I32;
+        let operands: FxHashMap<ExprId, IndexValue> =
+            exprs.operands(old).into_iter().map(|operand| (operand, self.index_value(operand, demands))).collect();
         let is_bounded = operands.values().all(|operand| operand.is_bounded);
         let is_wide = operands.iter().any(|(&it, new)| self.new.exprs[new.exact.expr].ty != exprs[it].ty);
         let is_exact = match node.kind {
@@ -54,8 +55,8 @@ impl Widener<'_> {
             ExprKind::Binary(op, left, _) if op.compares() => exprs[left].ty == Type::I32,
             ExprKind::Unary(UnaryOp::Count(_), _) => false,
             _ if node.ty != Type::I32 => false,
-            // A sum with an `i32` that may be any is taken not to overflow, as bounds inference takes it.
-            ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shl, ..) => is_bounded || is_wide || is_inspected,
+            // As in bounds inference, a sum with an arbitrary `i32` is assumed not to overflow.
+            ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shl, ..) => is_bounded || is_wide || is_demanded,
             _ => is_bounded || is_wide,
         };
         let exact = if is_exact && node.ty != Type::U32 {
@@ -65,26 +66,27 @@ impl Widener<'_> {
             let expr = rebuilt(&mut self.new.exprs, old, kind, node.ty);
             let is_arithmetic = node.ty == Type::I32 && matches!(node.kind, ExprKind::Binary(..));
             let range = is_arithmetic.then(|| exact_range(&node.kind, |it| operands[&it].exact.range).wrap(Type::I32));
-            Exact { expr, range: range.unwrap_or(self.ranges.of(old)) }
+            ExactValue { expr, range: range.unwrap_or(self.ranges.of(old)) }
         };
-        let is_bounded = BOUNDED.contains(exact.range) || (is_bounded && is_exact);
-        *self.indices.entry((old, is_inspected)).or_insert(Index { exact, is_bounded })
+        let is_bounded = BOUNDED_I32.contains(exact.range) || (is_bounded && is_exact);
+        *self.indices.entry((old, is_demanded)).or_insert(IndexValue { exact, is_bounded })
     }
 
-    fn as_typed(&self, old: ExprId, expr: ExprId) -> Exact {
-        Exact { expr, range: self.ranges.wrapped(old) }
+    fn as_typed(&self, old: ExprId, expr: ExprId) -> ExactValue {
+        ExactValue { expr, range: self.ranges.wrapped(old) }
     }
 
     /// Refuses a value such as `W * H * 3` that doesn't fit, unless a cast asks for it to wrap.
-    pub fn check_sizes(&self, func: FuncId, own: &[ExprId]) -> Result<(), Diagnostic> {
+    pub fn check_sizes(&self, func: FuncId, func_exprs: &[ExprId]) -> Result<(), Diagnostic> {
         let exprs = &self.old.exprs;
         let overflow = |expr: ExprId| {
             let is_arithmetic = matches!(exprs[expr].kind, ExprKind::Binary(..)) && exprs[expr].ty == Type::I32;
             let range = is_arithmetic.then(|| exact_range(&exprs[expr].kind, |operand| self.ranges.of(operand)))?;
-            (range.lo == range.hi && !Range::of_type(Type::I32).contains(range) && self.is_of_sizes(expr))
+            (range.lo == range.hi && !Range::of_type(Type::I32).contains(range) && self.depends_only_on_sizes(expr))
                 .then_some(range.lo)
         };
-        if !self.knows_regions || own.iter().all(|&expr| !exprs[expr].free_vars.is_empty() || overflow(expr).is_none())
+        if !self.knows_regions
+            || func_exprs.iter().all(|&expr| !exprs[expr].free_vars.is_empty() || overflow(expr).is_none())
         {
             return Ok(());
         }
@@ -111,7 +113,7 @@ impl Widener<'_> {
         Ok(())
     }
 
-    fn is_of_sizes(&self, expr: ExprId) -> bool {
+    fn depends_only_on_sizes(&self, expr: ExprId) -> bool {
         let kinds = || self.old.exprs.reachable([expr]).into_iter().map(|inner| &self.old.exprs[inner].kind);
         kinds().any(|kind| matches!(kind, ExprKind::Size(_)))
             && !kinds().any(|kind| matches!(kind, ExprKind::Param(_) | ExprKind::Var(_) | ExprKind::Call { .. }))

@@ -1,14 +1,21 @@
-//! Spells out the language's exact arithmetic for one run's sizes, in the Func IR's own operations, which all wrap.
+//! Makes the language's exact arithmetic explicit for one run's sizes, in the Func IR's operations, which all wrap.
 //!
-//! Totals and indices get a wider type where their ranges call for one, and a `require` gets the conditions of the
-//! arms around it. Funcs keep their handles and loops, so a written schedule still applies. Everything that runs,
-//! schedules or exports a pipeline starts here.
+//! A *total* is an integer that comes from a `sum` or an accumulating update. The language computes totals and indices
+//! exactly, so each gets a wider type if its range needs one. Funcs keep their ids and loops, so a written schedule
+//! still applies. Everything that runs, schedules or exports a pipeline starts here.
+//!
+//! | Module | Step |
+//! | --- | --- |
+//! | `predicate` | Gives each `require` the conditions of the `select`s around it |
+//! | `totals` | Finds the totals, and those whose high bits are demanded |
+//! | `ranges`, `l1_bound` | Bound the value of every expression over the whole run |
+//! | `widen`, `indices`, `exact` | Rebuild each Func in types that hold those ranges |
 
 mod exact;
 mod indices;
-mod mass;
+mod l1_bound;
+mod predicate;
 mod ranges;
-mod requirements;
 mod totals;
 mod widen;
 
@@ -27,8 +34,9 @@ pub fn normalize<'a>(
     if pipeline.is_normalized {
         return Ok((Cow::Borrowed(pipeline), bounds::infer(pipeline, arguments)?));
     }
-    let pipeline = requirements::guard(pipeline, arguments);
-    // Widths depend on regions, and regions on indices not wrapping. If nothing needs widening, none did wrap.
+    let pipeline = predicate::predicate_requirements(pipeline, arguments);
+    // Widths depend on regions, and regions on indices not wrapping. So first try the regions as they are: if nothing
+    // then needs widening, no index wrapped.
     if let Ok(regions) = bounds::infer(&pipeline, arguments)
         && let Ok(widened) = widen(&pipeline, arguments, Some(&regions))
         && !widened.is_wider
@@ -42,7 +50,8 @@ pub fn normalize<'a>(
     Ok((Cow::Owned(pipeline), regions))
 }
 
-/// Like [`normalize`], for checking a schedule at stand-in sizes, at which the pipeline need not run.
+/// Like [`normalize`], but never fails. It is for checking a schedule at placeholder sizes, at which the pipeline need
+/// not run.
 pub fn normalize_leniently<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
     let normalized = normalize(pipeline, arguments).map(|(normalized, _)| normalized);
     let widest = |_| widen(pipeline, arguments, None).map(|widened| Cow::Owned(widened.pipeline));

@@ -1,10 +1,11 @@
-//! The range of every expression over a whole run, in which totals don't wrap.
+//! A forward range analysis of every expression over a whole run, in which totals don't wrap.
 //!
-//! It holds for all values of the params that a plan leaves open.
+//! It holds for all values of the params that aren't [static](StaticParams).
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use super::totals::{Flow, FuncPart, Totals};
+use super::totals::{FuncComponent, OperandUse, Totals};
 use crate::bounds::{Regions, StaticParams};
 use crate::evaluate;
 use crate::interval::{Interval, Range};
@@ -13,20 +14,20 @@ use crate::{
     VarId,
 };
 
-/// An `i32` with an end beyond this may be any at all, since bounds inference takes it not to overflow.
-pub const BOUNDED: Range = Range { lo: -((1 << 30) as f64), hi: (1 << 30) as f64 };
+/// An `i32` whose range exceeds this counts as arbitrary: bounds inference may have clamped it, assuming no overflow.
+pub const BOUNDED_I32: Range = Range { lo: -((1 << 30) as f64), hi: (1 << 30) as f64 };
 
-pub struct Ranges<'a> {
+pub struct RangeAnalysis<'a> {
     pub pipeline: &'a Pipeline,
     pub totals: &'a Totals,
     arguments: &'a Arguments,
     shaping: StaticParams,
-    exprs: Vec<Range>,
+    exprs: IndexVec<ExprId, Range>,
     vars: FxHashMap<VarId, Range>,
-    funcs: FxHashMap<FuncPart, Range>,
+    funcs: FxHashMap<FuncComponent, Range>,
 }
 
-impl<'a> Ranges<'a> {
+impl<'a> RangeAnalysis<'a> {
     /// Without `regions`, a Func's variables are taken to be large.
     pub fn find(
         (pipeline, arguments): (&'a Pipeline, &'a Arguments),
@@ -34,102 +35,105 @@ impl<'a> Ranges<'a> {
         order: &[(FuncId, Vec<ExprId>)],
         regions: Option<&Regions>,
     ) -> Self {
-        let (shaping, exprs) = (StaticParams::of(pipeline), vec![Range::ZERO; pipeline.exprs.len()]);
+        let (shaping, exprs) = (StaticParams::of(pipeline), index_vec![Range::ZERO; pipeline.exprs.len()]);
         let (vars, funcs) = Default::default();
         let mut ranges = Self { pipeline, totals, arguments, shaping, exprs, vars, funcs };
         let of_stages = pipeline.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
         for each in of_stages.chain(pipeline.exprs.reductions.iter().flat_map(|reduction| &reduction.loops)) {
-            let (start, count) = evaluate::loop_range(pipeline, arguments, each);
-            ranges.vars.insert(each.var, Interval::from_extent(start.into(), count.max(1)).into());
+            let (start, trip_count) = evaluate::loop_range(pipeline, arguments, each);
+            ranges.vars.insert(each.var, Interval::from_extent(start.into(), trip_count.max(1)).into());
         }
-        for (func, own) in order {
+        for (func, func_exprs) in order {
             for (dimension, &var) in pipeline.funcs[*func].vars.iter().enumerate() {
                 let stored =
                     |regions: &Regions| regions.get(*func).map_or(Range::ZERO, |it| it.stored[dimension].into());
-                ranges.vars.insert(var, regions.map_or(BOUNDED, stored));
+                ranges.vars.insert(var, regions.map_or(BOUNDED_I32, stored));
             }
-            ranges.visit_func(*func, own);
+            ranges.visit_func(*func, func_exprs);
         }
         ranges
     }
 
-    /// The exact range of a total, and otherwise one within the type.
+    /// For a total, the range of its exact value. For any other expression, a range within its type.
     pub fn of(&self, expr: ExprId) -> Range {
-        self.exprs[expr.index()]
+        self.exprs[expr]
     }
 
     /// The range of the value in its own type.
     pub fn wrapped(&self, expr: ExprId) -> Range {
-        if self.totals.has(expr) { self.of(expr).wrap(self.pipeline.exprs[expr].ty) } else { self.of(expr) }
+        if self.totals.contains(expr) { self.of(expr).wrap(self.pipeline.exprs[expr].ty) } else { self.of(expr) }
     }
 
-    pub fn of_func(&self, component: FuncPart) -> Range {
+    pub fn of_func(&self, component: FuncComponent) -> Range {
         self.funcs[&component]
     }
 
-    /// The exact range of one part of a `sum` of integers.
+    /// The exact range of one component of a `sum` of integers.
     pub fn of_sum(&self, reduction: &Reduction, component: usize) -> Range {
         let (term, vars): (_, Vec<VarId>) =
             (reduction.values[component], reduction.loops.iter().map(|it| it.var).collect());
-        self.sum(self.of(term).union(Range::ZERO), &vars, self.mass(term, &vars))
+        self.sum(self.of(term).union(Range::ZERO), &vars, self.l1_bound(term, &vars))
     }
 
-    pub fn count(&self, var: VarId) -> f64 {
+    pub fn trip_count(&self, var: VarId) -> f64 {
         self.vars[&var].hi - self.vars[&var].lo + 1.0
     }
 
     pub fn steps(&self, loops: &[ForLoop]) -> f64 {
-        loops.iter().map(|each| self.count(each.var)).product()
+        loops.iter().map(|each| self.trip_count(each.var)).product()
     }
 
-    fn visit_func(&mut self, id: FuncId, own: &[ExprId]) {
+    fn visit_func(&mut self, id: FuncId, func_exprs: &[ExprId]) {
         let pipeline = self.pipeline;
         let func = &pipeline.funcs[id];
         for (component, &ty) in func.types.iter().enumerate() {
-            let entries = |table: &crate::array::Array| Range::around(ty, (0..table.len()).map(|at| table.get(at)));
-            self.funcs.insert(
-                (id, component),
-                if let Source::Table(table) = &func.source { entries(table) } else { Range::ZERO },
-            );
-            if matches!(func.source, Source::Input(_)) {
-                self.funcs.insert((id, component), Range::of_type(ty));
-            }
+            let initial = match &func.source {
+                Source::Table(table) => Range::around(ty, table.scalars()),
+                Source::Input(_) => Range::of_type(ty),
+                Source::Computed => Range::ZERO,
+            };
+            self.funcs.insert((id, component), initial);
         }
         for stage in 0..func.stages.len() {
-            let exprs =
-                if func.has_updates() { pipeline.exprs.reachable(func.stages[stage].roots()) } else { own.to_vec() };
+            let exprs = if func.has_updates() {
+                pipeline.exprs.reachable(func.stages[stage].roots())
+            } else {
+                func_exprs.to_vec()
+            };
             self.visit_stage(id, stage, &exprs);
         }
         if func.has_updates() {
-            self.visit_all(own);
+            self.visit_all(func_exprs);
         }
     }
 
     fn visit_all(&mut self, exprs: &[ExprId]) {
-        exprs.iter().for_each(|&expr| self.exprs[expr.index()] = self.evaluate(expr));
+        exprs.iter().for_each(|&expr| self.exprs[expr] = self.evaluate(expr));
     }
 
     /// Grows the Func's ranges by what a stage can write.
     fn visit_stage(&mut self, id: FuncId, index: usize, exprs: &[ExprId]) {
         let func = &self.pipeline.funcs[id];
-        let (stage, parts) = (&func.stages[index], 0..func.types.len());
-        let before: Vec<Range> = parts.clone().map(|component| self.of_func((id, component))).collect();
-        // A step may read what an earlier one wrote, so a range that keeps growing has no bound.
+        let (stage, components) = (&func.stages[index], 0..func.types.len());
+        let before: Vec<Range> = components.clone().map(|component| self.of_func((id, component))).collect();
+        // A step may read what an earlier one wrote, so iterate to a fixed point. A range that keeps growing is widened
+        // to all numbers.
         for round in 0.. {
             self.visit_all(exprs);
             let mut has_grown = false;
-            for component in parts.clone() {
-                let (held, value, ty) =
+            for component in components.clone() {
+                let (current, value, ty) =
                     (self.of_func((id, component)), self.of(stage.values[component]), func.types[component]);
                 let after = match self.pipeline.addends(id, index, component) {
                     _ if index == 0 => value,
-                    _ if stage.loops.is_empty() => held.union(value),
-                    Some(addends) => held.union(self.total((id, component), index, &addends, before[component])),
-                    None => held.union(value),
+                    _ if stage.loops.is_empty() => current.union(value),
+                    Some(addends) => current.union(self.total((id, component), index, &addends, before[component])),
+                    None => current.union(value),
                 };
-                let after = if after != held && round > 1 { Range::ALL } else { after };
-                let after = if ty.is_float() || self.totals.has_func((id, component)) { after } else { after.wrap(ty) };
-                has_grown |= after != held;
+                let after = if after != current && round > 1 { Range::ALL } else { after };
+                let after =
+                    if ty.is_float() || self.totals.contains_func((id, component)) { after } else { after.wrap(ty) };
+                has_grown |= after != current;
                 self.funcs.insert((id, component), after);
             }
             if !has_grown || stage.loops.is_empty() {
@@ -138,8 +142,8 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// What an update that builds a total can make of values in `before`.
-    fn total(&self, (id, component): FuncPart, index: usize, addends: &[Addend], before: Range) -> Range {
+    /// The range after an accumulating update, given the range `before` it.
+    fn total(&self, (id, component): FuncComponent, index: usize, addends: &[Addend], before: Range) -> Range {
         let (exprs, stage) = (&self.pipeline.exprs, &self.pipeline.funcs[id].stages[index]);
         let args = |addend: &Addend| match &exprs[self.pipeline.without_float_cast(addend.expr)].kind {
             ExprKind::Call { args, .. } => args,
@@ -147,7 +151,7 @@ impl<'a> Ranges<'a> {
         };
         let is_in_place = |addend: &Addend, at: usize| exprs[args(addend)[at]].class == exprs[stage.args[at]].class;
         let along = |each: &ForLoop| stage.args.iter().position(|&it| exprs[it].kind == ExprKind::Var(each.var));
-        // Where each step has a place of its own, what it finds there is from before this update.
+        // If each step writes a different point, then an in-place read sees the value from before the update.
         let is_sweep = stage.loops.iter().all(|each| along(each).is_some());
         let is_old = |addend: &Addend| is_sweep && (0..stage.args.len()).all(|at| is_in_place(addend, at));
         let (carried, terms): (Vec<&Addend>, Vec<&Addend>) =
@@ -162,32 +166,33 @@ impl<'a> Ranges<'a> {
         };
         let start = if carried.is_empty() { Range::ZERO } else { before };
         terms.into_iter().fold(start, |total, addend| {
-            let (each, mass) = match addend.is_carried {
-                true => (before, self.mass_before((id, component), index, &stage.args, &chain)),
-                false => (self.of(addend.expr), self.mass(addend.expr, &chain)),
+            let (each, l1_bound) = match addend.is_carried {
+                true => (before, self.l1_bound_before((id, component), index, &stage.args, &chain)),
+                false => (self.of(addend.expr), self.l1_bound(addend.expr, &chain)),
             };
-            let added = self.sum(each.union(Range::ZERO), &chain, mass);
+            let added = self.sum(each.union(Range::ZERO), &chain, l1_bound);
             if addend.is_subtracted { total - added } else { total + added }
         })
     }
 
-    /// The sum of a value in `each` for all values of `vars`, whose magnitudes add up to at most `mass`.
-    fn sum(&self, each: Range, vars: &[VarId], mass: f64) -> Range {
-        let count: f64 = vars.iter().map(|&var| self.count(var)).product();
-        let sum = each * Range::point(count);
-        Range::new(sum.lo.max(-mass), sum.hi.min(mass))
+    /// The sum of a value in `each` for all values of `vars`, whose magnitudes add up to at most `l1_bound`.
+    fn sum(&self, each: Range, vars: &[VarId], l1_bound: f64) -> Range {
+        let trip_count: f64 = vars.iter().map(|&var| self.trip_count(var)).product();
+        let sum = each * Range::point(trip_count);
+        Range::new(sum.lo.max(-l1_bound), sum.hi.min(l1_bound))
     }
 
     fn evaluate(&self, expr: ExprId) -> Range {
         let (exprs, ty) = (&self.pipeline.exprs, self.pipeline.exprs[expr].ty);
-        if self.totals.has(expr) && !matches!(exprs[expr].kind, ExprKind::Call { .. } | ExprKind::Reduce { .. }) {
+        if self.totals.contains(expr) && !matches!(exprs[expr].kind, ExprKind::Call { .. } | ExprKind::Reduce { .. }) {
             return exact_range(&exprs[expr].kind, |operand| self.of(operand));
         }
-        let seen =
-            |operand: ExprId| match self.totals.has(operand) && Flow::of(exprs, expr).inspected.contains(&operand) {
-                true => self.of(operand),
-                false => self.wrapped(operand),
-            };
+        let operand_range = |operand: ExprId| match self.totals.contains(operand)
+            && OperandUse::of(exprs, expr).demanded.contains(&operand)
+        {
+            true => self.of(operand),
+            false => self.wrapped(operand),
+        };
         match exprs[expr].kind {
             ExprKind::Const(value) => Range::around(ty, [value]),
             ExprKind::Size(size) => Interval::point(self.arguments.sizes[size.index()].into()).into(),
@@ -197,16 +202,16 @@ impl<'a> Ranges<'a> {
             ExprKind::Param(param) => Range::around(ty, self.pipeline.params[param].extremes()),
             ExprKind::Var(var) => self.vars[&var],
             _ if ty == Type::Bool => Range::of_type(ty),
-            ExprKind::Cast(operand) if self.totals.has(operand) => seen(operand).cast(Type::I64, ty),
+            ExprKind::Cast(operand) if self.totals.contains(operand) => operand_range(operand).cast(Type::I64, ty),
             // It may be NaN, which becomes 0.
             ExprKind::Cast(operand) if exprs[operand].ty.is_float() && ty.is_integer() => {
-                seen(operand).cast(exprs[operand].ty, ty).union(Range::ZERO)
+                operand_range(operand).cast(exprs[operand].ty, ty).union(Range::ZERO)
             }
-            ExprKind::Cast(operand) => seen(operand).cast(exprs[operand].ty, ty),
-            // Bounds inference takes the least value not to wrap.
-            ExprKind::Unary(UnaryOp::Abs, operand) if ty.is_integer() => seen(operand).abs().wrap(ty),
-            ExprKind::Unary(op, operand) => seen(operand).unary(op, ty),
-            ExprKind::Binary(op, a, b) => seen(a).binary(op, exprs[a].ty, seen(b)),
+            ExprKind::Cast(operand) => operand_range(operand).cast(exprs[operand].ty, ty),
+            // Unlike bounds inference, this allows for `abs` of the minimum wrapping.
+            ExprKind::Unary(UnaryOp::Abs, operand) if ty.is_integer() => operand_range(operand).abs().wrap(ty),
+            ExprKind::Unary(op, operand) => operand_range(operand).unary(op, ty),
+            ExprKind::Binary(op, a, b) => operand_range(a).binary(op, exprs[a].ty, operand_range(b)),
             ExprKind::Call { func, component, .. } => self.of_func((func, component)),
             ExprKind::Reduce { reduction, component } => {
                 let reduction = &exprs.reductions[reduction];
@@ -214,7 +219,7 @@ impl<'a> Ranges<'a> {
                 let is_empty = |each| evaluate::loop_range(self.pipeline, self.arguments, each).1 == 0;
                 let may_be_empty = reduction.filter.is_some() || reduction.loops.iter().any(is_empty);
                 match reduction.kind {
-                    ReductionKind::Sum if self.totals.has(expr) => self.of_sum(reduction, component),
+                    ReductionKind::Sum if self.totals.contains(expr) => self.of_sum(reduction, component),
                     ReductionKind::Sum | ReductionKind::Product => Range::of_type(ty),
                     ReductionKind::ArgMin | ReductionKind::ArgMax if component < vars.len() => {
                         self.vars[&vars[component]].union(Range::ZERO)
@@ -223,7 +228,7 @@ impl<'a> Ranges<'a> {
                     _ => self.of(reduction.values[0]),
                 }
             }
-            ref choice => exact_range(choice, seen),
+            ref choice => exact_range(choice, operand_range),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What each operation does with an integer total, and which totals must therefore be exact.
+//! Finds the totals by a forward pass. A backward pass, like a demanded-bits analysis, then finds those whose high bits
+//! can affect a result. Only they need to be exact.
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
@@ -8,44 +9,44 @@ use crate::{
     UnaryOp,
 };
 
-/// One part of a Func's value.
-pub type FuncPart = (FuncId, usize);
+/// One component of a Func's value.
+pub type FuncComponent = (FuncId, usize);
 
 /// How an operation uses its operands.
 #[derive(Default)]
-pub struct Flow {
+pub struct OperandUse {
     /// If one of these is a total, so is the result.
-    pub passed: SmallVec<[ExprId; 4]>,
+    pub propagated: SmallVec<[ExprId; 4]>,
     /// The result depends on the high bits of these.
-    pub inspected: SmallVec<[ExprId; 4]>,
+    pub demanded: SmallVec<[ExprId; 4]>,
 }
 
-impl Flow {
+impl OperandUse {
     pub fn of(exprs: &Exprs, expr: ExprId) -> Self {
         use BinaryOp::{Absd, Add, Div, Max, Min, Mul, Rem, Shl, Shr, Sub};
-        let passes = |passed| Flow { passed, ..Flow::default() };
-        let inspects = |inspected| Flow { inspected, ..Flow::default() };
-        let both = |operands: SmallVec<_>| Flow { passed: operands.clone(), inspected: operands };
+        let propagates = |propagated| OperandUse { propagated, ..OperandUse::default() };
+        let demands = |demanded| OperandUse { demanded, ..OperandUse::default() };
+        let both = |operands: SmallVec<_>| OperandUse { propagated: operands.clone(), demanded: operands };
         let ty = exprs[expr].ty;
         match exprs[expr].kind {
-            ExprKind::Cast(operand) if ty.wraps_casts_of(exprs[operand].ty) => Flow::default(),
-            ExprKind::Cast(operand) if !ty.is_integer() => inspects(smallvec![operand]),
-            ExprKind::Cast(operand) if ty.bits() == exprs[operand].ty.bits() => passes(smallvec![operand]),
+            ExprKind::Cast(operand) if ty.wraps_casts_of(exprs[operand].ty) => OperandUse::default(),
+            ExprKind::Cast(operand) if !ty.is_integer() => demands(smallvec![operand]),
+            ExprKind::Cast(operand) if ty.bits() == exprs[operand].ty.bits() => propagates(smallvec![operand]),
             ExprKind::Cast(a) | ExprKind::Unary(UnaryOp::Abs, a) | ExprKind::Binary(Shr, a, _) => both(smallvec![a]),
-            ExprKind::Unary(UnaryOp::Neg, a) | ExprKind::Binary(Shl, a, _) => passes(smallvec![a]),
+            ExprKind::Unary(UnaryOp::Neg, a) | ExprKind::Binary(Shl, a, _) => propagates(smallvec![a]),
             ExprKind::Binary(Add | Sub | Mul, a, b) | ExprKind::Select { then: a, otherwise: b, .. } => {
-                passes(smallvec![a, b])
+                propagates(smallvec![a, b])
             }
             ExprKind::Binary(Div | Rem | Min | Max | Absd, a, b) => both(smallvec![a, b]),
-            ExprKind::Binary(op, a, b) if op.compares() => inspects(smallvec![a, b]),
-            ExprKind::Mux { ref arms, .. } => passes(SmallVec::from_slice(arms)),
-            ExprKind::Call { ref args, .. } => inspects(SmallVec::from_slice(args)),
+            ExprKind::Binary(op, a, b) if op.compares() => demands(smallvec![a, b]),
+            ExprKind::Mux { ref arms, .. } => propagates(SmallVec::from_slice(arms)),
+            ExprKind::Call { ref args, .. } => demands(SmallVec::from_slice(args)),
             ExprKind::Reduce { reduction, component } => {
                 match (exprs.reductions[reduction].kind, &exprs.reductions[reduction]) {
-                    (ReductionKind::Sum, it) => passes(smallvec![it.values[component]]),
-                    (ReductionKind::Product, _) => Flow::default(),
+                    (ReductionKind::Sum, it) => propagates(smallvec![it.values[component]]),
+                    (ReductionKind::Product, _) => OperandUse::default(),
                     (ReductionKind::ArgMin | ReductionKind::ArgMax, it) if component < it.loops.len() => {
-                        inspects(smallvec![it.values[0]])
+                        demands(smallvec![it.values[0]])
                     }
                     (_, it) => both(smallvec![it.values[0]]),
                 }
@@ -54,9 +55,9 @@ impl Flow {
                 let shown = |component: &MessagePart| {
                     if let MessagePart::Value(shown) = *component { Some(shown) } else { None }
                 };
-                Flow { passed: smallvec![value], inspected: message.iter().filter_map(shown).collect() }
+                OperandUse { propagated: smallvec![value], demanded: message.iter().filter_map(shown).collect() }
             }
-            _ => Flow::default(),
+            _ => OperandUse::default(),
         }
     }
 }
@@ -69,10 +70,10 @@ fn can_widen(ty: Type) -> bool {
 #[derive(Default)]
 pub struct Totals {
     exprs: FxHashSet<ExprId>,
-    funcs: FxHashSet<FuncPart>,
+    funcs: FxHashSet<FuncComponent>,
     /// The totals whose high bits matter, and the operations that pass them on.
     exact_exprs: FxHashSet<ExprId>,
-    exact_funcs: FxHashSet<FuncPart>,
+    exact_funcs: FxHashSet<FuncComponent>,
     exact_sums: FxHashSet<(ReductionId, usize)>,
 }
 
@@ -81,7 +82,7 @@ impl Totals {
     pub fn find(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> Self {
         let mut totals = Totals::default();
         for (func, exprs) in order {
-            // An update may read a part that a later one shows to be a total.
+            // Iterate to a fixed point: an update may read a component that a later update makes a total.
             while totals.mark(pipeline, *func, exprs) && pipeline.funcs[*func].has_updates() {}
         }
         if !totals.exprs.is_empty() {
@@ -90,11 +91,11 @@ impl Totals {
         totals
     }
 
-    pub fn has(&self, expr: ExprId) -> bool {
+    pub fn contains(&self, expr: ExprId) -> bool {
         self.exprs.contains(&expr)
     }
 
-    pub fn has_func(&self, component: FuncPart) -> bool {
+    pub fn contains_func(&self, component: FuncComponent) -> bool {
         self.funcs.contains(&component)
     }
 
@@ -102,7 +103,7 @@ impl Totals {
         self.exact_exprs.contains(&expr)
     }
 
-    pub fn is_exact_func(&self, component: FuncPart) -> bool {
+    pub fn is_exact_func(&self, component: FuncComponent) -> bool {
         self.exact_funcs.contains(&component)
     }
 
@@ -110,21 +111,24 @@ impl Totals {
         self.exact_sums.contains(&(reduction, component))
     }
 
-    /// True if it found a new total among the Func's parts.
-    fn mark(&mut self, pipeline: &Pipeline, func: FuncId, own: &[ExprId]) -> bool {
+    /// Whether it found a new total among the Func's components.
+    fn mark(&mut self, pipeline: &Pipeline, func: FuncId, func_exprs: &[ExprId]) -> bool {
         let (exprs, definition) = (&pipeline.exprs, &pipeline.funcs[func]);
-        for &expr in own.iter().filter(|&&expr| can_widen(exprs[expr].ty)) {
+        for &expr in func_exprs.iter().filter(|&&expr| can_widen(exprs[expr].ty)) {
             let is_total = match exprs[expr].kind {
-                ExprKind::Call { func, component, .. } => self.has_func((func, component)),
+                ExprKind::Call { func, component, .. } => self.contains_func((func, component)),
                 ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].kind == ReductionKind::Sum => true,
-                _ => !self.exprs.is_empty() && Flow::of(exprs, expr).passed.iter().any(|&operand| self.has(operand)),
+                _ => {
+                    !self.exprs.is_empty()
+                        && OperandUse::of(exprs, expr).propagated.iter().any(|&operand| self.contains(operand))
+                }
             };
             self.exprs.extend(is_total.then_some(expr));
         }
         let before = self.funcs.len();
         for component in (0..definition.types.len()).filter(|&component| can_widen(definition.types[component])) {
             let holds = |stage: usize| {
-                self.has(definition.stages[stage].values[component])
+                self.contains(definition.stages[stage].values[component])
                     || pipeline.addends(func, stage, component).is_some()
             };
             let is_total = (0..definition.stages.len()).any(holds);
@@ -136,19 +140,19 @@ impl Totals {
     fn demand(&mut self, pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) {
         let (exprs, mut pending) = (&pipeline.exprs, Vec::new());
         let truncated = truncated_shifts(pipeline, order);
-        for (func, own) in order {
-            for &expr in own.iter().filter(|expr| !truncated.contains(expr)) {
-                let Flow { passed, inspected } = Flow::of(exprs, expr);
-                pending.extend(passed.iter().any(|operand| inspected.contains(operand)).then_some(expr));
-                pending.extend(inspected);
+        for (func, func_exprs) in order {
+            for &expr in func_exprs.iter().filter(|expr| !truncated.contains(expr)) {
+                let OperandUse { propagated, demanded } = OperandUse::of(exprs, expr);
+                pending.extend(propagated.iter().any(|operand| demanded.contains(operand)).then_some(expr));
+                pending.extend(demanded);
             }
             pending.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| &stage.args));
         }
-        // A choice between a total and an ordinary value is an ordinary output.
-        let is_ordinary = |arm: &ExprId| !self.has(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
+        // An output that chooses between a total and an ordinary value is not checked for overflow.
+        let is_ordinary = |arm: &ExprId| !self.contains(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
         let is_mixed = |stage: &Stage| {
             matches!(exprs[stage.values[0]].kind, ExprKind::Select { .. } | ExprKind::Mux { .. })
-                && Flow::of(exprs, stage.values[0]).passed.iter().any(is_ordinary)
+                && OperandUse::of(exprs, stage.values[0]).propagated.iter().any(is_ordinary)
         };
         let is_checked = |output: &&Output| {
             output.ty.is_signed_integer() && !pipeline.funcs[output.func].stages.iter().all(is_mixed)
@@ -157,7 +161,7 @@ impl Totals {
             self.demand_func(pipeline, (output.func, 0), &mut pending);
         }
         while let Some(expr) = pending.pop() {
-            if self.has(expr) && self.exact_exprs.insert(expr) {
+            if self.contains(expr) && self.exact_exprs.insert(expr) {
                 if let ExprKind::Reduce { reduction, component } = exprs[expr].kind {
                     self.exact_sums.insert((reduction, component));
                 }
@@ -165,20 +169,21 @@ impl Totals {
                     ExprKind::Call { func, component, .. } => {
                         self.demand_func(pipeline, (func, component), &mut pending)
                     }
-                    _ => pending.extend(Flow::of(exprs, expr).passed),
+                    _ => pending.extend(OperandUse::of(exprs, expr).propagated),
                 }
             }
         }
     }
 
-    fn demand_func(&mut self, pipeline: &Pipeline, (func, component): FuncPart, pending: &mut Vec<ExprId>) {
-        if self.has_func((func, component)) && self.exact_funcs.insert((func, component)) {
+    fn demand_func(&mut self, pipeline: &Pipeline, (func, component): FuncComponent, pending: &mut Vec<ExprId>) {
+        if self.contains_func((func, component)) && self.exact_funcs.insert((func, component)) {
             pending.extend(pipeline.funcs[func].stages.iter().map(|stage| stage.values[component]));
         }
     }
 }
 
-/// The shifts of which only casts keep a few low bits, as in fixed-point arithmetic: `u8(total >> 8)` needs just 16.
+/// The right shifts whose every user is a narrowing cast, as in fixed-point arithmetic. They don't demand their
+/// operand's high bits: `u8(total >> 8)` needs only the low 16.
 fn truncated_shifts(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> FxHashSet<ExprId> {
     let exprs = &pipeline.exprs;
     let dropped_bits = |expr: ExprId| {
@@ -191,9 +196,9 @@ fn truncated_shifts(pipeline: &Pipeline, order: &[(FuncId, Vec<ExprId>)]) -> FxH
         }
     };
     let (mut truncated, mut kept) = (FxHashSet::default(), FxHashSet::default());
-    for (func, own) in order {
+    for (func, func_exprs) in order {
         kept.extend(pipeline.funcs[*func].stages.iter().flat_map(|stage| stage.roots()));
-        for &user in own {
+        for &user in func_exprs {
             let is_cast = matches!(exprs[user].kind, ExprKind::Cast(_)) && exprs[user].ty.is_integer();
             for (operand, dropped) in exprs.operands(user).into_iter().filter_map(|it| Some((it, dropped_bits(it)?))) {
                 let fits = is_cast && dropped + exprs[user].ty.bits() <= exprs[operand].ty.bits();

@@ -26,7 +26,7 @@ fn pipeline(source: &str) -> Pipeline {
 
 /// Runs on the reference back end. The extents of inputs must be constants; each holds the same scrambled bytes.
 #[track_caller]
-fn run(source: &str) -> reference::Outcome {
+fn run(source: &str) -> tintype_cpu::Outcome {
     let pipeline = pipeline(source);
     let arguments = bind(&pipeline, &NamedArguments::default()).unwrap();
     let inputs = pipeline.inputs().map(|(func, input)| {

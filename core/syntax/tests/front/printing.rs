@@ -66,7 +66,7 @@ fn outline(pipeline: &Pipeline) -> Vec<String> {
     lines
 }
 
-fn results(pipeline: &Pipeline, arguments: &Arguments) -> Result<reference::Outcome, Diagnostic> {
+fn results(pipeline: &Pipeline, arguments: &Arguments) -> Result<tintype_cpu::Outcome, Diagnostic> {
     let inputs = pipeline.inputs().map(|(func, input)| {
         let ty = pipeline.funcs[func].types[0];
         let scale = if ty.is_float() { 251.0 } else { 1.0 };
@@ -81,7 +81,7 @@ fn results(pipeline: &Pipeline, arguments: &Arguments) -> Result<reference::Outc
 type Behaviour = (Vec<Array>, Vec<String>, Option<String>);
 
 fn behaviour(pipeline: &Pipeline, arguments: &Arguments) -> Result<Behaviour, String> {
-    let reference::Outcome { outputs, mut messages } = results(pipeline, arguments).map_err(|error| error.message)?;
+    let tintype_cpu::Outcome { outputs, mut messages } = results(pipeline, arguments).map_err(|error| error.message)?;
     messages.prints.sort();
     messages.prints.dedup();
     Ok((outputs, messages.prints, messages.failure.map(|failure| failure.message)))

@@ -67,7 +67,8 @@ impl Expected {
 
     fn compare(&self, run: &CaseRun) -> Result<Vec<String>, String> {
         let (plan, inputs) = (run.compile()?, run.inputs());
-        let interpreted = interpret::run(&plan, &run.arguments, &inputs.iter().collect::<Vec<_>>()).map_err(message)?;
+        let interpreted =
+            interpret::run(&plan, &run.arguments.params, &inputs.iter().collect::<Vec<_>>()).map_err(message)?;
         let mut faults = Faults::default();
         self.compare_dispatches(&plan, &mut faults);
         self.compare_evaluations(interpreted.evaluations, &mut faults);

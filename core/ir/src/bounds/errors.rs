@@ -1,21 +1,28 @@
 //! The errors that bounds inference finds.
 
-use super::{Inference, Interval, Read, region_of};
+use super::{Access, Inference};
 use crate::diagnostic::Diagnostic;
+use crate::interval::{Interval, region_of};
 use crate::{FuncId, Source};
 
 impl Inference<'_> {
     /// Checks that an input or a table with these `extents` holds all that is `needed`.
-    pub(super) fn check_held(&self, id: FuncId, needed: &[Interval], extents: &[usize]) -> Result<(), Diagnostic> {
-        let held = region_of(extents);
-        let strays = |read: &&Read| held.iter().zip(&read.region).any(|(held, &read)| !held.contains(read));
-        let Some(read) = self.reads[id.index()].iter().filter(strays).min_by_key(|read| read.span.start) else {
+    pub(super) fn check_within_extents(
+        &self,
+        id: FuncId,
+        needed: &[Interval],
+        extents: &[usize],
+    ) -> Result<(), Diagnostic> {
+        let available = region_of(extents);
+        let is_outside =
+            |read: &&Access| available.iter().zip(&read.region).any(|(available, &read)| !available.contains(read));
+        let Some(read) = self.reads[id].iter().filter(is_outside).min_by_key(|read| read.span.start) else {
             return Ok(());
         };
         let name = &self.pipeline.funcs[id].name;
         let problem =
             if is_bounded(read) { "is read outside its extents" } else { "is read at an index with no bound" };
-        let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(&held));
+        let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(&available));
         let error = self.trace_unbounded(Diagnostic::out_of_bounds(read.span, message), read);
         if extents.contains(&0) {
             return Err(error.hint(format!("`{name}` is empty, so nothing can be read from it")));
@@ -28,7 +35,7 @@ impl Inference<'_> {
     }
 
     /// Checks a read or a write of a Func with updates.
-    pub(super) fn check_bounded(&self, id: FuncId, access: &Read) -> Result<(), Diagnostic> {
+    pub(super) fn check_bounded(&self, id: FuncId, access: &Access) -> Result<(), Diagnostic> {
         if is_bounded(access) {
             return Ok(());
         }
@@ -42,11 +49,11 @@ impl Inference<'_> {
         Err(self.trace_unbounded(error, access))
     }
 
-    /// Marks the call that an unbounded index comes from, if it is passed down through other Funcs.
-    fn trace_unbounded(&self, error: Diagnostic, read: &Read) -> Diagnostic {
-        let unbounded_call = |&(read, _): &(&Read, Option<FuncId>)| {
+    /// Labels the call that an unbounded index originates from, if it was passed down through other Funcs.
+    fn trace_unbounded(&self, error: Diagnostic, read: &Access) -> Diagnostic {
+        let unbounded_call = |&(read, _): &(&Access, Option<FuncId>)| {
             let reader = read.reader.filter(|_| !is_bounded(read))?;
-            self.reads[reader.index()].iter().find(|call| !is_bounded(call)).map(|call| (call, Some(reader)))
+            self.reads[reader].iter().find(|call| !is_bounded(call)).map(|call| (call, Some(reader)))
         };
         match std::iter::successors(Some((read, None)), unbounded_call).last() {
             Some((call, Some(callee))) => {
@@ -58,7 +65,7 @@ impl Inference<'_> {
     }
 }
 
-fn is_bounded(read: &Read) -> bool {
+fn is_bounded(read: &Access) -> bool {
     read.region.iter().all(|interval| interval.is_bounded())
 }
 

@@ -1,11 +1,11 @@
-//! A word that knows which of its bits are undefined, and how each operation carries that on.
+//! Words with shadow bits that mark what is undefined, and how each operation propagates them.
 //!
-//! The operations that pack and unpack narrow elements are followed bit by bit. Any other spoils its whole result.
+//! The operations that pack and unpack narrow elements are tracked bit by bit. Any other taints its whole result.
 
 use tintype_plan::{AtomicOp, Binary, Unary, Word, fold};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Cell {
+pub struct ShadowWord {
     pub bits: u32,
     /// A mask of the bits that a device might hold differently.
     pub undefined: u32,
@@ -13,12 +13,12 @@ pub struct Cell {
 
 const LOW_HALF: u32 = 0xffff;
 
-impl Cell {
+impl ShadowWord {
     /// Huge or negative however it is read, so that it stands out as a value and fails as an index.
-    pub const UNWRITTEN: Cell = Cell { bits: 0xdead_beef, undefined: u32::MAX };
+    pub const UNWRITTEN: ShadowWord = ShadowWord { bits: 0xdead_beef, undefined: u32::MAX };
 
-    pub fn defined(bits: u32) -> Cell {
-        Cell { bits, undefined: 0 }
+    pub fn defined(bits: u32) -> ShadowWord {
+        ShadowWord { bits, undefined: 0 }
     }
 
     pub fn is_defined(self) -> bool {
@@ -27,27 +27,27 @@ impl Cell {
 
     /// Wholly undefined, as a `ty`, if `cause` has any bit set.
     #[inline]
-    pub fn spoiled_by(self, cause: u32, ty: Word) -> Cell {
+    pub fn tainted_by(self, cause: u32, ty: Word) -> ShadowWord {
         match ty {
             _ if cause == 0 => self,
-            Word::Bool => Cell { undefined: 1, ..self },
-            _ => Cell { undefined: u32::MAX, ..self },
+            Word::Bool => ShadowWord { undefined: 1, ..self },
+            _ => ShadowWord { undefined: u32::MAX, ..self },
         }
     }
 
-    pub fn unary(op: Unary, from: Word, to: Word, operand: Cell) -> Cell {
+    pub fn unary(op: Unary, from: Word, to: Word, operand: ShadowWord) -> ShadowWord {
         let bits = fold::unary(op, from, to, operand.bits);
         match op {
-            Unary::Not | Unary::Bitcast => Cell { bits, ..operand },
-            Unary::PackHalf => Cell { bits, undefined: if operand.is_defined() { 0 } else { LOW_HALF } },
-            Unary::UnpackHalf => Cell::defined(bits).spoiled_by(operand.undefined & LOW_HALF, to),
-            _ => Cell::defined(bits).spoiled_by(operand.undefined, to),
+            Unary::Not | Unary::Bitcast => ShadowWord { bits, ..operand },
+            Unary::PackHalf => ShadowWord { bits, undefined: if operand.is_defined() { 0 } else { LOW_HALF } },
+            Unary::UnpackHalf => ShadowWord::defined(bits).tainted_by(operand.undefined & LOW_HALF, to),
+            _ => ShadowWord::defined(bits).tainted_by(operand.undefined, to),
         }
     }
 
     /// `from` is the type of `left`.
     #[inline]
-    pub fn binary(op: Binary, from: Word, to: Word, left: Cell, right: Cell) -> Cell {
+    pub fn binary(op: Binary, from: Word, to: Word, left: ShadowWord, right: ShadowWord) -> ShadowWord {
         let bits = fold::binary(op, from, left.bits, right.bits);
         let either = left.undefined | right.undefined;
         let undefined = match op {
@@ -56,17 +56,17 @@ impl Cell {
             Binary::Or => either & (!left.bits | left.undefined) & (!right.bits | right.undefined),
             Binary::Xor => either,
             Binary::Shl | Binary::Shr if right.is_defined() => fold::binary(op, from, left.undefined, right.bits),
-            _ => return Cell::defined(bits).spoiled_by(either, to),
+            _ => return ShadowWord::defined(bits).tainted_by(either, to),
         };
-        Cell { bits, undefined }
+        ShadowWord { bits, undefined }
     }
 
-    pub fn select(ty: Word, condition: Cell, then: Cell, otherwise: Cell) -> Cell {
+    pub fn select(ty: Word, condition: ShadowWord, then: ShadowWord, otherwise: ShadowWord) -> ShadowWord {
         let chosen = if condition.bits != 0 { then } else { otherwise };
-        chosen.spoiled_by(condition.undefined, ty)
+        chosen.tainted_by(condition.undefined, ty)
     }
 
-    pub fn atomic(op: AtomicOp, ty: Word, old: Cell, operand: Cell) -> Cell {
+    pub fn atomic(op: AtomicOp, ty: Word, old: ShadowWord, operand: ShadowWord) -> ShadowWord {
         let op = match op {
             AtomicOp::Add => Binary::Add,
             AtomicOp::Min => Binary::Min,
@@ -74,6 +74,6 @@ impl Cell {
             AtomicOp::And => Binary::And,
             AtomicOp::Or => Binary::Or,
         };
-        Cell::binary(op, ty, ty, old, operand)
+        ShadowWord::binary(op, ty, ty, old, operand)
     }
 }

@@ -1,36 +1,36 @@
-//! Runs routines, a batch of points at a time.
+//! The virtual machine, which runs bytecode on a batch of points at a time.
 
 use std::mem;
 
-use super::lanes::{Batch, Lanes, Ramp};
-use super::progress::Meter;
-use super::routine::{Call, Instruction, Loops, Operation, Report, Routine, Shown};
-use super::storage::Storage;
+use index_vec::IndexVec;
 use tintype_ir::evaluate::{LoopValues, point_at, step_count};
 use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, Pipeline, ReportKind};
 use tintype_plan::Messages;
 
-/// Enough to hide the cost of decoding an instruction, and few enough for the registers to stay in the cache.
+use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, Routine, Routines};
+use super::lanes::{Batch, Lanes, Ramp};
+use super::progress::ProgressMeter;
+use super::storage::Storage;
+
+/// Large enough to amortise instruction dispatch, and small enough for the registers to stay in the cache.
 const BATCH_POINTS: u64 = 512;
 /// Batches run along the innermost dimension that is at least this long, if there is one.
-const LONG_ROW: u64 = 32;
+const MIN_LONG_ROW: u64 = 32;
 
-pub struct Machine<'a> {
+pub struct Vm<'a> {
     pipeline: &'a Pipeline,
-    /// By Func, then by stage.
-    routines: &'a [Vec<Routine>],
-    /// By Func.
-    pub storage: Vec<Option<Storage>>,
+    routines: &'a Routines,
+    pub storage: IndexVec<FuncId, Option<Storage>>,
     pub messages: Messages,
     /// The registers of Funcs that were evaluated on demand, kept for their next call.
-    idle_registers: Vec<Vec<Lanes>>,
-    /// The routines that wait for a call. They aren't on the thread's stack, since a chain can be of any length.
+    idle_registers: IndexVec<FuncId, Vec<Lanes>>,
+    /// The call stack. It is on the heap, since a chain of Funcs may be too long for recursion.
     callers: Vec<(Frame<'a>, &'a Call)>,
-    /// The step that each nest of loops under way has reached.
+    /// The current step of each loop nest that has been entered.
     steps: Vec<u64>,
     scratch: Vec<usize>,
-    meter: Meter<'a>,
+    meter: ProgressMeter<'a>,
 }
 
 struct Frame<'a> {
@@ -54,14 +54,14 @@ impl<'a> Frame<'a> {
     }
 
     fn set_step(&mut self, loops: &Loops, step: u64) {
-        for (&var, value) in loops.vars.iter().zip(point_at(&loops.axes, step)) {
+        for (&var, value) in loops.vars.iter().zip(point_at(&loops.sequences, step)) {
             self.registers[var].set_uniform(value as u32);
         }
     }
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(pipeline: &'a Pipeline, routines: &'a [Vec<Routine>], meter: Meter<'a>) -> Self {
+impl<'a> Vm<'a> {
+    pub fn new(pipeline: &'a Pipeline, routines: &'a Routines, meter: ProgressMeter<'a>) -> Self {
         Self {
             pipeline,
             routines,
@@ -77,37 +77,38 @@ impl<'a> Machine<'a> {
 
     /// Runs a stage of a Func that has storage, with its free variables over `region`.
     ///
-    /// Points that differ in a free variable never see each other's values, so those are what a batch holds.
+    /// Points that differ in a free variable are independent, so a batch runs along one of those.
     pub fn run_stage(&mut self, func: FuncId, stage: usize, region: &[Interval]) {
-        let routine = &self.routines[func.index()][stage];
+        let routine = &self.routines[func][stage];
         let free = || (0..region.len()).filter(|&dimension| self.pipeline.is_free(func, stage, dimension));
-        let axis = |each: Interval| LoopValues { first: each.lo as i32, step: 1, count: each.extent() as u64 };
+        let sequence = |each: Interval| LoopValues { first: each.lo as i32, step: 1, count: each.extent() as u64 };
         let mut batches = Loops {
-            axes: free().map(|dimension| axis(region[dimension])).collect(),
+            sequences: free().map(|dimension| sequence(region[dimension])).collect(),
             vars: free().map(|dimension| routine.vars[dimension]).collect(),
         };
-        let along = (0..batches.axes.len()).rev().max_by_key(|&index| batches.axes[index].count.min(LONG_ROW));
-        let row = along.map(|index| (batches.vars[index], batches.axes[index]));
+        let along =
+            (0..batches.sequences.len()).rev().max_by_key(|&index| batches.sequences[index].count.min(MIN_LONG_ROW));
+        let row = along.map(|index| (batches.vars[index], batches.sequences[index]));
         if let Some(index) = along {
-            let row = &mut batches.axes[index];
+            let row = &mut batches.sequences[index];
             (row.step, row.count) = (BATCH_POINTS as i32, row.count.div_ceil(BATCH_POINTS));
         }
 
         let mut frame = Frame::new(routine, Vec::new());
         frame.registers[Routine::ACTIVE].set_uniform(1);
-        for batch in 0..step_count(&batches.axes) {
+        for batch in 0..step_count(&batches.sequences) {
             frame.set_step(&batches, batch);
             let count = row.map_or(1, |(var, row)| {
                 let first = frame.registers[var].at(0);
                 frame.registers[var].set_ramp(Ramp { first, step: 1 });
                 (row.count - u64::from(row.first.abs_diff(first as i32))).min(BATCH_POINTS) as usize
             });
-            for step in 0..step_count(&routine.loops.axes) {
+            for step in 0..step_count(&routine.loops.sequences) {
                 frame.set_step(&routine.loops, step);
                 self.run_routine(&mut frame, count);
-                let storage = self.storage[func.index()].as_mut().expect("a stage writes to storage");
-                let Routine { place, values, condition, .. } = routine;
-                storage.write(&mut frame.batch(count), place, values, *condition, &mut self.scratch);
+                let storage = self.storage[func].as_mut().expect("a stage writes to storage");
+                let Routine { args, values, condition, .. } = routine;
+                storage.write(&mut frame.batch(count), args, values, *condition, &mut self.scratch);
             }
         }
     }
@@ -122,7 +123,7 @@ impl<'a> Machine<'a> {
                 for (&result, &value) in call.results.iter().zip(&callee.routine.values) {
                     frame.registers[result].copy_from(&callee.registers[value], count);
                 }
-                self.idle_registers[call.func.index()] = callee.registers;
+                self.idle_registers[call.func] = callee.registers;
                 continue;
             };
             frame.next += 1;
@@ -140,7 +141,7 @@ impl<'a> Machine<'a> {
                 }
                 Instruction::Repeat(loops, body) => {
                     let step = self.steps.pop().expect("the loops were entered") + 1;
-                    if step < step_count(&loops.axes) {
+                    if step < step_count(&loops.sequences) {
                         self.steps.push(step);
                         frame.set_step(loops, step);
                         frame.next -= body + 1;
@@ -152,7 +153,7 @@ impl<'a> Machine<'a> {
     }
 
     fn call(&mut self, frame: &mut Frame<'a>, call: &'a Call, count: usize) {
-        let func = call.func.index();
+        let func = call.func;
         if let Some(storage) = &self.storage[func] {
             return storage.read(&mut frame.batch(count), &call.args, &call.results, &mut self.scratch);
         }
@@ -166,11 +167,11 @@ impl<'a> Machine<'a> {
 
     fn report(&mut self, report: &Report, registers: &[Lanes], count: usize) {
         let line = |lane: usize| {
-            let parts = report.message.iter().map(|part| match *part {
-                Shown::Text(ref text) => text.clone(),
-                Shown::Value(ty, register) => registers[register].scalar(ty, lane).to_string(),
+            let items = report.message.iter().map(|item| match *item {
+                MessageItem::Text(ref text) => text.clone(),
+                MessageItem::Value(ty, register) => registers[register].scalar(ty, lane).to_string(),
             });
-            parts.collect::<Vec<_>>().join(" ")
+            items.collect::<Vec<_>>().join(" ")
         };
         let Messages { prints, dropped_prints, failure } = &mut self.messages;
         for lane in (0..count).filter(|&lane| registers[report.when].at(lane) != 0) {
@@ -192,6 +193,6 @@ fn apply(operation: &Operation, batch: &mut Batch, result: &mut Lanes) {
         Operation::Unary(op, ty, operand) => batch.unary(op, ty, operand, result),
         Operation::Binary(op, ty, operands) => batch.binary(op, ty, operands, result),
         Operation::Mux { index, ref arms } => batch.mux(index, arms, result),
-        Operation::Total(ref addends) => batch.total(addends, result),
+        Operation::CompensatedSum(ref addends) => batch.compensated_sum(addends, result),
     }
 }

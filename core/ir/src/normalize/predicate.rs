@@ -1,9 +1,11 @@
-//! Keeps a `require` from firing in an arm that `select` or `mux` passes over, by giving it that arm's condition.
+//! Predicates each `require` on the conditions of the `select` and `mux` arms around it. Both arms are evaluated, and
+//! it must not fire in the one that isn't taken.
 //!
-//! A small Func that holds one is inlined where an arm calls it, since a stored Func is computed for both arms.
+//! A small Func with a `require` is inlined where an arm calls it, since a stored Func would be computed for both arms.
 
 use std::borrow::Cow;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::exact::rebuilt;
@@ -16,18 +18,18 @@ use crate::{
 
 /// The most operations that inlining one call may add.
 const MAX_INLINED_OPERATIONS: u64 = 2048;
-/// Shared nodes could be copied for any number of paths.
-const MAX_COPIES: usize = 1 << 16;
+/// A shared node is copied for each path to it, and paths can multiply exponentially.
+const MAX_PREDICATED_COPIES: usize = 1 << 16;
 
 /// The condition under which an expression's value is used. `None` is always.
 type Guard = Option<ExprId>;
 
-struct Guarder {
+struct Predicator {
     pipeline: Pipeline,
     /// The Funcs with a `require` that can be inlined, and the operations that they then take.
     inlinable: FxHashMap<FuncId, u64>,
-    /// By expression: it holds a `require`, or a call of one of those Funcs.
-    requires: Vec<bool>,
+    /// For each expression: whether it contains a `require`, or a call of one of those Funcs.
+    requires: IndexVec<ExprId, bool>,
     guarded: FxHashMap<(ExprId, Guard), ExprId>,
     reductions: FxHashMap<(ReductionId, Guard), ReductionId>,
 }
@@ -36,22 +38,22 @@ fn is_require(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Report { kind: ReportKind::Failure, .. })
 }
 
-pub fn guard<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
-    if !(0..pipeline.exprs.len()).any(|index| is_require(&pipeline.exprs[ExprId::from_index(index)].kind)) {
+pub fn predicate_requirements<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
+    if !pipeline.exprs.indices().any(|expr| is_require(&pipeline.exprs[expr].kind)) {
         return Cow::Borrowed(pipeline);
     }
     let (requires, guarded, reductions) = Default::default();
     let inlinable = inlinable(pipeline, arguments);
-    let mut guarder = Guarder { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions };
+    let mut predicator = Predicator { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions };
     for func in pipeline.realization_order() {
         for (index, stage) in pipeline.funcs[func].stages.iter().enumerate() {
-            let mut all = |roots: &[ExprId]| roots.iter().map(|&root| guarder.guard(root, None)).collect::<Vec<_>>();
-            let (place, values, condition) =
+            let mut all = |roots: &[ExprId]| roots.iter().map(|&root| predicator.guard(root, None)).collect::<Vec<_>>();
+            let (args, values, condition) =
                 (all(&stage.args), all(&stage.values), all(stage.condition.as_slice()).pop());
-            guarder.pipeline.funcs[func].stages[index] = Stage { args: place, values, condition, ..stage.clone() };
+            predicator.pipeline.funcs[func].stages[index] = Stage { args, values, condition, ..stage.clone() };
         }
     }
-    Cow::Owned(guarder.pipeline)
+    Cow::Owned(predicator.pipeline)
 }
 
 fn inlinable(pipeline: &Pipeline, arguments: &Arguments) -> FxHashMap<FuncId, u64> {
@@ -64,9 +66,9 @@ fn inlinable(pipeline: &Pipeline, arguments: &Arguments) -> FxHashMap<FuncId, u6
             (requires, operations) =
                 (requires || is_require(kind) || callee.is_some(), operations + callee.unwrap_or(1));
             if let ExprKind::Reduce { reduction, .. } = *kind {
-                let axes =
+                let loops =
                     exprs.reductions[reduction].loops.iter().map(|each| LoopValues::of(pipeline, arguments, each));
-                steps = steps.saturating_mul(step_count(&axes.collect::<Vec<_>>()).max(1));
+                steps = steps.saturating_mul(step_count(&loops.collect::<Vec<_>>()).max(1));
             }
         }
         let operations = operations.saturating_mul(steps);
@@ -83,22 +85,22 @@ fn not(exprs: &mut Exprs, condition: ExprId) -> ExprId {
     exprs.push(ExprKind::Unary(UnaryOp::Not, condition), Type::Bool, exprs[condition].span)
 }
 
-impl Guarder {
+impl Predicator {
     fn requires(&mut self, expr: ExprId) -> bool {
         let exprs = &self.pipeline.exprs;
         for next in (self.requires.len()..=expr.index()).map(ExprId::from_index) {
             let calls = matches!(&exprs[next].kind, ExprKind::Call { func, .. } if self.inlinable.contains_key(func));
-            let inherits = exprs.operands(next).iter().any(|operand| self.requires[operand.index()]);
+            let inherits = exprs.operands(next).iter().any(|operand| self.requires[*operand]);
             self.requires.push(calls || inherits || is_require(&exprs[next].kind));
         }
-        self.requires[expr.index()]
+        self.requires[expr]
     }
 
     fn guard(&mut self, expr: ExprId, guard: Guard) -> ExprId {
         if let Some(&known) = self.guarded.get(&(expr, guard)) {
             return known;
         }
-        if !self.requires(expr) || self.guarded.len() > MAX_COPIES {
+        if !self.requires(expr) || self.guarded.len() > MAX_PREDICATED_COPIES {
             return expr;
         }
         let node = self.pipeline.exprs[expr].clone();
@@ -111,8 +113,8 @@ impl Guarder {
             }
             ExprKind::Mux { index, arms } => {
                 let index = self.guard(index, guard);
-                let arm = |(place, &arm): (usize, &ExprId)| {
-                    let is_taken = self.takes(index, place, arms.len());
+                let arm = |(position, &arm): (usize, &ExprId)| {
+                    let is_taken = self.takes(index, position, arms.len());
                     self.arm(arm, guard, is_taken)
                 };
                 ExprKind::Mux { index, arms: arms.iter().enumerate().map(arm).collect() }
@@ -144,14 +146,14 @@ impl Guarder {
         self.guard(arm, Some(guard))
     }
 
-    /// Whether a `mux` of `count` arms takes the one at `place`. As a `u32`, a negative index is past the last.
-    fn takes(&mut self, index: ExprId, place: usize, count: usize) -> ExprId {
-        let (exprs, op) = (&mut self.pipeline.exprs, if place + 1 == count { BinaryOp::Le } else { BinaryOp::Eq });
+    /// Whether a `mux` of `count` arms takes the one at `position`. As a `u32`, a negative index is past the last.
+    fn takes(&mut self, index: ExprId, position: usize, count: usize) -> ExprId {
+        let (exprs, op) = (&mut self.pipeline.exprs, if position + 1 == count { BinaryOp::Le } else { BinaryOp::Eq });
         let span = exprs[index].span;
         let wrapped = exprs.push(ExprKind::Cast(index), Type::I32, span);
-        let (place, index) =
-            (exprs.constant(Scalar::from_i64(Type::U32, place as i64), span), exprs.cast(wrapped, Type::U32));
-        exprs.binary(op, place, index, span)
+        let (position, index) =
+            (exprs.constant(Scalar::from_i64(Type::U32, position as i64), span), exprs.cast(wrapped, Type::U32));
+        exprs.binary(op, position, index, span)
     }
 
     fn reduction(&mut self, id: ReductionId, guard: Guard) -> ReductionId {

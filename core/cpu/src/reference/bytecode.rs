@@ -1,9 +1,11 @@
-//! A stage as a list of instructions, each of which works on a whole batch of points.
+//! The reference's register bytecode. Each instruction works on a whole batch of points.
 
-use super::lanes::Register;
+use index_vec::IndexVec;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::evaluate::LoopValues;
 use tintype_ir::{BinaryOp, FuncId, ReportKind, Scalar, Type, UnaryOp};
+
+use super::lanes::Register;
 
 pub enum Operation {
     Copy(Register),
@@ -19,10 +21,10 @@ pub enum Operation {
         arms: Vec<Register>,
     },
     /// A compensated sum of floats, each with its sign.
-    Total(Vec<(Register, f64)>),
+    CompensatedSum(Vec<(Register, f64)>),
 }
 
-pub enum Shown {
+pub enum MessageItem {
     Text(String),
     Value(Type, Register),
 }
@@ -31,7 +33,7 @@ pub enum Shown {
 pub struct Call {
     pub func: FuncId,
     pub args: Vec<Register>,
-    /// One for each part.
+    /// One for each component.
     pub results: Vec<Register>,
     pub active: Register,
 }
@@ -40,13 +42,13 @@ pub struct Report {
     pub kind: ReportKind,
     pub span: Span,
     pub when: Register,
-    pub message: Vec<Shown>,
+    pub message: Vec<MessageItem>,
 }
 
 /// A nest of loops whose variables are the same in every lane.
 #[derive(Clone)]
 pub struct Loops {
-    pub axes: Vec<LoopValues>,
+    pub sequences: Vec<LoopValues>,
     pub vars: Vec<Register>,
 }
 
@@ -57,7 +59,7 @@ pub enum Instruction {
     Report(Report),
     /// Starts loops that run at least once.
     Enter(Loops),
-    /// Goes back over this many instructions of their body, unless the loops are done.
+    /// Jumps back over the loops' body, which has this many instructions, unless they are done.
     Repeat(Loops, usize),
 }
 
@@ -69,15 +71,18 @@ pub struct Routine {
     /// The Func's own variables.
     pub vars: Vec<Register>,
     pub loops: Loops,
-    pub place: Vec<Register>,
+    pub args: Vec<Register>,
     pub values: Vec<Register>,
     /// True in the lanes whose values are to be written.
     pub condition: Register,
-    /// By part: it is a long float total, which is stored with its residual.
+    /// For each component: whether it is a compensated float total, which is stored with its residual.
     pub compensated: Vec<bool>,
     /// Each call of another Func, with the number of times that one step makes it.
     pub calls: Vec<(FuncId, u64)>,
 }
+
+/// The routine of each stage of each Func.
+pub type Routines = IndexVec<FuncId, Vec<Routine>>;
 
 impl Routine {
     /// True in the lanes that may print or fail.

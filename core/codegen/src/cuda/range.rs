@@ -1,98 +1,57 @@
-//! Which integer operations can't overflow.
+//! A range analysis that finds the integer operations which can't overflow.
 //!
 //! The kernel IR's integers wrap, while C++ may assume that signed ones don't. Writing every sum as a wrapping one
 //! would be right, but only a plain one lets the compiler fold a constant offset into an address.
 
-use tintype_plan::{Binary, Kernel, Op, Unary, ValueId, Word};
-
-/// The least and the greatest value.
-type Range = (i64, i64);
+use index_vec::{IndexVec, index_vec};
+use tintype_ir::interval::Interval;
+use tintype_plan::{Binary, Kernel, Op, ValueId, Word};
 
 pub struct Ranges<'a> {
     kernel: &'a Kernel,
     /// `None` for a value that may have wrapped, or of which nothing is known.
-    known: Vec<Option<Range>>,
+    known: IndexVec<ValueId, Option<Interval>>,
 }
 
 impl<'a> Ranges<'a> {
     pub fn new(kernel: &'a Kernel) -> Self {
-        Self { kernel, known: vec![None; kernel.values.len()] }
+        Self { kernel, known: index_vec![None; kernel.values.len()] }
     }
 
-    /// Takes in a value whose operands were defined before it, and says whether it is sure not to wrap.
+    /// Records a value whose operands were defined before it, and says whether it is sure not to wrap.
     pub fn define(&mut self, id: ValueId) -> bool {
-        let (least, most) = whole(self.kernel.values[id].ty);
-        self.known[id.index()] = self.unwrapped(id).filter(|&(low, high)| least <= low && high <= most);
-        self.known[id.index()].is_some()
+        let whole = self.kernel.values[id].ty.interval();
+        self.known[id] = self.exact(id).filter(|&exact| whole.contains(exact));
+        self.known[id].is_some()
     }
 
     pub fn define_loop(&mut self, index: ValueId, count: u32) {
-        self.known[index.index()] = Some(below(count));
+        self.known[index] = Some(Interval::below(count));
     }
 
-    fn of(&self, id: ValueId) -> Range {
+    fn of(&self, id: ValueId) -> Interval {
         let value = &self.kernel.values[id];
-        match (value.op, value.ty) {
-            (Op::Const(bits), Word::I32) => ((bits as i32).into(), (bits as i32).into()),
-            (Op::Const(bits), _) => (bits.into(), bits.into()),
-            _ => self.known[id.index()].unwrap_or(whole(value.ty)),
+        match value.op {
+            Op::Const(bits) => Interval::point(value.ty.integer(bits)),
+            _ => self.known[id].unwrap_or(value.ty.interval()),
         }
     }
 
-    fn unwrapped(&self, id: ValueId) -> Option<Range> {
+    /// The interval of the result before it wraps.
+    fn exact(&self, id: ValueId) -> Option<Interval> {
         let is_integer = |id: ValueId| matches!(self.kernel.values[id].ty, Word::I32 | Word::U32);
         match self.kernel.values[id].op {
             _ if !is_integer(id) => None,
-            Op::WorkgroupId(axis) => Some(below(self.kernel.grid[usize::from(axis)])),
-            Op::ThreadId(axis) => Some(below(self.kernel.workgroup_size[usize::from(axis)])),
-            Op::Unary(op, operand) if is_integer(operand) => unary(op, self.of(operand)),
-            Op::Binary(op, left, right) => binary(op, self.of(left), self.of(right)),
-            Op::Select { then, otherwise, .. } => {
-                let (then, otherwise) = (self.of(then), self.of(otherwise));
-                Some((then.0.min(otherwise.0), then.1.max(otherwise.1)))
-            }
+            Op::WorkgroupId(axis) => Some(Interval::below(self.kernel.grid[usize::from(axis)])),
+            Op::ThreadId(axis) => Some(Interval::below(self.kernel.workgroup_size[usize::from(axis)])),
+            Op::Unary(op, operand) => op.interval(|| is_integer(operand).then(|| self.of(operand))),
+            // C++17 leaves the left shift of a negative number undefined.
+            Op::Binary(Binary::Shl, left, _) if self.of(left).lo < 0 => None,
+            // Sign flips are written with these, some to work round a driver's fault. What follows them stays unsigned.
+            Op::Binary(Binary::Or | Binary::Xor, left, right) if self.of(left).union(self.of(right)).lo < 0 => None,
+            Op::Binary(op, left, right) => op.interval(self.of(left), self.of(right)),
+            Op::Select { then, otherwise, .. } => Some(self.of(then).union(self.of(otherwise))),
             _ => None,
         }
-    }
-}
-
-fn whole(ty: Word) -> Range {
-    if ty == Word::I32 { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) }
-}
-
-fn below(count: u32) -> Range {
-    (0, i64::from(count.max(1)) - 1)
-}
-
-fn unary(op: Unary, (low, high): Range) -> Option<Range> {
-    match op {
-        Unary::Neg => Some((-high, -low)),
-        Unary::Abs => Some((0, high.max(-low))),
-        Unary::Bitcast => Some((low, high)),
-        Unary::Count(_) => Some((0, 32)),
-        _ => None,
-    }
-}
-
-fn binary(op: Binary, a: Range, b: Range) -> Option<Range> {
-    let corners = |apply: fn(i64, i64) -> i64| {
-        let corners = [apply(a.0, b.0), apply(a.0, b.1), apply(a.1, b.0), apply(a.1, b.1)];
-        corners.into_iter().min().zip(corners.into_iter().max())
-    };
-    let natural = |(low, high): Range| (low >= 0).then_some(high);
-    match op {
-        Binary::Add => corners(|a, b| a + b),
-        Binary::Sub => corners(|a, b| a - b),
-        Binary::Mul => corners(i64::saturating_mul),
-        Binary::Div => corners(|a, b| a / b.max(1)),
-        Binary::Min => corners(i64::min),
-        Binary::Max => corners(i64::max),
-        // C++17 leaves the left shift of a negative number undefined.
-        Binary::Shl if a.0 >= 0 => corners(|a, b| a << b.min(31)),
-        Binary::Shr => corners(|a, b| a >> b.min(31)),
-        Binary::Rem => Some((0, a.1.min(b.1))),
-        Binary::And => natural(a).into_iter().chain(natural(b)).min().map(|high| (0, high)),
-        Binary::Or | Binary::Xor => Some((0, natural(a)? + natural(b)?)),
-        _ => None,
     }
 }

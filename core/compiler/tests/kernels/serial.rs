@@ -203,7 +203,7 @@ fn use_plan(plan: &Verified) -> Result<bool, String> {
     // Without the marks, the interpreter treats repairs as ordinary code.
     let mut unmarked = Plan::clone(plan);
     unmarked.kernels.iter_mut().for_each(|kernel| kernel.repairs = Repairs::default());
-    match interpret::run(&verify(unmarked, plan.target()).unwrap(), &arguments, &Vec::from_iter(&inputs)) {
+    match interpret::run(&verify(unmarked, plan.target()).unwrap(), &arguments.params, &Vec::from_iter(&inputs)) {
         Err(fault) if UNSAFE_FAULTS.iter().any(|it| fault.message.contains(it)) => Err(fault.message),
         _ => Ok(true),
     }

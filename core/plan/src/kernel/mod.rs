@@ -6,6 +6,7 @@
 mod builder;
 mod cost;
 pub mod fold;
+mod intervals;
 mod walk;
 
 use index_vec::IndexVec;

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tintype_ir::interval::Interval;
 
-use super::ranges::{below, integer, whole};
 use crate::{Binary, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
 
 /// These bound the work on a kernel. Past them, nothing is proved.
@@ -31,7 +30,7 @@ pub struct Coverage {
 /// `kernel` must be well formed, so that its barriers are in uniform control flow.
 pub fn analyse(kernel: &Kernel) -> Coverage {
     let mut coverage = Coverage::default();
-    let (mut pending, mut steps) = (vec![kernel.grid.map(below)], 0);
+    let (mut pending, mut steps) = (vec![kernel.grid.map(Interval::below)], 0);
     for boxes in 0.. {
         let candidates: Vec<_> = kernel.workgroup_arrays().filter(|it| !coverage.unproved.contains(it)).collect();
         let Some(mut rest) = pending.pop().filter(|_| !candidates.is_empty()) else { break };
@@ -257,7 +256,7 @@ impl<'a> Path<'a> {
             }
             Binary::Lt | Binary::Le => self.keep_order(ty, left, right, (op == Binary::Lt).into()).map(|()| 0)?,
             Binary::Min | Binary::Max => {
-                let mut orders = pairs().map(|(&a, &b)| integer(ty, a) <= integer(ty, b));
+                let mut orders = pairs().map(|(&a, &b)| ty.integer(a) <= ty.integer(b));
                 let is_left_lower = orders.next()?;
                 if left.slope != right.slope && orders.any(|order| order != is_left_lower) {
                     return None;
@@ -277,15 +276,15 @@ impl<'a> Path<'a> {
         let wraps = |lanes: &Lanes| {
             let [first, last] = [lo, hi].map(|end| (end - middle) * i64::from(lanes.slope));
             let reach =
-                |&bits: &u32| Interval::new(integer(ty, bits) + first.min(last), integer(ty, bits) + first.max(last));
-            !lanes.bits.iter().map(reach).all(|reach| whole(ty).contains(reach))
+                |&bits: &u32| Interval::new(ty.integer(bits) + first.min(last), ty.integer(bits) + first.max(last));
+            !lanes.bits.iter().map(reach).all(|reach| ty.interval().contains(reach))
         };
         if wraps(left) || wraps(right) {
             return None;
         }
         let slope = i64::from(left.slope) - i64::from(right.slope);
         for (&a, &b) in left.bits.iter().zip(&right.bits).filter(|_| slope != 0) {
-            let gap = integer(ty, a) + margin - integer(ty, b);
+            let gap = ty.integer(a) + margin - ty.integer(b);
             // The outcome holds until the gap crosses from 0 to 1, or back.
             let (room, is_above) = if gap <= 0 { (-gap, slope > 0) } else { (gap - 1, slope < 0) };
             let (steps, range) = (room / slope.abs(), &mut self.workgroups[axis]);

@@ -16,7 +16,6 @@ const MAX_TERMS: usize = 16;
 const MAX_RELATED_CONSTRAINTS: usize = 32;
 const MAX_CONDITION_PARTS: usize = 256;
 
-const WRAP: i64 = 1 << 32;
 const TOP_BIT: u32 = 1 << 31;
 
 /// An operand that must lie in a range.
@@ -122,7 +121,7 @@ impl Analysis<'_> {
                     }
                 }
                 Stmt::For { index, count, ref body } => {
-                    self.define_variable(index, below(count));
+                    self.define_variable(index, Interval::below(count));
                     self.scoped(|this| this.block(body));
                     self.known.remove(&index);
                 }
@@ -181,7 +180,7 @@ impl Analysis<'_> {
 
     fn number(&self, id: ValueId) -> Option<i64> {
         let Value { op: Op::Const(bits), ty, .. } = self.kernel.values[id] else { return None };
-        Some(integer(ty, bits))
+        Some(ty.integer(bits))
     }
 
     fn form(&self, id: ValueId) -> Linear {
@@ -194,7 +193,7 @@ impl Analysis<'_> {
 
     /// Its range without the conditions that were entered since it was defined.
     fn defined_range(&self, id: ValueId) -> Interval {
-        let known = || self.known.get(&id).map_or(whole(self.ty(id)), |known| known.range);
+        let known = || self.known.get(&id).map_or(self.ty(id).interval(), |known| known.range);
         self.number(id).map_or_else(known, Interval::point)
     }
 
@@ -210,12 +209,15 @@ impl Analysis<'_> {
         match self.linear(op).map(Linear::wrapped).filter(|form| form.terms.len() <= MAX_TERMS) {
             Some(form) => {
                 let bounds = form.bounds(&|variable| self.defined_range(variable));
-                let range = bounds.and_then(|bounds| wrap(bounds, ty)).map_or(whole(ty), |(range, _)| range);
+                let range = bounds
+                    .and_then(|bounds| bounds.wrap_uniformly(ty.interval()))
+                    .map_or(ty.interval(), |(range, _)| range);
                 self.known.insert(id, Known { form, range });
             }
             None => {
-                let range = self.interval(op, ty).filter(|&range| range.lo <= range.hi && whole(ty).contains(range));
-                self.define_variable(id, range.unwrap_or(whole(ty)));
+                let range =
+                    self.interval(op, ty).filter(|&range| range.lo <= range.hi && ty.interval().contains(range));
+                self.define_variable(id, range.unwrap_or(ty.interval()));
             }
         }
     }
@@ -258,15 +260,10 @@ impl Analysis<'_> {
     /// The range that the result would have if it didn't wrap.
     fn interval(&mut self, op: Op, ty: Word) -> Option<Interval> {
         match op {
-            Op::WorkgroupId(axis) => Some(below(self.kernel.grid[usize::from(axis)])),
-            Op::ThreadId(axis) => Some(below(self.kernel.workgroup_size[usize::from(axis)])),
-            Op::Unary(Unary::Count(_), _) => Some(Interval::new(0, 32)),
-            Op::Unary(Unary::PackHalf, _) => Some(below(1 << 16)),
-            Op::Unary(Unary::Abs, a) => {
-                let Interval { lo, hi } = self.range(a);
-                Some(Interval::new(lo.max(-hi).max(0), hi.max(-lo)))
-            }
-            Op::Binary(op, a, b) => binary_interval(op, self.range(a), self.range(b)),
+            Op::WorkgroupId(axis) => Some(Interval::below(self.kernel.grid[usize::from(axis)])),
+            Op::ThreadId(axis) => Some(Interval::below(self.kernel.workgroup_size[usize::from(axis)])),
+            Op::Unary(op, a) => op.interval(|| is_integer(self.ty(a)).then(|| self.range(a))),
+            Op::Binary(op, a, b) => op.interval(self.range(a), self.range(b)),
             Op::Select { condition, then, otherwise } => {
                 let compares =
                     matches!(self.kernel.values[condition].op, Op::Binary(_, a, _) if is_integer(self.ty(a)));
@@ -280,7 +277,7 @@ impl Analysis<'_> {
                 let Space::Global { buffer, .. } = self.kernel.memories[memory].space else { return None };
                 let Role::Constant(table) = &self.plan.buffers[buffer].role else { return None };
                 let word = table.as_chunks().0.get(usize::try_from(self.number(index)?).ok()?)?;
-                Some(Interval::point(integer(ty, u32::from_le_bytes(*word))))
+                Some(Interval::point(ty.integer(u32::from_le_bytes(*word))))
             }
             _ => None,
         }
@@ -301,8 +298,10 @@ impl Analysis<'_> {
     /// A form that equals `id` here, and not only modulo 2^32.
     fn exact_form(&mut self, id: ValueId) -> Linear {
         let (form, ty) = (self.form(id), self.ty(id));
-        let plain = form.bounds(&|variable| self.defined_range(variable)).and_then(|bounds| wrap(bounds, ty));
-        let wrapped = plain.or_else(|| wrap(self.bounds(&form)?, ty));
+        let plain = form
+            .bounds(&|variable| self.defined_range(variable))
+            .and_then(|bounds| bounds.wrap_uniformly(ty.interval()));
+        let wrapped = plain.or_else(|| self.bounds(&form)?.wrap_uniformly(ty.interval()));
         wrapped.and_then(|(_, excess)| form.minus(&Linear::constant(excess), 0)).unwrap_or(Linear::variable(id))
     }
 
@@ -377,52 +376,5 @@ impl Analysis<'_> {
         let form = self.form(operand);
         let constraints = self.related_constraints(&form, true);
         self.solve(&form, &constraints).is_some_and(|bounds| bounds.lo > bounds.hi || allowed.contains(bounds))
-    }
-}
-
-/// The number that `bits` stand for.
-pub fn integer(ty: Word, bits: u32) -> i64 {
-    if ty == Word::I32 { (bits as i32).into() } else { bits.into() }
-}
-
-/// All the values of an integer type.
-pub fn whole(ty: Word) -> Interval {
-    if ty == Word::I32 { Interval::UNBOUNDED } else { Interval::new(0, u32::MAX.into()) }
-}
-
-pub fn below(count: u32) -> Interval {
-    Interval::from_extent(0, count.max(1).into())
-}
-
-/// `range` moved into `ty`, and the multiple of 2^32 that this takes off it. `None` if it straddles an end of `ty`.
-fn wrap(range: Interval, ty: Word) -> Option<(Interval, i64)> {
-    let excess = range.lo.checked_sub(whole(ty).lo)?.div_euclid(WRAP) * WRAP;
-    let moved = Interval::new(range.lo.checked_sub(excess)?, range.hi.checked_sub(excess)?);
-    whole(ty).contains(moved).then_some((moved, excess))
-}
-
-/// A divisor or a shift count is taken to be valid, since it has an obligation of its own.
-fn binary_interval(op: Binary, a: Interval, b: Interval) -> Option<Interval> {
-    let corners = |apply: fn(i64, i64) -> i64| {
-        let corners = [(a.lo, b.lo), (a.lo, b.hi), (a.hi, b.lo), (a.hi, b.hi)];
-        corners.into_iter().map(|(a, b)| Interval::point(apply(a, b))).reduce(Interval::union)
-    };
-    let natural = |range: Interval| (range.lo >= 0).then_some(range.hi);
-    match op {
-        Binary::Add => corners(|a, b| a + b),
-        Binary::Sub => corners(|a, b| a - b),
-        Binary::Mul => corners(i64::saturating_mul),
-        Binary::Div => corners(|a, b| a / b.max(1)),
-        Binary::Rem => Some(Interval::new(0, a.hi.min(b.hi - 1))),
-        Binary::Min => corners(i64::min),
-        Binary::Max => corners(i64::max),
-        Binary::Shl => corners(|a, b| a << b.min(31)),
-        Binary::Shr => corners(|a, b| a >> b.min(31)),
-        Binary::And => Some(Interval::new(0, natural(a).into_iter().chain(natural(b)).min()?)),
-        Binary::Or | Binary::Xor => {
-            let largest = natural(a)?.max(natural(b)?) as u64;
-            Some(Interval::from_extent(0, (largest + 1).next_power_of_two() as i64))
-        }
-        _ => None,
     }
 }

@@ -13,14 +13,16 @@ mod saturate;
 mod tuples;
 mod warnings;
 
-use analysis::{ExprInfo, Values};
+use analysis::ExprInfo;
 pub use boundary::Boundary;
 pub use funcs::Update;
 pub use functions::{Function, MessageArg};
 pub use loops::Range;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, limits};
+use tintype_ir::{
+    BinaryOp, Constant, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, interval, limits,
+};
 pub use tuples::Components;
 use warnings::DeferredWarning;
 
@@ -78,9 +80,9 @@ pub struct IrBuilder {
     fuel_used: usize,
     /// One for each expression.
     info: Vec<ExprInfo>,
-    loop_values: FxHashMap<VarId, Values>,
+    loop_values: FxHashMap<VarId, interval::Range>,
     /// The range of each tuple component, for tables and for Funcs with no update.
-    func_values: FxHashMap<FuncId, Vec<Values>>,
+    func_values: FxHashMap<FuncId, Vec<interval::Range>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
     /// Funcs and updates so far.

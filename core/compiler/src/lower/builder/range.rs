@@ -4,7 +4,7 @@
 //! affine form and the constraints that hold in the current block.
 
 use tintype_ir::interval::Interval;
-use tintype_plan::{Binary, Op, Unary, ValueId, Word};
+use tintype_plan::{Binary, Op, ValueId, Word};
 
 use super::Builder;
 use super::affine::Affine;
@@ -12,73 +12,22 @@ use super::affine::Affine;
 /// How many cases [`Builder::upper_bound`] may look into.
 const MAX_CASE_SPLITS: u32 = 2000;
 
-pub fn whole(ty: Word) -> Interval {
-    match ty {
-        Word::Bool => Interval { lo: 0, hi: 1 },
-        Word::U32 => Interval { lo: 0, hi: u32::MAX.into() },
-        Word::I32 | Word::F32 => Interval { lo: i32::MIN.into(), hi: i32::MAX.into() },
-    }
-}
-
 /// The overlap of two ranges. They can only be disjoint in code that never runs, where either will do.
 pub fn meet(a: Interval, b: Interval) -> Interval {
-    Some(a.intersection(b)).filter(|both| both.lo <= both.hi).unwrap_or(a)
-}
-
-fn sum(a: Interval, b: Interval) -> Interval {
-    Interval { lo: a.lo.saturating_add(b.lo), hi: a.hi.saturating_add(b.hi) }
-}
-
-fn scaled(a: Interval, factor: i64) -> Interval {
-    let (lo, hi) = (a.lo.saturating_mul(factor), a.hi.saturating_mul(factor));
-    Interval { lo: lo.min(hi), hi: lo.max(hi) }
-}
-
-fn binary_range(op: Binary, a: Interval, b: Interval) -> Option<Interval> {
-    let span = |lo: i64, hi: i64| Some(Interval { lo, hi });
-    let shift = (b.lo == b.hi).then_some(b.lo & 31);
-    match op {
-        Binary::Add => Some(sum(a, b)),
-        Binary::Sub => Some(sum(a, scaled(b, -1))),
-        Binary::Mul => Some(scaled(a, b.lo).union(scaled(a, b.hi))),
-        Binary::Div => span(a.lo / b.hi.max(1), a.hi / b.lo.max(1)),
-        Binary::Rem => span(0, a.hi.min(b.hi.max(1) - 1)),
-        Binary::Min => span(a.lo.min(b.lo), a.hi.min(b.hi)),
-        Binary::Max => span(a.lo.max(b.lo), a.hi.max(b.hi)),
-        Binary::Shl => Some(scaled(a, 1 << shift?)),
-        Binary::Shr => shift.map_or(span(a.lo.min(0), a.hi.max(0)), |by| span(a.lo >> by, a.hi >> by)),
-        Binary::And => span(0, [a, b].into_iter().filter(|each| each.lo >= 0).map(|each| each.hi).min()?),
-        Binary::Or | Binary::Xor if a.lo >= 0 && b.lo >= 0 => {
-            span(0, (a.hi.max(b.hi) as u64 + 1).next_power_of_two() as i64 - 1)
-        }
-        _ => None,
-    }
+    Some(a.intersection(b)).filter(|both| !both.is_empty()).unwrap_or(a)
 }
 
 impl Builder {
     pub(super) fn range_of_op(&self, op: Op, ty: Word) -> Interval {
-        let span = |lo: i64, hi: i64| Some(Interval { lo, hi });
-        let found = match op {
-            Op::Const(bits) if ty == Word::I32 => span((bits as i32).into(), (bits as i32).into()),
-            Op::Const(bits) if ty != Word::F32 => span(bits.into(), bits.into()),
+        let exact = match op {
+            Op::Const(bits) if ty != Word::F32 => Some(Interval::point(ty.integer(bits))),
             _ if matches!(ty, Word::F32 | Word::Bool) => None,
-            Op::Unary(Unary::Count(_), _) => span(0, 32),
-            Op::Unary(Unary::PackHalf, _) => span(0, 0xffff),
-            Op::Unary(op, a) if self.ty(a) != Word::F32 => {
-                let a = self.range(a);
-                match op {
-                    Unary::Bitcast => Some(a),
-                    Unary::Neg => Some(scaled(a, -1)),
-                    Unary::Not if ty == Word::I32 => span(!a.hi, !a.lo),
-                    Unary::Abs => span(0, a.lo.abs().max(a.hi.abs())),
-                    _ => None,
-                }
-            }
-            Op::Binary(op, a, b) => binary_range(op, self.range(a), self.range(b)),
+            Op::Unary(op, a) => op.interval(|| (self.ty(a) != Word::F32).then(|| self.range(a))),
+            Op::Binary(op, a, b) => op.interval(self.range(a), self.range(b)),
             Op::Select { then, otherwise, .. } => Some(self.range(then).union(self.range(otherwise))),
             _ => None,
         };
-        found.filter(|&range| whole(ty).contains(range)).unwrap_or(whole(ty))
+        exact.map_or(ty.interval(), |exact| exact.wrap(ty.interval()))
     }
 
     /// The values that `value` can have in the block being built.
@@ -102,7 +51,7 @@ impl Builder {
 
     /// The range of `form`, unless computing it in an `i32` might wrap.
     pub fn exact_range(&self, form: &Affine) -> Option<Interval> {
-        Some(self.affine_range(form)).filter(|&range| whole(Word::I32).contains(range))
+        Some(self.affine_range(form)).filter(|&range| Word::I32.interval().contains(range))
     }
 
     pub(super) fn affine_range(&self, form: &Affine) -> Interval {
@@ -111,9 +60,8 @@ impl Builder {
 
     /// Uses the constraints from `first` on.
     fn range_given(&self, form: &Affine, first: usize) -> Interval {
-        let start = Interval { lo: form.constant, hi: form.constant };
-        let mut range =
-            form.terms.iter().fold(start, |range, &(atom, by)| sum(range, scaled(self.info(atom).range, by)));
+        let start = Interval::point(form.constant);
+        let mut range = form.terms.iter().fold(start, |range, &(atom, by)| range + self.info(atom).range * by);
         if form.terms.is_empty() {
             return range;
         }
@@ -125,7 +73,7 @@ impl Builder {
                 && constraint.form.terms.iter().all(|&(atom, by)| form.coefficient(atom) == by.wrapping_mul(factor))
             {
                 let rest = self.range_given(&form.plus(&constraint.form, -factor), index + 1);
-                range = meet(range, sum(scaled(constraint.range, factor), rest));
+                range = meet(range, constraint.range * factor + rest);
             }
         }
         range

@@ -5,6 +5,7 @@
 
 use std::f32::consts::TAU;
 
+use tintype_ir::interval::Range;
 use tintype_ir::{BinaryMath, UnaryMath};
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
@@ -17,12 +18,13 @@ const EXPONENT_BITS: i64 = 5;
 const EXPONENT_MASK: i64 = 0x7f80_0000;
 /// How deep the proofs that a value is not NaN, or not negative, look.
 const MAX_NAN_DEPTH: u32 = 8;
-/// How many values the search for a bound on a magnitude visits.
+/// How many values the proof that a value is finite visits.
 const MAX_BOUND_STEPS: u32 = 400;
+const SAFELY_FINITE: Range = Range { lo: -1e30, hi: 1e30 };
 
 impl Builder {
     pub fn is_nan(&mut self, value: ValueId) -> ValueId {
-        if self.is_never_nan(value, MAX_NAN_DEPTH) || self.magnitude_bound(value, &mut { MAX_BOUND_STEPS }).is_some() {
+        if self.is_never_nan(value, MAX_NAN_DEPTH) || self.finite_range(value, &mut { MAX_BOUND_STEPS }).is_some() {
             return self.boolean(false);
         }
         let (magnitude, infinity) = (self.magnitude_bits(value), self.uint(EXPONENT_MASK as u32));
@@ -53,25 +55,28 @@ impl Builder {
         }
     }
 
-    /// A bound, far below overflow, on a value that is made of constants and integers. Such a value is finite.
-    fn magnitude_bound(&self, value: ValueId, steps: &mut u32) -> Option<f32> {
+    /// The range of a value that is made of constants and integers, if it stays far below overflow.
+    fn finite_range(&self, value: ValueId, steps: &mut u32) -> Option<Range> {
         *steps = steps.checked_sub(1)?;
-        let mut of = |operand| self.magnitude_bound(operand, steps);
-        let bound = match self.op(value) {
-            Op::Const(bits) => f32::from_bits(bits).abs(),
-            Op::Unary(Unary::Convert, _) => u32::MAX as f32,
-            Op::Unary(op, a) if is_sign_or_rounding(op) => of(a)? + 1.0,
-            Op::Binary(Binary::Add | Binary::Sub, a, b) => of(b)? + of(a)?,
-            Op::Binary(Binary::Mul, a, b) => of(b)? * of(a)?,
+        let mut of = |operand| self.finite_range(operand, steps);
+        let range = match self.op(value) {
+            Op::Const(bits) => Range::point(f32::from_bits(bits).into()),
+            Op::Unary(Unary::Convert, _) => Range::new(i32::MIN, u32::MAX),
+            Op::Unary(op, a) if is_sign_or_rounding(op) => of(a)?.rounded(),
+            Op::Binary(Binary::Add, a, b) => of(a)? + of(b)?,
+            Op::Binary(Binary::Sub, a, b) => of(a)? - of(b)?,
+            Op::Binary(Binary::Mul, a, b) => of(a)? * of(b)?,
             Op::Binary(Binary::Div, a, b) => {
-                self.const_bits(b).map(f32::from_bits).filter(|divisor| divisor.is_normal())?.abs().recip() * of(a)?
+                let divisor = self.const_bits(b).map(f32::from_bits).filter(|divisor| divisor.is_normal())?;
+                of(a)? / Range::point(divisor.into())
             }
             Op::Binary(Binary::Min | Binary::Max, a, b) | Op::Select { then: a, otherwise: b, .. } => {
-                of(b)?.max(of(a)?)
+                of(a)?.union(of(b)?)
             }
             _ => return None,
         };
-        (bound < 1e30).then_some(bound)
+        // Rounding errors aren't tracked, and a difference of large terms is mostly those, so only magnitudes are kept.
+        SAFELY_FINITE.contains(range).then(|| range.union(-range))
     }
 
     fn is_never_negative(&self, value: ValueId, depth: u32) -> bool {

@@ -63,8 +63,7 @@ impl Request {
             let index = pipeline.outputs().iter().position(|output| output.name == *name);
             let buffer = match index.filter(|_| *operand == Operand::Allocate) {
                 Some(index) => {
-                    pipeline.bind(&call)?.require_data()?;
-                    let [_, extents] = pipeline.extents(&call)?;
+                    let [_, extents] = pipeline.bind_for_run(&call)?.extents()?;
                     Buffer::new(pipeline.outputs()[index].ty, &extents[index])
                 }
                 None => stand_ins.buffer(operand),

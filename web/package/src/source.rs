@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use serde::Serialize;
 use tintype_codegen::js;
-use tintype_runtime::{Array, Binding, Device, Diagnostic, Error, LimitsChoice, Pipeline, Planned, Port, Type, files};
+use tintype_runtime::{Array, Binding, Device, Diagnostic, LimitsChoice, Pipeline, Planned, Port, Type, files};
 use wasm_bindgen::prelude::*;
 
 use crate::array::HostArray;
@@ -123,11 +123,8 @@ impl Source {
 
 impl Source {
     fn check(&self, request: &Request) -> Result<Binding, JsValue> {
-        let bind = || -> Result<Binding, Error> {
-            let binding = self.pipeline.bind(&request.call(&self.pipeline)?)?;
-            binding.require_data().map(|()| binding)
-        };
-        bind().map_err(|error| self.file.exception(error))
+        let binding = request.call(&self.pipeline).and_then(|call| self.pipeline.bind_for_run(&call));
+        binding.map_err(|error| self.file.exception(error))
     }
 }
 

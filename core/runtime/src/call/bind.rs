@@ -3,7 +3,7 @@
 use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::{Arguments, Output, evaluate};
 
-use super::binding::{Binding, no_data};
+use super::binding::Binding;
 use super::{Call, Input, get};
 use crate::{Array, Buffer, Diagnostic, Error, Pipeline};
 
@@ -18,6 +18,14 @@ pub(crate) struct BoundPorts<'a> {
 pub(crate) struct BoundCall<'a> {
     pub binding: Binding,
     pub ports: BoundPorts<'a>,
+}
+
+/// The least that a call must give for an input with no default.
+#[derive(Clone, Copy)]
+enum Required {
+    Sizes,
+    Shape,
+    Data,
 }
 
 impl<'a> BoundPorts<'a> {
@@ -40,6 +48,13 @@ impl Pipeline {
         call.bind(self).map(|bound| bound.binding).map_err(|error| self.report(call.context_or_none(), error))
     }
 
+    /// Like [`bind`](Self::bind), for a host that runs the plan itself: each input needs data, a
+    /// [shape](Call::input_shape) or a default.
+    pub fn bind_for_run(&self, call: &Call<'_>) -> Result<Binding, Error> {
+        let bound = call.bind_requiring(self, Required::Shape);
+        bound.map(|bound| bound.binding).map_err(|error| self.report(call.context_or_none(), error))
+    }
+
     /// The extents of the inputs, and those of the outputs, for `call`. Sizes may stand for data.
     pub fn extents(&self, call: &Call<'_>) -> Result<[Vec<Vec<usize>>; 2], Error> {
         call.bind(self)?.binding.extents()
@@ -48,20 +63,38 @@ impl Pipeline {
 
 impl<'a> Call<'a> {
     pub(crate) fn bind(&'a self, pipeline: &'a Pipeline) -> Result<BoundCall<'a>, Diagnostic> {
+        self.bind_requiring(pipeline, Required::Sizes)
+    }
+
+    /// Like [`bind`](Self::bind), for a run, which needs the data of every input.
+    pub(crate) fn bind_with_data(&'a self, pipeline: &'a Pipeline) -> Result<BoundCall<'a>, Diagnostic> {
+        self.bind_requiring(pipeline, Required::Data)
+    }
+
+    fn bind_requiring(&'a self, pipeline: &'a Pipeline, required: Required) -> Result<BoundCall<'a>, Diagnostic> {
         let ir = pipeline.ir();
         check_names("input", &self.inputs, |name| pipeline.inputs().iter().any(|input| input.name == name))?;
         check_names("output", &self.outputs, |name| pipeline.outputs().iter().any(|output| output.name == name))?;
         let mut named = NamedArguments { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
-        let (mut arrays, mut buffers, mut missing_input) = (Vec::new(), Vec::new(), None);
-        for (index, (id, input)) in ir.inputs().enumerate() {
-            let (shape, array, buffer) = match get(&self.inputs, &ir.funcs[id].name) {
+        let (mut arrays, mut buffers) = (Vec::new(), Vec::new());
+        for (id, input) in ir.inputs() {
+            let func = &ir.funcs[id];
+            let (shape, array, buffer) = match get(&self.inputs, &func.name) {
                 Some(&Input::Array(array)) => (Some((array.ty(), array.extents())), Some(array), None),
                 Some(Input::Buffer(buffer)) => (Some((buffer.ty(), buffer.extents())), None, Some(buffer)),
                 Some(Input::Shape(ty, extents)) => (Some((*ty, &extents[..])), None, None),
                 None => (None, input.default.as_ref(), None),
             };
-            if shape.is_none() && array.is_none() {
-                missing_input.get_or_insert(index);
+            let is_enough = match required {
+                Required::Sizes => true,
+                Required::Shape => array.is_some() || shape.is_some(),
+                Required::Data => array.is_some() || buffer.is_some(),
+            };
+            if !is_enough {
+                return Err(Diagnostic::argument(
+                    func.span,
+                    format!("no data was given for the input `{}`", func.name),
+                ));
             }
             named.shapes.extend(shape.map(|(ty, extents)| (id, ty, extents.to_vec())));
             arrays.push(array);
@@ -74,18 +107,8 @@ impl<'a> Call<'a> {
             buffers.push(buffer);
         }
         let is_resident = buffers.iter().map(Option::is_some).collect();
-        let binding =
-            Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident, missing_input };
+        let binding = Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident };
         Ok(BoundCall { binding, ports: BoundPorts { arrays, buffers } })
-    }
-
-    /// Like [`bind`](Self::bind), for a run, which needs the data of every input.
-    pub(crate) fn bind_with_data(&'a self, pipeline: &'a Pipeline) -> Result<BoundCall<'a>, Diagnostic> {
-        let bound = self.bind(pipeline)?;
-        match (0..).zip(pipeline.inputs()).find(|&(index, _)| !bound.ports.has_data(index)) {
-            Some((_, input)) => Err(no_data(input)),
-            None => Ok(bound),
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use tintype_compiler::partition;
 use tintype_ir::{Arguments, evaluate};
 use tintype_plan::{Signature, Watchdog};
 
-use crate::{Context, Diagnostic, Error, Limits, Pipeline, Port, ScheduleChoice};
+use crate::{Diagnostic, Error, Limits, Pipeline, ScheduleChoice};
 
 /// A [`Call`](crate::Call) that has been checked against a pipeline, without its data.
 ///
@@ -16,10 +16,10 @@ use crate::{Context, Diagnostic, Error, Limits, Pipeline, Port, ScheduleChoice};
 ///
 /// let pipeline = Pipeline::parse("input v: f32[N]\nparam gain: f32 = 1.0\nf(x) = v(x) * gain\noutput f[N]")?;
 /// let call = Call::new().input_shape("v", Type::F32, &[100]);
-/// let first = pipeline.bind(&call)?;
+/// let first = pipeline.bind_for_run(&call)?;
 /// assert_eq!(first.plan(Limits::WEBGPU)?.kernel_names(), ["f"]);
 ///
-/// let second = pipeline.bind(&call.param("gain", ParamValue::Number(2.0)))?;
+/// let second = pipeline.bind_for_run(&call.param("gain", ParamValue::Number(2.0)))?;
 /// assert!(second.shares_plan_with(&first));
 /// assert_eq!(second.param_words(), [2.0_f32.to_bits()]);
 /// # Ok::<(), tintype_runtime::Error>(())
@@ -31,8 +31,6 @@ pub struct Binding {
     pub(super) schedule: ScheduleChoice,
     /// For the inputs and then the outputs: whether it is a buffer, and so stays on the device.
     pub(super) is_resident: Vec<bool>,
-    /// The first input that has no data, shape or default.
-    pub(super) missing_input: Option<usize>,
 }
 
 impl Binding {
@@ -51,12 +49,6 @@ impl Binding {
         let inputs = ir.inputs().map(|(_, input)| evaluate::extents(ir, &self.arguments, &input.extents));
         let outputs = ir.outputs.iter().map(|output| evaluate::extents(ir, &self.arguments, &output.extents));
         Ok([inputs.collect::<Result<_, _>>()?, outputs.collect::<Result<_, _>>()?])
-    }
-
-    /// Fails if an input has neither data, a [shape](crate::Call::input_shape) nor a default.
-    pub fn require_data(&self) -> Result<(), Error> {
-        let Some(index) = self.missing_input else { return Ok(()) };
-        Err(self.pipeline.report(Context::none(), no_data(&self.pipeline.inputs()[index])))
     }
 
     /// Whether a plan for either serves the other: they differ only in params that kernels read as they run.
@@ -101,8 +93,4 @@ impl Binding {
         let target = target.with_binding_bytes(u64::MAX).without_quirks().with_watchdog(Watchdog::NONE);
         Ok(compile::compile(ir, &self.arguments, &Options { target, schedule })?.warnings)
     }
-}
-
-pub(super) fn no_data(input: &Port) -> Diagnostic {
-    Diagnostic::argument(input.span, format!("no data was given for the input `{}`", input.name))
 }

@@ -1,7 +1,8 @@
 //! Runs the files in cases/, each of which holds many small programs with their diagnostics written in.
 //!
-//! `--- name` opens a case. A `#|` line marks the columns of the line above it and gives the message; labels,
-//! hints and fixes follow, each fix with the line that it leaves. A case with no such line must give no diagnostic. `UPDATE_CASES=1` rewrites the marks.
+//! `--- name` opens a case. A `#|` line marks the columns of the line above it and gives the kind and the message;
+//! labels, hints and fixes follow, each fix with the line that results. A case with no such line must give no
+//! diagnostic. `UPDATE_CASES=1` rewrites the marks.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +14,7 @@ use tintype_syntax::parse;
 const FOOTER: &str = "footer() = 0\noutput footer[]\n";
 
 /// The line of `span`, and its columns from 1.
-fn place(source: &str, span: Span) -> (usize, String) {
+fn line_and_columns(source: &str, span: Span) -> (usize, String) {
     let before = &source[..span.start as usize];
     let first = before.rsplit('\n').next().unwrap().chars().count() + 1;
     let width = source[span.range()].lines().next().unwrap_or_default().chars().count();
@@ -21,11 +22,11 @@ fn place(source: &str, span: Span) -> (usize, String) {
 }
 
 fn marks(source: &str, diagnostic: &Diagnostic) -> (usize, String) {
-    let (line, columns) = place(source, diagnostic.span.unwrap());
+    let (line, columns) = line_and_columns(source, diagnostic.span.unwrap());
     let severity = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
-    let mut text = format!("#| {columns} {severity}: {}\n", diagnostic.message);
+    let mut text = format!("#| {columns} {severity}[{}]: {}\n", diagnostic.kind.name(), diagnostic.message);
     for (span, label) in &diagnostic.labels {
-        let (line, columns) = place(source, *span);
+        let (line, columns) = line_and_columns(source, *span);
         text += &format!("#|   line {}, {columns}: {label}\n", line + 1);
     }
     text.extend(diagnostic.hints.iter().map(|hint| format!("#|   hint: {hint}\n")));

@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 
+use tintype_compiler::compile::{Options, ScheduleChoice, compile};
+use tintype_cpu::interpret;
 use tintype_ir::math::{BinaryShape, UnaryShape};
-use tintype_ir::{BinaryMath, BitCount, UnaryMath};
+use tintype_ir::{Arguments, BinaryMath, BitCount, UnaryMath};
+use tintype_plan::Target;
 use tintype_syntax::{builtins, print};
 
-use crate::pipeline;
+use crate::{pipeline, run};
 
 /// From -8 to 8, in order.
 fn samples() -> impl Iterator<Item = f32> + Clone {
@@ -37,14 +40,37 @@ fn the_manual_lists_each_function() {
     }
 }
 
+/// A pipeline for each math function and each type that it takes, as the printer would write it.
+fn math_pipelines() -> impl Iterator<Item = String> {
+    let float = "f32(x - 20) * 0.25";
+    let unary = UnaryMath::ALL.iter().map(move |function| format!("{}({float})", function.name()));
+    let binary = BinaryMath::ALL.iter().map(move |function| format!("{}({float}, f32(x % 5))", function.name()));
+    let integers = ["u8(x - 20)", "i16(x - 20)", "x - 20", "u64(x - 20) << 30"];
+    let counts = BitCount::ALL.iter().flat_map(move |count| integers.map(|it| format!("{}({it})", count.name())));
+    unary.chain(binary).chain(counts).map(|call| format!("f(x) = {call}\noutput f[40]\n"))
+}
+
 #[test]
 fn each_math_function_prints_as_it_was_written() {
-    let unary = UnaryMath::ALL.iter().map(|function| format!("{}(f32(x))", function.name()));
-    let binary = BinaryMath::ALL.iter().map(|function| format!("{}(f32(x), 0.5)", function.name()));
-    let counts = BitCount::ALL.iter().map(|count| format!("{}(x)", count.name()));
-    for call in unary.chain(binary).chain(counts) {
-        let source = format!("f(x) = {call}\noutput f[4]\n");
+    for source in math_pipelines() {
         assert_eq!(print(&pipeline(&source)).unwrap(), source);
+    }
+}
+
+#[test]
+fn each_math_function_lowers_to_what_the_reference_computes() {
+    let (arguments, options) =
+        (Arguments::default(), Options { target: Target::WEBGPU, schedule: ScheduleChoice::File });
+    for source in math_pipelines() {
+        let plan = compile(&pipeline(&source), &arguments, &options).unwrap().plan;
+        let (actual, expected) =
+            (interpret::run(&plan, &arguments, &[]).unwrap().outcome.outputs, run(&source).outputs);
+        for at in 0..expected[0].len() {
+            let [actual, expected] = [&actual, &expected].map(|outputs| outputs[0].get(at).to_f64());
+            let is_close = (actual - expected).abs() <= 1e-5 * expected.abs().clamp(1.0, f64::MAX);
+            let is_same = actual == expected || (actual.is_nan() && expected.is_nan());
+            assert!(is_close || is_same, "{source} at {at}: {actual}, not {expected}");
+        }
     }
 }
 

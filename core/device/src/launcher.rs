@@ -193,7 +193,7 @@ impl Launcher {
     /// The prints and any failed `require` of the submitted run. The prints are read back only if there are any.
     pub async fn read_messages(&self, executor: &Executor) -> Result<Messages, Diagnostic> {
         let Some((log, readback)) = self.log() else { return Ok(Messages::default()) };
-        let read = |prints| readback.read(executor, READ_BACK, log_bytes(log, prints), bytemuck::pod_collect_to_vec);
+        let read = |prints| readback.read(executor, READ_BACK, log.words_for(prints) * 4, bytemuck::pod_collect_to_vec);
         let mut words: Vec<u32> = read(0).await?;
         let prints = words[Log::PRINT_COUNTER as usize].min(log.capacity);
         if prints > 0 {
@@ -247,11 +247,6 @@ impl Launcher {
     /// The command that copies the log, as far as this many prints, to its readback buffer.
     fn copy_log(&self, prints: u32) -> Option<Command<'_>> {
         let (log, readback) = self.log()?;
-        Some(self.program.allocation(self.current_set(), log.buffer).copy_to(readback, log_bytes(log, prints)))
+        Some(self.program.allocation(self.current_set(), log.buffer).copy_to(readback, log.words_for(prints) * 4))
     }
-}
-
-/// The size of the counters, the failure's record and this many prints.
-fn log_bytes(log: &Log, prints: u32) -> u64 {
-    (u64::from(Log::HEADER_WORDS) + u64::from(1 + prints) * u64::from(log.record_words)) * 4
 }

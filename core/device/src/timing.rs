@@ -99,7 +99,7 @@ fn reads_what_it_writes(kernel: &Kernel) -> bool {
     while let Some(stmt) = pending.pop() {
         match *stmt {
             Stmt::Let(id) => match kernel.values[id].op {
-                Op::Load { memory, .. } | Op::LoadWide { memory, .. } if is_written(memory) => return true,
+                Op::Load { memory, .. } | Op::LoadVector { memory, .. } if is_written(memory) => return true,
                 _ => {}
             },
             Stmt::Atomic { memory, .. } | Stmt::AtomicUpdate { memory, .. } if is_written(memory) => return true,

@@ -43,7 +43,7 @@ pub struct Messages {
 
 impl Messages {
     /// The most lines that one run keeps.
-    pub const PRINT_LIMIT: u32 = 1 << 16;
+    pub const MAX_PRINTS: u32 = 1 << 16;
 
     /// The error for a `require` at `span` that failed with `message`.
     pub fn failed_requirement(span: Span, message: &str) -> Diagnostic {
@@ -57,20 +57,24 @@ impl Log {
     pub const FAILURE_COUNTER: u32 = 1;
     pub const HEADER_WORDS: u32 = 2;
 
-    /// The size of a record that holds the longest message of `sites`, or `None` if there are none.
-    pub fn record_words_for(sites: &[LogSite]) -> Option<u32> {
-        let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
-        sites.iter().map(|site| 1 + site.parts.iter().map(words).sum::<u32>()).max()
+    /// A log with room for the most prints that a run keeps, each of which may be the longest message of `sites`.
+    pub fn new(buffer: BufferId, sites: Vec<LogSite>) -> Self {
+        Self { buffer, record_words: Self::record_words_for(&sites), sites, capacity: Messages::MAX_PRINTS }
     }
 
-    /// Of the counters and all the records.
-    pub fn words(&self) -> u64 {
-        u64::from(Self::HEADER_WORDS) + (u64::from(self.capacity) + 1) * u64::from(self.record_words)
+    pub(crate) fn record_words_for(sites: &[LogSite]) -> u32 {
+        let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
+        1 + sites.iter().map(|site| site.parts.iter().map(words).sum::<u32>()).max().unwrap_or(0)
+    }
+
+    /// The size of the counters, the failure's record and this many prints.
+    pub fn words_for(&self, prints: u32) -> u64 {
+        u64::from(Self::HEADER_WORDS) + (u64::from(prints) + 1) * u64::from(self.record_words)
     }
 
     /// The size of its buffer.
     pub fn bytes(&self) -> u64 {
-        (self.words() * 4).next_multiple_of(16)
+        (self.words_for(self.capacity) * 4).next_multiple_of(16)
     }
 
     /// Reads the whole buffer as a run left it.

@@ -1,6 +1,7 @@
 //! A plan's interface: all that a host needs to know of the pipeline in order to call it.
 
 use serde::{Deserialize, Serialize};
+use tintype_ir::arguments::ParamValue;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Param, Scalar};
@@ -49,6 +50,20 @@ impl Signature {
     /// The layouts of the inputs, and then of the outputs. An index into this sequence is a *port*.
     pub fn port_layouts(&self) -> impl Iterator<Item = &Layout> {
         self.inputs.iter().map(|input| &input.layout).chain(self.outputs.iter().map(|output| &output.layout))
+    }
+
+    /// The value of every param for a run: the one in `named`, or else the one that the plan was made with.
+    pub fn bind_params(&self, named: &[(String, ParamValue)]) -> Result<Vec<Scalar>, Diagnostic> {
+        let mut values: Vec<Scalar> = self.params.iter().map(|param| param.value).collect();
+        for (name, value) in named {
+            let index = self.params.iter().position(|param| param.declared.name == *name);
+            let index =
+                index.ok_or_else(|| Diagnostic::argument(None, format!("the plan has no param called `{name}`")))?;
+            // The span is in a source that the holder of a loaded plan doesn't have.
+            values[index] =
+                self.params[index].declared.bind(*value).map_err(|error| Diagnostic { span: None, ..error })?;
+        }
+        self.check_params(&values).map(|()| values)
     }
 
     /// Checks that the plan holds for these values of its params.

@@ -6,7 +6,7 @@ use super::kernel::CudaTranslator;
 use super::type_name;
 use crate::math;
 
-/// How loosely an expression binds.
+/// C++'s operator precedence, from the tightest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Precedence {
     Atom,
@@ -44,7 +44,7 @@ pub fn literal(ty: Word, bits: u32) -> String {
     }
 }
 
-/// The type of four words together.
+/// CUDA's vector of four words.
 pub fn vector_type(word: Word) -> &'static str {
     match word {
         Word::F32 => "float4",
@@ -59,10 +59,9 @@ impl CudaTranslator<'_> {
         self.operand(id, Precedence::Select)
     }
 
-    /// `is_exact` says that an integer operation can't overflow.
-    pub fn operation(&mut self, id: ValueId, is_exact: bool) -> Expression {
+    pub fn operation(&mut self, id: ValueId, cannot_overflow: bool) -> Expression {
         let Value { op, ty, .. } = self.kernel.values[id];
-        let may_overflow = ty == Word::I32 && !is_exact;
+        let may_overflow = ty == Word::I32 && !cannot_overflow;
         let component = |whole: &str, index: u8| format!("{whole}.{}", ["x", "y", "z", "w"][usize::from(index)]);
         Expression::atom(match op {
             Op::Unary(op, operand) => return self.unary(op, operand, ty, may_overflow),
@@ -77,11 +76,11 @@ impl CudaTranslator<'_> {
             Op::ThreadId(axis) => component("threadIdx", axis),
             Op::Param(index) => format!("params.{}", self.params[index as usize]),
             Op::Load { memory, index } => self.access(memory, index),
-            Op::LoadWide { memory, index } => {
+            Op::LoadVector { memory, index } => {
                 self.helpers.note("load4");
                 format!("load4<{}>({}, {})", vector_type(ty), self.memories[memory], self.value(index))
             }
-            Op::Lane { wide, lane } => component(&self.value(wide), lane),
+            Op::Lane { vector, lane } => component(&self.value(vector), lane),
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         })
     }
@@ -160,7 +159,7 @@ impl CudaTranslator<'_> {
                 _ => type_name(to),
             },
             Unary::PackHalf => "pack_half",
-            // Each thread stands alone, and CUDA's compiler joins a warp's atomics where it can.
+            // A subgroup of one lane, since CUDA's compiler aggregates a warp's atomics by itself.
             Unary::Subgroup(_) => return Expression::atom(self.operand(operand, Precedence::Atom)),
             Unary::UnpackHalf => "unpack_half",
             Unary::Math(function) => return self.call_math(math::unary(function), argument),
@@ -190,7 +189,7 @@ impl CudaTranslator<'_> {
         let is_same_op =
             |operand: ValueId| matches!(self.kernel.values[operand].op, Op::Binary(inner, ..) if inner == op);
         let is_chained = ty == Word::I32 && (is_same_op(left) || is_same_op(right));
-        // Told that `i * -2` can't overflow, CUDA 13.0 takes `a[i * -2 + 2]` never to be `a[0]`.
+        // If told that `i * -2` can't overflow, CUDA 13.0 assumes that `a[i * -2 + 2]` never aliases `a[0]`.
         let has_negative_stride =
             ty == Word::I32 && matches!(self.kernel.values[right].op, Op::Const(bits) if (bits as i32) < -1);
         let function = match op {

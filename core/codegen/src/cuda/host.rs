@@ -1,4 +1,4 @@
-//! What a whole file has besides kernels: the tables, and the functions that the host calls.
+//! The host side of a `.cu` file: the constant tables, and the functions that size the scratch memory and launch a run.
 
 use tintype_ir::Type;
 use tintype_plan::names::identifier;
@@ -8,7 +8,7 @@ use super::dynamic_shared_bytes;
 use super::names::CudaNamer;
 use super::params::{self, Argument};
 
-/// As `cudaMalloc` aligns, so that an intermediate starts on a line of the cache.
+/// As `cudaMalloc` aligns, so that an intermediate starts on a cache line.
 const SLOT_ALIGNMENT: u64 = 256;
 const WORDS_PER_LINE: usize = 8;
 
@@ -19,7 +19,7 @@ pub struct Host<'a> {
     pub prefix: String,
     /// The variable that points to each buffer.
     pub pointers: Vec<String>,
-    free_params: Vec<Argument>,
+    param_arguments: Vec<Argument>,
     /// Each intermediate's offset in the scratch memory.
     offsets: Vec<(BufferId, u64)>,
     pub scratch_bytes: u64,
@@ -33,14 +33,14 @@ impl<'a> Host<'a> {
         let first_output = first_output.map_or("pipeline", |output| &plan.buffers[output.buffer].name);
         let mut namer = CudaNamer::reserving(["arguments", "error", "scratch", "stream"]);
         let pointers = plan.buffers.iter().map(|buffer| namer.fresh(&buffer.name)).collect();
-        let free_params = params::arguments(plan, params, &mut namer);
+        let param_arguments = params::arguments(plan, params, &mut namer);
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
         for slot in slots::assign(plan) {
             offsets.extend(slot.buffers.iter().map(|&buffer| (buffer, scratch_bytes)));
             scratch_bytes += slot.bytes.next_multiple_of(SLOT_ALIGNMENT);
         }
         let prefix = identifier(first_output);
-        Self { plan, params, prefix, pointers, free_params, offsets, scratch_bytes }
+        Self { plan, params, prefix, pointers, param_arguments, offsets, scratch_bytes }
     }
 
     pub fn tables(&self) -> String {
@@ -57,7 +57,7 @@ impl<'a> Host<'a> {
     pub fn functions(&self, entry_points: &[String]) -> String {
         let (prefix, scratch_bytes) = (&self.prefix, self.scratch_bytes);
         let arguments = self.arguments().join(",\n    ");
-        let mut lines = self.preparations();
+        let mut lines = self.prologue();
         for &step in &self.plan.steps {
             match step {
                 Step::Dispatch(kernel) => lines.extend(self.launch(&self.plan.kernels[kernel], &entry_points[kernel])),
@@ -88,21 +88,21 @@ extern "C" cudaError_t {prefix}_launch(
         let Ports { inputs, buffers, .. } = self.plan.ports();
         let ports = buffers.iter().map(|PortBuffer { port, buffer, part, .. }| {
             let access = if *port < inputs.len() { "const " } else { "" };
-            format!("{access}{}* {}", element(part.layout.ty()), self.pointers[buffer.index()])
+            format!("{access}{}* {}", element_type(part.layout.ty()), self.pointers[buffer.index()])
         });
-        let params = self.free_params.iter().map(|param| param.declaration(self.params));
+        let params = self.param_arguments.iter().map(|param| param.declaration(self.params));
         let log = self.plan.log.iter().map(|log| format!("unsigned* {}", self.pointers[log.buffer.index()]));
         ports.chain(params).chain(log).chain(["void* scratch".into(), "cudaStream_t stream".into()]).collect()
     }
 
     /// Checks the arguments, defines the params and the other pointers, and empties the log.
-    fn preparations(&self) -> Vec<String> {
-        let given = self.plan.ports().buffers.into_iter().map(|port_buffer| port_buffer.buffer);
+    fn prologue(&self) -> Vec<String> {
+        let given = self.plan.ports().buffers.into_iter().map(|port| port.buffer);
         let given = given.chain(self.plan.log.iter().map(|log| log.buffer)).map(|id| &*self.pointers[id.index()]);
         let addresses: Vec<_> = given.chain(["scratch"]).map(|pointer| format!("(size_t){pointer}")).collect();
         let mut lines = vec![format!("if (({}) % 16) return cudaErrorInvalidValue;", addresses.join(" | "))];
         lines.extend((!self.params.is_empty()).then(|| "Params params = {};".to_owned()));
-        lines.extend(self.free_params.iter().flat_map(|param| param.lines(self.params)));
+        lines.extend(self.param_arguments.iter().flat_map(|param| param.lines(self.params)));
         for &(id, offset) in &self.offsets {
             lines.push(format!("void* const {} = (char*)scratch + {offset};", self.pointers[id.index()]));
         }
@@ -158,7 +158,7 @@ fn checked(call: String) -> String {
 }
 
 /// `f16` has no type without a header.
-pub fn element(ty: Type) -> &'static str {
+pub fn element_type(ty: Type) -> &'static str {
     match ty {
         Type::Bool => "bool",
         Type::U8 => "unsigned char",

@@ -89,7 +89,7 @@ impl CudaTranslator<'_> {
         let mut offset = 0;
         for (memory, name) in self.kernel.memories.iter().zip(self.memories.clone()) {
             let (ty, is_single) = (type_name(memory.element), memory.is_single_word());
-            let alignment = if memory.shape == Shape::Wide { "__align__(16) " } else { "" };
+            let alignment = if memory.shape == Shape::Vector { "__align__(16) " } else { "" };
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
             match memory.space {
                 Space::Global { .. } => {}
@@ -117,14 +117,16 @@ impl CudaTranslator<'_> {
                 let element = self.access(memory, index);
                 self.line(format!("{element} = {};", self.value(value)));
             }
-            Stmt::StoreWide { memory, index, values } => {
+            Stmt::StoreVector { memory, index, values } => {
                 let make = format!("make_{}", vector_type(self.kernel.memories[memory].element));
                 let values = self.call(&make, values.map(|value| self.value(value))).code;
                 let store = self.call("store4", [self.memories[memory].clone(), self.value(index), values]);
                 self.line(store.code + ";");
             }
             Stmt::Atomic { op, memory, index, value, old } => self.atomic(op, memory, index, value, old),
-            Stmt::AtomicUpdate { memory, index, old, ref body, new } => self.update(memory, index, old, body, new),
+            Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
+                self.compare_and_swap_loop(memory, index, old, body, new)
+            }
             Stmt::If { condition, ref then, ref otherwise } => {
                 self.line(format!("if ({}) {{", self.value(condition)));
                 self.indented(|translator| translator.statements(then));
@@ -147,6 +149,7 @@ impl CudaTranslator<'_> {
                 }
                 self.line(format!("for (int {name} = 0; {name} < {count}; ++{name}) {{"));
                 self.indented(|translator| translator.statements(body));
+                self.ranges.end_loop(index);
                 self.line("}");
             }
             Stmt::Barrier => self.line("__syncthreads();"),
@@ -159,12 +162,12 @@ impl CudaTranslator<'_> {
         if matches!(value.op, Op::Const(_)) {
             return;
         }
-        let is_exact = self.ranges.define(id);
-        let expression = self.operation(id, is_exact);
+        let cannot_overflow = self.ranges.define(id);
+        let expression = self.operation(id, cannot_overflow);
         match self.names[id].clone() {
             Some(name) => {
                 let ty =
-                    if matches!(value.op, Op::LoadWide { .. }) { vector_type(value.ty) } else { type_name(value.ty) };
+                    if matches!(value.op, Op::LoadVector { .. }) { vector_type(value.ty) } else { type_name(value.ty) };
                 let name = self.variable(id, &name);
                 self.line(format!("const {ty} {name} = {};", expression.code));
             }
@@ -187,8 +190,8 @@ impl CudaTranslator<'_> {
         self.line(format!("const {} {name} = {call}", type_name(memory.element)));
     }
 
-    /// A compare-exchange loop. A failed exchange gives the word for the next attempt, so there is only one load.
-    fn update(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
+    /// A failed exchange gives the word for the next attempt, so there is only one load.
+    fn compare_and_swap_loop(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
         let (first, element) = (self.access(memory, index), self.element(memory, index));
         let memory = &self.kernel.memories[memory];
         let (ty, old) = (type_name(memory.element), self.variable(old, &format!("{}_old", memory.name)));

@@ -1,4 +1,7 @@
 //! Verified kernels to CUDA C++, which nvcc and NVRTC both take with no other file.
+//!
+//! `kernel` and `expression` translate a kernel, using `range`, `unroll` and `helpers`. `host`, `params` and `preamble`
+//! add what a whole `.cu` file needs.
 
 mod expression;
 mod helpers;
@@ -31,12 +34,8 @@ pub(crate) fn unit(kernel: &Kernel) -> Unit {
     let entry_point = entry_points(std::slice::from_ref(kernel)).remove(0);
     let mut helpers = Helpers::default();
     let function = kernel::write(kernel, &entry_point, &mut helpers);
-    let code = Listing::from_sections([
-        Listing::without_origins(&helpers.write()),
-        Listing::without_origins(&params(&kernel.params, &[])),
-        function,
-    ])
-    .text;
+    let [helpers, params] = [helpers.write(), params(&kernel.params, &[])].map(|text| Listing::without_origins(&text));
+    let code = Listing::from_sections([helpers, params, function]).text;
     Unit { code, entry_point }
 }
 
@@ -53,12 +52,8 @@ pub fn listing(plan: &Verified) -> Listing {
     let kernels = plan.kernels.iter().zip(&entry_points).map(|(it, name)| kernel::write(it, name, &mut helpers));
     let kernels = Listing::from_sections(kernels);
     let header = [preamble::write(&host), helpers.write(), params(host.params, &plan.signature.params), host.tables()];
-    Listing::from_sections(
-        header
-            .iter()
-            .map(|text| Listing::without_origins(text))
-            .chain([kernels, Listing::without_origins(&host.functions(&entry_points))]),
-    )
+    let (header, footer) = (header.map(|text| Listing::without_origins(&text)), host.functions(&entry_points));
+    Listing::from_sections(header.into_iter().chain([kernels, Listing::without_origins(&footer)]))
 }
 
 /// The shared memory that a launch must ask for.
@@ -66,6 +61,7 @@ pub fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
     Some(kernel.workgroup_bytes()).filter(|&bytes| bytes > MAX_STATIC_SHARED_BYTES).unwrap_or(0)
 }
 
+/// The struct for the uniform buffer. With `specs`, its members default to the planned values.
 fn params(params: &[Uniform], specs: &[ParamSpec]) -> String {
     let mut words = specs.iter().flat_map(|spec| spec.value.words().map(|word| (word, spec.is_fixed)));
     let member = |(param, name): (&Uniform, String)| {

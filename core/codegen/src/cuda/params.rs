@@ -1,4 +1,4 @@
-//! The params that the host function takes: their types in C++, their checks, and their way into `Params`.
+//! The params that the host function takes: their types in C++, their checks, and how they are stored in `Params`.
 
 use tintype_ir::{Scalar, Type};
 use tintype_plan::{Op, ParamSpec, Plan, Uniform, Word};
@@ -6,7 +6,7 @@ use tintype_plan::{Op, ParamSpec, Plan, Uniform, Word};
 use super::names::CudaNamer;
 use super::{expression, member_names, type_name};
 
-/// A param that is an argument.
+/// A param that the host function takes as an argument.
 pub struct Argument {
     name: String,
     ty: Type,
@@ -41,17 +41,17 @@ impl Argument {
     }
 
     pub fn declaration(&self, uniforms: &[Uniform]) -> String {
-        format!("{} {}", super::host::element(self.passed_type(uniforms)), self.name)
+        format!("{} {}", super::host::element_type(self.passed_type(uniforms)), self.name)
     }
 
-    /// Refuses a value that the kernels weren't proved safe for, and stores any other.
+    /// Statements that refuse a value outside the param's range, and store any other.
     pub fn lines(&self, uniforms: &[Uniform]) -> Vec<String> {
         let (name, passed_type, mut lines) = (&self.name, self.passed_type(uniforms), Vec::new());
         if self.ty == Type::F16 {
             let exponent = format!("(::ilogbf(::fmaxf(::fminf(::fabsf({name}), 65536.0f), 6.1035156e-5f)) - 10)");
             lines.push(format!("{name} = ::ldexpf(::rintf(::ldexpf({name}, -{exponent})), {exponent});  // To f16."));
         }
-        // A comparison that can't fail would draw a warning. A float's also refuse NaN.
+        // A comparison that can't fail would draw a warning. Those on floats are all kept, since they also refuse NaN.
         let ends = self.extremes.map(|end| end.cast(passed_type));
         let tests = [(ends[0], Scalar::lowest(passed_type), ">="), (ends[1], Scalar::highest(passed_type), "<=")];
         let tests = tests.into_iter().filter(|(end, widest, _)| passed_type.is_float() || end != widest);

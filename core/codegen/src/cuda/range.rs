@@ -29,6 +29,11 @@ impl<'a> Ranges<'a> {
         self.known[index] = Some(Interval::below(count));
     }
 
+    /// A later statement may define the same id as any value.
+    pub fn end_loop(&mut self, index: ValueId) {
+        self.known[index] = None;
+    }
+
     fn of(&self, id: ValueId) -> Interval {
         let value = &self.kernel.values[id];
         match value.op {

@@ -20,7 +20,7 @@ pub fn factor(kernel: &Kernel, names: &IndexVec<ValueId, Option<String>>, count:
             Stmt::Evaluated { .. } => {}
             Stmt::Let(id) => {
                 lines += usize::from(names[id].is_some());
-                if let Op::Load { memory, .. } | Op::LoadWide { memory, .. } = kernel.values[id].op {
+                if let Op::Load { memory, .. } | Op::LoadVector { memory, .. } = kernel.values[id].op {
                     loads |= matches!(kernel.memories[memory].space, Space::Global { .. });
                 }
             }

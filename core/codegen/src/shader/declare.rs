@@ -50,7 +50,7 @@ pub fn memories(module: &mut Module, builder: &mut FunctionBuilder, kernel: &Ker
 fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {
     let (base, words_each) = match memory.shape {
         Shape::Scalar => (scalar_type(module, memory.element), 1),
-        Shape::Wide => (vector_type(module, VectorSize::Quad, memory.element), 4),
+        Shape::Vector => (vector_type(module, VectorSize::Quad, memory.element), 4),
         Shape::Atomic => (unnamed_type(module, TypeInner::Atomic(scalar(memory.element))), 1),
     };
     if memory.is_single_word() {

@@ -76,7 +76,7 @@ impl NagaTranslator<'_> {
                 let (pointer, value) = (self.element(memory, index), self.value(value));
                 self.builder.store(pointer, value);
             }
-            Stmt::StoreWide { memory, index, values } => {
+            Stmt::StoreVector { memory, index, values } => {
                 let ty = declare::vector_type(self.module, VectorSize::Quad, self.kernel.memories[memory].element);
                 let components = values.map(|value| self.value(value)).into();
                 let (pointer, value) =
@@ -84,7 +84,9 @@ impl NagaTranslator<'_> {
                 self.builder.store(pointer, value);
             }
             Stmt::Atomic { op, memory, index, value, old } => self.atomic(op, memory, index, value, old),
-            Stmt::AtomicUpdate { memory, index, old, ref body, new } => self.update(memory, index, old, body, new),
+            Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
+                self.compare_and_swap_loop(memory, index, old, body, new)
+            }
             Stmt::If { condition, ref then, ref otherwise } => {
                 let (condition, accept, reject) = (self.value(condition), self.block(then), self.block(otherwise));
                 self.builder.push(Statement::If { condition, accept, reject });
@@ -138,8 +140,8 @@ impl NagaTranslator<'_> {
         self.builder.push(Statement::Atomic { pointer, fun, value, result });
     }
 
-    /// A compare-exchange loop. A failed exchange gives the word for the next attempt, so there is only one load.
-    fn update(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
+    /// A failed exchange gives the word for the next attempt, so there is only one load.
+    fn compare_and_swap_loop(&mut self, memory: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
         let (name, word) = (identifier(&self.kernel.memories[memory].name), self.kernel.values[old].ty);
         let seen = self.loop_variable(format!("{name}_seen"), word);
         let pointer = self.element(memory, index);

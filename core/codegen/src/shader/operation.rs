@@ -39,23 +39,23 @@ impl NagaTranslator<'_> {
                 let (accept, reject) = (self.value(then), self.value(otherwise));
                 self.builder.add(Expression::Select { condition, accept, reject })
             }
-            Op::Load { memory, index } if self.kernel.memories[memory].shape == Shape::Wide => {
+            Op::Load { memory, index } if self.kernel.memories[memory].shape == Shape::Vector => {
                 let pointer = self.lane_pointer(memory, index);
                 self.builder.load(pointer)
             }
-            Op::Load { memory, index } | Op::LoadWide { memory, index } => {
+            Op::Load { memory, index } | Op::LoadVector { memory, index } => {
                 let pointer = self.element(memory, index);
                 self.builder.load(pointer)
             }
-            Op::Lane { wide, lane } => {
-                let wide = self.value(wide);
-                self.builder.component(wide, lane.into())
+            Op::Lane { vector, lane } => {
+                let vector = self.value(vector);
+                self.builder.component(vector, lane.into())
             }
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         }
     }
 
-    /// A pointer to a word, or to a group of four in a wide memory.
+    /// A pointer to a word, or to a group of four in a vector memory.
     pub fn element(&mut self, memory: MemoryId, index: ValueId) -> Expr {
         let base = self.memories[memory];
         if self.kernel.memories[memory].is_single_word() {
@@ -103,8 +103,8 @@ impl NagaTranslator<'_> {
         self.builder.literal(literal)
     }
 
-    /// WGSL evaluates an operation on constants alone while compiling, and rejects the shader if it overflows or
-    /// gives a NaN. A `let` makes it an ordinary operation.
+    /// WGSL constant-folds an operation on literals, and rejects the shader if that overflows or gives a NaN. Binding
+    /// one operand with `let` defers it to run time.
     fn first_operand(&mut self, op: Op, operand: ValueId) -> Expr {
         let (expr, values) = (self.value(operand), &self.kernel.values);
         if op.operands().any(|operand| !matches!(values[operand].op, Op::Const(_))) {
@@ -171,9 +171,9 @@ impl NagaTranslator<'_> {
             let end = builder.literal(power(end));
             binade = builder.math(function, binade, Some(end));
         }
-        let (spacing, mirror) =
+        let (spacing, twice_the_bias) =
             (builder.binary_literal(Subtract, binade, Literal::U32(10 << 23)), builder.literal(power(127)));
-        let inverse = builder.binary(Subtract, mirror, spacing);
+        let inverse = builder.binary(Subtract, twice_the_bias, spacing);
         let [spacing, inverse] = [spacing, inverse].map(|bits| builder.bitcast(bits, scalar(Word::F32)));
         let steps = builder.binary(Multiply, value, inverse);
         let steps = builder.math(MathFunction::Round, steps, None);

@@ -92,7 +92,7 @@ impl<'k> Slicer<'k> {
                     self.is_data[id.index()] = brings_data || op.operands().any(|id| self.is_data[id.index()]);
                 }
                 Stmt::Store { .. } if !reads_data => {}
-                Stmt::Store { memory, .. } | Stmt::StoreWide { memory, .. } => {
+                Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } => {
                     self.changed |= !std::mem::replace(&mut self.holds_data[memory.index()], true);
                 }
                 Stmt::For { index, .. } => self.is_data[index.index()] = false,

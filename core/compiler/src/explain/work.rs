@@ -94,11 +94,11 @@ fn kernel_work(compiled: &Compiled, index: usize) -> Work {
         let (memory, each): (MemoryId, [u64; 2]) = match *stmt {
             Stmt::Let(id) => match kernel.values[id].op {
                 Op::Load { memory, .. } => (memory, [4, 0]),
-                Op::LoadWide { memory, .. } => (memory, [16, 0]),
+                Op::LoadVector { memory, .. } => (memory, [16, 0]),
                 _ => continue,
             },
             Stmt::Store { memory, .. } => (memory, [0, 4]),
-            Stmt::StoreWide { memory, .. } => (memory, [0, 16]),
+            Stmt::StoreVector { memory, .. } => (memory, [0, 16]),
             Stmt::Atomic { memory, .. } | Stmt::AtomicUpdate { memory, .. } => (memory, [4, 4]),
             Stmt::Evaluated { func, stage } => {
                 add(counts.entry((func, stage as usize)).or_default(), dispatches);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::{Interval, Region, region_of};
 use tintype_ir::{ExprId, FuncId, Source, evaluate};
-use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Messages, Role, SitePart, Target};
+use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Role, Target};
 
 use super::analysis::Analysis;
 use crate::schedule::{PlacedSchedule, Placement};
@@ -196,13 +196,9 @@ impl Buffers {
     }
 
     fn add_log(&mut self, sites: &[LogSite]) {
-        let words = |part: &SitePart| if let SitePart::Value(ty) = part { ty.words() as u32 } else { 0 };
-        let max_value_words = sites.iter().map(|site| site.parts.iter().map(words).sum::<u32>()).max().unwrap_or(0);
-        let (record_words, capacity) = (max_value_words + 1, Messages::PRINT_LIMIT);
-        let words = u64::from(Log::HEADER_WORDS) + u64::from(capacity + 1) * u64::from(record_words);
-        let buffer =
-            self.all.push(Buffer { name: "messages".into(), bytes: (words * 4).next_multiple_of(16), role: Role::Log });
-        self.log = Some(Log { buffer, sites: sites.to_vec(), record_words, capacity });
+        let log = Log::new(self.all.next_idx(), sites.to_vec());
+        self.all.push(Buffer { name: "messages".into(), bytes: log.bytes(), role: Role::Log });
+        self.log = Some(log);
     }
 }
 

@@ -13,7 +13,7 @@ pub fn is_read_only(memory: &Memory) -> bool {
 /// False for a load that a store could change, and for a subgroup operation, which depends on the active threads.
 pub fn is_pure(op: Op, memories: &IndexVec<MemoryId, Memory>) -> bool {
     match op {
-        Op::Load { memory, .. } | Op::LoadWide { memory, .. } => is_read_only(&memories[memory]),
+        Op::Load { memory, .. } | Op::LoadVector { memory, .. } => is_read_only(&memories[memory]),
         Op::Unary(Unary::Subgroup(_), _) => false,
         _ => true,
     }

@@ -71,7 +71,7 @@ pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Si
         let (name, words) = (plan.buffers[buffer].name.clone(), (plan.buffers[buffer].bytes / 4) as u32);
         code.kernel.memories.push(Memory { name, space: Space::Global { buffer, writable }, element, shape, words })
     };
-    let plain = if unit == 16 { Shape::Wide } else { Shape::Scalar };
+    let plain = if unit == 16 { Shape::Vector } else { Shape::Scalar };
     let table = bind(table, false, Word::I32, Shape::Scalar);
     let source = bind(from.0, false, Word::U32, plain);
     let destination = bind(to.0, true, Word::U32, if unit < 4 { Shape::Atomic } else { plain });
@@ -103,9 +103,9 @@ pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Si
 /// Moves `unit` bytes. The places count such units.
 fn transfer(code: &mut KernelBuilder, unit: u64, [source, memory]: [MemoryId; 2], [from, index]: [ValueId; 2]) {
     if unit == 16 {
-        let wide = code.value(Op::LoadWide { memory: source, index: from }, Word::U32);
-        let values = [0, 1, 2, 3].map(|lane| code.value(Op::Lane { wide, lane }, Word::U32));
-        return code.block.push(Stmt::StoreWide { memory, index, values });
+        let vector = code.value(Op::LoadVector { memory: source, index: from }, Word::U32);
+        let values = [0, 1, 2, 3].map(|lane| code.value(Op::Lane { vector, lane }, Word::U32));
+        return code.block.push(Stmt::StoreVector { memory, index, values });
     }
     if unit == 4 {
         let value = code.value(Op::Load { memory: source, index: from }, Word::U32);

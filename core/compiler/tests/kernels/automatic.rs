@@ -42,7 +42,7 @@ fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediate
         let plan = app(name, "W=1536,H=2560", target);
         assert_eq!(plan.kernels.len(), 1, "{name}");
         assert!(plan.buffers.iter().all(|buffer| buffer.role != Role::Intermediate), "{name}");
-        assert!(plan.kernels[0].memories.iter().all(|memory| memory.shape == Shape::Wide), "{name}");
+        assert!(plan.kernels[0].memories.iter().all(|memory| memory.shape == Shape::Vector), "{name}");
     }
 }
 
@@ -182,7 +182,7 @@ fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
     let plan = run.compile_for(Target::DESKTOP).unwrap();
     agrees(&run, &plan).unwrap();
     let shared = plan.kernels[0].memories.iter().filter(|memory| memory.space == Space::Workgroup);
-    assert!(shared.map(|memory| memory.shape).eq([Shape::Wide; 2]));
+    assert!(shared.map(|memory| memory.shape).eq([Shape::Vector; 2]));
 }
 
 #[test]

@@ -50,13 +50,13 @@ fn only_arithmetic_that_may_overflow_is_written_to_wrap() {
 }
 
 #[test]
-fn the_top_bit_of_an_index_is_flipped_out_of_the_compilers_sight() {
+fn the_top_bit_of_an_index_is_flipped_in_inline_assembly() {
     let code = listing(include_str!("../../../../tests/regressions/flipped_top_bit_in_an_index.tin"), "W=2,H=7").text;
     assert!(code.contains("flip_top_bit(min(") && !code.contains("^ 2147483648u"), "{code}");
 }
 
 #[test]
-fn a_chain_of_minima_is_out_of_the_compilers_sight() {
+fn a_chain_of_minima_is_in_inline_assembly() {
     let code = listing(include_str!("../../../../tests/regressions/chain_of_minima_in_a_window.tin"), "W=3,H=2").text;
     assert!(code.contains("= chained_min(y_1, min(") && code.contains("= chained_max(y_1, max("), "{code}");
 }
@@ -69,10 +69,10 @@ fn a_negative_stride_is_written_to_wrap() {
 
 #[test]
 fn only_a_long_loop_with_a_long_body_is_told_to_unroll() {
-    let unrolls = |rounds: u32, taps: u32| {
+    let unrolls = |iterations: u32, taps: u32| {
         let taps = (0..taps).map(|tap| format!("v({} * k + x)", tap + 1)).collect::<Vec<_>>().join(" + ");
         let source = format!(
-            "input v: f32[N]\nf(x) = 0.0\nf(x) += {taps} for k in 0..{rounds}\noutput f[64]
+            "input v: f32[N]\nf(x) = 0.0\nf(x) += {taps} for k in 0..{iterations}\noutput f[64]
             schedule {{ f.gpu_tile(x, xo, xi, 64); f.update(0).gpu_tile(x, xo, xi, 64) }}"
         );
         listing(&source, "N=9999").text.contains("#pragma unroll 8")

@@ -122,9 +122,9 @@ fn round(kernel: &Kernel) -> String {
         for statement in block {
             let (memory, letter) = match statement {
                 Stmt::Barrier => (None, '|'),
-                Stmt::Store { memory, .. } | Stmt::StoreWide { memory, .. } => (Some(*memory), 'w'),
+                Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } => (Some(*memory), 'w'),
                 Stmt::Let(value) => match kernel.values[*value].op {
-                    Op::Load { memory, .. } | Op::LoadWide { memory, .. } => (Some(memory), 'r'),
+                    Op::Load { memory, .. } | Op::LoadVector { memory, .. } => (Some(memory), 'r'),
                     _ => continue,
                 },
                 Stmt::If { then: inner, .. } | Stmt::For { body: inner, .. } => {
@@ -200,7 +200,7 @@ fn an_unrolled_scan_along_rows_moves_four_words_at_a_time() {
         let source = format!("input v: i32[W, H]\nf(x, y) = v(x, y)\nf(i, y) += {update}\noutput f[W, H]");
         let Checked(_, plan) = checked(&source, "f.update(0).inline_definition().unroll(i, 16)", "W=70,H=3");
         let kernel = &plan.kernels[1];
-        assert!(kernel.memories.iter().all(|memory| memory.shape == Shape::Wide));
+        assert!(kernel.memories.iter().all(|memory| memory.shape == Shape::Vector));
     }
 }
 

@@ -41,7 +41,7 @@ pub fn write_all(plan: &Verified) -> Result<String, String> {
 fn every_statement() -> Verified {
     let k = Sketch::new(8);
     k.kernel().grid = [3, 1, 1];
-    let (img, out) = (k.input(Shape::Wide, &u32_array(&[0; 96])), k.output(Shape::Wide, Type::U32, 96));
+    let (img, out) = (k.input(Shape::Vector, &u32_array(&[0; 96])), k.output(Shape::Vector, Type::U32, 96));
     let (bins, tile) = (k.global("bins", Role::Intermediate, Shape::Atomic, 16), k.tile(Shape::Scalar, 10));
     let sum = k.memory("sum", Space::Private, U32, Shape::Scalar, 1);
     let (thread, zero) = (k.thread(), k.i32(0));
@@ -56,8 +56,8 @@ fn every_statement() -> Verified {
     });
     let blur = k.named("blur", k.load(sum, zero));
     let inside = || {
-        let [first, _, third, _] = k.load_wide(img, x);
-        k.store_wide(out, x, [first, blur, third, k.fetch_increment(bins, zero)]);
+        let [first, _, third, _] = k.load_vector(img, x);
+        k.store_vector(out, x, [first, blur, third, k.fetch_increment(bins, zero)]);
     };
     k.branch(k.binary(Lt, x, k.i32(20)), inside, || {
         k.atomic(AtomicOp::Max, bins, k.i32(1), k.load(bins, k.i32(2)));
@@ -90,7 +90,7 @@ fn bindings_keep_their_numbers_in_msl_and_hlsl() {
 fn only_buffers_have_strides_in_spirv() {
     let spirv = tintype_codegen::source(&every_statement(), Language::Spirv).unwrap();
     let words: Vec<u32> = spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    // `OpDecorate _ ArrayStride n`, for the wide buffers' type and the atomic buffer's, and none for the tile.
+    // `OpDecorate _ ArrayStride n`, for the vector buffers' type and the atomic buffer's, and none for the tile.
     let strides = words.windows(4).filter(|words| words[0] == 0x0004_0047 && words[2] == 6).map(|words| words[3]);
     assert_eq!(strides.collect::<Vec<_>>(), [16, 4]);
 }
@@ -218,4 +218,15 @@ fn breaks_a_long_chain_into_short_lines() {
     k.store(out, thread, k.bits(last));
     let wgsl = write_all(&k.verify().unwrap()).unwrap();
     assert!(wgsl.lines().all(|line| line.len() <= 120));
+}
+
+/// Lowering never reuses an id like this, but a loaded plan may.
+#[test]
+fn cuda_forgets_the_range_of_an_index_after_its_loop() {
+    let k = Sketch::new(1);
+    let space = Space::Global { buffer: k.buffer("count", 16, Role::Intermediate), writable: true };
+    let (memory, reused) = (k.memory("count", space, I32, Shape::Atomic, 4), k.repeat(2, |index| index));
+    k.push(Stmt::Atomic { op: AtomicOp::Add, memory, index: k.i32(0), value: k.i32(1), old: Some(reused) });
+    k.store(memory, k.i32(1), k.binary(Add, reused, k.i32(1)));
+    assert!(text(&k.verify().unwrap(), Language::Cuda).unwrap().contains("wrapping_add(count_old, 1)"));
 }

@@ -40,10 +40,10 @@ fn garbage(k: &Sketch) -> ValueId {
 fn runs_loops_branches_and_wide_accesses_in_every_workgroup() {
     let (k, data) = (Sketch::new(2), u32_array(&(0..16).collect::<Vec<_>>()));
     k.kernel().grid = [2, 1, 1];
-    let (img, out) = (k.input(Shape::Wide, &data), k.output(Shape::Wide, Type::U32, 16));
+    let (img, out) = (k.input(Shape::Vector, &data), k.output(Shape::Vector, Type::U32, 16));
     let sum = k.memory("sum", Space::Private, U32, Shape::Scalar, 1);
     let (x, zero) = (k.binary(Add, k.binary(Mul, k.group(), k.i32(2)), k.thread()), k.i32(0));
-    let [a, b, c, _] = k.load_wide(img, x);
+    let [a, b, c, _] = k.load_vector(img, x);
     k.store(sum, zero, k.bits(k.param("start", I32)));
     k.repeat(3, |i| {
         let add = || {
@@ -52,7 +52,7 @@ fn runs_loops_branches_and_wide_accesses_in_every_workgroup() {
         };
         k.branch(k.binary(Lt, i, x), add, || k.push(Stmt::Evaluated { func: FuncId::from_index(0), stage: 0 }));
     });
-    k.store_wide(out, x, [c, b, a, k.load(sum, zero)]);
+    k.store_vector(out, x, [c, b, a, k.load(sum, zero)]);
 
     let run = run(&k, &[&data]).unwrap();
     assert_eq!(run.outcome.outputs, [u32_array(&[2, 1, 0, 10, 6, 5, 4, 15, 10, 9, 8, 21, 14, 13, 12, 28])]);
@@ -87,7 +87,7 @@ fn tables_are_copied() {
 #[test]
 fn finds_operands_out_of_range() {
     faults("thread [3, 0, 0]: the verifier's clamp turns 3 into 2", |k| k.load(k.tile(Shape::Scalar, 3), k.thread()));
-    faults("turns 3 into 2", |k| k.load_wide(k.tile(Shape::Wide, 12), k.thread()));
+    faults("turns 3 into 2", |k| k.load_vector(k.tile(Shape::Vector, 12), k.thread()));
     faults("turns -1 into 3", |k| k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0)));
     faults("turns 1 into 0", |k| k.fetch_increment(k.tile(Shape::Atomic, 1), k.thread()));
     faults("into 3", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, garbage(k), I32)));
@@ -240,8 +240,8 @@ fn padding_may_be_copied_only_to_padding() {
     let data = Array::from_bytes(Type::U8, vec![5], vec![1, 2, 3, 4, 5]).unwrap();
     let copy = |length| {
         let k = Sketch::new(1);
-        let words = k.load_wide(k.input(Shape::Wide, &data), k.i32(0));
-        k.store_wide(k.output(Shape::Wide, Type::U8, length), k.i32(0), words);
+        let words = k.load_vector(k.input(Shape::Vector, &data), k.i32(0));
+        k.store_vector(k.output(Shape::Vector, Type::U8, length), k.i32(0), words);
         k
     };
     assert_eq!(run(&copy(5), &[&data]).unwrap().outcome.outputs[0], data);

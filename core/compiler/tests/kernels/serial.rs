@@ -5,6 +5,7 @@ use tintype_codegen::Language;
 use tintype_compiler::compile::{Options, ScheduleChoice};
 use tintype_compiler::partition;
 use tintype_cpu::interpret;
+use tintype_ir::arguments::ParamValue;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::DiagnosticKind::{self, File, Limit, Unsupported};
 use tintype_ir::{Arguments, Scalar, Type};
@@ -162,6 +163,21 @@ fn forged_parts_are_refused() {
     refuses(&plan, File, "no step uses it", |plan| plan.steps.clear());
 }
 
+#[test]
+fn a_loaded_plan_binds_params_by_name() {
+    let source = "param n: i32 = 4\nparam gain: f32 = 1.5 in 0.0..=4.0\nout(x) = x * gain\noutput out[n]";
+    let plan = load(&CaseRun::new("params", source, "n=5").compile().unwrap().save(), &Target::WEBGPU).unwrap();
+    let bind = |name: &str, value| {
+        plan.signature.bind_params(&[(name.into(), ParamValue::Number(value))]).map_err(|error| error.kind)
+    };
+    assert_eq!(bind("gain", 2.0), Ok(vec![Scalar::i32(5), Scalar::from_f64(Type::F32, 2.0)]));
+    assert_eq!(bind("n", 5.0), Ok(vec![Scalar::i32(5), Scalar::from_f64(Type::F32, 1.5)]));
+    // Outside its range; not what the kernels were made for; unknown.
+    for (name, value) in [("gain", 5.0), ("n", 4.0), ("gian", 1.0)] {
+        assert_eq!(bind(name, value), Err(DiagnosticKind::Argument), "{name}");
+    }
+}
+
 /// Most edits change a number, since any other seldom decodes.
 fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
     let numbers: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at] < b'A').collect();
@@ -187,6 +203,7 @@ fn use_plan(plan: &Verified) -> Result<bool, String> {
     for language in [Language::Wgsl, Language::Cuda, Language::Ir] {
         tintype_codegen::listing(plan, language).map_err(message)?;
     }
+    tintype_codegen::js::describe(plan).map_err(message)?;
     let operations = plan.kernels.iter().map(Kernel::operations).fold(0, u64::saturating_add);
     let port_bytes = plan.signature.port_layouts().map(Layout::bytes).fold(0, u64::saturating_add);
     if operations > 100_000 || plan.memory_bytes().saturating_add(port_bytes) > 1 << 20 {

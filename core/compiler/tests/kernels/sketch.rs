@@ -152,17 +152,17 @@ impl Sketch {
         self.op(Op::Load { memory, index }, element)
     }
 
-    pub fn load_wide(&self, memory: MemoryId, index: ValueId) -> [ValueId; 4] {
-        let wide = self.op(Op::LoadWide { memory, index }, Word::U32);
-        [0, 1, 2, 3].map(|lane| self.op(Op::Lane { wide, lane }, Word::U32))
+    pub fn load_vector(&self, memory: MemoryId, index: ValueId) -> [ValueId; 4] {
+        let vector = self.op(Op::LoadVector { memory, index }, Word::U32);
+        [0, 1, 2, 3].map(|lane| self.op(Op::Lane { vector, lane }, Word::U32))
     }
 
     pub fn store(&self, memory: MemoryId, index: ValueId, value: ValueId) {
         self.push(Stmt::Store { memory, index, value });
     }
 
-    pub fn store_wide(&self, memory: MemoryId, index: ValueId, values: [ValueId; 4]) {
-        self.push(Stmt::StoreWide { memory, index, values });
+    pub fn store_vector(&self, memory: MemoryId, index: ValueId, values: [ValueId; 4]) {
+        self.push(Stmt::StoreVector { memory, index, values });
     }
 
     pub fn atomic(&self, op: AtomicOp, memory: MemoryId, index: ValueId, value: ValueId) {

@@ -73,20 +73,20 @@ fn values_are_visible_only_in_the_rest_of_their_block() {
 
 #[test]
 fn accesses_suit_their_memory() {
-    refuses("Wide memory `tile` takes no Store", |k| k.store(k.tile(Shape::Wide, 4), k.thread(), k.u32(0)));
-    refuses("Scalar memory `tile` takes no LoadWide", |k| k.load_wide(k.tile(Shape::Scalar, 4), k.i32(0)));
+    refuses("Vector memory `tile` takes no Store", |k| k.store(k.tile(Shape::Vector, 4), k.thread(), k.u32(0)));
+    refuses("Scalar memory `tile` takes no LoadVector", |k| k.load_vector(k.tile(Shape::Scalar, 4), k.i32(0)));
     refuses("Scalar memory `tile` takes no Atomic", |k| k.fetch_increment(k.tile(Shape::Scalar, 4), k.i32(0)));
     refuses("is read-only", |k| k.store(k.input(Shape::Scalar, &u32_array(&[1])), k.i32(0), k.u32(0)));
     refuses("is I32 where U32 is needed", |k| k.store(k.tile(Shape::Scalar, 4), k.i32(0), k.i32(0)));
     refuses("is U32 where I32 is needed", |k| k.load(k.tile(Shape::Scalar, 4), k.u32(0)));
     refuses("index -1 is outside 0..4", |k| k.load(k.tile(Shape::Scalar, 4), k.i32(-1)));
-    refuses("index 2 is outside 0..2", |k| k.load_wide(k.tile(Shape::Wide, 8), k.i32(2)));
-    refuses("no such lane", |k| k.op(Op::Lane { wide: k.thread(), lane: 0 }, I32));
+    refuses("index 2 is outside 0..2", |k| k.load_vector(k.tile(Shape::Vector, 8), k.i32(2)));
+    refuses("no such lane", |k| k.op(Op::Lane { vector: k.thread(), lane: 0 }, I32));
     refuses("is used as a scalar", |k| {
-        k.bits(k.op(Op::LoadWide { memory: k.tile(Shape::Wide, 4), index: k.i32(0) }, U32))
+        k.bits(k.op(Op::LoadVector { memory: k.tile(Shape::Vector, 4), index: k.i32(0) }, U32))
     });
     refuses("holds more than Lets", |k| k.update(k.tile(Shape::Atomic, 1), k.i32(0), |old| k.repeat(1, |_| old)));
-    accepts(|k| k.load(k.scratch(Shape::Wide, 8), k.i32(7)));
+    accepts(|k| k.load(k.scratch(Shape::Vector, 8), k.i32(7)));
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn memories_are_well_formed() {
     let buffer = |k: &Sketch| k.buffer("b", 16, Role::Intermediate);
     refuses("it holds Bools", |k| k.memory("m", Space::Private, Bool, Shape::Scalar, 1));
     refuses("it is empty", |k| k.tile(Shape::Scalar, 0));
-    refuses("groups of four", |k| k.tile(Shape::Wide, 6));
+    refuses("groups of four", |k| k.tile(Shape::Vector, 6));
     refuses("must be integers", |k| k.memory("m", Space::Workgroup, F32, Shape::Atomic, 1));
     refuses("shared and writable", |k| k.memory("m", Space::Private, U32, Shape::Atomic, 1));
     refuses("shared and writable", |k| bind(k, buffer(k), false, Shape::Atomic, 4));

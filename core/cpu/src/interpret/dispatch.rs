@@ -104,7 +104,7 @@ impl Interpreter<'_> {
         match *stmt {
             Stmt::Let(id) => self.compute(id, active)?,
             Stmt::Store { memory, index, value } => self.store(memory, index, &[value], active)?,
-            Stmt::StoreWide { memory, index, ref values } => self.store(memory, index, values, active)?,
+            Stmt::StoreVector { memory, index, ref values } => self.store(memory, index, values, active)?,
             Stmt::Atomic { op, memory, index, value, old } => {
                 let (ty, operand) = (self.kernel.memories[memory].element, self.registers.of(value));
                 self.replace(memory, index, old, Access::Atomic(op), active, |interpreter, thread, before| {
@@ -186,7 +186,7 @@ impl Interpreter<'_> {
                 });
             }
             Op::Load { memory, index } => self.load(memory, index, &[result], active)?,
-            Op::LoadWide { memory, index } => {
+            Op::LoadVector { memory, index } => {
                 self.load(memory, index, &[0, 1, 2, 3].map(|lane| self.registers.lane_of(id, lane)), active)?;
             }
             // Their registers already hold them.

@@ -37,9 +37,9 @@ impl Registers {
         self.assigned[id].expect("the body mentions it")
     }
 
-    /// One of the four words of a `LoadWide`.
-    pub fn lane_of(&self, wide: ValueId, lane: usize) -> Register {
-        Register { start: self.of(wide).start + lane * self.threads, stride: 1 }
+    /// One of the four words of a `LoadVector`.
+    pub fn lane_of(&self, vector: ValueId, lane: usize) -> Register {
+        Register { start: self.of(vector).start + lane * self.threads, stride: 1 }
     }
 
     #[inline]
@@ -77,8 +77,8 @@ impl Registers {
                 self.reserve(None, ShadowWord { bits, ..ShadowWord::UNWRITTEN })
             }
             Op::Const(bits) => self.reserve(None, ShadowWord::defined(bits)),
-            Op::Lane { wide, lane } => self.lane_of(wide, lane.into()),
-            Op::LoadWide { .. } => self.reserve(Some(4), ShadowWord::UNWRITTEN),
+            Op::Lane { vector, lane } => self.lane_of(vector, lane.into()),
+            Op::LoadVector { .. } => self.reserve(Some(4), ShadowWord::UNWRITTEN),
             Op::ThreadId(_) | Op::Load { .. } | Op::Bound => self.reserve(Some(1), ShadowWord::UNWRITTEN),
             _ => {
                 let varies = op.operands().any(|operand| !self.of(operand).is_uniform());

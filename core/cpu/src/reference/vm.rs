@@ -176,7 +176,7 @@ impl<'a> Vm<'a> {
         let Messages { prints, dropped_prints, failure } = &mut self.messages;
         for lane in (0..count).filter(|&lane| registers[report.when].at(lane) != 0) {
             match report.kind {
-                ReportKind::Print if prints.len() < Messages::PRINT_LIMIT as usize => prints.push(line(lane)),
+                ReportKind::Print if prints.len() < Messages::MAX_PRINTS as usize => prints.push(line(lane)),
                 ReportKind::Print => *dropped_prints += 1,
                 ReportKind::Failure => {
                     failure.get_or_insert_with(|| Messages::failed_requirement(report.span, &line(lane)));

@@ -70,7 +70,7 @@ impl KernelHasher<'_> {
                 self.add(memory);
                 self.values([index, value]);
             }
-            Stmt::StoreWide { memory, index, values } => {
+            Stmt::StoreVector { memory, index, values } => {
                 self.add(memory);
                 self.values(values.into_iter().chain([index]));
             }
@@ -119,8 +119,8 @@ impl KernelHasher<'_> {
             Op::Unary(op, _) => self.add(op),
             Op::Binary(op, _, _) => self.add(op),
             Op::Select { condition: _, then: _, otherwise: _ } => {}
-            Op::Load { memory, index: _ } | Op::LoadWide { memory, index: _ } => self.add(memory),
-            Op::Lane { lane, wide: _ } => self.add(lane),
+            Op::Load { memory, index: _ } | Op::LoadVector { memory, index: _ } => self.add(memory),
+            Op::Lane { lane, vector: _ } => self.add(lane),
         }
         self.values(value.op.operands());
     }

@@ -128,12 +128,12 @@ pub enum Op {
         index: ValueId,
     },
     /// Four words, at an `I32` index counted in groups of four. Only `Lane` uses the result.
-    LoadWide {
+    LoadVector {
         memory: MemoryId,
         index: ValueId,
     },
     Lane {
-        wide: ValueId,
+        vector: ValueId,
         lane: u8,
     },
     /// Defined by a `For`, an `Atomic` or an `AtomicUpdate`, with no `Let`.
@@ -167,7 +167,7 @@ pub enum Stmt {
         index: ValueId,
         value: ValueId,
     },
-    StoreWide {
+    StoreVector {
         memory: MemoryId,
         index: ValueId,
         values: [ValueId; 4],
@@ -225,8 +225,8 @@ pub enum Space {
 pub enum Shape {
     /// `Load` and `Store`.
     Scalar,
-    /// `Load`, `LoadWide` and `StoreWide`. WGSL lets a store to one lane race with its neighbours, so no `Store`.
-    Wide,
+    /// `Load`, `LoadVector` and `StoreVector`. WGSL lets a store to one lane race with its neighbours, so no `Store`.
+    Vector,
     /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Integers only, and never private.
     Atomic,
 }
@@ -239,7 +239,7 @@ pub struct Memory {
     /// The type of each word; never `Bool`.
     pub element: Word,
     pub shape: Shape,
-    /// At least 1, and a multiple of 4 if the shape is `Wide`.
+    /// At least 1, and a multiple of 4 if the shape is `Vector`.
     pub words: u32,
 }
 

@@ -48,8 +48,8 @@ impl Op {
             Op::Const(_) | Op::WorkgroupId(_) | Op::ThreadId(_) | Op::Param(_) | Op::Bound => [None, None, None],
             Op::Unary(_, only)
             | Op::Load { index: only, .. }
-            | Op::LoadWide { index: only, .. }
-            | Op::Lane { wide: only, .. } => [Some(only), None, None],
+            | Op::LoadVector { index: only, .. }
+            | Op::Lane { vector: only, .. } => [Some(only), None, None],
             Op::Binary(_, left, right) => [Some(left), Some(right), None],
             Op::Select { condition, then, otherwise } => [Some(condition), Some(then), Some(otherwise)],
         }
@@ -63,7 +63,7 @@ impl Stmt {
             Stmt::Store { index, value, .. } | Stmt::Atomic { index, value, .. } => {
                 (Some(*index), std::slice::from_ref(value))
             }
-            Stmt::StoreWide { index, values, .. } => (Some(*index), values),
+            Stmt::StoreVector { index, values, .. } => (Some(*index), values),
             Stmt::AtomicUpdate { index, new, .. } => (Some(*index), std::slice::from_ref(new)),
             Stmt::If { condition, .. } => (Some(*condition), &[]),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &[]),
@@ -76,7 +76,7 @@ impl Stmt {
             Stmt::Store { index, value, .. } | Stmt::Atomic { index, value, .. } => {
                 (Some(index), std::slice::from_mut(value))
             }
-            Stmt::StoreWide { index, values, .. } => (Some(index), values),
+            Stmt::StoreVector { index, values, .. } => (Some(index), values),
             Stmt::AtomicUpdate { index, new, .. } => (Some(index), std::slice::from_mut(new)),
             Stmt::If { condition, .. } => (Some(condition), &mut []),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &mut []),

@@ -39,7 +39,7 @@ fn own_name(kernel: &Kernel, id: ValueId) -> Option<&str> {
         Op::WorkgroupId(axis) => Some(["group_x", "group_y", "group_z"][usize::from(axis)]),
         Op::ThreadId(axis) => Some(["thread_x", "thread_y", "thread_z"][usize::from(axis)]),
         Op::Param(index) => Some(&kernel.params[index as usize].name),
-        Op::Load { memory, .. } | Op::LoadWide { memory, .. } => Some(&kernel.memories[memory].name),
+        Op::Load { memory, .. } | Op::LoadVector { memory, .. } => Some(&kernel.memories[memory].name),
         _ => None,
     })
 }
@@ -89,7 +89,7 @@ impl UseAnalysis<'_> {
             match *stmt {
                 Stmt::Let(id) => self.define(id, depth),
                 Stmt::Store { memory, index, .. }
-                | Stmt::StoreWide { memory, index, .. }
+                | Stmt::StoreVector { memory, index, .. }
                 | Stmt::Atomic { memory, index, .. }
                 | Stmt::AtomicUpdate { memory, index, .. } => {
                     let stored = Purpose::OperandOf(&self.kernel.memories[memory].name);
@@ -111,10 +111,10 @@ impl UseAnalysis<'_> {
             return;
         }
         op.operands().for_each(|operand| self.count_use(operand, depth));
-        if let Op::Load { memory, index } | Op::LoadWide { memory, index } = op {
+        if let Op::Load { memory, index } | Op::LoadVector { memory, index } = op {
             self.usage[index].purpose = Purpose::Index;
-            // Loading one word of a wide memory uses the index twice: for the vector, and for the lane.
-            if matches!(op, Op::Load { .. }) && self.kernel.memories[memory].shape == Shape::Wide {
+            // Loading one word of a vector memory uses the index twice: for the vector, and for the lane.
+            if matches!(op, Op::Load { .. }) && self.kernel.memories[memory].shape == Shape::Vector {
                 self.count_use(index, depth);
             }
         }

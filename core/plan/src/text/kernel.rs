@@ -76,7 +76,7 @@ impl KernelPrinter<'_> {
             };
             let shape = match shape {
                 Shape::Scalar => "",
-                Shape::Wide => "wide ",
+                Shape::Vector => "vector ",
                 Shape::Atomic => "atomic ",
             };
             self.listing.push_indented(1, &format!("{space} {name}: {shape}{}[{words}]", element.name()), None);
@@ -113,7 +113,7 @@ impl KernelPrinter<'_> {
         Some(match *stmt {
             Stmt::Let(id) => self.define(id)?,
             Stmt::Store { memory, index, value } => format!("{} = {}", self.element(memory, index), self.value(value)),
-            Stmt::StoreWide { memory, index, values } => {
+            Stmt::StoreVector { memory, index, values } => {
                 format!("{} = ({})", self.vector(memory, index), values.map(|value| self.value(value)).join(", "))
             }
             Stmt::Atomic { op, memory, index, value, old } => {
@@ -148,7 +148,7 @@ impl KernelPrinter<'_> {
             self.values[id] = Some(expression);
             return None;
         };
-        let lanes = if matches!(op, Op::LoadWide { .. }) { "x4" } else { "" };
+        let lanes = if matches!(op, Op::LoadVector { .. }) { "x4" } else { "" };
         Some(format!("let {}: {}{lanes} = {}", self.bind(id, &name), ty.name(), expression.0))
     }
 
@@ -194,8 +194,8 @@ impl KernelPrinter<'_> {
             Op::ThreadId(axis) => format!("thread.{}", COMPONENTS[usize::from(axis)]),
             Op::Param(index) => self.params[index as usize].clone(),
             Op::Load { memory, index } => self.element(memory, index),
-            Op::LoadWide { memory, index } => self.vector(memory, index),
-            Op::Lane { wide, lane } => format!("{}.{}", self.value(wide), COMPONENTS[usize::from(lane)]),
+            Op::LoadVector { memory, index } => self.vector(memory, index),
+            Op::Lane { vector, lane } => format!("{}.{}", self.value(vector), COMPONENTS[usize::from(lane)]),
             Op::Bound => unreachable!("a verified Bound has no Let"),
         };
         (atom, Precedence::Atom)

@@ -16,7 +16,7 @@ pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
         scope: Vec::new(),
         used: vec![false; kernel.memories.len()],
         reads_params: false,
-        divergent: false,
+        is_divergent: false,
     };
     checker.statements(&kernel.body)?;
     for (memory, used) in kernel.memories.iter().zip(checker.used) {
@@ -29,9 +29,9 @@ pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Access {
     Load,
-    LoadWide,
+    LoadVector,
     Store,
-    StoreWide,
+    StoreVector,
     Atomic,
 }
 
@@ -46,7 +46,7 @@ struct BodyChecker<'a> {
     used: Vec<bool>,
     reads_params: bool,
     /// Whether some threads of a workgroup may skip the current statement.
-    divergent: bool,
+    is_divergent: bool,
 }
 
 impl<'a> BodyChecker<'a> {
@@ -54,7 +54,7 @@ impl<'a> BodyChecker<'a> {
         block.iter().try_for_each(|stmt| self.statement(stmt))
     }
 
-    /// Runs `check`, then hides the values that it defined.
+    /// Runs `check` in a scope of its own.
     fn scoped(&mut self, check: impl FnOnce(&mut Self) -> Check) -> Check {
         let outer = self.scope.len();
         check(self)?;
@@ -71,8 +71,8 @@ impl<'a> BodyChecker<'a> {
                 let element = self.access(Access::Store, memory, index)?;
                 self.expect(value, element)
             }
-            Stmt::StoreWide { memory, index, values } => {
-                let element = self.access(Access::StoreWide, memory, index)?;
+            Stmt::StoreVector { memory, index, values } => {
+                let element = self.access(Access::StoreVector, memory, index)?;
                 values.iter().try_for_each(|&value| self.expect(value, element))
             }
             Stmt::Atomic { memory, index, value, old, .. } => {
@@ -88,11 +88,11 @@ impl<'a> BodyChecker<'a> {
             }
             Stmt::If { condition, ref then, ref otherwise } => {
                 self.expect(condition, Word::Bool)?;
-                let outer = self.divergent;
-                self.divergent |= self.varying[condition.index()];
+                let outer = self.is_divergent;
+                self.is_divergent |= self.varying[condition.index()];
                 self.scoped(|checker| checker.statements(then))?;
                 self.scoped(|checker| checker.statements(otherwise))?;
-                self.divergent = outer;
+                self.is_divergent = outer;
                 Ok(())
             }
             Stmt::For { index, count, ref body } => self.scoped(|checker| {
@@ -101,7 +101,7 @@ impl<'a> BodyChecker<'a> {
                 checker.statements(body)
             }),
             Stmt::Barrier => {
-                ensure!(!self.divergent, "a barrier is under a condition that is not uniform");
+                ensure!(!self.is_divergent, "a barrier is under a condition that is not uniform");
                 Ok(())
             }
             Stmt::Evaluated { func, .. } => {
@@ -116,7 +116,7 @@ impl<'a> BodyChecker<'a> {
         self.operation(id, op, ty).map_err(|message| format!("{}: {message}", self.describe(id)))?;
         let varies_itself = match op {
             Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
-            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => {
+            Op::Load { memory, .. } | Op::LoadVector { memory, .. } => {
                 !matches!(self.kernel.memories[memory].space, Space::Global { writable: false, .. })
             }
             _ => false,
@@ -145,11 +145,11 @@ impl<'a> BodyChecker<'a> {
                 [self.scalar(condition)?, self.scalar(then)?, self.scalar(otherwise)?] == [Word::Bool, ty, ty]
             }
             Op::Load { memory, index } => self.access(Access::Load, memory, index)? == ty,
-            Op::LoadWide { memory, index } => self.access(Access::LoadWide, memory, index)? == ty,
-            Op::Lane { wide, lane } => {
-                let wide = self.operand(wide)?;
-                ensure!(lane < 4 && matches!(wide.op, Op::LoadWide { .. }), "there is no such lane");
-                wide.ty == ty
+            Op::LoadVector { memory, index } => self.access(Access::LoadVector, memory, index)? == ty,
+            Op::Lane { vector, lane } => {
+                let vector = self.operand(vector)?;
+                ensure!(lane < 4 && matches!(vector.op, Op::LoadVector { .. }), "there is no such lane");
+                vector.ty == ty
             }
             Op::Bound => return Err("only its own statement may define it".into()),
         };
@@ -173,12 +173,12 @@ impl<'a> BodyChecker<'a> {
         self.used[memory.index()] = true;
         let (allowed, length) = match access {
             Access::Load => (true, words),
-            Access::Store => (shape != Shape::Wide, words),
-            Access::LoadWide | Access::StoreWide => (shape == Shape::Wide, words / 4),
+            Access::Store => (shape != Shape::Vector, words),
+            Access::LoadVector | Access::StoreVector => (shape == Shape::Vector, words / 4),
             Access::Atomic => (shape == Shape::Atomic, words),
         };
         ensure!(allowed, "{shape:?} memory `{name}` takes no {access:?}");
-        let reads = matches!(access, Access::Load | Access::LoadWide);
+        let reads = matches!(access, Access::Load | Access::LoadVector);
         ensure!(reads || !matches!(space, Space::Global { writable: false, .. }), "memory `{name}` is read-only");
         self.expect(index, Word::I32)?;
         if let Op::Const(bits) = self.kernel.values[index].op {
@@ -209,7 +209,7 @@ impl<'a> BodyChecker<'a> {
 
     fn scalar(&self, id: ValueId) -> Check<Word> {
         let value = self.operand(id)?;
-        ensure!(!matches!(value.op, Op::LoadWide { .. }), "{} is used as a scalar", self.describe(id));
+        ensure!(!matches!(value.op, Op::LoadVector { .. }), "{} is used as a scalar", self.describe(id));
         Ok(value.ty)
     }
 

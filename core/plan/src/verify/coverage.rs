@@ -1,6 +1,6 @@
 //! Proves that each workgroup writes all of a workgroup memory, and passes a barrier, before it reads any of it.
 //!
-//! It is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that depends on
+//! The method is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that depends on
 //! the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid is then
 //! tried in the same way. Stores under a condition on data or params don't count.
 
@@ -17,14 +17,14 @@ const MAX_STEPS: usize = 1 << 24;
 const MAX_DEPTH: u32 = 100;
 
 /// A box of workgroups, by axis.
-pub type Workgroups = [Interval; 3];
+pub type WorkgroupBox = [Interval; 3];
 
 #[derive(Default)]
 pub struct Coverage {
     /// The memories that may be read before they are written. With an `interior`, it may list only some.
     pub unproved: Vec<MemoryId>,
     /// A box around the middle of the grid in which all are proved.
-    pub interior: Option<Workgroups>,
+    pub interior: Option<WorkgroupBox>,
 }
 
 /// `kernel` must be well formed, so that its barriers are in uniform control flow.
@@ -34,16 +34,16 @@ pub fn analyse(kernel: &Kernel) -> Coverage {
     for boxes in 0.. {
         let candidates: Vec<_> = kernel.workgroup_arrays().filter(|it| !coverage.unproved.contains(it)).collect();
         let Some(mut rest) = pending.pop().filter(|_| !candidates.is_empty()) else { break };
-        let mut path = Path::new(kernel, rest, &candidates, steps);
-        path.block(&kernel.body, &Vec::from_iter(0..path.threads));
-        steps = path.steps;
-        coverage.unproved.extend(if steps > MAX_STEPS || boxes == MAX_BOXES { candidates } else { path.unproved });
+        let mut trace = Trace::new(kernel, rest, &candidates, steps);
+        trace.block(&kernel.body, &Vec::from_iter(0..trace.threads));
+        steps = trace.steps;
+        coverage.unproved.extend(if steps > MAX_STEPS || boxes == MAX_BOXES { candidates } else { trace.unproved });
         match coverage.interior {
-            None if coverage.unproved.is_empty() => coverage.interior = Some(path.workgroups),
+            None if coverage.unproved.is_empty() => coverage.interior = Some(trace.workgroups),
             Some(_) if !coverage.unproved.is_empty() => break,
             _ => {}
         }
-        for (axis, done) in path.workgroups.into_iter().enumerate() {
+        for (axis, done) in trace.workgroups.into_iter().enumerate() {
             for side in [Interval::new(rest[axis].lo, done.lo - 1), Interval::new(done.hi + 1, rest[axis].hi)] {
                 rest[axis] = side;
                 pending.extend((side.extent() > 0).then_some(rest));
@@ -56,19 +56,19 @@ pub fn analyse(kernel: &Kernel) -> Coverage {
 
 /// An integer or a `Bool` in each thread of the middle workgroup. Modulo 2^32, it grows by `slope` with each workgroup
 /// along `axis`.
-struct Lanes {
+struct ThreadValues {
     bits: Vec<u32>,
     axis: usize,
     slope: i32,
 }
 
-impl Lanes {
-    fn fixed(bits: Vec<u32>) -> Self {
+impl ThreadValues {
+    fn same_in_every_workgroup(bits: Vec<u32>) -> Self {
         Self { bits, axis: 0, slope: 0 }
     }
 
     /// The one axis that the two depend on.
-    fn common_axis(&self, other: &Lanes) -> Option<usize> {
+    fn common_axis(&self, other: &ThreadValues) -> Option<usize> {
         if self.slope == 0 {
             Some(other.axis)
         } else {
@@ -79,30 +79,30 @@ impl Lanes {
 
 /// A memory that is not yet known to be complete.
 #[derive(Clone)]
-struct Partial {
+struct PartlyWritten {
     memory: MemoryId,
     is_written: Vec<bool>,
     missing: usize,
 }
 
-/// The execution that a box of workgroups has in common.
-struct Path<'a> {
+/// A concrete execution of the middle workgroup, with the box of workgroups that take the same path.
+struct Trace<'a> {
     kernel: &'a Kernel,
     threads: usize,
-    initial: Workgroups,
-    workgroups: Workgroups,
-    partial: Vec<Partial>,
+    initial: WorkgroupBox,
+    workgroups: WorkgroupBox,
+    partial: Vec<PartlyWritten>,
     unproved: Vec<MemoryId>,
     /// Values are evaluated on demand. `None` is for one that isn't known.
-    values: FxHashMap<ValueId, Option<Rc<Lanes>>>,
+    values: FxHashMap<ValueId, Option<Rc<ThreadValues>>>,
     steps: usize,
 }
 
-impl<'a> Path<'a> {
-    fn new(kernel: &'a Kernel, workgroups: Workgroups, memories: &[MemoryId], steps: usize) -> Self {
+impl<'a> Trace<'a> {
+    fn new(kernel: &'a Kernel, workgroups: WorkgroupBox, memories: &[MemoryId], steps: usize) -> Self {
         let unwritten = |&memory: &MemoryId| {
             let words = kernel.memories[memory].words as usize;
-            Partial { memory, is_written: vec![false; words], missing: words }
+            PartlyWritten { memory, is_written: vec![false; words], missing: words }
         };
         let (threads, partial) = (kernel.workgroup_size.iter().product::<u32>(), memories.iter().map(unwritten));
         let (threads, partial, (unproved, values)) = (threads as usize, partial.collect(), Default::default());
@@ -132,12 +132,12 @@ impl<'a> Path<'a> {
                 }
             }
             Stmt::Store { memory, index, .. } => self.write(memory, index, 1, active),
-            Stmt::StoreWide { memory, index, .. } => self.write(memory, index, 4, active),
+            Stmt::StoreVector { memory, index, .. } => self.write(memory, index, 4, active),
             Stmt::Atomic { memory, .. } | Stmt::AtomicUpdate { memory, .. } => {
                 self.read(memory);
                 stmt.inner_blocks().for_each(|body| self.block(body, active));
             }
-            Stmt::If { condition, ref then, ref otherwise } if self.matters(stmt) => {
+            Stmt::If { condition, ref then, ref otherwise } if self.touches_unproved(stmt) => {
                 match self.evaluate(condition, 0) {
                     Some(condition) => {
                         let (taken, skipped): (Vec<_>, Vec<_>) =
@@ -158,12 +158,15 @@ impl<'a> Path<'a> {
                 }
             }
             Stmt::For { index, count, ref body } => {
-                for round in 0..count {
-                    if self.steps > MAX_STEPS || !self.matters(stmt) {
+                for iteration in 0..count {
+                    if self.steps > MAX_STEPS || !self.touches_unproved(stmt) {
                         break;
                     }
                     self.steps += self.threads;
-                    self.values.insert(index, Some(Rc::new(Lanes::fixed(vec![round; self.threads]))));
+                    self.values.insert(
+                        index,
+                        Some(Rc::new(ThreadValues::same_in_every_workgroup(vec![iteration; self.threads]))),
+                    );
                     self.block(body, active);
                 }
                 self.values.remove(&index);
@@ -173,11 +176,11 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// Whether it uses a memory that is still in question.
-    fn matters(&mut self, stmt: &Stmt) -> bool {
+    /// Whether it accesses a memory that is not yet proved complete.
+    fn touches_unproved(&mut self, stmt: &Stmt) -> bool {
         self.steps += 1;
         accessed(self.kernel, stmt).is_some_and(|memory| self.partial.iter().any(|partial| partial.memory == memory))
-            || stmt.inner_blocks().flatten().any(|inner| self.matters(inner))
+            || stmt.inner_blocks().flatten().any(|inner| self.touches_unproved(inner))
     }
 
     fn read(&mut self, memory: MemoryId) {
@@ -185,9 +188,9 @@ impl<'a> Path<'a> {
     }
 
     fn write(&mut self, memory: MemoryId, index: ValueId, words_each: usize, active: &[usize]) {
-        let Some(place) = self.partial.iter().position(|partial| partial.memory == memory) else { return };
+        let Some(position) = self.partial.iter().position(|partial| partial.memory == memory) else { return };
         let Some(index) = self.evaluate(index, 0).filter(|index| index.slope == 0) else { return };
-        let Partial { is_written, missing, .. } = &mut self.partial[place];
+        let PartlyWritten { is_written, missing, .. } = &mut self.partial[position];
         for &thread in active {
             for word in is_written.chunks_mut(words_each).nth(index.bits[thread] as usize).unwrap_or_default() {
                 *missing -= usize::from(!std::mem::replace(word, true));
@@ -196,45 +199,47 @@ impl<'a> Path<'a> {
         self.steps += active.len();
     }
 
-    fn evaluate(&mut self, id: ValueId, depth: u32) -> Option<Rc<Lanes>> {
+    fn evaluate(&mut self, id: ValueId, depth: u32) -> Option<Rc<ThreadValues>> {
         if let Some(known) = self.values.get(&id) {
             return known.clone();
         }
         let Value { op, ty, .. } = self.kernel.values[id];
-        let lanes = (ty != Word::F32 && depth < MAX_DEPTH).then(|| self.operation(op, ty, depth + 1)).flatten();
+        let values = (ty != Word::F32 && depth < MAX_DEPTH).then(|| self.operation(op, ty, depth + 1)).flatten();
         self.steps += self.threads;
-        self.values.entry(id).or_insert(lanes.map(Rc::new)).clone()
+        self.values.entry(id).or_insert(values.map(Rc::new)).clone()
     }
 
-    fn operation(&mut self, op: Op, ty: Word, depth: u32) -> Option<Lanes> {
+    fn operation(&mut self, op: Op, ty: Word, depth: u32) -> Option<ThreadValues> {
         match op {
-            Op::Const(bits) => Some(Lanes::fixed(vec![bits; self.threads])),
+            Op::Const(bits) => Some(ThreadValues::same_in_every_workgroup(vec![bits; self.threads])),
             Op::ThreadId(axis) => {
                 let (size, axis) = (self.kernel.workgroup_size, usize::from(axis));
                 let stride: u32 = size[..axis].iter().product();
-                Some(Lanes::fixed((0..self.threads as u32).map(|thread| thread / stride % size[axis]).collect()))
+                Some(ThreadValues::same_in_every_workgroup(
+                    (0..self.threads as u32).map(|thread| thread / stride % size[axis]).collect(),
+                ))
             }
             Op::WorkgroupId(axis) => {
                 let axis = usize::from(axis);
                 let slope = (self.initial[axis].extent() > 1).into();
-                Some(Lanes { bits: vec![self.middle(axis) as u32; self.threads], axis, slope })
+                Some(ThreadValues { bits: vec![self.middle(axis) as u32; self.threads], axis, slope })
             }
             Op::Unary(op @ (Unary::Bitcast | Unary::Neg | Unary::Not), a) => {
                 let (from, a) = (self.kernel.values[a].ty, self.evaluate(a, depth)?);
                 let bits = a.bits.iter().map(|&bits| fold::unary(op, from, ty, bits)).collect();
                 let slope = if op == Unary::Bitcast { a.slope } else { a.slope.wrapping_neg() };
-                Some(Lanes { bits, axis: a.axis, slope })
+                Some(ThreadValues { bits, axis: a.axis, slope })
             }
             Op::Binary(op, a, b) => {
                 let left = self.evaluate(a, depth)?;
-                // Where the left side decides, the right one mustn't narrow the box.
+                // Short-circuit, so that an irrelevant right side doesn't narrow the box.
                 let decisive = match (op, ty) {
                     (Binary::And, Word::Bool) => Some(0),
                     (Binary::Or, Word::Bool) => Some(1),
                     _ => None,
                 };
                 if decisive.is_some_and(|decisive| left.bits.iter().all(|&bits| bits == decisive)) {
-                    return Some(Lanes::fixed(left.bits.clone()));
+                    return Some(ThreadValues::same_in_every_workgroup(left.bits.clone()));
                 }
                 let right = self.evaluate(b, depth)?;
                 self.binary(op, self.kernel.values[a].ty, &left, &right)
@@ -244,7 +249,7 @@ impl<'a> Path<'a> {
     }
 
     /// `ty` is that of `left`.
-    fn binary(&mut self, op: Binary, ty: Word, left: &Lanes, right: &Lanes) -> Option<Lanes> {
+    fn binary(&mut self, op: Binary, ty: Word, left: &ThreadValues, right: &ThreadValues) -> Option<ThreadValues> {
         let axis = left.common_axis(right)?;
         let pairs = || left.bits.iter().zip(&right.bits);
         let slope = match op {
@@ -254,30 +259,32 @@ impl<'a> Path<'a> {
             Binary::Mul if right.slope == 0 && right.bits.iter().all(|&bits| bits == right.bits[0]) => {
                 left.slope.wrapping_mul(right.bits[0] as i32)
             }
-            Binary::Lt | Binary::Le => self.keep_order(ty, left, right, (op == Binary::Lt).into()).map(|()| 0)?,
+            Binary::Lt | Binary::Le => {
+                self.narrow_to_same_order(ty, left, right, (op == Binary::Lt).into()).map(|()| 0)?
+            }
             Binary::Min | Binary::Max => {
                 let mut orders = pairs().map(|(&a, &b)| ty.integer(a) <= ty.integer(b));
                 let is_left_lower = orders.next()?;
                 if left.slope != right.slope && orders.any(|order| order != is_left_lower) {
                     return None;
                 }
-                self.keep_order(ty, left, right, 0)?;
+                self.narrow_to_same_order(ty, left, right, 0)?;
                 if is_left_lower == (op == Binary::Min) { left.slope } else { right.slope }
             }
             _ => return None,
         };
-        Some(Lanes { bits: pairs().map(|(&a, &b)| fold::binary(op, ty, a, b)).collect(), axis, slope })
+        Some(ThreadValues { bits: pairs().map(|(&a, &b)| fold::binary(op, ty, a, b)).collect(), axis, slope })
     }
 
     /// Narrows the box to the workgroups in which `left + margin <= right` goes as it does in the middle one.
-    fn keep_order(&mut self, ty: Word, left: &Lanes, right: &Lanes, margin: i64) -> Option<()> {
+    fn narrow_to_same_order(&mut self, ty: Word, left: &ThreadValues, right: &ThreadValues, margin: i64) -> Option<()> {
         let axis = left.common_axis(right)?;
         let (middle, Interval { lo, hi }) = (self.middle(axis), self.workgroups[axis]);
-        let wraps = |lanes: &Lanes| {
-            let [first, last] = [lo, hi].map(|end| (end - middle) * i64::from(lanes.slope));
+        let wraps = |values: &ThreadValues| {
+            let [first, last] = [lo, hi].map(|end| (end - middle) * i64::from(values.slope));
             let reach =
                 |&bits: &u32| Interval::new(ty.integer(bits) + first.min(last), ty.integer(bits) + first.max(last));
-            !lanes.bits.iter().map(reach).all(|reach| ty.interval().contains(reach))
+            !values.bits.iter().map(reach).all(|reach| ty.interval().contains(reach))
         };
         if wraps(left) || wraps(right) {
             return None;
@@ -298,11 +305,11 @@ impl<'a> Path<'a> {
 fn accessed(kernel: &Kernel, stmt: &Stmt) -> Option<MemoryId> {
     match *stmt {
         Stmt::Let(id) => match kernel.values[id].op {
-            Op::Load { memory, .. } | Op::LoadWide { memory, .. } => Some(memory),
+            Op::Load { memory, .. } | Op::LoadVector { memory, .. } => Some(memory),
             _ => None,
         },
         Stmt::Store { memory, .. }
-        | Stmt::StoreWide { memory, .. }
+        | Stmt::StoreVector { memory, .. }
         | Stmt::Atomic { memory, .. }
         | Stmt::AtomicUpdate { memory, .. } => Some(memory),
         Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => None,

@@ -1,6 +1,6 @@
-//! Linear forms over a kernel's values, and their bounds under linear constraints.
+//! LinearForm forms over a kernel's values, and their bounds under linear constraints.
 //!
-//! It shares no code with lowering's algebra, whose results it checks. Whatever would overflow gives no bound.
+//! It shares no code with lowering's algebra, whose results it checks. Overflow gives no bound.
 
 use smallvec::SmallVec;
 use tintype_ir::interval::Interval;
@@ -15,12 +15,12 @@ pub type Terms = SmallVec<[(ValueId, i64); 4]>;
 
 /// A sum of scaled variables and a constant. As a constraint, it says that this sum is at most 0.
 #[derive(Clone, Debug, Default)]
-pub struct Linear {
+pub struct LinearForm {
     pub terms: Terms,
     pub constant: i64,
 }
 
-impl Linear {
+impl LinearForm {
     pub fn constant(constant: i64) -> Self {
         Self { terms: Terms::new(), constant }
     }
@@ -30,7 +30,7 @@ impl Linear {
     }
 
     /// `factor * self + other_factor * other`.
-    pub fn combine(&self, factor: i64, other: &Linear, other_factor: i64) -> Option<Linear> {
+    pub fn combine(&self, factor: i64, other: &LinearForm, other_factor: i64) -> Option<LinearForm> {
         let mix = |own: i64, others: i64| own.checked_mul(factor)?.checked_add(others.checked_mul(other_factor)?);
         let (mut terms, mut left, mut right) = (Terms::new(), &self.terms[..], &other.terms[..]);
         while let Some(value) = left.first().into_iter().chain(right.first()).map(|term| term.0).min() {
@@ -46,26 +46,26 @@ impl Linear {
                 coefficient => terms.push((value, coefficient)),
             }
         }
-        Some(Linear { terms, constant: mix(self.constant, other.constant)? })
+        Some(LinearForm { terms, constant: mix(self.constant, other.constant)? })
     }
 
     /// `self - other + offset`.
-    pub fn minus(&self, other: &Linear, offset: i64) -> Option<Linear> {
+    pub fn minus(&self, other: &LinearForm, offset: i64) -> Option<LinearForm> {
         let difference = self.combine(1, other, -1)?;
-        Some(Linear { constant: difference.constant.checked_add(offset)?, ..difference })
+        Some(LinearForm { constant: difference.constant.checked_add(offset)?, ..difference })
     }
 
-    pub fn scaled(&self, factor: i64) -> Option<Linear> {
-        self.combine(factor, &Linear::default(), 0)
+    pub fn scaled(&self, factor: i64) -> Option<LinearForm> {
+        self.combine(factor, &LinearForm::default(), 0)
     }
 
     /// The same modulo 2^32, with every number inside `i32`.
-    pub fn wrapped(mut self) -> Linear {
+    pub fn wrapped(mut self) -> LinearForm {
         self.terms.retain(|term| {
             term.1 = (term.1 as i32).into();
             term.1 != 0
         });
-        Linear { constant: (self.constant as i32).into(), ..self }
+        LinearForm { constant: (self.constant as i32).into(), ..self }
     }
 
     pub fn variables(&self) -> impl Iterator<Item = ValueId> {
@@ -85,8 +85,8 @@ impl Linear {
         })
     }
 
-    /// The same constraint on integers, divided by its coefficients' common factor.
-    fn tightened(mut self) -> Option<Linear> {
+    /// The equivalent constraint on integers, divided by the GCD of its coefficients.
+    fn tightened(mut self) -> Option<LinearForm> {
         let mut factor = 0;
         for term in &self.terms {
             factor = num_integer::gcd(factor, term.1.checked_abs()?);
@@ -99,21 +99,21 @@ impl Linear {
     }
 
     /// An upper bound where all `constraints` hold, by Fourier-Motzkin elimination. It is `i64::MIN` if they can't.
-    pub fn maximum(&self, constraints: &[Linear], range: &impl Fn(ValueId) -> Interval) -> Option<i64> {
-        // A variable of its own, which is at most `self`, is the one left at the end.
+    pub fn maximum(&self, constraints: &[LinearForm], range: &impl Fn(ValueId) -> Interval) -> Option<i64> {
+        // Maximise a fresh variable that is at most `self`, by eliminating all the others.
         let goal = ValueId::from_index(u32::MAX as usize);
-        let mut rows = vec![Linear::variable(goal).minus(self, 0)?];
+        let mut rows = vec![LinearForm::variable(goal).minus(self, 0)?];
         rows.extend_from_slice(constraints);
         while let Some(variable) = cheapest_to_eliminate(&rows, goal) {
-            let (own, Interval { lo, hi }) = (Linear::variable(variable), range(variable));
-            let mut uppers = vec![own.minus(&Linear::constant(hi), 0)?];
-            let mut lowers = vec![Linear::constant(lo).minus(&own, 0)?];
+            let (own, Interval { lo, hi }) = (LinearForm::variable(variable), range(variable));
+            let mut uppers = vec![own.minus(&LinearForm::constant(hi), 0)?];
+            let mut lowers = vec![LinearForm::constant(lo).minus(&own, 0)?];
             for row in rows.extract_if(.., |row| row.coefficient(variable) != 0) {
                 if row.coefficient(variable) > 0 { uppers.push(row) } else { lowers.push(row) }
             }
             for (upper, lower) in uppers.iter().flat_map(|upper| lowers.iter().map(move |lower| (upper, lower))) {
                 let sum = upper.combine(lower.coefficient(variable).checked_neg()?, lower, upper.coefficient(variable));
-                let Some(row) = sum.and_then(Linear::tightened) else { continue };
+                let Some(row) = sum.and_then(LinearForm::tightened) else { continue };
                 match (row.coefficient(goal) == 0).then(|| row.bounds(range)).flatten() {
                     Some(bounds) if bounds.lo > 0 => return Some(i64::MIN),
                     Some(bounds) if bounds.hi <= 0 => {}
@@ -125,19 +125,19 @@ impl Linear {
     }
 }
 
-fn cheapest_to_eliminate(rows: &[Linear], goal: ValueId) -> Option<ValueId> {
+fn cheapest_to_eliminate(rows: &[LinearForm], goal: ValueId) -> Option<ValueId> {
     let mut counts: SmallVec<[(ValueId, [usize; 2]); 16]> = SmallVec::new();
     for &(variable, coefficient) in rows.iter().flat_map(|row| &row.terms).filter(|term| term.0 != goal) {
-        let place = counts.iter().position(|count| count.0 == variable).unwrap_or_else(|| {
+        let position = counts.iter().position(|count| count.0 == variable).unwrap_or_else(|| {
             counts.push((variable, [0; 2]));
             counts.len() - 1
         });
-        counts[place].1[usize::from(coefficient > 0)] += 1;
+        counts[position].1[usize::from(coefficient > 0)] += 1;
     }
     counts.into_iter().min_by_key(|(_, [lowers, uppers])| lowers * uppers).map(|count| count.0)
 }
 
-fn add_constraint(rows: &mut Vec<Linear>, row: Linear) {
+fn add_constraint(rows: &mut Vec<LinearForm>, row: LinearForm) {
     match rows.iter().position(|other| other.terms == row.terms) {
         Some(same) => rows[same].constant = rows[same].constant.max(row.constant),
         None if rows.len() < MAX_CONSTRAINTS => rows.push(row),

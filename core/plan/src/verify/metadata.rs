@@ -50,9 +50,12 @@ fn is_canonical(scalar: Scalar) -> bool {
 }
 
 fn check_log(plan: &Plan, log: &Log) -> Check {
-    ensure!(Some(log.record_words) == Log::record_words_for(&log.sites), "the log's records don't fit its sites");
-    ensure!(log.capacity <= Messages::PRINT_LIMIT, "the log has room for {} prints", log.capacity);
-    ensure!(i32::try_from(log.words()).is_ok(), "the log has {} words", log.words());
+    ensure!(
+        !log.sites.is_empty() && log.record_words == Log::record_words_for(&log.sites),
+        "the log's records don't fit its sites"
+    );
+    ensure!(log.capacity <= Messages::MAX_PRINTS, "the log has room for {} prints", log.capacity);
+    ensure!(i32::try_from(log.bytes()).is_ok(), "the log has {} bytes", log.bytes());
     ensure!(plan.buffers[log.buffer].bytes == log.bytes(), "the log's buffer is larger than the log");
     log.sites.iter().try_for_each(|site| check_span(site.span))
 }

@@ -1,12 +1,12 @@
 //! Proves that every index is in range, every divisor nonzero and every shift count below 32, whatever the data.
 //!
-//! It is one forward pass. An integer has a linear form, equal to it modulo 2^32, over variables that have intervals:
+//! Abstract interpretation in one pass. An integer is a linear form, modulo 2^32, over variables that have intervals:
 //! the ids, the loop indices and the results of other operations. The enclosing conditions are linear constraints on
 //! those. Nothing is assumed of params, of what memory holds except a table, or of an operation that isn't listed here.
 
 use rustc_hash::FxHashMap;
 
-use super::linear::{Linear, Terms};
+use super::linear::{LinearForm, Terms};
 use super::types::is_integer;
 use crate::{Binary, Kernel, MemoryId, Op, Plan, Role, Space, Stmt, Unary, Value, ValueId, Word};
 use tintype_ir::interval::Interval;
@@ -18,7 +18,7 @@ const MAX_CONDITION_PARTS: usize = 256;
 
 const TOP_BIT: u32 = 1 << 31;
 
-/// An operand that must lie in a range.
+/// A proof obligation: an operand that must lie in a range.
 #[derive(Clone, Copy)]
 pub struct Obligation {
     pub operand: ValueId,
@@ -44,10 +44,10 @@ impl Obligation {
             Stmt::Store { memory, index, .. }
             | Stmt::Atomic { memory, index, .. }
             | Stmt::AtomicUpdate { memory, index, .. } => access(memory, index, 1),
-            Stmt::StoreWide { memory, index, .. } => access(memory, index, 4),
+            Stmt::StoreVector { memory, index, .. } => access(memory, index, 4),
             Stmt::Let(id) => match kernel.values[id].op {
                 Op::Load { memory, index } => access(memory, index, 1),
-                Op::LoadWide { memory, index } => access(memory, index, 4),
+                Op::LoadVector { memory, index } => access(memory, index, 4),
                 Op::Binary(Binary::Div | Binary::Rem, _, divisor) if kernel.values[id].ty != Word::F32 => {
                     (divisor, Interval::new(1, u32::MAX.into()), Purpose::Divisor)
                 }
@@ -65,12 +65,12 @@ pub fn unproved(plan: &Plan, kernel: &Kernel) -> Vec<(usize, Obligation)> {
     let mut is_relevant = vec![false; kernel.values.len()];
     mark_relevant(kernel, &kernel.body, &mut is_relevant);
     let (known, constraints, cache, unproved) = Default::default();
-    let mut analysis = Analysis { plan, kernel, is_relevant, known, constraints, cache, statements: 0, unproved };
+    let mut analysis = RangeAnalysis { plan, kernel, is_relevant, known, constraints, cache, statements: 0, unproved };
     analysis.block(&kernel.body);
     analysis.unproved
 }
 
-/// Marks the values that an obligation or a branch depends on, since most of a kernel's only compute data.
+/// A backward slice: marks the values that an obligation or a branch depends on. Most of a kernel only computes data.
 fn mark_relevant(kernel: &Kernel, block: &[Stmt], is_relevant: &mut [bool]) {
     for stmt in block.iter().rev() {
         stmt.inner_blocks().for_each(|inner| mark_relevant(kernel, inner, is_relevant));
@@ -87,26 +87,26 @@ fn mark_relevant(kernel: &Kernel, block: &[Stmt], is_relevant: &mut [bool]) {
     }
 }
 
-struct Known {
-    form: Linear,
+struct AbstractValue {
+    form: LinearForm,
     /// It holds wherever the value is visible.
     range: Interval,
 }
 
-struct Analysis<'a> {
+struct RangeAnalysis<'a> {
     plan: &'a Plan,
     kernel: &'a Kernel,
     is_relevant: Vec<bool>,
-    known: FxHashMap<ValueId, Known>,
+    known: FxHashMap<ValueId, AbstractValue>,
     /// From the enclosing conditions.
-    constraints: Vec<Linear>,
+    constraints: Vec<LinearForm>,
     /// Bounds found in the current block. The indices of an unrolled tile differ only in their constants.
     cache: FxHashMap<Terms, Option<Interval>>,
     statements: usize,
     unproved: Vec<(usize, Obligation)>,
 }
 
-impl Analysis<'_> {
+impl RangeAnalysis<'_> {
     fn block(&mut self, block: &[Stmt]) {
         for stmt in block {
             if let Some(obligation) = Obligation::of(self.kernel, stmt).filter(|&it| !self.proves(it)) {
@@ -163,7 +163,7 @@ impl Analysis<'_> {
             (Binary::Lt | Binary::Le, true) => [left.minus(&right, (op == Binary::Lt).into()), None],
             (Binary::Lt | Binary::Le, false) => [right.minus(&left, (op == Binary::Le).into()), None],
             (Binary::Eq, true) | (Binary::Ne, false) => [left.minus(&right, 0), right.minus(&left, 0)],
-            // Being unequal is linear only where one is never above the other.
+            // `!=` is a linear constraint only if one side is never above the other.
             (Binary::Eq, false) | (Binary::Ne, true) => {
                 let (a, b) = (self.range(a), self.range(b));
                 [left.minus(&right, 1).filter(|_| a.hi <= b.lo), right.minus(&left, 1).filter(|_| b.hi <= a.lo)]
@@ -183,11 +183,11 @@ impl Analysis<'_> {
         Some(ty.integer(bits))
     }
 
-    fn form(&self, id: ValueId) -> Linear {
+    fn form(&self, id: ValueId) -> LinearForm {
         match (self.number(id), self.known.get(&id)) {
-            (Some(number), _) => Linear::constant(number),
+            (Some(number), _) => LinearForm::constant(number),
             (None, Some(known)) => known.form.clone(),
-            (None, None) => Linear::variable(id),
+            (None, None) => LinearForm::variable(id),
         }
     }
 
@@ -198,7 +198,7 @@ impl Analysis<'_> {
     }
 
     fn define_variable(&mut self, id: ValueId, range: Interval) {
-        self.known.insert(id, Known { form: Linear::variable(id), range });
+        self.known.insert(id, AbstractValue { form: LinearForm::variable(id), range });
     }
 
     fn define(&mut self, id: ValueId) {
@@ -206,13 +206,13 @@ impl Analysis<'_> {
         if let Some(divisor) = self.euclidean_remainder(op) {
             return self.define_variable(id, Interval::from_extent(0, divisor));
         }
-        match self.linear(op).map(Linear::wrapped).filter(|form| form.terms.len() <= MAX_TERMS) {
+        match self.linear(op).map(LinearForm::wrapped).filter(|form| form.terms.len() <= MAX_TERMS) {
             Some(form) => {
                 let bounds = form.bounds(&|variable| self.defined_range(variable));
                 let range = bounds
                     .and_then(|bounds| bounds.wrap_uniformly(ty.interval()))
                     .map_or(ty.interval(), |(range, _)| range);
-                self.known.insert(id, Known { form, range });
+                self.known.insert(id, AbstractValue { form, range });
             }
             None => {
                 let range =
@@ -222,8 +222,8 @@ impl Analysis<'_> {
         }
     }
 
-    /// The `d` of `a - (u32(a ^ sign) / d ^ sign) * d`, where `sign` is `a >> 31`. That is the remainder of any `I32`,
-    /// rounding down, but its two terms may each wrap.
+    /// Matches the Euclidean remainder `a - (u32(a ^ sign) / d ^ sign) * d`, where `sign` is `a >> 31`, and gives `d`.
+    /// Intervals alone would miss it, since both terms may wrap.
     fn euclidean_remainder(&self, op: Op) -> Option<i64> {
         let of = |id: ValueId| self.kernel.values[id].op;
         let Op::Binary(Binary::Sub, a, multiple) = op else { return None };
@@ -240,11 +240,11 @@ impl Analysis<'_> {
     }
 
     /// The result modulo 2^32, of an operation that is linear.
-    fn linear(&self, op: Op) -> Option<Linear> {
+    fn linear(&self, op: Op) -> Option<LinearForm> {
         match op {
             Op::Unary(Unary::Bitcast, a) if is_integer(self.ty(a)) => Some(self.form(a)),
             Op::Unary(Unary::Neg, a) => self.form(a).scaled(-1),
-            Op::Unary(Unary::Not, a) => Linear::constant(-1).minus(&self.form(a), 0),
+            Op::Unary(Unary::Not, a) => LinearForm::constant(-1).minus(&self.form(a), 0),
             Op::Binary(Binary::Add, a, b) => self.form(a).combine(1, &self.form(b), 1),
             Op::Binary(Binary::Sub, a, b) => self.form(a).minus(&self.form(b), 0),
             Op::Binary(Binary::Mul, a, b) if self.number(a).is_some() => self.form(b).scaled(self.number(a)?),
@@ -296,19 +296,19 @@ impl Analysis<'_> {
     }
 
     /// A form that equals `id` here, and not only modulo 2^32.
-    fn exact_form(&mut self, id: ValueId) -> Linear {
+    fn exact_form(&mut self, id: ValueId) -> LinearForm {
         let (form, ty) = (self.form(id), self.ty(id));
         let plain = form
             .bounds(&|variable| self.defined_range(variable))
             .and_then(|bounds| bounds.wrap_uniformly(ty.interval()));
         let wrapped = plain.or_else(|| self.bounds(&form)?.wrap_uniformly(ty.interval()));
-        wrapped.and_then(|(_, excess)| form.minus(&Linear::constant(excess), 0)).unwrap_or(Linear::variable(id))
+        wrapped.and_then(|(_, excess)| form.minus(&LinearForm::constant(excess), 0)).unwrap_or(LinearForm::variable(id))
     }
 
     /// The range of `form` under the enclosing conditions.
-    fn bounds(&mut self, form: &Linear) -> Option<Interval> {
+    fn bounds(&mut self, form: &LinearForm) -> Option<Interval> {
         let bounds = self.cache.get(&form.terms).copied().unwrap_or_else(|| {
-            let terms = Linear { constant: 0, ..form.clone() };
+            let terms = LinearForm { constant: 0, ..form.clone() };
             let constraints = self.related_constraints(&terms, false);
             let bounds = self.solve(&terms, &constraints).filter(|bounds| bounds.lo <= bounds.hi);
             self.cache.insert(terms.terms, bounds);
@@ -318,7 +318,7 @@ impl Analysis<'_> {
     }
 
     /// Empty if the constraints contradict each other.
-    fn solve(&self, form: &Linear, constraints: &[Linear]) -> Option<Interval> {
+    fn solve(&self, form: &LinearForm, constraints: &[LinearForm]) -> Option<Interval> {
         let range = |variable| self.defined_range(variable);
         if constraints.is_empty() {
             return form.bounds(&range);
@@ -328,7 +328,7 @@ impl Analysis<'_> {
     }
 
     /// The constraints that are linked to `form` through shared variables, innermost first.
-    fn related_constraints(&mut self, form: &Linear, with_definitions: bool) -> Vec<Linear> {
+    fn related_constraints(&mut self, form: &LinearForm, with_definitions: bool) -> Vec<LinearForm> {
         let (mut variables, mut related) = (Vec::from_iter(form.variables()), Vec::new());
         let (mut is_taken, mut next) = (vec![false; self.constraints.len()], 0);
         while next < variables.len() && related.len() < MAX_RELATED_CONSTRAINTS {
@@ -339,10 +339,10 @@ impl Analysis<'_> {
                 }
             }
             if with_definitions {
-                related.extend(self.definition(variable).into_iter().flatten());
+                related.extend(self.defining_constraints(variable).into_iter().flatten());
             }
             related.truncate(MAX_RELATED_CONSTRAINTS);
-            for other in related[first_new..].iter().flat_map(Linear::variables) {
+            for other in related[first_new..].iter().flat_map(LinearForm::variables) {
                 if !variables.contains(&other) {
                     variables.push(other);
                 }
@@ -352,9 +352,9 @@ impl Analysis<'_> {
         related
     }
 
-    /// What ties a quotient, a minimum or a maximum to its operands.
-    fn definition(&mut self, variable: ValueId) -> Option<[Linear; 2]> {
-        let (Op::Binary(op, a, b), own) = (self.kernel.values[variable].op, Linear::variable(variable)) else {
+    /// The linear constraints that relate a quotient, a minimum or a maximum to its operands.
+    fn defining_constraints(&mut self, variable: ValueId) -> Option<[LinearForm; 2]> {
+        let (Op::Binary(op, a, b), own) = (self.kernel.values[variable].op, LinearForm::variable(variable)) else {
             return None;
         };
         let divisor = match op {
@@ -368,7 +368,7 @@ impl Analysis<'_> {
         Some([multiple.minus(&dividend, 0)?, dividend.minus(&multiple, 1 - divisor)?])
     }
 
-    /// Tries the cheaper arguments first.
+    /// Tries the cheaper proofs first.
     fn proves(&mut self, Obligation { operand, allowed, .. }: Obligation) -> bool {
         if allowed.contains(self.defined_range(operand)) || allowed.contains(self.range(operand)) {
             return true;

@@ -68,7 +68,8 @@ fn check_ports(plan: &Plan) -> Check {
 fn check_log(plan: &Plan, log: &Log) -> Check {
     let buffer = look_up(&plan.buffers, log.buffer, "buffer")?;
     ensure!(buffer.role == Role::Log, "the log is in `{}`, which has another role", buffer.name);
-    ensure!(log.words() <= buffer.bytes / 4, "the log's {} words overflow its buffer", log.words());
+    let words = log.words_for(log.capacity);
+    ensure!(words <= buffer.bytes / 4, "the log's {words} words overflow its buffer");
     Ok(())
 }
 
@@ -114,7 +115,7 @@ fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -
     let &Memory { space, element, shape, words, .. } = memory;
     ensure!(element != Word::Bool, "it holds Bools");
     ensure!(words > 0, "it is empty");
-    ensure!(shape != Shape::Wide || words.is_multiple_of(4), "{words} words don't make groups of four");
+    ensure!(shape != Shape::Vector || words.is_multiple_of(4), "{words} words don't make groups of four");
     if shape == Shape::Atomic {
         ensure!(element != Word::F32, "atomics must be integers");
         let is_shared = matches!(space, Space::Workgroup | Space::Global { writable: true, .. });

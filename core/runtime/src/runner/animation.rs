@@ -125,7 +125,7 @@ impl FrameData {
 }
 
 fn concatenate(mut earlier: Prints, mut later: Prints) -> Prints {
-    let kept = later.lines.len().min(Messages::PRINT_LIMIT as usize - earlier.lines.len());
+    let kept = later.lines.len().min(Messages::MAX_PRINTS as usize - earlier.lines.len());
     earlier.dropped += later.dropped + (later.lines.len() - kept) as u64;
     earlier.lines.extend(later.lines.drain(..kept));
     earlier

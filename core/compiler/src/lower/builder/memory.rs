@@ -62,7 +62,7 @@ impl Builder {
             let (ty, version) = (self.memories[memory].element, self.versions[memory]);
             return self.intern_version(Op::Load { memory, index }, ty, version);
         }
-        self.memories[memory].shape = Shape::Wide;
+        self.memories[memory].shape = Shape::Vector;
         let vector = self.materialise(form.divided(4));
         self.lane(memory, vector, form.constant.rem_euclid(4) as u8)
     }
@@ -102,7 +102,7 @@ impl Builder {
         let mut vectors: Vec<(MemoryId, Affine, [Option<ValueId>; 4])> = Vec::new();
         for store in std::mem::take(&mut self.deferred_stores) {
             let Stmt::Store { memory, index, value } = store else { unreachable!("only stores are postponed") };
-            if self.memories[memory].shape != Shape::Wide || !self.has_constant_lane(index) {
+            if self.memories[memory].shape != Shape::Vector || !self.has_constant_lane(index) {
                 self.versions[memory] += 1;
                 self.push(store);
                 continue;
@@ -119,7 +119,7 @@ impl Builder {
             let index = self.materialise(vector);
             let values =
                 std::array::from_fn(|lane| lanes[lane].unwrap_or_else(|| self.lane(memory, index, lane as u8)));
-            stores.push((memory, Stmt::StoreWide { memory, index, values }));
+            stores.push((memory, Stmt::StoreVector { memory, index, values }));
         }
         for (memory, store) in stores {
             self.versions[memory] += 1;
@@ -129,8 +129,8 @@ impl Builder {
 
     fn lane(&mut self, memory: MemoryId, vector: ValueId, lane: u8) -> ValueId {
         let (ty, version) = (self.memories[memory].element, self.versions[memory]);
-        let wide = self.intern_version(Op::LoadWide { memory, index: vector }, ty, version);
-        self.intern(Op::Lane { wide, lane }, ty)
+        let vector = self.intern_version(Op::LoadVector { memory, index: vector }, ty, version);
+        self.intern(Op::Lane { vector, lane }, ty)
     }
 
     /// Loads the index of a dispatch loop of `count` iterations, which then counts as an index and not as data.
@@ -150,13 +150,13 @@ impl Builder {
 
     /// Stores four words. The memory is then one of vectors.
     pub fn store_vector(&mut self, memory: MemoryId, vector: Affine, values: [ValueId; 4]) {
-        self.memories[memory].shape = Shape::Wide;
+        self.memories[memory].shape = Shape::Vector;
         let index = self.materialise(vector);
         if self.is_dead_constant_index(index) {
             return;
         }
         let values = values.map(|value| self.bitcast(value, self.memories[memory].element));
-        self.write(memory, Stmt::StoreWide { memory, index, values });
+        self.write(memory, Stmt::StoreVector { memory, index, values });
     }
 
     /// In unreachable code an index may fold to any constant, and WGSL rejects one that is out of range.

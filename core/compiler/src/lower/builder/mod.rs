@@ -237,7 +237,7 @@ impl Builder {
     }
 
     fn create(&mut self, op: Op, ty: Word) -> ValueId {
-        let reads = matches!(op, Op::Load { .. } | Op::LoadWide { .. } | Op::Param(_));
+        let reads = matches!(op, Op::Load { .. } | Op::LoadVector { .. } | Op::Param(_));
         let is_data_dependent = reads || op.operands().any(|operand| self.info(operand).is_data_dependent);
         let range = self.range_of_op(op, ty);
         let is_varying = self.is_source_of_divergence(op) || op.operands().any(|operand| self.is_varying(operand));

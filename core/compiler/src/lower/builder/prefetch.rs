@@ -134,8 +134,10 @@ impl Builder {
                             self.select(copy(condition), copy(then), copy(otherwise))
                         }
                         Op::Load { memory, index } => self.intern(Op::Load { memory, index: copy(index) }, ty),
-                        Op::LoadWide { memory, index } => self.intern(Op::LoadWide { memory, index: copy(index) }, ty),
-                        Op::Lane { wide, lane } => self.intern(Op::Lane { wide: copy(wide), lane }, ty),
+                        Op::LoadVector { memory, index } => {
+                            self.intern(Op::LoadVector { memory, index: copy(index) }, ty)
+                        }
+                        Op::Lane { vector, lane } => self.intern(Op::Lane { vector: copy(vector), lane }, ty),
                         _ => self.intern(op, ty),
                     };
                     name.inspect(|name| self.name(repeated, name));

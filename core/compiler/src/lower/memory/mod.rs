@@ -132,7 +132,7 @@ impl Access<'_> {
     fn store_word(&mut self, component: &Component, index: ValueId, word: ValueId) -> Lowered {
         let owns_vector = self.memories.rows_are_exclusive && matches!(component.key, MemoryKey::Buffer(_));
         if owns_vector && self.build.has_constant_lane(index) && self.assumptions.allows_vectors(component.key) {
-            self.build.memory_mut(component.memory).shape = Shape::Wide;
+            self.build.memory_mut(component.memory).shape = Shape::Vector;
         } else {
             self.require_shape(component, Shape::Scalar)?;
         }
@@ -148,7 +148,7 @@ impl Access<'_> {
         if is_float_atomic {
             self.assumptions.hold_as_integers(component.key);
         }
-        if is_float_atomic || memory.shape == Shape::Wide {
+        if is_float_atomic || memory.shape == Shape::Vector {
             return Err(Stop::Restart);
         }
         if shape == Shape::Atomic {

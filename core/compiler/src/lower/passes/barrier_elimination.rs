@@ -61,11 +61,11 @@ impl BarrierElimination<'_> {
             pending.extend(statement.inner_blocks().flatten());
             let (set, memory) = match *statement {
                 Stmt::Let(value) => match self.values[value].op {
-                    Op::Load { memory, .. } | Op::LoadWide { memory, .. } => (&mut accesses.read, memory),
+                    Op::Load { memory, .. } | Op::LoadVector { memory, .. } => (&mut accesses.read, memory),
                     _ => continue,
                 },
                 Stmt::Store { memory, .. }
-                | Stmt::StoreWide { memory, .. }
+                | Stmt::StoreVector { memory, .. }
                 | Stmt::Atomic { memory, .. }
                 | Stmt::AtomicUpdate { memory, .. } => (&mut accesses.written, memory),
                 Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => continue,

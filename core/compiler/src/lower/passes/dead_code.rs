@@ -28,7 +28,7 @@ pub fn eliminate_dead_code(kernel: &mut Kernel) {
     let renumbered: Vec<Option<MemoryId>> = live.collect();
     kernel.memories = kept;
     for value in kernel.values.indices().filter(|value| values[value.index()]) {
-        if let Op::Load { memory, .. } | Op::LoadWide { memory, .. } = &mut kernel.values[value].op {
+        if let Op::Load { memory, .. } | Op::LoadVector { memory, .. } = &mut kernel.values[value].op {
             *memory = renumbered[memory.index()].expect("a live load keeps its memory");
         }
     }
@@ -48,7 +48,7 @@ impl Liveness<'_> {
         match *statement {
             Stmt::Let(value) if self.values[value.index()] => {
                 let op = self.kernel.values[value].op;
-                if let Op::Load { memory, .. } | Op::LoadWide { memory, .. } = op {
+                if let Op::Load { memory, .. } | Op::LoadVector { memory, .. } = op {
                     self.mark_memory_live(memory);
                 }
                 self.mark_live(op.operands())
@@ -57,7 +57,7 @@ impl Liveness<'_> {
             Stmt::Store { memory, index, value } | Stmt::Atomic { memory, index, value, .. } => {
                 self.are_writes_live(memory) && self.mark_live([index, value])
             }
-            Stmt::StoreWide { memory, index, values } => {
+            Stmt::StoreVector { memory, index, values } => {
                 self.are_writes_live(memory) && self.mark_live(values) && self.mark_live([index])
             }
             Stmt::AtomicUpdate { memory, index, ref body, new, .. } => {
@@ -93,7 +93,7 @@ fn sweep(block: &mut Block, values: &[bool], memories: &[Option<MemoryId>]) {
     let renumber = |memory: &mut MemoryId| memories[memory.index()].map(|new| *memory = new).is_some();
     block.retain_mut(|statement| match statement {
         Stmt::Let(value) => values[value.index()],
-        Stmt::Store { memory, .. } | Stmt::StoreWide { memory, .. } | Stmt::Atomic { memory, .. } => renumber(memory),
+        Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } | Stmt::Atomic { memory, .. } => renumber(memory),
         Stmt::AtomicUpdate { memory, body, .. } => {
             sweep(body, values, memories);
             renumber(memory)

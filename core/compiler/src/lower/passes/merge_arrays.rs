@@ -43,7 +43,7 @@ fn redirect(code: &mut KernelBuilder, block: Block, moves: &Moves) {
                 let mut op = code.kernel.values[id].op;
                 match &mut op {
                     Op::Load { memory, index } => relocate(code, moves, memory, index, 1),
-                    Op::LoadWide { memory, index } => relocate(code, moves, memory, index, 4),
+                    Op::LoadVector { memory, index } => relocate(code, moves, memory, index, 4),
                     _ => {}
                 }
                 code.kernel.values[id].op = op;
@@ -51,7 +51,7 @@ fn redirect(code: &mut KernelBuilder, block: Block, moves: &Moves) {
             Stmt::Store { memory, index, .. }
             | Stmt::Atomic { memory, index, .. }
             | Stmt::AtomicUpdate { memory, index, .. } => relocate(code, moves, memory, index, 1),
-            Stmt::StoreWide { memory, index, .. } => relocate(code, moves, memory, index, 4),
+            Stmt::StoreVector { memory, index, .. } => relocate(code, moves, memory, index, 4),
             Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => {}
         }
         code.block.push(stmt);

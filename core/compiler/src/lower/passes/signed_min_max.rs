@@ -43,7 +43,7 @@ fn kinds(Kernel { body, values, memories, .. }: &Kernel) -> Vec<Kinds> {
     let (mut stores, mut pending) = (Vec::new(), Vec::from_iter(body));
     while let Some(statement) = pending.pop() {
         pending.extend(statement.inner_blocks().flatten());
-        if let Stmt::Store { memory, .. } | Stmt::StoreWide { memory, .. } = *statement {
+        if let Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } = *statement {
             stores.extend(statement.reads().skip(1).map(|value| (memory, value)));
         }
     }
@@ -53,10 +53,10 @@ fn kinds(Kernel { body, values, memories, .. }: &Kernel) -> Vec<Kinds> {
             let of = |operand: ValueId| kinds[operand.index()];
             let is_constant = |operand: ValueId| matches!(values[operand].op, Op::Const(_));
             kinds[id.index()] = match value.op {
-                Op::Load { memory, .. } | Op::LoadWide { memory, .. } => stored[memory.index()],
+                Op::Load { memory, .. } | Op::LoadVector { memory, .. } => stored[memory.index()],
                 _ if value.ty == Word::F32 => 0,
                 Op::Unary(Unary::Neg | Unary::Not, a) => NEGATION | of(a),
-                Op::Unary(Unary::Bitcast, a) | Op::Lane { wide: a, .. } => of(a),
+                Op::Unary(Unary::Bitcast, a) | Op::Lane { vector: a, .. } => of(a),
                 Op::Binary(Binary::Sub, a, b) if !is_constant(b) => NEGATION | of(a),
                 Op::Binary(Binary::Mul, a, b) if !is_constant(b) || values[b].op == Op::Const(u32::MAX) => {
                     NEGATION | of(a) | of(b)

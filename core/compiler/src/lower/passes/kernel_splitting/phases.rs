@@ -20,7 +20,7 @@ pub struct Phases<'a> {
     phase_local: FxHashSet<ValueId>,
 }
 
-/// For each spilled value, its reload; for a wide load, one for each lane.
+/// For each spilled value, its reload; for a vector load, one for each lane.
 type Reloads = FxHashMap<ValueId, Vec<ValueId>>;
 
 impl<'a> Phases<'a> {
@@ -104,7 +104,7 @@ impl<'a> Phases<'a> {
     fn spill(&mut self, code: &mut KernelBuilder, value: ValueId) -> Vec<u64> {
         let (op, ty) = (code.kernel.values[value].op, code.kernel.values[value].ty);
         let scalars = match op {
-            Op::LoadWide { .. } => (0..4).map(|lane| code.value(Op::Lane { wide: value, lane }, ty)).collect(),
+            Op::LoadVector { .. } => (0..4).map(|lane| code.value(Op::Lane { vector: value, lane }, ty)).collect(),
             _ => vec![value],
         };
         scalars.into_iter().map(|scalar| self.spills.save(code, scalar)).collect()
@@ -199,8 +199,8 @@ fn substitute(kernel: &mut Kernel, stmt: &mut Stmt, reloads: &Reloads) {
     if let Stmt::Let(id) = *stmt {
         let op = &mut kernel.values[id].op;
         match *op {
-            Op::Lane { wide, lane } if reloads.contains_key(&wide) => {
-                *op = Op::Unary(Unary::Bitcast, reloads[&wide][usize::from(lane)]);
+            Op::Lane { vector, lane } if reloads.contains_key(&vector) => {
+                *op = Op::Unary(Unary::Bitcast, reloads[&vector][usize::from(lane)]);
             }
             _ => op.operands_mut().for_each(replace),
         }

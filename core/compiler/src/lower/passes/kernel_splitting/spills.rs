@@ -101,7 +101,7 @@ impl SpillBuffer {
     /// Copies this thread's share of `memory`, to or from `first_word` of its run. Gives the share's words.
     fn copy(&self, code: &mut KernelBuilder, memory: MemoryId, first_word: u64, direction: Direction) -> u64 {
         let Memory { space, shape, words, .. } = code.kernel.memories[memory];
-        let lanes = if shape == Shape::Wide { 4 } else { 1 };
+        let lanes = if shape == Shape::Vector { 4 } else { 1 };
         let elements = u64::from(words) / lanes;
         if space == Space::Private && words <= MAX_UNROLLED_WORDS {
             for element in 0..elements {
@@ -133,18 +133,18 @@ impl SpillBuffer {
     ) {
         let Memory { element, shape, .. } = code.kernel.memories[memory];
         match (direction, shape) {
-            (Direction::Restore, Shape::Wide) => {
+            (Direction::Restore, Shape::Vector) => {
                 let values = [0, 1, 2, 3].map(|lane| self.load(code, base, word + lane, element));
-                code.block.push(Stmt::StoreWide { memory, index, values });
+                code.block.push(Stmt::StoreVector { memory, index, values });
             }
             (Direction::Restore, _) => {
                 let value = self.load(code, base, word, element);
                 code.block.push(Stmt::Store { memory, index, value });
             }
-            (Direction::Save, Shape::Wide) => {
-                let wide = code.value(Op::LoadWide { memory, index }, element);
+            (Direction::Save, Shape::Vector) => {
+                let vector = code.value(Op::LoadVector { memory, index }, element);
                 for lane in 0..4 {
-                    let value = code.value(Op::Lane { wide, lane }, element);
+                    let value = code.value(Op::Lane { vector, lane }, element);
                     self.store(code, base, word + u64::from(lane), value);
                 }
             }

@@ -40,8 +40,8 @@ impl FileError {
 
     pub fn into_diagnostic(self, failure: String, port: &Port) -> Diagnostic {
         match self {
-            Self::Invalid(cause) => Diagnostic::error(None, format!("{failure}: {cause}")),
-            Self::Mismatch { cause, hint } => Diagnostic::error(port.span, format!("{failure}: {cause}")).hint(hint),
+            Self::Invalid(cause) => Diagnostic::file(None, format!("{failure}: {cause}")),
+            Self::Mismatch { cause, hint } => Diagnostic::argument(port.span, format!("{failure}: {cause}")).hint(hint),
         }
     }
 }

@@ -90,8 +90,7 @@ export type Kind =
   | "out_of_memory"
   | "file"
   | "host_step"
-  | "internal"
-  | "invalid";
+  | "internal";
 
 export interface Diagnostic {
   severity: "error" | "warning";

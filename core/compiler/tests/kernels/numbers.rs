@@ -20,12 +20,12 @@ fn widest(run: &CaseRun) -> u32 {
 }
 
 #[test]
-fn no_app_pays_for_64_bits() {
+fn no_app_needs_64_bits() {
     check_each_under("bench", "apps", |run| if widest(run) == 64 { Err("it does".into()) } else { Ok(()) });
 }
 
 #[test]
-fn the_ranges_say_when_32_bits_will_do() {
+fn only_what_may_overflow_32_bits_is_widened() {
     let total = "total() = sum(i32(v(i, j)) for i in 0..W, j in 0..H)";
     let counts = "count(b) = 0; count(v(i, j)) += 1 for i in 0..W, j in 0..H";
     for (body, sizes, bits) in [

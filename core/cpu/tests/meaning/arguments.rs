@@ -1,3 +1,5 @@
+//! Binding of shapes, sizes and params.
+
 use tintype_ir::arguments::{NamedArguments, ParamValue, bind};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, Scalar, Type};

@@ -18,7 +18,7 @@ const INTEGER_FORMS: &str = "($ + $); ($ - $); ($ * $); ($ / $); ($ % $); ($ & $
     sum($ + T(i) for i in -1..N); product($ for i in 0..3 if i != x); maximum($ - T(i) for i in 0..=N); \
     T(argmin($ ^ T(i) for i in 1..=N + 1)[0])";
 
-/// They keep clear of NaN and infinity, which are in no interval.
+/// These avoid NaN and infinity, which are in no interval.
 const FLOAT_FORMS: &str = "(? + ?); (? - ?); (? * ?); (? / (abs(?) + 0.5)); (? % 3); min(?, ?); absd(?, ?); (-?); \
     floor(?); round(?); fract(?); sqrt(abs(?)); log(abs(?) + 0.1); exp(min(?, 5)); sin(?); tanh(?); atan2(?, ?); \
     acos(clamp(?, -1, 1)); cosh(clamp(?, -3, 3)); tan(clamp(?, -1, 1)); pow(clamp(?, -9, 9), 2); \
@@ -70,7 +70,7 @@ fn sampled_values_lie_in_the_inferred_interval() {
         let interval =
             IntervalAnalysis::new(&pipeline, &arguments).of(f.stages[0].values[0], &[(f.vars[0], xs), (f.vars[1], ys)]);
         let values = reference::run(&pipeline, &arguments, &[]).unwrap().outputs.remove(0);
-        for value in (0..values.len()).map(|index| values.get(index).to_i64()) {
+        for value in values.scalars().map(|value| value.to_i64()) {
             assert!(interval.contains(Interval::point(value)), "{value} is outside {interval:?} in\n{source}");
         }
         narrower_than_the_type += usize::from(interval != Interval::of_type(f.types[0]));

@@ -1,6 +1,7 @@
-//! What pipelines mean: arguments, bounds and the reference back end.
+//! The semantics of pipelines: argument binding, bounds inference and the reference back end.
 
 mod arguments;
+mod error_kinds;
 mod intervals;
 mod reference;
 mod regions;

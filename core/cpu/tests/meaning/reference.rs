@@ -1,8 +1,10 @@
+//! The reference back end, against results that follow from the language's rules.
+
 use tintype_cpu::{Outcome, reference};
+use tintype_ir::Scalar;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
-use tintype_ir::{Scalar, Type};
 use tintype_plan::Messages;
 
 use crate::{at_sizes, func};
@@ -14,12 +16,12 @@ fn run(source: &str) -> Result<Outcome, Diagnostic> {
 
 fn values(source: &str) -> Vec<f64> {
     let output = run(source).unwrap().outputs.remove(0);
-    (0..output.len()).map(|index| output.get(index).to_f64()).collect()
+    output.scalars().map(Scalar::to_f64).collect()
 }
 
 /// `n` is -7 and `v` is -2.5: as params, and again as values that differ from point to point.
 #[test]
-fn operations_mean_what_the_language_says() {
+fn operations_follow_the_language_definition() {
     for (expression, expected) in [
         ("n / 2", -4.0),
         ("n / -2", 4.0),
@@ -96,7 +98,7 @@ fn sparse_and_unbounded_funcs_are_evaluated_on_demand() {
 }
 
 #[test]
-fn what_cannot_be_stored_is_an_error() {
+fn a_func_too_large_to_store_is_an_error() {
     let error = run("g(x, y) = 0\ng(0, 0) = 1\nf(x) = g(x * 999999, x * 999999)\noutput f[2]").unwrap_err();
     assert_eq!(
         error.message,
@@ -107,7 +109,7 @@ fn what_cannot_be_stored_is_an_error() {
 #[test]
 fn outputs_may_be_inputs_or_empty_and_data_is_checked() {
     let (pipeline, arguments) = at_sizes("input a: i8[W]\nf(x) = a(x)\noutput a[2]\noutput f[0]", &[("W", 3)]);
-    let ramp = |length| Array::from_fn(Type::I8, vec![length], |index| Scalar::from_i64(Type::I8, -(index as i64)));
+    let ramp = |length: i8| Array::from(Vec::from_iter((0..length).map(|index| -index)));
     assert_eq!(reference::run(&pipeline, &arguments, &[&ramp(3)]).unwrap().outputs, [ramp(2), ramp(0)]);
     let error = reference::run(&pipeline, &arguments, &[&ramp(2)]).unwrap_err();
     assert_eq!(error.message, "`a` needs data of type i8 with the extents [3]");
@@ -130,7 +132,7 @@ fn a_require_fails_only_where_conditions_and_filters_pass() {
 }
 
 #[test]
-fn a_reduction_is_not_repeated_for_the_variables_that_it_ignores() {
+fn a_loop_invariant_reduction_is_hoisted() {
     let source = "f(x, y) = x + sum(print(i * y) for i in 0..100) + argmax(i % 70 for i in 0..100)[0]\noutput f[50, 2]";
     assert_eq!(values(source)[48..52], [117.0, 118.0, 5019.0, 5020.0]);
     assert_eq!(run(source).unwrap().messages.prints.len(), 200);

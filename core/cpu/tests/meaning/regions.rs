@@ -1,3 +1,5 @@
+//! Bounds inference.
+
 use tintype_ir::bounds::{self, FuncRegions};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::Interval;
@@ -11,12 +13,12 @@ fn regions_of(name: &str, source: &str) -> Option<FuncRegions> {
     bounds::infer(&pipeline, &arguments).unwrap().get(func(&pipeline, name)).cloned()
 }
 
-fn refusal(source: &str) -> Diagnostic {
+fn bounds_error(source: &str) -> Diagnostic {
     let (pipeline, arguments) = at_sizes(&format!("{INPUTS}{source}"), &[("W", 10)]);
     bounds::infer(&pipeline, &arguments).unwrap_err()
 }
 
-fn marked(source: &str, span: Span) -> String {
+fn text_at(source: &str, span: Span) -> String {
     format!("{INPUTS}{source}")[span.range()].to_owned()
 }
 
@@ -94,12 +96,12 @@ fn a_long_chain_of_stencils_can_make_an_index() {
 #[test]
 fn a_read_outside_an_input_names_the_regions_and_the_call() {
     let source = "f(x) = a(x) + a(x - 1) + a(x + 2)\noutput f[W]";
-    let error = refusal(source);
+    let error = bounds_error(source);
     assert_eq!(error.message, "`a` is read outside its extents: [-1..=11] is needed, but it holds [0..=9]");
-    assert_eq!(marked(source, error.span.unwrap()), "a(x - 1)");
+    assert_eq!(text_at(source, error.span.unwrap()), "a(x - 1)");
     assert!(error.hints[0].contains("repeat_edge(a)"));
     assert_eq!(
-        refusal("output a[W + 1]").message,
+        bounds_error("output a[W + 1]").message,
         "`a` is read outside its extents: [0..=10] is needed, but it holds [0..=9]"
     );
 }
@@ -107,9 +109,9 @@ fn a_read_outside_an_input_names_the_regions_and_the_call() {
 #[test]
 fn an_unbounded_index_is_traced_to_its_source() {
     let source = "g(x) = a(x)\nh(x) = g(x)\nf(x) = h(max(s(x), 0))\noutput f[W]";
-    let error = refusal(source);
+    let error = bounds_error(source);
     assert_eq!(error.message, "`a` is read at an index with no bound: [0..] is needed, but it holds [0..=9]");
-    assert_eq!(marked(source, error.labels[0].0), "h(max(s(x), 0))");
+    assert_eq!(text_at(source, error.labels[0].0), "h(max(s(x), 0))");
 }
 
 #[test]
@@ -118,7 +120,7 @@ fn a_func_with_updates_needs_bounded_indices() {
         ["g(x) = 0\ng(0) = 1\nf(x) = g(s(x))\noutput f[W]", "g(x) = 0\ng(s(i)) = 1 for i in 0..W\noutput g[W]"]
     {
         assert_eq!(
-            refusal(source).message,
+            bounds_error(source).message,
             "`g` has updates, so it must be stored, but an index into it has no bound: [..]"
         );
     }
@@ -126,5 +128,5 @@ fn a_func_with_updates_needs_bounded_indices() {
 
 #[test]
 fn an_extent_is_never_negative() {
-    assert_eq!(refusal("output a[W - 12]").message, "an extent can't be negative, but this is -2");
+    assert_eq!(bounds_error("output a[W - 12]").message, "an extent can't be negative, but this is -2");
 }

@@ -86,6 +86,6 @@ impl std::error::Error for LinkError {}
 
 impl From<LinkError> for Diagnostic {
     fn from(error: LinkError) -> Self {
-        Diagnostic::error(None, error.to_string()).hint(error.hint())
+        Diagnostic::file(None, error.to_string()).hint(error.hint())
     }
 }

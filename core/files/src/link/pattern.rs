@@ -46,7 +46,7 @@ impl Pattern {
         let extents = evaluate::extents(ir, &arguments::bind(ir, &given)?, &declared.extents)?;
         if extents.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent.max(1))) > MAX_VALUES {
             let message = format!("`{}` is too large for generated data, at {extents:?}", port.name);
-            return Err(Diagnostic::error(port.span, message).hint(format!("the limit is {MAX_VALUES} values")));
+            return Err(Diagnostic::limit(port.span, message).hint(format!("the limit is {MAX_VALUES} values")));
         }
         Ok(Array::from_fn(port.ty, extents.clone(), |index| match self.unit(input, index, &extents) {
             Some(unit) => scale_to_range(port.ty, declared.range, unit),

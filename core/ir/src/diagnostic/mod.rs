@@ -82,8 +82,6 @@ kinds! {
     HostStep = "host_step", host_step;
     /// A bug in Tintype. As a warning, it was worked around and the results are right.
     Internal = "internal";
-    /// Not yet given a kind.
-    Invalid = "invalid", error;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,10 +104,6 @@ impl Diagnostic {
     pub fn new(kind: DiagnosticKind, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         let (severity, message, span) = (Severity::Error, message.into(), span.into());
         Self { severity, kind, message, span, labels: vec![], hints: vec![], fixes: vec![] }
-    }
-
-    pub fn warning(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        Self::error(span, message).into_warning()
     }
 
     /// An error of the kind [`DiagnosticKind::Internal`]: a broken invariant, never the user's mistake.

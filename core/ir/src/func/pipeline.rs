@@ -52,13 +52,6 @@ pub struct Arguments {
     pub params: Vec<Scalar>,
 }
 
-impl Arguments {
-    /// The contents of the uniform buffer.
-    pub fn param_words(&self) -> impl Iterator<Item = u32> {
-        self.params.iter().flat_map(|param| param.words())
-    }
-}
-
 impl Pipeline {
     /// The inputs, in the order of their declarations.
     pub fn inputs(&self) -> impl Iterator<Item = (FuncId, &Input)> {

@@ -1,44 +1,25 @@
-//! The way from a pipeline and its sizes to a verified plan.
+//! The phases from a pipeline and its sizes to a verified plan.
 
 use std::sync::Arc;
 
-use crate::auto::{self, Draft};
-use crate::lower::{self, Metadata, lower};
-use crate::schedule::{PlacedSchedule, Schedule, place};
-use crate::{fallback, partition};
-use tintype_ir::bounds::{self, Regions};
-use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Severity};
-use tintype_ir::normalize::{normalize, normalize_leniently};
+use tintype_ir::bounds::Regions;
+use tintype_ir::diagnostic::{Diagnostic, Severity};
+use tintype_ir::normalize::normalize;
 use tintype_ir::{Arguments, Pipeline};
 use tintype_plan::{Target, Verified};
 
-pub use crate::auto::{Change, Variant, Variants};
+use crate::auto;
+use crate::fallback::{self, Attempt, HasWarnings, Scheduler};
+use crate::lower::{self, Metadata};
 
-/// Sizes that stand in for real ones when a schedule is checked without any.
-const STAND_IN_SIZE: i32 = 256;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum ScheduleChoice {
-    /// The file's schedule block; with none, the automatic schedule.
-    #[default]
-    File,
-    /// The automatic schedule, whatever the file says.
-    Auto,
-    /// Every Func that can be stored, at the root.
-    Naive,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Options {
-    pub target: Target,
-    pub schedule: ScheduleChoice,
-}
+pub use crate::options::{Options, ScheduleChoice};
+use crate::schedule::{PlacedSchedule, Schedule, place};
 
 #[derive(Clone)]
 pub struct Compiled {
     pub plan: Verified,
     pub warnings: Vec<Diagnostic>,
-    pub placed: Arc<PlacedSchedule>,
+    pub(crate) placed: Arc<PlacedSchedule>,
     pub(crate) metadata: Metadata,
 }
 
@@ -52,155 +33,104 @@ impl Compiled {
     pub fn lowering_restarts(&self) -> usize {
         self.metadata.restarts
     }
+
+    /// The schedule as data, with every default filled in.
+    pub fn placed(&self) -> &PlacedSchedule {
+        &self.placed
+    }
 }
 
-/// A schedule that meets a bug in the compiler gives way to another, with a warning.
+impl HasWarnings for Compiled {
+    fn warnings_mut(&mut self) -> &mut Vec<Diagnostic> {
+        &mut self.warnings
+    }
+}
+
+/// Compiles a run that fits the device's buffers; [`partition::compile`](crate::partition::compile) takes any run.
 pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) -> Result<Compiled, Diagnostic> {
-    // First, so that these faults are the same under every schedule.
+    // Normalization comes first, so that its errors are the same under every schedule.
     let (pipeline, regions) = normalize(pipeline, arguments)?;
-    let follow = |schedule| follow(&pipeline, arguments, regions.clone(), &Options { schedule, ..*options });
-    let is_written = options.schedule == ScheduleChoice::File && pipeline.schedule.is_some();
-    let asked =
-        if is_written || options.schedule == ScheduleChoice::Naive { options.schedule } else { ScheduleChoice::Auto };
-    let others = [ScheduleChoice::Auto, ScheduleChoice::Naive].into_iter().filter(|&other| other != asked);
-    others.fold(follow(asked), |so_far, other| fallback::or_else(so_far, &[], || follow(other)))
+    fallback::try_schedules(&pipeline, options, |attempt| {
+        let placed = schedule_and_place(&pipeline, arguments, &regions, attempt, &options.target)?;
+        let automatic = || compile(&pipeline, arguments, &options.with_auto_schedule()).map(Some);
+        lower_and_verify(placed, attempt, &options.target, automatic)
+    })
 }
 
-fn follow(
+/// The phases that decide where each Func is computed, and by which loops. `pipeline` is normalized.
+pub(crate) fn schedule_and_place(
     pipeline: &Pipeline,
     arguments: &Arguments,
-    mut regions: Regions,
-    Options { target, schedule: choice }: &Options,
-) -> Result<Compiled, Diagnostic> {
+    regions: &Regions,
+    attempt: Attempt,
+    target: &Target,
+) -> Result<PlacedSchedule, Diagnostic> {
     let mut schedule = Schedule::new(pipeline, arguments);
-    let written = pipeline.schedule.as_ref().filter(|_| *choice == ScheduleChoice::File);
-    // The algorithm has passed, so what is illegal from here on is the schedule: the author's, or else the compiler's.
-    let blame = |error: Diagnostic| match error.kind {
-        DiagnosticKind::Limit | DiagnosticKind::Internal => error,
-        _ if written.is_some_and(|it| !it.directives.is_empty()) => blame_schedule(error),
-        _ => Diagnostic::bug(format_args!("its own schedule is illegal: {}", error.message)),
+    let regions = match attempt.written {
+        Some(written) => schedule.apply_all(&written.directives).and_then(|()| schedule.infer_regions())?,
+        None => regions.clone(),
     };
-    if let Some(written) = written {
-        schedule.apply_all(&written.directives).map_err(blame)?;
-        regions = bounds::infer(&schedule.pipeline, arguments).map_err(blame)?;
-    }
-    let regions = isolate_outputs(&mut schedule, regions).map_err(blame)?;
-    let automatic = |obstacle: &Diagnostic| match written {
-        Some(it) if !(it.auto && it.directives.is_empty()) => replace_schedule(pipeline, arguments, target, obstacle),
-        _ => Ok(None),
-    };
-    if *choice == ScheduleChoice::Naive {
-        auto::naive(&mut schedule, &regions, target);
-    } else if written.is_none_or(|written| written.auto) {
-        let attempt = |ambition, workgroup_bytes| {
-            let draft =
-                Draft::new(schedule.clone(), &regions, &target.with_workgroup_bytes(workgroup_bytes), ambition)?;
-            let (schedule, regions) = draft.complete()?;
-            finish(place(schedule, regions, target)?, target, automatic)
-        };
-        let attempt = |ambition, workgroup_bytes| attempt(ambition, workgroup_bytes).map_err(blame);
-        // The scheduler works from estimates, so a bold choice may turn out not to fit, or not to suit what is written.
-        let expected = [DiagnosticKind::Limit, DiagnosticKind::Schedule];
-        let bold = attempt(auto::Ambition::Fused, target.limits.workgroup_bytes);
-        let modest =
-            fallback::or_else(bold, &expected, || attempt(auto::Ambition::Fused, target.limits.workgroup_bytes / 8));
-        return fallback::or_else(modest, &expected, || attempt(auto::Ambition::Plain, 0));
-    }
-    place(schedule, regions, target).and_then(|placed| finish(placed, target, automatic)).map_err(blame)
-}
-
-/// The automatic schedule's plan with a warning, if it avoids the `obstacle` that a written one met.
-fn replace_schedule(
-    pipeline: &Pipeline,
-    arguments: &Arguments,
-    target: &Target,
-    obstacle: &Diagnostic,
-) -> Result<Option<Compiled>, Diagnostic> {
-    match compile(pipeline, arguments, &Options { target: *target, schedule: ScheduleChoice::Auto }) {
-        // It was too large to be lowered, so nothing shows that it does better.
-        Ok(compiled) if compiled.plan.kernels.is_empty() => Ok(None),
-        Ok(mut compiled) if lower::portability_problem(&compiled.plan, &compiled.metadata, target).is_none() => {
-            let warning =
-                Diagnostic::schedule(obstacle.span, "the automatic schedule is used in place of the written one")
-                    .into_warning();
-            compiled.warnings.push(warning.hint(format!("as written, {}", obstacle.message)));
-            Ok(Some(compiled))
+    let regions = schedule.isolate_outputs(regions)?;
+    let (schedule, regions) = match attempt.scheduler {
+        Scheduler::Defaults => (schedule, regions),
+        Scheduler::Naive => auto::naive(schedule, regions, target)?,
+        Scheduler::Auto { strategy, workgroup_bytes } => {
+            auto::complete(schedule, regions, &target.with_workgroup_bytes(workgroup_bytes), strategy)?
         }
-        Err(error) if error.is_bug() => Err(error),
-        _ => Ok(None),
-    }
-}
-
-fn blame_schedule(error: Diagnostic) -> Diagnostic {
-    match error.kind {
-        DiagnosticKind::Limit | DiagnosticKind::Internal => error,
-        _ => error.with_kind(DiagnosticKind::Schedule),
-    }
-}
-
-/// What the automatic scheduler could make of a pipeline, whatever schedule it has.
-pub fn variants(pipeline: &Pipeline, arguments: &Arguments, target: &Target) -> Result<Variants, Diagnostic> {
-    let (pipeline, regions) = normalize(pipeline, arguments)?;
-    let mut schedule = Schedule::new(&pipeline, arguments);
-    let regions = isolate_outputs(&mut schedule, regions)?;
-    Draft::new(schedule, &regions, target, auto::Ambition::Fused).map(Variants)
-}
-
-/// The faults of a written schedule that show without sizes.
-pub fn check(pipeline: &Pipeline) -> Vec<Diagnostic> {
-    let Some(written) = &pipeline.schedule else { return Vec::new() };
-    let placed = || {
-        let arguments = stand_in_arguments(pipeline)?;
-        let mut schedule = Schedule::new(&normalize_leniently(pipeline, &arguments), &arguments);
-        schedule.apply_all(&written.directives)?;
-        // Whether the inputs suffice depends on the real sizes, as do the scheduler's choices.
-        let regions = bounds::infer(&schedule.pipeline, &arguments).ok().filter(|_| !written.auto);
-        let Some(regions) = regions else { return Ok(Vec::new()) };
-        let regions = isolate_outputs(&mut schedule, regions)?;
-        place(schedule, regions, &Target::DESKTOP).map(|placed| placed.warnings)
     };
-    placed().unwrap_or_else(|error| vec![blame_schedule(error)])
-}
-
-pub(crate) fn stand_in_arguments(pipeline: &Pipeline) -> Result<Arguments, Diagnostic> {
-    let params = pipeline.params.iter().map(|param| param.default).collect();
-    let arguments = Arguments { sizes: vec![STAND_IN_SIZE; pipeline.sizes.len()], params };
-    tintype_ir::arguments::check_static_exprs(pipeline, &arguments).map(|()| arguments)
-}
-
-fn isolate_outputs(schedule: &mut Schedule, regions: Regions) -> Result<Regions, Diagnostic> {
-    if schedule.isolate_outputs(&regions)? {
-        bounds::infer(&schedule.pipeline, &schedule.arguments)
-    } else {
-        Ok(regions)
-    }
-}
-
-/// `instead` may give another plan, if a kernel of this one meets an [obstacle](lower::portability_problem).
-fn finish(
-    placed: PlacedSchedule,
-    target: &Target,
-    instead: impl FnOnce(&Diagnostic) -> Result<Option<Compiled>, Diagnostic>,
-) -> Result<Compiled, Diagnostic> {
+    let placed = place(schedule, regions, target)?;
     placed.check_bounds()?;
-    let (plan, metadata) =
-        if partition::only_places(&placed, target) { Default::default() } else { lower(&placed, target)? };
+    Ok(placed)
+}
+
+/// The phases from a placed schedule to a verified plan.
+///
+/// If a written schedule gives a kernel that isn't portable, the plan of the `automatic` one may replace it.
+pub(crate) fn lower_and_verify(
+    placed: PlacedSchedule,
+    attempt: Attempt,
+    target: &Target,
+    automatic: impl FnOnce() -> Result<Option<Compiled>, Diagnostic>,
+) -> Result<Compiled, Diagnostic> {
+    let (plan, metadata) = lower::lower(&placed, target)?;
     let mut warnings = placed.warnings.clone();
-    if let Some(obstacle) = lower::portability_problem(&plan, &metadata, target) {
-        match instead(&obstacle)? {
-            Some(other) => return Ok(other),
-            None if obstacle.severity == Severity::Error => return Err(obstacle),
-            None => warnings.push(obstacle),
+    if let Some(problem) = lower::portability_problem(&plan, &metadata, target) {
+        if attempt.follows_author()
+            && let Some(replacement) = replacement(automatic(), &problem, target)?
+        {
+            return Ok(replacement);
         }
+        if problem.severity == Severity::Error {
+            return Err(problem);
+        }
+        warnings.push(problem);
     }
-    Ok(Compiled { plan: tintype_plan::harden(plan, target)?, warnings, placed: Arc::new(placed), metadata })
+    let plan = tintype_plan::harden(plan, target)?;
+    Ok(Compiled { plan, warnings, placed: Arc::new(placed), metadata })
+}
+
+/// The `automatic` plan with a warning, if it avoids the `problem` that the written schedule met.
+fn replacement(
+    automatic: Result<Option<Compiled>, Diagnostic>,
+    problem: &Diagnostic,
+    target: &Target,
+) -> Result<Option<Compiled>, Diagnostic> {
+    let is_portable =
+        |compiled: &Compiled| lower::portability_problem(&compiled.plan, &compiled.metadata, target).is_none();
+    let Some(mut compiled) = fallback::unless_over_limit(automatic)?.flatten().filter(is_portable) else {
+        return Ok(None);
+    };
+    let warning = Diagnostic::schedule(problem.span, "the automatic schedule is used in place of the written one");
+    compiled.warnings.push(warning.into_warning().hint(format!("as written, {}", problem.message)));
+    Ok(Some(compiled))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::auto::Strategy;
 
-    /// A pyramid whose indices divide, which is where inlining multiplies fastest.
+    /// A pyramid whose indices divide, which is where inlining multiplies code fastest.
     const PYRAMID: &str = "
         input img: f32[W, H]
         level[0] = repeat_edge(img)
@@ -213,20 +143,17 @@ mod tests {
         output result[W, H]";
 
     #[test]
-    fn either_ambition_keeps_kernels_small() {
-        let pipeline = tintype_syntax::parse(PYRAMID).pipeline.unwrap();
-        for (ambition, size) in
-            [auto::Ambition::Fused, auto::Ambition::Plain].into_iter().flat_map(|each| [(each, 37), (each, 1500)])
-        {
-            let mut schedule = Schedule::new(&pipeline, &Arguments { sizes: vec![size; 2], params: vec![] });
-            schedule.set_level(pipeline.outputs[0].func, crate::schedule::LoopLevel::Root);
-            let regions = bounds::infer(&pipeline, &schedule.arguments).unwrap();
-            let (schedule, regions) =
-                Draft::new(schedule, &regions, &Target::WEBGPU, ambition).unwrap().complete().unwrap();
-            let plan =
-                finish(place(schedule, regions, &Target::WEBGPU).unwrap(), &Target::WEBGPU, |_| Ok(None)).unwrap().plan;
+    fn either_strategy_keeps_kernels_small() {
+        let (pipeline, target) = (tintype_syntax::parse(PYRAMID).pipeline.unwrap(), &Target::WEBGPU);
+        for (strategy, size) in [Strategy::Fused, Strategy::Unfused].into_iter().flat_map(|it| [(it, 37), (it, 1500)]) {
+            let arguments = Arguments { sizes: vec![size; 2], params: vec![] };
+            let (pipeline, regions) = normalize(&pipeline, &arguments).unwrap();
+            let scheduler = Scheduler::Auto { strategy, workgroup_bytes: target.limits.workgroup_bytes };
+            let attempt = Attempt { written: None, scheduler };
+            let placed = schedule_and_place(&pipeline, &arguments, &regions, attempt, target).unwrap();
+            let plan = lower_and_verify(placed, attempt, target, || Ok(None)).unwrap().plan;
             let largest = plan.kernels.iter().map(|kernel| kernel.values.len()).max().unwrap();
-            assert!(largest < 30_000, "{ambition:?} at {size}: {largest} values");
+            assert!(largest < 30_000, "{strategy:?} at {size}: {largest} values");
         }
     }
 }

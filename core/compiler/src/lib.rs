@@ -1,12 +1,26 @@
-//! Tintype's middle end: the Func IR and a schedule to a verified plan.
+//! Tintype's middle end: from the Func IR and one run's sizes to a verified plan.
 //!
-//! It touches no file, clock, thread or device, so that it builds for the web unchanged.
+//! It touches no file, clock, thread or device, so that it builds for the web unchanged. Each module imports only
+//! those listed above it.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | [`schedule`] | Applies directives as checked steps, and places every Func |
+//! | `signature`, `lower` | A placed schedule to a plan of kernels |
+//! | [`auto`] | The automatic scheduler, which emits directives by a cost model |
+//! | `options`, [`fallback`] | Which schedules are tried, and which errors lead on to the next |
+//! | [`compile`] | The phases, in order |
+//! | [`partition`] | Cuts a run that is too large for the device into parts, and compiles each |
+//! | [`check`] | Checks a written schedule without sizes, and answers an editor's questions about it |
+//! | [`explain`] | What a compiled pipeline does: its loops, graph, footprints and counts of work |
 
-mod auto;
+pub mod auto;
+pub mod check;
 pub mod compile;
 pub mod explain;
 pub mod fallback;
 mod lower;
+mod options;
 pub mod partition;
 pub mod schedule;
 mod signature;

@@ -5,7 +5,11 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, ExprId, Pipeline, Type, evaluate};
 use tintype_plan::{InputSpec, Layout, OutputSpec, ParamSpec, Signature};
 
-pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &StaticParams) -> Result<Signature, Diagnostic> {
+pub fn signature(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    static_params: &StaticParams,
+) -> Result<Signature, Diagnostic> {
     let extents = |exprs: &[ExprId]| evaluate::extents(pipeline, arguments, exprs);
     let layout = |ty: Type, extents: &[usize]| Layout::new(ty, extents.iter().map(|&extent| extent as u64).collect());
     let mut signature = Signature::default();
@@ -26,7 +30,7 @@ pub fn signature(pipeline: &Pipeline, arguments: &Arguments, shaping: &StaticPar
         signature.outputs.push(OutputSpec { name: output.name.clone(), layout });
     }
     for (index, (param, &value)) in pipeline.params.iter().zip(&arguments.params).enumerate() {
-        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: shaping.is_static(index) });
+        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: static_params.is_static(index) });
     }
     Ok(signature)
 }

@@ -1,22 +1,22 @@
 //! Each Func's first definition and its updates.
 
 use rustc_hash::FxHashSet;
-
-use super::expression::Terms;
-use super::names::Kind;
-use super::python::{Code, select, subscript};
-use super::{Writer, overflow};
-use crate::text::list;
 use tintype_compiler::schedule::Schedule;
 use tintype_compiler::schedule::nest::Dependence;
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Stage};
 
-impl Writer<'_> {
+use super::expression::StagePrinter;
+use super::names::Kind;
+use super::python::{Code, select, subscript};
+use super::{ProgramPrinter, overflow};
+use crate::text::list;
+
+impl ProgramPrinter<'_> {
     pub(super) fn definitions(&mut self, funcs: &[FuncId], schedule: &Schedule) {
         let (pipeline, arguments) = (self.pipeline, self.arguments);
-        let unsettled = overflow::with_any_params(pipeline, &self.fixed);
-        let mut intervals = IntervalAnalysis::new(&unsettled, arguments);
+        let with_any_params = overflow::with_any_params(pipeline, &self.fixed);
+        let mut intervals = IntervalAnalysis::new(&with_any_params, arguments);
         for &id in funcs {
             let (func, name) = (&pipeline.funcs[id], self.funcs[&id].clone());
             let mut vars = Vec::new();
@@ -49,31 +49,32 @@ impl Writer<'_> {
         let (pipeline, name) = (self.pipeline, self.funcs[&id].clone());
         let (exprs, stage) = (&pipeline.exprs, &pipeline.funcs[id].stages[index]);
         let is_plain = !wrapping.contains(&exprs[stage.values[0]].class);
-        let mut terms = Terms::new(self, id, stage, wrapping);
-        let domain = (!stage.loops.is_empty()).then(|| terms.domain(&stage.loops));
-        let place: Vec<Code> = stage.args.iter().map(|&index| terms.argument(index)).collect();
-        let target = subscript(&name, &place);
+        let mut stage_printer = StagePrinter::new(self, id, stage, wrapping);
+        let domain = (!stage.loops.is_empty()).then(|| stage_printer.domain(&stage.loops));
+        let args: Vec<Code> = stage.args.iter().map(|&index| stage_printer.argument(index)).collect();
+        let target = subscript(&name, &args);
 
         // Halide runs a domain only if the place or a value mentions it, and has no condition without one.
-        let is_mentioned = stage.args.iter().chain(&stage.values).any(|&expr| terms.mentions(expr, &stage.loops));
-        let mut guard = stage.loops.first().filter(|_| !is_mentioned).map(|each| terms.always(each));
-        if let Some(condition) = stage.condition.map(|condition| terms.typed(condition)) {
+        let is_mentioned =
+            stage.args.iter().chain(&stage.values).any(|&expr| stage_printer.mentions(expr, &stage.loops));
+        let mut guard = stage.loops.first().filter(|_| !is_mentioned).map(|each| stage_printer.always(each));
+        if let Some(condition) = stage.condition.map(|condition| stage_printer.typed(condition)) {
             match &domain {
-                Some(domain) => terms.writer.lines.push(format!("{domain}.where({condition})")),
+                Some(domain) => stage_printer.printer.lines.push(format!("{domain}.where({condition})")),
                 None => guard = Some(condition),
             }
         }
-        let accumulation = accumulation(terms.writer, id, stage).filter(|_| is_plain && guard.is_none());
+        let accumulation = accumulation(stage_printer.printer, id, stage).filter(|_| is_plain && guard.is_none());
         let line = if let Some((symbol, operand)) = accumulation {
-            format!("{target} {symbol}= {}", terms.typed(operand))
+            format!("{target} {symbol}= {}", stage_printer.typed(operand))
         } else {
             let is_tuple = stage.values.len() > 1;
-            let part = |(part, &value): (usize, &ExprId)| {
-                let old = Code::atom(if is_tuple { format!("{target}[{part}]") } else { target.text.clone() });
-                let new = terms.typed(value);
+            let component = |(component, &value): (usize, &ExprId)| {
+                let old = Code::atom(if is_tuple { format!("{target}[{component}]") } else { target.text.clone() });
+                let new = stage_printer.typed(value);
                 guard.clone().map_or(new.clone(), |guard| select(guard, new, old))
             };
-            let values = list(stage.values.iter().enumerate().map(part));
+            let values = list(stage.values.iter().enumerate().map(component));
             if is_tuple { format!("{target} = hl.Tuple([{values}])") } else { format!("{target} = {values}") }
         };
         self.lines.push(line);
@@ -82,21 +83,21 @@ impl Writer<'_> {
 }
 
 /// The operator and the right side, if the stage can be written with `+=` or the like.
-fn accumulation(writer: &Writer, func: FuncId, stage: &Stage) -> Option<(char, ExprId)> {
-    let exprs = &writer.pipeline.exprs;
+fn accumulation(printer: &ProgramPrinter, func: FuncId, stage: &Stage) -> Option<(char, ExprId)> {
+    let exprs = &printer.pipeline.exprs;
     let &[value] = stage.values.as_slice() else { return None };
     let ExprKind::Binary(op, old, operand) = exprs[value].kind else { return None };
     let ExprKind::Call { func: callee, ref args, .. } = exprs[old].kind else { return None };
-    let in_place = args.iter().zip(&stage.args).all(|(&arg, &place)| exprs[arg].class == exprs[place].class);
+    let is_same_element = args.iter().zip(&stage.args).all(|(&arg, &args)| exprs[arg].class == exprs[args].class);
     let symbol =
         [(BinaryOp::Add, '+'), (BinaryOp::Sub, '-'), (BinaryOp::Mul, '*')].into_iter().find(|it| it.0 == op)?.1;
-    (callee == func && in_place).then_some((symbol, operand))
+    (callee == func && is_same_element).then_some((symbol, operand))
 }
 
 /// Whether the schedule runs steps that may touch the same place in another order than they were written in.
 fn is_out_of_order(schedule: &Schedule, func: FuncId, stage: usize) -> bool {
     let nest = &schedule.of(func).nests[stage];
-    let written: Vec<_> = super::loops::unreordered(nest)
+    let written: Vec<_> = super::loops::default_order(nest)
         .into_iter()
         .filter(|&axis| nest.axes[axis].dependence == Dependence::Carried)
         .collect();

@@ -1,29 +1,29 @@
 //! The expressions of one stage. Those that are shared or long get a line of their own.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::Writer;
-use super::names::Kind;
-use super::python::{Code, Level, select, subscript};
-use crate::text::{list, quoted};
 use tintype_ir::evaluate;
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, MessagePart, ReductionId, ReductionKind, ReportKind, Scalar,
     Source, Stage, Type, UnaryOp, VarId,
 };
 
-const LONGEST_REPEATED: usize = 24;
-const LONGEST_OPERAND: usize = 80;
+use super::ProgramPrinter;
+use super::names::Kind;
+use super::python::{Code, Precedence, select, subscript};
+use crate::text::{list, quoted};
 
-pub struct Terms<'w, 'a> {
-    pub writer: &'w mut Writer<'a>,
+const MAX_REPEATED_CHARS: usize = 24;
+const MAX_OPERAND_CHARS: usize = 80;
+
+pub struct StagePrinter<'w, 'a> {
+    pub printer: &'w mut ProgramPrinter<'a>,
     exprs: &'a Exprs,
     /// The name of the stage's Func, which its temporaries start with.
     owner: String,
     vars: FxHashMap<VarId, String>,
     /// The `hl.RDom` of each loop list, by its innermost variable.
     domains: FxHashMap<VarId, String>,
-    searches: FxHashMap<ReductionId, String>,
+    arg_reductions: FxHashMap<ReductionId, String>,
     // These are by class.
     uses: FxHashMap<ExprId, u32>,
     wrapping: FxHashSet<ExprId>,
@@ -32,17 +32,17 @@ pub struct Terms<'w, 'a> {
     filters: Vec<Code>,
 }
 
-impl<'w, 'a> Terms<'w, 'a> {
-    pub fn new(writer: &'w mut Writer<'a>, func: FuncId, stage: &Stage, wrapping: FxHashSet<ExprId>) -> Self {
-        let (exprs, mut seen) = (&writer.pipeline.exprs, FxHashSet::default());
+impl<'w, 'a> StagePrinter<'w, 'a> {
+    pub fn new(printer: &'w mut ProgramPrinter<'a>, func: FuncId, stage: &Stage, wrapping: FxHashSet<ExprId>) -> Self {
+        let (exprs, mut seen) = (&printer.pipeline.exprs, FxHashSet::default());
         let distinct = exprs.reachable(stage.roots()).into_iter().filter(|&expr| seen.insert(exprs[expr].class));
         let mut uses = FxHashMap::default();
         distinct
             .flat_map(|expr| exprs.operands(expr))
             .for_each(|used| *uses.entry(exprs[used].class).or_default() += 1);
-        let vars = writer.pipeline.funcs[func].vars.iter().copied().zip(writer.vars[&func].iter().cloned()).collect();
-        let (owner, (domains, searches, written, filters)) = (writer.funcs[&func].clone(), Default::default());
-        Self { writer, exprs, owner, vars, domains, searches, uses, wrapping, written, filters }
+        let vars = printer.pipeline.funcs[func].vars.iter().copied().zip(printer.vars[&func].iter().cloned()).collect();
+        let (owner, (domains, arg_reductions, written, filters)) = (printer.funcs[&func].clone(), Default::default());
+        Self { printer, exprs, owner, vars, domains, arg_reductions, uses, wrapping, written, filters }
     }
 
     /// Code whose value is a Halide expression, and never a Python number.
@@ -53,7 +53,7 @@ impl<'w, 'a> Terms<'w, 'a> {
         }
         let mut code = self.spell(expr);
         let uses = self.uses.get(&class).copied().unwrap_or(0);
-        if uses > 0 && code.text.len() > if uses > 1 { LONGEST_REPEATED } else { LONGEST_OPERAND } {
+        if uses > 0 && code.text.len() > if uses > 1 { MAX_REPEATED_CHARS } else { MAX_OPERAND_CHARS } {
             code = Code::atom(self.temporary("part", &code.text));
         }
         self.written.insert(class, code.clone());
@@ -71,20 +71,20 @@ impl<'w, 'a> Terms<'w, 'a> {
         if let Some(name) = self.domains.get(&loops[0].var) {
             return name.clone();
         }
-        let (pipeline, arguments) = (self.writer.pipeline, self.writer.arguments);
+        let (pipeline, arguments) = (self.printer.pipeline, self.printer.arguments);
         let ranges: Vec<(i32, i64)> =
             loops.iter().map(|each| evaluate::loop_range(pipeline, arguments, each)).collect();
-        let name = self.writer.names.fresh(&format!("{}_over", self.owner));
-        self.writer.lines.push(format!("{name} = hl.RDom({ranges:?}, \"{name}\")"));
+        let name = self.printer.names.fresh(&format!("{}_over", self.owner));
+        self.printer.lines.push(format!("{name} = hl.RDom({ranges:?}, \"{name}\")"));
         let (mut vars, mut values) = (Vec::new(), Vec::new());
         for (index, (each, (start, steps))) in loops.iter().zip(ranges).enumerate() {
             let in_use: Vec<String> = self.vars.values().cloned().collect();
-            let var = self.writer.names.variable(Kind::Loop, &pipeline.vars[each.var].name, &in_use);
+            let var = self.printer.names.variable(Kind::Loop, &pipeline.vars[each.var].name, &in_use);
             self.vars.insert(each.var, var.clone());
             vars.push(var);
             values.push(in_direction(each, (start, steps), format!("{name}[{index}]")));
         }
-        self.writer.lines.push(format!("{} = {}", list(vars), list(values)));
+        self.printer.lines.push(format!("{} = {}", list(vars), list(values)));
         self.domains.insert(loops[0].var, name.clone());
         name
     }
@@ -95,12 +95,12 @@ impl<'w, 'a> Terms<'w, 'a> {
 
     /// A condition that holds at every step, and mentions the loop.
     pub fn always(&mut self, each: &ForLoop) -> Code {
-        Code::infix(Code::atom(&self.vars[&each.var]), (">=", Level::Comparison), self.argument(each.start))
+        Code::infix(Code::atom(&self.vars[&each.var]), (">=", Precedence::Comparison), self.argument(each.start))
     }
 
     fn temporary(&mut self, purpose: &str, value: &str) -> String {
-        let name = self.writer.names.fresh(&format!("{}_{purpose}", self.owner));
-        self.writer.lines.push(format!("{name} = {value}"));
+        let name = self.printer.names.fresh(&format!("{}_{purpose}", self.owner));
+        self.printer.lines.push(format!("{name} = {value}"));
         name
     }
 
@@ -117,9 +117,9 @@ impl<'w, 'a> Terms<'w, 'a> {
         let wraps = self.wrapping.contains(&node.class);
         match node.kind {
             ExprKind::Const(value) => Code::typed(value),
-            ExprKind::Size(size) => Code::atom(&self.writer.sizes[size.index()]),
+            ExprKind::Size(size) => Code::atom(&self.printer.sizes[size.index()]),
             ExprKind::Param(param) => {
-                let name = Code::atom(&self.writer.params[param.index()]);
+                let name = Code::atom(&self.printer.params[param.index()]);
                 if node.ty == Type::F16 { name.cast(Type::F16) } else { name }
             }
             ExprKind::Var(var) => Code::atom(&self.vars[&var]),
@@ -143,7 +143,7 @@ impl<'w, 'a> Terms<'w, 'a> {
     fn cast(&mut self, operand: ExprId, ty: Type) -> Code {
         let (from, code) = (self.exprs[operand].ty, self.typed(operand));
         match ty {
-            Type::Bool => Code::infix(code, ("!=", Level::Comparison), Code::atom("0")),
+            Type::Bool => Code::infix(code, ("!=", Precedence::Comparison), Code::atom("0")),
             _ if from.is_float() && ty.is_integer() => {
                 Code::call(&format!("hl.{ty}_sat"), [if from == Type::F16 { code.cast(Type::F32) } else { code }])
             }
@@ -153,19 +153,19 @@ impl<'w, 'a> Terms<'w, 'a> {
 
     /// An `i32` as a `u32`, with any wrapping arithmetic at its top done in that type.
     fn unsigned(&mut self, expr: ExprId) -> Code {
-        let operand = |terms: &mut Self, operand: ExprId| {
-            let class = terms.exprs[operand].class;
-            match terms.exprs[operand].kind {
+        let operand = |stage_printer: &mut Self, operand: ExprId| {
+            let class = stage_printer.exprs[operand].class;
+            match stage_printer.exprs[operand].kind {
                 ExprKind::Const(value) => Code::typed(value.cast(Type::U32)),
-                ExprKind::Binary(..) if terms.wrapping.contains(&class) && terms.uses[&class] == 1 => {
-                    let code = terms.unsigned(operand);
-                    if code.text.len() > LONGEST_OPERAND {
-                        Code::atom(terms.temporary("part", &code.text))
+                ExprKind::Binary(..) if stage_printer.wrapping.contains(&class) && stage_printer.uses[&class] == 1 => {
+                    let code = stage_printer.unsigned(operand);
+                    if code.text.len() > MAX_OPERAND_CHARS {
+                        Code::atom(stage_printer.temporary("part", &code.text))
                     } else {
                         code
                     }
                 }
-                _ => terms.typed(operand).cast(Type::U32),
+                _ => stage_printer.typed(operand).cast(Type::U32),
             }
         };
         match self.exprs[expr].kind {
@@ -222,12 +222,12 @@ impl<'w, 'a> Terms<'w, 'a> {
         };
         let (first, second) = match (self.bare(left), self.bare(right)) {
             (_, Some(number))
-                if operator.1 != Level::Shift || number.text.parse().is_ok_and(|count: u32| count < ty.bits()) =>
+                if operator.1 != Precedence::Shift || number.text.parse().is_ok_and(|count: u32| count < ty.bits()) =>
             {
                 (self.typed(left), number)
             }
             // Halide would widen the result to the count's type.
-            _ if operator.1 == Level::Shift => {
+            _ if operator.1 == Precedence::Shift => {
                 (self.typed(left), Code::call(&format!("hl.u{}", ty.bits()), [self.typed(right)]))
             }
             (Some(number), _) => (number, self.typed(right)),
@@ -249,18 +249,18 @@ impl<'w, 'a> Terms<'w, 'a> {
     }
 
     fn call(&mut self, func: FuncId, args: &[ExprId], component: usize) -> Code {
-        let callee = &self.writer.pipeline.funcs[func];
+        let callee = &self.printer.pipeline.funcs[func];
         // With Python numbers alone, a table would give one too.
         let is_lookup = matches!(callee.source, Source::Table(_)) && args.iter().all(|&arg| self.bare(arg).is_some());
         let args: Vec<Code> =
             args.iter().map(|&arg| if is_lookup { self.typed(arg) } else { self.argument(arg) }).collect();
-        let call = subscript(&self.writer.funcs[&func], &args);
+        let call = subscript(&self.printer.funcs[&func], &args);
         if callee.types.len() > 1 { Code::atom(format!("{call}[{component}]")) } else { call }
     }
 
     fn reduce(&mut self, id: ReductionId, component: usize, (ty, wraps): (Type, bool)) -> Code {
         let (pipeline, arguments, reduction) =
-            (self.writer.pipeline, self.writer.arguments, &self.exprs.reductions[id]);
+            (self.printer.pipeline, self.printer.arguments, &self.exprs.reductions[id]);
         let range = |each: &ForLoop| evaluate::loop_range(pipeline, arguments, each);
         // Halide's `min` and `max` don't skip NaN.
         let neutral = Code::typed(match reduction.kind {
@@ -277,15 +277,15 @@ impl<'w, 'a> Terms<'w, 'a> {
             let total = Code::call(&function, [domain, if wraps { term.cast(Type::U32) } else { term }]);
             return if wraps { total.cast(Type::I32) } else { total };
         }
-        if !self.searches.contains_key(&id) {
+        if !self.arg_reductions.contains_key(&id) {
             // Halide's search never picks the last value of its type, so it gets a wider one.
             let sign = if reduction.kind == ReductionKind::ArgMin { "" } else { "-" };
             let worst = Code::atom(format!("hl.f64({sign}np.inf)"));
             let (domain, term) = self.term(id, 0, |term| Code::call("hl.f64", [term]), worst);
             let found = self.temporary("found", &Code::call(&function, [domain, term]).text);
-            self.searches.insert(id, found);
+            self.arg_reductions.insert(id, found);
         }
-        let found = format!("{}[{component}]", self.searches[&id]);
+        let found = format!("{}[{component}]", self.arg_reductions[&id]);
         match reduction.loops.get(component) {
             Some(each) if each.reversed => Code::atom(format!("({})", in_direction(each, range(each), found))),
             Some(_) => Code::atom(found),
@@ -334,7 +334,7 @@ fn in_direction(each: &ForLoop, (start, steps): (i32, i64), step: String) -> Str
 }
 
 fn both(left: Code, right: Code) -> Code {
-    Code::infix(left, ("&", Level::And), right)
+    Code::infix(left, ("&", Precedence::And), right)
 }
 
 /// Most of Halide's targets have no mathematical functions of an `f16`.
@@ -345,22 +345,22 @@ fn in_f32<const N: usize>(function: &str, ty: Type, args: [Code; N]) -> Code {
     }
 }
 
-fn operator(op: BinaryOp) -> Option<(&'static str, Level)> {
+fn operator(op: BinaryOp) -> Option<(&'static str, Precedence)> {
     Some(match op {
-        BinaryOp::Add => ("+", Level::Sum),
-        BinaryOp::Sub => ("-", Level::Sum),
-        BinaryOp::Mul => ("*", Level::Product),
-        BinaryOp::Div => ("/", Level::Product),
-        BinaryOp::Rem => ("%", Level::Product),
-        BinaryOp::Shl => ("<<", Level::Shift),
-        BinaryOp::Shr => (">>", Level::Shift),
-        BinaryOp::And => ("&", Level::And),
-        BinaryOp::Or => ("|", Level::Or),
-        BinaryOp::Xor => ("^", Level::Xor),
-        BinaryOp::Eq => ("==", Level::Comparison),
-        BinaryOp::Ne => ("!=", Level::Comparison),
-        BinaryOp::Lt => ("<", Level::Comparison),
-        BinaryOp::Le => ("<=", Level::Comparison),
+        BinaryOp::Add => ("+", Precedence::Sum),
+        BinaryOp::Sub => ("-", Precedence::Sum),
+        BinaryOp::Mul => ("*", Precedence::Product),
+        BinaryOp::Div => ("/", Precedence::Product),
+        BinaryOp::Rem => ("%", Precedence::Product),
+        BinaryOp::Shl => ("<<", Precedence::Shift),
+        BinaryOp::Shr => (">>", Precedence::Shift),
+        BinaryOp::And => ("&", Precedence::And),
+        BinaryOp::Or => ("|", Precedence::Or),
+        BinaryOp::Xor => ("^", Precedence::Xor),
+        BinaryOp::Eq => ("==", Precedence::Comparison),
+        BinaryOp::Ne => ("!=", Precedence::Comparison),
+        BinaryOp::Lt => ("<", Precedence::Comparison),
+        BinaryOp::Le => ("<=", Precedence::Comparison),
         BinaryOp::Min | BinaryOp::Max | BinaryOp::Absd | BinaryOp::Math(_) => return None,
     })
 }

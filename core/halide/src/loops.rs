@@ -1,18 +1,18 @@
 //! The placed schedule as Halide's directives. The GPU loops stand apart, so that the rest also runs on a CPU.
 
 use rustc_hash::FxHashMap;
-
-use super::Writer;
-use super::names::Kind;
-use crate::text::list;
 use tintype_compiler::schedule::mapping::root_extents;
 use tintype_compiler::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use tintype_compiler::schedule::{PlacedSchedule, Placement, SiteKey};
 use tintype_ir::{ExprKind, FuncId, LoopKind, Type};
 
+use super::ProgramPrinter;
+use super::names::Kind;
+use crate::text::list;
+
 const GRID_AXES: usize = 3;
 /// CUDA's limit for every axis but the first.
-const LONGEST_AXIS: i64 = 65_535;
+const MAX_GRID_EXTENT: i64 = 65_535;
 
 /// One stage's directives.
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Directives {
 }
 
 /// The loops that a nest's splits and fusions leave in Halide, innermost first.
-pub fn unreordered(nest: &LoopNest) -> Vec<AxisId> {
+pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
     let (mut loops, free): (Vec<_>, Vec<_>) = nest.domains.iter().partition(|it| matches!(it.0, Domain::For(_)));
     loops.extend(free);
     let mut loops: Vec<AxisId> = loops.into_iter().map(|&(_, axis)| axis).collect();
@@ -45,7 +45,7 @@ pub fn unreordered(nest: &LoopNest) -> Vec<AxisId> {
 /// vectors with a tail or of an odd length, and on unrolled loops of `bool`.
 fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
-    let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared.is_some());
+    let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared_at().is_some());
     let has_known_extents = placed.placement(func) == Placement::Root && !schedule.of(func).inlines_definition;
     let extents = has_known_extents.then(|| root_extents(schedule, placed.regions(func), func, stage));
     let is_whole = |axis: AxisId, extents: &Vec<i64>| {
@@ -71,7 +71,7 @@ fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNe
     nest
 }
 
-impl Writer<'_> {
+impl ProgramPrinter<'_> {
     pub(super) fn schedule(&mut self, placed: &PlacedSchedule) {
         let (mut common, mut gpu, mut cpu) = (Vec::new(), Vec::new(), Vec::new());
         let mut levels: FxHashMap<SiteKey, String> = FxHashMap::default();
@@ -145,7 +145,7 @@ impl Writer<'_> {
         let (nest, mut out) = (&supported_nest(placed, func, stage), Directives::default());
         let names = self.transforms(nest, (func, stage), &mut out.common);
         let named = |axes: &mut dyn Iterator<Item = AxisId>| axes.map(|axis| names[&axis].clone()).collect::<Vec<_>>();
-        if unreordered(nest) != nest.loops {
+        if default_order(nest) != nest.loops {
             out.common.push(format!("reorder({})", list(named(&mut nest.loops.iter().copied()))));
         }
         let is_parallel = |dependence: Dependence| {
@@ -200,7 +200,7 @@ impl Writer<'_> {
             let mut args: Vec<String> = old.iter().filter_map(|axis| names.remove(axis)).collect();
             for axis in new {
                 let in_use: Vec<String> = names.values().cloned().collect();
-                let name = self.names.variable(kind(nest.axes[axis].dependence), &nest.axes[axis].name, &in_use);
+                let name = self.names.variable(kind(nest.axes[axis].dependence), nest.axes[axis].var.as_str(), &in_use);
                 names.insert(axis, name.clone());
                 args.push(name);
             }
@@ -222,7 +222,7 @@ impl Writer<'_> {
             out.common.push(format!("split(hl.Var.outermost(), hl.Var.outermost(), {block}, 1)"));
             return vec![block];
         };
-        let is_long = nest.of_kind(LoopKind::GpuBlocks).skip(1).any(|axis| extents[axis.index()] > LONGEST_AXIS);
+        let is_long = nest.of_kind(LoopKind::GpuBlocks).skip(1).any(|axis| extents[axis.index()] > MAX_GRID_EXTENT);
         if is_long || blocks.len() > GRID_AXES {
             let block = self.names.variable(kind(dependence), "block", in_use);
             let mut inner = blocks[0].clone();
@@ -242,10 +242,10 @@ fn kind(dependence: Dependence) -> Kind {
 
 /// The directives as chains on `handle`, each about as long as a line.
 fn chains(handle: &str, directives: &[String]) -> Vec<String> {
-    const LONGEST_LINE: usize = 112;
+    const MAX_LINE_CHARS: usize = 112;
     let mut lines: Vec<String> = Vec::new();
     for directive in directives {
-        match lines.last_mut().filter(|line| line.len() + directive.len() < LONGEST_LINE) {
+        match lines.last_mut().filter(|line| line.len() + directive.len() < MAX_LINE_CHARS) {
             Some(line) => *line += &format!(".{directive}"),
             None => lines.push(format!("{handle}.{directive}")),
         }

@@ -1,7 +1,6 @@
 //! Which `i32` arithmetic must go through `u32`: it wraps in Tintype, and Halide assumes that it never overflows.
 
 use rustc_hash::FxHashSet;
-
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::evaluate;
 use tintype_ir::interval::Interval;

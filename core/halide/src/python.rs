@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use crate::text::list;
 use tintype_ir::{Scalar, Type};
+
+use crate::text::list;
 
 /// Python's levels of precedence, loosest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum Precedence {
     Comparison,
     Or,
     Xor,
@@ -22,12 +23,12 @@ pub enum Level {
 #[derive(Clone)]
 pub struct Code {
     pub text: String,
-    level: Level,
+    precedence: Precedence,
 }
 
 impl Code {
     pub fn atom(text: impl Into<String>) -> Self {
-        Self { text: text.into(), level: Level::Atom }
+        Self { text: text.into(), precedence: Precedence::Atom }
     }
 
     pub fn call(function: &str, args: impl IntoIterator<Item = Code>) -> Self {
@@ -35,13 +36,17 @@ impl Code {
     }
 
     pub fn prefix(symbol: &str, operand: Code) -> Self {
-        Self { text: format!("{symbol}{}", operand.above(Level::Prefix)), level: Level::Prefix }
+        Self { text: format!("{symbol}{}", operand.above(Precedence::Prefix)), precedence: Precedence::Prefix }
     }
 
-    pub fn infix(left: Code, (symbol, level): (&str, Level), right: Code) -> Self {
+    pub fn infix(left: Code, (symbol, precedence): (&str, Precedence), right: Code) -> Self {
         // Python would read two comparisons as a chain.
-        let left = if left.level == level && level != Level::Comparison { left.text } else { left.above(level) };
-        Self { text: format!("{left} {symbol} {}", right.above(level)), level }
+        let left = if left.precedence == precedence && precedence != Precedence::Comparison {
+            left.text
+        } else {
+            left.above(precedence)
+        };
+        Self { text: format!("{left} {symbol} {}", right.above(precedence)), precedence }
     }
 
     /// Wraps between integers, and doesn't saturate.
@@ -81,11 +86,11 @@ impl Code {
             _ if !value.to_f64().is_finite() => format!("{}np.inf", if value.to_f64() < 0.0 { "-" } else { "" }),
             _ => value.to_string(),
         };
-        Self { level: if text.starts_with('-') { Level::Prefix } else { Level::Atom }, text }
+        Self { precedence: if text.starts_with('-') { Precedence::Prefix } else { Precedence::Atom }, text }
     }
 
-    fn above(self, level: Level) -> String {
-        if self.level > level { self.text } else { format!("({})", self.text) }
+    fn above(self, precedence: Precedence) -> String {
+        if self.precedence > precedence { self.text } else { format!("({})", self.text) }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Completion.
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{Driver, Type};
-use tintype_syntax::query::{FORMS, Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
+use tintype_ir::{ArgKind, DirectiveSpec, Driver, Type};
+use tintype_syntax::query::{Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
 use tintype_syntax::{TokenKind, builtins};
 
 use super::context::{Call, Context, Declaration, word_at};
@@ -149,13 +149,10 @@ fn outputs(context: &Context) -> Vec<Completion> {
 fn members(context: &Context) -> Vec<Completion> {
     let mut items = inner_funcs(context).unwrap_or_default();
     if context.is_in_schedule() {
-        items.extend(FORMS.iter().map(|form| {
-            let usage = form.usages().next().unwrap_or_default();
-            Completion {
-                documentation: manual::directive(form.name),
-                takes_arguments: Some(!usage.ends_with("()")),
-                ..Completion::new(form.name, CompletionKind::Directive, usage)
-            }
+        items.extend(DirectiveSpec::distinct().map(|spec| Completion {
+            documentation: spec.description,
+            takes_arguments: Some(!spec.parameters.is_empty()),
+            ..Completion::new(spec.name, CompletionKind::Directive, spec.usages().next().unwrap_or_default())
         }));
     }
     items
@@ -171,8 +168,9 @@ fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
         let (pipeline, referents) = probe(&text, owner.span.start as usize);
         let &Referent::Func(func) = referents.first()? else { return None };
         let prefix = format!("{}.", pipeline.funcs[func].name);
-        let inner = pipeline.funcs.iter().filter_map(|inner| {
-            let name = inner.name.strip_prefix(&prefix).filter(|name| !name.contains(['.', '#']))?;
+        let named = pipeline.funcs.iter_enumerated().filter(|(id, _)| !pipeline.nameless.contains(id));
+        let inner = named.filter_map(|(_, inner)| {
+            let name = inner.name.strip_prefix(&prefix).filter(|name| !name.contains('.'))?;
             Some(Completion::new(name, CompletionKind::Func, &*inner.name))
         });
         Some(inner.collect())
@@ -181,21 +179,23 @@ fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
 
 /// `None` where the argument is an ordinary expression.
 fn directive_arguments(context: &Context, call: &Call) -> Option<Vec<Completion>> {
-    let form = FORMS.iter().find(|form| form.name == call.callee.text)?;
+    let spec = DirectiveSpec::named(call.callee.text)?;
     if !matches!(context.back(1), "(" | ",") {
         return None;
     }
     let as_loop = |(name, detail): (String, String)| Completion::new(name, CompletionKind::Loop, detail);
-    Some(match (form.name, &call.earlier[..]) {
-        ("compute_at" | "store_at", []) => {
-            let hosts = loops::hosts(context, call).into_iter();
+    Some(match (spec.parameter(call.earlier.len()), &call.earlier[..]) {
+        (Some(ArgKind::Host), _) => {
+            let hosts = loops::hosts(context, call, spec).into_iter();
             hosts
                 .map(|(name, loops)| Completion::new(name, CompletionKind::Loop, format!("at {}", loops.join(", "))))
                 .collect()
         }
-        ("compute_at" | "store_at", [host]) => loops::of_host(context, call, host).into_iter().map(as_loop).collect(),
-        ("in", _) => funcs(context),
-        (_, earlier) if earlier.len() < form.loops_taken() => {
+        (Some(ArgKind::HostLoop), [.., host]) => {
+            loops::of_host(context, call, spec, host).into_iter().map(as_loop).collect()
+        }
+        (Some(ArgKind::Func), _) => funcs(context),
+        (Some(ArgKind::Loop | ArgKind::Loops), earlier) => {
             let is_new = |(name, _): &(String, String)| earlier.iter().all(|taken| taken.trim() != name);
             loops::present(context, call).into_iter().filter(is_new).map(as_loop).collect()
         }

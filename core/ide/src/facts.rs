@@ -22,7 +22,7 @@ pub(super) struct FuncFacts {
 
 impl Facts {
     pub fn of(compiled: &Compiled) -> Self {
-        let placed = &compiled.placed;
+        let placed = compiled.placed();
         let (pipeline, arguments) = (&placed.schedule.pipeline, &placed.schedule.arguments);
         let facts = |func| FuncFacts { region: region(placed, func), home: home(compiled, func) };
         let funcs = pipeline.funcs.iter_enumerated().map(|(id, func)| (func.name.clone(), facts(id))).collect();
@@ -46,7 +46,7 @@ fn region(placed: &PlacedSchedule, func: FuncId) -> String {
 }
 
 fn home(compiled: &Compiled, func: FuncId) -> Option<String> {
-    let (placed, schedule, storage) = (&compiled.placed, &compiled.placed.schedule, Storage::of(compiled, func));
+    let (placed, schedule, storage) = (compiled.placed(), &compiled.placed().schedule, Storage::of(compiled, func));
     Some(match (placed.placement(func), &schedule.of(func).compute) {
         (Placement::Inline, _) => "inline, wherever it is called".to_owned(),
         (Placement::PerCall, _) => "in registers, at each call".to_owned(),

@@ -2,8 +2,8 @@
 
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::quoted_list;
-use tintype_ir::{Driver, FuncId, Pipeline, Type};
-use tintype_syntax::query::{FORMS, Referent, ScalarInfo, SymbolKind, probe, resolve_names};
+use tintype_ir::{DirectiveSpec, Driver, FuncId, Pipeline, Type};
+use tintype_syntax::query::{Referent, ScalarInfo, SymbolKind, probe, resolve_names};
 use tintype_syntax::{TokenKind, builtins, tokens};
 
 use super::context::{Context, Declaration, word_at};
@@ -114,10 +114,7 @@ fn from_manual(context: &Context, word: &str) -> Option<(String, &'static str)> 
     match context.back(1) {
         "from" if is_param => driver(word),
         "." if is_param => driver(&format!("{}.{word}", context.back(2))),
-        "." => FORMS
-            .iter()
-            .find(|form| form.name == word)
-            .map(|form| (form.usages().collect::<Vec<_>>().join("\n"), manual::directive(word))),
+        "." => DirectiveSpec::named(word).map(|spec| (spec.usages().collect::<Vec<_>>().join("\n"), spec.description)),
         ":" => Type::from_name(word).map(|ty| (ty.name().to_owned(), manual::of_type(ty))),
         _ => None,
     }

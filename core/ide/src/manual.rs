@@ -3,44 +3,6 @@
 use tintype_ir::{Driver, Type};
 use tintype_syntax::builtins;
 
-pub fn directive(name: &str) -> &'static str {
-    match name {
-        "compute_root" => "Computes all of the Func first, in a kernel and a buffer of its own.",
-        "compute_inline" => "Evaluates the Func wherever it is called, and stores nothing.",
-        "compute_at" => {
-            "Computes just what each round of loop `x` of `g` needs: in workgroup memory at a block loop, and in \
-             registers at or inside a thread loop."
-        }
-        "store_root" => "Keeps the Func as far out as it can, so that each round reuses the last one's values.",
-        "store_at" => "Keeps the Func at this loop, outside the one where it is computed, so that its window slides.",
-        "split" => "Makes two loops of one: `x` becomes `xo * 16 + xi`. Any factor suits any size.",
-        "tile" => "Splits each loop, and puts the inner loops inside all the outer ones.",
-        "fuse" => "Makes one loop of two.",
-        "reorder" => "Puts these loops in this order, innermost first.",
-        "unroll" => "Makes straight code of a loop, or of so many of its steps, which then share loads and sums.",
-        "vectorize" => "Unrolls a loop, or so many of its steps, and joins their loads and stores into wide ones.",
-        "gpu_blocks" => "Runs each step of these loops as a workgroup.",
-        "gpu_threads" => "Runs each step of these loops as a thread of the workgroup.",
-        "gpu_single_thread" => "Runs the whole stage on one thread.",
-        "gpu_tile" => "Tiles 1 to 3 loops, with a workgroup for each tile and a thread for each point in it.",
-        "gpu_share" => {
-            "For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup memory."
-        }
-        "gpu_prefetch" => "For a Func computed at a serial loop: each round starts the loads of the next one's tile.",
-        "scan" => "Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.",
-        "inline_definition" => "Has this update evaluate the first definition itself, instead of loading it.",
-        "output" => "Returns the copy of the Func that is the n-th output.",
-        "update" => "The directives after it apply to this update. The first is `update(0)`.",
-        "atomic" => "Lets the `for` loops of an accumulation run in parallel.",
-        "rfactor" => "Returns a Func of partial results, one for each step of `r`, which the update then merges.",
-        "in" => "Returns a copy that `g`, or every reader, calls instead. Schedule the copy to stage data.",
-        "reduction" => "Returns the Func's n-th `sum`, `argmin` or the like, as a Func with one update.",
-        "bound" => "Fixes a variable's least value and extent, so that its loop can be unrolled.",
-        "reorder_storage" => "The order of the dimensions in memory, innermost first.",
-        _ => "",
-    }
-}
-
 /// An example, and what it means.
 pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
     Some(match word {

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use tintype_compiler::compile;
+use tintype_compiler::check::check_schedule;
 use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::bounds::StaticParams;
 
@@ -75,7 +75,7 @@ impl Pipeline {
 
     /// The written schedule's faults that can be found without sizes.
     pub fn check_schedule(&self) -> Vec<Diagnostic> {
-        compile::check(self.ir())
+        check_schedule(self.ir())
     }
 
     /// Whether a call could give the param this value.

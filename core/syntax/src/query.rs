@@ -5,7 +5,7 @@ use tintype_ir::{Pipeline, limits};
 pub use crate::ast::Name;
 use crate::ast::Program;
 use crate::diagnostics::Diagnostics;
-pub use crate::expand::{FORMS, Referent, ScalarInfo};
+pub use crate::expand::{Referent, ScalarInfo};
 pub use crate::lexer::line_breaks::{STATEMENT_KEYWORDS, significant_tokens};
 pub use crate::resolve::{NameOccurrence, Symbol, SymbolKind};
 use crate::{expand, parser, resolve};

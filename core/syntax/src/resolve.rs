@@ -4,10 +4,10 @@
 //! that leaves fewer names unresolved.
 
 use rustc_hash::FxHashMap;
+use tintype_ir::DirectiveSpec;
 use tintype_ir::diagnostic::Span;
 
 use crate::ast::{Assign, Declaration, Domain, Expr, ExprKind, Name, Program, Statement, StatementKind};
-use crate::expand::FORMS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {
@@ -276,5 +276,5 @@ fn split_target<'a, 's>(assign: &'a Assign<'s>) -> (&'a Expr<'s>, &'a [Expr<'s>]
 }
 
 fn is_directive(callee: &Expr) -> bool {
-    matches!(callee.kind, ExprKind::Member(_, name) if FORMS.iter().any(|form| form.name == name.text))
+    matches!(callee.kind, ExprKind::Member(_, name) if DirectiveSpec::named(name.text).is_some())
 }

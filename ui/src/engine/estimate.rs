@@ -24,7 +24,7 @@ pub async fn time(runner: &mut Runner, pipeline: &Pipeline, call: &Call<'_>) -> 
     let seconds = match runner.plan() {
         Some(plan) => seconds(plan, throughput),
         None => {
-            let planned = pipeline.plan(call, Limits::DESKTOP.with_binding_bytes(u64::MAX));
+            let planned = pipeline.plan(call, Limits::DESKTOP);
             planned.map_or(0.0, |planned| seconds(planned.ir(), throughput))
         }
     };

@@ -1,18 +1,19 @@
-//! A stage's calls in summary: for each callee, how its indices follow the stage's variables, and their offsets.
+//! Access patterns: for each call in a stage, its indices as affine functions of the stage's variables, and its
+//! stencil.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-
-use super::fold::Folder;
-use crate::schedule::Schedule;
-use crate::schedule::dependence::is_data_free;
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
 
-/// The most steps of the reductions around one call that are looked at.
-const MOST_STEPS: i64 = 256;
-const MOST_INDEX_DEPTH: u32 = 24;
+use super::constants::ConstantFolder;
+use crate::schedule::Schedule;
+use crate::schedule::dependence::is_data_free;
+
+/// The most iterations of the reductions around one call that are enumerated.
+const MAX_STEPS: i64 = 256;
+const MAX_INDEX_DEPTH: u32 = 24;
 
 /// A set of a stage's variables: its Func's, then its `for` names.
 pub type Mask = u32;
@@ -27,13 +28,13 @@ pub struct Index {
     pub unknown: Option<Unknown>,
 }
 
-/// A part of an index that is no sum of variables.
+/// The non-affine part of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unknown {
     pub class: ExprId,
     pub depends_on: Mask,
     pub range: Interval,
-    /// It comes from data, so neighbours may be far apart.
+    /// It is data-dependent, so neighbouring threads may read far apart.
     pub is_data: bool,
 }
 
@@ -46,17 +47,17 @@ pub struct Access {
     pub offsets: Vec<[i32; 2]>,
     /// How many different points one point reads.
     pub taps: f32,
-    /// By index: the share of those that the next point along it doesn't read too.
-    pub fresh: Vec<f32>,
+    /// By index: the share of the taps that the next point along that dimension doesn't also read.
+    pub new_share: Vec<f32>,
     /// How often it is repeated with other values of its unknowns.
     pub repeats: f32,
     /// It is in one arm of a `mux` over this dimension.
     pub arm: Option<(usize, Interval)>,
 }
 
-pub struct Surveyor<'a, 'b> {
+pub struct AccessAnalysis<'a, 'b> {
     pub schedule: &'a Schedule,
-    pub folder: &'b mut Folder<'a>,
+    pub folder: &'b mut ConstantFolder<'a>,
     pub intervals: &'b mut IntervalAnalysis<'a>,
     /// The stage's variables, with their ranges.
     pub vars: Vec<(VarId, Interval)>,
@@ -65,11 +66,11 @@ pub struct Surveyor<'a, 'b> {
     pub accesses: Vec<(Access, FxHashSet<Offsets>)>,
 }
 
-impl Surveyor<'_, '_> {
+impl AccessAnalysis<'_, '_> {
     pub fn mask(&self, expr: ExprId) -> Mask {
         let used = &self.schedule.pipeline.exprs[expr].free_vars;
-        let places = self.vars.iter().enumerate().filter(|(_, (var, _))| used.contains(var));
-        places.fold(0, |mask, (place, _)| mask | 1 << place.min(31))
+        let positions = self.vars.iter().enumerate().filter(|(_, (var, _))| used.contains(var));
+        positions.fold(0, |mask, (position, _)| mask | 1 << position.min(31))
     }
 
     /// The reductions' variables that `expr` uses.
@@ -84,13 +85,13 @@ impl Surveyor<'_, '_> {
         let mut loops = self.loops_of(call);
         let mut step: Vec<(VarId, i32)> = loops.iter().map(|&(var, range)| (var, range.lo as i32)).collect();
         let first: Vec<Index> = args.iter().map(|&arg| self.index(arg, &step, 0).0).collect();
-        let is_hidden = |var: &VarId| {
+        let is_opaque = |var: &VarId| {
             first.iter().flat_map(|index| index.unknown).any(|unknown| exprs[unknown.class].free_vars.contains(var))
         };
-        let repeats = loops.extract_if(.., |(var, _)| is_hidden(var)).map(|(_, range)| range.extent() as f32).product();
+        let repeats = loops.extract_if(.., |(var, _)| is_opaque(var)).map(|(_, range)| range.extent() as f32).product();
 
         let count = loops.iter().fold(1i64, |count, (_, range)| count.saturating_mul(range.extent()));
-        for mut number in 0..count.min(MOST_STEPS) {
+        for mut number in 0..count.min(MAX_STEPS) {
             for &(var, range) in &loops {
                 step.iter_mut()
                     .filter(|binding| binding.0 == var)
@@ -101,7 +102,7 @@ impl Surveyor<'_, '_> {
             let is_alike =
                 |(access, _): &(Access, _)| access.callee == callee && access.indices == indices && access.arm == arm;
             let found = self.accesses.iter().rposition(is_alike).unwrap_or_else(|| {
-                let access = Access { callee, indices, offsets: vec![], taps: 0.0, fresh: vec![], repeats, arm };
+                let access = Access { callee, indices, offsets: vec![], taps: 0.0, new_share: vec![], repeats, arm };
                 self.accesses.push((access, FxHashSet::default()));
                 self.accesses.len() - 1
             });
@@ -112,15 +113,15 @@ impl Surveyor<'_, '_> {
     pub fn finish(self) -> Vec<Access> {
         let summarise = |(mut access, taps): (Access, FxHashSet<Offsets>)| {
             access.taps = taps.len() as f32;
-            for (place, index) in access.indices.iter().enumerate() {
-                let along = || taps.iter().map(|tap| tap[place]);
+            for (position, index) in access.indices.iter().enumerate() {
+                let along = || taps.iter().map(|tap| tap[position]);
                 access.offsets.push([along().min().unwrap_or(0), along().max().unwrap_or(0)]);
-                let is_fresh = |tap: &&Offsets| {
+                let is_new = |tap: &&Offsets| {
                     let mut next = (*tap).clone();
-                    next[place] = next[place].wrapping_add(index.terms.first().map_or(1, |term| term.1));
+                    next[position] = next[position].wrapping_add(index.terms.first().map_or(1, |term| term.1));
                     !taps.contains(&next)
                 };
-                access.fresh.push(taps.iter().filter(is_fresh).count() as f32 / access.taps);
+                access.new_share.push(taps.iter().filter(is_new).count() as f32 / access.taps);
             }
             access
         };
@@ -133,7 +134,7 @@ impl Surveyor<'_, '_> {
         if let Some(value) = self.folder.value(expr, step) {
             return (plain, value.word() as i32);
         }
-        if let Some(found) = (depth < MOST_INDEX_DEPTH).then(|| self.by_structure(expr, step, depth + 1)).flatten() {
+        if let Some(found) = (depth < MAX_INDEX_DEPTH).then(|| self.by_structure(expr, step, depth + 1)).flatten() {
             return found;
         }
         let exprs = &self.schedule.pipeline.exprs;
@@ -151,8 +152,8 @@ impl Surveyor<'_, '_> {
         use BinaryOp::{Add, Div, Max, Min, Mul, Shl, Shr, Sub};
         let (op, left, right) = match self.schedule.pipeline.exprs[expr].kind {
             ExprKind::Var(var) => {
-                let place = self.vars.iter().position(|own| own.0 == var)?;
-                return Some((Index { terms: SmallVec::from_slice(&[(place, 1)]), divisor: 1, unknown: None }, 0));
+                let position = self.vars.iter().position(|own| own.0 == var)?;
+                return Some((Index { terms: SmallVec::from_slice(&[(position, 1)]), divisor: 1, unknown: None }, 0));
             }
             ExprKind::Unary(UnaryOp::Neg, operand) => return scaled(self.index(operand, step, depth), -1),
             ExprKind::Binary(op @ (Add | Sub | Mul | Div | Shl | Shr | Min | Max), left, right) => (op, left, right),
@@ -177,7 +178,7 @@ impl Surveyor<'_, '_> {
             (Shl, Some(count @ 0..31)) => scaled(left, 1 << count),
             (Div, Some(divisor @ 1..)) => divided(left, divisor),
             (Shr, Some(count @ 0..31)) => divided(left, 1 << count),
-            // A clamp does nothing in the interior of a large image.
+            // Clamps are ignored, since they do nothing in the interior of a large image.
             (Min | Max, Some(_)) => Some(left).filter(|(index, _)| !index.terms.is_empty()),
             _ => None,
         }

@@ -1,16 +1,16 @@
 //! What one point of each Func does: its calls, and its arithmetic in units of one float instruction.
 
 use rustc_hash::FxHashMap;
-
-use super::access::{Access, Mask, Surveyor};
-use super::fold::Folder;
-use crate::schedule::Schedule;
-use crate::schedule::dependence::is_data_free;
 use tintype_ir::bounds::{IntervalAnalysis, Regions};
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 
-/// GPUs run integer instructions, comparisons and selections at half the rate, but in two pipes at once.
+use super::access::{Access, AccessAnalysis, Mask};
+use super::constants::ConstantFolder;
+use crate::schedule::Schedule;
+use crate::schedule::dependence::is_data_free;
+
+/// The cost of an integer instruction, a comparison or a select: half rate, but on two pipelines at once.
 pub const INTEGER: f32 = 1.1;
 const SLOW: f32 = 5.0;
 /// Most index arithmetic folds away in a tile.
@@ -21,12 +21,12 @@ const INDEX: f32 = 0.15;
 pub struct Operations {
     pub depends_on: Mask,
     pub count: f32,
-    /// They sum this many rows of a separable stencil, which the points above and below have in common.
+    /// They sum this many rows of a separable stencil, which are common subexpressions of vertically adjacent points.
     pub rows: f32,
 }
 
 /// One step of a stage, with its reductions unrolled.
-pub struct Work {
+pub struct StageProfile {
     pub accesses: Vec<Access>,
     pub operations: Vec<Operations>,
     /// The ranges of its `for` names.
@@ -36,23 +36,23 @@ pub struct Work {
 
 #[derive(Default)]
 pub struct Profile {
-    pub stages: Vec<Work>,
-    /// All of it that is needed.
+    pub stages: Vec<StageProfile>,
+    /// The region that the whole run needs.
     pub region: Region,
     pub volume: f32,
-    /// Of a point in a buffer, and of each of its parts.
+    /// The size of one point in a buffer, and in registers.
     pub point_bytes: f32,
-    pub parts: f32,
+    pub words: f32,
     /// Each point can be computed alone.
     pub is_pointwise: bool,
     /// At constant coordinates it is a constant.
     pub is_foldable: bool,
-    /// It prints, requires or branches on data.
-    pub is_careful: bool,
+    /// It prints, requires or branches on data, so it can't be speculated.
+    pub has_side_effects: bool,
     pub callees: Vec<FuncId>,
 }
 
-impl Work {
+impl StageProfile {
     pub fn steps(&self) -> f32 {
         self.loops.iter().map(|range| range.extent() as f32).product()
     }
@@ -67,14 +67,14 @@ impl Work {
 /// By Func. `order` has the needed ones, producers first.
 pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec<Profile> {
     let (mut folder, mut intervals) =
-        (Folder::new(schedule), IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments));
+        (ConstantFolder::new(schedule), IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments));
     let mut profiles: Vec<Profile> = schedule.pipeline.funcs.indices().map(|_| Profile::default()).collect();
     for &func in order {
         let (definition, region) = (schedule.func(func), regions.get(func).expect("it is needed").stored.clone());
         let mut profile = Profile {
             volume: region.iter().map(|range| range.extent() as f32).product(),
             point_bytes: definition.types.iter().map(|ty| ty.bytes() as f32).sum(),
-            parts: definition.words() as f32,
+            words: definition.words() as f32,
             is_pointwise: (0..region.len()).all(|dimension| schedule.is_always_free(func, dimension)),
             is_foldable: !matches!(definition.source, Source::Input(_)) && !definition.has_updates(),
             region,
@@ -82,15 +82,17 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
         };
         for stage in 0..definition.stages.len() {
             let (folder, intervals) = (&mut folder, &mut intervals);
-            let surveyor = Surveyor { schedule, folder, intervals, vars: vec![], inner_vars: vec![], accesses: vec![] };
-            let work = survey(surveyor, func, stage, &mut profile);
-            profile.stages.push(work);
+            let analysis =
+                AccessAnalysis { schedule, folder, intervals, vars: vec![], inner_vars: vec![], accesses: vec![] };
+            let summary = profile_stage(analysis, func, stage, &mut profile);
+            profile.stages.push(summary);
         }
-        for work in &mut profile.stages {
+        for summary in &mut profile.stages {
             // A step that never runs needs nothing, and bounds inference has left its callees out.
-            work.accesses.retain(|access| regions.get(access.callee).is_some());
+            summary.accesses.retain(|access| regions.get(access.callee).is_some());
         }
-        profile.callees = profile.stages.iter().flat_map(|work| &work.accesses).map(|access| access.callee).collect();
+        profile.callees =
+            profile.stages.iter().flat_map(|summary| &summary.accesses).map(|access| access.callee).collect();
         profile.callees.sort_unstable();
         profile.callees.dedup();
         profile.is_foldable &= profile.callees.iter().all(|callee| profiles[callee.index()].is_foldable);
@@ -99,8 +101,8 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
     profiles
 }
 
-fn survey(mut surveyor: Surveyor, func: FuncId, stage: usize, profile: &mut Profile) -> Work {
-    let schedule = surveyor.schedule;
+fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profile: &mut Profile) -> StageProfile {
+    let schedule = analysis.schedule;
     let (exprs, stage) = (&schedule.pipeline.exprs, &schedule.func(func).stages[stage]);
     let nodes = exprs.reachable(stage.roots());
     let range = |each| {
@@ -112,18 +114,18 @@ fn survey(mut surveyor: Surveyor, func: FuncId, stage: usize, profile: &mut Prof
         _ => None,
     });
     let separable: Vec<&Reduction> = reductions.clone().filter(|reduction| is_separable(exprs, reduction)).collect();
-    surveyor.inner_vars = reductions.flat_map(|reduction| &reduction.loops).map(range).collect();
-    surveyor.inner_vars.sort_by_key(|inner| inner.0);
-    surveyor.inner_vars.dedup();
+    analysis.inner_vars = reductions.flat_map(|reduction| &reduction.loops).map(range).collect();
+    analysis.inner_vars.sort_by_key(|inner| inner.0);
+    analysis.inner_vars.dedup();
     let own = schedule.func(func).vars.iter().copied().zip(profile.region.iter().copied());
-    surveyor.vars = own.chain(stage.loops.iter().map(range)).collect();
-    profile.is_careful |= stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
+    analysis.vars = own.chain(stage.loops.iter().map(range)).collect();
+    profile.has_side_effects |= stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
 
     let loops = stage.loops.iter().map(|each| range(each).1).collect();
-    let mut work = Work { accesses: Vec::new(), operations: Vec::new(), loops, depth: 0 };
-    let (arms, mut is_data) = (arms(&surveyor, &stage.values), FxHashMap::<ExprId, bool>::default());
+    let mut summary = StageProfile { accesses: Vec::new(), operations: Vec::new(), loops, depth: 0 };
+    let (arms, mut is_data) = (arms(&analysis, &stage.values), FxHashMap::<ExprId, bool>::default());
     for node in nodes {
-        let (expr, depends_on) = (&exprs[node], surveyor.mask(node));
+        let (expr, depends_on) = (&exprs[node], analysis.mask(node));
         let is_source =
             matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Param(_)) || (expr.ty.is_float() && depends_on != 0);
         let data = is_source || exprs.operands(node).iter().any(|operand| is_data[operand]);
@@ -131,14 +133,14 @@ fn survey(mut surveyor: Surveyor, func: FuncId, stage: usize, profile: &mut Prof
         if expr.class != node && is_data.contains_key(&expr.class) {
             continue;
         }
-        work.depth = work.depth.max(expr.depth);
-        let inner = surveyor.loops_of(node);
+        summary.depth = summary.depth.max(expr.depth);
+        let inner = analysis.loops_of(node);
         let rows_of = |reduction: &Reduction| schedule.range(&reduction.loops[1]).1 as f32;
         let is_in = |reduction: &&&Reduction| reduction.loops.iter().all(|each| expr.free_vars.contains(&each.var));
         let mut rows = separable.iter().find(is_in).map_or(1.0, |reduction| rows_of(reduction));
         let each = match expr.kind {
             ExprKind::Call { func: callee, .. } if callee != func => {
-                surveyor.add_call(node, arms.get(&node).copied());
+                analysis.add_call(node, arms.get(&node).copied());
                 continue;
             }
             ExprKind::Param(param) => {
@@ -146,41 +148,41 @@ fn survey(mut surveyor: Surveyor, func: FuncId, stage: usize, profile: &mut Prof
                 continue;
             }
             ExprKind::Report { .. } => {
-                (profile.is_careful, profile.is_foldable) = (true, false);
+                (profile.has_side_effects, profile.is_foldable) = (true, false);
                 SLOW
             }
             ExprKind::Reduce { reduction, .. } => {
                 let reduction = &exprs.reductions[reduction];
                 rows = if is_separable(exprs, reduction) { rows_of(reduction) } else { rows };
-                (schedule.steps(&reduction.loops) as f32 + rows - 2.0).max(0.0) * rate(expr.ty)
+                (schedule.steps(&reduction.loops) as f32 + rows - 2.0).max(0.0) * add_cost(expr.ty)
             }
             ExprKind::Call { .. } | ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Var(_) => continue,
             ExprKind::Select { condition: choice, .. } | ExprKind::Mux { index: choice, .. } if !is_data[&choice] => {
                 INDEX
             }
-            // Neighbours share the conversion of a point that they both read.
+            // Adjacent points share the conversion of a value that both read.
             ExprKind::Cast(operand) if matches!(exprs[operand].kind, ExprKind::Call { .. }) => {
-                price(exprs, node, |_| true)
+                cost(exprs, node, |_| true)
                     / inner.iter().map(|(_, range)| range.extent() as f32).product::<f32>().sqrt()
             }
             _ if !data => INDEX * f32::from(depends_on != 0),
-            _ => price(exprs, node, |operand| is_data[&operand]),
+            _ => cost(exprs, node, |operand| is_data[&operand]),
         };
         let count = each * inner.iter().map(|(_, range)| range.extent() as f32).product::<f32>();
-        match work.operations.iter_mut().find(|other| (other.depends_on, other.rows) == (depends_on, rows)) {
+        match summary.operations.iter_mut().find(|other| (other.depends_on, other.rows) == (depends_on, rows)) {
             Some(other) => other.count += count,
-            None => work.operations.push(Operations { depends_on, count, rows }),
+            None => summary.operations.push(Operations { depends_on, count, rows }),
         }
     }
-    work.accesses = surveyor.finish();
-    work
+    summary.accesses = analysis.finish();
+    summary
 }
 
-fn rate(ty: Type) -> f32 {
+fn add_cost(ty: Type) -> f32 {
     if ty.is_float() { 1.0 } else { INTEGER }
 }
 
-fn price(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
+fn cost(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
     use UnaryOp::{Abs, Neg, Not};
     let ty = exprs[node].ty;
     match exprs[node].kind {
@@ -198,9 +200,9 @@ fn price(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
                 5.0 * SLOW
             }
         }
-        // Most multiplications fuse with an addition.
+        // Most multiplications fuse into a multiply-add.
         ExprKind::Binary(BinaryOp::Mul, ..) => 0.2,
-        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Div, ..) => rate(ty),
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Div, ..) => add_cost(ty),
         ExprKind::Mux { ref arms, .. } => INTEGER * (arms.len() - 1) as f32,
         _ => INTEGER,
     }
@@ -226,15 +228,15 @@ fn is_separable(exprs: &Exprs, reduction: &Reduction) -> bool {
 }
 
 /// The calls that are whole arms of a stage that is a `mux` over one of its variables, with the values that pick each.
-fn arms(surveyor: &Surveyor, values: &[ExprId]) -> FxHashMap<ExprId, (usize, Interval)> {
-    let exprs = &surveyor.schedule.pipeline.exprs;
+fn arms(analysis: &AccessAnalysis, values: &[ExprId]) -> FxHashMap<ExprId, (usize, Interval)> {
+    let exprs = &analysis.schedule.pipeline.exprs;
     let ([value], mut found) = (values, FxHashMap::default()) else { return FxHashMap::default() };
     if let ExprKind::Mux { index, ref arms } = exprs[*value].kind
-        && let Some(dimension) = surveyor.vars.iter().position(|own| exprs[index].kind == ExprKind::Var(own.0))
+        && let Some(dimension) = analysis.vars.iter().position(|own| exprs[index].kind == ExprKind::Var(own.0))
     {
-        for (place, &arm) in (0..).zip(arms) {
-            let hi = if place + 1 == arms.len() as i64 { i32::MAX.into() } else { place };
-            found.insert(arm, (dimension, Interval { lo: place, hi }));
+        for (position, &arm) in (0..).zip(arms) {
+            let hi = if position + 1 == arms.len() as i64 { i32::MAX.into() } else { position };
+            found.insert(arm, (dimension, Interval { lo: position, hi }));
         }
     }
     found

@@ -1,186 +1,200 @@
-//! Finds the design that the cost model likes best.
+//! Greedy fusion, with hill climbing over each kernel's shape, guided by the cost model.
 //!
-//! From the inputs on, each Func grows the best kernel that would end in it, by taking in the producers that only it
-//! reads. That tells what storing each Func adds to the cost of all before it, and so what fusing it saves. Then, from
-//! the outputs back, those kernels are taken where they are needed, and a Func that several read is stored or inlined.
+//! A forward pass grows the best fusion group that ends in each Func, from the producers that only that group reads.
+//! This gives the marginal cost of storing each Func, and so what fusing it would save. A backward pass then takes
+//! those groups where they are needed, and stores or inlines each Func that several groups read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::design::{Design, Place, Shape, Sharing};
-use super::estimate::{Detail, Estimator};
-use super::graph::{Freedom, Funcs, Graph};
-use super::machine::Machine;
 use tintype_ir::FuncId;
 
-/// A change must gain this much to be taken, so that ties go to the simpler and the earlier.
-const GAIN: f32 = 0.995;
-/// What it costs, in seconds, to need a buffer that the device can't bind.
-const UNBINDABLE: f32 = 1e3;
-/// Memory on this scale is not worth any time.
-const SMALL_BYTES: f32 = 1e6;
-const WIDE: Sharing = Sharing { each_round: false, width: 4, is_turned: false };
-const EACH_ROUND: Sharing = Sharing { each_round: true, ..WIDE };
-const SHARINGS: [Sharing; 4] = [WIDE, Sharing { width: 1, ..WIDE }, EACH_ROUND, Sharing { width: 1, ..EACH_ROUND }];
-const TURNED: [Sharing; 2] = [Sharing { is_turned: true, ..WIDE }, Sharing { is_turned: true, ..EACH_ROUND }];
+use super::choices::{Choices, KernelShape, Location, SharedTile};
+use super::cost_model::CostModel;
+use super::features::{FeatureExtractor, FuncMapping};
+use super::graph::{Constraint, Funcs, Graph};
 
-type Members = Vec<(FuncId, Place)>;
+/// A change must cut the time to this share, so that ties go to the simpler and earlier choice.
+const MIN_GAIN: f32 = 0.995;
+/// The penalty for a buffer that the device can't bind.
+const UNBINDABLE_SECONDS: f32 = 1e3;
+/// Buffers of this size or less incur no penalty for their memory.
+const SMALL_BYTES: f32 = 1e6;
+const WIDE: SharedTile = SharedTile { per_iteration: false, width: 4, is_transposed: false };
+const PER_ITERATION: SharedTile = SharedTile { per_iteration: true, ..WIDE };
+const SHARED_TILES: [SharedTile; 4] =
+    [WIDE, SharedTile { width: 1, ..WIDE }, PER_ITERATION, SharedTile { width: 1, ..PER_ITERATION }];
+const TRANSPOSED: [SharedTile; 2] =
+    [SharedTile { is_transposed: true, ..WIDE }, SharedTile { is_transposed: true, ..PER_ITERATION }];
+
+type Members = Vec<(FuncId, Location)>;
 
 #[derive(Clone)]
-struct Kernel {
+struct FusionGroup {
     root: FuncId,
-    shape: Shape,
+    shape: KernelShape,
     seconds: f32,
-    /// The open Funcs that it has taken in, and where.
+    /// The unconstrained Funcs that are fused into it, with their locations.
     members: Members,
 }
 
 pub struct Search<'a> {
     graph: &'a Graph,
-    machine: Machine,
-    estimator: Estimator<'a>,
-    places: Vec<Place>,
-    /// By Func: the best kernel that ends in it, and what that adds to the cost of the Funcs that it takes in.
-    best: Vec<Option<Kernel>>,
+    model: CostModel,
+    extractor: FeatureExtractor<'a>,
+    locations: Vec<Location>,
+    /// By Func: the best group that ends in it, and that group's time less the marginal costs of its members.
+    best: Vec<Option<FusionGroup>>,
     own_seconds: Vec<f32>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(graph: &'a Graph, machine: Machine, places: Vec<Place>) -> Self {
-        let (best, own_seconds) = (vec![None; places.len()], vec![0.0; places.len()]);
-        Self { graph, machine, estimator: Estimator::new(graph), places, best, own_seconds }
+    pub fn new(graph: &'a Graph, model: CostModel, locations: Vec<Location>) -> Self {
+        let (best, own_seconds) = (vec![None; locations.len()], vec![0.0; locations.len()]);
+        Self { graph, model, extractor: FeatureExtractor::new(graph), locations, best, own_seconds }
     }
 
-    /// `fixed` has the shapes of the kernels that aren't the search's to shape.
-    pub fn run(mut self, fixed: &BTreeMap<FuncId, Shape>) -> Design {
+    /// `fixed` has the shapes of the kernels whose loops are fixed.
+    pub fn run(mut self, fixed: &BTreeMap<FuncId, KernelShape>) -> Choices {
         let graph = self.graph;
-        let has_kernel = |&&func: &&FuncId| graph.node(func).freedom != Freedom::Data && !graph.is_inlined(func);
+        let has_kernel =
+            |&&func: &&FuncId| graph.node(func).constraint != Constraint::NotComputed && !graph.is_inlined(func);
         for &root in graph.order.iter().filter(has_kernel) {
-            let kernel = self.grow(root, fixed.get(&root));
-            let saved: f32 = kernel.members.iter().map(|member| self.own_seconds[member.0.index()]).sum();
-            self.own_seconds[root.index()] = kernel.seconds.min(UNBINDABLE) - saved.min(kernel.seconds);
-            kernel.members.iter().for_each(|member| self.places[member.0.index()] = Place::Root);
-            self.best[root.index()] = Some(kernel);
+            let group = self.grow(root, fixed.get(&root));
+            let saved: f32 = group.members.iter().map(|member| self.own_seconds[member.0.index()]).sum();
+            self.own_seconds[root.index()] = group.seconds.min(UNBINDABLE_SECONDS) - saved.min(group.seconds);
+            group.members.iter().for_each(|member| self.locations[member.0.index()] = Location::Root);
+            self.best[root.index()] = Some(group);
         }
 
-        let mut kernels: BTreeMap<FuncId, Kernel> = BTreeMap::new();
+        let mut groups: BTreeMap<FuncId, FusionGroup> = BTreeMap::new();
         // By Func: the roots of the kernels that compute it.
-        let mut hosts: Vec<Funcs> = vec![Funcs::new(); self.places.len()];
+        let mut hosts: Vec<Funcs> = vec![Funcs::new(); self.locations.len()];
         for &func in graph.order.iter().rev().filter(has_kernel) {
             if !hosts[func.index()].is_empty() {
                 continue;
             }
             let mut roots = hosts_of(graph, &hosts, func);
-            let mut readers: Vec<Kernel> = roots.iter().map(|root| kernels[root].clone()).collect();
-            let taken = (graph.node(func).freedom == Freedom::Open).then(|| self.fuse(func, &mut readers)).flatten();
+            let mut readers: Vec<FusionGroup> = roots.iter().map(|root| groups[root].clone()).collect();
+            let taken = (graph.node(func).constraint == Constraint::Unconstrained)
+                .then(|| self.fuse(func, &mut readers))
+                .flatten();
             let taken = taken.unwrap_or_else(|| {
                 let own = self.best[func.index()].clone().expect("every Func has grown a kernel");
-                own.members.iter().for_each(|&(member, place)| self.places[member.index()] = place);
+                own.members.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
                 (roots, readers) = (Funcs::from_slice(&[func]), vec![own]);
                 readers[0].members.iter().map(|member| member.0).chain([func]).collect()
             });
             taken.into_iter().for_each(|member| hosts[member.index()].clone_from(&roots));
-            kernels.extend(readers.into_iter().map(|kernel| (kernel.root, kernel)));
+            groups.extend(readers.into_iter().map(|group| (group.root, group)));
         }
-        for kernel in kernels.values_mut().filter(|kernel| graph.node(kernel.root).freedom != Freedom::Fixed) {
-            let root = kernel.root;
-            self.polish(kernel, &|func| hosts_of(graph, &hosts, func)[..] == [root]);
+        for group in groups.values_mut().filter(|group| graph.node(group.root).constraint != Constraint::FixedLoops) {
+            let root = group.root;
+            self.refine_storage(group, &|func| hosts_of(graph, &hosts, func)[..] == [root]);
         }
-        Design { places: self.places, shapes: kernels.into_iter().map(|(root, kernel)| (root, kernel.shape)).collect() }
+        Choices {
+            locations: self.locations,
+            shapes: groups.into_iter().map(|(root, group)| (root, group.shape)).collect(),
+        }
     }
 
-    pub fn seconds(&mut self, root: FuncId, shape: &Shape) -> f32 {
-        self.estimator.tally(root, shape, &self.places).map_or(f32::INFINITY, |tally| self.machine.seconds(&tally))
+    pub fn seconds(&mut self, root: FuncId, shape: &KernelShape) -> f32 {
+        self.extractor
+            .extract(root, shape, &self.locations)
+            .map_or(f32::INFINITY, |features| self.model.seconds(&features))
     }
 
-    pub fn details(&mut self, root: FuncId, shape: &Shape) -> Vec<Detail> {
-        self.estimator.details = Some(Vec::new());
+    pub fn mappings(&mut self, root: FuncId, shape: &KernelShape) -> Vec<FuncMapping> {
+        self.extractor.mappings = Some(Vec::new());
         self.seconds(root, shape);
-        self.estimator.details.take().unwrap_or_default()
+        self.extractor.mappings.take().unwrap_or_default()
     }
 
-    fn has_loops(&self, kernel: &Kernel) -> bool {
+    fn has_loops(&self, group: &FusionGroup) -> bool {
         let loops = |func: FuncId| self.graph.node(func).has_long_loop;
-        loops(kernel.root) || kernel.members.iter().any(|member| loops(member.0))
+        loops(group.root) || group.members.iter().any(|member| loops(member.0))
     }
 
-    /// Takes the best of some shapes.
-    fn choose(&mut self, kernel: &mut Kernel, shapes: impl IntoIterator<Item = Shape>) -> bool {
-        let before = kernel.seconds;
+    /// Gives `group` the best of `shapes`, if that is an improvement.
+    fn choose(&mut self, group: &mut FusionGroup, shapes: impl IntoIterator<Item = KernelShape>) -> bool {
+        let before = group.seconds;
         for shape in shapes {
-            let seconds = self.seconds(kernel.root, &shape);
-            if seconds < kernel.seconds * GAIN {
-                (kernel.shape, kernel.seconds) = (shape, seconds);
+            let seconds = self.seconds(group.root, &shape);
+            if seconds < group.seconds * MIN_GAIN {
+                (group.shape, group.seconds) = (shape, seconds);
             }
         }
-        kernel.seconds < before
+        group.seconds < before
     }
 
-    /// Moves to a better shape for as long as there is one nearby.
-    fn climb(&mut self, kernel: &mut Kernel) {
-        let is_fixed = self.graph.node(kernel.root).freedom == Freedom::Fixed;
-        while !is_fixed
-            && self.choose(kernel, self.graph.neighbours(kernel.root, &kernel.shape, self.has_loops(kernel)))
-        {}
+    /// Hill climbing over the group's shape.
+    fn climb(&mut self, group: &mut FusionGroup) {
+        let is_fixed = self.graph.node(group.root).constraint == Constraint::FixedLoops;
+        while !is_fixed && self.choose(group, self.graph.neighbours(group.root, &group.shape, self.has_loops(group))) {}
     }
 
-    /// Counts the kernel again, and tries a few unlike shapes.
-    fn reconsider(&mut self, kernel: &mut Kernel) {
-        kernel.seconds = self.seconds(kernel.root, &kernel.shape);
-        if self.graph.node(kernel.root).freedom != Freedom::Fixed {
+    /// Costs the group again, and tries a few dissimilar shapes to escape a local minimum.
+    fn reevaluate(&mut self, group: &mut FusionGroup) {
+        group.seconds = self.seconds(group.root, &group.shape);
+        if self.graph.node(group.root).constraint != Constraint::FixedLoops {
             let shapes = [([1, 1], 32), ([4, 1], 32), ([4, 4], 16)]
-                .map(|(tile, width)| self.graph.shape(kernel.root, tile, width));
-            let is_tiny = self.graph.profile(kernel.root).volume < self.graph.target.speed.saturating_threads as f32;
-            let others = shapes.into_iter().skip(usize::from(!is_tiny)).take(2).filter(|shape| *shape != kernel.shape);
-            let others: Vec<Shape> = others.map(|shape| Shape { steps: kernel.shape.steps, ..shape }).collect();
-            self.choose(kernel, others);
+                .map(|(tile, width)| self.graph.shape(group.root, tile, width));
+            let is_tiny = self.graph.profile(group.root).volume < self.graph.target.speed.saturating_threads as f32;
+            let others = shapes.into_iter().skip(usize::from(!is_tiny)).take(2).filter(|shape| *shape != group.shape);
+            let others: Vec<KernelShape> =
+                others.map(|shape| KernelShape { unroll: group.shape.unroll, ..shape }).collect();
+            self.choose(group, others);
         }
     }
 
-    fn grow(&mut self, root: FuncId, fixed: Option<&Shape>) -> Kernel {
+    fn grow(&mut self, root: FuncId, fixed: Option<&KernelShape>) -> FusionGroup {
         let graph = self.graph;
         let shape = fixed.cloned().unwrap_or_else(|| graph.shape(root, [1, 1], 32));
-        let mut kernels = [Kernel { root, shape, seconds: 0.0, members: Vec::new() }];
-        self.reconsider(&mut kernels[0]);
-        self.climb(&mut kernels[0]);
+        let mut groups = [FusionGroup { root, shape, seconds: 0.0, members: Vec::new() }];
+        self.reevaluate(&mut groups[0]);
+        self.climb(&mut groups[0]);
         let ranked =
             |func: FuncId| graph.node(func).producers.iter().map(|&producer| (graph.node(producer).rank, producer));
         let mut frontier: BTreeSet<(usize, FuncId)> = ranked(root).collect();
         while let Some((_, func)) = frontier.pop_last() {
-            let is_inside = |&reader: &FuncId| reader == root || self.places[reader.index()] != Place::Root;
-            let is_open = graph.node(func).freedom == Freedom::Open && self.places[func.index()] == Place::Root;
+            let is_inside = |&reader: &FuncId| reader == root || self.locations[reader.index()] != Location::Root;
+            let is_open = graph.node(func).constraint == Constraint::Unconstrained
+                && self.locations[func.index()] == Location::Root;
             if is_open && graph.node(func).consumers.iter().all(is_inside) {
-                frontier.extend(self.fuse(func, &mut kernels).into_iter().flatten().flat_map(ranked));
+                frontier.extend(self.fuse(func, &mut groups).into_iter().flatten().flat_map(ranked));
             }
         }
-        let [kernel] = kernels;
-        kernel
+        let [group] = groups;
+        group
     }
 
-    /// Takes `func` into the kernels that read it if that pays, alone or with all that its own kernel would take in.
-    /// Gives the Funcs that were taken.
-    fn fuse(&mut self, func: FuncId, readers: &mut [Kernel]) -> Option<Vec<FuncId>> {
-        let Kernel { members: own, shape: own_shape, seconds: own_seconds, .. } =
+    /// Fuses `func` into the groups that read it if that is profitable, alone or with the members of its own best
+    /// group. Gives the Funcs that were fused.
+    fn fuse(&mut self, func: FuncId, readers: &mut [FusionGroup]) -> Option<Vec<FuncId>> {
+        let FusionGroup { members: own, shape: own_shape, seconds: own_seconds, .. } =
             self.best[func.index()].clone().expect("producers come first");
-        let reconsider = |this: &mut Self, kernel: &mut Kernel| {
-            this.reconsider(kernel);
-            let borrowed =
-                this.graph.borrowed(kernel.root, &own_shape).filter(|_| this.has_loops(kernel) || !own.is_empty());
-            this.choose(kernel, borrowed);
+        let reevaluate = |this: &mut Self, group: &mut FusionGroup| {
+            this.reevaluate(group);
+            let adapted =
+                this.graph.adapted(group.root, &own_shape).filter(|_| this.has_loops(group) || !own.is_empty());
+            this.choose(group, adapted);
         };
         let profile = self.graph.profile(func);
-        let is_alone = matches!(readers, [only] if self.graph.node(only.root).freedom != Freedom::Fixed);
-        let sharings = if !is_alone || profile.stages.len() > 1 {
+        let has_one_reader =
+            matches!(readers, [only] if self.graph.node(only.root).constraint != Constraint::FixedLoops);
+        let options = if !has_one_reader || profile.stages.len() > 1 {
             0
         } else if self.has_loops(&readers[0]) {
             4
         } else {
             1
         };
-        let inlined = |&(member, place): &(FuncId, Place)| (member, if is_alone { place } else { Place::Inline });
-        let companies = [vec![], own.iter().map(inlined).collect()];
+        let inlined = |&(member, location): &(FuncId, Location)| {
+            (member, if has_one_reader { location } else { Location::Inline })
+        };
+        let candidates = [vec![], own.iter().map(inlined).collect()];
         let penalty = match self.graph.node(func).fits_a_buffer {
-            false => UNBINDABLE,
-            // Memory is worth something in itself.
+            false => UNBINDABLE_SECONDS,
+            // Large intermediates are penalised, to bound peak memory.
             true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes.max(SMALL_BYTES) => {
                 20.0 * own_seconds
             }
@@ -188,52 +202,52 @@ impl<'a> Search<'a> {
             true => 0.0,
         };
 
-        // The best of each company, since a smaller one is more easily shaped to advantage.
-        let mut contenders = Vec::new();
-        for company in &companies[..if own.is_empty() { 1 } else { 2 }] {
-            let places =
-                std::iter::once(Place::Inline).chain(SHARINGS[..sharings].iter().copied().map(Place::Workgroup));
-            let trials = places.map(|place| {
-                let taken = [&[(func, place)], &company[..]].concat();
-                (self.trial(readers, &taken, reconsider), taken)
+        // The best location for each candidate is kept, since a smaller group may gain more from reshaping.
+        let mut finalists = Vec::new();
+        for upstream in &candidates[..if own.is_empty() { 1 } else { 2 }] {
+            let locations = std::iter::once(Location::Inline)
+                .chain(SHARED_TILES[..options].iter().copied().map(Location::Workgroup));
+            let trials = locations.map(|location| {
+                let taken = [&[(func, location)], &upstream[..]].concat();
+                (self.trial(readers, &taken, reevaluate), taken)
             });
-            contenders.extend(trials.min_by(|a, b| total(&a.0).total_cmp(&total(&b.0))));
+            finalists.extend(trials.min_by(|a, b| total(&a.0).total_cmp(&total(&b.0))));
         }
         let before = total(readers);
-        let mut best: Option<(f32, Vec<Kernel>, Members)> = None;
-        for (kernels, taken) in contenders {
+        let mut best: Option<(f32, Vec<FusionGroup>, Members)> = None;
+        for (groups, taken) in finalists {
             let allowed = before + penalty + taken.iter().map(|member| self.own_seconds[member.0.index()]).sum::<f32>();
-            if total(&kernels) < 1.6 * allowed {
-                let kernels = self.trial(&kernels, &taken, Self::climb);
-                let gain = allowed - total(&kernels);
+            if total(&groups) < 1.6 * allowed {
+                let groups = self.trial(&groups, &taken, Self::climb);
+                let gain = allowed - total(&groups);
                 if gain > best.as_ref().map_or(0.0, |best| best.0) {
-                    best = Some((gain, kernels, taken));
+                    best = Some((gain, groups, taken));
                 }
             }
         }
-        let (_, kernels, taken) = best?;
-        taken.iter().for_each(|&(member, place)| self.places[member.index()] = place);
-        readers.clone_from_slice(&kernels);
+        let (_, groups, taken) = best?;
+        taken.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
+        readers.clone_from_slice(&groups);
         Some(taken.into_iter().map(|member| member.0).collect())
     }
 
-    /// The kernels after `improve`, with some more Funcs in them.
+    /// Copies of `groups` with `taken` fused into them, after `improve`.
     fn trial(
         &mut self,
-        kernels: &[Kernel],
-        taken: &[(FuncId, Place)],
-        improve: impl Fn(&mut Self, &mut Kernel),
-    ) -> Vec<Kernel> {
-        taken.iter().for_each(|&(member, place)| self.places[member.index()] = place);
-        let mut kernels = kernels.to_vec();
-        for kernel in &mut kernels {
-            if !kernel.members.ends_with(taken) {
-                kernel.members.extend_from_slice(taken);
+        groups: &[FusionGroup],
+        taken: &[(FuncId, Location)],
+        improve: impl Fn(&mut Self, &mut FusionGroup),
+    ) -> Vec<FusionGroup> {
+        taken.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
+        let mut groups = groups.to_vec();
+        for group in &mut groups {
+            if !group.members.ends_with(taken) {
+                group.members.extend_from_slice(taken);
             }
-            improve(self, kernel);
+            improve(self, group);
         }
-        taken.iter().for_each(|&(member, _)| self.places[member.index()] = Place::Root);
-        kernels
+        taken.iter().for_each(|&(member, _)| self.locations[member.index()] = Location::Root);
+        groups
     }
 
     /// The ways to move one Func of a kernel into workgroup memory or out of it, or to read one buffer through it.
@@ -241,87 +255,98 @@ impl<'a> Search<'a> {
     pub fn moves(
         &mut self,
         root: FuncId,
-        shape: &Shape,
+        shape: &KernelShape,
         is_own: &dyn Fn(FuncId) -> bool,
-    ) -> Vec<(FuncId, Option<Sharing>)> {
-        let (graph, details) = (self.graph, self.details(root, shape));
-        let has_loops = details.iter().any(|detail| matches!(detail, Detail::Registers { anchor: Some(_), .. }));
+    ) -> Vec<(FuncId, Option<SharedTile>)> {
+        let (graph, mappings) = (self.graph, self.mappings(root, shape));
+        let has_loops =
+            mappings.iter().any(|mapping| matches!(mapping, FuncMapping::Registers { anchor: Some(_), .. }));
         let is_inside = |func: FuncId| {
             func == root
-                || details.iter().any(|detail| detail.func() == func && self.places[func.index()] != Place::Root)
+                || mappings
+                    .iter()
+                    .any(|mapping| mapping.func() == func && self.locations[func.index()] != Location::Root)
         };
         let mut moves = Vec::new();
-        for func in details.iter().map(Detail::func).filter(|&func| func != root) {
+        for func in mappings.iter().map(FuncMapping::func).filter(|&func| func != root) {
             let (node, profile) = (graph.node(func), graph.profile(func));
-            let is_movable = match self.places[func.index()] {
-                Place::Root => {
+            let is_movable = match self.locations[func.index()] {
+                Location::Root => {
                     let readers: Funcs = node.readers.iter().copied().filter(|&reader| is_inside(reader)).collect();
                     let is_private = |&reader: &FuncId| {
-                        reader == root || (is_own(reader) && graph.node(reader).freedom != Freedom::Pinned)
+                        reader == root || (is_own(reader) && graph.node(reader).constraint != Constraint::MustInline)
                     };
                     node.may_be_wrapped
                         && readers.iter().all(is_private)
                         && (readers.len() == node.readers.len()
-                            || (readers.len() == 1 && !graph.node(readers[0]).has_kin))
+                            || (readers.len() == 1 && !graph.node(readers[0]).has_derived_funcs))
                 }
                 _ => {
-                    is_own(func) && node.freedom != Freedom::Pinned && profile.stages.len() == 1 && !profile.is_foldable
+                    is_own(func)
+                        && node.constraint != Constraint::MustInline
+                        && profile.stages.len() == 1
+                        && !profile.is_foldable
                 }
             };
             if is_movable && node.is_reread && !moves.iter().any(|earlier: &(FuncId, _)| earlier.0 == func) {
-                let turned = TURNED.iter().filter(|_| self.places[func.index()] == Place::Root);
-                let sharings = SHARINGS.iter().chain(turned).filter(|sharing| has_loops || !sharing.each_round);
-                let sharings = sharings.copied().map(Some);
-                moves.extend(sharings.chain([None]).map(|sharing| (func, sharing)));
+                let transposed = TRANSPOSED.iter().filter(|_| self.locations[func.index()] == Location::Root);
+                let options = SHARED_TILES.iter().chain(transposed).filter(|shared| has_loops || !shared.per_iteration);
+                let options = options.copied().map(Some);
+                moves.extend(options.chain([None]).map(|shared| (func, shared)));
             }
         }
         moves
     }
 
-    /// Makes a move, and gives the one that undoes it.
+    /// Makes a move, and gives its inverse.
     pub fn apply(
         &mut self,
-        shape: &mut Shape,
-        (func, sharing): (FuncId, Option<Sharing>),
-    ) -> (FuncId, Option<Sharing>) {
-        let place = &mut self.places[func.index()];
-        if *place != Place::Root {
-            let Place::Workgroup(old) = std::mem::replace(place, sharing.map_or(Place::Inline, Place::Workgroup))
+        shape: &mut KernelShape,
+        (func, shared): (FuncId, Option<SharedTile>),
+    ) -> (FuncId, Option<SharedTile>) {
+        let location = &mut self.locations[func.index()];
+        if *location != Location::Root {
+            let Location::Workgroup(old) =
+                std::mem::replace(location, shared.map_or(Location::Inline, Location::Workgroup))
             else {
                 return (func, None);
             };
             return (func, Some(old));
         }
-        let old = shape.staged.iter().position(|staged| staged.0 == func).map(|place| shape.staged.remove(place).1);
-        shape.staged.extend(sharing.map(|sharing| (func, sharing)));
+        let old = shape.staged.iter().position(|staged| staged.0 == func).map(|index| shape.staged.remove(index).1);
+        shape.staged.extend(shared.map(|shared| (func, shared)));
         shape.staged.sort_by_key(|staged| staged.0);
         (func, old)
     }
 
-    pub fn places(&self) -> &[Place] {
-        &self.places
+    pub fn locations(&self) -> &[Location] {
+        &self.locations
     }
 
-    /// Moves Funcs and buffers into workgroup memory and out of it, one at a time.
-    fn polish(&mut self, kernel: &mut Kernel, is_own: &dyn Fn(FuncId) -> bool) {
-        kernel.seconds = self.seconds(kernel.root, &kernel.shape);
-        if kernel.seconds < 2.0 * self.machine.dispatch {
+    /// Local search that moves Funcs and staged buffers into and out of workgroup memory.
+    fn refine_storage(&mut self, group: &mut FusionGroup, is_own: &dyn Fn(FuncId) -> bool) {
+        group.seconds = self.seconds(group.root, &group.shape);
+        if group.seconds < 2.0 * self.model.speed.dispatch_seconds {
             return;
         }
-        let moves = self.moves(kernel.root, &kernel.shape, is_own);
-        if !self.has_loops(kernel) || kernel.seconds < 10.0 * self.machine.dispatch {
-            return self.descend(kernel, &moves, if kernel.seconds < 8.0 * self.machine.dispatch { 1.0 } else { 1.08 });
+        let moves = self.moves(group.root, &group.shape, is_own);
+        if !self.has_loops(group) || group.seconds < 10.0 * self.model.speed.dispatch_seconds {
+            return self.descend(
+                group,
+                &moves,
+                if group.seconds < 8.0 * self.model.speed.dispatch_seconds { 1.0 } else { 1.08 },
+            );
         }
-        // Around a long loop, the best choices are far apart and each pays only with the others.
-        let places =
-            |this: &Self| moves.iter().map(|change| (change.0, this.places[change.0.index()])).collect::<Vec<_>>();
-        let (first, first_places) = (kernel.clone(), places(self));
-        let mut best_places = first_places.clone();
-        for (tile, steps, is_staged) in [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false)] {
-            let shape = Shape { steps, prefetches: is_staged, ..self.graph.shape(first.root, tile, 16) };
-            let mut other = Kernel { shape, ..first.clone() };
-            for &change in moves.iter().filter(|change| change.1 == Some(EACH_ROUND) && is_staged) {
-                if self.places[change.0.index()] == Place::Root {
+        // With a long reduction loop the local minima are far apart, so restart from several combinations.
+        let locations =
+            |this: &Self| moves.iter().map(|change| (change.0, this.locations[change.0.index()])).collect::<Vec<_>>();
+        let (first, initial_locations) = (group.clone(), locations(self));
+        let mut best_locations = initial_locations.clone();
+        for (tile, unroll, is_staged) in [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false)] {
+            let shape = KernelShape { unroll, prefetches: is_staged, ..self.graph.shape(first.root, tile, 16) };
+            let mut other = FusionGroup { shape, ..first.clone() };
+            for &change in moves.iter().filter(|change| change.1 == Some(PER_ITERATION) && is_staged) {
+                if self.locations[change.0.index()] == Location::Root {
                     let undo = self.apply(&mut other.shape, change);
                     if self.seconds(other.root, &other.shape).is_infinite() {
                         self.apply(&mut other.shape, undo);
@@ -336,45 +361,45 @@ impl<'a> Search<'a> {
                 self.climb(&mut other);
             }
             self.descend(&mut other, &moves, 1.4);
-            if other.seconds < kernel.seconds {
-                (*kernel, best_places) = (other, places(self));
+            if other.seconds < group.seconds {
+                (*group, best_locations) = (other, locations(self));
             }
-            first_places.iter().for_each(|&(func, place)| self.places[func.index()] = place);
+            initial_locations.iter().for_each(|&(func, location)| self.locations[func.index()] = location);
         }
-        best_places.into_iter().for_each(|(func, place)| self.places[func.index()] = place);
-        self.choose(kernel, [Shape { prefetches: !kernel.shape.prefetches, ..kernel.shape.clone() }]);
-        self.descend(kernel, &moves, 1.0);
+        best_locations.into_iter().for_each(|(func, location)| self.locations[func.index()] = location);
+        self.choose(group, [KernelShape { prefetches: !group.shape.prefetches, ..group.shape.clone() }]);
+        self.descend(group, &moves, 1.0);
     }
 
-    /// Takes each move that gains. One that loses by less than the factor `patience` is reshaped before it is judged.
-    fn descend(&mut self, kernel: &mut Kernel, moves: &[(FuncId, Option<Sharing>)], patience: f32) {
+    /// Takes each profitable move. One that loses by less than the factor `tolerance` is reshaped before it is judged.
+    fn descend(&mut self, group: &mut FusionGroup, moves: &[(FuncId, Option<SharedTile>)], tolerance: f32) {
         for _ in 0..2 {
-            let before = kernel.seconds;
+            let before = group.seconds;
             for &change in moves {
-                let mut other = kernel.clone();
+                let mut other = group.clone();
                 let undo = self.apply(&mut other.shape, change);
                 if undo != change {
                     other.seconds = self.seconds(other.root, &other.shape);
-                    if patience > 1.0 && (kernel.seconds..patience * kernel.seconds).contains(&other.seconds) {
+                    if tolerance > 1.0 && (group.seconds..tolerance * group.seconds).contains(&other.seconds) {
                         self.climb(&mut other);
                     }
                 }
-                if other.seconds < kernel.seconds * GAIN {
-                    *kernel = other;
+                if other.seconds < group.seconds * MIN_GAIN {
+                    *group = other;
                 } else {
                     self.apply(&mut other.shape, undo);
                 }
             }
-            if kernel.seconds == before {
+            if group.seconds == before {
                 break;
             }
-            self.climb(kernel);
+            self.climb(group);
         }
     }
 }
 
-fn total(kernels: &[Kernel]) -> f32 {
-    kernels.iter().map(|kernel| kernel.seconds).sum()
+fn total(groups: &[FusionGroup]) -> f32 {
+    groups.iter().map(|group| group.seconds).sum()
 }
 
 /// The roots of the kernels that read `func`.

@@ -1,14 +1,15 @@
 //! What a few points of a Func need of each producer, and what the workgroup that computes them needs.
 
+use tintype_ir::bounds;
+use tintype_ir::diagnostic::Span;
+use tintype_ir::interval::{Interval, Region, point_count};
+use tintype_ir::{FuncId, LoopKind};
+
 use super::{Storage, reached};
 use crate::compile::Compiled;
 use crate::schedule::Placement;
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Domain, Transform};
-use tintype_ir::bounds;
-use tintype_ir::diagnostic::Span;
-use tintype_ir::interval::{Interval, Region, point_count};
-use tintype_ir::{FuncId, LoopKind};
 
 /// The Func that was asked about, then its producers from the nearest back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,7 +121,7 @@ fn workgroup_tile(compiled: &Compiled, func: FuncId, stage: usize, points: &Regi
         }
     }
 
-    // Where the place is an expression, any workgroup may write anywhere.
+    // Along a dimension that is scattered to, any workgroup may write anywhere.
     let mut tile = regions.needed.clone();
     for (dimension, axis) in free {
         tile[dimension] = shift(indices[axis], origin(dimension)).intersection(tile[dimension]);

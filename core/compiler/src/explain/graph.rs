@@ -1,11 +1,11 @@
 //! The stages and what each reads, grouped by the kernel that evaluates them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::diagnostic::Span;
+use tintype_ir::{FuncId, Type};
 
 use super::{Storage, reached, root_stage, stored_extents};
 use crate::compile::Compiled;
-use tintype_ir::diagnostic::Span;
-use tintype_ir::{FuncId, Type};
 
 /// A kernel, an input or a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
     }
     for (index, kernel) in compiled.plan.kernels.iter().enumerate() {
         let Some((root, stage)) = root_stage(compiled, &kernel.body) else { continue };
-        // A run in tiles has a kernel for each tile.
+        // A partitioned run has a kernel for each part.
         if !seen.insert((root, stage)) {
             continue;
         }
@@ -59,7 +59,7 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
         let mut locals = reached(compiled, (root, stage), is_local);
         locals.retain(|&func| is_local(func));
         let read = |func: FuncId| match locals.iter().position(|&local| local == func) {
-            Some(place) => Some(Read::Member(place)),
+            Some(index) => Some(Read::Member(index)),
             None => last_written.get(&func).copied().map(Read::Group),
         };
         let reads = |func, stages: std::ops::Range<usize>| {

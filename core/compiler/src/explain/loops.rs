@@ -2,18 +2,20 @@
 
 use std::fmt;
 
+use tintype_ir::diagnostic::Span;
+use tintype_ir::suggest::byte_size;
+use tintype_ir::{FuncId, LoopKind};
+use tintype_plan::{BufferId, Kernel, Plan, Role, Splitting};
+
 use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
 use crate::schedule::{Placement, SiteKey};
-use tintype_ir::diagnostic::Span;
-use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::{Kernel, Plan, Splitting};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoopLine {
     pub depth: usize,
     pub statement: Statement,
-    /// The definitions and directives that it comes from, the most telling first.
+    /// The definitions and directives that it comes from, the most relevant first.
     pub spans: Vec<Span>,
 }
 
@@ -45,17 +47,31 @@ pub enum Statement {
 }
 
 pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
-    let mut writer = Writer { compiled, lines: Vec::new() };
+    let mut printer = NestPrinter { compiled, lines: Vec::new() };
     for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.placement(func) == Placement::Root) {
-        writer.storage(0, func);
-        writer.stages(0, func);
+        printer.storage(0, func);
+        printer.stages(0, func);
     }
-    writer.lines
+    printer.lines
 }
 
 pub fn loops_text(compiled: &Compiled) -> String {
     let nest = loops(compiled).into_iter().map(|line| format!("{line}\n"));
-    [split_summary(&compiled.plan), crate::partition::summary(&compiled.plan)].into_iter().chain(nest).collect()
+    [split_summary(&compiled.plan), partition_summary(&compiled.plan)].into_iter().chain(nest).collect()
+}
+
+/// Comment lines that list the boxes which a partitioned plan computes, in order. Empty for any other plan.
+fn partition_summary(plan: &Plan) -> String {
+    if !plan.is_partitioned {
+        return String::new();
+    }
+    let bindings = plan.kernels.iter().flat_map(|kernel| kernel.bindings());
+    let is_computed = |&(buffer, is_written): &(BufferId, bool)| is_written && plan.buffers[buffer].role != Role::Log;
+    let mut boxes: Vec<BufferId> = bindings.filter(is_computed).map(|(buffer, _)| buffer).collect();
+    boxes.dedup();
+    let lines: String = boxes.iter().map(|&it| format!("#   {}\n", plan.buffers[it].name.escape_debug())).collect();
+    let memory = byte_size(plan.memory_bytes());
+    format!("# This runs in tiles, in {memory} of device memory. It computes, in order:\n{lines}# In one piece:\n")
 }
 
 /// A comment line for each kernel that is split.
@@ -99,12 +115,12 @@ impl fmt::Display for LoopLine {
     }
 }
 
-struct Writer<'a> {
+struct NestPrinter<'a> {
     compiled: &'a Compiled,
     lines: Vec<LoopLine>,
 }
 
-impl Writer<'_> {
+impl NestPrinter<'_> {
     fn line(&mut self, depth: usize, statement: Statement, spans: impl IntoIterator<Item = Span>) {
         self.lines.push(LoopLine { depth, statement, spans: spans.into_iter().collect() });
     }
@@ -115,14 +131,14 @@ impl Writer<'_> {
         for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
             let Some(extents) = metadata.loop_extents.get(&(func, stage)) else { continue };
             let definition = schedule.func(func).stages[stage].span;
-            let placing = schedule.of(func).compute.as_ref().map(|level| level.1);
+            let directive = schedule.of(func).compute.as_ref().map(|level| level.1);
             let opening = Statement::Stage { name: schedule.stage_name(func, stage), is_kernel };
-            self.line(outer_depth, opening, [definition].into_iter().chain(placing));
+            self.line(outer_depth, opening, [definition].into_iter().chain(directive));
             let mut depth = outer_depth + 1;
             self.site(depth, SiteKey { func, stage, axis: None });
             for &id in nest.loops.iter().rev() {
                 let axis = &nest.axes[id];
-                let each = Statement::Loop { kind: axis.kind, name: axis.name.clone(), extent: extents[id.index()] };
+                let each = Statement::Loop { kind: axis.kind, name: axis.var.to_string(), extent: extents[id.index()] };
                 self.line(depth, each, axis.marked_at.or(nest.written_at).into_iter().chain([definition]));
                 depth += 1;
                 self.site(depth, SiteKey { func, stage, axis: Some(id) });
@@ -167,10 +183,10 @@ impl Writer<'_> {
             extents: stored_extents(self.compiled, func),
             storage: Storage::of(self.compiled, func),
             slides: placed.placement(func).slides(),
-            is_prefetched: placed.schedule.of(func).prefetched.is_some(),
+            is_prefetched: placed.schedule.of(func).prefetched_at().is_some(),
         };
         let written = placed.schedule.of(func);
-        let placing = written.store.as_ref().or(written.compute.as_ref()).map(|level| level.1);
-        self.line(depth, store, placing.into_iter().chain([placed.schedule.func(func).span]));
+        let directive = written.store.as_ref().or(written.compute.as_ref()).map(|level| level.1);
+        self.line(depth, store, directive.into_iter().chain([placed.schedule.func(func).span]));
     }
 }

@@ -1,4 +1,4 @@
-//! What a compiled pipeline does, as data for people to look at. None of it is worked out until it is asked for.
+//! What a compiled pipeline does, as data for tools to show. None of it is computed until it is asked for.
 
 mod footprint;
 mod graph;
@@ -17,10 +17,11 @@ pub use work::{Evaluations, Traffic, Work, work};
 
 use std::fmt;
 
+use tintype_ir::{FuncId, Source};
+use tintype_plan::{Block, Kernel, Space, Stmt};
+
 use crate::compile::Compiled;
 use crate::schedule::Placement;
-use tintype_ir::{FuncId, Source};
-use tintype_plan::{Block, Space, Stmt};
 
 /// Where a Func's values are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +68,22 @@ impl Storage {
     }
 }
 
+/// The Funcs of which `kernel` evaluates a stage, in the order of their handles.
+pub fn evaluated_funcs(kernel: &Kernel) -> Vec<FuncId> {
+    let (mut funcs, mut pending) = (Vec::new(), vec![&kernel.body]);
+    while let Some(block) = pending.pop() {
+        for stmt in block {
+            if let Stmt::Evaluated { func, .. } = *stmt {
+                funcs.push(func);
+            }
+            pending.extend(stmt.inner_blocks());
+        }
+    }
+    funcs.sort_unstable();
+    funcs.dedup();
+    funcs
+}
+
 /// The root stage that a kernel computes.
 fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
     block.iter().rev().find_map(|stmt| match *stmt {
@@ -77,7 +94,7 @@ fn root_stage(compiled: &Compiled, block: &Block) -> Option<(FuncId, usize)> {
     })
 }
 
-/// A run in tiles may give a Func more stages than the schedule of the whole has.
+/// Loop fission may give a Func in a partitioned run more stages than the whole run's schedule has.
 fn is_known(compiled: &Compiled, (func, stage): (FuncId, usize)) -> bool {
     stage < compiled.placed.schedule.func(func).stages.len()
 }

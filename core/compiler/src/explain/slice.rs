@@ -1,11 +1,12 @@
-//! The part of a kernel that decides its branches without reading data. It is a small part, and quick to run.
+//! A program slice of a kernel: the statements that decide its data-independent branches. It is small, and quick to
+//! run.
 
 use tintype_plan::{Block, Kernel, MemoryId, Op, Space, Stmt, ValueId};
 
-/// A block of the kernel, cut down.
+/// The slice of one block.
 pub struct Slice<'k> {
     pub block: &'k Block,
-    /// Its place among all the kernel's blocks.
+    /// Its index among all the kernel's blocks.
     pub number: usize,
     pub steps: Vec<Step<'k>>,
 }
@@ -27,17 +28,17 @@ pub enum Step<'k> {
     For {
         index: ValueId,
         count: u32,
-        rounds: Rounds,
+        variation: Variation,
         body: Slice<'k>,
     },
 }
 
-/// How the rounds of a loop differ, as far as branches go.
+/// What the branches in a loop's body depend on.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rounds {
-    Alike,
+pub enum Variation {
+    Invariant,
     ByIndex,
-    ByHistory,
+    ByEarlierIterations,
 }
 
 /// Gives the kernel's body, and the number of its blocks.
@@ -45,19 +46,19 @@ pub fn slice(kernel: &Kernel) -> (Slice<'_>, usize) {
     let memories = kernel.memories.as_raw_slice();
     let mut slicer = Slicer {
         kernel,
-        is_data: kernel.values.iter().map(|value| !matches!(value.op, Op::Const(_))).collect(),
-        holds_data: memories.iter().map(|memory| memory.space != Space::Private).collect(),
+        is_tainted: kernel.values.iter().map(|value| !matches!(value.op, Op::Const(_))).collect(),
+        is_memory_tainted: memories.iter().map(|memory| memory.space != Space::Private).collect(),
         is_needed: vec![false; kernel.values.len()],
         is_read: vec![false; memories.len()],
         changed: true,
         blocks: 0,
     };
     while std::mem::take(&mut slicer.changed) {
-        slicer.follow_data(&kernel.body, false);
+        slicer.propagate_taint(&kernel.body, false);
     }
     loop {
         slicer.blocks = 0;
-        let body = slicer.cut(&kernel.body);
+        let body = slicer.slice_block(&kernel.body);
         if !std::mem::take(&mut slicer.changed) {
             return (body, slicer.blocks);
         }
@@ -66,44 +67,44 @@ pub fn slice(kernel: &Kernel) -> (Slice<'_>, usize) {
 
 struct Slicer<'k> {
     kernel: &'k Kernel,
-    is_data: Vec<bool>,
-    holds_data: Vec<bool>,
+    is_tainted: Vec<bool>,
+    is_memory_tainted: Vec<bool>,
     is_needed: Vec<bool>,
     /// Whether a needed value is loaded from the memory.
     is_read: Vec<bool>,
-    /// Whether this pass learnt something about a memory, which an earlier statement may care about.
+    /// Whether this pass changed a fact about a memory, so that the fixed point needs another.
     changed: bool,
     blocks: usize,
 }
 
 impl<'k> Slicer<'k> {
-    fn follow_data(&mut self, block: &Block, is_under_data: bool) {
+    fn propagate_taint(&mut self, block: &Block, is_control_tainted: bool) {
         for stmt in block {
-            let reads_data = is_under_data || stmt.reads().any(|id| self.is_data[id.index()]);
+            let reads_tainted = is_control_tainted || stmt.reads().any(|id| self.is_tainted[id.index()]);
             match *stmt {
                 Stmt::Let(id) => {
                     let op = self.kernel.values[id].op;
-                    let brings_data = match op {
+                    let is_source = match op {
                         Op::Const(_) | Op::WorkgroupId(_) | Op::ThreadId(_) | Op::Param(_) => false,
                         Op::Unary(..) | Op::Binary(..) | Op::Select { .. } => false,
-                        Op::Load { memory, .. } => self.holds_data[memory.index()],
+                        Op::Load { memory, .. } => self.is_memory_tainted[memory.index()],
                         _ => true,
                     };
-                    self.is_data[id.index()] = brings_data || op.operands().any(|id| self.is_data[id.index()]);
+                    self.is_tainted[id.index()] = is_source || op.operands().any(|id| self.is_tainted[id.index()]);
                 }
-                Stmt::Store { .. } if !reads_data => {}
+                Stmt::Store { .. } if !reads_tainted => {}
                 Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } => {
-                    self.changed |= !std::mem::replace(&mut self.holds_data[memory.index()], true);
+                    self.changed |= !std::mem::replace(&mut self.is_memory_tainted[memory.index()], true);
                 }
-                Stmt::For { index, .. } => self.is_data[index.index()] = false,
+                Stmt::For { index, .. } => self.is_tainted[index.index()] = false,
                 _ => {}
             }
-            stmt.inner_blocks().for_each(|inner| self.follow_data(inner, reads_data));
+            stmt.inner_blocks().for_each(|inner| self.propagate_taint(inner, reads_tainted));
         }
     }
 
-    /// Goes backwards, so that it knows what is needed when it meets the definition.
-    fn cut(&mut self, block: &'k Block) -> Slice<'k> {
+    /// A backward pass, so that a value's uses are seen before its definition.
+    fn slice_block(&mut self, block: &'k Block) -> Slice<'k> {
         let mut steps: Vec<Step> = block.iter().rev().filter_map(|stmt| self.step(stmt)).collect();
         steps.reverse();
         self.blocks += 1;
@@ -125,18 +126,18 @@ impl<'k> Slicer<'k> {
                 Some(Step::Store { memory, index, value })
             }
             Stmt::If { condition, ref then, ref otherwise } => {
-                let condition = (!self.is_data[condition.index()]).then_some(condition);
+                let condition = (!self.is_tainted[condition.index()]).then_some(condition);
                 self.need(condition);
-                Some(Step::If { condition, then: self.cut(then), otherwise: self.cut(otherwise) })
+                Some(Step::If { condition, then: self.slice_block(then), otherwise: self.slice_block(otherwise) })
             }
             Stmt::For { index, count, ref body } => {
-                let body = self.cut(body);
-                let rounds = match (body.stores(), self.is_needed[index.index()]) {
-                    (true, _) => Rounds::ByHistory,
-                    (false, true) => Rounds::ByIndex,
-                    (false, false) => Rounds::Alike,
+                let body = self.slice_block(body);
+                let variation = match (body.stores(), self.is_needed[index.index()]) {
+                    (true, _) => Variation::ByEarlierIterations,
+                    (false, true) => Variation::ByIndex,
+                    (false, false) => Variation::Invariant,
                 };
-                Some(Step::For { index, count, rounds, body })
+                Some(Step::For { index, count, variation, body })
             }
             _ => None,
         }
@@ -157,12 +158,12 @@ impl Slice<'_> {
         })
     }
 
-    /// The steps that a thread takes if it samples at most so many rounds of each loop.
+    /// The steps that a thread takes if it samples at most `samples` iterations of each loop.
     pub fn cost(&self, samples: u32) -> u64 {
         let cost = |step: &Step| match step {
             Step::Let(_) | Step::Store { .. } => 1,
             Step::If { then, otherwise, .. } => then.cost(samples).saturating_add(otherwise.cost(samples)),
-            Step::For { rounds: Rounds::Alike, body, .. } => body.cost(samples),
+            Step::For { variation: Variation::Invariant, body, .. } => body.cost(samples),
             Step::For { count, body, .. } => body.cost(samples).saturating_mul(samples.min(*count).into()),
         };
         self.steps.iter().map(cost).fold(1, u64::saturating_add)

@@ -2,19 +2,20 @@
 //!
 //! A long loop or axis of the grid is sampled: at both ends, where guards act, and evenly between.
 
-use super::slice::{Rounds, Slice, Step, slice};
 use tintype_ir::Scalar;
 use tintype_plan::{Block, Kernel, Op, ValueId, fold};
 
+use super::slice::{Slice, Step, Variation, slice};
+
 /// The steps, in all threads together, that a kernel's count may take: a few milliseconds' worth.
-const BUDGET: u64 = 2_000_000;
-/// How many places of each loop to try, from the most to the fewest.
+const MAX_STEPS: u64 = 2_000_000;
+/// The numbers of iterations of each loop to sample, from the most to the fewest.
 const SAMPLES: [u32; 6] = [u32::MAX, 129, 33, 9, 5, 3];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precision {
     Exact,
-    /// Scaled up from some of the workgroups, or some rounds of a loop.
+    /// Extrapolated from a sample of the workgroups, or of a loop's iterations.
     Sampled,
     /// Branches that depend on data are counted as taken.
     AtMost,
@@ -27,9 +28,9 @@ pub fn visits<'k>(kernel: &'k Kernel, params: &[Scalar]) -> (Vec<(&'k Block, u64
         let groups = kernel.grid.iter().map(|&count| u64::from(count.min(samples)));
         groups.chain([threads as u64]).fold(body.cost(samples), u64::saturating_mul)
     };
-    let samples = SAMPLES.into_iter().find(|&samples| cost(samples) <= BUDGET).unwrap_or(SAMPLES[SAMPLES.len() - 1]);
+    let samples = SAMPLES.into_iter().find(|&samples| cost(samples) <= MAX_STEPS).unwrap_or(SAMPLES[SAMPLES.len() - 1]);
     let constant = |op| if let Op::Const(bits) = op { vec![bits] } else { Vec::new() };
-    let mut walk = Walk {
+    let mut simulator = Simulator {
         kernel,
         params,
         samples,
@@ -40,20 +41,20 @@ pub fn visits<'k>(kernel: &'k Kernel, params: &[Scalar]) -> (Vec<(&'k Block, u64
         visits: vec![None; blocks],
         precision: Precision::Exact,
     };
-    let everyone: Vec<usize> = (0..threads).collect();
-    let [columns, rows, layers] = kernel.grid.map(|count| walk.sample(count, Rounds::ByIndex));
+    let all_threads: Vec<usize> = (0..threads).collect();
+    let [columns, rows, layers] = kernel.grid.map(|count| simulator.sample(count, Variation::ByIndex));
     for &(z, deep) in &layers {
         for &(y, high) in &rows {
             for &(x, wide) in &columns {
-                walk.workgroup = [x, y, z];
-                walk.run(&body, &everyone, wide * high * deep);
+                simulator.workgroup = [x, y, z];
+                simulator.run(&body, &all_threads, wide * high * deep);
             }
         }
     }
-    (walk.visits.into_iter().flatten().collect(), walk.precision)
+    (simulator.visits.into_iter().flatten().collect(), simulator.precision)
 }
 
-struct Walk<'k, 'p> {
+struct Simulator<'k, 'p> {
     kernel: &'k Kernel,
     params: &'p [Scalar],
     samples: u32,
@@ -67,11 +68,11 @@ struct Walk<'k, 'p> {
     precision: Precision,
 }
 
-impl<'k> Walk<'k, '_> {
+impl<'k> Simulator<'k, '_> {
     /// Some indices below `count`, each with the number that it stands for.
-    fn sample(&mut self, count: u32, rounds: Rounds) -> Vec<(u32, u64)> {
+    fn sample(&mut self, count: u32, variation: Variation) -> Vec<(u32, u64)> {
         let (samples, total) = (self.samples, u64::from(count));
-        if rounds == Rounds::Alike {
+        if variation == Variation::Invariant {
             return vec![(0, total)];
         }
         if count <= samples {
@@ -79,13 +80,14 @@ impl<'k> Walk<'k, '_> {
         }
         self.precision = self.precision.max(Precision::Sampled);
         let last = samples - 1;
-        if rounds == Rounds::ByHistory {
+        if variation == Variation::ByEarlierIterations {
             return (0..last).map(|index| (index, 1)).chain([(last, total - u64::from(last))]).collect();
         }
-        let parts = u64::from(samples - 2);
-        let start = |part: u64| 1 + (total - 2) * part / parts;
-        let middle = |part| (start(part).midpoint(start(part + 1) - 1) as u32, start(part + 1) - start(part));
-        (0..parts).map(middle).chain([(0, 1), (count - 1, 1)]).collect()
+        let strata = u64::from(samples - 2);
+        let start = |stratum: u64| 1 + (total - 2) * stratum / strata;
+        let middle =
+            |stratum| (start(stratum).midpoint(start(stratum + 1) - 1) as u32, start(stratum + 1) - start(stratum));
+        (0..strata).map(middle).chain([(0, 1), (count - 1, 1)]).collect()
     }
 
     fn run(&mut self, slice: &Slice<'k>, active: &[usize], weight: u64) {
@@ -101,8 +103,8 @@ impl<'k> Walk<'k, '_> {
                     let words = self.kernel.memories[memory].words as usize * self.threads;
                     self.private[memory.index()].resize(words, 0);
                     for &thread in active {
-                        let place = self.get(index, thread) as usize * self.threads + thread;
-                        self.private[memory.index()][place] = self.get(value, thread);
+                        let offset = self.get(index, thread) as usize * self.threads + thread;
+                        self.private[memory.index()][offset] = self.get(value, thread);
                     }
                 }
                 Step::If { condition: Some(condition), ref then, ref otherwise } => {
@@ -116,9 +118,9 @@ impl<'k> Walk<'k, '_> {
                     self.run(then, active, weight);
                     self.run(otherwise, active, weight);
                 }
-                Step::For { index, count, rounds, ref body } => {
-                    for (round, share) in self.sample(count, rounds) {
-                        self.values[index.index()] = vec![round];
+                Step::For { index, count, variation, ref body } => {
+                    for (iteration, share) in self.sample(count, variation) {
+                        self.values[index.index()] = vec![iteration];
                         self.run(body, active, weight.saturating_mul(share));
                     }
                 }
@@ -131,7 +133,7 @@ impl<'k> Walk<'k, '_> {
         words[thread.min(words.len() - 1)]
     }
 
-    /// For idle threads too, which is harmless, and simpler.
+    /// Computes the value for inactive threads too, which is harmless.
     fn compute(&mut self, id: ValueId) {
         let (values, op) = (&self.kernel.values, self.kernel.values[id].op);
         let differs = matches!(op, Op::ThreadId(_) | Op::Load { .. })

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::visits::{Precision, visits};
-use super::{Storage, is_known, root_stage};
-use crate::compile::Compiled;
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::interval::point_count;
 use tintype_plan::{BufferId, MemoryId, Op, Space, Step, Stmt};
+
+use super::visits::{Precision, visits};
+use super::{Storage, is_known, root_stage};
+use crate::compile::Compiled;
 
 /// Over all the steps that dispatch the kernel.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,14 +28,14 @@ pub struct Work {
     pub precision: Precision,
 }
 
-/// The bytes that a kernel's threads ask of one buffer. Caches answer the repeats.
+/// The bytes that a kernel's threads request of one buffer, cache hits included.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Traffic {
     pub buffer: BufferId,
     pub name: String,
     pub loaded: u64,
     pub stored: u64,
-    /// Loads and stores together, with each cut to the buffer's size in a dispatch.
+    /// Loads and stores together, each capped at the buffer's size in a dispatch.
     pub moved: u64,
 }
 
@@ -52,7 +53,7 @@ pub struct Evaluations {
 }
 
 impl Work {
-    /// The bytes that cross between the kernel and device memory if no cache forgets anything during it.
+    /// The compulsory traffic: the bytes to and from device memory with a perfect cache.
     pub fn bytes_moved(&self) -> u64 {
         self.traffic.iter().map(|traffic| traffic.moved).fold(0, u64::saturating_add)
     }
@@ -65,12 +66,12 @@ impl Work {
     /// The stage with the most evaluations beyond those needed, if there is any.
     pub fn most_recomputed(&self) -> Option<&Evaluations> {
         let surplus = |each: &&Evaluations| each.count.saturating_sub(each.needed.unwrap_or(u64::MAX));
-        self.evaluations.iter().max_by_key(surplus).filter(|most| surplus(most) > 0)
+        self.evaluations.iter().max_by_key(surplus).filter(|largest| surplus(largest) > 0)
     }
 }
 
 impl Evaluations {
-    /// Evaluations for each point that is needed. It is below 1 where a reader picks from the box.
+    /// Evaluations for each point that is needed. It is below 1 where a consumer reads the box sparsely.
     pub fn recomputation(&self) -> Option<f64> {
         self.needed.map(|needed| self.count as f64 / needed as f64)
     }
@@ -111,9 +112,9 @@ fn kernel_work(compiled: &Compiled, index: usize) -> Work {
         }
     }
 
-    let traffic = |(buffer, asked): (BufferId, [u64; 2])| {
-        let [loaded, stored] = asked.map(|bytes| bytes.saturating_mul(dispatches));
-        let moved = asked.iter().map(|&bytes| bytes.min(plan.buffers[buffer].bytes)).sum::<u64>() * dispatches;
+    let traffic = |(buffer, requested): (BufferId, [u64; 2])| {
+        let [loaded, stored] = requested.map(|bytes| bytes.saturating_mul(dispatches));
+        let moved = requested.iter().map(|&bytes| bytes.min(plan.buffers[buffer].bytes)).sum::<u64>() * dispatches;
         Traffic { buffer, name: plan.buffers[buffer].name.clone(), loaded, stored, moved }
     };
     let evaluated = |(&(func, stage), &count): (&(FuncId, usize), &u64)| Evaluations {

@@ -56,7 +56,8 @@ impl<'a> PlanBuilder<'a> {
         }
         let (buffers, log) = self.buffers.finish();
         let func_names = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
-        let signature = signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.shaping)?;
+        let signature =
+            signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.static_params)?;
         let plan = Plan { signature, buffers, kernels: self.kernels, steps, log, func_names, is_partitioned: false };
         Ok((plan, self.metadata))
     }
@@ -97,7 +98,9 @@ impl<'a> PlanBuilder<'a> {
             true => self.kernel_steps(&path)?,
             false => self.loop_steps(outer, EnteredStage { loops: loops + 1, ..entered })?,
         });
-        let Some(name) = axis.map(|axis| &nest.axes[axis].name).filter(|_| iterations > 1) else { return Ok(body) };
+        let Some(name) = axis.map(|axis| nest.axes[axis].var.as_str()).filter(|_| iterations > 1) else {
+            return Ok(body);
+        };
 
         let span = placed.schedule.func(func).span;
         if (body.len() + 1).saturating_mul(iterations as usize) > MAX_STEPS {

@@ -1,7 +1,8 @@
 //! Arithmetic on boxes.
 
+use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region};
-use tintype_ir::{Func, Type};
+use tintype_ir::{Arguments, ExprId, Func, FuncId, Pipeline, Type, evaluate};
 use tintype_plan::{Layout, Part};
 
 pub fn hull(a: &Region, b: &Region) -> Region {
@@ -24,14 +25,14 @@ pub fn layout(ty: Type, region: &Region) -> Layout {
     Layout::new(ty, region.iter().map(|range| range.extent() as u64).collect())
 }
 
-/// The memory that all the parts of `func` take over `region`.
+/// The memory that all the components of `func` take over `region`.
 pub fn bytes(func: &Func, region: &Region) -> u64 {
     func.types.iter().map(|&ty| layout(ty, region).bytes()).fold(0, u64::saturating_add)
 }
 
-pub fn region_of(tile: &Part) -> Region {
+pub fn region_of(part: &Part) -> Region {
     let range = |(&origin, &extent): (&u64, &u64)| Interval::from_extent(origin as i64, extent as i64);
-    tile.origin.iter().zip(tile.layout.extents()).map(range).collect()
+    part.origin.iter().zip(part.layout.extents()).map(range).collect()
 }
 
 /// As in `[0..640, 0..240]`.
@@ -40,11 +41,13 @@ pub fn show(region: &Region) -> String {
     format!("[{}]", ranges.join(", "))
 }
 
-/// A size for a message, rounded up.
-pub fn show_bytes(bytes: u64) -> String {
-    match bytes {
-        0..0x1_0000 => format!("{bytes} bytes"),
-        0x1_0000..0x100_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
-        _ => format!("{} MiB", bytes.div_ceil(1 << 20)),
-    }
+/// The layout of an input or an output whose extents are written as `extents`.
+pub fn port_layout(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    func: FuncId,
+    extents: &[ExprId],
+) -> Result<Layout, Diagnostic> {
+    let extents = evaluate::extents(pipeline, arguments, extents)?;
+    Ok(Layout::new(pipeline.funcs[func].types[0], extents.into_iter().map(|extent| extent as u64).collect()))
 }

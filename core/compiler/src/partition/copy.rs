@@ -1,6 +1,5 @@
-//! The kernel that copies what two boxes of an array have in common.
+//! The kernel that copies the intersection of two boxes of an array.
 
-use super::boxes;
 use tintype_ir::Type;
 use tintype_ir::interval::Region;
 use tintype_plan::{
@@ -8,12 +7,14 @@ use tintype_plan::{
     Splitting, Stmt, Target, Unary, ValueId, Word,
 };
 
+use super::boxes;
+
 const THREADS: u32 = 128;
 
 /// A buffer, and the box that it holds.
 pub type Side<'a> = (BufferId, &'a Region);
 
-/// The copy as runs of bytes. Each pair is for the source and the target.
+/// The copy as strided runs of bytes. Each pair is for the source and the destination.
 struct Runs {
     starts: [u64; 2],
     length: u64,
@@ -35,7 +36,7 @@ impl Runs {
             } else if range.extent() > 1 {
                 runs.outer.push((range.extent() as u64, strides));
             }
-            // Whole rows take their padding along.
+            // Whole rows are copied with their padding.
             let ends_row = |side: usize| {
                 layouts[side].padded_dimension() == Some(dimension) && layouts[side].row_bytes() == runs.length
             };
@@ -79,28 +80,28 @@ pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Si
     let [across, down, thread] =
         [Op::WorkgroupId(0), Op::WorkgroupId(1), Op::ThreadId(0)].map(|op| code.value(op, Word::I32));
     let group = code.multiply_add(down, grid[0].into(), across);
-    let place = code.multiply_add(group, threads.into(), thread);
-    let mut rest = code.value(Op::Unary(Unary::Bitcast, place), Word::U32);
+    let offset = code.multiply_add(group, threads.into(), thread);
+    let mut rest = code.value(Op::Unary(Unary::Bitcast, offset), Word::U32);
     let condition = code.with(Binary::Lt, rest, count);
     let mut body = std::mem::take(&mut code.block);
 
-    let mut places = [0, 1].map(|side| {
+    let mut offsets = [0, 1].map(|side| {
         let index = code.constant(side, Word::I32);
         code.value(Op::Load { memory: table, index }, Word::I32)
     });
     for (extent, strides) in std::iter::once((runs.length / unit, [unit; 2])).chain(runs.outer) {
         let index = code.with(Binary::Rem, rest, extent);
         let index = code.value(Op::Unary(Unary::Bitcast, index), Word::I32);
-        places = [0, 1].map(|side| code.multiply_add(index, strides[side] / unit, places[side]));
+        offsets = [0, 1].map(|side| code.multiply_add(index, strides[side] / unit, offsets[side]));
         rest = code.with(Binary::Div, rest, extent);
     }
-    transfer(&mut code, unit, [source, destination], places);
+    transfer(&mut code, unit, [source, destination], offsets);
     body.push(Stmt::If { condition, then: code.block, otherwise: vec![] });
     // One binding is copied well within any watchdog's time.
     Kernel { body, splitting: Splitting::Indivisible, ..code.kernel }
 }
 
-/// Moves `unit` bytes. The places count such units.
+/// Moves `unit` bytes. The offsets count such units.
 fn transfer(code: &mut KernelBuilder, unit: u64, [source, memory]: [MemoryId; 2], [from, index]: [ValueId; 2]) {
     if unit == 16 {
         let vector = code.value(Op::LoadVector { memory: source, index: from }, Word::U32);
@@ -112,11 +113,11 @@ fn transfer(code: &mut KernelBuilder, unit: u64, [source, memory]: [MemoryId; 2]
         return code.block.push(Stmt::Store { memory, index, value });
     }
     let (lanes, ones) = (4 / unit, (1 << (8 * unit)) - 1);
-    let [(from, from_bit), (index, bit)] = [from, index].map(|place| {
-        let lane = code.with(Binary::And, place, lanes - 1);
+    let [(from, from_bit), (index, bit)] = [from, index].map(|offset| {
+        let lane = code.with(Binary::And, offset, lanes - 1);
         let bit = code.with(Binary::Mul, lane, 8 * unit);
         let halvings = code.constant(lanes.ilog2().into(), Word::U32);
-        (code.binary(Binary::Shr, place, halvings), code.value(Op::Unary(Unary::Bitcast, bit), Word::U32))
+        (code.binary(Binary::Shr, offset, halvings), code.value(Op::Unary(Unary::Bitcast, bit), Word::U32))
     });
     let word = code.value(Op::Load { memory: source, index: from }, Word::U32);
     let lowered = code.binary(Binary::Shr, word, from_bit);

@@ -1,28 +1,29 @@
-//! Cuts a box of a Func into tiles that fit: as few as will do, along the dimensions that repeat the least work.
+//! Cuts a box of a Func into a grid of parts that fit: as few as will do, along the dimensions with the smallest halos.
 
-use super::boxes;
-use super::work::{Group, Work};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region};
 
-/// More tiles would take longer to compile than any device takes to run them.
-pub const MOST_TILES: usize = 4096;
-/// Long tiles start at multiples of this, and shorter ones of less, so that workgroups and halved levels line up.
+use super::boxes;
+use super::working::{FusionGroup, WorkingPipeline};
+
+/// More parts would take longer to compile than any device takes to run them.
+pub const MAX_PARTS: usize = 4096;
+/// Long parts start at multiples of this, and short ones of less, so that workgroups and pyramid levels line up.
 const ALIGNMENT: i64 = 32;
-/// What one more tile is taken to cost, as a share of the whole.
-const TILE_COST: f64 = 0.005;
+/// The cost of one more part, as a share of the whole.
+const PART_COST: f64 = 0.005;
 /// Cutting across rows leaves them unaligned, and makes copies slower.
 const BROKEN_ROWS_COST: f64 = 0.02;
 
-/// The pieces of one Func, and what they have to keep to.
+/// Cuts the root of one fusion group.
 pub struct Cutter<'a> {
-    pub work: &'a Work<'a>,
-    pub group: &'a Group,
+    pub working: &'a WorkingPipeline<'a>,
+    pub group: &'a FusionGroup,
     /// The most for any one buffer.
     pub bytes: u64,
-    /// The most points in a tile, as far as that can be met.
-    pub points: f64,
+    /// The most points in a part, as far as that can be met.
+    pub max_points: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,42 +34,42 @@ pub struct Measure {
     work: f64,
 }
 
-/// The number of tiles along each dimension.
+/// The number of parts along each dimension.
 type Counts = Vec<i64>;
 
 impl Cutter<'_> {
-    /// `None` if no tiles fit.
+    /// `None` if no parts fit.
     pub fn cut(&self, region: &Region) -> Result<Option<Vec<Region>>, Diagnostic> {
         let (mut done, mut pending) = (Vec::new(), vec![region.clone()]);
-        // A grid is chosen by a few of its tiles, so another may have to be cut again.
-        while let Some(tile) = pending.pop() {
-            if self.measure(&tile)?.excess == 0.0 {
-                done.push(tile);
+        // A grid is chosen from a sample of its parts, so another part may have to be cut again.
+        while let Some(part) = pending.pop() {
+            if self.measure(&part)?.excess == 0.0 {
+                done.push(part);
                 continue;
             }
-            match self.best_grid(&tile)? {
-                Some(counts) if done.len() + pending.len() < MOST_TILES => pending.extend(tiles(&tile, &counts).rev()),
+            match self.best_grid(&part)? {
+                Some(counts) if done.len() + pending.len() < MAX_PARTS => pending.extend(parts(&part, &counts).rev()),
                 _ => return Ok(None),
             }
         }
         Ok(Some(done))
     }
 
-    /// How many times the work of `region` in one piece these tiles of it are.
-    pub fn waste(&self, region: &Region, tiles: &[Region]) -> Result<f64, Diagnostic> {
-        let work: Result<f64, _> = tiles.iter().map(|tile| self.measure(tile).map(|found| found.work)).sum();
+    /// The redundant-work factor of computing `region` as these parts.
+    pub fn waste(&self, region: &Region, parts: &[Region]) -> Result<f64, Diagnostic> {
+        let work: Result<f64, _> = parts.iter().map(|part| self.measure(part).map(|found| found.work)).sum();
         Ok(work? / self.measure(region)?.work)
     }
 
-    pub fn measure(&self, tile: &Region) -> Result<Measure, Diagnostic> {
-        let needs = self.work.needs(self.group, tile)?;
+    pub fn measure(&self, part: &Region) -> Result<Measure, Diagnostic> {
+        let needs = self.working.needs(self.group, part)?;
         let over = |amount: f64, limit: f64| (amount / limit).ln().max(0.0);
-        let least_points = boxes::points(&self.smallest(tile));
-        let mut measure = Measure { excess: over(boxes::points(tile), self.points.max(least_points)), work: 0.0 };
+        let least_points = boxes::points(&self.smallest(part));
+        let mut measure = Measure { excess: over(boxes::points(part), self.max_points.max(least_points)), work: 0.0 };
         for &func in self.group.computed.iter().chain(&self.group.stored) {
             let Some(found) = needs.get(func) else { continue };
-            if self.work.is_stored(func) {
-                measure.excess += over(self.work.bytes(func, &found.stored) as f64, self.bytes as f64);
+            if self.working.is_stored(func) {
+                measure.excess += over(self.working.bytes(func, &found.stored) as f64, self.bytes as f64);
             }
             if found.stored.iter().all(|range| range.is_bounded()) {
                 measure.work += boxes::points(&found.stored);
@@ -79,7 +80,7 @@ impl Cutter<'_> {
 
     /// The least that `region` can be cut down to, at its middle.
     pub fn smallest(&self, region: &Region) -> Region {
-        let shrink = |(dimension, range): (usize, &Interval)| match self.work.can_cut(self.func(), dimension) {
+        let shrink = |(dimension, range): (usize, &Interval)| match self.working.can_cut(self.func(), dimension) {
             true => Interval::point(range.lo + range.extent() / 2),
             false => *range,
         };
@@ -91,13 +92,13 @@ impl Cutter<'_> {
     }
 
     fn best_grid(&self, region: &Region) -> Result<Option<Counts>, Diagnostic> {
-        let open: Vec<usize> = (0..region.len()).filter(|&each| self.work.can_cut(self.func(), each)).collect();
+        let open: Vec<usize> = (0..region.len()).filter(|&each| self.working.can_cut(self.func(), each)).collect();
         let mut best: Option<(f64, Counts)> = None;
         let each_alone = open.iter().rev().map(std::slice::from_ref);
         for dimensions in each_alone.chain((open.len() > 1).then_some(open.as_slice())) {
             let Some(counts) = self.grid(region, dimensions)? else { continue };
             let count = counts.iter().product::<i64>() as f64;
-            let overhead = 1.0 + TILE_COST * count + if counts[0] > 1 { BROKEN_ROWS_COST } else { 0.0 };
+            let overhead = 1.0 + PART_COST * count + if counts[0] > 1 { BROKEN_ROWS_COST } else { 0.0 };
             let cost = self.sample(region, &counts)?.work * overhead;
             if best.as_ref().is_none_or(|(least, _)| cost < *least) {
                 best = Some((cost, counts));
@@ -106,7 +107,7 @@ impl Cutter<'_> {
         Ok(best.map(|(_, counts)| counts))
     }
 
-    /// Doubles the count that helps most until the tiles fit, and then takes back what it can.
+    /// Doubles the count that helps most until the parts fit, then lowers each count by binary search.
     fn grid(&self, region: &Region, dimensions: &[usize]) -> Result<Option<Counts>, Diagnostic> {
         let mut counts = vec![1; region.len()];
         let mut now = self.sample(region, &counts)?;
@@ -121,7 +122,7 @@ impl Cutter<'_> {
                     best = Some((found, finer));
                 }
             }
-            match best.filter(|(_, finer)| finer.iter().product::<i64>() <= MOST_TILES as i64) {
+            match best.filter(|(_, finer)| finer.iter().product::<i64>() <= MAX_PARTS as i64) {
                 Some(finer) => (now, counts) = finer,
                 None => return Ok(None),
             }
@@ -140,7 +141,7 @@ impl Cutter<'_> {
         Ok(Some(counts))
     }
 
-    /// The worst excess among the first, the middle and the last tile, and the work of them all as those suggest.
+    /// The worst excess among the first, the middle and the last part, and the total work extrapolated from them.
     fn sample(&self, region: &Region, counts: &Counts) -> Result<Measure, Diagnostic> {
         let along = |(&range, &count): (&Interval, &i64), half: i64| {
             let (step, count) = steps(range, count);
@@ -150,10 +151,10 @@ impl Cutter<'_> {
             (0..3).map(|half| region.iter().zip(counts).map(|each| along(each, half)).collect()).collect();
         picked.dedup();
         let (mut total, mut points) = (Measure::default(), 0.0);
-        for tile in &picked {
-            let found = self.measure(tile)?;
+        for part in &picked {
+            let found = self.measure(part)?;
             total = Measure { excess: total.excess.max(found.excess), work: total.work + found.work };
-            points += boxes::points(tile);
+            points += boxes::points(part);
         }
         Ok(Measure { work: total.work * boxes::points(region) / points, ..total })
     }
@@ -172,7 +173,7 @@ pub fn slice(range: Interval, step: i64, index: i64) -> Interval {
     Interval::from_extent(range.lo + index * step, step).intersection(range)
 }
 
-fn tiles(region: &Region, counts: &Counts) -> impl DoubleEndedIterator<Item = Region> {
+fn parts(region: &Region, counts: &Counts) -> impl DoubleEndedIterator<Item = Region> {
     let steps: Vec<(i64, i64)> = region.iter().zip(counts).map(|(&range, &count)| steps(range, count)).collect();
     (0..steps.iter().map(|&(_, count)| count).product()).map(move |mut rest: i64| {
         let along = |(&range, &(step, count)): (&Interval, &(i64, i64))| {

@@ -1,107 +1,111 @@
-//! Joins the plans of the pieces, and the copies between them, into one.
+//! Links the parts' plans, and the copies between them, into one plan.
 
-use super::divide::{Division, Store, StoreId, Task, Terms};
-use super::work::Work;
-use super::{boxes, copy};
 use tintype_ir::FuncId;
 use tintype_plan::{Block, Buffer, BufferId, Log, Part, Plan, Role, Space, Step, Stmt, Target};
 
+use super::tasks::{Allocation, AllocationId, Budget, Task, TaskGraph};
+use super::working::WorkingPipeline;
+use super::{boxes, copy};
+
 pub struct Linker<'a> {
-    work: &'a Work<'a>,
-    division: &'a Division,
+    working: &'a WorkingPipeline<'a>,
+    graph: &'a TaskGraph,
     plan: Plan,
-    /// By store, and then by part.
+    /// By allocation, and then by tuple component.
     buffers: Vec<Vec<BufferId>>,
-    /// The buffers that all pieces share: the tables, and the log.
+    /// The buffers that all parts share: the tables, and the log.
     shared: Vec<BufferId>,
 }
 
 impl<'a> Linker<'a> {
-    /// `func_names` are those of the plan in one piece.
-    pub fn new(work: &'a Work<'a>, division: &'a Division, terms: &Terms, func_names: &[String]) -> Self {
-        let inputs = work.pipeline.inputs().count();
+    /// `func_names` are those of the unpartitioned run.
+    pub fn new(working: &'a WorkingPipeline<'a>, graph: &'a TaskGraph, budget: &Budget, func_names: &[String]) -> Self {
+        let inputs = working.pipeline.inputs().count();
         let (mut plan, mut buffers) = (Plan { is_partitioned: true, ..Plan::default() }, Vec::new());
-        for store @ Store { func, region, port, .. } in &division.stores {
+        for allocation @ Allocation { func, region, port, .. } in &graph.allocations {
             let add = |&ty: &_| {
                 let layout = boxes::layout(ty, region);
                 let bytes = layout.bytes();
                 let role = port.map_or(Role::Intermediate, |port| {
                     let part = Part { origin: region.iter().map(|range| range.lo as u64).collect(), layout };
-                    let is_streamed = terms.is_streamed && !terms.ports[port].1;
+                    let is_streamed = budget.is_streamed && !budget.ports[port].1;
                     match port.checked_sub(inputs) {
                         None => Role::Input { index: port, part, is_streamed },
                         Some(index) => Role::Output { index, part, is_streamed },
                     }
                 });
-                plan.buffers.push(Buffer { name: name(work, store), bytes, role })
+                plan.buffers.push(Buffer { name: name(working, allocation), bytes, role })
             };
-            buffers.push(work.func(*func).types.iter().map(add).collect());
+            buffers.push(working.func(*func).types.iter().map(add).collect());
         }
 
         plan.func_names = func_names.to_vec();
 
-        Self { work, division, plan, buffers, shared: vec![] }
+        Self { working, graph, plan, buffers, shared: vec![] }
     }
 
     pub fn add_copy(&mut self, task: &Task, target: &Target) {
-        let [from, to] = [task.sources[0], task.target];
-        let (source, destination) = (&self.division.stores[from], &self.division.stores[to]);
-        let func = self.work.func(destination.func);
-        for (part, &ty) in func.types.iter().enumerate() {
-            let from = (self.buffers[from.index()][part], &source.region);
-            let to = (self.buffers[to.index()][part], &destination.region);
+        let [from, to] = [task.sources[0], task.destination];
+        let (source, destination) = (&self.graph.allocations[from], &self.graph.allocations[to]);
+        let func = self.working.func(destination.func);
+        for (component, &ty) in func.types.iter().enumerate() {
+            let from = (self.buffers[from.index()][component], &source.region);
+            let to = (self.buffers[to.index()][component], &destination.region);
             let kernel = copy::kernel(&mut self.plan, target, format!("{}.copy", func.debug_name()), ty, from, to);
             self.plan.steps.push(Step::Dispatch(self.plan.kernels.len()));
             self.plan.kernels.push(kernel);
         }
     }
 
-    pub fn add_piece(&mut self, task: &Task, inputs: &[Option<(StoreId, usize)>], piece: &Plan) {
+    pub fn add_part(&mut self, task: &Task, inputs: &[Option<(AllocationId, usize)>], part: &Plan) {
         let find = |buffer: &Buffer| match &buffer.role {
-            // The written inputs are still declared, though the piece reads only what stands for them.
-            Role::Input { index, .. } => inputs[*index].map(|(store, part)| self.buffers[store.index()][part]),
-            Role::Output { index, .. } => Some(self.buffers[task.target.index()][*index]),
+            // The original inputs are still declared, though the part reads only its own.
+            Role::Input { index, .. } => {
+                inputs[*index].map(|(allocation, component)| self.buffers[allocation.index()][component])
+            }
+            Role::Output { index, .. } => Some(self.buffers[task.destination.index()][*index]),
             Role::Intermediate => Some(self.plan.buffers.push(buffer.clone())),
             role => {
                 let same = self.shared.iter().copied().find(|&other| self.plan.buffers[other].role == *role);
                 Some(same.unwrap_or_else(|| *self.shared.push_mut(self.plan.buffers.push(buffer.clone()))))
             }
         };
-        let buffers: Vec<Option<BufferId>> = piece.buffers.iter().map(find).collect();
+        let buffers: Vec<Option<BufferId>> = part.buffers.iter().map(find).collect();
         let buffer = |id: BufferId| buffers[id.index()].expect("a piece reads only the stores that it asked for");
-        if let Some(log) = &piece.log {
+        if let Some(log) = &part.log {
             self.plan.log = Some(Log { buffer: buffer(log.buffer), ..log.clone() });
         }
         let first = self.plan.kernels.len();
-        self.plan.steps.extend(piece.steps.iter().map(|&step| match step {
+        self.plan.steps.extend(part.steps.iter().map(|&step| match step {
             Step::Dispatch(kernel) => Step::Dispatch(first + kernel),
             Step::Copy { from, to, offset_bytes } => Step::Copy { from: buffer(from), to: buffer(to), offset_bytes },
         }));
-        for mut kernel in piece.kernels.iter().cloned() {
+        for mut kernel in part.kernels.iter().cloned() {
             for memory in kernel.memories.indices() {
                 if let Space::Global { buffer: id, .. } = &mut kernel.memories[memory].space {
                     *id = buffer(*id);
                 }
             }
-            self.rename_funcs(&mut kernel.body, piece);
+            self.rename_funcs(&mut kernel.body, part);
             self.plan.kernels.push(kernel);
         }
     }
 
-    /// Each piece has numbered the Funcs that its schedule made in its own way. Those that only it has go uncounted.
-    fn rename_funcs(&self, block: &mut Block, piece: &Plan) {
+    /// Maps the handles of Funcs that the part's schedule created to the whole run's. Evaluations of any that the whole
+    /// run lacks go uncounted.
+    fn rename_funcs(&self, block: &mut Block, part: &Plan) {
         block.retain_mut(|stmt| {
             match stmt {
                 Stmt::Evaluated { func, .. } => {
-                    let (name, names) = (&piece.func_names[func.index()], &self.plan.func_names);
-                    let mut places = std::iter::once(func.index()).chain(0..names.len());
-                    let Some(place) = places.find(|&place| names.get(place) == Some(name)) else { return false };
-                    *func = FuncId::from_index(place);
+                    let (name, names) = (&part.func_names[func.index()], &self.plan.func_names);
+                    let mut candidates = std::iter::once(func.index()).chain(0..names.len());
+                    let Some(index) = candidates.find(|&index| names.get(index) == Some(name)) else { return false };
+                    *func = FuncId::from_index(index);
                 }
                 Stmt::If { then, otherwise, .. } => {
-                    [then, otherwise].into_iter().for_each(|each| self.rename_funcs(each, piece));
+                    [then, otherwise].into_iter().for_each(|each| self.rename_funcs(each, part));
                 }
-                Stmt::For { body, .. } => self.rename_funcs(body, piece),
+                Stmt::For { body, .. } => self.rename_funcs(body, part),
                 _ => {}
             }
             true
@@ -113,6 +117,6 @@ impl<'a> Linker<'a> {
     }
 }
 
-fn name(work: &Work, store: &Store) -> String {
-    format!("{}{}", work.func(store.func).debug_name(), boxes::show(&store.region))
+fn name(working: &WorkingPipeline, allocation: &Allocation) -> String {
+    format!("{}{}", working.func(allocation.func).debug_name(), boxes::show(&allocation.region))
 }

@@ -1,9 +1,10 @@
-//! What an update's steps may do to each other, which decides the loops that can be reordered or run in parallel.
+//! Dependence analysis of updates, which decides the loops that can be reordered or run in parallel.
+
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopVar, Pipeline, Stage, Type, VarId};
 
 use super::nest::{Dependence, Domain, LoopNest};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Stage, Type, VarId};
 
-/// One part of an update of the form `f(place) = f(place) op terms`, whose steps may come in any order.
+/// One component of an associative, commutative update `f(args) = f(args) op terms`.
 #[derive(Clone, Debug)]
 pub struct Accumulation {
     pub op: BinaryOp,
@@ -12,7 +13,8 @@ pub struct Accumulation {
 }
 
 impl Accumulation {
-    /// Whether threads can combine values of `ty` into one element. Only some operations work a word at a time.
+    /// Whether it has an atomic form for `ty`. A 64-bit value is updated a word at a time, which suits only some
+    /// operators.
     pub fn can_be_atomic(&self, ty: Type) -> bool {
         !ty.is_64_bit() || !matches!(self.op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max)
     }
@@ -25,17 +27,18 @@ pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> LoopNest
     for (index, each) in definition.stages[stage].loops.iter().enumerate() {
         let independent = is_independent(pipeline, func, &definition.stages[stage], each.var);
         let dependence = if independent { Dependence::Independent } else { Dependence::Carried };
-        nest.add_loop(Domain::For(index), &pipeline.vars[each.var].name, dependence);
+        nest.add_loop(Domain::For(index), LoopVar::new(&pipeline.vars[each.var].name), dependence);
     }
     for (dimension, &var) in definition.vars.iter().enumerate() {
         if pipeline.is_free(func, stage, dimension) {
-            nest.add_loop(Domain::Dimension(dimension), &pipeline.vars[var].name, Dependence::Free);
+            nest.add_loop(Domain::Dimension(dimension), LoopVar::new(&pipeline.vars[var].name), Dependence::Free);
         }
     }
+    nest.rename_shadowed_loops();
     nest
 }
 
-/// True if each value of `var` keeps to its own slice of the Func, for reading and for writing.
+/// Whether different values of `var` read and write disjoint slices of the Func.
 fn is_independent(pipeline: &Pipeline, func: FuncId, stage: &Stage, var: VarId) -> bool {
     let exprs = &pipeline.exprs;
     let reads = self_reads(exprs, func, stage.roots());
@@ -71,7 +74,7 @@ pub fn is_data_free(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> b
     exprs.reachable(roots).into_iter().all(|expr| !matches!(exprs[expr].kind, ExprKind::Call { .. }))
 }
 
-/// Each part of the update as an accumulation, if they all are.
+/// Each component of the update as an accumulation, if they all are.
 pub fn accumulations(pipeline: &Pipeline, func: FuncId, stage: usize) -> Option<Vec<Accumulation>> {
     let (exprs, stage) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage]);
     if !self_reads(exprs, func, stage.args.iter().chain(&stage.condition).copied()).is_empty() {
@@ -93,7 +96,7 @@ pub(super) fn accumulation(
     value: ExprId,
 ) -> Option<Accumulation> {
     use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
-    let family = |op: BinaryOp| if op == Sub { Add } else { op };
+    let operator_class = |op: BinaryOp| if op == Sub { Add } else { op };
     let ExprKind::Binary(op @ (Add | Sub | Mul | Min | Max | And | Or | Xor), ..) = exprs[value].kind else {
         return None;
     };
@@ -101,7 +104,7 @@ pub(super) fn accumulation(
     let mut terms = Vec::new();
     let mut rest = value;
     while let ExprKind::Binary(next, left, right) = exprs[rest].kind {
-        match (family(next) == family(op), reads_self(left), reads_self(right)) {
+        match (operator_class(next) == operator_class(op), reads_self(left), reads_self(right)) {
             (true, true, false) => {
                 terms.push((right, next == Sub));
                 rest = left;
@@ -114,6 +117,6 @@ pub(super) fn accumulation(
         }
     }
     let ExprKind::Call { func: callee, ref args, component: read } = exprs[rest].kind else { return None };
-    let same_place = args.iter().zip(&stage.args).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
-    (callee == func && read == component && same_place).then_some(Accumulation { op: family(op), terms })
+    let is_same_element = args.iter().zip(&stage.args).all(|(&arg, &index)| exprs[arg].class == exprs[index].class);
+    (callee == func && read == component && is_same_element).then_some(Accumulation { op: operator_class(op), terms })
 }

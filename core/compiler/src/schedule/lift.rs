@@ -1,19 +1,19 @@
-//! `f.reduction(n)`: a reduction expression turned into a Func with one update, so that it can be scheduled.
+//! `f.reduction(n)`: lifts a reduction expression into a Func with one update, so that it can be scheduled.
 
-use super::print::RewriteKind;
-use super::{Origin, Schedule};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate::neutral;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, rewrite_stage, substitute_vars};
 use tintype_ir::{
-    BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type, UnaryOp,
-    VarId,
+    BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopVar, Reduction, ReductionId, ReductionKind, Scalar, Stage, Type,
+    UnaryOp, VarId,
 };
 
+use super::{Origin, Schedule};
+
 impl Schedule {
-    pub(super) fn written_reduction(&mut self, func: FuncId, index: usize, span: Span) -> Result<FuncId, Diagnostic> {
+    pub(super) fn reduction(&mut self, func: FuncId, index: i64, span: Span) -> Result<FuncId, Diagnostic> {
         let (name, reductions) = (self.name(func).to_owned(), &self.func(func).reductions);
-        let Some(&reduction) = reductions.get(index) else {
+        let Some(&reduction) = usize::try_from(index).ok().and_then(|index| reductions.get(index)) else {
             let hint = match reductions.len() {
                 0 => format!("`{name}` has none; a `for` list on an update is scheduled through `update(n)`"),
                 count => format!("they count from 0, so its last is `reduction({})`", count - 1),
@@ -26,23 +26,19 @@ impl Schedule {
     }
 
     /// The Func for one of `func`'s reductions, or `None` if its value is never used.
-    pub fn lift(&mut self, func: FuncId, reduction: ReductionId) -> Option<FuncId> {
+    pub(crate) fn lift(&mut self, func: FuncId, reduction: ReductionId) -> Option<FuncId> {
         let key = self.key(reduction);
         let origin = Origin::Reduction { of: func, key };
-        if let Some(existing) = self.made_by(origin) {
+        if let Some(existing) = self.find_by_origin(origin) {
             return Some(existing);
         }
-        // Earlier directives may have moved it into another Func, and rebuilt it.
-        let holders: Vec<(FuncId, usize, ExprId)> = (self.family(func).into_iter())
-            .flat_map(|holder| (0..self.func(holder).stages.len()).map(move |stage| (holder, stage)))
-            .filter_map(|(holder, stage)| Some((holder, stage, self.find_reduction(holder, stage, key)?)))
-            .collect();
+        let holders: Vec<(FuncId, usize, ExprId)> = self.occurrences(func, key).collect();
         let &(holder, stage, expr) = holders.first()?;
         let index = self.func(func).reductions.iter().position(|&each| self.key(each) == key)?;
         let name = format!("{}.reduction({index})", self.name(func));
         let (lifted, args) = self.define_reduction(name, holder, stage, expr);
         self.register(lifted, Some(origin));
-        self.record(func, 0, RewriteKind::Reduction(index), Some(lifted));
+
         let kind = self.pipeline.exprs.reductions[reduction].kind;
         self.of_mut(lifted).arg_reduction = kind.fold().is_none().then_some(kind);
 
@@ -58,6 +54,29 @@ impl Schedule {
             });
         }
         Some(lifted)
+    }
+
+    /// Whether [`lift`](Self::lift) would give a Func.
+    pub(crate) fn is_reduction_used(&self, func: FuncId, reduction: ReductionId) -> bool {
+        self.occurrences(func, self.key(reduction)).next().is_some()
+    }
+
+    /// The stages that hold one of `func`'s reductions. Earlier directives may have moved it to a derived Func.
+    fn occurrences(&self, func: FuncId, key: VarId) -> impl Iterator<Item = (FuncId, usize, ExprId)> {
+        (self.with_derived_funcs(func).into_iter())
+            .flat_map(|holder| (0..self.func(holder).stages.len()).map(move |stage| (holder, stage)))
+            .filter_map(move |(holder, stage)| Some((holder, stage, self.find_reduction(holder, stage, key)?)))
+    }
+
+    /// Numbers each variable whose name an earlier one has, so that directives can name it.
+    fn rename_duplicates(&mut self, vars: &[VarId]) {
+        let mut names: Vec<LoopVar> = vars.iter().map(|&var| LoopVar::new(&self.pipeline.vars[var].name)).collect();
+        for (index, &var) in vars.iter().enumerate() {
+            if names[..index].contains(&names[index]) {
+                names[index] = names[index].clone().first_unused(|name| names.contains(name));
+                self.pipeline.vars[var].name = names[index].to_string();
+            }
+        }
     }
 
     fn key(&self, reduction: ReductionId) -> VarId {
@@ -83,7 +102,8 @@ impl Schedule {
         let mut outer: Vec<VarId> = own.map(|(_, &var)| var).collect();
         let enclosing: Vec<VarId> = node.free_vars.iter().copied().filter(|var| !outer.contains(var)).collect();
         outer.extend(enclosing);
-        let (vars, place) = copy_vars(&mut self.pipeline, &outer);
+        let (vars, own_args) = copy_vars(&mut self.pipeline, &outer);
+        self.rename_duplicates(&vars);
         let exprs = &mut self.pipeline.exprs;
         let argument = |var: &VarId| match node.free_vars.contains(var) {
             true => exprs.var(*var, span),
@@ -93,25 +113,26 @@ impl Schedule {
 
         let initial = self.initial_values(&reduction);
         let lifted = self.declare(name, span, vars, initial.iter().map(|value| value.ty).collect());
-        let old = call_components(&mut self.pipeline, lifted, &place, span);
+        let old = call_components(&mut self.pipeline, lifted, &own_args, span);
         let values = self.step_values(&reduction, &old);
         let exprs = &mut self.pipeline.exprs;
-        let update = Stage { args: place.clone(), values, loops: reduction.loops, condition: reduction.filter, span };
-        let renaming = outer.into_iter().zip(place.iter().copied()).collect();
+        let update =
+            Stage { args: own_args.clone(), values, loops: reduction.loops, condition: reduction.filter, span };
+        let renaming = outer.into_iter().zip(own_args.iter().copied()).collect();
         let update = substitute_vars(exprs, &update, &renaming);
-        let visible_parts = initial.len() - usize::from(reduction.kind.fold().is_none());
-        let parts = (0..visible_parts)
+        let visible_components = initial.len() - usize::from(reduction.kind.fold().is_none());
+        let components = (0..visible_components)
             .map(|component| exprs.push(ExprKind::Reduce { reduction: id, component }, initial[component].ty, span));
-        let closed_form = definition(vec![], parts.collect(), span);
+        let closed_form = definition(vec![], components.collect(), span);
         let closed_form = substitute_vars(exprs, &closed_form, &renaming);
         let initial = initial.into_iter().map(|value| exprs.constant(value, span)).collect();
-        self.pipeline.funcs[lifted].stages = vec![definition(place, initial, span), update];
+        self.pipeline.funcs[lifted].stages = vec![definition(own_args, initial, span), update];
         self.pipeline.closed_forms.insert(lifted, closed_form.values);
         (lifted, args)
     }
 
-    /// `argmin` and `argmax` carry a last part, which says whether any step has run.
-    pub fn initial_values(&self, reduction: &Reduction) -> Vec<Scalar> {
+    /// `argmin` and `argmax` have an extra last component, which says whether any step has run.
+    pub(crate) fn initial_values(&self, reduction: &Reduction) -> Vec<Scalar> {
         let types = reduction.values.iter().map(|&value| self.pipeline.exprs[value].ty);
         match reduction.kind.fold() {
             Some(op) => types.map(|ty| neutral(op, ty)).collect(),
@@ -133,12 +154,12 @@ impl Schedule {
         }
         let mut candidate: Vec<ExprId> = reduction.loops.iter().map(|each| exprs.var(each.var, span)).collect();
         candidate.extend([reduction.values[0], exprs.constant(Scalar::bool(true), span)]);
-        better_of(exprs, reduction.kind, old, &candidate, span)
+        merge_arg_reductions(exprs, reduction.kind, old, &candidate, span)
     }
 }
 
-/// Picks between two results of `argmin` or `argmax`, either of which may not have started.
-pub(crate) fn better_of(
+/// Combines two partial results of `argmin` or `argmax`, either of which may be empty. The earlier wins a tie.
+pub(crate) fn merge_arg_reductions(
     exprs: &mut Exprs,
     kind: ReductionKind,
     earlier: &[ExprId],
@@ -152,9 +173,9 @@ pub(crate) fn better_of(
         let is_nan = exprs.binary(BinaryOp::Ne, later[value], later[value], span);
         holds = exprs.binary(BinaryOp::Or, holds, is_nan, span);
     }
-    let stands = exprs.binary(BinaryOp::And, earlier[started], holds, span);
-    let unchallenged = exprs.push(ExprKind::Unary(UnaryOp::Not, later[started]), Type::Bool, span);
-    let condition = exprs.binary(BinaryOp::Or, stands, unchallenged, span);
+    let earlier_wins = exprs.binary(BinaryOp::And, earlier[started], holds, span);
+    let later_is_empty = exprs.push(ExprKind::Unary(UnaryOp::Not, later[started]), Type::Bool, span);
+    let condition = exprs.binary(BinaryOp::Or, earlier_wins, later_is_empty, span);
     let choose =
         |(&then, &otherwise)| exprs.push(ExprKind::Select { condition, then, otherwise }, exprs[then].ty, span);
     earlier.iter().zip(later).map(choose).collect()

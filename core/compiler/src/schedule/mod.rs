@@ -1,65 +1,102 @@
 //! Schedules: where each Func is computed, and by which loops.
 //!
-//! A [`Schedule`] starts empty and takes directives, written or automatic. Some make new Funcs, so it owns a copy of
-//! the pipeline. [`place`] then checks it as a whole and fills in the defaults.
+//! A [`Schedule`] starts empty and takes directives, written or automatic. Some create Funcs, so it owns a copy of the
+//! pipeline. Placement then checks it as a whole and fills in the defaults, which gives a [`PlacedSchedule`]. Other
+//! crates can read both, and change neither.
+//!
+//! | Modules | Job |
+//! | --- | --- |
+//! | `apply`, `loops` | Each directive as a checked step |
+//! | `wrap`, `lift`, `rfactor`, `sweep` | The directives that rewrite the pipeline |
+//! | [`nest`], `dependence` | A stage's loops, and which of them carry a dependence |
+//! | `stage` | How the compiler emits directives of its own |
+//! | `place`, `sites`, [`mapping`] | Placement, and the default GPU mapping |
+//! | `print` | A placed schedule as directives again |
 
 mod apply;
-pub mod dependence;
+pub(crate) mod dependence;
 mod lift;
+mod loops;
 pub mod mapping;
 pub mod nest;
 mod place;
 mod print;
 mod rfactor;
 mod sites;
+mod stage;
 mod sweep;
-pub mod trial;
 mod wrap;
 
-pub(crate) use lift::better_of;
-pub use place::{PlacedSchedule, Placement, place};
-pub use sites::SiteKey;
+pub(crate) use lift::merge_arg_reductions;
+pub(crate) use place::place;
+pub use place::{PlacedSchedule, Placement};
+pub use sites::{Site, SiteKey};
+pub(crate) use stage::StageScheduler;
+
+use tintype_ir::bounds::{self, Regions, StaticParams};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate::{self, LoopValues};
+use tintype_ir::interval::Interval;
+use tintype_ir::normalize::normalize;
+use tintype_ir::{
+    Arguments, DirectiveKind, ForLoop, Func, FuncId, FuncRef, LoopVar, Pipeline, Primitive, ReductionKind,
+    SchedulePrinter, Source, Type, VarId,
+};
 
 use nest::LoopNest;
-use print::{Rewrite, RewriteKind};
-use tintype_ir::diagnostic::Span;
-use tintype_ir::evaluate;
-use tintype_ir::interval::Interval;
-use tintype_ir::{Arguments, ForLoop, Func, FuncId, Pipeline, ReductionKind, Source, Type, VarId};
 
+/// Where a directive asks for a Func to be computed or stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LoopLevel {
     Inline,
     Root,
-    /// Inside the loop of this name, in each stage of the host that needs it.
-    At(FuncId, String),
+    /// Inside this loop, in each stage of the host that needs the Func.
+    At(FuncId, LoopVar),
 }
 
-/// How a directive made a Func.
+impl LoopLevel {
+    fn compute_directive(&self) -> DirectiveKind {
+        match self {
+            Self::Inline => DirectiveKind::ComputeInline,
+            Self::Root => DirectiveKind::ComputeRoot,
+            Self::At(host, var) => DirectiveKind::ComputeAt { host: FuncRef::Defined(*host), var: var.clone().into() },
+        }
+    }
+
+    fn store_directive(&self) -> DirectiveKind {
+        match self {
+            Self::Inline => unreachable!("no directive stores a Func inline"),
+            Self::Root => DirectiveKind::StoreRoot,
+            Self::At(host, var) => DirectiveKind::StoreAt { host: FuncRef::Defined(*host), var: var.clone().into() },
+        }
+    }
+}
+
+/// How a directive created a Func.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Wrapper {
-        of: FuncId,
-        reader: Option<FuncId>,
-    },
-    Partial {
-        of: FuncId,
-    },
-    /// The reduction is known by its innermost variable, which survives rewriting.
-    Reduction {
-        of: FuncId,
-        key: VarId,
-    },
+    /// By `in`.
+    Wrapper { of: FuncId, reader: Option<FuncId> },
+    /// By `rfactor` or `scan`.
+    Partial { of: FuncId },
+    /// By `reduction`. The reduction is identified by its innermost variable, which survives rewriting.
+    Reduction { of: FuncId, key: VarId },
+}
+
+/// A directive that only placement and lowering act on.
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    /// With its Funcs resolved and its numbers evaluated.
+    pub kind: DirectiveKind,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FuncSchedule {
     pub compute: Option<(LoopLevel, Span)>,
     pub store: Option<(LoopLevel, Span)>,
-    /// Where `gpu_share` was asked for.
-    pub shared: Option<Span>,
-    /// Where `gpu_prefetch` was.
-    pub prefetched: Option<Span>,
+    /// At most one for each directive.
+    pub attributes: Vec<Attribute>,
     pub inlines_definition: bool,
     /// One for each stage.
     pub nests: Vec<LoopNest>,
@@ -68,8 +105,36 @@ pub struct FuncSchedule {
     /// The dimensions in memory, innermost first.
     pub storage_order: Vec<usize>,
     pub origin: Option<Origin>,
-    /// Set if it was made from an `argmin` or an `argmax`.
+    /// Set if it was lifted from an `argmin` or an `argmax`.
     pub arg_reduction: Option<ReductionKind>,
+}
+
+impl FuncSchedule {
+    pub fn attribute(&self, directive: Primitive) -> Option<&Attribute> {
+        self.attributes.iter().find(|attribute| attribute.kind.primitive() == directive)
+    }
+
+    /// The span of its `gpu_share`.
+    pub fn shared_at(&self) -> Option<Span> {
+        self.attribute(Primitive::GpuShare).map(|attribute| attribute.span)
+    }
+
+    /// The span of its `gpu_prefetch`.
+    pub fn prefetched_at(&self) -> Option<Span> {
+        self.attribute(Primitive::GpuPrefetch).map(|attribute| attribute.span)
+    }
+}
+
+/// A directive that changed the pipeline itself, kept so that the printed schedule can repeat it.
+#[derive(Clone, Debug)]
+struct Rewrite {
+    func: FuncId,
+    stage: usize,
+    /// With its Funcs resolved and its numbers evaluated.
+    kind: DirectiveKind,
+    /// The stage's loops just before, if the directive names one.
+    loops: Option<LoopNest>,
+    created: Option<FuncId>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,17 +142,25 @@ pub struct Schedule {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     /// Of the pipeline as it was written, since a lifted reduction has numbers for its ranges.
-    pub shaping: tintype_ir::bounds::StaticParams,
+    pub(crate) static_params: StaticParams,
     funcs: Vec<FuncSchedule>,
     rewrites: Vec<Rewrite>,
 }
 
 impl Schedule {
-    pub fn new(pipeline: &Pipeline, arguments: &Arguments) -> Self {
+    /// The normalized algorithm with no directives and with its outputs isolated, and its regions.
+    pub fn of_algorithm(pipeline: &Pipeline, arguments: &Arguments) -> Result<(Self, Regions), Diagnostic> {
+        let (pipeline, regions) = normalize(pipeline, arguments)?;
+        let mut schedule = Self::new(&pipeline, arguments);
+        let regions = schedule.isolate_outputs(regions)?;
+        Ok((schedule, regions))
+    }
+
+    pub(crate) fn new(pipeline: &Pipeline, arguments: &Arguments) -> Self {
         let mut schedule = Self {
             pipeline: pipeline.clone(),
             arguments: arguments.clone(),
-            shaping: tintype_ir::bounds::StaticParams::of(pipeline),
+            static_params: StaticParams::of(pipeline),
             funcs: Vec::new(),
             rewrites: Vec::new(),
         };
@@ -99,7 +172,7 @@ impl Schedule {
         &self.funcs[func.index()]
     }
 
-    pub fn of_mut(&mut self, func: FuncId) -> &mut FuncSchedule {
+    pub(crate) fn of_mut(&mut self, func: FuncId) -> &mut FuncSchedule {
         &mut self.funcs[func.index()]
     }
 
@@ -111,22 +184,32 @@ impl Schedule {
         &self.pipeline.funcs[func].name
     }
 
-    pub fn set_level(&mut self, func: FuncId, level: LoopLevel) {
-        self.funcs[func.index()].compute = Some((level, self.pipeline.funcs[func].span));
+    /// A stage as a schedule names it.
+    pub fn stage_name(&self, func: FuncId, stage: usize) -> String {
+        SchedulePrinter::stage_name(self.name(func), stage)
+    }
+
+    /// The variable by which directives name a dimension.
+    fn dimension_var(&self, func: FuncId, dimension: usize) -> LoopVar {
+        LoopVar::new(&self.pipeline.vars[self.func(func).vars[dimension]].name)
     }
 
     pub fn is_output(&self, func: FuncId) -> bool {
         self.pipeline.outputs.iter().any(|output| output.func == func)
     }
 
-    /// A `for` loop's least value and its number of steps.
-    pub fn range(&self, each: &ForLoop) -> (i32, i64) {
+    pub(crate) fn infer_regions(&self) -> Result<Regions, Diagnostic> {
+        bounds::infer(&self.pipeline, &self.arguments)
+    }
+
+    /// A `for` loop's least value and its trip count.
+    pub(crate) fn range(&self, each: &ForLoop) -> (i32, i64) {
         evaluate::loop_range(&self.pipeline, &self.arguments, each)
     }
 
     /// The values that a `for` name takes, in order.
-    pub fn sequence(&self, each: &ForLoop) -> evaluate::LoopValues {
-        evaluate::LoopValues::of(&self.pipeline, &self.arguments, each)
+    pub(crate) fn sequence(&self, each: &ForLoop) -> LoopValues {
+        LoopValues::of(&self.pipeline, &self.arguments, each)
     }
 
     /// The number of steps of nested `for` loops.
@@ -134,13 +217,13 @@ impl Schedule {
         loops.iter().fold(1, |steps, each| steps.saturating_mul(self.range(each).1))
     }
 
-    /// Whether `dimension` is a free variable in every stage, so that any part of it can be computed alone.
-    pub fn is_always_free(&self, func: FuncId, dimension: usize) -> bool {
+    /// Whether `dimension` is a free variable in every stage, so that any range of it can be computed alone.
+    pub(crate) fn is_always_free(&self, func: FuncId, dimension: usize) -> bool {
         (0..self.func(func).stages.len()).all(|stage| self.pipeline.is_free(func, stage, dimension))
     }
 
-    /// By Func: the hosts in whose loops its producers, or theirs, are computed. It must be, or lie inside, each one.
-    pub fn enclosing_hosts(&self) -> Vec<Vec<FuncId>> {
+    /// By Func: the hosts in whose loops its transitive producers are computed. It must be, or lie inside, each one.
+    pub(crate) fn enclosing_hosts(&self) -> Vec<Vec<FuncId>> {
         let mut enclosing: Vec<Vec<FuncId>> = vec![Vec::new(); self.pipeline.funcs.len()];
         for func in self.pipeline.realization_order() {
             let mut hosts = Vec::new();
@@ -163,17 +246,8 @@ impl Schedule {
 
     /// A Func without stages yet; [`register`](Self::register) it once it has them.
     fn declare(&mut self, name: String, span: Span, vars: Vec<VarId>, types: Vec<Type>) -> FuncId {
-        let source = Source::Computed;
-        self.pipeline.funcs.push(Func {
-            name,
-            label: None,
-            span,
-            vars,
-            types,
-            source,
-            stages: vec![],
-            reductions: vec![],
-        })
+        let (source, stages, reductions) = (Source::Computed, vec![], vec![]);
+        self.pipeline.funcs.push(Func { name, label: None, span, vars, types, source, stages, reductions })
     }
 
     fn register(&mut self, func: FuncId, origin: Option<Origin>) {
@@ -189,24 +263,20 @@ impl Schedule {
     }
 
     /// How many directives have changed the pipeline itself, and so perhaps its regions.
-    pub fn rewrite_count(&self) -> usize {
+    pub(crate) fn rewrite_count(&self) -> usize {
         self.rewrites.len()
     }
 
-    fn record(&mut self, func: FuncId, stage: usize, kind: RewriteKind, made: Option<FuncId>) {
-        self.rewrites.push(Rewrite { func, stage, kind, made });
-    }
-
-    /// `func`, and the Funcs that `reduction` and `rfactor` have carved out of it.
-    pub fn family(&self, func: FuncId) -> Vec<FuncId> {
-        let mut family = vec![func];
-        for other in self.pipeline.funcs.indices().take(self.funcs.len()) {
-            if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = self.of(other).origin
-                && family.contains(&of)
+    /// `func`, and the Funcs that `reduction`, `rfactor` and `scan` have derived from it.
+    fn with_derived_funcs(&self, func: FuncId) -> Vec<FuncId> {
+        let mut funcs = vec![func];
+        for (other, schedule) in self.pipeline.funcs.indices().zip(&self.funcs) {
+            if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = schedule.origin
+                && funcs.contains(&of)
             {
-                family.push(other);
+                funcs.push(other);
             }
         }
-        family
+        funcs
     }
 }

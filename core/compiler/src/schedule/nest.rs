@@ -1,29 +1,32 @@
-//! The loops of one stage, and the splits and fusions that made them.
+//! The loop nest of one stage, and the splits and fusions that made it.
 
 use index_vec::IndexVec;
-use tintype_ir::LoopKind;
 use tintype_ir::define_id;
 use tintype_ir::diagnostic::Span;
+use tintype_ir::{LoopKind, LoopName, LoopVar};
 
 define_id!(pub AxisId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
-    /// Made of the Func's free variables.
+    /// Made of the Func's free variables, so it is data-parallel.
     Free,
-    /// Involves `for` names, but different steps never touch the same place.
+    /// Involves `for` names, but different iterations never touch the same element.
     Independent,
-    /// A step may see what an earlier one wrote.
+    /// A loop-carried dependence: an iteration may read what an earlier one wrote.
     Carried,
 }
 
-/// A loop, past or present. Every axis counts from 0.
+/// A loop, present or since replaced by a transform. Every axis counts from 0.
 #[derive(Clone, Debug)]
 pub struct Axis {
-    pub name: String,
+    /// No two present loops of a nest have the same.
+    pub var: LoopVar,
+    /// Whether the compiler made up `var`, as it does `x.lane`.
+    pub has_generated_name: bool,
     pub dependence: Dependence,
     pub kind: LoopKind,
-    /// The directive that set `kind`.
+    /// The written directive that set `kind`.
     pub marked_at: Option<Span>,
 }
 
@@ -47,32 +50,61 @@ pub struct LoopNest {
     pub transforms: Vec<Transform>,
     /// The present loops, innermost first.
     pub loops: Vec<AxisId>,
-    /// How many of the outermost loops take dispatches for each step.
+    /// How many of the outermost loops run as a series of dispatches.
     pub dispatched: usize,
-    /// `rfactor` made it, and carried over its first `inherited` transforms.
+    /// It is the merge that `rfactor` left, which inherited its first `inherited` transforms.
     pub is_merge: bool,
     pub inherited: usize,
     pub atomic: bool,
     pub single_thread: bool,
-    /// The first directive that changed these loops.
+    /// The first written directive that changed these loops.
     pub written_at: Option<Span>,
 }
 
 impl LoopNest {
     /// Adds a loop outside the present ones.
-    pub fn add_loop(&mut self, domain: Domain, name: &str, dependence: Dependence) -> AxisId {
-        let axis = self.new_axis(name, dependence);
+    pub(super) fn add_loop(&mut self, domain: Domain, var: LoopVar, dependence: Dependence) {
+        let axis = self.new_axis(var, dependence);
         self.domains.push((domain, axis));
         self.loops.push(axis);
-        axis
     }
 
-    fn new_axis(&mut self, name: &str, dependence: Dependence) -> AxisId {
-        self.axes.push(Axis { name: name.into(), dependence, kind: LoopKind::Serial, marked_at: None })
+    fn new_axis(&mut self, var: LoopVar, dependence: Dependence) -> AxisId {
+        self.axes.push(Axis { var, has_generated_name: false, dependence, kind: LoopKind::Serial, marked_at: None })
     }
 
-    pub fn find(&self, name: &str) -> Option<AxisId> {
-        self.loops.iter().copied().find(|&axis| self.axes[axis].name == name)
+    /// Numbers each loop that an inner one shadows, as a `for` name may a free variable, so that directives can name it.
+    pub(super) fn rename_shadowed_loops(&mut self) {
+        for (position, &axis) in self.loops.iter().enumerate() {
+            let var = &self.axes[axis].var;
+            if self.loops[..position].iter().any(|&inner| self.axes[inner].var == *var) {
+                self.axes[axis].var = var.clone().first_unused(|var| self.has_ever_had(var));
+            }
+        }
+    }
+
+    /// The present loop with this variable.
+    pub fn find(&self, var: &LoopVar) -> Option<AxisId> {
+        self.loops.iter().copied().find(|&axis| self.axes[axis].var == *var)
+    }
+
+    pub(super) fn has_ever_had(&self, var: &LoopVar) -> bool {
+        self.axes.iter().any(|axis| axis.var == *var)
+    }
+
+    /// The loop as a directive of the compiler's own names it.
+    pub(crate) fn name(&self, axis: AxisId) -> LoopName {
+        self.axes[axis].var.clone().into()
+    }
+
+    /// The inner loop of `unroll(whole, n)` when the nest has `axis_count` axes: `whole.lane`, `whole.lane2` and so on.
+    pub(super) fn lane_var(&self, whole: &LoopVar, axis_count: usize) -> LoopVar {
+        whole.derived("lane").first_unused(|var| self.axes.iter().take(axis_count).any(|axis| axis.var == *var))
+    }
+
+    /// Whether no written directive has changed it, and it has no GPU loops.
+    pub(crate) fn is_unscheduled(&self) -> bool {
+        self.written_at.is_none() && self.gpu_loop().is_none()
     }
 
     /// How many loops lie inside `axis`.
@@ -94,19 +126,18 @@ impl LoopNest {
     }
 
     /// Gives the outer and the inner loop. Both keep the whole's kind, as in Halide.
-    pub fn split(&mut self, whole: AxisId, outer: &str, inner: &str, factor: i64) -> (AxisId, AxisId) {
-        let [outer, inner] =
-            [outer, inner].map(|name| self.axes.push(Axis { name: name.into(), ..self.axes[whole].clone() }));
+    pub(super) fn split(&mut self, whole: AxisId, outer: LoopVar, inner: LoopVar, factor: i64) -> (AxisId, AxisId) {
+        let [outer, inner] = [outer, inner].map(|var| self.axes.push(Axis { var, ..self.axes[whole].clone() }));
         let position = self.position(whole);
         self.loops.splice(position..=position, [inner, outer]);
         self.transforms.push(Transform::Split { whole, outer, inner, factor });
         (outer, inner)
     }
 
-    /// The fused loop stands where `inner` did, unless that would move an ordered loop.
-    pub fn fuse(&mut self, inner: AxisId, outer: AxisId, name: &str) -> AxisId {
+    /// The fused loop takes `inner`'s position, unless that would move a loop that carries a dependence.
+    pub(super) fn fuse(&mut self, inner: AxisId, outer: AxisId, var: LoopVar) -> AxisId {
         let dependences = [inner, outer].map(|axis| self.axes[axis].dependence);
-        let fused = self.new_axis(name, dependences[0].max(dependences[1]));
+        let fused = self.new_axis(var, dependences[0].max(dependences[1]));
         let (kept, dropped) = if dependences[1] == Dependence::Carried && dependences[0] != dependences[1] {
             (outer, inner)
         } else {
@@ -119,11 +150,11 @@ impl LoopNest {
         fused
     }
 
-    /// Puts `innermost_first` in that order, in the places that those loops hold now.
-    pub fn reorder(&mut self, innermost_first: &[AxisId]) {
+    /// Permutes `innermost_first` into that order, among the positions that those loops hold now.
+    pub(super) fn reorder(&mut self, innermost_first: &[AxisId]) {
         let mut wanted = innermost_first.iter();
         for slot in self.loops.iter_mut().filter(|axis| innermost_first.contains(axis)) {
-            *slot = *wanted.next().expect("one loop for each place");
+            *slot = *wanted.next().expect("one loop for each slot");
         }
     }
 
@@ -147,14 +178,14 @@ impl LoopNest {
         extents
     }
 
-    /// The present loops that may see each other's writes, innermost first.
+    /// The present loops that carry a dependence, innermost first.
     pub fn carried_loops(&self) -> Vec<AxisId> {
         self.loops.iter().copied().filter(|&axis| self.axes[axis].dependence == Dependence::Carried).collect()
     }
 
     /// The loops' names for a message, innermost first.
-    pub fn names(&self) -> String {
-        let names: Vec<String> = self.loops.iter().map(|&axis| format!("`{}`", self.axes[axis].name)).collect();
+    pub(super) fn names(&self) -> String {
+        let names: Vec<String> = self.loops.iter().map(|&axis| format!("`{}`", self.axes[axis].var)).collect();
         if names.is_empty() { "none".into() } else { names.join(", ") }
     }
 }

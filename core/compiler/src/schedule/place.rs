@@ -1,19 +1,21 @@
-//! Settles where every Func lives, and checks the rules that concern a schedule as a whole.
+//! Placement: decides where every Func is computed and stored, and checks the rules that concern a whole schedule.
+//!
+//! Consumers are placed before their producers, so that all of a Func's uses are known when its turn comes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::bounds::{FuncRegions, Regions};
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{DirectiveKind, FuncId, LoopKind, LoopVar};
+use tintype_plan::{Limits, Target};
 
 use super::dependence::accumulations;
 use super::mapping;
 use super::nest::Dependence;
-use super::sites::{Site, SiteKey, Surroundings, Use};
-use super::{FuncSchedule, LoopLevel, Schedule};
-use tintype_ir::bounds::{FuncRegions, Regions};
-use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::{Limits, Target};
+use super::sites::{Action, Site, SiteKey, Use, UseSites};
+use super::{Attribute, FuncSchedule, LoopLevel, Schedule};
 
-/// A Func with updates that keeps no more words than this always has room in a thread's registers.
-const FEW_WORDS: i64 = 256;
+/// An unscheduled Func with updates and no more words than this always goes in a thread's registers.
+const SMALL_FUNC_WORDS: i64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
@@ -28,7 +30,7 @@ pub enum Placement {
     Nested {
         slides: bool,
     },
-    /// Is computed at a loop outside the block loops: into a buffer, by kernels of its own, a tile for each step.
+    /// Is computed at a loop outside the block loops: into a buffer, by kernels of its own, a tile for each iteration.
     Stepped {
         slides: bool,
     },
@@ -70,8 +72,8 @@ impl PlacedSchedule {
         self.regions.get(func).expect("only needed Funcs are placed")
     }
 
-    /// The stepped Funcs whose buffers hold a tile for each step of this loop.
-    pub fn stepped_at(&self, key: SiteKey) -> Vec<FuncId> {
+    /// The [stepped](Placement::Stepped) Funcs whose buffers hold a tile for each iteration of this loop.
+    pub(crate) fn stepped_at(&self, key: SiteKey) -> Vec<FuncId> {
         let Some(site) = self.sites.get(&key) else { return Vec::new() };
         let with = |funcs: &[FuncId], slides| {
             funcs
@@ -84,7 +86,7 @@ impl PlacedSchedule {
     }
 
     /// Checks each `bound` against the region that is needed.
-    pub fn check_bounds(&self) -> Result<(), Diagnostic> {
+    pub(crate) fn check_bounds(&self) -> Result<(), Diagnostic> {
         for &func in &self.order {
             let needed = self.regions(func).needed.iter().zip(&self.schedule.func(func).vars);
             for (bound, (need, &var)) in self.schedule.of(func).bounds.iter().zip(needed) {
@@ -106,30 +108,30 @@ impl PlacedSchedule {
 }
 
 struct Placer<'a> {
-    surroundings: Surroundings<'a>,
+    use_sites: UseSites<'a>,
     regions: &'a Regions,
     enclosing_hosts: Vec<Vec<FuncId>>,
     sites: FxHashMap<SiteKey, Site>,
     /// Loops along which a Func slides.
     sliding: FxHashSet<SiteKey>,
-    /// What is left of a thread's registers for unscheduled Funcs of more than [`FEW_WORDS`].
+    /// What is left of a thread's registers for unscheduled Funcs of more than [`SMALL_FUNC_WORDS`].
     spare_words: i64,
     warnings: Vec<Diagnostic>,
 }
 
 /// `regions` must be those of the schedule's own pipeline, with its outputs isolated.
-pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<PlacedSchedule, Diagnostic> {
+pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<PlacedSchedule, Diagnostic> {
     let pipeline = &schedule.pipeline;
     let order: Vec<FuncId> =
         pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some()).collect();
     let placements = vec![Placement::NotComputed; pipeline.funcs.len()];
     let mut placer = Placer {
-        surroundings: Surroundings { schedule: &schedule, placements, around: FxHashMap::default() },
+        use_sites: UseSites { schedule: &schedule, placements, around: FxHashMap::default() },
         regions: &regions,
         enclosing_hosts: schedule.enclosing_hosts(),
         sites: FxHashMap::default(),
         sliding: FxHashSet::default(),
-        spare_words: i64::from(Limits::MAX_PRIVATE_BYTES) / 4 - 2 * FEW_WORDS,
+        spare_words: i64::from(Limits::MAX_PRIVATE_BYTES) / 4 - 2 * SMALL_FUNC_WORDS,
         warnings: Vec::new(),
     };
     let mut uses: Vec<Vec<Use>> = vec![Vec::new(); pipeline.funcs.len()];
@@ -137,44 +139,34 @@ pub fn place(schedule: Schedule, regions: Regions, target: &Target) -> Result<Pl
         let mut own = std::mem::take(&mut uses[func.index()]);
         own.sort_by_key(|each| (each.func, each.stage));
         own.dedup_by_key(|each| (each.func, each.stage));
-        let home = placer.place_func(func, &own)?;
-        placer.surroundings.placements[func.index()] = home;
-        if let Some(span) = schedule.of(func).shared.filter(|_| home != Placement::Nested { slides: false }) {
-            let message = format!("`{}` isn't computed and stored at one loop inside a workgroup", schedule.name(func));
-            return Err(
-                Diagnostic::schedule(span, message).hint("`gpu_share` goes with a `compute_at` inside thread loops")
-            );
-        }
-        if let Some(span) = schedule.of(func).prefetched.filter(|_| !matches!(home, Placement::Nested { .. })) {
-            let message = format!("`{}` isn't computed at a loop inside a workgroup", schedule.name(func));
-            let hint = "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops";
-            return Err(Diagnostic::schedule(span, message).hint(hint));
-        }
+        let placement = placer.place_func(func, &own)?;
+        placer.use_sites.placements[func.index()] = placement;
+        check_attributes(&schedule, func, placement)?;
         for stage in 0..schedule.func(func).stages.len() {
-            check_parallel_loops(&schedule, func, stage, home)?;
+            check_parallel_loops(&schedule, func, stage, placement)?;
             for (callee, span) in pipeline.stage_callees(func, stage) {
-                match home {
+                match placement {
                     Placement::Inline => uses[callee.index()].extend(own.iter().map(|&each| Use { span, ..each })),
                     _ => uses[callee.index()].push(Use { func, stage, position: 0, span }),
                 }
             }
         }
     }
-    let Placer { surroundings: Surroundings { placements, .. }, sites, sliding, warnings, .. } = placer;
+    let Placer { use_sites: UseSites { placements, .. }, sites, sliding, warnings, .. } = placer;
     let mut placed = PlacedSchedule { schedule, regions, order, placements, sites, warnings };
     for func in placed.order.clone() {
         if placed.schedule.of(func).inlines_definition && placed.placement(func) == Placement::Root {
-            let left = placed.schedule.unswept(func, &placed.regions(func).stages[0]);
+            let left = placed.schedule.region_outside_sweep(func, &placed.regions(func).stages[0]);
             placed.regions.narrow_definition(func, left);
         }
     }
-    mapping::complete(&mut placed, &sliding, target);
+    mapping::complete(&mut placed, &sliding, target)?;
     Ok(placed)
 }
 
 impl Placer<'_> {
     fn place_func(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
-        let schedule = self.surroundings.schedule;
+        let schedule = self.use_sites.schedule;
         let (written, name) = (schedule.of(func), schedule.name(func));
         let (level, span) = match &written.compute {
             None | Some((LoopLevel::Inline, _)) => return self.place_unscheduled(func, uses),
@@ -199,49 +191,49 @@ impl Placer<'_> {
     }
 
     fn place_unscheduled(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
-        let schedule = self.surroundings.schedule;
+        let schedule = self.use_sites.schedule;
         let (written, definition, name) = (schedule.of(func), schedule.func(func), schedule.name(func));
-        let advice = format!("add `compute_root()` or `compute_at(...)` to `{name}`");
+        let hint = format!("add `compute_root()` or `compute_at(...)` to `{name}`");
         let stored = &self.regions.get(func).expect("only needed Funcs are placed").stored;
-        let fixed = (0..stored.len()).filter(|&dimension| !schedule.is_always_free(func, dimension));
-        let words = fixed.clone().fold(1i64, |words, dimension| words.saturating_mul(stored[dimension].extent()));
-        // With no free dimension every call would repeat the same work, so the root is as far in as it needs to be.
-        let is_uniform = fixed.count() == stored.len() && written.compute.is_none();
-        let is_confined = self.enclosing_hosts[func.index()].iter().any(|&host| host != func);
+        let reduced = (0..stored.len()).filter(|&dimension| !schedule.is_always_free(func, dimension));
+        let words = reduced.clone().fold(1i64, |words, dimension| words.saturating_mul(stored[dimension].extent()));
+        // With no free dimension it is invariant in every caller's loops, so it is hoisted to the root.
+        let is_uniform = reduced.count() == stored.len() && written.compute.is_none();
+        let is_inside_host = self.enclosing_hosts[func.index()].iter().any(|&host| host != func);
         let words = words.saturating_mul(definition.words() as i64);
-        if definition.has_updates() && !is_confined {
-            if is_uniform || words > FEW_WORDS.max(self.spare_words) {
+        if definition.has_updates() && !is_inside_host {
+            if is_uniform || words > SMALL_FUNC_WORDS.max(self.spare_words) {
                 return Ok(Placement::Root);
             }
-            self.spare_words -= if words > FEW_WORDS { words } else { 0 };
+            self.spare_words -= if words > SMALL_FUNC_WORDS { words } else { 0 };
         }
         if let Some((_, span)) = written.store {
             return Err(
-                Diagnostic::schedule(span, format!("`{name}` is computed inline, so it isn't stored")).hint(advice)
+                Diagnostic::schedule(span, format!("`{name}` is computed inline, so it isn't stored")).hint(hint)
             );
         }
         if let Some(span) = written.nests.iter().find_map(|nest| nest.gpu_loop()?.marked_at) {
             let message = format!("`{name}` is computed inside its readers' threads, so it can't have GPU loops");
-            return Err(Diagnostic::schedule(span, message).hint(advice));
+            return Err(Diagnostic::schedule(span, message).hint(hint));
         }
         if definition.has_updates() {
-            self.surroundings.around.insert(func, uses.to_vec());
+            self.use_sites.around.insert(func, uses.to_vec());
             return Ok(Placement::PerCall);
         }
         if let Some(span) = written.nests[0].written_at {
             let message = format!("`{name}` is inlined, so it has no loops to schedule");
-            self.warnings.push(Diagnostic::schedule(span, message).into_warning().hint(advice));
+            self.warnings.push(Diagnostic::schedule(span, message).into_warning().hint(hint));
         }
         Ok(Placement::Inline)
     }
 
     fn place_nested(&mut self, func: FuncId, uses: &[Use]) -> Result<Placement, Diagnostic> {
-        let schedule = self.surroundings.schedule;
+        let schedule = self.use_sites.schedule;
         let (written, name) = (schedule.of(func), schedule.name(func));
         let compute = written.compute.as_ref().expect("it has a compute_at");
-        let surroundings = &self.surroundings;
-        let ends = (surroundings.route(uses, &compute.0))
-            .map_err(|outside| surroundings.refusal(func, "computed", compute, uses, outside))?
+        let use_sites = &self.use_sites;
+        let ends = (use_sites.route(uses, &compute.0))
+            .map_err(|outside| use_sites.refusal(func, Action::Compute, compute, uses, outside))?
             .ends;
         let is_stepped = ends.iter().any(|&end| is_outside_blocks(schedule, end));
         if is_stepped && !ends.iter().all(|&end| is_outside_blocks(schedule, end) && !is_in_threads(schedule, end)) {
@@ -257,8 +249,8 @@ impl Placer<'_> {
             .collect();
         let mut slides = false;
         if let Some(store) = &written.store {
-            let route = (surroundings.route_within(&around, &store.0, !is_stepped))
-                .map_err(|outside| surroundings.refusal(func, "stored", store, &around, outside))?;
+            let route = (use_sites.route_within(&around, &store.0, !is_stepped))
+                .map_err(|outside| use_sites.refusal(func, Action::Store, store, &around, outside))?;
             check_sliding(schedule, func, &route.crossed, store.1)?;
             slides = !route.crossed.is_empty();
             self.sliding.extend(route.crossed);
@@ -269,9 +261,28 @@ impl Placer<'_> {
         for end in ends {
             self.sites.entry(end).or_default().computed.insert(0, func);
         }
-        self.surroundings.around.insert(func, around);
+        self.use_sites.around.insert(func, around);
         Ok(if is_stepped { Placement::Stepped { slides } } else { Placement::Nested { slides } })
     }
+}
+
+/// Checks that each attribute of `func` suits its placement.
+fn check_attributes(schedule: &Schedule, func: FuncId, placement: Placement) -> Result<(), Diagnostic> {
+    for Attribute { kind, span } in &schedule.of(func).attributes {
+        let (problem, hint) = match kind {
+            DirectiveKind::GpuShare if placement != (Placement::Nested { slides: false }) => (
+                "isn't computed and stored at one loop inside a workgroup",
+                "`gpu_share` goes with a `compute_at` inside thread loops",
+            ),
+            DirectiveKind::GpuPrefetch if !matches!(placement, Placement::Nested { .. }) => (
+                "isn't computed at a loop inside a workgroup",
+                "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops",
+            ),
+            _ => continue,
+        };
+        return Err(Diagnostic::schedule(*span, format!("`{}` {problem}", schedule.name(func))).hint(hint));
+    }
+    Ok(())
 }
 
 /// Whether the site is at or outside a loop that is outside the block loops, and in which a Func is computed.
@@ -280,8 +291,9 @@ fn is_outside_blocks(schedule: &Schedule, site: SiteKey) -> bool {
     let Some((block, axis)) = nest.of_kind(LoopKind::GpuBlocks).next().zip(site.axis) else { return false };
     let mut between =
         nest.loops.iter().take(nest.position(axis) + 1).skip(nest.position(block)).map(|&axis| &nest.axes[axis]);
-    between
-        .any(|axis| axis.kind != LoopKind::GpuBlocks && is_level(schedule, site.func, &axis.name, |own| &own.compute))
+    between.any(|axis| {
+        axis.kind != LoopKind::GpuBlocks && is_named_as_level(schedule, site.func, &axis.var, |own| &own.compute)
+    })
 }
 
 fn is_in_threads(schedule: &Schedule, site: SiteKey) -> bool {
@@ -294,7 +306,7 @@ fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: S
     for key in crossed {
         let Some(axis) = key.axis.map(|axis| &schedule.of(key.func).nests[key.stage].axes[axis]) else { continue };
         if axis.kind.is_gpu() {
-            let (name, host, inner) = (schedule.name(func), schedule.name(key.func), &axis.name);
+            let (name, host, inner) = (schedule.name(func), schedule.name(key.func), &axis.var);
             let message =
                 format!("`{name}` is stored outside the parallel loop `{inner}` and computed inside it, a race");
             return Err(Diagnostic::schedule(span, message)
@@ -305,13 +317,18 @@ fn check_sliding(schedule: &Schedule, func: FuncId, crossed: &[SiteKey], span: S
     Ok(())
 }
 
-fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: Placement) -> Result<(), Diagnostic> {
+fn check_parallel_loops(
+    schedule: &Schedule,
+    func: FuncId,
+    stage: usize,
+    placement: Placement,
+) -> Result<(), Diagnostic> {
     let nest = &schedule.of(func).nests[stage];
     let stage_name = || schedule.stage_name(func, stage);
     for axis in nest.loops.iter().map(|&axis| &nest.axes[axis]).filter(|axis| axis.kind.is_gpu()) {
         let refuse = |message: String| Diagnostic::schedule(axis.marked_at, message);
         if axis.dependence == Dependence::Carried && !nest.atomic {
-            let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.name, stage_name()))
+            let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.var, stage_name()))
                 .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
             return Err(error.hint(match accumulations(&schedule.pipeline, func, stage) {
                 Some(parts) if parts.len() == 1 => "add `atomic()`, or split the work with `rfactor`",
@@ -322,7 +339,7 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: P
         if nest.single_thread {
             return Err(refuse(format!("`{}` has both GPU loops and `gpu_single_thread()`", stage_name())));
         }
-        if axis.kind == LoopKind::GpuBlocks && !home.has_kernels() {
+        if axis.kind == LoopKind::GpuBlocks && !placement.has_kernels() {
             return Err(refuse(format!(
                 "`{}` is computed inside a workgroup, so it can't have block loops",
                 stage_name()
@@ -334,11 +351,11 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: P
     let outermost_thread = nest.of_kind(LoopKind::GpuThreads).next_back();
     if let Some((block, thread)) = innermost_block.zip(outermost_thread)
         && nest.position(block) < nest.position(thread)
-        && is_level(schedule, func, &nest.axes[block].name, |own| &own.store)
+        && is_named_as_level(schedule, func, &nest.axes[block].var, |own| &own.store)
     {
-        let (block, thread) = (&nest.axes[block], &nest.axes[thread].name);
+        let (block, thread) = (&nest.axes[block], &nest.axes[thread].var);
         let message =
-            format!("a Func is stored at the block loop `{}`, which is inside the thread loop `{thread}`", block.name);
+            format!("a Func is stored at the block loop `{}`, which is inside the thread loop `{thread}`", block.var);
         return Err(
             Diagnostic::schedule(block.marked_at, message).hint("`reorder` the block loops outside the thread loops")
         );
@@ -350,13 +367,13 @@ fn check_parallel_loops(schedule: &Schedule, func: FuncId, stage: usize, home: P
     Ok(())
 }
 
-/// Whether any Func has this loop as the level that `which` picks.
-fn is_level(
+/// Whether any Func names this loop as its compute level or its store level, as `which` selects.
+fn is_named_as_level(
     schedule: &Schedule,
     host: FuncId,
-    name: &str,
+    var: &LoopVar,
     which: fn(&FuncSchedule) -> &Option<(LoopLevel, Span)>,
 ) -> bool {
-    let level = LoopLevel::At(host, name.into());
+    let level = LoopLevel::At(host, var.clone());
     schedule.pipeline.funcs.indices().any(|func| which(schedule.of(func)).as_ref().is_some_and(|own| own.0 == level))
 }

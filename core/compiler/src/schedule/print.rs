@@ -1,187 +1,137 @@
-//! A finished schedule as a `schedule { ... }` block, which gives the same plan when it is pasted.
+//! A placed schedule as a `schedule { ... }` block, which gives the same plan when it is pasted.
 //!
-//! First come the directives that rewrite Funcs, in the order in which they were applied. Then each Func's place and
-//! loops follow from the state that the schedule ended in, whoever brought it about.
+//! The directives that rewrote the pipeline come first, in the order in which they were applied. The rest are derived
+//! from each Func's final state, which is shorter than the history of directives that led to it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::literal::string_literal;
+use tintype_ir::{DirectiveArg, DirectiveKind, FuncId, LoopKind, Number, SchedulePrinter};
 
 use super::nest::{AxisId, LoopNest, Transform};
-use super::{LoopLevel, PlacedSchedule, Schedule};
-use tintype_ir::literal::string_literal;
-use tintype_ir::{FuncId, LoopKind};
-
-const LINE_WIDTH: usize = 78;
-
-/// A directive that changed the pipeline itself.
-#[derive(Clone, Debug)]
-pub struct Rewrite {
-    pub func: FuncId,
-    pub stage: usize,
-    pub kind: RewriteKind,
-    pub made: Option<FuncId>,
-}
-
-#[derive(Clone, Debug)]
-pub enum RewriteKind {
-    In(Option<FuncId>),
-    Reduction(usize),
-    Output(usize),
-    /// With the stage's loops as they were just before.
-    Rfactor {
-        loops: LoopNest,
-        kept: AxisId,
-        var: String,
-    },
-    InlineDefinition,
-    Scan(i64),
-}
-
-struct Printer<'a> {
-    schedule: &'a Schedule,
-    /// What the block calls the Funcs that directives returned.
-    returned: FxHashMap<FuncId, String>,
-    taken: FxHashSet<String>,
-    text: String,
-}
+use super::{LoopLevel, PlacedSchedule, Rewrite, Schedule};
 
 impl PlacedSchedule {
     pub fn print(&self) -> String {
         let schedule = &self.schedule;
         let taken = schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
-        let mut printer = Printer { schedule, returned: FxHashMap::default(), taken, text: "schedule {\n".into() };
-        schedule.rewrites.iter().for_each(|rewrite| printer.rewrite(rewrite));
-        for &func in self.order.iter().rev().filter(|&&func| schedule.func(func).is_computed()) {
-            printer.func(func);
+        let mut block = Block { schedule, printer: SchedulePrinter::new(false), bindings: FxHashMap::default(), taken };
+        schedule.rewrites.iter().for_each(|rewrite| block.rewrite(rewrite));
+        for &func in self.order.iter().rev().filter(|&&func| has_schedule(schedule, func)) {
+            block.directives(func, 0, &func_directives(schedule, func));
+            for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
+                block.directives(func, stage, &loop_directives(nest));
+            }
         }
-        printer.text + "}\n"
+        block.printer.finish()
     }
 }
 
-impl Printer<'_> {
+struct Block<'a> {
+    schedule: &'a Schedule,
+    printer: SchedulePrinter,
+    /// The names that the block gives to the Funcs that directives return.
+    bindings: FxHashMap<FuncId, String>,
+    taken: FxHashSet<String>,
+}
+
+impl Block<'_> {
     fn name(&self, func: FuncId) -> String {
-        let name = self.schedule.name(func);
-        let is_hidden = name.contains('#') || self.schedule.pipeline.nameless.contains(&func);
-        self.returned.get(&func).cloned().unwrap_or_else(|| if is_hidden { string_literal(name) } else { name.into() })
-    }
-
-    fn stage(&self, func: FuncId, stage: usize) -> String {
-        stage.checked_sub(1).map_or_else(|| self.name(func), |update| format!("{}.update({update})", self.name(func)))
-    }
-
-    fn chain(&mut self, head: &str, calls: &[String]) {
-        let mut line = format!("  {head}");
-        for (place, call) in calls.iter().enumerate() {
-            if place > 0 && line.chars().count() + call.chars().count() >= LINE_WIDTH {
-                self.text += &(std::mem::replace(&mut line, "    ".into()) + "\n");
-            }
-            line += &format!(".{call}");
-        }
-        if !calls.is_empty() {
-            self.text += &(line + "\n");
+        match self.bindings.get(&func) {
+            Some(binding) => binding.clone(),
+            None if self.schedule.pipeline.nameless.contains(&func) => string_literal(self.schedule.name(func)),
+            None => self.schedule.name(func).to_owned(),
         }
     }
 
-    fn rewrite(&mut self, &Rewrite { func, stage, ref kind, made }: &Rewrite) {
-        let (suffix, calls) = match kind {
-            RewriteKind::In(reader) => {
-                ("in", vec![format!("in({})", reader.map_or(String::new(), |reader| self.name(reader)))])
-            }
-            RewriteKind::Reduction(index) => ("reduction", vec![format!("reduction({index})")]),
-            RewriteKind::Output(index) => ("output", vec![format!("output({index})")]),
-            RewriteKind::InlineDefinition => ("", vec!["inline_definition()".into()]),
-            RewriteKind::Scan(steps) => ("totals", vec![format!("scan({steps})")]),
-            RewriteKind::Rfactor { loops, kept, var } => {
-                let call = format!("rfactor({}, {var})", loops.axes[*kept].name);
-                (var.as_str(), [directives(loops, false), vec![call]].concat())
-            }
+    fn directives(&mut self, func: FuncId, stage: usize, kinds: &[DirectiveKind]) {
+        for kind in kinds {
+            let spell = |arg| match arg {
+                DirectiveArg::Func(func) => self.name(func.resolve(&[])),
+                DirectiveArg::Loop(name) => name.var.to_string(),
+                DirectiveArg::Number(number) => self.schedule.number(number).to_string(),
+            };
+            let args: Vec<String> = kind.args().into_iter().map(spell).collect();
+            self.printer.directive(&self.name(func), stage, kind.spec(), &args);
+        }
+    }
+
+    fn rewrite(&mut self, Rewrite { func, stage, kind, loops, created }: &Rewrite) {
+        self.directives(*func, *stage, &loops.as_ref().map(loop_directives).unwrap_or_default());
+        self.directives(*func, *stage, std::slice::from_ref(kind));
+        let Some(created) = *created else { return };
+        let suffix = match kind {
+            DirectiveKind::Rfactor { var, .. } => var.var.to_string(),
+            DirectiveKind::Scan { .. } => "totals".to_owned(),
+            _ => kind.spec().name.to_owned(),
         };
-        let mut head = self.stage(func, stage);
-        if let Some(made) = made {
-            let owner = self.returned.get(&func).map_or(self.schedule.name(func), String::as_str);
-            let words = owner.split(|letter| !unicode_ident::is_xid_continue(letter)).chain([suffix]);
-            let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
-            let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
-            let name = names.find(|name| self.taken.insert(name.clone())).expect("there is no end of numbers");
-            head = format!("{name} = {head}");
-            self.returned.insert(made, name);
-        }
-        self.chain(&head, &calls);
-    }
-
-    fn level(&self, verb: &str, level: &LoopLevel) -> String {
-        match level {
-            LoopLevel::Inline => format!("{verb}_inline()"),
-            LoopLevel::Root => format!("{verb}_root()"),
-            LoopLevel::At(host, name) => format!("{verb}_at({}, {name})", self.name(*host)),
-        }
-    }
-
-    fn func(&mut self, func: FuncId) {
-        let (schedule, definition) = (self.schedule, self.schedule.func(func));
-        let own = schedule.of(func);
-        if !definition.has_updates() && matches!(own.compute, None | Some((LoopLevel::Inline, _))) {
-            return;
-        }
-        let var = |dimension: usize| schedule.pipeline.vars[definition.vars[dimension]].name.as_str();
-        let mut calls: Vec<String> = own.compute.iter().map(|(level, _)| self.level("compute", level)).collect();
-        calls.extend(own.store.iter().map(|(level, _)| self.level("store", level)));
-        calls.extend(own.shared.map(|_| "gpu_share()".into()));
-        calls.extend(own.prefetched.map(|_| "gpu_prefetch()".into()));
-        if !own.storage_order.is_sorted() {
-            let order: Vec<&str> = own.storage_order.iter().map(|&dimension| var(dimension)).collect();
-            calls.push(format!("reorder_storage({})", order.join(", ")));
-        }
-        for (dimension, bound) in own.bounds.iter().enumerate() {
-            calls
-                .extend(bound.map(|(range, _)| format!("bound({}, {}, {})", var(dimension), range.lo, range.extent())));
-        }
-        for (stage, nest) in own.nests.iter().enumerate() {
-            calls.extend(directives(nest, !self.returned.contains_key(&func)));
-            self.chain(&self.stage(func, stage), &std::mem::take(&mut calls));
-        }
+        let path = format!("{} {suffix}", self.bindings.get(func).map_or(self.schedule.name(*func), String::as_str));
+        let words = path.split(|letter| !unicode_ident::is_xid_continue(letter)).filter(|word| !word.is_empty());
+        let stem = words.collect::<Vec<_>>().join("_");
+        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
+        let name = names.find(|name| self.taken.insert(name.clone())).expect("the candidates are endless");
+        self.printer.bind(&name);
+        self.bindings.insert(created, name);
     }
 }
 
-/// What turns a stage's first loops into `nest`. With `shorthand`, lanes are split off by `unroll(v, n)`.
-fn directives(nest: &LoopNest, shorthand: bool) -> Vec<String> {
-    let name = |axis: AxisId| nest.axes[axis].name.as_str();
-    let (mut calls, mut marked) = (Vec::new(), Vec::new());
-    // `None` once it isn't worth following.
+/// False for data, and for a pure Func that is inlined, which is the default.
+fn has_schedule(schedule: &Schedule, func: FuncId) -> bool {
+    schedule.func(func).has_updates() || !matches!(schedule.of(func).compute, None | Some((LoopLevel::Inline, _)))
+}
+
+/// The directives that concern a Func as a whole.
+fn func_directives(schedule: &Schedule, func: FuncId) -> Vec<DirectiveKind> {
+    let own = schedule.of(func);
+    let mut kinds: Vec<DirectiveKind> = own.compute.iter().map(|(level, _)| level.compute_directive()).collect();
+    kinds.extend(own.store.iter().map(|(level, _)| level.store_directive()));
+    kinds.extend(own.attributes.iter().map(|attribute| attribute.kind.clone()));
+    kinds.extend((!own.storage_order.is_sorted()).then(|| schedule.storage_directive(func, &own.storage_order)));
+    for (dimension, bound) in own.bounds.iter().enumerate() {
+        kinds.extend(bound.map(|(range, _)| DirectiveKind::Bound {
+            var: schedule.dimension_var(func, dimension).into(),
+            min: Number::Literal(range.lo),
+            extent: Number::Literal(range.extent()),
+        }));
+    }
+    kinds
+}
+
+/// The directives that turn a stage's default loops into `nest`.
+fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
+    let name = |axis: AxisId| nest.name(axis);
+    let (mut kinds, mut marked) = (Vec::new(), Vec::new());
+    // The order that the transforms leave, or `None` where it isn't tracked and a `reorder` is always printed.
     let mut order = (!nest.is_merge).then(|| nest.domains.iter().map(|&(_, axis)| axis).collect::<Vec<_>>());
     for &transform in &nest.transforms[nest.inherited..] {
         match transform {
             Transform::Split { whole, outer, inner, factor } => {
-                let is_lane = name(outer) == name(whole) && name(inner) == format!("{}.lane", name(whole));
-                let is_unrolled = matches!(nest.axes[inner].kind, LoopKind::Unrolled | LoopKind::Vectorized);
-                if shorthand && !nest.is_merge && is_lane && is_unrolled && nest.loops.contains(&inner) {
-                    calls.push(format!("{}({}, {factor})", nest.axes[inner].kind.directive(), name(whole)));
+                let (var, factor) = (&nest.axes[whole].var, Number::Literal(factor));
+                let has_lane_names =
+                    nest.axes[outer].var == *var && nest.axes[inner].var == nest.lane_var(var, outer.index());
+                let shorthand = nest.axes[inner].kind.split_directive(name(whole), factor);
+                if let Some(shorthand) = shorthand.filter(|_| has_lane_names && nest.loops.contains(&inner)) {
+                    kinds.push(shorthand);
                     marked.push(inner);
                 } else {
-                    calls.push(format!("split({}, {}, {}, {factor})", name(whole), name(outer), name(inner)));
+                    let [whole, outer, inner] = [whole, outer, inner].map(name);
+                    kinds.push(DirectiveKind::Split { whole, outer, inner, factor });
                 }
                 let replace = |axis: AxisId| if axis == whole { vec![inner, outer] } else { vec![axis] };
                 order = order.map(|order| order.into_iter().flat_map(replace).collect());
             }
             Transform::Fuse { inner, outer, fused } => {
-                calls.push(format!("fuse({}, {}, {})", name(inner), name(outer), name(fused)));
+                kinds.push(DirectiveKind::Fuse { inner: name(inner), outer: name(outer), fused: name(fused) });
                 order = None;
             }
         }
     }
-    let list = |axes: &mut dyn Iterator<Item = AxisId>| axes.map(name).collect::<Vec<_>>().join(", ");
     if nest.loops.len() > 1 && order.as_ref() != Some(&nest.loops) {
-        calls.push(format!("reorder({})", list(&mut nest.loops.iter().copied())));
+        kinds.push(DirectiveKind::Reorder { vars: nest.loops.iter().copied().map(name).collect() });
     }
-    calls.extend(nest.atomic.then(|| "atomic()".into()));
-    calls.extend(nest.single_thread.then(|| "gpu_single_thread()".into()));
-    for kind in [LoopKind::Vectorized, LoopKind::Unrolled] {
-        let unmarked = nest.of_kind(kind).filter(|axis| !marked.contains(axis));
-        calls.extend(unmarked.map(|axis| format!("{}({})", kind.directive(), name(axis))));
+    kinds.extend(nest.atomic.then_some(DirectiveKind::Atomic));
+    kinds.extend(nest.single_thread.then_some(DirectiveKind::GpuSingleThread));
+    for kind in [LoopKind::Vectorized, LoopKind::Unrolled, LoopKind::GpuThreads, LoopKind::GpuBlocks] {
+        kinds.extend(kind.directives(nest.of_kind(kind).filter(|axis| !marked.contains(axis)).map(name).collect()));
     }
-    for kind in [LoopKind::GpuThreads, LoopKind::GpuBlocks] {
-        if nest.of_kind(kind).next().is_some() {
-            calls.push(format!("{}({})", kind.directive(), list(&mut nest.of_kind(kind))));
-        }
-    }
-    calls
+    kinds
 }

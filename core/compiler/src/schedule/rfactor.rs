@@ -1,32 +1,31 @@
-//! `rfactor`: an update becomes one partial result for each step of a loop, and a merge of those.
+//! `rfactor`: splits an associative update into a partial result for each iteration of a loop, and a merge of those.
 
 use rustc_hash::FxHashMap;
-
-use super::dependence::{Accumulation, accumulations, default_nest};
-use super::lift::better_of;
-use super::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
-use super::print::RewriteKind;
-use super::{Origin, Schedule};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate::{LoopValues, neutral};
 use tintype_ir::interval::Interval;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Scalar, Stage, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, LoopVar, ReductionKind, Scalar, Stage, VarId};
 
-/// How partial results join.
+use super::dependence::{Accumulation, accumulations, default_nest};
+use super::lift::merge_arg_reductions;
+use super::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
+use super::{Origin, Schedule};
+
+/// How partial results are merged.
 enum Combiner {
     Accumulate(Vec<Accumulation>),
     /// `argmin` or `argmax`. The first wins a tie, so only the outermost loop can be factored.
-    Search(ReductionKind),
+    ArgReduction(ReductionKind),
 }
 
-/// Builds `i32` expressions at one place in the source.
-pub(super) struct Indices<'a> {
+/// Builds `i32` expressions that all have one span.
+pub(super) struct IndexBuilder<'a> {
     pub exprs: &'a mut Exprs,
     pub span: Span,
 }
 
-impl Indices<'_> {
+impl IndexBuilder<'_> {
     pub fn number(&mut self, value: i64) -> ExprId {
         self.exprs.constant(Scalar::i32(value as i32), self.span)
     }
@@ -48,12 +47,12 @@ impl Indices<'_> {
 
 impl Schedule {
     /// Gives the partial Func, whose last variable `var` stands for the loop `kept`.
-    pub fn rfactor(
+    pub(super) fn rfactor(
         &mut self,
         func: FuncId,
         stage: usize,
         kept: AxisId,
-        var: &str,
+        var: &LoopVar,
         span: Span,
     ) -> Result<FuncId, Diagnostic> {
         let nest = self.of(func).nests[stage].clone();
@@ -65,49 +64,54 @@ impl Schedule {
         self.check_rfactor(func, stage, kept, var, &extents)
             .map_err(|error| Diagnostic { span: Some(span), ..error })?;
         let combiner = match (accumulations(&self.pipeline, func, stage), self.of(func).arg_reduction) {
-            (Some(parts), _) => Combiner::Accumulate(parts),
-            (None, Some(kind)) if nest.carried_loops().last() == Some(&kept) => Combiner::Search(kind),
-            _ => return Err(self.not_an_accumulation(func, stage, "rfactor", span)),
+            (Some(components), _) => Combiner::Accumulate(components),
+            (None, Some(kind)) if nest.carried_loops().last() == Some(&kept) => Combiner::ArgReduction(kind),
+            _ => return Err(self.not_an_accumulation(func, stage, "rfactor", Some(span))),
         };
 
         let own_vars = self.func(func).vars.clone();
-        let (mut vars, mut place) = copy_vars(&mut self.pipeline, &own_vars);
-        let (last_var, last_index) = new_var(&mut self.pipeline, var, span);
-        let mut replacements: FxHashMap<VarId, ExprId> = own_vars.iter().copied().zip(place.iter().copied()).collect();
+        let (mut vars, mut args) = copy_vars(&mut self.pipeline, &own_vars);
+        let (last_var, last_index) = new_var(&mut self.pipeline, var.as_str(), span);
+        let mut replacements: FxHashMap<VarId, ExprId> = own_vars.iter().copied().zip(args.iter().copied()).collect();
         vars.push(last_var);
-        place.push(last_index);
+        args.push(last_index);
 
         let mut indices = FxHashMap::from_iter([(kept, last_index)]);
         let mut loops = Vec::new();
         for &axis in nest.loops.iter().filter(|&&axis| axis != kept && nest.axes[axis].dependence != Dependence::Free) {
-            let (var, index) = new_var(&mut self.pipeline, &nest.axes[axis].name, span);
+            let (var, index) = new_var(&mut self.pipeline, nest.axes[axis].var.as_str(), span);
             indices.insert(axis, index);
-            loops.push(Indices { exprs: &mut self.pipeline.exprs, span }.counting(var, extents[axis.index()]));
+            loops.push(IndexBuilder { exprs: &mut self.pipeline.exprs, span }.counting(var, extents[axis.index()]));
         }
         let guards = self.undo_transforms(&nest, &update, &extents, indices, &mut replacements, span);
 
-        let name = format!("{}.{var}", self.name(func));
+        let name = self.partial_name(func, var);
         let partial = self.declare(name, self.func(func).span, vars, self.func(func).types.clone());
-        let partial_place: Vec<ExprId> = update.args.iter().copied().chain([last_index]).collect();
-        let old = call_components(&mut self.pipeline, partial, &partial_place, update.span);
+        let partial_args: Vec<ExprId> = update.args.iter().copied().chain([last_index]).collect();
+        let old = call_components(&mut self.pipeline, partial, &partial_args, update.span);
         let (initial, values) = self.partial_values(func, &update, &combiner, &old);
         let exprs = &mut self.pipeline.exprs;
         let condition = (guards.into_iter().chain(update.condition))
             .reduce(|all, next| exprs.binary(BinaryOp::And, all, next, span));
-        let steps = Stage { args: partial_place, values, loops, condition, span: update.span };
+        let steps = Stage { args: partial_args, values, loops, condition, span: update.span };
         let steps = substitute_vars(exprs, &steps, &replacements);
-        self.pipeline.funcs[partial].stages = vec![definition(place, initial, update.span), steps];
+        self.pipeline.funcs[partial].stages = vec![definition(args, initial, update.span), steps];
         self.register(partial, Some(Origin::Partial { of: func }));
 
         // With no steps at all, the merge has none either, and the partial Func goes unused.
         let merged = if self.steps(&update.loops) == 0 { 0 } else { extents[kept.index()] };
-        self.merge(func, stage, partial, &combiner, (&nest.axes[kept].name, merged));
+        self.merge(func, stage, partial, &combiner, (nest.axes[kept].var.as_str(), merged));
         self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, func, stage), &nest);
-        self.record(func, stage, RewriteKind::Rfactor { loops: nest, kept, var: var.into() }, Some(partial));
+
         Ok(partial)
     }
 
-    /// What a partial result starts as, and what a step makes of `old`.
+    /// The name of the Func that `rfactor(_, var)` derives from `func`.
+    pub(crate) fn partial_name(&self, func: FuncId, var: &LoopVar) -> String {
+        format!("{}.{var}", self.name(func))
+    }
+
+    /// A partial result's initial values, and its values after a step from `old`.
     fn partial_values(
         &mut self,
         func: FuncId,
@@ -116,7 +120,7 @@ impl Schedule {
         old: &[ExprId],
     ) -> (Vec<ExprId>, Vec<ExprId>) {
         let (exprs, span) = (&mut self.pipeline.exprs, update.span);
-        let Combiner::Accumulate(parts) = combiner else {
+        let Combiner::Accumulate(components) = combiner else {
             let redirected = rewrite_stage(exprs, update, |exprs, expr| match exprs[expr].kind {
                 ExprKind::Call { func: callee, component, .. } if callee == func => Some(old[component]),
                 _ => None,
@@ -126,7 +130,7 @@ impl Schedule {
         let both = |(component, &old): (&Accumulation, &ExprId)| {
             (exprs.constant(neutral(component.op, exprs[old].ty), span), accumulate(exprs, component, old, span))
         };
-        parts.iter().zip(old).map(both).unzip()
+        components.iter().zip(old).map(both).unzip()
     }
 
     fn check_rfactor(
@@ -134,16 +138,16 @@ impl Schedule {
         func: FuncId,
         stage: usize,
         kept: AxisId,
-        var: &str,
+        var: &LoopVar,
         extents: &[i64],
     ) -> Result<(), Diagnostic> {
         let (nest, stage_name) = (&self.of(func).nests[stage], self.stage_name(func, stage));
         let is_free = |axis: AxisId| nest.axes[axis].dependence == Dependence::Free;
         let mixes = |transform: &Transform| matches!(*transform, Transform::Fuse { inner, outer, .. } if is_free(inner) != is_free(outer));
-        let names_var = |&own: &VarId| self.pipeline.vars[own].name == var;
+        let names_var = |&own: &VarId| self.pipeline.vars[own].name == var.as_str();
         let other_loop = nest.find(var).is_some_and(|axis| axis != kept && !is_free(axis));
         let message = if is_free(kept) {
-            format!("`rfactor` takes a `for` loop, and `{}` is a free variable of `{stage_name}`", nest.axes[kept].name)
+            format!("`rfactor` takes a `for` loop, and `{}` is a free variable of `{stage_name}`", nest.axes[kept].var)
         } else if nest.transforms.iter().any(mixes) {
             format!("`rfactor` can't follow a `fuse` of a free variable with a `for` loop of `{stage_name}`")
         } else if self.func(func).vars.iter().any(names_var) || other_loop {
@@ -156,7 +160,7 @@ impl Schedule {
         Err(Diagnostic::schedule(None, message))
     }
 
-    /// Expresses the update's `for` names by its present loops, and gives the conditions that cut off the tails.
+    /// Expresses the update's `for` names in terms of its present loops, and gives the guards for the splits' tails.
     fn undo_transforms(
         &mut self,
         nest: &LoopNest,
@@ -167,7 +171,7 @@ impl Schedule {
         span: Span,
     ) -> Vec<ExprId> {
         let ranges: Vec<LoopValues> = update.loops.iter().map(|each| self.sequence(each)).collect();
-        let mut build = Indices { exprs: &mut self.pipeline.exprs, span };
+        let mut build = IndexBuilder { exprs: &mut self.pipeline.exprs, span };
         let mut guards = Vec::new();
         for &transform in nest.transforms.iter().rev() {
             match transform {
@@ -177,7 +181,8 @@ impl Schedule {
                     let extent = extents[whole.index()];
                     if extent % factor != 0 {
                         guards.push(build.with(BinaryOp::Lt, index, extent));
-                        // Conditions don't narrow regions, and the tail must need no more input.
+                        // Bounds inference ignores conditions, so the index is clamped to keep the tail from widening
+                        // any region.
                         index = build.with(BinaryOp::Min, index, extent - 1);
                     }
                     indices.insert(whole, index);
@@ -204,20 +209,20 @@ impl Schedule {
     /// Replaces the update by one that gathers the partial results.
     fn merge(&mut self, func: FuncId, stage: usize, partial: FuncId, combiner: &Combiner, kept: (&str, i64)) {
         let span = self.func(func).stages[stage].span;
-        let place = self.func(func).stages[0].args.clone();
+        let args = self.func(func).stages[0].args.clone();
         let (var, index) = new_var(&mut self.pipeline, kept.0, span);
-        let old = call_components(&mut self.pipeline, func, &place, span);
-        let args: Vec<ExprId> = place.iter().copied().chain([index]).collect();
-        let partials = call_components(&mut self.pipeline, partial, &args, span);
+        let old = call_components(&mut self.pipeline, func, &args, span);
+        let partial_args: Vec<ExprId> = args.iter().copied().chain([index]).collect();
+        let partials = call_components(&mut self.pipeline, partial, &partial_args, span);
         let exprs = &mut self.pipeline.exprs;
         let values = match combiner {
-            Combiner::Accumulate(parts) => (0..parts.len())
-                .map(|component| exprs.binary(parts[component].op, old[component], partials[component], span))
+            Combiner::Accumulate(components) => (0..components.len())
+                .map(|component| exprs.binary(components[component].op, old[component], partials[component], span))
                 .collect(),
-            Combiner::Search(kind) => better_of(exprs, *kind, &old, &partials, span),
+            Combiner::ArgReduction(kind) => merge_arg_reductions(exprs, *kind, &old, &partials, span),
         };
-        let loops = vec![Indices { exprs, span }.counting(var, kept.1)];
-        self.pipeline.funcs[func].stages[stage] = Stage { args: place, values, loops, condition: None, span };
+        let loops = vec![IndexBuilder { exprs, span }.counting(var, kept.1)];
+        self.pipeline.funcs[func].stages[stage] = Stage { args, values, loops, condition: None, span };
     }
 }
 
@@ -233,12 +238,12 @@ fn merge_nest(mut merge: LoopNest, old: &LoopNest) -> LoopNest {
     let free_domains = old.domains.iter().filter(|(domain, _)| matches!(domain, Domain::Dimension(_)));
     let mut moved: FxHashMap<AxisId, AxisId> =
         free_domains.filter_map(|&(domain, axis)| Some((axis, merge.axis_of(domain)?))).collect();
-    let name = |axis: AxisId| old.axes[axis].name.as_str();
+    let name = |axis: AxisId| old.axes[axis].var.clone();
     for &transform in &old.transforms {
         match transform {
             Transform::Split { whole, outer, inner, factor } if moved.contains_key(&whole) => {
-                let parts = merge.split(moved[&whole], name(outer), name(inner), factor);
-                moved.extend([(outer, parts.0), (inner, parts.1)]);
+                let components = merge.split(moved[&whole], name(outer), name(inner), factor);
+                moved.extend([(outer, components.0), (inner, components.1)]);
             }
             Transform::Fuse { inner, outer, fused } if moved.contains_key(&inner) => {
                 moved.insert(fused, merge.fuse(moved[&inner], moved[&outer], name(fused)));
@@ -251,6 +256,7 @@ fn merge_nest(mut merge: LoopNest, old: &LoopNest) -> LoopNest {
     for (from, to) in kept {
         merge.axes[to] = old.axes[from].clone();
     }
+    merge.rename_shadowed_loops();
     let untouched = merge.transforms.is_empty() && merge.axes.iter().all(|axis| axis.marked_at.is_none());
     merge.written_at = old.written_at.filter(|_| !untouched || old.single_thread || old.atomic);
     (merge.is_merge, merge.inherited) = (true, merge.transforms.len());

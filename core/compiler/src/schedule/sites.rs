@@ -1,11 +1,11 @@
 //! Finds the loops that `compute_at` and `store_at` name, and checks that they enclose every use.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::FuncId;
+use tintype_ir::diagnostic::{Diagnostic, Span};
 
 use super::nest::AxisId;
 use super::{LoopLevel, Placement, Schedule};
-use tintype_ir::FuncId;
-use tintype_ir::diagnostic::{Diagnostic, Span};
 
 /// The start of a loop's body, or with no axis, the start of a root stage's kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub struct Site {
     pub computed: Vec<FuncId>,
 }
 
-/// A place where a Func is read or computed: in a stage, inside all its loops from `position` outwards.
+/// A read or a computation of a Func: in a stage, inside all its loops from `position` outwards.
 #[derive(Clone, Copy, Debug)]
 pub struct Use {
     pub func: FuncId,
@@ -32,7 +32,14 @@ pub struct Use {
     pub span: Span,
 }
 
-/// The way outwards from some uses to a level.
+/// What a Func does at a loop level.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Compute,
+    Store,
+}
+
+/// The path outwards through the loops from some uses to a level.
 #[derive(Default)]
 pub struct Route {
     pub ends: Vec<SiteKey>,
@@ -41,20 +48,20 @@ pub struct Route {
 }
 
 /// Where the Funcs placed so far are used. Consumers are placed before their producers.
-pub struct Surroundings<'a> {
+pub struct UseSites<'a> {
     pub schedule: &'a Schedule,
     pub placements: Vec<Placement>,
-    /// For each Func, the places that lie around its own loops.
+    /// For each Func that has loops inside others, the sites around those loops.
     pub around: FxHashMap<FuncId, Vec<Use>>,
 }
 
-impl Surroundings<'_> {
+impl UseSites<'_> {
     /// Walks outwards from `uses` to `level`. An error is a use that the level doesn't enclose.
     pub fn route(&self, uses: &[Use], level: &LoopLevel) -> Result<Route, Use> {
         self.route_within(uses, level, false)
     }
 
-    /// With `one_kernel`, the way ends where a kernel does, since registers and workgroup memory last no longer.
+    /// With `one_kernel`, the path stops at a kernel's start, since registers and workgroup memory don't outlive it.
     pub fn route_within(&self, uses: &[Use], level: &LoopLevel, one_kernel: bool) -> Result<Route, Use> {
         let mut route = Route::default();
         let mut seen = FxHashSet::default();
@@ -67,8 +74,8 @@ impl Surroundings<'_> {
             let key = |axis: Option<AxisId>| SiteKey { func, stage, axis };
             let mut end = nest.loops.len();
             match level {
-                LoopLevel::At(host, name) if *host == func => {
-                    let axis = nest.find(name).filter(|&axis| nest.position(axis) >= position).ok_or(first)?;
+                LoopLevel::At(host, var) if *host == func => {
+                    let axis = nest.find(var).filter(|&axis| nest.position(axis) >= position).ok_or(first)?;
                     end = nest.position(axis);
                     route.ends.push(key(Some(axis)));
                 }
@@ -86,28 +93,28 @@ impl Surroundings<'_> {
         Ok(route)
     }
 
-    /// The refusal of a level that leaves `outside` out, with the levels that would work.
+    /// The error for a level that doesn't enclose the use `outside`, with the levels that would be legal.
     pub fn refusal(
         &self,
         func: FuncId,
-        verb: &str,
+        action: Action,
         written: &(LoopLevel, Span),
         uses: &[Use],
         outside: Use,
     ) -> Diagnostic {
-        let schedule = self.schedule;
-        let (LoopLevel::At(host, loop_name), span) = written else { unreachable!("the root encloses everything") };
+        let (schedule, verb) = (self.schedule, if action == Action::Store { "stored" } else { "computed" });
+        let (LoopLevel::At(host, var), span) = written else { unreachable!("the root encloses everything") };
         let (name, host_name) = (schedule.name(func), schedule.name(*host));
         let nests = &schedule.of(*host).nests;
-        let error = if nests.iter().all(|nest| nest.find(loop_name).is_none()) {
-            Diagnostic::schedule(*span, format!("`{host_name}` has no loop `{loop_name}`"))
+        let error = if nests.iter().all(|nest| nest.find(var).is_none()) {
+            Diagnostic::schedule(*span, format!("`{host_name}` has no loop `{var}`"))
         } else if self.placements[host.index()] == Placement::Inline {
             Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside `{host_name}`, which is inlined"))
                 .hint(format!("give `{host_name}` a `compute_root` or a `compute_at` of its own"))
         } else {
             let user = schedule.stage_name(outside.func, outside.stage);
-            let what = if verb == "stored" { "it is computed".into() } else { format!("`{user}` needs it") };
-            Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside loop `{loop_name}` of `{host_name}`"))
+            let what = if action == Action::Store { "it is computed".into() } else { format!("`{user}` needs it") };
+            Diagnostic::schedule(*span, format!("`{name}` can't be {verb} inside loop `{var}` of `{host_name}`"))
                 .label(outside.span, format!("{what} here, outside that loop"))
         };
         error.hint(format!("it can be {verb} {}", self.legal_levels(uses)))
@@ -117,12 +124,10 @@ impl Surroundings<'_> {
         let crossed = self.route(&uses[..1], &LoopLevel::Root).map(|route| route.crossed).unwrap_or_default();
         let mut legal: Vec<String> = Vec::new();
         for SiteKey { func, stage, axis } in crossed {
-            let Some(name) = axis.map(|axis| &self.schedule.of(func).nests[stage].axes[axis].name) else { continue };
-            let text = format!("`({}, {name})`", self.schedule.name(func));
-            if !name.contains('.')
-                && !legal.contains(&text)
-                && self.route(uses, &LoopLevel::At(func, name.clone())).is_ok()
-            {
+            let Some(axis) = axis.map(|axis| &self.schedule.of(func).nests[stage].axes[axis]) else { continue };
+            let text = format!("`({}, {})`", self.schedule.name(func), axis.var);
+            let level = LoopLevel::At(func, axis.var.clone());
+            if !axis.has_generated_name && !legal.contains(&text) && self.route(uses, &level).is_ok() {
                 legal.push(text);
             }
         }

@@ -1,31 +1,31 @@
-//! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed in place.
+//! Wrappers: Funcs that copy another, for `in` and for outputs that can't be computed straight into their buffer.
 
-use super::print::RewriteKind;
-use super::{LoopLevel, Origin, Schedule};
-use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, narrow_to_output, redirect_calls};
+use tintype_ir::{DirectiveKind, FuncId, Number};
+
+use super::{LoopLevel, Origin, Schedule};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.
-    pub fn wrapper(&mut self, func: FuncId, reader: Option<FuncId>, span: Span) -> Result<FuncId, Diagnostic> {
+    pub(super) fn wrapper(&mut self, func: FuncId, reader: Option<FuncId>, span: Span) -> Result<FuncId, Diagnostic> {
         let origin = Origin::Wrapper { of: func, reader };
-        if let Some(existing) = self.made_by(origin) {
+        if let Some(existing) = self.find_by_origin(origin) {
             return Ok(existing);
         }
         let name = format!("{}.in({})", self.name(func), reader.map_or("", |reader| self.name(reader)));
         let wrapper = self.copy_of(func, name, Some(origin));
-        self.record(func, 0, RewriteKind::In(reader), Some(wrapper));
+
         let Some(reader) = reader else {
             self.redirect_readers(func, wrapper);
             return Ok(wrapper);
         };
-        let for_all = self.made_by(Origin::Wrapper { of: func, reader: None }).filter(|&other| other != reader);
+        let for_all = self.find_by_origin(Origin::Wrapper { of: func, reader: None }).filter(|&other| other != reader);
         let sources: Vec<FuncId> = std::iter::once(func).chain(for_all).collect();
         let mut found = false;
-        for member in self.family(reader).into_iter().filter(|&member| member != func) {
+        for member in self.with_derived_funcs(reader).into_iter().filter(|&member| member != func) {
             found |= redirect_calls(&mut self.pipeline, member, &sources, wrapper);
         }
         if !found {
@@ -42,61 +42,52 @@ impl Schedule {
         Ok(wrapper)
     }
 
-    /// `func.in()`, as a copy that takes the place of `func` for the outputs too. `None` if `func` has wrappers.
-    pub fn stand_in(&mut self, func: FuncId) -> Option<FuncId> {
+    /// Emits `func.in()`, for a wrapper that is to have the buffer while `func` is computed inside it. `None` if
+    /// `func` has wrappers already. Call [`promote_wrappers`](Self::promote_wrappers) once `func` is placed.
+    pub(crate) fn wrap_for_storage(&mut self, func: FuncId) -> Result<Option<FuncId>, Diagnostic> {
         if self.is_wrapped(func) {
-            return None;
+            return Ok(None);
         }
-        let copy = self.wrapper(func, None, self.func(func).span).ok()?;
-        self.of_mut(copy).storage_order = self.of(func).storage_order.clone();
-        self.hand_over(func, copy);
-        Some(copy)
+        let wrapper = self.emit(func, DirectiveKind::InAll)?;
+        self.store_in_order(wrapper, &self.of(func).storage_order.clone())?;
+        Ok(Some(wrapper))
     }
 
-    pub fn is_wrapped(&self, func: FuncId) -> bool {
-        self.rewrites.iter().any(|rewrite| rewrite.func == func && matches!(rewrite.kind, RewriteKind::In(_)))
+    pub(crate) fn is_wrapped(&self, func: FuncId) -> bool {
+        self.funcs.iter().any(|other| matches!(other.origin, Some(Origin::Wrapper { of, .. }) if of == func))
     }
 
-    fn hand_over(&mut self, func: FuncId, copy: FuncId) {
-        self.pipeline.funcs[copy].label = Some(self.func(func).debug_name().to_owned());
-        self.pipeline.outputs.iter_mut().filter(|output| output.func == func).for_each(|output| output.func = copy);
-    }
-
-    /// Lets `f.in()` stand in for each `f` that is computed inside it.
-    pub(super) fn settle_stand_ins(&mut self) {
-        for copy in self.pipeline.funcs.indices() {
-            let Some(Origin::Wrapper { of, reader: None }) = self.of(copy).origin else { continue };
-            let is_inside = match self.of(of).compute {
-                Some((LoopLevel::At(host, _), _)) => host == copy,
-                Some((LoopLevel::Inline, _)) => self.func(of).has_updates() || self.is_output(of),
+    /// Gives `f.in()` the debug name and the outputs of each `f` that is computed inside it.
+    pub(crate) fn promote_wrappers(&mut self) {
+        for wrapper in self.pipeline.funcs.indices() {
+            let Some(Origin::Wrapper { of: func, reader: None }) = self.of(wrapper).origin else { continue };
+            let is_inside = match self.of(func).compute {
+                Some((LoopLevel::At(host, _), _)) => host == wrapper,
+                Some((LoopLevel::Inline, _)) => self.func(func).has_updates() || self.is_output(func),
                 _ => false,
             };
             if is_inside {
-                self.hand_over(of, copy);
+                self.pipeline.funcs[wrapper].label = Some(self.func(func).debug_name().to_owned());
+                let outputs = self.pipeline.outputs.iter_mut().filter(|output| output.func == func);
+                outputs.for_each(|output| output.func = wrapper);
             }
         }
     }
 
-    pub(super) fn written_output(&mut self, func: FuncId, index: i64, span: Span) -> Result<FuncId, Diagnostic> {
+    pub(super) fn output_copy(&mut self, func: FuncId, index: i64, span: Span) -> Result<FuncId, Diagnostic> {
         let is_own = |&index: &usize| self.pipeline.outputs.get(index).is_some_and(|output| output.func == func);
         let Some(index) = usize::try_from(index).ok().filter(is_own) else {
             return Err(Diagnostic::schedule(span, format!("output {index} is not `{}`", self.name(func)))
                 .hint("outputs count from 0, in the order of their statements"));
         };
-        Ok(self.copy_for_output(index))
-    }
-
-    fn copy_for_output(&mut self, index: usize) -> FuncId {
-        let (func, name) = (self.pipeline.outputs[index].func, &self.pipeline.outputs[index].name);
-        let copy = self.copy_of(func, format!("{name}.output"), None);
-        self.set_level(copy, LoopLevel::Root);
+        let copy = self.copy_of(func, format!("{}.output", self.pipeline.outputs[index].name), None);
+        self.compute_at(copy, LoopLevel::Root)?;
         narrow_to_output(&mut self.pipeline, index, copy);
-        self.record(func, 0, RewriteKind::Output(index), Some(copy));
-        copy
+        Ok(copy)
     }
 
-    /// Gives each output a Func of its own whose storage is exactly the output. True if that took any copies.
-    pub fn isolate_outputs(&mut self, regions: &Regions) -> Result<bool, Diagnostic> {
+    /// Gives each output a Func of its own whose storage is exactly the output, and returns the regions after that.
+    pub(crate) fn isolate_outputs(&mut self, regions: Regions) -> Result<Regions, Diagnostic> {
         let mut copied = false;
         for index in 0..self.pipeline.outputs.len() {
             let output = self.pipeline.outputs[index].clone();
@@ -126,17 +117,17 @@ impl Schedule {
                     continue;
                 }
             }
-            self.copy_for_output(index);
+            self.emit(func, DirectiveKind::Output { number: Number::Literal(index as i64) })?;
             copied = true;
         }
-        Ok(copied)
+        if copied { self.infer_regions() } else { Ok(regions) }
     }
 
-    pub(super) fn made_by(&self, origin: Origin) -> Option<FuncId> {
+    pub(super) fn find_by_origin(&self, origin: Origin) -> Option<FuncId> {
         self.pipeline.funcs.indices().find(|&func| self.of(func).origin == Some(origin))
     }
 
-    pub fn readers(&self, func: FuncId) -> Vec<FuncId> {
+    fn readers(&self, func: FuncId) -> Vec<FuncId> {
         let calls =
             |reader: FuncId, stage| self.pipeline.stage_callees(reader, stage).iter().any(|call| call.0 == func);
         let reads = |&reader: &FuncId| (0..self.func(reader).stages.len()).any(|stage| calls(reader, stage));
@@ -154,10 +145,10 @@ impl Schedule {
     fn copy_of(&mut self, func: FuncId, name: String, origin: Option<Origin>) -> FuncId {
         let original = self.func(func);
         let (span, types, vars) = (original.span, original.types.clone(), original.vars.clone());
-        let (vars, place) = copy_vars(&mut self.pipeline, &vars);
-        let values = call_components(&mut self.pipeline, func, &place, span);
+        let (vars, args) = copy_vars(&mut self.pipeline, &vars);
+        let values = call_components(&mut self.pipeline, func, &args, span);
         let copy = self.declare(name, span, vars, types);
-        self.pipeline.funcs[copy].stages.push(definition(place, values, span));
+        self.pipeline.funcs[copy].stages.push(definition(args, values, span));
         self.register(copy, origin);
         copy
     }

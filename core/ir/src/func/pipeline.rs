@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DirectiveKind, ExprId, ExprKind, Exprs, Func, FuncId, Input, Param, ParamId, Size, SizeId, Source, ValueRange, Var,
-    VarId, WrittenSchedule,
+    DirectiveArg, ExprId, ExprKind, Exprs, Func, FuncId, Input, Number, Param, ParamId, Size, SizeId, Source,
+    ValueRange, Var, VarId, WrittenSchedule,
 };
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
@@ -37,7 +37,7 @@ pub struct Pipeline {
     /// For each Func that a schedule lifted out of a reduction: that reduction's components, in the Func's variables.
     /// Bounds inference reads these instead of the Func's updates, so that a schedule never enlarges a region.
     pub closed_forms: FxHashMap<FuncId, Vec<ExprId>>,
-    /// The Funcs that no name in the source leads to. A schedule gives their names as strings.
+    /// The Funcs whose names can't be written as a path. A schedule gives those names as strings.
     pub nameless: Vec<FuncId>,
     /// The value range of each widened component of a Func with updates, which is much narrower than its new type.
     pub value_ranges: FxHashMap<(FuncId, usize), ValueRange>,
@@ -69,15 +69,11 @@ impl Pipeline {
         let of_stages = self.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
         let of_reductions = self.exprs.reductions.iter().flat_map(|reduction| &reduction.loops);
         exprs.extend(of_stages.chain(of_reductions).flat_map(|each| [each.start, each.end]));
-        for directive in self.schedule.iter().flat_map(|schedule| &schedule.directives) {
-            match directive.kind {
-                DirectiveKind::Split { factor: number, .. }
-                | DirectiveKind::Scan(number)
-                | DirectiveKind::Output(number) => exprs.push(number),
-                DirectiveKind::Bound { min, extent, .. } => exprs.extend([min, extent]),
-                _ => {}
-            }
-        }
+        let directives = self.schedule.iter().flat_map(|schedule| &schedule.directives);
+        exprs.extend(directives.flat_map(|directive| directive.kind.args()).filter_map(|arg| match arg {
+            DirectiveArg::Number(Number::Expr(number)) => Some(number),
+            _ => None,
+        }));
         exprs
     }
 

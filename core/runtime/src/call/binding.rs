@@ -1,6 +1,6 @@
 //! All that a plan depends on besides the device.
 
-use tintype_compiler::compile::{self, Compiled, Options};
+use tintype_compiler::compile::{Compiled, Options};
 use tintype_compiler::partition;
 use tintype_ir::{Arguments, evaluate};
 use tintype_plan::{Signature, Watchdog};
@@ -90,7 +90,7 @@ impl Binding {
         if ir.schedule.is_none() || schedule != ScheduleChoice::File {
             return Ok(vec![]);
         }
-        let target = target.with_binding_bytes(u64::MAX).without_quirks().with_watchdog(Watchdog::NONE);
-        Ok(compile::compile(ir, &self.arguments, &Options { target, schedule })?.warnings)
+        let target = target.without_quirks().with_watchdog(Watchdog::NONE);
+        partition::check(ir, &self.arguments, &Options { target, schedule })
     }
 }

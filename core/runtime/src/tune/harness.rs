@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use tintype_compiler::explain::evaluated_funcs;
 use tintype_device::sync::compile_in_parallel;
 use tintype_device::timing::time_dispatches;
+use tintype_ir::FuncId;
 
 use super::check::{Checker, Verdict};
 use crate::{Buffer, Call, Device, Diagnostic, DiagnosticKind, Error, Pipeline, Runner, ScheduleChoice, random};
@@ -26,8 +28,8 @@ pub struct Candidate {
 #[derive(Clone)]
 pub struct Times {
     pub total: Duration,
-    /// Empty if the device has no timestamps.
-    kernels: Vec<(String, Duration)>,
+    /// With the Funcs that each evaluates. Empty if the device has no timestamps.
+    kernels: Vec<(Vec<FuncId>, Duration)>,
 }
 
 /// A coarse clock may give times of 0.
@@ -43,11 +45,10 @@ impl Times {
         Self { total, ..self }
     }
 
-    /// The time of all the stages of the Func with this debug name.
-    pub fn of(&self, func: &str) -> Option<Duration> {
-        let is_stage =
-            |name: &str| name.strip_prefix(func).is_some_and(|rest| rest.is_empty() || rest.starts_with(".update("));
-        self.kernels.iter().filter(|kernel| is_stage(&kernel.0)).map(|kernel| kernel.1).reduce(|all, next| all + next)
+    /// The time of all the kernels of a root Func.
+    pub fn of(&self, func: FuncId) -> Option<Duration> {
+        let own = self.kernels.iter().filter(|kernel| kernel.0.contains(&func));
+        own.map(|kernel| kernel.1).reduce(|all, next| all + next)
     }
 }
 
@@ -188,7 +189,7 @@ impl<'a> Harness<'a> {
                 .await?;
         let least = |(index, kernel): (usize, &tintype_plan::Kernel)| {
             Some((
-                kernel.name.clone(),
+                evaluated_funcs(kernel),
                 timed.iter().filter(|timed| timed.kernel == index).map(|timed| timed.duration).min()?,
             ))
         };

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
-use tintype_compiler::compile::{self, Change, Variant, Variants};
+use tintype_compiler::auto::{Change, Variant, Variants};
 use tintype_device::sync::compile_in_parallel;
 
 use crate::{Call, Device, Diagnostic, Error, Pipeline, Severity};
@@ -102,7 +102,7 @@ pub async fn search(
     // A schedule that the device refuses can't be timed on the CPU instead.
     let device = &mut device.clone();
     device.may_fall_back = false;
-    let variants = compile::variants(pipeline.ir(), call.bind(&pipeline)?.binding.arguments(), &device.limits())?;
+    let variants = Variants::new(pipeline.ir(), call.bind(&pipeline)?.binding.arguments(), &device.limits())?;
     let (mut harness, mut best) = Harness::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
     let warm = harness.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
@@ -180,8 +180,8 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
     async fn refine(&mut self, index: usize) -> Result<(), Error> {
         let (base, times) = self.measured[index].clone();
         let mut kernels = self.variants.changes(&base);
-        for (name, changes) in &mut kernels {
-            let is_slow = times.of(name).is_none_or(|time| time >= times.total.mul_f64(LEAST_SHARE));
+        for (func, changes) in &mut kernels {
+            let is_slow = times.of(*func).is_none_or(|time| time >= times.total.mul_f64(LEAST_SHARE));
             changes.retain(|change| is_slow && !self.changed.contains(change));
             changes.truncate(harness::width());
             self.changed.extend(changes.iter().cloned());
@@ -193,12 +193,12 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         }
         let candidate = |round| self.variants.changed(&base, kernels.iter().filter_map(|kernel| kernel.1.get(round)));
         let results = self.measure((0..rounds).map(candidate).collect()).await?;
-        let gains = kernels.iter().filter_map(|(name, changes)| {
+        let gains = kernels.iter().filter_map(|&(func, ref changes)| {
             let timed =
-                changes.iter().zip(&results).filter_map(|(change, times)| Some((times.as_ref()?.of(name)?, change)));
+                changes.iter().zip(&results).filter_map(|(change, times)| Some((times.as_ref()?.of(func)?, change)));
             timed
                 .min_by_key(|timed| timed.0)
-                .filter(|timed| Some(timed.0) < times.of(name).map(|time| time.mul_f64(GAIN)))
+                .filter(|timed| Some(timed.0) < times.of(func).map(|time| time.mul_f64(GAIN)))
         });
         let together = self.variants.changed(&base, gains.map(|gain| gain.1));
         if self.has_time(SEARCHING) {

@@ -22,7 +22,7 @@ mod value;
 
 use animation::Feedback;
 use definition::OpenDefinition;
-pub use directive::FORMS;
+
 use domain::SourceOrder;
 use family::Family;
 use naming::Namer;

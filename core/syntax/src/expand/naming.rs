@@ -56,7 +56,10 @@ impl<'s> Expander<'s> {
         while let Some((func, path)) = pending.pop_front() {
             let is_new = self.namer.named.insert(func);
             if is_new {
-                self.builder.pipeline.funcs[func].name = self.namer.unique(&path);
+                let (pipeline, name) = (&mut self.builder.pipeline, self.namer.unique(&path));
+                // An earlier Func had this path, so the name has a suffix and can't be written as one.
+                pipeline.nameless.extend((name != path).then_some(func));
+                pipeline.funcs[func].name = name;
             }
             if (is_new || is_first) && path.len() <= MAX_NAME_BYTES {
                 pending

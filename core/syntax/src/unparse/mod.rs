@@ -16,7 +16,7 @@ pub(super) use names::NameAllocator;
 pub use names::check_name;
 pub(super) use term::shortest;
 pub use term::{Domain, Term, TermKind, Variable};
-use tintype_ir::Type;
+use tintype_ir::{DirectiveSpec, Type};
 
 pub use crate::operator::Operator;
 
@@ -86,7 +86,7 @@ pub struct Directive {
     pub func: Subject,
     /// 0 for the first definition, `n + 1` after `update(n)`.
     pub stage: usize,
-    pub name: &'static str,
+    pub spec: &'static DirectiveSpec,
     pub args: Vec<Argument>,
 }
 

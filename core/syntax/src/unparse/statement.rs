@@ -1,18 +1,15 @@
 //! The text of statements, and of the schedule.
 
 use rustc_hash::FxHashMap;
+use tintype_ir::SchedulePrinter;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::limits::MAX_DIMENSIONS;
 use tintype_ir::literal::string_literal;
 
 use super::expression::{Context, block, domain};
 use super::{
-    Argument, Assignment, Declaration, DeclarationKind, Directive, Program, Schedule, Statement, Subject, Term,
-    TermKind,
+    Argument, Assignment, Declaration, DeclarationKind, Program, Schedule, Statement, Subject, Term, TermKind,
 };
-
-/// A longer chain of directives continues on a new line.
-const MAX_CHAIN_BYTES: usize = 72;
 
 type Text = Result<String, Diagnostic>;
 
@@ -100,28 +97,18 @@ impl<'p> ProgramUnparser<'p> {
     }
 
     fn schedule(&mut self, schedule: &Schedule) -> Text {
-        let mut lines: Vec<String> = Vec::new();
-        // The stage that the last line would go on to schedule.
-        let mut chained = None;
-        for (at, directive) in schedule.directives.iter().enumerate() {
+        let mut printer = SchedulePrinter::new(schedule.auto);
+        for (index, directive) in schedule.directives.iter().enumerate() {
             let func = self.subject(&directive.func);
-            let stage = directive.stage.checked_sub(1).map_or(func.clone(), |n| format!("{func}.update({n})"));
-            let args = directive.args.iter().map(|arg| self.argument(arg, &func));
-            let call = format!(".{}({})", directive.name, args.collect::<Result<Vec<_>, _>>()?.join(", "));
-            if returns_func(directive) {
-                let name = self.context.names.fresh(&format!("{func}.{}", directive.name));
-                lines.push(format!("{name} = {stage}{call}"));
-                self.returned.insert(at, name);
-                chained = None;
-                continue;
+            let args = directive.args.iter().map(|arg| self.argument(arg, &func)).collect::<Result<Vec<_>, _>>()?;
+            printer.directive(&func, directive.stage, directive.spec, &args);
+            if directive.spec.returns_func() {
+                let name = self.context.names.fresh(&format!("{func}.{}", directive.spec.name));
+                printer.bind(&name);
+                self.returned.insert(index, name);
             }
-            match lines.last_mut() {
-                Some(line) if chained.as_ref() == Some(&stage) && line.len() < MAX_CHAIN_BYTES => *line += &call,
-                _ => lines.push(format!("{stage}{call}")),
-            }
-            chained = Some(stage);
         }
-        Ok(format!("\nschedule {}{}\n", if schedule.auto { "auto " } else { "" }, block(&lines.join("\n"))))
+        Ok(format!("\n{}", printer.finish()))
     }
 
     fn subject(&self, subject: &Subject) -> String {
@@ -143,8 +130,4 @@ impl<'p> ProgramUnparser<'p> {
             }
         }
     }
-}
-
-fn returns_func(directive: &Directive) -> bool {
-    matches!(directive.name, "in" | "rfactor" | "reduction" | "scan" | "output")
 }

@@ -1,6 +1,6 @@
 //! What the IR holds beyond values: names, the order of reductions, and schedules.
 
-use tintype_ir::{Arguments, DirectiveKind, FuncRef, LoopName, Pipeline};
+use tintype_ir::{Arguments, DirectiveArg, DirectiveKind, DirectiveSpec, FuncRef, Number, Pipeline};
 use tintype_syntax::{TokenKind, tokens};
 
 use crate::pipeline;
@@ -59,19 +59,15 @@ fn reductions_count_in_source_order_after_expansion() {
 }
 
 fn describe(pipeline: &Pipeline, kind: &DirectiveKind) -> String {
-    let number = |expr| tintype_ir::evaluate::constant(pipeline, &Arguments::default(), expr);
-    let list = |loops: &[LoopName]| loops.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(" ");
-    match kind {
-        DirectiveKind::Split { whole, outer, inner, factor } => {
-            format!("split {} {} {} {}", whole.text, outer.text, inner.text, number(*factor))
+    let spell = |arg| match arg {
+        DirectiveArg::Func(func) => func_name(pipeline, func),
+        DirectiveArg::Loop(name) => name.var.to_string(),
+        DirectiveArg::Number(Number::Expr(expr)) => {
+            tintype_ir::evaluate::constant(pipeline, &Arguments::default(), expr).to_string()
         }
-        DirectiveKind::Reorder(loops) => format!("reorder {}", list(loops)),
-        DirectiveKind::Mark(name, kind) => format!("{kind:?} {}", name.text),
-        DirectiveKind::ComputeAt(host, name) => format!("at {} {}", func_name(pipeline, *host), name.text),
-        DirectiveKind::Rfactor { kept, var } => format!("rfactor {} {}", kept.text, var.text),
-        DirectiveKind::In(reader) => format!("in {}", reader.map_or("all".to_owned(), |it| func_name(pipeline, it))),
-        other => format!("{other:?}"),
-    }
+        DirectiveArg::Number(Number::Literal(value)) => value.to_string(),
+    };
+    std::iter::once(kind.spec().name.to_owned()).chain(kind.args().into_iter().map(spell)).collect::<Vec<_>>().join(" ")
 }
 
 fn func_name(pipeline: &Pipeline, func: FuncRef) -> String {
@@ -100,8 +96,8 @@ fn tiles_become_splits_a_reorder_and_marks() {
         "f/0: split x xo xi 8, split y yo yi 4, reorder xi yi xo yo"
     );
     assert_eq!(directives("f.tile(x, y, xi, yi, 8, 4)"), "f/0: split x x xi 8, split y y yi 4, reorder xi yi x y");
-    assert_eq!(directives("f.gpu_tile(x, xi, 8)"), "f/0: split x x xi 8, GpuBlocks x, GpuThreads xi");
-    assert_eq!(directives("f.gpu_tile(x, xo, xi, 8)"), "f/0: split x xo xi 8, GpuBlocks xo, GpuThreads xi");
+    assert_eq!(directives("f.gpu_tile(x, xi, 8)"), "f/0: split x x xi 8, gpu_blocks x, gpu_threads xi");
+    assert_eq!(directives("f.gpu_tile(x, xo, xi, 8)"), "f/0: split x xo xi 8, gpu_blocks xo, gpu_threads xi");
     assert_eq!(
         directives("f.gpu_tile(x, y, z, a, b, c, 8, 4, 2)"),
         directives(
@@ -112,21 +108,23 @@ fn tiles_become_splits_a_reorder_and_marks() {
 }
 
 #[test]
-fn each_lane_of_a_loop_has_its_own_name() {
-    assert_eq!(
-        directives("f.vectorize(x, 4).unroll(x, 2).reorder(x.lane, y).update(0).unroll(x, 3)"),
-        "f/0: split x x x.lane 4, Vectorized x.lane, split x x x.lane2 2, Unrolled x.lane2, reorder x.lane y; \
-         f/1: split x x x.lane 3, Unrolled x.lane"
-    );
+fn every_example_in_the_table_of_directives_parses_to_its_own_row() {
+    for spec in DirectiveSpec::distinct().filter(|spec| spec.effect().is_some()) {
+        for usage in spec.usages() {
+            let usage = usage.replace("(g", "(h");
+            let words: Vec<&str> = usage.split(['(', ',', ' ', ')']).filter(|word| !word.is_empty()).collect();
+            assert_eq!(directives(&format!("f.{usage}")), format!("f/0: {}", words.join(" ")));
+        }
+    }
 }
 
 #[test]
-fn a_returned_func_is_identified_by_its_directives_index() {
+fn directives_that_return_a_func_are_identified_by_their_index() {
     assert_eq!(
         directives("part = f.update(0).rfactor(r, v); part.update(0).atomic(); h.dy.in(h).compute_at(img.in(), _0)"),
-        "f/1: rfactor r v; #0/1: Atomic; h.dy/0: in h; img/0: in all; #2/0: at #3 _0"
+        "f/1: rfactor r v; #0/1: atomic; h.dy/0: in h; img/0: in; #2/0: compute_at #3 _0"
     );
-    assert_eq!(directives("f.reduction(0).update(0).unroll(i)"), "f/0: Reduction(0); #0/1: Unrolled i");
+    assert_eq!(directives("f.reduction(0).update(0).unroll(i)"), "f/0: reduction 0; #0/1: unroll i");
 }
 
 #[test]
@@ -138,7 +136,7 @@ fn a_schedule_runs_let_repeat_if_and_def() {
           if j == 0 { g = h } else { g = h.dy }
           halved(g, x >> j).compute_root()
         }";
-    assert_eq!(directives(schedule), "h/0: split x x xi 8, ComputeRoot; h.dy/0: split x x xi 4, ComputeRoot");
+    assert_eq!(directives(schedule), "h/0: split x x xi 8, compute_root; h.dy/0: split x x xi 4, compute_root");
 }
 
 #[test]
@@ -146,7 +144,8 @@ fn primitives_carry_the_span_of_the_written_directive() {
     let source = "f(x) = x\noutput f[1]\nschedule auto { f.gpu_tile(x, xi, 8) }";
     let schedule = pipeline(source).schedule.unwrap();
     assert!(schedule.auto);
-    let written: Vec<&str> = schedule.directives.iter().map(|directive| &source[directive.span.range()]).collect();
+    let written: Vec<&str> =
+        schedule.directives.iter().map(|directive| &source[directive.span.unwrap().range()]).collect();
     assert_eq!(written, ["gpu_tile(x, xi, 8)"; 3]);
 }
 

@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
             Domain::For(index) => schedule.range(&definition.loops[index]).1,
         });
         if let Some((axis, _)) = nest.axes.iter_enumerated().find(|(axis, _)| extents[axis.index()] > i32::MAX.into()) {
-            let (name, stage) = (&nest.axes[axis].name, schedule.stage_name(func, stage));
+            let (name, stage) = (&nest.axes[axis].var, schedule.stage_name(func, stage));
             let message = format!("loop `{name}` of `{stage}` has more steps than an `i32` holds");
             return Err(Diagnostic::limit(nest.written_at.unwrap_or(definition.span), message));
         }
@@ -171,7 +171,7 @@ impl<'a> Cursor<'a> {
 
     /// Names `index` after a loop, for the emitted code.
     pub fn name_index(&self, build: &mut Builder, axis: AxisId, index: ValueId) {
-        build.name(index, &self.nest.axes[axis].name.as_str().into());
+        build.name(index, &self.nest.axes[axis].var.as_str().into());
     }
 
     /// Defers the test that a thread is within the thread loops to the guards of each point.

@@ -120,7 +120,7 @@ impl Workgroup {
             return error(0, format!("`{stage}` has {own} threads{grown}: {total}"));
         }
         if let Some(axis) = (0..loops.len()).find(|&axis| own[axis] > target.limits.workgroup_size[axis].into()) {
-            let (name, extent, limit) = (&loops[axis].name, own[axis], target.limits.workgroup_size[axis]);
+            let (name, extent, limit) = (&loops[axis].var, own[axis], target.limits.workgroup_size[axis]);
             let message =
                 format!("thread loop `{name}` of `{stage}` is {extent} long, and the limit on its axis is {limit}");
             return error(axis, message);

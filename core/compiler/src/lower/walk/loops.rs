@@ -109,7 +109,7 @@ impl Lowerer<'_> {
     fn unrolled_loop(&mut self, cursor: &mut Cursor, axis: AxisId, remaining: usize, count: i64) -> Lowered {
         let details = &cursor.nest.axes[axis];
         if count > MAX_UNROLLED_ITERATIONS {
-            let name = &details.name;
+            let name = &details.var;
             let message =
                 format!("loop `{name}` has {count} steps, and at most {MAX_UNROLLED_ITERATIONS} can be unrolled");
             let hint = format!("unroll part of it, as in `unroll({name}, 4)`");
@@ -190,7 +190,7 @@ fn has_shared_producer(placed: &PlacedSchedule, func: FuncId, stage: usize, rema
     sites.flat_map(|site| &site.computed).any(|&producer| {
         let own = placed.schedule.of(producer);
         let mut nests = own.nests.iter().enumerate();
-        own.shared.is_some()
+        own.shared_at().is_some()
             || nests.any(|(stage, nest)| has_shared_producer(placed, producer, stage, nest.loops.len()))
     })
 }

@@ -52,7 +52,7 @@ impl Lowerer<'_> {
             } else {
                 self.produce(cursor, func, footprint, exact_footprints.get(&func).filter(|_| exact.contains(&func)))?;
             }
-            if placed.schedule.of(func).prefetched.is_some() {
+            if placed.schedule.of(func).prefetched_at().is_some() {
                 let name = analysis.debug_name(func).clone();
                 prefetched.push(PrefetchedFunc { name, values: first_value..self.build.value_count() });
             }
@@ -146,7 +146,7 @@ impl Lowerer<'_> {
 
     /// `gpu_share` only matters inside the thread loops.
     fn is_shared(&self, func: FuncId) -> bool {
-        self.workgroup.is_per_thread() && self.cx.schedule.of(func).shared.is_some()
+        self.workgroup.is_per_thread() && self.cx.schedule.of(func).shared_at().is_some()
     }
 
     /// Steps back out to the workgroup level, and realizes the union of all the threads' footprints.
@@ -182,5 +182,5 @@ impl Lowerer<'_> {
 }
 
 fn cannot_share(schedule: &Schedule, func: FuncId, why: &str) -> Diagnostic {
-    Diagnostic::schedule(schedule.of(func).shared, format!("threads can't share `{}`: {why}", schedule.name(func)))
+    Diagnostic::schedule(schedule.of(func).shared_at(), format!("threads can't share `{}`: {why}", schedule.name(func)))
 }

@@ -1,35 +1,36 @@
-//! Rewrites a pipeline in which some Func has no box that fits, however small.
+//! Loop fission, for a Func none of whose boxes fit, however small.
 //!
-//! Its longest loop is at fault. A reduction becomes a Func with an update, such a Func gets pieces of its own, and it
-//! is then made a chain of Funcs, each of which carries on from the last with some of its stages or steps.
+//! The longest loop is taken to be the cause. A reduction is first lifted into a Func, that Func is then made a root,
+//! and finally it is split into a chain of Funcs, each of which continues the last with some of its stages or steps.
 
-use super::grid::{Cutter, MOST_TILES, slice, steps};
-use super::work::{Group, Lineage, Work};
-use crate::schedule::Schedule;
-use crate::schedule::dependence::accumulations;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{call_components, definition, redirect_calls};
 use tintype_ir::{ExprKind, ForLoop, FuncId, ReductionId, Scalar, Stage};
 
+use super::grid::{Cutter, MAX_PARTS, slice, steps};
+use super::working::{FusionGroup, Lineage, WorkingPipeline};
+use crate::schedule::Schedule;
+use crate::schedule::dependence::accumulations;
+
 /// A loop this short, over channels say, may be cut into single steps whose inner loops are then cut.
-const MOST_SINGLE_STEPS: i64 = 64;
+const MAX_SINGLE_STEPS: i64 = 64;
 
 /// A box that can't be cut to fit.
-pub struct Stuck {
-    pub group: Group,
+pub struct Indivisible {
+    pub group: FusionGroup,
     pub region: Region,
 }
 
 /// Stages, each with its number in the Func that they come from.
 type Link = Vec<(Stage, usize)>;
 
-impl Work<'_> {
+impl WorkingPipeline<'_> {
     /// False if nothing would help.
-    pub fn restage(&mut self, stuck: &Stuck, bytes: u64) -> Result<bool, Diagnostic> {
+    pub fn apply_fission(&mut self, indivisible: &Indivisible, bytes: u64) -> Result<bool, Diagnostic> {
         let mut suspects: Vec<(f64, FuncId, Option<ReductionId>)> = Vec::new();
-        for &func in &stuck.group.computed {
+        for &func in &indivisible.group.computed {
             for stage in &self.func(func).stages {
                 suspects.push((self.step_count(&stage.loops), func, None));
                 for expr in self.pipeline.exprs.reachable(stage.roots()) {
@@ -45,7 +46,7 @@ impl Work<'_> {
         for (_, func, reduction) in suspects {
             let is_changed = match reduction {
                 Some(reduction) => self.lift(func, reduction),
-                None => self.roots.insert(func) || self.part_stages(func) || self.part_steps(stuck, bytes)?,
+                None => self.roots.insert(func) || self.split_stages(func) || self.split_steps(indivisible, bytes)?,
             };
             if is_changed {
                 return Ok(true);
@@ -71,8 +72,8 @@ impl Work<'_> {
         self.roots.insert(lifted)
     }
 
-    /// Parts the updates where their free variables first change, since each side may then be cut its own way.
-    fn part_stages(&mut self, func: FuncId) -> bool {
+    /// Splits the updates where their free variables first change, since each side may then be cut its own way.
+    fn split_stages(&mut self, func: FuncId) -> bool {
         let mut first: Link = self.func(func).stages.iter().cloned().zip(0..).collect();
         if first.len() <= 2 {
             return false;
@@ -86,20 +87,21 @@ impl Work<'_> {
         true
     }
 
-    /// Cuts a loop of the only update. Unless the steps may come in any order, that has to be the outermost.
-    fn part_steps(&mut self, stuck: &Stuck, bytes: u64) -> Result<bool, Diagnostic> {
-        let func = stuck.group.computed[0];
+    /// Splits the range of a loop of the only update. Unless that is an accumulation, it must be the outermost loop.
+    fn split_steps(&mut self, indivisible: &Indivisible, bytes: u64) -> Result<bool, Diagnostic> {
+        let func = indivisible.group.computed[0];
         let [first, update] = &self.func(func).stages.clone()[..] else { return Ok(false) };
         let mut open: Vec<usize> = (0..update.loops.len()).rev().collect();
         open.retain(|&index| self.range(&update.loops[index]).extent() > 1);
         if accumulations(&self.pipeline, func, 1).is_none() {
             open.truncate(1);
         }
-        let Some((index, count)) = self.clone().choose_steps(stuck, bytes, &open)? else { return Ok(false) };
+        let Some((index, count)) = self.clone().choose_steps(indivisible, bytes, &open)? else { return Ok(false) };
         let range = self.range(&update.loops[index]);
         let (step, count) = steps(range, count);
-        let mut links: Vec<Link> =
-            (0..count).map(|part| vec![(self.narrowed(update, index, slice(range, step, part)), 1)]).collect();
+        let mut links: Vec<Link> = (0..count)
+            .map(|slice_index| vec![(self.narrowed(update, index, slice(range, step, slice_index)), 1)])
+            .collect();
         if update.loops[index].reversed {
             links.reverse();
         }
@@ -108,23 +110,28 @@ impl Work<'_> {
         Ok(true)
     }
 
-    /// One of the `open` loops, and the number of parts to cut it into. It tries them out on this copy.
-    fn choose_steps(mut self, stuck: &Stuck, bytes: u64, open: &[usize]) -> Result<Option<(usize, i64)>, Diagnostic> {
-        let (group, func) = (&stuck.group, stuck.group.computed[0]);
+    /// One of the `open` loops, and the number of ranges to split it into. It tries them out on this copy.
+    fn choose_steps(
+        mut self,
+        indivisible: &Indivisible,
+        bytes: u64,
+        open: &[usize],
+    ) -> Result<Option<(usize, i64)>, Diagnostic> {
+        let (group, func) = (&indivisible.group, indivisible.group.computed[0]);
         let update = self.func(func).stages[1].clone();
         let ranges: Vec<Interval> = update.loops.iter().map(|each| self.range(each)).collect();
-        let smallest = Cutter { work: &self, group, bytes, points: f64::INFINITY }.smallest(&stuck.region);
+        let smallest = Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.smallest(&indivisible.region);
         let mut excess = |region: &Region, index: usize, count: i64| {
             let (step, count) = steps(ranges[index], count);
             let stage = self.narrowed(&update, index, slice(ranges[index], step, (count - 1) / 2));
             self.pipeline.funcs[func].stages[1] = stage;
-            Cutter { work: &self, group, bytes, points: f64::INFINITY }.measure(region).map(|found| found.excess)
+            Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.measure(region).map(|found| found.excess)
         };
-        // If the box has to be cut as well, shorter parts leave room for tiles of more than a point.
-        for (region, slack) in [(&stuck.region, 1), (&smallest, 4)] {
+        // If the box has to be cut as well, shorter ranges leave room for parts of more than a point.
+        for (region, slack) in [(&indivisible.region, 1), (&smallest, 4)] {
             for &index in open {
-                let most = ranges[index].extent().min(MOST_TILES as i64);
-                let (mut too_few, mut enough) = (1, most);
+                let max = ranges[index].extent().min(MAX_PARTS as i64);
+                let (mut too_few, mut enough) = (1, max);
                 if excess(region, index, enough)? > 0.0 {
                     continue;
                 }
@@ -132,15 +139,15 @@ impl Work<'_> {
                     let count = (too_few + enough) / 2;
                     *(if excess(region, index, count)? > 0.0 { &mut too_few } else { &mut enough }) = count;
                 }
-                return Ok(Some((index, (enough * slack).min(most))));
+                return Ok(Some((index, (enough * slack).min(max))));
             }
         }
         let Some(&index) = open.first() else { return Ok(None) };
         let one_step = |stage, (index, range): (usize, &Interval)| self.narrowed(&stage, index, slice(*range, 1, 0));
         self.pipeline.funcs[func].stages[1] = ranges.iter().enumerate().fold(update, one_step);
-        let fits = Cutter { work: &self, group, bytes, points: f64::INFINITY }.measure(&smallest)?.excess == 0.0;
+        let fits = Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.measure(&smallest)?.excess == 0.0;
         let count = ranges[index].extent();
-        Ok((fits && count <= MOST_SINGLE_STEPS).then_some((index, count)))
+        Ok((fits && count <= MAX_SINGLE_STEPS).then_some((index, count)))
     }
 
     fn narrowed(&mut self, update: &Stage, index: usize, range: Interval) -> Stage {
@@ -156,14 +163,14 @@ impl Work<'_> {
         let whole = self.func(func).clone();
         let own = || Lineage { original: func, stages: (0..whole.stages.len()).map(Some).collect() };
         let Lineage { original, stages: numbers } = self.lineage.remove(&func).unwrap_or_else(own);
-        let (count, place, mut previous) = (links.len(), &whole.stages[0].args, None);
+        let (count, args, mut previous) = (links.len(), &whole.stages[0].args, None);
         for (index, link) in links.into_iter().enumerate() {
             let id = if index + 1 == count { func } else { self.pipeline.funcs.push(whole.clone()) };
             let (mut stages, mut numbers): (Vec<Stage>, Vec<_>) =
                 link.into_iter().map(|(stage, number)| (stage, numbers[number])).unzip();
             if let Some(previous) = previous {
-                let values = call_components(&mut self.pipeline, previous, place, whole.span);
-                stages.insert(0, definition(place.clone(), values, whole.span));
+                let values = call_components(&mut self.pipeline, previous, args, whole.span);
+                stages.insert(0, definition(args.clone(), values, whole.span));
                 numbers.insert(0, None);
             }
             self.pipeline.funcs[id].stages = stages;

@@ -1,24 +1,24 @@
-//! The values that lowering will find to be constants once a reduction is unrolled, such as a disc's half heights.
+//! Predicts the constants that lowering will fold once a reduction is unrolled, such as the half heights of a disc.
 
 use rustc_hash::FxHashMap;
-
-use crate::schedule::Schedule;
 use tintype_ir::evaluate::{self, LoopValues, point_at, step_count};
 use tintype_ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
 
-const MOST_NODES: u32 = 200_000;
-const MOST_DEPTH: u32 = 48;
+use crate::schedule::Schedule;
 
-pub struct Folder<'a> {
+const MAX_NODES: u32 = 200_000;
+const MAX_DEPTH: u32 = 48;
+
+pub struct ConstantFolder<'a> {
     schedule: &'a Schedule,
     calls: FxHashMap<(FuncId, Vec<i32>, usize), Option<Scalar>>,
     fuel: u32,
     depth: u32,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> ConstantFolder<'a> {
     pub fn new(schedule: &'a Schedule) -> Self {
-        Self { schedule, calls: FxHashMap::default(), fuel: MOST_NODES, depth: 0 }
+        Self { schedule, calls: FxHashMap::default(), fuel: MAX_NODES, depth: 0 }
     }
 
     /// The value of `expr`, unless it reads data, a uniform or another variable, or takes too long.
@@ -34,7 +34,7 @@ impl<'a> Folder<'a> {
                 let is_known = node.ty.is_integer() && pipeline.params[param].driver.is_none();
                 is_known.then(|| arguments.params[param.index()])
             }
-            _ if self.depth == MOST_DEPTH || !node.free_vars.iter().all(|&var| bound(var).is_some()) => None,
+            _ if self.depth == MAX_DEPTH || !node.free_vars.iter().all(|&var| bound(var).is_some()) => None,
             _ => {
                 (self.fuel, self.depth) = (self.fuel.checked_sub(1)?, self.depth + 1);
                 let value = self.operation(expr, vars);
@@ -84,10 +84,10 @@ impl<'a> Folder<'a> {
         let value = match (&definition.source, &definition.stages[..]) {
             (Source::Table(table), _) => {
                 let mut along = key.1.iter().zip(table.extents()).rev();
-                let place = along.try_fold(0, |outer, (&index, &extent)| {
+                let offset = along.try_fold(0, |outer, (&index, &extent)| {
                     ((index as usize) < extent).then(|| outer * extent + index as usize)
                 });
-                place.map(|place| table.get(place))
+                offset.map(|offset| table.get(offset))
             }
             (Source::Computed, [only]) => {
                 let vars: Vec<(VarId, i32)> = definition.vars.iter().copied().zip(key.1.iter().copied()).collect();

@@ -1,47 +1,53 @@
-//! The pipeline of one piece: a box of a root as its output, and the stores that it reads as its inputs.
+//! The pipeline of one part: a box of a root as its output, and the allocations that it reads as its inputs.
 //!
 //! Funcs keep their handles and their loops, so written directives still apply. Only the root moves, to start at 0.
 
 use rustc_hash::FxHashMap;
-
-use super::divide::{Division, StoreId, Task};
-use super::work::Work;
-use super::{directives, search};
 use tintype_ir::bounds;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{copy_of, copy_vars, rewrite_stage};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, Pipeline, Scalar, Source};
 
-pub struct Piece {
-    /// Its outputs are the parts of the target.
+use super::tasks::{AllocationId, Task, TaskGraph};
+use super::working::WorkingPipeline;
+use super::{arg_reduction, directives};
+
+pub struct PartPipeline {
+    /// Its outputs are the components of the root.
     pub pipeline: Pipeline,
-    /// The store and the part behind each input that it reads.
-    pub inputs: Vec<Option<(StoreId, usize)>>,
+    /// By input: the allocation and the component behind it.
+    pub inputs: Vec<Option<(AllocationId, usize)>>,
 }
 
-/// The inputs that stand for a stored Func, one for each part, and the box that they hold.
-pub type StandIns<'a> = FxHashMap<FuncId, (Vec<FuncId>, &'a Region)>;
+/// For each stored Func that a part reads: the inputs that replace it, one for each component, and the box that they
+/// hold.
+pub type PartInputs<'a> = FxHashMap<FuncId, (Vec<FuncId>, &'a Region)>;
 
-impl Piece {
-    pub fn new(work: &Work, division: &Division, task: &Task) -> Result<Self, Diagnostic> {
-        let (root, region) = (division.stores[task.target].func, &division.stores[task.target].region);
-        let (group, mut pipeline) = (&division.groups[&root], work.pipeline.clone());
-        let needs = work.needs(group, region)?;
-        let (mut inputs, mut stand_ins) = (FxHashMap::default(), StandIns::default());
+impl PartPipeline {
+    pub fn new(working: &WorkingPipeline, graph: &TaskGraph, task: &Task) -> Result<Self, Diagnostic> {
+        let (root, region) = (graph.allocations[task.destination].func, &graph.allocations[task.destination].region);
+        let (group, mut pipeline) = (&graph.groups[&root], working.pipeline.clone());
+        let needs = working.needs(group, region)?;
+        let (mut inputs, mut part_inputs) = (FxHashMap::default(), PartInputs::default());
         for &id in &task.sources {
-            let store = &division.stores[id];
-            let parts = 0..work.func(store.func).types.len();
-            let parts: Vec<FuncId> =
-                parts.map(|component| stand_in(&mut pipeline, store.func, component, &store.region)).collect();
-            inputs.extend(parts.iter().enumerate().map(|(component, &input)| (input, (id, component))));
-            stand_ins.insert(store.func, (parts, &store.region));
+            let allocation = &graph.allocations[id];
+            let components = 0..working.func(allocation.func).types.len();
+            let components: Vec<FuncId> = components
+                .map(|component| add_input(&mut pipeline, allocation.func, component, &allocation.region))
+                .collect();
+            inputs.extend(components.iter().enumerate().map(|(component, &input)| (input, (id, component))));
+            part_inputs.insert(allocation.func, (components, &allocation.region));
         }
-        search::restore(&mut pipeline, root, work.lineage.get(&root).map_or(root, |lineage| lineage.original));
+        arg_reduction::restore(
+            &mut pipeline,
+            root,
+            working.lineage.get(&root).map_or(root, |lineage| lineage.original),
+        );
         move_to_zero(&mut pipeline, root, region);
         for &func in &group.computed {
-            // Its values are still bounded as they are written, whatever box its calls keep to.
-            if let (true, [only]) = (func != root, &work.func(func).stages[..]) {
+            // Its values keep the bounds of the original definition, whatever box its calls are confined to.
+            if let (true, [only]) = (func != root, &working.func(func).stages[..]) {
                 pipeline.closed_forms.insert(func, only.values.clone());
             }
             for stage in &mut pipeline.funcs[func].stages {
@@ -51,9 +57,9 @@ impl Piece {
                     };
                     let needed = &needs.get(callee).filter(|_| callee != func)?.needed;
                     confine_folds(exprs, &mut args, needed);
-                    let call = match stand_ins.get(&callee) {
-                        Some((parts, held)) => ExprKind::Call {
-                            func: parts[component],
+                    let call = match part_inputs.get(&callee) {
+                        Some((components, held)) => ExprKind::Call {
+                            func: components[component],
                             args: shifted(exprs, &args, held, -1),
                             component: 0,
                         },
@@ -64,28 +70,28 @@ impl Piece {
             }
         }
         pipeline.outputs = outputs(&mut pipeline, root, region);
-        pipeline.schedule = directives::for_piece(work, group, &stand_ins);
+        pipeline.schedule = directives::for_part(working, group, &part_inputs);
         let inputs = pipeline.inputs().map(|(input, _)| inputs.get(&input).copied()).collect();
         Ok(Self { pipeline, inputs })
     }
 }
 
-fn stand_in(pipeline: &mut Pipeline, func: FuncId, component: usize, region: &Region) -> FuncId {
+fn add_input(pipeline: &mut Pipeline, func: FuncId, component: usize, region: &Region) -> FuncId {
     let original = pipeline.funcs[func].clone();
     let (span, ty) = (original.span, original.types[component]);
-    let (vars, place) = copy_vars(pipeline, &original.vars);
+    let (vars, own_args) = copy_vars(pipeline, &original.vars);
     let extents = extents(&mut pipeline.exprs, region, span);
     let source = Source::Input(Input { extents, default: None, range: None, fed_by: None });
     let input =
         pipeline.funcs.push(Func { vars, types: vec![ty], source, stages: vec![], reductions: vec![], ..original });
     // An index may be made from its values, so they keep the bounds that they had.
-    let args = shifted(&mut pipeline.exprs, &place, region, 1);
+    let args = shifted(&mut pipeline.exprs, &own_args, region, 1);
     let value = pipeline.exprs.push(ExprKind::Call { func, args, component }, ty, span);
     pipeline.closed_forms.insert(input, vec![value]);
     input
 }
 
-/// Makes `func` at 0 what it was at the corner of `region`.
+/// Translates `func` so that the corner of `region` is at 0.
 fn move_to_zero(pipeline: &mut Pipeline, func: FuncId, region: &Region) {
     pipeline.closed_forms.remove(&func);
     let (vars, own) = (pipeline.funcs[func].vars.clone(), pipeline.funcs[func].stages[0].args.clone());
@@ -109,7 +115,7 @@ fn move_to_zero(pipeline: &mut Pipeline, func: FuncId, region: &Region) {
     }
 }
 
-/// Clamps change no value here, and show the compiler the tighter bounds that the piece was planned with.
+/// Adds clamps that change no value, so that bounds inference finds the regions that the part was planned with.
 fn confine_folds(exprs: &mut Exprs, args: &mut [ExprId], needed: &Region) {
     for (arg, range) in args.iter_mut().zip(needed) {
         if range.is_bounded() && bounds::is_periodic(exprs, *arg) {
@@ -121,17 +127,20 @@ fn confine_folds(exprs: &mut Exprs, args: &mut [ExprId], needed: &Region) {
 }
 
 fn outputs(pipeline: &mut Pipeline, root: FuncId, region: &Region) -> Vec<Output> {
-    let (name, span, parts) = {
+    let (name, span, components) = {
         let func = &pipeline.funcs[root];
         (func.name.clone(), func.span, func.types.len())
     };
     let extents = extents(&mut pipeline.exprs, region, span);
     let output = |component: usize| {
-        let func =
-            if parts == 1 { root } else { copy_of(pipeline, root, format!("{name}[{component}]"), Some(component)) };
+        let func = if components == 1 {
+            root
+        } else {
+            copy_of(pipeline, root, format!("{name}[{component}]"), Some(component))
+        };
         Output { name: name.clone(), span, func, ty: pipeline.funcs[func].types[0], extents: extents.clone() }
     };
-    (0..parts).map(output).collect()
+    (0..components).map(output).collect()
 }
 
 fn extents(exprs: &mut Exprs, region: &Region, span: Span) -> Vec<ExprId> {

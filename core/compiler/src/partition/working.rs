@@ -1,55 +1,55 @@
-//! The pipeline as it is being cut, and which of its Funcs pass from piece to piece through memory.
+//! The pipeline as partitioning rewrites it, and which of its Funcs pass between parts through memory.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::boxes;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Region;
 use tintype_ir::rewrite::copy_output;
 use tintype_ir::{Arguments, Func, FuncId, Pipeline, Source};
 
+use super::boxes;
+
 #[derive(Clone)]
-pub struct Work<'a> {
+pub struct WorkingPipeline<'a> {
     pub pipeline: Pipeline,
     pub arguments: &'a Arguments,
-    /// Each is computed by pieces of its own. Any other Func is computed by every piece that needs it.
+    /// Each is computed by parts of its own. Any other Func is recomputed by every part that needs it.
     pub roots: FxHashSet<FuncId>,
-    /// For the Funcs that hold some of a written Func's stages.
+    /// For the Funcs that loop fission made.
     pub lineage: FxHashMap<FuncId, Lineage>,
 }
 
 #[derive(Clone)]
 pub struct Lineage {
     pub original: FuncId,
-    /// For each stage, its number in the original, unless it only takes over what earlier stages left.
+    /// For each stage, its index in the original; `None` if it only copies the previous link's result.
     pub stages: Vec<Option<usize>>,
 }
 
-/// The Funcs that take part in computing a box of one.
+/// The Funcs that are involved in computing a box of one root.
 #[derive(Clone)]
-pub struct Group {
-    /// That one first, and consumers before producers.
+pub struct FusionGroup {
+    /// The root first, and consumers before producers.
     pub computed: Vec<FuncId>,
     /// Inputs and roots.
     pub stored: Vec<FuncId>,
 }
 
-impl<'a> Work<'a> {
-    /// Gives each output a Func that nothing else reads, so that its pieces can be the output's tiles.
+impl<'a> WorkingPipeline<'a> {
+    /// Gives each output a Func that nothing else reads, so that its parts can be written straight to the output.
     pub fn new(pipeline: &Pipeline, arguments: &'a Arguments, roots: &[FuncId]) -> Self {
         let roots = roots.iter().copied().filter(|root| root.index() < pipeline.funcs.len()).collect();
-        let mut work = Self { pipeline: pipeline.clone(), arguments, roots, lineage: FxHashMap::default() };
+        let mut working = Self { pipeline: pipeline.clone(), arguments, roots, lineage: FxHashMap::default() };
         let mut taken: FxHashSet<FuncId> =
-            pipeline.realization_order().into_iter().flat_map(|func| work.callees(func)).collect();
+            pipeline.realization_order().into_iter().flat_map(|func| working.callees(func)).collect();
         for (index, output) in pipeline.outputs.iter().enumerate() {
             let mut func = output.func;
             if !pipeline.funcs[func].is_computed() || pipeline.is_wider_than_output(index) || !taken.insert(func) {
-                func = copy_output(&mut work.pipeline, index);
+                func = copy_output(&mut working.pipeline, index);
             }
-            work.roots.insert(func);
+            working.roots.insert(func);
         }
-        work
+        working
     }
 
     pub fn func(&self, func: FuncId) -> &Func {
@@ -70,8 +70,8 @@ impl<'a> Work<'a> {
     }
 
     /// `func`, and its producers as far as those that `stops` picks. `order` has producers first.
-    pub fn group(&self, func: FuncId, order: &[FuncId], stops: impl Fn(FuncId) -> bool) -> Group {
-        let mut group = Group { computed: vec![], stored: vec![] };
+    pub fn group(&self, func: FuncId, order: &[FuncId], stops: impl Fn(FuncId) -> bool) -> FusionGroup {
+        let mut group = FusionGroup { computed: vec![], stored: vec![] };
         let mut reached = FxHashSet::from_iter([func]);
         for &other in order.iter().rev() {
             if !reached.contains(&other) {
@@ -87,7 +87,7 @@ impl<'a> Work<'a> {
         group
     }
 
-    pub fn needs(&self, group: &Group, region: &Region) -> Result<Regions, Diagnostic> {
+    pub fn needs(&self, group: &FusionGroup, region: &Region) -> Result<Regions, Diagnostic> {
         bounds::infer_for_part(&self.pipeline, self.arguments, region, &group.computed, &group.stored)
     }
 

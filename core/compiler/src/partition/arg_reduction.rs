@@ -1,15 +1,16 @@
-//! `argmin` and `argmax` over a domain that was cut. As an update their steps would have to run in one thread, so a
-//! piece searches its part with the reduction again, and then takes one step from what the earlier parts found.
+//! `argmin` and `argmax` after loop fission. As an update their steps would have to run in one thread, so each part
+//! turns its range back into a reduction, and merges the result with that of the earlier ranges.
 
-use crate::schedule::better_of;
 use tintype_ir::rewrite::{call_components, copy_vars, substitute_vars};
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Scalar, Stage, Type,
 };
 
+use crate::schedule::merge_arg_reductions;
+
 /// Rewrites `func`'s update if `original`, whose steps it takes, was made from such a reduction.
 pub fn restore(pipeline: &mut Pipeline, func: FuncId, original: FuncId) {
-    let closed_form = pipeline.closed_forms.get(&original).map(|parts| &pipeline.exprs[parts[0]].kind);
+    let closed_form = pipeline.closed_forms.get(&original).map(|components| &pipeline.exprs[components[0]].kind);
     let Some(&ExprKind::Reduce { reduction, .. }) = closed_form else { return };
     let whole = pipeline.exprs.reductions[reduction].clone();
     if whole.kind.fold().is_some() {
@@ -20,7 +21,7 @@ pub fn restore(pipeline: &mut Pipeline, func: FuncId, original: FuncId) {
     let mut found = reduce(pipeline, func, Reduction { loops: update.loops.clone(), ..whole });
     found.push(takes_a_step(pipeline, func, &update));
     let earlier = call_components(pipeline, func, &update.args, span);
-    let values = better_of(&mut pipeline.exprs, kind, &earlier, &found, span);
+    let values = merge_arg_reductions(&mut pipeline.exprs, kind, &earlier, &found, span);
     pipeline.funcs[func].stages[1] = Stage { values, loops: vec![], condition: None, ..update };
 }
 
@@ -38,11 +39,11 @@ fn takes_a_step(pipeline: &mut Pipeline, func: FuncId, update: &Stage) -> ExprId
     pipeline.exprs.binary(BinaryOp::Le, one, count[0], span)
 }
 
-/// Its parts.
+/// Adds the reduction to `func`, and gives its components.
 fn reduce(pipeline: &mut Pipeline, func: FuncId, new: Reduction) -> Vec<ExprId> {
     let (exprs, span) = (&mut pipeline.exprs, new.span);
-    let places = if new.kind.fold().is_none() { new.loops.len() } else { 0 };
-    let types: Vec<Type> = std::iter::repeat_n(Type::I32, places).chain([exprs[new.values[0]].ty]).collect();
+    let indices = if new.kind.fold().is_none() { new.loops.len() } else { 0 };
+    let types: Vec<Type> = std::iter::repeat_n(Type::I32, indices).chain([exprs[new.values[0]].ty]).collect();
     let reduction = exprs.reductions.push(new);
     pipeline.funcs[func].reductions.push(reduction);
     types

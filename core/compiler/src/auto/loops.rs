@@ -1,0 +1,114 @@
+//! Recipes for loop nests: the directives that map a stage to the grid, to workgroup memory or to registers.
+
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{FuncId, LoopKind};
+
+use super::choices::KernelShape;
+use crate::schedule::mapping::{distribute, parallel_candidates, unroll_tile};
+use crate::schedule::nest::{AxisId, Dependence, Domain, Transform};
+use crate::schedule::{LoopLevel, Schedule, StageScheduler};
+
+/// A dimension this short becomes the innermost block loop, so that its workgroups share cached inputs.
+const MAX_PLANES: i64 = 16;
+
+/// Maps a root Func's first stage to the grid, with a register tile for each thread.
+pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &KernelShape) -> Result<(), Diagnostic> {
+    let order = schedule.of(func).storage_order.clone();
+    let stage = &mut schedule.stage(func, 0);
+    let in_storage_order: Vec<AxisId> =
+        order.iter().filter_map(|&dimension| stage.nest().axis_of(Domain::Dimension(dimension))).collect();
+    stage.reorder(&in_storage_order)?;
+    map_tile(stage, &shape.tile, |dimension| (dimension != order[0], extents[dimension] > MAX_PLANES))?;
+    let threads: Vec<i64> = order.iter().map(|&dimension| shape.threads[dimension]).collect();
+    distribute(stage, &parallel_candidates(stage.nest()), &threads, LoopKind::GpuBlocks)?;
+
+    let nest = stage.nest();
+    let mut blocks: Vec<(usize, AxisId)> = order.iter().copied().zip(nest.of_kind(LoopKind::GpuBlocks)).collect();
+    let is_plane = |dimension: usize| {
+        extents[dimension] <= MAX_PLANES && extents[dimension] > shape.tile[dimension] * shape.threads[dimension]
+    };
+    blocks.sort_by_key(|&(dimension, _)| !is_plane(dimension));
+    let inner = nest.loops.iter().copied().filter(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);
+    stage.reorder(&inner.chain(blocks.into_iter().map(|(_, axis)| axis)).collect::<Vec<_>>())
+}
+
+/// Unrolls a thread's tile, innermost first by `rank`. Callers put channels inside rows, as they share the most work.
+fn map_tile(stage: &mut StageScheduler, tile: &[i64], rank: impl Fn(usize) -> (bool, bool)) -> Result<(), Diagnostic> {
+    let mut lanes = unroll_tile(stage, tile)?;
+    lanes.sort_by_key(|&(dimension, _)| rank(dimension));
+    stage.reorder(&lanes.into_iter().map(|(_, axis)| axis).collect::<Vec<_>>())
+}
+
+/// The innermost loop of this kind in a stage of `host`.
+pub fn innermost_level(schedule: &Schedule, host: FuncId, stage: usize, kind: LoopKind) -> Option<LoopLevel> {
+    let nest = &schedule.of(host).nests[stage];
+    nest.of_kind(kind).next().map(|axis| LoopLevel::At(host, nest.axes[axis].var.clone()))
+}
+
+/// Fuses the thread loops, so that producers with other tile shapes use the same threads with none idle.
+pub fn flatten_threads(stage: &mut StageScheduler) -> Result<(), Diagnostic> {
+    let threads: Vec<AxisId> = stage.nest().of_kind(LoopKind::GpuThreads).collect();
+    let fused = stage.fuse(&threads)?;
+    stage.mark(fused.as_slice(), LoopKind::GpuThreads)
+}
+
+/// Maps a pure Func in workgroup memory: each thread computes one `tile` of it.
+pub fn map_shared(stage: &mut StageScheduler, tile: &[i64]) -> Result<(), Diagnostic> {
+    map_tile(stage, tile, |dimension| (dimension > 0, dimension == 1))?;
+    stage.mark(&parallel_candidates(stage.nest()), LoopKind::GpuThreads)?;
+    flatten_threads(stage)
+}
+
+/// Maps a stage to one thread's registers: unrolls all of its points, and `unrolled` of the `trip_counts` iterations
+/// of each `for` loop. The points go inside those iterations, or with `unroll_inside_rows` only one row of them does.
+pub fn map_registers(
+    stage: &mut StageScheduler,
+    trip_counts: &[i64],
+    unrolled: &[i64],
+    unroll_inside_rows: bool,
+) -> Result<(), Diagnostic> {
+    let nest = stage.nest();
+    let (free, reduced): (Vec<AxisId>, Vec<AxisId>) =
+        nest.loops.iter().partition(|&&axis| nest.axes[axis].dependence == Dependence::Free);
+    stage.mark(&free, LoopKind::Unrolled)?;
+    for ((axis, &trip_count), &factor) in reduced.into_iter().zip(trip_counts).zip(unrolled) {
+        if factor >= trip_count {
+            stage.mark(&[axis], LoopKind::Unrolled)?;
+        } else if factor > 1 {
+            stage.split_lanes(axis, factor, LoopKind::Unrolled)?;
+        }
+    }
+    let nest = stage.nest();
+    let (inner_points, outer_points) = free.split_at(if unroll_inside_rows { free.len().min(1) } else { free.len() });
+    let reduced: Vec<AxisId> = nest.loops.iter().copied().filter(|axis| !free.contains(axis)).collect();
+    let (lanes, rolled) =
+        reduced.split_at(reduced.iter().take_while(|&&axis| nest.axes[axis].kind == LoopKind::Unrolled).count());
+    stage.reorder(&[inner_points, lanes, outer_points, rolled].concat())
+}
+
+/// Fuses a stage's outer serial loops, so that every iteration has a successor to prefetch for. Loops with a tail stay
+/// apart, since a tail is cheapest as a peeled iteration.
+pub fn fuse_serial_loops(stage: &mut StageScheduler, trip_counts: &[i64]) -> Result<(), Diagnostic> {
+    let nest = stage.nest();
+    let extents = nest.extents(|domain| if let Domain::For(index) = domain { trip_counts[index] } else { 1 });
+    let has_tail = |transform: &Transform| match *transform {
+        Transform::Split { whole, factor, .. } => extents[whole.index()] % factor != 0,
+        Transform::Fuse { .. } => false,
+    };
+    let count = nest.loops.iter().rev().take_while(|&&axis| nest.axes[axis].kind == LoopKind::Serial).count();
+    let serial = nest.loops[nest.loops.len() - count..].to_vec();
+    let total = serial.iter().try_fold(1i32, |all, axis| all.checked_mul(extents[axis.index()].try_into().ok()?));
+    if total.is_some() && !nest.transforms.iter().any(has_tail) {
+        stage.fuse(&serial)?;
+    }
+    Ok(())
+}
+
+/// Fuses `axes` into a block-stride loop over `threads` threads.
+pub fn map_strided(stage: &mut StageScheduler, axes: &[AxisId], threads: i64) -> Result<(), Diagnostic> {
+    let Some(fused) = stage.fuse(axes)? else { return Ok(()) };
+    let var = stage.var(fused);
+    let (turn, thread) = stage.split(fused, var.derived("turn"), var.derived("thread"), threads)?;
+    stage.mark(&[thread], LoopKind::GpuThreads)?;
+    stage.reorder(&[turn, thread])
+}

@@ -1,0 +1,70 @@
+//! What a warp's loads and stores cost, given coalescing, wide accesses and bank conflicts.
+
+use super::footprint::DimFootprint;
+
+/// One dimension of an array in memory.
+#[derive(Clone, Copy)]
+pub struct StoredDim {
+    /// Which of the Func's dimensions it is.
+    pub dimension: usize,
+    pub min: i64,
+    pub extent: i64,
+}
+
+/// How a Func lies in memory.
+pub struct MemoryLayout<'a> {
+    /// Innermost first.
+    pub dims: &'a [StoredDim],
+    pub element_bytes: f32,
+    pub line_bytes: f32,
+    pub is_global: bool,
+    /// Rows start on 16 bytes.
+    pub is_padded: bool,
+}
+
+/// The instructions with which a thread moves `count` points of a box, and the transactions of each for a warp.
+pub fn access_cost(dims: &[DimFootprint], count: f32, layout: &MemoryLayout) -> (f32, f32) {
+    let Some((first, mut outer)) = layout.dims.split_first() else { return (count, 1.0) };
+    let (mut row, extent) = (dims[first.dimension], first.extent);
+    (row.thread.lo, row.thread.hi) = (row.thread.lo - first.min, row.thread.hi - first.min);
+    // Interleaved channels share a row with the next dimension.
+    if let Some((second, rest)) = outer.split_first().filter(|_| layout.is_global && extent <= 8) {
+        let next = &dims[second.dimension];
+        row.thread.lo += (next.thread.lo - second.min) * extent;
+        row.thread.hi += (next.thread.hi - second.min) * extent;
+        row.alignment = row.alignment.min(next.alignment + extent.trailing_zeros());
+        row.stride = if row.lanes > 1.0 { row.stride } else { next.stride * extent as f32 };
+        (row.lanes, row.is_scattered, outer) = (row.lanes * next.lanes, row.is_scattered || next.is_scattered, rest);
+    }
+    let aligned_bytes = (1u32 << row.alignment.min(8)) as f32 * layout.element_bytes;
+    let unit_bytes = if aligned_bytes >= 16.0 && layout.is_padded {
+        16.0
+    } else if aligned_bytes >= 4.0 {
+        4.0
+    } else {
+        layout.element_bytes
+    };
+    let per_unit = (unit_bytes / layout.element_bytes).max(1.0) as i64;
+    let units = (row.thread.hi.div_euclid(per_unit) - row.thread.lo.div_euclid(per_unit) + 1) as f32;
+    let all_rows: f32 = outer.iter().map(|stored| dims[stored.dimension].extent()).product();
+    // In a sparse box, short runs straddle their units.
+    let instructions = (units * all_rows).min(count / (per_unit as f32).sqrt().min(row.extent())).max(count.min(1.0));
+
+    // Strides are in words, modulo the 32 banks.
+    let (mut distinct_rows, mut stride, mut bank_shift, mut is_scattered) = (1.0, (extent + 3) / 4 * 4, 0, false);
+    for stored in outer {
+        let dim = &dims[stored.dimension];
+        distinct_rows *= (dim.lanes * dim.stride.min(1.0)).max(1.0);
+        bank_shift += if dim.lanes > 1.0 { dim.stride.max(1.0) as i64 * (stride % 32) } else { 0 };
+        (stride, is_scattered) = (stride.wrapping_mul(stored.extent) % 32, is_scattered || dim.is_scattered);
+    }
+    let row_bytes = (row.lanes * (row.stride * layout.element_bytes).min(layout.line_bytes)).max(unit_bytes);
+    let lines = distinct_rows * (row_bytes / layout.line_bytes).ceil();
+    let transactions = match (layout.is_global, is_scattered || row.is_scattered) {
+        (true, true) => 1.0 + lines.min(32.0) / 3.0,
+        (false, true) => lines.min(3.0),
+        (false, false) if bank_shift % 32 != 0 => (distinct_rows * row_bytes / layout.line_bytes).ceil(),
+        _ => lines,
+    };
+    (instructions, transactions.clamp(if unit_bytes > 4.0 && layout.is_global { 2.0 } else { 1.0 }, 32.0))
+}

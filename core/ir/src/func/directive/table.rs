@@ -1,0 +1,113 @@
+//! The table of directives.
+
+use super::{ArgKind, DirectiveSpec, Expansion};
+
+/// Calls the macro `$callback` with a row for each primitive directive.
+///
+/// [`DirectiveKind`](super::DirectiveKind), the [`DirectiveSpec`]s and the methods of the Rust builder are generated
+/// from these rows. The parser, the printers and the editor read the specs. A row has:
+///
+/// - the description, which is shown on hover and as the builder's documentation;
+/// - the variant, the builder's method, and its parameters with their [`ArgKind`]s;
+/// - `-> Func` if the directive returns a new Func;
+/// - its [`Effect`](super::Effect), its name in a `.tin` file, and example arguments.
+///
+/// Rows that share a name are overloads, told apart by their number of arguments.
+#[macro_export]
+macro_rules! for_each_directive {
+    ($callback:ident) => {
+        $callback! {
+            /// Computes all of the Func first, in a kernel and a buffer of its own.
+            ComputeRoot = compute_root(), Placement, "compute_root"("");
+            /// Evaluates the Func wherever it is called, and stores nothing.
+            ComputeInline = compute_inline(), Placement, "compute_inline"("");
+            /// Computes just what each round of loop `x` of `g` needs: in workgroup memory at a block loop, and in
+            /// registers at or inside a thread loop.
+            ComputeAt = compute_at(host: Host, var: HostLoop), Placement, "compute_at"("g, x");
+            /// Keeps the Func as far out as it can, so that each round reuses the last one's values.
+            StoreRoot = store_root(), Placement, "store_root"("");
+            /// Keeps the Func at this loop, outside the one where it is computed, so that its window slides.
+            StoreAt = store_at(host: Host, var: HostLoop), Placement, "store_at"("g, x");
+
+            /// Makes two loops of one: `x` becomes `xo * 16 + xi`. Any factor suits any size.
+            Split = split(whole: Loop, outer: NewLoop, inner: NewLoop, factor: Number), Loops, "split"("x, xo, xi, 16");
+            /// Makes one loop of two.
+            Fuse = fuse(inner: Loop, outer: Loop, fused: NewLoop), Loops, "fuse"("inner, outer, fused");
+            /// Puts these loops in this order, innermost first.
+            Reorder = reorder(vars: Loops), Loops, "reorder"("inner, outer");
+            /// Makes straight code of a loop, or of so many of its steps, which then share loads and sums.
+            Unroll = unroll(var: Loop), Loops, "unroll"("x");
+            /// Splits so many steps off a loop, as `x.lane`, and unrolls them.
+            UnrollBy = unroll_by(var: Loop, factor: Number), Loops, "unroll"("x, 4");
+            /// Unrolls a loop, or so many of its steps, and joins their loads and stores into wide ones.
+            Vectorize = vectorize(var: Loop), Loops, "vectorize"("x");
+            /// Splits so many steps off a loop, as `x.lane`, and vectorizes them.
+            VectorizeBy = vectorize_by(var: Loop, lanes: Number), Loops, "vectorize"("x, 4");
+            /// Runs each step of these loops as a workgroup.
+            GpuBlocks = gpu_blocks(vars: Loops), Loops, "gpu_blocks"("xo, yo");
+            /// Runs each step of these loops as a thread of the workgroup.
+            GpuThreads = gpu_threads(vars: Loops), Loops, "gpu_threads"("xi, yi");
+            /// Runs the whole stage on one thread.
+            GpuSingleThread = gpu_single_thread(), Loops, "gpu_single_thread"("");
+            /// Lets the `for` loops of an accumulation run in parallel.
+            Atomic = atomic(), Loops, "atomic"("");
+
+            /// For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup
+            /// memory.
+            GpuShare = gpu_share(), Attribute, "gpu_share"("");
+            /// For a Func computed at a serial loop: each round starts the loads of the next one's tile.
+            GpuPrefetch = gpu_prefetch(), Attribute, "gpu_prefetch"("");
+
+            /// Returns a Func of partial results, one for each step of `r`, which the update then merges.
+            Rfactor = rfactor(kept: Loop, var: NewLoop) -> Func, Rewrite, "rfactor"("r, v");
+            /// Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.
+            Scan = scan(steps: Number) -> Func, Rewrite, "scan"("16");
+            /// Has this update evaluate the first definition itself, instead of loading it.
+            InlineDefinition = inline_definition(), Rewrite, "inline_definition"("");
+            /// Returns the copy of the Func that is the n-th output.
+            Output = output_copy(number: OutputIndex) -> Func, Rewrite, "output"("0");
+            /// Returns a copy that `g`, or every reader, calls instead. Schedule the copy to stage data.
+            In = in_(reader: Func) -> Func, Rewrite, "in"("g");
+            /// Returns a copy that every reader calls instead.
+            InAll = in_all() -> Func, Rewrite, "in"("");
+            /// Returns the Func's n-th `sum`, `argmin` or the like, as a Func with one update.
+            Reduction = reduction(number: ReductionIndex) -> Func, Rewrite, "reduction"("0");
+
+            /// Fixes a variable's least value and extent, so that its loop can be unrolled.
+            Bound = bound(var: Loop, min: Number, extent: Number), Storage, "bound"("c, 0, 3");
+            /// The order of the dimensions in memory, innermost first.
+            ReorderStorage = reorder_storage(vars: Loops), Storage, "reorder_storage"("c, x, y");
+        }
+    };
+}
+
+const TILE_EXAMPLES: &[&str] = &["x, y, xo, yo, xi, yi, 16, 16", "x, y, xi, yi, 16, 16"];
+
+/// The shorthands, which the front end expands into the primitives above.
+impl DirectiveSpec {
+    pub const TILE: Self = Self {
+        name: "tile",
+        description: "Splits each loop, and puts the inner loops inside all the outer ones.",
+        parameters: &[ArgKind::Loop, ArgKind::Loop],
+        examples: TILE_EXAMPLES,
+        expansion: Expansion::Tile { on_gpu: false, arities: &[6, 8, 9, 12] },
+    };
+
+    pub const GPU_TILE: Self = Self {
+        name: "gpu_tile",
+        description: "Tiles 1 to 3 loops, with a workgroup for each tile and a thread for each point in it.",
+        parameters: &[ArgKind::Loop, ArgKind::Loop],
+        examples: TILE_EXAMPLES,
+        expansion: Expansion::Tile { on_gpu: true, arities: &[3, 4, 6, 8, 9, 12] },
+    };
+
+    const UPDATE: Self = Self {
+        name: "update",
+        description: "The directives after it apply to this update. The first is `update(0)`.",
+        parameters: &[ArgKind::Number],
+        examples: &["0"],
+        expansion: Expansion::Update,
+    };
+
+    pub(super) const SHORTHANDS: &[Self] = &[Self::TILE, Self::GPU_TILE, Self::UPDATE];
+}

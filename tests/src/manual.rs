@@ -28,7 +28,6 @@ fn builder() -> Fallible {
 
 #[test]
 fn library() -> Fallible {
-    let samples = Array::from_fn(Type::U8, vec![3], |_| Scalar::from_i64(Type::U8, 7));
     run_page!("library")
 }
 

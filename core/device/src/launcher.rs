@@ -195,7 +195,7 @@ impl Launcher {
         let Some((log, readback)) = self.log() else { return Ok(Messages::default()) };
         let read = |prints| readback.read(executor, READ_BACK, log.words_for(prints) * 4, bytemuck::pod_collect_to_vec);
         let mut words: Vec<u32> = read(0).await?;
-        let prints = words[Log::PRINT_COUNTER as usize].min(log.capacity);
+        let prints = log.kept_prints(&words);
         if prints > 0 {
             executor.submit("give back the prints", self.copy_log(prints).as_slice()).await?;
             words = read(prints).await?;

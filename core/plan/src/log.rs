@@ -77,10 +77,15 @@ impl Log {
         (self.words_for(self.capacity) * 4).next_multiple_of(16)
     }
 
+    /// How many prints have records, by the counters at the start of `words`.
+    pub fn kept_prints(&self, words: &[u32]) -> u32 {
+        words.get(Self::PRINT_COUNTER as usize).map_or(0, |&printed| printed.min(self.capacity))
+    }
+
     /// Reads the whole buffer as a run left it.
     pub fn decode(&self, words: &[u32]) -> Messages {
         let printed = words[Self::PRINT_COUNTER as usize];
-        let kept = printed.min(self.capacity);
+        let kept = self.kept_prints(words);
         let failed = words[Self::FAILURE_COUNTER as usize] != 0;
         let record = |slot: u32| self.message(&words[(Self::HEADER_WORDS + slot * self.record_words) as usize..]);
         Messages {

@@ -137,7 +137,7 @@ mod linux {
             (scale, offset) = (scale.wrapping_mul(times), offset.wrapping_mul(times).wrapping_add(plus));
         }
         let values: Vec<u32> = (0..count as u32).map(|x| x.wrapping_mul(scale).wrapping_add(offset)).collect();
-        Array::from_bytes(Type::U32, vec![count], bytemuck::cast_slice(&values).to_vec()).expect("the sizes agree")
+        Array::from(values)
     }
 
     fn check(buffer: &Buffer, steps: u32) -> Result {

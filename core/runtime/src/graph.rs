@@ -1,7 +1,7 @@
 //! Steps and the buffers between them, in Graphviz's language.
 //!
 //! Steps are numbered in the order in which they run. A solid edge is a read or a write, with a label if it takes a
-//! transfer. A dashed edge orders a step after an earlier one that wrote the same buffer, or read what it replaces.
+//! transfer. A dashed edge orders a step after an earlier one that wrote the same buffer, or read what it overwrites.
 
 use tintype_plan::{Plan, Role, Step};
 
@@ -118,7 +118,7 @@ impl Graph {
     }
 }
 
-/// A string that Graphviz shows as these lines. It gives meanings to backslashes and to HTML's entities.
+/// Escapes these lines for Graphviz, which interprets backslashes and HTML's entities.
 fn quoted<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let text = lines.into_iter().collect::<Vec<_>>().join("\n");
     let escaped = text.replace('\\', r"\\").replace('"', r#"\""#).replace('&', "&amp;").replace('\n', r"\n");

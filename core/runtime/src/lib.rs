@@ -35,7 +35,7 @@
 //! | `device`, `buffer`, `interop` | [`Device`] and [`Buffer`], and their use with the caller's own wgpu and CUDA |
 //! | `call` | A [`Call`], and its [`Binding`] to a pipeline |
 //! | `graph`, `planned` | A [`Planned`] pipeline: its schedule, graph and generated code |
-//! | `random`, `runner` | The [`Runner`], which keeps a plan between runs, and runs animations |
+//! | `random`, `runner` | The [`Runner`], which keeps a plan between runs, and runs animations; a [`LoadedPlan`] |
 //! | `trace`, `sequence` | A [`Sequence`] of calls and host steps, and its [`Trace`] |
 //! | [`bench`](mod@bench), [`tune`], [`info`] | Timing a pipeline; searching for a schedule; a report on the machine |
 //! | `files`, `link` | Images and arrays as bytes; share links |
@@ -88,7 +88,7 @@ pub use error::{Error, Prints, render};
 pub use outcome::Outcome;
 pub use pipeline::Pipeline;
 pub use planned::{KernelSource, Planned};
-pub use runner::Runner;
+pub use runner::{LoadedPlan, Runner};
 pub use sequence::{Sequence, Step};
 pub use text::decode_text;
 pub use trace::{Event, EventKind, Trace};

@@ -2,12 +2,12 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, Pipeline, Runner, Scalar, Type, Wait};
+use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, DiagnosticKind, Pipeline, Runner, Type, Wait};
 
 const WARM_UP: usize = 50;
 
 #[derive(Debug)]
-struct Held {
+struct MemoryUse {
     /// With pages that are free again, and those of a software device's memory.
     resident_kib: i64,
     /// In use, by the driver too.
@@ -25,7 +25,7 @@ fn a_few_edits_leak_nothing() {
 #[ignore = "takes minutes on a software device"]
 fn ten_thousand_edits_leak_nothing() {
     // Mesa's software driver keeps 1.3 KiB for each kernel that misses its disk cache, until the device is closed.
-    // A rehearsal on another device fills that cache, and leaves Tintype as much to do.
+    // A first pass on another device fills that cache, and leaves Tintype as much to do.
     let mut runner = Runner::new(&open());
     (0..WARM_UP + 10_000).for_each(|number| cycle(&mut runner, number));
     drop(runner);
@@ -44,7 +44,7 @@ fn edit_and_run(cycles: usize) {
     let mut measure = |range: std::ops::Range<usize>| {
         range.for_each(|number| cycle(&mut runner, number));
         cycle(&mut runner, 0);
-        held(&device)
+        memory_use(&device)
     };
     let (before, after) = (measure(0..WARM_UP), measure(WARM_UP..WARM_UP + cycles));
     println!("{before:?}\nafter {cycles} more cycles: {after:?}");
@@ -53,7 +53,7 @@ fn edit_and_run(cycles: usize) {
     assert!(after.resident_kib - before.resident_kib < 4096);
 }
 
-/// Each has new kernels and other sizes. Some go in tiles, some into a buffer, and some fail.
+/// Each has new kernels and other sizes. Some are partitioned, some into a buffer, and some fail.
 fn cycle(runner: &mut Runner, number: usize) {
     let [width, height] = if number % 10 == 5 { [1000, 800] } else { [200 + number % 7, 150] };
     let value = if number % 10 == 7 { "require(x != 9, edge(x, y))" } else { "edge(x + 1, y)" };
@@ -63,7 +63,7 @@ fn cycle(runner: &mut Runner, number: usize) {
         out(x, y) = u8((u32({value}) * {number}) >> 8)
         output out[W, H]"
     );
-    let image = Array::from_fn(Type::U8, vec![width, height], |_| Scalar::from_i64(Type::U8, 128));
+    let image = Array::from_vec([width, height], vec![128_u8; width * height]).unwrap();
     let (pipeline, buffer) = (Pipeline::parse(&source).unwrap(), Buffer::new(Type::U8, &[width, height]));
     let call = Call::new().input("img", &image);
     let call = if number % 10 == 3 { call.output_buffer("out", &buffer) } else { call };
@@ -72,11 +72,11 @@ fn cycle(runner: &mut Runner, number: usize) {
             let output = outcome.outputs.pop().unwrap_or_else(|| Array::clone(&buffer.read().wait().unwrap()));
             assert_eq!(output.bytes().last(), Some(&((number / 2) as u8)));
         }
-        Err(error) => assert!(number % 10 == 7 && error.to_string().starts_with("a requirement failed"), "{error}"),
+        Err(error) => assert!(number % 10 == 7 && error.kind() == DiagnosticKind::Requirement, "{error}"),
     }
 }
 
-fn held(device: &Device) -> Held {
+fn memory_use(device: &Device) -> MemoryUse {
     let (wgpu, _) = device.wgpu().expect("this test needs a GPU or a software Vulkan driver");
     let report = wgpu.generate_allocator_report().expect("Vulkan reports its allocations");
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
@@ -84,7 +84,7 @@ fn held(device: &Device) -> Held {
     // SAFETY: it takes no arguments, and only reads the allocator's counts.
     #[allow(unsafe_code)]
     let heap = unsafe { libc::mallinfo2() };
-    Held {
+    MemoryUse {
         resident_kib: resident.trim().trim_end_matches(" kB").parse().unwrap(),
         heap_kib: (heap.uordblks + heap.hblkhd) as i64 / 1024,
         device_bytes: report.total_allocated_bytes,

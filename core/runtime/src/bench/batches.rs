@@ -1,4 +1,4 @@
-//! Warms up, sizes the batches and takes medians, whatever it is that runs.
+//! Warms up, sizes the batches and takes medians, for any kind of run.
 
 use std::time::Duration;
 
@@ -65,7 +65,7 @@ mod tests {
 
     use super::*;
 
-    /// Times an imaginary device, given in microseconds.
+    /// Times a simulated device, whose costs are in microseconds.
     fn timing(per_run: u64, per_batch: u64) -> Timing {
         let now = Cell::new(Duration::ZERO);
         let batch = async |runs| {

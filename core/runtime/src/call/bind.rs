@@ -1,11 +1,11 @@
 //! Checks a call against a pipeline, and puts its data in the order of the ports.
 
 use tintype_ir::arguments::{self, NamedArguments};
-use tintype_ir::{Arguments, Output, evaluate};
+use tintype_ir::evaluate;
 
 use super::binding::Binding;
 use super::{Call, Input, get};
-use crate::{Array, Buffer, Diagnostic, Error, Pipeline};
+use crate::{Array, Buffer, Diagnostic, Error, Pipeline, Span, Type};
 
 /// A call's data by position. A port is an input or an output, and the inputs come first.
 pub(crate) struct BoundPorts<'a> {
@@ -35,6 +35,11 @@ impl<'a> BoundPorts<'a> {
 
     pub fn output_buffers(&self) -> &[Option<&'a Buffer>] {
         &self.buffers[self.arrays.len()..]
+    }
+
+    /// Of the names of all the outputs, those of the ones that have no buffers.
+    pub fn returned_names<'n>(&self, names: impl Iterator<Item = &'n String>) -> Vec<String> {
+        names.zip(self.output_buffers()).filter(|(_, buffer)| buffer.is_none()).map(|(name, _)| name.clone()).collect()
     }
 
     pub fn has_data(&self, input: usize) -> bool {
@@ -91,10 +96,7 @@ impl<'a> Call<'a> {
                 Required::Data => array.is_some() || buffer.is_some(),
             };
             if !is_enough {
-                return Err(Diagnostic::argument(
-                    func.span,
-                    format!("no data was given for the input `{}`", func.name),
-                ));
+                return Err(no_data(&func.name, Some(func.span)));
             }
             named.shapes.extend(shape.map(|(ty, extents)| (id, ty, extents.to_vec())));
             arrays.push(array);
@@ -103,7 +105,10 @@ impl<'a> Call<'a> {
         let arguments = arguments::bind(ir, &named)?;
         for output in &ir.outputs {
             let buffer = get(&self.outputs, &output.name);
-            buffer.into_iter().try_for_each(|buffer| check_output(ir, &arguments, output, buffer, &buffers))?;
+            if let Some(buffer) = buffer {
+                let shape = (ir.funcs[output.func].types[0], evaluate::extents(ir, &arguments, &output.extents)?);
+                check_output_buffer(&output.name, Some(output.span), shape, buffer, &buffers)?;
+            }
             buffers.push(buffer);
         }
         let is_resident = buffers.iter().map(Option::is_some).collect();
@@ -112,26 +117,33 @@ impl<'a> Call<'a> {
     }
 }
 
-fn check_names<T>(kind: &str, values: &[(String, T)], is_declared: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+pub(super) fn no_data(name: &str, span: Option<Span>) -> Diagnostic {
+    Diagnostic::argument(span, format!("no data was given for the input `{name}`"))
+}
+
+pub(super) fn check_names<T>(
+    kind: &str,
+    values: &[(String, T)],
+    is_declared: impl Fn(&str) -> bool,
+) -> Result<(), Diagnostic> {
     match values.iter().find(|(name, _)| !is_declared(name)) {
         Some((name, _)) => Err(Diagnostic::argument(None, format!("the pipeline has no {kind} called `{name}`"))),
         None => Ok(()),
     }
 }
 
-fn check_output(
-    pipeline: &tintype_ir::Pipeline,
-    arguments: &Arguments,
-    output: &Output,
+/// `earlier` are the buffers of the ports before this one.
+pub(super) fn check_output_buffer(
+    name: &str,
+    span: Option<Span>,
+    (ty, extents): (Type, Vec<usize>),
     buffer: &Buffer,
     earlier: &[Option<&Buffer>],
 ) -> Result<(), Diagnostic> {
-    let (name, ty) = (&output.name, pipeline.funcs[output.func].types[0]);
     let refuse = |hint: String| {
         let message = format!("{} can't take the output `{name}`", buffer.0.description());
-        Err(Diagnostic::argument(output.span, message).hint(hint))
+        Err(Diagnostic::argument(span, message).hint(hint))
     };
-    let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
     if (ty, extents.as_slice()) != (buffer.ty(), buffer.extents()) {
         return refuse(format!("the output is {ty}{extents:?}, and the buffer {}", buffer.0.shape()));
     }

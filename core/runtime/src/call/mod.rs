@@ -2,6 +2,7 @@
 
 mod bind;
 mod binding;
+mod signature;
 
 use crate::{Array, Buffer, Context, Diagnostic, FrameState, ParamValue, Pipeline, ScheduleChoice, Type};
 

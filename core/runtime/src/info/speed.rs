@@ -1,4 +1,4 @@
-//! What a device can do at best: bandwidth, arithmetic and the cost of a dispatch.
+//! A device's peak speeds: bandwidth, arithmetic and the cost of a dispatch.
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ mod kernel_source;
 use tintype_codegen::Listing;
 use tintype_compiler::compile::Compiled;
 use tintype_compiler::explain;
-use tintype_plan::{Messages, Verified};
+use tintype_plan::Verified;
 
 use crate::graph::Graph;
 use crate::outcome::check_messages;
@@ -92,12 +92,22 @@ impl Planned {
         })
     }
 
+    /// The plan as bytes, for a [`LoadedPlan`](crate::LoadedPlan) of the same version of Tintype.
+    pub fn save(&self) -> Vec<u8> {
+        self.ir().save()
+    }
+
     /// Decodes the log buffer of a run that the caller made itself: its prints, or its failed `require`.
     ///
     /// `words` must hold the log's header, the failure's record, and the records of all the prints that were kept.
     pub fn read_log(&self, words: &[u32]) -> Result<Prints, Error> {
-        let messages = self.ir().log.as_ref().map_or_else(Messages::default, |log| log.decode(words));
-        self.pipeline.deliver_prints(Context::none(), check_messages(messages, &[]))
+        let Some(log) = &self.ir().log else { return Ok(Prints::default()) };
+        let needed = log.words_for(log.kept_prints(words));
+        if (words.len() as u64) < needed {
+            let message = format!("the log takes {needed} words, but {} were given", words.len());
+            return Err(self.pipeline.report(Context::none(), Diagnostic::argument(None, message)));
+        }
+        self.pipeline.deliver_prints(Context::none(), check_messages(log.decode(words), &[]))
     }
 
     /// The plan with its schedule, for [`explain`].

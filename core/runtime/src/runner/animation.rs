@@ -38,8 +38,8 @@ impl Runner {
         let mut data = FrameData::new(self.device(), pipeline, call)?;
         let mut all = Outcome { outputs: vec![], prints: Prints::default(), warnings: vec![], names: vec![] };
         for frame in 0..frames.get() {
-            let moment = FrameState { frame, seconds: f64::from(frame) / FRAMES_PER_SECOND, ..FrameState::default() };
-            let mut call = data.call(pipeline, call, frame).at(pipeline, &moment);
+            let state = FrameState { frame, seconds: f64::from(frame) / FRAMES_PER_SECOND, ..FrameState::default() };
+            let mut call = data.call(pipeline, call, frame).at(pipeline, &state);
             call.frame = Some((frame, frames.get()));
             let outcome = match self.run(pipeline, &call).await {
                 Ok(outcome) => outcome,
@@ -58,7 +58,7 @@ impl Runner {
     }
 }
 
-/// What passes from one frame to the next. Each input is there only if the caller's call lacks it in this form.
+/// What passes from one frame to the next. `inputs` has the first frame's data, where the call lacks it in this form.
 enum FrameData {
     /// `sets` are the outputs of even frames and of odd ones: double buffering.
     OnDevice { inputs: Vec<Option<Buffer>>, sets: [Vec<Buffer>; 2] },
@@ -68,7 +68,8 @@ enum FrameData {
 
 impl FrameData {
     fn new(device: &Device, pipeline: &Pipeline, call: &Call<'_>) -> Result<Self, Error> {
-        let (bound, [_, extents]) = (call.bind(pipeline)?, pipeline.extents(call)?);
+        let bound = call.bind(pipeline)?;
+        let [_, extents] = bound.binding.extents()?;
         let mut inputs = Vec::new();
         for (index, input) in pipeline.inputs().iter().enumerate() {
             let needs_data = input.fed_by.is_some() && !bound.ports.has_data(index);
@@ -76,12 +77,13 @@ impl FrameData {
         }
         let set = || pipeline.outputs().iter().zip(&extents).map(|(port, extents)| Buffer::new(port.ty, extents));
         let sets: [Vec<Buffer>; 2] = [set().collect(), set().collect()];
-        let limits = device.limits().without_quirks();
-        if device.executor.is_some() && limits.limits.memory_bytes < u64::MAX {
-            let plan = pipeline.plan(call, limits)?;
+        let target = device.limits().without_quirks();
+        // Planning is spared if the budget is unlimited.
+        if device.executor.is_some() && target.limits.memory_bytes < u64::MAX {
+            let plan = pipeline.plan(call, target)?;
             let needed = sets[1].iter().map(|buffer| buffer.0.layout().bytes());
             let needed = needed.fold(plan.ir().memory_bytes(), u64::saturating_add);
-            if plan.ir().is_partitioned || needed > limits.limits.memory_bytes {
+            if plan.ir().is_partitioned || needed > target.limits.memory_bytes {
                 return Ok(Self::OnHost { inputs, outputs: vec![] });
             }
         }

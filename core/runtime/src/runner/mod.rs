@@ -2,6 +2,7 @@
 
 mod animation;
 mod launch;
+mod loaded;
 mod record;
 mod reference;
 
@@ -12,6 +13,8 @@ use tintype_plan::{Verified, Watchdog};
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
 use crate::{Array, Binding, Call, Device, Diagnostic, DiagnosticKind, Error, Outcome, Pipeline, Prints};
+
+pub use loaded::LoadedPlan;
 
 /// Compiles a pipeline once and runs it many times, by keeping the last plan with its kernels and memory.
 ///
@@ -157,7 +160,9 @@ impl Runner {
         if fallback::may_work_around(&error) {
             return Ok(vec![fallback::warning(error, "the reference back end ran it on the CPU")]);
         }
-        if error.kind != DiagnosticKind::Limit || target.quirks.max_loop_iterations.is_none() {
+        let may_be_long_loop = error.kind == DiagnosticKind::Limit && target.quirks.max_loop_iterations.is_some();
+        // If planning succeeds, the error came from a later phase.
+        if !may_be_long_loop || binding.compile(target).is_ok() {
             return Err(error);
         }
         // This fails again if the limit was another one.
@@ -170,7 +175,6 @@ impl Runner {
 
 /// `outputs` are those that have no buffers.
 fn outcome(bound: &BoundCall, outputs: Vec<Array>, prints: Prints, warnings: Vec<Diagnostic>) -> Outcome {
-    let ports = bound.binding.pipeline().outputs().iter().zip(bound.ports.output_buffers());
-    let names = ports.filter(|(_, buffer)| buffer.is_none()).map(|(port, _)| port.name.clone()).collect();
+    let names = bound.ports.returned_names(bound.binding.pipeline().outputs().iter().map(|output| &output.name));
     Outcome { outputs, prints, warnings, names }
 }

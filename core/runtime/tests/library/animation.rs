@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tintype_runtime::{Buffer, Call, Device, FrameState, LimitsChoice, ParamValue, Runner, Type, Wait};
+use tintype_runtime::{Buffer, Call, Device, DiagnosticKind, FrameState, LimitsChoice, ParamValue, Runner, Type, Wait};
 
 use crate::{bytes, open, parse};
 
@@ -30,7 +30,7 @@ fn a_param_in_an_index_is_checked_again() {
     let mut run = |k| runner.run(&pipeline, &Call::new().input("v", &data).param("k", ParamValue::Number(k))).wait();
     assert_eq!(run(0.0).unwrap().outputs[0].bytes(), [1, 2]);
     assert_eq!(run(1.0).unwrap().outputs[0].bytes(), [2, 3]);
-    assert!(run(2.0).unwrap_err().to_string().contains("read outside its extents"));
+    assert_eq!(run(2.0).unwrap_err().kind(), DiagnosticKind::OutOfBounds);
 }
 
 #[test]
@@ -57,21 +57,24 @@ fn frames_feed_each_other_on_the_device() {
     );
     for device in [open(), Device::reference(LimitsChoice::Device)] {
         let outcome = Runner::new(&device).run_frames(&pipeline, &Call::new(), NonZeroU32::new(5).unwrap()).wait();
-        let outputs = outcome.unwrap().outputs;
-        assert_eq!((outputs[0].bytes(), outputs[1].bytes()), (&[4][..], &[41, 42, 40][..]));
+        let outcome = outcome.unwrap();
+        assert_eq!(
+            (outcome.output("time").unwrap().bytes(), outcome.output("next").unwrap().bytes()),
+            (&[4][..], &[41, 42, 40][..])
+        );
         assert!(device.activity().uploads <= 1 && device.activity().downloads <= 2);
     }
 }
 
 #[test]
-fn a_range_turns_the_clock_round_and_stops_the_pointer() {
+fn a_range_wraps_the_clock_and_clamps_the_pointer() {
     let pipeline = parse(
         "param t: f32 = 1.0 in 1.0..=3.0 from clock\nparam n: i32 = 0 in 0..4 from frame
          param px: i32 = 0 in 0..10 from pointer.x\nparam py: f32 = 7.0 from pointer.y
          param held: bool = false from pointer.down\nf() = 0\noutput f[]",
     );
-    let values = |moment| -> Vec<_> {
-        pipeline.params().iter().map(|param| param.value_at(&moment).unwrap_or(param.default).to_f64()).collect()
+    let values = |state| -> Vec<_> {
+        pipeline.params().iter().map(|param| param.value_at(&state).unwrap_or(param.default).to_f64()).collect()
     };
     assert_eq!(values(FrameState::default()), [1.0, 0.0, 0.0, 7.0, 0.0]);
     let later = FrameState { frame: 9, seconds: 4.5, pointer: Some([99.0, -2.5]), is_down: true };

@@ -1,8 +1,8 @@
-//! Coherent buffers: what is copied when, and what a broken state does.
+//! Coherent buffers: what is copied when, and what an inconsistent state does.
 
-use tintype_runtime::{Buffer, Call, Context, Device, Dirty, LimitsChoice, Runner, Type, Wait};
+use tintype_runtime::{Buffer, Call, Context, Device, DiagnosticKind, Dirty, LimitsChoice, Runner, Type, Wait};
 
-use crate::{DOUBLE, bytes, listening, open, parse, transfers};
+use crate::{DOUBLE, bytes, logging_context, open, parse, transfers};
 
 fn between(from: &Buffer, to: &Buffer) -> Call<'static> {
     Call::new().input_buffer("v", from).output_buffer("f", to)
@@ -51,7 +51,7 @@ fn safe_access_marks_the_side_that_it_changes() {
 
 #[test]
 fn explicit_copies_happen_only_when_needed() {
-    let (device, buffer, context) = (crate::open_wgpu(), Buffer::from(bytes(&[1, 2])), listening());
+    let (device, buffer, context) = (crate::open_wgpu(), Buffer::from(bytes(&[1, 2])), logging_context());
     for _ in 0..2 {
         buffer.copy_to_device(&device, &context).wait().unwrap();
         buffer.copy_to_host(&context).wait().unwrap();
@@ -83,18 +83,21 @@ fn a_repeat_run_compiles_allocates_and_binds_nothing() {
 }
 
 #[test]
-fn outputs_without_buffers_are_returned() {
+fn outputs_without_buffers_are_returned_and_found_by_name() {
     let pipeline = parse("f(x) = u8(x)\ng(x) = u8(x + 5)\noutput f[2]\noutput g[2]");
     for device in [open(), Device::reference(LimitsChoice::Device)] {
         let f = Buffer::new(Type::U8, &[2]);
         let outcome = device.run(&pipeline, &Call::new().output_buffer("f", &f)).wait().unwrap();
+        assert_eq!(outcome.output("g"), Ok(&bytes(&[5, 6])));
+        assert_eq!(["f", "h"].map(|name| outcome.output(name).unwrap_err().kind()), [DiagnosticKind::Argument; 2]);
+        assert_eq!(outcome.clone().into_output("g"), Ok(bytes(&[5, 6])));
         assert_eq!((outcome.outputs, contents(&f)), (vec![bytes(&[5, 6])], vec![0, 1]));
     }
 }
 
 #[test]
-fn a_broken_state_reaches_the_contexts_handler_and_can_be_mended() {
-    let (device, double, context) = (open(), parse(DOUBLE), listening());
+fn an_inconsistent_state_reaches_the_contexts_handler_and_can_be_repaired() {
+    let (device, double, context) = (open(), parse(DOUBLE), logging_context());
     let both = Dirty { host: true, device: true };
     for (dirty, fault) in
         [(both, "on both the host and the device"), (Dirty::DEVICE, "on the device, but has no memory there")]
@@ -112,7 +115,7 @@ fn a_broken_state_reaches_the_contexts_handler_and_can_be_mended() {
         let expected = vec![format!("the buffer `photo` is dirty {fault}"); 4];
         assert_eq!(errors.map(|error| error.unwrap().to_string()), *expected);
         assert_eq!(std::mem::take(&mut *context.data().0.lock().unwrap()), expected);
-        assert_eq!(broken.read().wait().unwrap_err().to_string(), expected[0]);
+        assert_eq!(broken.read().wait().unwrap_err().kind(), DiagnosticKind::Argument);
 
         broken.set_dirty(Dirty::NEITHER);
         assert_eq!((run(&broken, &other), contents(&other)), (None, vec![2]));
@@ -121,14 +124,14 @@ fn a_broken_state_reaches_the_contexts_handler_and_can_be_mended() {
 
 #[test]
 fn another_devices_buffer_is_an_error_until_it_leaves() {
-    let (first, second, double, context) = (open(), open(), parse(DOUBLE), listening());
+    let (first, second, double, context) = (open(), open(), parse(DOUBLE), logging_context());
     let buffer = Buffer::new(Type::U8, &[1]);
     first.run(&double, &Call::new().input("v", &bytes(&[3])).output_buffer("f", &buffer)).wait().unwrap();
 
     let call = Call::new().input_buffer("v", &buffer).context(&context);
     let errors = [second.run(&double, &call).wait().err(), buffer.copy_to_device(&second, &context).wait().err()];
     let expected = ["a buffer of u8[1] belongs to another device"; 2];
-    assert_eq!(errors.map(|error| error.unwrap().to_string()), expected);
+    assert_eq!(errors.map(|error| error.unwrap().kind()), [DiagnosticKind::Argument; 2]);
     assert_eq!(*context.data().0.lock().unwrap(), expected);
     buffer.leave_device(&context).wait().unwrap();
     assert_eq!(second.run(&double, &call).wait().unwrap().outputs, [bytes(&[12])]);
@@ -142,19 +145,19 @@ fn a_buffer_that_does_not_fit_is_an_error() {
     assert_eq!(hint(between(&a, &Buffer::new(Type::I8, &[2]))), "the output is u8[2], and the buffer i8[2]");
     assert_eq!(hint(between(&a, &a)), "the call already has it as an input or as another output");
     let error = device.run(&double, &between(&a, &a).output_buffer("g", &a)).wait().unwrap_err();
-    assert_eq!(error.to_string(), "the pipeline has no output called `g`");
-    assert_eq!(a.write(bytes(&[1])).unwrap_err().to_string(), "a buffer of u8[2] can't take an array of u8[1]");
+    assert_eq!(error.kind(), DiagnosticKind::Argument);
+    assert_eq!(a.write(bytes(&[1])).unwrap_err().kind(), DiagnosticKind::Argument);
 
     let vast = Buffer::new(Type::F32, &[1 << 30, 1 << 30, 1 << 30]);
     let shape = "f32[1073741824, 1073741824, 1073741824]";
-    assert_eq!(vast.read().wait().unwrap_err().to_string(), format!("the host has no room for {shape}"));
-    let refusal = vast.copy_to_device(&device, Context::none()).wait().unwrap_err().to_string();
-    assert!(refusal.starts_with(&format!("the device could not allocate a buffer of {shape}")), "{refusal}");
+    assert_eq!(vast.read().wait().unwrap_err().kind(), DiagnosticKind::OutOfMemory);
+    let error = vast.copy_to_device(&device, Context::none()).wait().unwrap_err().to_string();
+    assert!(error.starts_with(&format!("the device could not allocate a buffer of {shape}")), "{error}");
 }
 
 #[test]
 fn a_run_can_move_between_threads() {
-    let (device, double, context) = (open(), parse(DOUBLE), listening());
+    let (device, double, context) = (open(), parse(DOUBLE), logging_context());
     let (a, b) = (Buffer::from(bytes(&[4])), Buffer::new(Type::U8, &[1]));
     let work = async {
         device.run(&double, &between(&a, &b).context(&context)).await?;

@@ -84,7 +84,7 @@ fn a_kernel_that_a_plan_repeats_is_compiled_once() {
 }
 
 #[test]
-fn the_least_recently_used_kernel_makes_room() {
+fn the_least_recently_used_kernel_is_evicted() {
     let device = open();
     let cache = device.kernel_cache();
     assert_eq!([adds(&device, 1), adds(&device, 2)], [1, 1]);

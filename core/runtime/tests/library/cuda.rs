@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use tintype_runtime::cudarc::driver::{CudaContext, DevicePtr, result};
 use tintype_runtime::{
-    Array, Backend, Buffer, Call, Context, Device, DeviceOptions, DiskCache, LimitsChoice, ParamValue, Rows, Runner,
-    Type, Wait, bench,
+    Array, Backend, Buffer, Call, Context, Device, DeviceOptions, DiagnosticKind, DiskCache, LimitsChoice, ParamValue,
+    Rows, Runner, Type, Wait, bench,
 };
 
 use crate::{DOUBLE, bytes, parse, transfers};
@@ -92,8 +92,8 @@ fn a_workgroup_may_have_more_than_48_kib() {
 #[ignore = "needs an NVIDIA GPU"]
 fn the_per_thread_stream_is_refused() {
     let context = CudaContext::new(0).unwrap();
-    let adopt = |stream| Device::adopt_cuda(stream, LimitsChoice::Device).map(drop).map_err(|error| error.to_string());
-    assert!(adopt(context.per_thread_stream()).unwrap_err().starts_with("the per-thread stream"));
+    let adopt = |stream| Device::adopt_cuda(stream, LimitsChoice::Device).map(drop).map_err(|error| error.kind());
+    assert_eq!(adopt(context.per_thread_stream()), Err(DiagnosticKind::Argument));
     assert_eq!(adopt(context.default_stream()), Ok(()));
 }
 
@@ -125,7 +125,7 @@ fn the_callers_memory_is_read_and_written_on_the_callers_stream() {
 
     let on_host = [0_u8; 16];
     let refused = unsafe { Buffer::wrap_cuda(&device, on_host.as_ptr() as u64, Type::U8, &[16], Rows::Dense) };
-    assert!(refused.wait().unwrap_err().to_string().ends_with("aren't in this GPU's memory"));
+    assert_eq!(refused.wait().unwrap_err().kind(), DiagnosticKind::Argument);
 }
 
 #[test]
@@ -155,8 +155,8 @@ fn a_benchmark_times_each_kernel() {
 #[ignore = "needs an NVIDIA GPU"]
 fn running_out_of_memory_is_an_error_that_the_device_survives() {
     let (device, vast) = (cuda(), Buffer::new(Type::F32, &[1 << 20, 1 << 20]));
-    let error = vast.copy_to_device(&device, Context::none()).wait().unwrap_err().to_string();
-    assert_eq!(error, "the device could not allocate a buffer of f32[1048576, 1048576]: it is out of memory");
+    let error = vast.copy_to_device(&device, Context::none()).wait().unwrap_err();
+    assert_eq!(error.kind(), DiagnosticKind::OutOfMemory);
     let outcome = device.run(&parse(DOUBLE), &Call::new().input("v", &bytes(&[4]))).wait();
     assert_eq!((outcome.unwrap().outputs, device.is_lost()), (vec![bytes(&[8])], false));
 }
@@ -185,10 +185,10 @@ fn a_shared_buffer_starts_as_zeros_and_stays_coherent_with_the_host() {
     assert!(swapped.ends_with("is on the vulkan back end, and not on CUDA"), "{swapped}");
 }
 
-/// The stream is held shut meanwhile, so a host that waited for any step would wait in vain.
+/// The stream is blocked meanwhile, so a host that waited for any step would time out.
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn the_host_does_not_wait_between_turns() {
+fn the_host_does_not_wait_at_a_handoff() {
     unsafe extern "C" fn hold(gate: *mut c_void) {
         let (opened, verdict) = *unsafe { Box::from_raw(gate.cast::<(mpsc::Receiver<()>, mpsc::Sender<bool>)>()) };
         _ = verdict.send(opened.recv_timeout(Duration::from_secs(5)).is_ok());

@@ -6,11 +6,11 @@ use tintype_runtime::{
     Array, Buffer, Call, Context, Device, DiagnosticKind, LimitsChoice, ParamValue, Rows, Runner, Type, Wait,
 };
 
-use crate::{DOUBLE, bytes, listening, parse, transfers};
+use crate::{DOUBLE, bytes, logging_context, parse, transfers};
 
 const COPYABLE: Usages = Usages::STORAGE.union(Usages::COPY_SRC).union(Usages::COPY_DST);
 
-/// A program that had wgpu, with its default limits, before it had Tintype.
+/// A program with its own wgpu device, opened with the default limits.
 struct Host {
     adapter: wgpu::Adapter,
     own: wgpu::Device,
@@ -132,7 +132,7 @@ fn runs_are_recorded_in_order_between_the_callers_commands() {
 
 #[test]
 fn a_recorded_run_needs_buffers_and_reports_once_it_is_submitted() {
-    let (host, context) = (Host::new(), listening());
+    let (host, context) = (Host::new(), logging_context());
     let pipeline = parse("input v: u8[N]\nf(x) = require(v(x) < 100, v(x), v(x))\noutput f[N]");
     let (data, output) = (bytes(&[200]), Buffer::new(Type::U8, &[1]));
     let (mut runner, mut encoder) = (Runner::new(&host.device), host.own.create_command_encoder(&Default::default()));
@@ -157,12 +157,12 @@ fn unsuitable_memory_is_an_error() {
     assert!(refusal(host.memory(&[0; 20], Usages::VERTEX), Rows::Dense).ends_with("lacks the usage `STORAGE`"));
     assert!(refusal(host.memory(&[0; 20], COPYABLE), Rows::Padded).ends_with("takes 32 bytes, but the memory has 20"));
 
-    let (other, context) = (Host::on(host.adapter.clone()), listening());
+    let (other, context) = (Host::on(host.adapter.clone()), logging_context());
     assert!(refusal(other.memory(&[0; 20], COPYABLE), Rows::Dense).starts_with("the device could not wrap"));
     let foreign = host.wrap(&other.memory(&[0; 16], COPYABLE), &[16], Rows::Dense);
     let run = host.device.run(&parse(DOUBLE), &Call::new().input_buffer("v", &foreign).context(&context)).wait();
     for error in [run.unwrap_err(), foreign.copy_to_host(&context).wait().unwrap_err()] {
-        assert!(error.to_string().starts_with("the device could not "), "{error}");
+        assert_eq!(error.kind(), DiagnosticKind::Device, "{error}");
     }
     assert_eq!(context.data().take().len(), 2);
 }

@@ -6,16 +6,17 @@ mod cache;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 mod handlers;
+mod hosts;
 mod interop;
 mod names;
+mod partition;
 mod progress;
 mod runs;
 mod sequence;
-mod tiles;
 
 use std::sync::Mutex;
 
-use tintype_runtime::{Array, Backend, Context, Device, DeviceOptions, Pipeline, Type, Wait};
+use tintype_runtime::{Array, Backend, Context, Device, DeviceOptions, Pipeline, Wait};
 
 /// On CUDA if `TINTYPE_TEST_CUDA` is set, as it is by `cargo xtask test cuda`.
 fn open() -> Device {
@@ -37,16 +38,16 @@ fn parse(source: &str) -> Pipeline {
 }
 
 fn bytes(values: &[u8]) -> Array {
-    Array::from_bytes(Type::U8, vec![values.len()], values.to_vec()).unwrap()
+    Array::from(values)
 }
 
 const DOUBLE: &str = "input v: u8[N]\nf(x) = v(x) * 2\noutput f[N]";
 
-/// The caller's own data: what its handlers were told.
+/// The caller's own data: the messages that its handlers received.
 #[derive(Default)]
-struct Heard(Mutex<Vec<String>>);
+struct MessageLog(Mutex<Vec<String>>);
 
-impl Heard {
+impl MessageLog {
     fn add(&self, message: String) {
         self.0.lock().unwrap().push(message);
     }
@@ -60,10 +61,10 @@ impl Heard {
     }
 }
 
-/// A context whose handlers note what they are told.
-fn listening() -> Context<Heard> {
-    let mut context = Context::new(Heard::default());
-    context.on_print(|heard, line| heard.add(line.into())).on_error(|heard, error| heard.add(error.to_string()));
+/// A context whose handlers log their messages.
+fn logging_context() -> Context<MessageLog> {
+    let mut context = Context::new(MessageLog::default());
+    context.on_print(|log, line| log.add(line.into())).on_error(|log, error| log.add(error.to_string()));
     context
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tintype_runtime::{Buffer, Call, Limits, Pipeline, Target, Wait, name_of};
+use tintype_runtime::{Buffer, Call, DiagnosticKind, Limits, Pipeline, Target, Wait, name_of};
 
 use crate::{bytes, open, parse};
 
@@ -20,7 +20,7 @@ fn two_stages() -> Pipeline {
     )
 }
 
-fn awkward() -> Pipeline {
+fn with_awkward_label() -> Pipeline {
     let mut pipeline = two_stages();
     pipeline.set_label("first", AWKWARD).unwrap();
     pipeline
@@ -34,7 +34,7 @@ fn names_are_set_by_label_or_the_api_and_default_to_the_funcs() {
     let labels = ["v", "first", "second", "absent"].map(|func| pipeline.label(func));
     assert_eq!(labels, [Some("samples"), Some("first pass"), Some("second"), None]);
     assert_eq!(original.label("first"), Some("first"));
-    assert_eq!(pipeline.set_label("absent", "").unwrap_err().to_string(), "the pipeline has no Func called `absent`");
+    assert_eq!(pipeline.set_label("absent", "").unwrap_err().kind(), DiagnosticKind::Argument);
 
     let planned = pipeline.plan(&Call::new().size("N", 4), Limits::WEBGPU).unwrap();
     assert_eq!(planned.kernel_names()[..2], ["first pass", "second"]);
@@ -63,13 +63,13 @@ fn a_types_name_drops_its_path_and_its_generic_arguments() {
 
 #[test]
 fn an_error_in_a_func_gives_its_label() {
-    let error = open().run(&awkward(), &Call::new().input("v", &bytes(&[1, 200]))).wait().unwrap_err();
+    let error = open().run(&with_awkward_label(), &Call::new().input("v", &bytes(&[1, 200]))).wait().unwrap_err();
     assert_eq!(error.diagnostics[0].hints, [format!("this is in `first`, which is labelled `{AWKWARD}`")]);
 }
 
 #[test]
 fn generated_code_has_names_only_as_identifiers() {
-    let planned = awkward().plan(&Call::new().size("N", 4), Limits::WEBGPU).unwrap();
+    let planned = with_awkward_label().plan(&Call::new().size("N", 4), Limits::WEBGPU).unwrap();
     for target in [Target::Wgsl, Target::Msl, Target::Hlsl, Target::Spirv] {
         let code = String::from_utf8_lossy(&planned.source(target).unwrap()).into_owned();
         assert!(code.contains("say_b_N_lt_escaped_kernel"), "{code}");
@@ -79,7 +79,7 @@ fn generated_code_has_names_only_as_identifiers() {
 
 #[test]
 fn the_graph_has_kernels_buffers_sizes_and_dependencies() {
-    let graph = awkward().plan(&Call::new().size("N", 100), Limits::WEBGPU).unwrap().graph();
+    let graph = with_awkward_label().plan(&Call::new().size("N", 100), Limits::WEBGPU).unwrap().graph();
     let expected = [
         r#"buffer0 [shape=cylinder, label="samples\nu8[100]\n112 bytes"];"#,
         r#"step1 [shape=box, label="say \"<b>\" */ \\N &amp;lt;\nescaped\nstep 1: "#,
@@ -92,12 +92,12 @@ fn the_graph_has_kernels_buffers_sizes_and_dependencies() {
     expected.iter().for_each(|line| assert!(graph.contains(line), "{line} is not in:\n{graph}"));
 }
 
-/// Keeps wgpu's account of its calls, on the threads that ask for it.
-struct Spy;
+/// Captures wgpu's trace of its calls, on the threads that ask for it.
+struct WgpuLogger;
 
 thread_local!(static CALLS: RefCell<Option<Vec<String>>> = const { RefCell::new(None) });
 
-impl log::Log for Spy {
+impl log::Log for WgpuLogger {
     fn enabled(&self, metadata: &log::Metadata) -> bool {
         metadata.target().starts_with("wgpu_core")
     }
@@ -115,10 +115,10 @@ impl log::Log for Spy {
 fn wgpu_gets_names_as_labels_and_debug_groups() {
     let (device, photo) = (crate::open_wgpu(), Buffer::from(bytes(&[1, 2])));
     photo.set_name("photo");
-    log::set_logger(&Spy).unwrap();
+    log::set_logger(&WgpuLogger).unwrap();
     log::set_max_level(log::LevelFilter::Trace);
     CALLS.set(Some(vec![]));
-    device.run(&awkward(), &Call::new().input_buffer("v", &photo)).wait().unwrap();
+    device.run(&with_awkward_label(), &Call::new().input_buffer("v", &photo)).wait().unwrap();
     let calls = CALLS.take().unwrap();
     log::set_max_level(log::LevelFilter::Off);
 

@@ -1,4 +1,4 @@
-//! What a progress handler hears.
+//! What a progress handler receives.
 
 use std::cell::Cell;
 use std::num::NonZeroU32;
@@ -25,7 +25,7 @@ fn each_frame_is_a_share_of_the_whole() {
 }
 
 #[test]
-fn a_run_in_tiles_reports_between_its_submissions() {
+fn a_partitioned_run_reports_between_its_submissions() {
     let (context, data) = (recording_fractions(), bytes(&[3; 40_000]));
     let call = Call::new().input("v", &data).context(&context);
     let outcome = open().with_memory_budget(32_768).run(&parse(DOUBLE), &call).wait().unwrap();

@@ -42,7 +42,8 @@ fn each_run_has_only_its_own_messages() {
 
     let mut error = run(&[7, 200]).unwrap_err();
     error.prints.lines.dedup();
-    assert_eq!(error.to_string(), "a requirement failed: too bright: 200");
+    assert_eq!(error.kind(), DiagnosticKind::Requirement);
+    assert!(error.to_string().ends_with("too bright: 200"), "{error}");
     assert_eq!(error.prints.lines, ["7 at 0"]);
     let quiet = run(&[1, 2]).unwrap();
     assert_eq!((quiet.outputs, quiet.prints.lines.len()), (vec![bytes(&[1, 2])], 0));

@@ -2,12 +2,14 @@
 
 use std::time::Instant;
 
-use tintype_runtime::{Buffer, Call, Context, Device, EventKind, LimitsChoice, Sequence, Step, Type, Wait};
+use tintype_runtime::{
+    Buffer, Call, Context, Device, DiagnosticKind, EventKind, LimitsChoice, Sequence, Step, Type, Wait,
+};
 
-use crate::{DOUBLE, bytes, listening, open, parse, transfers};
+use crate::{DOUBLE, bytes, logging_context, open, parse, transfers};
 
 /// Doubles on the device, reverses on the host, and doubles again. Also gives the first and last buffers.
-fn there_and_back(device: &Device) -> (Sequence<'static>, Buffer, Buffer) {
+fn device_host_device(device: &Device) -> (Sequence<'static>, Buffer, Buffer) {
     let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| {
         let buffer = Buffer::new(Type::U8, &[3]);
         buffer.set_name(name);
@@ -30,7 +32,7 @@ fn there_and_back(device: &Device) -> (Sequence<'static>, Buffer, Buffer) {
 #[test]
 fn a_host_step_runs_between_kernels_with_its_transfers_inserted() {
     for (device, expected) in [(open(), (2, 1)), (Device::reference(LimitsChoice::Device), (0, 0))] {
-        let (mut sequence, first, last) = there_and_back(&device);
+        let (mut sequence, first, last) = device_host_device(&device);
         sequence.run(Context::none()).wait().unwrap();
         assert_eq!(transfers(&device), expected);
         assert_eq!(last.read().wait().unwrap().bytes(), [12, 8, 4]);
@@ -45,19 +47,19 @@ fn a_host_step_runs_between_kernels_with_its_transfers_inserted() {
 
 #[test]
 fn a_step_has_no_name_until_it_is_given_one() {
-    let (sequence, ..) = there_and_back(&Device::reference(LimitsChoice::Device));
+    let (sequence, ..) = device_host_device(&Device::reference(LimitsChoice::Device));
     let names: Vec<_> = sequence.steps().iter().map(Step::name).collect();
     assert_eq!(names, [Some("before"), Some("re\"verse\n"), None, None]);
 }
 
 #[test]
 fn a_failed_step_is_named_and_ends_the_run() {
-    let (device, context, buffer) = (open(), listening(), Buffer::from(bytes(&[1])));
+    let (device, context, buffer) = (open(), logging_context(), Buffer::from(bytes(&[1])));
     let mut sequence = Sequence::new(&device);
     sequence.host(&[], &[&buffer], |_, _| Err("no luck".into())).set_name("guess");
     sequence.host(&[], &[], |_, _| unreachable!());
     let expected = "the step `guess` failed on the host: no luck";
-    assert_eq!(sequence.run(&context).wait().unwrap_err().to_string(), expected);
+    assert_eq!(sequence.run(&context).wait().unwrap_err().kind(), DiagnosticKind::HostStep);
     assert_eq!(context.data().take(), [expected]);
     assert_eq!(buffer.read().wait().unwrap().bytes(), [1]);
 
@@ -70,7 +72,7 @@ fn a_failed_step_is_named_and_ends_the_run() {
 
 #[test]
 fn the_graph_has_kernels_host_steps_and_transfers() {
-    let graph = there_and_back(&open()).0.graph().unwrap();
+    let graph = device_host_device(&open()).0.graph().unwrap();
     let expected = [
         r#"buffer0 [shape=cylinder, label="a\nu8[3]\n16 bytes"];"#,
         r#"buffer0 -> step1 [label="copy to device"];"#,
@@ -87,7 +89,7 @@ fn the_graph_has_kernels_host_steps_and_transfers() {
 
 #[test]
 fn the_trace_has_kernels_host_steps_and_transfers_in_order() {
-    let (mut sequence, _, last) = there_and_back(&open());
+    let (mut sequence, _, last) = device_host_device(&open());
     let start = Instant::now();
     let trace = sequence.trace(Context::none(), || start.elapsed()).wait().unwrap();
     assert_eq!(last.read().wait().unwrap().bytes(), [12, 8, 4]);

@@ -201,7 +201,7 @@ impl<'a> Recorder<'a> {
         self.run = Some(Vec::new());
     }
 
-    /// A graph holds its params, and costs more to make or to update than its kernels are to launch. So a run that
+    /// A graph holds its params, and costs more to make or to update than its kernels do to launch. So a run that
     /// happens once, or whose params keep changing, is launched directly.
     fn end_run(&mut self, replay: &Replay) {
         let (operations, (graph, last)) = (self.run.take().unwrap_or_default(), &mut *lock(&replay.0));

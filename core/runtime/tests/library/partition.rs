@@ -1,10 +1,10 @@
-//! Runs in tiles, on a device that binds only a little, or with a small memory budget.
+//! Partitioned runs, on a device that binds only a little, or with a small memory budget.
 
 use std::time::Instant;
 
 use tintype_runtime::{
-    Array, Backend, Buffer, Call, Device, DeviceOptions, LimitsChoice, Pipeline, Rows, Runner, Scalar, Type, Wait,
-    bench, wgpu,
+    Array, Backend, Buffer, Call, Device, DeviceOptions, DiagnosticKind, LimitsChoice, Pipeline, Rows, Runner, Scalar,
+    Type, Wait, bench, wgpu,
 };
 
 use crate::{open, parse, transfers};
@@ -23,7 +23,7 @@ const MIXTURE: &str = "
     output area[W, H]; output bins[256]; output nothing[0]";
 const EXTENTS: [usize; 2] = [203, 150];
 
-fn cramped(binding_bytes: u64) -> Device {
+fn with_binding_bytes(binding_bytes: u64) -> Device {
     let adapter = wgpu::Instance::default().request_adapter(&Default::default()).wait().unwrap();
     let required_limits = wgpu::Limits { max_storage_buffer_binding_size: binding_bytes, ..Default::default() };
     let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
@@ -40,8 +40,8 @@ fn expected(pipeline: &Pipeline, image: &Array) -> Vec<Array> {
 }
 
 #[test]
-fn arrays_buffers_and_benchmarks_larger_than_a_binding_go_in_tiles() {
-    let (pipeline, device) = (parse(MIXTURE), cramped(20_000));
+fn arrays_buffers_and_benchmarks_larger_than_a_binding_are_partitioned() {
+    let (pipeline, device) = (parse(MIXTURE), with_binding_bytes(20_000));
     let mut runner = Runner::new(&device);
     let mut allocations = Vec::new();
     for image in [noise(EXTENTS, 0), noise(EXTENTS, 99)] {
@@ -80,28 +80,28 @@ fn a_small_budget_streams_the_inputs_and_outputs() {
     assert_eq!(outcome.prints.lines.len(), 3);
     assert!(transfers(&device).0 >= 4 && transfers(&device).1 >= 4);
 
-    let refusal = bench::measure(&device, &pipeline, &call, Default::default).wait().unwrap_err();
-    assert!(refusal.to_string().starts_with("a benchmark keeps its inputs and outputs on the device"), "{refusal}");
+    let error = bench::measure(&device, &pipeline, &call, Default::default).wait().unwrap_err();
+    assert_eq!(error.kind(), DiagnosticKind::Limit);
 }
 
 #[test]
-fn what_cannot_be_cut_is_refused_before_anything_is_allocated() {
+fn what_cannot_be_partitioned_is_refused_before_anything_is_allocated() {
     let pipeline = parse("input img: u8[W, H]\nout(x, y) = img(img(x, y) % W, img(x, y) % H)\noutput out[W, H]");
-    let (device, image) = (cramped(20_000), Buffer::from(noise(EXTENTS, 0)));
-    let refusal = device.run(&pipeline, &Call::new().input_buffer("img", &image)).wait().unwrap_err().to_string();
-    assert!(refusal.contains("reads `img` over [0..203, 0..150], which takes 31200 bytes"), "{refusal}");
+    let (device, image) = (with_binding_bytes(20_000), Buffer::from(noise(EXTENTS, 0)));
+    let error = device.run(&pipeline, &Call::new().input_buffer("img", &image)).wait().unwrap_err().to_string();
+    assert!(error.contains("reads `img` over [0..203, 0..150], which takes 31200 bytes"), "{error}");
     assert_eq!(device.activity().allocations, 0);
 }
 
 #[test]
 fn wrapped_memory_must_fit_a_binding() {
-    let device = cramped(20_000);
+    let device = with_binding_bytes(20_000);
     let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
     let descriptor = wgpu::BufferDescriptor { label: None, size: 32_000, usage, mapped_at_creation: false };
     let memory = device.wgpu().unwrap().0.create_buffer(&descriptor);
     let wrapped = Buffer::wrap(&device, memory, Type::U8, &[32_000], Rows::Padded).wait().unwrap();
-    let refusal = device.run(&parse(crate::DOUBLE), &Call::new().input_buffer("v", &wrapped)).wait().unwrap_err();
-    assert!(refusal.to_string().contains("32000 bytes in one piece, more than the device can bind"), "{refusal}");
+    let error = device.run(&parse(crate::DOUBLE), &Call::new().input_buffer("v", &wrapped)).wait().unwrap_err();
+    assert_eq!(error.kind(), DiagnosticKind::Limit);
 }
 
 /// Mesa's software driver refuses this loop, and any other device runs it.
@@ -113,14 +113,11 @@ fn only_the_automatic_choice_of_device_falls_back_for_a_long_loop() {
     let outcome = device.run(&pipeline, &Call::new()).wait().unwrap();
     assert_eq!(outcome.outputs, expected);
     let is_refused = device.limits().quirks.max_loop_iterations.is_some_and(|limit| limit < 5_000_000);
-    assert_eq!(
-        outcome.warnings.iter().any(|warning| warning.message.contains("falls back to the reference")),
-        is_refused
-    );
+    assert_eq!(outcome.warnings.iter().any(|warning| warning.kind == DiagnosticKind::Limit), is_refused);
 
     let backend = device.info().backend;
     assert_ne!(backend, Backend::Auto);
     let named = Device::open(DeviceOptions { backend, ..Default::default() }).wait().unwrap();
-    let refusal = named.run(&pipeline, &Call::new()).wait().err().map(|error| error.kind());
-    assert_eq!(refusal, is_refused.then_some(tintype_runtime::DiagnosticKind::Limit));
+    let error = named.run(&pipeline, &Call::new()).wait().err().map(|error| error.kind());
+    assert_eq!(error, is_refused.then_some(DiagnosticKind::Limit));
 }

@@ -10,6 +10,7 @@
 //! | [`indices`], [`affine`] | A canonical form for indices |
 //! | [`division`] | Euclidean division, with strength reduction |
 //! | [`range`], [`constraints`] | Value ranges, refined by the enclosing conditions |
+//! | [`upper_bound`] | Constant extents for footprints |
 //! | [`versioning`] | The condition under which a tile needs no clamps or guards |
 //! | [`uniformity`] | Which values and blocks differ between threads |
 //! | [`memory`] | Redundant load elimination and store-to-load forwarding |
@@ -26,6 +27,7 @@ mod prefetch;
 mod range;
 mod simplify;
 mod uniformity;
+mod upper_bound;
 mod versioning;
 
 pub use affine::Affine;

@@ -5,7 +5,7 @@ use crate::conformance::agrees;
 use tintype_plan::{Binary, Op, Word};
 
 /// Checks the result on the interpreter, and counts the minima and maxima that are taken of unsigned numbers.
-fn unsigned_extremes(definition: &str) -> usize {
+fn unsigned_min_max_count(definition: &str) -> usize {
     let source = format!("input a: i32[W]\ninput b: i32[W]\n{definition}\noutput f[W]\nschedule {{}}");
     let run = CaseRun::new("case", &source, "W=128");
     let plan = run.compile().unwrap();
@@ -27,7 +27,7 @@ fn a_chain_that_may_hold_a_negation_has_an_unsigned_link() {
         "f(x) = b(x)\nf(x) = min(f(x), r - a(x)) for r in 0..4",
         "f(x) = maximum((r - 1) * a(x) + b(x) * r for r in 0..50)",
     ] {
-        assert!(unsigned_extremes(definition) > 0, "{definition}");
+        assert!(unsigned_min_max_count(definition) > 0, "{definition}");
     }
 }
 
@@ -36,6 +36,6 @@ fn other_minima_and_maxima_stay_signed() {
     for definition in
         ["f(x) = clamp(a(x) - b(x), -5, 255)", "f(x) = min(min(a(x), b(x) - 3), 7)", "f(x) = max(-a(x), b(x))"]
     {
-        assert_eq!(unsigned_extremes(definition), 0, "{definition}");
+        assert_eq!(unsigned_min_max_count(definition), 0, "{definition}");
     }
 }

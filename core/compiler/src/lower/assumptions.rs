@@ -46,7 +46,7 @@ pub struct Assumptions {
     max_restarts: usize,
 }
 
-/// A bound on the restarts of one kernel, which usually takes none or one.
+/// A bound on the restarts of one kernel, which in practice takes only a few.
 ///
 /// A memory is corrected at most twice, and each component of a Func has at most two memories. Each stage may enlarge
 /// the workgroup, and each Func its window. Both can grow again in every iteration of an unrolled loop.

@@ -10,6 +10,7 @@
 //! | [`indices`], [`affine`] | A canonical form for indices |
 //! | [`division`] | Euclidean division, with strength reduction |
 //! | [`range`], [`constraints`] | Value ranges, refined by the enclosing conditions |
+//! | [`float_facts`] | Which floats can't be NaN or negative |
 //! | [`upper_bound`] | Constant extents for footprints |
 //! | [`versioning`] | The condition under which a tile needs no clamps or guards |
 //! | [`uniformity`] | Which values and blocks differ between threads |
@@ -20,6 +21,7 @@
 mod affine;
 mod constraints;
 mod division;
+mod float_facts;
 mod indices;
 mod memory;
 mod pairs;
@@ -45,6 +47,7 @@ use tintype_ir::interval::Interval;
 use tintype_plan::{Block, Kernel, Memory, MemoryId, Op, Stmt, Value, ValueId, Word};
 
 use constraints::Constraint;
+use float_facts::FloatFacts;
 use memory::KnownWords;
 use pairs::Pair;
 use prefetch::OpenLoop;
@@ -66,6 +69,8 @@ pub struct Scope {
 struct ValueInfo {
     /// Meaningless for floats.
     range: Interval,
+    /// Knows nothing of an integer.
+    float: FloatFacts,
     /// It depends on memory or a param. Other integers are indices, and are kept in affine form.
     is_data_dependent: bool,
     /// It may differ between the threads of a workgroup.
@@ -242,9 +247,11 @@ impl Builder {
         let reads = matches!(op, Op::Load { .. } | Op::LoadVector { .. } | Op::Param(_));
         let is_data_dependent = reads || op.operands().any(|operand| self.info(operand).is_data_dependent);
         let range = self.range_of_op(op, ty);
+        let float = if ty == Word::F32 { self.float_facts_of_op(op) } else { FloatFacts::default() };
         let is_varying = self.is_source_of_divergence(op) || op.operands().any(|operand| self.is_varying(operand));
         self.infos.push(ValueInfo {
             range,
+            float,
             is_data_dependent,
             is_varying,
             form: None,

@@ -1,7 +1,7 @@
 //! A constant upper bound on an affine form, by case analysis. It gives the extent of a footprint, as `hi - lo + 1`.
 //!
 //! Plain interval arithmetic is useless there, since both ends move with the loop. Expanding each `min`, `max` and
-//! division in turn lets their common terms cancel. The bound is always sound, and only less tight if the fuel runs out.
+//! division in turn lets their common terms cancel. Running out of fuel only makes the bound looser.
 
 use tintype_plan::{Binary, Op, ValueId};
 

@@ -5,7 +5,6 @@
 
 use std::f32::consts::TAU;
 
-use tintype_ir::interval::Range;
 use tintype_ir::{BinaryMath, UnaryMath};
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
@@ -16,15 +15,10 @@ const MAX_EXPANDED_POWER: f32 = 64.0;
 /// Any greater power of an integer other than 0, 1 and -1 is past 2^24.
 const EXPONENT_BITS: i64 = 5;
 const EXPONENT_MASK: i64 = 0x7f80_0000;
-/// How deep the proofs that a value is not NaN, or not negative, look.
-const MAX_NAN_DEPTH: u32 = 8;
-/// How many values the proof that a value is finite visits.
-const MAX_BOUND_STEPS: u32 = 400;
-const SAFELY_FINITE: Range = Range { lo: -1e30, hi: 1e30 };
 
 impl Builder {
     pub fn is_nan(&mut self, value: ValueId) -> ValueId {
-        if self.is_never_nan(value, MAX_NAN_DEPTH) || self.finite_range(value, &mut { MAX_BOUND_STEPS }).is_some() {
+        if self.float_facts(value).is_never_nan {
             return self.boolean(false);
         }
         let (magnitude, infinity) = (self.magnitude_bits(value), self.uint(EXPONENT_MASK as u32));
@@ -39,57 +33,6 @@ impl Builder {
     fn magnitude_bits(&mut self, value: ValueId) -> ValueId {
         let bits = self.bitcast(value, Word::U32);
         self.binary_imm(Binary::And, bits, 0x7fff_ffff)
-    }
-
-    fn is_never_nan(&self, value: ValueId, depth: u32) -> bool {
-        let never = |operand| depth > 0 && self.is_never_nan(operand, depth - 1);
-        let is_ordinary = |operand| self.const_bits(operand).is_some_and(|bits| f32::from_bits(bits).is_normal());
-        match self.op(value) {
-            Op::Const(bits) => !f32::from_bits(bits).is_nan(),
-            Op::Unary(Unary::Convert, _) => true,
-            Op::Unary(op, a) if is_sign_or_rounding(op) => never(a),
-            Op::Binary(Binary::Min | Binary::Max, a, b) => never(b) || never(a),
-            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, a, b) => is_ordinary(b) && never(a),
-            Op::Select { then, otherwise, .. } => never(then) && never(otherwise),
-            _ => false,
-        }
-    }
-
-    /// The range of a value that is made of constants and integers, if it stays far below overflow.
-    fn finite_range(&self, value: ValueId, steps: &mut u32) -> Option<Range> {
-        *steps = steps.checked_sub(1)?;
-        let mut of = |operand| self.finite_range(operand, steps);
-        let range = match self.op(value) {
-            Op::Const(bits) => Range::point(f32::from_bits(bits).into()),
-            Op::Unary(Unary::Convert, _) => Range::new(i32::MIN, u32::MAX),
-            Op::Unary(op, a) if is_sign_or_rounding(op) => of(a)?.rounded(),
-            Op::Binary(Binary::Add, a, b) => of(a)? + of(b)?,
-            Op::Binary(Binary::Sub, a, b) => of(a)? - of(b)?,
-            Op::Binary(Binary::Mul, a, b) => of(a)? * of(b)?,
-            Op::Binary(Binary::Div, a, b) => {
-                let divisor = self.const_bits(b).map(f32::from_bits).filter(|divisor| divisor.is_normal())?;
-                of(a)? / Range::point(divisor.into())
-            }
-            Op::Binary(Binary::Min | Binary::Max, a, b) | Op::Select { then: a, otherwise: b, .. } => {
-                of(a)?.union(of(b)?)
-            }
-            _ => return None,
-        };
-        // Rounding errors aren't tracked, and a difference of large terms is mostly those, so only magnitudes are kept.
-        SAFELY_FINITE.contains(range).then(|| range.union(-range))
-    }
-
-    fn is_never_negative(&self, value: ValueId, depth: u32) -> bool {
-        let never = |operand| depth > 0 && self.is_never_negative(operand, depth - 1);
-        // A maximum ignores NaN, so only a number is a lower bound.
-        let is_lower_bound = |operand| never(operand) && self.is_never_nan(operand, depth);
-        match self.op(value) {
-            Op::Const(bits) => f32::from_bits(bits) >= 0.0,
-            Op::Unary(Unary::Abs, _) => true,
-            Op::Binary(Binary::Max, a, b) => is_lower_bound(b) || is_lower_bound(a),
-            Op::Binary(Binary::Min, a, b) => never(b) && never(a),
-            _ => false,
-        }
     }
 
     /// `result`, or NaN if `operand` is.
@@ -111,11 +54,11 @@ impl Builder {
     pub fn float_maximum(&mut self, a: ValueId, b: ValueId) -> ValueId {
         let is_zero = |value| self.const_bits(value).is_some_and(|bits| f32::from_bits(bits) == 0.0);
         let caps = |value: ValueId| match self.op(value) {
-            Op::Binary(Binary::Min, inner, cap) => self.is_const(cap) && !self.is_never_nan(inner, MAX_NAN_DEPTH),
+            Op::Binary(Binary::Min, inner, cap) => self.is_const(cap) && !self.float_facts(inner).is_never_nan,
             _ => false,
         };
         let [a, b] = [(a, is_zero(b) && caps(a)), (b, is_zero(a) && caps(b))]
-            .map(|(value, is_at_risk)| if is_at_risk { self.opaque(value) } else { value });
+            .map(|(value, may_be_fused)| if may_be_fused { self.opaque(value) } else { value });
         self.binary(Binary::Max, a, b)
     }
 
@@ -199,8 +142,8 @@ impl Builder {
         let nearest = self.unary(Unary::Math(UnaryMath::Round), quotient);
         let ([times_high, times_low], [b_high, b_low]) = (self.split_bits(nearest), self.split_bits(b));
         let mut rest = a;
-        for (times, part) in [(times_high, b_high), (times_high, b_low), (times_low, b_high), (times_low, b_low)] {
-            let multiple = self.binary(Binary::Mul, times, part);
+        for (times, half) in [(times_high, b_high), (times_high, b_low), (times_low, b_high), (times_low, b_low)] {
+            let multiple = self.binary(Binary::Mul, times, half);
             let less = self.binary(Binary::Sub, rest, multiple);
             rest = if less == rest { rest } else { self.opaque(less) };
         }
@@ -224,15 +167,15 @@ impl Builder {
         [high, self.binary(Binary::Sub, value, high)]
     }
 
-    /// WGSL promises nothing outside -π to π, so whole turns come off first, in two parts to keep the precision.
+    /// Range reduction, since WGSL promises nothing outside -π to π. 2π is in two terms, as in Cody and Waite's method.
     pub fn range_reduced(&mut self, op: Unary, mut angle: ValueId) -> ValueId {
         const TURN_HIGH: f32 = 6.28125;
         const TURN_LOW: f32 = (std::f64::consts::TAU - TURN_HIGH as f64) as f32;
         if !self.is_const(angle) {
             let turns = self.times(angle, 1.0 / TAU);
             let turns = self.unary(Unary::Math(UnaryMath::Round), turns);
-            for part in [TURN_HIGH, TURN_LOW] {
-                let whole_turns = self.times(turns, part);
+            for term in [TURN_HIGH, TURN_LOW] {
+                let whole_turns = self.times(turns, term);
                 angle = self.binary(Binary::Sub, angle, whole_turns);
             }
         }
@@ -253,7 +196,7 @@ impl Builder {
         let magnitude = self.unary(Unary::Abs, base);
         let mut result = self.binary(Binary::Math(BinaryMath::Pow), magnitude, exponent);
 
-        if !self.is_never_negative(base, MAX_NAN_DEPTH) {
+        if !self.float_facts(base).is_never_negative {
             let half = self.times(exponent, 0.5);
             let (is_even, is_integer) = (self.is_integer(half), self.is_integer(exponent));
             let (negated, nan) = (self.unary(Unary::Neg, result), self.float(f32::NAN));
@@ -267,8 +210,8 @@ impl Builder {
         let of_zero = self.select(is_inverse, infinity, magnitude);
         let (of_zero, is_zero) = (self.propagate_nan(exponent, of_zero), self.binary_imm(Binary::Eq, base, 0));
         result = self.select(is_zero, of_zero, result);
-        let (is_none, one) = (self.binary_imm(Binary::Eq, exponent, 0), self.float(1.0));
-        self.select(is_none, one, result)
+        let (is_zeroth, one) = (self.binary_imm(Binary::Eq, exponent, 0), self.float(1.0));
+        self.select(is_zeroth, one, result)
     }
 
     fn pow_by_squaring(&mut self, base: ValueId, exponent: i32) -> ValueId {
@@ -294,9 +237,4 @@ impl Builder {
         let angle = self.select(on_x_axis, horizontal, off_x_axis);
         [x, y].into_iter().fold(angle, |angle, side| self.propagate_nan(side, angle))
     }
-}
-
-/// Whether `op` changes a float's magnitude by less than 1.
-fn is_sign_or_rounding(op: Unary) -> bool {
-    matches!(op, Unary::Neg | Unary::Abs) || matches!(op, Unary::Math(function) if function.is_rounding())
 }

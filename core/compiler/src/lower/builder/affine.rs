@@ -42,12 +42,12 @@ impl Affine {
 
     /// Adds `coefficient * value`.
     pub fn add(&mut self, value: ValueId, coefficient: i64) {
-        let place = self.terms.iter().take_while(|term| term.0 < value).count();
-        match self.terms.get_mut(place).filter(|term| term.0 == value) {
-            Some(term) if term.1.wrapping_add(coefficient) == 0 => _ = self.terms.remove(place),
+        let position = self.terms.iter().take_while(|term| term.0 < value).count();
+        match self.terms.get_mut(position).filter(|term| term.0 == value) {
+            Some(term) if term.1.wrapping_add(coefficient) == 0 => _ = self.terms.remove(position),
             Some(term) => term.1 = term.1.wrapping_add(coefficient),
             None if coefficient == 0 => {}
-            None => self.terms.insert(place, (value, coefficient)),
+            None => self.terms.insert(position, (value, coefficient)),
         }
     }
 

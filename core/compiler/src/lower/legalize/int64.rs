@@ -66,7 +66,7 @@ impl Builder {
                 let words = [low, high].map(|word| self.unary(Unary::Not, word));
                 return self.pair(words);
             }
-            UnaryOp::Count(count) => self.count_wide_bits(count, [low, high]),
+            UnaryOp::Count(count) => self.count_int64_bits(count, [low, high]),
             _ => unreachable!("{op:?} takes a float"),
         };
         self.cast_to_int64(count, Type::U32, ty)
@@ -262,9 +262,10 @@ impl Builder {
         let (mut rest, mut quotient) = (self.binary_imm(Binary::Rem, high, divisor), self.uint(0));
         let radix = self.uint(1 << 16);
         for digit in self.digits(low).into_iter().rev() {
-            let part = self.multiply_add(rest, radix, digit);
-            let next = self.binary_imm(Binary::Div, part, divisor);
-            (rest, quotient) = (self.binary_imm(Binary::Rem, part, divisor), self.multiply_add(quotient, radix, next));
+            let partial = self.multiply_add(rest, radix, digit);
+            let next = self.binary_imm(Binary::Div, partial, divisor);
+            (rest, quotient) =
+                (self.binary_imm(Binary::Rem, partial, divisor), self.multiply_add(quotient, radix, next));
         }
         let high = self.binary_imm(Binary::Div, high, divisor);
         self.pair([quotient, high])

@@ -44,7 +44,7 @@ impl Builder {
     }
 
     /// For a 64-bit value, given as its two words. The result is a `U32`.
-    pub fn count_wide_bits(&mut self, count: BitCount, [low, high]: [ValueId; 2]) -> ValueId {
+    pub fn count_int64_bits(&mut self, count: BitCount, [low, high]: [ValueId; 2]) -> ValueId {
         let op = Unary::Count(count);
         match count {
             BitCount::Popcount => {

@@ -6,12 +6,12 @@
 
 mod allocate;
 mod atomic;
-mod coalesce;
 mod log;
+mod store_merging;
 
 pub use allocate::too_much_private_memory;
 pub use atomic::AtomicReduction;
-pub use coalesce::{PendingElement, PendingStores};
+pub use store_merging::{PendingElement, PendingStores};
 
 use rustc_hash::FxHashMap;
 use tintype_ir::FuncId;
@@ -97,7 +97,7 @@ impl Access<'_> {
         component.decode(self.build, word, bit)
     }
 
-    /// Stores a value of each component at once, with no coalescing.
+    /// Stores a value of each component at once, with no merging.
     pub fn store(&mut self, storage: &Storage, coordinates: &[ValueId], values: &[ValueId]) -> Lowered {
         let indices = storage.clamped_indices(self.build, coordinates);
         let mut elements = storage.components.iter().zip(values);

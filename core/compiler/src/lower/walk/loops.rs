@@ -1,7 +1,7 @@
 //! Walks a stage's loops from the outside in.
 //!
-//! It assumes that the dispatch loops and block loops are already bound. A vectorized loop is simply unrolled: its
-//! loads and stores become vectors later, by coalescing. No store is still pending when a block closes.
+//! It assumes that the dispatch loops and block loops are already bound. A vectorized loop is simply unrolled, and its
+//! neighbouring loads and stores are then merged into vectors. No store is still pending when a block closes.
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{FuncId, LoopKind};

@@ -1,7 +1,7 @@
 //! One point of a stage, inside all its loops: its guards, its values and its store.
 //!
 //! Where that is safe, a point is evaluated speculatively, and only its store is guarded. The points of an unrolled
-//! tile then lie in one block, where they share subexpressions and their stores can be coalesced.
+//! tile then lie in one block, where they share subexpressions and their stores can be merged.
 
 use tintype_ir::BinaryOp;
 use tintype_ir::evaluate::neutral;
@@ -32,15 +32,15 @@ impl Lowerer<'_> {
         let may_speculate = info.is_speculatable && cursor.window.is_none();
         let is_unconditional = guards.is_empty() && stage.condition.is_none() && cursor.window.is_none();
         let has_blocked_sum = info.compensated_sums.iter().any(|sum| sum.method == Compensation::Blocked);
-        let may_coalesce = !is_private && !is_atomic && !has_blocked_sum;
+        let may_merge_stores = !is_private && !is_atomic && !has_blocked_sum;
         if is_private && may_speculate {
             // A private element that isn't needed may hold anything, so even the store is speculated.
             let exists =
                 Guard::all(&mut self.build, &guards, |kind| matches!(kind, GuardKind::Excess | GuardKind::Tail(_)));
             self.if_then(exists, |this| env.scoped(&[], |env| this.store_point(cursor, env)))?;
             self.fold_blocked_sums(cursor, &mut env, exists)
-        } else if may_coalesce && (is_unconditional || (may_speculate && cursor.stage == 0)) {
-            self.coalesce_point(cursor, &mut env, &guards)
+        } else if may_merge_stores && (is_unconditional || (may_speculate && cursor.stage == 0)) {
+            self.queue_point(cursor, &mut env, &guards)
         } else {
             let mut is_needed = Guard::all(&mut self.build, &guards, |_| true);
             if let Some(window) = &cursor.window {
@@ -110,7 +110,7 @@ impl Lowerer<'_> {
     }
 
     /// Evaluates the point, and leaves its store pending, to be joined with its neighbours' along the row.
-    fn coalesce_point(&mut self, cursor: &mut Cursor, env: &mut Env, guards: &[Guard]) -> Lowered {
+    fn queue_point(&mut self, cursor: &mut Cursor, env: &mut Env, guards: &[Guard]) -> Lowered {
         let row = cursor.storage.padded_dimension();
         let guards_start = |kind| matches!(kind, GuardKind::Below(dimension) if Some(dimension) == row);
         let guards_end =

@@ -112,13 +112,13 @@ impl SpillBuffer {
         }
         let iterations = if space == Space::Private { elements } else { elements.div_ceil(self.threads) };
         code.repeat(iterations as u32, |code, iteration| {
-            let place = (code.multiply_add(iteration, lanes, self.base), first_word);
+            let address = (code.multiply_add(iteration, lanes, self.base), first_word);
             if space == Space::Private {
-                return self.copy_element(code, (memory, iteration), place, direction);
+                return self.copy_element(code, (memory, iteration), address, direction);
             }
             let index = code.multiply_add(iteration, self.threads, self.thread);
             let is_inside = code.with(Binary::Lt, index, elements);
-            code.when(is_inside, |code| self.copy_element(code, (memory, index), place, direction));
+            code.when(is_inside, |code| self.copy_element(code, (memory, index), address, direction));
         });
         iterations * lanes
     }

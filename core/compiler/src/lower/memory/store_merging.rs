@@ -1,4 +1,4 @@
-//! Store coalescing: joins a thread's stores of neighbouring elements into whole words and vectors of four words.
+//! Store merging: joins a thread's stores of neighbouring elements into whole words and vectors of four words.
 //!
 //! It assumes that an element of a row that isn't needed is padding or is never read. A group is therefore stored whole
 //! if any element of it is needed, under a single guard. The caller flushes before it leaves a block.

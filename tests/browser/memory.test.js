@@ -4,8 +4,6 @@ import { after } from "node:test";
 import { test } from "./harness.js";
 import { expectOnBackends, openPage } from "./project.js";
 
-/** @typedef {{uploadedBytes: number, readBacks: number, liveBytes: number, peakBytes: number, largestBinding: number}} Activity */
-
 const { browser, page } = await openPage();
 after(() => browser.close());
 const [gives, givesOnGpu] = [expectOnBackends(page), expectOnBackends(page, ["webgpu"])];
@@ -13,7 +11,6 @@ const [gives, givesOnGpu] = [expectOnBackends(page), expectOnBackends(page, ["we
 /**
  * A device that claims to bind no more than this, with a record of its storage buffers and transfers.
  * @param {number} bindingBytes
- * @returns {Promise<{device: GPUDevice, activity: Activity}>}
  */
 async function watchedDevice(bindingBytes) {
   const device = /** @type {GPUDevice} */ (await (await navigator.gpu.requestAdapter())?.requestDevice());

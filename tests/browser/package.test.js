@@ -176,10 +176,13 @@ test("errors have the kinds that Rust's have", () =>
         compile(text, { backend })
           .then((pipeline) => pipeline.run(options))
           .catch((error) => error.kind);
-      const throwing = { onPrint: () => JSON.parse("") };
-      return Promise.all([...texts.map((text) => kindOf(text, {})), kindOf("f(x) = print(x); output f[1]", throwing)]);
+      return Promise.all([
+        ...texts.map((text) => kindOf(text, {})),
+        kindOf("f(x) = print(x); output f[1]", { onPrint: () => JSON.parse("") }),
+        compile("f(x) = x; output f[1]", { backend, memoryBudget: NaN }).catch((error) => error.kind),
+      ]);
     },
-    ["syntax", "type", "out_of_bounds", "schedule", "host_step"],
+    ["syntax", "type", "out_of_bounds", "schedule", "host_step", "argument"],
   ));
 
 test("its types list every kind", () => {

@@ -118,7 +118,7 @@ export function shows(page, what, picture) {
 /**
  * egui learns what is under the pointer a frame before it takes a click there.
  * @param {Page} page
- * @param {{x: number, y: number}} place
+ * @param {{x: number, y: number}} point
  */
 export async function click(page, { x, y }) {
   await page.mouse.move(x, y);

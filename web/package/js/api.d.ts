@@ -96,7 +96,7 @@ export interface Diagnostic {
   severity: "error" | "warning";
   kind: Kind;
   message: string;
-  /** From 1, or `null` if the fault is not in the text. */
+  /** From 1, or `null` if the cause is not in the text. */
   line: number | null;
   column: number | null;
   hints: string[];
@@ -133,7 +133,7 @@ export interface CompileOptions extends Handlers {
   memoryBudget?: number;
 }
 
-/** Its handlers take the place of the pipeline's. */
+/** Its handlers override the pipeline's. */
 export interface RunOptions<OnDevice extends string = never> extends Handlers {
   inputs?: Record<string, HostInput | DeviceArray<unknown> | GpuTensor>;
   /** The outputs that stay on the device: in a new array, or in the one that is given. */

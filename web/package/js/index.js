@@ -45,6 +45,10 @@ export async function compile(text, options = {}) {
   try {
     await loadCompiler();
     if (typeof text !== "string") throw badArgument("`compile` takes the text of a pipeline");
+    const { memoryBudget = 1 } = options;
+    if (!Number.isSafeInteger(memoryBudget) || memoryBudget < 1) {
+      throw badArgument(`\`memoryBudget\` is a whole number of bytes above 0, not ${memoryBudget}`);
+    }
     const source = new Source(options.name ?? "pipeline.tin", text);
     return new Pipeline(source, await chooseDevice(options), { ...options });
   } catch (error) {

@@ -1,4 +1,4 @@
-//! Compares a candidate's outputs with the right ones, by a pipeline, so that neither leaves the device.
+//! Compares a candidate's outputs with the expected ones, by a pipeline, so that neither leaves the device.
 
 use tintype_ir::evaluate;
 use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, FuncId, UnaryOp};
@@ -8,12 +8,12 @@ use crate::{Array, Buffer, Call, Device, Error, Pipeline, Runner, Type};
 /// Schedules round floats differently. These are relative to a value's magnitude plus its output's mean magnitude.
 const F32_TOLERANCE: f64 = 1e-4;
 const F16_TOLERANCE: f64 = 2e-3;
-/// No rounding of a smooth computation comes to this.
+/// Rounding in a continuous computation never causes this much error.
 const GROSS_ERROR: f64 = 2e-2;
-/// Rounding may tip a cast or a comparison at this share of the points.
-const TIPPED_SHARE: f64 = 0.005;
-/// In a small output, such as a histogram, one tipped point may be a larger share.
-const TIPPED_POINTS: f64 = 16.0;
+/// Rounding may flip a cast or a comparison at this share of the points.
+const FLIPPED_SHARE: f64 = 0.005;
+/// In a small output, such as a histogram, one flipped point may be a larger share.
+const MIN_FLIPPED_POINTS: f64 = 16.0;
 /// Integers that reach this are taken for quantised floats, which may be a step apart. Smaller ones may be labels.
 const QUANTISED_MAGNITUDE: u32 = 64;
 
@@ -21,8 +21,8 @@ const QUANTISED_MAGNITUDE: u32 = 64;
 pub enum Verdict {
     Same,
     /// Some values differ, which the rounding of floats could explain.
-    Doubtful,
-    /// Nothing but a bug explains the difference.
+    Inconclusive,
+    /// Only a bug explains the difference.
     Wrong,
 }
 
@@ -32,7 +32,7 @@ struct Sensitivity {
     has_floats: bool,
     rounds_to_f16: bool,
     /// A float is compared, or rounded to a whole number, so that any small error can make a large one.
-    has_jumps: bool,
+    is_discontinuous: bool,
 }
 
 impl Sensitivity {
@@ -48,7 +48,7 @@ impl Sensitivity {
         }
         let roots = funcs.iter().flat_map(|&func| &ir.funcs[func].stages).flat_map(|stage| stage.roots());
         let (exprs, is_float) = (ir.exprs.reachable(roots), |expr: ExprId| ir.exprs[expr].ty.is_float());
-        let jumps = |expr: ExprId| match ir.exprs[expr].kind {
+        let is_discontinuity = |expr: ExprId| match ir.exprs[expr].kind {
             ExprKind::Unary(UnaryOp::Math(function), _) => function.is_rounding(),
             ExprKind::Binary(BinaryOp::Math(function), ..) => function.info().is_discontinuous,
             ExprKind::Unary(UnaryOp::Fract, _) | ExprKind::Binary(BinaryOp::Rem, ..) => is_float(expr),
@@ -59,7 +59,7 @@ impl Sensitivity {
         Self {
             has_floats: exprs.iter().copied().any(is_float),
             rounds_to_f16: exprs.iter().copied().any(is_f16_cast) || ir.funcs[output].types[0] == Type::F16,
-            has_jumps: exprs.iter().copied().any(jumps),
+            is_discontinuous: exprs.iter().copied().any(is_discontinuity),
         }
     }
 }
@@ -97,8 +97,8 @@ impl Checker {
         self.expected.iter().map(|buffer| buffer.ty().bytes() * buffer.extents().iter().product::<usize>()).sum()
     }
 
-    /// New buffers, in which no earlier candidate's results can pass for another's.
-    pub fn blank(&self) -> Vec<Buffer> {
+    /// New buffers, in which no earlier candidate's results can be mistaken for another's.
+    pub fn new_outputs(&self) -> Vec<Buffer> {
         self.expected.iter().map(|buffer| Buffer::new(buffer.ty(), buffer.extents())).collect()
     }
 
@@ -112,15 +112,16 @@ impl Checker {
             let call =
                 Call::new().input_buffer("a", &as_input(expected).await?).input_buffer("b", &as_input(found).await?);
             let counts = output.runner.run(&output.comparison, &call).await?.outputs;
-            let [misses, gross_misses] = [0, 1].map(|index| counts[index].get(0).to_f64());
-            let tipped = TIPPED_SHARE * expected.extents().iter().product::<usize>() as f64;
-            let allowed_misses = if expected.ty().is_float() { 0.0 } else { tipped };
-            let explicable = if output.sensitivity.has_jumps { tipped.max(TIPPED_POINTS) } else { 0.0 };
-            if gross_misses > explicable {
+            let [mismatches, gross_mismatches] = [0, 1].map(|index| counts[index].get(0).to_f64());
+            let flipped = FLIPPED_SHARE * expected.extents().iter().product::<usize>() as f64;
+            let allowed_mismatches = if expected.ty().is_float() { 0.0 } else { flipped };
+            let allowed_gross_mismatches =
+                if output.sensitivity.is_discontinuous { flipped.max(MIN_FLIPPED_POINTS) } else { 0.0 };
+            if gross_mismatches > allowed_gross_mismatches {
                 return Ok(Verdict::Wrong);
             }
-            if gross_misses > 0.0 || misses > allowed_misses {
-                verdict = Verdict::Doubtful;
+            if gross_mismatches > 0.0 || mismatches > allowed_mismatches {
+                verdict = Verdict::Inconclusive;
             }
         }
         Ok(verdict)
@@ -142,7 +143,7 @@ fn comparison(ty: Type, dimensions: usize, sensitivity: Sensitivity) -> String {
     let (extents, at, loops) =
         (list(&|n| format!("N{n}")), list(&|n| format!("i{n}")), list(&|n| format!("i{n} in 0..N{n}")));
     let (a, b) = (format!("a({at})"), format!("b({at})"));
-    let (helpers, miss, gross_miss) = if ty.is_float() {
+    let (helpers, mismatch, gross_mismatch) = if ty.is_float() {
         let points = list(&|n| format!("f32(N{n})")).replace(',', " *");
         let helpers = format!(
             "mean() = sum(select(abs(f32({a})) < 1e38, abs(f32({a})) / ({points}), 0) for {loops})
@@ -160,10 +161,10 @@ fn comparison(ty: Type, dimensions: usize, sensitivity: Sensitivity) -> String {
         "input a: {ty}[{extents}]
          input b: {ty}[{extents}]
          {helpers}
-         misses() = sum(f32({miss}) for {loops})
-         gross_misses() = sum(f32({gross_miss}) for {loops})
-         output misses[]
-         output gross_misses[]"
+         mismatches() = sum(f32({mismatch}) for {loops})
+         gross_mismatches() = sum(f32({gross_mismatch}) for {loops})
+         output mismatches[]
+         output gross_mismatches[]"
     )
 }
 
@@ -172,17 +173,17 @@ mod tests {
     use super::*;
     use crate::{Call, DeviceOptions, Scalar, Wait};
 
-    /// The verdict when `spoil` has changed the first `count` of the 10,000 values of `f`.
-    fn verdict(device: &Device, f: &str, count: usize, spoil: fn(f64) -> f64) -> Verdict {
+    /// The verdict when `corrupt` has changed the first `count` of the 10,000 values of `f`.
+    fn verdict(device: &Device, f: &str, count: usize, corrupt: fn(f64) -> f64) -> Verdict {
         let pipeline = Pipeline::parse(&format!("f(x) = {f}\ng(x) = f32(x)\noutput f[10000]\noutput g[1]")).unwrap();
         let mut checker = Checker::new(device, &pipeline, &Arguments { sizes: vec![], params: vec![] }).unwrap();
         device.run(&pipeline, &checker.with_outputs(Call::new(), checker.expected())).wait().unwrap();
         let (right, mut index) = (checker.expected[0].read().wait().unwrap(), 0..);
-        let spoilt = Array::from_fn(right.ty(), right.extents().to_vec(), |_| match index.next().unwrap() {
-            index if index < count => Scalar::from_f64(right.ty(), spoil(right.get(index).to_f64())),
+        let corrupted = Array::from_fn(right.ty(), right.extents().to_vec(), |_| match index.next().unwrap() {
+            index if index < count => Scalar::from_f64(right.ty(), corrupt(right.get(index).to_f64())),
             index => right.get(index),
         });
-        let found = [spoilt.into(), checker.expected[1].clone()];
+        let found = [corrupted.into(), checker.expected[1].clone()];
         checker.compare(&found).wait().unwrap()
     }
 
@@ -191,18 +192,18 @@ mod tests {
         let device = Device::open(DeviceOptions::default()).wait().unwrap();
         let (smooth, quantised, mask) = ("sin(f32(x)) + 2", "u8(100 * sin(f32(x)) + 120)", "u8(sin(f32(x)) > 0.5)");
         let check =
-            |f, count, spoil, expected| assert_eq!(verdict(&device, f, count, spoil), expected, "{count} of {f}");
+            |f, count, corrupt, expected| assert_eq!(verdict(&device, f, count, corrupt), expected, "{count} of {f}");
         check("x * 3", 0, |value| value, Verdict::Same);
         check("x * 3", 1, |value| value + 1.0, Verdict::Wrong);
         check(smooth, 10_000, |value| value * 1.000_01, Verdict::Same);
-        check(smooth, 1, |value| value * 1.001, Verdict::Doubtful);
+        check(smooth, 1, |value| value * 1.001, Verdict::Inconclusive);
         check(smooth, 1, |_| 0.0, Verdict::Wrong);
         check(smooth, 1, |_| f64::NAN, Verdict::Wrong);
         check(smooth, 1, |_| f64::INFINITY, Verdict::Wrong);
         check(quantised, 10, |value| value + 1.0, Verdict::Same);
-        check(quantised, 1000, |value| value + 1.0, Verdict::Doubtful);
-        check(quantised, 1, |value| value + 2.0, Verdict::Doubtful);
+        check(quantised, 1000, |value| value + 1.0, Verdict::Inconclusive);
+        check(quantised, 1, |value| value + 2.0, Verdict::Inconclusive);
         check(quantised, 100, |_| 0.0, Verdict::Wrong);
-        check(mask, 1, |value| 1.0 - value, Verdict::Doubtful);
+        check(mask, 1, |value| 1.0 - value, Verdict::Inconclusive);
     }
 }

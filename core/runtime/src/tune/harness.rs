@@ -1,9 +1,8 @@
-//! The data on which candidates run, and how one is compiled and timed.
+//! Compiles, checks and times candidates, all on the same data.
 
 use std::time::Duration;
 
 use tintype_compiler::explain::evaluated_funcs;
-use tintype_device::sync::compile_in_parallel;
 use tintype_device::timing::time_dispatches;
 use tintype_ir::FuncId;
 
@@ -58,11 +57,11 @@ pub struct Harness<'a> {
     sets: Vec<Call<'a>>,
     checker: Checker,
     /// The runs in a batch, and about how long they take.
-    pace: (u32, Duration),
+    batch_size: (u32, Duration),
 }
 
 impl<'a> Harness<'a> {
-    /// Also gives the pipeline as it is, whose outputs count as right.
+    /// Also gives the pipeline as it is, whose outputs are the expected ones.
     pub async fn new(device: &Device, pipeline: &Pipeline, call: &Call<'a>) -> Result<(Self, Candidate), Error> {
         let bound = call.bind(pipeline)?;
         let inputs = random::fill_inputs(&bound).await?;
@@ -73,18 +72,18 @@ impl<'a> Harness<'a> {
             let call = named.fold(call.clone(), |call, (port, array)| {
                 call.input_buffer(&port.name, &Buffer::from(array.as_ref().clone()))
             });
-            checker.with_outputs(call.schedule(ScheduleChoice::File), &checker.blank())
+            checker.with_outputs(call.schedule(ScheduleChoice::File), &checker.new_outputs())
         };
         let sets: Vec<Call> = (0..ROTATION_BYTES.div_ceil(bytes.max(1)).min(MAX_SETS)).map(set).collect();
         let mut first = Candidate { pipeline: pipeline.clone(), runner: Runner::new(device) };
         first.runner.run(pipeline, &checker.with_outputs(sets[0].clone(), checker.expected())).await?;
-        Ok((Self { device: device.clone(), sets, checker, pace: (MAX_RUNS, BATCH) }, first))
+        Ok((Self { device: device.clone(), sets, checker, batch_size: (MAX_RUNS, BATCH) }, first))
     }
 
     /// Gives every candidate's batches the same number of runs, unless it is far slower than `run`. Submitting and
-    /// waiting take a few percent of a batch, which would otherwise drown the differences that matter.
-    pub fn set_pace(&mut self, run: Duration, batch: Duration) {
-        self.pace = ((ratio_of(batch, run) as u32).clamp(1, MAX_RUNS), batch);
+    /// waiting take a few percent of a batch, which would otherwise hide small differences.
+    pub fn set_batch_size(&mut self, run: Duration, batch: Duration) {
+        self.batch_size = ((ratio_of(batch, run) as u32).clamp(1, MAX_RUNS), batch);
     }
 
     /// `None` for a source that is missing or refused. An error is a bug in the compiler.
@@ -106,7 +105,7 @@ impl<'a> Harness<'a> {
             }
         };
         #[cfg(not(target_family = "wasm"))]
-        return compile_in_parallel(sources, |source| pollster::block_on(compile(source)));
+        return tintype_device::sync::compile_in_parallel(sources, |source| pollster::block_on(compile(source)));
         #[cfg(target_family = "wasm")]
         {
             let mut candidates = Vec::new();
@@ -117,9 +116,9 @@ impl<'a> Harness<'a> {
         }
     }
 
-    /// `None` if the device can't run it, as for want of memory.
+    /// `None` if the device can't run it, for example for lack of memory.
     pub async fn check(&mut self, candidate: &mut Candidate) -> Result<Option<Verdict>, Error> {
-        let found = self.checker.blank();
+        let found = self.checker.new_outputs();
         match candidate.runner.run(&candidate.pipeline, &self.checker.with_outputs(self.sets[0].clone(), &found)).await
         {
             Ok(_) => self.checker.compare(&found).await.map(Some),
@@ -129,15 +128,15 @@ impl<'a> Harness<'a> {
         }
     }
 
-    /// Runs a candidate until it is as fast as it was, or for `patience`, since an idle device lowers its clock rate.
+    /// Runs a candidate until it is as fast as `known`, or for `timeout`, since an idle device lowers its clock rate.
     pub async fn warm_up(
         &self,
         candidate: &mut Candidate,
         known: Duration,
-        patience: Duration,
+        timeout: Duration,
         clock: &impl Fn() -> Duration,
     ) -> Result<Duration, Error> {
-        let end = clock() + patience;
+        let end = clock() + timeout;
         loop {
             let time = self.time(candidate, clock).await?.total;
             if time <= known.mul_f64(1.05) || clock() >= end {
@@ -157,7 +156,7 @@ impl<'a> Harness<'a> {
         runner.run(pipeline, &self.sets[0]).await?;
         self.device.finish().await?;
         let slow = Some(clock() - start).filter(|&run| run >= SLOW_RUN);
-        let (set_count, wanted_batches, timestamped) =
+        let (set_count, batch_count, timestamped) =
             if slow.is_some() { (1, 0, 1) } else { (self.sets.len(), BATCHES, TIMESTAMPED_RUNS) };
         for set in &self.sets[1..set_count] {
             runner.run(pipeline, set).await?;
@@ -167,14 +166,14 @@ impl<'a> Harness<'a> {
         };
         let sets = launcher.recent_sets(set_count);
         let (mut runs, mut total, mut batches) = (1u32, slow.unwrap_or(Duration::MAX), 0);
-        let (wanted, longest) = (self.pace.0, 2 * self.pace.1);
+        let (wanted, longest) = (self.batch_size.0, 2 * self.batch_size.1);
         executor.finish().await?;
-        while batches < wanted_batches {
+        while batches < batch_count {
             let start = clock();
-            // In pieces, so that the device runs one while the next is recorded.
-            let turns: Vec<_> = sets.iter().cycle().take(runs as usize).collect();
-            for piece in turns.chunks(turns.len().div_ceil(8)) {
-                launcher.program().submit(executor, piece).await?;
+            // In several submissions, so that the device runs one while the next is recorded.
+            let rotation: Vec<_> = sets.iter().cycle().take(runs as usize).collect();
+            for chunk in rotation.chunks(rotation.len().div_ceil(8)) {
+                launcher.program().submit(executor, chunk).await?;
             }
             executor.finish().await?;
             let elapsed = clock() - start;
@@ -187,17 +186,17 @@ impl<'a> Harness<'a> {
         let timed =
             time_dispatches(executor, launcher.program(), &sets.iter().cycle().take(timestamped).collect::<Vec<_>>())
                 .await?;
-        let least = |(index, kernel): (usize, &tintype_plan::Kernel)| {
+        let fastest = |(index, kernel): (usize, &tintype_plan::Kernel)| {
             Some((
                 evaluated_funcs(kernel),
                 timed.iter().filter(|timed| timed.kernel == index).map(|timed| timed.duration).min()?,
             ))
         };
-        Ok(Times { total, kernels: launcher.program().plan().kernels.iter().enumerate().filter_map(least).collect() })
+        Ok(Times { total, kernels: launcher.program().plan().kernels.iter().enumerate().filter_map(fastest).collect() })
     }
 }
 
 /// How many candidates are compiled at once.
-pub fn width() -> usize {
+pub fn parallelism() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16))
 }

@@ -1,13 +1,13 @@
-//! A search for a faster schedule, by timing candidates on the device.
+//! Autotuning: a search for a faster schedule, by timing candidates on the device.
 //!
-//! It starts from what the automatic scheduler would choose if its cost model were off in various ways. Then it
-//! changes all the fastest candidate's slow kernels at once, a step at a time, and keeps each change that its own
-//! kernel gains by. A candidate whose outputs differ from the pipeline's own is dropped and reported. The fastest few
-//! meet in a final.
+//! It explores the schedules that the automatic scheduler chooses under random perturbations of its cost model. Then
+//! it hill-climbs from the fastest: each candidate mutates all the slow kernels at once, and a mutation is kept if its
+//! own kernel gets faster. A candidate whose outputs differ from the pipeline's own is dropped and reported. Last, the
+//! fastest few are timed again, interleaved.
 
 mod check;
 mod harness;
-mod text;
+mod splice;
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -19,22 +19,23 @@ use tintype_device::sync::compile_in_parallel;
 use crate::{Call, Device, Diagnostic, Error, Pipeline, Severity};
 use check::Verdict;
 use harness::{Candidate, Harness, Times, ratio_of};
-pub use text::replace_schedule;
+pub use splice::replace_schedule;
 
-/// The share of the budget that goes to unlike candidates, before the best one is refined.
-const EXPLORING: f64 = 0.3;
-/// The share that has gone when the final starts, and the candidates in it besides the pipeline's own schedule.
-const SEARCHING: f64 = 0.92;
+/// The share of the budget that goes to exploration, before hill climbing.
+const EXPLORATION_SHARE: f64 = 0.3;
+/// The share that goes to both. The rest is for timing the finalists again.
+const SEARCH_SHARE: f64 = 0.92;
+/// Besides the pipeline's own schedule.
 const FINALISTS: usize = 5;
 const FINAL_ROUNDS: u32 = 4;
 const WARM_UP: Duration = Duration::from_millis(500);
 const MAX_SEEDS: u32 = 400;
-/// A difference of less than this is taken as noise.
-const GAIN: f64 = 0.99;
-/// A candidate that is at most this many times as slow as the best is timed again, beside it.
-const CLOSE: f64 = 1.08;
-/// Kernels with less than this share of the time are left as they are.
-const LEAST_SHARE: f64 = 0.02;
+/// A ratio of times between this and 1 is taken as noise.
+const WINNING_RATIO: f64 = 0.99;
+/// A candidate that is at most this many times as slow as the best is timed again, interleaved with it.
+const RETIME_RATIO: f64 = 1.08;
+/// Kernels with less than this share of the time aren't mutated.
+const MIN_KERNEL_SHARE: f64 = 0.02;
 
 /// How far a search has come. The times are those of one run.
 #[derive(Clone, Debug, Default)]
@@ -68,7 +69,7 @@ impl Progress {
         self.wrong += usize::from(verdict != Verdict::Same);
         match verdict {
             Verdict::Same => {}
-            Verdict::Doubtful => self.warn(
+            Verdict::Inconclusive => self.warn(
                 Diagnostic::schedule(
                     None,
                     "tuning dropped schedules whose results differ a little from the pipeline's own",
@@ -82,7 +83,7 @@ impl Progress {
 }
 
 /// Searches for up to `budget`, or until `report` breaks. `source` is the pipeline's text, and `call` gives its sizes
-/// and params; inputs without data get random values. `clock` gives the time since any fixed moment.
+/// and params; inputs without data get random values. `clock` gives the time since any fixed instant.
 pub async fn search(
     device: &Device,
     source: &str,
@@ -106,7 +107,7 @@ pub async fn search(
     let (mut harness, mut best) = Harness::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
     let warm = harness.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
-    harness.set_pace(warm, harness::BATCH);
+    harness.set_batch_size(warm, harness::BATCH);
     let before = if clock() < budget { harness.time(&mut best, &clock).await?.total } else { warm };
     let schedule = pipeline.plan(call, device.limits())?.schedule();
     let progress = Progress { before, best: before, schedule: schedule.clone(), ..Progress::default() };
@@ -120,7 +121,7 @@ pub async fn search(
         budget,
         progress,
         best,
-        best_lately: before,
+        best_recent_time: before,
         seen,
         changed,
         measured,
@@ -129,7 +130,7 @@ pub async fn search(
     };
     search.report();
     search.run().await?;
-    search.hold_the_final(schedule).await?;
+    search.retime_finalists(schedule).await?;
     Ok(Progress { elapsed: (search.clock)(), ..search.progress })
 }
 
@@ -144,8 +145,8 @@ struct Search<'a, C, R> {
     longest_round: Duration,
     progress: Progress,
     best: Candidate,
-    /// Its latest time. A device's clock rate drifts with its load, so all times count as multiples of this one.
-    best_lately: Duration,
+    /// The best candidate's latest time. A device's clock rate drifts, so other times are taken relative to this one.
+    best_recent_time: Duration,
     seen: FxHashSet<Variant>,
     changed: FxHashSet<Change>,
     /// Those that may still have changes to try.
@@ -161,13 +162,13 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
 
     async fn run(&mut self) -> Result<(), Error> {
         let mut seeds = 0..MAX_SEEDS;
-        while self.has_time(SEARCHING) {
+        while self.has_time(SEARCH_SHARE) {
             let fastest = (0..self.measured.len()).min_by_key(|&index| self.measured[index].1.total);
-            match fastest.filter(|_| seeds.is_empty() || !self.has_time(EXPLORING)) {
+            match fastest.filter(|_| seeds.is_empty() || !self.has_time(EXPLORATION_SHARE)) {
                 Some(fastest) => self.refine(fastest).await?,
                 None if seeds.is_empty() => break,
                 None => {
-                    let next: Vec<u32> = seeds.by_ref().take(harness::width()).collect();
+                    let next: Vec<u32> = seeds.by_ref().take(harness::parallelism()).collect();
                     let variants = compile_in_parallel(next, |seed| self.variants.by_model(seed));
                     self.measure(variants).await?;
                 }
@@ -176,14 +177,14 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         Ok(())
     }
 
-    /// Tries the next few changes to each slow kernel of a measured variant, and then the best of each together.
+    /// One step of hill climbing: tries the next few changes to each slow kernel, and then the best of each together.
     async fn refine(&mut self, index: usize) -> Result<(), Error> {
         let (base, times) = self.measured[index].clone();
         let mut kernels = self.variants.changes(&base);
         for (func, changes) in &mut kernels {
-            let is_slow = times.of(*func).is_none_or(|time| time >= times.total.mul_f64(LEAST_SHARE));
+            let is_slow = times.of(*func).is_none_or(|time| time >= times.total.mul_f64(MIN_KERNEL_SHARE));
             changes.retain(|change| is_slow && !self.changed.contains(change));
-            changes.truncate(harness::width());
+            changes.truncate(harness::parallelism());
             self.changed.extend(changes.iter().cloned());
         }
         let rounds = kernels.iter().map(|kernel| kernel.1.len()).max().unwrap_or(0);
@@ -198,10 +199,10 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
                 changes.iter().zip(&results).filter_map(|(change, times)| Some((times.as_ref()?.of(func)?, change)));
             timed
                 .min_by_key(|timed| timed.0)
-                .filter(|timed| Some(timed.0) < times.of(func).map(|time| time.mul_f64(GAIN)))
+                .filter(|timed| Some(timed.0) < times.of(func).map(|time| time.mul_f64(WINNING_RATIO)))
         });
         let together = self.variants.changed(&base, gains.map(|gain| gain.1));
-        if self.has_time(SEARCHING) {
+        if self.has_time(SEARCH_SHARE) {
             self.measure(vec![together]).await?;
         }
         Ok(())
@@ -210,20 +211,21 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
     /// Gives each variant's times, unless it was seen before, doesn't compile or is wrong.
     async fn measure(&mut self, variants: Vec<Variant>) -> Result<Vec<Option<Times>>, Error> {
         let start = (self.clock)();
-        let fresh: Vec<Option<&Variant>> =
+        let unseen: Vec<Option<&Variant>> =
             variants.iter().map(|variant| self.seen.insert(variant.clone()).then_some(variant)).collect();
         let (all, source) = (&self.variants, self.source);
-        let texts = compile_in_parallel(fresh, |variant| all.text(variant?).ok());
+        let texts = compile_in_parallel(unseen, |variant| all.text(variant?).ok());
         let sources = texts.iter().map(|text| Some(replace_schedule(source, text.as_ref()?))).collect();
         let (candidates, mut results) = (self.harness.compile(sources).await, Vec::new());
         if candidates.iter().any(Option::is_some) {
-            let patience = WARM_UP.min(self.budget / 10);
-            self.best_lately = self.harness.warm_up(&mut self.best, self.best_lately, patience, &self.clock).await?;
+            let timeout = WARM_UP.min(self.budget / 10);
+            self.best_recent_time =
+                self.harness.warm_up(&mut self.best, self.best_recent_time, timeout, &self.clock).await?;
         }
         for ((variant, text), candidate) in variants.into_iter().zip(texts).zip(candidates) {
             let times = match text.zip(candidate) {
-                Some((text, Ok(candidate))) if (self.clock)() < self.budget.mul_f64(SEARCHING) => {
-                    self.judge(text, candidate).await?
+                Some((text, Ok(candidate))) if (self.clock)() < self.budget.mul_f64(SEARCH_SHARE) => {
+                    self.evaluate(text, candidate).await?
                 }
                 Some((text, Err(bug))) => {
                     self.progress.report_bug(bug, &text);
@@ -238,18 +240,18 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         Ok(results)
     }
 
-    async fn judge(&mut self, text: String, mut candidate: Candidate) -> Result<Option<Times>, Error> {
+    async fn evaluate(&mut self, text: String, mut candidate: Candidate) -> Result<Option<Times>, Error> {
         self.progress.tried += 1;
         let (verdict, mut times) = (self.harness.check(&mut candidate).await?, None);
         verdict.inspect(|&verdict| self.progress.record_verdict(verdict, &text));
         if verdict == Some(Verdict::Same) {
-            let (found, ratio) = self.time_beside_the_best(&mut candidate).await?;
+            let (found, ratio) = self.time_against_best(&mut candidate).await?;
             let total = self.progress.best.mul_f64(ratio);
             times = Some(found.scaled_to(total));
             self.finalists.insert(self.finalists.partition_point(|other| other.0 <= total), (total, text.clone()));
             self.finalists.truncate(FINALISTS);
-            if ratio < GAIN {
-                (self.best, self.best_lately) = (candidate, self.best_lately.mul_f64(ratio));
+            if ratio < WINNING_RATIO {
+                (self.best, self.best_recent_time) = (candidate, self.best_recent_time.mul_f64(ratio));
                 (self.progress.best, self.progress.schedule) = (total, text);
             }
         }
@@ -264,24 +266,24 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         }
     }
 
-    /// Also gives how many times as long as the best it takes. One that seems to win is compared twice.
-    async fn time_beside_the_best(&mut self, candidate: &mut Candidate) -> Result<(Times, f64), Error> {
+    /// Also gives the ratio of its time to the best's. One that seems to win is compared twice.
+    async fn time_against_best(&mut self, candidate: &mut Candidate) -> Result<(Times, f64), Error> {
         let found = self.harness.time(candidate, &self.clock).await?;
-        let (mut ratio, mut sum) = (ratio_of(found.total, self.best_lately), 0.0);
-        for (bar, rounds) in [(CLOSE, 1.0), (GAIN, 2.0)] {
-            if ratio >= bar {
+        let (mut ratio, mut sum) = (ratio_of(found.total, self.best_recent_time), 0.0);
+        for (threshold, rounds) in [(RETIME_RATIO, 1.0), (WINNING_RATIO, 2.0)] {
+            if ratio >= threshold {
                 break;
             }
-            self.best_lately = self.harness.time(&mut self.best, &self.clock).await?.total;
-            sum += ratio_of(self.harness.time(candidate, &self.clock).await?.total, self.best_lately);
+            self.best_recent_time = self.harness.time(&mut self.best, &self.clock).await?.total;
+            sum += ratio_of(self.harness.time(candidate, &self.clock).await?.total, self.best_recent_time);
             ratio = sum / rounds;
         }
         Ok((found, ratio))
     }
 
-    /// Times the finalists in turns with the pipeline's own schedule. Each best so far only beat the one before, perhaps
-    /// by luck, and such errors add up.
-    async fn hold_the_final(&mut self, own_schedule: String) -> Result<(), Error> {
+    /// Times the finalists and the pipeline's own schedule, interleaved. Each best so far only beat the one before,
+    /// perhaps through noise, and such errors accumulate.
+    async fn retime_finalists(&mut self, own_schedule: String) -> Result<(), Error> {
         if self.finalists.is_empty() || (self.clock)() >= self.budget {
             return Ok(());
         }
@@ -289,21 +291,21 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let blocks: Vec<String> = std::iter::once(own_schedule).chain(blocks).collect();
         let others = blocks[1..].iter().map(|block| replace_schedule(self.source, block));
         let sources = std::iter::once(self.source.to_owned()).chain(others).map(Some).collect();
-        let field = self.harness.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
-        let Some(mut field) = field.collect::<Option<Vec<_>>>() else {
+        let finalists = self.harness.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
+        let Some(mut finalists) = finalists.collect::<Option<Vec<_>>>() else {
             return Ok(());
         };
-        self.harness.set_pace(self.best_lately, 4 * harness::BATCH);
-        let (mut totals, mut rounds) = (vec![Duration::ZERO; field.len()], 0);
+        self.harness.set_batch_size(self.best_recent_time, 4 * harness::BATCH);
+        let (mut totals, mut rounds) = (vec![Duration::ZERO; finalists.len()], 0);
         'rounds: while rounds < FINAL_ROUNDS {
-            let mut longer = totals.clone();
-            for (candidate, total) in field.iter_mut().zip(&mut longer) {
+            let mut next_totals = totals.clone();
+            for (candidate, total) in finalists.iter_mut().zip(&mut next_totals) {
                 if (self.clock)() >= self.budget {
                     break 'rounds;
                 }
                 *total += self.harness.time(candidate, &self.clock).await?.total;
             }
-            (totals, rounds) = (longer, rounds + 1);
+            (totals, rounds) = (next_totals, rounds + 1);
         }
         if let Some((best, schedule)) = totals.iter().zip(blocks).min_by_key(|timed| timed.0).filter(|_| rounds > 0) {
             (self.progress.before, self.progress.best) = (totals[0] / rounds, *best / rounds);
@@ -320,7 +322,7 @@ mod tests {
     #[test]
     fn a_wrong_candidate_is_reported_once_as_a_bug() {
         let mut progress = Progress::default();
-        for verdict in [Verdict::Same, Verdict::Doubtful, Verdict::Wrong, Verdict::Wrong] {
+        for verdict in [Verdict::Same, Verdict::Inconclusive, Verdict::Wrong, Verdict::Wrong] {
             progress.record_verdict(verdict, "schedule { f.unroll(x, 2) }");
         }
         let [rounding, bug] = &progress.warnings[..] else { panic!("{:?}", progress.warnings) };

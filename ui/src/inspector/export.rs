@@ -5,7 +5,7 @@ use tintype_runtime::compiler::Listing;
 use tintype_runtime::link::View;
 use tintype_runtime::{Target, files};
 
-use super::text::Syntax::{self, Braces, Python, Spirv};
+use super::text::Syntax::{self, Braces, Ir, Python, Spirv};
 use crate::context::PanelContext;
 use crate::engine::Run;
 use crate::model::{Command, InspectorTab, Notice, Tab};
@@ -34,7 +34,7 @@ const fn format(
     Format { name, target: Some(target), syntax, extension, title }
 }
 
-pub static FORMATS: [Format; 8] = [
+pub static FORMATS: [Format; 9] = [
     format("WGSL", Target::Wgsl, Braces, "wgsl", "WebGPU shaders"),
     format("MSL", Target::Msl, Braces, "metal", "Metal shaders"),
     format("HLSL", Target::Hlsl, Braces, "hlsl", "Direct3D shaders"),
@@ -42,6 +42,7 @@ pub static FORMATS: [Format; 8] = [
     format("CUDA", Target::Cuda, Braces, "cu", "CUDA, with host code"),
     format("JS", Target::Js, Braces, "js", "JavaScript module"),
     format("Halide", Target::Halide, Python, "py", "Halide program"),
+    format("IR", Target::Ir, Ir, "ir", "Kernel IR"),
     Format { name: "npm", target: None, syntax: Braces, extension: "js", title: "Use the npm package…" },
 ];
 

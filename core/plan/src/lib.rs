@@ -11,10 +11,10 @@
 //! | `buffer`, `log` | Device buffers and their roles; the buffer for `print` and `require` |
 //! | `kernel` | The kernel IR, with its builder, constant folding and operation counts |
 //! | `plan` | [`Plan`] itself |
-//! | `ports`, [`slots`], `submissions` | What a host derives from it: the ports' buffers, memory reuse, and batches of steps |
+//! | `ports`, [`slots`], `submissions` | What hosts derive from it: ports' buffers, memory reuse, batches of steps |
 //! | `verify` | The verifier, which alone makes a [`Verified`] |
 //! | `serial` | [`Plan::save`] and [`load`] |
-//! | `text`, `listing`, [`names`] | The text form, and the source maps and identifiers that it shares with generated code |
+//! | `text`, `listing`, [`names`] | The text form; source maps and identifiers, shared with generated code |
 
 mod buffer;
 mod kernel;

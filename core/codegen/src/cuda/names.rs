@@ -14,9 +14,9 @@ const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
 /// Those in lower case that the host's headers define.
 const MACROS: &str = "errno linux math_errhandling stderr stdin stdout unix";
 /// A variable of one of these names would shadow it.
-const USED_BY_GENERATED_CODE: &str = "Params abs acosf asinf atan2f atanf atomicAdd atomicAnd atomicCAS atomicMax atomicMin \
-    atomicOr blockIdx ceilf cosf coshf dim3 expf fabsf float4 floorf fmaxf fminf int4 logf make_float4 make_int4 \
-    make_uint4 max min params powf rintf shared_memory sinf sinhf size_t sqrtf tanf threadIdx truncf uint4";
+const USED_BY_GENERATED_CODE: &str = "Params abs acosf asinf atan2f atanf atomicAdd atomicAnd atomicCAS atomicMax \
+    atomicMin atomicOr blockIdx ceilf cosf coshf dim3 expf fabsf float4 floorf fmaxf fminf int4 logf make_float4 \
+    make_int4 make_uint4 max min params powf rintf shared_memory sinf sinhf size_t sqrtf tanf threadIdx truncf uint4";
 
 pub struct CudaNamer(Namer);
 

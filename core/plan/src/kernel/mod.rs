@@ -248,6 +248,11 @@ impl Memory {
     pub fn is_single_word(&self) -> bool {
         self.words == 1 && !matches!(self.space, Space::Global { .. })
     }
+
+    /// The workgroup memory that it takes, as WebGPU counts it: rounded up to 16 bytes.
+    pub fn workgroup_bytes(&self) -> u64 {
+        if self.space == Space::Workgroup { (u64::from(self.words) * 4).next_multiple_of(16) } else { 0 }
+    }
 }
 
 /// A member of the uniform buffer, 4 bytes after the one before it. Never `Bool`.
@@ -299,13 +304,6 @@ pub struct Repairs {
     pub clamps: Vec<ValueId>,
     /// The constants that workgroup memory is first filled with.
     pub zeros: Vec<ValueId>,
-}
-
-impl Memory {
-    /// The workgroup memory that it takes, as WebGPU counts it: rounded up to 16 bytes.
-    pub fn workgroup_bytes(&self) -> u64 {
-        if self.space == Space::Workgroup { (u64::from(self.words) * 4).next_multiple_of(16) } else { 0 }
-    }
 }
 
 impl Kernel {

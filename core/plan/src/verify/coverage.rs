@@ -1,8 +1,8 @@
 //! Proves that each workgroup writes all of a workgroup memory, and passes a barrier, before it reads any of it.
 //!
-//! The method is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that depends on
-//! the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid is then
-//! tried in the same way. Stores under a condition on data or params don't count.
+//! The method is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that
+//! depends on the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid
+//! is then tried in the same way. Stores under a condition on data or params don't count.
 
 use std::rc::Rc;
 
@@ -145,7 +145,7 @@ impl<'a> Trace<'a> {
                         self.block(then, &taken);
                         self.block(otherwise, &skipped);
                     }
-                    // If an arm has a barrier, all threads take that arm or none does, so its stores count until it ends.
+                    // An arm with a barrier is taken by all threads or by none, so its stores count until it ends.
                     None => {
                         for arm in [then, otherwise] {
                             let mut before = self.partial.clone();

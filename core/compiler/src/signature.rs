@@ -29,8 +29,8 @@ pub fn signature(
         let layout = layout(output.ty, &extents(&output.extents)?);
         signature.outputs.push(OutputSpec { name: output.name.clone(), layout });
     }
-    for (index, (param, &value)) in pipeline.params.iter().zip(&arguments.params).enumerate() {
-        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: static_params.is_static(index) });
+    for ((id, param), &value) in pipeline.params.iter_enumerated().zip(&arguments.params) {
+        signature.params.push(ParamSpec { declared: param.clone(), value, is_fixed: static_params.is_static(id) });
     }
     Ok(signature)
 }

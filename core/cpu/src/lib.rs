@@ -2,10 +2,10 @@
 //!
 //! | Module | Runs | For |
 //! | --- | --- | --- |
-//! | [`reference`](mod@reference) | The Func IR, ignoring the schedule | Defining the language, and running without a GPU |
+//! | [`reference`](mod@reference) | The Func IR, ignoring the schedule | Judging tests, and running without a GPU |
 //! | [`interpret`] | A verified plan, with every access checked | Finding mistakes of lowering that a GPU would hide |
 //!
-//! The two share no evaluation code, so that when they agree, lowering is right.
+//! They share no evaluation code but the table of math functions, so that each is a check on the other.
 
 pub mod interpret;
 mod outcome;

@@ -13,7 +13,7 @@ use tintype_runtime::{
 };
 
 use super::instance::Instance;
-use super::tiles;
+use super::partition;
 
 /// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest finite value.
 /// Vulkan allows `sin` and `cos` an error of 2^-11.
@@ -116,7 +116,7 @@ impl Tester {
         let mut interpret = |evaluator, plan: &Verified| {
             coverage.count(plan);
             let run = interpret::run(plan, &arguments.params, &inputs)
-                .map_err(|error| Failure::from_error(evaluator, error))?;
+                .map_err(|error| Failure::from_error(evaluator, Diagnostic::from(error)))?;
             compare(evaluator, &expected, &run.outcome.into())
         };
         interpret("interpreter", planned.ir())?;

@@ -41,12 +41,12 @@ fn bounds_hold_for_every_frame() {
 #[test]
 fn params_that_shape_nothing_leave_the_kernels_as_they_are() {
     check_each("language", |run| {
-        let (shaping, mut moved) = (StaticParams::of(&run.pipeline), CaseRun::clone(run));
+        let (static_params, mut moved) = (StaticParams::of(&run.pipeline), CaseRun::clone(run));
         for at in 0..run.arguments.params.len() {
             let mut arguments = moved.arguments.clone();
             let Scalar { ty, bits } = arguments.params[at];
             arguments.params[at] = Scalar::from_i64(ty, (bits == 0).into());
-            if shaping.share_a_plan(&run.arguments, &arguments) {
+            if static_params.share_a_plan(&run.arguments, &arguments) {
                 moved.arguments = arguments;
             }
         }

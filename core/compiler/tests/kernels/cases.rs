@@ -37,8 +37,8 @@ pub fn check_each_under(key: &str, folder: &str, check: impl Fn(&CaseRun) -> Res
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
-pub fn message(diagnostic: Diagnostic) -> String {
-    diagnostic.message
+pub fn message(error: impl Into<Diagnostic>) -> String {
+    error.into().message
 }
 
 fn headers<'a>(source: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {

@@ -1,26 +1,37 @@
-use crate::sketch::{Sketch, assert_bug, u32_array};
-use tintype_cpu::interpret::{self, Run};
+//! The plan interpreter, on hand-built kernels that are right or have one known fault.
+
+use tintype_cpu::interpret::FaultKind::{self, ActiveClamp, Race, UndefinedValue};
+use tintype_cpu::interpret::{self, Fault, Run};
 use tintype_ir::array::Array;
-use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::diagnostic::Span;
 use tintype_ir::{FuncId, Scalar, Type};
 use tintype_plan::Binary::{Add, And, Div, Eq, Lt, Mul, Or, Shl, Shr, Sub, Xor};
 use tintype_plan::Word::{F32, I32, U32};
 use tintype_plan::*;
 
-fn run(k: &Sketch, inputs: &[&Array]) -> Result<Run, Diagnostic> {
+use crate::sketch::{Sketch, u32_array};
+
+fn run(k: &Sketch, inputs: &[&Array]) -> Result<Run, Fault> {
     interpret::run(&k.harden(), &[Scalar::i32(10)], inputs)
 }
 
 /// Runs one workgroup of four threads.
-fn attempt<T>(build: impl FnOnce(&Sketch) -> T) -> Result<Run, Diagnostic> {
+fn attempt<T>(build: impl FnOnce(&Sketch) -> T) -> Result<Run, Fault> {
     let k = Sketch::new(4);
     build(&k);
     run(&k, &[])
 }
 
 #[track_caller]
-fn faults<T>(expected: &str, build: impl FnOnce(&Sketch) -> T) {
-    assert_bug(attempt(build), expected);
+fn faults<T>(kind: FaultKind, expected: &str, build: impl FnOnce(&Sketch) -> T) {
+    assert_fault(attempt(build), kind, expected);
+}
+
+/// `expected` is the part of the message that says where the fault is.
+#[track_caller]
+fn assert_fault(result: Result<Run, Fault>, kind: FaultKind, expected: &str) {
+    let fault = result.expect_err(expected);
+    assert!(fault.kind == kind && fault.message.contains(expected), "{fault:?} is not {kind:?} with {expected:?}");
 }
 
 #[track_caller]
@@ -32,7 +43,7 @@ fn store_each(k: &Sketch, value: ValueId) {
     k.store(k.output(Shape::Scalar, Type::U32, 4), k.thread(), value);
 }
 
-fn garbage(k: &Sketch) -> ValueId {
+fn undefined(k: &Sketch) -> ValueId {
     k.load(k.memory("own", Space::Private, U32, Shape::Scalar, 1), k.i32(0))
 }
 
@@ -86,13 +97,17 @@ fn tables_are_copied() {
 
 #[test]
 fn finds_operands_out_of_range() {
-    faults("thread [3, 0, 0]: the verifier's clamp turns 3 into 2", |k| k.load(k.tile(Shape::Scalar, 3), k.thread()));
-    faults("turns 3 into 2", |k| k.load_vector(k.tile(Shape::Vector, 12), k.thread()));
-    faults("turns -1 into 3", |k| k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0)));
-    faults("turns 1 into 0", |k| k.fetch_increment(k.tile(Shape::Atomic, 1), k.thread()));
-    faults("into 3", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, garbage(k), I32)));
-    faults("turns 0 into 1", |k| k.binary(Div, k.u32(1), k.bits(k.thread())));
-    faults("turns 32 into 31", |k| k.binary(Shl, k.u32(1), k.binary(Add, k.bits(k.thread()), k.u32(29))));
+    faults(ActiveClamp, "thread [3, 0, 0]: the verifier's clamp turns 3 into 2", |k| {
+        k.load(k.tile(Shape::Scalar, 3), k.thread())
+    });
+    faults(ActiveClamp, "turns 3 into 2", |k| k.load_vector(k.tile(Shape::Vector, 12), k.thread()));
+    faults(ActiveClamp, "turns -1 into 3", |k| {
+        k.store(k.scratch(Shape::Scalar, 4), k.binary(Sub, k.thread(), k.i32(1)), k.u32(0))
+    });
+    faults(ActiveClamp, "turns 1 into 0", |k| k.fetch_increment(k.tile(Shape::Atomic, 1), k.thread()));
+    faults(ActiveClamp, "into 3", |k| k.load(k.tile(Shape::Scalar, 4), k.unary(Unary::Bitcast, undefined(k), I32)));
+    faults(ActiveClamp, "turns 0 into 1", |k| k.binary(Div, k.u32(1), k.bits(k.thread())));
+    faults(ActiveClamp, "turns 32 into 31", |k| k.binary(Shl, k.u32(1), k.binary(Add, k.bits(k.thread()), k.u32(29))));
     gives(&[0, 6, 3, 2], |k| {
         let (out, thread) = (k.output(Shape::Scalar, Type::U32, 4), k.thread());
         let divide = || k.store(out, thread, k.binary(Div, k.u32(6), k.bits(thread)));
@@ -108,19 +123,19 @@ fn finds_races() {
         k.load(memory, k.binary(Sub, k.i32(3), k.thread()))
     };
     gives(&[3, 2, 1, 0], |k| store_each(k, reverse(k, k.tile(Shape::Scalar, 4), &|| k.barrier())));
-    faults("race with a thread that writes", |k| reverse(k, k.tile(Shape::Scalar, 4), &|| {}));
-    faults("race with a thread that writes", |k| reverse(k, k.scratch(Shape::Scalar, 4), &|| k.barrier()));
-    faults("race with a thread that writes", |k| k.store(k.tile(Shape::Scalar, 1), k.i32(0), k.u32(0)));
-    faults("race with a thread that reads", |k| {
+    faults(Race, "race with a thread that writes", |k| reverse(k, k.tile(Shape::Scalar, 4), &|| {}));
+    faults(Race, "race with a thread that writes", |k| reverse(k, k.scratch(Shape::Scalar, 4), &|| k.barrier()));
+    faults(Race, "race with a thread that writes", |k| k.store(k.tile(Shape::Scalar, 1), k.i32(0), k.u32(0)));
+    faults(Race, "race with a thread that reads", |k| {
         let tile = k.tile(Shape::Scalar, 4);
         k.repeat(2, |_| reverse(k, tile, &|| k.barrier()))
     });
-    faults("race with a thread that reads", |k| {
+    faults(Race, "race with a thread that reads", |k| {
         let tile = k.tile(Shape::Scalar, 1);
         let seen_by_all = k.load(tile, k.i32(0));
         k.when(k.binary(Eq, k.thread(), k.i32(0)), || k.store(tile, k.i32(0), seen_by_all));
     });
-    faults("workgroup [0, 1, 0], thread [0, 0, 0]: it writes word 0 of `out`, in a race", |k| {
+    faults(Race, "workgroup [0, 1, 0], thread [0, 0, 0]: it writes word 0 of `out`, in a race", |k| {
         k.kernel().grid = [1, 2, 1];
         store_each(k, k.u32(0));
     });
@@ -137,13 +152,13 @@ fn finds_races_in_atomic_workgroup_memory() {
         store_each(k, k.load(bins, thread));
     };
     gives(&[2, 2, 0, 0], |k| histogram(k, [true, true]));
-    faults("updates word 0 of `tile`, in a race with a thread that writes", |k| histogram(k, [false, true]));
-    faults("reads word 0 of `tile`, in a race with a thread that updates", |k| histogram(k, [true, false]));
-    faults("updates word 0 of `tile`, in a race with a thread that reads", |k| {
+    faults(Race, "updates word 0 of `tile`, in a race with a thread that writes", |k| histogram(k, [false, true]));
+    faults(Race, "reads word 0 of `tile`, in a race with a thread that updates", |k| histogram(k, [true, false]));
+    faults(Race, "updates word 0 of `tile`, in a race with a thread that reads", |k| {
         let tile = k.tile(Shape::Atomic, 1);
         k.atomic(AtomicOp::Add, tile, k.i32(0), k.load(tile, k.i32(0)));
     });
-    faults("updates word 0 of `tile`, in a race with a thread that updates", |k| {
+    faults(Race, "updates word 0 of `tile`, in a race with a thread that updates", |k| {
         let (tile, is_first) = (k.tile(Shape::Atomic, 1), k.binary(Eq, k.thread(), k.i32(0)));
         let change = |op| k.atomic(op, tile, k.i32(0), k.u32(1));
         k.branch(is_first, || change(AtomicOp::Add), || change(AtomicOp::Max));
@@ -164,20 +179,26 @@ fn threads_may_share_an_atomic_word_but_not_its_bytes() {
         k.atomic(AtomicOp::Or, out, zero, k.binary(Shl, new, to));
     };
     gives(&[0x0504_0302], |k| step(k, &|own| own, &|own| own));
-    faults("output `out` is undefined", |k| step(k, &|own| k.binary(Xor, own, k.u32(1)), &|own| own));
-    faults("updates word 0 of `out`, in a race", |k| step(k, &|own| own, &|own| k.binary(And, own, k.u32(2))));
+    faults(UndefinedValue, "output `out` is undefined", |k| step(k, &|own| k.binary(Xor, own, k.u32(1)), &|own| own));
+    faults(Race, "updates word 0 of `out`, in a race", |k| step(k, &|own| own, &|own| k.binary(And, own, k.u32(2))));
 }
 
 #[test]
 fn undefined_bits_may_not_decide_anything() {
-    let index = |k: &Sketch| k.unary(Unary::Bitcast, k.binary(And, garbage(k), k.u32(1)), I32);
-    faults("the condition of a branch is undefined", |k| k.when(k.binary(Eq, garbage(k), k.u32(0)), || {}));
-    faults("the index of a write to `tile` is undefined", |k| k.store(k.tile(Shape::Scalar, 4), index(k), k.u32(0)));
-    faults("the index of a write to `tile` is undefined", |k| k.fetch_increment(k.tile(Shape::Atomic, 4), index(k)));
-    faults("output `out` is undefined at [0]", |k| {
+    let index = |k: &Sketch| k.unary(Unary::Bitcast, k.binary(And, undefined(k), k.u32(1)), I32);
+    faults(UndefinedValue, "the condition of a branch is undefined", |k| {
+        k.when(k.binary(Eq, undefined(k), k.u32(0)), || {})
+    });
+    faults(UndefinedValue, "the index of a write to `tile` is undefined", |k| {
+        k.store(k.tile(Shape::Scalar, 4), index(k), k.u32(0))
+    });
+    faults(UndefinedValue, "the index of a write to `tile` is undefined", |k| {
+        k.fetch_increment(k.tile(Shape::Atomic, 4), index(k))
+    });
+    faults(UndefinedValue, "output `out` is undefined at [0]", |k| {
         store_each(k, k.load(k.global("table", Role::Constant(vec![0; 16]), Shape::Scalar, 16), index(k)));
     });
-    faults("output `out` is undefined at [4]", |k| {
+    faults(UndefinedValue, "output `out` is undefined at [4]", |k| {
         k.store(k.output(Shape::Scalar, Type::U32, 5), k.thread(), k.u32(0))
     });
 }
@@ -185,7 +206,7 @@ fn undefined_bits_may_not_decide_anything() {
 #[test]
 fn each_workgroup_starts_with_undefined_memory() {
     for space in [Space::Workgroup, Space::Private] {
-        faults("workgroup [1, 0, 0], thread [0, 0, 0]: the condition of a branch is undefined", |k| {
+        faults(UndefinedValue, "workgroup [1, 0, 0], thread [0, 0, 0]: the condition of a branch is undefined", |k| {
             k.kernel().grid = [2, 1, 1];
             let memory = k.memory("m", space, U32, Shape::Scalar, 4);
             k.when(k.binary(Eq, k.group(), k.i32(0)), || k.store(memory, k.thread(), k.u32(0)));
@@ -198,32 +219,32 @@ fn each_workgroup_starts_with_undefined_memory() {
 fn undefined_bits(value: impl Fn(&Sketch) -> ValueId) -> u32 {
     let is_undefined = |&bit: &u32| {
         let fault = attempt(|k| store_each(k, k.binary(And, value(k), k.u32(bit)))).err();
-        fault.map(|fault| assert_bug::<()>(Err(fault), "output `out` is undefined")).is_some()
+        fault.map(|fault| assert_fault(Err(fault), UndefinedValue, "output `out` is undefined")).is_some()
     };
-    (0..32).map(|place| 1 << place).filter(is_undefined).sum()
+    (0..32).map(|position| 1 << position).filter(is_undefined).sum()
 }
 
 #[test]
 fn follows_undefined_bits_through_packing() {
-    let part = |k: &Sketch, mask| k.binary(And, garbage(k), k.u32(mask));
+    let masked = |k: &Sketch, mask| k.binary(And, undefined(k), k.u32(mask));
     let truth = |k: &Sketch, bit| k.value(Op::Const(bit), Word::Bool);
-    let unknown = |k: &Sketch| k.binary(Lt, garbage(k), k.u32(1));
-    assert_eq!(undefined_bits(|k| k.binary(Or, part(k, 0xff), k.u32(0x10f))), 0xf0);
-    assert_eq!(undefined_bits(|k| k.unary(Unary::Not, k.binary(Xor, part(k, 3), part(k, 6)), U32)), 7);
-    assert_eq!(undefined_bits(|k| k.binary(Shl, part(k, 0xff), k.u32(8))), 0xff00);
-    assert_eq!(undefined_bits(|k| k.binary(Shr, garbage(k), k.u32(24))), 0xff);
-    let signed = |k: &Sketch| k.unary(Unary::Bitcast, part(k, 1 << 31), I32);
+    let unknown = |k: &Sketch| k.binary(Lt, undefined(k), k.u32(1));
+    assert_eq!(undefined_bits(|k| k.binary(Or, masked(k, 0xff), k.u32(0x10f))), 0xf0);
+    assert_eq!(undefined_bits(|k| k.unary(Unary::Not, k.binary(Xor, masked(k, 3), masked(k, 6)), U32)), 7);
+    assert_eq!(undefined_bits(|k| k.binary(Shl, masked(k, 0xff), k.u32(8))), 0xff00);
+    assert_eq!(undefined_bits(|k| k.binary(Shr, undefined(k), k.u32(24))), 0xff);
+    let signed = |k: &Sketch| k.unary(Unary::Bitcast, masked(k, 1 << 31), I32);
     assert_eq!(undefined_bits(|k| k.bits(k.binary(Shr, signed(k), k.u32(3)))), 0xf000_0000);
-    assert_eq!(undefined_bits(|k| k.binary(Shl, k.u32(1), part(k, 1))), u32::MAX);
-    assert_eq!(undefined_bits(|k| k.binary(Add, part(k, 1), k.u32(0))), u32::MAX);
-    assert_eq!(undefined_bits(|k| k.select(truth(k, 1), part(k, 5), garbage(k))), 5);
+    assert_eq!(undefined_bits(|k| k.binary(Shl, k.u32(1), masked(k, 1))), u32::MAX);
+    assert_eq!(undefined_bits(|k| k.binary(Add, masked(k, 1), k.u32(0))), u32::MAX);
+    assert_eq!(undefined_bits(|k| k.select(truth(k, 1), masked(k, 5), undefined(k))), 5);
     assert_eq!(undefined_bits(|k| k.select(unknown(k), k.u32(1), k.u32(1))), u32::MAX);
-    assert_eq!(undefined_bits(|k| k.select(k.binary(And, unknown(k), truth(k, 0)), garbage(k), k.u32(1))), 0);
-    assert_eq!(undefined_bits(|k| k.select(k.binary(Or, unknown(k), truth(k, 1)), k.u32(1), garbage(k))), 0);
-    let float = |k: &Sketch| k.unary(Unary::Bitcast, part(k, 1), F32);
+    assert_eq!(undefined_bits(|k| k.select(k.binary(And, unknown(k), truth(k, 0)), undefined(k), k.u32(1))), 0);
+    assert_eq!(undefined_bits(|k| k.select(k.binary(Or, unknown(k), truth(k, 1)), k.u32(1), undefined(k))), 0);
+    let float = |k: &Sketch| k.unary(Unary::Bitcast, masked(k, 1), F32);
     assert_eq!(undefined_bits(|k| k.unary(Unary::PackHalf, float(k), U32)), 0xffff);
-    assert_eq!(undefined_bits(|k| k.bits(k.unary(Unary::UnpackHalf, part(k, 0xffff_0000), F32))), 0);
-    assert_eq!(undefined_bits(|k| k.bits(k.unary(Unary::UnpackHalf, part(k, 0x8000), F32))), u32::MAX);
+    assert_eq!(undefined_bits(|k| k.bits(k.unary(Unary::UnpackHalf, masked(k, 0xffff_0000), F32))), 0);
+    assert_eq!(undefined_bits(|k| k.bits(k.unary(Unary::UnpackHalf, masked(k, 0x8000), F32))), u32::MAX);
     let shared_word = |k: &Sketch| {
         let tile = k.tile(Shape::Atomic, 1);
         k.atomic(AtomicOp::And, tile, k.i32(0), k.u32(!0xff00));
@@ -245,9 +266,9 @@ fn padding_may_be_copied_only_to_padding() {
         k
     };
     assert_eq!(run(&copy(5), &[&data]).unwrap().outcome.outputs[0], data);
-    assert_bug(run(&copy(6), &[&data]), "output `out` is undefined at [5]");
-    assert_bug(run(&copy(5), &[]), "takes 1 inputs, not 0");
-    assert_bug(run(&copy(5), &[&u32_array(&[0; 5])]), "not of the type and size");
+    assert_fault(run(&copy(6), &[&data]), UndefinedValue, "output `out` is undefined at [5]");
+    assert_fault(run(&copy(5), &[]), FaultKind::Signature, "takes 1 inputs, not 0");
+    assert_fault(run(&copy(5), &[&u32_array(&[0; 5])]), FaultKind::Signature, "not of the type and size");
 }
 
 /// Each thread prints `value`, if there is one, into a log with room for three lines.
@@ -270,6 +291,6 @@ fn decodes_the_log() {
         messages,
         Messages { prints: ["x 0", "x 1", "x 2"].map(Into::into).into(), dropped_prints: 1, failure: None }
     );
-    faults("an undefined value is written to the log", |k| print(k, Some(garbage(k))));
-    faults("a message in the log has undefined words", |k| print(k, None));
+    faults(UndefinedValue, "an undefined value is written to the log", |k| print(k, Some(undefined(k))));
+    faults(UndefinedValue, "a message in the log has undefined words", |k| print(k, None));
 }

@@ -194,9 +194,6 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
     }
 }
 
-/// What the verifier rules out. A mutant may still race, or leave an output undefined.
-const UNSAFE_FAULTS: [&str; 4] = ["outside 0..", "hasn't written", "divisor is 0", "shift count is"];
-
 /// Does what hosts and back ends do with a plan. Says whether it was small enough to interpret.
 fn use_plan(plan: &Verified) -> Result<bool, String> {
     plan.submissions(&plan.target().watchdog);
@@ -221,7 +218,8 @@ fn use_plan(plan: &Verified) -> Result<bool, String> {
     let mut unmarked = Plan::clone(plan);
     unmarked.kernels.iter_mut().for_each(|kernel| kernel.repairs = Repairs::default());
     match interpret::run(&verify(unmarked, plan.target()).unwrap(), &arguments.params, &Vec::from_iter(&inputs)) {
-        Err(fault) if UNSAFE_FAULTS.iter().any(|it| fault.message.contains(it)) => Err(fault.message),
+        // A mutant may still race, or leave an output undefined.
+        Err(fault) if fault.kind.is_excluded_by_verifier() => Err(fault.message),
         _ => Ok(true),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cell::{RefCell, RefMut};
 use tintype_ir::array::Array;
-use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_ir::{Param, Scalar, Type};
 use tintype_plan::*;
 
@@ -219,11 +218,4 @@ pub fn u32_array(words: &[u32]) -> Array {
 pub fn assert_violates(result: Result<Verified, Violation>, kind: ViolationKind, rule: &str) {
     let Err(violation) = result else { panic!("it was accepted, where {rule:?} was expected") };
     assert!(violation.kind == kind && violation.message.contains(rule), "{violation:?} is not {kind:?} with {rule:?}");
-}
-
-#[track_caller]
-pub fn assert_bug<T>(result: Result<T, Diagnostic>, expected: &str) {
-    let Err(Diagnostic { kind, message, .. }) = result else { panic!("no fault, where {expected:?} was expected") };
-    assert_eq!(kind, DiagnosticKind::Internal, "{message}");
-    assert!(message.contains(expected), "{message:?} lacks {expected:?}");
 }

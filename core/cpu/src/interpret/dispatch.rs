@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use tintype_ir::FuncId;
 use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
 
+use super::Traffic;
+use super::fault::{Fallible, Fault, FaultKind};
 use super::memory::{CheckedMemory, Thread, is_atomic_buffer};
 use super::race::Access;
 use super::registers::{Register, Registers};
 use super::shadow::ShadowWord;
-use super::{Fallible, Traffic};
 
 pub type Evaluations = FxHashMap<(FuncId, u32), u64>;
 
@@ -22,7 +23,10 @@ pub fn run(
     traffic: &mut [Traffic],
 ) -> Fallible<Evaluations> {
     if kernel.params.len() > params.len() {
-        return Err(format!("kernel `{}` reads more params than were given", kernel.name));
+        return Err(Fault::new(
+            FaultKind::Signature,
+            format!("kernel `{}` reads more params than were given", kernel.name),
+        ));
     }
     let threads: Vec<usize> = (0..kernel.workgroup_size.iter().product::<u32>() as usize).collect();
     let mut interpreter = Interpreter {
@@ -210,7 +214,10 @@ impl Interpreter<'_> {
         };
         let bits = |thread: usize| self.registers.get(right, thread).bits;
         match active.iter().find(|&&thread| !allowed.contains(&bits(thread))) {
-            Some(&thread) => Err(self.locate_fault(thread, format!("{what} is {}", bits(thread)))),
+            Some(&thread) => {
+                Err(self
+                    .locate_fault(thread, Fault::new(FaultKind::InvalidOperand, format!("{what} is {}", bits(thread)))))
+            }
             None => Ok(()),
         }
     }
@@ -222,7 +229,10 @@ impl Interpreter<'_> {
             return Ok(());
         };
         let (operand, result) = (bits(operand, thread) as i32, bits(result, thread));
-        Err(self.locate_fault(thread, format!("the verifier's clamp turns {operand} into {result}")))
+        Err(self.locate_fault(
+            thread,
+            Fault::new(FaultKind::ActiveClamp, format!("the verifier's clamp turns {operand} into {result}")),
+        ))
     }
 
     /// Fills `results` from consecutive words. `index` counts in groups of that many.
@@ -284,7 +294,10 @@ impl Interpreter<'_> {
     fn defined(&self, id: ValueId, active: &[usize], what: impl FnOnce() -> String) -> Fallible<Register> {
         let register = self.registers.of(id);
         match active.iter().find(|&&thread| !self.registers.get(register, thread).is_defined()) {
-            Some(&thread) => Err(self.locate_fault(thread, format!("{} is undefined", what()))),
+            Some(&thread) => {
+                Err(self
+                    .locate_fault(thread, Fault::new(FaultKind::UndefinedValue, format!("{} is undefined", what()))))
+            }
             None => Ok(register),
         }
     }
@@ -321,9 +334,9 @@ impl Interpreter<'_> {
         Thread { local, global: self.first_thread.wrapping_add(local as u32) }
     }
 
-    fn locate_fault(&self, thread: usize, fault: String) -> String {
+    fn locate_fault(&self, thread: usize, fault: Fault) -> Fault {
         let (name, workgroup, thread) = (&self.kernel.name, self.workgroup_id, self.thread_ids[thread]);
-        format!("in kernel `{name}`, workgroup {workgroup:?}, thread {thread:?}: {fault}")
+        Fault::new(fault.kind, format!("in kernel `{name}`, workgroup {workgroup:?}, thread {thread:?}: {fault}"))
     }
 }
 

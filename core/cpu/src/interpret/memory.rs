@@ -6,7 +6,7 @@
 
 use tintype_plan::{Memory, Plan, Role, Shape, Space};
 
-use super::Fallible;
+use super::fault::{Fallible, Fault, FaultKind};
 use super::race::{Access, RaceDetector};
 use super::shadow::ShadowWord;
 
@@ -82,7 +82,10 @@ impl<'a> CheckedMemory<'a> {
     pub fn peek(&self, thread: Thread, word: i64) -> Fallible<ShadowWord> {
         let location = self.locate(thread, word, Access::Read)?;
         if self.is_written.get(location) == Some(&false) {
-            return Err(format!("it reads word {word} of `{}`, which its workgroup hasn't written", self.memory.name));
+            return Err(Fault::new(
+                FaultKind::UninitializedRead,
+                format!("it reads word {word} of `{}`, which its workgroup hasn't written", self.memory.name),
+            ));
         }
         Ok(self.cells[location])
     }
@@ -90,7 +93,7 @@ impl<'a> CheckedMemory<'a> {
     /// `touched` is a mask of the bits that the access can change.
     pub fn write(&mut self, thread: Thread, word: i64, value: ShadowWord, access: Access, touched: u32) -> Fallible {
         if self.is_log && !value.is_defined() {
-            return Err("an undefined value is written to the log".into());
+            return Err(Fault::new(FaultKind::UndefinedValue, "an undefined value is written to the log"));
         }
         let location = self.locate(thread, word, access)?;
         self.record(thread, word, access, touched)?;
@@ -104,7 +107,10 @@ impl<'a> CheckedMemory<'a> {
     fn locate(&self, thread: Thread, word: i64, access: Access) -> Fallible<usize> {
         let &Memory { ref name, space, words, .. } = self.memory;
         if word < 0 || word >= words.into() {
-            return Err(format!("it {} word {word} of `{name}`, outside 0..{words}", access.verb()));
+            return Err(Fault::new(
+                FaultKind::OutOfRange,
+                format!("it {} word {word} of `{name}`, outside 0..{words}", access.verb()),
+            ));
         }
         Ok(word as usize + if space == Space::Private { thread.local * words as usize } else { 0 })
     }
@@ -114,7 +120,10 @@ impl<'a> CheckedMemory<'a> {
         for byte in (0..locations).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
             if let Err(other) = races.record(word as usize * locations + byte, thread.global, access) {
                 let (verb, name, other) = (access.verb(), &self.memory.name, other.verb());
-                return Err(format!("it {verb} word {word} of `{name}`, in a race with a thread that {other} it"));
+                return Err(Fault::new(
+                    FaultKind::Race,
+                    format!("it {verb} word {word} of `{name}`, in a race with a thread that {other} it"),
+                ));
             }
         }
         Ok(())

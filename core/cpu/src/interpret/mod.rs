@@ -9,23 +9,23 @@
 //! The verifier's repairs hide nothing: its zeros count as undefined, and its clamps must never change a value.
 
 mod dispatch;
+mod fault;
 mod memory;
 mod race;
 mod registers;
 mod shadow;
 
+pub use fault::{Fault, FaultKind};
+
 use std::collections::BTreeMap;
 
 use tintype_ir::Scalar;
 use tintype_ir::array::Array;
-use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Buffer, Layout, Log, Messages, Plan, PortBuffer, Role, Signature, Step, Verified};
 
 use crate::Outcome;
+use fault::Fallible;
 use shadow::ShadowWord;
-
-/// An error describes a fault, which [`run`] reports as a bug in the compiler.
-type Fallible<T = ()> = Result<T, String>;
 
 #[derive(Debug)]
 pub struct Run {
@@ -44,11 +44,7 @@ pub struct Traffic {
 }
 
 /// Runs `plan`. `params` and `inputs` are in the order of its [`Signature`].
-pub fn run(plan: &Verified, params: &[Scalar], inputs: &[&Array]) -> Result<Run, Diagnostic> {
-    run_steps(plan, params, inputs).map_err(Diagnostic::bug)
-}
-
-fn run_steps(plan: &Plan, params: &[Scalar], inputs: &[&Array]) -> Fallible<Run> {
+pub fn run(plan: &Verified, params: &[Scalar], inputs: &[&Array]) -> Result<Run, Fault> {
     let mut buffers: Vec<Vec<ShadowWord>> = plan.buffers.iter().map(initial_contents).collect();
     let params: Vec<u32> = Signature::uniform_words(params).collect();
     upload(plan, inputs, &mut buffers)?;
@@ -88,7 +84,10 @@ fn initial_contents(buffer: &Buffer) -> Vec<ShadowWord> {
 fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fallible {
     let ports = plan.ports();
     if ports.inputs.len() != inputs.len() {
-        return Err(format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()));
+        return Err(Fault::new(
+            FaultKind::Signature,
+            format!("the plan takes {} inputs, not {}", ports.inputs.len(), inputs.len()),
+        ));
     }
     for PortBuffer { port, buffer, part, .. } in
         ports.buffers.iter().filter(|port_buffer| port_buffer.port < inputs.len())
@@ -96,7 +95,10 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fa
         let (input, whole, name) = (inputs[*port], &ports.inputs[*port], &plan.buffers[*buffer].name);
         let extents = input.extents().iter().map(|&extent| extent as u64);
         if input.ty() != whole.ty() || !extents.eq(whole.extents().iter().copied()) {
-            return Err(format!("input `{name}` is not of the type and size that were planned for"));
+            return Err(Fault::new(
+                FaultKind::Signature,
+                format!("input `{name}` is not of the type and size that were planned for"),
+            ));
         }
         let data = part.cut(input);
         let all_ones = Array::from_bytes(data.ty(), data.extents().to_vec(), vec![0xff; data.bytes().len()]);
@@ -122,7 +124,10 @@ fn read_outputs(plan: &Plan, buffers: &[Vec<ShadowWord>]) -> Fallible<Vec<Array>
     for PortBuffer { port, buffer, part, .. } in &ports.buffers {
         let (Some(index), cells) = (port.checked_sub(ports.inputs.len()), &buffers[buffer.index()]) else { continue };
         if let Some(coordinates) = first_nonzero(&unpack(&part.layout, cells, |cell| cell.undefined)) {
-            return Err(format!("output `{}` is undefined at {coordinates:?}", plan.buffers[*buffer].name));
+            return Err(Fault::new(
+                FaultKind::UndefinedValue,
+                format!("output `{}` is undefined at {coordinates:?}", plan.buffers[*buffer].name),
+            ));
         }
         part.paste(&unpack(&part.layout, cells, |cell| cell.bits), &mut outputs[index]);
     }
@@ -149,7 +154,7 @@ fn read_log(log: &Log, cells: &[ShadowWord]) -> Fallible<Messages> {
     let messages = decode(|cell| cell.bits);
     // Most of a log is never written. Decoding it with other values in the undefined bits shows whether they matter.
     if messages != decode(|cell| cell.bits & !cell.undefined) {
-        return Err("a message in the log has undefined words".into());
+        return Err(Fault::new(FaultKind::UndefinedValue, "a message in the log has undefined words"));
     }
     Ok(messages)
 }

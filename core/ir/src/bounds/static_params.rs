@@ -1,23 +1,24 @@
 //! Finds the static params: those that a plan is specialised to. The others are only read from the uniform buffer.
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
 
-use crate::{Arguments, ExprId, ExprKind, Pipeline};
+use crate::{Arguments, ExprId, ExprKind, ParamId, Pipeline};
 
 /// For each param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
 #[derive(Clone, Debug)]
-pub struct StaticParams(Vec<bool>);
+pub struct StaticParams(IndexVec<ParamId, bool>);
 
 impl StaticParams {
     pub fn of(pipeline: &Pipeline) -> Self {
-        let (mut is_static, mut seen) = (vec![false; pipeline.params.len()], FxHashSet::default());
+        let (mut is_static, mut seen) = (index_vec![false; pipeline.params.len()], FxHashSet::default());
         let mut pending = [pipeline.static_exprs(), indices(pipeline)].concat();
         while let Some(expr) = pending.pop() {
             if !seen.insert(expr) {
                 continue;
             }
             match pipeline.exprs[expr].kind {
-                ExprKind::Param(param) => is_static[param.index()] = pipeline.params[param].driver.is_none(),
+                ExprKind::Param(param) => is_static[param] = pipeline.params[param].driver.is_none(),
                 // An index may be the value of another Func. One with updates is bounded by its type alone.
                 ExprKind::Call { func, .. } => {
                     pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
@@ -29,7 +30,7 @@ impl StaticParams {
         Self(is_static)
     }
 
-    pub fn is_static(&self, param: usize) -> bool {
+    pub fn is_static(&self, param: ParamId) -> bool {
         self.0[param]
     }
 

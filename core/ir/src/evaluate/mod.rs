@@ -17,7 +17,7 @@ pub fn constant(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> Sca
 }
 
 /// Like [`constant`], for an extent or the end of a range, whose `i32` arithmetic doesn't wrap.
-pub fn exact_constant(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> i64 {
+pub(crate) fn exact_constant(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> i64 {
     Evaluator { pipeline, arguments, vars: Vec::new(), is_exact: true }.value(expr).to_i64()
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DirectiveArg, ExprId, ExprKind, Exprs, Func, FuncId, Input, Number, Param, ParamId, Size, SizeId, Source,
+    DirectiveArg, ExprId, ExprKind, Exprs, ForLoop, Func, FuncId, Input, Number, Param, ParamId, Size, SizeId, Source,
     ValueRange, Var, VarId, WrittenSchedule,
 };
 use crate::diagnostic::Span;
@@ -61,14 +61,18 @@ impl Pipeline {
         })
     }
 
+    /// Every `for` loop, of updates and of reductions.
+    pub fn loops(&self) -> impl Iterator<Item = &ForLoop> {
+        let of_stages = self.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
+        of_stages.chain(self.exprs.reductions.iter().flat_map(|reduction| &reduction.loops))
+    }
+
     /// The static expressions, which are evaluated at compile time from sizes and params: extents, the ends of loop
     /// ranges and the schedule's numbers. They have no calls.
     pub fn static_exprs(&self) -> Vec<ExprId> {
         let mut exprs: Vec<ExprId> = self.inputs().flat_map(|(_, input)| &input.extents).copied().collect();
         exprs.extend(self.outputs.iter().flat_map(|output| &output.extents));
-        let of_stages = self.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
-        let of_reductions = self.exprs.reductions.iter().flat_map(|reduction| &reduction.loops);
-        exprs.extend(of_stages.chain(of_reductions).flat_map(|each| [each.start, each.end]));
+        exprs.extend(self.loops().flat_map(|each| [each.start, each.end]));
         let directives = self.schedule.iter().flat_map(|schedule| &schedule.directives);
         exprs.extend(directives.flat_map(|directive| directive.kind.args()).filter_map(|arg| match arg {
             DirectiveArg::Number(Number::Expr(number)) => Some(number),

@@ -31,7 +31,10 @@ impl Pipeline {
         if stage.loops.is_empty() || !matches!(exprs[value].kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)) {
             return None;
         }
-        let is_self_read = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func: f, component: p, .. } if (f, p) == (func, component));
+        let is_self_read = |expr: ExprId| match exprs[expr].kind {
+            ExprKind::Call { func: callee, component: read, .. } => (callee, read) == (func, component),
+            _ => false,
+        };
         let mut dependents = FxHashSet::default();
         for expr in exprs.reachable([value]) {
             if is_self_read(expr) || exprs.operands(expr).iter().any(|operand| dependents.contains(operand)) {
@@ -54,7 +57,7 @@ impl Pipeline {
     }
 
     /// `expr`, or its operand if it converts one float type to another.
-    pub fn without_float_cast(&self, expr: ExprId) -> ExprId {
+    pub(crate) fn without_float_cast(&self, expr: ExprId) -> ExprId {
         match self.exprs[expr].kind {
             ExprKind::Cast(operand) if self.exprs[expr].ty.is_float() && self.exprs[operand].ty.is_float() => operand,
             _ => expr,

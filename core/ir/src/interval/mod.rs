@@ -1,10 +1,9 @@
 //! Interval arithmetic. Every range analysis in the compiler does its own walk, and takes its transfer functions from
 //! here.
 //!
-//! | | Ends | Arithmetic that doesn't wrap | The Func IR's operations in a [`Type`] |
-//! | --- | --- | --- | --- |
-//! | [`Interval`] | `i64`, for indices and integers of up to 32 bits | Operators, [`Interval::exact_binary`] | [`Interval::unary`], [`Interval::binary`] |
-//! | [`Range`] | `f64`, for values of any type | Operators, [`Range::exact_binary`] | [`Range::unary`], [`Range::binary`], [`Range::cast`] |
+//! [`Interval`] has `i64` ends, for indices and integers of up to 32 bits. [`Range`] has `f64` ends, for values of any
+//! type. On both, the operators and `exact_binary` don't wrap, while `unary` and `binary` are the Func IR's operations
+//! in a given [`Type`].
 //!
 //! A result contains every value that the operation can give for operands in the given intervals.
 

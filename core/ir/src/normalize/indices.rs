@@ -82,7 +82,7 @@ impl Widener<'_> {
         let overflow = |expr: ExprId| {
             let is_arithmetic = matches!(exprs[expr].kind, ExprKind::Binary(..)) && exprs[expr].ty == Type::I32;
             let range = is_arithmetic.then(|| exact_range(&exprs[expr].kind, |operand| self.ranges.of(operand)))?;
-            (range.lo == range.hi && !Range::of_type(Type::I32).contains(range) && self.depends_only_on_sizes(expr))
+            (range.is_point() && !Range::of_type(Type::I32).contains(range) && self.depends_only_on_sizes(expr))
                 .then_some(range.lo)
         };
         if !self.knows_regions

@@ -9,13 +9,14 @@
 //! | `predicate` | Gives each `require` the conditions of the `select`s around it |
 //! | `totals` | Finds the totals, and those whose high bits are demanded |
 //! | `ranges`, `l1_bound` | Bound the value of every expression over the whole run |
-//! | `widen`, `indices`, `exact` | Rebuild each Func in types that hold those ranges |
+//! | `widen`, `storage`, `indices`, `exact` | Rebuild each Func in types that hold those ranges |
 
 mod exact;
 mod indices;
 mod l1_bound;
 mod predicate;
 mod ranges;
+mod storage;
 mod totals;
 mod widen;
 

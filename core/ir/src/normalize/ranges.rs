@@ -21,7 +21,7 @@ pub struct RangeAnalysis<'a> {
     pub pipeline: &'a Pipeline,
     pub totals: &'a Totals,
     arguments: &'a Arguments,
-    shaping: StaticParams,
+    static_params: StaticParams,
     exprs: IndexVec<ExprId, Range>,
     vars: FxHashMap<VarId, Range>,
     funcs: FxHashMap<FuncComponent, Range>,
@@ -35,11 +35,10 @@ impl<'a> RangeAnalysis<'a> {
         order: &[(FuncId, Vec<ExprId>)],
         regions: Option<&Regions>,
     ) -> Self {
-        let (shaping, exprs) = (StaticParams::of(pipeline), index_vec![Range::ZERO; pipeline.exprs.len()]);
+        let (static_params, exprs) = (StaticParams::of(pipeline), index_vec![Range::ZERO; pipeline.exprs.len()]);
         let (vars, funcs) = Default::default();
-        let mut ranges = Self { pipeline, totals, arguments, shaping, exprs, vars, funcs };
-        let of_stages = pipeline.funcs.iter().flat_map(|func| &func.stages).flat_map(|stage| &stage.loops);
-        for each in of_stages.chain(pipeline.exprs.reductions.iter().flat_map(|reduction| &reduction.loops)) {
+        let mut ranges = Self { pipeline, totals, arguments, static_params, exprs, vars, funcs };
+        for each in pipeline.loops() {
             let (start, trip_count) = evaluate::loop_range(pipeline, arguments, each);
             ranges.vars.insert(each.var, Interval::from_extent(start.into(), trip_count.max(1)).into());
         }
@@ -127,7 +126,9 @@ impl<'a> RangeAnalysis<'a> {
                 let after = match self.pipeline.addends(id, index, component) {
                     _ if index == 0 => value,
                     _ if stage.loops.is_empty() => current.union(value),
-                    Some(addends) => current.union(self.total((id, component), index, &addends, before[component])),
+                    Some(addends) => {
+                        current.union(self.accumulated((id, component), index, &addends, before[component]))
+                    }
                     None => current.union(value),
                 };
                 let after = if after != current && round > 1 { Range::ALL } else { after };
@@ -143,7 +144,7 @@ impl<'a> RangeAnalysis<'a> {
     }
 
     /// The range after an accumulating update, given the range `before` it.
-    fn total(&self, (id, component): FuncComponent, index: usize, addends: &[Addend], before: Range) -> Range {
+    fn accumulated(&self, (id, component): FuncComponent, index: usize, addends: &[Addend], before: Range) -> Range {
         let (exprs, stage) = (&self.pipeline.exprs, &self.pipeline.funcs[id].stages[index]);
         let args = |addend: &Addend| match &exprs[self.pipeline.without_float_cast(addend.expr)].kind {
             ExprKind::Call { args, .. } => args,
@@ -177,8 +178,8 @@ impl<'a> RangeAnalysis<'a> {
 
     /// The sum of a value in `each` for all values of `vars`, whose magnitudes add up to at most `l1_bound`.
     fn sum(&self, each: Range, vars: &[VarId], l1_bound: f64) -> Range {
-        let trip_count: f64 = vars.iter().map(|&var| self.trip_count(var)).product();
-        let sum = each * Range::point(trip_count);
+        let steps: f64 = vars.iter().map(|&var| self.trip_count(var)).product();
+        let sum = each * Range::point(steps);
         Range::new(sum.lo.max(-l1_bound), sum.hi.min(l1_bound))
     }
 
@@ -187,16 +188,14 @@ impl<'a> RangeAnalysis<'a> {
         if self.totals.contains(expr) && !matches!(exprs[expr].kind, ExprKind::Call { .. } | ExprKind::Reduce { .. }) {
             return exact_range(&exprs[expr].kind, |operand| self.of(operand));
         }
-        let operand_range = |operand: ExprId| match self.totals.contains(operand)
-            && OperandUse::of(exprs, expr).demanded.contains(&operand)
-        {
-            true => self.of(operand),
-            false => self.wrapped(operand),
+        let operand_range = |operand: ExprId| {
+            let is_exact = self.totals.contains(operand) && OperandUse::of(exprs, expr).demanded.contains(&operand);
+            if is_exact { self.of(operand) } else { self.wrapped(operand) }
         };
         match exprs[expr].kind {
             ExprKind::Const(value) => Range::around(ty, [value]),
             ExprKind::Size(size) => Interval::point(self.arguments.sizes[size.index()].into()).into(),
-            ExprKind::Param(param) if self.shaping.is_static(param.index()) => {
+            ExprKind::Param(param) if self.static_params.is_static(param) => {
                 Range::around(ty, [self.arguments.params[param.index()]])
             }
             ExprKind::Param(param) => Range::around(ty, self.pipeline.params[param].extremes()),

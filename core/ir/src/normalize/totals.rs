@@ -52,8 +52,8 @@ impl OperandUse {
                 }
             }
             ExprKind::Report { value, ref message, .. } => {
-                let shown = |component: &MessagePart| {
-                    if let MessagePart::Value(shown) = *component { Some(shown) } else { None }
+                let shown = |item: &MessagePart| {
+                    if let MessagePart::Value(shown) = *item { Some(shown) } else { None }
                 };
                 OperandUse { propagated: smallvec![value], demanded: message.iter().filter_map(shown).collect() }
             }
@@ -127,11 +127,11 @@ impl Totals {
         }
         let before = self.funcs.len();
         for component in (0..definition.types.len()).filter(|&component| can_widen(definition.types[component])) {
-            let holds = |stage: usize| {
+            let stores_total = |stage: usize| {
                 self.contains(definition.stages[stage].values[component])
                     || pipeline.addends(func, stage, component).is_some()
             };
-            let is_total = (0..definition.stages.len()).any(holds);
+            let is_total = (0..definition.stages.len()).any(stores_total);
             self.funcs.extend(is_total.then_some((func, component)));
         }
         self.funcs.len() > before

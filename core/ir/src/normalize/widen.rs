@@ -1,18 +1,17 @@
 //! Rebuilds each Func, giving its totals types that hold their exact values.
 
 use index_vec::{IndexVec, index_vec};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::exact::{self, ExactValue, rebuilt, widened_type};
-use super::ranges::{BOUNDED_I32, RangeAnalysis};
-use super::totals::{FuncComponent, OperandUse, Totals};
+use super::ranges::RangeAnalysis;
+use super::totals::{OperandUse, Totals};
 use crate::bounds::Regions;
 use crate::diagnostic::Diagnostic;
 use crate::interval::Range;
 use crate::rewrite::narrow_to_output;
 use crate::{
-    Arguments, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Pipeline, Reduction, ReductionId,
-    ReductionKind, Stage, Type, UnaryOp, ValueRange,
+    Arguments, ExprId, ExprKind, FuncId, Pipeline, Reduction, ReductionId, ReductionKind, Stage, Type, ValueRange,
 };
 
 /// A longer reduction is a loop, and not an unrolled stencil.
@@ -34,7 +33,7 @@ pub struct Widener<'a> {
     /// By old expression: the new one of the same type.
     values: IndexVec<ExprId, Option<ExprId>>,
     /// By old expression: the new one in its wider type, for an exact total or a read of a Func whose type has changed.
-    widened: FxHashMap<ExprId, ExprId>,
+    pub widened: FxHashMap<ExprId, ExprId>,
     reductions: FxHashMap<ReductionId, ReductionId>,
     pub indices: FxHashMap<(ExprId, bool), super::indices::IndexValue>,
 }
@@ -56,7 +55,7 @@ pub fn widen(old: &Pipeline, arguments: &Arguments, regions: Option<&Regions>) -
     for (func, exprs) in &order {
         widener.knows_regions = regions.is_some_and(|regions| regions.get(*func).is_some());
         widener.check_sizes(*func, exprs)?;
-        widener.func(*func, exprs)?;
+        widener.rebuild_func(*func, exprs)?;
     }
     let is_wider = widener.is_wider();
     widener.narrow_unread_outputs(&order);
@@ -88,6 +87,7 @@ impl Widener<'_> {
         }
     }
 
+    /// The rebuilt expression, in its original type.
     pub fn value(&self, old: ExprId) -> ExprId {
         self.values[old].expect("operands come first")
     }
@@ -106,7 +106,7 @@ impl Widener<'_> {
             || self.indices.iter().any(|(&(old, _), index)| is_widened(old, index.exact.expr))
     }
 
-    fn func(&mut self, id: FuncId, exprs: &[ExprId]) -> Result<(), Diagnostic> {
+    fn rebuild_func(&mut self, id: FuncId, exprs: &[ExprId]) -> Result<(), Diagnostic> {
         let func = &self.old.funcs[id];
         for component in 0..func.types.len() {
             let (ty, Range { lo, hi }) = (self.storage_type((id, component)), self.ranges.of_func((id, component)));
@@ -117,7 +117,7 @@ impl Widener<'_> {
         }
         for &expr in exprs {
             if self.values[expr].is_none() {
-                self.values[expr] = Some(self.expr(expr)?);
+                self.values[expr] = Some(self.rebuild_expr(expr)?);
             }
         }
         for (index, stage) in func.stages.iter().enumerate() {
@@ -129,100 +129,8 @@ impl Widener<'_> {
         Ok(())
     }
 
-    /// The type in which a Func's values are stored.
-    fn storage_type(&self, (id, component): FuncComponent) -> Type {
-        let (func, range) = (&self.old.funcs[id], self.ranges.of_func((id, component)));
-        match func.types[component] {
-            ty if self.ranges.totals.is_exact_func((id, component)) => widened_type(range, ty),
-            ty if ty.is_float() && self.is_integer_histogram((id, component)) => widened_type(range, Type::I32),
-            Type::F16 if (1..func.stages.len()).any(|stage| self.accumulates((id, component), stage)) => Type::F32,
-            ty => ty,
-        }
-    }
-
-    /// Whether it is a large float histogram whose terms are integers. Stored as integers, it is exact and has native
-    /// atomics.
-    fn is_integer_histogram(&self, (id, component): FuncComponent) -> bool {
-        let (exprs, stages) = (&self.old.exprs, &self.old.funcs[id].stages);
-        let is_small_integer = |expr: ExprId| BOUNDED_I32.contains(self.ranges.of(expr)) && self.is_integral(expr, 4);
-        let adds_integers = |stage: usize| {
-            let addends = self.old.addends(id, stage, component);
-            addends.is_some_and(|addends| addends.iter().all(|it| it.is_carried || is_small_integer(it.expr)))
-        };
-        let scatters = |stage: &Stage| {
-            let is_scattered = |&arg: &ExprId| {
-                let is_computed = !matches!(exprs[arg].kind, ExprKind::Var(_));
-                is_computed && stage.loops.iter().any(|each| exprs[arg].free_vars.contains(&each.var))
-            };
-            stage.args.iter().any(is_scattered) && self.ranges.steps(&stage.loops) > MAX_UNCOMPENSATED_ADDITIONS as f64
-        };
-        stages.iter().any(scatters)
-            && is_small_integer(stages[0].values[component])
-            && (1..stages.len()).all(adds_integers)
-            && self.ranges.of_func((id, component)).abs().hi < Range::of_type(Type::I64).hi
-    }
-
-    fn is_integral(&self, expr: ExprId, depth: u32) -> bool {
-        let (exprs, integral) = (&self.old.exprs, |operand| depth > 0 && self.is_integral(operand, depth - 1));
-        match exprs[expr].kind {
-            _ if !exprs[expr].ty.is_float() => true,
-            ExprKind::Const(value) => value.to_f64().fract() == 0.0,
-            ExprKind::Cast(operand) | ExprKind::Unary(UnaryOp::Neg | UnaryOp::Abs, operand) => integral(operand),
-            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, a, b)
-            | ExprKind::Select { then: a, otherwise: b, .. } => integral(a) && integral(b),
-            _ => false,
-        }
-    }
-
-    /// The loop-carried read of an update that is a running product, minimum or maximum.
-    fn carried_read(&self, (id, component): FuncComponent, stage: usize) -> Option<ExprId> {
-        let (exprs, stage) = (&self.old.exprs, &self.old.funcs[id].stages[stage]);
-        let value = &exprs[self.old.without_float_cast(stage.values[component])].kind;
-        let &ExprKind::Binary(BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max, a, b) = value else { return None };
-        let is_own = |&operand: &ExprId| {
-            let read = &exprs[self.old.without_float_cast(operand)].kind;
-            matches!(*read, ExprKind::Call { func, component: it, .. } if (func, it) == (id, component))
-        };
-        [a, b].into_iter().find(is_own).filter(|_| !stage.loops.is_empty())
-    }
-
-    fn accumulates(&self, (id, component): FuncComponent, stage: usize) -> bool {
-        self.old.addends(id, stage, component).is_some() || self.carried_read((id, component), stage).is_some()
-    }
-
-    /// The value that a stage stores. An accumulation is rebuilt wholly in the storage type, since casts would hide it
-    /// from the scheduler's pattern matching.
-    fn stored_value(&mut self, (id, component): FuncComponent, stage: usize) -> ExprId {
-        let (old, ty) = (self.old, self.new.funcs[id].types[component]);
-        let (value, own) = (old.funcs[id].stages[stage].values[component], old.funcs[id].types[component]);
-        let plain = self.exact(value).expr;
-        if ty == own && !self.ranges.totals.is_exact_func((id, component)) {
-            return self.value(value);
-        }
-        let carried: FxHashSet<ExprId> = match old.addends(id, stage, component) {
-            Some(addends) => addends.iter().filter(|addend| addend.is_carried).map(|addend| addend.expr).collect(),
-            None => self.carried_read((id, component), stage).into_iter().filter(|_| own.is_float()).collect(),
-        };
-        if carried.is_empty() {
-            return self.new.exprs.cast(plain, ty);
-        }
-        let root = old.without_float_cast(value);
-        let mut chain: FxHashMap<ExprId, ExprId> = FxHashMap::default();
-        for expr in old.exprs.reachable([root]) {
-            let link = match old.exprs[expr].kind {
-                _ if carried.contains(&expr) => self.widened[&old.without_float_cast(expr)],
-                ExprKind::Binary(op, a, b) if chain.contains_key(&a) || chain.contains_key(&b) => {
-                    let [a, b] = [a, b].map(|it| chain.get(&it).copied().unwrap_or_else(|| self.term(it, ty)));
-                    rebuilt(&mut self.new.exprs, expr, ExprKind::Binary(op, a, b), ty)
-                }
-                _ => continue,
-            };
-            chain.insert(expr, link);
-        }
-        chain[&root]
-    }
-
-    fn term(&mut self, old: ExprId, ty: Type) -> ExprId {
+    /// A term of a total, converted to the total's type.
+    pub fn term(&mut self, old: ExprId, ty: Type) -> ExprId {
         let mut term = self.exact(old).expr;
         if self.old.exprs[old].ty.is_float() && ty.is_integer() {
             term = self.new.exprs.cast(term, Type::I32);
@@ -231,7 +139,7 @@ impl Widener<'_> {
     }
 
     /// The new expression of the same type.
-    fn expr(&mut self, old: ExprId) -> Result<ExprId, Diagnostic> {
+    fn rebuild_expr(&mut self, old: ExprId) -> Result<ExprId, Diagnostic> {
         let (node, totals) = (&self.old.exprs[old], self.ranges.totals);
         let widened = match node.kind {
             ExprKind::Cast(operand) if self.old.exprs[operand].ty == node.ty => return Ok(self.value(operand)),
@@ -240,7 +148,7 @@ impl Widener<'_> {
                 let ty = self.new.funcs[func].types[component];
                 rebuilt(&mut self.new.exprs, old, ExprKind::Call { func, args, component }, ty)
             }
-            ExprKind::Reduce { reduction, component } => self.reduce(old, reduction, component),
+            ExprKind::Reduce { reduction, component } => self.rebuild_reduction(old, reduction, component),
             _ => {
                 let OperandUse { propagated, demanded } = OperandUse::of(&self.old.exprs, old);
                 let is_exact = totals.is_exact(old);
@@ -266,7 +174,7 @@ impl Widener<'_> {
         Ok(self.new.exprs.cast(widened, node.ty))
     }
 
-    fn reduce(&mut self, old: ExprId, id: ReductionId, component: usize) -> ExprId {
+    fn rebuild_reduction(&mut self, old: ExprId, id: ReductionId, component: usize) -> ExprId {
         let reduction = &self.old.exprs.reductions[id];
         if !self.reductions.contains_key(&id) {
             let values = (0..reduction.values.len()).map(|component| self.reduced_term(id, component)).collect();
@@ -274,7 +182,7 @@ impl Widener<'_> {
             self.reductions.insert(id, if new == *reduction { id } else { self.new.exprs.reductions.push(new) });
         }
         let (new, coordinates) =
-            (self.reductions[&id], if reduction.kind.fold().is_none() { reduction.loops.len() } else { 0 });
+            (self.reductions[&id], if reduction.kind.is_search() { reduction.loops.len() } else { 0 });
         let term = component.checked_sub(coordinates).map(|component| self.new.exprs.reductions[new].values[component]);
         let ty = term.map_or(Type::I32, |term| self.new.exprs[term].ty);
         rebuilt(&mut self.new.exprs, old, ExprKind::Reduce { reduction: new, component }, ty)

@@ -64,7 +64,7 @@ fn each_math_function_lowers_to_what_the_reference_computes() {
     for source in math_pipelines() {
         let plan = compile(&pipeline(&source), &arguments, &options).unwrap().plan;
         let (actual, expected) =
-            (interpret::run(&plan, &arguments, &[]).unwrap().outcome.outputs, run(&source).outputs);
+            (interpret::run(&plan, &arguments.params, &[]).unwrap().outcome.outputs, run(&source).outputs);
         for at in 0..expected[0].len() {
             let [actual, expected] = [&actual, &expected].map(|outputs| outputs[0].get(at).to_f64());
             let is_close = (actual - expected).abs() <= 1e-5 * expected.abs().clamp(1.0, f64::MAX);

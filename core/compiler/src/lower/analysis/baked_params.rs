@@ -21,7 +21,7 @@ pub fn find_baked_params(
     let in_footprints: FxHashSet<ParamId> =
         pipeline.exprs.reachable(footprint_indices).into_iter().filter_map(param).collect();
     let shapes_a_region =
-        |param: ParamId| placed.schedule.static_params.is_static(param.index()) && moves_a_region(placed, param);
+        |param: ParamId| placed.schedule.static_params.is_static(param) && moves_a_region(placed, param);
     let candidates =
         pipeline.params.iter_enumerated().filter(|(_, param)| param.driver.is_none() && param.default.ty.is_integer());
     candidates.map(|(id, _)| id).filter(|&id| in_footprints.contains(&id) || shapes_a_region(id)).collect()

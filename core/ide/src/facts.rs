@@ -1,4 +1,4 @@
-//! What compiling has found out about each Func, kept by name so that it outlives an edit.
+//! Each Func's region and placement from a compilation, keyed by name so that they survive an edit.
 
 use rustc_hash::FxHashMap;
 use tintype_compiler::compile::Compiled;
@@ -12,19 +12,19 @@ pub struct Facts {
     sizes: FxHashMap<String, i32>,
 }
 
-/// In words, with code in backquotes.
+/// Text for display, with code in backquotes.
 #[derive(Clone, Debug)]
 pub(super) struct FuncFacts {
     pub region: String,
-    /// `None` for data, and for what nothing needs.
-    pub home: Option<String>,
+    /// `None` for inputs, tables and unused Funcs.
+    pub placement: Option<String>,
 }
 
 impl Facts {
     pub fn of(compiled: &Compiled) -> Self {
         let placed = compiled.placed();
         let (pipeline, arguments) = (&placed.schedule.pipeline, &placed.schedule.arguments);
-        let facts = |func| FuncFacts { region: region(placed, func), home: home(compiled, func) };
+        let facts = |func| FuncFacts { region: region(placed, func), placement: placement(compiled, func) };
         let funcs = pipeline.funcs.iter_enumerated().map(|(id, func)| (func.name.clone(), facts(id))).collect();
         let sizes = pipeline.sizes.iter().map(|size| size.name.clone()).zip(arguments.sizes.iter().copied());
         Self { funcs, sizes: sizes.collect() }
@@ -45,7 +45,7 @@ fn region(placed: &PlacedSchedule, func: FuncId) -> String {
     if ranges.is_empty() { "a single value".to_owned() } else { format!("`[{}]`", ranges.join(", ")) }
 }
 
-fn home(compiled: &Compiled, func: FuncId) -> Option<String> {
+fn placement(compiled: &Compiled, func: FuncId) -> Option<String> {
     let (placed, schedule, storage) = (compiled.placed(), &compiled.placed().schedule, Storage::of(compiled, func));
     Some(match (placed.placement(func), &schedule.of(func).compute) {
         (Placement::Inline, _) => "inline, wherever it is called".to_owned(),

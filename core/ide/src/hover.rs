@@ -141,10 +141,10 @@ fn with_funcs(mut hover: Hover, pipeline: &Pipeline, funcs: &[FuncId], facts: Op
         let Some(compiled) = facts.and_then(|facts| facts.func(&func.name)) else { continue };
         if funcs.len() == 1 {
             hover.facts.push(("Region".into(), compiled.region.clone()));
-            hover.facts.extend(compiled.home.clone().map(|home| ("Computed".into(), home)));
+            hover.facts.extend(compiled.placement.clone().map(|placement| ("Computed".into(), placement)));
         } else {
-            let home = compiled.home.as_ref().map_or(String::new(), |home| format!("; {home}"));
-            hover.facts.push((format!("`{}`", func.name), compiled.region.clone() + &home));
+            let placement = compiled.placement.as_ref().map_or(String::new(), |placement| format!("; {placement}"));
+            hover.facts.push((format!("`{}`", func.name), compiled.region.clone() + &placement));
         }
     }
     if !signatures.is_empty() {

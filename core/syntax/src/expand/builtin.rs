@@ -12,7 +12,7 @@ use crate::builtins::{Builtin, Kind};
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;
-use crate::typeck::{Boundary, Components, MessageArg, Operand, Range};
+use crate::typeck::{Boundary, Components, MessageArg, Operand, OperandRange};
 
 impl Builtin {
     fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
@@ -47,7 +47,7 @@ impl<'s> Expander<'s> {
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),
             Kind::Rev => {
                 let range = self.as_range(&args[0])?;
-                return Ok(Value::Range(Rc::new(Range { reversed: !range.reversed, ..range })));
+                return Ok(Value::Range(Rc::new(OperandRange { reversed: !range.reversed, ..range })));
             }
             Kind::Function(function) => {
                 self.builder.apply(function, builtin.name, &self.as_operands(args)?, span)?.into()

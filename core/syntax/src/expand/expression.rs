@@ -12,7 +12,7 @@ use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Statement, StatementKind};
 use crate::diagnostics::Fallible;
 use crate::operator::{Operator, Prefix};
-use crate::typeck::{Components, Operand, OperandKind, Range, TypeResult};
+use crate::typeck::{Components, Operand, OperandKind, OperandRange, TypeResult};
 
 impl<'s> Expander<'s> {
     /// Reports its own errors, so that a caller can go on to check sibling expressions.
@@ -123,7 +123,7 @@ impl<'s> Expander<'s> {
 
     fn range(&mut self, start: &'s Expr<'s>, end: &'s Expr<'s>, inclusive: bool, env: Env) -> Fallible<Value<'s>> {
         let (start, end) = (self.operand(start, env), self.operand(end, env));
-        Ok(Value::Range(Rc::new(Range { start: start?, end: end?, inclusive, reversed: false })))
+        Ok(Value::Range(Rc::new(OperandRange { start: start?, end: end?, inclusive, reversed: false })))
     }
 
     fn block(&mut self, statements: &'s [Statement<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {

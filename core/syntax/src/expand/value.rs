@@ -12,13 +12,13 @@ use super::scope::ScopeSnapshot;
 use crate::ast::Def;
 use crate::builtins::Builtin;
 use crate::diagnostics::{Failure, Fallible};
-use crate::typeck::{Components, Operand, Range};
+use crate::typeck::{Components, Operand, OperandRange};
 
 #[derive(Clone)]
 pub enum Value<'s> {
     Components(Components),
     String(&'s str),
-    Range(Rc<Range>),
+    Range(Rc<OperandRange>),
     Func(FuncId),
     /// The Funcs that share a name and differ in a constant index.
     Family(FamilyId),
@@ -83,7 +83,7 @@ impl<'s> Expander<'s> {
         }
     }
 
-    pub(super) fn as_range(&self, evaluated: &Evaluated) -> Fallible<Range> {
+    pub(super) fn as_range(&self, evaluated: &Evaluated) -> Fallible<OperandRange> {
         match &evaluated.value {
             Value::Range(range) => Ok(**range),
             _ => Err(self.mismatch(evaluated, "a range", Some("write `a..b` to leave `b` out, or `a..=b`".into()))),

@@ -9,19 +9,21 @@ use super::IrBuilder;
 
 /// The binding time of an expression, ignoring its variables. Later variants are known later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dependence {
-    Nothing,
-    /// Sizes, params, or a loop that may be long.
-    Run,
-    /// A param that changes from frame to frame.
-    Driven(ParamId),
+pub enum BindingTime {
+    Constant,
+    /// It reads sizes or params, or has a reduction, which may be too long to fold.
+    PerRun,
+    /// It reads a param that changes from frame to frame.
+    PerFrame(ParamId),
+    /// It has a `print` or a `require`, which only a kernel can run.
     Report,
+    /// It calls this Func.
     Call(FuncId),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct ExprInfo {
-    pub dependence: Dependence,
+    pub binding_time: BindingTime,
     pub range: Range,
     /// Whether the exact result may lie outside the expression's type.
     pub may_wrap: bool,
@@ -33,19 +35,19 @@ impl IrBuilder {
     pub(super) fn analyze_expr(&mut self, expr: ExprId) -> ExprId {
         let (node, operands) = (&self.pipeline.exprs[expr], self.pipeline.exprs.operands(expr));
         let own = match node.kind {
-            ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => Dependence::Driven(param),
-            ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Reduce { .. } => Dependence::Run,
-            ExprKind::Report { .. } => Dependence::Report,
-            ExprKind::Call { func, .. } => Dependence::Call(func),
-            _ => Dependence::Nothing,
+            ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => BindingTime::PerFrame(param),
+            ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Reduce { .. } => BindingTime::PerRun,
+            ExprKind::Report { .. } => BindingTime::Report,
+            ExprKind::Call { func, .. } => BindingTime::Call(func),
+            _ => BindingTime::Constant,
         };
-        let dependence = operands.iter().map(|operand| self.info[operand.index()].dependence).fold(own, Ord::max);
+        let binding_time = operands.iter().map(|operand| self.info[operand.index()].binding_time).fold(own, Ord::max);
         self.fuel_used += (operands.len() + node.free_vars.len()) / 8;
         let whole = Range::finite(node.ty);
         let exact = self.exact_range(expr).unwrap_or(whole);
         let may_wrap = !whole.contains(exact);
         let may_be_total = node.ty.is_integer() && self.may_be_total(expr);
-        self.info.push(ExprInfo { dependence, range: if may_wrap { whole } else { exact }, may_wrap, may_be_total });
+        self.info.push(ExprInfo { binding_time, range: if may_wrap { whole } else { exact }, may_wrap, may_be_total });
         expr
     }
 
@@ -57,7 +59,7 @@ impl IrBuilder {
                 let func = &self.pipeline.funcs[id];
                 // A Func with no recorded range has an update, perhaps the one that is being built.
                 func.is_computed()
-                    && (!self.func_values.contains_key(&id) || is_total(&func.stages[0].values[component]))
+                    && (!self.func_ranges.contains_key(&id) || is_total(&func.stages[0].values[component]))
             }
             ExprKind::Cast(operand) => is_total(&operand) && !exprs[expr].ty.wraps_casts_of(exprs[operand].ty),
             _ => exprs.operands(expr).iter().any(is_total),
@@ -66,7 +68,7 @@ impl IrBuilder {
 
     pub(super) fn analyze_loop(&mut self, each: &ForLoop) {
         let (first, last) = (self.range(each.start).lo, self.range(each.end).hi - 1.0);
-        self.loop_values.insert(each.var, Range::point(first).union(Range::point(last)));
+        self.loop_ranges.insert(each.var, Range::point(first).union(Range::point(last)));
     }
 
     pub(super) fn analyze_func(&mut self, id: FuncId) {
@@ -76,7 +78,7 @@ impl IrBuilder {
             Source::Table(table) => vec![Range::around(table.ty(), table.scalars())],
             Source::Computed => func.stages[0].values.iter().map(|&value| self.range(value)).collect(),
         };
-        self.func_values.insert(id, ranges);
+        self.func_ranges.insert(id, ranges);
     }
 
     fn range(&self, expr: ExprId) -> Range {
@@ -90,7 +92,7 @@ impl IrBuilder {
             ExprKind::Const(value) => Range::around(node.ty, [value]),
             ExprKind::Size(_) => Range::new(0, i32::MAX),
             ExprKind::Param(param) => Range::around(node.ty, self.pipeline.params[param].extremes()),
-            ExprKind::Var(var) => *self.loop_values.get(&var)?,
+            ExprKind::Var(var) => *self.loop_ranges.get(&var)?,
             _ if node.ty == Type::Bool => return None,
             // It may be NaN, which becomes 0.
             ExprKind::Cast(inner) if self.pipeline.exprs[inner].ty.is_float() && node.ty.is_integer() => {
@@ -104,7 +106,7 @@ impl IrBuilder {
             }
             ExprKind::Select { then, otherwise, .. } => self.range(then).union(self.range(otherwise)),
             ExprKind::Mux { ref arms, .. } => arms.iter().map(|&arm| self.range(arm)).reduce(Range::union)?,
-            ExprKind::Call { func, component, .. } => self.func_values.get(&func)?[component],
+            ExprKind::Call { func, component, .. } => self.func_ranges.get(&func)?[component],
             ExprKind::Reduce { reduction, component } => {
                 let reduction = &self.pipeline.exprs.reductions[reduction];
                 let counts = reduction.loops.iter().map(|it| self.range(it.end).hi - self.range(it.start).lo);

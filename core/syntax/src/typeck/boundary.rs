@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryOp, FuncId, Source};
 
-use super::{Components, IrBuilder, Operand, Range, TypeResult};
+use super::{Components, IrBuilder, Operand, OperandRange, TypeResult};
 use crate::operator::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,14 +25,19 @@ struct DimensionBounds {
 
 impl IrBuilder {
     /// The range of each dimension of an input or a table.
-    pub fn buffer_ranges(&self, func: FuncId, span: Span) -> Option<Vec<Option<Range>>> {
+    pub fn buffer_ranges(&self, func: FuncId, span: Span) -> Option<Vec<Option<OperandRange>>> {
         let extents: Vec<Operand> = match &self.pipeline.funcs[func].source {
             Source::Computed => return None,
             Source::Input(input) => input.extents.iter().map(|&extent| Operand::typed(extent, span)).collect(),
             Source::Table(table) => table.extents().iter().map(|&extent| Operand::int(extent as u64, span)).collect(),
         };
         let start = Operand::int(0, span);
-        Some(extents.into_iter().map(|end| Some(Range { start, end, inclusive: false, reversed: false })).collect())
+        Some(
+            extents
+                .into_iter()
+                .map(|end| Some(OperandRange { start, end, inclusive: false, reversed: false }))
+                .collect(),
+        )
     }
 
     /// A Func that reads `source` only inside `ranges`, which bound its leading dimensions.
@@ -40,7 +45,7 @@ impl IrBuilder {
         &mut self,
         (name, boundary): (&str, Boundary),
         source: FuncId,
-        ranges: &[Option<Range>],
+        ranges: &[Option<OperandRange>],
         exterior: Option<Components>,
         span: Span,
     ) -> TypeResult<FuncId> {
@@ -69,7 +74,7 @@ impl IrBuilder {
         self.define((name, span), vars, &value, span)
     }
 
-    fn dimension_bounds(&mut self, range: &Range, span: Span) -> TypeResult<DimensionBounds> {
+    fn dimension_bounds(&mut self, range: &OperandRange, span: Span) -> TypeResult<DimensionBounds> {
         let (first, end) = self.half_open(range)?;
         let last = match range.inclusive {
             true => self.range_end(range.end)?,

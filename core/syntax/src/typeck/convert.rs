@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{Arguments, BinaryOp, Constant, ExprId, ExprKind, Scalar, Type};
 
-use super::analysis::Dependence;
+use super::analysis::BindingTime;
 use super::{IrBuilder, Operand, OperandKind, TypeResult};
 
 impl IrBuilder {
@@ -101,16 +101,16 @@ impl IrBuilder {
     /// Checks that `operand` is an integer that depends only on constants, sizes and params, and converts it to `i32`.
     pub fn uniform(&mut self, operand: Operand, what: &str) -> TypeResult<ExprId> {
         let expr = self.index(operand, what)?;
-        let reason = match (self.pipeline.exprs[expr].free_vars.first(), self.info[expr.index()].dependence) {
+        let reason = match (self.pipeline.exprs[expr].free_vars.first(), self.info[expr.index()].binding_time) {
             (Some(&var), _) => format!("depends on `{}`", self.pipeline.vars[var].name),
-            (_, Dependence::Call(func)) => format!("calls `{}`", self.pipeline.funcs[func].name),
-            (_, Dependence::Report) => "holds a `print` or a `require`".to_owned(),
-            (_, Dependence::Driven(param)) => {
+            (_, BindingTime::Call(func)) => format!("calls `{}`", self.pipeline.funcs[func].name),
+            (_, BindingTime::Report) => "holds a `print` or a `require`".to_owned(),
+            (_, BindingTime::PerFrame(param)) => {
                 let name = &self.pipeline.params[param].name;
                 let message = format!("{what} can't depend on `{name}`, which changes from frame to frame");
                 return Err(Diagnostic::definition(operand.span, message).hint("one plan serves all frames"));
             }
-            (_, Dependence::Nothing | Dependence::Run) => return Ok(expr),
+            (_, BindingTime::Constant | BindingTime::PerRun) => return Ok(expr),
         };
         let message = format!("{what} may depend only on constants, sizes and params, and this {reason}");
         Err(Diagnostic::definition(operand.span, message))
@@ -120,7 +120,7 @@ impl IrBuilder {
     pub fn constant_value(&mut self, operand: Operand) -> Option<Constant> {
         let OperandKind::Typed(expr) = operand.kind else { return operand.as_constant() };
         let is_closed = self.pipeline.exprs[expr].free_vars.is_empty();
-        (is_closed && self.info[expr.index()].dependence == Dependence::Nothing).then(|| {
+        (is_closed && self.info[expr.index()].binding_time == BindingTime::Constant).then(|| {
             self.fuel_used += self.pipeline.exprs.reachable([expr]).len();
             Constant::from_scalar(tintype_ir::evaluate::constant(&self.pipeline, &Arguments::default(), expr))
         })

@@ -100,7 +100,7 @@ impl IrBuilder {
             .label(call, format!("`{user}` uses it here"))
             .hint(format!("move this update above `{user}`, or define a new Func from `{written}`")));
         }
-        self.func_values.remove(&func);
+        self.func_ranges.remove(&func);
         Ok(())
     }
 

@@ -6,8 +6,9 @@ use tintype_ir::{ExprKind, ForLoop, Reduction, ReductionKind, Type, VarId};
 use super::{Components, IrBuilder, Operand, TypeResult};
 use crate::operator::Operator;
 
+/// `start..end` or `start..=end`, perhaps in `rev`.
 #[derive(Clone, Copy, Debug)]
-pub struct Range {
+pub struct OperandRange {
     pub start: Operand,
     pub end: Operand,
     pub inclusive: bool,
@@ -16,7 +17,7 @@ pub struct Range {
 
 impl IrBuilder {
     /// The first value of a range and the one after its last, as `i32`s or untyped integers.
-    pub(super) fn half_open(&mut self, range: &Range) -> TypeResult<(Operand, Operand)> {
+    pub(super) fn half_open(&mut self, range: &OperandRange) -> TypeResult<(Operand, Operand)> {
         let (start, end) = (self.range_end(range.start)?, self.range_end(range.end)?);
         Ok((
             start,
@@ -29,7 +30,7 @@ impl IrBuilder {
         Ok(if end.as_constant().is_some() { end } else { Operand::typed(expr, end.span) })
     }
 
-    pub fn for_loop(&mut self, var: VarId, range: &Range) -> TypeResult<ForLoop> {
+    pub fn for_loop(&mut self, var: VarId, range: &OperandRange) -> TypeResult<ForLoop> {
         let (start, end) = self.half_open(range)?;
         let [start, end] = [start, end].map(|end| {
             self.uniform(end, "a range's end")

@@ -17,7 +17,7 @@ use analysis::ExprInfo;
 pub use boundary::Boundary;
 pub use funcs::Update;
 pub use functions::{Function, MessageArg};
-pub use loops::Range;
+pub use loops::OperandRange;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{
@@ -80,9 +80,9 @@ pub struct IrBuilder {
     fuel_used: usize,
     /// One for each expression.
     info: Vec<ExprInfo>,
-    loop_values: FxHashMap<VarId, interval::Range>,
+    loop_ranges: FxHashMap<VarId, interval::Range>,
     /// The range of each tuple component, for tables and for Funcs with no update.
-    func_values: FxHashMap<FuncId, Vec<interval::Range>>,
+    func_ranges: FxHashMap<FuncId, Vec<interval::Range>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
     /// Funcs and updates so far.

@@ -216,7 +216,7 @@ test("wrong calls are refused with their cause", () =>
     },
     [
       "name: `y` is not defined",
-      "file: can't show the output `f`: its extents are [2], which is not the shape of an image",
+      "argument: can't show the output `f`: its extents are [2], which is not the shape of an image",
       "argument: no data was given for the input `a`",
       "argument: the pipeline has no input called `b`",
       "argument: the input `a` needs its extents as whole numbers: give `{ data, extents }`",

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use serde::Serialize;
 use tintype_codegen::js;
-use tintype_runtime::{Array, Binding, Device, Diagnostic, LimitsChoice, Pipeline, Planned, Port, Type, files};
+use tintype_runtime::{Array, Binding, Diagnostic, Limits, Pipeline, Planned, Port, Type, files};
 use wasm_bindgen::prelude::*;
 
 use crate::array::HostArray;
@@ -86,9 +86,8 @@ impl Source {
         self.check(&request)?;
         let call = request.call_without_ports().map_err(exception)?;
         let call = names.iter().zip(&arrays).fold(call, |call, (name, array)| call.input(name, &array.0));
-        let device = Device::reference(LimitsChoice::WebGpu);
-        let Poll::Ready(result) = pin!(device.run(&self.pipeline, &call)).poll(&mut Context::from_waker(Waker::noop()))
-        else {
+        let run = pin!(self.pipeline.run_on_reference(&call, Limits::WEBGPU));
+        let Poll::Ready(result) = run.poll(&mut Context::from_waker(Waker::noop())) else {
             return Err(exception(Diagnostic::bug("the reference back end waited for something")));
         };
         let messages = self.file.messages(result.as_ref().map(|outcome| (&outcome.prints, &outcome.warnings[..])));

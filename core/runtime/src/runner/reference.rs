@@ -4,7 +4,19 @@ use tintype_cpu::reference;
 
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
-use crate::{Call, Diagnostic, Error, Outcome};
+use crate::{Call, Diagnostic, Error, Limits, Outcome, Pipeline};
+
+impl Pipeline {
+    /// The same as a run on [`Device::reference_with`](crate::Device::reference_with), but a program that runs only
+    /// this way links none of the code that drives a GPU.
+    pub async fn run_on_reference(&self, call: &Call<'_>, limits: Limits) -> Result<Outcome, Error> {
+        let outcome = async {
+            let bound = call.bind_with_data(self)?;
+            run(&bound, call, bound.binding.check_schedule(limits)?).await
+        };
+        self.deliver(call.context_or_none(), outcome.await)
+    }
+}
 
 pub(super) async fn run(bound: &BoundCall<'_>, call: &Call<'_>, warnings: Vec<Diagnostic>) -> Result<Outcome, Error> {
     let BoundCall { binding, ports } = bound;

@@ -21,7 +21,7 @@ pub struct Activity {
 }
 
 /// An open back end, its kernel cache and its counters. Every call into the back end is made inside a
-/// [`guard`](Self::guard), so that its errors come back as values.
+/// [`guard`](backend::guard), so that its errors come back as values.
 pub struct Executor {
     backend: Box<dyn Backend>,
     pub(crate) cache: KernelCache,

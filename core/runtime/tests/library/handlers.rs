@@ -60,7 +60,8 @@ fn by_default_lines_are_returned() {
 #[test]
 fn errors_before_a_run_are_handled_once_and_returned() {
     let (pipeline, context, device) = (parse(CHECKED), logging_context(), open());
-    let call = Call::new().size("N", 1).param("absent", ParamValue::Bool(true)).context(&context);
+    let data = bytes(&[1]);
+    let call = Call::new().input("v", &data).param("absent", ParamValue::Bool(true)).context(&context);
     let errors = [
         pipeline.plan(&call, Limits::WEBGPU).err(),
         Runner::new(&device).compile(&pipeline, &call).wait().err(),

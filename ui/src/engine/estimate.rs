@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use tintype_plan::{Plan, Step};
-use tintype_runtime::{Backend, Call, Device, Error, Limits, Pipeline, Runner, wgpu};
+use tintype_runtime::compiler::plan::{Plan, Step};
+use tintype_runtime::info::DeviceType;
+use tintype_runtime::{Call, Error, Limits, Pipeline, Runner};
 
 /// In operations a second.
 struct Throughput {
@@ -20,20 +21,16 @@ const CPU: Throughput = Throughput { device: 4e9, thread: 4e8 };
 /// This compiles the call, so the run that follows finds it cached.
 pub async fn time(runner: &mut Runner, pipeline: &Pipeline, call: &Call<'_>) -> Result<Duration, Error> {
     runner.compile(pipeline, call).await?;
-    let throughput = if is_cpu(runner.device()) { &CPU } else { &GPU };
+    let throughput = if runner.device().device_type() == DeviceType::Cpu { &CPU } else { &GPU };
     let seconds = match runner.plan() {
         Some(plan) => seconds(plan, throughput),
+        // The reference runs no plan, so one is made just to count its operations.
         None => {
             let planned = pipeline.plan(call, Limits::DESKTOP);
             planned.map_or(0.0, |planned| seconds(planned.ir(), throughput))
         }
     };
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-}
-
-fn is_cpu(device: &Device) -> bool {
-    let is_software = |(device, _): (&wgpu::Device, _)| device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-    device.info().backend == Backend::Reference || device.wgpu().is_some_and(is_software)
 }
 
 fn seconds(plan: &Plan, throughput: &Throughput) -> f64 {

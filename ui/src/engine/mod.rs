@@ -1,5 +1,5 @@
-//! Runs the pipeline once, from a [`RunRequest`] to a [`Picture`]. It runs as a job between frames, and knows nothing
-//! of the model or the panels.
+//! Runs the pipeline once, from a request to a [`Picture`]. It runs as a job between frames, and knows nothing of the
+//! model or the panels.
 
 mod appearance;
 mod buffers;

@@ -135,6 +135,7 @@ impl Array {
     }
 
     /// The element at `index` in memory order.
+    #[inline]
     pub fn get(&self, index: usize) -> Scalar {
         let size = self.ty.bytes();
         let mut word = [0; 8];

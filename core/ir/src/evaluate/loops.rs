@@ -19,12 +19,14 @@ impl LoopValues {
         Self { first, step, count: count as u64 }
     }
 
+    #[inline]
     pub fn at(self, position: u64) -> i32 {
         self.first.wrapping_add(self.step.wrapping_mul(position as i32))
     }
 }
 
 /// The number of steps in a nest of loops, saturating.
+#[inline]
 pub fn step_count(loops: &[LoopValues]) -> u64 {
     loops.iter().fold(1, |count, values| count.saturating_mul(values.count))
 }

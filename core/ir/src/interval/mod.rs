@@ -55,10 +55,12 @@ impl Interval {
         Self { lo: lo as i64, hi: hi as i64 }
     }
 
+    #[inline]
     pub fn extent(self) -> i64 {
         self.hi - self.lo + 1
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.lo > self.hi
     }
@@ -68,16 +70,19 @@ impl Interval {
         self.lo > Self::UNBOUNDED.lo && self.hi < Self::UNBOUNDED.hi
     }
 
+    #[inline]
     pub fn contains(self, other: Interval) -> bool {
         self.lo <= other.lo && other.hi <= self.hi
     }
 
     /// The smallest interval that contains both.
+    #[inline]
     pub fn union(self, other: Interval) -> Self {
         Self { lo: self.lo.min(other.lo), hi: self.hi.max(other.hi) }
     }
 
     /// What both contain, which may be empty.
+    #[inline]
     pub fn intersection(self, other: Interval) -> Self {
         Self { lo: self.lo.max(other.lo), hi: self.hi.min(other.hi) }
     }

@@ -33,6 +33,7 @@ impl Scalar {
     }
 
     /// A value of at most 32 bits, as a register holds it.
+    #[inline]
     pub fn from_word(ty: Type, word: u32) -> Self {
         Self { ty, bits: if ty.is_signed_integer() { word as i32 as u64 } else { word.into() } }
     }
@@ -49,11 +50,13 @@ impl Scalar {
     }
 
     /// `value` as a `ty`, wrapped if that is an integer type.
+    #[inline]
     pub fn from_i64(ty: Type, value: i64) -> Self {
         Self::from_i128(ty, value.into())
     }
 
     /// `value` as a `ty`, wrapped if that is an integer type.
+    #[inline]
     pub fn from_i128(ty: Type, value: i128) -> Self {
         let unused = 64 - ty.bits();
         match ty {
@@ -98,6 +101,7 @@ impl Scalar {
     }
 
     /// The low 32 bits, which are all of any value but an `i64` or a `u64`.
+    #[inline]
     pub fn word(self) -> u32 {
         self.bits as u32
     }
@@ -108,11 +112,13 @@ impl Scalar {
     }
 
     /// The value, truncated if it is a float, and wrapped if it is a `u64`.
+    #[inline]
     pub fn to_i64(self) -> i64 {
         if self.ty.is_float() { f32::from_bits(self.word()) as i64 } else { self.bits as i64 }
     }
 
     /// The value, truncated if it is a float.
+    #[inline]
     pub fn to_i128(self) -> i128 {
         if self.ty == Type::U64 { self.bits.into() } else { self.to_i64().into() }
     }

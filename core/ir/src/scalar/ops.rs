@@ -46,11 +46,13 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
+    #[inline]
     pub fn compares(self) -> bool {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
     }
 
     /// `ty` is the left operand's type.
+    #[inline]
     pub fn result_type(self, ty: Type) -> Type {
         match self {
             _ if self.compares() => Type::Bool,

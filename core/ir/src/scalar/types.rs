@@ -19,6 +19,7 @@ pub enum Type {
     I64,
 }
 
+// The reference, in another crate, specialises its inner loops on a type. That needs these queries to be inlined.
 impl Type {
     pub const ALL: [Type; 11] = {
         use Type::*;
@@ -34,6 +35,7 @@ impl Type {
     }
 
     /// The size of one element in an array. A `bool` takes a byte.
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Type::Bool | Type::U8 | Type::I8 => 1,
@@ -44,26 +46,32 @@ impl Type {
     }
 
     /// How many 32-bit words a value takes in registers, in uniforms and in the log.
+    #[inline]
     pub fn words(self) -> usize {
         self.bytes().div_ceil(4)
     }
 
+    #[inline]
     pub fn is_64_bit(self) -> bool {
         self.bytes() == 8
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         self.bytes() as u32 * 8
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Type::F16 | Type::F32)
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
         self != Type::Bool && !self.is_float()
     }
 
+    #[inline]
     pub fn is_signed_integer(self) -> bool {
         matches!(self, Type::I8 | Type::I16 | Type::I32 | Type::I64)
     }
@@ -80,6 +88,7 @@ impl Type {
     }
 
     /// The least and greatest values of an integer type or `bool`.
+    #[inline]
     pub fn integer_range(self) -> (i128, i128) {
         match self {
             Type::Bool => (0, 1),

@@ -54,7 +54,7 @@ impl ProgramPrinter<'_> {
         let args: Vec<Code> = stage.args.iter().map(|&index| stage_printer.argument(index)).collect();
         let target = subscript(&name, &args);
 
-        // Halide runs a domain only if the place or a value mentions it, and has no condition without one.
+        // Halide runs a domain only if an argument or a value mentions it, and has no condition without one.
         let is_mentioned =
             stage.args.iter().chain(&stage.values).any(|&expr| stage_printer.mentions(expr, &stage.loops));
         let mut guard = stage.loops.first().filter(|_| !is_mentioned).map(|each| stage_printer.always(each));
@@ -94,7 +94,7 @@ fn accumulation(printer: &ProgramPrinter, func: FuncId, stage: &Stage) -> Option
     (callee == func && is_same_element).then_some((symbol, operand))
 }
 
-/// Whether the schedule runs steps that may touch the same place in another order than they were written in.
+/// Whether the schedule reorders or parallelizes loops that carry a dependence.
 fn is_out_of_order(schedule: &Schedule, func: FuncId, stage: usize) -> bool {
     let nest = &schedule.of(func).nests[stage];
     let written: Vec<_> = super::loops::default_order(nest)

@@ -1,4 +1,4 @@
-//! The expressions of one stage. Those that are shared or long get a line of their own.
+//! The expressions of one stage. Common subexpressions and long operands get a temporary each.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::evaluate;
@@ -24,11 +24,11 @@ pub struct StagePrinter<'w, 'a> {
     /// The `hl.RDom` of each loop list, by its innermost variable.
     domains: FxHashMap<VarId, String>,
     arg_reductions: FxHashMap<ReductionId, String>,
-    // These are by class.
+    // These are keyed by the class of structurally equal expressions.
     uses: FxHashMap<ExprId, u32>,
     wrapping: FxHashSet<ExprId>,
     written: FxHashMap<ExprId, Code>,
-    /// The filters of the reductions around the expression in hand.
+    /// The filters of the reductions around the current expression.
     filters: Vec<Code>,
 }
 
@@ -278,7 +278,7 @@ impl<'w, 'a> StagePrinter<'w, 'a> {
             return if wraps { total.cast(Type::I32) } else { total };
         }
         if !self.arg_reductions.contains_key(&id) {
-            // Halide's search never picks the last value of its type, so it gets a wider one.
+            // Halide's `argmin` and `argmax` never pick the extreme value of their type, so they get a wider type.
             let sign = if reduction.kind == ReductionKind::ArgMin { "" } else { "-" };
             let worst = Code::atom(format!("hl.f64({sign}np.inf)"));
             let (domain, term) = self.term(id, 0, |term| Code::call("hl.f64", [term]), worst);

@@ -1,7 +1,15 @@
 //! A pipeline and its schedule as a Halide Python program.
 //!
-//! It is written from the placed schedule, where the defaults and the automatic choices are all explicit, and where
+//! It is printed from the placed schedule, where the defaults and the automatic choices are all explicit, and where
 //! `in`, `rfactor` and `reduction` have become ordinary Funcs. So Halide has nothing left to choose or to prove.
+//!
+//! | Modules | Job |
+//! | --- | --- |
+//! | `definition`, `expression` | Each Func's stages |
+//! | `overflow` | Finds the arithmetic that must be made to wrap |
+//! | `loops` | The schedule |
+//! | `names`, `python`, `text` | Python's identifiers, operators and literals |
+//! | `origins` | Maps the program's lines back to the source |
 
 mod definition;
 mod expression;

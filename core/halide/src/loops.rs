@@ -1,4 +1,4 @@
-//! The placed schedule as Halide's directives. The GPU loops stand apart, so that the rest also runs on a CPU.
+//! The placed schedule as Halide's directives. The GPU directives are kept apart, so that the rest also runs on a CPU.
 
 use rustc_hash::FxHashMap;
 use tintype_compiler::schedule::mapping::root_extents;
@@ -41,8 +41,8 @@ pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
     loops
 }
 
-/// A stage's loops as Halide can run them. It has no `gpu_share` and no atomics on narrow types, and its code generator fails on
-/// vectors with a tail or of an odd length, and on unrolled loops of `bool`.
+/// A stage's loops as Halide can run them. It has no `gpu_share` and no atomics on narrow types, and its code generator
+/// fails on vectors with a tail or of an odd length, and on unrolled loops of `bool`.
 fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
     let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared_at().is_some());

@@ -21,7 +21,7 @@ pub enum Kind {
 
 pub struct Names {
     namer: Namer,
-    /// The names that stand for one of the author's. There are several if it is needed twice at once.
+    /// The Python names for each source name. There are several if it is needed twice at once.
     variables: BTreeMap<(Kind, String), Vec<String>>,
 }
 

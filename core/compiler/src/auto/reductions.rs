@@ -194,7 +194,7 @@ impl Update<'_> {
                 order.rotate_right(1);
                 self.schedule.store_in_order(partial, &order)?;
             }
-            // With subgroups, atomics finish in one more kernel. Floats stay in the tree, to round the same in every run.
+            // With subgroups, atomics finish in one more kernel. Floats stay in the tree, which is deterministic.
             let is_exact = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]) && !keeps_order;
             if self.target.capabilities.subgroups && is_exact && points == 1 && self.steps() >= MIN_STEPS / 2 {
                 let nest = &self.schedule.of(self.func).nests[self.stage];

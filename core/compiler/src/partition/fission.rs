@@ -29,21 +29,21 @@ type Link = Vec<(Stage, usize)>;
 impl WorkingPipeline<'_> {
     /// False if nothing would help.
     pub fn apply_fission(&mut self, indivisible: &Indivisible, bytes: u64) -> Result<bool, Diagnostic> {
-        let mut suspects: Vec<(f64, FuncId, Option<ReductionId>)> = Vec::new();
+        let mut loops: Vec<(f64, FuncId, Option<ReductionId>)> = Vec::new();
         for &func in &indivisible.group.computed {
             for stage in &self.func(func).stages {
-                suspects.push((self.step_count(&stage.loops), func, None));
+                loops.push((self.step_count(&stage.loops), func, None));
                 for expr in self.pipeline.exprs.reachable(stage.roots()) {
                     if let ExprKind::Reduce { reduction, .. } = self.pipeline.exprs[expr].kind {
                         let steps = self.step_count(&self.pipeline.exprs.reductions[reduction].loops);
-                        suspects.push((steps, func, Some(reduction)));
+                        loops.push((steps, func, Some(reduction)));
                     }
                 }
             }
         }
-        suspects.retain(|&(steps, ..)| steps > 1.0);
-        suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, func, reduction) in suspects {
+        loops.retain(|&(steps, ..)| steps > 1.0);
+        loops.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, func, reduction) in loops {
             let is_changed = match reduction {
                 Some(reduction) => self.lift(func, reduction),
                 None => self.roots.insert(func) || self.split_stages(func) || self.split_steps(indivisible, bytes)?,
@@ -91,12 +91,14 @@ impl WorkingPipeline<'_> {
     fn split_steps(&mut self, indivisible: &Indivisible, bytes: u64) -> Result<bool, Diagnostic> {
         let func = indivisible.group.computed[0];
         let [first, update] = &self.func(func).stages.clone()[..] else { return Ok(false) };
-        let mut open: Vec<usize> = (0..update.loops.len()).rev().collect();
-        open.retain(|&index| self.range(&update.loops[index]).extent() > 1);
+        let mut candidates: Vec<usize> = (0..update.loops.len()).rev().collect();
+        candidates.retain(|&index| self.range(&update.loops[index]).extent() > 1);
         if accumulations(&self.pipeline, func, 1).is_none() {
-            open.truncate(1);
+            candidates.truncate(1);
         }
-        let Some((index, count)) = self.clone().choose_steps(indivisible, bytes, &open)? else { return Ok(false) };
+        let Some((index, count)) = self.clone().choose_steps(indivisible, bytes, &candidates)? else {
+            return Ok(false);
+        };
         let range = self.range(&update.loops[index]);
         let (step, count) = steps(range, count);
         let mut links: Vec<Link> = (0..count)
@@ -110,12 +112,12 @@ impl WorkingPipeline<'_> {
         Ok(true)
     }
 
-    /// One of the `open` loops, and the number of ranges to split it into. It tries them out on this copy.
+    /// One of the `candidates` loops, and the number of ranges to split it into. It tries them out on this copy.
     fn choose_steps(
         mut self,
         indivisible: &Indivisible,
         bytes: u64,
-        open: &[usize],
+        candidates: &[usize],
     ) -> Result<Option<(usize, i64)>, Diagnostic> {
         let (group, func) = (&indivisible.group, indivisible.group.computed[0]);
         let update = self.func(func).stages[1].clone();
@@ -129,7 +131,7 @@ impl WorkingPipeline<'_> {
         };
         // If the box has to be cut as well, shorter ranges leave room for parts of more than a point.
         for (region, slack) in [(&indivisible.region, 1), (&smallest, 4)] {
-            for &index in open {
+            for &index in candidates {
                 let max = ranges[index].extent().min(MAX_PARTS as i64);
                 let (mut too_few, mut enough) = (1, max);
                 if excess(region, index, enough)? > 0.0 {
@@ -142,7 +144,7 @@ impl WorkingPipeline<'_> {
                 return Ok(Some((index, (enough * slack).min(max))));
             }
         }
-        let Some(&index) = open.first() else { return Ok(None) };
+        let Some(&index) = candidates.first() else { return Ok(None) };
         let one_step = |stage, (index, range): (usize, &Interval)| self.narrowed(&stage, index, slice(*range, 1, 0));
         self.pipeline.funcs[func].stages[1] = ranges.iter().enumerate().fold(update, one_step);
         let fits = Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.measure(&smallest)?.excess == 0.0;

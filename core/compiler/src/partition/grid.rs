@@ -56,7 +56,7 @@ impl Cutter<'_> {
     }
 
     /// The redundant-work factor of computing `region` as these parts.
-    pub fn waste(&self, region: &Region, parts: &[Region]) -> Result<f64, Diagnostic> {
+    pub fn recomputation(&self, region: &Region, parts: &[Region]) -> Result<f64, Diagnostic> {
         let work: Result<f64, _> = parts.iter().map(|part| self.measure(part).map(|found| found.work)).sum();
         Ok(work? / self.measure(region)?.work)
     }
@@ -64,8 +64,8 @@ impl Cutter<'_> {
     pub fn measure(&self, part: &Region) -> Result<Measure, Diagnostic> {
         let needs = self.working.needs(self.group, part)?;
         let over = |amount: f64, limit: f64| (amount / limit).ln().max(0.0);
-        let least_points = boxes::points(&self.smallest(part));
-        let mut measure = Measure { excess: over(boxes::points(part), self.max_points.max(least_points)), work: 0.0 };
+        let min_points = boxes::points(&self.smallest(part));
+        let mut measure = Measure { excess: over(boxes::points(part), self.max_points.max(min_points)), work: 0.0 };
         for &func in self.group.computed.iter().chain(&self.group.stored) {
             let Some(found) = needs.get(func) else { continue };
             if self.working.is_stored(func) {
@@ -92,10 +92,10 @@ impl Cutter<'_> {
     }
 
     fn best_grid(&self, region: &Region) -> Result<Option<Counts>, Diagnostic> {
-        let open: Vec<usize> = (0..region.len()).filter(|&each| self.working.can_cut(self.func(), each)).collect();
+        let cuttable: Vec<usize> = (0..region.len()).filter(|&each| self.working.can_cut(self.func(), each)).collect();
         let mut best: Option<(f64, Counts)> = None;
-        let each_alone = open.iter().rev().map(std::slice::from_ref);
-        for dimensions in each_alone.chain((open.len() > 1).then_some(open.as_slice())) {
+        let each_alone = cuttable.iter().rev().map(std::slice::from_ref);
+        for dimensions in each_alone.chain((cuttable.len() > 1).then_some(cuttable.as_slice())) {
             let Some(counts) = self.grid(region, dimensions)? else { continue };
             let count = counts.iter().product::<i64>() as f64;
             let overhead = 1.0 + PART_COST * count + if counts[0] > 1 { BROKEN_ROWS_COST } else { 0.0 };

@@ -1,19 +1,20 @@
 //! Partitions a run that is too large for a device's bindings or memory. The manual calls this running "in tiles".
 //!
 //! The schedule is first chosen as if there were no limit (`unbounded`). Each Func that it keeps in a buffer is then
-//! cut into boxes (`tasks`, `grid`), after loop fission where no box would fit (`fission`). Each box becomes a
-//! pipeline of its own, a part (`part`, `directives`, `arg_reduction`), which the ordinary compiler takes. The parts'
-//! plans and the copies between them (`copy`) are joined into one plan (`link`). `driver` repeats this until all fits.
+//! cut into boxes (`tasks`, `grid`), after loop fission where no box would fit (`fission`). Each box becomes a pipeline
+//! of its own, a part (`part`, `directives`, `arg_reduction`), which the ordinary compiler takes. The parts' plans and
+//! the copies between them (`copy`) are joined into one plan (`link`). `partitioner` repeats this until every buffer
+//! fits.
 
 mod arg_reduction;
 mod boxes;
 mod copy;
 mod directives;
-mod driver;
 mod fission;
 mod grid;
 mod link;
 mod part;
+mod partitioner;
 mod tasks;
 mod unbounded;
 mod working;
@@ -28,7 +29,7 @@ use crate::compile::{self, Compiled, Options};
 use crate::fallback::{self, HasWarnings};
 use crate::schedule::Placement;
 use crate::signature::signature;
-use driver::{Linked, Partitioner};
+use partitioner::{Linked, Partitioner};
 use tasks::Budget;
 use unbounded::Unbounded;
 use working::WorkingPipeline;

@@ -39,11 +39,7 @@ impl PartPipeline {
             inputs.extend(components.iter().enumerate().map(|(component, &input)| (input, (id, component))));
             part_inputs.insert(allocation.func, (components, &allocation.region));
         }
-        arg_reduction::restore(
-            &mut pipeline,
-            root,
-            working.lineage.get(&root).map_or(root, |lineage| lineage.original),
-        );
+        arg_reduction::restore(&mut pipeline, root, working.original(root));
         move_to_zero(&mut pipeline, root, region);
         for &func in &group.computed {
             // Its values keep the bounds of the original definition, whatever box its calls are confined to.

@@ -276,21 +276,22 @@ impl TaskPlanner<'_> {
         }
     }
 
-    /// Where cuts are `cheap`, it makes enough for the large roots upstream too, which then need no copies.
-    fn cut(&mut self, group: &FusionGroup, region: &Region, cheap: bool) -> Result<Vec<Region>, Failure> {
+    /// Where cuts are `is_cheap`, it makes enough for the large roots upstream too, which then need no copies.
+    fn cut(&mut self, group: &FusionGroup, region: &Region, is_cheap: bool) -> Result<Vec<Region>, Failure> {
         let (working, func) = (self.working, group.computed[0]);
         let max_points = self.budget.max_points.get(&func).copied().unwrap_or(f64::INFINITY);
         let is_large = |other: FuncId| {
             working.roots.contains(&other)
                 && self.whole.get(other).is_some_and(|all| !self.is_small(other, &all.needed))
         };
-        if cheap && group.stored.iter().any(|&other| is_large(other)) {
+        if is_cheap && group.stored.iter().any(|&other| is_large(other)) {
             let group = &working.group(func, &self.order, |other| working.is_stored(other) && !is_large(other));
             // Merging with other readers' requests widens a band a little.
             let max_points = max_points.min(boxes::points(region) / (self.bands as f64 - 0.5).max(1.0));
-            let deep = Cutter { working, group, bytes: self.budget.bytes - self.budget.bytes / 32, max_points };
-            if let Some(parts) = deep.cut(region)?
-                && deep.waste(region, &parts)? <= MAX_RECOMPUTATION
+            let through_producers =
+                Cutter { working, group, bytes: self.budget.bytes - self.budget.bytes / 32, max_points };
+            if let Some(parts) = through_producers.cut(region)?
+                && through_producers.recomputation(region, &parts)? <= MAX_RECOMPUTATION
             {
                 self.graph.bands = self.graph.bands.max(parts.len());
                 return Ok(parts);

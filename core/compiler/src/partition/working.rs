@@ -56,6 +56,11 @@ impl<'a> WorkingPipeline<'a> {
         &self.pipeline.funcs[func]
     }
 
+    /// The Func that loop fission made `func` from, or else `func` itself.
+    pub fn original(&self, func: FuncId) -> FuncId {
+        self.lineage.get(&func).map_or(func, |lineage| lineage.original)
+    }
+
     pub fn bytes(&self, func: FuncId, region: &Region) -> u64 {
         boxes::bytes(self.func(func), region)
     }

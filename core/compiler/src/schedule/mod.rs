@@ -10,11 +10,12 @@
 //! | `wrap`, `lift`, `rfactor`, `sweep` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence` | A stage's loops, and which of them carry a dependence |
 //! | `stage` | How the compiler emits directives of its own |
-//! | `place`, `sites`, [`mapping`] | Placement, and the default GPU mapping |
+//! | `place`, `sites`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
 //! | `print` | A placed schedule as directives again |
 
 mod apply;
 pub(crate) mod dependence;
+mod legality;
 mod lift;
 mod loops;
 pub mod mapping;

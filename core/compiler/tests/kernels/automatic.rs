@@ -1,11 +1,12 @@
 //! What the automatic scheduler promises, beyond the right answer.
 
-use crate::cases::CaseRun;
-use crate::conformance::agrees;
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
 use tintype_plan::{
     Block, Capabilities, Kernel, Limits, Op, Role, Shape, Space, Stmt, Target, Unary, Verified, Watchdog,
 };
+
+use crate::cases::CaseRun;
+use crate::conformance::agrees;
 
 fn app(name: &str, sizes: &str, target: Target) -> Verified {
     let path = format!("{}/../../tests/conformance/apps/{name}.tin", env!("CARGO_MANIFEST_DIR"));
@@ -35,7 +36,7 @@ fn has_atomics_in(kernel: &Kernel, space: impl Fn(Space) -> bool) -> bool {
 }
 
 #[test]
-fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediates() {
+fn short_stencil_pipelines_are_one_kernel_with_vector_accesses_and_no_intermediates() {
     for (name, target) in
         ["blur", "unsharp", "harris"].into_iter().flat_map(|name| [(name, Target::DESKTOP), (name, Target::WEBGPU)])
     {
@@ -47,7 +48,7 @@ fn short_stencil_pipelines_are_one_kernel_with_wide_accesses_and_no_intermediate
 }
 
 #[test]
-fn a_chain_of_stencils_costs_in_step_with_its_length() {
+fn the_code_for_a_chain_of_stencils_is_linear_in_its_length() {
     let statements = |stages: u32, sizes: &str| {
         let source = format!(
             "input img: f32[W, H]\ns[0] = repeat_edge(img)\n\
@@ -171,7 +172,7 @@ fn a_large_product_stages_both_operands() {
 }
 
 #[test]
-fn a_product_along_both_operands_rows_turns_one_and_loads_ahead() {
+fn a_product_along_both_operands_rows_transposes_one_and_prefetches() {
     let source =
         "input a: i32[K, M]\ninput b: i32[K, N]\nc(x, y) = i32(sum(a(k, x) * b(k, y) for k in 0..K))\noutput c[M, N]";
     let run = CaseRun::new("product", source, "M=2048,K=2048,N=2048");
@@ -194,7 +195,7 @@ fn a_product_that_must_not_wrap_is_staged_too() {
 }
 
 #[test]
-fn few_workgroups_queue_for_the_bins_of_a_float_histogram() {
+fn a_float_histogram_has_few_workgroups_to_limit_contention() {
     let workgroups = |one: &str| {
         let source = format!("input v: u8[N]\nn(b) = 0 * {one}\nn(v(i)) += {one} for i in 0..N\noutput n[256]");
         let plan = CaseRun::new("counts", &source, "N=67108864").compile().unwrap();
@@ -225,7 +226,7 @@ fn long_chains_of_constants_and_of_updates_are_cut_too() {
 }
 
 #[test]
-fn intermediates_never_take_more_than_the_naive_schedule_s() {
+fn intermediates_take_no_more_memory_than_under_the_naive_schedule() {
     crate::cases::check_each_under("bench", "apps", |run| {
         let bytes = |schedule| {
             let options = Options { target: Target::DESKTOP.with_watchdog(Watchdog::NONE), schedule };

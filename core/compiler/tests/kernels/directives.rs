@@ -1,11 +1,12 @@
-//! What the conformance cases don't schedule: loops outside the block loops, shared tiles, and sweeps.
+//! Directives that the conformance cases don't use: stepped Funcs, shared tiles, sweeps, and the names of loops.
+
+use tintype_compiler::compile::ScheduleChoice;
+use tintype_cpu::interpret;
+use tintype_plan::{Binary, Kernel, Op, Shape, Space, Step, Stmt, Target, Verified};
 
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use crate::pasting::pastes;
-use tintype_compiler::compile::ScheduleChoice;
-use tintype_cpu::interpret;
-use tintype_plan::{Binary, Kernel, Op, Shape, Space, Step, Stmt, Target, Verified};
 
 const BLUR: &str = "
 input img: u8[W, H]
@@ -28,8 +29,8 @@ struct Checked(CaseRun, Verified);
 #[track_caller]
 fn checked(algorithm: &str, schedule: &str, sizes: &str) -> Checked {
     let run = CaseRun::new("case", &format!("{algorithm}\nschedule {{\n{schedule}\n}}"), sizes);
-    let plan = run.compile().unwrap_or_else(|fault| panic!("{schedule}: {fault}"));
-    agrees(&run, &plan).unwrap_or_else(|fault| panic!("{algorithm}\n{schedule} at {sizes}: {fault}"));
+    let plan = run.compile().unwrap_or_else(|error| panic!("{schedule}: {error}"));
+    agrees(&run, &plan).unwrap_or_else(|error| panic!("{algorithm}\n{schedule} at {sizes}: {error}"));
     pastes(&run, Target::WEBGPU, ScheduleChoice::File).unwrap();
     Checked(run, plan)
 }
@@ -65,13 +66,13 @@ fn a_func_at_a_loop_outside_the_blocks_is_computed_a_strip_at_a_time() {
 }
 
 #[test]
-fn stored_outside_that_loop_it_slides() {
+fn a_stepped_func_that_is_stored_further_out_slides() {
     let strips = checked(BLUR, &format!("{STRIPS}\nacross.store_root().compute_at(out, strip)"), "W=31,H=21");
     assert_eq!((strips.dispatches("across"), strips.evaluations("across")), (3, 32 * 23));
 }
 
 #[test]
-fn such_loops_nest_and_hold_anything() {
+fn dispatched_loops_nest_and_host_any_func() {
     let own = "down.compute_at(out, strip).gpu_tile(x, xo, xi, 8)";
     for schedule in [
         format!("{STRIPS}\n{own}\nacross.compute_at(down, y)"),
@@ -117,7 +118,7 @@ fn threads_share_the_operands_of_a_loop_that_each_runs() {
 const PREFETCHED: &str = "a.in().gpu_prefetch()\nb.in().gpu_prefetch()";
 
 /// The body of the kernel's first loop, a letter for each run of barriers, loads from buffers or workgroup accesses.
-fn round(kernel: &Kernel) -> String {
+fn loop_body(kernel: &Kernel) -> String {
     fn letters(kernel: &Kernel, block: &[Stmt], found: &mut Vec<char>) {
         for statement in block {
             let (memory, letter) = match statement {
@@ -150,9 +151,9 @@ fn round(kernel: &Kernel) -> String {
 #[test]
 fn prefetched_operands_are_loaded_while_the_last_ones_are_multiplied() {
     let whole = format!("{STAGED}.unroll(turn)");
-    let round_of = |schedule: &str| round(&checked(PRODUCT, schedule, "M=32,K=24,N=48").1.kernels[0]);
-    assert_eq!(round_of(&whole), "|LwLwLwLwLw|r");
-    assert_eq!(round_of(&format!("{whole}\n{PREFETCHED}")), "|w|Lr");
+    let body_of = |schedule: &str| loop_body(&checked(PRODUCT, schedule, "M=32,K=24,N=48").1.kernels[0]);
+    assert_eq!(body_of(&whole), "|LwLwLwLwLw|r");
+    assert_eq!(body_of(&format!("{whole}\n{PREFETCHED}")), "|w|Lr");
     for sizes in ["M=1,K=1,N=1", "M=19,K=13,N=21", "M=19,K=29,N=21"] {
         checked(PRODUCT, &format!("{whole}\n{PREFETCHED}"), sizes);
         checked(PRODUCT, &format!("{STAGED}\n{PREFETCHED}"), sizes);
@@ -176,7 +177,7 @@ fn any_tile_at_a_serial_loop_can_be_prefetched() {
 }
 
 #[test]
-fn a_shared_tile_reads_no_thread_s_registers() {
+fn a_shared_tile_cannot_read_private_registers() {
     let tiled = "out.gpu_tile(x, y, xo, yo, xi, yi, 8, 4)\ndown.compute_at(out, xi).gpu_share().gpu_threads(x, y)";
     checked(BLUR, &format!("{tiled}\nacross.compute_at(out, xi).gpu_share().gpu_threads(x)"), "W=19,H=9");
     checked(BLUR, &format!("{tiled}\nacross.compute_at(down, x)"), "W=19,H=9");
@@ -224,7 +225,7 @@ fn a_scan_runs_in_blocks() {
 }
 
 #[test]
-fn rows_in_proportion_are_summed_once() {
+fn the_rows_of_a_separable_stencil_are_summed_once() {
     for (ty, weight) in
         [("u16", "u16((i + 3) * (j + 3))"), ("f32", "exp(-f32(i * i + j * j) / 4)"), ("f32", "(k + i) * (k - j)")]
     {
@@ -239,4 +240,24 @@ fn rows_in_proportion_are_summed_once() {
         // 20 rows of 5 taps, and 5 rows for each of 16 points, in place of 25 taps each.
         assert!((100..=5 * 20 + 5 * 16 + 10).contains(&products), "{weight}: {products}");
     }
+}
+
+#[test]
+fn each_stage_numbers_its_own_lanes() {
+    let schedule = "
+        out.vectorize(x, 4).unroll(x, 2).reorder(x.lane2, x.lane)
+        across.in().compute_root().vectorize(x, 4).reorder(y, x.lane)
+        down.in().compute_root().vectorize(x, 4).reorder(y, x.lane)";
+    checked(BLUR, schedule, "W=19,H=5");
+}
+
+#[test]
+fn a_shadowed_variable_gets_a_numbered_loop() {
+    let algorithm = "input v: i32[N]\nf(x) = x * sum(v(x) for x in 0..N)\noutput f[N]";
+    let Checked(_, plan) = checked(algorithm, "f.reduction(0).compute_root().update(0).unroll(x).unroll(x2)", "N=9");
+    assert_eq!(plan.kernels.len(), 3);
+    // The scheduler names loops as a written schedule does, so it too must tell the two apart.
+    let run = CaseRun::new("case", algorithm, "N=700");
+    agrees(&run, &run.compile().unwrap()).unwrap();
+    pastes(&run, Target::WEBGPU, ScheduleChoice::Auto).unwrap();
 }

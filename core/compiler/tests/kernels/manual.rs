@@ -4,12 +4,14 @@
 //! nest of the `tin` block before it, where a line of `...` stands for any lines. Every size is [`SIZE`], unless the
 //! fence gives them all, as in `tin W=64,H=8`.
 
-use crate::cases::CaseRun;
-use crate::conformance::agrees;
 use std::fs;
 use std::path::{Path, PathBuf};
+
 use tintype_compiler::explain;
 use tintype_plan::Target;
+
+use crate::cases::CaseRun;
+use crate::conformance::agrees;
 
 const SIZE: u32 = 19;
 

@@ -1,9 +1,10 @@
 //! A schedule, printed and pasted, gives the same plan.
 
-use crate::cases::{CaseRun, check_each, message};
 use tintype_codegen::Language;
 use tintype_compiler::compile::{self, Compiled, Options, ScheduleChoice};
 use tintype_plan::Target;
+
+use crate::cases::{CaseRun, check_each, message};
 
 fn compiled(run: &CaseRun, target: Target, schedule: ScheduleChoice) -> Result<Compiled, String> {
     compile::compile(&run.pipeline, &run.arguments, &Options { target, schedule }).map_err(message)
@@ -13,7 +14,7 @@ pub fn pastes(run: &CaseRun, target: Target, schedule: ScheduleChoice) -> Result
     let first = compiled(run, target, schedule)?;
     let block = first.schedule();
     let second = compiled(&run.with_schedule(&block), target, ScheduleChoice::File)
-        .map_err(|fault| format!("{fault}\n{block}"))?;
+        .map_err(|error| format!("{error}\n{block}"))?;
     let outline = |Compiled { plan, .. }: &Compiled| {
         let grids: Vec<_> = plan.kernels.iter().map(|kernel| kernel.grid).collect();
         (tintype_codegen::source(plan, Language::Wgsl).unwrap(), grids, plan.steps.clone())

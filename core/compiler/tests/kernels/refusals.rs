@@ -1,9 +1,10 @@
-//! An illegal schedule is refused at the directive at fault, with what would be legal.
+//! An illegal schedule is refused at the offending directive, with what would be legal.
+
+use tintype_compiler::compile::{self, Options, ScheduleChoice};
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
+use tintype_plan::Target;
 
 use crate::cases::CaseRun;
-use tintype_compiler::compile::{self, Options, ScheduleChoice};
-use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Target;
 
 const ALGORITHM: &str = "
 input img: u8[W, H]
@@ -23,7 +24,7 @@ fn describe(source: &str, diagnostic: &Diagnostic) -> (String, String) {
     (source[diagnostic.span.unwrap().range()].to_owned(), text)
 }
 
-fn verdict(algorithm: &str, schedule: &str) -> Result<Vec<(String, String)>, (String, String)> {
+fn outcome(algorithm: &str, schedule: &str) -> Result<Vec<(String, String)>, (String, String)> {
     let source = format!("{algorithm}schedule {{\n{schedule}\n}}");
     let run = CaseRun::new("case", &source, "W=100,H=100");
     match compile::compile(
@@ -32,7 +33,10 @@ fn verdict(algorithm: &str, schedule: &str) -> Result<Vec<(String, String)>, (St
         &Options { target: Target::WEBGPU, schedule: ScheduleChoice::File },
     ) {
         Ok(compiled) => Ok(compiled.warnings.iter().map(|warning| describe(&source, warning)).collect()),
-        Err(error) => Err(describe(&source, &error)),
+        Err(error) => {
+            assert!(matches!(error.kind, DiagnosticKind::Schedule | DiagnosticKind::Limit), "{schedule}: {error:?}");
+            Err(describe(&source, &error))
+        }
     }
 }
 
@@ -42,13 +46,13 @@ fn without_hash() -> String {
 
 #[track_caller]
 fn assert_refused(algorithm: &str, schedule: &str, marked: &str, words: &str) {
-    let (found, text) = verdict(algorithm, schedule).expect_err(schedule);
+    let (found, text) = outcome(algorithm, schedule).expect_err(schedule);
     assert_eq!(found, marked, "{schedule}: {text}");
     assert!(text.contains(words), "{schedule}: {text}");
 }
 
 #[test]
-fn directives_that_are_wrong_in_themselves() {
+fn directives_that_are_illegal_on_their_own() {
     for (schedule, marked, words) in [
         ("out.split(z, a, b, 4)", "z", "its loops, innermost first: `x`, `y`"),
         ("out.split(x, y, b, 4)", "y", "already has a loop `y`"),
@@ -84,7 +88,7 @@ fn schedules_that_could_race() {
 }
 
 #[test]
-fn places_that_leave_a_reader_out() {
+fn levels_that_do_not_enclose_every_use() {
     let tiled = "out.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\n";
     assert_refused(ALGORITHM, &format!("{tiled}across.compute_at(out, xo)"), "compute_at(out, xo)", "only at the root");
     for (schedule, marked, words) in [
@@ -102,7 +106,7 @@ fn places_that_leave_a_reader_out() {
 }
 
 #[test]
-fn what_fits_no_workgroup_or_thread() {
+fn schedules_that_exceed_a_workgroup_or_a_thread() {
     for (schedule, marked, words) in [
         (
             "out.gpu_tile(x, y, xo, yo, xi, yi, 16, 16)\nacross.compute_at(out, xo).gpu_threads(x, y)",
@@ -132,6 +136,6 @@ fn what_fits_no_workgroup_or_thread() {
 
 #[test]
 fn loops_of_an_inlined_func_warn() {
-    let warnings = verdict(&without_hash(), "across.unroll(x, 2)").unwrap();
+    let warnings = outcome(&without_hash(), "across.unroll(x, 2)").unwrap();
     assert_eq!(warnings.iter().map(|warning| warning.0.as_str()).collect::<Vec<_>>(), ["unroll(x, 2)"]);
 }

@@ -3,20 +3,22 @@
 
 mod derived;
 
-use crate::cases::{CaseRun, check_each, message};
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
+
 use tintype_cpu::interpret;
 use tintype_plan::{Kernel, Plan, Step};
+
+use crate::cases::{CaseRun, check_each, message};
 
 #[test]
 fn every_schedule_is_carried_out() {
     check_each("schedules", |run| {
         let mut expected = Expected::default();
         derived::for_case(&run.name).ok_or("the case has no expectations")?(run, &mut expected);
-        let faults = expected.compare(run)?;
-        if faults.is_empty() { Ok(()) } else { Err(faults.join("\n    ")) }
+        let mismatches = expected.compare(run)?;
+        if mismatches.is_empty() { Ok(()) } else { Err(mismatches.join("\n    ")) }
     });
 }
 
@@ -69,34 +71,34 @@ impl Expected {
         let (plan, inputs) = (run.compile()?, run.inputs());
         let interpreted =
             interpret::run(&plan, &run.arguments.params, &inputs.iter().collect::<Vec<_>>()).map_err(message)?;
-        let mut faults = Faults::default();
-        self.compare_dispatches(&plan, &mut faults);
-        self.compare_evaluations(interpreted.evaluations, &mut faults);
-        Ok(faults.0)
+        let mut mismatches = Mismatches::default();
+        self.compare_dispatches(&plan, &mut mismatches);
+        self.compare_evaluations(interpreted.evaluations, &mut mismatches);
+        Ok(mismatches.0)
     }
 
-    fn compare_dispatches(&self, plan: &Plan, faults: &mut Faults) {
+    fn compare_dispatches(&self, plan: &Plan, mismatches: &mut Mismatches) {
         let mut stages = Vec::new();
         for &step in &plan.steps {
             let Step::Dispatch(kernel) = step else { continue };
             let kernel = &plan.kernels[kernel];
             match self.dispatches.get(&kernel.name) {
-                Some(expected) => expected.compare(kernel, faults),
+                Some(expected) => expected.compare(kernel, mismatches),
                 None if self.partial => continue,
                 None => {}
             }
             stages.push(&kernel.name);
         }
         stages.sort();
-        faults.equal("dispatches".into(), stages, self.dispatches.keys().collect());
+        mismatches.equal("dispatches".into(), stages, self.dispatches.keys().collect());
     }
 
-    fn compare_evaluations(&self, mut found: BTreeMap<(String, u32), u64>, faults: &mut Faults) {
+    fn compare_evaluations(&self, mut found: BTreeMap<(String, u32), u64>, mismatches: &mut Mismatches) {
         for (stage, expected) in &self.evaluations {
-            faults.within(format!("evaluations of {stage:?}"), found.remove(stage).unwrap_or(0), expected);
+            mismatches.within(format!("evaluations of {stage:?}"), found.remove(stage).unwrap_or(0), expected);
         }
         if !self.partial {
-            faults.equal("other evaluations".into(), found, BTreeMap::new());
+            mismatches.equal("other evaluations".into(), found, BTreeMap::new());
         }
     }
 }
@@ -120,22 +122,22 @@ impl Dispatch {
         self.spans(&tile).holds(&tile)
     }
 
-    fn compare(&self, kernel: &Kernel, faults: &mut Faults) {
+    fn compare(&self, kernel: &Kernel, mismatches: &mut Mismatches) {
         let name = &kernel.name;
-        faults.equal(format!("workgroup bytes of {name}"), kernel.workgroup_bytes(), self.workgroup_bytes);
+        mismatches.equal(format!("workgroup bytes of {name}"), kernel.workgroup_bytes(), self.workgroup_bytes);
         if let Some(threads) = self.threads {
-            faults.equal(format!("threads of {name}"), kernel.workgroup_size.map(u64::from), threads);
+            mismatches.equal(format!("threads of {name}"), kernel.workgroup_size.map(u64::from), threads);
         }
         if let Some(workgroups) = &self.workgroups {
-            faults.within(format!("workgroups of {name}"), kernel.grid.map(u64::from).iter().product(), workgroups);
+            mismatches.within(format!("workgroups of {name}"), kernel.grid.map(u64::from).iter().product(), workgroups);
         }
     }
 }
 
 #[derive(Default)]
-struct Faults(Vec<String>);
+struct Mismatches(Vec<String>);
 
-impl Faults {
+impl Mismatches {
     fn equal<T: Debug + PartialEq>(&mut self, what: String, found: T, expected: T) {
         if found != expected {
             self.0.push(format!("{what}: {found:?}, not {expected:?}"));

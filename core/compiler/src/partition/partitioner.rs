@@ -21,7 +21,7 @@ use crate::fallback::HasWarnings;
 
 const MAX_REWRITES: usize = 256;
 /// A Func's parts stop shrinking unless each round cuts their oversize to this share.
-const PROGRESS: f64 = 0.9;
+const MIN_PROGRESS: f64 = 0.9;
 
 pub struct Partitioner<'a> {
     pub working: WorkingPipeline<'a>,
@@ -85,12 +85,12 @@ impl Partitioner<'_> {
             }
             for (func, (oversize, points)) in worst {
                 let helps =
-                    oversizes.get(&func).is_none_or(|last| last.is_some_and(|last| oversize <= PROGRESS * last));
+                    oversizes.get(&func).is_none_or(|last| last.is_some_and(|last| oversize <= MIN_PROGRESS * last));
                 oversizes.insert(func, helps.then_some(oversize));
                 let fewest = points / (MAX_PARTS / 16) as f64;
                 self.budget
                     .max_points
-                    .insert(func, if helps { (PROGRESS * points / oversize).max(fewest) } else { f64::INFINITY });
+                    .insert(func, if helps { (MIN_PROGRESS * points / oversize).max(fewest) } else { f64::INFINITY });
             }
         }
         // Each fission takes a round, so a long pipeline may use them all. Sizes alone converge in a few.
@@ -157,7 +157,7 @@ impl Partitioner<'_> {
             let all = byte_size(working.bytes(group.computed[0], region));
             let reason = format!("it takes {all}, and would need over {MAX_PARTS} tiles of at most {limit}");
             (reason, "what a tile reads has to fit as well, with its margins")
-        } else if name == &root.name {
+        } else if working.original(func) == working.original(group.computed[0]) {
             let reason =
                 format!("its updates need {held} at once, which takes {size}, but a buffer holds at most {limit}");
             (reason, "a Func is cut along the variables that its updates leave free")

@@ -9,50 +9,20 @@ const WARP: f32 = 32.0;
 /// The alignment of a constant.
 const ALIGNED: u32 = 16;
 
-/// An inclusive range of coordinates, whose arithmetic clamps to `i32` so that estimates stay finite.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Range {
-    pub lo: i64,
-    pub hi: i64,
-}
-
-impl Range {
-    pub fn new(lo: i64, hi: i64) -> Self {
-        Self { lo, hi }
-    }
-
-    pub fn extent(self) -> i64 {
-        self.hi - self.lo + 1
-    }
-
-    pub fn union(self, other: Range) -> Range {
-        Range::new(self.lo.min(other.lo), self.hi.max(other.hi))
-    }
-
-    fn plus(self, other: Range, factor: i64) -> Range {
-        let (a, b) = (other.lo.saturating_mul(factor), other.hi.saturating_mul(factor));
-        let saturate = |end: i64| end.clamp(i32::MIN.into(), i32::MAX.into());
-        Range::new(saturate(self.lo.saturating_add(a.min(b))), saturate(self.hi.saturating_add(a.max(b))))
-    }
-
-    fn divided(self, divisor: i64) -> Range {
-        if divisor == 1 { self } else { Range::new(self.lo.div_euclid(divisor), self.hi.div_euclid(divisor)) }
-    }
-}
-
-impl From<Interval> for Range {
-    fn from(range: Interval) -> Self {
-        Range::new(range.lo, range.hi)
-    }
+/// `base + factor * range`, saturating at the ends of `i32`. These are estimates, which mustn't widen on overflow.
+fn add_scaled(base: Interval, range: Interval, factor: i64) -> Interval {
+    let (a, b) = (range.lo.saturating_mul(factor), range.hi.saturating_mul(factor));
+    let saturate = |end: i64| end.clamp(i32::MIN.into(), i32::MAX.into());
+    Interval::new(saturate(base.lo.saturating_add(a.min(b))), saturate(base.hi.saturating_add(a.max(b))))
 }
 
 /// A footprint along one dimension.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct DimFootprint {
     /// For the thread, for its workgroup in one iteration of the enclosing loop, and for its workgroup in all.
-    pub thread: Range,
-    pub iteration: Range,
-    pub workgroup: Range,
+    pub thread: Interval,
+    pub iteration: Interval,
+    pub workgroup: Interval,
     /// Hashes of the symbolic base of each of those. Ranges with the same base can be compared, and 0 means no base.
     pub symbols: [u32; 3],
     /// The thread's base is a multiple of 2 to this power.
@@ -64,14 +34,23 @@ pub struct DimFootprint {
 }
 
 impl DimFootprint {
-    pub fn constant(range: Range) -> Self {
-        Self { thread: range, iteration: range, workgroup: range, alignment: ALIGNED, lanes: 1.0, ..Self::default() }
+    pub fn constant(range: Interval) -> Self {
+        Self {
+            thread: range,
+            iteration: range,
+            workgroup: range,
+            symbols: [0; 3],
+            alignment: ALIGNED,
+            lanes: 1.0,
+            stride: 0.0,
+            is_scattered: false,
+        }
     }
 
     /// The workgroup's range distributed over `lanes` threads of a warp, `size` points each. `symbol` is their new
     /// base.
     pub fn distributed(self, size: i64, lanes: i64, symbol: u32) -> Self {
-        let own = Range::new(self.iteration.lo, self.iteration.lo + size.min(self.iteration.extent()) - 1);
+        let own = Interval::new(self.iteration.lo, self.iteration.lo + size.min(self.iteration.extent()) - 1);
         if size >= self.iteration.extent() && self.symbols[1] == 0 {
             return Self { workgroup: self.workgroup, symbols: [0, 0, self.symbols[2]], ..Self::constant(own) };
         }
@@ -183,13 +162,13 @@ impl Footprint {
 
     /// Also gives the number of unrelated bases: `x / 2` and `(x + 1) / 2` are two, unless `x` is known to be even.
     fn follow_index(&self, index: &Index, offsets: [i32; 2], is_opaque: impl Fn(usize) -> bool) -> (DimFootprint, f32) {
-        let mut dim = DimFootprint::constant(Range::new(offsets[0].into(), offsets[1].into()));
+        let mut dim = DimFootprint::constant(Interval::new(offsets[0].into(), offsets[1].into()));
         for &(variable, factor) in &index.terms {
             let from = &self.dims[variable];
-            let own = if is_opaque(variable) { Range::new(from.thread.lo, from.thread.lo) } else { from.thread };
-            dim.thread = dim.thread.plus(own, factor.into());
-            dim.iteration = dim.iteration.plus(from.iteration, factor.into());
-            dim.workgroup = dim.workgroup.plus(from.workgroup, factor.into());
+            let own = if is_opaque(variable) { Interval::new(from.thread.lo, from.thread.lo) } else { from.thread };
+            dim.thread = add_scaled(dim.thread, own, factor.into());
+            dim.iteration = add_scaled(dim.iteration, from.iteration, factor.into());
+            dim.workgroup = add_scaled(dim.workgroup, from.workgroup, factor.into());
             for (symbol, &from) in dim.symbols.iter_mut().zip(&from.symbols).filter(|pair| *pair.1 != 0) {
                 *symbol = symbol.wrapping_add(from.wrapping_mul(factor as u32));
             }
@@ -204,8 +183,8 @@ impl Footprint {
                 || self.dims.iter().enumerate().filter(|(index, _)| unknown.depends_on >> index.min(&31) & 1 == 1);
             let symbol = sources().fold(unknown.class.index() as u32, |all, (_, from)| mix(all, from.symbols[0]));
             (dim.symbols[0], dim.alignment) = (mix(dim.symbols[0], symbol), 0);
-            dim.iteration = dim.iteration.plus(unknown.range.into(), 1);
-            dim.workgroup = dim.workgroup.plus(unknown.range.into(), 1);
+            dim.iteration = add_scaled(dim.iteration, unknown.range, 1);
+            dim.workgroup = add_scaled(dim.workgroup, unknown.range, 1);
             let lanes =
                 sources().map(|(_, from)| from.lanes).product::<f32>().min(unknown.range.extent() as f32).min(WARP);
             if lanes > dim.lanes {
@@ -218,8 +197,9 @@ impl Footprint {
         let mut variants = 1;
         if index.divisor > 1 {
             let (divisor, numerators) = (i64::from(index.divisor), dim.thread.extent());
+            let divided = |range: Interval| Interval::new(range.lo.div_euclid(divisor), range.hi.div_euclid(divisor));
             (dim.thread, dim.iteration, dim.workgroup) =
-                (dim.thread.divided(divisor), dim.iteration.divided(divisor), dim.workgroup.divided(divisor));
+                (divided(dim.thread), divided(dim.iteration), divided(dim.workgroup));
             dim.symbols = dim.symbols.map(|symbol| if symbol == 0 { 0 } else { mix(symbol, index.divisor as u32) });
             let is_exact = index.divisor.count_ones() == 1 && dim.alignment >= divisor.trailing_zeros();
             if !is_exact && dim.symbols[0] != 0 {
@@ -254,7 +234,7 @@ pub fn workgroup_box(footprints: &[Footprint], region: &[Interval], for_iteratio
             is_workgroup_known &= dim.symbols[2] == other.symbols[2];
         }
         if !is_workgroup_known || dim.workgroup.extent() > all.extent() {
-            (dim.workgroup, dim.symbols[2]) = (all.into(), 0);
+            (dim.workgroup, dim.symbols[2]) = (all, 0);
         }
         if !is_iteration_known || dim.iteration.extent() >= dim.workgroup.extent() {
             (dim.iteration, dim.symbols[1]) = (dim.workgroup, dim.symbols[2]);

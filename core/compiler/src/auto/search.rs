@@ -26,6 +26,9 @@ const SHARED_TILES: [SharedTile; 4] =
 const TRANSPOSED: [SharedTile; 2] =
     [SharedTile { is_transposed: true, ..WIDE }, SharedTile { is_transposed: true, ..PER_ITERATION }];
 
+/// Puts a Func, or a staged copy of its buffer, in workgroup memory; or with `None`, takes it out.
+pub type Move = (FuncId, Option<SharedTile>);
+
 type Members = Vec<(FuncId, Location)>;
 
 #[derive(Clone)]
@@ -44,13 +47,13 @@ pub struct Search<'a> {
     locations: Vec<Location>,
     /// By Func: the best group that ends in it, and that group's time less the marginal costs of its members.
     best: Vec<Option<FusionGroup>>,
-    own_seconds: Vec<f32>,
+    marginal_seconds: Vec<f32>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(graph: &'a Graph, model: CostModel, locations: Vec<Location>) -> Self {
-        let (best, own_seconds) = (vec![None; locations.len()], vec![0.0; locations.len()]);
-        Self { graph, model, extractor: FeatureExtractor::new(graph), locations, best, own_seconds }
+        let (best, marginal_seconds) = (vec![None; locations.len()], vec![0.0; locations.len()]);
+        Self { graph, model, extractor: FeatureExtractor::new(graph), locations, best, marginal_seconds }
     }
 
     /// `fixed` has the shapes of the kernels whose loops are fixed.
@@ -60,8 +63,8 @@ impl<'a> Search<'a> {
             |&&func: &&FuncId| graph.node(func).constraint != Constraint::NotComputed && !graph.is_inlined(func);
         for &root in graph.order.iter().filter(has_kernel) {
             let group = self.grow(root, fixed.get(&root));
-            let saved: f32 = group.members.iter().map(|member| self.own_seconds[member.0.index()]).sum();
-            self.own_seconds[root.index()] = group.seconds.min(UNBINDABLE_SECONDS) - saved.min(group.seconds);
+            let saved: f32 = group.members.iter().map(|member| self.marginal_seconds[member.0.index()]).sum();
+            self.marginal_seconds[root.index()] = group.seconds.min(UNBINDABLE_SECONDS) - saved.min(group.seconds);
             group.members.iter().for_each(|member| self.locations[member.0.index()] = Location::Root);
             self.best[root.index()] = Some(group);
         }
@@ -75,16 +78,16 @@ impl<'a> Search<'a> {
             }
             let mut roots = hosts_of(graph, &hosts, func);
             let mut readers: Vec<FusionGroup> = roots.iter().map(|root| groups[root].clone()).collect();
-            let taken = (graph.node(func).constraint == Constraint::Unconstrained)
+            let fused = (graph.node(func).constraint == Constraint::Unconstrained)
                 .then(|| self.fuse(func, &mut readers))
                 .flatten();
-            let taken = taken.unwrap_or_else(|| {
+            let fused = fused.unwrap_or_else(|| {
                 let own = self.best[func.index()].clone().expect("every Func has grown a kernel");
                 own.members.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
                 (roots, readers) = (Funcs::from_slice(&[func]), vec![own]);
                 readers[0].members.iter().map(|member| member.0).chain([func]).collect()
             });
-            taken.into_iter().for_each(|member| hosts[member.index()].clone_from(&roots));
+            fused.into_iter().for_each(|member| hosts[member.index()].clone_from(&roots));
             groups.extend(readers.into_iter().map(|group| (group.root, group)));
         }
         for group in groups.values_mut().filter(|group| graph.node(group.root).constraint != Constraint::FixedLoops) {
@@ -157,9 +160,9 @@ impl<'a> Search<'a> {
         let mut frontier: BTreeSet<(usize, FuncId)> = ranked(root).collect();
         while let Some((_, func)) = frontier.pop_last() {
             let is_inside = |&reader: &FuncId| reader == root || self.locations[reader.index()] != Location::Root;
-            let is_open = graph.node(func).constraint == Constraint::Unconstrained
+            let is_candidate = graph.node(func).constraint == Constraint::Unconstrained
                 && self.locations[func.index()] == Location::Root;
-            if is_open && graph.node(func).consumers.iter().all(is_inside) {
+            if is_candidate && graph.node(func).consumers.iter().all(is_inside) {
                 frontier.extend(self.fuse(func, &mut groups).into_iter().flatten().flat_map(ranked));
             }
         }
@@ -170,7 +173,7 @@ impl<'a> Search<'a> {
     /// Fuses `func` into the groups that read it if that is profitable, alone or with the members of its own best
     /// group. Gives the Funcs that were fused.
     fn fuse(&mut self, func: FuncId, readers: &mut [FusionGroup]) -> Option<Vec<FuncId>> {
-        let FusionGroup { members: own, shape: own_shape, seconds: own_seconds, .. } =
+        let FusionGroup { members: own, shape: own_shape, seconds: standalone_seconds, .. } =
             self.best[func.index()].clone().expect("producers come first");
         let reevaluate = |this: &mut Self, group: &mut FusionGroup| {
             this.reevaluate(group);
@@ -196,9 +199,11 @@ impl<'a> Search<'a> {
             false => UNBINDABLE_SECONDS,
             // Large intermediates are penalised, to bound peak memory.
             true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes.max(SMALL_BYTES) => {
-                20.0 * own_seconds
+                20.0 * standalone_seconds
             }
-            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes.max(SMALL_BYTES) => own_seconds,
+            true if profile.volume * profile.point_bytes > 3.0 * self.graph.port_bytes.max(SMALL_BYTES) => {
+                standalone_seconds
+            }
             true => 0.0,
         };
 
@@ -208,56 +213,52 @@ impl<'a> Search<'a> {
             let locations = std::iter::once(Location::Inline)
                 .chain(SHARED_TILES[..options].iter().copied().map(Location::Workgroup));
             let trials = locations.map(|location| {
-                let taken = [&[(func, location)], &upstream[..]].concat();
-                (self.trial(readers, &taken, reevaluate), taken)
+                let fused = [&[(func, location)], &upstream[..]].concat();
+                (self.trial(readers, &fused, reevaluate), fused)
             });
             finalists.extend(trials.min_by(|a, b| total(&a.0).total_cmp(&total(&b.0))));
         }
         let before = total(readers);
         let mut best: Option<(f32, Vec<FusionGroup>, Members)> = None;
-        for (groups, taken) in finalists {
-            let allowed = before + penalty + taken.iter().map(|member| self.own_seconds[member.0.index()]).sum::<f32>();
+        for (groups, fused) in finalists {
+            let allowed =
+                before + penalty + fused.iter().map(|member| self.marginal_seconds[member.0.index()]).sum::<f32>();
             if total(&groups) < 1.6 * allowed {
-                let groups = self.trial(&groups, &taken, Self::climb);
+                let groups = self.trial(&groups, &fused, Self::climb);
                 let gain = allowed - total(&groups);
                 if gain > best.as_ref().map_or(0.0, |best| best.0) {
-                    best = Some((gain, groups, taken));
+                    best = Some((gain, groups, fused));
                 }
             }
         }
-        let (_, groups, taken) = best?;
-        taken.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
+        let (_, groups, fused) = best?;
+        fused.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
         readers.clone_from_slice(&groups);
-        Some(taken.into_iter().map(|member| member.0).collect())
+        Some(fused.into_iter().map(|member| member.0).collect())
     }
 
-    /// Copies of `groups` with `taken` fused into them, after `improve`.
+    /// Copies of `groups` with `fused` fused into them, after `improve`.
     fn trial(
         &mut self,
         groups: &[FusionGroup],
-        taken: &[(FuncId, Location)],
+        fused: &[(FuncId, Location)],
         improve: impl Fn(&mut Self, &mut FusionGroup),
     ) -> Vec<FusionGroup> {
-        taken.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
+        fused.iter().for_each(|&(member, location)| self.locations[member.index()] = location);
         let mut groups = groups.to_vec();
         for group in &mut groups {
-            if !group.members.ends_with(taken) {
-                group.members.extend_from_slice(taken);
+            if !group.members.ends_with(fused) {
+                group.members.extend_from_slice(fused);
             }
             improve(self, group);
         }
-        taken.iter().for_each(|&(member, _)| self.locations[member.index()] = Location::Root);
+        fused.iter().for_each(|&(member, _)| self.locations[member.index()] = Location::Root);
         groups
     }
 
     /// The ways to move one Func of a kernel into workgroup memory or out of it, or to read one buffer through it.
     /// `is_own` says whether no other kernel reads a Func.
-    pub fn moves(
-        &mut self,
-        root: FuncId,
-        shape: &KernelShape,
-        is_own: &dyn Fn(FuncId) -> bool,
-    ) -> Vec<(FuncId, Option<SharedTile>)> {
+    pub fn moves(&mut self, root: FuncId, shape: &KernelShape, is_own: &dyn Fn(FuncId) -> bool) -> Vec<Move> {
         let (graph, mappings) = (self.graph, self.mappings(root, shape));
         let has_loops =
             mappings.iter().any(|mapping| matches!(mapping, FuncMapping::Registers { anchor: Some(_), .. }));
@@ -299,11 +300,7 @@ impl<'a> Search<'a> {
     }
 
     /// Makes a move, and gives its inverse.
-    pub fn apply(
-        &mut self,
-        shape: &mut KernelShape,
-        (func, shared): (FuncId, Option<SharedTile>),
-    ) -> (FuncId, Option<SharedTile>) {
+    pub fn apply(&mut self, shape: &mut KernelShape, (func, shared): Move) -> Move {
         let location = &mut self.locations[func.index()];
         if *location != Location::Root {
             let Location::Workgroup(old) =
@@ -372,7 +369,7 @@ impl<'a> Search<'a> {
     }
 
     /// Takes each profitable move. One that loses by less than the factor `tolerance` is reshaped before it is judged.
-    fn descend(&mut self, group: &mut FusionGroup, moves: &[(FuncId, Option<SharedTile>)], tolerance: f32) {
+    fn descend(&mut self, group: &mut FusionGroup, moves: &[Move], tolerance: f32) {
         for _ in 0..2 {
             let before = group.seconds;
             for &change in moves {

@@ -4,11 +4,11 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, FuncId, Pipeline};
 use tintype_plan::Target;
 
-use super::choices::{Choices, KernelShape, Location, SharedTile};
+use super::choices::{Choices, KernelShape, Location};
 use super::cost_model::CostModel;
 use super::features::FuncMapping;
 use super::graph::Constraint;
-use super::search::Search;
+use super::search::{Move, Search};
 use super::{SearchSpace, Strategy};
 use crate::schedule::{Schedule, place};
 
@@ -21,7 +21,7 @@ pub struct Variant(Choices);
 pub struct Change {
     root: FuncId,
     shape: KernelShape,
-    moved: Option<(FuncId, Option<SharedTile>)>,
+    moved: Option<Move>,
 }
 
 /// The schedules that the automatic scheduler could choose for one pipeline, sizes and device.

@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 use tintype_ir::FuncId;
+use tintype_ir::interval::Interval;
 
 use super::{Anchor, CodeBlock, FeatureExtractor, FuncMapping, L2_BYTES, symbol};
 use crate::auto::choices::{KernelShape, SharedTile, Sizes};
-use crate::auto::footprint::{DimFootprint, Footprint, Range, workgroup_box};
+use crate::auto::footprint::{DimFootprint, Footprint, workgroup_box};
 use crate::auto::memory::{MemoryLayout, StoredDim, access_cost};
 use crate::auto::profile::INTEGER;
 
@@ -62,7 +63,7 @@ impl<'a> FeatureExtractor<'a> {
         self.record(|| FuncMapping::Buffer(func));
         // Memory comes in sectors of 32 bytes.
         let slack = (24.0 / layout.element_bytes) as i64;
-        let bytes_of = |dims: &[DimFootprint], ends: fn(&DimFootprint) -> Range| {
+        let bytes_of = |dims: &[DimFootprint], ends: fn(&DimFootprint) -> Interval| {
             let along = |(index, &StoredDim { dimension, extent: all, .. }): (usize, &StoredDim)| {
                 (ends(&dims[dimension]).extent() + if index == 0 { slack } else { 0 }).min(all) as f32
             };

@@ -11,7 +11,7 @@ use tintype_ir::interval::Interval;
 
 use super::choices::{KernelShape, Location, Sizes};
 use super::cost_model::Features;
-use super::footprint::{DimFootprint, DimFootprints, Footprint, Range, volume};
+use super::footprint::{DimFootprint, DimFootprints, Footprint, volume};
 use super::graph::{Constraint, Graph};
 use super::memory::StoredDim;
 use super::profile::StageProfile;
@@ -202,12 +202,13 @@ impl<'a> FeatureExtractor<'a> {
 
     fn tiled_root(&mut self, root: FuncId, shape: &KernelShape) {
         let (profile, node) = (self.graph.profile(root), self.graph.node(root));
-        let (mut dims, mut warp) = (DimFootprints::from_elem(DimFootprint::default(), node.layout.len()), 32);
+        let (mut dims, mut warp) =
+            (DimFootprints::from_elem(DimFootprint::constant(Interval::point(0)), node.layout.len()), 32);
         self.features.workgroups = 1.0;
         for &StoredDim { dimension, min: lo, extent } in &node.layout {
             let (size, threads, symbol) = (shape.tile[dimension], shape.threads[dimension], symbol(root, dimension));
             let (workgroups, lanes) = ((extent - 1) / (size * threads) + 1, threads.min(warp));
-            let mut dim = DimFootprint::constant(Range::new(lo, lo + size * threads - 1));
+            let mut dim = DimFootprint::constant(Interval::new(lo, lo + size * threads - 1));
             if workgroups > 1 {
                 dim.symbols = [symbol; 3];
             }
@@ -253,7 +254,7 @@ impl<'a> FeatureExtractor<'a> {
                 let (size, lanes) = if Some(index) == across { (4, 32) } else { (1, 1) };
                 let dim = DimFootprint {
                     symbols: [symbol(root, index); 3],
-                    ..DimFootprint::constant(Range::new(range.lo, range.lo + size * lanes - 1))
+                    ..DimFootprint::constant(Interval::new(range.lo, range.lo + size * lanes - 1))
                 };
                 DimFootprint { alignment: size.trailing_zeros(), ..dim.distributed(size, lanes, symbol(root, index)) }
             };
@@ -361,7 +362,7 @@ impl<'a> FeatureExtractor<'a> {
         let CodeBlock { threads, runs, outer_loop, .. } = self.blocks[footprint.block];
         let is_outermost = has_tile && footprint.block == 0;
         for (index, (range, &steps)) in summary.loops.iter().zip(unrolled).enumerate() {
-            let mut dim = DimFootprint::constant((*range).into());
+            let mut dim = DimFootprint::constant(*range);
             if steps < range.extent() {
                 let symbol = symbol(func, 8 + 8 * stage + index);
                 (dim.thread.hi, dim.symbols[0], dim.alignment) = (range.lo + steps - 1, symbol, steps.trailing_zeros());

@@ -312,10 +312,13 @@ impl<'w, 'a> StagePrinter<'w, 'a> {
     fn report(&mut self, kind: ReportKind, when: ExprId, value: ExprId, message: &[MessagePart]) -> Code {
         let (when, given) = (self.typed(when), self.typed(value));
         let when = self.filters.iter().cloned().fold(when, both);
-        let is_value = |piece: &MessagePart| matches!(*piece, MessagePart::Value(shown) if self.exprs[shown].class == self.exprs[value].class);
+        let is_value = |part: &MessagePart| match *part {
+            MessagePart::Value(shown) => self.exprs[shown].class == self.exprs[value].class,
+            MessagePart::Text(_) => false,
+        };
         // Halide's `print` starts with the value that it gives.
         let skipped = usize::from(kind == ReportKind::Print && message.first().is_some_and(is_value));
-        let shown = message[skipped..].iter().map(|component| match component {
+        let shown = message[skipped..].iter().map(|part| match part {
             MessagePart::Text(text) => Code::call("hl.Expr", [Code::atom(quoted(text))]),
             MessagePart::Value(shown) => self.typed(*shown),
         });

@@ -49,7 +49,10 @@ fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNe
     let has_known_extents = placed.placement(func) == Placement::Root && !schedule.of(func).inlines_definition;
     let extents = has_known_extents.then(|| root_extents(schedule, placed.regions(func), func, stage));
     let is_whole = |axis: AxisId, extents: &Vec<i64>| {
-        let has_tail = |transform: &Transform| matches!(*transform, Transform::Split { whole, inner, factor, .. } if inner == axis && extents[whole.index()] % factor != 0);
+        let has_tail = |transform: &Transform| match *transform {
+            Transform::Split { whole, inner, factor, .. } => inner == axis && extents[whole.index()] % factor != 0,
+            Transform::Fuse { .. } => false,
+        };
         [2, 4, 8, 16].contains(&extents[axis.index()]) && !nest.transforms.iter().any(has_tail)
     };
     let (mut holds_producers, mut kinds) = (false, Vec::new());

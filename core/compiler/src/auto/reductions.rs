@@ -53,7 +53,7 @@ fn long_reductions(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(Func
         for (index, &id) in definition.reductions.iter().enumerate().filter(|_| !pinned.contains(&func)) {
             let loops = &exprs.reductions[id].loops;
             // No two steps or points share a call that varies with the point and has a `for` name as a whole argument.
-            let is_loop_var = |&arg: &ExprId| matches!(exprs[arg].kind, ExprKind::Var(var) if loops.iter().any(|each| each.var == var));
+            let is_loop_var = |&arg: &ExprId| loops.iter().any(|each| exprs[arg].kind == ExprKind::Var(each.var));
             let varies = |&arg: &ExprId| exprs[arg].free_vars.iter().any(|var| definition.vars.contains(var));
             let is_unshared = |&&node: &&ExprId| match &exprs[node].kind {
                 ExprKind::Call { args, .. } => args.iter().any(is_loop_var) && args.iter().any(varies),

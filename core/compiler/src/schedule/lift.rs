@@ -85,7 +85,10 @@ impl Schedule {
 
     fn find_reduction(&self, func: FuncId, stage: usize, key: VarId) -> Option<ExprId> {
         let exprs = &self.pipeline.exprs;
-        let matches = |&expr: &ExprId| matches!(exprs[expr].kind, ExprKind::Reduce { reduction, .. } if self.key(reduction) == key);
+        let matches = |&expr: &ExprId| match exprs[expr].kind {
+            ExprKind::Reduce { reduction, .. } => self.key(reduction) == key,
+            _ => false,
+        };
         exprs.reachable(self.func(func).stages[stage].roots()).into_iter().find(matches)
     }
 

@@ -73,7 +73,8 @@ impl LoopNest {
         self.axes.push(Axis { var, has_generated_name: false, dependence, kind: LoopKind::Serial, marked_at: None })
     }
 
-    /// Numbers each loop that an inner one shadows, as a `for` name may a free variable, so that directives can name it.
+    /// Numbers each loop that an inner one shadows, as a `for` name may a free variable, so that directives can name
+    /// it.
     pub(super) fn rename_shadowed_loops(&mut self) {
         for (position, &axis) in self.loops.iter().enumerate() {
             let var = &self.axes[axis].var;

@@ -143,7 +143,10 @@ impl Schedule {
     ) -> Result<(), Diagnostic> {
         let (nest, stage_name) = (&self.of(func).nests[stage], self.stage_name(func, stage));
         let is_free = |axis: AxisId| nest.axes[axis].dependence == Dependence::Free;
-        let mixes = |transform: &Transform| matches!(*transform, Transform::Fuse { inner, outer, .. } if is_free(inner) != is_free(outer));
+        let mixes = |transform: &Transform| match *transform {
+            Transform::Fuse { inner, outer, .. } => is_free(inner) != is_free(outer),
+            Transform::Split { .. } => false,
+        };
         let names_var = |&own: &VarId| self.pipeline.vars[own].name == var.as_str();
         let other_loop = nest.find(var).is_some_and(|axis| axis != kept && !is_free(axis));
         let message = if is_free(kept) {

@@ -4,13 +4,13 @@ use super::{ArgKind, DirectiveSpec, Expansion};
 
 /// Calls the macro `$callback` with a row for each primitive directive.
 ///
-/// [`DirectiveKind`](super::DirectiveKind), the [`DirectiveSpec`]s and the methods of the Rust builder are generated
+/// [`DirectiveKind`](crate::DirectiveKind), the `DirectiveSpec`s and the methods of the Rust builder are generated
 /// from these rows. The parser, the printers and the editor read the specs. A row has:
 ///
 /// - the description, which is shown on hover and as the builder's documentation;
-/// - the variant, the builder's method, and its parameters with their [`ArgKind`]s;
+/// - the variant, the builder's method, and its parameters with their `ArgKind`s;
 /// - `-> Func` if the directive returns a new Func;
-/// - its [`Effect`](super::Effect), its name in a `.tin` file, and example arguments.
+/// - its [`Effect`](crate::Effect), its name in a `.tin` file, and example arguments.
 ///
 /// Rows that share a name are overloads, told apart by their number of arguments.
 #[macro_export]

@@ -8,6 +8,7 @@ use tintype_plan::{AtomicOp, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
 
 use super::builder::{Expr, FunctionBuilder};
 use super::declare;
+use super::nvidia::Hazards;
 
 pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::EntryPoint {
     let mut builder = FunctionBuilder::default();
@@ -17,6 +18,7 @@ pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::
         params: declare::params(module, &mut builder, kernel),
         values: index_vec![None; kernel.values.len()],
         names: value_names(kernel),
+        hazards: Hazards::of(kernel),
         shared_counters: (!has_room_for_counters).then(FxHashMap::default),
         module,
         kernel,
@@ -46,6 +48,7 @@ pub struct NagaTranslator<'a> {
     pub params: Option<Expr>,
     /// The latest translation of each value.
     pub values: IndexVec<ValueId, Option<Expr>>,
+    pub hazards: Hazards,
     names: IndexVec<ValueId, Option<String>>,
     /// Set if loop variables would take the function past its 8 KiB of variables, which WebKit refuses. They are then
     /// module-scope variables, which have a budget of their own, and loops of one depth share them.
@@ -101,7 +104,11 @@ impl NagaTranslator<'_> {
         if matches!(self.kernel.values[id].op, Op::Const(_)) {
             return;
         }
-        let expr = self.operation(id);
+        let mut expr = self.operation(id);
+        if self.hazards.invariant_terms.contains(&id) {
+            let zero = self.opaque_zero(self.kernel.values[id].ty);
+            expr = self.builder.binary(BinaryOperator::ExclusiveOr, expr, zero);
+        }
         if let Some(name) = self.names[id].clone() {
             self.builder.name(expr, name);
         }

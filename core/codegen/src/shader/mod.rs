@@ -1,12 +1,14 @@
 //! Kernels as `naga` modules, and from there as WGSL, SPIR-V, MSL and HLSL.
 //!
-//! `function`, `operation` and `declare` translate a kernel, through `builder`. `print` runs `naga`'s back ends.
+//! `function`, `operation` and `declare` translate a kernel, through `builder`, and `nvidia` finds what they must work around.
+//! `print` runs `naga`'s back ends.
 //! `preamble`, `source_map` and `disassemble` make their output fit for reading.
 
 mod builder;
 mod declare;
 mod disassemble;
 mod function;
+mod nvidia;
 mod operation;
 mod preamble;
 mod print;

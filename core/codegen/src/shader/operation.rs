@@ -61,6 +61,11 @@ impl NagaTranslator<'_> {
         if self.kernel.memories[memory].is_single_word() {
             return base;
         }
+        if self.hazards.local_arrays.contains(&memory) {
+            let (index, zero) = (self.value(index), self.opaque_zero(Word::I32));
+            let index = self.builder.binary(BinaryOperator::Add, index, zero);
+            return self.builder.element(base, index);
+        }
         if let Op::Const(index) = self.kernel.values[index].op {
             return self.builder.component(base, index);
         }
@@ -88,8 +93,7 @@ impl NagaTranslator<'_> {
             Word::U32 => Literal::U32(bits),
             // WGSL has no constant that isn't finite, and a driver that saw one might assume it away.
             Word::F32 if !f32::from_bits(bits).is_finite() => {
-                let id = self.built_in_id("workgroup_id", BuiltIn::WorkGroupId, 0);
-                let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, id, Literal::U32(31));
+                let zero = self.opaque_zero(Word::I32);
                 let bits = self.builder.binary_literal(BinaryOperator::InclusiveOr, zero, Literal::I32(bits as i32));
                 return self.builder.bitcast(bits, scalar(ty));
             }
@@ -113,6 +117,13 @@ impl NagaTranslator<'_> {
         // `naga` gives no `let` to a bare literal.
         let copy = self.builder.convert(expr, scalar(values[operand].ty));
         self.builder.name(copy, "constant".into())
+    }
+
+    /// An integer 0 that a driver can't fold, as it doesn't know that grids are shorter than 2³¹.
+    pub fn opaque_zero(&mut self, ty: Word) -> Expr {
+        let id = self.built_in_id("workgroup_id", BuiltIn::WorkGroupId, 0);
+        let zero = self.builder.binary_literal(BinaryOperator::ShiftRight, id, Literal::U32(31));
+        if ty == Word::I32 { zero } else { self.builder.bitcast(zero, scalar(ty)) }
     }
 
     fn built_in_id(&mut self, name: &str, built_in: BuiltIn, axis: u8) -> Expr {

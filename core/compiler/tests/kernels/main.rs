@@ -13,6 +13,7 @@ mod interpret;
 mod kernel_splitting;
 mod manual;
 mod numbers;
+mod nvidia;
 mod partition;
 mod pasting;
 mod platforms;

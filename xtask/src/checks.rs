@@ -106,6 +106,7 @@ fn lint() -> Result<()> {
     command("npm", "run lint").run()?;
 
     command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
+    command("cargo", "clippy --package tintype-runtime --no-default-features -- -D warnings").run()?;
     command("cargo", "doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
     wasm::cargo("clippy")?.args(["--", "-D", "warnings"]).run()
 }
@@ -182,7 +183,7 @@ fn fuzz_targets() -> Result<()> {
 fn halide() -> Result<()> {
     setup::software_vulkan()?;
     let (python, binary) = (setup::python()?, tintype()?);
-    // Halide takes seconds over each case, and CI has half an hour for everything.
+    // Halide takes seconds over each case, and CI has 45 minutes for everything.
     command(&python, "tests/exports/halide_export.py --one-in 4").arg(&binary).run()?;
     command(&python, "tests/conformance/check_oracle.py").run()?;
     command(&python, "tests/bench/trial.py").arg(&binary).run()

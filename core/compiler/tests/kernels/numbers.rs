@@ -108,3 +108,23 @@ fn an_infinite_term_gives_an_infinite_total() {
     let infinity = Scalar::from_f64(Type::F32, f64::INFINITY);
     means(infinity).for_each(|(source, mean)| assert_eq!(mean, infinity, "{source}"));
 }
+
+#[test]
+fn a_clamp_of_a_cast_float_replaces_its_tests_and_changes_no_value() {
+    let source = |value: &str| format!("input v: f32[N]\nout(x) = {value}\noutput out[1]");
+    for (value, selects) in [
+        ("clamp(i32(v(x)), 0, 7)", 0),
+        ("min(max(i32(v(x)), 2), 7)", 0),
+        ("clamp(i32(v(x)), -3, 7)", 1),
+        ("max(min(i32(v(x)), -3), 0)", 0),
+        ("min(i32(v(x)), 2147483600)", 2),
+        ("max(i32(v(x)), 1)", 1),
+    ] {
+        let plan = CaseRun::new("cast", &source(value), "N=1").compile().unwrap();
+        assert_eq!(plan.listing().text.matches("select(").count(), selects, "{value}");
+        for float in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 3e9, -3e9, -2.5, -0.5, 2.5, 7.5] {
+            let results = results(&source(value), Scalar::from_f64(Type::F32, float));
+            assert!(results.iter().all(|&result| result == results[0]), "{value} of {float}: {results:?}");
+        }
+    }
+}

@@ -6,6 +6,7 @@
 
 mod compensated;
 mod float;
+mod float_to_int;
 mod int64;
 mod math;
 
@@ -79,24 +80,6 @@ impl Builder {
         self.convert(Unary::UnpackHalf, half, Word::F32)
     }
 
-    fn saturate(&mut self, value: ValueId, to: Type) -> ValueId {
-        // NaN becomes 0. For an unsigned type, the maximum that clamps negative numbers does that too.
-        let (is_nan, zero) = (self.is_nan(value), self.float(0.0));
-        let (value, through) = match to.is_signed_integer() || self.is_always(is_nan, false) {
-            true => (self.select(is_nan, zero, value), register_word(to)),
-            false => (self.binary(Binary::Max, value, zero), Word::U32),
-        };
-        let truncated = self.convert(Unary::Convert, value, through);
-        if is_narrow(to) {
-            let clamped = self.clamp(truncated, Interval::of_type(to));
-            return self.bitcast(clamped, Word::I32);
-        }
-        // WGSL saturates at the largest integer that a float holds, which is short of the type's maximum.
-        let fits = self.binary_imm(Binary::Lt, value, Interval::of_type(to).hi + 1);
-        let max = self.scalar(Scalar::highest(to));
-        self.select(fits, truncated, max)
-    }
-
     pub fn apply_unary(&mut self, op: UnaryOp, value: ValueId, ty: Type) -> ValueId {
         let result = match op {
             _ if ty.is_64_bit() => self.int64_unary(op, value, ty),
@@ -133,6 +116,8 @@ impl Builder {
             BinaryOp::Rem if ty.is_float() => self.float_remainder(a, b),
             BinaryOp::Rem => self.divide(Binary::Rem, a, b),
             BinaryOp::Max if ty.is_float() => self.float_maximum(a, b),
+            BinaryOp::Min if ty == Type::I32 => self.min_i32(a, b),
+            BinaryOp::Max if ty == Type::I32 => self.max_i32(a, b),
             BinaryOp::Min => self.binary(Binary::Min, a, b),
             BinaryOp::Max => self.binary(Binary::Max, a, b),
             BinaryOp::Absd => self.absolute_difference(a, b, ty),

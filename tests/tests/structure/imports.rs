@@ -87,8 +87,8 @@ impl Walk<'_> {
     }
 
     fn visit_source(&mut self) {
-        let file = syn::parse_file(&fs::read_to_string(&self.file).unwrap()).unwrap();
-        self.visit_file(&file);
+        let file = syn::parse_file(&fs::read_to_string(&self.file).unwrap());
+        self.visit_file(&file.unwrap_or_else(|error| panic!("{}: {error}", self.file.display())));
     }
 
     fn refer(&mut self, path: &[String]) {

@@ -5,8 +5,12 @@ mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::sync::LazyLock;
 
 use imports::Imports;
+use workspace::Member;
+
+static MEMBERS: LazyLock<Vec<Member>> = LazyLock::new(workspace::members);
 
 /// A row of the page's table of crates.
 struct Rule {
@@ -37,12 +41,12 @@ fn rules() -> BTreeMap<String, Rule> {
 
 #[test]
 fn crates_depend_only_on_what_the_architecture_page_allows() {
-    let (rules, members) = (rules(), workspace::members());
+    let (rules, members) = (rules(), &*MEMBERS);
     let folders: BTreeSet<_> = members.iter().map(|member| &member.folder).collect();
     assert_eq!(rules.keys().collect::<BTreeSet<_>>(), folders, "the page has a row for each crate");
 
     let mut faults = Vec::new();
-    for member in &members {
+    for member in members {
         let (folder, rule) = (&member.folder, &rules[&member.folder]);
         for used in &member.dependencies {
             let is_allowed = match members.iter().find(|other| other.name == *used) {
@@ -51,8 +55,7 @@ fn crates_depend_only_on_what_the_architecture_page_allows() {
             };
             faults.extend((!is_allowed).then(|| format!("{folder} depends on {used}")));
         }
-        for root in &member.roots {
-            let imports = Imports::of(root);
+        for imports in &member.targets {
             let forbidden = imports.of_std.iter().filter(|used| rule.must_not_use.contains(used));
             faults.extend(forbidden.map(|used| format!("{folder} uses {used}")));
         }
@@ -62,15 +65,15 @@ fn crates_depend_only_on_what_the_architecture_page_allows() {
 
 #[test]
 fn top_level_modules_form_no_cycle() {
-    let roots = workspace::members().into_iter().flat_map(|member| member.roots);
-    let cycles: Vec<_> = roots.filter_map(|root| Some((Imports::of(&root).cycle()?, root))).collect();
+    let cycle = |member: &Member| Some((member.folder.clone(), member.targets.iter().find_map(Imports::cycle)?));
+    let cycles: Vec<_> = MEMBERS.iter().filter_map(cycle).collect();
     assert!(cycles.is_empty(), "{cycles:#?}");
 }
 
 #[test]
 fn nothing_is_hidden_or_included_from_elsewhere() {
-    let roots = workspace::members().into_iter().flat_map(|member| member.roots);
-    let found: Vec<_> = roots.flat_map(|root| Imports::of(&root).banned_attributes).collect();
+    let targets = MEMBERS.iter().flat_map(|member| &member.targets);
+    let found: Vec<_> = targets.flat_map(|imports| &imports.banned_attributes).collect();
     assert!(found.is_empty(), "{found:#?}");
 }
 

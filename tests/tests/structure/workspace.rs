@@ -1,8 +1,10 @@
 //! The workspace's crates, as cargo sees them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cargo_metadata::{DependencyKind, MetadataCommand, Package};
+
+use crate::imports::Imports;
 
 pub struct Member {
     pub name: String,
@@ -10,8 +12,8 @@ pub struct Member {
     pub folder: String,
     /// Those of its tests are left out.
     pub dependencies: Vec<String>,
-    /// The first file of its library and of each binary.
-    pub roots: Vec<PathBuf>,
+    /// Its library and each binary.
+    pub targets: Vec<Imports>,
 }
 
 pub fn root() -> &'static Path {
@@ -28,7 +30,7 @@ pub fn members() -> Vec<Member> {
             name: package.name.to_string(),
             folder: folder.as_str().replace('\\', "/"),
             dependencies: dependencies.map(|it| it.name.clone()).collect(),
-            roots: targets.map(|it| it.src_path.clone().into()).collect(),
+            targets: targets.map(|it| Imports::of(it.src_path.as_std_path())).collect(),
         }
     };
     metadata.packages.iter().map(member).collect()

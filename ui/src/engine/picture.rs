@@ -61,8 +61,8 @@ impl Axes {
     pub fn of(extents: &[usize]) -> Self {
         let (plane, channel) = match *extents {
             [] | [_] => return Self { plane: None, channel: None },
-            [..=MAX_CHANNELS, _, third, ..] if third > MAX_CHANNELS => ([1, 2], Some(0)),
-            [_, _, ..=MAX_CHANNELS, ..] => ([0, 1], Some(2)),
+            [0..=MAX_CHANNELS, _, third, ..] if third > MAX_CHANNELS => ([1, 2], Some(0)),
+            [_, _, 0..=MAX_CHANNELS, ..] => ([0, 1], Some(2)),
             _ => ([0, 1], None),
         };
         Self { plane: Some(plane), channel }

@@ -2,7 +2,6 @@
 
 mod worker;
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -12,9 +11,7 @@ use std::{fs, thread};
 use clap::Parser;
 use tintype_runtime::Backend;
 use tintype_tests::fuzz::{self, Failure, Summary, Tester, Verdict};
-use worker::{Request, Worker};
-
-type Fallible<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
+use worker::{Fallible, Request, Worker};
 
 const SHRINKING_TIME: Duration = Duration::from_secs(30);
 

@@ -2,6 +2,7 @@
 //!
 //! Requests and answers are lines of JSON on a child's standard streams.
 
+use std::error::Error;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -12,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tintype_tests::fuzz::{self, Failure, Tester};
 
-use crate::Fallible;
+pub type Fallible<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Starts each line that is an answer, since a driver may print too.
 const ANSWER: &str = "answer:";

@@ -32,11 +32,6 @@ pub fn eprintln(line: &str) {
     BARS.suspend(|| _ = writeln!(io::stderr(), "{line}"));
 }
 
-/// As in `1 file` and `2 files`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The first few names, and how many more there are.
 pub fn listed(names: &[String]) -> String {
     const MAX_NAMES: usize = 10;

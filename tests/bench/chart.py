@@ -10,7 +10,7 @@ from report import COLUMNS, Results
 
 WIDTH, LEFT, RIGHT, TOP, LINE = 1040, 230, 24, 100, 19
 # Anything slower is drawn at the edge, so that one disaster leaves room for the rest.
-LEAST_POWER = -4
+MIN_POWER = -4
 INK, FAINT, RULE, BAND = "#1c1e21", "#62666d", "#dcdee2", "#f4f5f7"
 # Tintype's are filled and the others hollow. Each has its own shape, for those who can't tell the colours apart.
 MARKS = {
@@ -38,7 +38,7 @@ def chart(results: Results) -> str:
     lines = [(row.app, row.size, {column: row.speedup(column) for column in columns}) for row in results.rows]
     lines.append(("Geometric mean", "", {column: geometric_mean(results.speedups(column)) for column in columns}))
     powers = [log2(speedup) for column in columns for speedup in results.speedups(column)]
-    least, most = max(LEAST_POWER, floor(min([-1, *powers]))), ceil(max([1, *powers]))
+    least, most = max(MIN_POWER, floor(min([-1, *powers]))), ceil(max([1, *powers]))
     bottom = TOP + LINE * len(lines)
 
     def place(power: float) -> float:
@@ -64,7 +64,7 @@ def chart(results: Results) -> str:
     for power in range(least, most + 1):
         x, colour = place(power), INK if power == 0 else RULE
         text = "Halide" if power == 0 else f"{2**power}×" if power > 0 else f"1/{2**-power}"
-        text = f"≤ {text}" if power == LEAST_POWER else text
+        text = f"≤ {text}" if power == MIN_POWER else text
         parts.append(f'<path d="M{x:.1f} {TOP}V{bottom}" stroke="{colour}"/>')
         parts.append(label(x, TOP - 10, text, f'text-anchor="middle" fill="{INK if power == 0 else FAINT}"'))
     for index, (_, _, speedups) in enumerate(lines):

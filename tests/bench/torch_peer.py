@@ -15,7 +15,7 @@ import numpy as np
 import torch
 import torch.nn.functional as functional
 
-ROTATION_BYTES, MOST_SETS, BATCHES, BATCH_SECONDS = 200_000_000, 1024, 7, 0.025
+ROTATION_BYTES, MAX_SETS, BATCHES, BATCH_SECONDS = 200_000_000, 1024, 7, 0.025
 
 
 def blur(img: Any) -> Any:
@@ -90,7 +90,7 @@ def main(app: str, output: str, *inputs: str) -> None:
     result = compiled(**tensors).contiguous().cpu().numpy()
     np.save(output, result.view("u2") if result.dtype == "i2" else result)
 
-    count = min(math.ceil(ROTATION_BYTES / (result.nbytes + sum(v.nbytes for v in arrays.values()))), MOST_SETS)
+    count = min(math.ceil(ROTATION_BYTES / (result.nbytes + sum(v.nbytes for v in arrays.values()))), MAX_SETS)
     sets = [{name: tensor.clone() for name, tensor in tensors.items()} for _ in range(count)]
     # Holding the outputs makes the allocator rotate them too.
     outputs, turns = [compiled(**each) for each in sets], itertools.cycle(range(count))

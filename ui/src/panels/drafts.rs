@@ -2,9 +2,10 @@
 
 use egui::{Align, Button, Id, Label, Layout, RichText, Role, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, vec2};
 
+use tintype_runtime::info::units::pluralize;
+
 use crate::drafts::{Drafts, Entry, Unreadable};
 use crate::theme::{self, Palette};
-use crate::widgets::plural;
 
 const ROW_HEIGHT: f32 = 52.0;
 const TITLE_CHARACTERS: usize = 80;
@@ -92,12 +93,12 @@ fn describe(entry: &Entry, now: u64, is_current: bool) -> (String, String) {
     let title = lines.find(|line| !line.is_empty()).unwrap_or("Empty").trim_end_matches('.');
     let open = if is_current { " · open here" } else { "" };
     let detail =
-        format!("{} · {}{open}", age(now.saturating_sub(*changed)), plural(link.source.lines().count(), "line"));
+        format!("{} · {}{open}", age(now.saturating_sub(*changed)), pluralize(link.source.lines().count(), "line"));
     (title.chars().take(TITLE_CHARACTERS).collect(), detail)
 }
 
 fn age(seconds: u64) -> String {
     let units = [(24 * 3600, "day"), (3600, "hour"), (60, "minute")];
     let unit = units.into_iter().find(|&(length, _)| seconds >= length);
-    unit.map_or("Just now".into(), |(length, name)| format!("{} ago", plural((seconds / length) as usize, name)))
+    unit.map_or("Just now".into(), |(length, name)| format!("{} ago", pluralize((seconds / length) as usize, name)))
 }

@@ -21,8 +21,3 @@ pub fn shape(ty: Type, extents: &[usize]) -> String {
 pub fn shortened(text: &str, limit: usize) -> String {
     text.char_indices().nth(limit).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
-
-/// As in `1 line` and `2 lines`.
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -1,5 +1,6 @@
 //! Formats a report's numbers for display.
 
+pub use tintype_ir::suggest::pluralize;
 use unit_prefix::NumberPrefix;
 
 /// With commas between the thousands.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use egui::{Align, Color32, ColorImage, Layout, Rect, Sense, TextureHandle, TextureOptions, Ui, pos2, vec2};
 use tintype_runtime::Error;
 use tintype_runtime::bench::Timing;
+use tintype_runtime::info::units::pluralize;
 
 use super::context::{InspectedRun, TabContext};
 use super::costs::{CostSummary, Costs};
@@ -179,7 +180,7 @@ fn version(ui: &mut Ui, name: &str, summary: Option<&CostSummary>) {
         response.on_hover_text(reason);
     }
     let costs = |summary: &CostSummary| {
-        format!("{}, {} moved", widgets::plural(summary.work.len(), "kernel"), numbers::bytes(summary.bytes_moved()))
+        format!("{}, {} moved", pluralize(summary.work.len(), "kernel"), numbers::bytes(summary.bytes_moved()))
     };
     caption(ui, &summary.map(costs).unwrap_or_default());
 }

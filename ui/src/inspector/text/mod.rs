@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use egui::{Align, Align2, FontId, Painter, Rect, Role, ScrollArea, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
 use tintype_runtime::Span;
+use tintype_runtime::info::units::pluralize;
 
 pub use highlight::Syntax;
 
@@ -84,7 +85,7 @@ impl TextView {
         let is_current = tab.cx.model.is_current(&listing.inspected.run);
         let button = ui.add_enabled_ui(is_current, |ui| widgets::icon_button(Icon::Copy, "Copy").show(ui));
         if button.inner.on_disabled_hover_text(super::export::NOT_RUN).clicked() {
-            let notice = format!("Copied {}.", widgets::plural(listing.rows.len(), "line"));
+            let notice = format!("Copied {}.", pluralize(listing.rows.len(), "line"));
             tab.cx.app.copy(listing.text.clone(), Some(notice));
         }
         let cursor = tab.cursor_line(&listing.inspected);

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use tintype_runtime::Diagnostic;
+use tintype_runtime::info::units::pluralize;
 
 use super::jobs::Job;
-use crate::console::{self, counted, listed};
+use crate::console::{self, listed};
 use crate::failure::{Failure, FailureKind};
 use crate::source::Source;
 
@@ -55,9 +56,9 @@ impl<'a> Report<'a> {
         }
         let (done, seconds) = (self.done, self.start.elapsed().as_secs_f64());
         let mut summary =
-            format!("{done} of {} done in {seconds:.1} s, into {}", counted(total, "file"), folder.display());
+            format!("{done} of {} done in {seconds:.1} s, into {}", pluralize(total, "file"), folder.display());
         if self.replaced > 0 {
-            summary += &format!("; {} replaced", counted(self.replaced, "existing file"));
+            summary += &format!("; {} replaced", pluralize(self.replaced, "existing file"));
         }
         if skipped > 0 {
             summary += &format!("; {skipped} skipped");

@@ -227,6 +227,14 @@ fn cuda() -> Result<()> {
     command("cargo", "build --workspace --tests --example vulkan_and_cuda").run()?;
     command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
 
+    // Several of these pass on a software device whatever the compiler does.
+    let mut regressions = cases_in(&["regressions"])?;
+    regressions.push(shell::root().join("tests/driver_faults/array_indexed_by_a_rolled_loop.tin"));
+    command("cargo", "build --workspace --tests --bin fuzz").run()?;
+    two_at_a_time(&["--device", "--cuda"], |flag| {
+        command(binary.with_file_name("fuzz"), flag).args(&regressions).run()
+    })?;
+
     two_at_a_time(&["", "--limits webgpu", "--schedule auto", "--schedule naive"], |flags| {
         check_conformance(&python, &binary, "--backend cuda", flags)
     })?;

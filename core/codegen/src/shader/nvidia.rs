@@ -1,5 +1,5 @@
 //! Finds the code that NVIDIA's Vulkan driver miscompiles. The translator mixes a zero into it that no compiler can
-//! fold, which costs next to nothing, and does so on every device, since WGSL may end up on any.
+//! fold, and does so on every device, since WGSL may end up on any.
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
@@ -10,9 +10,10 @@ const MAX_UNROLLED_OPERATIONS: u64 = 4096;
 
 #[derive(Default)]
 pub struct Hazards {
-    /// Private arrays with an index that unrolling leaves variable, so that they stay in local memory. The driver
-    /// merges neighbouring stores to such an array, and may move the merged store past loads of it. It merges none
-    /// whose alignment it doesn't know.
+    /// Private arrays that are updated in place, and have an index that unrolling leaves variable. If the driver puts
+    /// one in local memory it merges neighbouring stores, and may move a merged store past the update's loads. It
+    /// merges none whose alignment it doesn't know. Other arrays are left alone, since one that stays in registers
+    /// pays a chain of selects for each index that is hidden.
     pub local_arrays: FxHashSet<MemoryId>,
     /// Shifts and quotients that a loop adds, unchanged, to a total. The driver fuses each with its addition into a
     /// multiply-add and, having unrolled the loop, takes the repeats under one predicate for common subexpressions.
@@ -31,8 +32,10 @@ struct Dependence {
 impl Hazards {
     pub fn of(kernel: &Kernel) -> Self {
         let dependences = index_vec![Dependence::default(); kernel.values.len()];
-        let mut search = Search { kernel, dependences, hazards: Self::default() };
+        let (loaded, updated) = Default::default();
+        let mut search = Search { kernel, dependences, loaded, updated, hazards: Self::default() };
         search.block(&kernel.body, 0);
+        search.hazards.local_arrays.retain(|memory| search.updated.contains(memory));
         search.hazards
     }
 }
@@ -40,16 +43,22 @@ impl Hazards {
 struct Search<'a> {
     kernel: &'a Kernel,
     dependences: IndexVec<ValueId, Dependence>,
+    /// The memories that the open blocks have loaded from so far.
+    loaded: Vec<MemoryId>,
+    /// Those that were stored to while in `loaded`.
+    updated: FxHashSet<MemoryId>,
     hazards: Hazards,
 }
 
 impl Search<'_> {
     fn block(&mut self, block: &[Stmt], loop_depth: u32) {
+        let outer_loads = self.loaded.len();
         for stmt in block {
             match *stmt {
                 Stmt::Let(id) => self.value(id, loop_depth),
                 Stmt::Store { memory, index, .. } | Stmt::StoreVector { memory, index, .. } => {
-                    self.access(memory, index)
+                    self.access(memory, index);
+                    self.updated.extend(self.loaded.contains(&memory).then_some(memory));
                 }
                 Stmt::For { index, .. } => {
                     let is_dynamic = stmt.operations() > MAX_UNROLLED_OPERATIONS;
@@ -63,6 +72,7 @@ impl Search<'_> {
             let inner_depth = loop_depth + u32::from(matches!(stmt, Stmt::For { .. }));
             stmt.inner_blocks().for_each(|inner| self.block(inner, inner_depth));
         }
+        self.loaded.truncate(outer_loads);
     }
 
     fn value(&mut self, id: ValueId, loop_depth: u32) {
@@ -74,7 +84,12 @@ impl Search<'_> {
             is_dynamic: a.is_dynamic || b.is_dynamic,
         });
         match op {
-            Op::Load { memory, index } | Op::LoadVector { memory, index } => self.access(memory, index),
+            Op::Load { memory, index } | Op::LoadVector { memory, index } => {
+                self.access(memory, index);
+                if !self.loaded.contains(&memory) {
+                    self.loaded.push(memory);
+                }
+            }
             Op::Binary(Binary::Add | Binary::Sub, left, right) => {
                 self.addition(left, right, loop_depth);
                 self.addition(right, left, loop_depth);

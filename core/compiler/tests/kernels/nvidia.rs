@@ -11,11 +11,12 @@ fn guarded_lines(source: &str, settings: &str) -> Vec<String> {
 }
 
 #[test]
-fn only_a_private_array_that_stays_in_local_memory_has_its_alignment_hidden() {
-    let guarded = |index: &str, steps: u32| {
+fn only_an_updated_array_that_may_be_in_local_memory_has_its_alignment_hidden() {
+    let guarded = |update: &str, index: &str, steps: u32| {
         let source = format!(
             "input v: i32[N]
             g(x, i) = v(x) * i
+            {update}
             f(x) = sum(g(x, ({index}) & 7) for r in 0..{steps})
             output f[N]
             schedule {{
@@ -27,7 +28,10 @@ fn only_a_private_array_that_stays_in_local_memory_has_its_alignment_hidden() {
         assert!(lines.iter().all(|line| line.contains("g_local[")), "{lines:#?}");
         !lines.is_empty()
     };
-    assert_eq!([guarded("r", 8), guarded("r", 5000), guarded("r + v(x)", 8)], [false, true, true]);
+    let indices = [("r", 8), ("r", 5000), ("r + v(x)", 8)];
+    let update = "g(x, k) += g(x, k - 1) for k in 1..8";
+    assert_eq!(indices.map(|(index, steps)| guarded(update, index, steps)), [false, true, true]);
+    assert_eq!(indices.map(|(index, steps)| guarded("", index, steps)), [false; 3]);
 }
 
 #[test]

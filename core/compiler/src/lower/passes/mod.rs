@@ -5,6 +5,7 @@
 
 mod barrier_elimination;
 mod dead_code;
+mod dead_indices;
 mod kernel_splitting;
 mod merge_arrays;
 mod signed_min_max;
@@ -15,6 +16,7 @@ use tintype_plan::Kernel;
 
 use barrier_elimination::eliminate_barriers;
 use dead_code::eliminate_dead_code;
+use dead_indices::compute_indices_out_of_range;
 use merge_arrays::merge_workgroup_arrays;
 use signed_min_max::avoid_signed_min_max_chains;
 
@@ -22,7 +24,8 @@ pub fn run_passes(kernel: &mut Kernel) {
     // Before dead code elimination, which leaves dead loads naming memories that are gone.
     avoid_signed_min_max_chains(kernel);
     eliminate_dead_code(kernel);
-    // After it, so that dead loads don't hold barriers in place.
+    compute_indices_out_of_range(kernel);
+    // After dead code elimination, so that dead loads don't hold barriers in place.
     eliminate_barriers(kernel);
     // Last, since accesses to two merged arrays would seem to conflict, and keep barriers.
     merge_workgroup_arrays(kernel);

@@ -89,9 +89,8 @@ impl PipelineGenerator<'_> {
         // The first input binds the sizes.
         if index > 0 && self.random().percent(50) {
             let name = format!("{TIGHT_PREFIX}{index}");
-            // With an update it may take any value, as an input may.
-            let definition = format!("{name}({}) = {ty}(0)", VARS[..rank].join(", "));
-            self.line(format!("{definition}; {definition}"));
+            // Every analysis must take it to have any value, as it will the input that replaces it.
+            self.line(format!("input any{index}: {ty}[1]; {name}({}) = any{index}(0)", VARS[..rank].join(", ")));
             return self.define(name, vec![ty], rank);
         }
         let mut extents = SIZES[..rank].to_vec();

@@ -52,7 +52,7 @@ fn fit_inputs(case: &mut Case, pipeline: &Pipeline, regions: &Regions) {
             format!("input {name}_data: {ty}{extents:?}"),
             format!("{name}({}) = {name}_data({})", vars.join(", "), shifted.join(", ")),
         ];
-        let line = case.statements.iter().position(|line| line.template.starts_with(&format!("{name}(")));
+        let line = case.statements.iter().position(|line| line.template.contains(&format!("{name}(")));
         let line = line.expect("a stand-in has a definition");
         case.statements.splice(line..=line, lines.map(|line| Node::fixed(line, [])));
     }

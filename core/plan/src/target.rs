@@ -89,7 +89,7 @@ impl Target {
     pub const WEBGPU: Self = Self {
         limits: Limits::WEBGPU,
         watchdog: Watchdog::LAPTOP,
-        capabilities: Capabilities { subgroups: false },
+        capabilities: Capabilities::NONE,
         speed: SpeedProfile::H100,
         quirks: Quirks::NONE,
     };
@@ -99,6 +99,17 @@ impl Target {
 
     /// What every GPU that CUDA 13 supports allows, for planning without a device.
     pub const CUDA: Self = Self { limits: Limits::CUDA, watchdog: Watchdog::NVIDIA, ..Self::WEBGPU };
+
+    /// An NVIDIA H100 on Linux through CUDA, for tests and for fitting the cost model.
+    pub const H100_CUDA: Self = Self { watchdog: Watchdog::NONE, ..Self::CUDA };
+
+    /// The same through Vulkan.
+    pub const H100_VULKAN: Self = Self {
+        limits: Limits { workgroup_bytes: 48 << 10, storage_bindings: 1024, ..Limits::DESKTOP },
+        watchdog: Watchdog::NVIDIA_ON_LINUX,
+        capabilities: Capabilities { subgroups: true },
+        ..Self::WEBGPU
+    };
 
     #[must_use]
     pub const fn with_workgroup_bytes(self, workgroup_bytes: u32) -> Self {
@@ -181,6 +192,10 @@ impl Watchdog {
     pub const NVIDIA_ON_LINUX: Self = Self { kernel_operations: 1 << 40, thread_operations: 1 << 29 };
     /// Nothing stops a long kernel. A very long one is still split, to let other work in.
     pub const NONE: Self = Self { kernel_operations: 1 << 42, thread_operations: 1 << 42 };
+}
+
+impl Capabilities {
+    pub const NONE: Self = Self { subgroups: false };
 }
 
 impl Quirks {

@@ -35,8 +35,8 @@ mod verify;
 
 pub use buffer::{Buffer, BufferId, Role};
 pub use kernel::{
-    AtomicOp, Binary, Block, Combine, Kernel, KernelBuilder, Memory, MemoryId, Op, Repairs, Shape, Space, Splitting,
-    Stmt, Unary, Uniform, Value, ValueId, Word, fold,
+    AtomicOp, Binary, Block, Combine, Kernel, KernelBuilder, Memory, MemoryId, Op, Repairs, Shape, Shuffle, Space,
+    Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
 };
 pub use layout::Layout;
 pub use listing::Listing;

@@ -39,6 +39,8 @@ pub struct Watchdog {
 pub struct Capabilities {
     /// Sums, minima and maxima across a subgroup.
     pub subgroups: bool,
+    /// The threads in a subgroup, a power of two up to 128, where every kernel gets the same. Shuffles need it.
+    pub subgroup_size: Option<u32>,
 }
 
 /// Faults of a driver that plans must avoid.
@@ -98,7 +100,12 @@ impl Target {
     pub const DESKTOP: Self = Self { limits: Limits::DESKTOP, ..Self::WEBGPU };
 
     /// What every GPU that CUDA 13 supports allows, for planning without a device.
-    pub const CUDA: Self = Self { limits: Limits::CUDA, watchdog: Watchdog::NVIDIA, ..Self::WEBGPU };
+    pub const CUDA: Self = Self {
+        limits: Limits::CUDA,
+        watchdog: Watchdog::NVIDIA,
+        capabilities: Capabilities::with_subgroups_of(32),
+        ..Self::WEBGPU
+    };
 
     /// An NVIDIA H100 on Linux through CUDA, for tests and for fitting the cost model.
     pub const H100_CUDA: Self = Self { watchdog: Watchdog::NONE, ..Self::CUDA };
@@ -107,7 +114,7 @@ impl Target {
     pub const H100_VULKAN: Self = Self {
         limits: Limits { workgroup_bytes: 48 << 10, storage_bindings: 1024, ..Limits::DESKTOP },
         watchdog: Watchdog::NVIDIA_ON_LINUX,
-        capabilities: Capabilities { subgroups: true },
+        capabilities: Capabilities::with_subgroups_of(32),
         ..Self::WEBGPU
     };
 
@@ -195,7 +202,12 @@ impl Watchdog {
 }
 
 impl Capabilities {
-    pub const NONE: Self = Self { subgroups: false };
+    pub const NONE: Self = Self { subgroups: false, subgroup_size: None };
+
+    /// Subgroups of a fixed size, and nothing else.
+    pub const fn with_subgroups_of(size: u32) -> Self {
+        Self { subgroups: true, subgroup_size: Some(size) }
+    }
 }
 
 impl Quirks {

@@ -1,6 +1,6 @@
 //! A kernel's values, as C++ expressions.
 
-use tintype_plan::{Binary, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use tintype_plan::{Binary, MemoryId, Op, Shape, Shuffle, Unary, Value, ValueId, Word};
 
 use super::kernel::CudaTranslator;
 use super::type_name;
@@ -81,6 +81,14 @@ impl CudaTranslator<'_> {
                 format!("load4<{}>({}, {})", vector_type(ty), self.memories[memory], self.value(index))
             }
             Op::Lane { vector, lane } => component(&self.value(vector), lane),
+            Op::Shuffle { value, source, width } => {
+                let (function, lane) = match source {
+                    Shuffle::Lane(lane) => ("__shfl_sync", self.value(lane)),
+                    Shuffle::Xor(mask) => ("__shfl_xor_sync", mask.to_string()),
+                    Shuffle::Up(distance) => ("__shfl_up_sync", distance.to_string()),
+                };
+                format!("{function}(~0u, {}, {lane}, {width})", self.value(value))
+            }
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         })
     }

@@ -1,7 +1,7 @@
 //! A kernel's values, as `naga` expressions.
 
-use naga::{BinaryOperator, BuiltIn, Expression, Literal, MathFunction, UnaryOperator, VectorSize};
-use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Unary, Value, ValueId, Word};
+use naga::{BinaryOperator, BuiltIn, Expression, GatherMode, Literal, MathFunction, UnaryOperator, VectorSize};
+use tintype_plan::{Binary, Combine, MemoryId, Op, Shape, Shuffle, Unary, Value, ValueId, Word};
 
 use super::builder::Expr;
 use super::declare::{self, scalar};
@@ -51,8 +51,25 @@ impl NagaTranslator<'_> {
                 let vector = self.value(vector);
                 self.builder.component(vector, lane.into())
             }
+            Op::Shuffle { value, source, width } => self.shuffle(value, source, width, ty),
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         }
+    }
+
+    fn shuffle(&mut self, value: ValueId, source: Shuffle, width: u8, ty: Word) -> Expr {
+        let argument = self.value(value);
+        let mode = match source {
+            Shuffle::Lane(lane) => {
+                let (lane, last) = (self.value(lane), Literal::U32(u32::from(width) - 1));
+                GatherMode::Shuffle(self.builder.binary_literal(BinaryOperator::And, lane, last))
+            }
+            Shuffle::Xor(mask) => GatherMode::ShuffleXor(self.constant(Word::U32, mask.into())),
+            Shuffle::Up(distance) => GatherMode::ShuffleUp(self.constant(Word::U32, distance.into())),
+        };
+        let result =
+            self.builder.add(Expression::SubgroupOperationResult { ty: declare::scalar_type(self.module, ty) });
+        self.builder.push(naga::Statement::SubgroupGather { mode, argument, result });
+        result
     }
 
     /// A pointer to a word, or to a group of four in a vector memory.

@@ -14,7 +14,7 @@ pub fn is_read_only(memory: &Memory) -> bool {
 pub fn is_pure(op: Op, memories: &IndexVec<MemoryId, Memory>) -> bool {
     match op {
         Op::Load { memory, .. } | Op::LoadVector { memory, .. } => is_read_only(&memories[memory]),
-        Op::Unary(Unary::Subgroup(_), _) => false,
+        Op::Unary(Unary::Subgroup(_), _) | Op::Shuffle { .. } => false,
         _ => true,
     }
 }

@@ -247,7 +247,7 @@ fn intermediates_take_no_more_memory_than_under_the_naive_schedule() {
 fn subgroups_finish_an_integer_total_in_one_kernel() {
     let source = "input img: u8[W, H]\nresult() = sum(i32(img(i, j)) for i in 0..W, j in 0..H)\noutput result[]";
     let run = CaseRun::new("total", source, "W=301,H=200");
-    let plan = run.compile_for(Target { capabilities: Capabilities { subgroups: true }, ..Target::WEBGPU }).unwrap();
+    let plan = run.compile_for(Target { capabilities: Capabilities::with_subgroups_of(32), ..Target::WEBGPU }).unwrap();
     agrees(&run, &plan).unwrap();
     let combines =
         |kernel: &&Kernel| kernel.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)));

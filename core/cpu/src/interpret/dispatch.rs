@@ -4,7 +4,7 @@
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use tintype_ir::FuncId;
-use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Space, Stmt, Value, ValueId, Word};
+use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Shuffle, Space, Stmt, Value, ValueId, Word};
 
 use super::Traffic;
 use super::fault::{Fallible, Fault, FaultKind};
@@ -193,6 +193,9 @@ impl Interpreter<'_> {
             Op::LoadVector { memory, index } => {
                 self.load(memory, index, &[0, 1, 2, 3].map(|lane| self.registers.lane_of(id, lane)), active)?;
             }
+            Op::Shuffle { value, source, width } => self.assign(result, active, |interpreter, thread| {
+                interpreter.shuffled(value, source, width.into(), thread)
+            }),
             // Their registers already hold them.
             Op::Const(_) | Op::Lane { .. } | Op::Bound => {}
         }
@@ -203,6 +206,20 @@ impl Interpreter<'_> {
         for &thread in active {
             let cell = compute(self, thread);
             self.registers.set(result, thread, cell);
+        }
+    }
+
+    /// What `thread` gets from a shuffle within segments of `width`.
+    fn shuffled(&self, value: ValueId, source: Shuffle, width: usize, thread: usize) -> ShadowWord {
+        let (get, own_lane) = (|id, thread| self.registers.get(self.registers.of(id), thread), thread % width);
+        match source {
+            Shuffle::Lane(lane) => {
+                let lane = get(lane, thread);
+                get(value, thread - own_lane + lane.bits as usize % width).tainted_by(lane.undefined, Word::U32)
+            }
+            Shuffle::Xor(mask) => get(value, thread ^ usize::from(mask)),
+            Shuffle::Up(distance) if own_lane < distance.into() => ShadowWord::UNWRITTEN,
+            Shuffle::Up(distance) => get(value, thread - usize::from(distance)),
         }
     }
 

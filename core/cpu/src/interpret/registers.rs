@@ -79,7 +79,9 @@ impl Registers {
             Op::Const(bits) => self.reserve(None, ShadowWord::defined(bits)),
             Op::Lane { vector, lane } => self.lane_of(vector, lane.into()),
             Op::LoadVector { .. } => self.reserve(Some(4), ShadowWord::UNWRITTEN),
-            Op::ThreadId(_) | Op::Load { .. } | Op::Bound => self.reserve(Some(1), ShadowWord::UNWRITTEN),
+            Op::ThreadId(_) | Op::Load { .. } | Op::Shuffle { .. } | Op::Bound => {
+                self.reserve(Some(1), ShadowWord::UNWRITTEN)
+            }
             _ => {
                 let varies = op.operands().any(|operand| !self.of(operand).is_uniform());
                 self.reserve(varies.then_some(1), ShadowWord::UNWRITTEN)

@@ -121,6 +121,7 @@ impl KernelHasher<'_> {
             Op::Select { condition: _, then: _, otherwise: _ } => {}
             Op::Load { memory, index: _ } | Op::LoadVector { memory, index: _ } => self.add(memory),
             Op::Lane { lane, vector: _ } => self.add(lane),
+            Op::Shuffle { source, width, value: _ } => self.add((discriminant(&source), source.immediate(), width)),
         }
         self.values(value.op.operands());
     }

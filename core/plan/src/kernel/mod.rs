@@ -7,6 +7,7 @@ mod builder;
 mod cost;
 pub mod fold;
 mod intervals;
+mod shuffle;
 mod walk;
 
 use index_vec::IndexVec;
@@ -16,6 +17,7 @@ use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
 use crate::BufferId;
 pub use builder::KernelBuilder;
+pub use shuffle::Shuffle;
 
 define_id!(#[derive(Serialize, Deserialize)] pub ValueId);
 define_id!(#[derive(Serialize, Deserialize)] pub MemoryId);
@@ -135,6 +137,13 @@ pub enum Op {
     Lane {
         vector: ValueId,
         lane: u8,
+    },
+    /// The number that `value` is in another thread of this one's segment, which has `width` threads. Every thread
+    /// of the workgroup must reach it.
+    Shuffle {
+        value: ValueId,
+        source: Shuffle,
+        width: u8,
     },
     /// Defined by a `For`, an `Atomic` or an `AtomicUpdate`, with no `Let`.
     Bound,
@@ -324,7 +333,7 @@ impl Kernel {
     }
 
     pub fn uses_subgroups(&self) -> bool {
-        self.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)))
+        self.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _) | Op::Shuffle { .. }))
     }
 
     pub fn private_bytes(&self) -> u64 {

@@ -2,7 +2,7 @@
 
 use tintype_ir::diagnostic::Span;
 
-use super::{Block, Kernel, Op, Stmt, ValueId};
+use super::{Block, Kernel, Op, Shuffle, Stmt, ValueId};
 
 impl Kernel {
     /// The source of what a statement defines, or else of what it stores or tests.
@@ -49,8 +49,11 @@ impl Op {
             Op::Unary(_, only)
             | Op::Load { index: only, .. }
             | Op::LoadVector { index: only, .. }
-            | Op::Lane { vector: only, .. } => [Some(only), None, None],
-            Op::Binary(_, left, right) => [Some(left), Some(right), None],
+            | Op::Lane { vector: only, .. }
+            | Op::Shuffle { value: only, source: Shuffle::Xor(_) | Shuffle::Up(_), .. } => [Some(only), None, None],
+            Op::Binary(_, left, right) | Op::Shuffle { value: left, source: Shuffle::Lane(right), .. } => {
+                [Some(left), Some(right), None]
+            }
             Op::Select { condition, then, otherwise } => [Some(condition), Some(then), Some(otherwise)],
         }
     }

@@ -1,7 +1,7 @@
 //! Turns SSA back into expression trees: decides which values get a `let`, and what each is called.
 //!
 //! A value is inlined into its only use, unless it has a name or the expression grows long. Every load has a name, so
-//! none moves past a store.
+//! none moves past a store, and so has every shuffle, so none moves under a condition.
 
 use index_vec::{IndexVec, index_vec};
 
@@ -40,6 +40,7 @@ fn own_name(kernel: &Kernel, id: ValueId) -> Option<&str> {
         Op::ThreadId(axis) => Some(["thread_x", "thread_y", "thread_z"][usize::from(axis)]),
         Op::Param(index) => Some(&kernel.params[index as usize].name),
         Op::Load { memory, .. } | Op::LoadVector { memory, .. } => Some(&kernel.memories[memory].name),
+        Op::Shuffle { .. } => Some("shuffled"),
         _ => None,
     })
 }

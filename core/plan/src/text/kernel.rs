@@ -196,6 +196,11 @@ impl KernelPrinter<'_> {
             Op::Load { memory, index } => self.element(memory, index),
             Op::LoadVector { memory, index } => self.vector(memory, index),
             Op::Lane { vector, lane } => format!("{}.{}", self.value(vector), COMPONENTS[usize::from(lane)]),
+            Op::Shuffle { source, width, .. } => {
+                let operands = op.operands().map(|operand| self.value(operand));
+                let arguments: Vec<_> = operands.chain(source.immediate().map(|bits| bits.to_string())).collect();
+                format!("{}<{width}>({})", source.name(), arguments.join(", "))
+            }
             Op::Bound => unreachable!("a verified Bound has no Let"),
         };
         (atom, Precedence::Atom)

@@ -5,7 +5,7 @@
 
 use super::check::{Check, ensure, look_up};
 use super::types;
-use crate::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Space, Stmt, Unary, Value, ValueId, Word};
+use crate::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Shuffle, Space, Stmt, Unary, Value, ValueId, Word};
 
 pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
     let mut checker = BodyChecker {
@@ -115,7 +115,7 @@ impl<'a> BodyChecker<'a> {
         let &Value { op, ty, .. } = self.value(id)?;
         self.operation(id, op, ty).map_err(|message| format!("{}: {message}", self.describe(id)))?;
         let varies_itself = match op {
-            Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) => true,
+            Op::ThreadId(_) | Op::Unary(Unary::Subgroup(_), _) | Op::Shuffle { .. } => true,
             Op::Load { memory, .. } | Op::LoadVector { memory, .. } => {
                 !matches!(self.kernel.memories[memory].space, Space::Global { writable: false, .. })
             }
@@ -151,11 +151,30 @@ impl<'a> BodyChecker<'a> {
                 ensure!(lane < 4 && matches!(vector.op, Op::LoadVector { .. }), "there is no such lane");
                 vector.ty == ty
             }
+            Op::Shuffle { value, source, width } => {
+                self.shuffle(source, width)?;
+                self.scalar(value)? == ty && ty != Word::Bool
+            }
             Op::Bound => return Err("only its own statement may define it".into()),
         };
         let operand_types = || op.operands().map(|operand| self.kernel.values[operand].ty).collect::<Vec<_>>();
         ensure!(fits, "it can't give {ty:?} from {:?}", operand_types());
         Ok(())
+    }
+
+    /// Every thread that it may read exists and is active.
+    fn shuffle(&self, source: Shuffle, width: u8) -> Check {
+        ensure!(!self.is_divergent, "a shuffle is under a condition that is not uniform");
+        let threads = self.kernel.workgroup_size[0];
+        let tiles = width.is_power_of_two() && threads.is_multiple_of(width.into());
+        ensure!(tiles, "segments of {width} don't fill a row of {threads} threads");
+        match source {
+            Shuffle::Lane(lane) => self.expect(lane, Word::U32),
+            Shuffle::Xor(bits) | Shuffle::Up(bits) => {
+                ensure!(bits < width, "it reaches beyond its segment");
+                Ok(())
+            }
+        }
     }
 
     /// WGSL rejects these constants even in code that never runs.

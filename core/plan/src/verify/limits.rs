@@ -1,7 +1,7 @@
 //! Whether a plan fits its target: the device, its watchdog, its driver and its shader compiler.
 
 use super::check::{Check, ensure};
-use crate::{Buffer, Capabilities, Kernel, Limits, Plan, Quirks, Role, Splitting, Watchdog};
+use crate::{Buffer, Capabilities, Kernel, Limits, Op, Plan, Quirks, Role, Shuffle, Splitting, Watchdog};
 
 /// It follows no id, so the kernel need not be well formed.
 pub fn check_sizes(kernel: &Kernel, limits: &Limits) -> Check {
@@ -37,6 +37,12 @@ fn check_binding(Buffer { bytes, role, .. }: &Buffer, limits: &Limits) -> Check 
 
 pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check {
     ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
+    for value in &kernel.values {
+        let Op::Shuffle { source, width, .. } = value.op else { continue };
+        let size = capabilities.subgroup_size.ok_or("shuffles are used, and the device's subgroups vary in size")?;
+        let fits = if let Shuffle::Lane(_) = source { size == width.into() } else { size >= width.into() };
+        ensure!(fits, "a shuffle spans {width} threads, and the device's subgroups have {size}");
+    }
     Ok(())
 }
 

@@ -14,6 +14,7 @@
 //! | [`upper_bound`] | Constant extents for footprints |
 //! | [`versioning`] | The condition under which a tile needs no clamps or guards |
 //! | [`uniformity`] | Which values and blocks differ between threads |
+//! | [`shuffle`] | Values from other threads |
 //! | [`memory`] | Redundant load elimination and store-to-load forwarding |
 //! | [`prefetch`] | Software pipelining of loads |
 //! | [`pairs`] | Handles for 64-bit values |
@@ -27,6 +28,7 @@ mod memory;
 mod pairs;
 mod prefetch;
 mod range;
+mod shuffle;
 mod simplify;
 mod uniformity;
 mod upper_bound;
@@ -34,6 +36,7 @@ mod versioning;
 
 pub use affine::Affine;
 pub use prefetch::PrefetchedFunc;
+pub use shuffle::Segments;
 pub use uniformity::End;
 
 use std::sync::Arc;
@@ -105,6 +108,7 @@ pub struct Builder {
     deferred_stores: Block,
     versioning: Option<Versioning>,
     pairs: FxHashMap<ValueId, Pair>,
+    shuffle_memories: Vec<MemoryId>,
 }
 
 /// Structured control flow for anything that emits code through a builder.

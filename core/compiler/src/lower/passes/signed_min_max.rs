@@ -56,7 +56,7 @@ fn kinds(Kernel { body, values, memories, .. }: &Kernel) -> Vec<Kinds> {
                 Op::Load { memory, .. } | Op::LoadVector { memory, .. } => stored[memory.index()],
                 _ if value.ty == Word::F32 => 0,
                 Op::Unary(Unary::Neg | Unary::Not, a) => NEGATION | of(a),
-                Op::Unary(Unary::Bitcast, a) | Op::Lane { vector: a, .. } => of(a),
+                Op::Unary(Unary::Bitcast, a) | Op::Lane { vector: a, .. } | Op::Shuffle { value: a, .. } => of(a),
                 Op::Binary(Binary::Sub, a, b) if !is_constant(b) => NEGATION | of(a),
                 Op::Binary(Binary::Mul, a, b) if !is_constant(b) || values[b].op == Op::Const(u32::MAX) => {
                     NEGATION | of(a) | of(b)

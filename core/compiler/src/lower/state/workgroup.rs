@@ -10,7 +10,7 @@ use tintype_plan::{Binary, Op, Space, Target, ValueId};
 
 use super::cursor::Cursor;
 use crate::lower::assumptions::{Assumptions, Lowered, Stop};
-use crate::lower::builder::{Affine, Builder};
+use crate::lower::builder::{Affine, Builder, Segments};
 use crate::lower::context::Context;
 
 /// Who runs the code being built.
@@ -56,6 +56,12 @@ impl Workgroup {
         let [width, height, _] = self.size.map(i64::from);
         let ids = self.thread_ids.into_iter().zip([1, width, width * height]);
         ids.fold(Affine::default(), |rank, (id, stride)| rank.plus(&build.affine(id), stride))
+    }
+
+    /// Runs of `width` threads along the first axis, for shuffles.
+    pub fn segments(&self, build: &Builder, target: &Target, width: u32) -> Segments {
+        let subgroup_size = target.capabilities.subgroup_size;
+        Segments { width, workgroup_size: self.size, rank: self.thread_rank(build), subgroup_size }
     }
 
     pub fn is_per_thread(&self) -> bool {

@@ -85,6 +85,7 @@ impl CudaAdapter {
         });
         if limits == LimitsPolicy::Device {
             target.speed.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_PER_SM).ilog2();
+            (target.capabilities.subgroups, target.capabilities.subgroup_size) = (true, Some(self.warp_size));
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };
         let properties = Properties { info, device_type: self.device_type(), address, notice: None, target };

@@ -62,6 +62,9 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     target.capabilities.subgroups = limits == LimitsPolicy::Device
         && backend == BackendKind::Vulkan
         && device.features().contains(wgpu::Features::SUBGROUP);
+    // Where the two differ, as on Intel's and some of AMD's GPUs, the driver chooses for each shader.
+    let is_fixed = target.capabilities.subgroups && adapter.subgroup_min_size == adapter.subgroup_max_size;
+    target.capabilities.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
     // wgpu doesn't report the number of cores.
     if device_type == DeviceType::Integrated {
         target.speed.saturating_threads /= 8;

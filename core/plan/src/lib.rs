@@ -5,7 +5,7 @@
 //!
 //! | Module | Holds |
 //! | --- | --- |
-//! | `target` | [`Target`], all that the compiler knows of a device |
+//! | `speed`, `target` | [`Target`], all that the compiler knows of a device, with presets for its speed |
 //! | `layout`, `part` | Where the elements of an array, or of a part of it, lie in device memory |
 //! | `signature` | What a caller gives and gets: inputs, outputs and params |
 //! | `buffer`, `log` | Device buffers and their roles; the buffer for `print` and `require` |
@@ -28,6 +28,7 @@ mod ports;
 mod serial;
 mod signature;
 pub mod slots;
+mod speed;
 mod submissions;
 mod target;
 mod text;
@@ -46,7 +47,8 @@ pub use plan::{Plan, Step};
 pub use ports::{PortBuffer, Ports};
 pub use serial::load;
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
+pub use speed::{GpuClass, PeakRates, SpeedProfile};
 pub use submissions::Submission;
-pub use target::{Capabilities, Limits, Quirks, SpeedProfile, Target, Watchdog};
+pub use target::{Capabilities, Limits, Quirks, Target, Watchdog};
 pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};
 pub use verify::{Verified, Violation, ViolationKind, harden, verify};

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::SpeedProfile;
+
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
@@ -48,42 +50,6 @@ pub struct Capabilities {
 pub struct Quirks {
     /// The driver silently exits every loop once a thread has run this many iterations in all.
     pub max_loop_iterations: Option<u64>,
-}
-
-/// The figures behind the automatic scheduler's cost model. They affect a plan's speed, and never its safety.
-///
-/// A core is a streaming multiprocessor or a compute unit, and cycles are those of one core.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SpeedProfile {
-    /// About how many threads keep the device busy. With fewer, the scheduler gives each less work.
-    pub saturating_threads: u32,
-    pub saturating_threads_per_core: f32,
-    /// This and the next two bound occupancy.
-    pub max_threads_per_core: f32,
-    pub registers_per_core: f32,
-    /// Less than a core has, since what workgroups take is lost to its L1 cache.
-    pub workgroup_bytes_per_core: f32,
-    pub max_registers_per_thread: f32,
-    pub cache_line_bytes: f32,
-    /// The operations that fit in the instruction cache.
-    pub instruction_cache_operations: f32,
-    pub seconds_per_cycle: f32,
-    /// The gap between dependent kernels.
-    pub dispatch_seconds: f32,
-    /// For an instruction's first fetch.
-    pub instruction_miss_cycles: f32,
-    /// To issue an instruction for one warp.
-    pub issue_cycles: f32,
-    /// For each transaction of the load/store unit with a buffer.
-    pub global_transaction_cycles: f32,
-    /// For each one with workgroup memory.
-    pub workgroup_transaction_cycles: f32,
-    /// For each byte through the L2 cache.
-    pub cached_byte_cycles: f32,
-    /// For each byte to or from device memory.
-    pub memory_byte_cycles: f32,
-    pub memory_latency_cycles: f32,
-    pub barrier_cycles: f32,
 }
 
 impl Target {
@@ -214,28 +180,4 @@ impl Quirks {
     pub const NONE: Self = Self { max_loop_iterations: None };
     /// Mesa's software driver.
     pub const LLVMPIPE: Self = Self { max_loop_iterations: Some(65_535) };
-}
-
-impl SpeedProfile {
-    /// Fitted to kernels that were timed on an NVIDIA H100.
-    pub const H100: Self = Self {
-        saturating_threads: 65_536,
-        saturating_threads_per_core: 496.0,
-        max_threads_per_core: 2048.0,
-        registers_per_core: 65_536.0,
-        workgroup_bytes_per_core: 56.0 * 1024.0,
-        max_registers_per_thread: 240.0,
-        cache_line_bytes: 128.0,
-        instruction_cache_operations: 4500.0,
-        seconds_per_cycle: 1.0 / 1.75e9,
-        dispatch_seconds: 2.2e-6,
-        instruction_miss_cycles: 7.0,
-        issue_cycles: 0.19,
-        global_transaction_cycles: 1.15,
-        workgroup_transaction_cycles: 0.87,
-        cached_byte_cycles: 1.0 / 55.0,
-        memory_byte_cycles: 1.0 / 13.5,
-        memory_latency_cycles: 720.0,
-        barrier_cycles: 40.0,
-    };
 }

@@ -12,8 +12,9 @@ use crate::source::Source;
 pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
     let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
     let device = block_on(Device::open(choice))?;
-    let device = device.clone().with_memory_budget(options.memory_budget(device.limits()));
-    device.kernel_cache().set_disk(DiskCache::for_user());
+    let (budget, disk) = (options.memory_budget(device.limits()), DiskCache::for_user());
+    let device = disk.iter().fold(device, Device::with_saved_speed).with_memory_budget(budget);
+    device.kernel_cache().set_disk(disk);
     if let Some(reason) = &device.info().fallback {
         console::eprintln(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
     }

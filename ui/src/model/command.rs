@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use tintype_runtime::info::Speed;
 use tintype_runtime::link::{self, Link};
 use tintype_runtime::{DeviceOptions, ParamValue, Span};
 
@@ -79,6 +80,8 @@ pub enum Command {
     /// The edited text stays, and the next save may overwrite the one on disk.
     KeepMine,
     UseDevice(DeviceOptions),
+    /// The device that pipelines run on has been measured.
+    UseSpeed(Speed),
 }
 
 #[derive(Clone, Debug, PartialEq)]

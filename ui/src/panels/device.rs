@@ -21,6 +21,11 @@ pub struct DevicePanel {
 impl DevicePanel {
     pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext) {
         if let Some(report) = self.job.as_ref().and_then(Job::take) {
+            let info = cx.model.device.info();
+            let own = report.adapters.iter().find(|it| (&it.name, it.backend) == (&info.name, info.backend));
+            if let Some(speed) = own.and_then(|adapter| adapter.speed.clone()) {
+                cx.send(Command::UseSpeed(speed));
+            }
             (self.report, self.job) = (Some(report), None);
         }
         if self.report.is_none() && self.job.is_none() {
@@ -30,6 +35,8 @@ impl DevicePanel {
         widgets::page(ui, "device", |ui| {
             self.summary(ui, cx, cache);
             ui.spacing_mut().item_spacing.y = 3.0;
+            section(ui, "Automatic schedules");
+            fact(ui, "Speed preset", &cx.model.device.limits().speed.class.to_string());
             section(ui, "Kernel cache");
             fact(ui, "Kernels", &format!("{}, in {}", count(cache.kernels as u64), bytes(cache.bytes)));
             fact(ui, "Hits", &count(cache.hits));
@@ -60,7 +67,8 @@ impl DevicePanel {
             }
             let can_measure = self.job.is_none() && !report.adapters.is_empty();
             let measure = egui::Button::new(if self.job.is_none() { "Measure" } else { "Measuring…" });
-            if ui.add_enabled(can_measure, measure).on_hover_text("It takes a few seconds an adapter").clicked() {
+            let hint = "It takes a few seconds an adapter, and automatic schedules then go by the result";
+            if ui.add_enabled(can_measure, measure).on_hover_text(hint).clicked() {
                 let mut report = report.clone();
                 self.job = Some(cx.app.job(async move |app| {
                     report.measure(|| app.now()).await;

@@ -242,6 +242,7 @@ impl Playground {
             Command::ChangedOnDisk { path, text } => model.changed_on_disk(path, text),
             Command::KeepMine => model.keep_mine(),
             Command::UseDevice(options) => self.run_loop.open(options, &self.app),
+            Command::UseSpeed(speed) => self.run_loop.use_speed(&speed, &mut self.model),
         }
     }
 

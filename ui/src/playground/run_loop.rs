@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use tintype_runtime::info::Speed;
 use tintype_runtime::{Device, DeviceOptions, Error};
 
 use crate::context::{AppHandle, Job};
@@ -84,6 +85,14 @@ impl RunLoop {
     pub fn open(&mut self, options: DeviceOptions, app: &AppHandle) {
         let display = self.devices.display.clone();
         self.opening = Some(app.job(async move |_| Ok((Devices::open(options.clone(), display).await?, options))));
+    }
+
+    pub fn use_speed(&mut self, speed: &Speed, model: &mut Model) {
+        let mut devices = self.devices.clone();
+        devices.run = devices.run.with_speed(speed);
+        if devices.run.limits() != self.devices.run.limits() {
+            self.switch(devices, model);
+        }
     }
 
     fn switch(&mut self, devices: Devices, model: &mut Model) {

@@ -5,7 +5,7 @@
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `histograms` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `constants`, `graph` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `choices` |
-//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model` |
+//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
 //!
 //! `variants` offers the neighbouring schedules to the autotuner.
@@ -27,8 +27,11 @@ mod scans;
 mod search;
 mod shapes;
 mod variants;
+mod weights;
 
+pub use cost_model::{CostModel, Features};
 pub use variants::{Change, Variant, Variants};
+pub use weights::Weights;
 
 use std::collections::BTreeMap;
 
@@ -40,7 +43,6 @@ use tintype_plan::Target;
 
 use crate::schedule::{LoopLevel, Schedule};
 use choices::{Choices, KernelShape, Location};
-use cost_model::CostModel;
 use graph::{Constraint, Graph, fits_a_buffer};
 use search::Search;
 

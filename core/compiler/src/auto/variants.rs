@@ -5,8 +5,8 @@ use tintype_ir::{Arguments, FuncId, Pipeline};
 use tintype_plan::Target;
 
 use super::choices::{Choices, KernelShape, Location};
-use super::cost_model::CostModel;
-use super::features::FuncMapping;
+use super::cost_model::{CostModel, Features};
+use super::features::{FeatureExtractor, FuncMapping};
 use super::graph::Constraint;
 use super::search::{Move, Search};
 use super::{SearchSpace, Strategy};
@@ -47,6 +47,13 @@ impl Variants {
     pub fn text(&self, variant: &Variant) -> Result<String, Diagnostic> {
         let (schedule, regions) = self.0.apply(&variant.0)?;
         Ok(place(schedule, regions, &self.0.graph.target)?.print())
+    }
+
+    /// Each root Func whose loops the search chose, with what the cost model knows of its kernel.
+    pub fn features(&self, Variant(choices): &Variant) -> Vec<(FuncId, Features)> {
+        let (graph, mut extractor) = (&self.0.graph, FeatureExtractor::new(&self.0.graph));
+        let chosen = choices.shapes.iter().filter(|&(&root, _)| graph.node(root).constraint != Constraint::FixedLoops);
+        chosen.filter_map(|(&root, shape)| Some((root, extractor.extract(root, shape, &choices.locations)?))).collect()
     }
 
     /// Each root Func, with the changes to its kernel, most promising first. Compiling a variant's text gives the same

@@ -9,7 +9,7 @@ use std::fmt;
 
 use serde::Serialize;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Target;
+use tintype_plan::{GpuClass, SpeedProfile, Target};
 use wgpu::WasmNotSendSync;
 
 use crate::backend::{Backend, Pending};
@@ -59,6 +59,21 @@ pub enum DeviceType {
     Virtual,
     /// Also any GPU in a browser, which doesn't tell.
     Other,
+}
+
+impl DeviceType {
+    /// The speed profile for a device of this type, by its name.
+    ///
+    /// A software driver stands in for a GPU in tests, so it gets the plans that are made when there is no device.
+    pub fn preset(self, description: &str) -> SpeedProfile {
+        let is_integrated = match self {
+            Self::Cpu => return Target::DESKTOP.speed,
+            Self::Integrated => Some(true),
+            Self::Discrete => Some(false),
+            Self::Virtual | Self::Other => None,
+        };
+        GpuClass::identify(description, is_integrated).speed()
+    }
 }
 
 /// What an adapter reports of itself. A text that the driver withholds is empty, and such an ID is 0.

@@ -16,7 +16,7 @@ use tintype_device::{Executable, Executor, Launcher, Pool, PortData};
 
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
-use crate::{Array, Call, Device, Diagnostic, Error, EventKind, Pipeline, Trace, random};
+use crate::{Array, Binding, Call, Device, Diagnostic, Error, EventKind, Pipeline, Trace, random};
 use batches::SAMPLES;
 
 pub use batches::Timing;
@@ -71,6 +71,12 @@ pub async fn measure(
         }
     };
     report.await.map_err(|error| pipeline.report(call.context_or_none(), error))
+}
+
+/// The random data that [`measure`] would give each input that has none.
+pub fn random_inputs(binding: &Binding) -> Result<Vec<Array>, Error> {
+    let inputs = 0..binding.pipeline().inputs().len();
+    Ok(inputs.map(|index| random::input(binding, index)).collect::<Result<_, _>>()?)
 }
 
 struct Bench<'a, C> {

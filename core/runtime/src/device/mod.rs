@@ -28,7 +28,7 @@ pub struct Device {
     /// `None` for the reference, which evaluates the pipeline and runs no plan.
     pub(crate) executor: Option<Arc<Executor>>,
     cache: KernelCache,
-    properties: Properties,
+    pub(crate) properties: Properties,
     /// Whether a run that can't be compiled for it may go to the reference.
     pub(crate) may_fall_back: bool,
 }

@@ -37,6 +37,7 @@ impl Adapter {
             subgroup_max_size: info.subgroup_max_size,
             available: None,
             failure: None,
+            preset: None,
             speed: None,
             features: info.features,
             limits: info.limits,
@@ -70,6 +71,7 @@ pub(super) async fn try_adapters(
             _ => Err("it has gone since it was listed".into()),
         };
         adapter.available = Some(device.is_ok());
+        adapter.preset = device.as_ref().ok().map(|device| device.limits().speed.class);
         let speed = match device {
             Ok(device) => measure(&device).await.map_err(|error| error.to_string()),
             Err(reason) => Err(reason),

@@ -17,6 +17,8 @@
 
 mod gather;
 mod platform;
+#[cfg(not(target_family = "wasm"))]
+mod saved;
 mod speed;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,7 @@ use platform::Drivers;
 
 pub use speed::Speed;
 pub use tintype_device::adapter::{DeviceType, Limit, LimitGroup};
+pub use tintype_plan::GpuClass;
 
 /// The back ends, the adapters and the default behaviour.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -79,6 +82,8 @@ pub struct Adapter {
     pub available: Option<bool>,
     /// Why it couldn't be opened or measured.
     pub failure: Option<String>,
+    /// The class of GPU that the automatic scheduler takes it for; `None` until a device has been created.
+    pub preset: Option<GpuClass>,
     /// Set by [`Report::measure`].
     pub speed: Option<Speed>,
     /// Every feature that wgpu knows, and whether the adapter has it. Those outside WebGPU start with `wgpu-`. A CUDA

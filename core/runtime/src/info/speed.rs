@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tintype_device::Executor;
 use tintype_device::backend::Source;
 use tintype_device::probe::{Probe, ProbeBuffer};
+use tintype_plan::PeakRates;
 use tintype_shaders::probes;
 
+use super::DeviceType;
 use crate::bench::batches;
 use crate::{Device, Diagnostic, Error};
 
@@ -31,7 +33,7 @@ const CHAINS: u32 = 16;
 const STEPS_PER_ROUND: u32 = 16;
 
 /// A device's measured speed. Each figure is the median of 7 batches.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Speed {
     /// Bytes read plus bytes written, in a copy from one buffer to another.
     pub bytes_per_second: f64,
@@ -74,6 +76,21 @@ impl Speed {
     pub async fn bandwidth(device: &Device, clock: impl Fn() -> Duration) -> Result<f64, Error> {
         let (executor, max_mib) = probe_setup(device)?;
         Ok(bandwidth(executor, BANDWIDTH, max_mib, &clock).await?.1)
+    }
+}
+
+impl Device {
+    /// The same device, with the automatic scheduler's preset for its kind of GPU refined by a measurement.
+    ///
+    /// A software driver keeps its preset, which is that of a GPU on purpose.
+    #[must_use]
+    pub fn with_speed(mut self, measured: &Speed) -> Self {
+        let Speed { bytes_per_second, flops_per_second, dispatch_seconds, .. } = *measured;
+        if self.device_type() != DeviceType::Cpu {
+            let speed = &mut self.properties.target.speed;
+            *speed = speed.refined(PeakRates { bytes_per_second, flops_per_second, dispatch_seconds });
+        }
+        self
     }
 }
 

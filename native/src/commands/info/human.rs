@@ -69,6 +69,7 @@ fn identity(adapter: &Adapter) -> Vec<[String; 2]> {
         ("vendor, device", format!("{:#06x}, {:#06x}", adapter.vendor_id, adapter.device_id)),
         ("PCI bus", adapter.pci_bus.clone()),
         ("subgroup size", if fewest == most { most.to_string() } else { format!("{fewest} to {most}") }),
+        ("speed preset", adapter.preset.map(|class| class.to_string()).unwrap_or_default()),
     ];
     rows.into_iter()
         .filter(|(_, value)| !value.is_empty())

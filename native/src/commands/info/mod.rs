@@ -9,8 +9,8 @@ use std::time::Instant;
 use clap::Args;
 use pollster::block_on;
 use serde::Serialize;
-use tintype_runtime::AdapterChoice;
 use tintype_runtime::info::Report;
+use tintype_runtime::{AdapterChoice, DiskCache};
 
 use crate::console;
 use crate::failure::Failure;
@@ -26,7 +26,7 @@ pub struct InfoOptions {
     /// Only the properties of --raw with this in their key, as in max_buffer_size or subgroup
     #[arg(long = "prop", value_name = "NAME", value_delimiter = ',')]
     properties: Vec<String>,
-    /// Also measure bandwidth, FLOP/s and the cost of a dispatch; takes a few seconds an adapter
+    /// Also measure bandwidth, FLOP/s and the cost of a dispatch, which later schedules go by; takes a few seconds an adapter
     #[arg(long)]
     measure: bool,
     /// One property a line: its key, a tab and its exact value
@@ -64,6 +64,7 @@ async fn gather(options: &InfoOptions) -> Result<Report, Failure> {
     if options.measure {
         let start = Instant::now();
         report.measure(|| start.elapsed()).await;
+        DiskCache::for_user().inspect(|disk| report.save_speeds(disk));
     } else {
         report.try_adapters().await;
     }

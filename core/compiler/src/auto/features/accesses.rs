@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tintype_ir::FuncId;
 use tintype_ir::interval::Interval;
 
-use super::{Anchor, CodeBlock, FeatureExtractor, FuncMapping, L2_BYTES, symbol};
+use super::{Anchor, CodeBlock, FeatureExtractor, FuncMapping, symbol};
 use crate::auto::choices::{KernelShape, SharedTile, Sizes};
 use crate::auto::footprint::{DimFootprint, Footprint, workgroup_box};
 use crate::auto::memory::{MemoryLayout, StoredDim, access_cost};
@@ -94,7 +94,8 @@ impl<'a> FeatureExtractor<'a> {
         let fetched = if together <= L1_BYTES || !is_repeated { together.min(separately) } else { separately };
         let bytes = (profile.volume * profile.point_bytes).min(fetched * self.features.workgroups);
         self.features.cached_bytes += fetched;
-        self.features.memory_bytes += if bytes <= L2_BYTES && !profile.stages.is_empty() { 0.2 * bytes } else { bytes };
+        let is_cached = bytes <= self.graph.target.speed.cache_bytes && !profile.stages.is_empty();
+        self.features.memory_bytes += if is_cached { 0.2 * bytes } else { bytes };
         self.features.buffers += 1.0;
     }
 

@@ -20,8 +20,6 @@ use super::profile::StageProfile;
 const MAX_DEPTH: u32 = 700;
 /// An update of at most this many steps is unrolled, like a short reduction.
 const MAX_UNROLLED_UPDATE_STEPS: f32 = 32.0;
-/// A buffer this small is still in the L2 cache when the next kernel reads it.
-const L2_BYTES: f32 = 12e6;
 
 /// The weight of an accumulator among live values: it and its operands must be in registers, where others only may be.
 const ACCUMULATOR_LIVENESS: f32 = 3.2;
@@ -234,7 +232,8 @@ impl<'a> FeatureExtractor<'a> {
         let waste = 0.04 * rows.max(1.0).log2()
             + 24.0 / (thread_bytes * threads).max(24.0)
             + if thread_bytes > 16.0 { 0.3 } else { 0.0 };
-        self.features.memory_bytes += bytes * (waste + if bytes <= L2_BYTES { 0.5 } else { 1.0 });
+        self.features.memory_bytes +=
+            bytes * (waste + if bytes <= self.graph.target.speed.cache_bytes { 0.5 } else { 1.0 });
         self.features.buffers += 1.0;
         self.inline(root, &[own], shape);
     }

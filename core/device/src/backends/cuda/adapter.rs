@@ -34,8 +34,6 @@ const REPORTED_LIMITS: [&str; 9] = [
     "max_storage_buffer_binding_size",
     "max_storage_buffers_per_shader_stage",
 ];
-/// Four warps for each of a multiprocessor's four schedulers.
-const SATURATING_THREADS_PER_SM: u32 = 512;
 
 /// What a device reports before it is opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,8 +81,10 @@ impl CudaAdapter {
             Self { is_integrated: true, .. } => Watchdog::LAPTOP,
             _ => Watchdog::NVIDIA,
         });
+        // CUDA's name for a Jetson's GPU leaves the vendor out.
+        let preset = self.device_type().preset(&format!("NVIDIA {}", self.name));
+        target.speed = preset.with_cores(self.multiprocessors as f32);
         if limits == LimitsPolicy::Device {
-            target.speed.saturating_threads = 1 << (self.multiprocessors.max(1) * SATURATING_THREADS_PER_SM).ilog2();
             (target.capabilities.subgroups, target.capabilities.subgroup_size) = (true, Some(self.warp_size));
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };

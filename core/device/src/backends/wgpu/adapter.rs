@@ -65,10 +65,7 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     // Where the two differ, as on Intel's and some of AMD's GPUs, the driver chooses for each shader.
     let is_fixed = target.capabilities.subgroups && adapter.subgroup_min_size == adapter.subgroup_max_size;
     target.capabilities.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
-    // wgpu doesn't report the number of cores.
-    if device_type == DeviceType::Integrated {
-        target.speed.saturating_threads /= 8;
-    }
+    target.speed = device_type.preset(&description(&device, &adapter));
     if adapter.name.starts_with("llvmpipe") {
         target.quirks = Quirks::LLVMPIPE;
     }
@@ -78,6 +75,19 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     let address = Address { pci_bus: adapter.device_pci_bus_id, duplicates_before: 0 };
     let properties = Properties { info, device_type, address, notice: None, target };
     Ok(OpenedDevice { backend: Box::new(WgpuBackend::new(device, queue)), properties })
+}
+
+/// What tells the kind of GPU. A browser withholds the name, but gives the vendor and the architecture.
+#[cfg(target_family = "wasm")]
+fn description(device: &wgpu::Device, adapter: &wgpu::AdapterInfo) -> String {
+    let info = device.as_webgpu().map(|device| device.adapter_info());
+    let family = info.map(|info| format!("{} {}", info.vendor(), info.architecture()));
+    format!("{} {}", family.unwrap_or_default(), adapter.name)
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn description(_: &wgpu::Device, adapter: &wgpu::AdapterInfo) -> String {
+    adapter.name.clone()
 }
 
 /// The limits and features to request of `adapter`.

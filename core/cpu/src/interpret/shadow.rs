@@ -56,6 +56,16 @@ impl ShadowWord {
             Binary::Or => either & (!left.bits | left.undefined) & (!right.bits | right.undefined),
             Binary::Xor => either,
             Binary::Shl | Binary::Shr if right.is_defined() => fold::binary(op, from, left.undefined, right.bits),
+            // A union of bit fields and a shift, in disguise.
+            Binary::Add if from == Word::U32 && (left.bits | left.undefined) & (right.bits | right.undefined) == 0 => {
+                either
+            }
+            Binary::Mul if from == Word::U32 && right.is_defined() && right.bits.count_ones() <= 1 => {
+                left.undefined.wrapping_mul(right.bits)
+            }
+            Binary::Mul if from == Word::U32 && left.is_defined() && left.bits.count_ones() <= 1 => {
+                right.undefined.wrapping_mul(left.bits)
+            }
             _ => return ShadowWord::defined(bits).tainted_by(either, to),
         };
         ShadowWord { bits, undefined }

@@ -8,22 +8,55 @@ use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 use super::Builder;
 use super::affine::Affine;
+use super::bit_fields::Digits;
 
 impl Builder {
     /// An `I32` divided by a positive number, rounded down.
     pub fn divide_by(&mut self, value: ValueId, divisor: i64) -> ValueId {
         let (multiples, rest) = self.split_multiples(value, divisor);
-        let factor = rest.common_factor(divisor);
-        let rest = self.materialise(rest.divided(factor));
-        let quotient = self.floor_quotient(rest, divisor / factor);
+        let Digits { unit, high, .. } = self.split_digits(&rest, divisor);
+        let high = self.materialise(high);
+        let quotient = self.floor_quotient(high, divisor / unit);
         self.materialise(multiples.plus(&self.affine(quotient), 1))
     }
 
     /// The remainder of an `I32` by a positive number, which is never negative.
     pub fn remainder_by(&mut self, value: ValueId, divisor: i64) -> ValueId {
+        let value = self.without_remainders(value, divisor);
+        self.note_wrapping(value, divisor);
+        let remainder = self.reduce_modulo(value, divisor);
+        if remainder != value && self.is_local(remainder) && !self.is_const(remainder) {
+            self.info_mut(remainder).remainder_of.get_or_insert((value, divisor));
+        }
+        remainder
+    }
+
+    /// `a + c` for `a % divisor + c`, so that the steps of a periodic stencil agree on the indices of their points.
+    fn without_remainders(&mut self, value: ValueId, divisor: i64) -> ValueId {
+        let form = self.exact_affine(value);
+        let &[(atom, 1)] = &form.terms[..] else { return value };
+        let Some((dividend, _)) = self.info(atom).remainder_of.filter(|of| of.1 == divisor) else { return value };
+        let unwrapped = self.exact_affine(dividend).offset(form.constant);
+        if self.exact_range(&unwrapped).is_some() { self.materialise(unwrapped) } else { value }
+    }
+
+    /// An index that only just leaves its period is likely not to wrap.
+    fn note_wrapping(&mut self, value: ValueId, divisor: i64) {
+        let (form, range) = (self.exact_affine(value), self.range(value));
+        if self.is_index(value) && range.extent() < divisor + divisor / 4 {
+            if range.lo < 0 {
+                self.note_comparison(&form.scaled(-1), 1);
+            }
+            if range.hi >= divisor {
+                self.note_comparison(&form.offset(1 - divisor), 1);
+            }
+        }
+    }
+
+    fn reduce_modulo(&mut self, value: ValueId, divisor: i64) -> ValueId {
         let (_, rest) = self.split_multiples(value, divisor);
-        let factor = rest.common_factor(divisor);
-        let (reduced, period) = (self.materialise(rest.divided(factor)), divisor / factor);
+        let Digits { unit, high, low } = self.split_digits(&rest, divisor);
+        let (reduced, period) = (self.materialise(high), divisor / unit);
         let range = self.range(reduced);
         let remainder = if range.lo.div_euclid(period) == range.hi.div_euclid(period) {
             self.offset(reduced, -range.lo.div_euclid(period) * period)
@@ -38,11 +71,11 @@ impl Builder {
             let remainder = self.intern(Op::Binary(Binary::Sub, reduced, multiple), Word::I32);
             self.refine_range(remainder, Interval { lo: 0, hi: period - 1 })
         };
-        self.scale_and_offset(remainder, factor, rest.constant.rem_euclid(factor))
+        self.materialise(low.plus(&self.affine(remainder), unit))
     }
 
     /// `value` as `divisor * multiples + rest`.
-    fn split_multiples(&self, value: ValueId, divisor: i64) -> (Affine, Affine) {
+    pub(super) fn split_multiples(&self, value: ValueId, divisor: i64) -> (Affine, Affine) {
         let form = self.exact_affine(value);
         let multiples = form.only(|_, by| by % divisor == 0).offset(form.constant).divided(divisor);
         let rest = form.plus(&multiples, -divisor);

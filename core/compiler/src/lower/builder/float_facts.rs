@@ -3,6 +3,7 @@
 //! A value's facts are found once, from its operands'. They hold for any data and params, and however the device
 //! rounds.
 
+use tintype_ir::UnaryMath;
 use tintype_ir::interval::Range;
 use tintype_plan::{Binary, Op, Unary, ValueId};
 
@@ -17,13 +18,27 @@ pub struct FloatFacts {
     pub is_never_nan: bool,
     /// It may still be NaN.
     pub is_never_negative: bool,
-    /// Set if it is made of constants and integers, and stays finite.
+    /// Set if it is made of constants, integers and params with ranges, and stays finite.
     finite_range: Option<Range>,
 }
 
 impl Builder {
     pub fn float_facts(&self, value: ValueId) -> FloatFacts {
         self.info(value).float
+    }
+
+    /// Records that a float param never leaves `range`.
+    pub fn limit_float(&mut self, value: ValueId, range: Range) -> ValueId {
+        if SAFELY_FINITE.contains(range) {
+            self.info_mut(value).float =
+                FloatFacts { is_never_nan: true, is_never_negative: false, finite_range: Some(range.union(-range)) };
+        }
+        value
+    }
+
+    /// Whether a float is a number, and too far inside `i32` for rounding errors to take it out.
+    pub fn is_well_within_i32(&self, value: ValueId) -> bool {
+        self.float_facts(value).finite_range.is_some_and(|range| Range::new(-(1 << 30), 1 << 30).contains(range))
     }
 
     pub(super) fn float_facts_of_op(&self, op: Op) -> FloatFacts {
@@ -33,7 +48,12 @@ impl Builder {
                 let number = f32::from_bits(bits);
                 (!number.is_nan(), number >= 0.0, Some(Range::point(number.into())))
             }
-            Op::Unary(Unary::Convert, _) => (true, false, Some(Range::new(i32::MIN, u32::MAX))),
+            Op::Unary(Unary::Convert, a) => {
+                (true, false, Some(Range::new(self.range(a).lo as f64, self.range(a).hi as f64)))
+            }
+            Op::Unary(Unary::Math(UnaryMath::Sin | UnaryMath::Cos), a) => {
+                (false, false, of(a).finite_range.map(|_| Range::new(-2, 2)))
+            }
             Op::Unary(op, a) if is_sign_or_rounding(op) => {
                 (of(a).is_never_nan, op == Unary::Abs, of(a).finite_range.map(Range::rounded))
             }

@@ -8,6 +8,11 @@ use super::Builder;
 use super::affine::Affine;
 
 impl Builder {
+    /// Whether it is an `I32` that depends on no memory and no param.
+    pub fn is_index(&self, value: ValueId) -> bool {
+        self.ty(value) == Word::I32 && !self.info(value).is_data_dependent
+    }
+
     /// An affine form that equals an `I32` modulo 2^32.
     pub fn affine(&self, value: ValueId) -> Affine {
         match (self.const_int(value), &self.info(value).form) {

@@ -9,6 +9,7 @@
 //! | [`simplify`] | Constant folding and algebraic identities |
 //! | [`indices`], [`affine`] | A canonical form for indices |
 //! | [`division`] | Euclidean division, with strength reduction |
+//! | [`bit_fields`] | Bitwise operations on indices |
 //! | [`range`], [`constraints`] | Value ranges, refined by the enclosing conditions |
 //! | [`float_facts`] | Which floats can't be NaN or negative |
 //! | [`upper_bound`] | Constant extents for footprints |
@@ -20,6 +21,7 @@
 //! | [`pairs`] | Handles for 64-bit values |
 
 mod affine;
+mod bit_fields;
 mod constraints;
 mod division;
 mod float_facts;
@@ -81,6 +83,8 @@ struct ValueInfo {
     form: Option<Affine>,
     /// It is this dividend over this divisor, rounded down.
     quotient: Option<(ValueId, i64)>,
+    /// It is the remainder of this dividend by this divisor.
+    remainder_of: Option<(ValueId, i64)>,
     /// It has the same low bits as this value, and this many of them.
     low_bits_of: Option<(ValueId, u32)>,
 }
@@ -260,6 +264,7 @@ impl Builder {
             is_varying,
             form: None,
             quotient: None,
+            remainder_of: None,
             low_bits_of: None,
         });
         self.values.push(Value { op, ty, name: None, span: self.span })

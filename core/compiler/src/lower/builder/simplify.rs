@@ -120,7 +120,7 @@ impl Builder {
     fn simplify_integer(&mut self, op: Binary, a: ValueId, b: ValueId) -> Option<ValueId> {
         use Binary::{Add, And, Div, Eq, Le, Lt, Max, Min, Mul, Ne, Or, Shl, Shr, Sub, Xor};
         let (ty, number) = (self.ty(a), self.const_int(b));
-        let is_index = ty == Word::I32 && !self.info(a).is_data_dependent && !self.info(b).is_data_dependent;
+        let is_index = self.is_index(a) && !self.info(b).is_data_dependent;
         match (op, number) {
             (Add | Sub | Or | Xor | Shl | Shr, Some(0)) | (Mul | Div, Some(1)) => Some(a),
             (Mul | And, Some(0)) => Some(b),
@@ -136,6 +136,7 @@ impl Builder {
             (And, Some(mask)) if mask > 0 && (mask + 1) & mask == 0 => {
                 self.is_within(a, Interval { lo: 0, hi: mask }).then_some(a)
             }
+            (And | Or | Xor, Some(mask)) if is_index => self.mask_index(op, a, mask),
             (Min | Max, _) => {
                 let gap = self.difference_range(a, b, is_index.then_some(0));
                 let (low, high) = if gap.hi <= 0 { (a, b) } else { (gap.lo >= 0).then_some((b, a))? };

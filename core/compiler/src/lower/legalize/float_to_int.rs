@@ -25,6 +25,9 @@ impl Builder {
             let clamped = self.clamp(truncated, Interval::of_type(to));
             return self.bitcast(clamped, Word::I32);
         }
+        if to == Type::I32 && self.is_well_within_i32(value) {
+            return truncated;
+        }
         let fits = self.binary_imm(Binary::Lt, value, Interval::of_type(to).hi + 1);
         let max = self.scalar(Scalar::highest(to));
         self.select(fits, truncated, max)

@@ -11,7 +11,10 @@ impl Builder {
     pub fn unary_math(&mut self, function: UnaryMath, value: ValueId) -> ValueId {
         let op = Unary::Math(function);
         match function {
-            UnaryMath::Sin | UnaryMath::Cos | UnaryMath::Tan => self.range_reduced(op, value),
+            UnaryMath::Sin | UnaryMath::Cos => {
+                self.twiddle(function, value).unwrap_or_else(|| self.range_reduced(op, value))
+            }
+            UnaryMath::Tan => self.range_reduced(op, value),
             UnaryMath::Tanh => {
                 // A device may divide sinh by cosh, which overflow. Beyond 10 the result rounds to 1 anyway.
                 let clamped = self.clamp(value, Interval::new(-10, 10));

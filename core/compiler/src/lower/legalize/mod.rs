@@ -9,6 +9,7 @@ mod float;
 mod float_to_int;
 mod int64;
 mod math;
+mod twiddles;
 
 pub use compensated::SUM_BLOCK_TERMS;
 

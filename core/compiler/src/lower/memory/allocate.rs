@@ -9,6 +9,7 @@ use tintype_plan::{Buffer, BufferId, Layout, Limits, Memory, MemoryId, Shape, Sp
 
 use super::Access;
 use crate::lower::builder::Values;
+use crate::lower::context::Context;
 use crate::lower::legalize::register_word;
 use crate::lower::storage::{Component, MemoryKey, Storage, StoredRange, memory_word};
 use crate::schedule::Schedule;
@@ -112,20 +113,40 @@ impl Access<'_> {
         Component { key, memory, ty, per_word: 1, start: 0, strides }
     }
 
-    fn check_workgroup_memory(&self, func: FuncId, ranges: &[StoredRange], own_bytes: u64) -> Result<(), Diagnostic> {
-        let (total, limit) = (self.build.workgroup_bytes().max(own_bytes), self.cx.target.limits.workgroup_bytes);
-        if total <= limit.into() {
+    /// Tiles may take turns in one array, so only one that is too large by itself is refused at once.
+    fn check_workgroup_memory(&mut self, func: FuncId, ranges: &[StoredRange], bytes: u64) -> Result<(), Diagnostic> {
+        let limit = self.cx.target.limits.workgroup_bytes.into();
+        if self.build.workgroup_bytes().max(bytes) <= limit {
             return Ok(());
         }
-        let name = self.cx.schedule.name(func);
-        let shape = ranges.iter().map(|range| range.count.to_string()).collect::<Vec<_>>().join(" × ");
+        let tile = ExcessTile { func, extents: ranges.iter().map(|range| range.count).collect(), bytes };
+        if bytes > limit {
+            return Err(tile.refusal(self.cx, self.build.workgroup_bytes().max(bytes)));
+        }
+        self.memories.excess_tile.get_or_insert(tile);
+        Ok(())
+    }
+}
+
+/// The tile with which the arrays in workgroup memory passed the limit.
+pub struct ExcessTile {
+    func: FuncId,
+    extents: Vec<i64>,
+    bytes: u64,
+}
+
+impl ExcessTile {
+    /// `total` is the kernel's workgroup memory.
+    pub fn refusal(&self, cx: &Context, total: u64) -> Diagnostic {
+        let (name, bytes, limit) = (cx.schedule.name(self.func), self.bytes, cx.target.limits.workgroup_bytes);
+        let shape = self.extents.iter().map(i64::to_string).collect::<Vec<_>>().join(" × ");
         let with_others =
-            if total > own_bytes + 15 { format!(" ({total} with the other Funcs there)") } else { String::new() };
+            if total > bytes + 15 { format!(" ({total} with the other Funcs there)") } else { String::new() };
         let message = format!(
-            "a {shape} tile of `{name}` takes {own_bytes} bytes of workgroup memory{with_others}, and the limit is {limit}"
+            "a {shape} tile of `{name}` takes {bytes} bytes of workgroup memory{with_others}, and the limit is {limit}"
         );
-        Err(Diagnostic::limit(placement_span(self.cx.schedule, func), message)
-            .hint(format!("use a smaller tile, compute `{name}` at a loop further in, or use `compute_root()`")))
+        Diagnostic::limit(placement_span(cx.schedule, self.func), message)
+            .hint(format!("use a smaller tile, compute `{name}` at a loop further in, or use `compute_root()`"))
     }
 }
 

@@ -6,10 +6,11 @@
 
 mod allocate;
 mod atomic;
+mod interleaved;
 mod log;
 mod store_merging;
 
-pub use allocate::too_much_private_memory;
+pub use allocate::{ExcessTile, too_much_private_memory};
 pub use atomic::AtomicReduction;
 pub use store_merging::{PendingElement, PendingStores};
 
@@ -27,6 +28,7 @@ pub struct Memories {
     declared: FxHashMap<MemoryKey, MemoryId>,
     /// No two threads write to one row of the output buffer, so a store may read, modify and write a whole vector.
     rows_are_exclusive: bool,
+    pub excess_tile: Option<ExcessTile>,
 }
 
 impl Memories {
@@ -74,7 +76,11 @@ impl Access<'_> {
     pub fn load(&mut self, storage: &Storage, indices: &[ValueId]) -> Values {
         let is_padded = storage.padded_row.is_some();
         let own = storage.own_components().iter();
-        let mut values: Values = own.map(|component| self.load_element(component, indices, is_padded)).collect();
+        let load = |component| {
+            let channel = self.load_channel(storage, component, indices);
+            channel.unwrap_or_else(|| self.load_element(component, indices, is_padded))
+        };
+        let mut values: Values = own.map(load).collect();
         // An atomic sum in workgroup memory may leave a block of terms in its residual.
         for &component in storage.residual_of.iter().filter(|_| storage.space == Space::Workgroup) {
             let residual = self.load_element(storage.with_residual(component)[1], indices, is_padded);

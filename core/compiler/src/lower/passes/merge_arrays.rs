@@ -3,8 +3,9 @@
 //! It assumes that every array is live, and merges the smallest of those that have the same type and shape.
 
 use rustc_hash::FxHashMap;
-use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Limits, MemoryId, Op, Stmt, ValueId, Word};
+use tintype_plan::{Binary, Block, Kernel, KernelBuilder, Limits, MemoryId, Op, Word};
 
+use super::accesses::{Access, access, redirect};
 use super::dead_code::eliminate_dead_code;
 
 /// By array: the array that it is appended to, and its first word there.
@@ -28,43 +29,26 @@ pub fn merge_workgroup_arrays(kernel: &mut Kernel) {
     }
     let body = std::mem::take(&mut kernel.body);
     let mut code = KernelBuilder { kernel: std::mem::take(kernel), block: Block::new() };
-    redirect(&mut code, body, &moves);
+    relocate(&mut code, body, &moves);
     *kernel = Kernel { body: code.block, ..code.kernel };
     eliminate_dead_code(kernel);
 }
 
-fn redirect(code: &mut KernelBuilder, block: Block, moves: &Moves) {
+fn relocate(code: &mut KernelBuilder, block: Block, moves: &Moves) {
     for mut stmt in block {
         for inner in stmt.inner_blocks_mut() {
-            (*inner, ()) = code.nested(|code| redirect(code, std::mem::take(inner), moves));
+            (*inner, ()) = code.nested(|code| relocate(code, std::mem::take(inner), moves));
         }
-        match &mut stmt {
-            &mut Stmt::Let(id) => {
-                let mut op = code.kernel.values[id].op;
-                match &mut op {
-                    Op::Load { memory, index } => relocate(code, moves, memory, index, 1),
-                    Op::LoadVector { memory, index } => relocate(code, moves, memory, index, 4),
-                    _ => {}
-                }
-                code.kernel.values[id].op = op;
-            }
-            Stmt::Store { memory, index, .. }
-            | Stmt::Atomic { memory, index, .. }
-            | Stmt::AtomicUpdate { memory, index, .. } => relocate(code, moves, memory, index, 1),
-            Stmt::StoreVector { memory, index, .. } => relocate(code, moves, memory, index, 4),
-            Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => {}
+        if let Some(Access { memory, index, words }) = access(&code.kernel, &stmt)
+            && let Some(&(into, first_word)) = moves.get(&memory)
+        {
+            let offset = u64::from(first_word / words);
+            let index = match code.kernel.values[index].op {
+                Op::Const(known) => code.constant(u64::from(known) + offset, Word::I32),
+                _ => code.with(Binary::Add, index, offset),
+            };
+            redirect(&mut code.kernel, &mut stmt, into, index);
         }
         code.block.push(stmt);
     }
-}
-
-/// `index` is in units of `words` words.
-fn relocate(code: &mut KernelBuilder, moves: &Moves, memory: &mut MemoryId, index: &mut ValueId, words: u32) {
-    let Some(&(into, first_word)) = moves.get(memory) else { return };
-    let offset = u64::from(first_word / words);
-    *memory = into;
-    *index = match code.kernel.values[*index].op {
-        Op::Const(known) => code.constant(u64::from(known) + offset, Word::I32),
-        _ => code.with(Binary::Add, *index, offset),
-    };
 }

@@ -3,30 +3,37 @@
 //! [`run_passes`] runs on every kernel. [`split_kernel`] follows only for a kernel that would outlast the watchdog, and
 //! comes last because it needs the final count of operations.
 
+mod accesses;
+mod bank_conflicts;
 mod barrier_elimination;
 mod dead_code;
 mod dead_indices;
 mod kernel_splitting;
 mod merge_arrays;
+mod reuse_arrays;
 mod signed_min_max;
 
 pub use kernel_splitting::{SPLITTING_BINDINGS, SplitKernel, split_kernel};
 
-use tintype_plan::Kernel;
+use tintype_plan::{Kernel, Limits};
 
+use bank_conflicts::swizzle_workgroup_arrays;
 use barrier_elimination::eliminate_barriers;
 use dead_code::eliminate_dead_code;
 use dead_indices::compute_indices_out_of_range;
 use merge_arrays::merge_workgroup_arrays;
+use reuse_arrays::reuse_workgroup_arrays;
 use signed_min_max::avoid_signed_min_max_chains;
 
-pub fn run_passes(kernel: &mut Kernel) {
+pub fn run_passes(kernel: &mut Kernel, limits: &Limits) {
     // Before dead code elimination, which leaves dead loads naming memories that are gone.
     avoid_signed_min_max_chains(kernel);
     eliminate_dead_code(kernel);
     compute_indices_out_of_range(kernel);
     // After dead code elimination, so that dead loads don't hold barriers in place.
     eliminate_barriers(kernel);
+    swizzle_workgroup_arrays(kernel);
     // Last, since accesses to two merged arrays would seem to conflict, and keep barriers.
+    reuse_workgroup_arrays(kernel, limits.workgroup_bytes.into());
     merge_workgroup_arrays(kernel);
 }

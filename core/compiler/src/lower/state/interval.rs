@@ -55,6 +55,12 @@ impl SymbolicInterval {
         }
     }
 
+    /// The aligned blocks of `size` coordinates that it touches.
+    pub fn rounded_out(self, build: &mut Builder, size: i64) -> Self {
+        let Self { lo, hi } = self.map(|end| build.divide_by(end, size));
+        Self { lo: build.scale_and_offset(lo, size, 0), hi: build.scale_and_offset(hi, size, size - 1) }
+    }
+
     /// A constant interval that contains it, whatever its ends turn out to be.
     pub fn hull(self, build: &Builder) -> Interval {
         build.range(self.lo).union(build.range(self.hi))

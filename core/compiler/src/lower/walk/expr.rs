@@ -4,7 +4,7 @@
 //! apart from its reductions, its calls of Funcs with updates, and its `print`s and `require`s.
 
 use tintype_ir::evaluate::mux_arm;
-use tintype_ir::interval::Interval;
+use tintype_ir::interval::{Interval, Range};
 use tintype_ir::{
     BinaryMath, BinaryOp, ExprId, ExprKind, FuncId, MessagePart, ParamId, ReportKind, Source, Type, UnaryMath, UnaryOp,
 };
@@ -112,7 +112,10 @@ impl Lowerer<'_> {
                 self.build.pair([value, high])
             }
             Type::Bool => self.build.cast(value, Type::U32, Type::Bool),
-            Type::F16 | Type::F32 => value,
+            Type::F16 | Type::F32 => match self.cx.pipeline.params[param].range {
+                Some(range) => self.build.limit_float(value, Range { lo: range.low, hi: range.high }),
+                None => value,
+            },
             _ => self.build.refine_range(value, Interval::of_type(ty)),
         }
     }

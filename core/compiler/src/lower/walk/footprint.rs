@@ -236,6 +236,9 @@ fn binary_interval(
         (BinaryOp::Div, Some(divisor @ 1..)) => Some(a.map(|end| build.divide_by(end, divisor))),
         (BinaryOp::Shr, Some(count @ 0..31)) => Some(a.map(|end| build.divide_by(end, 1 << count))),
         (BinaryOp::Rem, Some(divisor @ 1..)) => Some(a.remainders(build, divisor)),
+        // These keep the bits above the mask's.
+        (BinaryOp::Xor | BinaryOp::Or, Some(mask @ 1..0x4000_0000)) => Some(a.rounded_out(build, 2 << mask.ilog2())),
+        (BinaryOp::And, Some(mask @ -0x4000_0000..-1)) => Some(a.rounded_out(build, 2 << (!mask).ilog2())),
         _ => None,
     }
 }

@@ -38,7 +38,7 @@ use super::assumptions::{Assumptions, Lowered};
 use super::builder::{Builder, Emit};
 use super::context::Context;
 use super::legalize::register_word;
-use super::memory::{Access, Memories, too_much_private_memory};
+use super::memory::{Access, ExcessTile, Memories, too_much_private_memory};
 use super::metadata::Metadata;
 use super::passes::run_passes;
 use super::state::{Budget, CallCache, Cursor, DimensionRange, Realizations, Window, Workgroup};
@@ -53,11 +53,14 @@ pub fn lower_kernel(
     path: &DispatchPath,
 ) -> Result<Kernel, Diagnostic> {
     let EnteredStage { func, stage, .. } = path[path.len() - 1];
-    let (mut kernel, largest_private) =
+    let Walked { mut kernel, largest_private, excess_tile } =
         assumptions.settle(|assumptions| Lowerer::new(cx, assumptions, metadata, path).kernel(path))?;
-    run_passes(&mut kernel);
+    run_passes(&mut kernel, &cx.target.limits);
 
     // Dead code doesn't count against these limits, so they are checked last.
+    if let Some(tile) = excess_tile.filter(|_| kernel.workgroup_bytes() > cx.target.limits.workgroup_bytes.into()) {
+        return Err(tile.refusal(cx, kernel.workgroup_bytes()));
+    }
     let bytes = kernel.private_bytes();
     if bytes > Limits::MAX_PRIVATE_BYTES.into() {
         return Err(too_much_private_memory(cx.schedule, largest_private.unwrap_or(func), bytes));
@@ -70,6 +73,14 @@ pub fn lower_kernel(
             .hint("spread the work over more threads, or use a hardware GPU or the reference back end"));
     }
     Ok(kernel)
+}
+
+/// A kernel before the passes, with what to blame if it is still too large after them.
+struct Walked {
+    kernel: Kernel,
+    /// The Func with the largest private array.
+    largest_private: Option<FuncId>,
+    excess_tile: Option<ExcessTile>,
 }
 
 /// The state of one walk. [`lower`](super) says what each part is for.
@@ -121,8 +132,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Also gives the Func with the largest private array.
-    fn kernel(mut self, path: &DispatchPath) -> Lowered<(Kernel, Option<FuncId>)> {
+    fn kernel(mut self, path: &DispatchPath) -> Lowered<Walked> {
         let (mut cursor, has_work) = self.enter_dispatch_loops(path)?;
         self.memories.set_rows_are_exclusive(cursor.rows_are_exclusive());
         let (grid, in_grid) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
@@ -143,7 +153,8 @@ impl<'a> Lowerer<'a> {
         funcs.dedup();
         let params = pipeline.params.iter().flat_map(uniforms).collect();
         let largest_private = self.memories.largest_private_func(&self.build);
-        Ok((Kernel { funcs, params, ..self.build.finish(name, self.workgroup.size(), grid) }, largest_private))
+        let kernel = Kernel { funcs, params, ..self.build.finish(name, self.workgroup.size(), grid) };
+        Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile })
     }
 
     fn access(&mut self) -> Access<'_> {

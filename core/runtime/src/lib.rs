@@ -58,6 +58,7 @@ pub mod builder;
 mod call;
 pub mod compiler;
 mod context;
+mod data_ranges;
 mod device;
 mod error;
 #[cfg(feature = "files")]

@@ -4,11 +4,12 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use tintype_compiler::check::check_schedule;
+use tintype_ir::ValueRange;
 use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::bounds::StaticParams;
 
 use crate::context::Handlers;
-use crate::{Context, Diagnostic, Error, Outcome, Param, ParamValue, Port, Prints, Size, Span};
+use crate::{Context, Diagnostic, Error, Outcome, Param, ParamValue, Port, Prints, Size, Span, data_ranges};
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -24,25 +25,26 @@ struct Parsed {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     static_params: OnceLock<StaticParams>,
+    data_ranges: Vec<Option<ValueRange>>,
 }
 
 impl Pipeline {
     pub fn parse(source: &str) -> Result<Self, Error> {
         let tintype_syntax::Parsed { pipeline, diagnostics } = tintype_syntax::parse(source);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
-        Ok(Self::new(ir, diagnostics))
+        Ok(Self::new(ir, diagnostics, source))
     }
 
     /// For [tools](crate::compiler) that rewrite another pipeline's [`ir`](Self::ir). It must be as well formed as the
     /// front end leaves it, or compiling it may panic.
     pub fn from_ir(ir: tintype_ir::Pipeline) -> Self {
-        Self::new(ir, vec![])
+        Self::new(ir, vec![], "")
     }
 
-    fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>) -> Self {
-        let (inputs, outputs) = (ir.input_ports(), ir.output_ports());
+    fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>, source: &str) -> Self {
+        let (inputs, outputs, data_ranges) = (ir.input_ports(), ir.output_ports(), data_ranges::of(&ir, source));
         Self {
-            parsed: Arc::new(Parsed { ir, warnings, inputs, outputs, static_params: OnceLock::new() }),
+            parsed: Arc::new(Parsed { ir, warnings, inputs, outputs, static_params: OnceLock::new(), data_ranges }),
             handlers: Handlers::default(),
         }
     }
@@ -177,6 +179,11 @@ impl Pipeline {
 
     pub(crate) fn static_params(&self) -> &StaticParams {
         self.parsed.static_params.get_or_init(|| StaticParams::of(self.ir()))
+    }
+
+    /// The range of the random values of the input at this index.
+    pub(crate) fn data_range(&self, input: usize) -> Option<ValueRange> {
+        self.parsed.data_ranges[input]
     }
 
     pub(crate) fn is_same_as(&self, other: &Pipeline) -> bool {

@@ -22,13 +22,13 @@ pub(crate) async fn fill_inputs<'a>(bound: &BoundCall<'a>) -> Result<Vec<Cow<'a,
     Ok(inputs)
 }
 
-/// Random values in the declared range of the input at this index.
+/// Random values in the range of the input at this index.
 pub(crate) fn input(binding: &Binding, index: usize) -> Result<Array, Diagnostic> {
     let pipeline = binding.pipeline().ir();
     let (id, input) = pipeline.inputs().nth(index).expect("the index is an input's");
     let func = &pipeline.funcs[id];
     let extents = evaluate::extents(pipeline, binding.arguments(), &input.extents)?;
-    array(func.types[0], extents, input.range, id.index() as u64).ok_or_else(|| {
+    array(func.types[0], extents, binding.pipeline().data_range(index), id.index() as u64).ok_or_else(|| {
         Diagnostic::out_of_memory(func.span, format!("there is not enough memory for `{}` at these sizes", func.name))
     })
 }

@@ -52,6 +52,13 @@ fn kernels_have_their_bytes_evaluations_and_share_of_the_bandwidth() {
 }
 
 #[test]
+fn random_data_keeps_to_a_data_header() {
+    let folder = Folder::new(&format!("#! data v 10 19{}", TWO_KERNELS.replace(" in 10..20", "")));
+    folder.succeeds("bench p.tin --size N=1000 --backend reference");
+    folder.succeeds("tune p.tin --size N=1000 --budget 0");
+}
+
+#[test]
 fn the_reference_has_no_kernels() {
     let report = report("bench p.tin --size N=1000 --json --backend reference");
     assert_eq!((&report["backend"], &report["kernels"]), (&"reference".into(), &Value::Array(vec![])));

@@ -136,8 +136,13 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str) -
     checker.arg(binary);
     // The cases on numbers have totals that are too long for the naive schedule's one thread.
     let folders = if flags == "--schedule naive" { &["conformance"][..] } else { &["conformance", "numbers"] };
+    let mut workloads = cases_in(&["workloads"])?;
+    // A software driver takes seconds over each, so it gets the first nine, once. The plan interpreter has the others.
+    workloads.retain(|case| {
+        !backend.ends_with("vulkan") || (flags.is_empty() && case.parent().is_some_and(|it| !it.ends_with("more")))
+    });
     let option = flags.split_whitespace().next();
-    for case in cases_in(folders)? {
+    for case in cases_in(folders)?.into_iter().chain(workloads) {
         let text = String::from_utf8_lossy(&fs::read(&case)?).into_owned();
         let overrides = |line: &str| line.starts_with("#! flags") && option.is_some_and(|option| line.contains(option));
         let is_automatic = !text.lines().any(|line| line.trim_start().starts_with("schedule"));

@@ -24,6 +24,12 @@ fn pipelines_of_other_kinds() {
 }
 
 #[test]
+fn workloads_with_large_tiles() {
+    let target = Target::H100_VULKAN.with_saturating_threads(8);
+    check_each("../workloads/more", |run| agrees(run, &run.compile_for(target)?));
+}
+
+#[test]
 fn language() {
     check_each("language", check);
 }

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Benchmarks the apps beside Halide and PyTorch. `cargo xtask bench` builds the binary and calls this.
+"""Benchmarks pipelines beside Halide, PyTorch and JAX. `cargo xtask bench` builds the binary and calls this.
 
-run      times the columns on this machine's GPU, and writes results.json, table.md and chart.svg
+run      times the columns on this machine's GPU, and writes results.json, table.md, chart.svg and peers.svg
 halide   only builds the timers of Halide's autoscheduler, for `run` on a machine without the package
 compile  times Tintype's compiler beside Halide's, with no GPU, and writes compile.md
-report   writes the table and the chart again, from the results files of one or more runs
+report   writes the tables and the charts again, from the results files of one or more runs
 """
 
 from __future__ import annotations
@@ -16,13 +16,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 from pathlib import Path
 
 import compiling
-from apps import HERE, SIZES, all_apps, workloads
-from chart import chart
-from measure import TINTYPE_FLAGS, Benchmark
-from report import COLUMNS, Results, table
+from apps import GROUPS, HERE, PEER_GROUPS, SIZES, all_apps, group_of, workloads
+from chart import charts
+from jobs import TINTYPE_FLAGS, Setup
+from measure import Benchmark
+from report import table
+from results import COLUMNS, PEERS, Results
 
 
 def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -34,12 +37,17 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
     return parse
 
 
+def are_workloads(names: list[str]) -> bool:
+    return all((name if name in GROUPS else group_of(name)) in PEER_GROUPS for name in names)
+
+
 def arguments() -> argparse.Namespace:
     target = HERE.parent.parent / "target"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("task", nargs="?", default="run", choices=["run", "halide", "compile", "report"])
     parser.add_argument("--tintype", type=Path, default=target / "release/tintype", help="the binary")
-    parser.add_argument("--apps", type=some_of(all_apps()), default=list(all_apps()), help="a list with commas")
+    names = some_of([*GROUPS, *all_apps()])
+    parser.add_argument("--apps", type=names, default=list(GROUPS), help=f"any pipelines, and {','.join(GROUPS)}")
     parser.add_argument("--sizes", type=some_of(SIZES), help="usual,large by default; small only tries things out")
     parser.add_argument("--columns", type=some_of(COLUMNS), default=list(COLUMNS), help=",".join(COLUMNS))
     parser.add_argument("--out", type=Path, default=target / "bench", help="the folder to write to")
@@ -49,19 +57,25 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes compile at once")
     parser.add_argument("--timeout", type=float, default=300, help="the seconds that any one process may take")
     parser.add_argument("--budget", type=float, default=20, help="the seconds of `tune` for each app and size")
+    parser.add_argument("--patience", type=float, default=inf, help="the seconds after which peers compile no more")
     args = parser.parse_args()
-    if args.task != "report" and not args.tintype.is_file():
+    peers_alone = args.task == "run" and set(args.columns) <= set(PEERS) and are_workloads(args.apps)
+    if args.task != "report" and not peers_alone and not args.tintype.is_file():
         parser.error(f"there is no binary at {args.tintype}; build one, or name it with --tintype")
     if args.task in ("halide", "compile") and not importlib.util.find_spec("halide"):
         parser.error(f"`{args.task}` needs the halide package")
     return args
 
 
-def publish(results: Results, folder: Path) -> int:
-    """Gives the exit status, which is 1 if Tintype computed anything wrongly, or nothing at all was timed."""
+def publish(results: Results, folder: Path) -> None:
     results.save(folder / "results.json")
-    (folder / "table.md").write_text(table(results), encoding="utf-8")
-    (folder / "chart.svg").write_text(chart(results), encoding="utf-8")
+    for name, text in {"table.md": table(results), **charts(results)}.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def conclude(results: Results, folder: Path) -> int:
+    """Gives the exit status, which is 1 if Tintype computed anything wrongly, or nothing at all was timed."""
+    publish(results, folder)
     print(table(results))
     cells = [(column, cell) for row in results.rows for column, cell in row.cells.items()]
     is_wrong = any(cell.wrong for column, cell in cells if column in TINTYPE_FLAGS)
@@ -71,7 +85,7 @@ def publish(results: Results, folder: Path) -> int:
 def main(args: argparse.Namespace, scratch: Path) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     if args.task == "report":
-        return publish(Results.load(args.results or [args.out / "results.json"]), args.out)
+        return conclude(Results.load(args.results or [args.out / "results.json"]), args.out)
     tintype, timers = args.tintype.resolve(), args.halide_timers.resolve()
     chosen = workloads(args.apps, args.sizes or (["usual"] if args.task == "compile" else ["usual", "large"]))
     if args.task == "compile":
@@ -81,17 +95,16 @@ def main(args: argparse.Namespace, scratch: Path) -> int:
         return 0
     if "anderson" in args.columns and importlib.util.find_spec("halide"):
         timers.mkdir(parents=True, exist_ok=True)
+        apps = [each for each in chosen if group_of(each.app) not in PEER_GROUPS]
         with ThreadPoolExecutor(args.jobs) as pool:
             list(
-                pool.map(
-                    lambda it: compiling.build_timer(tintype, it, args.halide_target, timers, args.timeout), chosen
-                )
+                pool.map(lambda it: compiling.build_timer(tintype, it, args.halide_target, timers, args.timeout), apps)
             )
     if args.task == "halide":
         return 0
-    tuned = args.out.resolve() / "tuned"
-    benchmark = Benchmark(tintype, args.columns, timers, scratch, args.jobs, args.timeout, tuned, args.budget)
-    return publish(benchmark.run(chosen), args.out)
+    setup = Setup(tintype, args.columns, timers, scratch, args.timeout, args.out.resolve() / "tuned", args.budget)
+    benchmark = Benchmark(setup, chosen, args.jobs, args.patience, lambda results: publish(results, args.out))
+    return conclude(benchmark.run(), args.out)
 
 
 if __name__ == "__main__":

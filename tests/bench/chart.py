@@ -6,7 +6,8 @@ from html import escape
 from math import ceil, floor, log2
 from statistics import geometric_mean
 
-from report import COLUMNS, Results
+from apps import group_of
+from results import COLUMNS, Results, Row
 
 WIDTH, LEFT, RIGHT, TOP, LINE = 1040, 230, 24, 100, 19
 # Anything slower is drawn at the edge, so that one disaster leaves room for the rest.
@@ -22,6 +23,7 @@ MARKS = {
     "naive": '<path d="M-3-3 3 3M3-3-3 3" stroke="#8b9098" stroke-width="1.5"/>',
     "anderson": '<circle r="3.8" fill="none" stroke="#d55e00" stroke-width="1.6"/>',
     "torch": '<path d="M0-4.2 4.2 3.4-4.2 3.4z" fill="none" stroke="#b0509a" stroke-width="1.6"/>',
+    "jax": '<rect x="-3.4" y="-3.4" width="6.8" height="6.8" fill="none" stroke="#b07800" stroke-width="1.6"/>',
 }
 
 
@@ -33,9 +35,22 @@ def mark(column: str, x: float, y: float) -> str:
     return f'<g transform="translate({x:.1f} {y:.1f})">{MARKS[column]}</g>'
 
 
-def chart(results: Results) -> str:
+def detail(row: Row) -> str:
+    return group_of(row.app) if row.has_peers else row.size
+
+
+def charts(results: Results) -> dict[str, str]:
+    """By the names of their files."""
+    apps = results.only(lambda row: not row.has_peers and bool(row.baseline_ms()))
+    return {
+        "chart.svg": chart(apps, "Speed beside Halide's hand-written schedules", "Halide"),
+        "peers.svg": chart(results.only(lambda row: row.has_peers), "Speed beside PyTorch and JAX", "Faster peer"),
+    }
+
+
+def chart(results: Results, title: str, baseline: str) -> str:
     columns = [column for column in results.columns if results.speedups(column)]
-    lines = [(row.app, row.size, {column: row.speedup(column) for column in columns}) for row in results.rows]
+    lines = [(row.app, detail(row), {column: row.speedup(column) for column in columns}) for row in results.rows]
     lines.append(("Geometric mean", "", {column: geometric_mean(results.speedups(column)) for column in columns}))
     powers = [log2(speedup) for column in columns for speedup in results.speedups(column)]
     least, most = max(MIN_POWER, floor(min([-1, *powers]))), ceil(max([1, *powers]))
@@ -46,7 +61,7 @@ def chart(results: Results) -> str:
 
     parts = [
         f'<rect width="{WIDTH}" height="{bottom + 16}" fill="#fff"/>',
-        label(16, 20, "Speed beside Halide's hand-written schedules", 'font-size="16" font-weight="600"'),
+        label(16, 20, title, 'font-size="16" font-weight="600"'),
         label(16, 40, f"Measured on {results.device}. Further right is faster.", f'fill="{FAINT}"'),
     ]
     x = 21.0
@@ -63,7 +78,7 @@ def chart(results: Results) -> str:
         parts.append(label(LEFT - 12, y, size, f'text-anchor="end" fill="{FAINT}"'))
     for power in range(least, most + 1):
         x, colour = place(power), INK if power == 0 else RULE
-        text = "Halide" if power == 0 else f"{2**power}×" if power > 0 else f"1/{2**-power}"
+        text = baseline if power == 0 else f"{2**power}×" if power > 0 else f"1/{2**-power}"
         text = f"≤ {text}" if power == MIN_POWER else text
         parts.append(f'<path d="M{x:.1f} {TOP}V{bottom}" stroke="{colour}"/>')
         parts.append(label(x, TOP - 10, text, f'text-anchor="middle" fill="{INK if power == 0 else FAINT}"'))

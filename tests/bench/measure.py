@@ -6,170 +6,139 @@ other processes sleep.
 
 from __future__ import annotations
 
-import importlib.util
 import json
+import math
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
 
-import numpy as np
 from apps import HERE, Workload
-from processes import Command, Failed, Timer, run
-from report import Cell, Results, Row
-from verify import Judge
+from jobs import Line, PeerJob, ProcessJob, Setup
+from processes import Failed, Worker, run
+from results import Results
 
-TINTYPE_FLAGS = {
-    "vulkan": ["--backend=vulkan"],
-    "webgpu": ["--backend=vulkan", "--limits=webgpu"],
-    "cuda": ["--backend=cuda"],
-    "naive": ["--backend=vulkan", "--schedule=naive"],
-    "tuned": ["--backend=vulkan"],
-    "tuned_cuda": ["--backend=cuda"],
-}
-TORCH_APPS = ("blur", "unsharp", "harris", "conv_layer", "depthwise_separable_conv", "mat_mul")
+# Each peer's workers, as a share of the processes that compile at once. torch compiles several times more slowly.
+WORKER_SHARES = {"torch": 0.625, "jax": 0.25}
+# How many timers wait on the GPU at once, with their data, for each process that compiles.
+TIMERS_PER_PROCESS = 2
 
 
-@dataclass
-class Job:
-    """One cell of the table."""
-
-    column: str
-    row: Row
-    judge: Judge
-    command: Command
-    output: Path
-    # What writes the output. Without one the timer does, and so it lives from the check to the timing.
-    producer: Command | None = None
-    timer: Timer | None = None
-    # What writes the pipeline that is timed.
-    tuner: Command | None = None
-
-    @property
-    def cell(self) -> Cell:
-        return self.row.cells.setdefault(self.column, Cell())
-
-
-@dataclass
 class Benchmark:
-    tintype: Path
-    columns: list[str]
-    halide_timers: Path
-    scratch: Path
-    parallel: int
-    seconds: float
-    # Where the tuned pipelines go, and how long each is searched for.
-    tuned: Path
-    tuning_seconds: float
-    start: float = field(default_factory=time.monotonic)
+    def __init__(
+        self, setup: Setup, workloads: list[Workload], parallel: int, patience: float, save: Callable[[Results], None]
+    ) -> None:
+        """After `patience` seconds the peers compile no more. `save` gets the results so far, after each time."""
+        self.setup, self.parallel, self.patience, self.save = setup, parallel, patience, save
+        self.lines = [Line(setup, workload) for workload in workloads]
+        self.results = Results("an unnamed device", None, [line.row for line in self.lines])
+        self.pool, self.start = ThreadPoolExecutor(parallel), time.monotonic()
+        self.workers: list[tuple[str, Worker]] = []
 
-    def run(self, workloads: list[Workload]) -> Results:
-        # Checking fills the kernel cache for timing. Each of torch's compilers would start a process for every core.
-        os.environ |= {"TINTYPE_CACHE": str(self.scratch / "cache"), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
-        rows = [Row(each.app, each.size, each.sizes) for each in workloads]
-        with ThreadPoolExecutor(self.parallel) as pool:
-            by_row = list(pool.map(self.jobs, workloads, rows))
-            jobs = [job for each in by_row for job in each]
-            for job in jobs:
-                self.attempt(self.tune, job)
-            # The slowest start first.
-            slowest_first = sorted(jobs, key=lambda job: (job.column != "torch", job.row.size != "large"))
-            list(pool.map(lambda job: self.attempt(self.produce, job), slowest_first))
-            self.tell("compiled and ran")
-            list(pool.map(lambda each: [self.attempt(self.check, job) for job in each], by_row))
-            self.tell("checked")
-            jobs = [job for job in jobs if not job.cell.missing]
-            for first in range(0, len(jobs), self.parallel):
-                wave = jobs[first : first + self.parallel]
-                list(pool.map(lambda job: self.attempt(self.start_timer, job), wave))
-                for job in wave:
-                    self.attempt(self.time, job)
-                list(pool.map(lambda job: job.timer and job.timer.close(), wave))
-                self.tell(f"timed {first + len(wave)} of {len(jobs)}")
-        return Results(*self.device(jobs), rows)
-
-    def jobs(self, workload: Workload, row: Row) -> list[Job]:
-        folder = self.scratch / workload.name
-        folder.mkdir()
-        inputs = []
-        for name, array in workload.case.random_inputs(workload.sizes).items():
-            np.save(folder / f"{name}.npy", array)
-            inputs.append(f"{name}={folder / name}.npy")
-            row.input_bytes += array.nbytes
-        given = [f"--in={each}" for each in inputs]
-        judge = Judge(workload, folder, [self.tintype, *given], self.seconds)
-        has_torch = workload.app in TORCH_APPS and importlib.util.find_spec("torch")
-        program = self.halide_timers / workload.name
-        jobs = []
-        for column in self.columns:
-            output = folder / f"output-{column}.npy"
-            if column in TINTYPE_FLAGS:
-                source = self.tuned / f"{workload.name}.tin" if column.startswith("tuned") else workload.case.path
-                flags: Command = [source, *given, *TINTYPE_FLAGS[column]]
-                timer, producer = ["bench", *flags, "--json", "--hold"], ["run", *flags, f"--out={output}"]
-                jobs.append(Job(column, row, judge, [self.tintype, *timer], output, [self.tintype, *producer]))
-                if column == "tuned":
-                    search: Command = [*given, *TINTYPE_FLAGS[column], f"--budget={self.tuning_seconds}"]
-                    jobs[-1].tuner = [self.tintype, "tune", workload.case.path, *search, f"--out={source}"]
-            elif column == "torch" and has_torch:
-                command: Command = [sys.executable, HERE / "torch_peer.py", workload.app, output, *inputs]
-                jobs.append(Job(column, row, judge, command, output))
-            elif column == "anderson" and program.exists():
-                jobs.append(Job(column, row, judge, [program, output, *inputs], output))
-            elif column == "anderson" and program.with_suffix(".txt").exists():
-                row.cells[column] = Cell(missing=program.with_suffix(".txt").read_text())
-        return jobs
-
-    @staticmethod
-    def attempt(step: Callable[[Job], None], job: Job) -> None:
+    def run(self) -> Results:
+        # Producing the outputs fills the kernel cache for timing.
+        os.environ["TINTYPE_CACHE"] = str(self.setup.scratch / "cache")
         try:
+            self.start_workers()
+            self.prepare()
+            for job in (job for line in self.lines for job in line.peer_jobs):
+                self.time(job)
+        finally:
+            list(self.pool.map(lambda each: each[1].close(), self.workers))
+        self.time_processes()
+        return self.results
+
+    def start_workers(self) -> None:
+        """They import their libraries while the inputs are made."""
+        for peer, share in WORKER_SHARES.items():
+            jobs = sum(job.column == peer for line in self.lines for job in line.peer_jobs)
+            for _ in range(min(jobs, math.ceil(share * self.parallel))):
+                self.workers.append((peer, Worker([sys.executable, HERE / "peer.py", peer], self.setup.seconds)))
+
+    def prepare(self) -> None:
+        """Has every job write its outputs, and checks them."""
+        list(self.pool.map(Line.write_inputs, self.lines))
+        self.tell("made the inputs")
+        self.tune()
+        queues = {
+            peer: deque(job for line in self.lines for job in line.peer_jobs if job.column == peer)
+            for peer in WORKER_SHARES
+        }
+        deadline = time.monotonic() + self.patience
+        with ThreadPoolExecutor(max(1, len(self.workers))) as peers:
+            served = [peers.submit(self.serve, worker, queues[peer], deadline) for peer, worker in self.workers]
+            # Those that wait for no peer, and the largest of them, have the slowest checks.
+            in_order = sorted(self.lines, key=lambda line: (bool(line.peer_jobs), line.row.size != "large"))
+            list(self.pool.map(self.produce, in_order))
+            self.tell("ran all but the peers")
+            for each in served:
+                each.result()
+        self.tell("ran everything")
+        list(self.pool.map(Line.check, [line for line in self.lines if line.peer_jobs]))
+        self.tell("checked")
+
+    def tune(self) -> None:
+        for job in (job for line in self.lines for job in line.process_jobs):
+            if job.tuner:
+                self.setup.tuned.mkdir(exist_ok=True)
+                with job.attempt():
+                    run(job.tuner, self.setup.seconds)
+                self.tell(f"tuned {job.row.app} at the {job.row.size} size")
+
+    def produce(self, line: Line) -> None:
+        for job in line.process_jobs:
             if not job.cell.missing:
-                step(job)
-        except Failed as error:
-            job.cell.missing = str(error)
-            if job.timer:
-                job.timer.close()
+                with job.attempt():
+                    job.produce(self.setup.seconds)
+        if not line.peer_jobs:
+            line.check()
 
-    def tune(self, job: Job) -> None:
-        if job.tuner:
-            self.tuned.mkdir(exist_ok=True)
-            run(job.tuner, self.seconds)
-            self.tell(f"tuned {job.row.app} at the {job.row.size} size")
+    def serve(self, worker: Worker, queue: deque[PeerJob], deadline: float) -> None:
+        while True:
+            try:
+                job = queue.popleft()
+            except IndexError:
+                return
+            with job.attempt():
+                if time.monotonic() > deadline:
+                    raise Failed(f"it was not compiled in the first {self.patience:.0f} s")
+                job.produce(worker)
 
-    def produce(self, job: Job) -> None:
-        if job.producer:
-            run(job.producer, self.seconds)
-        else:
-            self.start_timer(job)
+    def time_processes(self) -> None:
+        # The workloads come first, to join the peers' times if the run is cut short.
+        lines = sorted(self.lines, key=lambda line: not line.row.has_peers)
+        jobs = [job for line in lines for job in line.process_jobs if not job.cell.missing]
+        size = TIMERS_PER_PROCESS * self.parallel
+        for first in range(0, len(jobs), size):
+            wave = jobs[first : first + size]
+            try:
+                list(self.pool.map(lambda job: job.start(self.setup.seconds), wave))
+                self.tell(f"started {first + len(wave)} of {len(jobs)} timers")
+                for job in wave:
+                    self.time(job)
+            finally:
+                list(self.pool.map(lambda job: job.timer and job.timer.close(), wave))
+            if first == 0:
+                self.measure_bandwidth()
 
-    @staticmethod
-    def check(job: Job) -> None:
-        output = np.load(job.output, mmap_mode="r")
-        job.output.unlink()
-        job.row.output_bytes = output.nbytes
-        job.cell.wrong = job.judge.fault(output)
+    def time(self, job: ProcessJob | PeerJob) -> None:
+        if not job.cell.missing:
+            job.time()
+        self.results.device = job.cell.report.get("device", self.results.device)
+        self.save(self.results)
+        cell = job.cell
+        self.tell(f"{job.row.app}, {job.row.size}, {job.column}: {cell.missing or cell.wrong or f'{cell.ms:.4f} ms'}")
 
-    def start_timer(self, job: Job) -> None:
-        job.timer = job.timer or Timer(job.command, self.seconds)
-
-    @staticmethod
-    def time(job: Job) -> None:
-        assert job.timer
-        # A peer tries plain calls and then a CUDA graph.
-        report = job.timer.time(ways=1 if job.producer else 2)
-        job.cell.ms, job.cell.report = report["median_ms"], report
-
-    def device(self, jobs: list[Job]) -> tuple[str, float | None]:
-        """Its name, and the bytes that it moves in a second when it copies."""
-        name = next((job.cell.report["device"] for job in jobs if "device" in job.cell.report), "an unnamed device")
+    def measure_bandwidth(self) -> None:
+        """The bytes that the device moves in a second when it copies."""
+        flags = ["--measure", "--json", f"--device={self.results.device}"]
         try:
-            report = json.loads(run([self.tintype, "info", "--measure", "--json", f"--device={name}"], self.seconds))
+            adapters = json.loads(run([self.setup.tintype, "info", *flags], self.setup.seconds))["adapters"]
         except Failed:
-            return name, None
-        return name, max((each.get("speed") or {}).get("bytes_per_second", 0) for each in report["adapters"])
+            return
+        self.results.bytes_per_second = max((each.get("speed") or {}).get("bytes_per_second", 0) for each in adapters)
 
     def tell(self, what: str) -> None:
         print(f"{time.monotonic() - self.start:4.0f} s: {what}", file=sys.stderr, flush=True)

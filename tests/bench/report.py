@@ -1,89 +1,22 @@
-"""The results of a benchmark: as a file, and as a Markdown table."""
+"""The results as Markdown."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Callable
 from statistics import geometric_mean
-from typing import Any
 
-from apps import hand_scheduled_ms
+from apps import group_of, hand_scheduled_ms, takes_f16
+from results import COLUMNS, PEERS, TUNED, Cell, Results, Row
 
-VERSION = 1
-COLUMNS = {
-    "vulkan": "Vulkan",
-    "webgpu": "WebGPU limits",
-    "cuda": "CUDA",
-    "tuned": "Tuned, Vulkan",
-    "tuned_cuda": "Tuned, CUDA",
-    "naive": "Naive schedule",
-    "anderson": "Halide, autoscheduled",
-    "torch": "torch.compile",
+# The sets of workloads whose means are given apart.
+SETS: dict[str, Callable[[Row], bool]] = {
+    "`workloads`, without `f16`": lambda row: group_of(row.app) == "workloads" and not takes_f16(row.app),
+    "`workloads`, with `f16`": lambda row: group_of(row.app) == "workloads" and takes_f16(row.app),
+    "`more`, without `f16`": lambda row: group_of(row.app) == "more" and not takes_f16(row.app),
+    "`more`, with `f16`": lambda row: group_of(row.app) == "more" and takes_f16(row.app),
+    "All without `f16`": lambda row: not takes_f16(row.app),
+    "All with `f16`": lambda row: takes_f16(row.app),
 }
-TUNED = ("tuned", "tuned_cuda")
-
-
-@dataclass
-class Cell:
-    ms: float | None = None
-    # Why there is no time.
-    missing: str | None = None
-    # How the output differs. Such a time counts for nothing.
-    wrong: str | None = None
-    # All that the timer said.
-    report: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass
-class Row:
-    app: str
-    size: str
-    sizes: dict[str, str]
-    input_bytes: int = 0
-    output_bytes: int = 0
-    cells: dict[str, Cell] = field(default_factory=dict)
-
-    def speedup(self, column: str) -> float | None:
-        """How many times as fast as Halide's hand-written schedule."""
-        cell, halide = self.cells.get(column), hand_scheduled_ms(self.app, self.size)
-        return halide / cell.ms if halide and cell and cell.ms and not cell.wrong else None
-
-
-@dataclass
-class Results:
-    device: str
-    bytes_per_second: float | None
-    rows: list[Row]
-
-    @property
-    def columns(self) -> list[str]:
-        return [column for column in COLUMNS if any(column in row.cells for row in self.rows)]
-
-    def floor_ms(self, row: Row) -> float | None:
-        """Every input and output moved once."""
-        if not self.bytes_per_second or not row.output_bytes:
-            return None
-        return 1000 * (row.input_bytes + row.output_bytes) / self.bytes_per_second
-
-    def speedups(self, column: str) -> list[float]:
-        return [speedup for row in self.rows if (speedup := row.speedup(column))]
-
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=1) + "\n")
-
-    @staticmethod
-    def load(paths: list[Path]) -> Results:
-        """A later file's cells take the place of an earlier one's."""
-        rows: dict[tuple[str, str], Row] = {}
-        for path in paths:
-            saved = json.loads(path.read_text())
-            if saved.get("version") != VERSION:
-                raise SystemExit(f"{path} is not a results file of version {VERSION}")
-            for row in saved["rows"]:
-                cells = {column: Cell(**cell) for column, cell in row.pop("cells").items()}
-                rows.setdefault((row["app"], row["size"]), Row(**row)).cells.update(cells)
-        return Results(saved["device"], saved["bytes_per_second"], list(rows.values()))
 
 
 def figure(number: float | None) -> str:
@@ -104,37 +37,89 @@ def markdown(lines: list[list[str]], names: int) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in padded)
 
 
-def table(results: Results) -> str:
-    notes: list[str] = []
+class Notes:
+    """Why cells have no time, numbered for the foot of a table."""
 
-    def text(row: Row, column: str) -> str:
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def cell(self, row: Row, column: str) -> str:
         cell = row.cells.get(column, Cell())
         if note := cell.missing or cell.wrong:
-            notes.extend([note] if note not in notes else [])
-            return f"{'wrong' if cell.wrong else 'none'} ({notes.index(note) + 1})"
-        speedup = row.speedup(column)
+            self.notes.extend([note] if note not in self.notes else [])
+            return f"{'wrong' if cell.wrong else 'none'} ({self.notes.index(note) + 1})"
+        speedup = None if row.has_peers and column in PEERS else row.speedup(column)
         return figure(cell.ms) + (f" ({speedup:.2f}×)" if speedup else "")
 
+    def foot(self) -> str:
+        return "".join(f"{number}. {note}\n" for number, note in enumerate(self.notes, 1))
+
+
+def table(results: Results) -> str:
+    apps, workloads = results.only(lambda row: not row.has_peers), results.only(lambda row: row.has_peers)
+    parts = [*beside_halide(apps), *beside_peers(workloads), means(workloads), beside_tuning(results)]
+    return "\n".join(part for part in parts if part)
+
+
+def heading(results: Results, baseline: str) -> str:
+    floor = f"{figure(results.bytes_per_second / 1e9)} GB/s" if results.bytes_per_second else "an unknown rate"
+    return (
+        f"Milliseconds on {results.device}, and in brackets how many times as fast as {baseline}. "
+        f"The floor is every input and output moved once at {floor}, the speed of a copy."
+    )
+
+
+def beside_halide(results: Results) -> list[str]:
     def summary(column: str) -> str:
         found = results.speedups(column)
         return f"{geometric_mean(found):.2f}× of {len(found)}" if found else ""
 
-    columns = results.columns
-    lines = [["App", "Size", *(COLUMNS[column] for column in columns), "Halide, by hand", "Floor"]]
+    if not (columns := results.columns):
+        return []
+    notes, lines = Notes(), [["App", "Size", *(COLUMNS[column] for column in columns), "Halide, by hand", "Floor"]]
     for row in results.rows:
         known = [figure(hand_scheduled_ms(row.app, row.size)), figure(results.floor_ms(row))]
-        lines.append([row.app, row.size, *(text(row, column) for column in columns), *known])
+        lines.append([row.app, row.size, *(notes.cell(row, column) for column in columns), *known])
     lines.append(["Geometric mean", "", *map(summary, columns), "", ""])
-    floor = f"{figure(results.bytes_per_second / 1e9)} GB/s" if results.bytes_per_second else "an unknown rate"
-    heading = (
-        f"Milliseconds on {results.device}, and in brackets how many times as fast as Halide's hand-written schedule "
-        f"was on an H100. The floor is every input and output moved once at {floor}, the speed of a copy."
-    )
+    text = heading(results, "Halide's hand-written schedule was on an H100")
     tuned = [max(found) for row in results.rows if (found := [it for each in TUNED if (it := row.speedup(each))])]
     if tuned:
-        heading += (
+        text += (
             f" After tuning, the better of Vulkan and CUDA is {geometric_mean(tuned):.2f}× by the geometric mean of "
             f"{len(tuned)}, and at least {min(tuned):.2f}×."
         )
-    listed = "".join(f"{number}. {note}\n" for number, note in enumerate(notes, 1))
-    return f"{heading}\n\n{markdown(lines, names=2)}" + (f"\n{listed}" if notes else "")
+    return [f"{text}\n", markdown(lines, names=2), notes.foot()]
+
+
+def beside_peers(results: Results) -> list[str]:
+    if not (columns := results.columns):
+        return []
+    notes, lines = Notes(), [["Workload", "Folder", *(COLUMNS[column] for column in columns), "Floor"]]
+    for row in results.rows:
+        cells = (notes.cell(row, column) for column in columns)
+        lines.append([row.app, group_of(row.app), *cells, figure(results.floor_ms(row))])
+    return [f"{heading(results, 'the faster peer')}\n", markdown(lines, names=2), notes.foot()]
+
+
+def means(results: Results) -> str:
+    def summary(chosen: Results, column: str) -> str:
+        found = chosen.speedups(column)
+        return f"{geometric_mean(found):.2f}× of {len(found)}; least {min(found):.2f}×" if found else ""
+
+    if not (columns := [column for column in results.columns if column not in PEERS and results.speedups(column)]):
+        return ""
+    lines = [["Against the faster peer, by the geometric mean", *(COLUMNS[column] for column in columns)]]
+    sets = {name: results.only(is_in) for name, is_in in SETS.items()}
+    lines += [[name, *(summary(chosen, column) for column in columns)] for name, chosen in sets.items() if chosen.rows]
+    return markdown(lines, names=1)
+
+
+def beside_tuning(results: Results) -> str:
+    lines = [["The automatic schedule's time over the tuned one's, on Vulkan", "Geometric mean", "Most"]]
+    for group in dict.fromkeys(group_of(row.app) for row in results.rows):
+        rows = [row for row in results.rows if group_of(row.app) == group]
+        ratios = [(ms / tuned, row.app) for row in rows if (ms := row.ms("vulkan")) and (tuned := row.ms("tuned"))]
+        if ratios:
+            mean, (most, app) = geometric_mean(ratio for ratio, _ in ratios), max(ratios)
+            lines.append([f"`{group}`", f"{mean:.2f} of {len(ratios)}", f"{most:.2f}, {app}"])
+    return markdown(lines, names=1) if lines[1:] else ""

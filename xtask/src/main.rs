@@ -36,7 +36,7 @@ enum Task {
     Package,
     /// Build the archive of a release into target/dist/: the program, the site, the examples and the manual
     Dist,
-    /// Time the apps beside Halide and PyTorch; `cargo xtask bench --help` has the options
+    /// Time pipelines beside Halide, PyTorch and JAX; `cargo xtask bench --help` has the options
     #[command(disable_help_flag = true)]
     Bench {
         #[arg(allow_hyphen_values = true)]

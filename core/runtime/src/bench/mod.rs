@@ -54,7 +54,8 @@ pub struct KernelTime {
     pub time: Duration,
 }
 
-/// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range.
+/// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range, or
+/// in that of a `#! data NAME LOW HIGH` comment.
 ///
 /// It works on copies of the call's buffers, and prints nothing. `clock` gives the time since any fixed instant.
 pub async fn measure(
@@ -63,8 +64,19 @@ pub async fn measure(
     call: &Call<'_>,
     clock: impl Fn() -> Duration,
 ) -> Result<Report, Error> {
+    measure_in_turn(device, pipeline, call, clock, &|| ()).await
+}
+
+/// Like [`measure`], but calls `wait` between getting ready and timing, so that many benchmarks can get ready at once.
+pub async fn measure_in_turn(
+    device: &Device,
+    pipeline: &Pipeline,
+    call: &Call<'_>,
+    clock: impl Fn() -> Duration,
+    wait: &(dyn Fn() + Sync),
+) -> Result<Report, Error> {
     let report = async {
-        let bench = Bench { device, call, bound: call.bind(pipeline)?, clock: &clock };
+        let bench = Bench { device, call, bound: call.bind(pipeline)?, clock: &clock, wait };
         match &device.executor {
             Some(executor) => bench.on_executor(executor).await,
             None => bench.on_reference().await,
@@ -84,6 +96,7 @@ struct Bench<'a, C> {
     call: &'a Call<'a>,
     bound: BoundCall<'a>,
     clock: &'a C,
+    wait: &'a (dyn Fn() + Sync),
 }
 
 impl<C: Fn() -> Duration> Bench<'_, C> {
@@ -104,6 +117,8 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let set_count = ROTATION_BYTES.div_ceil(program.set_bytes().max(1)).min(MAX_SETS);
         let copies = program.duplicate_set(executor, launcher.current_set(), set_count - 1).await?;
         let sets: Vec<_> = std::iter::once(launcher.current_set()).chain(&copies).collect();
+        executor.finish().await?;
+        (self.wait)();
 
         let (mut rotation, mut batches, operations) = (sets.iter().copied().cycle(), 0.0, program.operations());
         let batch = async |runs: usize| {
@@ -159,6 +174,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let first = run()?;
         check_messages(first.messages, &warnings)?;
         let set_bytes = inputs.iter().copied().chain(&first.outputs).map(|array| array.bytes().len() as u64).sum();
+        (self.wait)();
         let batches_start = (self.clock)();
         let timing = batches::time(self.clock, async |runs| (0..runs).try_for_each(|_| run().map(drop))).await?;
         let trace = self.trace(start, compile, batches_start);

@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use clap::Args;
 use pollster::block_on;
+use tintype_runtime::Pipeline;
+use tintype_runtime::bench::measure_in_turn;
 use tintype_runtime::info::Speed;
-use tintype_runtime::{Pipeline, Runner};
 
 use crate::access::{Access, save_all};
 use crate::call::bindings::Bindings;
@@ -36,7 +37,7 @@ pub struct BenchOptions {
     /// Also write a trace for Perfetto or chrome://tracing
     #[arg(long, value_name = "PATH")]
     pub trace: Option<PathBuf>,
-    /// Compile, print `ready`, and wait for a line before timing, so that many benchmarks can start up at once
+    /// Compile and upload, print `ready`, and wait for a line before timing, so that many benchmarks can start up at once
     #[arg(long, hide = true)]
     pub hold: bool,
 }
@@ -54,14 +55,15 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     let arrays = bindings.read()?;
     let device = device::open(options.backend, &options.sized.call)?;
     memory::require(&device, &bindings, &arrays)?;
-    if options.hold {
-        block_on(Runner::new(&device).compile(pipeline, &bindings.call(&arrays)))?;
-        console::print(b"ready\n")?;
-        std::io::stdin().read_line(&mut String::new()).map_err(|error| Failure::io(error.to_string()))?;
-    }
+    let wait = || {
+        // If whoever holds it has gone, printing the report says so.
+        if options.hold && console::print(b"ready\n").is_ok() {
+            _ = std::io::stdin().read_line(&mut String::new());
+        }
+    };
     let (start, monitor) = (Instant::now(), Monitor::start(source));
     let call = bindings.call(&arrays).context(monitor.context());
-    let report = block_on(tintype_runtime::bench::measure(&device, pipeline, &call, || start.elapsed()))?;
+    let report = block_on(measure_in_turn(&device, pipeline, &call, || start.elapsed(), &wait))?;
     monitor.warn(&report.warnings);
     drop(monitor);
     let bandwidth = options.bandwidth.then(|| block_on(Speed::bandwidth(&device, || start.elapsed()))).transpose()?;

@@ -62,6 +62,7 @@ pub mod cuda {
         // With fast math `tanhf` has 11 good bits, which is fewer than WGSL promises.
         "precise_tanh",
         "pack_half",
+        "pack_halves",
         "unpack_half",
         "load4",
         "store4",
@@ -70,5 +71,12 @@ pub mod cuda {
         "chained_max",
         "keep_apart",
         "live",
+        "start_copy",
+        "await_copies",
+        "clear_matrix",
+        "load_matrix",
+        "multiply_matrices",
+        "add_matrix",
+        "store_matrix",
     ];
 }

@@ -36,8 +36,8 @@ mod verify;
 
 pub use buffer::{Buffer, BufferId, Role};
 pub use kernel::{
-    AtomicOp, Binary, Block, Combine, Kernel, KernelBuilder, Memory, MemoryId, Op, Repairs, Shape, Shuffle, Space,
-    Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
+    AtomicOp, Binary, Block, Combine, Fragment, FragmentRole, Kernel, KernelBuilder, MatrixAddress, MatrixStmt, Memory,
+    MemoryId, Op, Repairs, Shape, Shuffle, Space, Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
 };
 pub use layout::Layout;
 pub use listing::Listing;
@@ -49,6 +49,6 @@ pub use serial::load;
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
 pub use speed::{GpuClass, PeakRates, SpeedProfile};
 pub use submissions::Submission;
-pub use target::{Capabilities, Limits, Quirks, Target, Watchdog};
+pub use target::{Capabilities, Limits, Quirks, Target, TensorCores, Watchdog};
 pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};
 pub use verify::{Verified, Violation, ViolationKind, harden, verify};

@@ -43,6 +43,17 @@ pub struct Capabilities {
     pub subgroups: bool,
     /// The threads in a subgroup, a power of two up to 128, where every kernel gets the same. Shuffles need it.
     pub subgroup_size: Option<u32>,
+    pub tensor_cores: Option<TensorCores>,
+}
+
+/// Units that multiply 16 × 16 matrices of `f16`, and sum in `f32`, for subgroups of 32 threads. Each kind can do all
+/// that those before it can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum TensorCores {
+    /// Vulkan's cooperative matrices, whose elements a thread reaches only through memory.
+    Cooperative,
+    /// CUDA's from sm_80 on. A thread knows which elements it holds, and copies to workgroup memory are asynchronous.
+    Mma,
 }
 
 /// Faults of a driver that plans must avoid.
@@ -74,13 +85,21 @@ impl Target {
     };
 
     /// An NVIDIA H100 on Linux through CUDA, for tests and for fitting the cost model.
-    pub const H100_CUDA: Self = Self { watchdog: Watchdog::NONE, ..Self::CUDA };
+    pub const H100_CUDA: Self = Self {
+        limits: Limits { workgroup_bytes: 227 << 10, ..Limits::CUDA },
+        watchdog: Watchdog::NONE,
+        capabilities: Capabilities { tensor_cores: Some(TensorCores::Mma), ..Self::CUDA.capabilities },
+        ..Self::CUDA
+    };
 
     /// The same through Vulkan.
     pub const H100_VULKAN: Self = Self {
         limits: Limits { workgroup_bytes: 48 << 10, storage_bindings: 1024, ..Limits::DESKTOP },
         watchdog: Watchdog::NVIDIA_ON_LINUX,
-        capabilities: Capabilities::with_subgroups_of(32),
+        capabilities: Capabilities {
+            tensor_cores: Some(TensorCores::Cooperative),
+            ..Capabilities::with_subgroups_of(32)
+        },
         ..Self::WEBGPU
     };
 
@@ -168,11 +187,11 @@ impl Watchdog {
 }
 
 impl Capabilities {
-    pub const NONE: Self = Self { subgroups: false, subgroup_size: None };
+    pub const NONE: Self = Self { subgroups: false, subgroup_size: None, tensor_cores: None };
 
     /// Subgroups of a fixed size, and nothing else.
     pub const fn with_subgroups_of(size: u32) -> Self {
-        Self { subgroups: true, subgroup_size: Some(size) }
+        Self { subgroups: true, subgroup_size: Some(size), ..Self::NONE }
     }
 }
 

@@ -136,6 +136,16 @@ impl CudaTranslator<'_> {
         }
     }
 
+    /// The two floats that `low | high` rounds to the halves of a word, which one instruction does.
+    fn packed_floats(&self, low: ValueId, high: ValueId) -> Option<[ValueId; 2]> {
+        let op = |id: ValueId| self.kernel.values[id].op;
+        let Op::Binary(Binary::Shl, high, count) = op(high) else { return None };
+        match (op(low), op(high), op(count)) {
+            (Op::Unary(Unary::PackHalf, low), Op::Unary(Unary::PackHalf, high), Op::Const(16)) => Some([low, high]),
+            _ => None,
+        }
+    }
+
     fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
         let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_max_zero(operand) } else { operand };
         let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
@@ -213,6 +223,9 @@ impl CudaTranslator<'_> {
             }
             Binary::Xor if ty == Word::U32 && self.kernel.values[right].op == Op::Const(1 << 31) => {
                 return self.call("flip_top_bit", [self.value(left)]);
+            }
+            Binary::Or if let Some(floats) = self.packed_floats(left, right) => {
+                return self.call("pack_halves", floats.map(|float| self.value(float)));
             }
             Binary::Min if ty == Word::F32 => "fminf",
             Binary::Max if ty == Word::F32 => "fmaxf",

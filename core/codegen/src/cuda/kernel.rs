@@ -1,15 +1,16 @@
 //! A kernel's declarations and statements, as a `__global__` function.
 
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashSet;
 use tintype_plan::Listing;
 use tintype_plan::names::value_names;
-use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Shape, Space, Stmt, ValueId};
+use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Space, Stmt, ValueId};
 
 use super::expression::{Expression, vector_type};
 use super::helpers::Helpers;
 use super::names::CudaNamer;
 use super::range::Ranges;
-use super::{dynamic_shared_bytes, member_names, type_name, unroll};
+use super::{dynamic_shared_bytes, matrix, member_names, type_name, unroll};
 use crate::names;
 
 pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listing {
@@ -20,6 +21,7 @@ pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listi
         values: index_vec![None; kernel.values.len()],
         names: value_names(kernel),
         ranges: Ranges::new(kernel),
+        copied_vectors: matrix::copied_vectors(kernel),
         code: Listing::default(),
         origin: None,
         depth: 0,
@@ -48,6 +50,7 @@ pub struct CudaTranslator<'a> {
     pub names: IndexVec<ValueId, Option<String>>,
     namer: CudaNamer,
     ranges: Ranges<'a>,
+    copied_vectors: FxHashSet<ValueId>,
     code: Listing,
     /// Where in the source the lines now being written come from.
     origin: Option<u32>,
@@ -89,7 +92,7 @@ impl CudaTranslator<'_> {
         let mut offset = 0;
         for (memory, name) in self.kernel.memories.iter().zip(self.memories.clone()) {
             let (ty, is_single) = (type_name(memory.element), memory.is_single_word());
-            let alignment = if memory.shape == Shape::Vector { "__align__(16) " } else { "" };
+            let alignment = if memory.shape.has_vectors() { "__align__(16) " } else { "" };
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
             match memory.space {
                 Space::Global { .. } => {}
@@ -153,13 +156,17 @@ impl CudaTranslator<'_> {
                 self.line("}");
             }
             Stmt::Barrier => self.line("__syncthreads();"),
+            Stmt::Matrix(stmt) => {
+                let call = self.matrix_statement(stmt);
+                self.line(call);
+            }
             Stmt::Evaluated { .. } => {}
         }
     }
 
     fn compute(&mut self, id: ValueId) {
         let value = &self.kernel.values[id];
-        if matches!(value.op, Op::Const(_)) {
+        if matches!(value.op, Op::Const(_)) || self.copied_vectors.contains(&id) {
             return;
         }
         let cannot_overflow = self.ranges.define(id);

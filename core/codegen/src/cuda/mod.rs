@@ -1,12 +1,13 @@
 //! Verified kernels to CUDA C++, which nvcc and NVRTC both take with no other file.
 //!
-//! `kernel` and `expression` translate a kernel, using `range`, `unroll` and `helpers`. `host`, `params` and `preamble`
-//! add what a whole `.cu` file needs.
+//! `kernel`, `expression` and `matrix` translate a kernel, using `range`, `unroll` and `helpers`. `host`, `params` and
+//! `preamble` add what a whole `.cu` file needs.
 
 mod expression;
 mod helpers;
 mod host;
 mod kernel;
+mod matrix;
 mod names;
 mod params;
 mod preamble;

@@ -6,6 +6,7 @@ use tintype_plan::names::identifier;
 use tintype_plan::{Kernel, Memory, MemoryId, Shape, Space, Word};
 
 use super::builder::{Expr, FunctionBuilder};
+use super::matrix::fragment_type;
 use crate::names;
 
 pub fn scalar(word: Word) -> Scalar {
@@ -25,7 +26,7 @@ pub fn vector_type(module: &mut Module, size: VectorSize, word: Word) -> Handle<
     unnamed_type(module, TypeInner::Vector { size, scalar: scalar(word) })
 }
 
-fn unnamed_type(module: &mut Module, inner: TypeInner) -> Handle<Type> {
+pub fn unnamed_type(module: &mut Module, inner: TypeInner) -> Handle<Type> {
     module.types.insert(Type { name: None, inner }, Span::UNDEFINED)
 }
 
@@ -52,6 +53,8 @@ fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {
         Shape::Scalar => (scalar_type(module, memory.element), 1),
         Shape::Vector => (vector_type(module, VectorSize::Quad, memory.element), 4),
         Shape::Atomic => (unnamed_type(module, TypeInner::Atomic(scalar(memory.element))), 1),
+        Shape::Halves => (unnamed_type(module, TypeInner::Vector { size: VectorSize::Quad, scalar: Scalar::F16 }), 2),
+        Shape::Fragments(role) => return fragment_type(module, role),
     };
     if memory.is_single_word() {
         return base;

@@ -4,7 +4,7 @@ use index_vec::{IndexVec, index_vec};
 use naga::{AtomicFunction, BinaryOperator, Expression, Literal, Module, Statement, VectorSize};
 use rustc_hash::FxHashMap;
 use tintype_plan::names::{identifier, value_names};
-use tintype_plan::{AtomicOp, Kernel, Limits, MemoryId, Op, Stmt, ValueId, Word};
+use tintype_plan::{AtomicOp, Fragment, Kernel, Limits, MemoryId, Op, Shape, Stmt, ValueId, Word};
 
 use super::builder::{Expr, FunctionBuilder};
 use super::declare;
@@ -18,6 +18,7 @@ pub fn entry_point(module: &mut Module, kernel: &Kernel, name: String) -> naga::
         params: declare::params(module, &mut builder, kernel),
         values: index_vec![None; kernel.values.len()],
         names: value_names(kernel),
+        fragments: FxHashMap::default(),
         hazards: Hazards::of(kernel),
         shared_counters: (!has_room_for_counters).then(FxHashMap::default),
         module,
@@ -48,6 +49,8 @@ pub struct NagaTranslator<'a> {
     pub params: Option<Expr>,
     /// The latest translation of each value.
     pub values: IndexVec<ValueId, Option<Expr>>,
+    /// A pointer to each fragment that has been used.
+    pub fragments: FxHashMap<Fragment, Expr>,
     pub hazards: Hazards,
     names: IndexVec<ValueId, Option<String>>,
     /// Set if loop variables would take the function past its 8 KiB of variables, which WebKit refuses. They are then
@@ -79,6 +82,9 @@ impl NagaTranslator<'_> {
                 let (pointer, value) = (self.element(memory, index), self.value(value));
                 self.builder.store(pointer, value);
             }
+            Stmt::StoreVector { memory, index, values } if self.kernel.memories[memory].shape == Shape::Halves => {
+                self.store_halves(memory, index, values)
+            }
             Stmt::StoreVector { memory, index, values } => {
                 let ty = declare::vector_type(self.module, VectorSize::Quad, self.kernel.memories[memory].element);
                 let components = values.map(|value| self.value(value)).into();
@@ -96,6 +102,7 @@ impl NagaTranslator<'_> {
             }
             Stmt::For { index, count, ref body } => self.counted_loop(index, count, body),
             Stmt::Barrier => self.builder.push(Statement::ControlBarrier(naga::Barrier::WORK_GROUP)),
+            Stmt::Matrix(stmt) => self.matrix_statement(stmt),
             Stmt::Evaluated { .. } => {}
         }
     }

@@ -1,13 +1,14 @@
 //! Kernels as `naga` modules, and from there as WGSL, SPIR-V, MSL and HLSL.
 //!
-//! `function`, `operation` and `declare` translate a kernel, through `builder`, and `nvidia` finds what they must work around.
-//! `print` runs `naga`'s back ends.
+//! `function`, `operation`, `matrix` and `declare` translate a kernel, through `builder`, and `nvidia` finds what they
+//! must work around. `print` runs `naga`'s back ends.
 //! `preamble`, `source_map` and `disassemble` make their output fit for reading.
 
 mod builder;
 mod declare;
 mod disassemble;
 mod function;
+mod matrix;
 mod nvidia;
 mod operation;
 mod preamble;
@@ -17,7 +18,7 @@ mod source_map;
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::names::entry_points;
-use tintype_plan::{Kernel, Verified};
+use tintype_plan::{Kernel, TensorCores, Verified};
 
 pub(crate) use source_map::{embedded_wgsl_listing, spirv_listing, text_listing};
 
@@ -47,18 +48,18 @@ impl Shader {
 
 /// Translates the plan's kernel at this index.
 pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
-    let module = translate(&plan.kernels[kernel..=kernel]);
+    let module = translate(&plan.kernels[kernel..=kernel])?;
     Ok(Shader { entry_point: module.entry_points[0].name.clone(), info: validate(&module)?, module })
 }
 
 /// Little-endian words.
 pub(crate) fn spirv(kernels: &[Kernel]) -> Result<Vec<u8>, Diagnostic> {
-    Ok(print::spirv(&translate(kernels), None)?.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(print::spirv(&translate(kernels)?, None)?.into_iter().flat_map(u32::to_le_bytes).collect())
 }
 
 /// All the kernels, after a comment on how to run them.
 pub(crate) fn text(plan: &Verified, language: ShadingLanguage) -> Result<String, Diagnostic> {
-    text_of_module(plan, &translate(&plan.kernels), language)
+    text_of_module(plan, &translate(&plan.kernels)?, language)
 }
 
 fn text_of_module(plan: &Verified, module: &naga::Module, language: ShadingLanguage) -> Result<String, Diagnostic> {
@@ -74,21 +75,28 @@ pub(crate) fn write_kernel(
     out: &mut dyn std::fmt::Write,
 ) -> Result<String, Diagnostic> {
     let kernels = std::slice::from_ref(kernel);
-    Ok(print::text(&translate(kernels), kernels, language, out)?.remove(0))
+    Ok(print::text(&translate(kernels)?, kernels, language, out)?.remove(0))
 }
 
-fn translate(kernels: &[Kernel]) -> naga::Module {
+fn translate(kernels: &[Kernel]) -> Result<naga::Module, Diagnostic> {
+    if let Some(kernel) = kernels.iter().find(|kernel| kernel.tensor_cores() == Some(TensorCores::Mma)) {
+        let message = format!("the kernel for `{}` uses CUDA's tensor cores, which shaders can't", kernel.name);
+        return Err(Diagnostic::unsupported(None, message).hint("plan for a Vulkan device, or for no device"));
+    }
     let mut module = naga::Module::default();
     for (kernel, name) in kernels.iter().zip(entry_points(kernels)) {
         let entry_point = function::entry_point(&mut module, kernel, name);
         module.entry_points.push(entry_point);
     }
-    module
+    Ok(module)
 }
 
 fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
     // The first capability is `pack2x16float`, which is in core WGSL.
-    let capabilities = Capabilities::SHADER_FLOAT16_IN_FLOAT32 | Capabilities::SUBGROUP;
+    let capabilities = Capabilities::SHADER_FLOAT16_IN_FLOAT32
+        | Capabilities::SUBGROUP
+        | Capabilities::SHADER_FLOAT16
+        | Capabilities::COOPERATIVE_MATRIX;
     Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(|error| naga_error(error.as_inner()))
 }
 

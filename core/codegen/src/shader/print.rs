@@ -15,6 +15,10 @@ type EntryPoints = Result<Vec<String>, Diagnostic>;
 
 /// Validates `module`, which was made from `kernels`, and writes it.
 pub fn text(module: &Module, kernels: &[Kernel], language: ShadingLanguage, out: &mut dyn Write) -> EntryPoints {
+    if let Some(kernel) = kernels.iter().find(|kernel| kernel.tensor_cores().is_some()) {
+        let message = format!("the kernel for `{}` uses Vulkan's tensor cores, which only SPIR-V has", kernel.name);
+        return Err(Diagnostic::unsupported(None, message).hint("plan for another device, or for no device"));
+    }
     let info = validate(module)?;
     match language {
         ShadingLanguage::Wgsl => wgsl(module, &info, out),

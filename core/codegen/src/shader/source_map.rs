@@ -20,7 +20,7 @@ pub fn spirv_listing(kernels: &[Kernel]) -> Result<Listing, Diagnostic> {
     let ends = kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span.end);
     // Against a source of one blank line, a statement's column is its offset.
     let blank = " ".repeat(ends.max().unwrap_or(0) as usize);
-    Ok(disassemble::listing(&print::spirv(&translate(kernels), Some(&blank))?))
+    Ok(disassemble::listing(&print::spirv(&translate(kernels)?, Some(&blank))?))
 }
 
 /// For a program that has each kernel's WGSL in it, in order.
@@ -44,7 +44,7 @@ fn with_markers(
     kernels: &[Kernel],
     write: impl FnOnce(&Module) -> Result<String, Diagnostic>,
 ) -> Result<Listing, Diagnostic> {
-    let (mut module, mut origins) = (translate(kernels), Vec::new());
+    let (mut module, mut origins) = (translate(kernels)?, Vec::new());
     for entry_point in &mut module.entry_points {
         let mut body = std::mem::take(&mut entry_point.function.body);
         mark(&mut entry_point.function, &mut body, &mut origins);

@@ -75,7 +75,7 @@ impl Schedule {
             DirectiveKind::GpuSingleThread => self.edit_nest(subject).single_thread = true,
             DirectiveKind::Atomic => self.atomic(subject)?,
 
-            DirectiveKind::GpuShare | DirectiveKind::GpuPrefetch => {
+            DirectiveKind::GpuShare | DirectiveKind::GpuPrefetch | DirectiveKind::GpuTensorCores { .. } => {
                 let attribute = Attribute { kind: self.resolved(kind, returned), span };
                 let attributes = &mut self.of_mut(func).attributes;
                 attributes.retain(|earlier| earlier.kind.primitive() != kind.primitive());

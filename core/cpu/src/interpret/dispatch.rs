@@ -8,6 +8,7 @@ use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Shuffle, Space,
 
 use super::Traffic;
 use super::fault::{Fallible, Fault, FaultKind};
+use super::matrix::Copies;
 use super::memory::{CheckedMemory, Thread, is_atomic_buffer};
 use super::race::Access;
 use super::registers::{Register, Registers};
@@ -38,6 +39,7 @@ pub fn run(
             .iter()
             .map(|memory| CheckedMemory::open(plan, memory, threads.len(), buffers))
             .collect(),
+        copies: Copies::default(),
         thread_ids: points(kernel.workgroup_size).collect(),
         workgroup_id: [0; 3],
         first_thread: 0,
@@ -71,11 +73,12 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
 }
 
-struct Interpreter<'a> {
-    kernel: &'a Kernel,
+pub struct Interpreter<'a> {
+    pub kernel: &'a Kernel,
     /// The uniform buffer.
     params: &'a [u32],
-    registers: Registers,
+    pub registers: Registers,
+    pub copies: Copies,
     memories: IndexVec<MemoryId, CheckedMemory<'a>>,
     thread_ids: Vec<[u32; 3]>,
     workgroup_id: [u32; 3],
@@ -89,7 +92,7 @@ impl Interpreter<'_> {
     fn dispatch(&mut self, threads: &[usize]) -> Fallible {
         self.first_thread = 0;
         for workgroup_id in points(self.kernel.grid) {
-            self.workgroup_id = workgroup_id;
+            (self.workgroup_id, self.copies) = (workgroup_id, Copies::default());
             self.memories.iter_mut().for_each(CheckedMemory::start_workgroup);
             self.block(&self.kernel.body, threads)?;
             self.first_thread = self.first_thread.wrapping_add(threads.len() as u32);
@@ -142,6 +145,7 @@ impl Interpreter<'_> {
                 }
             }
             Stmt::Barrier => self.memories.iter_mut().for_each(CheckedMemory::barrier),
+            Stmt::Matrix(stmt) => self.matrix_statement(stmt, active)?,
             Stmt::Evaluated { func, stage } => {
                 *self.evaluations.entry((func, stage)).or_default() += active.len() as u64
             }
@@ -303,7 +307,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn write_index(&self, memory: MemoryId, index: ValueId, active: &[usize]) -> Fallible<Register> {
+    pub fn write_index(&self, memory: MemoryId, index: ValueId, active: &[usize]) -> Fallible<Register> {
         self.defined(index, active, || format!("the index of a write to `{}`", self.kernel.memories[memory].name))
     }
 
@@ -319,13 +323,13 @@ impl Interpreter<'_> {
         }
     }
 
-    fn read(&mut self, memory: MemoryId, thread: usize, word: i64) -> Fallible<ShadowWord> {
+    pub fn read(&mut self, memory: MemoryId, thread: usize, word: i64) -> Fallible<ShadowWord> {
         self.count_traffic(memory, |traffic| traffic.loads += 1);
         let reader = self.thread(thread);
         self.memories[memory].read(reader, word).map_err(|fault| self.locate_fault(thread, fault))
     }
 
-    fn write(
+    pub fn write(
         &mut self,
         memory: MemoryId,
         thread: usize,
@@ -351,7 +355,7 @@ impl Interpreter<'_> {
         Thread { local, global: self.first_thread.wrapping_add(local as u32) }
     }
 
-    fn locate_fault(&self, thread: usize, fault: Fault) -> Fault {
+    pub fn locate_fault(&self, thread: usize, fault: Fault) -> Fault {
         let (name, workgroup, thread) = (&self.kernel.name, self.workgroup_id, self.thread_ids[thread]);
         Fault::new(fault.kind, format!("in kernel `{name}`, workgroup {workgroup:?}, thread {thread:?}: {fault}"))
     }

@@ -10,6 +10,7 @@
 
 mod dispatch;
 mod fault;
+mod matrix;
 mod memory;
 mod race;
 mod registers;

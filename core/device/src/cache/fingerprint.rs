@@ -94,6 +94,11 @@ impl KernelHasher<'_> {
                 self.values([index]);
                 self.block(body);
             }
+            Stmt::Matrix(mut without_values) => {
+                without_values.operands_mut().into_iter().flatten().for_each(|id| *id = ValueId::from_index(0));
+                self.add(without_values);
+                self.values(stmt.reads());
+            }
             Stmt::Barrier | Stmt::Evaluated { func: _, stage: _ } => {}
         }
     }

@@ -1,7 +1,10 @@
 //! Static upper bounds on a kernel's work, for watchdogs and for drivers that cap loop iterations.
 
-use super::{Block, Kernel, Space, Stmt};
+use super::{Block, Kernel, MatrixStmt, Space, Stmt};
 use crate::Watchdog;
+
+/// The plain operations that the slowest tensor cores take as long over as over one product of fragments.
+const MULTIPLY_ADD_OPERATIONS: u64 = 32;
 
 impl Kernel {
     /// The most attempts at a compare-and-swap on a software device, where 16 lanes run in lockstep and one wins each.
@@ -62,6 +65,9 @@ impl Kernel {
 impl Stmt {
     /// As in [`Kernel::thread_operations`].
     pub fn operations(&self) -> u64 {
+        if let Stmt::Matrix(MatrixStmt::MultiplyAdd { .. }) = self {
+            return MULTIPLY_ADD_OPERATIONS;
+        }
         let iterations = if let Stmt::For { count, .. } = self { u64::from(*count) } else { 1 };
         let inner = self.inner_blocks().map(|block| operations(block)).max().unwrap_or(0);
         inner.saturating_add(1).saturating_mul(iterations)

@@ -7,6 +7,7 @@ mod builder;
 mod cost;
 pub mod fold;
 mod intervals;
+mod matrix;
 mod shuffle;
 mod walk;
 
@@ -17,6 +18,7 @@ use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
 use crate::BufferId;
 pub use builder::KernelBuilder;
+pub use matrix::{Fragment, FragmentRole, MatrixAddress, MatrixStmt};
 pub use shuffle::Shuffle;
 
 define_id!(#[derive(Serialize, Deserialize)] pub ValueId);
@@ -211,6 +213,8 @@ pub enum Stmt {
     },
     /// Orders workgroup memory. Every thread of the workgroup must reach it.
     Barrier,
+    /// For tensor cores.
+    Matrix(MatrixStmt),
     /// Marks one evaluation of a stage of a Func, for the interpreter to count. It generates no code.
     Evaluated {
         func: FuncId,
@@ -238,6 +242,17 @@ pub enum Shape {
     Vector,
     /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Integers only, and never private.
     Atomic,
+    /// Operands for tensor cores, as `U32`s in workgroup memory: `StoreVector`, and matrix copies and loads.
+    Halves,
+    /// Private [`Fragment`]s. With [`TensorCores::Mma`](crate::TensorCores::Mma) it takes `Load` and `Store` too.
+    Fragments(FragmentRole),
+}
+
+impl Shape {
+    /// Whether it is stored four words at a time.
+    pub fn has_vectors(self) -> bool {
+        matches!(self, Shape::Vector | Shape::Halves)
+    }
 }
 
 /// An array of words. Workgroup and private memory start undefined, though generated code zeroes the private.
@@ -248,7 +263,7 @@ pub struct Memory {
     /// The type of each word; never `Bool`.
     pub element: Word,
     pub shape: Shape,
-    /// At least 1, and a multiple of 4 if the shape is `Vector`.
+    /// At least 1, and a multiple of 4 if the shape has vectors.
     pub words: u32,
 }
 

@@ -59,6 +59,10 @@ impl Op {
     }
 }
 
+fn leading<T>(slots: [Option<T>; 3]) -> std::iter::Flatten<std::array::IntoIter<Option<T>, 3>> {
+    slots.into_iter().flatten()
+}
+
 impl Stmt {
     /// The values that it reads itself, leaving out those of its blocks and of a `Let`'s operation.
     pub fn reads(&self) -> impl Iterator<Item = ValueId> {
@@ -70,8 +74,11 @@ impl Stmt {
             Stmt::AtomicUpdate { index, new, .. } => (Some(*index), std::slice::from_ref(new)),
             Stmt::If { condition, .. } => (Some(*condition), &[]),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &[]),
+            &Stmt::Matrix(mut stmt) => {
+                return leading(stmt.operands_mut().map(|slot| slot.copied())).chain([].iter().copied());
+            }
         };
-        first.into_iter().chain(rest.iter().copied())
+        leading([first, None, None]).chain(rest.iter().copied())
     }
 
     pub fn reads_mut(&mut self) -> impl Iterator<Item = &mut ValueId> {
@@ -83,8 +90,9 @@ impl Stmt {
             Stmt::AtomicUpdate { index, new, .. } => (Some(index), std::slice::from_mut(new)),
             Stmt::If { condition, .. } => (Some(condition), &mut []),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &mut []),
+            Stmt::Matrix(stmt) => return leading(stmt.operands_mut()).chain(&mut [][..]),
         };
-        first.into_iter().chain(rest)
+        leading([first, None, None]).chain(rest)
     }
 
     pub fn inner_blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {

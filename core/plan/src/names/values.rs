@@ -97,6 +97,7 @@ impl UseAnalysis<'_> {
                     stmt.reads().for_each(|id| self.usage[id].purpose = stored);
                     self.usage[index].purpose = Purpose::Index;
                 }
+                Stmt::Matrix(_) => stmt.reads().for_each(|id| self.usage[id].purpose = Purpose::Index),
                 _ => {}
             }
             stmt.inner_blocks().for_each(|inner| self.block(inner, depth + 1));

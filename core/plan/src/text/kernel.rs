@@ -2,7 +2,7 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::{BufferNames, with_label};
+use super::{BufferNames, matrix, with_label};
 use crate::names::{Namer, value_names};
 use crate::{
     AtomicOp, Binary, Combine, Kernel, Listing, Memory, MemoryId, Op, Shape, Space, Splitting, Stmt, Unary, Value,
@@ -78,6 +78,8 @@ impl KernelPrinter<'_> {
                 Shape::Scalar => "",
                 Shape::Vector => "vector ",
                 Shape::Atomic => "atomic ",
+                Shape::Halves => "halves ",
+                Shape::Fragments(role) => &format!("{} fragments ", role.name()),
             };
             self.listing.push_indented(1, &format!("{space} {name}: {shape}{}[{words}]", element.name()), None);
         }
@@ -135,6 +137,7 @@ impl KernelPrinter<'_> {
                 format!("for {} in 0..{count} {{", self.bind(index, name))
             }
             Stmt::Barrier => "barrier".into(),
+            Stmt::Matrix(stmt) => matrix::print(stmt, |memory| self.memories[memory].clone(), |id| self.value(id)),
             Stmt::Evaluated { .. } => return None,
         })
     }

@@ -3,6 +3,7 @@
 //! docs/exporting.md describes the notation. Nothing parses it; plans are exchanged in their serialised form.
 
 mod kernel;
+mod matrix;
 
 use std::fmt;
 

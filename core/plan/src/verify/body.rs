@@ -4,8 +4,10 @@
 //! threads reconverge after every statement, so only an enclosing `If` can keep some from a barrier.
 
 use super::check::{Check, ensure, look_up};
-use super::types;
-use crate::{Binary, Kernel, Memory, MemoryId, Op, Plan, Shape, Shuffle, Space, Stmt, Unary, Value, ValueId, Word};
+use super::{matrix, types};
+use crate::{
+    Binary, Kernel, MatrixStmt, Memory, MemoryId, Op, Plan, Shape, Shuffle, Space, Stmt, Unary, Value, ValueId, Word,
+};
 
 pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
     let mut checker = BodyChecker {
@@ -13,10 +15,12 @@ pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
         kernel,
         visible: vec![false; kernel.values.len()],
         varying: vec![false; kernel.values.len()],
+        varying_in_subgroup: vec![false; kernel.values.len()],
         scope: Vec::new(),
         used: vec![false; kernel.memories.len()],
         reads_params: false,
         is_divergent: false,
+        splits_subgroups: false,
     };
     checker.statements(&kernel.body)?;
     for (memory, used) in kernel.memories.iter().zip(checker.used) {
@@ -41,12 +45,16 @@ struct BodyChecker<'a> {
     visible: Vec<bool>,
     /// Whether each visible value may differ between the threads of a workgroup.
     varying: Vec<bool>,
+    /// The same for the threads of a subgroup.
+    varying_in_subgroup: Vec<bool>,
     /// The visible values, in order of definition.
     scope: Vec<ValueId>,
     used: Vec<bool>,
     reads_params: bool,
     /// Whether some threads of a workgroup may skip the current statement.
     is_divergent: bool,
+    /// Whether some threads of a subgroup may.
+    splits_subgroups: bool,
 }
 
 impl<'a> BodyChecker<'a> {
@@ -88,11 +96,12 @@ impl<'a> BodyChecker<'a> {
             }
             Stmt::If { condition, ref then, ref otherwise } => {
                 self.expect(condition, Word::Bool)?;
-                let outer = self.is_divergent;
+                let outer = (self.is_divergent, self.splits_subgroups);
+                self.splits_subgroups |= self.varying_in_subgroup[condition.index()];
                 self.is_divergent |= self.varying[condition.index()];
                 self.scoped(|checker| checker.statements(then))?;
                 self.scoped(|checker| checker.statements(otherwise))?;
-                self.is_divergent = outer;
+                (self.is_divergent, self.splits_subgroups) = outer;
                 Ok(())
             }
             Stmt::For { index, count, ref body } => self.scoped(|checker| {
@@ -104,11 +113,30 @@ impl<'a> BodyChecker<'a> {
                 ensure!(!self.is_divergent, "a barrier is under a condition that is not uniform");
                 Ok(())
             }
+            Stmt::Matrix(stmt) => self.matrix(stmt),
             Stmt::Evaluated { func, .. } => {
                 ensure!(func.index() < self.plan.func_names.len(), "there is no name for Func {func:?}");
                 Ok(())
             }
         }
+    }
+
+    fn matrix(&mut self, stmt: MatrixStmt) -> Check {
+        matrix::check(self.kernel, stmt)?;
+        stmt.memories().for_each(|memory| self.used[memory.index()] = true);
+        let MatrixStmt::Copy { memory, index, vector, halves } = stmt else {
+            ensure!(!self.splits_subgroups, "tensor cores are used under a condition that varies within a subgroup");
+            return Stmt::Matrix(stmt).reads().try_for_each(|index| self.expect(index, Word::I32));
+        };
+        let element = self.access(Access::StoreVector, memory, index)?;
+        let is_from_buffer = match *self.operand(vector)? {
+            Value { op: Op::LoadVector { memory, .. }, ty, .. } => {
+                ty == element && matches!(self.kernel.memories[memory].space, Space::Global { writable: false, .. })
+            }
+            _ => false,
+        };
+        ensure!(is_from_buffer, "{} is copied, and is no vector of a read-only buffer", self.describe(vector));
+        self.expect(halves, Word::I32)
     }
 
     fn compute(&mut self, id: ValueId) -> Check {
@@ -121,7 +149,13 @@ impl<'a> BodyChecker<'a> {
             }
             _ => false,
         };
-        self.define(id, varies_itself || op.operands().any(|operand| self.varying[operand.index()]))
+        self.define(id, varies_itself || op.operands().any(|operand| self.varying[operand.index()]))?;
+        let in_subgroup = |operand: ValueId| self.varying_in_subgroup[operand.index()];
+        self.varying_in_subgroup[id.index()] = match op {
+            Op::Shuffle { source: Shuffle::Lane(lane), .. } => in_subgroup(lane),
+            _ => varies_itself || op.operands().any(in_subgroup),
+        };
+        Ok(())
     }
 
     fn operation(&mut self, id: ValueId, op: Op, ty: Word) -> Check {
@@ -191,9 +225,10 @@ impl<'a> BodyChecker<'a> {
         let &Memory { ref name, space, element, shape, words } = look_up(&self.kernel.memories, memory, "memory")?;
         self.used[memory.index()] = true;
         let (allowed, length) = match access {
-            Access::Load => (true, words),
-            Access::Store => (shape != Shape::Vector, words),
-            Access::LoadVector | Access::StoreVector => (shape == Shape::Vector, words / 4),
+            Access::Load => (shape != Shape::Halves, words),
+            Access::Store => (!shape.has_vectors(), words),
+            Access::LoadVector => (shape == Shape::Vector, words / 4),
+            Access::StoreVector => (shape.has_vectors(), words / 4),
             Access::Atomic => (shape == Shape::Atomic, words),
         };
         ensure!(allowed, "{shape:?} memory `{name}` takes no {access:?}");
@@ -215,7 +250,7 @@ impl<'a> BodyChecker<'a> {
     fn define(&mut self, id: ValueId, varying: bool) -> Check {
         ensure!(!self.visible[id.index()], "{} is defined twice", self.describe(id));
         self.visible[id.index()] = true;
-        self.varying[id.index()] = varying;
+        (self.varying[id.index()], self.varying_in_subgroup[id.index()]) = (varying, varying);
         self.scope.push(id);
         Ok(())
     }

@@ -2,14 +2,15 @@
 //!
 //! The method is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that
 //! depends on the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid
-//! is then tried in the same way. Stores under a condition on data or params don't count.
+//! is then tried in the same way. Stores under a condition on data or params don't count, nor do those of
+//! matrices. Copies count once all have been awaited.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tintype_ir::interval::Interval;
 
-use crate::{Binary, Kernel, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
+use crate::{Binary, Kernel, MatrixStmt, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
 
 /// These bound the work on a kernel. Past them, nothing is proved.
 const MAX_BOXES: usize = 64;
@@ -83,6 +84,8 @@ struct PartlyWritten {
     memory: MemoryId,
     is_written: Vec<bool>,
     missing: usize,
+    /// A copy to it has started, and may not have ended.
+    is_awaited: bool,
 }
 
 /// A concrete execution of the middle workgroup, with the box of workgroups that take the same path.
@@ -102,7 +105,7 @@ impl<'a> Trace<'a> {
     fn new(kernel: &'a Kernel, workgroups: WorkgroupBox, memories: &[MemoryId], steps: usize) -> Self {
         let unwritten = |&memory: &MemoryId| {
             let words = kernel.memories[memory].words as usize;
-            PartlyWritten { memory, is_written: vec![false; words], missing: words }
+            PartlyWritten { memory, is_written: vec![false; words], missing: words, is_awaited: false }
         };
         let (threads, partial) = (kernel.workgroup_size.iter().product::<u32>(), memories.iter().map(unwritten));
         let (threads, partial, (unproved, values)) = (threads as usize, partial.collect(), Default::default());
@@ -171,8 +174,16 @@ impl<'a> Trace<'a> {
                 }
                 self.values.remove(&index);
             }
-            Stmt::Barrier => self.partial.retain(|partial| partial.missing > 0),
-            Stmt::If { .. } | Stmt::Evaluated { .. } => {}
+            Stmt::Barrier => self.partial.retain(|partial| partial.missing > 0 || partial.is_awaited),
+            Stmt::Matrix(MatrixStmt::Load { from, .. }) => self.read(from.memory),
+            Stmt::Matrix(MatrixStmt::Copy { memory, index, .. }) => {
+                self.write(memory, index, 4, active);
+                self.partial.iter_mut().for_each(|partial| partial.is_awaited |= partial.memory == memory);
+            }
+            Stmt::Matrix(MatrixStmt::AwaitCopies { pending: 0 }) => {
+                self.partial.iter_mut().for_each(|partial| partial.is_awaited = false);
+            }
+            Stmt::If { .. } | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {}
         }
     }
 
@@ -312,6 +323,8 @@ fn accessed(kernel: &Kernel, stmt: &Stmt) -> Option<MemoryId> {
         | Stmt::StoreVector { memory, .. }
         | Stmt::Atomic { memory, .. }
         | Stmt::AtomicUpdate { memory, .. } => Some(memory),
-        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => None,
+        Stmt::Matrix(MatrixStmt::Copy { memory, .. }) => Some(memory),
+        Stmt::Matrix(MatrixStmt::Load { from, .. }) => Some(from.memory),
+        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => None,
     }
 }

@@ -37,6 +37,7 @@ fn check_binding(Buffer { bytes, role, .. }: &Buffer, limits: &Limits) -> Check 
 
 pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check {
     ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
+    ensure!(kernel.tensor_cores() <= capabilities.tensor_cores, "it needs tensor cores that the device lacks");
     for value in &kernel.values {
         let Op::Shuffle { source, width, .. } = value.op else { continue };
         let size = capabilities.subgroup_size.ok_or("shuffles are used, and the device's subgroups vary in size")?;

@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `structure` | Buffers, ports, the log, steps and memories are consistent. |
 //! | `body`, `types` | Values are defined before use and well typed, and barriers are in uniform control flow. |
+//! | `matrix` | Fragments and their addresses suit the tensor cores. |
 //! | `limits` | The plan fits the target. |
 //! | `ranges`, `linear` | Indices, divisors and shift counts are valid for any data and params. |
 //! | `coverage` | Workgroup memory is written before it is read. |
@@ -19,6 +20,7 @@ mod check;
 mod coverage;
 mod limits;
 mod linear;
+mod matrix;
 mod metadata;
 mod ranges;
 mod repair;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::linear::{LinearForm, Terms};
 use super::types::is_integer;
-use crate::{Binary, Kernel, MemoryId, Op, Plan, Role, Space, Stmt, Unary, Value, ValueId, Word};
+use crate::{Binary, Kernel, MatrixStmt, MemoryId, Op, Plan, Role, Space, Stmt, Unary, Value, ValueId, Word};
 use tintype_ir::interval::Interval;
 
 /// These bound the work on each statement. Past them, less is proved.
@@ -44,7 +44,15 @@ impl Obligation {
             Stmt::Store { memory, index, .. }
             | Stmt::Atomic { memory, index, .. }
             | Stmt::AtomicUpdate { memory, index, .. } => access(memory, index, 1),
-            Stmt::StoreVector { memory, index, .. } => access(memory, index, 4),
+            Stmt::StoreVector { memory, index, .. } | Stmt::Matrix(MatrixStmt::Copy { memory, index, .. }) => {
+                access(memory, index, 4)
+            }
+            Stmt::Matrix(
+                MatrixStmt::Load { fragment, from: address } | MatrixStmt::Store { fragment, to: address },
+            ) => {
+                let (index, all, purpose) = access(address.memory, address.index, 4);
+                (index, Interval::new(0, all.hi + 1 - address.span(kernel.role(fragment)) as i64), purpose)
+            }
             Stmt::Let(id) => match kernel.values[id].op {
                 Op::Load { memory, index } => access(memory, index, 1),
                 Op::LoadVector { memory, index } => access(memory, index, 4),
@@ -54,7 +62,9 @@ impl Obligation {
                 Op::Binary(Binary::Shl | Binary::Shr, _, count) => (count, Interval::new(0, 31), Purpose::ShiftCount),
                 _ => return None,
             },
-            Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => return None,
+            Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {
+                return None;
+            }
         };
         Some(Self { operand, allowed, purpose })
     }

@@ -2,7 +2,7 @@
 
 use super::coverage::{self, Coverage, WorkgroupBox};
 use super::ranges::{Obligation, Purpose};
-use crate::{Binary, Block, Kernel, KernelBuilder, MemoryId, Op, Shape, Stmt, ValueId, Word};
+use crate::{Binary, Block, Kernel, KernelBuilder, MemoryId, Op, Stmt, ValueId, Word};
 
 /// Zeroing that takes more stores a thread than this is a loop.
 const MAX_UNROLLED_STORES: u32 = 4;
@@ -111,7 +111,7 @@ fn zero_cooperatively(builder: &mut KernelBuilder, memories: &[MemoryId]) {
 /// Neighbouring threads take neighbouring words, to avoid bank conflicts.
 fn zero_memory(builder: &mut KernelBuilder, memory: MemoryId, thread: ValueId, threads: u32) {
     let details = &builder.kernel.memories[memory];
-    let is_vector = details.shape == Shape::Vector;
+    let is_vector = details.shape.has_vectors();
     let length = details.words / if is_vector { 4 } else { 1 };
     let value = builder.constant(0, details.element);
     builder.kernel.repairs.zeros.push(value);

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::check::{Check, ensure, look_up};
+use super::matrix;
 use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step, Word};
 
 pub fn check(plan: &Plan) -> Check {
@@ -115,7 +116,8 @@ fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -
     let &Memory { space, element, shape, words, .. } = memory;
     ensure!(element != Word::Bool, "it holds Bools");
     ensure!(words > 0, "it is empty");
-    ensure!(shape != Shape::Vector || words.is_multiple_of(4), "{words} words don't make groups of four");
+    ensure!(!shape.has_vectors() || words.is_multiple_of(4), "{words} words don't make groups of four");
+    matrix::check_memory(memory)?;
     if shape == Shape::Atomic {
         ensure!(element != Word::F32, "atomics must be integers");
         let is_shared = matches!(space, Space::Workgroup | Space::Global { writable: true, .. });

@@ -68,7 +68,9 @@ impl BarrierElimination<'_> {
                 | Stmt::StoreVector { memory, .. }
                 | Stmt::Atomic { memory, .. }
                 | Stmt::AtomicUpdate { memory, .. } => (&mut accesses.written, memory),
-                Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => continue,
+                Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {
+                    continue;
+                }
             };
             set.extend((self.memories[memory].space == Space::Workgroup).then_some(memory));
         }

@@ -67,6 +67,10 @@ impl Liveness<'_> {
                 (self.visit(then) | self.visit(otherwise)) && self.mark_live([condition])
             }
             Stmt::For { ref body, .. } => self.visit(body),
+            Stmt::Matrix(matrix) => {
+                matrix.memories().for_each(|memory| self.mark_memory_live(memory));
+                self.mark_live(statement.reads())
+            }
             Stmt::Barrier | Stmt::Evaluated { .. } => true,
         }
     }
@@ -107,6 +111,7 @@ fn sweep(block: &mut Block, values: &[bool], memories: &[Option<MemoryId>]) {
             sweep(body, values, memories);
             !body.is_empty()
         }
+        Stmt::Matrix(matrix) => matrix.memories_mut().into_iter().flatten().all(renumber),
         Stmt::Barrier | Stmt::Evaluated { .. } => true,
     });
 }

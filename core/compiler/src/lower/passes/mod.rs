@@ -30,6 +30,10 @@ pub fn run_passes(kernel: &mut Kernel, limits: &Limits) {
     avoid_signed_min_max_chains(kernel);
     eliminate_dead_code(kernel);
     compute_indices_out_of_range(kernel);
+    // The walk lays out the arrays of tensor cores itself, and gives them only the barriers that they need.
+    if kernel.tensor_cores().is_some() {
+        return;
+    }
     // After dead code elimination, so that dead loads don't hold barriers in place.
     eliminate_barriers(kernel);
     swizzle_workgroup_arrays(kernel);

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{Limits, Watchdog};
+use tintype_plan::{Limits, TensorCores, Watchdog};
 
 use super::CudaBackend;
 use super::driver::{Cuda, STICKY_ERROR, describe};
@@ -86,6 +86,7 @@ impl CudaAdapter {
         target.speed = preset.with_cores(self.multiprocessors as f32);
         if limits == LimitsPolicy::Device {
             (target.capabilities.subgroups, target.capabilities.subgroup_size) = (true, Some(self.warp_size));
+            target.capabilities.tensor_cores = (self.architecture >= 80).then_some(TensorCores::Mma);
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };
         let properties = Properties { info, device_type: self.device_type(), address, notice: None, target };

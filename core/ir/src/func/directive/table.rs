@@ -57,6 +57,9 @@ macro_rules! for_each_directive {
             GpuShare = gpu_share(), Attribute, "gpu_share"("");
             /// For a Func computed at a serial loop: each round starts the loads of the next one's tile.
             GpuPrefetch = gpu_prefetch(), Attribute, "gpu_prefetch"("");
+            /// Has so many subgroups compute the tile of the two innermost loops, with its `f16` products on tensor
+            /// cores. A round takes `depth` terms, and the operands of so many rounds are in workgroup memory at once.
+            GpuTensorCores = gpu_tensor_cores(subgroups: Number, depth: Number, rounds: Number), Attribute, "gpu_tensor_cores"("4, 32, 3");
 
             /// Returns a Func of partial results, one for each step of `r`, which the update then merges.
             Rfactor = rfactor(kept: Loop, var: NewLoop) -> Func, Rewrite, "rfactor"("r, v");

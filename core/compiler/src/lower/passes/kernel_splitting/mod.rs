@@ -42,8 +42,9 @@ pub fn split_kernel(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<Buf
     let min_threads = threads.min(u64::from(target.speed.saturating_threads / 4)).max(kernel.workgroup_threads());
     let budget = target.watchdog.thread_operations.min(target.watchdog.kernel_operations / min_threads);
 
-    // Loops in sequence share the budget, so each may have to be shorter.
-    let needs_phases = kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget;
+    // Loops in sequence share the budget, so each may have to be shorter. Fragments can't be spilled.
+    let needs_phases =
+        kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget && kernel.tensor_cores().is_none();
     let shorter = |&operations: &u64| Some(operations / 2).filter(|&half| half > 0);
     let loop_budgets = std::iter::successors(needs_phases.then_some(budget - budget / 8), shorter);
     let in_phases = loop_budgets

@@ -13,7 +13,7 @@ use crate::fallback::{self, Attempt, HasWarnings, Scheduler};
 use crate::lower::{self, Metadata};
 
 pub use crate::options::{Options, ScheduleChoice};
-use crate::schedule::{PlacedSchedule, Schedule, place};
+use crate::schedule::{PlacedSchedule, Schedule, place, serial_updates};
 
 #[derive(Clone)]
 pub struct Compiled {
@@ -78,8 +78,11 @@ pub(crate) fn schedule_and_place(
             auto::complete(schedule, regions, &target.with_workgroup_bytes(workgroup_bytes), strategy)?
         }
     };
-    let placed = place(schedule, regions, target)?;
+    let mut placed = place(schedule, regions, target)?;
     placed.check_bounds()?;
+    if matches!(attempt.scheduler, Scheduler::Auto { .. }) {
+        placed.warnings.extend(serial_updates(&placed));
+    }
     Ok(placed)
 }
 

@@ -64,7 +64,9 @@ fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNe
             kinds.push((axis, LoopKind::Serial));
         } else if kind == LoopKind::Vectorized && !(is_plain && extents.as_ref().is_some_and(|it| is_whole(axis, it))) {
             kinds.push((axis, LoopKind::Unrolled));
-        } else if kind.is_gpu() && (is_shared || (dependence == Dependence::Carried && types[0].bytes() < 4)) {
+        } else if kind.is_gpu()
+            && (is_shared || (dependence == Dependence::Carried && (types[0].bytes() < 4 || types.len() > 1)))
+        {
             kinds.push((axis, LoopKind::Serial));
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::SpeedProfile;
+use crate::{Space, SpeedProfile};
 
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,10 @@ pub struct Capabilities {
     pub subgroups: bool,
     /// The threads in a subgroup, a power of two up to 128, where every kernel gets the same. Shuffles need it.
     pub subgroup_size: Option<u32>,
+    /// Atomic addition of floats in a buffer.
+    pub float_atomics: bool,
+    /// The same in workgroup memory.
+    pub workgroup_float_atomics: bool,
     pub tensor_cores: Option<TensorCores>,
 }
 
@@ -80,7 +84,11 @@ impl Target {
     pub const CUDA: Self = Self {
         limits: Limits::CUDA,
         watchdog: Watchdog::NVIDIA,
-        capabilities: Capabilities::with_subgroups_of(32),
+        capabilities: Capabilities {
+            float_atomics: true,
+            workgroup_float_atomics: true,
+            ..Capabilities::with_subgroups_of(32)
+        },
         ..Self::WEBGPU
     };
 
@@ -97,6 +105,7 @@ impl Target {
         limits: Limits { workgroup_bytes: 48 << 10, storage_bindings: 1024, ..Limits::DESKTOP },
         watchdog: Watchdog::NVIDIA_ON_LINUX,
         capabilities: Capabilities {
+            float_atomics: true,
             tensor_cores: Some(TensorCores::Cooperative),
             ..Capabilities::with_subgroups_of(32)
         },
@@ -187,11 +196,22 @@ impl Watchdog {
 }
 
 impl Capabilities {
-    pub const NONE: Self = Self { subgroups: false, subgroup_size: None, tensor_cores: None };
+    pub const NONE: Self = Self {
+        subgroups: false,
+        subgroup_size: None,
+        tensor_cores: None,
+        float_atomics: false,
+        workgroup_float_atomics: false,
+    };
 
     /// Subgroups of a fixed size, and nothing else.
     pub const fn with_subgroups_of(size: u32) -> Self {
         Self { subgroups: true, subgroup_size: Some(size), ..Self::NONE }
+    }
+
+    /// Whether floats in this memory space can be added atomically, with no compare-and-swap.
+    pub fn adds_floats_in(&self, space: Space) -> bool {
+        if space == Space::Workgroup { self.workgroup_float_atomics } else { self.float_atomics }
     }
 }
 

@@ -202,12 +202,14 @@ impl CudaTranslator<'_> {
         let (first, element) = (self.access(memory, index), self.element(memory, index));
         let memory = &self.kernel.memories[memory];
         let (ty, old) = (type_name(memory.element), self.variable(old, &format!("{}_old", memory.name)));
-        let seen = self.namer.fresh(&format!("{}_seen", memory.name));
+        let [wanted, seen] = ["new", "seen"].map(|role| self.namer.fresh(&format!("{}_{role}", memory.name)));
         self.line(format!("{ty} {old} = {first};"));
         self.line("while (true) {");
         self.indented(|translator| {
             translator.statements(body);
-            translator.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {});", translator.value(new)));
+            translator.line(format!("const {ty} {wanted} = {};", translator.value(new)));
+            translator.line(format!("if ({wanted} == {old}) break;"));
+            translator.line(format!("const {ty} {seen} = atomicCAS(&{element}, {old}, {wanted});"));
             translator.line(format!("if ({seen} == {old}) break;"));
             translator.line(format!("{old} = {seen};"));
         });

@@ -164,9 +164,12 @@ impl NagaTranslator<'_> {
         self.builder.store(seen, first);
 
         self.builder.open();
-        let fun = AtomicFunction::Exchange { compare: Some(self.bind(old, seen, format!("{name}_old"))) };
+        let expected = self.bind(old, seen, format!("{name}_old"));
         self.statements(body);
-        let value = self.value(new);
+        let (fun, value) = (AtomicFunction::Exchange { compare: Some(expected) }, self.value(new));
+        let is_unchanged =
+            self.builder.add(Expression::Binary { op: BinaryOperator::Equal, left: value, right: expected });
+        self.builder.break_if(is_unchanged);
         let outcome = naga::PredeclaredType::AtomicCompareExchangeWeakResult(declare::scalar(word));
         let ty = self.module.generate_predeclared_type(outcome);
         let result = self.builder.add(Expression::AtomicResult { ty, comparison: true });

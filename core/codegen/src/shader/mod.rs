@@ -95,6 +95,7 @@ fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
     // The first capability is `pack2x16float`, which is in core WGSL.
     let capabilities = Capabilities::SHADER_FLOAT16_IN_FLOAT32
         | Capabilities::SUBGROUP
+        | Capabilities::SHADER_FLOAT32_ATOMIC
         | Capabilities::SHADER_FLOAT16
         | Capabilities::COOPERATIVE_MATRIX;
     Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(|error| naga_error(error.as_inner()))

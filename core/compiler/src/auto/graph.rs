@@ -98,7 +98,9 @@ impl Graph {
         for origin in origins() {
             match origin {
                 Origin::Wrapper { of, .. } => wrapped.insert(of),
-                Origin::Partial { of } | Origin::Reduction { of, .. } => parents.insert(of),
+                Origin::Partial { of } | Origin::KeySearch { of, .. } | Origin::Reduction { of, .. } => {
+                    parents.insert(of)
+                }
             };
         }
         for (rank, &func) in order.iter().enumerate() {

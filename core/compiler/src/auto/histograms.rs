@@ -1,7 +1,7 @@
 //! Many small independent histograms, such as a bilateral grid's: each thread keeps its own in workgroup memory.
 
 use rustc_hash::FxHashSet;
-use tintype_ir::bounds::Regions;
+use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::Target;
@@ -15,6 +15,8 @@ use crate::schedule::nest::{AxisId, Domain, LoopNest};
 use crate::schedule::{LoopLevel, Schedule};
 
 const MAX_WORDS_PER_THREAD: i64 = 192;
+/// Where such threads are too few for the device, each may have this many steps.
+const MAX_STARVED_STEPS: i64 = 255;
 const UNROLL_FACTOR: i64 = 8;
 
 pub fn privatize(
@@ -36,6 +38,15 @@ pub fn privatize(
         schedule.promote_wrappers();
     }
     Ok(())
+}
+
+/// Whether [`privatize`] will take `func`, and should, given that an update has too few threads or not, and its steps.
+pub fn suits(schedule: &Schedule, func: FuncId, regions: &FuncRegions, target: &Target, update: (bool, i64)) -> bool {
+    let ((is_starved, steps), extents) =
+        (update, regions.stored.iter().map(|range| range.extent()).collect::<Vec<_>>());
+    (!is_starved || steps <= MAX_STARVED_STEPS)
+        && is_unscheduled_scatter(schedule, func)
+        && kernel_shape(schedule, func, &extents, target).is_some()
 }
 
 fn is_unscheduled_scatter(schedule: &Schedule, func: FuncId) -> bool {

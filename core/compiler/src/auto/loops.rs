@@ -103,12 +103,3 @@ pub fn fuse_serial_loops(stage: &mut StageScheduler, trip_counts: &[i64]) -> Res
     }
     Ok(())
 }
-
-/// Fuses `axes` into a block-stride loop over `threads` threads.
-pub fn map_strided(stage: &mut StageScheduler, axes: &[AxisId], threads: i64) -> Result<(), Diagnostic> {
-    let Some(fused) = stage.fuse(axes)? else { return Ok(()) };
-    let var = stage.var(fused);
-    let (turn, thread) = stage.split(fused, var.derived("turn"), var.derived("thread"), threads)?;
-    stage.mark(&[thread], LoopKind::GpuThreads)?;
-    stage.reorder(&[turn, thread])
-}

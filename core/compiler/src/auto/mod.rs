@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Rewrite updates that would have too few threads | `reductions`, `scans`, `histograms` |
+//! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `constants`, `graph` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
@@ -24,6 +24,7 @@ mod memory;
 mod profile;
 mod reductions;
 mod scans;
+mod scatters;
 mod search;
 mod shapes;
 mod variants;
@@ -91,13 +92,16 @@ struct SearchSpace {
 impl SearchSpace {
     fn new(mut schedule: Schedule, regions: Regions, target: &Target, strategy: Strategy) -> Result<Self, Diagnostic> {
         let (pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
+        let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
         if is_fused {
             regions = run_pass(&mut schedule, regions, |it, regions| scans::rewrite(it, regions, &pinned, target))?;
         }
         regions = run_pass(&mut schedule, regions, |it, regions| {
-            reductions::parallelize(it, regions, &pinned, target, strategy)
+            scatters::parallelize(it, regions, &pinned, target, strategy)
         })?;
+        regions =
+            run_pass(&mut schedule, regions, |it, regions| reductions::parallelize(it, regions, &pinned, target))?;
         if is_fused {
             regions =
                 run_pass(&mut schedule, regions, |it, regions| histograms::privatize(it, regions, &pinned, target))?;

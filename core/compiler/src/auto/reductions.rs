@@ -1,18 +1,16 @@
 //! Long reductions: lifts them into Funcs, and parallelizes them where their free variables give too few threads.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tintype_ir::bounds::{FuncRegions, Regions};
+use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::point_count;
 use tintype_ir::{DirectiveKind, ExprId, ExprKind, FuncId, LoopKind, LoopVar, Number, Stage, Type, VarId};
-use tintype_plan::{Kernel, Target};
+use tintype_plan::Target;
 
-use super::Strategy;
-use super::loops::map_strided;
 use crate::lower::Unrolling;
 use crate::schedule::dependence::accumulations;
 use crate::schedule::mapping::{distribute, parallel_candidates, root_extents, thread_shape};
-use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest};
+use crate::schedule::nest::{AxisId, Dependence, LoopNest};
 use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 
 /// A reduction of fewer steps isn't worth another dispatch.
@@ -20,7 +18,6 @@ const MIN_STEPS: i64 = 256;
 const MIN_STEPS_PER_THREAD: i64 = 32;
 /// The code size up to which a reduction is unrolled although its steps have no common subexpressions.
 const MAX_UNSHARED_OPERATIONS: f64 = 1500.0;
-const HISTOGRAM_THREADS: i64 = 256;
 
 /// Lifts the reductions that won't be fully unrolled, so that the points of a tile can share one loop.
 pub fn lift_long(schedule: &mut Schedule, pinned: &FxHashSet<FuncId>) -> Result<(), Diagnostic> {
@@ -75,7 +72,6 @@ pub fn parallelize(
     regions: &Regions,
     pinned: &FxHashSet<FuncId>,
     target: &Target,
-    strategy: Strategy,
 ) -> Result<(), Diagnostic> {
     for func in schedule.pipeline.realization_order().into_iter().filter(|func| !pinned.contains(func)) {
         let Some(found) = regions.get(func).filter(|found| found.stored.iter().all(|range| range.is_bounded())) else {
@@ -95,18 +91,9 @@ pub fn parallelize(
             if !is_eligible || !is_starved {
                 continue;
             }
-            let components = accumulations(&schedule.pipeline, func, stage);
-            let is_arg_reduction = schedule.of(func).arg_reduction.is_some();
-            let mut update = Update { schedule, func, stage, target };
-            match components.as_deref() {
-                None if is_arg_reduction => update.tree_reduce(point_count(&found.stored))?,
-                Some(_) if !update.scatters() => update.tree_reduce(point_count(&found.stored))?,
-                Some([only]) if !only.can_be_atomic(update.schedule.func(func).types[0]) => {}
-                Some([_]) if strategy == Strategy::Fused && update.suits_private_bins(found, steps) => {
-                    update.privatize_bins(steps)?;
-                }
-                Some([_]) => update.use_atomics(&extents)?,
-                _ => {}
+            let is_fold = accumulations(&schedule.pipeline, func, stage).is_some() && !schedule.scatters(func, stage);
+            if is_fold || schedule.of(func).arg_reduction.is_some() {
+                Update { schedule, func, stage, target }.tree_reduce(point_count(&found.stored))?;
             }
         }
     }
@@ -137,12 +124,6 @@ impl Update<'_> {
 
     fn steps(&self) -> i64 {
         self.schedule.steps(&self.definition().loops)
-    }
-
-    /// Whether the element that is written depends on a `for` name.
-    fn scatters(&self) -> bool {
-        let (exprs, update) = (&self.schedule.pipeline.exprs, self.definition());
-        update.args.iter().any(|&arg| update.loops.iter().any(|each| exprs[arg].free_vars.contains(&each.var)))
     }
 
     /// Whether consecutive steps read consecutive elements.
@@ -204,64 +185,6 @@ impl Update<'_> {
             }
         }
         Ok(())
-    }
-
-    fn suits_private_bins(&self, regions: &FuncRegions, steps: i64) -> bool {
-        let bins = point_count(&regions.stored);
-        let bytes = 8 * self.schedule.func(self.func).types[0].words() as u64;
-        bins.saturating_mul(bytes) <= self.target.limits.workgroup_bytes.into()
-            && steps >= 16 * HISTOGRAM_THREADS.max(bins as i64)
-    }
-
-    /// A privatized histogram: each workgroup accumulates in workgroup memory, then adds its bins to the result.
-    fn privatize_bins(&mut self, steps: i64) -> Result<(), Diagnostic> {
-        let threads = HISTOGRAM_THREADS.min(self.target.limits.workgroup_threads.into());
-        let (unroll, iterations) = self.steps_per_thread(steps);
-        if unroll > 1 {
-            let mut stage = self.scheduler();
-            let first = stage.nest().axis_of(Domain::For(0)).expect("the update has reduction loops");
-            stage.split_lanes(first, unroll, LoopKind::Unrolled)?;
-        }
-        let (group, _) = self.fuse_and_split(["group", "step"], threads * iterations)?;
-        let partial = self.rfactor(group)?;
-
-        let merge = &mut self.scheduler();
-        let (group, bins) = (merge.nest().loops[0], parallel_candidates(merge.nest()));
-        merge.reorder(&[bins.as_slice(), &[group]].concat())?;
-        map_strided(merge, &bins, threads)?;
-        merge.mark(&[group], LoopKind::GpuBlocks)?;
-        merge.emit(DirectiveKind::Atomic)?;
-        let group = merge.var(group);
-        self.schedule.compute_at(self.func, LoopLevel::Root)?;
-        self.schedule.compute_at(partial, LoopLevel::At(self.func, group))?;
-
-        let clear = &mut self.schedule.stage(partial, 0);
-        map_strided(clear, &parallel_candidates(clear.nest()), threads)?;
-        let accumulate = &mut self.schedule.stage(partial, 1);
-        let loops = reduction_loops(accumulate.nest());
-        let (lanes, outermost) = loops.split_at(loops.len() - 1);
-        accumulate.mark(lanes, LoopKind::Unrolled)?;
-        map_strided(accumulate, outermost, threads)?;
-        accumulate.emit(DirectiveKind::Atomic).map(drop)
-    }
-
-    /// For a privatized histogram of `steps`: a thread's unroll factor, and the iterations of its loop.
-    fn steps_per_thread(&self, steps: i64) -> (i64, i64) {
-        let (schedule, first) = (&*self.schedule, self.schedule.range(&self.definition().loops[0]).1);
-        // As many steps as one wide load of the narrowest input serves.
-        let narrowest = schedule.pipeline.inputs().map(|(input, _)| schedule.func(input).types[0].bytes() as i64).min();
-        let unroll = [16 / narrowest.unwrap_or(4), 4, 1].into_iter().find(|unroll| first % unroll == 0).unwrap_or(1);
-        // Other types use a compare-and-swap loop, whose contention grows with the number of workgroups.
-        let is_native = matches!(schedule.func(self.func).types[..], [Type::I32 | Type::U32 | Type::I64 | Type::U64]);
-        let all_threads = i64::from(self.target.speed.saturating_threads) * if is_native { 4 } else { 1 };
-        let iterations = (steps / unroll / all_threads).clamp(32 / unroll.max(8), if is_native { 256 } else { 1024 });
-        match self.target.quirks.max_loop_iterations.filter(|_| !is_native) {
-            // A step of a compensated float total may run three such loops.
-            Some(limit) => {
-                (unroll, (limit / (4 * Kernel::MAX_CAS_ATTEMPTS * unroll as u64)).clamp(1, iterations as u64) as i64)
-            }
-            None => (unroll, iterations),
-        }
     }
 
     /// A thread for each step, with atomics on the result's buffer.

@@ -83,7 +83,9 @@ impl Trial {
     fn has_name(&self, func: FuncId) -> bool {
         match self.schedule.of(func).origin {
             Some(Origin::Wrapper { of, reader }) => self.has_name(of) && reader.is_none_or(|it| self.has_name(it)),
-            Some(Origin::Partial { of } | Origin::Reduction { of, .. }) => self.has_name(of),
+            Some(Origin::Partial { of } | Origin::KeySearch { of, .. } | Origin::Reduction { of, .. }) => {
+                self.has_name(of)
+            }
             None => !self.schedule.pipeline.nameless.contains(&func),
         }
     }

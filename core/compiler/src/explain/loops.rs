@@ -136,8 +136,21 @@ impl NestPrinter<'_> {
             self.line(outer_depth, opening, [definition].into_iter().chain(directive));
             let mut depth = outer_depth + 1;
             self.site(depth, SiteKey { func, stage, axis: None });
-            for &id in nest.loops.iter().rev() {
+            let mut private_bins = metadata.private_bins.get(&(func, stage));
+            for (entered, &id) in nest.loops.iter().rev().enumerate() {
                 let axis = &nest.axes[id];
+                let is_in_workgroup = entered >= nest.dispatched && axis.kind != LoopKind::GpuBlocks;
+                if let Some(extents) = private_bins.take_if(|_| is_in_workgroup) {
+                    let (func, extents) = (format!("copies of {}", schedule.name(func)), extents.clone());
+                    let store = Statement::Store {
+                        func,
+                        extents,
+                        storage: Storage::Workgroup,
+                        slides: false,
+                        is_prefetched: false,
+                    };
+                    self.line(depth, store, nest.written_at.into_iter().chain([definition]));
+                }
                 let each = Statement::Loop { kind: axis.kind, name: axis.var.to_string(), extent: extents[id.index()] };
                 self.line(depth, each, axis.marked_at.or(nest.written_at).into_iter().chain([definition]));
                 depth += 1;

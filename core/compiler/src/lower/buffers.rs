@@ -9,7 +9,7 @@ use tintype_ir::interval::{Interval, Region, region_of};
 use tintype_ir::{ExprId, FuncId, Source, evaluate};
 use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Role, Target};
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Residual};
 use crate::schedule::{PlacedSchedule, Placement};
 
 /// A Func in device memory. A tuple's components lie one after another, so that it takes one binding.
@@ -18,8 +18,8 @@ pub struct FuncBuffer {
     pub region: Region,
     /// Each component's layout, in storage order, and its first word.
     pub components: Vec<(Layout, i64)>,
-    /// The components that are compensated sums, each with a buffer of residuals that only the Func's own kernels bind.
-    pub residuals: Vec<(usize, BufferId)>,
+    /// The residuals of its compensated sums, each with a buffer that only the Func's own kernels bind.
+    pub residuals: Vec<(Residual, BufferId)>,
 }
 
 /// A copy of all of `from` into `to`.
@@ -36,8 +36,8 @@ pub struct Buffers {
     funcs: FxHashMap<FuncId, FuncBuffer>,
     log: Option<Log>,
     loop_counters: Option<BufferId>,
-    /// By Func: the components whose residuals are stored.
-    compensated: FxHashMap<FuncId, Vec<usize>>,
+    /// By Func: the residuals that are stored.
+    compensated: FxHashMap<FuncId, Vec<Residual>>,
 }
 
 impl Buffers {
@@ -165,9 +165,9 @@ impl Buffers {
         }
         let name = placed.schedule.func(func).debug_name().to_owned();
         let buffer = self.all.push(Buffer { name: name.clone(), bytes, role: role(components[0].0.clone()) });
-        let residual = |&component: &usize| {
-            let (name, bytes) = (format!("{name}.residual"), components[component].0.bytes());
-            (component, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
+        let residual = |&residual: &Residual| {
+            let (name, bytes) = (format!("{name}.residual"), components[residual.component].0.bytes());
+            (residual, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
         };
         let residuals = self.compensated.get(&func).into_iter().flatten().map(residual).collect();
         self.funcs.insert(func, FuncBuffer { buffer, region, components, residuals });

@@ -55,7 +55,7 @@ mod state;
 mod storage;
 mod walk;
 
-pub use analysis::Unrolling;
+pub use analysis::{Unrolling, compensates_private_bins};
 pub use metadata::Metadata;
 pub use portability::portability_problem;
 

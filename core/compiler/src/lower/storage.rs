@@ -6,6 +6,7 @@ use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, ReductionId, Type};
 use tintype_plan::{Binary, BufferId, MemoryId, Space, Unary, ValueId, Word};
 
+use super::analysis::Residual;
 use super::builder::{Affine, Builder, Values};
 use super::legalize::register_word;
 
@@ -50,8 +51,8 @@ pub struct Storage {
     pub ranges: Vec<StoredRange>,
     /// The Func's own, then the residuals of its compensated sums.
     pub components: Vec<Component>,
-    /// For each residual, the component that it belongs to.
-    pub residual_of: Vec<usize>,
+    /// What each residual is of.
+    pub residual_of: Vec<Residual>,
     /// The dimensions that make up a row, innermost first, if rows are padded to four words.
     pub padded_row: Option<Vec<usize>>,
 }
@@ -64,7 +65,13 @@ impl Storage {
 
     /// The position of a component's residual among the residuals.
     pub fn residual_index(&self, component: usize) -> usize {
-        self.residual_of.iter().position(|&other| other == component).expect("the component has a residual")
+        let residual = Residual { component, is_fraction: false };
+        self.residual_of.iter().position(|&other| other == residual).expect("the component has a residual")
+    }
+
+    pub fn residual(&self, residual: Residual) -> Option<&Component> {
+        let index = self.residual_of.iter().position(|&other| other == residual)?;
+        Some(&self.components[self.own_components().len() + index])
     }
 
     /// A compensated sum's value and its residual.

@@ -73,7 +73,8 @@ impl Schedule {
             DirectiveKind::GpuBlocks { vars } => self.mark(subject, vars, LoopKind::GpuBlocks)?,
             DirectiveKind::GpuThreads { vars } => self.mark(subject, vars, LoopKind::GpuThreads)?,
             DirectiveKind::GpuSingleThread => self.edit_nest(subject).single_thread = true,
-            DirectiveKind::Atomic => self.atomic(subject)?,
+            DirectiveKind::Atomic => self.atomic(subject, "atomic")?,
+            DirectiveKind::GpuPrivatize { copies } => self.privatize(subject, *copies)?,
 
             DirectiveKind::GpuShare | DirectiveKind::GpuPrefetch | DirectiveKind::GpuTensorCores { .. } => {
                 let attribute = Attribute { kind: self.resolved(kind, returned), span };
@@ -86,6 +87,13 @@ impl Schedule {
                 let kept = self.find_loop(subject, kept)?;
                 return self.rfactor(func, subject.stage, kept, &var.var, span);
             }
+            DirectiveKind::SplitBins { var, slice, size } => {
+                let (dimension, size) = (self.dimension(func, var)?, self.positive(*size, "a slice's size")?);
+                self.split_bins(subject, dimension, slice, size)?;
+            }
+            DirectiveKind::Gather => return self.gather(subject),
+            DirectiveKind::LastNan => return self.last_nan(subject),
+            DirectiveKind::BestKey => return self.best_key(subject),
             DirectiveKind::Scan { steps } => {
                 self.check_is_first_update(subject)?;
                 return self.scan(func, self.positive(*steps, "a scan's block")?, span);

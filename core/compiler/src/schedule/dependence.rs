@@ -1,7 +1,8 @@
 //! Dependence analysis of updates, which decides the loops that can be reordered or run in parallel.
 
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopVar, Pipeline, Stage, Type, VarId};
+use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopVar, Pipeline, Stage, Type};
 
+use super::injectivity::independent_vars;
 use super::nest::{Dependence, Domain, LoopNest};
 
 /// One component of an associative, commutative update `f(args) = f(args) op terms`.
@@ -12,21 +13,20 @@ pub struct Accumulation {
     pub terms: Vec<(ExprId, bool)>,
 }
 
-impl Accumulation {
-    /// Whether it has an atomic form for `ty`. A 64-bit value is updated a word at a time, which suits only some
-    /// operators.
-    pub fn can_be_atomic(&self, ty: Type) -> bool {
-        !ty.is_64_bit() || !matches!(self.op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max)
-    }
+/// Whether each component has an atomic form for its type. A 64-bit value is updated a word at a time, which suits only
+/// some operators.
+pub fn can_be_atomic(components: &[Accumulation], types: &[Type]) -> bool {
+    let needs_both_words = |op| matches!(op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
+    components.iter().zip(types).all(|(component, ty)| !ty.is_64_bit() || !needs_both_words(component.op))
 }
 
 /// The loops of a stage before any directive: its `for` names, then its free variables.
-pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> LoopNest {
+pub fn default_nest(pipeline: &Pipeline, arguments: &Arguments, func: FuncId, stage: usize) -> LoopNest {
     let definition = &pipeline.funcs[func];
     let mut nest = LoopNest::default();
+    let independent = independent_vars(pipeline, arguments, func, &definition.stages[stage]);
     for (index, each) in definition.stages[stage].loops.iter().enumerate() {
-        let independent = is_independent(pipeline, func, &definition.stages[stage], each.var);
-        let dependence = if independent { Dependence::Independent } else { Dependence::Carried };
+        let dependence = if independent.contains(&each.var) { Dependence::Independent } else { Dependence::Carried };
         nest.add_loop(Domain::For(index), LoopVar::new(&pipeline.vars[each.var].name), dependence);
     }
     for (dimension, &var) in definition.vars.iter().enumerate() {
@@ -38,35 +38,12 @@ pub fn default_nest(pipeline: &Pipeline, func: FuncId, stage: usize) -> LoopNest
     nest
 }
 
-/// Whether different values of `var` read and write disjoint slices of the Func.
-fn is_independent(pipeline: &Pipeline, func: FuncId, stage: &Stage, var: VarId) -> bool {
-    let exprs = &pipeline.exprs;
-    let reads = self_reads(exprs, func, stage.roots());
-    stage.args.iter().enumerate().any(|(dimension, &index)| {
-        is_injective(exprs, index, var) && reads.iter().all(|args| exprs[args[dimension]].class == exprs[index].class)
-    })
-}
-
 pub(super) fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
     let read = |expr: ExprId| match &exprs[expr].kind {
         ExprKind::Call { func: callee, args, .. } if *callee == func => Some(args.as_slice()),
         _ => None,
     };
     exprs.reachable(roots).into_iter().filter_map(read).collect()
-}
-
-fn is_injective(exprs: &Exprs, index: ExprId, var: VarId) -> bool {
-    let fixed = |expr: ExprId| exprs[expr].free_vars.is_empty() && is_data_free(exprs, [expr]);
-    let nonzero = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Const(value) if value.bits != 0);
-    let either = |a: ExprId, b: ExprId, other: &dyn Fn(ExprId) -> bool| {
-        (other(b) && is_injective(exprs, a, var)) || (other(a) && is_injective(exprs, b, var))
-    };
-    match exprs[index].kind {
-        ExprKind::Var(found) => found == var,
-        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => either(a, b, &fixed),
-        ExprKind::Binary(BinaryOp::Mul, a, b) => either(a, b, &nonzero),
-        _ => false,
-    }
 }
 
 /// True if no Func, input or table is called under `roots`.

@@ -77,8 +77,7 @@ pub(super) fn check_parallel_loops(
             let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.var, stage_name()))
                 .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
             return Err(error.hint(match accumulations(&schedule.pipeline, func, stage) {
-                Some(parts) if parts.len() == 1 => "add `atomic()`, or split the work with `rfactor`",
-                Some(_) => "split the work with `rfactor`",
+                Some(_) => "add `atomic()`, or split the work with `rfactor`",
                 None => "only its free variables, and `for` names that keep to their own places, can run in parallel",
             }));
         }
@@ -92,6 +91,10 @@ pub(super) fn check_parallel_loops(
             ))
             .hint("use `gpu_threads` alone, or `compute_root()`"));
         }
+    }
+    if nest.private_copies.is_some() && !placement.has_kernels() {
+        let message = format!("`{}` is computed inside a workgroup, so it has no buffer to privatize", stage_name());
+        return Err(Diagnostic::schedule(nest.written_at, message).hint("use `atomic()`, or `compute_root()`"));
     }
     let innermost_block = nest.of_kind(LoopKind::GpuBlocks).next();
     let outermost_thread = nest.of_kind(LoopKind::GpuThreads).next_back();

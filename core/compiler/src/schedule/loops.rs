@@ -6,8 +6,11 @@ use tintype_ir::{FuncId, LoopKind, LoopName, Number};
 
 use super::Schedule;
 use super::apply::resolve_distinct;
-use super::dependence::accumulations;
+use super::dependence::{accumulations, can_be_atomic};
 use super::nest::{AxisId, Dependence, LoopNest};
+
+/// One for each bank of workgroup memory.
+pub(crate) const MAX_PRIVATE_COPIES: i64 = 32;
 
 /// The stage that a directive applies to.
 #[derive(Clone, Copy)]
@@ -45,7 +48,12 @@ impl Schedule {
     }
 
     /// A new loop may take the name of one that it replaces, but of no other.
-    fn check_new_name(&self, subject: Subject, name: &LoopName, replaced: &[AxisId]) -> Result<(), Diagnostic> {
+    pub(super) fn check_new_name(
+        &self,
+        subject: Subject,
+        name: &LoopName,
+        replaced: &[AxisId],
+    ) -> Result<(), Diagnostic> {
         match self.nest(subject).find(&name.var) {
             Some(existing) if !replaced.contains(&existing) => {
                 let stage = self.stage_name(subject.func, subject.stage);
@@ -156,22 +164,33 @@ impl Schedule {
             .hint("keep the `for` loops in their order; free variables may go anywhere among them"))
     }
 
-    pub(super) fn atomic(&mut self, subject: Subject) -> Result<(), Diagnostic> {
+    pub(super) fn atomic(&mut self, subject: Subject, directive: &str) -> Result<(), Diagnostic> {
         if self.nest(subject).axes.iter().all(|axis| axis.dependence != Dependence::Carried) {
             return Ok(());
         }
         let Subject { func, stage, span } = subject;
-        let reason = match accumulations(&self.pipeline, func, stage).as_deref() {
-            None => return Err(self.not_an_accumulation(func, stage, "atomic", span)),
-            Some([only]) if only.can_be_atomic(self.func(func).types[0]) => {
-                self.edit_nest(subject).atomic = true;
-                return Ok(());
-            }
-            Some([_]) => "has 64 bits, so only `+` and bitwise operators can be atomic",
-            Some(_) => "updates a tuple, which can't be atomic",
-        };
-        Err(Diagnostic::schedule(span, format!("`{}` {reason}", self.stage_name(func, stage)))
-            .hint("`rfactor` runs such an update in parallel"))
+        let components = accumulations(&self.pipeline, func, stage)
+            .ok_or_else(|| self.not_an_accumulation(func, stage, directive, span))?;
+        if !can_be_atomic(&components, &self.func(func).types) {
+            let reason = "has 64 bits, so only `+` and bitwise operators can be atomic";
+            return Err(Diagnostic::schedule(span, format!("`{}` {reason}", self.stage_name(func, stage)))
+                .hint("`rfactor` runs such an update in parallel"));
+        }
+        self.edit_nest(subject).atomic = true;
+        Ok(())
+    }
+
+    pub(super) fn privatize(&mut self, subject: Subject, copies: Number) -> Result<(), Diagnostic> {
+        let copies = self.positive(copies, "the number of copies")?;
+        if copies > MAX_PRIVATE_COPIES {
+            let message = format!("`gpu_privatize` makes at most {MAX_PRIVATE_COPIES} copies, and this is {copies}");
+            return Err(Diagnostic::schedule(subject.span, message));
+        }
+        self.atomic(subject, "gpu_privatize")?;
+        if self.nest(subject).atomic {
+            self.edit_nest(subject).private_copies = Some(copies);
+        }
+        Ok(())
     }
 
     pub(super) fn not_an_accumulation(

@@ -7,14 +7,19 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops` | Each directive as a checked step |
-//! | `wrap`, `lift`, `rfactor`, `sweep` | The directives that rewrite the pipeline |
-//! | [`nest`], `dependence` | A stage's loops, and which of them carry a dependence |
+//! | `wrap`, `lift`, `rfactor`, `sweep`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
+//! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
+//! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `stage` | How the compiler emits directives of its own |
 //! | `place`, `sites`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
 //! | `print` | A placed schedule as directives again |
 
+pub(crate) mod algebra;
 mod apply;
 pub(crate) mod dependence;
+mod gather;
+mod injectivity;
+mod key_search;
 mod legality;
 mod lift;
 mod loops;
@@ -23,14 +28,18 @@ pub mod nest;
 mod place;
 mod print;
 mod rfactor;
+mod serial;
 mod sites;
+mod split_bins;
 mod stage;
 mod sweep;
 mod wrap;
 
 pub(crate) use lift::merge_arg_reductions;
+pub(crate) use loops::MAX_PRIVATE_COPIES;
 pub(crate) use place::place;
 pub use place::{PlacedSchedule, Placement};
+pub(crate) use serial::serial_updates;
 pub use sites::{Site, SiteKey};
 pub(crate) use stage::StageScheduler;
 
@@ -78,8 +87,10 @@ impl LoopLevel {
 pub enum Origin {
     /// By `in`.
     Wrapper { of: FuncId, reader: Option<FuncId> },
-    /// By `rfactor` or `scan`.
+    /// By `rfactor`, `scan` or `gather`.
     Partial { of: FuncId },
+    /// By `best_key` or `last_nan`.
+    KeySearch { of: FuncId, stage: usize, directive: Primitive },
     /// By `reduction`. The reduction is identified by its innermost variable, which survives rewriting.
     Reduction { of: FuncId, key: VarId },
 }
@@ -165,6 +176,7 @@ impl Schedule {
             funcs: Vec::new(),
             rewrites: Vec::new(),
         };
+        algebra::canonicalize(&mut schedule.pipeline);
         pipeline.funcs.indices().for_each(|func| schedule.register(func, None));
         schedule
     }
@@ -191,7 +203,7 @@ impl Schedule {
     }
 
     /// The variable by which directives name a dimension.
-    fn dimension_var(&self, func: FuncId, dimension: usize) -> LoopVar {
+    pub(crate) fn dimension_var(&self, func: FuncId, dimension: usize) -> LoopVar {
         LoopVar::new(&self.pipeline.vars[self.func(func).vars[dimension]].name)
     }
 
@@ -255,7 +267,7 @@ impl Schedule {
         let definition = &self.pipeline.funcs[func];
         let stages = 0..definition.stages.len();
         self.funcs.push(FuncSchedule {
-            nests: stages.map(|stage| dependence::default_nest(&self.pipeline, func, stage)).collect(),
+            nests: stages.map(|stage| dependence::default_nest(&self.pipeline, &self.arguments, func, stage)).collect(),
             bounds: vec![None; definition.vars.len()],
             storage_order: (0..definition.vars.len()).collect(),
             origin,
@@ -272,7 +284,8 @@ impl Schedule {
     fn with_derived_funcs(&self, func: FuncId) -> Vec<FuncId> {
         let mut funcs = vec![func];
         for (other, schedule) in self.pipeline.funcs.indices().zip(&self.funcs) {
-            if let Some(Origin::Partial { of } | Origin::Reduction { of, .. }) = schedule.origin
+            if let Some(Origin::Partial { of } | Origin::KeySearch { of, .. } | Origin::Reduction { of, .. }) =
+                schedule.origin
                 && funcs.contains(&of)
             {
                 funcs.push(other);

@@ -56,6 +56,8 @@ pub struct LoopNest {
     pub is_merge: bool,
     pub inherited: usize,
     pub atomic: bool,
+    /// What `gpu_privatize` asked for.
+    pub private_copies: Option<i64>,
     pub single_thread: bool,
     /// The first written directive that changed these loops.
     pub written_at: Option<Span>,
@@ -106,6 +108,23 @@ impl LoopNest {
     /// Whether no written directive has changed it, and it has no GPU loops.
     pub(crate) fn is_unscheduled(&self) -> bool {
         self.written_at.is_none() && self.gpu_loop().is_none()
+    }
+
+    /// Whether its steps need atomic instructions: it is `atomic`, and has more than one thread.
+    pub(crate) fn runs_atomically(&self) -> bool {
+        self.atomic && self.gpu_loop().is_some()
+    }
+
+    /// Whether a loop of this kind was made from `axis`, or is `axis`.
+    pub(crate) fn leads_to(&self, axis: AxisId, kind: LoopKind) -> bool {
+        let successors = |transform: &Transform| match *transform {
+            Transform::Split { whole, outer, inner, .. } => (whole == axis).then_some([outer, inner]),
+            Transform::Fuse { inner, outer, fused } => [inner, outer].contains(&axis).then_some([fused; 2]),
+        };
+        match self.transforms.iter().find_map(successors) {
+            Some([first, second]) => self.leads_to(first, kind) || (first != second && self.leads_to(second, kind)),
+            None => self.axes[axis].kind == kind,
+        }
     }
 
     /// How many loops lie inside `axis`.

@@ -128,7 +128,10 @@ fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
     if nest.loops.len() > 1 && order.as_ref() != Some(&nest.loops) {
         kinds.push(DirectiveKind::Reorder { vars: nest.loops.iter().copied().map(name).collect() });
     }
-    kinds.extend(nest.atomic.then_some(DirectiveKind::Atomic));
+    kinds.extend(nest.atomic.then_some(match nest.private_copies {
+        Some(copies) => DirectiveKind::GpuPrivatize { copies: Number::Literal(copies) },
+        None => DirectiveKind::Atomic,
+    }));
     kinds.extend(nest.single_thread.then_some(DirectiveKind::GpuSingleThread));
     for kind in [LoopKind::Vectorized, LoopKind::Unrolled, LoopKind::GpuThreads, LoopKind::GpuBlocks] {
         kinds.extend(kind.directives(nest.of_kind(kind).filter(|axis| !marked.contains(axis)).map(name).collect()));

@@ -101,7 +101,7 @@ impl Schedule {
         // With no steps at all, the merge has none either, and the partial Func goes unused.
         let merged = if self.steps(&update.loops) == 0 { 0 } else { extents[kept.index()] };
         self.merge(func, stage, partial, &combiner, (nest.axes[kept].var.as_str(), merged));
-        self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, func, stage), &nest);
+        self.of_mut(func).nests[stage] = merge_nest(default_nest(&self.pipeline, &self.arguments, func, stage), &nest);
 
         Ok(partial)
     }

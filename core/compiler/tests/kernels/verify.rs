@@ -137,7 +137,9 @@ fn memories_are_well_formed() {
     refuses("it holds Bools", |k| k.memory("m", Space::Private, Bool, Shape::Scalar, 1));
     refuses("it is empty", |k| k.tile(Shape::Scalar, 0));
     refuses("groups of four", |k| k.tile(Shape::Vector, 6));
-    refuses("must be integers", |k| k.memory("m", Space::Workgroup, F32, Shape::Atomic, 1));
+    refuses("can only be added to", |k| {
+        k.update(k.memory("m", Space::Workgroup, F32, Shape::Atomic, 1), k.i32(0), |old| old)
+    });
     refuses("shared and writable", |k| k.memory("m", Space::Private, U32, Shape::Atomic, 1));
     refuses("shared and writable", |k| bind(k, buffer(k), false, Shape::Atomic, 4));
     refuses("5 words overflow the 16 bytes", |k| bind(k, buffer(k), true, Shape::Scalar, 5));

@@ -192,7 +192,7 @@ pub enum Stmt {
         old: Option<ValueId>,
     },
     /// Replaces a word `old` by `new` in one step. `body` computes `new`, holds only `Let`s, and may be retried.
-    /// The word that was replaced stays visible to the rest of this block, as `old`.
+    /// Nothing is written if the two are equal. The word that was replaced stays visible to the rest of this block, as `old`.
     AtomicUpdate {
         memory: MemoryId,
         index: ValueId,
@@ -240,7 +240,7 @@ pub enum Shape {
     Scalar,
     /// `Load`, `LoadVector` and `StoreVector`. WGSL lets a store to one lane race with its neighbours, so no `Store`.
     Vector,
-    /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Integers only, and never private.
+    /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Never private. Floats can only be added to.
     Atomic,
     /// Operands for tensor cores, as `U32`s in workgroup memory: `StoreVector`, and matrix copies and loads.
     Halves,

@@ -6,7 +6,8 @@
 use super::check::{Check, ensure, look_up};
 use super::{matrix, types};
 use crate::{
-    Binary, Kernel, MatrixStmt, Memory, MemoryId, Op, Plan, Shape, Shuffle, Space, Stmt, Unary, Value, ValueId, Word,
+    AtomicOp, Binary, Kernel, MatrixStmt, Memory, MemoryId, Op, Plan, Shape, Shuffle, Space, Stmt, Unary, Value,
+    ValueId, Word,
 };
 
 pub fn check(plan: &Plan, kernel: &Kernel) -> Check {
@@ -83,13 +84,15 @@ impl<'a> BodyChecker<'a> {
                 let element = self.access(Access::StoreVector, memory, index)?;
                 values.iter().try_for_each(|&value| self.expect(value, element))
             }
-            Stmt::Atomic { memory, index, value, old, .. } => {
+            Stmt::Atomic { op, memory, index, value, old } => {
                 let element = self.access(Access::Atomic, memory, index)?;
+                ensure!(element != Word::F32 || op == AtomicOp::Add, "atomic floats can only be added to");
                 self.expect(value, element)?;
                 old.map_or(Ok(()), |old| self.bind(old, element, true))
             }
             Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
                 let element = self.access(Access::Atomic, memory, index)?;
+                ensure!(element != Word::F32, "atomic floats can only be added to");
                 ensure!(body.iter().all(|stmt| matches!(stmt, Stmt::Let(_))), "an atomic update holds more than Lets");
                 self.bind(old, element, true)?;
                 self.scoped(|checker| checker.statements(body).and_then(|()| checker.expect(new, element)))

@@ -1,7 +1,7 @@
 //! Whether a plan fits its target: the device, its watchdog, its driver and its shader compiler.
 
 use super::check::{Check, ensure};
-use crate::{Buffer, Capabilities, Kernel, Limits, Op, Plan, Quirks, Role, Shuffle, Splitting, Watchdog};
+use crate::{Buffer, Capabilities, Kernel, Limits, Op, Plan, Quirks, Role, Shape, Shuffle, Splitting, Watchdog, Word};
 
 /// It follows no id, so the kernel need not be well formed.
 pub fn check_sizes(kernel: &Kernel, limits: &Limits) -> Check {
@@ -38,6 +38,9 @@ fn check_binding(Buffer { bytes, role, .. }: &Buffer, limits: &Limits) -> Check 
 pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check {
     ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
     ensure!(kernel.tensor_cores() <= capabilities.tensor_cores, "it needs tensor cores that the device lacks");
+    for memory in kernel.memories.iter().filter(|memory| (memory.shape, memory.element) == (Shape::Atomic, Word::F32)) {
+        ensure!(capabilities.adds_floats_in(memory.space), "float atomics are used, and the device has none");
+    }
     for value in &kernel.values {
         let Op::Shuffle { source, width, .. } = value.op else { continue };
         let size = capabilities.subgroup_size.ok_or("shuffles are used, and the device's subgroups vary in size")?;

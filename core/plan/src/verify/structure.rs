@@ -119,7 +119,6 @@ fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -
     ensure!(!shape.has_vectors() || words.is_multiple_of(4), "{words} words don't make groups of four");
     matrix::check_memory(memory)?;
     if shape == Shape::Atomic {
-        ensure!(element != Word::F32, "atomics must be integers");
         let is_shared = matches!(space, Space::Workgroup | Space::Global { writable: true, .. });
         ensure!(is_shared, "atomics must be shared and writable");
     }

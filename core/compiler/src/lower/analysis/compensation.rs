@@ -4,8 +4,9 @@
 //! grow with the number of terms. Compensating every addition takes eight operations, so where one thread adds to one
 //! place, the residual takes a block of plain additions before it is folded into the value.
 
-use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, MAX_UNCOMPENSATED_ADDITIONS, Type};
+use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Type};
 
+use crate::schedule::mapping::root_extents;
 use crate::schedule::nest::{Dependence, Domain};
 use crate::schedule::{PlacedSchedule, Placement};
 
@@ -18,8 +19,18 @@ pub enum Compensation {
     Blocked,
     /// A prefix sum in one thread, in blocks. Both floats stay in registers.
     Running,
+    /// Threads add to one element at once. Their rounding errors collect in a [fraction](Residual::is_fraction).
+    Atomic,
     /// Anything else: every addition is compensated. The residuals are stored beside the values.
     EveryAddition,
+}
+
+/// A word beside each value of a component, which holds what rounding left out of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Residual {
+    pub component: usize,
+    /// It is no float, but a fixed-point fraction of the value's last few bits, to which integer atomics add.
+    pub is_fraction: bool,
 }
 
 /// One component of an update.
@@ -33,7 +44,14 @@ pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize
     let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
     let (exprs, update, nest) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage], &schedule.of(func).nests[stage]);
     let ordered = carried_loops(placed, func, stage);
-    let terms = ordered.iter().fold(1i64, |terms, &index| terms.saturating_mul(schedule.range(&update.loops[index]).1));
+    let mut terms =
+        ordered.iter().fold(1i64, |terms, &index| terms.saturating_mul(schedule.range(&update.loops[index]).1));
+    if nest.runs_atomically() && nest.private_copies.is_some() {
+        // Only the workgroups' totals reach the buffer.
+        let extents = root_extents(schedule, placed.regions(func), func, stage);
+        let blocks = nest.carried_loops().into_iter().filter(|&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);
+        terms = blocks.fold(1, |terms, axis| extents[axis.index()].saturating_mul(terms));
+    }
     let is_loop_variant =
         |expr: ExprId| ordered.iter().any(|&index| exprs[expr].free_vars.contains(&update.loops[index].var));
     let is_product = |addend: &Addend| match exprs[addend.expr].kind {
@@ -56,7 +74,7 @@ pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize
         let carried: Vec<&Addend> = addends.iter().filter(|addend| addend.is_carried).collect();
         let from_elsewhere: Vec<&Addend> = carried.iter().copied().filter(|it| !reads_own_element(it)).collect();
         let method = match (&carried[..], &from_elsewhere[..]) {
-            _ if nest.atomic => Compensation::EveryAddition,
+            _ if nest.runs_atomically() => Compensation::Atomic,
             ([only], []) if !only.is_subtracted && !update.args.iter().any(|&index| is_loop_variant(index)) => {
                 let is_dot_product = addends.iter().all(|addend| addend.is_carried || is_product(addend));
                 if is_nested && is_dot_product && terms <= MAX_PLAIN_PRODUCTS {
@@ -81,6 +99,11 @@ pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize
     let types = &pipeline.funcs[func].types;
     let is_long_float = |&component: &usize| types[component] == Type::F32 && terms > MAX_UNCOMPENSATED_ADDITIONS;
     (0..types.len()).filter(is_long_float).filter_map(classify).collect()
+}
+
+/// Whether float sums in privatized bins are compensated, if so many `threads` with so many `steps` may reach each bin.
+pub fn compensates_private_bins(steps: i64, threads: i64, copies: i64) -> bool {
+    steps.saturating_mul((threads - 1) / copies + 1) > MAX_UNCOMPENSATED_ADDITIONS
 }
 
 /// The positions of a stage's `for` loops that carry a dependence, innermost first.

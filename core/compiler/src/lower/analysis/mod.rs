@@ -8,7 +8,7 @@ mod exactness;
 mod log_sites;
 mod unrolling;
 
-pub use compensation::{CompensatedSum, Compensation, carried_loops};
+pub use compensation::{CompensatedSum, Compensation, Residual, carried_loops, compensates_private_bins};
 pub use unrolling::Unrolling;
 
 use std::cell::OnceCell;
@@ -138,13 +138,15 @@ impl<'a> Analysis<'a> {
         })
     }
 
-    /// The components of a Func whose residuals are stored beside them, in order.
-    pub fn stored_residuals(&self, func: FuncId) -> Vec<usize> {
-        let has_residual = |&component: &usize| {
-            let mut sums = self.stages[func].iter().flat_map(|stage| &stage.compensated_sums);
-            sums.any(|sum| sum.component == component && sum.method != Compensation::Running)
-        };
-        (0..self.placed.schedule.func(func).types.len()).filter(has_residual).collect()
+    /// The residuals that are stored beside a Func's values.
+    pub fn stored_residuals(&self, func: FuncId) -> Vec<Residual> {
+        let sums = self.stages[func].iter().flat_map(|stage| &stage.compensated_sums);
+        let mut residuals: Vec<Residual> = (sums.filter(|sum| sum.method != Compensation::Running))
+            .map(|sum| Residual { component: sum.component, is_fraction: sum.method == Compensation::Atomic })
+            .collect();
+        residuals.sort_by_key(|residual| (residual.component, residual.is_fraction));
+        residuals.dedup();
+        residuals
     }
 
     pub fn log_sites(&self) -> &LogSites {

@@ -41,8 +41,11 @@ impl Access<'_> {
         let stored = self.cx.buffers.of_func(func).expect("the Func has a buffer");
         let (order, copy) = (&self.cx.schedule.of(func).storage_order, self.assumptions.copy_of(stored.buffer));
         let (buffer, first_word) = copy.unwrap_or((stored.buffer, 0));
+        let is_atomic = self.cx.schedule.of(func).nests.iter().any(|nest| nest.atomic);
         let element = match self.cx.pipeline.funcs[func].types[..] {
             [ty] if ty.bytes() == 4 && copy.is_none() => register_word(ty),
+            // Native float atomics need a memory of floats.
+            ref types if writable && is_atomic && types.iter().all(|&ty| ty == Type::F32) => Word::F32,
             _ => Word::U32,
         };
         let memory = self.bind_buffer(buffer, element, writable);
@@ -57,7 +60,8 @@ impl Access<'_> {
         // Consumers need only the values.
         let residuals = if writable { &stored.residuals[..] } else { &[] };
         for &(of, buffer) in residuals {
-            components.push(component(buffer, self.bind_buffer(buffer, Word::F32, true), &stored.components[of].0, 0));
+            let memory = self.bind_buffer(buffer, if of.is_fraction { Word::U32 } else { Word::F32 }, true);
+            components.push(component(buffer, memory, &stored.components[of.component].0, 0));
         }
         let range = |(dimension, range): (usize, &Interval)| {
             let origin = origins.as_ref().map_or_else(|| self.build.int(range.lo), |origins| origins[dimension]);
@@ -100,7 +104,7 @@ impl Access<'_> {
         Ok(Storage { space, ranges, components, residual_of, padded_row: padded.map(|dimension| vec![dimension]) })
     }
 
-    fn declare_unpacked(
+    pub(super) fn declare_unpacked(
         &mut self,
         key: MemoryKey,
         name: &str,

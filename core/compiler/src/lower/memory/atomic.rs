@@ -1,57 +1,62 @@
 //! Atomic reductions into one element, of any type.
 //!
-//! 32-bit integers use native atomics where WGSL has them. Everything else is a compare-and-swap loop on the word.
-//! A result that spans two words is consistent only once every thread has finished.
+//! They use native atomics where the target has them. Everything else is a compare-and-swap loop on the word. A result
+//! that spans two words is consistent only once every thread has finished.
 
 use tintype_ir::{BinaryOp, Type};
 use tintype_plan::{AtomicOp, Binary, Combine, Shape, Space, Stmt, Unary, ValueId, Word};
 
 use super::Access;
+use crate::lower::analysis::Residual;
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Affine, Builder, Emit};
 use crate::lower::legalize::SUM_BLOCK_TERMS;
 use crate::lower::storage::{Component, Storage};
 
-/// How an `atomic` update combines its operands.
+/// A rounding error below this share of its term is dropped. Blocked summation loses as much.
+const NEGLIGIBLE_ERROR: f32 = SUM_BLOCK_TERMS as f32 * f32::EPSILON / 2.0;
+/// The share of a sum's leading bit that its fraction counts up to: four units in the last place, which can still be
+/// added exactly once other threads have made the sum larger.
+const QUANTUM: f32 = 4.0 * f32::EPSILON;
+const EXPONENT_MASK: i64 = 0x7f80_0000;
+
+/// How an `atomic` update combines its operands into one component.
+#[derive(Clone)]
 pub struct AtomicReduction {
+    pub component: usize,
     pub op: BinaryOp,
     pub is_compensated: bool,
-    /// It is the Func's last update.
-    pub is_last_stage: bool,
     /// The thread's index in its workgroup, if the target has subgroup operations.
     pub subgroup_rank: Option<Affine>,
 }
 
 impl Access<'_> {
-    /// Combines `operand` into the element at `coordinates`.
+    /// Combines `operand` into the element at clamped `indices`.
     pub fn reduce_atomically(
         &mut self,
         storage: &Storage,
-        coordinates: &[ValueId],
-        reduction: AtomicReduction,
+        indices: &[ValueId],
+        reduction: &AtomicReduction,
         operand: ValueId,
     ) -> Lowered {
-        let AtomicReduction { op, is_compensated, is_last_stage, subgroup_rank } = reduction;
-        let (component, indices) = (&storage.components[0], storage.clamped_indices(self.build, coordinates));
-        self.require_shape(component, Shape::Atomic)?;
+        let (op, component) = (reduction.op, &storage.components[reduction.component]);
         if let Some(halves) = component.halves() {
-            return self.reduce_int64(&halves, &indices, op, operand);
+            return self.reduce_int64(&halves, indices, op, operand);
         }
+        let residual = |is_fraction| storage.residual(Residual { component: reduction.component, is_fraction });
         let apply = |this: &mut Self, operand: ValueId| {
-            if is_compensated {
-                let sum = storage.with_residual(0);
-                return match storage.space == Space::Workgroup && is_last_stage {
-                    true => this.add_through_residual(sum, &indices, operand),
-                    false => this.add_compensated(sum, &indices, operand),
-                };
+            if let Some(fraction) = residual(true).filter(|_| reduction.is_compensated) {
+                // So many threads reach a buffer at once that the sum may outgrow a carry that is on its way.
+                let levels = if storage.space == Space::Workgroup { 1 } else { 2 };
+                return this.add_compensated([component, fraction], indices, operand, levels);
             }
             // A residual from an earlier stage's sum no longer belongs to the value.
-            for residual in &storage.components[1..] {
-                this.compare_and_swap(residual, &indices, |build, _| build.float(0.0))?;
+            if let Some(residual) = residual(false).filter(|_| op != BinaryOp::Add) {
+                this.compare_and_swap(residual, indices, |build, _| build.float(0.0))?;
             }
-            this.reduce_word(component, &indices, op, operand)
+            this.reduce_word(component, indices, op, operand)
         };
-        let (index, _) = component.address(self.build, &indices);
+        let (index, _) = component.address(self.build, indices);
         let combine = match op {
             _ if self.build.is_varying(index) || component.ty.bits() < 32 => None,
             BinaryOp::Add => Some(Combine::Add),
@@ -59,7 +64,7 @@ impl Access<'_> {
             BinaryOp::Max => Some(Combine::Max),
             _ => None,
         };
-        let Some((combine, rank)) = combine.zip(subgroup_rank) else { return apply(self, operand) };
+        let Some((combine, rank)) = combine.zip(reduction.subgroup_rank.clone()) else { return apply(self, operand) };
         // Warp aggregation: the address is uniform, so each subgroup reduces first and only its leader goes to memory.
         let rank = self.build.materialise(rank);
         let combined = self.build.subgroup_reduce(combine, operand);
@@ -81,9 +86,7 @@ impl Access<'_> {
             self.reduce_word(&halves[0], indices, op, low)?;
             return self.reduce_word(&halves[1], indices, op, high);
         }
-        let (memory, (index, _)) = (halves[0].memory, halves[0].address(self.build, indices));
-        let old = self.build.statement_result(Word::U32);
-        self.build.write(memory, Stmt::Atomic { op: AtomicOp::Add, memory, index, value: low, old: Some(old) });
+        let old = self.fetch_add(&halves[0], indices, low)?;
         let new = self.build.binary(Binary::Add, old, low);
         let carry = self.build.carry(old, new);
         let high = self.build.binary(Binary::Add, high, carry);
@@ -91,73 +94,88 @@ impl Access<'_> {
         self.if_then(is_nonzero, |this| this.reduce_word(&halves[1], indices, op, high))
     }
 
+    /// Whether `op` on this component takes one instruction.
+    pub(super) fn is_native(&self, component: &Component, op: BinaryOp) -> bool {
+        let memory = self.build.memory(component.memory);
+        match component.ty {
+            Type::F32 => {
+                let adds_floats = self.cx.target.capabilities.adds_floats_in(memory.space);
+                op == BinaryOp::Add && memory.element == Word::F32 && adds_floats
+            }
+            ty => ty.is_integer() && ty.bits() >= 32 && instruction(op).is_some(),
+        }
+    }
+
     fn reduce_word(&mut self, component: &Component, indices: &[ValueId], op: BinaryOp, operand: ValueId) -> Lowered {
-        let native = match op {
-            _ if !matches!(component.ty, Type::I32 | Type::U32) => None,
-            BinaryOp::Add => Some(AtomicOp::Add),
-            BinaryOp::Min => Some(AtomicOp::Min),
-            BinaryOp::Max => Some(AtomicOp::Max),
-            BinaryOp::And => Some(AtomicOp::And),
-            BinaryOp::Or => Some(AtomicOp::Or),
-            _ => None,
-        };
-        let Some(op) = native else {
-            let update = |build: &mut Builder, old| build.apply_binary(op, old, operand, component.ty);
-            return self.compare_and_swap(component, indices, update).map(drop);
-        };
-        let (memory, (index, _)) = (component.memory, component.address(self.build, indices));
-        self.build.write(memory, Stmt::Atomic { op, memory, index, value: operand, old: None });
-        Ok(())
-    }
-
-    /// Adds to the value, and to the residual only if the rounding error matters. Most terms take one swap.
-    fn add_compensated(&mut self, [value, residual]: [&Component; 2], indices: &[ValueId], term: ValueId) -> Lowered {
-        let zero = self.build.float(0.0);
-        let old = self.add_float(value, indices, term)?;
-        let [sum, error] = self.build.fast_two_sum(old, term);
-        // Until the sum outweighs a block of such terms, the error is no worse than in blocked summation.
-        let is_small = self.build.is_smaller(term, sum, 1.0 / SUM_BLOCK_TERMS as f32);
-        let is_inexact = self.build.float_ne(error, zero);
-        let matters = self.build.and(is_small, is_inexact);
-        self.if_then(matters, |this| {
-            // Whatever the value can absorb exactly moves to it, so that readers can ignore the residual.
-            let split = |build: &mut Builder, old| {
-                let all = build.binary(Binary::Add, old, error);
-                let [_, kept] = build.fast_two_sum(sum, all);
-                [kept, build.binary(Binary::Sub, all, kept)]
-            };
-            let old = this.compare_and_swap(residual, indices, |build, old| split(build, old)[0])?;
-            let [_, moved] = split(this.build, old);
-            let is_nonzero = this.build.float_ne(moved, zero);
-            this.if_then(is_nonzero, |this| this.add_float(value, indices, moved).map(drop))
-        })
-    }
-
-    /// Collects a block of terms in the residual, then moves it to the value. Readers must add the residual.
-    fn add_through_residual(&mut self, sum: [&Component; 2], indices: &[ValueId], term: ValueId) -> Lowered {
-        let ([value, residual], zero) = (sum, self.build.float(0.0));
-        let with_term = |build: &mut Builder, old| {
-            let block = build.binary(Binary::Add, old, term);
-            let has_room = build.is_smaller(block, term, SUM_BLOCK_TERMS as f32);
-            let is_zero = build.binary_imm(Binary::Eq, term, 0);
-            (block, build.binary(Binary::Or, has_room, is_zero))
-        };
-        let old = self.compare_and_swap(residual, indices, |build, old| {
-            let (block, stays) = with_term(build, old);
-            build.select(stays, block, zero)
-        })?;
-        let (block, stays) = with_term(self.build, old);
-        let is_full = self.build.unary(Unary::Not, stays);
-        self.if_then(is_full, |this| {
-            let old = this.add_float(value, indices, block)?;
-            let [_, error] = this.build.fast_two_sum(old, block);
-            this.add_float(residual, indices, error).map(drop)
-        })
+        // A tuple's words are unsigned, whatever its types.
+        let is_ordered_otherwise = matches!(op, BinaryOp::Min | BinaryOp::Max)
+            && self.build.memory(component.memory).element != self.build.ty(operand);
+        match instruction(op).filter(|_| self.is_native(component, op) && !is_ordered_otherwise) {
+            Some(op) => self.native_atomic(component, indices, op, operand, None),
+            None => {
+                let update = |build: &mut Builder, old| build.apply_binary(op, old, operand, component.ty);
+                self.compare_and_swap(component, indices, update).map(drop)
+            }
+        }
     }
 
     /// Gives the old element.
-    fn add_float(&mut self, component: &Component, indices: &[ValueId], term: ValueId) -> Lowered<ValueId> {
-        self.compare_and_swap(component, indices, |build, old| build.binary(Binary::Add, old, term))
+    fn fetch_add(&mut self, component: &Component, indices: &[ValueId], term: ValueId) -> Lowered<ValueId> {
+        if !self.is_native(component, BinaryOp::Add) {
+            return self.compare_and_swap(component, indices, |build, old| build.binary(Binary::Add, old, term));
+        }
+        let old = self.build.statement_result(self.build.memory(component.memory).element);
+        self.native_atomic(component, indices, AtomicOp::Add, term, Some(old))?;
+        Ok(self.build.bitcast(old, self.build.ty(term)))
+    }
+
+    fn native_atomic(
+        &mut self,
+        component: &Component,
+        indices: &[ValueId],
+        op: AtomicOp,
+        operand: ValueId,
+        old: Option<ValueId>,
+    ) -> Lowered {
+        let (memory, (index, _)) = (component.memory, component.address(self.build, indices));
+        if component.ty == Type::F32 {
+            self.require_shape(component, Shape::Scalar)?;
+            self.build.memory_mut(memory).shape = Shape::Atomic;
+        } else {
+            self.require_shape(component, Shape::Atomic)?;
+        }
+        let value = self.build.bitcast(operand, self.build.memory(memory).element);
+        self.build.write(memory, Stmt::Atomic { op, memory, index, value, old });
+        Ok(())
+    }
+
+    /// Error feedback: each rounding error is added to the fraction, in units of 2^-32 of a [`QUANTUM`], and the thread
+    /// that makes that overflow carries a quantum to the value. No thread waits for another, and readers can ignore
+    /// the fraction. Carries are compensated in turn, `levels - 1` times.
+    fn add_compensated(&mut self, sum: [&Component; 2], indices: &[ValueId], term: ValueId, levels: u32) -> Lowered {
+        let [value, fraction] = sum;
+        if levels == 0 {
+            return self.reduce_word(value, indices, BinaryOp::Add, term);
+        }
+        let old = self.fetch_add(value, indices, term)?;
+        let [new, error] = self.build.fast_two_sum(old, term);
+        let matters = self.build.is_smaller(term, error, NEGLIGIBLE_ERROR.recip());
+        self.if_then(matters, |this| {
+            let bits = this.build.bitcast(new, Word::I32);
+            let exponent = this.build.binary_imm(Binary::And, bits, EXPONENT_MASK);
+            let leading_bit = this.build.bitcast(exponent, Word::F32);
+            let share = this.build.binary(Binary::Div, error, leading_bit);
+            let scaled = this.build.times(share, 2f32.powi(32) / QUANTUM);
+            let step = this.build.convert(Unary::Convert, scaled, Word::I32);
+            let before = this.fetch_add(&Component { ty: Type::I32, ..fraction.clone() }, indices, step)?;
+            let overflows = signed_overflow(this.build, before, step);
+            this.if_then(overflows, |this| {
+                let [down, up] = [-QUANTUM, QUANTUM].map(|quantum| this.build.times(leading_bit, quantum));
+                let is_negative = this.build.binary_imm(Binary::Lt, step, 0);
+                let carry = this.build.select(is_negative, down, up);
+                this.add_compensated(sum, indices, carry, levels - 1)
+            })
+        })
     }
 
     /// Replaces an element by what `update` makes of it, and gives the old element.
@@ -186,4 +204,23 @@ impl Access<'_> {
         build.write(memory, Stmt::AtomicUpdate { memory, index, old, body, new });
         Ok(component.decode(build, old, bit))
     }
+}
+
+fn instruction(op: BinaryOp) -> Option<AtomicOp> {
+    match op {
+        BinaryOp::Add => Some(AtomicOp::Add),
+        BinaryOp::Min => Some(AtomicOp::Min),
+        BinaryOp::Max => Some(AtomicOp::Max),
+        BinaryOp::And => Some(AtomicOp::And),
+        BinaryOp::Or => Some(AtomicOp::Or),
+        _ => None,
+    }
+}
+
+/// The condition that `a + b` wraps: its sign differs from those of both operands.
+fn signed_overflow(build: &mut Builder, a: ValueId, b: ValueId) -> ValueId {
+    let sum = build.binary(Binary::Add, a, b);
+    let [from_a, from_b] = [a, b].map(|operand| build.binary(Binary::Xor, operand, sum));
+    let from_both = build.and(from_a, from_b);
+    build.binary_imm(Binary::Lt, from_both, 0)
 }

@@ -6,17 +6,21 @@
 
 mod allocate;
 mod atomic;
+mod atomic_merging;
 mod interleaved;
 mod log;
+mod private_bins;
 mod store_merging;
 
 pub use allocate::{ExcessTile, too_much_private_memory};
 pub use atomic::AtomicReduction;
+pub use atomic_merging::{AtomicStep, PendingAtomics};
+pub use private_bins::{BinLayout, PrivateBins};
 pub use store_merging::{PendingElement, PendingStores};
 
 use rustc_hash::FxHashMap;
 use tintype_ir::FuncId;
-use tintype_plan::{AtomicOp, Binary, MemoryId, Shape, Space, Stmt, ValueId, Word};
+use tintype_plan::{AtomicOp, MemoryId, Shape, Space, Stmt, ValueId, Word};
 
 use super::assumptions::{Assumptions, Lowered, Stop};
 use super::builder::{Builder, Emit, Values};
@@ -80,13 +84,7 @@ impl Access<'_> {
             let channel = self.load_channel(storage, component, indices);
             channel.unwrap_or_else(|| self.load_element(component, indices, is_padded))
         };
-        let mut values: Values = own.map(load).collect();
-        // An atomic sum in workgroup memory may leave a block of terms in its residual.
-        for &component in storage.residual_of.iter().filter(|_| storage.space == Space::Workgroup) {
-            let residual = self.load_element(storage.with_residual(component)[1], indices, is_padded);
-            values[component] = self.build.binary(Binary::Add, values[component], residual);
-        }
-        values
+        own.map(load).collect()
     }
 
     /// If rows are padded, it may load the whole vector, which neighbouring elements then share.

@@ -15,7 +15,7 @@ use tintype_plan::{Binary, ValueId};
 use super::interval::{DimensionRange, SymbolicInterval};
 use super::sliding_window::Window;
 use crate::lower::builder::Builder;
-use crate::lower::memory::PendingStores;
+use crate::lower::memory::{PendingAtomics, PendingStores};
 use crate::lower::storage::Storage;
 use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
 use crate::schedule::{Schedule, SiteKey};
@@ -59,6 +59,8 @@ pub struct Cursor<'a> {
     /// Set if the Func slides.
     pub window: Option<Window>,
     pub stores: PendingStores,
+    /// Set while the stage runs atomically.
+    pub atomics: Option<PendingAtomics>,
     schedule: &'a Schedule,
     /// By dimension.
     ranges: Vec<DimensionRange>,
@@ -102,6 +104,7 @@ impl<'a> Cursor<'a> {
             definition,
             nest,
             stores: PendingStores::new(func, stage, storage.clone()),
+            atomics: None,
             storage,
             window,
             schedule,

@@ -64,6 +64,10 @@ impl Workgroup {
         Segments { width, workgroup_size: self.size, rank: self.thread_rank(build), subgroup_size }
     }
 
+    pub fn thread_ids(&self) -> [ValueId; 3] {
+        self.thread_ids
+    }
+
     pub fn is_per_thread(&self) -> bool {
         self.level == ExecutionLevel::Thread
     }

@@ -62,6 +62,14 @@ impl Lowerer<'_> {
         Ok(footprints)
     }
 
+    /// What the stage may write inside the loops entered so far.
+    pub(super) fn written_footprint(&mut self, cursor: &Cursor) -> Lowered<Footprint> {
+        let axes = cursor.axis_intervals(&mut self.build, false);
+        let vars = cursor.variables(&mut self.build, &axes, false).into_iter().map(|(var, it)| (var, Some(it)));
+        let mut scope = IntervalScope { vars: vars.collect(), memo: FxHashMap::default() };
+        cursor.definition.args.iter().map(|&arg| self.interval_of(&mut scope, arg)).collect()
+    }
+
     /// The ranges of a realization of `func`: sized for `footprint`, and guarded by `exact` as well.
     pub(super) fn realization_ranges(
         &mut self,

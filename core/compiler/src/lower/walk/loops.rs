@@ -27,11 +27,16 @@ impl Lowerer<'_> {
             let hint = format!("compute `{name}` at a loop outside the thread loops, or drop its `gpu_threads`");
             return Err(Diagnostic::schedule(cursor.nest.axes[axis].marked_at, message).hint(hint).into());
         }
+        if cursor.nest.runs_atomically() { self.lower_atomic_stage(cursor) } else { self.lower_nest(cursor) }
+    }
+
+    pub(super) fn lower_nest(&mut self, cursor: &mut Cursor) -> Lowered {
         self.lower_loops(cursor, cursor.nest.loops.len() - cursor.nest.dispatched)?;
         self.flush_stores(cursor)
     }
 
-    fn flush_stores(&mut self, cursor: &mut Cursor) -> Lowered {
+    pub(super) fn flush_stores(&mut self, cursor: &mut Cursor) -> Lowered {
+        cursor.atomics.iter_mut().try_for_each(|atomics| atomics.flush(&mut self.access()))?;
         cursor.stores.flush(&mut self.access())
     }
 
@@ -123,7 +128,7 @@ impl Lowerer<'_> {
         for index in 0..count {
             self.spend()?;
             cursor.bind(axis, self.build.int(index));
-            if details.dependence == Dependence::Carried && self.workgroup.is_per_thread() {
+            if details.dependence == Dependence::Carried && self.workgroup.is_per_thread() && cursor.atomics.is_none() {
                 self.flush_stores(cursor)?;
                 self.guarded_body(cursor, axis, remaining, |kind| kind == GuardKind::Excess)?;
             } else {

@@ -8,11 +8,13 @@
 //! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
 //! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
+//! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
 //! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
 //!
 //! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
 //! is correct as it stands, apart from the limits and driver bugs that the [passes](super::passes) see to.
 
+mod atomic;
 mod compensated_sum;
 mod dispatch_loops;
 mod expr;

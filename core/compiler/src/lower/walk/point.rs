@@ -3,17 +3,14 @@
 //! Where that is safe, a point is evaluated speculatively, and only its store is guarded. The points of an unrolled
 //! tile then lie in one block, where they share subexpressions and their stores can be merged.
 
-use tintype_ir::BinaryOp;
-use tintype_ir::evaluate::neutral;
-use tintype_plan::Space;
+use tintype_plan::{Space, ValueId};
 
 use super::Lowerer;
 use crate::lower::analysis::Compensation;
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Emit, Values};
-use crate::lower::memory::{AtomicReduction, PendingElement};
+use crate::lower::memory::PendingElement;
 use crate::lower::state::{Cursor, Env, Guard, GuardKind};
-use crate::schedule::dependence::accumulations;
 
 impl Lowerer<'_> {
     pub(super) fn lower_point(&mut self, cursor: &mut Cursor) -> Lowered {
@@ -27,12 +24,14 @@ impl Lowerer<'_> {
         }
         let mut env = Env::new(variables.into_iter().map(|(var, point)| (var, point.lo)));
 
+        if cursor.atomics.is_some() {
+            return self.lower_atomic_point(cursor, &mut env, &guards);
+        }
         let is_private = cursor.storage.space == Space::Private;
-        let is_atomic = cursor.nest.atomic && !is_private;
         let may_speculate = info.is_speculatable && cursor.window.is_none();
         let is_unconditional = guards.is_empty() && stage.condition.is_none() && cursor.window.is_none();
         let has_blocked_sum = info.compensated_sums.iter().any(|sum| sum.method == Compensation::Blocked);
-        let may_merge_stores = !is_private && !is_atomic && !has_blocked_sum;
+        let may_merge_stores = !is_private && !has_blocked_sum;
         if is_private && may_speculate {
             // A private element that isn't needed may hold anything, so even the store is speculated.
             let exists =
@@ -42,22 +41,30 @@ impl Lowerer<'_> {
         } else if may_merge_stores && (is_unconditional || (may_speculate && cursor.stage == 0)) {
             self.queue_point(cursor, &mut env, &guards)
         } else {
-            let mut is_needed = Guard::all(&mut self.build, &guards, |_| true);
-            if let Some(window) = &cursor.window {
-                let vars = &self.cx.pipeline.funcs[cursor.func].vars;
-                let is_new = window.lacks(&mut self.build, |dimension| env.var(vars[dimension]));
-                is_needed = self.build.and(is_needed, is_new);
-            }
+            let is_needed = self.is_needed(cursor, &env, &guards);
             self.if_then(is_needed, |this| {
-                let holds = match stage.condition {
-                    Some(condition) => this.eval(&mut env, condition)?,
-                    None => this.build.boolean(true),
-                };
-                let update = if is_atomic { Self::reduce_point_atomically } else { Self::store_point };
-                this.if_then(holds, |this| env.scoped(&[], |env| update(this, cursor, env)))?;
+                let holds = this.condition(cursor, &mut env)?;
+                this.if_then(holds, |this| env.scoped(&[], |env| this.store_point(cursor, env)))?;
                 let always = this.build.boolean(true);
                 this.fold_blocked_sums(cursor, &mut env, always)
             })
+        }
+    }
+
+    /// The condition that the point passes its guards, and isn't in the sliding window already.
+    pub(super) fn is_needed(&mut self, cursor: &Cursor, env: &Env, guards: &[Guard]) -> ValueId {
+        let passes = Guard::all(&mut self.build, guards, |_| true);
+        let Some(window) = &cursor.window else { return passes };
+        let vars = &self.cx.pipeline.funcs[cursor.func].vars;
+        let is_new = window.lacks(&mut self.build, |dimension| env.var(vars[dimension]));
+        self.build.and(passes, is_new)
+    }
+
+    /// The update's `if`.
+    pub(super) fn condition(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered<ValueId> {
+        match cursor.definition.condition {
+            Some(condition) => self.eval(env, condition),
+            None => Ok(self.build.boolean(true)),
         }
     }
 
@@ -86,27 +93,6 @@ impl Lowerer<'_> {
         let (coordinates, values) = (self.eval_all(env, &cursor.definition.args)?, self.point_values(cursor, env)?);
         self.build.mark_evaluation(cursor.func, cursor.stage);
         self.access().store(&cursor.storage, &coordinates, &values)
-    }
-
-    fn reduce_point_atomically(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered {
-        let (pipeline, func) = (self.cx.pipeline, &self.cx.pipeline.funcs[cursor.func]);
-        let update = &accumulations(pipeline, cursor.func, cursor.stage).expect("`atomic` checked the update")[0];
-        let (op, ty) = (update.op, func.types[0]);
-        let mut operand = self.build.scalar(neutral(op, ty));
-        for &(term, is_subtracted) in &update.terms {
-            let term = self.eval(env, term)?;
-            operand = self.build.apply_binary(if is_subtracted { BinaryOp::Sub } else { op }, operand, term, ty);
-        }
-        let coordinates = self.eval_all(env, &cursor.definition.args)?;
-        self.record_values(cursor.func, &[]);
-        self.build.mark_evaluation(cursor.func, cursor.stage);
-        let reduction = AtomicReduction {
-            op,
-            is_compensated: !self.cx.analysis.stage(cursor.func, cursor.stage).compensated_sums.is_empty(),
-            is_last_stage: cursor.stage + 1 == func.stages.len(),
-            subgroup_rank: self.cx.target.capabilities.subgroups.then(|| self.workgroup.thread_rank(&self.build)),
-        };
-        self.access().reduce_atomically(&cursor.storage, &coordinates, reduction, operand)
     }
 
     /// Evaluates the point, and leaves its store pending, to be joined with its neighbours' along the row.

@@ -87,6 +87,7 @@ impl CudaAdapter {
         if limits == LimitsPolicy::Device {
             (target.capabilities.subgroups, target.capabilities.subgroup_size) = (true, Some(self.warp_size));
             target.capabilities.tensor_cores = (self.architecture >= 80).then_some(TensorCores::Mma);
+            (target.capabilities.float_atomics, target.capabilities.workgroup_float_atomics) = (true, true);
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };
         let properties = Properties { info, device_type: self.device_type(), address, notice: None, target };

@@ -65,6 +65,9 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     // Where the two differ, as on Intel's and some of AMD's GPUs, the driver chooses for each shader.
     let is_fixed = target.capabilities.subgroups && adapter.subgroup_min_size == adapter.subgroup_max_size;
     target.capabilities.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
+    target.capabilities.float_atomics = limits == LimitsPolicy::Device
+        && backend == BackendKind::Vulkan
+        && device.features().contains(wgpu::Features::SHADER_FLOAT32_ATOMIC);
     target.speed = device_type.preset(&description(&device, &adapter));
     if adapter.name.starts_with("llvmpipe") {
         target.quirks = Quirks::LLVMPIPE;
@@ -95,7 +98,10 @@ pub fn descriptor(adapter: &wgpu::Adapter, limits: LimitsPolicy) -> wgpu::Device
     wgpu::DeviceDescriptor {
         label: Some("tintype"),
         required_features: adapter.features()
-            & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE | wgpu::Features::SUBGROUP),
+            & (wgpu::Features::TIMESTAMP_QUERY
+                | wgpu::Features::PIPELINE_CACHE
+                | wgpu::Features::SUBGROUP
+                | wgpu::Features::SHADER_FLOAT32_ATOMIC),
         required_limits: limits.clamp(adapter.limits()),
         ..Default::default()
     }

@@ -51,6 +51,8 @@ macro_rules! for_each_directive {
             GpuSingleThread = gpu_single_thread(), Loops, "gpu_single_thread"("");
             /// Lets the `for` loops of an accumulation run in parallel.
             Atomic = atomic(), Loops, "atomic"("");
+            /// Like `atomic`, but each workgroup first accumulates in so many copies of its bins, in workgroup memory.
+            GpuPrivatize = gpu_privatize(copies: Number), Loops, "gpu_privatize"("1");
 
             /// For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup
             /// memory.
@@ -63,6 +65,14 @@ macro_rules! for_each_directive {
 
             /// Returns a Func of partial results, one for each step of `r`, which the update then merges.
             Rfactor = rfactor(kept: Loop, var: NewLoop) -> Func, Rewrite, "rfactor"("r, v");
+            /// Adds a loop to an accumulation, each step of which takes only the terms for so many values of `b`.
+            SplitBins = split_bins(var: Loop, slice: NewLoop, size: Number), Rewrite, "split_bins"("b, slice, 64");
+            /// Turns an update that overwrites into a gather. It returns the Func of the step that wins each place.
+            Gather = gather() -> Func, Rewrite, "gather"("");
+            /// For an update that keeps the least or the greatest key: returns the Func of each place's best key.
+            BestKey = best_key() -> Func, Rewrite, "best_key"("");
+            /// For one in which a NaN replaces any key: returns the Func of each place's last step that has one.
+            LastNan = last_nan() -> Func, Rewrite, "last_nan"("");
             /// Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.
             Scan = scan(steps: Number) -> Func, Rewrite, "scan"("16");
             /// Has this update evaluate the first definition itself, instead of loading it.

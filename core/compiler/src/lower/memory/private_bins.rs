@@ -1,0 +1,150 @@
+//! The bins of `gpu_privatize`: copies in workgroup memory of what one workgroup of an atomic stage may write.
+//!
+//! The copies are interleaved, so threads that use different ones never meet in a bank.
+
+use std::rc::Rc;
+
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::evaluate::neutral;
+use tintype_ir::{FuncId, Type};
+use tintype_plan::{Binary, Space, ValueId, Word};
+
+use super::{Access, AtomicReduction};
+use crate::lower::analysis::Residual;
+use crate::lower::assumptions::Lowered;
+use crate::lower::builder::{Affine, Emit, Values};
+use crate::lower::storage::{MemoryKey, Storage, StoredRange};
+
+pub struct BinLayout {
+    /// By dimension, with the copies as one more.
+    pub ranges: Vec<StoredRange>,
+    /// Those dimensions in memory, innermost first.
+    pub order: Vec<usize>,
+}
+
+pub struct PrivateBins {
+    func: FuncId,
+    pub storage: Rc<Storage>,
+    pub reductions: Vec<AtomicReduction>,
+    order: Vec<usize>,
+    thread_rank: Affine,
+    threads: i64,
+}
+
+impl PrivateBins {
+    /// `threads` gives the thread's rank, and how many the workgroup has.
+    pub fn allocate(
+        access: &mut Access,
+        (func, stage): (FuncId, usize),
+        BinLayout { ranges, order }: BinLayout,
+        reductions: Vec<AtomicReduction>,
+        (thread_rank, threads): (Affine, i64),
+    ) -> Result<Self, Diagnostic> {
+        let (mut strides, mut elements) = (vec![0; ranges.len()], 1i64);
+        for &dimension in &order {
+            strides[dimension] = elements;
+            elements = elements.saturating_mul(ranges[dimension].count);
+        }
+        let compensated = reductions.iter().filter(|reduction| reduction.is_compensated);
+        let residual_of: Vec<Residual> =
+            compensated.map(|reduction| Residual { component: reduction.component, is_fraction: true }).collect();
+        // Narrow values are accumulated as `i32`s, which have native atomics.
+        let definition = &access.cx.pipeline.funcs[func];
+        let types = definition.types.iter().map(|&ty| if ty.bytes() < 4 && !ty.is_float() { Type::I32 } else { ty });
+        let declare = |(component, ty)| {
+            let (key, name) =
+                (MemoryKey::Realization { func, component, space: Space::Workgroup }, definition.debug_name());
+            access.declare_unpacked(key, &format!("{name}.bins"), Space::Workgroup, ty, strides.clone(), elements)
+        };
+        let components = types.chain(residual_of.iter().map(|_| Type::I32)).enumerate().map(declare).collect();
+
+        let (schedule, limit) = (access.cx.schedule, access.cx.target.limits.workgroup_bytes);
+        if access.build.workgroup_bytes() > limit.into() {
+            let bytes = (elements as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64);
+            let name = schedule.stage_name(func, stage);
+            let message =
+                format!("the bins of `{name}` take {bytes} bytes of workgroup memory, and the limit is {limit}");
+            return Err(Diagnostic::limit(schedule.of(func).nests[stage].written_at, message)
+                .hint("ask for fewer copies, give each workgroup a slice of them by `split_bins`, or use `atomic()`"));
+        }
+        let storage = Rc::new(Storage { space: Space::Workgroup, ranges, components, residual_of, padded_row: None });
+        Ok(Self { func, storage, reductions, order, thread_rank, threads })
+    }
+
+    /// Fills the bins with the operators' neutral elements.
+    pub fn clear(&self, access: &mut Access) -> Lowered {
+        let neutrals = self.reductions.iter().map(|reduction| self.neutral(access, reduction));
+        let mut values: Values = neutrals.collect();
+        values.resize(self.storage.components.len(), access.build.int(0));
+        self.for_each(access, &self.order, |access, indices, _| {
+            let mut elements = self.storage.components.iter().zip(&values);
+            elements.try_for_each(|(component, &value)| access.store_element(component, indices, value))
+        })
+    }
+
+    /// Combines the copies of each bin, and reduces the result into `buffer` unless it is still neutral.
+    pub fn merge(&self, access: &mut Access, buffer: &Storage, reductions: &[AtomicReduction]) -> Lowered {
+        let (copies, bins) = self.storage.ranges.split_last().expect("the copies are a dimension");
+        self.for_each(access, &access.cx.schedule.of(self.func).storage_order, |access, indices, position| {
+            let coordinate = |(range, &index): (&StoredRange, _)| access.build.binary(Binary::Add, range.origin, index);
+            let coordinates: Values = bins.iter().zip(indices).map(coordinate).collect();
+            let in_buffer = buffer.clamped_indices(access.build, &coordinates);
+            for reduction in reductions {
+                let (component, neutral) =
+                    (&self.storage.components[reduction.component], self.neutral(access, reduction));
+                let (mut total, mut indices) = (None, Values::from_slice(indices));
+                for copy in 0..copies.count {
+                    // Neighbouring threads start at different copies, and so in different banks.
+                    let rotated = access.build.offset(position, copy);
+                    indices[bins.len()] = access.build.remainder_by(rotated, copies.count);
+                    let value = access.load_element(component, &indices, false);
+                    total = Some(
+                        total.map_or(value, |it| access.build.apply_binary(reduction.op, it, value, component.ty)),
+                    );
+                }
+                let total = total.expect("there is a copy");
+                let mut is_changed = access.build.boolean(false);
+                for words in access.build.words(total).into_iter().zip(access.build.words(neutral)) {
+                    let [found, unchanged] =
+                        <[ValueId; 2]>::from(words).map(|word| access.build.bitcast(word, Word::U32));
+                    let differs = access.build.binary(Binary::Ne, found, unchanged);
+                    is_changed = access.build.binary(Binary::Or, is_changed, differs);
+                }
+                let total = access.build.cast(total, component.ty, buffer.components[reduction.component].ty);
+                access.if_then(is_changed, |access| access.reduce_atomically(buffer, &in_buffer, reduction, total))?;
+            }
+            Ok(())
+        })
+    }
+
+    fn neutral(&self, access: &mut Access, reduction: &AtomicReduction) -> ValueId {
+        let declared = access.cx.pipeline.funcs[self.func].types[reduction.component];
+        access.build.scalar(neutral(reduction.op, declared).cast(self.storage.components[reduction.component].ty))
+    }
+
+    /// A block-stride loop over `dimensions`, innermost first. `body` gets the indices, and their position in the loop.
+    fn for_each(
+        &self,
+        access: &mut Access,
+        dimensions: &[usize],
+        body: impl FnOnce(&mut Access, &[ValueId], ValueId) -> Lowered,
+    ) -> Lowered {
+        let count: i64 = dimensions.iter().map(|&dimension| self.storage.ranges[dimension].count).product();
+        let turns = (count - 1) / self.threads + 1;
+        let turn = if turns > 1 { access.build.open_loop(turns as u32) } else { access.build.int(0) };
+        let position = access.build.materialise(self.thread_rank.plus(&access.build.affine(turn), self.threads));
+        let exists = access.build.binary_imm(Binary::Lt, position, count);
+        access.if_then(exists, |access| {
+            let (mut indices, mut rest) = (vec![access.build.int(0); self.storage.ranges.len()], position);
+            for &dimension in dimensions {
+                indices[dimension] = access.build.remainder_by(rest, self.storage.ranges[dimension].count);
+                rest = access.build.divide_by(rest, self.storage.ranges[dimension].count);
+            }
+            body(access, &indices, position)
+        })?;
+        if turns > 1 {
+            access.build.close_loop();
+        }
+        Ok(())
+    }
+}

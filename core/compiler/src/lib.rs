@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | [`schedule`] | Applies directives as checked steps, and places every Func |
+//! | `contraction` | Finds the sums of `f16` products in a kernel, and arranges them for tensor cores |
 //! | `signature`, `lower` | A placed schedule to a plan of kernels |
 //! | [`auto`] | The automatic scheduler, which emits directives by a cost model |
 //! | `options`, [`fallback`] | Which schedules are tried, and which errors lead on to the next |
@@ -17,6 +18,7 @@
 pub mod auto;
 pub mod check;
 pub mod compile;
+mod contraction;
 pub mod explain;
 pub mod fallback;
 mod lower;

@@ -2,6 +2,7 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
+//! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `constants`, `graph` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `choices` |
@@ -27,6 +28,7 @@ mod scans;
 mod scatters;
 mod search;
 mod shapes;
+mod tensor;
 mod variants;
 mod weights;
 
@@ -91,7 +93,11 @@ struct SearchSpace {
 
 impl SearchSpace {
     fn new(mut schedule: Schedule, regions: Regions, target: &Target, strategy: Strategy) -> Result<Self, Diagnostic> {
-        let (pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
+        let (mut pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
+        let regions = match is_fused {
+            true => run_pass(&mut schedule, regions, |it, regions| tensor::propose(it, regions, &mut pinned, target))?,
+            false => regions,
+        };
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
         if is_fused {

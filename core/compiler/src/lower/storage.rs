@@ -89,6 +89,25 @@ impl Storage {
         self.indices(build, coordinates, true)
     }
 
+    /// The same, but a row's index is clamped a vector at a time where its lane is a constant, so that neighbours still
+    /// share a load. Coordinates that are out of range may then read the row's padding.
+    pub fn indices_clamped_by_vector(&self, build: &mut Builder, coordinates: &[ValueId]) -> Values {
+        let mut indices = self.clamped_indices(build, coordinates);
+        let (Some(&[dimension, ref others @ ..]), [component]) = (self.padded_row.as_deref(), &self.components[..])
+        else {
+            return indices;
+        };
+        let (range, lanes) = (self.ranges[dimension], 4 * component.per_word);
+        let index = build.difference(coordinates[dimension], range.origin);
+        let ends_with_a_vector = others.is_empty() || range.count % lanes == 0;
+        if index.common_factor(lanes) == lanes && ends_with_a_vector && !component.ty.is_64_bit() {
+            let vector = build.materialise(index.divided(lanes));
+            let vector = build.clamp(vector, Interval::new(0, (range.count - 1) / lanes));
+            indices[dimension] = build.scale_and_offset(vector, lanes, index.constant.rem_euclid(lanes));
+        }
+        indices
+    }
+
     /// Unless `clamped`, the caller must guard the access.
     pub fn indices(&self, build: &mut Builder, coordinates: &[ValueId], clamped: bool) -> Values {
         let index = |(range, &coordinate): (&StoredRange, &ValueId)| {

@@ -19,6 +19,14 @@ pub(super) fn check_attributes(schedule: &Schedule, func: FuncId, placement: Pla
                 "isn't computed at a loop inside a workgroup",
                 "`gpu_prefetch` goes with a `compute_at` at a serial loop inside the block loops",
             ),
+            DirectiveKind::GpuTensorCores { .. } if !placement.has_kernels() => (
+                "has no kernel of its own",
+                "`gpu_tensor_cores` goes with `compute_root`, on the Func that the products are inlined in",
+            ),
+            DirectiveKind::GpuTensorCores { .. } if schedule.func(func).has_updates() => (
+                "has updates, so it can't have `gpu_tensor_cores`",
+                "give that to its `in()`, and the Func itself `compute_inline()`",
+            ),
             _ => continue,
         };
         return Err(Diagnostic::schedule(*span, format!("`{}` {problem}", schedule.name(func))).hint(hint));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::interval::Interval;
-use tintype_plan::{Binary, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
+use tintype_plan::{Binary, MatrixStmt, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId, Word};
 
 use super::affine::{Affine, Terms};
 use super::{Builder, Scope};
@@ -130,7 +130,20 @@ impl Builder {
     fn lane(&mut self, memory: MemoryId, vector: ValueId, lane: u8) -> ValueId {
         let (ty, version) = (self.memories[memory].element, self.versions[memory]);
         let vector = self.intern_version(Op::LoadVector { memory, index: vector }, ty, version);
-        self.intern(Op::Lane { vector, lane }, ty)
+        self.lane_of(vector, lane)
+    }
+
+    /// One word of a `LoadVector`.
+    pub fn lane_of(&mut self, vector: ValueId, lane: u8) -> ValueId {
+        self.intern(Op::Lane { vector, lane }, self.ty(vector))
+    }
+
+    /// Emits a statement for tensor cores.
+    pub fn matrix(&mut self, statement: MatrixStmt) {
+        match statement.memories().next() {
+            Some(written) => self.write(written, Stmt::Matrix(statement)),
+            None => self.push(Stmt::Matrix(statement)),
+        }
     }
 
     /// Loads the index of a dispatch loop of `count` iterations, which then counts as an index and not as data.
@@ -150,7 +163,9 @@ impl Builder {
 
     /// Stores four words. The memory is then one of vectors.
     pub fn store_vector(&mut self, memory: MemoryId, vector: Affine, values: [ValueId; 4]) {
-        self.memories[memory].shape = Shape::Vector;
+        if !self.memories[memory].shape.has_vectors() {
+            self.memories[memory].shape = Shape::Vector;
+        }
         let index = self.materialise(vector);
         if self.is_dead_constant_index(index) {
             return;

@@ -74,8 +74,9 @@ impl Lowerer<'_> {
             }
             ExprKind::Select { condition, then, otherwise } => {
                 let condition = self.eval(env, condition)?;
-                if let Some(bits) = self.build.const_bits(condition) {
-                    return self.eval(env, if bits != 0 { then } else { otherwise });
+                let assumed = || self.folds.as_ref()?.outcome(condition);
+                if let Some(holds) = self.build.const_bits(condition).map(|bits| bits != 0).or_else(assumed) {
+                    return self.eval(env, if holds { then } else { otherwise });
                 }
                 let (then, otherwise) = (self.eval(env, then)?, self.eval(env, otherwise)?);
                 self.build.select(condition, then, otherwise)
@@ -88,6 +89,9 @@ impl Lowerer<'_> {
             ExprKind::Reduce { reduction, component } => {
                 if let Some(values) = env.reduction(reduction) {
                     return Ok(values[component]);
+                }
+                if let Some(result) = self.known_reduction(env, reduction, expr) {
+                    return Ok(result);
                 }
                 let values = self.reduce(env, reduction, expr)?;
                 env.set_reduction(reduction, values)[component]
@@ -179,7 +183,10 @@ impl Lowerer<'_> {
 
     /// A table at constant coordinates folds to a constant.
     pub(super) fn load(&mut self, func: FuncId, storage: &Storage, coordinates: &[ValueId]) -> Values {
-        let indices = storage.clamped_indices(&mut self.build, coordinates);
+        let indices = match self.folds.is_some() && !matches!(self.cx.pipeline.funcs[func].source, Source::Table(_)) {
+            true => storage.indices_clamped_by_vector(&mut self.build, coordinates),
+            false => storage.clamped_indices(&mut self.build, coordinates),
+        };
         if let Source::Table(table) = &self.cx.pipeline.funcs[func].source
             && let Some(known) = indices.iter().map(|&index| self.build.const_int(index)).collect::<Option<Vec<i64>>>()
         {

@@ -9,6 +9,7 @@
 //! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
 //! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
+//! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
 //! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
 //!
 //! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
@@ -21,6 +22,7 @@ mod expr;
 mod footprint;
 mod grid;
 mod loops;
+mod matrix;
 mod point;
 mod producers;
 mod reduction;
@@ -33,7 +35,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::{FuncId, Param, Type};
+use tintype_ir::{FuncId, Param, Primitive, Type};
 use tintype_plan::{Kernel, Limits, Uniform, ValueId, Word};
 
 use super::assumptions::{Assumptions, Lowered};
@@ -46,6 +48,7 @@ use super::passes::run_passes;
 use super::state::{Budget, CallCache, Cursor, DimensionRange, Realizations, Window, Workgroup};
 use super::storage::Storage;
 use grid::bind_block_loops;
+use matrix::FoldResults;
 
 /// The kernel for the last stage of `path`, after the passes.
 pub fn lower_kernel(
@@ -101,6 +104,8 @@ struct Lowerer<'a> {
     metadata: &'a mut Metadata,
     /// The Funcs that the kernel evaluates, which its listing names.
     evaluated: FxHashSet<FuncId>,
+    /// Set in a kernel for tensor cores.
+    folds: Option<FoldResults>,
 }
 
 impl Emit for Lowerer<'_> {
@@ -131,6 +136,7 @@ impl<'a> Lowerer<'a> {
             intervals: IntervalAnalysis::new(cx.pipeline, &cx.schedule.arguments),
             metadata,
             evaluated: FxHashSet::default(),
+            folds: None,
         }
     }
 
@@ -139,11 +145,15 @@ impl<'a> Lowerer<'a> {
         self.memories.set_rows_are_exclusive(cursor.rows_are_exclusive());
         let (grid, in_grid) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
         let is_active = self.build.and(in_grid, has_work);
-        self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
-        self.if_then(is_active, |this| {
-            this.realize_producers(&cursor, None)?;
-            this.lower_stage(&mut cursor)
-        })?;
+        if self.cx.schedule.of(self.root).attribute(Primitive::GpuTensorCores).is_some() {
+            self.lower_on_tensor_cores(&mut cursor, is_active)?;
+        } else {
+            self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
+            self.if_then(is_active, |this| {
+                this.realize_producers(&cursor, None)?;
+                this.lower_stage(&mut cursor)
+            })?;
+        }
 
         let Context { placed, pipeline, analysis, .. } = self.cx;
         let name = match (analysis.debug_name(self.root), cursor.stage) {

@@ -92,7 +92,7 @@ impl Lowerer<'_> {
     fn lower_stages(&mut self, func: FuncId, ranges: &[DimensionRange], window: Option<Window>) -> Lowered {
         let storage = self.realizations.begin_stages(func);
         for (stage, definition) in self.cx.pipeline.funcs[func].stages.iter().enumerate() {
-            if self.cx.schedule.steps(&definition.loops) == 0 {
+            if self.cx.schedule.steps(&definition.loops) == 0 || self.apply_known_update((func, stage), &storage)? {
                 continue;
             }
             let ranges = self.stage_ranges(func, stage, ranges);

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tintype_plan::{Quirks, Watchdog};
 
-use super::WgpuBackend;
+use super::{WgpuBackend, tensor_cores};
 use crate::adapter::{
     Adapter, AdapterInfo, Address, BackendKind, DeviceInfo, DeviceType, LimitsPolicy, NVIDIA, OpenedDevice, Properties,
     list_limits,
@@ -68,6 +68,7 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     target.capabilities.float_atomics = limits == LimitsPolicy::Device
         && backend == BackendKind::Vulkan
         && device.features().contains(wgpu::Features::SHADER_FLOAT32_ATOMIC);
+    target.capabilities.tensor_cores = tensor_cores::of(&device, &target.capabilities);
     target.speed = device_type.preset(&description(&device, &adapter));
     if adapter.name.starts_with("llvmpipe") {
         target.quirks = Quirks::LLVMPIPE;
@@ -95,7 +96,7 @@ fn description(_: &wgpu::Device, adapter: &wgpu::AdapterInfo) -> String {
 
 /// The limits and features to request of `adapter`.
 pub fn descriptor(adapter: &wgpu::Adapter, limits: LimitsPolicy) -> wgpu::DeviceDescriptor<'static> {
-    wgpu::DeviceDescriptor {
+    let descriptor = wgpu::DeviceDescriptor {
         label: Some("tintype"),
         required_features: adapter.features()
             & (wgpu::Features::TIMESTAMP_QUERY
@@ -104,7 +105,8 @@ pub fn descriptor(adapter: &wgpu::Adapter, limits: LimitsPolicy) -> wgpu::Device
                 | wgpu::Features::SHADER_FLOAT32_ATOMIC),
         required_limits: limits.clamp(adapter.limits()),
         ..Default::default()
-    }
+    };
+    if limits == LimitsPolicy::Device { tensor_cores::request(adapter, descriptor) } else { descriptor }
 }
 
 /// Opens `adapter` by its [`descriptor`], and with the extension for sharing memory with CUDA if it has that.

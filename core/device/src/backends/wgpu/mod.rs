@@ -10,6 +10,7 @@ mod pipeline_cache;
 mod repack;
 mod serial;
 mod shader;
+mod tensor_cores;
 mod timestamps;
 
 use std::hash::{Hash, Hasher};

@@ -1,0 +1,185 @@
+//! How a workgroup's subgroups share a tile, and the workgroup memory that this takes.
+
+use tintype_plan::{Fragment, TensorCores};
+
+use super::{Arrangement, Operand, Pass, Sweep};
+
+pub const SIDE: i64 = Fragment::SIDE as i64;
+pub const LANES: i64 = Fragment::THREADS as i64;
+/// The `f16`s in 16 bytes.
+pub const VECTOR: i64 = 8;
+/// Tensor cores truncate as they add, so a longer sum moves to a second accumulator after each block of this many terms.
+const MAX_PLAIN_TERMS: i64 = 4096;
+
+/// What `gpu_tensor_cores` and the loops around it say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tiling {
+    pub cores: TensorCores,
+    pub rows: i64,
+    pub columns: i64,
+    /// The stage's innermost loop runs over the rows.
+    pub rows_are_inner: bool,
+    /// How many subgroups lie along the rows, and along the columns.
+    pub subgroups: [i64; 2],
+    /// The terms of a round.
+    pub depth: i64,
+    /// The most rounds whose operands are in workgroup memory at once.
+    pub rounds_held: i64,
+}
+
+/// An array in workgroup memory, of lines that are padded so that those of a fragment lie in different banks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lines {
+    pub count: i64,
+    /// The groups of four words in a line, without its padding and with it.
+    pub vectors: i64,
+    pub stride: i64,
+    /// How many such arrays follow each other, one for each round that is held.
+    pub slots: i64,
+}
+
+impl Lines {
+    /// For an operand that is `across` wide and `depth` deep.
+    pub fn of_operand(operand: &Operand, across: i64, depth: i64, slots: i64) -> Self {
+        let (count, length) = if operand.runs_in_depth { (across, depth) } else { (depth, across) };
+        Self::of_halves(count, length, slots)
+    }
+
+    pub fn of_halves(count: i64, length: i64, slots: i64) -> Self {
+        Self { count, vectors: length / VECTOR, stride: length / VECTOR + 1, slots }
+    }
+
+    pub fn of_floats(count: i64, length: i64) -> Self {
+        Self { count, vectors: length / 4, stride: length / 4 + 2, slots: 1 }
+    }
+
+    pub fn slot_vectors(&self) -> i64 {
+        self.count * self.stride
+    }
+
+    pub fn bytes(&self) -> i64 {
+        16 * self.slots * self.slot_vectors()
+    }
+}
+
+/// What an operand's other side runs over, besides the depth of its product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Across {
+    Rows,
+    Columns,
+    /// The steps of a round of the pass, for a nested product.
+    Round,
+}
+
+/// An operand that goes through workgroup memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Staged<'a> {
+    pub operand: &'a Operand,
+    pub across: Across,
+    /// Of its product.
+    pub sweep: &'a Sweep,
+    pub lines: Lines,
+    /// It is fetched once, and not in each round.
+    pub is_resident: bool,
+}
+
+impl Tiling {
+    /// The squarest way for `count` subgroups to share a tile in whole fragments.
+    pub fn share(count: i64, [rows, columns]: [i64; 2], arrangement: &Arrangement) -> Option<[i64; 2]> {
+        let ways = (1..=count).filter(|down| count % down == 0).map(|down| [down, count / down]);
+        ways.filter(|&[down, along]| rows % (SIDE * down) == 0 && columns % (SIDE * along) == 0)
+            .filter(|&[_, along]| along == 1 || !arrangement.needs_whole_rows())
+            .min_by_key(|&[down, along]| rows / down + columns / along)
+    }
+
+    pub fn threads(&self) -> i64 {
+        LANES * self.subgroups[0] * self.subgroups[1]
+    }
+
+    /// A subgroup's fragments, along the rows and along the columns.
+    pub fn fragments(&self) -> [i64; 2] {
+        [self.rows / self.subgroups[0] / SIDE, self.columns / self.subgroups[1] / SIDE]
+    }
+
+    pub fn rounds(&self, pass: &Pass) -> i64 {
+        (pass.sweep.steps() - 1) / self.depth + 1
+    }
+
+    pub fn slots(&self, pass: &Pass) -> i64 {
+        self.rounds_held.min(self.rounds(pass))
+    }
+
+    /// The rounds in each block of a long sum, or `None` if it is short. A few blocks' worth is still added plainly.
+    pub fn block_rounds(&self, pass: &Pass) -> Option<i64> {
+        (pass.sweep.steps() > 4 * MAX_PLAIN_TERMS).then_some((MAX_PLAIN_TERMS / self.depth).max(1))
+    }
+
+    /// The threads that share a row of a nested product.
+    pub fn threads_per_row(&self) -> i64 {
+        if self.cores == TensorCores::Mma { 4 } else { 2 }
+    }
+
+    /// The distinct operands of a pass that go through workgroup memory. A pass with nested products computes its left
+    /// operands instead.
+    pub fn staged<'a>(&self, pass: &'a Pass) -> Vec<Staged<'a>> {
+        let mut all = Vec::new();
+        let mut add = |operand: &'a Operand, across: Across, sweep: &'a Sweep, depth: i64, is_resident: bool| {
+            let width = match across {
+                Across::Rows => self.rows,
+                Across::Columns => self.columns,
+                Across::Round => self.depth,
+            };
+            let lines = Lines::of_operand(operand, width, depth, if is_resident { 1 } else { self.slots(pass) });
+            let staged = Staged { operand, across, sweep, lines, is_resident };
+            if !all.contains(&staged) {
+                all.push(staged);
+            }
+        };
+        for (product, sweep) in &pass.nested {
+            add(&product.left, Across::Rows, sweep, SIDE * sweep.fragments(), true);
+            add(&product.right, Across::Round, sweep, SIDE * sweep.fragments(), false);
+        }
+        for product in &pass.products {
+            if pass.nested.is_empty() {
+                add(&product.left, Across::Rows, &pass.sweep, self.depth, false);
+            }
+            add(&product.right, Across::Columns, &pass.sweep, self.depth, false);
+        }
+        all
+    }
+
+    /// Where each subgroup puts 16 lines of a product's results, for the threads to finish.
+    pub fn results(&self) -> Lines {
+        let along = self.fragments()[usize::from(!self.rows_are_inner)];
+        Lines::of_floats(SIDE * self.subgroups[0] * self.subgroups[1], SIDE * along)
+    }
+
+    /// For cooperative matrices: where a round's nested product goes, and the left operand that is made from it.
+    pub fn exchanges(&self) -> [Lines; 2] {
+        [Lines::of_floats(self.rows, self.depth), Lines::of_halves(self.rows, self.depth, 1)]
+    }
+
+    pub fn workgroup_bytes(&self, arrangement: &Arrangement) -> i64 {
+        // Passes use the same arrays where they can.
+        let (mut arrays, mut bytes) = (Vec::new(), self.results().bytes() * arrangement.products().count() as i64);
+        for pass in &arrangement.passes {
+            let mut own: Vec<_> = self.staged(pass).iter().map(|staged| (staged.lines, false)).enumerate().collect();
+            if self.cores == TensorCores::Cooperative && !pass.nested.is_empty() {
+                let [sums, operands] = self.exchanges();
+                own.extend((0..pass.nested.len()).map(|number| (number, (sums, true))));
+                own.extend((0..pass.products.len()).map(|number| (number, (operands, true))));
+            }
+            own.retain(|array| !arrays.contains(array));
+            arrays.extend(own);
+            bytes += 4 * self.rows * self.threads_per_row() * pass.row_folds.len() as i64;
+        }
+        bytes + arrays.iter().map(|(_, (lines, _))| lines.bytes()).sum::<i64>()
+    }
+}
+
+impl Sweep {
+    /// The fragments that cover all its steps.
+    pub fn fragments(&self) -> i64 {
+        (self.steps() - 1) / SIDE + 1
+    }
+}

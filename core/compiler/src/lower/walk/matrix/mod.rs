@@ -1,0 +1,126 @@
+//! Lowers the tile of a stage that has `gpu_tensor_cores`.
+//!
+//! The [passes](crate::contraction::Pass) leave the tile's products in fragments. The stage's own expression is then
+//! lowered as usual, a point at a time, and finds the result of each fold waiting for it.
+//!
+//! | File | Lowers |
+//! | --- | --- |
+//! | [`setup`] | Nothing: it reads the directive, and checks that it can be followed |
+//! | [`pass`] | The pipelined loop over a pass's rounds, and its products |
+//! | [`staging`] | Operands, from their expressions to workgroup memory |
+//! | [`nested`] | Nested products, and what is computed from them in registers |
+//! | [`masked`] | The test for a round that can be skipped |
+//! | [`points`] | Terms, at one point of the tile |
+//! | [`epilogue`] | The stage's points |
+
+mod epilogue;
+mod masked;
+mod nested;
+mod pass;
+mod points;
+mod setup;
+mod staging;
+
+pub use points::FoldResults;
+
+use rustc_hash::FxHashMap;
+use tintype_plan::{Fragment, FragmentRole, MatrixStmt, Memory, MemoryId, Op, Shape, Space, ValueId};
+
+use super::Lowerer;
+use crate::contraction::{FoldId, LANES, Lines, SIDE};
+use crate::lower::assumptions::Lowered;
+use crate::lower::builder::Emit;
+use crate::lower::state::{Cursor, ExecutionLevel};
+use setup::Setup;
+
+/// What an array in workgroup memory is for. Passes share those that also have the same shape.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Purpose {
+    Staged(usize),
+    NestedSums(usize),
+    ComputedOperand(usize),
+    Results(FoldId),
+}
+
+/// The state of the walk over a tile.
+struct Tile<'t, 'a> {
+    setup: &'t Setup,
+    cursor: &'t mut Cursor<'a>,
+    lane: ValueId,
+    subgroup: ValueId,
+    /// The first row and the first column of this subgroup's share.
+    corner: [ValueId; 2],
+    arrays: FxHashMap<(Purpose, Lines), MemoryId>,
+    /// The result of each product so far, by row and then by column.
+    sums: Vec<(FoldId, Fragments)>,
+    /// For each row fold so far, what each thread of each row found.
+    row_parts: FxHashMap<FoldId, MemoryId>,
+}
+
+/// A grid of fragments in one memory.
+#[derive(Clone, Copy)]
+struct Fragments {
+    memory: MemoryId,
+    extents: [i64; 2],
+}
+
+impl Fragments {
+    fn at(self, row: i64, column: i64) -> Fragment {
+        Fragment { memory: self.memory, number: (row * self.extents[1] + column) as u32 }
+    }
+
+    fn all(self) -> impl Iterator<Item = Fragment> {
+        (0..self.extents[0] * self.extents[1]).map(move |number| self.at(0, number))
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    /// Lowers all that is inside the block loops, for the workgroups where `is_active` holds.
+    pub(super) fn lower_on_tensor_cores(&mut self, cursor: &mut Cursor<'a>, is_active: ValueId) -> Lowered {
+        let setup = &Setup::new(self.cx, cursor)?;
+        let tiling = &setup.tiling;
+        let subgroups = tiling.threads() / LANES;
+        self.assumptions.set_workgroup_size([LANES as u32, subgroups as u32, 1]);
+        self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, cursor);
+        self.workgroup.set_level(ExecutionLevel::Thread);
+        self.folds = Some(FoldResults::default());
+
+        let lane = self.build.thread_coordinate(Op::ThreadId(0), LANES as u32);
+        let subgroup = self.build.thread_coordinate(Op::ThreadId(1), subgroups as u32);
+        self.build.name(lane, &"lane".into());
+        self.build.name(subgroup, &"subgroup".into());
+        let along = tiling.subgroups[1];
+        let place = [self.build.divide_by(subgroup, along), self.build.remainder_by(subgroup, along)];
+        let corner = [0, 1].map(|side| self.build.scale_and_offset(place[side], SIDE * tiling.fragments()[side], 0));
+        let (arrays, sums, row_parts) = Default::default();
+        let tile = &mut Tile { setup, cursor, lane, subgroup, corner, arrays, sums, row_parts };
+        self.if_then(is_active, |this| {
+            setup.arrangement.passes.iter().try_for_each(|pass| this.lower_pass(tile, pass))?;
+            this.lower_epilogue(tile)
+        })
+    }
+
+    fn declare_fragments(&mut self, name: &str, role: FragmentRole, extents: [i64; 2]) -> Fragments {
+        let words = (extents[0] * extents[1]) as u32 * role.words();
+        let (space, element, shape) = (Space::Private, role.word(), Shape::Fragments(role));
+        Fragments { memory: self.build.declare(Memory { name: name.into(), space, element, shape, words }), extents }
+    }
+
+    fn clear(&mut self, sums: Fragments) {
+        sums.all().for_each(|sum| self.build.matrix(MatrixStmt::Clear(sum)));
+    }
+
+    /// `sums += left * right`, for one column of `left` and one of `sums`.
+    fn multiply_add(&mut self, sums: Fragments, column: i64, left: Fragments, step: i64, right: Fragment) {
+        for row in 0..sums.extents[0] {
+            self.build.matrix(MatrixStmt::MultiplyAdd { sum: sums.at(row, column), left: left.at(row, step), right });
+        }
+    }
+
+    /// The sum of `terms` times their factors, and `constant`.
+    fn linear(&mut self, terms: &[(ValueId, i64)], constant: i64) -> ValueId {
+        let start = crate::lower::builder::Affine::constant(constant);
+        let form = terms.iter().fold(start, |form, &(term, factor)| form.plus(&self.build.affine(term), factor));
+        self.build.materialise(form)
+    }
+}

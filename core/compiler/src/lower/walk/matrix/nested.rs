@@ -1,0 +1,357 @@
+//! The round of a pass that has nested products: they are computed first, and from their elements the steps of the row
+//! folds and the left operands of the other products.
+//!
+//! With `mma`, a sum's fragment is laid out as a left operand is, so all this stays in registers. Cooperative matrices
+//! go through workgroup memory both ways.
+
+use rustc_hash::FxHashMap;
+use tintype_ir::Type;
+use tintype_plan::{
+    Binary, Fragment, FragmentRole, MatrixAddress, MatrixStmt, Memory, MemoryId, Shape, Space, TensorCores, Unary,
+    ValueId, Word,
+};
+
+use super::masked::Skipping;
+use super::pass::PassState;
+use super::staging::pack;
+use super::{Fragments, Lowerer, Purpose, Tile};
+use crate::contraction::{Across, FoldId, Level, Lines, Pass, SIDE, Step, VECTOR};
+use crate::lower::assumptions::Lowered;
+use crate::lower::builder::Emit;
+
+const ELEMENTS: i64 = Fragment::ELEMENTS as i64;
+
+pub struct NestedState {
+    /// By nested product: its left operand, all the way down, and its sums for one round.
+    products: Vec<(Fragments, Fragments)>,
+    /// For cooperative matrices: an array for each nested product's sums, and one for each computed operand.
+    exchanges: Option<[Vec<MemoryId>; 2]>,
+    /// The rows of the tile that this thread has elements of.
+    pub rows: Vec<ValueId>,
+    /// By row fold: a word for each of those rows, and then as many for the blocks that have ended.
+    pub parts: Vec<MemoryId>,
+    /// The results of earlier passes' row folds, for each of those rows.
+    totals: FxHashMap<FoldId, Vec<ValueId>>,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn begin_nested(&mut self, tile: &mut Tile, state: &PassState) -> Lowered<NestedState> {
+        let (tiling, pass) = (tile.setup.tiling, state.pass);
+        let (down, sharers) = (tiling.fragments()[0], tiling.threads_per_row());
+        let declare = |(_, sweep): &(_, crate::contraction::Sweep)| {
+            let left = self.declare_fragments("resident", FragmentRole::Left, [down, sweep.fragments()]);
+            (left, self.declare_fragments("nested", FragmentRole::Sum, [down, tiling.depth / SIDE]))
+        };
+        let products = pass.nested.iter().map(declare).collect();
+        let mut exchanges = None;
+        if tiling.cores == TensorCores::Cooperative {
+            let [sums, operands] = tiling.exchanges();
+            let mut arrays = |count: usize, name, purpose: fn(usize) -> Purpose, lines: Lines| {
+                (0..count)
+                    .map(|number| self.array(tile, name, (purpose(number), lines), 0))
+                    .collect::<Lowered<Vec<_>>>()
+            };
+            let sums = arrays(pass.nested.len(), "nested_tile", Purpose::NestedSums, sums)?;
+            exchanges = Some([sums, arrays(pass.products.len(), "left_tile", Purpose::ComputedOperand, operands)?]);
+        }
+        let (first, apart) = (self.build.divide_by(tile.lane, sharers), i64::from(Fragment::THREADS) / sharers);
+        let row = |number| self.linear(&[(tile.corner[0], 1), (first, 1)], number * apart);
+        let rows: Vec<ValueId> = (0..down * SIDE / apart).map(row).collect();
+        let declare_parts = |&fold: &FoldId| {
+            let fold = &tile.setup.trace.folds[fold];
+            let (name, words) = (self.cx.analysis.debug_name(fold.owner).to_string(), 2 * rows.len() as u32);
+            let memory = self.build.declare(Memory {
+                name,
+                space: Space::Private,
+                element: Word::F32,
+                shape: Shape::Scalar,
+                words,
+            });
+            for word in 0..words {
+                let (index, neutral) = (self.build.int(word.into()), self.neutral(fold.op));
+                self.build.store(memory, index, neutral);
+            }
+            memory
+        };
+        let parts = pass.row_folds.iter().map(declare_parts).collect();
+        Ok(NestedState { products, exchanges, rows, parts, totals: FxHashMap::default() })
+    }
+
+    /// Loads what stays in registers throughout the pass.
+    pub(super) fn load_resident(
+        &mut self,
+        tile: &Tile,
+        state: &PassState,
+        mut nested: NestedState,
+    ) -> Lowered<NestedState> {
+        let first_round = self.build.int(0);
+        for ((product, sweep), &(left, _)) in state.pass.nested.iter().zip(&nested.products) {
+            for (row, depth) in (0..left.extents[0]).flat_map(|row| (0..left.extents[1]).map(move |depth| (row, depth)))
+            {
+                let from = self.address(
+                    state.array(&product.left, Across::Rows, sweep),
+                    first_round,
+                    (tile.corner[0], row),
+                    depth,
+                );
+                self.build.matrix(MatrixStmt::Load { fragment: left.at(row, depth), from });
+            }
+        }
+        for fold in
+            read_folds(tile, state.pass).into_iter().filter(|&it| tile.setup.trace.folds[it].level == Level::Outer)
+        {
+            nested.totals.insert(fold, nested.rows.iter().map(|&row| self.row_total(tile, fold, row)).collect());
+        }
+        Ok(nested)
+    }
+
+    pub(super) fn nested_round(
+        &mut self,
+        tile: &mut Tile,
+        state: &PassState,
+        nested: &NestedState,
+        skipping: Option<&Skipping>,
+        round: ValueId,
+    ) -> Lowered {
+        let is_busy = self.is_busy(tile, state.pass, skipping, round)?;
+        self.if_then(is_busy, |this| {
+            let right = this.declare_fragments("right", FragmentRole::Right, [1, 1]).at(0, 0);
+            this.nested_products(tile, state, nested, right, round);
+            this.outer_steps(tile, state, nested, right, round)
+        })?;
+        let is_idle = self.build.unary(Unary::Not, is_busy);
+        skipping.map_or(Ok(()), |skipping| {
+            self.if_then(is_idle, |this| this.idle_round(tile, state.pass, nested, skipping))
+        })
+    }
+
+    fn nested_products(
+        &mut self,
+        tile: &Tile,
+        state: &PassState,
+        nested: &NestedState,
+        right: Fragment,
+        round: ValueId,
+    ) {
+        let start = self.build.int(0);
+        for (number, ((product, sweep), &(left, sums))) in state.pass.nested.iter().zip(&nested.products).enumerate() {
+            self.clear(sums);
+            for (depth, column) in
+                (0..left.extents[1]).flat_map(|depth| (0..sums.extents[1]).map(move |it| (depth, it)))
+            {
+                let from =
+                    self.address(state.array(&product.right, Across::Round, sweep), round, (start, column), depth);
+                self.build.matrix(MatrixStmt::Load { fragment: right, from });
+                self.multiply_add(sums, column, left, depth, right);
+            }
+            let Some([arrays, _]) = &nested.exchanges else { continue };
+            for (row, column) in (0..sums.extents[0]).flat_map(|row| (0..sums.extents[1]).map(move |it| (row, it))) {
+                let to = self.exchange_address(tile, arrays[number], tile.setup.tiling.exchanges()[0], [row, column]);
+                self.build.matrix(MatrixStmt::Store { fragment: sums.at(row, column), to });
+            }
+        }
+        if nested.exchanges.is_some() {
+            self.build.barrier();
+        }
+    }
+
+    fn exchange_address(
+        &mut self,
+        tile: &Tile,
+        memory: MemoryId,
+        lines: Lines,
+        [row, column]: [i64; 2],
+    ) -> MatrixAddress {
+        let offset = SIDE * row * lines.stride + column * lines.vectors / (tile.setup.tiling.depth / SIDE);
+        let index = self.linear(&[(tile.corner[0], lines.stride)], offset);
+        MatrixAddress { memory, index, stride: lines.stride as u32, is_transposed: false }
+    }
+
+    fn outer_steps(
+        &mut self,
+        tile: &mut Tile,
+        state: &PassState,
+        nested: &NestedState,
+        right: Fragment,
+        round: ValueId,
+    ) -> Lowered {
+        let (pass, extents) = (state.pass, nested.products[0].1.extents);
+        let lefts: Vec<_> =
+            pass.products.iter().map(|_| self.declare_fragments("left", FragmentRole::Left, extents)).collect();
+        for column in 0..extents[1] {
+            (0..extents[0])
+                .try_for_each(|row| self.fragment_steps(tile, pass, nested, &lefts, round, [row, column]))?;
+        }
+        if nested.exchanges.is_some() && !lefts.is_empty() {
+            self.build.barrier();
+        }
+        for depth in 0..extents[1] {
+            for (number, (product, &sums)) in pass.products.iter().zip(&state.sums).enumerate() {
+                for (row, [_, arrays]) in
+                    (0..extents[0]).flat_map(|row| nested.exchanges.iter().map(move |it| (row, it)))
+                {
+                    let from =
+                        self.exchange_address(tile, arrays[number], tile.setup.tiling.exchanges()[1], [row, depth]);
+                    self.build.matrix(MatrixStmt::Load { fragment: lefts[number].at(row, depth), from });
+                }
+                for column in 0..sums.extents[1] {
+                    let array = state.array(&product.right, Across::Columns, &pass.sweep);
+                    let from = self.address(array, round, (tile.corner[1], column), depth);
+                    self.build.matrix(MatrixStmt::Load { fragment: right, from });
+                    self.multiply_add(sums, column, lefts[number], depth, right);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Evaluates the folds' steps at this thread's elements of one fragment of the nested products.
+    fn fragment_steps(
+        &mut self,
+        tile: &mut Tile,
+        pass: &Pass,
+        nested: &NestedState,
+        lefts: &[Fragments],
+        round: ValueId,
+        at: [i64; 2],
+    ) -> Lowered {
+        let (trace, zero) = (&tile.setup.trace, self.build.int(0));
+        let (mut operands, mut steps) = (vec![Vec::new(); lefts.len()], Vec::new());
+        for element in 0..ELEMENTS {
+            let (own_row, column) = self.element_place(tile, at, element);
+            let point = &mut self.point(tile, [nested.rows[own_row], zero]);
+            let step = self.linear(&[(round, tile.setup.tiling.depth), (column, 1)], 0);
+            let exists = self.enter_step(point, &pass.sweep, step);
+            let total = |fold: FoldId| match pass.nested.iter().position(|(product, _)| product.fold == fold) {
+                Some(number) => (fold, self.nested_element(tile, nested, number, at, element)),
+                None => (fold, nested.totals[&fold][own_row]),
+            };
+            let totals: Vec<_> = read_folds(tile, pass).into_iter().map(total).collect();
+            self.supply(tile, point, &totals)?;
+            for (product, operand) in pass.products.iter().zip(&mut operands) {
+                let (counts, value) = (
+                    self.passes(tile, point, exists, &product.left.filters)?,
+                    self.eval_term(tile, point, product.left.value)?,
+                );
+                let nothing = self.build.float(0.0);
+                operand.push(self.build.select(counts, value, nothing));
+            }
+            for (&fold, &parts) in pass.row_folds.iter().zip(&nested.parts) {
+                let fold = &trace.folds[fold];
+                let Step::Value(value) = fold.step else { unreachable!("a row fold is no product") };
+                let (counts, value) =
+                    (self.passes(tile, point, exists, &fold.filters)?, self.eval_term(tile, point, value)?);
+                let nothing = self.neutral(fold.op);
+                steps.push((parts, own_row, fold.op, self.build.select(counts, value, nothing)));
+            }
+        }
+        for (number, operand) in operands.iter().enumerate() {
+            let words = pack(&mut self.build, operand);
+            self.set_operand(tile, nested, (number, lefts[number]), at, words);
+            // Taking a step's value from the packed word saves rounding it twice.
+            for (.., value) in &mut steps {
+                let Some(element) = operand.iter().position(|it| it == value).filter(|_| !self.build.is_const(*value))
+                else {
+                    continue;
+                };
+                let bits = self.build.binary_imm(Binary::Shr, words[element / 2], 16 * (element as i64 % 2));
+                *value = self.build.convert(Unary::UnpackHalf, bits, Word::F32);
+            }
+        }
+        steps.into_iter().for_each(|(parts, own_row, op, value)| self.accumulate(parts, own_row, op, value));
+        Ok(())
+    }
+
+    pub(super) fn accumulate(&mut self, parts: MemoryId, word: usize, op: tintype_ir::BinaryOp, value: ValueId) {
+        let index = self.build.int(word as i64);
+        let old = self.build.load(parts, index);
+        let new = self.build.apply_binary(op, old, value, Type::F32);
+        self.build.store(parts, index, new);
+    }
+
+    /// Which of this thread's rows an element is in, and its column in the round.
+    fn element_place(&mut self, tile: &Tile, [row, column]: [i64; 2], element: i64) -> (usize, ValueId) {
+        let sharer = self.build.remainder_by(tile.lane, tile.setup.tiling.threads_per_row());
+        if tile.setup.tiling.cores == TensorCores::Cooperative {
+            return (row as usize, self.build.scale_and_offset(sharer, VECTOR, SIDE * column + element));
+        }
+        let [down, along] = FragmentRole::Sum.position(0, element as u32).map(i64::from);
+        ((2 * row + down / 8) as usize, self.build.scale_and_offset(sharer, 2, SIDE * column + along))
+    }
+
+    fn nested_element(
+        &mut self,
+        tile: &Tile,
+        nested: &NestedState,
+        number: usize,
+        at: [i64; 2],
+        element: i64,
+    ) -> ValueId {
+        let Some([arrays, _]) = &nested.exchanges else {
+            let Fragment { memory, number } = nested.products[number].1.at(at[0], at[1]);
+            let index = self.build.int(ELEMENTS * i64::from(number) + element);
+            return self.build.load(memory, index);
+        };
+        let (own_row, column) = self.element_place(tile, at, element);
+        let index = self.linear(&[(nested.rows[own_row], 4 * tile.setup.tiling.exchanges()[0].stride), (column, 1)], 0);
+        self.build.load_vectorized(arrays[number], index)
+    }
+
+    fn set_operand(
+        &mut self,
+        tile: &Tile,
+        nested: &NestedState,
+        (number, left): (usize, Fragments),
+        at: [i64; 2],
+        words: [ValueId; 4],
+    ) {
+        let Some([_, arrays]) = &nested.exchanges else {
+            for (word, value) in (0..).zip(words) {
+                let index = self.build.int(4 * i64::from(left.at(at[0], at[1]).number) + word);
+                self.build.store(left.memory, index, value);
+            }
+            return;
+        };
+        let (own_row, column) = self.element_place(tile, at, 0);
+        let line = self.build.affine(nested.rows[own_row]).scaled(tile.setup.tiling.exchanges()[1].stride);
+        self.build.store_vector(arrays[number], line.plus(&self.build.affine(column).divided(VECTOR), 1), words);
+    }
+
+    /// Joins what each row fold has found in a block of rounds to what it found before.
+    pub(super) fn end_row_block(&mut self, tile: &Tile, pass: &Pass, nested: &NestedState) {
+        for (&fold, &parts) in pass.row_folds.iter().zip(&nested.parts) {
+            let op = tile.setup.trace.folds[fold].op;
+            for own_row in 0..nested.rows.len() {
+                let (index, neutral) = (self.build.int(own_row as i64), self.neutral(op));
+                let part = self.build.load(parts, index);
+                self.accumulate(parts, nested.rows.len() + own_row, op, part);
+                self.build.store(parts, index, neutral);
+            }
+        }
+    }
+
+    /// Leaves each thread's part of each row fold in workgroup memory. Whatever comes next starts with a barrier.
+    pub(super) fn end_nested(&mut self, tile: &mut Tile, pass: &Pass, nested: &NestedState) {
+        let tiling = tile.setup.tiling;
+        let (sharers, first) =
+            (tiling.threads_per_row(), if tiling.block_rounds(pass).is_some() { nested.rows.len() } else { 0 });
+        let sharer = self.build.remainder_by(tile.lane, sharers);
+        for (&fold, &parts) in pass.row_folds.iter().zip(&nested.parts) {
+            let (space, words) = (Space::Workgroup, (tiling.rows * sharers) as u32);
+            let memory = self.build.declare(Memory { space, words, ..self.build.memory(parts).clone() });
+            for (own_row, &row) in nested.rows.iter().enumerate() {
+                let (from, to) =
+                    (self.build.int((first + own_row) as i64), self.linear(&[(row, sharers), (sharer, 1)], 0));
+                let part = self.build.load(parts, from);
+                self.build.store(memory, to, part);
+            }
+            tile.row_parts.insert(fold, memory);
+        }
+    }
+}
+
+/// The folds that the steps of a pass read, in order.
+fn read_folds(tile: &Tile, pass: &Pass) -> Vec<FoldId> {
+    let (trace, folds) = (&tile.setup.trace, pass.products.iter().map(|product| &product.fold).chain(&pass.row_folds));
+    trace.folds_of(folds.flat_map(|&fold| trace.folds[fold].terms()))
+}

@@ -120,10 +120,12 @@ impl ProgramPrinter<'_> {
     /// Where a Func is computed and how it is stored. Its hosts' loops must be in `levels`.
     fn placement(&self, placed: &PlacedSchedule, func: FuncId, levels: &FxHashMap<SiteKey, String>) -> Vec<String> {
         let (mut directives, own, vars) = (Vec::new(), placed.schedule.of(func), &self.vars[&func]);
-        if placed.placement(func) == Placement::Root && !placed.schedule.is_output(func) {
+        // Halide's threads can't scan together, and each would take all the steps before its own.
+        let is_scanned = own.scanned_at().is_some();
+        if is_scanned || (placed.placement(func) == Placement::Root && !placed.schedule.is_output(func)) {
             directives.push("compute_root()".into());
         }
-        for (directive, is_storage) in [("store_at", true), ("compute_at", false)] {
+        for (directive, is_storage) in [("store_at", true), ("compute_at", false)].into_iter().filter(|_| !is_scanned) {
             let sites = placed
                 .sites
                 .iter()
@@ -134,7 +136,9 @@ impl ProgramPrinter<'_> {
                 .min_by_key(|key| (key.func, key.stage));
             directives.extend(key.map(|key| format!("{directive}({}, {})", self.funcs[&key.func], levels[key])));
         }
-        for (var, bound) in vars.iter().zip(&own.bounds).filter(|_| !placed.schedule.is_output(func)) {
+        for (var, bound) in
+            vars.iter().zip(&own.bounds).filter(|_| !placed.schedule.is_output(func) && !placed.hosts_scans(func))
+        {
             directives.extend(bound.map(|(range, _)| format!("bound({var}, {}, {})", range.lo, range.extent())));
         }
         if !own.storage_order.is_sorted() {

@@ -9,6 +9,7 @@ use tintype_plan::{BufferId, Kernel, Plan, Role, Splitting};
 
 use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
+use crate::schedule::recurrence::Direction;
 use crate::schedule::{Placement, SiteKey};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +38,13 @@ pub enum Statement {
         kind: LoopKind,
         name: String,
         extent: i64,
+    },
+    /// Opens a stage of a Func with `gpu_scan` that runs along this variable, and whose steps these loops share out.
+    Scan {
+        name: String,
+        along: String,
+        is_backward: bool,
+        shared_by: Vec<String>,
     },
     /// One point of a stage, with the Funcs that are evaluated within it.
     Point {
@@ -96,6 +104,10 @@ impl fmt::Display for LoopLine {
             }
             Statement::Stage { name, is_kernel } => {
                 write!(f, "{} {name}:", if *is_kernel { "kernel" } else { "compute" })
+            }
+            Statement::Scan { name, along, is_backward, shared_by } => {
+                write!(f, "scan {name} {}along {along}", if *is_backward { "backwards " } else { "" })?;
+                if shared_by.is_empty() { f.write_str(":") } else { write!(f, ", across {}:", shared_by.join(", ")) }
             }
             Statement::Loop { kind, name, extent } => {
                 let kind = match kind {
@@ -183,6 +195,30 @@ impl NestPrinter<'_> {
                 self.storage(depth, func);
             }
             self.stages(depth, func);
+            self.scans(depth, key, func);
+        }
+    }
+
+    /// The stages of a Func with `gpu_scan`, which have no loops of their own.
+    fn scans(&mut self, depth: usize, host: SiteKey, func: FuncId) {
+        let (placed, schedule) = (&self.compiled.placed, &self.compiled.placed.schedule);
+        let Some(kernel) = placed.scans(host.func, host.stage) else { return };
+        let Some(scanned) = kernel.group.funcs.iter().find(|scanned| scanned.func == func) else { return };
+        for stage in &scanned.stages {
+            let name = schedule.stage_name(func, stage.stage);
+            let loops = scanned.host_direction(stage).map(|it| kernel.loops[it.dimension]).unwrap_or_default();
+            let axes = [loops.threads, loops.rounds, loops.blocks].into_iter().flatten();
+            let shared_by = axes.map(|axis| schedule.of(host.func).nests[0].axes[axis].var.to_string()).collect();
+            let opening = match stage.direction {
+                Some(Direction { dimension, is_backward }) => {
+                    let along = schedule.dimension_var(func, dimension).to_string();
+                    Statement::Scan { name, along, is_backward, shared_by }
+                }
+                None => Statement::Stage { name, is_kernel: false },
+            };
+            let definition = schedule.func(func).stages[stage.stage].span;
+            self.line(depth, opening, [definition].into_iter().chain(schedule.of(func).scanned_at()));
+            self.point(depth + 1, func, stage.stage);
         }
     }
 

@@ -18,7 +18,9 @@ use super::builder::Builder;
 use super::context::Context;
 use super::metadata::Metadata;
 use super::passes::{SPLITTING_BINDINGS, SplitKernel, split_kernel};
+use super::scan::carries_kernel;
 use super::walk::{DispatchLoopSizes, DispatchPath, EnteredStage, lower_kernel, measure_dispatch_loop};
+use crate::schedule::gpu_scan::ScanKernel;
 use crate::schedule::{PlacedSchedule, Placement, SiteKey};
 use crate::signature::signature;
 
@@ -77,8 +79,11 @@ impl<'a> PlanBuilder<'a> {
     fn loop_steps(&mut self, outer: &DispatchPath, entered: EnteredStage) -> Result<Vec<Step>, Diagnostic> {
         let (EnteredStage { func, stage, loops }, placed) = (entered, self.placed);
         let (nest, path) = (&placed.schedule.of(func).nests[stage], [outer, &[entered]].concat());
+        if let Some(scans) = placed.scans(func, stage) {
+            return self.scan_steps(&path, scans);
+        }
         if nest.dispatched == 0 {
-            return self.kernel_steps(&path);
+            return self.kernel_steps(&path, 0);
         }
         let axis = entered.innermost_loop(nest);
         let site = SiteKey { func, stage, axis };
@@ -95,7 +100,7 @@ impl<'a> PlanBuilder<'a> {
             body.extend(self.func_steps(&path, producer)?);
         }
         body.extend(match loops == nest.dispatched {
-            true => self.kernel_steps(&path)?,
+            true => self.kernel_steps(&path, 0)?,
             false => self.loop_steps(outer, EnteredStage { loops: loops + 1, ..entered })?,
         });
         let Some(name) = axis.map(|axis| nest.axes[axis].var.as_str()).filter(|_| iterations > 1) else {
@@ -113,15 +118,31 @@ impl<'a> PlanBuilder<'a> {
         Ok(self.repeat(&body, iterations as u64, Counter { buffer: self.buffers.loop_counters(), word, name, span }))
     }
 
+    /// The steps for a stage with scans: each early pass with the kernels that scan what it found, and then the last.
+    fn scan_steps(&mut self, path: &DispatchPath, scans: &ScanKernel) -> Result<Vec<Step>, Diagnostic> {
+        let (host, mut steps) = (path[path.len() - 1].func, Vec::new());
+        for pass in 0..=scans.early_passes() {
+            steps.extend(self.kernel_steps(path, pass)?);
+            for carries in scans.carries.iter().filter(|carries| carries.pass == pass) {
+                let (buffer, span) = (self.buffers.carries(host), self.placed.schedule.func(carries.func).span);
+                let (name, bound) = (self.analysis.debug_name(carries.func), (buffer, self.buffers.get(buffer)));
+                let kernel =
+                    carries_kernel((&scans.group, carries), bound, self.target, (format!("{name}.carries"), span));
+                steps.extend(self.dispatches(kernel, span));
+            }
+        }
+        Ok(steps)
+    }
+
     /// The steps for the last stage of `path`, in one iteration of its dispatch loops.
-    fn kernel_steps(&mut self, path: &DispatchPath) -> Result<Vec<Step>, Diagnostic> {
+    fn kernel_steps(&mut self, path: &DispatchPath, scan_pass: usize) -> Result<Vec<Step>, Diagnostic> {
         let span = self.placed.schedule.func(path[path.len() - 1].func).span;
         let mut assumptions = Assumptions::new(max_restarts(self.placed));
-        let mut kernel = self.lower(path, &mut assumptions)?;
+        let mut kernel = self.lower(path, scan_pass, &mut assumptions)?;
         let mut steps = Vec::new();
         if let Some(copies) = self.copies_to_fit_bindings(&kernel, span)? {
             assumptions.read_through(&copies);
-            kernel = self.lower(path, &mut assumptions)?;
+            kernel = self.lower(path, scan_pass, &mut assumptions)?;
             let step = |BufferCopy { from, to, offset_bytes }| Step::Copy { from, to, offset_bytes };
             steps.extend(copies.into_iter().map(step));
         }
@@ -130,8 +151,13 @@ impl<'a> PlanBuilder<'a> {
         Ok(steps)
     }
 
-    fn lower(&mut self, path: &DispatchPath, assumptions: &mut Assumptions) -> Result<Kernel, Diagnostic> {
-        let cx = Context::new(self.placed, self.target, self.analysis, &self.buffers);
+    fn lower(
+        &mut self,
+        path: &DispatchPath,
+        scan_pass: usize,
+        assumptions: &mut Assumptions,
+    ) -> Result<Kernel, Diagnostic> {
+        let cx = Context { scan_pass, ..Context::new(self.placed, self.target, self.analysis, &self.buffers) };
         lower_kernel(&cx, assumptions, &mut self.metadata, path)
     }
 

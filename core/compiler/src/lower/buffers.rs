@@ -38,6 +38,8 @@ pub struct Buffers {
     loop_counters: Option<BufferId>,
     /// By Func: the residuals that are stored.
     compensated: FxHashMap<FuncId, Vec<Residual>>,
+    /// By the host of scans that span workgroups.
+    carries: FxHashMap<FuncId, BufferId>,
 }
 
 impl Buffers {
@@ -65,6 +67,7 @@ impl Buffers {
                 buffers.add(placed, func, placed.regions(func).stored.clone(), |_| Role::Intermediate);
             }
             buffers.check_size(placed, func, target)?;
+            buffers.add_carries(placed, func, target)?;
         }
         if let Some(sites) = analysis.log_sites().if_used() {
             buffers.add_log(sites);
@@ -91,6 +94,10 @@ impl Buffers {
     /// Holds the index of each enclosing dispatch loop, outermost first.
     pub fn loop_counters(&self) -> BufferId {
         self.loop_counters.expect("a plan with dispatch loops has counters")
+    }
+
+    pub fn carries(&self, host: FuncId) -> BufferId {
+        self.carries[&host]
     }
 
     /// For passes that add buffers of their own.
@@ -193,6 +200,20 @@ impl Buffers {
             Role::Intermediate => format!("compute `{name}` inline or a tile at a time, or use smaller sizes"),
             _ => "use smaller sizes, or a device with larger limits".into(),
         }))
+    }
+
+    fn add_carries(&mut self, placed: &PlacedSchedule, host: FuncId, target: &Target) -> Result<(), Diagnostic> {
+        let Some(last) = placed.scans(host, 0).and_then(|scans| scans.carries.last()) else { return Ok(()) };
+        let (name, bytes) = (placed.schedule.func(host).debug_name(), (last.end as u64).saturating_mul(4));
+        if bytes > max_buffer_bytes(target) - 16 {
+            let message = format!("the workgroups of `{name}` would pass on more than the device binds at once");
+            let span = placed.schedule.of(last.func).scanned_at();
+            return Err(Diagnostic::limit(span, message).hint("give each workgroup more steps of the scan"));
+        }
+        let buffer =
+            Buffer { name: format!("{name}.carries"), bytes: bytes.next_multiple_of(16), role: Role::Intermediate };
+        self.carries.insert(host, self.all.push(buffer));
+        Ok(())
     }
 
     fn add_log(&mut self, sites: &[LogSite]) {

@@ -1,6 +1,6 @@
 //! What the lowering of a kernel reads and never changes.
 
-use tintype_ir::Pipeline;
+use tintype_ir::{FuncId, Pipeline};
 use tintype_plan::Target;
 
 use super::analysis::Analysis;
@@ -16,6 +16,8 @@ pub struct Context<'a> {
     pub target: &'a Target,
     pub analysis: &'a Analysis<'a>,
     pub buffers: &'a Buffers,
+    /// For the host of scans that span workgroups: which of the passes over its points this kernel is.
+    pub scan_pass: usize,
 }
 
 impl<'a> Context<'a> {
@@ -25,6 +27,19 @@ impl<'a> Context<'a> {
         analysis: &'a Analysis<'a>,
         buffers: &'a Buffers,
     ) -> Self {
-        Self { placed, schedule: &placed.schedule, pipeline: &placed.schedule.pipeline, target, analysis, buffers }
+        Self {
+            placed,
+            schedule: &placed.schedule,
+            pipeline: &placed.schedule.pipeline,
+            target,
+            analysis,
+            buffers,
+            scan_pass: 0,
+        }
+    }
+
+    /// Whether a kernel of `host`'s definition only prepares for its scans, and computes none of its points.
+    pub fn is_early_pass(&self, host: FuncId) -> bool {
+        self.placed.scans(host, 0).is_some_and(|scans| self.scan_pass < scans.early_passes())
     }
 }

@@ -36,7 +36,7 @@
 //! | [`Cursor`](state::Cursor) | A stage | The loops entered so far, and their guards |
 //! | [`Env`](state::Env) | A point | Bound variables, and the expressions evaluated under them |
 //!
-//! The walk leaves addressing, packing and atomics to [`memory`], and the language's types and operations to
+//! The walk leaves addressing, packing and atomics to [`memory`], the threads' part in a scan to [`scan`], and the language's types and operations to
 //! [`legalize`].
 
 mod analysis;
@@ -51,6 +51,7 @@ mod metadata;
 mod passes;
 mod portability;
 mod purity;
+mod scan;
 mod state;
 mod storage;
 mod walk;

@@ -76,7 +76,10 @@ impl Schedule {
             DirectiveKind::Atomic => self.atomic(subject, "atomic")?,
             DirectiveKind::GpuPrivatize { copies } => self.privatize(subject, *copies)?,
 
-            DirectiveKind::GpuShare | DirectiveKind::GpuPrefetch | DirectiveKind::GpuTensorCores { .. } => {
+            DirectiveKind::GpuShare
+            | DirectiveKind::GpuPrefetch
+            | DirectiveKind::GpuScan
+            | DirectiveKind::GpuTensorCores { .. } => {
                 let attribute = Attribute { kind: self.resolved(kind, returned), span };
                 let attributes = &mut self.of_mut(func).attributes;
                 attributes.retain(|earlier| earlier.kind.primitive() != kind.primitive());

@@ -7,17 +7,20 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops` | Each directive as a checked step |
-//! | `wrap`, `lift`, `rfactor`, `sweep`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
+//! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
+//! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
 //! | `stage` | How the compiler emits directives of its own |
 //! | `place`, `sites`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
 //! | `print` | A placed schedule as directives again |
 
 pub(crate) mod algebra;
 mod apply;
+mod blocked_scan;
 pub(crate) mod dependence;
 mod gather;
+pub(crate) mod gpu_scan;
 mod injectivity;
 mod key_search;
 mod legality;
@@ -27,12 +30,13 @@ pub mod mapping;
 pub mod nest;
 mod place;
 mod print;
+pub(crate) mod recurrence;
 mod rfactor;
 mod serial;
 mod sites;
 mod split_bins;
 mod stage;
-mod sweep;
+pub(crate) mod sweep;
 mod wrap;
 
 pub(crate) use lift::merge_arg_reductions;
@@ -129,6 +133,11 @@ impl FuncSchedule {
     /// The span of its `gpu_share`.
     pub fn shared_at(&self) -> Option<Span> {
         self.attribute(Primitive::GpuShare).map(|attribute| attribute.span)
+    }
+
+    /// The span of its `gpu_scan`.
+    pub fn scanned_at(&self) -> Option<Span> {
+        self.attribute(Primitive::GpuScan).map(|attribute| attribute.span)
     }
 
     /// The span of its `gpu_prefetch`.

@@ -8,6 +8,7 @@ use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Limits, Target};
 
+use super::gpu_scan::{ScanKernel, scan_kernels};
 use super::legality::{check_attributes, check_parallel_loops, check_sliding, is_in_threads, is_outside_blocks};
 use super::mapping;
 use super::sites::{Action, Site, SiteKey, Use, UseSites};
@@ -58,6 +59,8 @@ pub struct PlacedSchedule {
     pub order: Vec<FuncId>,
     pub placements: Vec<Placement>,
     pub sites: FxHashMap<SiteKey, Site>,
+    /// By host.
+    scans: FxHashMap<FuncId, ScanKernel>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -69,6 +72,15 @@ impl PlacedSchedule {
     /// The regions of a Func that is needed.
     pub fn regions(&self, func: FuncId) -> &FuncRegions {
         self.regions.get(func).expect("only needed Funcs are placed")
+    }
+
+    /// The Funcs with `gpu_scan` that are computed in a stage's threads, if there are any.
+    pub(crate) fn scans(&self, func: FuncId, stage: usize) -> Option<&ScanKernel> {
+        self.scans.get(&func).filter(|_| stage == 0)
+    }
+
+    pub fn hosts_scans(&self, func: FuncId) -> bool {
+        self.scans.contains_key(&func)
     }
 
     /// The [stepped](Placement::Stepped) Funcs whose buffers hold a tile for each iteration of this loop.
@@ -152,7 +164,8 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
         }
     }
     let Placer { use_sites: UseSites { placements, .. }, sites, sliding, warnings, .. } = placer;
-    let mut placed = PlacedSchedule { schedule, regions, order, placements, sites, warnings };
+    let mut placed =
+        PlacedSchedule { schedule, regions, order, placements, sites, scans: FxHashMap::default(), warnings };
     for func in placed.order.clone() {
         if placed.schedule.of(func).inlines_definition && placed.placement(func) == Placement::Root {
             let left = placed.schedule.region_outside_sweep(func, &placed.regions(func).stages[0]);
@@ -160,6 +173,7 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
         }
     }
     mapping::complete(&mut placed, &sliding, target)?;
+    placed.scans = scan_kernels(&mut placed)?;
     Ok(placed)
 }
 

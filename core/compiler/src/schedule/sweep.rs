@@ -1,62 +1,137 @@
-//! `inline_definition` and `scan`: the directives for a first update that sweeps a box, writing each point once.
+//! Sweeps: updates that write each point of a box once, and read their Func only at fixed distances from it.
+//!
+//! `inline_definition` is here too, since it needs to know no more than that.
 
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::evaluate::neutral;
+use tintype_ir::evaluate;
 use tintype_ir::interval::{Interval, Region};
-use tintype_ir::rewrite::{call_components, copy_vars, definition, new_var, rewrite_stage, substitute_vars};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Reduction, ReductionKind, Stage, Type, VarId};
+use tintype_ir::rewrite::{rewrite_stage, substitute_vars};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Stage, UnaryOp, VarId};
 
-use super::dependence::{accumulation, self_reads};
-use super::rfactor::{IndexBuilder, accumulate};
-use super::{Origin, Schedule};
+use super::Schedule;
 
-/// An update whose arguments are free variables and `for` names, and which reads its Func only at that point and at
-/// points already swept.
-pub(crate) struct Sweep {
-    /// By dimension: the loop that runs along it.
-    loops: Vec<Option<ForLoop>>,
-    /// Each read of an earlier step: its arguments, and how many steps back it is along each dimension.
-    earlier_reads: Vec<(Vec<ExprId>, Vec<i64>)>,
+/// An index of the form `var + offset`, `offset - var` or just `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shift {
+    pub var: Option<VarId>,
+    pub is_negated: bool,
+    pub offset: i64,
 }
 
-/// A sweep of the form `f(point) = f(previous point) op terms`: a prefix sum, product, minimum or maximum.
-struct Scan {
-    dimension: usize,
-    op: BinaryOp,
-    kind: ReductionKind,
-    /// The terms, combined.
-    term: ExprId,
-    /// The previous point.
-    before: Vec<ExprId>,
+/// Where a stage writes along one dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Free,
+    /// At a [`Shift`] of the loop's variable.
+    Loop {
+        each: ForLoop,
+        is_negated: bool,
+        offset: i64,
+    },
+    Fixed(i64),
+}
+
+/// A stage's read of its own Func.
+#[derive(Clone, Debug)]
+pub(crate) struct SelfRead {
+    pub expr: ExprId,
+    pub component: usize,
+    /// By dimension: from the point that is written to the one that is read.
+    pub displacement: Vec<i64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sweep {
+    /// By dimension. Each of the stage's loops has just one.
+    pub places: Vec<Place>,
+    pub reads: Vec<SelfRead>,
+}
+
+impl Place {
+    pub fn for_loop(self) -> Option<ForLoop> {
+        if let Place::Loop { each, .. } = self { Some(each) } else { None }
+    }
+
+    /// How the coordinate changes from one step to the next.
+    pub fn step(self) -> i64 {
+        match self {
+            Place::Loop { each, is_negated, .. } if each.reversed == is_negated => 1,
+            Place::Loop { .. } => -1,
+            Place::Free | Place::Fixed(_) => 0,
+        }
+    }
+}
+
+impl SelfRead {
+    pub fn is_of_own_point(&self) -> bool {
+        self.displacement.iter().all(|&distance| distance == 0)
+    }
+}
+
+impl Sweep {
+    /// The reads of other points than the one that is written.
+    pub fn earlier_reads(&self) -> impl Iterator<Item = &SelfRead> {
+        self.reads.iter().filter(|read| !read.is_of_own_point())
+    }
+
+    /// Whether no read lies ahead of the point along any loop.
+    pub fn reads_only_behind(&self) -> bool {
+        let is_behind = |(&distance, place): (&i64, &Place)| distance * place.step() <= 0;
+        self.reads.iter().all(|read| read.displacement.iter().zip(&self.places).all(is_behind))
+    }
 }
 
 impl Schedule {
-    pub(crate) fn sweep(&self, func: FuncId) -> Option<Sweep> {
-        let (exprs, update) = (&self.pipeline.exprs, self.func(func).stages.get(1)?);
-        let along =
-            |&index: &ExprId| update.loops.iter().copied().find(|each| exprs[index].kind == ExprKind::Var(each.var));
-        let loops: Vec<Option<ForLoop>> = update.args.iter().map(along).collect();
-        let is_plain =
-            |(dimension, each): (usize, &Option<ForLoop>)| each.is_some() || self.pipeline.is_free(func, 1, dimension);
-        let is_used_once = |each: &ForLoop| loops.iter().filter(|other| other.as_ref() == Some(each)).count() == 1;
-        if update.condition.is_some()
-            || !loops.iter().enumerate().all(is_plain)
-            || !update.loops.iter().all(is_used_once)
-        {
+    pub(crate) fn sweep(&self, func: FuncId, stage: usize) -> Option<Sweep> {
+        let (exprs, update) = (&self.pipeline.exprs, self.func(func).stages.get(stage)?);
+        let written: Vec<Shift> = update.args.iter().map(|&index| self.shift(index)).collect::<Option<_>>()?;
+        let place = |(dimension, &Shift { var, is_negated, offset }): (usize, &Shift)| match var {
+            _ if self.pipeline.is_free(func, stage, dimension) => Some(Place::Free),
+            Some(var) => {
+                update.loops.iter().find(|it| it.var == var).map(|&each| Place::Loop { each, is_negated, offset })
+            }
+            None => Some(Place::Fixed(offset)),
+        };
+        let places: Vec<Place> = written.iter().enumerate().map(place).collect::<Option<_>>()?;
+        let has_one_place = |each: &ForLoop| places.iter().filter(|place| place.for_loop() == Some(*each)).count() == 1;
+        if !update.loops.iter().all(has_one_place) {
             return None;
         }
-        let steps_back = |(&arg, each): (&ExprId, &Option<ForLoop>)| {
-            let Some(each) = each else { return Some(0) };
-            let offset = self.offset_from(arg, each.var)?;
-            Some(if each.reversed { offset } else { -offset }).filter(|&steps| steps >= 0)
+        let distance = |(&index, own): (&ExprId, &Shift)| {
+            let read = self.shift(index).filter(|read| (read.var, read.is_negated) == (own.var, own.is_negated))?;
+            Some(read.offset - own.offset)
         };
-        let mut earlier_reads = Vec::new();
-        for args in self_reads(exprs, func, update.roots()) {
-            let steps: Vec<i64> = args.iter().zip(&loops).map(steps_back).collect::<Option<_>>()?;
-            earlier_reads.extend(steps.iter().any(|&steps| steps > 0).then(|| (args.to_vec(), steps)));
+        let mut reads = Vec::new();
+        for expr in exprs.reachable(update.roots()) {
+            if let ExprKind::Call { func: callee, ref args, component } = exprs[expr].kind
+                && callee == func
+            {
+                let displacement = args.iter().zip(&written).map(distance).collect::<Option<_>>()?;
+                reads.push(SelfRead { expr, component, displacement });
+            }
         }
-        Some(Sweep { loops, earlier_reads })
+        Some(Sweep { places, reads })
+    }
+
+    /// The first update, if it has no `if`, and its place is made of free variables and `for` names alone.
+    pub(crate) fn first_sweep(&self, func: FuncId) -> Option<Sweep> {
+        let (sweep, update) = (self.sweep(func, 1)?, &self.func(func).stages[1]);
+        let is_var = |&index: &ExprId| matches!(self.pipeline.exprs[index].kind, ExprKind::Var(_));
+        (update.condition.is_none() && update.args.iter().all(is_var) && sweep.reads_only_behind()).then_some(sweep)
+    }
+
+    /// The coordinates that a place covers, which may be none. A free one has no range of its own.
+    pub(crate) fn coordinates(&self, place: Place) -> Option<Interval> {
+        match place {
+            Place::Free => None,
+            Place::Fixed(coordinate) => Some(Interval::point(coordinate)),
+            Place::Loop { each, is_negated, offset } => {
+                let (start, count) = self.range(&each);
+                let least = if is_negated { 1 - count - i64::from(start) } else { start.into() };
+                Some(Interval::from_extent(least + offset, count))
+            }
+        }
     }
 
     /// Whether `read` is of what the previous iteration of loop `along` wrote, so that the value can be forwarded in a
@@ -64,56 +139,76 @@ impl Schedule {
     pub(crate) fn reads_last_step(&self, func: FuncId, stage: usize, along: usize, read: ExprId) -> bool {
         let (exprs, update) = (&self.pipeline.exprs, &self.func(func).stages[stage]);
         let (each, ExprKind::Call { args, .. }) = (update.loops[along], &exprs[read].kind) else { return false };
-        let follows = |(&arg, &index): (&ExprId, &ExprId)| match self.offset_from(index, each.var) {
-            Some(own) => self.offset_from(arg, each.var) == Some(own + if each.reversed { 1 } else { -1 }),
-            None => exprs[arg].class == exprs[index].class && !exprs[index].free_vars.contains(&each.var),
+        let follows = |(&arg, &index): (&ExprId, &ExprId)| match self.shift(index) {
+            Some(own) if own.var == Some(each.var) => {
+                let step = if each.reversed == own.is_negated { 1 } else { -1 };
+                self.shift(arg) == Some(Shift { offset: own.offset - step, ..own })
+            }
+            _ => exprs[arg].class == exprs[index].class && !exprs[index].free_vars.contains(&each.var),
         };
         update.condition.is_none() && args.iter().zip(&update.args).all(follows)
     }
 
-    /// `n`, if `index` is `var + n`.
-    fn offset_from(&self, index: ExprId, var: VarId) -> Option<i64> {
+    pub(crate) fn shift(&self, index: ExprId) -> Option<Shift> {
         let exprs = &self.pipeline.exprs;
+        let negated = |it: Shift| Shift { is_negated: !it.is_negated, offset: -it.offset, ..it };
+        let plus = |it: Shift, offset: i64| Shift { offset: it.offset + offset, ..it };
         match exprs[index].kind {
-            ExprKind::Var(found) => (found == var).then_some(0),
+            _ if exprs[index].free_vars.is_empty() => {
+                Some(Shift { var: None, is_negated: false, offset: self.static_value(index)? })
+            }
+            ExprKind::Var(var) => Some(Shift { var: Some(var), is_negated: false, offset: 0 }),
+            ExprKind::Unary(UnaryOp::Neg, operand) => self.shift(operand).map(negated),
             ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) => {
-                let ExprKind::Const(number) = exprs[right].kind else { return None };
-                Some(
-                    self.offset_from(left, var)? + if op == BinaryOp::Add { number.to_i64() } else { -number.to_i64() },
-                )
+                let is_difference = op == BinaryOp::Sub;
+                if let Some(number) = self.static_value(right) {
+                    return Some(plus(self.shift(left)?, if is_difference { -number } else { number }));
+                }
+                let (number, shift) = (self.static_value(left)?, self.shift(right)?);
+                Some(plus(if is_difference { negated(shift) } else { shift }, number))
             }
             _ => None,
         }
     }
 
-    fn not_a_sweep(&self, func: FuncId, directive: &str, example: &str, span: Span) -> Diagnostic {
+    /// The value of part of an index, if it is the same in every run that the plan serves.
+    fn static_value(&self, expr: ExprId) -> Option<i64> {
+        let exprs = &self.pipeline.exprs;
+        let is_static = |inner: ExprId| match exprs[inner].kind {
+            ExprKind::Param(param) => self.static_params.is_static(param),
+            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Report { .. } => false,
+            _ => true,
+        };
+        (exprs[expr].free_vars.is_empty() && exprs.reachable([expr]).into_iter().all(is_static))
+            .then(|| evaluate::constant(&self.pipeline, &self.arguments, expr).to_i64())
+    }
+
+    pub(super) fn not_a_sweep(&self, func: FuncId, directive: &str, example: &str, span: Span) -> Diagnostic {
         let name = self.name(func);
         Diagnostic::schedule(span, format!("`{directive}` can't apply to the first update of `{name}`"))
             .hint(format!("it takes one with no `if`, such as `{name}(i) = {example} for i in 1..n`"))
     }
 
     /// The first definition's values at `point`.
-    fn defined_at(&mut self, func: FuncId, point: &[ExprId]) -> Vec<ExprId> {
+    pub(super) fn defined_at(&mut self, func: FuncId, point: &[ExprId]) -> Vec<ExprId> {
         let (first, vars) = (self.func(func).stages[0].clone(), &self.func(func).vars);
         let values = vars.iter().copied().zip(point.iter().copied()).collect();
         substitute_vars(&mut self.pipeline.exprs, &first, &values).values
     }
 
     /// The update, with the first definition in place of its reads of the point that it is about to write.
-    fn with_definition(&mut self, func: FuncId, sweep: &Sweep) -> Stage {
+    pub(super) fn with_definition(&mut self, func: FuncId, sweep: &Sweep) -> Stage {
         let update = self.func(func).stages[1].clone();
         let defined = self.defined_at(func, &update.args);
-        rewrite_stage(&mut self.pipeline.exprs, &update, |exprs, expr| match &exprs[expr].kind {
-            ExprKind::Call { func: callee, args, component } if *callee == func => {
-                sweep.earlier_reads.iter().all(|(earlier_reads, _)| earlier_reads != args).then(|| defined[*component])
-            }
-            _ => None,
-        })
+        let own = sweep.reads.iter().filter(|read| read.is_of_own_point());
+        let replacements: FxHashMap<ExprId, ExprId> = own.map(|read| (read.expr, defined[read.component])).collect();
+        rewrite_stage(&mut self.pipeline.exprs, &update, |_, expr| replacements.get(&expr).copied())
     }
 
     pub(super) fn inline_definition(&mut self, func: FuncId, span: Span) -> Result<(), Diagnostic> {
         let example = format!("lerp({0}(i - 1), {0}(i), 0.5)", self.name(func));
-        let sweep = self.sweep(func).ok_or_else(|| self.not_a_sweep(func, "inline_definition", &example, span))?;
+        let sweep =
+            self.first_sweep(func).ok_or_else(|| self.not_a_sweep(func, "inline_definition", &example, span))?;
         self.pipeline.funcs[func].stages[1] = self.with_definition(func, &sweep);
         self.of_mut(func).inlines_definition = true;
 
@@ -144,166 +239,5 @@ impl Schedule {
             }
         }
         rest
-    }
-
-    /// The dimension along which the first update runs, if `scan` takes it.
-    pub(crate) fn scan_dimension(&mut self, func: FuncId) -> Option<usize> {
-        self.as_scan(func).map(|scan| scan.dimension)
-    }
-
-    fn as_scan(&mut self, func: FuncId) -> Option<Scan> {
-        let sweep = self.sweep(func).filter(|_| self.func(func).types.len() == 1)?;
-        let [(before, steps)] = &sweep.earlier_reads[..] else { return None };
-        let dimension = steps.iter().position(|&steps| steps == 1).filter(|_| steps.iter().sum::<i64>() == 1)?;
-        let shifted = Stage { args: before.clone(), ..self.with_definition(func, &sweep) };
-        let exprs = &mut self.pipeline.exprs;
-        let accumulated = accumulation(exprs, func, &shifted, 0, shifted.values[0])?;
-        let kinds = [ReductionKind::Sum, ReductionKind::Product, ReductionKind::Minimum, ReductionKind::Maximum];
-        let kind = kinds.into_iter().find(|kind| kind.fold() == Some(accumulated.op))?;
-        let identity = exprs.constant(neutral(accumulated.op, exprs[shifted.values[0]].ty), shifted.span);
-        let term = accumulate(exprs, &accumulated, identity, shifted.span);
-        Some(Scan { dimension, op: accumulated.op, kind, term, before: shifted.args })
-    }
-
-    /// A blocked scan. Each point becomes a pure function of the total of the blocks before it and of its own block's
-    /// prefix. Gives the Func of those totals, which is a scan itself.
-    pub(super) fn scan(&mut self, func: FuncId, block: i64, span: Span) -> Result<FuncId, Diagnostic> {
-        let example = format!("{0}(i - 1) + {0}(i)", self.name(func));
-        let scan = self.as_scan(func).ok_or_else(|| self.not_a_sweep(func, "scan", &example, span))?;
-        if self.of(func).nests[1].written_at.is_some() {
-            let message =
-                format!("`scan` replaces the loops of `{}`, which are scheduled already", self.stage_name(func, 1));
-            return Err(Diagnostic::schedule(span, message));
-        }
-        let (sweep, first) = (self.sweep(func).expect("a scan is a sweep"), self.func(func).stages[0].clone());
-        let ranges = sweep.loops.iter().map(|each| each.map(|each| (each, self.range(&each)))).collect();
-        let at = self.func(func).stages[1].span;
-        let is_empty = self.steps(&self.func(func).stages[1].loops) == 0;
-        let blocks = BlockedScan { ty: self.func(func).types[0], scan, ranges, block, span: at };
-        let (dimension, positions) = (blocks.scan.dimension, blocks.positions());
-        let whole = Interval { lo: positions.lo.div_euclid(block), hi: positions.hi.div_euclid(block) - 1 };
-
-        let own_vars = self.func(func).vars.clone();
-        let (vars, point) = copy_vars(&mut self.pipeline, &own_vars);
-        let totals = self.declare(format!("{}.totals", self.name(func)), self.func(func).span, vars, vec![blocks.ty]);
-        let total = blocks.reduce(self, &point, point[dimension], None);
-        let (var, index) = new_var(&mut self.pipeline, "block", at);
-        let mut build = IndexBuilder { exprs: &mut self.pipeline.exprs, span: at };
-        let each = ForLoop { var, start: build.number(whole.lo), end: build.number(whole.hi + 1), reversed: false };
-        let [here, before] =
-            [index, build.with(BinaryOp::Sub, index, 1)].map(|index| replaced(&point, dimension, index));
-        let [earlier, own] = [&before, &here].map(|args| call_components(&mut self.pipeline, totals, args, at)[0]);
-        let values = vec![self.pipeline.exprs.binary(blocks.scan.op, earlier, own, at)];
-        let running = Stage { args: here, values, loops: vec![each], condition: None, span: at };
-        self.pipeline.funcs[totals].stages = vec![definition(point, vec![total], at), running];
-        if let ExprKind::Reduce { reduction, .. } = self.pipeline.exprs[total].kind {
-            self.pipeline.funcs[totals].reductions.push(reduction);
-        }
-        self.register(totals, Some(Origin::Partial { of: func }));
-
-        if !is_empty {
-            self.pipeline.funcs[func].stages[0].values = vec![blocks.value(self, func, &first, totals, whole)];
-        }
-        self.pipeline.funcs[func].stages.remove(1);
-        self.of_mut(func).nests.remove(1);
-        self.of_mut(func).inlines_definition = false;
-
-        Ok(totals)
-    }
-}
-
-fn replaced(point: &[ExprId], dimension: usize, index: ExprId) -> Vec<ExprId> {
-    let mut point = point.to_vec();
-    point[dimension] = index;
-    point
-}
-
-/// A scan in blocks. Steps are numbered by increasing positions: the coordinate, or its complement in a reversed loop.
-struct BlockedScan {
-    scan: Scan,
-    ty: Type,
-    /// By dimension: the loop along it, with its least value and its number of steps.
-    ranges: Vec<Option<(ForLoop, (i32, i64))>>,
-    block: i64,
-    span: Span,
-}
-
-impl BlockedScan {
-    fn own_loop(&self) -> (ForLoop, Interval) {
-        let (each, (start, count)) = self.ranges[self.scan.dimension].expect("a scan runs along a loop");
-        (each, Interval::from_extent(start.into(), count.max(1)))
-    }
-
-    fn positions(&self) -> Interval {
-        let (each, range) = self.own_loop();
-        if each.reversed { Interval { lo: !range.hi, hi: !range.lo } } else { range }
-    }
-
-    /// Converts a coordinate to a position, or back.
-    fn flip(&self, build: &mut IndexBuilder, index: ExprId) -> ExprId {
-        let minus_one = build.number(-1);
-        if self.own_loop().0.reversed { build.exprs.binary(BinaryOp::Sub, minus_one, index, self.span) } else { index }
-    }
-
-    /// The `for` names at the nearest step to `point`, and whether `point` is a step.
-    fn step_at(&self, build: &mut IndexBuilder, point: &[ExprId]) -> (FxHashMap<VarId, ExprId>, ExprId) {
-        let (mut values, mut is_step) = (FxHashMap::default(), None);
-        for (&index, &(each, (start, count))) in
-            point.iter().zip(&self.ranges).filter_map(|(index, range)| Some((index, range.as_ref()?)))
-        {
-            let range = Interval::from_extent(start.into(), count.max(1));
-            values.insert(each.var, build.clamp(index, range));
-            let least = build.number(range.lo);
-            for holds in
-                [build.exprs.binary(BinaryOp::Le, least, index, self.span), build.with(BinaryOp::Le, index, range.hi)]
-            {
-                is_step = Some(is_step.map_or(holds, |all| build.exprs.binary(BinaryOp::And, all, holds, self.span)));
-            }
-        }
-        (values, is_step.expect("a scan has a loop"))
-    }
-
-    /// The terms of one block, up to the step `last` within it if there is one. `point` gives the other coordinates.
-    fn reduce(&self, schedule: &mut Schedule, point: &[ExprId], block: ExprId, last: Option<ExprId>) -> ExprId {
-        let span = self.span;
-        let (var, step) = new_var(&mut schedule.pipeline, "step", span);
-        let free = self.scan.before.iter().zip(point).zip(&self.ranges).filter(|(_, range)| range.is_none());
-        let exprs = &mut schedule.pipeline.exprs;
-        let free: Vec<(VarId, ExprId)> = free.map(|((&own, &index), _)| (exprs[own].free_vars[0], index)).collect();
-        let mut build = IndexBuilder { exprs, span };
-        let start = build.with(BinaryOp::Mul, block, self.block);
-        let position = build.exprs.binary(BinaryOp::Add, start, step, span);
-        let coordinate = self.flip(&mut build, position);
-        let (mut values, condition) = self.step_at(&mut build, &replaced(point, self.scan.dimension, coordinate));
-        values.extend(free);
-        let loops = vec![build.counting(var, self.block)];
-        let then = substitute_vars(exprs, &definition(vec![], vec![self.scan.term], span), &values).values[0];
-        let otherwise = exprs.constant(neutral(self.scan.op, self.ty), span);
-        let values = vec![exprs.push(ExprKind::Select { condition, then, otherwise }, self.ty, span)];
-        let filter = last.map(|last| exprs.binary(BinaryOp::Le, step, last, span));
-        let reduction = exprs.reductions.push(Reduction { kind: self.scan.kind, loops, filter, values, span });
-        exprs.push(ExprKind::Reduce { reduction, component: 0 }, self.ty, span)
-    }
-
-    /// The value of `func` after the scan. `whole` is the range of blocks that have a successor.
-    fn value(&self, schedule: &mut Schedule, func: FuncId, first: &Stage, totals: FuncId, whole: Interval) -> ExprId {
-        let (span, dimension, point) = (self.span, self.scan.dimension, &first.args);
-        let mut build = IndexBuilder { exprs: &mut schedule.pipeline.exprs, span };
-        let position = self.flip(&mut build, point[dimension]);
-        let [block, last] = [BinaryOp::Div, BinaryOp::Rem].map(|op| build.with(op, position, self.block));
-        let previous = build.with(BinaryOp::Sub, block, 1);
-        let previous = build.clamp(previous, Interval { lo: whole.lo - 1, ..whole });
-        let (mut values, condition) = self.step_at(&mut build, point);
-        let (each, range) = self.own_loop();
-        values.insert(each.var, build.number(if each.reversed { range.hi } else { range.lo }));
-        let origin = definition(self.scan.before.clone(), vec![], span);
-        let origin = substitute_vars(build.exprs, &origin, &values).args;
-
-        let base = schedule.defined_at(func, &origin)[0];
-        let carry = call_components(&mut schedule.pipeline, totals, &replaced(point, dimension, previous), span)[0];
-        let within = self.reduce(schedule, point, block, Some(last));
-        let exprs = &mut schedule.pipeline.exprs;
-        let then = [carry, within].into_iter().fold(base, |all, next| exprs.binary(self.scan.op, all, next, span));
-        exprs.push(ExprKind::Select { condition, then, otherwise: first.values[0] }, self.ty, span)
     }
 }

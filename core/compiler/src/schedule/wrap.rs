@@ -6,7 +6,7 @@ use tintype_ir::evaluate;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, narrow_to_output, redirect_calls};
 use tintype_ir::{DirectiveKind, FuncId, Number};
 
-use super::{LoopLevel, Origin, Schedule};
+use super::{LoopLevel, Origin, Rewrite, Schedule};
 
 impl Schedule {
     /// `func.in(reader)`, or `func.in()`. Asking again gives the same wrapper.
@@ -84,6 +84,12 @@ impl Schedule {
         self.compute_at(copy, LoopLevel::Root)?;
         narrow_to_output(&mut self.pipeline, index, copy);
         Ok(copy)
+    }
+
+    /// The Func that `func.output(n)` has made, if any.
+    pub(crate) fn copied_to_output(&self, func: FuncId) -> Option<FuncId> {
+        let is_copy = |rewrite: &&Rewrite| rewrite.func == func && matches!(rewrite.kind, DirectiveKind::Output { .. });
+        self.rewrites.iter().find(is_copy)?.created
     }
 
     /// Gives each output a Func of its own whose storage is exactly the output, and returns the regions after that.

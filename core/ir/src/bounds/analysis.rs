@@ -46,6 +46,8 @@ impl ExprRange {
 pub struct IntervalAnalysis<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
+    /// Whether results must hold for any value of a param, and not just for this run's.
+    params_vary: bool,
     scopes: IndexVec<ScopeId, Bindings>,
     scope_ids: FxHashMap<Bindings, ScopeId>,
     /// By the expression's class.
@@ -61,6 +63,7 @@ impl<'a> IntervalAnalysis<'a> {
         Self {
             pipeline,
             arguments,
+            params_vary: false,
             scopes: IndexVec::new(),
             scope_ids: FxHashMap::default(),
             known: FxHashMap::default(),
@@ -70,11 +73,21 @@ impl<'a> IntervalAnalysis<'a> {
         }
     }
 
+    /// An analysis whose results hold for all the values that the params may take.
+    pub fn for_any_params(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
+        Self { params_vary: true, ..Self::new(pipeline, arguments) }
+    }
+
     /// The interval of an integer or `bool` expression. A variable that is not in `vars` is unbounded.
     pub fn of(&mut self, expr: ExprId, vars: &[(VarId, Interval)]) -> Interval {
+        self.range_of(expr, vars).interval()
+    }
+
+    /// The range of an expression of any type, NaN aside.
+    pub fn range_of(&mut self, expr: ExprId, vars: &[(VarId, Interval)]) -> Range {
         let free_vars = &self.pipeline.exprs[expr].free_vars;
         let scope = self.scope(vars.iter().filter(|(var, _)| free_vars.contains(var)).copied().collect());
-        self.wrapping(scope, expr)
+        self.range_in(scope, expr)
     }
 
     pub(super) fn scope(&mut self, bindings: Bindings) -> ScopeId {
@@ -113,10 +126,14 @@ impl<'a> IntervalAnalysis<'a> {
     }
 
     fn wrapping(&mut self, scope: ScopeId, root: ExprId) -> Interval {
+        self.range_in(scope, root).interval()
+    }
+
+    fn range_in(&mut self, scope: ScopeId, root: ExprId) -> Range {
         self.context_counts.clear();
         loop {
             if let Some(values) = self.get(scope, root) {
-                return values.range.interval();
+                return values.range;
             }
             while let Some(&(scope, expr)) = self.worklist.last() {
                 if let Some(values) = self.try_evaluate(scope, expr) {
@@ -157,7 +174,7 @@ impl<'a> IntervalAnalysis<'a> {
         Some(match exprs[expr].kind {
             ExprKind::Const(value) => ExprRange::fixed(Range::around(ty, [value])),
             ExprKind::Size(size) => ExprRange::fixed(Interval::point(self.arguments.sizes[size.index()].into()).into()),
-            ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => {
+            ExprKind::Param(param) if self.params_vary || self.pipeline.params[param].driver.is_some() => {
                 ExprRange::fixed(Range::around(ty, self.pipeline.params[param].extremes()))
             }
             ExprKind::Param(param) => ExprRange::fixed(Range::around(ty, [self.arguments.params[param.index()]])),

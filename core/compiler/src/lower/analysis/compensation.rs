@@ -96,7 +96,8 @@ pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize
         };
         Some(CompensatedSum { component, method, addends })
     };
-    let types = &pipeline.funcs[func].types;
+    // A `gpu_scan` compensates what it carries from round to round.
+    let types = if schedule.of(func).scanned_at().is_some() { &[] } else { &pipeline.funcs[func].types[..] };
     let is_long_float = |&component: &usize| types[component] == Type::F32 && terms > MAX_UNCOMPENSATED_ADDITIONS;
     (0..types.len()).filter(is_long_float).filter_map(classify).collect()
 }

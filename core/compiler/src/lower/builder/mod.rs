@@ -342,6 +342,10 @@ impl Builder {
         self.refine_range(index, Interval::from_extent(0, count.into()))
     }
 
+    pub fn is_in_loop(&self) -> bool {
+        !self.loops.is_empty()
+    }
+
     pub fn close_loop(&mut self) {
         let (body, first) = (self.close(), self.int(0));
         let OpenLoop { index, count, fetches, .. } = self.loops.pop().expect("a loop is open");

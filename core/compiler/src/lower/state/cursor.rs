@@ -168,6 +168,11 @@ impl<'a> Cursor<'a> {
         self.indices[axis.index()] = Some(index);
     }
 
+    /// `None` outside the loop.
+    pub fn index(&self, axis: AxisId) -> Option<ValueId> {
+        self.indices[axis.index()]
+    }
+
     pub fn unbind(&mut self, axis: AxisId) {
         self.indices[axis.index()] = None;
     }

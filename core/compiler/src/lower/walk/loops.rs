@@ -99,7 +99,9 @@ impl Lowerer<'_> {
         let count = cursor.trip_count(axis) as u32 - u32::from(is_peeled);
         let index = self.build.open_loop(count);
         cursor.name_index(&mut self.build, axis, index);
-        cursor.bind(axis, index);
+        let counts_down = self.cx.placed.scans(cursor.func, cursor.stage).is_some_and(|scans| scans.counts_down(axis));
+        cursor
+            .bind(axis, if counts_down { self.build.scale_and_offset(index, -1, i64::from(count) - 1) } else { index });
         self.guarded_body(cursor, axis, remaining, |_| is_per_thread)?;
         self.build.close_loop();
         let last = self.build.int(count.into());
@@ -155,6 +157,10 @@ impl Lowerer<'_> {
         cursor.set_thread_guard(all_enter.then_some(in_thread_loops));
         let enters = if all_enter { self.build.boolean(true) } else { in_thread_loops };
         self.workgroup.set_level(ExecutionLevel::Thread);
+        let scans = self.cx.placed.scans(cursor.func, cursor.stage);
+        scans.map(|scans| self.realize_scans(cursor, scans)).transpose()?;
+        let enters =
+            if scans.is_some() && self.cx.is_early_pass(cursor.func) { self.build.boolean(false) } else { enters };
         self.if_then(enters, |this| {
             let is_active = this.entry_guard(cursor, remaining, |_| true);
             this.if_then(is_active, |this| this.versioned_loops(cursor, remaining, all_enter))
@@ -165,15 +171,25 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// Loop versioning: lowers the loops in general, and again for the interior, where clamps and guards fold away.
     fn versioned_loops(&mut self, cursor: &mut Cursor, remaining: usize, must_be_uniform: bool) -> Lowered {
+        self.versioned(must_be_uniform, VERSIONED_VALUES.start, |this| {
+            this.lower_loops(cursor, remaining).and_then(|()| this.flush_stores(cursor))
+        })
+    }
+
+    /// Loop versioning: lowers `body` in general, and again for the interior, where clamps and guards fold away.
+    pub(super) fn versioned(
+        &mut self,
+        must_be_uniform: bool,
+        min_values: usize,
+        mut body: impl FnMut(&mut Self) -> Lowered,
+    ) -> Lowered {
         let first_value = self.build.value_count();
         self.build.begin_versioning(must_be_uniform);
         self.build.open();
-        self.lower_loops(cursor, remaining)?;
-        self.flush_stores(cursor)?;
+        body(self)?;
         let general = self.build.close();
-        let is_worthwhile = VERSIONED_VALUES.contains(&(self.build.value_count() - first_value));
+        let is_worthwhile = (min_values..VERSIONED_VALUES.end).contains(&(self.build.value_count() - first_value));
         let is_interior = self.build.end_versioning();
         if !is_worthwhile || self.build.is_const(is_interior) {
             general.into_iter().for_each(|statement| self.build.push(statement));
@@ -181,8 +197,7 @@ impl Lowerer<'_> {
         }
         self.build.name(is_interior, &"interior".into());
         self.build.open_if(is_interior);
-        self.lower_loops(cursor, remaining)?;
-        self.flush_stores(cursor)?;
+        body(self)?;
         self.build.close_if(is_interior, general);
         Ok(())
     }

@@ -7,6 +7,7 @@
 //! | [`dispatch_loops`], [`grid`] | The loops that the host runs, and the block loops |
 //! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
 //! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
+//! | [`scan`], [`scan_tile`] | The Funcs that the threads scan together |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
 //! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
 //! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
@@ -26,6 +27,8 @@ mod matrix;
 mod point;
 mod producers;
 mod reduction;
+mod scan;
+mod scan_tile;
 mod separable;
 
 pub use dispatch_loops::{DispatchLoopSizes, DispatchPath, EnteredStage, measure_dispatch_loop};
@@ -157,6 +160,7 @@ impl<'a> Lowerer<'a> {
 
         let Context { placed, pipeline, analysis, .. } = self.cx;
         let name = match (analysis.debug_name(self.root), cursor.stage) {
+            (name, 0) if self.cx.is_early_pass(self.root) => format!("{name}.totals({})", self.cx.scan_pass),
             (name, 0) => name.to_string(),
             (name, stage) => format!("{name}.update({})", stage - 1),
         };

@@ -25,7 +25,9 @@ impl Lowerer<'_> {
     pub(super) fn realize_producers(&mut self, cursor: &Cursor, axis: Option<AxisId>) -> Lowered<bool> {
         let Context { placed, analysis, .. } = self.cx;
         let Some(site) = placed.sites.get(&cursor.site(axis)) else { return Ok(false) };
+        // The thread loops have seen to the scans.
         let producers = site.stored.iter().chain(&site.computed).copied();
+        let producers = producers.filter(|&func| placed.schedule.of(func).scanned_at().is_none());
         let in_kernel: Vec<FuncId> = producers.filter(|&func| !placed.placement(func).has_kernels()).collect();
         let footprints = self.footprints(cursor, &in_kernel, false)?;
         // Points in a tail are computed from values that may not exist, so they must not print or stay in a window.
@@ -45,7 +47,10 @@ impl Lowerer<'_> {
         }
         let mut prefetched = Vec::new();
         for &func in &site.computed {
-            let Some(footprint) = footprints.get(&func) else { continue };
+            let Some(footprint) = footprints.get(&func).filter(|_| placed.schedule.of(func).scanned_at().is_none())
+            else {
+                continue;
+            };
             let first_value = self.build.value_count();
             if self.is_shared(func) {
                 self.produce_shared(cursor, func, footprint)?;
@@ -104,7 +109,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn allocate_ranges(&mut self, func: FuncId, ranges: &[DimensionRange]) -> Lowered<Rc<Storage>> {
+    pub(super) fn allocate_ranges(&mut self, func: FuncId, ranges: &[DimensionRange]) -> Lowered<Rc<Storage>> {
         let stored =
             |range: &DimensionRange| StoredRange { origin: range.origin, count: range.count, is_folded: false };
         self.allocate(func, ranges.iter().map(stored).collect())

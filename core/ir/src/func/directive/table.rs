@@ -62,6 +62,9 @@ macro_rules! for_each_directive {
             /// Has so many subgroups compute the tile of the two innermost loops, with its `f16` products on tensor
             /// cores. A round takes `depth` terms, and the operands of so many rounds are in workgroup memory at once.
             GpuTensorCores = gpu_tensor_cores(subgroups: Number, depth: Number, rounds: Number), Attribute, "gpu_tensor_cores"("4, 32, 3");
+            /// For a Func with scans, computed at its reader's thread loop: each thread keeps just the points that it
+            /// reads, and the threads scan together.
+            GpuScan = gpu_scan(), Attribute, "gpu_scan"("");
 
             /// Returns a Func of partial results, one for each step of `r`, which the update then merges.
             Rfactor = rfactor(kept: Loop, var: NewLoop) -> Func, Rewrite, "rfactor"("r, v");

@@ -1,0 +1,99 @@
+//! Scans and other recurrences: which of them the threads take together, in whose kernel, and under what loops.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `fusion` | Proposes each scan's host: its own `in()`, a reader, or the kernel of a later scan |
+//! | `tilings` | Searches a kernel's loops, and emits them |
+//! | `price` | The features of those kernels, and of a thread for each scan |
+//! | `serial` | Maps what is left |
+
+mod fusion;
+mod price;
+mod serial;
+mod tilings;
+
+pub use serial::{fixed_shape, map_serial_updates};
+
+use rustc_hash::FxHashSet;
+use tintype_ir::bounds::Regions;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{DirectiveKind, ExprKind, FuncId};
+use tintype_plan::Target;
+
+use crate::schedule::gpu_scan::Member;
+use crate::schedule::nest::LoopNest;
+use crate::schedule::{LoopLevel, Schedule};
+use fusion::Proposal;
+
+/// Applies `gpu_scan` where it pays, and `inline_definition` to the other sweeps.
+pub fn rewrite(
+    schedule: &mut Schedule,
+    regions: &Regions,
+    pinned: &FxHashSet<FuncId>,
+    target: &Target,
+) -> Result<(), Diagnostic> {
+    let mut funcs: Vec<FuncId> = schedule.pipeline.realization_order();
+    funcs.retain(|&func| {
+        schedule.func(func).has_updates()
+            && regions.get(func).is_some()
+            && !pinned.contains(&func)
+            && is_open(schedule, func)
+            && schedule.of(func).storage_order.is_sorted()
+            && !has_reports(schedule, func)
+    });
+    let scans: Vec<Member> = funcs.iter().filter_map(|&func| as_member(schedule, regions, func)).collect();
+    for proposal in fusion::propose(schedule, regions, pinned, target, scans) {
+        emit(schedule, proposal)?;
+    }
+    for func in funcs {
+        let is_serial =
+            schedule.of(func).scanned_at().is_none() && !schedule.of(func).nests[1].carried_loops().is_empty();
+        if is_serial && schedule.steps(&schedule.func(func).stages[1].loops) > 1 && schedule.first_sweep(func).is_some()
+        {
+            schedule.stage(func, 1).emit(DirectiveKind::InlineDefinition)?;
+        }
+    }
+    Ok(())
+}
+
+/// `func`, if all its updates suit `gpu_scan` and one of them is a recurrence.
+fn as_member(schedule: &mut Schedule, regions: &Regions, func: FuncId) -> Option<Member> {
+    let (own, stages) = (schedule.of(func), 1..schedule.func(func).stages.len());
+    let is_recurrence = |stage| schedule.sweep(func, stage).is_some_and(|sweep| sweep.earlier_reads().next().is_some());
+    (own.bounds.iter().all(Option::is_none) && stages.into_iter().any(is_recurrence)).then_some(())?;
+    let stages = schedule.scan_stages(func).ok().filter(|stages| stages.iter().any(|it| it.direction.is_some()))?;
+    Some(Member::Scanned { func, region: regions.get(func)?.stored.clone(), stages })
+}
+
+fn emit(schedule: &mut Schedule, Proposal { host, members, reporters, loops, .. }: Proposal) -> Result<(), Diagnostic> {
+    let is_wrapped = members.iter().any(|member| member.func() == host);
+    let host = if is_wrapped { schedule.emit(host, DirectiveKind::InAll)? } else { host };
+    reporters.into_iter().chain([host]).try_for_each(|func| schedule.compute_at(func, LoopLevel::Root))?;
+    let level = loops.emit(schedule, host)?;
+    for member in members {
+        match member {
+            Member::Inlined(func) => schedule.compute_at(func, LoopLevel::Inline)?,
+            Member::Scanned { func, .. } => {
+                schedule.compute_at(func, level.clone())?;
+                schedule.emit(func, DirectiveKind::GpuScan)?;
+            }
+        }
+    }
+    schedule.promote_wrappers();
+    Ok(())
+}
+
+/// Whether the schedule so far says nothing of `func`'s loops, and at most that it is at the root.
+fn is_open(schedule: &Schedule, func: FuncId) -> bool {
+    let own = schedule.of(func);
+    own.nests.iter().all(LoopNest::is_unscheduled)
+        && own.attributes.is_empty()
+        && own.store.is_none()
+        && matches!(own.compute, None | Some((LoopLevel::Root, _)))
+}
+
+/// Whether `func` has a `print` or a `require`, which a rewrite would drop or repeat.
+fn has_reports(schedule: &Schedule, func: FuncId) -> bool {
+    let (exprs, roots) = (&schedule.pipeline.exprs, schedule.func(func).stages.iter().flat_map(|stage| stage.roots()));
+    exprs.reachable(roots).into_iter().any(|expr| matches!(exprs[expr].kind, ExprKind::Report { .. }))
+}

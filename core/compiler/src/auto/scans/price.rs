@@ -1,0 +1,287 @@
+//! The cost model's features for kernels with scans, and for the serial kernels that they replace.
+
+use tintype_ir::FuncId;
+use tintype_ir::bounds::Regions;
+use tintype_plan::Target;
+
+use super::serial::SMALL_WORKGROUP;
+use super::tilings::Space;
+use crate::auto::cost_model::{CostModel, Features};
+use crate::auto::profile::{Profile, StageProfile, profiles};
+use crate::schedule::Schedule;
+use crate::schedule::gpu_scan::{Carries, Member, ScannedFunc, Tiling, tree_levels};
+use crate::schedule::recurrence::{Algebra, ScanStage};
+
+const WARP: f32 = 32.0;
+const VECTOR_BYTES: f32 = 16.0;
+/// The instructions that a thread could issue while it waits for a shuffle or for workgroup memory.
+const EXCHANGE_LATENCY: f32 = 14.0;
+/// The live values that the model takes a register to hold.
+const VALUES_PER_REGISTER: f32 = 2.0;
+/// What workgroups pass on must be small beside what they scan.
+const MAX_CARRIED_SHARE: f32 = 0.25;
+
+pub struct Pricing<'a> {
+    pub target: &'a Target,
+    model: CostModel,
+    /// Both by Func.
+    profiles: Vec<Profile>,
+    /// The bytes that are read to get all of it, if the cheaper of inlining and storing is done upstream.
+    source_bytes: Vec<f32>,
+}
+
+/// What a kernel does apart from its scans, whatever its loops.
+pub struct Work {
+    /// For each point of the host: the operations of the host and of the inlined members.
+    operations: f32,
+    /// In all: the bytes that the scans read, that the rest does, and that the host writes.
+    scanned_bytes: f32,
+    other_bytes: f32,
+    written_bytes: f32,
+    /// The size of a point of the host.
+    point_bytes: f32,
+}
+
+/// One thread's share of a round.
+#[derive(Clone, Copy, Default)]
+struct ThreadRound {
+    operations: f32,
+    exchanges: f32,
+    /// How many of those must wait for the one before, and how many of them at a barrier.
+    levels: f32,
+    barriers: f32,
+    registers: f32,
+    /// For the whole workgroup.
+    shared_bytes: f32,
+}
+
+impl Work {
+    pub fn new(pricing: &Pricing, host: FuncId, members: &[Member]) -> Self {
+        let is_member = |func: FuncId| members.iter().any(|member| member.func() == func);
+        let (mut scanned, mut others) = (Vec::new(), Vec::from_iter((!is_member(host)).then_some(host)));
+        for member in members {
+            if matches!(member, Member::Scanned { .. }) { &mut scanned } else { &mut others }.push(member.func());
+        }
+        let bytes = |readers: &[FuncId]| {
+            let mut read: Vec<FuncId> = readers.iter().flat_map(|&it| &pricing.profile(it).callees).copied().collect();
+            read.retain(|&func| !is_member(func));
+            read.sort_unstable();
+            read.dedup();
+            read.into_iter().map(|func| pricing.source_bytes[func.index()]).sum::<f32>()
+        };
+        let (own, scanned_bytes) = (pricing.profile(host), bytes(&scanned));
+        Self {
+            operations: others.iter().map(|&func| pricing.profile(func).stages[0].size()).sum(),
+            other_bytes: bytes(&[scanned, others].concat()) - scanned_bytes,
+            scanned_bytes,
+            written_bytes: bytes_of(own),
+            point_bytes: own.point_bytes,
+        }
+    }
+}
+
+fn bytes_of(profile: &Profile) -> f32 {
+    profile.volume * profile.point_bytes
+}
+
+impl<'a> Pricing<'a> {
+    pub fn new(schedule: &Schedule, regions: &Regions, order: &[FuncId], target: &'a Target) -> Self {
+        let profiles = profiles(schedule, regions, order);
+        let mut source_bytes = vec![0.0; profiles.len()];
+        for &func in order {
+            let profile = &profiles[func.index()];
+            let upstream: f32 = profile.callees.iter().map(|callee| source_bytes[callee.index()]).sum();
+            let may_be_inlined = profile.stages.len() == 1 && schedule.of(func).compute.is_none();
+            source_bytes[func.index()] = bytes_of(profile).min(if may_be_inlined { upstream } else { f32::INFINITY });
+        }
+        Self { target, model: CostModel::new(target), profiles, source_bytes }
+    }
+
+    pub fn profile(&self, func: FuncId) -> &Profile {
+        &self.profiles[func.index()]
+    }
+
+    /// Of a kernel that only moves so many bytes.
+    fn stream_seconds(&self, memory_bytes: f32) -> f32 {
+        let (threads, workgroups) = (256.0, (memory_bytes / (512.0 * VECTOR_BYTES)).ceil().max(1.0));
+        self.model.seconds(&Features { workgroups, threads, memory_bytes, memory_stalls: 1.0, ..Features::default() })
+    }
+
+    /// Of a kernel of its own for `reader`, which a scan's kernel could take over.
+    pub fn map_seconds(&self, scan: FuncId, reader: FuncId) -> f32 {
+        let others = self.profile(reader).callees.iter().filter(|&&callee| self.profile(callee).callees.is_empty());
+        let read: f32 = others.chain([&scan]).map(|&func| bytes_of(self.profile(func))).sum();
+        self.stream_seconds(read + bytes_of(self.profile(reader)))
+    }
+
+    /// With a kernel for each stage, in place, and a thread for each scan.
+    pub fn serial_seconds(&self, scan: &Member) -> f32 {
+        let (Member::Scanned { func, stages, .. }, threads) = (scan, SMALL_WORKGROUP as f32) else { return 0.0 };
+        let (profile, bytes) = (self.profile(*func), bytes_of(self.profile(*func)));
+        let seconds = |stage: &ScanStage| {
+            let (Some(direction), summary) = (stage.direction, &profile.stages[stage.stage]) else {
+                return self.stream_seconds(if stage.stage == 0 && stages[1].direction.is_some() {
+                    0.0
+                } else {
+                    bytes
+                });
+            };
+            let steps = profile.region[direction.dimension].extent() as f32;
+            // A warp that walks along rows touches a line for each of its threads.
+            let is_along_rows = profile.region[..direction.dimension].iter().all(|range| range.extent() < 8);
+            let issued = steps * (StageProfile::size(summary) + 4.0);
+            self.model.seconds(&Features {
+                workgroups: (profile.volume / steps / threads).ceil(),
+                threads,
+                issued,
+                global_transactions: 2.0 * steps * profile.words * if is_along_rows { WARP / 4.0 } else { 1.0 },
+                memory_bytes: bytes * if is_along_rows { 4.0 } else { 2.4 },
+                critical_path: issued,
+                memory_stalls: (steps / 20.0).ceil(),
+                live_values: 64.0 * profile.words,
+                ..Features::default()
+            })
+        };
+        stages.iter().map(seconds).sum()
+    }
+
+    /// Of all the passes of a kernel with scans. `None` if it would be illegal, or wouldn't fit the device.
+    pub fn seconds(&self, space: &Space, work: &Work, tilings: &[Tiling]) -> Option<f32> {
+        space.group.check(tilings).ok()?;
+        let product = |factor: fn(&Tiling) -> i64| tilings.iter().map(|tiling| factor(tiling) as f32).product::<f32>();
+        let [lanes, threads, rounds, workgroups] =
+            [|it: &Tiling| it.lanes, |it: &Tiling| it.threads, |it: &Tiling| it.rounds, |it: &Tiling| it.blocks]
+                .map(product);
+        let carries = space.group.carries(tilings);
+        let carried_bytes = carries.last().map_or(0.0, |last| 4.0 * last.end as f32);
+        let loop_limit = self.target.quirks.max_loop_iterations.map_or(f32::INFINITY, |limit| limit as f32 / 2.0);
+        let scanned_points: f32 = space.group.funcs.iter().map(|it| self.profile(it.func).volume).sum();
+        if carried_bytes > MAX_CARRIED_SHARE * 4.0 * scanned_points || rounds > loop_limit {
+            return None;
+        }
+
+        let along = tilings[*space.row.last()?];
+        let row_lanes: f32 = space.row.iter().map(|&dimension| tilings[dimension].lanes as f32).product();
+        let points: f32 = space.extents.iter().map(|&extent| extent as f32).product();
+        let streams = [work.scanned_bytes, work.other_bytes, work.written_bytes].map(|bytes| {
+            let thread_bytes = row_lanes * (bytes / points).clamp(1.0, work.point_bytes.max(4.0));
+            Stream::new(self.target, bytes, thread_bytes, along.threads as f32, threads)
+        });
+        let last = carries.iter().map(|carries| carries.pass + 1).max().unwrap_or(0);
+        let mut seconds =
+            carries.iter().map(|it| self.stream_seconds(8.0 * (it.end - it.transitions) as f32)).sum::<f32>();
+        for pass in 0..=last {
+            let mut round = self.thread_round(space, tilings, &carries, pass);
+            round.operations += 20.0 + if pass == last { lanes * (work.operations + 1.0) } else { 0.0 };
+            let (streams, warps) = (&streams[..if pass == last { 3 } else { 1 }], (threads / WARP).ceil());
+            let total = |part: fn(&Stream) -> f32| streams.iter().map(part).sum::<f32>();
+            let fits = round.shared_bytes <= self.target.limits.workgroup_bytes as f32
+                && round.registers + 32.0 <= self.target.speed.registers_per_core / threads.max(256.0);
+            fits.then_some(())?;
+            seconds += self.model.seconds(&Features {
+                workgroups,
+                threads,
+                issued: round.operations * rounds * warps,
+                global_transactions: total(|it| it.transactions) / workgroups,
+                workgroup_transactions: round.exchanges * rounds * warps,
+                cached_bytes: total(|it| it.cached_bytes) / workgroups,
+                memory_bytes: total(|it| it.memory_bytes) + carried_bytes / last.max(1) as f32,
+                critical_path: (round.operations + EXCHANGE_LATENCY * round.levels) * rounds,
+                memory_stalls: rounds * if pass == last && work.other_bytes > 0.0 { 2.0 } else { 1.0 },
+                barriers: round.barriers * rounds,
+                exposed_loads: streams[0].transactions / workgroups / warps,
+                live_values: VALUES_PER_REGISTER * round.registers,
+                shared_bytes: round.shared_bytes,
+                code_size: round.operations,
+                buffers: 0.0,
+            });
+        }
+        Some(seconds)
+    }
+
+    fn thread_round(&self, space: &Space, tilings: &[Tiling], carries: &[Carries], pass: usize) -> ThreadRound {
+        let mut round = ThreadRound::default();
+        for scanned in &space.group.funcs {
+            let (profile, points) = (self.profile(scanned.func), scanned.points(tilings) as f32);
+            let inputs: usize = scanned.stages[1..].iter().map(|stage| stage.inputs.len()).sum();
+            round.registers += points * (profile.words + 0.7 * inputs as f32);
+            for (position, stage) in scanned.stages.iter().enumerate() {
+                let own = || carries.iter().filter(|it| (it.func, it.stage) == (scanned.func, position));
+                let first_pass = own().map(|it| it.pass).min().unwrap_or(0);
+                if first_pass > pass {
+                    break;
+                }
+                round.operations += points * (profile.stages[stage.stage].size() + 1.0);
+                for algebra in stage.recurrences.iter().filter_map(|recurrence| recurrence.algebra.as_ref()) {
+                    let meets_once = algebra.commutes() && own().any(|it| it.pass == pass);
+                    self.add_composition(&mut round, space, tilings, (scanned, stage, algebra), meets_once);
+                }
+            }
+        }
+        round
+    }
+
+    /// Adds the work of composing a recurrence's steps, in each thread and then among them.
+    fn add_composition(
+        &self,
+        round: &mut ThreadRound,
+        space: &Space,
+        tilings: &[Tiling],
+        (scanned, stage, algebra): (&ScannedFunc, &ScanStage, &Algebra),
+        meets_once: bool,
+    ) {
+        let Some(along) = scanned.host_direction(stage).map(|direction| direction.dimension) else { return };
+        let (tiling, points) = (tilings[along], scanned.points(tilings) as f32);
+        if !tiling.is_parallel() {
+            return;
+        }
+        let (size, width) = (algebra.size as f32, algebra.ty.words().pow(2) as f32);
+        let matrix = if algebra.has_constant_matrix { 0.0 } else { algebra.matrix.len() as f32 };
+        let scaling = f32::from(algebra.has_exponent());
+        let apply = width * (algebra.matrix.len() + algebra.size * algebra.links.len()) as f32 + scaling * 3.0 * size;
+        let compose = apply + matrix * (width * size + 4.0 * scaling) + 10.0 * scaling * matrix.min(1.0);
+        let words = algebra.transition_words() as f32 - f32::from(algebra.has_constant_matrix) * (1.0 + scaling);
+        round.operations += points * (compose + 1.0);
+
+        let (lines, all_threads) = (points / tiling.lanes as f32, tilings.iter().map(|it| it.threads).product::<i64>());
+        let is_first_axis = space.row.last().is_none_or(|&first| first == along || tilings[first].threads == 1);
+        let share = if meets_once { 1.0 / tiling.rounds as f32 } else { 1.0 };
+        for level in tree_levels(tiling.threads, self.target.capabilities.subgroup_size.filter(|_| is_first_axis)) {
+            let (others, exchanges) =
+                (level.runs as f32 - 1.0, if level.is_shuffle { 1.0 } else { level.runs as f32 + 1.0 });
+            round.operations += share
+                * (lines * (others * (compose + apply + size) + 2.0 * words * exchanges) + 12.0 * scaling * others);
+            round.exchanges += share * lines * words * exchanges;
+            round.levels += share * (1.0 + others / 4.0);
+            round.registers += 0.5 * lines * words * others;
+            if !level.is_shuffle {
+                round.barriers += share * 1.5;
+                round.shared_bytes += 4.0 * lines * words * (all_threads / level.span) as f32 + 16.0;
+            }
+        }
+    }
+}
+
+/// The cost of reading or writing a buffer, in all workgroups together.
+struct Stream {
+    transactions: f32,
+    cached_bytes: f32,
+    memory_bytes: f32,
+}
+
+impl Stream {
+    /// Each thread takes `thread_bytes` of a row, and `side_by_side` of the workgroup's `threads` share that row.
+    fn new(target: &Target, bytes: f32, thread_bytes: f32, side_by_side: f32, threads: f32) -> Self {
+        let (warp, run) = (threads.min(WARP), thread_bytes * side_by_side);
+        let in_warp = side_by_side.min(warp);
+        let lines = (warp / in_warp * (in_warp * thread_bytes / target.speed.cache_line_bytes).ceil()).min(warp);
+        let accesses = bytes / (warp * thread_bytes.min(VECTOR_BYTES));
+        // Memory is fastest in whole sectors and long runs.
+        let waste = 24.0 / run.max(24.0) + 0.05 * (thread_bytes / VECTOR_BYTES).max(1.0).log2();
+        Self {
+            transactions: accesses * lines,
+            cached_bytes: bytes * (32.0 / run).max(1.0),
+            memory_bytes: bytes * (1.0 + waste),
+        }
+    }
+}

@@ -28,7 +28,7 @@ struct Directives {
 pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
     let (mut loops, free): (Vec<_>, Vec<_>) = nest.domains.iter().partition(|it| matches!(it.0, Domain::For(_)));
     loops.extend(free);
-    let mut loops: Vec<AxisId> = loops.into_iter().map(|&(_, axis)| axis).collect();
+    let mut loops: Vec<AxisId> = loops.into_iter().map(|&(_, axis)| axis).chain(nest.single_block).collect();
     for &transform in &nest.transforms {
         let replace = |axis: AxisId| match transform {
             Transform::Split { whole, outer, inner, .. } if axis == whole => vec![inner, outer],
@@ -41,7 +41,7 @@ pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
     loops
 }
 
-/// A stage's loops as Halide can run them. It has no `gpu_share` and no atomics on narrow types, and its code generator
+/// A stage's loops as Halide can run them. It has no `gpu_share`, no `gpu_reduce` and no atomics on narrow types, and its code generator
 /// fails on vectors with a tail or of an odd length, and on unrolled loops of `bool`.
 fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
@@ -65,7 +65,9 @@ fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNe
         } else if kind == LoopKind::Vectorized && !(is_plain && extents.as_ref().is_some_and(|it| is_whole(axis, it))) {
             kinds.push((axis, LoopKind::Unrolled));
         } else if kind.is_gpu()
-            && (is_shared || (dependence == Dependence::Carried && (types[0].bytes() < 4 || types.len() > 1)))
+            && (is_shared
+                || (nest.reduced_loop().is_some() && kind == LoopKind::GpuThreads)
+                || (dependence == Dependence::Carried && (types[0].bytes() < 4 || types.len() > 1)))
         {
             kinds.push((axis, LoopKind::Serial));
         }
@@ -199,6 +201,12 @@ impl ProgramPrinter<'_> {
             }
         };
         let mut names: FxHashMap<AxisId, String> = nest.domains.iter().map(written).collect();
+        if let Some(axis) = nest.single_block {
+            let in_use: Vec<String> = names.values().cloned().collect();
+            let name = self.names.variable(Kind::Var, nest.axes[axis].var.as_str(), &in_use);
+            out.push(format!("split(hl.Var.outermost(), hl.Var.outermost(), {name}, 1)"));
+            names.insert(axis, name);
+        }
         for &transform in &nest.transforms {
             let (directive, old, new, rest) = match transform {
                 Transform::Split { whole, outer, inner, factor } => {

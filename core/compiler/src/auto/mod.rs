@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
+//! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `constants`, `graph` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
@@ -24,6 +25,7 @@ mod loops;
 mod memory;
 mod profile;
 mod reductions;
+mod rows;
 mod scans;
 mod scatters;
 mod search;
@@ -102,6 +104,7 @@ impl SearchSpace {
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
         if is_fused {
             regions = run_pass(&mut schedule, regions, |it, regions| scans::rewrite(it, regions, &pinned, target))?;
+            regions = rows::schedule(&mut schedule, regions, &pinned, target)?;
         }
         regions = run_pass(&mut schedule, regions, |it, regions| {
             scatters::parallelize(it, regions, &pinned, target, strategy)

@@ -4,17 +4,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::point_count;
-use tintype_ir::{DirectiveKind, ExprId, ExprKind, FuncId, LoopKind, LoopVar, Number, Stage, Type, VarId};
+use tintype_ir::{DirectiveKind, ExprId, ExprKind, ForLoop, FuncId, LoopKind, LoopVar, Number, Stage, VarId};
 use tintype_plan::Target;
 
 use crate::lower::Unrolling;
 use crate::schedule::dependence::accumulations;
-use crate::schedule::mapping::{distribute, parallel_candidates, root_extents, thread_shape};
+use crate::schedule::mapping::{parallel_candidates, root_extents};
 use crate::schedule::nest::{AxisId, Dependence, LoopNest};
 use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 
 /// A reduction of fewer steps isn't worth another dispatch.
 const MIN_STEPS: i64 = 256;
+/// A shorter row is a single vector or two, which one thread reads best.
+const MIN_ROW_STEPS: i64 = 8;
 const MIN_STEPS_PER_THREAD: i64 = 32;
 /// The code size up to which a reduction is unrolled although its steps have no common subexpressions.
 const MAX_UNSHARED_OPERATIONS: f64 = 1500.0;
@@ -49,13 +51,7 @@ fn long_reductions(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(Func
         };
         for (index, &id) in definition.reductions.iter().enumerate().filter(|_| !pinned.contains(&func)) {
             let loops = &exprs.reductions[id].loops;
-            // No two steps or points share a call that varies with the point and has a `for` name as a whole argument.
-            let is_loop_var = |&arg: &ExprId| loops.iter().any(|each| exprs[arg].kind == ExprKind::Var(each.var));
-            let varies = |&arg: &ExprId| exprs[arg].free_vars.iter().any(|var| definition.vars.contains(var));
-            let is_unshared = |&&node: &&ExprId| match &exprs[node].kind {
-                ExprKind::Call { args, .. } => args.iter().any(is_loop_var) && args.iter().any(varies),
-                _ => false,
-            };
+            let is_unshared = |&&node: &&ExprId| is_unshared_call(schedule, func, loops, node);
             let unshared: f64 = nodes.iter().filter(is_unshared).map(|&node| size(node)).sum();
             if unrolling.loops(id) < loops.len() || (unshared > MAX_UNSHARED_OPERATIONS && schedule.steps(loops) > 8) {
                 long.push((func, index));
@@ -64,6 +60,54 @@ fn long_reductions(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(Func
         sizes[func.index()] = nodes.iter().map(|&node| size(node)).sum();
     }
     long
+}
+
+/// The reductions that are unrolled where they stand, although each point reads a run of values of its own.
+pub fn short_streams(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(FuncId, usize)> {
+    let (exprs, mut found) = (&schedule.pipeline.exprs, Vec::new());
+    for func in schedule.pipeline.realization_order().into_iter().filter(|func| !pinned.contains(func)) {
+        let definition = schedule.func(func);
+        if definition.reductions.is_empty() || definition.has_updates() {
+            continue;
+        }
+        let nodes = exprs.reachable(definition.stages[0].roots());
+        for (index, &id) in definition.reductions.iter().enumerate() {
+            let loops = &exprs.reductions[id].loops;
+            let is_outermost = |&node: &ExprId| match exprs[node].kind {
+                ExprKind::Reduce { reduction, .. } if exprs.reductions[reduction].loops[0].var == loops[0].var => {
+                    exprs[node].free_vars.iter().all(|var| definition.vars.contains(var))
+                }
+                _ => false,
+            };
+            if schedule.steps(loops) >= MIN_ROW_STEPS
+                && nodes.iter().any(is_outermost)
+                && nodes.iter().any(|&node| is_unshared_call(schedule, func, loops, node))
+            {
+                found.push((func, index));
+            }
+        }
+    }
+    found
+}
+
+/// No two steps or points share a call that varies with the point and has a `for` name as a whole argument.
+fn is_unshared_call(schedule: &Schedule, func: FuncId, loops: &[ForLoop], node: ExprId) -> bool {
+    let (exprs, vars) = (&schedule.pipeline.exprs, &schedule.func(func).vars);
+    let is_loop_var = |&arg: &ExprId| loops.iter().any(|each| exprs[arg].kind == ExprKind::Var(each.var));
+    let varies = |&arg: &ExprId| exprs[arg].free_vars.iter().any(|var| vars.contains(var));
+    matches!(&exprs[node].kind, ExprKind::Call { args, .. } if args.iter().any(is_loop_var) && args.iter().any(varies))
+}
+
+/// Emits `rfactor` of the loop `kept`, with a variable that no other Func or loop is named after.
+pub fn rfactor(schedule: &mut Schedule, func: FuncId, stage: usize, kept: AxisId) -> Result<FuncId, Diagnostic> {
+    let is_unused = |var: &LoopVar| {
+        let func_name = schedule.partial_name(func, var);
+        schedule.pipeline.funcs.iter().all(|func| func.name != func_name)
+            && schedule.of(func).nests.iter().all(|nest| nest.find(var).is_none())
+    };
+    let var = (1..).map(|level| LoopVar::new(&format!("part{level}"))).find(is_unused);
+    let (kept, var) = (schedule.of(func).nests[stage].name(kept), var.expect("the candidates are endless").into());
+    schedule.stage(func, stage).emit(DirectiveKind::Rfactor { kept, var })
 }
 
 /// Parallelizes the reduction loops of updates whose free variables give too few threads.
@@ -145,15 +189,7 @@ impl Update<'_> {
     }
 
     fn rfactor(&mut self, kept: AxisId) -> Result<FuncId, Diagnostic> {
-        let schedule = &*self.schedule;
-        let is_unused = |var: &LoopVar| {
-            let func_name = schedule.partial_name(self.func, var);
-            schedule.pipeline.funcs.iter().all(|func| func.name != func_name)
-                && schedule.of(self.func).nests.iter().all(|nest| nest.find(var).is_none())
-        };
-        let var = (1..).map(|level| LoopVar::new(&format!("part{level}"))).find(is_unused);
-        let (kept, var) = (self.scheduler().nest().name(kept), var.expect("the candidates are endless").into());
-        self.scheduler().emit(DirectiveKind::Rfactor { kept, var })
+        rfactor(self.schedule, self.func, self.stage, kept)
     }
 
     /// A multi-pass tree reduction: threads compute partial results, which are reduced in turn until few are left.
@@ -175,26 +211,7 @@ impl Update<'_> {
                 order.rotate_right(1);
                 self.schedule.store_in_order(partial, &order)?;
             }
-            // With subgroups, atomics finish in one more kernel. Floats stay in the tree, which is deterministic.
-            let is_exact = matches!(self.schedule.func(self.func).types[..], [Type::I32 | Type::U32]) && !keeps_order;
-            if self.target.capabilities.subgroups && is_exact && points == 1 && self.steps() >= MIN_STEPS / 2 {
-                let nest = &self.schedule.of(self.func).nests[self.stage];
-                let mut extents = vec![1; nest.axes.len()];
-                extents[nest.loops[0].index()] = self.steps();
-                return self.use_atomics(&extents);
-            }
         }
         Ok(())
-    }
-
-    /// A thread for each step, with atomics on the result's buffer.
-    fn use_atomics(&mut self, extents: &[i64]) -> Result<(), Diagnostic> {
-        let target = self.target;
-        self.schedule.compute_at(self.func, LoopLevel::Root)?;
-        let stage = &mut self.scheduler();
-        let axes = stage.nest().loops.clone();
-        let lengths: Vec<i64> = axes.iter().map(|axis| extents[axis.index()]).collect();
-        distribute(stage, &axes, &thread_shape(&lengths, 32, 128, target), LoopKind::GpuBlocks)?;
-        stage.emit(DirectiveKind::Atomic).map(drop)
     }
 }

@@ -14,7 +14,7 @@ use super::features::{FeatureExtractor, FuncMapping};
 use super::graph::{Constraint, Funcs, Graph};
 
 /// A change must cut the time to this share, so that ties go to the simpler and earlier choice.
-const MIN_GAIN: f32 = 0.995;
+pub const MIN_GAIN: f32 = 0.995;
 /// The penalty for a buffer that the device can't bind.
 const UNBINDABLE_SECONDS: f32 = 1e3;
 /// Buffers of this size or less incur no penalty for their memory.
@@ -104,6 +104,20 @@ impl<'a> Search<'a> {
         self.extractor
             .extract(root, shape, &self.locations)
             .map_or(f32::INFINITY, |features| self.model.seconds(&features))
+    }
+
+    /// The least time of a kernel for `root` that inlines these Funcs, and stages buffers if it `may_stage`.
+    pub fn kernel_seconds(&mut self, root: FuncId, inlined: &[FuncId], may_stage: bool) -> f32 {
+        let inline = |&func: &FuncId| (func, std::mem::replace(&mut self.locations[func.index()], Location::Inline));
+        let members: Members = inlined.iter().map(inline).collect();
+        let mut group = FusionGroup { root, shape: self.graph.shape(root, [1, 1], 32), seconds: 0.0, members };
+        self.reevaluate(&mut group);
+        self.climb(&mut group);
+        if may_stage {
+            self.refine_storage(&mut group, &|func| inlined.contains(&func));
+        }
+        group.members.iter().for_each(|&(func, before)| self.locations[func.index()] = before);
+        group.seconds
     }
 
     pub fn mappings(&mut self, root: FuncId, shape: &KernelShape) -> Vec<FuncMapping> {

@@ -50,6 +50,8 @@ pub enum Statement {
     Point {
         func: String,
         atomic: bool,
+        /// The thread loop whose threads combine their results.
+        reduced: Option<String>,
         inlined: Vec<String>,
     },
 }
@@ -119,7 +121,8 @@ impl fmt::Display for LoopLine {
                 };
                 write!(f, "{kind} {name} in 0..{extent}:")
             }
-            Statement::Point { func, atomic, inlined } => {
+            Statement::Point { func, atomic, reduced, inlined } => {
+                reduced.iter().try_for_each(|name| write!(f, "reduced across {name}: "))?;
                 write!(f, "{}{func}(...) = ...", if *atomic { "atomic " } else { "" })?;
                 if inlined.is_empty() { Ok(()) } else { write!(f, "  # inlining {}", inlined.join(", ")) }
             }
@@ -177,9 +180,11 @@ impl NestPrinter<'_> {
         let is_inlined = |func| matches!(placed.placement(func), Placement::Inline | Placement::PerCall);
         let mut inlined = reached(self.compiled, (func, stage), is_inlined);
         inlined.retain(|&func| is_inlined(func));
+        let nest = &schedule.of(func).nests[stage];
         let point = Statement::Point {
             func: schedule.name(func).into(),
-            atomic: schedule.of(func).nests[stage].atomic,
+            atomic: nest.atomic,
+            reduced: nest.reduced_loop().map(|axis| nest.axes[axis].var.to_string()),
             inlined: inlined.iter().map(|&func| schedule.name(func).into()).collect(),
         };
         let definitions = inlined.iter().flat_map(|&func| &schedule.func(func).stages);

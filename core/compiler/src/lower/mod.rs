@@ -59,6 +59,7 @@ mod walk;
 pub use analysis::{Unrolling, compensates_private_bins};
 pub use metadata::Metadata;
 pub use portability::portability_problem;
+pub use walk::ReductionTree;
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Plan, Target};

@@ -17,6 +17,8 @@ pub enum MemoryKey {
     Realization { func: FuncId, component: usize, space: Space },
     WindowBounds(FuncId),
     RunningSum { func: FuncId, stage: usize, component: usize },
+    Partial { func: FuncId, stage: usize, component: usize, level: usize },
+    Round { func: FuncId, stage: usize, component: usize, number: usize },
     Accumulator { reduction: ReductionId, level: usize, component: usize },
 }
 
@@ -27,6 +29,17 @@ pub struct StoredRange {
     pub count: i64,
     /// Storage folding: coordinates wrap around, as in a ring buffer.
     pub is_folded: bool,
+}
+
+impl StoredRange {
+    fn index(&self, build: &mut Builder, coordinate: ValueId, clamped: bool) -> ValueId {
+        let index = build.materialise(build.affine(coordinate).plus(&build.affine(self.origin), -1));
+        match (self.is_folded, clamped) {
+            (true, _) => build.remainder_by(index, self.count),
+            (false, true) => build.clamp(index, Interval::from_extent(0, self.count)),
+            (false, false) => index,
+        }
+    }
 }
 
 /// A strided array of one type within a memory.
@@ -108,17 +121,34 @@ impl Storage {
         indices
     }
 
+    /// The same for a load. At the end of a row of a read-only buffer it may reach the padding, where no needed point
+    /// lies, so that neighbouring elements still come from one vector.
+    pub fn load_indices(&self, build: &mut Builder, coordinates: &[ValueId]) -> Values {
+        let (Some(&[row]), Space::Global { writable: false, .. }) = (self.padded_row.as_deref(), self.space) else {
+            return self.clamped_indices(build, coordinates);
+        };
+        let lanes = 4 * self.components.iter().map(|component| component.per_word).min().unwrap_or(1);
+        let index = |(dimension, (range, &coordinate)): (usize, (&StoredRange, &ValueId))| {
+            let index = range.index(build, coordinate, false);
+            let form = build.exact_affine(index);
+            let is_aligned = !form.terms.is_empty() && form.common_factor(lanes) == lanes;
+            if dimension != row || !is_aligned || !(0..range.count).contains(&build.range(index).lo) {
+                return range.index(build, coordinate, true);
+            }
+            let vector = build.materialise(form.divided(lanes));
+            let vector = build.binary_imm(Binary::Min, vector, (range.count - 1) / lanes);
+            build.scale_and_offset(vector, lanes, form.constant.rem_euclid(lanes))
+        };
+        self.ranges.iter().zip(coordinates).enumerate().map(index).collect()
+    }
+
     /// Unless `clamped`, the caller must guard the access.
     pub fn indices(&self, build: &mut Builder, coordinates: &[ValueId], clamped: bool) -> Values {
-        let index = |(range, &coordinate): (&StoredRange, &ValueId)| {
-            let index = build.materialise(build.affine(coordinate).plus(&build.affine(range.origin), -1));
-            match (range.is_folded, clamped) {
-                (true, _) => build.remainder_by(index, range.count),
-                (false, true) => build.clamp(index, Interval::from_extent(0, range.count)),
-                (false, false) => index,
-            }
-        };
-        self.ranges.iter().zip(coordinates).map(index).collect()
+        self.ranges
+            .iter()
+            .zip(coordinates)
+            .map(|(range, &coordinate)| range.index(build, coordinate, clamped))
+            .collect()
     }
 }
 

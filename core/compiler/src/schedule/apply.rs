@@ -72,6 +72,8 @@ impl Schedule {
             }
             DirectiveKind::GpuBlocks { vars } => self.mark(subject, vars, LoopKind::GpuBlocks)?,
             DirectiveKind::GpuThreads { vars } => self.mark(subject, vars, LoopKind::GpuThreads)?,
+            DirectiveKind::GpuReduce { var } => self.gpu_reduce(subject, var)?,
+            DirectiveKind::GpuSingleBlock { var } => self.gpu_single_block(subject, var)?,
             DirectiveKind::GpuSingleThread => self.edit_nest(subject).single_thread = true,
             DirectiveKind::Atomic => self.atomic(subject, "atomic")?,
             DirectiveKind::GpuPrivatize { copies } => self.privatize(subject, *copies)?,

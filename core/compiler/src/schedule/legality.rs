@@ -5,6 +5,7 @@ use tintype_ir::{DirectiveKind, FuncId, LoopKind, LoopVar};
 
 use super::dependence::accumulations;
 use super::nest::Dependence;
+use super::reduce::check_reduced_loop;
 use super::{Attribute, FuncSchedule, LoopLevel, Placement, Schedule, SiteKey};
 
 /// Checks that each attribute of `func` suits its placement.
@@ -58,8 +59,10 @@ pub(super) fn check_sliding(
     span: Span,
 ) -> Result<(), Diagnostic> {
     for key in crossed {
-        let Some(axis) = key.axis.map(|axis| &schedule.of(key.func).nests[key.stage].axes[axis]) else { continue };
-        if axis.kind.is_gpu() {
+        let nest = &schedule.of(key.func).nests[key.stage];
+        let Some(axis) = key.axis.map(|axis| &nest.axes[axis]) else { continue };
+        // With `gpu_reduce`, each thread runs all the `for` loops by itself.
+        if axis.kind.is_gpu() || (nest.reduced_loop().is_some() && axis.dependence == Dependence::Carried) {
             let (name, host, inner) = (schedule.name(func), schedule.name(key.func), &axis.var);
             let message =
                 format!("`{name}` is stored outside the parallel loop `{inner}` and computed inside it, a race");
@@ -79,9 +82,10 @@ pub(super) fn check_parallel_loops(
 ) -> Result<(), Diagnostic> {
     let nest = &schedule.of(func).nests[stage];
     let stage_name = || schedule.stage_name(func, stage);
+    check_reduced_loop(schedule, func, stage)?;
     for axis in nest.loops.iter().map(|&axis| &nest.axes[axis]).filter(|axis| axis.kind.is_gpu()) {
         let refuse = |message: String| Diagnostic::schedule(axis.marked_at, message);
-        if axis.dependence == Dependence::Carried && !nest.atomic {
+        if axis.dependence == Dependence::Carried && !nest.atomic && nest.reduced_loop().is_none() {
             let error = refuse(format!("the steps of `{}` in `{}` would race in parallel", axis.var, stage_name()))
                 .label(schedule.func(func).stages[stage].span, "different steps may touch the same place");
             return Err(error.hint(match accumulations(&schedule.pipeline, func, stage) {

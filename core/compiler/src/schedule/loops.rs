@@ -120,6 +120,23 @@ impl Schedule {
         Ok(())
     }
 
+    pub(super) fn gpu_single_block(&mut self, subject: Subject, name: &LoopName) -> Result<(), Diagnostic> {
+        let (nest, stage) = (self.nest(subject), self.stage_name(subject.func, subject.stage));
+        if subject.stage > 0 {
+            let hint = format!("compute `{0}` inside `{0}.in()`, and give that the block", self.name(subject.func));
+            return Err(Diagnostic::schedule(subject.span, "`gpu_single_block` is not for updates").hint(hint));
+        }
+        if nest.single_block.is_some() {
+            return Err(Diagnostic::schedule(subject.span, format!("`{stage}` already has a `gpu_single_block`")));
+        }
+        if nest.has_ever_had(&name.var) {
+            let message = format!("`{stage}` has already had a loop `{}`", name.var);
+            return Err(Diagnostic::schedule(name.span, message).hint("give the new loop another name"));
+        }
+        self.edit_nest(subject).add_single_block(name.var.clone());
+        self.mark(subject, [name], LoopKind::GpuBlocks)
+    }
+
     pub(super) fn fuse(
         &mut self,
         subject: Subject,

@@ -6,7 +6,7 @@
 //!
 //! | Modules | Job |
 //! | --- | --- |
-//! | `apply`, `loops` | Each directive as a checked step |
+//! | `apply`, `loops`, `reduce` | Each directive as a checked step |
 //! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
@@ -31,6 +31,7 @@ pub mod nest;
 mod place;
 mod print;
 pub(crate) mod recurrence;
+mod reduce;
 mod rfactor;
 mod serial;
 mod sites;
@@ -43,6 +44,7 @@ pub(crate) use lift::merge_arg_reductions;
 pub(crate) use loops::MAX_PRIVATE_COPIES;
 pub(crate) use place::place;
 pub use place::{PlacedSchedule, Placement};
+pub(crate) use reduce::Merge;
 pub(crate) use serial::serial_updates;
 pub use sites::{Site, SiteKey};
 pub(crate) use stage::StageScheduler;

@@ -58,7 +58,11 @@ pub struct LoopNest {
     pub atomic: bool,
     /// What `gpu_privatize` asked for.
     pub private_copies: Option<i64>,
+    /// By `gpu_reduce`: a thread loop may carry a dependence.
+    pub reduces: bool,
     pub single_thread: bool,
+    /// The loop of one step that `gpu_single_block` added. It runs over no domain.
+    pub single_block: Option<AxisId>,
     /// The first written directive that changed these loops.
     pub written_at: Option<Span>,
 }
@@ -69,6 +73,11 @@ impl LoopNest {
         let axis = self.new_axis(var, dependence);
         self.domains.push((domain, axis));
         self.loops.push(axis);
+    }
+
+    pub(super) fn add_single_block(&mut self, var: LoopVar) {
+        self.single_block = Some(self.new_axis(var, Dependence::Free));
+        self.loops.extend(self.single_block);
     }
 
     fn new_axis(&mut self, var: LoopVar, dependence: Dependence) -> AxisId {
@@ -91,7 +100,7 @@ impl LoopNest {
         self.loops.iter().copied().find(|&axis| self.axes[axis].var == *var)
     }
 
-    pub(super) fn has_ever_had(&self, var: &LoopVar) -> bool {
+    pub(crate) fn has_ever_had(&self, var: &LoopVar) -> bool {
         self.axes.iter().any(|axis| axis.var == *var)
     }
 
@@ -180,7 +189,7 @@ impl LoopNest {
 
     /// Every axis's extent, by handle.
     pub fn extents(&self, of_domain: impl Fn(Domain) -> i64) -> Vec<i64> {
-        let mut extents = vec![0; self.axes.len()];
+        let mut extents = vec![1; self.axes.len()];
         for &(domain, axis) in &self.domains {
             extents[axis.index()] = of_domain(domain);
         }
@@ -196,6 +205,15 @@ impl LoopNest {
             }
         }
         extents
+    }
+
+    pub fn carries_dependence(&self, axis: AxisId) -> bool {
+        self.axes[axis].dependence == Dependence::Carried
+    }
+
+    /// The thread loop whose threads combine their results.
+    pub fn reduced_loop(&self) -> Option<AxisId> {
+        self.of_kind(LoopKind::GpuThreads).find(|&axis| self.reduces && self.carries_dependence(axis))
     }
 
     /// The present loops that carry a dependence, innermost first.

@@ -102,6 +102,11 @@ fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
     let (mut kinds, mut marked) = (Vec::new(), Vec::new());
     // The order that the transforms leave, or `None` where it isn't tracked and a `reorder` is always printed.
     let mut order = (!nest.is_merge).then(|| nest.domains.iter().map(|&(_, axis)| axis).collect::<Vec<_>>());
+    if let Some(block) = nest.single_block {
+        kinds.push(DirectiveKind::GpuSingleBlock { var: name(block) });
+        order.iter_mut().for_each(|order| order.push(block));
+        marked.extend(nest.of_kind(LoopKind::GpuBlocks).filter(|&axis| axis == block));
+    }
     for &transform in &nest.transforms[nest.inherited..] {
         match transform {
             Transform::Split { whole, outer, inner, factor } => {
@@ -132,6 +137,8 @@ fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
         Some(copies) => DirectiveKind::GpuPrivatize { copies: Number::Literal(copies) },
         None => DirectiveKind::Atomic,
     }));
+    kinds.extend(nest.reduced_loop().map(|axis| DirectiveKind::GpuReduce { var: name(axis) }));
+    marked.extend(nest.reduced_loop());
     kinds.extend(nest.single_thread.then_some(DirectiveKind::GpuSingleThread));
     for kind in [LoopKind::Vectorized, LoopKind::Unrolled, LoopKind::GpuThreads, LoopKind::GpuBlocks] {
         kinds.extend(kind.directives(nest.of_kind(kind).filter(|axis| !marked.contains(axis)).map(name).collect()));

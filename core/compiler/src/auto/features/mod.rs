@@ -3,6 +3,7 @@
 //! It counts distinct points, as lowering's value numbering will, so it sees the common subexpressions within a tile.
 
 mod accesses;
+mod rows;
 
 use std::collections::BinaryHeap;
 
@@ -98,6 +99,8 @@ pub struct FeatureExtractor<'a> {
     /// A tile is shared for each iteration of a loop, so every thread runs that loop speculatively.
     shares_per_iteration: bool,
     fits: bool,
+    /// The reductions of a row kernel, whose work is counted already.
+    on_chip: Vec<FuncId>,
     /// Filled only if it is `Some`.
     pub mappings: Option<Vec<FuncMapping>>,
 }
@@ -115,23 +118,47 @@ impl<'a> FeatureExtractor<'a> {
             has_side_effects: false,
             shares_per_iteration: false,
             fits: true,
+            on_chip: Vec::new(),
             mappings: None,
         }
     }
 
     /// `None` if the kernel would be illegal, or wouldn't fit the device.
     pub fn extract(&mut self, root: FuncId, shape: &KernelShape, locations: &[Location]) -> Option<Features> {
-        self.blocks.clear();
-        (self.features, self.has_side_effects, self.shares_per_iteration, self.fits) =
-            (Features::default(), false, false, true);
+        self.start();
         match self.graph.node(root).constraint {
             Constraint::FixedLoops => self.fixed_root(root, shape),
             _ => self.tiled_root(root, shape),
         }
+        self.propagate(shape, locations);
+        if self.graph.node(root).constraint == Constraint::FixedLoops {
+            // Its indices may not be affine, but its loops were chosen to coalesce.
+            self.features = Features {
+                global_transactions: self.features.global_transactions / 4.0,
+                memory_stalls: 1.0,
+                exposed_loads: 0.0,
+                ..self.features
+            };
+        }
+        let target = &self.graph.target;
+        let is_flat = self.features.shared_bytes == 0.0
+            || self.features.threads <= target.limits.workgroup_size[0].min(target.limits.workgroup_threads) as f32;
+        (self.fits && is_flat && self.has_room() && !(self.has_side_effects && self.shares_per_iteration))
+            .then_some(self.features)
+    }
+
+    fn start(&mut self) {
+        self.blocks.clear();
+        (self.features, self.has_side_effects, self.shares_per_iteration, self.fits) =
+            (Features::default(), false, false, true);
+    }
+
+    /// Follows what the kernel needs so far back to the buffers that it reads.
+    fn propagate(&mut self, shape: &KernelShape, locations: &[Location]) {
         while let Some((_, func)) = self.pending.pop() {
             let mut footprints = std::mem::take(&mut self.needs[func.index()]);
             match locations[func.index()] {
-                _ if !self.fits => {}
+                _ if !self.fits || self.on_chip.contains(&func) => {}
                 Location::Inline => self.inline(func, &footprints, shape),
                 Location::Workgroup(shared) => {
                     self.fits &= !self.graph.profile(func).has_side_effects || !shared.per_iteration;
@@ -155,22 +182,11 @@ impl<'a> FeatureExtractor<'a> {
             let later = if block.is_prefetched { 0.0 } else { 0.5 * (block.runs - 1.0) };
             self.features.memory_stalls += if block.reads_memory { 1.0 + later } else { 0.0 };
         }
-        if self.graph.node(root).constraint == Constraint::FixedLoops {
-            // Its indices may not be affine, but its loops were chosen to coalesce.
-            self.features = Features {
-                global_transactions: self.features.global_transactions / 4.0,
-                memory_stalls: 1.0,
-                exposed_loads: 0.0,
-                ..self.features
-            };
-        }
-        let target = &self.graph.target;
-        let is_flat = self.features.shared_bytes == 0.0
-            || self.features.threads <= target.limits.workgroup_size[0].min(target.limits.workgroup_threads) as f32;
-        let has_room =
-            self.features.shared_bytes <= target.limits.workgroup_bytes as f32 && self.features.live_values < 1500.0;
-        (self.fits && is_flat && has_room && !(self.has_side_effects && self.shares_per_iteration))
-            .then_some(self.features)
+    }
+
+    fn has_room(&self) -> bool {
+        self.features.shared_bytes <= self.graph.target.limits.workgroup_bytes as f32
+            && self.features.live_values < 1500.0
     }
 
     fn record(&mut self, mapping: impl FnOnce() -> FuncMapping) {

@@ -43,6 +43,10 @@ pub struct CompensatedSum {
 pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize) -> Vec<CompensatedSum> {
     let (schedule, pipeline) = (&placed.schedule, &placed.schedule.pipeline);
     let (exprs, update, nest) = (&pipeline.exprs, &pipeline.funcs[func].stages[stage], &schedule.of(func).nests[stage]);
+    if nest.reduced_loop().is_some() {
+        // Each thread compensates its own partial sum, in registers.
+        return Vec::new();
+    }
     let ordered = carried_loops(placed, func, stage);
     let mut terms =
         ordered.iter().fold(1i64, |terms, &index| terms.saturating_mul(schedule.range(&update.loops[index]).1));

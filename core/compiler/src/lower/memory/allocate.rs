@@ -36,6 +36,11 @@ impl Access<'_> {
         self.declare_unpacked(key, name, Space::Private, ty, Vec::new(), count)
     }
 
+    /// `count` elements in private or workgroup memory, addressed by one index.
+    pub fn declare_array(&mut self, key: MemoryKey, name: &str, space: Space, ty: Type, count: i64) -> Component {
+        self.declare_unpacked(key, name, space, ty, vec![1], count)
+    }
+
     /// The storage of a Func that has a buffer. That starts at its region's first point, unless `origins` are given.
     pub fn bind_func(&mut self, func: FuncId, writable: bool, origins: Option<Values>) -> Storage {
         let stored = self.cx.buffers.of_func(func).expect("the Func has a buffer");

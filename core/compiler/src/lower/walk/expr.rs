@@ -185,7 +185,7 @@ impl Lowerer<'_> {
     pub(super) fn load(&mut self, func: FuncId, storage: &Storage, coordinates: &[ValueId]) -> Values {
         let indices = match self.folds.is_some() && !matches!(self.cx.pipeline.funcs[func].source, Source::Table(_)) {
             true => storage.indices_clamped_by_vector(&mut self.build, coordinates),
-            false => storage.clamped_indices(&mut self.build, coordinates),
+            false => storage.load_indices(&mut self.build, coordinates),
         };
         if let Source::Table(table) = &self.cx.pipeline.funcs[func].source
             && let Some(known) = indices.iter().map(|&index| self.build.const_int(index)).collect::<Option<Vec<i64>>>()

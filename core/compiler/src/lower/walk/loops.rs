@@ -11,7 +11,7 @@ use super::Lowerer;
 use crate::lower::assumptions::{Lowered, MAX_UNROLLED_ITERATIONS};
 use crate::lower::builder::Emit;
 use crate::lower::state::{Cursor, ExecutionLevel, Guard, GuardKind, StackFrame};
-use crate::schedule::nest::{AxisId, Dependence};
+use crate::schedule::nest::{Axis, AxisId, Dependence};
 use crate::schedule::{PlacedSchedule, SiteKey};
 
 /// A thread's code is versioned if it has about this many values: enough to gain from it, and few enough to double.
@@ -42,6 +42,14 @@ impl Lowerer<'_> {
 
     /// Lowers the innermost `remaining` loops.
     fn lower_loops(&mut self, cursor: &mut Cursor, remaining: usize) -> Lowered {
+        let is_in_reduction = |&axis: &AxisId| {
+            cursor.nest.carries_dependence(axis) || cursor.nest.axes[axis].kind == LoopKind::GpuThreads
+        };
+        if let Some(reduced) = cursor.nest.reduced_loop()
+            && cursor.nest.loops[..remaining].last().is_some_and(is_in_reduction)
+        {
+            return self.reduce_across_threads(cursor, remaining, reduced);
+        }
         if !self.workgroup.is_per_thread() && self.starts_thread_level(cursor, remaining) {
             return self.thread_loops(cursor, remaining);
         }
@@ -116,11 +124,7 @@ impl Lowerer<'_> {
     fn unrolled_loop(&mut self, cursor: &mut Cursor, axis: AxisId, remaining: usize, count: i64) -> Lowered {
         let details = &cursor.nest.axes[axis];
         if count > MAX_UNROLLED_ITERATIONS {
-            let name = &details.var;
-            let message =
-                format!("loop `{name}` has {count} steps, and at most {MAX_UNROLLED_ITERATIONS} can be unrolled");
-            let hint = format!("unroll part of it, as in `unroll({name}, 4)`");
-            return Err(Diagnostic::limit(details.marked_at, message).hint(hint).into());
+            return Err(too_long_to_unroll(details, count).into());
         }
         if let Some(span) = details.marked_at.filter(|_| count > 1) {
             let unrolled = [LoopKind::Unrolled, LoopKind::Vectorized].map(|kind| cursor.nest.of_kind(kind));
@@ -201,6 +205,12 @@ impl Lowerer<'_> {
         self.build.close_if(is_interior, general);
         Ok(())
     }
+}
+
+pub(super) fn too_long_to_unroll(axis: &Axis, count: i64) -> Diagnostic {
+    let name = &axis.var;
+    let message = format!("loop `{name}` has {count} steps, and at most {MAX_UNROLLED_ITERATIONS} can be unrolled");
+    Diagnostic::limit(axis.marked_at, message).hint(format!("unroll part of it, as in `unroll({name}, 4)`"))
 }
 
 /// Whether a `gpu_share` Func is computed anywhere inside the innermost `remaining` loops of a stage.

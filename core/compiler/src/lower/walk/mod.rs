@@ -11,6 +11,7 @@
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
 //! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
 //! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
+//! | [`partials`], [`workgroup_reduction`] | The loops of a stage with `gpu_reduce`, and how its threads combine |
 //! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
 //!
 //! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
@@ -24,14 +25,17 @@ mod footprint;
 mod grid;
 mod loops;
 mod matrix;
+mod partials;
 mod point;
 mod producers;
 mod reduction;
 mod scan;
 mod scan_tile;
 mod separable;
+mod workgroup_reduction;
 
 pub use dispatch_loops::{DispatchLoopSizes, DispatchPath, EnteredStage, measure_dispatch_loop};
+pub use workgroup_reduction::ReductionTree;
 
 use std::rc::Rc;
 

@@ -13,16 +13,21 @@ use crate::lower::memory::PendingElement;
 use crate::lower::state::{Cursor, Env, Guard, GuardKind};
 
 impl Lowerer<'_> {
-    pub(super) fn lower_point(&mut self, cursor: &mut Cursor) -> Lowered {
-        let (stage, info) = (cursor.definition, self.cx.analysis.stage(cursor.func, cursor.stage));
-        self.build.set_span(stage.span);
+    /// The guards and the variables of the point that all the loops are bound to.
+    pub(super) fn bound_point(&mut self, cursor: &Cursor) -> (Vec<Guard>, Env) {
         let axes = cursor.axis_intervals(&mut self.build, false);
         let guards = cursor.guards(&mut self.build, &axes);
         let variables = cursor.variables(&mut self.build, &axes, false);
         for &(var, point) in &variables {
             self.build.name(point.lo, &self.cx.pipeline.vars[var].name.as_str().into());
         }
-        let mut env = Env::new(variables.into_iter().map(|(var, point)| (var, point.lo)));
+        (guards, Env::new(variables.into_iter().map(|(var, point)| (var, point.lo))))
+    }
+
+    pub(super) fn lower_point(&mut self, cursor: &mut Cursor) -> Lowered {
+        let (stage, info) = (cursor.definition, self.cx.analysis.stage(cursor.func, cursor.stage));
+        self.build.set_span(stage.span);
+        let (guards, mut env) = self.bound_point(cursor);
 
         if cursor.atomics.is_some() {
             return self.lower_atomic_point(cursor, &mut env, &guards);

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use tintype_ir::{
-    BinaryOp, ExprId, ExprKind, MAX_UNCOMPENSATED_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar,
+    BinaryOp, ExprId, ExprKind, MAX_UNCOMPENSATED_ADDITIONS, Reduction, ReductionId, ReductionKind, Scalar, Type,
 };
 use tintype_plan::{Binary, Unary, ValueId};
 
@@ -187,24 +187,33 @@ impl ActiveReduction<'_> {
             let components = earlier.iter().zip(later).zip(&self.identity);
             return components.map(|((&a, &b), identity)| build.apply_binary(op, a, b, identity.ty)).collect();
         }
-        let (value, has_term) = (earlier.len() - 2, earlier.len() - 1);
-        let (low, high) =
-            if self.reduction.kind == ReductionKind::ArgMin { (earlier, later) } else { (later, earlier) };
-        let ty = self.identity[value].ty;
-        // Any number beats NaN, with which no comparison holds.
-        let is_no_worse = build.apply_binary(BinaryOp::Le, low[value], high[value], ty);
-        let later_is_nan = build.apply_binary(BinaryOp::Ne, later[value], later[value], ty);
-        let earlier_stands = build.binary(Binary::Or, is_no_worse, later_is_nan);
-        let later_is_better = build.unary(Unary::Not, earlier_stands);
-        let later_is_first = build.unary(Unary::Not, earlier[has_term]);
-        let later_wins = build.binary(Binary::Or, later_is_first, later_is_better);
-        let later_wins = build.and(later[has_term], later_wins);
-        let mut result = select_all(build, later_wins, later, earlier);
-        result[has_term] = build.binary(Binary::Or, earlier[has_term], later[has_term]);
-        result
+        merge_searches(build, self.reduction.kind, self.identity[earlier.len() - 2].ty, earlier, later)
     }
 }
 
-fn select_all(build: &mut Builder, condition: ValueId, then: &[ValueId], otherwise: &[ValueId]) -> Values {
+/// Combines two results of `argmin` or `argmax` over values of type `ty`. `earlier` wins a tie.
+pub(super) fn merge_searches(
+    build: &mut Builder,
+    kind: ReductionKind,
+    ty: Type,
+    earlier: &[ValueId],
+    later: &[ValueId],
+) -> Values {
+    let (value, has_term) = (earlier.len() - 2, earlier.len() - 1);
+    let (low, high) = if kind == ReductionKind::ArgMin { (earlier, later) } else { (later, earlier) };
+    // Any number beats NaN, with which no comparison holds.
+    let is_no_worse = build.apply_binary(BinaryOp::Le, low[value], high[value], ty);
+    let later_is_nan = build.apply_binary(BinaryOp::Ne, later[value], later[value], ty);
+    let earlier_stands = build.binary(Binary::Or, is_no_worse, later_is_nan);
+    let later_is_better = build.unary(Unary::Not, earlier_stands);
+    let later_is_first = build.unary(Unary::Not, earlier[has_term]);
+    let later_wins = build.binary(Binary::Or, later_is_first, later_is_better);
+    let later_wins = build.and(later[has_term], later_wins);
+    let mut result = select_all(build, later_wins, later, earlier);
+    result[has_term] = build.binary(Binary::Or, earlier[has_term], later[has_term]);
+    result
+}
+
+pub(super) fn select_all(build: &mut Builder, condition: ValueId, then: &[ValueId], otherwise: &[ValueId]) -> Values {
     then.iter().zip(otherwise).map(|(&then, &otherwise)| build.select(condition, then, otherwise)).collect()
 }

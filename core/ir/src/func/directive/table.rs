@@ -47,6 +47,10 @@ macro_rules! for_each_directive {
             GpuBlocks = gpu_blocks(vars: Loops), Loops, "gpu_blocks"("xo, yo");
             /// Runs each step of these loops as a thread of the workgroup.
             GpuThreads = gpu_threads(vars: Loops), Loops, "gpu_threads"("xi, yi");
+            /// Runs each step of a reduction's `for` loop as a thread, and has the workgroup combine their results.
+            GpuReduce = gpu_reduce(var: Loop), Loops, "gpu_reduce"("r");
+            /// Adds a block loop of one step around the others, at which Funcs can be computed.
+            GpuSingleBlock = gpu_single_block(var: NewLoop), Loops, "gpu_single_block"("block");
             /// Runs the whole stage on one thread.
             GpuSingleThread = gpu_single_thread(), Loops, "gpu_single_thread"("");
             /// Lets the `for` loops of an accumulation run in parallel.

@@ -1,0 +1,239 @@
+//! Row kernels: a workgroup takes whole rows through their reductions, and through the map that follows.
+//!
+//! A *row* is all that one result of a reduction depends on, along whichever axes: a line, a column, a plane or a whole
+//! array. Each reduction is priced with a thread for each result, with threads that share its steps, and split over
+//! several workgroups. Then each [`Group`] of reductions with a common reader is priced as one kernel.
+
+mod emit;
+mod group;
+mod shape;
+
+pub use group::{Along, Group, Pass};
+pub use shape::RowShape;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tintype_ir::bounds::Regions;
+use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{DirectiveKind, FuncId, Number};
+use tintype_plan::Target;
+
+use super::choices::Location;
+use super::cost_model::{CostModel, Features};
+use super::features::FeatureExtractor;
+use super::graph::{Constraint, Graph};
+use super::reductions::short_streams;
+use super::search::Search;
+use crate::schedule::{LoopLevel, Schedule};
+use group::{Grouper, is_reduction};
+
+/// Staging operands in workgroup memory makes a kernel no more than about this much faster.
+const MAX_STAGING_GAIN: f32 = 8.0;
+
+/// A kernel that the cost model prefers to what the search would make of its Funcs.
+struct RowKernel {
+    group: Group,
+    shape: RowShape,
+    seconds: f32,
+}
+
+/// Schedules the reductions that gain from row kernels. A reduction that is split leaves a shorter one, which the next
+/// round takes.
+pub fn schedule(
+    schedule: &mut Schedule,
+    mut regions: Regions,
+    pinned: &FxHashSet<FuncId>,
+    target: &Target,
+) -> Result<Regions, Diagnostic> {
+    // Short reductions are lifted in a copy, since they stay where they are unless a row kernel takes them.
+    let short = short_streams(schedule, pinned);
+    let (mut trial, mut origins) = (None, FxHashMap::default());
+    for (func, index) in short {
+        let lift = DirectiveKind::Reduction { number: Number::Literal(index as i64) };
+        origins.insert(trial.get_or_insert_with(|| schedule.clone()).emit(func, lift.clone())?, (func, lift));
+    }
+    let mut kernels = match &trial {
+        Some(trial) => choose(trial, &trial.infer_regions()?, pinned, target, |_| true),
+        None => choose(schedule, &regions, pinned, target, |_| true),
+    };
+    for func in kernels.iter_mut().flat_map(|kernel| kernel.group.funcs_mut()) {
+        if let Some((holder, lift)) = origins.get(func) {
+            *func = schedule.emit(*holder, lift.clone())?;
+        }
+    }
+    while !kernels.is_empty() {
+        let mut merges = Vec::new();
+        for RowKernel { group, shape, .. } in kernels {
+            merges.extend((shape.chunks > 1).then_some(group.root));
+            if let Some(source) = group.stored_source {
+                schedule.compute_at(source, LoopLevel::Root)?;
+            }
+            emit::kernel(schedule, group, &shape)?;
+        }
+        schedule.promote_wrappers();
+        regions = schedule.infer_regions()?;
+        kernels = choose(schedule, &regions, pinned, target, |func| merges.contains(&func));
+    }
+    Ok(regions)
+}
+
+/// The row kernels for the reductions that `is_wanted` accepts. No two have a Func in common.
+fn choose(
+    schedule: &Schedule,
+    regions: &Regions,
+    pinned: &FxHashSet<FuncId>,
+    target: &Target,
+    is_wanted: impl Fn(FuncId) -> bool,
+) -> Vec<RowKernel> {
+    let mut reductions = schedule.pipeline.realization_order();
+    reductions.retain(|&func| is_wanted(func) && regions.get(func).is_some() && is_reduction(schedule, func));
+    if reductions.is_empty() {
+        return Vec::new();
+    }
+    let graph = Graph::new(schedule, regions, pinned, target);
+    let mut locations = graph.initial_locations();
+    // Each reduction is priced once, as if it were stored.
+    let is_open =
+        |&&func: &&FuncId| graph.node(func).constraint == Constraint::PreferInline && graph.node(func).fits_a_buffer;
+    for &func in graph.order.iter().filter(is_open).filter(|&&func| schedule.func(func).has_updates()) {
+        locations[func.index()] = Location::Root;
+    }
+    let mut chooser = Chooser {
+        graph: &graph,
+        model: CostModel::new(target),
+        grouper: Grouper::new(schedule, &graph),
+        extractor: FeatureExtractor::new(&graph),
+        search: Search::new(&graph, CostModel::new(target), locations.clone()),
+        locations,
+        alone: FxHashMap::default(),
+    };
+    let mut kernels = Vec::new();
+    for func in reductions {
+        if let Some(kernel) = chooser.grouper.is_available(func).then(|| chooser.best_kernel(func)).flatten() {
+            chooser.grouper.claim(&kernel.group);
+            kernels.push(kernel);
+        }
+    }
+    kernels
+}
+
+struct Chooser<'a> {
+    graph: &'a Graph,
+    model: CostModel,
+    grouper: Grouper<'a>,
+    extractor: FeatureExtractor<'a>,
+    search: Search<'a>,
+    locations: Vec<Location>,
+    /// By reduction: its least time in kernels of its own, and the shape if that is as a row kernel.
+    alone: FxHashMap<FuncId, (f32, Option<RowShape>)>,
+}
+
+impl Chooser<'_> {
+    /// The row kernel with `reduction` in it, if one is on the fastest way to the end of its largest group.
+    fn best_kernel(&mut self, reduction: FuncId) -> Option<RowKernel> {
+        let groups = self.grouper.groups_with(reduction);
+        let mut best = None;
+        if let Some(whole) = groups.last().cloned() {
+            let mut least = self.remaining_seconds(&whole, None);
+            for group in groups {
+                let rest = if group.root == whole.root { 0.0 } else { self.remaining_seconds(&whole, Some(&group)) };
+                if let Some(kernel) = self.shaped(group, false).filter(|kernel| kernel.seconds + rest < least) {
+                    (least, best) = (kernel.seconds + rest, Some(kernel));
+                }
+            }
+            // The search may also compute the reductions in each thread of their reader.
+            let all: Vec<FuncId> = whole.inlined.iter().copied().chain(whole.reductions()).collect();
+            if best.is_some()
+                && whole.reductions().all(|func| func != whole.root)
+                && self.plain_seconds(whole.root, &all, least) <= least
+            {
+                return None;
+            }
+        }
+        best.or_else(|| {
+            let (seconds, shape) = self.alone(reduction);
+            Some(RowKernel { shape: shape?, group: self.grouper.alone(reduction), seconds })
+        })
+    }
+
+    /// The time for what is in `whole` but not in `done`, with kernels of their own for each reduction and the root.
+    fn remaining_seconds(&mut self, whole: &Group, done: Option<&Group>) -> f32 {
+        let is_left = |&func: &FuncId| done.is_none_or(|done| !done.contains(func));
+        let reductions: f32 = whole.reductions().filter(is_left).map(|func| self.alone(func).0).sum();
+        if self.graph.is_inlined(whole.root) || whole.reductions().any(|func| func == whole.root) {
+            return reductions;
+        }
+        let inlined: Vec<FuncId> =
+            whole.inlined.iter().copied().filter(|&func| done.is_none_or(|done| done.root != func)).collect();
+        reductions + self.search.kernel_seconds(whole.root, &inlined, false)
+    }
+
+    fn alone(&mut self, reduction: FuncId) -> (f32, Option<RowShape>) {
+        if let Some(known) = self.alone.get(&reduction) {
+            return known.clone();
+        }
+        let group = self.grouper.alone(reduction);
+        let inlined = group.inlined.clone();
+        let (seconds, shape) =
+            self.shaped(group, true).map_or((f32::INFINITY, None), |it| (it.seconds, Some(it.shape)));
+        let plain = self.plain_seconds(reduction, &inlined, seconds);
+        let best = if seconds < plain { (seconds, shape) } else { (plain, None) };
+        self.alone.insert(reduction, best.clone());
+        best
+    }
+
+    /// The time of the search's kernel for `root`. Staging its operands is slow to price, so that is tried only if it
+    /// might beat a `rival`.
+    fn plain_seconds(&mut self, root: FuncId, inlined: &[FuncId], rival: f32) -> f32 {
+        let seconds = self.search.kernel_seconds(root, inlined, false);
+        let might_win = (rival..MAX_STAGING_GAIN * rival).contains(&seconds);
+        if might_win { self.search.kernel_seconds(root, inlined, true) } else { seconds }
+    }
+
+    /// The group with its best shape, found by hill climbing.
+    fn shaped(&mut self, group: Group, may_split: bool) -> Option<RowKernel> {
+        let Self { graph, model, extractor, locations, .. } = self;
+        let stored = group.stored_source.iter().map(|&func| (func, Location::Root));
+        let changes = group.inlined.iter().map(|&func| (func, Location::Inline)).chain(stored);
+        let undo: Vec<_> =
+            changes.map(|(func, new)| (func, std::mem::replace(&mut locations[func.index()], new))).collect();
+        let mut cheapest = |shapes: Vec<RowShape>| {
+            let price = |shape: RowShape| {
+                let features = extractor.extract_rows(&group, &shape, locations)?;
+                let merge = (shape.chunks > 1).then(|| model.seconds(&merge_features(graph, group.root, shape.chunks)));
+                Some((model.seconds(&features) + merge.unwrap_or(0.0), shape))
+            };
+            shapes.into_iter().filter_map(price).min_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let mut best = cheapest(RowShape::starts(&group, &graph.target, may_split));
+        while let Some((seconds, shape)) = &best
+            && let Some(next) = cheapest(shape.neighbours(&group, &graph.target, may_split))
+            && next.0 < seconds * super::search::MIN_GAIN
+        {
+            best = Some(next);
+        }
+        undo.into_iter().for_each(|(func, old)| locations[func.index()] = old);
+        // With one thread for each result, and nothing after it, the search has the same kernel and more.
+        let is_plain = |shape: &RowShape| shape.lanes == 1 && shape.chunks == 1 && group.map.along.is_empty();
+        best.filter(|best| !is_plain(&best.1)).map(|(seconds, shape)| RowKernel { group, shape, seconds })
+    }
+}
+
+/// A kernel that merges `chunks` partial results for each point of `func`.
+fn merge_features(graph: &Graph, func: FuncId, chunks: i64) -> Features {
+    const THREADS: f32 = 256.0;
+    const STEPS: f32 = 8.0;
+    let (profile, parts) = (graph.profile(func), graph.profile(func).volume * chunks as f32);
+    let workgroups = (parts / (THREADS * STEPS)).min(profile.volume).ceil();
+    let steps = (parts / (workgroups * THREADS)).ceil();
+    Features {
+        workgroups,
+        threads: THREADS,
+        issued: (40.0 + 2.0 * steps) * THREADS / 32.0 * profile.words,
+        global_transactions: steps * THREADS / 32.0 * profile.words,
+        cached_bytes: parts * profile.point_bytes / workgroups,
+        critical_path: 100.0 + 2.0 * steps,
+        memory_stalls: (steps / STEPS).ceil(),
+        barriers: 2.0,
+        ..Features::default()
+    }
+}

@@ -45,6 +45,10 @@ pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
 /// fails on vectors with a tail or of an odd length, and on unrolled loops of `bool`.
 fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
+    // Halide would put no barrier between the waves.
+    if nest.wavefront.is_some() {
+        return schedule.default_nest(func, stage);
+    }
     let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared_at().is_some());
     let has_known_extents = placed.placement(func) == Placement::Root && !schedule.of(func).inlines_definition;
     let extents = has_known_extents.then(|| root_extents(schedule, placed.regions(func), func, stage));

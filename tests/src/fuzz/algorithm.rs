@@ -160,7 +160,10 @@ impl PipelineGenerator<'_> {
             values[0] = Node::typed(types[0], self.exprs.combiner(types[0]), operands);
         }
         self.case.statements.push(Node::fixed(format!("{name}({}) = $", VARS[..rank].join(", ")), [tuple(values)]));
-        (0..update_count).for_each(|_| self.update(&name, &types, rank));
+        let recurs = rank > 0 && self.random().percent(25);
+        for _ in 0..update_count {
+            if recurs { self.recurrence(&name, &types, rank) } else { self.update(&name, &types, rank) }
+        }
         self.define(name.clone(), types.clone(), rank);
 
         if rank > 0 && types.len() == 1 && self.random().percent(8) {
@@ -194,6 +197,53 @@ impl PipelineGenerator<'_> {
         parts.extend(self.random().percent(25).then(|| self.exprs.comparison(0)));
         let condition = if parts.len() > 2 { " if $" } else { "" };
         self.case.statements.push(Node::fixed(format!("{name}($) = ${}{condition}", for_list(&loops)), parts));
+    }
+
+    /// An update that reads a step or two back along one dimension, or at neighbours along two.
+    fn recurrence(&mut self, name: &str, types: &[Type], rank: usize) {
+        let (count, first) = (1 + usize::from(rank > 1 && self.random().percent(30)), self.random().below(rank));
+        let loops: Vec<Loop> = (0..count).map(|_| self.exprs.new_loop(true)).collect();
+        let along = |dimension: usize| (0..count).find(|position| (first + position) % rank == dimension);
+        self.enter(&(0..rank).map(|dimension| along(dimension).is_none()).collect::<Vec<_>>(), &loops);
+        let place = |steps_back: [i64; 2]| {
+            let index = |dimension: usize| match along(dimension).map(|it| (&loops[it], steps_back[it])) {
+                None => VARS[dimension].to_owned(),
+                Some((each, 0)) => each.name.clone(),
+                Some((each, steps)) if each.range.starts_with("rev") == (steps > 0) => {
+                    format!("{} + {}", each.name, steps.abs())
+                }
+                Some((each, steps)) => format!("{} - {}", each.name, steps.abs()),
+            };
+            (0..rank).map(index).collect::<Vec<_>>().join(", ")
+        };
+        let neighbours: &[&[[i64; 2]]] = match count {
+            1 => &[&[[1, 0]], &[[1, 0]], &[[1, 0], [0, 0]], &[[1, 0], [2, 0]]],
+            _ => &[&[[1, 1], [-1, 1]], &[[1, 0], [1, 1]], &[[1, 0], [-1, 1]]],
+        };
+        let (neighbours, mut values) = (self.random().pick(neighbours), Vec::new());
+        for &ty in types {
+            let parts: Vec<usize> = (0..types.len()).filter(|&part| types[part] == ty).collect();
+            let mut value = self.exprs.value(ty, 1);
+            for &steps_back in neighbours {
+                let part = if types.len() > 1 { format!("[{}]", self.random().pick(&parts)) } else { String::new() };
+                let template = match self.random().below(5) {
+                    0 if ty != Type::Bool => self.random().pick(&["min($, $)", "max($, $)"]),
+                    _ => self.exprs.combiner(ty),
+                };
+                value = Node::typed(
+                    ty,
+                    template,
+                    [Node::typed(ty, format!("{name}({}){part}", place(steps_back)), []), value],
+                );
+            }
+            values.push(value);
+        }
+        let mut parts = vec![tuple(values)];
+        parts.extend(self.random().percent(20).then(|| self.exprs.comparison(0)));
+        let condition = if parts.len() > 1 { " if $" } else { "" };
+        self.case
+            .statements
+            .push(Node::fixed(format!("{name}({}) = ${}{condition}", place([0, 0]), for_list(&loops)), parts));
     }
 
     /// Leaves the update's variables in scope.

@@ -126,7 +126,7 @@ mod tests {
         let all: String = (0..400).map(case_text).collect();
         let directives = "compute_root compute_inline compute_at store_root store_at split tile fuse reorder unroll \
                           vectorize gpu_blocks gpu_threads gpu_single_thread gpu_tile update atomic rfactor in bound \
-                          reorder_storage reduction gpu_prefetch";
+                          reorder_storage reduction gpu_scan wavefront gpu_prefetch";
         for directive in directives.split(' ') {
             assert!(all.contains(&format!(".{directive}(")), "no case uses {directive}");
         }

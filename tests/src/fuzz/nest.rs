@@ -250,6 +250,43 @@ impl Nest<'_> {
         self.mark("gpu_threads", &threads, LoopKind::GpuThreads);
     }
 
+    /// Splits the first loops into lanes, threads, rounds and blocks, as `gpu_scan` needs. Gives a thread loop's name.
+    pub fn share_out_scans(&mut self) -> String {
+        let [mut lanes, mut threads, mut rounds, mut blocks]: [Vec<String>; 4] = Default::default();
+        let (wholes, serial) = (self.names_except(&[]), self.random.below(4));
+        let factors = self.thread_factors(wholes.len().min(2));
+        for (dimension, mut rest) in wholes.into_iter().enumerate() {
+            let splits = [
+                (&mut lanes, (dimension < 2).then(|| self.random.pick(&[1, 2, 3, 4, 4]))),
+                (&mut threads, factors.get(dimension).copied()),
+                (&mut rounds, (dimension == serial).then(|| self.random.pick(&[2, 3, 100]))),
+            ];
+            for (loops, factor) in splits.into_iter().filter_map(|(loops, factor)| Some((loops, factor?))) {
+                let [outer, inner] = self.split(&rest, factor);
+                loops.push(inner);
+                rest = outer;
+            }
+            blocks.push(rest);
+        }
+        self.reorder(&[&lanes[..], &threads, &rounds, &blocks].concat());
+        lanes.chunks(1).for_each(|lane| self.mark("vectorize", lane, LoopKind::Vectorized));
+        self.mark("gpu_threads", &threads, LoopKind::GpuThreads);
+        self.mark("gpu_blocks", &blocks, LoopKind::GpuBlocks);
+        threads.swap_remove(0)
+    }
+
+    /// Applies `wavefront`, and may give its loop `front` threads or blocks. The model of the loops is then out of date.
+    pub fn wavefront(&mut self, front: &str, level: Level) {
+        self.write("wavefront()");
+        let threads = self.thread_factors(1)[0];
+        match (level, self.random.below(5)) {
+            (Level::Thread, _) | (_, 0) => {}
+            (Level::Root, 1) => self.write(&format!("gpu_tile({front}, block, thread, {threads})")),
+            (_, 2) => self.write(&format!("split({front}, thread, lane, 2).unroll(lane).gpu_threads(thread)")),
+            _ => self.write(&format!("split({front}, turn, thread, {threads}).gpu_threads(thread)")),
+        }
+    }
+
     fn threads(&mut self) {
         let mut threads = self.parallel_loops(2);
         if !threads.is_empty() && self.random.percent(50) {

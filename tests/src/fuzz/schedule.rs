@@ -1,6 +1,7 @@
 //! Random schedules. Funcs are placed consumers first, each inside the loops that all of its uses share.
 
 use tintype_ir::bounds::Regions;
+use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, LoopKind, Pipeline, ReductionId, ReductionKind, Stage};
 
 use super::nest::{Level, Loop, Nest};
@@ -38,6 +39,8 @@ struct UnitStage {
     /// Whether `rfactor` takes it, and `atomic` too unless it is of a tuple.
     accumulates: bool,
     is_tuple: bool,
+    /// If `wavefront` takes it: the name of a loop of the front.
+    front: Option<String>,
     callees: Vec<FuncId>,
     /// The reductions in it that are scheduled as Funcs, each with its number.
     reductions: Vec<(usize, ReductionId)>,
@@ -74,6 +77,9 @@ impl Scheduler<'_> {
         if !func.is_computed() {
             return;
         }
+        if can_be_root && has_only_scans(self.pipeline, id) && self.random.percent(60) {
+            return self.scan_together(id, &vars, &regions.stored);
+        }
         if can_be_root && !vars.is_empty() && self.random.percent(6) {
             let dimension = self.random.below(vars.len());
             let (var, stored) = (&vars[dimension], regions.stored[dimension]);
@@ -102,6 +108,7 @@ impl Scheduler<'_> {
             loops: loops.chain(free.map(|(_, var)| Loop::new(var, false))).collect(),
             accumulates: !stage.loops.is_empty() && accumulates(self.pipeline, id, stage),
             is_tuple: func.types.len() > 1,
+            front: front_loop(self.pipeline, id, stage),
             callees: self.callees(stage.roots(), &reductions).into_iter().filter(|&callee| callee != id).collect(),
             reductions,
         }
@@ -120,6 +127,22 @@ impl Scheduler<'_> {
             pending.extend(self.pipeline.exprs.operands(expr));
         }
         callees
+    }
+
+    /// Applies `gpu_scan` inside the Func's `in()`. What the Func calls is left at the root or inlined.
+    fn scan_together(&mut self, id: FuncId, vars: &[String], stored: &[Interval]) {
+        let func = &self.pipeline.funcs[id];
+        let host = self.returned("host", format!("{}.in()", func.name));
+        self.directives.push(format!("{host}.compute_root()"));
+        for (var, range) in vars.iter().zip(stored) {
+            self.directives.push(format!("{host}.bound({var}, {}, {})", range.lo, range.extent()));
+        }
+        let (random, directives, loops) = (&mut *self.random, &mut self.directives, pure_stage(vars).loops);
+        let threads = Nest { random, directives, stage: host.clone(), loops, is_atomic: false }.share_out_scans();
+        self.directives.push(format!("{}.compute_at({host}, {threads}).gpu_scan()", func.name));
+        for callee in self.callees(func.stages.iter().flat_map(Stage::roots), &[]) {
+            self.uses[callee.index()].push(Use { reader: func.name.clone(), path: Vec::new() });
+        }
     }
 
     /// Names the Func that `chain` returns.
@@ -244,6 +267,10 @@ impl Scheduler<'_> {
 
     fn loops(&mut self, unit: &Unit, index: usize, stage: &UnitStage, level: Level) -> Vec<Loop> {
         let mut nest = self.nest(unit, index, stage);
+        if let Some(front) = stage.front.as_ref().filter(|_| nest.random.percent(70)) {
+            nest.wavefront(front, level);
+            return Vec::new();
+        }
         if stage.accumulates && !stage.is_tuple && level != Level::Thread && nest.random.percent(45) {
             nest.write("atomic()");
             nest.is_atomic = true;
@@ -274,6 +301,7 @@ impl Scheduler<'_> {
             loops: loops.iter().filter(|each| each.name != kept).cloned().chain([Loop::new(var, false)]).collect(),
             callees: std::mem::take(&mut stage.callees),
             reductions: Vec::new(),
+            front: None,
             ..*stage
         };
         stage.loops = loops.into_iter().filter(|each| each.name == kept || !each.is_for).collect();
@@ -305,4 +333,37 @@ fn accumulates(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> bool {
         }
         _ => false,
     })
+}
+
+/// The places at which a stage reads its own Func, other than the one that it writes. Each is given by the dimensions in
+/// which it differs.
+fn earlier_reads(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> Vec<Vec<usize>> {
+    let exprs = &pipeline.exprs;
+    let place = |expr: ExprId| match &exprs[expr].kind {
+        ExprKind::Call { func, args, .. } if *func == id => {
+            Some((0..args.len()).filter(|&it| exprs[args[it]].class != exprs[stage.args[it]].class).collect::<Vec<_>>())
+        }
+        _ => None,
+    };
+    exprs.reachable(stage.roots()).into_iter().filter_map(place).filter(|differs| !differs.is_empty()).collect()
+}
+
+/// Whether each `for` name of a stage is one of its indices.
+fn sweeps(pipeline: &Pipeline, stage: &Stage) -> bool {
+    stage.loops.iter().all(|each| stage.args.iter().any(|&arg| pipeline.exprs[arg].kind == ExprKind::Var(each.var)))
+}
+
+/// Whether `gpu_scan` is likely to take the Func.
+fn has_only_scans(pipeline: &Pipeline, id: FuncId) -> bool {
+    let (stages, reads) = (&pipeline.funcs[id].stages, |stage| earlier_reads(pipeline, id, stage));
+    stages.iter().all(|stage| sweeps(pipeline, stage) && reads(stage).iter().all(|differs| differs.len() == 1))
+        && stages.iter().any(|stage| !reads(stage).is_empty())
+}
+
+/// What `wavefront` is likely to call the innermost loop of a stage's front, if it takes the stage.
+fn front_loop(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> Option<String> {
+    let ([inner, _], reads) = (&stage.loops[..], earlier_reads(pipeline, id, stage)) else { return None };
+    let is_by_rows = reads.iter().all(|differs| differs.len() == 2);
+    (sweeps(pipeline, stage) && reads.iter().any(|differs| differs.len() == 2))
+        .then(|| if is_by_rows { pipeline.vars[inner.var].name.clone() } else { "front".into() })
 }

@@ -71,7 +71,9 @@ impl CudaTranslator<'_> {
     fn signature(&mut self, entry_point: &str) {
         let pointers = self.kernel.memories.iter().zip(&self.memories).filter_map(|(memory, name)| {
             let Space::Global { writable, .. } = memory.space else { return None };
-            Some(format!("{}{}* __restrict__ {name}", if writable { "" } else { "const " }, type_name(memory.element)))
+            // Other threads write to it between this one's accesses.
+            let restrict = if writable && self.kernel.barriers_order_buffers { "" } else { " __restrict__" };
+            Some(format!("{}{}*{restrict} {name}", if writable { "" } else { "const " }, type_name(memory.element)))
         });
         let arguments: Vec<_> =
             pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();

@@ -101,6 +101,9 @@ impl NagaTranslator<'_> {
                 self.builder.push(Statement::If { condition, accept, reject });
             }
             Stmt::For { index, count, ref body } => self.counted_loop(index, count, body),
+            Stmt::Barrier if self.kernel.barriers_order_buffers => {
+                self.builder.push(Statement::ControlBarrier(naga::Barrier::WORK_GROUP | naga::Barrier::STORAGE));
+            }
             Stmt::Barrier => self.builder.push(Statement::ControlBarrier(naga::Barrier::WORK_GROUP)),
             Stmt::Matrix(stmt) => self.matrix_statement(stmt),
             Stmt::Evaluated { .. } => {}

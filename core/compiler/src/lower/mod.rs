@@ -51,6 +51,7 @@ mod metadata;
 mod passes;
 mod portability;
 mod purity;
+mod record;
 mod scan;
 mod state;
 mod storage;

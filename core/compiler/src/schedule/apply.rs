@@ -75,6 +75,7 @@ impl Schedule {
             DirectiveKind::GpuReduce { var } => self.gpu_reduce(subject, var)?,
             DirectiveKind::GpuSingleBlock { var } => self.gpu_single_block(subject, var)?,
             DirectiveKind::GpuSingleThread => self.edit_nest(subject).single_thread = true,
+            DirectiveKind::Wavefront => self.wavefront(subject)?,
             DirectiveKind::Atomic => self.atomic(subject, "atomic")?,
             DirectiveKind::GpuPrivatize { copies } => self.privatize(subject, *copies)?,
 

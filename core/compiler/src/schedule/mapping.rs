@@ -123,7 +123,7 @@ pub(super) fn complete(
             let nest = &placed.schedule.of(func).nests[stage];
             if nest.gpu_loop().is_none() && !nest.single_thread {
                 map_by_default(placed, func, stage, sliding, target)?;
-            } else {
+            } else if nest.wavefront.as_ref().is_none_or(|wavefront| dispatched.contains(&wavefront.wave)) {
                 widen_grid(&mut placed.schedule.stage(func, stage))?;
             }
             // Workgroups are independent, so moving any other loop inside the block loops preserves the result.
@@ -137,13 +137,15 @@ pub(super) fn complete(
     Ok(())
 }
 
-/// Removes the loops that run as a series of dispatches: the innermost that hosts a kernel, and those outside it.
+/// Removes the loops that run as a series of dispatches: the innermost that hosts a kernel or whose waves span
+/// workgroups, and those outside it.
 fn take_dispatched_loops(placed: &mut PlacedSchedule, func: FuncId, stage: usize) -> Vec<AxisId> {
     let hosts_a_kernel = |&axis: &AxisId| {
         let site = placed.sites.get(&SiteKey { func, stage, axis: Some(axis) });
         site.is_some_and(|site| site.computed.iter().any(|&producer| placed.placement(producer).has_kernels()))
     };
-    let first = placed.schedule.of(func).nests[stage].loops.iter().position(hosts_a_kernel);
+    let nest = &placed.schedule.of(func).nests[stage];
+    let first = nest.loops.iter().position(|axis| hosts_a_kernel(axis) || nest.dispatched_wave() == Some(*axis));
     first.map_or(Vec::new(), |first| placed.schedule.of_mut(func).nests[stage].loops.split_off(first))
 }
 

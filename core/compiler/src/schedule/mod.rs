@@ -6,7 +6,7 @@
 //!
 //! | Modules | Job |
 //! | --- | --- |
-//! | `apply`, `loops`, `reduce` | Each directive as a checked step |
+//! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
 //! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
@@ -38,6 +38,7 @@ mod sites;
 mod split_bins;
 mod stage;
 pub(crate) mod sweep;
+pub mod wavefront;
 mod wrap;
 
 pub(crate) use lift::merge_arg_reductions;
@@ -206,6 +207,11 @@ impl Schedule {
 
     pub fn name(&self, func: FuncId) -> &str {
         &self.pipeline.funcs[func].name
+    }
+
+    /// A stage's loops before any directive.
+    pub fn default_nest(&self, func: FuncId, stage: usize) -> LoopNest {
+        dependence::default_nest(&self.pipeline, &self.arguments, func, stage)
     }
 
     /// A stage as a schedule names it.

@@ -5,6 +5,8 @@ use tintype_ir::define_id;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{LoopKind, LoopName, LoopVar};
 
+use super::wavefront::{Skew, Wavefront};
+
 define_id!(pub AxisId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,8 +54,9 @@ pub struct LoopNest {
     pub loops: Vec<AxisId>,
     /// How many of the outermost loops run as a series of dispatches.
     pub dispatched: usize,
-    /// It is the merge that `rfactor` left, which inherited its first `inherited` transforms.
+    /// It is the merge that `rfactor` left.
     pub is_merge: bool,
+    /// How many of the first transforms `rfactor` or `wavefront` made.
     pub inherited: usize,
     pub atomic: bool,
     /// What `gpu_privatize` asked for.
@@ -61,6 +64,7 @@ pub struct LoopNest {
     /// By `gpu_reduce`: a thread loop may carry a dependence.
     pub reduces: bool,
     pub single_thread: bool,
+    pub wavefront: Option<Wavefront>,
     /// The loop of one step that `gpu_single_block` added. It runs over no domain.
     pub single_block: Option<AxisId>,
     /// The first written directive that changed these loops.
@@ -80,7 +84,7 @@ impl LoopNest {
         self.loops.extend(self.single_block);
     }
 
-    fn new_axis(&mut self, var: LoopVar, dependence: Dependence) -> AxisId {
+    pub(super) fn new_axis(&mut self, var: LoopVar, dependence: Dependence) -> AxisId {
         self.axes.push(Axis { var, has_generated_name: false, dependence, kind: LoopKind::Serial, marked_at: None })
     }
 
@@ -192,6 +196,9 @@ impl LoopNest {
         let mut extents = vec![1; self.axes.len()];
         for &(domain, axis) in &self.domains {
             extents[axis.index()] = of_domain(domain);
+        }
+        if let Some(Wavefront { wave, skew: Some(Skew { along, across, factor }), .. }) = self.wavefront {
+            extents[wave.index()] = extents[along.index()] + factor * (extents[across.index()] - 1).max(0);
         }
         for &transform in &self.transforms {
             match transform {

@@ -12,6 +12,7 @@ use super::gpu_scan::{ScanKernel, scan_kernels};
 use super::legality::{check_attributes, check_parallel_loops, check_sliding, is_in_threads, is_outside_blocks};
 use super::mapping;
 use super::sites::{Action, Site, SiteKey, Use, UseSites};
+use super::wavefront::check_waves;
 use super::{LoopLevel, Schedule};
 
 /// An unscheduled Func with updates and no more words than this always goes in a thread's registers.
@@ -155,6 +156,7 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
         check_attributes(&schedule, func, placement)?;
         for stage in 0..schedule.func(func).stages.len() {
             check_parallel_loops(&schedule, func, stage, placement)?;
+            check_waves(&schedule, func, stage)?;
             for (callee, span) in pipeline.stage_callees(func, stage) {
                 match placement {
                     Placement::Inline => uses[callee.index()].extend(own.iter().map(|&each| Use { span, ..each })),

@@ -99,9 +99,11 @@ fn func_directives(schedule: &Schedule, func: FuncId) -> Vec<DirectiveKind> {
 /// The directives that turn a stage's default loops into `nest`.
 fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
     let name = |axis: AxisId| nest.name(axis);
-    let (mut kinds, mut marked) = (Vec::new(), Vec::new());
+    let (mut kinds, mut marked) =
+        (Vec::from_iter(nest.wavefront.as_ref().map(|_| DirectiveKind::Wavefront)), Vec::new());
     // The order that the transforms leave, or `None` where it isn't tracked and a `reorder` is always printed.
-    let mut order = (!nest.is_merge).then(|| nest.domains.iter().map(|&(_, axis)| axis).collect::<Vec<_>>());
+    let mut order = (!nest.is_merge && nest.wavefront.is_none())
+        .then(|| nest.domains.iter().map(|&(_, axis)| axis).collect::<Vec<_>>());
     if let Some(block) = nest.single_block {
         kinds.push(DirectiveKind::GpuSingleBlock { var: name(block) });
         order.iter_mut().for_each(|order| order.push(block));

@@ -34,11 +34,7 @@ pub fn run(
         kernel,
         params,
         registers: Registers::new(kernel, threads.len()),
-        memories: kernel
-            .memories
-            .iter()
-            .map(|memory| CheckedMemory::open(plan, memory, threads.len(), buffers))
-            .collect(),
+        memories: kernel.memories.iter().map(|memory| CheckedMemory::open(plan, kernel, memory, buffers)).collect(),
         copies: Copies::default(),
         thread_ids: points(kernel.workgroup_size).collect(),
         workgroup_id: [0; 3],

@@ -4,7 +4,7 @@
 //! load from such a buffer may be for the thread's own element, so it is no race in itself: the bytes that other
 //! threads change are read as undefined.
 
-use tintype_plan::{Memory, Plan, Role, Shape, Space};
+use tintype_plan::{Kernel, Memory, Plan, Role, Shape, Space};
 
 use super::fault::{Fallible, Fault, FaultKind};
 use super::race::{Access, RaceDetector};
@@ -18,6 +18,13 @@ pub struct Thread {
     pub global: u32,
 }
 
+impl Thread {
+    /// The number, within the dispatch, of its workgroup's first thread.
+    fn first(self) -> u32 {
+        self.global.wrapping_sub(self.local as u32)
+    }
+}
+
 pub struct CheckedMemory<'a> {
     memory: &'a Memory,
     /// For private memory, each thread's copy in turn.
@@ -26,13 +33,15 @@ pub struct CheckedMemory<'a> {
     is_written: Vec<bool>,
     /// `None` where threads can't race.
     races: Option<RaceDetector>,
+    /// For a buffer that barriers order: the races between whole workgroups, which they don't.
+    workgroup_races: Option<RaceDetector>,
     is_log: bool,
 }
 
 impl<'a> CheckedMemory<'a> {
     /// Takes the contents of a global memory from `buffers`, until [`close`](Self::close).
-    pub fn open(plan: &Plan, memory: &'a Memory, threads: usize, buffers: &mut [Vec<ShadowWord>]) -> Self {
-        let words = memory.words as usize;
+    pub fn open(plan: &Plan, kernel: &Kernel, memory: &'a Memory, buffers: &mut [Vec<ShadowWord>]) -> Self {
+        let (words, threads) = (memory.words as usize, kernel.workgroup_threads() as usize);
         let (cells, contended, is_log) = match memory.space {
             Space::Global { buffer, writable } => {
                 (std::mem::take(&mut buffers[buffer.index()]), writable, plan.buffers[buffer].role == Role::Log)
@@ -40,9 +49,11 @@ impl<'a> CheckedMemory<'a> {
             Space::Workgroup => (vec![ShadowWord::UNWRITTEN; words], true, false),
             Space::Private => (vec![ShadowWord::UNWRITTEN; words * threads], false, false),
         };
-        let races = contended.then(|| RaceDetector::new(words * locations_per_word(memory)));
+        let detector = || RaceDetector::new(words * locations_per_word(memory));
+        let is_ordered_buffer = contended && kernel.barriers_order_buffers && memory.space != Space::Workgroup;
+        let (races, workgroup_races) = (contended.then(detector), is_ordered_buffer.then(detector));
         let is_written = vec![false; if memory.space == Space::Workgroup { words } else { 0 }];
-        Self { memory, cells, is_written, races, is_log }
+        Self { memory, cells, is_written, races, workgroup_races, is_log }
     }
 
     pub fn close(self, buffers: &mut [Vec<ShadowWord>]) {
@@ -59,9 +70,9 @@ impl<'a> CheckedMemory<'a> {
         self.barrier();
     }
 
-    /// A barrier orders workgroup memory only.
     pub fn barrier(&mut self) {
-        if let (Space::Workgroup, Some(races)) = (self.memory.space, &mut self.races) {
+        let is_ordered = self.memory.space == Space::Workgroup || self.workgroup_races.is_some();
+        if let Some(races) = self.races.as_mut().filter(|_| is_ordered) {
             races.synchronize();
         }
     }
@@ -70,7 +81,11 @@ impl<'a> CheckedMemory<'a> {
         let mut cell = self.peek(thread, word)?;
         match &self.races {
             Some(races) if is_atomic_buffer(self.memory) => {
-                let contended = (0..4).filter(|byte| races.is_contended(word as usize * 4 + byte, thread.global));
+                let is_contended = |location: usize| {
+                    races.is_contended(location, thread.global)
+                        || self.workgroup_races.as_ref().is_some_and(|it| it.is_contended(location, thread.first()))
+                };
+                let contended = (0..4).filter(|byte| is_contended(word as usize * 4 + byte));
                 contended.for_each(|byte| cell.undefined |= 0xff << (8 * byte));
             }
             _ => self.record(thread, word, Access::Read, u32::MAX)?,
@@ -118,7 +133,10 @@ impl<'a> CheckedMemory<'a> {
     fn record(&mut self, thread: Thread, word: i64, access: Access, touched: u32) -> Fallible {
         let (Some(races), locations) = (&mut self.races, locations_per_word(self.memory)) else { return Ok(()) };
         for byte in (0..locations).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
-            if let Err(other) = races.record(word as usize * locations + byte, thread.global, access) {
+            let location = word as usize * locations + byte;
+            let between_workgroups =
+                self.workgroup_races.as_mut().map_or(Ok(()), |it| it.record(location, thread.first(), access));
+            if let Err(other) = races.record(location, thread.global, access).and(between_workgroups) {
                 let (verb, name, other) = (access.verb(), &self.memory.name, other.verb());
                 return Err(Fault::new(
                     FaultKind::Race,

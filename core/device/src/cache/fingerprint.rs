@@ -32,6 +32,7 @@ impl Fingerprint {
         hash_environment(&mut digest.hasher);
         digest.add((env!("CARGO_PKG_VERSION"), kernel.workgroup_size, uniform, kernel.memories.len()));
         kernel.memories.iter().for_each(|memory| digest.memory(memory));
+        digest.add(kernel.barriers_order_buffers);
         digest.block(&kernel.body);
         let bytes = BYTES_PER_KERNEL + BYTES_PER_VALUE * u64::from(digest.values);
         Self { key: Key(digest.hasher.digest128()), bytes }

@@ -211,7 +211,7 @@ pub enum Stmt {
         count: u32,
         body: Block,
     },
-    /// Orders workgroup memory. Every thread of the workgroup must reach it.
+    /// Orders workgroup memory, and [perhaps](Kernel::barriers_order_buffers) buffers. Every thread of the workgroup must reach it.
     Barrier,
     /// For tensor cores.
     Matrix(MatrixStmt),
@@ -316,6 +316,8 @@ pub struct Kernel {
     /// May hold values that `body` never mentions.
     pub values: IndexVec<ValueId, Value>,
     pub body: Block,
+    /// Its barriers also order what one workgroup does to the buffers that it writes.
+    pub barriers_order_buffers: bool,
     pub splitting: Splitting,
     pub repairs: Repairs,
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::FuncId;
 use tintype_ir::bounds::Regions;
-use tintype_plan::Target;
 
 use super::price::{Pricing, Work};
 use super::tilings::{Loops, Space};
@@ -35,7 +34,7 @@ struct Fusion<'a> {
     schedule: &'a Schedule,
     regions: &'a Regions,
     pinned: &'a FxHashSet<FuncId>,
-    pricing: Pricing<'a>,
+    pricing: &'a Pricing<'a>,
     /// By Func: its place in the realization order, its readers, and the nearest Funcs upstream that print or require.
     ranks: Vec<usize>,
     readers: Vec<Vec<FuncId>>,
@@ -50,15 +49,10 @@ pub fn propose(
     schedule: &Schedule,
     regions: &Regions,
     pinned: &FxHashSet<FuncId>,
-    target: &Target,
+    pricing: &Pricing,
     scans: Vec<Member>,
 ) -> Vec<Proposal> {
-    if scans.is_empty() {
-        return Vec::new();
-    }
-    let (mut order, count) = (schedule.pipeline.realization_order(), schedule.pipeline.funcs.len());
-    order.retain(|&func| regions.get(func).is_some());
-    let pricing = Pricing::new(schedule, regions, &order, target);
+    let (order, count) = (&pricing.order, schedule.pipeline.funcs.len());
     let (mut ranks, mut readers, mut reporters) = (vec![0; count], vec![Vec::new(); count], vec![Vec::new(); count]);
     for (rank, &func) in order.iter().enumerate() {
         let mut upstream: Vec<FuncId> = Vec::new();
@@ -163,7 +157,7 @@ impl Fusion<'_> {
         let is_stored = is_at_root(schedule, host) || members.iter().any(|member| member.func() == host);
         (is_stored || self.fits_a_buffer(host)).then_some(())?;
         let space = Space::new(schedule, host, &regions.needed, &group);
-        let work = Work::new(&self.pricing, host, &members);
+        let work = Work::new(self.pricing, host, &members);
         let (seconds, loops) =
             space.search(self.pricing.target, |tilings| self.pricing.seconds(&space, &work, tilings))?;
         let reporters = group.funcs.iter().flat_map(|scanned| &self.reporters[scanned.func.index()]).copied().collect();

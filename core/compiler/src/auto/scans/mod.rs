@@ -5,12 +5,14 @@
 //! | `fusion` | Proposes each scan's host: its own `in()`, a reader, or the kernel of a later scan |
 //! | `tilings` | Searches a kernel's loops, and emits them |
 //! | `price` | The features of those kernels, and of a thread for each scan |
+//! | `waves` | Maps the updates that run as a wavefront |
 //! | `serial` | Maps what is left |
 
 mod fusion;
 mod price;
 mod serial;
 mod tilings;
+mod waves;
 
 pub use serial::{fixed_shape, map_serial_updates};
 
@@ -24,8 +26,9 @@ use crate::schedule::gpu_scan::Member;
 use crate::schedule::nest::LoopNest;
 use crate::schedule::{LoopLevel, Schedule};
 use fusion::Proposal;
+use price::Pricing;
 
-/// Applies `gpu_scan` where it pays, and `inline_definition` to the other sweeps.
+/// Applies `gpu_scan` and `wavefront` where they pay, and `inline_definition` to the other sweeps.
 pub fn rewrite(
     schedule: &mut Schedule,
     regions: &Regions,
@@ -42,12 +45,21 @@ pub fn rewrite(
             && !has_reports(schedule, func)
     });
     let scans: Vec<Member> = funcs.iter().filter_map(|&func| as_member(schedule, regions, func)).collect();
-    for proposal in fusion::propose(schedule, regions, pinned, target, scans) {
-        emit(schedule, proposal)?;
+    let has_waves = |func: FuncId| (1..schedule.func(func).stages.len()).any(|it| schedule.waves(func, it).is_some());
+    let with_waves: Vec<FuncId> = funcs.iter().copied().filter(|&func| has_waves(func)).collect();
+    if !scans.is_empty() || !with_waves.is_empty() {
+        let pricing = Pricing::new(schedule, regions, target);
+        for proposal in fusion::propose(schedule, regions, pinned, &pricing, scans) {
+            emit(schedule, proposal)?;
+        }
+        for func in with_waves {
+            if let Some(own) = regions.get(func).filter(|_| is_open(schedule, func)) {
+                waves::map(schedule, &pricing, func, &own.needed)?;
+            }
+        }
     }
     for func in funcs {
-        let is_serial =
-            schedule.of(func).scanned_at().is_none() && !schedule.of(func).nests[1].carried_loops().is_empty();
+        let is_serial = is_open(schedule, func) && !schedule.of(func).nests[1].carried_loops().is_empty();
         if is_serial && schedule.steps(&schedule.func(func).stages[1].loops) > 1 && schedule.first_sweep(func).is_some()
         {
             schedule.stage(func, 1).emit(DirectiveKind::InlineDefinition)?;

@@ -23,7 +23,9 @@ const MAX_CARRIED_SHARE: f32 = 0.25;
 
 pub struct Pricing<'a> {
     pub target: &'a Target,
-    model: CostModel,
+    pub model: CostModel,
+    /// The Funcs that are needed, producers first.
+    pub order: Vec<FuncId>,
     /// Both by Func.
     profiles: Vec<Profile>,
     /// The bytes that are read to get all of it, if the cheaper of inlining and storing is done upstream.
@@ -85,16 +87,18 @@ fn bytes_of(profile: &Profile) -> f32 {
 }
 
 impl<'a> Pricing<'a> {
-    pub fn new(schedule: &Schedule, regions: &Regions, order: &[FuncId], target: &'a Target) -> Self {
-        let profiles = profiles(schedule, regions, order);
+    pub fn new(schedule: &Schedule, regions: &Regions, target: &'a Target) -> Self {
+        let mut order = schedule.pipeline.realization_order();
+        order.retain(|&func| regions.get(func).is_some());
+        let profiles = profiles(schedule, regions, &order);
         let mut source_bytes = vec![0.0; profiles.len()];
-        for &func in order {
+        for &func in &order {
             let profile = &profiles[func.index()];
             let upstream: f32 = profile.callees.iter().map(|callee| source_bytes[callee.index()]).sum();
             let may_be_inlined = profile.stages.len() == 1 && schedule.of(func).compute.is_none();
             source_bytes[func.index()] = bytes_of(profile).min(if may_be_inlined { upstream } else { f32::INFINITY });
         }
-        Self { target, model: CostModel::new(target), profiles, source_bytes }
+        Self { target, model: CostModel::new(target), order, profiles, source_bytes }
     }
 
     pub fn profile(&self, func: FuncId) -> &Profile {

@@ -19,8 +19,8 @@ struct BarrierElimination<'a> {
     memories: &'a IndexVec<MemoryId, Memory>,
 }
 
-pub fn eliminate_barriers(Kernel { body, values, memories, .. }: &mut Kernel) {
-    if memories.iter().any(|memory| memory.space == Space::Workgroup) {
+pub fn eliminate_barriers(Kernel { body, values, memories, barriers_order_buffers, .. }: &mut Kernel) {
+    if !*barriers_order_buffers && memories.iter().any(|memory| memory.space == Space::Workgroup) {
         BarrierElimination { values, memories }.visit(body, true);
     }
 }

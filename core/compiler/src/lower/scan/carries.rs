@@ -4,9 +4,10 @@ use tintype_ir::diagnostic::Span;
 use tintype_ir::interval::Interval;
 use tintype_plan::{Binary, Buffer, BufferId, Kernel, MemoryId, Op, Space, Target, ValueId};
 
-use super::{Monoid, Record, Round, Team, Transition, declare_words, entering_states};
+use super::{Monoid, Round, Team, Transition, entering_states};
 use crate::lower::builder::{Affine, Builder};
 use crate::lower::passes::run_passes;
+use crate::lower::record::{Record, declare_words};
 use crate::schedule::gpu_scan::{Carries, ScanGroup};
 
 const THREADS: i64 = 256;

@@ -5,8 +5,9 @@
 
 use tintype_plan::{Binary, Op, Shuffle, Space, Target, ValueId};
 
-use super::{Monoid, Record, Transition, declare_words, words};
+use super::{Monoid, Transition};
 use crate::lower::builder::{Affine, Builder, Segments, Values};
+use crate::lower::record::{Record, declare_words, words};
 use crate::schedule::gpu_scan::{Level, tree_levels};
 
 pub struct Team {

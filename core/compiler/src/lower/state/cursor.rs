@@ -18,6 +18,7 @@ use crate::lower::builder::Builder;
 use crate::lower::memory::{PendingAtomics, PendingStores};
 use crate::lower::storage::Storage;
 use crate::schedule::nest::{AxisId, Dependence, Domain, LoopNest, Transform};
+use crate::schedule::wavefront::{Skew, Wavefront};
 use crate::schedule::{Schedule, SiteKey};
 
 /// What a guard leaves out.
@@ -157,7 +158,9 @@ impl<'a> Cursor<'a> {
                 pipeline.funcs[self.func].vars[dimension] == var && is_unsplit
             }
         };
-        let Some(row) = self.storage.padded_row.as_ref().filter(|_| self.stage > 0 && !nest.atomic) else {
+        let Some(row) =
+            self.storage.padded_row.as_ref().filter(|_| self.stage > 0 && !nest.atomic && nest.wavefront.is_none())
+        else {
             return false;
         };
         let mut vars = row.iter().flat_map(|&dimension| &pipeline.exprs[update.args[dimension]].free_vars);
@@ -213,6 +216,10 @@ impl<'a> Cursor<'a> {
                 }
             }
         }
+        if let Some(Wavefront { wave, skew: Some(Skew { along, across, factor }), .. }) = self.nest.wavefront {
+            let lag = intervals[across.index()].reversed().map(|end| build.binary_imm(Binary::Mul, end, factor));
+            intervals[along.index()] = intervals[wave.index()].zip(build, Binary::Sub, lag);
+        }
         AxisIntervals(intervals)
     }
 
@@ -254,6 +261,10 @@ impl<'a> Cursor<'a> {
             if nest.domains.iter().all(|domain| domain.1 != whole) && !nest.transforms.iter().any(is_outer) {
                 guard(GuardKind::Excess, build.binary_imm(Binary::Lt, axes.0[whole.index()].lo, self.extent(whole)));
             }
+        }
+        if let Some(Skew { along, .. }) = nest.wavefront.as_ref().and_then(|wavefront| wavefront.skew) {
+            let first = build.int(0);
+            guard(GuardKind::Excess, build.binary(Binary::Le, first, axes.0[along.index()].hi));
         }
         for &(domain, axis) in &nest.domains {
             let indices = axes.0[axis.index()];

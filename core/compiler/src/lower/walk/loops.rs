@@ -82,7 +82,8 @@ impl Lowerer<'_> {
         self.lower_loops(cursor, remaining - 1)?;
         self.budget.leave(StackFrame::Loop);
         // A write-after-read hazard: the next iteration overwrites the producers.
-        if has_producers && cursor.nest.axes[axis].kind != LoopKind::GpuBlocks {
+        let overwrites = has_producers && cursor.nest.axes[axis].kind != LoopKind::GpuBlocks;
+        if overwrites || cursor.nest.synchronized_wave() == Some(axis) {
             self.workgroup.synchronize(&mut self.build);
         }
         Ok(())

@@ -173,7 +173,9 @@ impl<'a> Lowerer<'a> {
         funcs.dedup();
         let params = pipeline.params.iter().flat_map(uniforms).collect();
         let largest_private = self.memories.largest_private_func(&self.build);
-        let kernel = Kernel { funcs, params, ..self.build.finish(name, self.workgroup.size(), grid) };
+        let barriers_order_buffers = cursor.nest.synchronized_wave().is_some();
+        let kernel =
+            Kernel { funcs, params, barriers_order_buffers, ..self.build.finish(name, self.workgroup.size(), grid) };
         Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile })
     }
 

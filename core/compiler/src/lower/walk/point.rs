@@ -3,6 +3,7 @@
 //! Where that is safe, a point is evaluated speculatively, and only its store is guarded. The points of an unrolled
 //! tile then lie in one block, where they share subexpressions and their stores can be merged.
 
+use tintype_ir::Type;
 use tintype_plan::{Space, ValueId};
 
 use super::Lowerer;
@@ -10,6 +11,7 @@ use crate::lower::analysis::Compensation;
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Emit, Values};
 use crate::lower::memory::PendingElement;
+use crate::lower::record::Record;
 use crate::lower::state::{Cursor, Env, Guard, GuardKind};
 
 impl Lowerer<'_> {
@@ -37,13 +39,14 @@ impl Lowerer<'_> {
         let is_unconditional = guards.is_empty() && stage.condition.is_none() && cursor.window.is_none();
         let has_blocked_sum = info.compensated_sums.iter().any(|sum| sum.method == Compensation::Blocked);
         let may_merge_stores = !is_private && !has_blocked_sum;
+        let is_vectorized = cursor.window.is_none() && cursor.nest.of_kind(LoopKind::Vectorized).next().is_some();
         if is_private && may_speculate {
             // A private element that isn't needed may hold anything, so even the store is speculated.
             let exists =
                 Guard::all(&mut self.build, &guards, |kind| matches!(kind, GuardKind::Excess | GuardKind::Tail(_)));
             self.if_then(exists, |this| env.scoped(&[], |env| this.store_point(cursor, env)))?;
             self.fold_blocked_sums(cursor, &mut env, exists)
-        } else if may_merge_stores && (is_unconditional || (may_speculate && cursor.stage == 0)) {
+        } else if may_merge_stores && (is_unconditional || (cursor.stage == 0 && (may_speculate || is_vectorized))) {
             self.queue_point(cursor, &mut env, &guards)
         } else {
             let is_needed = self.is_needed(cursor, &env, &guards);
@@ -94,6 +97,22 @@ impl Lowerer<'_> {
         Ok(values)
     }
 
+    /// For a point that prints or requires: its values if it is needed, and else zeros.
+    fn values_if_needed(&mut self, cursor: &Cursor, env: &mut Env, guards: &[Guard]) -> Lowered<Values> {
+        let is_needed = Guard::all(&mut self.build, guards, |_| true);
+        if self.build.is_always(is_needed, true) {
+            return self.point_values(cursor, env);
+        }
+        let types: Vec<Type> = cursor.storage.components.iter().map(|component| component.ty).collect();
+        let record = Record::private(&mut self.build, self.cx.analysis.debug_name(cursor.func), &types);
+        let zeros: Values = types.iter().map(|&ty| self.build.zero(ty)).collect();
+        record.store(&mut self.build, &zeros);
+        self.if_then(is_needed, |this| {
+            env.scoped(&[], |env| this.point_values(cursor, env)).map(|values| record.store(&mut this.build, &values))
+        })?;
+        Ok(record.load(&mut self.build, &types).into())
+    }
+
     fn store_point(&mut self, cursor: &Cursor, env: &mut Env) -> Lowered {
         let (coordinates, values) = (self.eval_all(env, &cursor.definition.args)?, self.point_values(cursor, env)?);
         self.build.mark_evaluation(cursor.func, cursor.stage);
@@ -116,7 +135,10 @@ impl Lowerer<'_> {
         let coordinates = self.eval_all(env, &cursor.definition.args)?;
         let values = match is_filler {
             true => cursor.storage.components.iter().map(|component| self.build.zero(component.ty)).collect(),
-            false => self.point_values(cursor, env)?,
+            false if self.cx.analysis.stage(cursor.func, cursor.stage).is_speculatable => {
+                self.point_values(cursor, env)?
+            }
+            false => self.values_if_needed(cursor, env, guards)?,
         };
         let indices = cursor.storage.indices(&mut self.build, &coordinates, cursor.stage > 0);
         for (component, value) in values.into_iter().enumerate() {

@@ -16,9 +16,8 @@ use super::Lowerer;
 use super::scan_tile::{Line, Tile};
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Affine, Builder, Values};
-use crate::lower::scan::{
-    Carry, CarryBuffer, Monoid, Record, Round, Team, Transition, block_transitions, entering_states,
-};
+use crate::lower::record::Record;
+use crate::lower::scan::{Carry, CarryBuffer, Monoid, Round, Team, Transition, block_transitions, entering_states};
 use crate::lower::state::{Cursor, DimensionRange, Env};
 use crate::schedule::gpu_scan::{Carries, HostLoops, Index, ScanKernel, ScannedFunc};
 use crate::schedule::nest::AxisId;

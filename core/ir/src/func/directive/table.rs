@@ -55,6 +55,8 @@ macro_rules! for_each_directive {
             GpuSingleThread = gpu_single_thread(), Loops, "gpu_single_thread"("");
             /// Lets the `for` loops of an accumulation run in parallel.
             Atomic = atomic(), Loops, "atomic"("");
+            /// Regroups an update's steps into a serial loop `wave`, of rows or diagonals whose steps can run in parallel.
+            Wavefront = wavefront(), Loops, "wavefront"("");
             /// Like `atomic`, but each workgroup first accumulates in so many copies of its bins, in workgroup memory.
             GpuPrivatize = gpu_privatize(copies: Number), Loops, "gpu_privatize"("1");
 

@@ -33,7 +33,7 @@ pub struct Skew {
 /// How the loops that carry a dependence can be regrouped.
 #[derive(Clone, Debug)]
 pub(crate) enum Waves {
-    /// No step reads what another writes in the same step of `wave`.
+    /// Within one step of `wave`, each point of `front` reads no other's. Any other loops inside it stay serial.
     Rows {
         wave: AxisId,
         front: Vec<AxisId>,
@@ -89,13 +89,17 @@ impl Schedule {
         (is_untouched && !nest.atomic && nest.wavefront.is_none()).then_some(())?;
         // Steps write different points if they differ in a loop that has a dimension of its own.
         let carried = nest.carried_loops();
-        let distances: Vec<(Vec<Option<i64>>, i64)> =
-            carried.iter().map_while(|&axis| self.distances(func, stage, axis)).collect();
-        let rows =
-            (1..distances.len()).rev().find(|&outer| distances[outer].0.iter().all(|it| it.is_some_and(|it| it != 0)));
-        if let Some(outer) = rows {
-            return Some(Waves::Rows { wave: carried[outer], front: carried[..outer].to_vec() });
+        let distances: Vec<_> = carried.iter().map(|&axis| self.distances(func, stage, axis)).collect();
+        let is_elsewhere = |distance: &Option<i64>| distance.is_some_and(|distance| distance != 0);
+        let parts_rows =
+            |&position: &usize| distances[position].as_ref().is_some_and(|it| it.0.iter().all(is_elsewhere));
+        if let Some(outer) = (0..carried.len()).rev().find(parts_rows) {
+            let front = Vec::from_iter((0..outer).filter(|&it| distances[it].is_some()).map(|it| carried[it]));
+            if !front.is_empty() {
+                return Some(Waves::Rows { wave: carried[outer], front });
+            }
         }
+        let distances: Vec<(Vec<Option<i64>>, i64)> = distances.into_iter().map_while(|it| it).collect();
         let known = |position: usize| distances.get(position)?.0.iter().copied().collect::<Option<Vec<i64>>>();
         let inner = known(0)?;
         if let Some(outer) = known(1) {
@@ -163,7 +167,9 @@ impl Schedule {
             }
         };
         wavefront.front.iter().for_each(|&axis| nest.axes[axis].dependence = Dependence::Independent);
-        nest.loops.sort_by_key(|&axis| nest.axes[axis].dependence == Dependence::Carried);
+        let carried = nest.carried_loops();
+        let outer = &carried[carried.iter().take_while(|&&axis| axis != wavefront.wave).count()..];
+        nest.loops.sort_by_key(|axis| (outer.contains(axis), !carried.contains(axis)));
         (nest.inherited, nest.wavefront) = (nest.transforms.len(), Some(wavefront));
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::pasting::pastes;
 const SEAM: &str = "s(i, j) += min(s(i - 1, j - 1), s(i, j - 1), s(i + 1, j - 1)) for i in 0..W, j in 1..H";
 const ALIGNMENT: &str = "s(i, j) += min(s(i - 1, j), s(i, j - 1), s(i - 1, j - 1)) for i in 1..W, j in 1..H";
 const DIFFUSION: &str = "s(i, j) = s(i, j) + s(i + 1, j) / 2 + s(i - 1, j - 1) / 4 for i in rev(0..W), j in 0..H";
-const VITERBI: &str = "s(i, j) += maximum(s(k, j + 1) - absd(i, k) for k in 0..W) for i in 0..W, j in rev(0..H - 1)";
+const VITERBI: &str = "s(i, j) = max(s(i, j), s(k, j + 1) + absd(i, k)) for k in 0..W, i in 0..W, j in rev(0..H - 1)";
 const ECHO: &str = "s(i, y) += s(i - 5, y) / 2 - s(i - 7, y) for i in 7..W";
 
 fn run_of(ty: &str, update: &str, schedule: &str, sizes: &str) -> CaseRun {

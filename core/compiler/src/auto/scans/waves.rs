@@ -7,11 +7,11 @@ use tintype_ir::{DirectiveKind, FuncId, LoopKind};
 use super::price::Pricing;
 use super::serial::SMALL_WORKGROUP;
 use crate::auto::cost_model::Features;
-use crate::auto::loops::{innermost_level, map_strided};
+use crate::auto::loops::innermost_level;
 use crate::schedule::mapping::{distribute, parallel_candidates, thread_shape};
 use crate::schedule::nest::{AxisId, Dependence, Domain};
 use crate::schedule::wavefront::Waves;
-use crate::schedule::{LoopLevel, Schedule};
+use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 
 const WARP: i64 = 32;
 /// The instructions for a step's indices and guards, and those that its wait for workgroup memory is worth.
@@ -23,6 +23,7 @@ const ACCESSES: f32 = 4.0;
 const MAX_DISPATCHED_WAVES: i64 = 1 << 17;
 /// A thread's turns at a front are unrolled up to this many, so that their loads overlap.
 const MAX_UNROLLED_TURNS: i64 = 4;
+const MAX_UNROLLED_DEPTH: i64 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mapping {
@@ -42,6 +43,8 @@ struct Update {
     steps: f32,
     waves: i64,
     front: i64,
+    /// The steps that each point of a front takes in order, as in a product with the row before.
+    depth: i64,
     /// Whether the threads of a warp touch neighbouring words, with a front's steps and with a table each.
     front_coalesces: bool,
     tables_coalesce: bool,
@@ -78,7 +81,7 @@ pub fn map(schedule: &mut Schedule, pricing: &Pricing, func: FuncId, needed: &[I
                 let tables = map_waves(schedule, func, update, update.threads(pricing))?;
                 schedule.stage(func, update.stage).mark(&tables, LoopKind::GpuBlocks)?;
             }
-            Mapping::Dispatched => map_dispatches(schedule, pricing, func, update.stage)?,
+            Mapping::Dispatched => map_dispatches(schedule, pricing, func, update)?,
             Mapping::Serial | Mapping::OnChip => {}
         }
     }
@@ -113,8 +116,13 @@ impl Update {
         let extents = extents(schedule, pricing, func, stage);
         let count = |axes: &[AxisId]| axes.iter().fold(1i64, |count, axis| count.saturating_mul(extents[axis.index()]));
         let steps = count(&nest.carried_loops());
+        let mut depth = 1;
         let (waves, front, first) = match found {
-            Waves::Rows { front, .. } => (steps / count(&front), count(&front), Some(front[0])),
+            Waves::Rows { wave, front } => {
+                let outer: Vec<AxisId> = nest.carried_loops().into_iter().skip_while(|&axis| axis != wave).collect();
+                depth = steps / count(&outer) / count(&front);
+                (count(&outer), count(&front), Some(front[0]))
+            }
             Waves::Runs { axis, length } => ((steps - 1) / length + 1, length.min(count(&[axis])), Some(axis)),
             Waves::Diagonals(skew) => {
                 let [along, across] = [skew.along, skew.across].map(|axis| count(&[axis]));
@@ -135,6 +143,7 @@ impl Update {
             steps: steps as f32,
             waves,
             front,
+            depth,
             front_coalesces: first.is_some_and(is_along_rows),
             tables_coalesce: tables.into_iter().any(is_along_rows),
             operations: pricing.profile(func).stages[stage].size() + STEP_OVERHEAD,
@@ -160,6 +169,8 @@ impl Update {
                 (threads, self.tables, self.waves as f32 * (self.front as f32 / threads).ceil(), self.front_coalesces)
             }
         };
+        let rounds = turns;
+        let turns = if mapping == Mapping::Serial { turns } else { turns * self.depth as f32 };
         let launches = if mapping == Mapping::Dispatched { self.waves as f32 } else { 1.0 };
         let (warps, point_bytes) = ((threads / WARP as f32).ceil(), pricing.profile(func).point_bytes);
         let (steps, accesses) = (self.tables * self.steps / launches, ACCESSES * turns * warps);
@@ -177,8 +188,8 @@ impl Update {
         } else {
             features.global_transactions = if coalesces { accesses } else { ACCESSES * steps / workgroups };
             features.cached_bytes = steps / workgroups * 2.0 * if coalesces { point_bytes } else { 32.0 };
-            features.memory_bytes = 3.0 * steps * point_bytes;
-            features.memory_stalls = turns * if mapping == Mapping::Serial { 0.1 } else { 1.0 };
+            features.memory_bytes = 3.0 * steps / self.depth as f32 * point_bytes;
+            features.memory_stalls = 0.1 * turns + if mapping == Mapping::Serial { 0.0 } else { rounds };
         }
         let is_cut_short = pricing.target.quirks.max_loop_iterations.is_some_and(|limit| 2.0 * turns > limit as f32);
         match mapping {
@@ -199,18 +210,30 @@ fn map_waves(schedule: &mut Schedule, func: FuncId, update: &Update, threads: i6
     let tables = parallel_candidates(stage.nest());
     stage.emit(DirectiveKind::Wavefront)?;
     let front = stage.nest().front_loops();
-    stage.reorder(&[front.clone(), stage.nest().carried_loops(), tables.clone()].concat())?;
+    let others = stage.nest().loops.iter().filter(|axis| !tables.contains(axis));
+    stage.reorder(&others.chain(&tables).copied().collect::<Vec<_>>())?;
     map_strided(stage, &front, threads)?;
-    if update.front <= MAX_UNROLLED_TURNS * threads {
+    if update.depth == 1 && update.front <= MAX_UNROLLED_TURNS * threads {
         stage.mark(&[stage.nest().loops[0]], LoopKind::Unrolled)?;
     }
+    unroll_depth(stage, update)?;
     Ok(tables)
 }
 
-fn map_dispatches(schedule: &mut Schedule, pricing: &Pricing, func: FuncId, stage: usize) -> Result<(), Diagnostic> {
-    schedule.stage(func, stage).emit(DirectiveKind::Wavefront)?;
-    let extents = extents(schedule, pricing, func, stage);
-    let stage = &mut schedule.stage(func, stage);
+/// Unrolls part of the loop inside a point of the front, so that its running value stays in a register.
+fn unroll_depth(stage: &mut StageScheduler, update: &Update) -> Result<(), Diagnostic> {
+    let steps = update.depth.min(MAX_UNROLLED_DEPTH);
+    if steps > 1 {
+        stage.split_lanes(stage.nest().loops[0], steps, LoopKind::Unrolled)?;
+    }
+    Ok(())
+}
+
+fn map_dispatches(schedule: &mut Schedule, pricing: &Pricing, func: FuncId, update: &Update) -> Result<(), Diagnostic> {
+    schedule.stage(func, update.stage).emit(DirectiveKind::Wavefront)?;
+    let extents = extents(schedule, pricing, func, update.stage);
+    let stage = &mut schedule.stage(func, update.stage);
+    unroll_depth(stage, update)?;
     let parallel = parallel_candidates(stage.nest());
     let lengths: Vec<i64> = parallel.iter().map(|axis| extents[axis.index()]).collect();
     distribute(stage, &parallel, &thread_shape(&lengths, WARP, 4 * WARP, pricing.target), LoopKind::GpuBlocks).map(drop)
@@ -264,4 +287,13 @@ fn map_on_chip(
     schedule.compute_at(func, level)?;
     schedule.promote_wrappers();
     Ok(())
+}
+
+/// Fuses `axes`, and has so many threads take their steps in turns.
+fn map_strided(stage: &mut StageScheduler, axes: &[AxisId], threads: i64) -> Result<(), Diagnostic> {
+    let Some(fused) = stage.fuse(axes)? else { return Ok(()) };
+    let var = stage.var(fused);
+    let (turn, thread) = stage.split(fused, var.derived("turn"), var.derived("thread"), threads)?;
+    stage.mark(&[thread], LoopKind::GpuThreads)?;
+    stage.reorder(&[turn, thread])
 }

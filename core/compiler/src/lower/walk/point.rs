@@ -3,7 +3,7 @@
 //! Where that is safe, a point is evaluated speculatively, and only its store is guarded. The points of an unrolled
 //! tile then lie in one block, where they share subexpressions and their stores can be merged.
 
-use tintype_ir::Type;
+use tintype_ir::{LoopKind, Type};
 use tintype_plan::{Space, ValueId};
 
 use super::Lowerer;

@@ -213,7 +213,7 @@ fn inputs(exprs: &Exprs, values: &[ExprId], reads: &[(ExprId, Lag)]) -> Vec<Expr
         }
         if !reads_self.contains(&expr) {
             found.push(expr);
-        } else if !is_read(expr) && !matches!(exprs[expr].kind, ExprKind::Reduce { .. }) {
+        } else if !is_read(expr) {
             pending.extend(exprs.operands(expr));
         }
     }

@@ -2,18 +2,23 @@
 //! stencil.
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
 
+use super::bit_map::BitMap;
 use super::constants::ConstantFolder;
+use super::sampling::{Sampler, Slopes};
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
+use crate::schedule::float_index::FloatIndex;
 
 /// The most iterations of the reductions around one call that are enumerated.
 const MAX_STEPS: i64 = 256;
 const MAX_INDEX_DEPTH: u32 = 24;
+/// In a shorter period, wrapping is no rare event.
+const MIN_PERIOD: i64 = 16;
 
 /// A set of a stage's variables: its Func's, then its `for` names.
 pub type Mask = u32;
@@ -26,6 +31,28 @@ pub struct Index {
     pub terms: SmallVec<[(usize, i32); 2]>,
     pub divisor: i32,
     pub unknown: Option<Unknown>,
+    /// It is this function of one variable, with the offset's bits flipped. To all else, it is an unknown.
+    pub bits: Option<BitMap>,
+    /// It wraps around at the ends of a periodic array.
+    pub wraps: bool,
+}
+
+/// The constant 0.
+impl Default for Index {
+    fn default() -> Self {
+        Self { terms: SmallVec::new(), divisor: 1, unknown: None, bits: None, wraps: false }
+    }
+}
+
+impl Index {
+    pub fn is_constant(&self) -> bool {
+        self.terms.is_empty() && self.unknown.is_none()
+    }
+
+    /// Whether the two differ only in their offsets.
+    fn is_like(&self, other: &Self) -> bool {
+        if self.bits.is_some() { self.bits == other.bits } else { self == other }
+    }
 }
 
 /// The non-affine part of an index.
@@ -36,6 +63,8 @@ pub struct Unknown {
     pub range: Interval,
     /// It is data-dependent, so neighbouring threads may read far apart.
     pub is_data: bool,
+    /// Lowering can bound it over a tile.
+    pub is_monotonic: bool,
 }
 
 /// Calls that differ only in their offsets.
@@ -45,6 +74,10 @@ pub struct Access {
     pub indices: Vec<Index>,
     /// By index: the least and the greatest offset.
     pub offsets: Vec<[i32; 2]>,
+    /// By index: the bits in which the offsets differ.
+    pub tap_bits: Vec<u32>,
+    /// By index, and then by variable: how far the unknown typically moves with each step. Empty if it has none.
+    pub slopes: Vec<Slopes>,
     /// How many different points one point reads.
     pub taps: f32,
     /// By index: the share of the taps that the next point along that dimension doesn't also read.
@@ -55,9 +88,29 @@ pub struct Access {
     pub arm: Option<(usize, Interval)>,
 }
 
+impl Access {
+    /// Whether it reads the callee at the reader's own coordinates.
+    pub fn is_identity(&self) -> bool {
+        let is_own = |(position, index): (usize, &Index)| {
+            *index == Index { terms: smallvec![(position, 1)], ..Index::default() }
+        };
+        self.indices.iter().enumerate().all(is_own) && self.offsets.iter().all(|&offsets| offsets == [0, 0])
+    }
+
+    /// An index as a map of bits, if it is one. A shift is, if its offsets never carry.
+    pub fn bit_map(&self, position: usize) -> Option<BitMap> {
+        let (Index { terms, divisor, unknown, bits, .. }, [lo, hi]) = (&self.indices[position], self.offsets[position]);
+        let (&[(variable, factor @ 1..)], None) = (&terms[..], unknown) else { return bits.clone() };
+        let has_no_carry = lo >= 0 && (hi < factor || (lo == hi && *divisor == 1));
+        (factor.count_ones() == 1 && divisor.count_ones() == 1 && has_no_carry)
+            .then(|| BitMap::shift(variable, factor.ilog2() as i32 - divisor.ilog2() as i32))
+    }
+}
+
 pub struct AccessAnalysis<'a, 'b> {
     pub schedule: &'a Schedule,
     pub folder: &'b mut ConstantFolder<'a>,
+    pub sampler: &'b mut Sampler<'a>,
     pub intervals: &'b mut IntervalAnalysis<'a>,
     /// The stage's variables, with their ranges.
     pub vars: Vec<(VarId, Interval)>,
@@ -84,9 +137,13 @@ impl AccessAnalysis<'_, '_> {
         let ExprKind::Call { func: callee, ref args, .. } = exprs[call].kind else { return };
         let mut loops = self.loops_of(call);
         let mut step: Vec<(VarId, i32)> = loops.iter().map(|&(var, range)| (var, range.lo as i32)).collect();
-        let first: Vec<Index> = args.iter().map(|&arg| self.index(arg, &step, 0).0).collect();
+        let first: Vec<Index> = args.iter().map(|&arg| self.whole_index(arg, &step).0).collect();
         let is_opaque = |var: &VarId| {
-            first.iter().flat_map(|index| index.unknown).any(|unknown| exprs[unknown.class].free_vars.contains(var))
+            first
+                .iter()
+                .filter(|index| index.bits.is_none())
+                .flat_map(|index| index.unknown)
+                .any(|unknown| exprs[unknown.class].free_vars.contains(var))
         };
         let repeats = loops.extract_if(.., |(var, _)| is_opaque(var)).map(|(_, range)| range.extent() as f32).product();
 
@@ -98,11 +155,16 @@ impl AccessAnalysis<'_, '_> {
                     .for_each(|binding| binding.1 = (range.lo + number % range.extent()) as i32);
                 number /= range.extent();
             }
-            let (indices, offsets): (Vec<Index>, Offsets) = args.iter().map(|&arg| self.index(arg, &step, 0)).unzip();
-            let is_alike =
-                |(access, _): &(Access, _)| access.callee == callee && access.indices == indices && access.arm == arm;
+            let (indices, offsets): (Vec<Index>, Offsets) =
+                args.iter().map(|&arg| self.whole_index(arg, &step)).unzip();
+            let is_alike = |(access, _): &(Access, _)| {
+                access.callee == callee
+                    && access.indices.iter().zip(&indices).all(|(a, b)| a.is_like(b))
+                    && access.arm == arm
+            };
             let found = self.accesses.iter().rposition(is_alike).unwrap_or_else(|| {
-                let access = Access { callee, indices, offsets: vec![], taps: 0.0, new_share: vec![], repeats, arm };
+                let (offsets, tap_bits, slopes, new_share) = Default::default();
+                let access = Access { callee, indices, offsets, tap_bits, slopes, taps: 0.0, new_share, repeats, arm };
                 self.accesses.push((access, FxHashSet::default()));
                 self.accesses.len() - 1
             });
@@ -116,6 +178,9 @@ impl AccessAnalysis<'_, '_> {
             for (position, index) in access.indices.iter().enumerate() {
                 let along = || taps.iter().map(|tap| tap[position]);
                 access.offsets.push([along().min().unwrap_or(0), along().max().unwrap_or(0)]);
+                access.tap_bits.push(along().fold(0, |bits, tap| bits | (tap ^ access.offsets[position][0]) as u32));
+                let slopes = |unknown: Unknown| self.sampler.slopes(unknown.class, &self.vars, &self.inner_vars);
+                access.slopes.push(index.unknown.filter(|_| index.bits.is_none()).map(slopes).unwrap_or_default());
                 let is_new = |tap: &&Offsets| {
                     let mut next = (*tap).clone();
                     next[position] = next[position].wrapping_add(index.terms.first().map_or(1, |term| term.1));
@@ -129,39 +194,71 @@ impl AccessAnalysis<'_, '_> {
     }
 
     /// An index and its offset, at one step of the reductions.
+    fn whole_index(&mut self, expr: ExprId, step: &[(VarId, i32)]) -> (Index, i32) {
+        let (found, used) = (self.index(expr, step, 0), self.mask(expr));
+        let variable = used.trailing_zeros() as usize;
+        let Some(&(var, range)) = self.vars.get(variable).filter(|own| used.is_power_of_two() && own.1.lo >= 0) else {
+            return found;
+        };
+        let at = |value| self.sampler.value(expr, &[step, &[(var, value as i32)]].concat());
+        match found.0.unknown.filter(|it| !it.is_monotonic).and_then(|_| BitMap::fit(variable, range.hi + 1, at)) {
+            Some((map, first)) => {
+                let unknown = Unknown {
+                    class: expr,
+                    depends_on: used,
+                    range: self.range(expr),
+                    is_data: false,
+                    is_monotonic: false,
+                };
+                (Index { bits: Some(map), unknown: Some(unknown), ..Index::default() }, first as i32)
+            }
+            None => found,
+        }
+    }
+
     fn index(&mut self, expr: ExprId, step: &[(VarId, i32)], depth: u32) -> (Index, i32) {
-        let plain = Index { terms: SmallVec::new(), divisor: 1, unknown: None };
         if let Some(value) = self.folder.value(expr, step) {
-            return (plain, value.word() as i32);
+            return (Index::default(), value.word() as i32);
         }
         if let Some(found) = (depth < MAX_INDEX_DEPTH).then(|| self.by_structure(expr, step, depth + 1)).flatten() {
             return found;
         }
         let exprs = &self.schedule.pipeline.exprs;
-        let range = self.intervals.of(expr, &[&self.vars[..], &self.inner_vars].concat());
+        let is_variable = |index: FloatIndex| matches!(exprs[index.operand].kind, ExprKind::Var(_));
         let unknown = Unknown {
             class: exprs[expr].class,
             depends_on: self.mask(expr),
-            range,
+            range: self.range(expr),
             is_data: !is_data_free(exprs, [expr]),
+            is_monotonic: FloatIndex::of(self.schedule, expr).is_some_and(is_variable),
         };
-        (Index { unknown: Some(unknown), ..plain }, 0)
+        (Index { unknown: Some(unknown), ..Index::default() }, 0)
+    }
+
+    fn range(&mut self, expr: ExprId) -> Interval {
+        self.intervals.of(expr, &[&self.vars[..], &self.inner_vars].concat())
     }
 
     fn by_structure(&mut self, expr: ExprId, step: &[(VarId, i32)], depth: u32) -> Option<(Index, i32)> {
-        use BinaryOp::{Add, Div, Max, Min, Mul, Shl, Shr, Sub};
+        use BinaryOp::{Add, Div, Max, Min, Mul, Rem, Shl, Shr, Sub};
         let (op, left, right) = match self.schedule.pipeline.exprs[expr].kind {
             ExprKind::Var(var) => {
                 let position = self.vars.iter().position(|own| own.0 == var)?;
-                return Some((Index { terms: SmallVec::from_slice(&[(position, 1)]), divisor: 1, unknown: None }, 0));
+                return Some((Index { terms: SmallVec::from_slice(&[(position, 1)]), ..Index::default() }, 0));
             }
             ExprKind::Unary(UnaryOp::Neg, operand) => return scaled(self.index(operand, step, depth), -1),
+            ExprKind::Binary(Rem, dividend, period) => {
+                let (period, range) = (i64::from(self.folder.value(period, step)?.word()), self.range(dividend));
+                let (index, offset) = self.index(dividend, step, depth);
+                let wraps = index.wraps || range.lo < 0 || range.hi >= period;
+                let rarely_wraps = !wraps || (range.extent() < period + period / 4 && period >= MIN_PERIOD);
+                return (rarely_wraps && index.unknown.is_none()).then_some((Index { wraps, ..index }, offset));
+            }
             ExprKind::Binary(op @ (Add | Sub | Mul | Div | Shl | Shr | Min | Max), left, right) => (op, left, right),
             _ => return None,
         };
         let (mut left, mut right) = (self.index(left, step, depth), self.index(right, step, depth));
-        let number =
-            |(index, offset): &(Index, i32)| (index.terms.is_empty() && index.unknown.is_none()).then_some(*offset);
+        let number = |(index, offset): &(Index, i32)| index.is_constant().then_some(*offset);
         if matches!(op, Add | Mul | Min | Max) && number(&left).is_some() {
             (left, right) = (right, left);
         }
@@ -197,13 +294,13 @@ fn scaled((mut index, offset): (Index, i32), factor: i32) -> Option<(Index, i32)
 }
 
 fn sum((mut index, offset): (Index, i32), (other, other_offset): (Index, i32)) -> Option<(Index, i32)> {
-    let is_number = other.terms.is_empty() && other.unknown.is_none();
-    if !is_number && (index.divisor != 1 || other.divisor != 1 || index.unknown.and(other.unknown).is_some()) {
+    if !other.is_constant() && (index.divisor != 1 || other.divisor != 1 || index.unknown.and(other.unknown).is_some())
+    {
         return None;
     }
     index.terms.extend(other.terms);
     index.terms.sort_unstable();
-    index.unknown = index.unknown.or(other.unknown);
+    (index.unknown, index.wraps) = (index.unknown.or(other.unknown), index.wraps || other.wraps);
     let offset = offset.checked_add(other_offset.checked_mul(index.divisor)?)?;
     Some((index, offset))
 }

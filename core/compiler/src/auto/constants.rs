@@ -12,13 +12,20 @@ const MAX_DEPTH: u32 = 48;
 pub struct ConstantFolder<'a> {
     schedule: &'a Schedule,
     calls: FxHashMap<(FuncId, Vec<i32>, usize), Option<Scalar>>,
-    fuel: u32,
+    /// The params that it assumes, if it guesses at what isn't constant. All data is then 0.
+    guesses: Option<Vec<Scalar>>,
+    /// How many more operations it will evaluate.
+    pub fuel: u32,
     depth: u32,
 }
 
 impl<'a> ConstantFolder<'a> {
     pub fn new(schedule: &'a Schedule) -> Self {
-        Self { schedule, calls: FxHashMap::default(), fuel: MAX_NODES, depth: 0 }
+        Self { schedule, calls: FxHashMap::default(), guesses: None, fuel: MAX_NODES, depth: 0 }
+    }
+
+    pub fn guessing(schedule: &'a Schedule, params: Vec<Scalar>) -> Self {
+        Self { guesses: Some(params), ..Self::new(schedule) }
     }
 
     /// The value of `expr`, unless it reads data, a uniform or another variable, or takes too long.
@@ -28,6 +35,7 @@ impl<'a> ConstantFolder<'a> {
         let bound = |var: VarId| vars.iter().find(|binding| binding.0 == var).map(|binding| Scalar::i32(binding.1));
         match node.kind {
             ExprKind::Const(value) => Some(value),
+            ExprKind::Param(param) if let Some(guesses) = &self.guesses => Some(guesses[param.index()]),
             ExprKind::Var(var) => bound(var),
             ExprKind::Size(size) => Some(Scalar::i32(arguments.sizes[size.index()])),
             ExprKind::Param(param) => {
@@ -53,6 +61,10 @@ impl<'a> ConstantFolder<'a> {
             ExprKind::Binary(op, left, right) => self.value(left, vars)?.binary(op, self.value(right, vars)?),
             ExprKind::Select { condition, then, otherwise } => {
                 let arm = if self.value(condition, vars)?.bits != 0 { then } else { otherwise };
+                self.value(arm, vars)?
+            }
+            ExprKind::Mux { index, ref arms } => {
+                let arm = arms[evaluate::mux_arm(self.value(index, vars)?.word(), arms.len())];
                 self.value(arm, vars)?
             }
             ExprKind::Call { func, ref args, component } => {
@@ -95,6 +107,7 @@ impl<'a> ConstantFolder<'a> {
             }
             _ => None,
         };
+        let value = value.or_else(|| self.guesses.as_ref().map(|_| Scalar::from_i64(definition.types[component], 0)));
         self.calls.insert(key, value);
         value
     }

@@ -8,7 +8,9 @@ use super::choices::{Choices, KernelShape, Location, Sizes};
 use super::cost_model::CostModel;
 use super::features::{Anchor, FuncMapping};
 use super::graph::{Constraint, Graph};
-use super::loops::{flatten_threads, fuse_serial_loops, innermost_level, map_registers, map_root, map_shared};
+use super::loops::{
+    flatten_threads, fuse_serial_loops, innermost_level, map_registers, map_root, map_shared, map_spread_root,
+};
 use super::scans;
 use super::search::Search;
 use crate::schedule::{LoopLevel, Schedule};
@@ -62,10 +64,12 @@ impl Emitter<'_> {
                 (FuncMapping::Registers { anchor, unrolled, .. }, _) => {
                     self.registers(func, *anchor, unrolled, shape)?
                 }
-                (FuncMapping::Shared { anchor, tile, leading, .. }, _) => {
+                (FuncMapping::Shared { anchor, tile, spread, leading, .. }, _) => {
                     let is_buffer = self.locations[func.index()] == Location::Root;
                     let func = if is_buffer { self.staging_copy(func, root, mappings, *leading)? } else { func };
-                    self.shared(root, func, *anchor, tile, shape)?;
+                    if self.place_shared(root, func, *anchor, shape)? {
+                        map_shared(&mut self.schedule.stage(func, 0), tile, spread)?;
+                    }
                 }
                 (FuncMapping::Buffer(_) | FuncMapping::Inline(_), _) => {}
             }
@@ -83,7 +87,7 @@ impl Emitter<'_> {
         if graph.node(root).constraint != Constraint::FixedLoops {
             let stored = self.stored(root);
             self.schedule.compute_at(stored, LoopLevel::Root)?;
-            return map_root(self.schedule, stored, &extents, shape);
+            return map_spread_root(self.schedule, stored, &extents, shape, &graph.root_spread(root, &shape.tile));
         }
         if self.schedule.of(root).compute.is_none() {
             self.schedule.compute_at(root, LoopLevel::Root)?;
@@ -149,14 +153,14 @@ impl Emitter<'_> {
         Ok(copy)
     }
 
-    fn shared(
+    /// False if the kernel has no loop for it.
+    fn place_shared(
         &mut self,
         root: FuncId,
         func: FuncId,
         anchor: Option<Anchor>,
-        tile: &[i64],
         shape: &KernelShape,
-    ) -> Emitted {
+    ) -> Emitted<bool> {
         let prefetches = shape.prefetches && anchor.is_some();
         if let Some(Anchor::Loop(host, stage)) = anchor.filter(|_| prefetches) {
             let trip_counts = self.trip_counts(host, stage);
@@ -167,7 +171,7 @@ impl Emitter<'_> {
             Some(anchor) => self.level(anchor),
             None => innermost_level(self.schedule, host, 0, LoopKind::GpuBlocks),
         };
-        let Some(level) = level else { return Ok(()) };
+        let Some(level) = level else { return Ok(false) };
         flatten_threads(&mut self.schedule.stage(host, 0))?;
         self.schedule.compute_at(func, level)?;
         if anchor.is_some() {
@@ -176,6 +180,6 @@ impl Emitter<'_> {
         if prefetches {
             self.schedule.emit(func, DirectiveKind::GpuPrefetch)?;
         }
-        map_shared(&mut self.schedule.stage(func, 0), tile)
+        Ok(true)
     }
 }

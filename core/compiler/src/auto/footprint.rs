@@ -3,11 +3,14 @@
 use smallvec::SmallVec;
 use tintype_ir::interval::Interval;
 
-use super::access::{Access, Index, Mask};
+use super::access::{Access, Index, Mask, Unknown};
+use super::bit_map::{BitMap, lowest_bits};
 
 const WARP: f32 = 32.0;
 /// The alignment of a constant.
 const ALIGNED: u32 = 16;
+/// An unknown with fewer values than this is taken to have them all in every workgroup.
+const MIN_SMOOTH_RANGE: i64 = 64;
 
 /// `base + factor * range`, saturating at the ends of `i32`. These are estimates, which mustn't widen on overflow.
 fn add_scaled(base: Interval, range: Interval, factor: i64) -> Interval {
@@ -31,6 +34,15 @@ pub struct DimFootprint {
     pub lanes: f32,
     pub stride: f32,
     pub is_scattered: bool,
+    /// The bits in which the thread's coordinates differ, unless those are consecutive. `thread` then only has the
+    /// first of them and their number.
+    pub spread: Option<u32>,
+    /// The bits of the base that vary across a warp, where a map of bits or a spread has moved them.
+    pub lane_bits: Option<u32>,
+    /// It follows from an index that isn't affine, and the workgroup's ranges are those of a typical workgroup.
+    pub is_gathered: bool,
+    /// Lowering finds no bound for the workgroup, but for the Func's region.
+    pub is_unbounded: bool,
 }
 
 impl DimFootprint {
@@ -44,6 +56,10 @@ impl DimFootprint {
             lanes: 1.0,
             stride: 0.0,
             is_scattered: false,
+            spread: None,
+            lane_bits: None,
+            is_gathered: false,
+            is_unbounded: false,
         }
     }
 
@@ -57,7 +73,79 @@ impl DimFootprint {
         let alignment =
             if size >= self.iteration.extent() { self.alignment } else { self.alignment.min(size.trailing_zeros()) };
         let symbols = [symbol, self.symbols[1], self.symbols[2]];
-        Self { thread: own, symbols, alignment, lanes: lanes as f32, stride: size as f32, is_scattered: false, ..self }
+        let (lanes, stride, Self { iteration, workgroup, .. }) = (lanes as f32, size as f32, self);
+        Self { symbols, alignment, lanes, stride, iteration, workgroup, ..Self::constant(own) }
+    }
+
+    /// The same tiles, with each thread's points differing in the bits `spread`, and the threads in the lowest others.
+    pub fn spread_over(self, spread: Option<u32>) -> Self {
+        let Some(spread) = spread else { return self };
+        let threads = (self.workgroup.extent() / self.thread.extent()).max(1) as u32;
+        let bits = spread | lowest_bits(!spread, threads.next_power_of_two().ilog2());
+        let all = Interval::from_extent(self.workgroup.lo, self.workgroup.extent().max(2 << bits.ilog2()));
+        let lanes = lowest_bits(!spread, (self.lanes as u32).next_power_of_two().ilog2());
+        Self { iteration: all, workgroup: all, ..self.with_bits(self.thread.lo as u32, spread, lanes) }
+    }
+
+    /// The thread's points are those that differ from `first` in `bits`.
+    fn with_bits(self, first: u32, bits: u32, lane_bits: u32) -> Self {
+        Self {
+            thread: Interval::from_extent((first & !bits).cast_signed().into(), 1 << bits.count_ones()),
+            spread: (bits & bits.wrapping_add(1) != 0).then_some(bits),
+            alignment: if self.symbols[0] == 0 { ALIGNED } else { bits.trailing_ones() },
+            lanes: (1u32 << lane_bits.count_ones().min(5)) as f32,
+            stride: (lane_bits & lane_bits.wrapping_neg()) as f32,
+            lane_bits: Some(lane_bits),
+            ..self
+        }
+    }
+
+    /// The bits in which the thread's coordinates differ, if they are all that differ in those.
+    fn bits(&self) -> Option<u32> {
+        let extent = self.thread.extent();
+        let is_aligned = self.alignment.min(self.thread.lo.trailing_zeros()) >= extent.trailing_zeros();
+        self.spread.or((extent.count_ones() == 1 && is_aligned).then(|| (extent - 1) as u32))
+    }
+
+    /// The bits of the base that vary across a warp.
+    fn varying_bits(&self) -> u32 {
+        let [lanes, stride] = [self.lanes, self.stride].map(|count| (count.min(1e6) as u32).next_power_of_two());
+        self.lane_bits.unwrap_or((lanes - 1).wrapping_mul(stride))
+    }
+
+    /// Its image under `map`, with `first` flipped, and with any of `taps` flipped too.
+    fn mapped(&self, map: &BitMap, first: u32, taps: u32) -> Self {
+        let own = self.bits().unwrap_or(0);
+        let [iteration, workgroup] =
+            [self.iteration, self.workgroup].map(|range| bits_below(range.extent() as u32 - 1));
+        let symbol = |symbol: u32, covered: u32| match map.fingerprint() {
+            _ if symbol == 0 || map.image(!covered) == 0 => 0,
+            Some(fingerprint) => mix(symbol, fingerprint),
+            None => symbol,
+        };
+        let symbols =
+            [symbol(self.symbols[0], own), symbol(self.symbols[1], iteration), symbol(self.symbols[2], workgroup)];
+        let [iteration, workgroup] = [iteration, workgroup].map(|covered| {
+            let bits = bits_below(map.image(covered) | taps);
+            Interval::from_extent((first & !bits).into(), i64::from(bits) + 1)
+        });
+        let (first, bits) = (map.image(self.thread.lo as u32) ^ first, map.image(own) | taps);
+        Self { symbols, iteration, workgroup, ..*self }.with_bits(first, bits, map.image(self.varying_bits()) & !bits)
+    }
+
+    /// Adds the points of `other`, which has the same base.
+    fn include(&mut self, other: &Self) {
+        (self.iteration, self.workgroup) =
+            (self.iteration.union(other.iteration), self.workgroup.union(other.workgroup));
+        self.is_unbounded |= other.is_unbounded;
+        let is_mapped = self.lane_bits.is_some() || other.lane_bits.is_some();
+        match self.bits().zip(other.bits()).filter(|_| is_mapped) {
+            Some((own, others)) => {
+                let bits = own | others | (self.thread.lo ^ other.thread.lo) as u32;
+                *self = self.with_bits(self.thread.lo as u32, bits, self.varying_bits() & !bits);
+            }
+            None => self.thread = self.thread.union(other.thread),
+        }
     }
 
     pub fn extent(&self) -> f32 {
@@ -84,6 +172,11 @@ pub struct Footprint {
 
 fn mix(symbol: u32, other: u32) -> u32 {
     (symbol.rotate_left(5) ^ other).wrapping_mul(0x9e37_79b9) | 1
+}
+
+/// All bits up to the top one of `bits`.
+fn bits_below(bits: u32) -> u32 {
+    u32::MAX.unbounded_shr(bits.leading_zeros())
 }
 
 pub fn volume(dims: &[DimFootprint]) -> f32 {
@@ -115,13 +208,7 @@ impl Footprint {
         if self.block != other.block || !pairs.all(|(own, other)| own.symbols == other.symbols) {
             return false;
         }
-        for (own, other) in self.dims.iter_mut().zip(&other.dims) {
-            (own.thread, own.iteration, own.workgroup) = (
-                own.thread.union(other.thread),
-                own.iteration.union(other.iteration),
-                own.workgroup.union(other.workgroup),
-            );
-        }
+        self.dims.iter_mut().zip(&other.dims).for_each(|(own, other)| own.include(other));
         (self.count, self.uses) = ((self.count + other.count).min(volume(&self.dims)), self.uses + other.uses);
         (self.copies, self.depth) = (self.copies.max(other.copies), self.depth.max(other.depth));
         true
@@ -129,12 +216,25 @@ impl Footprint {
 
     /// The footprint of `access`, given that this one has a dimension for each of the stage's variables.
     pub fn follow(&self, access: &Access) -> Footprint {
-        let opaque =
-            access.indices.iter().flat_map(|index| index.unknown).fold(0, |all, unknown| all | unknown.depends_on);
+        let opaque = (0..access.indices.len()).fold(0, |all, position| all | self.opaque_variables(access, position));
         let is_opaque = |variable: usize| opaque >> variable.min(31) & 1 == 1;
         let (mut count, mut used, mut dims, mut unrelated) = (access.taps, 0, DimFootprints::new(), 1.0);
-        for ((index, &offsets), new_share) in access.indices.iter().zip(&access.offsets).zip(&access.new_share) {
-            let (dim, variants) = self.follow_index(index, offsets, is_opaque);
+        for (position, (index, new_share)) in access.indices.iter().zip(&access.new_share).enumerate() {
+            if let Some(map) = self.bit_map(access, position) {
+                let mut from = self.dims[map.variable];
+                if is_opaque(map.variable) {
+                    (from.thread.hi, from.spread) = (from.thread.lo, None);
+                } else {
+                    used |= 1 << map.variable.min(31);
+                }
+                let (first, taps) =
+                    (access.offsets[position][0] as u32 / index.divisor as u32, access.tap_bits[position]);
+                dims.push(from.mapped(&map, first, taps / index.divisor as u32));
+                count *= (1u64 << map.image(from.bits().unwrap_or(0)).count_ones()) as f32;
+                continue;
+            }
+            let (dim, variants) =
+                self.follow_index(index, access.offsets[position], &access.slopes[position], is_opaque);
             dims.push(dim);
             unrelated *= variants;
             for &(variable, _) in index.terms.iter().filter(|term| !is_opaque(term.0)) {
@@ -160,9 +260,37 @@ impl Footprint {
         }
     }
 
+    /// The map by which to follow an index: its own, or that of a shift of coordinates that aren't consecutive.
+    fn bit_map(&self, access: &Access, position: usize) -> Option<BitMap> {
+        let index = &access.indices[position];
+        let is_moved =
+            index.terms.iter().any(|term| self.dims[term.0].lane_bits.is_some() && self.dims[term.0].bits().is_some());
+        (index.bits.is_some() || is_moved).then(|| access.bit_map(position)).flatten()
+    }
+
+    /// The variables for each of whose values an index has an unrelated base.
+    fn opaque_variables(&self, access: &Access, position: usize) -> Mask {
+        let index = &access.indices[position];
+        let unaligned =
+            index.bits.iter().map(|map| map.variable).filter(|&variable| self.dims[variable].bits().is_none());
+        let is_spread = |&variable: &usize| self.dims[variable].spread.is_some() && access.bit_map(position).is_none();
+        let variables = unaligned.chain(index.terms.iter().map(|term| term.0).filter(is_spread));
+        variables.fold(
+            index.unknown.filter(|_| index.bits.is_none()).map_or(0, |unknown| unknown.depends_on),
+            |all, variable| all | 1 << variable.min(31),
+        )
+    }
+
     /// Also gives the number of unrelated bases: `x / 2` and `(x + 1) / 2` are two, unless `x` is known to be even.
-    fn follow_index(&self, index: &Index, offsets: [i32; 2], is_opaque: impl Fn(usize) -> bool) -> (DimFootprint, f32) {
+    fn follow_index(
+        &self,
+        index: &Index,
+        offsets: [i32; 2],
+        slopes: &[f32],
+        is_opaque: impl Fn(usize) -> bool,
+    ) -> (DimFootprint, f32) {
         let mut dim = DimFootprint::constant(Interval::new(offsets[0].into(), offsets[1].into()));
+        dim.is_unbounded = index.wraps;
         for &(variable, factor) in &index.terms {
             let from = &self.dims[variable];
             let own = if is_opaque(variable) { Interval::new(from.thread.lo, from.thread.lo) } else { from.thread };
@@ -174,25 +302,14 @@ impl Footprint {
             }
             dim.alignment = dim.alignment.min(from.alignment + factor.trailing_zeros());
             dim.is_scattered |= from.is_scattered;
+            dim.is_gathered |= from.is_gathered;
+            dim.is_unbounded |= from.is_unbounded;
             if from.lanes > dim.lanes || dim.stride == 0.0 {
                 (dim.lanes, dim.stride) = (from.lanes, from.stride * factor.unsigned_abs() as f32);
             }
         }
         if let Some(unknown) = index.unknown {
-            let sources =
-                || self.dims.iter().enumerate().filter(|(index, _)| unknown.depends_on >> index.min(&31) & 1 == 1);
-            let symbol = sources().fold(unknown.class.index() as u32, |all, (_, from)| mix(all, from.symbols[0]));
-            (dim.symbols[0], dim.alignment) = (mix(dim.symbols[0], symbol), 0);
-            dim.iteration = add_scaled(dim.iteration, unknown.range, 1);
-            dim.workgroup = add_scaled(dim.workgroup, unknown.range, 1);
-            let lanes =
-                sources().map(|(_, from)| from.lanes).product::<f32>().min(unknown.range.extent() as f32).min(WARP);
-            if lanes > dim.lanes {
-                let stride = sources().map(|(_, from)| from.stride).fold(1.0, f32::max);
-                (dim.lanes, dim.stride) =
-                    (lanes, if unknown.is_data { unknown.range.extent() as f32 / lanes } else { stride });
-            }
-            dim.is_scattered |= unknown.is_data && lanes > 1.0;
+            self.add_unknown(&mut dim, unknown, slopes);
         }
         let mut variants = 1;
         if index.divisor > 1 {
@@ -219,6 +336,40 @@ impl Footprint {
             dim.stride /= divisor as f32;
         }
         (dim, variants as f32)
+    }
+
+    fn add_unknown(&self, dim: &mut DimFootprint, unknown: Unknown, slopes: &[f32]) {
+        let is_source = |&(variable, _): &(usize, _)| unknown.depends_on >> variable.min(31) & 1 == 1;
+        let sources = || self.dims.iter().enumerate().filter(is_source).map(|(_, from)| from);
+        let symbol =
+            |level: usize| sources().fold(unknown.class.index() as u32, |all, from| mix(all, from.symbols[level]));
+        let reach = |along: fn(&DimFootprint) -> f32| {
+            let moves: f32 = self.dims.iter().zip(slopes).map(|(from, slope)| slope * along(from)).sum();
+            (1.0 + moves).min(unknown.range.extent() as f32)
+        };
+        (dim.symbols[0], dim.alignment) = (mix(dim.symbols[0], symbol(0)), 0);
+        let lanes = sources().map(|from| from.lanes).product::<f32>().min(unknown.range.extent() as f32).min(WARP);
+        let is_smooth = slopes.iter().any(|&slope| slope > 0.0) && unknown.range.extent() >= MIN_SMOOTH_RANGE;
+        if is_smooth {
+            let typical = |reach: f32| Interval::new(0, reach.ceil() as i64 + 1);
+            dim.iteration = add_scaled(dim.iteration, typical(reach(|from| from.iteration.extent() as f32 - 1.0)), 1);
+            dim.workgroup = add_scaled(dim.workgroup, typical(reach(|from| from.workgroup.extent() as f32 - 1.0)), 1);
+            (dim.symbols[1], dim.symbols[2]) = (mix(dim.symbols[1], symbol(1)), mix(dim.symbols[2], symbol(2)));
+            dim.is_unbounded |= !unknown.is_monotonic || sources().any(|from| from.is_unbounded);
+            let across_warp = reach(|from| (from.lanes - 1.0) * from.stride);
+            if lanes > dim.lanes {
+                (dim.lanes, dim.stride, dim.is_gathered) = (lanes, across_warp / lanes, true);
+            }
+            return;
+        }
+        dim.iteration = add_scaled(dim.iteration, unknown.range, 1);
+        dim.workgroup = add_scaled(dim.workgroup, unknown.range, 1);
+        if lanes > dim.lanes {
+            let stride = sources().map(|from| from.stride).fold(1.0, f32::max);
+            (dim.lanes, dim.stride) =
+                (lanes, if unknown.is_data { unknown.range.extent() as f32 / lanes } else { stride });
+        }
+        dim.is_scattered |= unknown.is_data && lanes > 1.0;
     }
 }
 

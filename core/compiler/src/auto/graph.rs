@@ -3,6 +3,8 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::access::{Access, Index};
+use super::butterflies::Butterflies;
 use super::choices::{Location, Sizes};
 use super::memory::StoredDim;
 use super::profile::{Profile, StageProfile, profiles};
@@ -19,6 +21,8 @@ const MAX_ALIAS_SIZE: f32 = 3.0;
 /// Eager inlining adds at most this much depth and size to a consumer.
 const MAX_EAGER_DEPTH: u32 = 300;
 const MAX_EAGER_SIZE: f32 = 600.0;
+/// The same for Funcs at the consumer's own point. A cut through a network of those would store many values.
+const MAX_NETWORK_SIZE: f32 = 6000.0;
 
 pub type Funcs = SmallVec<[FuncId; 4]>;
 
@@ -65,6 +69,11 @@ pub struct Node {
     pub layout: SmallVec<[StoredDim; 4]>,
     /// The smallest tile that fills whole words.
     pub min_tile: Sizes,
+    pub butterflies: Butterflies,
+    /// It is read by butterflies.
+    pub is_permuted: bool,
+    /// The rank of its last reader, if its values die there instead of waiting for a stencil's later rows.
+    pub dies_at: Option<usize>,
 }
 
 pub struct Graph {
@@ -85,6 +94,8 @@ struct Inlining {
     depth: u32,
     /// It may be evaluated more than once for each of its points.
     is_repeated: bool,
+    /// It is evaluated just at its host's own coordinates.
+    is_aligned: bool,
 }
 
 impl Graph {
@@ -157,7 +168,8 @@ impl Graph {
     /// Inlines aliases, constants, and Funcs whose every point is read once by a reader that is itself computed once.
     fn inline_eagerly(&mut self) {
         // By Func: its depth in the Func that it is inlined in, whether it is repeated there, and which that is.
-        let not_inlined = |index| Inlining { depth: 0, is_repeated: false, host: FuncId::from_index(index) };
+        let not_inlined =
+            |index| Inlining { depth: 0, is_repeated: false, is_aligned: true, host: FuncId::from_index(index) };
         let mut inlining: Vec<Inlining> = (0..self.nodes.len()).map(not_inlined).collect();
         let mut sizes = vec![0.0; self.nodes.len()];
         for &func in self.order.iter().rev() {
@@ -188,9 +200,8 @@ impl Graph {
             let is_alias = profile.stages.len() == 1
                 && size <= MAX_ALIAS_SIZE
                 && profile.stages[0].accesses.iter().map(|access| access.taps).sum::<f32>() <= 1.0;
-            let is_constant_index = |index: &super::access::Index| index.terms.is_empty() && index.unknown.is_none();
             let is_constant =
-                profile.is_foldable && reads.iter().all(|read| read.2.indices.iter().all(is_constant_index));
+                profile.is_foldable && reads.iter().all(|read| read.2.indices.iter().all(Index::is_constant));
             let only_reader = match reads[..] {
                 [(reader, stage, access)]
                     if access.taps * access.repeats == 1.0 && !inlining[reader.index()].is_repeated =>
@@ -202,10 +213,27 @@ impl Graph {
             let host = only_reader
                 .map(|reader| inlining[reader.index()].host)
                 .filter(|host| sizes[host.index()] + size <= MAX_EAGER_SIZE);
+            // Value numbering makes one evaluation of several reads at one point.
+            let aligned_host = |&(reader, stage, access): &(FuncId, &StageProfile, &Access)| {
+                let own = &inlining[reader.index()];
+                let is_same_point =
+                    stage.loops.is_empty() && self.profile(reader).region == profile.region && access.is_identity();
+                (own.is_aligned && !own.is_repeated && is_same_point).then_some(own.host)
+            };
+            let common_host = reads.iter().map(aligned_host).reduce(|a, b| a.filter(|_| a == b)).flatten();
+            let is_network = host.is_none()
+                && profile.stages.len() == 1
+                && common_host.is_some_and(|host| sizes[host.index()] + size <= MAX_NETWORK_SIZE);
+            let host = if is_network { common_host } else { host };
+            let is_aligned = host.is_some() && common_host == host;
+            let is_permuted = reads.iter().any(|read| read.2.indices.iter().any(|index| index.bits.is_some()));
+            let last_reader = node.readers.iter().map(|&reader| self.node(reader).rank).max();
+            self.nodes[func.index()].dies_at = last_reader.filter(|_| is_network || is_permuted);
             let is_unbounded = profile.region.iter().any(|range| !range.is_bounded());
             if is_unbounded || (depth < MAX_EAGER_DEPTH && (is_alias || is_constant || host.is_some())) {
                 self.nodes[func.index()].constraint = Constraint::PreferInline;
-                inlining[func.index()] = Inlining { depth, is_repeated: host.is_none(), host: host.unwrap_or(func) };
+                inlining[func.index()] =
+                    Inlining { depth, is_repeated: host.is_none(), is_aligned, host: host.unwrap_or(func) };
                 sizes[host.unwrap_or(func).index()] += size;
             }
         }
@@ -214,6 +242,12 @@ impl Graph {
     fn link_nodes(&mut self) {
         for &func in &self.order {
             self.nodes[func.index()].producers = self.nearest(&self.profile(func).callees, |node| &node.producers);
+            self.nodes[func.index()].butterflies =
+                Butterflies::of(self.profile(func), |callee| &self.node(callee).butterflies);
+            for access in self.profiles[func.index()].stages.iter().flat_map(|stage| &stage.accesses) {
+                self.nodes[access.callee.index()].is_permuted |=
+                    access.indices.iter().any(|index| index.bits.is_some());
+            }
             let (profile, mut has_long_loop, mut inlined_size) = (&self.profiles[func.index()], false, 0.0);
             for &callee in profile.callees.iter().filter(|&&callee| self.is_inlined(callee)) {
                 has_long_loop |= self.node(callee).has_long_loop;
@@ -240,7 +274,12 @@ impl Graph {
                     reads += taps * stage.steps() * profile.volume * if is_repeated { 2.0 } else { 1.0 };
                 }
             }
-            self.nodes[func.index()].is_reread = reads > 1.5 * self.profile(func).volume;
+            let node = self.node(func);
+            let is_repeated = |&reader: &FuncId| self.is_inlined(reader) && self.node(reader).is_reread;
+            self.nodes[func.index()].is_reread = match node.dies_at.is_some() && !node.is_permuted {
+                true => node.readers.iter().any(is_repeated),
+                false => reads > 1.5 * self.profile(func).volume,
+            };
         }
     }
 

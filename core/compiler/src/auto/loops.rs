@@ -13,12 +13,23 @@ const MAX_PLANES: i64 = 16;
 
 /// Maps a root Func's first stage to the grid, with a register tile for each thread.
 pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &KernelShape) -> Result<(), Diagnostic> {
+    map_spread_root(schedule, func, extents, shape, &[])
+}
+
+/// The same, with a [`Spread`](super::butterflies::Spread) for the tile.
+pub fn map_spread_root(
+    schedule: &mut Schedule,
+    func: FuncId,
+    extents: &[i64],
+    shape: &KernelShape,
+    spread: &[Option<u32>],
+) -> Result<(), Diagnostic> {
     let order = schedule.of(func).storage_order.clone();
     let stage = &mut schedule.stage(func, 0);
     let in_storage_order: Vec<AxisId> =
         order.iter().filter_map(|&dimension| stage.nest().axis_of(Domain::Dimension(dimension))).collect();
     stage.reorder(&in_storage_order)?;
-    map_tile(stage, &shape.tile, |dimension| (dimension != order[0], extents[dimension] > MAX_PLANES))?;
+    map_tile(stage, &shape.tile, spread, |dimension| (dimension != order[0], extents[dimension] > MAX_PLANES))?;
     let threads: Vec<i64> = order.iter().map(|&dimension| shape.threads[dimension]).collect();
     distribute(stage, &parallel_candidates(stage.nest()), &threads, LoopKind::GpuBlocks)?;
 
@@ -33,10 +44,42 @@ pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &
 }
 
 /// Unrolls a thread's tile, innermost first by `rank`. Callers put channels inside rows, as they share the most work.
-fn map_tile(stage: &mut StageScheduler, tile: &[i64], rank: impl Fn(usize) -> (bool, bool)) -> Result<(), Diagnostic> {
-    let mut lanes = unroll_tile(stage, tile)?;
+fn map_tile(
+    stage: &mut StageScheduler,
+    tile: &[i64],
+    spread: &[Option<u32>],
+    rank: impl Fn(usize) -> (bool, bool),
+) -> Result<(), Diagnostic> {
+    let (mut dense, mut lanes) = (tile.to_vec(), Vec::new());
+    for (dimension, bits) in spread.iter().enumerate().filter_map(|(dimension, &bits)| Some((dimension, bits?))) {
+        dense[dimension] = 1;
+        lanes.extend(unroll_bits(stage, dimension, bits)?.into_iter().map(|axis| (dimension, axis)));
+    }
+    stage.move_innermost(&lanes.iter().map(|&(_, axis)| axis).collect::<Vec<_>>())?;
+    lanes.extend(unroll_tile(stage, &dense)?);
     lanes.sort_by_key(|&(dimension, _)| rank(dimension));
     stage.reorder(&lanes.into_iter().map(|(_, axis)| axis).collect::<Vec<_>>())
+}
+
+/// Unrolls the steps of a dimension that differ in `bits`, and fuses the rest of it into one loop. Gives the former.
+fn unroll_bits(stage: &mut StageScheduler, dimension: usize, mut bits: u32) -> Result<Vec<AxisId>, Diagnostic> {
+    let Some(mut rest) = stage.nest().axis_of(Domain::Dimension(dimension)) else { return Ok(Vec::new()) };
+    let (var, mut lanes, mut others) = (stage.var(rest), Vec::new(), Vec::new());
+    while bits != 0 {
+        let (gap, run) = (bits.trailing_zeros(), (bits >> bits.trailing_zeros()).trailing_ones());
+        if gap > 0 {
+            let low;
+            (rest, low) = stage.split(rest, var.clone(), var.derived("low"), 1 << gap)?;
+            others.push(low);
+        }
+        let kind = if dimension == 0 && gap == 0 { LoopKind::Vectorized } else { LoopKind::Unrolled };
+        lanes.push(stage.split_lanes(rest, 1 << run, kind)?);
+        rest = stage.nest().find(&var).expect("the outer part of a split keeps the name");
+        bits >>= gap + run;
+    }
+    others.push(rest);
+    stage.fuse(&others)?;
+    Ok(lanes)
 }
 
 /// The innermost loop of this kind in a stage of `host`.
@@ -53,8 +96,8 @@ pub fn flatten_threads(stage: &mut StageScheduler) -> Result<(), Diagnostic> {
 }
 
 /// Maps a pure Func in workgroup memory: each thread computes one `tile` of it.
-pub fn map_shared(stage: &mut StageScheduler, tile: &[i64]) -> Result<(), Diagnostic> {
-    map_tile(stage, tile, |dimension| (dimension > 0, dimension == 1))?;
+pub fn map_shared(stage: &mut StageScheduler, tile: &[i64], spread: &[Option<u32>]) -> Result<(), Diagnostic> {
+    map_tile(stage, tile, spread, |dimension| (dimension > 0, dimension == 1))?;
     stage.mark(&parallel_candidates(stage.nest()), LoopKind::GpuThreads)?;
     flatten_threads(stage)
 }

@@ -5,14 +5,16 @@
 //! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
-//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `constants`, `graph` |
-//! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `choices` |
+//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph` |
+//! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
 //!
 //! `variants` offers the neighbouring schedules to the autotuner.
 
 mod access;
+mod bit_map;
+mod butterflies;
 mod choices;
 mod constants;
 mod cost_model;
@@ -26,6 +28,7 @@ mod memory;
 mod profile;
 mod reductions;
 mod rows;
+mod sampling;
 mod scans;
 mod scatters;
 mod search;

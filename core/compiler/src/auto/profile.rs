@@ -1,12 +1,13 @@
 //! What one point of each Func does: its calls, and its arithmetic in units of one float instruction.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::{IntervalAnalysis, Regions};
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 
 use super::access::{Access, AccessAnalysis, Mask};
 use super::constants::ConstantFolder;
+use super::sampling::Sampler;
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
 
@@ -17,12 +18,14 @@ const SLOW: f32 = 5.0;
 const INDEX: f32 = 0.15;
 
 /// Operations that depend on the same variables.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Operations {
     pub depends_on: Mask,
     pub count: f32,
     /// They sum this many rows of a separable stencil, which are common subexpressions of vertically adjacent points.
     pub rows: f32,
+    /// They depend on the coordinates alone.
+    pub is_data_free: bool,
 }
 
 /// One step of a stage, with its reductions unrolled.
@@ -32,6 +35,8 @@ pub struct StageProfile {
     /// The ranges of its `for` names.
     pub loops: Vec<Interval>,
     pub depth: u32,
+    /// The variables that index its butterflies.
+    pub butterfly_vars: Mask,
 }
 
 #[derive(Default)]
@@ -68,6 +73,7 @@ impl StageProfile {
 pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec<Profile> {
     let (mut folder, mut intervals) =
         (ConstantFolder::new(schedule), IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments));
+    let mut sampler = Sampler::new(schedule);
     let mut profiles: Vec<Profile> = schedule.pipeline.funcs.indices().map(|_| Profile::default()).collect();
     for &func in order {
         let (definition, region) = (schedule.func(func), regions.get(func).expect("it is needed").stored.clone());
@@ -81,9 +87,16 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
             ..Profile::default()
         };
         for stage in 0..definition.stages.len() {
-            let (folder, intervals) = (&mut folder, &mut intervals);
-            let analysis =
-                AccessAnalysis { schedule, folder, intervals, vars: vec![], inner_vars: vec![], accesses: vec![] };
+            let (folder, sampler, intervals) = (&mut folder, &mut sampler, &mut intervals);
+            let analysis = AccessAnalysis {
+                schedule,
+                folder,
+                sampler,
+                intervals,
+                vars: vec![],
+                inner_vars: vec![],
+                accesses: vec![],
+            };
             let summary = profile_stage(analysis, func, stage, &mut profile);
             profile.stages.push(summary);
         }
@@ -122,14 +135,18 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
     profile.has_side_effects |= stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
 
     let loops = stage.loops.iter().map(|each| range(each).1).collect();
-    let mut summary = StageProfile { accesses: Vec::new(), operations: Vec::new(), loops, depth: 0 };
+    let mut summary = StageProfile { accesses: Vec::new(), operations: Vec::new(), loops, depth: 0, butterfly_vars: 0 };
     let (arms, mut is_data) = (arms(&analysis, &stage.values), FxHashMap::<ExprId, bool>::default());
+    let mut reads = FxHashSet::default();
     for node in nodes {
         let (expr, depends_on) = (&exprs[node], analysis.mask(node));
         let is_source =
             matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Param(_)) || (expr.ty.is_float() && depends_on != 0);
         let data = is_source || exprs.operands(node).iter().any(|operand| is_data[operand]);
         is_data.insert(node, data);
+        if matches!(expr.kind, ExprKind::Call { .. }) || exprs.operands(node).iter().any(|it| reads.contains(it)) {
+            reads.insert(node);
+        }
         if expr.class != node && is_data.contains_key(&expr.class) {
             continue;
         }
@@ -169,12 +186,15 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
             _ => cost(exprs, node, |operand| is_data[&operand]),
         };
         let count = each * inner.iter().map(|(_, range)| range.extent() as f32).product::<f32>();
-        match summary.operations.iter_mut().find(|other| (other.depends_on, other.rows) == (depends_on, rows)) {
+        let own = Operations { depends_on, count, rows, is_data_free: !reads.contains(&node) };
+        match summary.operations.iter_mut().find(|other| Operations { count, ..**other } == own) {
             Some(other) => other.count += count,
-            None => summary.operations.push(Operations { depends_on, count, rows }),
+            None => summary.operations.push(own),
         }
     }
     summary.accesses = analysis.finish();
+    let maps = summary.accesses.iter().flat_map(|access| &access.indices).filter_map(|index| index.bits.as_ref());
+    summary.butterfly_vars = maps.fold(0, |mask, map| mask | 1 << map.variable.min(31));
     summary
 }
 

@@ -1,8 +1,9 @@
 //! The search space of kernel shapes: starting points, and the neighbours of each for hill climbing.
 
+use num_integer::lcm;
 use tintype_ir::FuncId;
 
-use super::choices::KernelShape;
+use super::choices::{KernelShape, Sizes};
 use super::graph::{Constraint, Graph};
 use super::memory::StoredDim;
 use crate::schedule::mapping::thread_shape;
@@ -16,7 +17,7 @@ const MAX_UNROLL: i64 = 64;
 impl Graph {
     /// A shape with tiles `across` by `down` along the first two long dimensions, and rows of `width` threads.
     pub fn shape(&self, root: FuncId, [across, down]: [i64; 2], width: i64) -> KernelShape {
-        let (node, extents) = (self.node(root), self.extents(root));
+        let node = self.node(root);
         let (mut tile, mut wanted) = (node.min_tile.clone(), [across, down].into_iter());
         for &StoredDim { dimension, extent, .. } in &node.layout {
             let size = if extent > MAX_CHANNELS {
@@ -33,14 +34,32 @@ impl Graph {
                 tile[dimension] = size;
             }
         }
+        self.with_threads(root, tile, width)
+    }
+
+    fn with_threads(&self, root: FuncId, tile: Sizes, width: i64) -> KernelShape {
+        let node = self.node(root);
         let tiles: Vec<i64> =
             node.layout.iter().map(|&StoredDim { dimension, extent, .. }| (extent - 1) / tile[dimension] + 1).collect();
-        let mut threads = extents;
+        let mut threads = self.extents(root);
         node.layout
             .iter()
             .zip(thread_shape(&tiles, width, 128, &self.target))
             .for_each(|(along, count)| threads[along.dimension] = count);
         KernelShape { tile, threads, unroll: 4, ..KernelShape::default() }
+    }
+
+    /// A shape in which a thread takes a whole block, if the root reads one by dividing its coordinates.
+    pub fn block_shape(&self, root: FuncId) -> Option<KernelShape> {
+        let mut tile = self.node(root).min_tile.clone();
+        let indices = self.profile(root).stages[0].accesses.iter().flat_map(|access| &access.indices);
+        for index in indices.filter(|index| index.divisor > 2) {
+            if let [(dimension, 1)] = index.terms[..] {
+                tile[dimension] = lcm(tile[dimension], index.divisor.into()).min(MAX_POINTS);
+            }
+        }
+        let is_block = tile != self.node(root).min_tile;
+        is_block.then(|| self.adapted(root, &self.with_threads(root, tile, 32))).flatten()
     }
 
     /// The legal shapes one move from `shape`. With `has_loops`, the unroll factor varies too.
@@ -123,7 +142,10 @@ impl Graph {
             }
             axis += usize::from(*threads > 1);
         }
-        shape.tile.iter().product::<i64>() <= MAX_POINTS
-            && shape.threads.iter().product::<i64>() <= MAX_THREADS.min(target.limits.workgroup_threads.into())
+        shape.tile.iter().product::<i64>() <= MAX_POINTS && shape.threads.iter().product::<i64>() <= self.max_threads()
+    }
+
+    pub fn max_threads(&self) -> i64 {
+        MAX_THREADS.min(self.target.limits.workgroup_threads.into())
     }
 }

@@ -11,6 +11,7 @@
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
+//! | `float_index` | Bounds on an index that is rounded from a float |
 //! | `stage` | How the compiler emits directives of its own |
 //! | `place`, `sites`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
 //! | `print` | A placed schedule as directives again |
@@ -19,6 +20,7 @@ pub(crate) mod algebra;
 mod apply;
 mod blocked_scan;
 pub(crate) mod dependence;
+pub(crate) mod float_index;
 mod gather;
 pub(crate) mod gpu_scan;
 mod injectivity;

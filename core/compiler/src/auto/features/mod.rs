@@ -4,18 +4,21 @@
 
 mod accesses;
 mod rows;
+mod tiles;
 
 use std::collections::BinaryHeap;
 
 use tintype_ir::FuncId;
 use tintype_ir::interval::Interval;
 
+use super::butterflies::Spread;
 use super::choices::{KernelShape, Location, Sizes};
 use super::cost_model::Features;
 use super::footprint::{DimFootprint, DimFootprints, Footprint, volume};
 use super::graph::{Constraint, Graph};
 use super::memory::StoredDim;
 use super::profile::StageProfile;
+use tiles::{WorkgroupTile, workgroup_bytes};
 
 /// Inlining deeper than this would overflow a browser's stack in lowering.
 const MAX_DEPTH: u32 = 700;
@@ -73,6 +76,7 @@ pub enum FuncMapping {
         func: FuncId,
         anchor: Option<Anchor>,
         tile: Sizes,
+        spread: Spread,
         /// The dimension that its rows run along.
         leading: usize,
     },
@@ -94,6 +98,9 @@ pub struct FeatureExtractor<'a> {
     needs: Vec<Vec<Footprint>>,
     pending: BinaryHeap<(usize, FuncId)>,
     blocks: Vec<CodeBlock>,
+    /// For the values that die at a reader: a block, a rank, and by how much the live words change there.
+    lifetimes: Vec<(usize, usize, f32)>,
+    tiles: Vec<WorkgroupTile>,
     features: Features,
     has_side_effects: bool,
     /// A tile is shared for each iteration of a loop, so every thread runs that loop speculatively.
@@ -107,13 +114,15 @@ pub struct FeatureExtractor<'a> {
 
 impl<'a> FeatureExtractor<'a> {
     pub fn new(graph: &'a Graph) -> Self {
-        let (pending, blocks, features) = Default::default();
+        let (pending, blocks, lifetimes, tiles, features) = Default::default();
         let needs = vec![Vec::new(); graph.nodes.len()];
         Self {
             graph,
             needs,
             pending,
             blocks,
+            lifetimes,
+            tiles,
             features,
             has_side_effects: false,
             shares_per_iteration: false,
@@ -149,6 +158,8 @@ impl<'a> FeatureExtractor<'a> {
 
     fn start(&mut self) {
         self.blocks.clear();
+        self.lifetimes.clear();
+        self.tiles.clear();
         (self.features, self.has_side_effects, self.shares_per_iteration, self.fits) =
             (Features::default(), false, false, true);
     }
@@ -162,20 +173,23 @@ impl<'a> FeatureExtractor<'a> {
                 Location::Inline => self.inline(func, &footprints, shape),
                 Location::Workgroup(shared) => {
                     self.fits &= !self.graph.profile(func).has_side_effects || !shared.per_iteration;
-                    self.share(func, &footprints, shared, shape)
+                    self.share(func, &footprints, shared, shape, true)
                         .into_iter()
                         .for_each(|own| self.evaluate(func, 0, &own));
                 }
                 Location::Root => match shape.staged.iter().find(|staged| staged.0 == func) {
-                    Some(&(_, shared)) => {
-                        self.share(func, &footprints, shared, shape).into_iter().for_each(|own| self.read(func, &[own]))
-                    }
+                    Some(&(_, shared)) => self
+                        .share(func, &footprints, shared, shape, false)
+                        .into_iter()
+                        .for_each(|own| self.read(func, &[own])),
                     None => self.read(func, &footprints),
                 },
             }
             footprints.clear();
             self.needs[func.index()] = footprints;
         }
+        self.count_short_lived();
+        self.features.shared_bytes += workgroup_bytes(&self.tiles, self.graph.target.limits.workgroup_bytes as f32);
         for block in &self.blocks {
             let around = std::iter::successors(Some(block), |inner| Some(&self.blocks[inner.outer?]));
             self.features.live_values = self.features.live_values.max(around.map(|block| block.live).sum());
@@ -218,6 +232,7 @@ impl<'a> FeatureExtractor<'a> {
         let (profile, node) = (self.graph.profile(root), self.graph.node(root));
         let (mut dims, mut warp) =
             (DimFootprints::from_elem(DimFootprint::constant(Interval::point(0)), node.layout.len()), 32);
+        let spread = self.graph.root_spread(root, &shape.tile);
         self.features.workgroups = 1.0;
         for &StoredDim { dimension, min: lo, extent } in &node.layout {
             let (size, threads, symbol) = (shape.tile[dimension], shape.threads[dimension], symbol(root, dimension));
@@ -230,6 +245,7 @@ impl<'a> FeatureExtractor<'a> {
             if workgroups > 1 {
                 dims[dimension].alignment = size.trailing_zeros();
             }
+            dims[dimension] = dims[dimension].spread_over(spread[dimension]);
             (self.features.workgroups, warp) = (self.features.workgroups * workgroups as f32, (warp / lanes).max(1));
         }
         self.features.threads = shape.threads.iter().product::<i64>() as f32;
@@ -242,7 +258,9 @@ impl<'a> FeatureExtractor<'a> {
         // Memory is fastest in whole sectors and long runs, with few rows in use at once.
         let along_row =
             node.layout.iter().take(1 + usize::from(node.layout.first().is_some_and(|first| first.extent <= 8)));
-        let [thread_row, threads] = [&shape.tile, &shape.threads]
+        let run = |(bits, &size): (&Option<u32>, _)| bits.map_or(size, |bits| 1 << bits.trailing_ones());
+        let runs: Sizes = spread.iter().zip(&shape.tile).map(run).collect();
+        let [thread_row, threads] = [&runs, &shape.threads]
             .map(|sizes| along_row.clone().map(|along| sizes[along.dimension] as f32).product::<f32>());
         let (thread_bytes, rows) = (thread_row * profile.point_bytes / profile.words, own.count / thread_row);
         let waste = 0.04 * rows.max(1.0).log2()
@@ -292,7 +310,10 @@ impl<'a> FeatureExtractor<'a> {
             let height = footprint.dims.get(1).map_or(1.0, DimFootprint::extent);
             let each = summary.operations.iter().map(|operations| {
                 let unshared = (height + operations.rows - 1.0) / (height * operations.rows);
-                operations.count * footprint.distinct(operations.depends_on) * unshared
+                let distinct = footprint.distinct(operations.depends_on);
+                // A tile's butterflies share their twiddles and their tests of bits, but for a few rotations.
+                let is_twiddle = operations.is_data_free && operations.depends_on & !summary.butterfly_vars == 0;
+                operations.count * unshared * if is_twiddle { 1.0 + (distinct - 1.0) / 32.0 } else { distinct }
             });
             self.count_instructions(footprint.block, each.sum::<f32>() * footprint.copies);
         }
@@ -311,12 +332,28 @@ impl<'a> FeatureExtractor<'a> {
     }
 
     /// Points that are read more than once are live in registers, a sliding window of rows at a time.
-    fn count_live(&mut self, footprint: &Footprint, words: f32) {
-        if footprint.uses > 1.2 * footprint.count {
+    fn count_live(&mut self, func: FuncId, footprint: &Footprint, words: f32) {
+        let node = self.graph.node(func);
+        if let Some(last_reader) = node.dies_at {
+            let words = footprint.count * words;
+            self.lifetimes.extend([(footprint.block, node.rank, words), (footprint.block, last_reader, -words)]);
+        } else if footprint.uses > 1.2 * footprint.count {
             let down =
                 footprint.dims.iter().skip(1).filter(|dim| dim.stride > 0.0).max_by_key(|dim| dim.thread.extent());
             let window = down.map_or(1.0, |dim| (dim.extent() - dim.stride + 1.0).max(1.0) / dim.extent());
             self.blocks[footprint.block].live += footprint.count * window.min(1.0) * words;
+        }
+    }
+
+    /// Adds to each block the most short-lived values that it has at once.
+    fn count_short_lived(&mut self) {
+        self.lifetimes.sort_unstable_by(|a, b| (a.0, a.1).cmp(&(b.0, b.1)).then(b.2.total_cmp(&a.2)));
+        for changes in self.lifetimes.chunk_by(|a, b| a.0 == b.0) {
+            let live = changes.iter().scan(0.0, |live, change| {
+                *live += change.2;
+                Some(*live)
+            });
+            self.blocks[changes[0].0].live += live.fold(0.0, f32::max);
         }
     }
 
@@ -326,6 +363,7 @@ impl<'a> FeatureExtractor<'a> {
             self.record(|| FuncMapping::Inline(func));
             for footprint in footprints {
                 self.count_live(
+                    func,
                     footprint,
                     if profile.is_foldable && footprint.is_constant() { 0.0 } else { profile.words },
                 );
@@ -333,7 +371,11 @@ impl<'a> FeatureExtractor<'a> {
             }
             return;
         }
-        let is_compact = |footprint: &Footprint| footprint.copies == 1.0 && footprint.count >= volume(&footprint.dims);
+        let is_compact = |footprint: &Footprint| {
+            footprint.copies == 1.0
+                && footprint.count >= volume(&footprint.dims)
+                && footprint.dims.iter().all(|dim| dim.spread.is_none())
+        };
         let anchor = match footprints {
             [only] if is_compact(only) && self.graph.node(func).constraint != Constraint::MustInline => {
                 self.blocks[only.block].anchor
@@ -354,7 +396,7 @@ impl<'a> FeatureExtractor<'a> {
         for footprint in footprints {
             let mut own = footprint.clone();
             if anchor.is_none() {
-                own.dims.iter_mut().for_each(|dim| dim.thread.hi = dim.thread.lo);
+                own.dims.iter_mut().for_each(|dim| (dim.thread.hi, dim.spread) = (dim.thread.lo, None));
                 (own.count, own.copies) = (1.0, footprint.points());
             }
             self.blocks[own.block].live += own.count * profile.words * ACCUMULATOR_LIVENESS;

@@ -14,6 +14,7 @@ use crate::lower::builder::Builder;
 use crate::lower::context::Context;
 use crate::lower::state::{Cursor, DimensionRange, Env, SymbolicInterval};
 use crate::schedule::Placement;
+use crate::schedule::float_index::{FloatIndex, Lines};
 
 /// By dimension, and `None` where it is unbounded.
 pub type Footprint = Vec<Option<SymbolicInterval>>;
@@ -189,6 +190,10 @@ impl Lowerer<'_> {
                 let arms = self.interval_of(scope, then)?.zip(self.interval_of(scope, otherwise)?);
                 return Ok(arms.map(|(then, otherwise)| then.union(&mut self.build, otherwise)));
             }
+            ExprKind::Cast(_) if let Some(index) = FloatIndex::of(self.cx.schedule, expr) => {
+                let operand = self.interval_of(scope, index.operand)?;
+                return Ok(operand.and_then(|operand| float_interval(&mut self.build, &index, operand)));
+            }
             _ => return Ok(None),
         };
         Ok(a.zip(b).and_then(|(a, b)| binary_interval(&mut self.build, op, a, b)))
@@ -214,6 +219,17 @@ fn funcs_between(cx: &Context, producers: &[FuncId], consumer: FuncId) -> Vec<Fu
 
 fn if_bounded(build: &mut Builder, range: Interval) -> Option<SymbolicInterval> {
     range.is_bounded().then(|| SymbolicInterval::constant(build, range))
+}
+
+fn float_interval(build: &mut Builder, index: &FloatIndex, operand: SymbolicInterval) -> Option<SymbolicInterval> {
+    let Lines { numerator, denominator, offsets } = index.lines(operand.hull(build))?;
+    let SymbolicInterval { lo, hi } = if numerator < 0 { operand.reversed() } else { operand };
+    let [lo, hi] = [(lo, offsets[0]), (hi, offsets[1])].map(|(end, offset)| {
+        let scaled = build.scale_and_offset(end, numerator, offset);
+        let end = build.divide_by(scaled, denominator);
+        build.clamp(end, index.limits)
+    });
+    Some(SymbolicInterval { lo, hi })
 }
 
 /// `None` unless `op` is monotonic for these operands and can't overflow.

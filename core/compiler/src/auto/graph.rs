@@ -16,7 +16,8 @@ use tintype_ir::bounds::Regions;
 use tintype_ir::interval::{Region, point_count};
 use tintype_plan::{Layout, Target};
 
-/// A Func of no more operations and loads than this is an alias or a boundary condition.
+/// A Func of no more operations and loads than this is an alias or a boundary condition. It may have as many
+/// again on its indices.
 const MAX_ALIAS_SIZE: f32 = 3.0;
 /// Eager inlining adds at most this much depth and size to a consumer.
 const MAX_EAGER_DEPTH: u32 = 300;
@@ -197,8 +198,10 @@ impl Graph {
                 .collect();
             let size: f32 = profile.stages.iter().map(|stage| stage.size()).sum();
 
+            let on_indices = profile.stages[0].operations.iter().filter(|it| it.is_data_free).map(|it| it.count);
+            let forgiven = if profile.callees.is_empty() { 0.0 } else { on_indices.sum::<f32>().min(MAX_ALIAS_SIZE) };
             let is_alias = profile.stages.len() == 1
-                && size <= MAX_ALIAS_SIZE
+                && size - forgiven <= MAX_ALIAS_SIZE
                 && profile.stages[0].accesses.iter().map(|access| access.taps).sum::<f32>() <= 1.0;
             let is_constant =
                 profile.is_foldable && reads.iter().all(|read| read.2.indices.iter().all(Index::is_constant));

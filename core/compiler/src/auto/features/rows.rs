@@ -102,7 +102,7 @@ impl FeatureExtractor<'_> {
                     alignment,
                     lanes,
                     stride,
-                    is_scattered: false,
+                    ..DimFootprint::constant(thread)
                 };
             } else if runs > 1 {
                 (dim.thread.hi, dim.symbols[0]) = (dim.thread.lo + run - 1, dim.symbols[0] ^ symbol);

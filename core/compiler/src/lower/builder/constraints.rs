@@ -50,15 +50,6 @@ impl Builder {
         }
     }
 
-    /// Whether the constraints contradict each other.
-    pub(super) fn is_unreachable(&self) -> bool {
-        let is_false = |constraint: &Constraint| {
-            let range = self.affine_range(&constraint.form);
-            range.hi < constraint.range.lo || constraint.range.hi < range.lo
-        };
-        self.constraints.iter().any(is_false)
-    }
-
     /// Emits the test of `constraint`.
     pub(super) fn condition_for(&mut self, constraint: &Constraint) -> ValueId {
         let (value, range) = (self.materialise(constraint.form.clone()), self.affine_range(&constraint.form));

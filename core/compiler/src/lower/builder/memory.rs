@@ -68,9 +68,6 @@ impl Builder {
     }
 
     pub fn store(&mut self, memory: MemoryId, index: ValueId, value: ValueId) {
-        if self.is_dead_constant_index(index) {
-            return;
-        }
         let value = self.bitcast(value, self.memories[memory].element);
         let (form, space) = (self.exact_affine(index), self.memories[memory].space);
         let statement = Stmt::Store { memory, index, value };
@@ -167,16 +164,8 @@ impl Builder {
             self.memories[memory].shape = Shape::Vector;
         }
         let index = self.materialise(vector);
-        if self.is_dead_constant_index(index) {
-            return;
-        }
         let values = values.map(|value| self.bitcast(value, self.memories[memory].element));
         self.write(memory, Stmt::StoreVector { memory, index, values });
-    }
-
-    /// In unreachable code an index may fold to any constant, and WGSL rejects one that is out of range.
-    fn is_dead_constant_index(&self, index: ValueId) -> bool {
-        self.is_const(index) && self.is_unreachable()
     }
 
     /// Emits a statement that writes `memory`, and forgets what was known of its contents.

@@ -182,16 +182,25 @@ impl PipelineGenerator<'_> {
 
     fn update(&mut self, name: &str, types: &[Type], rank: usize) {
         let Update { place, read, loops, accumulates } = self.update_form(rank);
-        let mut values = Vec::new();
+        let (mut olds, mut terms, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for (part, &ty) in types.iter().enumerate() {
             let template = if types.len() > 1 { format!("{name}($)[{part}]") } else { format!("{name}($)") };
             let depth = self.random().below(2);
             let (old, term) = (Node::typed(ty, template, [Node::list(read.clone())]), self.exprs.value(ty, depth));
+            olds.push(old.clone());
+            terms.push(term.clone());
             values.push(match accumulates {
+                true if self.random().percent(12) => {
+                    let step = Node::typed(ty, self.accumulator(ty, &loops), [old.clone(), term]);
+                    Node::typed(ty, "select($, $, $)", [self.exprs.comparison(0), step, old])
+                }
                 true => Node::typed(ty, self.accumulator(ty, &loops), [old, term]),
                 false if self.random().percent(20) => term,
                 false => Node::typed(ty, self.exprs.combiner(ty), [old, term]),
             });
+        }
+        if !loops.is_empty() && place == read && self.random().percent(20) {
+            values = self.selection(types[0], olds, terms);
         }
         let mut parts = vec![Node::list(place), tuple(values)];
         parts.extend(self.random().percent(25).then(|| self.exprs.comparison(0)));
@@ -244,6 +253,16 @@ impl PipelineGenerator<'_> {
         self.case
             .statements
             .push(Node::fixed(format!("{name}({}) = ${}{condition}", place([0, 0]), for_list(&loops)), parts));
+    }
+
+    /// The values of an update that assigns, or that keeps the parts whose first is the least or the greatest.
+    fn selection(&mut self, key_type: Type, olds: Vec<Node>, news: Vec<Node>) -> Vec<Node> {
+        if !key_type.is_integer() || self.random().percent(30) {
+            return news;
+        }
+        let template = format!("($ {} $)", self.random().pick(&["<", "<=", ">", ">="]));
+        let test = Node::typed(Type::Bool, template, [news[0].clone(), olds[0].clone()]);
+        news.into_iter().zip(olds).map(|(new, old)| Node::fixed("select($, $, $)", [test.clone(), new, old])).collect()
     }
 
     /// Leaves the update's variables in scope.

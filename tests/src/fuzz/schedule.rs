@@ -36,11 +36,13 @@ struct Unit {
 #[derive(Default)]
 struct UnitStage {
     loops: Vec<Loop>,
-    /// Whether `rfactor` takes it, and `atomic` too unless it is of a tuple.
+    /// Whether `rfactor` takes it, and `atomic` too.
     accumulates: bool,
-    is_tuple: bool,
     /// If `wavefront` takes it: the name of a loop of the front.
     front: Option<String>,
+    /// Whether `gather` may take it, and the variables of the dimensions that aren't free in it.
+    selects: bool,
+    bins: Vec<String>,
     callees: Vec<FuncId>,
     /// The reductions in it that are scheduled as Funcs, each with its number.
     reductions: Vec<(usize, ReductionId)>,
@@ -107,8 +109,12 @@ impl Scheduler<'_> {
         UnitStage {
             loops: loops.chain(free.map(|(_, var)| Loop::new(var, false))).collect(),
             accumulates: !stage.loops.is_empty() && accumulates(self.pipeline, id, stage),
-            is_tuple: func.types.len() > 1,
             front: front_loop(self.pipeline, id, stage),
+            selects: !stage.loops.is_empty() && selects(self.pipeline, id, stage),
+            bins: (0..vars.len())
+                .filter(|&it| !self.pipeline.is_free(id, index, it))
+                .map(|it| vars[it].clone())
+                .collect(),
             callees: self.callees(stage.roots(), &reductions).into_iter().filter(|&callee| callee != id).collect(),
             reductions,
         }
@@ -180,6 +186,7 @@ impl Scheduler<'_> {
                 self.record_uses(&unit, stage, uses.collect());
                 continue;
             };
+            self.rewrite_scatter(&unit, index, &mut stage);
             let partial = self.factor(&unit, index, &mut stage);
             let loops = self.loops(&unit, index, &stage, level(path));
             let own = loops.into_iter().rev().map(|at| Site { func: unit.name.clone(), stage: index, at });
@@ -271,12 +278,29 @@ impl Scheduler<'_> {
             nest.wavefront(front, level);
             return Vec::new();
         }
-        if stage.accumulates && !stage.is_tuple && level != Level::Thread && nest.random.percent(45) {
-            nest.write("atomic()");
+        if stage.accumulates && level != Level::Thread && nest.random.percent(55) {
+            let copies = nest.random.pick(&[1, 1, 2, 3, 8, 32]);
+            let is_private = level == Level::Root && nest.random.percent(50);
+            nest.write(&if is_private { format!("gpu_privatize({copies})") } else { "atomic()".into() });
             nest.is_atomic = true;
         }
         nest.schedule(level);
         nest.loops
+    }
+
+    /// Sometimes applies `split_bins` or `gather`. The searches that the latter makes are left unscheduled.
+    fn rewrite_scatter(&mut self, unit: &Unit, index: usize, stage: &mut UnitStage) {
+        if stage.accumulates && !stage.bins.is_empty() && self.random.percent(25) {
+            let (var, size) = (self.random.pick(&stage.bins), self.random.pick(&[1, 2, 3, 4, 100]));
+            self.nest(unit, index, stage).write(&format!("split_bins({var}, slice, {size})"));
+            stage.loops.insert(stage.loops.iter().filter(|each| each.is_for).count(), Loop::new("slice", true));
+        } else if stage.selects && self.random.percent(60) {
+            self.nest(unit, index, stage).write("gather()");
+            stage.loops.retain(|each| !each.is_for);
+            for callee in &stage.callees {
+                self.uses[callee.index()].push(Use { reader: unit.name.clone(), path: Vec::new() });
+            }
+        }
     }
 
     /// Sometimes applies `rfactor`, which leaves `stage` as the merge of the partial Func that is returned.
@@ -302,6 +326,7 @@ impl Scheduler<'_> {
             callees: std::mem::take(&mut stage.callees),
             reductions: Vec::new(),
             front: None,
+            bins: Vec::new(),
             ..*stage
         };
         stage.loops = loops.into_iter().filter(|each| each.name == kept || !each.is_for).collect();
@@ -321,6 +346,17 @@ fn level(path: &[Site]) -> Level {
         (_, true) => Level::Workgroup,
         _ => Level::Thread,
     }
+}
+
+/// Whether it assigns, or keeps the best of a key: only its condition, or that of a `select`, may read the Func.
+fn selects(pipeline: &Pipeline, id: FuncId, stage: &Stage) -> bool {
+    let exprs = &pipeline.exprs;
+    let is_own = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Call { func, .. } if func == id);
+    let is_new = |expr: ExprId| !exprs.reachable([expr]).into_iter().any(is_own);
+    stage.values.iter().all(|&value| match exprs[value].kind {
+        ExprKind::Select { then, otherwise, .. } if is_own(otherwise) => is_new(then),
+        _ => is_new(value),
+    })
 }
 
 /// Whether each part is `f(place) op term`, with an operation that `atomic` and `rfactor` take.

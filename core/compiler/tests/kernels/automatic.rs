@@ -195,17 +195,6 @@ fn a_product_that_must_not_wrap_is_staged_too() {
 }
 
 #[test]
-fn a_float_histogram_has_few_workgroups_to_limit_contention() {
-    let workgroups = |one: &str| {
-        let source = format!("input v: u8[N]\nn(b) = 0 * {one}\nn(v(i)) += {one} for i in 0..N\noutput n[256]");
-        let plan = CaseRun::new("counts", &source, "N=67108864").compile().unwrap();
-        plan.kernels[1].grid.iter().product::<u32>()
-    };
-    // Whole floats are counted as integers.
-    assert_eq!(["1", "1.0", "0.1"].map(workgroups), [1024, 1024, 256]);
-}
-
-#[test]
 fn no_thread_takes_all_the_steps_of_a_long_scan() {
     let plan = checked("input v: i32[N]\nf(x) = v(x)\nf(i) += f(i - 1) for i in 1..N\noutput f[N]", "N=50001");
     assert!(plan.kernels.iter().all(|kernel| longest_path(&kernel.body) < 2000));

@@ -21,6 +21,7 @@ mod proofs;
 mod refusals;
 mod restarts;
 mod scans;
+mod scatters;
 mod schedules;
 mod serial;
 mod signed_min_max;

@@ -62,7 +62,7 @@ fn results(source: &str, element: Scalar) -> Vec<Scalar> {
 }
 
 /// Totals of 20,000 elements of `v`, in `t`, each with a schedule.
-const TOTALS: [(&str, &str); 8] = [
+const TOTALS: [(&str, &str); 10] = [
     ("t(b) = sum(v(i % N) for i in 0..20000)", ""),
     ("t(b) = ZERO; t(b) += v(i) for i in 0..N, j in 0..200", "t.compute_root()"),
     ("t(b) = ZERO; t(b) += v(i % N) for i in rev(0..40000) if i % 2 == 0", "t.compute_root().update(0).unroll(i, 3)"),
@@ -70,6 +70,14 @@ const TOTALS: [(&str, &str); 8] = [
     (
         "t(b) = ZERO; t(i / 20000) += v(i % N) for i in 0..20001",
         "t.compute_root().update(0).atomic().gpu_tile(i, io, ii, 64)",
+    ),
+    (
+        "t(b) = ZERO; t(i / 20000) += v(i % N) for i in 0..20001",
+        "t.compute_root().update(0).gpu_privatize(2).split(i, io, i, 10000).split(i, i, ii, 64).gpu_blocks(io).gpu_threads(ii)",
+    ),
+    (
+        "t(b) = ZERO; t(i / 10000) += v(i % N) for i in 0..10001; t(i / 10000) += v(i % N) for i in 0..10001",
+        "t.compute_root().update(0).gpu_privatize(1).gpu_tile(i, io, ii, 4)",
     ),
     ("s(x) = v(x % N); s(i) += s(i - 1) for i in 1..20000; t(b) = s(19999)", "s.compute_root().update(0).unroll(i, 8)"),
     ("s(x) = v(x % N); s(i) += s(i + 1) for i in rev(0..19999); t(b) = s(0)", "s.compute_root()"),

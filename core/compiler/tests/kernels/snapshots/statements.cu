@@ -63,7 +63,9 @@ extern "C" __global__ void __launch_bounds__(8, 1) f_kernel(
         const int index = x & 3;
         unsigned bins_old_1 = live(bins_buffer[index]);
         while (true) {
-            const unsigned bins_seen = atomicCAS(&bins_buffer[index], bins_old_1, bins_old_1 * blur);
+            const unsigned bins_new = bins_old_1 * blur;
+            if (bins_new == bins_old_1) break;
+            const unsigned bins_seen = atomicCAS(&bins_buffer[index], bins_old_1, bins_new);
             if (bins_seen == bins_old_1) break;
             bins_old_1 = bins_seen;
         }

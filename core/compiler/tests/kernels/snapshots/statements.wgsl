@@ -66,11 +66,15 @@ fn f_kernel(@builtin(local_invocation_id) thread_id: vec3<u32>, @builtin(workgro
         bins_seen = bins_1;
         loop {
             let bins_old = bins_seen;
-            let _e80 = atomicCompareExchangeWeak((&bins_buffer[index]), bins_old, (bins_old * blur));
-            if _e80.exchanged {
+            let _e79 = (bins_old * blur);
+            if (_e79 == bins_old) {
                 break;
             }
-            bins_seen = _e80.old_value;
+            let _e81 = atomicCompareExchangeWeak((&bins_buffer[index]), bins_old, _e79);
+            if _e81.exchanged {
+                break;
+            }
+            bins_seen = _e81.old_value;
         }
     }
 }

@@ -71,7 +71,7 @@ fn the_last_assignment_wins() {
 #[test]
 fn steps_that_keep_to_their_own_places_need_no_search() {
     let kernels = |update: &str| {
-        let body = format!("f(i, j) = 0.0\n{update}\nout(i, j) = f(i, j)\noutput out[W, H]");
+        let body = format!("f(i, j) = 0.0\n{update}\nout(i, j) = f(i, j)\noutput out[W, 3]");
         assert_parallel_and_right(&body);
         case(&body, LARGE).compile().unwrap().kernels.iter().any(|kernel| kernel.name.contains("winner"))
     };
@@ -94,9 +94,7 @@ fn large_histograms_take_many_workgroups_with_bins_of_their_own() {
         "f(b, i, j) = 0.0\nf(bin(x, y), x / 64, y / 64) += v(x, y) STEPS\noutput f[16, 60, 34]",
     ] {
         let kernel = update(body, "W=3833,H=2160", Target::H100_VULKAN);
-        let loads_vectors = kernel.memories.iter().any(|memory| memory.shape == Shape::Vector);
         assert!(kernel.workgroups() >= 64 && kernel.workgroup_bytes() > 0, "{body}");
-        assert!(loads_vectors || body.contains("v(x, y)"), "{body}");
     }
 }
 

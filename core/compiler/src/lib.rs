@@ -12,10 +12,12 @@
 //! | `options`, [`fallback`] | Which schedules are tried, and which errors lead on to the next |
 //! | [`compile`] | The phases, in order |
 //! | [`partition`] | Cuts a run that is too large for the device into parts, and compiles each |
+//! | [`capacity`] | Compiles one plan for all sizes up to a bound |
 //! | [`check`] | Checks a written schedule without sizes, and answers an editor's questions about it |
 //! | [`explain`] | What a compiled pipeline does: its loops, graph, footprints and counts of work |
 
 pub mod auto;
+pub mod capacity;
 pub mod check;
 pub mod compile;
 mod contraction;

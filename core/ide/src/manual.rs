@@ -34,6 +34,7 @@ pub fn driver(driver: Driver) -> &'static str {
         Driver::Frame => "The number of the frame, from 0. With a range, it goes round.",
         Driver::PointerX | Driver::PointerY => "Where the pointer is, in the output's pixels.",
         Driver::PointerDown => "Whether the pointer is pressed.",
+        Driver::Sizes => "A value that follows from the sizes of each run.",
     }
 }
 

@@ -14,6 +14,15 @@ pub fn rewrite_stage(
     stage: &Stage,
     mut replace: impl FnMut(&mut Exprs, ExprId) -> Option<ExprId>,
 ) -> Stage {
+    map_stage(exprs, stage, |exprs, _, new| replace(exprs, new).unwrap_or(new))
+}
+
+/// Like [`rewrite_stage`], but `replace` is given each node both as it was and after its operands were replaced.
+pub fn map_stage(
+    exprs: &mut Exprs,
+    stage: &Stage,
+    mut replace: impl FnMut(&mut Exprs, ExprId, ExprId) -> ExprId,
+) -> Stage {
     let mut rebuilt: FxHashMap<ExprId, ExprId> = FxHashMap::default();
     let mut reductions: FxHashMap<ReductionId, ReductionId> = FxHashMap::default();
     for old in exprs.reachable(stage.roots()) {
@@ -22,7 +31,7 @@ pub fn rewrite_stage(
             *reduction = *reductions.entry(*reduction).or_insert_with(|| rebuild(exprs, *reduction, &rebuilt));
         }
         let new = if kind == exprs[old].kind { old } else { exprs.push(kind, exprs[old].ty, exprs[old].span) };
-        rebuilt.insert(old, replace(exprs, new).unwrap_or(new));
+        rebuilt.insert(old, replace(exprs, old, new));
     }
     Stage {
         args: stage.args.iter().map(|index| rebuilt[index]).collect(),

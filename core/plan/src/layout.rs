@@ -62,28 +62,75 @@ impl Layout {
         self.padded_row_bytes().saturating_mul(self.rows()).max(ROW_ALIGNMENT_BYTES)
     }
 
-    /// Writes `array`, which it [describes](Self::describes), into [`bytes`](Self::bytes) bytes.
+    /// Whether an array with the layout `inner` fits in this one's corner at the origin.
+    pub fn holds(&self, inner: &Layout) -> bool {
+        let mut pairs = inner.extents.iter().zip(&self.extents);
+        (inner.ty, inner.extents.len()) == (self.ty, self.extents.len()) && pairs.all(|(inner, own)| inner <= own)
+    }
+
+    /// The size as far as the last element of a corner that it [holds](Self::holds): a multiple of 16, and never 0.
+    pub fn bytes_through(&self, corner: &Layout) -> u64 {
+        let last: u64 = corner.extents.iter().zip(self.strides()).map(|(it, by)| it.saturating_sub(1) * by).sum();
+        ((last + 1) * self.ty.bytes() as u64).next_multiple_of(ROW_ALIGNMENT_BYTES).min(self.bytes())
+    }
+
+    /// Writes `array` into the corner that it fills, and gives the bytes [through](Self::bytes_through) that. If it
+    /// [describes](Self::describes) the array, those are all its [`bytes`](Self::bytes).
     pub fn pack(&self, array: &Array) -> Vec<u8> {
-        let mut packed = vec![0; self.bytes() as usize];
-        if !array.is_empty() {
-            let rows = array.bytes().chunks(self.row_bytes() as usize);
-            for (row, padded) in rows.zip(packed.chunks_mut(self.padded_row_bytes() as usize)) {
-                padded[..row.len()].copy_from_slice(row);
-            }
+        let corner = Self::new(array.ty(), array.extents().iter().map(|&extent| extent as u64).collect());
+        let mut packed = vec![0; self.bytes_through(&corner) as usize];
+        let (length, starts) = self.runs(&corner);
+        for (index, start) in starts.enumerate() {
+            packed[start..][..length].copy_from_slice(&array.bytes()[index * length..][..length]);
         }
         packed
     }
 
-    /// The reverse of [`pack`](Self::pack).
+    /// The reverse of [`pack`](Self::pack), for an array that it describes.
     pub fn unpack(&self, packed: &[u8]) -> Array {
-        let (row_bytes, stride) = (self.row_bytes() as usize, self.padded_row_bytes() as usize);
-        let rows = if row_bytes == 0 { 0 } else { self.rows() as usize };
-        let mut dense = Vec::with_capacity(row_bytes * rows);
-        for row in 0..rows {
-            dense.extend_from_slice(&packed[row * stride..][..row_bytes]);
-        }
-        let extents = self.extents.iter().map(|&extent| extent as usize).collect();
-        Array::from_bytes(self.ty, extents, dense).expect("the rows cover the extents")
+        self.unpack_corner(packed, self)
+    }
+
+    /// The reverse of [`pack`](Self::pack), for an array that `corner` describes.
+    pub fn unpack_corner(&self, packed: &[u8], corner: &Layout) -> Array {
+        let (length, starts) = self.runs(corner);
+        let mut dense = Vec::with_capacity(corner.elements() as usize * self.ty.bytes());
+        starts.for_each(|start| dense.extend_from_slice(&packed[start..][..length]));
+        let extents = corner.extents.iter().map(|&extent| extent as usize).collect();
+        Array::from_bytes(self.ty, extents, dense).expect("the runs cover the extents")
+    }
+
+    /// If the rows of `corner` are the starts of this layout's rows: how many lie at a fixed stride in each plane, and
+    /// the first byte of each plane.
+    pub fn planes(&self, corner: &Layout) -> Option<(u64, impl ExactSizeIterator<Item = usize> + use<>)> {
+        let row = self.row_dimensions();
+        let has_same_rows = corner.row_dimensions() == row && self.contiguous_dimensions(corner) == row;
+        let cut = (row..self.extents.len()).find(|&dimension| corner.extents[dimension] != self.extents[dimension]);
+        let plane = cut.map_or(self.extents.len(), |dimension| dimension + 1);
+        has_same_rows.then(|| (product(&corner.extents[row..plane]), self.starts(corner, plane)))
+    }
+
+    /// The stretches of memory that a corner fills: their length in bytes, and the first byte of each.
+    fn runs(&self, corner: &Layout) -> (usize, impl Iterator<Item = usize> + use<>) {
+        let inner = self.contiguous_dimensions(corner);
+        (product(&corner.extents[..inner]) as usize * self.ty.bytes(), self.starts(corner, inner))
+    }
+
+    /// How many leading dimensions of a corner have no gaps between their elements.
+    fn contiguous_dimensions(&self, corner: &Layout) -> usize {
+        let whole = corner.extents.iter().zip(&self.extents).take_while(|(inner, own)| inner == own).count();
+        self.row_dimensions().min(whole + 1)
+    }
+
+    /// The first byte of each of a corner's slices that span its first `inner` dimensions, in order.
+    fn starts(&self, corner: &Layout, inner: usize) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let count = if corner.elements() == 0 { 0 } else { product(&corner.extents[inner..]) as usize };
+        let (outer, bytes) = (corner.extents.iter().copied().zip(self.strides()).skip(inner), self.ty.bytes());
+        let outer: Vec<(u64, u64)> = outer.collect();
+        (0..count).map(move |slice| {
+            let step = |(start, rest), &(extent, stride): &(u64, u64)| (start + rest % extent * stride, rest / extent);
+            outer.iter().fold((0, slice as u64), step).0 as usize * bytes
+        })
     }
 
     pub fn rows(&self) -> u64 {

@@ -12,6 +12,7 @@
 //! | `kernel` | The kernel IR, with its builder, constant folding and operation counts |
 //! | `plan` | [`Plan`] itself |
 //! | `ports`, [`slots`], `submissions` | What hosts derive from it: ports' buffers, memory reuse, batches of steps |
+//! | `run_shape` | How much of a plan for a capacity one run uses |
 //! | `verify` | The verifier, which alone makes a [`Verified`] |
 //! | `serial` | [`Plan::save`] and [`load`] |
 //! | `text`, `listing`, [`names`] | The text form; source maps and identifiers, shared with generated code |
@@ -25,6 +26,7 @@ pub mod names;
 mod part;
 mod plan;
 mod ports;
+mod run_shape;
 mod serial;
 mod signature;
 pub mod slots;
@@ -45,6 +47,7 @@ pub use log::{Log, LogSite, Messages, SitePart};
 pub use part::Part;
 pub use plan::{Plan, Step};
 pub use ports::{PortBuffer, Ports};
+pub use run_shape::RunShape;
 pub use serial::load;
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
 pub use speed::{GpuClass, PeakRates, SpeedProfile};

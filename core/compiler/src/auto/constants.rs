@@ -2,12 +2,17 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::evaluate::{self, LoopValues, point_at, step_count};
-use tintype_ir::{ExprId, ExprKind, FuncId, Scalar, Source, VarId};
+use tintype_ir::{Driver, ExprId, ExprKind, FuncId, Param, Scalar, Source, VarId};
 
 use crate::schedule::Schedule;
 
 const MAX_NODES: u32 = 200_000;
 const MAX_DEPTH: u32 = 48;
+
+/// Whether a param counts as a constant. One that follows from the sizes costs as little, and shapes accesses alike.
+pub fn is_foldable_param(param: &Param) -> bool {
+    param.driver.map_or(param.default.ty.is_integer(), |driver| driver == Driver::Sizes)
+}
 
 pub struct ConstantFolder<'a> {
     schedule: &'a Schedule,
@@ -39,8 +44,7 @@ impl<'a> ConstantFolder<'a> {
             ExprKind::Var(var) => bound(var),
             ExprKind::Size(size) => Some(Scalar::i32(arguments.sizes[size.index()])),
             ExprKind::Param(param) => {
-                let is_known = node.ty.is_integer() && pipeline.params[param].driver.is_none();
-                is_known.then(|| arguments.params[param.index()])
+                is_foldable_param(&pipeline.params[param]).then(|| arguments.params[param.index()])
             }
             _ if self.depth == MAX_DEPTH || !node.free_vars.iter().all(|&var| bound(var).is_some()) => None,
             _ => {

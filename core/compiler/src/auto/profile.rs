@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::{IntervalAnalysis, Regions};
 use tintype_ir::interval::{Interval, Region};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
+use tintype_ir::{BinaryOp, Driver, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
 
 use super::access::{Access, AccessAnalysis, Mask};
-use super::constants::ConstantFolder;
+use super::constants::{ConstantFolder, is_foldable_param};
 use super::sampling::Sampler;
 use crate::schedule::Schedule;
 use crate::schedule::dependence::is_data_free;
@@ -140,8 +140,11 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
     let mut reads = FxHashSet::default();
     for node in nodes {
         let (expr, depends_on) = (&exprs[node], analysis.mask(node));
-        let is_source =
-            matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Param(_)) || (expr.ty.is_float() && depends_on != 0);
+        let is_source = match expr.kind {
+            ExprKind::Call { .. } => true,
+            ExprKind::Param(param) => schedule.pipeline.params[param].driver != Some(Driver::Sizes),
+            _ => expr.ty.is_float() && depends_on != 0,
+        };
         let data = is_source || exprs.operands(node).iter().any(|operand| is_data[operand]);
         is_data.insert(node, data);
         if matches!(expr.kind, ExprKind::Call { .. }) || exprs.operands(node).iter().any(|it| reads.contains(it)) {
@@ -161,7 +164,7 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
                 continue;
             }
             ExprKind::Param(param) => {
-                profile.is_foldable &= expr.ty.is_integer() && schedule.pipeline.params[param].driver.is_none();
+                profile.is_foldable &= is_foldable_param(&schedule.pipeline.params[param]);
                 continue;
             }
             ExprKind::Report { .. } => {

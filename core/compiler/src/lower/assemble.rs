@@ -147,7 +147,11 @@ impl<'a> PlanBuilder<'a> {
             steps.extend(copies.into_iter().map(step));
         }
         self.metadata.restarts += assumptions.restarts();
-        steps.extend(self.dispatches(kernel, span));
+        let dispatches = self.dispatches(kernel, span);
+        if let (&[EnteredStage { func, stage, loops: 0 }], &[Step::Dispatch(kernel)]) = (path, &dispatches[..]) {
+            self.metadata.whole_stages.insert(kernel, (func, stage));
+        }
+        steps.extend(dispatches);
         Ok(steps)
     }
 

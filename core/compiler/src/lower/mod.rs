@@ -58,7 +58,7 @@ mod storage;
 mod walk;
 
 pub use analysis::{Unrolling, compensates_private_bins};
-pub use metadata::Metadata;
+pub use metadata::{GridLoops, Metadata};
 pub use portability::portability_problem;
 pub use walk::ReductionTree;
 

@@ -18,11 +18,12 @@ mod shadow;
 
 pub use fault::{Fault, FaultKind};
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use tintype_ir::Scalar;
 use tintype_ir::array::Array;
-use tintype_plan::{Buffer, Layout, Log, Messages, Plan, PortBuffer, Role, Signature, Step, Verified};
+use tintype_plan::{Buffer, Layout, Log, Messages, Part, Plan, PortBuffer, Role, RunShape, Signature, Step, Verified};
 
 use crate::Outcome;
 use fault::Fallible;
@@ -46,16 +47,39 @@ pub struct Traffic {
 
 /// Runs `plan`. `params` and `inputs` are in the order of its [`Signature`].
 pub fn run(plan: &Verified, params: &[Scalar], inputs: &[&Array]) -> Result<Run, Fault> {
-    let mut buffers: Vec<Vec<ShadowWord>> = plan.buffers.iter().map(initial_contents).collect();
+    let buffers = plan.buffers.iter().map(|buffer| initial_contents(buffer, |_| ShadowWord::UNWRITTEN));
+    execute(plan, &RunShape::whole(plan), params, inputs, buffers.collect())
+}
+
+/// Runs the part of a plan for a capacity that `shape` gives.
+///
+/// Points in the padding may branch on whatever they read. So the buffers start defined, with values that show in any
+/// result that they reach.
+pub fn run_within(plan: &Verified, shape: &RunShape, params: &[Scalar], inputs: &[&Array]) -> Result<Run, Fault> {
+    /// A NaN, a huge number and a hugely negative one, as an `f32` or an `f16`, and no small integer.
+    const POISON: [u32; 3] = [0x7fe5_7fa5, 0x7b7f_7b01, 0xfb81_fbfe];
+    let poison = |word: usize| ShadowWord::defined(POISON[word % POISON.len()]);
+    execute(plan, shape, params, inputs, plan.buffers.iter().map(|buffer| initial_contents(buffer, poison)).collect())
+}
+
+fn execute(
+    plan: &Plan,
+    shape: &RunShape,
+    params: &[Scalar],
+    inputs: &[&Array],
+    mut buffers: Vec<Vec<ShadowWord>>,
+) -> Result<Run, Fault> {
     let params: Vec<u32> = Signature::uniform_words(params).collect();
-    upload(plan, inputs, &mut buffers)?;
+    upload(plan, shape, inputs, &mut buffers)?;
     let (mut evaluations, mut traffic) = (BTreeMap::new(), vec![Traffic::default(); buffers.len()]);
     for &step in &plan.steps {
         match step {
-            Step::Dispatch(kernel) => {
-                for ((func, stage), count) in
-                    dispatch::run(plan, &plan.kernels[kernel], &params, &mut buffers, &mut traffic)?
-                {
+            Step::Dispatch(index) => {
+                let mut kernel = Cow::Borrowed(&plan.kernels[index]);
+                if kernel.grid != shape.grids[index] {
+                    kernel.to_mut().grid = shape.grids[index];
+                }
+                for ((func, stage), count) in dispatch::run(plan, &kernel, &params, &mut buffers, &mut traffic)? {
                     *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
                 }
             }
@@ -69,11 +93,11 @@ pub fn run(plan: &Verified, params: &[Scalar], inputs: &[&Array]) -> Result<Run,
         Some(log) => read_log(log, &buffers[log.buffer.index()])?,
         None => Messages::default(),
     };
-    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, &buffers)?, messages }, evaluations, traffic })
+    Ok(Run { outcome: Outcome { outputs: read_outputs(plan, shape, &buffers)?, messages }, evaluations, traffic })
 }
 
-fn initial_contents(buffer: &Buffer) -> Vec<ShadowWord> {
-    let mut cells = vec![ShadowWord::UNWRITTEN; buffer.bytes as usize / 4];
+fn initial_contents(buffer: &Buffer, unwritten: impl Fn(usize) -> ShadowWord) -> Vec<ShadowWord> {
+    let mut cells: Vec<ShadowWord> = (0..buffer.bytes as usize / 4).map(unwritten).collect();
     match &buffer.role {
         Role::Constant(contents) => fill(&mut cells, contents, &vec![0xff; contents.len()]),
         Role::Log => cells[..Log::HEADER_WORDS as usize].fill(ShadowWord::defined(0)),
@@ -82,7 +106,7 @@ fn initial_contents(buffer: &Buffer) -> Vec<ShadowWord> {
     cells
 }
 
-fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fallible {
+fn upload(plan: &Plan, shape: &RunShape, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fallible {
     let ports = plan.ports();
     if ports.inputs.len() != inputs.len() {
         return Err(Fault::new(
@@ -93,7 +117,7 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fa
     for PortBuffer { port, buffer, part, .. } in
         ports.buffers.iter().filter(|port_buffer| port_buffer.port < inputs.len())
     {
-        let (input, whole, name) = (inputs[*port], &ports.inputs[*port], &plan.buffers[*buffer].name);
+        let (input, whole, name) = (inputs[*port], &shape.ports[*port], &plan.buffers[*buffer].name);
         let extents = input.extents().iter().map(|&extent| extent as u64);
         if input.ty() != whole.ty() || !extents.eq(whole.extents().iter().copied()) {
             return Err(Fault::new(
@@ -101,7 +125,7 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fa
                 format!("input `{name}` is not of the type and size that were planned for"),
             ));
         }
-        let data = part.cut(input);
+        let data = if plan.is_partitioned { part.cut(input) } else { Cow::Borrowed(input) };
         let all_ones = Array::from_bytes(data.ty(), data.extents().to_vec(), vec![0xff; data.bytes().len()]);
         let mask = part.layout.pack(&all_ones.expect("it is as large as the input"));
         fill(&mut buffers[buffer.index()], &part.layout.pack(&data), &mask);
@@ -113,12 +137,12 @@ fn upload(plan: &Plan, inputs: &[&Array], buffers: &mut [Vec<ShadowWord>]) -> Fa
 fn fill(cells: &mut [ShadowWord], bytes: &[u8], mask: &[u8]) {
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
     for (cell, (bytes, mask)) in cells.iter_mut().zip(bytes.chunks(4).zip(mask.chunks(4))) {
-        let undefined = !word(mask);
-        *cell = ShadowWord { bits: word(bytes) | (cell.bits & undefined), undefined };
+        let kept = !word(mask);
+        *cell = ShadowWord { bits: word(bytes) | (cell.bits & kept), undefined: cell.undefined & kept };
     }
 }
 
-fn read_outputs(plan: &Plan, buffers: &[Vec<ShadowWord>]) -> Fallible<Vec<Array>> {
+fn read_outputs(plan: &Plan, shape: &RunShape, buffers: &[Vec<ShadowWord>]) -> Fallible<Vec<Array>> {
     let ports = plan.ports();
     let mut outputs: Vec<Array> =
         ports.outputs.iter().map(|whole| whole.unpack(&vec![0; whole.bytes() as usize])).collect();
@@ -132,7 +156,8 @@ fn read_outputs(plan: &Plan, buffers: &[Vec<ShadowWord>]) -> Fallible<Vec<Array>
         }
         part.paste(&unpack(&part.layout, cells, |cell| cell.bits), &mut outputs[index]);
     }
-    Ok(outputs)
+    let crop = |(output, corner): (Array, &Layout)| Part::whole(corner).cut(&output).into_owned();
+    Ok(outputs.into_iter().zip(&shape.ports[ports.inputs.len()..]).map(crop).collect())
 }
 
 fn unpack(layout: &Layout, cells: &[ShadowWord], word: fn(&ShadowWord) -> u32) -> Array {

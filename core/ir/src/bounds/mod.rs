@@ -48,7 +48,17 @@ impl Regions {
 
 /// Refuses a run that would read outside an input or a table, or store a Func over an unbounded region.
 pub fn infer(pipeline: &Pipeline, arguments: &Arguments) -> Result<Regions, Diagnostic> {
-    let mut inference = Inference::new(pipeline, arguments);
+    infer_within(pipeline, arguments, &[])
+}
+
+/// Like [`infer`], given that no more of a Func is needed than its region in `limits`, if it has one there. Reads of
+/// such a Func aren't checked.
+pub fn infer_within(
+    pipeline: &Pipeline,
+    arguments: &Arguments,
+    limits: &[Option<Region>],
+) -> Result<Regions, Diagnostic> {
+    let mut inference = Inference { limits, ..Inference::new(pipeline, arguments) };
     for output in &pipeline.outputs {
         let extents = evaluate::extents(pipeline, arguments, &output.extents)?;
         if !extents.contains(&0) {
@@ -130,6 +140,8 @@ struct Inference<'a> {
     reads: IndexVec<FuncId, Vec<Access>>,
     /// Whether to bisect [periodic](is_periodic) indices.
     refines_periodic_indices: bool,
+    /// By Func: a region that is known to hold all that is needed of it.
+    limits: &'a [Option<Region>],
 }
 
 impl<'a> Inference<'a> {
@@ -141,6 +153,7 @@ impl<'a> Inference<'a> {
             intervals: IntervalAnalysis::new(pipeline, arguments),
             reads,
             refines_periodic_indices: false,
+            limits: &[],
         }
     }
 
@@ -152,11 +165,18 @@ impl<'a> Inference<'a> {
         Ok(Regions(regions))
     }
 
+    fn limit(&self, func: FuncId) -> Option<&Region> {
+        self.limits.get(func.index())?.as_ref()
+    }
+
     /// The bounding box of the reads of `func` found so far, if there are any.
     fn needed(&self, func: FuncId) -> Option<Region> {
         let (first, others) = self.reads[func].split_first()?;
         let mut needed = first.region.clone();
         others.iter().for_each(|read| grow_to_contain(&mut needed, &read.region));
+        for (range, &limit) in needed.iter_mut().zip(self.limit(func).into_iter().flatten()) {
+            *range = range.clamp(limit);
+        }
         Some(needed)
     }
 
@@ -165,6 +185,7 @@ impl<'a> Inference<'a> {
         let Some(needed) = self.needed(id) else { return Ok(None) };
         let func = &self.pipeline.funcs[id];
         match &func.source {
+            _ if self.limit(id).is_some() => {}
             Source::Input(input) => {
                 self.check_within_extents(
                     id,

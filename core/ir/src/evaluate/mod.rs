@@ -21,6 +21,12 @@ pub(crate) fn exact_constant(pipeline: &Pipeline, arguments: &Arguments, expr: E
     Evaluator { pipeline, arguments, vars: Vec::new(), is_exact: true }.value(expr).to_i64()
 }
 
+/// Like [`constant`], if its value is the same whether its `i32` arithmetic wraps or is exact.
+pub fn constant_without_overflow(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> Option<Scalar> {
+    let exact = Evaluator { pipeline, arguments, vars: Vec::new(), is_exact: true }.value(expr);
+    Some(constant(pipeline, arguments, expr)).filter(|wrapped| wrapped.cast(exact.ty) == exact)
+}
+
 /// A loop's least value and its number of steps, which is never negative.
 pub fn loop_range(pipeline: &Pipeline, arguments: &Arguments, each: &ForLoop) -> (i32, i64) {
     let [start, end] = [each.start, each.end].map(|expr| exact_constant(pipeline, arguments, expr) as i32);

@@ -15,6 +15,8 @@ pub enum Driver {
     PointerX,
     PointerY,
     PointerDown,
+    /// The sizes of each run. Only the compiler declares such params, in a plan for a capacity.
+    Sizes,
 }
 
 /// The clock and the pointer at one frame of an animation.
@@ -28,6 +30,7 @@ pub struct FrameState {
 }
 
 impl Driver {
+    /// Those that can be written.
     pub const ALL: [Driver; 5] = [Self::Clock, Self::Frame, Self::PointerX, Self::PointerY, Self::PointerDown];
 
     /// As it is written after `from`.
@@ -38,6 +41,7 @@ impl Driver {
             Self::PointerX => "pointer.x",
             Self::PointerY => "pointer.y",
             Self::PointerDown => "pointer.down",
+            Self::Sizes => "sizes",
         }
     }
 
@@ -48,6 +52,7 @@ impl Driver {
             Self::Frame => &[Type::I32, Type::U32],
             Self::PointerX | Self::PointerY => &[Type::F32, Type::I32],
             Self::PointerDown => &[Type::Bool],
+            Self::Sizes => &Type::ALL,
         }
     }
 }
@@ -67,6 +72,7 @@ impl Param {
             Driver::PointerX => state.pointer?[0].into(),
             Driver::PointerY => state.pointer?[1].into(),
             Driver::PointerDown => return Some(Scalar::bool(state.is_down)),
+            Driver::Sizes => return None,
         };
         let value = if ty.is_integer() { value.floor() } else { value };
         Some(Scalar::from_f64(ty, value.max(min).min(max)))

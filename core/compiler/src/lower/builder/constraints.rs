@@ -41,9 +41,10 @@ impl Builder {
             Op::Binary(Binary::And, a, b) => [a, b].into_iter().for_each(|conjunct| self.assume(conjunct)),
             Op::Binary(Binary::Le, a, b) if self.ty(a) == Word::I32 && !self.info(condition).is_data_dependent => {
                 let difference = self.difference(a, b);
-                if !difference.terms.is_empty() {
+                let at_any_size = self.least_at_any_size(&difference);
+                for difference in [difference].iter().chain(&at_any_size).filter(|it| !it.terms.is_empty()) {
                     self.constraints
-                        .push(Constraint { depth: self.blocks.len(), ..Constraint::at_most_zero(&difference) });
+                        .push(Constraint { depth: self.blocks.len(), ..Constraint::at_most_zero(difference) });
                 }
             }
             _ => {}

@@ -14,6 +14,7 @@
 //! | [`float_facts`] | Which floats can't be NaN or negative |
 //! | [`upper_bound`] | Constant extents for footprints |
 //! | [`versioning`] | The condition under which a tile needs no clamps or guards |
+//! | [`sizes`] | Indices that follow from the sizes of a run, in a plan for a capacity |
 //! | [`uniformity`] | Which values and blocks differ between threads |
 //! | [`shuffle`] | Values from other threads |
 //! | [`memory`] | Redundant load elimination and store-to-load forwarding |
@@ -32,6 +33,7 @@ mod prefetch;
 mod range;
 mod shuffle;
 mod simplify;
+mod sizes;
 mod uniformity;
 mod upper_bound;
 mod versioning;
@@ -113,6 +115,8 @@ pub struct Builder {
     versioning: Option<Versioning>,
     pairs: FxHashMap<ValueId, Pair>,
     shuffle_memories: Vec<MemoryId>,
+    /// The values that follow from the sizes of a run, each with what it is at the capacity.
+    sizes: FxHashMap<ValueId, i64>,
 }
 
 /// Structured control flow for anything that emits code through a builder.

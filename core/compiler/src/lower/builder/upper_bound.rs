@@ -35,6 +35,7 @@ impl Builder {
             form.terms.iter().all(|term| term.1.abs() < MAX_COEFFICIENT) && form.constant.abs() < MAX_CONSTANT;
         // Among terms of one kind, the outermost clamp goes first.
         let ranked = |&(atom, by): &(ValueId, i64)| match (self.op(atom), self.info(atom).quotient) {
+            _ if self.is_size(atom) => None,
             (_, Some(_)) => Some((Expansion::Quotient, 0, atom, by)),
             (Op::Binary(op @ (Binary::Min | Binary::Max), ..), _) => {
                 let is_convex = (op == Binary::Max) == (by > 0);
@@ -65,7 +66,7 @@ impl Builder {
     /// How many `min`s and `max`es lie on the way down from `atom`, following the latest term at each.
     fn clamp_depth(&self, atom: ValueId) -> u32 {
         let below = |&atom: &ValueId| match self.op(atom) {
-            Op::Binary(Binary::Min | Binary::Max, a, b) => {
+            Op::Binary(Binary::Min | Binary::Max, a, b) if !self.is_size(atom) => {
                 [a, b].into_iter().filter_map(|operand| Some(self.affine(operand).terms.last()?.0)).max()
             }
             _ => None,

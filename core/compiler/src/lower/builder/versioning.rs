@@ -82,7 +82,12 @@ impl Builder {
         for &(atom, by) in &form.terms {
             let unclamped = match self.values[atom].op {
                 Op::Binary(Binary::Min | Binary::Max, value, limit)
-                    if depth > 0 && atom >= first_inner && self.is_const(limit) =>
+                    if depth > 0 && atom >= first_inner && self.is_fixed_for_run(limit) =>
+                {
+                    self.without_clamps(&self.affine(value), first_inner, depth - 1)
+                }
+                Op::Binary(Binary::Min | Binary::Max, limit, value)
+                    if depth > 0 && atom >= first_inner && self.is_fixed_for_run(limit) =>
                 {
                     self.without_clamps(&self.affine(value), first_inner, depth - 1)
                 }
@@ -95,7 +100,7 @@ impl Builder {
 
     /// The fraction of its form's range that satisfies `constraint`.
     fn likelihood(&self, constraint: &Constraint) -> f64 {
-        let Some(all) = self.exact_range(&constraint.form) else { return 0.0 };
+        let Some(all) = self.exact_range(&self.at_capacity(&constraint.form)) else { return 0.0 };
         (all.hi.min(constraint.range.hi) - all.lo.max(constraint.range.lo) + 1) as f64 / all.extent() as f64
     }
 }

@@ -46,6 +46,7 @@ pub fn measure_dispatch_loop(cx: &Context, path: &DispatchPath) -> Result<Dispat
     Assumptions::new(0).settle(|assumptions| {
         let mut metadata = Metadata::default();
         let mut lowerer = Lowerer::new(cx, assumptions, &mut metadata, path);
+        lowerer.read_sizes();
         let (cursor, _) = lowerer.enter_dispatch_loops(path)?;
         let iterations = path[path.len() - 1].innermost_loop(cursor.nest).map_or(1, |axis| cursor.trip_count(axis));
         Ok(DispatchLoopSizes { iterations, realizations: lowerer.realizations.buffer_extents() })

@@ -6,7 +6,8 @@
 use tintype_ir::evaluate::mux_arm;
 use tintype_ir::interval::{Interval, Range};
 use tintype_ir::{
-    BinaryMath, BinaryOp, ExprId, ExprKind, FuncId, MessagePart, ParamId, ReportKind, Source, Type, UnaryMath, UnaryOp,
+    BinaryMath, BinaryOp, Driver, ExprId, ExprKind, FuncId, MessagePart, ParamId, ReportKind, Scalar, Source, Type,
+    UnaryMath, UnaryOp,
 };
 use tintype_plan::{Binary, ValueId};
 
@@ -103,8 +104,16 @@ impl Lowerer<'_> {
         })
     }
 
+    /// Reads the sizes that vary between runs ahead of all else, so that any condition for versioning can use them.
+    pub(super) fn read_sizes(&mut self) {
+        let params = self.cx.pipeline.params.iter_enumerated();
+        for (id, param) in params.filter(|(_, param)| param.driver == Some(Driver::Sizes)) {
+            self.param(id, param.default.ty);
+        }
+    }
+
     fn param(&mut self, param: ParamId, ty: Type) -> ValueId {
-        let params = &self.cx.schedule.arguments.params;
+        let (declared, params) = (&self.cx.pipeline.params[param], &self.cx.schedule.arguments.params);
         if self.cx.analysis.is_baked(param) {
             return self.build.scalar(params[param.index()]);
         }
@@ -120,6 +129,10 @@ impl Lowerer<'_> {
                 Some(range) => self.build.limit_float(value, Range { lo: range.low, hi: range.high }),
                 None => value,
             },
+            Type::I32 if declared.driver == Some(Driver::Sizes) => {
+                let [least, most] = declared.extremes().map(Scalar::to_i64);
+                self.build.size(value, Interval::new(least, most), declared.default.to_i64())
+            }
             _ => self.build.refine_range(value, Interval::of_type(ty)),
         }
     }

@@ -9,15 +9,16 @@ use tintype_plan::{Binary, Op, ValueId};
 
 use crate::lower::builder::Builder;
 use crate::lower::context::Context;
+use crate::lower::metadata::GridLoops;
 use crate::lower::state::Cursor;
 use crate::schedule::nest::AxisId;
 
-/// Gives the grid, and the condition that leaves out the workgroups that flattening added.
+/// Gives the grid, the condition that leaves out the workgroups that flattening added, and where the loops went.
 pub fn bind_block_loops(
     cx: &Context,
     build: &mut Builder,
     cursor: &mut Cursor,
-) -> Result<([u32; 3], ValueId), Diagnostic> {
+) -> Result<([u32; 3], ValueId, GridLoops), Diagnostic> {
     let limit = i64::from(cx.target.limits.workgroups_per_axis);
     let (loops, trivial): (Vec<AxisId>, Vec<AxisId>) =
         cursor.nest.of_kind(LoopKind::GpuBlocks).partition(|&axis| cursor.trip_count(axis) > 1);
@@ -29,6 +30,8 @@ pub fn bind_block_loops(
         _ => vec![&loops[..1], &loops[1..2], &loops[2..]],
     };
     let (total, counts) = (count(&loops), by_grid_axis.iter().map(|loops| count(loops)).collect::<Vec<_>>());
+    let with_counts = |loops: &[AxisId]| loops.iter().map(|&axis| (axis, cursor.trip_count(axis))).collect();
+    let (by_axis, flattened) = (by_grid_axis.iter().copied().map(with_counts).collect(), with_counts(&loops));
     if counts.iter().all(|&count| count <= limit) {
         let mut grid = [1; 3];
         for (axis, loops) in by_grid_axis.into_iter().enumerate() {
@@ -36,7 +39,7 @@ pub fn bind_block_loops(
             let index = build.thread_coordinate(Op::WorkgroupId(axis as u8), grid[axis]);
             delinearize(build, cursor, loops, index);
         }
-        return Ok((grid, build.boolean(true)));
+        return Ok((grid, build.boolean(true), GridLoops::ByAxis(by_axis)));
     }
     if total > i64::from(i32::MAX) - limit {
         let message = format!("`{}` would need {total} workgroups", cx.schedule.name(cursor.func));
@@ -49,7 +52,7 @@ pub fn bind_block_loops(
     let [column, row] = [0, 1].map(|axis| build.thread_coordinate(Op::WorkgroupId(axis), grid[axis as usize]));
     let index = build.materialise(build.affine(column).plus(&build.affine(row), grid[0].into()));
     delinearize(build, cursor, &loops, index);
-    Ok((grid, build.binary_imm(Binary::Lt, index, total)))
+    Ok((grid, build.binary_imm(Binary::Lt, index, total), GridLoops::Flattened(flattened)))
 }
 
 /// Binds several loops, innermost first, from one index that counts through them all.

@@ -148,9 +148,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn kernel(mut self, path: &DispatchPath) -> Lowered<Walked> {
+        self.read_sizes();
         let (mut cursor, has_work) = self.enter_dispatch_loops(path)?;
         self.memories.set_rows_are_exclusive(cursor.rows_are_exclusive());
-        let (grid, in_grid) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
+        let (grid, in_grid, grid_loops) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
+        self.metadata.grid_loops.insert((cursor.func, cursor.stage), grid_loops);
         let is_active = self.build.and(in_grid, has_work);
         if self.cx.schedule.of(self.root).attribute(Primitive::GpuTensorCores).is_some() {
             self.lower_on_tensor_cores(&mut cursor, is_active)?;

@@ -11,6 +11,7 @@ use super::pipeline_cache::PipelineCache;
 use super::shader::Shader;
 use crate::backend::{BufferBinding, CompiledKernel, Handle, compile_action, guard, uniform_bytes};
 use crate::store::{Key, Store};
+use crate::sync::compile_in_parallel;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
@@ -81,18 +82,18 @@ pub(super) async fn compile_all(
 ) -> Result<Vec<CompiledKernel>, Diagnostic> {
     let (device, store) = (&backend.device, &store);
     let actions: Vec<_> = kernels.iter().map(|&(index, _)| compile_action(&plan.kernels[index])).collect();
-    let mut verdicts = Vec::new();
-    for (&(index, key), action) in kernels.iter().zip(&actions) {
+    // wgpu keeps a stack of error scopes for each thread, so every guard sees only its own kernel's errors.
+    let verdicts = compile_in_parallel(kernels.iter().zip(&actions).collect(), |(&(index, key), action)| {
         let (kernel, shader) = (&plan.kernels[index], Shader::new(plan, index)?);
-        verdicts.push(guard(backend, action, move || {
+        Ok::<_, Diagnostic>(guard(backend, action, move || {
             let cache = store.clone().and_then(|store| PipelineCache::load(device, store, key));
             (Pipeline::from_kernel(device, kernel, shader, cache.as_ref()), cache)
-        }));
-    }
+        }))
+    });
     // Awaited only now, so that a browser compiles all the kernels concurrently.
     let mut compiled = Vec::new();
     for verdict in verdicts {
-        let (pipeline, cache) = verdict.await?;
+        let (pipeline, cache) = verdict?.await?;
         compiled.push(CompiledKernel {
             kernel: Handle::new(pipeline),
             is_disk_hit: cache.is_some_and(PipelineCache::save),

@@ -66,7 +66,7 @@ impl Allocation {
         executor.backend().write(self.memory(), contents);
     }
 
-    /// Like [`write`](Self::write), for an array with this layout.
+    /// Like [`write`](Self::write), for an array that fills this layout, or a corner of it.
     pub fn upload(&self, executor: &Executor, layout: &Layout, array: &Array) {
         executor.count(|activity| activity.uploads += 1);
         if layout.bytes() == array.bytes().len() as u64 {
@@ -90,6 +90,18 @@ impl Allocation {
         Ok(result.expect("a read that succeeds shows the contents"))
     }
 
+    /// Reads back the array that fills a `corner` of this `layout`.
+    pub async fn download_corner(
+        &self,
+        executor: &Executor,
+        action: &str,
+        layout: &Layout,
+        corner: &Layout,
+    ) -> Result<Array, Diagnostic> {
+        executor.count(|activity| activity.downloads += 1);
+        self.read(executor, action, layout.bytes_through(corner), |packed| layout.unpack_corner(packed, corner)).await
+    }
+
     /// Reads back one part of an array with this `layout` into `whole`, which the first part creates.
     pub async fn download(
         &self,
@@ -99,8 +111,7 @@ impl Allocation {
         layout: &Layout,
         whole: &mut Option<Array>,
     ) -> Result<(), Diagnostic> {
-        executor.count(|activity| activity.downloads += 1);
-        let contents = self.read(executor, action, part.layout.bytes(), |packed| part.layout.unpack(packed)).await?;
+        let contents = self.download_corner(executor, action, &part.layout, &part.layout).await?;
         match whole {
             Some(whole) => part.paste(&contents, whole),
             None if part.layout == *layout => *whole = Some(contents),

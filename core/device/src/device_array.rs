@@ -68,8 +68,8 @@ impl DeviceArray {
         if layout.extents().contains(&0) {
             return array;
         }
-        let external = Strided { memory: allocation.memory(), stride };
-        let staging = Strided { memory: array.parts[0].1.memory(), stride: layout.padded_row_bytes() };
+        let external = Strided { memory: allocation.memory(), start: 0, stride };
+        let staging = Strided { memory: array.parts[0].1.memory(), start: 0, stride: layout.padded_row_bytes() };
         let copy = |from, to| executor.backend().prepare_row_copy(from, to, layout.row_bytes(), layout.rows());
         let (to_staging, from_staging) = (copy(external, staging), copy(staging, external));
         Self { external: Some(External { allocation, to_staging, from_staging }), ..array }

@@ -1,15 +1,19 @@
 //! Runs a program on a caller's data: host arrays go through staging memory, and resident arrays are bound in place.
+//!
+//! A plan for a capacity has strides of its own, so there resident arrays are staged too, by copies on the device.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use tintype_ir::Scalar;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::suggest::byte_size;
-use tintype_plan::{BufferId, Log, Messages, PortBuffer, Ports, Submission};
+use tintype_plan::{BufferId, Layout, Log, Messages, Part, PortBuffer, Ports, RunShape, Submission};
 
 use crate::allocation::{Allocation, Pool};
 use crate::backend::{Command, Usage};
+use crate::corner_copies::CornerCopies;
 use crate::device_array::DeviceArray;
 use crate::executable::Executable;
 use crate::executor::Executor;
@@ -28,6 +32,12 @@ pub struct PortData<'a> {
     pub resident: &'a [Option<Arc<DeviceArray>>],
 }
 
+impl PortData<'_> {
+    fn is_resident(&self, port: usize) -> bool {
+        matches!(self.resident.get(port), Some(Some(_)))
+    }
+}
+
 /// The outputs on their way to the host, each once any part of it has arrived.
 pub struct PartialOutputs(Vec<Option<Array>>);
 
@@ -42,15 +52,18 @@ pub struct Launcher {
     log_readback: Option<Allocation>,
     /// The most recently used first.
     sets: Vec<BufferSet>,
+    /// For the resident arrays of the latest [`bind`](Self::bind) that are staged.
+    copies: CornerCopies,
 }
 
 impl Launcher {
-    /// `is_resident` is asked about the inputs and then the outputs. Whatever isn't taken from `pool` is freed.
+    /// `is_bound` is asked about the inputs and then the outputs: whether a resident array will be bound in its place.
+    /// Whatever isn't taken from `pool` is freed.
     pub async fn new(
         executor: &Executor,
         executable: Executable,
         params: &[Scalar],
-        is_resident: impl Fn(usize) -> bool,
+        is_bound: impl Fn(usize) -> bool,
         mut pool: Pool,
     ) -> Result<Self, Diagnostic> {
         let action = format!("allocate the pipeline's buffers ({})", byte_size(executable.plan.memory_bytes()));
@@ -60,7 +73,7 @@ impl Launcher {
             let mut take =
                 |id: BufferId, usage| pool.take(executor, &plan.buffers[id].name, plan.buffers[id].bytes, usage);
 
-            let staged = || buffers.iter().map(|it| (!is_resident(it.port)).then_some(it));
+            let staged = || buffers.iter().map(|it| (!is_bound(it.port)).then_some(it));
             let staging = staged().map(|it| Some(take(it?.buffer, Usage::Storage))).collect();
             let staged_outputs = staged().map(|it| it.filter(|it| it.port >= inputs.len()));
             let readbacks = staged_outputs.map(|it| Some(take(it?.buffer, Usage::Readback))).collect();
@@ -69,7 +82,15 @@ impl Launcher {
             let largest = streamed_outputs.max_by_key(|it| it.part.layout.bytes());
             let stream_readback = largest.map(|it| take(it.buffer, Usage::Readback));
             let log_readback = plan.log.as_ref().map(|log| take(log.buffer, Usage::Readback));
-            Self { program, staging, readbacks, stream_readback, log_readback, sets: Vec::new() }
+            Self {
+                program,
+                staging,
+                readbacks,
+                stream_readback,
+                log_readback,
+                sets: Vec::new(),
+                copies: CornerCopies::default(),
+            }
         };
         let launcher = executor.guard(&action, allocate).await;
         let hint = "with a smaller memory budget (`--memory`), the run would go in tiles";
@@ -78,6 +99,12 @@ impl Launcher {
 
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    /// Makes the runs from now on use only this much of the plan. The ports that it shrinks must be staged.
+    pub fn set_shape(&mut self, shape: RunShape) {
+        assert!(shape.is_within(self.program.plan()), "kernels are safe only within their verified grids");
+        self.program.shape = shape;
     }
 
     pub fn recycle(self) -> Pool {
@@ -91,11 +118,18 @@ impl Launcher {
     /// Makes [`current_set`](Self::current_set) the one for these resident arrays, binding them unless it is cached.
     pub async fn bind(&mut self, executor: &Executor, resident: &[Option<Arc<DeviceArray>>]) -> Result<(), Diagnostic> {
         let mut allocations = Vec::new();
+        self.copies = CornerCopies::default();
         for (staging, PortBuffer { port, part, .. }) in self.staging.iter().zip(&self.program.ports.buffers) {
             allocations.extend(staging);
-            if let Some(Some(array)) = resident.get(*port) {
+            let Some(Some(array)) = resident.get(*port) else { continue };
+            let Some(staging) = staging else {
                 allocations.push(array.allocation_of(part)?);
-            }
+                continue;
+            };
+            let (corner, is_input) = (&self.program.shape.ports[*port], *port < self.program.ports.inputs.len());
+            let own = array.allocation_of(&Part::whole(corner))?;
+            let add = || self.copies.add(executor, (own, corner), (staging, &part.layout), is_input);
+            executor.guard("stage the pipeline's buffers", add).await?;
         }
         match self.sets.iter().position(|set| set.consists_of(&allocations)) {
             Some(found) => self.sets[..=found].rotate_right(1),
@@ -180,12 +214,13 @@ impl Launcher {
     ) -> Result<Vec<Array>, Diagnostic> {
         let ports = &self.program.ports;
         for (port_buffer, readback) in ports.buffers.iter().zip(&self.readbacks) {
-            if let Some(readback) = readback {
+            if let Some(readback) = readback.as_ref().filter(|_| !data.is_resident(port_buffer.port)) {
                 self.download(executor, port_buffer, readback, &mut outputs).await?;
             }
         }
-        let outputs = (ports.inputs.len()..).zip(outputs.0.into_iter().zip(&ports.outputs));
-        let returned = outputs.filter(|(port, _)| !matches!(data.resident.get(*port), Some(Some(_))));
+        let layouts = &self.program.shape.ports[ports.inputs.len()..];
+        let outputs = (ports.inputs.len()..).zip(outputs.0.into_iter().zip(layouts));
+        let returned = outputs.filter(|(port, _)| !data.is_resident(*port));
         // An empty output has no parts.
         Ok(returned.map(|(_, (output, layout))| output.unwrap_or_else(|| layout.unpack(&[]))).collect())
     }
@@ -210,18 +245,25 @@ impl Launcher {
         let is_last = submission.steps.end == self.program.plan().steps.len();
         for PortBuffer { port, buffer, part, .. } in buffers.iter().filter(|_| is_first).chain(&submission.uploads) {
             if let Some(Some(array)) = data.arrays.get(*port) {
-                self.program.allocation(set, *buffer).upload(executor, &part.layout, &part.cut(array));
+                let contents = if self.corner(*port).is_some() { Cow::Borrowed(*array) } else { part.cut(array) };
+                self.program.allocation(set, *buffer).upload(executor, &part.layout, &contents);
             }
         }
         let mut commands = Vec::new();
         if is_first {
             commands.extend(data.resident.iter().take(inputs.len()).flatten().flat_map(|it| it.before_reading()));
+            commands.extend(self.copies.before_run());
         }
         self.program.record(&mut commands, set, submission, DebugNames::Include);
         if is_last {
+            commands.extend(self.copies.after_run());
             commands.extend(data.resident.iter().skip(inputs.len()).flatten().flat_map(|it| it.after_writing()));
-            for (staging, readback) in self.staging.iter().zip(&self.readbacks) {
-                commands.extend(staging.iter().zip(readback).map(|(from, to)| from.copy_to(to, to.bytes())));
+            for ((staging, readback), PortBuffer { port, part, .. }) in
+                self.staging.iter().zip(&self.readbacks).zip(buffers)
+            {
+                let bytes = part.layout.bytes_through(self.corner(*port).unwrap_or(&part.layout));
+                let pair = staging.iter().zip(readback).filter(|_| !data.is_resident(*port));
+                commands.extend(pair.map(|(from, to)| from.copy_to(to, bytes)));
             }
             commands.extend(self.copy_log(0));
         }
@@ -237,7 +279,17 @@ impl Launcher {
     ) -> Result<(), Diagnostic> {
         let ports = &self.program.ports;
         let index = port - ports.inputs.len();
-        readback.download(executor, READ_BACK, part, &ports.outputs[index], &mut outputs.0[index]).await
+        let Some(corner) = self.corner(*port) else {
+            return readback.download(executor, READ_BACK, part, &ports.outputs[index], &mut outputs.0[index]).await;
+        };
+        outputs.0[index] = Some(readback.download_corner(executor, READ_BACK, &part.layout, corner).await?);
+        Ok(())
+    }
+
+    /// The layout of a port's array in these runs, if it is smaller than the plan's.
+    fn corner(&self, port: usize) -> Option<&Layout> {
+        let own = &self.program.shape.ports[port];
+        (self.program.plan().signature.port_layouts().nth(port) != Some(own)).then_some(own)
     }
 
     fn log(&self) -> Option<(&Log, &Allocation)> {

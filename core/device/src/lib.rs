@@ -15,6 +15,7 @@
 //! | `coherent` | An array that tracks whether the host's or the device's copy is newer |
 //! | `executable` | A plan with its kernels compiled |
 //! | `program` | An executable with its scratch memory, and its steps as commands |
+//! | `corner_copies` | Copies between resident arrays and the larger ones of a plan for a capacity |
 //! | `launcher` | A program with inputs and outputs: staging, binding, streaming and readback |
 //! | [`timing`], [`probe`] | The time of each kernel; hand-written kernels that measure a device |
 //! | [`interop`] | Memory that Vulkan and CUDA share |
@@ -30,6 +31,7 @@ pub mod backend;
 pub mod backends;
 mod cache;
 mod coherent;
+mod corner_copies;
 mod device_array;
 mod executable;
 mod executor;
@@ -46,6 +48,7 @@ pub mod timing;
 pub use allocation::Pool;
 pub use cache::{CacheStats, KernelCache};
 pub use coherent::{Access, CoherentBuffer, Dirty, Handoff};
+pub use corner_copies::can_stage_resident;
 pub use device_array::{DeviceArray, Rows};
 pub use executable::Executable;
 pub use executor::{Activity, Executor};

@@ -2,7 +2,7 @@
 
 use tintype_ir::Scalar;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{self as plan, BufferId, Log, Ports, Role, Signature, Step, Submission, Verified, slots};
+use tintype_plan::{self as plan, BufferId, Log, Ports, Role, RunShape, Signature, Step, Submission, Verified, slots};
 
 use crate::allocation::{Allocation, Pool};
 use crate::backend::{Bindings, BufferBinding, Command, ReplaySlot, Usage, uniform_bytes};
@@ -29,6 +29,8 @@ pub struct Program {
     uniform: Allocation,
     /// Without the streamed buffers, which are in the scratch memory while they are live.
     pub(crate) ports: Ports,
+    /// How much of the plan its runs use.
+    pub(crate) shape: RunShape,
 }
 
 /// Inputs and outputs for a [`Program`], bound to its kernels.
@@ -73,7 +75,7 @@ impl Program {
         }
         let uniform =
             pool.take(executor, "params", uniform_bytes(Signature::uniform_words(params).count()), Usage::Uniform);
-        let program = Self { executable, locations, scratch, uniform, ports };
+        let program = Self { shape: RunShape::whole(plan), executable, locations, scratch, uniform, ports };
         program.write_params(executor, params);
         program
     }
@@ -184,7 +186,7 @@ impl Program {
                 Step::Dispatch(index) => commands.extend((0..repeats(index)).map(|_| Command::Dispatch {
                     kernel: &self.executable.kernels[index],
                     bindings: &set.bindings[index],
-                    grid: plan.kernels[index].grid,
+                    grid: self.shape.grids[index],
                     debug_name: (names == DebugNames::Include).then_some(&plan.kernels[index].name),
                 })),
                 Step::Copy { from, to, offset_bytes: offset } => {

@@ -126,11 +126,16 @@ pub fn is_image_shaped(output: &Port) -> bool {
 
 /// Whether an image of any size can be data for `input`.
 pub fn takes_any_image(input: &Port) -> bool {
+    image_size_names(input).is_some()
+}
+
+/// The sizes that an image's width and height bind, if `input` [takes any image](takes_any_image).
+pub fn image_size_names(input: &Port) -> Option<[&str; 2]> {
     use Extent::{Number, Size};
     match &input.extents[..] {
         [Size(width), Size(height)]
         | [Size(width), Size(height), Size(_) | Number(1..=4)]
-        | [Number(1..=4), Size(width), Size(height)] => width != height,
-        _ => false,
+        | [Number(1..=4), Size(width), Size(height)] => (width != height).then_some([width, height]),
+        _ => None,
     }
 }

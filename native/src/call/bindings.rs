@@ -23,6 +23,8 @@ pub struct Bindings<'a> {
     files: Vec<(usize, PathBuf)>,
     /// The input that takes the files of a batch.
     batched: Option<usize>,
+    /// The greatest values of the sizes that vary between runs.
+    capacity: Vec<(String, i32)>,
 }
 
 impl<'a> Bindings<'a> {
@@ -43,7 +45,7 @@ impl<'a> Bindings<'a> {
             }
             files.push((input, path));
         }
-        Ok(Self { source, pipeline, options, sizes, files, batched: None })
+        Ok(Self { source, pipeline, options, sizes, files, batched: None, capacity: Vec::new() })
     }
 
     pub fn pipeline(&self) -> &'a Pipeline {
@@ -117,12 +119,19 @@ impl<'a> Bindings<'a> {
         })
     }
 
+    pub fn set_capacity(&mut self, capacity: Vec<(String, i32)>) -> Result<(), Failure> {
+        check_names("size", &capacity, self.pipeline.sizes().iter().map(|size| &size.name))?;
+        self.capacity = capacity;
+        Ok(())
+    }
+
     pub fn call<'data>(&self, arrays: &'data [(usize, Decoded)]) -> Call<'data> {
         let mut call = Call::new().schedule(self.options.schedule());
         for (input, data) in arrays {
             call = call.input(&self.pipeline.inputs()[*input].name, &data.array);
         }
         call = self.sizes.iter().fold(call, |call, (name, size)| call.size(name, *size));
+        call = self.capacity.iter().fold(call, |call, (name, greatest)| call.capacity(name, *greatest));
         self.params().fold(call, |call, (name, value)| call.param(&name, value))
     }
 

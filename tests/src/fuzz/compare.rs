@@ -13,7 +13,7 @@ use tintype_runtime::{
 };
 
 use super::instance::Instance;
-use super::partition;
+use super::{capacity, partition};
 
 /// How far a float may be from the reference's, as a share of the larger of 1 and the output's largest finite value.
 /// Vulkan allows `sin` and `cos` an error of 2^-11.
@@ -32,6 +32,8 @@ pub enum Verdict {
 pub struct Coverage {
     /// Cases that also ran in tiles.
     pub tiled: usize,
+    /// Cases that also ran with kernels for a capacity.
+    pub in_capacity: usize,
     pub kernels: usize,
     /// Kernels in which the verifier had to clamp something.
     pub clamped: usize,
@@ -130,12 +132,24 @@ impl Tester {
         {
             interpret("tiles", &plan)?;
         }
+        if let Some((plan, fit)) = capacity::plan(&instance).map_err(|error| Failure::from_error("capacity", error))? {
+            let run = interpret::run_within(&plan.compiled.plan, &fit.shape, &fit.params, &inputs);
+            let observed =
+                Observed::from(run.map_err(|it| Failure::from_error("capacity", Diagnostic::from(it)))?.outcome);
+            // A `require` may fail in the padding, and a runner then turns to exact kernels.
+            if observed.outputs.is_some() {
+                compare("capacity", &expected, &observed)?;
+                coverage.in_capacity += 1;
+            }
+        }
 
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == instance.limits) else {
             planned.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
             return Ok(Verdict::Agreed(coverage));
         };
-        let (outputs, prints) = match pollster::block_on(device.run(pipeline, &instance.call())) {
+        // Compiling is most of a case's time on a device, so each runs one way only.
+        let call = if text.len().is_multiple_of(4) { capacity::call(&instance) } else { instance.call() };
+        let (outputs, prints) = match pollster::block_on(device.run(pipeline, &call)) {
             Ok(outcome) => {
                 reject_bugs(&outcome.warnings).map_err(|bug| Failure::from_error("compiler", bug))?;
                 (Some(outcome.outputs), outcome.prints)

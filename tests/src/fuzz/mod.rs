@@ -4,6 +4,7 @@
 //! A refused schedule is counted. Anything else that goes wrong is a failure, which is shrunk to a small `.tin` case.
 
 mod algorithm;
+mod capacity;
 mod case;
 mod compare;
 mod expression;
@@ -53,9 +54,10 @@ pub struct Summary {
 impl Summary {
     pub fn record(&mut self, seed: u64, verdict: &Verdict) {
         match verdict {
-            Verdict::Agreed(Coverage { tiled, kernels, clamped }) => {
+            Verdict::Agreed(Coverage { tiled, in_capacity, kernels, clamped }) => {
                 self.agreed += 1;
                 self.coverage.tiled += tiled;
+                self.coverage.in_capacity += in_capacity;
                 self.coverage.kernels += kernels;
                 self.coverage.clamped += clamped;
             }
@@ -67,8 +69,9 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Coverage { tiled, kernels, clamped } = self.coverage;
-        writeln!(f, "{} agreed, {tiled} in tiles too; {clamped} of their {kernels} kernels took a clamp", self.agreed)?;
+        let Coverage { tiled, in_capacity, kernels, clamped } = self.coverage;
+        write!(f, "{} agreed, {tiled} in tiles too and {in_capacity} within a capacity; ", self.agreed)?;
+        writeln!(f, "{clamped} of their {kernels} kernels took a clamp")?;
         for (title, groups) in [("refused", &self.refused), ("failed", &self.failed)] {
             writeln!(f, "{} {title}", groups.values().map(Vec::len).sum::<usize>())?;
             for (message, seeds) in groups {
@@ -98,7 +101,8 @@ mod tests {
     #[test]
     fn the_interpreter_agrees_with_the_reference() {
         let coverage = assert_agreement(&Tester::default(), 0..300);
-        assert!(coverage.tiled > 75 && coverage.clamped < coverage.kernels / 10, "{coverage:?}");
+        assert!(coverage.tiled > 75 && coverage.in_capacity > 75, "{coverage:?}");
+        assert!(coverage.clamped < coverage.kernels / 10, "{coverage:?}");
     }
 
     #[test]

@@ -144,6 +144,8 @@ pub struct BufferBinding<'a> {
 #[derive(Clone, Copy)]
 pub struct Strided<'a> {
     pub memory: &'a dyn Memory,
+    /// The first byte of the first row: a multiple of 4.
+    pub start: u64,
     pub stride: u64,
 }
 

@@ -5,11 +5,13 @@
 //! 200 MB, so that a small pipeline doesn't run from the GPU's cache.
 
 pub(crate) mod batches;
+mod compiling;
 mod kernels;
 
 use std::borrow::Cow;
 use std::time::Duration;
 
+use tintype_compiler::capacity::Fit;
 use tintype_cpu::reference;
 use tintype_device::timing::time_dispatches;
 use tintype_device::{Executable, Executor, Launcher, Pool, PortData};
@@ -35,6 +37,8 @@ pub struct Report {
     pub timing: Timing,
     /// From the parsed pipeline to kernels that are ready to run, the driver's work included.
     pub compile: Duration,
+    /// The driver's share of [`compile`](Self::compile), with what it put off until each kernel's first dispatch.
+    pub driver: Duration,
     /// None on the reference back end.
     pub kernels: Vec<KernelTime>,
     /// How many sets of inputs and outputs the runs rotated through.
@@ -57,7 +61,8 @@ pub struct KernelTime {
 /// Times `pipeline`. Inputs with no data and no default get uniform random values in their declared range, or
 /// in that of a `#! data NAME LOW HIGH` comment.
 ///
-/// It works on copies of the call's buffers, and prints nothing. `clock` gives the time since any fixed instant.
+/// It works on copies of the call's buffers, and prints nothing. If the call gives a [capacity](Call::capacity), it
+/// times the kernels for that, and fails if the pipeline or the sizes need exact ones. `clock` gives the time since any fixed instant.
 pub async fn measure(
     device: &Device,
     pipeline: &Pipeline,
@@ -103,15 +108,18 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
     async fn on_executor(&self, executor: &Executor) -> Result<Report, Error> {
         let (binding, target) = (self.bound.binding.without_buffers(), self.device.limits());
         let start = (self.clock)();
-        let compiled = binding.compile(target)?;
+        let (compiled, Fit { params, shape }) = compiling::plan(&binding, target)?;
         if compiled.plan.is_streamed() {
             return Err(self.device.over_budget("a benchmark").into());
         }
+        let (planned, warnings) = ((self.clock)(), compiled.warnings);
         let executable = Executable::compile(executor, compiled.plan, &target, binding.schedule()).await?;
-        let (compile, warnings) = ((self.clock)() - start, compiled.warnings);
+        let eager = (self.clock)() - planned;
 
-        let params = &binding.arguments().params;
-        let mut launcher = Launcher::new(executor, executable, params, |_| false, Pool::default()).await?;
+        let mut launcher = Launcher::new(executor, executable, &params, |_| false, Pool::default()).await?;
+        let driver = eager + compiling::deferred_by_driver(executor, &mut launcher, self.clock).await?;
+        let compile = planned - start + driver;
+        launcher.set_shape(shape);
         self.first_run(executor, &mut launcher, &warnings).await?;
         let program = launcher.program();
         let set_count = ROTATION_BYTES.div_ceil(program.set_bytes().max(1)).min(MAX_SETS);
@@ -137,7 +145,8 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let dispatches = time_dispatches(executor, program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
         trace.add_kernels(program.plan(), kernels_start, &dispatches);
         let kernels = kernels::times(executor, &launcher, &dispatches, self.clock).await?;
-        Ok(Report { timing, compile, kernels, sets: sets.len(), set_bytes: program.set_bytes(), warnings, trace })
+        let (sets, set_bytes) = (sets.len(), program.set_bytes());
+        Ok(Report { timing, compile, driver, kernels, sets, set_bytes, warnings, trace })
     }
 
     /// Uploads the inputs, and finds any failed `require`.
@@ -150,7 +159,6 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let inputs = random::fill_inputs(&self.bound).await?;
         let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
         let progress = |done, total| self.report(warnings, done, total * RUNS_ON_GPU);
-        launcher.bind(executor, &[]).await?;
         launcher.submit(executor, PortData { arrays: &arrays, resident: &[] }, Some(progress)).await?;
         check_messages(launcher.read_messages(executor).await?, warnings).map(drop)
     }
@@ -178,7 +186,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let batches_start = (self.clock)();
         let timing = batches::time(self.clock, async |runs| (0..runs).try_for_each(|_| run().map(drop))).await?;
         let trace = self.trace(start, compile, batches_start);
-        Ok(Report { timing, compile, kernels: vec![], sets: 1, set_bytes, warnings, trace })
+        Ok(Report { timing, compile, driver: Duration::ZERO, kernels: vec![], sets: 1, set_bytes, warnings, trace })
     }
 
     fn report(&self, warnings: &[Diagnostic], done: f64, total: f64) {

@@ -80,6 +80,7 @@ impl<'a> Call<'a> {
         let ir = pipeline.ir();
         check_names("input", &self.inputs, |name| pipeline.inputs().iter().any(|input| input.name == name))?;
         check_names("output", &self.outputs, |name| pipeline.outputs().iter().any(|output| output.name == name))?;
+        check_names("size", &self.capacity, |name| pipeline.sizes().iter().any(|size| size.name == name))?;
         let mut named = NamedArguments { shapes: vec![], sizes: self.sizes.clone(), params: self.params.clone() };
         let (mut arrays, mut buffers) = (Vec::new(), Vec::new());
         for (id, input) in ir.inputs() {
@@ -112,7 +113,8 @@ impl<'a> Call<'a> {
             buffers.push(buffer);
         }
         let is_resident = buffers.iter().map(Option::is_some).collect();
-        let binding = Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident };
+        let capacity = pipeline.sizes().iter().map(|size| get(&self.capacity, &size.name).copied()).collect();
+        let binding = Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident, capacity };
         Ok(BoundCall { binding, ports: BoundPorts { arrays, buffers } })
     }
 }

@@ -1,7 +1,9 @@
 //! All that a plan depends on besides the device.
 
+use tintype_compiler::capacity::{self, CapacityPlan};
 use tintype_compiler::compile::{Compiled, Options};
 use tintype_compiler::partition;
+use tintype_ir::interval::Interval;
 use tintype_ir::{Arguments, evaluate};
 use tintype_plan::{Signature, Watchdog};
 
@@ -31,6 +33,8 @@ pub struct Binding {
     pub(super) schedule: ScheduleChoice,
     /// For the inputs and then the outputs: whether it is a buffer, and so stays on the device.
     pub(super) is_resident: Vec<bool>,
+    /// For each size: what [`Call::capacity`](crate::Call::capacity) gave.
+    pub(super) capacity: Vec<Option<i32>>,
 }
 
 impl Binding {
@@ -70,6 +74,24 @@ impl Binding {
 
     pub(crate) fn is_resident(&self, port: usize) -> bool {
         self.is_resident[port]
+    }
+
+    pub(crate) fn capacity(&self) -> &[Option<i32>] {
+        &self.capacity
+    }
+
+    /// Whether a plan for a capacity could serve both.
+    pub(crate) fn differs_only_in_sizes(&self, other: &Binding) -> bool {
+        let resized = Arguments { sizes: other.arguments.sizes.clone(), params: self.arguments.params.clone() };
+        self.pipeline.is_same_as(&other.pipeline)
+            && self.schedule == other.schedule
+            && self.pipeline.static_params().share_a_plan(&resized, &other.arguments)
+    }
+
+    /// Compiles for all sizes in these ranges.
+    pub(crate) fn compile_for_capacity(&self, sizes: &[Interval], target: Limits) -> Result<CapacityPlan, Diagnostic> {
+        let options = Options { target, schedule: self.schedule };
+        capacity::compile(self.pipeline.ir(), sizes, &self.arguments.params, &options)
     }
 
     /// The same, with host arrays in place of its buffers.

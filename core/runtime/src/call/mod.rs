@@ -15,6 +15,7 @@ pub struct Call<'a> {
     inputs: Vec<(String, Input<'a>)>,
     outputs: Vec<(String, Buffer)>,
     sizes: Vec<(String, i32)>,
+    capacity: Vec<(String, i32)>,
     params: Vec<(String, ParamValue)>,
     schedule: ScheduleChoice,
     context: Option<&'a Context>,
@@ -61,6 +62,15 @@ impl<'a> Call<'a> {
     /// Gives a size in place of data, which is enough to plan or to benchmark.
     pub fn size(mut self, name: &str, size: i32) -> Self {
         set(&mut self.sizes, name, size);
+        self
+    }
+
+    /// Says that this size will vary from run to run, up to `greatest`. A [`Runner`](crate::Runner) then compiles
+    /// once for all of them, from its first run on, and [`measure`](crate::bench::measure) times those kernels.
+    ///
+    /// It changes no result, and a larger size still runs.
+    pub fn capacity(mut self, name: &str, greatest: i32) -> Self {
+        set(&mut self.capacity, name, greatest);
         self
     }
 

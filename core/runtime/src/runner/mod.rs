@@ -3,11 +3,13 @@
 mod animation;
 mod launch;
 mod loaded;
+mod prepare;
 mod record;
 mod reference;
+mod sizing;
 
 use tintype_compiler::fallback;
-use tintype_device::{Executable, Executor, Launcher, Pool};
+use tintype_device::Launcher;
 use tintype_plan::{Verified, Watchdog};
 
 use crate::call::BoundCall;
@@ -15,12 +17,17 @@ use crate::outcome::check_messages;
 use crate::{Array, Binding, Call, Device, Diagnostic, DiagnosticKind, Error, Outcome, Pipeline, Prints};
 
 pub use loaded::LoadedPlan;
+use prepare::Prepared;
+use sizing::Sizing;
 
 /// Compiles a pipeline once and runs it many times, by keeping the last plan with its kernels and memory.
 ///
 /// With the same pipeline and sizes, a run compiles, allocates and binds nothing, even if it alternates between up to
-/// 8 sets of buffers. A change of those, or of a param that an index or an extent depends on, makes it plan again, and
-/// it reuses the kernels and the memory that still fit.
+/// 8 sets of buffers. A change of pipeline, or of a param that an index or an extent depends on, makes it plan again,
+/// and it reuses the kernels and the memory that still fit.
+///
+/// Once the sizes change, it compiles kernels for a [capacity](Call::capacity), which serve every size up to that. A
+/// size that has come 8 times gets exact kernels. The results are the same either way.
 ///
 /// ```
 /// use tintype_runtime::{Array, Call, Device, DeviceOptions, Pipeline, Runner, Wait};
@@ -40,13 +47,7 @@ pub struct Runner {
     device: Device,
     /// Taken out while a run is under way, since one that fails or is cancelled may leave its buffers mapped.
     prepared: Option<Prepared>,
-}
-
-/// A plan with its kernels and memory, and the binding whose params it holds.
-struct Prepared {
-    binding: Binding,
-    warnings: Vec<Diagnostic>,
-    launcher: Launcher,
+    sizing: Sizing,
 }
 
 impl Device {
@@ -58,16 +59,22 @@ impl Device {
 
 impl Runner {
     pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), prepared: None }
+        Self { device: device.clone(), prepared: None, sizing: Sizing::default() }
     }
 
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The plan that it keeps, if it has one. The reference back end runs none.
+    /// The plan that it keeps, if it has one. The reference back end runs none. One for a capacity has the capacity's
+    /// extents, and further params for the true sizes.
     pub fn plan(&self) -> Option<&Verified> {
         self.launcher().map(|launcher| launcher.program().plan())
+    }
+
+    /// Frees its device memory. Its next run allocates again, and compiles no more than it would have.
+    pub fn free_memory(&mut self) {
+        self.prepared = None;
     }
 
     /// Does now the compiling that the first run of `call` would, and gives the warnings. Sizes may stand for arrays.
@@ -77,11 +84,8 @@ impl Runner {
             let Some(executor) = self.device.executor.clone() else {
                 return binding.check_schedule(self.device.limits());
             };
-            match self.take_launcher(&executor, &binding).await {
-                Ok((launcher, warnings)) => {
-                    self.prepared = Some(Prepared { binding, warnings: warnings.clone(), launcher });
-                    Ok(warnings)
-                }
+            match self.prepare(&executor, &binding).await {
+                Ok(prepared) => Ok(self.prepared.insert(prepared).warnings.clone()),
                 Err(error) => self.fall_back(&binding, error),
             }
         };
@@ -104,50 +108,34 @@ impl Runner {
         let Some(executor) = self.device.executor.clone() else {
             return reference::run(&bound, call, bound.binding.check_schedule(self.device.limits())?).await;
         };
-        let (mut launcher, warnings) = match self.take_launcher(&executor, &bound.binding).await {
-            Ok(prepared) => prepared,
-            Err(error) => return reference::run(&bound, call, self.fall_back(&bound.binding, error)?).await,
-        };
-        let (outputs, messages) =
-            launch::run(&executor, &mut launcher, &bound.ports, call.progress_reporter(&warnings)).await?;
-        let outcome =
-            check_messages(messages, &warnings).map(|prints| outcome(&bound, outputs, prints, warnings.clone()));
-        self.prepared = Some(Prepared { binding: bound.binding, warnings, launcher });
-        outcome
+        let mut prepared = self.prepare(&executor, &bound.binding).await;
+        let mut may_have_failed_in_padding = false;
+        loop {
+            let mut ready = match prepared {
+                Ok(ready) => ready,
+                Err(error) => return reference::run(&bound, call, self.fall_back(&bound.binding, error)?).await,
+            };
+            let progress = call.progress_reporter(&ready.warnings);
+            let (outputs, messages) = launch::run(&executor, &mut ready.launcher, &bound.ports, progress).await?;
+            let (is_exact, warnings) = (ready.capacity.is_none(), ready.warnings.clone());
+            self.prepared = Some(ready);
+            match (is_exact, messages.failure.is_some()) {
+                // Exact kernels have no padding, so their verdict stands.
+                (false, true) => {
+                    (prepared, may_have_failed_in_padding) =
+                        (self.prepare_exact(&executor, &bound.binding).await, true);
+                    continue;
+                }
+                (false, false) => self.sizing.count_run(&bound.binding),
+                (true, false) if may_have_failed_in_padding => self.sizing.abandon_capacity(),
+                (true, _) => {}
+            }
+            return check_messages(messages, &warnings).map(|prints| outcome(&bound, outputs, prints, warnings));
+        }
     }
 
     pub(crate) fn launcher(&self) -> Option<&Launcher> {
         self.prepared.as_ref().map(|prepared| &prepared.launcher)
-    }
-
-    /// Takes out the launcher that it keeps if that serves `binding`, and otherwise compiles one from its memory.
-    /// Either way the launcher has the binding's params, and comes with the plan's warnings.
-    async fn take_launcher(
-        &mut self,
-        executor: &Executor,
-        binding: &Binding,
-    ) -> Result<(Launcher, Vec<Diagnostic>), Diagnostic> {
-        let params = &binding.arguments().params;
-        let can_reuse = |last: &mut Prepared| {
-            last.binding.shares_plan_with(binding)
-                && (last.binding.arguments().params == *params
-                    || last.launcher.program().try_set_params(executor, params))
-        };
-        if let Some(Prepared { launcher, warnings, .. }) = self.prepared.take_if(can_reuse) {
-            return Ok((launcher, warnings));
-        }
-        let target = self.device.limits();
-        let compiled = binding.compile(target)?;
-        let executable = Executable::compile(executor, compiled.plan, &target, binding.schedule()).await?;
-        let mut pool = Pool::default();
-        if let Some(Prepared { binding: last, launcher, .. }) = self.prepared.take() {
-            pool = launcher.recycle();
-            if !last.pipeline().is_same_as(binding.pipeline()) {
-                pool.clear(executor).await?;
-            }
-        }
-        let launcher = Launcher::new(executor, executable, params, |port| binding.is_resident(port), pool).await?;
-        Ok((launcher, compiled.warnings))
     }
 
     /// Decides whether the reference may take over after `error`, and gives the warnings for that. It may if the device

@@ -3,7 +3,7 @@
 use tintype_device::PortData;
 use tintype_device::backends::wgpu::WgpuBackend;
 
-use super::{Prepared, Runner, launch};
+use super::{Runner, launch};
 use crate::call::{BoundCall, BoundPorts};
 use crate::outcome::check_messages;
 use crate::{Call, Context, Diagnostic, Error, Pipeline, Prints};
@@ -12,7 +12,7 @@ impl Runner {
     /// Records a run into the caller's `encoder`; [`Buffer::wrap`](crate::Buffer::wrap) has an example.
     ///
     /// Every output must be a buffer, and every input a buffer or its default. The outputs count as written from now
-    /// on, so submit the encoder before any use of the buffers but another `record`.
+    /// on, so submit the encoder before any use of the buffers but another `record`. Its kernels are always exact.
     pub async fn record(
         &mut self,
         pipeline: &Pipeline,
@@ -27,15 +27,16 @@ impl Runner {
                 Diagnostic::unsupported(None, format!("the {} back end can't record a run", self.device.info().backend))
             })?;
             check_recordable(pipeline, &ports)?;
-            let (mut launcher, warnings) = self.take_launcher(executor, &binding).await?;
-            let resident = launch::bind_buffers(executor, &mut launcher, &ports).await?;
+            let mut prepared = self.prepare_exact(executor, &binding).await?;
+            let launcher = &mut prepared.launcher;
+            let resident = launch::bind_buffers(executor, launcher, &ports).await?;
             if launcher.program().plan().is_streamed() {
                 return Err(self.device.over_budget("a recorded run"));
             }
             launch::mark_written(&ports);
             let data = PortData { arrays: &ports.arrays, resident: &resident };
             launcher.record(executor, data, |commands| backend.record_into(encoder, commands)).await?;
-            self.prepared = Some(Prepared { binding, warnings, launcher });
+            self.prepared = Some(prepared);
             Ok(())
         };
         recorded.await.map_err(|error| pipeline.report(call.context_or_none(), error))

@@ -13,7 +13,7 @@ use tintype_runtime::info::Speed;
 
 use crate::access::{Access, save_all};
 use crate::call::bindings::Bindings;
-use crate::call::options::{BackendName, SizedOptions};
+use crate::call::options::{BackendName, SizedOptions, size};
 use crate::call::progress::Monitor;
 use crate::call::{device, memory};
 use crate::console;
@@ -25,6 +25,9 @@ use report::Costs;
 pub struct BenchOptions {
     #[command(flatten)]
     pub sized: SizedOptions,
+    /// Time the kernels that serve all sizes up to these, as in W=4096,H=4096
+    #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = size)]
+    pub capacity: Vec<(String, i32)>,
     /// Where to run
     #[arg(long, default_value = "auto")]
     pub backend: BackendName,
@@ -43,7 +46,8 @@ pub struct BenchOptions {
 }
 
 pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Result<(), Failure> {
-    let bindings = Bindings::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    let mut bindings = Bindings::new(source, pipeline, &options.sized.call, &options.sized.sizes)?;
+    bindings.set_capacity(options.capacity.clone())?;
     let trace = options.trace.as_ref().map(|path| Access::new(bindings.reads()).report(path)).transpose()?;
     if trace.as_ref().is_some_and(|trace| trace.is_standard_output()) {
         return Err(Failure::usage(
@@ -67,7 +71,10 @@ pub fn bench(source: &Source, pipeline: &Pipeline, options: &BenchOptions) -> Re
     monitor.warn(&report.warnings);
     drop(monitor);
     let bandwidth = options.bandwidth.then(|| block_on(Speed::bandwidth(&device, || start.elapsed()))).transpose()?;
-    let costs = Costs::new(&report, || pipeline.plan(&bindings.call(&arrays), device.limits()), bandwidth)?;
+    // Work is counted only for exact kernels.
+    let is_counted = options.capacity.is_empty() && !report.kernels.is_empty();
+    let planned = is_counted.then(|| pipeline.plan(&bindings.call(&arrays), device.limits())).transpose()?;
+    let costs = Costs::new(planned.as_ref(), bandwidth);
     let format = if options.json { report::json } else { report::table };
     console::print(format(device.info(), &report, &costs, device.kernel_cache().stats()).as_bytes())?;
     trace.iter().try_for_each(|out| save_all(&[(out, report.trace.json().into())]))

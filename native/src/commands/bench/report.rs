@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tintype_runtime::bench::{KernelTime, Report};
 use tintype_runtime::compiler::explain::{self, Evaluations, Precision, Work};
-use tintype_runtime::{CacheStats, DeviceInfo, Error, Planned};
+use tintype_runtime::{CacheStats, DeviceInfo, Planned};
 
 /// The work counts of each kernel, and the device's bandwidth in bytes a second.
 pub struct Costs {
@@ -14,13 +14,8 @@ pub struct Costs {
 }
 
 impl Costs {
-    pub fn new(
-        report: &Report,
-        plan: impl FnOnce() -> Result<Planned, Error>,
-        bandwidth: Option<f64>,
-    ) -> Result<Self, Error> {
-        let planned = (!report.kernels.is_empty()).then(plan).transpose()?;
-        Ok(Self { work: planned.map_or_else(Vec::new, |planned| explain::work(planned.compiled())), bandwidth })
+    pub fn new(planned: Option<&Planned>, bandwidth: Option<f64>) -> Self {
+        Self { work: planned.map_or_else(Vec::new, |planned| explain::work(planned.compiled())), bandwidth }
     }
 
     fn share(&self, kernel: &KernelTime, work: &Work) -> Option<f64> {
@@ -31,7 +26,10 @@ impl Costs {
 pub fn json(device: &DeviceInfo, report: &Report, costs: &Costs, cache: CacheStats) -> String {
     let timing = &report.timing;
     let stage = |stage: &Evaluations| json!({ "name": stage.name, "evaluations": stage.count, "needed": stage.needed });
-    let kernel = |(kernel, work): (&KernelTime, &Work)| {
+    let kernel = |(index, kernel): (usize, &KernelTime)| {
+        let Some(work) = costs.work.get(index) else {
+            return json!({ "name": kernel.name, "ms": milliseconds(kernel.time) });
+        };
         json!({
             "name": kernel.name,
             "ms": milliseconds(kernel.time),
@@ -54,12 +52,13 @@ pub fn json(device: &DeviceInfo, report: &Report, costs: &Costs, cache: CacheSta
         "runs_per_batch": timing.runs_per_batch,
         "latency_ms": milliseconds(timing.latency),
         "compile_ms": milliseconds(report.compile),
+        "driver_ms": milliseconds(report.driver),
         "compiled_kernels": cache.misses,
         "disk_cache_hits": cache.disk_hits,
         "sets": report.sets,
         "set_bytes": report.set_bytes,
         "bandwidth_bytes_per_second": costs.bandwidth,
-        "kernels": report.kernels.iter().zip(&costs.work).map(kernel).collect::<Vec<_>>(),
+        "kernels": report.kernels.iter().enumerate().map(kernel).collect::<Vec<_>>(),
     });
     format!("{report:#}\n")
 }
@@ -68,20 +67,30 @@ pub fn table(device: &DeviceInfo, report: &Report, costs: &Costs, cache: CacheSt
     let timing = &report.timing;
     let driver = if device.driver.is_empty() { String::new() } else { format!(", {}", device.driver) };
     let bytes_per_second = report.set_bytes as f64 / timing.median.as_secs_f64();
+    let in_driver = format!("{:.1} ms of it in the driver", milliseconds(report.driver));
     let mut lines = vec![
         format!("device   {} ({}{driver})", device.name, device.backend),
         row("median", timing.median, &format!("{} batches of {}", timing.batches.len(), timing.runs_per_batch)),
         row("latency", timing.latency, "one run, submitted and waited for"),
-        row("compile", report.compile, &format!("{} of {} kernels from disk", cache.disk_hits, cache.misses)),
+        row(
+            "compile",
+            report.compile,
+            &format!("{in_driver}; {} of {} kernels from disk", cache.disk_hits, cache.misses),
+        ),
     ];
-    for (kernel, work) in report.kernels.iter().zip(&costs.work) {
+    for (index, kernel) in report.kernels.iter().enumerate() {
+        let name = kernel.name.replace(char::is_control, " ");
+        let Some(work) = costs.work.get(index) else {
+            lines.push(row("kernel", kernel.time, &name));
+            continue;
+        };
         let rate = work.bytes_per_second(kernel.time);
         let rate = rate.map_or(String::new(), |rate| format!("{:.1} GB/s", rate / 1e9));
         let share = costs.share(kernel, work).map_or(String::new(), |share| format!(" {:>4.0}%", share * 100.0));
         let most = work.most_recomputed().and_then(|most| Some((&most.name, most.recomputation()?)));
         let most =
             most.map_or(String::new(), |(name, factor)| format!("  ({name} is computed {factor:.2} times over)"));
-        let (megabytes, name) = (work.bytes_moved() as f64 / 1e6, kernel.name.replace(char::is_control, " "));
+        let megabytes = work.bytes_moved() as f64 / 1e6;
         lines.push(row("kernel", kernel.time, &format!("{megabytes:>8.3} MB {rate:>11}{share}  {name}{most}")));
     }
     let (megabytes, gigabytes_per_second) = (report.set_bytes as f64 / 1e6, bytes_per_second / 1e9);

@@ -127,7 +127,7 @@ impl Backend for CudaBackend {
     }
 
     fn prepare_row_copy(&self, from: Strided, to: Strided, row_bytes: u64, rows: u64) -> RowCopy {
-        Handle::new(PitchedCopy::new((raw(from.memory), from.stride), (raw(to.memory), to.stride), row_bytes, rows))
+        Handle::new(PitchedCopy::new(from, to, row_bytes, rows))
     }
 
     fn submit(&self, commands: &[Command]) {

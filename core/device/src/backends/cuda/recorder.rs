@@ -14,7 +14,7 @@ use super::driver::Cuda;
 use super::graph::Graph;
 use super::kernel::Function;
 use super::memory::{CudaMemory, raw};
-use crate::backend::{Command, Handle};
+use crate::backend::{Command, Handle, Strided};
 use crate::sync::lock;
 
 /// A command in the form that the driver takes, which can be compared with an earlier one.
@@ -71,10 +71,13 @@ impl Arguments {
 }
 
 impl PitchedCopy {
-    /// Each memory comes with its stride, and must outlive the copy's uses.
-    pub fn new(from: (&CudaMemory, u64), to: (&CudaMemory, u64), row_bytes: u64, rows: u64) -> Self {
-        assert!([from, to].iter().all(|&(memory, stride)| row_bytes <= stride && rows * stride <= memory.bytes));
-        Self { from: (from.0.address, from.1), to: (to.0.address, to.1), row_bytes, rows }
+    /// Each memory must outlive the copy's uses.
+    pub fn new(from: Strided, to: Strided, row_bytes: u64, rows: u64) -> Self {
+        let [from, to] = [from, to].map(|Strided { memory, start, stride }| {
+            assert!(row_bytes <= stride && start + rows * stride <= memory.bytes());
+            (raw(memory).address + start, stride)
+        });
+        Self { from, to, row_bytes, rows }
     }
 }
 

@@ -19,14 +19,14 @@ impl Repack {
     pub fn new(backend: &WgpuBackend, from: Strided, to: Strided, row_bytes: u64, rows: u64) -> Self {
         let compile = || Pipeline::from_wgsl(&backend.device, tintype_shaders::device::REPACK, "repack");
         let pipeline = backend.repack.get_or_init(compile).clone();
-        let shape = backend.allocate(LABEL, 16, Usage::Uniform);
-        let numbers = [row_bytes, rows, from.stride, to.stride].map(|number| number as u32);
+        let shape = backend.allocate(LABEL, 32, Usage::Uniform);
+        let numbers = [row_bytes, rows, from.stride, to.stride, from.start, to.start].map(|number| number as u32);
         backend.write(&*shape, bytemuck::cast_slice(&numbers));
 
         let words = |side: Strided| (side.stride * rows).div_ceil(4);
         let buffers = [
-            BufferBinding { binding: 0, memory: from.memory, bytes: words(from) * 4 },
-            BufferBinding { binding: 1, memory: to.memory, bytes: words(to) * 4 },
+            BufferBinding { binding: 0, memory: from.memory, bytes: from.start + words(from) * 4 },
+            BufferBinding { binding: 1, memory: to.memory, bytes: to.start + words(to) * 4 },
             BufferBinding { binding: 2, memory: &*shape, bytes: shape.bytes() },
         ];
         let bind_group = pipeline.bind(&backend.device, LABEL, &buffers);

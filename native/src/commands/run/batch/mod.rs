@@ -1,5 +1,6 @@
 //! `tintype run` on many files.
 
+mod capacity;
 mod jobs;
 mod queue;
 mod report;
@@ -23,8 +24,8 @@ pub use jobs::BatchOptions;
 use jobs::Job;
 use report::Report;
 
-/// Kernels are compiled for each size of image, and a driver may hold a megabyte for each. So the cache keeps those
-/// of a few sizes, or more if they are small.
+/// Some pipelines need exact kernels for each size of image, and a driver may hold a megabyte for each. So the cache
+/// keeps those of a few sizes, or more if they are small.
 const CACHED_SIZES: u64 = 4;
 const MIN_CACHE_BYTES: u64 = 256 << 10;
 
@@ -33,6 +34,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     let input = bindings.batch_input()?;
     bindings.require_data()?;
     let (files, skipped) = options.batch.list_files()?;
+    bindings.set_capacity(capacity::of(&pipeline.inputs()[input], &files))?;
     let write_options = options.image.load()?;
     let reads = bindings.reads().chain(options.image.reads());
     let mut access = Access::new(reads.chain(files.iter().map(|file| (Role::Batch, file.as_path()))));
@@ -106,7 +108,7 @@ impl Batch<'_> {
 
     /// Frees the buffers that the runner keeps for the next file.
     fn free_device_memory(&mut self) {
-        self.runner = Runner::new(self.device());
+        self.runner.free_memory();
         // The next run would meet the same error, and reports it.
         _ = pollster::block_on(self.device().finish());
     }

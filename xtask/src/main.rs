@@ -2,6 +2,7 @@
 
 mod checks;
 mod dist;
+mod likeness;
 mod package;
 mod platforms;
 mod reorder;

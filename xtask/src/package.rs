@@ -1,9 +1,11 @@
 //! Building the npm package.
 
 use std::fs;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flate2::read::GzDecoder;
 
 use crate::shell::{self, Run, command, root};
 use crate::{setup, wasm};
@@ -34,8 +36,18 @@ pub fn build() -> Result<PathBuf> {
     }
     let name = command("npm", "pack --silent --pack-destination ..").current_dir(&folder).read()?;
     let tarball = folder.with_file_name(name);
+    recompress(&tarball)?;
     eprintln!("Built the package as {}", tarball.display());
     Ok(tarball)
+}
+
+/// Zopfli's gzip is a twentieth smaller than npm's, and a registry serves the tarball as it is published.
+fn recompress(tarball: &Path) -> Result<()> {
+    // Further iterations gain little, and take seconds each.
+    let options = zopfli::Options { iteration_count: NonZeroU64::MIN, ..Default::default() };
+    let mut smaller = Vec::new();
+    zopfli::compress(options, zopfli::Format::Gzip, GzDecoder::new(fs::File::open(tarball)?), &mut smaller)?;
+    Ok(fs::write(tarball, smaller)?)
 }
 
 /// Makes `project` a new project that has installed the tarball, as a user's would.

@@ -34,5 +34,5 @@ pub fn bind(library: &str, out: &Path, name: &str) -> Result<()> {
         .omit_default_module_path(false)
         .generate(out)?;
     let module = out.join(format!("{name}_bg.wasm"));
-    Ok(fs::write(&module, reorder::by_name(&fs::read(&module)?)?)?)
+    Ok(fs::write(&module, reorder::by_likeness(&fs::read(&module)?)?)?)
 }

@@ -48,6 +48,17 @@ async function fetchModule(manifest) {
   return new Response(response.body.pipeThrough(counter), { headers: { "Content-Type": "application/wasm" } });
 }
 
+/** Has this page's devices opened with subgroups where there are any. wgpu has no way to ask a browser for them. */
+function askForSubgroups() {
+  if (!navigator.gpu) return;
+  const { requestDevice } = GPUAdapter.prototype;
+  GPUAdapter.prototype.requestDevice = function (descriptor) {
+    const requiredFeatures = [...(descriptor?.requiredFeatures ?? [])];
+    if (this.features.has("subgroups")) requiredFeatures.push("subgroups");
+    return requestDevice.call(this, { ...descriptor, requiredFeatures });
+  };
+}
+
 /**
  * Runs the playground, on a new canvas and device each time that one is lost.
  * @param {typeof import("./tintype.js")} tintype
@@ -96,6 +107,7 @@ try {
   const { version } = await manifest;
   // Where storage is blocked or the page is insecure, it works online only.
   const keepOffline = async () => navigator.serviceWorker.register(`offline.js?${version}`);
+  askForSubgroups();
   await run(tintype, () => keepOffline().catch(console.warn));
 } catch (error) {
   element("status").textContent = `The playground could not start: ${error instanceof Error ? error.message : error}`;

@@ -136,6 +136,27 @@ test("a change of a param that only values depend on compiles nothing", async ()
   assert.deepEqual(compiled, ["ramp"]);
 });
 
+test("subgroups are used where the device has them, and change no result", async () => {
+  const found = await page.evaluate(async (module) => {
+    const { compile } = await import(module);
+    const text = "input v: u8[N]; most() = maximum(i32(v(i)) * (i % 7) for i in 0..N); output most[]";
+    const v = { data: Uint8Array.from({ length: 1 << 18 }, (_, i) => i % 251), extents: [1 << 18] };
+    const runOn = async (/** @type {GPUDevice | undefined} */ device) => {
+      const pipeline = await compile(text, { device });
+      const [create, codes] = [pipeline.device.createShaderModule.bind(pipeline.device), /** @type {string[]} */ ([])];
+      pipeline.device.createShaderModule = (/** @type {{code: string}} */ it) => (codes.push(it.code), create(it));
+      const { most } = await pipeline.run({ inputs: { v } });
+      delete pipeline.device.createShaderModule;
+      return [most.data[0], codes.some((code) => code.includes("subgroup"))];
+    };
+    return [await runOn(undefined), await runOn(await (await navigator.gpu.requestAdapter())?.requestDevice())];
+  }, PACKAGE);
+  assert.deepEqual(found, [
+    [1500, true],
+    [1500, false],
+  ]);
+});
+
 test("prints, warnings and errors reach their handlers", () =>
   gives(
     async ({ compile }, backend) => {

@@ -58,17 +58,19 @@ export async function addressHolds(page, accept) {
 /** Runs in the page, before its own scripts. */
 function watchGpu() {
   const page = /** @type {any} */ (globalThis);
-  page.calls = { dispatchWorkgroups: 0, getCurrentTexture: 0, configure: 0 };
+  page.calls = { dispatchWorkgroups: 0, getCurrentTexture: 0, configure: 0, createShaderModule: 0 };
   for (const [type, method] of [
     ["GPUComputePassEncoder", "dispatchWorkgroups"],
     ["GPUCanvasContext", "getCurrentTexture"],
     ["GPUCanvasContext", "configure"],
+    ["GPUDevice", "createShaderModule"],
   ]) {
     const original = page[type]?.prototype[method];
     if (!original) continue;
     page[type].prototype[method] = function (/** @type {any[]} */ ...args) {
       page.calls[method] += 1;
       if (method === "configure") page.device = args[0].device;
+      if (method === "createShaderModule") page.hasUsedSubgroups ||= args[0].code.includes("enable subgroups;");
       return original.apply(this, args);
     };
   }

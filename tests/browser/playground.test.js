@@ -38,6 +38,13 @@ test("a first visit", { timeout: 10 * 60_000 }, async (t) => {
     assert.ok(await page.evaluate("progress.value > 1e6 && progress.value === progress.max"));
   });
 
+  await t.test("reduces with subgroups", async () => {
+    const scaled = DIMMER.replace("f(x, y, c) = k *", `top() = maximum(i32(9 * a(i, j, 0)) for i in 0..W, j in 0..H)\nf(x, y, c) = top() / 32.0 *`);
+    await ui.paste(page, scaled);
+    await ui.shows(page, "the scaled photograph", ui.expectedPicture(scaled, ...COFFEE));
+    assert.ok(await page.evaluate("hasUsedSubgroups"));
+  });
+
   await t.test("follows typing, and keeps a faded picture while the text is broken", async () => {
     await ui.paste(page, DIMMER);
     await ui.shows(page, "the dimmed photograph", dimmed);

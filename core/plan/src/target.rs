@@ -204,6 +204,12 @@ impl Capabilities {
         workgroup_float_atomics: false,
     };
 
+    /// Adds subgroups, whose size the driver chooses for each kernel between these two.
+    pub fn add_subgroups(&mut self, least: u32, most: u32) {
+        self.subgroups = true;
+        self.subgroup_size = (least == most && most.is_power_of_two() && most <= 128).then_some(most);
+    }
+
     /// Subgroups of a fixed size, and nothing else.
     pub const fn with_subgroups_of(size: u32) -> Self {
         Self { subgroups: true, subgroup_size: Some(size), ..Self::NONE }

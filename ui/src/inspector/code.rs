@@ -77,10 +77,13 @@ fn choose(ui: &mut Ui, current: &'static Format) -> Option<&'static Format> {
 }
 
 fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<LinkedText, String> {
+    let (run, limits) = (&inspected.run, format.limits(&inspected.run));
     let listing = match format.target {
-        Some(target) => inspected.planned.listing(target).map_err(|error| error.to_string())?,
-        None => npm_example(&inspected.run),
+        Some(target) if limits == run.device.limits() => inspected.planned.listing(target),
+        Some(target) => run.pipeline.plan(&run.call(), limits).and_then(|planned| planned.listing(target)),
+        None => Ok(npm_example(run)),
     };
+    let listing = listing.map_err(|error| error.to_string())?;
     let spans = |origin: Option<u32>| origin.map(|start| Span { start, end: start }).into_iter().collect();
     Ok(LinkedText::new(inspected, format.syntax, listing.text, listing.origins.into_iter().map(spans)))
 }

@@ -3,7 +3,7 @@
 use egui::Ui;
 use tintype_runtime::compiler::Listing;
 use tintype_runtime::link::View;
-use tintype_runtime::{Target, files};
+use tintype_runtime::{Limits, Target, files};
 
 use super::text::Syntax::{self, Braces, Ir, Python, Spirv};
 use crate::context::PanelContext;
@@ -58,6 +58,16 @@ impl Format {
         cx.send(Command::SetView(View { target, ..cx.model.document.view.clone() }));
     }
 
+    /// The device's. Code for browsers does without its capabilities, so that it runs in all of them.
+    pub fn limits(&self, run: &Run) -> Limits {
+        match self.target {
+            Some(Target::Wgsl | Target::Js) => {
+                Limits { capabilities: Limits::WEBGPU.capabilities, ..run.device.limits() }
+            }
+            _ => run.device.limits(),
+        }
+    }
+
     /// Offers the code as a file that is named after the first output.
     pub fn save(&'static self, cx: &PanelContext) {
         let Some(run) = cx.model.current_run().cloned() else { return };
@@ -65,7 +75,7 @@ impl Format {
             let words = run.pipeline.outputs()[0].name.split(|c: char| !c.is_alphanumeric());
             let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
             let code = match self.target {
-                Some(target) => run.pipeline.plan(&run.call(), run.device.limits()).and_then(|it| it.source(target)),
+                Some(target) => run.pipeline.plan(&run.call(), self.limits(&run)).and_then(|it| it.source(target)),
                 None => Ok(npm_example(&run).text.into()),
             };
             match code {

@@ -6,7 +6,7 @@ export class Source {
   inputIndex(name: string): number;
   bind(request: string): Uint32Array;
   lastPlanHolds(): boolean;
-  plan(limits: string): string;
+  plan(facts: string): string;
   readLog(words: Uint32Array): string;
   evaluate(request: string, names: string[], arrays: HostArray[]): Evaluation;
   readImage(input: string, width: number, height: number, pixels: Uint8Array): HostArray;

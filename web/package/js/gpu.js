@@ -5,7 +5,7 @@ import { checked } from "./device.js";
 import { wrap } from "./errors.js";
 import { Executor } from "./executor.js";
 import { deliver } from "./messages.js";
-import { limitsOf, sharedDevice } from "./shared-device.js";
+import { factsOf, sharedDevice } from "./shared-device.js";
 import { allocateBytes, createParts, denseBytes, downloadPart, readParts, uploadPart } from "./transfer.js";
 
 /** @import * as api from "./api.js" */
@@ -111,8 +111,8 @@ export class Gpu {
     const params = this.#source.bind(request);
     if (!this.#loaded || !this.#source.lastPlanHolds()) {
       this.dispose();
-      const limits = JSON.stringify({ ...limitsOf(this.device), memoryBudget: this.#options.memoryBudget });
-      const { plan, shaders, warnings } = JSON.parse(this.#source.plan(limits));
+      const facts = JSON.stringify({ ...factsOf(this.device), memoryBudget: this.#options.memoryBudget });
+      const { plan, shaders, warnings } = JSON.parse(this.#source.plan(facts));
       this.#loaded = { plan, executor: await Executor.load(this.device, plan, shaders) };
       deliver({ warnings }, handlers);
     }

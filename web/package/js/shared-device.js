@@ -32,13 +32,30 @@ export function sharedDevice() {
 async function openDevice() {
   try {
     const adapter = await globalThis.navigator?.gpu?.requestAdapter({ powerPreference: "high-performance" });
-    opened = await adapter?.requestDevice({ requiredLimits: limitsOf(adapter) });
+    /** @type {GPUFeatureName[]} */
+    const requiredFeatures = adapter?.features.has("subgroups") ? ["subgroups"] : [];
+    opened = await adapter?.requestDevice({ requiredLimits: limitsOf(adapter), requiredFeatures });
   } catch (error) {
     throw wrap("unavailable", error);
   }
   // The first question starts watching for its loss.
   if (opened) isLost(opened);
   return opened;
+}
+
+/**
+ * All that a plan depends on. A browser may withhold any of the adapter's facts.
+ * @param {GPUDevice} device
+ */
+export function factsOf(device) {
+  /** @type {Partial<GPUAdapterInfo>} */
+  const { vendor, architecture, description, isFallbackAdapter, subgroupMinSize = 4, subgroupMaxSize = 128 } = device.adapterInfo ?? {};
+  return {
+    ...limitsOf(device),
+    description: [vendor, architecture, description].join(" "),
+    isSoftware: Boolean(isFallbackAdapter),
+    subgroupSizes: device.features.has("subgroups") ? [subgroupMinSize, subgroupMaxSize] : null,
+  };
 }
 
 /** @param {GPUAdapter | GPUDevice} owner */

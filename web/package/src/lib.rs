@@ -9,7 +9,7 @@
 //! | `source` | A pipeline, as JavaScript holds it |
 //! | `request` | A call, from JSON |
 //! | `array` | Shapes, layouts and arrays in wasm's memory |
-//! | `target` | A `GPUDevice`'s limits |
+//! | `target` | A `GPUDevice`'s limits, features and class |
 //! | `interface` | A pipeline's declarations, to JSON |
 //! | `messages` | Diagnostics and prints, to JSON |
 

@@ -62,10 +62,10 @@ impl Source {
         self.planned.as_ref().zip(self.binding.as_ref()).is_some_and(|((_, last), call)| last.shares_plan_with(call))
     }
 
-    /// Plans the call in hand for a device with these limits.
-    pub fn plan(&mut self, limits: &str) -> Result<String, JsValue> {
+    /// Plans the call in hand for a device with these facts.
+    pub fn plan(&mut self, facts: &str) -> Result<String, JsValue> {
         let binding = self.binding.clone().ok_or_else(|| exception(Diagnostic::bug("no call is bound")))?;
-        let target = target::parse(limits).map_err(exception)?;
+        let target = target::parse(facts).map_err(exception)?;
         let planned = binding.plan(target).map_err(|error| self.file.exception(error))?;
         let (plan, shaders) = js::describe(planned.ir()).map_err(exception)?;
         let json = to_json(&NewPlan { plan, shaders, warnings: self.file.locate(planned.warnings()) });

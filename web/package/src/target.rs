@@ -1,13 +1,18 @@
 //! What plans may ask of a page's `GPUDevice`.
 
 use serde::Deserialize;
+use tintype_runtime::info::DeviceType;
 use tintype_runtime::{Diagnostic, Limits, LimitsChoice, wgpu};
 
 use crate::messages::from_json;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct DeviceLimits {
+struct DeviceFacts {
+    description: String,
+    is_software: bool,
+    /// The least and the most, if it has subgroups.
+    subgroup_sizes: Option<(u32, u32)>,
     max_buffer_size: u64,
     max_storage_buffer_binding_size: u64,
     max_storage_buffers_per_shader_stage: u32,
@@ -20,8 +25,8 @@ struct DeviceLimits {
 }
 
 pub fn parse(json: &str) -> Result<Limits, Diagnostic> {
-    let device: DeviceLimits = from_json(json, "`memoryBudget` or the device's limits")?;
-    let target = LimitsChoice::Device.for_device(wgpu::Limits {
+    let device: DeviceFacts = from_json(json, "`memoryBudget` or the device's limits")?;
+    let mut target = LimitsChoice::Device.for_device(wgpu::Limits {
         max_buffer_size: device.max_buffer_size,
         max_storage_buffer_binding_size: device.max_storage_buffer_binding_size,
         max_storage_buffers_per_shader_stage: device.max_storage_buffers_per_shader_stage,
@@ -32,5 +37,9 @@ pub fn parse(json: &str) -> Result<Limits, Diagnostic> {
         max_compute_workgroup_size_z: device.max_compute_workgroup_size_z,
         ..Default::default()
     });
+    target.speed = if device.is_software { DeviceType::Cpu } else { DeviceType::Other }.preset(&device.description);
+    if let Some((least, most)) = device.subgroup_sizes {
+        target.capabilities.add_subgroups(least, most);
+    }
     Ok(device.memory_budget.map_or(target, |bytes| target.with_memory_bytes(bytes)))
 }

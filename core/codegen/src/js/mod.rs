@@ -44,6 +44,10 @@ export { RequirementError, createBuffer, readBuffer };
 /// An ES module with the kernels and the code that runs them.
 pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
     crate::language::check_not_streamed(plan)?;
+    if plan.kernels.iter().any(Kernel::uses_subgroups) {
+        let message = "the plan for this device uses subgroups, which a module can't count on";
+        return Err(Diagnostic::unsupported(None, message).hint("plan for a browser's limits, with `--limits webgpu`"));
+    }
     let (description, shaders) = describe(plan)?;
     // WGSL has no backtick, backslash or dollar sign, and the author's names are in it only as identifiers.
     let shaders: String = shaders.iter().map(|code| format!("`\n{code}`,\n")).collect();
@@ -55,10 +59,6 @@ pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
 
 /// The arguments of `Executor.load` in `executor.js`: the plan, and the WGSL of each kernel.
 pub fn describe(plan: &Verified) -> Result<(Description, Vec<String>), Diagnostic> {
-    if plan.kernels.iter().any(Kernel::uses_subgroups) {
-        let message = "the plan for this device uses subgroups, which a module can't count on";
-        return Err(Diagnostic::unsupported(None, message).hint("plan for a browser's limits, with `--limits webgpu`"));
-    }
     let translate = |kernel| crate::module(plan, kernel).and_then(|shader| Ok((shader.wgsl()?, shader.entry_point)));
     let (shaders, entry_points) = (0..plan.kernels.len()).map(translate).collect::<Result<(_, Vec<_>), _>>()?;
     Ok((Description::new(plan, entry_points), shaders))

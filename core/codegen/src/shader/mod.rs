@@ -30,6 +30,9 @@ pub(crate) enum ShadingLanguage {
     Hlsl,
 }
 
+/// Browsers need these, and `naga` neither writes nor reads them. A reduction takes whichever threads are active.
+const ENABLE_SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
+
 /// One kernel as a validated module.
 #[derive(Debug)]
 pub struct Shader {
@@ -37,11 +40,13 @@ pub struct Shader {
     pub info: ModuleInfo,
     /// The same in the module and in its WGSL.
     pub entry_point: String,
+    uses_subgroups: bool,
 }
 
 impl Shader {
+    /// For a browser.
     pub fn wgsl(&self) -> Result<String, Diagnostic> {
-        let mut code = String::new();
+        let mut code = String::from(if self.uses_subgroups { ENABLE_SUBGROUPS } else { "" });
         print::wgsl(&self.module, &self.info, &mut code).map(|_| code)
     }
 }
@@ -49,7 +54,8 @@ impl Shader {
 /// Translates the plan's kernel at this index.
 pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
     let module = translate(&plan.kernels[kernel..=kernel])?;
-    Ok(Shader { entry_point: module.entry_points[0].name.clone(), info: validate(&module)?, module })
+    let (entry_point, uses_subgroups) = (module.entry_points[0].name.clone(), plan.kernels[kernel].uses_subgroups());
+    Ok(Shader { entry_point, info: validate(&module)?, module, uses_subgroups })
 }
 
 /// Little-endian words.

@@ -29,7 +29,10 @@ pub fn write_all(plan: &Verified) -> Result<String, String> {
     assert_eq!(text(plan, Language::Hlsl)?.matches("[numthreads(").count(), plan.kernels.len());
     for kernel in 0..plan.kernels.len() {
         let shader = tintype_codegen::module(plan, kernel).map_err(message)?;
-        assert_eq!(entry_points(&shader.wgsl().map_err(message)?)?, [shader.entry_point]);
+        let wgsl = shader.wgsl().map_err(message)?;
+        let for_naga = wgsl.strip_prefix("enable subgroups;");
+        assert_eq!(for_naga.is_some(), plan.kernels[kernel].uses_subgroups());
+        assert_eq!(entry_points(for_naga.unwrap_or(&wgsl))?, [shader.entry_point]);
     }
     let wgsl = text(plan, Language::Wgsl)?;
     let names = entry_points(&wgsl)?;

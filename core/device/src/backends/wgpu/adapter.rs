@@ -58,13 +58,9 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     let device_type = type_of(adapter.device_type);
 
     let mut target = limits.target(device.limits()).with_watchdog(watchdog(backend, device_type, adapter.vendor));
-    // Subgroup operations are tested on Vulkan alone.
-    target.capabilities.subgroups = limits == LimitsPolicy::Device
-        && backend == BackendKind::Vulkan
-        && device.features().contains(wgpu::Features::SUBGROUP);
-    // Where the two differ, as on Intel's and some of AMD's GPUs, the driver chooses for each shader.
-    let is_fixed = target.capabilities.subgroups && adapter.subgroup_min_size == adapter.subgroup_max_size;
-    target.capabilities.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
+    if limits == LimitsPolicy::Device && has_subgroups(&device) {
+        target.capabilities.add_subgroups(adapter.subgroup_min_size, adapter.subgroup_max_size);
+    }
     target.capabilities.float_atomics = limits == LimitsPolicy::Device
         && backend == BackendKind::Vulkan
         && device.features().contains(wgpu::Features::SHADER_FLOAT32_ATOMIC);
@@ -79,6 +75,18 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     let address = Address { pci_bus: adapter.device_pci_bus_id, duplicates_before: 0 };
     let properties = Properties { info, device_type, address, notice: None, target };
     Ok(OpenedDevice { backend: Box::new(WgpuBackend::new(device, queue)), properties })
+}
+
+/// wgpu doesn't know the browser's feature, so only a page can have asked for it.
+#[cfg(target_family = "wasm")]
+fn has_subgroups(device: &wgpu::Device) -> bool {
+    device.as_webgpu().is_some_and(|device| device.features().has("subgroups"))
+}
+
+/// Of the native APIs, their operations are tested on Vulkan alone.
+#[cfg(not(target_family = "wasm"))]
+fn has_subgroups(device: &wgpu::Device) -> bool {
+    device.adapter_info().backend == wgpu::Backend::Vulkan && device.features().contains(wgpu::Features::SUBGROUP)
 }
 
 /// What tells the kind of GPU. A browser withholds the name, but gives the vendor and the architecture.

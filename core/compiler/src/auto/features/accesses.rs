@@ -67,7 +67,14 @@ impl<'a> FeatureExtractor<'a> {
         };
         let mut separately = 0.0;
         for footprint in footprints {
-            self.access(func, footprint, &layout, false);
+            // Drivers hoist loop-invariant loads, which stay live through the loop.
+            let CodeBlock { outer_loop, outer, .. } = self.blocks[footprint.block];
+            let is_invariant =
+                outer_loop.is_some() && footprint.dims.iter().all(|dim| dim.symbols[1] == dim.symbols[2]);
+            match outer.filter(|_| is_invariant && outer_loop == Some(footprint.block)) {
+                Some(block) => self.access(func, &Footprint { block, ..footprint.clone() }, &layout, false),
+                None => self.access(func, footprint, &layout, false),
+            }
             self.count_live(func, footprint, profile.point_bytes.max(2.0) / 4.0);
             let point_bytes =
                 if footprint.dims.iter().any(|dim| dim.is_scattered) { 32.0 } else { 1.5 * profile.point_bytes };
@@ -75,8 +82,7 @@ impl<'a> FeatureExtractor<'a> {
             block.reads_memory = true;
             // Loads in flight hold registers.
             block.live += (0.4 * footprint.points() * profile.point_bytes / 4.0).min(80.0);
-            // Drivers hoist loop-invariant loads, which stay live through the loop.
-            if block.outer_loop.is_some() && footprint.dims.iter().all(|dim| dim.symbols[1] == dim.symbols[2]) {
+            if is_invariant {
                 block.live += footprint.points();
             }
             separately += block.runs

@@ -3,23 +3,32 @@
 //! Every buffer fits in one binding. Intermediates don't share memory yet: that is decided later, from their liveness.
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::{Interval, Region, region_of};
-use tintype_ir::{ExprId, FuncId, Source, evaluate};
+use tintype_ir::{BinaryOp, ExprId, FuncId, Source, Type, evaluate};
 use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Role, Target};
 
 use super::analysis::{Analysis, Residual};
+use crate::schedule::dependence::accumulations;
 use crate::schedule::{PlacedSchedule, Placement};
 
-/// A Func in device memory. A tuple's components lie one after another, so that it takes one binding.
+/// A Func in device memory. A tuple's components lie one after another, so that it takes one binding, or two if only
+/// some of them take native float atomics.
 pub struct FuncBuffer {
-    pub buffer: BufferId,
     pub region: Region,
-    /// Each component's layout, in storage order, and its first word.
-    pub components: Vec<(Layout, i64)>,
+    pub components: Vec<BufferComponent>,
     /// The residuals of its compensated sums, each with a buffer that only the Func's own kernels bind.
     pub residuals: Vec<(Residual, BufferId)>,
+}
+
+pub struct BufferComponent {
+    /// In storage order.
+    pub layout: Layout,
+    pub buffer: BufferId,
+    pub first_word: i64,
+    /// Atomics add floats to it, so its buffer is declared as floats.
+    pub is_float_sum: bool,
 }
 
 /// A copy of all of `from` into `to`.
@@ -38,6 +47,8 @@ pub struct Buffers {
     loop_counters: Option<BufferId>,
     /// By Func: the residuals that are stored.
     compensated: FxHashMap<FuncId, Vec<Residual>>,
+    /// The components of root Funcs that take native float atomics.
+    float_sums: FxHashSet<(FuncId, usize)>,
     /// By the host of scans that span workgroups.
     carries: FxHashMap<FuncId, BufferId>,
 }
@@ -49,7 +60,7 @@ impl Buffers {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
         };
         let compensated = placed.order.iter().map(|&func| (func, analysis.stored_residuals(func))).collect();
-        let mut buffers = Buffers { compensated, ..Buffers::default() };
+        let mut buffers = Buffers { compensated, float_sums: float_sums(placed, target), ..Buffers::default() };
         for (index, (func, input)) in pipeline.inputs().enumerate() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
@@ -163,27 +174,39 @@ impl Buffers {
     ) -> BufferId {
         let order = &placed.schedule.of(func).storage_order;
         let extents: Vec<u64> = order.iter().map(|&dimension| region[dimension].extent() as u64).collect();
-        let (mut components, mut bytes) = (Vec::new(), 0u64);
-        for &ty in &placed.schedule.func(func).types {
-            let layout = Layout::new(ty, extents.clone());
-            let start = bytes;
-            bytes = bytes.saturating_add(layout.bytes());
-            components.push((layout, (start / 4) as i64));
+        let (definition, buffer) = (placed.schedule.func(func), self.all.next_idx());
+        let (name, mut components, mut sizes) = (definition.debug_name().to_owned(), Vec::new(), [0u64; 2]);
+        for (component, &ty) in definition.types.iter().enumerate() {
+            let (layout, is_float_sum) =
+                (Layout::new(ty, extents.clone()), self.float_sums.contains(&(func, component)));
+            let group = usize::from(is_float_sum != self.float_sums.contains(&(func, 0)));
+            let first_word = (sizes[group] / 4) as i64;
+            sizes[group] = sizes[group].saturating_add(layout.bytes());
+            components.push(BufferComponent {
+                layout,
+                buffer: BufferId::from_index(buffer.index() + group),
+                first_word,
+                is_float_sum,
+            });
         }
-        let name = placed.schedule.func(func).debug_name().to_owned();
-        let buffer = self.all.push(Buffer { name: name.clone(), bytes, role: role(components[0].0.clone()) });
+        self.all.push(Buffer { name: name.clone(), bytes: sizes[0], role: role(components[0].layout.clone()) });
+        if components.iter().any(|component| component.buffer != buffer) {
+            self.all.push(Buffer { name: format!("{name}.rest"), bytes: sizes[1], role: Role::Intermediate });
+        }
         let residual = |&residual: &Residual| {
-            let (name, bytes) = (format!("{name}.residual"), components[residual.component].0.bytes());
+            let (name, bytes) = (format!("{name}.residual"), components[residual.component].layout.bytes());
             (residual, self.all.push(Buffer { name, bytes, role: Role::Intermediate }))
         };
         let residuals = self.compensated.get(&func).into_iter().flatten().map(residual).collect();
-        self.funcs.insert(func, FuncBuffer { buffer, region, components, residuals });
+        self.funcs.insert(func, FuncBuffer { region, components, residuals });
         buffer
     }
 
     fn check_size(&self, placed: &PlacedSchedule, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
         let Some(stored) = self.of_func(func) else { return Ok(()) };
-        let (buffer, limit) = (&self.all[stored.buffer], max_buffer_bytes(target));
+        let buffers = stored.components.iter().map(|component| &self.all[component.buffer]);
+        let (buffer, limit) =
+            (buffers.max_by_key(|buffer| buffer.bytes).expect("a Func has a type"), max_buffer_bytes(target));
         if buffer.bytes <= limit {
             return Ok(());
         }
@@ -221,6 +244,20 @@ impl Buffers {
         self.all.push(Buffer { name: "messages".into(), bytes: log.bytes(), role: Role::Log });
         self.log = Some(log);
     }
+}
+
+fn float_sums(placed: &PlacedSchedule, target: &Target) -> FxHashSet<(FuncId, usize)> {
+    let (schedule, mut found) = (&placed.schedule, FxHashSet::default());
+    let is_native = |func: FuncId| target.capabilities.float_atomics && placed.placement(func) == Placement::Root;
+    for func in placed.order.iter().copied().filter(|&func| is_native(func)) {
+        let atomic = schedule.of(func).nests.iter().enumerate().filter(|(_, nest)| nest.runs_atomically());
+        for components in atomic.filter_map(|(stage, _)| accumulations(&schedule.pipeline, func, stage)) {
+            let is_float_sum =
+                |&it: &usize| (components[it].op, schedule.func(func).types[it]) == (BinaryOp::Add, Type::F32);
+            found.extend((0..components.len()).filter(is_float_sum).map(|component| (func, component)));
+        }
+    }
+    found
 }
 
 /// Offsets are `i32`s, counted in elements as small as a byte.

@@ -103,7 +103,8 @@ fn floats_are_added_natively_where_the_target_can() {
     fn swaps(block: &[Stmt]) -> bool {
         block.iter().any(|stmt| matches!(stmt, Stmt::AtomicUpdate { .. }) || stmt.inner_blocks().any(|it| swaps(it)))
     }
-    let body = "f(b) = 0.0\nf(i32(img(x, y)) * 4000 + x % 1000) += v(x, y) STEPS\noutput f[1021000]";
+    let body = "f(b) = (0, 0.0)\nf(i32(img(x, y)) * 4000 + x % 1000) += (1, v(x, y)) STEPS
+        out(b) = f(b)[1] / f(b)[0]\noutput out[1021000]";
     let is_native = |target| {
         let kernel = update(body, LARGE, target);
         let adds_floats = kernel.memories.iter().any(|memory| {
@@ -122,6 +123,17 @@ fn written_slices_and_copies_give_the_same_result() {
         "f.compute_root().update(0).split_bins(b, slice, 5).gpu_privatize(3).unroll(x, 4).gpu_tile(x, xo, xi, 4)";
     let run = case(body, "W=21,H=5").with_schedule(&format!("schedule {{ {schedule}.gpu_blocks(slice) }}"));
     agrees(&run, &run.compile_for(Target::H100_CUDA).unwrap()).unwrap();
+}
+
+#[test]
+fn unrolled_native_float_sums_beside_integers_are_right() {
+    let body = "f(b) = (0, 0.0, 9.0)\nAT = (AT[0] + 1, AT[1] + v(x, y), min(AT[2], v(x, y) - 0.5)) STEPS if x != 3
+        out(b, c) = mux(c, f(b)[0], f(b)[1], f(b)[2])\noutput out[16, 3]";
+    for directive in ["atomic()", "gpu_privatize(2)"] {
+        let schedule = format!("schedule {{ f.compute_root().update(0).{directive}.unroll(x, 4).gpu_threads(x) }}");
+        let run = case(body, "W=45,H=9").with_schedule(&schedule);
+        agrees(&run, &run.compile_for(Target::H100_VULKAN).unwrap()).unwrap();
+    }
 }
 
 #[test]
@@ -154,16 +166,14 @@ fn a_long_serial_update_is_warned_of_with_its_cause() {
     };
     for (update, cause) in [
         ("AT = sin(AT) + v(x, y) STEPS", "doesn't combine the old value"),
+        ("f(b) = sin(f(b)) + v(x, y) STEPS", "doesn't combine the old value"),
         ("AT += f(0) STEPS", "reads another place"),
         ("AT += 1 STEPS if AT < 99", "whether a step takes place"),
         ("f(clamp(i32(f(0)), 0, 15)) += v(x, y) STEPS", "the place that a step writes"),
         ("AT = print(v(x, y)) STEPS", "`print`"),
     ] {
         let found = warnings(update, LARGE);
-        assert!(
-            matches!(&found[..], [only] if only.contains("700000 steps in one thread") && only.contains(cause)),
-            "{found:?}"
-        );
+        assert!(matches!(&found[..], [only] if only.contains("700000 steps") && only.contains(cause)), "{found:?}");
     }
     assert_eq!(warnings("AT += f(0) STEPS", "W=50,H=50"), [""; 0]);
     let accepted = "f(b) = 0.0\nAT += f(0) STEPS\noutput f[16]\nschedule auto { f.update(0).gpu_single_thread() }";

@@ -45,6 +45,10 @@ pub struct SpeedProfile {
     pub memory_byte_cycles: f32,
     pub memory_latency_cycles: f32,
     pub barrier_cycles: f32,
+    /// For a warp's atomic on each 32-byte sector of a buffer.
+    pub atomic_sector_cycles: f32,
+    /// Between atomics on one word of a buffer, whichever cores they come from.
+    pub atomic_queue_cycles: f32,
 }
 
 /// What probes can measure of a device.

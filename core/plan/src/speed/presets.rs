@@ -30,6 +30,8 @@ impl SpeedProfile {
         memory_byte_cycles: 1.0 / 13.5,
         memory_latency_cycles: 720.0,
         barrier_cycles: 40.0,
+        atomic_sector_cycles: 2.5,
+        atomic_queue_cycles: 3.0,
     };
 }
 

@@ -12,10 +12,8 @@ use crate::auto::cost_model::{CostModel, Features};
 
 const USED_SHARE: f32 = 0.25;
 const FLAT_SHARE: f32 = 1.0 / 512.0;
-/// An atomic on one 32-byte sector of a buffer takes the L2 cache as long as a load of this many bytes.
-const BYTES_PER_ATOMIC: f32 = 110.0;
-/// Between native atomics on one word of a buffer.
-const QUEUE_CYCLES: f32 = 3.0;
+/// A merge sends whole cache lines, whose sectors wait for each other.
+const SECTORS_PER_LINE: f32 = 4.0;
 
 /// The instructions of one atomic, the code that it takes, and how often it goes to memory.
 #[derive(Clone, Copy, Default)]
@@ -71,7 +69,7 @@ pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Optio
         None => {
             let crowding = 1.0 / (USED_SHARE * all_bins / own_points).max(1.0);
             let queue = terms * (crowding + FLAT_SHARE / run).min(1.0);
-            features.memory_stalls += if levels + in_buffer.loops > 0.0 { steps } else { 0.0 };
+            features.memory_stalls += steps * in_buffer.loops.min(1.0) + rounds * levels.min(1.0);
             (in_buffer, steps * in_buffer.loops * 16.0, warps * steps * sectors_per_warp(scatter, mapping), queue)
         }
         Some(copies) => {
@@ -99,13 +97,14 @@ pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Optio
             (step, steps * step.loops + turns * (2.0 + in_buffer.loops * 16.0), sectors, terms)
         }
     };
+    let speed = &model.speed;
     let per_step = step.issued + if slices > 1.0 { 7.0 } else { 1.0 };
     features.issued += warps * steps * per_step;
     features.critical_path += steps * per_step;
     features.code_size += lanes * step.code;
     features.live_values += 3.0 * lanes.min(16.0);
     features.global_transactions += sectors * in_buffer.accesses / 4.0;
-    features.cached_bytes += sectors * in_buffer.accesses * BYTES_PER_ATOMIC;
+    features.cached_bytes += sectors * in_buffer.accesses * speed.atomic_sector_cycles / speed.cached_byte_cycles;
 
     // Both versions of a thread's code count.
     let iterations =
@@ -116,8 +115,12 @@ pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Optio
         return None;
     }
     // Only one of the threads that try a compare-and-swap on a word succeeds in each round trip.
-    let wait = if in_buffer.contended > 0.0 { model.speed.memory_latency_cycles } else { QUEUE_CYCLES };
-    Some(model.seconds(&features) + queue * wait * model.speed.seconds_per_cycle)
+    let width = if mapping.copies.is_some() { SECTORS_PER_LINE * (1.0 + levels / 2.0) } else { 1.0 };
+    let wait = match (in_buffer.contended > 0.0, in_buffer.loops > 0.0) {
+        (true, _) => speed.memory_latency_cycles,
+        (false, is_swap) => speed.atomic_queue_cycles * width * if is_swap { 2.0 } else { 1.0 },
+    };
+    Some(model.seconds(&features) + queue * wait * speed.seconds_per_cycle)
 }
 
 /// The features of a workgroup's loads and arithmetic.

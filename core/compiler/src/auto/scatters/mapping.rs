@@ -154,7 +154,7 @@ impl Mapping {
         self
     }
 
-    /// With each number of copies that fits, or else with as few slices as make one copy fit.
+    /// With each number of copies that fits, or else with the few slices that make one copy fit.
     fn privatized(&self, scatter: &Scatter) -> Vec<Self> {
         let with = |copies: i64, slices| Self { copies: Some(copies), slices, ..self.clone() };
         let fits = |mapping: &Self| mapping.workgroup_bytes(scatter) <= scatter.target.limits.workgroup_bytes.into();
@@ -168,7 +168,7 @@ impl Mapping {
         let sliced = (needed..=MAX_SLICES)
             .map(|count| (extent - 1) / count + 1)
             .map(|size| with(1, Some(Slices { dimension, size, count: (extent - 1) / size + 1 })));
-        sliced.filter(fits).take(1).collect()
+        sliced.filter(fits).take(3).collect()
     }
 
     pub fn lanes(&self) -> i64 {

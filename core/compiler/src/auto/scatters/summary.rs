@@ -212,7 +212,7 @@ impl<'a> Scatter<'a> {
                 .map(|reach| reach.extent()),
         };
         let dimensions = update.args.iter().zip(&regions.stored).map(dimension).collect();
-        let operator = |(component, &ty): (&Accumulation, &Type)| operator(component.op, ty, &definition.types, target);
+        let operator = |(component, &ty): (&Accumulation, &Type)| operator(component.op, ty, target);
         Self {
             target,
             alignment,
@@ -228,16 +228,16 @@ fn bit(position: usize) -> Mask {
     1 << position.min(31)
 }
 
-fn operator(op: BinaryOp, ty: Type, all_types: &[Type], target: &Target) -> Operator {
+fn operator(op: BinaryOp, ty: Type, target: &Target) -> Operator {
     let is_float_sum = ty == Type::F32 && op == BinaryOp::Add;
     let is_integer = !ty.is_float() && !matches!(op, BinaryOp::Mul | BinaryOp::Xor);
-    let adds_floats_in_buffer = target.capabilities.float_atomics && all_types.iter().all(|&other| other == ty);
+    let is_extremum = matches!(op, BinaryOp::Min | BinaryOp::Max | BinaryOp::And | BinaryOp::Or);
     Operator {
         words: ty.words() as i64,
         is_float_sum,
-        is_native_in_buffer: (is_integer && ty.bytes() >= 4) || (is_float_sum && adds_floats_in_buffer),
-        is_native_in_workgroup: is_integer,
-        is_extremum: matches!(op, BinaryOp::Min | BinaryOp::Max | BinaryOp::And | BinaryOp::Or),
+        is_native_in_buffer: (is_integer && ty.bytes() >= 4) || (is_float_sum && target.capabilities.float_atomics),
+        is_native_in_workgroup: is_integer || is_extremum,
+        is_extremum,
     }
 }
 

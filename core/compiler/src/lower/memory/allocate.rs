@@ -44,29 +44,26 @@ impl Access<'_> {
     /// The storage of a Func that has a buffer. That starts at its region's first point, unless `origins` are given.
     pub fn bind_func(&mut self, func: FuncId, writable: bool, origins: Option<Values>) -> Storage {
         let stored = self.cx.buffers.of_func(func).expect("the Func has a buffer");
-        let (order, copy) = (&self.cx.schedule.of(func).storage_order, self.assumptions.copy_of(stored.buffer));
-        let (buffer, first_word) = copy.unwrap_or((stored.buffer, 0));
-        let is_atomic = self.cx.schedule.of(func).nests.iter().any(|nest| nest.atomic);
-        let element = match self.cx.pipeline.funcs[func].types[..] {
-            [ty] if ty.bytes() == 4 && copy.is_none() => register_word(ty),
-            // Native float atomics need a memory of floats.
-            ref types if writable && is_atomic && types.iter().all(|&ty| ty == Type::F32) => Word::F32,
-            _ => Word::U32,
-        };
-        let memory = self.bind_buffer(buffer, element, writable);
+        let order = &self.cx.schedule.of(func).storage_order;
         let component = |buffer: BufferId, memory: MemoryId, layout: &Layout, first_word: i64| {
             let (ty, mut strides) = (layout.ty(), vec![0; order.len()]);
             order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
             let (per_word, start) = ((4 / ty.bytes() as i64).max(1), first_word * 4 / ty.bytes() as i64);
             Component { key: MemoryKey::Buffer(buffer), memory, ty, per_word, start, strides }
         };
-        let own = stored.components.iter().map(|(layout, word)| component(buffer, memory, layout, first_word + word));
-        let mut components: Vec<Component> = own.collect();
+        let mut components = Vec::new();
+        for own in &stored.components {
+            let (copy, ty) = (self.assumptions.copy_of(own.buffer), own.layout.ty());
+            let (buffer, first_word) = copy.unwrap_or((own.buffer, 0));
+            let is_typed = (stored.components.len() == 1 || own.is_float_sum) && ty.bytes() == 4 && copy.is_none();
+            let memory = self.bind_buffer(buffer, if is_typed { register_word(ty) } else { Word::U32 }, writable);
+            components.push(component(buffer, memory, &own.layout, first_word + own.first_word));
+        }
         // Consumers need only the values.
         let residuals = if writable { &stored.residuals[..] } else { &[] };
         for &(of, buffer) in residuals {
             let memory = self.bind_buffer(buffer, if of.is_fraction { Word::U32 } else { Word::F32 }, true);
-            components.push(component(buffer, memory, &stored.components[of.component].0, 0));
+            components.push(component(buffer, memory, &stored.components[of.component].layout, 0));
         }
         let range = |(dimension, range): (usize, &Interval)| {
             let origin = origins.as_ref().map_or_else(|| self.build.int(range.lo), |origins| origins[dimension]);
@@ -74,10 +71,10 @@ impl Access<'_> {
         };
         Storage {
             ranges: stored.region.iter().enumerate().map(range).collect(),
-            space: self.build.memory(memory).space,
+            space: self.build.memory(components[0].memory).space,
             components,
             residual_of: residuals.iter().map(|residual| residual.0).collect(),
-            padded_row: stored.components[0].0.padded_dimension().map(|last| order[..=last].to_vec()),
+            padded_row: stored.components[0].layout.padded_dimension().map(|last| order[..=last].to_vec()),
         }
     }
 

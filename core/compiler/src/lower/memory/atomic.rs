@@ -43,15 +43,14 @@ impl Access<'_> {
         if let Some(halves) = component.halves() {
             return self.reduce_int64(&halves, indices, op, operand);
         }
-        let residual = |is_fraction| storage.residual(Residual { component: reduction.component, is_fraction });
         let apply = |this: &mut Self, operand: ValueId| {
-            if let Some(fraction) = residual(true).filter(|_| reduction.is_compensated) {
-                // So many threads reach a buffer at once that the sum may outgrow a carry that is on its way.
-                let levels = if storage.space == Space::Workgroup { 1 } else { 2 };
-                return this.add_compensated([component, fraction], indices, operand, levels);
+            if reduction.is_compensated {
+                let old = this.fetch_add(component, indices, operand)?;
+                return this.compensate(storage, reduction.component, indices, [old, operand]);
             }
             // A residual from an earlier stage's sum no longer belongs to the value.
-            if let Some(residual) = residual(false).filter(|_| op != BinaryOp::Add) {
+            let residual = storage.residual(Residual { component: reduction.component, is_fraction: false });
+            if let Some(residual) = residual.filter(|_| op != BinaryOp::Add) {
                 this.compare_and_swap(residual, indices, |build, _| build.float(0.0))?;
             }
             this.reduce_word(component, indices, op, operand)
@@ -120,7 +119,7 @@ impl Access<'_> {
     }
 
     /// Gives the old element.
-    fn fetch_add(&mut self, component: &Component, indices: &[ValueId], term: ValueId) -> Lowered<ValueId> {
+    pub(super) fn fetch_add(&mut self, component: &Component, indices: &[ValueId], term: ValueId) -> Lowered<ValueId> {
         if !self.is_native(component, BinaryOp::Add) {
             return self.compare_and_swap(component, indices, |build, old| build.binary(Binary::Add, old, term));
         }
@@ -149,15 +148,31 @@ impl Access<'_> {
         Ok(())
     }
 
+    /// Makes up for the rounding in an addition of a term to an old value.
+    pub(super) fn compensate(
+        &mut self,
+        storage: &Storage,
+        component: usize,
+        indices: &[ValueId],
+        addition: [ValueId; 2],
+    ) -> Lowered {
+        let fraction = storage.residual(Residual { component, is_fraction: true }).expect("the sum is compensated");
+        // So many threads reach a buffer at once that the sum may outgrow a carry that is on its way.
+        let levels = if storage.space == Space::Workgroup { 1 } else { 2 };
+        self.feed_error_back([&storage.components[component], fraction], indices, addition, levels)
+    }
+
     /// Error feedback: each rounding error is added to the fraction, in units of 2^-32 of a [`QUANTUM`], and the thread
     /// that makes that overflow carries a quantum to the value. No thread waits for another, and readers can ignore
     /// the fraction. Carries are compensated in turn, `levels - 1` times.
-    fn add_compensated(&mut self, sum: [&Component; 2], indices: &[ValueId], term: ValueId, levels: u32) -> Lowered {
+    fn feed_error_back(
+        &mut self,
+        sum: [&Component; 2],
+        indices: &[ValueId],
+        [old, term]: [ValueId; 2],
+        levels: u32,
+    ) -> Lowered {
         let [value, fraction] = sum;
-        if levels == 0 {
-            return self.reduce_word(value, indices, BinaryOp::Add, term);
-        }
-        let old = self.fetch_add(value, indices, term)?;
         let [new, error] = self.build.fast_two_sum(old, term);
         let matters = self.build.is_smaller(term, error, NEGLIGIBLE_ERROR.recip());
         self.if_then(matters, |this| {
@@ -173,7 +188,11 @@ impl Access<'_> {
                 let [down, up] = [-QUANTUM, QUANTUM].map(|quantum| this.build.times(leading_bit, quantum));
                 let is_negative = this.build.binary_imm(Binary::Lt, step, 0);
                 let carry = this.build.select(is_negative, down, up);
-                this.add_compensated(sum, indices, carry, levels - 1)
+                if levels == 1 {
+                    return this.reduce_word(value, indices, BinaryOp::Add, carry);
+                }
+                let old = this.fetch_add(value, indices, carry)?;
+                this.feed_error_back(sum, indices, [old, carry], levels - 1)
             })
         })
     }

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use tintype_ir::{FuncId, Type};
 use tintype_plan::{Binary, Space, Unary, ValueId};
 
+use super::private_bins::to_bin;
 use super::{Access, AtomicReduction};
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Builder, Emit, Values};
-use crate::lower::storage::Storage;
+use crate::lower::storage::{Component, MemoryKey, Storage};
 
 /// Each takes registers while it waits.
 const MAX_PENDING_STEPS: usize = 16;
@@ -50,11 +51,6 @@ impl PendingAtomics {
         Self { stage, storage, reductions, copy, steps: Vec::new() }
     }
 
-    /// The type that a component's operands must have.
-    pub fn component_type(&self, component: usize) -> Type {
-        self.storage.components[component].ty
-    }
-
     pub fn push(&mut self, access: &mut Access, step: AtomicStep) -> Lowered {
         let AtomicStep { guard, mut coordinates, mut operands } = step;
         if access.build.is_always(guard, false) {
@@ -66,7 +62,10 @@ impl PendingAtomics {
             component.ty.is_integer() && access.is_native(component, reduction.op)
         };
         let compares = self.storage.space != Space::Workgroup || !self.reductions.iter().all(is_cheap);
-        let build = &mut *access.build;
+        let (build, declared) = (&mut *access.build, &access.cx.pipeline.funcs[self.stage.0].types);
+        for (AtomicReduction { component, op, .. }, operand) in self.reductions.iter().zip(&mut operands) {
+            *operand = to_bin(build, *operand, *op, declared[*component], self.storage.components[*component].ty);
+        }
         coordinates.extend(self.copy);
         let indices = self.storage.clamped_indices(build, &coordinates);
         let may_be_equal = |earlier: &Pending| !are_apart(build, &earlier.indices, &indices);
@@ -91,15 +90,44 @@ impl PendingAtomics {
     }
 
     pub fn flush(&mut self, access: &mut Access) -> Lowered {
-        for Pending { guard, ends_run, indices, operands } in std::mem::take(&mut self.steps) {
-            access.if_then(guard, |access| {
+        let (steps, storage) = (std::mem::take(&mut self.steps), &*self.storage);
+        // Compensation waits for the old value, so in a buffer it is left until all the additions are on their way.
+        let is_spread = steps.len() > 1 && steps[0].indices.iter().any(|&index| access.build.is_varying(index));
+        let (deferred, immediate): (Vec<&AtomicReduction>, Vec<_>) = self.reductions.iter().partition(|reduction| {
+            let is_native = access.is_native(&storage.components[reduction.component], reduction.op);
+            is_spread && reduction.is_compensated && is_native && storage.space != Space::Workgroup
+        });
+        let old_value = |access: &mut Access, reduction: &AtomicReduction, position: usize| {
+            let (key, count) = (MemoryKey::FetchedSum { component: reduction.component }, MAX_PENDING_STEPS as i64);
+            Component { start: position as i64, ..access.declare_variables(key, "fetched", Type::F32, count) }
+        };
+        for (position, Pending { guard, ends_run, indices, operands }) in steps.iter().enumerate() {
+            // An addition to 0 is exact, so this leaves a step that doesn't add with no error to compensate.
+            for reduction in &deferred {
+                let (variable, zero) = (old_value(access, reduction, position), access.build.float(0.0));
+                access.store_element(&variable, &[], zero)?;
+            }
+            access.if_then(*guard, |access| {
                 access.build.mark_evaluation(self.stage.0, self.stage.1);
-                access.if_then(ends_run, |access| {
-                    let mut components = self.reductions.iter().zip(operands);
-                    components
-                        .try_for_each(|(it, operand)| access.reduce_atomically(&self.storage, &indices, it, operand))
+                access.if_then(*ends_run, |access| {
+                    for &reduction @ &AtomicReduction { component, .. } in &deferred {
+                        let old = access.fetch_add(&storage.components[component], indices, operands[component])?;
+                        let variable = old_value(access, reduction, position);
+                        access.store_element(&variable, &[], old)?;
+                    }
+                    immediate
+                        .iter()
+                        .try_for_each(|it| access.reduce_atomically(storage, indices, it, operands[it.component]))
                 })
             })?;
+        }
+        for (position, step) in steps.iter().enumerate() {
+            for &reduction @ &AtomicReduction { component, .. } in &deferred {
+                let variable = old_value(access, reduction, position);
+                let (old, zero) = (access.load_element(&variable, &[], false), access.build.float(0.0));
+                let term = access.build.select(step.guard, step.operands[component], zero);
+                access.compensate(storage, component, &step.indices, [old, term])?;
+            }
         }
         Ok(())
     }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::neutral;
-use tintype_ir::{FuncId, Type};
+use tintype_ir::{BinaryOp, FuncId, Type};
 use tintype_plan::{Binary, Space, ValueId, Word};
 
 use super::{Access, AtomicReduction};
 use crate::lower::analysis::Residual;
 use crate::lower::assumptions::Lowered;
-use crate::lower::builder::{Affine, Emit, Values};
+use crate::lower::builder::{Affine, Builder, Emit, Values};
 use crate::lower::storage::{MemoryKey, Storage, StoredRange};
 
 pub struct BinLayout {
@@ -48,9 +48,8 @@ impl PrivateBins {
         let compensated = reductions.iter().filter(|reduction| reduction.is_compensated);
         let residual_of: Vec<Residual> =
             compensated.map(|reduction| Residual { component: reduction.component, is_fraction: true }).collect();
-        // Narrow values are accumulated as `i32`s, which have native atomics.
         let definition = &access.cx.pipeline.funcs[func];
-        let types = definition.types.iter().map(|&ty| if ty.bytes() < 4 && !ty.is_float() { Type::I32 } else { ty });
+        let types = definition.types.iter().zip(&reductions).map(|(&ty, reduction)| bin_type(ty, reduction.op));
         let declare = |(component, ty)| {
             let (key, name) =
                 (MemoryKey::Realization { func, component, space: Space::Workgroup }, definition.debug_name());
@@ -110,7 +109,7 @@ impl PrivateBins {
                     let differs = access.build.binary(Binary::Ne, found, unchanged);
                     is_changed = access.build.binary(Binary::Or, is_changed, differs);
                 }
-                let total = access.build.cast(total, component.ty, buffer.components[reduction.component].ty);
+                let total = from_bin(access.build, total, component.ty, buffer.components[reduction.component].ty);
                 access.if_then(is_changed, |access| access.reduce_atomically(buffer, &in_buffer, reduction, total))?;
             }
             Ok(())
@@ -119,7 +118,8 @@ impl PrivateBins {
 
     fn neutral(&self, access: &mut Access, reduction: &AtomicReduction) -> ValueId {
         let declared = access.cx.pipeline.funcs[self.func].types[reduction.component];
-        access.build.scalar(neutral(reduction.op, declared).cast(self.storage.components[reduction.component].ty))
+        let stored = self.storage.components[reduction.component].ty;
+        access.build.scalar(neutral(reduction.op, if declared.is_float() { stored } else { declared }).cast(stored))
     }
 
     /// A block-stride loop over `dimensions`, innermost first. `body` gets the indices, and their position in the loop.
@@ -147,4 +147,35 @@ impl PrivateBins {
         }
         Ok(())
     }
+}
+
+/// Narrow integers, and the minima and maxima of floats, are accumulated as `i32`s, which have native atomics.
+fn bin_type(ty: Type, op: BinaryOp) -> Type {
+    let fits = if ty.is_float() { matches!(op, BinaryOp::Min | BinaryOp::Max) } else { ty.bytes() < 4 };
+    if fits { Type::I32 } else { ty }
+}
+
+/// An operand of `op` in the type that it is accumulated in.
+pub(super) fn to_bin(build: &mut Builder, value: ValueId, op: BinaryOp, from: Type, to: Type) -> ValueId {
+    if !from.is_float() || to.is_float() {
+        return build.cast(value, from, to);
+    }
+    let (bits, is_nan, skipped) = (build.bitcast(value, Word::I32), build.is_nan(value), build.scalar(neutral(op, to)));
+    let ordered = flip_negative(build, bits);
+    build.select(is_nan, skipped, ordered)
+}
+
+fn from_bin(build: &mut Builder, value: ValueId, from: Type, to: Type) -> ValueId {
+    if from.is_float() || !to.is_float() {
+        return build.cast(value, from, to);
+    }
+    let bits = flip_negative(build, value);
+    build.bitcast(bits, Word::F32)
+}
+
+/// Between a float's bits and an `i32` that is ordered as the floats are, either way.
+fn flip_negative(build: &mut Builder, bits: ValueId) -> ValueId {
+    let (is_negative, flipped) =
+        (build.binary_imm(Binary::Lt, bits, 0), build.binary_imm(Binary::Xor, bits, i32::MAX.into()));
+    build.select(is_negative, flipped, bits)
 }

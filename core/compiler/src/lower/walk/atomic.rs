@@ -62,14 +62,13 @@ impl Lowerer<'_> {
     fn queue_step(&mut self, cursor: &mut Cursor, env: &mut Env, guard: ValueId) -> Lowered {
         let mut operands = Values::new();
         let components = self.accumulations(cursor).into_iter().zip(&self.cx.pipeline.funcs[cursor.func].types);
-        for ((Accumulation { op, terms }, &ty), index) in components.zip(0..) {
+        for (Accumulation { op, terms }, &ty) in components {
             let mut operand = self.build.scalar(neutral(op, ty));
             for (term, is_subtracted) in terms {
                 let term = self.eval(env, term)?;
                 operand = self.build.apply_binary(if is_subtracted { BinaryOp::Sub } else { op }, operand, term, ty);
             }
-            let stored = cursor.atomics.as_ref().expect("the stage is atomic").component_type(index);
-            operands.push(self.build.cast(operand, ty, stored));
+            operands.push(operand);
         }
         let step = AtomicStep { guard, coordinates: self.eval_all(env, &cursor.definition.args)?, operands };
         self.record_values(cursor.func, &[]);

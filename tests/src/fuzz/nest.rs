@@ -250,15 +250,16 @@ impl Nest<'_> {
         self.mark("gpu_threads", &threads, LoopKind::GpuThreads);
     }
 
-    /// Splits the first loops into lanes, threads, rounds and blocks, as `gpu_scan` needs. Gives a thread loop's name.
+    /// Splits the first loops into lanes, threads, stripes, rounds and blocks, as `gpu_scan` needs. Gives a thread loop's name.
     pub fn share_out_scans(&mut self) -> String {
-        let [mut lanes, mut threads, mut rounds, mut blocks]: [Vec<String>; 4] = Default::default();
+        let [mut lanes, mut threads, mut stripes, mut rounds, mut blocks]: [Vec<String>; 5] = Default::default();
         let (wholes, serial) = (self.names_except(&[]), self.random.below(4));
         let factors = self.thread_factors(wholes.len().min(2));
         for (dimension, mut rest) in wholes.into_iter().enumerate() {
             let splits = [
                 (&mut lanes, (dimension < 2).then(|| self.random.pick(&[1, 2, 3, 4, 4]))),
                 (&mut threads, factors.get(dimension).copied()),
+                (&mut stripes, (dimension == 0 && self.random.percent(25)).then_some(2)),
                 (&mut rounds, (dimension == serial).then(|| self.random.pick(&[2, 3, 100]))),
             ];
             for (loops, factor) in splits.into_iter().filter_map(|(loops, factor)| Some((loops, factor?))) {
@@ -268,8 +269,9 @@ impl Nest<'_> {
             }
             blocks.push(rest);
         }
-        self.reorder(&[&lanes[..], &threads, &rounds, &blocks].concat());
+        self.reorder(&[&lanes[..], &stripes, &threads, &rounds, &blocks].concat());
         lanes.chunks(1).for_each(|lane| self.mark("vectorize", lane, LoopKind::Vectorized));
+        self.mark("unroll", &stripes, LoopKind::Unrolled);
         self.mark("gpu_threads", &threads, LoopKind::GpuThreads);
         self.mark("gpu_blocks", &blocks, LoopKind::GpuBlocks);
         threads.swap_remove(0)

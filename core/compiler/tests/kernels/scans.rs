@@ -12,6 +12,9 @@ use crate::pasting::pastes;
 const SPREAD: &str = "o.vectorize(x, 2).split(x, x, t, 6).split(x, x, round, 2).gpu_threads(t).gpu_blocks(x)";
 /// The same with no rounds, so that scans may go both ways.
 const TILED: &str = "o.vectorize(x, 2).split(x, x, t, 12).gpu_threads(t).gpu_blocks(x)";
+/// Each thread scans 12 points in a row, and stores three vectors that lie 16 apart.
+const STRIPED: &str = "o.vectorize(x, 4).split(x, x, t, 4).split(x, round, stripe, 3).reorder(x.lane, stripe, t)
+    o.unroll(stripe).gpu_threads(t)";
 const INPUTS: &str = "input v: f32[N]\ninput n: u8[N]\n";
 
 fn line_run(algorithm: &str, loops: &str) -> CaseRun {
@@ -61,6 +64,16 @@ fn scans_in_both_directions_share_one_pass_over_their_output() {
     let names: Vec<String> = run.compile().unwrap().kernels.iter().map(|kernel| kernel.name.clone()).collect();
     assert_eq!(names, ["o.totals(0)", "s.carries", "o.totals(1)", "s.carries", "o"]);
     pastes(&run, Target::WEBGPU, ScheduleChoice::File).unwrap();
+}
+
+#[test]
+fn stripes_hand_a_scan_to_other_threads_through_workgroup_memory() {
+    let algorithm =
+        "s(x) = (i64(n(x)), v(x))\ns(i) = (s(i + 1)[0] + n(i), s(i + 1)[1] / 2 + v(i)) for i in rev(0..N - 1)
+        o(x) = s(x)[0] * s(x)[1] + v(x)";
+    let run = line_run(algorithm, STRIPED);
+    check(&run, Target::H100_CUDA, algorithm);
+    assert_eq!(run.compile_for(Target::H100_CUDA).unwrap().kernels[0].workgroup_bytes(), 48 * (8 + 4));
 }
 
 #[test]
@@ -159,6 +172,12 @@ fn the_scheduler_fuses_a_scan_with_its_neighbours() {
     let (kernels, bytes) =
         planned("input v: i32[N]\ns(x) = v(x)\ns(i) += s(i - 1) for i in 1..N\noutput s[N]", "N=30000001");
     assert!(kernels == 3 && bytes < 1 << 20, "{kernels} kernels, {bytes} bytes");
+
+    // The reader's short sum must stay in the kernel that the scan was fused into.
+    let states = "input v: f32[D, T]\ninput c: f32[16, T]\nh(n, d, t) = 0.0
+        h(n, d, j) = c(n, j) * h(n, d, j - 1) + v(d, j) for j in 0..T
+        y(d, t) = sum(c(n, t) * h(n, d, t) for n in 0..16)\noutput y[D, T]";
+    assert!(planned(states, "D=4096,T=2048").1 < 4096 * 2048 * 16);
 
     let early =
         "input v: f32[N]\ns(x) = 2.0\ns(i) = 0.5 * s(i - 1) + v(i) for i in 0..N\no(x) = s(x * 7)\noutput o[N / 7]";

@@ -29,10 +29,11 @@ use fusion::Proposal;
 use price::Pricing;
 
 /// Applies `gpu_scan` and `wavefront` where they pay, and `inline_definition` to the other sweeps.
+/// It pins the Funcs of each kernel with scans, which later passes must leave as they are.
 pub fn rewrite(
     schedule: &mut Schedule,
     regions: &Regions,
-    pinned: &FxHashSet<FuncId>,
+    pinned: &mut FxHashSet<FuncId>,
     target: &Target,
 ) -> Result<(), Diagnostic> {
     let mut funcs: Vec<FuncId> = schedule.pipeline.realization_order();
@@ -50,7 +51,8 @@ pub fn rewrite(
     if !scans.is_empty() || !with_waves.is_empty() {
         let pricing = Pricing::new(schedule, regions, target);
         for proposal in fusion::propose(schedule, regions, pinned, &pricing, scans) {
-            emit(schedule, proposal)?;
+            pinned.extend(proposal.members.iter().map(Member::func));
+            pinned.insert(emit(schedule, proposal)?);
         }
         for func in with_waves {
             if let Some(own) = regions.get(func).filter(|_| is_open(schedule, func)) {
@@ -77,7 +79,11 @@ fn as_member(schedule: &mut Schedule, regions: &Regions, func: FuncId) -> Option
     Some(Member::Scanned { func, region: regions.get(func)?.stored.clone(), stages })
 }
 
-fn emit(schedule: &mut Schedule, Proposal { host, members, reporters, loops, .. }: Proposal) -> Result<(), Diagnostic> {
+/// Gives the host.
+fn emit(
+    schedule: &mut Schedule,
+    Proposal { host, members, reporters, loops, .. }: Proposal,
+) -> Result<FuncId, Diagnostic> {
     let is_wrapped = members.iter().any(|member| member.func() == host);
     let host = if is_wrapped { schedule.emit(host, DirectiveKind::InAll)? } else { host };
     reporters.into_iter().chain([host]).try_for_each(|func| schedule.compute_at(func, LoopLevel::Root))?;
@@ -92,7 +98,7 @@ fn emit(schedule: &mut Schedule, Proposal { host, members, reporters, loops, .. 
         }
     }
     schedule.promote_wrappers();
-    Ok(())
+    Ok(host)
 }
 
 /// Whether the schedule so far says nothing of `func`'s loops, and at most that it is at the root.

@@ -16,6 +16,8 @@ const WARP: f32 = 32.0;
 const VECTOR_BYTES: f32 = 16.0;
 /// The instructions that a thread could issue while it waits for a shuffle or for workgroup memory.
 const EXCHANGE_LATENCY: f32 = 14.0;
+/// Nearly all of a scan's instructions wait for the one before, and so take longer than those of other kernels.
+const DEPENDENT_ISSUE: f32 = 2.0;
 /// The live values that the model takes a register to hold.
 const VALUES_PER_REGISTER: f32 = 2.0;
 /// What workgroups pass on must be small beside what they scan.
@@ -154,7 +156,7 @@ impl<'a> Pricing<'a> {
         space.group.check(tilings).ok()?;
         let product = |factor: fn(&Tiling) -> i64| tilings.iter().map(|tiling| factor(tiling) as f32).product::<f32>();
         let [lanes, threads, rounds, workgroups] =
-            [|it: &Tiling| it.lanes, |it: &Tiling| it.threads, |it: &Tiling| it.rounds, |it: &Tiling| it.blocks]
+            [|it: &Tiling| it.points(), |it: &Tiling| it.threads, |it: &Tiling| it.rounds, |it: &Tiling| it.blocks]
                 .map(product);
         let carries = space.group.carries(tilings);
         let carried_bytes = carries.last().map_or(0.0, |last| 4.0 * last.end as f32);
@@ -167,21 +169,37 @@ impl<'a> Pricing<'a> {
         let along = tilings[*space.row.last()?];
         let row_lanes: f32 = space.row.iter().map(|&dimension| tilings[dimension].lanes as f32).product();
         let points: f32 = space.extents.iter().map(|&extent| extent as f32).product();
-        let streams = [work.scanned_bytes, work.other_bytes, work.written_bytes].map(|bytes| {
-            let thread_bytes = row_lanes * (bytes / points).clamp(1.0, work.point_bytes.max(4.0));
+        let stream = |bytes: f32, lanes: f32| {
+            let thread_bytes = lanes * (bytes / points).clamp(1.0, work.point_bytes.max(4.0));
             Stream::new(self.target, bytes, thread_bytes, along.threads as f32, threads)
-        });
+        };
+        let scanned = stream(work.scanned_bytes, row_lanes * along.stripes as f32);
+        let streams = [scanned, stream(work.other_bytes, row_lanes), stream(work.written_bytes, row_lanes).written()];
         let last = carries.iter().map(|carries| carries.pass + 1).max().unwrap_or(0);
         let mut seconds =
-            carries.iter().map(|it| self.stream_seconds(8.0 * (it.end - it.transitions) as f32)).sum::<f32>();
+            carries.iter().map(|it| self.carries_seconds(it, space.group.recurrence_of(it).0)).sum::<f32>();
         for pass in 0..=last {
             let mut round = self.thread_round(space, tilings, &carries, pass);
             round.operations += 20.0 + if pass == last { lanes * (work.operations + 1.0) } else { 0.0 };
+            for scanned in space.group.funcs.iter().filter(|it| pass == last && it.is_shared(tilings)) {
+                let words = self.profile(scanned.func).words * scanned.points(tilings) as f32;
+                // Runs of an even number of vectors start in the same banks.
+                let conflicts = (1 << along.stripes.trailing_zeros().min(3)) as f32;
+                round.shared_bytes += 4.0 * words * threads * if space.row.len() > 1 { 4.0 / 3.0 } else { 1.0 };
+                round.exchanges += words * (1.0 + conflicts);
+                round.operations += words / 2.0;
+                (round.levels, round.barriers) = (round.levels + 2.0, round.barriers + 1.5);
+            }
             let (streams, warps) = (&streams[..if pass == last { 3 } else { 1 }], (threads / WARP).ceil());
             let total = |part: fn(&Stream) -> f32| streams.iter().map(part).sum::<f32>();
             let fits = round.shared_bytes <= self.target.limits.workgroup_bytes as f32
                 && round.registers + 32.0 <= self.target.speed.registers_per_core / threads.max(256.0);
             fits.then_some(())?;
+            // A workgroup's threads load, scan and store in step, so only other workgroups can overlap those.
+            let speed = &self.target.speed;
+            let transfers =
+                total(|it| it.memory_bytes) / workgroups * speed.memory_byte_cycles / speed.memory_latency_cycles;
+            let issue_delay = DEPENDENT_ISSUE.max(warps * speed.issue_cycles);
             seconds += self.model.seconds(&Features {
                 workgroups,
                 threads,
@@ -190,8 +208,8 @@ impl<'a> Pricing<'a> {
                 workgroup_transactions: round.exchanges * rounds * warps,
                 cached_bytes: total(|it| it.cached_bytes) / workgroups,
                 memory_bytes: total(|it| it.memory_bytes) + carried_bytes / last.max(1) as f32,
-                critical_path: (round.operations + EXCHANGE_LATENCY * round.levels) * rounds,
-                memory_stalls: rounds * if pass == last && work.other_bytes > 0.0 { 2.0 } else { 1.0 },
+                critical_path: (round.operations * issue_delay + EXCHANGE_LATENCY * round.levels) * rounds,
+                memory_stalls: rounds * if pass == last && work.other_bytes > 0.0 { 3.0 } else { 2.0 } + transfers,
                 barriers: round.barriers * rounds,
                 exposed_loads: streams[0].transactions / workgroups / warps,
                 live_values: VALUES_PER_REGISTER * round.registers,
@@ -201,6 +219,22 @@ impl<'a> Pricing<'a> {
             });
         }
         Some(seconds)
+    }
+
+    fn carries_seconds(&self, carries: &Carries, algebra: &Algebra) -> f32 {
+        let [across, along] = carries.tilings(algebra, &self.target.limits);
+        let (threads, rounds) = ((across.threads * along.threads) as f32, along.rounds as f32);
+        let steps = 2 * along.lanes + tree_levels(along.threads, None).iter().map(|level| 2 * level.runs).sum::<i64>();
+        let operations = (steps * algebra.transition_words() * (2 + algebra.size as i64)) as f32 * rounds;
+        self.model.seconds(&Features {
+            workgroups: across.blocks as f32,
+            threads,
+            issued: operations * (threads / WARP).ceil(),
+            memory_bytes: 8.0 * (carries.end - carries.transitions) as f32,
+            critical_path: DEPENDENT_ISSUE * operations,
+            memory_stalls: 3.0 * rounds,
+            ..Features::default()
+        })
     }
 
     fn thread_round(&self, space: &Space, tilings: &[Tiling], carries: &[Carries], pass: usize) -> ThreadRound {
@@ -242,12 +276,15 @@ impl<'a> Pricing<'a> {
         let (size, width) = (algebra.size as f32, algebra.ty.words().pow(2) as f32);
         let matrix = if algebra.has_constant_matrix { 0.0 } else { algebra.matrix.len() as f32 };
         let scaling = f32::from(algebra.has_exponent());
-        let apply = width * (algebra.matrix.len() + algebra.size * algebra.links.len()) as f32 + scaling * 3.0 * size;
+        let apply = width * (algebra.matrix.len() + algebra.size * algebra.links.len()) as f32
+            + scaling * 3.0 * size
+            + f32::from(algebra.decays);
         let compose = apply + matrix * (width * size + 4.0 * scaling) + 10.0 * scaling * matrix.min(1.0);
         let words = algebra.transition_words() as f32 - f32::from(algebra.has_constant_matrix) * (1.0 + scaling);
         round.operations += points * (compose + 1.0);
 
-        let (lines, all_threads) = (points / tiling.lanes as f32, tilings.iter().map(|it| it.threads).product::<i64>());
+        let (lines, all_threads) =
+            (points / tiling.points() as f32, tilings.iter().map(|it| it.threads).product::<i64>());
         let is_first_axis = space.row.last().is_none_or(|&first| first == along || tilings[first].threads == 1);
         let share = if meets_once { 1.0 / tiling.rounds as f32 } else { 1.0 };
         for level in tree_levels(tiling.threads, self.target.capabilities.subgroup_size.filter(|_| is_first_axis)) {
@@ -271,9 +308,18 @@ struct Stream {
     transactions: f32,
     cached_bytes: f32,
     memory_bytes: f32,
+    /// The accesses of whole warps that take only part of each sector.
+    partial_accesses: f32,
 }
 
 impl Stream {
+    /// The L1 cache gathers no stores, so each partial one sends a request for every sector.
+    fn written(self) -> Self {
+        let scattered =
+            if self.partial_accesses > 0.0 { 1.7 * self.transactions + 26.0 * self.partial_accesses } else { 0.0 };
+        Self { transactions: self.transactions + scattered, ..self }
+    }
+
     /// Each thread takes `thread_bytes` of a row, and `side_by_side` of the workgroup's `threads` share that row.
     fn new(target: &Target, bytes: f32, thread_bytes: f32, side_by_side: f32, threads: f32) -> Self {
         let (warp, run) = (threads.min(WARP), thread_bytes * side_by_side);
@@ -281,11 +327,12 @@ impl Stream {
         let lines = (warp / in_warp * (in_warp * thread_bytes / target.speed.cache_line_bytes).ceil()).min(warp);
         let accesses = bytes / (warp * thread_bytes.min(VECTOR_BYTES));
         // Memory is fastest in whole sectors and long runs.
-        let waste = 24.0 / run.max(24.0) + 0.05 * (thread_bytes / VECTOR_BYTES).max(1.0).log2();
+        let waste = 24.0 / run.max(24.0);
         Self {
             transactions: accesses * lines,
             cached_bytes: bytes * (32.0 / run).max(1.0),
             memory_bytes: bytes * (1.0 + waste),
+            partial_accesses: if thread_bytes > VECTOR_BYTES { accesses } else { 0.0 },
         }
     }
 }

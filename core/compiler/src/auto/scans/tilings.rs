@@ -17,7 +17,8 @@ use crate::schedule::{LoopLevel, Schedule};
 const ALIGNMENT: i64 = 16;
 /// Threads that cover a dimension at once come in multiples of these: along rows, and across them.
 const THREAD_MULTIPLES: [i64; 2] = [32, 8];
-const LANES: [i64; 7] = [1, 2, 4, 8, 16, 32, 64];
+const VECTOR_BYTES: usize = 16;
+const LANES: [i64; 10] = [1, 2, 4, 8, 12, 16, 20, 24, 32, 64];
 const THREADS: [Share; 11] = {
     use Share::{All, Of};
     [Of(1), Of(2), Of(4), Of(8), Of(16), Of(32), Of(64), Of(128), Of(256), Of(512), All]
@@ -38,6 +39,8 @@ enum Share {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Choice {
     lanes: i64,
+    /// Whether those lanes are cut into stripes of a vector each.
+    is_striped: bool,
     threads: Share,
     rounds: Share,
 }
@@ -47,7 +50,7 @@ struct Choice {
 const STARTS: [[Choice; 2]; 7] = {
     use Share::{All, Of};
     const fn choice(lanes: i64, threads: Share, rounds: Share) -> Choice {
-        Choice { lanes, threads, rounds }
+        Choice { lanes, is_striped: false, threads, rounds }
     }
     [
         [choice(8, Of(128), All), choice(1, Of(1), Of(1))],
@@ -74,6 +77,8 @@ pub struct Space<'a> {
     /// The lanes that fill whole words.
     min_lanes: Vec<i64>,
     is_scanned: Vec<bool>,
+    /// The lanes along a row that fill a vector.
+    vector_lanes: i64,
 }
 
 /// The outcome of a search.
@@ -100,7 +105,9 @@ impl<'a> Space<'a> {
         let across =
             outer.iter().copied().max_by_key(|&it| (is_scanned[it], extents[it].min(32), std::cmp::Reverse(it)));
         let min_lanes = word_aligned_tile(schedule, host, &needed.iter().map(|it| it.extent()).collect::<Vec<_>>());
-        Self { group, row: row.to_vec(), across, bounds, extents, min_lanes, is_scanned }
+        let narrowest = schedule.func(host).types.iter().map(|ty| ty.bytes()).min().expect("a Func has a type");
+        let vector_lanes = (VECTOR_BYTES / narrowest) as i64;
+        Self { group, row: row.to_vec(), across, bounds, extents, min_lanes, is_scanned, vector_lanes }
     }
 
     /// The loops that `price` finds cheapest, by coordinate descent, and their price. It gives `None` for illegal ones.
@@ -113,14 +120,19 @@ impl<'a> Space<'a> {
             while !visited.contains(&best.1) {
                 visited.push(best.1);
                 for side in (0..1 + usize::from(self.across.is_some())).rev() {
-                    let shapes =
-                        LANES.into_iter().flat_map(|lanes| THREADS.map(|threads| (Some((lanes, threads)), None)));
-                    for (shape, rounds) in shapes.chain(ROUNDS.map(|rounds| (None, Some(rounds)))) {
-                        let (mut other, own) = (best.1, best.1[side]);
-                        let (lanes, threads) = shape.unwrap_or((own.lanes, own.threads));
-                        other[side] = Choice { lanes, threads, rounds: rounds.unwrap_or(own.rounds) };
+                    let mut try_other = |change: &dyn Fn(Choice) -> Choice| {
+                        let mut other = best.1;
+                        other[side] = change(other[side]);
                         best = Some((price(other), other)).filter(|other| other.0 < best.0).unwrap_or(best);
+                    };
+                    for (lanes, threads) in LANES.into_iter().flat_map(|lanes| THREADS.map(|threads| (lanes, threads)))
+                    {
+                        try_other(&|own| Choice { lanes, is_striped: false, threads, ..own });
+                        if side == 0 && lanes > self.vector_lanes {
+                            try_other(&|own| Choice { lanes, is_striped: true, threads, ..own });
+                        }
                     }
+                    ROUNDS.into_iter().for_each(|rounds| try_other(&|own| Choice { rounds, ..own }));
                 }
             }
             best
@@ -137,7 +149,8 @@ impl<'a> Space<'a> {
         short.iter().for_each(|&it| tilings[it] = Tiling { lanes: self.extents[it], ..Tiling::POINT });
         let mut all_threads = 1;
         for (side, dimension) in [along].into_iter().chain(self.across).enumerate() {
-            let (Choice { lanes, threads, rounds }, extent) = (choices[side], self.extents[dimension] as u64);
+            let (Choice { lanes, is_striped, threads, rounds }, extent) =
+                (choices[side], self.extents[dimension] as u64);
             let (lanes, multiple) = ((lanes as u64).min(extent.next_power_of_two()), THREAD_MULTIPLES[side] as u64);
             let lanes = lanes.next_multiple_of(self.min_lanes[dimension] as u64);
             let wanted = extent.div_ceil(lanes);
@@ -146,7 +159,10 @@ impl<'a> Space<'a> {
             let tiles = wanted.div_ceil(threads);
             let blocks = tiles.div_ceil(if self.is_scanned[dimension] { rounds.of(tiles) } else { 1 });
             let [lanes, threads, rounds, blocks] = [lanes, threads, tiles.div_ceil(blocks), blocks].map(|it| it as i64);
-            (tilings[dimension], all_threads) = (Tiling { lanes, threads, rounds, blocks }, all_threads * threads);
+            let stripes =
+                if is_striped && threads > 1 && lanes % self.vector_lanes == 0 { lanes / self.vector_lanes } else { 1 };
+            tilings[dimension] = Tiling { lanes: lanes / stripes, threads, stripes, rounds, blocks };
+            all_threads *= threads;
         }
         (all_threads <= target.limits.workgroup_threads.min(target.limits.workgroup_size[1]).into()).then_some(tilings)
     }
@@ -171,13 +187,14 @@ impl Loops {
         let stage = &mut schedule.stage(host, 0);
         let lanes = unroll_tile(stage, &self.tilings.iter().map(|tiling| tiling.lanes).collect::<Vec<_>>())?;
         let by_dimension = parallel_candidates(stage.nest());
-        let [mut threads, mut rounds, mut blocks]: [Vec<AxisId>; 3] = Default::default();
+        let [mut threads, mut stripes, mut rounds, mut blocks]: [Vec<AxisId>; 4] = Default::default();
         let is_single_thread = self.tilings.iter().all(|tiling| tiling.threads == 1);
         for dimension in order {
             let (tiling, mut axis) = (self.tilings[dimension], by_dimension[dimension]);
             let (var, has_threads) = (stage.var(axis), tiling.threads > 1 || (is_single_thread && threads.is_empty()));
             let splits = [
                 has_threads.then_some((&mut threads, "thread", tiling.threads)),
+                (tiling.stripes > 1).then_some((&mut stripes, "stripe", tiling.stripes)),
                 (tiling.rounds > 1).then_some((&mut rounds, "round", tiling.rounds)),
             ];
             for (loops, name, factor) in splits.into_iter().flatten() {
@@ -187,10 +204,11 @@ impl Loops {
             }
             blocks.push(axis);
         }
+        stage.mark(&stripes, LoopKind::Unrolled)?;
         stage.mark(&threads, LoopKind::GpuThreads)?;
         stage.mark(&blocks, LoopKind::GpuBlocks)?;
         let level = LoopLevel::At(host, stage.var(threads[0]));
-        stage.reorder(&[lanes.into_iter().map(|lane| lane.1).collect(), threads, rounds, blocks].concat())?;
+        stage.reorder(&[lanes.into_iter().map(|lane| lane.1).collect(), stripes, threads, rounds, blocks].concat())?;
         Ok(level)
     }
 }

@@ -8,12 +8,7 @@ use super::{Monoid, Round, Team, Transition, entering_states};
 use crate::lower::builder::{Affine, Builder};
 use crate::lower::passes::run_passes;
 use crate::lower::record::{Record, declare_words};
-use crate::schedule::gpu_scan::{Carries, ScanGroup};
-
-const THREADS: i64 = 256;
-/// The neighbouring lines that a workgroup takes at least, which fill a sector of memory.
-const MIN_WIDTH: i64 = 8;
-const MAX_LANES: i64 = 8;
+use crate::schedule::gpu_scan::{Carries, ScanGroup, Tiling};
 
 /// One recurrence's part of the buffer, as a kernel has bound it.
 pub struct CarryBuffer<'a> {
@@ -51,15 +46,9 @@ pub fn carries_kernel(
 ) -> Kernel {
     let (algebra, direction) = group.recurrence_of(carries);
     let (monoid, Carries { lines, blocks, .. }) = (Monoid { algebra }, *carries);
-    let power_of_two = |count: i64| (count as u64).next_power_of_two() as i64;
-    // The tree's first level holds a transition for each thread, and the others less.
-    let affordable = i64::from(target.limits.workgroup_bytes) / 4 / (2 * algebra.transition_words());
-    let threads = 1 << THREADS.min(target.limits.workgroup_threads.into()).min(affordable).max(1).ilog2();
-    let depth =
-        power_of_two((blocks - 1) / MAX_LANES + 1).min(threads / power_of_two(lines).min(MIN_WIDTH).min(threads));
-    let (width, lanes) = (power_of_two(lines).min(threads / depth), ((blocks - 1) / depth + 1).min(MAX_LANES));
+    let [Tiling { threads: width, blocks: workgroups, .. }, Tiling { lanes, threads: depth, rounds, .. }] =
+        carries.tilings(algebra, &target.limits);
     let (size, axis) = if width == 1 { ([depth as u32, 1, 1], 0) } else { ([width as u32, depth as u32, 1], 1) };
-    let (workgroups, rounds) = ((lines - 1) / width + 1, (blocks - 1) / (depth * lanes) + 1);
     let columns = workgroups.min(target.limits.workgroups_per_axis.into());
     let grid = [columns as u32, ((workgroups - 1) / columns + 1) as u32, 1];
 

@@ -1,7 +1,8 @@
 //! Transitions: the functions from state to state that runs of a recurrence's steps make, and their composition.
 //!
 //! A float matrix is kept as entries below 1 and an exponent. A long product of coefficients may leave the range of
-//! floats where no state does, and would then make NaN of a state of 0, or of an infinite one.
+//! floats where no state does, and would then make NaN of a state of 0, or of an infinite one. Coefficients that
+//! only decay need no exponent: it is enough that a run of them leaves an infinite state alone.
 
 use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryOp, Scalar, Type};
@@ -25,6 +26,8 @@ pub struct Transition {
     pub matrix: Vec<ValueId>,
     /// The power of two by which the matrix is scaled. A single step has none.
     pub exponent: Option<ValueId>,
+    /// It is of a single step, whose matrix is just as the update has it.
+    pub is_step: bool,
     /// By link.
     pub operands: Vec<Values>,
 }
@@ -46,6 +49,7 @@ impl Transition {
         Self {
             keeps: then.keeps.as_ref().zip(otherwise.keeps.as_ref()).map(&mut pick),
             matrix: then.matrix.iter().zip(&otherwise.matrix).map(&mut pick).collect(),
+            is_step: then.is_step && otherwise.is_step,
             exponent: then.exponent.as_ref().zip(otherwise.exponent.as_ref()).map(&mut pick),
             operands: (then.operands.iter().zip(&otherwise.operands))
                 .map(|(a, b)| a.iter().zip(b).map(&mut pick).collect())
@@ -72,6 +76,7 @@ impl Monoid<'_> {
             keeps: algebra.reset.and_then(|_| numbers.next()),
             matrix: numbers.by_ref().take(algebra.matrix.len()).collect(),
             exponent: if algebra.has_exponent() { numbers.next() } else { None },
+            is_step: false,
             operands: algebra.links.iter().map(|_| numbers.by_ref().take(algebra.size).collect()).collect(),
         }
     }
@@ -95,6 +100,7 @@ impl Monoid<'_> {
             keeps: self.algebra.reset.map(|_| build.boolean(true)),
             matrix: (0..self.algebra.matrix.len()).map(|index| build.scalar(entry(index))).collect(),
             exponent: None,
+            is_step: true,
             operands: self
                 .algebra
                 .links
@@ -105,7 +111,11 @@ impl Monoid<'_> {
     }
 
     pub fn identity(self, build: &mut Builder) -> Transition {
-        Transition { exponent: self.algebra.has_exponent().then(|| build.int(0)), ..self.idle_step(build) }
+        Transition {
+            exponent: self.algebra.has_exponent().then(|| build.int(0)),
+            is_step: false,
+            ..self.idle_step(build)
+        }
     }
 
     /// A single step that gives `value`, from the initial state or by a reset. The state must be one number.
@@ -117,7 +127,7 @@ impl Monoid<'_> {
 
     /// The transition of a run of single steps, of which there is at least one.
     pub fn fold_steps(self, build: &mut Builder, steps: &[Transition]) -> Transition {
-        let mut first = steps[0].clone();
+        let mut first = Transition { is_step: false, ..steps[0].clone() };
         if self.algebra.has_exponent() {
             first.exponent = Some(normalize(build, &mut first.matrix));
         }
@@ -186,6 +196,10 @@ impl Monoid<'_> {
     fn apply_links(self, build: &mut Builder, transition: &Transition, state: &[ValueId], links: usize) -> Values {
         let mut state: Values = match &transition.matrix[..] {
             [] => state.into(),
+            &[factor] if self.algebra.decays && !transition.is_step => {
+                let (decayed, is_finite) = (build.binary(Binary::Mul, factor, state[0]), build.is_finite(state[0]));
+                Values::from_elem(build.select(is_finite, decayed, state[0]), 1)
+            }
             matrix => matrix.chunks(state.len()).map(|row| self.dot(build, row, state)).collect(),
         };
         if let Some(exponent) = transition.exponent {

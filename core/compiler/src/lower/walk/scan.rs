@@ -9,34 +9,23 @@
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Interval;
-use tintype_ir::{ExprId, FuncId, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Type};
+use tintype_ir::{FuncId, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Type};
 use tintype_plan::{ValueId, Word};
 
 use super::Lowerer;
-use super::scan_tile::{Line, Tile};
+use super::scan_step::StageRun;
+use super::scan_tile::Tile;
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Affine, Builder, Values};
 use crate::lower::record::Record;
 use crate::lower::scan::{Carry, CarryBuffer, Monoid, Round, Team, Transition, block_transitions, entering_states};
-use crate::lower::state::{Cursor, DimensionRange, Env};
+use crate::lower::state::{Cursor, DimensionRange};
 use crate::schedule::gpu_scan::{Carries, HostLoops, Index, ScanKernel, ScannedFunc};
 use crate::schedule::nest::AxisId;
-use crate::schedule::recurrence::{Lag, Recurrence, ScanStage};
-
-/// One stage at a thread's points.
-struct StageRun<'s> {
-    scanned: &'s ScannedFunc,
-    stage: &'s ScanStage,
-    tile: &'s Tile,
-    /// By point: the values before the stage, and those of its inputs.
-    old: &'s [Values],
-    inputs: Vec<Vec<ValueId>>,
-    /// By point, component and steps back: what the recurrences so far have found.
-    found: FxHashMap<(usize, usize, usize), ValueId>,
-}
+use crate::schedule::recurrence::{Recurrence, ScanStage};
 
 impl Lowerer<'_> {
-    /// Every thread must get here. In the last pass, each of the kernel's scanned Funcs ends up in private memory.
+    /// Every thread must get here. In the last pass, each of the kernel's scanned Funcs ends up realized.
     pub(super) fn realize_scans(&mut self, cursor: &Cursor, kernel: &ScanKernel) -> Lowered {
         let (schedule, host) = (self.cx.schedule, self.cx.schedule.name(cursor.func));
         let span = schedule.of(kernel.group.funcs[0].func).scanned_at();
@@ -46,21 +35,37 @@ impl Lowerer<'_> {
             return Err(Diagnostic::schedule(span, message).into());
         }
         let axes = cursor.axis_intervals(&mut self.build, false);
-        let corner: Values = cursor.variables(&mut self.build, &axes, false).iter().map(|it| it.1.lo).collect();
-        let mut unfinished: Vec<FuncId> = Vec::new();
+        let threads: Values = kernel.loops.iter().map(|it| index_of(&mut self.build, cursor, it.threads)).collect();
+        let mut corner: Values = cursor.variables(&mut self.build, &axes, false).iter().map(|it| it.1.lo).collect();
+        // A thread scans neighbouring points, however far apart the stripes of the host are.
+        for ((first, &thread), tiling) in corner.iter_mut().zip(&threads).zip(&kernel.tilings) {
+            let moved = self.build.affine(*first).plus(&self.build.affine(thread), tiling.points() - tiling.lanes);
+            *first = self.build.materialise(moved);
+        }
+        let (mut unfinished, mut shared) = (Vec::<FuncId>::new(), Vec::new());
         for scanned in &kernel.group.funcs {
             let origin = |(index, range): (&Index, &Interval)| match *index {
                 Index::Follows { dimension, offset } => self.build.offset(corner[dimension], offset),
                 Index::Whole => self.build.int(range.lo),
             };
             let origins = scanned.indices.iter().zip(&scanned.region).map(origin).collect();
-            let counts = (0..scanned.indices.len()).map(|dimension| scanned.tiling(dimension, &kernel.tilings).lanes);
+            let counts =
+                (0..scanned.indices.len()).map(|dimension| scanned.tiling(dimension, &kernel.tilings).points());
             let tile = Tile { origins, counts: counts.collect() };
             if scanned.reads.iter().any(|func| unfinished.contains(func))
                 || !self.scan_func(cursor, kernel, scanned, &tile)?
             {
                 unfinished.push(scanned.func);
+            } else if scanned.is_shared(&kernel.tilings) && !self.cx.is_early_pass(cursor.func) {
+                shared.push((scanned, tile));
             }
+        }
+        if !shared.is_empty() {
+            if self.build.is_in_loop() {
+                self.build.barrier();
+            }
+            shared.iter().try_for_each(|(scanned, tile)| self.share_scanned(kernel, (scanned, tile), &threads))?;
+            self.build.barrier();
         }
         let (bytes, limit) = (self.build.workgroup_bytes(), self.cx.target.limits.workgroup_bytes);
         if bytes > limit.into() {
@@ -144,29 +149,6 @@ impl Lowerer<'_> {
         Ok(scanned.stages.iter().map(&mut of_stage).collect())
     }
 
-    /// The environment of a point, in which its inputs and the reads that are known so far have their values.
-    fn scan_env(&mut self, run: &StageRun, point: usize) -> Env {
-        let exprs = &self.cx.pipeline.exprs;
-        let mut env = run.tile.env(&mut self.build, &self.cx.pipeline.funcs[run.scanned.func], run.stage, point);
-        let read = |&(read, Lag { component, steps }): &(ExprId, Lag)| match steps {
-            0 => Some((read, run.old[point][component])),
-            _ => Some((read, *run.found.get(&(point, component, steps))?)),
-        };
-        let inputs = run.stage.inputs.iter().copied().zip(run.inputs[point].iter().copied());
-        inputs
-            .chain(run.stage.reads.iter().filter_map(read))
-            .for_each(|(expr, value)| env.set_value(exprs[expr].class, value));
-        env
-    }
-
-    /// A component at a point after the stage, which may not write there.
-    fn new_value(&mut self, run: &StageRun, env: &mut Env, point: usize, component: usize) -> Lowered<ValueId> {
-        let value = self.eval(env, run.stage.values[component])?;
-        let Some(old) = run.old.get(point) else { return Ok(value) };
-        let is_written = run.tile.is_written(&mut self.build, self.cx.schedule, run.scanned, run.stage, point);
-        Ok(self.build.select(is_written, value, old[component]))
-    }
-
     fn scan_recurrence(
         &mut self,
         cursor: &Cursor,
@@ -185,7 +167,7 @@ impl Lowerer<'_> {
         let types: Vec<Type> =
             recurrence.state.iter().map(|lag| self.cx.pipeline.funcs[run.scanned.func].types[lag.component]).collect();
 
-        let is_long = count * tiling.lanes > MAX_UNCOMPENSATED_ADDITIONS;
+        let is_long = count * tiling.points() > MAX_UNCOMPENSATED_ADDITIONS;
         let composed = recurrence.algebra.as_ref().filter(|it| tiling.is_parallel() || (is_long && it.is_float_sum()));
         let Some(monoid) = composed.map(|algebra| Monoid { algebra }) else {
             for line in &lines {
@@ -227,74 +209,6 @@ impl Lowerer<'_> {
             self.take_steps(run, recurrence, line, &state)?;
         }
         Ok(())
-    }
-
-    /// Takes the steps of one line in order, from `state`. Gives the state after the last.
-    fn take_steps(
-        &mut self,
-        run: &mut StageRun,
-        recurrence: &Recurrence,
-        line: &Line,
-        state: &[ValueId],
-    ) -> Lowered<Values> {
-        let mut state = Values::from_slice(state);
-        for &point in line {
-            run.found.extend(
-                recurrence.state.iter().zip(&state).map(|(lag, &value)| ((point, lag.component, lag.steps), value)),
-            );
-            let mut env = self.scan_env(run, point);
-            let next = |&Lag { component, steps }: &Lag| match steps {
-                1 => self.new_value(run, &mut env, point, component),
-                _ => Ok(run.found[&(point, component, steps - 1)]),
-            };
-            state = recurrence.state.iter().map(next).collect::<Lowered<Values>>()?;
-        }
-        Ok(state)
-    }
-
-    /// The step at a point. The points just before the first step are seeds, and those before them do nothing.
-    fn step_transition(
-        &mut self,
-        run: &StageRun,
-        recurrence: &Recurrence,
-        monoid: Monoid,
-        point: usize,
-    ) -> Lowered<Transition> {
-        let (algebra, env) = (monoid.algebra, &mut self.scan_env(run, point));
-        let mut step =
-            Transition { matrix: self.eval_all(env, &algebra.matrix)?.to_vec(), ..monoid.idle_step(&mut self.build) };
-        step.operands = algebra.links.iter().map(|link| self.eval_all(env, &link.operands)).collect::<Lowered<_>>()?;
-        if let Some(reset) = algebra.reset {
-            let (keeps, value) = (self.eval(env, reset.keeps)?, self.eval(env, reset.value)?);
-            let forgetful = monoid.constant_step(&mut self.build, value);
-            step = Transition::select(&mut self.build, keeps, &step, &forgetful);
-        }
-
-        let (schedule, build, mut before) = (self.cx.schedule, &mut self.build, step.clone());
-        let old = |build: &mut Builder, component: usize| {
-            build.cast(run.old[point][component], schedule.func(run.scanned.func).types[component], algebra.ty)
-        };
-        if let [only] = recurrence.state[..] {
-            let (seed, is_seed) =
-                (old(build, only.component), run.tile.has_started(build, schedule, run.stage, point, 1));
-            let (seed, idle) = (monoid.constant_step(build, seed), monoid.idle_step(build));
-            before = Transition::select(build, is_seed, &seed, &idle);
-            if algebra.has_constant_matrix {
-                before.matrix.clone_from(&step.matrix);
-            }
-        } else {
-            for component in recurrence.components() {
-                let row =
-                    recurrence.state.iter().position(|lag| lag.component == component).expect("it is in the state");
-                let order = recurrence.state.iter().filter(|lag| lag.component == component).count() as i64;
-                let (seed, zero) = (old(build, component), build.zero(algebra.ty));
-                let is_seed = run.tile.has_started(build, schedule, run.stage, point, order);
-                before.matrix[row * algebra.size..][..algebra.size].fill(zero);
-                before.operands[0][row] = build.select(is_seed, seed, zero);
-            }
-        }
-        let has_started = run.tile.has_started(build, schedule, run.stage, point, 0);
-        Ok(Transition::select(build, has_started, &step, &before))
     }
 
     fn bind_carries<'k>(&mut self, host: FuncId, carries: &'k Carries) -> CarryBuffer<'k> {

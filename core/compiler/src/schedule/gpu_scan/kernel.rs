@@ -174,33 +174,27 @@ fn host_loops(nest: &LoopNest, extents: &[i64], group: &ScanGroup) -> Option<(Ve
     }
     let (mut loops, mut tilings) =
         (vec![HostLoops::default(); nest.domains.len()], vec![Tiling::POINT; nest.domains.len()]);
-    let threads = nest.position(nest.of_kind(LoopKind::GpuThreads).next()?);
-    let (mut innermost_serial, mut last_kind) = (None, LoopKind::GpuThreads);
-    for (position, &axis) in nest.loops.iter().enumerate() {
+    let kind = |axis: &AxisId| nest.axes[*axis].kind;
+    let (inner, outer) = nest.loops.split_at(nest.position(nest.of_kind(LoopKind::GpuThreads).next()?));
+    outer.is_sorted_by_key(|axis| kind(axis) != LoopKind::GpuThreads).then_some(())?;
+    let is_long = |axis: &AxisId| extents[axis.index()] > 1;
+    let mut by_stride: Vec<AxisId> = nest.loops.iter().copied().filter(is_long).collect();
+    by_stride.sort_by_key(|axis| strides[axis.index()]);
+    for axis in by_stride {
         let ((dimension, stride), extent) = (strides[axis.index()], extents[axis.index()]);
-        let (own, tiling, kind) = (&mut loops[dimension], &mut tilings[dimension], nest.axes[axis].kind);
-        if position >= threads {
-            (kind != LoopKind::GpuThreads || last_kind == kind).then_some(())?;
-            last_kind = kind;
+        let (own, tiling) = (&mut loops[dimension], &mut tilings[dimension]);
+        (stride == tiling.points() * tiling.threads * tiling.rounds && own.blocks.is_none()).then_some(())?;
+        match kind(&axis) {
+            LoopKind::GpuBlocks => (own.blocks, tiling.blocks) = (Some(axis), extent),
+            _ if own.rounds.is_some() => return None,
+            _ if inner.contains(&axis) && own.threads.is_some() => tiling.stripes *= extent,
+            _ if inner.contains(&axis) => tiling.lanes *= extent,
+            LoopKind::Serial => (own.rounds, tiling.rounds) = (Some(axis), extent),
+            LoopKind::GpuThreads if own.threads.is_none() => (own.threads, tiling.threads) = (Some(axis), extent),
+            _ => return None,
         }
-        if extent == 1 {
-            continue;
-        }
-        (stride == tiling.lanes * tiling.threads * tiling.rounds * tiling.blocks).then_some(())?;
-        let (slot, factor) = match kind {
-            _ if position < threads => {
-                tiling.lanes *= extent;
-                continue;
-            }
-            LoopKind::GpuThreads => (&mut own.threads, &mut tiling.threads),
-            LoopKind::GpuBlocks => (&mut own.blocks, &mut tiling.blocks),
-            LoopKind::Serial => (&mut own.rounds, &mut tiling.rounds),
-            LoopKind::Unrolled | LoopKind::Vectorized => return None,
-        };
-        slot.replace(axis).is_none().then_some(())?;
-        *factor = extent;
-        innermost_serial = innermost_serial.or((kind == LoopKind::Serial).then_some(axis));
     }
+    let innermost_serial = outer.iter().copied().find(|axis| kind(axis) == LoopKind::Serial && is_long(axis));
     let carries_on = |dimension: usize| loops[dimension].rounds.is_none_or(|axis| Some(axis) == innermost_serial);
     (nest.dispatched == 0 && group.scans().all(|scan| carries_on(scan.2.dimension))).then_some((loops, tilings))
 }

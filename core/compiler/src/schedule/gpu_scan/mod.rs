@@ -4,21 +4,22 @@
 //! out: among a thread's lanes, a workgroup's threads, the rounds of a serial loop, and workgroups. A [`ScanGroup`] is
 //! what holds under any loops, and a [`ScanKernel`] is one with its loops.
 
+mod carries;
 mod kernel;
+mod members;
 mod tree;
 
+pub(crate) use carries::Carries;
 pub(super) use kernel::scan_kernels;
 pub(crate) use kernel::{HostLoops, ScanKernel};
+pub(crate) use members::Member;
 pub(crate) use tree::{Level, tree_levels};
 
-use rustc_hash::FxHashMap;
-use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::FuncId;
 use tintype_ir::interval::Interval;
-use tintype_ir::{ExprId, ExprKind, FuncId, VarId};
 
 use super::Schedule;
-use super::recurrence::{Algebra, Direction, ScanStage};
-use super::sweep::{Place, Shift};
+use super::recurrence::{Direction, ScanStage};
 
 /// The most points of a Func that a thread scans, each of which is straight code.
 const MAX_THREAD_POINTS: i64 = 1024;
@@ -41,6 +42,8 @@ pub(crate) struct ScannedFunc {
     pub stages: Vec<ScanStage>,
     /// The group's other Funcs that it reads, directly or not.
     pub reads: Vec<FuncId>,
+    /// The host reads it, and not just through other scans.
+    pub feeds_host: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +57,8 @@ pub(crate) struct ScanGroup {
 pub(crate) struct Tiling {
     pub lanes: i64,
     pub threads: i64,
+    /// The steps of a loop inside the threads, each of which takes a run of lanes from all of them.
+    pub stripes: i64,
     pub rounds: i64,
     pub blocks: i64,
 }
@@ -68,30 +73,13 @@ pub(crate) enum Obstacle {
     Crossed(FuncId, usize),
 }
 
-/// What the workgroups along one recurrence pass on, through a buffer.
-///
-/// A kernel before the host's own finds the transition of each workgroup's steps. A small one then scans those, which
-/// gives the state that each workgroup starts from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Carries {
-    pub func: FuncId,
-    /// Positions in [`ScannedFunc::stages`] and in [`ScanStage::recurrences`].
-    pub stage: usize,
-    pub recurrence: usize,
-    /// Its transitions are found in this pass over the host's points, since they need the states of earlier passes.
-    pub pass: usize,
-    /// The scans that run side by side, and the workgroups along each.
-    pub lines: i64,
-    pub blocks: i64,
-    /// The first words of the transitions and of the states, and the end of both. Each is laid out by word, then by
-    /// workgroup, then by line.
-    pub transitions: i64,
-    pub states: i64,
-    pub end: i64,
-}
-
 impl Tiling {
-    pub const POINT: Self = Self { lanes: 1, threads: 1, rounds: 1, blocks: 1 };
+    pub const POINT: Self = Self { lanes: 1, threads: 1, stripes: 1, rounds: 1, blocks: 1 };
+
+    /// The neighbouring points that a thread scans in each round.
+    pub fn points(self) -> i64 {
+        self.lanes * self.stripes
+    }
 
     /// Whether a scan along it runs its steps out of order.
     pub fn is_parallel(self) -> bool {
@@ -100,6 +88,11 @@ impl Tiling {
 }
 
 impl ScannedFunc {
+    /// Whether the host reads points of it that other threads have scanned.
+    pub fn is_shared(&self, tilings: &[Tiling]) -> bool {
+        self.feeds_host && (0..self.indices.len()).any(|dimension| self.tiling(dimension, tilings).stripes > 1)
+    }
+
     /// How one of its dimensions is shared out, given the host's `tilings`.
     pub fn tiling(&self, dimension: usize, tilings: &[Tiling]) -> Tiling {
         match self.indices[dimension] {
@@ -111,7 +104,7 @@ impl ScannedFunc {
     /// The points that each thread keeps.
     pub fn points(&self, tilings: &[Tiling]) -> i64 {
         (0..self.indices.len())
-            .fold(1, |points, dimension| points.saturating_mul(self.tiling(dimension, tilings).lanes))
+            .fold(1, |points, dimension| points.saturating_mul(self.tiling(dimension, tilings).points()))
     }
 
     /// The direction of a stage in terms of the host's dimensions, unless each thread has all its steps.
@@ -163,158 +156,5 @@ impl ScanGroup {
             }
         }
         range
-    }
-
-    /// In the order of the Funcs and their stages. `tilings` must have passed [`check`](Self::check).
-    pub fn carries(&self, tilings: &[Tiling]) -> Vec<Carries> {
-        let mut all: Vec<Carries> = Vec::new();
-        for scanned in &self.funcs {
-            for (position, stage) in scanned.stages.iter().enumerate() {
-                let Some(along) = scanned.host_direction(stage).map(|direction| direction.dimension) else { continue };
-                let (Tiling { lanes, blocks, .. }, first) = (tilings[along], all.len());
-                let across = tilings.iter().enumerate().filter(|&(dimension, _)| dimension != along);
-                let tiles =
-                    across.fold(1i64, |tiles, (_, it)| tiles.saturating_mul(it.threads * it.rounds * it.blocks));
-                let lines = tiles.saturating_mul(scanned.points(tilings) / lanes);
-                for (recurrence, own) in stage.recurrences.iter().enumerate().filter(|_| blocks > 1) {
-                    let is_read = |other: &&Carries| other.func == scanned.func || scanned.reads.contains(&other.func);
-                    let needed = all[..first].iter().filter(is_read).chain(own.needs.iter().map(|it| &all[first + it]));
-                    let pass = needed.map(|other| other.pass + 1).max().unwrap_or(0);
-                    let algebra = own.algebra.as_ref().expect("workgroups share only steps that compose");
-                    let after = |start: i64, words: i64| start.saturating_add(lines.saturating_mul(blocks * words));
-                    let transitions = all.last().map_or(0, |last| last.end);
-                    let states = after(transitions, algebra.transition_words());
-                    let (func, end) = (scanned.func, after(states, algebra.state_words()));
-                    all.push(Carries {
-                        func,
-                        stage: position,
-                        recurrence,
-                        pass,
-                        lines,
-                        blocks,
-                        transitions,
-                        states,
-                        end,
-                    });
-                }
-            }
-        }
-        all
-    }
-
-    /// The algebra and the direction of the recurrence that `carries` are for.
-    pub fn recurrence_of(&self, carries: &Carries) -> (&Algebra, Direction) {
-        let scanned = self.funcs.iter().find(|scanned| scanned.func == carries.func).expect("it is of this group");
-        let stage = &scanned.stages[carries.stage];
-        stage.recurrences[carries.recurrence].algebra.as_ref().zip(stage.direction).expect("it runs in parallel")
-    }
-}
-
-/// A Func that lies between a host and its scans, or is one of those.
-#[derive(Clone, Debug)]
-pub(crate) enum Member {
-    Inlined(FuncId),
-    Scanned { func: FuncId, region: Vec<Interval>, stages: Vec<ScanStage> },
-}
-
-impl Member {
-    pub fn func(&self) -> FuncId {
-        let (Member::Inlined(func) | Member::Scanned { func, .. }) = *self;
-        func
-    }
-}
-
-impl Schedule {
-    /// `members` has producers first. Each must be read by the host's definition or by a later member.
-    ///
-    /// The host may be the last member, which then stands for its own `in()`.
-    pub(crate) fn scan_group(&self, host: FuncId, members: &[Member]) -> Result<ScanGroup, Diagnostic> {
-        let mut indices: FxHashMap<FuncId, Option<Vec<Index>>> = members.iter().map(|it| (it.func(), None)).collect();
-        let own: Vec<Index> =
-            (0..self.func(host).vars.len()).map(|dimension| Index::Follows { dimension, offset: 0 }).collect();
-        match indices.get_mut(&host) {
-            Some(wrapped) => *wrapped = Some(own),
-            None => self.follow_calls((host, 0), &vec![Place::Free; own.len()], &own, &mut indices)?,
-        }
-        for member in members.iter().rev() {
-            let own = indices[&member.func()].clone().expect("its readers come after it");
-            match member {
-                Member::Inlined(func) => {
-                    self.follow_calls((*func, 0), &vec![Place::Free; own.len()], &own, &mut indices)?;
-                }
-                Member::Scanned { func, stages, .. } => {
-                    stages
-                        .iter()
-                        .try_for_each(|it| self.follow_calls((*func, it.stage), &it.places, &own, &mut indices))?;
-                }
-            }
-        }
-
-        let (mut funcs, mut reads) = (Vec::new(), FxHashMap::<FuncId, Vec<FuncId>>::default());
-        for member in members {
-            let func = member.func();
-            let callees = (0..self.func(func).stages.len()).flat_map(|stage| self.pipeline.stage_callees(func, stage));
-            let mut own: Vec<FuncId> =
-                callees.filter_map(|(callee, _)| reads.get(&callee)).flatten().copied().collect();
-            own.sort_unstable();
-            own.dedup();
-            if let Member::Scanned { region, stages, .. } = member.clone() {
-                let indices = indices[&func].clone().expect("it is read");
-                funcs.push(ScannedFunc { func, indices, region, stages, reads: own.clone() });
-                own.push(func);
-            }
-            reads.insert(func, own);
-        }
-        Ok(ScanGroup { funcs })
-    }
-
-    /// Records the indices at which a stage reads members, given its `own`. They must agree with those found so far.
-    fn follow_calls(
-        &self,
-        (func, stage): (FuncId, usize),
-        places: &[Place],
-        own: &[Index],
-        found: &mut FxHashMap<FuncId, Option<Vec<Index>>>,
-    ) -> Result<(), Diagnostic> {
-        // Each variable that follows the host: the coordinate is that variable's shift.
-        let variable = |((place, &index), &var): ((&Place, &Index), &VarId)| match (*place, index) {
-            (Place::Fixed(_), _) | (_, Index::Whole) => None,
-            (Place::Free, _) => Some((Shift { var: Some(var), is_negated: false, offset: 0 }, index)),
-            (Place::Loop { each, is_negated, offset }, _) => {
-                Some((Shift { var: Some(each.var), is_negated, offset }, index))
-            }
-        };
-        let variables: Vec<(Shift, Index)> =
-            places.iter().zip(own).zip(&self.func(func).vars).filter_map(variable).collect();
-        let exprs = &self.pipeline.exprs;
-        let follow = |&arg: &ExprId| {
-            let is_used = |(own, _): &&(Shift, Index)| own.var.is_some_and(|var| exprs[arg].free_vars.contains(&var));
-            let Some(&(own, Index::Follows { dimension, offset })) = variables.iter().find(is_used) else {
-                return Some(Index::Whole);
-            };
-            let read = self.shift(arg).filter(|read| read.is_negated == own.is_negated)?;
-            Some(Index::Follows { dimension, offset: offset + read.offset - own.offset })
-        };
-        let is_one_to_one = |indices: &Vec<Index>| {
-            let followed = indices.iter().filter_map(|index| match index {
-                Index::Follows { dimension, .. } => Some(dimension),
-                Index::Whole => None,
-            });
-            followed.clone().enumerate().all(|(position, own)| followed.clone().take(position).all(|it| it != own))
-        };
-        for expr in exprs.reachable(self.func(func).stages[stage].roots()) {
-            let ExprKind::Call { func: callee, ref args, .. } = exprs[expr].kind else { continue };
-            let Some(known) = found.get_mut(&callee).filter(|_| callee != func) else { continue };
-            let indices = args.iter().map(follow).collect::<Option<Vec<Index>>>().filter(is_one_to_one);
-            if indices.is_none() || known.as_ref().is_some_and(|known| Some(known) != indices.as_ref()) {
-                let message = format!("threads can't scan together what is read as `{}` is here", self.name(callee));
-                return Err(Diagnostic::schedule(exprs[expr].span, message).hint(
-                    "each point must read a scan at its own coordinates, or at one fixed offset from them; \
-                     otherwise scan it inside its `in()`",
-                ));
-            }
-            *known = indices;
-        }
-        Ok(())
     }
 }

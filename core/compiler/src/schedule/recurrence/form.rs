@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::evaluate::neutral;
+use tintype_ir::interval::Range;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Scalar, Type, UnaryOp};
 
 use super::{Algebra, Lag, Link, Reset, ScanStage, dependents};
@@ -84,6 +85,8 @@ impl Schedule {
         if !clamp_factors.into_iter().all(|factor| ranges.range_of(factor, &[]).lo >= 0.0) {
             return None;
         }
+        algebra.decays = ty.is_float()
+            && matches!(algebra.matrix[..], [only] if Range::new(0.0, 1.0).contains(ranges.range_of(only, &[])));
         let along = stage.direction.and_then(|direction| stage.places[direction.dimension].for_loop());
         let is_constant =
             |entry: ExprId| along.is_some_and(|it| !self.pipeline.exprs[entry].free_vars.contains(&it.var));
@@ -140,7 +143,16 @@ impl Recognizer<'_> {
             Link { op, operands: rows.iter().map(|row| row.operand(op).unwrap_or(absent)).collect(), neutral }
         };
         let links = ops.iter().map(link).collect();
-        Some(Algebra { ty, size, reset: rows[0].reset, matrix, links, keeps_nan, has_constant_matrix: false })
+        Some(Algebra {
+            ty,
+            size,
+            reset: rows[0].reset,
+            matrix,
+            links,
+            keeps_nan,
+            has_constant_matrix: false,
+            decays: false,
+        })
     }
 
     /// A number that loses every `min` or `max`. An integer one leaves room for what is added to it.

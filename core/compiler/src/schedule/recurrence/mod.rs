@@ -77,6 +77,8 @@ pub(crate) struct Algebra {
     pub keeps_nan: bool,
     /// Every step has the same matrix, so threads needn't exchange it.
     pub has_constant_matrix: bool,
+    /// The matrix is one float from 0 to 1, so no product of them overflows.
+    pub decays: bool,
 }
 
 /// Unless `keeps` holds, a step forgets the state and gives `value`, as at the start of a segment.
@@ -104,7 +106,7 @@ impl Recurrence {
 impl Algebra {
     /// A product of many floats may overflow where the recurrence doesn't, so its exponent is kept apart.
     pub fn has_exponent(&self) -> bool {
-        self.ty.is_float() && !self.matrix.is_empty()
+        self.ty.is_float() && !self.matrix.is_empty() && !self.decays
     }
 
     /// The types of the numbers that describe a run of steps: whether it keeps the state, its matrix and that matrix's

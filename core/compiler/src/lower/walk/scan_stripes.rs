@@ -1,0 +1,50 @@
+//! Hands a scan's values to the threads that read them, where the host's loops have stripes.
+//!
+//! A thread scans one run of neighbouring points, but stores that long would not coalesce. With stripes it computes
+//! several short runs of the host instead, so the scan's values go through workgroup memory.
+
+use tintype_plan::ValueId;
+
+use super::Lowerer;
+use super::scan_tile::Tile;
+use crate::lower::assumptions::Lowered;
+use crate::lower::builder::Values;
+use crate::lower::memory::{PendingElement, PendingStores};
+use crate::lower::state::{DimensionRange, ExecutionLevel};
+use crate::schedule::gpu_scan::{Index, ScanKernel, ScannedFunc};
+
+impl Lowerer<'_> {
+    /// Replaces the Func's private realization by one of all the workgroup's tiles. `threads` has this thread's index
+    /// along each dimension of the host. A barrier must follow.
+    pub(super) fn share_scanned(
+        &mut self,
+        kernel: &ScanKernel,
+        (scanned, tile): (&ScannedFunc, &Tile),
+        threads: &[ValueId],
+    ) -> Lowered {
+        let own = self.realizations.get(scanned.func).expect("the thread has its own tile");
+        let range = |((index, &origin), &count): ((&Index, &ValueId), &i64)| {
+            let Index::Follows { dimension, .. } = *index else { return DimensionRange::unguarded(origin, count) };
+            let corner = self.build.affine(origin).plus(&self.build.affine(threads[dimension]), -count);
+            DimensionRange::unguarded(self.build.materialise(corner), count * kernel.tilings[dimension].threads)
+        };
+        let ranges: Vec<DimensionRange> =
+            scanned.indices.iter().zip(&tile.origins).zip(&tile.counts).map(range).collect();
+        self.workgroup.set_level(ExecutionLevel::Workgroup);
+        let shared = self.allocate_ranges(scanned.func, &ranges)?;
+        self.workgroup.set_level(ExecutionLevel::Thread);
+        self.calls.invalidate_realizations();
+
+        let (mut stores, always) = (PendingStores::new(scanned.func, 0, shared.clone()), self.build.boolean(true));
+        for point in 0..tile.len() {
+            let coordinates = tile.coordinates(&mut self.build, point);
+            let values: Values = self.load(scanned.func, &own, &coordinates);
+            let indices = shared.clamped_indices(&mut self.build, &coordinates);
+            for (component, value) in values.into_iter().enumerate() {
+                let element = PendingElement { value, from_start: always, before_end: always, is_filler: true };
+                stores.push(&mut self.access(), component, &indices, always, element)?;
+            }
+        }
+        stores.flush(&mut self.access())
+    }
+}

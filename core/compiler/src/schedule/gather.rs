@@ -2,7 +2,7 @@
 //! an `argmax`, and then that step alone.
 
 use rustc_hash::FxHashMap;
-use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Interval;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, substitute_vars};
 use tintype_ir::{
@@ -114,7 +114,7 @@ impl Schedule {
         if let Some(key) = selection.key {
             let best = self.stage(subject.func, subject.stage).emit(DirectiveKind::BestKey)?;
             let [at_step, at_place] =
-                [&update.args[..], place].map(|args| call_components(&mut self.pipeline, best, args, span)[0]);
+                [&update.args[..], place].map(|args| self.call_search(subject, selection, best, args));
             candidates = self.contenders(subject, selection)?;
             let exprs = &mut self.pipeline.exprs;
             let [offered, old] = [key.expr, old[key.component]].map(|it| exprs.cast(it, exprs[at_step].ty));
@@ -124,14 +124,14 @@ impl Schedule {
                 is_best = exprs.binary(BinaryOp::Or, is_best, has_no_number, span);
             }
             candidates.push(is_best);
-            conditions.push(self.replaces(subject, key, place, [at_place, old])?);
+            conditions.push(self.replaces(subject, selection, place, [at_place, old])?);
             loops.iter_mut().for_each(|each| each.reversed ^= key.keeps_first);
         }
         let number = self.step_number(&loops, span);
         let func = self.fold_steps(subject, "winner", (BinaryOp::Max, Scalar::i32(-1)), number, candidates);
         self.register(func, Some(Origin::Partial { of: subject.func }));
 
-        let mut rest = call_components(&mut self.pipeline, func, place, span)[0];
+        let mut rest = self.call_search(subject, selection, func, place);
         let sequences: Vec<_> = loops.iter().map(|each| (each.var, self.sequence(each))).collect();
         let (mut build, mut step) = (IndexBuilder { exprs: &mut self.pipeline.exprs, span }, FxHashMap::default());
         let zero = build.number(0);
@@ -169,7 +169,7 @@ impl Schedule {
         }
         let exprs = build.exprs;
         let best = exprs.push(ExprKind::Reduce { reduction, component: loops.len() }, exprs[key.expr].ty, span);
-        let replaces = self.replaces(subject, key, &update.args, [best, old[key.component]])?;
+        let replaces = self.replaces(subject, selection, &update.args, [best, old[key.component]])?;
         // If no step meets the conditions, the one that is found doesn't either.
         Ok(Winner {
             search: Search::Reduction(reduction),
@@ -197,45 +197,5 @@ impl Schedule {
         let reduction = self.pipeline.exprs.reductions.push(Reduction { kind, loops, filter, values, span });
         self.pipeline.funcs[func].reductions.push(reduction);
         reduction
-    }
-
-    /// How many steps of `loops` come before the present one.
-    pub(super) fn step_number(&mut self, loops: &[ForLoop], span: Span) -> ExprId {
-        let sequences: Vec<_> = loops.iter().map(|each| (each.var, self.sequence(each))).collect();
-        let mut build = IndexBuilder { exprs: &mut self.pipeline.exprs, span };
-        let mut number = build.number(0);
-        for (var, sequence) in sequences.into_iter().rev() {
-            let (value, before) =
-                (build.exprs.var(var, span), build.with(BinaryOp::Mul, number, sequence.count as i64));
-            let offset = build.with(BinaryOp::Sub, value, sequence.first.into());
-            number =
-                build.exprs.binary(if sequence.step < 0 { BinaryOp::Sub } else { BinaryOp::Add }, before, offset, span);
-        }
-        number
-    }
-
-    /// A Func that combines `term` by `op` at the places of the update's steps, if they meet the `conditions`.
-    pub(super) fn fold_steps(
-        &mut self,
-        Subject { func, stage, .. }: Subject,
-        role: &str,
-        (op, initial): (BinaryOp, Scalar),
-        term: ExprId,
-        conditions: Vec<ExprId>,
-    ) -> FuncId {
-        let (own_vars, update) = (self.func(func).vars.clone(), self.func(func).stages[stage].clone());
-        let (span, (vars, args)) = (update.span, copy_vars(&mut self.pipeline, &own_vars));
-        let loop_vars: Vec<VarId> = update.loops.iter().map(|each| each.var).collect();
-        let (new_loop_vars, loop_reads) = copy_vars(&mut self.pipeline, &loop_vars);
-        let renaming = own_vars.into_iter().zip(args.clone()).chain(loop_vars.into_iter().zip(loop_reads)).collect();
-        let loops = update.loops.iter().zip(new_loop_vars).map(|(&each, var)| ForLoop { var, ..each }).collect();
-
-        let folded = self.declare(format!("{}.{role}", self.stage_name(func, stage)), span, vars, vec![initial.ty]);
-        let old = call_components(&mut self.pipeline, folded, &update.args, span)[0];
-        let exprs = &mut self.pipeline.exprs;
-        let (values, condition) = (vec![exprs.binary(op, old, term, span)], conjunction(exprs, conditions));
-        let steps = substitute_vars(exprs, &Stage { args: update.args, values, loops, condition, span }, &renaming);
-        self.pipeline.funcs[folded].stages = vec![definition(args, vec![exprs.constant(initial, span)], span), steps];
-        folded
     }
 }

@@ -3,10 +3,9 @@
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::neutral;
-use tintype_ir::rewrite::call_components;
 use tintype_ir::{BinaryOp, DirectiveKind, ExprId, ExprKind, Exprs, FuncId, Primitive, Scalar, Stage, Type, UnaryOp};
 
-use super::algebra::{Key, Selection};
+use super::algebra::Selection;
 use super::loops::Subject;
 use super::{LoopLevel, Origin, Schedule};
 
@@ -59,7 +58,7 @@ impl Schedule {
         let mut conditions = selection.conditions.clone();
         if selection.key.is_some_and(|key| key.takes_nan) {
             let Stage { args, loops, span, .. } = self.func(subject.func).stages[subject.stage].clone();
-            let (last_nan, number) = (self.last_nan_at(subject, &args)?, self.step_number(&loops, span));
+            let (last_nan, number) = (self.last_nan_at(subject, selection, &args)?, self.step_number(&loops, span));
             conditions.push(self.pipeline.exprs.binary(BinaryOp::Le, last_nan, number, span));
         }
         Ok(conditions)
@@ -69,24 +68,25 @@ impl Schedule {
     pub(super) fn replaces(
         &mut self,
         subject: Subject,
-        key: Key,
+        selection: &Selection,
         place: &[ExprId],
         [best, old]: [ExprId; 2],
     ) -> Result<ExprId, Diagnostic> {
         let span = self.func(subject.func).stages[subject.stage].span;
+        let key = selection.key.expect("the steps compete by a key");
         let improves = key.prefers(&mut self.pipeline.exprs, best, old, span);
         if !key.takes_nan {
             return Ok(improves);
         }
-        let (last_nan, exprs) = (self.last_nan_at(subject, place)?, &mut self.pipeline.exprs);
+        let (last_nan, exprs) = (self.last_nan_at(subject, selection, place)?, &mut self.pipeline.exprs);
         let zero = exprs.constant(Scalar::i32(0), span);
         let met_nan = exprs.binary(BinaryOp::Le, zero, last_nan, span);
         Ok(exprs.binary(BinaryOp::Or, met_nan, improves, span))
     }
 
-    fn last_nan_at(&mut self, Subject { func, stage, .. }: Subject, place: &[ExprId]) -> Result<ExprId, Diagnostic> {
-        let (last, span) = (self.stage(func, stage).emit(DirectiveKind::LastNan)?, self.func(func).stages[stage].span);
-        Ok(call_components(&mut self.pipeline, last, place, span)[0])
+    fn last_nan_at(&mut self, subject: Subject, selection: &Selection, place: &[ExprId]) -> Result<ExprId, Diagnostic> {
+        let last = self.stage(subject.func, subject.stage).emit(DirectiveKind::LastNan)?;
+        Ok(self.call_search(subject, selection, last, place))
     }
 
     /// Two kernels evaluate a scattered key, and must agree to the last bit. Drivers fuse and regroup float operations,

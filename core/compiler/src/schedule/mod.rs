@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search` | The directives that rewrite the pipeline |
+//! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -35,6 +35,7 @@ mod print;
 pub(crate) mod recurrence;
 mod reduce;
 mod rfactor;
+mod search_funcs;
 mod serial;
 mod sites;
 mod split_bins;

@@ -66,6 +66,10 @@ fn ties_and_nan_come_out_as_in_the_serial_order() {
 #[test]
 fn the_last_assignment_wins() {
     assert_parallel_and_right("f(b) = -1.0\nAT = v(x, y) for x in 0..W, y in rev(0..H) if x % 3 != 0\noutput f[20]");
+    let rows = "f(x, b) = 0.0\nf(x, bin(0, y)) = v(x, y) for y in 0..H\noutput f[W, 16]";
+    assert_parallel_and_right(rows);
+    let plan = case(rows, LARGE).compile().unwrap();
+    assert!(plan.buffers.iter().any(|buffer| buffer.name.ends_with("winner") && buffer.bytes <= 256));
 }
 
 #[test]

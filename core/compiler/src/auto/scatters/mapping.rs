@@ -6,7 +6,7 @@
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{DirectiveKind, FuncId, LoopKind, LoopVar, Number};
 
-use super::summary::Scatter;
+use super::summary::{Loop, Scatter};
 use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{MAX_PRIVATE_COPIES, Schedule};
 
@@ -80,7 +80,7 @@ impl Mapping {
     }
 
     /// Short loops are unrolled whole, or have a thread for each step. One long loop may be unrolled in part, and so
-    /// may one whose steps all read the same data.
+    /// may one whose steps share a load.
     fn unrollings(scatter: &Scatter) -> Vec<Self> {
         let untiled = |domain| Tiling { domain, lanes: 1, threads: 1, rounds: 1 };
         let tilings = scatter.loops.iter().map(|each| untiled(each.domain)).collect();
@@ -105,9 +105,11 @@ impl Mapping {
             });
         }
         let is_long = |&position: &usize| scatter.loops[position].extent > MAX_SHORT_LOOP;
-        if let Some(position) =
-            positions().filter(is_long).find(|&it| !scatter.loops[it].is_read && !scatter.loops[it].is_carried)
-        {
+        let shares_loads = |&position: &usize| {
+            let Loop { bit, is_carried, .. } = scatter.loops[position];
+            !is_carried && scatter.work.iter().any(|work| work.cost.loads > 0.0 && work.depends_on & bit == 0)
+        };
+        if let Some(position) = positions().filter(is_long).skip(1).find(shares_loads) {
             vary(position, &|mapping| mapping.tilings[position].lanes = 4);
         }
         let mut with_lanes = Vec::new();

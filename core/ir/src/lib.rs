@@ -8,6 +8,7 @@
 //! | [`diagnostic`] | Errors and warnings, with their kinds, spans and quick fixes |
 //! | [`suggest`], [`literal`] | Wording that diagnostics share, and the spelling of string literals |
 //! | [`limits`] | The limits on a pipeline's size, which bound the work of every pass |
+//! | [`sort`] | Stable sorts that add little code |
 //! | [`math`] | The table of math functions |
 //! | `scalar` | [`Type`], [`Scalar`], [`Constant`], and what each operation computes |
 //! | [`array`](mod@array) | Dense arrays in host memory |
@@ -35,6 +36,7 @@ pub mod normalize;
 mod port;
 pub mod rewrite;
 mod scalar;
+pub mod sort;
 pub mod suggest;
 
 pub use func::*;

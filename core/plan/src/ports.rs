@@ -28,7 +28,7 @@ impl Plan {
         let mut inputs: Vec<_> = self.signature.port_layouts().cloned().collect();
         let outputs = inputs.split_off(self.signature.inputs.len());
         let mut buffers: Vec<_> = self.buffers.indices().filter_map(|buffer| self.port_buffer(buffer)).collect();
-        buffers.sort_by_key(|buffer| buffer.port);
+        tintype_ir::sort::by_key(&mut buffers, |buffer| buffer.port);
         Ports { inputs, outputs, buffers }
     }
 

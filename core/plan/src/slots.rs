@@ -47,7 +47,7 @@ pub(crate) fn live_ranges(plan: &Plan) -> Vec<LiveRange> {
         }
     }
     let mut ranges: Vec<_> = ranges.into_iter().flatten().collect();
-    ranges.sort_by_key(|range| range.first);
+    tintype_ir::sort::by_key(&mut ranges, |range| range.first);
     ranges
 }
 

@@ -204,6 +204,12 @@ impl Capabilities {
         workgroup_float_atomics: false,
     };
 
+    /// No browser has any. Saying so here drops the code that schedules and lowers for them from the download.
+    #[inline]
+    pub fn usable_tensor_cores(&self) -> Option<TensorCores> {
+        if cfg!(target_family = "wasm") { None } else { self.tensor_cores }
+    }
+
     /// Adds subgroups, whose size the driver chooses for each kernel between these two.
     pub fn add_subgroups(&mut self, least: u32, most: u32) {
         self.subgroups = true;

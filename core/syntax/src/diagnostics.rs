@@ -49,7 +49,9 @@ impl Diagnostics {
     pub fn into_sorted(self) -> Vec<Diagnostic> {
         let mut all = self.errors;
         all.extend(self.warnings);
-        all.sort_by_key(|each| (each.severity == Severity::Warning, each.span.map(|span| span.start)));
+        tintype_ir::sort::by_key(&mut all, |each| {
+            (each.severity == Severity::Warning, each.span.map(|span| span.start))
+        });
         all
     }
 }

@@ -47,7 +47,7 @@ impl<'s> NameOccurrence<'_, 's> {
     pub fn in_scope(&self) -> impl Iterator<Item = Symbol<'s>> {
         self.scopes.iter().rev().flat_map(|scope| {
             let mut symbols: Vec<Symbol> = scope.symbols.values().copied().collect();
-            symbols.sort_by_key(|symbol| std::cmp::Reverse(symbol.name.span.start));
+            tintype_ir::sort::by_key(&mut symbols, |symbol| std::cmp::Reverse(symbol.name.span.start));
             symbols
         })
     }

@@ -38,7 +38,7 @@ pub fn map_spread_root(
     let is_plane = |dimension: usize| {
         extents[dimension] <= MAX_PLANES && extents[dimension] > shape.tile[dimension] * shape.threads[dimension]
     };
-    blocks.sort_by_key(|&(dimension, _)| !is_plane(dimension));
+    tintype_ir::sort::by_key(&mut blocks, |&(dimension, _)| !is_plane(dimension));
     let inner = nest.loops.iter().copied().filter(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);
     stage.reorder(&inner.chain(blocks.into_iter().map(|(_, axis)| axis)).collect::<Vec<_>>())
 }
@@ -57,7 +57,7 @@ fn map_tile(
     }
     stage.move_innermost(&lanes.iter().map(|&(_, axis)| axis).collect::<Vec<_>>())?;
     lanes.extend(unroll_tile(stage, &dense)?);
-    lanes.sort_by_key(|&(dimension, _)| rank(dimension));
+    tintype_ir::sort::by_key(&mut lanes, |&(dimension, _)| rank(dimension));
     stage.reorder(&lanes.into_iter().map(|(_, axis)| axis).collect::<Vec<_>>())
 }
 

@@ -128,7 +128,7 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
     });
     let separable: Vec<&Reduction> = reductions.clone().filter(|reduction| is_separable(exprs, reduction)).collect();
     analysis.inner_vars = reductions.flat_map(|reduction| &reduction.loops).map(range).collect();
-    analysis.inner_vars.sort_by_key(|inner| inner.0);
+    tintype_ir::sort::by_key(&mut analysis.inner_vars, |inner| inner.0);
     analysis.inner_vars.dedup();
     let own = schedule.func(func).vars.iter().copied().zip(profile.region.iter().copied());
     analysis.vars = own.chain(stage.loops.iter().map(range)).collect();

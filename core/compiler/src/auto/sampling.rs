@@ -58,7 +58,7 @@ impl<'a> Sampler<'a> {
         };
         let median = |position| {
             let mut slopes = [0, 1, 2].map(|sample| slope(position, sample).unwrap_or(0.0));
-            slopes.sort_by(f32::total_cmp);
+            tintype_ir::sort::by(&mut slopes, f32::total_cmp);
             slopes[1]
         };
         (0..vars.len()).map(median).collect()

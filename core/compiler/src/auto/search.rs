@@ -327,7 +327,7 @@ impl<'a> Search<'a> {
         }
         let old = shape.staged.iter().position(|staged| staged.0 == func).map(|index| shape.staged.remove(index).1);
         shape.staged.extend(shared.map(|shared| (func, shared)));
-        shape.staged.sort_by_key(|staged| staged.0);
+        tintype_ir::sort::by_key(&mut shape.staged, |staged| staged.0);
         (func, old)
     }
 

@@ -94,7 +94,7 @@ impl Variants {
                 (seconds.is_finite() && (undo.is_none() || undo != change.moved)).then_some((seconds, change))
             };
             let mut rated: Vec<(f32, Change)> = changes.into_iter().filter_map(rate).collect();
-            rated.sort_by(|a, b| a.0.total_cmp(&b.0));
+            tintype_ir::sort::by(&mut rated, |a, b| a.0.total_cmp(&b.0));
             (root, rated.into_iter().map(|rated| rated.1).collect())
         };
         choices.shapes.iter().zip(&mappings).map(for_kernel).collect()

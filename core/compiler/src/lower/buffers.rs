@@ -147,7 +147,7 @@ impl Buffers {
             .filter(|&(buffer, writable)| !writable && Some(buffer) != self.loop_counters)
             .map(|(buffer, _)| buffer)
             .collect();
-        read_only.sort_by_key(|&buffer| self.all[buffer].bytes);
+        tintype_ir::sort::by_key(&mut read_only, |&buffer| self.all[buffer].bytes);
         let (mut copies, mut rest) = (Vec::new(), read_only.as_slice());
         while excess > 0 {
             let bytes = |group: &[BufferId]| group.iter().map(|&buffer| self.all[buffer].bytes).sum::<u64>();

@@ -128,7 +128,7 @@ pub(super) fn complete(
             }
             // Workgroups are independent, so moving any other loop inside the block loops preserves the result.
             let nest = &mut placed.schedule.of_mut(func).nests[stage];
-            nest.loops.sort_by_key(|&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);
+            tintype_ir::sort::by_key(&mut nest.loops, |&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);
             dispatched.iter().for_each(|&axis| nest.axes[axis].kind = LoopKind::Serial);
             nest.dispatched = dispatched.len();
             nest.loops.extend(dispatched);

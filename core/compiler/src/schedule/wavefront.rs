@@ -169,7 +169,7 @@ impl Schedule {
         wavefront.front.iter().for_each(|&axis| nest.axes[axis].dependence = Dependence::Independent);
         let carried = nest.carried_loops();
         let outer = &carried[carried.iter().take_while(|&&axis| axis != wavefront.wave).count()..];
-        nest.loops.sort_by_key(|axis| (outer.contains(axis), !carried.contains(axis)));
+        tintype_ir::sort::by_key(&mut nest.loops, |axis| (outer.contains(axis), !carried.contains(axis)));
         (nest.inherited, nest.wavefront) = (nest.transforms.len(), Some(wavefront));
         Ok(())
     }

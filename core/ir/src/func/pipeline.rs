@@ -102,7 +102,7 @@ impl Pipeline {
                 _ => None,
             })
             .collect();
-        callees.sort_by_key(|&(callee, _)| callee);
+        crate::sort::by_key(&mut callees, |&(callee, _)| callee);
         callees.dedup_by_key(|&mut (callee, _)| callee);
         callees
     }

@@ -37,7 +37,7 @@ impl SourceOrder {
     /// Ranks the reductions in a `def`'s argument as if they were written at the current position.
     pub fn rank_here(&mut self, reductions: Range<usize>) {
         let mut moved: Vec<usize> = reductions.collect();
-        moved.sort_by_key(|&at| self.ranks[at]);
+        tintype_ir::sort::by_key(&mut moved, |&at| self.ranks[at]);
         for at in moved {
             self.ranks[at] = self.next();
         }
@@ -46,7 +46,7 @@ impl SourceOrder {
     /// Sorts a new stage's reductions, which start at `first`, and drops repeats.
     pub fn sort_from(&self, first: usize, reductions: &mut Vec<ReductionId>) {
         if first < reductions.len() {
-            reductions[first..].sort_by_key(|reduction| self.ranks[reduction.index()]);
+            tintype_ir::sort::by_key(&mut reductions[first..], |reduction| self.ranks[reduction.index()]);
             let mut seen = FxHashSet::default();
             reductions.retain(|&reduction| seen.insert(reduction));
         }

@@ -115,7 +115,7 @@ impl<'s> Scopes<'s> {
     /// The bindings of `scope` alone, in the order they were made.
     pub fn all_own(&self, scope: ScopeId) -> Vec<(Key<'s>, &Binding<'s>)> {
         let mut all: Vec<_> = self.scopes[scope.0].names.iter().map(|(&key, binding)| (key, binding)).collect();
-        all.sort_by_key(|(_, binding)| binding.serial);
+        tintype_ir::sort::by_key(&mut all, |(_, binding)| binding.serial);
         all
     }
 

@@ -145,7 +145,7 @@ impl Fusion<'_> {
     fn joined(&self, owner: usize, mut members: Vec<Member>) -> Option<(f32, Proposal)> {
         let other = &self.proposals[owner];
         members.extend(other.members.iter().cloned());
-        members.sort_by_key(|member| self.ranks[member.func().index()]);
+        tintype_ir::sort::by_key(&mut members, |member| self.ranks[member.func().index()]);
         let both = (members.len() <= MAX_MEMBERS).then(|| self.proposal(other.host, members))??;
         Some((both.seconds - other.seconds, both))
     }

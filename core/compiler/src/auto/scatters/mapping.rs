@@ -130,7 +130,7 @@ impl Mapping {
     fn with_threads(mut self, scatter: &Scatter, width: i64, threads: i64) -> Self {
         let mut open: Vec<usize> = (0..self.tilings.len()).filter(|&it| self.blocks(scatter, it) > 1).collect();
         if let Some((_, rest)) = open.split_first_mut() {
-            rest.sort_by_key(|&position| !scatter.loops[position].is_carried);
+            tintype_ir::sort::by_key(rest, |&position| !scatter.loops[position].is_carried);
         }
         for (rank, position) in open.into_iter().enumerate() {
             let Some(&size) = scatter.target.limits.workgroup_size.get(self.threaded.len()) else { break };
@@ -148,7 +148,7 @@ impl Mapping {
     fn with_rounds(mut self, scatter: &Scatter, mut rounds: i64) -> Self {
         let is_long = |&position: &usize| scatter.loops[position].is_carried && self.blocks(scatter, position) > 1;
         let mut carried: Vec<usize> = (0..self.tilings.len()).filter(is_long).collect();
-        carried.sort_by_key(|position| self.threaded.first() == Some(position));
+        tintype_ir::sort::by_key(&mut carried, |position| self.threaded.first() == Some(position));
         for position in carried {
             self.tilings[position].rounds = even_part(self.blocks(scatter, position), rounds);
             rounds /= self.tilings[position].rounds;

@@ -179,7 +179,7 @@ impl<'a> Scatter<'a> {
                 },
             ));
         }
-        loops.sort_by_key(|(position, _, _, each)| (!each.is_read, place_in_memory(*position)));
+        tintype_ir::sort::by_key(&mut loops, |(position, _, _, each)| (!each.is_read, place_in_memory(*position)));
         let first = loops.iter().find(|each| each.3.extent > super::mapping::MAX_SHORT_LOOP).map(|each| each.0);
         let others = terms().filter(|(_, index)| index.terms.iter().any(|term| Some(term.0) == first));
         let other_factors =

@@ -44,7 +44,8 @@ pub fn propose(
     target: &Target,
 ) -> Result<(), Diagnostic> {
     let exprs = &schedule.pipeline.exprs;
-    let Some(cores) = target.capabilities.tensor_cores.filter(|_| exprs.indices().any(|it| exprs[it].ty == Type::F16))
+    let Some(cores) =
+        target.capabilities.usable_tensor_cores().filter(|_| exprs.indices().any(|it| exprs[it].ty == Type::F16))
     else {
         return Ok(());
     };

@@ -17,7 +17,7 @@ pub fn merge_workgroup_arrays(kernel: &mut Kernel) {
     if excess == 0 {
         return;
     }
-    arrays.sort_by_key(|&array| kernel.memories[array].words);
+    tintype_ir::sort::by_key(&mut arrays, |&array| kernel.memories[array].words);
     let (mut destinations, mut moves) = (FxHashMap::default(), Moves::default());
     for array in arrays {
         let memory = &kernel.memories[array];

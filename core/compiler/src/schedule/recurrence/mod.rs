@@ -237,7 +237,7 @@ fn recurrences(exprs: &Exprs, values: &[ExprId], reads: &[(ExprId, Lag)]) -> Vec
     }
     let order = |component| earlier().filter(|read| read.1.component == component).map(|read| read.1.steps).max();
     let mut components: Vec<usize> = (0..values.len()).filter(|&component| order(component).is_some()).collect();
-    components.sort_by_key(|&component| reaches[component].len());
+    tintype_ir::sort::by_key(&mut components, |&component| reaches[component].len());
 
     let mut found: Vec<Recurrence> = Vec::new();
     for component in components {

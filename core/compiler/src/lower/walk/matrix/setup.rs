@@ -34,7 +34,7 @@ impl Setup {
             unreachable!("the Func has the directive")
         };
         let [subgroups, depth, rounds_held] = [subgroups, depth, rounds].map(|number| schedule.number(number));
-        let cores = cx.target.capabilities.tensor_cores.ok_or_else(|| {
+        let cores = cx.target.capabilities.usable_tensor_cores().ok_or_else(|| {
             Diagnostic::limit(span, "this device has no tensor cores that Tintype can use").hint(
                 "they take CUDA from sm_80 on, or Vulkan on one of NVIDIA's GPUs; `schedule auto` suits any device",
             )

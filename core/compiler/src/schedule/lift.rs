@@ -181,5 +181,8 @@ pub(crate) fn merge_arg_reductions(
     let condition = exprs.binary(BinaryOp::Or, earlier_wins, later_is_empty, span);
     let choose =
         |(&then, &otherwise)| exprs.push(ExprKind::Select { condition, then, otherwise }, exprs[then].ty, span);
-    earlier.iter().zip(later).map(choose).collect()
+    let mut merged: Vec<ExprId> = earlier[..started].iter().zip(later).map(choose).collect();
+    // After a step this is a constant, which the next steps fold away.
+    merged.push(exprs.binary(BinaryOp::Or, earlier[started], later[started], span));
+    merged
 }

@@ -14,10 +14,14 @@ use crate::schedule::recurrence::{Algebra, ScanStage};
 
 const WARP: f32 = 32.0;
 const VECTOR_BYTES: f32 = 16.0;
+const SECTOR_BYTES: f32 = 32.0;
 /// The instructions that a thread could issue while it waits for a shuffle or for workgroup memory.
 const EXCHANGE_LATENCY: f32 = 14.0;
 /// Nearly all of a scan's instructions wait for the one before, and so take longer than those of other kernels.
-const DEPENDENT_ISSUE: f32 = 2.0;
+const DEPENDENT_ISSUE: f32 = 1.6;
+/// A round's waits for memory, in latencies of an idle device, and the share of its transfers that it waits for too.
+const STALLS_PER_ROUND: f32 = 3.0;
+const AWAITED_TRANSFERS: f32 = 0.35;
 /// The live values that the model takes a register to hold.
 const VALUES_PER_REGISTER: f32 = 2.0;
 /// What workgroups pass on must be small beside what they scan.
@@ -124,6 +128,7 @@ impl<'a> Pricing<'a> {
     pub fn serial_seconds(&self, scan: &Member) -> f32 {
         let (Member::Scanned { func, stages, .. }, threads) = (scan, SMALL_WORKGROUP as f32) else { return 0.0 };
         let (profile, bytes) = (self.profile(*func), bytes_of(self.profile(*func)));
+        let sources: f32 = profile.callees.iter().map(|callee| self.source_bytes[callee.index()]).sum();
         let seconds = |stage: &ScanStage| {
             let (Some(direction), summary) = (stage.direction, &profile.stages[stage.stage]) else {
                 return self.stream_seconds(if stage.stage == 0 && stages[1].direction.is_some() {
@@ -141,7 +146,7 @@ impl<'a> Pricing<'a> {
                 threads,
                 issued,
                 global_transactions: 2.0 * steps * profile.words * if is_along_rows { WARP / 4.0 } else { 1.0 },
-                memory_bytes: bytes * if is_along_rows { 4.0 } else { 2.4 },
+                memory_bytes: (bytes + bytes.max(sources)) * if is_along_rows { 2.0 } else { 1.2 },
                 critical_path: issued,
                 memory_stalls: (steps / 20.0).ceil(),
                 live_values: 64.0 * profile.words,
@@ -193,13 +198,13 @@ impl<'a> Pricing<'a> {
             let (streams, warps) = (&streams[..if pass == last { 3 } else { 1 }], (threads / WARP).ceil());
             let total = |part: fn(&Stream) -> f32| streams.iter().map(part).sum::<f32>();
             let fits = round.shared_bytes <= self.target.limits.workgroup_bytes as f32
-                && round.registers + 32.0 <= self.target.speed.registers_per_core / threads.max(256.0);
+                && round.registers + 24.0 <= self.target.speed.registers_per_core / threads.max(256.0);
             fits.then_some(())?;
             // A workgroup's threads load, scan and store in step, so only other workgroups can overlap those.
             let speed = &self.target.speed;
             let transfers =
                 total(|it| it.memory_bytes) / workgroups * speed.memory_byte_cycles / speed.memory_latency_cycles;
-            let issue_delay = DEPENDENT_ISSUE.max(warps * speed.issue_cycles);
+            let issue_delay = DEPENDENT_ISSUE.max(0.5 * warps * speed.issue_cycles);
             seconds += self.model.seconds(&Features {
                 workgroups,
                 threads,
@@ -209,7 +214,8 @@ impl<'a> Pricing<'a> {
                 cached_bytes: total(|it| it.cached_bytes) / workgroups,
                 memory_bytes: total(|it| it.memory_bytes) + carried_bytes / last.max(1) as f32,
                 critical_path: (round.operations * issue_delay + EXCHANGE_LATENCY * round.levels) * rounds,
-                memory_stalls: rounds * if pass == last && work.other_bytes > 0.0 { 3.0 } else { 2.0 } + transfers,
+                memory_stalls: rounds * (STALLS_PER_ROUND + f32::from(pass == last && work.other_bytes > 0.0))
+                    + AWAITED_TRANSFERS * transfers,
                 barriers: round.barriers * rounds,
                 exposed_loads: streams[0].transactions / workgroups / warps,
                 live_values: VALUES_PER_REGISTER * round.registers,
@@ -232,7 +238,7 @@ impl<'a> Pricing<'a> {
             issued: operations * (threads / WARP).ceil(),
             memory_bytes: 8.0 * (carries.end - carries.transitions) as f32,
             critical_path: DEPENDENT_ISSUE * operations,
-            memory_stalls: 3.0 * rounds,
+            memory_stalls: STALLS_PER_ROUND * rounds,
             ..Features::default()
         })
     }
@@ -294,7 +300,7 @@ impl<'a> Pricing<'a> {
                 * (lines * (others * (compose + apply + size) + 2.0 * words * exchanges) + 12.0 * scaling * others);
             round.exchanges += share * lines * words * exchanges;
             round.levels += share * (1.0 + others / 4.0);
-            round.registers += 0.5 * lines * words * others;
+            round.registers += 0.25 * lines * words * others;
             if !level.is_shuffle {
                 round.barriers += share * 1.5;
                 round.shared_bytes += 4.0 * lines * words * (all_threads / level.span) as f32 + 16.0;
@@ -327,11 +333,11 @@ impl Stream {
         let lines = (warp / in_warp * (in_warp * thread_bytes / target.speed.cache_line_bytes).ceil()).min(warp);
         let accesses = bytes / (warp * thread_bytes.min(VECTOR_BYTES));
         // Memory is fastest in whole sectors and long runs.
-        let waste = 24.0 / run.max(24.0);
+        let sectors = (SECTOR_BYTES / run).max(1.0);
         Self {
             transactions: accesses * lines,
-            cached_bytes: bytes * (32.0 / run).max(1.0),
-            memory_bytes: bytes * (1.0 + waste),
+            cached_bytes: bytes * sectors,
+            memory_bytes: bytes * (sectors.min(2.0) + 6.0 / run.max(SECTOR_BYTES)),
             partial_accesses: if thread_bytes > VECTOR_BYTES { accesses } else { 0.0 },
         }
     }

@@ -4,10 +4,10 @@
 //! and finally it is split into a chain of Funcs, each of which continues the last with some of its stages or steps.
 
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::evaluate;
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{call_components, definition, redirect_calls};
 use tintype_ir::{ExprKind, ForLoop, FuncId, ReductionId, Scalar, Stage};
+use tintype_ir::{bounds, evaluate};
 
 use super::grid::{Cutter, MAX_PARTS, slice, steps};
 use super::working::{FusionGroup, Lineage, WorkingPipeline};
@@ -53,6 +53,22 @@ impl WorkingPipeline<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// One step for each root that no box fits. That spares a long pipeline planning all its tasks again for each.
+    pub fn apply_fission_to_all(&mut self, bytes: u64) -> Result<(), Diagnostic> {
+        let (regions, mut order) = (bounds::infer(&self.pipeline, self.arguments)?, self.pipeline.realization_order());
+        for func in order.clone() {
+            let Some(found) = regions.get(func).filter(|_| self.roots.contains(&func)) else { continue };
+            let (group, region) = (self.group(func, &order, |other| self.is_stored(other)), found.needed.clone());
+            let cutter = Cutter { working: self, group: &group, bytes, max_points: f64::INFINITY };
+            if cutter.measure(&cutter.smallest(&region))?.excess > 0.0
+                && self.apply_fission(&Indivisible { group, region }, bytes)?
+            {
+                order = self.pipeline.realization_order();
+            }
+        }
+        Ok(())
     }
 
     fn range(&self, each: &ForLoop) -> Interval {

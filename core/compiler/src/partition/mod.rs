@@ -1,18 +1,20 @@
 //! Partitions a run that is too large for a device's bindings or memory. The manual calls this running "in tiles".
 //!
-//! The schedule is first chosen as if there were no limit (`unbounded`). Each Func that it keeps in a buffer is then
-//! cut into boxes (`tasks`, `grid`), after loop fission where no box would fit (`fission`). Each box becomes a pipeline
+//! The schedule is first chosen as if there were no limit (`unbounded`). Each Func that it keeps in a buffer, and any
+//! that must join them (`fan_in`), is then cut into boxes (`tasks`, `grid`), after loop fission where no box would fit (`fission`). Each box becomes a pipeline
 //! of its own, a part (`part`, `directives`, `arg_reduction`), which the ordinary compiler takes. The parts' plans and
-//! the copies between them (`copy`) are joined into one plan (`link`). `partitioner` repeats this until every buffer
+//! the copies between them (`copy`) are put in order (`order`) and joined into one plan (`link`). `partitioner` repeats this until every buffer
 //! fits.
 
 mod arg_reduction;
 mod boxes;
 mod copy;
 mod directives;
+mod fan_in;
 mod fission;
 mod grid;
 mod link;
+mod order;
 mod part;
 mod partitioner;
 mod tasks;
@@ -36,6 +38,8 @@ use working::WorkingPipeline;
 
 /// How often the parts are halved to meet the memory budget.
 const MAX_SHRINKS: usize = 6;
+/// A part's kernels also bind what they write, the small Funcs that they gather, and perhaps the log.
+const OTHER_BINDINGS: u32 = 3;
 
 /// Like [`compile::compile`], in parts if need be.
 ///
@@ -91,8 +95,9 @@ fn compile_in_parts(
         placed.order.iter().copied().filter(|&it| placed.placement(it) == Placement::Root).collect();
     let func_names: Vec<String> = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
     let working = WorkingPipeline::new(pipeline, arguments, &roots);
+    let sources = options.target.limits.storage_bindings.saturating_sub(OTHER_BINDINGS).max(2) as usize;
     let partition = |bytes, is_streamed| {
-        let budget = Budget { bytes, binding_bytes, ports, is_streamed, max_points: Default::default() };
+        let budget = Budget { bytes, binding_bytes, sources, ports, is_streamed, max_points: Default::default() };
         Partitioner { working: working.clone(), budget, options, func_names: &func_names }.run()
     };
     // The whole pipeline compiles, so only a limit is a fair reason for its parts not to.

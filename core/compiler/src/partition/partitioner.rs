@@ -12,6 +12,7 @@ use super::boxes;
 use super::fission::Indivisible;
 use super::grid::{Cutter, MAX_PARTS};
 use super::link::Linker;
+use super::order::order_tasks;
 use super::part::PartPipeline;
 use super::tasks::{Budget, Failure, plan_tasks};
 use super::unbounded::{self, Unbounded};
@@ -38,6 +39,7 @@ impl Partitioner<'_> {
         // The oversize of each Func whose parts were too large; `None` once shrinking them has stopped helping.
         let mut oversizes: FxHashMap<FuncId, Option<f64>> = FxHashMap::default();
         let (mut refusal, mut rewrites) = (None, 0);
+        self.working.limit_fan_in(&self.budget)?;
         for _ in 0..MAX_REWRITES {
             let graph = match plan_tasks(&self.working, &self.budget) {
                 Ok(graph) => graph,
@@ -50,13 +52,14 @@ impl Partitioner<'_> {
                     if !self.working.apply_fission(&indivisible, self.budget.bytes)? {
                         return Err(cause);
                     }
+                    self.working.apply_fission_to_all(self.budget.bytes)?;
                     (refusal, rewrites) = (Some(cause), rewrites + 1);
                     continue;
                 }
             };
             let mut linker = Linker::new(&self.working, &graph, &self.budget, self.func_names);
             let (mut warnings, mut worst) = (Vec::new(), FxHashMap::<FuncId, (f64, f64)>::default());
-            for task in graph.order().into_iter().map(|task| &graph.tasks[task]) {
+            for task in order_tasks(&graph, &self.working).into_iter().map(|task| &graph.tasks[task]) {
                 let destination = &graph.allocations[task.destination];
                 if task.is_copy {
                     linker.add_copy(task, &self.options.target);
@@ -93,7 +96,7 @@ impl Partitioner<'_> {
                     .insert(func, if helps { (MIN_PROGRESS * points / oversize).max(fewest) } else { f64::INFINITY });
             }
         }
-        // Each fission takes a round, so a long pipeline may use them all. Sizes alone converge in a few.
+        // A long chain of fissions may use all the rounds. Sizes alone converge in a few.
         match refusal.filter(|_| rewrites > MAX_REWRITES / 2) {
             Some(refusal) => Err(refusal),
             None => Err(Diagnostic::bug("the tiles never settled")),

@@ -19,7 +19,7 @@ use super::grid::{Cutter, MAX_PARTS};
 use super::working::{FusionGroup, WorkingPipeline};
 
 /// A Func is small if it takes at most 1/this of a buffer's budget: it is cheap to copy, and best kept whole.
-const SMALL_SHARE: u64 = 16;
+pub const SMALL_SHARE: u64 = 16;
 /// Two requests are merged if that leaves at most this share of their points.
 const MAX_MERGED_SHARE: f64 = 0.9;
 /// Beyond this factor of redundant computation, copying is cheaper.
@@ -63,6 +63,8 @@ pub struct Budget<'a> {
     pub bytes: u64,
     /// The most for each allocation of a caller's buffer.
     pub binding_bytes: u64,
+    /// The most buffers that a kernel can be sure to read without gathering them into one.
+    pub sources: usize,
     /// The inputs and then the outputs, each with whether it is a caller's buffer.
     pub ports: &'a [(Layout, bool)],
     /// Boxes of the inputs and outputs are uploaded and read back as they are needed, so each should serve one part.
@@ -82,6 +84,15 @@ impl From<Diagnostic> for Failure {
     }
 }
 
+/// A box of a stored Func that a task reads.
+struct Request {
+    region: Region,
+    task: TaskId,
+    /// It takes an allocation of its own, with no more in it. Its task gathers whole allocations into one buffer, so
+    /// only then does that shrink with the task.
+    is_tight: bool,
+}
+
 struct TaskPlanner<'a> {
     working: &'a WorkingPipeline<'a>,
     budget: &'a Budget<'a>,
@@ -90,7 +101,7 @@ struct TaskPlanner<'a> {
     whole: Regions,
     /// Producers first.
     order: Vec<FuncId>,
-    requests: FxHashMap<FuncId, Vec<(Region, TaskId)>>,
+    requests: FxHashMap<FuncId, Vec<Request>>,
     graph: TaskGraph,
 }
 
@@ -136,7 +147,7 @@ impl TaskPlanner<'_> {
         let mut requests = self.requests.remove(&func).unwrap_or_default();
         let (layout, is_resident) = &self.budget.ports[port];
         let room = if self.budget.is_streamed { self.budget.bytes / SMALL_SHARE } else { self.budget.bytes };
-        if !is_resident && layout.bytes() > room {
+        if !is_resident && (layout.bytes() > room || requests.iter().any(|request| request.is_tight)) {
             for allocation in self.satisfy(func, requests, !self.budget.is_streamed) {
                 self.graph.allocations[allocation].port = Some(port);
             }
@@ -144,8 +155,8 @@ impl TaskPlanner<'_> {
         }
         let held = self.port_allocations(func, port);
         let TaskGraph { allocations, tasks, .. } = &mut self.graph;
-        requests.retain(|(region, task)| {
-            let holder = held.iter().find(|&&allocation| contains(&allocations[allocation].region, region));
+        requests.retain(|Request { region, task, is_tight }| {
+            let holder = held.iter().find(|&&it| !is_tight && contains(&allocations[it].region, region));
             tasks[*task].sources.extend(holder);
             holder.is_none()
         });
@@ -166,7 +177,7 @@ impl TaskPlanner<'_> {
             }
             None => {
                 let mut requests = self.requests.remove(&func).unwrap_or_default();
-                for (region, _) in &mut requests {
+                for Request { region, .. } in &mut requests {
                     let uncut = self.uncut(func, region);
                     if self.working.bytes(func, &uncut) <= self.budget.bytes {
                         *region = uncut;
@@ -222,17 +233,19 @@ impl TaskPlanner<'_> {
     }
 
     /// Makes the allocations that satisfy `requests`.
-    fn satisfy(&mut self, func: FuncId, requests: Vec<(Region, TaskId)>, may_merge: bool) -> Vec<AllocationId> {
+    fn satisfy(&mut self, func: FuncId, requests: Vec<Request>, may_merge: bool) -> Vec<AllocationId> {
         let mut merged: Vec<(Region, Vec<TaskId>)> = Vec::new();
-        for (mut region, task) in requests {
+        let (apart, others): (Vec<_>, Vec<_>) = requests.into_iter().partition(|it| it.is_tight || !may_merge);
+        for Request { mut region, task, .. } in others {
             let mut readers = vec![task];
-            while let Some(index) = self.best_merge(func, &region, &merged).filter(|_| may_merge) {
+            while let Some(index) = self.best_merge(func, &region, &merged) {
                 let (other, others) = merged.remove(index);
                 region = hull(&region, &other);
                 readers.extend(others);
             }
             merged.push((region, readers));
         }
+        merged.extend(apart.into_iter().map(|request| (request.region, vec![request.task])));
         let answer = |(region, readers): (Region, Vec<TaskId>)| {
             let allocation = self.allocate(func, region, None);
             readers.into_iter().for_each(|task| self.graph.tasks[task].sources.push(allocation));
@@ -308,9 +321,12 @@ impl TaskPlanner<'_> {
             return Err(Diagnostic::limit(None, format!("this run would take over {} pieces", 4 * MAX_PARTS)));
         }
         let needs = self.working.needs(group, &self.graph.allocations[allocation].region)?;
+        let is_shrunk = self.budget.max_points.get(&group.computed[0]).is_some_and(|points| points.is_finite());
+        let gathers = is_shrunk && group.stored.len() > self.budget.sources;
         for &source in &group.stored {
             if let Some(found) = needs.get(source) {
-                self.requests.entry(source).or_default().push((found.needed.clone(), task));
+                let is_tight = gathers && !self.is_small(source, self.needed(source));
+                self.requests.entry(source).or_default().push(Request { region: found.needed.clone(), task, is_tight });
             }
         }
         Ok(())
@@ -328,30 +344,4 @@ impl TaskGraph {
         };
         self.tasks.iter().map(|task| written(task) + budget.bytes / DISPATCH_SHARE).sum()
     }
-
-    /// The tasks in depth-first order from the outputs, so that few allocations are live at once.
-    pub fn order(&self) -> Vec<TaskId> {
-        let ports = self.allocations.iter().rev().filter(|allocation| allocation.port.is_some());
-        let mut pending: Vec<(TaskId, bool)> = ports.flat_map(unvisited).collect();
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.tasks.len()]);
-        while let Some((task, is_ready)) = pending.pop() {
-            if is_ready {
-                order.push(task);
-            } else if !std::mem::replace(&mut seen[task.index()], true) {
-                pending.push((task, true));
-                pending.extend(
-                    self.tasks[task]
-                        .sources
-                        .iter()
-                        .rev()
-                        .flat_map(|&allocation| unvisited(&self.allocations[allocation])),
-                );
-            }
-        }
-        order
-    }
-}
-
-fn unvisited(allocation: &Allocation) -> impl Iterator<Item = (TaskId, bool)> {
-    allocation.writers.iter().rev().map(|&task| (task, false))
 }

@@ -96,7 +96,7 @@ impl<'a> WorkingPipeline<'a> {
         bounds::infer_for_part(&self.pipeline, self.arguments, region, &group.computed, &group.stored)
     }
 
-    fn callees(&self, func: FuncId) -> impl Iterator<Item = FuncId> + use<> {
+    pub fn callees(&self, func: FuncId) -> impl Iterator<Item = FuncId> + use<> {
         let stages = 0..self.func(func).stages.len();
         let calls: Vec<_> = stages.flat_map(|stage| self.pipeline.stage_callees(func, stage)).collect();
         calls.into_iter().map(|(callee, _)| callee)

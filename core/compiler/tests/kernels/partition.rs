@@ -250,3 +250,25 @@ fn what_cannot_be_cut_is_refused_with_its_size() {
          but a buffer holds at most 3000 bytes"
     );
 }
+
+#[test]
+fn more_inputs_than_bindings_are_gathered_a_tile_at_a_time() {
+    let inputs: String = (1..8).map(|index| format!("input more{index}: f32[W, H]\n")).collect();
+    let terms: String = (1..8).map(|index| format!(" + more{index}(x, y)")).collect();
+    partitioned(&format!("{inputs}out(x, y) = img(x, y){terms}\noutput out[W, H]"), binding(10_000));
+}
+
+#[test]
+fn a_running_total_of_many_images_does_not_keep_them_all() {
+    let source = "step[0](x, y) = img(x, y)
+        total[0](x, y) = 0.0
+        repeat j in 1..=16 {
+            step[j](x, y) = step[j - 1](x, y) * 0.9 + j
+            total[j](x, y) = total[j - 1](x, y) + step[j](x, y)
+        }
+        out = total[16]
+        output out[W, H]
+        schedule { repeat j in 1..=16 { step[j].compute_root() } }";
+    let (plan, image_bytes) = (partitioned(source, binding(5000)).plan, 50 * 41 * 4);
+    assert!(plan.memory_bytes() < 8 * image_bytes, "{} images", plan.memory_bytes() / image_bytes);
+}

@@ -86,7 +86,7 @@ impl Lanes {
     }
 
     /// Sets both words of `count` lanes.
-    fn fill(&mut self, count: usize, words: impl Fn(usize) -> [u32; 2]) {
+    pub fn fill(&mut self, count: usize, words: impl Fn(usize) -> [u32; 2]) {
         self.overwrite(count);
         self.second.resize(count, 0);
         for (lane, (first, second)) in self.bits.iter_mut().zip(&mut self.second).enumerate() {

@@ -1,15 +1,18 @@
 //! Decides which Funcs the reference stores, and finds when their storage is dead.
 
 use index_vec::{IndexVec, index_vec};
-use tintype_ir::bounds::Regions;
+use rustc_hash::FxHashMap;
+use tintype_ir::bounds::{FuncRegions, Regions};
 use tintype_ir::evaluate::step_count;
 use tintype_ir::interval::{Interval, point_count};
 use tintype_ir::{FuncId, Pipeline};
 
-use super::bytecode::Routines;
+use super::bytecode::{Instruction, Routines};
 
 /// A pure Func is not stored if its region has this many points for each time that it is called.
 const SPARSE_POINTS_PER_CALL: u64 = 4;
+/// Looking a point up in a hash table takes about as long as evaluating this many Funcs at it, a batch at a time.
+const EVALUATIONS_PER_LOOKUP: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Materialization {
@@ -21,6 +24,7 @@ pub enum Materialization {
 }
 
 /// Decides on Funcs one at a time, each after all of its consumers.
+#[derive(Clone)]
 pub struct StoragePlanner<'a> {
     pipeline: &'a Pipeline,
     routines: &'a Routines,
@@ -55,17 +59,54 @@ impl<'a> StoragePlanner<'a> {
     /// `func` must be one that `regions` has.
     pub fn decide(&mut self, func: FuncId, regions: &Regions, max_words: u64) -> Materialization {
         let regions = regions.get(func).expect("only needed Funcs are decided on");
-        let (points, calls) = (point_count(&regions.stored), self.calls[func]);
-        let is_pure = regions.stages.len() == 1;
-        if is_pure && (points / SPARSE_POINTS_PER_CALL > calls || !regions.stored.iter().all(|each| each.is_bounded()))
-        {
-            self.count_points(func, 0, calls);
-            return Materialization::OnDemand;
-        }
-        regions.stages.iter().enumerate().for_each(|(stage, region)| self.count_stage(func, stage, region));
-        let words = points.saturating_mul(self.pipeline.funcs[func].types.len() as u64);
-        if is_pure && words > max_words { Materialization::PerChunk } else { Materialization::Stored }
+        let (points, is_pure) = (point_count(&regions.stored), regions.stages.len() == 1);
+        let is_sparse =
+            points / SPARSE_POINTS_PER_CALL > self.calls[func] || !regions.stored.iter().all(|each| each.is_bounded());
+        let materialization = match points.saturating_mul(self.pipeline.funcs[func].types.len() as u64) {
+            _ if is_pure && is_sparse => Materialization::OnDemand,
+            words if is_pure && words > max_words => Materialization::PerChunk,
+            _ => Materialization::Stored,
+        };
+        self.count_func(func, regions, materialization, 1);
+        materialization
     }
+
+    /// Counts the calls that `func` makes. If it is evaluated on demand, that is once for this many calls of it.
+    pub fn count_func(&mut self, func: FuncId, regions: &FuncRegions, how: Materialization, calls_per_evaluation: u64) {
+        match how {
+            Materialization::OnDemand => self.count_points(func, 0, self.calls[func].div_ceil(calls_per_evaluation)),
+            _ => regions.stages.iter().enumerate().for_each(|(stage, region)| self.count_stage(func, stage, region)),
+        }
+    }
+}
+
+/// The Funcs, of those in `order` that are evaluated on demand, whose values are worth remembering, each with
+/// the number of places that call it. That must be several, and a call must set off many more. One that prints or
+/// requires must run each time.
+pub fn memoized(
+    order: &[FuncId],
+    routines: &Routines,
+    materializations: &IndexVec<FuncId, Materialization>,
+) -> FxHashMap<FuncId, u64> {
+    let mut sites = index_vec![0u64; routines.len()];
+    for &(callee, times) in order.iter().flat_map(|&func| &routines[func]).flat_map(|routine| &routine.calls) {
+        sites[callee] = sites[callee].saturating_add(times);
+    }
+    // By Func: the evaluations that one call takes, and whether any of them reports.
+    let mut evaluations = index_vec![0u64; routines.len()];
+    let (mut reports, mut memoized) = (index_vec![false; routines.len()], FxHashMap::default());
+    for &func in order.iter().filter(|&&func| materializations[func] != Materialization::Stored) {
+        let routine = &routines[func][0];
+        let nested = routine.calls.iter().map(|&(callee, times)| evaluations[callee].saturating_mul(times));
+        evaluations[func] = nested.fold(1, u64::saturating_add);
+        reports[func] = routine.calls.iter().any(|&(callee, _)| reports[callee])
+            || routine.instructions.iter().any(|instruction| matches!(instruction, Instruction::Report(_)));
+        let is_repeated = sites[func] > 1 && materializations[func] == Materialization::OnDemand;
+        if is_repeated && evaluations[func] > EVALUATIONS_PER_LOOKUP && !reports[func] {
+            memoized.insert(func, sites[func]);
+        }
+    }
+    memoized
 }
 
 /// Liveness: for each position in `order`, which has producers first, the Funcs that nothing reads after it.

@@ -9,6 +9,7 @@
 //! | `hoist` | Loop-invariant code motion for long reductions |
 //! | `bytecode`, `translate` | The bytecode, and its translation from a stage |
 //! | `materialize` | Which Funcs are stored, and for how long |
+//! | `memo` | The values of costly Funcs that aren't stored |
 //! | `vm`, `lanes`, `storage` | The virtual machine, its vector registers and its memory |
 //! | `progress` | Counts of work, for progress reports |
 
@@ -16,6 +17,7 @@ mod bytecode;
 mod hoist;
 mod lanes;
 mod materialize;
+mod memo;
 mod progress;
 mod storage;
 mod translate;
@@ -33,7 +35,8 @@ use tintype_ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
 
 use crate::Outcome;
 use bytecode::{Routine, Routines};
-use materialize::{Materialization, StoragePlanner, last_uses};
+use materialize::{Materialization, StoragePlanner, last_uses, memoized};
+use memo::Memo;
 use progress::ProgressMeter;
 use storage::Storage;
 use translate::Translator;
@@ -97,11 +100,17 @@ fn run_within(
     for (output, extents) in pipeline.outputs.iter().zip(&extents) {
         planner.count_calls(output.func, point_count(&region_of(extents)));
     }
-    let mut materializations = index_vec![Materialization::Stored; pipeline.funcs.len()];
+    let (mut materializations, mut work) = (index_vec![Materialization::Stored; pipeline.funcs.len()], planner.clone());
     for &func in order.iter().rev() {
         materializations[func] = planner.decide(func, &regions, budget.whole);
     }
-    let vm = Vm::new(pipeline, &routines, ProgressMeter::start(progress, planner.operations));
+    let memoized = memoized(&order, &routines, &materializations);
+    for (func, found) in order.iter().rev().filter_map(|&func| Some((func, regions.get(func)?))) {
+        // Each place that calls a Func asks for much the same points.
+        work.count_func(func, found, materializations[func], memoized.get(&func).copied().unwrap_or(1));
+    }
+    let mut vm = Vm::new(pipeline, &routines, ProgressMeter::start(progress, work.operations));
+    memoized.into_keys().for_each(|func| vm.memos[func] = Some(Memo::default()));
     Run { pipeline, arguments, budget, routines: &routines, order: &order, materializations, vm }
         .all(&regions, inputs, extents)
 }
@@ -141,7 +150,7 @@ impl Run<'_> {
                     outputs[index] = Some(self.output(output, &extents[index])?);
                 }
             }
-            dead.iter().for_each(|&func| self.vm.storage[func] = None);
+            dead.iter().for_each(|&func| (self.vm.storage[func], self.vm.memos[func]) = (None, None));
         }
         let outputs = outputs.into_iter().zip(&pipeline.outputs).zip(extents).map(|((array, output), extents)| {
             let ty = pipeline.funcs[output.func].types[0];

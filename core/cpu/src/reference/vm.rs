@@ -10,6 +10,7 @@ use tintype_plan::Messages;
 
 use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, Routine, Routines};
 use super::lanes::{Batch, Lanes, Ramp};
+use super::memo::Memo;
 use super::progress::ProgressMeter;
 use super::storage::Storage;
 
@@ -25,6 +26,8 @@ pub struct Vm<'a> {
     pub messages: Messages,
     /// The registers of Funcs that were evaluated on demand, kept for their next call.
     idle_registers: IndexVec<FuncId, Vec<Lanes>>,
+    /// For the Funcs that are evaluated on demand and cost more than looking their values up.
+    pub memos: IndexVec<FuncId, Option<Memo>>,
     /// The call stack. It is on the heap, since a chain of Funcs may be too long for recursion.
     callers: Vec<(Frame<'a>, &'a Call)>,
     /// The current step of each loop nest that has been entered.
@@ -68,6 +71,7 @@ impl<'a> Vm<'a> {
             storage: routines.iter().map(|_| None).collect(),
             messages: Messages::default(),
             idle_registers: routines.iter().map(|_| Vec::new()).collect(),
+            memos: routines.iter().map(|_| None).collect(),
             callers: Vec::new(),
             steps: Vec::new(),
             scratch: Vec::new(),
@@ -123,6 +127,7 @@ impl<'a> Vm<'a> {
                 for (&result, &value) in call.results.iter().zip(&callee.routine.values) {
                     frame.registers[result].copy_from(&callee.registers[value], count);
                 }
+                self.memos[call.func].iter_mut().for_each(|memo| memo.store(call, &frame.registers, count));
                 self.idle_registers[call.func] = callee.registers;
                 continue;
             };
@@ -156,6 +161,9 @@ impl<'a> Vm<'a> {
         let func = call.func;
         if let Some(storage) = &self.storage[func] {
             return storage.read(&mut frame.batch(count), &call.args, &call.results, &mut self.scratch);
+        }
+        if self.memos[func].as_ref().is_some_and(|memo| memo.recall(call, &mut frame.registers, count)) {
+            return;
         }
         let routine = &self.routines[func][0];
         let mut callee = Frame::new(routine, mem::take(&mut self.idle_registers[func]));

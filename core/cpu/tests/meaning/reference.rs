@@ -137,3 +137,15 @@ fn a_loop_invariant_reduction_is_hoisted() {
     assert_eq!(values(source)[48..52], [117.0, 118.0, 5019.0, 5020.0]);
     assert_eq!(run(source).unwrap().messages.prints.len(), 200);
 }
+
+/// Without remembering values, each point would take 2^40 evaluations.
+#[test]
+fn a_chain_of_stencils_at_an_unbounded_index_takes_polynomial_time() {
+    let source = "far(x) = 0
+        far(x) += 1000 * x
+        u[0](x) = i64(x)
+        repeat j in 1..=40 { u[j](x) = u[j - 1](x - 1) + u[j - 1](x + 1) }
+        f(x) = u[40](far(x)) >> 40
+        output f[3]";
+    assert_eq!(values(source), [0.0, 1000.0, 2000.0]);
+}

@@ -152,6 +152,20 @@ fn workgroup_memory_is_zeroed_only_where_it_may_be_unwritten() {
     proves(|k| k.when(with(k, Lt, k.param("p", I32), 0), || fill_and_read(k, 8, true, || with(k, Lt, k.thread(), 8))));
 }
 
+#[test]
+fn a_store_under_an_unknown_condition_counts_if_its_thread_makes_it_either_way() {
+    let fill = |k: &Sketch, mirrors: bool| {
+        let (tile, thread) = (k.tile(Shape::Scalar, 8), k.thread());
+        let other = if mirrors { k.binary(Sub, k.i32(7), thread) } else { thread };
+        let condition = k.binary(Lt, thread, k.param("p", I32));
+        k.branch(condition, || k.store(tile, thread, k.u32(1)), || k.store(tile, other, k.u32(2)));
+        k.barrier();
+        k.load(tile, thread)
+    };
+    proves(|k| fill(k, false));
+    repairs("`tile` may be read before it is all written", |k| fill(k, true));
+}
+
 /// Writes kernels with no regard for what is in range or written.
 struct RandomKernel<'a> {
     k: &'a Sketch,

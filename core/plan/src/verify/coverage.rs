@@ -2,8 +2,8 @@
 //!
 //! The method is concolic execution. One workgroup's stores are followed thread by thread, and each comparison that
 //! depends on the workgroup's id narrows a box of workgroups to those that take the same path. What is left of the grid
-//! is then tried in the same way. Stores under a condition on data or params don't count, nor do those of
-//! matrices. Copies count once all have been awaited.
+//! is then tried in the same way. Under a condition on data or params, a store counts only if its thread makes it
+//! in both arms. Those of matrices don't count. Copies count once all have been awaited.
 
 use std::rc::Rc;
 
@@ -82,10 +82,23 @@ impl ThreadValues {
 #[derive(Clone)]
 struct PartlyWritten {
     memory: MemoryId,
-    is_written: Vec<bool>,
+    /// By word: the first thread to write it.
+    writers: Vec<Option<u16>>,
     missing: usize,
     /// A copy to it has started, and may not have ended.
     is_awaited: bool,
+}
+
+impl PartlyWritten {
+    /// Adds the words that one thread writes in both arms of a branch.
+    fn join(&mut self, [then, otherwise]: [&Self; 2]) {
+        for (own, (&a, &b)) in self.writers.iter_mut().zip(then.writers.iter().zip(&otherwise.writers)) {
+            if own.is_none() && a.is_some() && a == b {
+                (*own, self.missing) = (a, self.missing - 1);
+            }
+        }
+        self.is_awaited |= then.is_awaited || otherwise.is_awaited;
+    }
 }
 
 /// A concrete execution of the middle workgroup, with the box of workgroups that take the same path.
@@ -105,7 +118,7 @@ impl<'a> Trace<'a> {
     fn new(kernel: &'a Kernel, workgroups: WorkgroupBox, memories: &[MemoryId], steps: usize) -> Self {
         let unwritten = |&memory: &MemoryId| {
             let words = kernel.memories[memory].words as usize;
-            PartlyWritten { memory, is_written: vec![false; words], missing: words, is_awaited: false }
+            PartlyWritten { memory, writers: vec![None; words], missing: words, is_awaited: false }
         };
         let (threads, partial) = (kernel.workgroup_size.iter().product::<u32>(), memories.iter().map(unwritten));
         let (threads, partial, (unproved, values)) = (threads as usize, partial.collect(), Default::default());
@@ -148,16 +161,7 @@ impl<'a> Trace<'a> {
                         self.block(then, &taken);
                         self.block(otherwise, &skipped);
                     }
-                    // An arm with a barrier is taken by all threads or by none, so its stores count until it ends.
-                    None => {
-                        for arm in [then, otherwise] {
-                            let mut before = self.partial.clone();
-                            self.steps += before.iter().map(|partial| partial.is_written.len() / 64).sum::<usize>();
-                            self.block(arm, active);
-                            before.retain(|partial| !self.unproved.contains(&partial.memory));
-                            self.partial = before;
-                        }
-                    }
+                    None => self.either([then, otherwise], active),
                 }
             }
             Stmt::For { index, count, ref body } => {
@@ -187,6 +191,24 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// A branch whose condition isn't known. An arm with a barrier is taken by all threads or by none, so its stores
+    /// count until it ends.
+    fn either(&mut self, arms: [&[Stmt]; 2], active: &[usize]) {
+        let after = arms.map(|arm| {
+            let mut before = self.partial.clone();
+            self.steps += before.iter().map(|partial| partial.writers.len() / 32).sum::<usize>();
+            self.block(arm, active);
+            before.retain(|partial| !self.unproved.contains(&partial.memory));
+            std::mem::replace(&mut self.partial, before)
+        });
+        for partial in &mut self.partial {
+            let in_arms = after.each_ref().map(|arm| arm.iter().find(|other| other.memory == partial.memory));
+            if let [Some(then), Some(otherwise)] = in_arms {
+                partial.join([then, otherwise]);
+            }
+        }
+    }
+
     /// Whether it accesses a memory that is not yet proved complete.
     fn touches_unproved(&mut self, stmt: &Stmt) -> bool {
         self.steps += 1;
@@ -201,10 +223,11 @@ impl<'a> Trace<'a> {
     fn write(&mut self, memory: MemoryId, index: ValueId, words_each: usize, active: &[usize]) {
         let Some(position) = self.partial.iter().position(|partial| partial.memory == memory) else { return };
         let Some(index) = self.evaluate(index, 0).filter(|index| index.slope == 0) else { return };
-        let PartlyWritten { is_written, missing, .. } = &mut self.partial[position];
+        let PartlyWritten { writers, missing, .. } = &mut self.partial[position];
         for &thread in active {
-            for word in is_written.chunks_mut(words_each).nth(index.bits[thread] as usize).unwrap_or_default() {
-                *missing -= usize::from(!std::mem::replace(word, true));
+            for word in writers.chunks_mut(words_each).nth(index.bits[thread] as usize).unwrap_or_default() {
+                *missing -= usize::from(word.is_none());
+                word.get_or_insert(thread as u16);
             }
         }
         self.steps += active.len();

@@ -20,7 +20,7 @@ fn report(arguments: &str) -> Value {
 #[test]
 fn json_has_the_times_the_device_and_each_kernel() {
     let report = report("bench p.tin --size N=1000000 --json");
-    for key in ["median_ms", "latency_ms", "compile_ms"] {
+    for key in ["median_ms", "latency_ms", "compile_ms", "driver_ms"] {
         assert!(report[key].as_f64().unwrap() > 0.0, "{report}");
     }
     assert_ne!(report["device"].as_str().unwrap(), "");
@@ -56,6 +56,15 @@ fn random_data_keeps_to_a_data_header() {
     let folder = Folder::new(&format!("#! data v 10 19{}", TWO_KERNELS.replace(" in 10..20", "")));
     folder.succeeds("bench p.tin --size N=1000 --backend reference");
     folder.succeeds("tune p.tin --size N=1000 --budget 0");
+}
+
+#[test]
+fn kernels_for_a_capacity_are_timed_at_the_true_size() {
+    let folder = Folder::new("input v: i32[N]\nf(x) = v(N - 1 - x)\noutput f[N]");
+    let report = folder.succeeds("bench p.tin --size N=1000000 --capacity N=1200000 --json").stdout;
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!((&report["kernels"][0]["name"], &report["set_bytes"]), (&"f".into(), &8_000_000.into()));
+    folder.fails("bench p.tin --size N=100 --capacity N=99", 1, &["`N` is 100, outside its capacity of 1 to 99"]);
 }
 
 #[test]

@@ -49,3 +49,15 @@ fn the_next_process_finds_the_kernel_unless_its_file_is_damaged() {
     fs::write(&files(&folder.0.path().join("cache"))[0], "damaged").unwrap();
     assert_eq!(disk_hits(), 0);
 }
+
+#[test]
+fn a_batch_of_many_sizes_compiles_once() {
+    let folder = Folder::new(crate::NEGATIVE);
+    (0..6).for_each(|index| folder.write_image(&format!("in/{index}.png"), 20 + 30 * index, index as u8));
+    let mut command = folder.command("run p.tin in --out-dir out --backend vulkan");
+    Finished::of(command.env("TINTYPE_CACHE", "cache")).expect(0, &["6 of 6 files done"]);
+    for index in 0..6 {
+        assert_eq!(folder.read_image(&format!("out/{index}.png")), (20 + 30 * index, 255 - index as u8));
+    }
+    assert_eq!(files(&folder.path("cache")).len(), 1);
+}

@@ -63,8 +63,12 @@ pub fn agrees(run: &CaseRun, plan: &Verified) -> Result<(), String> {
     let inputs = run.inputs();
     let inputs: Vec<&Array> = inputs.iter().collect();
     let found = interpret::run(plan, &run.arguments.params, &inputs).map_err(message)?.outcome;
-    let expected = reference::run(&run.pipeline, &run.arguments, &inputs).map_err(message)?;
-    if said(&found) != said(&expected) {
+    is_as_on_the_reference(run, &inputs, &found)
+}
+
+pub fn is_as_on_the_reference(run: &CaseRun, inputs: &[&Array], found: &Outcome) -> Result<(), String> {
+    let expected = reference::run(&run.pipeline, &run.arguments, inputs).map_err(message)?;
+    if said(found) != said(&expected) {
         return Err(format!("it says {:?}, not {:?}", found.messages, expected.messages));
     }
     for (index, output) in run.pipeline.outputs.iter().enumerate() {

@@ -2,6 +2,7 @@
 
 mod animation;
 mod automatic;
+mod capacity;
 mod cases;
 mod conformance;
 mod cuda;

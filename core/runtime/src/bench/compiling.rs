@@ -47,15 +47,14 @@ pub async fn deferred_by_driver(
 ) -> Result<Duration, Diagnostic> {
     launcher.bind(executor, &[]).await?;
     let whole = RunShape::whole(launcher.program().plan());
-    let mut times = [Duration::ZERO; 3];
-    // With no workgroups, a first run has only its buffers to set up.
-    for (time, workgroups) in times.iter_mut().zip([0, 1, 1]) {
-        let grids = whole.grids.iter().map(|grid| grid.map(|length| length.min(workgroups))).collect();
-        launcher.set_shape(RunShape { grids, ..whole.clone() });
+    let grids = whole.grids.iter().map(|grid| grid.map(|length| length.min(1))).collect();
+    launcher.set_shape(RunShape { grids, ..whole });
+    let mut times = [Duration::ZERO; 2];
+    for time in &mut times {
         let start = clock();
         launcher.program().submit(executor, &[launcher.current_set()]).await?;
         executor.finish().await?;
         *time = clock() - start;
     }
-    Ok(times[1].saturating_sub(times[2]))
+    Ok(times[0].saturating_sub(times[1]))
 }

@@ -15,6 +15,7 @@ use tintype_compiler::capacity::Fit;
 use tintype_cpu::reference;
 use tintype_device::timing::time_dispatches;
 use tintype_device::{Executable, Executor, Launcher, Pool, PortData};
+use tintype_plan::{Layout, RunShape};
 
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
@@ -24,6 +25,8 @@ use batches::SAMPLES;
 pub use batches::Timing;
 
 const ROTATION_BYTES: u64 = 200_000_000;
+/// Within a capacity only a run's own data counts towards that, while its padding takes memory too.
+const MAX_PADDED_ROTATION_BYTES: u64 = 8 * ROTATION_BYTES;
 /// Tiny pipelines would need millions of sets, and measure the driver's bookkeeping.
 const MAX_SETS: u64 = 1024;
 /// A batch goes to the device in this many pieces, so that it runs one while the host encodes the next.
@@ -119,10 +122,14 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let mut launcher = Launcher::new(executor, executable, &params, |_| false, Pool::default()).await?;
         let driver = eager + compiling::deferred_by_driver(executor, &mut launcher, self.clock).await?;
         let compile = planned - start + driver;
+        let is_whole = shape == RunShape::whole(launcher.program().plan());
+        let own_bytes = shape.ports.iter().map(Layout::bytes).sum();
         launcher.set_shape(shape);
         self.first_run(executor, &mut launcher, &warnings).await?;
         let program = launcher.program();
-        let set_count = ROTATION_BYTES.div_ceil(program.set_bytes().max(1)).min(MAX_SETS);
+        let set_bytes = if is_whole { program.set_bytes() } else { own_bytes };
+        let affordable = (MAX_PADDED_ROTATION_BYTES / program.set_bytes().max(1)).clamp(1, MAX_SETS);
+        let set_count = ROTATION_BYTES.div_ceil(set_bytes.max(1)).min(affordable);
         let copies = program.duplicate_set(executor, launcher.current_set(), set_count - 1).await?;
         let sets: Vec<_> = std::iter::once(launcher.current_set()).chain(&copies).collect();
         executor.finish().await?;
@@ -145,8 +152,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         let dispatches = time_dispatches(executor, program, &rotation.take(SAMPLES).collect::<Vec<_>>()).await?;
         trace.add_kernels(program.plan(), kernels_start, &dispatches);
         let kernels = kernels::times(executor, &launcher, &dispatches, self.clock).await?;
-        let (sets, set_bytes) = (sets.len(), program.set_bytes());
-        Ok(Report { timing, compile, driver, kernels, sets, set_bytes, warnings, trace })
+        Ok(Report { timing, compile, driver, kernels, sets: sets.len(), set_bytes, warnings, trace })
     }
 
     /// Uploads the inputs, and finds any failed `require`.

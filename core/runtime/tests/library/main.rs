@@ -13,6 +13,7 @@ mod partition;
 mod progress;
 mod runs;
 mod sequence;
+mod sizes;
 
 use std::sync::Mutex;
 

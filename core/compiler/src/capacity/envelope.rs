@@ -13,8 +13,8 @@ use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline,
 
 use super::used::loops_of;
 
-/// The envelope is sampled at the capacity, and at the first of these sizes that the pipeline takes.
-const SMALL_SIZES: [i64; 3] = [1, 16, 256];
+/// The envelope is sampled at the capacity, and at the first of these sizes at which the same Funcs are needed.
+const SMALL_SIZES: [i64; 5] = [1, 2, 8, 64, 512];
 
 /// By Func: all that is stored of it.
 ///
@@ -39,7 +39,8 @@ impl StoredRegions {
                 let mut arguments = capacity.clone();
                 shrunk.iter().for_each(|&it| arguments.sizes[it] = small.clamp(sizes[it].lo, sizes[it].hi) as i32);
                 tintype_ir::arguments::check_static_exprs(pipeline, &arguments).ok()?;
-                Self::of_run(pipeline, &arguments).ok()
+                let sample = Self::of_run(pipeline, &arguments).ok()?;
+                sample.0.iter().map(Option::is_some).eq(envelope.0.iter().map(Option::is_some)).then_some(sample)
             };
             let Some(Self(sample)) = SMALL_SIZES.into_iter().find_map(sample) else { continue };
             for (own, other) in envelope.0.iter_mut().zip(sample) {

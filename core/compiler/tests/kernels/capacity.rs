@@ -81,7 +81,7 @@ fn scans_start_and_stop_at_the_true_ends() {
         "f(x, y) = img(x, y)
         f(i, y) += f(i - 1, y) for i in 1..W
         f(x, j) = lerp(f(x, j + 1), f(x, j), 0.25) for j in rev(0..H - 1)
-        g(x, y) = i32(img(x, y) * 9)
+        g(x, y) = u32(img(x, y) * 9)
         g(i, y) += g(i + 1, y) for i in rev(0..W - 1)
         half(x, y) = img(x, y)
         half(i, y) = 0.0 for i in 0..W / 2

@@ -21,9 +21,7 @@ from conformance import Case
 from emitted import accepted_cases, emit
 
 ROOT = Path(__file__).resolve().parents[2]
-SNAPSHOTS = sorted((ROOT / "core/compiler/tests/kernels/snapshots").glob("*.cu"))
-# The oldest GPUs that CUDA 13 supports.
-OPTIONS = [b"--gpu-architecture=sm_75", b"--use_fast_math"]
+SNAPSHOTS = sorted((ROOT / "core/compiler/tests/kernels/snapshots").rglob("*.cu"))
 
 
 def library(name: str) -> ctypes.CDLL:
@@ -33,10 +31,13 @@ def library(name: str) -> ctypes.CDLL:
 
 def complaint(nvrtc: ctypes.CDLL, code: bytes) -> str:
     """Empty if the code compiles cleanly to machine code."""
+    # The oldest GPUs that CUDA 13 supports, or that have the tensor cores which the code uses.
+    architecture = b"sm_90a" if b"wgmma" in code else b"sm_80" if b"mma.sync" in code else b"sm_75"
+    options = [b"--gpu-architecture=" + architecture, b"--use_fast_math"]
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     if status := nvrtc.nvrtcCreateProgram(ctypes.byref(program), code, b"case.cu", 0, None, None):
         return f"NVRTC's status is {status}"
-    status = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), (ctypes.c_char_p * len(OPTIONS))(*OPTIONS))
+    status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value + 1)
     nvrtc.nvrtcGetProgramLog(program, log)

@@ -109,7 +109,7 @@ impl Tester {
         let expected = reference::run(pipeline.ir(), arguments, &inputs);
         let expected = Observed::from(expected.map_err(|error| Failure::from_error("reference", error))?);
 
-        let limits = instance.limits.without_device();
+        let limits = instance.target;
         let planned = match plan(&instance, instance.schedule, limits) {
             Ok(planned) => planned,
             Err(error) => return refusal(&instance, limits, error),
@@ -143,6 +143,17 @@ impl Tester {
             }
         }
 
+        let has_tensor_cores = |limits: Limits| limits.capabilities.tensor_cores.is_some();
+        let suits = |(_, device): &(_, Device)| has_tensor_cores(device.limits());
+        if has_tensor_cores(limits) && !self.devices.iter().any(suits) {
+            let language = if limits == Limits::H100_CUDA {
+                tintype_runtime::Target::Cuda
+            } else {
+                tintype_runtime::Target::Spirv
+            };
+            planned.source(language).map_err(|error| Failure::from_error("code generator", error))?;
+            return Ok(Verdict::Agreed(coverage));
+        }
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == instance.limits) else {
             planned.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
             return Ok(Verdict::Agreed(coverage));

@@ -10,14 +10,19 @@ use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
 use super::instance::Instance;
 use super::random::Random;
-use super::schedule;
+use super::{products, schedule};
 
 /// The most operations that a case may take with every Func inlined, and the most points in one region.
 const MAX_OPERATIONS: f64 = 1.5e6;
 const MAX_POINTS: u64 = 60_000;
+/// One seed in so many gives a case for tensor cores.
+const PRODUCT_PERIOD: u64 = 32;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
+    if seed % PRODUCT_PERIOD == PRODUCT_PERIOD - 1 {
+        return products::generate(random);
+    }
     loop {
         let mut case = algorithm::generate(random);
         for _ in 0..3 {

@@ -3,14 +3,19 @@
 use tintype_ir::Arguments;
 use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::evaluate;
-use tintype_runtime::{Array, Call, Error, LimitsChoice, ParamValue, Pipeline, Scalar, ScheduleChoice, Type};
+use tintype_runtime::{Array, Call, Error, Limits, LimitsChoice, ParamValue, Pipeline, Scalar, ScheduleChoice, Type};
 
 use super::random::Random;
+
+/// Inputs with such a name hold only finite numbers.
+pub const FINITE_PREFIX: &str = "finite";
 
 pub struct Instance {
     pub pipeline: Pipeline,
     pub arguments: Arguments,
     pub limits: LimitsChoice,
+    /// What the interpreter's plans are made for: an H100 if the flags name a back end.
+    pub target: Limits,
     pub schedule: ScheduleChoice,
     /// Where in the text the schedule block starts, which is its last statement.
     pub schedule_start: usize,
@@ -41,13 +46,18 @@ impl Instance {
             inputs.push((func.name.clone(), data(&func.name, func.types[0], extents)));
         }
         let limits = if flags.contains("--limits webgpu") { LimitsChoice::WebGpu } else { LimitsChoice::Device };
+        let target = match flags {
+            _ if flags.contains("--backend cuda") => Limits::H100_CUDA,
+            _ if flags.contains("--backend vulkan") => Limits::H100_VULKAN,
+            _ => limits.without_device(),
+        };
         let schedule = match flags {
             _ if flags.contains("--schedule naive") => ScheduleChoice::Naive,
             _ if flags.contains("--schedule auto") => ScheduleChoice::Auto,
             _ => ScheduleChoice::File,
         };
         let schedule_start = text.rfind("\nschedule ").unwrap_or(text.len());
-        Ok(Self { pipeline, arguments, limits, schedule, schedule_start, params: given.params, inputs })
+        Ok(Self { pipeline, arguments, limits, target, schedule, schedule_start, params: given.params, inputs })
     }
 
     pub fn inputs(&self) -> Vec<&Array> {
@@ -65,7 +75,7 @@ impl Instance {
 fn data(name: &str, ty: Type, extents: Vec<usize>) -> Array {
     let mut random = Random::new(name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(7) ^ u64::from(byte)));
     Array::from_fn(ty, extents, |_| {
-        if ty == Type::F16 && random.percent(15) {
+        if ty == Type::F16 && !name.starts_with(FINITE_PREFIX) && random.percent(15) {
             return Scalar::from_f64(ty, random.pick(&[f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY]));
         }
         if ty.is_float() {

@@ -33,6 +33,10 @@ pub struct Sweep {
 }
 
 impl Sweep {
+    pub fn has_whole_vectors(&self) -> bool {
+        self.order[0].1 % VECTOR == 0
+    }
+
     pub fn innermost(&self) -> Axes {
         Axes::of(Axis::Loop(self.level, self.order[0].0))
     }

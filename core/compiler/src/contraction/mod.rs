@@ -105,8 +105,7 @@ pub struct Term {
     pub ty: Type,
     /// It is the variable of an axis. Then `expr` may be any expression.
     pub is_axis: bool,
-    /// The Func whose buffer it reads, if it is a load.
-    pub load: Option<FuncId>,
+    pub load: Option<Load>,
     /// What it varies with.
     pub axes: Axes,
     /// What moves its loads along their rows in memory.
@@ -115,6 +114,23 @@ pub struct Term {
     pub folds: SmallVec<[FoldId; 4]>,
     /// Every value that it takes is an `f16`'s.
     pub is_half: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    /// The Func that has the buffer, and the one that calls it.
+    pub func: FuncId,
+    pub reader: FuncId,
+    /// Its index along the buffer's rows, unless the buffer has no dimensions.
+    pub along_row: Option<TermId>,
+}
+
+/// A buffer that is to be stored with another dimension innermost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transposition {
+    pub func: FuncId,
+    pub reader: FuncId,
+    pub leading: usize,
 }
 
 /// The variables that a call or a fold binds.

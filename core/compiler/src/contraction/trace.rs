@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Scalar, Type, UnaryOp, VarId};
 
 use super::{
-    Axes, Axis, Binding, Fold, FoldId, FoldSource, Frame, FrameId, Inlined, Level, Obstacle, Step, Term, TermId, Trace,
+    Axes, Axis, Binding, Fold, FoldId, FoldSource, Frame, FrameId, Inlined, Level, Load, Obstacle, Step, Term, TermId,
+    Trace, Transposition,
 };
 use crate::schedule::Schedule;
 use crate::schedule::dependence::accumulations;
@@ -59,20 +60,33 @@ struct Written<'a> {
 struct Tracer<'a> {
     schedule: &'a Schedule,
     is_inlined: &'a dyn Fn(FuncId) -> bool,
+    transpositions: &'a [Transposition],
     trace: Trace,
     numbering: FxHashMap<Key, TermId>,
     depth: u32,
 }
 
 impl Trace {
-    /// Traces `root`, each of whose points must be computable alone, into the Funcs that `is_inlined` accepts.
-    pub fn new(schedule: &Schedule, root: FuncId, is_inlined: &dyn Fn(FuncId) -> bool) -> Result<Self, Obstacle> {
+    /// Traces `root`, each of whose points must be computable alone, into the Funcs that `is_inlined` accepts. It takes
+    /// the `transpositions` as made.
+    pub fn new(
+        schedule: &Schedule,
+        root: FuncId,
+        is_inlined: &dyn Fn(FuncId) -> bool,
+        transpositions: &[Transposition],
+    ) -> Result<Self, Obstacle> {
         let definition = schedule.func(root);
         if definition.vars.len() > Axes::CAPACITY {
             return Err(Obstacle::TooLarge);
         }
-        let mut tracer =
-            Tracer { schedule, is_inlined, trace: Trace::default(), numbering: FxHashMap::default(), depth: 0 };
+        let mut tracer = Tracer {
+            schedule,
+            is_inlined,
+            transpositions,
+            trace: Trace::default(),
+            numbering: FxHashMap::default(),
+            depth: 0,
+        };
         let bindings = definition.vars.iter().enumerate().map(|(at, &var)| (var, Binding::Axis(Axis::Dimension(at))));
         let frame = tracer.trace.frames.push(Frame { parent: None, bindings: bindings.collect() });
         let mut scope = Scope { frame, func: root, vars: SmallVec::new(), known: FxHashMap::default() };
@@ -176,14 +190,15 @@ impl<'a> Tracer<'a> {
             _ => false,
         };
         let load = match node.kind {
-            ExprKind::Call { func, .. } if func != scope.func && !(self.is_inlined)(func) => Some(func),
+            ExprKind::Call { func, .. } if func != scope.func && !(self.is_inlined)(func) => {
+                let planned = self.transpositions.iter().find(|it| (it.func, it.reader) == (func, scope.func));
+                let leading = planned.map(|it| &it.leading).or(self.schedule.of(func).storage_order.first());
+                Some(Load { func, reader: scope.func, along_row: leading.map(|&dimension| operands[dimension]) })
+            }
             _ => None,
         };
         let contiguous = match load {
-            Some(func) => {
-                let leading = self.schedule.of(func).storage_order.first();
-                leading.map_or(Axes::default(), |&dimension| terms[operands[dimension]].axes)
-            }
+            Some(load) => load.along_row.map_or(Axes::default(), |index| terms[index].axes),
             None => union(|term| term.contiguous),
         };
         let (axes, folds) = (union(|term| term.axes), self.trace.folds_of(operands.iter().copied()).into());

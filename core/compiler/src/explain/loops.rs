@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::suggest::byte_size;
+use tintype_ir::suggest::{byte_size, pluralize};
 use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::{BufferId, Kernel, Plan, Role, Splitting};
 
@@ -45,6 +45,11 @@ pub enum Statement {
         along: String,
         is_backward: bool,
         shared_by: Vec<String>,
+    },
+    /// Shares the two loops after it among subgroups, and puts the products of their points on tensor cores.
+    TensorCores {
+        subgroups: i64,
+        depth: i64,
     },
     /// One point of a stage, with the Funcs that are evaluated within it.
     Point {
@@ -121,6 +126,13 @@ impl fmt::Display for LoopLine {
                 };
                 write!(f, "{kind} {name} in 0..{extent}:")
             }
+            Statement::TensorCores { subgroups, depth } => {
+                write!(
+                    f,
+                    "on the tensor cores of {}, {depth} terms a round:",
+                    pluralize(*subgroups as usize, "subgroup")
+                )
+            }
             Statement::Point { func, atomic, reduced, inlined } => {
                 reduced.iter().try_for_each(|name| write!(f, "reduced across {name}: "))?;
                 write!(f, "{}{func}(...) = ...", if *atomic { "atomic " } else { "" })?;
@@ -154,6 +166,9 @@ impl NestPrinter<'_> {
             let mut private_bins = metadata.private_bins.get(&(func, stage));
             for (entered, &id) in nest.loops.iter().rev().enumerate() {
                 let axis = &nest.axes[id];
+                if nest.loops.get(1) == Some(&id) {
+                    depth = self.tensor_cores(depth, func);
+                }
                 let is_in_workgroup = entered >= nest.dispatched && axis.kind != LoopKind::GpuBlocks;
                 if let Some(extents) = private_bins.take_if(|_| is_in_workgroup) {
                     let (func, extents) = (format!("copies of {}", schedule.name(func)), extents.clone());
@@ -173,6 +188,14 @@ impl NestPrinter<'_> {
             }
             self.point(depth, func, stage);
         }
+    }
+
+    /// Gives the depth of what follows.
+    fn tensor_cores(&mut self, outer_depth: usize, func: FuncId) -> usize {
+        let schedule = &self.compiled.placed.schedule;
+        let Some(([subgroups, depth, _], span)) = schedule.tensor_cores(func) else { return outer_depth };
+        self.line(outer_depth, Statement::TensorCores { subgroups, depth }, [span]);
+        outer_depth + 1
     }
 
     fn point(&mut self, depth: usize, func: FuncId, stage: usize) {

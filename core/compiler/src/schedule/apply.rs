@@ -153,7 +153,7 @@ impl Schedule {
         kind.map_args(|arg| Some(resolve(arg))).expect("the arguments keep their kinds")
     }
 
-    pub(crate) fn number(&self, number: Number) -> i64 {
+    pub(super) fn number(&self, number: Number) -> i64 {
         match number {
             Number::Expr(expr) => evaluate::constant(&self.pipeline, &self.arguments, expr).to_i64(),
             Number::Literal(value) => value,

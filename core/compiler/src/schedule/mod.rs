@@ -227,6 +227,16 @@ impl Schedule {
         LoopVar::new(&self.pipeline.vars[self.func(func).vars[dimension]].name)
     }
 
+    /// The arguments of a Func's `gpu_tensor_cores`, and its span.
+    pub(crate) fn tensor_cores(&self, func: FuncId) -> Option<([i64; 3], Span)> {
+        self.of(func).attributes.iter().find_map(|attribute| match attribute.kind {
+            DirectiveKind::GpuTensorCores { subgroups, depth, rounds } => {
+                Some(([subgroups, depth, rounds].map(|number| self.number(number)), attribute.span))
+            }
+            _ => None,
+        })
+    }
+
     pub fn is_output(&self, func: FuncId) -> bool {
         self.pipeline.outputs.iter().any(|output| output.func == func)
     }

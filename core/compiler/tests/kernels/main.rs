@@ -27,6 +27,7 @@ mod schedules;
 mod serial;
 mod signed_min_max;
 mod sketch;
+mod tensor_cores;
 mod text;
 mod verify;
 mod wavefronts;

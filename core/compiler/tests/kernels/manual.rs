@@ -77,7 +77,8 @@ fn run_example(source: &str, settings: &str) -> Result<String, String> {
     let pipeline = pipeline.ok_or_else(|| format!("{:?}", parsed.diagnostics))?;
     let usual: Vec<_> = pipeline.sizes.iter().map(|size| format!("{}={SIZE}", size.name)).collect();
     let run = CaseRun::new("example", source, &if settings.is_empty() { usual.join(",") } else { settings.into() });
-    let compiled = run.compiled(Target::WEBGPU)?;
+    let compiled =
+        run.compiled(if source.contains("gpu_tensor_cores") { Target::H100_CUDA } else { Target::WEBGPU })?;
     if let Some(warning) = compiled.warnings.first() {
         return Err(warning.message.clone());
     }

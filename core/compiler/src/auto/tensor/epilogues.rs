@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::Regions;
 use tintype_ir::interval::point_count;
-use tintype_ir::{ExprId, ExprKind, FuncId, Primitive, ReductionKind, Type};
+use tintype_ir::{ExprId, ExprKind, FuncId, Reduction, ReductionKind, Type};
 
 use crate::schedule::Schedule;
 use crate::schedule::nest::LoopNest;
@@ -32,7 +32,7 @@ impl Readers {
         }
         let mut found = Self { order, readers, ends: FxHashMap::default() };
         for &func in &found.order {
-            if schedule.of(func).attribute(Primitive::GpuTensorCores).is_some() {
+            if schedule.tensor_cores(func).is_some() {
                 found.ends.insert(func, func);
             } else if has_sum(schedule, func) {
                 found.ends.insert(func, found.follow(schedule, regions, pinned, func));
@@ -98,7 +98,7 @@ pub fn is_unscheduled(schedule: &Schedule, func: FuncId) -> bool {
 fn has_sum(schedule: &Schedule, func: FuncId) -> bool {
     let (definition, exprs) = (schedule.func(func), &schedule.pipeline.exprs);
     let is_float_sum = |&id: &_| {
-        let reduction: &tintype_ir::Reduction = &exprs.reductions[id];
+        let reduction: &Reduction = &exprs.reductions[id];
         reduction.kind == ReductionKind::Sum && exprs[reduction.values[0]].ty == Type::F32
     };
     definition.reductions.iter().any(is_float_sum)

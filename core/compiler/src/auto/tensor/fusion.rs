@@ -3,12 +3,13 @@
 //! Each starts by inlining all that it may, and stores one Func after another until nothing stands in the way.
 
 use rustc_hash::FxHashSet;
+use tintype_ir::bounds::FuncRegions;
 use tintype_ir::{ExprKind, FuncId, Type};
 
 use super::Survey;
 use super::epilogues::{callees, is_unscheduled};
 use crate::auto::graph::fits_a_buffer;
-use crate::contraction::{Arrangement, Axes, Axis, Obstacle, Step, Trace, VECTOR};
+use crate::contraction::{Arrangement, Axes, Axis, Obstacle, Step, Trace, Transposition, VECTOR};
 use crate::schedule::LoopLevel;
 
 /// Only so many of the nearest producers may be inlined, which keeps the time to schedule linear.
@@ -16,6 +17,7 @@ const MAX_FUNCS: usize = 64;
 /// A thread runs a fold of no more steps than this by itself.
 const MAX_SERIAL_STEPS: i64 = 16;
 
+#[derive(Clone)]
 pub struct Fusion {
     pub trace: Trace,
     pub arrangement: Arrangement,
@@ -25,6 +27,7 @@ pub struct Fusion {
     pub rows_are_inner: bool,
     /// The computed Funcs that it reads from buffers.
     pub stored: Vec<FuncId>,
+    pub transpositions: Vec<Transposition>,
 }
 
 impl Fusion {
@@ -67,6 +70,7 @@ impl Survey<'_> {
                 let is_same =
                     |other: &Fusion| other.dimensions == fusion.dimensions && other.inlined().eq(fusion.inlined());
                 if !found.iter().any(is_same) {
+                    found.extend(self.with_transposed_operands(root, &fusion));
                     found.push(fusion);
                 }
             }
@@ -91,9 +95,8 @@ impl Survey<'_> {
         found[1..].iter().copied().collect()
     }
 
-    fn can_store(&self, func: FuncId) -> bool {
-        let fits =
-            |found: &tintype_ir::bounds::FuncRegions| fits_a_buffer(self.schedule, func, &found.stored, self.target);
+    pub(super) fn can_store(&self, func: FuncId) -> bool {
+        let fits = |found: &FuncRegions| fits_a_buffer(self.schedule, func, &found.stored, self.target);
         match self.schedule.of(func).compute {
             None => !self.pinned.contains(&func) && self.regions.get(func).is_none_or(fits),
             Some((ref level, _)) => *level == LoopLevel::Root,
@@ -108,7 +111,7 @@ impl Survey<'_> {
         orientation: Orientation,
     ) -> Option<Fusion> {
         loop {
-            let trace = Trace::new(self.schedule, root, &|func| inlined.contains(&func));
+            let trace = Trace::new(self.schedule, root, &|func| inlined.contains(&func), &[]);
             let culprits = match trace.and_then(|trace| self.arrange(root, trace, storing, orientation)) {
                 Ok(Ok(fusion)) => return fusion.stored.iter().all(|&func| self.can_store(func)).then_some(fusion),
                 Ok(Err(culprits)) => culprits,
@@ -162,7 +165,15 @@ impl Survey<'_> {
         stored.retain(|&func| self.schedule.func(func).is_computed() && !is_inside(func));
         stored.sort_unstable();
         stored.dedup();
-        let mut fusion = Fusion { trace, arrangement, dimensions, extents: [1; 2], rows_are_inner, stored };
+        let mut fusion = Fusion {
+            trace,
+            arrangement,
+            dimensions,
+            extents: [1; 2],
+            rows_are_inner,
+            stored,
+            transpositions: Vec::new(),
+        };
         for side in 0..2 {
             let mut extents: Vec<i64> = fusion.dimensions[side].iter().map(|&it| self.extents(root)[it]).collect();
             if fusion.pads(side) {

@@ -3,18 +3,21 @@
 //! | Step | Module |
 //! | --- | --- |
 //! | Follow each sum to the end of its epilogue, which is the Func that gets the kernel | `epilogues` |
-//! | List the ways to fuse that Func's producers | `fusion` |
-//! | Price each with every tiling, and against plain arithmetic | `cost` |
+//! | List the ways to fuse that Func's producers | `fusion`, `transpose` |
+//! | Price each with every tiling, and against plain arithmetic | `effort`, `work`, `cost` |
 //! | Emit the directives | this one |
 
 mod cost;
+mod effort;
 mod epilogues;
 mod fusion;
+mod transpose;
+mod work;
 
 use rustc_hash::FxHashSet;
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::{DirectiveKind, FuncId, LoopKind, Number, Primitive, Type};
+use tintype_ir::{DirectiveKind, FuncId, LoopKind, Number, Type};
 use tintype_plan::{Target, TensorCores};
 
 use super::cost_model::CostModel;
@@ -50,15 +53,19 @@ pub fn propose(
         return Ok(());
     };
     let readers = &Readers::new(schedule, regions, pinned);
-    let mut wrapped = Vec::new();
+    let (mut wrapped, mut copies) = (Vec::new(), Vec::new());
     for root in readers.kernels() {
         let survey = Survey { schedule, regions, pinned, readers, target, cores, model: CostModel::new(target) };
-        let is_written = schedule.of(root).attribute(Primitive::GpuTensorCores).is_some();
+        let is_written = schedule.tensor_cores(root).is_some();
         if !is_written && !survey.is_open(root) {
             continue;
         }
         let Some((fusion, tiling)) = survey.cheapest(root, survey.fusions(root), is_written) else { continue };
         let extents = survey.extents(root);
+        let (in_place, copied): (Vec<_>, Vec<_>) =
+            fusion.transpositions.iter().partition(|&&it| survey.is_transposed_in_place(it));
+        in_place.into_iter().try_for_each(|transposition| transpose::emit(schedule, transposition, true))?;
+        copies.extend(copied);
         for &func in &fusion.stored {
             if schedule.of(func).compute.is_none() {
                 schedule.compute_at(func, LoopLevel::Root)?;
@@ -78,6 +85,7 @@ pub fn propose(
         }
     }
     // Wrappers come last, since the steps above know only the Funcs that were there at the start.
+    copies.into_iter().try_for_each(|transposition| transpose::emit(schedule, transposition, false))?;
     for (root, fusion, tiling, extents) in wrapped {
         let stored = schedule.wrap_for_storage(root)?.expect("an open Func has no wrapper");
         schedule.compute_at(root, LoopLevel::Inline)?;
@@ -96,6 +104,18 @@ impl Survey<'_> {
             && !self.pinned.contains(&func)
             && matches!(self.schedule.of(func).compute, None | Some((LoopLevel::Root, _)))
             && !(self.schedule.func(func).has_updates() && self.schedule.is_wrapped(func))
+    }
+
+    fn volume(&self, func: FuncId) -> f32 {
+        self.extents(func).iter().map(|&extent| extent as f32).product()
+    }
+
+    fn point_bytes(&self, func: FuncId) -> f32 {
+        self.schedule.func(func).types.iter().map(|ty| ty.bytes() as f32).sum()
+    }
+
+    fn bytes(&self, func: FuncId) -> f32 {
+        self.volume(func) * self.point_bytes(func)
     }
 
     fn extents(&self, func: FuncId) -> Vec<i64> {

@@ -44,7 +44,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 use tintype_ir::bounds::IntervalAnalysis;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::{FuncId, Param, Primitive, Type};
+use tintype_ir::{FuncId, Param, Type};
 use tintype_plan::{Kernel, Limits, Uniform, ValueId, Word};
 
 use super::assumptions::{Assumptions, Lowered};
@@ -156,7 +156,7 @@ impl<'a> Lowerer<'a> {
         let (grid, in_grid, grid_loops) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
         self.metadata.grid_loops.insert((cursor.func, cursor.stage), grid_loops);
         let is_active = self.build.and(in_grid, has_work);
-        if self.cx.schedule.of(self.root).attribute(Primitive::GpuTensorCores).is_some() {
+        if self.cx.schedule.tensor_cores(self.root).is_some() {
             self.lower_on_tensor_cores(&mut cursor, is_active)?;
         } else {
             self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);

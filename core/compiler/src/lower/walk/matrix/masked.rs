@@ -23,15 +23,15 @@ impl Lowerer<'_> {
     pub(super) fn find_skipping(&mut self, tile: &mut Tile, pass: &Pass) -> Lowered<Option<Skipping>> {
         let (setup, tiling) = (tile.setup, &tile.setup.tiling);
         let [rows, columns] = [0, 1].map(|side| Axes::dimensions(&setup.dimensions[side]));
+        // `naga` takes no cooperative matrices under a condition on a loop's index.
+        if tiling.cores == TensorCores::Cooperative {
+            return Ok(None);
+        }
         let is_fused = tile.cursor.nest.transforms.iter().any(|it| matches!(it, Transform::Fuse { .. }));
         let Some(mask) = setup.trace.mask(pass, rows, columns).filter(|_| !is_fused && tiling.rounds(pass) > 1) else {
             return Ok(None);
         };
         let sums: Vec<_> = mask.remaining.iter().filter(|it| setup.trace.folds[it.0].op == BinaryOp::Add).collect();
-        // The round of cooperative matrices has barriers, which can't depend on data.
-        if tiling.cores == TensorCores::Cooperative && !sums.is_empty() {
-            return Ok(None);
-        }
         let mut adds_nothing = self.build.boolean(true);
         for (first, &&(_, value)) in
             (0..tiling.rows).step_by(LANES as usize).flat_map(|it| sums.iter().map(move |sum| (it, sum)))

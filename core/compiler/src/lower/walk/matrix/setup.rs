@@ -1,15 +1,15 @@
 //! Reads `gpu_tensor_cores` and the loops around it, and refuses what tensor cores can't follow.
 
+use tintype_ir::LoopKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::byte_size;
-use tintype_ir::{DirectiveKind, LoopKind, Primitive};
 use tintype_plan::Limits;
 
 use crate::contraction::{Arrangement, Axes, LANES, Obstacle, SIDE, Tiling, Trace};
 use crate::lower::context::Context;
 use crate::lower::state::Cursor;
+use crate::schedule::Placement;
 use crate::schedule::nest::{AxisId, Domain, LoopNest, Transform};
-use crate::schedule::{Attribute, Placement};
 
 /// Each costs a subgroup a fragment's registers.
 const MAX_FRAGMENTS: i64 = Limits::MAX_PRIVATE_BYTES as i64 / 32;
@@ -28,12 +28,7 @@ pub struct Setup {
 impl Setup {
     pub fn new(cx: &Context, cursor: &Cursor) -> Result<Self, Diagnostic> {
         let (schedule, name, nest) = (cx.schedule, cx.schedule.name(cursor.func), cursor.nest);
-        let Some(&Attribute { kind: DirectiveKind::GpuTensorCores { subgroups, depth, rounds }, span }) =
-            schedule.of(cursor.func).attribute(Primitive::GpuTensorCores)
-        else {
-            unreachable!("the Func has the directive")
-        };
-        let [subgroups, depth, rounds_held] = [subgroups, depth, rounds].map(|number| schedule.number(number));
+        let ([subgroups, depth, rounds_held], span) = schedule.tensor_cores(cursor.func).expect("it has the directive");
         let cores = cx.target.capabilities.usable_tensor_cores().ok_or_else(|| {
             Diagnostic::limit(span, "this device has no tensor cores that Tintype can use").hint(
                 "they take CUDA from sm_80 on, or Vulkan on one of NVIDIA's GPUs; `schedule auto` suits any device",
@@ -52,7 +47,7 @@ impl Setup {
         }
 
         let is_inlined = |func| matches!(cx.placed.placement(func), Placement::Inline | Placement::PerCall);
-        let trace = Trace::new(schedule, cursor.func, &is_inlined).map_err(|it| refusal(cx, cursor, span, it))?;
+        let trace = Trace::new(schedule, cursor.func, &is_inlined, &[]).map_err(|it| refusal(cx, cursor, span, it))?;
         let arrange = |loops: [AxisId; 2]| {
             let dimensions = loops.map(|axis| dimensions_of(nest, axis));
             let arrangement = trace.arrange(Axes::dimensions(&dimensions[0]), Axes::dimensions(&dimensions[1]))?;

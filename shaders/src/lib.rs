@@ -71,6 +71,7 @@ pub mod cuda {
         "chained_max",
         "keep_apart",
         "live",
+        "swizzled",
         "start_copy",
         "await_copies",
         "clear_matrix",
@@ -78,5 +79,7 @@ pub mod cuda {
         "multiply_matrices",
         "add_matrix",
         "store_matrix",
+        "panels",
+        "await_products",
     ];
 }

@@ -39,7 +39,7 @@ mod verify;
 pub use buffer::{Buffer, BufferId, Role};
 pub use kernel::{
     AtomicOp, Binary, Block, Combine, Fragment, FragmentRole, Kernel, KernelBuilder, MatrixAddress, MatrixStmt, Memory,
-    MemoryId, Op, Repairs, Shape, Shuffle, Space, Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
+    MemoryId, Op, Panels, Repairs, Shape, Shuffle, Space, Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
 };
 pub use layout::Layout;
 pub use listing::Listing;

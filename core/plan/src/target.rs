@@ -58,6 +58,8 @@ pub enum TensorCores {
     Cooperative,
     /// CUDA's from sm_80 on. A thread knows which elements it holds, and copies to workgroup memory are asynchronous.
     Mma,
+    /// CUDA's on sm_90, where four subgroups together multiply by a matrix that stays in workgroup memory.
+    Warpgroup,
 }
 
 /// Faults of a driver that plans must avoid.
@@ -96,7 +98,7 @@ impl Target {
     pub const H100_CUDA: Self = Self {
         limits: Limits { workgroup_bytes: 227 << 10, ..Limits::CUDA },
         watchdog: Watchdog::NONE,
-        capabilities: Capabilities { tensor_cores: Some(TensorCores::Mma), ..Self::CUDA.capabilities },
+        capabilities: Capabilities { tensor_cores: Some(TensorCores::Warpgroup), ..Self::CUDA.capabilities },
         ..Self::CUDA
     };
 

@@ -4,7 +4,7 @@ static __device__ __forceinline__ void load_matrix(
 ) {
     const unsigned lane = threadIdx.x;
     const unsigned own = is_transposed ? (lane % 8 + lane / 16 * 8) * stride + lane / 8 % 2 : lane % 16 * stride + lane / 16;
-    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * own + 16 * index;
+    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * swizzled(index + own);
     if (is_right != is_transposed) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
             : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");

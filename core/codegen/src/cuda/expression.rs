@@ -78,7 +78,8 @@ impl CudaTranslator<'_> {
             Op::Load { memory, index } => self.access(memory, index),
             Op::LoadVector { memory, index } => {
                 self.helpers.note("load4");
-                format!("load4<{}>({}, {})", vector_type(ty), self.memories[memory], self.value(index))
+                let index = self.vector_index(memory, index);
+                format!("load4<{}>({}, {index})", vector_type(ty), self.memories[memory])
             }
             Op::Lane { vector, lane } => component(&self.value(vector), lane),
             Op::Shuffle { value, source, width } => {

@@ -1,10 +1,12 @@
 //! A kernel's declarations and statements, as a `__global__` function.
 
+use std::cmp::Reverse;
+
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
 use tintype_plan::Listing;
 use tintype_plan::names::value_names;
-use tintype_plan::{AtomicOp, Kernel, MemoryId, Op, Space, Stmt, ValueId};
+use tintype_plan::{AtomicOp, Kernel, MatrixStmt, Memory, MemoryId, Op, Shape, Space, Stmt, ValueId};
 
 use super::expression::{Expression, vector_type};
 use super::helpers::Helpers;
@@ -89,10 +91,15 @@ impl CudaTranslator<'_> {
     fn declarations(&mut self) {
         let is_dynamic = dynamic_shared_bytes(self.kernel) > 0;
         if is_dynamic {
-            self.line("extern __shared__ uint4 shared_memory[];");
+            let alignment = if self.kernel.tensor_cores().is_some() { "__align__(1024) " } else { "" };
+            self.line(format!("extern __shared__ {alignment}uint4 shared_memory[];"));
         }
         let mut offset = 0;
-        for (memory, name) in self.kernel.memories.iter().zip(self.memories.clone()) {
+        let mut memories: Vec<(&Memory, String)> = self.kernel.memories.iter().zip(self.memories.clone()).collect();
+        // Swizzled arrays come first, so that each is aligned as well as its size is.
+        memories
+            .sort_by_key(|(memory, _)| Reverse((memory.shape == Shape::Halves).then(|| memory.words.trailing_zeros())));
+        for (memory, name) in memories {
             let (ty, is_single) = (type_name(memory.element), memory.is_single_word());
             let alignment = if memory.shape.has_vectors() { "__align__(16) " } else { "" };
             let extent = if is_single { String::new() } else { format!("[{}]", memory.words) };
@@ -111,7 +118,18 @@ impl CudaTranslator<'_> {
     }
 
     fn statements(&mut self, block: &[Stmt]) {
-        block.iter().for_each(|stmt| self.statement(stmt));
+        let mut is_in_products = false;
+        for stmt in block {
+            let starts_product = matches!(stmt, Stmt::Matrix(MatrixStmt::StartProduct { .. }));
+            if starts_product != is_in_products && !matches!(stmt, Stmt::Let(_)) {
+                self.line(if starts_product { matrix::BEGIN_PRODUCTS } else { matrix::END_PRODUCTS });
+                is_in_products = starts_product;
+            }
+            self.statement(stmt);
+        }
+        if is_in_products {
+            self.line(matrix::END_PRODUCTS);
+        }
     }
 
     fn statement(&mut self, stmt: &Stmt) {
@@ -125,7 +143,8 @@ impl CudaTranslator<'_> {
             Stmt::StoreVector { memory, index, values } => {
                 let make = format!("make_{}", vector_type(self.kernel.memories[memory].element));
                 let values = self.call(&make, values.map(|value| self.value(value))).code;
-                let store = self.call("store4", [self.memories[memory].clone(), self.value(index), values]);
+                let index = self.vector_index(memory, index);
+                let store = self.call("store4", [self.memories[memory].clone(), index, values]);
                 self.line(store.code + ";");
             }
             Stmt::Atomic { op, memory, index, value, old } => self.atomic(op, memory, index, value, old),

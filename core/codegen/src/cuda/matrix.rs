@@ -1,8 +1,11 @@
 //! The statements for tensor cores, as calls of helpers that hold the PTX.
 
 use rustc_hash::FxHashSet;
-use tintype_plan::{Fragment, FragmentRole, Kernel, MatrixAddress, MatrixStmt, Op, Stmt, ValueId};
+use tintype_plan::{
+    Fragment, FragmentRole, Kernel, MatrixAddress, MatrixStmt, MemoryId, Op, Shape, Stmt, TensorCores, ValueId,
+};
 
+use super::helpers::START_PRODUCT;
 use super::kernel::CudaTranslator;
 
 impl CudaTranslator<'_> {
@@ -20,7 +23,23 @@ impl CudaTranslator<'_> {
                 let is_right = self.kernel.role(fragment) == FragmentRole::Right;
                 ("load_matrix", vec![pointer(fragment), is_right.to_string(), address(from)])
             }
-            MatrixStmt::Store { fragment, to } => ("store_matrix", vec![pointer(fragment), address(to)]),
+            MatrixStmt::Store { fragment, to } => {
+                let is_swizzled = self.kernel.memories[to.memory].shape == Shape::Halves;
+                ("store_matrix", vec![pointer(fragment), is_swizzled.to_string(), address(to)])
+            }
+            MatrixStmt::StartProduct { sums, left, right, replaces } => {
+                let (tile, stride) = (self.memories[right.memory].clone(), right.panel_stride.unwrap_or(1));
+                let (sums, left) =
+                    (format!("(float (*)[{}])({})", 8 * u32::from(right.width), pointer(sums)), pointer(left));
+                let panels = self.call("panels", [tile, self.value(right.index), stride.to_string()]).code;
+                self.helpers.note_product(right.width);
+                return format!(
+                    "{START_PRODUCT}<{}, {}>({sums}, {left}, {panels});",
+                    !replaces,
+                    right.panel_stride.is_some()
+                );
+            }
+            MatrixStmt::AwaitProducts { sums } => ("await_products", vec![self.memories[sums].clone()]),
             MatrixStmt::MultiplyAdd { sum, left, right } => {
                 ("multiply_matrices", [sum, left, right].map(pointer).into())
             }
@@ -34,12 +53,28 @@ impl CudaTranslator<'_> {
             }
             MatrixStmt::AwaitCopies { pending } => {
                 self.helpers.note("await_copies");
-                return format!("await_copies<{pending}>();");
+                // Warpgroups read workgroup memory by another path than threads do.
+                let is_fenced = self.kernel.tensor_cores() == Some(TensorCores::Warpgroup);
+                let fence =
+                    if is_fenced { r#" asm volatile("fence.proxy.async.shared::cta;" ::: "memory");"# } else { "" };
+                return format!("await_copies<{pending}>();{fence}");
             }
         };
+        self.helpers.note("swizzled");
         self.call(helper, arguments).code + ";"
     }
+
+    /// The place in memory of the group of four words at `index`.
+    pub fn vector_index(&mut self, memory: MemoryId, index: ValueId) -> String {
+        let index = self.value(index);
+        if self.kernel.memories[memory].shape == Shape::Halves { self.call("swizzled", [index]).code } else { index }
+    }
 }
+
+/// What stands before a run of `StartProduct`s, to order it after the writes to its registers.
+pub const BEGIN_PRODUCTS: &str = r#"asm volatile("wgmma.fence.sync.aligned;" ::: "memory");"#;
+/// What stands after it.
+pub const END_PRODUCTS: &str = r#"asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");"#;
 
 /// The `LoadVector`s that only copies use, and that so need no code of their own.
 pub fn copied_vectors(kernel: &Kernel) -> FxHashSet<ValueId> {

@@ -59,7 +59,9 @@ pub fn listing(plan: &Verified) -> Listing {
 
 /// The shared memory that a launch must ask for.
 pub fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
-    Some(kernel.workgroup_bytes()).filter(|&bytes| bytes > MAX_STATIC_SHARED_BYTES).unwrap_or(0)
+    Some(kernel.workgroup_bytes())
+        .filter(|&bytes| bytes > MAX_STATIC_SHARED_BYTES || kernel.tensor_cores().is_some())
+        .unwrap_or(0)
 }
 
 /// The struct for the uniform buffer. With `specs`, its members default to the planned values.

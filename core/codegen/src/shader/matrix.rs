@@ -36,7 +36,10 @@ impl NagaTranslator<'_> {
                 let [left, right] = [total, part].map(|fragment| self.fragment(fragment));
                 (total, Expression::Binary { op: BinaryOperator::Add, left, right })
             }
-            MatrixStmt::Copy { .. } | MatrixStmt::AwaitCopies { .. } => unreachable!("such a kernel was refused"),
+            MatrixStmt::StartProduct { .. }
+            | MatrixStmt::AwaitProducts { .. }
+            | MatrixStmt::Copy { .. }
+            | MatrixStmt::AwaitCopies { .. } => unreachable!("such a kernel was refused"),
         };
         let (pointer, value) = (self.fragment_variable(fragment), self.builder.add(value));
         self.builder.store(pointer, value);

@@ -85,7 +85,7 @@ pub(crate) fn write_kernel(
 }
 
 fn translate(kernels: &[Kernel]) -> Result<naga::Module, Diagnostic> {
-    if let Some(kernel) = kernels.iter().find(|kernel| kernel.tensor_cores() == Some(TensorCores::Mma)) {
+    if let Some(kernel) = kernels.iter().find(|kernel| kernel.tensor_cores() >= Some(TensorCores::Mma)) {
         let message = format!("the kernel for `{}` uses CUDA's tensor cores, which shaders can't", kernel.name);
         return Err(Diagnostic::unsupported(None, message).hint("plan for a Vulkan device, or for no device"));
     }

@@ -1,6 +1,6 @@
 //! How a workgroup's subgroups share a tile, and the workgroup memory that this takes.
 
-use tintype_plan::{Fragment, TensorCores};
+use tintype_plan::{Fragment, Panels, TensorCores};
 
 use super::{Arrangement, Operand, Pass, Sweep};
 
@@ -8,6 +8,10 @@ pub const SIDE: i64 = Fragment::SIDE as i64;
 pub const LANES: i64 = Fragment::THREADS as i64;
 /// The `f16`s in 16 bytes.
 pub const VECTOR: i64 = 8;
+const PANEL_LINE: i64 = Panels::LINE as i64;
+const WARPGROUP: i64 = Panels::SUBGROUPS as i64;
+/// The most columns that a warpgroup multiplies by at once.
+const MAX_WARPGROUP_COLUMNS: i64 = 256;
 /// Tensor cores truncate as they add, so a longer sum moves to a second accumulator after each block of this many terms.
 const MAX_PLAIN_TERMS: i64 = 4096;
 
@@ -27,34 +31,39 @@ pub struct Tiling {
     pub rounds_held: i64,
 }
 
-/// An array in workgroup memory, of lines that are padded so that those of a fragment lie in different banks.
+/// An array in workgroup memory, laid out so that the lines of a fragment lie in different banks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lines {
     pub count: i64,
-    /// The groups of four words in a line, without its padding and with it.
+    /// The groups of four words in a line.
     pub vectors: i64,
+    /// Lines are cut into pieces of so many groups. The first pieces of all lines make a panel, then the second.
+    pub piece: i64,
+    /// From one line's piece to the next line's.
     pub stride: i64,
     /// How many such arrays follow each other, one for each round that is held.
     pub slots: i64,
 }
 
 impl Lines {
-    /// For an operand that is `across` wide and `depth` deep.
-    pub fn of_operand(operand: &Operand, across: i64, depth: i64, slots: i64) -> Self {
-        let (count, length) = if operand.runs_in_depth { (across, depth) } else { (depth, across) };
-        Self::of_halves(count, length, slots)
+    /// Those for `mma` are swizzled, and the others padded.
+    fn of_halves(cores: TensorCores, count: i64, length: i64, slots: i64) -> Self {
+        let (vectors, is_swizzled) = (length / VECTOR, cores >= TensorCores::Mma);
+        let piece = if is_swizzled && vectors % PANEL_LINE == 0 { PANEL_LINE } else { vectors };
+        Self { count, vectors, piece, stride: piece + i64::from(!is_swizzled), slots }
     }
 
-    pub fn of_halves(count: i64, length: i64, slots: i64) -> Self {
-        Self { count, vectors: length / VECTOR, stride: length / VECTOR + 1, slots }
+    fn of_floats(cores: TensorCores, count: i64, length: i64) -> Self {
+        let (vectors, padding) = (length / 4, if cores >= TensorCores::Mma { 0 } else { 2 });
+        Self { count, vectors, piece: vectors, stride: vectors + padding, slots: 1 }
     }
 
-    pub fn of_floats(count: i64, length: i64) -> Self {
-        Self { count, vectors: length / 4, stride: length / 4 + 2, slots: 1 }
+    pub fn panel_vectors(&self) -> i64 {
+        self.count * self.stride
     }
 
     pub fn slot_vectors(&self) -> i64 {
-        self.count * self.stride
+        self.vectors / self.piece * self.panel_vectors()
     }
 
     pub fn bytes(&self) -> i64 {
@@ -81,15 +90,27 @@ pub struct Staged<'a> {
     pub lines: Lines,
     /// It is fetched once, and not in each round.
     pub is_resident: bool,
+    /// Warpgroups multiply by it where it lies, and load no fragments of it.
+    pub is_for_warpgroups: bool,
 }
 
 impl Tiling {
-    /// The squarest way for `count` subgroups to share a tile in whole fragments.
-    pub fn share(count: i64, [rows, columns]: [i64; 2], arrangement: &Arrangement) -> Option<[i64; 2]> {
+    /// How `count` subgroups best share a tile in whole fragments: in the widest warpgroups, or else the squarest way.
+    pub fn share(
+        cores: TensorCores,
+        count: i64,
+        [rows, columns]: [i64; 2],
+        arrangement: &Arrangement,
+    ) -> Option<[i64; 2]> {
         let ways = (1..=count).filter(|down| count % down == 0).map(|down| [down, count / down]);
         ways.filter(|&[down, along]| rows % (SIDE * down) == 0 && columns % (SIDE * along) == 0)
             .filter(|&[_, along]| along == 1 || !arrangement.needs_whole_rows())
-            .min_by_key(|&[down, along]| rows / down + columns / along)
+            .min_by_key(|&[down, along]| {
+                let has_warpgroups = cores == TensorCores::Warpgroup
+                    && down % WARPGROUP == 0
+                    && columns / along <= MAX_WARPGROUP_COLUMNS;
+                if has_warpgroups { (false, along) } else { (true, rows / down + columns / along) }
+            })
     }
 
     pub fn threads(&self) -> i64 {
@@ -116,7 +137,7 @@ impl Tiling {
 
     /// The threads that share a row of a nested product.
     pub fn threads_per_row(&self) -> i64 {
-        if self.cores == TensorCores::Mma { 4 } else { 2 }
+        if self.cores >= TensorCores::Mma { 4 } else { 2 }
     }
 
     /// The distinct operands of a pass that go through workgroup memory. A pass with nested products computes its left
@@ -129,8 +150,16 @@ impl Tiling {
                 Across::Columns => self.columns,
                 Across::Round => self.depth,
             };
-            let lines = Lines::of_operand(operand, width, depth, if is_resident { 1 } else { self.slots(pass) });
-            let staged = Staged { operand, across, sweep, lines, is_resident };
+            let (count, length) = if operand.runs_in_depth { (width, depth) } else { (depth, width) };
+            let lines = Lines::of_halves(self.cores, count, length, if is_resident { 1 } else { self.slots(pass) });
+            let share = if across == Across::Columns { width / self.subgroups[1] } else { width };
+            let is_for_warpgroups = self.cores == TensorCores::Warpgroup
+                && self.subgroups[0] % WARPGROUP == 0
+                && across != Across::Rows
+                && share <= MAX_WARPGROUP_COLUMNS
+                && lines.piece == PANEL_LINE
+                && (operand.runs_in_depth || share % (PANEL_LINE * VECTOR) == 0);
+            let staged = Staged { operand, across, sweep, lines, is_resident, is_for_warpgroups };
             if !all.contains(&staged) {
                 all.push(staged);
             }
@@ -148,20 +177,35 @@ impl Tiling {
         all
     }
 
-    /// Where each subgroup puts 16 lines of a product's results, for the threads to finish.
-    pub fn results(&self) -> Lines {
-        let along = self.fragments()[usize::from(!self.rows_are_inner)];
-        Lines::of_floats(SIDE * self.subgroups[0] * self.subgroups[1], SIDE * along)
+    /// The fragments in a *slab*, which is as much of its results as a subgroup finishes at once. They follow each other
+    /// along the stage's innermost loop.
+    pub fn slab_fragments(&self) -> i64 {
+        let (along, most) =
+            (self.fragments()[usize::from(!self.rows_are_inner)], if self.cores >= TensorCores::Mma { 4 } else { 2 });
+        (1..=most).rfind(|count| along % count == 0).unwrap_or(1)
+    }
+
+    /// Where the slabs go, by product and then by subgroup. With `mma` that may be an operand's array.
+    pub fn results(&self, arrangement: &Arrangement) -> Lines {
+        let slabs = arrangement.products().count() as i64 * self.subgroups[0] * self.subgroups[1];
+        Lines::of_floats(self.cores, SIDE * slabs, SIDE * self.slab_fragments())
+    }
+
+    /// Whether the results need an array of their own.
+    pub fn has_results_array(&self, arrangement: &Arrangement) -> bool {
+        let (needed, mut staged) =
+            (self.results(arrangement).bytes(), arrangement.passes.iter().flat_map(|pass| self.staged(pass)));
+        self.cores == TensorCores::Cooperative || staged.all(|staged| staged.lines.bytes() < needed)
     }
 
     /// For cooperative matrices: where a round's nested product goes, and the left operand that is made from it.
     pub fn exchanges(&self) -> [Lines; 2] {
-        [Lines::of_floats(self.rows, self.depth), Lines::of_halves(self.rows, self.depth, 1)]
+        [Lines::of_floats(self.cores, self.rows, self.depth), Lines::of_halves(self.cores, self.rows, self.depth, 1)]
     }
 
     pub fn workgroup_bytes(&self, arrangement: &Arrangement) -> i64 {
         // Passes use the same arrays where they can.
-        let (mut arrays, mut bytes) = (Vec::new(), self.results().bytes() * arrangement.products().count() as i64);
+        let (mut arrays, mut bytes) = (Vec::new(), 0);
         for pass in &arrangement.passes {
             let mut own: Vec<_> = self.staged(pass).iter().map(|staged| (staged.lines, false)).enumerate().collect();
             if self.cores == TensorCores::Cooperative && !pass.nested.is_empty() {
@@ -173,6 +217,7 @@ impl Tiling {
             arrays.extend(own);
             bytes += 4 * self.rows * self.threads_per_row() * pass.row_folds.len() as i64;
         }
+        bytes += if self.has_results_array(arrangement) { self.results(arrangement).bytes() } else { 0 };
         bytes + arrays.iter().map(|(_, (lines, _))| lines.bytes()).sum::<i64>()
     }
 }

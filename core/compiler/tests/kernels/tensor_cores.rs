@@ -69,6 +69,17 @@ fn products_of_any_layout_and_size_are_right() {
 }
 
 #[test]
+fn warpgroups_multiply_by_either_layout_and_within_attention() {
+    let transposed = PRODUCT.replace("f16[N, K]", "f16[K, N]").replace("b(x, k)", "b(k, x)");
+    let attention = ATTENTION.replace("SCORE", "dot(j, y)").replace("FILTER", "if j <= y");
+    let cases = [(PRODUCT, "M=50,N=70,K=70", 128), (&transposed, "M=50,N=20,K=70", 32), (&attention, "D=52,T=70", 64)];
+    for (algorithm, sizes, width) in cases {
+        let plan = assert_right(&scheduled(algorithm, sizes, [width, 64], "4, 64, 2"), Target::H100_CUDA).plan;
+        assert_eq!(count(&plan.kernels[0].body, &|stmt| matches!(stmt, MatrixStmt::MultiplyAdd { .. })), 0);
+    }
+}
+
+#[test]
 fn updates_filters_and_computed_operands_are_right() {
     let algorithm = "#! tolerance 1e-3
         input a: f32[K, M]
@@ -165,6 +176,8 @@ fn each_kind_is_written_in_its_own_language() {
     let [cuda, vulkan] = TARGETS.map(|target| run.compile_for(target).unwrap());
     let text = |plan, language| tintype_codegen::listing(plan, language).map(|it| it.text).map_err(|it| it.message);
     expect_file!["snapshots/tensor_cores/mma.cu"].assert_eq(&text(&cuda, Language::Cuda).unwrap());
+    let wide = scheduled(PRODUCT, "M=64,N=64,K=32", [64, 64], "4, 16, 2").compile_for(Target::H100_CUDA).unwrap();
+    expect_file!["snapshots/tensor_cores/wgmma.cu"].assert_eq(&text(&wide, Language::Cuda).unwrap());
     assert!(text(&vulkan, Language::Spirv).unwrap().contains("OpCooperativeMatrixMulAddKHR"));
     assert!(text(&cuda, Language::Spirv).unwrap_err().contains("CUDA's tensor cores"));
     assert!(text(&vulkan, Language::Wgsl).unwrap_err().contains("only SPIR-V"));

@@ -8,7 +8,7 @@ use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Shuffle, Space,
 
 use super::Traffic;
 use super::fault::{Fallible, Fault, FaultKind};
-use super::matrix::Copies;
+use super::matrix::InFlight;
 use super::memory::{CheckedMemory, Thread, is_atomic_buffer};
 use super::race::Access;
 use super::registers::{Register, Registers};
@@ -35,7 +35,7 @@ pub fn run(
         params,
         registers: Registers::new(kernel, threads.len()),
         memories: kernel.memories.iter().map(|memory| CheckedMemory::open(plan, kernel, memory, buffers)).collect(),
-        copies: Copies::default(),
+        in_flight: InFlight::default(),
         thread_ids: points(kernel.workgroup_size).collect(),
         workgroup_id: [0; 3],
         first_thread: 0,
@@ -74,7 +74,7 @@ pub struct Interpreter<'a> {
     /// The uniform buffer.
     params: &'a [u32],
     pub registers: Registers,
-    pub copies: Copies,
+    pub in_flight: InFlight,
     memories: IndexVec<MemoryId, CheckedMemory<'a>>,
     thread_ids: Vec<[u32; 3]>,
     workgroup_id: [u32; 3],
@@ -88,7 +88,7 @@ impl Interpreter<'_> {
     fn dispatch(&mut self, threads: &[usize]) -> Fallible {
         self.first_thread = 0;
         for workgroup_id in points(self.kernel.grid) {
-            (self.workgroup_id, self.copies) = (workgroup_id, Copies::default());
+            (self.workgroup_id, self.in_flight) = (workgroup_id, InFlight::default());
             self.memories.iter_mut().for_each(CheckedMemory::start_workgroup);
             self.block(&self.kernel.body, threads)?;
             self.first_thread = self.first_thread.wrapping_add(threads.len() as u32);

@@ -1,10 +1,11 @@
 //! The statements for tensor cores, an element at a time.
 //!
 //! A copy spoils its destination when it starts, and fills it only when it is awaited, so a read in between shows.
+//! A product that is only started is likewise computed when it is awaited.
 
 use std::collections::VecDeque;
 
-use tintype_plan::{Fragment, FragmentRole, MatrixAddress, MatrixStmt, MemoryId, Unary, ValueId, Word};
+use tintype_plan::{Fragment, FragmentRole, MatrixAddress, MatrixStmt, MemoryId, Panels, Unary, ValueId, Word};
 
 use super::dispatch::Interpreter;
 use super::fault::{Fallible, Fault, FaultKind};
@@ -12,6 +13,8 @@ use super::race::Access;
 use super::shadow::ShadowWord;
 
 const SIDE: usize = Fragment::SIDE as usize;
+/// The threads that start a product together.
+const TOGETHER: usize = (Panels::SUBGROUPS * Fragment::THREADS) as usize;
 
 /// By row and column, as `F32`s.
 type Matrix = [[ShadowWord; SIDE]; SIDE];
@@ -23,12 +26,24 @@ struct CopiedWord {
     value: ShadowWord,
 }
 
-/// A workgroup's copies that have started and not been awaited.
+/// One subgroup's.
+struct StartedProduct {
+    sums: Fragment,
+    left: Fragment,
+    right: Panels,
+    replaces: bool,
+    lanes: Vec<usize>,
+    /// The first word of `right`.
+    start: i64,
+}
+
+/// A workgroup's copies and products that have started and not been awaited.
 #[derive(Default)]
-pub struct Copies {
+pub struct InFlight {
     /// Oldest first.
     batches: VecDeque<Vec<CopiedWord>>,
     open: Vec<CopiedWord>,
+    products: Vec<StartedProduct>,
 }
 
 impl Interpreter<'_> {
@@ -37,6 +52,19 @@ impl Interpreter<'_> {
         match stmt {
             MatrixStmt::Copy { memory, index, vector, halves } => {
                 self.start_copy(memory, index, vector, halves, active)
+            }
+            MatrixStmt::StartProduct { sums, left, right, replaces } => {
+                let start = |together: &[usize]| {
+                    let start = self.start_of_panels(right, together)?;
+                    let started =
+                        |lanes: &[usize]| StartedProduct { sums, left, right, replaces, lanes: lanes.into(), start };
+                    self.in_flight.products.extend(together.chunks(Fragment::THREADS as usize).map(started));
+                    Ok(())
+                };
+                active.chunks(TOGETHER).try_for_each(start)
+            }
+            MatrixStmt::AwaitProducts { .. } => {
+                std::mem::take(&mut self.in_flight.products).iter().try_for_each(|product| self.finish_product(product))
             }
             MatrixStmt::AwaitCopies { pending } => self.await_copies(pending.into()),
             MatrixStmt::Load { fragment, from } => {
@@ -55,10 +83,7 @@ impl Interpreter<'_> {
             MatrixStmt::MultiplyAdd { sum, left, right } => subgroups.try_for_each(|lanes| {
                 let (old, left, right) =
                     (self.matrix(sum, lanes)?, self.matrix(left, lanes)?, self.matrix(right, lanes)?);
-                self.set_sum(sum, lanes, |row, column| {
-                    (0..SIDE)
-                        .fold(old[row][column], |sum, step| multiply_add(sum, left[row][step], right[step][column]))
-                })
+                self.set_product(sum, lanes, [&old, &left, &right])
             }),
         }
     }
@@ -70,7 +95,7 @@ impl Interpreter<'_> {
             let word = self.read(fragment.memory, thread, word_of(fragment, role, element))?;
             matrix[row][column] = match role {
                 FragmentRole::Sum => word,
-                _ => ShadowWord::unary(Unary::UnpackHalf, Word::U32, Word::F32, half(word, element % 2)),
+                _ => unpacked(word, element % 2),
             };
         }
         Ok(matrix)
@@ -83,7 +108,7 @@ impl Interpreter<'_> {
     }
 
     fn load_matrix(&mut self, fragment: Fragment, from: MatrixAddress, lanes: &[usize]) -> Fallible {
-        let (role, start) = (self.kernel.role(fragment), self.start_of(from, lanes)?);
+        let (role, start) = (self.kernel.role(fragment), self.start_of(from.memory, from.index, lanes)?);
         let mut low = ShadowWord::UNWRITTEN;
         for (thread, element, position) in elements(role, lanes) {
             let (line, along) = line_and_offset(from, position);
@@ -100,7 +125,7 @@ impl Interpreter<'_> {
     }
 
     fn store_matrix(&mut self, fragment: Fragment, to: MatrixAddress, lanes: &[usize]) -> Fallible {
-        let (matrix, start) = (self.matrix(fragment, lanes)?, self.start_of(to, lanes)?);
+        let (matrix, start) = (self.matrix(fragment, lanes)?, self.start_of(to.memory, to.index, lanes)?);
         elements(FragmentRole::Sum, lanes).try_for_each(|(thread, _, position @ [row, column])| {
             let (line, along) = line_and_offset(to, position);
             self.put(to.memory, thread, start + line + along, matrix[row][column])
@@ -108,14 +133,49 @@ impl Interpreter<'_> {
     }
 
     /// The first word of a matrix.
-    fn start_of(&self, address: MatrixAddress, lanes: &[usize]) -> Fallible<i64> {
-        let index = self.write_index(address.memory, address.index, lanes)?;
+    fn start_of(&self, memory: MemoryId, index: ValueId, lanes: &[usize]) -> Fallible<i64> {
+        let index = self.write_index(memory, index, lanes)?;
         let of = |thread: usize| self.registers.get(index, thread).bits as i32;
         if let Some(&thread) = lanes.iter().find(|&&thread| of(thread) != of(lanes[0])) {
-            let fault = Fault::new(FaultKind::InvalidOperand, "the address of a matrix varies within a subgroup");
+            let fault =
+                Fault::new(FaultKind::InvalidOperand, "the address of a matrix varies among the threads that share it");
             return Err(self.locate_fault(thread, fault));
         }
         Ok(4 * i64::from(of(lanes[0])))
+    }
+
+    fn start_of_panels(&self, panels: Panels, together: &[usize]) -> Fallible<i64> {
+        let (start, line) = (self.start_of(panels.memory, panels.index, together)?, 4 * i64::from(Panels::LINE));
+        let room = if panels.panel_stride.is_some() { 0 } else { line - SIDE as i64 / 2 };
+        let is_whole = together.len() == TOGETHER && together[0].is_multiple_of(TOGETHER);
+        if !is_whole || start % (8 * line) > room {
+            let fault =
+                Fault::new(FaultKind::InvalidOperand, "a product is misaligned, or lacks some of its subgroups");
+            return Err(self.locate_fault(together[0], fault));
+        }
+        Ok(start)
+    }
+
+    fn finish_product(&mut self, product: &StartedProduct) -> Fallible {
+        let &StartedProduct { sums, right, replaces, ref lanes, start, .. } = product;
+        let left = self.matrix(product.left, lanes)?;
+        for number in 0..u32::from(right.width) {
+            let (sum, mut part) =
+                (Fragment { number: sums.number + number, ..sums }, [[ShadowWord::defined(0); SIDE]; SIDE]);
+            let old = if replaces { part } else { self.matrix(sum, lanes)? };
+            for (thread, _, [row, column]) in elements(FragmentRole::Right, lanes) {
+                let offset = right.offset(row as u32, number * Fragment::SIDE + column as u32) as i64;
+                part[row][column] = unpacked(self.read(right.memory, thread, start + offset / 2)?, offset as u32 % 2);
+            }
+            self.set_product(sum, lanes, [&old, &left, &part])?;
+        }
+        Ok(())
+    }
+
+    fn set_product(&mut self, sum: Fragment, lanes: &[usize], [old, left, right]: [&Matrix; 3]) -> Fallible {
+        self.set_sum(sum, lanes, |row, column| {
+            (0..SIDE).fold(old[row][column], |sum, step| multiply_add(sum, left[row][step], right[step][column]))
+        })
     }
 
     fn start_copy(
@@ -134,7 +194,7 @@ impl Interpreter<'_> {
             let value = ShadowWord { bits: whole.bits & kept, undefined: whole.undefined & kept };
             let word = 4 * i64::from(self.registers.get(index, thread).bits as i32) + lane as i64;
             self.put(memory, thread, word, ShadowWord::UNWRITTEN)?;
-            self.copies.open.push(CopiedWord {
+            self.in_flight.open.push(CopiedWord {
                 memory,
                 thread,
                 word,
@@ -145,7 +205,7 @@ impl Interpreter<'_> {
     }
 
     fn await_copies(&mut self, pending: usize) -> Fallible {
-        let Copies { batches, open } = &mut self.copies;
+        let InFlight { batches, open, .. } = &mut self.in_flight;
         batches.push_back(std::mem::take(open));
         let done: Vec<CopiedWord> = batches.drain(..batches.len().saturating_sub(pending)).flatten().collect();
         done.into_iter().try_for_each(|copy| self.put(copy.memory, copy.thread, copy.word, copy.value))
@@ -179,6 +239,10 @@ fn word_of(fragment: Fragment, role: FragmentRole, element: u32) -> i64 {
 fn line_and_offset(address: MatrixAddress, [row, column]: [usize; 2]) -> (i64, i64) {
     let [line, along] = if address.is_transposed { [column, row] } else { [row, column] };
     (4 * line as i64 * i64::from(address.stride), along as i64)
+}
+
+fn unpacked(word: ShadowWord, which: u32) -> ShadowWord {
+    ShadowWord::unary(Unary::UnpackHalf, Word::U32, Word::F32, half(word, which))
 }
 
 fn half(word: ShadowWord, which: u32) -> ShadowWord {

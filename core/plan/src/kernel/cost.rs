@@ -65,8 +65,12 @@ impl Kernel {
 impl Stmt {
     /// As in [`Kernel::thread_operations`].
     pub fn operations(&self) -> u64 {
-        if let Stmt::Matrix(MatrixStmt::MultiplyAdd { .. }) = self {
-            return MULTIPLY_ADD_OPERATIONS;
+        match self {
+            Stmt::Matrix(MatrixStmt::MultiplyAdd { .. }) => return MULTIPLY_ADD_OPERATIONS,
+            Stmt::Matrix(MatrixStmt::StartProduct { right, .. }) => {
+                return MULTIPLY_ADD_OPERATIONS * u64::from(right.width);
+            }
+            _ => {}
         }
         let iterations = if let Stmt::For { count, .. } = self { u64::from(*count) } else { 1 };
         let inner = self.inner_blocks().map(|block| operations(block)).max().unwrap_or(0);

@@ -80,6 +80,38 @@ impl MatrixAddress {
     }
 }
 
+/// A right operand of 16 rows in a memory of [`Halves`](Shape::Halves), in lines of [`Panels::LINE`] groups of four words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Panels {
+    pub memory: MemoryId,
+    /// An `I32` that counts such groups. It lies in a line whose number is a multiple of 8.
+    pub index: ValueId,
+    /// Its columns, in fragments: from 1 to 16.
+    pub width: u8,
+    /// If its lines are rows: the groups from one panel of 64 columns to the next. Otherwise each line holds a column.
+    pub panel_stride: Option<u32>,
+}
+
+impl Panels {
+    pub const LINE: u32 = 8;
+    /// The subgroups that multiply by it together.
+    pub const SUBGROUPS: u32 = 4;
+
+    /// The `f16`s from its first element to that at this row and column.
+    pub fn offset(&self, row: u32, column: u32) -> u64 {
+        let (row, column, line) = (u64::from(row), u64::from(column), u64::from(8 * Self::LINE));
+        match self.panel_stride {
+            Some(stride) => column / line * 8 * u64::from(stride) + row * line + column % line,
+            None => column * line + row,
+        }
+    }
+
+    /// The groups of four words from its first to its last, both included.
+    pub fn span(&self) -> u64 {
+        self.offset(Fragment::SIDE - 1, Fragment::SIDE * u32::from(self.width) - 1) / 8 + 1
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MatrixStmt {
     /// Sets a sum to 0.
@@ -89,7 +121,7 @@ pub enum MatrixStmt {
         fragment: Fragment,
         from: MatrixAddress,
     },
-    /// Writes a sum to a memory of `F32` vectors.
+    /// Writes a sum to a memory of `F32` vectors, or its bits to one of halves.
     Store {
         fragment: Fragment,
         to: MatrixAddress,
@@ -98,6 +130,19 @@ pub enum MatrixStmt {
         sum: Fragment,
         left: Fragment,
         right: Fragment,
+    },
+    /// Starts to add `left * right` to `sums` and the fragments after it, or if it `replaces`, to set them to that. Each
+    /// run of four subgroups must start it together, with the same `right`. None of the three may be touched until an
+    /// `AwaitProducts`, and `right` must have been written before an `AwaitCopies` and a barrier.
+    StartProduct {
+        sums: Fragment,
+        left: Fragment,
+        right: Panels,
+        replaces: bool,
+    },
+    /// Waits for all the products that have started, so that those in `sums` can be read.
+    AwaitProducts {
+        sums: MemoryId,
     },
     /// Adds one sum to another.
     Add {
@@ -127,6 +172,8 @@ impl MatrixStmt {
             Self::Load { from: address, .. } | Self::Store { to: address, .. } => {
                 [Some(&mut address.index), None, None]
             }
+            Self::StartProduct { right, .. } => [Some(&mut right.index), None, None],
+            Self::AwaitProducts { .. } => [None, None, None],
             Self::Copy { index, vector, halves, .. } => [Some(index), Some(vector), Some(halves)],
             Self::Clear(_) | Self::MultiplyAdd { .. } | Self::Add { .. } | Self::AwaitCopies { .. } => {
                 [None, None, None]
@@ -141,6 +188,10 @@ impl MatrixStmt {
             Self::Load { fragment, from } => [Some(&mut fragment.memory), Some(&mut from.memory), None],
             Self::Store { fragment, to } => [Some(&mut to.memory), Some(&mut fragment.memory), None],
             Self::MultiplyAdd { sum, left, right } => [sum, left, right].map(|fragment| Some(&mut fragment.memory)),
+            Self::StartProduct { sums, left, right, .. } => {
+                [Some(&mut sums.memory), Some(&mut left.memory), Some(&mut right.memory)]
+            }
+            Self::AwaitProducts { sums } => [Some(sums), None, None],
             Self::Add { total, part } => [Some(&mut total.memory), Some(&mut part.memory), None],
             Self::AwaitCopies { .. } => [None, None, None],
         }
@@ -161,20 +212,29 @@ impl Kernel {
 
     /// The least kind of tensor cores that runs it, if it needs any.
     pub fn tensor_cores(&self) -> Option<TensorCores> {
-        let is_special = |shape| matches!(shape, Shape::Fragments(_) | Shape::Halves);
-        let (mut needed, mut pending) = (None, Vec::from_iter(&self.body));
+        let is_special = |memory: MemoryId| matches!(self.memories[memory].shape, Shape::Fragments(_) | Shape::Halves);
+        if !self.memories.indices().any(is_special) {
+            return None;
+        }
+        let (mut needed, mut pending) = (TensorCores::Cooperative, Vec::from_iter(&self.body));
         while let Some(stmt) = pending.pop() {
             pending.extend(stmt.inner_blocks().flatten());
-            let by_word = match *stmt {
-                Stmt::Matrix(MatrixStmt::Copy { .. } | MatrixStmt::AwaitCopies { .. }) => {
-                    return Some(TensorCores::Mma);
+            let needs_layout = match *stmt {
+                Stmt::Matrix(MatrixStmt::StartProduct { .. } | MatrixStmt::AwaitProducts { .. }) => {
+                    return Some(TensorCores::Warpgroup);
                 }
-                Stmt::Store { memory, .. } => memory,
-                Stmt::Let(id) if let Op::Load { memory, .. } = self.values[id].op => memory,
-                _ => continue,
+                Stmt::Matrix(MatrixStmt::Copy { .. } | MatrixStmt::AwaitCopies { .. }) => true,
+                Stmt::Store { memory, .. }
+                | Stmt::Matrix(MatrixStmt::Store { to: MatrixAddress { memory, .. }, .. }) => is_special(memory),
+                Stmt::Let(id) if let Op::Load { memory, .. } | Op::LoadVector { memory, .. } = self.values[id].op => {
+                    is_special(memory)
+                }
+                _ => false,
             };
-            needed = needed.or(is_special(self.memories[by_word].shape).then_some(TensorCores::Mma));
+            if needs_layout {
+                needed = TensorCores::Mma;
+            }
         }
-        needed.or(self.memories.iter().any(|memory| is_special(memory.shape)).then_some(TensorCores::Cooperative))
+        Some(needed)
     }
 }

@@ -18,7 +18,7 @@ use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
 use crate::BufferId;
 pub use builder::KernelBuilder;
-pub use matrix::{Fragment, FragmentRole, MatrixAddress, MatrixStmt};
+pub use matrix::{Fragment, FragmentRole, MatrixAddress, MatrixStmt, Panels};
 pub use shuffle::Shuffle;
 
 define_id!(#[derive(Serialize, Deserialize)] pub ValueId);
@@ -242,9 +242,11 @@ pub enum Shape {
     Vector,
     /// `Load`, `Store`, `Atomic` and `AtomicUpdate`, all atomic. Never private. Floats can only be added to.
     Atomic,
-    /// Operands for tensor cores, as `U32`s in workgroup memory: `StoreVector`, and matrix copies and loads.
+    /// Operands for tensor cores, as a multiple of 32 `U32`s in workgroup memory: `StoreVector`, and matrix copies and
+    /// loads. From [`TensorCores::Mma`](crate::TensorCores::Mma) on it takes `LoadVector` and matrix stores too, and is
+    /// swizzled, so that lines of 2, 4 or 8 vectors need no padding.
     Halves,
-    /// Private [`Fragment`]s. With [`TensorCores::Mma`](crate::TensorCores::Mma) it takes `Load` and `Store` too.
+    /// Private [`Fragment`]s. From [`TensorCores::Mma`](crate::TensorCores::Mma) on it takes `Load` and `Store` too.
     Fragments(FragmentRole),
 }
 

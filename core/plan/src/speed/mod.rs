@@ -35,6 +35,8 @@ pub struct SpeedProfile {
     pub instruction_miss_cycles: f32,
     /// To issue an instruction for 32 threads.
     pub issue_cycles: f32,
+    /// For tensor cores to multiply two fragments, at their best.
+    pub matrix_product_cycles: f32,
     /// For each transaction of the load/store unit with a buffer.
     pub global_transaction_cycles: f32,
     /// For each one with workgroup memory.

@@ -24,6 +24,7 @@ impl SpeedProfile {
         dispatch_seconds: 2.2e-6,
         instruction_miss_cycles: 7.0,
         issue_cycles: 0.19,
+        matrix_product_cycles: 2.5,
         global_transaction_cycles: 1.15,
         workgroup_transaction_cycles: 0.87,
         cached_byte_cycles: 1.0 / 55.0,

@@ -15,6 +15,13 @@ pub fn print(stmt: MatrixStmt, memory: impl Fn(MemoryId) -> String, value: impl 
         MatrixStmt::MultiplyAdd { sum, left, right } => {
             format!("{} += {} * {}", fragment(sum), fragment(left), fragment(right))
         }
+        MatrixStmt::StartProduct { sums, left, right, replaces } => {
+            let lines = right.panel_stride.map_or("columns".into(), |stride| format!("rows, panels every {stride}"));
+            let right =
+                format!("{}.panels[{}, {} wide, {lines}]", memory(right.memory), value(right.index), right.width);
+            format!("start {} {} {} * {right}", fragment(sums), if replaces { "=" } else { "+=" }, fragment(left))
+        }
+        MatrixStmt::AwaitProducts { sums } => format!("await_products({})", memory(sums)),
         MatrixStmt::Add { total, part } => format!("{} += {}", fragment(total), fragment(part)),
         MatrixStmt::Copy { memory: to, index, vector, halves } => {
             format!("start_copy({}.x4[{}], {}, {})", memory(to), value(index), value(vector), value(halves))

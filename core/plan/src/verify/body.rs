@@ -230,8 +230,7 @@ impl<'a> BodyChecker<'a> {
         let (allowed, length) = match access {
             Access::Load => (shape != Shape::Halves, words),
             Access::Store => (!shape.has_vectors(), words),
-            Access::LoadVector => (shape == Shape::Vector, words / 4),
-            Access::StoreVector => (shape.has_vectors(), words / 4),
+            Access::LoadVector | Access::StoreVector => (shape.has_vectors(), words / 4),
             Access::Atomic => (shape == Shape::Atomic, words),
         };
         ensure!(allowed, "{shape:?} memory `{name}` takes no {access:?}");

@@ -180,6 +180,7 @@ impl<'a> Trace<'a> {
             }
             Stmt::Barrier => self.partial.retain(|partial| partial.missing > 0 || partial.is_awaited),
             Stmt::Matrix(MatrixStmt::Load { from, .. }) => self.read(from.memory),
+            Stmt::Matrix(MatrixStmt::StartProduct { right, .. }) => self.read(right.memory),
             Stmt::Matrix(MatrixStmt::Copy { memory, index, .. }) => {
                 self.write(memory, index, 4, active);
                 self.partial.iter_mut().for_each(|partial| partial.is_awaited |= partial.memory == memory);
@@ -348,6 +349,7 @@ fn accessed(kernel: &Kernel, stmt: &Stmt) -> Option<MemoryId> {
         | Stmt::AtomicUpdate { memory, .. } => Some(memory),
         Stmt::Matrix(MatrixStmt::Copy { memory, .. }) => Some(memory),
         Stmt::Matrix(MatrixStmt::Load { from, .. }) => Some(from.memory),
+        Stmt::Matrix(MatrixStmt::StartProduct { right, .. }) => Some(right.memory),
         Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => None,
     }
 }

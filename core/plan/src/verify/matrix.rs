@@ -1,7 +1,7 @@
 //! The rules for the statements of tensor cores, apart from those on the values that they read.
 
 use super::check::{Check, ensure, look_up};
-use crate::{Fragment, FragmentRole, Kernel, MatrixAddress, MatrixStmt, Memory, Shape, Space, Word};
+use crate::{Fragment, FragmentRole, Kernel, MatrixAddress, MatrixStmt, Memory, Panels, Shape, Space, Word};
 
 /// The most batches of copies that may stay in flight.
 const MAX_PENDING: u8 = 7;
@@ -30,6 +30,14 @@ pub fn check(kernel: &Kernel, stmt: MatrixStmt) -> Check {
             expect(left, FragmentRole::Left)?;
             expect(right, FragmentRole::Right)
         }
+        MatrixStmt::StartProduct { sums, left, right, .. } => {
+            ensure!((1..=16).contains(&right.width), "a product is {} fragments wide", right.width);
+            expect(sums, FragmentRole::Sum)?;
+            expect(Fragment { number: sums.number + u32::from(right.width) - 1, ..sums }, FragmentRole::Sum)?;
+            expect(left, FragmentRole::Left)?;
+            check_panels(kernel, right)
+        }
+        MatrixStmt::AwaitProducts { sums } => expect(Fragment { memory: sums, number: 0 }, FragmentRole::Sum),
         MatrixStmt::Add { total, part } => expect(total, FragmentRole::Sum).and(expect(part, FragmentRole::Sum)),
         MatrixStmt::Copy { memory, .. } => {
             let Memory { name, shape, .. } = look_up(&kernel.memories, memory, "memory")?;
@@ -37,6 +45,7 @@ pub fn check(kernel: &Kernel, stmt: MatrixStmt) -> Check {
             Ok(())
         }
         MatrixStmt::AwaitCopies { pending } => {
+            ensure!(kernel.memories.iter().any(|memory| memory.shape == Shape::Halves), "there are no copies to await");
             ensure!(pending <= MAX_PENDING, "{pending} batches of copies are left pending");
             Ok(())
         }
@@ -46,7 +55,7 @@ pub fn check(kernel: &Kernel, stmt: MatrixStmt) -> Check {
 /// The rules for a memory's declaration.
 pub fn check_memory(&Memory { space, element, shape, words, .. }: &Memory) -> Check {
     let is_declared_so = match shape {
-        Shape::Halves => (space, element) == (Space::Workgroup, Word::U32),
+        Shape::Halves => (space, element) == (Space::Workgroup, Word::U32) && words % 32 == 0,
         Shape::Fragments(role) => (space, element) == (Space::Private, role.word()) && words % role.words() == 0,
         Shape::Scalar | Shape::Vector | Shape::Atomic => true,
     };
@@ -61,10 +70,23 @@ fn role(kernel: &Kernel, Fragment { memory, number }: Fragment) -> Check<Fragmen
     Ok(role)
 }
 
+fn check_panels(kernel: &Kernel, panels: Panels) -> Check {
+    let subgroups = kernel.workgroup_threads() / u64::from(Fragment::THREADS);
+    ensure!(subgroups.is_multiple_of(Panels::SUBGROUPS.into()), "{subgroups} subgroups don't make runs of four");
+    let Memory { name, shape, words, .. } = look_up(&kernel.memories, panels.memory, "memory")?;
+    let block = 8 * Panels::LINE;
+    ensure!(*shape == Shape::Halves && words.is_multiple_of(4 * block), "`{name}` can't hold panels");
+    let is_apart =
+        |stride: u32| stride >= Fragment::SIDE * Panels::LINE && stride <= *words / 4 && stride.is_multiple_of(block);
+    ensure!(panels.panel_stride.is_none_or(is_apart), "the panels in `{name}` are wrongly spaced");
+    ensure!(panels.span() <= u64::from(words / 4), "a matrix doesn't fit in `{name}`");
+    Ok(())
+}
+
 fn check_address(kernel: &Kernel, address: MatrixAddress, role: FragmentRole) -> Check {
     let Memory { name, space, element, shape, words } = look_up(&kernel.memories, address.memory, "memory")?;
-    let wanted = if role == FragmentRole::Sum { Shape::Vector } else { Shape::Halves };
-    ensure!((*space, *element, *shape) == (Space::Workgroup, role.word(), wanted), "`{name}` can't hold a {role:?}");
+    let holds_sums = (*space, *element, *shape) == (Space::Workgroup, Word::F32, Shape::Vector);
+    ensure!(*shape == Shape::Halves || role == FragmentRole::Sum && holds_sums, "`{name}` can't hold a {role:?}");
     let line = MatrixAddress { stride: 0, ..address }.span(role);
     ensure!(u64::from(address.stride) >= line, "the lines of a matrix in `{name}` overlap");
     ensure!(address.span(role) <= u64::from(words / 4), "a matrix doesn't fit in `{name}`");

@@ -53,6 +53,10 @@ impl Obligation {
                 let (index, all, purpose) = access(address.memory, address.index, 4);
                 (index, Interval::new(0, all.hi + 1 - address.span(kernel.role(fragment)) as i64), purpose)
             }
+            Stmt::Matrix(MatrixStmt::StartProduct { right, .. }) => {
+                let (index, all, purpose) = access(right.memory, right.index, 4);
+                (index, Interval::new(0, all.hi + 1 - right.span() as i64), purpose)
+            }
             Stmt::Let(id) => match kernel.values[id].op {
                 Op::Load { memory, index } => access(memory, index, 1),
                 Op::LoadVector { memory, index } => access(memory, index, 4),

@@ -17,12 +17,10 @@ const DEPTHS: [i64; 4] = [16, 32, 64, 128];
 const SUBGROUPS: [i64; 5] = [1, 2, 4, 8, 16];
 const ROUNDS_HELD: [i64; 3] = [2, 3, 4];
 
-/// A core's time for one product of fragments, in instructions that it could issue instead.
-const PRODUCT_ISSUES: f32 = 17.0;
 /// The subgroups of a core that issue side by side.
 const SCHEDULERS: f32 = 4.0;
 /// The share of the L2 cache's peak rate that copies of tiles reach.
-const CACHE_EFFICIENCY: f32 = 0.5;
+const CACHE_EFFICIENCY: f32 = 0.6;
 /// The instructions for each term of a plain contraction, with its share of the loads and conversions.
 const PLAIN_ISSUES: f32 = 2.5;
 
@@ -65,7 +63,7 @@ impl Survey<'_> {
             covering(&TILE_SIDES, rows).flat_map(move |rows| covering(&TILE_SIDES, columns).map(move |it| [rows, it]));
         let counts = SUBGROUPS.into_iter().filter(move |count| count * LANES <= limits.workgroup_threads.into());
         let shared = tiles.flat_map(move |tile| {
-            counts.clone().filter_map(move |it| Some((tile, Tiling::share(it, tile, &fusion.arrangement)?)))
+            counts.clone().filter_map(move |it| Some((tile, Tiling::share(self.cores, it, tile, &fusion.arrangement)?)))
         });
         let tilings = shared.flat_map(move |([rows, columns], subgroups)| {
             covering(&DEPTHS, steps).flat_map(move |depth| {
@@ -122,8 +120,8 @@ impl Survey<'_> {
             .clamp(1.0, per_core.ceil().max(1.0));
 
         let spills = 1.0 + (work.registers - granted) / 32.0;
-        let arithmetic =
-            [work.products * PRODUCT_ISSUES, work.issued * 1.3].map(|count| count * speed.issue_cycles * spills);
+        let arithmetic = [work.products * speed.matrix_product_cycles, work.issued * 1.3 * speed.issue_cycles]
+            .map(|cycles| cycles * spills);
         let transfers = work.workgroup_transactions * speed.workgroup_transaction_cycles
             + work.global_transactions * speed.global_transaction_cycles;
         let cached = work.cached_bytes * speed.cached_byte_cycles / CACHE_EFFICIENCY * per_core.min(1.0).sqrt();
@@ -162,7 +160,7 @@ impl Survey<'_> {
         let loops =
             reductions.chain(definition.stages.iter().map(|stage| &stage.loops)).filter(|loops| !loops.is_empty());
         let steps: f32 = loops.map(|loops| self.schedule.steps(loops) as f32).sum();
-        let products = 1.5 * steps / SIDE.pow(3) as f32 * PRODUCT_ISSUES * speed.issue_cycles;
+        let products = 1.5 * steps / SIDE.pow(3) as f32 * speed.matrix_product_cycles;
         let bytes = if is_stored { self.point_bytes(func) + if steps > 0.0 { 0.0 } else { 4.0 } } else { 0.0 };
         let cycles = self.volume(func) * (products + bytes * speed.memory_byte_cycles) / speed.cores();
         cycles * speed.seconds_per_cycle + if is_stored { 2.0 * speed.dispatch_seconds } else { 0.0 }

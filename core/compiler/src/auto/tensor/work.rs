@@ -4,7 +4,7 @@ use tintype_plan::TensorCores;
 
 use super::effort::Effort;
 use super::fusion::Fusion;
-use crate::contraction::{LANES, Pass, SIDE, Staged, Tiling, VECTOR};
+use crate::contraction::{Across, LANES, Pass, SIDE, Staged, Tiling, VECTOR};
 
 /// A thread's registers for addresses and counters.
 const BASE_REGISTERS: f32 = 36.0;
@@ -13,10 +13,14 @@ const ROUND_INSTRUCTIONS: f32 = 20.0;
 /// The transactions for the 512 bytes of a fragment, or of a subgroup's vectors.
 const WIDE_ACCESS: f32 = 4.0;
 
+/// How much longer a product of fragments takes than it does in a warpgroup.
+const SUBGROUP_SLOWNESS: f32 = 1.6;
+const COOPERATIVE_SLOWNESS: f32 = 2.5;
+
 /// Instructions are each for a whole subgroup.
 #[derive(Default)]
 pub struct Work {
-    /// Of fragments.
+    /// Of fragments, at the best rate.
     pub products: f32,
     pub issued: f32,
     pub workgroup_transactions: f32,
@@ -66,8 +70,15 @@ impl Work {
         let subgroup_rounds = rounds * (tiling.threads() / LANES) as f32;
         // Each is one subgroup's 16 terms.
         let slices = subgroup_rounds * (tiling.depth / SIDE) as f32;
-        let rights = products * along + pass.nested.iter().map(|(_, sweep)| sweep.fragments() as f32).sum::<f32>();
-        let mut loads = rights;
+        let (mut loads, mut for_warpgroups) = (0.0, 0.0);
+        for staged in tiling.staged(pass).iter().filter(|staged| staged.across != Across::Rows) {
+            let fragments = if staged.across == Across::Columns { along } else { staged.sweep.fragments() as f32 };
+            *if staged.is_for_warpgroups { &mut for_warpgroups } else { &mut loads } += fragments;
+        }
+        let slowness = if tiling.cores == TensorCores::Cooperative { COOPERATIVE_SLOWNESS } else { SUBGROUP_SLOWNESS };
+        self.products += slices * down * (slowness * loads + for_warpgroups);
+        self.workgroup_transactions += slices * down * for_warpgroups;
+        self.issued += slices * down * 2.0 * loads;
         if pass.nested.is_empty() {
             loads += products * down;
         } else {
@@ -81,9 +92,8 @@ impl Work {
                 self.barriers += 2.0 * rounds;
             }
         }
-        self.products += slices * down * rights;
         self.workgroup_transactions += slices * loads * WIDE_ACCESS;
-        self.issued += slices * (loads + 2.0 * down * rights) + subgroup_rounds * ROUND_INSTRUCTIONS;
+        self.issued += slices * loads + subgroup_rounds * ROUND_INSTRUCTIONS;
         self.barriers += rounds + 1.0;
     }
 
@@ -119,6 +129,7 @@ impl Work {
         self.issued += points / LANES as f32 * (epilogue.operations + epilogue.loads + 4.0 * products);
         self.workgroup_transactions += points / LANES as f32 * 3.0 * products;
         self.cached_bytes += points * epilogue.bytes;
+        self.barriers += 2.0 * (tiling.fragments().iter().product::<i64>() / tiling.slab_fragments()) as f32;
         let runs = points / (VECTOR * tiling.threads()) as f32;
         self.stalls += runs * if epilogue.loads > 0.0 { 0.25 } else { 0.1 };
     }
@@ -130,7 +141,11 @@ pub fn least_registers(fusion: &Fusion, tiling: &Tiling) -> f32 {
     for pass in &fusion.arrangement.passes {
         let own = 8 * down * along * pass.products.len() as i64;
         let nested = pass.nested.iter().map(|(_, sweep)| down * (4 * sweep.fragments() + 8 * tiling.depth / SIDE));
-        let operands = if pass.nested.is_empty() { 6 * (down + along) } else { nested.sum::<i64>() + 8 };
+        let operands = match tiling.staged(pass).iter().any(|staged| staged.is_for_warpgroups) {
+            true => nested.sum::<i64>() + 4 * down * tiling.depth / SIDE,
+            false if pass.nested.is_empty() => 6 * (down + along),
+            false => nested.sum::<i64>() + 8,
+        };
         sums += own;
         most = most.max(sums + operands + if tiling.block_rounds(pass).is_some() { own } else { 0 });
     }

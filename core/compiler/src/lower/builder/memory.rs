@@ -62,7 +62,7 @@ impl Builder {
             let (ty, version) = (self.memories[memory].element, self.versions[memory]);
             return self.intern_version(Op::Load { memory, index }, ty, version);
         }
-        self.memories[memory].shape = Shape::Vector;
+        self.use_vectors(memory);
         let vector = self.materialise(form.divided(4));
         self.lane(memory, vector, form.constant.rem_euclid(4) as u8)
     }
@@ -160,12 +160,16 @@ impl Builder {
 
     /// Stores four words. The memory is then one of vectors.
     pub fn store_vector(&mut self, memory: MemoryId, vector: Affine, values: [ValueId; 4]) {
-        if !self.memories[memory].shape.has_vectors() {
-            self.memories[memory].shape = Shape::Vector;
-        }
+        self.use_vectors(memory);
         let index = self.materialise(vector);
         let values = values.map(|value| self.bitcast(value, self.memories[memory].element));
         self.write(memory, Stmt::StoreVector { memory, index, values });
+    }
+
+    fn use_vectors(&mut self, memory: MemoryId) {
+        if !self.memories[memory].shape.has_vectors() {
+            self.memories[memory].shape = Shape::Vector;
+        }
     }
 
     /// Emits a statement that writes `memory`, and forgets what was known of its contents.

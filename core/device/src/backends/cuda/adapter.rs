@@ -12,7 +12,7 @@ use tintype_plan::{Limits, TensorCores, Watchdog};
 
 use super::CudaBackend;
 use super::driver::{Cuda, STICKY_ERROR, describe};
-use super::nvrtc::Compiler;
+use super::nvrtc::{Compiler, WARPGROUP_ARCHITECTURE};
 use crate::adapter::{
     Adapter, AdapterInfo, Address, BackendKind, DeviceInfo, DeviceType, LimitsPolicy, NVIDIA, OpenedDevice, Properties,
     list_limits, unavailable,
@@ -86,7 +86,11 @@ impl CudaAdapter {
         target.speed = preset.with_cores(self.multiprocessors as f32);
         if limits == LimitsPolicy::Device {
             (target.capabilities.subgroups, target.capabilities.subgroup_size) = (true, Some(self.warp_size));
-            target.capabilities.tensor_cores = (self.architecture >= 80).then_some(TensorCores::Mma);
+            target.capabilities.tensor_cores = match self.architecture {
+                ..80 => None,
+                WARPGROUP_ARCHITECTURE => Some(TensorCores::Warpgroup),
+                _ => Some(TensorCores::Mma),
+            };
             (target.capabilities.float_atomics, target.capabilities.workgroup_float_atomics) = (true, true);
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };

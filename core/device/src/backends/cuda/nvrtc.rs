@@ -15,6 +15,8 @@ use crate::sync::lock;
 
 /// The first whose kernels may take more than 4 KB of arguments.
 const MIN_VERSION: (c_int, c_int) = (12, 1);
+/// The only one that has `wgmma`.
+pub(super) const WARPGROUP_ARCHITECTURE: c_int = 90;
 /// The newest first. A name with no version comes last, since it is often a leftover of an old toolkit.
 const LIBRARY_NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
@@ -101,8 +103,9 @@ impl Compiler {
         if !api.architectures().contains(&architecture) {
             return Err(format!("is version {version}, which doesn't compile for sm_{architecture}"));
         }
+        let suffix = if architecture == WARPGROUP_ARCHITECTURE { "a" } else { "" };
         // Fast math is as loose as WGSL lets a device be, and as NVIDIA's Vulkan driver is.
-        let options = [format!("--gpu-architecture=sm_{architecture}"), "--use_fast_math".into()];
+        let options = [format!("--gpu-architecture=sm_{architecture}{suffix}"), "--use_fast_math".into()];
         let options = options.map(|option| CString::new(option).expect("an option has no NUL"));
         let build = api.run(c"", &options, api.ptx).map_err(|log| format!("can't compile: {log}"))?;
         Ok(Self { api: api.into(), version, options, build: build.into() })

@@ -6,7 +6,8 @@
 //! | File | Lowers |
 //! | --- | --- |
 //! | [`setup`] | Nothing: it reads the directive, and checks that it can be followed |
-//! | [`pass`] | The pipelined loop over a pass's rounds, and its products |
+//! | [`pass`] | The pipelined loop over a pass's rounds |
+//! | [`products`] | Products of fragments with a staged operand |
 //! | [`staging`] | Operands, from their expressions to workgroup memory |
 //! | [`nested`] | Nested products, and what is computed from them in registers |
 //! | [`masked`] | The test for a round that can be skipped |
@@ -18,6 +19,7 @@ mod masked;
 mod nested;
 mod pass;
 mod points;
+mod products;
 mod setup;
 mod staging;
 
@@ -29,7 +31,7 @@ use tintype_plan::{Fragment, FragmentRole, MatrixStmt, Memory, MemoryId, Op, Sha
 use super::Lowerer;
 use crate::contraction::{FoldId, LANES, Lines, SIDE};
 use crate::lower::assumptions::Lowered;
-use crate::lower::builder::Emit;
+use crate::lower::builder::{Affine, Emit};
 use crate::lower::state::{Cursor, ExecutionLevel};
 use setup::Setup;
 
@@ -39,7 +41,7 @@ enum Purpose {
     Staged(usize),
     NestedSums(usize),
     ComputedOperand(usize),
-    Results(FoldId),
+    Results,
 }
 
 /// The state of the walk over a tile.
@@ -50,7 +52,7 @@ struct Tile<'t, 'a> {
     subgroup: ValueId,
     /// The first row and the first column of this subgroup's share.
     corner: [ValueId; 2],
-    arrays: FxHashMap<(Purpose, Lines), MemoryId>,
+    arrays: Vec<(Purpose, Lines, MemoryId)>,
     /// The result of each product so far, by row and then by column.
     sums: Vec<(FoldId, Fragments)>,
     /// For each row fold so far, what each thread of each row found.
@@ -67,6 +69,11 @@ struct Fragments {
 impl Fragments {
     fn at(self, row: i64, column: i64) -> Fragment {
         Fragment { memory: self.memory, number: (row * self.extents[1] + column) as u32 }
+    }
+
+    /// The row and the column of each.
+    fn places(self) -> impl Iterator<Item = [i64; 2]> {
+        (0..self.extents[1]).flat_map(move |column| (0..self.extents[0]).map(move |row| [row, column]))
     }
 
     fn all(self) -> impl Iterator<Item = Fragment> {
@@ -89,8 +96,8 @@ impl<'a> Lowerer<'a> {
         let subgroup = self.build.thread_coordinate(Op::ThreadId(1), subgroups as u32);
         self.build.name(lane, &"lane".into());
         self.build.name(subgroup, &"subgroup".into());
-        let along = tiling.subgroups[1];
-        let place = [self.build.divide_by(subgroup, along), self.build.remainder_by(subgroup, along)];
+        let down = tiling.subgroups[0];
+        let place = [self.build.remainder_by(subgroup, down), self.build.divide_by(subgroup, down)];
         let corner = [0, 1].map(|side| self.build.scale_and_offset(place[side], SIDE * tiling.fragments()[side], 0));
         let (arrays, sums, row_parts) = Default::default();
         let tile = &mut Tile { setup, cursor, lane, subgroup, corner, arrays, sums, row_parts };
@@ -110,16 +117,9 @@ impl<'a> Lowerer<'a> {
         sums.all().for_each(|sum| self.build.matrix(MatrixStmt::Clear(sum)));
     }
 
-    /// `sums += left * right`, for one column of `left` and one of `sums`.
-    fn multiply_add(&mut self, sums: Fragments, column: i64, left: Fragments, step: i64, right: Fragment) {
-        for row in 0..sums.extents[0] {
-            self.build.matrix(MatrixStmt::MultiplyAdd { sum: sums.at(row, column), left: left.at(row, step), right });
-        }
-    }
-
     /// The sum of `terms` times their factors, and `constant`.
     fn linear(&mut self, terms: &[(ValueId, i64)], constant: i64) -> ValueId {
-        let start = crate::lower::builder::Affine::constant(constant);
+        let start = Affine::constant(constant);
         let form = terms.iter().fold(start, |form, &(term, factor)| form.plus(&self.build.affine(term), factor));
         self.build.materialise(form)
     }

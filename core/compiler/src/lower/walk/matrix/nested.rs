@@ -5,7 +5,7 @@
 //! go through workgroup memory both ways.
 
 use rustc_hash::FxHashMap;
-use tintype_ir::Type;
+use tintype_ir::{BinaryOp, Type};
 use tintype_plan::{
     Binary, Fragment, FragmentRole, MatrixAddress, MatrixStmt, Memory, MemoryId, Shape, Space, TensorCores, Unary,
     ValueId, Word,
@@ -13,9 +13,10 @@ use tintype_plan::{
 
 use super::masked::Skipping;
 use super::pass::PassState;
+use super::products::Multiplication;
 use super::staging::pack;
 use super::{Fragments, Lowerer, Purpose, Tile};
-use crate::contraction::{Across, FoldId, Level, Lines, Pass, SIDE, Step, VECTOR};
+use crate::contraction::{Across, FoldId, Level, Lines, Pass, SIDE, Step, Sweep, VECTOR};
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::Emit;
 
@@ -38,7 +39,7 @@ impl Lowerer<'_> {
     pub(super) fn begin_nested(&mut self, tile: &mut Tile, state: &PassState) -> Lowered<NestedState> {
         let (tiling, pass) = (tile.setup.tiling, state.pass);
         let (down, sharers) = (tiling.fragments()[0], tiling.threads_per_row());
-        let declare = |(_, sweep): &(_, crate::contraction::Sweep)| {
+        let declare = |(_, sweep): &(_, Sweep)| {
             let left = self.declare_fragments("resident", FragmentRole::Left, [down, sweep.fragments()]);
             (left, self.declare_fragments("nested", FragmentRole::Sum, [down, tiling.depth / SIDE]))
         };
@@ -86,16 +87,8 @@ impl Lowerer<'_> {
     ) -> Lowered<NestedState> {
         let first_round = self.build.int(0);
         for ((product, sweep), &(left, _)) in state.pass.nested.iter().zip(&nested.products) {
-            for (row, depth) in (0..left.extents[0]).flat_map(|row| (0..left.extents[1]).map(move |depth| (row, depth)))
-            {
-                let from = self.address(
-                    state.array(&product.left, Across::Rows, sweep),
-                    first_round,
-                    (tile.corner[0], row),
-                    depth,
-                );
-                self.build.matrix(MatrixStmt::Load { fragment: left.at(row, depth), from });
-            }
+            let array = state.array(&product.left, Across::Rows, sweep);
+            self.load_left(tile, left, array, first_round, 0..left.extents[1]);
         }
         for fold in
             read_folds(tile, state.pass).into_iter().filter(|&it| tile.setup.trace.folds[it].level == Level::Outer)
@@ -115,9 +108,8 @@ impl Lowerer<'_> {
     ) -> Lowered {
         let is_busy = self.is_busy(tile, state.pass, skipping, round)?;
         self.if_then(is_busy, |this| {
-            let right = this.declare_fragments("right", FragmentRole::Right, [1, 1]).at(0, 0);
-            this.nested_products(tile, state, nested, right, round);
-            this.outer_steps(tile, state, nested, right, round)
+            this.nested_products(tile, state, nested, round);
+            this.outer_steps(tile, state, nested, round)
         })?;
         let is_idle = self.build.unary(Unary::Not, is_busy);
         skipping.map_or(Ok(()), |skipping| {
@@ -125,34 +117,19 @@ impl Lowerer<'_> {
         })
     }
 
-    fn nested_products(
-        &mut self,
-        tile: &Tile,
-        state: &PassState,
-        nested: &NestedState,
-        right: Fragment,
-        round: ValueId,
-    ) {
-        let start = self.build.int(0);
-        for (number, ((product, sweep), &(left, sums))) in state.pass.nested.iter().zip(&nested.products).enumerate() {
-            self.clear(sums);
-            for (depth, column) in
-                (0..left.extents[1]).flat_map(|depth| (0..sums.extents[1]).map(move |it| (depth, it)))
-            {
-                let from =
-                    self.address(state.array(&product.right, Across::Round, sweep), round, (start, column), depth);
-                self.build.matrix(MatrixStmt::Load { fragment: right, from });
-                self.multiply_add(sums, column, left, depth, right);
-            }
-            let Some([arrays, _]) = &nested.exchanges else { continue };
-            for (row, column) in (0..sums.extents[0]).flat_map(|row| (0..sums.extents[1]).map(move |it| (row, it))) {
-                let to = self.exchange_address(tile, arrays[number], tile.setup.tiling.exchanges()[0], [row, column]);
+    fn nested_products(&mut self, tile: &Tile, state: &PassState, nested: &NestedState, round: ValueId) {
+        let products = state.pass.nested.iter().zip(&nested.products).map(|((product, sweep), &(left, sums))| {
+            Multiplication { sums, left, right: state.array(&product.right, Across::Round, sweep), replaces: true }
+        });
+        self.multiply_all(tile, &products.collect::<Vec<_>>(), round);
+        let Some([arrays, _]) = &nested.exchanges else { return };
+        for (&array, &(_, sums)) in arrays.iter().zip(&nested.products) {
+            for [row, column] in sums.places() {
+                let to = self.exchange_address(tile, array, tile.setup.tiling.exchanges()[0], [row, column]);
                 self.build.matrix(MatrixStmt::Store { fragment: sums.at(row, column), to });
             }
         }
-        if nested.exchanges.is_some() {
-            self.build.barrier();
-        }
+        self.build.barrier();
     }
 
     fn exchange_address(
@@ -167,41 +144,25 @@ impl Lowerer<'_> {
         MatrixAddress { memory, index, stride: lines.stride as u32, is_transposed: false }
     }
 
-    fn outer_steps(
-        &mut self,
-        tile: &mut Tile,
-        state: &PassState,
-        nested: &NestedState,
-        right: Fragment,
-        round: ValueId,
-    ) -> Lowered {
-        let (pass, extents) = (state.pass, nested.products[0].1.extents);
-        let lefts: Vec<_> =
-            pass.products.iter().map(|_| self.declare_fragments("left", FragmentRole::Left, extents)).collect();
-        for column in 0..extents[1] {
-            (0..extents[0])
-                .try_for_each(|row| self.fragment_steps(tile, pass, nested, &lefts, round, [row, column]))?;
-        }
-        if nested.exchanges.is_some() && !lefts.is_empty() {
+    fn outer_steps(&mut self, tile: &mut Tile, state: &PassState, nested: &NestedState, round: ValueId) -> Lowered {
+        let pass = state.pass;
+        let lefts: Vec<Fragments> = pass.products.iter().map(|_| self.declare_left(tile)).collect();
+        nested.products[0].1.places().try_for_each(|at| self.fragment_steps(tile, pass, nested, &lefts, round, at))?;
+        for (&array, &left) in nested.exchanges.iter().flat_map(|[_, arrays]| arrays).zip(&lefts) {
             self.build.barrier();
-        }
-        for depth in 0..extents[1] {
-            for (number, (product, &sums)) in pass.products.iter().zip(&state.sums).enumerate() {
-                for (row, [_, arrays]) in
-                    (0..extents[0]).flat_map(|row| nested.exchanges.iter().map(move |it| (row, it)))
-                {
-                    let from =
-                        self.exchange_address(tile, arrays[number], tile.setup.tiling.exchanges()[1], [row, depth]);
-                    self.build.matrix(MatrixStmt::Load { fragment: lefts[number].at(row, depth), from });
-                }
-                for column in 0..sums.extents[1] {
-                    let array = state.array(&product.right, Across::Columns, &pass.sweep);
-                    let from = self.address(array, round, (tile.corner[1], column), depth);
-                    self.build.matrix(MatrixStmt::Load { fragment: right, from });
-                    self.multiply_add(sums, column, lefts[number], depth, right);
-                }
+            for [row, depth] in left.places() {
+                let from = self.exchange_address(tile, array, tile.setup.tiling.exchanges()[1], [row, depth]);
+                self.build.matrix(MatrixStmt::Load { fragment: left.at(row, depth), from });
             }
         }
+        let products =
+            pass.products.iter().zip(&state.sums).zip(lefts).map(|((product, &sums), left)| Multiplication {
+                sums,
+                left,
+                right: state.array(&product.right, Across::Columns, &pass.sweep),
+                replaces: false,
+            });
+        self.multiply_all(tile, &products.collect::<Vec<_>>(), round);
         Ok(())
     }
 
@@ -262,7 +223,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    pub(super) fn accumulate(&mut self, parts: MemoryId, word: usize, op: tintype_ir::BinaryOp, value: ValueId) {
+    pub(super) fn accumulate(&mut self, parts: MemoryId, word: usize, op: BinaryOp, value: ValueId) {
         let index = self.build.int(word as i64);
         let old = self.build.load(parts, index);
         let new = self.build.apply_binary(op, old, value, Type::F32);

@@ -3,9 +3,13 @@
 //! Each round waits for its own operands, starts to fetch those of a later round, and multiplies. The slot that it
 //! fetches into was last read in the round before, so one barrier a round is enough.
 
+use std::ops::Range;
+
 use tintype_plan::{Binary, FragmentRole, MatrixStmt, TensorCores, ValueId};
 
+use super::masked::Skipping;
 use super::nested::NestedState;
+use super::products::Multiplication;
 use super::staging::{Fetched, StagedArray};
 use super::{Fragments, Lowerer, Purpose, Tile};
 use crate::contraction::{Across, Operand, Pass, SIDE, Sweep};
@@ -18,6 +22,15 @@ pub struct PassState<'p> {
     arrays: Vec<StagedArray<'p>>,
     /// By product.
     pub sums: Vec<Fragments>,
+}
+
+/// A round of a pass that has no nested products.
+struct PlainRound<'p> {
+    /// The distinct left operands.
+    lefts: Vec<(Fragments, StagedArray<'p>)>,
+    products: Vec<Multiplication<'p>>,
+    /// The columns of those that have been multiplied by.
+    done: i64,
 }
 
 impl<'p> PassState<'p> {
@@ -50,26 +63,15 @@ impl Lowerer<'_> {
 
         self.repeat(rounds, |this, round| {
             this.build.name(round, &"round".into());
-            let (mut is_wanted, mut stores) = (this.build.boolean(false), Vec::new());
             if rounds > ahead {
                 this.finish_copies(tile, ahead - 1);
-                let later = this.build.offset(round, ahead);
-                let exists = this.build.binary_imm(Binary::Lt, later, rounds);
-                let later = this.build.binary_imm(Binary::Min, later, rounds - 1);
-                let is_busy = this.is_busy(tile, pass, skipping.as_ref(), later)?;
-                is_wanted = this.build.and(exists, is_busy);
-                let mut copies = Vec::new();
-                for &array in state.arrays.iter().filter(|array| !array.staged.is_resident) {
-                    copies.extend(this.fetch(tile, pass, array, later)?);
-                }
-                stores.extend(copies.extract_if(.., |fetched| !Fetched::is_copy(fetched)));
-                this.put(is_wanted, &copies)?;
             }
-            match &nested {
-                Some(nested) => this.nested_round(tile, state, nested, skipping.as_ref(), round)?,
-                None => this.plain_round(tile, state, round),
-            }
-            // These wait for their loads, which have had the whole round to arrive.
+            // Starting copies takes a while, so the tensor cores are given work first where they can be.
+            let begun = nested.is_none().then(|| this.begin_round(tile, state, round));
+            let (is_wanted, stores) = this.fetch_ahead(tile, state, skipping.as_ref(), round, ahead)?;
+            begun.into_iter().for_each(|begun| this.end_round(tile, begun, round));
+            nested.iter().try_for_each(|nested| this.nested_round(tile, state, nested, skipping.as_ref(), round))?;
+            // These wait for their loads, which have had the round to arrive.
             this.put(is_wanted, &stores)?;
             let Some((block_rounds, totals)) = &totals else { return Ok(()) };
             let in_block = this.build.remainder_by(round, *block_rounds);
@@ -105,40 +107,71 @@ impl Lowerer<'_> {
                 this.put(always, &fetched)
             })?;
         }
-        pass.products.iter().try_for_each(|product| self.results_array(tile, product.fold).map(drop))?;
+        if tile.setup.tiling.has_results_array(&tile.setup.arrangement) {
+            self.array(tile, "results", (Purpose::Results, tile.setup.tiling.results(&tile.setup.arrangement)), 0)?;
+        }
         Ok(arrays)
     }
 
     /// Makes all but the `pending` latest rounds' operands visible to every thread.
     fn finish_copies(&mut self, tile: &Tile, pending: i64) {
-        if tile.setup.tiling.cores == TensorCores::Mma {
+        if tile.setup.tiling.cores >= TensorCores::Mma {
             self.build.matrix(MatrixStmt::AwaitCopies { pending: pending as u8 });
         }
         self.build.barrier();
     }
 
-    fn plain_round(&mut self, tile: &Tile, state: &PassState, round: ValueId) {
-        let (tiling, sweep) = (&tile.setup.tiling, &state.pass.sweep);
-        let left = self.declare_fragments("left", FragmentRole::Left, [tiling.fragments()[0], 1]);
-        let right = self.declare_fragments("right", FragmentRole::Right, [1, 1]).at(0, 0);
-        for depth in 0..tiling.depth / SIDE {
-            let mut loaded = None;
-            for (product, &sums) in state.pass.products.iter().zip(&state.sums) {
-                if loaded.replace(&product.left) != Some(&product.left) {
-                    for row in 0..left.extents[0] {
-                        let array = state.array(&product.left, Across::Rows, sweep);
-                        let from = self.address(array, round, (tile.corner[0], row), depth);
-                        self.build.matrix(MatrixStmt::Load { fragment: left.at(row, 0), from });
-                    }
-                }
-                for column in 0..sums.extents[1] {
-                    let array = state.array(&product.right, Across::Columns, sweep);
-                    let from = self.address(array, round, (tile.corner[1], column), depth);
-                    self.build.matrix(MatrixStmt::Load { fragment: right, from });
-                    self.multiply_add(sums, column, left, 0, right);
-                }
-            }
+    /// Starts the copies for the round that is `ahead` of this one, and evaluates what can't be copied. Gives the condition
+    /// that there is such a round, and what is still to be stored.
+    fn fetch_ahead(
+        &mut self,
+        tile: &mut Tile,
+        state: &PassState,
+        skipping: Option<&Skipping>,
+        round: ValueId,
+        ahead: i64,
+    ) -> Lowered<(ValueId, Vec<Fetched>)> {
+        let (rounds, later) = (tile.setup.tiling.rounds(state.pass), self.build.offset(round, ahead));
+        let exists = self.build.binary_imm(Binary::Lt, later, rounds);
+        if self.build.is_always(exists, false) {
+            return Ok((exists, Vec::new()));
         }
+        let later = self.build.binary_imm(Binary::Min, later, rounds - 1);
+        let is_busy = self.is_busy(tile, state.pass, skipping, later)?;
+        let (is_wanted, mut fetched) = (self.build.and(exists, is_busy), Vec::new());
+        for &array in state.arrays.iter().filter(|array| !array.staged.is_resident) {
+            fetched.extend(self.fetch(tile, state.pass, array, later)?);
+        }
+        let (copies, stores): (Vec<_>, Vec<_>) = fetched.into_iter().partition(Fetched::is_copy);
+        self.put(is_wanted, &copies).map(|()| (is_wanted, stores))
+    }
+
+    /// Starts all of a plain round if warpgroups run it, and otherwise multiplies its first 16 terms.
+    fn begin_round<'p>(&mut self, tile: &Tile, state: &PassState<'p>, round: ValueId) -> PlainRound<'p> {
+        let (sweep, mut plain) = (&state.pass.sweep, PlainRound { lefts: Vec::new(), products: Vec::new(), done: 1 });
+        for (product, &sums) in state.pass.products.iter().zip(&state.sums) {
+            let array = state.array(&product.left, Across::Rows, sweep);
+            let known = plain.lefts.iter().find(|left| left.1.memory == array.memory).map(|left| left.0);
+            let left = known.unwrap_or_else(|| plain.lefts.push_mut((self.declare_left(tile), array)).0);
+            let right = state.array(&product.right, Across::Columns, sweep);
+            plain.products.push(Multiplication { sums, left, right, replaces: false });
+        }
+        if plain.products.iter().any(|product| product.right.staged.is_for_warpgroups) {
+            plain.done = tile.setup.tiling.depth / SIDE;
+        }
+        self.plain_terms(tile, &plain, round, 0..plain.done);
+        plain
+    }
+
+    fn end_round(&mut self, tile: &Tile, plain: PlainRound, round: ValueId) {
+        (plain.done..tile.setup.tiling.depth / SIDE)
+            .for_each(|depth| self.plain_terms(tile, &plain, round, depth..depth + 1));
+        self.await_products(&plain.products);
+    }
+
+    fn plain_terms(&mut self, tile: &Tile, plain: &PlainRound, round: ValueId, depths: Range<i64>) {
+        plain.lefts.iter().for_each(|&(left, array)| self.load_left(tile, left, array, round, depths.clone()));
+        plain.products.iter().for_each(|product| self.multiply(tile, product, round, depths.clone()));
     }
 
     /// Moves the sums of a block of rounds to the totals.

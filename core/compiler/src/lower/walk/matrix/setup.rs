@@ -57,7 +57,7 @@ impl Setup {
             .or_else(|obstacle| arrange([inner, outer]).map_err(|_: Obstacle| refusal(cx, cursor, span, obstacle)))?;
 
         let [rows, columns] = loops.map(|axis| cursor.extent(axis));
-        let subgroups = Tiling::share(subgroups, [rows, columns], &arrangement).ok_or_else(|| {
+        let subgroups = Tiling::share(cores, subgroups, [rows, columns], &arrangement).ok_or_else(|| {
             let whole = if arrangement.needs_whole_rows() {
                 format!(" along `{}`", nest.axes[loops[0]].var)
             } else {

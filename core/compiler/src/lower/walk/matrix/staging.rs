@@ -54,17 +54,21 @@ impl Lowerer<'_> {
         (purpose, lines): (Purpose, Lines),
         filled: i64,
     ) -> Lowered<MemoryId> {
-        if let Some(&memory) = tile.arrays.get(&(purpose, lines)) {
+        if let Some(&(.., memory)) = tile.arrays.iter().find(|array| (array.0, array.1) == (purpose, lines)) {
             return Ok(memory);
         }
         let (element, shape) = match purpose {
-            Purpose::Staged(_) | Purpose::ComputedOperand(_) => (Word::U32, Shape::Halves),
-            Purpose::NestedSums(_) | Purpose::Results(_) => (Word::F32, Shape::Vector),
+            Purpose::NestedSums(_) | Purpose::Results if tile.setup.tiling.cores == TensorCores::Cooperative => {
+                (Word::F32, Shape::Vector)
+            }
+            _ => (Word::U32, Shape::Halves),
         };
         let words = (lines.bytes() / 4) as u32;
         let memory = self.build.declare(Memory { name: name.into(), space: Space::Workgroup, element, shape, words });
-        tile.arrays.insert((purpose, lines), memory);
-        self.zero(tile, memory, filled * lines.count, lines.stride, lines.vectors)?;
+        tile.arrays.push((purpose, lines, memory));
+        if lines.stride > lines.piece {
+            self.zero(tile, memory, filled * lines.count, lines.stride, lines.piece)?;
+        }
         self.zero(tile, memory, (lines.slots - filled) * lines.slot_vectors(), 1, filled * lines.slot_vectors())?;
         Ok(memory)
     }
@@ -122,7 +126,7 @@ impl Lowerer<'_> {
                 self.operand_element(tile, pass, &array.staged, round, place)
             };
             let elements = (0..VECTOR).map(element).collect::<Lowered<Vec<_>>>()?;
-            let index = self.linear(&[(slot, lines.slot_vectors()), (line, lines.stride), (vector, 1)], 0);
+            let index = self.index_in(lines, slot, line, vector);
             let contents =
                 contents(&mut self.build, &elements, tile.setup.tiling.cores, array.staged.operand.runs_in_depth);
             Ok(Fetched { memory: array.memory, index, is_needed, contents })
@@ -162,6 +166,15 @@ impl Lowerer<'_> {
         Ok(Element { exists, value: self.build.select(passes, value, nothing) })
     }
 
+    fn index_in(&mut self, lines: Lines, slot: ValueId, line: ValueId, vector: ValueId) -> ValueId {
+        let (panel, in_piece) =
+            (self.build.divide_by(vector, lines.piece), self.build.remainder_by(vector, lines.piece));
+        self.linear(
+            &[(slot, lines.slot_vectors()), (panel, lines.panel_vectors()), (line, lines.stride), (in_piece, 1)],
+            0,
+        )
+    }
+
     /// Stores or starts to copy each, where `condition` holds.
     pub(super) fn put(&mut self, condition: ValueId, fetched: &[Fetched]) -> Lowered {
         self.if_then(condition, |this| {
@@ -190,13 +203,10 @@ impl Lowerer<'_> {
         let Staged { lines, operand, .. } = array.staged;
         let (slot, across) =
             (self.build.remainder_by(round, lines.slots), self.build.offset(across.0, SIDE * across.1));
-        let index = match operand.runs_in_depth {
-            true => self.linear(&[(slot, lines.slot_vectors()), (across, lines.stride)], SIDE * depth / VECTOR),
-            false => {
-                let vector = self.build.divide_by(across, VECTOR);
-                self.linear(&[(slot, lines.slot_vectors()), (vector, 1)], SIDE * depth * lines.stride)
-            }
-        };
+        let depth = self.build.int(SIDE * depth);
+        let [line, along] = if operand.runs_in_depth { [across, depth] } else { [depth, across] };
+        let vector = self.build.divide_by(along, VECTOR);
+        let index = self.index_in(lines, slot, line, vector);
         let is_transposed = operand.runs_in_depth != (array.staged.across == Across::Rows);
         MatrixAddress { memory: array.memory, index, stride: lines.stride as u32, is_transposed }
     }
@@ -217,7 +227,7 @@ fn contents(build: &mut Builder, elements: &[Element], cores: TensorCores, run_i
         && (0..).zip(&found).all(|(position, found)| *found == Some((vector, position, condition)))
     {
         let [zero, one, all] = [0, 1, VECTOR].map(|number| build.int(number));
-        let is_copied = cores == TensorCores::Mma
+        let is_copied = cores >= TensorCores::Mma
             && matches!(build.op(vector), Op::LoadVector { memory, .. } if is_read_only(build.memory(memory)));
         if exist_alike {
             let is_kept = build.and(condition, elements[0].exists);

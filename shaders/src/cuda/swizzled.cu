@@ -1,3 +1,6 @@
 // Where a tile keeps the vector at `index`. The vectors in each 128 bytes are permuted, so that those of 8 lines lie in
-// different banks. As a sum, it lets the compiler share the permutation between neighbours.
-static __device__ __forceinline__ int swizzled(int index) { return index + ((index ^ index >> 3) & 7) - (index & 7); }
+// different banks. As a sum, it lets the compiler share the permutation between vectors that are 64 apart.
+static __device__ __forceinline__ int swizzled(int index) {
+    const unsigned low = index & 63;
+    return index + int((low ^ low >> 3) - low);
+}

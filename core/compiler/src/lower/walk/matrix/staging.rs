@@ -259,6 +259,10 @@ fn source(build: &mut Builder, value: ValueId) -> Option<(ValueId, i64, ValueId)
         Op::Select { condition, then, otherwise } if build.const_bits(then) == Some(0) => {
             (otherwise, build.unary(Unary::Not, condition))
         }
+        // Rounding changes neither a half nor a zero.
+        Op::Unary(Unary::UnpackHalf, bits) if let Op::Unary(Unary::PackHalf, rounded) = build.op(bits) => {
+            return source(build, rounded);
+        }
         Op::Unary(Unary::UnpackHalf, bits) => {
             return half_of_vector(build, bits).map(|(it, at)| (it, at, build.boolean(true)));
         }
@@ -294,6 +298,9 @@ fn half_bits(build: &mut Builder, value: ValueId) -> ValueId {
         Op::Select { condition, then, otherwise } if build.is_const(then) || build.is_const(otherwise) => {
             let (then, otherwise) = (half_bits(build, then), half_bits(build, otherwise));
             build.select(condition, then, otherwise)
+        }
+        Op::Unary(Unary::UnpackHalf, bits) if let Op::Unary(Unary::PackHalf, rounded) = build.op(bits) => {
+            half_bits(build, rounded)
         }
         _ => build.convert(Unary::PackHalf, value, Word::U32),
     }

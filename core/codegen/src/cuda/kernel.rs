@@ -80,8 +80,9 @@ impl CudaTranslator<'_> {
         let arguments: Vec<_> =
             pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();
         let threads: u32 = self.kernel.workgroup_size.iter().product();
-        // Without the 1, the compiler serialises loads to save registers and raise occupancy.
-        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, 1) {entry_point}("#));
+        // Without a count, the compiler serialises loads to save registers and raise occupancy.
+        let resident = self.kernel.resident_workgroups.map_or(1, u8::from);
+        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, {resident}) {entry_point}("#));
         for (index, argument) in arguments.iter().enumerate() {
             self.line(format!("    {argument}{}", if index + 1 < arguments.len() { "," } else { "" }));
         }

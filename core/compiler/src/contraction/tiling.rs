@@ -1,6 +1,6 @@
 //! How a workgroup's subgroups share a tile, and the workgroup memory that this takes.
 
-use tintype_plan::{Fragment, Panels, TensorCores};
+use tintype_plan::{Fragment, Panels, Target, TensorCores};
 
 use super::{Arrangement, Operand, Pass, Sweep};
 
@@ -12,6 +12,10 @@ const PANEL_LINE: i64 = Panels::LINE as i64;
 const WARPGROUP: i64 = Panels::SUBGROUPS as i64;
 /// The most columns that a warpgroup multiplies by at once.
 const MAX_WARPGROUP_COLUMNS: i64 = 256;
+/// A thread's registers for addresses and counters.
+const BASE_REGISTERS: i64 = 36;
+/// What the driver keeps of a core's memory for each workgroup.
+const RESERVED_BYTES: i64 = 1024;
 /// Tensor cores truncate as they add, so a longer sum moves to a second accumulator after each block of this many terms.
 const MAX_PLAIN_TERMS: i64 = 4096;
 
@@ -201,6 +205,32 @@ impl Tiling {
     /// For cooperative matrices: where a round's nested product goes, and the left operand that is made from it.
     pub fn exchanges(&self) -> [Lines; 2] {
         [Lines::of_floats(self.cores, self.rows, self.depth), Lines::of_halves(self.cores, self.rows, self.depth, 1)]
+    }
+
+    /// About how many a thread needs, in the pass that has the most fragments.
+    pub fn registers(&self, arrangement: &Arrangement) -> i64 {
+        let ([down, along], mut sums, mut most) = (self.fragments(), 0, 0);
+        for pass in &arrangement.passes {
+            let own = 8 * down * along * pass.products.len() as i64;
+            let nested = pass.nested.iter().map(|(_, sweep)| down * (4 * sweep.fragments() + 8 * self.depth / SIDE));
+            let operands = match self.staged(pass).iter().any(|staged| staged.is_for_warpgroups) {
+                true if pass.nested.is_empty() => 4 * down * self.depth / SIDE,
+                false if pass.nested.is_empty() => 6 * (down + along),
+                _ => nested.sum::<i64>() + 8,
+            };
+            sums += own;
+            most = most.max(sums + operands + if self.block_rounds(pass).is_some() { own } else { 0 });
+        }
+        BASE_REGISTERS + most
+    }
+
+    /// The workgroups that fit on a core at once.
+    pub fn resident(&self, target: &Target, registers: i64, bytes: i64) -> i64 {
+        // CUDA lets one workgroup have all of a core's memory, and Vulkan a share that several can have at once.
+        let (speed, limit) = (&target.speed, i64::from(target.limits.workgroup_bytes));
+        let core_bytes = limit.max(2 * speed.workgroup_bytes_per_core as i64) + RESERVED_BYTES;
+        let threads = (speed.max_threads_per_core as i64).min(speed.registers_per_core as i64 / registers);
+        (threads / self.threads()).min(core_bytes / (bytes + RESERVED_BYTES)).max(1)
     }
 
     pub fn workgroup_bytes(&self, arrangement: &Arrangement) -> i64 {

@@ -31,6 +31,7 @@ impl Fingerprint {
         let uniform = (!kernel.params.is_empty()).then(|| uniform_bytes(kernel.params.len()));
         hash_environment(&mut digest.hasher);
         digest.add((env!("CARGO_PKG_VERSION"), kernel.workgroup_size, uniform, kernel.memories.len()));
+        digest.add(kernel.resident_workgroups);
         kernel.memories.iter().for_each(|memory| digest.memory(memory));
         digest.add(kernel.barriers_order_buffers);
         digest.block(&kernel.body);

@@ -11,6 +11,8 @@ mod matrix;
 mod shuffle;
 mod walk;
 
+use std::num::NonZeroU8;
+
 use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
@@ -321,6 +323,8 @@ pub struct Kernel {
     /// Its barriers also order what one workgroup does to the buffers that it writes.
     pub barriers_order_buffers: bool,
     pub splitting: Splitting,
+    /// How many workgroups should fit on a core at once, for a compiler that can be told to save registers for that.
+    pub resident_workgroups: Option<NonZeroU8>,
     pub repairs: Repairs,
 }
 

@@ -9,7 +9,7 @@ use tintype_ir::FuncId;
 
 use super::Survey;
 use super::fusion::Fusion;
-use super::work::{Efforts, Work, least_registers};
+use super::work::{Efforts, Work};
 use crate::contraction::{LANES, SIDE, Tiling};
 
 const TILE_SIDES: [i64; 5] = [16, 32, 64, 128, 256];
@@ -80,7 +80,7 @@ impl Survey<'_> {
             })
         });
         tilings.filter(move |tiling| {
-            least_registers(fusion, tiling) <= self.register_limit(tiling)
+            tiling.registers(&fusion.arrangement) as f32 <= self.register_limit(tiling)
                 && tiling.workgroup_bytes(&fusion.arrangement) <= limits.workgroup_bytes.into()
         })
     }
@@ -111,13 +111,8 @@ impl Survey<'_> {
             .map(|(side, extent)| ((extent - 1) / side + 1) as f32);
         let per_core = tiles.product::<f32>() * batches / speed.cores();
         let (threads, granted) = (tiling.threads() as f32, work.registers.min(self.register_limit(tiling)));
-        // CUDA lets one workgroup have all of a core's memory, and Vulkan a share that several can have at once.
-        let core_bytes = (self.target.limits.workgroup_bytes as f32).max(2.0 * speed.workgroup_bytes_per_core) + 1024.0;
-        let resident = (speed.max_threads_per_core / threads)
-            .min(speed.registers_per_core / (threads * granted))
-            .min(core_bytes / (tiling.workgroup_bytes(&fusion.arrangement) as f32 + 1024.0))
-            .floor()
-            .clamp(1.0, per_core.ceil().max(1.0));
+        let bytes = tiling.workgroup_bytes(&fusion.arrangement);
+        let resident = (tiling.resident(self.target, granted as i64, bytes) as f32).min(per_core.ceil());
 
         let spills = 1.0 + (work.registers - granted) / 32.0;
         let arithmetic = [work.products * speed.matrix_product_cycles, work.issued * 1.3 * speed.issue_cycles]

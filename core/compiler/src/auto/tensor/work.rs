@@ -6,8 +6,6 @@ use super::effort::Effort;
 use super::fusion::Fusion;
 use crate::contraction::{Across, LANES, Pass, SIDE, Staged, Tiling, VECTOR};
 
-/// A thread's registers for addresses and counters.
-const BASE_REGISTERS: f32 = 36.0;
 /// The instructions of a round that neither fetch nor multiply.
 const ROUND_INSTRUCTIONS: f32 = 20.0;
 /// The transactions for the 512 bytes of a fragment, or of a subgroup's vectors.
@@ -61,7 +59,7 @@ impl Work {
             waiting_words = waiting_words.max(work.fetch(tiling, pass, operands));
         }
         work.finish(tiling, fusion.arrangement.products().count() as f32, &efforts.epilogue);
-        Self { registers: least_registers(fusion, tiling) + waiting_words, ..work }
+        Self { registers: tiling.registers(&fusion.arrangement) as f32 + waiting_words, ..work }
     }
 
     fn multiply(&mut self, tiling: &Tiling, pass: &Pass, step: &Effort) {
@@ -133,21 +131,4 @@ impl Work {
         let runs = points / (VECTOR * tiling.threads()) as f32;
         self.stalls += runs * if epilogue.loads > 0.0 { 0.25 } else { 0.1 };
     }
-}
-
-/// What a thread needs in the pass that has the most fragments.
-pub fn least_registers(fusion: &Fusion, tiling: &Tiling) -> f32 {
-    let ([down, along], mut sums, mut most) = (tiling.fragments(), 0, 0);
-    for pass in &fusion.arrangement.passes {
-        let own = 8 * down * along * pass.products.len() as i64;
-        let nested = pass.nested.iter().map(|(_, sweep)| down * (4 * sweep.fragments() + 8 * tiling.depth / SIDE));
-        let operands = match tiling.staged(pass).iter().any(|staged| staged.is_for_warpgroups) {
-            true => nested.sum::<i64>() + 4 * down * tiling.depth / SIDE,
-            false if pass.nested.is_empty() => 6 * (down + along),
-            false => nested.sum::<i64>() + 8,
-        };
-        sums += own;
-        most = most.max(sums + operands + if tiling.block_rounds(pass).is_some() { own } else { 0 });
-    }
-    BASE_REGISTERS + most as f32
 }

@@ -156,8 +156,9 @@ impl<'a> Lowerer<'a> {
         let (grid, in_grid, grid_loops) = bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
         self.metadata.grid_loops.insert((cursor.func, cursor.stage), grid_loops);
         let is_active = self.build.and(in_grid, has_work);
+        let mut resident_workgroups = None;
         if self.cx.schedule.tensor_cores(self.root).is_some() {
-            self.lower_on_tensor_cores(&mut cursor, is_active)?;
+            resident_workgroups = self.lower_on_tensor_cores(&mut cursor, is_active)?;
         } else {
             self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
             self.if_then(is_active, |this| {
@@ -178,8 +179,13 @@ impl<'a> Lowerer<'a> {
         let params = pipeline.params.iter().flat_map(uniforms).collect();
         let largest_private = self.memories.largest_private_func(&self.build);
         let barriers_order_buffers = cursor.nest.synchronized_wave().is_some();
-        let kernel =
-            Kernel { funcs, params, barriers_order_buffers, ..self.build.finish(name, self.workgroup.size(), grid) };
+        let kernel = Kernel {
+            funcs,
+            params,
+            resident_workgroups,
+            barriers_order_buffers,
+            ..self.build.finish(name, self.workgroup.size(), grid)
+        };
         Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile })
     }
 

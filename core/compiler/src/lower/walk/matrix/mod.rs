@@ -25,6 +25,8 @@ mod staging;
 
 pub use points::FoldResults;
 
+use std::num::NonZeroU8;
+
 use rustc_hash::FxHashMap;
 use tintype_plan::{Fragment, FragmentRole, MatrixStmt, Memory, MemoryId, Op, Shape, Space, ValueId};
 
@@ -34,6 +36,9 @@ use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Affine, Emit};
 use crate::lower::state::{Cursor, ExecutionLevel};
 use setup::Setup;
+
+/// More workgroups than this gain too little to risk spilling registers for.
+const MAX_RESIDENT: i64 = 4;
 
 /// What an array in workgroup memory is for. Passes share those that also have the same shape.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,6 +62,8 @@ struct Tile<'t, 'a> {
     sums: Vec<(FoldId, Fragments)>,
     /// For each row fold so far, what each thread of each row found.
     row_parts: FxHashMap<FoldId, MemoryId>,
+    /// About how many words wait in registers during a round, to be stored at its end.
+    waiting_words: i64,
 }
 
 /// A grid of fragments in one memory.
@@ -82,8 +89,13 @@ impl Fragments {
 }
 
 impl<'a> Lowerer<'a> {
-    /// Lowers all that is inside the block loops, for the workgroups where `is_active` holds.
-    pub(super) fn lower_on_tensor_cores(&mut self, cursor: &mut Cursor<'a>, is_active: ValueId) -> Lowered {
+    /// Lowers all that is inside the block loops, for the workgroups where `is_active` holds. Gives the number
+    /// of workgroups that should be resident.
+    pub(super) fn lower_on_tensor_cores(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        is_active: ValueId,
+    ) -> Lowered<Option<NonZeroU8>> {
         let setup = &Setup::new(self.cx, cursor)?;
         let tiling = &setup.tiling;
         let subgroups = tiling.threads() / LANES;
@@ -100,11 +112,14 @@ impl<'a> Lowerer<'a> {
         let place = [self.build.remainder_by(subgroup, down), self.build.divide_by(subgroup, down)];
         let corner = [0, 1].map(|side| self.build.scale_and_offset(place[side], SIDE * tiling.fragments()[side], 0));
         let (arrays, sums, row_parts) = Default::default();
-        let tile = &mut Tile { setup, cursor, lane, subgroup, corner, arrays, sums, row_parts };
+        let tile = &mut Tile { setup, cursor, lane, subgroup, corner, arrays, sums, row_parts, waiting_words: 0 };
         self.if_then(is_active, |this| {
             setup.arrangement.passes.iter().try_for_each(|pass| this.lower_pass(tile, pass))?;
             this.lower_epilogue(tile)
-        })
+        })?;
+        let registers = tiling.registers(&setup.arrangement) + tile.waiting_words;
+        let resident = tiling.resident(self.cx.target, registers, self.build.workgroup_bytes() as i64);
+        Ok(NonZeroU8::new(resident.min(MAX_RESIDENT) as u8))
     }
 
     fn declare_fragments(&mut self, name: &str, role: FragmentRole, extents: [i64; 2]) -> Fragments {

@@ -12,7 +12,7 @@ use super::nested::NestedState;
 use super::products::Multiplication;
 use super::staging::{Fetched, StagedArray};
 use super::{Fragments, Lowerer, Purpose, Tile};
-use crate::contraction::{Across, Operand, Pass, SIDE, Sweep};
+use crate::contraction::{Across, Operand, Pass, SIDE, Sweep, VECTOR};
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::Emit;
 
@@ -143,6 +143,7 @@ impl Lowerer<'_> {
             fetched.extend(self.fetch(tile, state.pass, array, later)?);
         }
         let (copies, stores): (Vec<_>, Vec<_>) = fetched.into_iter().partition(Fetched::is_copy);
+        tile.waiting_words = tile.waiting_words.max(VECTOR * stores.len() as i64);
         self.put(is_wanted, &copies).map(|()| (is_wanted, stores))
     }
 

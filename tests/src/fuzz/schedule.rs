@@ -279,9 +279,13 @@ impl Scheduler<'_> {
             return Vec::new();
         }
         if stage.accumulates && level != Level::Thread && nest.random.percent(55) {
-            let copies = nest.random.pick(&[1, 1, 2, 3, 8, 32]);
-            let is_private = level == Level::Root && nest.random.percent(50);
-            nest.write(&if is_private { format!("gpu_privatize({copies})") } else { "atomic()".into() });
+            let count = nest.random.pick(&[1, 1, 2, 3, 8, 32]);
+            let directive = match nest.random.below(5) {
+                0 | 1 if level == Level::Root => format!("gpu_privatize({count})"),
+                2 if level == Level::Root => format!("gpu_cache_bins({count})"),
+                _ => "atomic()".into(),
+            };
+            nest.write(&directive);
             nest.is_atomic = true;
         }
         nest.schedule(level);

@@ -9,6 +9,7 @@ use tintype_plan::{BufferId, Kernel, Plan, Role, Splitting};
 
 use super::{Storage, reached, stored_extents};
 use crate::compile::Compiled;
+use crate::schedule::nest::Privatization;
 use crate::schedule::recurrence::Direction;
 use crate::schedule::{Placement, SiteKey};
 
@@ -171,10 +172,11 @@ impl NestPrinter<'_> {
                 }
                 let is_in_workgroup = entered >= nest.dispatched && axis.kind != LoopKind::GpuBlocks;
                 if let Some(extents) = private_bins.take_if(|_| is_in_workgroup) {
-                    let (func, extents) = (format!("copies of {}", schedule.name(func)), extents.clone());
+                    let is_cache = matches!(nest.privatization, Some(Privatization::Cached { .. }));
+                    let func = format!("{} of {}", if is_cache { "a cache" } else { "copies" }, schedule.name(func));
                     let store = Statement::Store {
                         func,
-                        extents,
+                        extents: extents.clone(),
                         storage: Storage::Workgroup,
                         slides: false,
                         is_prefetched: false,

@@ -28,7 +28,7 @@ pub struct Metadata {
     pub loop_extents: FxHashMap<(FuncId, usize), Vec<i64>>,
     /// The memory space and the extents of each Func that is realized inside a loop.
     pub allocations: FxHashMap<FuncId, (Space, Vec<i64>)>,
-    /// By Func and stage: the extents of a workgroup's privatized bins, then the number of copies.
+    /// By Func and stage: the extents of a workgroup's privatized bins, then the number of copies; or its slots.
     pub private_bins: FxHashMap<(FuncId, usize), Vec<i64>>,
     /// By kernel: the definition of the Func that it computes.
     pub kernel_spans: Vec<Span>,

@@ -16,6 +16,7 @@ pub enum MemoryKey {
     Buffer(BufferId),
     Realization { func: FuncId, component: usize, space: Space },
     WindowBounds(FuncId),
+    BinTags,
     FetchedSum { component: usize },
     RunningSum { func: FuncId, stage: usize, component: usize },
     Partial { func: FuncId, stage: usize, component: usize, level: usize },

@@ -209,7 +209,7 @@ impl<'a> Update<'a> {
                 expr,
                 op: if old_is_low == outcome { BinaryOp::Max } else { BinaryOp::Min },
                 keeps_first: (comparison == BinaryOp::Lt) == outcome,
-                takes_nan: !outcome && !(self.starts_as_number[component] && is_number(self.exprs, expr)),
+                takes_nan: !(outcome || (self.starts_as_number[component] && is_number(self.exprs, expr))),
             })
         };
         [(low, high, true), (high, low, false)].into_iter().find_map(oriented)

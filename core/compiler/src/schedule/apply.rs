@@ -11,6 +11,7 @@ use tintype_ir::{
 };
 
 use super::loops::Subject;
+use super::nest::Privatization;
 use super::{Attribute, LoopLevel, Rewrite, Schedule};
 
 impl Schedule {
@@ -77,7 +78,18 @@ impl Schedule {
             DirectiveKind::GpuSingleThread => self.edit_nest(subject).single_thread = true,
             DirectiveKind::Wavefront => self.wavefront(subject)?,
             DirectiveKind::Atomic => self.atomic(subject, "atomic")?,
-            DirectiveKind::GpuPrivatize { copies } => self.privatize(subject, *copies)?,
+            DirectiveKind::GpuPrivatize { copies } => {
+                self.privatize(
+                    subject,
+                    Privatization::Whole { copies: self.positive(*copies, "the number of copies")? },
+                )?;
+            }
+            DirectiveKind::GpuCacheBins { slots } => {
+                self.privatize(
+                    subject,
+                    Privatization::Cached { slots: self.positive(*slots, "the number of slots")? },
+                )?;
+            }
 
             DirectiveKind::GpuShare
             | DirectiveKind::GpuPrefetch

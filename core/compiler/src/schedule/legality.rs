@@ -104,7 +104,7 @@ pub(super) fn check_parallel_loops(
             .hint("use `gpu_threads` alone, or `compute_root()`"));
         }
     }
-    if nest.private_copies.is_some() && !placement.has_kernels() {
+    if nest.privatization.is_some() && !placement.has_kernels() {
         let message = format!("`{}` is computed inside a workgroup, so it has no buffer to privatize", stage_name());
         return Err(Diagnostic::schedule(nest.written_at, message).hint("use `atomic()`, or `compute_root()`"));
     }

@@ -7,7 +7,7 @@ use tintype_ir::{FuncId, LoopKind, LoopName, Number};
 use super::Schedule;
 use super::apply::resolve_distinct;
 use super::dependence::{accumulations, can_be_atomic};
-use super::nest::{AxisId, Dependence, LoopNest};
+use super::nest::{AxisId, Dependence, LoopNest, Privatization};
 
 /// One for each bank of workgroup memory.
 pub(crate) const MAX_PRIVATE_COPIES: i64 = 32;
@@ -197,15 +197,15 @@ impl Schedule {
         Ok(())
     }
 
-    pub(super) fn privatize(&mut self, subject: Subject, copies: Number) -> Result<(), Diagnostic> {
-        let copies = self.positive(copies, "the number of copies")?;
+    pub(super) fn privatize(&mut self, subject: Subject, privatization: Privatization) -> Result<(), Diagnostic> {
+        let copies = privatization.copies();
         if copies > MAX_PRIVATE_COPIES {
             let message = format!("`gpu_privatize` makes at most {MAX_PRIVATE_COPIES} copies, and this is {copies}");
             return Err(Diagnostic::schedule(subject.span, message));
         }
-        self.atomic(subject, "gpu_privatize")?;
+        self.atomic(subject, privatization.directive().spec().name)?;
         if self.nest(subject).atomic {
-            self.edit_nest(subject).private_copies = Some(copies);
+            self.edit_nest(subject).privatization = Some(privatization);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use index_vec::IndexVec;
 use tintype_ir::define_id;
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{LoopKind, LoopName, LoopVar};
+use tintype_ir::{DirectiveKind, LoopKind, LoopName, LoopVar, Number};
 
 use super::wavefront::{Skew, Wavefront};
 
@@ -45,6 +45,29 @@ pub enum Transform {
     Fuse { inner: AxisId, outer: AxisId, fused: AxisId },
 }
 
+/// What an atomic stage keeps in workgroup memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Privatization {
+    /// By `gpu_privatize`: all the bins that the workgroup can reach.
+    Whole { copies: i64 },
+    /// By `gpu_cache_bins`: those that it meets first.
+    Cached { slots: i64 },
+}
+
+impl Privatization {
+    pub(crate) fn directive(self) -> DirectiveKind {
+        match self {
+            Self::Whole { copies } => DirectiveKind::GpuPrivatize { copies: Number::Literal(copies) },
+            Self::Cached { slots } => DirectiveKind::GpuCacheBins { slots: Number::Literal(slots) },
+        }
+    }
+
+    /// How many copies of each bin the threads share.
+    pub(crate) fn copies(self) -> i64 {
+        if let Self::Whole { copies } = self { copies } else { 1 }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct LoopNest {
     pub axes: IndexVec<AxisId, Axis>,
@@ -59,8 +82,7 @@ pub struct LoopNest {
     /// How many of the first transforms `rfactor` or `wavefront` made.
     pub inherited: usize,
     pub atomic: bool,
-    /// What `gpu_privatize` asked for.
-    pub private_copies: Option<i64>,
+    pub privatization: Option<Privatization>,
     /// By `gpu_reduce`: a thread loop may carry a dependence.
     pub reduces: bool,
     pub single_thread: bool,

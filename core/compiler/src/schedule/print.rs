@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::literal::string_literal;
 use tintype_ir::{DirectiveArg, DirectiveKind, FuncId, LoopKind, Number, SchedulePrinter};
 
-use super::nest::{AxisId, LoopNest, Transform};
+use super::nest::{AxisId, LoopNest, Privatization, Transform};
 use super::{LoopLevel, PlacedSchedule, Rewrite, Schedule};
 
 impl PlacedSchedule {
@@ -135,10 +135,7 @@ fn loop_directives(nest: &LoopNest) -> Vec<DirectiveKind> {
     if nest.loops.len() > 1 && order.as_ref() != Some(&nest.loops) {
         kinds.push(DirectiveKind::Reorder { vars: nest.loops.iter().copied().map(name).collect() });
     }
-    kinds.extend(nest.atomic.then_some(match nest.private_copies {
-        Some(copies) => DirectiveKind::GpuPrivatize { copies: Number::Literal(copies) },
-        None => DirectiveKind::Atomic,
-    }));
+    kinds.extend(nest.atomic.then(|| nest.privatization.map_or(DirectiveKind::Atomic, Privatization::directive)));
     kinds.extend(nest.reduced_loop().map(|axis| DirectiveKind::GpuReduce { var: name(axis) }));
     marked.extend(nest.reduced_loop());
     kinds.extend(nest.single_thread.then_some(DirectiveKind::GpuSingleThread));

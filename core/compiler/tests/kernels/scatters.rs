@@ -104,8 +104,11 @@ fn large_histograms_take_many_workgroups_with_bins_of_their_own() {
 
 #[test]
 fn floats_are_added_natively_where_the_target_can() {
-    fn swaps(block: &[Stmt]) -> bool {
-        block.iter().any(|stmt| matches!(stmt, Stmt::AtomicUpdate { .. }) || stmt.inner_blocks().any(|it| swaps(it)))
+    fn swaps_in_buffer(kernel: &Kernel, block: &[Stmt]) -> bool {
+        block.iter().any(|stmt| match *stmt {
+            Stmt::AtomicUpdate { memory, .. } => kernel.memories[memory].space != Space::Workgroup,
+            _ => stmt.inner_blocks().any(|inner| swaps_in_buffer(kernel, inner)),
+        })
     }
     let body = "f(b) = (0, 0.0)\nf(i32(img(x, y)) * 4000 + x % 1000) += (1, v(x, y)) STEPS
         out(b) = f(b)[1] / f(b)[0]\noutput out[1021000]";
@@ -114,10 +117,16 @@ fn floats_are_added_natively_where_the_target_can() {
         let adds_floats = kernel.memories.iter().any(|memory| {
             (memory.shape, memory.element) == (Shape::Atomic, Word::F32) && memory.space != Space::Workgroup
         });
-        assert_eq!(adds_floats, !swaps(&kernel.body));
+        assert_eq!(adds_floats, !swaps_in_buffer(&kernel, &kernel.body));
         adds_floats
     };
     assert_eq!([Target::H100_CUDA, Target::H100_VULKAN, Target::WEBGPU].map(is_native), [true, true, false]);
+}
+
+#[test]
+fn without_float_atomics_a_crowded_bin_among_very_many_is_cached() {
+    let run = case("f(b) = 0.0\nf(i32(img(x, y)) * 4000 + x % 1000) += v(x, y) STEPS\noutput f[1021000]", LARGE);
+    assert!(run.compiled(Target::WEBGPU).unwrap().schedule().contains("gpu_cache_bins"));
 }
 
 #[test]
@@ -133,7 +142,7 @@ fn written_slices_and_copies_give_the_same_result() {
 fn unrolled_native_float_sums_beside_integers_are_right() {
     let body = "f(b) = (0, 0.0, 9.0)\nAT = (AT[0] + 1, AT[1] + v(x, y), min(AT[2], v(x, y) - 0.5)) STEPS if x != 3
         out(b, c) = mux(c, f(b)[0], f(b)[1], f(b)[2])\noutput out[16, 3]";
-    for directive in ["atomic()", "gpu_privatize(2)"] {
+    for directive in ["atomic()", "gpu_privatize(2)", "gpu_cache_bins(6)"] {
         let schedule = format!("schedule {{ f.compute_root().update(0).{directive}.unroll(x, 4).gpu_threads(x) }}");
         let run = case(body, "W=45,H=9").with_schedule(&schedule);
         agrees(&run, &run.compile_for(Target::H100_VULKAN).unwrap()).unwrap();

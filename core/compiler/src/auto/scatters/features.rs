@@ -1,19 +1,23 @@
 //! The price of a [`Mapping`]: the cost model's features, and the queue at the most crowded element of the buffer.
 //!
 //! Where the steps land depends on the data. They are taken to fall at random on a quarter of the bins, apart from a
-//! small share that all hit one bin, as in a flat part of an image.
+//! small share that all hit one bin, as the background of an image does.
 
 use tintype_ir::MAX_UNCOMPENSATED_ADDITIONS;
 use tintype_plan::Kernel;
 
-use super::mapping::{MAX_SHORT_LOOP, Mapping};
-use super::summary::{Operator, Scatter};
+use super::mapping::{MAX_SHORT_LOOP, Mapping, Tiling};
+use super::summary::{Loop, Operator, Scatter};
 use crate::auto::cost_model::{CostModel, Features};
+use crate::schedule::nest::Privatization;
 
 const USED_SHARE: f32 = 0.25;
-const FLAT_SHARE: f32 = 1.0 / 512.0;
+const CROWDED_SHARE: f32 = 1.0 / 512.0;
 /// A merge sends whole cache lines, whose sectors wait for each other.
 const SECTORS_PER_LINE: f32 = 4.0;
+/// What a driver with a limit on iterations is allowed for each compare-and-swap.
+const WORKGROUP_ATTEMPTS: f32 = Kernel::MAX_CAS_ATTEMPTS as f32;
+const BUFFER_ATTEMPTS: f32 = 16.0 * WORKGROUP_ATTEMPTS;
 
 /// The instructions of one atomic, the code that it takes, and how often it goes to memory.
 #[derive(Clone, Copy, Default)]
@@ -42,85 +46,173 @@ fn atomic_cost(scatter: &Scatter, is_native: impl Fn(&Operator) -> bool, compens
     cost
 }
 
+/// A mapping's features, as they are added up.
+struct Estimate<'a> {
+    scatter: &'a Scatter<'a>,
+    mapping: &'a Mapping,
+    features: Features,
+    warps: f32,
+    /// Of a thread: its serial loop's, and all.
+    rounds: f32,
+    steps: f32,
+    /// The workgroups that may reach one bin, and the steps that each has for it.
+    sharing_workgroups: f32,
+    sharing_steps: f32,
+    /// The levels of compensation in the buffer, and an atomic there.
+    levels: f32,
+    in_buffer: AtomicCost,
+    /// The sectors of the buffer that a workgroup's atomics reach.
+    sectors: f32,
+    /// How many atomics wait in turn at the buffer's most crowded word.
+    queue: f32,
+    /// A bound on the iterations of a thread's loops.
+    iterations: f32,
+}
+
 /// `None` if the target can't run it.
 pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Option<f32> {
-    let loops = || {
-        (0..scatter.loops.len()).map(|position| (&scatter.loops[position], mapping.blocks(scatter, position) as f32))
-    };
-    let slices = mapping.slices.map_or(1.0, |slices| slices.count as f32);
-    let workgroups = slices * loops().map(|(_, blocks)| blocks).product::<f32>();
-    let sharing_workgroups: f32 = loops().filter(|(each, _)| each.is_carried).map(|(_, blocks)| blocks).product();
-    let (threads, lanes) = (mapping.threads() as f32, mapping.lanes() as f32);
-    let (warps, rounds) = ((threads / 32.0).ceil(), mapping.tilings.iter().map(|it| it.rounds as f32).product::<f32>());
-    let (steps, sharing_steps) = (lanes * rounds, mapping.carried(scatter, |tiling| tiling.tile()) as f32);
-    let run = mapping.carried(scatter, |tiling| tiling.lanes) as f32;
-
-    let mut features = reads(scatter, mapping, warps, rounds);
-    features.workgroups = workgroups;
-    let all_bins: f32 = scatter.dimensions.iter().map(|dimension| dimension.extent as f32).product();
-    let own_points = threads * steps / sharing_steps * workgroups / slices / sharing_workgroups;
-    let words: f32 = scatter.operators.iter().map(|operator| operator.words as f32).sum();
-    features.memory_bytes += 4.0 * words * all_bins;
-
-    let terms = sharing_workgroups * if mapping.copies.is_some() { 1.0 } else { sharing_steps };
-    let levels = if terms > MAX_UNCOMPENSATED_ADDITIONS as f32 { 2.0 } else { 0.0 };
-    let in_buffer = atomic_cost(scatter, |operator| operator.is_native_in_buffer, levels);
-    let (step, step_loops, sectors, queue) = match mapping.copies {
-        None => {
-            let crowding = 1.0 / (USED_SHARE * all_bins / own_points).max(1.0);
-            let queue = terms * (crowding + FLAT_SHARE / run).min(1.0);
-            features.memory_stalls += steps * in_buffer.loops.min(1.0) + rounds * levels.min(1.0);
-            (in_buffer, steps * in_buffer.loops * 16.0, warps * steps * sectors_per_warp(scatter, mapping), queue)
+    let mut estimate = Estimate::new(scatter, mapping);
+    match mapping.privatization {
+        None => estimate.add_steps_in_buffer(CROWDED_SHARE),
+        Some(Privatization::Whole { copies }) => {
+            let bins = mapping.bins(scatter) as f32;
+            estimate.add_steps_in_workgroup(bins, copies as f32);
+            estimate.add_merge(bins, copies as f32, bins / 8.0);
+            if estimate.in_buffer.contended == 0.0 {
+                estimate.queue *= SECTORS_PER_LINE * (1.0 + estimate.levels / 2.0);
+            }
         }
-        Some(copies) => {
-            let (copies, bins) = (copies as f32, mapping.bins(scatter) as f32);
-            let levels = f32::from(mapping.compensates_in_workgroup(scatter));
-            let step = atomic_cost(scatter, |operator| operator.is_native_in_workgroup, levels);
-            // Threads that share a copy meet in a bank, or worse in a bin.
-            let sharers = mapping.carried(scatter, |tiling| tiling.threads) as f32;
-            let in_warp = (32.0 * sharers / threads / copies / slices).clamp(1.0, 32.0);
-            let used = (USED_SHARE * bins * sharing_steps / (threads * steps)).clamp(1.0, 256.0);
-            let retries = 1.0
-                + step.contended.min(1.0)
-                    * ((sharers / copies - 1.0).max(0.0) / slices * (0.5 / used + FLAT_SHARE / run));
-            let conflicts = 1.0 + 0.5 * in_warp.log2() + (in_warp - 1.0) / used;
-            let (step, turns) = (AtomicCost { issued: step.issued * retries, ..step }, (bins / threads).ceil());
-            let passes = (bins * copies / threads).ceil() * (2.0 * words + levels);
-            features.workgroup_transactions += warps * (steps * step.accesses * conflicts * retries + passes);
-            features.issued += warps * (3.0 * passes + turns * (8.0 + in_buffer.issued));
-            features.critical_path +=
-                3.0 * passes + turns * in_buffer.issued + 40.0 * steps * step.loops.min(1.0) * retries;
-            features.memory_stalls += if in_buffer.issued > 2.0 * words { turns } else { 0.0 };
-            features.code_size += 3.0 * copies * words + in_buffer.code + 30.0;
-            (features.shared_bytes, features.barriers) = (mapping.workgroup_bytes(scatter) as f32, 2.0);
-            let sectors = (bins / 8.0).min(threads * steps).max(1.0);
-            (step, steps * step.loops + turns * (2.0 + in_buffer.loops * 16.0), sectors, terms)
-        }
-    };
-    let speed = &model.speed;
-    let per_step = step.issued + if slices > 1.0 { 7.0 } else { 1.0 };
-    features.issued += warps * steps * per_step;
-    features.critical_path += steps * per_step;
-    features.code_size += lanes * step.code;
-    features.live_values += 3.0 * lanes.min(16.0);
-    features.global_transactions += sectors * in_buffer.accesses / 4.0;
-    features.cached_bytes += sectors * in_buffer.accesses * speed.atomic_sector_cycles / speed.cached_byte_cycles;
-
-    // Both versions of a thread's code count.
-    let iterations =
-        2.0 * (rounds + 1.0) + 2.0 * step_loops * Kernel::MAX_CAS_ATTEMPTS as f32 + features.shared_bytes / threads;
-    if scatter.target.quirks.max_loop_iterations.is_some_and(|limit| iterations > limit as f32 / 2.0)
-        || workgroups > 1e9
-    {
+        Some(Privatization::Cached { slots }) => estimate.add_cache(slots as f32),
+    }
+    let (Estimate { mut features, in_buffer, sectors, queue, iterations, .. }, speed) = (estimate, &model.speed);
+    let limit = scatter.target.quirks.max_loop_iterations.map_or(f32::MAX, |limit| limit as f32);
+    // Both versions of a thread's code count, and the estimate is rough.
+    if 4.0 * iterations > limit || features.workgroups > 1e9 {
         return None;
     }
+    features.global_transactions += sectors * in_buffer.accesses / SECTORS_PER_LINE;
+    features.cached_bytes += sectors * in_buffer.accesses * speed.atomic_sector_cycles / speed.cached_byte_cycles;
     // Only one of the threads that try a compare-and-swap on a word succeeds in each round trip.
-    let width = if mapping.copies.is_some() { SECTORS_PER_LINE * (1.0 + levels / 2.0) } else { 1.0 };
-    let wait = match (in_buffer.contended > 0.0, in_buffer.loops > 0.0) {
-        (true, _) => speed.memory_latency_cycles,
-        (false, is_swap) => speed.atomic_queue_cycles * width * if is_swap { 2.0 } else { 1.0 },
-    };
+    let wait = if in_buffer.contended > 0.0 { speed.memory_latency_cycles } else { speed.atomic_queue_cycles };
     Some(model.seconds(&features) + queue * wait * speed.seconds_per_cycle)
+}
+
+impl<'a> Estimate<'a> {
+    /// With the loads and the arithmetic, and no atomics yet.
+    fn new(scatter: &'a Scatter, mapping: &'a Mapping) -> Self {
+        let blocks = |is_counted: fn(&Loop) -> bool| -> f32 {
+            let positions = (0..scatter.loops.len()).filter(|&position| is_counted(&scatter.loops[position]));
+            positions.map(|position| mapping.blocks(scatter, position) as f32).product()
+        };
+        let (warps, lanes) = ((mapping.threads() as f32 / 32.0).ceil(), mapping.lanes() as f32);
+        let rounds: f32 = mapping.tilings.iter().map(|tiling| tiling.rounds as f32).product();
+        let (sharing_workgroups, sharing_steps) =
+            (blocks(|it| it.is_carried), mapping.carried(scatter, Tiling::tile) as f32);
+        let is_whole = matches!(mapping.privatization, Some(Privatization::Whole { .. }));
+        let terms = sharing_workgroups * if is_whole { 1.0 } else { sharing_steps };
+        let is_compensated =
+            terms > MAX_UNCOMPENSATED_ADDITIONS as f32 && scatter.operators.iter().any(|it| it.is_float_sum);
+        let levels = if is_compensated { 2.0 } else { 0.0 };
+
+        let mut features = reads(scatter, mapping, warps, rounds);
+        features.workgroups = blocks(|_| true) * mapping.slices.map_or(1.0, |slices| slices.count as f32);
+        features.memory_bytes += 4.0 * scatter.words() * scatter.bins();
+        features.live_values += 3.0 * lanes.min(16.0);
+        features.shared_bytes = mapping.workgroup_bytes(scatter) as f32;
+        let in_buffer = atomic_cost(scatter, |operator| operator.is_native_in_buffer, levels);
+        let (steps, sectors, queue, iterations) = (lanes * rounds, 0.0, 0.0, rounds + 1.0);
+        Self {
+            scatter,
+            mapping,
+            features,
+            warps,
+            rounds,
+            steps,
+            sharing_workgroups,
+            sharing_steps,
+            levels,
+            in_buffer,
+            sectors,
+            queue,
+            iterations,
+        }
+    }
+
+    /// Instructions that every thread runs.
+    fn add_instructions(&mut self, count: f32) {
+        self.features.issued += self.warps * count;
+        self.features.critical_path += count;
+    }
+
+    /// How many different sets of bins a workgroup's steps go to, as its free variables differ.
+    fn own_points(&self) -> f32 {
+        self.features.threads * self.steps / self.sharing_steps
+    }
+
+    /// The share of the crowded bin's steps that are left after a thread has joined their runs, which half are in.
+    fn after_runs(&self) -> f32 {
+        0.5 + 0.5 / self.mapping.carried(self.scatter, |tiling| tiling.lanes) as f32
+    }
+
+    fn add_steps_in_buffer(&mut self, crowded_share: f32) {
+        let (cost, points) = (self.in_buffer, self.own_points() * self.features.workgroups / self.sharing_workgroups);
+        let crowding = 1.0 / (USED_SHARE * self.scatter.bins() / points).max(1.0) + crowded_share * self.after_runs();
+        self.queue += self.sharing_workgroups * self.sharing_steps * crowding.min(1.0);
+        self.sectors += self.warps * self.steps * sectors_per_warp(self.scatter, self.mapping);
+        self.add_instructions(self.steps * (cost.issued + 1.0));
+        self.features.memory_stalls += self.steps * cost.loops.min(1.0) + self.rounds * self.levels.min(1.0);
+        self.features.code_size += self.mapping.lanes() as f32 * cost.code;
+        self.iterations += self.steps * cost.loops * BUFFER_ATTEMPTS;
+    }
+
+    fn workgroup_cost(&self) -> AtomicCost {
+        let levels = f32::from(self.mapping.compensates_in_workgroup(self.scatter));
+        atomic_cost(self.scatter, |operator| operator.is_native_in_workgroup, levels)
+    }
+
+    /// Threads that share a copy meet in a bank, or worse in a bin.
+    fn add_steps_in_workgroup(&mut self, bins: f32, copies: f32) {
+        let (cost, slices) = (self.workgroup_cost(), self.mapping.slices.map_or(1.0, |slices| slices.count as f32));
+        let sharers = self.mapping.carried(self.scatter, |tiling| tiling.threads) as f32 / copies;
+        let in_warp = (32.0 * sharers / self.features.threads / slices).clamp(1.0, 32.0);
+        let used = (USED_SHARE * bins / self.own_points()).clamp(1.0, 256.0);
+        let rivals = (sharers - 1.0).max(0.0) / slices * (0.5 / used + CROWDED_SHARE * self.after_runs() / 2.0);
+        let (attempts, conflicts) =
+            (1.0 + cost.contended.min(1.0) * rivals, 1.0 + 0.5 * in_warp.log2() + (in_warp - 1.0) / used);
+        self.features.workgroup_transactions += self.warps * self.steps * cost.accesses * conflicts * attempts;
+        self.add_instructions(self.steps * (cost.issued * attempts + if slices > 1.0 { 7.0 } else { 1.0 }));
+        self.features.critical_path += 40.0 * self.steps * cost.loops.min(1.0) * attempts;
+        self.features.code_size += self.mapping.lanes() as f32 * cost.code;
+        self.iterations += self.steps * cost.loops * WORKGROUP_ATTEMPTS;
+    }
+
+    /// Clearing the bins, and reducing them into so many `sectors` of the buffer.
+    fn add_merge(&mut self, bins: f32, copies: f32, sectors: f32) {
+        let (threads, words) = (self.features.threads, self.scatter.words());
+        let turns = (bins / threads).ceil();
+        let passes = (self.features.shared_bytes / 4.0 / threads).ceil() + turns * copies * words;
+        self.features.workgroup_transactions += self.warps * passes;
+        self.add_instructions(3.0 * passes + turns * (8.0 + self.in_buffer.issued));
+        self.features.memory_stalls += turns * (self.levels + self.in_buffer.loops).min(1.0);
+        self.features.code_size += 3.0 * copies * words + self.in_buffer.code + 30.0;
+        self.features.barriers += 2.0;
+        self.sectors += sectors.min(threads * self.steps).max(1.0);
+        self.queue += self.sharing_workgroups;
+        self.iterations += passes + turns * self.in_buffer.loops * BUFFER_ATTEMPTS;
+    }
+
+    /// Every step looks its bin up. Those that take the slots go to the buffer later, each on its own.
+    fn add_cache(&mut self, slots: f32) {
+        let (cost, lanes) = (self.workgroup_cost(), self.mapping.lanes() as f32);
+        self.add_steps_in_buffer(0.0);
+        let taken = slots.min(self.features.threads * self.steps);
+        self.sectors *= 1.0 - taken / (self.features.threads * self.steps);
+        self.add_merge(slots, 1.0, taken);
+        self.add_instructions(self.steps * (14.0 + cost.issued * slots / (slots + self.warps * self.steps)));
+        self.features.workgroup_transactions += 4.0 * self.warps * self.steps;
+        self.features.code_size += lanes * (14.0 + cost.code);
+        self.iterations += self.steps * (1.0 + cost.loops) * WORKGROUP_ATTEMPTS;
+    }
 }
 
 /// The features of a workgroup's loads and arithmetic.

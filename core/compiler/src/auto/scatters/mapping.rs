@@ -7,13 +7,16 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{DirectiveKind, FuncId, LoopKind, LoopVar, Number};
 
 use super::summary::{Loop, Scatter};
-use crate::schedule::nest::{AxisId, Domain};
+use crate::lower::compensates_private_bins;
+use crate::schedule::nest::{AxisId, Domain, Privatization};
 use crate::schedule::{MAX_PRIVATE_COPIES, Schedule};
 
 /// A loop this short, over channels or the corners of a splat, isn't split.
 pub const MAX_SHORT_LOOP: i64 = 4;
 const MAX_SHORT_STEPS: i64 = 9;
 const MAX_SLICES: i64 = 16;
+/// A bin that gets one step in a hundred finds its slot free nine times in ten.
+const CACHE_SLOTS: i64 = 1024;
 
 /// How one loop is split, from the inside. The rest of it is a block loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,8 +47,8 @@ pub struct Mapping {
     pub tilings: Vec<Tiling>,
     /// The loops that have threads, innermost first.
     pub threaded: Vec<usize>,
-    /// Of the bins in workgroup memory. With none, the atomics go straight to the buffer.
-    pub copies: Option<i64>,
+    /// With none, the atomics go straight to the buffer.
+    pub privatization: Option<Privatization>,
     pub slices: Option<Slices>,
 }
 
@@ -84,7 +87,7 @@ impl Mapping {
     fn unrollings(scatter: &Scatter) -> Vec<Self> {
         let untiled = |domain| Tiling { domain, lanes: 1, threads: 1, rounds: 1 };
         let tilings = scatter.loops.iter().map(|each| untiled(each.domain)).collect();
-        let (mut short, mut steps) = (Self { tilings, threaded: vec![], copies: None, slices: None }, 1);
+        let (mut short, mut steps) = (Self { tilings, threaded: vec![], privatization: None, slices: None }, 1);
         for (each, tiling) in scatter.loops.iter().zip(&mut short.tilings) {
             if each.extent <= MAX_SHORT_LOOP && steps * each.extent <= MAX_SHORT_STEPS {
                 (tiling.lanes, steps) = (each.extent, steps * each.extent);
@@ -156,21 +159,27 @@ impl Mapping {
         self
     }
 
-    /// With each number of copies that fits, or else with the few slices that make one copy fit.
+    /// With each number of copies that fits, or else with a cache, or the few slices that make one copy fit.
     fn privatized(&self, scatter: &Scatter) -> Vec<Self> {
-        let with = |copies: i64, slices| Self { copies: Some(copies), slices, ..self.clone() };
+        let with =
+            |copies: i64, slices| Self { privatization: Some(Privatization::Whole { copies }), slices, ..self.clone() };
         let fits = |mapping: &Self| mapping.workgroup_bytes(scatter) <= scatter.target.limits.workgroup_bytes.into();
         let sharers = self.carried(scatter, |tiling| tiling.threads);
         let useful = [1, 2, 4, 8, 16, MAX_PRIVATE_COPIES].into_iter().filter(|&copies| copies < 2 * sharers);
         let whole: Vec<Self> = useful.map(|copies| with(copies, None)).take_while(fits).collect();
         let sliceable = scatter.dimensions.iter().enumerate().filter_map(|(at, it)| Some((it.sliceable?, at)));
-        let Some((extent, dimension)) = sliceable.max().filter(|_| whole.is_empty()) else { return whole };
+        if !whole.is_empty() {
+            return whole;
+        }
+        let cached = Self { privatization: Some(Privatization::Cached { slots: CACHE_SLOTS }), ..self.clone() };
+        let cached = Some(cached).filter(fits).into_iter();
+        let Some((extent, dimension)) = sliceable.max() else { return cached.collect() };
         let needed =
             (with(1, None).workgroup_bytes(scatter) - 1) / i64::from(scatter.target.limits.workgroup_bytes) + 1;
         let sliced = (needed..=MAX_SLICES)
             .map(|count| (extent - 1) / count + 1)
             .map(|size| with(1, Some(Slices { dimension, size, count: (extent - 1) / size + 1 })));
-        sliced.filter(fits).take(3).collect()
+        sliced.filter(fits).take(3).chain(cached).collect()
     }
 
     pub fn lanes(&self) -> i64 {
@@ -210,14 +219,18 @@ impl Mapping {
     pub fn compensates_in_workgroup(&self, scatter: &Scatter) -> bool {
         let threads = self.carried(scatter, |tiling| tiling.threads);
         let steps = self.carried(scatter, |tiling| tiling.lanes * tiling.rounds);
-        self.copies.is_some_and(|copies| crate::lower::compensates_private_bins(steps, threads, copies))
+        self.privatization.is_some_and(|it| compensates_private_bins(steps, threads, it.copies()))
     }
 
     pub fn workgroup_bytes(&self, scatter: &Scatter) -> i64 {
-        let (elements, compensates) =
-            (self.bins(scatter).saturating_mul(self.copies.unwrap_or(0)), self.compensates_in_workgroup(scatter));
+        let (elements, tags) = match self.privatization {
+            None => return 0,
+            Some(Privatization::Whole { copies }) => (self.bins(scatter).saturating_mul(copies), 0),
+            Some(Privatization::Cached { slots }) => (slots, 1),
+        };
+        let compensates = self.compensates_in_workgroup(scatter);
         let words: i64 = scatter.operators.iter().map(|it| it.words + i64::from(it.is_float_sum && compensates)).sum();
-        (elements.saturating_add(3) / 4).saturating_mul(16 * words)
+        (elements.saturating_add(3) / 4).saturating_mul(16 * (words + tags))
     }
 
     pub fn emit(&self, schedule: &mut Schedule, func: FuncId, stage: usize) -> Result<(), Diagnostic> {
@@ -252,7 +265,6 @@ impl Mapping {
         stage.reorder(&[&lanes[..], &rounds, &threads, &blocks].concat())?;
         stage.mark(&threads, LoopKind::GpuThreads)?;
         stage.mark(&blocks, LoopKind::GpuBlocks)?;
-        let privatize = |copies| DirectiveKind::GpuPrivatize { copies: Number::Literal(copies) };
-        stage.emit(self.copies.map_or(DirectiveKind::Atomic, privatize)).map(drop)
+        stage.emit(self.privatization.map_or(DirectiveKind::Atomic, Privatization::directive)).map(drop)
     }
 }

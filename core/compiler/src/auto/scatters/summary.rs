@@ -134,6 +134,16 @@ pub struct Scatter<'a> {
 }
 
 impl<'a> Scatter<'a> {
+    /// Of the whole Func.
+    pub fn bins(&self) -> f32 {
+        self.dimensions.iter().map(|dimension| dimension.extent as f32).product()
+    }
+
+    /// Of one bin.
+    pub fn words(&self) -> f32 {
+        self.operators.iter().map(|operator| operator.words as f32).sum()
+    }
+
     pub fn of(
         schedule: &Schedule,
         workload: &Workload,

@@ -7,7 +7,7 @@
 use tintype_ir::{Addend, BinaryOp, ExprId, ExprKind, FuncId, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Type};
 
 use crate::schedule::mapping::root_extents;
-use crate::schedule::nest::{Dependence, Domain};
+use crate::schedule::nest::{Dependence, Domain, Privatization};
 use crate::schedule::{PlacedSchedule, Placement};
 
 /// A register tile of dot products has no registers to spare, so up to this length it adds plainly, as a BLAS does.
@@ -50,7 +50,7 @@ pub fn find_compensated_sums(placed: &PlacedSchedule, func: FuncId, stage: usize
     let ordered = carried_loops(placed, func, stage);
     let mut terms =
         ordered.iter().fold(1i64, |terms, &index| terms.saturating_mul(schedule.range(&update.loops[index]).1));
-    if nest.runs_atomically() && nest.private_copies.is_some() {
+    if nest.runs_atomically() && matches!(nest.privatization, Some(Privatization::Whole { .. })) {
         // Only the workgroups' totals reach the buffer.
         let extents = root_extents(schedule, placed.regions(func), func, stage);
         let blocks = nest.carried_loops().into_iter().filter(|&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);

@@ -198,7 +198,7 @@ impl Access<'_> {
     }
 
     /// Replaces an element by what `update` makes of it, and gives the old element.
-    fn compare_and_swap(
+    pub(super) fn compare_and_swap(
         &mut self,
         component: &Component,
         indices: &[ValueId],

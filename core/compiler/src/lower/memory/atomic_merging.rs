@@ -7,7 +7,7 @@ use tintype_ir::{FuncId, Type};
 use tintype_plan::{Binary, Space, Unary, ValueId};
 
 use super::private_bins::to_bin;
-use super::{Access, AtomicReduction};
+use super::{Access, AtomicReduction, BinCache};
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Builder, Emit, Values};
 use crate::lower::storage::{Component, MemoryKey, Storage};
@@ -26,29 +26,31 @@ pub struct AtomicStep {
 
 struct Pending {
     guard: ValueId,
-    /// The condition that no later step has taken its operands over.
-    ends_run: ValueId,
+    /// The condition that no later step, and no cache, has taken its operands over.
+    reaches_storage: ValueId,
     indices: Values,
     operands: Values,
+}
+
+/// How the steps reach the storage.
+pub enum Route {
+    Direct,
+    /// The storage is privatized bins, and this is the thread's copy of them.
+    Copy(ValueId),
+    Cached(Rc<BinCache>),
 }
 
 pub struct PendingAtomics {
     stage: (FuncId, usize),
     storage: Rc<Storage>,
     reductions: Vec<AtomicReduction>,
-    /// The thread's copy, if `storage` is privatized bins.
-    copy: Option<ValueId>,
+    route: Route,
     steps: Vec<Pending>,
 }
 
 impl PendingAtomics {
-    pub fn new(
-        stage: (FuncId, usize),
-        storage: Rc<Storage>,
-        reductions: Vec<AtomicReduction>,
-        copy: Option<ValueId>,
-    ) -> Self {
-        Self { stage, storage, reductions, copy, steps: Vec::new() }
+    pub fn new(stage: (FuncId, usize), storage: Rc<Storage>, reductions: Vec<AtomicReduction>, route: Route) -> Self {
+        Self { stage, storage, reductions, route, steps: Vec::new() }
     }
 
     pub fn push(&mut self, access: &mut Access, step: AtomicStep) -> Lowered {
@@ -66,7 +68,9 @@ impl PendingAtomics {
         for (AtomicReduction { component, op, .. }, operand) in self.reductions.iter().zip(&mut operands) {
             *operand = to_bin(build, *operand, *op, declared[*component], self.storage.components[*component].ty);
         }
-        coordinates.extend(self.copy);
+        if let Route::Copy(copy) = self.route {
+            coordinates.push(copy);
+        }
         let indices = self.storage.clamped_indices(build, &coordinates);
         let may_be_equal = |earlier: &Pending| !are_apart(build, &earlier.indices, &indices);
         if let Some(position) = self.steps.iter().rposition(may_be_equal)
@@ -74,7 +78,7 @@ impl PendingAtomics {
         {
             let earlier = &mut self.steps[position];
             let equal = earlier.indices.iter().zip(&indices).map(|(&a, &b)| build.binary(Binary::Eq, a, b));
-            let conditions: Vec<ValueId> = equal.chain([earlier.guard, guard, earlier.ends_run]).collect();
+            let conditions: Vec<ValueId> = equal.chain([earlier.guard, guard, earlier.reaches_storage]).collect();
             let joins = build.all(conditions);
             for (reduction, operand) in self.reductions.iter().zip(&mut operands) {
                 let (ty, so_far) =
@@ -83,14 +87,21 @@ impl PendingAtomics {
                 *operand = build.select(joins, combined, *operand);
             }
             let stays = build.unary(Unary::Not, joins);
-            earlier.ends_run = build.and(earlier.ends_run, stays);
+            earlier.reaches_storage = build.and(earlier.reaches_storage, stays);
         }
-        self.steps.push(Pending { guard, ends_run: build.boolean(true), indices, operands });
+        self.steps.push(Pending { guard, reaches_storage: build.boolean(true), indices, operands });
         if self.steps.len() == MAX_PENDING_STEPS { self.flush(access) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, access: &mut Access) -> Lowered {
-        let (steps, storage) = (std::mem::take(&mut self.steps), &*self.storage);
+        let (mut steps, storage) = (std::mem::take(&mut self.steps), &*self.storage);
+        if let Route::Cached(cache) = &self.route {
+            for step in &mut steps {
+                let is_active = access.build.and(step.guard, step.reaches_storage);
+                let misses = cache.absorb(access, is_active, (storage, &step.indices), &step.operands)?;
+                step.reaches_storage = access.build.and(step.reaches_storage, misses);
+            }
+        }
         // Compensation waits for the old value, so in a buffer it is left until all the additions are on their way.
         let is_spread = steps.len() > 1 && steps[0].indices.iter().any(|&index| access.build.is_varying(index));
         let (deferred, immediate): (Vec<&AtomicReduction>, Vec<_>) = self.reductions.iter().partition(|reduction| {
@@ -101,7 +112,7 @@ impl PendingAtomics {
             let (key, count) = (MemoryKey::FetchedSum { component: reduction.component }, MAX_PENDING_STEPS as i64);
             Component { start: position as i64, ..access.declare_variables(key, "fetched", Type::F32, count) }
         };
-        for (position, Pending { guard, ends_run, indices, operands }) in steps.iter().enumerate() {
+        for (position, Pending { guard, reaches_storage, indices, operands }) in steps.iter().enumerate() {
             // An addition to 0 is exact, so this leaves a step that doesn't add with no error to compensate.
             for reduction in &deferred {
                 let (variable, zero) = (old_value(access, reduction, position), access.build.float(0.0));
@@ -109,7 +120,7 @@ impl PendingAtomics {
             }
             access.if_then(*guard, |access| {
                 access.build.mark_evaluation(self.stage.0, self.stage.1);
-                access.if_then(*ends_run, |access| {
+                access.if_then(*reaches_storage, |access| {
                     for &reduction @ &AtomicReduction { component, .. } in &deferred {
                         let old = access.fetch_add(&storage.components[component], indices, operands[component])?;
                         let variable = old_value(access, reduction, position);

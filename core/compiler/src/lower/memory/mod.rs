@@ -7,6 +7,7 @@
 mod allocate;
 mod atomic;
 mod atomic_merging;
+mod bin_cache;
 mod interleaved;
 mod log;
 mod private_bins;
@@ -14,7 +15,8 @@ mod store_merging;
 
 pub use allocate::{ExcessTile, too_much_private_memory};
 pub use atomic::AtomicReduction;
-pub use atomic_merging::{AtomicStep, PendingAtomics};
+pub use atomic_merging::{AtomicStep, PendingAtomics, Route};
+pub use bin_cache::BinCache;
 pub use private_bins::{BinLayout, PrivateBins};
 pub use store_merging::{PendingElement, PendingStores};
 

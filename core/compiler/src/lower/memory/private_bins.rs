@@ -58,13 +58,14 @@ impl PrivateBins {
         let components = types.chain(residual_of.iter().map(|_| Type::I32)).enumerate().map(declare).collect();
 
         let (schedule, limit) = (access.cx.schedule, access.cx.target.limits.workgroup_bytes);
-        if access.build.workgroup_bytes() > limit.into() {
-            let bytes = (elements as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64);
+        let bytes = access.build.workgroup_bytes().max((elements as u64).saturating_mul(4));
+        if bytes > limit.into() {
             let name = schedule.stage_name(func, stage);
             let message =
                 format!("the bins of `{name}` take {bytes} bytes of workgroup memory, and the limit is {limit}");
-            return Err(Diagnostic::limit(schedule.of(func).nests[stage].written_at, message)
-                .hint("ask for fewer copies, give each workgroup a slice of them by `split_bins`, or use `atomic()`"));
+            return Err(Diagnostic::limit(schedule.of(func).nests[stage].written_at, message).hint(
+                "ask for fewer copies or slots, give each workgroup a slice by `split_bins`, or use `atomic()`",
+            ));
         }
         let storage = Rc::new(Storage { space: Space::Workgroup, ranges, components, residual_of, padded_row: None });
         Ok(Self { func, storage, reductions, order, thread_rank, threads })
@@ -81,39 +82,41 @@ impl PrivateBins {
         })
     }
 
-    /// Combines the copies of each bin, and reduces the result into `buffer` unless it is still neutral.
+    /// Reduces every bin that isn't still neutral into `buffer`.
     pub fn merge(&self, access: &mut Access, buffer: &Storage, reductions: &[AtomicReduction]) -> Lowered {
-        let (copies, bins) = self.storage.ranges.split_last().expect("the copies are a dimension");
         self.for_each(access, &access.cx.schedule.of(self.func).storage_order, |access, indices, position| {
             let coordinate = |(range, &index): (&StoredRange, _)| access.build.binary(Binary::Add, range.origin, index);
-            let coordinates: Values = bins.iter().zip(indices).map(coordinate).collect();
+            let coordinates: Values = self.storage.ranges.iter().zip(indices).map(coordinate).collect();
             let in_buffer = buffer.clamped_indices(access.build, &coordinates);
-            for reduction in reductions {
-                let (component, neutral) =
-                    (&self.storage.components[reduction.component], self.neutral(access, reduction));
-                let (mut total, mut indices) = (None, Values::from_slice(indices));
-                for copy in 0..copies.count {
-                    // Neighbouring threads start at different copies, and so in different banks.
-                    let rotated = access.build.offset(position, copy);
-                    indices[bins.len()] = access.build.remainder_by(rotated, copies.count);
-                    let value = access.load_element(component, &indices, false);
-                    total = Some(
-                        total.map_or(value, |it| access.build.apply_binary(reduction.op, it, value, component.ty)),
-                    );
-                }
-                let total = total.expect("there is a copy");
-                let mut is_changed = access.build.boolean(false);
-                for words in access.build.words(total).into_iter().zip(access.build.words(neutral)) {
-                    let [found, unchanged] =
-                        <[ValueId; 2]>::from(words).map(|word| access.build.bitcast(word, Word::U32));
-                    let differs = access.build.binary(Binary::Ne, found, unchanged);
-                    is_changed = access.build.binary(Binary::Or, is_changed, differs);
-                }
-                let total = from_bin(access.build, total, component.ty, buffer.components[reduction.component].ty);
-                access.if_then(is_changed, |access| access.reduce_atomically(buffer, &in_buffer, reduction, total))?;
-            }
-            Ok(())
+            reductions.iter().try_for_each(|it| self.merge_bin(access, (indices, position), (buffer, &in_buffer), it))
         })
+    }
+
+    /// Combines the copies of one component of a bin, and reduces the result into an element of a buffer.
+    pub(super) fn merge_bin(
+        &self,
+        access: &mut Access,
+        (indices, position): (&[ValueId], ValueId),
+        (buffer, in_buffer): (&Storage, &[ValueId]),
+        reduction: &AtomicReduction,
+    ) -> Lowered {
+        let (component, neutral) = (&self.storage.components[reduction.component], self.neutral(access, reduction));
+        let (last, mut indices, mut total) = (indices.len() - 1, Values::from_slice(indices), None);
+        for copy in 0..self.storage.ranges[last].count {
+            // Neighbouring threads start at different copies, and so in different banks.
+            let rotated = access.build.offset(position, copy);
+            indices[last] = access.build.remainder_by(rotated, self.storage.ranges[last].count);
+            let value = access.load_element(component, &indices, false);
+            total = Some(total.map_or(value, |it| access.build.apply_binary(reduction.op, it, value, component.ty)));
+        }
+        let (total, mut is_changed) = (total.expect("there is a copy"), access.build.boolean(false));
+        for (found, unchanged) in access.build.words(total).into_iter().zip(access.build.words(neutral)) {
+            let [found, unchanged] = [found, unchanged].map(|word| access.build.bitcast(word, Word::U32));
+            let differs = access.build.binary(Binary::Ne, found, unchanged);
+            is_changed = access.build.binary(Binary::Or, is_changed, differs);
+        }
+        let total = from_bin(access.build, total, component.ty, buffer.components[reduction.component].ty);
+        access.if_then(is_changed, |access| access.reduce_atomically(buffer, in_buffer, reduction, total))
     }
 
     fn neutral(&self, access: &mut Access, reduction: &AtomicReduction) -> ValueId {
@@ -123,7 +126,7 @@ impl PrivateBins {
     }
 
     /// A block-stride loop over `dimensions`, innermost first. `body` gets the indices, and their position in the loop.
-    fn for_each(
+    pub(super) fn for_each(
         &self,
         access: &mut Access,
         dimensions: &[usize],

@@ -1,5 +1,7 @@
 //! An `atomic` stage, whose steps go straight to its storage or through a workgroup's privatized bins.
 
+use std::rc::Rc;
+
 use tintype_ir::evaluate::neutral;
 use tintype_ir::{BinaryOp, LoopKind, Type};
 use tintype_plan::ValueId;
@@ -8,11 +10,11 @@ use super::Lowerer;
 use crate::lower::analysis::compensates_private_bins;
 use crate::lower::assumptions::Lowered;
 use crate::lower::builder::{Affine, Emit, Values};
-use crate::lower::memory::{AtomicReduction, AtomicStep, BinLayout, PendingAtomics, PrivateBins};
+use crate::lower::memory::{AtomicReduction, AtomicStep, BinCache, BinLayout, PendingAtomics, PrivateBins, Route};
 use crate::lower::state::{Cursor, Env, Guard};
 use crate::lower::storage::StoredRange;
 use crate::schedule::dependence::{Accumulation, accumulations};
-use crate::schedule::nest::{Dependence, Domain};
+use crate::schedule::nest::{Dependence, Domain, Privatization};
 
 impl Lowerer<'_> {
     pub(super) fn lower_atomic_stage(&mut self, cursor: &mut Cursor) -> Lowered {
@@ -25,18 +27,39 @@ impl Lowerer<'_> {
             subgroup_rank: self.cx.target.capabilities.subgroups.then(|| rank.clone()),
         };
         let reductions: Vec<AtomicReduction> = self.accumulations(cursor).iter().enumerate().map(reduction).collect();
-        let Some(copies) = cursor.nest.private_copies else {
-            cursor.atomics = Some(PendingAtomics::new(stage, cursor.storage.clone(), reductions, None));
+        let (buffer, threads) = (cursor.storage.clone(), (rank, self.workgroup.size().iter().product::<u32>().into()));
+        let Some(privatization) = cursor.nest.privatization else {
+            cursor.atomics = Some(PendingAtomics::new(stage, buffer, reductions, Route::Direct));
             return self.lower_nest(cursor);
         };
-        let bins = self.allocate_bins(cursor, copies, &reductions)?;
-        let copy = self.own_copy(cursor, copies);
-        bins.clear(&mut self.access())?;
+        let private = private_reductions(cursor, privatization.copies(), &reductions);
+        match privatization {
+            Privatization::Whole { copies } => {
+                let (layout, route) = (self.bin_layout(cursor, copies)?, Route::Copy(self.own_copy(cursor, copies)));
+                self.metadata.private_bins.insert(stage, layout.ranges.iter().map(|range| range.count).collect());
+                let bins = PrivateBins::allocate(&mut self.access(), stage, layout, private.clone(), threads)?;
+                bins.clear(&mut self.access())?;
+                self.lower_between_barriers(cursor, PendingAtomics::new(stage, bins.storage.clone(), private, route))?;
+                bins.merge(&mut self.access(), &buffer, &reductions)
+            }
+            Privatization::Cached { slots } => {
+                self.metadata.private_bins.insert(stage, vec![slots]);
+                let cache = Rc::new(BinCache::allocate(&mut self.access(), stage, slots, private, threads)?);
+                cache.clear(&mut self.access())?;
+                let atomics =
+                    PendingAtomics::new(stage, buffer.clone(), reductions.clone(), Route::Cached(cache.clone()));
+                self.lower_between_barriers(cursor, atomics)?;
+                cache.merge(&mut self.access(), &buffer, &reductions)
+            }
+        }
+    }
+
+    fn lower_between_barriers(&mut self, cursor: &mut Cursor, atomics: PendingAtomics) -> Lowered {
+        cursor.atomics = Some(atomics);
         self.build.barrier();
-        cursor.atomics = Some(PendingAtomics::new(stage, bins.storage.clone(), bins.reductions.clone(), Some(copy)));
         self.lower_nest(cursor)?;
         self.build.barrier();
-        bins.merge(&mut self.access(), &cursor.storage, &reductions)
+        Ok(())
     }
 
     /// Unrolled steps are evaluated speculatively where that is safe, so that they lie in one block.
@@ -79,7 +102,7 @@ impl Lowerer<'_> {
         accumulations(self.cx.pipeline, cursor.func, cursor.stage).expect("`atomic` checked the update")
     }
 
-    fn allocate_bins(&mut self, cursor: &Cursor, copies: i64, merges: &[AtomicReduction]) -> Lowered<PrivateBins> {
+    fn bin_layout(&mut self, cursor: &Cursor, copies: i64) -> Lowered<BinLayout> {
         let (nest, footprint) = (cursor.nest, self.written_footprint(cursor)?);
         let mut ranges = cursor.storage.ranges.clone();
         for (range, written) in ranges.iter_mut().zip(footprint).filter_map(|(range, it)| Some((range, it?))) {
@@ -96,24 +119,7 @@ impl Lowerer<'_> {
             self.cx.schedule.of(cursor.func).storage_order.iter().copied().partition(is_threaded);
         let order = [inner, vec![ranges.len()], outer].concat();
         ranges.push(StoredRange { origin: self.build.int(0), count: copies, is_folded: false });
-
-        let carried = nest.carried_loops();
-        let in_kernel = nest.loops[..nest.loops.len() - nest.dispatched].iter().filter(|axis| carried.contains(axis));
-        let product = |is_counted: &dyn Fn(LoopKind) -> bool| {
-            let axes = in_kernel.clone().filter(|&&axis| is_counted(nest.axes[axis].kind));
-            axes.fold(1i64, |steps, &axis| steps.saturating_mul(cursor.extent(axis)))
-        };
-        let (steps, threads) = (product(&|kind| !kind.is_gpu()), product(&|kind| kind == LoopKind::GpuThreads));
-        let is_long = compensates_private_bins(steps, threads, copies);
-        let types = &self.cx.pipeline.funcs[cursor.func].types;
-        let private = |merge: &AtomicReduction| AtomicReduction {
-            is_compensated: is_long && merge.op == BinaryOp::Add && types[merge.component] == Type::F32,
-            ..merge.clone()
-        };
-        let (stage, reductions) = ((cursor.func, cursor.stage), merges.iter().map(private).collect());
-        let threads = (self.workgroup.thread_rank(&self.build), self.workgroup.size().iter().product::<u32>().into());
-        self.metadata.private_bins.insert(stage, ranges.iter().map(|range| range.count).collect());
-        Ok(PrivateBins::allocate(&mut self.access(), stage, BinLayout { ranges, order }, reductions, threads)?)
+        Ok(BinLayout { ranges, order })
     }
 
     /// The threads that may meet in a bin take the copies in turn.
@@ -128,4 +134,21 @@ impl Lowerer<'_> {
         let rank = self.build.materialise(rank);
         self.build.remainder_by(rank, copies)
     }
+}
+
+/// The reductions in workgroup memory, whose sums are compensated by how many terms a workgroup has for each copy.
+fn private_reductions(cursor: &Cursor, copies: i64, in_buffer: &[AtomicReduction]) -> Vec<AtomicReduction> {
+    let (nest, carried) = (cursor.nest, cursor.nest.carried_loops());
+    let in_kernel = nest.loops[..nest.loops.len() - nest.dispatched].iter().filter(|axis| carried.contains(axis));
+    let product = |is_counted: &dyn Fn(LoopKind) -> bool| {
+        let axes = in_kernel.clone().filter(|&&axis| is_counted(nest.axes[axis].kind));
+        axes.fold(1i64, |steps, &axis| steps.saturating_mul(cursor.extent(axis)))
+    };
+    let (steps, threads) = (product(&|kind| !kind.is_gpu()), product(&|kind| kind == LoopKind::GpuThreads));
+    let is_long = compensates_private_bins(steps, threads, copies);
+    let private = |it: &AtomicReduction| AtomicReduction {
+        is_compensated: is_long && it.op == BinaryOp::Add && cursor.storage.components[it.component].ty == Type::F32,
+        ..it.clone()
+    };
+    in_buffer.iter().map(private).collect()
 }

@@ -59,6 +59,8 @@ macro_rules! for_each_directive {
             Wavefront = wavefront(), Loops, "wavefront"("");
             /// Like `atomic`, but each workgroup first accumulates in so many copies of its bins, in workgroup memory.
             GpuPrivatize = gpu_privatize(copies: Number), Loops, "gpu_privatize"("1");
+            /// Like `atomic`, but each workgroup keeps the first bins that it meets in so many slots of workgroup memory.
+            GpuCacheBins = gpu_cache_bins(slots: Number), Loops, "gpu_cache_bins"("1024");
 
             /// For a Func computed inside a thread loop: all the threads compute its tile together, in workgroup
             /// memory.

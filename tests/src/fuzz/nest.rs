@@ -49,10 +49,47 @@ impl Nest<'_> {
         match (level, self.random.below(20)) {
             (Level::Root, 0..=1) | (Level::Workgroup, 0..=3) | (Level::Thread, _) => {}
             (Level::Root, 2) => self.write("gpu_single_thread()"),
+            (Level::Root, 3) if !self.stage.contains(".update(") => self.single_block(),
             (Level::Root, 3..=10) => self.gpu_tile(),
             (Level::Root, _) => self.blocks_and_threads(),
             (Level::Workgroup, _) => self.threads(),
         }
+    }
+
+    /// Has the threads share one `for` loop of a reduction, in place of [`schedule`](Self::schedule).
+    pub fn reduce(&mut self, level: Level) {
+        for _ in 0..self.random.pick(&[0, 0, 1, 2]) {
+            self.reshape(level);
+        }
+        let fors: Vec<Loop> = self.serial_loops().into_iter().filter(|each| each.is_for).collect();
+        if fors.is_empty() {
+            return;
+        }
+        let (whole, factor) = (self.random.pick(&fors).name, self.random.pick(&[2, 3, 4, 8, 16, 24, 32]));
+        let halves = self.split(&whole, factor);
+        let lane = halves[usize::from(self.random.percent(80))].clone();
+        self.write(&format!("gpu_reduce({lane})"));
+        if let Some(row) = self.parallel_loops(1).pop().filter(|_| self.random.percent(60)) {
+            let factor = self.random.pick(&[1, 2, 3, 4]);
+            let [outer, inner] = self.split(&row, factor);
+            if self.random.percent(30) {
+                let others = self.names_except(std::slice::from_ref(&inner));
+                self.reorder(&[vec![inner.clone()], others].concat());
+            }
+            self.mark("gpu_threads", &[inner], LoopKind::GpuThreads);
+            if level == Level::Root {
+                self.mark("gpu_blocks", &[outer], LoopKind::GpuBlocks);
+            }
+        }
+        // Each thread runs all the `for` loops by itself, so what is computed in them is in the thread.
+        self.loops.iter_mut().filter(|each| each.is_for).for_each(|each| each.kind = LoopKind::GpuThreads);
+    }
+
+    fn single_block(&mut self) {
+        self.threads();
+        let name = format!("block{}", self.directives.len());
+        self.write(&format!("gpu_single_block({name})"));
+        self.loops.push(Loop { kind: LoopKind::GpuBlocks, ..Loop::new(name, false) });
     }
 
     fn position(&self, name: &str) -> usize {

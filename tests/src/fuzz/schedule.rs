@@ -43,6 +43,8 @@ struct UnitStage {
     /// Whether `gather` may take it, and the variables of the dimensions that aren't free in it.
     selects: bool,
     bins: Vec<String>,
+    /// Whether `gpu_reduce` takes it.
+    reduces: bool,
     callees: Vec<FuncId>,
     /// The reductions in it that are scheduled as Funcs, each with its number.
     reductions: Vec<(usize, ReductionId)>,
@@ -106,9 +108,11 @@ impl Scheduler<'_> {
         };
         let reductions = exprs.reachable(stage.roots()).into_iter().filter_map(outermost).next_back();
         let reductions: Vec<_> = reductions.filter(|_| index == 0 && self.random.percent(50)).into_iter().collect();
+        let accumulates = !stage.loops.is_empty() && accumulates(self.pipeline, id, stage);
         UnitStage {
             loops: loops.chain(free.map(|(_, var)| Loop::new(var, false))).collect(),
-            accumulates: !stage.loops.is_empty() && accumulates(self.pipeline, id, stage),
+            accumulates,
+            reduces: accumulates && (0..vars.len()).all(|dimension| self.pipeline.is_free(id, index, dimension)),
             front: front_loop(self.pipeline, id, stage),
             selects: !stage.loops.is_empty() && selects(self.pipeline, id, stage),
             bins: (0..vars.len())
@@ -207,6 +211,7 @@ impl Scheduler<'_> {
             let update = UnitStage {
                 loops: loops.chain(pure_stage(&unit.vars).loops).collect(),
                 accumulates: !matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax),
+                reduces: true,
                 callees: self.callees(reduction.values.iter().chain(&reduction.filter).copied(), &[]),
                 ..UnitStage::default()
             };
@@ -274,6 +279,10 @@ impl Scheduler<'_> {
 
     fn loops(&mut self, unit: &Unit, index: usize, stage: &UnitStage, level: Level) -> Vec<Loop> {
         let mut nest = self.nest(unit, index, stage);
+        if stage.reduces && level != Level::Thread && nest.random.percent(35) {
+            nest.reduce(level);
+            return nest.loops;
+        }
         if let Some(front) = stage.front.as_ref().filter(|_| nest.random.percent(70)) {
             nest.wavefront(front, level);
             return Vec::new();

@@ -53,7 +53,8 @@ pub struct Node {
     /// The nearest Funcs downstream and upstream that aren't inlined eagerly.
     pub consumers: Funcs,
     pub producers: Funcs,
-    pub fits_a_buffer: bool,
+    /// It fits a buffer, and is not an [all-pairs](super::all_pairs) Func.
+    pub may_be_stored: bool,
     /// It has no wrapper yet.
     pub may_be_wrapped: bool,
     /// `reduction`, `rfactor` or `scan` has derived Funcs from it, whose reads `in(f)` would redirect too.
@@ -124,7 +125,7 @@ impl Graph {
             };
             (node.rank, node.layout) = (rank, schedule.of(func).storage_order.iter().map(along).collect());
             node.constraint = constraint(schedule, func, profile, pinned.contains(&func));
-            node.fits_a_buffer = fits_a_buffer(schedule, func, &profile.region, target);
+            node.may_be_stored = fits_a_buffer(schedule, func, &profile.region, target);
             (node.may_be_wrapped, node.is_host) = (!wrapped.contains(&func), pinned.contains(&func));
             node.has_derived_funcs = parents.contains(&func);
             let extents: Vec<i64> = profile.region.iter().map(|range| range.extent()).collect();
@@ -138,6 +139,7 @@ impl Graph {
             .chain(schedule.pipeline.outputs.iter().map(|output| output.func));
         let port_bytes = ports.map(|port| profiles[port.index()].volume * profiles[port.index()].point_bytes).sum();
         let mut graph = Self { target: *target, order, profiles, nodes, port_bytes };
+        graph.all_pairs().into_iter().for_each(|func| graph.nodes[func.index()].may_be_stored = false);
         graph.inline_eagerly();
         graph.link_nodes();
         graph

@@ -5,7 +5,7 @@
 //! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
-//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph` |
+//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
@@ -13,6 +13,7 @@
 //! `variants` offers the neighbouring schedules to the autotuner.
 
 mod access;
+mod all_pairs;
 mod bit_map;
 mod butterflies;
 mod choices;
@@ -107,6 +108,8 @@ impl SearchSpace {
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
         if is_fused {
             regions = run_pass(&mut schedule, regions, |it, regions| scans::rewrite(it, regions, &mut pinned, target))?;
+            regions =
+                run_pass(&mut schedule, regions, |it, regions| rows::join_siblings(it, regions, &pinned, target))?;
             regions = rows::schedule(&mut schedule, regions, &pinned, target)?;
         }
         regions = run_pass(&mut schedule, regions, |it, regions| {
@@ -132,7 +135,7 @@ impl SearchSpace {
             return Search::new(graph, model, locations).run(&shapes);
         }
         let (stored, too_large): (Vec<FuncId>, Vec<FuncId>) =
-            with(Constraint::Unconstrained).partition(|&func| graph.node(func).fits_a_buffer);
+            with(Constraint::Unconstrained).partition(|&func| graph.node(func).may_be_stored);
         too_large.into_iter().for_each(|func| locations[func.index()] = Location::Inline);
         let untiled = |func| KernelShape { unroll: 1, ..graph.shape(func, [1, 1], 32) };
         shapes.extend(with(Constraint::MustBeRoot).chain(stored).map(|func| (func, untiled(func))));

@@ -80,8 +80,11 @@ pub fn short_streams(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(Fu
                 _ => false,
             };
             if schedule.steps(loops) >= MIN_ROW_STEPS
-                && nodes.iter().any(is_outermost)
-                && nodes.iter().any(|&node| is_unshared_call(schedule, func, loops, node))
+                && let Some(result) = nodes.iter().copied().find(is_outermost)
+                && nodes.iter().any(|&node| {
+                    let varies_with_all = exprs[result].free_vars.iter().all(|var| exprs[node].free_vars.contains(var));
+                    varies_with_all && is_unshared_call(schedule, func, loops, node)
+                })
             {
                 found.push((func, index));
             }

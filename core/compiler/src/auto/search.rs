@@ -210,7 +210,7 @@ impl<'a> Search<'a> {
             (member, if has_one_reader { location } else { Location::Inline })
         };
         let candidates = [vec![], own.iter().map(inlined).collect()];
-        let penalty = match self.graph.node(func).fits_a_buffer {
+        let penalty = match self.graph.node(func).may_be_stored {
             false => UNBINDABLE_SECONDS,
             // Large intermediates are penalised, to bound peak memory.
             true if profile.volume * profile.point_bytes > 6.0 * self.graph.port_bytes.max(SMALL_BYTES) => {

@@ -123,27 +123,6 @@ impl Storage {
         indices
     }
 
-    /// The same for a load. At the end of a row of a read-only buffer it may reach the padding, where no needed point
-    /// lies, so that neighbouring elements still come from one vector.
-    pub fn load_indices(&self, build: &mut Builder, coordinates: &[ValueId]) -> Values {
-        let (Some(&[row]), Space::Global { writable: false, .. }) = (self.padded_row.as_deref(), self.space) else {
-            return self.clamped_indices(build, coordinates);
-        };
-        let lanes = 4 * self.components.iter().map(|component| component.per_word).min().unwrap_or(1);
-        let index = |(dimension, (range, &coordinate)): (usize, (&StoredRange, &ValueId))| {
-            let index = range.index(build, coordinate, false);
-            let form = build.exact_affine(index);
-            let is_aligned = !form.terms.is_empty() && form.common_factor(lanes) == lanes;
-            if dimension != row || !is_aligned || !(0..range.count).contains(&build.range(index).lo) {
-                return range.index(build, coordinate, true);
-            }
-            let vector = build.materialise(form.divided(lanes));
-            let vector = build.binary_imm(Binary::Min, vector, (range.count - 1) / lanes);
-            build.scale_and_offset(vector, lanes, form.constant.rem_euclid(lanes))
-        };
-        self.ranges.iter().zip(coordinates).enumerate().map(index).collect()
-    }
-
     /// Unless `clamped`, the caller must guard the access.
     pub fn indices(&self, build: &mut Builder, coordinates: &[ValueId], clamped: bool) -> Values {
         self.ranges

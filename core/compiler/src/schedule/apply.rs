@@ -120,6 +120,7 @@ impl Schedule {
                 self.check_is_first_update(subject)?;
                 self.inline_definition(func, span)?;
             }
+            DirectiveKind::Join { other } => return self.join([func, other.resolve(returned)], subject.span),
             DirectiveKind::Output { number } => return self.output_copy(func, self.number(*number), span),
             DirectiveKind::In { reader } => return self.wrapper(func, Some(reader.resolve(returned)), span),
             DirectiveKind::InAll => return self.wrapper(func, None, span),

@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `lift`, `rfactor`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -24,6 +24,7 @@ pub(crate) mod float_index;
 mod gather;
 pub(crate) mod gpu_scan;
 mod injectivity;
+mod join;
 mod key_search;
 mod legality;
 mod lift;
@@ -97,7 +98,7 @@ impl LoopLevel {
 pub enum Origin {
     /// By `in`.
     Wrapper { of: FuncId, reader: Option<FuncId> },
-    /// By `rfactor`, `scan` or `gather`.
+    /// By `rfactor`, `join`, `scan` or `gather`.
     Partial { of: FuncId },
     /// By `best_key` or `last_nan`.
     KeySearch { of: FuncId, stage: usize, directive: Primitive },

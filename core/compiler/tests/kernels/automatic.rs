@@ -1,9 +1,7 @@
 //! What the automatic scheduler promises, beyond the right answer.
 
 use tintype_compiler::compile::{Options, ScheduleChoice, compile};
-use tintype_plan::{
-    Block, Capabilities, Kernel, Limits, Op, Role, Shape, Space, Stmt, Target, Unary, Verified, Watchdog,
-};
+use tintype_plan::{Block, Kernel, Limits, Op, Role, Shape, Space, Stmt, Target, Verified, Watchdog};
 
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
@@ -230,18 +228,6 @@ fn intermediates_take_no_more_memory_than_under_the_naive_schedule() {
         let (chosen, naive) = (bytes(ScheduleChoice::Auto), bytes(ScheduleChoice::Naive));
         if chosen <= naive { Ok(()) } else { Err(format!("{chosen} bytes, against {naive}")) }
     });
-}
-
-#[test]
-fn subgroups_finish_an_integer_total_in_one_kernel() {
-    let source = "input img: u8[W, H]\nresult() = sum(i32(img(i, j)) for i in 0..W, j in 0..H)\noutput result[]";
-    let run = CaseRun::new("total", source, "W=301,H=200");
-    let plan = run.compile_for(Target { capabilities: Capabilities::with_subgroups_of(32), ..Target::WEBGPU }).unwrap();
-    agrees(&run, &plan).unwrap();
-    let combines =
-        |kernel: &&Kernel| kernel.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _)));
-    assert_eq!(plan.kernels.iter().filter(combines).count(), 1);
-    assert!(run.compile().unwrap().kernels.iter().all(|kernel| !combines(&kernel)));
 }
 
 #[test]

@@ -170,6 +170,7 @@ impl<'a> FeatureExtractor<'a> {
             let mut footprints = std::mem::take(&mut self.needs[func.index()]);
             match locations[func.index()] {
                 _ if !self.fits || self.on_chip.contains(&func) => {}
+                Location::Root if !self.on_chip.is_empty() => self.read_along_rows(func, &mut footprints),
                 Location::Inline => self.inline(func, &footprints, shape),
                 Location::Workgroup(shared) => {
                     self.fits &= !self.graph.profile(func).has_side_effects || !shared.per_iteration;

@@ -1,5 +1,6 @@
 //! The features of a [row kernel](crate::auto::rows).
 
+use tintype_ir::FuncId;
 use tintype_ir::interval::Interval;
 
 use super::{Anchor, FeatureExtractor, symbol};
@@ -13,6 +14,7 @@ use crate::lower::ReductionTree;
 const KEPT_LIVENESS: f32 = 2.0;
 /// The L1 cache of a core whose workgroups use next to no memory, against the most that they should use.
 const L1_PER_WORKGROUP_BYTE: f32 = 3.0;
+const MAX_HOISTED_WORDS: f32 = 128.0;
 /// The instructions that could have been issued while a thread waits for a shuffle, or for workgroup memory.
 const EXCHANGE_LATENCY: f32 = 15.0;
 
@@ -61,6 +63,23 @@ impl FeatureExtractor<'_> {
         (self.fits && self.has_room()).then_some(self.features)
     }
 
+    /// Counts the loads from a buffer. Drivers hoist those that every turn repeats, which then stay in registers.
+    pub(super) fn read_along_rows(&mut self, func: FuncId, footprints: &mut Vec<Footprint>) {
+        let words = self.graph.profile(func).words;
+        let is_invariant = |footprint: &mut Footprint| {
+            let is_fixed = |dim: &DimFootprint| dim.symbols[1] == dim.symbols[2] && !dim.is_scattered;
+            footprint.block != 0 && footprint.count * words <= MAX_HOISTED_WORDS && footprint.dims.iter().all(is_fixed)
+        };
+        for footprint in Vec::from_iter(footprints.extract_if(.., is_invariant)) {
+            let hoisted = Footprint { block: 0, copies: 1.0, uses: 0.0, ..footprint };
+            if !footprints.iter_mut().any(|earlier| earlier.merge(&hoisted)) {
+                self.blocks[0].live += KEPT_LIVENESS * hoisted.count * words;
+                footprints.push(hoisted);
+            }
+        }
+        self.read(func, footprints);
+    }
+
     /// One thread's points in one iteration of a pass, in the block that computes them.
     fn pass(&mut self, group: &Group, pass: &Pass, shape: &RowShape, stage: usize) -> Footprint {
         let profile = self.graph.profile(pass.func);
@@ -89,8 +108,8 @@ impl FeatureExtractor<'_> {
             // Passes over the same extents visit the same points.
             let (lo, symbol) = (dim.workgroup.lo, symbol(group.root, 16 + position) ^ (along.extent as u32) << 1);
             if runs > 1 && pass.across.iter().all(|across| across.0 != along.variable) {
-                let symbols =
-                    [true, iteration < workgroup, workgroup < runs].map(|moves| if moves { symbol } else { 0 });
+                let of_workgroup = if workgroup < runs { symbol.rotate_left(9) | 1 } else { 0 };
+                let symbols = [symbol, if iteration < workgroup { symbol } else { of_workgroup }, of_workgroup];
                 let [thread, iteration, workgroup] =
                     [1, iteration, workgroup].map(|count| Interval::from_extent(lo, count * run));
                 let (alignment, lanes, stride) = (run.trailing_zeros(), lanes as f32, run as f32);

@@ -207,12 +207,12 @@ fn map(schedule: &mut Schedule, root: FuncId, group: &Group, shape: &RowShape) -
 fn reduction(schedule: &mut Schedule, pass: &Pass, shape: &RowShape) -> Emitted {
     let dimensions = schedule.func(pass.func).vars.len();
     let counts = if shape.lanes == 1 { shape.tile.to_vec() } else { row_counts(shape) };
-    for index in 0..2 {
+    for index in 0..schedule.func(pass.func).stages.len() {
         let stage = &mut schedule.stage(pass.func, index);
         let rows: Vec<AxisId> =
             pass.across.iter().filter_map(|it| stage.nest().axis_of(Domain::Dimension(it.0))).collect();
         let (tile, row_thread) = split_across(stage, &rows, &shape.tile, &counts)?;
-        if index == 0 {
+        if index != 1 {
             let threads = mark_threads(stage, None, row_thread, shape)?;
             stage.move_innermost(&[tile, threads].concat())?;
             continue;

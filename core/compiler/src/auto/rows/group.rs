@@ -10,6 +10,7 @@ use crate::auto::access::{Access, Index};
 use crate::auto::choices::Sizes;
 use crate::auto::graph::{Constraint, Funcs, Graph};
 use crate::auto::profile::StageProfile;
+use crate::auto::shapes::MAX_CHANNELS;
 use crate::schedule::{Merge, Schedule};
 
 /// Bounds the walks, so that the time to schedule grows in step with the pipeline.
@@ -66,10 +67,11 @@ impl Group {
     }
 }
 
-/// Whether `func` is a definition and then a reduction into each point.
+/// Whether `func` is a definition, a reduction into each point, and perhaps steps that finish each result.
 pub fn is_reduction(schedule: &Schedule, func: FuncId) -> bool {
     let (stages, nests) = (&schedule.func(func).stages, &schedule.of(func).nests);
-    stages.len() == 2
+    stages.len() >= 2
+        && stages[2..].iter().all(|stage| stage.loops.is_empty())
         && (2..=i32::MAX.into()).contains(&schedule.steps(&stages[1].loops))
         && nests[1].carried_loops().len() == stages[1].loops.len()
         && schedule.merge_of(func, 1).is_some()
@@ -91,14 +93,23 @@ pub struct Grouper<'a> {
     claimed: FxHashSet<FuncId>,
     /// By Func: how far apart in memory its neighbours along each dimension start, and the bytes that they lie in.
     strides: Vec<(SmallVec<[f32; 4]>, f32)>,
-    /// By Func: it applies a stencil to a Func that the search may fuse with it.
+    /// By Func: it applies a stencil to a Func that the search may fuse with it, or it is a product of matrices.
     has_stencil: Vec<bool>,
+    /// By Func: it needs a Func with updates that can't be stored.
+    has_inner_loop: Vec<bool>,
 }
 
 impl<'a> Grouper<'a> {
     pub fn new(schedule: &'a Schedule, graph: &'a Graph) -> Self {
         let (strides, has_stencil) = (vec![Default::default(); graph.nodes.len()], vec![false; graph.nodes.len()]);
-        let mut this = Self { schedule, graph, claimed: FxHashSet::default(), strides, has_stencil };
+        let mut this = Self {
+            schedule,
+            graph,
+            claimed: FxHashSet::default(),
+            strides,
+            has_inner_loop: has_stencil.clone(),
+            has_stencil,
+        };
         for &func in &graph.order {
             let (profile, node) = (graph.profile(func), graph.node(func));
             let is_open = |callee: FuncId| graph.node(callee).constraint == Constraint::Unconstrained;
@@ -108,12 +119,19 @@ impl<'a> Grouper<'a> {
                 *taps > 1.0 && has_producers || graph.is_inlined(*callee) && this.has_stencil[callee.index()]
             };
             this.has_stencil[func.index()] = profile.stages.iter().flat_map(|stage| &stage.accesses).any(is_stencil);
+            this.has_stencil[func.index()] |=
+                profile.stages.iter().any(|stage| is_contraction(graph, profile.volume, stage));
+            let has_loop = |&callee: &FuncId| {
+                !graph.node(callee).may_be_stored
+                    && (schedule.func(callee).has_updates() || this.has_inner_loop[callee.index()])
+            };
+            this.has_inner_loop[func.index()] = profile.callees.iter().any(has_loop);
             let (mut own, mut stride) = (SmallVec::from_elem(0.0, profile.region.len()), profile.point_bytes);
             for along in &node.layout {
                 (own[along.dimension], stride) = (stride, stride * along.extent as f32);
             }
             this.strides[func.index()] = match &profile.stages[..] {
-                [only] if graph.is_inlined(func) => this.operand_strides(only, own.len()),
+                [only] if graph.is_inlined(func) || !node.may_be_stored => this.operand_strides(only, own.len()),
                 _ => (own, stride),
             };
         }
@@ -149,6 +167,14 @@ impl<'a> Grouper<'a> {
             && !self.claimed.contains(&func)
     }
 
+    /// Whether a row kernel may be made for this reduction. One that must compute long reductions in each of its steps
+    /// is left to the search, which gives those a tile of registers.
+    pub fn may_lead(&self, reduction: FuncId) -> bool {
+        self.is_available(reduction)
+            && self.graph.node(reduction).may_be_stored
+            && !self.has_inner_loop[reduction.index()]
+    }
+
     pub fn claim(&mut self, group: &Group) {
         self.claimed.extend(group.reductions().chain([group.root]).chain(group.inlined.iter().copied()));
     }
@@ -168,7 +194,7 @@ impl<'a> Grouper<'a> {
             let Some((_, func)) = frontier.pop_first().filter(|next| !is_stored && self.is_available(next.1)) else {
                 break;
             };
-            if frontier.is_empty() && graph.node(func).fits_a_buffer {
+            if frontier.is_empty() && graph.node(func).may_be_stored {
                 let Some(group) = self.group(func, reduction, true) else { break };
                 // An inlined root gains nothing over the Func that it is part of.
                 groups.pop_if(|earlier: &mut Group| graph.is_inlined(earlier.root));
@@ -228,7 +254,8 @@ impl<'a> Grouper<'a> {
                 continue;
             }
             if graph.profile(func).stages.len() > 1 {
-                let pass = as_pass(func, alignments).filter(|_| with_others || func == reduction);
+                let pass =
+                    as_pass(func, alignments).filter(|_| func == reduction || (with_others && self.may_lead(func)));
                 kept.extend(pass.is_some().then_some(func));
                 passes.extend(pass);
             } else {
@@ -250,10 +277,13 @@ impl<'a> Grouper<'a> {
             let is_inside = |reader: &FuncId| between.contains(reader) || inlined.contains(reader);
             if between.contains(&func) {
                 inlined.push(func);
-            } else if graph.node(func).readers.iter().all(is_inside) && self.is_read_pointwise(func) {
+            } else if graph.node(func).may_be_stored
+                && graph.node(func).readers.iter().all(is_inside)
+                && self.is_read_pointwise(func)
+            {
                 match self.has_stencil[func.index()] {
                     false => inlined.push(func),
-                    true => stored_source = stored_source.or(Some(func).filter(|&it| graph.node(it).fits_a_buffer)),
+                    true => stored_source = stored_source.or(Some(func)),
                 }
             }
         }
@@ -330,6 +360,12 @@ impl<'a> Grouper<'a> {
             reader.stages.iter().all(|stage| reads(stage) <= 1.5 * graph.profile(func).volume)
         })
     }
+}
+
+/// Whether each of a stage's `points` sums a run of values from operands that many other points read too.
+fn is_contraction(graph: &Graph, points: f32, stage: &StageProfile) -> bool {
+    let mut runs = stage.accesses.iter().filter(|access| access.taps > MAX_CHANNELS as f32).peekable();
+    runs.peek().is_some() && runs.all(|access| graph.profile(access.callee).volume < points)
 }
 
 fn is_same(a: Alignment, b: Alignment) -> bool {

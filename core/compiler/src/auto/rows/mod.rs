@@ -6,9 +6,11 @@
 
 mod emit;
 mod group;
+mod joins;
 mod shape;
 
 pub use group::{Along, Group, Pass};
+pub use joins::join_siblings;
 pub use shape::RowShape;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -91,11 +93,13 @@ fn choose(
     }
     let graph = Graph::new(schedule, regions, pinned, target);
     let mut locations = graph.initial_locations();
-    // Each reduction is priced once, as if it were stored.
-    let is_open =
-        |&&func: &&FuncId| graph.node(func).constraint == Constraint::PreferInline && graph.node(func).fits_a_buffer;
-    for &func in graph.order.iter().filter(is_open).filter(|&&func| schedule.func(func).has_updates()) {
-        locations[func.index()] = Location::Root;
+    for &func in &graph.order {
+        let node = graph.node(func);
+        if matches!(node.constraint, Constraint::Unconstrained | Constraint::PreferInline) {
+            // Each reduction is priced once, as if it were stored.
+            let is_stored = node.constraint == Constraint::Unconstrained || schedule.func(func).has_updates();
+            locations[func.index()] = if is_stored && node.may_be_stored { Location::Root } else { Location::Inline };
+        }
     }
     let mut chooser = Chooser {
         graph: &graph,
@@ -108,7 +112,7 @@ fn choose(
     };
     let mut kernels = Vec::new();
     for func in reductions {
-        if let Some(kernel) = chooser.grouper.is_available(func).then(|| chooser.best_kernel(func)).flatten() {
+        if let Some(kernel) = chooser.grouper.may_lead(func).then(|| chooser.best_kernel(func)).flatten() {
             chooser.grouper.claim(&kernel.group);
             kernels.push(kernel);
         }

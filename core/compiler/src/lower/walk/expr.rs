@@ -9,7 +9,7 @@ use tintype_ir::{
     BinaryMath, BinaryOp, Driver, ExprId, ExprKind, FuncId, MessagePart, ParamId, ReportKind, Scalar, Source, Type,
     UnaryMath, UnaryOp,
 };
-use tintype_plan::{Binary, ValueId};
+use tintype_plan::{Binary, Space, ValueId};
 
 use super::{Lowerer, uniform_word};
 use crate::lower::assumptions::Lowered;
@@ -196,9 +196,10 @@ impl Lowerer<'_> {
 
     /// A table at constant coordinates folds to a constant.
     pub(super) fn load(&mut self, func: FuncId, storage: &Storage, coordinates: &[ValueId]) -> Values {
-        let indices = match self.folds.is_some() && !matches!(self.cx.pipeline.funcs[func].source, Source::Table(_)) {
+        let may_read_padding = self.folds.is_some() || matches!(storage.space, Space::Global { writable: false, .. });
+        let indices = match may_read_padding && !matches!(self.cx.pipeline.funcs[func].source, Source::Table(_)) {
             true => storage.indices_clamped_by_vector(&mut self.build, coordinates),
-            false => storage.load_indices(&mut self.build, coordinates),
+            false => storage.clamped_indices(&mut self.build, coordinates),
         };
         if let Source::Table(table) = &self.cx.pipeline.funcs[func].source
             && let Some(known) = indices.iter().map(|&index| self.build.const_int(index)).collect::<Option<Vec<i64>>>()

@@ -4,6 +4,9 @@
 //! dropped. So there are no branches, all loads are issued early, and later stages find the values in registers.
 //! [`workgroup_reduction`](super::workgroup_reduction) then combines the threads' results.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::neutral;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Scalar, Type};
@@ -34,12 +37,19 @@ pub(super) struct Partials {
     running: Vec<Component>,
     /// For a long float sum: the value of a compensated sum, whose residual is the running one.
     totals: Vec<Option<Component>>,
+    /// By result and component of a 64-bit sum: the terms in this block of code so far, which may fit one word.
+    subtotals: RefCell<BTreeMap<(ValueId, usize), ValueId>>,
     /// The classes of the update's reads of its own Func, with their components.
     self_reads: Vec<(ExprId, usize)>,
     is_speculatable: bool,
 }
 
 impl Partials {
+    fn has_subtotal(&self, component: usize) -> bool {
+        let is_sum = matches!(&self.merge, Merge::Fold(ops) if ops[component] == BinaryOp::Add);
+        is_sum && self.is_speculatable && self.identity[component].ty.is_64_bit()
+    }
+
     /// Binds the loops over the results to the one of this number.
     pub fn select_result(&self, lowerer: &mut Lowerer, cursor: &mut Cursor, mut number: i64) {
         for &axis in &self.result_loops {
@@ -58,6 +68,7 @@ impl Lowerer<'_> {
         self.workgroup.set_level(ExecutionLevel::Thread);
         let partials = self.start_partials(cursor, remaining)?;
         self.partial_loops(cursor, &partials, remaining, Affine::default())?;
+        self.add_subtotals(&partials)?;
         let results = (0..partials.results).map(|number| self.partial_result(&partials, number)).collect();
         self.combine_threads(cursor, &partials, reduced, results)?;
         self.workgroup.set_level(ExecutionLevel::Workgroup);
@@ -113,6 +124,7 @@ impl Lowerer<'_> {
             results,
             running,
             totals,
+            subtotals: RefCell::default(),
             self_reads,
             is_speculatable,
         })
@@ -143,9 +155,11 @@ impl Lowerer<'_> {
         // Peeling off the last iteration frees the others of guards and clamps.
         let rolled = if kind == LoopKind::Serial { count - i64::from(ends_in_tail(cursor, axis)) } else { 0 };
         if rolled > 1 {
+            self.add_subtotals(partials)?;
             let index = self.build.open_loop(rolled as u32);
             cursor.name_index(&mut self.build, axis, index);
             iteration(self, cursor, index)?;
+            self.add_subtotals(partials)?;
             self.build.close_loop();
         }
         for index in if rolled > 1 { rolled } else { 0 }..count {
@@ -169,16 +183,29 @@ impl Lowerer<'_> {
     fn partial_step(&mut self, cursor: &Cursor, partials: &Partials, result: ValueId) -> Lowered {
         self.build.set_span(cursor.definition.span);
         let (guards, mut env) = self.bound_point(cursor);
-        let old: Values = partials.running.iter().map(|it| self.access().load_element(it, &[result], false)).collect();
+        let so_far = |(component, array): (usize, &Component)| match partials.has_subtotal(component) {
+            true => partials
+                .subtotals
+                .borrow()
+                .get(&(result, component))
+                .copied()
+                .unwrap_or_else(|| self.build.zero(array.ty)),
+            false => self.access().load_element(array, &[result], false),
+        };
+        let old: Values = partials.running.iter().enumerate().map(so_far).collect();
         partials.self_reads.iter().for_each(|&(class, component)| env.set_value(class, old[component]));
         let update = |this: &mut Self, env: &mut Env, counts: ValueId| {
             let new = this.eval_all(env, &cursor.definition.values)?;
             this.record_values(cursor.func, &new);
             this.build.mark_evaluation(cursor.func, cursor.stage);
-            partials.running.iter().zip(new.into_iter().zip(&old)).try_for_each(|(array, (new, &old))| {
-                let kept = this.build.select(counts, new, old);
-                this.access().store_element(array, &[result], kept)
-            })
+            for (component, array) in partials.running.iter().enumerate() {
+                let kept = this.build.select(counts, new[component], old[component]);
+                match partials.has_subtotal(component) {
+                    true => _ = partials.subtotals.borrow_mut().insert((result, component), kept),
+                    false => this.access().store_element(array, &[result], kept)?,
+                }
+            }
+            Ok(())
         };
         if partials.is_speculatable {
             // A result that isn't needed may hold anything.
@@ -191,6 +218,15 @@ impl Lowerer<'_> {
         self.if_then(is_needed, |this| {
             let holds = this.condition(cursor, &mut env)?;
             this.if_then(holds, |this| env.scoped(&[], |env| update(this, env, always)))
+        })
+    }
+
+    fn add_subtotals(&mut self, partials: &Partials) -> Lowered {
+        partials.subtotals.take().into_iter().try_for_each(|((result, component), subtotal)| {
+            let array = &partials.running[component];
+            let old = self.access().load_element(array, &[result], false);
+            let new = self.build.apply_binary(BinaryOp::Add, old, subtotal, array.ty);
+            self.access().store_element(array, &[result], new)
         })
     }
 

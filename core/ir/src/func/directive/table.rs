@@ -88,6 +88,8 @@ macro_rules! for_each_directive {
             Scan = scan(steps: Number) -> Func, Rewrite, "scan"("16");
             /// Has this update evaluate the first definition itself, instead of loading it.
             InlineDefinition = inline_definition(), Rewrite, "inline_definition"("");
+            /// Returns one Func that takes the steps of this reduction and of `g` together, and has both results.
+            Join = join(other: Func) -> Func, Rewrite, "join"("g");
             /// Returns the copy of the Func that is the n-th output.
             Output = output_copy(number: OutputIndex) -> Func, Rewrite, "output"("0");
             /// Returns a copy that `g`, or every reader, calls instead. Schedule the copy to stage data.

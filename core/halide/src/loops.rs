@@ -41,12 +41,12 @@ pub fn default_order(nest: &LoopNest) -> Vec<AxisId> {
     loops
 }
 
-/// A stage's loops as Halide can run them. It has no `gpu_share`, no `gpu_reduce` and no atomics on narrow types, and its code generator
-/// fails on vectors with a tail or of an odd length, and on unrolled loops of `bool`.
+/// A stage's loops as Halide can run them. It has no `gpu_share`, no `gpu_reduce` and no atomics on narrow types, and
+/// its code generator fails on vectors with a tail or of an odd length, and on unrolled loops of `bool`.
 fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNest {
     let (schedule, mut nest) = (&placed.schedule, placed.schedule.of(func).nests[stage].clone());
     // Halide would put no barrier between the waves.
-    if nest.wavefront.is_some() {
+    if nest.wavefront.is_some() || serves_guests(placed, func) {
         return schedule.default_nest(func, stage);
     }
     let (types, is_shared) = (&schedule.func(func).types, schedule.of(func).shared_at().is_some());
@@ -80,6 +80,11 @@ fn supported_nest(placed: &PlacedSchedule, func: FuncId, stage: usize) -> LoopNe
     let in_a_kernel = nest.loops.len() - nest.dispatched;
     nest.loops[..in_a_kernel].sort_by_key(|&axis| nest.axes[axis].kind == LoopKind::GpuBlocks);
     nest
+}
+
+/// Whether `func` is computed in a kernel with several results, which in Halide are separate kernels.
+fn serves_guests(placed: &PlacedSchedule, func: FuncId) -> bool {
+    placed.sites.iter().any(|(key, site)| !placed.guests(key.func).is_empty() && site.computed.contains(&func))
 }
 
 impl ProgramPrinter<'_> {
@@ -127,11 +132,12 @@ impl ProgramPrinter<'_> {
     fn placement(&self, placed: &PlacedSchedule, func: FuncId, levels: &FxHashMap<SiteKey, String>) -> Vec<String> {
         let (mut directives, own, vars) = (Vec::new(), placed.schedule.of(func), &self.vars[&func]);
         // Halide's threads can't scan together, and each would take all the steps before its own.
-        let is_scanned = own.scanned_at().is_some();
-        if is_scanned || (placed.placement(func) == Placement::Root && !placed.schedule.is_output(func)) {
+        let goes_to_root = own.scanned_at().is_some() || serves_guests(placed, func);
+        if goes_to_root || (placed.placement(func) == Placement::Root && !placed.schedule.is_output(func)) {
             directives.push("compute_root()".into());
         }
-        for (directive, is_storage) in [("store_at", true), ("compute_at", false)].into_iter().filter(|_| !is_scanned) {
+        for (directive, is_storage) in [("store_at", true), ("compute_at", false)].into_iter().filter(|_| !goes_to_root)
+        {
             let sites = placed
                 .sites
                 .iter()

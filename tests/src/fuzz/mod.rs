@@ -14,6 +14,7 @@ mod nest;
 mod partition;
 mod products;
 mod random;
+mod rows;
 mod schedule;
 mod shrink;
 
@@ -131,7 +132,8 @@ mod tests {
         let all: String = (0..400).map(case_text).collect();
         let directives = "compute_root compute_inline compute_at store_root store_at split tile fuse reorder unroll \
                           vectorize gpu_blocks gpu_threads gpu_single_thread gpu_tile update atomic rfactor in bound \
-                          reorder_storage reduction gpu_scan wavefront gpu_prefetch gpu_tensor_cores";
+                          reorder_storage reduction gpu_scan wavefront gpu_prefetch gpu_tensor_cores \
+                          gpu_reduce gpu_single_block join compute_with";
         for directive in directives.split(' ') {
             assert!(all.contains(&format!(".{directive}(")), "no case uses {directive}");
         }

@@ -37,11 +37,21 @@ pub fn generate(random: &mut Random) -> Case {
         false => [format!("out({row}) = {result}(summary({row}))"), format!("output out[{}]", row.to_uppercase())],
     });
 
+    let has_guest = random.percent(40);
+    lines.extend(has_guest.then(|| format!("output first[{}]", row.to_uppercase())));
+
     let length = random.pick(&[9, 70, 70, 600]);
     let sizes = [("I", random.between(1, length)), ("J", random.between(1, 4)), ("N", random.between(1, 12))];
     let flags = vec![random.pick(&["--backend cuda", "--backend vulkan", "--limits webgpu"])];
-    let join = "both = first.reduction(0).join(other)";
-    let directives = vec!["other = second.reduction(0)".into(), join.into()];
+    let directives = match has_guest && has_rows && random.percent(50) {
+        true => vec![
+            "copy = first.output(1)".into(),
+            "copy.split(n, no, ni, 2).gpu_threads(ni).gpu_blocks(no).compute_with(out)".into(),
+            "out.split(n, no, ni, 2).gpu_threads(ni).gpu_blocks(no)".into(),
+            "first.compute_inline()".into(),
+        ],
+        false => vec!["other = second.reduction(0)".into(), "both = first.reduction(0).join(other)".into()],
+    };
     let schedule = random.percent(30).then_some(Schedule { auto: true, directives });
     let statements = lines.into_iter().map(|line| Node::fixed(line, [])).collect();
     Case { run: sizes.map(|(name, size)| (name.into(), size)).into(), flags, statements, schedule }

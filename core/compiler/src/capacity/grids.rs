@@ -17,6 +17,9 @@ pub fn needed(compiled: &Compiled, run: &Arguments, limits: &StoredRegions) -> V
         return grids;
     };
     for (&kernel, stage) in &compiled.metadata.whole_stages {
+        if !compiled.placed.guests(stage.0).is_empty() {
+            continue;
+        }
         let (Some(counts), grid) = (needed_counts(compiled, *stage, run, &regions), &mut grids[kernel]) else {
             continue;
         };

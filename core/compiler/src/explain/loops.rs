@@ -64,9 +64,11 @@ pub enum Statement {
 
 pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
     let mut printer = NestPrinter { compiled, lines: Vec::new() };
-    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.placement(func) == Placement::Root) {
-        printer.storage(0, func);
+    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.starts_kernels(func)) {
+        let guests = compiled.placed.guests(func);
+        guests.iter().chain([&func]).for_each(|&stored| printer.storage(0, stored));
         printer.stages(0, func);
+        guests.iter().for_each(|&guest| printer.stages(1, guest));
     }
     printer.lines
 }
@@ -155,7 +157,10 @@ impl NestPrinter<'_> {
 
     fn stages(&mut self, outer_depth: usize, func: FuncId) {
         let Compiled { placed, metadata, .. } = self.compiled;
-        let (schedule, is_kernel) = (&placed.schedule, placed.placement(func).has_kernels());
+        let (schedule, is_kernel) = (
+            &placed.schedule,
+            placed.placement(func).has_kernels() && placed.schedule.of(func).kernel_host().is_none(),
+        );
         for (stage, nest) in schedule.of(func).nests.iter().enumerate() {
             let Some(extents) = metadata.loop_extents.get(&(func, stage)) else { continue };
             let definition = schedule.func(func).stages[stage].span;

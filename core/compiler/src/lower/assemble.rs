@@ -21,7 +21,7 @@ use super::passes::{SPLITTING_BINDINGS, SplitKernel, split_kernel};
 use super::scan::carries_kernel;
 use super::walk::{DispatchLoopSizes, DispatchPath, EnteredStage, lower_kernel, measure_dispatch_loop};
 use crate::schedule::gpu_scan::ScanKernel;
-use crate::schedule::{PlacedSchedule, Placement, SiteKey};
+use crate::schedule::{PlacedSchedule, SiteKey};
 use crate::signature::signature;
 
 /// A plan with more steps than this would take minutes to record.
@@ -53,7 +53,7 @@ impl<'a> PlanBuilder<'a> {
 
     pub fn build(mut self) -> Result<(Plan, Metadata), Diagnostic> {
         let (placed, mut steps) = (self.placed, Vec::new());
-        for &func in placed.order.iter().filter(|&&func| placed.placement(func) == Placement::Root) {
+        for &func in placed.order.iter().filter(|&&func| placed.starts_kernels(func)) {
             steps.extend(self.func_steps(&[], func)?);
         }
         let (buffers, log) = self.buffers.finish();

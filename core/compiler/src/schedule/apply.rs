@@ -91,7 +91,8 @@ impl Schedule {
                 )?;
             }
 
-            DirectiveKind::GpuShare
+            DirectiveKind::ComputeWith { .. }
+            | DirectiveKind::GpuShare
             | DirectiveKind::GpuPrefetch
             | DirectiveKind::GpuScan
             | DirectiveKind::GpuTensorCores { .. } => {

@@ -13,7 +13,7 @@
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
 //! | `float_index` | Bounds on an index that is rounded from a float |
 //! | `stage` | How the compiler emits directives of its own |
-//! | `place`, `sites`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
+//! | `place`, `sites`, `guests`, `legality`, [`mapping`] | Placement, and the default GPU mapping |
 //! | `print` | A placed schedule as directives again |
 
 pub(crate) mod algebra;
@@ -23,6 +23,7 @@ pub(crate) mod dependence;
 pub(crate) mod float_index;
 mod gather;
 pub(crate) mod gpu_scan;
+mod guests;
 mod injectivity;
 mod join;
 mod key_search;

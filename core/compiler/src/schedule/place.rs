@@ -9,6 +9,7 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Limits, Target};
 
 use super::gpu_scan::{ScanKernel, scan_kernels};
+use super::guests::{check_guests, find_guests, kernel_order};
 use super::legality::{check_attributes, check_parallel_loops, check_sliding, is_in_threads, is_outside_blocks};
 use super::mapping;
 use super::sites::{Action, Site, SiteKey, Use, UseSites};
@@ -62,6 +63,8 @@ pub struct PlacedSchedule {
     pub sites: FxHashMap<SiteKey, Site>,
     /// By host.
     scans: FxHashMap<FuncId, ScanKernel>,
+    /// By host.
+    pub(super) guests: FxHashMap<FuncId, Vec<FuncId>>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -136,6 +139,8 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
     let pipeline = &schedule.pipeline;
     let order: Vec<FuncId> =
         pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some()).collect();
+    let guests = find_guests(&schedule, &order);
+    let order = kernel_order(&schedule, order, &guests)?;
     let placements = vec![Placement::NotComputed; pipeline.funcs.len()];
     let mut placer = Placer {
         use_sites: UseSites { schedule: &schedule, placements, around: FxHashMap::default() },
@@ -167,7 +172,7 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
     }
     let Placer { use_sites: UseSites { placements, .. }, sites, sliding, warnings, .. } = placer;
     let mut placed =
-        PlacedSchedule { schedule, regions, order, placements, sites, scans: FxHashMap::default(), warnings };
+        PlacedSchedule { schedule, regions, order, placements, sites, guests, scans: FxHashMap::default(), warnings };
     for func in placed.order.clone() {
         if placed.schedule.of(func).inlines_definition && placed.placement(func) == Placement::Root {
             let left = placed.schedule.region_outside_sweep(func, &placed.regions(func).stages[0]);
@@ -176,6 +181,7 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
     }
     mapping::complete(&mut placed, &sliding, target)?;
     placed.scans = scan_kernels(&mut placed)?;
+    check_guests(&placed)?;
     Ok(placed)
 }
 

@@ -1,8 +1,8 @@
 //! Finds the loops that `compute_at` and `store_at` name, and checks that they enclose every use.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{FuncId, LoopKind};
 
 use super::nest::AxisId;
 use super::{LoopLevel, Placement, Schedule};
@@ -78,6 +78,16 @@ impl UseSites<'_> {
                     let axis = nest.find(var).filter(|&axis| nest.position(axis) >= position).ok_or(first)?;
                     end = nest.position(axis);
                     route.ends.push(key(Some(axis)));
+                }
+                // A guest runs inside the block loops of its host.
+                LoopLevel::At(host, _) if self.schedule.of(func).kernel_host().is_some_and(|own| own.0 == *host) => {
+                    let theirs = self.schedule.of(*host).nests.first().ok_or(first)?;
+                    let blocks =
+                        theirs.loops.iter().rev().take_while(|&&it| theirs.axes[it].kind == LoopKind::GpuBlocks);
+                    pending.push((
+                        Use { func: *host, stage: 0, position: theirs.loops.len() - blocks.count(), ..first },
+                        first,
+                    ));
                 }
                 LoopLevel::Root if self.placements[func.index()] == Placement::Root => route.ends.push(key(None)),
                 _ if one_kernel && matches!(self.placements[func.index()], Placement::Stepped { .. }) => {

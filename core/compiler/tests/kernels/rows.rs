@@ -1,4 +1,4 @@
-//! Reductions across a workgroup: `gpu_reduce`, `join`, and the row kernels that the automatic scheduler makes of them.
+//! Reductions across a workgroup: `gpu_reduce`, `join`, `compute_with`, and the row kernels that the automatic scheduler makes of them.
 
 use tintype_plan::{Capabilities, Kernel, Op, Role, Target, Verified};
 
@@ -108,6 +108,25 @@ fn a_row_is_one_kernel_that_loads_it_once() {
 }
 
 #[test]
+fn what_others_need_of_a_row_is_stored_by_the_same_kernel() {
+    let source = "
+        input a: f32[D, N]
+        doubled(i, n) = 2 * a(i, n)
+        mean(n) = sum(doubled(i, n) for i in 0..D) / D
+        spread(n) = maximum(abs(doubled(i, n) - mean(n)) for i in 0..D)
+        out(i, n) = (doubled(i, n) - mean(n)) / spread(n)
+        widest() = maximum(spread(n) for n in 0..N)
+        output widest[]
+        output out[D, N]
+        output doubled[D, N]
+        output mean[N]";
+    let small = checked(source, "D=300,N=9", Target::H100_CUDA.with_saturating_threads(512));
+    for plan in [small, planned(source, "D=2048,N=4096", Target::WEBGPU)] {
+        assert_eq!((plan.kernels.len(), readers(&plan)), (2, 1));
+    }
+}
+
+#[test]
 fn rows_may_be_columns_or_groups_of_planes() {
     let source = "
         input a: f32[W, C, B]
@@ -190,6 +209,12 @@ fn what_threads_cannot_combine_is_refused() {
         ("total.compute_root().update(0).fuse(i, n, t).gpu_reduce(t)", "a free variable and a `for` loop"),
         ("total.compute_root().update(0).atomic().gpu_reduce(i)", "both `gpu_reduce` and `atomic`"),
         ("total.update(0).gpu_single_block(b)", "not for updates"),
+        ("out.compute_with(total)", "would need one of its own results"),
+        ("half.compute_root().compute_with(hash)", "with no updates"),
+        (
+            "half.in().compute_root().gpu_blocks(n).compute_with(hash.in().compute_root())",
+            "its block loops have [4] steps",
+        ),
         ("total.join(half)", "the ranges of their `for` names"),
         ("total.join(more)", "needs the other's result"),
         ("total.join(hash)", "`hash` is not a sum"),

@@ -14,6 +14,8 @@ use crate::lower::ReductionTree;
 const KEPT_LIVENESS: f32 = 2.0;
 /// The L1 cache of a core whose workgroups use next to no memory, against the most that they should use.
 const L1_PER_WORKGROUP_BYTE: f32 = 3.0;
+/// What is read again within a kernel lasts longer in the last-level cache than what the next kernel reads.
+const L2_PER_CACHE_BYTE: f32 = 3.0;
 const MAX_HOISTED_WORDS: f32 = 128.0;
 /// The instructions that could have been issued while a thread waits for a shuffle, or for workgroup memory.
 const EXCHANGE_LATENCY: f32 = 15.0;
@@ -39,6 +41,10 @@ impl FeatureExtractor<'_> {
         if group.passes.len() > 1 || !group.map.along.is_empty() {
             self.blocks[main].live += KEPT_LIVENESS * if own.block == main { own.points() } else { 0.0 };
         }
+        for (pass, _) in &group.exports {
+            let own = self.pass(group, pass, shape, 0);
+            self.access(pass.func, &own, &self.buffer_layout(pass.func), true);
+        }
         self.on_chip.extend(group.reductions());
         self.propagate(&KernelShape { unroll: 4, ..KernelShape::default() }, locations);
         self.on_chip.clear();
@@ -53,13 +59,14 @@ impl FeatureExtractor<'_> {
         let missing = |cache_bytes: f32| rereads * (row_bytes - cache_bytes / resident).max(0.0);
         let from_l2 = missing(L1_PER_WORKGROUP_BYTE * speed.workgroup_bytes_per_core * speed.cores().min(resident));
         features.cached_bytes = features.cached_bytes.max(row_bytes + from_l2);
-        features.memory_bytes += missing(2.0 * speed.cache_bytes) * features.workgroups;
+        features.memory_bytes += missing(L2_PER_CACHE_BYTE * speed.cache_bytes) * features.workgroups;
 
-        let profile = self.graph.profile(group.root);
-        let bytes = profile.volume * profile.point_bytes * shape.chunks as f32;
-        features.cached_bytes += bytes / features.workgroups;
-        features.memory_bytes += bytes * if bytes <= speed.cache_bytes { 0.55 } else { 1.05 };
-        features.buffers += 1.0;
+        for profile in group.stores().map(|pass| self.graph.profile(pass.func)) {
+            let bytes = profile.volume * profile.point_bytes * shape.chunks as f32;
+            features.cached_bytes += bytes / features.workgroups;
+            features.memory_bytes += bytes * if bytes <= speed.cache_bytes { 0.55 } else { 1.05 };
+            features.buffers += 1.0;
+        }
         (self.fits && self.has_room()).then_some(self.features)
     }
 

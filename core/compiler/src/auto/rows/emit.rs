@@ -1,9 +1,9 @@
 //! The directives for a row kernel.
 
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_ir::{DirectiveKind, FuncId, LoopKind, LoopVar};
+use tintype_ir::{DirectiveKind, FuncId, FuncRef, LoopKind, LoopVar, Number};
 
-use super::{Along, Group, Pass, RowShape};
+use super::{Along, Export, Group, Pass, RowShape};
 use crate::auto::reductions::rfactor;
 use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{LoopLevel, Schedule, StageScheduler};
@@ -22,7 +22,19 @@ pub fn kernel(schedule: &mut Schedule, mut group: Group, shape: &RowShape) -> Em
     let has_updates = schedule.func(group.root).has_updates();
     let root = if has_updates { schedule.wrap_for_storage(group.root)? } else { None }.unwrap_or(group.root);
     schedule.compute_at(root, LoopLevel::Root)?;
-    let level = LoopLevel::At(root, map(schedule, root, &group, &shape)?);
+    let level = LoopLevel::At(root, store(schedule, root, &group.map, &group, &shape)?);
+    for (pass, export) in &group.exports {
+        let copy = schedule.emit(
+            pass.func,
+            match *export {
+                Export::Output(index) => DirectiveKind::Output { number: Number::Literal(index as i64) },
+                Export::Reader(reader) => DirectiveKind::In { reader: FuncRef::Defined(reader) },
+            },
+        )?;
+        schedule.compute_at(copy, LoopLevel::Root)?;
+        schedule.emit(copy, DirectiveKind::ComputeWith { host: FuncRef::Defined(root) })?;
+        store(schedule, copy, pass, &group, &shape)?;
+    }
     group.inlined.iter().try_for_each(|&func| schedule.compute_at(func, LoopLevel::Inline))?;
     for pass in &group.passes {
         schedule.compute_at(pass.func, level.clone())?;
@@ -170,9 +182,9 @@ fn mark_threads(
     stage.mark(&threads, LoopKind::GpuThreads).map(|()| threads)
 }
 
-/// Maps the stage that stores the kernel's results. Gives the loop at which the reductions are computed.
-fn map(schedule: &mut Schedule, root: FuncId, group: &Group, shape: &RowShape) -> Emitted<LoopVar> {
-    let (pass, counts, stage) = (&group.map, row_counts(shape), &mut schedule.stage(root, 0));
+/// Maps a stage that stores results. Gives the loop at which the reductions are computed.
+fn store(schedule: &mut Schedule, func: FuncId, pass: &Pass, group: &Group, shape: &RowShape) -> Emitted<LoopVar> {
+    let (counts, mut blocks, stage) = (row_counts(shape), Vec::new(), &mut schedule.stage(func, 0));
     let (mut rows, mut along) = (Vec::new(), along_axes(stage, pass, usize::MAX));
     for (&(dimension, factor), &count) in pass.across.iter().zip(&counts) {
         let mut axis = stage.nest().axis_of(Domain::Dimension(dimension)).expect("a pure stage has every dimension");
@@ -182,7 +194,9 @@ fn map(schedule: &mut Schedule, root: FuncId, group: &Group, shape: &RowShape) -
             along.iter_mut().filter(|other| **other == axis).for_each(|other| *other = within);
             axis = row;
         }
-        rows.push(if count > 1 { stage.split(axis, var.derived("outer"), var, count)?.1 } else { axis });
+        let (block, row) = if count > 1 { stage.split(axis, var.derived("outer"), var, count)? } else { (axis, axis) };
+        blocks.push(block);
+        rows.push(row);
     }
     let whole_words = |axis: usize| (shape.tile[axis] as u64).next_multiple_of(group.min_tile[axis] as u64) as i64;
     let tiles: Vec<i64> = (0..rows.len())
@@ -192,7 +206,7 @@ fn map(schedule: &mut Schedule, root: FuncId, group: &Group, shape: &RowShape) -
     let RowLoops { in_run, lane, turns } = split_along(stage, &along, pass, shape, LoopKind::Vectorized)?;
     let threads = mark_threads(stage, lane, row_thread, shape)?;
     let inner = [in_run, tile, turns, threads.clone()].concat();
-    stage.move_innermost(&inner)?;
+    stage.move_innermost(&[&inner[..], &blocks].concat())?;
     let mut blocks = stage.nest().loops[inner.len()..].to_vec();
     if blocks.is_empty() {
         let var = LoopVar::new("block").first_unused(|var| stage.nest().has_ever_had(var));

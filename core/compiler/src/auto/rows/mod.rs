@@ -4,12 +4,15 @@
 //! array. Each reduction is priced with a thread for each result, with threads that share its steps, and split over
 //! several workgroups. Then each [`Group`] of reductions with a common reader is priced as one kernel.
 
+mod alignment;
 mod emit;
 mod group;
+mod grouper;
 mod joins;
 mod shape;
+mod survey;
 
-pub use group::{Along, Group, Pass};
+pub use group::{Along, Export, Group, Pass};
 pub use joins::join_siblings;
 pub use shape::RowShape;
 
@@ -26,7 +29,8 @@ use super::graph::{Constraint, Graph};
 use super::reductions::short_streams;
 use super::search::Search;
 use crate::schedule::{LoopLevel, Schedule};
-use group::{Grouper, is_reduction};
+use group::is_reduction;
+use grouper::Grouper;
 
 /// Staging operands in workgroup memory makes a kernel no more than about this much faster.
 const MAX_STAGING_GAIN: f32 = 8.0;
@@ -57,7 +61,7 @@ pub fn schedule(
         Some(trial) => choose(trial, &trial.infer_regions()?, pinned, target, |_| true),
         None => choose(schedule, &regions, pinned, target, |_| true),
     };
-    for func in kernels.iter_mut().flat_map(|kernel| kernel.group.funcs_mut()) {
+    for func in kernels.iter_mut().flat_map(|kernel| kernel.group.reductions_mut()) {
         if let Some((holder, lift)) = origins.get(func) {
             *func = schedule.emit(*holder, lift.clone())?;
         }
@@ -66,7 +70,7 @@ pub fn schedule(
         let mut merges = Vec::new();
         for RowKernel { group, shape, .. } in kernels {
             merges.extend((shape.chunks > 1).then_some(group.root));
-            if let Some(source) = group.stored_source {
+            if let Some(source) = group.stored_source.filter(|_| shape.lanes > 1) {
                 schedule.compute_at(source, LoopLevel::Root)?;
             }
             emit::kernel(schedule, group, &shape)?;
@@ -112,7 +116,7 @@ fn choose(
     };
     let mut kernels = Vec::new();
     for func in reductions {
-        if let Some(kernel) = chooser.grouper.may_lead(func).then(|| chooser.best_kernel(func)).flatten() {
+        if let Some(kernel) = chooser.grouper.may_take(func).then(|| chooser.best_kernel(func)).flatten() {
             chooser.grouper.claim(&kernel.group);
             kernels.push(kernel);
         }
@@ -139,7 +143,7 @@ impl Chooser<'_> {
         if let Some(whole) = groups.last().cloned() {
             let mut least = self.remaining_seconds(&whole, None);
             for group in groups {
-                let rest = if group.root == whole.root { 0.0 } else { self.remaining_seconds(&whole, Some(&group)) };
+                let rest = self.remaining_seconds(&whole, Some(&group));
                 if let Some(kernel) = self.shaped(group, false).filter(|kernel| kernel.seconds + rest < least) {
                     (least, best) = (kernel.seconds + rest, Some(kernel));
                 }
@@ -147,6 +151,7 @@ impl Chooser<'_> {
             // The search may also compute the reductions in each thread of their reader.
             let all: Vec<FuncId> = whole.inlined.iter().copied().chain(whole.reductions()).collect();
             if best.is_some()
+                && whole.exports.is_empty()
                 && whole.reductions().all(|func| func != whole.root)
                 && self.plain_seconds(whole.root, &all, least) <= least
             {
@@ -163,12 +168,15 @@ impl Chooser<'_> {
     fn remaining_seconds(&mut self, whole: &Group, done: Option<&Group>) -> f32 {
         let is_left = |&func: &FuncId| done.is_none_or(|done| !done.contains(func));
         let reductions: f32 = whole.reductions().filter(is_left).map(|func| self.alone(func).0).sum();
-        if self.graph.is_inlined(whole.root) || whole.reductions().any(|func| func == whole.root) {
-            return reductions;
-        }
-        let inlined: Vec<FuncId> =
-            whole.inlined.iter().copied().filter(|&func| done.is_none_or(|done| done.root != func)).collect();
-        reductions + self.search.kernel_seconds(whole.root, &inlined, false)
+        let is_stored =
+            |&func: &FuncId| whole.stores().any(|pass| pass.func == func) || done.is_some_and(|it| it.root == func);
+        let inlined: Vec<FuncId> = whole.inlined.iter().copied().filter(|func| !is_stored(func)).collect();
+        // A Func with one point for each row is part of its reduction's kernel, unless it is the root.
+        let maps =
+            whole.stores().filter(|pass| !pass.along.is_empty() || pass.func == whole.root).map(|pass| pass.func);
+        let is_pure = |&func: &FuncId| self.graph.profile(func).stages.len() == 1 && !self.graph.is_inlined(func);
+        let maps: Vec<FuncId> = maps.filter(is_left).filter(is_pure).collect();
+        reductions + maps.into_iter().map(|func| self.search.kernel_seconds(func, &inlined, false)).sum::<f32>()
     }
 
     fn alone(&mut self, reduction: FuncId) -> (f32, Option<RowShape>) {
@@ -200,11 +208,16 @@ impl Chooser<'_> {
         let changes = group.inlined.iter().map(|&func| (func, Location::Inline)).chain(stored);
         let undo: Vec<_> =
             changes.map(|(func, new)| (func, std::mem::replace(&mut locations[func.index()], new))).collect();
+        let bytes_per_second = model.speed.peak_rates().bytes_per_second as f32;
         let mut cheapest = |shapes: Vec<RowShape>| {
             let price = |shape: RowShape| {
                 let features = extractor.extract_rows(&group, &shape, locations)?;
                 let merge = (shape.chunks > 1).then(|| model.seconds(&merge_features(graph, group.root, shape.chunks)));
-                Some((model.seconds(&features) + merge.unwrap_or(0.0), shape))
+                // The search might have fused the producers, which it still may if the threads share no row.
+                let is_single = group.passes.len() == 1 && group.map.along.is_empty() && shape.lanes > 1;
+                let unfused = if is_single { 2.0 * group.unfused_bytes / bytes_per_second } else { 0.0 };
+                let total = model.seconds(&features) + merge.unwrap_or(0.0) + unfused;
+                Some((total, shape))
             };
             shapes.into_iter().filter_map(price).min_by(|a, b| a.0.total_cmp(&b.0))
         };

@@ -161,6 +161,11 @@ impl RowShape {
         let stores_words =
             group.map.along.is_empty() || (self.run % group.min_run == 0 && (0..group.rows.len()).all(fills_words));
         let is_small = tile <= MAX_TILE && self.run <= MAX_RUN.max(group.min_run) && self.unroll <= MAX_UNROLLED_STEPS;
-        (fits && is_small && stores_words && group.passes.iter().chain([&group.map]).all(is_short)).then_some(self)
+        (fits
+            && is_small
+            && stores_words
+            && (self.lanes > 1 || group.exports.is_empty())
+            && group.passes.iter().chain(group.stores()).all(is_short))
+        .then_some(self)
     }
 }

@@ -38,9 +38,16 @@ impl Lowerer<'_> {
     pub(super) fn footprints(&mut self, cursor: &Cursor, producers: &[FuncId], exact: bool) -> Lowered<Footprints> {
         let Context { placed, schedule, pipeline, .. } = self.cx;
         let (funcs, mut footprints) = (funcs_between(self.cx, producers, cursor.func), Footprints::default());
-        let axes = cursor.axis_intervals(&mut self.build, exact);
-        let vars = cursor.variables(&mut self.build, &axes, exact).into_iter().map(|(var, it)| (var, Some(it)));
-        self.add_reads(&mut footprints, &funcs, (cursor.func, cursor.stage), vars.collect())?;
+        // What is computed at the root's block loops serves its guests too.
+        let guests = if cursor.func == self.root { &self.guests[..] } else { &[] };
+        let variables = |reader: &Cursor| {
+            let axes = reader.axis_intervals(&mut self.build, exact);
+            let vars = reader.variables(&mut self.build, &axes, exact).into_iter().map(|(var, it)| (var, Some(it)));
+            ((reader.func, reader.stage), Vec::from_iter(vars))
+        };
+        for (stage, vars) in Vec::from_iter([cursor].into_iter().chain(guests).map(variables)) {
+            self.add_reads(&mut footprints, &funcs, stage, vars)?;
+        }
         for &func in funcs.iter().rev() {
             let Some(footprint) = footprints.get(&func).cloned() else { continue };
             for (stage, definition) in pipeline.funcs[func].stages.iter().enumerate() {

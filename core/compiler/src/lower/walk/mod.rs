@@ -113,6 +113,8 @@ struct Lowerer<'a> {
     metadata: &'a mut Metadata,
     /// The Funcs that the kernel evaluates, which its listing names.
     evaluated: FxHashSet<FuncId>,
+    /// The stages that follow the root's in each workgroup, with their block loops bound.
+    guests: Vec<Cursor<'a>>,
     /// Set in a kernel for tensor cores.
     folds: Option<FoldResults>,
 }
@@ -145,6 +147,7 @@ impl<'a> Lowerer<'a> {
             intervals: IntervalAnalysis::new(cx.pipeline, &cx.schedule.arguments),
             metadata,
             evaluated: FxHashSet::default(),
+            guests: Vec::new(),
             folds: None,
         }
     }
@@ -161,9 +164,14 @@ impl<'a> Lowerer<'a> {
             resident_workgroups = self.lower_on_tensor_cores(&mut cursor, is_active)?;
         } else {
             self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
+            self.enter_guests()?;
             self.if_then(is_active, |this| {
                 this.realize_producers(&cursor, None)?;
-                this.lower_stage(&mut cursor)
+                this.lower_stage(&mut cursor)?;
+                std::mem::take(&mut this.guests).into_iter().try_for_each(|mut guest| {
+                    this.realize_producers(&guest, None)?;
+                    this.lower_stage(&mut guest)
+                })
             })?;
         }
 
@@ -189,6 +197,15 @@ impl<'a> Lowerer<'a> {
         Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile })
     }
 
+    fn enter_guests(&mut self) -> Lowered {
+        for &func in self.cx.placed.guests(self.root) {
+            let (mut cursor, _) = self.enter_dispatch_loops(&[EnteredStage { func, stage: 0, loops: 0 }])?;
+            bind_block_loops(self.cx, &mut self.build, &mut cursor)?;
+            self.guests.push(cursor);
+        }
+        Ok(())
+    }
+
     fn access(&mut self) -> Access<'_> {
         self.memories.access(self.cx, &mut self.build, self.assumptions)
     }
@@ -211,7 +228,8 @@ impl<'a> Lowerer<'a> {
 
     /// Binds the buffer of an input, a table or a Func with kernels of its own.
     fn bind_func(&mut self, func: FuncId) -> Rc<Storage> {
-        let (writable, origins) = (func == self.root, self.realizations.buffer_origins(func));
+        let writable = func == self.root || self.cx.placed.guests(self.root).contains(&func);
+        let origins = self.realizations.buffer_origins(func);
         let storage = self.access().bind_func(func, writable, origins);
         self.realizations.insert(func, storage)
     }

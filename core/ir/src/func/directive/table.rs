@@ -24,6 +24,8 @@ macro_rules! for_each_directive {
             /// Computes just what each round of loop `x` of `g` needs: in workgroup memory at a block loop, and in
             /// registers at or inside a thread loop.
             ComputeAt = compute_at(host: Host, var: HostLoop), Placement, "compute_at"("g, x");
+            /// Runs a root Func in the kernel of `g`, which has the same workgroups, so that they can share producers.
+            ComputeWith = compute_with(host: Func), Attribute, "compute_with"("g");
             /// Keeps the Func as far out as it can, so that each round reuses the last one's values.
             StoreRoot = store_root(), Placement, "store_root"("");
             /// Keeps the Func at this loop, outside the one where it is computed, so that its window slides.

@@ -10,7 +10,7 @@ use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
 use super::instance::Instance;
 use super::random::Random;
-use super::{products, schedule};
+use super::{products, rows, schedule};
 
 /// The most operations that a case may take with every Func inlined, and the most points in one region.
 const MAX_OPERATIONS: f64 = 1.5e6;
@@ -22,6 +22,13 @@ pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
     if seed % PRODUCT_PERIOD == PRODUCT_PERIOD - 1 {
         return products::generate(random);
+/// One seed in so many gives a case for row kernels.
+const ROWS_PERIOD: u64 = 12;
+
+pub fn generate(seed: u64) -> Case {
+    let random = &mut Random::new(seed);
+    if seed % ROWS_PERIOD == ROWS_PERIOD / 2 {
+        return rows::generate(random);
     }
     loop {
         let mut case = algorithm::generate(random);

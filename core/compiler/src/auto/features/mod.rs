@@ -108,6 +108,8 @@ pub struct FeatureExtractor<'a> {
     fits: bool,
     /// The reductions of a row kernel, whose work is counted already.
     on_chip: Vec<FuncId>,
+    /// The words that a thread of the last row kernel loads once, and keeps for all its turns.
+    pub hoisted_words: f32,
     /// Filled only if it is `Some`.
     pub mappings: Option<Vec<FuncMapping>>,
 }
@@ -128,6 +130,7 @@ impl<'a> FeatureExtractor<'a> {
             shares_per_iteration: false,
             fits: true,
             on_chip: Vec::new(),
+            hoisted_words: 0.0,
             mappings: None,
         }
     }

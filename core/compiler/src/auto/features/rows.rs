@@ -24,6 +24,7 @@ impl FeatureExtractor<'_> {
     /// `None` if the kernel wouldn't fit the device.
     pub fn extract_rows(&mut self, group: &Group, shape: &RowShape, locations: &[Location]) -> Option<Features> {
         self.start();
+        self.hoisted_words = 0.0;
         (self.features.workgroups, self.features.threads) =
             (shape.workgroups(group), (shape.lanes * shape.row_threads()) as f32);
         let main = self.open_block(Some(Anchor::Threads(group.root)), self.features.threads, 1.0, None);
@@ -81,6 +82,7 @@ impl FeatureExtractor<'_> {
             let hoisted = Footprint { block: 0, copies: 1.0, uses: 0.0, ..footprint };
             if !footprints.iter_mut().any(|earlier| earlier.merge(&hoisted)) {
                 self.blocks[0].live += KEPT_LIVENESS * hoisted.count * words;
+                self.hoisted_words += hoisted.count * words;
                 footprints.push(hoisted);
             }
         }

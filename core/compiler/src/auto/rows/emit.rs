@@ -10,19 +10,12 @@ use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 
 type Emitted<T = ()> = Result<T, Diagnostic>;
 
-pub fn kernel(schedule: &mut Schedule, mut group: Group, shape: &RowShape) -> Emitted {
-    let mut shape = shape.clone();
-    if shape.chunks > 1 {
-        split_into_chunks(schedule, &mut group, &mut shape)?;
-        if shape.lanes == 1 {
-            // Each partial result has a thread of its own, as in any other kernel.
-            return schedule.compute_at(group.root, LoopLevel::Root);
-        }
-    }
+pub fn kernel(schedule: &mut Schedule, group: &Group, shape: &RowShape) -> Emitted {
+    group.stored_source.into_iter().try_for_each(|source| schedule.compute_at(source, LoopLevel::Root))?;
     let has_updates = schedule.func(group.root).has_updates();
     let root = if has_updates { schedule.wrap_for_storage(group.root)? } else { None }.unwrap_or(group.root);
     schedule.compute_at(root, LoopLevel::Root)?;
-    let level = LoopLevel::At(root, store(schedule, root, &group.map, &group, &shape)?);
+    let level = LoopLevel::At(root, store(schedule, root, &group.map, group, shape)?);
     for (pass, export) in &group.exports {
         let copy = schedule.emit(
             pass.func,
@@ -33,18 +26,18 @@ pub fn kernel(schedule: &mut Schedule, mut group: Group, shape: &RowShape) -> Em
         )?;
         schedule.compute_at(copy, LoopLevel::Root)?;
         schedule.emit(copy, DirectiveKind::ComputeWith { host: FuncRef::Defined(root) })?;
-        store(schedule, copy, pass, &group, &shape)?;
+        store(schedule, copy, pass, group, shape)?;
     }
     group.inlined.iter().try_for_each(|&func| schedule.compute_at(func, LoopLevel::Inline))?;
     for pass in &group.passes {
         schedule.compute_at(pass.func, level.clone())?;
-        reduction(schedule, pass, &shape)?;
+        reduction(schedule, pass, shape)?;
     }
     Ok(())
 }
 
 /// Factors the group's one reduction into partial results, and makes the group theirs.
-fn split_into_chunks(schedule: &mut Schedule, group: &mut Group, shape: &mut RowShape) -> Emitted {
+pub fn split_into_chunks(schedule: &mut Schedule, group: &mut Group, shape: &mut RowShape) -> Emitted {
     let (pass, dimensions) = (&mut group.passes[0], schedule.func(group.root).vars.len());
     let (runs, chunk_runs) = (shape.runs(pass), shape.lanes * shape.turns(pass).0);
     let stage = &mut schedule.stage(group.root, 1);

@@ -27,7 +27,8 @@ use super::cost_model::{CostModel, Features};
 use super::features::FeatureExtractor;
 use super::graph::{Constraint, Graph};
 use super::reductions::short_streams;
-use super::search::Search;
+use super::search::{MIN_GAIN, Search};
+use super::shapes::MAX_CHANNELS;
 use crate::schedule::{LoopLevel, Schedule};
 use group::is_reduction;
 use grouper::Grouper;
@@ -36,10 +37,13 @@ use grouper::Grouper;
 const MAX_STAGING_GAIN: f32 = 8.0;
 
 /// A kernel that the cost model prefers to what the search would make of its Funcs.
+#[derive(Clone)]
 struct RowKernel {
     group: Group,
     shape: RowShape,
     seconds: f32,
+    /// It only splits its reduction into chunks, whose kernel is left to the search.
+    is_plain: bool,
 }
 
 /// Schedules the reductions that gain from row kernels. A reduction that is split leaves a shorter one, which the next
@@ -68,12 +72,15 @@ pub fn schedule(
     }
     while !kernels.is_empty() {
         let mut merges = Vec::new();
-        for RowKernel { group, shape, .. } in kernels {
-            merges.extend((shape.chunks > 1).then_some(group.root));
-            if let Some(source) = group.stored_source.filter(|_| shape.lanes > 1) {
-                schedule.compute_at(source, LoopLevel::Root)?;
+        for RowKernel { mut group, mut shape, is_plain, .. } in kernels {
+            if shape.chunks > 1 {
+                merges.push(group.root);
+                emit::split_into_chunks(schedule, &mut group, &mut shape)?;
             }
-            emit::kernel(schedule, group, &shape)?;
+            match is_plain {
+                true => schedule.compute_at(group.root, LoopLevel::Root)?,
+                false => emit::kernel(schedule, &group, &shape)?,
+            }
         }
         schedule.promote_wrappers();
         regions = schedule.infer_regions()?;
@@ -131,8 +138,8 @@ struct Chooser<'a> {
     extractor: FeatureExtractor<'a>,
     search: Search<'a>,
     locations: Vec<Location>,
-    /// By reduction: its least time in kernels of its own, and the shape if that is as a row kernel.
-    alone: FxHashMap<FuncId, (f32, Option<RowShape>)>,
+    /// By reduction: its least time in kernels of its own, and the row kernel if that is one.
+    alone: FxHashMap<FuncId, (f32, Option<RowKernel>)>,
 }
 
 impl Chooser<'_> {
@@ -150,7 +157,7 @@ impl Chooser<'_> {
             }
             // The search may also compute the reductions in each thread of their reader.
             let all: Vec<FuncId> = whole.inlined.iter().copied().chain(whole.reductions()).collect();
-            if best.is_some()
+            if (best.is_some() || self.alone(reduction).1.is_some())
                 && whole.exports.is_empty()
                 && whole.reductions().all(|func| func != whole.root)
                 && self.plain_seconds(whole.root, &all, least) <= least
@@ -158,10 +165,7 @@ impl Chooser<'_> {
                 return None;
             }
         }
-        best.or_else(|| {
-            let (seconds, shape) = self.alone(reduction);
-            Some(RowKernel { shape: shape?, group: self.grouper.alone(reduction), seconds })
-        })
+        best.or_else(|| self.alone(reduction).1)
     }
 
     /// The time for what is in `whole` but not in `done`, with kernels of their own for each reduction and the root.
@@ -179,16 +183,16 @@ impl Chooser<'_> {
         reductions + maps.into_iter().map(|func| self.search.kernel_seconds(func, &inlined, false)).sum::<f32>()
     }
 
-    fn alone(&mut self, reduction: FuncId) -> (f32, Option<RowShape>) {
+    fn alone(&mut self, reduction: FuncId) -> (f32, Option<RowKernel>) {
         if let Some(known) = self.alone.get(&reduction) {
             return known.clone();
         }
         let group = self.grouper.alone(reduction);
         let inlined = group.inlined.clone();
-        let (seconds, shape) =
-            self.shaped(group, true).map_or((f32::INFINITY, None), |it| (it.seconds, Some(it.shape)));
+        let kernel = self.shaped(group, true);
+        let seconds = kernel.as_ref().map_or(f32::INFINITY, |kernel| kernel.seconds);
         let plain = self.plain_seconds(reduction, &inlined, seconds);
-        let best = if seconds < plain { (seconds, shape) } else { (plain, None) };
+        let best = if seconds < plain { (seconds, kernel) } else { (plain, None) };
         self.alone.insert(reduction, best.clone());
         best
     }
@@ -224,14 +228,20 @@ impl Chooser<'_> {
         let mut best = cheapest(RowShape::starts(&group, &graph.target, may_split));
         while let Some((seconds, shape)) = &best
             && let Some(next) = cheapest(shape.neighbours(&group, &graph.target, may_split))
-            && next.0 < seconds * super::search::MIN_GAIN
+            && next.0 < seconds * MIN_GAIN
         {
             best = Some(next);
         }
+        // With one thread for each result and nothing after it, the search has the same kernel and more, unless a thread
+        // keeps an operand of its own in registers.
+        let is_plain = best.as_ref().is_some_and(|(_, shape)| {
+            extractor.extract_rows(&group, shape, locations);
+            let tile = shape.tile.iter().product::<i64>().min(MAX_CHANNELS);
+            shape.lanes == 1 && group.map.along.is_empty() && extractor.hoisted_words <= (MAX_CHANNELS * tile) as f32
+        });
         undo.into_iter().for_each(|(func, old)| locations[func.index()] = old);
-        // With one thread for each result, and nothing after it, the search has the same kernel and more.
-        let is_plain = |shape: &RowShape| shape.lanes == 1 && shape.chunks == 1 && group.map.along.is_empty();
-        best.filter(|best| !is_plain(&best.1)).map(|(seconds, shape)| RowKernel { group, shape, seconds })
+        let (seconds, shape) = best.filter(|best| !is_plain || best.1.chunks > 1)?;
+        Some(RowKernel { group, shape, seconds, is_plain })
     }
 }
 

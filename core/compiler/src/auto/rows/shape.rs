@@ -8,7 +8,7 @@ use crate::auto::shapes::MAX_CHANNELS;
 
 /// The most steps of one pass that are unrolled, which is also the most of a row that a thread keeps in registers.
 const MAX_UNROLLED_STEPS: i64 = 128;
-const MAX_TILE: i64 = 32;
+const MAX_TILE: i64 = 64;
 const MAX_RUN: i64 = 16;
 /// A workgroup's threads, to start from.
 const THREADS: i64 = 256;
@@ -101,6 +101,16 @@ impl RowShape {
                 found.extend((!found.contains(&shape)).then_some(shape));
             }
         }
+        // A thread that takes all of a short axis computes once what its points have in common.
+        for axis in (0..group.rows.len()).filter(|&axis| (MAX_CHANNELS + 1..=MAX_TILE).contains(&group.rows[axis])) {
+            let (mut tile, mut threads) =
+                (Sizes::from_elem(1, group.rows.len()), Sizes::from_elem(1, group.rows.len()));
+            tile[axis] = group.rows[axis];
+            let longest = (0..group.rows.len()).filter(|&other| other != axis).max_by_key(|&other| group.rows[other]);
+            longest.into_iter().for_each(|longest| threads[longest] = total / 4);
+            let shape = Self { tile, threads, lanes: 1, run: group.min_run, lanes_first: false, unroll: 1, chunks: 1 };
+            found.extend(shape.legalized(group, target));
+        }
         found
     }
 
@@ -158,8 +168,8 @@ impl RowShape {
         // Threads that shared a word of the result would store it atomically.
         let fills_words =
             |axis: usize| self.tile[axis] % group.min_tile[axis] == 0 || self.tile[axis] == group.rows[axis];
-        let stores_words =
-            group.map.along.is_empty() || (self.run % group.min_run == 0 && (0..group.rows.len()).all(fills_words));
+        let stores_words = (group.map.along.is_empty() && self.lanes > 1)
+            || (self.run % group.min_run == 0 && (0..group.rows.len()).all(fills_words));
         let is_small = tile <= MAX_TILE && self.run <= MAX_RUN.max(group.min_run) && self.unroll <= MAX_UNROLLED_STEPS;
         (fits
             && is_small

@@ -17,16 +17,14 @@ const MAX_OPERATIONS: f64 = 1.5e6;
 const MAX_POINTS: u64 = 60_000;
 /// One seed in so many gives a case for tensor cores.
 const PRODUCT_PERIOD: u64 = 32;
+/// The same for row kernels.
+const ROWS_PERIOD: u64 = 12;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
     if seed % PRODUCT_PERIOD == PRODUCT_PERIOD - 1 {
         return products::generate(random);
-/// One seed in so many gives a case for row kernels.
-const ROWS_PERIOD: u64 = 12;
-
-pub fn generate(seed: u64) -> Case {
-    let random = &mut Random::new(seed);
+    }
     if seed % ROWS_PERIOD == ROWS_PERIOD / 2 {
         return rows::generate(random);
     }

@@ -42,9 +42,11 @@ fn needed_counts(
 ) -> Option<Vec<i64>> {
     let (schedule, extents) = (&compiled.placed.schedule, &compiled.metadata.loop_extents[&(func, stage)]);
     let (nest, needed) = (&schedule.of(func).nests[stage], &regions.get(func)?.stages[stage]);
-    let mut counts = extents.clone();
+    // Along a scan that runs backwards, later workgroups pass their state on to the first.
+    let (mut counts, scans) = (extents.clone(), compiled.placed.scans(func, stage));
     for &(domain, axis) in &nest.domains {
         let count = match domain {
+            Domain::Dimension(dimension) if scans.is_some_and(|scans| scans.runs_backwards(dimension)) => continue,
             Domain::Dimension(dimension) => {
                 let looped = root_range(schedule, compiled.placed.regions(func), func, stage, dimension);
                 needed[dimension].hi - looped.lo + 1

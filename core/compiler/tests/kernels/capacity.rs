@@ -90,6 +90,20 @@ fn scans_start_and_stop_at_the_true_ends() {
 }
 
 #[test]
+fn a_backward_scan_across_workgroups_starts_beyond_what_is_kept() {
+    serves_all_sizes(
+        "f(x, y) = img(x, y)
+        f(i, y) += f(i + 1, y) for i in rev(0..W - 1)
+        left(x, y) = f(x, y)
+        output left[W / 2, H]
+        schedule {
+            left.bound(x, 0, W).split(x, block, t, 4).gpu_threads(t).gpu_blocks(block, y)
+            f.compute_at(left, t).gpu_scan()
+        }",
+    );
+}
+
+#[test]
 fn a_pyramid_has_the_true_extents_at_each_level() {
     serves_all_sizes(
         "level[0] = repeat_edge(img)

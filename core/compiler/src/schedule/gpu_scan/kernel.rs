@@ -32,6 +32,11 @@ impl ScanKernel {
         self.group.scans().any(|(.., it)| it.is_backward && self.loops[it.dimension].rounds == Some(axis))
     }
 
+    /// Whether a scan runs against this dimension of the host.
+    pub fn runs_backwards(&self, dimension: usize) -> bool {
+        self.group.scans().any(|(.., it)| it.is_backward && it.dimension == dimension)
+    }
+
     /// How many passes over the host's points come before the one that computes them.
     pub fn early_passes(&self) -> usize {
         self.carries.iter().map(|carries| carries.pass + 1).max().unwrap_or(0)

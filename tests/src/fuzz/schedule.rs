@@ -53,7 +53,11 @@ struct UnitStage {
 pub fn generate(random: &mut Random, pipeline: &Pipeline, regions: &Regions, auto: bool) -> Vec<String> {
     let uses = vec![Vec::new(); pipeline.funcs.len()];
     let mut scheduler = Scheduler { random, pipeline, regions, auto, uses, directives: Vec::new() };
-    for func in pipeline.realization_order().into_iter().rev() {
+    let order = pipeline.realization_order();
+    for (position, &func) in order.iter().enumerate().rev() {
+        if position > 0 && scheduler.random.percent(25) {
+            scheduler.pair(func, order[position - 1]);
+        }
         scheduler.func(func);
     }
     scheduler.directives
@@ -160,6 +164,24 @@ impl Scheduler<'_> {
         let name = format!("{stem}{}", self.directives.len());
         self.directives.push(format!("{name} = {chain}"));
         name
+    }
+
+    /// `earlier` is just before `id` in the realization order, so all that the pair redirects have been placed.
+    fn pair(&mut self, id: FuncId, earlier: FuncId) {
+        let [own, other] = [id, earlier].map(|func| (&self.pipeline.funcs[func], self.regions.get(func)));
+        let Some((regions, others)) = own.1.zip(other.1).filter(|_| own.0.is_computed() && other.0.is_computed())
+        else {
+            return;
+        };
+        if regions.needed != others.needed || self.uses[id.index()].is_empty() {
+            return;
+        }
+        let uses = [id, earlier].into_iter().flat_map(|func| std::mem::take(&mut self.uses[func.index()])).collect();
+        let vars: Vec<String> = own.0.vars.iter().map(|&var| self.pipeline.vars[var].name.clone()).collect();
+        let name = self.returned("pair", format!("{}.pair_with({})", own.0.name, other.0.name));
+        let stages = vec![UnitStage { callees: vec![id, earlier], ..pure_stage(&vars) }];
+        let can_be_root = regions.needed.iter().all(|interval| interval.is_bounded());
+        self.unit(Unit { name, vars, stages, uses, is_output: false, can_be_root });
     }
 
     fn wrap(&mut self, id: FuncId, vars: &[String], can_be_root: bool) {

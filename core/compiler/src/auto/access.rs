@@ -97,6 +97,11 @@ impl Access {
         self.indices.iter().enumerate().all(is_own) && self.offsets.iter().all(|&offsets| offsets == [0, 0])
     }
 
+    /// Whether neighbouring points read some of the same taps.
+    pub fn overlaps(&self) -> bool {
+        self.indices.iter().zip(&self.new_share).any(|(index, &new)| !index.terms.is_empty() && new < 1.0)
+    }
+
     /// An index as a map of bits, if it is one. A shift is, if its offsets never carry.
     pub fn bit_map(&self, position: usize) -> Option<BitMap> {
         let (Index { terms, divisor, unknown, bits, .. }, [lo, hi]) = (&self.indices[position], self.offsets[position]);

@@ -174,7 +174,7 @@ impl Graph {
         let not_inlined =
             |index| Inlining { depth: 0, is_repeated: false, is_aligned: true, host: FuncId::from_index(index) };
         let mut inlining: Vec<Inlining> = (0..self.nodes.len()).map(not_inlined).collect();
-        let mut sizes = vec![0.0; self.nodes.len()];
+        let (mut sizes, is_stencil) = (vec![0.0; self.nodes.len()], self.stencils());
         for &func in self.order.iter().rev() {
             let (profile, node) = (&self.profiles[func.index()], &self.nodes[func.index()]);
             inlining[func.index()].is_repeated =
@@ -211,7 +211,11 @@ impl Graph {
                 [(reader, stage, access)]
                     if access.taps * access.repeats == 1.0 && !inlining[reader.index()].is_repeated =>
                 {
-                    Some(reader).filter(|&reader| self.profile(reader).volume * stage.steps() <= 1.01 * profile.volume)
+                    // The threads of a long loop have no tiles in which to share a stencil's taps.
+                    let loses_tiles = is_stencil[func.index()] && stage.steps() > 8.0;
+                    Some(reader).filter(|&reader| {
+                        !loses_tiles && self.profile(reader).volume * stage.steps() <= 1.01 * profile.volume
+                    })
                 }
                 _ => None,
             };
@@ -242,6 +246,17 @@ impl Graph {
                 sizes[host.unwrap_or(func).index()] += size;
             }
         }
+    }
+
+    /// By Func: whether its neighbouring points share taps, of its own or of a Func that only it reads.
+    fn stencils(&self) -> Vec<bool> {
+        let mut is_stencil = vec![false; self.nodes.len()];
+        for &func in &self.order {
+            let is_inherited = |callee: FuncId| is_stencil[callee.index()] && self.node(callee).readers.len() == 1;
+            let mut accesses = self.profile(func).stages.iter().take(1).flat_map(|stage| &stage.accesses);
+            is_stencil[func.index()] = accesses.any(|access| access.overlaps() || is_inherited(access.callee));
+        }
+        is_stencil
     }
 
     fn link_nodes(&mut self) {

@@ -6,6 +6,7 @@
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
+//! | Pair the fields that an iteration carries from step to step | `coupled` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
@@ -19,6 +20,7 @@ mod butterflies;
 mod choices;
 mod constants;
 mod cost_model;
+mod coupled;
 mod emit;
 mod features;
 mod footprint;
@@ -69,8 +71,8 @@ pub(crate) fn complete(
     target: &Target,
     strategy: Strategy,
 ) -> Result<(Schedule, Regions), Diagnostic> {
-    let space = SearchSpace::new(schedule, regions, target, strategy)?;
-    space.apply(&space.choose(CostModel::new(target)))
+    let (space, choices) = SearchSpace::new(schedule, regions, target, strategy)?.settle();
+    space.apply(&choices)
 }
 
 /// Puts every Func that can be stored at the root.
@@ -93,6 +95,7 @@ pub(crate) fn naive(
 struct SearchSpace {
     schedule: Schedule,
     regions: Regions,
+    pinned: FxHashSet<FuncId>,
     graph: Graph,
     strategy: Strategy,
 }
@@ -122,7 +125,28 @@ impl SearchSpace {
                 run_pass(&mut schedule, regions, |it, regions| histograms::privatize(it, regions, &pinned, target))?;
         }
         let graph = Graph::new(&schedule, &regions, &pinned, target);
-        Ok(Self { schedule, regions, graph, strategy })
+        Ok(Self { schedule, regions, pinned, graph, strategy })
+    }
+
+    /// The model's choices, in this space or in the one with its coupled fields paired, whichever is faster.
+    fn settle(self) -> (Self, Choices) {
+        let (target, strategy) = (self.graph.target, self.strategy);
+        let (model, is_fused) = (CostModel::new(&target), strategy == Strategy::Fused);
+        let paired = is_fused.then(|| coupled::pair_fields(&self.schedule, &self.regions, &self.graph)).flatten();
+        let choices = self.choose(model);
+        let Some((schedule, regions)) = paired else { return (self, choices) };
+        let graph = Graph::new(&schedule, &regions, &self.pinned, &target);
+        let other = Self { schedule, regions, pinned: self.pinned.clone(), graph, strategy };
+        let other_choices = other.choose(model);
+        let seconds = |space: &Self, choices: &Choices| {
+            let mut search = Search::new(&space.graph, model, choices.locations.clone());
+            choices.shapes.iter().map(|(&root, shape)| search.seconds(root, shape)).sum::<f32>()
+        };
+        if seconds(&other, &other_choices) < seconds(&self, &choices) {
+            (other, other_choices)
+        } else {
+            (self, choices)
+        }
     }
 
     fn choose(&self, model: CostModel) -> Choices {

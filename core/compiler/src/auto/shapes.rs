@@ -10,6 +10,8 @@ use crate::schedule::mapping::thread_shape;
 
 /// A dimension this short is usually channels, which a thread takes whole or not at all.
 pub const MAX_CHANNELS: i64 = 4;
+/// One this short may be the fields of a cell, such as the directions of a lattice.
+const MAX_FIELDS: i64 = 32;
 const MAX_POINTS: i64 = 128;
 const MAX_THREADS: i64 = 512;
 const MAX_UNROLL: i64 = 64;
@@ -49,7 +51,8 @@ impl Graph {
         KernelShape { tile, threads, unroll: 4, ..KernelShape::default() }
     }
 
-    /// A shape in which a thread takes a whole block, if the root reads one by dividing its coordinates.
+    /// A shape in which a thread takes a whole block, if the root reads one by dividing its coordinates, and all of a
+    /// dimension that is too long for channels, but still short.
     pub fn block_shape(&self, root: FuncId) -> Option<KernelShape> {
         let mut tile = self.node(root).min_tile.clone();
         let indices = self.profile(root).stages[0].accesses.iter().flat_map(|access| &access.indices);
@@ -58,6 +61,12 @@ impl Graph {
                 tile[dimension] = lcm(tile[dimension], index.divisor.into()).min(MAX_POINTS);
             }
         }
+        let short = self
+            .extents(root)
+            .into_iter()
+            .enumerate()
+            .filter(|(_, extent)| (MAX_CHANNELS + 1..=MAX_FIELDS).contains(extent));
+        short.take(1).for_each(|(dimension, extent)| tile[dimension] = extent);
         let is_block = tile != self.node(root).min_tile;
         is_block.then(|| self.adapted(root, &self.with_threads(root, tile, 32))).flatten()
     }

@@ -31,7 +31,7 @@ impl Variants {
     /// Any schedule that `pipeline` has is ignored.
     pub fn new(pipeline: &Pipeline, arguments: &Arguments, target: &Target) -> Result<Self, Diagnostic> {
         let (schedule, regions) = Schedule::of_algorithm(pipeline, arguments)?;
-        SearchSpace::new(schedule, regions, target, Strategy::Fused).map(Self)
+        SearchSpace::new(schedule, regions, target, Strategy::Fused).map(|space| Self(space.settle().0))
     }
 
     /// The cost model's choice for the seed 0, and for any other seed that of a perturbed model.

@@ -36,6 +36,10 @@ pub fn for_part(working: &WorkingPipeline, group: &FusionGroup, inputs: &PartInp
                 Some(lineage) => lineage.stages.iter().position(|&stage| stage == Some(directive.stage))?,
                 None => directive.stage,
             };
+            // The readers of a pair may be in other parts.
+            if matches!(kind, DirectiveKind::PairWith { .. }) {
+                return None;
+            }
             let kind = kind.map_args(|arg| match arg {
                 DirectiveArg::Func(func) => find(func).map(DirectiveArg::Func),
                 _ => Some(arg),

@@ -125,6 +125,7 @@ impl Schedule {
             DirectiveKind::Output { number } => return self.output_copy(func, self.number(*number), span),
             DirectiveKind::In { reader } => return self.wrapper(func, Some(reader.resolve(returned)), span),
             DirectiveKind::InAll => return self.wrapper(func, None, span),
+            DirectiveKind::PairWith { other } => return self.pair([func, other.resolve(returned)], subject.span),
             DirectiveKind::Reduction { number } => return self.reduction(func, self.number(*number), span),
 
             DirectiveKind::Bound { var, min, extent } => self.bound(func, var, *min, *extent, span)?,

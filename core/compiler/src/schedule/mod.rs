@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `pair`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -32,6 +32,7 @@ mod lift;
 mod loops;
 pub mod mapping;
 pub mod nest;
+mod pair;
 mod place;
 mod print;
 pub(crate) mod recurrence;
@@ -48,6 +49,7 @@ mod wrap;
 
 pub(crate) use lift::merge_arg_reductions;
 pub(crate) use loops::MAX_PRIVATE_COPIES;
+pub(crate) use pair::have_same_needs;
 pub(crate) use place::place;
 pub use place::{PlacedSchedule, Placement};
 pub(crate) use reduce::Merge;

@@ -62,6 +62,7 @@ impl Block<'_> {
         let suffix = match kind {
             DirectiveKind::Rfactor { var, .. } => var.var.to_string(),
             DirectiveKind::Scan { .. } => "totals".to_owned(),
+            DirectiveKind::PairWith { .. } => "pair".to_owned(),
             _ => kind.spec().name.to_owned(),
         };
         let path = format!("{} {suffix}", self.bindings.get(func).map_or(self.schedule.name(*func), String::as_str));

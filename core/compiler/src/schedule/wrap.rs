@@ -133,7 +133,7 @@ impl Schedule {
         self.pipeline.funcs.indices().find(|&func| self.of(func).origin == Some(origin))
     }
 
-    fn readers(&self, func: FuncId) -> Vec<FuncId> {
+    pub(super) fn readers(&self, func: FuncId) -> Vec<FuncId> {
         let calls =
             |reader: FuncId, stage| self.pipeline.stage_callees(reader, stage).iter().any(|call| call.0 == func);
         let reads = |&reader: &FuncId| (0..self.func(reader).stages.len()).any(|stage| calls(reader, stage));

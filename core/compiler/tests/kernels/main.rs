@@ -15,6 +15,7 @@ mod kernel_splitting;
 mod manual;
 mod numbers;
 mod nvidia;
+mod on_chip;
 mod partition;
 mod pasting;
 mod platforms;

@@ -98,6 +98,8 @@ macro_rules! for_each_directive {
             In = in_(reader: Func) -> Func, Rewrite, "in"("g");
             /// Returns a copy that every reader calls instead.
             InAll = in_all() -> Func, Rewrite, "in"("");
+            /// Returns a tuple of the Func and `g`, which later readers of either call instead, to compute both at once.
+            PairWith = pair_with(other: Func) -> Func, Rewrite, "pair_with"("g");
             /// Returns the Func's n-th `sum`, `argmin` or the like, as a Func with one update.
             Reduction = reduction(number: ReductionIndex) -> Func, Rewrite, "reduction"("0");
 

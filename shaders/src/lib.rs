@@ -59,6 +59,8 @@ pub mod cuda {
         // These two saturate as WGSL does, at the largest integer that an `f32` holds.
         "to_int",
         "to_unsigned",
+        // It takes one integer instruction, where a shift, a mask and a conversion are three, all at half rate.
+        "field_to_float",
         // With fast math `tanhf` has 11 good bits, which is fewer than WGSL promises.
         "precise_tanh",
         "pack_half",

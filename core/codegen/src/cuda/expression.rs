@@ -147,7 +147,27 @@ impl CudaTranslator<'_> {
         }
     }
 
+    /// If `id` is an unsigned byte or short of a word: that word, and the bytes by which `field_to_float` takes it.
+    pub fn packed_field(&self, id: ValueId) -> Option<(ValueId, u32)> {
+        let op = |id: ValueId| self.kernel.values[id].op;
+        let Op::Binary(Binary::And, signed, mask) = op(id) else { return None };
+        let Op::Unary(Unary::Bitcast, shifted) = op(signed) else { return None };
+        let (word, byte) = match op(shifted) {
+            _ if self.kernel.values[shifted].ty != Word::U32 => return None,
+            Op::Binary(Binary::Shr, word, by) if let Op::Const(bits @ (8 | 16 | 24)) = op(by) => (word, bits / 8),
+            _ => (shifted, 0),
+        };
+        match op(mask) {
+            Op::Const(0xff) => Some((word, 0x3214 + byte)),
+            Op::Const(0xffff) if byte <= 2 => Some((word, 0x3254 + 0x11 * byte)),
+            _ => None,
+        }
+    }
+
     fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
+        if let Some((word, bytes)) = self.packed_field(operand).filter(|_| op == Unary::Convert) {
+            return self.call("field_to_float", [self.value(word), format!("{bytes:#x}")]);
+        }
         let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_max_zero(operand) } else { operand };
         let (from, argument) = (self.kernel.values[operand].ty, self.value(operand));
         let prefix = |sign| Expression {

@@ -198,7 +198,8 @@ impl CudaTranslator<'_> {
                 let ty =
                     if matches!(value.op, Op::LoadVector { .. }) { vector_type(value.ty) } else { type_name(value.ty) };
                 let name = self.variable(id, &name);
-                self.line(format!("const {ty} {name} = {};", expression.code));
+                let attribute = if self.packed_field(id).is_some() { "[[maybe_unused]] " } else { "" };
+                self.line(format!("{attribute}const {ty} {name} = {};", expression.code));
             }
             None => self.values[id] = Some(expression),
         }

@@ -78,6 +78,8 @@ pub struct Access {
     pub tap_bits: Vec<u32>,
     /// By index, and then by variable: how far the unknown typically moves with each step. Empty if it has none.
     pub slopes: Vec<Slopes>,
+    /// Its taps differ from a centre along one dimension each, and not all along the same.
+    pub is_star: bool,
     /// How many different points one point reads.
     pub taps: f32,
     /// By index: the share of the taps that the next point along that dimension doesn't also read.
@@ -168,8 +170,9 @@ impl AccessAnalysis<'_, '_> {
                     && access.arm == arm
             };
             let found = self.accesses.iter().rposition(is_alike).unwrap_or_else(|| {
-                let (offsets, tap_bits, slopes, new_share) = Default::default();
-                let access = Access { callee, indices, offsets, tap_bits, slopes, taps: 0.0, new_share, repeats, arm };
+                let (offsets, tap_bits, slopes, is_star, new_share) = Default::default();
+                let access =
+                    Access { callee, indices, offsets, tap_bits, slopes, is_star, taps: 0.0, new_share, repeats, arm };
                 self.accesses.push((access, FxHashSet::default()));
                 self.accesses.len() - 1
             });
@@ -193,6 +196,10 @@ impl AccessAnalysis<'_, '_> {
                 };
                 access.new_share.push(taps.iter().filter(is_new).count() as f32 / access.taps);
             }
+            let centre: Offsets = access.offsets.iter().map(|&[lo, hi]| lo.midpoint(hi)).collect();
+            let is_on_an_axis = |tap: &Offsets| tap.iter().zip(&centre).filter(|(a, b)| a != b).count() <= 1;
+            access.is_star =
+                access.offsets.iter().filter(|[lo, hi]| lo < hi).count() > 1 && taps.iter().all(is_on_an_axis);
             access
         };
         self.accesses.into_iter().map(summarise).collect()

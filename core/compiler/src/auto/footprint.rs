@@ -5,6 +5,7 @@ use tintype_ir::interval::Interval;
 
 use super::access::{Access, Index, Mask, Unknown};
 use super::bit_map::{BitMap, lowest_bits};
+use super::stars::{self, Margin};
 
 const WARP: f32 = 32.0;
 /// The alignment of a constant.
@@ -43,6 +44,7 @@ pub struct DimFootprint {
     pub is_gathered: bool,
     /// Lowering finds no bound for the workgroup, but for the Func's region.
     pub is_unbounded: bool,
+    pub margin: Margin,
 }
 
 impl DimFootprint {
@@ -60,6 +62,7 @@ impl DimFootprint {
             lane_bits: None,
             is_gathered: false,
             is_unbounded: false,
+            margin: Margin::default(),
         }
     }
 
@@ -144,7 +147,13 @@ impl DimFootprint {
                 let bits = own | others | (self.thread.lo ^ other.thread.lo) as u32;
                 *self = self.with_bits(self.thread.lo as u32, bits, self.varying_bits() & !bits);
             }
-            None => self.thread = self.thread.union(other.thread),
+            None => {
+                let core = (self.extent() - self.margin.extent).max(other.extent() - other.margin.extent);
+                let steps = self.margin.steps.max(other.margin.steps);
+                self.thread = self.thread.union(other.thread);
+                self.margin =
+                    Margin { extent: (self.extent() - core).min(self.margin.extent.max(other.margin.extent)), steps };
+            }
         }
     }
 
@@ -179,6 +188,14 @@ fn bits_below(bits: u32) -> u32 {
     u32::MAX.unbounded_shr(bits.leading_zeros())
 }
 
+/// The points of a box that aren't in the corners that star stencils leave out.
+fn reachable(dims: &[DimFootprint]) -> f32 {
+    match stars::steps(dims) {
+        0 => volume(dims),
+        steps => stars::points(dims, steps, steps),
+    }
+}
+
 pub fn volume(dims: &[DimFootprint]) -> f32 {
     dims.iter().map(DimFootprint::extent).product()
 }
@@ -209,7 +226,7 @@ impl Footprint {
             return false;
         }
         self.dims.iter_mut().zip(&other.dims).for_each(|(own, other)| own.include(other));
-        (self.count, self.uses) = ((self.count + other.count).min(volume(&self.dims)), self.uses + other.uses);
+        (self.count, self.uses) = ((self.count + other.count).min(reachable(&self.dims)), self.uses + other.uses);
         (self.copies, self.depth) = (self.copies.max(other.copies), self.depth.max(other.depth));
         true
     }
@@ -233,8 +250,17 @@ impl Footprint {
                 count *= (1u64 << map.image(from.bits().unwrap_or(0)).count_ones()) as f32;
                 continue;
             }
-            let (dim, variants) =
+            let (mut dim, variants) =
                 self.follow_index(index, access.offsets[position], &access.slopes[position], is_opaque);
+            if let ([(variable, 1)], 1, None) = (&index.terms[..], index.divisor, index.unknown) {
+                let [lo, hi] = access.offsets[position].map(|offset| offset as f32);
+                let Margin { extent, steps } =
+                    if is_opaque(*variable) { Margin::default() } else { self.dims[*variable].margin };
+                dim.margin = Margin {
+                    extent: extent + (hi - lo) * f32::from(access.is_star),
+                    steps: steps + u32::from(access.is_star),
+                };
+            }
             dims.push(dim);
             unrelated *= variants;
             for &(variable, _) in index.terms.iter().filter(|term| !is_opaque(term.0)) {
@@ -249,7 +275,7 @@ impl Footprint {
             let share = (own.hi.min(values.hi) - own.lo.max(values.lo) + 1).max(0) as f32 / own.extent() as f32;
             reads = reads.min(self.count * share * access.taps);
         }
-        let count = (count.min(reads) / unrelated).max(reads.min(1.0)).min(volume(&dims));
+        let count = (count.min(reads) / unrelated).max(reads.min(1.0)).min(reachable(&dims));
         Footprint {
             block: self.block,
             dims,

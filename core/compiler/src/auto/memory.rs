@@ -1,6 +1,7 @@
 //! What a warp's loads and stores cost, given coalescing, wide accesses and bank conflicts.
 
 use super::footprint::DimFootprint;
+use super::stars;
 
 /// One dimension of an array in memory.
 #[derive(Clone, Copy)]
@@ -56,8 +57,17 @@ pub fn access_cost(dims: &[DimFootprint], count: f32, layout: &MemoryLayout) -> 
     let per_unit = (unit_bytes / layout.element_bytes).max(1.0) as i64;
     let units = (row.thread.hi.div_euclid(per_unit) - row.thread.lo.div_euclid(per_unit) + 1) as f32;
     let all_rows = runs * outer.iter().map(|stored| dims[stored.dimension].extent()).product::<f32>();
+    let in_box = match stars::steps(dims) {
+        0 => units * all_rows,
+        steps => {
+            // The outermost rows of a star's footprint have no margins.
+            let rows = |taken| stars::points(outer.iter().map(|stored| &dims[stored.dimension]), taken, steps);
+            let core = ((row.extent() - row.margin.extent) / per_unit as f32).ceil().clamp(1.0, units.max(1.0));
+            runs * (core * rows(steps) + (units - core) * rows(steps - 1))
+        }
+    };
     // In a sparse box, short runs straddle their units.
-    let instructions = (units * all_rows).min(count / (per_unit as f32).sqrt().min(row.extent())).max(count.min(1.0));
+    let instructions = in_box.min(count / (per_unit as f32).sqrt().min(row.extent())).max(count.min(1.0));
     let straddled = ((extent as f32 * layout.element_bytes / 4.0).floor() + 2.0
         - f32::from(layout.element_bytes > 1.0))
         / extent as f32;

@@ -8,7 +8,7 @@
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
 //! | Pair the fields that an iteration carries from step to step | `coupled` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
-//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
+//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `stars`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
 //!
 //! `variants` offers the neighbouring schedules to the autotuner.
@@ -36,6 +36,7 @@ mod scans;
 mod scatters;
 mod search;
 mod shapes;
+mod stars;
 mod tensor;
 mod variants;
 mod weights;

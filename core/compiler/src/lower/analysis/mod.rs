@@ -17,7 +17,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use tintype_ir::interval::Interval;
-use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
 
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{PlacedSchedule, Placement};
@@ -36,6 +36,8 @@ pub struct StageInfo {
     /// It may be evaluated at points that aren't needed, such as in a tile's tail: it has no `print`, no `require`, no
     /// condition and no data-dependent store address.
     pub is_speculatable: bool,
+    /// It reads next to its own point, itself or through inlined Funcs.
+    pub is_stencil: bool,
     pub compensated_sums: Vec<CompensatedSum>,
 }
 
@@ -90,6 +92,11 @@ impl<'a> Analysis<'a> {
 
     pub fn is_speculatable(&self, func: FuncId) -> bool {
         self.stages[func].iter().all(|stage| stage.is_speculatable)
+    }
+
+    /// Whether the Func shares reads between neighbouring points, and may be evaluated at any.
+    pub fn is_stencil(&self, func: FuncId) -> bool {
+        matches!(&self.stages[func][..], [only] if only.is_stencil && only.is_speculatable)
     }
 
     pub fn are_speculatable(&self, roots: impl IntoIterator<Item = ExprId>) -> bool {
@@ -190,8 +197,10 @@ impl<'a> Analysis<'a> {
         for expr in exprs.reachable(definition.roots()) {
             match exprs[expr].kind {
                 ExprKind::Call { func: callee, .. } if callee == func => continue,
-                ExprKind::Call { func: callee, .. } => {
+                ExprKind::Call { func: callee, ref args, .. } => {
                     info.calls.push(expr);
+                    info.is_stencil |= args.iter().any(|&arg| is_neighbour(exprs, arg))
+                        || (placed.placement(callee) == Placement::Inline && self.is_stencil(callee));
                     self.reads_realization[func] |=
                         self.needs_footprint(callee) && placed.placement(func) != Placement::Root;
                 }
@@ -207,5 +216,17 @@ impl<'a> Analysis<'a> {
             info.is_speculatable &= self.is_speculatable_node(expr);
         }
         info
+    }
+}
+
+/// Whether an index is a variable plus or minus 1, or plus or minus another, such as a reduction's.
+fn is_neighbour(exprs: &Exprs, index: ExprId) -> bool {
+    let ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) = exprs[index].kind else { return false };
+    match (&exprs[left].kind, &exprs[right].kind) {
+        (ExprKind::Var(_), ExprKind::Var(_)) => true,
+        (_, ExprKind::Const(step)) => {
+            (matches!(exprs[left].kind, ExprKind::Var(_)) && step.to_i64().abs() == 1) || is_neighbour(exprs, left)
+        }
+        _ => false,
     }
 }

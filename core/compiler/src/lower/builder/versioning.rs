@@ -6,13 +6,15 @@
 
 use tintype_plan::{Binary, Op, ValueId};
 
-use super::Builder;
 use super::affine::Affine;
 use super::constraints::Constraint;
 use super::range::meet;
+use super::{Builder, End};
 
 /// The fraction of its range over which a comparison must go one way to count as likely.
 const LIKELY: f64 = 0.7;
+/// With rows of so many threads, an edge across them splits at least every other warp.
+const MAX_ROW_THREADS: i64 = 64;
 /// How many nested clamps are looked through.
 const MAX_CLAMP_DEPTH: u32 = 4;
 
@@ -24,6 +26,9 @@ pub struct Versioning {
     must_be_uniform: bool,
     likely: Vec<Constraint>,
 }
+
+/// The constraints that hold in the interior.
+pub struct Interior(Vec<Constraint>);
 
 impl Builder {
     pub fn begin_versioning(&mut self, must_be_uniform: bool) {
@@ -42,17 +47,35 @@ impl Builder {
         self.versioning = versioning;
     }
 
+    pub fn end_versioning(&mut self) -> Interior {
+        let mut likely = self.versioning.take().map_or(Vec::new(), |versioning| versioning.likely);
+        // A constraint may bound its form from both sides.
+        likely.retain(|constraint| self.likelihood(constraint) >= LIKELY * LIKELY);
+        Interior(likely)
+    }
+
     /// Emits the condition for the interior. It is constant if there is nothing to gain.
-    pub fn end_versioning(&mut self) -> ValueId {
-        let mut interior = self.boolean(true);
-        for constraint in self.versioning.take().map_or(Vec::new(), |versioning| versioning.likely) {
-            // A constraint may bound its form from both sides.
-            if self.likelihood(&constraint) >= LIKELY * LIKELY {
-                let holds = self.condition_for(&constraint);
-                interior = self.and(interior, holds);
+    pub fn is_thread_in(&mut self, Interior(constraints): &Interior) -> ValueId {
+        let conditions: Vec<ValueId> = constraints.iter().map(|constraint| self.condition_for(constraint)).collect();
+        self.all(conditions)
+    }
+
+    /// Emits the condition that all threads meet the constraints that would split most of a workgroup's warps.
+    pub fn is_warp_in(&mut self, Interior(constraints): &Interior) -> ValueId {
+        let mut conditions = Vec::new();
+        for Constraint { form, range, .. } in constraints {
+            let is_across_warps = |&(atom, _): &(ValueId, i64)| {
+                let is_innermost = self.op(atom) == Op::ThreadId(0) || self.info(atom).remainder_of.is_some();
+                is_innermost && self.is_varying(atom) && self.info(atom).range.extent() <= MAX_ROW_THREADS
+            };
+            if form.terms.iter().any(is_across_warps) {
+                let value = self.materialise(form.clone());
+                let [least, most] = [End::Lower, End::Upper].map(|end| self.bound_over_threads(value, end));
+                let [lo, hi] = [range.lo, range.hi].map(|end| self.int(end.clamp(i32::MIN.into(), i32::MAX.into())));
+                conditions.extend([self.binary(Binary::Le, lo, least), self.binary(Binary::Le, most, hi)]);
             }
         }
-        interior
+        self.all(conditions)
     }
 
     /// Notes a comparison whose outcomes are `difference <= 0` and `difference >= margin`.

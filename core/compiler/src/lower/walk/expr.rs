@@ -153,7 +153,7 @@ impl Lowerer<'_> {
         Ok(result)
     }
 
-    fn call(&mut self, func: FuncId, args: Values) -> Lowered<Values> {
+    pub(super) fn call(&mut self, func: FuncId, args: Values) -> Lowered<Values> {
         // An update's reads of its own Func are never cached, since it changes the values.
         if let Some(storage) = self.realizations.in_progress(func) {
             return Ok(self.load(func, &storage, &args));
@@ -167,6 +167,12 @@ impl Lowerer<'_> {
         }
         self.budget.enter(StackFrame::Call);
         let values = match placement {
+            Placement::Inline
+                if self.cx.analysis.is_stencil(func)
+                    && let Some(values) = self.call_at_edge(func, key.args())? =>
+            {
+                values
+            }
             Placement::Inline => self.inline(func, key.args())?,
             Placement::PerCall => self.produce_for_call(func, key.args())?,
             _ => self.check_readable(func).map(|()| self.read_stored(func, key.args()))?,

@@ -16,6 +16,9 @@ use crate::lower::state::{Cursor, DimensionRange, Env, SymbolicInterval};
 use crate::schedule::Placement;
 use crate::schedule::float_index::{FloatIndex, Lines};
 
+/// The most by which a footprint grows, to be rid of a clamp.
+const MAX_GAP: i64 = 4;
+
 /// By dimension, and `None` where it is unbounded.
 pub type Footprint = Vec<Option<SymbolicInterval>>;
 pub type Footprints = FxHashMap<FuncId, Footprint>;
@@ -23,6 +26,8 @@ pub type Footprints = FxHashMap<FuncId, Footprint>;
 /// The intervals of one stage's variables, and of the expressions bounded so far.
 struct IntervalScope {
     vars: Vec<(VarId, Option<SymbolicInterval>)>,
+    /// Clamps that hardly change an interval are left out.
+    ignores_clamps: bool,
     /// By class.
     memo: FxHashMap<ExprId, Option<SymbolicInterval>>,
 }
@@ -34,7 +39,8 @@ impl IntervalScope {
 }
 
 impl Lowerer<'_> {
-    /// The footprints of `producers` inside the loops entered so far. Unless `exact`, tails count as needed.
+    /// The footprints of `producers` inside the loops entered so far. Unless `exact`, tails count as needed, and
+    /// so do margins beyond a clamp.
     pub(super) fn footprints(&mut self, cursor: &Cursor, producers: &[FuncId], exact: bool) -> Lowered<Footprints> {
         let Context { placed, schedule, pipeline, .. } = self.cx;
         let (funcs, mut footprints) = (funcs_between(self.cx, producers, cursor.func), Footprints::default());
@@ -46,7 +52,7 @@ impl Lowerer<'_> {
             ((reader.func, reader.stage), Vec::from_iter(vars))
         };
         for (stage, vars) in Vec::from_iter([cursor].into_iter().chain(guests).map(variables)) {
-            self.add_reads(&mut footprints, &funcs, stage, vars)?;
+            self.add_reads(&mut footprints, &funcs, stage, vars, exact)?;
         }
         for &func in funcs.iter().rev() {
             let Some(footprint) = footprints.get(&func).cloned() else { continue };
@@ -64,7 +70,7 @@ impl Lowerer<'_> {
                     let (start, count) = schedule.range(each);
                     vars.push((each.var, if_bounded(&mut self.build, Interval::from_extent(start.into(), count))));
                 }
-                self.add_reads(&mut footprints, &funcs, (func, stage), vars)?;
+                self.add_reads(&mut footprints, &funcs, (func, stage), vars, exact)?;
             }
         }
         Ok(footprints)
@@ -74,7 +80,7 @@ impl Lowerer<'_> {
     pub(super) fn written_footprint(&mut self, cursor: &Cursor) -> Lowered<Footprint> {
         let axes = cursor.axis_intervals(&mut self.build, false);
         let vars = cursor.variables(&mut self.build, &axes, false).into_iter().map(|(var, it)| (var, Some(it)));
-        let mut scope = IntervalScope { vars: vars.collect(), memo: FxHashMap::default() };
+        let mut scope = IntervalScope { vars: vars.collect(), ignores_clamps: false, memo: FxHashMap::default() };
         cursor.definition.args.iter().map(|&arg| self.interval_of(&mut scope, arg)).collect()
     }
 
@@ -131,10 +137,11 @@ impl Lowerer<'_> {
         funcs: &[FuncId],
         (func, stage): (FuncId, usize),
         mut vars: Vec<(VarId, Option<SymbolicInterval>)>,
+        exact: bool,
     ) -> Lowered {
         let info = self.cx.analysis.stage(func, stage);
         vars.extend(info.reduction_ranges.iter().map(|&(var, range)| (var, if_bounded(&mut self.build, range))));
-        let mut scope = IntervalScope { vars, memo: FxHashMap::default() };
+        let mut scope = IntervalScope { vars, ignores_clamps: !exact, memo: FxHashMap::default() };
         for &call in &info.calls {
             let ExprKind::Call { func: callee, ref args, .. } = self.cx.pipeline.exprs[call].kind else { continue };
             if !funcs.contains(&callee) {
@@ -203,7 +210,9 @@ impl Lowerer<'_> {
             }
             _ => return Ok(None),
         };
-        Ok(a.zip(b).and_then(|(a, b)| binary_interval(&mut self.build, op, a, b)))
+        let Some((a, b)) = a.zip(b) else { return Ok(None) };
+        let unclamped = scope.ignores_clamps.then(|| without_clamp(&mut self.build, op, a, b)).flatten();
+        Ok(unclamped.or_else(|| binary_interval(&mut self.build, op, a, b)))
     }
 }
 
@@ -226,6 +235,28 @@ fn funcs_between(cx: &Context, producers: &[FuncId], consumer: FuncId) -> Vec<Fu
 
 fn if_bounded(build: &mut Builder, range: Interval) -> Option<SymbolicInterval> {
     range.is_bounded().then(|| SymbolicInterval::constant(build, range))
+}
+
+/// An interval around the minimum or the maximum of `a` and a constant, whose ends move with `a`'s. A tile that starts
+/// there is at a constant offset from its readers, who can then load vectors.
+fn without_clamp(
+    build: &mut Builder,
+    op: BinaryOp,
+    a: SymbolicInterval,
+    b: SymbolicInterval,
+) -> Option<SymbolicInterval> {
+    let edge = build.const_int(b.as_point()?).filter(|_| !build.is_const(a.lo) && !build.is_const(a.hi))?;
+    // How far all of `a` may be beyond the edge.
+    let gap = match op {
+        BinaryOp::Min => build.range(a.lo).hi - edge,
+        BinaryOp::Max => edge - build.range(a.hi).lo,
+        _ => return None,
+    };
+    let is_near = |end: ValueId| (build.range(end).lo - edge).abs().max((build.range(end).hi - edge).abs()) < 1 << 30;
+    (gap <= MAX_GAP && is_near(a.lo) && is_near(a.hi) && edge.abs() < 1 << 29).then(|| match op {
+        BinaryOp::Min => SymbolicInterval { lo: build.offset(a.lo, -gap.max(0)), ..a },
+        _ => SymbolicInterval { hi: build.offset(a.hi, gap.max(0)), ..a },
+    })
 }
 
 fn float_interval(build: &mut Builder, index: &FloatIndex, operand: SymbolicInterval) -> Option<SymbolicInterval> {

@@ -5,7 +5,7 @@
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{FuncId, LoopKind};
-use tintype_plan::ValueId;
+use tintype_plan::{Stmt, ValueId};
 
 use super::Lowerer;
 use crate::lower::assumptions::{Lowered, MAX_UNROLLED_ITERATIONS};
@@ -194,16 +194,26 @@ impl Lowerer<'_> {
         self.build.open();
         body(self)?;
         let general = self.build.close();
-        let is_worthwhile = (min_values..VERSIONED_VALUES.end).contains(&(self.build.value_count() - first_value));
-        let is_interior = self.build.end_versioning();
-        if !is_worthwhile || self.build.is_const(is_interior) {
-            general.into_iter().for_each(|statement| self.build.push(statement));
-            return Ok(());
+        let general_size = self.build.value_count() - first_value;
+        let interior = self.build.end_versioning();
+        let mut is_interior = self.build.is_thread_in(&interior);
+        if (min_values..VERSIONED_VALUES.end).contains(&general_size) && !self.build.is_const(is_interior) {
+            let first_value = self.build.value_count();
+            self.build.open_if(is_interior);
+            body(self)?;
+            let then = self.build.close();
+            // A warp whose threads disagree runs both versions, so where they cost about the same, all take one.
+            if general_size < 2 * (self.build.value_count() - first_value) {
+                let is_warp_in = self.build.is_warp_in(&interior);
+                is_interior = self.build.and(is_warp_in, is_interior);
+            }
+            if !self.build.is_const(is_interior) {
+                self.build.name(is_interior, &"interior".into());
+                self.build.push(Stmt::If { condition: is_interior, then, otherwise: general });
+                return Ok(());
+            }
         }
-        self.build.name(is_interior, &"interior".into());
-        self.build.open_if(is_interior);
-        body(self)?;
-        self.build.close_if(is_interior, general);
+        general.into_iter().for_each(|statement| self.build.push(statement));
         Ok(())
     }
 }

@@ -12,7 +12,7 @@
 //! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
 //! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
 //! | [`partials`], [`workgroup_reduction`] | The loops of a stage with `gpu_reduce`, and how its threads combine |
-//! | [`expr`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
+//! | [`expr`], [`edges`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
 //!
 //! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
 //! is correct as it stands, apart from the limits and driver bugs that the [passes](super::passes) see to.
@@ -20,6 +20,7 @@
 mod atomic;
 mod compensated_sum;
 mod dispatch_loops;
+mod edges;
 mod expr;
 mod footprint;
 mod grid;

@@ -54,6 +54,11 @@ pub fn read(bytes: &[u8], input: &Port, file_name: &str, page: Option<usize>) ->
         .map_err(|error| error.into_diagnostic(format!("can't read {file_name} as the input `{}`", input.name), input))
 }
 
+/// The extents of the array in a `.npy` file, from as much of its start as holds the header.
+pub fn npy_extents(start: &[u8]) -> Option<Vec<usize>> {
+    start.starts_with(npy::MAGIC).then(|| catch_panic(|| npy::extents(start)).ok())?
+}
+
 /// As [`read`], for the samples alone. Transparency that the input leaves out is laid over white.
 pub fn decode(bytes: &[u8], input: &Port, file_name: &str) -> Result<Array, Diagnostic> {
     read(bytes, input, file_name, None).map(Decoded::into_opaque)

@@ -23,5 +23,5 @@
 
 pub use tintype_files::{
     Decoded, DisplayTransform, EXTENSIONS, Format, Metadata, Profile, WriteOptions, check_write, clips, decode, encode,
-    from_rgba, image_size_names, is_image_shaped, read, rgba, takes_any_image, write,
+    from_rgba, image_size_names, is_image_shaped, npy_extents, read, rgba, takes_any_image, write,
 };

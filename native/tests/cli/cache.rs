@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::{ADD, Finished, Folder};
+use crate::{ADD, Finished, Folder, NEGATIVE, npy};
 
 const RUN: &str = "run p.tin --in v.npy --out f.npy";
 
@@ -52,10 +52,11 @@ fn the_next_process_finds_the_kernel_unless_its_file_is_damaged() {
 
 #[test]
 fn a_batch_of_many_sizes_compiles_once() {
-    let folder = Folder::new(crate::NEGATIVE);
+    let folder = Folder::new(NEGATIVE);
     (0..6).for_each(|index| folder.write_image(&format!("in/{index}.png"), 20 + 30 * index, index as u8));
+    folder.write("in/wide.npy", npy("|u1", "(8, 900)", &[7; 7200]));
     let mut command = folder.command("run p.tin in --out-dir out --backend vulkan");
-    Finished::of(command.env("TINTYPE_CACHE", "cache")).expect(0, &["6 of 6 files done"]);
+    Finished::of(command.env("TINTYPE_CACHE", "cache")).expect(0, &["7 of 7 files done"]);
     for index in 0..6 {
         assert_eq!(folder.read_image(&format!("out/{index}.png")), (20 + 30 * index, 255 - index as u8));
     }

@@ -16,13 +16,25 @@ type File<'a> = NpyFile<&'a [u8]>;
 pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     check_header(bytes)?;
     let file = File::new(bytes)?;
-    let too_large = || FileError::Invalid("its shape is too large".into());
-    let extents = file.shape().iter().rev().map(|&extent| usize::try_from(extent));
-    let extents: Vec<_> = extents.collect::<Result<_, _>>().map_err(|_| too_large())?;
+    let extents = extents_of(&file)?;
     check_channels(&extents, input)?;
     let order = file.order();
     let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).map_err(|_| too_large())?;
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
+}
+
+/// `start` need only reach the end of the header.
+pub fn extents(start: &[u8]) -> Result<Vec<usize>, FileError> {
+    check_header(start)?;
+    extents_of(&File::new(start)?)
+}
+
+fn extents_of(file: &File<'_>) -> Result<Vec<usize>, FileError> {
+    file.shape().iter().rev().map(|&extent| usize::try_from(extent).map_err(|_| too_large())).collect()
+}
+
+fn too_large() -> FileError {
+    FileError::Invalid("its shape is too large".into())
 }
 
 pub fn encode(array: &Array) -> Result<Vec<u8>, FileError> {

@@ -93,6 +93,9 @@ impl Scheduler<'_> {
             let (var, stored) = (&vars[dimension], regions.stored[dimension]);
             self.directives.push(format!("{}.bound({var}, {}, {})", func.name, stored.lo, stored.extent()));
         }
+        if func.stages.len() > 2 && self.random.percent(10) {
+            return self.split_off(id, can_be_root);
+        }
         let stages = (0..func.stages.len()).map(|stage| self.stage(id, stage, &vars)).collect();
         let is_output = self.pipeline.outputs.iter().any(|output| output.func == id);
         let uses = std::mem::take(&mut self.uses[id.index()]);
@@ -143,7 +146,7 @@ impl Scheduler<'_> {
         callees
     }
 
-    /// Applies `gpu_scan` inside the Func's `in()`. What the Func calls is left at the root or inlined.
+    /// Applies `gpu_scan` inside the Func's `in()`.
     fn scan_together(&mut self, id: FuncId, vars: &[String], stored: &[Interval]) {
         let func = &self.pipeline.funcs[id];
         let host = self.returned("host", format!("{}.in()", func.name));
@@ -154,6 +157,21 @@ impl Scheduler<'_> {
         let (random, directives, loops) = (&mut *self.random, &mut self.directives, pure_stage(vars).loops);
         let threads = Nest { random, directives, stage: host.clone(), loops, is_atomic: false }.share_out_scans();
         self.directives.push(format!("{}.compute_at({host}, {threads}).gpu_scan()", func.name));
+        self.keep_callees_outside(id);
+    }
+
+    /// Applies `split_off`, and leaves both parts with their default loops.
+    fn split_off(&mut self, id: FuncId, can_be_root: bool) {
+        let func = &self.pipeline.funcs[id];
+        let update = self.random.below(func.stages.len() - 1);
+        let placement = if can_be_root && self.random.percent(50) { ".compute_root()" } else { "" };
+        self.directives.push(format!("{}.update({update}).split_off(){placement}", func.name));
+        self.keep_callees_outside(id);
+    }
+
+    /// Leaves what a Func calls at the root or inlined.
+    fn keep_callees_outside(&mut self, id: FuncId) {
+        let func = &self.pipeline.funcs[id];
         for callee in self.callees(func.stages.iter().flat_map(Stage::roots), &[]) {
             self.uses[callee.index()].push(Use { reader: func.name.clone(), path: Vec::new() });
         }

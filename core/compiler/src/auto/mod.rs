@@ -111,6 +111,7 @@ impl SearchSpace {
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
         if is_fused {
+            regions = run_pass(&mut schedule, regions, |it, regions| scans::isolate(it, regions, &pinned, target))?;
             regions = run_pass(&mut schedule, regions, |it, regions| scans::rewrite(it, regions, &mut pinned, target))?;
             regions =
                 run_pass(&mut schedule, regions, |it, regions| rows::join_siblings(it, regions, &pinned, target))?;

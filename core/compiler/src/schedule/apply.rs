@@ -117,6 +117,7 @@ impl Schedule {
                 self.check_is_first_update(subject)?;
                 return self.scan(func, self.positive(*steps, "a scan's block")?, span);
             }
+            DirectiveKind::SplitOff => return self.split_off(subject),
             DirectiveKind::InlineDefinition => {
                 self.check_is_first_update(subject)?;
                 self.inline_definition(func, span)?;

@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `pair`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `pair`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -42,6 +42,7 @@ mod search_funcs;
 mod serial;
 mod sites;
 mod split_bins;
+mod split_off;
 mod stage;
 pub(crate) mod sweep;
 pub mod wavefront;

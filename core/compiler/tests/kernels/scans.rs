@@ -158,6 +158,23 @@ fn what_would_be_wrong_is_refused() {
 }
 
 #[test]
+fn a_long_scan_is_parted_from_the_other_updates_of_its_func() {
+    let source = "input v: u16[N]\ns(b) = b % 2\ns(v(i) / 16) += 1 for i in 0..N\ns(i) += s(i - 1) for i in 1..4096
+        s(0) = s(4095)\noutput s[4096]";
+    let run = CaseRun::new("ranks", source, "N=300");
+    let schedule = run.compiled(Target::WEBGPU).unwrap().schedule();
+    assert!(schedule.matches("split_off").count() == 2 && schedule.contains("gpu_scan"), "{schedule}");
+    check(&run, Target::WEBGPU, source);
+    pastes(&run, Target::WEBGPU, ScheduleChoice::Auto).unwrap();
+    for (directives, expected) in
+        [("s.split_off()", "no stage comes before"), ("s.unroll(b, 2).update(1).split_off()", "must come before")]
+    {
+        let error = run.with_schedule(&format!("schedule {{ {directives} }}")).compile().map(drop).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
 fn the_scheduler_fuses_a_scan_with_its_neighbours() {
     let planned = |source: &str, sizes: &str| {
         let compiled = CaseRun::new("auto", source, sizes).compiled(Target::H100_CUDA).unwrap();

@@ -15,6 +15,8 @@ use crate::schedule::{LoopLevel, Schedule};
 
 /// How many readers downstream a scan looks for a host.
 const MAX_READERS: usize = 8;
+/// The furthest of those are searched for loops. A nearer one would only leave more to another kernel.
+const PRICED_HOSTS: usize = 2;
 /// Each Func of a kernel lengthens it for all the others, so there is little to gain past this many.
 const MAX_MEMBERS: usize = 16;
 
@@ -80,7 +82,7 @@ fn is_at_root(schedule: &Schedule, func: FuncId) -> bool {
 
 impl Fusion<'_> {
     fn place(&mut self, scan: Member) {
-        let (schedule, func) = (self.schedule, scan.func());
+        let (schedule, &Member::Scanned { func, ref stages, .. }) = (self.schedule, &scan) else { return };
         let may_be_stored = |&other: &FuncId| schedule.of(other).compute.is_none() && self.fits_a_buffer(other);
         if !self.reporters[func.index()].iter().all(may_be_stored) {
             return;
@@ -90,14 +92,14 @@ impl Fusion<'_> {
         let alone = (!schedule.is_wrapped(func)).then(|| self.proposal(func, vec![scan.clone()])).flatten();
         options.extend(alone.map(|alone| (alone.seconds, alone, None)));
 
-        let mut members = vec![scan.clone()];
+        let (mut members, mut hosts) = (vec![scan.clone()], Vec::new());
         let mut frontier: BTreeSet<(usize, FuncId)> = self.ranked_readers(func).collect();
         let copy = schedule.copied_to_output(func).filter(|_| !schedule.is_output(func));
         let may_fuse = !is_at_root(schedule, func) || copy.is_some_and(|copy| self.readers[func.index()] == [copy]);
         while let Some((_, reader)) = frontier.pop_first().filter(|_| may_fuse && members.len() <= MAX_READERS) {
             if let Some(&owner) = self.owners.get(&reader) {
                 if frontier.iter().all(|(_, other)| self.owners.get(other) == Some(&owner)) {
-                    options.extend(self.joined(owner, members).map(|(added, both)| (added, both, Some(owner))));
+                    options.extend(self.joined(owner, members.clone()).map(|(added, both)| (added, both, Some(owner))));
                 }
                 break;
             }
@@ -109,10 +111,8 @@ impl Fusion<'_> {
             {
                 break;
             }
-            if frontier.is_empty() {
-                let spared = self.pricing.map_seconds(func, reader);
-                options
-                    .extend(self.proposal(reader, members.clone()).map(|fused| (fused.seconds - spared, fused, None)));
+            if frontier.is_empty() && schedule.scan_group(reader, &members).is_ok() {
+                hosts.push((reader, members.len()));
             }
             if is_at_root(schedule, reader) || has_reports(schedule, reader) {
                 break;
@@ -121,7 +121,13 @@ impl Fusion<'_> {
             frontier.extend(self.ranked_readers(reader));
         }
 
-        let serial = self.pricing.serial_seconds(&scan);
+        for &(host, count) in hosts.iter().rev().take(PRICED_HOSTS) {
+            let (fused, spared) =
+                (self.proposal(host, members[..count].to_vec()), self.pricing.map_seconds(func, host));
+            options.extend(fused.map(|fused| (fused.seconds - spared, fused, None)));
+        }
+
+        let serial = self.pricing.serial_seconds(func, stages);
         let best = options.into_iter().filter(|option| option.0 < serial).min_by(|a, b| a.0.total_cmp(&b.0));
         let Some((_, proposal, replaced)) = best else { return };
         let index = replaced.unwrap_or(self.proposals.len());

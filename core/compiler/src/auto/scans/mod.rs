@@ -2,18 +2,21 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
+//! | `fission` | Parts long scans from the updates of their Func that are no scans |
 //! | `fusion` | Proposes each scan's host: its own `in()`, a reader, or the kernel of a later scan |
 //! | `tilings` | Searches a kernel's loops, and emits them |
 //! | `price` | The features of those kernels, and of a thread for each scan |
 //! | `waves` | Maps the updates that run as a wavefront |
 //! | `serial` | Maps what is left |
 
+mod fission;
 mod fusion;
 mod price;
 mod serial;
 mod tilings;
 mod waves;
 
+pub use fission::isolate;
 pub use serial::{fixed_shape, map_serial_updates};
 
 use rustc_hash::FxHashSet;
@@ -36,15 +39,7 @@ pub fn rewrite(
     pinned: &mut FxHashSet<FuncId>,
     target: &Target,
 ) -> Result<(), Diagnostic> {
-    let mut funcs: Vec<FuncId> = schedule.pipeline.realization_order();
-    funcs.retain(|&func| {
-        schedule.func(func).has_updates()
-            && regions.get(func).is_some()
-            && !pinned.contains(&func)
-            && is_open(schedule, func)
-            && schedule.of(func).storage_order.is_sorted()
-            && !has_reports(schedule, func)
-    });
+    let funcs = candidates(schedule, regions, pinned);
     let scans: Vec<Member> = funcs.iter().filter_map(|&func| as_member(schedule, regions, func)).collect();
     let has_waves = |func: FuncId| (1..schedule.func(func).stages.len()).any(|it| schedule.waves(func, it).is_some());
     let with_waves: Vec<FuncId> = funcs.iter().copied().filter(|&func| has_waves(func)).collect();
@@ -70,11 +65,29 @@ pub fn rewrite(
     Ok(())
 }
 
+/// The Funcs with updates whose loops are still to be chosen, producers first.
+fn candidates(schedule: &Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>) -> Vec<FuncId> {
+    let mut funcs: Vec<FuncId> = schedule.pipeline.realization_order();
+    funcs.retain(|&func| {
+        schedule.func(func).has_updates()
+            && regions.get(func).is_some()
+            && !pinned.contains(&func)
+            && is_open(schedule, func)
+            && schedule.of(func).storage_order.is_sorted()
+            && !has_reports(schedule, func)
+    });
+    funcs
+}
+
+/// Whether some update of `func` reads it at a fixed distance.
+fn reads_behind(schedule: &Schedule, func: FuncId) -> bool {
+    let mut sweeps = (1..schedule.func(func).stages.len()).filter_map(|stage| schedule.sweep(func, stage));
+    sweeps.any(|sweep| sweep.earlier_reads().next().is_some())
+}
+
 /// `func`, if all its updates suit `gpu_scan` and one of them is a recurrence.
 fn as_member(schedule: &mut Schedule, regions: &Regions, func: FuncId) -> Option<Member> {
-    let (own, stages) = (schedule.of(func), 1..schedule.func(func).stages.len());
-    let is_recurrence = |stage| schedule.sweep(func, stage).is_some_and(|sweep| sweep.earlier_reads().next().is_some());
-    (own.bounds.iter().all(Option::is_none) && stages.into_iter().any(is_recurrence)).then_some(())?;
+    (schedule.of(func).bounds.iter().all(Option::is_none) && reads_behind(schedule, func)).then_some(())?;
     let stages = schedule.scan_stages(func).ok().filter(|stages| stages.iter().any(|it| it.direction.is_some()))?;
     Some(Member::Scanned { func, region: regions.get(func)?.stored.clone(), stages })
 }

@@ -124,10 +124,14 @@ impl<'a> Pricing<'a> {
         self.stream_seconds(read + bytes_of(self.profile(reader)))
     }
 
+    /// Roughly what a scan of `func` takes in parallel, whatever its loops: two reads and a write, in three kernels.
+    pub fn parallel_seconds(&self, func: FuncId) -> f32 {
+        3.0 * self.stream_seconds(bytes_of(self.profile(func)))
+    }
+
     /// With a kernel for each stage, in place, and a thread for each scan.
-    pub fn serial_seconds(&self, scan: &Member) -> f32 {
-        let (Member::Scanned { func, stages, .. }, threads) = (scan, SMALL_WORKGROUP as f32) else { return 0.0 };
-        let (profile, bytes) = (self.profile(*func), bytes_of(self.profile(*func)));
+    pub fn serial_seconds(&self, func: FuncId, stages: &[ScanStage]) -> f32 {
+        let (profile, bytes, threads) = (self.profile(func), bytes_of(self.profile(func)), SMALL_WORKGROUP as f32);
         let sources: f32 = profile.callees.iter().map(|callee| self.source_bytes[callee.index()]).sum();
         let seconds = |stage: &ScanStage| {
             let (Some(direction), summary) = (stage.direction, &profile.stages[stage.stage]) else {

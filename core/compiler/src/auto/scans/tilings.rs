@@ -2,6 +2,7 @@
 //!
 //! Two dimensions get threads: the one along the host's rows, and another that a scan runs along, or else the next.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Interval;
@@ -112,8 +113,12 @@ impl<'a> Space<'a> {
 
     /// The loops that `price` finds cheapest, by coordinate descent, and their price. It gives `None` for illegal ones.
     pub fn search(&self, target: &Target, price: impl Fn(&[Tiling]) -> Option<f32>) -> Option<(f32, Loops)> {
-        let price =
-            |choices: [Choice; 2]| self.tilings(choices, target).and_then(|it| price(&it)).unwrap_or(f32::INFINITY);
+        // Small extents make many choices alike.
+        let mut known: FxHashMap<Tilings, f32> = FxHashMap::default();
+        let mut price = |choices: [Choice; 2]| {
+            let price = |tilings: &Tilings| price(tilings).unwrap_or(f32::INFINITY);
+            self.tilings(choices, target).map_or(f32::INFINITY, |it| *known.entry(it).or_insert_with_key(price))
+        };
         let mut visited: Vec<[Choice; 2]> = Vec::new();
         let descend = |start: [Choice; 2]| {
             let mut best = (price(start), start);

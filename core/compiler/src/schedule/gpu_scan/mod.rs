@@ -53,7 +53,7 @@ pub(crate) struct ScanGroup {
 }
 
 /// The factors into which the host's loops split one of its dimensions, innermost first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
     pub lanes: i64,
     pub threads: i64,

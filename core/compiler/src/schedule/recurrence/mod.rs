@@ -13,7 +13,7 @@ use tintype_ir::rewrite::call_components;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Scalar, Type};
 
 use super::Schedule;
-use super::sweep::{Place, Sweep};
+use super::sweep::{Place, SelfRead, Sweep};
 
 /// The most steps back that a recurrence may read, since a thread keeps them all in registers.
 const MAX_ORDER: usize = 16;
@@ -154,9 +154,15 @@ impl Schedule {
         stages.into_iter().map(analyse).collect()
     }
 
-    fn scan_stage(&mut self, func: FuncId, stage: usize) -> Option<ScanStage> {
+    pub(crate) fn scan_stage(&mut self, func: FuncId, stage: usize) -> Option<ScanStage> {
         let sweep = self.sweep(func, stage).filter(Sweep::reads_only_behind)?;
-        let (direction, mut reads) = lags(&sweep)?;
+        let lag = |read: &SelfRead| {
+            let steps = read.displacement.iter().sum::<i64>().unsigned_abs() as usize;
+            (steps <= MAX_ORDER).then_some((read.expr, Lag { component: read.component, steps }))
+        };
+        let (direction, mut reads) =
+            (directions(&sweep).next(), sweep.reads.iter().map(lag).collect::<Option<Vec<_>>>()?);
+        directions(&sweep).all(|own| Some(own) == direction).then_some(())?;
         let update = self.func(func).stages[stage].clone();
         let mut values = update.values;
         if let Some(condition) = update.condition {
@@ -177,20 +183,10 @@ impl Schedule {
     }
 }
 
-/// The one direction in which a sweep reads, and how far back each read is.
-fn lags(sweep: &Sweep) -> Option<(Option<Direction>, Vec<(ExprId, Lag)>)> {
-    let (mut direction, mut reads) = (None, Vec::new());
-    for read in &sweep.reads {
-        for (dimension, &distance) in read.displacement.iter().enumerate().filter(|(_, distance)| **distance != 0) {
-            let own = Direction { dimension, is_backward: distance > 0 };
-            if *direction.get_or_insert(own) != own {
-                return None;
-            }
-        }
-        let steps = read.displacement.iter().sum::<i64>().unsigned_abs() as usize;
-        reads.push((read.expr, Lag { component: read.component, steps }));
-    }
-    reads.iter().all(|(_, lag)| lag.steps <= MAX_ORDER).then_some((direction, reads))
+/// The directions in which a sweep reads, each as often as it does.
+fn directions(sweep: &Sweep) -> impl Iterator<Item = Direction> {
+    let distances = sweep.reads.iter().flat_map(|read| read.displacement.iter().enumerate());
+    distances.filter(|it| *it.1 != 0).map(|(dimension, &distance)| Direction { dimension, is_backward: distance > 0 })
 }
 
 /// The expressions under `roots` that are, or depend on, one that `is_source` accepts.

@@ -88,6 +88,8 @@ macro_rules! for_each_directive {
             LastNan = last_nan() -> Func, Rewrite, "last_nan"("");
             /// Runs a scan in parallel, in blocks of so many steps. It returns the Func of the blocks' totals.
             Scan = scan(steps: Number) -> Func, Rewrite, "scan"("16");
+            /// Returns a Func with the stages before this update, which becomes the first and starts from their values.
+            SplitOff = split_off() -> Func, Rewrite, "split_off"("");
             /// Has this update evaluate the first definition itself, instead of loading it.
             InlineDefinition = inline_definition(), Rewrite, "inline_definition"("");
             /// Returns one Func that takes the steps of this reduction and of `g` together, and has both results.

@@ -125,7 +125,8 @@ fn composing_steps_makes_no_nan_or_infinity_that_taking_them_in_order_does_not()
 
 #[test]
 fn a_long_float_total_is_compensated_from_round_to_round() {
-    let source = "#! tolerance 2e-7\ns(x) = 0.1\ns(i) += s(i - 1) for i in 1..6000\noutput s[6000]\nschedule {
+    let source =
+        "#! tolerance 2e-7\ns(x) = 0.1\ns(i) += s(i - 1) for i in 1..6000 if i != 9\noutput s[6000]\nschedule {
         o = s.in()\no.split(x, round, t, 2).gpu_threads(t)\ns.compute_at(o, t).gpu_scan()\n}";
     check(&CaseRun::new("total", source, ""), Target::WEBGPU, "the total");
 }

@@ -179,17 +179,21 @@ impl Monoid<'_> {
         numbers.iter().copied().chain(self.algebra.is_float_sum().then(|| build.float(0.0))).collect()
     }
 
-    /// For a float sum, whose states and transitions are both totals: what is `carried`, after `transition`.
+    /// For a float sum, whose states and transitions both end in a total: what is `carried`, after `transition`.
     pub fn add_compensated(
         self,
         build: &mut Builder,
         carried: &[ValueId],
         transition: &Transition,
     ) -> Option<Vec<ValueId>> {
-        self.algebra.is_float_sum().then(|| {
-            let [value, residual] = build.add_compensated([carried[0], carried[1]], transition.operands[0][0]);
-            build.fast_two_sum(value, residual).into()
-        })
+        let (kept, &total) = carried.split_last_chunk().filter(|_| self.algebra.is_float_sum())?;
+        let (term, zero) = (transition.operands[0][0], build.float(0.0));
+        let [value, residual] = build.add_compensated(total, term);
+        let (keeps, total) =
+            (transition.keeps.unwrap_or_else(|| build.boolean(true)), build.fast_two_sum(value, residual));
+        let mut next: Vec<ValueId> = kept.iter().map(|&so_far| build.and(so_far, keeps)).collect();
+        next.extend([(total[0], term), (total[1], zero)].map(|(sum, alone)| build.select(keeps, sum, alone)));
+        Some(next)
     }
 
     /// `state`, after a transition's matrix and its first `links` links.

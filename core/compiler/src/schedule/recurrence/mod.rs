@@ -132,8 +132,9 @@ impl Algebra {
         self.reset.is_none() && self.matrix.is_empty() && self.links.len() == 1
     }
 
+    /// In segments or not.
     pub fn is_float_sum(&self) -> bool {
-        self.commutes() && self.ty.is_float() && self.links[0].op == BinaryOp::Add
+        self.ty.is_float() && self.matrix.is_empty() && matches!(self.links[..], [Link { op: BinaryOp::Add, .. }])
     }
 }
 

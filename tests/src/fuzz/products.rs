@@ -80,6 +80,9 @@ impl Writer<'_> {
         let call = format!("{name}({vars})");
         match self.random.below(3) {
             0 => self.lines.extend([format!("{call} = 0.0"), format!("{call} += {term} for {loops}")]),
+            1 if let Some((inner, outer)) = loops.split_once(", ").filter(|_| !loops.contains(" if ")) => {
+                self.lines.push(format!("{call} = sum(sum({term} for {inner}) for {outer})"));
+            }
             _ => self.lines.push(format!("{call} = sum({term} for {loops})")),
         }
         call

@@ -98,8 +98,9 @@ impl CudaTranslator<'_> {
         let mut offset = 0;
         let mut memories: Vec<(&Memory, String)> = self.kernel.memories.iter().zip(self.memories.clone()).collect();
         // Swizzled arrays come first, so that each is aligned as well as its size is.
-        memories
-            .sort_by_key(|(memory, _)| Reverse((memory.shape == Shape::Halves).then(|| memory.words.trailing_zeros())));
+        tintype_ir::sort::by_key(&mut memories, |(memory, _)| {
+            Reverse((memory.shape == Shape::Halves).then(|| memory.words.trailing_zeros()))
+        });
         for (memory, name) in memories {
             let (ty, is_single) = (type_name(memory.element), memory.is_single_word());
             let alignment = if memory.shape.has_vectors() { "__align__(16) " } else { "" };

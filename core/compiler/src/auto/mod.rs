@@ -105,7 +105,7 @@ impl SearchSpace {
     fn new(mut schedule: Schedule, regions: Regions, target: &Target, strategy: Strategy) -> Result<Self, Diagnostic> {
         let (mut pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
         let regions = match is_fused {
-            true => run_pass(&mut schedule, regions, |it, regions| tensor::propose(it, regions, &mut pinned, target))?,
+            true => tensor::schedule(&mut schedule, regions, &mut pinned, target)?,
             false => regions,
         };
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;

@@ -1,9 +1,10 @@
-//! Finds a condition under which a pass has nothing to do, such as the causal mask of attention.
+//! Conditions on a fold's steps: those under which a pass has nothing to do, such as the causal mask of attention, and
+//! those that only end a loop early.
 
 use rustc_hash::FxHashMap;
 use tintype_ir::{BinaryOp, ExprKind, Type, UnaryOp};
 
-use super::{Axes, FoldId, Level, Pass, Step, TermId, Trace};
+use super::{Axes, FoldId, Level, Pass, Step, Sweep, Term, TermId, Trace};
 
 /// Where `condition` is `outcome`, each fold of a pass leaves the step out, or takes a value that depends only on the row.
 #[derive(Clone, Debug)]
@@ -55,6 +56,19 @@ impl Trace {
             let test = self.corner_test(condition, outcome, rows | Axes::loops(Level::Outer), 4)?;
             Some(Mask { condition, outcome, test, remaining })
         })
+    }
+
+    /// Whether `condition` holds for the first steps of a vector along the sweep, and for none after them.
+    pub fn is_upper_bound(&self, condition: TermId, sweep: &Sweep) -> bool {
+        let Term { kind: ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, ..), operands, .. } = &self.terms[condition]
+        else {
+            return false;
+        };
+        let [low, high] = [0, 1].map(|side| operands.get(side).map(|&operand| &self.terms[operand]));
+        let ascends = sweep.has_whole_vectors() && sweep.loops[sweep.order[0].0].1 > 0;
+        ascends
+            && low.is_some_and(|low| low.is_axis && low.axes == sweep.innermost())
+            && high.is_some_and(|high| !high.axes.meets(sweep.innermost()))
     }
 
     /// Whether `term` changes from step to step, given the outcome of a condition.

@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `trace` | Inlines a Func symbolically, into [`Term`]s that know which loops they vary with |
+//! | `trace`, `factors` | Inlines a Func symbolically, into [`Term`]s that know which loops they vary with |
 //! | `arrange` | Given the dimensions of a tile's rows and columns, orders the folds in [`Pass`]es |
 //! | `masks` | Finds the rounds that a pass can skip |
 //! | `tiling` | How subgroups share the tile, and the workgroup memory that this takes |
@@ -18,6 +18,7 @@
 //! The automatic scheduler and lowering both use this module, so what one proposes the other accepts.
 
 mod arrange;
+mod factors;
 mod masks;
 mod tiling;
 mod trace;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Scalar, Type, UnaryOp, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, ReductionKind, Type, UnaryOp, VarId};
 
 use super::{
     Axes, Axis, Binding, Fold, FoldId, FoldSource, Frame, FrameId, Inlined, Level, Load, Obstacle, Step, Term, TermId,
@@ -44,17 +44,34 @@ impl Scope {
 }
 
 /// A fold as it is written.
-struct Written<'a> {
+struct Written {
     source: FoldSource,
     /// An expression that stands for it.
     expr: ExprId,
     arguments: SmallVec<[VarId; 4]>,
-    loops: &'a [ForLoop],
-    filter: Option<ExprId>,
+    loops: Vec<ForLoop>,
+    filters: Vec<ExprId>,
     /// What a step evaluates.
     values: Vec<ExprId>,
     /// If it combines one float with one operator: that, and whether the value is subtracted.
     op: Option<(BinaryOp, bool)>,
+}
+
+impl Written {
+    /// Makes one sum of a sum of sums.
+    fn flattened(mut self, exprs: &Exprs) -> Self {
+        while let (Some((BinaryOp::Add, _)), &[value]) = (self.op, &self.values[..])
+            && let ExprKind::Reduce { reduction, .. } = exprs[value].kind
+            && let inner = &exprs.reductions[reduction]
+            && inner.kind == ReductionKind::Sum
+            && inner.values.len() == 1
+        {
+            self.loops.splice(..0, inner.loops.iter().copied());
+            self.filters.extend(inner.filter);
+            self.values.clone_from(&inner.values);
+        }
+        self
+    }
 }
 
 struct Tracer<'a> {
@@ -137,12 +154,12 @@ impl<'a> Tracer<'a> {
                     source: FoldSource::Reduction(id),
                     expr,
                     arguments: exprs[expr].free_vars.clone(),
-                    loops: &reduction.loops,
-                    filter: reduction.filter,
+                    loops: reduction.loops.clone(),
+                    filters: reduction.filter.into_iter().collect(),
                     values: reduction.values.clone(),
                     op: reduction.kind.fold().filter(|_| is_one_float).map(|op| (op, false)),
                 };
-                let result = self.fold(scope, &written)?;
+                let result = self.fold(scope, &written.flattened(exprs))?;
                 Ok(if is_one_float { result } else { self.operation(scope, expr, Terms::from_slice(&[result])) })
             }
             _ => {
@@ -243,8 +260,8 @@ impl<'a> Tracer<'a> {
             source: FoldSource::Update(func, stage),
             expr: update.values[0],
             arguments: definition.vars.as_slice().into(),
-            loops: &update.loops,
-            filter: update.condition,
+            loops: update.loops.clone(),
+            filters: update.condition.into_iter().collect(),
             values: update.values.iter().chain(&update.args).copied().collect(),
             op: None,
         };
@@ -256,7 +273,7 @@ impl<'a> Tracer<'a> {
         {
             (written.values, written.op) = (vec![value], Some((only.op, is_subtracted)));
         }
-        self.fold(scope, &written)
+        self.fold(scope, &written.flattened(&pipeline.exprs))
     }
 
     fn fold(&mut self, scope: &Scope, written: &Written) -> Traced {
@@ -267,7 +284,7 @@ impl<'a> Tracer<'a> {
         }
         let around = arguments.iter().fold(Axes::default(), |all, &it| all | self.trace.terms[it].axes);
         let result = self.leaf(key, written.expr, scope.frame, around);
-        let steps = self.schedule.steps(written.loops);
+        let steps = self.schedule.steps(&written.loops);
         let level = if around.meets(Axes::loops(Level::Outer)) { Level::Inner } else { Level::Outer };
         if around.meets(Axes::loops(Level::Inner)) || written.loops.len() > Axes::CAPACITY {
             self.trace.serial_folds.push((scope.func, steps));
@@ -275,7 +292,7 @@ impl<'a> Tracer<'a> {
         }
 
         let inside = &mut self.enter_loops(scope, written, level);
-        let (values, filter) = (self.all(inside, &written.values)?, self.all(inside, written.filter.as_slice())?);
+        let (values, filter) = (self.all(inside, &written.values)?, self.all(inside, &written.filters)?);
         let fold = written.op.filter(|_| !written.loops.is_empty() && (1..=1 << 30).contains(&steps));
         let fold = fold.and_then(|(op, is_negated)| {
             let mut fold = Fold {
@@ -286,14 +303,14 @@ impl<'a> Tracer<'a> {
                 level,
                 loops: written.loops.iter().map(|each| self.schedule.sequence(each)).collect(),
                 op,
-                filters: filter.iter().flat_map(|&filter| self.conjuncts(filter)).collect(),
+                filters: filter.iter().flat_map(|&filter| self.trace.conjuncts(filter)).collect(),
                 step: Step::Value(values[0]),
                 scales: Vec::new(),
                 is_negated,
             };
             let is_nested = |&inner: &FoldId| self.trace.folds[inner].level > level;
             let reads_nested = self.trace.folds_of(fold.terms()).iter().any(is_nested);
-            (self.factorize(&mut fold, values[0]) || reads_nested).then_some(fold)
+            (self.trace.factorize(&mut fold, values[0]) || reads_nested).then_some(fold)
         });
 
         let read = || values.iter().chain(&filter).copied();
@@ -322,51 +339,5 @@ impl<'a> Tracer<'a> {
             scope.vars.push((each.var, self.leaf(key, each.start, frame, Axes::of(axis(index)))));
         }
         scope
-    }
-
-    fn conjuncts(&self, condition: TermId) -> Vec<TermId> {
-        let (mut found, mut pending) = (Vec::new(), vec![condition]);
-        while let Some(part) = pending.pop() {
-            match &self.trace.terms[part] {
-                Term { kind: ExprKind::Binary(BinaryOp::And, ..), operands, .. }
-                    if found.len() + pending.len() < 16 =>
-                {
-                    pending.extend(operands);
-                }
-                _ => found.push(part),
-            }
-        }
-        found
-    }
-
-    /// Makes `fold` a product, if `value` is two `f16` factors and others that its loops don't change.
-    fn factorize(&self, fold: &mut Fold, value: TermId) -> bool {
-        let (terms, mut product) = (&self.trace.terms, fold.clone());
-        let varies = |term: TermId| terms[term].axes.meets(Axes::loops(fold.level));
-        let is_zero = |term: TermId| terms[term].kind == ExprKind::Const(Scalar::from_i64(Type::F32, 0));
-        let (mut factors, mut pending) = (Vec::new(), vec![value]);
-        while let Some(term) = pending.pop().filter(|_| factors.len() <= 2) {
-            match (&terms[term].kind, &terms[term].operands[..]) {
-                _ if !varies(term) => product.scales.push((BinaryOp::Mul, term)),
-                _ if terms[term].is_half => factors.push(term),
-                (ExprKind::Binary(BinaryOp::Mul, ..), &[left, right]) => pending.extend([right, left]),
-                (ExprKind::Binary(BinaryOp::Div, ..), &[dividend, divisor]) if !varies(divisor) => {
-                    product.scales.push((BinaryOp::Div, divisor));
-                    pending.push(dividend);
-                }
-                (ExprKind::Unary(UnaryOp::Neg, _), &[operand]) => {
-                    product.is_negated ^= true;
-                    pending.push(operand);
-                }
-                (ExprKind::Select { .. }, &[condition, then, otherwise]) if is_zero(otherwise) => {
-                    product.filters.extend(self.conjuncts(condition));
-                    pending.push(then);
-                }
-                _ => return false,
-            }
-        }
-        let (BinaryOp::Add, Ok(factors)) = (fold.op, factors.try_into()) else { return false };
-        *fold = Fold { step: Step::Product(factors), ..product };
-        true
     }
 }

@@ -136,6 +136,28 @@ fn the_scheduler_fuses_whole_layers_and_stores_no_scores() {
 }
 
 #[test]
+fn a_long_sum_with_few_results_is_cut_into_parts() {
+    let run = CaseRun::new("case", PRODUCT, "M=3,N=9,K=8192");
+    let compiled = run.compiled(Target::H100_CUDA).unwrap();
+    assert!(compiled.plan.kernels[0].tensor_cores().is_some() && compiled.schedule().contains("rfactor"));
+    agrees(&run, &compiled.plan).unwrap();
+}
+
+#[test]
+fn a_convolution_with_planar_channels_transposes_its_operands() {
+    let source = "#! tolerance 1e-3
+        input planes: f16[W, H, C]
+        input filters: f16[3, 3, C, K]
+        padded = constant_exterior(planes, 0)
+        c(x, y, o) = f16(sum(sum(padded(x + i - 1, y + j - 1, k) * filters(i, j, k, o) for i in 0..3, j in 0..3) for k in 0..C))
+        output c[W, H, K]";
+    let schedule =
+        CaseRun::new("case", source, "W=250,H=250,C=64,K=64").compiled(Target::H100_CUDA).unwrap().schedule();
+    assert!(schedule.contains("planes.in(") && schedule.contains("gpu_tensor_cores"), "{schedule}");
+    assert_right(&CaseRun::new("case", source, "W=9,H=3,C=8,K=5").with_schedule(&schedule), Target::H100_CUDA);
+}
+
+#[test]
 fn the_scheduler_never_narrows_an_f32() {
     let run = CaseRun::new("case", &PRODUCT.replace("a: f16", "a: f32"), "M=512,N=512,K=512");
     assert!(run.compile_for(Target::H100_CUDA).unwrap().kernels.iter().all(|kernel| kernel.tensor_cores().is_none()));

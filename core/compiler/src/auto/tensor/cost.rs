@@ -30,28 +30,36 @@ impl Survey<'_> {
         let mut everything: Vec<FuncId> = fusions.iter().flat_map(Fusion::inlined).collect();
         everything.sort_unstable();
         everything.dedup();
-        let priced = fusions.into_iter().filter_map(|fusion| {
-            let first = self.tilings(&fusion).next()?;
-            let efforts = Efforts::new(&fusion, &first, self.point_bytes(root));
-            let (batches, memory) = (self.batches(root, &fusion), self.memory_cycles(root, &fusion));
-            let seconds = |tiling: Tiling| {
-                (self.seconds(&fusion, &tiling, &Work::new(&fusion, &efforts, &tiling), batches, memory), tiling)
-            };
-            let (own, tiling) = self.tilings(&fusion).map(seconds).min_by(|a, b| a.0.total_cmp(&b.0))?;
-            let copies = fusion.transpositions.iter().filter(|&&it| !self.is_transposed_in_place(it));
-            let own = own + copies.map(|copy| self.seconds_to_transpose(copy.func)).sum::<f32>();
+        let splits = fusions.iter().filter(|_| self.may_split).flat_map(|fusion| {
+            let largest_tile = (TILE_SIDES[TILE_SIDES.len() - 1].pow(2) / 2) as f32;
+            let points = fusion.extents.iter().map(|&extent| extent as f32).product::<f32>();
+            self.splits(fusion, (points / largest_tile).max(1.0) * self.batches(root, fusion))
+        });
+        let splits: Vec<Fusion> = splits.collect();
+        let priced = fusions.into_iter().chain(splits).filter_map(|fusion| {
+            let (own, tiling) = self.best_tiling(root, &fusion)?;
             let apart = everything.iter().filter(|&&func| fusion.inlined().all(|inlined| inlined != func));
             let seconds = own + apart.map(|&func| self.seconds_apart(func, fusion.stored.contains(&func))).sum::<f32>();
             // Row folds spare a buffer that grows with the square of the input, which is worth any time.
-            let stores_scores = fusion.arrangement.passes.iter().all(|pass| pass.row_folds.is_empty());
-            (is_forced || !stores_scores || own < self.plain_seconds(&fusion, batches, memory)).then_some((
-                stores_scores,
-                seconds,
-                fusion,
-                tiling,
-            ))
+            let has_row_folds = fusion.arrangement.passes.iter().any(|pass| !pass.row_folds.is_empty());
+            let pays = is_forced || has_row_folds || own < self.plain_seconds(root, &fusion);
+            pays.then_some(((!has_row_folds, seconds), fusion, tiling))
         });
-        priced.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, _, fusion, tiling)| (fusion, tiling))
+        let best = priced.min_by(|(a, ..), (b, ..)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        best.map(|(_, fusion, tiling)| (fusion, tiling))
+    }
+
+    /// With the time of its kernel, and of those that transpose its operands or add up its parts.
+    fn best_tiling(&self, root: FuncId, fusion: &Fusion) -> Option<(f32, Tiling)> {
+        let efforts = Efforts::new(fusion, &self.tilings(fusion).next()?, self.point_bytes(root));
+        let (batches, memory) = (self.batches(root, fusion), self.memory_cycles(root, fusion));
+        let priced =
+            |tiling| (self.seconds(fusion, &tiling, &Work::new(fusion, &efforts, &tiling), batches, memory), tiling);
+        let (seconds, tiling) = self.tilings(fusion).map(priced).min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let copies = fusion.transpositions.iter().filter(|&&it| !self.is_transposed_in_place(it));
+        let parts = fusion.split.map(|split| 4.0 * self.volume(root) * split.parts as f32);
+        let moved = copies.map(|copy| self.bytes(copy.func)).chain(parts);
+        Some((seconds + moved.map(|bytes| self.seconds_to_move(bytes)).sum::<f32>(), tiling))
     }
 
     fn tilings(&self, fusion: &Fusion) -> impl Iterator<Item = Tiling> {
@@ -90,10 +98,11 @@ impl Survey<'_> {
         speed.max_registers_per_thread.min(speed.registers_per_core / tiling.threads() as f32)
     }
 
-    /// The points of `root` outside the sides of its tile.
+    /// The points of `root` outside the sides of its tile, for each part of its sum.
     fn batches(&self, root: FuncId, fusion: &Fusion) -> f32 {
         let is_batch = |(dimension, _): &(usize, i64)| fusion.dimensions.iter().all(|side| !side.contains(dimension));
-        self.extents(root).into_iter().enumerate().filter(is_batch).map(|(_, extent)| extent as f32).product()
+        let extents = self.extents(root).into_iter().enumerate().filter(is_batch).map(|(_, extent)| extent);
+        extents.chain(fusion.split.map(|split| split.parts)).map(|count| count as f32).product()
     }
 
     /// The cycles to read each buffer once, and to write the result.
@@ -132,20 +141,22 @@ impl Survey<'_> {
     }
 
     /// For the same folds without tensor cores, if they were scheduled well.
-    fn plain_seconds(&self, fusion: &Fusion, batches: f32, memory_cycles: f32) -> f32 {
-        let (speed, points) = (&self.model.speed, batches * fusion.extents[0] as f32 * fusion.extents[1] as f32);
+    fn plain_seconds(&self, root: FuncId, fusion: &Fusion) -> f32 {
+        let (speed, points) =
+            (&self.model.speed, self.batches(root, fusion) * fusion.extents[0] as f32 * fusion.extents[1] as f32);
         let steps: f32 =
             fusion.arrangement.passes.iter().map(|pass| (pass.sweep.steps() * pass.products.len() as i64) as f32).sum();
         let arithmetic = points * steps / LANES as f32 * PLAIN_ISSUES * speed.issue_cycles;
-        let cycles = norm([arithmetic / speed.cores(), 1.5 * memory_cycles]);
+        let cycles = norm([arithmetic / speed.cores(), 1.5 * self.memory_cycles(root, fusion)]);
         (cycles + speed.memory_latency_cycles * (1.0 + steps.min(512.0) / 16.0)) * speed.seconds_per_cycle
             + speed.dispatch_seconds
     }
 
-    fn seconds_to_transpose(&self, func: FuncId) -> f32 {
+    /// For a further kernel that reads and writes so many bytes.
+    fn seconds_to_move(&self, bytes: f32) -> f32 {
         let speed = &self.model.speed;
-        3.0 * self.bytes(func) * speed.memory_byte_cycles / speed.cores() * speed.seconds_per_cycle
-            + speed.dispatch_seconds
+        let cycles = 3.0 * bytes * speed.memory_byte_cycles / speed.cores() + 2.0 * speed.memory_latency_cycles;
+        cycles * speed.seconds_per_cycle + speed.dispatch_seconds
     }
 
     /// For a Func that a fusion leaves to another kernel: its sums on tensor cores, and writing it if it `is_stored`.

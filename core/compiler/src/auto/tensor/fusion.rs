@@ -8,6 +8,7 @@ use tintype_ir::{ExprKind, FuncId, Type};
 
 use super::Survey;
 use super::epilogues::{callees, is_unscheduled};
+use super::split::Split;
 use crate::auto::graph::fits_a_buffer;
 use crate::contraction::{Arrangement, Axes, Axis, Obstacle, Step, Trace, Transposition, VECTOR};
 use crate::schedule::LoopLevel;
@@ -28,6 +29,8 @@ pub struct Fusion {
     /// The computed Funcs that it reads from buffers.
     pub stored: Vec<FuncId>,
     pub transpositions: Vec<Transposition>,
+    /// Set if its product is only one part of the sum.
+    pub split: Option<Split>,
 }
 
 impl Fusion {
@@ -173,6 +176,7 @@ impl Survey<'_> {
             rows_are_inner,
             stored,
             transpositions: Vec::new(),
+            split: None,
         };
         for side in 0..2 {
             let mut extents: Vec<i64> = fusion.dimensions[side].iter().map(|&it| self.extents(root)[it]).collect();

@@ -3,7 +3,7 @@
 //! | Step | Module |
 //! | --- | --- |
 //! | Follow each sum to the end of its epilogue, which is the Func that gets the kernel | `epilogues` |
-//! | List the ways to fuse that Func's producers | `fusion`, `transpose` |
+//! | List the ways to fuse that Func's producers | `fusion`, `transpose`, `split` |
 //! | Price each with every tiling, and against plain arithmetic | `effort`, `work`, `cost` |
 //! | Emit the directives | this one |
 
@@ -11,6 +11,7 @@ mod cost;
 mod effort;
 mod epilogues;
 mod fusion;
+mod split;
 mod transpose;
 mod work;
 
@@ -21,11 +22,13 @@ use tintype_ir::{DirectiveKind, FuncId, LoopKind, Number, Type};
 use tintype_plan::{Target, TensorCores};
 
 use super::cost_model::CostModel;
+use super::run_pass;
 use crate::contraction::{LANES, Tiling, VECTOR};
 use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 use epilogues::Readers;
 use fusion::Fusion;
+use split::Split;
 
 /// What every step reads.
 struct Survey<'a> {
@@ -36,31 +39,56 @@ struct Survey<'a> {
     target: &'a Target,
     cores: TensorCores,
     model: CostModel,
+    may_split: bool,
 }
 
 /// Schedules the kernels that use tensor cores, and pins their Funcs. Those that the author gave `gpu_tensor_cores` keep
 /// their loops, and only have their producers placed.
-pub fn propose(
+pub fn schedule(
+    schedule: &mut Schedule,
+    regions: Regions,
+    pinned: &mut FxHashSet<FuncId>,
+    target: &Target,
+) -> Result<Regions, Diagnostic> {
+    let exprs = &schedule.pipeline.exprs;
+    let has_halves = |_: &TensorCores| exprs.indices().any(|expr| exprs[expr].ty == Type::F16);
+    let Some(cores) = target.capabilities.usable_tensor_cores().filter(has_halves) else { return Ok(regions) };
+    let mut has_split = false;
+    let regions = run_pass(schedule, regions, |schedule, regions| {
+        let splits = sweep(schedule, regions, pinned, (target, cores), true)?;
+        has_split = !splits.is_empty();
+        splits.into_iter().try_for_each(|split| split::emit(schedule, split))
+    })?;
+    if !has_split {
+        return Ok(regions);
+    }
+    run_pass(schedule, regions, |schedule, regions| sweep(schedule, regions, pinned, (target, cores), false).map(drop))
+}
+
+/// Takes each kernel in turn, consumers first. Gives the sums that should be split, whose kernels are left for a second
+/// sweep.
+fn sweep(
     schedule: &mut Schedule,
     regions: &Regions,
     pinned: &mut FxHashSet<FuncId>,
-    target: &Target,
-) -> Result<(), Diagnostic> {
-    let exprs = &schedule.pipeline.exprs;
-    let Some(cores) =
-        target.capabilities.usable_tensor_cores().filter(|_| exprs.indices().any(|it| exprs[it].ty == Type::F16))
-    else {
-        return Ok(());
-    };
+    (target, cores): (&Target, TensorCores),
+    may_split: bool,
+) -> Result<Vec<Split>, Diagnostic> {
     let readers = &Readers::new(schedule, regions, pinned);
-    let (mut wrapped, mut copies) = (Vec::new(), Vec::new());
+    let (mut wrapped, mut copies, mut splits, mut deferred) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for root in readers.kernels() {
-        let survey = Survey { schedule, regions, pinned, readers, target, cores, model: CostModel::new(target) };
-        let is_written = schedule.tensor_cores(root).is_some();
-        if !is_written && !survey.is_open(root) {
+        let (is_written, model) = (schedule.tensor_cores(root).is_some(), CostModel::new(target));
+        let survey =
+            Survey { schedule, regions, pinned, readers, target, cores, model, may_split: may_split && !is_written };
+        if !is_written && !survey.is_open(root) || is_written && !may_split {
             continue;
         }
         let Some((fusion, tiling)) = survey.cheapest(root, survey.fusions(root), is_written) else { continue };
+        if let Some(split) = fusion.split {
+            splits.push(split);
+            deferred.extend(fusion.inlined().chain([root]).filter(|&func| pinned.insert(func)));
+            continue;
+        }
         let extents = survey.extents(root);
         let (in_place, copied): (Vec<_>, Vec<_>) =
             fusion.transpositions.iter().partition(|&&it| survey.is_transposed_in_place(it));
@@ -94,7 +122,8 @@ pub fn propose(
         emit_kernel(&mut schedule.stage(stored, 0), &fusion, &tiling, &extents)?;
     }
     schedule.promote_wrappers();
-    Ok(())
+    deferred.iter().for_each(|func| _ = pinned.remove(func));
+    Ok(splits)
 }
 
 impl Survey<'_> {

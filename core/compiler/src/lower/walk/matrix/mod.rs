@@ -8,8 +8,8 @@
 //! | [`setup`] | Nothing: it reads the directive, and checks that it can be followed |
 //! | [`pass`] | The pipelined loop over a pass's rounds |
 //! | [`products`] | Products of fragments with a staged operand |
-//! | [`staging`] | Operands, from their expressions to workgroup memory |
-//! | [`nested`] | Nested products, and what is computed from them in registers |
+//! | [`staging`], [`packing`] | Operands, from their expressions to workgroup memory |
+//! | [`nested`], [`row_folds`] | Nested products, and what is computed from them in registers |
 //! | [`masked`] | The test for a round that can be skipped |
 //! | [`points`] | Terms, at one point of the tile |
 //! | [`epilogue`] | The stage's points |
@@ -17,9 +17,11 @@
 mod epilogue;
 mod masked;
 mod nested;
+mod packing;
 mod pass;
 mod points;
 mod products;
+mod row_folds;
 mod setup;
 mod staging;
 

@@ -5,16 +5,14 @@
 //! go through workgroup memory both ways.
 
 use rustc_hash::FxHashMap;
-use tintype_ir::{BinaryOp, Type};
 use tintype_plan::{
-    Binary, Fragment, FragmentRole, MatrixAddress, MatrixStmt, Memory, MemoryId, Shape, Space, TensorCores, Unary,
-    ValueId, Word,
+    Binary, Fragment, FragmentRole, MatrixAddress, MatrixStmt, MemoryId, TensorCores, Unary, ValueId, Word,
 };
 
 use super::masked::Skipping;
+use super::packing::pack;
 use super::pass::PassState;
 use super::products::Multiplication;
-use super::staging::pack;
 use super::{Fragments, Lowerer, Purpose, Tile};
 use crate::contraction::{Across, FoldId, Level, Lines, Pass, SIDE, Step, Sweep, VECTOR};
 use crate::lower::assumptions::Lowered;
@@ -58,23 +56,7 @@ impl Lowerer<'_> {
         let (first, apart) = (self.build.divide_by(tile.lane, sharers), i64::from(Fragment::THREADS) / sharers);
         let row = |number| self.linear(&[(tile.corner[0], 1), (first, 1)], number * apart);
         let rows: Vec<ValueId> = (0..down * SIDE / apart).map(row).collect();
-        let declare_parts = |&fold: &FoldId| {
-            let fold = &tile.setup.trace.folds[fold];
-            let (name, words) = (self.cx.analysis.debug_name(fold.owner).to_string(), 2 * rows.len() as u32);
-            let memory = self.build.declare(Memory {
-                name,
-                space: Space::Private,
-                element: Word::F32,
-                shape: Shape::Scalar,
-                words,
-            });
-            for word in 0..words {
-                let (index, neutral) = (self.build.int(word.into()), self.neutral(fold.op));
-                self.build.store(memory, index, neutral);
-            }
-            memory
-        };
-        let parts = pass.row_folds.iter().map(declare_parts).collect();
+        let parts = pass.row_folds.iter().map(|&fold| self.declare_parts(tile, fold, rows.len())).collect();
         Ok(NestedState { products, exchanges, rows, parts, totals: FxHashMap::default() })
     }
 
@@ -223,13 +205,6 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    pub(super) fn accumulate(&mut self, parts: MemoryId, word: usize, op: BinaryOp, value: ValueId) {
-        let index = self.build.int(word as i64);
-        let old = self.build.load(parts, index);
-        let new = self.build.apply_binary(op, old, value, Type::F32);
-        self.build.store(parts, index, new);
-    }
-
     /// Which of this thread's rows an element is in, and its column in the round.
     fn element_place(&mut self, tile: &Tile, [row, column]: [i64; 2], element: i64) -> (usize, ValueId) {
         let sharer = self.build.remainder_by(tile.lane, tile.setup.tiling.threads_per_row());
@@ -276,38 +251,6 @@ impl Lowerer<'_> {
         let (own_row, column) = self.element_place(tile, at, 0);
         let line = self.build.affine(nested.rows[own_row]).scaled(tile.setup.tiling.exchanges()[1].stride);
         self.build.store_vector(arrays[number], line.plus(&self.build.affine(column).divided(VECTOR), 1), words);
-    }
-
-    /// Joins what each row fold has found in a block of rounds to what it found before.
-    pub(super) fn end_row_block(&mut self, tile: &Tile, pass: &Pass, nested: &NestedState) {
-        for (&fold, &parts) in pass.row_folds.iter().zip(&nested.parts) {
-            let op = tile.setup.trace.folds[fold].op;
-            for own_row in 0..nested.rows.len() {
-                let (index, neutral) = (self.build.int(own_row as i64), self.neutral(op));
-                let part = self.build.load(parts, index);
-                self.accumulate(parts, nested.rows.len() + own_row, op, part);
-                self.build.store(parts, index, neutral);
-            }
-        }
-    }
-
-    /// Leaves each thread's part of each row fold in workgroup memory. Whatever comes next starts with a barrier.
-    pub(super) fn end_nested(&mut self, tile: &mut Tile, pass: &Pass, nested: &NestedState) {
-        let tiling = tile.setup.tiling;
-        let (sharers, first) =
-            (tiling.threads_per_row(), if tiling.block_rounds(pass).is_some() { nested.rows.len() } else { 0 });
-        let sharer = self.build.remainder_by(tile.lane, sharers);
-        for (&fold, &parts) in pass.row_folds.iter().zip(&nested.parts) {
-            let (space, words) = (Space::Workgroup, (tiling.rows * sharers) as u32);
-            let memory = self.build.declare(Memory { space, words, ..self.build.memory(parts).clone() });
-            for (own_row, &row) in nested.rows.iter().enumerate() {
-                let (from, to) =
-                    (self.build.int((first + own_row) as i64), self.linear(&[(row, sharers), (sharer, 1)], 0));
-                let part = self.build.load(parts, from);
-                self.build.store(memory, to, part);
-            }
-            tile.row_parts.insert(fold, memory);
-        }
     }
 }
 

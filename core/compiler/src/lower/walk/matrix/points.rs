@@ -5,7 +5,6 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tintype_ir::evaluate::neutral;
 use tintype_ir::{BinaryOp, ExprId, FuncId, ReductionId, Type, VarId};
 use tintype_plan::{Binary, Unary, ValueId};
 
@@ -123,21 +122,6 @@ impl Lowerer<'_> {
             self.fold_results().results.insert(key, (fold.op, total));
         }
         Ok(())
-    }
-
-    /// A finished row fold's result for one row, from the parts that its threads left.
-    pub(super) fn row_total(&mut self, tile: &Tile, fold: FoldId, row: ValueId) -> ValueId {
-        let (op, count) = (tile.setup.trace.folds[fold].op, tile.setup.tiling.threads_per_row());
-        let part = |part| {
-            let index = self.build.scale_and_offset(row, count, part);
-            self.build.load(tile.row_parts[&fold], index)
-        };
-        let parts: Values = (0..count).map(part).collect();
-        parts[1..].iter().fold(parts[0], |total, &part| self.build.apply_binary(op, total, part, Type::F32))
-    }
-
-    pub(super) fn neutral(&mut self, op: BinaryOp) -> ValueId {
-        self.build.scalar(neutral(op, Type::F32))
     }
 
     pub(super) fn fold_results(&mut self) -> &mut FoldResults {

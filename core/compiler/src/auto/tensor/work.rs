@@ -10,6 +10,8 @@ use crate::contraction::{Across, LANES, Pass, SIDE, Staged, Tiling, VECTOR};
 const ROUND_INSTRUCTIONS: f32 = 20.0;
 /// The transactions for the 512 bytes of a fragment, or of a subgroup's vectors.
 const WIDE_ACCESS: f32 = 4.0;
+/// The transactions for a subgroup's vectors, if each element takes a load of its own.
+const GATHERED_ACCESS: f32 = 96.0;
 
 /// How much longer a product of fragments takes than it does in a warpgroup.
 const SUBGROUP_SLOWNESS: f32 = 1.6;
@@ -108,7 +110,7 @@ impl Work {
             // A line of less than 128 bytes wastes part of each transaction.
             let waste = (VECTOR as f32 / staged.lines.vectors as f32).max(1.0);
             self.global_transactions +=
-                fetches * if effort.gathers { 16.0 * effort.loads } else { effort.bytes * waste };
+                fetches * if effort.gathers { GATHERED_ACCESS * effort.loads } else { effort.bytes * waste };
             self.cached_bytes += fetches * (VECTOR * LANES) as f32 * effort.bytes * waste.powf(0.25);
             if !is_copied && !staged.is_resident {
                 let words = if effort.gathers { VECTOR as f32 * effort.loads } else { (2.0 * effort.bytes).max(4.0) };

@@ -12,8 +12,9 @@ static __device__ __forceinline__ int wrapping_abs(int a) { return a < 0 ? 0u - 
 static __device__ __forceinline__ int to_int(float a) { return min(__float2int_rz(a), 2147483520); }
 static __device__ __forceinline__ unsigned to_unsigned(float a) { return min(__float2uint_rz(a), 4294967040u); }
 static __device__ __forceinline__ float precise_tanh(float a) {
-    const float e = expm1f(2.0f * fminf(a, 10.0f));
-    return e / (e + 2.0f);
+    const float s = a * a;
+    const float near_zero = a + a * s * (-1.0f / 3 + s * (2.0f / 15 + s * (-17.0f / 315 + s * (62.0f / 2835))));
+    return s < 0.09f ? near_zero : 1.0f - __fdividef(2.0f, __expf(2.0f * a) + 1.0f);
 }
 static __device__ __forceinline__ unsigned pack_half(float a) {
     unsigned short bits;

@@ -30,9 +30,15 @@ template <class Four, class Word>
 static __device__ __forceinline__ Four load4(const Word* words, int index) { return ((const Four*)words)[index]; }
 template <class Four, class Word>
 static __device__ __forceinline__ void store4(Word* words, int index, Four four) { ((Four*)words)[index] = four; }
+// Where a tile keeps the vector at `index`. The vectors in each 128 bytes are permuted, so that those of 8 lines lie in
+// different banks. As a sum, it lets the compiler share the permutation between vectors that are 64 apart.
+static __device__ __forceinline__ int swizzled(int index) {
+    const unsigned low = index & 63;
+    return index + int((low ^ low >> 3) - low);
+}
 // Starts to copy the first `halves` of a vector's 8 to shared memory, with zeros after them.
 static __device__ __forceinline__ void start_copy(unsigned* tile, int index, const unsigned* words, int from, int halves) {
-    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * index;
+    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * swizzled(index);
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
         :: "r"(address), "l"((const uint4*)words + from), "r"(2 * min(unsigned(halves), 8u)) : "memory");
 }
@@ -51,7 +57,7 @@ static __device__ __forceinline__ void load_matrix(
 ) {
     const unsigned lane = threadIdx.x;
     const unsigned own = is_transposed ? (lane % 8 + lane / 16 * 8) * stride + lane / 8 % 2 : lane % 16 * stride + lane / 16;
-    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * own + 16 * index;
+    const unsigned address = unsigned(__cvta_generic_to_shared(tile)) + 16 * swizzled(index + own);
     if (is_right != is_transposed) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
             : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
@@ -72,82 +78,71 @@ static __device__ __forceinline__ void multiply_matrices(float* sum, const unsig
 }
 // A 16 x 16 sum, as lines that are `stride` vectors apart.
 static __device__ __forceinline__ void store_matrix(
-    const float* sum, float* tile, int index, int stride, bool is_transposed
+    const float* sum, bool is_swizzled, void* tile, int index, int stride, bool is_transposed
 ) {
 #pragma unroll
-    for (int pair = 0; pair < 4; ++pair) {
-        const int row = threadIdx.x / 4 + pair % 2 * 8, column = threadIdx.x % 4 * 2 + pair / 2 * 8;
+    for (int i = 0; i < 8; ++i) {
+        const int row = threadIdx.x / 4 + i / 2 % 2 * 8, column = threadIdx.x % 4 * 2 + i / 4 * 8 + i % 2;
+        const int line = is_transposed ? column : row, along = is_transposed ? row : column;
+        const int vector = index + line * stride + along / 4;
+        float* const to = (float*)tile + 4 * (is_swizzled ? swizzled(vector) : vector) + along % 4;
         if (is_transposed) {
-            tile[4 * (index + column * stride) + row] = sum[2 * pair];
-            tile[4 * (index + (column + 1) * stride) + row] = sum[2 * pair + 1];
-        } else {
-            *(float2*)(tile + 4 * (index + row * stride) + column) = make_float2(sum[2 * pair], sum[2 * pair + 1]);
+            *to = sum[i];
+        } else if (i % 2 == 0) {
+            *(float2*)to = make_float2(sum[i], sum[i + 1]);
         }
     }
 }
 
-extern "C" __global__ void __launch_bounds__(32, 1) c_kernel(
+extern "C" __global__ void __launch_bounds__(32, 4) c_kernel(
     unsigned* __restrict__ c_buffer,
     const unsigned* __restrict__ a_buffer,
     const unsigned* __restrict__ b_buffer
 ) {
-    __shared__ __align__(16) unsigned left_tile_shared[384];
-    __shared__ __align__(16) unsigned right_tile_shared[384];
-    __shared__ __align__(16) float results_shared[384];
+    extern __shared__ __align__(1024) uint4 shared_memory[];
+    unsigned* const left_tile_shared = (unsigned*)(shared_memory + 0);
+    unsigned* const right_tile_shared = (unsigned*)(shared_memory + 64);
     float sums_local[8] = {};
     unsigned left_local[4] = {};
     unsigned right_local[4] = {};
     const int lane = threadIdx.x;
-    const bool condition = lane <= 15;
-    if (condition) {
-        store4(left_tile_shared, lane * 3 + 2, make_uint4(0u, 0u, 0u, 0u));
-    }
-    const int index = lane + 48;
-    store4(left_tile_shared, index, make_uint4(0u, 0u, 0u, 0u));
-    if (condition) {
-        store4(left_tile_shared, lane + 80, make_uint4(0u, 0u, 0u, 0u));
-    }
+    const int index = lane + 32;
+    store4(left_tile_shared, swizzled(index), make_uint4(0u, 0u, 0u, 0u));
     const int y = lane >> 1u;
     const int offset = lane & 1;
-    const int offset_1 = y * 6;
-    const int index_1 = offset_1 + offset;
-    const int index_2 = y * 3 + offset;
+    const int index_1 = y * 6 + offset;
+    const int index_2 = y * 2 + offset;
     start_copy(left_tile_shared, index_2, a_buffer, index_1, 8);
-    if (condition) {
-        store4(right_tile_shared, lane * 3 + 2, make_uint4(0u, 0u, 0u, 0u));
-    }
-    store4(right_tile_shared, index, make_uint4(0u, 0u, 0u, 0u));
-    if (condition) {
-        store4(right_tile_shared, lane + 80, make_uint4(0u, 0u, 0u, 0u));
-    }
-    const int index_3 = y * 2 + offset;
-    start_copy(right_tile_shared, index_2, b_buffer, index_3, 8);
-    for (int i = 0; i < 3; ++i) {
-        store4(results_shared, lane + i * 32, make_float4(0.0f, 0.0f, 0.0f, 0.0f));
-    }
+    store4(right_tile_shared, swizzled(index), make_uint4(0u, 0u, 0u, 0u));
+    start_copy(right_tile_shared, index_2, b_buffer, index_2, 8);
     clear_matrix(sums_local);
     await_copies<0>();
     __syncthreads();
     for (int round = 0; round < 3; ++round) {
         await_copies<0>();
         __syncthreads();
-        const int offset_2 = min(round + 1, 2);
-        const int index_4 = index_2 + (offset_2 & 1) * 48;
-        if (round <= 1) {
-            start_copy(left_tile_shared, index_4, a_buffer, index_1 + offset_2 * 2, 8);
-            start_copy(right_tile_shared, index_4, b_buffer, index_3 + offset_2 * 32, 8);
-        }
-        const int index_5 = (round & 1) * 48;
-        load_matrix(left_local, false, left_tile_shared, index_5, 3, false);
-        load_matrix(right_local, true, right_tile_shared, index_5, 3, false);
+        const int index_3 = (round & 1) * 32;
+        load_matrix(left_local, false, left_tile_shared, index_3, 2, false);
+        load_matrix(right_local, true, right_tile_shared, index_3, 2, false);
         multiply_matrices(sums_local, left_local, right_local);
+        const int offset_1 = min(round + 1, 2);
+        const int index_4 = index_2 + (offset_1 & 1) * 32;
+        if (round <= 1) {
+            start_copy(left_tile_shared, index_4, a_buffer, index_1 + offset_1 * 2, 8);
+            start_copy(right_tile_shared, index_4, b_buffer, index_2 + offset_1 * 32, 8);
+        }
     }
-    store_matrix(sums_local, results_shared, 0, 6, false);
     __syncthreads();
-    const int index_6 = offset_1 + offset * 2;
-    const float4 results = load4<float4>(results_shared, index_6);
-    const float4 results_1 = load4<float4>(results_shared, index_6 + 1);
-    store4(c_buffer, index_3, make_uint4(pack_halves(results.x, results.y), pack_halves(results.z, results.w), pack_halves(results_1.x, results_1.y), pack_halves(results_1.z, results_1.w)));
+    store_matrix(sums_local, true, left_tile_shared, 0, 4, false);
+    __syncthreads();
+    const int index_5 = y * 4 + offset * 2;
+    const uint4 left_tile = load4<uint4>(left_tile_shared, swizzled(index_5));
+    const uint4 left_tile_1 = load4<uint4>(left_tile_shared, swizzled(index_5 + 1));
+    const unsigned c_part = pack_halves(__uint_as_float(left_tile.x), __uint_as_float(left_tile.y));
+    const unsigned c_part_1 = pack_halves(__uint_as_float(left_tile.z), __uint_as_float(left_tile.w));
+    const unsigned c_part_2 = pack_halves(__uint_as_float(left_tile_1.x), __uint_as_float(left_tile_1.y));
+    const unsigned c_part_3 = pack_halves(__uint_as_float(left_tile_1.z), __uint_as_float(left_tile_1.w));
+    store4(c_buffer, index_2, make_uint4(c_part, c_part_1, c_part_2, c_part_3));
 }
 
 #ifndef __CUDACC_RTC__
@@ -161,9 +156,10 @@ extern "C" cudaError_t c_launch(
     cudaStream_t stream
 ) {
     if (((size_t)a | (size_t)b | (size_t)c | (size_t)scratch) % 16) return cudaErrorInvalidValue;
+    if (const cudaError_t error = cudaFuncSetAttribute(c_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 2048)) return error;
     {
         void* arguments[] = {(void*)&c, (void*)&a, (void*)&b, nullptr};
-        if (const cudaError_t error = cudaLaunchKernel((const void*)c_kernel, dim3(1, 1, 1), dim3(32, 1, 1), arguments, 0, stream)) return error;
+        if (const cudaError_t error = cudaLaunchKernel((const void*)c_kernel, dim3(1, 1, 1), dim3(32, 1, 1), arguments, 2048, stream)) return error;
     }
     return cudaSuccess;
 }

@@ -17,6 +17,13 @@ const SOFTMAX: &str = "
     out(i, n) = odds(i, n) / total(n)
     output out[D, N]";
 
+/// A device on which even a small array is worth several workgroups.
+fn eager_to_split() -> Target {
+    let mut target = Target::H100_CUDA.with_saturating_threads(8192);
+    (target.speed.dispatch_seconds, target.speed.memory_latency_cycles) = (0.0, 0.0);
+    target
+}
+
 fn planned(source: &str, sizes: &str, target: Target) -> Verified {
     CaseRun::new("case", source, sizes).compile_for(target).unwrap()
 }
@@ -149,9 +156,21 @@ fn a_whole_array_is_searched_by_two_short_kernels() {
         assert_eq!(plan.kernels.len(), 2);
         assert!(plan.kernels.iter().all(|kernel| kernel.values.len() < 4000));
     }
-    let mut few = Target::H100_CUDA.with_saturating_threads(2048);
-    few.speed.dispatch_seconds = 0.0;
-    assert!(checked(source, "W=301,H=90", few).kernels.len() > 1);
+    assert!(checked(source, "W=301,H=90", eager_to_split()).kernels.len() > 1);
+}
+
+#[test]
+fn an_output_is_reduced_as_it_is_stored() {
+    let source = "
+        input a: f32[W, H]
+        edge = repeat_edge(a)
+        next(x, y) = (edge(x - 1, y) + edge(x + 1, y)) / 2
+        change() = sum(abs(next(x, y) - a(x, y)) for x in 0..W, y in 0..H)
+        output next[W, H]
+        output change[]";
+    for plan in [checked(source, "W=203,H=90", eager_to_split()), planned(source, "W=8192,H=4096", Target::H100_CUDA)] {
+        assert_eq!((plan.kernels.len(), readers(&plan)), (2, 1));
+    }
 }
 
 #[test]

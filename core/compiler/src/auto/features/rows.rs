@@ -45,6 +45,10 @@ impl FeatureExtractor<'_> {
         for (pass, _) in &group.exports {
             let own = self.pass(group, pass, shape, 0);
             self.access(pass.func, &own, &self.buffer_layout(pass.func), true);
+            // In a loop of its own, it is computed again.
+            if own.block != main && group.inlined.contains(&pass.func) {
+                self.evaluate(pass.func, 0, &own);
+            }
         }
         self.on_chip.extend(group.reductions());
         self.propagate(&KernelShape { unroll: 4, ..KernelShape::default() }, locations);
@@ -52,7 +56,7 @@ impl FeatureExtractor<'_> {
 
         // A row that isn't kept in registers is read again, from the nearest cache that holds those of all resident workgroups.
         let (speed, features) = (&self.graph.target.speed, &mut self.features);
-        let passes = group.passes.iter().chain((!group.map.along.is_empty()).then_some(&group.map));
+        let passes = group.passes.iter().chain(group.stores().filter(|pass| !pass.along.is_empty()));
         let rolled = passes.clone().filter(|pass| shape.turns(pass).1 < shape.turns(pass).0).count();
         let rereads = rolled.min(passes.count() - 1) as f32;
         let resident = features.workgroups.min(speed.cores() * speed.max_threads_per_core / features.threads.max(64.0));
@@ -62,8 +66,10 @@ impl FeatureExtractor<'_> {
         features.cached_bytes = features.cached_bytes.max(row_bytes + from_l2);
         features.memory_bytes += missing(L2_PER_CACHE_BYTE * speed.cache_bytes) * features.workgroups;
 
-        for profile in group.stores().map(|pass| self.graph.profile(pass.func)) {
-            let bytes = profile.volume * profile.point_bytes * shape.chunks as f32;
+        for pass in group.stores() {
+            let (profile, copies) =
+                (self.graph.profile(pass.func), if pass.func == group.root { shape.chunks } else { 1 });
+            let bytes = profile.volume * profile.point_bytes * copies as f32;
             features.cached_bytes += bytes / features.workgroups;
             features.memory_bytes += bytes * if bytes <= speed.cache_bytes { 0.55 } else { 1.05 };
             features.buffers += 1.0;

@@ -57,6 +57,7 @@ pub fn split_into_chunks(schedule: &mut Schedule, group: &mut Group, shape: &mut
     let extents = Vec::from_iter(runs.into_iter().take(in_run.len()).chain([chunk_runs]));
     pass.along = (dimensions + 1..).zip(extents).map(|(variable, extent)| Along { variable, extent }).collect();
     (group.root, pass.func, shape.chunks) = (partial, partial, 1);
+    group.exports.iter_mut().for_each(|export| export.0.chunk_runs = Some(chunk_runs));
     Ok(())
 }
 
@@ -110,7 +111,11 @@ fn split_along(
     shape: &RowShape,
     kind: LoopKind,
 ) -> Emitted<RowLoops> {
-    let (in_run, rest) = split_runs(stage, axes, pass, &shape.runs(pass), kind)?;
+    let (in_run, mut rest) = split_runs(stage, axes, pass, &shape.runs(pass), kind)?;
+    if let Some((axis, runs)) = rest.zip(pass.chunk_runs) {
+        let var = stage.var(axis);
+        rest = Some(stage.split(axis, var.derived("chunk"), var, runs)?.1);
+    }
     let (mut turn, mut lane) = (rest, None);
     if let Some(axis) = rest.filter(|_| shape.lanes > 1) {
         let var = stage.var(axis);

@@ -24,6 +24,8 @@ pub struct Pass {
     pub across: Across,
     /// The one with the shortest stride in memory first.
     pub along: SmallVec<[Along; 4]>,
+    /// If it is still to be cut into the chunks that the reduction has been: the runs in each.
+    pub chunk_runs: Option<i64>,
 }
 
 /// What needs a Func of the group from outside it, and so a copy that the kernel stores on the side.

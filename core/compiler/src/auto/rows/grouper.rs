@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use tintype_ir::FuncId;
+use tintype_ir::{FuncId, sort};
 
 use super::alignment::{Alignment, Alignments};
 use super::group::{Across, Along, Export, Group, Pass, is_reduction};
@@ -17,13 +17,12 @@ use crate::schedule::{Merge, Schedule};
 const MAX_FUNCS: usize = 48;
 const MAX_ROOTS: usize = 6;
 
-/// What a group takes in besides its one reduction.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Producers,
-    OtherReductions,
-    /// Also Funcs that something outside it needs.
-    Exports,
+/// What a group may take in, besides one reduction and the Funcs that only it needs.
+#[derive(Clone, Copy)]
+struct Reach {
+    other_reductions: bool,
+    /// Funcs that something outside it needs too.
+    exports: bool,
 }
 
 pub struct Grouper<'a> {
@@ -59,7 +58,16 @@ impl<'a> Grouper<'a> {
 
     /// The group of one reduction, which it stores.
     pub fn alone(&self, reduction: FuncId) -> Group {
-        self.group(reduction, reduction, Reach::Producers).expect("a reduction is aligned with itself")
+        self.group(reduction, reduction, Reach { other_reductions: false, exports: false })
+            .expect("a reduction is aligned with itself")
+    }
+
+    /// The group of one reduction and the outputs that it reads, if it visits just their points.
+    pub fn with_outputs(&self, reduction: FuncId) -> Option<Group> {
+        let group = self.group(reduction, reduction, Reach { other_reductions: false, exports: true })?;
+        let extents = |pass: &Pass| Vec::from_iter(pass.along.iter().map(|along| along.extent));
+        let is_alike = group.exports.iter().all(|export| extents(&export.0) == extents(&group.passes[0]));
+        (is_alike && !group.exports.is_empty()).then_some(group)
     }
 
     /// Ever larger groups with `reduction` in them. All its uses pass through the root of each, but perhaps the last.
@@ -67,11 +75,12 @@ impl<'a> Grouper<'a> {
         let (graph, mut groups, mut widest) = (self.graph, Vec::<Group>::new(), None::<Group>);
         let readers = |func: FuncId| graph.node(func).readers.iter().map(|&reader| (graph.node(reader).rank, reader));
         let size = |group: &Group| (group.passes.len(), graph.profile(group.root).volume, group.funcs().count());
+        let group =
+            |root: FuncId, exports: bool| self.group(root, reduction, Reach { other_reductions: true, exports });
         let mut frontier: BTreeSet<(usize, FuncId)> = readers(reduction).collect();
         for _ in 0..MAX_FUNCS {
             let Some((_, func)) = frontier.pop_first() else { break };
-            let Some(group) = self.is_available(func).then(|| self.group(func, reduction, Reach::Exports)).flatten()
-            else {
+            let Some(wide) = self.is_available(func).then(|| group(func, true)).flatten() else {
                 continue;
             };
             let is_last = frontier.is_empty();
@@ -79,13 +88,13 @@ impl<'a> Grouper<'a> {
             if !graph.node(func).may_be_stored {
                 continue;
             }
-            if let Some(plain) = is_last.then(|| self.group(func, reduction, Reach::OtherReductions)).flatten() {
+            if let Some(plain) = is_last.then(|| group(func, false)).flatten() {
                 // An inlined root gains nothing over the Func that it is part of.
                 groups.pop_if(|earlier| graph.is_inlined(earlier.root));
                 groups.push(plain);
             }
-            if widest.as_ref().is_none_or(|widest| size(&group) > size(widest)) {
-                widest = Some(group);
+            if widest.as_ref().is_none_or(|widest| size(&wide) > size(widest)) {
+                widest = Some(wide);
             }
         }
         groups.drain(..groups.len().saturating_sub(MAX_ROOTS));
@@ -118,7 +127,7 @@ impl<'a> Grouper<'a> {
         while let Some(((_, func), alignments)) = pending.pop_last().filter(|_| found.len() < MAX_FUNCS) {
             let (stages, export) =
                 (&graph.profile(func).stages, self.export(func, |it| found.iter().any(|other| other.0 == it)));
-            let is_own = func == root || export.is_some_and(|export| export.is_none() || reach == Reach::Exports);
+            let is_own = func == root || export.is_some_and(|export| export.is_none() || reach.exports);
             if !(is_own && self.is_available(func) && (stages.len() == 1 || is_reduction(self.schedule, func))) {
                 continue;
             }
@@ -154,13 +163,18 @@ impl<'a> Grouper<'a> {
             stored_source: None,
             unfused_bytes: 0.0,
         };
+        if reach.other_reductions
+            && [&group.map.along, &self.along(reduction)].into_iter().any(|it| self.is_too_long(it, &group))
+        {
+            return None;
+        }
         let mut kept = Funcs::new();
         for &(func, ref alignments) in &producers {
             let export = if func == root { Some(None) } else { self.export(func, |reader| kept.contains(&reader)) };
-            let Some(export) = export.filter(|export| export.is_none() || reach == Reach::Exports) else { continue };
+            let Some(export) = export.filter(|export| export.is_none() || reach.exports) else { continue };
             let across = self.across(func, alignments, &group);
             let is_pure = graph.profile(func).stages.len() == 1;
-            let is_member = func == reduction || (reach > Reach::Producers && self.may_take(func));
+            let is_member = func == reduction || (reach.other_reductions && self.may_take(func));
             let has_the_rows = across.as_ref().is_some_and(|it| {
                 it.len() == graph.extents(func).iter().filter(|&&extent| extent > 1).count()
                     && it.iter().all(|it| it.1 == 1)
@@ -173,6 +187,7 @@ impl<'a> Grouper<'a> {
             kept.push(func);
             group.exports.extend(export.zip(across.clone()).map(|(export, across)| (self.store(func, across), export)));
             group.passes.extend(across.filter(|_| !is_pure).map(|across| Pass {
+                chunk_runs: None,
                 func,
                 across,
                 along: self.along(func),
@@ -180,6 +195,15 @@ impl<'a> Grouper<'a> {
         }
         group.passes.reverse();
         (kept.first() == Some(&root) && kept.contains(&reduction)).then(|| self.with_pure_funcs(group, &kept))
+    }
+
+    /// Whether the rows are so few and long that one core for each is sure to take twice as long over a pass as the whole
+    /// device would in two kernels. Such a group is not worth pricing, nor is any that holds it.
+    fn is_too_long(&self, along: &[Along], group: &Group) -> bool {
+        let (speed, rows) = (&self.graph.target.speed, group.rows.iter().map(|&rows| rows as f32).product::<f32>());
+        let bytes = 4.0 * along.iter().map(|along| along.extent as f32).product::<f32>();
+        let spread = rows * bytes / speed.peak_rates().bytes_per_second as f32 + 2.0 * speed.dispatch_seconds;
+        bytes * speed.cached_byte_cycles * speed.seconds_per_cycle > 2.0 * spread
     }
 
     /// What lies between the reductions and the root is inlined. What feeds them is too, if each point is used once.
@@ -191,11 +215,10 @@ impl<'a> Grouper<'a> {
         for &func in kept[1..].iter().filter(|&&func| graph.profile(func).stages.len() == 1) {
             let (node, profile) = (graph.node(func), graph.profile(func));
             let export = group.exports.iter().find(|export| export.0.func == func).map(|export| export.1);
-            // An output's own kernel may have more to fuse.
+            // A product's epilogue is better off in the product's kernel, and an output's kernel may have more to fuse.
             let is_stored = |&it: &FuncId| graph.node(it).constraint != Constraint::Unconstrained;
-            let may_move = export.is_none_or(|it| {
-                matches!(it, Export::Output(_)) && !node.has_long_loop && node.producers.iter().all(is_stored)
-            });
+            let may_move = !node.has_long_loop
+                && export.is_none_or(|it| matches!(it, Export::Output(_)) && node.producers.iter().all(is_stored));
             let is_own = node.may_be_stored && may_move && node.readers.iter().all(|reader| inside.contains(reader));
             let prefers_tiles = self.survey.of(func).prefers_tiles();
             if inside.contains(&func) || (is_own && self.is_read_pointwise(func) && !prefers_tiles) {
@@ -228,7 +251,7 @@ impl<'a> Grouper<'a> {
     fn axes(&self, reduction: FuncId, alignments: &Alignments) -> Option<Across> {
         let (region, strides) = (&self.graph.profile(reduction).region, self.strides(reduction));
         let mut dimensions = Vec::from_iter((0..region.len()).filter(|&dimension| region[dimension].extent() > 1));
-        dimensions.sort_by(|&a, &b| strides[a].total_cmp(&strides[b]));
+        sort::by(&mut dimensions, |&a, &b| strides[a].total_cmp(&strides[b]));
         let mut axes = Across::new();
         for alignment in dimensions.into_iter().map(|dimension| alignments[dimension]) {
             let alignment = alignment.filter(|it| axes.iter().all(|axis| axis.0 != it.root_dimension))?;
@@ -256,7 +279,7 @@ impl<'a> Grouper<'a> {
             let points = across.iter().find(|it| it.0 == stored.dimension).map(|it| it.1);
             Along { variable: stored.dimension, extent: points.unwrap_or(stored.extent) }
         });
-        Pass { func, along: along.filter(|along| along.extent > 1).collect(), across }
+        Pass { func, along: along.filter(|along| along.extent > 1).collect(), across, chunk_runs: None }
     }
 
     fn strides(&self, reduction: FuncId) -> SmallVec<[f32; 4]> {
@@ -269,9 +292,11 @@ impl<'a> Grouper<'a> {
     fn along(&self, func: FuncId) -> SmallVec<[Along; 4]> {
         let (profile, strides) = (self.graph.profile(func), self.strides(func));
         let loops = (profile.region.len()..).zip(&profile.stages[1].loops);
-        let mut along = SmallVec::from_iter(loops.map(|(variable, range)| Along { variable, extent: range.extent() }));
+        let mut along = SmallVec::<[Along; 4]>::from_iter(
+            loops.map(|(variable, range)| Along { variable, extent: range.extent() }),
+        );
         if let Some(Merge::Fold(_)) = self.schedule.merge_of(func, 1) {
-            along.sort_by(|a: &Along, b: &Along| strides[a.variable].total_cmp(&strides[b.variable]));
+            sort::by(&mut along, |a: &Along, b: &Along| strides[a.variable].total_cmp(&strides[b.variable]));
         }
         along
     }

@@ -29,7 +29,14 @@ pub fn join_siblings(
     // By stream: the reductions that read it. By reduction: the Func that now takes its steps.
     let mut readers: FxHashMap<u64, Vec<FuncId>> = FxHashMap::default();
     let mut joined: FxHashMap<FuncId, FuncId> = FxHashMap::default();
-    for func in schedule.pipeline.realization_order() {
+    // By Func: the most reductions on a path to it. Of two with the same number, neither needs the other.
+    let (order, mut levels) = (schedule.pipeline.realization_order(), vec![0; schedule.pipeline.funcs.len()]);
+    for &func in &order {
+        let callees = (0..schedule.func(func).stages.len()).flat_map(|it| schedule.pipeline.stage_callees(func, it));
+        let level = callees.map(|call| levels[call.0.index()]).max().unwrap_or(0);
+        levels[func.index()] = level + u32::from(schedule.func(func).has_updates());
+    }
+    for func in order {
         let is_open = !pinned.contains(&func) && matches!(schedule.of(func).compute, None | Some((LoopLevel::Root, _)));
         let Some(own) = regions.get(func).filter(|_| is_open && is_reduction(schedule, func)) else { continue };
         let streams = streams(schedule, regions, func, target);
@@ -37,7 +44,10 @@ pub fn join_siblings(
             .iter()
             .filter_map(|stream| readers.get(stream))
             .flat_map(|funcs| funcs.iter().rev().take(MAX_TRIES));
-        let earlier = earlier.filter(|&&other| regions.get(other).is_some_and(|it| it.stored == own.stored));
+        let earlier = earlier.filter(|&&other| {
+            levels[other.index()] == levels[func.index()]
+                && regions.get(other).is_some_and(|it| it.stored == own.stored)
+        });
         let latest = |&other: &FuncId| std::iter::successors(Some(other), |it| joined.get(it).copied()).last();
         let suits = |&other: &FuncId| {
             schedule.func(other).words() + schedule.func(func).words() <= MAX_WORDS

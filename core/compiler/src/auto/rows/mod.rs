@@ -165,7 +165,14 @@ impl Chooser<'_> {
                 return None;
             }
         }
-        best.or_else(|| self.alone(reduction).1)
+        best.or_else(|| self.with_outputs(reduction)).or_else(|| self.alone(reduction).1)
+    }
+
+    /// A kernel that computes the outputs that `reduction` reads, and reduces them as it stores them, if that pays.
+    fn with_outputs(&mut self, reduction: FuncId) -> Option<RowKernel> {
+        let group = self.grouper.with_outputs(reduction)?;
+        let apart = self.remaining_seconds(&group, None);
+        self.shaped(group, true).filter(|kernel| kernel.seconds < apart)
     }
 
     /// The time for what is in `whole` but not in `done`, with kernels of their own for each reduction and the root.
@@ -218,7 +225,8 @@ impl Chooser<'_> {
                 let features = extractor.extract_rows(&group, &shape, locations)?;
                 let merge = (shape.chunks > 1).then(|| model.seconds(&merge_features(graph, group.root, shape.chunks)));
                 // The search might have fused the producers, which it still may if the threads share no row.
-                let is_single = group.passes.len() == 1 && group.map.along.is_empty() && shape.lanes > 1;
+                let is_single =
+                    group.passes.len() == 1 && group.stores().all(|pass| pass.along.is_empty()) && shape.lanes > 1;
                 let unfused = if is_single { 2.0 * group.unfused_bytes / bytes_per_second } else { 0.0 };
                 let total = model.seconds(&features) + merge.unwrap_or(0.0) + unfused;
                 Some((total, shape))

@@ -47,10 +47,10 @@ impl RowShape {
         pass.along.iter().map(|along| along.extent).map(share).collect()
     }
 
-    /// The runs in a row.
+    /// The runs in a row, or in a chunk of one.
     pub fn run_count(&self, pass: &Pass) -> i64 {
         let counts = pass.along.iter().zip(self.runs(pass)).map(|(along, run)| div_ceil(along.extent, run));
-        counts.fold(1, i64::saturating_mul)
+        pass.chunk_runs.unwrap_or_else(|| counts.fold(1, i64::saturating_mul))
     }
 
     /// A thread's turns along a row, and how many of them are unrolled.

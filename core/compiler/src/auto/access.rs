@@ -259,6 +259,14 @@ impl AccessAnalysis<'_, '_> {
                 return Some((Index { terms: SmallVec::from_slice(&[(position, 1)]), ..Index::default() }, 0));
             }
             ExprKind::Unary(UnaryOp::Neg, operand) => return scaled(self.index(operand, step, depth), -1),
+            // A periodic or a mirrored boundary, which leaves all but the margins as they are.
+            ExprKind::Select { condition, then, otherwise } if self.mask(condition) == self.mask(then) => {
+                let ((index, offset), period) = (self.index(then, step, depth), self.range(otherwise).extent());
+                let is_rare = self.range(then).extent() < period + period / 4 && period >= MIN_PERIOD;
+                let is_boundary = is_rare && matches!(index.terms[..], [(_, 1)]) && index.unknown.is_none();
+                let is_index = is_data_free(&self.schedule.pipeline.exprs, [condition]);
+                return (is_boundary && is_index).then_some((Index { wraps: true, ..index }, offset));
+            }
             ExprKind::Binary(Rem, dividend, period) => {
                 let (period, range) = (i64::from(self.folder.value(period, step)?.word()), self.range(dividend));
                 let (index, offset) = self.index(dividend, step, depth);

@@ -1,11 +1,13 @@
 //! Coupled fields: several Funcs that each step of an iteration takes from the last, as in a wave or in a reaction.
 //!
 //! A kernel stores one Func, so each field's kernel would repeat the others' steps. Paired into a tuple at each step,
-//! the fields make a plain chain, which the search can cut wherever it likes.
+//! the fields make a plain chain, which the search can cut wherever it likes. Siblings that serve the same readers, such
+//! as the moments of a window, are paired too, since they often share their loads.
 
 use tintype_ir::bounds::Regions;
 use tintype_ir::{DirectiveKind, FuncId, FuncRef};
 
+use super::choices::Location;
 use super::graph::{Constraint, Funcs, Graph};
 use crate::schedule::{Schedule, have_same_needs};
 
@@ -13,9 +15,19 @@ const MAX_FIELDS: usize = 5;
 /// A Func with more consumers is a coefficient that every step reads, and no part of the state.
 const MAX_CONSUMERS: usize = 5;
 
-/// `schedule` with the state of each step paired, and its regions. `None` if nothing iterates over several fields.
-pub fn pair_fields(schedule: &Schedule, regions: &Regions, graph: &Graph) -> Option<(Schedule, Regions)> {
-    let states = Some(states(graph)).filter(|states| states.len() >= 2)?;
+/// `schedule` with the state of each step paired, and its regions. `None` if there is nothing to pair. `locations`
+/// are the best without pairs.
+pub fn pair_fields(
+    schedule: &Schedule,
+    regions: &Regions,
+    graph: &Graph,
+    locations: &[Location],
+) -> Option<(Schedule, Regions)> {
+    let states = Some(states(graph)).filter(|states| states.len() >= 2).unwrap_or_else(|| siblings(graph, locations));
+    let is_stored = |field: &FuncId| locations[field.index()] == Location::Root;
+    if !states.iter().flatten().any(is_stored) {
+        return None;
+    }
     let mut paired = schedule.clone();
     // Latest first, so that a field that lasts for two steps passes through the pairs of both.
     for fields in states.iter().rev() {
@@ -54,6 +66,31 @@ fn states(graph: &Graph) -> Vec<Funcs> {
         }
     }
     states
+}
+
+/// The sets of Funcs with one region and the same consumers, of which none is inlined.
+fn siblings(graph: &Graph, locations: &[Location]) -> Vec<Funcs> {
+    let mut sets = Vec::<Funcs>::new();
+    for &func in &graph.order {
+        let (node, profile) = (graph.node(func), graph.profile(func));
+        if node.constraint != Constraint::Unconstrained
+            || node.has_long_loop
+            || locations[func.index()] == Location::Inline
+        {
+            continue;
+        }
+        let is_own = |set: &&mut Funcs| {
+            set.len() < MAX_FIELDS
+                && graph.node(set[0]).consumers == node.consumers
+                && graph.profile(set[0]).region == profile.region
+        };
+        match sets.iter_mut().rev().take(MAX_CONSUMERS).find(is_own) {
+            Some(set) => set.push(func),
+            None => sets.push(Funcs::from_slice(&[func])),
+        }
+    }
+    sets.retain(|set| set.len() > 1);
+    sets
 }
 
 /// By Func: the rank of the last that reads it at an offset, directly or through inlined Funcs.

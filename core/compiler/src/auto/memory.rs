@@ -1,7 +1,6 @@
 //! What a warp's loads and stores cost, given coalescing, wide accesses and bank conflicts.
 
-use super::footprint::DimFootprint;
-use super::stars;
+use super::footprint::{DimFootprint, stars};
 
 /// One dimension of an array in memory.
 #[derive(Clone, Copy)]

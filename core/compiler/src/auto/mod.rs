@@ -8,7 +8,7 @@
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
 //! | Pair the fields that an iteration carries from step to step | `coupled` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
-//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `stars`, `memory`, `cost_model`, `weights` |
+//! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
 //!
 //! `variants` offers the neighbouring schedules to the autotuner.
@@ -36,7 +36,6 @@ mod scans;
 mod scatters;
 mod search;
 mod shapes;
-mod stars;
 mod tensor;
 mod variants;
 mod weights;
@@ -134,8 +133,10 @@ impl SearchSpace {
     fn settle(self) -> (Self, Choices) {
         let (target, strategy) = (self.graph.target, self.strategy);
         let (model, is_fused) = (CostModel::new(&target), strategy == Strategy::Fused);
-        let paired = is_fused.then(|| coupled::pair_fields(&self.schedule, &self.regions, &self.graph)).flatten();
         let choices = self.choose(model);
+        let paired = is_fused
+            .then(|| coupled::pair_fields(&self.schedule, &self.regions, &self.graph, &choices.locations))
+            .flatten();
         let Some((schedule, regions)) = paired else { return (self, choices) };
         let graph = Graph::new(&schedule, &regions, &self.pinned, &target);
         let other = Self { schedule, regions, pinned: self.pinned.clone(), graph, strategy };

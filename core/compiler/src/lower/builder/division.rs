@@ -40,6 +40,24 @@ impl Builder {
         if self.exact_range(&unwrapped).is_some() { self.materialise(unwrapped) } else { value }
     }
 
+    /// Whether `wrapped` is `index` wrapped into a period, and so equal to it wherever `condition` holds.
+    pub(super) fn is_wrapped_form_of(&mut self, wrapped: ValueId, index: ValueId, condition: ValueId) -> bool {
+        if self.is_pair(index) || !self.is_index(index) || !self.is_index(wrapped) {
+            return false;
+        }
+        let form = self.exact_affine(wrapped);
+        let &[(remainder, 1)] = &form.terms[..] else { return false };
+        let Some((_, period)) = self.info(remainder).remainder_of else { return false };
+        let (outer, range) = (self.constraints.len(), Interval::from_extent(form.constant, period));
+        self.assume(condition);
+        let is_inside = self.is_within(index, range);
+        self.constraints.truncate(outer);
+        is_inside && {
+            let distance = self.offset(index, -form.constant);
+            self.remainder_by(distance, period) == remainder
+        }
+    }
+
     /// An index that only just leaves its period is likely not to wrap.
     fn note_wrapping(&mut self, value: ValueId, divisor: i64) {
         let (form, range) = (self.exact_affine(value), self.range(value));

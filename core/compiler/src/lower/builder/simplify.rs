@@ -79,6 +79,7 @@ impl Builder {
             Some(0) => otherwise,
             Some(_) => then,
             None if then == otherwise => then,
+            None if self.is_wrapped_form_of(otherwise, then, condition) => otherwise,
             None if self.is_pair(then) => self.select_pair(condition, then, otherwise),
             None => self.intern(Op::Select { condition, then, otherwise }, self.ty(then)),
         }

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::footprint::DimFootprint;
+use super::DimFootprint;
 
 /// The part of a thread's extent along a dimension that star stencils have added, on both sides together.
 #[derive(Clone, Copy, Debug, Default)]

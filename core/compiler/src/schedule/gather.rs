@@ -6,8 +6,8 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Interval;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, substitute_vars};
 use tintype_ir::{
-    BinaryOp, DirectiveKind, ExprId, ExprKind, ForLoop, FuncId, Reduction, ReductionId, ReductionKind, Scalar, Stage,
-    Type, VarId,
+    BinaryOp, DirectiveKind, ExprId, ExprKind, Exprs, ForLoop, FuncId, Reduction, ReductionId, ReductionKind, Scalar,
+    Stage, Type, VarId,
 };
 
 use super::algebra::{Key, Selection, conjunction, selection};
@@ -28,6 +28,8 @@ struct Winner {
     /// The value of each `for` name in the winning step, and the conditions that it replaces the old value.
     step: FxHashMap<VarId, ExprId>,
     conditions: Vec<ExprId>,
+    /// The winning step's key and its component, if the search has that already.
+    key: Option<(usize, ExprId)>,
 }
 
 impl Schedule {
@@ -45,9 +47,21 @@ impl Schedule {
             }
             _ => self.search_by_scatter(subject, &update, &selection, &args, &old)?,
         };
-        let values = selection.values.iter().zip(old).map(|(new, old)| new.unwrap_or(old)).collect();
+        let mut values: Vec<ExprId> = selection.values.iter().zip(&old).map(|(new, &old)| new.unwrap_or(old)).collect();
+        if let Some((component, key)) = winner.key {
+            values[component] = key;
+        }
+        // With no `if`, the gather can be tiled and fused like any map. But nothing may fail where no step wins.
+        let upstream = self.pipeline.topological_order([func].into_iter());
+        let may_report =
+            upstream.iter().flat_map(|&it| &self.func(it).stages).any(|it| reports(&self.pipeline.exprs, it));
         let exprs = &mut self.pipeline.exprs;
-        let condition = conjunction(exprs, winner.conditions);
+        let mut condition = conjunction(exprs, winner.conditions);
+        if let Some(condition) = condition.take_if(|_| !may_report) {
+            for (value, otherwise) in values.iter_mut().zip(old) {
+                *value = exprs.push(ExprKind::Select { condition, then: *value, otherwise }, exprs[otherwise].ty, span);
+            }
+        }
         let gathered = Stage { args, values, loops: vec![], condition, span };
         self.pipeline.funcs[func].stages[stage] = substitute_vars(&mut self.pipeline.exprs, &gathered, &winner.step);
         self.of_mut(func).nests[stage] = default_nest(&self.pipeline, &self.arguments, func, stage);
@@ -66,8 +80,7 @@ impl Schedule {
     /// What keeps `gather` from an update that is this selection, if anything does.
     pub(crate) fn gather_obstacle(&self, func: FuncId, stage: usize, selection: &Selection) -> Option<&'static str> {
         let (exprs, update) = (&self.pipeline.exprs, &self.func(func).stages[stage]);
-        let reports = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Report { .. });
-        if exprs.reachable(update.roots()).into_iter().any(reports) {
+        if reports(exprs, update) {
             return Some("each step has a `print` or a `require`");
         }
         if !(1..=i32::MAX.into()).contains(&self.steps(&update.loops)) {
@@ -142,7 +155,7 @@ impl Schedule {
             step.insert(var, build.with(BinaryOp::Add, offset, sequence.first.into()));
             rest = build.with(BinaryOp::Div, rest, sequence.count as i64);
         }
-        Ok(Winner { search: Search::Func(func), step, conditions })
+        Ok(Winner { search: Search::Func(func), step, conditions, key: None })
     }
 
     /// With one place for all the steps, the winner is an `argmin` or an `argmax`.
@@ -173,6 +186,7 @@ impl Schedule {
         // If no step meets the conditions, the one that is found doesn't either.
         Ok(Winner {
             search: Search::Reduction(reduction),
+            key: Some((key.component, best)),
             step,
             conditions: [&selection.conditions[..], &[replaces]].concat(),
         })
@@ -198,4 +212,9 @@ impl Schedule {
         self.pipeline.funcs[func].reductions.push(reduction);
         reduction
     }
+}
+
+/// Whether a stage has a `print` or a `require` of its own.
+fn reports(exprs: &Exprs, stage: &Stage) -> bool {
+    exprs.reachable(stage.roots()).into_iter().any(|expr| matches!(exprs[expr].kind, ExprKind::Report { .. }))
 }

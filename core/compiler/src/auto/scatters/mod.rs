@@ -21,8 +21,8 @@ use tintype_plan::Target;
 use super::Strategy;
 use super::cost_model::CostModel;
 use super::histograms;
-use crate::schedule::algebra::selection;
-use crate::schedule::dependence::{accumulations, can_be_atomic};
+use crate::schedule::algebra::{Selection, selection};
+use crate::schedule::dependence::{accumulations, can_be_atomic, is_data_free};
 use crate::schedule::mapping::{parallel_candidates, root_extents};
 use crate::schedule::nest::{AxisId, Privatization};
 use crate::schedule::{LoopLevel, Schedule};
@@ -68,7 +68,15 @@ fn candidates<'a>(
     found
 }
 
-/// Turns selections that would have too few threads into searches, which later passes run in parallel.
+/// Whether a selection is just an `argmin` or an `argmax`, so that its gather reads no data again.
+fn is_arg_reduction(schedule: &Schedule, func: FuncId, stage: usize, selection: &Selection) -> bool {
+    let Some(key) = selection.key.filter(|key| !key.takes_nan && !schedule.scatters(func, stage)) else { return false };
+    let others = selection.values.iter().enumerate().filter(|&(component, _)| component != key.component);
+    let roots = others.filter_map(|(_, &value)| value).chain(selection.conditions.iter().copied());
+    is_data_free(&schedule.pipeline.exprs, roots)
+}
+
+/// Turns selections into searches, which later passes run in parallel.
 pub fn gather(
     schedule: &mut Schedule,
     regions: &Regions,
@@ -76,9 +84,9 @@ pub fn gather(
     target: &Target,
 ) -> Result<(), Diagnostic> {
     for Candidate { func, stage, is_starved, steps, .. } in candidates(schedule, regions, pinned, target) {
-        if is_starved
-            && steps >= MIN_GATHERED_STEPS
+        if steps >= MIN_GATHERED_STEPS
             && let Some(found) = selection(&mut schedule.pipeline, func, stage)
+            && (is_starved || is_arg_reduction(schedule, func, stage, &found))
             && schedule.gather_obstacle(func, stage, &found).is_none()
         {
             schedule.stage(func, stage).emit(DirectiveKind::Gather)?;

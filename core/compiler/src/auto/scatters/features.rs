@@ -12,7 +12,9 @@ use crate::auto::cost_model::{CostModel, Features};
 use crate::schedule::nest::Privatization;
 
 const USED_SHARE: f32 = 0.25;
-const CROWDED_SHARE: f32 = 1.0 / 512.0;
+const CROWDED_SHARE: f32 = 1.0 / 2048.0;
+/// While atomics saturate the cache, a thread waits this many times as long for memory.
+const LOADED_LATENCY: f32 = 2.0;
 /// A merge sends whole cache lines, whose sectors wait for each other.
 const SECTORS_PER_LINE: f32 = 4.0;
 /// What a driver with a limit on iterations is allowed for each compare-and-swap.
@@ -94,7 +96,13 @@ pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Optio
     features.cached_bytes += sectors * in_buffer.accesses * speed.atomic_sector_cycles / speed.cached_byte_cycles;
     // Only one of the threads that try a compare-and-swap on a word succeeds in each round trip.
     let wait = if in_buffer.contended > 0.0 { speed.memory_latency_cycles } else { speed.atomic_queue_cycles };
-    Some(model.seconds(&features) + queue * wait * speed.seconds_per_cycle)
+    // The last workgroups leave the atomic units mostly idle, for as long as one of them takes.
+    let tail = if mapping.keeps_all_bins() {
+        0.0
+    } else {
+        features.memory_stalls * LOADED_LATENCY * speed.memory_latency_cycles
+    };
+    Some(model.seconds(&features) + (queue * wait + tail) * speed.seconds_per_cycle)
 }
 
 impl<'a> Estimate<'a> {
@@ -108,8 +116,7 @@ impl<'a> Estimate<'a> {
         let rounds: f32 = mapping.tilings.iter().map(|tiling| tiling.rounds as f32).product();
         let (sharing_workgroups, sharing_steps) =
             (blocks(|it| it.is_carried), mapping.carried(scatter, Tiling::tile) as f32);
-        let is_whole = matches!(mapping.privatization, Some(Privatization::Whole { .. }));
-        let terms = sharing_workgroups * if is_whole { 1.0 } else { sharing_steps };
+        let terms = sharing_workgroups * if mapping.keeps_all_bins() { 1.0 } else { sharing_steps };
         let is_compensated =
             terms > MAX_UNCOMPENSATED_ADDITIONS as f32 && scatter.operators.iter().any(|it| it.is_float_sum);
         let levels = if is_compensated { 2.0 } else { 0.0 };
@@ -176,7 +183,7 @@ impl<'a> Estimate<'a> {
         let sharers = self.mapping.carried(self.scatter, |tiling| tiling.threads) as f32 / copies;
         let in_warp = (32.0 * sharers / self.features.threads / slices).clamp(1.0, 32.0);
         let used = (USED_SHARE * bins / self.own_points()).clamp(1.0, 256.0);
-        let rivals = (sharers - 1.0).max(0.0) / slices * (0.5 / used + CROWDED_SHARE * self.after_runs() / 2.0);
+        let rivals = (sharers - 1.0).max(0.0) / slices * (0.5 / used + 2.0 * CROWDED_SHARE * self.after_runs());
         let (attempts, conflicts) =
             (1.0 + cost.contended.min(1.0) * rivals, 1.0 + 0.5 * in_warp.log2() + (in_warp - 1.0) / used);
         self.features.workgroup_transactions += self.warps * self.steps * cost.accesses * conflicts * attempts;

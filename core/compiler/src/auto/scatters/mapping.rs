@@ -70,7 +70,7 @@ impl Mapping {
             }
             for shape in shapes {
                 let mut last_tilings = Vec::new();
-                for rounds in (0..16).flat_map(|power| [2 << power >> 1, 3 << power >> 1]) {
+                for rounds in shape.round_counts(scatter) {
                     let mapping = shape.clone().with_rounds(scatter, rounds);
                     if std::mem::replace(&mut last_tilings, mapping.tilings.clone()) != mapping.tilings {
                         all.extend(may_privatize.then(|| mapping.privatized(scatter)).into_iter().flatten());
@@ -148,6 +148,16 @@ impl Mapping {
         self
     }
 
+    /// A geometric series, and the counts that give each core a whole number of workgroups.
+    fn round_counts(&self, scatter: &Scatter) -> Vec<i64> {
+        let workgroups: f32 = (0..self.tilings.len()).map(|position| self.blocks(scatter, position) as f32).product();
+        let balanced =
+            [1.0, 2.0, 3.0, 4.0].map(|each| (workgroups / (each * scatter.target.speed.cores())).ceil() as i64);
+        let mut counts: Vec<i64> = (0..16).flat_map(|power| [1 << power, 3 << power >> 1]).chain(balanced).collect();
+        counts.sort_unstable();
+        counts
+    }
+
     fn with_rounds(mut self, scatter: &Scatter, mut rounds: i64) -> Self {
         let is_long = |&position: &usize| scatter.loops[position].is_carried && self.blocks(scatter, position) > 1;
         let mut carried: Vec<usize> = (0..self.tilings.len()).filter(is_long).collect();
@@ -180,6 +190,11 @@ impl Mapping {
             .map(|count| (extent - 1) / count + 1)
             .map(|size| with(1, Some(Slices { dimension, size, count: (extent - 1) / size + 1 })));
         sliced.filter(fits).take(3).chain(cached).collect()
+    }
+
+    /// Whether no step goes straight to the buffer.
+    pub fn keeps_all_bins(&self) -> bool {
+        matches!(self.privatization, Some(Privatization::Whole { .. }))
     }
 
     pub fn lanes(&self) -> i64 {

@@ -24,7 +24,7 @@ use super::histograms;
 use crate::schedule::algebra::{Selection, selection};
 use crate::schedule::dependence::{accumulations, can_be_atomic, is_data_free};
 use crate::schedule::mapping::{parallel_candidates, root_extents};
-use crate::schedule::nest::{AxisId, Privatization};
+use crate::schedule::nest::AxisId;
 use crate::schedule::{LoopLevel, Schedule};
 use mapping::Mapping;
 use summary::{Scatter, Workload};
@@ -117,9 +117,7 @@ pub fn parallelize(
             Some((seconds, mapping))
         });
         // With threads enough, each has bins of its own in the buffer, and atomics there would gain nothing.
-        let best = priced
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .filter(|(_, best)| is_starved || matches!(best.privatization, Some(Privatization::Whole { .. })));
+        let best = priced.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(_, best)| is_starved || best.keeps_all_bins());
         chosen.extend(best.map(|(_, mapping)| (func, stage, mapping)));
     }
     drop(workload);

@@ -19,6 +19,8 @@ const MAX_POINTS: u64 = 60_000;
 const PRODUCT_PERIOD: u64 = 32;
 /// The same for row kernels.
 const ROWS_PERIOD: u64 = 12;
+/// The same for transforms.
+const TRANSFORM_PERIOD: u64 = 48;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
@@ -27,6 +29,9 @@ pub fn generate(seed: u64) -> Case {
     }
     if seed % ROWS_PERIOD == ROWS_PERIOD / 2 {
         return rows::generate(random);
+    }
+    if seed % TRANSFORM_PERIOD == 1 {
+        return transforms::generate(random);
     }
     loop {
         let mut case = algorithm::generate(random);

@@ -17,6 +17,7 @@ mod random;
 mod rows;
 mod schedule;
 mod shrink;
+mod transforms;
 
 pub use compare::{Coverage, Failure, Tester, Verdict};
 
@@ -133,7 +134,7 @@ mod tests {
         let directives = "compute_root compute_inline compute_at store_root store_at split tile fuse reorder unroll \
                           vectorize gpu_blocks gpu_threads gpu_single_thread gpu_tile update atomic rfactor in pair_with bound \
                           reorder_storage reduction gpu_scan split_off wavefront gpu_prefetch gpu_tensor_cores \
-                          gpu_reduce gpu_single_block join compute_with";
+                          gpu_reduce gpu_single_block join compute_with hoist";
         for directive in directives.split(' ') {
             assert!(all.contains(&format!(".{directive}(")), "no case uses {directive}");
         }

@@ -40,6 +40,17 @@ pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listi
     translator.code
 }
 
+/// How many workgroups a core must be able to hold, which caps a thread's registers.
+///
+/// With no count, the compiler serialises loads to save registers, which slows a short kernel or a tile of accumulators.
+/// With a count of 1, it starts all the loads of a long kernel at once, and leaves room for few threads.
+fn resident_workgroups(kernel: &Kernel) -> Option<u8> {
+    const MAX_SHORT_VALUES: usize = 900;
+    const MIN_TILE_BYTES: u64 = 128;
+    let wants_registers = kernel.values.len() <= MAX_SHORT_VALUES || kernel.private_bytes() >= MIN_TILE_BYTES;
+    kernel.resident_workgroups.map(u8::from).or(wants_registers.then_some(1))
+}
+
 pub struct CudaTranslator<'a> {
     pub kernel: &'a Kernel,
     pub helpers: &'a mut Helpers,
@@ -80,9 +91,8 @@ impl CudaTranslator<'_> {
         let arguments: Vec<_> =
             pointers.chain((!self.params.is_empty()).then(|| "const Params params".into())).collect();
         let threads: u32 = self.kernel.workgroup_size.iter().product();
-        // Without a count, the compiler serialises loads to save registers and raise occupancy.
-        let resident = self.kernel.resident_workgroups.map_or(1, u8::from);
-        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}, {resident}) {entry_point}("#));
+        let resident = resident_workgroups(self.kernel).map(|count| format!(", {count}")).unwrap_or_default();
+        self.line(format!(r#"extern "C" __global__ void __launch_bounds__({threads}{resident}) {entry_point}("#));
         for (index, argument) in arguments.iter().enumerate() {
             self.line(format!("    {argument}{}", if index + 1 < arguments.len() { "," } else { "" }));
         }

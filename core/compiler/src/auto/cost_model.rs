@@ -105,7 +105,7 @@ impl CostModel {
         let granted = wanted.min(speed.max_registers_per_thread).min(speed.registers_per_core / threads);
         let resident = (speed.max_threads_per_core / threads)
             .min(speed.registers_per_core / (threads * granted))
-            .min(speed.workgroup_bytes_per_core / (kernel.shared_bytes + 1024.0))
+            .min(speed.workgroup_bytes_per_core * weights.workgroup_capacity / (kernel.shared_bytes + 1024.0))
             .clamp(1.0, 32.0)
             .floor();
         (resident, 1.0 + weights.spill * (wanted - granted))

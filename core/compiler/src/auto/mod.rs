@@ -3,6 +3,7 @@
 //! | Step | Modules |
 //! | --- | --- |
 //! | Give tensor cores the sums of `f16` products | `tensor` |
+//! | Lift computed coefficients, so that they can be stored | `coefficients` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
@@ -18,6 +19,7 @@ mod all_pairs;
 mod bit_map;
 mod butterflies;
 mod choices;
+mod coefficients;
 mod constants;
 mod cost_model;
 mod coupled;
@@ -104,7 +106,10 @@ impl SearchSpace {
     fn new(mut schedule: Schedule, regions: Regions, target: &Target, strategy: Strategy) -> Result<Self, Diagnostic> {
         let (mut pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
         let regions = match is_fused {
-            true => tensor::schedule(&mut schedule, regions, &mut pinned, target)?,
+            true => {
+                let regions = tensor::schedule(&mut schedule, regions, &mut pinned, target)?;
+                run_pass(&mut schedule, regions, |it, regions| coefficients::hoist(it, regions, &pinned))?
+            }
             false => regions,
         };
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;

@@ -15,6 +15,8 @@ pub struct Weights {
     pub barrier: f32,
     pub instruction_miss: f32,
     pub dispatch: f32,
+    /// This scales the workgroup memory that a core shares out.
+    pub workgroup_capacity: f32,
     /// A thread's registers: a base, some for each live value, and some for each operation up to a limit.
     pub base_registers: f32,
     pub registers_per_value: f32,
@@ -49,6 +51,7 @@ impl Weights {
         barrier: 1.0,
         instruction_miss: 1.0,
         dispatch: 1.0,
+        workgroup_capacity: 1.0,
         base_registers: 24.0,
         registers_per_value: 0.45,
         registers_per_operation: 0.02,

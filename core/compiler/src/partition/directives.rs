@@ -36,8 +36,8 @@ pub fn for_part(working: &WorkingPipeline, group: &FusionGroup, inputs: &PartInp
                 Some(lineage) => lineage.stages.iter().position(|&stage| stage == Some(directive.stage))?,
                 None => directive.stage,
             };
-            // The readers of a pair may be in other parts.
-            if matches!(kind, DirectiveKind::PairWith { .. }) {
+            // The readers of a pair may be in other parts, and what a coefficient calls may have become data.
+            if matches!(kind, DirectiveKind::PairWith { .. } | DirectiveKind::Hoist { .. }) {
                 return None;
             }
             let kind = kind.map_args(|arg| match arg {

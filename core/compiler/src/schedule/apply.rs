@@ -127,6 +127,7 @@ impl Schedule {
             DirectiveKind::In { reader } => return self.wrapper(func, Some(reader.resolve(returned)), span),
             DirectiveKind::InAll => return self.wrapper(func, None, span),
             DirectiveKind::PairWith { other } => return self.pair([func, other.resolve(returned)], subject.span),
+            DirectiveKind::Hoist { number } => return self.hoist(subject, self.number(*number)),
             DirectiveKind::Reduction { number } => return self.reduction(func, self.number(*number), span),
 
             DirectiveKind::Bound { var, min, extent } => self.bound(func, var, *min, *extent, span)?,

@@ -69,7 +69,7 @@ impl Schedule {
     }
 
     /// Numbers each variable whose name an earlier one has, so that directives can name it.
-    fn rename_duplicates(&mut self, vars: &[VarId]) {
+    pub(super) fn rename_duplicates(&mut self, vars: &[VarId]) {
         let mut names: Vec<LoopVar> = vars.iter().map(|&var| LoopVar::new(&self.pipeline.vars[var].name)).collect();
         for (index, &var) in vars.iter().enumerate() {
             if names[..index].contains(&names[index]) {

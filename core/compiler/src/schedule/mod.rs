@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `pair`, `lift`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `pair`, `lift`, `hoist`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -24,6 +24,7 @@ pub(crate) mod float_index;
 mod gather;
 pub(crate) mod gpu_scan;
 mod guests;
+mod hoist;
 mod injectivity;
 mod join;
 mod key_search;
@@ -48,6 +49,7 @@ pub(crate) mod sweep;
 pub mod wavefront;
 mod wrap;
 
+pub(crate) use hoist::DataFree;
 pub(crate) use lift::merge_arg_reductions;
 pub(crate) use loops::MAX_PRIVATE_COPIES;
 pub(crate) use pair::have_same_needs;
@@ -106,6 +108,8 @@ pub enum Origin {
     Partial { of: FuncId },
     /// By `best_key` or `last_nan`.
     KeySearch { of: FuncId, stage: usize, directive: Primitive },
+    /// By `hoist`.
+    Coefficient { of: FuncId },
     /// By `reduction`. The reduction is identified by its innermost variable, which survives rewriting.
     Reduction { of: FuncId, key: VarId },
 }

@@ -61,6 +61,7 @@ impl Block<'_> {
         let Some(created) = *created else { return };
         let suffix = match kind {
             DirectiveKind::Rfactor { var, .. } => var.var.to_string(),
+            DirectiveKind::Hoist { .. } => "coefficient".to_owned(),
             DirectiveKind::SplitOff => "before".to_owned(),
             DirectiveKind::Scan { .. } => "totals".to_owned(),
             DirectiveKind::PairWith { .. } => "pair".to_owned(),

@@ -10,6 +10,7 @@ mod directives;
 mod emit;
 mod explain;
 mod golden;
+mod hoisting;
 mod interpret;
 mod kernel_splitting;
 mod manual;

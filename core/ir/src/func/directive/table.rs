@@ -104,6 +104,8 @@ macro_rules! for_each_directive {
             PairWith = pair_with(other: Func) -> Func, Rewrite, "pair_with"("g");
             /// Returns the Func's n-th `sum`, `argmin` or the like, as a Func with one update.
             Reduction = reduction(number: ReductionIndex) -> Func, Rewrite, "reduction"("0");
+            /// Returns the stage's n-th costly expression that reads no data, such as `cos(i * k)`, as a Func.
+            Hoist = hoist(number: Number) -> Func, Rewrite, "hoist"("0");
 
             /// Fixes a variable's least value and extent, so that its loop can be unrolled.
             Bound = bound(var: Loop, min: Number, extent: Number), Storage, "bound"("c, 0, 3");

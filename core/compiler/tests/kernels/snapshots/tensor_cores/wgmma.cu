@@ -9,7 +9,8 @@
 //   c: f16[64, 64], strides [1, 64], 8192 bytes
 //   scratch: 0 bytes with any contents, for one run at a time
 
-static __device__ __forceinline__ unsigned pack_half(float a) {
+// Unused if its calls all pair up in pack_halves.
+[[maybe_unused]] static __device__ __forceinline__ unsigned pack_half(float a) {
     unsigned short bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(a));
     return bits;

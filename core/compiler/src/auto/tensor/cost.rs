@@ -20,7 +20,7 @@ const ROUNDS_HELD: [i64; 3] = [2, 3, 4];
 /// The subgroups of a core that issue side by side.
 const SCHEDULERS: f32 = 4.0;
 /// The share of the L2 cache's peak rate that copies of tiles reach.
-const CACHE_EFFICIENCY: f32 = 0.6;
+const CACHE_EFFICIENCY: f32 = 0.85;
 /// The instructions for each term of a plain contraction, with its share of the loads and conversions.
 const PLAIN_ISSUES: f32 = 2.5;
 
@@ -130,8 +130,9 @@ impl Survey<'_> {
             + work.global_transactions * speed.global_transaction_cycles;
         let cached = work.cached_bytes * speed.cached_byte_cycles / CACHE_EFFICIENCY * per_core.min(1.0).sqrt();
         let busy = norm([arithmetic[0], arithmetic[1], transfers, cached]);
-        // A subgroup that has its scheduler to itself waits for each of its own loads and products.
-        let alone = (arithmetic[0] + arithmetic[1]) * (SCHEDULERS * LANES as f32 / threads).max(0.8);
+        // Subgroups that have a scheduler to themselves wait for their own products, and for each instruction's result.
+        let sparseness = SCHEDULERS * LANES as f32 / threads;
+        let alone = arithmetic[0] * sparseness.max(0.8) + arithmetic[1] * (2.0 * sparseness).max(0.8);
         let latency = norm([alone, work.overlapped_stalls * speed.memory_latency_cycles])
             + work.stalls * speed.memory_latency_cycles
             + 2.0 * work.barriers * speed.barrier_cycles;

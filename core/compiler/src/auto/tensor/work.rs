@@ -119,8 +119,13 @@ impl Work {
         }
         // What waits in registers is only a round ahead, however many are held.
         let ahead = if waiting > 0.0 { 1 } else { (tiling.slots(pass) - 1).max(1) };
+        // Warpgroups start a plain round's products before its fetches, which by then have lost most of that round.
+        let starts_late = pass.nested.is_empty() && tiling.staged(pass).iter().any(|staged| staged.is_for_warpgroups);
+        match ahead - i64::from(starts_late) {
+            0 => self.stalls += rounds - 1.0,
+            ahead => self.overlapped_stalls += (rounds - 1.0) / ahead as f32,
+        }
         self.stalls += 1.5;
-        self.overlapped_stalls += (rounds - 1.0) / ahead as f32;
         waiting
     }
 

@@ -97,7 +97,7 @@ impl Trace {
                 None => groups.push((ranks[id.index()], vec![id])),
             }
         }
-        groups.sort_by_key(|group| group.0);
+        tintype_ir::sort::by_key(&mut groups, |group| group.0);
         let passes = groups.iter().map(|(_, folds)| arranger.pass(folds)).collect::<Result<_, _>>()?;
         // Only a serial fold passes a nested product on to the result.
         if let Some(&nested) = self.folds_of(self.results.iter().copied()).iter().find(|it| !outer.contains(it)) {

@@ -42,7 +42,7 @@ impl WorkingPipeline<'_> {
             }
         }
         loops.retain(|&(steps, ..)| steps > 1.0);
-        loops.sort_by(|a, b| b.0.total_cmp(&a.0));
+        tintype_ir::sort::by(&mut loops, |a, b| b.0.total_cmp(&a.0));
         for (_, func, reduction) in loops {
             let is_changed = match reduction {
                 Some(reduction) => self.lift(func, reduction),

@@ -154,7 +154,7 @@ pub(crate) fn place(schedule: Schedule, regions: Regions, target: &Target) -> Re
     let mut uses: Vec<Vec<Use>> = vec![Vec::new(); pipeline.funcs.len()];
     for &func in order.iter().rev().filter(|&&func| schedule.func(func).is_computed()) {
         let mut own = std::mem::take(&mut uses[func.index()]);
-        own.sort_by_key(|each| (each.func, each.stage));
+        tintype_ir::sort::by_key(&mut own, |each| (each.func, each.stage));
         own.dedup_by_key(|each| (each.func, each.stage));
         let placement = placer.place_func(func, &own)?;
         placer.use_sites.placements[func.index()] = placement;

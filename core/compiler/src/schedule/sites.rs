@@ -98,7 +98,7 @@ impl UseSites<'_> {
             }
             route.crossed.extend(nest.loops[position..end].iter().map(|&axis| key(Some(axis))));
         }
-        route.ends.sort_by_key(|end| (end.func, end.stage));
+        tintype_ir::sort::by_key(&mut route.ends, |end| (end.func, end.stage));
         route.ends.dedup();
         Ok(route)
     }

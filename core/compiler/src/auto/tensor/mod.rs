@@ -176,7 +176,7 @@ fn emit_kernel(
         blocks.push((fusion.extents[side], outer));
     }
     // Workgroups that run together then share all of the smaller operand, and a little of the larger.
-    blocks.sort_by_key(|block| block.0);
+    tintype_ir::sort::by_key(&mut blocks, |block| block.0);
     stage.move_innermost(&[tile[0], tile[1], blocks[0].1, blocks[1].1])?;
     let outside = stage.nest().loops[2..].to_vec();
     stage.mark(&outside, LoopKind::GpuBlocks)?;

@@ -151,7 +151,7 @@ impl<'a> Analysis<'a> {
         let mut residuals: Vec<Residual> = (sums.filter(|sum| sum.method != Compensation::Running))
             .map(|sum| Residual { component: sum.component, is_fraction: sum.method == Compensation::Atomic })
             .collect();
-        residuals.sort_by_key(|residual| (residual.component, residual.is_fraction));
+        tintype_ir::sort::by_key(&mut residuals, |residual| (residual.component, residual.is_fraction));
         residuals.dedup();
         residuals
     }

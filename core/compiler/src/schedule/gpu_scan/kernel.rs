@@ -184,7 +184,7 @@ fn host_loops(nest: &LoopNest, extents: &[i64], group: &ScanGroup) -> Option<(Ve
     outer.is_sorted_by_key(|axis| kind(axis) != LoopKind::GpuThreads).then_some(())?;
     let is_long = |axis: &AxisId| extents[axis.index()] > 1;
     let mut by_stride: Vec<AxisId> = nest.loops.iter().copied().filter(is_long).collect();
-    by_stride.sort_by_key(|axis| strides[axis.index()]);
+    tintype_ir::sort::by_key(&mut by_stride, |axis| strides[axis.index()]);
     for axis in by_stride {
         let ((dimension, stride), extent) = (strides[axis.index()], extents[axis.index()]);
         let (own, tiling) = (&mut loops[dimension], &mut tilings[dimension]);

@@ -43,8 +43,8 @@ pub fn build() -> Result<PathBuf> {
 
 /// Zopfli's gzip is a twentieth smaller than npm's, and a registry serves the tarball as it is published.
 fn recompress(tarball: &Path) -> Result<()> {
-    // Further iterations gain little, and take seconds each.
-    let options = zopfli::Options { iteration_count: NonZeroU64::MIN, ..Default::default() };
+    // Further iterations gain little, and take seconds each. 0 splits means as many as help.
+    let options = zopfli::Options { iteration_count: NonZeroU64::MIN, maximum_block_splits: 0, ..Default::default() };
     let mut smaller = Vec::new();
     zopfli::compress(options, zopfli::Format::Gzip, GzDecoder::new(fs::File::open(tarball)?), &mut smaller)?;
     Ok(fs::write(tarball, smaller)?)

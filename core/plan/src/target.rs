@@ -207,7 +207,7 @@ impl Capabilities {
     };
 
     /// No browser has any. Saying so here drops the code that schedules and lowers for them from the download.
-    #[inline]
+    #[inline(always)]
     pub fn usable_tensor_cores(&self) -> Option<TensorCores> {
         if cfg!(target_family = "wasm") { None } else { self.tensor_cores }
     }

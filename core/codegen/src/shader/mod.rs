@@ -108,6 +108,10 @@ fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
 }
 
 fn naga_error(error: &dyn std::error::Error) -> Diagnostic {
+    // Only a bug gets here, and the wording of naga's errors would be 13 KB of the npm package.
+    if cfg!(target_family = "wasm") {
+        return Diagnostic::bug("naga refused a kernel; `tintype emit --limits webgpu` may say why");
+    }
     let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
     Diagnostic::bug(format_args!("naga refused a kernel: {}", causes.collect::<Vec<_>>().join(": ")))
 }

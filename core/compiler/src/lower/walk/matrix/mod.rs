@@ -98,7 +98,11 @@ impl<'a> Lowerer<'a> {
         cursor: &mut Cursor<'a>,
         is_active: ValueId,
     ) -> Lowered<Option<NonZeroU8>> {
-        let setup = &Setup::new(self.cx, cursor)?;
+        // Matched right here, so that a browser's build drops all that follows.
+        let Some(cores) = self.cx.target.capabilities.usable_tensor_cores() else {
+            return Err(setup::no_tensor_cores(self.cx, cursor).into());
+        };
+        let setup = &Setup::new(self.cx, cursor, cores)?;
         let tiling = &setup.tiling;
         let subgroups = tiling.threads() / LANES;
         self.assumptions.set_workgroup_size([LANES as u32, subgroups as u32, 1]);

@@ -3,7 +3,7 @@
 use tintype_ir::LoopKind;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::byte_size;
-use tintype_plan::Limits;
+use tintype_plan::{Limits, TensorCores};
 
 use crate::contraction::{Arrangement, Axes, LANES, Obstacle, SIDE, Tiling, Trace};
 use crate::lower::context::Context;
@@ -25,15 +25,17 @@ pub struct Setup {
     pub dimensions: [Vec<usize>; 2],
 }
 
+/// The error for a device that has none.
+pub fn no_tensor_cores(cx: &Context, cursor: &Cursor) -> Diagnostic {
+    let span = cx.schedule.tensor_cores(cursor.func).map(|(_, span)| span);
+    Diagnostic::limit(span, "this device has no tensor cores that Tintype can use")
+        .hint("they take CUDA from sm_80 on, or Vulkan on one of NVIDIA's GPUs; `schedule auto` suits any device")
+}
+
 impl Setup {
-    pub fn new(cx: &Context, cursor: &Cursor) -> Result<Self, Diagnostic> {
+    pub fn new(cx: &Context, cursor: &Cursor, cores: TensorCores) -> Result<Self, Diagnostic> {
         let (schedule, name, nest) = (cx.schedule, cx.schedule.name(cursor.func), cursor.nest);
         let ([subgroups, depth, rounds_held], span) = schedule.tensor_cores(cursor.func).expect("it has the directive");
-        let cores = cx.target.capabilities.usable_tensor_cores().ok_or_else(|| {
-            Diagnostic::limit(span, "this device has no tensor cores that Tintype can use").hint(
-                "they take CUDA from sm_80 on, or Vulkan on one of NVIDIA's GPUs; `schedule auto` suits any device",
-            )
-        })?;
         let most_subgroups =
             (i64::from(cx.target.limits.workgroup_threads) / LANES).min(cx.target.limits.workgroup_size[1].into());
         check_range(span, "subgroups", subgroups, 1..=most_subgroups)?;

@@ -19,7 +19,7 @@ const FIRST_THREADS: i64 = 128;
 /// Threads side by side along a row, to fill the sectors of memory where the butterflies run down columns.
 const ROW_THREADS: i64 = 8;
 
-/// By dimension: the bits in which the coordinates of a thread's tile differ, unless they are simply consecutive.
+/// By dimension: the bits in which the coordinates of a thread's tile differ, unless they are one vector's.
 pub type Spread = SmallVec<[Option<u32>; 4]>;
 
 /// The bits of a Func's coordinates, by dimension, that its own butterflies join, and then those of the passes before.

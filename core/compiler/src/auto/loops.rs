@@ -72,8 +72,7 @@ fn unroll_bits(stage: &mut StageScheduler, dimension: usize, mut bits: u32) -> R
             (rest, low) = stage.split(rest, var.clone(), var.derived("low"), 1 << gap)?;
             others.push(low);
         }
-        let kind = if dimension == 0 && gap == 0 { LoopKind::Vectorized } else { LoopKind::Unrolled };
-        lanes.push(stage.split_lanes(rest, 1 << run, kind)?);
+        lanes.push(stage.split_lanes(rest, 1 << run, LoopKind::Unrolled)?);
         rest = stage.nest().find(&var).expect("the outer part of a split keeps the name");
         bits >>= gap + run;
     }

@@ -155,15 +155,15 @@ fn a_network_of_pointwise_funcs_is_one_kernel() {
     assert_eq!(CaseRun::new("median", source, "W=4096,H=4096").compile().unwrap().kernels.len(), 1);
 }
 
-/// Eight steps of a wave, whose state is the last two, and of a reaction between two fields on a torus.
+/// Six steps of a wave, whose state is the last two, and of a reaction between two fields on a torus.
 const COUPLED: [&str; 2] = [
-    "input a: i32[W, H]\nu[0] = a\nu[1] = a\nrepeat t in 1..=8 {\n e[t] = constant_exterior(u[t], 0, 0..W, 0..H)\n\
+    "input a: i32[W, H]\nu[0] = a\nu[1] = a\nrepeat t in 1..=6 {\n e[t] = constant_exterior(u[t], 0, 0..W, 0..H)\n\
      u[t + 1](x, y) = e[t](x - 1, y) + e[t](x + 1, y) + e[t](x, y - 1) + e[t](x, y + 1) - u[t - 1](x, y)\n}\n\
-     out = u[9]\noutput out[W, H]\n",
+     out = u[7]\noutput out[W, H]\n",
     "input a: i32[W, H]\nu[0] = a\nv[0] = a\n\
      def around(g, x, y) = { let f = repeat_image(g, 0..W, 0..H); f(x - 1, y) + f(x + 1, y) + f(x, y - 1) + f(x, y + 1) }\n\
-     repeat t in 0..8 {\n u[t + 1](x, y) = around(u[t], x, y) - v[t](x, y)\n v[t + 1](x, y) = around(v[t], x, y) ^ u[t](x, y)\n}\n\
-     out(x, y) = u[8](x, y) + v[8](x, y)\noutput out[W, H]\n",
+     repeat t in 0..6 {\n u[t + 1](x, y) = around(u[t], x, y) - v[t](x, y)\n v[t + 1](x, y) = around(v[t], x, y) ^ u[t](x, y)\n}\n\
+     out(x, y) = u[6](x, y) + v[6](x, y)\noutput out[W, H]\n",
 ];
 
 #[test]
@@ -171,8 +171,25 @@ fn coupled_fields_take_several_steps_in_each_kernel() {
     for source in COUPLED {
         let run = CaseRun::new("coupled", source, "W=4096,H=4096");
         let compiled = run.compiled(Target::H100_VULKAN).unwrap();
-        assert!(compiled.plan.kernels.len() <= 4 && compiled.schedule().contains("pair_with"), "{source}");
+        assert!(compiled.plan.kernels.len() <= 3 && compiled.schedule().contains("pair_with"), "{source}");
         checked(&format!("{source}{}", compiled.schedule()), "W=21,H=18", Target::H100_VULKAN);
+    }
+}
+
+#[test]
+fn inlined_steps_share_as_much_at_an_edge_as_in_the_interior() {
+    for (boundary, sizes) in
+        ["repeat_edge", "repeat_image"].into_iter().flat_map(|it| [(it, "W=32,H=24"), (it, "W=37,H=18")])
+    {
+        let source = format!(
+            "input v: i32[W, H]\ns[0] = v\nrepeat t in 0..3 {{\n e[t] = {boundary}(s[t], 0..W, 0..H)\n\
+             s[t + 1](x, y) = e[t](x - 1, y) + 3 * e[t](x + 1, y) + 5 * e[t](x, y - 1) + 7 * e[t](x, y + 1) + e[t](x, y)\n}}\n\
+             out = s[3]\noutput out[W, H]\n\
+             schedule {{ out.tile(x, y, xi, yi, 4, 2).unroll(xi).unroll(yi).gpu_tile(x, y, xt, yt, 2, 2) }}"
+        );
+        // The points within three steps of a tile, at most once in each version.
+        let loads = count(&checked(&source, sizes, Target::WEBGPU).kernels[0], |op| matches!(op, Op::Load { .. }));
+        assert!(loads <= 2 * (8 + 3 * 12 + 3 * 4), "{loads} loads for {boundary} at {sizes}");
     }
 }
 

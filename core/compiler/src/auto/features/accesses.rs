@@ -28,7 +28,8 @@ impl<'a> FeatureExtractor<'a> {
         let unpacking = if is_packed { footprint.points() * INTEGER } else { 0.0 };
         let is_indirect = footprint.copies > 1.0 || footprint.dims.iter().any(|dim| dim.is_scattered);
         let addressing = if is_indirect { 4.0 * footprint.copies } else { 2.0 };
-        self.count_instructions(footprint.block, instructions + unpacking + addressing);
+        let each = if layout.is_global && footprint.dims.iter().any(|dim| dim.is_gathered) { 3.0 } else { 1.0 };
+        self.count_instructions(footprint.block, each * instructions + unpacking + addressing);
         let total = instructions * transactions * self.blocks[footprint.block].executions();
         *if layout.is_global {
             &mut self.features.global_transactions
@@ -80,8 +81,11 @@ impl<'a> FeatureExtractor<'a> {
                 if footprint.dims.iter().any(|dim| dim.is_scattered) { 32.0 } else { 1.5 * profile.point_bytes };
             let block = &mut self.blocks[footprint.block];
             block.reads_memory = true;
-            // Loads in flight hold registers.
-            block.live += (0.4 * footprint.points() * profile.point_bytes / 4.0).min(80.0);
+            // Loads in flight hold registers, and gathered ones hold their addresses and whole words.
+            block.live += match footprint.dims.iter().any(|dim| dim.is_gathered) {
+                true => footprint.points().min(200.0),
+                false => (0.4 * footprint.points() * profile.point_bytes / 4.0).min(80.0),
+            };
             if is_invariant {
                 block.live += footprint.points();
             }

@@ -97,8 +97,10 @@ impl FeatureExtractor<'_> {
             .map(|(index, dim)| StoredDim { dimension: index, min: dim.iteration.lo, extent: extents[index] })
             .collect();
         dimensions[..=leading].rotate_right(1);
-        let spread: Spread = (0..tile.len()).map(|it| butterflies.spread(it, tile[it], extents[it], 1)).collect();
-        let run = spread[0].map_or(tile[0], |bits| 1 << bits.trailing_ones());
+        let mut spread: Spread = (0..tile.len()).map(|it| butterflies.spread(it, tile[it], extents[it], 1)).collect();
+        // Butterflies load single words, whose addresses cost more in an array of vectors.
+        let is_scalar = spread[0].is_some() || (node.is_permuted && tile[0].count_ones() == 1);
+        let run = if is_scalar { 1 } else { tile[0] };
         let layout = MemoryLayout {
             dims: &dimensions,
             line_bytes: self.graph.target.speed.cache_line_bytes,
@@ -142,6 +144,7 @@ impl FeatureExtractor<'_> {
         self.features.barriers += runs * if outer_loop.is_some() { 1.5 } else { 1.0 };
         self.shares_per_iteration |= outer_loop.is_some();
         let anchor = outer_loop.and_then(|outer_loop| self.blocks[outer_loop].anchor);
+        spread[0] = spread[0].or(is_scalar.then(|| tile[0] as u32 - 1));
         self.record(|| FuncMapping::Shared { func, anchor, tile, spread, leading });
         Some(own)
     }

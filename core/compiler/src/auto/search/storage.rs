@@ -9,11 +9,8 @@ use crate::auto::graph::{Constraint, Funcs};
 
 const TRANSPOSED: [SharedTile; 2] =
     [SharedTile { is_transposed: true, ..WIDE }, SharedTile { is_transposed: true, ..PER_ITERATION }];
-/// Neighbouring results of a long filter share most of their taps, if many of those are unrolled.
-const FILTER_TILE: [i64; 2] = [8, 1];
 /// Where a kernel with a long loop starts again: its tile, its unroll factor, and whether it stages its buffers.
-const RESTARTS: [([i64; 2], i64, bool); 4] =
-    [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false), (FILTER_TILE, 64, false)];
+const RESTARTS: [([i64; 2], i64, bool); 3] = [([4, 8], 32, true), ([4, 2], 8, false), ([1, 1], 64, false)];
 
 /// Puts a Func, or a staged copy of its buffer, in workgroup memory; or with `None`, takes it out.
 pub type Move = (FuncId, Option<SharedTile>);
@@ -117,7 +114,7 @@ impl Search<'_> {
                 self.apply(&mut other.shape, change);
             }
             other.seconds = self.seconds(other.root, &other.shape);
-            if is_staged || tile == FILTER_TILE {
+            if is_staged {
                 self.climb(&mut other);
             }
             self.descend(&mut other, &moves, 1.4);

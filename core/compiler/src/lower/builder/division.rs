@@ -24,20 +24,25 @@ impl Builder {
     pub fn remainder_by(&mut self, value: ValueId, divisor: i64) -> ValueId {
         let value = self.without_remainders(value, divisor);
         self.note_wrapping(value, divisor);
-        let remainder = self.reduce_modulo(value, divisor);
-        if remainder != value && self.is_local(remainder) && !self.is_const(remainder) {
-            self.info_mut(remainder).remainder_of.get_or_insert((value, divisor));
-        }
-        remainder
+        let (_, rest) = self.split_multiples(value, divisor);
+        let Digits { unit, high, low } = self.split_digits(&rest, divisor);
+        let (reduced, period) = (self.materialise(high), divisor / unit);
+        let remainder = self.reduce_modulo(reduced, period);
+        self.materialise(low.plus(&self.affine(remainder), unit))
     }
 
     /// `a + c` for `a % divisor + c`, so that the steps of a periodic stencil agree on the indices of their points.
     fn without_remainders(&mut self, value: ValueId, divisor: i64) -> ValueId {
         let form = self.exact_affine(value);
-        let &[(atom, 1)] = &form.terms[..] else { return value };
-        let Some((dividend, _)) = self.info(atom).remainder_of.filter(|of| of.1 == divisor) else { return value };
-        let unwrapped = self.exact_affine(dividend).offset(form.constant);
+        let Some((dividend, _)) = self.remainder_in(&form).filter(|of| of.1 == divisor) else { return value };
+        let unwrapped = self.exact_affine(dividend).scaled(form.terms[0].1).offset(form.constant);
         if self.exact_range(&unwrapped).is_some() { self.materialise(unwrapped) } else { value }
+    }
+
+    /// If `form` has one term, and that is a remainder: its dividend, and the period of the form.
+    fn remainder_in(&self, form: &Affine) -> Option<(ValueId, i64)> {
+        let &[(atom, unit @ 1..)] = &form.terms[..] else { return None };
+        self.info(atom).remainder_of.map(|(dividend, period)| (dividend, unit * period))
     }
 
     /// Whether `wrapped` is `index` wrapped into a period, and so equal to it wherever `condition` holds.
@@ -46,15 +51,16 @@ impl Builder {
             return false;
         }
         let form = self.exact_affine(wrapped);
-        let &[(remainder, 1)] = &form.terms[..] else { return false };
-        let Some((_, period)) = self.info(remainder).remainder_of else { return false };
-        let (outer, range) = (self.constraints.len(), Interval::from_extent(form.constant, period));
+        let Some((_, period)) = self.remainder_in(&form).filter(|of| of.1 <= i32::MAX.into()) else { return false };
+        let first = form.constant - form.constant.rem_euclid(form.terms[0].1);
+        let (outer, range) = (self.constraints.len(), Interval::from_extent(first, period));
         self.assume(condition);
         let is_inside = self.is_within(index, range);
         self.constraints.truncate(outer);
         is_inside && {
-            let distance = self.offset(index, -form.constant);
-            self.remainder_by(distance, period) == remainder
+            let distance = self.offset(index, -first);
+            let remainder = self.remainder_by(distance, period);
+            self.offset(remainder, first) == wrapped
         }
     }
 
@@ -71,14 +77,12 @@ impl Builder {
         }
     }
 
-    fn reduce_modulo(&mut self, value: ValueId, divisor: i64) -> ValueId {
-        let (_, rest) = self.split_multiples(value, divisor);
-        let Digits { unit, high, low } = self.split_digits(&rest, divisor);
-        let (reduced, period) = (self.materialise(high), divisor / unit);
+    fn reduce_modulo(&mut self, reduced: ValueId, period: i64) -> ValueId {
         let range = self.range(reduced);
-        let remainder = if range.lo.div_euclid(period) == range.hi.div_euclid(period) {
-            self.offset(reduced, -range.lo.div_euclid(period) * period)
-        } else if period.count_ones() == 1 {
+        if range.lo.div_euclid(period) == range.hi.div_euclid(period) {
+            return self.offset(reduced, -range.lo.div_euclid(period) * period);
+        }
+        let remainder = if period.count_ones() == 1 {
             self.binary_imm(Binary::And, reduced, period - 1)
         } else if let Some((biased, _)) = self.biased(reduced, period) {
             let remainder = self.binary_imm(Binary::Rem, biased, period);
@@ -89,7 +93,10 @@ impl Builder {
             let remainder = self.intern(Op::Binary(Binary::Sub, reduced, multiple), Word::I32);
             self.refine_range(remainder, Interval { lo: 0, hi: period - 1 })
         };
-        self.materialise(low.plus(&self.affine(remainder), unit))
+        if self.is_local(remainder) && !self.is_const(remainder) {
+            self.info_mut(remainder).remainder_of.get_or_insert((reduced, period));
+        }
+        remainder
     }
 
     /// `value` as `divisor * multiples + rest`.

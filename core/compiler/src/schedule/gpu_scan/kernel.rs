@@ -83,7 +83,7 @@ fn host_of(placed: &PlacedSchedule, func: FuncId, span: Span) -> Result<FuncId, 
 fn scan_kernel(placed: &mut PlacedSchedule, host: FuncId, span: Span) -> Result<ScanKernel, Diagnostic> {
     let members = members(placed, host, span)?;
     let (schedule, name) = (&placed.schedule, placed.schedule.name(host));
-    let group = schedule.scan_group(host, &members)?;
+    let group = schedule.scan_group(host, &members).map_err(|error| at_directive(error, span))?;
     let (nest, extents) = (&schedule.of(host).nests[0], root_extents(schedule, placed.regions(host), host, 0));
     let (loops, tilings) = host_loops(nest, &extents, &group).ok_or_else(|| {
         Diagnostic::schedule(span, format!("the loops of `{name}` don't take its scans' steps in order")).hint(
@@ -157,7 +157,11 @@ fn members(placed: &mut PlacedSchedule, host: FuncId, span: Span) -> Result<Vec<
         Placement::Inline => Ok(Member::Inlined(func)),
         _ => {
             let region = placed.regions(func).stored.clone();
-            Ok(Member::Scanned { func, region, stages: placed.schedule.scan_stages(func)? })
+            Ok(Member::Scanned {
+                func,
+                region,
+                stages: placed.schedule.scan_stages(func).map_err(|error| at_directive(error, span))?,
+            })
         }
     };
     found.into_iter().map(member).collect()
@@ -202,6 +206,12 @@ fn host_loops(nest: &LoopNest, extents: &[i64], group: &ScanGroup) -> Option<(Ve
     let innermost_serial = outer.iter().copied().find(|axis| kind(axis) == LoopKind::Serial && is_long(axis));
     let carries_on = |dimension: usize| loops[dimension].rounds.is_none_or(|axis| Some(axis) == innermost_serial);
     (nest.dispatched == 0 && group.scans().all(|scan| carries_on(scan.2.dimension))).then_some((loops, tilings))
+}
+
+/// An error about the algorithm, blamed on the directive that needs it to be otherwise.
+fn at_directive(error: Diagnostic, directive: Span) -> Diagnostic {
+    let culprit = error.span.unwrap_or(directive);
+    Diagnostic { span: Some(directive), ..error }.label(culprit, "here")
 }
 
 fn refusal(placed: &PlacedSchedule, obstacle: Obstacle, span: Span) -> Diagnostic {

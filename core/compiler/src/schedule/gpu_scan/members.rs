@@ -121,7 +121,7 @@ impl Schedule {
             let Some(known) = found.get_mut(&callee).filter(|_| callee != func) else { continue };
             let indices = args.iter().map(follow).collect::<Option<Vec<Index>>>().filter(is_one_to_one);
             if indices.is_none() || known.as_ref().is_some_and(|known| Some(known) != indices.as_ref()) {
-                let message = format!("threads can't scan together what is read as `{}` is here", self.name(callee));
+                let message = format!("threads can't scan together for this read of `{}`", self.name(callee));
                 return Err(Diagnostic::schedule(exprs[expr].span, message).hint(
                     "each point must read a scan at its own coordinates, or at one fixed offset from them; \
                      otherwise scan it inside its `in()`",

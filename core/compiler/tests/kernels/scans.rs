@@ -77,6 +77,19 @@ fn stripes_hand_a_scan_to_other_threads_through_workgroup_memory() {
 }
 
 #[test]
+fn the_host_may_read_anywhere_in_a_row_that_one_workgroup_holds() {
+    let sum = "s(x) = v(x)\ns(i) += s(i - 1) for i in 1..N";
+    for reader in [
+        "o(x) = s(x) / s(N - 1)",
+        "e = constant_exterior(s, 0, 0..N)\no(x) = e(min(x + 3, N - 1)) - e(x - 4)",
+        "o(x) = s(n(x) % N)",
+    ] {
+        let run = line_run(&format!("{sum}\n{reader}"), "o.vectorize(x, 4).split(x, x, t, 18).gpu_threads(t)");
+        check(&run, Target::WEBGPU, reader);
+    }
+}
+
+#[test]
 fn a_table_of_sums_is_scanned_along_rows_and_columns_at_once() {
     let source = "input v: u8[W, H]
         s(x, y) = u32(v(x, y))
@@ -147,8 +160,8 @@ fn what_would_be_wrong_is_refused() {
         ("s(x) = v(x)\ns(i) = max(v(i), (v(i) - 0.5) * s(i - 1)) for i in 1..N", SPREAD, "can only run in order"),
         ("s(x) = v(x)\ns(i) += s(i / 2) for i in 1..N", SPREAD, "is not a scan"),
         (&format!("{sum}\ns(i) += s(i + 1) for i in rev(0..N - 1)"), SPREAD, "goes against another scan"),
-        (&format!("{sum}\no(x) = s(x / 2)"), SPREAD, "can't scan together"),
-        ("s(x) = 1.0\ns(i) += s(i - 1) for i in 0..N", SPREAD, "leave out the start of a scan"),
+        (&format!("{sum}\no(x) = s(x / 2)"), SPREAD, "another round or workgroup scans"),
+        ("s(x) = 1.0\ns(i) += s(i - 1) for i in 0..N", SPREAD, "leave out part of a scan"),
         ("s(x) = print(v(x))\ns(i) += s(i - 1) for i in 1..N", SPREAD, "prints or requires"),
         (sum, "o.split(x, t, round, 16).reorder(t, round).gpu_threads(t)", "steps in order"),
         (sum, "o.split(x, t, lane, 4).gpu_blocks(t)", "isn't simply computed at a thread loop"),
@@ -186,6 +199,7 @@ fn the_scheduler_fuses_a_scan_with_its_neighbours() {
     let mean = "input v: f32[W, H]\ns(x, y) = v(x, y) * v(x, y)\ns(i, y) += s(i - 1, y) for i in 1..W
         o(x, y) = s(x, y) / (x + 1)\noutput o[W, H]";
     assert_eq!(planned(mean, "W=3000,H=4000"), (1, 0));
+    assert_eq!(planned(&mean.replace("(x + 1)", "s(W - 1, y)"), "W=1000,H=9000"), (1, 0));
     // The total has 64 bits, and is narrowed to the output's 32 where it is computed.
     let (kernels, bytes) =
         planned("input v: i32[N]\ns(x) = v(x)\ns(i) += s(i - 1) for i in 1..N\noutput s[N]", "N=30000001");

@@ -193,7 +193,7 @@ impl<'a> Pricing<'a> {
             for scanned in space.group.funcs.iter().filter(|it| pass == last && it.is_shared(tilings)) {
                 let words = self.profile(scanned.func).words * scanned.points(tilings) as f32;
                 // Runs of an even number of vectors start in the same banks.
-                let conflicts = (1 << along.stripes.trailing_zeros().min(3)) as f32;
+                let conflicts = (1 << (along.points() / 4).max(1).trailing_zeros().min(3)) as f32;
                 round.shared_bytes += 4.0 * words * threads * if space.row.len() > 1 { 4.0 / 3.0 } else { 1.0 };
                 round.exchanges += words * (1.0 + conflicts);
                 round.operations += words / 2.0;

@@ -7,7 +7,7 @@
 //! | [`dispatch_loops`], [`grid`] | The loops that the host runs, and the block loops |
 //! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
 //! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
-//! | [`scan`], [`scan_step`], [`scan_tile`], [`scan_stripes`] | The Funcs that the threads scan together |
+//! | [`scan`], [`scan_step`], [`scan_tile`], [`scan_sharing`] | The Funcs that the threads scan together |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
 //! | [`atomic`] | The same for an atomic stage, and its bins in workgroup memory |
 //! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
@@ -31,8 +31,8 @@ mod point;
 mod producers;
 mod reduction;
 mod scan;
+mod scan_sharing;
 mod scan_step;
-mod scan_stripes;
 mod scan_tile;
 mod separable;
 mod workgroup_reduction;

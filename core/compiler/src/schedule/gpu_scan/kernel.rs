@@ -96,7 +96,7 @@ fn scan_kernel(placed: &mut PlacedSchedule, host: FuncId, span: Span) -> Result<
         let looped = root_range(schedule, placed.regions(host), host, 0, dimension);
         let (covered, var) = (group.cover(schedule, dimension, looped), &schedule.pipeline.vars[var].name);
         if covered != looped {
-            let message = format!("the loops of `{name}` leave out the start of a scan along `{var}`");
+            let message = format!("the loops of `{name}` leave out part of a scan along `{var}`");
             let hint = format!("`{name}.bound({var}, {}, {})` would cover it", covered.lo, covered.extent());
             return Err(Diagnostic::schedule(span, message).hint(hint));
         }
@@ -224,6 +224,11 @@ fn refusal(placed: &PlacedSchedule, obstacle: Obstacle, span: Span) -> Diagnosti
         Obstacle::TooManyPoints(func) => {
             let message = format!("a thread would scan over {MAX_THREAD_POINTS} points of `{}`", schedule.name(func));
             Diagnostic::limit(span, message).hint("give each thread fewer lanes")
+        }
+        Obstacle::Scattered(func) => {
+            let message = format!("`{}` is read at points that another round or workgroup scans", schedule.name(func));
+            Diagnostic::schedule(span, message)
+                .hint("give that dimension only lanes and threads, or scan it in its `in()`")
         }
         Obstacle::Sequential(func, stage) => about(func, stage, "has steps that can only run in order")
             .hint("give its dimension lanes and a serial loop, and no threads or blocks"),

@@ -36,9 +36,11 @@ pub(crate) enum Index {
 #[derive(Clone, Debug)]
 pub(crate) struct ScannedFunc {
     pub func: FuncId,
-    /// Both by dimension.
+    /// By dimension, as are the next two.
     pub indices: Vec<Index>,
     pub region: Vec<Interval>,
+    /// The host reads other threads' points, so one workgroup must hold all the dimension at once.
+    pub is_read_anywhere: Vec<bool>,
     pub stages: Vec<ScanStage>,
     /// The group's other Funcs that it reads, directly or not.
     pub reads: Vec<FuncId>,
@@ -67,6 +69,8 @@ pub(crate) struct Tiling {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Obstacle {
     TooManyPoints(FuncId),
+    /// The host reads it anywhere along a dimension that has rounds or blocks.
+    Scattered(FuncId),
     /// This stage's steps don't compose, so one thread must take them all.
     Sequential(FuncId, usize),
     /// This stage goes against another scan, which shares its serial loop or has one of its own.
@@ -90,7 +94,19 @@ impl Tiling {
 impl ScannedFunc {
     /// Whether the host reads points of it that other threads have scanned.
     pub fn is_shared(&self, tilings: &[Tiling]) -> bool {
-        self.feeds_host && (0..self.indices.len()).any(|dimension| self.tiling(dimension, tilings).stripes > 1)
+        let is_striped = (0..self.indices.len()).any(|dimension| self.tiling(dimension, tilings).stripes > 1);
+        self.feeds_host && (is_striped || self.is_read_anywhere.contains(&true))
+    }
+
+    /// The dimensions of the host that must each lie in one workgroup, with what they must cover.
+    fn whole_dimensions(&self) -> impl Iterator<Item = (usize, Interval)> {
+        let all = self.indices.iter().zip(&self.region).zip(&self.is_read_anywhere);
+        all.filter_map(|((index, range), is_read_anywhere)| match (*index, is_read_anywhere) {
+            (Index::Follows { dimension, offset }, true) => {
+                Some((dimension, Interval::new(range.lo - offset, range.hi - offset)))
+            }
+            _ => None,
+        })
     }
 
     /// How one of its dimensions is shared out, given the host's `tilings`.
@@ -127,6 +143,10 @@ impl ScanGroup {
         if let Some(scanned) = self.funcs.iter().find(|scanned| scanned.points(tilings) > MAX_THREAD_POINTS) {
             return Err(Obstacle::TooManyPoints(scanned.func));
         }
+        let is_cut = |(dimension, _): (usize, _)| tilings[dimension].rounds > 1 || tilings[dimension].blocks > 1;
+        if let Some(scanned) = self.funcs.iter().find(|scanned| scanned.whole_dimensions().any(is_cut)) {
+            return Err(Obstacle::Scattered(scanned.func));
+        }
         let mut serial = None;
         for (scanned, stage, direction) in self.scans() {
             let tiling = tilings[direction.dimension];
@@ -140,7 +160,7 @@ impl ScanGroup {
         Ok(())
     }
 
-    /// `range` along a dimension of the host, widened to where the scans along it start.
+    /// `range` along a dimension of the host, widened to where the scans along it start, and to all that is read.
     pub fn cover(&self, schedule: &Schedule, dimension: usize, mut range: Interval) -> Interval {
         for (scanned, stage, direction) in self.scans().filter(|scan| scan.2.dimension == dimension) {
             let own = stage.direction.expect("it scans").dimension;
@@ -155,6 +175,7 @@ impl ScanGroup {
                 true => range.hi = range.hi.max(steps.hi + order - offset),
             }
         }
-        range
+        let whole = self.funcs.iter().flat_map(ScannedFunc::whole_dimensions).filter(|whole| whole.0 == dimension);
+        whole.fold(range, |range, whole| range.union(whole.1))
     }
 }

@@ -1,7 +1,7 @@
-//! Hands a scan's values to the threads that read them, where the host's loops have stripes.
+//! Hands a scan's values to other threads, through workgroup memory.
 //!
-//! A thread scans one run of neighbouring points, but stores that long would not coalesce. With stripes it computes
-//! several short runs of the host instead, so the scan's values go through workgroup memory.
+//! The host may read them anywhere along a row. Or its loops may have stripes: a thread scans one run of neighbouring
+//! points, but stores that long would not coalesce, so it computes several short runs of the host instead.
 
 use tintype_plan::ValueId;
 

@@ -83,6 +83,15 @@ impl PlacedSchedule {
         self.scans.get(&func).filter(|_| stage == 0)
     }
 
+    /// Whether `gpu_scan` runs a stage's steps in parallel, or as a written schedule says.
+    pub(super) fn shares_out_steps(&self, func: FuncId, stage: usize) -> bool {
+        let Some((LoopLevel::At(host, _), _)) = self.schedule.of(func).compute else { return false };
+        let Some(kernel) = self.scans.get(&host) else { return false };
+        let is_written = self.schedule.of(host).nests[0].written_at.is_some();
+        let mut own = kernel.group.scans().filter(|(scanned, own, _)| (scanned.func, own.stage) == (func, stage));
+        own.any(|(.., direction)| is_written || kernel.tilings[direction.dimension].is_parallel())
+    }
+
     pub fn hosts_scans(&self, func: FuncId) -> bool {
         self.scans.contains_key(&func)
     }

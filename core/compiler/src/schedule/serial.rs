@@ -1,7 +1,7 @@
 //! The warning for a long update that the automatic scheduler had to leave to a few threads.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{ExprId, ExprKind, FuncId, Primitive};
+use tintype_ir::{ExprId, ExprKind, FuncId};
 
 use super::algebra::selection;
 use super::dependence::{accumulations, can_be_atomic};
@@ -15,12 +15,9 @@ const FEW_THREADS: i64 = 32;
 const MANY_STEPS: i64 = 1 << 15;
 
 pub(crate) fn serial_updates(placed: &PlacedSchedule) -> Vec<Diagnostic> {
-    let is_plain = |&func: &FuncId| {
-        let own = placed.schedule.of(func);
-        own.arg_reduction.is_none() && own.attribute(Primitive::GpuScan).is_none()
-    };
-    let funcs = placed.order.iter().copied().filter(is_plain);
+    let funcs = placed.order.iter().copied().filter(|&func| placed.schedule.of(func).arg_reduction.is_none());
     let stages = funcs.flat_map(|func| (1..placed.schedule.func(func).stages.len()).map(move |stage| (func, stage)));
+    let stages = stages.filter(|&(func, stage)| !placed.shares_out_steps(func, stage));
     stages.filter_map(|(func, stage)| warning(placed, func, stage)).collect()
 }
 

@@ -148,6 +148,13 @@ fn a_long_float_total_is_compensated_from_round_to_round() {
 fn steps_that_do_not_compose_take_one_thread_and_still_feed_their_reader() {
     let algorithm = "s(x) = v(x)\ns(i) = tanh(s(i - 1) + s(i)) for i in 1..N";
     check(&line_run(algorithm, "o.unroll(x, 4).split(x, x, t, 1).gpu_threads(t)"), Target::WEBGPU, algorithm);
+
+    // Whichever plan the scheduler gives a long one, it says that one thread takes it all.
+    for reader in ["s(x)", "s(x) * s(x) + exp(s(x))"] {
+        let run = CaseRun::new("long", &format!("{INPUTS}{algorithm}\no(x) = {reader}\noutput o[N]"), "N=100000");
+        let warnings = run.compiled(Target::H100_CUDA).unwrap().warnings;
+        assert!(matches!(&warnings[..], [only] if only.message.contains("in one thread")), "{warnings:?}");
+    }
 }
 
 #[test]

@@ -194,7 +194,7 @@ impl<'a> Pricing<'a> {
                 let words = self.profile(scanned.func).words * scanned.points(tilings) as f32;
                 // Runs of an even number of vectors start in the same banks.
                 let conflicts = (1 << (along.points() / 4).max(1).trailing_zeros().min(3)) as f32;
-                round.shared_bytes += 4.0 * words * threads * if space.row.len() > 1 { 4.0 / 3.0 } else { 1.0 };
+                round.shared_bytes += 4.0 * words * threads;
                 round.exchanges += words * (1.0 + conflicts);
                 round.operations += words / 2.0;
                 (round.levels, round.barriers) = (round.levels + 2.0, round.barriers + 1.5);

@@ -81,7 +81,9 @@ impl Access<'_> {
     /// Storage for `func` in workgroup or private memory. Vectorized Funcs in the former get padded rows.
     pub fn allocate(&mut self, func: FuncId, space: Space, ranges: Vec<StoredRange>) -> Result<Storage, Diagnostic> {
         let (schedule, definition) = (self.cx.schedule.of(func), &self.cx.pipeline.funcs[func]);
-        let is_vectorized = schedule.scanned_at().is_some()
+        // A scan writes only its points, so padding would stay unwritten.
+        let fills_vectors = schedule.storage_order.first().is_some_and(|&first| ranges[first].count % 4 == 0);
+        let is_vectorized = (schedule.scanned_at().is_some() && fills_vectors)
             || schedule.nests.iter().any(|nest| nest.of_kind(LoopKind::Vectorized).next().is_some());
         let padded = schedule.storage_order.first().copied().filter(|_| is_vectorized && space == Space::Workgroup);
         let (mut strides, mut elements) = (vec![0; ranges.len()], 1i64);

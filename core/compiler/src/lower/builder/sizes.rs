@@ -4,7 +4,7 @@
 //! So a tile's interior is as free of clamps as it is with constant sizes.
 
 use tintype_ir::interval::Interval;
-use tintype_plan::ValueId;
+use tintype_plan::{Binary, Op, ValueId};
 
 use super::Builder;
 use super::affine::Affine;
@@ -39,6 +39,26 @@ impl Builder {
     pub(super) fn least_at_any_size(&self, form: &Affine) -> Option<Affine> {
         let least = |size, by| if by > 0 { self.info(size).range.lo } else { self.info(size).range.hi };
         form.terms.iter().any(|&(atom, _)| self.is_size(atom)).then(|| self.with_sizes(form, least))
+    }
+
+    /// How much the sizes in `form` contribute to it at the capacity, if it has any.
+    pub(super) fn share_of_sizes(&self, form: &Affine) -> Option<i64> {
+        let shares = form.terms.iter().filter_map(|(atom, by)| Some(self.sizes.get(atom)?.saturating_mul(*by).abs()));
+        shares.reduce(i64::saturating_add)
+    }
+
+    /// The factors of a product with a size, such as `row * W`. With a constant size it would be a term of a form.
+    pub(super) fn size_product(&self, atom: ValueId) -> Option<[ValueId; 2]> {
+        let Op::Binary(Binary::Mul, a, b) = self.op(atom) else { return None };
+        (self.is_size(a) || self.is_size(b)).then_some([a, b])
+    }
+
+    /// `form`, with each such product computed in the current block, since its own may have closed.
+    pub(super) fn with_products_here(&mut self, form: &Affine) -> Affine {
+        form.terms.iter().fold(Affine::constant(form.constant), |sum, &(atom, by)| {
+            let here = self.size_product(atom).map_or(atom, |[a, b]| self.binary(Binary::Mul, a, b));
+            sum.plus(&Affine::atom(here), by)
+        })
     }
 
     /// `value` is given each size and its coefficient.

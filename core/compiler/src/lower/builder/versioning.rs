@@ -51,6 +51,7 @@ impl Builder {
         let mut likely = self.versioning.take().map_or(Vec::new(), |versioning| versioning.likely);
         // A constraint may bound its form from both sides.
         likely.retain(|constraint| self.likelihood(constraint) >= LIKELY * LIKELY);
+        likely.iter_mut().for_each(|constraint| constraint.form = self.with_products_here(&constraint.form));
         Interior(likely)
     }
 
@@ -83,11 +84,17 @@ impl Builder {
         let Some(Versioning { first_inner, must_be_uniform, .. }) = self.versioning else { return };
         let difference = self.without_clamps(difference, first_inner, MAX_CLAMP_DEPTH);
         let outer = difference.only(|atom, _| {
-            atom < first_inner && !self.info(atom).is_data_dependent && !(must_be_uniform && self.is_varying(atom))
+            let is_outer =
+                atom < first_inner || self.size_product(atom).is_some_and(|it| it.iter().all(|&it| it < first_inner));
+            is_outer && !self.info(atom).is_data_dependent && !(must_be_uniform && self.is_varying(atom))
         });
         let Some(inner) = self.exact_range(&difference.plus(&outer, -1)).filter(|_| !outer.terms.is_empty()) else {
             return;
         };
+        // Otherwise the outcome would be likely only in a run that all but fills the capacity.
+        if self.share_of_sizes(&outer).is_some_and(|share| inner.extent() as f64 > (1.0 - LIKELY) * share as f64) {
+            return;
+        }
         let cases = [outer.clone().offset(inner.hi), outer.scaled(-1).offset(margin - inner.lo)];
         let likely =
             cases.iter().map(Constraint::at_most_zero).find(|constraint| self.likelihood(constraint) >= LIKELY);

@@ -42,14 +42,21 @@ pub struct CostModel {
     pub speed: SpeedProfile,
     weights: Weights,
     bindings: f32,
+    /// A core has at least the workgroup memory that one workgroup may take.
+    max_workgroup_bytes: f32,
     /// The share of the run time that one operation less is worth, since smaller code compiles sooner.
     code_size_weight: f32,
 }
 
 impl CostModel {
     pub fn new(target: &Target) -> Self {
-        let bindings = target.limits.storage_bindings as f32;
-        Self { speed: target.speed, weights: Weights::FITTED, bindings, code_size_weight: CODE_SIZE_WEIGHT }
+        Self {
+            speed: target.speed,
+            weights: Weights::FITTED,
+            bindings: target.limits.storage_bindings as f32,
+            max_workgroup_bytes: target.limits.workgroup_bytes as f32,
+            code_size_weight: CODE_SIZE_WEIGHT,
+        }
     }
 
     #[must_use]
@@ -103,9 +110,10 @@ impl CostModel {
             + weights.registers_per_value * kernel.live_values
             + (weights.registers_per_operation * kernel.code_size).min(weights.max_registers_for_code);
         let granted = wanted.min(speed.max_registers_per_thread).min(speed.registers_per_core / threads);
+        let capacity = speed.workgroup_bytes_per_core.max(self.max_workgroup_bytes) * weights.workgroup_capacity;
         let resident = (speed.max_threads_per_core / threads)
             .min(speed.registers_per_core / (threads * granted))
-            .min(speed.workgroup_bytes_per_core * weights.workgroup_capacity / (kernel.shared_bytes + 1024.0))
+            .min(capacity / (kernel.shared_bytes + 1024.0))
             .clamp(1.0, 32.0)
             .floor();
         (resident, 1.0 + weights.spill * (wanted - granted))

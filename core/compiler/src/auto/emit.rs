@@ -9,7 +9,7 @@ use super::cost_model::CostModel;
 use super::features::{Anchor, FuncMapping};
 use super::graph::{Constraint, Graph};
 use super::loops::{
-    flatten_threads, fuse_serial_loops, innermost_level, map_registers, map_root, map_shared, map_spread_root,
+    flatten_threads, fuse_serial_loops, innermost_level, map_registers, map_root, map_searched_root, map_shared,
 };
 use super::scans;
 use super::search::Search;
@@ -87,7 +87,8 @@ impl Emitter<'_> {
         if graph.node(root).constraint != Constraint::FixedLoops {
             let stored = self.stored(root);
             self.schedule.compute_at(stored, LoopLevel::Root)?;
-            return map_spread_root(self.schedule, stored, &extents, shape, &graph.root_spread(root, &shape.tile));
+            let (spread, transposed) = (graph.root_spread(root, &shape.tile), graph.node(root).transposed);
+            return map_searched_root(self.schedule, stored, &extents, shape, &spread, transposed);
         }
         if self.schedule.of(root).compute.is_none() {
             self.schedule.compute_at(root, LoopLevel::Root)?;

@@ -13,16 +13,18 @@ const MAX_PLANES: i64 = 16;
 
 /// Maps a root Func's first stage to the grid, with a register tile for each thread.
 pub fn map_root(schedule: &mut Schedule, func: FuncId, extents: &[i64], shape: &KernelShape) -> Result<(), Diagnostic> {
-    map_spread_root(schedule, func, extents, shape, &[])
+    map_searched_root(schedule, func, extents, shape, &[], None)
 }
 
-/// The same, with a [`Spread`](super::butterflies::Spread) for the tile.
-pub fn map_spread_root(
+/// The same, with a [`Spread`](super::butterflies::Spread) for the tile, and the dimension along which it reads rows if
+/// it is `transposed`.
+pub fn map_searched_root(
     schedule: &mut Schedule,
     func: FuncId,
     extents: &[i64],
     shape: &KernelShape,
     spread: &[Option<u32>],
+    transposed: Option<usize>,
 ) -> Result<(), Diagnostic> {
     let order = schedule.of(func).storage_order.clone();
     let stage = &mut schedule.stage(func, 0);
@@ -36,7 +38,9 @@ pub fn map_spread_root(
     let nest = stage.nest();
     let mut blocks: Vec<(usize, AxisId)> = order.iter().copied().zip(nest.of_kind(LoopKind::GpuBlocks)).collect();
     let is_plane = |dimension: usize| {
-        extents[dimension] <= MAX_PLANES && extents[dimension] > shape.tile[dimension] * shape.threads[dimension]
+        let covered = shape.tile[dimension] * shape.threads[dimension];
+        extents[dimension] > covered
+            && extents[dimension] <= MAX_PLANES * if transposed == Some(dimension) { covered } else { 1 }
     };
     tintype_ir::sort::by_key(&mut blocks, |&(dimension, _)| !is_plane(dimension));
     let inner = nest.loops.iter().copied().filter(|&axis| nest.axes[axis].kind != LoopKind::GpuBlocks);

@@ -8,7 +8,7 @@
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
 //! | Pair the fields that an iteration carries from step to step | `coupled` |
-//! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `choices` |
+//! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `transposes`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
 //! | Emit the directives | `emit`, `loops` |
 //!
@@ -39,6 +39,7 @@ mod scatters;
 mod search;
 mod shapes;
 mod tensor;
+mod transposes;
 mod variants;
 mod weights;
 

@@ -51,9 +51,14 @@ impl Graph {
         KernelShape { tile, threads, unroll: 4, ..KernelShape::default() }
     }
 
+    /// The shapes that suit the way in which `root` reads, and that hill climbing wouldn't reach.
+    pub fn special_shapes(&self, root: FuncId) -> impl Iterator<Item = KernelShape> {
+        [self.butterfly_shape(root), self.block_shape(root), self.transposing_shape(root)].into_iter().flatten()
+    }
+
     /// A shape in which a thread takes a whole block, if the root reads one by dividing its coordinates, and all of a
     /// dimension that is too long for channels, but still short.
-    pub fn block_shape(&self, root: FuncId) -> Option<KernelShape> {
+    fn block_shape(&self, root: FuncId) -> Option<KernelShape> {
         let mut tile = self.node(root).min_tile.clone();
         let indices = self.profile(root).stages[0].accesses.iter().flat_map(|access| &access.indices);
         for index in indices.filter(|index| index.divisor > 2) {

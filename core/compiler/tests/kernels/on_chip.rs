@@ -1,6 +1,6 @@
 //! Butterflies and steps of a stencil that stay on chip, and gathers.
 
-use tintype_plan::{Binary, Block, Kernel, Op, Stmt, Target, Unary, UnaryMath, Verified};
+use tintype_plan::{Binary, Block, Kernel, Op, Shape, Stmt, Target, Unary, UnaryMath, Verified};
 
 use crate::cases::CaseRun;
 use crate::conformance::{agrees, needs_no_clamps};
@@ -126,6 +126,14 @@ fn the_packed_channels_of_a_gathered_pixel_share_their_loads() {
 fn a_rotation_gets_compact_warps() {
     let run = CaseRun::new("rotate", include_str!("../../../../tests/workloads/rotate.tin"), "W=6000,H=4000");
     assert!(run.compile_for(Target::H100_CUDA).unwrap().kernels[0].workgroup_size[0] <= 8);
+}
+
+#[test]
+fn a_change_of_layout_moves_vectors_on_both_sides() {
+    let source = "input v: f16[C, W, H]\nplanar(x, y, c) = v(c, x, y)\noutput planar[W, H, C]";
+    let plan = CaseRun::new("layout", source, "C=64,W=1024,H=1024").compile_for(Target::H100_CUDA).unwrap();
+    assert!(plan.kernels[0].memories.iter().all(|memory| memory.shape == Shape::Vector));
+    checked(source, "C=24,W=21,H=3", SMALL_GPU);
 }
 
 #[test]

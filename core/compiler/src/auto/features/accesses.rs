@@ -77,8 +77,16 @@ impl<'a> FeatureExtractor<'a> {
                 None => self.access(func, footprint, &layout, false),
             }
             self.count_live(func, footprint, profile.point_bytes.max(2.0) / 4.0);
-            let point_bytes =
-                if footprint.dims.iter().any(|dim| dim.is_scattered) { 32.0 } else { 1.5 * profile.point_bytes };
+            // A workgroup that takes only a sliver of each long row still fetches a sector of it.
+            let sliver = layout
+                .dims
+                .first()
+                .filter(|row| row.extent > 8 && footprint.dims[1..].iter().any(|dim| dim.lanes > 1.0));
+            let in_sector = sliver.map_or(32.0, |row| footprint.dims[row.dimension].workgroup.extent() as f32);
+            let point_bytes = match footprint.dims.iter().any(|dim| dim.is_scattered) {
+                true => 32.0,
+                false => (1.5 * profile.point_bytes).max(32.0 / in_sector),
+            };
             let block = &mut self.blocks[footprint.block];
             block.reads_memory = true;
             // Loads in flight hold registers, and gathered ones hold their addresses and whole words.

@@ -64,6 +64,8 @@ pub struct Node {
     /// The smallest tile that fills whole words.
     pub min_tile: Sizes,
     pub butterflies: Butterflies,
+    /// The dimension along which it reads rows, if it writes them along another.
+    pub transposed: Option<usize>,
     /// It is read by butterflies.
     pub is_permuted: bool,
     /// The rank of its last reader, if its values die there instead of waiting for a stencil's later rows.
@@ -153,6 +155,7 @@ impl Graph {
     fn link_nodes(&mut self) {
         for &func in &self.order {
             self.nodes[func.index()].producers = self.nearest(&self.profile(func).callees, |node| &node.producers);
+            self.nodes[func.index()].transposed = self.find_transposed(func);
             self.nodes[func.index()].butterflies =
                 Butterflies::of(self.profile(func), |callee| &self.node(callee).butterflies);
             for access in self.profiles[func.index()].stages.iter().flat_map(|stage| &stage.accesses) {

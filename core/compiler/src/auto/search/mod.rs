@@ -156,7 +156,7 @@ impl<'a> Search<'a> {
                 .map(|(tile, width)| self.graph.shape(group.root, tile, width));
             let is_tiny = self.graph.profile(group.root).volume < self.graph.target.speed.saturating_threads as f32;
             let others = shapes.into_iter().skip(usize::from(!is_tiny)).take(2).filter(|shape| *shape != group.shape);
-            let others = others.chain(self.graph.butterfly_shape(group.root)).chain(self.graph.block_shape(group.root));
+            let others = others.chain(self.graph.special_shapes(group.root));
             let others: Vec<KernelShape> =
                 others.map(|shape| KernelShape { unroll: group.shape.unroll, ..shape }).collect();
             self.choose(group, others);

@@ -91,7 +91,7 @@ impl Schedule {
 
     /// Two kernels evaluate a scattered key, and must agree to the last bit. Drivers fuse and regroup float operations,
     /// so that is certain only of a single one on stored values. Gives the Funcs to store for that, if it is possible.
-    pub(super) fn callees_to_store(&self, key: ExprId) -> Option<Vec<FuncId>> {
+    pub(crate) fn callees_to_store(&self, key: ExprId) -> Option<Vec<FuncId>> {
         let exprs = &self.pipeline.exprs;
         let rounds = |&callee: &FuncId| {
             let funcs = self.pipeline.topological_order([callee].into_iter());

@@ -31,6 +31,8 @@ fn warning(placed: &PlacedSchedule, func: FuncId, stage: usize) -> Option<Diagno
             if axis.kind.is_gpu() || axis.dependence != Dependence::Carried { &mut threads } else { &mut steps };
         *count = count.saturating_mul(extents[id.index()]);
     }
+    // The extents of split loops include their tails.
+    let steps = steps.min(schedule.steps(&schedule.func(func).stages[stage].loops));
     if nest.written_at.is_some() || !(1..FEW_THREADS).contains(&threads) || steps < MANY_STEPS {
         return None;
     }

@@ -81,7 +81,7 @@ fn steps_that_keep_to_their_own_places_need_no_search() {
     };
     assert!(!kernels("f(y * W + x, 0) = v(x, y) STEPS"));
     assert!(!kernels("f((x + 3 * y) % W, y) = v(x, y) STEPS"));
-    assert!(!kernels("f(n % W, n / W) = n for n in 0..W * H"));
+    assert!(!kernels("f(n % W, n / W) = f32(n) for n in 0..W * H"));
     assert!(kernels("f(y * (W - 1) + x, 0) = v(x, y) STEPS"));
 }
 

@@ -13,6 +13,8 @@ use crate::schedule::nest::Privatization;
 
 const USED_SHARE: f32 = 0.25;
 const CROWDED_SHARE: f32 = 1.0 / 2048.0;
+/// The time of compare-and-swap loops grows with the square of the crowd, so they are priced for a larger one.
+const CROWDED_SHARE_FOR_SWAPS: f32 = 1.0 / 64.0;
 /// While atomics saturate the cache, a thread waits this many times as long for memory.
 const LOADED_LATENCY: f32 = 2.0;
 /// A merge sends whole cache lines, whose sectors wait for each other.
@@ -75,6 +77,7 @@ struct Estimate<'a> {
 pub fn seconds(scatter: &Scatter, mapping: &Mapping, model: &CostModel) -> Option<f32> {
     let mut estimate = Estimate::new(scatter, mapping);
     match mapping.privatization {
+        None if estimate.in_buffer.contended > 0.0 => estimate.add_steps_in_buffer(CROWDED_SHARE_FOR_SWAPS),
         None => estimate.add_steps_in_buffer(CROWDED_SHARE),
         Some(Privatization::Whole { copies }) => {
             let bins = mapping.bins(scatter) as f32;

@@ -2,13 +2,15 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `summary` | An accumulation's loops, what they read and which bins they reach |
+//! | `summary`, `workload`, `spread` | An accumulation's loops, what they read and which bins they reach |
 //! | `mapping` | The ways to run it: with atomics on its buffer, or through bins in workgroup memory |
 //! | `features` | What each way costs |
 
 mod features;
 mod mapping;
+mod spread;
 mod summary;
+mod workload;
 
 use std::cell::LazyCell;
 
@@ -27,7 +29,8 @@ use crate::schedule::mapping::{parallel_candidates, root_extents};
 use crate::schedule::nest::AxisId;
 use crate::schedule::{LoopLevel, Schedule};
 use mapping::Mapping;
-use summary::{Scatter, Workload};
+use summary::Scatter;
+use workload::Workload;
 
 /// A thread takes no longer over this many dependent steps than a search takes to dispatch.
 const MIN_GATHERED_STEPS: i64 = 64;
@@ -76,6 +79,13 @@ fn is_arg_reduction(schedule: &Schedule, func: FuncId, stage: usize, selection: 
     is_data_free(&schedule.pipeline.exprs, roots)
 }
 
+/// Whether the Funcs that a scattered key needs at the root have bounded regions.
+fn can_store_key(schedule: &Schedule, regions: &Regions, func: FuncId, stage: usize, selection: &Selection) -> bool {
+    let key = selection.key.filter(|_| schedule.scatters(func, stage));
+    let callees = key.and_then(|key| schedule.callees_to_store(key.expr)).unwrap_or_default();
+    callees.iter().filter_map(|&callee| regions.get(callee)).all(|it| it.stored.iter().all(|range| range.is_bounded()))
+}
+
 /// Turns selections into searches, which later passes run in parallel.
 pub fn gather(
     schedule: &mut Schedule,
@@ -88,6 +98,7 @@ pub fn gather(
             && let Some(found) = selection(&mut schedule.pipeline, func, stage)
             && (is_starved || is_arg_reduction(schedule, func, stage, &found))
             && schedule.gather_obstacle(func, stage, &found).is_none()
+            && can_store_key(schedule, regions, func, stage, &found)
         {
             schedule.stage(func, stage).emit(DirectiveKind::Gather)?;
         }

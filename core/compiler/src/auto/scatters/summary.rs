@@ -1,67 +1,18 @@
 //! What the mappings of a scattering accumulation are made from and priced by.
 
 use rustc_hash::FxHashMap;
-use tintype_ir::bounds::{FuncRegions, IntervalAnalysis, Regions};
+use tintype_ir::bounds::FuncRegions;
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Type, UnaryOp, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, Type, VarId};
 use tintype_plan::Target;
 
+use super::spread::{Spread, Spreads};
+use super::workload::{PointCost, Workload, read_cost};
 use crate::auto::access::{Access, Mask};
-use crate::auto::constants::ConstantFolder;
-use crate::auto::profile::{Profile, StageProfile, profiles};
 use crate::schedule::Schedule;
 use crate::schedule::dependence::{Accumulation, is_data_free};
 use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Dependence, Domain};
-
-/// The search is taken to store a producer of more operations than this, and to inline the others.
-const MAX_INLINED_OPERATIONS: f32 = 200.0;
-const MAX_INDEX_DEPTH: u32 = 12;
-
-/// One evaluation of a Func.
-#[derive(Clone, Copy, Default)]
-pub struct PointCost {
-    pub operations: f32,
-    pub loads: f32,
-    /// Of all its loads together, leaving out those that a neighbouring point shares.
-    pub bytes: f32,
-}
-
-/// By Func.
-pub struct Workload {
-    profiles: Vec<Profile>,
-    costs: Vec<PointCost>,
-}
-
-impl Workload {
-    pub fn of(schedule: &Schedule, regions: &Regions) -> Self {
-        let mut order = schedule.pipeline.realization_order();
-        order.retain(|&func| regions.get(func).is_some());
-        let profiles = profiles(schedule, regions, &order);
-        let mut costs = vec![PointCost::default(); profiles.len()];
-        for func in order {
-            let profile = &profiles[func.index()];
-            let inlined = |stage: &StageProfile| {
-                let own =
-                    PointCost { operations: stage.operations.iter().map(|it| it.count).sum(), ..PointCost::default() };
-                stage.accesses.iter().map(|access| read_cost(&costs, access)).fold(own, |a, b| PointCost {
-                    operations: a.operations + b.operations,
-                    loads: a.loads + b.loads,
-                    bytes: a.bytes + b.bytes,
-                })
-            };
-            let cost = if let [only] = &profile.stages[..] { Some(inlined(only)) } else { None };
-            costs[func.index()] = (cost.filter(|cost| cost.operations + cost.loads <= MAX_INLINED_OPERATIONS))
-                .unwrap_or(PointCost { operations: 1.0, loads: 1.0, bytes: profile.point_bytes });
-        }
-        Self { profiles, costs }
-    }
-}
-
-fn read_cost(costs: &[PointCost], access: &Access) -> PointCost {
-    let (cost, taps) = (costs[access.callee.index()], access.taps * access.repeats);
-    PointCost { operations: cost.operations * taps, loads: cost.loads * taps, bytes: cost.bytes * taps.sqrt() }
-}
 
 pub struct Loop {
     pub domain: Domain,
@@ -80,28 +31,6 @@ pub struct Work {
     pub cost: PointCost,
     /// The size of all that it reads.
     pub total_bytes: f32,
-}
-
-/// How far an index moves within one workgroup.
-pub enum Spread {
-    Fixed(i64),
-    /// With the loop at this position.
-    Loop(usize),
-    Sum(Box<[Spread; 2]>),
-    /// Times the first number, and over the second.
-    Scaled(Box<Spread>, i64, i64),
-}
-
-impl Spread {
-    /// The greatest value less the least, over a tile with these extents.
-    pub fn over(&self, tile: &[i64]) -> i64 {
-        match self {
-            Self::Fixed(distance) => *distance,
-            Self::Loop(position) => tile[*position] - 1,
-            Self::Sum(both) => both[0].over(tile).saturating_add(both[1].over(tile)),
-            Self::Scaled(inner, times, over) => inner.over(tile).saturating_mul(*times).saturating_add(over - 1) / over,
-        }
-    }
 }
 
 pub struct Dimension {
@@ -208,12 +137,7 @@ impl<'a> Scatter<'a> {
             Work { depends_on, cost: read_cost(&workload.costs, access), total_bytes: bytes(access) }
         });
 
-        let mut spreads = Spreads {
-            exprs,
-            vars: loops.iter().map(|&(_, var, range, _)| (var, range)).collect(),
-            folder: ConstantFolder::new(schedule),
-            intervals: IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments),
-        };
+        let mut spreads = Spreads::new(schedule, loops.iter().map(|&(_, var, range, _)| (var, range)).collect());
         let dimension = |(&index, stored): (&ExprId, &Interval)| Dimension {
             extent: stored.extent(),
             spread: spreads.of(index, 0),
@@ -263,44 +187,4 @@ fn moves_with(exprs: &Exprs, index: ExprId, var: VarId) -> bool {
         moves.insert(expr, found);
     }
     moves[&index]
-}
-
-struct Spreads<'a> {
-    exprs: &'a Exprs,
-    /// By loop.
-    vars: Vec<(VarId, Interval)>,
-    folder: ConstantFolder<'a>,
-    intervals: IntervalAnalysis<'a>,
-}
-
-impl Spreads<'_> {
-    /// It is never less than the footprint that lowering will find.
-    fn of(&mut self, index: ExprId, depth: u32) -> Spread {
-        let range = self.intervals.of(index, &self.vars);
-        let whole = if range.is_bounded() { range.extent() - 1 } else { i64::MAX };
-        let structured = (depth < MAX_INDEX_DEPTH).then(|| self.by_structure(index, depth + 1)).flatten();
-        structured.filter(|spread| spread.over(&vec![1; self.vars.len()]) < whole).unwrap_or(Spread::Fixed(whole))
-    }
-
-    fn by_structure(&mut self, index: ExprId, depth: u32) -> Option<Spread> {
-        use BinaryOp::{Add, Div, Max, Min, Mul, Shr, Sub};
-        let (op, a, b) = match self.exprs[index].kind {
-            ExprKind::Var(var) => return self.vars.iter().position(|own| own.0 == var).map(Spread::Loop),
-            ExprKind::Unary(UnaryOp::Neg, operand) => return Some(self.of(operand, depth)),
-            ExprKind::Binary(op, a, b) if !self.exprs[index].free_vars.is_empty() => (op, a, b),
-            _ => return None,
-        };
-        let numbers = [a, b].map(|operand| self.folder.value(operand, &[]).map(|value| value.to_i64()));
-        let mut scaled =
-            |operand, times: i64, over| Some(Spread::Scaled(Box::new(self.of(operand, depth)), times.abs(), over));
-        match (op, numbers) {
-            (Mul, [_, Some(factor)]) => scaled(a, factor, 1),
-            (Mul, [Some(factor), _]) => scaled(b, factor, 1),
-            (Div, [_, Some(divisor @ 1..)]) => scaled(a, 1, divisor),
-            (Shr, [_, Some(count @ 0..31)]) => scaled(a, 1, 1 << count),
-            (Min | Max, [_, Some(_)]) => scaled(a, 1, 1),
-            (Add | Sub, _) => Some(Spread::Sum(Box::new([a, b].map(|operand| self.of(operand, depth))))),
-            _ => None,
-        }
-    }
 }

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 use tintype_ir::{ExprId, ExprKind, ParamId, Scalar, bounds};
 
+use crate::schedule::nest::Privatization;
 use crate::schedule::{PlacedSchedule, Schedule};
 
 /// `footprint_indices` are the arguments of the calls that footprints are inferred from.
@@ -25,6 +26,14 @@ pub fn find_baked_params(
     let candidates =
         pipeline.params.iter_enumerated().filter(|(_, param)| param.driver.is_none() && param.default.ty.is_integer());
     candidates.map(|(id, _)| id).filter(|&id| in_footprints.contains(&id) || shapes_a_region(id)).collect()
+}
+
+/// The indices from which the bins of `gpu_privatize` get their extents.
+pub fn privatized_indices(placed: &PlacedSchedule) -> impl Iterator<Item = ExprId> {
+    let schedule = &placed.schedule;
+    let stages = placed.order.iter().flat_map(|&func| schedule.func(func).stages.iter().zip(&schedule.of(func).nests));
+    let privatized = stages.filter(|(_, nest)| matches!(nest.privatization, Some(Privatization::Whole { .. })));
+    privatized.flat_map(|(stage, _)| stage.args.iter().copied())
 }
 
 /// Whether changing `param` by 1 changes any Func's region.

@@ -21,7 +21,7 @@ use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId
 
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{PlacedSchedule, Placement};
-use baked_params::find_baked_params;
+use baked_params::{find_baked_params, privatized_indices};
 use compensation::find_compensated_sums;
 use exactness::find_exact_at_integers;
 use log_sites::LogSites;
@@ -82,7 +82,7 @@ impl<'a> Analysis<'a> {
             ExprKind::Call { func, args, .. } if analysis.needs_footprint(*func) => args.clone(),
             _ => Vec::new(),
         });
-        analysis.baked_params = find_baked_params(placed, footprint_indices);
+        analysis.baked_params = find_baked_params(placed, footprint_indices.chain(privatized_indices(placed)));
         analysis
     }
 

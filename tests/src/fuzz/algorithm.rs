@@ -225,6 +225,12 @@ impl PipelineGenerator<'_> {
             };
             (0..rank).map(index).collect::<Vec<_>>().join(", ")
         };
+        if count == 2 && matches!(types, [ty] if ty.is_integer()) && self.random().percent(40) {
+            let [own, left, above, corner] =
+                [[0, 0], [1, 0], [0, 1], [1, 1]].map(|it| format!("{name}({})", place(it)));
+            let table = format!("{own} = $ + {left} + {above} - {corner}{}", for_list(&loops));
+            return self.case.statements.push(Node::fixed(table, [self.exprs.value(types[0], 1)]));
+        }
         let neighbours: &[&[[i64; 2]]] = match count {
             1 => &[&[[1, 0]], &[[1, 0]], &[[1, 0], [0, 0]], &[[1, 0], [2, 0]]],
             _ => &[&[[1, 1], [-1, 1]], &[[1, 0], [1, 1]], &[[1, 0], [-1, 1]]],

@@ -93,6 +93,10 @@ impl Scheduler<'_> {
             let (var, stored) = (&vars[dimension], regions.stored[dimension]);
             self.directives.push(format!("{}.bound({var}, {}, {})", func.name, stored.lo, stored.extent()));
         }
+        if func.stages.get(1).is_some_and(|first| earlier_reads(self.pipeline, id, first).len() == 3) {
+            self.directives.push(format!("{}.update(0).separate_scans()", func.name));
+            return self.keep_callees_outside(id);
+        }
         if func.stages.len() > 2 && self.random.percent(10) {
             return self.split_off(id, can_be_root);
         }

@@ -118,6 +118,10 @@ impl Schedule {
                 return self.scan(func, self.positive(*steps, "a scan's block")?, span);
             }
             DirectiveKind::SplitOff => return self.split_off(subject),
+            DirectiveKind::SeparateScans => {
+                self.check_is_first_update(subject)?;
+                self.separate_scans(subject)?;
+            }
             DirectiveKind::InlineDefinition => {
                 self.check_is_first_update(subject)?;
                 self.inline_definition(func, span)?;

@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `pair`, `lift`, `hoist`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `pair`, `lift`, `hoist`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `separate`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -40,6 +40,7 @@ pub(crate) mod recurrence;
 mod reduce;
 mod rfactor;
 mod search_funcs;
+mod separate;
 mod serial;
 mod sites;
 mod split_bins;

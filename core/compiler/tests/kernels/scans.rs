@@ -107,6 +107,23 @@ fn a_table_of_sums_is_scanned_along_rows_and_columns_at_once() {
 }
 
 #[test]
+fn a_table_of_sums_in_one_update_is_separated() {
+    for update in [
+        "s(i, j) += s(i, j - 1) - s(i - 1, j - 1) + s(i - 1, j) for i in 1..W, j in 1..H",
+        "s(i, j) = s(i + 1, j) - (s(i + 1, j - 1) + v(i, j)) + s(i, j - 1) for j in 2..H, i in rev(3..W - 2)",
+    ] {
+        let source = format!("input v: u8[W, H]\ns(x, y) = u32(v(x, y)) + u32(x * y)\n{update}\noutput s[W, H]");
+        let run = CaseRun::new("table", &source, "W=21,H=13");
+        assert!(run.compiled(Target::WEBGPU).unwrap().schedule().contains("separate_scans"), "{update}");
+        check(&run, Target::WEBGPU, update);
+        pastes(&run, Target::WEBGPU, ScheduleChoice::Auto).unwrap();
+    }
+    let source = "s(x, y) = x\ns(i, j) = s(i - 1, j) + s(i, j - 1) + s(i - 1, j - 1) for i in 1..4, j in 1..4
+        output s[4, 4]\nschedule { s.update(0).separate_scans() }";
+    assert!(CaseRun::new("paths", source, "").compile().map(drop).unwrap_err().contains("can't apply"));
+}
+
+#[test]
 fn composing_steps_makes_no_nan_or_infinity_that_taking_them_in_order_does_not() {
     for algorithm in [
         // The coefficients' product overflows while the state is 0, and again while it is tiny.

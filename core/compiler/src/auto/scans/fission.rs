@@ -1,4 +1,4 @@
-//! Gives long scans a Func of their own, where other updates of theirs would keep them from running in parallel.
+//! Frees scans to run in parallel: from an update that does two at once, and from their Func's other updates.
 
 use rustc_hash::FxHashSet;
 use tintype_ir::bounds::Regions;
@@ -22,6 +22,9 @@ pub fn isolate(
 ) -> Result<(), Diagnostic> {
     let mut mixed: Vec<(FuncId, Vec<Option<ScanStage>>)> = Vec::new();
     for func in candidates(schedule, regions, pinned) {
+        if schedule.is_summed_area_table(func) && !schedule.of(func).inlines_definition {
+            schedule.stage(func, 1).emit(DirectiveKind::SeparateScans)?;
+        }
         let (count, own) = (schedule.func(func).stages.len(), schedule.of(func));
         if count > 2
             && own.nests.iter().all(|nest| !nest.is_merge)

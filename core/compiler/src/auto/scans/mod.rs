@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `fission` | Parts long scans from the updates of their Func that are no scans |
+//! | `fission` | Parts scans from each other, and from the updates of their Func that are no scans |
 //! | `fusion` | Proposes each scan's host: its own `in()`, a reader, or the kernel of a later scan |
 //! | `tilings` | Searches a kernel's loops, and emits them |
 //! | `price` | The features of those kernels, and of a thread for each scan |

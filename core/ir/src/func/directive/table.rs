@@ -90,6 +90,8 @@ macro_rules! for_each_directive {
             Scan = scan(steps: Number) -> Func, Rewrite, "scan"("16");
             /// Returns a Func with the stages before this update, which becomes the first and starts from their values.
             SplitOff = split_off() -> Func, Rewrite, "split_off"("");
+            /// Makes two updates of a summed-area table's one: a scan along its rows, and then one along its columns.
+            SeparateScans = separate_scans(), Rewrite, "separate_scans"("");
             /// Has this update evaluate the first definition itself, instead of loading it.
             InlineDefinition = inline_definition(), Rewrite, "inline_definition"("");
             /// Returns one Func that takes the steps of this reduction and of `g` together, and has both results.

@@ -117,7 +117,13 @@ impl Writer<'_> {
         } else {
             String::new()
         };
-        let mask = self.random.pick(&["k <= y", "k < y + 3 && k > y - 9", "k < 20 || k == y", "k >= y - 5"]);
+        let mask = self.random.pick(&[
+            "k <= y",
+            "k < y + 3 && k > y - 9",
+            "k < 20 || k == y",
+            "k >= y - 5",
+            "abs(k - y + 3) <= 4",
+        ]);
         let (score, filter) = match self.random.below(4) {
             0 => (format!("select({mask}, {dot} / 4{bias}, {})", self.random.pick(&["-1e30", "-3.0"])), String::new()),
             1 => (format!("{dot} / 4{bias}"), format!(" if {mask}")),

@@ -21,6 +21,8 @@ pub struct Mask {
 pub enum CornerTest {
     /// A comparison that is linear in the row and the step has this outcome at the four corners.
     Comparison(TermId, bool),
+    /// A linear term is negative at all four corners or at none, so that its `abs` is linear too.
+    KeepsSign(TermId),
     All(Vec<CornerTest>),
     Any(Vec<CornerTest>),
 }
@@ -104,14 +106,18 @@ impl Trace {
                 }
             }
             (ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, ..), sides @ &[left, _]) => {
-                let is_linear = |id: TermId| {
+                let mut tests = vec![CornerTest::Comparison(condition, outcome)];
+                for id in self.reachable(sides.iter().copied()) {
                     let part = &self.terms[id];
-                    let is_sum = matches!(part.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..));
-                    !part.axes.meets(moving) || part.is_axis || is_sum && part.ty == Type::I32
-                };
-                let is_linear = self.reachable(sides.iter().copied()).into_iter().all(is_linear);
-                (is_linear && term.folds.is_empty() && self.terms[left].ty == Type::I32)
-                    .then_some(CornerTest::Comparison(condition, outcome))
+                    match part.kind {
+                        _ if !part.axes.meets(moving) || part.is_axis => {}
+                        _ if part.ty != Type::I32 => return None,
+                        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..) => {}
+                        ExprKind::Unary(UnaryOp::Abs, _) => tests.push(CornerTest::KeepsSign(*part.operands.first()?)),
+                        _ => return None,
+                    }
+                }
+                (term.folds.is_empty() && self.terms[left].ty == Type::I32).then_some(CornerTest::All(tests))
             }
             _ => None,
         }

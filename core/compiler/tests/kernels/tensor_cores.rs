@@ -104,9 +104,13 @@ fn a_long_sum_is_added_in_blocks() {
 #[test]
 fn masked_attention_is_right_whether_or_not_its_rounds_can_be_skipped() {
     // Steps that are masked to -2 still count.
-    for (score, filter) in
-        [("select(j <= y, dot(j, y), -1e30)", ""), ("select(j > y, -2, dot(j, y))", ""), ("dot(j, y)", "if j <= y")]
-    {
+    // The last mask holds only along a diagonal, which passes between the corners of some rounds.
+    let masks = [
+        ("select(j <= y, dot(j, y), -1e30)", ""),
+        ("select(j > y, -2, dot(j, y))", ""),
+        ("dot(j, y)", "if abs(j - y + 3) <= 3"),
+    ];
+    for (score, filter) in masks {
         let algorithm = ATTENTION.replace("SCORE", score).replace("FILTER", filter);
         let compiled =
             TARGETS.map(|target| assert_right(&scheduled(&algorithm, "D=10,T=37", [16, 16], "1, 16, 2"), target));

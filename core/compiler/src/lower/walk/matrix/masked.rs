@@ -108,20 +108,30 @@ impl Lowerer<'_> {
                 (Binary::Or, tests.iter().map(|it| self.holds_at_corners(tile, pass, it, round)).collect())
             }
             CornerTest::Comparison(comparison, outcome) => {
-                let tiling = tile.setup.tiling;
-                let corners = [0, tiling.rows - 1].into_iter().flat_map(|row| [(row, 0), (row, tiling.depth - 1)]);
-                let holds = |(row, step): (i64, i64)| {
-                    let place = [row, 0].map(|index| self.build.int(index));
-                    let (point, step) =
-                        (&mut self.point(tile, place), self.build.scale_and_offset(round, tiling.depth, step));
-                    self.enter_step(point, &pass.sweep, step);
-                    let found = self.eval_term(tile, point, comparison)?;
-                    Ok(if outcome { found } else { self.build.unary(Unary::Not, found) })
-                };
-                (Binary::And, corners.map(holds).collect())
+                let found = self.at_corners(tile, pass, comparison, round)?.into_iter();
+                (Binary::And, Ok(found.map(|it| if outcome { it } else { self.build.unary(Unary::Not, it) }).collect()))
+            }
+            CornerTest::KeepsSign(term) => {
+                let found = self.at_corners(tile, pass, term, round)?.into_iter();
+                let negative: Values = found.map(|it| self.build.binary_imm(Binary::Lt, it, 0)).collect();
+                let others: Values = negative.iter().map(|&it| self.build.unary(Unary::Not, it)).collect();
+                (Binary::Or, Ok([negative, others].into_iter().map(|each| self.build.all(each)).collect()))
             }
         };
         Ok(parts?.into_iter().reduce(|all, part| self.build.binary(op, all, part)).expect("a test has a part"))
+    }
+
+    /// In the first and the last row of the tile, at the first and the last step of a round.
+    fn at_corners(&mut self, tile: &mut Tile, pass: &Pass, term: TermId, round: ValueId) -> Lowered<Values> {
+        let tiling = tile.setup.tiling;
+        let corners = [0, tiling.rows - 1].into_iter().flat_map(|row| [(row, 0), (row, tiling.depth - 1)]);
+        let value = |(row, step): (i64, i64)| {
+            let place = [row, 0].map(|index| self.build.int(index));
+            let (point, step) = (&mut self.point(tile, place), self.build.scale_and_offset(round, tiling.depth, step));
+            self.enter_step(point, &pass.sweep, step);
+            self.eval_term(tile, point, term)
+        };
+        corners.map(value).collect()
     }
 
     /// What a skipped round does to the minima and maxima.

@@ -1,7 +1,7 @@
 //! All-pairs Funcs, such as attention's scores or the distances between two sets of points.
 //!
 //! Such a Func is made from much smaller ones, and only reduced. Its buffer would grow with the square of the data, so
-//! it gets none: each reduction computes its points again.
+//! it gets none: each reduction computes its points again, unless [`strips`](super::strips) finds that dearer.
 
 use tintype_ir::FuncId;
 
@@ -11,31 +11,55 @@ use super::profile::{Profile, StageProfile};
 
 /// A buffer is too large if it is this many times the size of the inputs and outputs, and of a small buffer.
 const MAX_GROWTH: f32 = 3.0;
-const SMALL_BYTES: f32 = 1e6;
-/// A point that takes more steps than this is too dear to compute again.
-const MAX_STEPS: f32 = 128.0;
+const SMALL_SHARE_OF_CACHE: f32 = 1.0 / 12.0;
+/// A reader that picks out at most this share of the points may do so in any way.
+const FEW_READS: f32 = 0.01;
 /// The most results that may read one point. A workgroup can share it among so many.
 const MAX_READS: f32 = 256.0;
 
 impl Graph {
+    fn max_all_pairs_bytes(&self) -> f32 {
+        MAX_GROWTH * self.port_bytes.max(SMALL_SHARE_OF_CACHE * self.target.speed.cache_bytes)
+    }
+
+    pub(super) fn is_large(&self, func: FuncId) -> bool {
+        self.profile(func).volume * self.profile(func).point_bytes > self.max_all_pairs_bytes()
+    }
+
+    fn must_be_stored(&self, func: FuncId) -> bool {
+        self.node(func).constraint == Constraint::MustBeRoot && !self.node(func).is_output
+    }
+
+    /// The most that the buffers of a strip should take together. Smaller ones would cost more in dispatches.
+    pub(super) fn strip_bytes(&self) -> f32 {
+        let (speed, limits) = (&self.target.speed, &self.target.limits);
+        self.max_all_pairs_bytes().max(2.0 * speed.cache_bytes).min(limits.binding_bytes as f32 / 2.0)
+    }
+
+    /// About how many strips a kernel that computes `func` will run in.
+    pub(super) fn strips(&self, func: FuncId) -> f32 {
+        let producers = self.node(func).producers.iter().filter(|&&it| self.must_be_stored(it) && self.is_large(it));
+        producers
+            .map(|&it| self.profile(it).volume * self.profile(it).point_bytes / self.strip_bytes())
+            .fold(1.0, f32::max)
+    }
+
     /// In the order of realization.
     pub(super) fn all_pairs(&self) -> Vec<FuncId> {
-        let is_large = |func: FuncId| {
-            self.profile(func).volume * self.profile(func).point_bytes > MAX_GROWTH * self.port_bytes.max(SMALL_BYTES)
-        };
-        // Forwards: what is made from small Funcs, point by point.
+        let is_large = |func: FuncId| self.is_large(func);
+        // Forwards: what is made point by point from small Funcs, or from one that is stored whatever its size.
         let mut is_outer = vec![false; self.nodes.len()];
         for &func in self.order.iter().filter(|&&func| is_large(func)) {
-            let is_cheap = |stage: &StageProfile| {
+            let is_outer_product = |stage: &StageProfile| {
                 let is_plain = |access: &Access| {
                     !is_large(access.callee)
-                        || (is_outer[access.callee.index()] && self.is_pointwise(self.profile(func), stage, access))
+                        || ((is_outer[access.callee.index()] || self.must_be_stored(access.callee))
+                            && self.is_pointwise(self.profile(func), stage, access))
                 };
-                stage.steps() <= MAX_STEPS && stage.accesses.iter().all(is_plain)
+                stage.accesses.iter().all(is_plain)
             };
-            is_outer[func.index()] =
-                matches!(self.node(func).constraint, Constraint::Unconstrained | Constraint::MustInline)
-                    && self.profile(func).stages.iter().all(is_cheap);
+            is_outer[func.index()] = (self.node(func).constraint == Constraint::Unconstrained || self.is_inlined(func))
+                && self.profile(func).stages.iter().all(is_outer_product);
         }
         // Backwards: what ends in small Funcs.
         for &func in self.order.iter().rev() {
@@ -47,7 +71,7 @@ impl Graph {
                         <= if self.is_pointwise(reader, stage, access) {
                             MAX_READS * volume
                         } else {
-                            volume / MAX_STEPS
+                            FEW_READS * volume
                         }
                 })
             };

@@ -6,15 +6,17 @@
 //! | Lift computed coefficients, so that they can be stored | `coefficients` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
-//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs` |
+//! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs`, `alignment` |
 //! | Pair the fields that an iteration carries from step to step | `coupled` |
 //! | Choose the fusion groups and each kernel's shape | `search`, `shapes`, `butterflies`, `transposes`, `choices` |
 //! | ...by the predicted time of each candidate kernel | `features`, `footprint`, `memory`, `cost_model`, `weights` |
+//! | Keep only a strip of an all-pairs Func that is stored | `strips` |
 //! | Emit the directives | `emit`, `loops` |
 //!
 //! `variants` offers the neighbouring schedules to the autotuner.
 
 mod access;
+mod alignment;
 mod all_pairs;
 mod bit_map;
 mod butterflies;
@@ -38,6 +40,7 @@ mod scans;
 mod scatters;
 mod search;
 mod shapes;
+mod strips;
 mod tensor;
 mod transposes;
 mod variants;
@@ -99,6 +102,8 @@ struct SearchSpace {
     schedule: Schedule,
     regions: Regions,
     pinned: FxHashSet<FuncId>,
+    /// The all-pairs Funcs that are stored.
+    in_strips: Vec<FuncId>,
     graph: Graph,
     strategy: Strategy,
 }
@@ -115,11 +120,15 @@ impl SearchSpace {
         };
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
+        let mut in_strips = Vec::new();
         if is_fused {
             regions = run_pass(&mut schedule, regions, |it, regions| scans::isolate(it, regions, &pinned, target))?;
             regions = run_pass(&mut schedule, regions, |it, regions| scans::rewrite(it, regions, &mut pinned, target))?;
             regions =
                 run_pass(&mut schedule, regions, |it, regions| rows::join_siblings(it, regions, &pinned, target))?;
+            regions = run_pass(&mut schedule, regions, |it, regions| {
+                strips::store_dear_funcs(it, regions, &pinned, target).map(|stored| in_strips = stored)
+            })?;
             regions = rows::schedule(&mut schedule, regions, &pinned, target)?;
         }
         regions = run_pass(&mut schedule, regions, |it, regions| {
@@ -132,7 +141,7 @@ impl SearchSpace {
                 run_pass(&mut schedule, regions, |it, regions| histograms::privatize(it, regions, &pinned, target))?;
         }
         let graph = Graph::new(&schedule, &regions, &pinned, target);
-        Ok(Self { schedule, regions, pinned, graph, strategy })
+        Ok(Self { schedule, regions, pinned, in_strips, graph, strategy })
     }
 
     /// The model's choices, in this space or in the one with its coupled fields paired, whichever is faster.
@@ -145,7 +154,8 @@ impl SearchSpace {
             .flatten();
         let Some((schedule, regions)) = paired else { return (self, choices) };
         let graph = Graph::new(&schedule, &regions, &self.pinned, &target);
-        let other = Self { schedule, regions, pinned: self.pinned.clone(), graph, strategy };
+        let other =
+            Self { schedule, regions, pinned: self.pinned.clone(), in_strips: self.in_strips.clone(), graph, strategy };
         let other_choices = other.choose(model);
         let seconds = |space: &Self, choices: &Choices| {
             let mut search = Search::new(&space.graph, model, choices.locations.clone());
@@ -178,6 +188,7 @@ impl SearchSpace {
     fn apply(&self, choices: &Choices) -> Result<(Schedule, Regions), Diagnostic> {
         let mut schedule = self.schedule.clone();
         let regions = run_pass(&mut schedule, self.regions.clone(), |it, _| emit::emit(it, &self.graph, choices))?;
+        strips::divide(&mut schedule, &regions, &self.in_strips, &self.graph.target)?;
         Ok((schedule, regions))
     }
 }

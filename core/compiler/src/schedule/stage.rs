@@ -70,6 +70,15 @@ impl StageScheduler<'_> {
         Ok(self.halves(position))
     }
 
+    /// Splits a block loop as if before it was marked, and makes the serial outer part, which it gives, the outermost loop.
+    pub fn split_off_outermost(&mut self, axis: AxisId, factor: i64) -> Result<AxisId, Diagnostic> {
+        let var = self.var(axis);
+        let (outer, _) = self.split(axis, var.derived("strip"), var, factor)?;
+        self.schedule.of_mut(self.func).nests[self.stage].axes[outer].kind = LoopKind::Serial;
+        let others = Vec::from_iter(self.nest().loops.iter().copied().filter(|&other| other != outer));
+        self.move_innermost(&others).map(|()| outer)
+    }
+
     /// `unroll(axis, lanes)` or `vectorize(axis, lanes)`. Gives the inner loop.
     pub fn split_lanes(&mut self, axis: AxisId, lanes: i64, kind: LoopKind) -> Result<AxisId, Diagnostic> {
         let directive = kind.split_directive(self.nest().name(axis), Number::Literal(lanes));

@@ -189,7 +189,7 @@ fn reductions_over_the_same_data_read_it_once() {
 }
 
 #[test]
-fn the_scores_of_attention_are_never_stored() {
+fn the_memory_for_attention_grows_with_its_length_and_not_the_square() {
     let source = "
         input q: f32[D, T]
         input k: f32[D, T]
@@ -198,10 +198,14 @@ fn the_scores_of_attention_are_never_stored() {
         odds(j, i) = exp(score(j, i) - peak(i))
         out(d, i) = sum(odds(j, i) * k(d, j) for j in 0..T) / sum(odds(j, i) for j in 0..T)
         output out[D, T]";
-    for (target, depth) in [(Target::H100_CUDA, 96), (Target::WEBGPU, 8)] {
-        let plan = planned(source, &format!("D={depth},T=4096"), target);
-        assert!(intermediate_bytes(&plan) < 4096 * 4096 / 2, "{depth}");
+    for (target, depth) in [(Target::H100_CUDA, 96), (Target::WEBGPU, 2)] {
+        let bytes = |length: u64| intermediate_bytes(&planned(source, &format!("D={depth},T={length}"), target));
+        assert!(bytes(16_384) <= 5 * bytes(4096).max(1 << 20), "{depth}");
     }
+    let mut small_cache = Target::H100_CUDA.with_saturating_threads(512);
+    (small_cache.speed.cache_bytes, small_cache.speed.memory_byte_cycles) = (1e3, 1e-3);
+    let in_strips = checked(source, "D=9,T=150", small_cache);
+    assert!(in_strips.steps.len() > in_strips.kernels.len() && intermediate_bytes(&in_strips) < 4 * 150 * 150);
 }
 
 #[test]

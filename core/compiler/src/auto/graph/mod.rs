@@ -45,8 +45,9 @@ pub struct Node {
     /// The nearest Funcs downstream and upstream that aren't inlined eagerly.
     pub consumers: Funcs,
     pub producers: Funcs,
-    /// It fits a buffer, and is not an [all-pairs](super::all_pairs) Func.
+    /// It must be, or it fits a buffer and is not an [all-pairs](super::all_pairs) Func.
     pub may_be_stored: bool,
+    pub is_output: bool,
     /// It has no wrapper yet.
     pub may_be_wrapped: bool,
     /// `reduction`, `rfactor` or `scan` has derived Funcs from it, whose reads `in(f)` would redirect too.
@@ -109,7 +110,9 @@ impl Graph {
             };
             (node.rank, node.layout) = (rank, schedule.of(func).storage_order.iter().map(along).collect());
             node.constraint = constraint(schedule, func, profile, pinned.contains(&func));
-            node.may_be_stored = fits_a_buffer(schedule, func, &profile.region, target);
+            node.may_be_stored =
+                node.constraint == Constraint::MustBeRoot || fits_a_buffer(schedule, func, &profile.region, target);
+            node.is_output = schedule.is_output(func);
             (node.may_be_wrapped, node.is_host) = (!wrapped.contains(&func), pinned.contains(&func));
             node.has_derived_funcs = parents.contains(&func);
             let extents: Vec<i64> = profile.region.iter().map(|range| range.extent()).collect();

@@ -6,9 +6,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tintype_ir::{FuncId, sort};
 
-use super::alignment::{Alignment, Alignments};
 use super::group::{Across, Along, Export, Group, Pass, is_reduction};
 use super::survey::Survey;
+use crate::auto::alignment::{Alignment, Alignments};
 use crate::auto::graph::{Constraint, Funcs, Graph};
 use crate::auto::profile::StageProfile;
 use crate::schedule::{Merge, Schedule};
@@ -113,6 +113,7 @@ impl<'a> Grouper<'a> {
             Constraint::MustBeRoot => {
                 Some(Export::Output(self.schedule.pipeline.outputs.iter().position(|it| it.func == func)?))
             }
+            _ if !node.may_be_stored => None,
             _ => outside.next().map(Export::Reader),
         };
         (outside.next().is_none() && node.readers.iter().any(|&reader| is_inside(reader))).then_some(export)

@@ -4,7 +4,6 @@
 //! array. Each reduction is priced with a thread for each result, with threads that share its steps, and split over
 //! several workgroups. Then each [`Group`] of reductions with a common reader is priced as one kernel.
 
-mod alignment;
 mod emit;
 mod group;
 mod grouper;
@@ -220,15 +219,20 @@ impl Chooser<'_> {
         let undo: Vec<_> =
             changes.map(|(func, new)| (func, std::mem::replace(&mut locations[func.index()], new))).collect();
         let bytes_per_second = model.speed.peak_rates().bytes_per_second as f32;
+        let strips = group.funcs().map(|func| graph.strips(func)).fold(1.0, f32::max);
         let mut cheapest = |shapes: Vec<RowShape>| {
             let price = |shape: RowShape| {
-                let features = extractor.extract_rows(&group, &shape, locations)?;
+                let whole = extractor.extract_rows(&group, &shape, locations)?;
+                // Each strip must fill the device by itself.
+                let workgroups = whole.workgroups / strips;
+                let features = Features { workgroups, memory_bytes: whole.memory_bytes / strips, ..whole };
+                let seconds = strips * model.seconds(&features) - (strips - 1.0) * model.speed.dispatch_seconds;
                 let merge = (shape.chunks > 1).then(|| model.seconds(&merge_features(graph, group.root, shape.chunks)));
                 // The search might have fused the producers, which it still may if the threads share no row.
                 let is_single =
                     group.passes.len() == 1 && group.stores().all(|pass| pass.along.is_empty()) && shape.lanes > 1;
                 let unfused = if is_single { 2.0 * group.unfused_bytes / bytes_per_second } else { 0.0 };
-                let total = model.seconds(&features) + merge.unwrap_or(0.0) + unfused;
+                let total = seconds + merge.unwrap_or(0.0) + unfused;
                 Some((total, shape))
             };
             shapes.into_iter().filter_map(price).min_by(|a, b| a.0.total_cmp(&b.0))

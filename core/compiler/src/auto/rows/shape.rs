@@ -75,7 +75,8 @@ impl RowShape {
 
     pub fn starts(group: &Group, target: &Target, may_split: bool) -> Vec<Self> {
         let (mut found, total) = (Vec::new(), THREADS.min(target.limits.workgroup_threads.into()));
-        let layouts = [(1, false), (8, false), (4, true), (32, true), (total, true)];
+        let most = i64::from(target.limits.workgroup_threads);
+        let layouts = [(1, false), (8, false), (4, true), (32, true), (total, true), (most, true)];
         for ((lanes, lanes_first), run) in layouts.into_iter().flat_map(|it| [1, 4, MAX_RUN].map(|run| (it, run))) {
             // Across rows that are neighbours in memory, a thread's vector is its tile and not its run.
             let (mut tile, run) = (group.min_tile.clone(), if lanes_first { run } else { run.min(4) });
@@ -84,7 +85,7 @@ impl RowShape {
             {
                 *first = group.rows[0].min(4).max(*first);
             }
-            let mut left = total / lanes;
+            let mut left = (total / lanes).max(1);
             let share = |(&rows, &tile): (&i64, &i64)| {
                 let threads = left.min(div_ceil(rows, tile));
                 left /= threads;
@@ -92,7 +93,8 @@ impl RowShape {
             };
             let threads = group.rows.iter().zip(&tile).map(share).collect();
             let whole = Self { tile, threads, lanes, run: run.max(group.min_run), lanes_first, unroll: 4, chunks: 1 };
-            let wanted = 2.0 * target.speed.saturating_threads as f32 / (total as f32 * whole.workgroups(group));
+            let wanted =
+                2.0 * target.speed.saturating_threads as f32 / (total.max(lanes) as f32 * whole.workgroups(group));
             let other = match may_split {
                 true => Self { chunks: wanted as i64, ..whole.clone() },
                 false => Self { unroll: 16, ..whole.clone() },

@@ -7,9 +7,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate::neutral;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Scalar, Type};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, LoopKind, MAX_UNCOMPENSATED_ADDITIONS, Scalar, Stage, Type};
 use tintype_plan::{Binary, Space, ValueId};
 
 use super::Lowerer;
@@ -42,6 +43,8 @@ pub(super) struct Partials {
     /// The classes of the update's reads of its own Func, with their components.
     self_reads: Vec<(ExprId, usize)>,
     is_speculatable: bool,
+    /// See [`tail_clamps`].
+    tail_clamps: Vec<(ExprId, ExprId)>,
 }
 
 impl Partials {
@@ -127,6 +130,7 @@ impl Lowerer<'_> {
             subtotals: RefCell::default(),
             self_reads,
             is_speculatable,
+            tail_clamps: tail_clamps(exprs, cursor.definition),
         })
     }
 
@@ -208,6 +212,10 @@ impl Lowerer<'_> {
             Ok(())
         };
         if partials.is_speculatable {
+            for &(clamp, index) in &partials.tail_clamps {
+                let index = self.eval(&mut env, index)?;
+                env.set_value(clamp, index);
+            }
             // A result that isn't needed may hold anything.
             let exists = Guard::all(&mut self.build, &guards, |kind| kind == GuardKind::Excess);
             let holds = self.condition(cursor, &mut env)?;
@@ -264,6 +272,33 @@ impl Lowerer<'_> {
         };
         partials.running.iter().zip(&partials.totals).map(component).collect()
     }
+}
+
+/// Each `min(i, n - 1)` in an update whose condition has `i < n`, by class and with its `i`, operands first. `rfactor`
+/// leaves these. They change only steps that are dropped, and would keep neighbours from sharing a load.
+fn tail_clamps(exprs: &Exprs, update: &Stage) -> Vec<(ExprId, ExprId)> {
+    let number = |expr: ExprId| match exprs[expr].kind {
+        ExprKind::Const(value) if value.ty == Type::I32 => Some(value.to_i64()),
+        _ => None,
+    };
+    let (mut conjuncts, mut limits) = (FxHashSet::from_iter(update.condition), Vec::new());
+    for expr in exprs.reachable(update.condition).into_iter().rev() {
+        match exprs[expr].kind {
+            _ if !conjuncts.contains(&expr) => {}
+            ExprKind::Binary(BinaryOp::And, a, b) => conjuncts.extend([a, b]),
+            ExprKind::Binary(BinaryOp::Lt, index, end) => {
+                limits.extend(number(end).map(|end| (exprs[index].class, end - 1)))
+            }
+            _ => {}
+        }
+    }
+    let clamp = |expr: ExprId| match exprs[expr].kind {
+        ExprKind::Binary(BinaryOp::Min, index, last) if limits.contains(&(exprs[index].class, number(last)?)) => {
+            Some((exprs[expr].class, index))
+        }
+        _ => None,
+    };
+    exprs.reachable(update.roots()).into_iter().filter_map(clamp).collect()
 }
 
 /// The steps that a thread takes for one result in the innermost `remaining` loops.

@@ -1,9 +1,9 @@
-//! Which points of a producer belong to which rows of a kernel's root.
+//! Which points of a producer belong to which points of a Func that it ends in, the root.
 
 use smallvec::SmallVec;
 
-use crate::auto::access::{Access, Index};
-use crate::auto::profile::StageProfile;
+use super::access::{Access, Index};
+use super::profile::StageProfile;
 
 /// How a dimension follows one of the root's: point `r` of that needs only those from `scale * r` to `scale * (r + 1)`.
 #[derive(Clone, Copy, Debug)]

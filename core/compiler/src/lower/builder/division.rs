@@ -42,7 +42,8 @@ impl Builder {
     /// If `form` has one term, and that is a remainder: its dividend, and the period of the form.
     fn remainder_in(&self, form: &Affine) -> Option<(ValueId, i64)> {
         let &[(atom, unit @ 1..)] = &form.terms[..] else { return None };
-        self.info(atom).remainder_of.map(|(dividend, period)| (dividend, unit * period))
+        let (dividend, period) = self.info(atom).remainder_of?;
+        Some((dividend, unit * period)).filter(|of| of.1 <= i32::MAX.into())
     }
 
     /// Whether `wrapped` is `index` wrapped into a period, and so equal to it wherever `condition` holds.
@@ -51,8 +52,12 @@ impl Builder {
             return false;
         }
         let form = self.exact_affine(wrapped);
-        let Some((_, period)) = self.remainder_in(&form).filter(|of| of.1 <= i32::MAX.into()) else { return false };
-        let first = form.constant - form.constant.rem_euclid(form.terms[0].1);
+        let (first, period) = match (self.remainder_in(&form), self.remainder_in(&self.exact_affine(index))) {
+            (Some((_, period)), _) => (form.constant - form.constant.rem_euclid(form.terms[0].1), period),
+            // Wrapping an index that was wrapped before may leave no remainder.
+            (None, Some((_, period))) => (0, period),
+            (None, None) => return false,
+        };
         let (outer, range) = (self.constraints.len(), Interval::from_extent(first, period));
         self.assume(condition);
         let is_inside = self.is_within(index, range);

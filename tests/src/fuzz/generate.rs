@@ -10,7 +10,7 @@ use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
 use super::instance::Instance;
 use super::random::Random;
-use super::{products, rows, schedule};
+use super::{products, rows, schedule, transforms};
 
 /// The most operations that a case may take with every Func inlined, and the most points in one region.
 const MAX_OPERATIONS: f64 = 1.5e6;

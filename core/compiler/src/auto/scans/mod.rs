@@ -6,12 +6,14 @@
 //! | `fusion` | Proposes each scan's host: its own `in()`, a reader, or the kernel of a later scan |
 //! | `tilings` | Searches a kernel's loops, and emits them |
 //! | `price` | The features of those kernels, and of a thread for each scan |
+//! | `round` | Counts a thread's work in one round, for `price` |
 //! | `waves` | Maps the updates that run as a wavefront |
 //! | `serial` | Maps what is left |
 
 mod fission;
 mod fusion;
 mod price;
+mod round;
 mod serial;
 mod tilings;
 mod waves;

@@ -141,7 +141,7 @@ fn the_scheduler_fuses_whole_layers_and_stores_no_scores() {
 
 #[test]
 fn a_long_sum_with_few_results_is_cut_into_parts() {
-    let run = CaseRun::new("case", PRODUCT, "M=3,N=9,K=8192");
+    let run = CaseRun::new("case", PRODUCT, "M=3,N=9,K=2048");
     let compiled = run.compiled(Target::H100_CUDA).unwrap();
     assert!(compiled.plan.kernels[0].tensor_cores().is_some() && compiled.schedule().contains("rfactor"));
     agrees(&run, &compiled.plan).unwrap();

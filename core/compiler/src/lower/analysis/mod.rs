@@ -6,6 +6,7 @@ mod baked_params;
 mod compensation;
 mod exactness;
 mod log_sites;
+mod stencils;
 mod unrolling;
 
 pub use compensation::{CompensatedSum, Compensation, Residual, carried_loops, compensates_private_bins};
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
+use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
 
 use crate::schedule::dependence::is_data_free;
 use crate::schedule::{PlacedSchedule, Placement};
@@ -25,6 +26,7 @@ use baked_params::{find_baked_params, privatized_indices};
 use compensation::find_compensated_sums;
 use exactness::find_exact_at_integers;
 use log_sites::LogSites;
+use stencils::find_dense_stencils;
 use unrolling::body_of;
 
 #[derive(Default)]
@@ -36,8 +38,6 @@ pub struct StageInfo {
     /// It may be evaluated at points that aren't needed, such as in a tile's tail: it has no `print`, no `require`, no
     /// condition and no data-dependent store address.
     pub is_speculatable: bool,
-    /// It reads next to its own point, itself or through inlined Funcs.
-    pub is_stencil: bool,
     pub compensated_sums: Vec<CompensatedSum>,
 }
 
@@ -47,6 +47,7 @@ pub struct Analysis<'a> {
     /// It isn't at the root, and calls, directly or not, a Func that is realized inside a loop.
     reads_realization: IndexVec<FuncId, bool>,
     baked_params: FxHashSet<ParamId>,
+    dense_stencils: FxHashSet<FuncId>,
     /// The classes of the float expressions whose integer results must be exact.
     exact_at_integers: FxHashSet<ExprId>,
     unrolling: Unrolling,
@@ -65,6 +66,7 @@ impl<'a> Analysis<'a> {
             stages: pipeline.funcs.indices().map(|_| Vec::new()).collect(),
             reads_realization: index_vec::index_vec![false; pipeline.funcs.len()],
             baked_params: FxHashSet::default(),
+            dense_stencils: FxHashSet::default(),
             exact_at_integers: find_exact_at_integers(pipeline),
             unrolling: Unrolling::new(&placed.schedule),
             loop_invariants: index_vec::index_vec![OnceCell::new(); pipeline.exprs.reductions.len()],
@@ -77,6 +79,7 @@ impl<'a> Analysis<'a> {
                 analysis.stages[func].push(info);
             }
         }
+        analysis.dense_stencils = find_dense_stencils(placed, &analysis.stages);
         let calls = analysis.stages.iter().flatten().flat_map(|info| &info.calls);
         let footprint_indices = calls.flat_map(|&call| match &pipeline.exprs[call].kind {
             ExprKind::Call { func, args, .. } if analysis.needs_footprint(*func) => args.clone(),
@@ -94,9 +97,9 @@ impl<'a> Analysis<'a> {
         self.stages[func].iter().all(|stage| stage.is_speculatable)
     }
 
-    /// Whether the Func shares reads between neighbouring points, and may be evaluated at any.
-    pub fn is_stencil(&self, func: FuncId) -> bool {
-        matches!(&self.stages[func][..], [only] if only.is_stencil && only.is_speculatable)
+    /// Whether the Func is a stencil whose readers need runs of neighbouring points, and may be evaluated at any.
+    pub fn is_dense_stencil(&self, func: FuncId) -> bool {
+        self.dense_stencils.contains(&func) && self.is_speculatable(func)
     }
 
     pub fn are_speculatable(&self, roots: impl IntoIterator<Item = ExprId>) -> bool {
@@ -197,10 +200,8 @@ impl<'a> Analysis<'a> {
         for expr in exprs.reachable(definition.roots()) {
             match exprs[expr].kind {
                 ExprKind::Call { func: callee, .. } if callee == func => continue,
-                ExprKind::Call { func: callee, ref args, .. } => {
+                ExprKind::Call { func: callee, .. } => {
                     info.calls.push(expr);
-                    info.is_stencil |= args.iter().any(|&arg| is_neighbour(exprs, arg))
-                        || (placed.placement(callee) == Placement::Inline && self.is_stencil(callee));
                     self.reads_realization[func] |=
                         self.needs_footprint(callee) && placed.placement(func) != Placement::Root;
                 }
@@ -216,17 +217,5 @@ impl<'a> Analysis<'a> {
             info.is_speculatable &= self.is_speculatable_node(expr);
         }
         info
-    }
-}
-
-/// Whether an index is a variable plus or minus 1, or plus or minus another, such as a reduction's.
-fn is_neighbour(exprs: &Exprs, index: ExprId) -> bool {
-    let ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) = exprs[index].kind else { return false };
-    match (&exprs[left].kind, &exprs[right].kind) {
-        (ExprKind::Var(_), ExprKind::Var(_)) => true,
-        (_, ExprKind::Const(step)) => {
-            (matches!(exprs[left].kind, ExprKind::Var(_)) && step.to_i64().abs() == 1) || is_neighbour(exprs, left)
-        }
-        _ => false,
     }
 }

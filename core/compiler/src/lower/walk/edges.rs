@@ -21,7 +21,9 @@ impl Lowerer<'_> {
             let Op::Binary(op @ (Binary::Min | Binary::Max), index, edge) = self.build.op(arg) else { return None };
             let (limit, range) = (self.build.const_int(edge)?, self.build.range(index));
             let overshoot = if op == Binary::Max { limit - range.lo } else { range.hi - limit };
-            (self.build.is_index(index) && overshoot <= MAX_OVERSHOOT).then_some((dimension, op, index, edge))
+            // The steps of a loop share nothing, so each would evaluate all the points up to the edge.
+            (self.build.is_index(index) && overshoot <= MAX_OVERSHOOT && !self.moves_with_a_loop(index))
+                .then_some((dimension, op, index, edge))
         };
         let Some((dimension, op, index, edge)) = args.iter().enumerate().find_map(clamp) else { return Ok(None) };
         let (is_outside, inwards) = match op {
@@ -43,6 +45,13 @@ impl Lowerer<'_> {
         args[dimension] = self.build.binary(op, next, edge);
         let outside = self.call(func, args)?;
         Ok(Some(outside.into_iter().zip(inside).map(|(a, b)| self.build.select(is_outside, a, b)).collect()))
+    }
+
+    fn moves_with_a_loop(&self, index: ValueId) -> bool {
+        self.build.affine(index).terms.iter().any(|&(atom, _)| match self.build.op(atom) {
+            Op::Binary(Binary::Min, uncapped, _) => self.moves_with_a_loop(uncapped),
+            op => op == Op::Bound,
+        })
     }
 
     fn is_at_least(&self, value: ValueId, floor: ValueId) -> bool {

@@ -168,7 +168,7 @@ impl Lowerer<'_> {
         self.budget.enter(StackFrame::Call);
         let values = match placement {
             Placement::Inline
-                if self.cx.analysis.is_stencil(func)
+                if self.cx.analysis.is_dense_stencil(func)
                     && let Some(values) = self.call_at_edge(func, key.args())? =>
             {
                 values

@@ -112,7 +112,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn param(&mut self, param: ParamId, ty: Type) -> ValueId {
+    pub(super) fn param(&mut self, param: ParamId, ty: Type) -> ValueId {
         let (declared, params) = (&self.cx.pipeline.params[param], &self.cx.schedule.arguments.params);
         if self.cx.analysis.is_baked(param) {
             return self.build.scalar(params[param.index()]);

@@ -149,6 +149,7 @@ impl Lowerer<'_> {
     fn entry_guard(&mut self, cursor: &Cursor, remaining: usize, selects: impl Fn(GuardKind) -> bool) -> ValueId {
         let must_be_uniform = has_shared_producer(self.cx.placed, cursor.func, cursor.stage, remaining);
         let mut guards = cursor.current_guards(&mut self.build);
+        guards.extend(self.mask_guards(cursor));
         guards.retain(|guard| !(must_be_uniform && self.build.is_varying(guard.passes)));
         Guard::all(&mut self.build, &guards, selects)
     }

@@ -6,6 +6,7 @@
 //! | --- | --- |
 //! | [`dispatch_loops`], [`grid`] | The loops that the host runs, and the block loops |
 //! | [`loops`] | Thread loops, and serial, unrolled and vectorized loops |
+//! | [`masks`] | The guards that skip steps past the true sizes, in a plan for a capacity |
 //! | [`producers`], [`footprint`] | The Funcs that are placed at a loop, whose own loops are walked in turn |
 //! | [`scan`], [`scan_step`], [`scan_tile`], [`scan_sharing`] | The Funcs that the threads scan together |
 //! | [`point`], [`compensated_sum`] | One point of a stage: its guards, its values and its store |
@@ -25,6 +26,7 @@ mod expr;
 mod footprint;
 mod grid;
 mod loops;
+mod masks;
 mod matrix;
 mod partials;
 mod point;

@@ -209,6 +209,15 @@ fn inlined_steps_share_as_much_at_an_edge_as_in_the_interior() {
 }
 
 #[test]
+fn a_tile_with_a_ragged_last_vector_keeps_a_version_for_the_interior() {
+    let source = "input v: f32[W, H]\ne = repeat_edge(v)\np(x, y) = e(x, y - 1) + e(x, y) + e(x, y + 1)\n\
+        f(x, y) = p(x - 3, y) + p(x + 3, y)\noutput f[W, H]\n\
+        schedule { f.gpu_tile(x, y, xi, yi, 128, 2); p.compute_at(f, x).vectorize(x, 4).fuse(x, y, x).gpu_threads(x) }";
+    let kernel = &CaseRun::new("ragged", source, "W=4096,H=512").compile().unwrap().kernels[0];
+    assert!(kernel.values.iter().any(|value| value.name.as_deref() == Some("interior")));
+}
+
+#[test]
 fn only_funcs_that_are_needed_alike_can_be_paired() {
     let algorithm =
         "input a: i32[9]\nf(x) = a(x) * 2\ng(x) = a(x + 1) * 3\nh(x, y) = f(x) + g(x / 2) + y\noutput h[9, 2]\n";

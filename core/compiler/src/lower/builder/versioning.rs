@@ -69,7 +69,9 @@ impl Builder {
                 let is_innermost = self.op(atom) == Op::ThreadId(0) || self.info(atom).remainder_of.is_some();
                 is_innermost && self.is_varying(atom) && self.info(atom).range.extent() <= MAX_ROW_THREADS
             };
-            if form.terms.iter().any(is_across_warps) {
+            // No workgroup meets a constraint that leaves out the same threads in each.
+            let moves_with_workgroup = form.terms.iter().any(|&(atom, _)| !self.is_varying(atom));
+            if moves_with_workgroup && form.terms.iter().any(is_across_warps) {
                 let value = self.materialise(form.clone());
                 let [least, most] = [End::Lower, End::Upper].map(|end| self.bound_over_threads(value, end));
                 let [lo, hi] = [range.lo, range.hi].map(|end| self.int(end.clamp(i32::MIN.into(), i32::MAX.into())));

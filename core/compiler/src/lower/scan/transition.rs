@@ -253,12 +253,14 @@ fn scale(build: &mut Builder, number: ValueId, exponent: ValueId) -> ValueId {
     let rest = build.binary(Binary::Sub, exponent, first);
     let rest = build.clamp(rest, limits);
     let [first_factor, second_factor] = [first, rest].map(|exponent| power_of_two(build, exponent));
-    let scaled = build.binary(Binary::Mul, number, first_factor);
-    if build.const_int(rest) == Some(0) {
-        return scaled;
+    let mut scaled = build.binary(Binary::Mul, number, first_factor);
+    if build.const_int(rest) != Some(0) {
+        let halfway = build.opaque(scaled);
+        scaled = build.binary(Binary::Mul, halfway, second_factor);
     }
-    let scaled = build.opaque(scaled);
-    build.binary(Binary::Mul, scaled, second_factor)
+    // A driver may multiply a constant factor by that of the next transition, and so leave the range of floats.
+    let is_extreme = build.const_int(exponent).is_some_and(|exponent| exponent.abs() > MAX_SCALING / 2);
+    if is_extreme { build.opaque(scaled) } else { scaled }
 }
 
 fn power_of_two(build: &mut Builder, exponent: ValueId) -> ValueId {

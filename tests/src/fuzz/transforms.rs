@@ -20,8 +20,13 @@ pub fn generate(random: &mut Random) -> Case {
         true => (format!("out(x, y) = sum({term} {loops})"), "out"),
         false => (format!("out(x, y) = 0.0\nout(x, y) += {term} {loops}"), "out.update(0)"),
     };
-    let lines =
-        [format!("input {data}: f32[K, Y]"), "phase(i, j) = i * j % 7".into(), definition, "output out[X, Y]".into()];
+    let lines = [
+        "param X: i32 = 1".into(),
+        format!("input {data}: f32[K, Y]"),
+        "phase(i, j) = i * j % 7".into(),
+        definition,
+        "output out[X, Y]".into(),
+    ];
 
     let run = [("X", 20), ("Y", 48), ("K", 80)].map(|(name, most)| (name.into(), random.between(1, most))).into();
     let placement = random.pick(&["", ".compute_root()", ".compute_root().vectorize(k, 4)"]);

@@ -10,7 +10,7 @@ use tintype_ir::{DirectiveKind, ExprId, ExprKind, FuncId, FuncRef, Stage, VarId}
 use tintype_plan::Target;
 
 use super::group::is_reduction;
-use crate::schedule::{LoopLevel, Schedule};
+use crate::schedule::{LoopLevel, Origin, Schedule};
 
 /// How many pure Funcs are looked through, one behind another and in all, for what a reduction reads.
 const MAX_DEPTH: u32 = 4;
@@ -62,16 +62,24 @@ pub fn join_siblings(
     Ok(())
 }
 
-/// A hash of each call in which the steps of `func` read a point apiece, if that takes longer than a dispatch. Two
-/// reductions have one in common if the same steps read the same points.
+/// A hash of each call in which the steps of `func` read more than a dispatch takes to move. Two reductions have one in
+/// common if the same steps read the same points.
 fn streams(schedule: &Schedule, regions: &Regions, func: FuncId, target: &Target) -> Vec<u64> {
     let (definition, speed) = (schedule.func(func), &target.speed);
     let update = &definition.stages[1];
     let points = |func: FuncId| regions.get(func).map_or(0.0, |it| point_count(&it.stored) as f32);
     let steps = points(func) * schedule.steps(&update.loops) as f32;
+    // Contractions that share an operand stage it once. Joined, those that are outputs would need a copy.
+    let is_intermediate = !schedule.pipeline.outputs.iter().any(|output| {
+        output.func == func
+            || schedule
+                .of(func)
+                .origin
+                .is_some_and(|it| matches!(it, Origin::Reduction { of, .. } if of == output.func))
+    });
     let is_stream = |callee: FuncId| {
         let bytes = points(callee) * schedule.func(callee).types.iter().map(|ty| ty.bytes() as f32).sum::<f32>();
-        2.0 * points(callee) >= steps
+        (is_intermediate || 2.0 * points(callee) >= steps)
             && f64::from(bytes) > speed.dispatch_seconds as f64 * speed.peak_rates().bytes_per_second
     };
     let mut found = Vec::new();

@@ -222,6 +222,13 @@ impl Arranger<'_> {
     }
 }
 
+impl Product {
+    /// Whether a filter zeroes just one factor of the terms that it leaves out. An infinity in the other then gives NaN.
+    pub fn masks_one_side(&self) -> bool {
+        self.left.filters != self.right.filters
+    }
+}
+
 impl Operand {
     pub fn terms(&self) -> impl Iterator<Item = TermId> {
         [self.value].into_iter().chain(self.filters.iter().copied())

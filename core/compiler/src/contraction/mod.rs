@@ -23,7 +23,7 @@ mod masks;
 mod tiling;
 mod trace;
 
-pub use arrange::{Arrangement, Operand, Pass, Sweep};
+pub use arrange::{Arrangement, Operand, Pass, Product, Sweep};
 pub use masks::{CornerTest, Mask};
 pub use tiling::{Across, LANES, Lines, SIDE, Staged, Tiling, VECTOR};
 

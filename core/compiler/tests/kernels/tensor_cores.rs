@@ -120,6 +120,19 @@ fn masked_attention_is_right_whether_or_not_its_rounds_can_be_skipped() {
 }
 
 #[test]
+fn the_scheduler_leaves_out_terms_exactly() {
+    let uses_tensor_cores = |algorithm: &str, sizes| {
+        let plan = CaseRun::new("filtered", algorithm, sizes).compile_for(Target::H100_CUDA).unwrap();
+        plan.kernels.iter().any(|kernel| kernel.tensor_cores().is_some())
+    };
+    let product = |filter| {
+        let sum = format!("c(x, y) = sum(f32(a(k, y)) * f32(b(x, k)) for k in 0..N if {filter})");
+        uses_tensor_cores(&format!("input a: f16[N, N]\ninput b: f16[N, N]\n{sum}\noutput c[N, N]"), "N=1024")
+    };
+    assert_eq!(["k % 3 != 0", "k <= y"].map(product), [true, false]);
+}
+
+#[test]
 fn the_scheduler_fuses_whole_layers_and_stores_no_scores() {
     let cases = [
         ("gemm_f16", "M=1000,N=777,K=1001", 1),

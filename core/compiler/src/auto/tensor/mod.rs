@@ -23,7 +23,7 @@ use tintype_plan::{Target, TensorCores};
 
 use super::cost_model::CostModel;
 use super::run_pass;
-use crate::contraction::{LANES, Tiling, VECTOR};
+use crate::contraction::{LANES, Product, Tiling, VECTOR};
 use crate::schedule::nest::{AxisId, Domain};
 use crate::schedule::{LoopLevel, Schedule, StageScheduler};
 use epilogues::Readers;
@@ -76,14 +76,21 @@ fn sweep(
 ) -> Result<Vec<Split>, Diagnostic> {
     let readers = &Readers::new(schedule, regions, pinned);
     let (mut wrapped, mut copies, mut splits, mut deferred) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut declined = FxHashSet::default();
     for root in readers.kernels() {
         let (is_written, model) = (schedule.tensor_cores(root).is_some(), CostModel::new(target));
         let survey =
             Survey { schedule, regions, pinned, readers, target, cores, model, may_split: may_split && !is_written };
-        if !is_written && !survey.is_open(root) || is_written && !may_split {
+        if !is_written && (!survey.is_open(root) || declined.contains(&root)) || is_written && !may_split {
             continue;
         }
-        let Some((fusion, tiling)) = survey.cheapest(root, survey.fusions(root), is_written) else { continue };
+        let fusions = survey.fusions(root);
+        if !is_written && fusions.iter().any(|fusion| fusion.arrangement.products().any(Product::masks_one_side)) {
+            // Its nested products stay off tensor cores too, as their kernels would store the scores.
+            declined.extend(fusions.iter().flat_map(Fusion::inlined));
+            continue;
+        }
+        let Some((fusion, tiling)) = survey.cheapest(root, fusions, is_written) else { continue };
         if let Some(split) = fusion.split {
             splits.push(split);
             deferred.extend(fusion.inlined().chain([root]).filter(|&func| pinned.insert(func)));

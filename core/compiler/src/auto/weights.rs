@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// All are positive. The tests' program `fit` fits them to the timings in `tests/bench/timings`.
+/// All are positive. `docs/cost-model.md` says where they come from, and how to fit them again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Weights {
     /// This and the next eight scale the speed profile's figure for the same thing.

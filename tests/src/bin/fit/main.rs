@@ -9,8 +9,9 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum};
-use tintype_compiler::auto::Weights;
+use clap::Parser;
+use tintype_compiler::auto::{CostModel, Weights};
+use tintype_plan::{PeakRates, Target};
 use tintype_runtime::{Backend, Device, DeviceOptions, Wait};
 
 use score::Score;
@@ -22,8 +23,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 enum Command {
     /// Time kernels around the automatic schedule of each file, at its last `#! bench` size, and print them as CSV
     Time {
-        #[arg(long)]
-        backend: Api,
         #[arg(long, default_value_t = 60)]
         seconds: u64,
         #[arg(required = true)]
@@ -37,34 +36,33 @@ enum Command {
         /// Timings of other pipelines, which only judge the fit
         #[arg(long, num_args = 1.., required = true)]
         held_out: Vec<PathBuf>,
+        /// The bandwidth of the GPU that was timed, whose cores must be an H100's
+        #[arg(long)]
+        bytes_per_second: f64,
     },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Api {
-    Vulkan,
-    Cuda,
 }
 
 fn main() -> Result<()> {
     match Command::parse() {
-        Command::Time { backend, seconds, files } => {
-            let backend = match backend {
-                Api::Vulkan => Backend::Vulkan,
-                Api::Cuda => Backend::Cuda,
-            };
-            let device = Device::open(DeviceOptions { backend, ..DeviceOptions::default() }).wait()?;
+        Command::Time { seconds, files } => {
+            // Through Vulkan, NVIDIA's driver lowers the clocks between such short runs.
+            let device = Device::open(DeviceOptions { backend: Backend::Cuda, ..DeviceOptions::default() }).wait()?;
             timings::write(std::io::stdout(), &survey::run(&device, &files, Duration::from_secs(seconds))?)
         }
-        Command::Weights { fitted, held_out } => fit(&timings::read(&fitted)?, &timings::read(&held_out)?),
+        Command::Weights { fitted, held_out, bytes_per_second } => {
+            let h100 = Target::H100_CUDA;
+            let speed = h100.speed.refined(PeakRates { bytes_per_second, ..h100.speed.peak_rates() });
+            fit(CostModel::new(&Target { speed, ..h100 }), &timings::read(&fitted)?, &timings::read(&held_out)?)
+        }
     }
 }
 
-fn fit(fitted: &[Timing], held_out: &[Timing]) -> Result<()> {
-    let found = optimize::fit(fitted)?;
+fn fit(model: CostModel, fitted: &[Timing], held_out: &[Timing]) -> Result<()> {
+    let found = optimize::fit(model, fitted)?;
     for (name, weights) in [("present", Weights::FITTED), ("new", found)] {
         for (set, timings) in [("fitted", fitted), ("held-out", held_out)] {
-            println!("The {name} weights on {} {set} kernels: {}", timings.len(), Score::of(weights, timings));
+            let score = Score::of(&model.with_weights(weights), timings);
+            println!("The {name} weights on {} {set} kernels: {score}", timings.len());
         }
     }
     println!("For `Weights::FITTED`: {found:#?}");

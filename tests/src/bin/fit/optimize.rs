@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tintype_compiler::auto::Weights;
+use tintype_compiler::auto::{CostModel, Weights};
 
 use crate::Result;
 use crate::score::Score;
@@ -15,11 +15,11 @@ const STEP_FACTORS: [f32; 4] = [1.6, 1.25, 1.1, 1.03];
 type Named = BTreeMap<String, f32>;
 
 /// Starts from the present weights.
-pub fn fit(timings: &[Timing]) -> Result<Weights> {
+pub fn fit(model: CostModel, timings: &[Timing]) -> Result<Weights> {
     let start: Named = serde_json::from_value(serde_json::to_value(Weights::FITTED)?)?;
     let loss = |named: &Named| -> Result<f32> {
         let moved: f32 = named.values().zip(start.values()).map(|(now, then)| (now / then).ln().powi(2)).sum();
-        Ok(Score::of(weights(named)?, timings).loss + REGULARIZATION * moved)
+        Ok(Score::of(&model.with_weights(weights(named)?), timings).loss + REGULARIZATION * moved)
     };
     let mut best = (loss(&start)?, start.clone());
     for step in STEP_FACTORS {

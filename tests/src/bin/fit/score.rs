@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use tintype_compiler::auto::{CostModel, Weights};
-use tintype_plan::Target;
-use tintype_runtime::Backend;
+use tintype_compiler::auto::CostModel;
 
 use crate::timings::Timing;
 
@@ -32,18 +30,12 @@ struct ChoiceScore {
 }
 
 impl Score {
-    /// `timings` are from an H100, and sorted.
-    pub fn of(weights: Weights, timings: &[Timing]) -> Self {
+    /// `timings` are sorted.
+    pub fn of(model: &CostModel, timings: &[Timing]) -> Self {
         let (mut loss, mut log_error, mut log_regret, mut pipelines) = (0.0, 0.0, 0.0, 0.0);
-        let pipeline_of = |a: &Timing, b: &Timing| {
-            (&a.measured.backend, &a.measured.pipeline) == (&b.measured.backend, &b.measured.pipeline)
-        };
-        for pipeline in timings.chunk_by(pipeline_of) {
-            let is_cuda = pipeline[0].measured.backend == Backend::Cuda.to_string();
-            let target = if is_cuda { Target::H100_CUDA } else { Target::H100_VULKAN };
-            let model = CostModel::new(&target).with_weights(weights);
+        for pipeline in timings.chunk_by(|a, b| a.measured.pipeline == b.measured.pipeline) {
             let alternatives = pipeline.chunk_by(|a, b| a.measured.choice == b.measured.choice);
-            let choices: Vec<_> = alternatives.map(|kernels| ChoiceScore::of(&model, kernels)).collect();
+            let choices: Vec<_> = alternatives.map(|kernels| ChoiceScore::of(model, kernels)).collect();
             let total: f32 = choices.iter().map(|choice| choice.fastest).sum();
             let mean = |figure: fn(&ChoiceScore) -> f32| {
                 choices.iter().map(|choice| figure(choice) * choice.fastest).sum::<f32>() / total

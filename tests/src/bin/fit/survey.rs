@@ -55,7 +55,7 @@ pub fn run(device: &Device, files: &[PathBuf], budget: Duration) -> Result<Vec<T
     };
     let cores = thread::available_parallelism()?.get();
     thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
-    Ok(cases.iter().flat_map(|case| case.timings(device)).collect())
+    Ok(cases.iter().flat_map(|case| case.timings()).collect())
 }
 
 impl Case {
@@ -143,11 +143,10 @@ impl Case {
         Ok(dispatches)
     }
 
-    fn timings(&self, device: &Device) -> Vec<Timing> {
+    fn timings(&self) -> Vec<Timing> {
         let timing = |choice, &(features, time): &(Features, Duration)| {
-            let (backend, pipeline) = (device.info().backend.to_string(), self.name.clone());
-            let microseconds = time.as_nanos() as f32 / 1e3;
-            Timing { measured: Measured { backend, pipeline, choice, microseconds }, features }
+            let (pipeline, microseconds) = (self.name.clone(), time.as_nanos() as f32 / 1e3);
+            Timing { measured: Measured { pipeline, choice, microseconds }, features }
         };
         let timed = lock(&self.timed);
         let choices = timed.choices.values().enumerate();

@@ -15,7 +15,6 @@ pub struct Timing {
 
 #[derive(Serialize, Deserialize)]
 pub struct Measured {
-    pub backend: String,
     pub pipeline: String,
     /// Numbers the kernels of a pipeline that do the same work: they compute one Func from the same buffers.
     pub choice: usize,
@@ -24,8 +23,8 @@ pub struct Measured {
 
 impl Measured {
     /// What the kernels that are alternatives to one another have in common.
-    pub fn key(&self) -> (&str, &str, usize) {
-        (&self.backend, &self.pipeline, self.choice)
+    pub fn key(&self) -> (&str, usize) {
+        (&self.pipeline, self.choice)
     }
 }
 

@@ -14,14 +14,14 @@ const BUGS_ARE_FATAL: bool = cfg!(debug_assertions) && option_env!("TINTYPE_FATA
 
 /// One way to schedule a pipeline.
 #[derive(Clone, Copy)]
-pub(crate) struct Attempt<'a> {
+pub struct Attempt<'a> {
     pub written: Option<&'a WrittenSchedule>,
     pub scheduler: Scheduler,
 }
 
 /// What decides all that isn't written.
 #[derive(Clone, Copy)]
-pub(crate) enum Scheduler {
+pub enum Scheduler {
     /// Funcs are inlined, and root stages get the default GPU mapping.
     Defaults,
     Naive,

@@ -64,7 +64,7 @@ use graph::{Constraint, Graph, fits_a_buffer};
 use search::Search;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Strategy {
+pub enum Strategy {
     Fused,
     /// A kernel for nearly every Func, with no workgroup memory and no tiles, so that it always fits.
     Unfused,

@@ -31,6 +31,7 @@ mod serial;
 mod shuffles;
 mod signed_min_max;
 mod sketch;
+mod strategies;
 mod tensor_cores;
 mod text;
 mod verify;

@@ -31,11 +31,13 @@ struct Case {
     timed: Mutex<Timed>,
 }
 
+/// A kernel's root Func, and the names of the buffers that it binds.
+type Work = (FuncId, Vec<String>);
+
 #[derive(Default)]
 struct Timed {
     seen: Vec<(FuncId, Features)>,
-    /// By root Func and the names of the buffers that the kernel binds.
-    choices: BTreeMap<(FuncId, Vec<String>), Vec<(Features, Duration)>>,
+    choices: BTreeMap<Work, Vec<(Features, Duration)>>,
 }
 
 pub fn run(device: &Device, files: &[PathBuf], budget: Duration) -> Result<Vec<Timing>> {

@@ -90,6 +90,20 @@ fn the_host_may_read_anywhere_in_a_row_that_one_workgroup_holds() {
 }
 
 #[test]
+fn rows_of_threads_that_scan_the_same_table_store_it_once() {
+    let source = "input v: u8[W, H]
+        s(x) = u32(v(x, 0))
+        s(i) += s(i - 1) for i in 1..W
+        o(x, y) = s(v(x, y) % W)
+        output o[W, H]\nschedule {
+          o.vectorize(x, 4).split(x, x, t, 6).split(y, y, u, 3)
+          o.reorder(x.lane, t, u, x, y).gpu_threads(t, u).gpu_blocks(x, y)
+          s.compute_at(o, t).gpu_scan()
+        }";
+    check(&CaseRun::new("lookup", source, "W=21,H=7"), Target::WEBGPU, "the lookup");
+}
+
+#[test]
 fn a_table_of_sums_is_scanned_along_rows_and_columns_at_once() {
     let source = "input v: u8[W, H]
         s(x, y) = u32(v(x, y))

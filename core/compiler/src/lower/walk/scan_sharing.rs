@@ -3,7 +3,7 @@
 //! The host may read them anywhere along a row. Or its loops may have stripes: a thread scans one run of neighbouring
 //! points, but stores that long would not coalesce, so it computes several short runs of the host instead.
 
-use tintype_plan::ValueId;
+use tintype_plan::{Binary, ValueId};
 
 use super::Lowerer;
 use super::scan_tile::Tile;
@@ -35,6 +35,13 @@ impl Lowerer<'_> {
         self.workgroup.set_level(ExecutionLevel::Thread);
         self.calls.invalidate_realizations();
 
+        // Threads that differ only along dimensions that the Func doesn't follow have the same tile, and one stores it.
+        let follows = |own: usize| {
+            scanned.indices.iter().any(|index| matches!(*index, Index::Follows { dimension, .. } if dimension == own))
+        };
+        let others = threads.iter().enumerate().filter(|&(dimension, _)| !follows(dimension));
+        let firsts: Vec<ValueId> = others.map(|(_, &thread)| self.build.binary_imm(Binary::Eq, thread, 0)).collect();
+        let is_first = self.build.all(firsts);
         let (mut stores, always) = (PendingStores::new(scanned.func, 0, shared.clone()), self.build.boolean(true));
         for point in 0..tile.len() {
             let coordinates = tile.coordinates(&mut self.build, point);
@@ -42,7 +49,7 @@ impl Lowerer<'_> {
             let indices = shared.clamped_indices(&mut self.build, &coordinates);
             for (component, value) in values.into_iter().enumerate() {
                 let element = PendingElement { value, from_start: always, before_end: always, is_filler: true };
-                stores.push(&mut self.access(), component, &indices, always, element)?;
+                stores.push(&mut self.access(), component, &indices, is_first, element)?;
             }
         }
         stores.flush(&mut self.access())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Space, SpeedProfile};
+use crate::SpeedProfile;
 
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -221,11 +221,6 @@ impl Capabilities {
     /// Subgroups of a fixed size, and nothing else.
     pub const fn with_subgroups_of(size: u32) -> Self {
         Self { subgroups: true, subgroup_size: Some(size), ..Self::NONE }
-    }
-
-    /// Whether floats in this memory space can be added atomically, with no compare-and-swap.
-    pub fn adds_floats_in(&self, space: Space) -> bool {
-        if space == Space::Workgroup { self.workgroup_float_atomics } else { self.float_atomics }
     }
 }
 

@@ -10,7 +10,7 @@ use super::slice::{Slice, Step, Variation, slice};
 /// The steps, in all threads together, that a kernel's count may take: a few milliseconds' worth.
 const MAX_STEPS: u64 = 2_000_000;
 /// The numbers of iterations of each loop to sample, from the most to the fewest.
-const SAMPLES: [u32; 6] = [u32::MAX, 129, 33, 9, 5, 3];
+const SAMPLES: [u32; 9] = [u32::MAX, 129, 33, 17, 9, 7, 5, 4, 3];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precision {

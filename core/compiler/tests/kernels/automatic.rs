@@ -114,7 +114,8 @@ fn a_scan_keeps_its_last_result_in_a_register() {
         };
         block.iter().map(count).sum()
     }
-    assert!(loads(&plan.kernels[1], &plan.kernels[1].body) < steps * 5 / 4);
+    let scan = plan.kernels.last().unwrap();
+    assert!(loads(scan, &scan.body) < steps * 5 / 4);
 }
 
 #[test]

@@ -7,8 +7,9 @@ use crate::cases::CaseRun;
 use crate::conformance::agrees;
 use crate::pasting::pastes;
 
-const TRANSFORM: &str = "input v: f32[N, R]\nparam rate: f32 = 0.01
-    f(k, r) = sum(v(i, r) * cos(i * k * rate) - v(i, r) * exp(-i * rate) for i in 0..N)\noutput f[K, R]";
+const TRANSFORM: &str = "input v: f32[N, R]\ninput bias: f32[K]\nparam rate: f32 = 0.01
+    f(k, r) = sum(v(i, r) * cos(i * k * rate) - v(i, r) * exp(-i * rate) for i in 0..N) + bias(k)
+    output f[K, R]";
 
 fn names(plan: &Verified) -> Vec<&str> {
     plan.kernels.iter().map(|kernel| kernel.name.as_str()).collect()

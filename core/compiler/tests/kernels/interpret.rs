@@ -236,7 +236,8 @@ fn follows_undefined_bits_through_packing() {
     let signed = |k: &Sketch| k.unary(Unary::Bitcast, masked(k, 1 << 31), I32);
     assert_eq!(undefined_bits(|k| k.bits(k.binary(Shr, signed(k), k.u32(3)))), 0xf000_0000);
     assert_eq!(undefined_bits(|k| k.binary(Shl, k.u32(1), masked(k, 1))), u32::MAX);
-    assert_eq!(undefined_bits(|k| k.binary(Add, masked(k, 1), k.u32(0))), u32::MAX);
+    assert_eq!(undefined_bits(|k| k.binary(Add, masked(k, 1), k.u32(1))), u32::MAX);
+    assert_eq!(undefined_bits(|k| k.binary(Add, masked(k, 1), k.u32(2))), 1);
     assert_eq!(undefined_bits(|k| k.select(truth(k, 1), masked(k, 5), undefined(k))), 5);
     assert_eq!(undefined_bits(|k| k.select(unknown(k), k.u32(1), k.u32(1))), u32::MAX);
     assert_eq!(undefined_bits(|k| k.select(k.binary(And, unknown(k), truth(k, 0)), undefined(k), k.u32(1))), 0);

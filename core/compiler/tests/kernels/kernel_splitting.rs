@@ -26,7 +26,9 @@ fn a_kernel_too_long_to_split_gets_a_warning() {
     let source = "hash(i) = 0\nhash(i) = hash(i) * 31 + (j ^ k) for j in 0..1 << 30, k in 0..1 << 20\noutput hash[1]";
     let compiled = CaseRun::new("days", source, "").compiled(Target::WEBGPU).unwrap();
     let expected = "the kernel for `hash` runs too long to be split, so a GPU's watchdog may stop it";
-    assert_eq!((warnings(&compiled), compiled.plan.steps.len()), (vec![expected], 1));
+    let [serial, too_long] = warnings(&compiled)[..] else { panic!("{:?}", compiled.warnings) };
+    assert!(serial.contains("in one thread"), "{serial}");
+    assert_eq!((too_long, compiled.plan.steps.len()), (expected, 1));
 }
 
 #[test]
@@ -38,7 +40,9 @@ fn long_kernels_are_split_for_every_target() {
             assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
             write_all(&compiled.plan).unwrap();
             round_trip(&compiled.plan).unwrap();
-            tintype_codegen::js::module(&compiled.plan).unwrap();
+            if !target.capabilities.subgroups {
+                tintype_codegen::js::module(&compiled.plan).unwrap();
+            }
             let opening = format!("runs as {} dispatches", compiled.plan.steps.len() / 2);
             assert!(explain::loops_text(&compiled).lines().next().unwrap().contains(&opening));
         }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 
-use crate::BufferId;
+use crate::{BufferId, Capabilities};
 pub use builder::KernelBuilder;
 pub use matrix::{Fragment, FragmentRole, MatrixAddress, MatrixStmt, Panels};
 pub use shuffle::Shuffle;
@@ -233,6 +233,13 @@ pub enum Space {
     Workgroup,
     /// Each thread has its own.
     Private,
+}
+
+impl Space {
+    /// Whether floats here can be added atomically, with no compare-and-swap.
+    pub fn has_float_atomics(self, device: &Capabilities) -> bool {
+        if self == Self::Workgroup { device.workgroup_float_atomics } else { device.float_atomics }
+    }
 }
 
 /// How a memory is declared, and so which accesses it takes.

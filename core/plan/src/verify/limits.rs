@@ -39,7 +39,7 @@ pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check
     ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
     ensure!(kernel.tensor_cores() <= capabilities.tensor_cores, "it needs tensor cores that the device lacks");
     for memory in kernel.memories.iter().filter(|memory| (memory.shape, memory.element) == (Shape::Atomic, Word::F32)) {
-        ensure!(capabilities.adds_floats_in(memory.space), "float atomics are used, and the device has none");
+        ensure!(memory.space.has_float_atomics(capabilities), "float atomics are used, and the device has none");
     }
     for value in &kernel.values {
         let Op::Shuffle { source, width, .. } = value.op else { continue };

@@ -90,7 +90,7 @@ fn declarations_are_offered_their_own_words() {
 fn a_dot_offers_inner_funcs_and_in_a_schedule_directives() {
     assert_eq!(offered(PYRAMID, "f(x) = level[1].‸"), ["rows"]);
     assert_eq!(offered(PYRAMID, "schedule {\n  level[1].r‸")[..2], ["rows", "reorder"]);
-    assert_eq!(offered(BLUR, "schedule {\n  blur\n    .gpu_t‸\n}"), ["gpu_threads", "gpu_tile"]);
+    assert_eq!(offered(BLUR, "schedule {\n  blur\n    .gpu_t‸\n}"), ["gpu_threads", "gpu_tensor_cores", "gpu_tile"]);
     assert_eq!(offered(BLUR, "schedule {\n  ‸\n}"), ["blur", "across", "edge", "img", "let", "repeat", "if"]);
 }
 

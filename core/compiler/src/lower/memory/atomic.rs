@@ -98,7 +98,7 @@ impl Access<'_> {
         let memory = self.build.memory(component.memory);
         match component.ty {
             Type::F32 => {
-                let adds_floats = self.cx.target.capabilities.adds_floats_in(memory.space);
+                let adds_floats = memory.space.has_float_atomics(&self.cx.target.capabilities);
                 op == BinaryOp::Add && memory.element == Word::F32 && adds_floats
             }
             ty => ty.is_integer() && ty.bits() >= 32 && instruction(op).is_some(),

@@ -154,7 +154,8 @@ fn partly_automatic(run: &CaseRun, e: &mut Expected) {
     // `out` reads `soft` one to each side.
     e.tiled("soft", [w + 2, h], [16, 8]);
     e.evaluates("soft", &[(w + 2) * h]);
-    e.evaluates("out", &[w * h]);
+    // The scheduler may give its threads a vector each, which overhangs.
+    e.evaluates_between("out", 0, w * h..=w.next_multiple_of(4) * h);
 }
 
 fn register_tile(run: &CaseRun, e: &mut Expected) {

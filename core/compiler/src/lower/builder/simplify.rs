@@ -81,7 +81,10 @@ impl Builder {
             None if then == otherwise => then,
             None if self.is_wrapped_form_of(otherwise, then, condition) => otherwise,
             None if self.is_pair(then) => self.select_pair(condition, then, otherwise),
-            None => self.intern(Op::Select { condition, then, otherwise }, self.ty(then)),
+            None => {
+                let [then, otherwise] = self.unlike_an_extreme(condition, [then, otherwise]);
+                self.intern(Op::Select { condition, then, otherwise }, self.ty(then))
+            }
         }
     }
 

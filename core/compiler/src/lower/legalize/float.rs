@@ -62,6 +62,23 @@ impl Builder {
         self.binary(Binary::Max, a, b)
     }
 
+    /// A select's arms. Drivers turn `select(a < b, a, b)` into a minimum, which skips a NaN where the select keeps it.
+    pub fn unlike_an_extreme(&mut self, condition: ValueId, mut arms: [ValueId; 2]) -> [ValueId; 2] {
+        let comparison = match self.op(condition) {
+            Op::Unary(Unary::Not, inner) => self.op(inner),
+            op => op,
+        };
+        if let Op::Binary(Binary::Lt | Binary::Le, a, b) = comparison
+            && self.ty(a) == Word::F32
+            && (arms == [a, b] || arms == [b, a])
+            && !arms.iter().all(|&arm| self.float_facts(arm).is_never_nan)
+        {
+            let variable = usize::from(self.is_const(arms[0]));
+            arms[variable] = self.opaque(arms[variable]);
+        }
+        arms
+    }
+
     /// An optimisation barrier: the same number, but no compiler reassociates across it. Only a NaN's bits can change.
     pub fn opaque(&mut self, value: ValueId) -> ValueId {
         let bits = self.bitcast(value, Word::U32);

@@ -7,8 +7,8 @@ use tintype_plan::{Block, Kernel, Op, ValueId, fold};
 
 use super::slice::{Slice, Step, Variation, slice};
 
-/// The steps, in all threads together, that a kernel's count may take: a few milliseconds' worth.
-const MAX_STEPS: u64 = 2_000_000;
+/// The steps, in all threads together, that a kernel's count may take: some milliseconds' worth.
+const MAX_STEPS: u64 = 6_000_000;
 /// The numbers of iterations of each loop to sample, from the most to the fewest.
 const SAMPLES: [u32; 9] = [u32::MAX, 129, 33, 17, 9, 7, 5, 4, 3];
 

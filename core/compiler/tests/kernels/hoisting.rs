@@ -1,7 +1,7 @@
 //! `hoist`: coefficients that read no data, as Funcs of their own.
 
 use tintype_compiler::compile::ScheduleChoice;
-use tintype_plan::{Target, Verified};
+use tintype_plan::Target;
 
 use crate::cases::CaseRun;
 use crate::conformance::agrees;
@@ -10,10 +10,6 @@ use crate::pasting::pastes;
 const TRANSFORM: &str = "input v: f32[N, R]\ninput bias: f32[K]\nparam rate: f32 = 0.01
     f(k, r) = sum(v(i, r) * cos(i * k * rate) - v(i, r) * exp(-i * rate) for i in 0..N) + bias(k)
     output f[K, R]";
-
-fn names(plan: &Verified) -> Vec<&str> {
-    plan.kernels.iter().map(|kernel| kernel.name.as_str()).collect()
-}
 
 #[test]
 fn each_coefficient_becomes_a_func_of_its_own_variables() {
@@ -26,11 +22,14 @@ fn each_coefficient_becomes_a_func_of_its_own_variables() {
 }
 
 #[test]
-fn a_transform_of_many_rows_stores_its_matrix() {
+fn a_transform_of_many_rows_shares_its_coefficients() {
     let source = TRANSFORM.replace("cos(i * k * rate)", "cos(i * k % N * rate) * pow(k, rate)");
     let run = CaseRun::new("transform", &source, "N=400,R=50000,K=200");
-    let plan = run.compile_for(Target::H100_CUDA).unwrap();
-    assert!(names(&plan).iter().any(|name| name.starts_with("f.coefficient")), "{:?}", names(&plan));
+    let schedule = run.compiled(Target::H100_CUDA).unwrap().schedule();
+    assert!(
+        schedule.contains("f_coefficient2 = f.hoist(0)") && schedule.contains("f_coefficient2.compute_"),
+        "{schedule}"
+    );
     pastes(&run, Target::H100_CUDA, ScheduleChoice::Auto).unwrap();
 }
 

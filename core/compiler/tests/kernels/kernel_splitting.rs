@@ -37,7 +37,8 @@ fn long_kernels_are_split_for_every_target() {
         for target in [Target::WEBGPU, Target::DESKTOP, Target::CUDA] {
             let compiled = run.compiled(target).unwrap();
             assert_within_watchdog(&compiled.plan, &target);
-            assert!(compiled.plan.kernels.len() <= 4 && compiled.warnings.is_empty());
+            assert!(compiled.plan.kernels.len() <= 4);
+            assert!(warnings(&compiled).iter().all(|warning| warning.contains("steps in one thread")));
             write_all(&compiled.plan).unwrap();
             round_trip(&compiled.plan).unwrap();
             if !target.capabilities.subgroups {

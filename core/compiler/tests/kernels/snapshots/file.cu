@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) a_n_error_kernel(
         const unsigned offset = unsigned(linux_1);
         const int a_n_error_part = int(offset % 20u);
         const unsigned stream = stream_buffer[a_n_error_part >> 1u];
-        const int a_n_error_part_1 = int(stream >> unsigned((a_n_error_part & 1) * 16)) & 65535;
+        [[maybe_unused]] const int a_n_error_part_1 = int(stream >> unsigned((a_n_error_part & 1) * 16)) & 65535;
         const int scratch = scratch_buffer[int(offset % 3u)];
         const int a_n_error = wrapping_mul(a_n_error_part_1, scratch);
         a_n_error_buffer[linux_1] = a_n_error;

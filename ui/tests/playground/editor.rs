@@ -263,7 +263,8 @@ fn the_pointer_places_selects_and_follows_names() {
 #[test]
 fn completion_writes_a_schedule() {
     let mut harness = EditorHarness::with(&format!("{BLUR}‸"));
-    harness.write("sch\t {\nbl\t.gpu_t").shoot("directives").press(NONE, Key::ArrowDown).write("\n");
+    harness.write("sch\t {\nbl\t.gpu_t").shoot("directives");
+    harness.press(NONE, Key::ArrowDown).press(NONE, Key::ArrowDown).write("\n");
     harness.write("\t, \t, xo, yo, xi, yi, 8, 8)\nac\t.compute_a\t\t, ").shoot("loops");
     assert!(harness.shows("xo") && harness.0.query_by_label("x").is_none());
     harness.click("xo").ends_with("{\n  blur.gpu_tile(x, y, xo, yo, xi, yi, 8, 8)\n  across.compute_at(blur, xo‸)\n}");

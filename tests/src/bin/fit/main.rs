@@ -1,11 +1,11 @@
 //! Fits the cost model: times many kernels on a device, and finds the weights that predict them best.
 
+mod error;
 mod optimize;
 mod score;
 mod survey;
 mod timings;
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,10 +14,9 @@ use tintype_compiler::auto::{CostModel, Weights};
 use tintype_plan::{PeakRates, Target};
 use tintype_runtime::{Backend, Device, DeviceOptions, Wait};
 
+use error::Result;
 use score::Score;
 use timings::Timing;
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 #[derive(Parser)]
 enum Command {

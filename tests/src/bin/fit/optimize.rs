@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tintype_compiler::auto::{CostModel, Weights};
 
-use crate::Result;
+use crate::error::Result;
 use crate::score::Score;
 use crate::timings::Timing;
 

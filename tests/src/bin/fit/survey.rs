@@ -14,7 +14,7 @@ use tintype_plan::{Plan, Step};
 use tintype_runtime::tune::replace_schedule;
 use tintype_runtime::{Buffer, Call, Context, Device, Error, EventKind, Pipeline, Runner, Sequence, Wait, bench};
 
-use crate::Result;
+use crate::error::Result;
 use crate::timings::{Measured, Timing};
 
 /// Each perturbation of the model gives its own choice, and this many variants in all.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tintype_compiler::auto::Features;
 
-use crate::Result;
+use crate::error::Result;
 
 pub struct Timing {
     pub measured: Measured,

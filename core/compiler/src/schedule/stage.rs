@@ -4,6 +4,7 @@
 //! [`Directive`] and applies it, so the result has passed the same checks as a written schedule.
 
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::interval::Interval;
 use tintype_ir::{Directive, DirectiveKind, FuncId, LoopKind, LoopName, LoopVar, Number};
 
 use super::nest::{AxisId, LoopNest};
@@ -16,6 +17,12 @@ pub struct StageScheduler<'a> {
 }
 
 impl Schedule {
+    pub(crate) fn bound_to(&mut self, func: FuncId, dimension: usize, range: Interval) -> Result<(), Diagnostic> {
+        let (var, [min, extent]) =
+            (self.dimension_var(func, dimension).into(), [range.lo, range.extent()].map(Number::Literal));
+        self.emit(func, DirectiveKind::Bound { var, min, extent }).map(drop)
+    }
+
     pub fn stage(&mut self, func: FuncId, stage: usize) -> StageScheduler<'_> {
         StageScheduler { schedule: self, func, stage }
     }

@@ -134,6 +134,18 @@ fn what_others_need_of_a_row_is_stored_by_the_same_kernel() {
 }
 
 #[test]
+fn another_reader_may_need_only_some_of_the_rows() {
+    let source = "input v: i32[D, N]
+        least(n) = minimum(v(i, n) for i in 0..D)
+        every(n) = least(n) + 1
+        half(n) = least(n) * 2
+        output every[N]
+        output half[N / 2]";
+    checked(source, "D=70,N=300", Target::H100_CUDA);
+    planned(source, "D=4096,N=1600", Target::H100_CUDA);
+}
+
+#[test]
 fn rows_may_be_columns_or_groups_of_planes() {
     let source = "
         input a: f32[W, C, B]

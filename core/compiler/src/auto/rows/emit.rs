@@ -26,6 +26,7 @@ pub fn kernel(schedule: &mut Schedule, group: &Group, shape: &RowShape) -> Emitt
         )?;
         schedule.compute_at(copy, LoopLevel::Root)?;
         schedule.emit(copy, DirectiveKind::ComputeWith { host: FuncRef::Defined(root) })?;
+        cover(schedule, copy, pass.func)?;
         store(schedule, copy, pass, group, shape)?;
     }
     group.inlined.iter().try_for_each(|&func| schedule.compute_at(func, LoopLevel::Inline))?;
@@ -236,6 +237,16 @@ fn reduction(schedule: &mut Schedule, pass: &Pass, shape: &RowShape) -> Emitted 
             stage.emit(DirectiveKind::GpuReduce { var: stage.nest().name(lane) })?;
         }
         stage.move_innermost(&[tile, in_run, threads, turns].concat())?;
+    }
+    Ok(())
+}
+
+/// Gives `copy` the loops of all of `func`, and so the kernel's workgroups, though its reader may need less.
+fn cover(schedule: &mut Schedule, copy: FuncId, func: FuncId) -> Emitted {
+    let regions = schedule.infer_regions()?;
+    let Some((part, whole)) = regions.get(copy).zip(regions.get(func)) else { return Ok(()) };
+    for (dimension, &range) in whole.stored.iter().enumerate().filter(|&(at, &range)| part.stored[at] != range) {
+        schedule.bound_to(copy, dimension, range)?;
     }
     Ok(())
 }

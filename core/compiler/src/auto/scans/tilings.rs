@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::Interval;
-use tintype_ir::{DirectiveKind, FuncId, LoopKind, Number};
+use tintype_ir::{FuncId, LoopKind};
 use tintype_plan::{Layout, Target};
 
 use crate::schedule::gpu_scan::{ScanGroup, Tiling};
@@ -184,9 +184,7 @@ impl Loops {
     pub fn emit(&self, schedule: &mut Schedule, host: FuncId) -> Result<LoopLevel, Diagnostic> {
         for (dimension, bound) in self.bounds.iter().enumerate() {
             let Some(range) = bound else { continue };
-            let (var, [min, extent]) =
-                (schedule.dimension_var(host, dimension).into(), [range.lo, range.extent()].map(Number::Literal));
-            schedule.emit(host, DirectiveKind::Bound { var, min, extent })?;
+            schedule.bound_to(host, dimension, *range)?;
         }
         let order = schedule.of(host).storage_order.clone();
         let stage = &mut schedule.stage(host, 0);

@@ -83,13 +83,19 @@ pub(super) async fn compile_all(
     let (device, store) = (&backend.device, &store);
     let actions: Vec<_> = kernels.iter().map(|&(index, _)| compile_action(&plan.kernels[index])).collect();
     // wgpu keeps a stack of error scopes for each thread, so every guard sees only its own kernel's errors.
-    let verdicts = compile_in_parallel(kernels.iter().zip(&actions).collect(), |(&(index, key), action)| {
+    let compile = |job: usize| {
+        let ((index, key), action) = (kernels[job], &actions[job]);
         let (kernel, shader) = (&plan.kernels[index], Shader::new(plan, index)?);
         Ok::<_, Diagnostic>(guard(backend, action, move || {
             let cache = store.clone().and_then(|store| PipelineCache::load(device, store, key));
             (Pipeline::from_kernel(device, kernel, shader, cache.as_ref()), cache)
         }))
-    });
+    };
+    // An edit mostly changes one kernel, and a thread for it would leave a heap of its own behind.
+    let verdicts = match kernels.len() {
+        1 => vec![compile(0)],
+        count => compile_in_parallel((0..count).collect(), compile),
+    };
     // Awaited only now, so that a browser compiles all the kernels concurrently.
     let mut compiled = Vec::new();
     for verdict in verdicts {

@@ -4,6 +4,7 @@ mod checks;
 mod dist;
 mod likeness;
 mod package;
+mod panics;
 mod platforms;
 mod reorder;
 mod setup;

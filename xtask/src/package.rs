@@ -24,7 +24,7 @@ const OTHER_FILES: [(&str, &str); 6] = [
 pub fn build() -> Result<PathBuf> {
     setup::npm()?;
     let folder = shell::target("npm/tintype");
-    wasm::bind("tintype_package", &folder, "compiler")?;
+    wasm::bind("tintype_package", &folder, "compiler", false)?;
     for entry in fs::read_dir(root().join("web/package/js"))? {
         let entry = entry?;
         if entry.file_name() != "compiler.d.ts" {
@@ -43,8 +43,9 @@ pub fn build() -> Result<PathBuf> {
 
 /// Zopfli's gzip is a twentieth smaller than npm's, and a registry serves the tarball as it is published.
 fn recompress(tarball: &Path) -> Result<()> {
-    // Further iterations gain little, and take seconds each. 0 splits means as many as help.
-    let options = zopfli::Options { iteration_count: NonZeroU64::MIN, maximum_block_splits: 0, ..Default::default() };
+    // Each iteration takes seconds, and gains less than the last. 0 splits means as many as help.
+    let iteration_count = NonZeroU64::new(6).expect("it is not 0");
+    let options = zopfli::Options { iteration_count, maximum_block_splits: 0, ..Default::default() };
     let mut smaller = Vec::new();
     zopfli::compress(options, zopfli::Format::Gzip, GzDecoder::new(fs::File::open(tarball)?), &mut smaller)?;
     Ok(fs::write(tarball, smaller)?)

@@ -24,7 +24,7 @@ const FETCHED: [&str; 2] = ["photos", "thumbnails"];
 
 /// Replaces the folder `out` with a new build of the site.
 pub fn build(out: &Path) -> Result<()> {
-    wasm::bind("tintype_web", out, "tintype")?;
+    wasm::bind("tintype_web", out, "tintype", true)?;
     for entry in fs::read_dir(root().join("www"))? {
         let entry = entry?;
         if !entry.file_name().to_string_lossy().ends_with(".d.ts") {

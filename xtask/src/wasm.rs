@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use wasm_bindgen_cli_support::Bindgen;
 
 use crate::shell::{self, Run};
-use crate::{reorder, toolchain};
+use crate::{panics, reorder, toolchain};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: &str = "web";
@@ -22,7 +22,7 @@ pub fn cargo(subcommand: &str) -> Result<Command> {
 }
 
 /// Replaces the folder `out` with one that holds a new build of `library`, as `NAME.js` and `NAME_bg.wasm`.
-pub fn bind(library: &str, out: &Path, name: &str) -> Result<()> {
+pub fn bind(library: &str, out: &Path, name: &str, reports_panics: bool) -> Result<()> {
     cargo("build")?.run()?;
     if out.exists() {
         fs::remove_dir_all(out).with_context(|| format!("cannot clear {}", out.display()))?;
@@ -34,5 +34,7 @@ pub fn bind(library: &str, out: &Path, name: &str) -> Result<()> {
         .omit_default_module_path(false)
         .generate(out)?;
     let module = out.join(format!("{name}_bg.wasm"));
-    Ok(fs::write(&module, reorder::by_likeness(&fs::read(&module)?)?)?)
+    let bound = fs::read(&module)?;
+    let trimmed = if reports_panics { bound } else { panics::to_traps(&bound)? };
+    Ok(fs::write(&module, reorder::by_likeness(&trimmed)?)?)
 }

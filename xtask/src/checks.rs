@@ -11,7 +11,8 @@ use clap::ValueEnum;
 use tintype_serve::Server;
 
 use crate::shell::{self, Run, command};
-use crate::{package, platforms, setup, site, toolchain, wasm};
+use crate::wasm::Profile;
+use crate::{package, platforms, setup, site, toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -74,7 +75,7 @@ pub fn run(suites: &[Suite]) -> Result<()> {
     // Tests and the site's long link leave a core idle, so two builds start early. Their suites report any failure.
     let comes_later = |suite| suites.iter().skip(1).any(|&later| later == suite);
     let early = [
-        comes_later(Suite::Browser).then(|| wasm::cargo("build")),
+        comes_later(Suite::Browser).then(|| Profile::Small.cargo("build")),
         comes_later(Suite::Cross).then(|| cross_check().map(shell::at_low_priority)),
     ];
     let results: Vec<_> = thread::scope(|scope| {
@@ -108,7 +109,7 @@ fn lint() -> Result<()> {
     command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
     command("cargo", "clippy --package tintype-runtime --no-default-features -- -D warnings").run()?;
     command("cargo", "doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
-    wasm::cargo("clippy")?.args(["--", "-D", "warnings"]).run()
+    Profile::Small.cargo("clippy")?.args(["--", "-D", "warnings"]).run()
 }
 
 fn rust() -> Result<()> {
@@ -207,7 +208,7 @@ pub fn in_browser(script: &mut Command) -> Result<()> {
 
     // Served from a subfolder, since the site must work under any path.
     let (served, subfolder) = (shell::target("test-site"), "some/path/");
-    site::build(&served.join(subfolder))?;
+    site::build(&served.join(subfolder), Profile::Small)?;
     let (tarball, project) = (package::build()?, served.join("project"));
     package::install(&tarball, &project)?;
     let server = Server::bind(0, served)?;

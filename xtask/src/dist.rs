@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::shell::{self, Run, command, root};
 use crate::site;
+use crate::wasm::Profile;
 
 /// Whatever the README links to comes along with it.
 const COPIED: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
@@ -28,7 +29,7 @@ pub fn build() -> Result<()> {
     let program = format!("tintype{EXE_SUFFIX}");
     fs::copy(shell::target("release").join(&program), folder.join(&program))?;
     // `tintype serve` looks beside the program.
-    site::build(&folder.join("site"))?;
+    site::build(&folder.join("site"), Profile::Small)?;
     for path in COPIED {
         copy(&root().join(path), &folder.join(path))?;
     }

@@ -16,23 +16,26 @@ mod wasm;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Args, Parser};
 use tintype_serve::Server;
 
 use crate::checks::Suite;
 use crate::shell::{Run, command};
+use crate::wasm::Profile;
 
 /// Builds, serves and tests Tintype. Each task first installs what it needs, and says so.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Build the playground into dist/, as a static site that works under any path
-    Web,
+    Web(SiteOptions),
     /// Build the playground and serve it on localhost
     Serve {
         /// 0 picks a free port
         #[arg(long, default_value_t = 8080)]
         port: u16,
+        #[command(flatten)]
+        options: SiteOptions,
     },
     /// Build the npm package into target/npm/
     Package,
@@ -55,13 +58,26 @@ enum Task {
     Typing,
 }
 
+#[derive(Args)]
+struct SiteOptions {
+    /// Rebuild in seconds, for working on the page. The site is then large and slow.
+    #[arg(long)]
+    quick: bool,
+}
+
+impl SiteOptions {
+    fn profile(&self) -> Profile {
+        if self.quick { Profile::Quick } else { Profile::Small }
+    }
+}
+
 impl Task {
     fn run(self) -> Result<()> {
         let dist = shell::root().join("dist");
         match self {
-            Task::Web => site::build(&dist),
-            Task::Serve { port } => {
-                site::build(&dist)?;
+            Task::Web(options) => site::build(&dist, options.profile()),
+            Task::Serve { port, options } => {
+                site::build(&dist, options.profile())?;
                 let server = Server::bind(port, dist)?;
                 println!("The playground is at {} (Ctrl+C stops it)", server.url());
                 server.run();

@@ -24,7 +24,7 @@ const OTHER_FILES: [(&str, &str); 6] = [
 pub fn build() -> Result<PathBuf> {
     setup::npm()?;
     let folder = shell::target("npm/tintype");
-    wasm::bind("tintype_package", &folder, "compiler", false)?;
+    wasm::bind(wasm::Module::Package, &folder)?;
     for entry in fs::read_dir(root().join("web/package/js"))? {
         let entry = entry?;
         if entry.file_name() != "compiler.d.ts" {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::shell::root;
-use crate::wasm;
+use crate::wasm::{self, Module, Profile};
 
 /// What the site ships besides `www/`: the licences of what is inside the module.
 const NOTICES: [(&str, &str); 4] = [
@@ -23,8 +23,8 @@ const NOTICES: [(&str, &str); 4] = [
 const FETCHED: [&str; 2] = ["photos", "thumbnails"];
 
 /// Replaces the folder `out` with a new build of the site.
-pub fn build(out: &Path) -> Result<()> {
-    wasm::bind("tintype_web", out, "tintype", true)?;
+pub fn build(out: &Path, profile: Profile) -> Result<()> {
+    wasm::bind(Module::Site(profile), out)?;
     for entry in fs::read_dir(root().join("www"))? {
         let entry = entry?;
         if !entry.file_name().to_string_lossy().ends_with(".d.ts") {

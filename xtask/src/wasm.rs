@@ -11,30 +11,66 @@ use crate::shell::{self, Run};
 use crate::{panics, reorder, toolchain};
 
 const TARGET: &str = "wasm32-unknown-unknown";
-const PROFILE: &str = "web";
-const BUILD_DIR: &str = "wasm";
 
-/// Runs a cargo subcommand for the browser. It always takes both crates, so that they share their dependencies.
-pub fn cargo(subcommand: &str) -> Result<Command> {
-    let mut cargo = toolchain::cargo(subcommand, &[TARGET], BUILD_DIR)?;
-    cargo.args(["--package", "tintype-web", "--package", "tintype-package", "--profile", PROFILE]);
-    Ok(cargo)
+/// A cargo profile, which has a build directory of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    /// As small as can be, after minutes of link-time optimisation.
+    Small,
+    /// Incremental and mostly unoptimised, for working on the page.
+    Quick,
 }
 
-/// Replaces the folder `out` with one that holds a new build of `library`, as `NAME.js` and `NAME_bg.wasm`.
-pub fn bind(library: &str, out: &Path, name: &str, reports_panics: bool) -> Result<()> {
-    cargo("build")?.run()?;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Module {
+    Site(Profile),
+    Package,
+}
+
+impl Profile {
+    fn name_and_build_dir(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Small => ("web", "wasm"),
+            Self::Quick => ("web-quick", "wasm-quick"),
+        }
+    }
+
+    /// Runs a cargo subcommand for the browser.
+    pub fn cargo(self, subcommand: &str) -> Result<Command> {
+        let (name, build_dir) = self.name_and_build_dir();
+        let mut cargo = toolchain::cargo(subcommand, &[TARGET], build_dir)?;
+        cargo.args(["--profile", name, "--package", "tintype-web"]);
+        if self == Self::Small {
+            // Built together, the two crates share their dependencies.
+            cargo.args(["--package", "tintype-package"]);
+        }
+        Ok(cargo)
+    }
+}
+
+/// Replaces the folder `out` with one that holds a new build of the module, as `NAME.js` and `NAME_bg.wasm`.
+pub fn bind(module: Module, out: &Path) -> Result<()> {
+    let (library, name, profile) = match module {
+        Module::Site(profile) => ("tintype_web", "tintype", profile),
+        Module::Package => ("tintype_package", "compiler", Profile::Small),
+    };
+    profile.cargo("build")?.run()?;
     if out.exists() {
         fs::remove_dir_all(out).with_context(|| format!("cannot clear {}", out.display()))?;
     }
+    let (profile_name, build_dir) = profile.name_and_build_dir();
     Bindgen::new()
-        .input_path(shell::target(BUILD_DIR).join(TARGET).join(PROFILE).join(library).with_extension("wasm"))
+        .input_path(shell::target(build_dir).join(TARGET).join(profile_name).join(library).with_extension("wasm"))
         .out_name(name)
         .web(true)?
         .omit_default_module_path(false)
         .generate(out)?;
-    let module = out.join(format!("{name}_bg.wasm"));
-    let bound = fs::read(&module)?;
-    let trimmed = if reports_panics { bound } else { panics::to_traps(&bound)? };
-    Ok(fs::write(&module, reorder::by_likeness(&trimmed)?)?)
+    if profile == Profile::Quick {
+        return Ok(());
+    }
+    let path = out.join(format!("{name}_bg.wasm"));
+    let bound = fs::read(&path)?;
+    // Only the site has a panic hook.
+    let trimmed = if module == Module::Package { panics::to_traps(&bound)? } else { bound };
+    Ok(fs::write(&path, reorder::by_likeness(&trimmed)?)?)
 }

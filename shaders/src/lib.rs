@@ -5,6 +5,7 @@
 //! | [`device`] | Kernels that a back end runs around a plan's own |
 //! | [`probes`] | Microbenchmarks of a device |
 //! | [`viewer`] | The shader with which the playground draws an array |
+//! | [`video`] | The kernel with which it takes in a video's frames |
 //! | [`cuda`] | Functions that generated CUDA calls |
 //!
 //! Each module's files are in the folder of its name.
@@ -34,6 +35,12 @@ pub mod viewer {
     /// For WebGL, which has no storage buffers.
     pub const FROM_TEXTURE: &str =
         concat!(include_str!("viewer/from_texture.wgsl"), include_str!("viewer/picture.wgsl"));
+}
+
+/// The kernel with which the playground takes in a video's frames.
+pub mod video {
+    /// From a texture to an array of any type and layout. A workgroup writes 256 words.
+    pub const CONVERT: &str = include_str!("video/convert.wgsl");
 }
 
 /// Functions that generated CUDA calls, for operations which CUDA lacks or defines otherwise than the kernel IR.

@@ -31,6 +31,7 @@ use codecs::{cube, npy};
 use error::{FileError, catch_panic};
 pub use format::{Format, WriteOptions};
 pub use metadata::{Decoded, Metadata};
+pub use picture::FrameConversion;
 use raster::{samples, shape};
 pub use tags::{DisplayTransform, Profile};
 
@@ -116,6 +117,12 @@ pub fn from_rgba(size: [u32; 2], pixels: Vec<u8>, input: &Port) -> Result<Array,
     picture::from_rgba(size, pixels, input)
         .map(|decoded| decoded.array)
         .map_err(|error| error.into_diagnostic(format!("can't take the image as the input `{}`", input.name), input))
+}
+
+/// For a host that converts frames of this size on a GPU, to the values that [`read`] would give from a file.
+pub fn frame_conversion(size: [u32; 2], input: &Port) -> Result<FrameConversion, Diagnostic> {
+    picture::frame_conversion(size, input)
+        .map_err(|error| error.into_diagnostic(format!("can't take a video as the input `{}`", input.name), input))
 }
 
 /// The width and height of `array` as an image, and its pixels as 8-bit RGBA, for a display.

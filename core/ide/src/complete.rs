@@ -86,7 +86,7 @@ fn items(context: &Context) -> Vec<Completion> {
         (_, _, ":") => Type::ALL.iter().map(|ty| Completion::new(ty.name(), CompletionKind::Type, "")).collect(),
         (_, _, "schedule") => keywords(&["auto"]),
         ("param", _, "from") => drivers(""),
-        ("param", "pointer", ".") => drivers("pointer."),
+        ("param", owner @ ("pointer" | "key"), ".") => drivers(&format!("{owner}.")),
         ("input", _, "from") => outputs(context),
         (_, _, ".") => members(context),
         ("input" | "param", ..) if follows_value => keywords(&["in", "from"]),
@@ -129,12 +129,12 @@ fn builtin_functions() -> Vec<Completion> {
 }
 
 fn drivers(written: &str) -> Vec<Completion> {
-    let item = |driver: &Driver| {
+    let item = |driver: Driver| {
         let item =
             Completion::new(driver.name().strip_prefix(written)?, CompletionKind::Value, driver.types()[0].name());
-        Some(Completion { documentation: manual::driver(*driver), ..item })
+        Some(Completion { documentation: manual::driver(driver), ..item })
     };
-    Driver::ALL.iter().filter_map(item).collect()
+    Driver::with_keys().filter_map(item).collect()
 }
 
 fn outputs(context: &Context) -> Vec<Completion> {

@@ -107,11 +107,9 @@ pub fn definition(source: &str, offset: usize) -> Option<Span> {
 /// The documentation of a word that its context alone identifies: a type, a directive, or what follows `from`.
 fn from_manual(context: &Context, word: &str) -> Option<(String, &'static str)> {
     let is_param = context.statement().first().is_some_and(|first| first.text == "param");
-    let driver = |name: &str| {
-        let driver = Driver::ALL.into_iter().find(|driver| driver.name() == name)?;
-        Some((format!("from {name}"), manual::driver(driver)))
-    };
+    let driver = |name: &str| Some((format!("from {name}"), manual::driver(Driver::named(name)?)));
     match context.back(1) {
+        "from" if is_param && word == "key" => Some(("from key.left, key.a, key[1]".into(), manual::KEY)),
         "from" if is_param => driver(word),
         "." if is_param => driver(&format!("{}.{word}", context.back(2))),
         "." => DirectiveSpec::named(word).map(|spec| (spec.usages().collect::<Vec<_>>().join("\n"), spec.description)),

@@ -21,12 +21,15 @@ pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
         "if" => {
             ("if c", "Ends an update or a reduction, to skip steps. With braces, it keeps one branch by a constant.")
         }
-        "from" => {
-            ("from clock", "Ties a param to `clock`, `frame` or `pointer`, or an input to an output's last frame.")
-        }
+        "from" => (
+            "from clock",
+            "Ties a param to the clock, the pointer, a key or the wheel, or an input to an output's last frame.",
+        ),
         _ => return builtins::constant(word).map(|constant| (constant.name, constant.summary)),
     })
 }
+
+pub const KEY: &str = "Whether the key is held, while the picture has the focus.";
 
 pub fn driver(driver: Driver) -> &'static str {
     match driver {
@@ -34,6 +37,9 @@ pub fn driver(driver: Driver) -> &'static str {
         Driver::Frame => "The number of the frame, from 0. With a range, it goes round.",
         Driver::PointerX | Driver::PointerY => "Where the pointer is, in the output's pixels.",
         Driver::PointerDown => "Whether the pointer is pressed.",
+        Driver::Key(_) => KEY,
+        Driver::Wheel => "The default, plus 1 for each notch that the wheel has been turned up since frame 0.",
+        Driver::Video => "Whether the camera or a video feeds an input.",
         Driver::Sizes => "A value that follows from the sizes of each run.",
     }
 }

@@ -22,6 +22,7 @@
 //! ```
 
 pub use tintype_files::{
-    Decoded, DisplayTransform, EXTENSIONS, Format, Metadata, Profile, WriteOptions, check_write, clips, decode, encode,
-    from_rgba, image_size_names, is_image_shaped, npy_extents, read, rgba, takes_any_image, write,
+    Decoded, DisplayTransform, EXTENSIONS, Format, FrameConversion, Metadata, Profile, WriteOptions, check_write,
+    clips, decode, encode, frame_conversion, from_rgba, image_size_names, is_image_shaped, npy_extents, read, rgba,
+    takes_any_image, write,
 };

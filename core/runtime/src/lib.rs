@@ -106,7 +106,7 @@ pub use tintype_device::{Activity, CacheStats, Dirty, Rows};
 pub use tintype_ir::arguments::ParamValue;
 pub use tintype_ir::array::{Array, ArrayError, Element, f16};
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
-pub use tintype_ir::{Driver, Extent, FrameState, Param, Port, Scalar, Size, Type, ValueRange};
+pub use tintype_ir::{Driver, Extent, FrameState, Key, KeySet, Param, Port, Scalar, Size, Type, ValueRange};
 pub use tintype_plan::Target as Limits;
 pub use wgpu;
 

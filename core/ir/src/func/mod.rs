@@ -8,6 +8,7 @@
 mod animation;
 mod directive;
 mod expr;
+mod key;
 mod param;
 mod pipeline;
 mod totals;
@@ -15,6 +16,7 @@ mod totals;
 pub use animation::*;
 pub use directive::*;
 pub use expr::*;
+pub use key::*;
 pub use param::*;
 pub use pipeline::*;
 pub use totals::*;

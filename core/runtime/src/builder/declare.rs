@@ -95,7 +95,7 @@ impl Param<'_> {
         self
     }
 
-    /// Has the clock, the frame or the pointer set it in an animation.
+    /// Has the clock, the frame number, the pointer, a key or the wheel set it in an animation.
     pub fn driven_by(self, driver: Driver) -> Self {
         self.builder.set_source(self.statement, driver.name());
         self

@@ -2,7 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use tintype_runtime::{Buffer, Call, Device, DiagnosticKind, FrameState, LimitsChoice, ParamValue, Runner, Type, Wait};
+use tintype_runtime::builder::Builder;
+use tintype_runtime::{
+    Buffer, Call, Device, DiagnosticKind, Driver, FrameState, Key, LimitsChoice, ParamValue, Runner, Type, Wait,
+};
 
 use crate::{bytes, open, parse};
 
@@ -67,6 +70,38 @@ fn frames_feed_each_other_on_the_device() {
 }
 
 #[test]
+fn keys_are_held_and_the_wheel_counts_from_the_default() {
+    let pipeline = parse(
+        "param left: bool = true from key.left\nparam z: bool = false from key.z\nparam nine: bool = false from key[9]
+         param zoom: f32 = 1.0 in 0.0..=4.0 from wheel\nparam gear: i32 = 3 from wheel
+         param live: bool = false from video\nf() = 0\noutput f[]",
+    );
+    let values =
+        |state| -> Vec<_> { pipeline.params().iter().map(|param| param.value_at(&state).unwrap().to_f64()).collect() };
+    assert_eq!(values(FrameState::default()), [0.0, 0.0, 0.0, 1.0, 3.0, 0.0]);
+    let keys = ['Z', '9'].into_iter().filter_map(Key::of_char).collect();
+    let state = FrameState { keys, wheel: -0.25, has_video: true, ..FrameState::default() };
+    assert_eq!(values(state), [0.0, 1.0, 1.0, 0.75, 3.0, 1.0]);
+    let keys = [Key::LEFT].into_iter().collect();
+    assert_eq!(values(FrameState { keys, wheel: 7.5, ..FrameState::default() }), [1.0, 0.0, 0.0, 4.0, 11.0, 0.0]);
+}
+
+#[test]
+fn the_builder_writes_every_driver_as_the_parser_reads_it() {
+    let builder = Builder::new();
+    for (index, driver) in Driver::with_keys().enumerate() {
+        let (name, ty) = (format!("p{index}"), driver.types()[0]);
+        let param = if ty == Type::Bool { builder.param(&name, ty, false) } else { builder.param(&name, ty, 0) };
+        param.driven_by(driver);
+    }
+    builder.func("f", tintype_runtime::builder::Var::new("x"), 0).output(1);
+    let pipeline = builder.build().unwrap();
+    assert!(pipeline.params().iter().map(|param| param.driver.unwrap()).eq(Driver::with_keys()));
+    let names = ['a', 'z', '0'].map(|character| Key::of_char(character).unwrap().name());
+    assert_eq!((names, Key::ENTER.name(), Key::of_char('é')), (["key.a", "key.z", "key[0]"], "key.enter", None));
+}
+
+#[test]
 fn a_range_wraps_the_clock_and_clamps_the_pointer() {
     let pipeline = parse(
         "param t: f32 = 1.0 in 1.0..=3.0 from clock\nparam n: i32 = 0 in 0..4 from frame
@@ -77,6 +112,7 @@ fn a_range_wraps_the_clock_and_clamps_the_pointer() {
         pipeline.params().iter().map(|param| param.value_at(&state).unwrap_or(param.default).to_f64()).collect()
     };
     assert_eq!(values(FrameState::default()), [1.0, 0.0, 0.0, 7.0, 0.0]);
-    let later = FrameState { frame: 9, seconds: 4.5, pointer: Some([99.0, -2.5]), is_down: true };
+    let later =
+        FrameState { frame: 9, seconds: 4.5, pointer: Some([99.0, -2.5]), is_down: true, ..FrameState::default() };
     assert_eq!(values(later), [1.5, 1.0, 9.0, -2.5, 1.0]);
 }

@@ -18,13 +18,8 @@ pub struct Feedback {
 
 impl<'s> Expander<'s> {
     pub(super) fn driver(&mut self, param: &Declaration, source: &'s Expr<'s>, ty: Type, env: Env) -> Fallible<Driver> {
-        let (name, names) = (self.source_name(source, env)?, Driver::ALL.map(Driver::name));
-        let Some(driver) = Driver::ALL.into_iter().find(|driver| driver.name() == name) else {
-            let error = Diagnostic::name(source.span, format!("a param can't come from `{name}`"));
-            let meant = name.replace("mouse", "pointer").replace("time", "clock");
-            let near = names.into_iter().find(|name| *name == meant).or_else(|| closest(&meant, names));
-            return Err(with_suggestion(error, near).hint(format!("it can come from {}", quoted_list(names))).into());
-        };
+        let name = self.source_name(source, env)?;
+        let driver = Driver::named(&name).ok_or_else(|| unknown_driver(&name, source.span))?;
         if driver.types().contains(&ty) {
             return Ok(driver);
         }
@@ -69,7 +64,7 @@ impl<'s> Expander<'s> {
                 return Err(Failure::Reported);
             }
             let error = Diagnostic::name(*span, format!("`{name}` is not an output, so it can't feed an input"));
-            let hint = if Driver::ALL.iter().any(|driver| driver.name() == name) {
+            let hint = if Driver::named(name).is_some() {
                 format!("`from {name}` belongs to a `param`")
             } else {
                 format!("add `output {name}[...]`, with the extents of `{}`", funcs[*input].name)
@@ -88,4 +83,23 @@ impl<'s> Expander<'s> {
             .hint("an input and the output that feeds it have the same type and extents")
             .into())
     }
+}
+
+fn unknown_driver(name: &str, span: Span) -> Diagnostic {
+    let error = Diagnostic::name(span, format!("a param can't come from `{name}`"));
+    let respelled = [("mouse", "pointer"), ("time", "clock"), ("scroll", "wheel"), ("pointer.wheel", "wheel")];
+    let respelled = respelled.into_iter().chain([("camera", "video"), ("keyboard", "key"), ("arrow", "")]);
+    let meant = respelled.fold(name.to_lowercase(), |name, (theirs, ours)| name.replace(theirs, ours));
+    let exact = Driver::named(&meant).or_else(|| Driver::named(&format!("key.{meant}"))).map(Driver::name);
+    if meant.starts_with("key") {
+        // Any short name is close to some letter's key, so those are no suggestions.
+        let words = Driver::with_keys().map(Driver::name).filter(|name| name.len() > "key[0]".len());
+        return with_suggestion(error, exact.or_else(|| closest(&meant, words))).hint(
+            "the keys are `key.left`, `key.right`, `key.up`, `key.down`, `key.space`, `key.enter`, `key.a` to `key.z` \
+             and `key[0]` to `key[9]`",
+        );
+    }
+    let names = Driver::ALL.map(Driver::name);
+    let hint = format!("it can come from {}, or a key such as `key.left`", quoted_list(names));
+    with_suggestion(error, exact.or_else(|| closest(&meant, names))).hint(hint)
 }

@@ -21,6 +21,10 @@ fn spaces() {
     becomes("f( x , ... )=- x*-2- ~x+g (x) [ 0 ]", "f(x, ...) = -x * -2 - ~x + g(x)[0]\n");
     becomes("let(a,b)={let t=!true;(t,1)}", "let (a, b) = { let t = !true; (t, 1) }\n");
     becomes("g=repeat_edge(f,..,- 1 .. W-1)", "g = repeat_edge(f, .., -1..W - 1)\n");
+    becomes(
+        "param a:bool=false from key . left;param b:bool=false from key [1]",
+        "param a: bool = false from key.left; param b: bool = false from key[1]\n",
+    );
     becomes("schedule auto{f . in ( g ).unroll(x . lane)}", "schedule auto { f.in(g).unroll(x.lane) }\n");
     becomes("label f \"a  #b\"#  c  ", "label f \"a  #b\"  #  c\n");
     becomes("", "");

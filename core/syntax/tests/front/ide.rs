@@ -81,7 +81,10 @@ fn nothing_is_offered_in_comments_strings_numbers_and_new_names() {
 fn declarations_are_offered_their_own_words() {
     assert_eq!(offered("", "param k: f‸"), ["f16", "f32"]);
     assert_eq!(offered("", "param k: f32 = 0.0 fr‸"), ["from"]);
-    assert_eq!(offered("", "param k: f32 = 0.0 from c‸"), ["clock"]);
+    assert_eq!(offered("", "param k: f32 = 0.0 from c‸"), ["clock", "key.c"]);
+    assert_eq!(offered("", "param k: f32 = 0.0 from wh‸"), ["wheel"]);
+    assert_eq!(offered("", "param k: bool = false from key.l‸"), ["l", "left"]);
+    assert_eq!(offered("", "param k: bool = false from key‸").len(), 42);
     assert_eq!(offered("", "param k: f32 = 0.0 from pointer.‸"), ["x", "y", "down"]);
     assert_eq!(offered("input s: i32[4] from ‸\n", "next(x) = x\noutput next[4]"), ["next"]);
 }
@@ -139,6 +142,14 @@ fn hover_gives_the_type_the_region_and_the_placement() {
     assert_eq!((&*sum.signature, facts(&sum)), ("sum(e for i in a..b)", vec!["Gives: `u16`".to_owned()]));
     assert!(hover(&source, "‸compute_at", None).documentation.contains("workgroup memory"));
     assert_eq!(hover(&format!("{BLUR}f(x) = (across(x"), "= (‸across(x", None).documentation, "The sum along a row.");
+}
+
+#[test]
+fn hover_explains_keys_and_the_wheel() {
+    let source = "param a: bool = false from key.left\nparam z: f32 = 0.0 from wheel";
+    assert_eq!(hover(source, "key.‸left", None).signature, "from key.left");
+    assert!(hover(source, "‸key.left", None).documentation.contains("is held"));
+    assert!(hover(source, "‸wheel", None).documentation.contains("notch"));
 }
 
 #[test]

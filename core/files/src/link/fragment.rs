@@ -6,6 +6,7 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::{Engine, alphabet};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
+use percent_encoding::percent_decode_str;
 use tintype_ir::diagnostic::Diagnostic;
 
 const VERSION: u32 = 1;
@@ -36,10 +37,11 @@ pub fn pack(contents: &[u8]) -> Result<String, LinkError> {
 }
 
 pub fn unpack(fragment: &str) -> Result<Vec<u8>, LinkError> {
-    // Mail wraps a long line, and a sentence may end right after a link.
-    let fragment: String = fragment.split_whitespace().collect();
-    let fragment = fragment.trim_end_matches(|end: char| !end.is_ascii_alphanumeric() && end != '-' && end != '_');
-    let (version, text) = fragment.split_once('.').unwrap_or((fragment, ""));
+    // A browser escapes whatever was pasted along with the link.
+    let fragment = percent_decode_str(fragment).decode_utf8_lossy().replace(is_wrapping, "");
+    // Anything may follow the link, and the zlib stream knows its own end.
+    let mut words = fragment.split(|mark: char| !mark.is_ascii_alphanumeric() && mark != '-' && mark != '_');
+    let (version, text) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
     match version.strip_prefix('v').and_then(|number| number.parse().ok()) {
         Some(VERSION) => {}
         Some(later) if later > VERSION => return Err(LinkError::Later(later)),
@@ -53,6 +55,11 @@ pub fn unpack(fragment: &str) -> Result<Vec<u8>, LinkError> {
         TINFLStatus::HasMoreOutput => LinkError::TooLarge,
         _ => LinkError::Damaged,
     })
+}
+
+/// What programs put into a long line to wrap it: white space, mail's quotation mark, a zero-width space, a soft hyphen.
+fn is_wrapping(mark: char) -> bool {
+    mark.is_whitespace() || matches!(mark, '>' | '\u{200b}' | '\u{ad}')
 }
 
 impl LinkError {

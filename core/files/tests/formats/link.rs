@@ -65,6 +65,24 @@ fn a_link_survives_mail_and_prose() {
     }
 }
 
+/// As they stand in a text, and as a browser's address bar escapes them.
+const ENDINGS: [&str; 9] = [">", "%3E", "\"", "%22", "…", "%E2%80%A6", "%22%3Ehere%3C/a%3E", ".%20Try%20it", "%20"];
+
+#[test]
+fn a_link_survives_what_is_pasted_with_it() {
+    let link = FULL.trim();
+    for ending in ENDINGS {
+        assert_eq!(Link::parse(&format!("{link}{ending}")), Link::parse(link), "{ending}");
+    }
+    for gap in [" ", "%20", "%0D%0A%3E%20", "%C2%A0", "%E2%80%8B"] {
+        for place in link.find('#').unwrap() + 1..=link.len() {
+            assert_eq!(Link::parse(&format!("{}{gap}{}", &link[..place], &link[place..])), Link::parse(link), "{gap}");
+        }
+    }
+    assert_eq!(Link::parse(&format!("{link}%20and%20more")), Link::parse(link));
+    assert_eq!(Link::parse(&link.replace('_', "%5F").replace('-', "%2d")), Link::parse(link));
+}
+
 #[test]
 fn a_cut_anywhere_is_called_a_cut() {
     let link = FULL.trim();
@@ -72,7 +90,10 @@ fn a_cut_anywhere_is_called_a_cut() {
     for length in 0..link.len() {
         let expected = if length < start { LinkError::NoPipeline } else { LinkError::CutOff };
         assert_eq!(Link::parse(&link[..length]), Err(expected), "{length}");
-        assert_eq!(Link::parse(&format!("{}…", &link[..length])), Err(expected), "{length}");
+        // Right after `v1`, a word can't be told from the code.
+        for ending in if length == start { &ENDINGS[..6] } else { &ENDINGS } {
+            assert_eq!(Link::parse(&format!("{}{ending}", &link[..length])), Err(expected), "{length}{ending}");
+        }
     }
 }
 

@@ -13,6 +13,8 @@ use crate::diagnostics::{Diagnostics, Failure, Fallible};
 use crate::lexer::{self, Token, TokenKind, line_breaks};
 use crate::porting;
 
+const COLON_AND_TYPE: &str = "`:` and a type";
+
 struct Parser<'s, 'f> {
     source: &'s str,
     tokens: Vec<Token<'s>>,
@@ -204,7 +206,7 @@ impl<'s> Parser<'s, '_> {
             _ => token.span,
         };
         let error = Diagnostic::syntax(span, format!("expected {wanted}, found {found}"));
-        explain_misplaced(error, token.text, self.tokens[..self.position].last()).into()
+        explain_misplaced(error, wanted, token.text, self.tokens[..self.position].last()).into()
     }
 }
 
@@ -213,8 +215,10 @@ fn keyword_as_name(keyword: &str, span: Span) -> Diagnostic {
         .hint(format!("choose another name, such as `{keyword}_`"))
 }
 
-fn explain_misplaced(error: Diagnostic, found: &str, previous: Option<&Token>) -> Diagnostic {
+fn explain_misplaced(error: Diagnostic, wanted: &str, found: &str, previous: Option<&Token>) -> Diagnostic {
     match (previous.map_or("", |token| token.text), found) {
+        (name, _) if wanted == COLON_AND_TYPE => error.hint(format!("write its type, as in `{name}: f32`")),
+        (_, "=") if matches!(wanted, "a name" | "`in`") => error,
         (_, "and") => error.hint("write `&&`").replace_with("&&"),
         (_, "or") => error.hint("write `||`").replace_with("||"),
         ("not", _) => error.hint("write `!`").fix("Write `!`", previous.map(|not| (not.span, "!"))),

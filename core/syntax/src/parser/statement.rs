@@ -2,7 +2,7 @@
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
 
-use super::{Parser, keyword_as_name};
+use super::{COLON_AND_TYPE, Parser, keyword_as_name};
 use crate::ast::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
 use crate::diagnostics::Fallible;
 use crate::lexer::TokenKind;
@@ -42,7 +42,7 @@ impl<'s> Parser<'s, '_> {
 
     fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
         let name = self.name()?;
-        self.eat(":").ok_or_else(|| self.unexpected("`:` and a type"))?;
+        self.eat(":").ok_or_else(|| self.unexpected(COLON_AND_TYPE))?;
         Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None, source: None }))
     }
 

@@ -137,7 +137,9 @@ impl IrBuilder {
             OperandKind::Constant(value) => return self.push_scalar(value.cast(ty), span),
             OperandKind::Typed(expr) => expr,
         };
-        self.warn_of_conversion(operand, ty);
+        if !operand.is_integer_ratio() {
+            self.warn_of_conversion(operand, ty);
+        }
         // A cast between integers of one width requests wrapping. Keep a `Cast` node so that `normalize` doesn't widen
         // the operand.
         let from = self.pipeline.exprs[expr].ty;

@@ -41,7 +41,8 @@ impl IrBuilder {
         };
         let [first, second] = operator.ir_operands([first, second]);
         let result = self.push_binary(operator.ir_op(), first, second, span);
-        Ok(self.arithmetic_result(result, ty, &[left, right], span))
+        let operand = self.arithmetic_result(result, ty, &[left, right], span);
+        Ok(Operand { warning: operand.warning.or(self.ratio_warning(result, left, right, span)), ..operand })
     }
 
     /// The type in which `operator` works, if it takes these operands.

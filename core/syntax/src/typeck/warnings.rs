@@ -1,10 +1,13 @@
 //! Warnings about arithmetic that is legal but seldom meant.
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{Constant, ExprId, Type};
+use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, Type};
 
 use super::{IrBuilder, Operand};
 use crate::operator::Operator;
+
+/// A constant divisor this large is more likely a picture's side, or 255, than the size of a block.
+const MIN_EXTENT: f64 = 100.0;
 
 /// A warning that is attached to an operand, and issued only if a later use makes the problem visible.
 #[derive(Clone, Copy, Debug)]
@@ -13,13 +16,18 @@ pub enum DeferredWarning {
     Wraps { whole: Span, first: Span },
     /// The quotient of constants here has lost a fraction.
     LostFraction(Span),
+    /// The quotient here, such as `x / W`, was probably meant to run from 0 to 1.
+    IntegerRatio(Span),
 }
 
 impl Operand {
-    /// Parentheses silence the lost-fraction warning but not the overflow warning, since `(a + b) / 2` needs them
-    /// anyway.
+    /// Parentheses silence only the lost-fraction warning, since `(a + b) / 2` and `v * (x / W)` need them anyway.
     pub fn parenthesised(self) -> Self {
-        Self { warning: self.warning.filter(|warning| matches!(warning, DeferredWarning::Wraps { .. })), ..self }
+        Self { warning: self.warning.filter(|warning| !matches!(warning, DeferredWarning::LostFraction(_))), ..self }
+    }
+
+    pub(super) fn is_integer_ratio(self) -> bool {
+        matches!(self.warning, Some(DeferredWarning::IntegerRatio(_)))
     }
 }
 
@@ -42,6 +50,40 @@ impl IrBuilder {
             _ => None,
         };
         Operand { warning, ..self.result(expr, ty, span) }
+    }
+
+    /// The ratio warning, new or inherited, for the integer operation `expr`.
+    pub(super) fn ratio_warning(
+        &self,
+        expr: ExprId,
+        left: Operand,
+        right: Operand,
+        span: Span,
+    ) -> Option<DeferredWarning> {
+        let node = &self.pipeline.exprs[expr];
+        match node.kind {
+            _ if node.ty.is_float() => None,
+            ExprKind::Binary(BinaryOp::Div, _, divisor) if self.looks_like_extent(divisor) => {
+                Some(DeferredWarning::IntegerRatio(span))
+            }
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, ..) => {
+                if left.is_integer_ratio() {
+                    left.warning
+                } else {
+                    right.warning.filter(|_| right.is_integer_ratio())
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn looks_like_extent(&self, expr: ExprId) -> bool {
+        match self.pipeline.exprs[expr].kind {
+            ExprKind::Size(_) => true,
+            ExprKind::Const(_) => self.info[expr.index()].range.lo >= MIN_EXTENT,
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, first, _) => self.looks_like_extent(first),
+            _ => false,
+        }
     }
 
     /// Attaches the deferred warning, new or inherited, to the `result` of folding two constants.
@@ -67,11 +109,15 @@ impl IrBuilder {
             Some(DeferredWarning::Wraps { .. }) if to.is_float() || to.bits() > self.type_of(operand).bits() => {
                 self.warn_of_wrapping(operand, &format!("widened to `{to}`"));
             }
-            Some(DeferredWarning::LostFraction(span)) if to.is_float() => self.warnings.add(
-                Diagnostic::typing(span, "this quotient of integers loses its fraction before it becomes a float")
-                    .into_warning()
-                    .hint("write one side as a float, as in `1.0 / 2`; or keep it whole with parentheses, `(1 / 2)`"),
-            ),
+            Some(DeferredWarning::LostFraction(span) | DeferredWarning::IntegerRatio(span)) if to.is_float() => {
+                let hint = if operand.is_integer_ratio() {
+                    "write one side as a float, as in `f32(x) / W`; or keep it whole with `f32(x / W)`"
+                } else {
+                    "write one side as a float, as in `1.0 / 2`; or keep it whole with parentheses, `(1 / 2)`"
+                };
+                let message = "this quotient of integers loses its fraction before it becomes a float";
+                self.warnings.add(Diagnostic::typing(span, message).into_warning().hint(hint));
+            }
             _ => {}
         }
     }

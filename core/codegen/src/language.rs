@@ -1,10 +1,11 @@
 //! The languages that a pipeline can be emitted in.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::Plan;
 
 /// What to generate from a plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Language {
     Wgsl,
     Spirv,

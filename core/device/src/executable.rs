@@ -10,6 +10,7 @@ use crate::backend::{CompiledKernel, Kernel};
 use crate::cache::Fingerprint;
 use crate::executor::Executor;
 
+#[derive(Clone)]
 pub struct Executable {
     pub(crate) plan: Verified,
     /// In the order of the plan's kernels.
@@ -52,10 +53,18 @@ impl Executable {
         let kernels = fingerprints.iter().filter_map(|fingerprint| kernels_by_key[&fingerprint.key].clone()).collect();
 
         let submissions = plan.submissions(&target.watchdog);
+        Ok(Self::new(plan, kernels, submissions, target))
+    }
+
+    pub(crate) fn new(plan: Verified, kernels: Vec<Kernel>, submissions: Vec<Submission>, target: &Target) -> Self {
         let runs_per_submission = match &submissions[..] {
             [whole] => (target.watchdog.kernel_operations / whole.operations.max(1)).clamp(1, u32::MAX.into()) as usize,
             _ => 1,
         };
-        Ok(Self { plan, kernels, submissions, runs_per_submission })
+        Self { plan, kernels, submissions, runs_per_submission }
+    }
+
+    pub fn plan(&self) -> &Verified {
+        &self.plan
     }
 }

@@ -14,13 +14,14 @@
 //! | `device_array` | An array in device memory, which may be the caller's |
 //! | `coherent` | An array that tracks whether the host's or the device's copy is newer |
 //! | `executable` | A plan with its kernels compiled |
+//! | `wgsl_plan` | A plan with its kernels as WGSL, which a page compiles without reading their IR |
 //! | `program` | An executable with its scratch memory, and its steps as commands |
 //! | `corner_copies` | Copies between resident arrays and the larger ones of a plan for a capacity |
 //! | `launcher` | A program with inputs and outputs: staging, binding, streaming and readback |
 //! | [`timing`], [`probe`] | The time of each kernel; hand-written kernels that measure a device |
 //! | [`interop`] | Memory that Vulkan and CUDA share |
 //!
-//! Only `backends` and `interop` name an API. The rest is written once, on the trait.
+//! Only `backends`, `wgsl_plan` and `interop` name an API. The rest is written once, on the trait.
 
 // wgpu's handles are `Send` everywhere but in a browser.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
@@ -44,6 +45,7 @@ pub mod sync;
 #[cfg(test)]
 mod tests;
 pub mod timing;
+mod wgsl_plan;
 
 pub use allocation::Pool;
 pub use cache::{CacheStats, KernelCache};
@@ -57,3 +59,4 @@ pub use program::{BufferSet, Program};
 #[cfg(not(target_family = "wasm"))]
 pub use store::DiskCache;
 pub use store::{Key, Store};
+pub use wgsl_plan::{WgslCache, WgslPlan};

@@ -1,5 +1,6 @@
 //! Completion.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{ArgKind, DirectiveSpec, Driver, Type};
 use tintype_syntax::query::{Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
@@ -8,7 +9,7 @@ use tintype_syntax::{TokenKind, builtins};
 use super::context::{Call, Context, Declaration, word_at};
 use super::{loops, manual};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CompletionKind {
     Value,
     Func,
@@ -20,19 +21,19 @@ pub enum CompletionKind {
     Keyword,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Completion {
     pub label: String,
     pub kind: CompletionKind,
     /// Its declaration, or how it is called.
     pub detail: String,
     /// A sentence or two, with code in backquotes. It may be empty.
-    pub documentation: &'static str,
+    pub documentation: String,
     /// For a function or a directive: whether its call has arguments.
     pub takes_arguments: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Completions {
     /// The word that is being written.
     pub replaces: Span,
@@ -42,7 +43,7 @@ pub struct Completions {
 
 impl Completion {
     fn new(label: impl Into<String>, kind: CompletionKind, detail: impl Into<String>) -> Self {
-        Self { label: label.into(), kind, detail: detail.into(), documentation: "", takes_arguments: None }
+        Self { label: label.into(), kind, detail: detail.into(), documentation: String::new(), takes_arguments: None }
     }
 }
 
@@ -106,7 +107,7 @@ fn items(context: &Context) -> Vec<Completion> {
 fn keywords(words: &[&'static str]) -> Vec<Completion> {
     let item = |&word: &&str| {
         let (usage, documentation) = manual::keyword(word).unwrap_or_default();
-        Completion { documentation, ..Completion::new(word, CompletionKind::Keyword, usage) }
+        Completion { documentation: documentation.into(), ..Completion::new(word, CompletionKind::Keyword, usage) }
     };
     words.iter().map(item).collect()
 }
@@ -121,7 +122,7 @@ fn funcs(context: &Context) -> Vec<Completion> {
 
 fn builtin_functions() -> Vec<Completion> {
     let items = builtins::all().iter().map(|builtin| Completion {
-        documentation: builtin.summary,
+        documentation: builtin.summary.into(),
         takes_arguments: Some(true),
         ..Completion::new(builtin.name, CompletionKind::Function, builtin.usage())
     });
@@ -132,7 +133,7 @@ fn drivers(written: &str) -> Vec<Completion> {
     let item = |driver: Driver| {
         let item =
             Completion::new(driver.name().strip_prefix(written)?, CompletionKind::Value, driver.types()[0].name());
-        Some(Completion { documentation: manual::driver(driver), ..item })
+        Some(Completion { documentation: manual::driver(driver).into(), ..item })
     };
     Driver::with_keys().filter_map(item).collect()
 }
@@ -150,7 +151,7 @@ fn members(context: &Context) -> Vec<Completion> {
     let mut items = inner_funcs(context).unwrap_or_default();
     if context.is_in_schedule() {
         items.extend(DirectiveSpec::distinct().map(|spec| Completion {
-            documentation: spec.description,
+            documentation: spec.description.into(),
             takes_arguments: Some(!spec.parameters.is_empty()),
             ..Completion::new(spec.name, CompletionKind::Directive, spec.usages().next().unwrap_or_default())
         }));

@@ -1,5 +1,6 @@
 //! Hover and go-to-definition.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::quoted_list;
 use tintype_ir::{DirectiveSpec, Driver, FuncId, Pipeline, Type};
@@ -12,7 +13,7 @@ use super::{Facts, manual};
 /// One name in a `def` or a `repeat` can stand for many Funcs.
 const MAX_SHOWN_FUNCS: usize = 4;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hover {
     pub span: Span,
     /// As code. It may have several lines.

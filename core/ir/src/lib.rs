@@ -15,6 +15,7 @@
 //! | [`interval`] | Interval arithmetic, for every range analysis in the compiler |
 //! | `func` | The Func IR: [`Pipeline`], [`Func`], [`Expr`], and the schedule as it was written |
 //! | `port` | A pipeline's inputs and outputs, as declared |
+//! | `interface` | A pipeline without its definitions, in a form that can be sent to another thread |
 //! | [`rewrite`] | Substitution, and other edits of the Func IR |
 //! | [`evaluate`] | Evaluation of extents, loop ranges and other expressions that a run's arguments decide |
 //! | [`arguments`] | Binding of input shapes, sizes and params to [`Arguments`] |
@@ -28,6 +29,7 @@ pub mod diagnostic;
 pub mod evaluate;
 mod func;
 mod id;
+mod interface;
 pub mod interval;
 pub mod limits;
 pub mod literal;
@@ -40,6 +42,7 @@ pub mod sort;
 pub mod suggest;
 
 pub use func::*;
+pub use interface::Interface;
 pub use math::{BinaryMath, BitCount, UnaryMath};
 pub use port::{Extent, Port};
 pub use scalar::{BinaryOp, Constant, Scalar, Type, UnaryOp, word};

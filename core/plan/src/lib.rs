@@ -54,4 +54,4 @@ pub use speed::{GpuClass, PeakRates, SpeedProfile};
 pub use submissions::Submission;
 pub use target::{Capabilities, Limits, Quirks, Target, TensorCores, Watchdog};
 pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};
-pub use verify::{Verified, Violation, ViolationKind, harden, verify};
+pub use verify::{Verified, Violation, ViolationKind, harden, outline, verify};

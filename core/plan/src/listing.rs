@@ -1,7 +1,9 @@
 //! Generated text with a line-level source map.
 
+use serde::{Deserialize, Serialize};
+
 /// Code for reading, with the place in the pipeline's source that each line comes from.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     pub text: String,
     /// For each line: a byte offset within the expression or the definition that it computes.

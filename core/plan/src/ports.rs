@@ -1,5 +1,7 @@
 //! The buffers that hold a plan's inputs and outputs, as a host sees them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{BufferId, Layout, Part, Plan, Role};
 
 #[derive(Clone, Debug)]
@@ -13,7 +15,7 @@ pub struct Ports {
 }
 
 /// A buffer that holds an input or an output, or a part of one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PortBuffer {
     /// Counts the inputs, and then the outputs.
     pub port: usize,

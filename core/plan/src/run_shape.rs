@@ -1,9 +1,11 @@
 //! How much of a plan one run uses. That is all of it, unless the plan was made for a capacity.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Layout, Plan};
 
 /// A run's arrays lie in the corners of the plan's, at the plan's strides. The rest is padding, and may hold anything.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunShape {
     /// The run's own inputs, and then its outputs. Each of the plan's ports [holds](Layout::holds) its one.
     pub ports: Vec<Layout>,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::slots::{LiveRange, live_ranges};
 use crate::{Plan, PortBuffer, Step, Watchdog};
 
@@ -11,7 +13,7 @@ const MIN_STEP_OPERATIONS: u64 = 1 << 22;
 const OPERATIONS_PER_BYTE: u64 = 16;
 
 /// Steps that go to the device together.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submission {
     pub steps: Range<usize>,
     /// Their [duration](crate::Kernel::duration).

@@ -13,6 +13,7 @@
 //! # Ok::<(), tintype_runtime::Error>(())
 //! ```
 
+pub use crate::runner::handoff;
 pub use tintype_codegen::Listing;
 pub use tintype_compiler::compile::Compiled;
 pub use tintype_compiler::explain;

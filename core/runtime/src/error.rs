@@ -3,11 +3,12 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
 
 use crate::{ArrayError, Diagnostic, DiagnosticKind, Severity, Span};
 
 /// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prints {
     /// Empty if a [print handler](crate::Context::on_print) took them.
     pub lines: Vec<String>,
@@ -26,7 +27,7 @@ pub struct Prints {
 /// assert_eq!(Pipeline::parse("f(x) = (").unwrap_err().kind(), DiagnosticKind::Syntax);
 /// # Ok::<(), tintype_runtime::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     /// At least one error, and any warnings found with it.
     pub diagnostics: Vec<Diagnostic>,

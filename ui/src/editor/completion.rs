@@ -149,7 +149,7 @@ impl Editor {
                     clicked = clicked.or(response.clicked().then_some(index));
                 }
             });
-            let about = list.shown[list.chosen].documentation;
+            let about = &list.shown[list.chosen].documentation;
             if !about.is_empty() {
                 ui.separator();
                 Frame::new().inner_margin(Margin::symmetric(8, 5)).show(ui, |ui| widgets::note(ui, about));

@@ -1,5 +1,6 @@
 //! What a few points of a Func need of each producer, and what the workgroup that computes them needs.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::bounds;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::interval::{Interval, Region, point_count};
@@ -12,7 +13,7 @@ use crate::schedule::mapping::root_range;
 use crate::schedule::nest::{Domain, Transform};
 
 /// The Func that was asked about, then its producers from the nearest back.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
     pub needs: Vec<Need>,
     /// The threads of the workgroup, if the Func has a kernel of its own.
@@ -20,7 +21,7 @@ pub struct Footprint {
 }
 
 /// Regions are boxes around what is read, as bounds inference finds them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Need {
     pub func: FuncId,
     pub name: String,

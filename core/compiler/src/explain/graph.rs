@@ -1,6 +1,7 @@
 //! The stages and what each reads, grouped by the kernel that evaluates them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{FuncId, Type};
 
@@ -8,7 +9,7 @@ use super::{Storage, reached, root_stage, stored_extents};
 use crate::compile::Compiled;
 
 /// A kernel, an input or a table.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
     /// The index among the plan's kernels.
     pub kernel: Option<usize>,
@@ -17,7 +18,7 @@ pub struct Group {
     pub members: Vec<Member>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
     /// The Func's name, followed by the update if the kernel computes one.
     pub name: String,
@@ -32,7 +33,7 @@ pub struct Member {
     pub reads: Vec<Read>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Read {
     /// An earlier member of the same group.
     Member(usize),

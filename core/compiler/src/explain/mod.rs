@@ -17,6 +17,7 @@ pub use work::{Evaluations, Traffic, Work, work};
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::{FuncId, Source};
 use tintype_plan::{Block, Kernel, Space, Stmt};
 
@@ -24,7 +25,7 @@ use crate::compile::Compiled;
 use crate::schedule::Placement;
 
 /// Where a Func's values are kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Storage {
     Input,
     Table,

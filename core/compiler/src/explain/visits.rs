@@ -2,6 +2,7 @@
 //!
 //! A long loop or axis of the grid is sampled: at both ends, where guards act, and evenly between.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::Scalar;
 use tintype_plan::{Block, Kernel, Op, ValueId, fold};
 
@@ -12,7 +13,7 @@ const MAX_STEPS: u64 = 6_000_000;
 /// The numbers of iterations of each loop to sample, from the most to the fewest.
 const SAMPLES: [u32; 9] = [u32::MAX, 129, 33, 17, 9, 7, 5, 4, 3];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Precision {
     Exact,
     /// Extrapolated from a sample of the workgroups, or of a loop's iterations.

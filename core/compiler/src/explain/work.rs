@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::interval::point_count;
@@ -13,7 +14,7 @@ use super::{Storage, is_known, root_stage};
 use crate::compile::Compiled;
 
 /// Over all the steps that dispatch the kernel.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub name: String,
     /// The definition of the stage that it computes.
@@ -29,7 +30,7 @@ pub struct Work {
 }
 
 /// The bytes that a kernel's threads request of one buffer, cache hits included.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
     pub buffer: BufferId,
     pub name: String,
@@ -40,7 +41,7 @@ pub struct Traffic {
 }
 
 /// How often a kernel evaluates one stage of a Func.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evaluations {
     pub func: FuncId,
     pub stage: usize,

@@ -6,6 +6,7 @@
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 
+use serde::{Deserialize, Serialize};
 use tintype_plan::{Kernel, Memory, Op, Space, Stmt, ValueId};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -16,7 +17,7 @@ use crate::store::Key;
 const BYTES_PER_KERNEL: u64 = 16 << 10;
 const BYTES_PER_VALUE: u64 = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub key: Key,
     /// An estimate of the memory that it needs once compiled.

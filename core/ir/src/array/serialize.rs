@@ -12,6 +12,7 @@ use crate::Type;
 struct Fields<'a> {
     ty: Type,
     extents: Cow<'a, [usize]>,
+    #[serde(borrow, with = "serde_bytes")]
     bytes: Cow<'a, [u8]>,
 }
 

@@ -11,10 +11,10 @@ use super::{FuncId, ParamId, SizeId, VarId};
 use crate::diagnostic::Span;
 use crate::{BinaryOp, Scalar, Type, UnaryOp, define_id};
 
-define_id!(pub ExprId);
-define_id!(pub ReductionId);
+define_id!(#[derive(Serialize, Deserialize)] pub ExprId);
+define_id!(#[derive(Serialize, Deserialize)] pub ReductionId);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ExprKind {
     Const(Scalar),
     Size(SizeId),
@@ -61,14 +61,14 @@ pub enum ReportKind {
 }
 
 /// The parts of a message are joined by spaces.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MessagePart {
     Text(String),
     Value(ExprId),
 }
 
 /// `for var in start..end`. The ends are static `i32` expressions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ForLoop {
     pub var: VarId,
     pub start: ExprId,
@@ -76,7 +76,7 @@ pub struct ForLoop {
     pub reversed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ReductionKind {
     Sum,
     Product,
@@ -121,7 +121,7 @@ impl ReductionKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
     pub kind: ReductionKind,
     /// Innermost first.

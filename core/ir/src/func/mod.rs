@@ -29,12 +29,12 @@ use crate::define_id;
 use crate::diagnostic::Span;
 
 define_id!(#[derive(Serialize, Deserialize)] pub FuncId);
-define_id!(pub VarId);
+define_id!(#[derive(Serialize, Deserialize)] pub VarId);
 define_id!(#[derive(Serialize, Deserialize)] pub SizeId);
 define_id!(#[derive(Serialize, Deserialize)] pub ParamId);
 
 /// A Func's variable or a `for` name. Each belongs to one Func, update or reduction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Var {
     pub name: String,
     pub span: Span,
@@ -48,7 +48,7 @@ pub struct Size {
 }
 
 /// A Func, an input or a table: anything that is called with coordinates.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Func {
     /// As a schedule would write it: `blur`, `level[2]`, `level[2].dy`.
     pub name: String,
@@ -66,14 +66,14 @@ pub struct Func {
     pub reductions: Vec<ReductionId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Source {
     Computed,
     Input(Input),
     Table(Array),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
     /// Static `i32` expressions. The first mention of a size binds it; any other extent must match the data.
     pub extents: Vec<ExprId>,
@@ -86,7 +86,7 @@ pub struct Input {
 
 /// A definition or an update: `func(args) = values for loops if condition`. In the pure definition, `args` are the
 /// Func's variables.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
     pub args: Vec<ExprId>,
     /// `f(x) += e` is held as `f(x) = f(x) + e`.

@@ -11,7 +11,7 @@ use super::{
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {
     /// The name in the `output` statement, which may be a second name of `func`.
     pub name: String,

@@ -18,10 +18,12 @@ pub use region::{Region, point_count, region_of};
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Type;
 
 /// The integers from `lo` to `hi`, inclusive. The operands of arithmetic must not be empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Interval {
     pub lo: i64,
     pub hi: i64,

@@ -1,10 +1,12 @@
 //! The Func IR's operations on scalars.
 
+use serde::{Deserialize, Serialize};
+
 use super::Type;
 use crate::math::{BinaryMath, BitCount, UnaryMath};
 
 /// The result has the operand's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UnaryOp {
     Neg,
     /// `!` of a `bool`, `~` of an integer.
@@ -19,7 +21,7 @@ pub enum UnaryOp {
 }
 
 /// Both operands have one type, except that a shift's count is an `i32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BinaryOp {
     Add,
     Sub,

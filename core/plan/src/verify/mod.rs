@@ -35,7 +35,7 @@ use check::Check;
 pub use check::{Violation, ViolationKind};
 use ranges::{Obligation, Purpose};
 
-/// A plan that has passed [`verify`] or [`harden`]. There is no other way to make one, and none to change it.
+/// A plan that has passed [`verify`], [`harden`] or [`outline`]. There is no other way to make one, and none to change it.
 #[derive(Clone, Debug)]
 pub struct Verified {
     plan: Plan,
@@ -95,6 +95,17 @@ pub fn harden(mut plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
         check_kernel(&plan, kernel, target).map_err(Diagnostic::bug)?;
         in_kernel(kernel, prove(&plan, kernel)).map_err(Diagnostic::bug)?;
     }
+    Ok(Verified { plan, target: *target })
+}
+
+/// Removes the code of every kernel, and checks the rest: all that a host needs to allocate, bind and dispatch.
+pub fn outline(mut plan: Plan, target: &Target) -> Result<Verified, Violation> {
+    for kernel in &mut plan.kernels {
+        (kernel.values, kernel.body, kernel.repairs) = Default::default();
+    }
+    Malformed.of(structure::check(&plan))?;
+    Malformed.of(plan.kernels.iter().try_for_each(|kernel| structure::check_declarations(&plan, kernel)))?;
+    Malformed.of(structure::check_allocation(&plan))?;
     Ok(Verified { plan, target: *target })
 }
 

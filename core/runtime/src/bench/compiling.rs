@@ -6,7 +6,7 @@ use tintype_compiler::capacity::Fit;
 use tintype_compiler::compile::Compiled;
 use tintype_device::{Executor, Launcher};
 use tintype_ir::interval::Interval;
-use tintype_plan::RunShape;
+use tintype_plan::{Plan, RunShape};
 
 use crate::{Binding, Diagnostic, Limits};
 
@@ -15,7 +15,7 @@ pub fn plan(binding: &Binding, target: Limits) -> Result<(Compiled, Fit), Diagno
     let arguments = binding.arguments();
     if binding.capacity().iter().all(Option::is_none) {
         let compiled = binding.compile(target)?;
-        let fit = Fit { params: arguments.params.clone(), shape: RunShape::whole(&compiled.plan) };
+        let fit = whole(&compiled.plan, binding);
         return Ok((compiled, fit));
     }
     let mut ranges = Vec::new();
@@ -36,6 +36,11 @@ pub fn plan(binding: &Binding, target: Limits) -> Result<(Compiled, Fit), Diagno
         return Err(error.hint("a region or a range is larger at them than at the capacity"));
     };
     Ok((plan.compiled, fit))
+}
+
+/// A run of all of an exact plan.
+pub fn whole(plan: &Plan, binding: &Binding) -> Fit {
+    Fit { params: binding.arguments().params.clone(), shape: RunShape::whole(plan) }
 }
 
 /// Some drivers make machine code only when a kernel is first dispatched. That shows as the difference between two

@@ -19,6 +19,7 @@ use tintype_plan::{Layout, RunShape};
 
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
+use crate::runner::handoff::Kernels;
 use crate::{Array, Binding, Call, Device, Diagnostic, Error, EventKind, Pipeline, Trace, random};
 use batches::SAMPLES;
 
@@ -83,8 +84,31 @@ pub async fn measure_in_turn(
     clock: impl Fn() -> Duration,
     wait: &(dyn Fn() + Sync),
 ) -> Result<Report, Error> {
+    measure_with(device, None, pipeline, call, clock, wait).await
+}
+
+/// Like [`measure`], for exact kernels that [another thread](crate::compiler::handoff) planned. `pipeline` only binds
+/// the call.
+pub async fn measure_kernels(
+    device: &Device,
+    kernels: &Kernels,
+    pipeline: &Pipeline,
+    call: &Call<'_>,
+    clock: impl Fn() -> Duration,
+) -> Result<Report, Error> {
+    measure_with(device, Some(kernels), pipeline, call, clock, &|| ()).await
+}
+
+async fn measure_with(
+    device: &Device,
+    kernels: Option<&Kernels>,
+    pipeline: &Pipeline,
+    call: &Call<'_>,
+    clock: impl Fn() -> Duration,
+    wait: &(dyn Fn() + Sync),
+) -> Result<Report, Error> {
     let report = async {
-        let bench = Bench { device, call, bound: call.bind(pipeline)?, clock: &clock, wait };
+        let bench = Bench { device, kernels, call, bound: call.bind(pipeline)?, clock: &clock, wait };
         match &device.executor {
             Some(executor) => bench.on_executor(executor).await,
             None => bench.on_reference().await,
@@ -101,6 +125,7 @@ pub fn random_inputs(binding: &Binding) -> Result<Vec<Array>, Error> {
 
 struct Bench<'a, C> {
     device: &'a Device,
+    kernels: Option<&'a Kernels>,
     call: &'a Call<'a>,
     bound: BoundCall<'a>,
     clock: &'a C,
@@ -111,12 +136,18 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
     async fn on_executor(&self, executor: &Executor) -> Result<Report, Error> {
         let (binding, target) = (self.bound.binding.without_buffers(), self.device.limits());
         let start = (self.clock)();
-        let (compiled, Fit { params, shape }) = compiling::plan(&binding, target)?;
-        if compiled.plan.is_streamed() {
+        let (plan, warnings, Fit { params, shape }) = match self.kernels.map(|kernels| kernels.executable.plan()) {
+            Some(plan) => (plan.clone(), vec![], compiling::whole(plan, &binding)),
+            None => compiling::plan(&binding, target).map(|(compiled, fit)| (compiled.plan, compiled.warnings, fit))?,
+        };
+        if plan.is_streamed() {
             return Err(self.device.over_budget("a benchmark").into());
         }
-        let (planned, warnings) = ((self.clock)(), compiled.warnings);
-        let executable = Executable::compile(executor, compiled.plan, &target, binding.schedule()).await?;
+        let planned = (self.clock)();
+        let executable = match self.kernels {
+            Some(kernels) => Executable::clone(&kernels.executable),
+            None => Executable::compile(executor, plan, &target, binding.schedule()).await?,
+        };
         let eager = (self.clock)() - planned;
 
         let mut launcher = Launcher::new(executor, executable, &params, |_| false, Pool::default()).await?;

@@ -3,6 +3,7 @@
 use tintype_compiler::capacity::{self, CapacityPlan};
 use tintype_compiler::compile::{Compiled, Options};
 use tintype_compiler::partition;
+use tintype_ir::arguments::check_static_exprs;
 use tintype_ir::interval::Interval;
 use tintype_ir::{Arguments, evaluate};
 use tintype_plan::{Signature, Watchdog};
@@ -66,6 +67,19 @@ impl Binding {
     /// The contents of the plan's uniform buffer.
     pub fn param_words(&self) -> Vec<u32> {
         Signature::uniform_words(&self.arguments.params).collect()
+    }
+
+    /// For the inputs and then the outputs: whether it is a buffer. This and the arguments are all that
+    /// [`from_parts`](Self::from_parts) needs to make the same binding on another thread.
+    pub fn residency(&self) -> &[bool] {
+        &self.is_resident
+    }
+
+    /// For [tools](crate::compiler). The parts must come from a binding of a pipeline with the same declarations.
+    pub fn from_parts(pipeline: &Pipeline, arguments: Arguments, is_resident: Vec<bool>) -> Result<Self, Error> {
+        check_static_exprs(pipeline.ir(), &arguments)?;
+        let (schedule, capacity) = (ScheduleChoice::File, vec![None; arguments.sizes.len()]);
+        Ok(Self { pipeline: pipeline.clone(), arguments, schedule, is_resident, capacity })
     }
 
     pub(crate) fn schedule(&self) -> ScheduleChoice {

@@ -1,6 +1,7 @@
 //! Running a pipeline, once or repeatedly.
 
 mod animation;
+pub mod handoff;
 mod launch;
 mod loaded;
 mod prepare;

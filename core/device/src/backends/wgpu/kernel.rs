@@ -9,7 +9,7 @@ use super::WgpuBackend;
 use super::memory::raw;
 use super::pipeline_cache::PipelineCache;
 use super::shader::Shader;
-use crate::backend::{BufferBinding, CompiledKernel, Handle, compile_action, guard, uniform_bytes};
+use crate::backend::{BufferBinding, CompiledKernel, Handle, Kernel, Pending, compile_action, guard, uniform_bytes};
 use crate::store::{Key, Store};
 use crate::sync::compile_in_parallel;
 
@@ -71,6 +71,20 @@ impl Pipeline {
         });
         let entries = &entries.collect::<Vec<_>>();
         device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some(label), layout: &self.layout, entries })
+    }
+}
+
+impl WgpuBackend {
+    /// Starts to compile WGSL whose bindings are those of `kernel`.
+    pub(crate) fn compile_wgsl<'a>(
+        &'a self,
+        action: &'a str,
+        kernel: &'a plan::Kernel,
+        code: String,
+        entry_point: String,
+    ) -> Pending<'a, Kernel> {
+        let shader = Shader::from_wgsl(code, entry_point);
+        Box::pin(guard(self, action, move || Handle::new(Pipeline::from_kernel(&self.device, kernel, shader, None))))
     }
 }
 

@@ -56,15 +56,7 @@ impl Sizing {
         if !history.capacity.as_ref().is_some_and(|plan| ranges::contain(plan.sizes(), sizes)) {
             history.grow(binding, target)?;
         }
-        let fit = |plan: Arc<CapacityPlan>| {
-            let fit = plan.fit(binding.arguments())?;
-            let mut ports = plan.compiled.plan.signature.port_layouts().zip(&fit.shape.ports).enumerate();
-            let can_stage =
-                ports.all(|(port, (whole, own))| !binding.is_resident(port) || can_stage_resident(whole, own));
-            drop(ports);
-            can_stage.then_some((plan, fit))
-        };
-        Ok(history.capacity.clone().and_then(fit))
+        Ok(history.capacity.clone().and_then(|plan| fit(&plan, binding).map(|fit| (plan, fit))))
     }
 
     pub fn exact_plan(&mut self, binding: &Binding, target: Limits) -> Result<Compiled, Diagnostic> {
@@ -135,6 +127,28 @@ impl History {
         }
         Ok(())
     }
+}
+
+/// The plan for a capacity that a runner would reach through the `earlier` sizes, without compiling for each of them.
+pub(super) fn capacity_after(earlier: &[Vec<i32>], binding: &Binding, target: Limits) -> Option<(CapacityPlan, Fit)> {
+    let (mut seen, mut capacity) = (SeenSizes::new(earlier.first()?), None::<Vec<Interval>>);
+    for sizes in earlier.iter().chain([&binding.arguments().sizes]) {
+        seen.add(sizes);
+        if !capacity.as_ref().is_some_and(|capacity| ranges::contain(capacity, sizes)) {
+            capacity = seen.capacities(sizes, binding.capacity()).into_iter().next();
+        }
+    }
+    let plan = binding.compile_for_capacity(&capacity?, target).ok().filter(|plan| is_worthwhile(&plan.compiled))?;
+    fit(&plan, binding).map(|fit| (plan, fit))
+}
+
+/// `None` also if a buffer of the call's can't be copied into the plan's larger one.
+fn fit(plan: &CapacityPlan, binding: &Binding) -> Option<Fit> {
+    let fit = plan.fit(binding.arguments())?;
+    let mut ports = plan.compiled.plan.signature.port_layouts().zip(&fit.shape.ports).enumerate();
+    let can_stage = ports.all(|(port, (whole, own))| !binding.is_resident(port) || can_stage_resident(whole, own));
+    drop(ports);
+    can_stage.then_some(fit)
 }
 
 /// A warning might not hold for the true sizes. A kernel that is split is long, and its grid can't shrink.

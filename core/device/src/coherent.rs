@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tintype_ir::Type;
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Layout;
+use tintype_plan::{Layout, Part};
 use wgpu::WasmNotSend;
 
 use crate::allocation::host_zeros;
@@ -243,6 +243,13 @@ impl CoherentBuffer {
         let state = self.state();
         let mut copies = state.device.iter().chain(state.peer.as_ref().map(|peer| &peer.copy));
         copies.find_map(|copy| copy.array.expose()?.downcast()).map(pick)
+    }
+
+    /// Its allocations on the device that owns it now, if they are `M`s, each with the box that it holds.
+    pub fn parts<M: Memory + Clone>(&self) -> Vec<(Part, M)> {
+        let state = self.state();
+        let parts = state.device.iter().flat_map(|copy| copy.array.parts());
+        parts.filter_map(|(part, memory)| Some((part.clone(), memory.downcast::<M>()?.clone()))).collect()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -86,6 +86,11 @@ impl DeviceArray {
         Some(self.external.as_ref().map_or(allocation, |external| &external.allocation).memory())
     }
 
+    /// What kernels bind, with the box that each holds. It is freed with this array.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Part, &dyn Memory)> {
+        self.parts.iter().map(|(part, allocation)| (part, allocation.memory()))
+    }
+
     pub(crate) fn allocations(&self) -> impl Iterator<Item = &Allocation> {
         self.parts.iter().map(|(_, allocation)| allocation)
     }

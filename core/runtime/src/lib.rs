@@ -88,7 +88,7 @@ pub use device::{AdapterChoice, Device, DeviceOptions, LimitsChoice};
 pub use error::{Error, Prints, render};
 pub use outcome::Outcome;
 pub use pipeline::Pipeline;
-pub use planned::{KernelSource, Planned};
+pub use planned::{KernelSource, Planned, typical_limits};
 pub use runner::{LoadedPlan, Runner};
 pub use sequence::{Sequence, Step};
 pub use text::decode_text;

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use tintype_runtime::{Limits, Pipeline, Target};
+use tintype_runtime::{Limits, Pipeline, Target, typical_limits};
 
 use crate::access::{Access, save_all};
 use crate::call::bindings::Bindings;
@@ -53,30 +53,23 @@ pub fn emit(source: &Source, pipeline: &Pipeline, options: &EmitOptions) -> Resu
     if options.target == TargetName::Spirv && out.is_standard_output() && std::io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V is binary, and standard output is a terminal", "add `--out kernels.spv`"));
     }
-    let typical = match options.target {
-        TargetName::Cuda => Limits::CUDA,
-        // A module is for any browser, and asks for larger buffers only if it needs them.
-        TargetName::Js => {
-            Limits::WEBGPU.with_binding_bytes(Limits::DESKTOP.limits.binding_bytes).with_memory_bytes(u64::MAX)
-        }
-        _ => Limits::DESKTOP,
-    };
-    let planned = || device::plan(source, pipeline, &options.sized, typical);
+    let planned = |typical| device::plan(source, pipeline, &options.sized, typical);
+    let generate = |target| Ok::<_, Failure>(planned(typical_limits(target))?.source(target)?);
     let code = match options.target {
-        TargetName::Wgsl => planned()?.source(Target::Wgsl)?,
-        TargetName::Spirv => planned()?.source(Target::Spirv)?,
-        TargetName::Msl => planned()?.source(Target::Msl)?,
-        TargetName::Hlsl => planned()?.source(Target::Hlsl)?,
-        TargetName::Cuda => planned()?.source(Target::Cuda)?,
-        TargetName::Js => planned()?.source(Target::Js)?,
-        TargetName::Halide => planned()?.source(Target::Halide)?,
+        TargetName::Wgsl => generate(Target::Wgsl)?,
+        TargetName::Spirv => generate(Target::Spirv)?,
+        TargetName::Msl => generate(Target::Msl)?,
+        TargetName::Hlsl => generate(Target::Hlsl)?,
+        TargetName::Cuda => generate(Target::Cuda)?,
+        TargetName::Js => generate(Target::Js)?,
+        TargetName::Halide => generate(Target::Halide)?,
         TargetName::HalideAlgorithm => {
             bindings.require_sizes()?;
             pipeline.to_halide(&bindings.call(&bindings.read()?))?.into()
         }
-        TargetName::Ir => planned()?.source(Target::Ir)?,
-        TargetName::Loops => planned()?.loops().into(),
-        TargetName::Graph => planned()?.graph().into(),
+        TargetName::Ir => generate(Target::Ir)?,
+        TargetName::Loops => planned(Limits::DESKTOP)?.loops().into(),
+        TargetName::Graph => planned(Limits::DESKTOP)?.graph().into(),
     };
     save_all(&[(&out, code)])
 }

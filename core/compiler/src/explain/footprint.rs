@@ -106,7 +106,9 @@ fn workgroup_tile(compiled: &Compiled, func: FuncId, stage: usize, points: &Regi
             }
         }
     }
-    for axis in nest.loops.iter().filter(|&&axis| nest.axes[axis].kind != LoopKind::GpuBlocks) {
+    // Each step of a dispatch loop has workgroups of its own.
+    let in_kernel = &nest.loops[..nest.loops.len() - nest.dispatched];
+    for axis in in_kernel.iter().filter(|&&axis| nest.axes[axis].kind != LoopKind::GpuBlocks) {
         indices[axis.index()] = whole(axis.index());
     }
     for &transform in nest.transforms.iter().rev() {

@@ -133,6 +133,14 @@ fn a_pixel_and_its_workgroup_need_regions_of_each_producer() {
 }
 
 #[test]
+fn a_workgroup_lies_within_one_step_of_a_dispatch_loop() {
+    let strips = "blur.split(y, strip, y, 4).gpu_blocks(y).gpu_threads(x)
+        across.compute_at(blur, strip).gpu_blocks(y).gpu_threads(x)";
+    let found = footprint(&blur(strips, "W=32,H=16").1, "blur", [5, 5]).unwrap();
+    assert!(found.starts_with("blur: 5..=5, 5..=5 | 0..=31, 5..=5\nacross: 5..=5, 4..=6 | 0..=31, 4..=6\n"), "{found}");
+}
+
+#[test]
 fn recomputation_follows_the_schedule_at_any_size() {
     let across = |schedule: &str| {
         let work = explain::work(&blur(schedule, "W=4096,H=4200").1);

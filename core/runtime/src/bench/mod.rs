@@ -2,7 +2,7 @@
 //!
 //! After a warm-up, the result is the median of 7 batches of about 25 ms. A batch is many runs back to back and
 //! one wait, on the host's clock with encoding included. Runs rotate through sets of inputs and outputs that total
-//! 200 MB, so that a small pipeline doesn't run from the GPU's cache.
+//! 200 MB, or what the device's memory budget allows, so that a small pipeline doesn't run from the GPU's cache.
 
 pub(crate) mod batches;
 mod compiling;
@@ -159,7 +159,9 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         self.first_run(executor, &mut launcher, &warnings).await?;
         let program = launcher.program();
         let set_bytes = if is_whole { program.set_bytes() } else { own_bytes };
-        let affordable = (MAX_PADDED_ROTATION_BYTES / program.set_bytes().max(1)).clamp(1, MAX_SETS);
+        let spare = target.limits.memory_bytes.saturating_sub(program.plan().memory_bytes());
+        let room = spare.saturating_add(program.set_bytes()).min(MAX_PADDED_ROTATION_BYTES);
+        let affordable = (room / program.set_bytes().max(1)).clamp(1, MAX_SETS);
         let set_count = ROTATION_BYTES.div_ceil(set_bytes.max(1)).min(affordable);
         let copies = program.duplicate_set(executor, launcher.current_set(), set_count - 1).await?;
         let sets: Vec<_> = std::iter::once(launcher.current_set()).chain(&copies).collect();

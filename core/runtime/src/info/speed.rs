@@ -99,7 +99,9 @@ fn probe_setup(device: &Device) -> Result<(&Executor, u32), Diagnostic> {
     let executor = device.executor.as_deref();
     let executor =
         executor.ok_or_else(|| Diagnostic::unsupported(None, "the reference back end can't run the probes"))?;
-    Ok((executor, (device.limits().limits.binding_bytes / MIB).clamp(1, MAX_MIB.into()) as u32))
+    let limits = device.limits().limits;
+    let largest = limits.binding_bytes.min(limits.memory_bytes / 2);
+    Ok((executor, (largest / MIB).clamp(1, MAX_MIB.into()) as u32))
 }
 
 /// The size of a buffer, and the bytes moved in a second.
@@ -239,6 +241,11 @@ mod tests {
             round_trip_seconds: 1.0,
         };
         assert_eq!(block_on(Speed::measure(&device(), one_second_clock())), Ok(expected));
+    }
+
+    #[test]
+    fn the_copy_keeps_to_the_memory_budget() {
+        assert_eq!(probe_setup(&device().with_memory_budget(64 * MIB)).unwrap().1, 32);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The caller's own wgpu device and buffers.
 
 use tintype_device::backends::wgpu::{WgpuBackend, adopt};
+use tintype_plan::Part;
 
 use crate::{Buffer, Device, Diagnostic, DiagnosticKind, Error, LimitsChoice, Rows, Type};
 
@@ -72,5 +73,12 @@ impl Buffer {
     /// A buffer that is larger than a binding spans several allocations, and gives none.
     pub fn memory(&self) -> Option<wgpu::Buffer> {
         self.0.expose(wgpu::Buffer::clone)
+    }
+
+    /// Each of its allocations on a wgpu device, with the box that it holds in padded rows.
+    ///
+    /// Unlike [`memory`](Self::memory), they are destroyed when the buffer is dropped or leaves the device.
+    pub fn parts(&self) -> Vec<(Part, wgpu::Buffer)> {
+        self.0.parts()
     }
 }

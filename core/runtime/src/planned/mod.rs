@@ -19,6 +19,18 @@ pub struct Planned {
     pipeline: Pipeline,
 }
 
+/// The limits that `tintype emit` plans code in this language for, when it is given no device.
+pub fn typical_limits(target: Target) -> Limits {
+    match target {
+        Target::Cuda => Limits::CUDA,
+        // A module is for any browser, and asks for larger buffers only if it needs them.
+        Target::Js => {
+            Limits::WEBGPU.with_binding_bytes(Limits::DESKTOP.limits.binding_bytes).with_memory_bytes(u64::MAX)
+        }
+        _ => Limits::DESKTOP,
+    }
+}
+
 impl Pipeline {
     /// Compiles for a device with these limits. Inputs need no data if `call` gives their sizes.
     pub fn plan(&self, call: &Call<'_>, limits: Limits) -> Result<Planned, Error> {

@@ -59,6 +59,8 @@ fn arrays_buffers_and_benchmarks_larger_than_a_binding_are_partitioned() {
     assert_eq!(transfers(&device), (before.0 + 2, before.1 + 2), "two allocations go up, and `bins` comes down twice");
     assert_eq!(*from.read().wait().unwrap(), expected(&pipeline, &expected(&pipeline, &image)[0])[0]);
     assert!(from.memory().is_none());
+    let parts = from.parts().into_iter().map(|(part, memory)| (part.origin[0], part.layout.bytes() == memory.size()));
+    assert_eq!(Vec::from_iter(parts), [(0, true), (102, true)]);
 
     let (start, call) = (Instant::now(), Call::new().input("img", &image));
     let report = bench::measure(&device, &pipeline, &call, || start.elapsed() * 100);

@@ -43,6 +43,12 @@ extern "C" {
     fn remove(storage: &WebStorage, key: &str) -> Result<(), JsValue>;
 }
 
+#[wasm_bindgen(raw_module = "./adapters.js")]
+extern "C" {
+    #[wasm_bindgen(js_name = describeAdapters)]
+    async fn describe_adapters() -> JsValue;
+}
+
 pub struct Browser {
     is_embedded: bool,
 }
@@ -113,6 +119,10 @@ impl Platform for Browser {
     fn copy(&self, context: &Context, text: String) -> LocalFuture<bool> {
         let copying = JsFuture::from(copy(context, &text));
         Box::pin(async move { copying.await.is_ok_and(|is_copied| is_copied.is_truthy()) })
+    }
+
+    fn browser_adapters(&self) -> LocalFuture<Option<String>> {
+        Box::pin(async { describe_adapters().await.as_string() })
     }
 
     fn is_desktop(&self) -> bool {

@@ -4,15 +4,14 @@ struct Uniforms {
     // Where the first element's corner is, in the target's pixels.
     corner: vec2f,
     size: vec2f,
-    // The index of the first element, then the steps across, down and between channels.
+    // The index of the tile's first element, then the steps across, down and between channels.
     strides: vec4u,
     // The two shades of the squares behind what is transparent.
     squares: array<vec4f, 2>,
     // The target's pixels for each element.
-    scale: f32,
+    scale: vec2f,
     low: f32,
     high: f32,
-    opacity: f32,
     bits: u32,
     kind: u32,
     channels: u32,
@@ -22,7 +21,13 @@ struct Uniforms {
     gain: f32,
     // The index in `matte` of the first element's opacity.
     matte_first: u32,
-    unused: u32,
+    opacity: f32,
+    // The elements that `word` holds, from the first up to the end.
+    tile_first: vec2f,
+    tile_end: vec2f,
+    // Where the corner of `filtered` is, in the target's pixels.
+    filtered_corner: vec2f,
+    unused: vec2f,
 }
 
 const SIGNED = 1u;
@@ -33,13 +38,15 @@ const ASSOCIATED = 4u;
 const HAS_MATTE = 8u;
 const CURVE_POINTS = 256u;
 // A pixel that covers more elements than this along a side skips some.
-const MAX_SAMPLES = 6.0;
+const MAX_SAMPLES = 128.0;
 
 @group(0) @binding(0) var<uniform> uniforms: Uniforms;
 // A `DisplayTransform`'s curves and then its cube, three floats to a colour.
 @group(0) @binding(2) var colour_table: texture_2d<u32>;
 // Opacities for a picture that has no channel of them.
 @group(0) @binding(3) var matte: texture_2d<u32>;
+// The sum of `accumulate` over the tiles.
+@group(0) @binding(4) var filtered: texture_2d<f32>;
 
 fn float_at(floats: texture_2d<u32>, index: u32) -> f32 {
     let width = textureDimensions(floats).x;
@@ -92,7 +99,8 @@ fn half(bits: u32) -> f32 {
 
 // With premultiplied alpha.
 fn colour(point: vec2u) -> vec4f {
-    let first = uniforms.strides.x + point.x * uniforms.strides.y + point.y * uniforms.strides.z;
+    let within = point - vec2u(uniforms.tile_first);
+    let first = uniforms.strides.x + within.x * uniforms.strides.y + within.y * uniforms.strides.z;
     let a = element(first);
     var b = a;
     var c = a;
@@ -143,34 +151,70 @@ fn to_srgb(stored: vec3f) -> vec3f {
     return select(1.055 * pow(light, vec3f(1.0 / 2.4)) - 0.055, 12.92 * light, light < vec3f(0.0031308));
 }
 
-// A box filter, so that elements are exact squares when enlarged and don't shimmer when reduced.
-@fragment
-fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
-    let low = clamp((position.xy - 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
-    let high = clamp((position.xy + 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
-    let stride = max(ceil((high - low) / MAX_SAMPLES), vec2f(1.0));
-    var total = vec4f(0.0);
-    var weights = 0.0;
+// The part of the picture that a pixel of the target covers: the low corner, then the high one.
+fn footprint(position: vec2f) -> vec4f {
+    let low = clamp((position - 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
+    let high = clamp((position + 0.5 - uniforms.corner) / uniforms.scale, vec2f(0.0), uniforms.size);
+    return vec4f(low, high);
+}
+
+// This tile's share of the mean over a footprint. It is a box filter, so that elements are exact squares when enlarged
+// and don't alias when reduced.
+fn box_filter(area: vec4f) -> vec4f {
+    let low = max(area.xy, uniforms.tile_first);
+    let high = min(area.zw, uniforms.tile_end);
+    if any(high <= low) {
+        return vec4f(0.0);
+    }
+    // Odd, so that it doesn't lock onto every other line.
+    let stride = vec2f(vec2u(ceil((high - low) / MAX_SAMPLES)) | vec2u(1u));
     let samples = vec2u(ceil((high - floor(low)) / stride));
+    var total = vec4f(0.0);
     for (var y = 0u; y < samples.y; y++) {
         for (var x = 0u; x < samples.x; x++) {
             let point = floor(low) + vec2f(vec2u(x, y)) * stride;
-            let covered = min(point + stride, high) - max(point, low);
+            let covered = (min(point + stride, high) - max(point, low)) / (area.zw - area.xy);
             total += colour(vec2u(point)) * covered.x * covered.y;
-            weights += covered.x * covered.y;
         }
     }
-    if weights == 0.0 {
-        discard;
-    }
-    var mean = total / weights;
+    return total;
+}
+
+// A mean of stored colours as the target takes it, over the squares.
+fn display(stored: vec4f, position: vec2f) -> vec4f {
+    var mean = stored;
     if uniforms.cube_side != 0u && mean.a > 0.0 {
         mean = vec4f(to_srgb(mean.rgb / mean.a) * mean.a, mean.a);
     }
-    let square = vec2u(position.xy) / 8u;
+    let square = vec2u(position) / 8u;
     var shown = mean.rgb + (1.0 - mean.a) * uniforms.squares[(square.x + square.y) & 1u].rgb;
     if (uniforms.flags & LINEAR_TARGET) != 0u {
         shown = select(pow((shown + 0.055) / 1.055, vec3f(2.4)), shown / 12.92, shown < vec3f(0.04045));
     }
     return vec4f(shown, 1.0) * uniforms.opacity;
+}
+
+// A picture of one tile, in one pass.
+@fragment
+fn paint(@builtin(position) position: vec4f) -> @location(0) vec4f {
+    let area = footprint(position.xy);
+    if any(area.zw <= area.xy) {
+        discard;
+    }
+    return display(box_filter(area), position.xy);
+}
+
+// The first of two passes, drawn for each tile with additive blending.
+@fragment
+fn accumulate(@builtin(position) position: vec4f) -> @location(0) vec4f {
+    return box_filter(footprint(position.xy + uniforms.filtered_corner));
+}
+
+@fragment
+fn resolve(@builtin(position) position: vec4f) -> @location(0) vec4f {
+    let area = footprint(position.xy);
+    if any(area.zw <= area.xy) {
+        discard;
+    }
+    return display(textureLoad(filtered, vec2u(position.xy - uniforms.filtered_corner), 0), position.xy);
 }

@@ -66,10 +66,8 @@ impl Devices {
         };
         if let Some(display) = self.display.as_ref().filter(|_| is_accessible && buffer.extents().len() > 1) {
             buffer.copy_to_device(display, Context::none()).await?;
-            if let Some(memory) =
-                buffer.memory().filter(|memory| memory.size() <= display.limits().limits.binding_bytes)
-            {
-                return Ok(Pixels::Device(memory));
+            if let Some(pixels) = Pixels::in_place(buffer, display) {
+                return Ok(pixels);
             }
         }
         Ok(Pixels::Host(buffer.read().await?))

@@ -6,11 +6,16 @@ use super::picture::{Axes, stride};
 
 const MAX_SIDE: usize = 320;
 
+/// How many pixels along each side of an image become one.
+pub fn factor(extents: &[usize]) -> usize {
+    Axes::of(extents).plane.map_or(1, |[across, down]| extents[across].max(extents[down]).div_ceil(MAX_SIDE))
+}
+
 /// A box filter. `None` if the image is small already.
 pub fn image(array: &Array) -> Option<Array> {
     let extents = array.extents();
     let plane = Axes::of(extents).plane?;
-    let factor = extents[plane[0]].max(extents[plane[1]]).div_ceil(MAX_SIDE);
+    let factor = factor(extents);
     if factor < 2 || plane.iter().any(|&axis| extents[axis] < factor) {
         return None;
     }

@@ -9,7 +9,7 @@ use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, 
 
 use super::appearance::{self, InputFile};
 use super::run::Run;
-use super::{RunRequest, downsample};
+use super::{RunRequest, buffers, downsample};
 use crate::platform::{File, Platform};
 
 /// Where an input's data comes from.
@@ -144,7 +144,12 @@ impl InputCache {
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
         let decoded = match &key.data {
-            InputSource::File(file) => files::read(&file.bytes, port, &file.name, None)?,
+            InputSource::File(file) => {
+                if !platform.is_desktop() {
+                    buffers::check_image(file, port)?;
+                }
+                files::read(&file.bytes, port, &file.name, None)?
+            }
             &InputSource::Sample(Sample::Photo(photo)) => {
                 files::read(&self.photo(platform, photo).await?, port, photo.file_name(), None)?
             }
@@ -164,7 +169,7 @@ impl InputCache {
         Ok(match downsampled(opaque.as_ref().unwrap_or(&array)) {
             // The file's alpha no longer fits any output, so it is dropped.
             Some(smaller) => {
-                let file = InputFile::new(metadata.opaque());
+                let file = InputFile::new(metadata.opaque()).downsampled_from(array.extents());
                 Loaded { key, buffer: smaller.into(), opaque: None, file, is_downsampled: true }
             }
             None => {

@@ -10,6 +10,8 @@ mod estimate;
 mod inputs;
 mod picture;
 mod probe;
+pub(crate) mod readback;
+mod reduction;
 mod request;
 mod run;
 
@@ -31,7 +33,7 @@ use drawing::Drawing;
 use inputs::InputCache;
 pub use inputs::InputSource;
 pub use picture::{Axes, Picture, Pixels, Plane, Slice};
-pub(crate) use picture::{MAX_CHANNELS, stride, value_range};
+pub(crate) use picture::{MAX_CHANNELS, stride};
 use probe::Prober;
 pub(crate) use request::{RunKind, RunReport, RunRequest};
 pub use run::Run;

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use tintype_runtime::compiler::ir::{Func, FuncId, Source};
+use tintype_runtime::compiler::plan::Part;
 use tintype_runtime::link::View;
-use tintype_runtime::{Array, Buffer, Error, Scalar, Type, wgpu};
+use tintype_runtime::{Array, Buffer, Device, Error, Type, wgpu};
 
 use super::appearance::Appearance;
+use super::readback;
+use super::reduction::Reduction;
 use super::run::Run;
 
 /// A dimension this short holds the channels of a pixel.
@@ -40,13 +43,25 @@ pub struct Plane {
     /// Whether a second or a fourth channel is opacity, as in an image file.
     pub has_alpha: bool,
     pub appearance: Appearance,
+    pub(crate) reduction: Reduction,
 }
 
 /// Where the viewer reads the values.
 pub enum Pixels {
-    /// In the device's own buffer, whose rows are padded.
-    Device(wgpu::Buffer),
+    /// In the device's own memory, whose rows are padded: one tile, unless that would be larger than a binding.
+    Device(Vec<(Part, wgpu::Buffer)>),
     Host(Arc<Array>),
+}
+
+impl Pixels {
+    /// The memory of a buffer that is on `display`, if a draw can bind each tile and find whole pixels in it.
+    pub(crate) fn in_place(buffer: &Buffer, display: &Device) -> Option<Self> {
+        let (tiles, channel) = (buffer.parts(), Axes::of(buffer.extents()).channel);
+        let can_draw = |(tile, memory): &(Part, wgpu::Buffer)| {
+            memory.size() <= display.limits().limits.binding_bytes && channel.is_none_or(|axis| tile.origin[axis] == 0)
+        };
+        (!tiles.is_empty() && tiles.iter().all(can_draw)).then_some(Self::Device(tiles))
+    }
 }
 
 /// The role of each dimension. Any other dimension is sliced.
@@ -81,17 +96,24 @@ pub struct Slice {
 impl Plane {
     pub(crate) fn new(buffer: Buffer, pixels: Pixels, origin: Vec<i64>) -> Self {
         let (axes, range) = (Axes::of(buffer.extents()), full_range(buffer.ty()));
-        Self { buffer, pixels, origin, axes, range, has_alpha: true, appearance: Appearance::default() }
+        let (appearance, reduction) = Default::default();
+        Self { buffer, pixels, origin, axes, range, has_alpha: true, appearance, reduction }
     }
 
     /// Takes the range that an image file would have, unless the values are numbers and not intensities.
     pub(crate) async fn for_output(&mut self, run: &Run, output: usize) -> Result<(), Error> {
-        let ty = self.buffer.ty();
         self.appearance = Appearance::of_output(&run.files, &run.pipeline.outputs()[output], self.extents());
-        if self.axes.plane.is_none() || ty.is_signed_integer() || (ty.is_integer() && ty.bits() >= 32) {
-            self.range = value_range(&*self.buffer.read().await?);
+        self.reduction = Reduction::of_output(run, output, self.extents());
+        if self.is_stretched() {
+            self.range = self.value_range(&run.device).await?;
         }
         Ok(())
+    }
+
+    /// Whether as an output it is shown from its least value to its greatest.
+    pub(crate) fn is_stretched(&self) -> bool {
+        let ty = self.buffer.ty();
+        self.axes.plane.is_none() || ty.is_signed_integer() || (ty.is_integer() && ty.bits() >= 32)
     }
 
     pub(crate) fn for_input(&mut self, run: &Run, func: &Func) {
@@ -107,12 +129,33 @@ impl Plane {
 
     /// An intermediate Func has no declared range, so it is normalised to its own minimum and maximum.
     pub(crate) async fn for_inner_func(&mut self, run: &Run, func: &Func) -> Result<(), Error> {
+        self.reduction = Reduction::of_func(run, func, self.extents());
         if matches!(func.source, Source::Input(_)) && self.axes.plane.is_some() {
             self.for_input(run, func);
         } else {
-            (self.range, self.has_alpha) = (value_range(&*self.buffer.read().await?), false);
+            (self.range, self.has_alpha) = (self.value_range(&run.device).await?, false);
         }
         Ok(())
+    }
+
+    /// The least and the greatest finite value. The range is widened if they are equal.
+    pub(crate) async fn value_range(&self, device: &Device) -> Result<[f32; 2], Error> {
+        let widen = |[low, high]: [f32; 2], value: f32| {
+            if value.is_finite() { [low.min(value), high.max(value)] } else { [low, high] }
+        };
+        let mut range = [f32::MAX, f32::MIN];
+        for chunk in readback::chunks(device, &self.buffer) {
+            let values = readback::read_box(device, &self.buffer, &chunk).await?;
+            range = match values.as_slice::<f32>() {
+                Ok(floats) => floats.iter().copied().fold(range, widen),
+                Err(_) => values.scalars().map(|value| value.to_f64() as f32).fold(range, widen),
+            };
+        }
+        Ok(match range {
+            [low, high] if low < high => [low, high],
+            [only, same] if only == same => [only.min(0.0), only.max(1.0)],
+            _ => [0.0, 1.0],
+        })
     }
 
     pub fn extents(&self) -> &[usize] {
@@ -159,15 +202,6 @@ impl Plane {
         let mut spans = coordinates.iter().zip(&self.origin).zip(self.extents());
         spans.all(|((at, first), &extent)| (0..extent as i64).contains(&(at - first))).then_some(coordinates)
     }
-
-    /// The channels that `slice` shows at these [`coordinates`](Self::coordinates), from the plane's `values`.
-    pub fn values_at(&self, values: &Array, slice: &Slice, coordinates: &[i64]) -> impl Iterator<Item = Scalar> {
-        let stride = |dimension: usize| stride(self.extents(), dimension);
-        let first: usize =
-            (0..coordinates.len()).map(|axis| (coordinates[axis] - self.origin[axis]) as usize * stride(axis)).sum();
-        let step = self.axes.channel.map_or(0, stride);
-        (0..slice.channels).map(move |channel| values.get(first + channel * step))
-    }
 }
 
 /// The stride of a dimension in a dense array, in elements.
@@ -177,14 +211,4 @@ pub fn stride(extents: &[usize], dimension: usize) -> usize {
 
 fn full_range(ty: Type) -> [f32; 2] {
     if ty.is_float() { [0.0, 1.0] } else { <[i128; 2]>::from(ty.integer_range()).map(|end| end as f32) }
-}
-
-/// The least and the greatest finite value. The range is widened if they are equal.
-pub fn value_range(values: &Array) -> [f32; 2] {
-    let finite = (0..values.len()).map(|index| values.get(index).to_f64() as f32).filter(|value| value.is_finite());
-    match finite.fold([f32::MAX, f32::MIN], |[low, high], value| [low.min(value), high.max(value)]) {
-        [low, high] if low < high => [low, high],
-        [only, same] if only == same => [only.min(0.0), only.max(1.0)],
-        _ => [0.0, 1.0],
-    }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use egui::Ui;
+use egui::{Label, RichText, Ui};
 use tintype_runtime::Span;
 
 use super::context::{InspectedRun, TabContext};
+use super::emit;
 use super::export::{FORMATS, Format, NOT_RUN, npm_example};
 use super::memo::Memo;
-use super::table::{at_right, bar};
+use super::table::{at_right, bar, thin_bar};
 use super::text::{LinkedText, TextView};
 use crate::widgets::{self, Icon};
 
@@ -17,10 +18,16 @@ const ROOM_FOR_ALL_TARGETS: f32 = 640.0;
 
 #[derive(Default)]
 pub struct Code {
-    listing: Memo<(u64, &'static str), Result<LinkedText, String>>,
+    listing: Memo<(u64, &'static str), Result<Generated, String>>,
     text_view: TextView,
     /// The target that was last in view.
     shown: &'static str,
+}
+
+struct Generated {
+    text: LinkedText,
+    /// Those of `tintype emit`, unless it has no such target.
+    options: Option<Vec<String>>,
 }
 
 impl Code {
@@ -47,16 +54,38 @@ impl Code {
                     format.save(tab.cx);
                 }
                 if let Some(Ok(listing)) = listing {
-                    self.text_view.controls(ui, tab, listing);
+                    self.text_view.controls(ui, tab, &listing.text);
                 }
             });
         });
         match listing {
-            Some(Ok(listing)) => _ = ui.push_id(format.name, |ui| self.text_view.show(ui, tab, listing)),
+            Some(Ok(Generated { text, options })) => {
+                if let Some(options) = options {
+                    command(ui, tab, text, format, options);
+                }
+                ui.push_id(format.name, |ui| self.text_view.show(ui, tab, text, format.name));
+            }
             Some(Err(reason)) => widgets::placeholder(ui, reason),
             None => {}
         }
     }
+}
+
+/// The command that writes this code, and a button to copy it.
+fn command(ui: &mut Ui, tab: &TabContext, text: &LinkedText, format: &Format, options: &[String]) {
+    let (run, model) = (&text.inspected.run, tab.cx.model);
+    let command = format.command(run, model.document.file_name().as_deref(), options);
+    thin_bar(ui, |ui| {
+        at_right(ui, |ui| {
+            let button = widgets::icon_button(Icon::Copy, "Copy the command");
+            if ui.add_enabled_ui(model.is_current(run), |ui| button.show(ui)).inner.clicked() {
+                tab.cx.app.copy(command.clone(), Some("The command was copied.".into()));
+            }
+            ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+                ui.add(Label::new(RichText::new(&command).monospace().size(11.5).weak()).truncate());
+            });
+        });
+    });
 }
 
 /// Returns another format than `current`, if one is clicked.
@@ -76,14 +105,15 @@ fn choose(ui: &mut Ui, current: &'static Format) -> Option<&'static Format> {
     (chosen != current).then_some(chosen)
 }
 
-fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<LinkedText, String> {
-    let (run, limits) = (&inspected.run, format.limits(&inspected.run));
+fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<Generated, String> {
     let listing = match format.target {
-        Some(target) if limits == run.device.limits() => inspected.planned.listing(target),
-        Some(target) => run.pipeline.plan(&run.call(), limits).and_then(|planned| planned.listing(target)),
-        None => Ok(npm_example(run)),
+        Some(target) => {
+            emit::plan(&inspected.run, target).and_then(|it| Ok((it.planned.listing(target)?, Some(it.options))))
+        }
+        None => Ok((npm_example(&inspected.run), None)),
     };
-    let listing = listing.map_err(|error| error.to_string())?;
+    let (listing, options) = listing.map_err(|error| error.to_string())?;
     let spans = |origin: Option<u32>| origin.map(|start| Span { start, end: start }).into_iter().collect();
-    Ok(LinkedText::new(inspected, format.syntax, listing.text, listing.origins.into_iter().map(spans)))
+    let text = LinkedText::new(inspected, format.syntax, listing.text, listing.origins.into_iter().map(spans));
+    Ok(Generated { text, options })
 }

@@ -1,28 +1,46 @@
 //! What a version costs: counted from its plan, and timed on its device.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use egui::Ui;
-use tintype_runtime::Backend;
+use egui::os::OperatingSystem;
 use tintype_runtime::bench::{self, Report};
-use tintype_runtime::compiler::explain::{self, Work};
+use tintype_runtime::compiler::explain;
+use tintype_runtime::{Backend, Device, Target};
 
 use super::context::InspectedRun;
+use super::kernels::{self, Stage};
 use super::memo::Memo;
+use super::numbers;
 use crate::context::PanelContext;
+
+/// The memory for copies and probes on a phone or a tablet, whose system kills a page that takes much. It is still
+/// several times the cache of its GPU.
+const MOBILE_BYTES: u64 = 64 << 20;
+/// The largest run that is timed there. A timing takes a second copy of all its buffers.
+const MAX_MOBILE_RUN_BYTES: u64 = 2 * MOBILE_BYTES;
 
 #[derive(Default)]
 pub struct Costs {
-    work: Memo<u64, (Arc<InspectedRun>, Vec<Work>)>,
+    counts: Memo<u64, Counts>,
     report: Memo<(u64, u64), Result<Report, String>>,
     /// Incrementing it has the version timed again.
     pub attempts: u64,
 }
 
+struct Counts {
+    inspected: Arc<InspectedRun>,
+    stages: Vec<Stage>,
+    plan_hash: u64,
+}
+
 pub struct CostSummary<'a> {
-    /// The version that `work` was counted for, which may be one behind.
+    /// The version that `stages` were counted for, which may be one behind.
     pub inspected: &'a InspectedRun,
-    pub work: &'a [Work],
+    pub stages: &'a [Stage],
+    /// Equal for versions that do the same work, whatever their comments and layout.
+    pub plan_hash: u64,
     /// The latest timing, or why there is none.
     pub report: Option<&'a Result<Report, String>>,
     /// Whether `report` is of this version.
@@ -31,26 +49,57 @@ pub struct CostSummary<'a> {
 
 impl Costs {
     pub fn suspend(&mut self, is_outdated: bool) {
-        self.work.suspend(is_outdated);
+        self.counts.suspend(is_outdated);
         self.report.suspend(is_outdated);
     }
 
-    pub fn get(&mut self, ui: &Ui, cx: &PanelContext, inspected: &Arc<InspectedRun>) -> Option<CostSummary<'_>> {
+    /// Counts and times this version, unless that is done.
+    pub fn update(&mut self, ui: &Ui, cx: &PanelContext, inspected: &Arc<InspectedRun>) {
         let (counted, run, key) = (inspected.clone(), inspected.run.clone(), (inspected.run.setup_id, self.attempts));
-        self.work.get(ui, cx, key.0, async move |_| {
-            let work = explain::work(counted.compiled());
-            (counted, work)
+        self.counts.get(ui, cx, key.0, async move |_| {
+            let mut hasher = DefaultHasher::new();
+            // The text has the params' values, which for an animation change at each frame.
+            let text = counted.planned.listing(Target::Ir).map(|listing| listing.text).unwrap_or_default();
+            text.lines().filter(|line| !line.starts_with("param ")).for_each(|line| line.hash(&mut hasher));
+            let stages = kernels::by_stage(&explain::work(counted.compiled()));
+            Counts { inspected: counted, stages, plan_hash: hasher.finish() }
         });
+        let (timed, is_mobile) = (inspected.clone(), is_mobile(ui));
         self.report.get(ui, cx, key, async move |app| {
             if run.device.info().backend == Backend::Reference {
                 return Err("There is no GPU to time it on. The counts hold for any GPU with the same limits.".into());
             }
-            let report = bench::measure(&run.device, &run.pipeline, &run.call(), || app.now()).await;
+            let device = match is_mobile.then(|| timed.planned.ir().memory_bytes()) {
+                None => run.device.clone(),
+                Some(bytes @ ..=MAX_MOBILE_RUN_BYTES) => run.device.clone().with_memory_budget(bytes.max(MOBILE_BYTES)),
+                Some(bytes) => {
+                    let bytes = numbers::bytes(bytes);
+                    return Err(format!("Timing it takes another {bytes}, which is too much for a phone or a tablet."));
+                }
+            };
+            let report = bench::measure(&device, &run.pipeline, &run.call(), || app.now()).await;
             report.map_err(|error| error.to_string())
         });
-        let (inspected, work) = self.work.latest()?;
-        let is_timed = self.report.is_for(&key) && self.work.is_for(&key.0);
-        Some(CostSummary { inspected, work, report: self.report.latest(), is_timed })
+    }
+
+    pub fn summary(&self, version: &InspectedRun) -> Option<CostSummary<'_>> {
+        let (Counts { inspected, stages, plan_hash }, setup_id) = (self.counts.latest()?, version.run.setup_id);
+        let is_timed = self.report.is_for(&(setup_id, self.attempts)) && self.counts.is_for(&setup_id);
+        Some(CostSummary { inspected, stages, plan_hash: *plan_hash, report: self.report.latest(), is_timed })
+    }
+}
+
+/// `device`, with the memory that a probe of it may take.
+pub fn for_probing(ui: &Ui, device: &Device) -> Device {
+    if is_mobile(ui) { device.clone().with_memory_budget(MOBILE_BYTES) } else { device.clone() }
+}
+
+fn is_mobile(ui: &Ui) -> bool {
+    match ui.ctx().os() {
+        OperatingSystem::Android | OperatingSystem::IOS => true,
+        // An iPad calls itself a Mac.
+        OperatingSystem::Mac => ui.input(egui::InputState::has_touch_screen),
+        _ => false,
     }
 }
 
@@ -60,6 +109,6 @@ impl CostSummary<'_> {
     }
 
     pub fn bytes_moved(&self) -> u64 {
-        self.work.iter().map(Work::bytes_moved).sum()
+        self.stages.iter().map(|stage| stage.work.bytes_moved()).sum()
     }
 }

@@ -3,8 +3,9 @@
 use egui::Ui;
 use tintype_runtime::compiler::Listing;
 use tintype_runtime::link::View;
-use tintype_runtime::{Limits, Target, files};
+use tintype_runtime::{Target, files};
 
+use super::emit;
 use super::text::Syntax::{self, Braces, Ir, Python, Spirv};
 use crate::context::PanelContext;
 use crate::engine::Run;
@@ -58,30 +59,35 @@ impl Format {
         cx.send(Command::SetView(View { target, ..cx.model.document.view.clone() }));
     }
 
-    /// The device's. Code for browsers does without its capabilities, so that it runs in all of them.
-    pub fn limits(&self, run: &Run) -> Limits {
-        match self.target {
-            Some(Target::Wgsl | Target::Js) => {
-                Limits { capabilities: Limits::WEBGPU.capabilities, ..run.device.limits() }
-            }
-            _ => run.device.limits(),
-        }
+    /// It is named after the first output.
+    fn file_name(&self, run: &Run) -> String {
+        let words = run.pipeline.outputs()[0].name.split(|c: char| !c.is_alphanumeric());
+        format!("{}.{}", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"), self.extension)
     }
 
-    /// Offers the code as a file that is named after the first output.
+    /// The command that writes the same file, given the [options](emit::Emitted::options) of its plan.
+    pub fn command(&self, run: &Run, source_file: Option<&str>, options: &[String]) -> String {
+        let target = self.name.to_lowercase().replace('-', "");
+        emit::command(source_file.unwrap_or("pipeline.tin"), options, &target, &self.file_name(run))
+    }
+
+    /// Offers the code as a file.
     pub fn save(&'static self, cx: &PanelContext) {
         let Some(run) = cx.model.current_run().cloned() else { return };
+        let source_file = cx.model.document.file_name();
         cx.app.job(async move |app| {
-            let words = run.pipeline.outputs()[0].name.split(|c: char| !c.is_alphanumeric());
-            let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
-            let code = match self.target {
-                Some(target) => run.pipeline.plan(&run.call(), self.limits(&run)).and_then(|it| it.source(target)),
-                None => Ok(npm_example(&run).text.into()),
+            let Some(target) = self.target else {
+                return app.save(self.file_name(&run), npm_example(&run).text.into());
             };
-            match code {
-                Ok(code) => app.save(format!("{stem}.{}", self.extension), code),
-                Err(error) => app.send(Command::Notify(Notice::error(error.to_string()))),
-            }
+            let code = emit::plan(&run, target).and_then(|it| Ok((it.planned.source(target)?, it.options)));
+            app.send(Command::Notify(match code {
+                Ok((code, options)) => {
+                    app.save(self.file_name(&run), code);
+                    let command = self.command(&run, source_file.as_deref(), &options);
+                    Notice::done(format!("`{command}` writes the same file. The Code tab has it to copy."))
+                }
+                Err(error) => Notice::error(error.to_string()),
+            }));
         });
     }
 }

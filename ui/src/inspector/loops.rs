@@ -28,6 +28,6 @@ impl Loops {
         });
         let Some(listing) = listing else { return };
         schedule_bar.bar(ui, tab, |ui, tab| self.text_view.controls(ui, tab, listing));
-        self.text_view.show(ui, tab, listing);
+        self.text_view.show(ui, tab, listing, "Loop nest");
     }
 }

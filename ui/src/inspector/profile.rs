@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use egui::Ui;
 use tintype_runtime::Backend;
+use tintype_runtime::bench::KernelTime;
 use tintype_runtime::compiler::explain::{Evaluations, Precision, Work};
 use tintype_runtime::info::Speed;
 
 use super::context::TabContext;
-use super::costs::{CostSummary, Costs};
+use super::costs::{self, CostSummary, Costs};
+use super::kernels::{Purpose, Stage};
 use super::memo::Memo;
 use super::schedule_bar::ScheduleBar;
-use super::table::{Cell, Column, Table, headline};
+use super::table::{self, Cell, Column, Table, headline};
 use super::{numbers, storage_colour};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
@@ -42,6 +44,8 @@ const COLUMNS: [Column; 6] = [
     },
 ];
 const NONE: &str = "–";
+/// A run in tiles has many.
+const MAX_LISTED_BUFFERS: usize = 12;
 
 #[derive(Default)]
 pub struct Profile {
@@ -58,8 +62,9 @@ impl Profile {
     }
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext, schedule_bar: &mut ScheduleBar) {
-        let Some(summary) = self.costs.get(ui, tab.cx, tab.inspected) else { return };
-        let device = tab.inspected.run.device.clone();
+        self.costs.update(ui, tab.cx, tab.inspected);
+        let Some(summary) = self.costs.summary(tab.inspected) else { return };
+        let device = costs::for_probing(ui, &tab.inspected.run.device);
         // After the pipeline's own timing, so that neither disturbs the other.
         if summary.is_timed {
             let key = (device.info().backend, device.info().name.clone());
@@ -76,7 +81,9 @@ impl Profile {
             if let Some(Err(reason)) = summary.report {
                 widgets::note(ui, reason);
             }
-            kernels(ui, tab, &summary, bandwidth, &mut self.toggled);
+            Table::show(ui, "Kernels", &COLUMNS, |ui, table| {
+                kernels(ui, tab, table, &summary, bandwidth, &mut self.toggled);
+            });
         });
         self.costs.attempts += u64::from(again);
     }
@@ -100,7 +107,7 @@ fn headlines(ui: &mut Ui, summary: &CostSummary, bandwidth: Option<f64>) {
             measured,
         );
         if ui.available_width() > 120.0 {
-            headline(ui, "Kernels", &summary.work.len().to_string(), palette.text);
+            headline(ui, "Kernels", &summary.stages.len().to_string(), palette.text);
         }
     });
 }
@@ -108,19 +115,20 @@ fn headlines(ui: &mut Ui, summary: &CostSummary, bandwidth: Option<f64>) {
 fn kernels(
     ui: &mut Ui,
     tab: &mut TabContext,
+    table: &Table<6>,
     summary: &CostSummary,
     bandwidth: Option<f64>,
     toggled: &mut BTreeSet<String>,
 ) {
-    let (palette, table) = (Palette::of(ui), Table::new(ui, &COLUMNS));
+    let palette = Palette::of(ui);
     let measured = if summary.is_timed { palette.text } else { palette.faint };
     let timed = summary.timed().map_or(&[][..], |report| &report.kernels);
-    let longest = timed.iter().map(|kernel| kernel.time).max().unwrap_or_default();
+    let longest = summary.stages.iter().filter_map(|stage| stage.time(timed, |_| true)).max().unwrap_or_default();
     let cursor = tab.cursor_line(summary.inspected);
     let has_cursor = |span| cursor.is_some_and(|line| summary.inspected.lines_of(span).contains(&line));
-    for (index, work) in summary.work.iter().enumerate() {
-        let time = timed.get(index).filter(|timed| timed.name == work.name).map(|timed| timed.time);
-        let is_open = toggled.contains(&work.name) != (summary.work.len() == 1);
+    for stage in summary.stages {
+        let (work, time) = (&stage.work, stage.time(timed, |_| true));
+        let is_open = toggled.contains(&work.name) != (summary.stages.len() == 1);
         let blank = || Cell::new(NONE).colour(palette.faint);
         let time_cell =
             |time: Duration| Cell::new(numbers::time(time)).fill(time.div_duration_f64(longest), palette.accent);
@@ -139,13 +147,15 @@ fn kernels(
         if response.clicked() && !toggled.remove(&work.name) {
             toggled.insert(work.name.clone());
         }
-        response.on_hover_ui_at_pointer(|ui| _ = widgets::note(ui, &describe(work)));
+        table::explain(&response, || describe(stage, timed));
         for each in work.evaluations.iter().filter(|_| is_open) {
             let name =
                 Cell::new(&each.name).dot(storage_colour(palette, each.storage)).indented().colour(palette.muted);
             let count = Cell::new(numbers::count(each.count)).colour(palette.muted);
             let cells = [name, Cell::default(), Cell::default(), Cell::default(), count, recomputation(each, palette)];
-            tab.link(&table.row(ui, has_cursor(each.span), cells), summary.inspected, &[each.span]);
+            let response = table.row(ui, has_cursor(each.span), cells);
+            tab.link(&response, summary.inspected, &[each.span]);
+            table::explain(&response, || format!("`{}`, {}", each.name, each.storage));
         }
     }
 }
@@ -167,22 +177,28 @@ fn qualified(work: &Work, number: String) -> String {
     if work.precision == Precision::AtMost { format!("≤{number}") } else { number }
 }
 
-fn describe(work: &Work) -> String {
+fn describe(stage: &Stage, times: &[KernelTime]) -> String {
+    let work = &stage.work;
     let [grid, threads] = [work.grid, work.workgroup_size].map(numbers::shape);
     let mut lines = vec![format!("{grid} workgroups of {threads} threads")];
     if work.dispatches > 1 {
         lines.push(format!("Runs {} times", work.dispatches));
     }
+    for (purpose, what) in [(Purpose::CountsSteps, "counts its steps"), (Purpose::Prepares, "is in passes before it")] {
+        let time = stage.time(times, |other| other == purpose).filter(|time| !time.is_zero());
+        lines.extend(time.map(|time| format!("{} of its time {what}", numbers::time(time))));
+    }
     if work.workgroup_bytes > 0 {
         lines.push(format!("{} of workgroup memory", numbers::bytes(work.workgroup_bytes)));
     }
-    for traffic in &work.traffic {
+    for traffic in work.traffic.iter().take(MAX_LISTED_BUFFERS) {
         let ways =
             [("Loads", traffic.loaded, "from"), ("Stores", traffic.stored, "in")].into_iter().filter(|way| way.1 > 0);
         lines.extend(
             ways.map(|(verb, bytes, word)| format!("{verb} {} {word} `{}`", numbers::bytes(bytes), traffic.name)),
         );
     }
+    lines.extend((work.traffic.len() > MAX_LISTED_BUFFERS).then(|| "…".into()));
     lines.extend(work.most_recomputed().map(|each| format!("Recomputes `{}` the most", each.name)));
     if work.precision == Precision::AtMost {
         lines.push("Some branches depend on the data, and are counted as taken.".into());

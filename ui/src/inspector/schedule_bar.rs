@@ -4,23 +4,33 @@ use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use egui::accesskit::Live;
 use egui::{Label, Rect, RichText, Ui, vec2};
 use tintype_runtime::tune::{self, Progress};
 use tintype_runtime::{Backend, Error};
 
 use super::context::TabContext;
 use super::numbers;
-use super::table::{at_right, bar};
+use super::table::{at_right, bar, thin_bar};
 use crate::context::{Job, PanelContext};
 use crate::model::{Command, Notice};
 use crate::theme::Palette;
-use crate::widgets;
+use crate::widgets::{self, Icon};
 
 const BUDGET: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct ScheduleBar {
     tuning: Option<Tuning>,
+    verdict: Option<Verdict>,
+    /// Whether the bar was drawn since the last `update`.
+    was_shown: bool,
+}
+
+/// What the last search found. It shows for as long as the editor has the text that it is about.
+struct Verdict {
+    source: String,
+    text: String,
 }
 
 /// The search stops when this is dropped.
@@ -35,6 +45,7 @@ struct Tuning {
 impl ScheduleBar {
     /// Tuning continues while other tabs show, so this is called in every frame.
     pub fn update(&mut self, cx: &mut PanelContext) {
+        let was_shown = std::mem::take(&mut self.was_shown);
         let Some(tuning) = &mut self.tuning else { return };
         tuning.reports.try_iter().for_each(|progress| tuning.progress = progress);
         if tuning.source != cx.model.document.source {
@@ -42,7 +53,7 @@ impl ScheduleBar {
         } else {
             match tuning.job.take() {
                 None => return,
-                Some(Ok(progress)) => adopt(&progress, cx),
+                Some(Ok(progress)) => self.verdict = Some(adopt(&progress, was_shown, cx)),
                 Some(Err(error)) => cx.send(Command::Notify(Notice::error(error.to_string()))),
             }
         }
@@ -74,6 +85,21 @@ impl ScheduleBar {
                 Palette::of(ui).accent,
             );
         }
+        self.was_shown = true;
+        let Some(verdict) = self.verdict.as_ref().filter(|it| it.source == tab.cx.model.document.source) else {
+            return;
+        };
+        let mut is_dismissed = false;
+        thin_bar(ui, |ui| {
+            at_right(ui, |ui| {
+                is_dismissed = widgets::icon_button(Icon::Close, "Dismiss the verdict").show(ui).clicked();
+                ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+                    let label = ui.add(Label::new(&verdict.text).truncate());
+                    ui.ctx().accesskit_node_builder(label.id, |node| node.set_live(Live::Polite));
+                });
+            });
+        });
+        self.verdict.take_if(|_| is_dismissed);
     }
 
     /// Draws the buttons, and returns the status text.
@@ -89,7 +115,7 @@ impl ScheduleBar {
                 .on_disabled_hover_text("Tuning needs a GPU, and a pipeline that runs.")
                 .clicked()
             {
-                self.tuning = Some(start(ui, tab));
+                (self.tuning, self.verdict) = (Some(start(ui, tab)), None);
             }
         });
         if written.is_none_or(|written| written.auto) {
@@ -118,7 +144,7 @@ impl ScheduleBar {
         let Some(gain) = gain(&progress) else { return format!("Tuning: {} tried", progress.tried) };
         if widgets::quiet_button(None, "Use the best").outlined().show(ui).clicked() {
             self.tuning = None;
-            adopt(&progress, tab.cx);
+            self.verdict = Some(adopt(&progress, true, tab.cx));
         }
         format!("{} tried, {gain} as fast", progress.tried)
     }
@@ -140,26 +166,28 @@ fn gain(progress: &Progress) -> Option<String> {
     (progress.best < progress.before).then(|| numbers::times(progress.before.div_duration_f64(progress.best)))
 }
 
-fn adopt(progress: &Progress, cx: &mut PanelContext) {
+/// Unless the bar `is_shown`, a toast has the verdict too.
+fn adopt(progress: &Progress, is_shown: bool, cx: &mut PanelContext) -> Verdict {
     let [before, best] = [progress.before, progress.best].map(numbers::time);
-    let news = match gain(progress) {
+    let (source, text) = match gain(progress) {
         Some(gain) => {
-            write(&progress.schedule, cx);
-            format!("The new schedule is {gain} as fast: {best}, from {before}.")
+            (write(&progress.schedule, cx), format!("The new schedule is {gain} as fast: {best}, from {before}."))
         }
-        None => format!("No faster schedule was found among {}.", progress.tried),
+        None => (cx.model.document.source.clone(), format!("No faster schedule was found among {}.", progress.tried)),
     };
-    let notice = match progress.warnings.iter().find(|warning| warning.is_bug()) {
-        Some(bug) => Notice::warning(format!("{news} One was dropped for an {}. Please report it.", bug.message)),
-        None => Notice::done(news),
-    };
-    cx.send(Command::Notify(notice));
+    let bug = progress.warnings.iter().find(|warning| warning.is_bug());
+    let notice =
+        bug.map(|bug| Notice::warning(format!("{text} One was dropped for an {}. Please report it.", bug.message)));
+    if let Some(notice) = notice.or_else(|| (!is_shown).then(|| Notice::done(&text))) {
+        cx.send(Command::Notify(notice));
+    }
+    Verdict { source, text }
 }
 
-/// Also scrolls the editor to the schedule.
-fn write(schedule: &str, cx: &mut PanelContext) {
+/// Also scrolls the editor to the schedule. Returns the new text.
+fn write(schedule: &str, cx: &mut PanelContext) -> String {
     let text = tune::replace_schedule(&cx.model.document.source, schedule);
-    let offset = text.rfind(schedule.trim_end());
-    cx.send(Command::Edit(text));
-    cx.send(Command::Reveal(offset));
+    cx.send(Command::Edit(text.clone()));
+    cx.send(Command::Reveal(text.rfind(schedule.trim_end())));
+    text
 }

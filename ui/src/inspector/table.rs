@@ -6,6 +6,7 @@ use egui::{
 };
 
 use crate::theme::{self, MARGIN, Palette};
+use crate::widgets;
 
 const ROW: f32 = 26.0;
 const GAP: f32 = 14.0;
@@ -15,10 +16,19 @@ const MAX_NAME_WIDTH: f32 = 320.0;
 
 /// One line of controls, with a rule under it.
 pub fn bar(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+    padded_bar(ui, 6.0, contents);
+}
+
+/// A second line, under a [`bar`].
+pub fn thin_bar(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+    padded_bar(ui, 0.0, contents);
+}
+
+fn padded_bar(ui: &mut Ui, padding: f32, contents: impl FnOnce(&mut Ui)) {
     ui.spacing_mut().item_spacing.y = 0.0;
-    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 40.0), Sense::hover());
+    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 28.0 + 2.0 * padding), Sense::hover());
     let inner = rect.with_min_x(rect.left() + f32::from(MARGIN)).with_max_x(rect.right() - 8.0);
-    let inner = inner.shrink2(vec2(0.0, 6.0));
+    let inner = inner.shrink2(vec2(0.0, padding));
     contents(&mut ui.new_child(UiBuilder::new().max_rect(inner).layout(Layout::left_to_right(Align::Center))));
     ui.painter().hline(rect.x_range(), rect.bottom() - 0.5, Stroke::new(1.0, Palette::of(ui).line));
 }
@@ -28,6 +38,19 @@ pub fn at_right(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
         ui.spacing_mut().item_spacing.x = 2.0;
         contents(ui);
     });
+}
+
+/// Explains a row or a node: in a tooltip, for the pointer and the keyboard alike, and to a screen reader.
+pub fn explain(response: &Response, text: impl Fn() -> String) {
+    response.ctx.accesskit_node_builder(response.id, |node| node.set_description(text().replace('`', "")));
+    if response.gained_focus() {
+        response.scroll_to_me(None);
+    }
+    if response.has_focus() && !response.hovered() {
+        response.show_tooltip_ui(|ui| _ = widgets::note(ui, &text()));
+    } else {
+        response.clone().on_hover_ui_at_pointer(|ui| _ = widgets::note(ui, &text()));
+    }
 }
 
 /// A large number under its caption.
@@ -93,12 +116,27 @@ impl Cell {
 pub struct Table<const N: usize> {
     /// The x range of each visible column, from the table's left edge.
     ranges: [Option<(f32, f32)>; N],
+    names: [&'static str; N],
     width: f32,
 }
 
 impl<const N: usize> Table<N> {
+    /// The least width at which no column is dropped.
+    pub fn full_width(columns: &[Column; N]) -> f32 {
+        MIN_NAME_WIDTH + columns[1..].iter().map(|column| column.width + GAP).sum::<f32>()
+    }
+
+    pub fn show<R>(ui: &mut Ui, name: &str, columns: &[Column; N], rows: impl FnOnce(&mut Ui, &Self) -> R) -> R {
+        let builder = UiBuilder::new().accessibility_role(Role::Table).accessibility_label(name);
+        ui.scope_builder(builder, |ui| {
+            let table = Self::new(ui, columns);
+            rows(ui, &table)
+        })
+        .inner
+    }
+
     /// Draws the heading.
-    pub fn new(ui: &mut Ui, columns: &[Column; N]) -> Self {
+    fn new(ui: &mut Ui, columns: &[Column; N]) -> Self {
         let taken = |rank| columns[1..].iter().filter(|it| it.rank <= rank).map(|it| it.width + GAP).sum::<f32>();
         let room = ui.available_width();
         let rank = (0..N as u8).rev().find(|&rank| taken(rank) + MIN_NAME_WIDTH <= room).unwrap_or(0);
@@ -116,12 +154,18 @@ impl<const N: usize> Table<N> {
             };
             (end > start).then_some((if index == 0 { start } else { start + GAP }, end))
         });
-        let (table, palette) = (Self { ranges, width: room }, Palette::of(ui));
+        let (table, palette) =
+            (Self { ranges, names: columns.each_ref().map(|column| column.name), width: room }, Palette::of(ui));
         ui.spacing_mut().item_spacing.y = 0.0;
         let (rect, _) = ui.allocate_exact_size(vec2(room, ROW), Sense::hover());
+        let heading = ui.new_child(UiBuilder::new().max_rect(rect).accessibility_role(Role::Row));
         for (index, area) in table.areas(rect) {
-            text(ui, area, index > 0, columns[index].name, FontId::proportional(12.0), palette.muted);
-            ui.interact(area, ui.next_auto_id().with(index), Sense::hover()).on_hover_text(columns[index].tooltip);
+            let Column { name, tooltip, .. } = columns[index];
+            text(ui, area, index > 0, name, FontId::proportional(12.0), palette.muted);
+            let response = heading.interact(area, heading.unique_id().with(index), Sense::hover());
+            response.widget_info(|| WidgetInfo::labeled(Role::ColumnHeader, true, name));
+            ui.ctx().accesskit_node_builder(response.id, |node| node.set_description(tooltip));
+            response.on_hover_text(tooltip);
         }
         ui.painter().hline(rect.x_range(), rect.bottom() - 0.5, Stroke::new(1.0, palette.line));
         ui.add_space(3.0);
@@ -133,6 +177,15 @@ impl<const N: usize> Table<N> {
         let (rect, response) = ui.allocate_exact_size(vec2(self.width, ROW), Sense::click());
         let label = || cells.iter().map(|cell| cell.text.as_str()).filter(|text| !text.is_empty()).collect::<Vec<_>>();
         response.widget_info(|| WidgetInfo::selected(Role::Row, true, is_current, label().join(" | ")));
+        ui.ctx().accesskit_node_builder(response.id, |node| {
+            let filled = self.names.iter().zip(&cells).skip(1).filter(|(_, cell)| !cell.text.is_empty());
+            node.set_value(filled.map(|(name, cell)| format!("{name} {}. ", cell.text)).collect::<String>().trim_end());
+            cells[0].is_open.into_iter().for_each(|is_open| node.set_expanded(is_open));
+        });
+        for (index, area) in self.areas(rect) {
+            let cell = UiBuilder::new().max_rect(area).accessibility_parent(response.id).accessibility_role(Role::Cell);
+            ui.new_child(cell.accessibility_label(&cells[index].text)).expand_to_include_rect(area);
+        }
         if !ui.is_rect_visible(rect) {
             return response;
         }
@@ -140,6 +193,7 @@ impl<const N: usize> Table<N> {
             let fill = if is_current { palette.accent.gamma_multiply(0.12) } else { palette.hover };
             ui.painter().rect_filled(rect.expand2(vec2(6.0, 0.0)), 4, fill);
         }
+        widgets::focus_ring(ui, &response, rect.expand2(vec2(5.0, -1.0)));
         for (index, mut area) in self.areas(rect) {
             let cell = &cells[index];
             area.min.x += cell.indent;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{Device, FrameState, ParamValue, Pipeline, files};
+use tintype_runtime::{Buffer, Device, FrameState, ParamValue, Pipeline, Port, files};
 
 pub use command::{Command, NewDocument};
 pub use document::{Document, DocumentFile};
@@ -70,6 +70,13 @@ impl Model {
 
     pub fn is_current(&self, run: &Run) -> bool {
         (run.setup_id, run.revision) == (self.setup_id, self.results.revision)
+    }
+
+    /// An input's buffer in the last run, unless other data has been chosen since.
+    pub fn input_buffer(&self, input: &Port) -> Option<&Buffer> {
+        let run = self.results.run.as_ref()?;
+        run.input(&input.name)
+            .filter(|_| InputSource::of(&run.link, &run.own_files, input) == self.document.data(input))
     }
 
     /// Only the [`DocumentGuard`] may call this.
@@ -153,15 +160,17 @@ impl Model {
     }
 
     pub(crate) fn pick(&mut self, picked: Option<Picked>) {
-        let axes = self.results.picture.as_ref().and_then(|picture| picture.plane.axes.plane).unwrap_or([0, 1]);
+        let (plane, view) = (self.results.picture.as_ref().map(|picture| &picture.plane), &self.document.view);
+        let axes = plane.and_then(|plane| plane.axes.plane).unwrap_or([0, 1]);
         let pixel = |picked: Picked| axes.map(|axis| picked.coordinates.get(axis).map_or(0, |&at| at as i32));
-        self.set_view(link::View { pick: picked.map(pixel), ..self.document.view.clone() });
+        let reduction = plane.map(|plane| plane.reduction).unwrap_or_default();
+        self.set_view(reduction.linked(link::View { pick: picked.map(pixel), ..reduction.shown(view) }, view));
     }
 
     fn find_picked(&mut self) {
-        self.view.picked = self.results.picture.as_ref().zip(self.document.view.pick).and_then(|(picture, pixel)| {
-            let coordinates =
-                picture.plane.coordinates(&picture.plane.slice(&self.document.view), pixel.map(i64::from))?;
+        self.view.picked = self.results.picture.as_ref().and_then(|picture| {
+            let (plane, view) = (&picture.plane, picture.plane.reduction.shown(&self.document.view));
+            let coordinates = plane.coordinates(&plane.slice(&view), view.pick?.map(i64::from))?;
             Some(Picked { func: picture.run.pipeline.ir().funcs[picture.func].name.clone(), coordinates })
         });
     }

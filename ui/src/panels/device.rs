@@ -1,9 +1,12 @@
 //! The Device tab: where pipelines run, the kernel cache, and the report of `tintype info`.
 
+use std::collections::BTreeMap;
+
 use egui::{Align, Label, Layout, RichText, Ui, vec2};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tintype_runtime::info::units::{bytes, count, metric};
-use tintype_runtime::info::{Adapter, Outcome, Report};
+use tintype_runtime::info::{Adapter, Outcome, Report, Speed};
 use tintype_runtime::{AdapterChoice, Backend, CacheStats, DeviceOptions};
 
 use crate::context::{Job, PanelContext};
@@ -16,6 +19,29 @@ pub struct DevicePanel {
     /// Gathered when the panel is first seen, since that opens every adapter.
     report: Option<Report>,
     job: Option<Job<Report>>,
+    /// In a browser they replace the report's adapters, of which wgpu knows neither the names nor all the features.
+    browser_adapters: Vec<BrowserAdapter>,
+    asking_browser: Option<Job<Option<String>>>,
+}
+
+/// A `GPUAdapter`, in WebGPU's own words. What the browser withholds is empty.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BrowserAdapter {
+    vendor: String,
+    architecture: String,
+    device: String,
+    description: String,
+    is_fallback_adapter: bool,
+    features: Vec<String>,
+    limits: BTreeMap<String, u64>,
+}
+
+impl BrowserAdapter {
+    fn name(&self) -> String {
+        let family = format!("{} {}", self.vendor, self.architecture);
+        named(if self.description.is_empty() { family.trim() } else { &self.description }).into()
+    }
 }
 
 impl DevicePanel {
@@ -30,6 +56,10 @@ impl DevicePanel {
         }
         if self.report.is_none() && self.job.is_none() {
             self.job = Some(cx.app.job(async |_| Report::gather().await));
+            self.asking_browser = Some(cx.app.job(async |app| app.platform.browser_adapters().await));
+        }
+        if let Some(json) = self.asking_browser.as_ref().and_then(Job::take).flatten() {
+            self.browser_adapters = serde_json::from_str(&json).unwrap_or_default();
         }
         let cache = cx.model.device.kernel_cache().stats();
         widgets::page(ui, "device", |ui| {
@@ -42,7 +72,7 @@ impl DevicePanel {
             fact(ui, "Hits", &count(cache.hits));
             fact(ui, "Misses", &count(cache.misses));
             match &self.report {
-                Some(report) => details(ui, report),
+                Some(report) => details(ui, report, &self.browser_adapters),
                 None => section(ui, "Asking the adapters…"),
             }
         });
@@ -50,7 +80,9 @@ impl DevicePanel {
 
     fn summary(&mut self, ui: &mut Ui, cx: &mut PanelContext, cache: CacheStats) {
         let info = cx.model.device.info();
-        ui.add(Label::new(RichText::new(named(&info.name)).font(theme::semibold(15.0))).wrap());
+        let in_use = self.browser_adapters.first().filter(|_| info.backend != Backend::Reference);
+        let name = in_use.map_or_else(|| named(&info.name).into(), BrowserAdapter::name);
+        ui.add(Label::new(RichText::new(name).font(theme::semibold(15.0))).wrap());
         ui.add_space(-4.0);
         widgets::note(ui, &format!("Pipelines run here, on the `{}` back end.", info.backend));
         let Some(report) = &self.report else { return };
@@ -63,6 +95,15 @@ impl DevicePanel {
                 let mut all = json!(report);
                 all["kernel_cache"] =
                     json!({"hits": hits, "misses": misses, "disk_hits": disk_hits, "kernels": kernels, "bytes": bytes});
+                if !self.browser_adapters.is_empty() {
+                    all["browser_adapters"] = json!(self.browser_adapters);
+                    for adapter in all["adapters"].as_array_mut().into_iter().flatten() {
+                        adapter
+                            .as_object_mut()
+                            .into_iter()
+                            .for_each(|it| it.retain(|key, _| key != "features" && key != "limits"));
+                    }
+                }
                 cx.app.copy(format!("{all:#}"), Some("The report was copied.".into()));
             }
             let can_measure = self.job.is_none() && !report.adapters.is_empty();
@@ -97,8 +138,18 @@ fn switch_menu(ui: &mut Ui, cx: &mut PanelContext, report: &Report) {
     });
 }
 
-fn details(ui: &mut Ui, report: &Report) {
-    report.adapters.iter().for_each(|each| _ = ui.push_id(each.index, |ui| adapter(ui, each)));
+fn details(ui: &mut Ui, report: &Report, browser_adapters: &[BrowserAdapter]) {
+    for (index, each) in browser_adapters.iter().enumerate() {
+        ui.push_id(index, |ui| browser_adapter(ui, each));
+    }
+    for each in &report.adapters {
+        if browser_adapters.is_empty() {
+            ui.push_id(each.index, |ui| adapter(ui, each));
+        } else if let Some(measured) = &each.speed {
+            section(ui, &format!("Measured on adapter {}", each.index));
+            speed(ui, measured);
+        }
+    }
     section(ui, "Back ends");
     for backend in &report.backends {
         let state = match backend.adapters {
@@ -130,11 +181,8 @@ fn adapter(ui: &mut Ui, adapter: &Adapter) {
     fact(ui, "PCI bus", &adapter.pci_bus);
     let (fewest, most) = (adapter.subgroup_min_size, adapter.subgroup_max_size);
     fact(ui, "Subgroup size", &if fewest == most { most.to_string() } else { format!("{fewest} to {most}") });
-    if let Some(speed) = &adapter.speed {
-        fact(ui, "Bandwidth", &metric(speed.bytes_per_second, "B/s"));
-        fact(ui, "Arithmetic", &metric(speed.flops_per_second, "FLOP/s"));
-        fact(ui, "Dispatch", &metric(speed.dispatch_seconds, "s"));
-        fact(ui, "Round trip", &metric(speed.round_trip_seconds, "s"));
+    if let Some(measured) = &adapter.speed {
+        speed(ui, measured);
     }
     folded(ui, "Features", |ui| {
         for (label, wanted) in [("Has", true), ("Lacks", false)] {
@@ -157,6 +205,29 @@ fn adapter(ui: &mut Ui, adapter: &Adapter) {
             }
         });
     }
+}
+
+fn browser_adapter(ui: &mut Ui, adapter: &BrowserAdapter) {
+    section(
+        ui,
+        &format!("{}: {}", if adapter.is_fallback_adapter { "Fallback adapter" } else { "Adapter" }, adapter.name()),
+    );
+    fact(ui, "Vendor", &adapter.vendor);
+    fact(ui, "Architecture", &adapter.architecture);
+    fact(ui, "Device", &adapter.device);
+    fact(ui, "Features", &adapter.features.join(", "));
+    folded(ui, "Limits", |ui| {
+        for (name, &value) in &adapter.limits {
+            row(ui, name, (ui.available_width() * 0.65).min(340.0), &count(value));
+        }
+    });
+}
+
+fn speed(ui: &mut Ui, speed: &Speed) {
+    fact(ui, "Bandwidth", &metric(speed.bytes_per_second, "B/s"));
+    fact(ui, "Arithmetic", &metric(speed.flops_per_second, "FLOP/s"));
+    fact(ui, "Dispatch", &metric(speed.dispatch_seconds, "s"));
+    fact(ui, "Round trip", &metric(speed.round_trip_seconds, "s"));
 }
 
 /// An enum's variant, as the JSON report spells it.

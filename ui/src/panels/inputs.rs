@@ -124,7 +124,7 @@ fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
     {
         files::open_data(cx.app, name.clone());
     }
-    let buffer = model.results.run.as_ref().and_then(|run| run.input(name));
+    let buffer = model.input_buffer(input);
     let shape = buffer.map_or(input.to_string(), |buffer| widgets::shape(buffer.ty(), buffer.extents()));
     let fed = if input.fed_by.is_some() { ", for frame 0" } else { "" };
     ui.add(Label::new(RichText::new(shape + fed).small().weak()).truncate());

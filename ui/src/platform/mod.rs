@@ -71,6 +71,11 @@ pub trait Platform: Send + Sync {
         Box::pin(ready(true))
     }
 
+    /// In a browser, its own account of its adapters: a JSON array, with the one in use first.
+    fn browser_adapters(&self) -> LocalFuture<Option<String>> {
+        Box::pin(ready(None))
+    }
+
     /// Whether files have paths, and the machine's other devices can be opened.
     fn is_desktop(&self) -> bool;
 }

@@ -9,19 +9,13 @@ use tintype_runtime::link::View;
 use tintype_runtime::{ParamValue, Scalar};
 
 use super::save::SAVED_FORMATS;
+use super::values::Readout;
 use super::{Viewer, ViewerExtension};
 use crate::context::PanelContext;
-use crate::engine::{Picture, value_range};
+use crate::engine::Picture;
 use crate::model::Command;
 use crate::theme::Palette;
 use crate::widgets::{self, Icon, NumberField, icon_button, menu_item, quiet_button};
-
-/// The coordinates and values under the pointer.
-pub struct Readout {
-    pub coordinates: Vec<i64>,
-    /// Empty until they have come from the device.
-    pub values: Vec<Scalar>,
-}
 
 pub fn top(
     ui: &mut Ui,
@@ -151,8 +145,8 @@ fn levels(ui: &mut Ui, cx: &PanelContext, picture: &Arc<Picture>, view: &mut Vie
             if ui.button("Fit to the data").clicked() {
                 let picture = picture.clone();
                 cx.app.job(async move |app| {
-                    if let Ok(values) = picture.plane.buffer.read().await {
-                        app.send(Command::SetRange(value_range(&values)));
+                    if let Ok(range) = picture.plane.value_range(&picture.run.device).await {
+                        app.send(Command::SetRange(range));
                     }
                 });
             }

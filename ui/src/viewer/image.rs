@@ -1,18 +1,17 @@
-//! A Func of two or more dimensions: zooming, panning, picking and the wipe.
+//! A Func of two or more dimensions: zooming, panning and picking.
 
 use std::sync::Arc;
 
 use egui::emath::GuiRounding;
 use egui::{
     Align2, Color32, CursorIcon, FontId, PointerButton, Pos2, Rect, Response, Role, Sense, Stroke, StrokeKind, Ui,
-    Vec2, WidgetInfo, pos2, vec2,
+    Vec2, WidgetInfo, vec2,
 };
-use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
-use super::bars::Readout;
 use super::paint::{Layer, Quad};
-use super::{Mapping, Viewer, ViewerExtension};
+use super::values::{Patch, Readout};
+use super::{Mapping, Viewer, ViewerExtension, alignment, keys};
 use crate::context::PanelContext;
 use crate::engine::{Picture, Plane, Slice};
 use crate::model::Command;
@@ -25,6 +24,7 @@ const LEGIBLE: f32 = 56.0;
 const DIGIT_WIDTH: f32 = 6.0;
 
 impl Viewer {
+    /// Returns the values under the pointer, or else those of the picked pixel.
     pub(super) fn image(
         &mut self,
         ui: &mut Ui,
@@ -39,9 +39,11 @@ impl Viewer {
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Picture"));
         let room = viewport.shrink2(if is_embedded { Vec2::ZERO } else { vec2(16.0, 2.0) });
         let follows_pointer = cx.model.results.follows_pointer();
-        // An embedded picture leaves the wheel to the page around it.
+        let has_focus = self.focus.take(ui, &response);
+        // An embedded picture leaves the wheel and the keys to the page around it.
         if !is_embedded {
             navigate(ui, &response, &layout(ui, room, plane, view)?, follows_pointer, view);
+            keys::navigate(ui, &response, &layout(ui, room, plane, view)?, corners(plane), view);
         }
         let mapping = layout(ui, room, plane, view)?;
         self.scale = mapping.scale;
@@ -53,24 +55,27 @@ impl Viewer {
         // A dark picture would have no edge in the dark theme.
         let edge = Stroke::new(1.0, Palette::of(ui).line);
         ui.painter().rect_stroke(mapping.picture.intersect(viewport.expand(2.0)), 0, edge, StrokeKind::Outside);
-        let at = Quad { picture: mapping.picture, opacity };
+        let at = Quad { picture: mapping.picture, viewport, opacity };
         self.canvas.draw(ui.painter(), Layer::After, picture.serial, plane, &slice, &at);
         let mut is_over_before = false;
         if let (Some(before), Some(wipe)) = (&picture.before, &mut view.wipe) {
-            let line = self.wipe(ui, picture.serial, before, &mapping, wipe);
+            let line = self.wipe.show(ui, &mut self.canvas, (picture, before), &mapping, wipe);
             is_over_before = response.hover_pos().is_some_and(|pointer| pointer.x < line);
-        } else if mapping.scale >= LEGIBLE
-            && let Some(values) = self.values(cx, picture)
-        {
-            write_values(ui, plane, &values, &slice, &mapping);
+        } else if mapping.scale >= LEGIBLE {
+            let in_view = [viewport.min, viewport.max].map(|corner| nearest_pixel(plane, mapping.to_func(corner)));
+            if let Some(patch) = self.written.area(cx, picture, &slice, in_view) {
+                write_values(ui, plane, &patch, &slice, &mapping, in_view);
+            }
         }
+        self.focus.show(ui, &response, if is_embedded { "" } else { keys::PICTURE_KEYS });
+        let is_clicked = response.clicked_by(PointerButton::Primary);
 
         let pointer = response.interact_pointer_pos().or(response.hover_pos()).map(|at| mapping.to_func(at));
         let seen = pointer.map(|at| [at.x, at.y].map(|coordinate| coordinate.floor() as i64));
         let under = seen.and_then(|seen| plane.coordinates(&slice, seen));
         if let Some(pointer) = pointer.filter(|_| follows_pointer) {
             let is_down = response.is_pointer_button_down_on() && ui.input(|input| input.pointer.primary_down());
-            let now = (pointer.into(), is_down || response.clicked());
+            let now = (pointer.into(), is_down || is_clicked);
             if self.pointed.replace(now) != Some(now) {
                 cx.send(Command::Pointer { position: now.0, is_down: now.1 });
             }
@@ -79,61 +84,38 @@ impl Viewer {
         }
         let extension = extension?;
         let is_still = !(follows_pointer && cx.model.is_playing());
-        if response.clicked() && is_still {
+        if is_clicked && is_still {
             let clicked = seen.filter(|_| under.is_some()).map(|seen| seen.map(|coordinate| coordinate as i32));
             view.pick = clicked.filter(|clicked| view.pick != Some(*clicked));
         }
         extension.overlay(ui.painter(), &mapping, cx);
-        if let Some(pick) = view.pick.map(|pick| pick.map(i64::from)).filter(|_| cx.model.view.picked.is_some()) {
-            outline(ui, mapping.area(pick, pick));
-        }
+        let pick = view.pick.map(|pick| pick.map(i64::from)).filter(|&pick| plane.coordinates(&slice, pick).is_some());
+        pick.inspect(|&pick| outline(ui, mapping.area(pick, pick)));
+        let picked = pick.and_then(|pick| self.picked.pixel(cx, picture, &slice, pick));
+        keys::announce(ui, picked.as_ref(), has_focus && !cx.model.is_playing());
 
-        let coordinates = under.filter(|_| !is_over_before)?;
+        let Some(seen) = seen.filter(|_| under.is_some() && !is_over_before) else { return picked };
         response.on_hover_cursor(CursorIcon::Crosshair);
-        let values = self.values(cx, picture).map(|values| plane.values_at(&values, &slice, &coordinates).collect());
-        Some(Readout { coordinates: seen?.into(), values: values.unwrap_or_default() })
+        self.hovered.pixel(cx, picture, &slice, seen)
     }
+}
 
-    /// Draws the input to the left of a line that can be dragged, and returns where the line is.
-    fn wipe(&mut self, ui: &mut Ui, serial: u64, before: &Plane, mapping: &Mapping, wipe: &mut f32) -> f32 {
-        let seen = mapping.picture.intersect(ui.max_rect());
-        let line_at = |wipe: f32| egui::lerp(seen.x_range(), wipe.clamp(0.0, 1.0));
-        let handle = Rect::from_center_size(pos2(line_at(*wipe), seen.center().y), vec2(24.0, seen.height()));
-        let response = ui.interact(handle, ui.scope_id().with("wipe"), Sense::drag());
-        response.widget_info(|| WidgetInfo::slider(true, (*wipe).into(), "Line between before and after"));
-        if let Some(pointer) = response.on_hover_cursor(CursorIcon::ResizeHorizontal).interact_pointer_pos() {
-            *wipe = egui::remap_clamp(pointer.x, seen.x_range(), 0.0..=1.0);
-        }
-        let line = line_at(*wipe).round_to_pixels(ui.pixels_per_point());
-        let last = before.axes.plane.unwrap_or_default().map(|axis| before.extents()[axis] as i64 - 1);
-        let at = Quad { picture: mapping.area([0, 0], last), opacity: 1.0 };
-        let left = ui.painter().with_clip_rect(seen.with_max_x(line));
-        self.canvas.draw(&left, Layer::Before, serial, before, &before.slice(&View::default()), &at);
+/// The first pixel and the last.
+fn corners(plane: &Plane) -> [[i64; 2]; 2] {
+    let axes = plane.axes.plane.unwrap_or_default();
+    [axes.map(|axis| plane.origin[axis]), axes.map(|axis| plane.origin[axis] + plane.extents()[axis] as i64 - 1)]
+}
 
-        let (painter, middle) = (ui.painter(), pos2(line, seen.center().y));
-        painter.vline(line, seen.y_range(), Stroke::new(3.0, Color32::from_black_alpha(50)));
-        painter.vline(line, seen.y_range(), Stroke::new(1.0, Color32::WHITE));
-        painter.circle(middle, 11.0, Color32::WHITE, Stroke::new(1.0, Color32::from_black_alpha(60)));
-        for side in [-1.0, 1.0] {
-            let arrow = [vec2(2.5, -3.5), vec2(6.0, 0.0), vec2(2.5, 3.5)].map(|point| middle + point * vec2(side, 1.0));
-            painter.line(arrow.into(), Stroke::new(1.3, Color32::from_gray(70)));
-        }
-        let (labels, colour) = (seen.shrink(8.0), Palette::of(ui).text);
-        if line > labels.left() + 64.0 {
-            widgets::tag(ui, labels.left_bottom(), Align2::LEFT_BOTTOM, "Before", colour);
-        }
-        if line < labels.right() - 56.0 {
-            widgets::tag(ui, labels.right_bottom(), Align2::RIGHT_BOTTOM, "After", colour);
-        }
-        line
-    }
+fn nearest_pixel(plane: &Plane, point: Pos2) -> [i64; 2] {
+    let [first, last] = corners(plane);
+    [0, 1].map(|side| (point[side].floor() as i64).clamp(first[side], last[side]))
 }
 
 /// Positions the picture with its corner on a whole pixel, and with some of it always in view.
 fn layout(ui: &Ui, room: Rect, plane: &Plane, view: &View) -> Option<Mapping> {
     let (axes, pixels_per_point) = (plane.axes.plane?, ui.pixels_per_point());
-    let first = Pos2::from(axes.map(|axis| plane.origin[axis] as f32));
-    let bounds = Rect::from_min_size(first, axes.map(|axis| plane.extents()[axis] as f32).into());
+    let bounds = alignment::bounds_of(plane);
+    let first = bounds.min;
     let fit = (room.size().max(Vec2::splat(1.0)) / bounds.size()).min_elem() * pixels_per_point;
     // An integer zoom is sharper, so it is preferred if it keeps 75% of the size.
     let fit = if fit.floor() >= 0.75 * fit { fit.floor() } else { fit } / pixels_per_point;
@@ -174,11 +156,9 @@ fn outline(ui: &Ui, pixel: Rect) {
     ui.painter().rect_stroke(square, 0, Stroke::new(1.5, Color32::WHITE), StrokeKind::Outside);
 }
 
-fn write_values(ui: &Ui, plane: &Plane, values: &Array, slice: &Slice, mapping: &Mapping) {
-    let [first, last] = [ui.max_rect().min, ui.max_rect().max].map(|corner| mapping.to_func(corner).floor());
-    for seen in (first.y as i64..=last.y as i64).flat_map(|y| (first.x as i64..=last.x as i64).map(move |x| [x, y])) {
-        let Some(coordinates) = plane.coordinates(slice, seen) else { continue };
-        let channels: Vec<_> = plane.values_at(values, slice, &coordinates).collect();
+fn write_values(ui: &Ui, plane: &Plane, patch: &Patch, slice: &Slice, mapping: &Mapping, [first, last]: [[i64; 2]; 2]) {
+    for seen in (first[1]..=last[1]).flat_map(|y| (first[0]..=last[0]).map(move |x| [x, y])) {
+        let Some(channels) = patch.at(plane, slice, seen) else { continue };
         let level = channels[usize::from(channels.len() > 2)].to_f64() as f32;
         let is_light = (level - slice.range[0]) / (slice.range[1] - slice.range[0]) > 0.5;
         let ink = if is_light { Color32::from_black_alpha(220) } else { Color32::from_white_alpha(230) };

@@ -1,28 +1,35 @@
 //! The picture of a Func, and the controls around it.
 
+mod alignment;
 mod bars;
 mod image;
+pub(crate) mod keys;
 mod mapping;
 mod paint;
 mod plot;
 mod save;
+mod uniforms;
+mod values;
+mod wipe;
 
 use std::sync::Arc;
 
 use egui::{Align, Align2, Frame, Layout, Margin, Painter, Rect, Ui, UiBuilder, vec2};
 use egui_wgpu::RenderState;
-use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
 pub use mapping::Mapping;
 
-use crate::context::{Job, PanelContext};
+use crate::context::PanelContext;
 use crate::engine::{Picture, Pixels};
 use crate::model::{BlockReason, Command};
 use crate::theme::{self, Palette};
 use crate::widgets;
+use keys::Focus;
 use paint::Canvas;
 use save::Saver;
+use values::{Reader, Readout};
+use wipe::Wipe;
 
 const BAR_HEIGHT: f32 = 40.0;
 
@@ -38,20 +45,16 @@ pub trait ViewerExtension: 'static {
 pub struct Viewer {
     canvas: Canvas,
     saver: Saver,
-    /// A readback of the values, made only while exact ones are shown.
-    readback: Option<Readback>,
-    reading_back: Option<Job<Option<Readback>>>,
+    wipe: Wipe,
+    focus: Focus,
+    /// The values under the pointer, those of the picked pixel, and those that are written in the pixels.
+    hovered: Reader,
+    picked: Reader,
+    written: Reader,
     /// The zoom in the last frame, in points for each pixel.
     scale: f32,
     /// The pointer's position and button, as last sent to the pipeline.
     pointed: Option<([f32; 2], bool)>,
-}
-
-struct Readback {
-    serial: u64,
-    /// The `setup_id`, the Func and the tuple component, which the frames of an animation share.
-    key: (u64, String, usize),
-    values: Arc<Array>,
 }
 
 impl Viewer {
@@ -59,8 +62,11 @@ impl Viewer {
         Self {
             canvas: Canvas::new(state),
             saver: Saver::default(),
-            readback: None,
-            reading_back: None,
+            wipe: Wipe::default(),
+            focus: Focus::default(),
+            hovered: Reader::default(),
+            picked: Reader::default(),
+            written: Reader::default(),
             scale: 1.0,
             pointed: None,
         }
@@ -69,6 +75,7 @@ impl Viewer {
     /// With no `extension` it draws the picture alone, for an embedded page.
     pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext, mut extension: Option<&mut dyn ViewerExtension>) {
         self.saver.update(ui.ctx(), cx.app);
+        self.canvas.begin_frame();
         let (results, whole) = (&cx.model.results, ui.available_rect_before_wrap());
         let Some(picture) = &results.picture else {
             let has_failed = results.picture_is_stale && results.blocked.is_none();
@@ -78,7 +85,7 @@ impl Viewer {
             }
             return confirm_run(ui, whole, cx);
         };
-        let mut view = cx.model.document.view.clone();
+        let mut view = picture.plane.reduction.shown(&cx.model.document.view);
         let is_embedded = extension.is_none();
         let top = whole.with_max_y(whole.top() + if is_embedded { 0.0 } else { BAR_HEIGHT });
         let has_bottom = !is_embedded || results.is_animated();
@@ -103,12 +110,13 @@ impl Viewer {
         }
         status(ui, viewport, cx);
         confirm_run(ui, viewport, cx);
+        let view = picture.plane.reduction.linked(view, &cx.model.document.view);
         if view != cx.model.document.view {
             cx.send(Command::SetView(view));
         }
     }
 
-    /// Returns the values under the pointer.
+    /// Returns the values under the pointer, or else those that are picked.
     fn show_viewport(
         &mut self,
         ui: &mut Ui,
@@ -116,43 +124,20 @@ impl Viewer {
         picture: &Arc<Picture>,
         view: &mut View,
         extension: Option<&mut dyn ViewerExtension>,
-    ) -> Option<bars::Readout> {
+    ) -> Option<Readout> {
         let (plane, name) = (&picture.plane, &picture.name);
         let opacity = if cx.model.results.picture_is_stale { 0.4 } else { 1.0 };
         let refusal = match &plane.pixels {
             _ if plane.extents().contains(&0) => format!("`{name}` is empty: its extents are {:?}.", plane.extents()),
             Pixels::Host(values) if plane.axes.plane.is_none() => {
                 ui.set_opacity(opacity);
-                return plot::show(ui, plane, values, view);
+                return plot::show(ui, plane, values, view, &mut self.focus, cx.model.is_playing());
             }
             _ if !self.canvas.can_draw(plane) => format!("`{name}` is too large for this display. It can be saved."),
             _ => return self.image(ui, cx, picture, view, opacity, extension),
         };
         widgets::placeholder(ui, &refusal);
         None
-    }
-
-    /// The picture's values, or those of a recent frame. Starts a readback if they aren't on the host.
-    fn values(&mut self, cx: &PanelContext, picture: &Arc<Picture>) -> Option<Arc<Array>> {
-        if let Pixels::Host(values) = &picture.plane.pixels {
-            return Some(values.clone());
-        }
-        if let Some(readback) = self.reading_back.as_ref().and_then(Job::take) {
-            // A failed readback isn't retried: the device is lost, and this viewer will be replaced.
-            self.reading_back.take_if(|_| readback.is_some());
-            self.readback = readback;
-        }
-        let key = (picture.run.setup_id, picture.name.clone(), picture.component);
-        self.readback.take_if(|readback| readback.key != key);
-        if self.reading_back.is_none()
-            && self.readback.as_ref().is_none_or(|readback| readback.serial != picture.serial)
-        {
-            let picture = picture.clone();
-            self.reading_back = Some(cx.app.job(async move |_| {
-                Some(Readback { serial: picture.serial, key, values: picture.plane.buffer.read().await.ok()? })
-            }));
-        }
-        self.readback.as_ref().map(|readback| readback.values.clone())
     }
 }
 

@@ -1,16 +1,26 @@
 //! Draws a plane in egui's render pass, from a device buffer or from host memory.
+//!
+//! A plane that is in tiles, or much reduced, is first filtered into a texture of the viewport's size. That is kept, so
+//! the other frames don't read 50 megapixels each.
 
 use std::sync::Arc;
 
 use egui::{PaintCallbackInfo, Painter, Rect};
 use egui_wgpu::{Callback, CallbackResources, CallbackTrait, RenderState};
+use tintype_runtime::compiler::plan::Part;
 use tintype_runtime::files::DisplayTransform;
+use tintype_runtime::wgpu::BindingResource::TextureView;
 use tintype_runtime::wgpu::util::{DeviceExt, TextureDataOrder};
-use tintype_runtime::{Array, wgpu};
+use tintype_runtime::{Array, Buffer, wgpu};
 use tintype_shaders::viewer::{FROM_BUFFER, FROM_TEXTURE};
 
-use crate::engine::{Pixels, Plane, Slice, stride};
+use super::uniforms::{Tags, Uniforms};
+use crate::engine::{Pixels, Plane, Slice};
 use crate::theme::Palette;
+
+/// A picture at a smaller scale takes two passes.
+const MIN_DIRECT_SCALE: f32 = 0.25;
+const FILTERED_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba16Float;
 
 /// The two sides of the wipe. A frame has at most one plane in each.
 #[derive(Clone, Copy)]
@@ -22,17 +32,40 @@ pub enum Layer {
 pub struct Quad {
     /// All of the plane, on the screen.
     pub picture: Rect,
+    /// The painter's clip lies within this.
+    pub viewport: Rect,
     pub opacity: f32,
+}
+
+#[derive(Clone, Copy)]
+enum Pass {
+    FromBuffer,
+    FromTexture,
+    Accumulate,
+    Resolve,
 }
 
 pub struct Canvas {
     state: RenderState,
-    /// For values on the device, and for those on the host.
-    pipelines: [Option<wgpu::RenderPipeline>; 2],
-    /// For each layer, with its picture's serial.
-    uploads: [Option<(u64, wgpu::TextureView)>; 2],
-    colour_tables: [Upload<DisplayTransform>; 2],
-    mattes: [Upload<Array>; 2],
+    pipelines: [Option<wgpu::RenderPipeline>; 4],
+    layers: [LayerCache; 2],
+}
+
+#[derive(Default)]
+struct LayerCache {
+    /// Values from the host, with their picture's serial.
+    upload: Option<(u64, wgpu::TextureView)>,
+    colour_table: Upload<DisplayTransform>,
+    matte: Upload<Array>,
+    filtered: Option<Filtered>,
+    /// The frame is submitted after its commands, which may drop the picture and so destroy its memory.
+    in_use: Option<Buffer>,
+}
+
+struct Filtered {
+    texture: wgpu::Texture,
+    /// The picture's serial, and the uniforms.
+    contents: Option<(u64, Vec<u8>)>,
 }
 
 /// Caches the texture of a value that outlives a picture. With no value, the texture is empty.
@@ -45,23 +78,45 @@ impl<T> Default for Upload<T> {
 }
 
 impl<T> Upload<T> {
-    fn of(&mut self, state: &RenderState, value: Option<&Arc<T>>, bytes: fn(&T) -> Vec<u8>) -> &wgpu::TextureView {
+    fn of(&mut self, state: &RenderState, value: Option<&Arc<T>>, bytes: fn(&T) -> Vec<u8>) -> wgpu::TextureView {
         self.0.take_if(|(held, _)| held.as_ref().map(Arc::as_ptr) != value.map(Arc::as_ptr));
-        let upload = || (value.cloned(), texture(state, value.map(|value| bytes(value)).unwrap_or_default()));
-        &self.0.get_or_insert_with(upload).1
+        let upload = || (value.cloned(), upload(state, value.map(|value| bytes(value)).unwrap_or_default()));
+        self.0.get_or_insert_with(upload).1.clone()
     }
 }
 
 /// Each layer's pipeline and bind group. They are stored in egui's renderer, since in a browser a callback can't hold
 /// wgpu's handles.
 #[derive(Default)]
-struct Draws([Option<(wgpu::RenderPipeline, wgpu::BindGroup)>; 2]);
+struct Draws([Option<Draw>; 2]);
+
+struct Draw(wgpu::RenderPipeline, wgpu::BindGroup);
+
+impl Draw {
+    fn record(&self, pass: &mut wgpu::RenderPass<'_>) {
+        pass.set_pipeline(&self.0);
+        pass.set_bind_group(0, &self.1, &[]);
+        pass.draw(0..3, 0..1);
+    }
+}
+
+impl CallbackTrait for Layer {
+    fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, resources: &CallbackResources) {
+        if let Some(draw) = resources.get().and_then(|Draws(draws)| draws[*self as usize].as_ref()) {
+            draw.record(pass);
+        }
+    }
+}
 
 impl Canvas {
     pub fn new(state: &RenderState) -> Self {
         state.renderer.write().callback_resources.insert(Draws::default());
-        let (pipelines, uploads, colour_tables, mattes) = Default::default();
-        Self { state: state.clone(), pipelines, uploads, colour_tables, mattes }
+        Self { state: state.clone(), pipelines: Default::default(), layers: Default::default() }
+    }
+
+    /// Lets go of the last frame's buffers.
+    pub fn begin_frame(&mut self) {
+        self.layers.iter_mut().for_each(|layer| layer.in_use = None);
     }
 
     pub fn can_draw(&self, plane: &Plane) -> bool {
@@ -74,81 +129,110 @@ impl Canvas {
         if !area.is_positive() || !self.can_draw(plane) {
             return;
         }
-        let RenderState { device, target_format, renderer, .. } = &self.state;
-        let (values, shader) = match &plane.pixels {
-            Pixels::Device(memory) => (memory.as_entire_binding(), FROM_BUFFER),
-            Pixels::Host(values) => {
-                let upload = &mut self.uploads[layer as usize];
-                upload.take_if(|(uploaded, _)| *uploaded != serial);
-                let (_, view) = upload.get_or_insert_with(|| (serial, texture(&self.state, values.bytes().into())));
-                (wgpu::BindingResource::TextureView(view), FROM_TEXTURE)
+        let (state, cache) = (&self.state, &mut self.layers[layer as usize]);
+        let viewport = at.viewport * painter.pixels_per_point();
+        let viewport = Rect::from_min_max(viewport.min.floor(), viewport.max.ceil());
+        let uniforms = Uniforms {
+            plane,
+            slice,
+            tags: Tags::of(plane, slice, state.device.limits().max_texture_dimension_2d as usize),
+            picture: at.picture * painter.pixels_per_point(),
+            opacity: at.opacity,
+            palette: Palette::for_mode(painter.ctx().theme() == egui::Theme::Dark),
+            is_linear: state.target_format.is_srgb(),
+            filtered_corner: viewport.min,
+        };
+        let table = cache.colour_table.of(state, uniforms.tags.transform, table_bytes);
+        let matte = cache.matte.of(state, uniforms.tags.matte, |matte| matte.bytes().into());
+        let with_tags = |values| [(1, values), (2, TextureView(&table)), (3, TextureView(&matte))];
+        cache.in_use = Some(plane.buffer.clone());
+
+        let values;
+        let draw = match &plane.pixels {
+            Pixels::Host(array) => {
+                cache.upload.take_if(|(uploaded, _)| *uploaded != serial);
+                values = cache.upload.get_or_insert_with(|| (serial, upload(state, array.bytes().into()))).1.clone();
+                self.bind(Pass::FromTexture, &uniforms.bytes(None), with_tags(TextureView(&values)))
+            }
+            Pixels::Device(tiles) if tiles.len() == 1 && uniforms.scale().min_elem() >= MIN_DIRECT_SCALE => {
+                let (tile, memory) = &tiles[0];
+                self.bind(Pass::FromBuffer, &uniforms.bytes(Some(tile)), with_tags(memory.as_entire_binding()))
+            }
+            Pixels::Device(tiles) => {
+                let (filtered, bytes) = (cache.filtered(&state.device, viewport), uniforms.bytes(None));
+                let (view, contents) = (filtered.texture.create_view(&Default::default()), (serial, bytes.clone()));
+                if filtered.contents.replace(contents.clone()) != Some(contents) {
+                    self.accumulate(&view, tiles, &uniforms, &matte);
+                }
+                self.bind(Pass::Resolve, &bytes, [(2, TextureView(&table)), (4, TextureView(&view))])
             }
         };
-        let pipeline = self.pipelines[usize::from(matches!(plane.pixels, Pixels::Host(_)))]
-            .get_or_insert_with(|| pipeline(device, *target_format, shader));
-        let uniforms = device.create_buffer(&wgpu::BufferDescriptor {
-            label: Some("viewer"),
-            size: UNIFORM_BYTES,
-            usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
-            mapped_at_creation: false,
-        });
-        let tags = Tags::of(plane, slice, device.limits().max_texture_dimension_2d as usize);
-        self.state.queue.write_buffer(
-            &uniforms,
-            0,
-            &uniform_bytes(painter, plane, slice, &tags, at, target_format.is_srgb()),
-        );
-        let table = self.colour_tables[layer as usize].of(&self.state, tags.transform, table_bytes);
-        let matte = self.mattes[layer as usize].of(&self.state, tags.matte, |matte| matte.bytes().into());
-        let [table, matte] = [table, matte].map(wgpu::BindingResource::TextureView);
-        let entries = [(0, uniforms.as_entire_binding()), (1, values), (2, table), (3, matte)]
-            .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
-        let layout = &pipeline.get_bind_group_layout(0);
-        let group =
-            device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("viewer"), layout, entries: &entries });
-        if let Some(Draws(draws)) = renderer.write().callback_resources.get_mut() {
-            draws[layer as usize] = Some((pipeline.clone(), group));
+        if let Some(Draws(draws)) = self.state.renderer.write().callback_resources.get_mut() {
+            draws[layer as usize] = Some(draw);
         }
         painter.add(Callback::new_paint_callback(area, layer));
     }
-}
 
-impl CallbackTrait for Layer {
-    fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, resources: &CallbackResources) {
-        if let Some((pipeline, group)) = resources.get().and_then(|Draws(draws)| draws[*self as usize].as_ref()) {
-            pass.set_pipeline(pipeline);
-            pass.set_bind_group(0, group, &[]);
-            pass.draw(0..3, 0..1);
+    /// Filters the tiles into `view`.
+    fn accumulate(
+        &mut self,
+        view: &wgpu::TextureView,
+        tiles: &[(Part, wgpu::Buffer)],
+        uniforms: &Uniforms<'_>,
+        matte: &wgpu::TextureView,
+    ) {
+        let mut encoder = self.state.device.create_command_encoder(&Default::default());
+        let ops = wgpu::Operations { load: wgpu::LoadOp::Clear(wgpu::Color::TRANSPARENT), store: wgpu::StoreOp::Store };
+        let target = wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops };
+        let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            color_attachments: &[Some(target)],
+            ..Default::default()
+        });
+        for (tile, memory) in tiles.iter().filter(|(tile, _)| uniforms.shows(tile)) {
+            let resources = [(1, memory.as_entire_binding()), (3, TextureView(matte))];
+            self.bind(Pass::Accumulate, &uniforms.bytes(Some(tile)), resources).record(&mut pass);
         }
+        drop(pass);
+        self.state.queue.submit([encoder.finish()]);
+    }
+
+    fn bind<'a>(
+        &mut self,
+        pass: Pass,
+        uniforms: &[u8],
+        resources: impl IntoIterator<Item = (u32, wgpu::BindingResource<'a>)>,
+    ) -> Draw {
+        let RenderState { device, queue, target_format, .. } = &self.state;
+        let pipeline = self.pipelines[pass as usize].get_or_insert_with(|| pipeline(device, *target_format, pass));
+        let buffer = device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("viewer"),
+            size: uniforms.len() as u64,
+            usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
+            mapped_at_creation: false,
+        });
+        queue.write_buffer(&buffer, 0, uniforms);
+        let mut entries = vec![wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }];
+        for (binding, resource) in resources {
+            entries.push(wgpu::BindGroupEntry { binding, resource });
+        }
+        let layout = &pipeline.get_bind_group_layout(0);
+        let group =
+            device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("viewer"), layout, entries: &entries });
+        Draw(pipeline.clone(), group)
     }
 }
 
-/// The parts of a plane's appearance that apply to a slice.
-#[derive(Default)]
-struct Tags<'a> {
-    transform: Option<&'a Arc<DisplayTransform>>,
-    matte: Option<&'a Arc<Array>>,
-    is_associated: bool,
-}
-
-impl<'a> Tags<'a> {
-    /// One channel of several is shown as the numbers that it holds.
-    fn of(plane: &'a Plane, slice: &Slice, max_texture_side: usize) -> Self {
-        if slice.channels != plane.channels() {
-            return Self::default();
+impl LayerCache {
+    /// `viewport` is in whole pixels.
+    fn filtered(&mut self, device: &wgpu::Device, viewport: Rect) -> &mut Filtered {
+        let side = |pixels: f32| (pixels as u32).clamp(1, device.limits().max_texture_dimension_2d);
+        let size = [side(viewport.width()), side(viewport.height())];
+        // A browser would hold the memory until it collects garbage, and a drag resizes the pane at every frame.
+        if let Some(outdated) = self.filtered.take_if(|it| [it.texture.width(), it.texture.height()] != size) {
+            outdated.texture.destroy();
         }
-        let (appearance, size) =
-            (&plane.appearance, plane.axes.plane.unwrap_or_default().map(|axis| plane.extents()[axis]));
-        let pages = plane.sliced().map(|axis| plane.extents()[axis]).product();
-        let fits = |matte: &&Arc<Array>| {
-            matte.extents() == [size[0], size[1], pages]
-                && matte.len() <= max_texture_side.saturating_mul(max_texture_side)
-        };
-        Self {
-            transform: appearance.transforms[usize::from(slice.channels < 3)].as_ref(),
-            matte: appearance.matte.as_ref().filter(fits),
-            is_associated: appearance.is_associated,
-        }
+        let descriptor = descriptor(size, FILTERED_FORMAT, wgpu::TextureUsages::RENDER_ATTACHMENT);
+        self.filtered.get_or_insert_with(|| Filtered { texture: device.create_texture(&descriptor), contents: None })
     }
 }
 
@@ -156,79 +240,54 @@ fn table_bytes(transform: &DisplayTransform) -> Vec<u8> {
     transform.curves.iter().chain(&transform.cube).flatten().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-const UNIFORM_BYTES: u64 = 112;
-
-/// The bytes of the shader's `Uniforms`.
-fn uniform_bytes(
-    painter: &Painter,
-    plane: &Plane,
-    slice: &Slice,
-    tags: &Tags<'_>,
-    at: &Quad,
-    is_linear: bool,
-) -> Vec<u8> {
-    let (extents, ty, [across, down]) = (plane.extents(), plane.buffer.ty(), plane.axes.plane.unwrap_or_default());
-    let strides: Vec<u64> = match plane.pixels {
-        Pixels::Device(_) => plane.buffer.strides(),
-        Pixels::Host(_) => (0..extents.len()).map(|axis| stride(extents, axis) as u64).collect(),
-    };
-    let first = slice.start.iter().zip(&strides).map(|(&index, stride)| index as u64 * stride).sum();
-    let steps = [first, strides[across], strides[down], plane.axes.channel.map_or(0, |channel| strides[channel])];
-    let pixels = at.picture * painter.pixels_per_point();
-    let (width, height) = (extents[across] as f32, extents[down] as f32);
-    let palette = Palette::for_mode(painter.ctx().theme() == egui::Theme::Dark);
-    let squares = [palette.surface, palette.control].map(|shade| shade.to_normalized_gamma_f32());
-    let kind = if ty.is_float() { 2 } else { ty.is_signed_integer().into() };
-    let flags = [plane.has_alpha, is_linear, tags.is_associated, tags.matte.is_some()];
-    let flags = flags.into_iter().enumerate().map(|(bit, is_set)| u32::from(is_set) << bit).sum();
-    let (side, gain) = tags.transform.map_or((0, 1.0), |transform| (transform.side as u32, transform.gain));
-    let page = plane.sliced().last().map_or(0, |axis| slice.start[axis]);
-    let rows = [
-        [pixels.min.x, pixels.min.y, width, height].map(f32::to_bits),
-        steps.map(|step| step as u32),
-        squares[0].map(f32::to_bits),
-        squares[1].map(f32::to_bits),
-        [pixels.width() / width, slice.range[0], slice.range[1], at.opacity].map(f32::to_bits),
-        [ty.bits(), kind, slice.channels as u32, flags],
-        [side, gain.to_bits(), (page * extents[across] * extents[down]) as u32, 0],
-    ];
-    rows.into_iter().flatten().flat_map(u32::to_le_bytes).collect()
-}
-
 /// Uploads bytes as a texture of 32-bit words, in as many rows as they take.
-fn texture(state: &RenderState, mut bytes: Vec<u8>) -> wgpu::TextureView {
+fn upload(state: &RenderState, mut bytes: Vec<u8>) -> wgpu::TextureView {
     let words = bytes.len().div_ceil(4).max(1) as u32;
     let width = words.min(state.device.limits().max_texture_dimension_2d);
-    let size = wgpu::Extent3d { width, height: words.div_ceil(width), depth_or_array_layers: 1 };
-    bytes.resize(4 * size.width as usize * size.height as usize, 0);
-    let descriptor = wgpu::TextureDescriptor {
-        label: Some("viewer"),
-        size,
-        mip_level_count: 1,
-        sample_count: 1,
-        dimension: wgpu::TextureDimension::D2,
-        format: wgpu::TextureFormat::R32Uint,
-        usage: wgpu::TextureUsages::TEXTURE_BINDING,
-        view_formats: &[],
-    };
+    let height = words.div_ceil(width);
+    bytes.resize(4 * width as usize * height as usize, 0);
+    let descriptor = descriptor([width, height], wgpu::TextureFormat::R32Uint, wgpu::TextureUsages::COPY_DST);
     let texture = state.device.create_texture_with_data(&state.queue, &descriptor, TextureDataOrder::default(), &bytes);
     texture.create_view(&Default::default())
 }
 
-fn pipeline(device: &wgpu::Device, format: wgpu::TextureFormat, shader: &str) -> wgpu::RenderPipeline {
+fn descriptor(
+    [width, height]: [u32; 2],
+    format: wgpu::TextureFormat,
+    filled_as: wgpu::TextureUsages,
+) -> wgpu::TextureDescriptor<'static> {
+    wgpu::TextureDescriptor {
+        label: Some("viewer"),
+        size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension: wgpu::TextureDimension::D2,
+        format,
+        usage: wgpu::TextureUsages::TEXTURE_BINDING | filled_as,
+        view_formats: &[],
+    }
+}
+
+fn pipeline(device: &wgpu::Device, screen: wgpu::TextureFormat, pass: Pass) -> wgpu::RenderPipeline {
+    let add = wgpu::BlendComponent { dst_factor: wgpu::BlendFactor::One, ..wgpu::BlendComponent::REPLACE };
+    let over = wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING;
+    let (shader, entry_point, format, blend) = match pass {
+        Pass::FromBuffer => (FROM_BUFFER, "paint", screen, over),
+        Pass::FromTexture => (FROM_TEXTURE, "paint", screen, over),
+        Pass::Accumulate => (FROM_BUFFER, "accumulate", FILTERED_FORMAT, wgpu::BlendState { color: add, alpha: add }),
+        Pass::Resolve => (FROM_BUFFER, "resolve", screen, over),
+    };
     let (label, source) = (Some("viewer"), wgpu::ShaderSource::Wgsl(shader.into()));
     let module = &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
-    let target =
-        wgpu::ColorTargetState { blend: Some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING), ..format.into() };
     device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label,
         layout: None,
         vertex: wgpu::VertexState { module, entry_point: None, compilation_options: Default::default(), buffers: &[] },
         fragment: Some(wgpu::FragmentState {
             module,
-            entry_point: None,
+            entry_point: Some(entry_point),
             compilation_options: Default::default(),
-            targets: &[Some(target)],
+            targets: &[Some(wgpu::ColorTargetState { blend: Some(blend), ..format.into() })],
         }),
         primitive: Default::default(),
         depth_stencil: None,

@@ -1,11 +1,15 @@
 //! A Func of one dimension as a plot, and one of none as a number.
 
 use egui::emath::RectTransform;
-use egui::{Align2, Color32, FontId, Label, Rect, RichText, Role, Sense, Shape, Stroke, Ui, WidgetInfo, pos2, vec2};
+use egui::{
+    Align2, Color32, FontId, Key, Label, Modifiers, PointerButton, Rect, Response, RichText, Role, Sense, Shape,
+    Stroke, Ui, WidgetInfo, pos2, vec2,
+};
 use tintype_runtime::Array;
 use tintype_runtime::link::View;
 
-use super::bars::Readout;
+use super::keys::{self, Focus};
+use super::values::Readout;
 use crate::engine::Plane;
 use crate::theme::Palette;
 use crate::widgets;
@@ -13,7 +17,14 @@ use crate::widgets;
 /// Values that are this many points apart are drawn as a stem plot.
 const STEM_ROOM: f32 = 9.0;
 
-pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Option<Readout> {
+pub fn show(
+    ui: &mut Ui,
+    plane: &Plane,
+    values: &Array,
+    view: &mut View,
+    focus: &mut Focus,
+    is_playing: bool,
+) -> Option<Readout> {
     let (viewport, palette) = (ui.max_rect(), Palette::of(ui));
     let Some(&first) = plane.origin.first() else {
         ui.put(viewport, Label::new(RichText::new(values.get(0).to_string()).monospace().size(32.0)).selectable(true));
@@ -21,6 +32,9 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
     };
     let response = ui.allocate_rect(viewport, Sense::click());
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Plot"));
+    let has_focus = focus.take(ui, &response);
+    move_pick(ui, &response, [first, first + values.len() as i64 - 1], view);
+    focus.show(ui, &response, keys::PLOT_KEYS);
     let frame = Rect::from_min_max(viewport.min + vec2(64.0, 12.0), viewport.max - vec2(28.0, 24.0));
     let [low, high] = view.range.unwrap_or([plane.range[0].min(0.0), plane.range[1]]);
     if !frame.is_positive() || low == high {
@@ -73,20 +87,44 @@ pub fn show(ui: &mut Ui, plane: &Plane, values: &Array, view: &mut View) -> Opti
     painter.extend(gaps.into_iter().map(|x| Shape::vline(x, frame.y_range(), Stroke::new(1.0, Color32::MAGENTA))));
 
     let picked = view.pick.and_then(|[x, _]| usize::try_from(i64::from(x) - first).ok());
-    if let Some(index) = picked.filter(|&index| index < values.len()).filter(finite) {
+    let picked = picked.filter(|&index| index < values.len());
+    if let Some(index) = picked.filter(finite) {
         painter.circle_stroke(point(index), 6.0, Stroke::new(1.5, palette.accent));
     }
-    let pointer = response.hover_pos().filter(|pointer| frame.expand(8.0).contains(*pointer))?;
+    let readout = |index: usize| Readout { coordinates: vec![first + index as i64], values: vec![values.get(index)] };
+    keys::announce(ui, picked.map(readout).as_ref(), has_focus && !is_playing);
+    let Some(pointer) = response.hover_pos().filter(|pointer| frame.expand(8.0).contains(*pointer)) else {
+        return picked.map(readout);
+    };
     let index = ((to_screen.inverse() * pointer).x.round() as usize).min(values.len() - 1);
     let coordinates = first + index as i64;
     if finite(&index) {
         painter.vline(point(index).x, frame.y_range(), Stroke::new(1.0, palette.faint));
         painter.circle_filled(point(index), 4.0, palette.accent);
     }
-    if response.clicked() {
+    if response.clicked_by(PointerButton::Primary) {
         view.pick = Some([coordinates as i32, 0]).filter(|clicked| view.pick != Some(*clicked));
     }
-    Some(Readout { coordinates: vec![coordinates], values: vec![values.get(index)] })
+    Some(readout(index))
+}
+
+/// The keys that pick a value, from the `first` coordinate to the `last`.
+fn move_pick(ui: &Ui, response: &Response, [first, last]: [i64; 2], view: &mut View) {
+    if keys::is_activated(ui, response) {
+        view.pick = view.pick.xor(Some([first as i32, 0]));
+    }
+    if !response.has_focus() {
+        return;
+    }
+    keys::hold_arrows(ui, response);
+    let count = |key| i64::from(keys::presses(ui, Modifiers::NONE, key));
+    let (ends, pages) = (count(Key::End) - count(Key::Home), count(Key::PageDown) - count(Key::PageUp));
+    let extent = last + 1 - first;
+    let steps = i64::from(keys::arrows(ui, Modifiers::NONE)[0]) + pages * (extent / 10).max(1) + ends * extent;
+    if steps != 0 {
+        let from = view.pick.map_or(first - 1, |[at, _]| at.into());
+        view.pick = Some([(from + steps).clamp(first, last) as i32, 0]);
+    }
 }
 
 /// About `count` round numbers from `low` to `high`.

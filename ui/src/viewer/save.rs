@@ -8,8 +8,9 @@ use tintype_runtime::link::View;
 use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
 use crate::context::{AppHandle, PanelContext};
-use crate::engine::{Engine, Picture, Plane, inherited, stride};
+use crate::engine::{Engine, Picture, Plane, inherited, readback, stride};
 use crate::model::{Command, Notice};
+use crate::widgets;
 
 pub const SAVED_FORMATS: [(Format, &str); 5] = [
     (Format::Png, "Save as PNG"),
@@ -30,7 +31,8 @@ pub struct Saver {
     waiting: Vec<(Duration, Save)>,
 }
 
-/// A .npy file has all of the Func's values. An image has what is seen: the slice, the channel and the range.
+/// An output is saved as the command line would, unless a channel or a range is chosen. Any other image has what is
+/// seen: the slice, the channel and the range.
 struct Save {
     picture: Arc<Picture>,
     view: View,
@@ -77,12 +79,13 @@ impl Save {
     async fn finish(&self, app: &AppHandle) -> Result<(), Error> {
         let picture = if self.needs_another_run() { self.at_full_size(app).await? } else { self.picture.clone() };
         let mut stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
+        let (bytes, mut notice) = encode(&picture, &self.view, self.format).await?;
         if picture.run.is_downsampled {
             stem += "_reduced";
             let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
-            app.send(Command::Notify(Notice::warning(text)));
+            notice = Some(Notice::warning(text));
         }
-        let bytes = encode(&picture, &self.view, self.format).await?;
+        notice.into_iter().for_each(|notice| app.send(Command::Notify(notice)));
         app.save(format!("{stem}.{}", self.format.extension()), bytes);
         Ok(())
     }
@@ -96,18 +99,28 @@ impl Save {
     }
 }
 
-async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8>, Error> {
-    let (plane, values, options) = (&picture.plane, picture.plane.buffer.read().await?, WriteOptions::default());
+/// The file, and a notice if it differs from the command line's or from the screen.
+async fn encode(picture: &Picture, view: &View, format: Format) -> Result<(Vec<u8>, Option<Notice>), Error> {
+    let (plane, options) = (&picture.plane, WriteOptions::default());
+    let values = readback::read(&picture.run.device, &plane.buffer).await?;
     let (inputs, outputs) = (&picture.run.files, picture.run.pipeline.outputs());
-    // An output whose view is untouched gives the file that `tintype run` would, where there is one. Narrow signed
-    // integers are the exception: the viewer stretches them, and a PNG or a WebP would show them grey on grey.
-    let is_stretched = values.ty().is_signed_integer() && values.ty().bits() < 32;
+    let [low, high] = plane.slice(view).range.map(|end| widgets::short_number(end.into()));
+    let as_shown = format!("as it is shown, with {low} as black and {high} as white");
+    let mut notice = Notice::done(format!("The picture was saved {as_shown}."));
     let is_plain = view.range.is_none() && view.channel.is_none();
-    let is_whole = is_plain && (!is_stretched || format == Format::Tiff);
-    if let Some(port) = picture.output.filter(|_| is_whole).map(|output| &outputs[output]) {
+    if let Some(port) = picture.output.filter(|_| is_plain).map(|output| &outputs[output]) {
         let metadata = inherited(inputs, port, values.extents(), format);
-        if files::check_write(port, values.extents(), format, &metadata, &options).is_ok() {
-            return Ok(files::write(&values, port, format, &metadata, &options)?);
+        match files::check_write(port, values.extents(), format, &metadata, &options) {
+            Ok(()) => {
+                let text = "The values were saved as `tintype run` would, and not stretched as on the screen. For \
+                            that, choose Fit to the data first.";
+                let notice = (format != Format::Npy && plane.is_stretched()).then(|| Notice::done(text));
+                return Ok((files::write(&values, port, format, &metadata, &options)?, notice));
+            }
+            Err(refusal) => {
+                let text = format!("The slice in view was saved {as_shown}, since `tintype run` {}.", refusal.message);
+                notice = Notice::warning(text);
+            }
         }
     }
     let seen = plane.axes.plane.filter(|_| format != Format::Npy).map(|axes| as_seen(plane, axes, &values, view));
@@ -122,7 +135,8 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<Vec<u8
         (Some(_), _) => &inputs[..],
         (None, own) => own.map_or(&[][..], std::slice::from_ref),
     };
-    Ok(files::write(array, &port, format, &inherited(inputs, &port, array.extents(), format), &options)?)
+    let bytes = files::write(array, &port, format, &inherited(inputs, &port, array.extents(), format), &options)?;
+    Ok((bytes, seen.is_some().then_some(notice)))
 }
 
 /// The slice as it is displayed, with the bit depth that `tintype run` gives to the type.

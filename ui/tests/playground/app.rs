@@ -47,6 +47,7 @@ pub struct World {
     pub is_full: bool,
     pub is_blocked: bool,
     pub is_browser: bool,
+    pub browser_adapters: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -124,6 +125,10 @@ impl Platform for FakePlatform {
             world.copied = text;
         }
         Box::pin(ready(!world.refuses_copies))
+    }
+
+    fn browser_adapters(&self) -> LocalFuture<Option<String>> {
+        Box::pin(ready(self.get().browser_adapters.clone()))
     }
 
     fn is_desktop(&self) -> bool {

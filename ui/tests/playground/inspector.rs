@@ -21,7 +21,7 @@ const TILED: &str = "schedule {
 ";
 const LOCAL_LAPLACIAN: &str = include_str!("../../../tests/conformance/apps/local_laplacian.tin");
 
-fn open(source: &str, tab: InspectorTab) -> App {
+pub fn open(source: &str, tab: InspectorTab) -> App {
     let mut app = App::open(source);
     app.use_fast_clock();
     app.send(Command::ShowTab(Tab::Inspector(tab)));
@@ -32,7 +32,7 @@ fn tiled(tab: InspectorTab) -> App {
     open(&format!("{BLUR}{TILED}"), tab)
 }
 
-fn labels(app: &App, role: Role) -> Vec<String> {
+pub fn labels(app: &App, role: Role) -> Vec<String> {
     app.query_all_by_role(role).filter_map(|node| node.accesskit_node().label()).collect()
 }
 
@@ -203,7 +203,7 @@ fn a_pinned_version_is_compared_with_the_current_one() {
     app.get_by_label("Largest difference: None");
     app.send(Command::Edit(ramp.replace("/ 3", "/ 3 + select(x == 70 && y == 50, 9, x > 150 && y > 100, 2, 0)")));
     app.get_by_label("Largest difference: 9");
-    app.get_by_label("At (70, 50); 14.8 k of 60.0 k differ");
+    assert!(app.shows("At (70, 50)") && app.shows("14.8 k of 60.0 k differ"));
     app.get_by_label("As fast as the pinned one");
     app.shoot("compare");
     app.send(Command::Edit(ramp.replace("300", "30")));
@@ -276,5 +276,9 @@ fn tuning_can_be_cancelled_and_writes_its_winner() {
         app.settle();
         assert_eq!(app.model().document.source.contains("gpu_single_thread"), way_out == "Cancel");
     }
+    app.world.get().now += Duration::from_mins(1);
+    app.settle();
+    assert!(app.shows("The new schedule is") && app.model().view.notice.is_none());
+    app.shoot("tuned");
     assert!(!app.model().results.picture_is_stale);
 }

@@ -1,5 +1,6 @@
 //! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
 
+mod answers;
 mod app;
 mod cuda;
 mod drafts;
@@ -9,10 +10,12 @@ mod gallery;
 mod guard;
 mod inputs;
 mod inspector;
+mod large;
 mod layout;
 mod persistence;
 mod released;
 mod viewer;
+mod viewer_keys;
 
 use egui::{Ui, Vec2};
 use egui_kittest::Harness;

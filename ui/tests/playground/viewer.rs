@@ -29,16 +29,16 @@ impl App {
         colour_at(&self.screenshot(), position)
     }
 
-    fn viewport(&self) -> Rect {
+    pub fn viewport(&self) -> Rect {
         self.get_by_label("Picture").rect()
     }
 
-    fn saved(&self) -> (String, Vec<u8>) {
+    pub fn saved(&self) -> (String, Vec<u8>) {
         self.world.get().saved.pop().expect("a file was saved")
     }
 }
 
-fn colour_at(screen: &RgbaImage, position: Pos2) -> [u8; 3] {
+pub fn colour_at(screen: &RgbaImage, position: Pos2) -> [u8; 3] {
     *screen.get_pixel(position.x as u32, position.y as u32).0.first_chunk().unwrap()
 }
 

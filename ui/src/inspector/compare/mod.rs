@@ -1,11 +1,13 @@
 //! The Compare tab: a pinned version beside the current one, with their times and the difference of their outputs.
 
 mod difference;
+mod outputs;
+mod verdict;
 
 use std::sync::Arc;
 
-use egui::{Align, Color32, ColorImage, Layout, Rect, Sense, TextureHandle, TextureOptions, Ui, pos2, vec2};
-use tintype_runtime::Error;
+use egui::{Align, Color32, Layout, Rect, Role, Sense, TextureHandle, Ui, WidgetInfo, pos2, vec2};
+use tintype_runtime::FrameState;
 use tintype_runtime::bench::Timing;
 use tintype_runtime::info::units::pluralize;
 
@@ -18,13 +20,13 @@ use crate::engine::Run;
 use crate::model::{Command, Document, NewDocument};
 use crate::theme::{Palette, RADIUS};
 use crate::widgets::{self, Icon};
-use difference::{Difference, difference, thumbnail};
+use difference::Difference;
+use outputs::Outputs;
+use verdict::{Spread, verdict};
 
-/// Timings of one version differ by about this much, even on a quiet device.
-const NOISE: f64 = 1.03;
-const EQUAL: &str = "As fast as the pinned one";
 /// From this width the difference stands beside the two versions, and not under them.
 const WIDE: f32 = 520.0;
+const HEAT_MAP: &str = "Heat map of the difference";
 
 #[derive(Default)]
 pub struct Compare {
@@ -34,16 +36,13 @@ pub struct Compare {
 
 struct Pinned {
     inspected: Arc<InspectedRun>,
+    /// The frame that was on screen, which may be later than the inspected one.
+    frame: Arc<Run>,
     costs: Costs,
-    outputs: Memo<u64, Result<Outputs, String>>,
-}
-
-/// The output that differs the most.
-struct Outputs {
-    /// `None` if the pipeline has only one output.
-    name: Option<String>,
-    pictures: [Option<TextureHandle>; 2],
-    difference: Result<(Difference, TextureHandle), String>,
+    /// Its timing from before the current version's, and the `setup_id` and attempt of that.
+    earlier: Option<(Timing, (u64, u64))>,
+    /// By the `setup_id`, and the frame unless that is playing.
+    outputs: Memo<(u64, Option<FrameState>), Result<Outputs, String>>,
 }
 
 impl Compare {
@@ -53,49 +52,74 @@ impl Compare {
     }
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
-        let pin = |tab: &TabContext| Pinned {
-            inspected: tab.inspected.clone(),
-            costs: Costs::default(),
-            outputs: Memo::default(),
+        let (model, inspected) = (tab.cx.model, tab.inspected);
+        let frame = model.results.run.as_ref().filter(|run| run.setup_id == tab.key()).unwrap_or(&inspected.run);
+        let pin = || {
+            let (costs, earlier, outputs) = Default::default();
+            Pinned { inspected: inspected.clone(), frame: frame.clone(), costs, earlier, outputs }
         };
         let Some(pinned) = &mut self.pinned else {
-            if invitation(ui) {
-                self.pinned = Some(pin(tab));
-            }
+            self.pinned = invitation(ui).then(pin);
             return;
         };
-        let (runs, context) = ([&pinned.inspected, tab.inspected].map(|it| it.run.clone()), ui.ctx().clone());
-        let outputs = pinned.outputs.get(ui, tab.cx, tab.key(), async move |_| {
-            compare_outputs(&context, &runs).await.map_err(|error| error.to_string())
+        let is_pinned = tab.key() == pinned.frame.setup_id;
+        pinned.time_around((!is_pinned).then_some(&mut self.costs), ui, tab);
+        let (runs, context) = ([pinned.frame.clone(), frame.clone()], ui.ctx().clone());
+        let key = (tab.key(), (!model.is_playing()).then_some(frame.frame_state));
+        let outputs = pinned.outputs.get(ui, tab.cx, key, async move |_| {
+            outputs::compare(&context, &runs).await.map_err(|error| error.to_string())
         });
-        // The pinned version is timed again after each change, since a device's speed drifts.
-        pinned.costs.attempts = tab.key();
-        let old = pinned.costs.get(ui, tab.cx, &pinned.inspected);
-        // One at a time, so that neither timing disturbs the other.
-        let is_pinned = tab.key() == pinned.inspected.run.setup_id;
-        let is_free = !is_pinned && old.as_ref().is_some_and(|old| old.is_timed);
-        let new = if is_free { self.costs.get(ui, tab.cx, tab.inspected) } else { None };
+        let (old, new) = (pinned.costs.summary(&pinned.inspected), self.costs.summary(inspected));
         let versions = [old.as_ref(), if is_pinned { old.as_ref() } else { new.as_ref() }];
+        let earlier = [pinned.earlier.as_ref().map(|(timing, _)| timing), None];
+        let spreads = [0, 1].map(|side| Spread::of(versions[side]?, earlier[side]));
+        let is_timed = !is_pinned && versions.iter().all(|summary| summary.is_some_and(|summary| summary.is_timed));
 
-        let (mut pins, mut unpins) = (false, false);
+        let (mut pins, mut unpins, mut again) = (false, false, false);
         bar(ui, |ui| {
-            let (text, colour) = verdict(versions, is_pinned, Palette::of(ui));
+            let (text, colour) = match is_pinned {
+                true => ("Pinned. Now change something.".into(), Palette::of(ui).muted),
+                false => verdict(versions, spreads, Palette::of(ui)),
+            };
             ui.label(egui::RichText::new(text).font(crate::theme::semibold(13.0)).color(colour));
             at_right(ui, |ui| {
-                let has_room = ui.available_width() > 330.0;
+                let has_room = ui.available_width() > 370.0;
                 let button =
                     |ui: &mut Ui, icon, name| widgets::quiet_button(icon, name).with_text(has_room).show(ui).clicked();
                 unpins = button(ui, Icon::Close, "Unpin");
-                pins = !is_pinned && button(ui, Icon::Pin, "Pin this one");
+                pins = !(is_pinned && frame.frame_state == pinned.frame.frame_state)
+                    && button(ui, Icon::Pin, "Pin this one");
                 if !tab.is_in_editor(&pinned.inspected) && button(ui, Icon::Restart, "Restore its text") {
                     tab.cx.send(restore(&pinned.inspected.run, &tab.cx.model.document));
                 }
+                let button = widgets::icon_button(Icon::Play, "Time them again");
+                again = !is_pinned && ui.add_enabled_ui(is_timed, |ui| button.show(ui)).inner.clicked();
             });
         });
-        let height = (ui.available_height() - 112.0).max(110.0);
-        widgets::page(ui, "compare", |ui| columns(ui, versions, outputs, height));
+        let height = (ui.available_height() - 128.0).max(110.0);
+        widgets::page(ui, "compare", |ui| columns(ui, versions, spreads, outputs, height));
+        self.costs.attempts += u64::from(again);
         if pins || unpins {
-            self.pinned = pins.then(|| pin(tab));
+            self.pinned = pins.then(pin);
+        }
+    }
+}
+
+impl Pinned {
+    /// Times this version, the `current` one and this one again, one at a time. A device whose speed drifts meanwhile
+    /// then widens the spread, and doesn't pass for a difference.
+    fn time_around(&mut self, current: Option<&mut Costs>, ui: &Ui, tab: &TabContext) {
+        self.costs.update(ui, tab.cx, &self.inspected);
+        let own = self.costs.summary(&self.inspected).filter(|own| own.is_timed);
+        let (Some(own), Some(current)) = (own, current) else { return };
+        current.update(ui, tab.cx, tab.inspected);
+        let round = (tab.key(), current.attempts);
+        let is_due = current.summary(tab.inspected).is_some_and(|summary| summary.is_timed)
+            && self.earlier.as_ref().is_none_or(|(_, done)| *done != round);
+        if let Some(timing) = own.timed().filter(|_| is_due).map(|report| report.timing.clone()) {
+            self.earlier = Some((timing, round));
+            self.costs.attempts += 1;
+            self.costs.update(ui, tab.cx, &self.inspected);
         }
     }
 }
@@ -122,36 +146,27 @@ fn invitation(ui: &mut Ui) -> bool {
     widgets::primary_button(&mut ui, "Pin this version").clicked()
 }
 
-fn verdict(versions: [Option<&CostSummary>; 2], is_pinned: bool, palette: &Palette) -> (String, Color32) {
-    let timings = versions.map(|summary| Some(&summary.filter(|summary| summary.is_timed)?.timed()?.timing));
-    let spans = |timing: &Timing, time| {
-        timing.batches.iter().any(|&batch| batch <= time) && timing.batches.iter().any(|&batch| batch >= time)
-    };
-    match timings {
-        _ if is_pinned => ("Pinned. Now change something.".into(), palette.muted),
-        [Some(old), Some(new)] => match old.median.div_duration_f64(new.median) {
-            _ if spans(old, new.median) && spans(new, old.median) => (EQUAL.into(), palette.text),
-            ratio if ratio > NOISE => (format!("{} as fast as the pinned one", numbers::times(ratio)), palette.good),
-            ratio if ratio < 1.0 / NOISE => {
-                (format!("{} as slow as the pinned one", numbers::times(1.0 / ratio)), palette.error)
-            }
-            _ => (EQUAL.into(), palette.text),
-        },
-        _ if versions.iter().all(|summary| summary.is_some_and(|summary| summary.is_timed)) => {
-            ("Not timed".into(), palette.muted)
-        }
-        _ => ("Timing…".into(), palette.muted),
+fn columns(
+    ui: &mut Ui,
+    versions: [Option<&CostSummary>; 2],
+    spreads: [Option<Spread>; 2],
+    outputs: Option<&Result<Outputs, String>>,
+    height: f32,
+) {
+    if let Some(Ok(Outputs { notes, .. })) = outputs
+        && !notes.is_empty()
+    {
+        ui.add(egui::Label::new(widgets::prose(&notes.join(" "), Palette::of(ui).text)).wrap());
+        ui.add_space(10.0);
     }
-}
-
-fn columns(ui: &mut Ui, versions: [Option<&CostSummary>; 2], outputs: Option<&Result<Outputs, String>>, height: f32) {
     let pictures = outputs.and_then(|outputs| outputs.as_ref().ok()).map(|outputs| &outputs.pictures);
     let is_wide = ui.available_width() >= WIDE;
     ui.spacing_mut().item_spacing = vec2(14.0, 2.0);
     ui.columns(if is_wide { 3 } else { 2 }, |columns| {
         for (side, name) in ["Pinned", "Current"].into_iter().enumerate() {
-            version(&mut columns[side], name, versions[side]);
-            picture(&mut columns[side], pictures.and_then(|pictures| pictures[side].as_ref()), height);
+            version(&mut columns[side], name, versions[side], spreads[side]);
+            let texture = pictures.and_then(|pictures| pictures[side].as_ref());
+            picture(&mut columns[side], &format!("{name} picture"), texture, height);
         }
         if is_wide {
             show_difference(&mut columns[2], outputs, height);
@@ -163,12 +178,12 @@ fn columns(ui: &mut Ui, versions: [Option<&CostSummary>; 2], outputs: Option<&Re
     }
 }
 
-fn version(ui: &mut Ui, name: &str, summary: Option<&CostSummary>) {
+fn version(ui: &mut Ui, name: &str, summary: Option<&CostSummary>, spread: Option<Spread>) {
     let palette = Palette::of(ui);
-    let time = match summary.and_then(|summary| summary.report) {
-        Some(Ok(report)) => numbers::time(report.timing.median),
-        Some(Err(_)) => "–".into(),
-        None => "…".into(),
+    let time = match (spread, summary.and_then(|summary| summary.report)) {
+        (Some(spread), _) => numbers::time(spread.median),
+        (None, Some(_)) => "–".into(),
+        (None, None) => "…".into(),
     };
     let response = headline(
         ui,
@@ -180,9 +195,10 @@ fn version(ui: &mut Ui, name: &str, summary: Option<&CostSummary>) {
         response.on_hover_text(reason);
     }
     let costs = |summary: &CostSummary| {
-        format!("{}, {} moved", pluralize(summary.work.len(), "kernel"), numbers::bytes(summary.bytes_moved()))
+        format!("{}, {} moved", pluralize(summary.stages.len(), "kernel"), numbers::bytes(summary.bytes_moved()))
     };
-    caption(ui, &summary.map(costs).unwrap_or_default());
+    let range = |spread: Spread| format!("From {} to {}", numbers::time(spread.least), numbers::time(spread.most));
+    captions(ui, [&spread.map(range).unwrap_or_default(), &summary.map(costs).unwrap_or_default()]);
 }
 
 fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, height: f32) {
@@ -197,8 +213,12 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
         }
         Some(Ok((Difference { differing: 0, .. }, heat))) => {
             headline(ui, &title, "None", palette.good);
-            caption(ui, "Every value is the same");
-            picture(ui, Some(heat), height);
+            let has_notes = outputs.is_some_and(|it| it.as_ref().is_ok_and(|it| !it.notes.is_empty()));
+            captions(
+                ui,
+                [if has_notes { "Every value that both have is the same" } else { "Every value is the same" }, ""],
+            );
+            picture(ui, HEAT_MAP, Some(heat), height);
         }
         Some(Ok((Difference { largest, coordinates, differing, values, spot, .. }, heat))) => {
             let number = match *largest {
@@ -208,16 +228,9 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
             };
             headline(ui, &title, &number, palette.text);
             let coordinates: Vec<String> = coordinates.iter().map(usize::to_string).collect();
-            caption(
-                ui,
-                &format!(
-                    "At ({}); {} of {} differ",
-                    coordinates.join(", "),
-                    numbers::count(*differing as u64),
-                    numbers::count(*values as u64)
-                ),
-            );
-            if let Some(rect) = picture(ui, Some(heat), height) {
+            let [differing, values] = [differing, values].map(|&count| numbers::count(count as u64));
+            captions(ui, [&format!("At ({})", coordinates.join(", ")), &format!("{differing} of {values} differ")]);
+            if let Some(rect) = picture(ui, HEAT_MAP, Some(heat), height) {
                 ui.painter().circle_stroke(
                     rect.min + *spot * rect.size(),
                     6.0,
@@ -228,45 +241,21 @@ fn show_difference(ui: &mut Ui, outputs: Option<&Result<Outputs, String>>, heigh
     }
 }
 
-fn caption(ui: &mut Ui, text: &str) {
-    ui.add(egui::Label::new(egui::RichText::new(text).small().weak()).truncate());
+fn captions(ui: &mut Ui, lines: [&str; 2]) {
+    for line in lines {
+        ui.add(egui::Label::new(egui::RichText::new(line).small().weak()).truncate());
+    }
     ui.add_space(8.0);
 }
 
-fn picture(ui: &mut Ui, texture: Option<&TextureHandle>, max_height: f32) -> Option<Rect> {
+fn picture(ui: &mut Ui, name: &str, texture: Option<&TextureHandle>, max_height: f32) -> Option<Rect> {
     let texture = texture?;
     let size =
         texture.resolution_vec2() * (vec2(ui.available_width(), max_height) / texture.resolution_vec2()).min_elem();
     let (_, response) = ui.allocate_exact_size(vec2(ui.available_width(), size.y.max(24.0)), Sense::hover());
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, name));
     let rect =
         Rect::from_min_max(response.rect.min, pos2(response.rect.left() + size.x.max(24.0), response.rect.bottom()));
     egui::Image::new(texture).corner_radius(RADIUS).paint_at(ui, rect);
     Some(rect)
-}
-
-/// Outputs are paired by name, or else by their order.
-async fn compare_outputs(context: &egui::Context, [old, new]: &[Arc<Run>; 2]) -> Result<Outputs, Error> {
-    let mut pairs = Vec::new();
-    for (index, port) in new.pipeline.outputs().iter().enumerate() {
-        let partner = old.pipeline.outputs().iter().position(|other| other.name == port.name).unwrap_or(index);
-        let Some(before) = old.outputs.get(partner) else { continue };
-        let arrays = [before.read().await?, new.outputs[index].read().await?];
-        let found = match arrays.each_ref().map(|array| array.extents()) {
-            [was, is] if was == is => Ok(difference(&arrays[0], &arrays[1])),
-            [was, is] => Err(format!("The output was {}, and is now {}.", numbers::extents(was), numbers::extents(is))),
-        };
-        pairs.push(([&old.pipeline.outputs()[partner], port], arrays, found));
-    }
-    let size = |found: &Result<Difference, String>| found.as_ref().map_or(f64::INFINITY, |found| found.largest);
-    let (ports, arrays, found) =
-        pairs.into_iter().rev().max_by(|a, b| size(&a.2).total_cmp(&size(&b.2))).expect("a pipeline has an output");
-    let load = |image: ColorImage| context.load_texture("comparison", image, TextureOptions::LINEAR);
-    Ok(Outputs {
-        name: (new.outputs.len() > 1).then(|| ports[1].name.clone()),
-        pictures: [0, 1].map(|side| thumbnail(&arrays[side], ports[side]).map(load)),
-        difference: found.map(|mut found| {
-            let heat = load(std::mem::take(&mut found.picture));
-            (found, heat)
-        }),
-    })
 }

@@ -5,21 +5,22 @@ mod sketch;
 use std::sync::Arc;
 
 use egui::{Frame, Margin, Painter, Panel, Ui};
-use tintype_runtime::compiler::explain::{self, Footprint, Need};
+use tintype_runtime::compiler::explain::{self, Footprint, Need, Storage};
 use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;
-use super::table::{Cell, Column, Table};
-use super::{MAX_CHANNELS, numbers, storage_colour};
-use crate::model::Picked;
+use super::table::{self, Cell, Column, Table};
+use super::{numbers, storage_colour};
+use crate::engine::{Axes, Picture};
+use crate::model::Model;
 use crate::theme::{MARGIN, Palette};
 use crate::viewer::Mapping;
 use crate::widgets;
 use sketch::Sketch;
 
-/// From this width the sketch stands beside the table.
-const WIDE: f32 = 560.0;
+/// With less room than this beside the whole table, the sketch goes above it.
+const MIN_SKETCH_WIDTH: f32 = 180.0;
 
 const COLUMNS: [Column; 4] = [
     Column { name: "Func", width: 0.0, rank: 0, tooltip: "Those in grey are read only by earlier kernels." },
@@ -33,16 +34,35 @@ const COLUMNS: [Column; 4] = [
     Column { name: "Run", width: 90.0, rank: 1, tooltip: "The same for the whole run." },
 ];
 
-type Found = (Arc<InspectedRun>, Footprint);
+/// A pixel of a Func, with the channels in view.
+#[derive(Clone, PartialEq)]
+struct Subject {
+    func: String,
+    points: Region,
+    is_picked: bool,
+}
+
+struct Found {
+    inspected: Arc<InspectedRun>,
+    footprint: Footprint,
+    /// Whether it is of another pixel, since the run doesn't need the subject.
+    is_substitute: bool,
+    subject: Subject,
+}
+
+/// A click on a row shows that producer in the viewer. The subject stays for as long as the viewer does.
+struct Visit {
+    subject: Subject,
+    func: String,
+    pick: Option<[i32; 2]>,
+}
 
 #[derive(Default)]
 pub struct Footprints {
-    found: Memo<(u64, Option<Picked>), Option<Found>>,
+    found: Memo<(u64, Subject), Option<Found>>,
     /// The producer that was last pointed at.
     focus: Option<String>,
-    /// The pick is kept when the viewer switches to a producer, until the next click.
-    picked: Option<Picked>,
-    clicked: Option<[i32; 2]>,
+    visit: Option<Visit>,
 }
 
 impl Footprints {
@@ -51,40 +71,44 @@ impl Footprints {
     }
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
-        let model = tab.cx.model;
-        let is_new = std::mem::replace(&mut self.clicked, model.document.view.pick) != self.clicked;
-        let is_same_func = model.view.picked.iter().zip(&self.picked).any(|(new, old)| new.func == old.func);
-        if is_new || is_same_func || self.picked.is_none() {
-            self.picked.clone_from(&model.view.picked);
-        }
-        let (inspected, picked) = (tab.inspected.clone(), self.picked.clone());
-        let key = (tab.key(), picked.clone());
-        let found = self.found.get(ui, tab.cx, key, async move |_| {
-            let footprint = picked.and_then(|picked| find(&inspected, &picked.func, Some(&picked.coordinates)));
-            let ir = inspected.run.pipeline.ir();
-            let footprint = footprint.or_else(|| find(&inspected, &ir.funcs[ir.outputs[0].func].name, None))?;
-            Some((inspected, footprint))
+        let (model, inspected) = (tab.cx.model, tab.inspected.clone());
+        let (view, ir) = (&model.document.view, inspected.run.pipeline.ir());
+        let Some(picture) = &model.results.picture else { return };
+        let named = |name: &str| ir.funcs.position(|func| func.name == name);
+        let output = ir.outputs.iter().find(|output| Some(&output.name) == view.func.as_ref());
+        let in_view = output.map(|output| output.func).or_else(|| named(view.func.as_ref()?));
+        self.visit.take_if(|visit| {
+            visit.pick != view.pick
+                || named(&visit.subject.func).is_none()
+                || in_view.is_none_or(|it| ir.funcs[it].name != visit.func)
         });
+        let subject = self.visit.as_ref().map_or_else(|| subject(picture, model), |visit| visit.subject.clone());
+        let found = self.found.get(ui, tab.cx, (tab.key(), subject.clone()), async move |_| find(inspected, subject));
         let Some(found) = found else { return };
-        let Some((inspected, footprint)) = found else { return widgets::placeholder(ui, "The output has no pixels.") };
+        let Some(found) = found else { return widgets::placeholder(ui, "The output has no pixels.") };
+        let Found { inspected, footprint, .. } = found;
         let focus = focus(footprint, self.focus.as_deref());
-        let is_wide = ui.available_width() >= WIDE;
+        let beside = ui.available_width() - Table::full_width(&COLUMNS) - 2.0 * f32::from(MARGIN) - 1.0;
+        let is_wide = beside >= MIN_SKETCH_WIDTH;
         if is_wide {
             let frame = Frame::new().inner_margin(Margin { left: 0, ..Margin::same(MARGIN) });
             let panel = Panel::right("footprint").frame(frame).resizable(false).show_separator_line(false);
             panel
-                .exact_size(ui.available_width() * 0.4)
+                .exact_size(beside.min(ui.available_width() * 0.4))
                 .show(ui, |ui| sketch::show(ui, footprint, focus, ui.available_size()));
         }
-        let pointed = widgets::page(ui, "footprint", |ui| {
-            widgets::note(ui, &caption(footprint, self.picked.is_some()));
+        let (pointed, clicked) = widgets::page(ui, "footprint", |ui| {
+            widgets::note(ui, &caption(found));
             if !is_wide {
                 ui.add_space(8.0);
                 sketch::show(ui, footprint, focus, egui::vec2(ui.available_width(), 130.0));
             }
             ui.add_space(4.0);
-            table(ui, tab, inspected, footprint, focus)
+            Table::show(ui, "Footprints", &COLUMNS, |ui, table| rows(ui, tab, table, inspected, footprint, focus))
         });
+        if let Some(func) = clicked {
+            self.visit = Some(Visit { subject: found.subject.clone(), func, pick: view.pick });
+        }
         if let Some(name) = pointed.filter(|name| Some(name) != self.focus.as_ref()) {
             self.focus = Some(name);
             ui.ctx().request_repaint();
@@ -94,7 +118,7 @@ impl Footprints {
     /// Over the pixel's own Func this draws the footprint in the focused producer. Over a producer, it draws the
     /// footprint in that one.
     pub fn overlay(&self, painter: &Painter, mapping: &Mapping, shown: &str) {
-        let Some(Some((_, footprint))) = self.found.latest() else { return };
+        let Some(Some(Found { footprint, .. })) = self.found.latest() else { return };
         let Some(shown) = footprint.needs.iter().find(|need| need.name == shown) else { return };
         let own = &footprint.needs[0];
         let producer = if shown == own { focus(footprint, self.focus.as_deref()) } else { shown };
@@ -102,15 +126,38 @@ impl Footprints {
     }
 }
 
-/// Without `coordinates`, it takes the centre of the Func.
-fn find(inspected: &InspectedRun, func: &str, coordinates: Option<&[i64]>) -> Option<Footprint> {
-    let whole = explain::needed_region(inspected.compiled(), func)?;
-    let range = |(dimension, &range): (usize, &Interval)| match coordinates {
-        _ if whole.len() > 2 && range.extent() <= MAX_CHANNELS as i64 => Some(range),
-        Some(coordinates) => coordinates.get(dimension).copied().map(Interval::point),
-        None => Some(Interval::point(range.lo + range.extent() / 2)),
+/// The picked pixel of the slice in view, or else the one in its middle.
+fn subject(picture: &Picture, model: &Model) -> Subject {
+    let (plane, picked) = (&picture.plane, model.view.picked.as_ref());
+    let slice = plane.slice(&model.document.view);
+    let range = |axis: usize| {
+        let (origin, extent) = (plane.origin[axis], plane.extents()[axis] as i64);
+        match origin + slice.start[axis] as i64 {
+            first if plane.axes.channel == Some(axis) => Interval::from_extent(first, slice.channels as i64),
+            first if plane.sliced().any(|sliced| sliced == axis) => Interval::point(first),
+            _ => Interval::point(picked.map_or(origin + extent / 2, |picked| picked.coordinates[axis])),
+        }
     };
-    explain::footprint(inspected.compiled(), func, &whole.iter().enumerate().map(range).collect::<Option<Region>>()?)
+    let func = picture.run.pipeline.ir().funcs[picture.func].name.clone();
+    Subject { func, points: (0..plane.extents().len()).map(range).collect(), is_picked: picked.is_some() }
+}
+
+/// If the run doesn't need the subject, it takes the middle of the first output.
+fn find(inspected: Arc<InspectedRun>, subject: Subject) -> Option<Found> {
+    let (compiled, ir) = (inspected.compiled(), inspected.run.pipeline.ir());
+    let own = explain::footprint(compiled, &subject.func, &subject.points);
+    let is_substitute = own.is_none();
+    let footprint = own.or_else(|| {
+        let func = &ir.funcs[ir.outputs[0].func].name;
+        let whole = explain::needed_region(compiled, func)?;
+        let channel = Axes::of(&Vec::from_iter(whole.iter().map(|range| range.extent() as usize))).channel;
+        let middle = |(axis, &range): (usize, &Interval)| match channel == Some(axis) {
+            true => range,
+            false => Interval::point(range.lo + range.extent() / 2),
+        };
+        explain::footprint(compiled, func, &whole.iter().enumerate().map(middle).collect::<Region>())
+    })?;
+    Some(Found { inspected, footprint, is_substitute, subject })
 }
 
 /// The chosen producer, or else the furthest one that the workgroup reads and that lies on the pixel's own grid.
@@ -121,25 +168,31 @@ fn focus<'a>(footprint: &'a Footprint, chosen: Option<&str>) -> &'a Need {
     needs.iter().find(|need| Some(need.name.as_str()) == chosen).or_else(furthest).unwrap_or(own)
 }
 
-fn caption(footprint: &Footprint, is_picked: bool) -> String {
+fn caption(Found { footprint, is_substitute, subject, .. }: &Found) -> String {
     let own = &footprint.needs[0];
-    let pixel = format!("`{}({})`", own.name, ranges(&own.by_points));
-    let workgroup = match footprint.threads {
-        Some(threads) => format!("is in a workgroup of {} threads.", numbers::shape(threads)),
-        None => "has no kernel of its own, and so no one workgroup.".into(),
+    let workgroup = match (footprint.threads, own.storage) {
+        (Some(threads), _) => format!("is in a workgroup of {} threads.", numbers::shape(threads)),
+        (None, Storage::Input | Storage::Table) => "is read, and not computed.".into(),
+        (None, _) => "is computed within another Func's loops, and so has no one workgroup.".into(),
     };
-    format!("{pixel} {workgroup}{}", if is_picked { "" } else { " Click the picture for another pixel." })
+    let pixel = format!("`{}({})` {workgroup}", own.name, ranges(&own.by_points));
+    match (is_substitute, subject.is_picked) {
+        (true, _) => format!("The run doesn't need `{}({})`. {pixel}", subject.func, ranges(&subject.points)),
+        (false, true) => pixel,
+        (false, false) => format!("{pixel} Click the picture for another pixel."),
+    }
 }
 
-/// Returns the name of the row that is pointed at.
-fn table(
+/// Returns the name of the row that is pointed at, and of the one that is clicked.
+fn rows(
     ui: &mut Ui,
     tab: &mut TabContext,
+    table: &Table<4>,
     inspected: &InspectedRun,
     footprint: &Footprint,
     focus: &Need,
-) -> Option<String> {
-    let (palette, table, mut pointed) = (Palette::of(ui), Table::new(ui, &COLUMNS), None);
+) -> (Option<String>, Option<String>) {
+    let (palette, mut pointed, mut clicked) = (Palette::of(ui), None, None);
     for need in &footprint.needs {
         let colour = if need.is_direct || footprint.threads.is_none() { palette.text } else { palette.muted };
         let size = |region: Option<&Region>| Cell::new(region.map_or("–".into(), |region| size(region))).colour(colour);
@@ -147,13 +200,15 @@ fn table(
         let cells = [name, size(Some(&need.by_points)), size(need.by_workgroup.as_ref()), size(Some(&need.by_run))];
         let response = table.row(ui, need == focus, cells);
         tab.link(&response, inspected, &[need.span]);
-        if response.clicked() {
+        // The viewer can't show a Func that a directive made.
+        if response.clicked() && need.func.index() < inspected.run.pipeline.ir().funcs.len() {
             tab.show_func(inspected, need.func);
+            clicked = Some(need.name.clone());
         }
         if response.hovered() || response.clicked() || response.has_focus() {
             pointed = Some(need.name.clone());
         }
-        response.on_hover_ui_at_pointer(|ui| {
+        table::explain(&response, || {
             let regions = [
                 ("Pixel", Some(&need.by_points)),
                 ("Workgroup", need.by_workgroup.as_ref()),
@@ -161,10 +216,10 @@ fn table(
             ];
             let line =
                 |(who, region): (&str, Option<&Region>)| Some(format!("{who}: `{}({})`", need.name, ranges(region?)));
-            widgets::note(ui, &regions.into_iter().filter_map(line).collect::<Vec<_>>().join("\n"));
+            regions.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
         });
     }
-    pointed
+    (pointed, clicked)
 }
 
 fn size(region: &[Interval]) -> String {

@@ -1,6 +1,6 @@
 //! A footprint as boxes on a grid of pixels: enlarged in the tab, and in place over the picture.
 
-use egui::{Align2, Color32, FontId, Painter, Rect, Sense, Stroke, StrokeKind, Ui, Vec2, vec2};
+use egui::{Align2, Color32, FontId, Painter, Rect, Role, Sense, Stroke, StrokeKind, Ui, Vec2, WidgetInfo, vec2};
 use tintype_runtime::compiler::explain::{Footprint, Need};
 use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
@@ -98,12 +98,16 @@ fn screen_rect(painter: &Painter, mapping: &Mapping, [x, y]: Area) -> Rect {
 pub fn show(ui: &mut Ui, footprint: &Footprint, producer: &Need, size: Vec2) {
     let (palette, axes) = (Palette::of(ui), axes(producer));
     let sketch = Sketch::new(footprint, producer, producer, axes);
-    let (whole, _) = ui.allocate_exact_size(size, Sense::hover());
+    let (whole, response) = ui.allocate_exact_size(size, Sense::hover());
     let boxes: Vec<_> = sketch.boxes(palette).collect();
+    response.widget_info(|| {
+        let sizes = boxes.iter().map(|([x, y], meaning, ..)| format!(" {} by {}: {meaning}.", x.extent(), y.extent()));
+        WidgetInfo::labeled(Role::Image, true, format!("Sketch of the footprint.{}", sizes.collect::<String>()))
+    });
     // The legend goes beside a wide sketch, and under any other.
     let is_beside = size.x > 1.9 * size.y;
     let (frame, legend) = match is_beside {
-        true => whole.split_left_right_at_x(whole.right() - 160.0),
+        true => whole.split_left_right_at_x(whole.right() - (size.x * 0.4).clamp(160.0, 220.0)),
         false => whole.split_top_bottom_at_y(whole.bottom() - 4.0 * LEGEND_ROW - 6.0),
     };
     ui.painter().rect_filled(frame, RADIUS, palette.backdrop);

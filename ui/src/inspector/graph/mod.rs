@@ -16,7 +16,7 @@ use tintype_runtime::compiler::explain::{self, Storage};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;
-use super::table::{at_right, bar};
+use super::table::{self, at_right, bar};
 use super::{numbers, storage_colour};
 use crate::theme::{MARGIN, Palette};
 use crate::widgets;
@@ -80,7 +80,8 @@ impl Graph {
             widgets::note(ui, "Inlined");
             at_right(ui, |ui| {
                 for (sign, tooltip, step) in [("+", "Zoom in", 1.25), ("−", "Zoom out", 0.8)] {
-                    if widgets::quiet_button(None, sign).show(ui).on_hover_text(tooltip).clicked() {
+                    let button = widgets::quiet_button(None, sign).show(ui).accessible_name(tooltip);
+                    if button.on_hover_text(tooltip).clicked() {
                         factor = step;
                     }
                 }
@@ -142,9 +143,8 @@ fn draw(
 ) {
     let (palette, painter) = (Palette::of(ui), ui.painter().clone());
     let (cursor, mut pointed) = (tab.cursor_line(inspected), None);
-    for (index, node) in
-        scene.nodes.iter().enumerate().filter(|(_, node)| painter.clip_rect().intersects(transform * node.rect))
-    {
+    let mut focused = None;
+    for (index, node) in scene.nodes.iter().enumerate() {
         let response = ui.interact(transform * node.rect, ui.scope_id().with(index), Sense::click());
         response.widget_info(|| {
             WidgetInfo::labeled(Role::Button, true, format!("{}, {}", node.member.name, node.member.storage))
@@ -156,7 +156,8 @@ fn draw(
         if response.hovered() || response.has_focus() {
             pointed = Some(index);
         }
-        response.on_hover_ui(|ui| _ = widgets::note(ui, &describe(inspected, node)));
+        table::explain(&response, || describe(inspected, node) + &producers(scene, node));
+        focused = focused.or(response.has_focus().then_some(response));
     }
 
     for &card in &scene.cards {
@@ -176,6 +177,7 @@ fn draw(
         let is_alone = !node.is_footer || scene.cards.contains(&node.rect);
         draw_node(&painter, node, transform, palette, is_same_func || has_cursor, is_alone);
     }
+    focused.inspect(|response| widgets::focus_ring(ui, response, response.rect.expand(2.0)));
 }
 
 fn draw_edge(painter: &Painter, edge: &Edge, transform: TSTransform, stroke: Stroke) {
@@ -218,6 +220,12 @@ fn draw_node(painter: &Painter, node: &Node, transform: TSTransform, palette: &P
     };
     painter.text(anchors[0].0, anchors[0].1, &node.name, font(NAME_SIZE), palette.text);
     painter.text(anchors[1].0, anchors[1].1, &node.detail, font(DETAIL_SIZE), palette.muted);
+}
+
+/// What the edges show, in words.
+fn producers(scene: &Scene, node: &Node) -> String {
+    let names: Vec<&str> = node.producers.iter().map(|&from| scene.nodes[from].member.name.as_str()).collect();
+    if names.is_empty() { String::new() } else { format!(" It reads `{}`.", names.join("`, `")) }
 }
 
 fn describe(inspected: &InspectedRun, node: &Node) -> String {

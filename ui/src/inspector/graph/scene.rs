@@ -33,6 +33,8 @@ pub struct Node {
     pub detail: String,
     pub kernel: Option<usize>,
     pub is_footer: bool,
+    /// The nodes that it reads.
+    pub producers: Vec<usize>,
     pub rect: Rect,
 }
 
@@ -89,6 +91,7 @@ impl Scene {
                 let points = card.layers.route(from, to, |x| onto(x + shift.x) - shift.x);
                 points.into_iter().map(|point| point + shift).collect::<Vec<_>>()
             };
+            let mut producers = Vec::new();
             for &read in &member.reads {
                 let (from, points) = match read {
                     Read::Member(from) => (first_node + from, inside(card.node(read))),
@@ -98,10 +101,11 @@ impl Scene {
                         (footers[from], [outer.route(from, index, |_| inside[0].x), inside].concat())
                     }
                 };
+                producers.push(from);
                 self.edges.push(Edge { ends: [from, first_node + rank], points });
             }
             let (name, detail) = labels(&member, is_footer);
-            self.nodes.push(Node { member, name, detail, kernel: group.kernel, is_footer, rect });
+            self.nodes.push(Node { member, name, detail, kernel: group.kernel, is_footer, producers, rect });
         }
     }
 }

@@ -5,7 +5,9 @@ mod highlight;
 use std::ops::Range;
 use std::sync::Arc;
 
-use egui::{Align, Align2, FontId, Painter, Rect, Role, ScrollArea, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
+use egui::{
+    Align, Align2, FontId, Key, Modifiers, Painter, Rect, Role, ScrollArea, Sense, Stroke, Ui, WidgetInfo, pos2, vec2,
+};
 use tintype_runtime::Span;
 use tintype_runtime::info::units::pluralize;
 
@@ -13,6 +15,7 @@ pub use highlight::Syntax;
 
 use super::context::{InspectedRun, TabContext};
 use crate::theme::{MARGIN, Palette};
+use crate::viewer::keys;
 use crate::widgets::{self, Icon};
 
 const ROW: f32 = 19.0;
@@ -22,7 +25,7 @@ const PADDING: f32 = 6.0;
 const MAX_COLUMNS: usize = 400;
 
 pub struct LinkedText {
-    inspected: Arc<InspectedRun>,
+    pub inspected: Arc<InspectedRun>,
     syntax: Syntax,
     pub text: String,
     rows: Vec<Row>,
@@ -77,6 +80,8 @@ pub struct TextView {
     go_to: Option<usize>,
     /// The source line of the row that the pointer was on.
     pointed: Option<usize>,
+    /// The one row that takes the focus, so that Tab passes the text in one step.
+    current: usize,
 }
 
 impl TextView {
@@ -98,7 +103,7 @@ impl TextView {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext, listing: &LinkedText) {
+    pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext, listing: &LinkedText, name: &str) {
         let (palette, font) = (Palette::of(ui), FontId::monospace(FONT_SIZE));
         let cursor = tab.cursor_line(&listing.inspected);
         let linked = listing.rows_of(cursor);
@@ -128,14 +133,31 @@ impl TextView {
             let row_at = |y: f32| (((y - PADDING) / ROW) as usize).min(listing.rows.len());
             self.in_view = row_at(viewport.top())..row_at(viewport.bottom() + ROW);
             let code = ui.painter().with_clip_rect(ui.clip_rect().with_min_x(across.min + gutter - 2.0));
-            for row in self.in_view.clone() {
+            ui.ctx().accesskit_node_builder(ui.unique_id(), |node| {
+                node.set_role(Role::List);
+                node.set_label(format!("{name}, {}", pluralize(listing.rows.len(), "line")));
+            });
+            let moved = self.follow_keys(ui, listing.rows.len(), char_width);
+            if moved {
+                ui.scroll_to_rect(row_rect(self.current).shrink2(vec2(across.span() / 2.0, 0.0)), None);
+            }
+            // A row that has gone out of view would lose the focus.
+            let is_outside = self.current < listing.rows.len() && !self.in_view.contains(&self.current);
+            for row in self.in_view.clone().chain(is_outside.then_some(self.current)) {
                 let (rect, spans) = (row_rect(row), &listing.rows[row].spans);
-                let response = ui.interact(rect, ui.scope_id().with(row), Sense::CLICK);
+                let sense = if row == self.current { Sense::click() } else { Sense::CLICK };
+                let response = ui.interact(rect, ui.scope_id().with(row), sense);
+                if moved && row == self.current {
+                    response.request_focus();
+                }
+                if response.has_focus() {
+                    keys::hold_arrows(ui, &response);
+                }
                 let is_linked = linked.binary_search(&row).is_ok();
                 response
                     .widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_linked, listing.line(row).trim()));
                 tab.link(&response, &listing.inspected, spans);
-                if response.hovered() {
+                if response.hovered() || response.has_focus() {
                     self.pointed = spans.first().map(|span| listing.inspected.line_of(span.start));
                 }
                 if is_linked {
@@ -153,6 +175,7 @@ impl TextView {
                 }
                 let galley = code.layout_job(highlight::layout(listing.line(row), listing.syntax, &font, palette));
                 code.galley(start - vec2(0.0, galley.size().y / 2.0), galley, palette.text);
+                widgets::focus_ring(ui, &response, rect.shrink2(vec2(3.0, 1.0)));
             }
         });
         if self.pointed != was_pointed {
@@ -161,6 +184,24 @@ impl TextView {
         if self.in_view.len() < listing.rows.len() {
             ticks(ui.painter(), area, linked, listing.rows.len(), palette);
         }
+    }
+
+    /// Returns whether a key has moved the current row. Without the focus, that row follows the view.
+    fn follow_keys(&mut self, ui: &Ui, rows: usize, char_width: f32) -> bool {
+        if !ui.memory(|memory| memory.has_focus(ui.scope_id().with(self.current))) {
+            let first_whole = self.in_view.start + usize::from(self.in_view.start > 0);
+            self.current = if self.in_view.contains(&self.current) { self.current } else { first_whole };
+            return false;
+        }
+        let ([right, down], count) = (keys::arrows(ui, Modifiers::NONE), |key| keys::presses(ui, Modifiers::NONE, key));
+        if right != 0 {
+            ui.scroll_with_delta(vec2(-8.0 * char_width * right as f32, 0.0));
+        }
+        let (pages, ends) = (count(Key::PageDown) - count(Key::PageUp), count(Key::End) - count(Key::Home));
+        let page = self.in_view.len().saturating_sub(2).max(1);
+        let steps = down as isize + pages as isize * page as isize + ends as isize * rows as isize;
+        let next = self.current.saturating_add_signed(steps).min(rows.saturating_sub(1));
+        std::mem::replace(&mut self.current, next) != next
     }
 }
 

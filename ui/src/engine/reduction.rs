@@ -1,0 +1,82 @@
+//! Between a link's view, which is of the picture at full size, and a picture of downsampled images.
+
+use tintype_runtime::Extent;
+use tintype_runtime::compiler::explain;
+use tintype_runtime::compiler::ir::{Arguments, Func, evaluate};
+use tintype_runtime::link::View;
+
+use super::downsample;
+use super::picture::Axes;
+use super::run::Run;
+
+/// How many pixels at full size a picture's own stands for, across and down.
+#[derive(Clone, Copy)]
+pub struct Reduction([i32; 2]);
+
+impl Default for Reduction {
+    fn default() -> Self {
+        Self([1; 2])
+    }
+}
+
+impl Reduction {
+    pub(super) fn of_output(run: &Run, output: usize, extents: &[usize]) -> Self {
+        let ir = run.pipeline.ir();
+        Self::new(run, extents, |arguments| evaluate::extents(ir, arguments, &ir.outputs[output].extents).ok())
+    }
+
+    pub(super) fn of_func(run: &Run, func: &Func, extents: &[usize]) -> Self {
+        let ir = run.pipeline.ir();
+        Self::new(run, extents, |arguments| {
+            let region = explain::probe_region(ir, arguments, ir.funcs.position(|it| it.name == func.name)?).ok()?;
+            Some(region.iter().map(|range| range.extent() as usize).collect())
+        })
+    }
+
+    /// A dimension is reduced if its extent would be another at full size.
+    fn new(run: &Run, extents: &[usize], extents_with: impl Fn(&Arguments) -> Option<Vec<usize>>) -> Self {
+        let (mut arguments, mut factor) = (run.arguments.clone(), None);
+        for (input, file) in run.pipeline.inputs().iter().zip(run.files.iter()) {
+            let Some(full) = &file.full_extents else { continue };
+            factor.get_or_insert(downsample::factor(full) as i32);
+            for (size, value) in run.pipeline.sizes().iter().zip(&mut arguments.sizes) {
+                let axis = input.extents.iter().position(|it| matches!(it, Extent::Size(name) if *name == size.name));
+                *value = axis.map_or(*value, |axis| full[axis] as i32);
+            }
+        }
+        let factors = factor.and_then(|factor| {
+            let full = extents_with(&arguments)?;
+            Some(Axes::of(extents).plane?.map(|axis| if full[axis] == extents[axis] { 1 } else { factor }))
+        });
+        factors.map(Self).unwrap_or_default()
+    }
+
+    /// A link's view, in the picture's own pixels.
+    pub fn shown(self, link: &View) -> View {
+        let Self(by) = self;
+        View {
+            zoom: link.zoom.map(|zoom| zoom * self.largest()),
+            centre: link.centre.map(|centre| [0, 1].map(|axis| centre[axis] / by[axis] as f32)),
+            pick: link.pick.map(|pick| [0, 1].map(|axis| pick[axis].div_euclid(by[axis]))),
+            ..link.clone()
+        }
+    }
+
+    /// The reverse of [`shown`](Self::shown). What hasn't changed since `link` keeps its digits.
+    pub fn linked(self, shown: View, link: &View) -> View {
+        let (Self(by), before) = (self, self.shown(link));
+        let zoom = shown.zoom.map(|zoom| zoom / self.largest());
+        let centre = shown.centre.map(|centre| [0, 1].map(|axis| centre[axis] * by[axis] as f32));
+        let pick = shown.pick.map(|pick| [0, 1].map(|axis| pick[axis].saturating_mul(by[axis])));
+        View {
+            zoom: if shown.zoom == before.zoom { link.zoom } else { zoom },
+            centre: if shown.centre == before.centre { link.centre } else { centre },
+            pick: if shown.pick == before.pick { link.pick } else { pick },
+            ..shown
+        }
+    }
+
+    fn largest(self) -> f32 {
+        self.0[0].max(self.0[1]) as f32
+    }
+}

@@ -1,5 +1,7 @@
 // Starts the playground on the page's canvas. A cover hides it until then, and says why if it can't start.
 
+import "./crash.js";
+
 /** @typedef {{version: string, files: Record<string, number>}} Manifest */
 
 const MODULE = "tintype_bg.wasm";
@@ -78,21 +80,6 @@ async function run(tintype, onStart) {
     canvas.replaceWith(canvas.cloneNode());
   }
 }
-
-// A trap leaves the module unusable. The last frame stays on screen, so the text can still be read.
-window.addEventListener("error", () => {
-  element("crash").hidden = false;
-});
-
-// The editor has its own uses for these keys, which the browser would take.
-window.addEventListener(
-  "keydown",
-  (event) => {
-    const isEditors = event.ctrlKey || event.metaKey ? /^[fgh]$/i.test(event.key) : /^F(3|8|12)$/.test(event.key);
-    if (isEditors && document.activeElement?.matches("input, textarea")) event.preventDefault();
-  },
-  { capture: true },
-);
 
 try {
   /** @type {Promise<Manifest>} */

@@ -1,4 +1,4 @@
-// Driving the playground's page. It is one canvas, so controls are found by where they are.
+// Driving the playground's page. Its controls are found by role and name, as a screen reader finds them.
 
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -80,11 +80,12 @@ function watchGpu() {
  * A profile with nothing stored. An uncaught error or a validation error from WebGPU in any of its pages fails the test.
  * @param {import("node:test").TestContext} t
  * @param {import("playwright-core").Browser} browser
+ * @param {import("playwright-core").BrowserContextOptions} [options]
  */
-export async function freshProfile(t, browser) {
+export async function freshProfile(t, browser, options) {
   const permissions = ["clipboard-read", "clipboard-write"];
-  const profile = await browser.newContext({ viewport: VIEWPORT, colorScheme: "light", permissions });
-  profile.setDefaultTimeout(90_000);
+  const profile = await browser.newContext({ viewport: VIEWPORT, colorScheme: "light", permissions, ...options });
+  profile.setDefaultTimeout(Number(process.env.TINTYPE_TIMEOUT_MS ?? 90_000));
   /** @type {string[]} */
   const errors = [];
   profile.on("weberror", (error) => errors.push(String(error.error().stack)));
@@ -129,12 +130,39 @@ export async function click(page, { x, y }) {
 }
 
 /**
+ * Works a control as a screen reader does, even one that is scrolled out of view. A locator's own `click` and `tap` go
+ * through the canvas, `fill` sets a field or a slider, and `getByText` finds any label.
+ * @param {Page} page
+ * @param {string | RegExp} name
+ * @param {Parameters<Page["getByRole"]>[0]} role Menus' items and tables' rows are buttons.
+ */
+export async function press(page, name, role = "button") {
+  await page.getByRole(role, { name, exact: true, disabled: false }).dispatchEvent("click");
+}
+
+/**
+ * The editor's `<textarea>`, whose value is the whole text.
+ * @param {Page} page
+ */
+export function editor(page) {
+  return page.getByRole("textbox", { name: "Pipeline" });
+}
+
+/**
+ * Waits for a banner, a toast or a label that has `text` in it.
+ * @param {Page} page
+ * @param {string | RegExp} text
+ */
+export function says(page, text) {
+  return page.locator("#mirror div").getByText(text).first().waitFor();
+}
+
+/**
  * Puts the cursor at the end of the text.
  * @param {Page} page
  */
 export async function focusEditor(page) {
-  await click(page, { x: 400, y: 500 });
-  await page.waitForFunction(() => document.activeElement?.matches("input, textarea"));
+  await editor(page).click();
   await page.keyboard.press("ControlOrMeta+End");
 }
 

@@ -11,7 +11,9 @@
 //! | [`engine`] | One run, from a request to a picture |
 //! | [`model`] | The state, and the commands that change it |
 //! | [`context`] | How panels and jobs read the model and send commands |
-//! | [`theme`], `widgets` | Colours, fonts and shared controls |
+//! | [`theme`] | Colours, fonts and sizes |
+//! | [`access`] | The order of the controls, the focus, and what screen readers are told |
+//! | `widgets` | Shared controls |
 //! | [`editor`], [`gallery`], `viewer` | The source editor, the examples' cards, and the picture |
 //! | `inspector` | The tabs that explain the schedule |
 //! | [`panels`] | The page's layout, and its smaller panels |
@@ -20,6 +22,7 @@
 // wgpu's handles are `Send` everywhere but in a browser.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
+pub mod access;
 pub mod context;
 pub mod drafts;
 pub mod editor;

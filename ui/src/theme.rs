@@ -109,7 +109,9 @@ impl Palette {
 
 /// The space between a panel's edge and its contents.
 pub const MARGIN: i8 = 16;
+/// For a mouse. [`control_height`] has the height in use.
 pub const CONTROL_HEIGHT: f32 = 26.0;
+const TOUCH_CONTROL_HEIGHT: f32 = 36.0;
 pub const RADIUS: u8 = 6;
 
 pub const SHADOW: Shadow = Shadow { offset: [0, 4], blur: 20, spread: 0, color: Color32::from_black_alpha(36) };
@@ -128,6 +130,23 @@ pub fn install(context: &Context) {
             set_colours(style, palette);
         });
     }
+}
+
+/// Makes the controls large enough for fingers. Call it after [`install`].
+pub fn enlarge_for_touch(context: &Context) {
+    context.all_styles_mut(|style| {
+        style.spacing.interact_size.y = TOUCH_CONTROL_HEIGHT;
+        // A near miss goes to the nearest control.
+        style.interaction.interact_radius = 8.0;
+    });
+}
+
+pub fn control_height(context: &Context) -> f32 {
+    context.global_style().spacing.interact_size.y
+}
+
+pub fn is_enlarged_for_touch(context: &Context) -> bool {
+    control_height(context) > CONTROL_HEIGHT
 }
 
 fn fonts() -> FontDefinitions {

@@ -3,4 +3,5 @@
 #![cfg(target_arch = "wasm32")]
 
 mod browser;
+mod mirror;
 mod playground;

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use eframe::egui_wgpu::WgpuSetupCreateNew;
 use eframe::{CreationContext, WebOptions, WebRunner, egui};
 use tintype_runtime::LimitsChoice;
-use tintype_ui::model::Command;
+use tintype_ui::model::{Command, Notice};
 use tintype_ui::platform::HistoryEntry;
 use tintype_ui::{Playground, Start, Window};
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 use web_sys::HtmlCanvasElement;
 
 use crate::browser::{self, Browser};
+use crate::mirror::{self, Mirror};
 
 thread_local! {
     static RUNNER: WebRunner = WebRunner::new();
@@ -29,6 +31,7 @@ pub async fn start_playground(
     is_embedded: bool,
 ) -> Result<JsValue, JsValue> {
     let start = if is_embedded { Start::Embed(fragment) } else { Start::Address(HistoryEntry { fragment, state }) };
+    let mirrored = canvas.clone();
     let create = move |creation: &CreationContext| {
         let graphics = creation.wgpu_render_state.as_ref().ok_or("the canvas has no device")?;
         let window = Window { context: &creation.egui_ctx, graphics };
@@ -36,16 +39,25 @@ pub async fn start_playground(
             Some(playground) => playground.move_to(window),
             None => *slot = Some(Playground::new(window, Browser::new(is_embedded), start)),
         });
+        if mirror::has_coarse_pointer() {
+            tintype_ui::theme::enlarge_for_touch(&creation.egui_ctx);
+        }
+        let mirror = Mirror::new(&creation.egui_ctx, &mirrored, is_embedded);
         let device = graphics.device.as_webgpu().map_or(JsValue::UNDEFINED, JsValue::from);
-        Ok(Box::new(Page { device }) as Box<dyn eframe::App>)
+        Ok(Box::new(Page { device, mirror }) as Box<dyn eframe::App>)
     };
     // Dithering would change the picture's pixels.
     let mut options = WebOptions { dithering: false, ..WebOptions::default() };
     options.wgpu_options.wgpu_setup = wgpu_setup().into();
     if is_embedded {
-        options.should_prevent_default = Box::new(|event| !matches!(event, egui::Event::MouseWheel { .. }));
+        // The wheel, and a finger that goes up or down, scroll the page around it.
+        options.should_prevent_default = Box::new(|event| {
+            use egui::Event::{MouseWheel, PointerButton, PointerMoved};
+            !matches!(event, MouseWheel { .. } | PointerMoved(_) | PointerButton { pressed: true, .. })
+        });
     }
     let runner = RUNNER.with(WebRunner::clone);
+    mirror::hold_focus();
     runner.start(canvas, options, Box::new(create)).await?;
     Ok(runner.app_mut::<Page>().map(|page| page.device.clone()).unwrap_or_default())
 }
@@ -82,8 +94,20 @@ fn wgpu_setup() -> WgpuSetupCreateNew {
     setup
 }
 
+/// For the menu's Paste. The keys for it need no permission.
+fn paste() {
+    let pasting = JsFuture::from(mirror::paste_from_clipboard());
+    wasm_bindgen_futures::spawn_local(async {
+        if pasting.await.is_err() {
+            let text = "The browser wouldn't let this page read the clipboard. Allow that, or paste with the keyboard.";
+            with_playground(|playground| playground.handle().send(Command::Notify(Notice::warning(text))));
+        }
+    });
+}
+
 struct Page {
     device: JsValue,
+    mirror: Mirror,
 }
 
 impl eframe::App for Page {
@@ -91,8 +115,17 @@ impl eframe::App for Page {
         with_playground(|playground| playground.ui(ui));
     }
 
-    /// eframe would only log a clipboard that refuses the editor's copy or cut.
+    fn raw_input_hook(&mut self, _: &egui::Context, input: &mut egui::RawInput) {
+        self.mirror.read(input);
+    }
+
     fn output_hook(&mut self, context: &egui::Context, output: &mut egui::FullOutput) {
+        self.mirror.write(context, output);
+        for viewport in output.viewport_output.values_mut() {
+            let pastes = viewport.commands.extract_if(.., |it| matches!(it, egui::ViewportCommand::RequestPaste));
+            pastes.for_each(|_| paste());
+        }
+        // eframe would only log a clipboard that refuses the editor's copy or cut.
         output.platform_output.commands.retain(|command| {
             let egui::OutputCommand::CopyText(text) = command else { return true };
             _ = browser::copy(context, text);

@@ -1,21 +1,26 @@
 //! The commands that shortcuts and menus share.
 
-use egui::{Button, Key, KeyboardShortcut, Modifiers, Ui};
+use egui::{Button, Event, Key, KeyboardShortcut, Modifiers, Ui};
 use tintype_runtime::Fix;
 
 use super::buffer::Selection;
 use super::{Editor, Inputs, Scroll};
+use crate::theme;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Undo,
     Redo,
+    Cut,
+    Copy,
+    Paste,
     SelectAll,
     Find,
     Replace,
     FindNext,
     FindPrevious,
     Complete,
+    Explain,
     GoToDefinition,
     NextProblem,
     Fix,
@@ -31,7 +36,7 @@ pub enum Action {
 const SHIFT_COMMAND: Modifiers = Modifiers::SHIFT.plus(Modifiers::COMMAND);
 
 /// Menus show the first shortcut of each action.
-const SHORTCUTS: [(Modifiers, Key, Action); 22] = [
+const SHORTCUTS: [(Modifiers, Key, Action); 23] = [
     (Modifiers::COMMAND, Key::Z, Action::Undo),
     (SHIFT_COMMAND, Key::Z, Action::Redo),
     (Modifiers::COMMAND, Key::Y, Action::Redo),
@@ -43,6 +48,7 @@ const SHORTCUTS: [(Modifiers, Key, Action); 22] = [
     (SHIFT_COMMAND, Key::G, Action::FindPrevious),
     (Modifiers::SHIFT, Key::F3, Action::FindPrevious),
     (Modifiers::CTRL, Key::Space, Action::Complete),
+    (Modifiers::COMMAND, Key::I, Action::Explain),
     (Modifiers::NONE, Key::F12, Action::GoToDefinition),
     (Modifiers::NONE, Key::F8, Action::NextProblem),
     (Modifiers::COMMAND, Key::Period, Action::Fix),
@@ -57,10 +63,16 @@ const SHORTCUTS: [(Modifiers, Key, Action); 22] = [
     (Modifiers::SHIFT.plus(Modifiers::ALT), Key::ArrowDown, Action::DuplicateLines),
 ];
 
-const MENU: [&[(Action, &str)]; 4] = [
-    &[(Action::Undo, "Undo"), (Action::Redo, "Redo"), (Action::SelectAll, "Select all")],
+const MENU: [&[(Action, &str)]; 5] = [
+    &[(Action::Undo, "Undo"), (Action::Redo, "Redo")],
+    &[(Action::Cut, "Cut"), (Action::Copy, "Copy"), (Action::Paste, "Paste"), (Action::SelectAll, "Select all")],
     &[(Action::Find, "Find"), (Action::Replace, "Find and replace"), (Action::GoToDefinition, "Go to definition")],
-    &[(Action::Complete, "Suggest"), (Action::NextProblem, "Next problem"), (Action::Fix, "Fix problem")],
+    &[
+        (Action::Complete, "Suggest"),
+        (Action::Explain, "Explain"),
+        (Action::NextProblem, "Next problem"),
+        (Action::Fix, "Fix problem"),
+    ],
     &[(Action::ToggleComment, "Toggle comment"), (Action::Format, "Format")],
 ];
 
@@ -70,11 +82,39 @@ impl Action {
     }
 
     fn shortcut(self) -> Option<KeyboardShortcut> {
-        SHORTCUTS.iter().find(|it| it.2 == self).map(|it| KeyboardShortcut::new(it.0, it.1))
+        let clipboard = [(Key::X, Self::Cut), (Key::C, Self::Copy), (Key::V, Self::Paste)];
+        let mut all = SHORTCUTS.into_iter().chain(clipboard.map(|(key, action)| (Modifiers::COMMAND, key, action)));
+        all.find(|it| it.2 == self).map(|it| KeyboardShortcut::new(it.0, it.1))
+    }
+
+    /// Whether its keys work while another control has the focus. A text field has an undo of its own.
+    fn is_global(self, is_in_field: bool) -> bool {
+        match self {
+            Self::Find | Self::Replace | Self::FindNext | Self::FindPrevious | Self::NextProblem => true,
+            Self::Undo | Self::Redo => !is_in_field,
+            _ => false,
+        }
     }
 }
 
 impl Editor {
+    /// Takes the shortcuts that work while the focus is elsewhere, or the editor is hidden. Returns whether there were any.
+    pub fn take_global_shortcuts(&mut self, ui: &Ui) -> bool {
+        let (focused, is_behind_dialog) = ui.memory(|memory| (memory.focused(), memory.top_modal_layer().is_some()));
+        if is_behind_dialog || focused.is_some_and(|id| id == self.id || self.find_bar.has_field(id)) {
+            return false;
+        }
+        let (is_in_field, before) = (ui.ctx().text_edit_focused(), self.requests.len());
+        ui.input_mut(|input| {
+            input.events.retain(|event| {
+                let Event::Key { key, pressed: true, modifiers, .. } = event else { return true };
+                let action = Action::for_key(*modifiers, *key).filter(|action| action.is_global(is_in_field));
+                action.map(|action| self.perform(action)).is_none()
+            });
+        });
+        self.requests.len() > before
+    }
+
     /// Adds the editor's commands to a menu.
     pub fn menu(&mut self, ui: &mut Ui) {
         ui.set_min_width(220.0);
@@ -91,7 +131,13 @@ impl Editor {
                 };
                 let keys = action.shortcut().map_or(String::new(), |keys| ui.ctx().format_shortcut(&keys));
                 let keys = keys.replace("Period", ".").replace("Slash", "/");
-                if ui.add_enabled(is_possible, Button::new(name).shortcut_text(keys)).clicked() {
+                let keys = if theme::is_enlarged_for_touch(ui.ctx()) { String::new() } else { keys };
+                let item = ui.add_enabled(is_possible, Button::new(name).shortcut_text(&keys));
+                ui.ctx().accesskit_node_builder(item.id, |node| {
+                    node.set_label(name);
+                    node.set_description(keys);
+                });
+                if item.clicked() {
                     self.perform(action);
                     ui.close();
                 }
@@ -105,6 +151,7 @@ impl Editor {
         match action {
             Action::Undo => buffer.undo(),
             Action::Redo => buffer.redo(),
+            Action::Cut | Action::Copy | Action::Paste => {}
             Action::SelectAll => {
                 buffer.select(0..buffer.text().len());
                 self.scroll = None;
@@ -112,6 +159,7 @@ impl Editor {
             Action::Find | Action::Replace => self.open_find_bar(action == Action::Replace),
             Action::FindNext | Action::FindPrevious => self.find_again(action == Action::FindNext),
             Action::Complete => self.open_completions(true),
+            Action::Explain => self.explain(inputs),
             Action::GoToDefinition => match tintype_ide::definition(buffer.text(), buffer.head()) {
                 Some(name) => self.jump_to(name.range().into()),
                 None => self.notice = Some("Nothing here has a definition in this file"),

@@ -2,16 +2,15 @@
 
 use egui::accesskit::Role;
 use egui::text::{LayoutJob, TextWrapping};
-use egui::{Align2, Color32, FontId, Frame, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
+use egui::{Align2, Color32, FontId, Frame, Id, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
 use tintype_ide::{Completion, CompletionKind};
 
 use super::buffer::{Selection, UndoGroup};
 use super::text::is_word;
 use super::{Editor, popup};
-use crate::theme::Palette;
-use crate::widgets;
+use crate::theme::{self, Palette};
+use crate::{access, widgets};
 
-const ROW_HEIGHT: f32 = 23.0;
 const MAX_ROWS: usize = 8;
 /// From a row's left edge to its label.
 const LABEL_INSET: f32 = 24.0;
@@ -30,6 +29,8 @@ pub struct CompletionList {
     /// Whether Enter accepts an item: the list was requested or navigated, or it opened in the middle of a word.
     takes_enter: bool,
     rect: Rect,
+    /// The widgets of the list and of the chosen item, once they have been drawn.
+    ids: Option<[Id; 2]>,
 }
 
 impl CompletionList {
@@ -50,13 +51,27 @@ impl Editor {
         self.completions.as_ref().is_some_and(|completions| !completions.shown.is_empty())
     }
 
+    pub(super) fn list_ids(&self) -> Option<[Id; 2]> {
+        self.completions.as_ref().filter(|list| !list.shown.is_empty())?.ids
+    }
+
     pub(super) fn open_completions(&mut self, is_requested: bool) {
         let (text, head) = (self.buffer.text(), self.buffer.head());
         let tintype_ide::Completions { replaces, items } = tintype_ide::complete(text, head);
         let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
         let takes_enter = is_requested;
-        let mut completions =
-            CompletionList { start, items, typed, shown, chosen: 0, has_moved: true, is_requested, takes_enter, rect };
+        let mut completions = CompletionList {
+            start,
+            items,
+            typed,
+            shown,
+            chosen: 0,
+            has_moved: true,
+            is_requested,
+            takes_enter,
+            rect,
+            ids: None,
+        };
         completions.narrow(&text[start..head]);
         self.notice = (is_requested && completions.shown.is_empty()).then_some("There is nothing to suggest here");
         self.completions = Some(completions);
@@ -134,15 +149,23 @@ impl Editor {
         self.completions.take_if(|list| !has_focus && !is_under_pointer(list));
         let Some(list) = self.completions.as_mut().filter(|it| !it.shown.is_empty()) else { return };
         let anchor = self.grid.caret(self.buffer.text(), list.start).translate(vec2(-LABEL_INSET - 5.0, 0.0));
-        let (width, height) = (popup::width(ui, 400.0), list.shown.len().min(MAX_ROWS) as f32 * ROW_HEIGHT);
+        // Above an on-screen keyboard, a full list would cover the cursor's line.
+        let max_rows =
+            ((ui.ctx().content_rect().height() / 2.0 - 50.0) / row_height(ui)).clamp(2.0, MAX_ROWS as f32) as usize;
+        let (width, height) = (popup::width(ui, 400.0), list.shown.len().min(max_rows) as f32 * row_height(ui));
         let mut clicked = None;
         list.rect = popup::beside(ui, self.id.with("list"), anchor, height + 70.0, Margin::same(4), |ui| {
             ui.set_width(width);
             ui.spacing_mut().item_spacing.y = 0.0;
             let rows = ScrollArea::vertical().animated(false).max_height(height).min_scrolled_height(height);
             rows.show(ui, |ui| {
+                access::set_role(ui, Role::ListBox);
+                ui.ctx().accesskit_node_builder(ui.unique_id(), |node| node.set_label("Suggestions"));
                 for (index, item) in list.shown.iter().enumerate() {
-                    let response = row(ui, item, font, index == list.chosen);
+                    let response = row(ui, index, item, font, index == list.chosen);
+                    if index == list.chosen {
+                        list.ids = Some([ui.unique_id(), response.id]);
+                    }
                     if index == list.chosen && std::mem::take(&mut list.has_moved) {
                         response.scroll_to_me(None);
                     }
@@ -162,9 +185,19 @@ impl Editor {
     }
 }
 
-fn row(ui: &mut Ui, item: &Completion, font: &FontId, is_chosen: bool) -> egui::Response {
-    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::CLICK);
-    response.widget_info(|| WidgetInfo::selected(Role::ListBoxOption, true, is_chosen, &item.label));
+fn row_height(ui: &Ui) -> f32 {
+    theme::control_height(ui.ctx()) - 3.0
+}
+
+fn row(ui: &mut Ui, index: usize, item: &Completion, font: &FontId, is_chosen: bool) -> egui::Response {
+    // An id of its own, so that a screen reader notices when another item comes first.
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), row_height(ui)));
+    let response = ui.interact(rect, ui.scope_id().with((index, &item.label)), Sense::CLICK);
+    response.widget_info(|| WidgetInfo::labeled(Role::ListBoxOption, true, &item.label));
+    ui.ctx().accesskit_node_builder(response.id, |node| {
+        node.set_selected(is_chosen);
+        node.set_description(format!("{} {}", item.detail, item.documentation).trim());
+    });
     if !ui.is_rect_visible(rect) {
         return response;
     }

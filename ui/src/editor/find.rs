@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
+use egui::accesskit::Live;
 use egui::text::{CCursor, CCursorRange};
 use egui::{
-    Align, Align2, Color32, Event, FontId, Frame, Key, Layout, Margin, RichText, Shape, Stroke, TextEdit, TextStyle,
-    Ui, vec2,
+    Align, Align2, Color32, Event, FontId, Frame, Id, Key, Layout, Margin, RichText, Shape, Stroke, TextEdit,
+    TextStyle, Ui, vec2,
 };
 use tintype_runtime::Edit;
 
 use super::buffer::UndoGroup;
 use super::text::BREAKS;
 use super::{Action, Editor};
-use crate::theme::{CONTROL_HEIGHT, Palette};
+use crate::access;
+use crate::theme::{self, Palette};
 use crate::widgets::{Icon, icon_button, quiet_button};
 
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct FindBar {
     is_open: bool,
     shows_replacement: bool,
     wants_focus: bool,
+    /// The field that last had the focus.
+    focused_field: Option<Id>,
     query: String,
     replacement: String,
     matches_case: bool,
@@ -31,6 +35,10 @@ pub struct FindBar {
 impl FindBar {
     pub fn is_open(&self) -> bool {
         self.is_open
+    }
+
+    pub fn has_field(&self, id: Id) -> bool {
+        self.focused_field == Some(id)
     }
 
     /// Returns whether it was open.
@@ -122,7 +130,12 @@ impl Editor {
         self.update_matches();
         let bar = Frame::new().inner_margin(Margin::symmetric(10, 8)).show(ui, |ui| {
             ui.spacing_mut().item_spacing = vec2(2.0, 6.0);
-            let size = vec2(ui.available_width(), CONTROL_HEIGHT);
+            let size = vec2(ui.available_width(), theme::control_height(ui.ctx()));
+            access::set_role(ui, egui::Role::Search);
+            // So Tab goes from the query straight to the replacement.
+            if self.find_bar.shows_replacement {
+                access::keep_order(ui);
+            }
             ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), |ui| self.query_line(ui));
             if self.find_bar.shows_replacement {
                 ui.allocate_ui_with_layout(size, Layout::left_to_right(Align::Center), |ui| self.replacement_line(ui));
@@ -168,9 +181,9 @@ impl Editor {
             (None, count) => RichText::new(format!("{count} found")).color(palette.muted),
         };
         let corner = Align2::RIGHT_CENTER
-            .align_size_within_rect(vec2(80.0, CONTROL_HEIGHT), response.rect.shrink2(vec2(8.0, 0.0)));
+            .align_size_within_rect(vec2(80.0, theme::control_height(ui.ctx())), response.rect.shrink2(vec2(8.0, 0.0)));
         let inside = egui::UiBuilder::new().max_rect(corner).layout(Layout::right_to_left(Align::Center));
-        ui.new_child(inside).label(count.small());
+        access::announce(&ui.new_child(inside).label(count.small()), Live::Polite);
     }
 
     /// Laid out from left to right, so that Tab goes straight from the query's field to this one.
@@ -197,6 +210,9 @@ impl Editor {
     /// If Enter was pressed in the field, gives whether Shift was too.
     fn handle_field_keys(&mut self, ui: &Ui, field: &egui::Response) -> Option<bool> {
         let mut entered = None;
+        if field.has_focus() {
+            self.find_bar.focused_field = Some(field.id);
+        }
         for event in
             ui.input(|input| input.events.clone()).into_iter().filter(|_| field.has_focus() || field.lost_focus())
         {
@@ -216,17 +232,19 @@ impl Editor {
 
 fn field(ui: &mut Ui, text: &mut String, name: &str, width: f32) -> egui::text_edit::TextEditOutput {
     let field = TextEdit::singleline(text).id_salt(name).hint_text(name).font(FontId::monospace(12.5)).return_key(None);
-    let output = field.margin(Margin::symmetric(8, 4)).desired_width(width).show(ui);
+    let padding = ((theme::control_height(ui.ctx()) - 18.0) / 2.0) as i8;
+    let output = field.margin(Margin::symmetric(8, padding)).desired_width(width).show(ui);
     output.response.response.clone().accessible_name(name);
     output
 }
 
 fn arrow_button(ui: &mut Ui, points_down: bool, name: &str) -> egui::Response {
-    let (rect, response) = ui.allocate_exact_size(vec2(24.0, CONTROL_HEIGHT), egui::Sense::click());
+    let height = theme::control_height(ui.ctx());
+    let (rect, response) = ui.allocate_exact_size(vec2(height - 2.0, height), egui::Sense::click());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::accesskit::Role::Button, true, name));
     let (palette, tip) = (Palette::of(ui), if points_down { 2.0 } else { -2.0 });
     if response.hovered() {
-        ui.painter().rect_filled(rect, crate::theme::RADIUS, palette.hover);
+        ui.painter().rect_filled(rect, theme::RADIUS, palette.hover);
     }
     let points = [vec2(-4.0, -tip), vec2(0.0, tip), vec2(4.0, -tip)].map(|offset| rect.center() + offset);
     ui.painter().add(Shape::line(points.into(), Stroke::new(1.3, palette.muted)));

@@ -10,6 +10,7 @@ use tintype_runtime::{Diagnostic, Fix};
 
 use super::text::{line_at, word_at};
 use super::{Editor, Inputs, popup};
+use crate::access;
 use crate::engine::Run;
 use crate::model::problems;
 use crate::theme::Palette;
@@ -70,6 +71,14 @@ impl Editor {
         self.card = Some(self.card_for(offset..offset + 1, inputs)).filter(HoverCard::shows);
     }
 
+    /// Shows what the pointer would find at the cursor, until the next key or click.
+    pub(super) fn explain(&mut self, inputs: &Inputs) {
+        let word = word_at(self.buffer.text(), self.buffer.head());
+        let meaning = tintype_ide::hover(self.buffer.text(), word.start, || self.facts.of(inputs.run?));
+        self.card = Some(HoverCard { meaning, ..self.card_for(word, inputs) }).filter(HoverCard::shows);
+        self.notice = self.card.is_none().then_some("There is nothing to explain here");
+    }
+
     fn card_under(&mut self, at: Pos2, inputs: &Inputs) -> Option<HoverCard> {
         let (text, row) = (self.buffer.text(), self.grid.row_at(at.y));
         let cell = Rect::from_x_y_ranges(at.x - 8.0..=at.x + 8.0, self.grid.top_of(row)..=self.grid.top_of(row + 1));
@@ -115,6 +124,9 @@ impl Editor {
         card.rect = popup::beside(ui, id, anchor.translate(vec2(-13.0, 0.0)), 170.0, Margin::symmetric(12, 10), |ui| {
             ui.set_max_width(popup::width(ui, 440.0));
             ui.spacing_mut().item_spacing = vec2(8.0, 5.0);
+            if card.anchor_rect.is_none() {
+                access::announce_all(ui);
+            }
             for (index, diagnostic) in card.problems.iter().enumerate() {
                 ui.add_space(if index > 0 { 6.0 } else { 0.0 });
                 chosen = problem(ui, diagnostic, self.buffer.text()).cloned().or(chosen.take());

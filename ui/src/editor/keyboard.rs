@@ -1,17 +1,19 @@
 //! Keys, the clipboard and input methods.
 
-use egui::{Event, EventFilter, ImeEvent, Key, Modifiers, Ui};
+use egui::{Event, EventFilter, ImeEvent, Key, Modifiers, Ui, ViewportCommand};
 
 use super::buffer::{Selection, UndoGroup};
 use super::text::{self, indentation, line_at};
 use super::{Action, Editor, Inputs, Scroll};
 
-/// The editor captures these keys. Only Escape moves the focus, when it has nothing to close.
-pub const FILTER: EventFilter = EventFilter { tab: true, horizontal_arrows: true, vertical_arrows: true, escape: true };
-
 impl Editor {
+    /// The keys that the editor takes, which would otherwise move the focus.
+    pub(super) fn key_filter(&self) -> EventFilter {
+        EventFilter { tab: self.captures_tab, horizontal_arrows: true, vertical_arrows: true, escape: true }
+    }
+
     pub(super) fn handle_keys(&mut self, ui: &Ui, inputs: &Inputs) {
-        for event in ui.input(|input| input.filtered_events(&FILTER)) {
+        for event in ui.input(|input| input.filtered_events(&self.key_filter())) {
             let before = (self.buffer.revision(), self.buffer.selection());
             let card = self.card.take();
             match &event {
@@ -19,9 +21,7 @@ impl Editor {
                 Event::Paste(pasted) => self.buffer.paste(pasted),
                 Event::Copy | Event::Cut => self.copy(ui, event == Event::Cut),
                 Event::Ime(ime) => self.compose(ime),
-                Event::Key { key: Key::Escape, pressed: true, .. } => {
-                    self.escape(ui, card.is_some_and(|it| it.shows()))
-                }
+                Event::Key { key: Key::Escape, pressed: true, .. } => self.escape(card.is_some_and(|it| it.shows())),
                 Event::Key { key, pressed: true, modifiers, .. } => self.press(*key, *modifiers, ui, inputs),
                 _ => {
                     self.card = card;
@@ -33,7 +33,9 @@ impl Editor {
                 self.scroll.get_or_insert(Scroll::IntoView);
                 self.lay_out(self.grid.columns());
                 self.update_completions();
+                self.captures_tab = true;
             }
+            self.captures_tab &= !matches!(event, Event::Key { key: Key::Escape, .. });
         }
     }
 
@@ -42,6 +44,15 @@ impl Editor {
         self.buffer.type_text(typed);
         self.update_completions();
         self.complete_after(typed);
+    }
+
+    /// For a menu's items. The keys for these come as events of their own.
+    pub(super) fn use_clipboard(&mut self, ui: &Ui, action: Action) {
+        match action {
+            Action::Cut | Action::Copy => self.copy(ui, action == Action::Cut),
+            Action::Paste => ui.ctx().send_viewport_cmd(ViewportCommand::RequestPaste),
+            _ => {}
+        }
     }
 
     /// With no selection, it copies the whole line.
@@ -86,14 +97,11 @@ impl Editor {
         }
     }
 
-    fn escape(&mut self, ui: &Ui, had_card: bool) {
+    fn escape(&mut self, had_card: bool) {
         let had_list = self.is_list_open();
         self.completions = None;
         if had_card || had_list || self.notice.take().is_some() || self.find_bar.close() {
             return;
-        }
-        if self.buffer.selection().is_empty() {
-            ui.memory_mut(|memory| memory.surrender_focus(self.id));
         }
         self.buffer.select(Selection::at(self.buffer.head()));
     }

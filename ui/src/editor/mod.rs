@@ -1,11 +1,13 @@
 //! The source editor. It draws only the rows that show, and asks [`tintype_ide`] about the language.
 
 mod action;
+mod assistive;
 mod buffer;
 mod completion;
 mod editing;
 mod find;
 mod grid;
+mod handles;
 mod hover;
 mod keyboard;
 mod paint;
@@ -15,18 +17,17 @@ mod text;
 
 use std::ops::Range;
 
-use egui::accesskit::{self, ActionData, Role};
 use egui::output::IMEOutput;
 use egui::style::ScrollAnimation;
 use egui::text_edit::TextEditState;
-use egui::{Align, Color32, FontId, IMEPurpose, Id, Margin, Rect, ScrollArea, Sense, TextStyle, Ui, vec2};
+use egui::{Align, Color32, Context, FontId, IMEPurpose, Id, Margin, Rect, ScrollArea, Sense, TextStyle, Ui, vec2};
 use tintype_ide::Highlighting;
 use tintype_runtime::{Diagnostic, Fix, Span};
 
 pub use action::Action;
 
 use crate::engine::Run;
-use crate::widgets;
+use crate::{access, widgets};
 use buffer::{Buffer, Selection};
 
 const LINE_HEIGHT: f32 = 21.0;
@@ -81,6 +82,12 @@ pub struct Editor {
     requests: Vec<Request>,
     scroll: Option<Scroll>,
     wants_focus: bool,
+    /// Whether Tab indents. It moves the focus on after Escape, and for someone who is only tabbing through.
+    captures_tab: bool,
+    /// The selection that the last edit left.
+    after_last_edit: Option<Selection>,
+    /// The height of the pane in the last frame.
+    height: f32,
     /// The x that vertical moves aim for, which is kept across short lines.
     goal_x: Option<f32>,
     is_composing: bool,
@@ -105,6 +112,9 @@ impl Default for Editor {
             requests: vec![],
             scroll: Some(Scroll::IntoView),
             wants_focus: false,
+            captures_tab: false,
+            after_last_edit: None,
+            height: 0.0,
             goal_x: None,
             is_composing: false,
             is_pointer_idle: false,
@@ -137,6 +147,10 @@ impl Editor {
         self.buffer.sync(text);
     }
 
+    pub fn has_focus(&self, context: &Context) -> bool {
+        context.memory(|memory| memory.has_focus(self.id))
+    }
+
     pub fn selection(&self) -> Range<usize> {
         self.buffer.selection().range()
     }
@@ -156,7 +170,7 @@ impl Editor {
         let font = TextStyle::Monospace.resolve(ui.style());
         let rows = ScrollArea::vertical().id_salt(self.id).auto_shrink(false);
         let area = rows.show_viewport(ui, |ui, viewport| self.show_text(ui, &font, viewport.height(), inputs)).inner;
-        area.context_menu(|ui| self.menu(ui));
+        area.context_menu(|ui| widgets::menu_contents(ui, |ui| self.menu(ui)));
         self.show_list(ui, &font, area.has_focus());
         self.lay_out(self.grid.columns());
         self.show_card(ui, &area, inputs);
@@ -166,7 +180,9 @@ impl Editor {
         let changed = self.buffer.has_changed();
         if changed {
             self.buffer.text().clone_into(text);
+            self.after_last_edit = Some(self.buffer.selection());
         }
+        self.describe(ui, inputs);
         if changed || self.wants_focus || self.scroll.is_some() || !self.requests.is_empty() {
             ui.ctx().request_repaint();
         }
@@ -180,7 +196,10 @@ impl Editor {
     fn handle_requests(&mut self, ui: &Ui, inputs: &Inputs) {
         for request in std::mem::take(&mut self.requests) {
             match request {
-                Request::Act(action) => self.act(action, inputs),
+                Request::Act(action) => {
+                    self.use_clipboard(ui, action);
+                    self.act(action, inputs);
+                }
                 Request::Fix(fix) => self.apply_fix(&fix),
                 Request::Reveal(span) => {
                     self.jump_to(Selection::at(span.start as usize));
@@ -188,13 +207,6 @@ impl Editor {
                 }
             }
         }
-        ui.input(|input| {
-            for request in input.accesskit_action_requests(self.id, accesskit::Action::SetValue) {
-                if let Some(ActionData::Value(text)) = &request.data {
-                    self.buffer.replace_all(text);
-                }
-            }
-        });
         self.update_completions();
     }
 
@@ -211,17 +223,26 @@ impl Editor {
         let gutter = (MARK_WIDTH + digits as f32 * self.grid.cell.x + NUMBER_GAP).round();
         self.grid.origin = corner + vec2(gutter, PADDING);
         self.lay_out((((width - gutter - PADDING) / self.grid.cell.x) as usize).max(MIN_COLUMNS));
-        if ui.memory(|memory| memory.has_focus(self.id)) {
+        self.handle_assistive_requests(ui);
+        let was_taller = std::mem::replace(&mut self.height, height) > height;
+        if self.has_focus(ui.ctx()) {
             self.handle_keys(ui, inputs);
+            // As when an on-screen keyboard has come up.
+            if was_taller {
+                self.scroll.get_or_insert(Scroll::IntoView);
+            }
+        } else {
+            self.captures_tab = false;
         }
         // Extra room below the last line keeps it off the pane's edge.
         let size = vec2(width, height.max(2.0 * PADDING + (self.grid.rows.len() + 3) as f32 * LINE_HEIGHT));
-        let sense = if ui.input(|input| input.any_touches()) { Sense::click() } else { Sense::click_and_drag() };
+        let sense = if access::is_finger(ui.ctx()) { Sense::click() } else { Sense::click_and_drag() };
         let (_, rect) = ui.allocate_space(size);
         let area = ui.interact(rect, self.id, sense);
         self.handle_pointer(ui, &area, inputs);
         if std::mem::take(&mut self.wants_focus) {
             area.request_focus();
+            self.captures_tab = true;
             ui.ctx().request_repaint();
         }
         self.update_matches();
@@ -229,13 +250,8 @@ impl Editor {
             self.highlighting = Highlighting::of(self.buffer.text());
         }
         self.paint(ui, font, rect, area.has_focus(), inputs);
+        self.show_handles(ui);
         self.follow_cursor(ui, &area);
-        ui.ctx().accesskit_node_builder(self.id, |node| {
-            node.set_role(Role::MultilineTextInput);
-            node.set_label("Pipeline");
-            node.set_value(self.buffer.text());
-            node.add_action(accesskit::Action::SetValue);
-        });
         area
     }
 
@@ -251,7 +267,10 @@ impl Editor {
             self.is_composing = false;
             return;
         }
-        ui.memory_mut(|memory| memory.set_focus_lock_filter(self.id, keyboard::FILTER));
+        ui.memory_mut(|memory| memory.set_focus_lock_filter(self.id, self.key_filter()));
+        if self.captures_tab {
+            access::capture_tab(ui.ctx(), self.id);
+        }
         // This makes egui's `text_edit_focused` true.
         TextEditState::default().store(ui.ctx(), self.id);
         let (purpose, rect) = (IMEPurpose::Normal, area.interact_rect);
@@ -264,6 +283,7 @@ impl Editor {
             let caret = self.grid.caret(self.buffer.text(), self.buffer.head());
             popup::beside(ui, self.id.with(notice), caret, 40.0, Margin::symmetric(10, 6), |ui| {
                 ui.set_max_width(popup::width(ui, 400.0));
+                access::announce_all(ui);
                 widgets::note(ui, notice);
             });
         }

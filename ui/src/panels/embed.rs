@@ -1,16 +1,16 @@
 //! The picture and the sliders alone, for an iframe.
 
-use egui::{Align, CentralPanel, Frame, Label, Layout, OpenUrl, RichText, Ui};
+use egui::{Align, CentralPanel, Frame, Label, Layout, OpenUrl, RichText, Role, Ui};
 
 use super::{drawer, inputs};
 use crate::context::PanelContext;
 use crate::theme::Palette;
 use crate::viewer::Viewer;
-use crate::widgets;
+use crate::{access, widgets};
 
 pub fn show(ui: &mut Ui, cx: &mut PanelContext, viewer: &mut Viewer) {
     let (model, palette) = (cx.model, Palette::of(ui));
-    drawer(ui, "embedded params", |ui| {
+    drawer(ui, "Controls", 0.5, |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
         inputs::params(ui, cx);
         ui.horizontal(|ui| {
@@ -26,5 +26,7 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, viewer: &mut Viewer) {
             });
         });
     });
-    CentralPanel::no_frame().frame(Frame::new().fill(palette.backdrop)).show(ui, |ui| viewer.show(ui, cx, None));
+    CentralPanel::no_frame().frame(Frame::new().fill(palette.backdrop)).show(ui, |ui| {
+        access::region(ui, Role::Region, "Viewer", |ui| viewer.show(ui, cx, None));
+    });
 }

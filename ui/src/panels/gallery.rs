@@ -21,9 +21,11 @@ impl GalleryDialog {
             return;
         }
         let screen = ui.ctx().content_rect().size();
-        let margin = if screen.x < super::NARROW { 16.0 } else { 96.0 };
+        let margin = if screen.min_elem() < 480.0 || screen.x < super::NARROW { 16.0 } else { 96.0 };
         let frame = Frame::popup(ui.style()).fill(Palette::of(ui).surface).inner_margin(0).corner_radius(12);
-        let modal = Modal::new(Id::unique("gallery")).frame(frame).backdrop_color(Color32::from_black_alpha(110));
+        let id = Id::unique("gallery");
+        let modal = Modal::new(id).area(Modal::default_area(id).accessible_name("Examples and lessons"));
+        let modal = modal.frame(frame).backdrop_color(Color32::from_black_alpha(110));
         let response = modal.show(ui.ctx(), |ui| {
             let size = (screen - vec2(margin, margin)).min(vec2(1160.0, 960.0));
             ui.set_min_size(size);

@@ -27,9 +27,12 @@ pub fn show(
     share: &mut Share,
 ) {
     let is_wide = ui.available_width() > 700.0;
+    let has_room_for_name = ui.available_width() > 170.0 + 5.0 * theme::control_height(ui.ctx());
     ui.horizontal_centered(|ui| {
         logo(ui);
-        ui.label(RichText::new("Tintype").font(theme::semibold(15.0)));
+        if has_room_for_name {
+            ui.label(RichText::new("Tintype").font(theme::semibold(15.0)));
+        }
         ui.add_space(if is_wide { 14.0 } else { 0.0 });
         ui.spacing_mut().item_spacing.x = 2.0;
         *shows_gallery |= quiet_button(Icon::Grid, "Gallery").with_text(is_wide).show(ui).clicked();
@@ -37,7 +40,7 @@ pub fn show(
         file_menu(ui, cx, is_wide);
         let edit = quiet_button(Icon::Pencil, "Edit").with_text(is_wide).show(ui);
         widgets::menu(&edit, |ui| editor.menu(ui));
-        if edit.clicked() && ui.ctx().content_rect().width() < super::NARROW {
+        if edit.clicked() && super::Layout::of(ui.ctx()).has_source_tab() {
             cx.send(Command::ShowTab(Tab::Source));
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {

@@ -7,7 +7,7 @@ use tintype_runtime::{ParamValue, Port, files::takes_any_image};
 use crate::context::{PanelContext, files};
 use crate::engine::InputSource;
 use crate::model::{Command, ParamControl};
-use crate::theme::CONTROL_HEIGHT;
+use crate::theme::{CONTROL_HEIGHT, control_height};
 use crate::widgets::{self, Icon, NumberField, menu_heading, menu_item};
 
 const MAX_SLIDER_WIDTH: f32 = 420.0;
@@ -84,7 +84,8 @@ fn number(ui: &mut Ui, control: &ParamControl, value: ParamValue) -> Option<Para
     let (is_whole, mut slid) = (!control.ty.is_float(), None);
     let mut scale = Some(control.default().to_f64().abs()).filter(|size| size.is_finite()).unwrap_or(1.0).max(0.1);
     if control.is_bounded {
-        let width = (ui.available_width() - NUMBER_WIDTH - CONTROL_HEIGHT - 16.0).clamp(40.0, MAX_SLIDER_WIDTH);
+        let width =
+            (ui.available_width() - NUMBER_WIDTH - control_height(ui.ctx()) - 16.0).clamp(40.0, MAX_SLIDER_WIDTH);
         let mut position = value.to_f64();
         widgets::slider(ui, &mut position, control.range.clone(), is_whole, width).accessible_name(&control.name);
         slid = position.total_cmp(&value.to_f64()).is_ne().then_some(ParamValue::Number(position));

@@ -7,28 +7,28 @@ mod embed;
 mod gallery;
 mod header;
 mod inputs;
+mod layout;
 mod notices;
 mod share;
 mod source;
 mod tabs;
 mod unsaved;
 
-use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
+use egui::{CentralPanel, Frame, Margin, Panel, Role, ScrollArea, Ui};
 use egui_wgpu::RenderState;
 
+use crate::access;
 use crate::context::PanelContext;
 use crate::inspector::Inspector;
-use crate::model::{DocumentGuard, Tab};
+use crate::model::{Command, DocumentGuard, Tab};
 use crate::theme::{MARGIN, Palette};
-use crate::viewer::Viewer;
+use crate::viewer::{Viewer, ViewerExtension};
 use device::DevicePanel;
 use gallery::GalleryDialog;
+use layout::{Layout, NARROW, Shape};
 use notices::Notices;
 use share::Share;
 use source::SourcePane;
-
-/// Below this width, the source is a tab under the picture.
-const NARROW: f32 = 760.0;
 
 /// What the panels keep from frame to frame.
 pub(crate) struct Panels {
@@ -42,13 +42,25 @@ pub(crate) struct Panels {
     share: Share,
     /// Whether the tabs fill the picture's pane too.
     enlarged: bool,
+    had_source_tab: bool,
 }
 
 impl Panels {
     pub fn new(graphics: &RenderState, is_embedded: bool) -> Self {
         let (source, inspector, device, notices, gallery, share) = Default::default();
         let viewer = Viewer::new(graphics);
-        Self { is_embedded, source, viewer, inspector, device, notices, gallery, share, enlarged: false }
+        Self {
+            is_embedded,
+            source,
+            viewer,
+            inspector,
+            device,
+            notices,
+            gallery,
+            share,
+            enlarged: false,
+            had_source_tab: false,
+        }
     }
 
     /// Drops all state that belongs to the last window's device.
@@ -65,39 +77,73 @@ impl Panels {
         }
         self.source.follow(&cx.model.document);
         self.inspector.update(cx);
+        let layout = Layout::of(ui.ctx());
+        let tab = self.current_tab(ui, cx, layout);
         let surface = Frame::new().fill(Palette::of(ui).surface);
-        let bar = Panel::top("header").exact_size(48.0).frame(surface.inner_margin(Margin::symmetric(MARGIN, 0)));
-        bar.show(ui, |ui| {
-            header::show(ui, cx, drafts, &mut self.source.editor, &mut self.gallery.is_open, &mut self.share);
-        });
+        if layout.has_bars {
+            let bar = Panel::top("header").exact_size(48.0).frame(surface.inner_margin(Margin::symmetric(MARGIN, 0)));
+            bar.show(ui, |ui| {
+                access::set_role(ui, Role::Banner);
+                header::show(ui, cx, drafts, &mut self.source.editor, &mut self.gallery.is_open, &mut self.share);
+            });
+        }
         self.notices.show(ui, cx, drafts);
         self.gallery.show(ui, cx, drafts);
         unsaved::show(ui, cx, guard);
 
         let size = ui.available_size();
-        let is_narrow = size.x < NARROW;
-        if !is_narrow {
+        if layout.shape == Shape::Wide {
             let source = Panel::left("source").default_size(size.x * 0.5).size_range(280.0..=size.x - 380.0);
             source.frame(surface).show(ui, |ui| self.source.show(ui, cx));
         }
         if self.enlarged {
-            CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, cx, is_narrow));
+            CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, cx, tab, layout));
             return;
         }
-        let (name, share) = if is_narrow { ("narrow tabs", 0.55) } else { ("tabs", 0.36) };
-        let tabs = Panel::bottom(name).resizable(true).default_size(size.y * share);
-        let tabs = tabs.size_range(tabs::HEIGHT..=(size.y - 120.0).max(tabs::HEIGHT));
-        tabs.frame(surface).show(ui, |ui| self.tabs(ui, cx, is_narrow));
-        let backdrop = surface.fill(Palette::of(ui).backdrop);
-        CentralPanel::no_frame().frame(backdrop).show(ui, |ui| self.viewer.show(ui, cx, Some(&mut self.inspector)));
+        let below = |name, share: f32| {
+            let panel = Panel::bottom(name).resizable(true).default_size(size.y * share);
+            panel.size_range(tabs::HEIGHT..=(size.y - 120.0).max(tabs::HEIGHT))
+        };
+        let tabs = match layout.shape {
+            Shape::Wide => below("tabs", 0.36),
+            Shape::Upright if layout.is_cramped => Panel::bottom("cramped tabs").exact_size((size.y * 0.7).round()),
+            Shape::Upright => below("narrow tabs", 0.55),
+            Shape::Sideways => Panel::left("side tabs").default_size(size.x * 0.46).size_range(240.0..=size.x - 240.0),
+        };
+        tabs.frame(surface).show(ui, |ui| self.tabs(ui, cx, tab, layout));
+        CentralPanel::no_frame().frame(surface.fill(Palette::of(ui).backdrop)).show(ui, |ui| {
+            let extension = (!layout.is_cramped).then_some(&mut self.inspector as &mut dyn ViewerExtension);
+            access::region(ui, Role::Region, "Viewer", |ui| self.viewer.show(ui, cx, extension));
+        });
     }
 
-    fn tabs(&mut self, ui: &mut Ui, cx: &mut PanelContext, is_narrow: bool) {
-        let tab = if cx.model.view.tab == Tab::Source && !is_narrow { Tab::Inputs } else { cx.model.view.tab };
-        Panel::top("tab strip").exact_size(tabs::HEIGHT).frame(Frame::new()).show(ui, |ui| {
-            tabs::show(ui, cx, tab, is_narrow, &mut self.enlarged);
-        });
-        CentralPanel::no_frame().show(ui, |ui| match tab {
+    /// Turns to the source for the editor's shortcuts. A change of layout keeps what is being typed in view.
+    fn current_tab(&mut self, ui: &Ui, cx: &mut PanelContext, layout: Layout) -> Tab {
+        let (chosen, wants_source) = (cx.model.view.tab, self.source.editor.take_global_shortcuts(ui));
+        let had_source_tab = std::mem::replace(&mut self.had_source_tab, layout.has_source_tab());
+        let beside_source = if chosen == Tab::Source { Tab::Inputs } else { chosen };
+        if !layout.has_source_tab() {
+            return beside_source;
+        }
+        let tab = match had_source_tab {
+            _ if wants_source => Tab::Source,
+            false if self.source.editor.has_focus(ui.ctx()) => Tab::Source,
+            false if ui.ctx().text_edit_focused() => beside_source,
+            _ => chosen,
+        };
+        if tab != chosen {
+            cx.send(Command::ShowTab(tab));
+        }
+        tab
+    }
+
+    fn tabs(&mut self, ui: &mut Ui, cx: &mut PanelContext, tab: Tab, layout: Layout) {
+        if layout.has_bars {
+            Panel::top("tab strip").exact_size(tabs::HEIGHT).frame(Frame::new()).show(ui, |ui| {
+                tabs::show(ui, cx, tab, layout.has_source_tab(), &mut self.enlarged);
+            });
+        }
+        tabs::panel(ui, tab, |ui| match tab {
             Tab::Source => self.source.show(ui, cx),
             Tab::Inputs => inputs::show(ui, cx),
             Tab::Inspector(tab) => self.inspector.show(tab, ui, cx),
@@ -107,15 +153,15 @@ impl Panels {
     }
 }
 
-/// A panel along the bottom that is as tall as its contents, and scrolls them if they would crowd out the rest.
-fn drawer(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui)) {
-    let tallest = ui.available_height() / 3.0;
+/// A panel along the bottom that is as tall as its contents, and scrolls them beyond a `share` of the room.
+fn drawer(ui: &mut Ui, name: &str, share: f32, contents: impl FnOnce(&mut Ui)) {
+    let tallest = ui.available_height() * share;
     let frame = Frame::new().fill(Palette::of(ui).surface).inner_margin(Margin::symmetric(MARGIN, 10));
     Panel::bottom(name).resizable(false).frame(frame).show(ui, |ui| {
         ScrollArea::vertical()
             .max_height(tallest)
             .min_scrolled_height(tallest)
             .auto_shrink([false, true])
-            .show(ui, contents);
+            .show(ui, |ui| access::region(ui, Role::Group, name, contents));
     });
 }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use egui::accesskit::Live;
 use egui::{Align, Align2, Area, Color32, Frame, Id, Label, Layout, Margin, Order, Panel, Ui, vec2};
 use tintype_runtime::Backend;
 
+use crate::access;
 use crate::context::PanelContext;
 use crate::drafts::Drafts;
 use crate::model::{Command, Notice, NoticeKind, Replacement};
-use crate::theme::{MARGIN, Palette};
+use crate::theme::{self, MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
 const TOAST_TIME: Duration = Duration::from_secs(4);
@@ -86,10 +88,10 @@ fn banner(ui: &mut Ui, name: &str, colour: Color32, text: &str, buttons: impl Fn
         ui.with_layout(Layout::right_to_left(Align::Min), |ui| {
             buttons(ui);
             ui.vertical(|ui| {
-                ui.add_space(4.0);
+                ui.add_space((theme::control_height(ui.ctx()) - 18.0) / 2.0);
                 ui.horizontal_top(|ui| {
                     widgets::dot(ui, colour);
-                    ui.add(Label::new(widgets::prose(text, palette.text)).wrap());
+                    access::announce(&ui.add(Label::new(widgets::prose(text, palette.text)).wrap()), Live::Assertive);
                 });
             });
         });
@@ -105,6 +107,7 @@ fn float(ui: &Ui, name: &str, anchor: Align2, text: &str) {
     area.show(ui.ctx(), |ui| {
         ui.set_max_width((ui.ctx().content_rect().width() - 32.0).min(520.0));
         let frame = Frame::popup(ui.style()).inner_margin(Margin::symmetric(14, 10));
-        frame.show(ui, |ui| ui.add(Label::new(widgets::prose(text, Palette::of(ui).text)).wrap()));
+        let label = frame.show(ui, |ui| ui.add(Label::new(widgets::prose(text, Palette::of(ui).text)).wrap()));
+        access::announce(&label.inner, Live::Polite);
     });
 }

@@ -1,40 +1,83 @@
 //! The source pane: a lesson's bar, the editor, and the list of problems.
 
-use egui::{CentralPanel, CursorIcon, Label, RichText, Sense, Ui, UiBuilder};
-use tintype_runtime::Span;
+use std::time::Duration;
+
+use egui::accesskit::Live;
+use egui::{CentralPanel, CursorIcon, Label, Rect, RichText, Role, Sense, Ui, UiBuilder, Vec2, WidgetInfo};
+use tintype_runtime::info::units::pluralize;
+use tintype_runtime::{Severity, Span};
 
 use super::drawer;
 use crate::context::PanelContext;
 use crate::editor::{Editor, Inputs};
-use crate::gallery;
 use crate::model::problems::Problem;
 use crate::model::{Command, Document};
 use crate::theme::Palette;
 use crate::widgets::{dot, prose};
+use crate::{access, gallery};
+
+/// How long the problems must stay the same to be announced. Half-typed lines have them all the time.
+const ANNOUNCEMENT_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct SourcePane {
     pub editor: Editor,
     /// The document that the editor's undo history belongs to.
     document_id: u64,
+    /// What a screen reader has been told of the problems, and what it will be told at a time to come.
+    announced: String,
+    to_announce: Option<(String, Duration)>,
 }
 
 impl SourcePane {
     /// Called in every frame, so that an edit made while the pane is hidden can be undone too.
     pub fn follow(&mut self, document: &Document) {
         if self.document_id != document.id {
-            *self = Self { editor: Editor::default(), document_id: document.id };
+            *self = Self { document_id: document.id, ..Self::default() };
         }
         self.editor.set_text(&document.source);
     }
 
     pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext) {
+        access::region(ui, Role::Region, "Editor", |ui| {
+            self.announce_problems(ui, cx);
+            self.contents(ui, cx);
+        });
+    }
+
+    fn announce_problems(&mut self, ui: &Ui, cx: &PanelContext) {
+        let summary = match cx.model.results.problems().next() {
+            None if self.announced.is_empty() => String::new(),
+            None => "No problems.".into(),
+            Some(first) => {
+                let count = pluralize(cx.model.results.problems().count(), "problem");
+                format!("{count}. {}. F8 reads the next one.", title(first))
+            }
+        };
+        self.to_announce.take_if(|(waiting, _)| *waiting != summary);
+        if summary != self.announced {
+            let now = cx.app.now();
+            let (_, due) = self.to_announce.get_or_insert_with(|| (summary.clone(), now + ANNOUNCEMENT_DELAY));
+            match due.saturating_sub(now) {
+                Duration::ZERO => (self.announced, self.to_announce) = (summary, None),
+                left => ui.ctx().request_repaint_after(left),
+            }
+        }
+        let corner = Rect::from_min_size(ui.cursor().min, Vec2::splat(1.0));
+        let status = ui.interact(corner, ui.scope_id().with("status"), Sense::hover());
+        status.widget_info(|| WidgetInfo::labeled(Role::Label, true, &self.announced));
+        access::announce(&status, Live::Polite);
+    }
+
+    fn contents(&mut self, ui: &mut Ui, cx: &mut PanelContext) {
         let model = cx.model;
         if let Some(link) = gallery::lesson_bar(ui, &model.document.source) {
             cx.send(Command::open(link));
         }
         if model.results.problems().next().is_some() {
-            drawer(ui, "problems", |ui| model.results.problems().for_each(|problem| self.problem(ui, problem)));
+            drawer(ui, "Problems", 1.0 / 3.0, |ui| {
+                model.results.problems().for_each(|problem| self.problem(ui, problem))
+            });
         }
         if let Some(byte) = model.view.reveal {
             self.editor.reveal(Span { start: byte as u32, end: byte as u32 });
@@ -77,10 +120,16 @@ impl SourcePane {
                 });
             });
         });
+        row.response.widget_info(|| WidgetInfo::labeled(Role::Button, true, title(problem)));
         if let Some(span) = problem.diagnostic.span
             && row.response.on_hover_cursor(CursorIcon::PointingHand).clicked()
         {
             self.editor.reveal(span);
         }
     }
+}
+
+fn title(problem: &Problem) -> String {
+    let kind = if problem.diagnostic.severity == Severity::Error { "Error" } else { "Warning" };
+    problem.location.as_ref().map_or(kind.into(), |location| format!("{kind} on line {}", location.line))
 }

@@ -1,10 +1,15 @@
 //! The strip of tabs under the picture.
 
 use egui::scroll_area::ScrollBarVisibility;
-use egui::{Align, Color32, FontId, Layout, Rect, Response, Role, ScrollArea, Sense, Ui, WidgetInfo, vec2};
+use egui::style::ScrollAnimation;
+use egui::{
+    Align, CentralPanel, Color32, EventFilter, FontId, Key, Layout, Rect, Response, Role, ScrollArea, Sense, Ui, Vec2,
+    WidgetInfo, vec2,
+};
 
+use crate::access;
 use crate::context::PanelContext;
-use crate::model::{Command, Tab};
+use crate::model::{Command, InspectorTab, Tab};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
 
@@ -24,6 +29,7 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, current: Tab, has_source: bool, 
             ui.data_mut(|data| data.insert_temp(id, layout));
             let strip = ScrollArea::horizontal().scroll_bar_visibility(ScrollBarVisibility::AlwaysHidden);
             strip.auto_shrink(false).show(ui, |ui| {
+                access::set_role(ui, Role::TabList);
                 ui.spacing_mut().item_spacing.x = 0.0;
                 ui.add_space(6.0);
                 for tab in Tab::all().filter(|&tab| has_source || tab != Tab::Source) {
@@ -40,6 +46,40 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, current: Tab, has_source: bool, 
     });
 }
 
+/// Fills the room under the strip.
+pub fn panel(ui: &mut Ui, tab: Tab, contents: impl FnOnce(&mut Ui)) {
+    CentralPanel::no_frame().show(ui, |ui| {
+        access::region(ui, Role::TabPanel, &format!("{} tab", tab.name()), |ui| {
+            // These are all controls, which scroll into view as they get the focus.
+            if !matches!(tab, Tab::Source | Tab::Inputs | Tab::Inspector(InspectorTab::Graph)) {
+                scroll_by_keys(ui);
+            }
+            ui.scope(contents);
+        });
+    });
+}
+
+/// A stop for Tab, at which the arrows scroll the next scroll area in `ui`.
+fn scroll_by_keys(ui: &Ui) {
+    const LINE: f32 = 40.0;
+    let rect = ui.available_rect_before_wrap();
+    let stop = ui.interact(rect, ui.scope_id().with("scroll"), Sense::focusable_noninteractive());
+    stop.widget_info(|| WidgetInfo::labeled(Role::ScrollView, true, "Scroll with the arrow keys"));
+    if !stop.has_focus() {
+        return;
+    }
+    let arrows = EventFilter { horizontal_arrows: true, vertical_arrows: true, ..EventFilter::default() };
+    ui.memory_mut(|memory| memory.set_focus_lock_filter(stop.id, arrows));
+    let net = |back, on| ui.input(|input| input.num_presses(back) as f32 - input.num_presses(on) as f32);
+    let down = LINE * net(Key::ArrowUp, Key::ArrowDown)
+        + (rect.height() - 2.0 * LINE).max(LINE) * net(Key::PageUp, Key::PageDown)
+        + 1e7 * net(Key::Home, Key::End);
+    let delta = vec2(LINE * net(Key::ArrowLeft, Key::ArrowRight), down);
+    if delta != Vec2::ZERO {
+        ui.scroll_with_delta_animation(delta, ScrollAnimation::none());
+    }
+}
+
 /// The colour of a tab's badge, if it has something new to show.
 fn badge(ui: &Ui, cx: &PanelContext, tab: Tab) -> Option<Color32> {
     let (results, palette) = (&cx.model.results, Palette::of(ui));
@@ -54,7 +94,8 @@ fn button(ui: &mut Ui, name: &str, is_current: bool, badge: Option<Color32>) -> 
     let palette = Palette::of(ui);
     let text = ui.painter().layout_no_wrap(name.into(), FontId::proportional(13.0), Color32::PLACEHOLDER);
     let (rect, response) = ui.allocate_exact_size(vec2(text.size().x + 2.0 * PADDING, HEIGHT - 1.0), Sense::click());
-    response.widget_info(|| WidgetInfo::selected(Role::Tab, true, is_current, name));
+    response.widget_info(|| WidgetInfo::labeled(Role::Tab, true, name));
+    ui.ctx().accesskit_node_builder(response.id, |node| node.set_selected(is_current));
     let words = Rect::from_center_size(rect.center(), text.size());
     ui.painter().galley(words.min, text, if is_current || response.hovered() { palette.text } else { palette.muted });
     if is_current {

@@ -17,7 +17,9 @@ pub fn show(ui: &Ui, cx: &mut PanelContext, guard: &DocumentGuard) {
         Replacement::Quit => "Closing the window",
     };
     let cause = guard.drafts().problem().map_or(String::new(), |problem| format!(", because {}", problem.brief()));
-    let modal = Modal::new(Id::unique("discard")).frame(Frame::popup(ui.style()).inner_margin(20));
+    let id = Id::unique("discard");
+    let modal = Modal::new(id).area(Modal::default_area(id).accessible_name("Unsaved text"));
+    let modal = modal.frame(Frame::popup(ui.style()).inner_margin(20));
     let answer = modal.show(ui.ctx(), |ui| {
         ui.set_width((ui.ctx().content_rect().width() - 64.0).min(340.0));
         ui.label(RichText::new("Your text is not saved").font(theme::semibold(14.0)));

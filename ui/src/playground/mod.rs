@@ -63,6 +63,7 @@ impl Window<'_> {
     fn prepare(&self, theme: ThemePreference) -> Device {
         theme::install(self.context);
         self.context.add_plugin(Typeahead::default());
+        crate::access::install(self.context);
         self.context.set_theme(theme);
         let RenderState { device, queue, .. } = self.graphics.clone();
         Device::adopt(device, queue, LimitsChoice::Device).unwrap_or_else(|_| Device::reference(LimitsChoice::Device))

@@ -1,20 +1,20 @@
-//! Buttons, switches and sliders. `ui.button` is the ordinary outlined button.
-
-use std::ops::RangeInclusive;
+//! Buttons and switches. `ui.button` is the ordinary outlined button.
 
 use egui::{
-    Button, Color32, CursorIcon, FontId, Frame, Rect, Response, RichText, Role, Sense, Slider, SliderClamping, Stroke,
-    StrokeKind, Ui, Vec2, WidgetInfo, lerp, pos2, vec2,
+    Button, Color32, CursorIcon, FontId, Frame, Rect, Response, RichText, Role, Sense, Stroke, StrokeKind, Ui,
+    WidgetInfo, lerp, pos2, vec2,
 };
 
-use super::Icon;
-use crate::theme::{self, CONTROL_HEIGHT, Palette, RADIUS};
+use super::{Icon, focus_ring};
+use crate::theme::{self, Palette, RADIUS};
 
 /// A filled button, for a view's main action.
 pub fn primary_button(ui: &mut Ui, text: &str) -> Response {
     let palette = Palette::of(ui);
     let text = RichText::new(text).font(theme::semibold(13.0)).color(palette.surface);
-    ui.add(Button::new(text).fill(palette.accent).stroke(Stroke::NONE)).on_hover_cursor(CursorIcon::PointingHand)
+    let response = ui.add(Button::new(text).fill(palette.accent).stroke(Stroke::NONE));
+    focus_ring(ui, &response, response.rect.expand(1.5));
+    response.on_hover_cursor(CursorIcon::PointingHand)
 }
 
 /// A button with no outline, for bars.
@@ -59,17 +59,21 @@ impl QuietButton<'_> {
     pub fn show(self, ui: &mut Ui) -> Response {
         const ICON: f32 = 16.0;
         const GAP: f32 = 6.0;
-        let palette = Palette::of(ui);
+        let (palette, height) = (Palette::of(ui), theme::control_height(ui.ctx()));
         let font = FontId::proportional(13.0);
         let text = self.shows_text.then(|| ui.painter().layout_no_wrap(self.text.into(), font, Color32::PLACEHOLDER));
         let widths = [self.icon.map(|_| ICON), text.as_ref().map(|text| text.size().x), self.opens_menu.then_some(8.0)];
-        let padding = if self.shows_text { 8.0 } else { (CONTROL_HEIGHT - ICON) / 2.0 };
+        let padding = if self.shows_text { 8.0 } else { (height - ICON) / 2.0 };
         let width = widths.iter().flatten().map(|width| width + GAP).sum::<f32>() - GAP + 2.0 * padding;
-        let (rect, response) = ui.allocate_exact_size(vec2(width, CONTROL_HEIGHT), Sense::click());
+        let (rect, response) = ui.allocate_exact_size(vec2(width, height), Sense::click());
         response.widget_info(|| WidgetInfo {
             selected: self.selected,
             ..WidgetInfo::labeled(Role::Button, ui.is_enabled(), self.text)
         });
+        // The text is still read if the caller gives it another name.
+        if self.shows_text {
+            ui.ctx().accesskit_node_builder(response.id, |node| node.set_value(self.text));
+        }
 
         let is_on = self.selected == Some(true);
         if self.is_outlined {
@@ -78,7 +82,7 @@ impl QuietButton<'_> {
         if is_on || response.hovered() {
             ui.painter().rect_filled(rect, RADIUS, if is_on { palette.control } else { palette.hover });
         }
-        focus_ring(ui, &response, rect);
+        focus_ring(ui, &response, rect.shrink(1.0));
         let is_strong = is_on || response.hovered() || (self.shows_text && self.selected.is_none());
         let colour = if is_strong { palette.text } else { palette.muted };
         let mut next = rect.left_center() + vec2(padding, 0.0);
@@ -119,7 +123,7 @@ pub fn segmented<T: PartialEq>(
 
 pub fn switch(ui: &mut Ui, on: &mut bool, name: &str) -> Response {
     let palette = Palette::of(ui);
-    let (area, mut response) = ui.allocate_exact_size(vec2(32.0, CONTROL_HEIGHT), Sense::click());
+    let (area, mut response) = ui.allocate_exact_size(vec2(32.0, theme::control_height(ui.ctx())), Sense::click());
     if response.clicked() {
         *on = !*on;
         response.mark_changed();
@@ -129,44 +133,11 @@ pub fn switch(ui: &mut Ui, on: &mut bool, name: &str) -> Response {
     let how_on = ui.animate_bool_responsive(response.id, *on);
     ui.painter().rect_filled(track, 9, palette.control.lerp_to_gamma(palette.accent, how_on));
     handle(ui, pos2(lerp(track.left() + 9.0..=track.right() - 9.0, how_on), track.center().y), 7.0);
-    focus_ring(ui, &response, track);
+    focus_ring(ui, &response, track.expand(2.0));
     response
 }
 
-/// A slider of the given width, with no number. An invisible egui slider handles the input.
-pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: bool, width: f32) -> Response {
-    let (low, high) = (*range.start(), *range.end());
-    let mut rail = Slider::new(value, range).show_value(false).clamping(SliderClamping::Edits);
-    if whole {
-        rail = rail.integer();
-    }
-    let opacity = ui.opacity();
-    ui.spacing_mut().slider_width = width;
-    ui.set_opacity(0.0);
-    let response = ui.add(rail);
-    ui.set_opacity(opacity);
-
-    let palette = Palette::of(ui);
-    // The same inset as egui gives its own handle.
-    let ends = response.rect.x_range().shrink(response.rect.height() / 2.5);
-    let fraction = if high > low { ((*value - low) / (high - low)).clamp(0.0, 1.0) as f32 } else { 0.0 };
-    let centre = pos2(lerp(ends, fraction), response.rect.center().y);
-    let track = Rect::from_center_size(response.rect.center(), vec2(ends.span(), 4.0));
-    ui.painter().rect_filled(track, 2, palette.control);
-    ui.painter().rect_filled(track.with_max_x(centre.x), 2, palette.accent);
-    handle(ui, centre, if response.hovered() || response.dragged() { 8.0 } else { 7.0 });
-    focus_ring(ui, &response, Rect::from_center_size(centre, Vec2::splat(18.0)));
-    response
-}
-
-fn handle(ui: &Ui, centre: egui::Pos2, radius: f32) {
+pub(super) fn handle(ui: &Ui, centre: egui::Pos2, radius: f32) {
     ui.painter().circle_filled(centre + vec2(0.0, 0.75), radius + 0.5, Color32::from_black_alpha(36));
     ui.painter().circle(centre, radius - 0.5, Color32::WHITE, Stroke::new(0.5, Color32::from_black_alpha(60)));
-}
-
-/// Shows the keyboard focus.
-pub fn focus_ring(ui: &Ui, response: &Response, around: Rect) {
-    if response.has_focus() {
-        ui.painter().rect_stroke(around, RADIUS, Stroke::new(1.5, Palette::of(ui).accent), StrokeKind::Outside);
-    }
 }

@@ -4,11 +4,12 @@ mod controls;
 mod icons;
 mod menus;
 mod number;
+mod slider;
 mod text;
 
 use egui::text::LayoutJob;
 use egui::{
-    Align, Align2, Color32, FontId, Frame, Label, Layout, Margin, Pos2, Response, RichText, ScrollArea, Sense,
+    Align, Align2, Color32, FontId, Frame, Label, Layout, Margin, Pos2, Response, RichText, Role, ScrollArea, Sense,
     TextFormat, Ui, UiBuilder, vec2,
 };
 
@@ -16,13 +17,21 @@ pub use controls::*;
 pub use icons::Icon;
 pub use menus::*;
 pub use number::NumberField;
+pub use slider::slider;
 pub use text::*;
 
+pub(crate) use crate::access::focus_ring;
 use crate::theme::{MARGIN, Palette};
 
 /// The title of a group within a panel.
 pub fn heading(ui: &mut Ui, text: &str) -> Response {
-    ui.label(RichText::new(text).heading().weak())
+    let response = ui.label(RichText::new(text).heading().weak());
+    ui.ctx().accesskit_node_builder(response.id, |node| {
+        node.set_role(Role::Heading);
+        node.set_label(text);
+        node.set_level(2);
+    });
+    response
 }
 
 /// An explanation in muted text.

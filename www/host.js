@@ -71,16 +71,26 @@ export function download(name, bytes) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** A phone's picker greys out the extensions that it doesn't know, such as `.tin`. An iPad calls itself a Mac. */
+function filtersByExtension() {
+  const { userAgent, maxTouchPoints } = navigator;
+  return !/iPhone|iPad|Android/.test(userAgent) && !(/Macintosh/.test(userAgent) && maxTouchPoints > 1);
+}
+
 /**
  * @param {string} accept
  * @returns {Promise<{name: string, bytes: Uint8Array} | undefined>}
  */
 export async function pickFile(accept) {
-  const input = Object.assign(document.createElement("input"), { type: "file", accept });
+  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
+  if (filtersByExtension()) input.accept = accept;
+  // iOS collects an input that isn't in the document before it fires.
+  document.body.append(input);
   await new Promise((resolve) => {
     input.onchange = input.oncancel = resolve;
     input.click();
   });
+  input.remove();
   const file = input.files?.[0];
   return file && { name: file.name, bytes: new Uint8Array(await file.arrayBuffer()) };
 }
@@ -88,4 +98,14 @@ export async function pickFile(accept) {
 /** @param {boolean} isShared */
 export function storage(isShared) {
   return isShared ? localStorage : sessionStorage;
+}
+
+let hasAskedToPersist = false;
+
+/** Asks the browser never to clear the drafts, as Safari does after 7 days without a visit. */
+export function persistStorage() {
+  // Firefox alone would prompt, and it clears nothing by age.
+  if (hasAskedToPersist || /Firefox\//.test(navigator.userAgent)) return;
+  hasAskedToPersist = true;
+  navigator.storage?.persist().catch(console.warn);
 }

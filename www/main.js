@@ -1,10 +1,10 @@
 // Starts the playground on the page's canvas. A cover hides it until then, and says why if it can't start.
 
 import "./crash.js";
+import { supplyAdapterInfo } from "./adapter-info.js";
+import { keepOffline } from "./keep-offline.js";
 
-/** @typedef {{version: string, files: Record<string, number>}} Manifest */
-
-const MODULE = "tintype_bg.wasm";
+const MODULE = "./tintype_bg.wasm";
 /** Gives a driver that has just been reset the time to come back. */
 const RECOVERY_MS = 500;
 
@@ -32,15 +32,11 @@ function guardLeaving(tintype, event) {
   event.preventDefault();
 }
 
-/**
- * The module's bytes, which move the progress bar as they pass.
- * @param {Promise<Manifest>} manifest It has the size, which a server that compresses doesn't tell.
- */
-async function fetchModule(manifest) {
+/** The module's bytes, which move the progress bar as they pass. */
+async function fetchModule() {
   const response = await fetch(MODULE);
   if (!response.ok || !response.body) throw new Error(`the server answered ${response.status} for ${MODULE}`);
   const bar = /** @type {HTMLProgressElement} */ (element("progress"));
-  bar.max = (await manifest).files[MODULE];
   const counter = new TransformStream({
     transform(chunk, output) {
       bar.value += chunk.length;
@@ -82,18 +78,14 @@ async function run(tintype, onStart) {
 }
 
 try {
-  /** @type {Promise<Manifest>} */
-  const manifest = fetch("manifest.json").then((response) => response.json());
   // Imported here, so that a failed download is reported like any other failure.
-  const [tintype, module] = await Promise.all([import("./tintype.js"), fetchModule(manifest)]);
+  const [tintype, module] = await Promise.all([import("./tintype.js"), fetchModule()]);
   await tintype.default({ module_or_path: module });
   // Unlike `hashchange`, it comes before a frame can write to the new entry.
   window.addEventListener("popstate", () => tintype.followLink(location.hash, historyState()));
   window.addEventListener("beforeunload", (event) => guardLeaving(tintype, event));
   window.addEventListener("pagehide", () => tintype.leavePlayground());
-  const { version } = await manifest;
-  // Where storage is blocked or the page is insecure, it works online only.
-  const keepOffline = async () => navigator.serviceWorker.register(`offline.js?${version}`);
+  supplyAdapterInfo();
   askForSubgroups();
   await run(tintype, () => keepOffline().catch(console.warn));
 } catch (error) {

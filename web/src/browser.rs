@@ -32,6 +32,9 @@ extern "C" {
     #[wasm_bindgen(catch, js_name = pickFile)]
     async fn pick_file(accept: &str) -> Result<JsValue, JsValue>;
 
+    #[wasm_bindgen(js_name = persistStorage)]
+    fn persist_storage();
+
     type WebStorage;
     #[wasm_bindgen(catch)]
     fn storage(is_shared: bool) -> Result<WebStorage, JsValue>;
@@ -155,7 +158,11 @@ impl Storage for Store {
     }
 
     fn set(&self, key: &str, value: &str) -> Result<(), StorageError> {
-        self.with(|storage| storage.set(key, value))
+        self.with(|storage| storage.set(key, value))?;
+        if self.is_shared {
+            persist_storage();
+        }
+        Ok(())
     }
 
     fn remove(&self, key: &str) -> Result<(), StorageError> {

@@ -13,13 +13,17 @@ use crate::console;
 use crate::failure::Failure;
 use crate::source::Source;
 
-pub const DEFAULT_BASE: &str = "http://127.0.0.1:8080/";
+/// The `homepage` in the workspace's Cargo.toml, or until that is set, where `tintype serve` puts the site.
+pub const DEFAULT_BASE: &str = match env!("CARGO_PKG_HOMEPAGE").as_bytes() {
+    [] => "http://127.0.0.1:8080/",
+    _ => env!("CARGO_PKG_HOMEPAGE"),
+};
 
 #[derive(Args)]
 pub struct ShareOptions {
     /// The pipeline: a .tin file, or a link to change
     pub file: PathBuf,
-    /// Where the playground is; the default is where `tintype serve` puts it
+    /// Where the playground is
     #[arg(long, value_name = "URL", default_value = DEFAULT_BASE)]
     base: String,
     /// A value for a param

@@ -18,7 +18,8 @@ fn share_makes_the_link_that_the_library_does() {
 
     link.params.insert("gain".into(), ParamValue::Number(5.0));
     let changed = folder.succeeds(&format!("share {url} --param gain=5")).stdout;
-    assert_eq!(changed, link.url("http://127.0.0.1:8080/").unwrap() + "\n");
+    let published = Some(env!("CARGO_PKG_HOMEPAGE")).filter(|address| !address.is_empty());
+    assert_eq!(changed, link.url(published.unwrap_or("http://127.0.0.1:8080/")).unwrap() + "\n");
 }
 
 #[test]

@@ -43,6 +43,9 @@ pub fn show(
         if edit.clicked() && super::Layout::of(ui.ctx()).has_source_tab() {
             cx.send(Command::ShowTab(Tab::Source));
         }
+        if is_wide && !cx.app.platform.is_desktop() && quiet_button(Icon::Book, "Manual").show(ui).clicked() {
+            open_manual(ui, cx);
+        }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             share.button(ui, cx);
             ui.add_space(6.0);
@@ -94,6 +97,9 @@ fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_wide: bool) {
         if is_desktop && menu_item(ui, "Save as…", "", false).clicked() {
             cx.send(Command::Save { save_as: true });
         }
+        if !is_wide && !is_desktop && menu_item(ui, "Manual", "", false).clicked() {
+            open_manual(ui, cx);
+        }
     });
     if open {
         files::open_pipeline(app);
@@ -101,6 +107,13 @@ fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_wide: bool) {
     if save {
         cx.send(Command::Save { save_as: false });
     }
+}
+
+/// In another tab, since leaving this one would drop the user's own images.
+fn open_manual(ui: &Ui, cx: &PanelContext) {
+    let page = cx.app.platform.page();
+    let folder = page.rsplit_once('/').map_or("", |(folder, _)| folder);
+    ui.ctx().open_url(egui::OpenUrl::new_tab(format!("{folder}/manual/")));
 }
 
 const BLANK: &str = "input img: f32[W, H, 3]\n\nout(x, y, c) = img(x, y, c)\noutput out[W, H, 3]\n";

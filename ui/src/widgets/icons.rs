@@ -4,6 +4,7 @@ use egui::{Color32, Painter, Pos2, Shape, Stroke, vec2};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Icon {
+    Book,
     Check,
     Chevron,
     Close,
@@ -58,6 +59,10 @@ impl Icon {
     fn paths(self) -> &'static [Path] {
         use Path::*;
         match self {
+            Self::Book => &[
+                Outline(&[8.0, 4.5, 5.5, 3.2, 1.8, 3.2, 1.8, 12.0, 5.5, 12.0, 8.0, 13.3, 10.5, 12.0, 14.2, 12.0, 14.2, 3.2, 10.5, 3.2]),
+                Line(&[8.0, 4.5, 8.0, 13.3]),
+            ],
             Self::Check => &[Line(&[3.0, 8.5, 6.5, 12.0, 13.0, 4.5])],
             Self::Chevron => &[Line(&[4.5, 6.5, 8.0, 10.0, 11.5, 6.5])],
             Self::Close => &[Line(&[4.0, 4.0, 12.0, 12.0]), Line(&[12.0, 4.0, 4.0, 12.0])],

@@ -1,6 +1,7 @@
-//! Building the static site: the page in `www/` and the WebAssembly module that it loads.
+//! Building the static site: the page in `www/`, the WebAssembly module that it loads, and the manual.
 
 mod hashed_names;
+mod manual;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -50,6 +51,7 @@ pub fn build(out: &Path, profile: Profile) -> Result<()> {
     for folder in FETCHED {
         add_folder(&mut site, folder, read_folder(&root().join("examples").join(folder))?);
     }
+    add_folder(&mut site, "manual", manual::build()?);
     add_manifest(&mut site, &code_hash)?;
     for (path, contents) in site {
         let path = out.join(path);

@@ -25,12 +25,19 @@ impl Examples {
             self.algorithm = block.split("\nschedule ").next().unwrap_or_default().trim_end().into();
             block.into()
         };
-        // A schedule doesn't show in the picture.
-        let is_scheduled = source.contains("\nschedule ");
-        let view = if is_scheduled { json!({ "tab": "loops" }) } else { json!({}) };
-        let json = json!({ "source": source, "view": view }).to_string();
+        let mut link = json!({ "source": source });
+        if source.contains("gpu_tensor_cores") {
+            let note = "\n# Browsers have no tensor cores, so this schedule is set aside.\n# schedule ";
+            link["source"] = source.replace("\nschedule ", note).into();
+            // Its inputs are matrices, whose sizes a photograph wouldn't fit.
+            let inputs = source.lines().filter_map(|line| line.strip_prefix("input ")?.split(':').next());
+            inputs.for_each(|name| link["inputs"][name] = "noise".into());
+        } else if source.contains("\nschedule ") {
+            // A schedule doesn't show in the picture.
+            link["view"]["tab"] = "loops".into();
+        }
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
-        let stream = encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish());
+        let stream = encoder.write_all(link.to_string().as_bytes()).and_then(|()| encoder.finish());
         format!("../#v1.{}", URL_SAFE_NO_PAD.encode(stream.expect("a vector takes any bytes")))
     }
 }

@@ -45,7 +45,7 @@ pub fn build() -> Result<Files> {
     let contents = navigation::Contents::of(&pages);
     for (name, (path, page)) in names.iter().zip(&pages) {
         let slots = [
-            ("{{title}}", escape(&page.title)),
+            ("{{title}}", escape(navigation::title(path, page))),
             ("{{pages}}", contents.list(path)),
             ("{{sections}}", navigation::sections(page)),
             ("{{neighbours}}", contents.neighbours(path)),

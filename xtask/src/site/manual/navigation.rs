@@ -41,7 +41,7 @@ impl<'a> Contents<'a> {
         order.push((last, "CHANGELOG.md".into()));
         let entries = order.into_iter().filter_map(|(group, path)| {
             let (path, page) = pages.get_key_value(&path)?;
-            Some(Entry { group, path, title: if path == paths::HOME { "Overview" } else { &page.title } })
+            Some(Entry { group, path, title: title(path, page) })
         });
         Self { entries: entries.collect() }
     }
@@ -70,9 +70,14 @@ impl Entry<'_> {
     }
 }
 
+pub fn title<'a>(path: &str, page: &'a Page) -> &'a str {
+    if path == paths::HOME { "Overview" } else { &page.title }
+}
+
 pub fn sections(page: &Page) -> String {
     let listed = page.headings.iter().filter(|heading| matches!(heading.level, HeadingLevel::H2 | HeadingLevel::H3));
-    let items = listed.map(|it| format!(r##"<li class="{}"><a href="#{}">{}</a></li>"##, it.level, it.anchor, escape(&it.text)));
+    let items = listed
+        .map(|it| format!(r##"<li class="{}"><a href="#{}">{}</a></li>"##, it.level, it.anchor, escape(&it.text)));
     let items: String = items.collect();
     if items.is_empty() { items } else { format!("<p>On this page</p><ul>{items}</ul>") }
 }

@@ -2,7 +2,7 @@
 
 mod catalogue;
 
-use tintype_runtime::link::{Link, Photo, Sample};
+use tintype_runtime::link::{Link, Photo, Sample, View};
 
 pub use catalogue::{EXAMPLES, FIRST};
 
@@ -32,7 +32,15 @@ impl Example {
     /// The example as it is first shown.
     pub fn link(&self) -> Link {
         let inputs = self.photo.map(|photo| ("img".to_owned(), Sample::Photo(photo)));
-        Link { inputs: inputs.into_iter().collect(), ..Link::new(self.source) }
+        let view = View { tab: self.tab().map(str::to_lowercase), ..View::default() };
+        Link { inputs: inputs.into_iter().collect(), view, ..Link::new(self.source) }
+    }
+
+    /// The playground's tab that a lesson speaks of first, as in "the Loops tab".
+    fn tab(&self) -> Option<&'static str> {
+        let words: Vec<_> =
+            self.source.split(|mark: char| !mark.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        words.windows(2).find(|pair| self.group == Group::Lessons && pair[1] == "tab").map(|pair| pair[0])
     }
 
     /// Its path in this folder, and in the site.

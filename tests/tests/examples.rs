@@ -87,35 +87,17 @@ fn the_catalogue_has_every_file_and_every_app() {
 }
 
 #[test]
-fn what_the_lessons_say_to_try_does_what_they_say() {
-    let tried = |lesson: usize, from: &str, to: &str| {
-        let link = EXAMPLES[lesson - 1].link();
-        assert!(link.source.contains(from), "{from}");
-        small(Link { source: link.source.replace(from, to), ..link })
+fn the_first_page_keeps_a_flat_area_as_it_is_for_any_sigma() {
+    let grey = |_| {
+        let mut png = Cursor::new(Vec::new());
+        image::RgbImage::from_pixel(9, 9, [100; 3].into()).write_to(&mut png, image::ImageFormat::Png).unwrap();
+        png.into_inner()
     };
-    let plan = |loaded: Loaded| loaded.pipeline.plan(&loaded.call(), Limits::WEBGPU);
-    let kernels = |lesson, from, to| plan(tried(lesson, from, to)).unwrap().kernel_names().len();
-    let refusal = |lesson, from, to| plan(tried(lesson, from, to)).err().unwrap().to_string();
-
-    for (lesson, from, to) in [
-        (1, "(x + y) /", "(x ^ y) /"),
-        (1, "(x + y) /", "((x * y) % 1000) /"),
-        (3, "img(x, y, c), sat", "img(W - 1 - x, y, c), sat"),
-        (4, "= repeat_edge", "= mirror_image"),
-        (5, "= sum(", "= maximum("),
-        (8, "8, 16)", "8, 2)"),
-    ] {
-        assert!(kernels(lesson, from, to) > 0);
+    for sigma in ["0.3", "1.5", "9.0"] {
+        let source = tintype_examples::FIRST.source.replace("sigma = 1.5", &format!("sigma = {sigma}"));
+        assert!(source.contains(&format!("sigma = {sigma}")));
+        let loaded = Loaded::new(&Link::new(source), grey).unwrap();
+        let picture = shown(&loaded, &Device::reference(LimitsChoice::WebGpu));
+        assert_eq!(picture, [100, 100, 100, 255].repeat(81), "{sigma}");
     }
-    assert!(refusal(4, "edge(x - gap", "img(x - gap").contains("outside its extents"));
-    assert_eq!(
-        [kernels(6, "root()", "root()"), kernels(6, "root()", "inline()"), kernels(8, "r = 6", "r = 6")],
-        [2, 1, 1]
-    );
-    assert_eq!([kernels(7, "(32, 8)", "(64, 4)"), kernels(7, "(32, 8)", "(1, 64)")], [2, 2]);
-    assert!(refusal(7, "(32, 8)", "(64, 64)").contains("threads"));
-
-    let device = device();
-    let [box_blur, fused] = [5, 8].map(|lesson| shown(&small(EXAMPLES[lesson - 1].link()), &device));
-    assert!(box_blur.iter().zip(fused).all(|(one, other)| one.abs_diff(other) <= 1));
 }

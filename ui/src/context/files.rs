@@ -37,7 +37,7 @@ pub fn receive(app: &AppHandle, dropped: DroppedFileHandle) {
 /// seen.
 pub fn save_pipeline(app: &AppHandle, document: &Document, save_as: bool) {
     let (text, document_id) = (document.source.clone(), document.id);
-    let name = document.file_name().unwrap_or("pipeline.tin".into());
+    let name = document.name().unwrap_or("pipeline.tin".into());
     let file = document.file.clone().filter(|_| !save_as);
     deliver(app, async move |app| {
         let refusal = |cause: String| format!("{name} was not saved: {cause}");
@@ -66,7 +66,7 @@ async fn outside_edit(app: &AppHandle, file: &DocumentFile) -> Result<Option<Str
 fn opening(file: &File) -> Result<Command, String> {
     let text =
         decode_text(&file.bytes, &file.name).map_err(|error| format!("Nothing was opened: {}.", error.message))?;
-    Ok(Command::open(NewDocument { path: file.path.clone(), ..Link::new(text).into() }))
+    Ok(Command::open(NewDocument { path: file.path.clone(), name: Some(file.name.clone()), ..Link::new(text).into() }))
 }
 
 fn deliver(app: &AppHandle, work: impl AsyncFnOnce(&AppHandle) -> Result<Option<Command>, String> + Send + 'static) {

@@ -3,6 +3,7 @@
 //! A tab writes only to a draft that it holds, and only while the stored text is what it last put there. In any other
 //! case it starts a new draft. So a crash or a race may leave a copy too many, but never overwrites another tab's work.
 
+mod captions;
 mod record;
 
 use std::cmp::Reverse;
@@ -10,6 +11,7 @@ use std::cmp::Reverse;
 use tintype_runtime::link::Link;
 
 use crate::platform::{StorageError, Stores};
+pub use captions::{Caption, captions};
 use record::Record;
 pub use record::Unreadable;
 
@@ -20,6 +22,8 @@ pub struct Drafts {
     stores: Stores,
     /// What is on screen, as of the last call.
     on_screen: Link,
+    /// The name of the file that it came from.
+    file_name: Option<String>,
     location: Location,
     /// The entry of the browser's history that the screen belongs to.
     entry: Option<u64>,
@@ -45,6 +49,7 @@ pub struct Entry {
     pub key: String,
     /// When it was last changed, in seconds since 1970, and what it holds.
     pub contents: Result<(u64, Link), Unreadable>,
+    pub file_name: Option<String>,
 }
 
 impl Drafts {
@@ -52,6 +57,7 @@ impl Drafts {
         Self {
             stores,
             on_screen: Link::default(),
+            file_name: None,
             location: Location::Unedited,
             entry: None,
             drafts_made: 0,
@@ -62,7 +68,7 @@ impl Drafts {
     /// What this tab showed before it was reloaded or duplicated.
     pub fn resume(&mut self) -> Option<Link> {
         let tab = Record::read(&self.stores.tab.get(TAB_KEY).ok()??).ok()?;
-        (self.on_screen, self.entry) = (tab.link, tab.entry);
+        (self.on_screen, self.file_name, self.entry) = (tab.link, tab.file_name, tab.entry);
         match tab.draft.map(|key| (self.read(&key), key)) {
             None => self.location = Location::Unedited,
             Some((Some(draft), key)) if draft.link.source == self.on_screen.source => self.claim(key, draft),
@@ -79,6 +85,7 @@ impl Drafts {
     pub fn start(&mut self, link: &Link) {
         self.close();
         (self.on_screen, self.location, self.problem) = (link.clone(), Location::Unedited, None);
+        self.file_name = None;
         self.save_tab();
     }
 
@@ -148,6 +155,18 @@ impl Drafts {
         }
     }
 
+    pub fn file_name(&self) -> Option<&str> {
+        self.file_name.as_deref()
+    }
+
+    /// It is stored with the draft's next change.
+    pub fn set_file_name(&mut self, name: String) {
+        if self.file_name() != Some(&name) {
+            self.file_name = Some(name);
+            self.save_tab();
+        }
+    }
+
     /// Why the latest change is not saved, if it isn't.
     pub fn problem(&self) -> Option<&StorageError> {
         self.problem.as_ref()
@@ -166,7 +185,9 @@ impl Drafts {
         let mut entries = Vec::new();
         for key in self.stores.shared.keys()?.into_iter().filter(|key| key.starts_with(DRAFT_PREFIX)) {
             if let Some(text) = self.stores.shared.get(&key)? {
-                entries.push(Entry { key, contents: Record::read(&text).map(|record| (record.changed, record.link)) });
+                let record = Record::read(&text);
+                let file_name = record.as_ref().ok().and_then(|record| record.file_name.clone());
+                entries.push(Entry { key, contents: record.map(|record| (record.changed, record.link)), file_name });
             }
         }
         entries.sort_by_key(|entry| Reverse((entry.contents.as_ref().ok().map(|draft| draft.0), entry.key.clone())));
@@ -200,12 +221,17 @@ impl Drafts {
         format!("{:016x}", self.stores.seed)
     }
 
+    fn record(&self) -> Record {
+        Record { file_name: self.file_name.clone(), ..Record::new(self.on_screen.clone()) }
+    }
+
     fn read(&self, key: &str) -> Option<Record> {
         Record::read(&self.stores.shared.get(key).ok()??).ok()
     }
 
     /// Takes ownership of the draft, unless another tab has it.
     fn claim(&mut self, key: String, draft: Record) {
+        self.file_name.clone_from(&draft.file_name);
         let is_free = draft.held_by.as_ref().is_none_or(|holder| *holder == self.name());
         let stored = Record { held_by: Some(self.name()), ..draft }.text();
         let is_taken = is_free && self.stores.shared.set(&key, &stored).is_ok();
@@ -229,7 +255,7 @@ impl Drafts {
         };
         let unchanged = before.filter(|before| before.link.source == self.on_screen.source);
         let changed = unchanged.map_or_else(self.stores.now, |before| before.changed);
-        let stored = Record { changed, held_by, ..Record::new(self.on_screen.clone()) }.text();
+        let stored = Record { changed, held_by, ..self.record() }.text();
         self.problem = self.stores.shared.set(&key, &stored).err();
         if self.problem.is_none() {
             self.location = Location::Owned { key, stored };
@@ -240,12 +266,7 @@ impl Drafts {
     fn save_tab(&mut self) {
         let draft =
             self.current().map(str::to_owned).or_else(|| matches!(self.location, Location::Unsaved).then(String::new));
-        if self
-            .stores
-            .tab
-            .set(TAB_KEY, &Record { draft, entry: self.entry, ..Record::new(self.on_screen.clone()) }.text())
-            .is_err()
-        {
+        if self.stores.tab.set(TAB_KEY, &Record { draft, entry: self.entry, ..self.record() }.text()).is_err() {
             // The drafts are unharmed, but a stale record would restore an older text.
             _ = self.stores.tab.remove(TAB_KEY);
         }

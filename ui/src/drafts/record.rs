@@ -20,6 +20,9 @@ pub struct Record {
     /// In a tab's record, the history entry that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entry: Option<u64>,
+    /// The name of the file that the text came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_name: Option<String>,
     pub link: Link,
 }
 
@@ -32,7 +35,7 @@ pub enum Unreadable {
 
 impl Record {
     pub fn new(link: Link) -> Self {
-        Self { version: VERSION, changed: 0, held_by: None, draft: None, entry: None, link }
+        Self { version: VERSION, changed: 0, held_by: None, draft: None, entry: None, file_name: None, link }
     }
 
     pub fn read(text: &str) -> Result<Self, Unreadable> {

@@ -10,7 +10,7 @@ use tintype_runtime::link::Link;
 
 use crate::{theme, widgets};
 use card::CardLayout;
-pub use lesson::lesson_bar;
+pub(crate) use lesson::{LessonBar, lesson_number};
 pub use thumbnails::Reply;
 use thumbnails::Thumbnails;
 

@@ -89,13 +89,15 @@ pub struct NewDocument {
     pub link: Link,
     /// The file that it was read from. `None` in a browser.
     pub path: Option<PathBuf>,
+    /// The name of the file that it once came from, which a browser and a draft know too.
+    pub name: Option<String>,
     /// The user's own data, by the input's name.
     pub own_files: BTreeMap<String, File>,
 }
 
 impl From<Link> for NewDocument {
     fn from(link: Link) -> Self {
-        Self { link, path: None, own_files: BTreeMap::new() }
+        Self { link, path: None, name: None, own_files: BTreeMap::new() }
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Document {
     /// The user's own data, by the input's name.
     pub own_files: BTreeMap<String, File>,
     pub file: Option<DocumentFile>,
+    pub(super) name: Option<String>,
     /// Changes whenever the whole document is replaced.
     pub id: u64,
     /// The values and data of declarations that were deleted, in case an undo brings them back.
@@ -36,10 +37,10 @@ pub struct DocumentFile {
 }
 
 impl Document {
-    pub(super) fn new(NewDocument { mut link, path, own_files }: NewDocument, id: u64) -> Self {
+    pub(super) fn new(NewDocument { mut link, path, name, own_files }: NewDocument, id: u64) -> Self {
         link.left_out = own_files.keys().cloned().collect();
         let file = path.map(|path| DocumentFile { path, text: link.source.clone(), conflicts: false });
-        Self { link, own_files, file, id, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
+        Self { link, own_files, file, name, id, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
     }
 
     pub fn value(&self, control: &ParamControl) -> ParamValue {
@@ -116,6 +117,11 @@ impl Document {
 
     pub fn file_name(&self) -> Option<String> {
         Some(self.file.as_ref()?.path.file_name()?.to_string_lossy().into_owned())
+    }
+
+    /// What to save it as: its file's name, or that of the file that it once came from.
+    pub fn name(&self) -> Option<String> {
+        self.file_name().or_else(|| self.name.clone())
     }
 
     pub fn is_in_file(&self) -> bool {

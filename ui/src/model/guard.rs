@@ -34,7 +34,7 @@ impl DocumentGuard {
     /// Also loads what this tab showed before it was reloaded or left, if anything.
     pub(crate) fn resume(mut drafts: Drafts, model: &mut Model) -> Self {
         if let Some(link) = drafts.resume() {
-            model.load(link.into());
+            model.load(restored(link, &drafts));
         }
         Self { drafts, unconfirmed: None }
     }
@@ -50,6 +50,9 @@ impl DocumentGuard {
 
     /// Keeps the draft up to date.
     pub(crate) fn save(&mut self, model: &Model) {
+        if let Some(name) = model.document.name() {
+            self.drafts.set_file_name(name);
+        }
         self.drafts.save(&model.document);
     }
 
@@ -82,10 +85,11 @@ impl DocumentGuard {
                 self.drafts.start(&model.document);
                 if was_edited {
                     self.drafts.adopt();
+                    model.document.name = self.drafts.file_name().map(str::to_owned);
                 }
             }
             Replacement::Draft(key) => match self.drafts.open(&key) {
-                Some(link) => model.load(link.into()),
+                Some(link) => model.load(restored(link, &self.drafts)),
                 None => model.view.notice = Some(Notice::error("That draft is gone: it was deleted elsewhere.")),
             },
             Replacement::Reload => {
@@ -107,4 +111,9 @@ impl DocumentGuard {
     pub(crate) fn close(&mut self) {
         self.drafts.close();
     }
+}
+
+/// The document that `drafts` has just come back to.
+fn restored(link: Link, drafts: &Drafts) -> NewDocument {
+    NewDocument { name: drafts.file_name().map(str::to_owned), ..link.into() }
 }

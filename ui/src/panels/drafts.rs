@@ -4,11 +4,11 @@ use egui::{Align, Button, Id, Label, Layout, RichText, Role, ScrollArea, Sense, 
 
 use tintype_runtime::info::units::pluralize;
 
-use crate::drafts::{Drafts, Entry, Unreadable};
+use crate::drafts::{Caption, Drafts, Entry, Unreadable, captions};
 use crate::theme::{self, Palette};
 
 const ROW_HEIGHT: f32 = 52.0;
-const TITLE_CHARACTERS: usize = 80;
+const DIFFERENCE_HEIGHT: f32 = 18.0;
 
 /// Each has the draft's key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,20 +31,22 @@ pub fn show(ui: &mut Ui, drafts: &Drafts) -> Option<Action> {
     let mut chosen = None;
     ScrollArea::vertical().auto_shrink([false, true]).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
-        for entry in &entries {
-            chosen = row(ui, drafts, entry).or(chosen.take());
+        for (entry, caption) in entries.iter().zip(captions(&entries)) {
+            chosen = row(ui, drafts, entry, caption).or(chosen.take());
         }
     });
     chosen
 }
 
-fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
+fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry, Caption { title, difference }: Caption) -> Option<Action> {
     let palette = Palette::of(ui);
     let is_current = drafts.current() == Some(&entry.key);
-    let (title, detail) = describe(entry, drafts.now(), is_current);
+    let detail = detail(entry, drafts.now(), is_current);
+    let name = difference.as_ref().map_or(title.clone(), |difference| format!("{title}: {difference}"));
+    let height = ROW_HEIGHT + difference.as_ref().map_or(0.0, |_| DIFFERENCE_HEIGHT);
     let sense = if entry.contents.is_ok() { Sense::click() } else { Sense::hover() };
-    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), sense);
-    response.widget_info(|| WidgetInfo::labeled(Role::Button, entry.contents.is_ok(), format!("Open {title}")));
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), height), sense);
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, entry.contents.is_ok(), format!("Open {name}")));
     if is_current {
         ui.painter().rect_filled(rect, 6, palette.accent.gamma_multiply(0.12));
     } else if response.has_focus() || (entry.contents.is_ok() && ui.rect_contains_pointer(rect)) {
@@ -54,10 +56,13 @@ fn row(ui: &mut Ui, drafts: &Drafts, entry: &Entry) -> Option<Action> {
     let inside = UiBuilder::new().max_rect(rect.shrink2(vec2(10.0, 8.0))).layout(Layout::right_to_left(Align::Center));
     let ui = &mut ui.new_child(inside.id_salt(&entry.key));
     // Only a later version may delete its own drafts.
-    let is_deleted = entry.contents != Err(Unreadable::Later) && delete_button(ui, &entry.key, &title);
+    let is_deleted = entry.contents != Err(Unreadable::Later) && delete_button(ui, &entry.key, &name);
     ui.with_layout(Layout::top_down(Align::Min), |ui| {
         ui.spacing_mut().item_spacing.y = 3.0;
         ui.add(Label::new(RichText::new(&title).font(theme::semibold(13.0))).truncate().selectable(false));
+        if let Some(difference) = difference {
+            ui.add(Label::new(RichText::new(difference).monospace().size(11.5)).truncate().selectable(false));
+        }
         ui.add(Label::new(RichText::new(detail).small().weak()).truncate().selectable(false));
     });
     let key = entry.key.clone();
@@ -82,19 +87,15 @@ fn delete_button(ui: &mut Ui, key: &str, title: &str) -> bool {
     is_armed && response.clicked()
 }
 
-/// A title, from the first line with words in it, and a line of detail.
-fn describe(entry: &Entry, now: u64, is_current: bool) -> (String, String) {
+fn detail(entry: &Entry, now: u64, is_current: bool) -> String {
     let (changed, link) = match &entry.contents {
         Ok(contents) => contents,
-        Err(Unreadable::Later) => return ("A draft from a later Tintype".into(), "Update to open it".into()),
-        Err(Unreadable::Damaged) => return ("A damaged draft".into(), "It can't be opened".into()),
+        Err(Unreadable::Later) => return "Update to open it".into(),
+        Err(Unreadable::Damaged) => return "It can't be opened".into(),
     };
-    let mut lines = link.source.lines().map(|line| line.trim().trim_start_matches('#').trim());
-    let title = lines.find(|line| !line.is_empty()).unwrap_or("Empty").trim_end_matches('.');
+    let file = entry.file_name.as_ref().map_or(String::new(), |name| format!("{name} · "));
     let open = if is_current { " · open here" } else { "" };
-    let detail =
-        format!("{} · {}{open}", age(now.saturating_sub(*changed)), pluralize(link.source.lines().count(), "line"));
-    (title.chars().take(TITLE_CHARACTERS).collect(), detail)
+    format!("{file}{} · {}{open}", age(now.saturating_sub(*changed)), pluralize(link.source.lines().count(), "line"))
 }
 
 fn age(seconds: u64) -> String {

@@ -5,7 +5,7 @@ use egui::{Align, Color32, Frame, Id, Layout, Margin, Modal, RichText, Ui, vec2}
 use crate::context::PanelContext;
 use crate::drafts::Drafts;
 use crate::gallery::{self, Gallery};
-use crate::model::Command;
+use crate::model::{Command, Tab};
 use crate::theme::{self, MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
@@ -53,7 +53,12 @@ impl GalleryDialog {
         });
         self.is_open &= !response.should_close() && response.inner.is_none();
         if let Some(link) = response.inner {
+            // On a phone, a lesson's own tab would hide its text.
+            let opens_on_text = super::Layout::of(ui.ctx()).has_source_tab() && gallery::lesson_number(&link).is_some();
             cx.send(Command::open(link));
+            if opens_on_text {
+                cx.send(Command::ShowTab(Tab::Source));
+            }
         }
     }
 }

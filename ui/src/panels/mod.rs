@@ -19,6 +19,8 @@ use egui_wgpu::RenderState;
 
 use crate::access;
 use crate::context::PanelContext;
+use crate::drafts::Drafts;
+use crate::gallery::LessonBar;
 use crate::inspector::Inspector;
 use crate::model::{Command, DocumentGuard, Tab};
 use crate::theme::{MARGIN, Palette};
@@ -34,6 +36,7 @@ use source::SourcePane;
 pub(crate) struct Panels {
     is_embedded: bool,
     source: SourcePane,
+    lessons: LessonBar,
     viewer: Viewer,
     inspector: Inspector,
     device: DevicePanel,
@@ -47,11 +50,12 @@ pub(crate) struct Panels {
 
 impl Panels {
     pub fn new(graphics: &RenderState, is_embedded: bool) -> Self {
-        let (source, inspector, device, notices, gallery, share) = Default::default();
+        let (source, lessons, inspector, device, notices, gallery, share) = Default::default();
         let viewer = Viewer::new(graphics);
         Self {
             is_embedded,
             source,
+            lessons,
             viewer,
             inspector,
             device,
@@ -94,10 +98,10 @@ impl Panels {
         let size = ui.available_size();
         if layout.shape == Shape::Wide {
             let source = Panel::left("source").default_size(size.x * 0.5).size_range(280.0..=size.x - 380.0);
-            source.frame(surface).show(ui, |ui| self.source.show(ui, cx));
+            source.frame(surface).show(ui, |ui| self.source(ui, cx, drafts, false));
         }
         if self.enlarged {
-            CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, cx, tab, layout));
+            CentralPanel::no_frame().frame(surface).show(ui, |ui| self.tabs(ui, cx, drafts, tab, layout));
             return;
         }
         let below = |name, share: f32| {
@@ -110,7 +114,7 @@ impl Panels {
             Shape::Upright => below("narrow tabs", 0.55),
             Shape::Sideways => Panel::left("side tabs").default_size(size.x * 0.46).size_range(240.0..=size.x - 240.0),
         };
-        tabs.frame(surface).show(ui, |ui| self.tabs(ui, cx, tab, layout));
+        tabs.frame(surface).show(ui, |ui| self.tabs(ui, cx, drafts, tab, layout));
         CentralPanel::no_frame().frame(surface.fill(Palette::of(ui).backdrop)).show(ui, |ui| {
             let extension = (!layout.is_cramped).then_some(&mut self.inspector as &mut dyn ViewerExtension);
             access::region(ui, Role::Region, "Viewer", |ui| self.viewer.show(ui, cx, extension));
@@ -137,14 +141,22 @@ impl Panels {
         tab
     }
 
-    fn tabs(&mut self, ui: &mut Ui, cx: &mut PanelContext, tab: Tab, layout: Layout) {
+    fn source(&mut self, ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, is_tab: bool) {
+        // The lesson's own tab would hide its text.
+        if self.lessons.show(ui, cx, drafts) && is_tab {
+            cx.send(Command::ShowTab(Tab::Source));
+        }
+        self.source.show(ui, cx);
+    }
+
+    fn tabs(&mut self, ui: &mut Ui, cx: &mut PanelContext, drafts: &Drafts, tab: Tab, layout: Layout) {
         if layout.has_bars {
             Panel::top("tab strip").exact_size(tabs::HEIGHT).frame(Frame::new()).show(ui, |ui| {
                 tabs::show(ui, cx, tab, layout.has_source_tab(), &mut self.enlarged);
             });
         }
         tabs::panel(ui, tab, |ui| match tab {
-            Tab::Source => self.source.show(ui, cx),
+            Tab::Source => self.source(ui, cx, drafts, true),
             Tab::Inputs => inputs::show(ui, cx),
             Tab::Inspector(tab) => self.inspector.show(tab, ui, cx),
             Tab::Console => console::show(ui, cx),

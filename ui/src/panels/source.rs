@@ -1,4 +1,4 @@
-//! The source pane: a lesson's bar, the editor, and the list of problems.
+//! The source pane: the editor, and the list of problems.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use tintype_runtime::info::units::pluralize;
 use tintype_runtime::{Severity, Span};
 
 use super::drawer;
+use crate::access;
 use crate::context::PanelContext;
 use crate::editor::{Editor, Inputs};
 use crate::model::problems::Problem;
 use crate::model::{Command, Document};
 use crate::theme::Palette;
 use crate::widgets::{dot, prose};
-use crate::{access, gallery};
 
 /// How long the problems must stay the same to be announced. Half-typed lines have them all the time.
 const ANNOUNCEMENT_DELAY: Duration = Duration::from_secs(1);
@@ -71,9 +71,6 @@ impl SourcePane {
 
     fn contents(&mut self, ui: &mut Ui, cx: &mut PanelContext) {
         let model = cx.model;
-        if let Some(link) = gallery::lesson_bar(ui, &model.document.source) {
-            cx.send(Command::open(link));
-        }
         if model.results.problems().next().is_some() {
             drawer(ui, "Problems", 1.0 / 3.0, |ui| {
                 model.results.problems().for_each(|problem| self.problem(ui, problem))

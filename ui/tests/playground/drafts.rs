@@ -249,6 +249,30 @@ fn the_panel_lists_opens_and_deletes() {
 }
 
 #[test]
+fn drafts_of_one_title_show_how_they_differ() {
+    let long = "f(x, y) = 0.299 * g(x, y, 0) + 0.587 * g(x, y, 1) + 0.114";
+    let cases: [&[(&str, &str)]; 5] = [
+        &[("a = 1\nb = 1", "b = 1"), ("a = 1\nb = 2", "b = 2")],
+        &[("a = 1", "without b = 2"), ("a = 1\nb = 2", "b = 2")],
+        &[("a = 1\nb = 1", "a = 1 · b = 1"), ("a = 1\nb = 2", "b = 2"), ("a = 2\nb = 1", "a = 2")],
+        &[(&format!("{long}5"), "… y, 1) + 0.1145"), (&format!("{long}6"), "… y, 1) + 0.1146")],
+        &[("a = 1", ""), ("a = 1", "")],
+    ];
+    for twins in cases {
+        let browser = Browser::new();
+        twins.iter().for_each(|(text, _)| _ = browser.typed(&format!("# Blur\n{text}")));
+        let mut harness = panel_of(browser.typed("# Other\na = 3").0);
+        harness.get_by_label("Open Other");
+        assert_eq!(harness.query_all_by_label("Open Blur").count(), twins.iter().filter(|it| it.1.is_empty()).count());
+        for (text, difference) in twins.iter().filter(|it| !it.1.is_empty()) {
+            harness.get_by_label(&format!("Open Blur: {difference}")).click();
+            harness.run();
+            assert_eq!(harness.state().1.as_ref().unwrap().source, format!("# Blur\n{text}"));
+        }
+    }
+}
+
+#[test]
 fn blocked_storage_is_reported() {
     let browser = Browser::new();
     browser.room.set(None);

@@ -1,4 +1,4 @@
-//! The gallery's cards, and the bar above a lesson.
+//! The gallery's cards.
 
 use egui::vec2;
 use egui_kittest::Harness;
@@ -50,28 +50,4 @@ fn a_card_opens_its_example_on_its_photograph() {
     let link = harness.state().picked.as_ref().unwrap();
     assert!(link.source.contains("output dilated"));
     assert_eq!(link.inputs["img"], Sample::Photo(Photo::Rocket));
-}
-
-#[test]
-fn next_and_back_lead_through_the_lessons_even_when_edited() {
-    let show = |ui: &mut egui::Ui, source: &mut String| {
-        if let Some(link) = gallery::lesson_bar(ui, source) {
-            *source = link.source;
-        }
-    };
-    let mut harness = crate::themed(vec2(390.0, 100.0), show, format!("{}# edited", EXAMPLES[0].source));
-    assert!(harness.query_by_label("Back").is_none());
-    for number in 1..8 {
-        harness.get_by_label(&format!("Lesson {number} of 8"));
-        harness.get_by_label("Next").click();
-        harness.run();
-    }
-    assert!(harness.state().contains("compute_at") && harness.query_by_label("Next").is_none());
-    harness.get_by_label("Back").click();
-    harness.run();
-    harness.get_by_label("Tiles");
-
-    *harness.state_mut() = tintype_examples::FIRST.source.into();
-    harness.run();
-    assert!(harness.query_by_label_contains("Lesson").is_none());
 }

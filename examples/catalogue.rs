@@ -3,7 +3,7 @@
 use tintype_runtime::link::Photo::{Camera, Chelsea, Coffee, Rocket};
 
 use crate::Example;
-use crate::Group::{Arrays, Drawing, Lessons, Photography, Simulation};
+use crate::Group::{Arrays, Drawing, Lessons, Photography, Simulation, Video};
 
 macro_rules! example {
     ($group:ident, $path:literal, $title:literal, $photo:expr) => {
@@ -29,6 +29,9 @@ pub static EXAMPLES: &[Example] = &[
     example!(Lessons, "lessons/6_two_passes", "Two passes", Some(Coffee)),
     example!(Lessons, "lessons/7_tiles", "Tiles", Some(Coffee)),
     example!(Lessons, "lessons/8_fusion", "Fusion", Some(Coffee)),
+    example!(Video, "live_edges", "Live edges", Some(Chelsea)),
+    example!(Video, "optical_flow", "Optical flow", Some(Coffee)),
+    example!(Video, "motion_magnifier", "Motion magnifier", Some(Chelsea)),
     FIRST,
     example!(Photography, "local_laplacian", "Local contrast", Some(Chelsea)),
     example!(Photography, "hist", "Equalisation", Some(Rocket)),
@@ -53,6 +56,7 @@ pub static EXAMPLES: &[Example] = &[
     example!(Simulation, "life", "Life", None),
     example!(Simulation, "reaction_diffusion", "Reaction and diffusion", Some(Coffee)),
     example!(Simulation, "ripples", "Ripples", Some(Chelsea)),
+    example!(Simulation, "comet", "Comet", None),
     example!(Arrays, "conv_layer", "Convolution layer", Some(Coffee)),
     example!(Arrays, "depthwise_separable_conv", "Separable convolution", Some(Rocket)),
     example!(Arrays, "mat_mul", "Matrix products", Some(Camera)),

@@ -22,6 +22,7 @@ pub struct Example {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     Lessons,
+    Video,
     Photography,
     Drawing,
     Simulation,

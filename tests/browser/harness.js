@@ -55,8 +55,8 @@ const SOFTWARE_GPU = ["--use-vulkan=swiftshader", "--use-webgpu-adapter=swiftsha
 const REAL_GPU = ["--ignore-gpu-blocklist", "--use-angle=vulkan", "--disable-vulkan-surface"];
 const WEBGL_ONLY = ["--enable-unsafe-swiftshader", "--disable-features=WebGPUService"];
 
-/** @param {{webgpu: boolean}} options */
-export function launch({ webgpu }) {
+/** @param {{webgpu: boolean, args?: string[]}} options */
+export function launch({ webgpu, args: more = [] }) {
   const args = webgpu ? [...WEBGPU, ...(IS_REAL_GPU ? REAL_GPU : SOFTWARE_GPU)] : WEBGL_ONLY;
-  return chromium.launch({ executablePath: setting("CHROMIUM"), args });
+  return chromium.launch({ executablePath: setting("CHROMIUM"), args: [...args, ...more] });
 }

@@ -71,7 +71,7 @@ fn photography() {
 
 #[test]
 fn the_rest() {
-    [Group::Drawing, Group::Simulation, Group::Arrays].into_iter().for_each(check);
+    [Group::Video, Group::Drawing, Group::Simulation, Group::Arrays].into_iter().for_each(check);
 }
 
 #[test]

@@ -15,6 +15,7 @@
 //! | [`access`] | The order of the controls, the focus, and what screen readers are told |
 //! | `widgets` | Shared controls |
 //! | [`editor`], [`gallery`], `viewer` | The source editor, the examples' cards, and the picture |
+//! | `recorder` | Recording the picture as a video |
 //! | `inspector` | The tabs that explain the schedule |
 //! | [`panels`] | The page's layout, and its smaller panels |
 //! | `playground` | The frame loop, which applies commands and starts runs |
@@ -33,6 +34,7 @@ pub mod model;
 pub mod panels;
 pub mod platform;
 mod playground;
+mod recorder;
 pub mod theme;
 mod viewer;
 mod widgets;

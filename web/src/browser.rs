@@ -128,6 +128,10 @@ impl Platform for Browser {
         Box::pin(async { describe_adapters().await.as_string() })
     }
 
+    fn media(&self) -> Option<&dyn tintype_ui::platform::Media> {
+        Some(&crate::media::BrowserMedia)
+    }
+
     fn is_desktop(&self) -> bool {
         false
     }

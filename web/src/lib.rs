@@ -3,5 +3,6 @@
 #![cfg(target_arch = "wasm32")]
 
 mod browser;
+mod media;
 mod mirror;
 mod playground;

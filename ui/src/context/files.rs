@@ -6,10 +6,10 @@ use egui::DroppedFileHandle;
 use tintype_runtime::decode_text;
 use tintype_runtime::link::Link;
 
-use super::AppHandle;
+use super::{AppHandle, videos};
 use crate::engine::InputSource;
 use crate::model::{Command, Document, DocumentFile, NewDocument, Notice};
-use crate::platform::{Destination, File};
+use crate::platform::{Destination, File, Video};
 
 pub fn open_pipeline(app: &AppHandle) {
     deliver(app, async |app| app.platform.pick_file(&["tin"]).await?.map(|file| opening(&file)).transpose());
@@ -21,11 +21,17 @@ static DATA_EXTENSIONS: LazyLock<Vec<&str>> =
 pub fn open_data(app: &AppHandle, input: String) {
     deliver(app, async |app| {
         let file = app.platform.pick_file(&DATA_EXTENSIONS).await?;
+        if let Some(video) = file.as_ref().filter(|file| Video::is_file_name(file.name.as_ref())) {
+            return Err(videos::not_an_image(app, &video.name));
+        }
         Ok(file.map(|file| Command::SetInput { name: input, data: Some(InputSource::File(file)) }))
     });
 }
 
 pub fn receive(app: &AppHandle, dropped: DroppedFileHandle) {
+    if Video::is_file_name(dropped.path()) {
+        return videos::receive(app, dropped);
+    }
     deliver(app, async |app| {
         let file = app.platform.read_dropped(dropped).await?;
         let is_pipeline = file.name.to_lowercase().ends_with(".tin");

@@ -2,6 +2,7 @@
 
 pub(crate) mod files;
 mod handle;
+pub(crate) mod videos;
 
 pub use handle::{AppHandle, Job};
 

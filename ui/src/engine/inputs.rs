@@ -9,6 +9,7 @@ use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, 
 
 use super::appearance::{self, InputFile};
 use super::run::Run;
+use super::video::VideoInputs;
 use super::{RunRequest, buffers, downsample};
 use crate::platform::{File, Platform};
 
@@ -22,11 +23,15 @@ pub enum InputSource {
 impl InputSource {
     /// `None` if the input keeps its default.
     pub(crate) fn of(link: &Link, own_files: &BTreeMap<String, File>, input: &Port) -> Option<Self> {
-        // Image inputs tend to share their sizes, so one with no chosen data takes the user's own file too.
-        let follows = !link.inputs.contains_key(&input.name) && !input.has_default && files::takes_any_image(input);
+        let follows = Self::follows(link, input);
         let file =
             own_files.get(&input.name).or(own_files.values().find(|file| follows && !file.name.ends_with(".npy")));
         file.cloned().map(Self::File).or_else(|| link.sample_for(input).map(Self::Sample))
+    }
+
+    /// Image inputs tend to share their sizes, so one with no chosen data takes the user's own file or video too.
+    pub(crate) fn follows(link: &Link, input: &Port) -> bool {
+        !link.inputs.contains_key(&input.name) && !input.has_default && files::takes_any_image(input)
     }
 
     pub(crate) fn is_generated(&self) -> bool {
@@ -38,11 +43,14 @@ impl InputSource {
 pub struct InputCache {
     photos: HashMap<Photo, Arc<[u8]>>,
     loaded: Vec<Loaded>,
+    videos: VideoInputs,
 }
 
 pub struct BoundInputs {
     pub buffers: Vec<(String, Buffer)>,
-    /// Whether any differs from the last run's.
+    /// Those that hold a video's frame, which is kept for as long as these are.
+    pub frames: Vec<Arc<Buffer>>,
+    /// Whether any differs from the last run's, other than by being a video's next frame.
     pub is_new: bool,
     pub is_downsampled: bool,
 }
@@ -84,27 +92,32 @@ impl InputCache {
         let source_of = |port| InputSource::of(&request.link, &request.own_files, port);
         let mut wanted: Vec<_> =
             declared.filter_map(|(index, (port, (_, input)))| Some((index, source_of(port)?, input.range))).collect();
+        wanted.retain(|(index, ..)| request.frames.iter().all(|(covered, _)| covered != index));
         // Files come first, since they bind the sizes that generated data then takes.
         wanted.sort_by_key(|(_, data, _)| data.is_generated());
 
-        let (mut loaded, mut is_new) = (Vec::<Loaded>::new(), false);
+        let mut is_new = self.videos.load(ports, &request.frames).await?;
+        let mut buffers: Vec<_> = self.videos.buffers().map(|(index, frame)| (index, Buffer::clone(frame))).collect();
+        let mut loaded = Vec::<Loaded>::new();
         for (index, data, range) in wanted {
             let Port { ty, extents, .. } = ports[index].clone();
-            let followed = if data.is_generated() { &loaded[..] } else { &[] };
-            let earlier = followed.iter().map(|other| other.buffer.extents().to_vec()).collect();
+            let followed = if data.is_generated() { &buffers[..] } else { &[] };
+            let earlier = followed.iter().map(|(_, other)| other.extents().to_vec()).collect();
             let setup_id = (data.is_generated() && extents.contains(&Extent::Computed)).then_some(request.setup_id);
             let key = InputKey { index, data, ty, extents, range, earlier, setup_id };
             let known = self.loaded.iter().find(|known| known.key == key).cloned();
             is_new |= known.is_none();
-            loaded.push(match known {
+            let input = loaded.push_mut(match known {
                 Some(known) => known,
-                None => self.make(platform, request, key, &loaded, downsamples).await?,
+                None => self.make(platform, request, key, &buffers, downsamples).await?,
             });
+            buffers.push((index, input.buffer.clone()));
         }
-        let buffers = loaded.iter().map(|each| (ports[each.key.index].name.clone(), each.buffer.clone())).collect();
+        let buffers = buffers.into_iter().map(|(index, buffer)| (ports[index].name.clone(), buffer)).collect();
+        let frames = self.videos.buffers().map(|(_, frame)| frame.clone()).collect();
         let is_downsampled = loaded.iter().any(|each| each.is_downsampled);
         self.loaded = loaded;
-        Ok(BoundInputs { buffers, is_new, is_downsampled })
+        Ok(BoundInputs { buffers, frames, is_new, is_downsampled })
     }
 
     /// The input whose left-out alpha is restored on this output.
@@ -139,7 +152,7 @@ impl InputCache {
         platform: &dyn Platform,
         request: &RunRequest,
         key: InputKey,
-        earlier: &[Loaded],
+        earlier: &[(usize, Buffer)],
         downsamples: bool,
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
@@ -155,8 +168,8 @@ impl InputCache {
             }
             InputSource::Sample(Sample::Pattern(pattern)) => {
                 let mut known = Vec::new();
-                for other in earlier {
-                    known.push((other.key.index, other.buffer.read().await?));
+                for (index, buffer) in earlier {
+                    known.push((*index, buffer.read().await?));
                 }
                 let known: Vec<_> = known.iter().map(|(index, array)| (*index, &**array)).collect();
                 pattern.generate(&request.pipeline, key.index, &known, &request.link.params)?.into()

@@ -14,6 +14,7 @@ pub(crate) mod readback;
 mod reduction;
 mod request;
 mod run;
+mod video;
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -37,6 +38,7 @@ pub(crate) use picture::{MAX_CHANNELS, stride};
 use probe::Prober;
 pub(crate) use request::{RunKind, RunReport, RunRequest};
 pub use run::Run;
+pub(crate) use video::VideoFrame;
 
 pub(crate) struct Engine {
     devices: Devices,
@@ -91,6 +93,7 @@ impl Engine {
             pointer: run.frame_state,
             elapsed: 0.0,
             stroke: Vec::new(),
+            frames: Vec::new(),
             time_limit,
         };
         Self { downsamples: false, ..Self::new(Devices::of_window(&run.device)) }.run(platform, request).await
@@ -162,6 +165,7 @@ impl Engine {
             frame_state: request.pointer,
             outputs: Arc::new([]),
             fed_from: None,
+            _frames: data.frames,
             is_downsampled: data.is_downsampled,
         };
         let mut drawing = Drawing::default();

@@ -9,6 +9,7 @@ use tintype_runtime::{Diagnostic, FrameState, Pipeline, Prints};
 
 use super::picture::Picture;
 use super::run::Run;
+use super::video::VideoFrame;
 use crate::platform::File;
 
 /// How much a run recomputes. Each kind includes those before it.
@@ -35,6 +36,8 @@ pub struct RunRequest {
     pub elapsed: f64,
     /// Where a paused simulation has been pressed since the last request.
     pub stroke: Vec<[f32; 2]>,
+    /// The inputs that take a video's frame in place of their other data, by index.
+    pub frames: Vec<(usize, VideoFrame)>,
     /// A run that is estimated to take longer is not started.
     pub time_limit: Duration,
 }

@@ -38,6 +38,8 @@ pub struct Run {
     /// Whether its images were downsampled for the CPU.
     pub is_downsampled: bool,
     pub(crate) fed_from: Option<PreviousFrame>,
+    /// Keeps a video's later frames from overwriting its inputs.
+    pub(crate) _frames: Vec<Arc<Buffer>>,
 }
 
 /// The outputs of the frame before.

@@ -16,8 +16,9 @@ use thumbnails::Thumbnails;
 
 const GAP: f32 = 12.0;
 
-const SECTIONS: [(Group, &str, &str); 5] = [
+const SECTIONS: [(Group, &str, &str); 6] = [
     (Group::Lessons, "Learn", "Eight steps from a gradient to a tiled, fused blur."),
+    (Group::Video, "Camera and video", "They play on a photograph until you turn on the camera, in a browser."),
     (Group::Drawing, "Drawing", "Pictures from formulas, and in other media."),
     (Group::Simulation, "Simulation", "Each frame is fed the one before. Draw on them."),
     (Group::Photography, "Photography", "The classic pipelines of computational photography."),

@@ -7,7 +7,7 @@ use tintype_runtime::info::Speed;
 use tintype_runtime::link::{self, Link};
 use tintype_runtime::{DeviceOptions, ParamValue, Span};
 
-use super::{Notice, Picked, Replacement, Tab};
+use super::{Notice, Picked, Playback, Replacement, Tab};
 use crate::engine::InputSource;
 use crate::platform::{File, HistoryEntry};
 
@@ -43,6 +43,7 @@ pub enum Command {
         position: [f32; 2],
         is_down: bool,
     },
+    Playback(Playback),
     Step,
     Restart,
     /// Starts the run that was blocked.

@@ -9,14 +9,16 @@ use tintype_runtime::{ParamValue, Port, files};
 
 use super::NewDocument;
 use super::params::ParamControl;
+use super::videos::Videos;
 use crate::engine::InputSource;
-use crate::platform::File;
+use crate::platform::{File, Video};
 
 /// It derefs to its link, which is the part that is saved and shared.
 pub struct Document {
     pub(super) link: Link,
     /// The user's own data, by the input's name.
     pub own_files: BTreeMap<String, File>,
+    pub videos: Videos,
     pub file: Option<DocumentFile>,
     pub(super) name: Option<String>,
     /// Changes whenever the whole document is replaced.
@@ -40,7 +42,8 @@ impl Document {
     pub(super) fn new(NewDocument { mut link, path, name, own_files }: NewDocument, id: u64) -> Self {
         link.left_out = own_files.keys().cloned().collect();
         let file = path.map(|path| DocumentFile { path, text: link.source.clone(), conflicts: false });
-        Self { link, own_files, file, name, id, removed_params: Vec::new(), removed_inputs: BTreeMap::new() }
+        let (videos, removed_params, removed_inputs) = Default::default();
+        Self { link, own_files, videos, file, name, id, removed_params, removed_inputs }
     }
 
     pub fn value(&self, control: &ParamControl) -> ParamValue {
@@ -49,6 +52,27 @@ impl Document {
 
     pub fn data(&self, input: &Port) -> Option<InputSource> {
         InputSource::of(&self.link, &self.own_files, input)
+    }
+
+    /// The video that covers an input's [`data`](Self::data), with the input that it was chosen for.
+    pub fn video_for(&self, input: &Port) -> Option<(&String, &Video)> {
+        let follows = InputSource::follows(&self.link, input) && !self.own_files.contains_key(&input.name);
+        let own = self.videos.iter().find(|(name, _)| **name == input.name);
+        own.or(self.videos.iter().next().filter(|_| follows))
+    }
+
+    pub(super) fn set_video(&mut self, input: String, video: Option<Video>) {
+        match video {
+            Some(video) => self.videos.set(input, video),
+            None => self.videos.remove(&input),
+        }
+        self.note_left_out();
+    }
+
+    /// The camera is not among the user's data: whoever opens the link has one of their own.
+    fn note_left_out(&mut self) {
+        let videos = self.videos.iter().filter(|(_, video)| !video.is_camera()).map(|(input, _)| input);
+        self.link.left_out = self.own_files.keys().chain(videos).cloned().collect();
     }
 
     /// A param keeps its value for as long as its declaration is the same, and gets it back when that returns.
@@ -66,6 +90,7 @@ impl Document {
     pub(super) fn choose(&mut self, input: String, data: Option<InputSource>) {
         let before = self.choices().find(|(name, _)| *name == input).map(|(_, data)| data);
         self.removed_inputs.retain(|_, removed| Some(&*removed) != before.as_ref());
+        self.videos.remove(&input);
         self.set_data(input, data);
     }
 
@@ -82,11 +107,13 @@ impl Document {
             Some(InputSource::Sample(sample)) => _ = self.link.inputs.insert(input, sample),
             None => {}
         }
-        self.link.left_out = self.own_files.keys().cloned().collect();
+        self.note_left_out();
     }
 
     /// Keeps an input's data when the input is renamed, and restores it when a deleted input returns.
     pub(super) fn remap_inputs(&mut self, before: &[Port], now: &[Port]) {
+        self.videos.remap(before, now);
+        self.note_left_out();
         let unmatched: Vec<_> = self.choices().filter(|(name, _)| now.iter().all(|it| it.name != *name)).collect();
         let mut returned = Vec::new();
         for input in now {

@@ -5,8 +5,10 @@ mod command;
 mod document;
 mod guard;
 mod params;
+mod playback;
 pub mod problems;
 mod results;
+mod videos;
 mod view;
 
 use std::path::PathBuf;
@@ -20,6 +22,7 @@ pub use command::{Command, NewDocument};
 pub use document::{Document, DocumentFile};
 pub use guard::{DocumentGuard, Replacement};
 pub use params::ParamControl;
+pub use playback::{FrameRate, MAX_RECORDING, NO_WEBGPU_FOR_VIDEO, Playback};
 pub use results::{BlockReason, Results};
 pub use view::{InspectorTab, Notice, NoticeKind, Picked, Tab, View};
 
@@ -200,6 +203,8 @@ impl Model {
     pub(crate) fn restart(&mut self) {
         self.queue.steps = 0;
         self.queue.take_stroke();
+        self.queue.reset_wheel();
+        self.document.videos.rewind();
         self.request_run(RunKind::FirstFrame);
     }
 
@@ -253,6 +258,7 @@ impl Model {
     /// Whether a run would bring the results up to date.
     pub(crate) fn wants_run(&self) -> bool {
         let may_run = self.results.pipeline.is_some() && self.results.blocked != Some(BlockReason::NeverFinished);
+        let may_run = may_run && !self.awaits_video();
         may_run && (self.pending_run.is_some() || self.queue.is_pending() || self.is_playing())
     }
 
@@ -262,16 +268,17 @@ impl Model {
         let (stroke, pointer) = (self.queue.take_stroke(), self.queue.take_pointer());
         // A stroke applies to the frame that it was drawn on, and a restart comes before the steps that followed it.
         let may_advance = stroke.is_empty() && self.pending_run != Some(RunKind::FirstFrame);
+        let may_advance = may_advance && self.document.videos.has_next_frame();
         let is_step = may_advance && self.queue.steps > 0;
         self.queue.steps -= u32::from(is_step);
         let advances = is_step || (may_advance && self.is_playing());
         let least = if advances { RunKind::NextFrame } else { RunKind::SameFrame };
         let kind = self.pending_run.take().max((advances || !stroke.is_empty()).then_some(least))?;
-        if pointer.is_down != self.queue.is_down() {
+        if self.queue.is_released(&pointer) && !self.is_playing() {
             self.request_run(RunKind::SameFrame);
         }
         let is_drawing = kind == RunKind::SameFrame && (self.is_drawing() || !stroke.is_empty());
-        Some(RunRequest {
+        Some(self.with_frames(RunRequest {
             kind,
             setup_id: self.setup_id,
             revision: self.results.revision,
@@ -282,8 +289,9 @@ impl Model {
             pointer: FrameState { is_down: pointer.is_down && !is_drawing, ..pointer },
             elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },
             stroke,
+            frames: Vec::new(),
             time_limit: self.time_limit,
-        })
+        }))
     }
 
     pub(crate) fn finish(&mut self, report: RunReport) {

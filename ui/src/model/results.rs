@@ -31,6 +31,8 @@ pub struct Results {
     pub blocked: Option<BlockReason>,
     /// Whether the run in flight has taken long enough to show "Running…".
     pub is_slow: bool,
+    /// Whether the camera or a video feeds an input.
+    pub has_video: bool,
 }
 
 /// Why a run needs the user's confirmation.
@@ -53,7 +55,7 @@ impl Results {
 
     /// Whether frames change with no input from the user.
     pub fn is_animated(&self) -> bool {
-        self.is_driven_by(&[Driver::Clock, Driver::Frame]) || self.has_state()
+        self.is_driven_by(&[Driver::Clock, Driver::Frame]) || self.has_state() || self.has_video
     }
 
     /// Whether an output is fed back as the next frame's input.

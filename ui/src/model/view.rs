@@ -1,7 +1,10 @@
 //! Transient view state, which is neither saved nor computed.
 
+use std::time::Duration;
+
 use tintype_runtime::Span;
 
+use super::playback::RateMeter;
 use crate::platform::File;
 
 #[derive(Default)]
@@ -15,6 +18,9 @@ pub struct View {
     pub notice: Option<Notice>,
     /// The file that the user opened last, which any input's menu offers again.
     pub recent_file: Option<File>,
+    /// When the recording began, while there is one.
+    pub recording_since: Option<Duration>,
+    pub(super) rate_meter: RateMeter,
 }
 
 impl View {

@@ -4,14 +4,17 @@ use egui::{Align, Label, Layout, RichText, TextStyle, Ui, vec2};
 use tintype_runtime::link::Sample;
 use tintype_runtime::{ParamValue, Port, files::takes_any_image};
 
-use crate::context::{PanelContext, files};
+use crate::context::{PanelContext, files, videos};
 use crate::engine::InputSource;
 use crate::model::{Command, ParamControl};
+use crate::platform::Video;
 use crate::theme::{CONTROL_HEIGHT, control_height};
 use crate::widgets::{self, Icon, NumberField, menu_heading, menu_item};
 
 const MAX_SLIDER_WIDTH: f32 = 420.0;
 const NUMBER_WIDTH: f32 = 64.0;
+/// One of the photographs is called "Camera".
+const YOUR_CAMERA: &str = "Your camera";
 
 pub fn show(ui: &mut Ui, cx: &mut PanelContext) {
     let results = &cx.model.results;
@@ -98,11 +101,15 @@ fn number(ui: &mut Ui, control: &ParamControl, value: ParamValue) -> Option<Para
 
 fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
     let (model, name) = (cx.model, &input.name);
-    let current = model.document.data(input);
-    let button = widgets::quiet_button(None, &title(current.as_ref())).menu().outlined().show(ui);
+    let (current, video) = (model.document.data(input), model.document.video_for(input).map(|(_, video)| video));
+    let shown = video.map_or_else(|| title(current.as_ref()), video_title);
+    let button = widgets::quiet_button(None, &shown).menu().outlined().show(ui);
     widgets::menu(&button.accessible_name(format!("Data for {name}")), |ui| {
+        if cx.app.platform.media().is_some() && takes_any_image(input) {
+            video_choices(ui, cx, name, video);
+        }
         let mut choice = |ui: &mut Ui, data: Option<InputSource>| {
-            if menu_item(ui, &title(data.as_ref()), "", data == current).clicked() {
+            if menu_item(ui, &title(data.as_ref()), "", video.is_none() && data == current).clicked() {
                 cx.send(Command::SetInput { name: name.clone(), data });
             }
         };
@@ -129,6 +136,20 @@ fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
     let shape = buffer.map_or(input.to_string(), |buffer| widgets::shape(buffer.ty(), buffer.extents()));
     let fed = if input.fed_by.is_some() { ", for frame 0" } else { "" };
     ui.add(Label::new(RichText::new(shape + fed).small().weak()).truncate());
+}
+
+fn video_choices(ui: &mut Ui, cx: &PanelContext, input: &str, current: Option<&Video>) {
+    let is_camera = current.is_some_and(Video::is_camera);
+    if menu_item(ui, YOUR_CAMERA, "", is_camera).clicked() && !is_camera {
+        videos::open_camera(cx, input.into());
+    }
+    if menu_item(ui, "Video file…", "", current.is_some() && !is_camera).clicked() {
+        videos::pick(cx, input.into());
+    }
+}
+
+fn video_title(video: &Video) -> String {
+    video.file_name.as_ref().map_or(YOUR_CAMERA.into(), |name| widgets::shortened(name, 18))
 }
 
 fn title(data: Option<&InputSource>) -> String {

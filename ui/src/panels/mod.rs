@@ -23,6 +23,7 @@ use crate::drafts::Drafts;
 use crate::gallery::LessonBar;
 use crate::inspector::Inspector;
 use crate::model::{Command, DocumentGuard, Tab};
+use crate::recorder::Recorder;
 use crate::theme::{MARGIN, Palette};
 use crate::viewer::{Viewer, ViewerExtension};
 use device::DevicePanel;
@@ -38,6 +39,7 @@ pub(crate) struct Panels {
     source: SourcePane,
     lessons: LessonBar,
     viewer: Viewer,
+    recorder: Recorder,
     inspector: Inspector,
     device: DevicePanel,
     notices: Notices,
@@ -57,6 +59,7 @@ impl Panels {
             source,
             lessons,
             viewer,
+            recorder: Recorder::new(graphics),
             inspector,
             device,
             notices,
@@ -69,6 +72,7 @@ impl Panels {
 
     /// Drops all state that belongs to the last window's device.
     pub fn move_to(&mut self, graphics: &RenderState) {
+        self.recorder.move_to(graphics);
         (self.viewer, self.inspector, self.device, self.gallery) =
             (Viewer::new(graphics), Inspector::default(), DevicePanel::default(), GalleryDialog::default());
     }
@@ -81,6 +85,7 @@ impl Panels {
         }
         self.source.follow(&cx.model.document);
         self.inspector.update(cx);
+        self.recorder.update(ui.ctx(), cx);
         let layout = Layout::of(ui.ctx());
         let tab = self.current_tab(ui, cx, layout);
         let surface = Frame::new().fill(Palette::of(ui).surface);

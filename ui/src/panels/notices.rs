@@ -63,7 +63,8 @@ impl Notices {
             None => {}
         }
         if ui.input(|input| !input.raw.hovered_files.is_empty()) {
-            float(ui, "drop", Align2::CENTER_CENTER, "Drop an image, a .npy file or a .tin file");
+            let video = if cx.app.platform.media().is_some() { " a video," } else { "" };
+            float(ui, "drop", Align2::CENTER_CENTER, &format!("Drop an image,{video} a .npy file or a .tin file"));
         }
     }
 

@@ -45,11 +45,10 @@ impl Share {
                     let text = RichText::new(widgets::shortened(&url, 80)).monospace().size(11.5).weak();
                     ui.add(Label::new(text).truncate().show_tooltip_when_elided(false));
                 });
-                if let Some(file) = document.own_files.values().next() {
-                    let text = format!(
-                        "Your own {} can't travel in a link. Others will see a sample in its place.",
-                        file.name
-                    );
+                let videos = document.videos.iter().map(|(_, video)| video.file_name.as_deref().unwrap_or("camera"));
+                if let Some(name) = videos.chain(document.own_files.values().map(|file| &*file.name)).next() {
+                    let text =
+                        format!("Your own {name} can't travel in a link. Others will see a sample in its place.");
                     ui.label(RichText::new(text).color(palette.warning));
                 }
                 ui.add_space(2.0);

@@ -1,5 +1,6 @@
 //! All that the playground needs from a browser or a desktop: jobs, a clock, storage, files and the clipboard.
 
+mod media;
 mod storage;
 
 use std::future::ready;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use egui::DroppedFileHandle;
 
+pub use media::{Media, Player, PlayerStatus, Video, VideoEncoder};
 pub use storage::{MemoryStorage, Storage, StorageError, Stores};
 
 /// A boxed future that needn't be `Send`.
@@ -74,6 +76,11 @@ pub trait Platform: Send + Sync {
     /// In a browser, its own account of its adapters: a JSON array, with the one in use first.
     fn browser_adapters(&self) -> LocalFuture<Option<String>> {
         Box::pin(ready(None))
+    }
+
+    /// The camera, video files and a video encoder, if there are any.
+    fn media(&self) -> Option<&dyn Media> {
+        None
     }
 
     /// Whether files have paths, and the machine's other devices can be opened.

@@ -194,6 +194,7 @@ impl Playground {
         }
         self.guard.set_entry(self.address.id());
         self.keep_theme(ui.ctx());
+        self.model.update_playback(ui.ctx(), self.app.now());
         self.run_loop.start(&mut self.model, &self.app, ui.ctx());
     }
 
@@ -217,6 +218,7 @@ impl Playground {
             Command::ShowFunc(name) => model.show_func(name),
             Command::ShowTab(tab) => model.show_tab(tab),
             Command::Pointer { position, is_down } => model.point(position, is_down),
+            Command::Playback(command) => model.play(command, self.app.now()),
             Command::Step => model.step(),
             Command::Restart => model.restart(),
             Command::RunAnyway => model.run_anyway(),

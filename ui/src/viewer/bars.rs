@@ -10,7 +10,7 @@ use tintype_runtime::{ParamValue, Scalar};
 
 use super::save::SAVED_FORMATS;
 use super::values::Readout;
-use super::{Viewer, ViewerExtension};
+use super::{Viewer, ViewerExtension, motion};
 use crate::context::PanelContext;
 use crate::engine::Picture;
 use crate::model::Command;
@@ -157,19 +157,20 @@ fn levels(ui: &mut Ui, cx: &PanelContext, picture: &Arc<Picture>, view: &mut Vie
     });
 }
 
-pub fn bottom(ui: &mut Ui, cx: &mut PanelContext, picture: &Picture, view: &mut View, readout: Option<Readout>) {
-    let is_crowded = readout.is_some() && ui.available_width() < 520.0;
+pub fn bottom(
+    ui: &mut Ui,
+    cx: &mut PanelContext,
+    picture: &Picture,
+    view: &mut View,
+    readout: Option<Readout>,
+    is_embedded: bool,
+) {
     if cx.model.results.is_animated() {
         transport(ui, cx, view);
-        if !is_crowded {
-            let frame_state = picture.run.frame_state;
-            ui.label(
-                RichText::new(format!("frame {}  {:.1} s", frame_state.frame, frame_state.seconds))
-                    .monospace()
-                    .size(11.5)
-                    .weak(),
-            );
+        if !is_embedded {
+            motion::buttons(ui, cx);
         }
+        motion::progress(ui, cx, picture, readout.is_some());
     }
     slices(ui, picture, view);
     let Some(Readout { coordinates, values }) = readout else { return };

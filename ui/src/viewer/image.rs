@@ -11,7 +11,7 @@ use tintype_runtime::link::View;
 
 use super::paint::{Layer, Quad};
 use super::values::{Patch, Readout};
-use super::{Mapping, Viewer, ViewerExtension, alignment, keys};
+use super::{Mapping, Viewer, ViewerExtension, alignment, keys, steering};
 use crate::context::PanelContext;
 use crate::engine::{Picture, Plane, Slice};
 use crate::model::Command;
@@ -40,6 +40,7 @@ impl Viewer {
         let room = viewport.shrink2(if is_embedded { Vec2::ZERO } else { vec2(16.0, 2.0) });
         let follows_pointer = cx.model.results.follows_pointer();
         let has_focus = self.focus.take(ui, &response);
+        let reads_keys = steering::capture(ui, &response, cx);
         // An embedded picture leaves the wheel and the keys to the page around it.
         if !is_embedded {
             navigate(ui, &response, &layout(ui, room, plane, view)?, follows_pointer, view);
@@ -67,7 +68,8 @@ impl Viewer {
                 write_values(ui, plane, &patch, &slice, &mapping, in_view);
             }
         }
-        self.focus.show(ui, &response, if is_embedded { "" } else { keys::PICTURE_KEYS });
+        self.focus.show(ui, &response, if is_embedded || reads_keys { "" } else { keys::PICTURE_KEYS });
+        steering::hint(ui, &response, cx);
         let is_clicked = response.clicked_by(PointerButton::Primary);
 
         let pointer = response.interact_pointer_pos().or(response.hover_pos()).map(|at| mapping.to_func(at));
@@ -83,7 +85,7 @@ impl Viewer {
             cx.send(Command::Pointer { position, is_down: false });
         }
         let extension = extension?;
-        let is_still = !(follows_pointer && cx.model.is_playing());
+        let is_still = !((follows_pointer || reads_keys) && cx.model.is_playing());
         if is_clicked && is_still {
             let clicked = seen.filter(|_| under.is_some()).map(|seen| seen.map(|coordinate| coordinate as i32));
             view.pick = clicked.filter(|clicked| view.pick != Some(*clicked));

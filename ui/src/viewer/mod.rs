@@ -5,9 +5,12 @@ mod bars;
 mod image;
 pub(crate) mod keys;
 mod mapping;
+mod motion;
 mod paint;
 mod plot;
 mod save;
+mod snapshot;
+mod steering;
 mod uniforms;
 mod values;
 mod wipe;
@@ -19,6 +22,7 @@ use egui_wgpu::RenderState;
 use tintype_runtime::link::View;
 
 pub use mapping::Mapping;
+pub(crate) use snapshot::{Offscreen, Snapshot};
 
 use crate::context::PanelContext;
 use crate::engine::{Picture, Pixels};
@@ -106,7 +110,7 @@ impl Viewer {
             bars::top(&mut bar(ui, "top", top), cx, picture, &mut view, self, extension);
         }
         if has_bottom {
-            bars::bottom(&mut bar(ui, "bottom", bottom), cx, picture, &mut view, readout);
+            bars::bottom(&mut bar(ui, "bottom", bottom), cx, picture, &mut view, readout, is_embedded);
         }
         status(ui, viewport, cx);
         confirm_run(ui, viewport, cx);

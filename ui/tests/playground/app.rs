@@ -48,6 +48,7 @@ pub struct World {
     pub is_blocked: bool,
     pub is_browser: bool,
     pub browser_adapters: Option<String>,
+    pub camera: Option<crate::video::Camera>,
 }
 
 #[derive(Clone, Default)]
@@ -129,6 +130,10 @@ impl Platform for FakePlatform {
 
     fn browser_adapters(&self) -> LocalFuture<Option<String>> {
         Box::pin(ready(self.get().browser_adapters.clone()))
+    }
+
+    fn media(&self) -> Option<&dyn tintype_ui::platform::Media> {
+        self.get().camera.is_some().then_some(self)
     }
 
     fn is_desktop(&self) -> bool {

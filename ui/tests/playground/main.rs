@@ -15,7 +15,10 @@ mod large;
 mod layout;
 mod lessons;
 mod persistence;
+mod recording;
 mod released;
+mod steering;
+mod video;
 mod viewer;
 mod viewer_keys;
 

@@ -223,7 +223,7 @@ function listenToPointer(root, isEmbedded) {
     else send({ click: keyOf(element) });
   });
   root.addEventListener("input", ({ target }) => {
-    if (!(target instanceof HTMLInputElement) || isField(target)) return;
+    if (!(target instanceof HTMLInputElement) || target.type !== "range") return;
     if (!isPressed) send({ setNumber: [keyOf(target), target.valueAsNumber] });
     target.value = entries.get(keyOf(target))?.shown?.value ?? "";
   });

@@ -134,7 +134,7 @@ export async function click(page, { x, y }) {
  * through the canvas, `fill` sets a field or a slider, and `getByText` finds any label.
  * @param {Page} page
  * @param {string | RegExp} name
- * @param {Parameters<Page["getByRole"]>[0]} role Menus' items and tables' rows are buttons.
+ * @param {Parameters<Page["getByRole"]>[0]} role A menu's items are buttons.
  */
 export async function press(page, name, role = "button") {
   await page.getByRole(role, { name, exact: true, disabled: false }).dispatchEvent("click");

@@ -136,6 +136,7 @@ pub fn install(context: &Context) {
 pub fn enlarge_for_touch(context: &Context) {
     context.all_styles_mut(|style| {
         style.spacing.interact_size.y = TOUCH_CONTROL_HEIGHT;
+        style.spacing.button_padding.x = 13.0;
         // A near miss goes to the nearest control.
         style.interaction.interact_radius = 8.0;
     });

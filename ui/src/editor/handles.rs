@@ -17,15 +17,17 @@ impl Editor {
             return;
         }
         let (mut ends, colour) = ([anchor, head], Palette::of(ui).accent);
-        let below = vec2(0.0, self.grid.cell.y / 2.0 + RADIUS);
         for end in 0..2 {
+            // Each points away from the selection, so that it hides none of it.
+            let away = vec2(0.0, if ends[end] < ends[1 - end] { -1.0 } else { 1.0 });
+            let shift = away * (self.grid.cell.y / 2.0 + RADIUS - 2.0);
             let caret = self.grid.caret(self.buffer.text(), ends[end]);
-            let centre = caret.center() + below;
-            ui.painter().vline(centre.x, caret.top()..=centre.y, (2.0, colour));
+            let centre = caret.center() + shift;
+            ui.painter().vline(centre.x, caret.y_range(), (2.0, colour));
             ui.painter().circle_filled(centre, RADIUS, colour);
-            let target = Rect::from_center_size(centre + vec2(0.0, RADIUS), Vec2::splat(TARGET));
+            let target = Rect::from_center_size(centre + away * RADIUS, Vec2::splat(TARGET));
             let handle = ui.interact(target, self.id.with(("handle", end)), Sense::DRAG);
-            let Some(at) = handle.interact_pointer_pos().filter(|_| handle.dragged()).map(|at| at - below) else {
+            let Some(at) = handle.interact_pointer_pos().filter(|_| handle.dragged()).map(|at| at - shift) else {
                 continue;
             };
             let offset = self.grid.offset_at(self.buffer.text(), self.grid.row_at(at.y), at.x);

@@ -250,7 +250,9 @@ impl Editor {
             self.highlighting = Highlighting::of(self.buffer.text());
         }
         self.paint(ui, font, rect, area.has_focus(), inputs);
-        self.show_handles(ui);
+        if area.has_focus() {
+            self.show_handles(ui);
+        }
         self.follow_cursor(ui, &area);
         area
     }

@@ -26,7 +26,8 @@ pub fn thin_bar(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
 
 fn padded_bar(ui: &mut Ui, padding: f32, contents: impl FnOnce(&mut Ui)) {
     ui.spacing_mut().item_spacing.y = 0.0;
-    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 28.0 + 2.0 * padding), Sense::hover());
+    let height = theme::control_height(ui.ctx()) + 2.0 + 2.0 * padding;
+    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::hover());
     let inner = rect.with_min_x(rect.left() + f32::from(MARGIN)).with_max_x(rect.right() - 8.0);
     let inner = inner.shrink2(vec2(0.0, padding));
     contents(&mut ui.new_child(UiBuilder::new().max_rect(inner).layout(Layout::left_to_right(Align::Center))));

@@ -39,7 +39,8 @@ impl Layout {
             _ if size.x < NARROW => Shape::Upright,
             _ => Shape::Wide,
         };
-        let limit = if shape == Shape::Sideways { VERY_SHORT } else { SHORT };
+        // Upright, a phone's page is at least this tall until its keyboard comes up.
+        let limit = if shape == Shape::Sideways { VERY_SHORT } else { (1.4 * size.x).min(580.0) };
         let is_cramped = size.y < limit && theme::is_enlarged_for_touch(context) && is_typing_in_a_pane(context);
         Self { shape, is_cramped, has_bars: !is_cramped || size.y >= VERY_SHORT }
     }

@@ -47,7 +47,9 @@ pub(crate) struct Panels {
     share: Share,
     /// Whether the tabs fill the picture's pane too.
     enlarged: bool,
-    had_source_tab: bool,
+    is_wide: bool,
+    /// The last tab other than the source, which is the one to show once the source has a pane again.
+    tab_beside_source: Tab,
 }
 
 impl Panels {
@@ -66,7 +68,8 @@ impl Panels {
             gallery,
             share,
             enlarged: false,
-            had_source_tab: false,
+            is_wide: true,
+            tab_beside_source: Tab::Inputs,
         }
     }
 
@@ -129,15 +132,16 @@ impl Panels {
     /// Turns to the source for the editor's shortcuts. A change of layout keeps what is being typed in view.
     fn current_tab(&mut self, ui: &Ui, cx: &mut PanelContext, layout: Layout) -> Tab {
         let (chosen, wants_source) = (cx.model.view.tab, self.source.editor.take_global_shortcuts(ui));
-        let had_source_tab = std::mem::replace(&mut self.had_source_tab, layout.has_source_tab());
-        let beside_source = if chosen == Tab::Source { Tab::Inputs } else { chosen };
-        if !layout.has_source_tab() {
-            return beside_source;
+        let was_wide = std::mem::replace(&mut self.is_wide, !layout.has_source_tab());
+        if chosen != Tab::Source {
+            self.tab_beside_source = chosen;
         }
-        let tab = match had_source_tab {
+        let tab = match was_wide {
+            true if self.is_wide => return self.tab_beside_source,
+            false if self.is_wide => self.tab_beside_source,
             _ if wants_source => Tab::Source,
-            false if self.source.editor.has_focus(ui.ctx()) => Tab::Source,
-            false if ui.ctx().text_edit_focused() => beside_source,
+            true if self.source.editor.has_focus(ui.ctx()) => Tab::Source,
+            true if ui.ctx().text_edit_focused() => self.tab_beside_source,
             _ => chosen,
         };
         if tab != chosen {

@@ -50,8 +50,9 @@ pub fn show(ui: &mut Ui, cx: &mut PanelContext, current: Tab, has_source: bool, 
 pub fn panel(ui: &mut Ui, tab: Tab, contents: impl FnOnce(&mut Ui)) {
     CentralPanel::no_frame().show(ui, |ui| {
         access::region(ui, Role::TabPanel, &format!("{} tab", tab.name()), |ui| {
-            // These are all controls, which scroll into view as they get the focus.
-            if !matches!(tab, Tab::Source | Tab::Inputs | Tab::Inspector(InspectorTab::Graph)) {
+            // In these, all scrolls into view as it gets the focus.
+            use InspectorTab::{Code, Graph, Loops};
+            if !matches!(tab, Tab::Source | Tab::Inputs | Tab::Inspector(Loops | Code | Graph)) {
                 scroll_by_keys(ui);
             }
             ui.scope(contents);

@@ -19,7 +19,8 @@ const TOUCH_SLOP: f32 = 7.0;
 /// A slider of the given width, with no number.
 pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: bool, width: f32) -> Response {
     let (low, high, is_finger) = (*range.start(), *range.end(), access::is_finger(ui.ctx()));
-    let sense = if is_finger { Sense::click() } else { Sense::drag() };
+    // Were it to sense clicks, a finger that had rested on it could no longer scroll.
+    let sense = if is_finger { Sense::focusable_noninteractive() } else { Sense::drag() };
     let (rect, mut response) = ui.allocate_exact_size(vec2(width, theme::control_height(ui.ctx())), sense);
     let ends = rect.x_range().shrink(INSET);
     if response.drag_started() && !is_finger {
@@ -61,15 +62,20 @@ pub fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, whole: b
 
 /// Where a finger has tapped, or is sliding. One that sets off up or down is left to the scroll area.
 fn finger_position(ui: &Ui, response: &Response) -> Option<Pos2> {
-    if response.clicked() || response.dragged() || response.drag_stopped() {
+    if response.dragged() || response.drag_stopped() {
         return response.interact_pointer_pos();
+    }
+    let is_ours = |at: Pos2| {
+        response.interact_rect.contains(at) && ui.ctx().layer_id_at(at).is_none_or(|layer| layer == response.layer_id)
+    };
+    if ui.input(|input| input.pointer.primary_clicked()) {
+        let is_taken = ui.ctx().interaction_snapshot(|interaction| interaction.clicked.is_some());
+        return ui.input(|input| input.pointer.interact_pos()).filter(|&at| is_ours(at) && !is_taken);
     }
     let (origin, press, latest) =
         ui.input(|it| Some((it.pointer.press_origin()?, it.pointer.press_start_time()?, it.pointer.latest_pos())))?;
-    let is_ours = response.interact_rect.contains(origin)
-        && ui.ctx().layer_id_at(origin).is_none_or(|layer| layer == response.layer_id);
     let is_decided = ui.data(|data| data.get_temp(response.id)) == Some(press);
-    if !is_ours || is_decided || latest.is_some_and(|at| at.distance(origin) < TOUCH_SLOP) {
+    if !is_ours(origin) || is_decided || latest.is_some_and(|at| at.distance(origin) < TOUCH_SLOP) {
         return None;
     }
     ui.data_mut(|data| data.insert_temp(response.id, press));

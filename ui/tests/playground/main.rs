@@ -1,5 +1,6 @@
 //! The playground as a person uses it, on the software GPU. `TINTYPE_SHOTS=FOLDER` keeps screenshots.
 
+mod access;
 mod answers;
 mod app;
 mod cuda;

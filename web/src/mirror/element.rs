@@ -101,17 +101,28 @@ impl<'a> Builder<'a> {
         let (name, mut keys) = (self.name_of(node), vec![]);
         let mut element = Element { key: key_of(id), node: id.0, tag: "div", ..Element::default() };
         if let Some(widget) = widget.filter(|_| node.bounds().is_some()) {
+            node.children().iter().for_each(|&child| self.visit(child, name, &mut keys));
+            // ARIA hides what is inside a button, so a popup comes after its button.
+            if node.role() == Role::Row {
+                element.children = std::mem::take(&mut keys);
+            }
             if !name.is_empty() || widget.sense.is_focusable() {
                 self.describe(&mut element, node, name, &widget);
-                keys.push(self.add(element));
+                keys.insert(0, self.add(element));
             }
-            // ARIA hides what is inside a button, so a popup comes after its button.
-            node.children().iter().for_each(|&child| self.visit(child, name, &mut keys));
+        } else if node.role() == Role::Cell {
+            element.set("role", Some("cell"));
+            element.text = name.into();
+            keys.push(self.add(element));
         } else {
             node.children().iter().for_each(|&child| self.visit(child, owner, &mut keys));
             if let Some(role) = container_role(node.role()).filter(|_| !keys.is_empty()) {
+                let is_popup = matches!(node.role(), Role::Menu | Role::Dialog);
                 element.set("role", Some(role));
-                element.set("aria-label", [name, owner].into_iter().find(|name| !name.is_empty()));
+                element.set(
+                    "aria-label",
+                    Some(if name.is_empty() && is_popup { owner } else { name }).filter(|it| !it.is_empty()),
+                );
                 element.children = keys;
                 keys = vec![self.add(element)];
             }
@@ -140,7 +151,7 @@ impl<'a> Builder<'a> {
             describe_slider(element, node);
         }
         element.set("role", widget_role(node));
-        if element.value.is_some() || matches!(role, Role::Image | Role::Splitter | Role::ScrollView) {
+        if element.value.is_some() || matches!(role, Role::Image | Role::Row | Role::Splitter | Role::ScrollView) {
             element.set("aria-label", Some(name));
         } else {
             element.text = name.into();
@@ -173,7 +184,7 @@ impl<'a> Builder<'a> {
         let point =
             Rect::from_min_size(self.context.content_rect().shrink(1.0).clamp(widget.rect.min), [1.0; 2].into());
         let rect = if is_clipped { point } else { widget.interact_rect };
-        let z = 2 * widget.layer_id.order as i32 + i32::from(widget.sense.interactive());
+        let z = 2 * widget.layer_id.order as i32 + i32::from(widget.sense.interactive() || role == Role::Slider);
         let [left, top, width, height] =
             [rect.left(), rect.top(), rect.width(), rect.height()].map(|it| it.round() as i32);
         element.place = Some([left, top, width, height, z]);
@@ -216,12 +227,14 @@ fn widget_role(node: &Node) -> Option<&'static str> {
         Role::Label | Role::Alert if node.live() == Some(Live::Assertive) => "alert",
         Role::Label | Role::MultilineTextInput | Role::TextInput | Role::SearchInput | Role::Slider => return None,
         Role::CheckBox => "checkbox",
+        Role::ColumnHeader => "columnheader",
         Role::Heading => "heading",
         Role::Image => "img",
         Role::Link => "link",
         Role::ListBoxOption => "option",
         Role::ListItem => "listitem",
         Role::RadioButton => "radio",
+        Role::Row => "row",
         Role::SpinButton => "spinbutton",
         Role::Splitter => "separator",
         Role::Switch => "switch",
@@ -240,9 +253,12 @@ fn container_role(role: Role) -> Option<&'static str> {
         Role::Dialog => "dialog",
         // Our menus hold headings and are gone through by Tab, which those of ARIA aren't.
         Role::Group | Role::Menu => "group",
+        Role::List => "list",
         Role::ListBox => "listbox",
         Role::Region => "region",
+        Role::Row => "row",
         Role::Search => "search",
+        Role::Table => "table",
         Role::TabList => "tablist",
         Role::TabPanel => "tabpanel",
         _ => return None,

@@ -154,8 +154,8 @@ impl TextView {
                     keys::hold_arrows(ui, &response);
                 }
                 let is_linked = linked.binary_search(&row).is_ok();
-                response
-                    .widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_linked, listing.line(row).trim()));
+                let words = Some(listing.line(row).trim()).filter(|line| !line.is_empty()).unwrap_or("Blank line");
+                response.widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_linked, words));
                 tab.link(&response, &listing.inspected, spans);
                 if response.hovered() || response.has_focus() {
                     self.pointed = spans.first().map(|span| listing.inspected.line_of(span.start));

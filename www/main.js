@@ -3,6 +3,7 @@
 import "./crash.js";
 import { supplyAdapterInfo } from "./adapter-info.js";
 import { keepOffline } from "./keep-offline.js";
+import { compileAsynchronously, pollInFirefox } from "./webgpu.js";
 
 const MODULE = "./tintype_bg.wasm";
 /** Gives a driver that has just been reset the time to come back. */
@@ -87,6 +88,8 @@ try {
   window.addEventListener("pagehide", () => tintype.leavePlayground());
   supplyAdapterInfo();
   askForSubgroups();
+  compileAsynchronously();
+  pollInFirefox();
   await run(tintype, () => keepOffline().catch(console.warn));
 } catch (error) {
   element("status").textContent = `The playground could not start: ${error instanceof Error ? error.message : error}`;

@@ -1,139 +1,81 @@
-// How much of the page's thread a keystroke takes. `cargo xtask typing` runs it.
-// Times are that thread's CPU time, from Chromium's trace, since an emulated GPU competes with it for the cores.
+// The time from a key to the finished picture, and the frames that are late meanwhile. `cargo xtask typing` runs it.
+// Its arguments may name other pipelines of tests/conformance/apps that have an `edge = repeat_edge(img)`.
 
 import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { SITE, file, launch } from "./harness.js";
+import { activity, until, untilIdle, watchActivity } from "./activity.js";
+import { IS_REAL_GPU, SITE, file, launch } from "./harness.js";
 import { VIEWPORT, focusEditor, fragment, openTab } from "./page.js";
 
-const KEYS = 15;
-/** The trace's names for time in the page's code, with what that calls in the browser. */
-const SCRIPT = ["EventDispatch", "FireAnimationFrame", "FireIdleCallback", "TimerFire", "FunctionCall", "RunMicrotasks"];
+const NAMES = process.argv.length > 2 ? process.argv.slice(2) : ["unsharp", "local_laplacian", "nl_means"];
+const DIGITS = "12345";
+/** The lines that go before each pipeline. The last two are integers, so a digit there changes a kernel's code. */
+const EDITS = {
+  "A digit in a float": "let gain = 1.0",
+  "The last stage's formula": "let skipped = 7",
+  "The first stage's formula": "let margin = 7",
+};
+/** Between the keys of a burst. */
+const TYPING_MS = 150;
 
-/** @typedef {{name: string, tid: number, ts: number, tts: number, tdur?: number, args?: any}} TraceEvent */
-
-/** Runs in the page. It marks each key and each shader's text in the trace, and notes the last frame. */
-function instrument() {
-  const page = /** @type {any} */ (globalThis);
-  Object.assign(page, { shaders: 0, drawn: 0 });
-  addEventListener("keydown", () => console.timeStamp("key"), { capture: true });
-  const { createShaderModule } = page.GPUDevice.prototype;
-  page.GPUDevice.prototype.createShaderModule = function (/** @type {unknown} */ descriptor) {
-    console.timeStamp("shader");
-    page.shaders += 1;
-    return createShaderModule.call(this, descriptor);
-  };
-  const { getCurrentTexture } = page.GPUCanvasContext.prototype;
-  page.GPUCanvasContext.prototype.getCurrentTexture = function () {
-    page.drawn = performance.now();
-    return getCurrentTexture.call(this);
-  };
-}
-
-/** @param {import("playwright-core").Page} page */
-function untilIdle(page) {
-  return page.waitForFunction("performance.now() - drawn > 1500", null, { polling: 1000 });
+/** @param {string} name */
+function source(name) {
+  const text = readFileSync(file(`tests/conformance/apps/${name}.tin`), "utf8");
+  const type = /^input \w+: (\w+)/m.exec(text)?.[1];
+  const last = `edited(x, y, c) = ${type}($1(x, y, c) * select(x == skipped % 512, 0, gain))\noutput edited`;
+  const first = "padded = repeat_edge(img)\nedge(x, y, c) = padded(max(x, margin % 8), y, c)";
+  const edited = text.replace(/^output (\w+)/m, last).replace("edge = repeat_edge(img)", first);
+  return [...Object.values(EDITS), edited].join("\n");
 }
 
 /**
- * The events of the page's thread while `act` goes on, in order.
+ * Types a digit at a time, each once the page is idle, and gives the times to the first run after each.
  * @param {import("playwright-core").Page} page
- * @param {() => Promise<void>} act
+ * @param {number} line From 0.
  */
-async function traced(page, act) {
-  await browser.startTracing(page, { categories: ["devtools.timeline"] });
-  await act();
-  /** @type {TraceEvent[]} */
-  const events = JSON.parse((await browser.stopTracing()).toString()).traceEvents;
-  const thread = events.find((event) => mark(event) === "key")?.tid;
-  return events.filter((event) => event.tid === thread).sort((a, b) => a.ts - b.ts);
-}
-
-/** @param {TraceEvent} event */
-function mark(event) {
-  return event.name === "TimeStamp" ? event.args.data.message : undefined;
-}
-
-/**
- * The microseconds in the page's code between two times of the thread's clock. Events lie within each other.
- * @param {TraceEvent[]} events
- * @param {number} from
- * @param {number} to
- */
-function inScript(events, from, to) {
-  let [total, counted] = [0, from];
-  for (const { tts, tdur = 0 } of events.filter((event) => SCRIPT.includes(event.name) && event.tdur)) {
-    const [start, end] = [Math.max(tts, counted), Math.min(tts + tdur, to)];
-    if (end > start) [total, counted] = [total + end - start, end];
+async function time(page, line) {
+  for (const key of ["ControlOrMeta+Home", ...Array(line).fill("ArrowDown"), "End"]) await page.keyboard.press(key);
+  const times = [];
+  for (const digit of DIGITS) {
+    await untilIdle(page);
+    const count = (await activity(page)).runs.length;
+    await page.keyboard.press(digit);
+    await until(page, `runs[${count}]?.finished`);
+    const { runs, keys } = await activity(page);
+    times.push(Math.round(Number(runs[count].finished) - keys[keys.length - 1]));
   }
-  return total;
+  return `${times.toSorted((a, b) => a - b)[times.length >> 1]} ms (${times.join(", ")})`;
 }
 
 /**
- * @param {string} what
- * @param {number[]} times
+ * Types a further term of the float without waiting for the page, through texts that have errors.
+ * @param {import("playwright-core").Page} page
  */
-function report(what, times) {
-  if (times.length === 0) return console.log(`${what}: none was traced`);
-  const sorted = times.toSorted((a, b) => a - b);
-  const [best, median, worst] = [0, sorted.length >> 1, sorted.length - 1].map((at) => sorted[at].toFixed(1));
-  console.log(`${what}: best ${best} ms, median ${median} ms, worst ${worst} ms, of ${times.length}`);
+async function burst(page) {
+  for (const key of ["ControlOrMeta+Home", "End"]) await page.keyboard.press(key);
+  const press = (/** @type {string} */ key, /** @type {number} */ at) => setTimeout(TYPING_MS * at).then(() => page.keyboard.press(key));
+  await Promise.all([..." + 1 / 9000.0123"].map(press));
+  await untilIdle(page);
 }
 
 const browser = await launch({ webgpu: true });
 const profile = await browser.newContext({ viewport: VIEWPORT });
 // An emulated GPU is slow to compile.
-profile.setDefaultTimeout(120_000);
-await profile.addInitScript(instrument);
-
-/**
- * Opens an example with a number at its end that all of its output depends on, so that each digit changes a kernel.
- * @param {string} name
- */
-async function openExample(name) {
-  const text = readFileSync(file(`examples/${name}.tin`), "utf8");
-  const output = /^output (\w+)(.*)$/m;
-  const [, func, extents] = output.exec(text) ?? [];
-  const scaled = `${text.replace(output, "")}\nscaled(x, y, c) = f32(${func}(x, y, c)) * 1.0`;
-  const page = await openTab(profile, SITE + fragment(`${scaled}\noutput scaled${extents}`));
+profile.setDefaultTimeout(300_000);
+await profile.addInitScript(watchActivity);
+console.log(`Chromium ${browser.version()} on ${IS_REAL_GPU ? "the machine's GPU" : "SwiftShader"}: medians, and each key`);
+for (const name of NAMES) {
+  const page = await openTab(profile, SITE + fragment(source(name)));
   page.on("pageerror", (error) => console.error(error));
-  await page.waitForFunction("shaders > 2", null, { polling: 500 });
-  await focusEditor(page);
-  for (const key of ["Home", "ArrowLeft", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
+  await until(page, "runs[0]?.finished");
+  console.log(`${name}\n  The first picture, from loading: ${Math.round(Number((await activity(page)).runs[0].finished))} ms`);
   await untilIdle(page);
-  return page;
+  await focusEditor(page);
+  for (const [line, what] of Object.keys(EDITS).entries()) console.log(`  ${what}: ${await time(page, line)}`);
+  await burst(page);
+  const { longFrames, keys } = await activity(page);
+  const lengths = longFrames.filter(([start]) => start > keys[0]).map(([, length]) => Math.round(length));
+  console.log(`  Frames of over 50 ms while typing: ${lengths.length}${lengths.length ? `, of up to ${Math.max(...lengths)} ms` : ""}`);
+  await page.close();
 }
-
-const unsharp = await openExample("unsharp");
-const typed = await traced(unsharp, async () => {
-  for (let key = 0; key < KEYS; key++) {
-    const before = await unsharp.evaluate("shaders");
-    await unsharp.keyboard.press("7");
-    await unsharp.waitForFunction(`shaders > ${before}`, null, { polling: 1000 });
-    await untilIdle(unsharp);
-  }
-});
-/** @type {{key: number, shader: number}[]} */
-const strokes = [];
-for (const event of typed) {
-  if (mark(event) === "key") strokes.push({ key: event.tts, shader: NaN });
-  if (mark(event) === "shader") strokes[strokes.length - 1].shader = event.tts;
-}
-report("unsharp, from a key to the last shader's text", strokes.map(({ key, shader }) => (shader - key) / 1000));
-report("  of that, in the page's code", strokes.map(({ key, shader }) => inScript(typed, key, shader) / 1000));
-await unsharp.close();
-
-const laplacian = await openExample("local_laplacian");
-const burst = await traced(laplacian, async () => {
-  // A typist doesn't wait for the page.
-  const press = (/** @type {number} */ at) => setTimeout(150 * at).then(() => laplacian.keyboard.press("7"));
-  await Promise.all(Array.from({ length: KEYS }, (_, at) => press(at)));
-  await untilIdle(laplacian);
-});
-const end = burst.findLast((event) => mark(event) === "key")?.ts ?? NaN;
-// The page is called at each refresh of the display, and mostly has nothing to draw.
-const frames = burst.filter((event) => event.name === "FireAnimationFrame" && (event.tdur ?? 0) > 700);
-const times = (/** @type {TraceEvent[]} */ events) => events.map((event) => (event.tdur ?? NaN) / 1000);
-report("local_laplacian, a frame while typing", times(frames.filter((frame) => frame.ts < end)));
-console.log(`local_laplacian, compiling after the last key: ${Math.max(...times(frames)).toFixed(1)} ms`);
 await browser.close();

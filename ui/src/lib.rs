@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | [`platform`] | What a host provides: jobs, a clock, storage, files and the clipboard |
 //! | [`drafts`] | The user's work, saved at every change |
+//! | [`worker`] | What is done away from the frames' thread: parsing, planning and explaining |
 //! | [`engine`] | One run, from a request to a picture |
 //! | [`model`] | The state, and the commands that change it |
 //! | [`context`] | How panels and jobs read the model and send commands |
@@ -38,5 +39,6 @@ mod recorder;
 pub mod theme;
 mod viewer;
 mod widgets;
+pub mod worker;
 
 pub use playground::{Playground, Start, Window};

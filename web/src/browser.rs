@@ -54,17 +54,26 @@ extern "C" {
 
 pub struct Browser {
     is_embedded: bool,
+    after_job: fn(),
 }
 
 impl Browser {
-    pub fn new(is_embedded: bool) -> Self {
-        Self { is_embedded }
+    pub fn new(is_embedded: bool, after_job: fn()) -> Self {
+        Self { is_embedded, after_job }
     }
 }
 
 impl Platform for Browser {
     fn spawn(&self, task: Task) {
-        wasm_bindgen_futures::spawn_local(task());
+        let (job, after_job) = (task(), self.after_job);
+        wasm_bindgen_futures::spawn_local(async move {
+            job.await;
+            after_job();
+        });
+    }
+
+    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
+        Box::pin(crate::worker::ask(question))
     }
 
     fn now(&self) -> Duration {

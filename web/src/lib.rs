@@ -6,3 +6,4 @@ mod browser;
 mod media;
 mod mirror;
 mod playground;
+mod worker;

@@ -37,7 +37,7 @@ pub async fn start_playground(
         let window = Window { context: &creation.egui_ctx, graphics };
         PLAYGROUND.with_borrow_mut(|slot| match slot {
             Some(playground) => playground.move_to(window),
-            None => *slot = Some(Playground::new(window, Browser::new(is_embedded), start)),
+            None => *slot = Some(Playground::new(window, Browser::new(is_embedded, advance), start)),
         });
         if mirror::has_coarse_pointer() {
             tintype_ui::theme::enlarge_for_touch(&creation.egui_ctx);
@@ -77,6 +77,10 @@ pub fn may_leave() -> bool {
 #[wasm_bindgen(js_name = leavePlayground)]
 pub fn leave_playground() {
     with_playground(Playground::close);
+}
+
+fn advance() {
+    with_playground(Playground::advance);
 }
 
 fn with_playground(action: impl FnOnce(&mut Playground)) {

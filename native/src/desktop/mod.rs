@@ -3,6 +3,7 @@
 mod folder;
 mod platform;
 mod watch;
+mod worker;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

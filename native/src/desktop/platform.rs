@@ -39,6 +39,10 @@ impl Platform for Desktop {
         JOB_THREADS.spawn_blocking(|| pollster::block_on(task()));
     }
 
+    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
+        Box::pin(super::worker::ask(question))
+    }
+
     fn now(&self) -> Duration {
         self.start.elapsed()
     }

@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
+use tintype_runtime::Error;
+
 use crate::model::{Command, Notice};
 use crate::platform::{Destination, MaybeSend, Platform};
+use crate::worker::{self, Question};
 
 /// A handle on the playground, by which jobs are started and commands are sent from any thread.
 #[derive(Clone)]
@@ -50,6 +53,11 @@ impl AppHandle {
         Job(receiver)
     }
 
+    /// Has a [worker](crate::worker) answer.
+    pub async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, Error> {
+        worker::ask(&*self.platform, question).await
+    }
+
     /// Queues a command for the next frame.
     pub fn send(&self, command: Command) {
         if self.inbox.send(command).is_ok() {
@@ -60,6 +68,10 @@ impl AppHandle {
     /// Asks for a frame.
     pub fn request_repaint(&self) {
         self.context.request_repaint();
+    }
+
+    pub fn request_repaint_after(&self, delay: Duration) {
+        self.context.request_repaint_after(delay);
     }
 
     pub fn now(&self) -> Duration {

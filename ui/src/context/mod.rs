@@ -1,9 +1,12 @@
 //! How panels and jobs reach the playground: they read the model, and send it commands.
 
+mod cancel;
 pub(crate) mod files;
 mod handle;
 pub(crate) mod videos;
 
+pub use cancel::CancellableJob;
+pub(crate) use cancel::{CancelOnDrop, cancellation};
 pub use handle::{AppHandle, Job};
 
 use crate::model::{Command, Model};

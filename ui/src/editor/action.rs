@@ -4,8 +4,10 @@ use egui::{Button, Event, Key, KeyboardShortcut, Modifiers, Ui};
 use tintype_runtime::Fix;
 
 use super::buffer::Selection;
+use super::lookup::Lookup;
 use super::{Editor, Inputs, Scroll};
 use crate::theme;
+use crate::worker::FindDefinition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -31,12 +33,14 @@ pub enum Action {
     MoveLinesUp,
     MoveLinesDown,
     DuplicateLines,
+    IncreaseNumber,
+    DecreaseNumber,
 }
 
 const SHIFT_COMMAND: Modifiers = Modifiers::SHIFT.plus(Modifiers::COMMAND);
 
 /// Menus show the first shortcut of each action.
-const SHORTCUTS: [(Modifiers, Key, Action); 23] = [
+const SHORTCUTS: [(Modifiers, Key, Action); 25] = [
     (Modifiers::COMMAND, Key::Z, Action::Undo),
     (SHIFT_COMMAND, Key::Z, Action::Redo),
     (Modifiers::COMMAND, Key::Y, Action::Redo),
@@ -61,6 +65,8 @@ const SHORTCUTS: [(Modifiers, Key, Action); 23] = [
     (Modifiers::ALT, Key::ArrowUp, Action::MoveLinesUp),
     (Modifiers::ALT, Key::ArrowDown, Action::MoveLinesDown),
     (Modifiers::SHIFT.plus(Modifiers::ALT), Key::ArrowDown, Action::DuplicateLines),
+    (Modifiers::ALT, Key::PageUp, Action::IncreaseNumber),
+    (Modifiers::ALT, Key::PageDown, Action::DecreaseNumber),
 ];
 
 const MENU: [&[(Action, &str)]; 5] = [
@@ -160,10 +166,12 @@ impl Editor {
             Action::FindNext | Action::FindPrevious => self.find_again(action == Action::FindNext),
             Action::Complete => self.open_completions(true),
             Action::Explain => self.explain(inputs),
-            Action::GoToDefinition => match tintype_ide::definition(buffer.text(), buffer.head()) {
-                Some(name) => self.jump_to(name.range().into()),
-                None => self.notice = Some("Nothing here has a definition in this file"),
-            },
+            Action::GoToDefinition => {
+                let question = FindDefinition { text: buffer.text().into(), offset: buffer.head() };
+                self.definition =
+                    Some((Lookup::start(self.app.as_ref(), question), (buffer.revision(), buffer.head())));
+                self.collect_definition();
+            }
             Action::NextProblem => self.go_to_next_problem(inputs),
             Action::Fix => match self.nearest_fix(inputs) {
                 Some(fix) => self.apply_fix(fix),
@@ -178,6 +186,19 @@ impl Editor {
             Action::MoveLinesUp => buffer.move_lines_up(),
             Action::MoveLinesDown => buffer.move_lines_down(),
             Action::DuplicateLines => buffer.duplicate_lines(),
+            Action::IncreaseNumber => self.step_number(1),
+            Action::DecreaseNumber => self.step_number(-1),
+        }
+    }
+
+    /// The answer is dropped if the cursor has moved on.
+    pub(super) fn collect_definition(&mut self) {
+        self.definition.take_if(|(_, asked_at)| *asked_at != (self.buffer.revision(), self.buffer.head()));
+        let Some(found) = self.definition.as_mut().and_then(|(lookup, _)| lookup.take()) else { return };
+        self.definition = None;
+        match found {
+            Some(name) => self.jump_to(name.range().into()),
+            None => self.notice = Some("Nothing here has a definition in this file"),
         }
     }
 

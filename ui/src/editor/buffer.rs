@@ -40,6 +40,7 @@ pub enum UndoGroup {
     Single,
     Typing,
     Erasing,
+    Stepping,
 }
 
 struct Change {

@@ -3,12 +3,14 @@
 use egui::accesskit::Role;
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, FontId, Frame, Id, Key, Margin, Rect, ScrollArea, Sense, Ui, WidgetInfo, vec2};
-use tintype_ide::{Completion, CompletionKind};
+use tintype_ide::{Completion, CompletionKind, Completions};
 
 use super::buffer::{Selection, UndoGroup};
+use super::lookup::Lookup;
 use super::text::is_word;
 use super::{Editor, popup};
 use crate::theme::{self, Palette};
+use crate::worker::Complete;
 use crate::{access, widgets};
 
 const MAX_ROWS: usize = 8;
@@ -19,6 +21,10 @@ const LABEL_INSET: f32 = 24.0;
 pub struct CompletionList {
     start: usize,
     items: Vec<Completion>,
+    /// Set until the items have come.
+    lookup: Option<Lookup<Completions>>,
+    /// Whether it opens only if it has loops to offer.
+    is_for_loops: bool,
     /// The prefix typed so far, and the items that match it.
     typed: String,
     shown: Vec<Completion>,
@@ -56,41 +62,58 @@ impl Editor {
     }
 
     pub(super) fn open_completions(&mut self, is_requested: bool) {
+        self.ask_for_completions(is_requested, is_requested, false);
+    }
+
+    fn ask_for_completions(&mut self, is_requested: bool, takes_enter: bool, is_for_loops: bool) {
         let (text, head) = (self.buffer.text(), self.buffer.head());
-        let tintype_ide::Completions { replaces, items } = tintype_ide::complete(text, head);
-        let (start, typed, shown, rect) = (replaces.start as usize, String::new(), vec![], Rect::NOTHING);
-        let takes_enter = is_requested;
-        let mut completions = CompletionList {
+        let start = text[..head].trim_end_matches(is_word).len();
+        let is_in_number = text[start..head].starts_with(|first: char| first.is_ascii_digit());
+        let lookup = match is_in_number {
+            true => Lookup::Answered(Some(Completions::default())),
+            false => Lookup::start(self.app.as_ref(), Complete { text: text.into(), offset: head }),
+        };
+        self.completions = Some(CompletionList {
             start,
-            items,
-            typed,
-            shown,
+            items: vec![],
+            lookup: Some(lookup),
+            is_for_loops,
+            typed: text[start..head].into(),
+            shown: vec![],
             chosen: 0,
             has_moved: true,
             is_requested,
             takes_enter,
-            rect,
+            rect: Rect::NOTHING,
             ids: None,
-        };
-        completions.narrow(&text[start..head]);
-        self.notice = (is_requested && completions.shown.is_empty()).then_some("There is nothing to suggest here");
-        self.completions = Some(completions);
+        });
+        self.collect_completions();
+    }
+
+    /// Fills the list, if its items have come. The word may have grown meanwhile.
+    pub(super) fn collect_completions(&mut self) {
+        let Some(list) = &mut self.completions else { return };
+        let Some(answer) = list.lookup.as_mut().and_then(Lookup::take) else { return };
+        (list.items, list.lookup) = (answer.items, None);
+        list.narrow(&list.typed.clone());
+        self.notice = (list.is_requested && list.shown.is_empty()).then_some("There is nothing to suggest here");
+        self.completions.take_if(|it| it.is_for_loops && it.items.iter().all(|item| item.kind != CompletionKind::Loop));
     }
 
     /// Opens the list for a word, after a `.`, and where a directive wants a loop.
     pub(super) fn complete_after(&mut self, typed: &str) {
         let (before, after) = self.buffer.sides();
-        if self.completions.is_some() || typed.contains(super::text::BREAKS) {
+        // A list for loops that is still to come may well be empty, and the word then needs a list of its own.
+        let is_open = self.completions.as_ref().is_some_and(|list| !list.is_for_loops || list.lookup.is_none());
+        if is_open || typed.contains(super::text::BREAKS) {
             return;
         }
         if typed.ends_with(is_word) || (typed.ends_with('.') && !before.ends_with("..")) {
             let is_in_word = before.strip_suffix(typed).is_some_and(|rest| rest.ends_with(is_word));
             let splits_word = is_in_word && typed.ends_with(is_word) && after.starts_with(is_word);
-            self.open_completions(false);
-            self.completions.iter_mut().for_each(|list| list.takes_enter = splits_word);
+            self.ask_for_completions(false, splits_word, false);
         } else if (before.ends_with('(') || before.ends_with(", ")) && before.contains('.') {
-            self.open_completions(false);
-            self.completions.take_if(|it| it.items.iter().all(|item| item.kind != CompletionKind::Loop));
+            self.ask_for_completions(false, false, true);
         }
     }
 

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use egui::text::LayoutJob;
 use egui::{FontId, Label, Margin, Pos2, Rect, TextFormat, Ui, Vec2, vec2};
-use tintype_ide::Highlighting;
-use tintype_ide::{Facts, Hover};
+use tintype_ide::{Highlighting, Hover};
 use tintype_runtime::{Diagnostic, Fix};
 
+use super::lookup::Lookup;
 use super::text::{line_at, word_at};
 use super::{Editor, Inputs, popup};
 use crate::access;
@@ -15,6 +15,7 @@ use crate::engine::Run;
 use crate::model::problems;
 use crate::theme::Palette;
 use crate::widgets::{self, prose};
+use crate::worker::Describe;
 
 /// How long the pointer must rest before the card opens, in seconds.
 const HOVER_DELAY: f32 = 0.35;
@@ -26,21 +27,11 @@ pub struct HoverCard {
     range: Range<usize>,
     problems: Vec<Diagnostic>,
     meaning: Option<Hover>,
+    /// Set until the meaning has come.
+    lookup: Option<Lookup<Option<Hover>>>,
     /// The card stays open while the pointer is here or on the card. `None` if a command opened it.
     anchor_rect: Option<Rect>,
     rect: Rect,
-}
-
-/// A run's regions and schedule, for hovers. They need a plan, so they are computed on first use.
-#[derive(Default)]
-pub struct RunFacts(Option<(u64, Option<Facts>)>);
-
-impl RunFacts {
-    fn of(&mut self, run: &Run) -> Option<&Facts> {
-        self.0.take_if(|(setup_id, _)| *setup_id != run.setup_id);
-        let find = || run.pipeline.plan(&run.call(), run.device.limits()).ok().map(|it| Facts::of(it.compiled()));
-        self.0.get_or_insert_with(|| (run.setup_id, find())).1.as_ref()
-    }
 }
 
 impl HoverCard {
@@ -61,6 +52,7 @@ impl Editor {
             range,
             problems,
             meaning: None,
+            lookup: None,
             anchor_rect: None,
             rect: Rect::NOTHING,
         }
@@ -74,12 +66,16 @@ impl Editor {
     /// Shows what the pointer would find at the cursor, until the next key or click.
     pub(super) fn explain(&mut self, inputs: &Inputs) {
         let word = word_at(self.buffer.text(), self.buffer.head());
-        let meaning = tintype_ide::hover(self.buffer.text(), word.start, || self.facts.of(inputs.run?));
-        self.card = Some(HoverCard { meaning, ..self.card_for(word, inputs) }).filter(HoverCard::shows);
-        self.notice = self.card.is_none().then_some("There is nothing to explain here");
+        let lookup = Some(self.describe_word(word.start, inputs));
+        self.card = Some(HoverCard { lookup, ..self.card_for(word, inputs) });
     }
 
-    fn card_under(&mut self, at: Pos2, inputs: &Inputs) -> Option<HoverCard> {
+    fn describe_word(&self, offset: usize, inputs: &Inputs) -> Lookup<Option<Hover>> {
+        let question = Describe { text: self.buffer.text().into(), offset, run: inputs.run.map(Run::subject) };
+        Lookup::start(self.app.as_ref(), question)
+    }
+
+    fn card_under(&self, at: Pos2, inputs: &Inputs) -> Option<HoverCard> {
         let (text, row) = (self.buffer.text(), self.grid.row_at(at.y));
         let cell = Rect::from_x_y_ranges(at.x - 8.0..=at.x + 8.0, self.grid.top_of(row)..=self.grid.top_of(row + 1));
         if !cell.contains(at) {
@@ -93,13 +89,13 @@ impl Editor {
         }
         let offset = self.grid.character_at(text, row, at.x)?;
         let word = word_at(text, offset);
-        let (range, meaning) = if word.contains(&offset) {
-            (word, tintype_ide::hover(text, offset, || self.facts.of(inputs.run?)))
+        let (range, lookup) = if word.contains(&offset) {
+            (word, Some(self.describe_word(offset, inputs)))
         } else {
             (offset..text.ceil_char_boundary(offset + 1), None)
         };
         let anchor_rect = self.grid.rects(text, range.clone(), row..row + 1).next();
-        Some(HoverCard { meaning, anchor_rect, ..self.card_for(range, inputs) })
+        Some(HoverCard { lookup, anchor_rect, ..self.card_for(range, inputs) })
     }
 
     pub(super) fn show_card(&mut self, ui: &Ui, area: &egui::Response, inputs: &Inputs) {
@@ -116,6 +112,14 @@ impl Editor {
             match HOVER_DELAY - pointer.time_since_last_movement().min(pointer.time_since_last_click()) {
                 wait if wait > 0.0 => ui.ctx().request_repaint_after_secs(wait),
                 _ => self.card = self.card_under(at, inputs),
+            }
+        }
+        if let Some(card) = &mut self.card
+            && let Some(meaning) = card.lookup.as_mut().and_then(Lookup::take)
+        {
+            (card.meaning, card.lookup) = (meaning, None);
+            if card.anchor_rect.is_none() && !card.shows() {
+                (self.card, self.notice) = (None, Some("There is nothing to explain here"));
             }
         }
         let Some(card) = self.card.as_mut().filter(|card| card.shows()) else { return };

@@ -10,6 +10,8 @@ mod grid;
 mod handles;
 mod hover;
 mod keyboard;
+mod lookup;
+mod numbers;
 mod paint;
 mod pointer;
 mod popup;
@@ -26,6 +28,7 @@ use tintype_runtime::{Diagnostic, Fix, Span};
 
 pub use action::Action;
 
+use crate::context::AppHandle;
 use crate::engine::Run;
 use crate::{access, widgets};
 use buffer::{Buffer, Selection};
@@ -96,7 +99,11 @@ pub struct Editor {
     find_bar: find::FindBar,
     completions: Option<completion::CompletionList>,
     card: Option<hover::HoverCard>,
-    facts: hover::RunFacts,
+    /// The definition that was asked for, with the text's revision and the cursor then.
+    definition: Option<(lookup::Lookup<Option<Span>>, (u64, usize))>,
+    number_drag: Option<numbers::NumberDrag>,
+    /// For its workers.
+    app: Option<AppHandle>,
     /// Why a command did nothing.
     notice: Option<&'static str>,
 }
@@ -121,13 +128,20 @@ impl Default for Editor {
             find_bar: find::FindBar::default(),
             completions: None,
             card: None,
-            facts: hover::RunFacts::default(),
+            definition: None,
+            number_drag: None,
+            app: None,
             notice: None,
         }
     }
 }
 
 impl Editor {
+    /// Has the playground's workers answer its questions about the language.
+    pub(crate) fn use_workers(&mut self, app: &AppHandle) {
+        self.app = Some(app.clone());
+    }
+
     /// This, [`apply`](Self::apply) and [`reveal`](Self::reveal) take effect in the next [`show`](Self::show).
     pub fn perform(&mut self, action: Action) {
         self.requests.push(Request::Act(action));
@@ -207,6 +221,8 @@ impl Editor {
                 }
             }
         }
+        self.collect_completions();
+        self.collect_definition();
         self.update_completions();
     }
 

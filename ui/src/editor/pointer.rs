@@ -12,6 +12,9 @@ impl Editor {
             let is_on_numbers = area.hover_pos().is_some_and(|at| self.is_on_numbers(at));
             ui.set_cursor_icon(if is_on_numbers { CursorIcon::Default } else { CursorIcon::Text });
         }
+        if self.drag_number(ui, area) {
+            return;
+        }
         let Some(at) = area.interact_pointer_pos() else { return };
         let offset = self.grid.offset_at(self.buffer.text(), self.grid.row_at(at.y), at.x);
         let (is_pressed, is_secondary) = ui.input(|it| (it.pointer.primary_pressed(), it.pointer.secondary_pressed()));

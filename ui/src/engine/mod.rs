@@ -6,9 +6,10 @@ mod buffers;
 mod devices;
 mod downsample;
 mod drawing;
-mod estimate;
+mod execute;
 mod inputs;
 mod picture;
+mod plans;
 mod probe;
 pub(crate) mod readback;
 mod reduction;
@@ -16,39 +17,42 @@ mod request;
 mod run;
 mod video;
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tintype_runtime::compiler::handoff::KernelRunner;
 use tintype_runtime::compiler::ir::Arguments;
 use tintype_runtime::link::{Link, View};
-use tintype_runtime::{Backend, Buffer, Call, Error, FrameState, Outcome, Pipeline, Runner, Type};
+use tintype_runtime::{Backend, Buffer, FrameState, Type};
 
 use crate::platform::Platform;
+use crate::worker::{PlanKind, Probe};
 pub(crate) use appearance::inherited;
 pub use appearance::{Appearance, InputFile};
 use buffers::{BufferPool, check_size};
 pub(crate) use devices::Devices;
 use drawing::Drawing;
+use execute::{Choice, Failure, Messages};
 use inputs::InputCache;
 pub use inputs::InputSource;
 pub use picture::{Axes, Picture, Pixels, Plane, Slice};
 pub(crate) use picture::{MAX_CHANNELS, stride};
+pub(crate) use plans::{Need, Plan, Plans};
 use probe::Prober;
-pub(crate) use request::{RunKind, RunReport, RunRequest};
+use reduction::Reduction;
+pub(crate) use request::{MissingPlan, RunKind, RunReport, RunRequest};
 pub use run::Run;
 pub(crate) use video::VideoFrame;
 
 pub(crate) struct Engine {
     devices: Devices,
-    runner: Runner,
+    /// It compiles none itself. A run that lacks one says so in its report.
+    pub plans: Plans,
+    runner: KernelRunner,
     inputs: InputCache,
     outputs: BufferPool,
     prober: Prober,
     last: Option<Frame>,
-    /// The estimated time, with the `setup_id` that it is for.
-    estimate: Option<(u64, Duration)>,
     pictures: u64,
     /// Whether images are downsampled, so that the CPU keeps up.
     downsamples: bool,
@@ -56,28 +60,16 @@ pub(crate) struct Engine {
 
 struct Frame {
     run: Arc<Run>,
-    outcome: Outcome,
+    messages: Messages,
     drawing: Drawing,
     alpha_source: Option<usize>,
 }
 
-enum Failure {
-    Error(Error),
-    TooSlow(Duration),
-}
-
-impl<E: Into<Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self::Error(error.into())
-    }
-}
-
 impl Engine {
     pub fn new(devices: Devices) -> Self {
-        let (runner, prober) = (Runner::new(&devices.run), Prober::new(&devices.run));
-        let (inputs, outputs) = Default::default();
+        let (plans, runner, prober, inputs, outputs) = Default::default();
         let downsamples = devices.run.info().backend == Backend::Reference;
-        Self { devices, runner, inputs, outputs, prober, last: None, estimate: None, pictures: 0, downsamples }
+        Self { devices, plans, runner, inputs, outputs, prober, last: None, pictures: 0, downsamples }
     }
 
     /// Repeats a run that had downsampled images, with the originals.
@@ -88,6 +80,7 @@ impl Engine {
             revision: run.revision,
             document_id: run.document_id,
             pipeline: run.pipeline.clone(),
+            constants: run.constants.clone(),
             link: Link { view, ..run.link.clone() },
             own_files: run.own_files.clone(),
             pointer: run.frame_state,
@@ -96,14 +89,21 @@ impl Engine {
             frames: Vec::new(),
             time_limit,
         };
-        Self { downsamples: false, ..Self::new(Devices::of_window(&run.device)) }.run(platform, request).await
+        let mut engine = Self { downsamples: false, ..Self::new(Devices::of_window(&run.device)) };
+        loop {
+            let mut report = engine.run(platform, &request).await;
+            let Some(missing) = report.missing.take() else { return report };
+            let wanted = (missing.need, PlanKind::Exact);
+            engine.plans.insert(Plan::compile(platform, &run.device, wanted, Plans::default(), vec![]).await);
+        }
     }
 
-    pub async fn run(&mut self, platform: &dyn Platform, request: RunRequest) -> RunReport {
+    pub async fn run(&mut self, platform: &dyn Platform, request: &RunRequest) -> RunReport {
         let mut report = RunReport { revision: request.revision, ..RunReport::default() };
-        match self.try_run(platform, &request, &mut report).await {
+        match self.try_run(platform, request, &mut report).await {
             Ok(()) => {}
             Err(Failure::TooSlow(estimate)) => report.over_limit = Some(estimate),
+            Err(Failure::Missing(missing)) => report.missing = Some(*missing),
             Err(Failure::Error(error)) => {
                 report.diagnostics.splice(..0, error.diagnostics);
                 report.prints = if report.run.is_some() { report.prints } else { error.prints };
@@ -125,22 +125,18 @@ impl Engine {
         };
         let frame = match self.last.take_if(is_current) {
             Some(frame) => frame,
-            None => self.compute(platform, request, report).await?,
+            None => self.compute(platform, request).await?,
         };
-        let Frame { run, outcome, .. } = self.last.insert(frame);
+        let Frame { run, messages, .. } = self.last.insert(frame);
         let run = run.clone();
-        (report.run, report.prints) = (Some(run.clone()), outcome.prints.clone());
-        report.diagnostics = outcome.warnings.clone();
-        report.picture = Some(Arc::new(self.picture(run, request).await?));
+        (report.run, report.prints) = (Some(run.clone()), messages.prints.clone());
+        report.diagnostics = messages.warnings.clone();
+        (report.needs, report.is_provisional) = (vec![run.need(None)], run.is_provisional);
+        report.picture = Some(Arc::new(self.picture(platform, run, request, report).await?));
         Ok(())
     }
 
-    async fn compute(
-        &mut self,
-        platform: &dyn Platform,
-        request: &RunRequest,
-        report: &mut RunReport,
-    ) -> Result<Frame, Failure> {
+    async fn compute(&mut self, platform: &dyn Platform, request: &RunRequest) -> Result<Frame, Failure> {
         let RunRequest { pipeline, link, .. } = request;
         let device = self.devices.run.clone();
         let data = self.inputs.load(platform, request, self.downsamples).await?;
@@ -157,6 +153,9 @@ impl Engine {
             link: link.clone(),
             own_files: request.own_files.clone(),
             pipeline: pipeline.clone(),
+            constants: request.constants.clone(),
+            is_provisional: false,
+            kernels: None,
             device,
             arguments: Arguments::default(),
             inputs: data.buffers,
@@ -187,51 +186,46 @@ impl Engine {
             check_size(&port.name, port.span, &extents)?;
             shapes.push((port.ty, extents));
         }
+        let choice = Choice::new(&self.plans, run.need(None), request.time_limit)?;
+        (run.is_provisional, run.kernels) = (!choice.plan.is_exact(), choice.plan.kernels.clone());
         run.outputs = self.outputs.take(&self.devices, &shapes).await?;
         let alpha_source = alpha_source(&self.inputs, &run, request);
         self.inputs.resolve_alpha(&mut run, alpha_source);
-        let call = run.call_with_outputs();
 
-        self.estimate.take_if(|(setup_id, _)| *setup_id != run.setup_id);
-        let estimate = match self.estimate {
-            Some((_, estimate)) => estimate,
-            None => {
-                let (estimate, blocked) =
-                    blocking_time(platform, estimate::time(&mut self.runner, pipeline, &call)).await;
-                report.compiling = blocked;
-                self.estimate.insert((run.setup_id, estimate?)).1
-            }
-        };
-        let outcome = run_within_limit(&mut self.runner, pipeline, &call, estimate, request.time_limit).await?;
+        let messages = choice.run(platform, &mut self.runner, (&run, pipeline), &run.outputs).await?;
         for &position in &request.stroke {
-            let released = self.run_with_pointer(&run, &shapes, position, false).await?;
-            drawing.add(&released, &self.run_with_pointer(&run, &shapes, position, true).await?).await?;
+            let at = |is_down| FrameState { pointer: Some(position), is_down, ..run.frame_state };
+            let released = self.run_again(platform, &choice, &run, &shapes, at(false)).await?;
+            drawing.add(&released, &self.run_again(platform, &choice, &run, &shapes, at(true)).await?).await?;
         }
         if !drawing.is_empty() {
             run.outputs = drawing.over(&run.outputs).await?;
         }
-        Ok(Frame { run: Arc::new(run), outcome, drawing, alpha_source })
+        Ok(Frame { run: Arc::new(run), messages, drawing, alpha_source })
     }
 
-    /// Recomputes the frame's outputs with the pointer at `position`.
-    async fn run_with_pointer(
+    /// Recomputes the frame's outputs with the pointer elsewhere.
+    async fn run_again(
         &mut self,
+        platform: &dyn Platform,
+        choice: &Choice,
         run: &Run,
         shapes: &[(Type, Vec<usize>)],
-        position: [f32; 2],
-        is_down: bool,
-    ) -> Result<Arc<[Buffer]>, Error> {
-        let outputs = self.outputs.take(&self.devices, shapes).await?;
-        let run = Run {
-            outputs,
-            frame_state: FrameState { pointer: Some(position), is_down, ..run.frame_state },
-            ..run.clone()
-        };
-        self.runner.run(&run.pipeline, &run.call_with_outputs()).await?;
+        frame_state: FrameState,
+    ) -> Result<Arc<[Buffer]>, Failure> {
+        let mut run = Run { outputs: self.outputs.take(&self.devices, shapes).await?, frame_state, ..run.clone() };
+        run.arguments = run.pipeline.bind(&run.call())?.arguments().clone();
+        choice.run(platform, &mut self.runner, (&run, &run.pipeline), &run.outputs).await?;
         Ok(run.outputs)
     }
 
-    async fn picture(&mut self, run: Arc<Run>, request: &RunRequest) -> Result<Picture, Failure> {
+    async fn picture(
+        &mut self,
+        platform: &dyn Platform,
+        run: Arc<Run>,
+        request: &RunRequest,
+        report: &mut RunReport,
+    ) -> Result<Picture, Failure> {
         let (ir, view) = (run.pipeline.ir(), &request.link.view);
         let output = ir.outputs.iter().position(|output| Some(&output.name) == view.func.as_ref());
         let inner =
@@ -239,8 +233,11 @@ impl Engine {
         let (name, func, component, buffers, index, origin) = match inner {
             Some((id, func)) => {
                 let component = view.part.min(func.types.len() - 1);
-                let (buffers, origin) =
-                    self.prober.compute(&self.devices, &run, id, component, request.time_limit).await?;
+                let choice =
+                    Choice::new(&self.plans, run.need(Some(Probe { func: id, component })), request.time_limit)?;
+                let (buffers, origin) = self.prober.compute(platform, &self.devices, &run, &choice).await?;
+                report.is_provisional |= !choice.plan.is_exact();
+                report.needs.push(choice.need);
                 (func.name.clone(), id, component, buffers, 0, origin)
             }
             None => {
@@ -252,7 +249,10 @@ impl Engine {
         let buffer = buffers[index].clone();
         let mut plane = Plane::new(buffer.clone(), self.devices.pixels(&buffer).await?, origin);
         match inner {
-            Some((_, func)) => plane.for_inner_func(&run, func).await?,
+            Some((id, func)) => {
+                plane.reduction = Reduction::of_func(platform, &run, id, plane.extents()).await;
+                plane.for_inner_func(&run, func).await?;
+            }
             None => plane.for_output(&run, index).await?,
         }
         let mut before = None;
@@ -272,33 +272,4 @@ fn alpha_source(inputs: &InputCache, run: &Run, request: &RunRequest) -> Option<
     let in_view = run.pipeline.outputs().iter().position(|port| Some(&port.name) == request.link.view.func.as_ref());
     let output = in_view.unwrap_or(0);
     inputs.alpha_source(&run.pipeline, output, run.outputs[output].extents())
-}
-
-/// Runs the call unless its estimate is over the limit. Waits for the device, so that an animation never gets ahead of
-/// it.
-async fn run_within_limit(
-    runner: &mut Runner,
-    pipeline: &Pipeline,
-    call: &Call<'_>,
-    estimate: Duration,
-    time_limit: Duration,
-) -> Result<Outcome, Failure> {
-    if estimate > time_limit {
-        return Err(Failure::TooSlow(estimate));
-    }
-    let outcome = runner.run(pipeline, call).await?;
-    runner.device().finish().await?;
-    Ok(outcome)
-}
-
-/// Also returns the time that was spent polling `work`, which excludes its waits for the driver.
-async fn blocking_time<T>(platform: &dyn Platform, work: impl Future<Output = T>) -> (T, Duration) {
-    let (mut work, mut blocked) = (pin!(work), Duration::ZERO);
-    let result = poll_fn(|context| {
-        let start = platform.now();
-        let progress = work.as_mut().poll(context);
-        blocked += platform.now() - start;
-        progress
-    });
-    (result.await, blocked)
 }

@@ -129,7 +129,6 @@ impl Plane {
 
     /// An intermediate Func has no declared range, so it is normalised to its own minimum and maximum.
     pub(crate) async fn for_inner_func(&mut self, run: &Run, func: &Func) -> Result<(), Error> {
-        self.reduction = Reduction::of_func(run, func, self.extents());
         if matches!(func.source, Source::Input(_)) && self.axes.plane.is_some() {
             self.for_input(run, func);
         } else {

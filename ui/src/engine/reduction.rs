@@ -1,13 +1,14 @@
 //! Between a link's view, which is of the picture at full size, and a picture of downsampled images.
 
 use tintype_runtime::Extent;
-use tintype_runtime::compiler::explain;
-use tintype_runtime::compiler::ir::{Arguments, Func, evaluate};
+use tintype_runtime::compiler::ir::{Arguments, FuncId, evaluate};
 use tintype_runtime::link::View;
 
 use super::downsample;
 use super::picture::Axes;
 use super::run::Run;
+use crate::platform::Platform;
+use crate::worker::{self, FindRegion, Subject};
 
 /// How many pixels at full size a picture's own stands for, across and down.
 #[derive(Clone, Copy)]
@@ -21,34 +22,24 @@ impl Default for Reduction {
 
 impl Reduction {
     pub(super) fn of_output(run: &Run, output: usize, extents: &[usize]) -> Self {
+        let Some((arguments, factor)) = at_full_size(run) else { return Self::default() };
         let ir = run.pipeline.ir();
-        Self::new(run, extents, |arguments| evaluate::extents(ir, arguments, &ir.outputs[output].extents).ok())
+        let full = evaluate::extents(ir, &arguments, &ir.outputs[output].extents);
+        full.map_or_else(|_| Self::default(), |full| Self::new(extents, &full, factor))
     }
 
-    pub(super) fn of_func(run: &Run, func: &Func, extents: &[usize]) -> Self {
-        let ir = run.pipeline.ir();
-        Self::new(run, extents, |arguments| {
-            let region = explain::probe_region(ir, arguments, ir.funcs.position(|it| it.name == func.name)?).ok()?;
-            Some(region.iter().map(|range| range.extent() as usize).collect())
-        })
+    pub(super) async fn of_func(platform: &dyn Platform, run: &Run, func: FuncId, extents: &[usize]) -> Self {
+        let Some((arguments, factor)) = at_full_size(run) else { return Self::default() };
+        let Ok(full) = worker::ask(platform, FindRegion(Subject { arguments, ..run.subject() }, func)).await else {
+            return Self::default();
+        };
+        Self::new(extents, &Vec::from_iter(full.iter().map(|range| range.extent() as usize)), factor)
     }
 
     /// A dimension is reduced if its extent would be another at full size.
-    fn new(run: &Run, extents: &[usize], extents_with: impl Fn(&Arguments) -> Option<Vec<usize>>) -> Self {
-        let (mut arguments, mut factor) = (run.arguments.clone(), None);
-        for (input, file) in run.pipeline.inputs().iter().zip(run.files.iter()) {
-            let Some(full) = &file.full_extents else { continue };
-            factor.get_or_insert(downsample::factor(full) as i32);
-            for (size, value) in run.pipeline.sizes().iter().zip(&mut arguments.sizes) {
-                let axis = input.extents.iter().position(|it| matches!(it, Extent::Size(name) if *name == size.name));
-                *value = axis.map_or(*value, |axis| full[axis] as i32);
-            }
-        }
-        let factors = factor.and_then(|factor| {
-            let full = extents_with(&arguments)?;
-            Some(Axes::of(extents).plane?.map(|axis| if full[axis] == extents[axis] { 1 } else { factor }))
-        });
-        factors.map(Self).unwrap_or_default()
+    fn new(extents: &[usize], full: &[usize], factor: i32) -> Self {
+        let along = |axis: usize| if full[axis] == extents[axis] { 1 } else { factor };
+        Axes::of(extents).plane.map(|axes| Self(axes.map(along))).unwrap_or_default()
     }
 
     /// A link's view, in the picture's own pixels.
@@ -79,4 +70,18 @@ impl Reduction {
     fn largest(self) -> f32 {
         self.0[0].max(self.0[1]) as f32
     }
+}
+
+/// If images were downsampled, the arguments as they would otherwise be, and the factor.
+fn at_full_size(run: &Run) -> Option<(Arguments, i32)> {
+    let (mut arguments, mut factor) = (run.arguments.clone(), None);
+    for (input, file) in run.pipeline.inputs().iter().zip(run.files.iter()) {
+        let Some(full) = &file.full_extents else { continue };
+        factor.get_or_insert(downsample::factor(full) as i32);
+        for (size, value) in run.pipeline.sizes().iter().zip(&mut arguments.sizes) {
+            let axis = input.extents.iter().position(|it| matches!(it, Extent::Size(name) if *name == size.name));
+            *value = axis.map_or(*value, |axis| full[axis] as i32);
+        }
+    }
+    Some((arguments, factor?))
 }

@@ -8,9 +8,11 @@ use tintype_runtime::link::Link;
 use tintype_runtime::{Diagnostic, FrameState, Pipeline, Prints};
 
 use super::picture::Picture;
+use super::plans::Need;
 use super::run::Run;
 use super::video::VideoFrame;
 use crate::platform::File;
+use crate::worker::Constants;
 
 /// How much a run recomputes. Each kind includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,7 @@ pub struct RunRequest {
     pub revision: u64,
     pub document_id: u64,
     pub pipeline: Pipeline,
+    pub constants: Arc<Constants>,
     pub link: Link,
     pub own_files: BTreeMap<String, File>,
     /// The pointer's state. Its clock and frame number apply only if there is no earlier frame.
@@ -51,6 +54,16 @@ pub struct RunReport {
     pub prints: Prints,
     /// The estimated time, if it was over the request's limit.
     pub over_limit: Option<Duration>,
-    /// How long the compiler blocked its thread.
-    pub compiling: Duration,
+    /// Set if the run has to be asked for again, once a plan has been compiled.
+    pub missing: Option<MissingPlan>,
+    /// What the picture took plans for: the outputs, and then any other Func that is shown.
+    pub needs: Vec<Need>,
+    /// Whether one of those plans wasn't exact.
+    pub is_provisional: bool,
+}
+
+pub struct MissingPlan {
+    pub need: Need,
+    /// Whether a stand-in has been found not to do.
+    pub must_be_exact: bool,
 }

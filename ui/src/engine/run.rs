@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tintype_runtime::compiler::handoff::Kernels;
 use tintype_runtime::compiler::ir::{Arguments, Func};
 use tintype_runtime::link::Link;
 use tintype_runtime::{Buffer, Call, Device, FrameState, ParamValue, Pipeline, files};
 
 use super::appearance::InputFile;
+use super::plans::Need;
 use crate::platform::File;
+use crate::worker::{Constants, Probe, Subject};
 
 /// One frame's inputs and outputs. No later run overwrites its buffers while it is held.
 #[derive(Clone)]
@@ -23,7 +26,14 @@ pub struct Run {
     pub document_id: u64,
     pub link: Link,
     pub own_files: BTreeMap<String, File>,
+    /// Its [interface](tintype_runtime::compiler::ir::Interface) alone, which binds calls but can't be planned. A
+    /// [worker](crate::worker) answers for the rest.
     pub pipeline: Pipeline,
+    pub(crate) constants: Arc<Constants>,
+    /// Whether its outputs came from a plan that stood in for the exact one.
+    pub is_provisional: bool,
+    /// `None` on the reference back end.
+    pub(crate) kernels: Option<Kernels>,
     pub device: Device,
     pub arguments: Arguments,
     /// The inputs that don't use their defaults.
@@ -57,10 +67,16 @@ impl Run {
         call.at(&self.pipeline, &self.frame_state)
     }
 
-    /// The same, with its output buffers.
-    pub(crate) fn call_with_outputs(&self) -> Call<'static> {
-        let outputs = self.pipeline.outputs().iter().zip(self.outputs.iter());
-        outputs.fold(self.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer))
+    /// What to ask a worker about, for this run's exact plan.
+    pub fn subject(&self) -> Subject {
+        let inputs = self.pipeline.inputs().iter().map(|input| self.input(&input.name).is_some());
+        let is_resident = inputs.chain(self.pipeline.outputs().iter().map(|_| true)).collect();
+        let (source, arguments, limits) = (self.source.clone(), self.arguments.clone(), self.device.limits());
+        Subject { source, arguments, is_resident, limits, probe: None }
+    }
+
+    pub(crate) fn need(&self, probe: Option<Probe>) -> Need {
+        Need { subject: Subject { probe, ..self.subject() }, constants: self.constants.clone() }
     }
 
     /// Whether its frame could be computed at another size: neither an earlier frame nor the pointer shaped it.

@@ -11,7 +11,9 @@ use super::export::{FORMATS, Format, NOT_RUN, npm_example};
 use super::memo::Memo;
 use super::table::{at_right, bar, thin_bar};
 use super::text::{LinkedText, TextView};
+use crate::context::AppHandle;
 use crate::widgets::{self, Icon};
+use crate::worker::ListCode;
 
 /// Below this width the targets are in a menu.
 const ROOM_FOR_ALL_TARGETS: f32 = 640.0;
@@ -38,7 +40,7 @@ impl Code {
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
         let (inspected, format) = (tab.inspected.clone(), Format::chosen(tab.cx));
         let key = (tab.key(), format.name);
-        self.listing.get(ui, tab.cx, key, async move |_| generate(inspected, format));
+        self.listing.get(ui, tab.cx, key, async move |app| generate(&app, inspected, format).await);
         if self.listing.is_for(&key) && std::mem::replace(&mut self.shown, format.name) != format.name {
             self.text_view = TextView::default();
         }
@@ -105,10 +107,10 @@ fn choose(ui: &mut Ui, current: &'static Format) -> Option<&'static Format> {
     (chosen != current).then_some(chosen)
 }
 
-fn generate(inspected: Arc<InspectedRun>, format: &Format) -> Result<Generated, String> {
+async fn generate(app: &AppHandle, inspected: Arc<InspectedRun>, format: &Format) -> Result<Generated, String> {
     let listing = match format.target {
         Some(target) => {
-            emit::plan(&inspected.run, target).and_then(|it| Ok((it.planned.listing(target)?, Some(it.options))))
+            emit::ask(app, &inspected.run, target, ListCode).await.map(|(code, options)| (code, Some(options)))
         }
         None => Ok((npm_example(&inspected.run), None)),
     };

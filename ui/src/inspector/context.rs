@@ -3,31 +3,27 @@
 use std::sync::Arc;
 
 use egui::{CursorIcon, Response};
-use tintype_runtime::compiler::Compiled;
+use tintype_runtime::Span;
 use tintype_runtime::compiler::ir::FuncId;
-use tintype_runtime::{Planned, Span};
 
-use crate::context::PanelContext;
+use crate::context::{AppHandle, PanelContext};
 use crate::engine::Run;
 use crate::model::Command;
+use crate::worker::{Summarize, Summary};
 
-/// A run with its plan.
+/// A run of an exact plan. A worker answers for the plan, given the run's [subject](Run::subject).
 pub struct InspectedRun {
     pub run: Arc<Run>,
-    pub planned: Planned,
+    pub plan: Summary,
     /// The offset at which each line of the text starts.
     line_starts: Vec<u32>,
 }
 
 impl InspectedRun {
-    pub fn new(run: Arc<Run>) -> Result<Self, String> {
-        let planned = run.pipeline.plan(&run.call(), run.device.limits()).map_err(|error| error.to_string())?;
+    pub async fn new(app: &AppHandle, run: Arc<Run>) -> Result<Self, String> {
+        let plan = app.ask(Summarize(run.subject())).await.map_err(|error| error.to_string())?;
         let breaks = run.source.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
-        Ok(Self { line_starts: [0].into_iter().chain(breaks).collect(), run, planned })
-    }
-
-    pub fn compiled(&self) -> &Compiled {
-        self.planned.compiled()
+        Ok(Self { line_starts: [0].into_iter().chain(breaks).collect(), run, plan })
     }
 
     /// Counted from 0.

@@ -1,19 +1,18 @@
 //! What a version costs: counted from its plan, and timed on its device.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use egui::Ui;
 use egui::os::OperatingSystem;
+use tintype_runtime::Device;
 use tintype_runtime::bench::{self, Report};
-use tintype_runtime::compiler::explain;
-use tintype_runtime::{Backend, Device, Target};
 
 use super::context::InspectedRun;
 use super::kernels::{self, Stage};
 use super::memo::Memo;
 use super::numbers;
 use crate::context::PanelContext;
+use crate::worker::CountWork;
 
 /// The memory for copies and probes on a phone or a tablet, whose system kills a page that takes much. It is still
 /// several times the cache of its GPU.
@@ -32,7 +31,6 @@ pub struct Costs {
 struct Counts {
     inspected: Arc<InspectedRun>,
     stages: Vec<Stage>,
-    plan_hash: u64,
 }
 
 pub struct CostSummary<'a> {
@@ -56,20 +54,16 @@ impl Costs {
     /// Counts and times this version, unless that is done.
     pub fn update(&mut self, ui: &Ui, cx: &PanelContext, inspected: &Arc<InspectedRun>) {
         let (counted, run, key) = (inspected.clone(), inspected.run.clone(), (inspected.run.setup_id, self.attempts));
-        self.counts.get(ui, cx, key.0, async move |_| {
-            let mut hasher = DefaultHasher::new();
-            // The text has the params' values, which for an animation change at each frame.
-            let text = counted.planned.listing(Target::Ir).map(|listing| listing.text).unwrap_or_default();
-            text.lines().filter(|line| !line.starts_with("param ")).for_each(|line| line.hash(&mut hasher));
-            let stages = kernels::by_stage(&explain::work(counted.compiled()));
-            Counts { inspected: counted, stages, plan_hash: hasher.finish() }
+        self.counts.get(ui, cx, key.0, async move |app| {
+            let work = app.ask(CountWork(counted.run.subject())).await.unwrap_or_default();
+            Counts { inspected: counted, stages: kernels::by_stage(&work) }
         });
         let (timed, is_mobile) = (inspected.clone(), is_mobile(ui));
         self.report.get(ui, cx, key, async move |app| {
-            if run.device.info().backend == Backend::Reference {
+            let Some(kernels) = &run.kernels else {
                 return Err("There is no GPU to time it on. The counts hold for any GPU with the same limits.".into());
-            }
-            let device = match is_mobile.then(|| timed.planned.ir().memory_bytes()) {
+            };
+            let device = match is_mobile.then_some(timed.plan.memory_bytes) {
                 None => run.device.clone(),
                 Some(bytes @ ..=MAX_MOBILE_RUN_BYTES) => run.device.clone().with_memory_budget(bytes.max(MOBILE_BYTES)),
                 Some(bytes) => {
@@ -77,15 +71,15 @@ impl Costs {
                     return Err(format!("Timing it takes another {bytes}, which is too much for a phone or a tablet."));
                 }
             };
-            let report = bench::measure(&device, &run.pipeline, &run.call(), || app.now()).await;
+            let report = bench::measure_kernels(&device, kernels, &run.pipeline, &run.call(), || app.now()).await;
             report.map_err(|error| error.to_string())
         });
     }
 
     pub fn summary(&self, version: &InspectedRun) -> Option<CostSummary<'_>> {
-        let (Counts { inspected, stages, plan_hash }, setup_id) = (self.counts.latest()?, version.run.setup_id);
+        let (Counts { inspected, stages }, setup_id) = (self.counts.latest()?, version.run.setup_id);
         let is_timed = self.report.is_for(&(setup_id, self.attempts)) && self.counts.is_for(&setup_id);
-        Some(CostSummary { inspected, stages, plan_hash: *plan_hash, report: self.report.latest(), is_timed })
+        Some(CostSummary { inspected, stages, plan_hash: inspected.plan.hash, report: self.report.latest(), is_timed })
     }
 }
 

@@ -1,22 +1,31 @@
 //! Code as `tintype emit` writes it. It depends on the text, the sizes and the params, but not on this device.
 
-use tintype_runtime::{Call, Error, Extent, Limits, ParamValue, Planned, Port, Target, typical_limits};
+use tintype_runtime::{Error, Extent, Limits, ParamValue, Port, Target, typical_limits};
 
+use crate::context::AppHandle;
 use crate::engine::Run;
+use crate::worker::{Question, Subject};
 
-pub struct Emitted {
-    pub planned: Planned,
-    /// The options with which the command line makes the same plan.
-    pub options: Vec<String>,
-}
-
-pub fn plan(run: &Run, target: Target) -> Result<Emitted, Error> {
-    let (call, mut options) = call(run);
+/// The answer to a question about the code, and the options with which the command line makes the same plan.
+pub async fn ask<Q: Question>(
+    app: &AppHandle,
+    run: &Run,
+    target: Target,
+    question: fn(Subject, Target) -> Q,
+) -> Result<(Q::Answer, Vec<String>), Error> {
+    let mut subject = run.subject();
+    // The command line gives a driven param its default, and not its value in this frame.
+    for (param, value) in run.pipeline.params().iter().zip(&mut subject.arguments.params) {
+        *value = if param.driver.is_some() { param.default } else { *value };
+    }
+    let ask_for = |limits| app.ask(question(subject.for_export(limits), target));
     // WGSL is for every browser, unless a written schedule needs more than all of them grant.
-    let portable = (target == Target::Wgsl).then(|| run.pipeline.plan(&call, Limits::WEBGPU).ok()).flatten();
-    options.extend(portable.is_some().then(|| "--limits webgpu".into()));
-    let planned = portable.map_or_else(|| run.pipeline.plan(&call, typical_limits(target)), Ok)?;
-    Ok(Emitted { planned, options })
+    if target == Target::Wgsl
+        && let Ok(answer) = ask_for(Limits::WEBGPU).await
+    {
+        return Ok((answer, [options(run), vec!["--limits webgpu".into()]].concat()));
+    }
+    Ok((ask_for(typical_limits(target)).await?, options(run)))
 }
 
 /// The command that writes `out` from the text in `file`.
@@ -26,24 +35,23 @@ pub fn command(file: &str, options: &[String], target: &str, out: &str) -> Strin
     format!("tintype emit {}{options} --target {target} --out {}", quoted(&file), quoted(out))
 }
 
-/// The run's sizes and params without its data, as a call and as options.
-fn call(run: &Run) -> (Call<'static>, Vec<String>) {
-    let (mut call, mut options) = (Call::new(), Vec::new());
+/// The run's sizes and params without its data.
+fn options(run: &Run) -> Vec<String> {
+    let mut options = Vec::new();
     // A size must agree with an input's default, unless data takes the place of that.
     let has_sizes = |input: &&Port| input.extents.iter().any(|extent| !matches!(extent, Extent::Number(_)));
     for Port { name, .. } in run.pipeline.inputs().iter().filter(|input| input.has_default).filter(has_sizes) {
-        let Some(buffer) = run.input(name) else { continue };
+        if run.input(name).is_none() {
+            continue;
+        }
         let file = run.own_files.get(name).map_or_else(|| format!("{name}.npy"), |file| file.name.clone());
-        call = call.input_shape(name, buffer.ty(), buffer.extents());
         options.push(format!("--in {}", quoted(&format!("{name}={file}"))));
     }
     let (mut sizes, mut params) = (Vec::new(), Vec::new());
     for (size, &value) in run.pipeline.sizes().iter().zip(&run.arguments.sizes) {
-        call = call.size(&size.name, value);
         sizes.push(format!("{}={value}", size.name));
     }
     for (name, value) in &run.params {
-        call = call.param(name, *value);
         params.push(match value {
             ParamValue::Bool(value) => format!("{name}={value}"),
             ParamValue::Number(value) => format!("{name}={value}"),
@@ -52,7 +60,7 @@ fn call(run: &Run) -> (Call<'static>, Vec<String>) {
     }
     let lists = [("--size", sizes), ("--param", params)].into_iter().filter(|(_, values)| !values.is_empty());
     options.extend(lists.map(|(option, values)| format!("{option} {}", quoted(&values.join(",")))));
-    (call, options)
+    options
 }
 
 /// One word for a POSIX shell.

@@ -11,6 +11,7 @@ use crate::context::PanelContext;
 use crate::engine::Run;
 use crate::model::{Command, InspectorTab, Notice, Tab};
 use crate::widgets;
+use crate::worker::Emit;
 
 /// Why copying and saving are disabled.
 pub const NOT_RUN: &str = "The text has to run first.";
@@ -65,7 +66,7 @@ impl Format {
         format!("{}.{}", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"), self.extension)
     }
 
-    /// The command that writes the same file, given the [options](emit::Emitted::options) of its plan.
+    /// The command that writes the same file, given the [options](emit::ask) of its plan.
     pub fn command(&self, run: &Run, source_file: Option<&str>, options: &[String]) -> String {
         let target = self.name.to_lowercase().replace('-', "");
         emit::command(source_file.unwrap_or("pipeline.tin"), options, &target, &self.file_name(run))
@@ -79,7 +80,7 @@ impl Format {
             let Some(target) = self.target else {
                 return app.save(self.file_name(&run), npm_example(&run).text.into());
             };
-            let code = emit::plan(&run, target).and_then(|it| Ok((it.planned.source(target)?, it.options)));
+            let code = emit::ask(&app, &run, target, Emit).await;
             app.send(Command::Notify(match code {
                 Ok((code, options)) => {
                     app.save(self.file_name(&run), code);

@@ -1,16 +1,16 @@
 //! The Loops tab: the loop nest.
 
 use egui::Ui;
-use tintype_runtime::compiler::explain;
 
 use super::context::TabContext;
 use super::memo::Memo;
 use super::schedule_bar::ScheduleBar;
 use super::text::{LinkedText, Syntax, TextView};
+use crate::{widgets, worker};
 
 #[derive(Default)]
 pub struct Loops {
-    listing: Memo<u64, LinkedText>,
+    listing: Memo<u64, Result<LinkedText, String>>,
     text_view: TextView,
 }
 
@@ -21,12 +21,16 @@ impl Loops {
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext, schedule_bar: &mut ScheduleBar) {
         let inspected = tab.inspected.clone();
-        let listing = self.listing.get(ui, tab.cx, tab.key(), async move |_| {
-            let lines = explain::loops(inspected.compiled());
-            let text = lines.iter().map(|line| format!("{line}\n")).collect();
-            LinkedText::new(inspected, Syntax::Loops, text, lines.into_iter().map(|line| line.spans))
+        let listing = self.listing.get(ui, tab.cx, tab.key(), async move |app| {
+            let lines = app.ask(worker::Loops(inspected.run.subject())).await.map_err(|error| error.to_string())?;
+            let text = lines.iter().map(|(line, _)| format!("{line}\n")).collect();
+            Ok(LinkedText::new(inspected, Syntax::Loops, text, lines.into_iter().map(|(_, spans)| spans)))
         });
-        let Some(listing) = listing else { return };
+        let listing = match listing {
+            Some(Ok(listing)) => listing,
+            Some(Err(reason)) => return widgets::placeholder(ui, reason),
+            None => return,
+        };
         schedule_bar.bar(ui, tab, |ui, tab| self.text_view.controls(ui, tab, listing));
         self.text_view.show(ui, tab, listing, "Loop nest");
     }

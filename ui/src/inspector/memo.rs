@@ -1,19 +1,15 @@
 //! A memoised value that a job computes between frames, and recomputes when its key changes.
 
-use std::future::poll_fn;
-use std::pin::pin;
-use std::sync::{Arc, Weak};
-use std::task::Poll;
 use std::time::Duration;
 
 use egui::Ui;
 
-use crate::context::{AppHandle, Job, PanelContext};
+use crate::context::{AppHandle, CancelOnDrop, Job, PanelContext, cancellation};
 use crate::platform::MaybeSend;
 
 /// Work that took less than this last time fits between two keystrokes, so it starts at once.
 const QUICK: Duration = Duration::from_millis(12);
-/// Slower work is debounced by this many seconds, since in a browser it blocks the frames.
+/// Slower work is debounced by this many seconds, so that it doesn't compete with what an edit needs.
 const PAUSE: f64 = 0.5;
 
 pub struct Memo<K, T> {
@@ -27,8 +23,8 @@ pub struct Memo<K, T> {
 struct InFlight<K, T> {
     key: K,
     job: Job<Option<(T, Duration)>>,
-    /// Dropping it cancels the job at its next `await`.
-    keep_alive: Option<Arc<()>>,
+    /// The next job waits for a cancelled one to end, so that two timings never overlap.
+    cancel: Option<CancelOnDrop>,
 }
 
 impl<K, T> Default for Memo<K, T> {
@@ -54,13 +50,12 @@ impl<K: Clone + PartialEq, T: MaybeSend> Memo<K, T> {
             if self.is_slow && waited < PAUSE {
                 ui.ctx().request_repaint_after(Duration::from_secs_f64(PAUSE - waited));
             } else {
-                let keep_alive = Arc::new(());
-                let alive = Arc::downgrade(&keep_alive);
+                let (cancel, cancellation) = cancellation();
                 let job = cx.app.job(async move |app| {
                     let start = app.now();
-                    Some((cancellable(alive, work(app.clone())).await?, app.now() - start))
+                    Some((cancellation.interrupts(work(app.clone())).await?, app.now() - start))
                 });
-                self.in_flight = Some(InFlight { key, job, keep_alive: Some(keep_alive) });
+                self.in_flight = Some(InFlight { key, job, cancel: Some(cancel) });
             }
         }
         self.latest()
@@ -85,7 +80,7 @@ impl<K: Clone + PartialEq, T: MaybeSend> Memo<K, T> {
     fn collect(&mut self, key: &K) {
         let Some(in_flight) = &mut self.in_flight else { return };
         if in_flight.key != *key {
-            in_flight.keep_alive = None;
+            in_flight.cancel = None;
         }
         let Some(result) = in_flight.job.take() else { return };
         if let Some((value, took)) = result {
@@ -94,11 +89,4 @@ impl<K: Clone + PartialEq, T: MaybeSend> Memo<K, T> {
         }
         self.in_flight = None;
     }
-}
-
-/// Polls `work` until it ends, or until the `Arc` behind `alive` is dropped.
-pub async fn cancellable<T>(alive: Weak<()>, work: impl Future<Output = T>) -> Option<T> {
-    let mut work = pin!(work);
-    poll_fn(|context| if alive.strong_count() == 0 { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) })
-        .await
 }

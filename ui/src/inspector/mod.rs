@@ -56,7 +56,7 @@ impl Inspector {
     pub fn update(&mut self, cx: &mut PanelContext) {
         self.schedule_bar.update(cx);
         self.shown = [None, self.shown[0]];
-        let setup_id = cx.model.results.run.as_ref().map(|run| run.setup_id);
+        let setup_id = cx.model.results.exact_run.as_ref().map(|run| run.setup_id);
         let is_outdated = std::mem::replace(&mut self.setup_id, setup_id) != setup_id;
         for tab in InspectorTab::ALL.into_iter().filter(|&tab| Some(tab) != self.shown[1]) {
             match tab {
@@ -76,15 +76,17 @@ impl Inspector {
 
     pub fn show(&mut self, tab: InspectorTab, ui: &mut Ui, cx: &mut PanelContext) {
         self.shown[0] = Some(tab);
-        let Some(run) = cx.model.results.run.clone() else {
+        let Some(run) = cx.model.results.exact_run.clone() else {
             return widgets::placeholder(ui, "This fills in once the pipeline runs.");
         };
-        let inspected =
-            match self.inspected.get(ui, cx, run.setup_id, async move |_| InspectedRun::new(run).map(Arc::new)) {
-                Some(Ok(inspected)) => inspected.clone(),
-                Some(Err(reason)) => return widgets::placeholder(ui, reason),
-                None => return,
-            };
+        let inspected = match self
+            .inspected
+            .get(ui, cx, run.setup_id, async move |app| InspectedRun::new(&app, run).await.map(Arc::new))
+        {
+            Some(Ok(inspected)) => inspected.clone(),
+            Some(Err(reason)) => return widgets::placeholder(ui, reason),
+            None => return,
+        };
         let mut context = TabContext::new(&inspected, cx);
         ui.scope(|ui| {
             if context.cx.model.results.picture_is_stale {

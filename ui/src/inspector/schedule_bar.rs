@@ -125,7 +125,7 @@ impl ScheduleBar {
             });
             if button.inner.on_hover_text("Spell out the compiler's choices as a schedule that you can edit.").clicked()
             {
-                write(&tab.inspected.planned.schedule(), tab.cx);
+                write(&tab.inspected.plan.schedule, tab.cx);
             }
         }
         match written {

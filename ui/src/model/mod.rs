@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{Buffer, Device, FrameState, ParamValue, Pipeline, Port, files};
+use tintype_runtime::{Buffer, Device, Error, FrameState, ParamValue, Pipeline, Port, files};
 
 pub use command::{Command, NewDocument};
 pub use document::{Document, DocumentFile};
@@ -28,6 +28,7 @@ pub use view::{InspectorTab, Notice, NoticeKind, Picked, Tab, View};
 
 use crate::engine::{InputSource, Picture, Run, RunKind, RunReport, RunRequest};
 use crate::platform::File;
+use crate::worker::ParsedText;
 use animation::InputQueue;
 
 /// A run that is estimated to take longer needs confirmation: the watchdogs of browsers and drivers fire at about this
@@ -66,6 +67,7 @@ impl Model {
     pub fn current_picture(&self) -> Result<&Arc<Picture>, &'static str> {
         match &self.results.picture {
             _ if self.results.picture_is_stale => Err("the picture is of an earlier run, and the latest gave none"),
+            _ if self.results.is_provisional => Err("the exact kernels are still being compiled"),
             Some(picture) if self.is_current(&picture.run) => Ok(picture),
             _ => Err("the latest change hasn't been run yet"),
         }
@@ -103,15 +105,20 @@ impl Model {
 
     pub(crate) fn use_device(&mut self, device: Device) {
         (self.device, self.results.run, self.results.picture) = (device, None, None);
-        // This drops any report that is still to come from the old device.
-        self.results.revision += 1;
+        (self.results.exact_run, self.results.is_provisional) = (None, false);
         self.invalidate_setup();
     }
 
+    /// Nothing follows from the text until a worker has [parsed](Self::set_parsed) it.
     pub(crate) fn edit(&mut self, source: String) {
-        let (before, last_parsed) = (self.results.param_controls.clone(), self.results.last_parsed.clone());
-        self.results.parse(&source);
+        self.results.edited();
         self.document.link.source = source;
+    }
+
+    /// `source` is this document's text as of `revision`.
+    pub(crate) fn set_parsed(&mut self, source: Arc<str>, revision: u64, parsed: Result<ParsedText, Error>) {
+        let (before, last_parsed) = (self.results.param_controls.clone(), self.results.last_parsed.clone());
+        self.results.set_parsed(source, revision, parsed);
         let Some(pipeline) = self.results.pipeline.clone() else { return };
         self.document.remap_params(&before, &self.results.param_controls);
         self.document.remap_inputs(last_parsed.as_ref().map_or(&[], Pipeline::inputs), pipeline.inputs());
@@ -119,10 +126,11 @@ impl Model {
     }
 
     pub(crate) fn set_param(&mut self, name: String, value: Option<ParamValue>) {
-        let Some(control) = self.results.param_controls.iter().find(|control| control.name == name) else { return };
-        match value {
-            Some(value) => self.document.link.params.insert(name, control.nearest(value)),
-            None => self.document.link.params.remove(&name),
+        let control = self.results.param_controls.iter().find(|control| control.name == name);
+        match (value, control) {
+            (Some(value), Some(control)) => self.document.link.params.insert(name, control.nearest(value)),
+            (Some(_), None) => return,
+            (None, _) => self.document.link.params.remove(&name),
         };
         self.invalidate_setup();
     }
@@ -264,7 +272,7 @@ impl Model {
 
     /// The request for that run. `elapsed` is what the clock advances by, if an animation is playing.
     pub(crate) fn take_request(&mut self, elapsed: Duration) -> Option<RunRequest> {
-        let pipeline = self.results.pipeline.clone()?;
+        let (pipeline, constants) = self.results.pipeline.clone().zip(self.results.constants.clone())?;
         let (stroke, pointer) = (self.queue.take_stroke(), self.queue.take_pointer());
         // A stroke applies to the frame that it was drawn on, and a restart comes before the steps that followed it.
         let may_advance = stroke.is_empty() && self.pending_run != Some(RunKind::FirstFrame);
@@ -281,10 +289,11 @@ impl Model {
         Some(self.with_frames(RunRequest {
             kind,
             setup_id: self.setup_id,
-            revision: self.results.revision,
+            revision: self.results.parsed.1,
             document_id: self.document.id,
             pipeline,
-            link: Link::clone(&self.document),
+            constants,
+            link: Link { source: self.results.parsed.0.to_string(), ..Link::clone(&self.document) },
             own_files: self.document.own_files.clone(),
             pointer: FrameState { is_down: pointer.is_down && !is_drawing, ..pointer },
             elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },
@@ -294,8 +303,27 @@ impl Model {
         }))
     }
 
+    /// Whether a request that hasn't been carried out still asks for what is wanted.
+    pub(crate) fn still_wants(&self, request: &RunRequest) -> bool {
+        let shown = |view: &link::View| (view.func.clone(), view.part);
+        (request.setup_id, request.revision) == (self.setup_id, self.results.parsed.1)
+            && shown(&request.link.view) == shown(&self.document.view)
+    }
+
+    /// Has the next request do what this one was to do.
+    pub(crate) fn put_back(&mut self, request: &RunRequest) {
+        if request.document_id == self.document.id {
+            self.request_run(request.kind);
+        }
+    }
+
+    /// The exact plan is ready to replace a stand-in.
+    pub(crate) fn refine(&mut self) {
+        self.request_run(RunKind::SameFrame);
+    }
+
     pub(crate) fn finish(&mut self, report: RunReport) {
-        self.results.finish(&self.document.source, report);
+        self.results.finish(report);
         self.find_picked();
     }
 }

@@ -3,18 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_runtime::{Driver, Pipeline, Prints};
+use tintype_runtime::{Driver, Error, Pipeline, Prints, Severity};
 
 use super::params::ParamControl;
 use super::problems::{self, Problem};
 use crate::engine::{Picture, Run, RunReport};
+use crate::worker::{Constants, ParsedText};
 
 #[derive(Default)]
 pub struct Results {
     /// Counts the edits of the text.
     pub revision: u64,
-    /// `None` while the text has errors.
+    /// The latest text that a worker has parsed, and its revision. It may be a few keys behind the editor's.
+    pub(crate) parsed: (Arc<str>, u64),
+    /// Its [interface](Run::pipeline), or `None` while it has errors.
     pub pipeline: Option<Pipeline>,
+    pub(super) constants: Option<Arc<Constants>>,
     /// The last text that parsed, so that the controls stay while the text has errors.
     pub last_parsed: Option<Pipeline>,
     pub param_controls: Vec<ParamControl>,
@@ -23,13 +27,17 @@ pub struct Results {
     run_problems: Vec<Problem>,
     /// The last run that succeeded, which may be of an older text.
     pub run: Option<Arc<Run>>,
+    /// The last run of an exact plan.
+    pub exact_run: Option<Arc<Run>>,
+    /// Whether the picture comes from a plan that stands in for the exact one, which is still to come.
+    pub is_provisional: bool,
     /// The last picture that a run gave.
     pub picture: Option<Arc<Picture>>,
     /// Whether a later text or run has failed.
     pub picture_is_stale: bool,
     pub prints: Prints,
     pub blocked: Option<BlockReason>,
-    /// Whether the run in flight has taken long enough to show "Running…".
+    /// Whether parsing, compiling or running has taken long enough to show "Running…".
     pub is_slow: bool,
     /// Whether the camera or a video feeds an input.
     pub has_video: bool,
@@ -46,7 +54,7 @@ pub enum BlockReason {
 impl Results {
     /// Empty results for a new document. Revisions go on counting from `revision`.
     pub(super) fn after(revision: u64) -> Self {
-        Self { revision, ..Self::default() }
+        Self { revision, parsed: (Arc::default(), revision), ..Self::default() }
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
@@ -72,33 +80,53 @@ impl Results {
         params.any(|param| param.driver.is_some_and(|driver| drivers.contains(&driver)))
     }
 
-    pub(super) fn parse(&mut self, source: &str) {
+    /// Whether the spans of the problems are known to fit the editor's text.
+    pub fn is_parsed(&self) -> bool {
+        self.parsed.1 == self.revision
+    }
+
+    pub(super) fn edited(&mut self) {
         self.revision += 1;
         self.blocked = None;
-        match Pipeline::parse(source) {
-            Ok(pipeline) => {
+    }
+
+    pub(super) fn set_parsed(&mut self, source: Arc<str>, revision: u64, parsed: Result<ParsedText, Error>) {
+        match parsed {
+            Ok(ParsedText { interface, constants, warnings }) => {
+                let pipeline = Pipeline::from_ir(interface.into_pipeline());
                 self.param_controls =
                     pipeline.params().iter().filter(|param| param.driver.is_none()).map(ParamControl::new).collect();
-                self.text_problems = problems::resolve(source, pipeline.warnings());
+                (self.text_problems, self.constants) = (problems::resolve(&source, &warnings), Some(constants.into()));
                 (self.pipeline, self.last_parsed) = (Some(pipeline.clone()), Some(pipeline));
             }
             Err(error) => {
-                self.text_problems = problems::resolve(source, &error.diagnostics);
+                self.text_problems = problems::resolve(&source, &error.diagnostics);
                 self.run_problems.clear();
-                (self.pipeline, self.picture_is_stale) = (None, true);
+                (self.pipeline, self.picture_is_stale, self.is_provisional) = (None, true, false);
             }
         }
+        self.parsed = (source, revision);
     }
 
-    /// Drops a report for an older text. One for older params is kept, or nothing would show while a slider is dragged.
-    pub(super) fn finish(&mut self, source: &str, report: RunReport) {
-        if report.revision != self.revision {
+    /// Of a report for an older text only the picture is kept, or nothing would show while a number is dragged.
+    pub(super) fn finish(&mut self, report: RunReport) {
+        let is_latest = report.revision == self.parsed.1;
+        if !is_latest && (report.picture.is_none() || self.pipeline.is_none()) {
             return;
         }
-        self.run_problems = problems::resolve(source, &report.diagnostics);
-        self.prints = report.prints;
-        self.blocked = report.over_limit.map(BlockReason::Estimate);
-        self.picture_is_stale = report.picture.is_none();
+        if is_latest {
+            // Only the exact plan has the warnings, so the last ones stay until it comes.
+            if report.is_provisional && report.picture.is_some() {
+                self.run_problems.retain(|problem| problem.diagnostic.severity == Severity::Warning);
+            } else {
+                self.run_problems = problems::resolve(&self.parsed.0, &report.diagnostics);
+            }
+            self.prints = report.prints;
+            self.blocked = report.over_limit.map(BlockReason::Estimate);
+            self.picture_is_stale = report.picture.is_none();
+        }
+        self.is_provisional = report.is_provisional;
+        self.exact_run = report.run.clone().filter(|run| !run.is_provisional).or(self.exact_run.take());
         self.run = report.run.or(self.run.take());
         self.picture = report.picture.or(self.picture.take());
     }

@@ -73,14 +73,17 @@ impl SourcePane {
         let model = cx.model;
         if model.results.problems().next().is_some() {
             drawer(ui, "Problems", 1.0 / 3.0, |ui| {
-                model.results.problems().for_each(|problem| self.problem(ui, problem))
+                model.results.problems().for_each(|problem| self.problem(ui, problem, model.results.is_parsed()))
             });
         }
         if let Some(byte) = model.view.reveal {
             self.editor.reveal(Span { start: byte as u32, end: byte as u32 });
             cx.send(Command::Reveal(None));
         }
-        let diagnostics: Vec<_> = model.results.problems().map(|problem| problem.diagnostic.clone()).collect();
+        let mut diagnostics: Vec<_> = model.results.problems().map(|problem| problem.diagnostic.clone()).collect();
+        // A fix for an older text would edit the wrong place.
+        diagnostics.iter_mut().filter(|_| !model.results.is_parsed()).for_each(|it| it.fixes.clear());
+        self.editor.use_workers(cx.app);
         let inputs =
             Inputs { diagnostics: &diagnostics, run: model.results.run.as_deref(), marked: &model.view.marked };
         let mut text = model.document.source.clone();
@@ -93,7 +96,7 @@ impl SourcePane {
         }
     }
 
-    fn problem(&mut self, ui: &mut Ui, problem: &Problem) {
+    fn problem(&mut self, ui: &mut Ui, problem: &Problem, may_fix: bool) {
         let palette = Palette::of(ui);
         let row = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| {
             ui.horizontal_top(|ui| {
@@ -110,7 +113,7 @@ impl SourcePane {
                     }
                     for fix in &problem.diagnostic.fixes {
                         ui.add_space(2.0);
-                        if ui.button(prose(&fix.title, palette.text)).clicked() {
+                        if ui.button(prose(&fix.title, palette.text)).clicked() && may_fix {
                             self.editor.apply(fix);
                         }
                     }

@@ -38,6 +38,10 @@ pub trait Platform: Send + Sync {
     /// Runs `task` to completion, outside of any frame.
     fn spawn(&self, task: Task);
 
+    /// Has [`serve`](crate::worker::serve) answer `question`, away from the thread that draws. Only jobs call this.
+    /// Dropping the future must leave nothing that a later question would wait for.
+    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>>;
+
     /// A monotonic clock.
     fn now(&self) -> Duration;
 

@@ -1,6 +1,8 @@
 //! The frame loop: collect finished jobs, draw the panels, apply their commands, and start the next run.
 
 mod address_bar;
+mod compiling;
+mod parsing;
 mod run_loop;
 mod typeahead;
 
@@ -119,7 +121,6 @@ impl Playground {
         self.app = self.app.in_window(window.context);
         self.panels.move_to(window.graphics);
         self.run_loop.use_window(&self.window_device, &mut self.model);
-        self.run_loop.check_unfinished(&mut self.model);
         self.model.view.notice = Some(Notice::done("The GPU was reset, and the playground has recovered."));
     }
 
@@ -161,7 +162,7 @@ impl Playground {
 
     /// Draws one frame. It asks for another only when something has changed.
     pub fn ui(&mut self, ui: &mut egui::Ui) {
-        self.run_loop.collect(&mut self.model, &self.app);
+        self.run_loop.before_frame(&mut self.model, &self.app);
         while let Ok(command) = self.inbox.try_recv() {
             self.apply(command);
         }
@@ -195,16 +196,18 @@ impl Playground {
         self.guard.set_entry(self.address.id());
         self.keep_theme(ui.ctx());
         self.model.update_playback(ui.ctx(), self.app.now());
-        self.run_loop.start(&mut self.model, &self.app, ui.ctx());
+        self.run_loop.start(&mut self.model, &self.app);
+    }
+
+    /// A host may call it when a job has ended. Each step from a key to its picture then starts a frame sooner.
+    pub fn advance(&mut self) {
+        self.run_loop.between_frames(&mut self.model, &self.app);
     }
 
     fn apply(&mut self, command: Command) {
         let model = &mut self.model;
         match command {
-            Command::Edit(source) => {
-                model.edit(source);
-                self.run_loop.last_edit = Some(self.app.now());
-            }
+            Command::Edit(source) => model.edit(source),
             Command::SetParam { name, value } => model.set_param(name, value),
             Command::SetInput { name, data } => model.set_input(name, data),
             Command::SetView(view) => model.set_view(view),
@@ -256,7 +259,6 @@ impl Playground {
     }
 
     fn replaced(&mut self, made: &Replacement) {
-        self.run_loop.last_edit = None;
         match made {
             Replacement::Visit { .. } => self.address.arrive(),
             Replacement::Quit => self.is_quitting = true,

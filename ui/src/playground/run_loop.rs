@@ -1,24 +1,23 @@
 //! Decides when to run. One run is in flight at a time, and all changes made meanwhile are coalesced into the next.
+//!
+//! A run never waits for the compiler. One that lacks a plan is set aside, until that is ready or an edit replaces it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use tintype_runtime::info::Speed;
-use tintype_runtime::{Device, DeviceOptions, Error};
+use tintype_runtime::{Backend, Device, DeviceOptions, DiagnosticKind, Error};
 
-use crate::context::{AppHandle, Job};
-use crate::engine::{Devices, Engine, RunReport};
-use crate::model::{BlockReason, Command, Model, Notice};
+use super::compiling::Compiling;
+use super::parsing::{GRACE, Parsing};
+use crate::context::{AppHandle, CancelOnDrop, Job, cancellation};
+use crate::engine::{Devices, Engine, RunKind, RunReport, RunRequest};
+use crate::model::{BlockReason, Command, InspectorTab, Model, Notice, Tab};
 use crate::platform::Storage;
 
 /// Holds the hash of a text while its first run is in flight, so that a hang is detected after a reload.
 const UNFINISHED_KEY: &str = "tintype-unfinished-v1";
-/// A compile that blocks a browser's thread for longer delays keystrokes, so the next one is debounced.
-const NOTICEABLE: Duration = Duration::from_millis(40);
-/// A page's first compile takes about this many times as long, since the browser is still compiling the wasm.
-const COLD_START_FACTOR: u32 = 4;
-const MAX_DEBOUNCE: Duration = Duration::from_millis(600);
-/// A run that has taken this long is shown as running, and counts as hung if the page is left.
+/// Work that has taken this long is shown as running. A run then counts as hung if the page is left.
 const SLOW: Duration = Duration::from_millis(600);
 /// Caps the animation clock's step, so that it doesn't leap when a hidden page is shown again.
 const MAX_FRAME_TIME: Duration = Duration::from_millis(250);
@@ -28,44 +27,56 @@ pub struct RunLoop {
     /// The device that the user chose, if it isn't the window's.
     choice: Option<DeviceOptions>,
     opening: Option<Job<Result<(Devices, DeviceOptions), Error>>>,
+    parsing: Parsing,
+    compiling: Compiling,
+    /// The document that `compiling` is for.
+    document_id: u64,
     /// `None` while a job has it.
     engine: Option<Engine>,
     in_flight: Option<InFlight>,
+    /// The request that lacked a plan.
+    waiting: Option<RunRequest>,
     tab_storage: Box<dyn Storage>,
-    /// When the last run started, and the revision of its text.
+    /// When the last run started.
     started: Duration,
-    revision: u64,
-    /// How long compiling the last text blocked its thread.
-    compile_time: Option<Duration>,
-    pub last_edit: Option<Duration>,
+    /// The revision of the last text that has run to its end.
+    finished_revision: Option<u64>,
+    /// Whether the device failed during the last run.
+    has_device_failed: bool,
+    /// Whether a run has ended since the last frame. The next then waits for a frame, which paces animations.
+    is_undrawn: bool,
 }
 
 struct InFlight {
-    job: Job<(Engine, RunReport)>,
-    is_new_text: bool,
+    /// The report is `None` if the run was cancelled.
+    job: Job<(Engine, RunRequest, Option<RunReport>)>,
+    cancel: Option<CancelOnDrop>,
+    revision: u64,
 }
 
 impl RunLoop {
     pub fn new(window: &Device, tab_storage: Box<dyn Storage>) -> Self {
-        let devices = Devices::of_window(window);
-        let (choice, opening, engine, in_flight, started, compile_time) = Default::default();
         Self {
-            devices,
-            choice,
-            opening,
-            engine,
-            in_flight,
+            devices: Devices::of_window(window),
+            choice: None,
+            opening: None,
+            parsing: Parsing::default(),
+            compiling: Compiling::default(),
+            document_id: 0,
+            engine: None,
+            in_flight: None,
+            waiting: None,
             tab_storage,
-            started,
-            revision: 0,
-            compile_time,
-            last_edit: None,
+            started: Duration::ZERO,
+            finished_revision: None,
+            has_device_failed: false,
+            is_undrawn: false,
         }
     }
 
-    /// Blocks the run if this text was running when the page hung or the device was lost.
+    /// Blocks the run if this text was running when the page hung.
     pub fn check_unfinished(&self, model: &mut Model) {
-        if self.tab_storage.get(UNFINISHED_KEY).is_ok_and(|note| note == Some(fingerprint(model))) {
+        if self.tab_storage.get(UNFINISHED_KEY).is_ok_and(|note| note == Some(fingerprint(&model.document.source))) {
             model.results.blocked = Some(BlockReason::NeverFinished);
         }
     }
@@ -77,9 +88,21 @@ impl RunLoop {
         }
     }
 
+    /// The last window's device was lost.
     pub fn use_window(&mut self, window: &Device, model: &mut Model) {
         (self.choice, self.opening) = (None, None);
+        self.block_after_loss(model);
         self.switch(Devices::of_window(window), model);
+    }
+
+    /// Work that lost the device would lose the next one too, and browsers then take the GPU from the whole site.
+    fn block_after_loss(&self, model: &mut Model) {
+        let is_timing = matches!(model.view.tab, Tab::Inspector(InspectorTab::Profile | InspectorTab::Compare));
+        if self.in_flight.is_some() || self.has_device_failed || is_timing {
+            model.results.blocked = Some(BlockReason::NeverFinished);
+            // So that a reload doesn't start it either.
+            _ = self.tab_storage.set(UNFINISHED_KEY, &fingerprint(&model.document.source));
+        }
     }
 
     pub fn open(&mut self, options: DeviceOptions, app: &AppHandle) {
@@ -97,28 +120,70 @@ impl RunLoop {
 
     fn switch(&mut self, devices: Devices, model: &mut Model) {
         model.use_device(devices.run.clone());
-        (self.devices, self.engine, self.in_flight) = (devices, None, None);
+        (self.devices, self.engine, self.in_flight, self.waiting) = (devices, None, None, None);
+        (self.compiling, self.finished_revision, self.has_device_failed) = Default::default();
     }
 
     /// Before a frame: collects the jobs that have finished.
-    pub fn collect(&mut self, model: &mut Model, app: &AppHandle) {
-        if let Some(InFlight { job, is_new_text }) = &self.in_flight
-            && let Some((engine, report)) = job.take()
-        {
-            if *is_new_text && !self.devices.run.is_lost() {
-                let is_first = self.compile_time.is_none();
-                self.compile_time = Some(report.compiling / if is_first { COLD_START_FACTOR } else { 1 });
-                _ = self.tab_storage.remove(UNFINISHED_KEY);
-            }
-            (self.engine, self.in_flight) = (Some(engine), None);
-            model.finish(report);
+    pub fn before_frame(&mut self, model: &mut Model, app: &AppHandle) {
+        let now = app.now();
+        self.collect(model, now);
+        self.collect_device(model, app);
+        self.is_undrawn = false;
+        model.results.is_slow = self.busy_since().is_some_and(|since| now - since >= SLOW);
+    }
+
+    /// Takes the next step at once, where waiting for a frame would only delay the picture.
+    pub fn between_frames(&mut self, model: &mut Model, app: &AppHandle) {
+        self.collect(model, app.now());
+        self.start(model, app);
+    }
+
+    fn busy_since(&self) -> Option<Duration> {
+        let running = (self.in_flight.is_some() || self.waiting.is_some()).then_some(self.started);
+        running.into_iter().chain(self.parsing.started()).min()
+    }
+
+    fn collect(&mut self, model: &mut Model, now: Duration) {
+        if std::mem::replace(&mut self.document_id, model.document.id) != model.document.id {
+            (self.compiling, self.waiting) = Default::default();
         }
+        self.parsing.collect(model);
+        self.compiling.collect(now);
+        let Some((engine, mut request, report)) = self.in_flight.as_ref().and_then(|it| it.job.take()) else { return };
+        (self.engine, self.in_flight) = (Some(engine), None);
+        let kinds = report.iter().flat_map(|report| &report.diagnostics).map(|diagnostic| diagnostic.kind);
+        self.has_device_failed = self.devices.run.is_lost()
+            || kinds.into_iter().any(|kind| matches!(kind, DiagnosticKind::Device | DiagnosticKind::DeviceLost));
+        if self.finished_revision != Some(request.revision) && !self.devices.run.is_lost() {
+            _ = self.tab_storage.remove(UNFINISHED_KEY);
+        }
+        let Some(mut report) = report.filter(|_| request.document_id == model.document.id) else {
+            return model.put_back(&request);
+        };
+        let is_waiting = report.missing.is_some();
+        self.compiling.note_run(std::mem::take(&mut report.needs), report.missing.take(), now);
+        if !is_waiting {
+            (self.finished_revision, self.is_undrawn) = (Some(request.revision), true);
+            return model.finish(report);
+        }
+        // Only the Func in view lacked a plan, and the frame itself must not be computed twice.
+        if report.run.is_some() {
+            (request.kind, request.stroke) = (RunKind::Picture, Vec::new());
+        }
+        self.waiting = Some(request);
+    }
+
+    fn collect_device(&mut self, model: &mut Model, app: &AppHandle) {
         if let Some(lost) = self.choice.take_if(|_| self.devices.run.is_lost()) {
+            self.block_after_loss(model);
             self.open(lost, app);
         }
         match self.opening.as_ref().and_then(Job::take) {
             Some(Ok((devices, choice))) => {
-                let was_lost = self.devices.run.is_lost();
+                if self.devices.run.is_lost() {
+                    self.block_after_loss(model);
+                }
                 self.choice = Some(choice);
                 if let Some(sharing_error) = devices.sharing_error() {
                     app.send(Command::Notify(Notice::warning(format!(
@@ -126,50 +191,75 @@ impl RunLoop {
                     ))));
                 }
                 self.switch(devices, model);
-                if was_lost {
-                    self.check_unfinished(model);
-                }
             }
             Some(Err(error)) => app.send(Command::Notify(Notice::error(format!("Can't switch devices: {error}.")))),
             None => {}
         }
-        model.results.is_slow = self.in_flight.is_some() && app.now() - self.started >= SLOW;
     }
 
-    /// After a frame: starts the pending run, if there is one.
-    pub fn start(&mut self, model: &mut Model, app: &AppHandle, context: &egui::Context) {
+    /// After a frame: starts whatever is due.
+    pub fn start(&mut self, model: &mut Model, app: &AppHandle) {
         let now = app.now();
-        if self.in_flight.is_some() {
-            return SLOW.checked_sub(now - self.started).map_or((), |left| context.request_repaint_after(left));
+        self.parsing.start(model, app, now);
+        if !self.devices.run.is_lost() {
+            self.cancel_outdated_run(model, app, now);
+            if let Some(request) = self.next_request(model, now) {
+                self.run(request, app, now);
+            }
+            self.compiling.start(&model.document.source, &self.devices.run, app, now);
         }
-        if !model.wants_run() || self.devices.run.is_lost() {
-            return;
+        if let Some(left) = self.busy_since().and_then(|since| (since + SLOW).checked_sub(now)) {
+            app.request_repaint_after(left);
         }
-        let noticeable =
-            self.compile_time.filter(|&compile_time| compile_time > NOTICEABLE && !app.platform.is_desktop());
-        let pause = noticeable.map_or(Duration::ZERO, |compile_time| (6 * compile_time).min(MAX_DEBOUNCE));
-        if let Some(left) = self.last_edit.and_then(|edit| pause.checked_sub(now - edit)).filter(|left| !left.is_zero())
-        {
-            return context.request_repaint_after(left);
+    }
+
+    /// Only a run on the CPU can be stopped.
+    fn cancel_outdated_run(&mut self, model: &Model, app: &AppHandle, now: Duration) {
+        let is_outdated = |in_flight: &&mut InFlight| in_flight.revision != model.results.revision;
+        let Some(in_flight) = self.in_flight.as_mut().filter(is_outdated) else { return };
+        if self.devices.run.info().backend == Backend::Reference {
+            match (self.started + GRACE).checked_sub(now) {
+                Some(left) => app.request_repaint_after(left),
+                None => in_flight.cancel = None,
+            }
         }
-        let Some(request) = model.take_request((now - self.started).min(MAX_FRAME_TIME)) else { return };
-        let is_new_text = std::mem::replace(&mut self.revision, request.revision) != request.revision;
-        if is_new_text {
+    }
+
+    fn next_request(&mut self, model: &mut Model, now: Duration) -> Option<RunRequest> {
+        if self.in_flight.is_some() || self.is_undrawn {
+            return None;
+        }
+        if let Some(outdated) = self.waiting.take_if(|request| !model.still_wants(request)) {
+            model.put_back(&outdated);
+        }
+        if self.waiting.is_some() {
+            return self.waiting.take_if(|_| !self.compiling.is_waiting());
+        }
+        if model.results.is_provisional && self.compiling.has_exact_plans() {
+            model.refine();
+        }
+        model.wants_run().then(|| model.take_request((now - self.started).min(MAX_FRAME_TIME))).flatten()
+    }
+
+    fn run(&mut self, request: RunRequest, app: &AppHandle, now: Duration) {
+        let revision = request.revision;
+        if self.finished_revision != Some(revision) {
             // Without storage there is no draft to come back to either.
-            _ = self.tab_storage.set(UNFINISHED_KEY, &fingerprint(model));
+            _ = self.tab_storage.set(UNFINISHED_KEY, &fingerprint(&request.link.source));
         }
         let mut engine = self.engine.take().unwrap_or_else(|| Engine::new(self.devices.clone()));
+        engine.plans = self.compiling.plans.clone();
+        let (cancel, cancellation) = cancellation();
         let job = app.job(async move |app| {
-            let report = engine.run(&*app.platform, request).await;
-            (engine, report)
+            let report = cancellation.interrupts(engine.run(&*app.platform, &request)).await;
+            (engine, request, report)
         });
-        (self.in_flight, self.started) = (Some(InFlight { job, is_new_text }), now);
-        context.request_repaint_after(SLOW);
+        (self.in_flight, self.started) = (Some(InFlight { job, cancel: Some(cancel), revision }), now);
     }
 }
 
-fn fingerprint(model: &Model) -> String {
+fn fingerprint(source: &str) -> String {
     let mut hasher = DefaultHasher::new();
-    model.document.source.hash(&mut hasher);
+    source.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 }

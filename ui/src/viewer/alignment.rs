@@ -1,21 +1,22 @@
 //! Where the input lies under a Func of another size, for comparing the two.
 
 use egui::{Rangef, Rect};
-use tintype_runtime::compiler::ir::bounds;
 use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
+use crate::context::AppHandle;
 use crate::engine::{Picture, Plane};
+use crate::worker::FindReads;
 
 /// The input's edges, in the shown Func's coordinates.
 ///
 /// A crop and a resampling can have the same size, so it asks bounds inference which pixels of the input two blocks of
 /// the picture read. Where that doesn't tell, the input is stretched over the picture.
-pub fn of_input(picture: &Picture, before: &Plane) -> Rect {
+pub async fn of_input(app: &AppHandle, picture: &Picture, before: &Plane) -> Rect {
     let (shown, input) = (bounds_of(&picture.plane), bounds_of(before));
     if shown == input {
         return input;
     }
-    let samples = [0.25, 0.75].map(|fraction| sample(picture, before, fraction));
+    let samples = samples(app, picture, before).await.unwrap_or_default();
     let along = |side: usize| {
         let [shown, input] = [shown, input].map(|rect| Rangef::new(rect.min[side], rect.max[side]));
         let has_margins = picture.output.is_none() && (1.0..1.5).contains(&(shown.span() / input.span()));
@@ -52,10 +53,10 @@ struct Sample {
 }
 
 /// A side is `None` if the block reads as far as an edge of the input, where the index may have been clamped.
-fn sample(picture: &Picture, before: &Plane, fraction: f64) -> Option<[Option<Sample>; 2]> {
+async fn samples(app: &AppHandle, picture: &Picture, before: &Plane) -> Option<[Option<[Option<Sample>; 2]>; 2]> {
     let (run, plane) = (&picture.run, &picture.plane);
-    let (ir, axes, input_axes) = (run.pipeline.ir(), plane.axes.plane?, before.axes.plane?);
-    let range = |axis: usize| {
+    let (axes, input_axes) = (plane.axes.plane?, before.axes.plane?);
+    let range = |axis: usize, fraction: f64| {
         let (first, extent) = (plane.origin[axis], plane.extents()[axis] as i64);
         let side = (extent / 8).max(1);
         match axes.contains(&axis) {
@@ -63,14 +64,16 @@ fn sample(picture: &Picture, before: &Plane, fraction: f64) -> Option<[Option<Sa
             false => Interval::from_extent(first, extent),
         }
     };
-    let block: Region = (0..plane.extents().len()).map(range).collect();
+    let blocks: [Region; 2] =
+        [0.25, 0.75].map(|fraction| (0..plane.extents().len()).map(|axis| range(axis, fraction)).collect());
     let (original, _) = run.original()?;
-    let input = ir.funcs.position(|func| func.name == original.name)?;
-    let regions = bounds::infer_from(ir, &run.arguments, picture.func, &block).ok()?;
-    let read = &regions.get(input)?.needed;
+    let input = run.pipeline.ir().funcs.position(|func| func.name == original.name)?;
+    let question = FindReads { subject: run.subject(), func: picture.func, blocks: blocks.clone(), input };
+    let reads = app.ask(question).await.ok()?;
     let middle = |range: Interval| (range.lo + range.hi + 1) as f32 / 2.0;
-    Some([0, 1].map(|side| {
+    let sample = |block: &Region, read: &Region, side: usize| {
         let (own, read, extent) = (block[axes[side]], read[input_axes[side]], before.extents()[input_axes[side]]);
         (read.lo > 0 && read.hi < extent as i64 - 1).then(|| Sample { own: middle(own), read: middle(read) })
-    }))
+    };
+    Some([0, 1].map(|at| reads[at].as_ref().map(|read| [0, 1].map(|side| sample(&blocks[at], read, side)))))
 }

@@ -60,6 +60,7 @@ impl Viewer {
         self.canvas.draw(ui.painter(), Layer::After, picture.serial, plane, &slice, &at);
         let mut is_over_before = false;
         if let (Some(before), Some(wipe)) = (&picture.before, &mut view.wipe) {
+            self.wipe.align(cx.app, picture);
             let line = self.wipe.show(ui, &mut self.canvas, (picture, before), &mapping, wipe);
             is_over_before = response.hover_pos().is_some_and(|pointer| pointer.x < line);
         } else if mapping.scale >= LEGIBLE {

@@ -78,7 +78,7 @@ impl Viewer {
 
     /// With no `extension` it draws the picture alone, for an embedded page.
     pub fn show(&mut self, ui: &mut Ui, cx: &mut PanelContext, mut extension: Option<&mut dyn ViewerExtension>) {
-        self.saver.update(ui.ctx(), cx.app);
+        self.saver.update(cx);
         self.canvas.begin_frame();
         let (results, whole) = (&cx.model.results, ui.available_rect_before_wrap());
         let Some(picture) = &results.picture else {

@@ -20,15 +20,13 @@ pub const SAVED_FORMATS: [(Format, &str); 5] = [
     (Format::Npy, "Save as .npy"),
 ];
 
-/// In a browser a run on the CPU blocks the frames, so it waits this long for its notice to be drawn.
-const NOTICE_TIME: Duration = Duration::from_millis(150);
 /// The limit on the estimated time of the run at full size.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Saver {
-    /// Saves that are delayed, each with the time at which it starts.
-    waiting: Vec<(Duration, Save)>,
+    /// The saves that wait for exact kernels, each with the `setup_id` of the picture that was asked for.
+    waiting: Vec<(u64, View, Format)>,
 }
 
 /// An output is saved as the command line would, unless a channel or a range is chosen. Any other image has what is
@@ -41,6 +39,10 @@ struct Save {
 
 impl Saver {
     pub fn request(&mut self, cx: &mut PanelContext, view: &View, format: Format) {
+        if let Some(run) = cx.model.current_run().filter(|_| cx.model.results.is_provisional) {
+            self.waiting.push((run.setup_id, view.clone(), format));
+            return cx.send(Command::Notify(Notice::done("Saving once the exact kernels are ready…")));
+        }
         let save = match cx.model.current_picture() {
             Ok(picture) => Save { picture: picture.clone(), view: view.clone(), format },
             Err(cause) => return cx.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
@@ -48,17 +50,23 @@ impl Saver {
         cx.send(Command::ClearError);
         if save.needs_another_run() {
             cx.send(Command::Notify(Notice::done("Computing the picture at full size…")));
-            self.waiting.push((cx.app.now() + NOTICE_TIME, save));
-        } else {
-            save.start(cx.app);
         }
+        save.start(cx.app);
     }
 
     /// Called in every frame.
-    pub fn update(&mut self, context: &egui::Context, app: &AppHandle) {
-        self.waiting.extract_if(.., |(start, _)| *start <= app.now()).for_each(|(_, save)| save.start(app));
-        if !self.waiting.is_empty() {
-            context.request_repaint_after(NOTICE_TIME);
+    pub fn update(&mut self, cx: &mut PanelContext) {
+        let (model, setup_id) = (cx.model, cx.model.current_run().map(|run| run.setup_id));
+        let is_due =
+            |(wanted, ..): &mut (u64, View, Format)| !model.results.is_provisional || setup_id != Some(*wanted);
+        for (wanted, view, format) in Vec::from_iter(self.waiting.extract_if(.., is_due)) {
+            if setup_id == Some(wanted)
+                && (&view.func, view.part) == (&model.document.view.func, model.document.view.part)
+            {
+                self.request(cx, &view, format);
+            } else {
+                cx.send(Command::Notify(Notice::error("Nothing was saved: the picture changed first.")));
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Before and after: the input, to the left of a line that can be moved.
 
+use std::sync::Arc;
+
 use egui::accesskit::{Action, ActionData};
 use egui::emath::GuiRounding;
 use egui::{
@@ -9,6 +11,7 @@ use tintype_runtime::link::View;
 
 use super::paint::{Canvas, Layer, Quad};
 use super::{Mapping, alignment, keys};
+use crate::context::{AppHandle, CancellableJob};
 use crate::engine::{Picture, Plane};
 use crate::theme::Palette;
 use crate::widgets;
@@ -18,11 +21,26 @@ const STEP: f32 = 0.05;
 
 #[derive(Default)]
 pub struct Wipe {
-    /// The input's edges in the Func's coordinates, with the `setup_id` and the Func that they are for.
-    input: Option<((u64, String), Rect)>,
+    /// The input's edges in the Func's coordinates, as last found.
+    input: Option<Rect>,
+    /// The job that finds them, with the `setup_id` and the Func that it is for.
+    aligning: Option<((u64, String), CancellableJob<Option<Rect>>)>,
 }
 
 impl Wipe {
+    /// Starts to line the input up with `picture`, unless that is done.
+    pub fn align(&mut self, app: &AppHandle, picture: &Arc<Picture>) {
+        let key = (picture.run.setup_id, picture.name.clone());
+        self.aligning.take_if(|(other, _)| *other != key);
+        let (_, job) = self.aligning.get_or_insert_with(|| {
+            let picture = picture.clone();
+            let find =
+                async move |app: AppHandle| Some(alignment::of_input(&app, &picture, picture.before.as_ref()?).await);
+            (key, app.cancellable_job(find))
+        });
+        self.input = job.take().unwrap_or(self.input);
+    }
+
     /// Returns where the line is.
     pub fn show(
         &mut self,
@@ -43,9 +61,8 @@ impl Wipe {
         as_slider(ui, &response, wipe);
         let line = line_at(*wipe).round_to_pixels(ui.pixels_per_point());
 
-        let key = (picture.run.setup_id, picture.name.clone());
-        self.input.take_if(|(other, _)| *other != key);
-        let (_, input) = self.input.get_or_insert_with(|| (key, alignment::of_input(picture, before)));
+        let (shown, own) = (alignment::bounds_of(&picture.plane), alignment::bounds_of(before));
+        let input = self.input.filter(|_| shown != own).unwrap_or(shown);
         let on_screen = Rect::from_min_max(mapping.to_screen(input.min), mapping.to_screen(input.max));
         let at = Quad { picture: on_screen, viewport: ui.max_rect(), opacity: 1.0 };
         let left = ui.painter().with_clip_rect(seen.with_max_x(line));

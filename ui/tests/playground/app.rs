@@ -1,10 +1,11 @@
 //! The whole playground in egui_kittest, on a platform whose jobs run between frames and whose clock they move.
 
 use std::collections::BTreeMap;
-use std::future::ready;
+use std::future::{poll_fn, ready};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Poll;
 use std::time::Duration;
 
 use egui::{DroppedFileHandle, Event, Modifiers, PointerButton, Pos2, Theme, Vec2, vec2};
@@ -49,6 +50,13 @@ pub struct World {
     pub is_browser: bool,
     pub browser_adapters: Option<String>,
     pub camera: Option<crate::video::Camera>,
+    /// All that the workers have been asked, as text.
+    pub questions: Vec<String>,
+    /// A question that has all of these words goes unanswered for as long as they are here.
+    pub stalls: Vec<&'static str>,
+    /// Set by a job that is waiting for such an answer.
+    has_stalled: bool,
+    pub worker_failure: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -67,6 +75,20 @@ impl FakePlatform {
 impl Platform for FakePlatform {
     fn spawn(&self, task: Task) {
         self.get().tasks.push(task);
+    }
+
+    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
+        let (platform, text) = (self.clone(), String::from_utf8_lossy(&question).into_owned());
+        self.get().questions.push(text.clone());
+        Box::pin(poll_fn(move |_| {
+            let mut world = platform.get();
+            world.has_stalled = !world.stalls.is_empty() && world.stalls.iter().all(|word| text.contains(word));
+            match &world.worker_failure {
+                _ if world.has_stalled => Poll::Pending,
+                Some(failure) => Poll::Ready(Err(failure.clone())),
+                None => Poll::Ready(Ok(tintype_ui::worker::serve(&question))),
+            }
+        }))
     }
 
     /// Each look at the clock takes a little time, so that whatever waits on it ends.
@@ -178,6 +200,8 @@ pub fn address_of(link: &Link) -> HistoryEntry {
 pub struct App {
     harness: Harness<'static, Option<Playground>>,
     pub world: FakePlatform,
+    /// The jobs that wait for a worker that has stalled.
+    pub stalled: Vec<LocalFuture<()>>,
 }
 
 impl App {
@@ -237,7 +261,7 @@ impl App {
         let playground = Playground::new(Window { context: &harness.ctx, graphics: &graphics }, world.clone(), start);
         harness.ctx.set_theme(Theme::Light);
         *harness.state_mut() = Some(playground);
-        Self { harness, world }
+        Self { harness, world, stalled: Vec::new() }
     }
 
     /// By this clock everything is slow, so a timing makes its least number of runs.
@@ -294,8 +318,15 @@ impl App {
         let (tasks, is_soon) = (std::mem::take(&mut world.tasks), delay <= Duration::from_secs(1));
         world.now += if is_soon && tasks.is_empty() { delay.max(FRAME) } else { FRAME };
         drop(world);
-        let is_busy = is_soon || !tasks.is_empty();
-        tasks.into_iter().for_each(|task| pollster::block_on(task()));
+        let mut is_busy = is_soon;
+        for mut job in std::mem::take(&mut self.stalled).into_iter().chain(tasks.into_iter().map(|task| task())) {
+            let has_ended = pollster::block_on(poll_fn(|context| match job.as_mut().poll(context) {
+                Poll::Pending if std::mem::take(&mut self.world.get().has_stalled) => Poll::Ready(false),
+                progress => progress.map(|()| true),
+            }));
+            is_busy |= has_ended;
+            self.stalled.extend((!has_ended).then_some(job));
+        }
         is_busy
     }
 

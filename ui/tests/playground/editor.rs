@@ -357,3 +357,37 @@ fn a_long_file_draws_only_what_shows_and_scrolls_to_the_cursor() {
     long.press(NONE, Key::PageUp);
     assert!((1975..1990).contains(&long.0.state().response.cursor_line));
 }
+
+#[test]
+fn a_key_steps_the_last_digit_of_the_number_at_the_cursor() {
+    let cases = [
+        ("a * 0.‸99", Key::PageUp, "a * 1.00‸"),
+        ("f(x, ‸0.0)", Key::PageDown, "f(x, -0.1‸)"),
+        ("i in -‸1..=3", Key::PageUp, "i in 0‸..=3"),
+        ("i in 0..9‸", Key::PageUp, "i in 0..10‸"),
+        ("x-0‸", Key::PageDown, "x-0‸"),
+        ("1.5e-‸3", Key::PageUp, "1.6‸e-3"),
+        ("f32‸(0xff) # 7", Key::PageUp, "f32‸(0xff) # 7"),
+        ("0x1‸0 # 7", Key::PageUp, "0x1‸0 # 7"),
+        ("é # 7‸", Key::PageUp, "é # 7‸"),
+    ];
+    for (before, key, after) in cases {
+        let mut editor = EditorHarness::with(before);
+        let Page { text, response, .. } = editor.press(Modifiers::ALT, key).0.state();
+        assert_eq!(format!("{}‸{}", &text[..response.cursor], &text[response.cursor..]), after);
+    }
+}
+
+#[test]
+fn a_number_is_dragged_with_alt_and_undone_at_once() {
+    let mut editor = EditorHarness::with("let gain = 0.25 * 4‸");
+    let at = editor.position("0.‸25");
+    editor.button(at, true, Modifiers::ALT);
+    for (distance, dragged) in [(42.0, "0.35"), (-122.0, "-0.05"), (402.0, "1.25")] {
+        editor.0.hover_at(at + vec2(distance, 30.0));
+        editor.0.step();
+        assert_eq!(editor.0.state().text, format!("let gain = {dragged} * 4"));
+    }
+    editor.button(at + vec2(402.0, 30.0), false, NONE).press(CTRL, Key::Z);
+    assert_eq!(editor.0.state().text, "let gain = 0.25 * 4");
+}

@@ -54,7 +54,7 @@ fn the_device_panel_reports_copies_and_switches() {
     app.shoot("device");
     app.click("Copy as JSON");
     let report: serde_json::Value = serde_json::from_str(&app.world.get().copied).unwrap();
-    assert_eq!(report["kernel_cache"]["misses"], 1);
+    assert_eq!(report["kernel_cache"]["misses"], app.model().device.kernel_cache().stats().misses);
     assert!(report["adapters"][0]["limits"]["max_buffer_size"]["value"].is_u64());
 
     app.click("Switch adapter");

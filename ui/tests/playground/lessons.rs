@@ -67,6 +67,7 @@ fn edits_and_sliders_last_through_back_and_next_until_a_fresh_start() {
     assert!(!reader.0.shows("Start afresh"));
     let first = reader.edit("mine");
     reader.click("Next");
+    reader.0.settle();
     reader.send(Command::SetParam { name: "spacing".into(), value: Some(ParamValue::Number(9.0)) });
     assert_eq!(reader.click("Back"), first);
     let first = reader.edit("more");

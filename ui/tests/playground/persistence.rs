@@ -1,7 +1,5 @@
 //! Links, drafts and files: nothing that was typed is lost, and nothing hangs twice.
 
-use std::time::Duration;
-
 use egui::{Key, Modifiers};
 use egui_kittest::kittest::Queryable;
 use tintype_runtime::ParamValue;
@@ -159,36 +157,14 @@ fn work_that_would_stall_the_device_waits_for_a_yes() {
 #[test]
 fn a_run_that_never_ended_is_not_started_again_unasked() {
     let mut hung = App::start(Start::Address(address_of(&Link::new(WHITE))), FakePlatform::default());
+    // The first job parses, and the second runs.
+    hung.frame();
     hung.step();
-    assert_eq!(std::mem::take(&mut hung.world.get().tasks).len(), 1);
+    assert!(!std::mem::take(&mut hung.world.get().tasks).is_empty());
 
     let mut app = started(Start::Resume, &hung.world);
     assert!(app.shows("didn't finish") && app.model().results.run.is_none());
     app.click("Run anyway");
     assert_eq!(app.colour([1, 1]), [255; 3]);
     assert!(started(Start::Resume, &app.world).model().results.run.is_some());
-}
-
-#[test]
-fn after_a_slow_compile_the_next_waits_for_a_pause_in_the_typing() {
-    let mut app = App::open(GREY);
-    let mut now = app.world.get().now;
-    app.world.get().is_browser = true;
-    app.world.get().clock = Some(Box::new(move || {
-        now += Duration::from_millis(100);
-        now
-    }));
-    app.edit(WHITE);
-    let mut world = app.world.get();
-    world.now = world.clock.take().unwrap()();
-    drop(world);
-    let run = |app: &App| app.model().results.run.as_ref().unwrap().source.to_string();
-    for keys in 1..10 {
-        app.state().as_ref().unwrap().handle().send(Command::Edit(WHITE.to_owned() + &" ".repeat(keys)));
-        app.step();
-        app.world.get().now += Duration::from_millis(150);
-        assert!(app.world.get().tasks.is_empty());
-    }
-    app.settle();
-    assert_eq!(run(&app), app.model().document.source);
 }

@@ -53,7 +53,7 @@ impl Compare {
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
         let (model, inspected) = (tab.cx.model, tab.inspected);
-        let frame = model.results.run.as_ref().filter(|run| run.setup_id == tab.key()).unwrap_or(&inspected.run);
+        let frame = model.results.exact_run.as_ref().filter(|run| run.setup_id == tab.key()).unwrap_or(&inspected.run);
         let pin = || {
             let (costs, earlier, outputs) = Default::default();
             Pinned { inspected: inspected.clone(), frame: frame.clone(), costs, earlier, outputs }

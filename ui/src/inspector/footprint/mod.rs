@@ -5,18 +5,20 @@ mod sketch;
 use std::sync::Arc;
 
 use egui::{Frame, Margin, Painter, Panel, Ui};
-use tintype_runtime::compiler::explain::{self, Footprint, Need, Storage};
+use tintype_runtime::compiler::explain::{Footprint, Need, Storage};
 use tintype_runtime::compiler::ir::interval::{Interval, Region};
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;
 use super::table::{self, Cell, Column, Table};
 use super::{numbers, storage_colour};
+use crate::context::AppHandle;
 use crate::engine::{Axes, Picture};
 use crate::model::Model;
 use crate::theme::{MARGIN, Palette};
 use crate::viewer::Mapping;
 use crate::widgets;
+use crate::worker::FindFootprint;
 use sketch::Sketch;
 
 /// With less room than this beside the whole table, the sketch goes above it.
@@ -83,7 +85,9 @@ impl Footprints {
                 || in_view.is_none_or(|it| ir.funcs[it].name != visit.func)
         });
         let subject = self.visit.as_ref().map_or_else(|| subject(picture, model), |visit| visit.subject.clone());
-        let found = self.found.get(ui, tab.cx, (tab.key(), subject.clone()), async move |_| find(inspected, subject));
+        let found = self
+            .found
+            .get(ui, tab.cx, (tab.key(), subject.clone()), async move |app| find(&app, inspected, subject).await);
         let Some(found) = found else { return };
         let Some(found) = found else { return widgets::placeholder(ui, "The output has no pixels.") };
         let Found { inspected, footprint, .. } = found;
@@ -143,20 +147,24 @@ fn subject(picture: &Picture, model: &Model) -> Subject {
 }
 
 /// If the run doesn't need the subject, it takes the middle of the first output.
-fn find(inspected: Arc<InspectedRun>, subject: Subject) -> Option<Found> {
-    let (compiled, ir) = (inspected.compiled(), inspected.run.pipeline.ir());
-    let own = explain::footprint(compiled, &subject.func, &subject.points);
+async fn find(app: &AppHandle, inspected: Arc<InspectedRun>, subject: Subject) -> Option<Found> {
+    let (run, ir) = (&inspected.run, inspected.run.pipeline.ir());
+    let ask = |func: &str, points| app.ask(FindFootprint { subject: run.subject(), func: func.into(), points });
+    let own = ask(&subject.func, subject.points.clone()).await.ok()?;
     let is_substitute = own.is_none();
-    let footprint = own.or_else(|| {
-        let func = &ir.funcs[ir.outputs[0].func].name;
-        let whole = explain::needed_region(compiled, func)?;
-        let channel = Axes::of(&Vec::from_iter(whole.iter().map(|range| range.extent() as usize))).channel;
-        let middle = |(axis, &range): (usize, &Interval)| match channel == Some(axis) {
-            true => range,
-            false => Interval::point(range.lo + range.extent() / 2),
-        };
-        explain::footprint(compiled, func, &whole.iter().enumerate().map(middle).collect::<Region>())
-    })?;
+    let footprint = match own {
+        Some(footprint) => footprint,
+        None => {
+            let func = &ir.funcs[ir.outputs[0].func].name;
+            let (_, whole) = inspected.plan.regions.iter().find(|(name, _)| name == func)?;
+            let channel = Axes::of(&Vec::from_iter(whole.iter().map(|range| range.extent() as usize))).channel;
+            let middle = |(axis, &range): (usize, &Interval)| match channel == Some(axis) {
+                true => range,
+                false => Interval::point(range.lo + range.extent() / 2),
+            };
+            ask(func, whole.iter().enumerate().map(middle).collect()).await.ok()??
+        }
+    };
     Some(Found { inspected, footprint, is_substitute, subject })
 }
 

@@ -12,14 +12,14 @@ use egui::{
     Align2, Color32, CornerRadius, FontId, Painter, Pos2, Role, ScrollArea, Sense, Shape, Stroke, StrokeKind, Ui, Vec2,
     WidgetInfo, pos2, vec2,
 };
-use tintype_runtime::compiler::explain::{self, Storage};
+use tintype_runtime::compiler::explain::Storage;
 
 use super::context::{InspectedRun, TabContext};
 use super::memo::Memo;
 use super::table::{self, at_right, bar};
 use super::{numbers, storage_colour};
 use crate::theme::{MARGIN, Palette};
-use crate::widgets;
+use crate::{widgets, worker};
 use scene::{DETAIL_SIZE, Edge, NAME_SIZE, Node, Scene};
 
 /// A graph with more nodes starts without its inlined Funcs.
@@ -30,7 +30,7 @@ const CORNER: f32 = 8.0;
 
 #[derive(Default)]
 pub struct Graph {
-    graph: Memo<(u64, Option<bool>), LaidOutGraph>,
+    graph: Memo<(u64, Option<bool>), Result<LaidOutGraph, String>>,
     /// `None` until the user chooses.
     shows_inlined: Option<bool>,
     zoom: Option<f32>,
@@ -59,13 +59,17 @@ impl Graph {
 
     pub fn show(&mut self, ui: &mut Ui, tab: &mut TabContext) {
         let (inspected, choice) = (tab.inspected.clone(), self.shows_inlined);
-        let graph = self.graph.get(ui, tab.cx, (tab.key(), choice), async move |_| {
-            let groups = explain::graph(inspected.compiled());
+        let graph = self.graph.get(ui, tab.cx, (tab.key(), choice), async move |app| {
+            let groups = app.ask(worker::Graph(inspected.run.subject())).await.map_err(|error| error.to_string())?;
             let nodes: usize = groups.iter().map(|group| group.members.len()).sum();
             let shows_inlined = choice.unwrap_or(nodes <= MAX_NODES_AT_FIRST);
-            LaidOutGraph { scene: Scene::new(groups, shows_inlined), inspected, shows_inlined }
+            Ok(LaidOutGraph { scene: Scene::new(groups, shows_inlined), inspected, shows_inlined })
         });
-        let Some(graph) = graph else { return };
+        let graph = match graph {
+            Some(Ok(graph)) => graph,
+            Some(Err(reason)) => return widgets::placeholder(ui, reason),
+            None => return,
+        };
         let padded = graph.scene.size + Vec2::splat(2.0 * f32::from(MARGIN));
         let room = ui.available_size() - vec2(0.0, 40.0);
         let fitting = (room / padded).min_elem().min(1.0);
@@ -230,7 +234,7 @@ fn producers(scene: &Scene, node: &Node) -> String {
 
 fn describe(inspected: &InspectedRun, node: &Node) -> String {
     let (name, extents) = (&node.member.name, numbers::extents(&node.member.extents));
-    let Some(kernel) = node.kernel.map(|index| &inspected.planned.ir().kernels[index]) else {
+    let Some(launch) = node.kernel.map(|index| inspected.plan.launches[index]) else {
         return format!("The run reads {extents} of the {} `{name}`.", node.member.storage);
     };
     match node.member.storage {
@@ -238,7 +242,7 @@ fn describe(inspected: &InspectedRun, node: &Node) -> String {
         Storage::Workgroup => format!("Each workgroup computes a {extents} tile of `{name}`, which its threads share."),
         Storage::Registers => format!("Each thread computes a {extents} tile of `{name}` in its registers."),
         _ => {
-            let [grid, threads] = [kernel.grid, kernel.workgroup_size].map(numbers::shape);
+            let [grid, threads] = launch.map(numbers::shape);
             let destination = if node.member.is_output { "an output" } else { "a buffer" };
             format!("A kernel of {grid} workgroups, each of {threads} threads, computes `{name}` into {destination}.")
         }

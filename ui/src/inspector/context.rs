@@ -73,11 +73,11 @@ impl<'a, 's> TabContext<'a, 's> {
         self.cx.send(Command::ShowFunc(output.map_or(&written.name, |output| &output.name).clone()));
     }
 
-    /// Links a widget to source spans: hovering highlights them, and a click goes to the first.
+    /// Links a widget to source spans: hovering or the focus highlights them, and a click goes to the first.
     pub fn link(&mut self, response: &Response, inspected: &InspectedRun, spans: &[Span]) {
-        let is_touched = response.hovered() || response.clicked();
+        let is_touched = response.hovered() || response.clicked() || response.has_focus();
         let Some(first) = spans.first().filter(|_| is_touched && self.is_in_editor(inspected)) else { return };
-        response.ctx.set_cursor_icon(CursorIcon::PointingHand);
+        response.clone().on_hover_cursor(CursorIcon::PointingHand);
         self.marked = spans.to_vec();
         if response.clicked() {
             self.cx.send(Command::Reveal(Some(first.start as usize)));

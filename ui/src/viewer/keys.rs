@@ -14,7 +14,7 @@ use crate::theme::Palette;
 use crate::widgets;
 
 pub const PICTURE_KEYS: &str = "Arrows pan. + and − zoom, 0 fits. Enter picks, and Shift+arrows move the pick.";
-pub const PLOT_KEYS: &str = "Left and Right move the pick. Enter lets go.";
+pub const PLOT_KEYS: &str = "Left and Right move the pick. Enter picks or lets go.";
 /// An arrow pans by this much of the viewport's shorter side.
 const PAN: f32 = 0.125;
 

@@ -11,6 +11,7 @@ use tintype_ui::model::{Command, InspectorTab, Picked};
 
 use crate::app::App;
 use crate::inspector::{labels, open};
+use crate::viewer::{SMALL, colour_at};
 
 const STRIPS: &str = "img(x, y) = f32(x * y)
 across(x, y) = img(x, y) + img(x + 2, y)
@@ -81,6 +82,8 @@ fn the_footprint_is_of_the_marked_pixel_of_the_slice_in_view() {
 fn a_pin_keeps_the_frame_on_screen_and_pairs_outputs_by_name() {
     let counter = "param n: i32 = 0 from frame\nf(x, y) = u8(x + n)\noutput f[9, 9]";
     let mut app = open(counter, InspectorTab::Compare);
+    // There nothing is timed, which would take most of this test's time.
+    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
     ["Step", "Step", "Pin this version"].into_iter().for_each(|label| app.click(label));
     app.edit(&format!("# A comment\n{counter}"));
     assert!(app.shows("Largest difference: None") && app.shows("The same plan as the pinned one"));
@@ -151,6 +154,7 @@ fn signed_integers_are_saved_as_the_command_line_would_or_with_the_reason() {
 #[test]
 fn before_and_after_line_up_at_any_size() {
     let mut app = App::open("input img: u8[W, H, 3]\nf(x, y, c) = img(x, y, c)\noutput f[W, H, 3]");
+    app.set_size(SMALL);
     let original = app.colour([420, 260]);
     for (definition, size, pixel) in [
         ("img(2 * x, 2 * y, c)", "W / 2, H / 2", [210, 130]),
@@ -160,7 +164,7 @@ fn before_and_after_line_up_at_any_size() {
         app.edit(&format!("input img: u8[W, H, 3]\nf(x, y, c) = 255 - {definition}\noutput f[{size}, 3]"));
         app.set_view(|view| view.wipe = Some(1.0));
         let corner = app.aim(pixel) - vec2(4.0, 4.0);
-        assert_eq!(crate::viewer::colour_at(&app.screenshot(), corner), original, "{definition}");
+        assert_eq!(colour_at(&app.screenshot(), corner), original, "{definition}");
     }
 }
 
@@ -171,8 +175,8 @@ fn a_zoomed_link_lands_on_the_same_place_at_reduced_size() {
     let mut app = App::open("");
     app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
     app.send(Command::open(link.clone()));
-    let middle = app.viewport().center();
-    let seen = [0.0, 6.0 * 8.0].map(|x| crate::viewer::colour_at(&app.screenshot(), middle + vec2(x, 30.0))[0]);
+    let (middle, screen) = (app.viewport().center(), app.screenshot());
+    let seen = [0.0, 6.0 * 8.0].map(|x| colour_at(&screen, middle + vec2(x, 30.0))[0]);
     assert_eq!((seen, &app.model().document.view), ([75, 76], &link.view));
     assert_eq!(app.model().view.picked.as_ref().unwrap().coordinates, [225, 50]);
     app.drag(&[middle + vec2(16.0, 0.0)]);

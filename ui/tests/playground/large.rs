@@ -11,11 +11,11 @@ use tintype_runtime::link::Link;
 use tintype_runtime::{LimitsChoice, Pipeline, files};
 use tintype_ui::Start;
 use tintype_ui::engine::Pixels;
-use tintype_ui::model::{Command, InspectorTab, Tab};
+use tintype_ui::model::{Command, InspectorTab, NewDocument, Tab};
 use tintype_ui::platform::File;
 
 use crate::app::{App, FakePlatform, address_of};
-use crate::viewer::colour_at;
+use crate::viewer::{SMALL, colour_at};
 
 const INVERT: &str = "input img: f32[W, H, 3]\nf(x, y, c) = 1 - img(x, y, c)\noutput f[W, H, 3]";
 
@@ -28,6 +28,7 @@ fn with_small_bindings() -> App {
     });
     let start = Start::Address(address_of(&Link::new("")));
     let mut app = App::start_on(setup.into(), start, FakePlatform::default());
+    app.set_size(SMALL);
     app.settle();
     app
 }
@@ -57,7 +58,7 @@ fn a_photograph_in_tiles_is_shown_read_compared_and_saved() {
     let level = |x: u32, y: u32| [x as u8 * 3, y as u8 * 2, (x + y) as u8];
     let photograph = RgbImage::from_fn(61, 90, |x, y| Rgb(level(x, y)));
     let mut app = with_small_bindings();
-    app.send(Command::open(tintype_ui::model::NewDocument {
+    app.send(Command::open(NewDocument {
         own_files: [("img".into(), png(&photograph))].into(),
         ..Link::new(INVERT).into()
     }));
@@ -80,11 +81,12 @@ fn a_photograph_in_tiles_is_shown_read_compared_and_saved() {
     assert_eq!(app.model().device.activity().downloads, 0, "the host keeps no copy");
 
     app.use_fast_clock();
+    app.set_size(crate::app::WIDE);
     app.send(Command::ShowTab(Tab::Inspector(InspectorTab::Compare)));
     app.click("Pin this version");
     app.edit(&INVERT.replace("1 - img(x, y, c)", "select(x == 7 && y == 70 && c == 1, 9.0, 1 - img(x, y, c))"));
     assert!(app.shows("At (7, 70, 1)") && app.shows("1 of 16.5 k differ"));
-    app.click("Profile");
+    app.send(Command::ShowTab(Tab::Inspector(InspectorTab::Profile)));
     assert!(app.shows("Kernels: 1"));
 }
 

@@ -1,4 +1,4 @@
-use egui::{Pos2, Rect, vec2};
+use egui::{Pos2, Rect, Vec2, vec2};
 use egui_kittest::kittest::Queryable;
 use image::RgbaImage;
 use tintype_runtime::link::View;
@@ -10,6 +10,8 @@ use tintype_ui::platform::File;
 use crate::app::App;
 
 const ZOOM: f32 = 16.0;
+/// A window whose screenshots are quick.
+pub const SMALL: Vec2 = vec2(780.0, 480.0);
 
 impl App {
     pub fn set_view(&mut self, change: impl FnOnce(&mut View)) {

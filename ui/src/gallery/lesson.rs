@@ -9,7 +9,7 @@ use tintype_runtime::link::Link;
 use crate::context::PanelContext;
 use crate::drafts::Drafts;
 use crate::model::{Command, NewDocument, Replacement};
-use crate::theme::{self, CONTROL_HEIGHT, MARGIN, Palette};
+use crate::theme::{self, MARGIN, Palette};
 use crate::widgets::{self, Icon};
 
 /// The bar above the editor.
@@ -38,7 +38,7 @@ impl LessonBar {
         let frame =
             Frame::new().fill(Palette::of(ui).accent.gamma_multiply(0.09)).inner_margin(Margin::symmetric(MARGIN, 6));
         frame.show(ui, |ui| {
-            let size = [ui.available_width(), CONTROL_HEIGHT];
+            let size = [ui.available_width(), theme::control_height(ui.ctx())];
             ui.allocate_ui_with_layout(size.into(), Layout::right_to_left(Align::Center), |ui| {
                 ui.spacing_mut().item_spacing.x = 6.0;
                 if number + 1 < lessons.len() && widgets::primary_button(ui, "Next").clicked() {

@@ -28,7 +28,7 @@ pub enum Suite {
     Fuzz,
     /// rustfmt, clippy, rustdoc, ruff, mypy, eslint and tsc
     Lint,
-    /// The npm package, exported modules and the playground, in Chromium; the desktop app, under Xvfb
+    /// The npm package, exported modules and the playground, in Chromium and Firefox; the desktop app, under Xvfb
     Browser,
     /// cargo check for macOS and Windows
     Cross,
@@ -197,7 +197,7 @@ fn halide() -> Result<()> {
 
 fn browser() -> Result<()> {
     setup::x_server()?;
-    in_browser(&mut command("npm", "test"))
+    in_browser(command("npm", "test").env("FIREFOX", setup::firefox()?))
 }
 
 /// Runs a script of `tests/browser` with the site served, and with what its harness needs to know.

@@ -28,15 +28,25 @@ pub fn x_server() -> Result<()> {
 
 /// The browser that `CHROMIUM` names, or else one on the `PATH`.
 pub fn chromium() -> Result<PathBuf> {
-    if let Some(chosen) = std::env::var_os("CHROMIUM") {
-        return which::which(&chosen).with_context(|| format!("CHROMIUM is {chosen:?}, which is not a program"));
+    browser("Chromium", &["chromium", "chromium-browser", "google-chrome"])
+}
+
+/// The same for `FIREFOX`.
+pub fn firefox() -> Result<PathBuf> {
+    browser("Firefox", &["firefox-esr", "firefox"])
+}
+
+/// The first of `programs` is also Debian's package.
+fn browser(name: &str, programs: &[&str]) -> Result<PathBuf> {
+    let variable = name.to_uppercase();
+    if let Some(chosen) = std::env::var_os(&variable) {
+        return which::which(&chosen).with_context(|| format!("{variable} is {chosen:?}, which is not a program"));
     }
-    let find =
-        || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
+    let find = || programs.iter().find_map(|program| which::which(program).ok());
     if find().is_none() {
-        apt_install("Chromium", "chromium")?;
+        apt_install(name, programs[0])?;
     }
-    find().context("cannot find Chromium; set CHROMIUM to its path")
+    find().with_context(|| format!("cannot find {name}; set {variable} to its path"))
 }
 
 /// The interpreter of a virtual environment that holds `tests/requirements.txt`.

@@ -11,7 +11,7 @@ use crate::platform::Video;
 pub const NO_WEBGPU_FOR_VIDEO: &str = "The camera and videos need WebGPU, which this browser doesn't offer here. \
                                        It takes HTTPS, and a recent browser and driver.";
 pub const MAX_RECORDING: Duration = Duration::from_secs(60);
-/// The rate is a mean over this long.
+/// The rate is a mean over at least this long.
 const RATE_PERIOD: Duration = Duration::from_secs(1);
 
 /// What the user does to an animation's inputs.
@@ -161,7 +161,7 @@ impl Model {
         let (frame, meter) = (run.frame_state.frame, &mut self.view.rate_meter);
         meter.start.take_if(|&mut (_, first, first_offered)| frame < first || offered < first_offered);
         let (since, first, first_offered) = *meter.start.get_or_insert((now, frame, offered));
-        if now - since >= RATE_PERIOD {
+        if now - since >= RATE_PERIOD && frame > first {
             let rate = |frames: u32| f64::from(frames) / (now - since).as_secs_f64();
             let offered_rate = offered.zip(first_offered).map(|(last, first)| rate(last - first));
             meter.rate = Some(FrameRate { computed: rate(frame - first), offered: offered_rate });

@@ -100,13 +100,15 @@ pub struct Editor {
     completions: Option<completion::CompletionList>,
     card: Option<hover::HoverCard>,
     /// The definition that was asked for, with the text's revision and the cursor then.
-    definition: Option<(lookup::Lookup<Option<Span>>, (u64, usize))>,
+    definition: Option<(DefinitionLookup, (u64, usize))>,
     number_drag: Option<numbers::NumberDrag>,
     /// For its workers.
     app: Option<AppHandle>,
     /// Why a command did nothing.
     notice: Option<&'static str>,
 }
+
+type DefinitionLookup = lookup::Lookup<Option<Span>>;
 
 impl Default for Editor {
     fn default() -> Self {

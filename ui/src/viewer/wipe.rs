@@ -23,9 +23,11 @@ const STEP: f32 = 0.05;
 pub struct Wipe {
     /// The input's edges in the Func's coordinates, as last found.
     input: Option<Rect>,
-    /// The job that finds them, with the `setup_id` and the Func that it is for.
-    aligning: Option<((u64, String), CancellableJob<Option<Rect>>)>,
+    aligning: Option<Aligning>,
 }
+
+/// The job that finds the input's edges, with the `setup_id` and the Func that it is for.
+type Aligning = ((u64, String), CancellableJob<Option<Rect>>);
 
 impl Wipe {
     /// Starts to line the input up with `picture`, unless that is done.

@@ -28,7 +28,7 @@ export function watchActivity() {
     const original = type.prototype[method];
     type.prototype[method] = function (/** @type {any[]} */ ...args) {
       // A question's bytes are gone once it has been posted.
-      const copies = args.map((arg) => (type === Worker && arg instanceof Uint8Array ? arg.slice() : arg));
+      const copies = args.map((arg) => (method === "postMessage" && arg instanceof Uint8Array ? arg.slice() : arg));
       const result = original.apply(this, args);
       after.call(this, result, ...copies);
       return result;

@@ -105,7 +105,7 @@ test("a live page, whose GPU answers only when it is prodded", async (t) => {
 
   await t.test("takes keys while a heavy text compiles, and stops that for the next", async () => {
     await replaceText(HEAVY);
-    await until(page, `questions.some((question) => question.includes("1..=1500"))`);
+    await until(page, `questions.some((question) => question.includes("MakePlan") && question.includes("1500"))`);
     const before = await activity(page);
     await page.keyboard.press("x");
     await ui.addressHolds(page, (link) => link.source.endsWith("#x"));

@@ -26,7 +26,7 @@ fn close_enough(actual: &Array, expected: &Array) -> bool {
     let tolerance = if expected.ty().is_float() { 2e-3 } else { 1.0 };
     let pairs = actual.scalars().zip(expected.scalars()).map(|(actual, expected)| (actual.to_f64(), expected.to_f64()));
     let is_close =
-        |&(actual, expected): &(f64, f64)| (actual - expected).abs() <= tolerance * expected.abs().max(1.0).min(9.0);
+        |&(actual, expected): &(f64, f64)| (actual - expected).abs() <= tolerance * expected.abs().clamp(1.0, 9.0);
     // Rounding may tip a threshold in two pixels.
     pairs.filter(|pair| !is_close(pair)).count() <= 8
 }

@@ -3,7 +3,7 @@
 import { areExtents } from "./arrays.js";
 import { allocationsOf, layoutOf } from "./compiler.js";
 import { badArgument, fail, wrap } from "./errors.js";
-import { limitsOf } from "./shared-device.js";
+import { factsOf } from "./shared-device.js";
 import { checkBuffer, createParts, readParts } from "./transfer.js";
 
 /** @import * as api from "./api.js" */
@@ -49,7 +49,7 @@ export class Memory {
    */
   static allocate(device, label, { type, extents }, bytes) {
     const memory = new Memory(device, { type, extents });
-    memory.parts = JSON.parse(allocationsOf(JSON.stringify({ type, extents }), JSON.stringify(limitsOf(device))));
+    memory.parts = JSON.parse(allocationsOf(JSON.stringify({ type, extents }), JSON.stringify(factsOf(device))));
     memory.buffers = createParts(device, label, memory, memory.parts, bytes);
     return memory;
   }

@@ -59,6 +59,6 @@ export function factsOf(device) {
 }
 
 /** @param {GPUAdapter | GPUDevice} owner */
-export function limitsOf({ limits }) {
+function limitsOf({ limits }) {
   return Object.fromEntries(LIMITS.map((name) => [name, Reflect.get(limits, name)]));
 }

@@ -72,7 +72,7 @@ impl Schedule {
         let node = self.pipeline.exprs[coefficient].clone();
         // As in the holder, its own variables come first, so that neighbouring threads read neighbouring values.
         let (mut outer, own) = (node.free_vars.to_vec(), &self.func(func).vars);
-        outer.sort_by_key(|var| own.iter().position(|it| it == var).unwrap_or(own.len()));
+        tintype_ir::sort::by_key(&mut outer, |var| own.iter().position(|it| it == var).unwrap_or(own.len()));
         let (vars, point) = copy_vars(&mut self.pipeline, &outer);
         self.rename_duplicates(&vars);
 

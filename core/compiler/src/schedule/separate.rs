@@ -35,7 +35,7 @@ impl Schedule {
         let mut reads: Vec<(bool, &SelfRead)> =
             reads.iter().filter_map(|it| Some((it.is_subtracted, read(it)?))).collect();
         let dimension = |read: &SelfRead| read.displacement.iter().position(|&distance| distance != 0);
-        reads.sort_by_key(|&(is_subtracted, read)| (is_subtracted, dimension(read)));
+        tintype_ir::sort::by_key(&mut reads, |&(is_subtracted, read)| (is_subtracted, dimension(read)));
         let [(false, first), (false, second), (true, corner)] = reads[..] else { return None };
 
         let is_one_step = |read: &SelfRead| read.displacement.iter().map(|distance| distance.abs()).sum::<i64>() == 1;

@@ -154,7 +154,7 @@ impl Mapping {
         let balanced =
             [1.0, 2.0, 3.0, 4.0].map(|each| (workgroups / (each * scatter.target.speed.cores())).ceil() as i64);
         let mut counts: Vec<i64> = (0..16).flat_map(|power| [1 << power, 3 << power >> 1]).chain(balanced).collect();
-        counts.sort_unstable();
+        tintype_ir::sort::by(&mut counts, i64::cmp);
         counts
     }
 

@@ -10,7 +10,7 @@ use crate::auto::Strategy;
 use crate::options::{Options, ScheduleChoice};
 
 /// Set in this repository's test builds.
-const BUGS_ARE_FATAL: bool = cfg!(debug_assertions) && option_env!("TINTYPE_FATAL_BUGS").is_some();
+const BUGS_ARE_FATAL: bool = cfg!(fatal_bugs);
 
 /// One way to schedule a pipeline.
 #[derive(Clone, Copy)]
@@ -172,7 +172,7 @@ mod tests {
     fn a_bug_fails_tests_and_warns_users() {
         let bug = Diagnostic::bug("oops");
         let attempt = or_else(Err(bug.clone()), &[DiagnosticKind::Limit], succeed);
-        assert_eq!(attempt.err(), cfg!(debug_assertions).then(|| bug.clone()));
+        assert_eq!(attempt.err(), BUGS_ARE_FATAL.then(|| bug.clone()));
         assert_eq!(unless_over_limit::<()>(Err(bug.clone())), Err(bug.clone()));
 
         let [warning] = &report_bug(bug.clone(), succeed()).unwrap()[..] else { panic!("one warning") };

@@ -193,7 +193,7 @@ impl Lowerer<'_> {
 
     fn interval_from_operands(&mut self, scope: &mut IntervalScope, expr: ExprId) -> Lowered<Option<SymbolicInterval>> {
         let node = &self.cx.pipeline.exprs[expr];
-        debug_assert_eq!(node.ty, Type::I32);
+        assert!(!cfg!(fatal_bugs) || node.ty == Type::I32);
         let (op, a, b) = match node.kind {
             ExprKind::Var(var) => return Ok(scope.var(var)),
             ExprKind::Unary(UnaryOp::Neg, operand) => {

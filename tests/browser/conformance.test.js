@@ -1,4 +1,4 @@
-// Every conformance case, through the installed npm package on WebGPU.
+// The conformance cases, through the installed npm package on WebGPU.
 //
 // conformance.py checks the results. It runs stand-in.js as its binary, which relays each command line to the page here.
 
@@ -7,10 +7,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
+import { delimiter } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { PYTHON, file, test } from "./harness.js";
+import { PYTHON, file, setting, test } from "./harness.js";
 import { readNpy, writeNpy } from "./npy.js";
 import { PACKAGE, openPage } from "./project.js";
 
@@ -90,7 +91,7 @@ async function runCommand(page, args) {
   return answer;
 }
 
-test("every conformance case passes on WebGPU", { timeout: 20 * 60_000 }, async (t) => {
+test("the conformance cases pass on WebGPU", { timeout: 20 * 60_000 }, async (t) => {
   let current = await openPage();
   t.after(() => current.browser.close());
 
@@ -109,8 +110,8 @@ test("every conformance case passes on WebGPU", { timeout: 20 * 60_000 }, async 
   t.after(() => relay.close());
   const { port } = /** @type {import("node:net").AddressInfo} */ (relay.address());
 
-  const folders = [file("tests/conformance"), file("tests/numbers")];
-  const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js"), ...folders];
+  const cases = setting("TINTYPE_CASES").split(delimiter).map(file);
+  const args = [file("tests/conformance/conformance.py"), "check", file("tests/browser/stand-in.js"), ...cases];
   const env = { ...process.env, TINTYPE_RELAY: `http://127.0.0.1:${port}/` };
   const [status] = await once(spawn(PYTHON, args, { env, stdio: "inherit", signal: t.signal }), "exit");
   assert.equal(status, 0, "conformance.py has listed the cases that failed");

@@ -109,10 +109,9 @@ def main() -> int:
     parser.add_argument("tintype")
     parser.add_argument("paths", nargs="*", help="cases or folders of them; by default, all that aren't refused")
     parser.add_argument("--every-run", action="store_true", help="not only each case's first")
-    parser.add_argument("--one-in", type=int, default=1, help="take only every so many cases")
     parser.add_argument("--schedule", default="file")
     args = parser.parse_args()
-    chosen, failed = [case for case in cases(args.paths) if not case.headers("refuse")][:: args.one_in], 0
+    chosen, failed = [case for case in cases(args.paths) if not case.headers("refuse")], 0
     check = partial(case_fault, args.tintype, [f"--schedule={args.schedule}"], args.every_run)
     with ThreadPoolExecutor(2) as pool:
         for case, fault in zip(chosen, pool.map(check, chosen), strict=True):

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use tintype_serve::Server;
 
+use crate::cases::{self, Coverage};
 use crate::shell::{self, Run, command};
 use crate::wasm::Profile;
 use crate::{package, platforms, setup, site, toolchain};
@@ -20,7 +21,7 @@ pub enum Suite {
     Rust,
     /// The conformance cases, through the command line
     Conformance,
-    /// The Halide export against a quarter of the conformance results, the oracle, and a trial of the benchmark
+    /// The Halide export against the conformance results, the oracle, and a trial of the benchmark
     Halide,
     /// The commands in the manual's shell blocks
     Manual,
@@ -54,20 +55,20 @@ impl Suite {
 }
 
 /// Runs every suite, even after one has failed, and then sums up.
-pub fn run(suites: &[Suite]) -> Result<()> {
+pub fn run(suites: &[Suite], coverage: Coverage) -> Result<()> {
     let timed = |&suite: &Suite| {
         let start = Instant::now();
         let result = match suite {
             Suite::Lint => lint(),
             Suite::Rust => rust(),
-            Suite::Conformance => conformance(),
-            Suite::Halide => halide(),
+            Suite::Conformance => conformance(coverage),
+            Suite::Halide => halide(coverage),
             Suite::Manual => manual(),
             Suite::Fuzz => fuzz_targets(),
-            Suite::Browser => browser(),
-            Suite::Cross => cross_check().and_then(|mut check| check.run()),
-            Suite::Nvrtc => nvrtc(),
-            Suite::Amd => tintype().and_then(|binary| platforms::amd(&binary)),
+            Suite::Browser => browser(coverage),
+            Suite::Cross => cross_check(coverage).and_then(|mut check| check.run()),
+            Suite::Nvrtc => tintype().and_then(|binary| platforms::cuda_source(&binary, coverage)),
+            Suite::Amd => tintype().and_then(|binary| platforms::amd(&binary, coverage)),
             Suite::Cuda => cuda(),
         };
         (suite, result, start.elapsed().as_secs())
@@ -76,7 +77,7 @@ pub fn run(suites: &[Suite]) -> Result<()> {
     let comes_later = |suite| suites.iter().skip(1).any(|&later| later == suite);
     let early = [
         comes_later(Suite::Browser).then(|| Profile::Small.cargo("build")),
-        comes_later(Suite::Cross).then(|| cross_check().map(shell::at_low_priority)),
+        comes_later(Suite::Cross).then(|| cross_check(coverage).map(shell::at_low_priority)),
     ];
     let results: Vec<_> = thread::scope(|scope| {
         for mut build in early.into_iter().flatten().filter_map(Result::ok) {
@@ -108,7 +109,8 @@ fn lint() -> Result<()> {
 
     command("cargo", "clippy --workspace --all-targets -- -D warnings").run()?;
     command("cargo", "clippy --package tintype-runtime --no-default-features -- -D warnings").run()?;
-    command("cargo", "doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
+    // Naming the examples picks the features of `--all-targets`, so that no dependency is checked again.
+    command("cargo", "doc --workspace --lib --examples --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
     Profile::Small.cargo("clippy")?.args(["--", "-D", "warnings"]).run()
 }
 
@@ -117,58 +119,45 @@ fn rust() -> Result<()> {
     command("cargo", "test --workspace --no-fail-fast").run()
 }
 
-fn conformance() -> Result<()> {
+fn conformance(coverage: Coverage) -> Result<()> {
     setup::software_vulkan()?;
     let (python, binary) = (setup::python()?, tintype()?);
     let gpu = if cfg!(target_os = "macos") { "--backend metal" } else { "--backend vulkan" };
     let ways = [
         (gpu, ""),
-        (gpu, "--limits webgpu"),
-        (gpu, "--schedule auto"),
-        (gpu, "--schedule naive"),
         ("--backend reference", ""),
+        (gpu, "--limits webgpu"),
+        (gpu, "--schedule naive"),
+        (gpu, "--schedule auto"),
     ];
-    two_at_a_time(&ways, |(backend, flags)| check_conformance(&python, &binary, backend, flags))
+    two_at_a_time(&ways, |(backend, flags)| check_conformance(&python, &binary, backend, flags, coverage))
 }
 
 /// Checks the cases that `flags` make a difference to.
-fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str) -> Result<()> {
+fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, coverage: Coverage) -> Result<()> {
     let mut checker = command(python, "tests/conformance/conformance.py check");
     checker.arg(binary);
-    // The cases on numbers have totals that are too long for the naive schedule's one thread.
-    let folders = if flags == "--schedule naive" { &["conformance"][..] } else { &["conformance", "numbers"] };
-    let mut workloads = cases_in(&["workloads"])?;
+    let mut cases = match flags {
+        _ if backend.ends_with("reference") => cases::all_in(&["conformance", "numbers"])?,
+        // The cases on numbers have totals that are too long for the naive schedule's one thread.
+        "--schedule naive" => coverage.cases(&["conformance"], 2)?,
+        "--limits webgpu" => coverage.cases(&["conformance", "numbers"], 2)?,
+        _ => coverage.cases(&["conformance", "numbers"], 1)?,
+    };
     // A software driver takes seconds over each, so it gets the first nine, once. The plan interpreter has the others.
-    workloads.retain(|case| {
+    cases.extend(cases::all_in(&["workloads"])?.into_iter().filter(|case| {
         !backend.ends_with("vulkan") || (flags.is_empty() && case.parent().is_some_and(|it| !it.ends_with("more")))
-    });
+    }));
     let option = flags.split_whitespace().next();
-    for case in cases_in(folders)?.into_iter().chain(workloads) {
-        let text = String::from_utf8_lossy(&fs::read(&case)?).into_owned();
+    for case in cases {
+        let text = String::from_utf8_lossy(&fs::read(shell::root().join(&case))?).into_owned();
         let overrides = |line: &str| line.starts_with("#! flags") && option.is_some_and(|option| line.contains(option));
         let is_automatic = !text.lines().any(|line| line.trim_start().starts_with("schedule"));
         if !(text.lines().any(overrides) || (flags == "--schedule auto" && is_automatic)) {
-            checker.arg(case.strip_prefix(shell::root())?);
+            checker.arg(case);
         }
     }
     checker.arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
-}
-
-/// The `.tin` files under these folders of `tests`.
-fn cases_in(folders: &[&str]) -> Result<Vec<PathBuf>> {
-    let mut folders: Vec<_> = folders.iter().map(|folder| shell::root().join("tests").join(folder)).collect();
-    let mut cases = Vec::new();
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder)? {
-            match entry?.path() {
-                path if path.is_dir() => folders.push(path),
-                path if path.extension() == Some("tin".as_ref()) => cases.push(path),
-                _ => {}
-            }
-        }
-    }
-    cases.sort();
-    Ok(cases)
 }
 
 fn manual() -> Result<()> {
@@ -186,18 +175,21 @@ fn fuzz_targets() -> Result<()> {
     targets.iter().try_for_each(|(name, input)| command(env::current_exe()?.with_file_name(name), input).run())
 }
 
-fn halide() -> Result<()> {
+fn halide(coverage: Coverage) -> Result<()> {
     setup::software_vulkan()?;
     let (python, binary) = (setup::python()?, tintype()?);
-    // Halide takes seconds over each case, and CI has 45 minutes for everything.
-    command(&python, "tests/exports/halide_export.py --one-in 4").arg(&binary).run()?;
+    command(&python, "tests/exports/halide_export.py")
+        .arg(&binary)
+        .args(coverage.cases(&["conformance"], 11)?)
+        .run()?;
     command(&python, "tests/conformance/check_oracle.py").run()?;
     command(&python, "tests/bench/trial.py").arg(&binary).run()
 }
 
-fn browser() -> Result<()> {
+fn browser(coverage: Coverage) -> Result<()> {
     setup::x_server()?;
-    in_browser(command("npm", "test").env("FIREFOX", setup::firefox()?))
+    let cases = env::join_paths(coverage.cases(&["conformance", "numbers"], 3)?)?;
+    in_browser(command("npm", "test").env("TINTYPE_CASES", cases).env("FIREFOX", setup::firefox()?))
 }
 
 /// Runs a script of `tests/browser` with the site served, and with what its harness needs to know.
@@ -219,10 +211,6 @@ pub fn in_browser(script: &mut Command) -> Result<()> {
     script.env("TINTYPE_SITE", url).env("TINTYPE", binary).env("CHROMIUM", chromium).env("PYTHON", python).run()
 }
 
-fn nvrtc() -> Result<()> {
-    platforms::cuda_source(&tintype()?)
-}
-
 fn cuda() -> Result<()> {
     let (python, binary) = (setup::python()?, tintype()?);
     // One at a time, since a test that holds a stream shut would hold up the others' allocations, and they it.
@@ -234,15 +222,15 @@ fn cuda() -> Result<()> {
     command(binary.with_file_name("examples/vulkan_and_cuda"), "").run()?;
 
     // Several of these pass on a software device whatever the compiler does.
-    let mut regressions = cases_in(&["regressions"])?;
-    regressions.push(shell::root().join("tests/driver_faults/array_indexed_by_a_rolled_loop.tin"));
+    let mut regressions = cases::all_in(&["regressions"])?;
+    regressions.push("tests/driver_faults/array_indexed_by_a_rolled_loop.tin".into());
     command("cargo", "build --workspace --tests --bin fuzz").run()?;
     two_at_a_time(&["--device", "--cuda"], |flag| {
         command(binary.with_file_name("fuzz"), flag).args(&regressions).run()
     })?;
 
     two_at_a_time(&["", "--limits webgpu", "--schedule auto", "--schedule naive"], |flags| {
-        check_conformance(&python, &binary, "--backend cuda", flags)
+        check_conformance(&python, &binary, "--backend cuda", flags, Coverage::All)
     })?;
     // The stand-in is started by its first line, which must find the interpreter that has numpy.
     let path = env::var_os("PATH").unwrap_or_default();
@@ -253,9 +241,13 @@ fn cuda() -> Result<()> {
 }
 
 /// Checks the types of the Metal and DX12 code, which needs no linker and no SDK.
-fn cross_check() -> Result<Command> {
+fn cross_check(coverage: Coverage) -> Result<Command> {
     let mut cargo = toolchain::cargo("check", &["aarch64-apple-darwin", "x86_64-pc-windows-msvc"], "cross")?;
     cargo.args(["--package", "tintype"]);
+    if coverage == Coverage::Sample {
+        // The window has no code for one system alone, and its dependencies take as long as all the rest.
+        cargo.arg("--no-default-features");
+    }
     Ok(cargo)
 }
 

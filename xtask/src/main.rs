@@ -1,5 +1,6 @@
 //! `cargo xtask`: builds, serves and tests Tintype, and installs what that needs.
 
+mod cases;
 mod checks;
 mod dist;
 mod likeness;
@@ -19,6 +20,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use tintype_serve::Server;
 
+use crate::cases::Coverage;
 use crate::checks::Suite;
 use crate::shell::{Run, command};
 use crate::wasm::Profile;
@@ -51,6 +53,9 @@ enum Task {
     Test {
         /// Run only these
         suites: Vec<Suite>,
+        /// Give other projects' compilers every conformance case, and not a sample
+        #[arg(long)]
+        all_cases: bool,
     },
     /// Run the linters for Rust, Python and JavaScript
     Lint,
@@ -86,10 +91,12 @@ impl Task {
             Task::Package => package::build().map(drop),
             Task::Dist => dist::build(),
             Task::Bench { arguments } => bench(&arguments),
-            Task::Test { suites } if suites.is_empty() => checks::run(&Suite::usual()),
-            Task::Test { suites } => checks::run(&suites),
+            Task::Test { suites, all_cases } => {
+                let suites = if suites.is_empty() { Suite::usual() } else { suites };
+                checks::run(&suites, if all_cases { Coverage::All } else { Coverage::Sample })
+            }
             Task::Typing => checks::in_browser(&mut shell::command("node", "tests/browser/typing.bench.js")),
-            Task::Lint => checks::run(&[Suite::Lint]),
+            Task::Lint => checks::run(&[Suite::Lint], Coverage::All),
         }
     }
 }

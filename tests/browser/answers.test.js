@@ -54,8 +54,7 @@ test("the viewer and the inspector", async (t) => {
   };
 
   await t.test("have the footprint of the marked pixel, which keys move", async () => {
-    await says("img | 3×3 | 34×3 | 34×18");
-    await page.getByText("Run", { exact: true }).waitFor();
+    for (const cell of ["32×1", "32×3", "34×3", "Run", "34×18"]) await page.getByText(cell, { exact: true }).waitFor();
     await page.getByRole("img", { name: "Picture", exact: true }).focus();
     await page.keyboard.press("Shift+ArrowRight");
     await says("Picked (6, 5): 168.0");

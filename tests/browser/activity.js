@@ -5,8 +5,6 @@
  * @property {number} modules Shader modules so far.
  * @property {number} blocking Kernels that were compiled by the call that holds up frames.
  * @property {number} pending Questions and kernels that have yet to be answered or compiled, and unfinished runs.
- * @property {number} stopped Workers that were terminated in the middle of a question.
- * @property {string[]} questions The workers', as text.
  * @property {{modules: number, finished?: number}[]} runs With the shader modules up to each one's submission.
  * @property {number[]} keys When each was pressed.
  * @property {number[][]} longFrames The start and the length of each that took over 50 ms.
@@ -17,7 +15,7 @@
 export function watchActivity() {
   if (!navigator.gpu) return;
   /** @type {Activity} */
-  const activity = { modules: 0, blocking: 0, pending: 0, stopped: 0, questions: [], runs: [], keys: [], longFrames: [], lastBusy: 0 };
+  const activity = { modules: 0, blocking: 0, pending: 0, runs: [], keys: [], longFrames: [], lastBusy: 0 };
   Object.assign(globalThis, { activity });
   /**
    * @param {any} type
@@ -27,10 +25,8 @@ export function watchActivity() {
   const watch = (type, method, after) => {
     const original = type.prototype[method];
     type.prototype[method] = function (/** @type {any[]} */ ...args) {
-      // A question's bytes are gone once it has been posted.
-      const copies = args.map((arg) => (method === "postMessage" && arg instanceof Uint8Array ? arg.slice() : arg));
       const result = original.apply(this, args);
-      after.call(this, result, ...copies);
+      after.call(this, result, ...args);
       return result;
     };
   };
@@ -57,12 +53,9 @@ export function watchActivity() {
   });
   watch(Worker, "postMessage", function (_, message) {
     if (!(message instanceof Uint8Array)) return;
-    activity.questions.push(new TextDecoder().decode(message));
     track(new Promise((resolve) => this.addEventListener("message", (this.end = resolve), { once: true })));
-    this.addEventListener("message", () => delete this.end, { once: true });
   });
   watch(Worker, "terminate", function () {
-    activity.stopped += Number("end" in this);
     this.end?.();
   });
 
@@ -89,7 +82,7 @@ export function activity(page) {
  * @param {string} condition
  */
 export function until(page, condition) {
-  const fields = "modules, pending, stopped, questions, runs, lastBusy";
+  const fields = "modules, pending, runs, lastBusy";
   return page.waitForFunction(`(({ ${fields} }) => ${condition})(activity)`, null, { polling: 50 });
 }
 

@@ -49,9 +49,12 @@ test("first steps", async (t) => {
   });
 
   await t.test("open a UTF-16 file from an iPhone's picker, and save it under its name", async () => {
+    // Playwright takes a moment to start intercepting, and the key is handled at once.
+    const opened = page.waitForEvent("filechooser");
     await page.evaluate(() => Object.defineProperty(navigator, "userAgent", { value: "Mozilla/5.0 (iPhone)" }));
     await ui.focusEditor(page);
-    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.keyboard.press("ControlOrMeta+o")]);
+    await page.keyboard.press("ControlOrMeta+o");
+    const chooser = await opened;
     const input = await chooser.element().evaluate((input) => [input.isConnected, /** @type {HTMLInputElement} */ (input).accept]);
     assert.deepEqual(input, [true, ""]);
     await chooser.setFiles({ name: "my blur.tin", mimeType: "text/plain", buffer: Buffer.from(`\ufeff${text("Café")}`, "utf16le") });

@@ -13,7 +13,7 @@ second(x, y) = first(x, y) * gain + first(x + 1, y)
 third(x, y) = second(x, y) + second(x, y + 1) * 0.25
 output third[64, 64]
 schedule { first.compute_root(); second.compute_root() }`;
-/** It takes many seconds to check and plan. */
+/** It takes seconds to plan. */
 const HEAVY = `g[0](x, y) = f32(x + y)
 repeat i in 1..=1500 { g[i](x, y) = g[i - 1](x - 1, y) + sin(g[i - 1](x + 1, y)) }
 f = g[1500]
@@ -45,7 +45,22 @@ function watchWorkersAndQuerySets() {
     constructor(/** @type {URL} */ url, /** @type {WorkerOptions} */ options) {
       super(page.hasNoWorkers ? new URL("missing.js", url) : url, options);
     }
+
+    /** However fast the machine, the page never hears that the heavy text has been planned. */
+    postMessage(/** @type {unknown} */ message, /** @type {any} */ transfer) {
+      if (message instanceof Uint8Array && /MakePlan.*1500/s.test(new TextDecoder().decode(message))) {
+        this.onmessage = null;
+        page.planningHeavy.add(this);
+      }
+      super.postMessage(message, transfer);
+    }
+
+    terminate() {
+      page.planningHeavy.delete(this);
+      super.terminate();
+    }
   };
+  page.planningHeavy = new Set();
   page.querySets = { made: 0, destroyed: 0 };
   const [{ createQuerySet }, { destroy }] = [GPUDevice.prototype, GPUQuerySet.prototype];
   GPUDevice.prototype.createQuerySet = function (descriptor) {
@@ -105,13 +120,13 @@ test("a live page, whose GPU answers only when it is prodded", async (t) => {
 
   await t.test("takes keys while a heavy text compiles, and stops that for the next", async () => {
     await replaceText(HEAVY);
-    await until(page, `questions.some((question) => question.includes("MakePlan") && question.includes("1500"))`);
+    await page.waitForFunction("planningHeavy.size > 0");
     const before = await activity(page);
     await page.keyboard.press("x");
     await ui.addressHolds(page, (link) => link.source.endsWith("#x"));
     assert.equal((await activity(page)).runs.length, before.runs.length, "the heavy text has yet to run");
     await modulesUntilRun(() => replaceText(STAGES));
-    await until(page, `stopped > ${before.stopped} && pending === 0`);
+    await until(page, "planningHeavy.size === 0 && pending === 0");
   });
 
   await t.test("reports a worker that traps or can't start, and recovers", async () => {

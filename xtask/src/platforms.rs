@@ -17,7 +17,7 @@ pub fn amd(binary: &Path, coverage: Coverage) -> Result<()> {
 pub fn cuda_source(binary: &Path, coverage: Coverage) -> Result<()> {
     let python = setup::python()?;
     command(&python, "tests/cuda/launcher.py").arg(binary).run()?;
-    command(&python, "tests/cuda/nvrtc.py").arg(binary).args(cases(coverage, 7)?).run()
+    command(&python, "tests/cuda/nvrtc.py").arg(binary).args(cases(coverage, 1)?).run()
 }
 
 fn cases(coverage: Coverage, stride: usize) -> Result<Vec<PathBuf>> {

@@ -11,7 +11,7 @@ const NAMES = process.argv.length > 2 ? process.argv.slice(2) : ["unsharp", "loc
 const DIGITS = "12345";
 /** The lines that go before each pipeline. The last two are integers, so a digit there changes a kernel's code. */
 const EDITS = {
-  "A digit in a float": "let gain = 1.0",
+  "A digit in a float": "let edit = 1.0",
   "The last stage's formula": "let skipped = 7",
   "The first stage's formula": "let margin = 7",
 };
@@ -22,7 +22,7 @@ const TYPING_MS = 150;
 function source(name) {
   const text = readFileSync(file(`tests/conformance/apps/${name}.tin`), "utf8");
   const type = /^input \w+: (\w+)/m.exec(text)?.[1];
-  const last = `edited(x, y, c) = ${type}($1(x, y, c) * select(x == skipped % 512, 0, gain))\noutput edited`;
+  const last = `edited(x, y, c) = ${type}($1(x, y, c) * select(x == skipped % 512, 0, edit))\noutput edited`;
   const first = "padded = repeat_edge(img)\nedge(x, y, c) = padded(max(x, margin % 8), y, c)";
   const edited = text.replace(/^output (\w+)/m, last).replace("edge = repeat_edge(img)", first);
   return [...Object.values(EDITS), edited].join("\n");

@@ -153,10 +153,12 @@ test("a live page, whose GPU answers only when it is prodded", async (t) => {
     await until(page, "performance.now() - lastBusy > 500");
     assert.equal((await activity(page)).runs.length, fatal);
   });
+});
 
-  await t.test("destroys the query sets that Profile times with", async () => {
-    const link = { source: "f(x, y) = f32(x * y)\noutput f[1024, 1024]", view: { tab: "profile" } };
-    await page.evaluate((hash) => (location.hash = hash), `#v1.${deflateSync(JSON.stringify(link)).toString("base64url")}`);
-    await page.waitForFunction("querySets.made > 0 && querySets.made === querySets.destroyed");
-  });
+test("the query sets that Profile times with are destroyed", async (t) => {
+  const profile = await ui.freshProfile(t, browser, { viewport: { width: 800, height: 500 } });
+  await profile.addInitScript(`if (navigator.gpu) (${watchWorkersAndQuerySets})()`);
+  const link = { source: "f(x, y) = f32(x * y)\noutput f[1024, 1024]", view: { tab: "profile" } };
+  const page = await ui.openTab(profile, `${SITE}#v1.${deflateSync(JSON.stringify(link)).toString("base64url")}`);
+  await page.waitForFunction("querySets.made > 0 && querySets.made === querySets.destroyed", null, { polling: 50 });
 });

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { deflateSync } from "node:zlib";
 import { PNG } from "pngjs";
 import { SITE, TINTYPE, execute, file, launch, test } from "./harness.js";
 import * as ui from "./page.js";
@@ -16,14 +15,6 @@ schedule {
   blur.split(y, strip, y, 4).gpu_blocks(y).gpu_threads(x)
   across.compute_at(blur, strip).gpu_blocks(y).gpu_threads(x)
 }`;
-
-/**
- * @param {string} source
- * @param {object} [view]
- */
-function fragment(source, view = {}) {
-  return `#v1.${deflateSync(JSON.stringify({ source, view })).toString("base64url")}`;
-}
 
 /** Runs in the page. A photograph of 600 by 400 then needs tiles, as one of 24 megapixels does with the usual 128 MiB. */
 function bindLittle() {
@@ -44,7 +35,7 @@ test("the viewer and the inspector", async (t) => {
   const profile = await ui.freshProfile(t, browser);
   t.after(() => browser.close());
   await profile.addInitScript(bindLittle);
-  const page = await ui.openTab(profile, SITE + fragment(STRIPS, { tab: "footprint", pick: [5, 5] }));
+  const page = await ui.openTab(profile, SITE + ui.fragment(STRIPS, { tab: "footprint", pick: [5, 5] }));
   const follow = (/** @type {string} */ hash) => page.evaluate((hash) => (location.hash = hash), hash);
   const says = (/** @type {string | RegExp} */ text) => ui.says(page, text);
   const save = async (/** @type {string[]} */ ...buttons) => {
@@ -60,13 +51,13 @@ test("the viewer and the inspector", async (t) => {
     await says("Picked (6, 5): 168.0");
     await ui.editor(page).fill(STRIPS.replaceAll("blur", "soft"));
     await says("soft(6, 5) is in a workgroup");
-    await follow(fragment("f(x, y, c, k) = x + k\noutput f[64, 48, 3, 4]", { tab: "footprint", pick: [5, 5], slice: [2] }));
+    await follow(ui.fragment("f(x, y, c, k) = x + k\noutput f[64, 48, 3, 4]", { tab: "footprint", pick: [5, 5], slice: [2] }));
     await says("f(5, 5, 0..=2, 2)");
   });
 
   await t.test("save signed integers as the command line does", async () => {
     const source = "signed(x, y) = i16(100 * x - 200)\noutput signed[5, 5]";
-    await follow(fragment(source));
+    await follow(ui.fragment(source));
     await says("i16 5 × 5");
     const saved = await save("Save and export", "Save as PNG");
     ui.expectedPicture(source);
@@ -79,7 +70,7 @@ edge = repeat_edge(img)
 f(x, y, c) = max(edge(x - 1, y - 1, c), edge(x + 1, y + 1, c))
 output f[W, H, 3]`;
     const expected = ui.expectedPicture(source, "--in", COFFEE);
-    await follow(fragment(source, { tab: "code", target: "msl" }));
+    await follow(ui.fragment(source, { tab: "code", target: "msl" }));
     await ui.shows(page, "the photograph in tiles", expected);
     assert.ok(PNG.sync.read(await save("Save and export", "Save as PNG")).data.equals(expected.data));
 
@@ -92,13 +83,13 @@ output f[W, H, 3]`;
   await t.test("lay the input under a crop", async () => {
     const crop = (/** @type {string} */ change) =>
       `input img: u8[W, H, 3]\nf(x, y, c) = ${change}img(x + 300, y + 200, c)\noutput f[W / 2, H / 2, 3]`;
-    await follow(fragment(crop("255 - "), { wipe: 1, zoom: 1 }));
+    await follow(ui.fragment(crop("255 - "), { wipe: 1, zoom: 1 }));
     const corner = ui.expectedPicture(crop("").replace("W / 2, H / 2", "200, 100"), "--in", COFFEE);
     await ui.shows(page, "the input's own pixels", corner);
   });
 
   await t.test("give the spread of a timing", async () => {
-    await follow(fragment("f(x, y) = f32(x + y)\noutput f[512, 512]", { tab: "compare" }));
+    await follow(ui.fragment("f(x, y) = f32(x + y)\noutput f[512, 512]", { tab: "compare" }));
     await says("f32 512 × 512");
     await ui.press(page, "Pin this version");
     await says(/^From .*s to .*s$/);
@@ -120,7 +111,7 @@ test("the same without WebGPU", async (t) => {
   const profile = await ui.freshProfile(t, browser);
   t.after(() => browser.close());
   const source = "input img: u8[W, H]\nf(x, y) = u8(x * 100 / W) + img(x, y) / 255 * 0\noutput f[W, H]";
-  const page = await ui.openTab(profile, SITE + fragment(source, { zoom: 8, centre: [451, 101] }));
+  const page = await ui.openTab(profile, SITE + ui.fragment(source, { zoom: 8, centre: [451, 101] }));
   const says = (/** @type {string} */ text) => ui.says(page, text);
 
   await t.test("land a zoomed link on the same place", async () => {
@@ -132,7 +123,7 @@ test("the same without WebGPU", async (t) => {
   // Here nothing is timed, which an emulated GPU would take long over.
   await t.test("pin the frame on screen, and tell new outputs and the same plan", async () => {
     const counter = "param n: i32 = 0 from frame\nf(x, y) = u8(x + n)\noutput f[9, 9]";
-    await page.evaluate((hash) => (location.hash = hash), fragment(counter, { tab: "compare", paused: true }));
+    await page.evaluate((hash) => (location.hash = hash), ui.fragment(counter, { tab: "compare", paused: true }));
     for (const frame of [1, 2]) {
       await ui.press(page, "Step");
       await says(`frame ${frame}`);

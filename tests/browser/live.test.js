@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { after } from "node:test";
-import { deflateSync } from "node:zlib";
 import { activity, until, untilIdle, watchActivity } from "./activity.js";
 import { SITE, launch, test } from "./harness.js";
 import * as ui from "./page.js";
@@ -158,7 +157,7 @@ test("a live page, whose GPU answers only when it is prodded", async (t) => {
 test("the query sets that Profile times with are destroyed", async (t) => {
   const profile = await ui.freshProfile(t, browser, { viewport: { width: 800, height: 500 } });
   await profile.addInitScript(`if (navigator.gpu) (${watchWorkersAndQuerySets})()`);
-  const link = { source: "f(x, y) = f32(x * y)\noutput f[1024, 1024]", view: { tab: "profile" } };
-  const page = await ui.openTab(profile, `${SITE}#v1.${deflateSync(JSON.stringify(link)).toString("base64url")}`);
+  const link = ui.fragment("f(x, y) = f32(x * y)\noutput f[1024, 1024]", { tab: "profile" });
+  const page = await ui.openTab(profile, SITE + link);
   await page.waitForFunction("querySets.made > 0 && querySets.made === querySets.destroyed", null, { polling: 50 });
 });

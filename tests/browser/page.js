@@ -37,9 +37,12 @@ export function ramp(level) {
   return `f(x, y, c) = u8(mux(c, x, y, ${level}))\noutput f[600, 400, 3]`;
 }
 
-/** @param {string} source */
-export function fragment(source) {
-  return `#v1.${deflateSync(JSON.stringify({ source })).toString("base64url")}`;
+/**
+ * @param {string} source
+ * @param {object} [view]
+ */
+export function fragment(source, view) {
+  return `#v1.${deflateSync(JSON.stringify({ source, view })).toString("base64url")}`;
 }
 
 /**

@@ -188,6 +188,6 @@ impl Storage for Store {
     }
 }
 
-fn message(error: JsValue) -> String {
+pub fn message(error: JsValue) -> String {
     error.dyn_ref::<js_sys::Error>().map_or_else(|| format!("{error:?}"), |error| error.message().into())
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use eframe::egui::{Context, DroppedFileHandle};
 use tintype_ui::platform::{LocalFuture, Media, Player, PlayerStatus, Video, VideoEncoder};
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::js_sys::{self, Uint8Array};
+use wasm_bindgen_futures::js_sys::Uint8Array;
+
+use crate::browser::message;
 
 #[wasm_bindgen(raw_module = "./video.js")]
 extern "C" {
@@ -162,8 +164,4 @@ impl Drop for BrowserEncoder {
     fn drop(&mut self) {
         self.0.stop();
     }
-}
-
-fn message(error: JsValue) -> String {
-    error.dyn_ref::<js_sys::Error>().map_or_else(|| format!("{error:?}"), |error| error.message().into())
 }

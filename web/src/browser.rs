@@ -12,6 +12,8 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use wasm_bindgen_futures::js_sys::{self, Date, Math, Uint8Array};
 
+use crate::error::message;
+
 #[wasm_bindgen(raw_module = "./host.js")]
 extern "C" {
     fn milliseconds() -> f64;
@@ -186,8 +188,4 @@ impl Storage for Store {
         let keys = self.with(|storage| Ok(js_sys::Object::keys(storage.unchecked_ref::<js_sys::Object>())))?;
         Ok(keys.iter().filter_map(|key| key.as_string()).collect())
     }
-}
-
-pub fn message(error: JsValue) -> String {
-    error.dyn_ref::<js_sys::Error>().map_or_else(|| format!("{error:?}"), |error| error.message().into())
 }

@@ -3,6 +3,7 @@
 #![cfg(target_arch = "wasm32")]
 
 mod browser;
+mod error;
 mod media;
 mod mirror;
 mod playground;

@@ -8,7 +8,7 @@ use tintype_ui::platform::{LocalFuture, Media, Player, PlayerStatus, Video, Vide
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::js_sys::Uint8Array;
 
-use crate::browser::message;
+use crate::error::message;
 
 #[wasm_bindgen(raw_module = "./video.js")]
 extern "C" {

@@ -6,7 +6,9 @@ use std::cell::RefCell;
 
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use wasm_bindgen_futures::js_sys::{Error, Promise, Uint8Array};
+use wasm_bindgen_futures::js_sys::{Promise, Uint8Array};
+
+use crate::error::message;
 
 #[wasm_bindgen(raw_module = "./workers.js")]
 extern "C" {
@@ -30,8 +32,7 @@ impl Drop for CancelOnDrop {
 pub async fn ask(question: Vec<u8>) -> Result<Vec<u8>, String> {
     let asking = CancelOnDrop(ask_worker(wasm_bindgen::module(), &question));
     drop(question);
-    let answer = JsFuture::from(asking.0.answer()).await;
-    let answer = answer.map_err(|error| String::from(error.unchecked_into::<Error>().message()))?;
+    let answer = JsFuture::from(asking.0.answer()).await.map_err(message)?;
     Ok(answer.unchecked_into::<Uint8Array>().to_vec())
 }
 

@@ -28,6 +28,9 @@ pub fn unary(function: UnaryMath) -> FunctionNames {
         UnaryMath::Sinh => FunctionNames { naga: MathFunction::Sinh, cuda: &["sinhf"] },
         UnaryMath::Cosh => FunctionNames { naga: MathFunction::Cosh, cuda: &["coshf"] },
         UnaryMath::Tanh => FunctionNames { naga: MathFunction::Tanh, cuda: &["precise_tanh"] },
+        UnaryMath::Exp2 => FunctionNames { naga: MathFunction::Exp2, cuda: &["exp2f"] },
+        UnaryMath::Log2 => FunctionNames { naga: MathFunction::Log2, cuda: &["log2f"] },
+        UnaryMath::Log10 | UnaryMath::Erf => unreachable!("a verified kernel has only native functions"),
     }
 }
 

@@ -187,6 +187,10 @@ impl<'w, 'a> StagePrinter<'w, 'a> {
             UnaryOp::Abs if ty.is_integer() => Code::call("hl.abs", [code]).cast(ty),
             UnaryOp::Abs => in_f32("hl.abs", ty, [code]),
             UnaryOp::Fract => in_f32("hl.fract", ty, [code]),
+            UnaryOp::Bitcast => Code::call(
+                "hl.reinterpret",
+                [Code::atom(if ty.is_float() { "hl.UInt(32)" } else { "hl.Float(32)" }), code],
+            ),
             UnaryOp::Count(count) => Code::call(count.info().halide, [code]),
             UnaryOp::Math(function) => in_f32(function.info().halide, ty, [code]),
         }

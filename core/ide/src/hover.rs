@@ -36,9 +36,9 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
     for referent in referents {
         match referent {
             Referent::Func(func) => funcs.push(func),
-            Referent::Value(components) => {
+            Referent::Value(components, shape) => {
                 has_type |= matches!(components[0], ScalarInfo::Typed(_));
-                let text = tuple_text(&components);
+                let text = shape.spell(&mut components.iter().map(ToString::to_string));
                 // NaN differs from itself, so the probe may repeat it.
                 if !values.contains(&text) {
                     values.push(text);

@@ -132,11 +132,32 @@ table! {
         name: "tanh", evaluate: f32::tanh, shape: MONOTONIC, cost: 1.0, halide: "hl.tanh",
         summary: "The hyperbolic function.",
     }
+    Exp2 {
+        name: "exp2", evaluate: f32::exp2, shape: MONOTONIC, cost: 1.0, halide: "(lambda v: hl.pow(2.0, v))",
+        summary: "2 to the power `v`.",
+    }
+    Log2 {
+        name: "log2", evaluate: f32::log2, shape: MONOTONIC_FROM_ZERO, cost: 1.0,
+        halide: "(lambda v: hl.f32(hl.log(hl.f64(v)) / hl.log(hl.f64(2))))", summary: "The logarithm to base 2.",
+    }
+    Log10 {
+        name: "log10", evaluate: f32::log10, shape: MONOTONIC_FROM_ZERO, cost: 2.0,
+        halide: "(lambda v: hl.f32(hl.log(hl.f64(v)) / hl.log(hl.f64(10))))", summary: "The logarithm to base 10.",
+    }
+    Erf {
+        name: "erf", evaluate: libm::erff, shape: MONOTONIC, cost: 5.0, halide: "hl.erf",
+        summary: "The error function, which rises from -1 to 1.",
+    }
 }
 
 impl UnaryMath {
     pub fn is_rounding(self) -> bool {
         self.info().shape == UnaryShape::Rounding
+    }
+
+    /// Whether WGSL has it, and so the kernel IR. Lowering expands the others.
+    pub fn is_native(self) -> bool {
+        !matches!(self, Self::Log10 | Self::Erf)
     }
 }
 

@@ -8,6 +8,7 @@ use crate::diagnostics::Diagnostics;
 pub use crate::expand::{Referent, ScalarInfo};
 pub use crate::lexer::line_breaks::{STATEMENT_KEYWORDS, significant_tokens};
 pub use crate::resolve::{NameOccurrence, Symbol, SymbolKind};
+pub use crate::typeck::Shape;
 use crate::{expand, parser, resolve};
 
 /// Calls `visit` for each use and each definition of a name, outside statements that don't parse.

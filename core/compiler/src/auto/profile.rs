@@ -212,6 +212,7 @@ fn cost(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
         ExprKind::Cast(operand) if exprs[operand].ty.is_float() != ty.is_float() => 3.0,
         ExprKind::Cast(operand) if exprs[operand].ty.bits() <= ty.bits() => 0.0,
         ExprKind::Unary(Neg | Abs | Not, _) => 0.5,
+        ExprKind::Unary(UnaryOp::Bitcast, _) => 0.0,
         ExprKind::Unary(UnaryOp::Fract, _) => SLOW,
         ExprKind::Unary(UnaryOp::Count(count), _) => count.info().cost * SLOW,
         ExprKind::Unary(UnaryOp::Math(function), _) => function.info().cost * SLOW,

@@ -94,7 +94,7 @@ impl Evaluator<'_> {
                 self.vars.iter().rfind(|(bound, _)| bound == var).expect("a constant has no free variable").1,
             ),
             ExprKind::Cast(operand) => memo[operand].cast(ty),
-            ExprKind::Unary(op @ (UnaryOp::Neg | UnaryOp::Abs), operand) => memo[operand].unary(*op),
+            ExprKind::Unary(op @ (UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Bitcast), operand) => memo[operand].unary(*op),
             ExprKind::Unary(op, operand) => memo[operand].cast(ty).unary(*op),
             ExprKind::Binary(BinaryOp::Absd, left, right) => memo[left].binary(BinaryOp::Absd, memo[right]).cast(ty),
             ExprKind::Binary(op, left, right) => memo[left].binary(*op, memo[right]),

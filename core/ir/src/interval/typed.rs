@@ -73,6 +73,7 @@ impl Range {
     pub fn unary(self, op: UnaryOp, ty: Type) -> Self {
         let monotonic = |domain: Range| Self::around(ty, domain.ends(ty).map(|end| end.unary(op)));
         match op {
+            UnaryOp::Bitcast => Self::of_type(ty),
             _ if self.is_point() => monotonic(self),
             _ if ty.is_64_bit() => self.exact_unary(op).wrap(ty),
             _ if !ty.is_float() => self.interval().unary(op, ty).into(),

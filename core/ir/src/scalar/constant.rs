@@ -113,7 +113,7 @@ pub(super) fn integer_unary(op: UnaryOp, value: i128) -> Option<i128> {
         UnaryOp::Neg => value.checked_neg(),
         UnaryOp::Not => Some(!value),
         UnaryOp::Abs => value.checked_abs(),
-        UnaryOp::Fract | UnaryOp::Count(_) | UnaryOp::Math(_) => None,
+        UnaryOp::Fract | UnaryOp::Count(_) | UnaryOp::Math(_) | UnaryOp::Bitcast => None,
     }
 }
 

@@ -145,6 +145,9 @@ impl Scalar {
 
     /// The operation must suit the type.
     pub fn unary(self, op: UnaryOp) -> Scalar {
+        if op == UnaryOp::Bitcast {
+            return Scalar { ty: op.result_type(self.ty), ..self };
+        }
         if !self.ty.is_64_bit() {
             return Scalar::from_word(self.ty, word::unary(op, self.ty, self.word()));
         }

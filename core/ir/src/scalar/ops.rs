@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Type;
 use crate::math::{BinaryMath, BitCount, UnaryMath};
 
-/// The result has the operand's type.
+/// The result has the operand's type, except for a bit cast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UnaryOp {
     Neg,
@@ -18,6 +18,20 @@ pub enum UnaryOp {
     Count(BitCount),
     /// Of a float.
     Math(UnaryMath),
+    /// The same bits: an `f32` as a `u32`, or the reverse.
+    Bitcast,
+}
+
+impl UnaryOp {
+    /// `ty` is the operand's type.
+    #[inline]
+    pub fn result_type(self, ty: Type) -> Type {
+        match (self, ty) {
+            (Self::Bitcast, Type::F32) => Type::U32,
+            (Self::Bitcast, Type::U32) => Type::F32,
+            _ => ty,
+        }
+    }
 }
 
 /// Both operands have one type, except that a shift's count is an `i32`.

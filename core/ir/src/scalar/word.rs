@@ -31,7 +31,7 @@ pub fn unary(op: UnaryOp, ty: Type, bits: u32) -> u32 {
         UnaryOp::Not => wrap(ty, !bits),
         UnaryOp::Neg => wrap(ty, bits.wrapping_neg()),
         UnaryOp::Abs if ty.is_signed_integer() => wrap(ty, (bits as i32).unsigned_abs()),
-        UnaryOp::Abs => bits,
+        UnaryOp::Abs | UnaryOp::Bitcast => bits,
         UnaryOp::Count(count) => count.apply(bits.into(), ty.bits()),
         _ => unreachable!("{op:?} takes a float"),
     }
@@ -89,6 +89,7 @@ fn float_unary(op: UnaryOp, value: f32) -> f32 {
         UnaryOp::Neg => -value,
         UnaryOp::Abs => value.abs(),
         UnaryOp::Fract => value.fract(),
+        UnaryOp::Bitcast => value,
         UnaryOp::Math(function) => (function.info().evaluate)(value),
         UnaryOp::Not | UnaryOp::Count(_) => {
             unreachable!("{op:?} takes an integer")

@@ -17,7 +17,7 @@ pub fn unary_fits(op: Unary, from: Word, to: Word) -> bool {
         Neg | Abs => from == to && matches!(from, I32 | F32),
         Not => from == to && from != F32,
         Count(_) => from == to && is_integer(from),
-        Math(_) => (from, to) == (F32, F32),
+        Math(function) => function.is_native() && (from, to) == (F32, F32),
         Convert => matches!((from, to), (F32, I32 | U32) | (I32 | U32, F32)),
         Bitcast => from != Bool && to != Bool,
         PackHalf => (from, to) == (F32, U32),

@@ -13,7 +13,7 @@ fn builtin(name: &'static str, args: impl IntoIterator<Item = Expr>) -> Expr {
 macro_rules! functions {
     ($($doc:literal $name:ident($($arg:ident),* $(; $list:ident)?);)*) => {$(
         #[doc = $doc]
-        pub fn $name($($arg: impl Into<Expr>),* $(, $list: impl Into<Expr>)?) -> Expr {
+        pub fn $name($($arg: impl Into<Expr>,)* $($list: impl Into<Expr>)?) -> Expr {
             builtin(stringify!($name), [$($arg.into()),*].into_iter()$(.chain($list.into().items()))?)
         }
     )*};
@@ -41,6 +41,10 @@ functions! {
     "The square root." sqrt(value);
     "The natural exponential." exp(value);
     "The natural logarithm." log(value);
+    "2 to the power `value`." exp2(value);
+    "The logarithm to base 2." log2(value);
+    "The logarithm to base 10." log10(value);
+    "The error function." erf(value);
     "A power. A negative base needs a whole exponent." pow(base, exponent);
     "The sine." sin(radians);
     "The cosine." cos(radians);
@@ -54,6 +58,17 @@ functions! {
     "The hyperbolic tangent." tanh(value);
     "`sqrt(a * a + b * b)`." hypot(a, b);
     "`a` where `t` is 0, and `b` where it is 1." lerp(a, b, t);
+    "-1, 0 or 1, in the same type." sign(value);
+    "1.0 where `value` is at least `edge`, and elsewhere 0.0." step(edge, value);
+    "0.0 up to `low`, 1.0 from `high` on, and a cubic between." smoothstep(low, high, value);
+    "The bits of an `f32`, as a `u32`." to_bits(value);
+    "The `f32` that has the bits of a `u32`." from_bits(bits);
+    "A hash of a list of `integers`, as an `f32` in `0.0..1.0`." random(; integers);
+    "A hash of a list of `integers`, as a `u32`." random_bits(; integers);
+    "The dot product of two tuples." dot(a, b);
+    "The cross product of two tuples of 3." cross(a, b);
+    "The Euclidean length of a tuple." length(vector);
+    "A tuple divided by its length." normalize(vector);
     "Gives `value`, and prints it and the list `more`, which may be `()`." print(value; more);
     "Like [`print()`], only where `condition` holds." print_when(condition, value; more);
     "Gives `value`; if `condition` is false, the run fails with the list `message`." require(condition, value; message);
@@ -88,6 +103,9 @@ reductions! {
     "The product of `value` over `domain`." product;
     "The least `value` over `domain`." minimum;
     "The greatest `value` over `domain`." maximum;
+    "The average of `value` over `domain`, which for integers is an `f32`." mean;
+    "Whether `value` holds somewhere in `domain`." any;
+    "Whether `value` holds everywhere in `domain`." all;
     "A tuple: each variable of `domain` where `value` is first least, then that value." argmin;
     "A tuple: each variable of `domain` where `value` is first greatest, then that value." argmax;
 }

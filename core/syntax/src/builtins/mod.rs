@@ -3,13 +3,16 @@
 //! The math functions' rows come from [`tintype_ir::math`]. A function that is only syntactic sugar is one row here
 //! and one function in `sugar`.
 
+mod bits;
 mod sugar;
+mod vectors;
 
 use std::sync::LazyLock;
 
+use tintype_ir::diagnostic::Span;
 use tintype_ir::{BinaryMath, BinaryOp, BitCount, ReductionKind, Type, UnaryMath, UnaryOp};
 
-use crate::typeck::{Boundary, Function};
+use crate::typeck::{Boundary, Components, Function, IrBuilder, Summary, TypeResult};
 
 /// One row of the table.
 #[derive(Clone)]
@@ -27,9 +30,13 @@ pub struct Builtin {
 /// How a call is checked and expanded.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    /// A function from scalars to a scalar.
+    /// A function from scalars to a scalar, which applies to tuples component by component.
     Function(Function),
+    /// A function of whole tuples of numbers.
+    Vector(fn(&mut IrBuilder, &[Components], Span) -> TypeResult<Components>),
     Reduction(ReductionKind),
+    Summary(Summary),
+    Extent,
     Boundary(Boundary),
     Select,
     Mux,
@@ -37,6 +44,17 @@ pub(crate) enum Kind {
     PrintWhen,
     Require,
     Rev,
+}
+
+impl Kind {
+    pub(crate) fn takes_for(self) -> bool {
+        matches!(self, Self::Reduction(_) | Self::Summary(_))
+    }
+
+    /// Whether it is a reduction that the IR has only for scalars, but that suits a tuple's components.
+    pub(crate) fn takes_one_component(self) -> bool {
+        matches!(self, Self::Reduction(ReductionKind::Minimum | ReductionKind::Maximum))
+    }
 }
 
 type Str = &'static str;
@@ -95,6 +113,31 @@ const ROWS: &[Builtin] = &[
         "Whether `v` is neither infinite nor NaN."),
     function("fract", &["v"], Function::OfFloat(UnaryOp::Fract),
         "`v - trunc(v)`, which keeps the sign. For a result from 0 to 1, write `v % 1.0`."),
+    function("sign", &["v"], Function::NumberSugar(sugar::sign),
+        "-1, 0 or 1, in the type of `v`."),
+    function("step", &["edge", "v"], Function::FloatSugar(sugar::step),
+        "1.0 where `v` is at least `edge`, and elsewhere 0.0."),
+    function("smoothstep", &["lo", "hi", "v"], Function::FloatSugar(sugar::smoothstep),
+        "0.0 where `v` is at or before `lo`, 1.0 from `hi` on, and an S-shaped cubic between."),
+    function("to_bits", &["v"], Function::NumberSugar(bits::to_bits),
+        "The bits of an `f32`, as a `u32`."),
+    function("from_bits", &["bits"], Function::NumberSugar(bits::from_bits),
+        "The `f32` that has the bits of a `u32`."),
+    variadic("random", &["i"], Kind::Function(Function::NumberSugar(bits::random)),
+        "A hash of the integers, as an `f32` from 0 up to but not including 1. It is the same on every device."),
+    variadic("random_bits", &["i"], Kind::Function(Function::NumberSugar(bits::random_bits)),
+        "A hash of the integers, as a `u32`. It is the same on every device."),
+
+    row("dot", &["a", "b"], Kind::Vector(vectors::dot),
+        "The sum of the products of two tuples' parts."),
+    row("cross", &["a", "b"], Kind::Vector(vectors::cross),
+        "The cross product of two tuples of 3."),
+    row("length", &["v"], Kind::Vector(vectors::length),
+        "The Euclidean length of a tuple."),
+    row("normalize", &["v"], Kind::Vector(vectors::normalize),
+        "A tuple divided by its length, which must not be 0."),
+    row("extent", &["img", "dimension"], Kind::Extent,
+        "The size of an input, a table or a Func that has ranges, in a dimension that counts from 0."),
 
     reduction("sum", ReductionKind::Sum,
         "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`."),
@@ -108,6 +151,12 @@ const ROWS: &[Builtin] = &[
         "A tuple of each loop's variable where `e` is least, and then that value. The first wins a tie."),
     reduction("argmax", ReductionKind::ArgMax,
         "A tuple of each loop's variable where `e` is greatest, and then that value. The first wins a tie."),
+    row("mean", &["e for i in a..b"], Kind::Summary(Summary::Mean),
+        "The average of `e` over the loops, which for integers is an `f32`. It may end in `if c`."),
+    row("any", &["c for i in a..b"], Kind::Summary(Summary::Any),
+        "Whether `c` holds at some step of the loops. With no `for`, whether it holds of some part of a tuple."),
+    row("all", &["c for i in a..b"], Kind::Summary(Summary::All),
+        "Whether `c` holds at every step of the loops. With no `for`, whether it holds of every part of a tuple."),
 
     variadic("repeat_edge", &["img"], Kind::Boundary(Boundary::RepeatEdge),
         "Reads `1 2 3` as `1 1 1 2 3 3 3`. A Func needs ranges: `repeat_edge(f, 0..W, 0..H)`."),

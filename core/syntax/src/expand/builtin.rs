@@ -12,7 +12,7 @@ use crate::builtins::{Builtin, Kind};
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;
-use crate::typeck::{Boundary, Components, MessageArg, Operand, OperandRange};
+use crate::typeck::{Boundary, Components, MessageArg, Operand, OperandRange, Summary};
 
 impl Builtin {
     fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
@@ -39,23 +39,40 @@ impl<'s> Expander<'s> {
         args: &[Evaluated<'s>],
         span: Span,
     ) -> Fallible<Value<'s>> {
-        if !matches!(builtin.kind, Kind::Reduction(_)) {
+        if !builtin.kind.takes_for() {
             builtin.check_count(args.len(), span)?;
         }
         let components = match builtin.kind {
-            Kind::Reduction(_) => return Err(builtin.misuse_error("needs a `for`", span).into()),
+            Kind::Summary(summary @ (Summary::Any | Summary::All)) if args.len() == 1 => {
+                self.builder.summarize_parts(builtin.name, summary, &self.as_components(&args[0])?)?.into()
+            }
+            Kind::Reduction(_) | Kind::Summary(_) => return Err(builtin.misuse_error("needs a `for`", span).into()),
+            Kind::Vector(expand) => {
+                let args = self.as_all_components(args)?;
+                let mut operands = args.iter().flat_map(|arg| &arg.operands);
+                operands.try_for_each(|&operand| self.builder.expect_number(operand, builtin.name))?;
+                Components { span, ..expand(&mut self.builder, &args, span)? }
+            }
+            Kind::Extent => {
+                let (func, written) = (self.as_func(&args[0])?, self.source_text(args[0].span));
+                let dimension = self.constant_integer(&args[1], "the dimension in `extent`")?;
+                self.builder.extent(func, written, dimension, span)?.into()
+            }
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),
             Kind::Rev => {
                 let range = self.as_range(&args[0])?;
                 return Ok(Value::Range(Rc::new(OperandRange { reversed: !range.reversed, ..range })));
             }
             Kind::Function(function) => {
-                self.builder.apply(function, builtin.name, &self.as_operands(args)?, span)?.into()
+                let args = self.as_all_components(args)?;
+                self.builder.componentwise(&Vec::from_iter(&args), span, &mut |builder, operands| {
+                    builder.apply(function, builtin.name, operands, span)
+                })?
             }
             Kind::Select => self.select(args, span)?,
             Kind::Mux => {
-                let arms = args[1..].iter().map(|arm| self.as_components(arm)).collect::<Fallible<Vec<_>>>()?;
-                self.builder.mux(self.as_operand(&args[0])?, &arms, span)?
+                let arms = self.as_all_components(&args[1..])?;
+                self.builder.mux_componentwise(self.as_components(&args[0])?, &arms, span)?
             }
             Kind::Print => self.print(Operand::constant(Constant::Bool(true), span), args, span)?,
             Kind::PrintWhen => self.print(self.as_operand(&args[0])?, &args[1..], span)?,
@@ -66,9 +83,10 @@ impl<'s> Expander<'s> {
 
     fn select(&mut self, args: &[Evaluated<'s>], span: Span) -> Fallible<Components> {
         let (pairs, last) = args.as_chunks::<2>();
-        let conditions = pairs.iter().map(|[condition, _]| self.as_operand(condition)).collect::<Fallible<Vec<_>>>()?;
+        let conditions =
+            pairs.iter().map(|[condition, _]| self.as_components(condition)).collect::<Fallible<Vec<_>>>()?;
         let arms = pairs.iter().map(|[_, arm]| arm).chain(last).map(|arm| self.as_components(arm));
-        Ok(self.builder.select(&conditions, &arms.collect::<Fallible<Vec<_>>>()?, span)?)
+        Ok(self.builder.select_componentwise(&conditions, &arms.collect::<Fallible<Vec<_>>>()?, span)?)
     }
 
     fn message_args(&self, args: &[Evaluated<'s>]) -> Fallible<Vec<MessageArg<'s>>> {

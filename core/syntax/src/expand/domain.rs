@@ -6,15 +6,16 @@ use rustc_hash::FxHashSet;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::MAX_FOR_LOOPS;
 use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
-use tintype_ir::{ForLoop, ReductionId, ReductionKind};
+use tintype_ir::{ForLoop, ReductionId};
 
 use super::Expander;
 use super::lookup::keys;
 use super::scope::{Env, Key};
 use super::value::Value;
 use crate::ast::{Domain, Expr};
-use crate::builtins::{self, Kind};
+use crate::builtins::{self, Builtin, Kind};
 use crate::diagnostics::Fallible;
+use crate::typeck::Components;
 
 /// Ranks reductions by where they would be written if every `def` were pasted in place.
 #[derive(Default)]
@@ -89,29 +90,56 @@ impl<'s> Expander<'s> {
         span: Span,
         env: Env,
     ) -> Fallible<Value<'s>> {
-        let kind = self.reduction_kind(callee, env)?;
+        let builtin = self.reduction_named(callee, env)?;
+        let (first, terms) = self.reduce_once(builtin, body, domain, 0, span, env)?;
+        if !builtin.kind.takes_one_component() || !terms.is_tuple() {
+            return Ok(Value::Components(first));
+        }
+        // Each component is a reduction of its own, and needs its own variables, so the text is expanded again.
+        let others = (1..terms.count()).map(|at| self.reduce_once(builtin, body, domain, at, span, env));
+        let mut operands = first.operands;
+        for other in others {
+            operands.extend(other?.0.operands);
+        }
+        Ok(Value::Components(Components { operands, span, ..terms }))
+    }
+
+    /// Gives the result and the terms. Of a reduction that takes one component at a time, the result is `component`'s.
+    fn reduce_once(
+        &mut self,
+        builtin: &Builtin,
+        body: &'s Expr<'s>,
+        domain: &'s Domain<'s>,
+        component: usize,
+        span: Span,
+        env: Env,
+    ) -> Fallible<(Components, Components)> {
         let rank = self.source_order.next();
         let (loops, inner) = self.loops(domain, env, env)?;
-        let values = self.components(body, inner);
+        let terms = self.components(body, inner);
         let filter = domain.condition.as_ref().map(|filter| self.operand(filter, inner)).transpose();
-        let reduced = self.builder.reduce(kind, &values?, loops, filter?, span)?;
-        self.source_order.ranks.push(rank);
-        Ok(Value::Components(reduced))
+        let (terms, filter, name) = (terms?, filter?, builtin.name);
+        let values = if builtin.kind.takes_one_component() { terms.component(component).into() } else { terms.clone() };
+        let reduced = match builtin.kind {
+            Kind::Reduction(kind) => self.builder.reduce((name, kind), &values, loops, filter, span),
+            Kind::Summary(summary) => self.builder.summarize((name, summary), &values, loops, filter, span),
+            _ => unreachable!("`{name}` takes no `for`"),
+        };
+        self.source_order.ranks.resize(self.builder.pipeline.exprs.reductions.len(), rank);
+        Ok((reduced?, terms))
     }
 
     /// Only reductions take a `for`, so their names resolve here even where the program shadows them.
-    fn reduction_kind(&mut self, callee: &'s Expr<'s>, env: Env) -> Fallible<(&'static str, ReductionKind)> {
+    fn reduction_named(&mut self, callee: &'s Expr<'s>, env: Env) -> Fallible<&'static Builtin> {
         let written = self.source_text(callee.span);
         let passed = self.scopes.find(env.scope, &[Key::Plain(written)]).and_then(|binding| match binding.value {
             Value::Builtin(builtin) => Some(builtin),
             _ => None,
         });
-        if let Some(builtin) = passed.or_else(|| builtins::find(written))
-            && let Kind::Reduction(kind) = builtin.kind
-        {
-            return Ok((builtin.name, kind));
+        if let Some(builtin) = passed.or_else(|| builtins::find(written)).filter(|it| it.kind.takes_for()) {
+            return Ok(builtin);
         }
-        let all = builtins::all().iter().filter(|it| matches!(it.kind, Kind::Reduction(_))).map(|it| it.name);
+        let all = builtins::all().iter().filter(|it| it.kind.takes_for()).map(|it| it.name);
         let near = all.clone().find(|name| name.starts_with(written)).or_else(|| closest(written, all.clone()));
         let error = Diagnostic::syntax(callee.span, format!("`{written}` is not a reduction, so it takes no `for`"));
         Err(if near.is_some() {

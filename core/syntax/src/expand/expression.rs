@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::{MAX_EXPRESSION_DEPTH, MAX_TUPLE_COMPONENTS};
-use tintype_ir::{Constant, FuncId};
+use tintype_ir::{Constant, FuncId, Type};
 
 use super::Expander;
 use super::scope::Env;
@@ -44,7 +44,18 @@ impl<'s> Expander<'s> {
     }
 
     pub(super) fn operand(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<Operand> {
-        self.components(expr, env)?.single().map_err(|error| self.report(error.into()))
+        let components = self.components(expr, env)?;
+        self.single(&components).map_err(|error| self.report(error.into()))
+    }
+
+    fn single(&self, components: &Components) -> TypeResult<Operand> {
+        let are_bools = || components.operands.iter().all(|&operand| self.builder.type_of(operand) == Type::Bool);
+        components.single().map_err(|mut error| {
+            if are_bools() {
+                error.hints = vec!["tuples compare part by part; put it in `all(...)` or `any(...)`".into()];
+            }
+            error
+        })
     }
 
     pub(super) fn func(&mut self, expr: &'s Expr<'s>, env: Env) -> Fallible<FuncId> {
@@ -118,7 +129,7 @@ impl<'s> Expander<'s> {
     fn tuple(&mut self, components: &'s [Expr<'s>], span: Span, env: Env) -> Fallible<Value<'s>> {
         MAX_TUPLE_COMPONENTS.check(components.len(), span)?;
         let evaluated = self.evaluate_all(components, env)?;
-        Ok(Value::Components(Components { operands: self.as_operands(&evaluated)?.into(), span }))
+        Ok(Value::Components(Components::tuple(&self.as_all_components(&evaluated)?, span)?))
     }
 
     fn range(&mut self, start: &'s Expr<'s>, end: &'s Expr<'s>, inclusive: bool, env: Env) -> Fallible<Value<'s>> {
@@ -150,7 +161,7 @@ impl<'s> Expander<'s> {
     fn prefixed(&mut self, prefix: Prefix, operand: &'s Expr<'s>, span: Span, env: Env) -> Fallible<Value<'s>> {
         let components = self.components(operand, env)?;
         let results = components.operands.iter().map(|&operand| self.builder.prefix(prefix, operand, span));
-        Ok(Value::Components(Components::collect(span, results)?))
+        Ok(Value::Components(Components::collect(span, results)?.shaped_like(&components)))
     }
 
     fn chain(&mut self, first: &'s Expr<'s>, rest: &'s [(Operator, Expr<'s>)], env: Env) -> Fallible<Value<'s>> {
@@ -189,7 +200,7 @@ impl<'s> Expander<'s> {
         match (&owner.value, &indices[..]) {
             (&Value::Family(family), _) => self.pick(family, &indices, span),
             (Value::Components(components), [index]) if components.is_tuple() => {
-                self.tuple_component(components, index)
+                self.tuple_part(components, index, span)
             }
             (Value::Components(components), _) if components.is_tuple() => {
                 Err(Diagnostic::typing(span, "a tuple takes one index").into())
@@ -198,15 +209,23 @@ impl<'s> Expander<'s> {
         }
     }
 
-    fn tuple_component(&mut self, tuple: &Components, index: &Evaluated) -> Fallible<Value<'s>> {
-        let at = self
-            .expect_constant_integer(self.as_operand(index)?, "the index of a tuple")
-            .map_err(|error| error.hint("to choose at run time, write `mux(i, e[0], e[1])`"))?;
-        let component = usize::try_from(at).ok().and_then(|at| tuple.operands.get(at)).ok_or_else(|| {
+    /// `tuple[index]`. An index that is no constant makes a `mux`.
+    fn tuple_part(&mut self, tuple: &Components, index: &Evaluated, span: Span) -> Fallible<Value<'s>> {
+        let (index, mut parts) = (self.as_operand(index)?, tuple.parts());
+        self.builder.expect_integer(index, "the index of a tuple")?;
+        let Some(at) = self.builder.constant_value(index).and_then(Constant::as_integer) else {
+            if let Some(other) = parts.iter().find(|part| part.shape != parts[0].shape) {
+                let message = "an index that is known only at run time needs parts that are alike";
+                let found = format!("one is {}, and another {}", parts[0].describe(), other.describe());
+                return Err(Diagnostic::typing(index.span, message).label(tuple.span, found).into());
+            }
+            return Ok(Value::Components(self.builder.mux(index, &parts, span)?));
+        };
+        let at = usize::try_from(at).ok().filter(|&at| at < parts.len()).ok_or_else(|| {
             Diagnostic::typing(index.span, format!("{} has no part {at}", tuple.describe()))
-                .hint(format!("its parts are 0 to {}", tuple.count() - 1))
+                .hint(format!("its parts are 0 to {}", parts.len() - 1))
         })?;
-        Ok((*component).into())
+        Ok(Value::Components(parts.swap_remove(at)))
     }
 
     /// The error for Python's `f[x, y]`.

@@ -7,7 +7,7 @@ use tintype_ir::{Constant, FuncId, Type};
 
 use super::Expander;
 use super::value::Value;
-use crate::typeck::Operand;
+use crate::typeck::{Operand, Shape};
 
 /// More than an editor shows.
 const MAX_REFERENTS: usize = 64;
@@ -16,7 +16,7 @@ const MAX_REFERENTS: usize = 64;
 pub enum Referent {
     Func(FuncId),
     /// A scalar, or each component of a tuple.
-    Value(Vec<ScalarInfo>),
+    Value(Vec<ScalarInfo>, Shape),
 }
 
 /// What is known of a scalar at compile time. It displays as the constant, or as the type's name.
@@ -52,7 +52,8 @@ impl Expander<'_> {
                 member.funcs.iter().take(MAX_REFERENTS).copied().map(Referent::Func).collect()
             }
             Value::Components(components) => {
-                vec![Referent::Value(components.operands.iter().map(|&operand| self.scalar_info(operand)).collect())]
+                let scalars = components.operands.iter().map(|&operand| self.scalar_info(operand));
+                vec![Referent::Value(scalars.collect(), components.shape.clone())]
             }
             _ => vec![],
         };

@@ -85,15 +85,13 @@ impl<'s> Expander<'s> {
             return self.bind(env.scope, name, evaluated.value);
         }
         let components = self.as_components(&evaluated)?;
-        if components.count() != names.len() {
+        let parts = components.parts();
+        if parts.len() != names.len() {
             let message =
                 format!("this is {}, and the `let` has {}", components.describe(), pluralize(names.len(), "name"));
             return Err(Diagnostic::typing(evaluated.span, message).into());
         }
-        names
-            .iter()
-            .zip(components.operands)
-            .try_for_each(|(&name, component)| self.bind(env.scope, name, component.into()))
+        names.iter().zip(parts).try_for_each(|(&name, part)| self.bind(env.scope, name, Value::Components(part)))
     }
 
     fn repeat(&mut self, head: &'s Loop<'s>, body: &'s [Statement<'s>], env: Env) -> Flow<'s> {

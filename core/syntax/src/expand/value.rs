@@ -62,7 +62,11 @@ impl<'s> Expander<'s> {
             return Err(self.mismatch(evaluated, "a value", hint));
         };
         let operands = components.operands.iter().map(|operand| operand.at(evaluated.span)).collect();
-        Ok(Components { operands, span: evaluated.span })
+        Ok(Components { operands, shape: components.shape.clone(), span: evaluated.span })
+    }
+
+    pub(super) fn as_all_components(&self, evaluated: &[Evaluated]) -> Fallible<Vec<Components>> {
+        evaluated.iter().map(|each| self.as_components(each)).collect()
     }
 
     pub(super) fn as_operand(&self, evaluated: &Evaluated) -> Fallible<Operand> {

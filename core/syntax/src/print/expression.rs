@@ -188,6 +188,8 @@ fn unary_term_kind(op: UnaryOp, ty: Type) -> TermKind {
         UnaryOp::Not => return TermKind::Prefix(if ty == Type::Bool { '!' } else { '~' }),
         UnaryOp::Abs => "abs",
         UnaryOp::Fract => "fract",
+        UnaryOp::Bitcast if ty.is_float() => "from_bits",
+        UnaryOp::Bitcast => "to_bits",
         UnaryOp::Count(count) => count.name(),
         UnaryOp::Math(function) => function.name(),
     })

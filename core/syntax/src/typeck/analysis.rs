@@ -131,6 +131,7 @@ fn unary_range(op: UnaryOp, operand: Range, ty: Type) -> Option<Range> {
     match op {
         UnaryOp::Neg => Some(-operand),
         UnaryOp::Abs => Some(operand.abs()),
+        UnaryOp::Bitcast => None,
         UnaryOp::Math(function) if function.is_rounding() => Some(operand.rounded()),
         _ => ty.is_integer().then(|| operand.unary(op, ty)),
     }

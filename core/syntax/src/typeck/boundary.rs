@@ -1,7 +1,7 @@
 //! Boundary conditions, each made into an ordinary Func.
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{BinaryOp, FuncId, Source};
+use tintype_ir::{BinaryOp, FuncId};
 
 use super::{Components, IrBuilder, Operand, OperandRange, TypeResult};
 use crate::operator::Operator;
@@ -24,22 +24,6 @@ struct DimensionBounds {
 }
 
 impl IrBuilder {
-    /// The range of each dimension of an input or a table.
-    pub fn buffer_ranges(&self, func: FuncId, span: Span) -> Option<Vec<Option<OperandRange>>> {
-        let extents: Vec<Operand> = match &self.pipeline.funcs[func].source {
-            Source::Computed => return None,
-            Source::Input(input) => input.extents.iter().map(|&extent| Operand::typed(extent, span)).collect(),
-            Source::Table(table) => table.extents().iter().map(|&extent| Operand::int(extent as u64, span)).collect(),
-        };
-        let start = Operand::int(0, span);
-        Some(
-            extents
-                .into_iter()
-                .map(|end| Some(OperandRange { start, end, inclusive: false, reversed: false }))
-                .collect(),
-        )
-    }
-
     /// A Func that reads `source` only inside `ranges`, which bound its leading dimensions.
     pub fn boundary_condition(
         &mut self,
@@ -65,13 +49,15 @@ impl IrBuilder {
             *arg = self.clamp(wrapped, bounds.first, bounds.last, span)?;
         }
         let mut value = self.call(source, &args, span)?;
-        if let (Some(mut exterior), Some(inside)) = (exterior, all_inside) {
-            if !exterior.is_tuple() {
-                exterior.operands.resize(value.count(), exterior.component(0));
-            }
+        if let (Some(exterior), Some(inside)) = (exterior, all_inside) {
+            let exterior = exterior.broadcast_to(&value)?;
             value = self.select(&[inside], &[value, exterior], span)?;
         }
-        self.define((name, span), vars, &value, span)
+        let mut edges = self.buffer_ranges(source, span).unwrap_or_else(|| vec![None; vars.len()]);
+        edges.iter_mut().zip(ranges).for_each(|(inherited, given)| *inherited = given.or(*inherited));
+        let func = self.define((name, span), vars, &value, span)?;
+        self.set_ranges(func, edges);
+        Ok(func)
     }
 
     fn dimension_bounds(&mut self, range: &OperandRange, span: Span) -> TypeResult<DimensionBounds> {

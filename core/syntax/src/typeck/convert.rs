@@ -67,7 +67,7 @@ impl IrBuilder {
         self.coerce(Operand { warning: None, ..operand }, Type::I32)
     }
 
-    pub(super) fn expect_integer(&self, operand: Operand, what: &str) -> TypeResult<()> {
+    pub fn expect_integer(&self, operand: Operand, what: &str) -> TypeResult<()> {
         let hint = match self.type_of(operand) {
             Type::Bool => "cast it: `i32(...)` of a `bool` is 0 or 1",
             Type::F16 | Type::F32 => "cast it: `i32(...)` truncates, and `i32(floor(...))` rounds down",
@@ -77,7 +77,7 @@ impl IrBuilder {
         Err(Diagnostic::typing(operand.span, message).hint(hint))
     }
 
-    pub(super) fn expect_number(&self, operand: Operand, user: &str) -> TypeResult<()> {
+    pub fn expect_number(&self, operand: Operand, user: &str) -> TypeResult<()> {
         if self.type_of(operand) != Type::Bool {
             return Ok(());
         }

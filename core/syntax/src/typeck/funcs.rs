@@ -68,6 +68,7 @@ impl IrBuilder {
         let func = self.add_func(name, name_span, vars.clone(), types, Source::Computed)?;
         self.add_stage(func, Stage { args, values, loops: vec![], condition: None, span }, &vars)?;
         self.analyze_func(func);
+        self.nested_funcs.extend(value.shape.is_nested().then(|| (func, value.shape.clone())));
         Ok(func)
     }
 
@@ -125,9 +126,10 @@ impl IrBuilder {
     fn as_values_of(&mut self, func: FuncId, value: &Components) -> TypeResult<Vec<ExprId>> {
         let Func { name, span, types, .. } = &self.pipeline.funcs[func];
         let (name, defined, types) = (name.clone(), *span, types.clone());
-        if value.count() != types.len() {
-            let message =
-                format!("`{name}` has {}, and its new value is {}", pluralize(types.len(), "part"), value.describe());
+        let shape = self.func_shape(func);
+        if value.shape != shape {
+            let holds = if shape.is_nested() { shape.describe() } else { pluralize(types.len(), "part") };
+            let message = format!("`{name}` has {holds}, and its new value is {}", value.describe());
             return Err(Diagnostic::typing(value.span, message).label(defined, "first defined here"));
         }
         let components = value.operands.iter().zip(types).map(|(&operand, ty)| {
@@ -238,7 +240,8 @@ impl IrBuilder {
         let components = types.into_iter().enumerate().map(|(component, ty)| {
             Ok(Operand::typed(self.push(ExprKind::Call { func, args: args.clone(), component }, ty, span), span))
         });
-        Components::collect(span, components)
+        let operands = components.collect::<TypeResult<_>>()?;
+        Ok(Components { operands, shape: self.func_shape(func), span })
     }
 
     /// Folds a table lookup at constant indices, so that it can be a range's end or a split factor.

@@ -78,7 +78,13 @@ impl IrBuilder {
     }
 
     fn floats(&mut self, operands: &[Operand]) -> TypeResult<Vec<ExprId>> {
-        self.promote_all(operands, Type::F32)
+        self.promote_all(operands, self.float_type(operands))
+    }
+
+    /// The type in which a function of floats works on `operands`: the widest float among them, and at least `f32`.
+    pub fn float_type(&self, operands: &[Operand]) -> Type {
+        let mut types = operands.iter().map(|&operand| self.type_of(operand));
+        types.find(|ty| ty.is_float() && ty.is_64_bit()).unwrap_or(Type::F32)
     }
 
     pub fn clamp(&mut self, value: Operand, low: Operand, high: Operand, span: Span) -> TypeResult<Operand> {
@@ -163,6 +169,6 @@ impl IrBuilder {
             let report = self.push(report, self.pipeline.exprs[value].ty, span);
             Ok(self.result(report, ty, span))
         });
-        Components::collect(span, components)
+        Ok(Components::collect(span, components)?.shaped_like(value))
     }
 }

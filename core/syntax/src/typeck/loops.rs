@@ -59,7 +59,7 @@ impl IrBuilder {
         let mut types = vec![Type::I32; index_count];
         types.extend(values.operands.iter().map(|&operand| self.type_of(operand)));
         let filter = filter.map(|filter| self.condition(filter)).transpose()?;
-        let operands = &values.operands;
+        let (written, operands) = (values, &values.operands);
         let values: Vec<_> =
             operands.iter().map(|&it| self.promote(it, self.type_of(it))).collect::<TypeResult<_>>()?;
         let ir_types: Vec<Type> =
@@ -69,6 +69,7 @@ impl IrBuilder {
             let result = self.push(ExprKind::Reduce { reduction, component }, ir_types[component], span);
             Ok(self.arithmetic_result(result, ty, &operands[component.saturating_sub(index_count)..][..1], span))
         });
-        Components::collect(span, components)
+        let result = Components::collect(span, components)?;
+        Ok(if kind.is_search() { result } else { result.shaped_like(written) })
     }
 }

@@ -5,11 +5,14 @@
 mod analysis;
 mod boundary;
 mod convert;
+mod extents;
 mod funcs;
 mod functions;
 mod loops;
 mod operators;
 mod saturate;
+mod shape;
+mod summaries;
 mod tuples;
 mod warnings;
 
@@ -19,6 +22,8 @@ pub use funcs::Update;
 pub use functions::{Function, MessageArg};
 pub use loops::OperandRange;
 use rustc_hash::FxHashMap;
+pub use shape::Shape;
+pub use summaries::Summary;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::{
     BinaryOp, Constant, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type, UnaryOp, Var, VarId, interval, limits,
@@ -83,6 +88,10 @@ pub struct IrBuilder {
     loop_ranges: FxHashMap<VarId, interval::Range>,
     /// The range of each tuple component, for tables and for Funcs with no update.
     func_ranges: FxHashMap<FuncId, Vec<interval::Range>>,
+    /// The shape of each Func whose tuple has tuples in it.
+    nested_funcs: FxHashMap<FuncId, Shape>,
+    /// The computed Funcs that have edges, as an input does, with a range for each dimension that has them.
+    func_edges: FxHashMap<FuncId, Vec<Option<OperandRange>>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
     /// Funcs and updates so far.
@@ -100,7 +109,7 @@ impl IrBuilder {
     }
 
     pub fn push_unary(&mut self, op: UnaryOp, operand: ExprId, span: Span) -> ExprId {
-        self.push(ExprKind::Unary(op, operand), self.pipeline.exprs[operand].ty, span)
+        self.push(ExprKind::Unary(op, operand), op.result_type(self.pipeline.exprs[operand].ty), span)
     }
 
     pub fn push_binary(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> ExprId {

@@ -82,6 +82,11 @@ fn types() {
 }
 
 #[test]
+fn vectors() {
+    check("vectors.txt");
+}
+
+#[test]
 fn statements() {
     check("statements.txt");
 }

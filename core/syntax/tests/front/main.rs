@@ -11,6 +11,7 @@ mod printing;
 mod semantics;
 mod structure;
 mod sugar;
+mod vectors;
 
 use tintype_cpu::reference;
 use tintype_ir::arguments::{NamedArguments, bind};

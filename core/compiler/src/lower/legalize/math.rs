@@ -1,6 +1,8 @@
 //! Lowers the math functions. Most are one operation of the kernel IR; the others are wrapped here, where WGSL
 //! defines less than the language does or lacks the type.
 
+use std::f32::consts::{FRAC_2_SQRT_PI, LOG10_2};
+
 use tintype_ir::interval::Interval;
 use tintype_ir::{BinaryMath, BitCount, Type, UnaryMath};
 use tintype_plan::{Binary, Unary, ValueId};
@@ -21,8 +23,54 @@ impl Builder {
                 let tanh = self.unary(op, clamped);
                 self.propagate_nan(value, tanh)
             }
+            _ if self.is_const(value) => self.unary(op, value),
+            UnaryMath::Log10 => self.log10(value),
+            UnaryMath::Erf => self.erf(value),
             _ => self.unary(op, value),
         }
+    }
+
+    /// A result within rounding error of an integer becomes that integer, so that powers of 10 are exact.
+    fn log10(&mut self, value: ValueId) -> ValueId {
+        let binary = self.unary(Unary::Math(UnaryMath::Log2), value);
+        let decimal = self.times(binary, LOG10_2);
+        let nearest = self.unary(Unary::Math(UnaryMath::Round), decimal);
+        let (miss, slack) = (self.binary(Binary::Sub, decimal, nearest), self.times(nearest, 2.0 * f32::EPSILON));
+        let [miss, slack] = [miss, slack].map(|it| self.unary(Unary::Abs, it));
+        let is_integer = self.binary(Binary::Lt, miss, slack);
+        self.select(is_integer, nearest, decimal)
+    }
+
+    /// Abramowitz and Stegun's formula 7.1.26. Its error is absolute, so the Taylor series takes over below a half.
+    fn erf(&mut self, value: ValueId) -> ValueId {
+        let (magnitude, square) = (self.unary(Unary::Abs, value), self.binary(Binary::Mul, value, value));
+        let taylor = [1.0, -3.0, 10.0, -42.0, 216.0, -1320.0].map(|divisor| FRAC_2_SQRT_PI / divisor);
+        let series = self.polynomial(square, &taylor);
+        let near = self.binary(Binary::Mul, value, series);
+
+        let (one, half) = (self.float(1.0), self.float(0.5));
+        let divisor = self.polynomial(magnitude, &[1.0, 0.327_591_1]);
+        let t = self.binary(Binary::Div, one, divisor);
+        let factor = self.polynomial(t, &[0.0, 0.254_829_6, -0.284_496_72, 1.421_413_8, -1.453_152_1, 1.061_405_4]);
+        let exponent = self.unary(Unary::Neg, square);
+        let bell = self.unary(Unary::Math(UnaryMath::Exp), exponent);
+        let tail = self.binary(Binary::Mul, factor, bell);
+        let (above, below) = (self.binary(Binary::Sub, one, tail), self.binary(Binary::Sub, tail, one));
+        let is_negative = self.binary_imm(Binary::Lt, value, 0);
+        let far = self.select(is_negative, below, above);
+
+        // NaN fails the test, and comes through the series.
+        let is_far = self.binary(Binary::Le, half, magnitude);
+        self.select(is_far, far, near)
+    }
+
+    /// By Horner's rule. The constant coefficient comes first.
+    fn polynomial(&mut self, x: ValueId, coefficients: &[f32]) -> ValueId {
+        let zero = self.float(0.0);
+        coefficients.iter().rfold(zero, |higher, &coefficient| {
+            let (scaled, coefficient) = (self.binary(Binary::Mul, higher, x), self.float(coefficient));
+            self.binary(Binary::Add, scaled, coefficient)
+        })
     }
 
     pub fn binary_math(&mut self, function: BinaryMath, a: ValueId, b: ValueId) -> ValueId {

@@ -89,6 +89,7 @@ impl Builder {
                 self.binary(Binary::Sub, zero, value)
             }
             UnaryOp::Neg => self.unary(Unary::Neg, value),
+            UnaryOp::Bitcast => self.bitcast(value, register_word(ty)),
             UnaryOp::Not => self.unary(Unary::Not, value),
             UnaryOp::Abs if ty == Type::U32 => value,
             UnaryOp::Abs => self.unary(Unary::Abs, value),

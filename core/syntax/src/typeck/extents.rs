@@ -1,0 +1,56 @@
+//! The edges of inputs, tables and the Funcs that have ranges.
+
+use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::suggest::pluralize;
+use tintype_ir::{BinaryOp, Constant, FuncId, Source};
+
+use super::{IrBuilder, Operand, OperandRange, TypeResult};
+use crate::operator::Operator;
+
+impl IrBuilder {
+    /// Gives a computed Func edges, for `extent` and boundary conditions: a range or none for each dimension.
+    pub fn set_ranges(&mut self, func: FuncId, ranges: Vec<Option<OperandRange>>) {
+        self.func_edges.insert(func, ranges);
+    }
+
+    /// The range of each dimension of an input, a table, or a Func that [was given some](Self::set_ranges).
+    pub fn buffer_ranges(&self, func: FuncId, span: Span) -> Option<Vec<Option<OperandRange>>> {
+        let extents: Vec<Operand> = match &self.pipeline.funcs[func].source {
+            Source::Computed => return self.func_edges.get(&func).cloned(),
+            Source::Input(input) => input.extents.iter().map(|&extent| Operand::typed(extent, span)).collect(),
+            Source::Table(table) => table.extents().iter().map(|&extent| Operand::int(extent as u64, span)).collect(),
+        };
+        let range = |end| Some(OperandRange { start: Operand::int(0, span), end, inclusive: false, reversed: false });
+        Some(extents.into_iter().map(range).collect())
+    }
+
+    /// `extent(func, dimension)`, where `written` is the Func's name.
+    pub fn extent(&mut self, func: FuncId, written: &str, dimension: i128, span: Span) -> TypeResult<Operand> {
+        let (count, defined) = (self.pipeline.funcs[func].vars.len(), self.pipeline.funcs[func].span);
+        let Some(at) = usize::try_from(dimension).ok().filter(|&at| at < count) else {
+            let message = format!("`{written}` has {}, so none is number {dimension}", pluralize(count, "dimension"));
+            return Err(Diagnostic::typing(span, message).label(defined, "defined here").hint("they count from 0"));
+        };
+        let range = self.buffer_ranges(func, span).and_then(|ranges| *ranges.get(at)?).ok_or_else(|| {
+            let name = &self.pipeline.funcs[func].name;
+            Diagnostic::typing(
+                span,
+                format!("`{written}` is a Func with no edges in dimension {at}, so it has no extent"),
+            )
+            .label(defined, "defined here")
+            .hint(format!("a boundary condition gives it some: `repeat_edge({name}, 0..W, 0..H)`"))
+        })?;
+        let extent = self.range_length(&range, span)?;
+        Ok(Operand::typed(self.index(extent, "an extent")?, span))
+    }
+
+    /// The number of values in a range. A size stays itself, since later passes look for those.
+    fn range_length(&mut self, range: &OperandRange, span: Span) -> TypeResult<Operand> {
+        let (start, end) = self.half_open(range)?;
+        if start.as_constant() == Some(Constant::Int(0)) {
+            return Ok(end);
+        }
+        let length = self.binary(Operator::Sub, end, start, span)?;
+        self.min_max(&[length, Operand::int(0, span)], [BinaryOp::Max], span)
+    }
+}

@@ -221,5 +221,5 @@ fn table(array: &Array) -> String {
 fn sizing_params(pipeline: &Pipeline) -> FxHashSet<ParamId> {
     let under = pipeline.exprs.reachable(pipeline.static_exprs());
     let param = |expr| if let ExprKind::Param(param) = pipeline.exprs[expr].kind { Some(param) } else { None };
-    under.into_iter().filter_map(param).collect()
+    under.into_iter().filter_map(param).chain(pipeline.structural_params.iter().copied()).collect()
 }

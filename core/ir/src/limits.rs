@@ -50,6 +50,7 @@ pub const MAX_STATIC_OPERATIONS: Limit = Limit {
     what: "operations in a reduction that gives an extent, a range or a schedule's number",
     remedy: "work the number out beforehand, and pass it as a param",
 };
+pub const MAX_IMPORTS: Limit = Limit { max: 100, what: "imported files", remedy: "merge some of them" };
 pub const MAX_DIMENSIONS: Limit = Limit { max: 16, what: "dimensions", remedy: SPLIT_FUNC };
 pub const MAX_FOR_LOOPS: Limit = Limit { max: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
 pub const MAX_TUPLE_COMPONENTS: Limit =

@@ -5,7 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
-use crate::{ArrayError, Diagnostic, DiagnosticKind, Severity, Span};
+use crate::{ArrayError, Diagnostic, DiagnosticKind, Imports, Severity, SourceMap, Span};
 
 /// The lines from `print` and `print_when`, in any order. A run keeps up to 65,536.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,22 +66,32 @@ impl std::error::Error for Error {}
 
 /// Draws a diagnostic for a terminal: `PATH:LINE:COLUMN`, the marked lines of `source`, labels and hints.
 pub fn render(diagnostic: &Diagnostic, path: &str, source: &str) -> String {
+    render_with(diagnostic, path, source, &Imports::new())
+}
+
+/// Like [`render`], for a pipeline that imports files. Their paths are shown from the folder of `path`.
+pub fn render_with(diagnostic: &Diagnostic, path: &str, source: &str, imports: &Imports) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
     };
-    // A span from another text must not cause a panic.
-    let within = |span: Span| {
-        let end = source.ceil_char_boundary(span.end as usize);
-        source.floor_char_boundary(span.start as usize).min(end)..end
-    };
-    let primary = diagnostic.span.map(|span| AnnotationKind::Primary.span(within(span)));
-    let labels = diagnostic.labels.iter().map(|(span, text)| AnnotationKind::Context.span(within(*span)).label(text));
-    let marks: Vec<_> = primary.into_iter().chain(labels).collect();
-    let group = Group::with_title(level.primary_title(&diagnostic.message))
-        .elements((!marks.is_empty()).then(|| Snippet::source(source).path(path).annotations(marks)))
-        .elements(diagnostic.hints.iter().map(|hint| Level::HELP.message(hint)));
-    Renderer::plain().render(&[group])
+    let primary = diagnostic.span.map(|span| (span, AnnotationKind::Primary, None));
+    let labels = diagnostic.labels.iter().map(|(span, text)| (*span, AnnotationKind::Context, Some(text.as_str())));
+    let mut marks: Vec<_> = primary.into_iter().chain(labels).collect();
+    let (sources, mut group) =
+        (SourceMap::new(source, imports), Group::with_title(level.primary_title(&diagnostic.message)));
+    while let Some(&(first, ..)) = marks.first() {
+        let text = sources.file(first.file()).1;
+        // A span from another text must not cause a panic.
+        let within = |span: Span| {
+            let end = text.ceil_char_boundary(span.local().end);
+            text.floor_char_boundary(span.local().start).min(end)..end
+        };
+        let own = marks.extract_if(.., |mark| mark.0.file() == first.file());
+        let own = own.map(|(span, kind, label)| kind.span(within(span)).label(label));
+        group = group.element(Snippet::source(text).path(sources.shown_path(first, path)).annotations(own));
+    }
+    Renderer::plain().render(&[group.elements(diagnostic.hints.iter().map(|hint| Level::HELP.message(hint)))])
 }
 
 #[cfg(test)]

@@ -85,7 +85,7 @@ pub use buffer::Buffer;
 pub use call::{Binding, Call};
 pub use context::{Context, Progress};
 pub use device::{AdapterChoice, Device, DeviceOptions, LimitsChoice};
-pub use error::{Error, Prints, render};
+pub use error::{Error, Prints, render, render_with};
 pub use outcome::Outcome;
 pub use pipeline::Pipeline;
 pub use planned::{KernelSource, Planned, typical_limits};
@@ -108,6 +108,7 @@ pub use tintype_ir::array::{Array, ArrayError, Element, f16};
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
 pub use tintype_ir::{Driver, Extent, FrameState, Key, KeySet, Param, Port, Scalar, Size, Type, ValueRange};
 pub use tintype_plan::Target as Limits;
+pub use tintype_syntax::{Imports, SourceMap, check_library, load_imports, source_map};
 pub use wgpu;
 
 /// ```

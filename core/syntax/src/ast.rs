@@ -8,6 +8,8 @@ use crate::operator::{Operator, Prefix};
 
 pub struct Program<'s> {
     pub source: &'s str,
+    /// Its [number](Span::file).
+    pub file: u32,
     pub statements: Vec<Statement<'s>>,
     /// The names in `Broken` statements. Any may have been defined there, so none is reported as undefined.
     pub poisoned_names: FxHashSet<&'s str>,
@@ -25,6 +27,7 @@ pub struct Statement<'s> {
 }
 
 pub enum StatementKind<'s> {
+    Import(Import<'s>),
     Input(Box<Declaration<'s>>),
     Param(Box<Declaration<'s>>),
     Table(Box<Declaration<'s>>),
@@ -55,6 +58,13 @@ pub struct Declaration<'s> {
     pub value: Option<Expr<'s>>,
     pub range: Option<Expr<'s>>,
     pub source: Option<Expr<'s>>,
+}
+
+pub struct Import<'s> {
+    /// A standard module's name, or a path with its quotes.
+    pub source: Name<'s>,
+    /// What follows `as`, or else the module's or the file's name.
+    pub name: Name<'s>,
 }
 
 pub struct Def<'s> {
@@ -143,6 +153,16 @@ impl<'s> Expr<'s> {
 }
 
 impl<'s> Statement<'s> {
+    /// The first `input`, `param` or `output` that is it, or is in its `repeat` or `if`.
+    pub fn interface_statement(&self) -> Option<&Self> {
+        match &self.kind {
+            StatementKind::Input(_) | StatementKind::Param(_) | StatementKind::Output(..) => Some(self),
+            StatementKind::Repeat(_, body) => body.iter().find_map(Self::interface_statement),
+            StatementKind::If(branches) => branches.iter().flat_map(|it| &it.1).find_map(Self::interface_statement),
+            _ => None,
+        }
+    }
+
     /// The names that it defines or updates.
     pub fn defined_names(&self) -> Vec<Name<'s>> {
         match &self.kind {
@@ -151,6 +171,7 @@ impl<'s> Statement<'s> {
             }
             StatementKind::Let(names, _) => names.clone(),
             StatementKind::Def(def) => vec![def.name],
+            StatementKind::Import(import) => vec![import.name],
             StatementKind::Assign(assign) => assign.target.head().into_iter().collect(),
             StatementKind::Repeat(_, body) => body.iter().flat_map(Statement::defined_names).collect(),
             StatementKind::If(branches) => {

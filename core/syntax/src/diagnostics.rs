@@ -19,7 +19,7 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Diagnostics {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
@@ -27,7 +27,10 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     /// Keeps only the first diagnostic for a span, since `def` and `repeat` expand the same text many times.
-    pub fn add(&mut self, diagnostic: Diagnostic) {
+    pub fn add(&mut self, mut diagnostic: Diagnostic) {
+        // A fix applies to the main text.
+        let is_in_main = diagnostic.span.is_none_or(|span| span.file() == 0);
+        diagnostic.fixes.retain(|fix| is_in_main && fix.edits.iter().all(|edit| edit.span.file() == 0));
         let list = match diagnostic.severity {
             Severity::Error => &mut self.errors,
             Severity::Warning => &mut self.warnings,
@@ -39,6 +42,23 @@ impl Diagnostics {
 
     pub fn has_errors(&self) -> bool {
         !self.errors.is_empty()
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors.len()
+    }
+
+    pub fn warning_count(&self) -> usize {
+        self.warnings.len()
+    }
+
+    /// Removes the warnings from the `first` on.
+    pub fn take_warnings(&mut self, first: usize) -> Vec<Diagnostic> {
+        self.warnings.split_off(first)
+    }
+
+    pub fn clear_errors(&mut self) {
+        self.errors.clear();
     }
 
     /// Whether the cap on errors is reached, so that callers can stop early.

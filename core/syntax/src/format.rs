@@ -18,7 +18,7 @@ pub fn format(source: &str) -> Result<String, Vec<Diagnostic>> {
         return Err(vec![limits::source_too_long(source.len())]);
     }
     let mut diagnostics = Diagnostics::default();
-    parser::parse(source, &mut diagnostics);
+    parser::parse(source, 0, &mut diagnostics);
     if diagnostics.has_errors() {
         return Err(diagnostics.into_sorted());
     }

@@ -8,6 +8,7 @@ use crate::ast::Name;
 use crate::builtins;
 use crate::lexer::line_breaks::STATEMENT_KEYWORDS;
 use crate::lexer::{Token, TokenKind, tokens};
+use crate::source_map::standard_modules;
 
 const NO_FUNC: &str = "a Func needs no declaration: define it with `f(x, y) = ...`";
 const NO_VAR: &str = "variables need no declaration: `f(x, y) = ...` introduces `x` and `y`";
@@ -15,6 +16,7 @@ const NO_RDOM: &str = "write the range where it is used: `f(x) += g(x + r) for r
 const INPUT: &str = "declare an input as `input img: u8[W, H]`";
 const PARAM: &str = "declare a param as `param gain: f32 = 1.0`";
 const MODULES: [&str; 6] = ["hl", "halide", "np", "math", "Halide", "BoundaryConditions"];
+const PYTHON_PACKAGES: [&str; 8] = ["halide", "numpy", "math", "scipy", "cv2", "imageio", "sys", "os"];
 
 /// The type that C++, NumPy or Rust means by `name`, or the nearest one that Tintype has.
 pub fn equivalent_type(name: &str) -> Option<Type> {
@@ -92,7 +94,11 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
         return None;
     }
     Some(match first {
-        "import" | "from" | "using" => advise(error(), ("everything is built in", true)),
+        "import" if !PYTHON_PACKAGES.contains(&second) => return None,
+        "from" | "use" if standard_modules().any(|module| module.0 == second) => {
+            error().hint(format!("write `import {second}`, and then `{second}.name`"))
+        }
+        "import" | "from" | "using" => advise(error(), ("what it would bring is built in, or in a module", true)),
         "fn" | "func" | "function" => error().hint("define a helper as `def twice(v) = 2 * v`").replace_with("def"),
         _ if matches!(first, "Expr" | "const" | "constexpr" | "auto" | "var") || any_type(first).is_some() => {
             let error = error().hint("name a value with `let`");
@@ -108,8 +114,8 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
 /// The span to delete with a statement: its `;` too, and its line if nothing else is on it.
 fn deletion_span(statement: Span, source: &str) -> Span {
     const SPACES: [char; 2] = [' ', '\t'];
-    let before = source[..statement.start as usize].trim_end_matches(SPACES);
-    let after = source[statement.end as usize..].trim_start_matches([' ', '\t', ';']);
+    let before = source[..statement.local().start].trim_end_matches(SPACES);
+    let after = source[statement.local().end..].trim_start_matches([' ', '\t', ';']);
     match after.strip_prefix("\r\n").or(after.strip_prefix('\n')) {
         Some(rest) if before.is_empty() || before.ends_with('\n') => (before.len()..source.len() - rest.len()).into(),
         _ => Span { end: (source.len() - after.len()) as u32, ..statement },
@@ -144,7 +150,7 @@ pub fn diagnose_value(ahead: &[Token]) -> Option<Diagnostic> {
 
 /// Adds a hint to the error for an undefined `name` that another language defines. Otherwise returns it as `Err`.
 pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagnostic, Box<Diagnostic>> {
-    let start = name.span.start as usize;
+    let start = name.span.local().start;
     let rest = &source[start..source.floor_char_boundary(start + 200)];
     let ahead = tokens(rest);
     // The span of the first `count` tokens.
@@ -173,6 +179,13 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
     };
     Ok(match (texts::<6>(&ahead), equivalent) {
         (_, Some(equivalent)) => instead(error, equivalent).replace_with(equivalent),
+        ([module, ".", ..], _) if standard_modules().any(|standard| standard.0 == module) => {
+            // After the comment that opens the file.
+            let is_header = |token: &&Token| matches!(token.kind, TokenKind::Comment | TokenKind::LineBreak);
+            let at = tokens(source).iter().take_while(is_header).last().map_or(0, |last| last.span.end as usize);
+            let import = format!("import {module}");
+            error.hint(format!("add `{import}`")).fix(format!("Add `{import}`"), [((at..at).into(), import + "\n")])
+        }
         ([module, ".", ..], _) if MODULES.contains(&module) => {
             error.hint("built-in functions need no prefix").fix("Remove the prefix", [(up_to(2), "")])
         }

@@ -3,26 +3,44 @@
 use tintype_ir::{Pipeline, limits};
 
 pub use crate::ast::Name;
-use crate::ast::Program;
 use crate::diagnostics::Diagnostics;
+use crate::expand::Options;
 pub use crate::expand::{Referent, ScalarInfo};
 pub use crate::lexer::line_breaks::{STATEMENT_KEYWORDS, significant_tokens};
+use crate::modules::Modules;
 pub use crate::resolve::{NameOccurrence, Symbol, SymbolKind};
 pub use crate::typeck::Shape;
-use crate::{expand, parser, resolve};
+use crate::{SourceMap, expand, parser, resolve, stand_ins};
 
 /// Calls `visit` for each use and each definition of a name, outside statements that don't parse.
 pub fn resolve_names<'s>(source: &'s str, visit: &mut dyn FnMut(NameOccurrence<'_, 's>)) {
-    resolve::resolve(&syntax_tree(source), visit);
+    let source = if source.len() > limits::MAX_SOURCE_BYTES { "" } else { source };
+    resolve::resolve(&parser::parse(source, 0, &mut Diagnostics::default()), visit);
 }
 
 /// The pipeline without its failing statements, and everything that the name starting at `offset` evaluates to.
-pub fn probe(source: &str, offset: usize) -> (Pipeline, Vec<Referent>) {
+pub fn probe<'s>(sources: impl Into<SourceMap<'s>>, offset: usize) -> (Pipeline, Vec<Referent>) {
+    let modules = Modules::parse(sources.into(), &mut Diagnostics::default());
     let mut probe = expand::Probe { at: offset as u32, referents: vec![] };
-    let pipeline = expand::pipeline(&syntax_tree(source), &mut Diagnostics::default(), Some(&mut probe));
-    (pipeline, probe.referents)
+    let options = Options { values: stand_ins::first(), probe: Some(&mut probe), ..Options::default() };
+    (expand::pipeline(&modules, Diagnostics::default(), options).pipeline, probe.referents)
 }
 
-fn syntax_tree(source: &str) -> Program<'_> {
-    parser::parse(if source.len() > limits::MAX_SOURCE_BYTES { "" } else { source }, &mut Diagnostics::default())
+/// The [file](tintype_ir::diagnostic::Span::file) that the main text imports as `name`, and the public symbols in it.
+/// Their spans count from the start of that file.
+pub fn module_symbols<'s>(sources: SourceMap<'s>, name: &str) -> Option<(u32, Vec<Symbol<'s>>)> {
+    let modules = Modules::parse(sources, &mut Diagnostics::default());
+    let import = modules.main().imports().find(|import| import.name.text == name)?;
+    let file = modules.programs[modules.targets[&import.name.span]?].file;
+    Some((file, public_symbols(sources.file(file).1)))
+}
+
+/// What a file that imports `source` can name, in order.
+pub fn public_symbols(source: &str) -> Vec<Symbol<'_>> {
+    let mut symbols = Vec::new();
+    resolve_names(source, &mut |occurrence| {
+        let is_public = |symbol: &Symbol| symbol.kind != SymbolKind::Module && !symbol.name.text.starts_with('_');
+        symbols.extend(occurrence.top_level_definition().filter(is_public));
+    });
+    symbols
 }

@@ -21,6 +21,7 @@ pub enum SymbolKind {
     Param,
     Size,
     Def,
+    Module,
 }
 
 #[derive(Clone, Copy)]
@@ -37,12 +38,19 @@ pub struct NameOccurrence<'a, 's> {
     pub symbol: Option<Symbol<'s>>,
     /// It is a directive's argument, so it may name a loop, which has no definition.
     pub may_be_loop: bool,
+    /// The name after it, if a `.` follows.
+    pub member: Option<Name<'s>>,
     /// The `def`s around it, outermost first.
     pub defs: &'a [Name<'s>],
     scopes: &'a [Scope<'s>],
 }
 
 impl<'s> NameOccurrence<'_, 's> {
+    /// The symbol that it defines, if that is in the outermost scope.
+    pub fn top_level_definition(&self) -> Option<Symbol<'s>> {
+        self.scopes[0].symbols.get(self.name.text).copied().filter(|symbol| symbol.name.span == self.name.span)
+    }
+
     /// The symbols in scope, shadowed ones included: innermost scope first, and the latest first within a scope.
     pub fn in_scope(&self) -> impl Iterator<Item = Symbol<'s>> {
         self.scopes.iter().rev().flat_map(|scope| {
@@ -99,8 +107,12 @@ impl<'s> Resolver<'_, 's> {
     }
 
     fn visit_name(&mut self, name: Name<'s>, may_be_loop: bool) {
+        self.visit_owner(name, None, may_be_loop);
+    }
+
+    fn visit_owner(&mut self, name: Name<'s>, member: Option<Name<'s>>, may_be_loop: bool) {
         let symbol = self.find(name);
-        (self.visit)(NameOccurrence { name, symbol, may_be_loop, defs: &self.defs, scopes: &self.scopes });
+        (self.visit)(NameOccurrence { name, symbol, may_be_loop, member, defs: &self.defs, scopes: &self.scopes });
     }
 
     fn symbols_for(&mut self, kind: SymbolKind) -> &mut FxHashMap<&'s str, Symbol<'s>> {
@@ -124,6 +136,7 @@ impl<'s> Resolver<'_, 's> {
     fn statement(&mut self, statement: &Statement<'s>) {
         let span = statement.span;
         match &statement.kind {
+            StatementKind::Import(import) => self.define(import.name, SymbolKind::Module, span),
             StatementKind::Input(input) => self.declaration(input, SymbolKind::Input, span),
             StatementKind::Param(param) => self.declaration(param, SymbolKind::Param, span),
             StatementKind::Table(table) => self.declaration(table, SymbolKind::Table, span),
@@ -240,7 +253,11 @@ impl<'s> Resolver<'_, 's> {
         match &expr.kind {
             ExprKind::Constant(_) | ExprKind::String(_) | ExprKind::Ellipsis | ExprKind::Unbounded => {}
             ExprKind::Name(name) => self.visit_name(*name, false),
-            ExprKind::Group(inner) | ExprKind::Prefix(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
+            ExprKind::Member(owner, member) => match owner.kind {
+                ExprKind::Name(name) => self.visit_owner(name, Some(*member), false),
+                _ => self.expr(owner),
+            },
+            ExprKind::Group(inner) | ExprKind::Prefix(_, inner) => self.expr(inner),
             ExprKind::Tuple(items) | ExprKind::List(items) => self.all(items),
             ExprKind::Block(statements) => self.scoped(Escapes::Nothing, |this| this.statements(statements)),
             ExprKind::Chain(first, rest) => self.all([&**first].into_iter().chain(rest.iter().map(|(_, it)| it))),

@@ -21,6 +21,7 @@ pub use save::{OutputFile, save_all};
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     Pipeline,
+    Import,
     /// With the input's name.
     Input(&'a str),
     Batch,
@@ -133,6 +134,7 @@ impl<'a> Access<'a> {
         let (role, read) = reads[0];
         let role = match role {
             Role::Pipeline => "the pipeline".into(),
+            Role::Import => "imported by the pipeline".into(),
             Role::Input(name) => format!("the input `{name}`"),
             Role::Profile => "the colour profile".into(),
             Role::Batch => "one of the batch's own files".into(),

@@ -56,7 +56,8 @@ impl<'a> Bindings<'a> {
     pub fn reads(&self) -> impl Iterator<Item = (Role<'_>, &Path)> {
         let inputs =
             self.files.iter().map(|(input, path)| (Role::Input(&self.pipeline.inputs()[*input].name), &**path));
-        self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(inputs)
+        let imports = self.source.import_paths().map(|path| (Role::Import, path));
+        self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(imports).chain(inputs)
     }
 
     /// Checks that every input has data. Only a fed-back input may have sizes alone.

@@ -63,7 +63,7 @@ pub enum Command {
 pub enum PipelineCommand {
     /// Run a pipeline on images or .npy files
     Run(RunOptions),
-    /// Report a pipeline's errors and warnings; needs no GPU
+    /// Report a pipeline's or a library's errors and warnings; needs no GPU
     Check(SizedOptions),
     /// Write a pipeline's kernels, its loop nest or its graph; needs no GPU
     Emit(EmitOptions),
@@ -102,6 +102,9 @@ pub fn execute(command: &Command) -> u8 {
 
 fn execute_on_pipeline(command: &PipelineCommand) -> u8 {
     with_source(&command.call().file, |source| {
+        if matches!(command, PipelineCommand::Check(_)) && source.check_library()? {
+            return Ok(());
+        }
         let pipeline = source.parse()?;
         match command {
             PipelineCommand::Run(options) => run::run(source, &pipeline, options),

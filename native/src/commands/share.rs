@@ -39,7 +39,7 @@ pub struct ShareOptions {
 
 pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
     let pipeline = source.parse()?;
-    let mut link = source.link.clone().unwrap_or_else(|| Link::new(source.text()));
+    let mut link = source.to_link();
     set_params(&mut link, &pipeline, &options.params)?;
     let mut sampled = HashSet::new();
     for argument in &options.samples {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use pollster::block_on;
 use tintype_runtime::Pipeline;
-use tintype_runtime::tune::{Progress, replace_schedule, search};
+use tintype_runtime::tune::{Progress, replace_schedule, search_with};
 
 use crate::access::{Access, OutputFile, save_all};
 use crate::call::bindings::Bindings;
@@ -69,7 +69,17 @@ pub fn tune(source: &Source, pipeline: &Pipeline, options: &TuneOptions) -> Resu
             ControlFlow::Continue(())
         };
         let (device, call) = (&device, bindings.call(&arrays));
-        let work = move || block_on(search(device, source.text(), &call, options.budget, || start.elapsed(), report));
+        let work = move || {
+            block_on(search_with(
+                device,
+                source.text(),
+                source.imports(),
+                &call,
+                options.budget,
+                || start.elapsed(),
+                report,
+            ))
+        };
         let thread = process::compiler_thread().spawn_scoped(scope, work);
         let thread = thread.map_err(Failure::no_thread)?;
         if let ControlFlow::Break(best) = follow(source, &reports, start, options.budget) {

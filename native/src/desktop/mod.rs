@@ -71,7 +71,7 @@ fn read(file: &Path) -> Result<Start, Failure> {
     }
     let source = Source::read(file)?;
     let path = std::path::absolute(file).ok().filter(|_| source.link.is_none());
-    Ok(Start::File(NewDocument { path, ..source.link.clone().unwrap_or_else(|| Link::new(source.text())).into() }))
+    Ok(Start::File(NewDocument { path, ..source.to_link().into() }))
 }
 
 /// Opens a Vulkan device with the extensions for sharing buffers with CUDA, which eframe's own lacks.

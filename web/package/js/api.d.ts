@@ -96,6 +96,8 @@ export interface Diagnostic {
   severity: "error" | "warning";
   kind: Kind;
   message: string;
+  /** The text's `name`, or the path of a file that it imports. `null` if the cause is in neither. */
+  file: string | null;
   /** From 1, or `null` if the cause is not in the text. */
   line: number | null;
   column: number | null;
@@ -124,6 +126,8 @@ export interface Handlers {
 export interface CompileOptions extends Handlers {
   /** What diagnostics call the text. */
   name?: string;
+  /** The text of each file that it may import, by the path from its own folder, such as `lib/tone.tin`. */
+  imports?: Record<string, string>;
   /** The default, `auto`, takes the CPU where there is no WebGPU. */
   backend?: "auto" | "webgpu" | "reference";
   /** The device to run on, in place of the package's own. */

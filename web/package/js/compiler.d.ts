@@ -1,7 +1,7 @@
 // What wasm-bindgen generates from ../src, for the type checker.
 
 export class Source {
-  constructor(name: string, text: string);
+  constructor(name: string, text: string, paths: string[], texts: string[]);
   interface(): string;
   inputIndex(name: string): number;
   bind(request: string): Uint32Array;

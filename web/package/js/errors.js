@@ -40,7 +40,8 @@ export function fail(thrown, { onError }) {
 export function wrap(kind, cause) {
   const message = cause instanceof Error ? cause.message : String(cause);
   const rendered = `error: ${message}`;
-  const error = new TintypeError([{ severity: "error", kind, message, line: null, column: null, hints: [], rendered }]);
+  const nowhere = { file: null, line: null, column: null };
+  const error = new TintypeError([{ severity: "error", kind, message, ...nowhere, hints: [], rendered }]);
   return Object.assign(error, { cause });
 }
 

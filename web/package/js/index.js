@@ -49,7 +49,11 @@ export async function compile(text, options = {}) {
     if (!Number.isSafeInteger(memoryBudget) || memoryBudget < 1) {
       throw badArgument(`\`memoryBudget\` is a whole number of bytes above 0, not ${memoryBudget}`);
     }
-    const source = new Source(options.name ?? "pipeline.tin", text);
+    const imports = options.imports ?? {};
+    if (Object.values(imports).some((file) => typeof file !== "string")) {
+      throw badArgument("`imports` is an object with the text of each file under its path");
+    }
+    const source = new Source(options.name ?? "pipeline.tin", text, Object.keys(imports), Object.values(imports));
     return new Pipeline(source, await chooseDevice(options), { ...options });
   } catch (error) {
     throw fail(error, options);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tintype_runtime::{Diagnostic, Error, Prints, Severity, render};
+use tintype_runtime::{Diagnostic, Error, Imports, Prints, Severity, SourceMap, render_with};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(raw_module = "./errors.js")]
@@ -11,11 +11,12 @@ extern "C" {
     fn error_from_json(diagnostics: &str) -> JsValue;
 }
 
-/// The file that diagnostics point into.
+/// The file that diagnostics point into, and those that it imports.
 #[derive(Default)]
 pub struct File {
     pub name: String,
     pub text: String,
+    pub imports: Imports,
 }
 
 #[derive(Serialize)]
@@ -23,6 +24,7 @@ pub struct Located {
     severity: &'static str,
     kind: &'static str,
     message: String,
+    file: Option<String>,
     line: Option<usize>,
     column: Option<usize>,
     hints: Vec<String>,
@@ -58,15 +60,20 @@ impl File {
 
     pub fn locate<'a>(&self, diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<Located> {
         let locate = |diagnostic: &Diagnostic| {
-            let before = diagnostic.span.map(|span| &self.text[..self.text.floor_char_boundary(span.start as usize)]);
+            let sources = SourceMap::new(&self.text, &self.imports);
+            let before = diagnostic.span.map(|span| {
+                let text = sources.file(span.file()).1;
+                &text[..text.floor_char_boundary(span.local().start)]
+            });
             Located {
                 severity: if diagnostic.severity == Severity::Error { "error" } else { "warning" },
                 kind: diagnostic.kind.name(),
                 message: diagnostic.message.clone(),
+                file: diagnostic.span.map(|span| sources.shown_path(span, &self.name)),
                 line: before.map(|before| before.split('\n').count()),
                 column: before.and_then(|before| before.rsplit('\n').next()).map(|line| line.chars().count() + 1),
                 hints: diagnostic.hints.clone(),
-                rendered: render(diagnostic, &self.name, &self.text),
+                rendered: render_with(diagnostic, &self.name, &self.text, &self.imports),
             }
         };
         diagnostics.into_iter().map(locate).collect()

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use serde::Serialize;
 use tintype_codegen::js;
+use tintype_runtime::source_map::resolve_path;
 use tintype_runtime::{Array, Binding, Diagnostic, Limits, Pipeline, Planned, Port, Type, files};
 use wasm_bindgen::prelude::*;
 
@@ -40,9 +41,12 @@ pub struct Evaluation {
 #[wasm_bindgen]
 impl Source {
     #[wasm_bindgen(constructor)]
-    pub fn new(name: String, text: String) -> Result<Source, JsValue> {
-        let file = File { name, text };
-        let pipeline = Pipeline::parse(&file.text).map_err(|error| file.exception(error))?;
+    pub fn new(name: String, text: String, paths: Vec<String>, texts: Vec<String>) -> Result<Source, JsValue> {
+        let mut file = File { name, text, ..File::default() };
+        for (path, text) in paths.iter().zip(texts) {
+            file.imports.insert(resolve_path("", path).map_err(exception)?, text);
+        }
+        let pipeline = Pipeline::parse_with(&file.text, &file.imports).map_err(|error| file.exception(error))?;
         Ok(Self { file, pipeline, binding: None, planned: None })
     }
 

@@ -62,7 +62,9 @@ impl NagaTranslator<'_> {
     fn statements(&mut self, block: &[Stmt]) {
         let outer = self.builder.span;
         for stmt in block {
-            let origin = self.kernel.origin(stmt).map(|span| naga::Span::new(span.start, span.end));
+            // A listing is linked only to the main text.
+            let origin = self.kernel.origin(stmt).filter(|span| span.file() == 0);
+            let origin = origin.map(|span| naga::Span::new(span.start, span.end));
             self.builder.span = origin.unwrap_or_default();
             self.statement(stmt);
         }

@@ -17,7 +17,8 @@ pub fn text_listing(plan: &Verified, language: ShadingLanguage) -> Result<Listin
 }
 
 pub fn spirv_listing(kernels: &[Kernel]) -> Result<Listing, Diagnostic> {
-    let ends = kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span.end);
+    let spans = kernels.iter().flat_map(|kernel| &kernel.values).map(|value| value.span);
+    let ends = spans.filter(|span| span.file() == 0).map(|span| span.end);
     // Against a source of one blank line, a statement's column is its offset.
     let blank = " ".repeat(ends.max().unwrap_or(0) as usize);
     Ok(disassemble::listing(&print::spirv(&translate(kernels)?, Some(&blank))?))

@@ -17,10 +17,13 @@ use json::finite;
 use tintype_ir::Port;
 use tintype_ir::arguments::ParamValue;
 
-/// All that a link holds. It has no field for a path or a URL.
+/// All that a link holds. Nothing in it makes a reader open a path or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub source: String,
+    /// The texts of the files that it imports, by path. It can import no others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub imports: BTreeMap<String, String>,
     /// The params that don't have their defaults.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", with = "json::params")]
     pub params: BTreeMap<String, ParamValue>,

@@ -23,7 +23,8 @@ fn json_of(url: &str) -> String {
 fn links_of_format_1_open() {
     assert_eq!(Link::parse(PLAIN), Ok(Link::new("ramp(x, y) = f32(x) / 255\noutput ramp[256, 64]\n")));
 
-    let Link { source, params, inputs, left_out, view } = Link::parse(FULL).unwrap();
+    let Link { source, imports, params, inputs, left_out, view } = Link::parse(FULL).unwrap();
+    assert!(imports.is_empty());
     assert!(source.starts_with("# Größe: 明るさ\n"));
     parse(&source);
     assert_eq!(params, [("gain".into(), ParamValue::Number(1.25)), ("on".into(), ParamValue::Bool(true))].into());

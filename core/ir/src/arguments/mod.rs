@@ -11,7 +11,7 @@ use crate::diagnostic::Diagnostic;
 use crate::evaluate;
 use crate::limits::MAX_STATIC_OPERATIONS;
 use crate::suggest::{closest, did_you_mean, pluralize, quoted_list};
-use crate::{Arguments, ExprKind, FuncId, Pipeline, Scalar, Type};
+use crate::{Arguments, ExprId, ExprKind, FuncId, Pipeline, Scalar, Type};
 use sizes::SizeBinder;
 
 /// A run's arguments as a caller gives them. If a name occurs twice, the later value wins.
@@ -23,31 +23,45 @@ pub struct NamedArguments {
     pub params: Vec<(String, ParamValue)>,
 }
 
-/// A size comes from `given.sizes` and the shapes, which must agree, or else from an input's default.
-pub fn bind(pipeline: &Pipeline, given: &NamedArguments) -> Result<Arguments, Diagnostic> {
-    let params = bind_params(pipeline, given)?;
+impl NamedArguments {
+    fn shape_of(&self, id: FuncId) -> Option<&(FuncId, Type, Vec<usize>)> {
+        self.shapes.iter().rfind(|(input, ..)| *input == id)
+    }
+}
+
+/// The arguments that [`bind`] would give, before they are checked against the pipeline's extents.
+pub fn unchecked(pipeline: &Pipeline, given: &NamedArguments) -> Result<Arguments, Diagnostic> {
+    Ok(Arguments { params: bind_params(pipeline, given)?, sizes: bind_sizes(pipeline, given)?.values()? })
+}
+
+fn bind_sizes<'a>(pipeline: &'a Pipeline, given: &NamedArguments) -> Result<SizeBinder<'a>, Diagnostic> {
     let mut sizes = SizeBinder::new(pipeline);
     for (name, value) in &given.sizes {
         let id = pipeline.sizes.position(|size| size.name == *name);
         sizes.set(id.ok_or_else(|| unknown_name(pipeline, Kind::Size, name))?, *value)?;
     }
-    let shape_of = |id: FuncId| given.shapes.iter().rfind(|(input, ..)| *input == id);
     for (id, input) in pipeline.inputs() {
-        if let Some((_, ty, extents)) = shape_of(id) {
+        if let Some((_, ty, extents)) = given.shape_of(id) {
             check_type_and_rank(pipeline, id, *ty, extents)?;
             sizes.take_from(id, input, extents);
         }
     }
     for (id, input) in pipeline.inputs() {
-        if let (None, Some(default)) = (shape_of(id), &input.default) {
+        if let (None, Some(default)) = (given.shape_of(id), &input.default) {
             sizes.take_from(id, input, default.extents());
         }
     }
+    Ok(sizes)
+}
+
+/// A size comes from `given.sizes` and the shapes, which must agree, or else from an input's default.
+pub fn bind(pipeline: &Pipeline, given: &NamedArguments) -> Result<Arguments, Diagnostic> {
+    let (params, sizes) = (bind_params(pipeline, given)?, bind_sizes(pipeline, given)?);
     let arguments = Arguments { sizes: sizes.values()?, params };
     check_static_exprs(pipeline, &arguments)?;
     for (id, input) in pipeline.inputs() {
         let declared = evaluate::extents(pipeline, &arguments, &input.extents)?;
-        match (shape_of(id), &input.default) {
+        match (given.shape_of(id), &input.default) {
             (Some((_, _, extents)), _) => sizes.check(id, input, &declared, extents, "data")?,
             (None, Some(default)) => sizes.check(id, input, &declared, default.extents(), "default")?,
             (None, None) => {}
@@ -65,12 +79,11 @@ pub fn bind(pipeline: &Pipeline, given: &NamedArguments) -> Result<Arguments, Di
     Ok(arguments)
 }
 
-/// Refuses arguments with which a [static expression](Pipeline::static_exprs) takes too long to evaluate, or doesn't
-/// fit `i32`.
-pub fn check_static_exprs(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
+/// Refuses arguments with which one of `roots` takes too long to evaluate.
+pub fn check_cost(pipeline: &Pipeline, arguments: &Arguments, roots: Vec<ExprId>) -> Result<(), Diagnostic> {
     let (exprs, mut costs) = (&pipeline.exprs, FxHashMap::default());
     // Operands come first, so the cost of a loop's ends has been checked before they are evaluated here.
-    for expr in exprs.reachable(pipeline.static_exprs()) {
+    for expr in exprs.reachable(roots) {
         let ExprKind::Reduce { reduction, .. } = exprs[expr].kind else { continue };
         let inside = exprs.reachable(exprs.operands(expr));
         let step: usize = inside.iter().map(|inner| costs.get(inner).copied().unwrap_or(1)).sum();
@@ -79,11 +92,20 @@ pub fn check_static_exprs(pipeline: &Pipeline, arguments: &Arguments) -> Result<
         MAX_STATIC_OPERATIONS.check(cost, exprs[expr].span)?;
         costs.insert(expr, cost);
     }
+    Ok(())
+}
+
+/// Refuses arguments with which a [static expression](Pipeline::static_exprs) takes too long to evaluate, or doesn't
+/// fit `i32`.
+pub fn check_static_exprs(pipeline: &Pipeline, arguments: &Arguments) -> Result<(), Diagnostic> {
+    check_cost(pipeline, arguments, pipeline.static_exprs())?;
     for expr in pipeline.static_exprs() {
         let value = evaluate::exact_constant(pipeline, arguments, expr);
         if i32::try_from(value).is_err() {
             let message = format!("this is {value}, and an extent or the end of a range must fit `i32`");
-            return Err(Diagnostic::overflow(exprs[expr].span, message).hint("use more dimensions, or smaller sizes"));
+            return Err(
+                Diagnostic::overflow(pipeline.exprs[expr].span, message).hint("use more dimensions, or smaller sizes")
+            );
         }
     }
     Ok(())

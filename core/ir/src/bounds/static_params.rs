@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 
 use crate::{Arguments, ExprId, ExprKind, ParamId, Pipeline};
 
-/// For each param: whether its value reaches an extent, a loop's range, a schedule's number or an index.
+/// For each param: whether its value reaches an extent, a loop's range, a schedule's number or an index, or decides
+/// the pipeline's structure.
 #[derive(Clone, Debug)]
 pub struct StaticParams(IndexVec<ParamId, bool>);
 
@@ -27,6 +28,7 @@ impl StaticParams {
             }
             pending.extend(pipeline.exprs.operands(expr));
         }
+        pipeline.structural_params.iter().for_each(|&param| is_static[param] = true);
         Self(is_static)
     }
 

@@ -4,7 +4,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+/// Each file has this many offsets to itself, which is more than the longest text needs.
+const FILE_STRIDE: u32 = 1 << 23;
+
 /// A range of bytes in the source text.
+///
+/// The offsets of an imported file lie far beyond those of the pipeline's own text, which is [file](Self::file) 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub start: u32,
@@ -18,13 +23,33 @@ impl From<Range<usize>> for Span {
 }
 
 impl Span {
-    /// The smallest span that covers both.
+    /// The smallest span that covers both, or `self` if they are in different files.
     pub fn to(self, other: Span) -> Span {
+        if self.file() != other.file() {
+            return self;
+        }
         Span { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
+    }
+
+    /// The number of the file that it is in: 0 unless that is imported.
+    pub fn file(self) -> u32 {
+        self.start / FILE_STRIDE
+    }
+
+    /// Its bytes in the text of its own file.
+    pub fn local(self) -> Range<usize> {
+        let base = self.file() * FILE_STRIDE;
+        (self.start - base) as usize..self.end.saturating_sub(base) as usize
+    }
+
+    /// The inverse of [`file`](Self::file) and [`local`](Self::local).
+    pub fn in_file(file: u32, local: Range<usize>) -> Span {
+        let base = (file * FILE_STRIDE) as usize;
+        (base + local.start..base + local.end).into()
     }
 }
 

@@ -196,6 +196,11 @@ impl Exprs {
         }
     }
 
+    /// The spans of the expressions from the `first` on.
+    pub fn spans_from(&mut self, first: usize) -> impl Iterator<Item = &mut Span> {
+        self.nodes.raw[first..].iter_mut().map(|expr| &mut expr.span)
+    }
+
     /// Every id, in ascending order.
     pub fn indices(&self) -> impl DoubleEndedIterator<Item = ExprId> + use<> {
         self.nodes.indices()

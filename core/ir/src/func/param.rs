@@ -6,7 +6,7 @@ use super::Driver;
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Param {
     pub name: String,
     pub span: Span,

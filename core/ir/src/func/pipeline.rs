@@ -41,6 +41,10 @@ pub struct Pipeline {
     pub nameless: Vec<FuncId>,
     /// The value range of each widened component of a Func with updates, which is much narrower than its new type.
     pub value_ranges: FxHashMap<(FuncId, usize), ValueRange>,
+    /// The sizes that a `repeat`, an `if` or a family's index depends on. Other values may need another expansion.
+    pub structural_sizes: Vec<SizeId>,
+    /// The params that they depend on.
+    pub structural_params: Vec<ParamId>,
     /// Whether it has been through [`normalize`](crate::normalize), after which all of its arithmetic wraps.
     pub is_normalized: bool,
 }

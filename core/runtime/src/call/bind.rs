@@ -103,6 +103,8 @@ impl<'a> Call<'a> {
             arrays.push(array);
             buffers.push(buffer);
         }
+        let pipeline = specialize(pipeline, &mut named)?;
+        let ir = pipeline.ir();
         let arguments = arguments::bind(ir, &named)?;
         for output in &ir.outputs {
             let buffer = get(&self.outputs, &output.name);
@@ -113,10 +115,25 @@ impl<'a> Call<'a> {
             buffers.push(buffer);
         }
         let is_resident = buffers.iter().map(Option::is_some).collect();
-        let capacity = pipeline.sizes().iter().map(|size| get(&self.capacity, &size.name).copied()).collect();
-        let binding = Binding { pipeline: pipeline.clone(), arguments, schedule: self.schedule, is_resident, capacity };
+        let mut capacity: Vec<_> = ir.sizes.iter().map(|size| get(&self.capacity, &size.name).copied()).collect();
+        // Other values of such a size are likely to need other Funcs, so room for them would be wasted.
+        ir.structural_sizes.iter().for_each(|size| capacity[size.index()] = None);
+        let binding = Binding { pipeline, arguments, schedule: self.schedule, is_resident, capacity };
         Ok(BoundCall { binding, ports: BoundPorts { arrays, buffers } })
     }
+}
+
+/// The pipeline for these arguments, whose shapes it renumbers to suit.
+fn specialize(pipeline: &Pipeline, named: &mut NamedArguments) -> Result<Pipeline, Diagnostic> {
+    if !pipeline.depends_on_arguments() {
+        return Ok(pipeline.clone());
+    }
+    let specialized = pipeline.specialize(&arguments::unchecked(pipeline.ir(), named)?)?;
+    for (id, ..) in &mut named.shapes {
+        let mut pairs = pipeline.ir().inputs().zip(specialized.ir().inputs());
+        *id = pairs.find(|(old, _)| old.0 == *id).map_or(*id, |(_, new)| new.0);
+    }
+    Ok(specialized)
 }
 
 pub(super) fn no_data(name: &str, span: Option<Span>) -> Diagnostic {

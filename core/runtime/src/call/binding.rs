@@ -39,6 +39,7 @@ pub struct Binding {
 }
 
 impl Binding {
+    /// If the pipeline's structure [depends on arguments](Pipeline::depends_on_arguments), this has the call's Funcs.
     pub fn pipeline(&self) -> &Pipeline {
         &self.pipeline
     }
@@ -77,9 +78,10 @@ impl Binding {
 
     /// For [tools](crate::compiler). The parts must come from a binding of a pipeline with the same declarations.
     pub fn from_parts(pipeline: &Pipeline, arguments: Arguments, is_resident: Vec<bool>) -> Result<Self, Error> {
+        let pipeline = pipeline.specialize(&arguments)?;
         check_static_exprs(pipeline.ir(), &arguments)?;
         let (schedule, capacity) = (ScheduleChoice::File, vec![None; arguments.sizes.len()]);
-        Ok(Self { pipeline: pipeline.clone(), arguments, schedule, is_resident, capacity })
+        Ok(Self { pipeline, arguments, schedule, is_resident, capacity })
     }
 
     pub(crate) fn schedule(&self) -> ScheduleChoice {
@@ -116,17 +118,21 @@ impl Binding {
     /// Partitions the run if it is too large for the target.
     pub(crate) fn compile(&self, target: Limits) -> Result<Compiled, Diagnostic> {
         let options = Options { target, schedule: self.schedule };
-        partition::compile(self.pipeline.ir(), &self.arguments, &options, |port| self.is_resident[port])
+        let mut compiled =
+            partition::compile(self.pipeline.ir(), &self.arguments, &options, |port| self.is_resident[port])?;
+        compiled.warnings.extend(self.pipeline.new_warnings());
+        Ok(compiled)
     }
 
     /// For the reference, which ignores schedules: the errors and warnings that a written one has on the target, but
     /// for the size of buffers.
     pub(crate) fn check_schedule(&self, target: Limits) -> Result<Vec<Diagnostic>, Diagnostic> {
         let (ir, schedule) = (self.pipeline.ir(), self.schedule);
-        if ir.schedule.is_none() || schedule != ScheduleChoice::File {
-            return Ok(vec![]);
+        let mut warnings: Vec<Diagnostic> = self.pipeline.new_warnings().collect();
+        if ir.schedule.is_some() && schedule == ScheduleChoice::File {
+            let target = target.without_quirks().with_watchdog(Watchdog::NONE);
+            warnings.extend(partition::check(ir, &self.arguments, &Options { target, schedule })?);
         }
-        let target = target.without_quirks().with_watchdog(Watchdog::NONE);
-        partition::check(ir, &self.arguments, &Options { target, schedule })
+        Ok(warnings)
     }
 }

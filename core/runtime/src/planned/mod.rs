@@ -39,7 +39,8 @@ impl Pipeline {
 
     /// The algorithm as a Halide Python program with no schedule, and with estimates for Halide's autoschedulers.
     pub fn to_halide(&self, call: &Call<'_>) -> Result<String, Error> {
-        Ok(tintype_halide::algorithm(self.ir(), call.bind(self)?.binding.arguments())?)
+        let binding = call.bind(self)?.binding;
+        Ok(tintype_halide::algorithm(binding.pipeline().ir(), binding.arguments())?)
     }
 }
 

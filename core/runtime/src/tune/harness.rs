@@ -7,7 +7,9 @@ use tintype_device::timing::time_dispatches;
 use tintype_ir::FuncId;
 
 use super::check::{Checker, Verdict};
-use crate::{Buffer, Call, Device, Diagnostic, DiagnosticKind, Error, Pipeline, Runner, ScheduleChoice, random};
+use crate::{
+    Buffer, Call, Device, Diagnostic, DiagnosticKind, Error, Imports, Pipeline, Runner, ScheduleChoice, random,
+};
 
 /// Runs rotate through sets of inputs and outputs, up to this many bytes, so that they don't run from the GPU's cache.
 const ROTATION_BYTES: usize = 120_000_000;
@@ -87,10 +89,14 @@ impl<'a> Harness<'a> {
     }
 
     /// `None` for a source that is missing or refused. An error is a bug in the compiler.
-    pub async fn compile(&self, sources: Vec<Option<String>>) -> Vec<Option<Result<Candidate, Diagnostic>>> {
+    pub async fn compile(
+        &self,
+        sources: Vec<Option<String>>,
+        imports: &Imports,
+    ) -> Vec<Option<Result<Candidate, Diagnostic>>> {
         let (device, call) = (&self.device, &self.sets[0]);
         let compile = async |source: Option<String>| {
-            let (pipeline, mut runner) = match Pipeline::parse(&source?) {
+            let (pipeline, mut runner) = match Pipeline::parse_with(&source?, imports) {
                 Ok(pipeline) => (pipeline, Runner::new(device)),
                 Err(error) => {
                     return Some(Err(Diagnostic::bug(format_args!("its own schedule doesn't parse: {error}"))));

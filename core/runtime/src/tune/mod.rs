@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use tintype_compiler::auto::{Change, Variant, Variants};
 use tintype_device::sync::compile_in_parallel;
 
-use crate::{Call, Device, Diagnostic, Error, Pipeline, Severity};
+use crate::{Call, Device, Diagnostic, Error, Imports, Pipeline, Severity};
 use check::Verdict;
 use harness::{Candidate, Harness, Times, ratio_of};
 pub use splice::replace_schedule;
@@ -92,7 +92,20 @@ pub async fn search(
     clock: impl Fn() -> Duration,
     report: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Progress, Error> {
-    let (start, pipeline) = (clock(), Pipeline::parse(source)?);
+    search_with(device, source, &Imports::new(), call, budget, clock, report).await
+}
+
+/// Like [`search`], for a pipeline that imports files.
+pub async fn search_with(
+    device: &Device,
+    source: &str,
+    imports: &Imports,
+    call: &Call<'_>,
+    budget: Duration,
+    clock: impl Fn() -> Duration,
+    report: impl FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Progress, Error> {
+    let (start, pipeline) = (clock(), Pipeline::parse_with(source, imports)?);
     if device.executor.is_none() {
         return Err(Diagnostic::unsupported(
             None,
@@ -103,7 +116,9 @@ pub async fn search(
     // A schedule that the device refuses can't be timed on the CPU instead.
     let device = &mut device.clone();
     device.may_fall_back = false;
-    let variants = Variants::new(pipeline.ir(), call.bind(&pipeline)?.binding.arguments(), &device.limits())?;
+    let binding = call.bind(&pipeline)?.binding;
+    let pipeline = binding.pipeline().clone();
+    let variants = Variants::new(pipeline.ir(), binding.arguments(), &device.limits())?;
     let (mut harness, mut best) = Harness::new(device, &pipeline, call).await?;
     let clock = || clock() - start;
     let warm = harness.warm_up(&mut best, Duration::ZERO, WARM_UP.min(budget / 10), &clock).await?;
@@ -115,6 +130,7 @@ pub async fn search(
     let mut search = Search {
         harness,
         source,
+        imports,
         variants,
         clock,
         report,
@@ -137,6 +153,7 @@ pub async fn search(
 struct Search<'a, C, R> {
     harness: Harness<'a>,
     source: &'a str,
+    imports: &'a Imports,
     variants: Variants,
     clock: C,
     report: R,
@@ -216,7 +233,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let (all, source) = (&self.variants, self.source);
         let texts = compile_in_parallel(unseen, |variant| all.text(variant?).ok());
         let sources = texts.iter().map(|text| Some(replace_schedule(source, text.as_ref()?))).collect();
-        let (candidates, mut results) = (self.harness.compile(sources).await, Vec::new());
+        let (candidates, mut results) = (self.harness.compile(sources, self.imports).await, Vec::new());
         if candidates.iter().any(Option::is_some) {
             let timeout = WARM_UP.min(self.budget / 10);
             self.best_recent_time =
@@ -291,7 +308,7 @@ impl<C: Fn() -> Duration, R: FnMut(&Progress) -> ControlFlow<()>> Search<'_, C, 
         let blocks: Vec<String> = std::iter::once(own_schedule).chain(blocks).collect();
         let others = blocks[1..].iter().map(|block| replace_schedule(self.source, block));
         let sources = std::iter::once(self.source.to_owned()).chain(others).map(Some).collect();
-        let finalists = self.harness.compile(sources).await.into_iter().map(|candidate| candidate?.ok());
+        let finalists = self.harness.compile(sources, self.imports).await.into_iter().map(|candidate| candidate?.ok());
         let Some(mut finalists) = finalists.collect::<Option<Vec<_>>>() else {
             return Ok(());
         };

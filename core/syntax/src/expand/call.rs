@@ -120,7 +120,11 @@ impl<'s> Expander<'s> {
         bound?;
         self.calls.push((def.name, span));
         self.depth += CALL_DEPTH;
+        let checkpoint = self.checkpoint();
         let result = self.evaluate(&def.body, Env::inner(scope));
+        if def.name.span.file() != span.file() {
+            self.blame_call(span, checkpoint);
+        }
         self.depth -= CALL_DEPTH;
         self.calls.pop();
         Ok(result?.value)

@@ -223,7 +223,7 @@ impl<'s> Expander<'s> {
             Syntax::Member(owner, name) => Ok(format!("{}.{}", self.path(owner, env)?, name.text)),
             Syntax::Index(owner, indices) => {
                 let indices = self.evaluate_all(indices, env)?;
-                let indices = indices.iter().map(|index| self.constant_integer(index, "an index"));
+                let indices = indices.iter().map(|index| self.constant_integer(index, "an index in an output's name"));
                 let indices = indices.collect::<Fallible<Vec<_>>>()?;
                 Ok(indexed_name(&self.path(owner, env)?, &indices))
             }

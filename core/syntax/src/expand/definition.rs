@@ -91,7 +91,7 @@ impl<'s> Expander<'s> {
                     error.hint(format!("write `let {written} = ...`, or define a Func: `{written}(x, y) = ...`"));
                 Err(error.fix("Add `let`", [(Span { end: target.start, ..target }, "let ")]).into())
             }
-            other => self.as_func(&other).map(drop),
+            other => self.as_func(&other).and_then(|func| self.assign(lvalue?, Value::Func(func), env)),
         }
     }
 

@@ -236,7 +236,7 @@ impl<'s> Expander<'s> {
             "write `{}({args})`; square brackets hold a constant index, as in `level[2](x, y)`",
             self.source_text(func)
         );
-        let open = func.end as usize + self.program.source[func.end as usize..].find('[').unwrap_or(0);
+        let open = func.end as usize + self.sources.after(func).find('[').unwrap_or(0);
         let edits = [((open..open + 1).into(), "("), (Span { start: whole.end - 1, ..whole }, ")")];
         let error = Diagnostic::syntax(whole, "a Func takes its coordinates in round brackets");
         error.hint(hint).fix("Use round brackets", edits)

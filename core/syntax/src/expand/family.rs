@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::evaluate::mux_arm;
 use tintype_ir::limits::MAX_DIMENSIONS;
 use tintype_ir::suggest::quoted_list;
 use tintype_ir::{Constant, FuncId};
@@ -15,7 +16,7 @@ use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Name};
 use crate::diagnostics::{Failure, Fallible};
 use crate::operator::Operator;
-use crate::typeck::{Components, Operand};
+use crate::typeck::{Components, Operand, OperandKind};
 
 #[derive(Clone, Copy)]
 pub struct FamilyId(usize);
@@ -61,8 +62,9 @@ impl<'s> Expander<'s> {
         })?;
         MAX_DIMENSIONS.check(indices.len(), target.span)?;
         let evaluated = self.evaluate_all(indices, env)?;
-        let indices = evaluated.iter().map(|index| self.constant_integer(index, "the index of a Func being defined"));
-        Ok(Lvalue { name, indices: indices.collect::<Fallible<_>>()?, span: target.span })
+        let indices = self.as_operands(&evaluated)?.into_iter();
+        let indices = indices.map(|index| self.specialized_integer(index, "the index of a Func being defined"));
+        Ok(Lvalue { name, indices: indices.collect::<Result<_, _>>()?, span: target.span })
     }
 
     /// The current binding of `lvalue` in the scope that an assignment would put it in.
@@ -113,13 +115,35 @@ impl<'s> Expander<'s> {
             self.builder.index(index, "the index of a family")?;
             known.push(self.builder.constant_value(index).and_then(Constant::as_integer));
         }
-        let Some(constants) = known.iter().copied().collect::<Option<Vec<i128>>>() else {
-            return self.pick_at_run_time(family, &indices, &known, span);
-        };
+        if let Some(constants) = known.iter().copied().collect::<Option<Vec<i128>>>() {
+            let name = || indexed_name(self.family(family).name, &constants);
+            return self.member_at(family, &constants).ok_or_else(|| self.no_such_func(family, &name(), span));
+        }
+        // Once sizes or params decide the structure, they pick the member too, so that the others cost nothing.
+        if self.builder.has_decided() {
+            let mut decided = Vec::new();
+            for &index in &indices {
+                decided.extend(self.builder.specialized_value(index)?.and_then(Constant::as_integer));
+            }
+            if let Some(member) = self.member_at(family, &decided).filter(|_| decided.len() == indices.len()) {
+                return Ok(member);
+            }
+        }
+        self.pick_at_run_time(family, &indices, &known, span)
+    }
+
+    fn member_at(&self, family: FamilyId, indices: &[i128]) -> Option<Value<'s>> {
         let mut outwards = std::iter::successors(Some(self.family(family)), |inner| Some(self.family(inner.outer?)));
-        match outwards.find_map(|family| family.members.get(&constants)) {
-            Some((value, _)) => Ok(value.clone()),
-            None => Err(self.no_such_func(family, &indexed_name(self.family(family).name, &constants), span)),
+        outwards.find_map(|family| family.members.get(indices)).map(|(value, _)| value.clone())
+    }
+
+    /// The Func that `member` is in this run, if sizes and params pick it.
+    pub(super) fn decide_member(&self, member: &DynamicMember) -> Fallible<Option<FuncId>> {
+        match member.position.kind {
+            OperandKind::Typed(position) if self.builder.is_known_per_run(member.position) => {
+                Ok(Some(member.funcs[mux_arm(self.builder.decide(position)?.word(), member.funcs.len())]))
+            }
+            _ => Ok(None),
         }
     }
 

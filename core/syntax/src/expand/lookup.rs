@@ -7,11 +7,12 @@ use tintype_ir::{Constant, ExprKind};
 use super::Expander;
 use super::scope::{Env, Key, ScopeId};
 use super::value::{Evaluated, Value};
-use crate::ast::{Name, Statement};
+use crate::ast::{Name, Program, Statement};
 use crate::builtins::{self};
 use crate::diagnostics::{Failure, Fallible};
 use crate::porting;
 use crate::resolve::resolve;
+use crate::source_map::is_in_standard_module;
 use crate::typeck::Operand;
 
 /// The fuel charged for a binding, in proportion to its memory.
@@ -55,7 +56,7 @@ impl<'s> Expander<'s> {
 
     /// Whether a failed statement might have defined `name`.
     pub(super) fn is_poisoned(&self, name: &str) -> bool {
-        self.poisoned_names.contains(name) || self.program.poisoned_names.contains(name)
+        self.poisoned_names.contains(name) || self.modules.programs.iter().any(|it| it.poisoned_names.contains(name))
     }
 
     fn undefined(&mut self, name: Name<'s>, env: Env) -> Failure {
@@ -74,13 +75,14 @@ impl<'s> Expander<'s> {
     fn not_defined(&self, name: Name, visible: impl Iterator<Item = &'s str>) -> Diagnostic {
         let Name { text, span } = name;
         let error = Diagnostic::name(span, format!("`{text}` is not defined"));
-        let mut elsewhere = self.program.statements.iter().flat_map(Statement::defined_names);
+        let program = self.modules.programs.iter().find(|it| it.file == span.file()).unwrap_or(self.modules.main());
+        let mut elsewhere = program.statements.iter().flat_map(Statement::defined_names);
         match elsewhere.find(|other| other.text == text) {
             Some(other) if other.span.start > span.start => {
                 error.label(other.span, "it is defined later, here").hint("a name is defined before it is used")
             }
             Some(other) => error.label(other.span, "this definition doesn't reach the use"),
-            None => porting::explain_name(error, name, self.program.source).unwrap_or_else(|error| {
+            None => porting::explain_name(error, name, program.source).unwrap_or_else(|error| {
                 with_suggestion(
                     *error,
                     closest(text, visible.chain(builtins::all().iter().map(|builtin| builtin.name))),
@@ -94,15 +96,27 @@ impl<'s> Expander<'s> {
         if self.exhausted || self.defs.values().all(|&is_called| is_called) {
             return;
         }
-        resolve(self.program, &mut |occurrence| {
+        let before = self.diagnostics.error_count();
+        let is_own = |program: &&Program| !is_in_standard_module(Span::in_file(program.file, 0..0));
+        self.modules.programs.iter().filter(is_own).for_each(|program| self.check_names(program));
+        self.certain_errors += self.diagnostics.error_count() - before;
+    }
+
+    fn check_names(&mut self, program: &Program<'s>) {
+        resolve(program, &mut |occurrence| {
             let Name { text, span } = occurrence.name;
-            let is_known = occurrence.symbol.is_some() || occurrence.may_be_loop || self.is_poisoned(text);
-            let is_uncalled = |def: &Name| self.defs.get(&def.span) == Some(&false);
-            if is_known
-                || !occurrence.defs.iter().any(is_uncalled)
-                || builtins::constant(text).is_some()
-                || builtins::find(text).is_some()
+            if !occurrence.defs.iter().any(|def| self.defs.get(&def.span) == Some(&false)) {
+                return;
+            }
+            if let Some((symbol, member)) = occurrence.symbol.zip(occurrence.member)
+                && let Some(&Some(module)) = self.modules.targets.get(&symbol.name.span)
+                && let Err(failure) = self.module_member((text, self.module_scopes[module]), member, false)
+                && let Failure::Unreported(error) = failure
             {
+                self.diagnostics.add(*error);
+            }
+            let is_known = occurrence.symbol.is_some() || occurrence.may_be_loop || self.is_poisoned(text);
+            if is_known || builtins::constant(text).is_some() || builtins::find(text).is_some() {
                 return;
             }
             if occurrence.defs.iter().any(|def| def.text == text) {
@@ -129,6 +143,11 @@ impl<'s> Expander<'s> {
         let scopes = match owner.value {
             Value::Func(func) => self.members.get(&func).map_or(&[][..], Vec::as_slice),
             Value::Stage(..) => &[],
+            Value::Module(scope) => return self.module_member((self.source_text(owner.span), scope), name, is_indexed),
+            Value::DynamicMember(_) => {
+                let func = Evaluated { value: Value::Func(self.as_func(owner)?), ..*owner };
+                return self.member(&func, name, is_indexed);
+            }
             _ => return Err(self.mismatch(owner, "a Func before the `.`", None)),
         };
         let keys = keys(name.text, is_indexed);
@@ -162,7 +181,7 @@ impl<'s> Expander<'s> {
     /// For Halide's `img.width()`.
     fn suggest_extent(&self, error: Diagnostic, owner: &Evaluated, member: Name) -> Diagnostic {
         let error = error.hint("an input's extents have the names that its declaration gives them");
-        let (pipeline, source) = (&self.builder.pipeline, self.program.source);
+        let pipeline = &self.builder.pipeline;
         let dimension = ["width", "height", "channels"].iter().position(|name| *name == member.text);
         let extent = match (&owner.value, dimension) {
             (&Value::Func(func), Some(at)) => {
@@ -176,7 +195,7 @@ impl<'s> Expander<'s> {
             ExprKind::Const(value) => value.to_string(),
             _ => return error,
         };
-        let brackets = if source[member.span.end as usize..].starts_with("()") { 2 } else { 0 };
+        let brackets = if self.sources.after(member.span).starts_with("()") { 2 } else { 0 };
         error.fix(format!("Write `{text}`"), [(Span { end: member.span.end + brackets, ..owner.span }, &text)])
     }
 }

@@ -12,11 +12,13 @@ mod directive;
 mod domain;
 mod expression;
 mod family;
+mod import;
 mod lookup;
 mod naming;
 mod probe;
 mod schedule;
 mod scope;
+mod specialize;
 mod statement;
 mod value;
 
@@ -31,15 +33,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use schedule::Scheduling;
 use scope::{Env, ScopeId, Scopes};
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{ExprId, FuncId, Pipeline, limits};
+use tintype_ir::{Arguments, ExprId, FuncId, Pipeline, limits};
 
-use crate::ast::{Name, Program, Statement};
+use crate::ast::{Name, Statement};
 use crate::diagnostics::{Diagnostics, Failure, Fallible};
-use crate::typeck::IrBuilder;
+use crate::modules::Modules;
+use crate::source_map::SourceMap;
+use crate::typeck::{Decisions, IrBuilder, RunValues};
 
 struct Expander<'s> {
-    program: &'s Program<'s>,
-    diagnostics: &'s mut Diagnostics,
+    modules: &'s Modules<'s>,
+    sources: SourceMap<'s>,
+    /// The outermost scope of each imported file that has been reached.
+    module_scopes: Vec<ScopeId>,
+    diagnostics: Diagnostics,
+    /// The count of errors before the first decision.
+    certain_errors: usize,
     builder: IrBuilder,
     scopes: Scopes<'s>,
     families: Vec<Family<'s>>,
@@ -69,14 +78,35 @@ struct Expander<'s> {
     probe: Option<&'s mut Probe>,
 }
 
-/// Expands `program`. The pipeline is complete only if `diagnostics` gains no error.
-pub fn pipeline<'s>(
-    program: &'s Program<'s>,
-    diagnostics: &'s mut Diagnostics,
-    probe: Option<&'s mut Probe>,
-) -> Pipeline {
+#[derive(Default)]
+pub struct Options<'s> {
+    pub values: RunValues,
+    /// If so, it needs no output.
+    pub is_library: bool,
+    pub probe: Option<&'s mut Probe>,
+}
+
+#[derive(Default)]
+pub struct Expansion {
+    /// Complete only if there is no error.
+    pub pipeline: Pipeline,
+    pub diagnostics: Diagnostics,
+    /// How many of the errors no other sizes or params could mend.
+    pub certain_errors: usize,
+    pub decisions: Decisions,
+    /// What the decisions were made for.
+    pub arguments: Arguments,
+    pub steps: usize,
+}
+
+/// Expands `modules`, and adds to the `diagnostics` from parsing them.
+pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options: Options<'s>) -> Expansion {
+    let Options { values, is_library, probe } = options;
     let mut expander = Expander {
-        program,
+        modules,
+        sources: modules.sources,
+        module_scopes: vec![],
+        certain_errors: diagnostics.error_count(),
         diagnostics,
         builder: IrBuilder::default(),
         scopes: Scopes::default(),
@@ -96,35 +126,41 @@ pub fn pipeline<'s>(
         defs: FxHashMap::default(),
         probe,
     };
+    expander.builder.values = values;
+    expander.run_modules();
     let top = Env::top(expander.scopes.root());
     // Errors are reported where they arise.
-    let _ = expander.run(&program.statements, top, false);
+    let _ = expander.run(&modules.main().statements, top, false);
     expander.connect_feedbacks();
     expander.run_schedule();
     expander.check_uncalled_defs();
-    expander.finish()
+    expander.finish(is_library)
 }
 
 impl<'s> Expander<'s> {
-    fn finish(mut self) -> Pipeline {
-        if self.builder.pipeline.outputs.is_empty() && !self.diagnostics.has_errors() {
+    fn finish(mut self, is_library: bool) -> Expansion {
+        if self.builder.pipeline.outputs.is_empty() && !is_library && !self.diagnostics.has_errors() {
             self.diagnostics.add(self.no_output());
         }
         self.namer.name_unreachable_funcs(&mut self.builder.pipeline);
-        self.builder.warnings.into_sorted().into_iter().for_each(|warning| self.diagnostics.add(warning));
-        self.builder.pipeline
+        let (arguments, steps, decisions) =
+            (self.builder.arguments(), self.builder.steps(), self.builder.decisions.take());
+        let Self { builder: IrBuilder { mut pipeline, warnings, .. }, mut diagnostics, certain_errors, .. } = self;
+        warnings.into_sorted().into_iter().for_each(|warning| diagnostics.add(warning));
+        (pipeline.structural_sizes, pipeline.structural_params) = decisions.dependencies(&pipeline);
+        Expansion { pipeline, diagnostics, certain_errors, decisions, arguments, steps }
     }
 
     fn no_output(&self) -> Diagnostic {
         let last = self.builder.pipeline.funcs.iter_enumerated().rfind(|&(id, _)| self.namer.has_named(id));
         let (name, dimensions) = last.map_or(("f", 2), |(_, func)| (&func.name, func.vars.len()));
-        let span = self.program.statements.last().map_or(Span::default(), |last| last.span);
+        let span = self.modules.main().statements.last().map_or(Span::default(), |last| last.span);
         // The extents of an input with as many dimensions are the likeliest.
         let pipeline = &self.builder.pipeline;
         let alike = pipeline.inputs().find(|(_, input)| input.extents.len() == dimensions);
         let written = |&extent: &ExprId| self.source_text(pipeline.exprs[extent].span);
         let extents = alike.map_or(vec!["256"; dimensions], |(_, input)| input.extents.iter().map(written).collect());
-        let (output, source) = (format!("output {name}[{}]", extents.join(", ")), self.program.source);
+        let (output, source) = (format!("output {name}[{}]", extents.join(", ")), self.sources.text);
         let error = Diagnostic::definition(span, "the pipeline has no output")
             .hint(format!("name a result and its extents, as in `{output}`"));
         if last.is_none() {
@@ -136,7 +172,7 @@ impl<'s> Expander<'s> {
 
     /// The text at `span`, truncated for quoting in a message.
     fn source_text(&self, span: Span) -> &'s str {
-        let text = self.program.source[span.range()].lines().next().unwrap_or_default();
+        let text = self.sources.slice(span).lines().next().unwrap_or_default();
         &text[..text.floor_char_boundary(limits::MAX_NAME_BYTES)]
     }
 
@@ -163,13 +199,13 @@ impl<'s> Expander<'s> {
     }
 
     fn report(&mut self, failure: Failure) -> Failure {
-        if let (Failure::Unreported(mut diagnostic), false) = (failure, self.exhausted) {
-            if let Some(&(def, call)) = self.calls.first() {
-                diagnostic.labels.push((call, format!("in this call of `{}`", def.text)));
-            }
+        if let (Failure::Unreported(diagnostic), false) = (failure, self.exhausted) {
             // If the builder has hit a limit, stop now rather than report it again at the next step.
             self.exhausted = self.builder.consume_fuel(0, Span::default()).is_err();
-            self.diagnostics.add(*diagnostic);
+            self.diagnostics.add(self.with_decisions(self.trace(*diagnostic)));
+            if !self.builder.has_decided() {
+                self.certain_errors = self.diagnostics.error_count();
+            }
         }
         Failure::Reported
     }

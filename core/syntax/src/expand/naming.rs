@@ -8,7 +8,7 @@ use tintype_ir::{FuncId, Pipeline};
 
 use super::Expander;
 use super::family::indexed_name;
-use super::scope::{Env, Key};
+use super::scope::{Env, Key, ScopeId};
 use super::value::Value;
 
 #[derive(Default)]
@@ -69,11 +69,21 @@ impl<'s> Expander<'s> {
         }
     }
 
+    /// Called as a module, whose outermost scope this is, is imported as `name`.
+    pub(super) fn name_funcs_of_module(&mut self, scope: ScopeId, name: &str, env: Env) {
+        for (func, member) in self.unnamed_funcs(&[scope]).into_iter().filter(|it| !it.1.starts_with('_')) {
+            self.name_funcs_in(&Value::Func(func), &format!("{name}.{member}"), env);
+        }
+    }
+
     /// The Funcs that `func.name` can reach and that have no name yet, the latest block's first.
     fn inner_funcs(&self, func: FuncId) -> Vec<(FuncId, String)> {
-        let scopes = self.members.get(&func).into_iter().flatten().rev();
+        self.unnamed_funcs(self.members.get(&func).map_or(&[], Vec::as_slice))
+    }
+
+    fn unnamed_funcs(&self, scopes: &[ScopeId]) -> Vec<(FuncId, String)> {
         let mut inner = Vec::new();
-        for (key, binding) in scopes.flat_map(|&scope| self.scopes.all_own(scope)) {
+        for (key, binding) in scopes.iter().rev().flat_map(|&scope| self.scopes.all_own(scope)) {
             let values = match (key, &binding.value) {
                 (Key::Family(_), &Value::Family(family)) => self
                     .family(family)

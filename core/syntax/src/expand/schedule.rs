@@ -38,8 +38,13 @@ impl<'s> Expander<'s> {
         self.namer.name_unreachable_funcs(&mut self.builder.pipeline);
         let scope = self.scopes.child(env.scope);
         self.scheduling = Some(Scheduling { scope, directives: vec![], derived_funcs: 0 });
+        let had_errors = self.diagnostics.has_errors();
         // The errors have been recorded, and an editor can still use the directives that had none.
         let _ = self.run(body, Env::inner(scope), false);
+        // It may name Funcs that only other sizes give, so each run's own expansion judges it.
+        if !had_errors && self.builder.has_decided() && self.builder.values.stand_in_size.is_some() {
+            self.diagnostics.clear_errors();
+        }
         if let Some(done) = self.scheduling.take() {
             self.builder.pipeline.schedule = Some(WrittenSchedule { auto: *auto, directives: done.directives });
         }

@@ -38,6 +38,7 @@ impl<'s> Expander<'s> {
     fn statement(&mut self, statement: &'s Statement<'s>, env: Env, is_last: bool, gives_value: bool) -> Flow<'s> {
         self.check_position(statement, env, is_last)?;
         match &statement.kind {
+            StatementKind::Import(import) => self.import(import, statement.span, env)?,
             StatementKind::Input(input) => self.input(input, env)?,
             StatementKind::Param(param) => self.param(param, env)?,
             StatementKind::Table(table) => self.table(table, env)?,
@@ -65,14 +66,18 @@ impl<'s> Expander<'s> {
             let span = Span { end: statement.span.start + keyword.len() as u32, ..statement.span };
             Err(Diagnostic::definition(span, format!("`{keyword}` {rule}")).into())
         };
-        let top_only = "belongs at the top level, outside any `def`, block or schedule";
+        let top_only = match statement.span.file() {
+            0 => "belongs at the top level, outside any `def`, block or schedule",
+            _ => "belongs in the pipeline itself, and this file is imported",
+        };
+        let is_outside_defs = env.is_top || self.module_scopes.last() == Some(&env.func_scope);
         let in_schedule_itself = self.scheduling.as_ref().is_some_and(|scheduling| scheduling.scope == env.func_scope);
         match statement.kind {
             StatementKind::Input(_) if !env.is_top => error("input", top_only),
             StatementKind::Param(_) if !env.is_top => error("param", top_only),
             StatementKind::Output(..) if !env.is_top => error("output", top_only),
             StatementKind::Schedule { .. } if !env.is_top => error("schedule", top_only),
-            StatementKind::Return(_) if env.is_top || in_schedule_itself => error("return", "belongs in a `def`"),
+            StatementKind::Return(_) if is_outside_defs || in_schedule_itself => error("return", "belongs in a `def`"),
             StatementKind::Return(_) if !is_last => error("return", "must be the last statement of its block"),
             _ => Ok(()),
         }
@@ -98,8 +103,8 @@ impl<'s> Expander<'s> {
         let evaluated = self.evaluate(&head.range, env)?;
         let range = self.as_range(&evaluated)?;
         let [start, end] = [range.start, range.end].map(|end| {
-            let hint = "for a range of sizes or params, use an update with `for`, or a reduction";
-            self.expect_constant_integer(end, "the range of a `repeat`").map_err(|error| error.hint(hint))
+            self.expect_fixed_interface(end, body)?;
+            self.specialized_integer(end, "the range of a `repeat`")
         });
         let (start, end) = (start?, end?.saturating_add(range.inclusive.into()));
         for step in 0..end.saturating_sub(start) {
@@ -120,8 +125,9 @@ impl<'s> Expander<'s> {
         env: Env,
         gives_value: bool,
     ) -> Flow<'s> {
-        for (condition, body) in branches {
-            if condition.as_ref().map_or(Ok(true), |condition| self.constant_condition(condition, env))? {
+        for (at, (condition, body)) in branches.iter().enumerate() {
+            let operand = condition.as_ref().map(|condition| self.operand(condition, env)).transpose()?;
+            if operand.map_or(Ok(true), |operand| self.takes_branch(operand, &branches[at..]))? {
                 let scope = self.scopes.child(env.scope);
                 return self.run(body, Env { scope, ..env }, gives_value);
             }
@@ -129,12 +135,12 @@ impl<'s> Expander<'s> {
         Ok(None)
     }
 
-    fn constant_condition(&mut self, condition: &'s Expr<'s>, env: Env) -> Fallible<bool> {
-        let operand = self.operand(condition, env)?;
-        self.builder.expect_bool(operand, "a condition")?;
-        let known = self.builder.constant_value(operand).ok_or_else(|| {
-            Diagnostic::definition(operand.span, "an `if` with braces needs a constant condition")
-                .hint("to choose at run time, use `select(c, a, b)`, or end an update with `if c`")
+    /// Whether the first of `branches`, which has this condition, is taken.
+    fn takes_branch(&mut self, condition: Operand, branches: &[(Option<Expr>, Vec<Statement>)]) -> Fallible<bool> {
+        self.builder.expect_bool(condition, "a condition")?;
+        branches.iter().try_for_each(|(_, body)| self.expect_fixed_interface(condition, body))?;
+        let known = self.specialized(condition, "an `if` between statements").map_err(|error| {
+            error.hint("to choose at run time, use `select(c, a, b)`, or end an update with `if c`")
         })?;
         Ok(known == Constant::Bool(true))
     }

@@ -8,7 +8,7 @@ use tintype_ir::{FuncId, FuncRef};
 
 use super::Expander;
 use super::family::{DynamicMember, FamilyId};
-use super::scope::ScopeSnapshot;
+use super::scope::{ScopeId, ScopeSnapshot};
 use crate::ast::Def;
 use crate::builtins::Builtin;
 use crate::diagnostics::{Failure, Fallible};
@@ -26,6 +26,8 @@ pub enum Value<'s> {
     DynamicMember(Rc<DynamicMember>),
     Def(&'s Def<'s>, ScopeSnapshot),
     Builtin(&'static Builtin),
+    /// An imported file's outermost scope.
+    Module(ScopeId),
     /// What a directive gives: a Func, and the stage that the next directive applies to.
     Stage(FuncRef, usize),
     /// `...`
@@ -78,11 +80,12 @@ impl<'s> Expander<'s> {
     }
 
     pub(super) fn as_func(&self, evaluated: &Evaluated) -> Fallible<FuncId> {
-        match evaluated.value {
-            Value::Func(func) => Ok(func),
-            Value::DynamicMember(_) => {
-                Err(self.mismatch(evaluated, "one Func", Some("its index must be a constant here".into())))
-            }
+        match &evaluated.value {
+            &Value::Func(func) => Ok(func),
+            Value::DynamicMember(member) => self.decide_member(member)?.ok_or_else(|| {
+                let hint = "its index may depend only on constants, sizes and params here";
+                self.mismatch(evaluated, "one Func", Some(hint.into()))
+            }),
             _ => Err(self.mismatch(evaluated, "a Func", None)),
         }
     }
@@ -107,6 +110,9 @@ impl<'s> Expander<'s> {
             Value::Family(family) => (format!("the family `{written}`"), Some(self.members_hint(*family))),
             Value::DynamicMember(_) => ("a Func that is picked at run time".to_owned(), None),
             Value::Def(..) => (format!("the `def` `{written}`"), None),
+            Value::Module(_) => {
+                (format!("the module `{written}`"), Some(format!("name a part of it: `{written}.name`")))
+            }
             Value::Builtin(_) => (format!("the built-in function `{written}`"), None),
             Value::Ellipsis | Value::Unbounded => (format!("`{written}`"), None),
         };

@@ -53,17 +53,17 @@ impl Token<'_> {
 
 /// The tokens of any text, valid or not, for highlighting. Only spaces lie between them.
 pub fn tokens(source: &str) -> Vec<Token<'_>> {
-    lex(source, &mut Diagnostics::default())
+    lex(source, 0, &mut Diagnostics::default())
 }
 
 /// Tokenises `source`, and reports an error for each `Invalid` token.
-pub fn lex<'s>(source: &'s str, diagnostics: &mut Diagnostics) -> Vec<Token<'s>> {
+pub fn lex<'s>(source: &'s str, file: u32, diagnostics: &mut Diagnostics) -> Vec<Token<'s>> {
     let mut tokens = Vec::new();
     let mut after_dot = false;
     let mut rest = source.trim_start_matches(is_space);
     while !rest.is_empty() {
         let start = source.len() - rest.len();
-        let span_of = |length: usize| Span { start: start as u32, end: (start + length) as u32 };
+        let span_of = |length: usize| Span::in_file(file, start..start + length);
         let (kind, length) = scan(&source[..start], rest, after_dot).unwrap_or_else(|error| {
             let length = error.length;
             diagnostics.add(error.diagnostic(span_of(length)));

@@ -2,6 +2,7 @@
 //! that doesn't parse is reported, skipped, and left in the tree as `Broken`.
 
 mod expression;
+mod import;
 mod statement;
 
 use rustc_hash::FxHashSet;
@@ -26,8 +27,9 @@ struct Parser<'s, 'f> {
     diagnostics: &'f mut Diagnostics,
 }
 
-pub fn parse<'s>(source: &'s str, diagnostics: &mut Diagnostics) -> Program<'s> {
-    let tokens = line_breaks::significant_tokens(lexer::lex(source, diagnostics));
+/// `source` is the text of this [file](Span::file).
+pub fn parse<'s>(source: &'s str, file: u32, diagnostics: &mut Diagnostics) -> Program<'s> {
+    let tokens = line_breaks::significant_tokens(lexer::lex(source, file, diagnostics));
     let last = tokens.iter().rfind(|token| token.kind != TokenKind::LineBreak).map_or(0, |token| token.span.end);
     let end = Token { kind: TokenKind::LineBreak, text: "", span: Span { start: last, end: last } };
     let mut parser =
@@ -37,7 +39,7 @@ pub fn parse<'s>(source: &'s str, diagnostics: &mut Diagnostics) -> Program<'s> 
         parser.diagnostics.add(Diagnostic::syntax(brace, "this `}` closes nothing").fix("Remove it", [(brace, "")]));
         statements.extend(parser.statements());
     }
-    Program { source, statements, poisoned_names: parser.poisoned_names }
+    Program { source, file, statements, poisoned_names: parser.poisoned_names }
 }
 
 impl<'s> Parser<'s, '_> {

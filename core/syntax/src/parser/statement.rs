@@ -21,6 +21,7 @@ impl<'s> Parser<'s, '_> {
             {
                 return Err(keyword_as_name(first.text, first.span).into());
             }
+            "import" if self.at_import() => Self::import,
             "input" => Self::input,
             "param" => |parser| parser.valued_declaration(true).map(StatementKind::Param),
             "table" => |parser| parser.valued_declaration(false).map(StatementKind::Table),

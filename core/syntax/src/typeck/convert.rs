@@ -101,6 +101,10 @@ impl IrBuilder {
     /// Checks that `operand` is an integer that depends only on constants, sizes and params, and converts it to `i32`.
     pub fn uniform(&mut self, operand: Operand, what: &str) -> TypeResult<ExprId> {
         let expr = self.index(operand, what)?;
+        self.expect_uniform(expr, operand.span, what)
+    }
+
+    pub(super) fn expect_uniform(&self, expr: ExprId, span: Span, what: &str) -> TypeResult<ExprId> {
         let reason = match (self.pipeline.exprs[expr].free_vars.first(), self.info[expr.index()].binding_time) {
             (Some(&var), _) => format!("depends on `{}`", self.pipeline.vars[var].name),
             (_, BindingTime::Call(func)) => format!("calls `{}`", self.pipeline.funcs[func].name),
@@ -108,12 +112,12 @@ impl IrBuilder {
             (_, BindingTime::PerFrame(param)) => {
                 let name = &self.pipeline.params[param].name;
                 let message = format!("{what} can't depend on `{name}`, which changes from frame to frame");
-                return Err(Diagnostic::definition(operand.span, message).hint("one plan serves all frames"));
+                return Err(Diagnostic::definition(span, message).hint("one plan serves all frames"));
             }
             (_, BindingTime::Constant | BindingTime::PerRun) => return Ok(expr),
         };
         let message = format!("{what} may depend only on constants, sizes and params, and this {reason}");
-        Err(Diagnostic::definition(operand.span, message))
+        Err(Diagnostic::definition(span, message))
     }
 
     /// Folds an operand, typed or not, if it is a compile-time constant.

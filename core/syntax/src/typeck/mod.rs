@@ -5,6 +5,7 @@
 mod analysis;
 mod boundary;
 mod convert;
+mod decisions;
 mod extents;
 mod funcs;
 mod functions;
@@ -16,8 +17,11 @@ mod summaries;
 mod tuples;
 mod warnings;
 
+use std::cell::RefCell;
+
 use analysis::ExprInfo;
 pub use boundary::Boundary;
+pub use decisions::{Decisions, RunValues};
 pub use funcs::Update;
 pub use functions::{Function, MessageArg};
 pub use loops::OperandRange;
@@ -81,6 +85,9 @@ impl Operand {
 pub struct IrBuilder {
     pub pipeline: Pipeline,
     pub warnings: Diagnostics,
+    pub values: RunValues,
+    /// A cell, since merely taking a family's member as a Func may decide which it is.
+    pub decisions: RefCell<Decisions>,
     /// A proxy for the time and memory used so far, which the limit on steps bounds.
     fuel_used: usize,
     /// One for each expression.

@@ -1,5 +1,7 @@
 //! A parsed pipeline: its interface, its labels and its handlers.
 
+mod specialize;
+
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
@@ -7,14 +9,18 @@ use tintype_compiler::check::check_schedule;
 use tintype_ir::ValueRange;
 use tintype_ir::arguments::{self, NamedArguments};
 use tintype_ir::bounds::StaticParams;
+use tintype_syntax::{Decisions, Imports, SourceMap};
 
 use crate::context::Handlers;
 use crate::{Context, Diagnostic, Error, Outcome, Param, ParamValue, Port, Prints, Size, Span, data_ranges};
+use specialize::Template;
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     parsed: Arc<Parsed>,
+    /// `None` unless its structure depends on sizes or params.
+    template: Option<Arc<Template>>,
     handlers: Handlers,
 }
 
@@ -26,27 +32,46 @@ struct Parsed {
     outputs: Vec<Port>,
     static_params: OnceLock<StaticParams>,
     data_ranges: Vec<Option<ValueRange>>,
+    decisions: Decisions,
+}
+
+impl Parsed {
+    fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>, source: &str) -> Self {
+        let (inputs, outputs, data_ranges) = (ir.input_ports(), ir.output_ports(), data_ranges::of(&ir, source));
+        let (static_params, decisions) = Default::default();
+        Self { ir, warnings, inputs, outputs, static_params, data_ranges, decisions }
+    }
 }
 
 impl Pipeline {
+    /// The text can import the standard modules, and no file.
     pub fn parse(source: &str) -> Result<Self, Error> {
-        let tintype_syntax::Parsed { pipeline, diagnostics } = tintype_syntax::parse(source);
+        Self::parse_with(source, &Imports::new())
+    }
+
+    /// The text can import these files too. [`load_imports`](crate::load_imports) gathers them.
+    ///
+    /// ```
+    /// use tintype_runtime::{Imports, Pipeline};
+    ///
+    /// let imports = Imports::from([("lib/tone.tin".into(), "def half(v) = v / 2.0".into())]);
+    /// let pipeline = Pipeline::parse_with("import \"lib/tone.tin\"; f(x) = tone.half(x); output f[8]", &imports)?;
+    /// assert_eq!(pipeline.to_tin()?, "f(x) = f32(x) / 2.0\noutput f[8]\n");
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
+    pub fn parse_with(source: &str, imports: &Imports) -> Result<Self, Error> {
+        let sources = SourceMap::new(source, imports);
+        let tintype_syntax::Parsed { pipeline, diagnostics, decisions } = tintype_syntax::parse(sources);
         let Some(ir) = pipeline else { return Err(Error { diagnostics, prints: Prints::default() }) };
-        Ok(Self::new(ir, diagnostics, source))
+        let parsed = Arc::new(Parsed::new(ir, diagnostics, source));
+        let template = (!decisions.is_empty()).then(|| Arc::new(Template::new(sources, parsed.clone())));
+        Ok(Self { parsed, template, handlers: Handlers::default() })
     }
 
     /// For [tools](crate::compiler) that rewrite another pipeline's [`ir`](Self::ir). It must be as well formed as the
     /// front end leaves it, or compiling it may panic.
     pub fn from_ir(ir: tintype_ir::Pipeline) -> Self {
-        Self::new(ir, vec![], "")
-    }
-
-    fn new(ir: tintype_ir::Pipeline, warnings: Vec<Diagnostic>, source: &str) -> Self {
-        let (inputs, outputs, data_ranges) = (ir.input_ports(), ir.output_ports(), data_ranges::of(&ir, source));
-        Self {
-            parsed: Arc::new(Parsed { ir, warnings, inputs, outputs, static_params: OnceLock::new(), data_ranges }),
-            handlers: Handlers::default(),
-        }
+        Self { parsed: Arc::new(Parsed::new(ir, vec![], "")), template: None, handlers: Handlers::default() }
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {
@@ -70,14 +95,15 @@ impl Pipeline {
         self.parsed.ir.sizes.as_raw_slice()
     }
 
-    /// The Func IR, for [tools](crate::compiler).
+    /// The Func IR, for [tools](crate::compiler). If it [depends on arguments](Self::depends_on_arguments), this is the
+    /// IR for stand-in sizes until it is [specialized](Self::specialize).
     pub fn ir(&self) -> &tintype_ir::Pipeline {
         &self.parsed.ir
     }
 
     /// The written schedule's faults that can be found without sizes.
     pub fn check_schedule(&self) -> Vec<Diagnostic> {
-        check_schedule(self.ir())
+        if self.is_unspecialized() { vec![] } else { check_schedule(self.ir()) }
     }
 
     /// Whether a call could give the param this value.
@@ -89,7 +115,8 @@ impl Pipeline {
     /// The pipeline as `.tin` text that means the same, schedule included, whether it was parsed or built.
     ///
     /// It is printed from the Func IR, so `def`s, `repeat`s and boundary conditions are expanded, and casts are
-    /// spelled out. It fails only if that takes the text past the language's limits.
+    /// spelled out. It fails only if that takes the text past the language's limits, or if its structure
+    /// [depends on arguments](Self::depends_on_arguments) that it hasn't been given.
     ///
     /// ```
     /// use tintype_runtime::{Error, Pipeline};
@@ -99,6 +126,11 @@ impl Pipeline {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn to_tin(&self) -> Result<String, Error> {
+        if self.is_unspecialized() {
+            let error =
+                Diagnostic::unsupported(None, "this pipeline expands differently for different sizes or params");
+            return Err(error.hint("bind a call, and print the binding's pipeline").into());
+        }
         Ok(tintype_syntax::print(self.ir())?)
     }
 
@@ -152,7 +184,11 @@ impl Pipeline {
         let found = self.ir().funcs.iter_enumerated().find(|(_, other)| other.name == func).map(|(id, _)| id);
         let id =
             found.ok_or_else(|| Diagnostic::argument(None, format!("the pipeline has no Func called `{func}`")))?;
-        Arc::make_mut(&mut self.parsed).ir.funcs[id].label = Some(label.into());
+        let (label, is_unspecialized) = (label.into(), self.is_unspecialized());
+        Arc::make_mut(&mut self.parsed).ir.funcs[id].label = Some(label.clone());
+        if let Some(template) = &mut self.template {
+            *template = Arc::new(template.with_label(func, label, is_unspecialized.then_some(&self.parsed)));
+        }
         Ok(())
     }
 

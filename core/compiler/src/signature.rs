@@ -25,7 +25,7 @@ pub fn signature(
             fed_by: input.fed_by,
         });
     }
-    for output in &pipeline.outputs {
+    for output in pipeline.declared_outputs() {
         let layout = layout(output.ty, &extents(&output.extents)?);
         signature.outputs.push(OutputSpec { name: output.name.clone(), layout });
     }

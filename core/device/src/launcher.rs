@@ -21,6 +21,8 @@ use crate::program::{BufferSet, DebugNames, Program, RUN};
 
 /// Enough for callers that alternate between a few buffers.
 const MAX_CACHED_SETS: usize = 8;
+/// A recorded run can't wait for the device, so it holds every round of every loop.
+const MAX_RECORDED_STEPS: usize = 1 << 20;
 const READ_BACK: &str = "give back the results";
 
 /// The data of one run. A port is an input or an output, and is resident if its data stays on the device.
@@ -161,6 +163,12 @@ impl Launcher {
         data: PortData<'_>,
         encode: impl FnOnce(&[Command]),
     ) -> Result<(), Diagnostic> {
+        let plan = self.program.plan();
+        if plan.cursor(0..plan.steps.len()).steps().nth(MAX_RECORDED_STEPS.max(plan.steps.len())).is_some() {
+            let message =
+                format!("a recorded run holds every round, and these take over {MAX_RECORDED_STEPS} dispatches");
+            return Err(Diagnostic::limit(None, message).hint("allow fewer rounds, or run it without recording"));
+        }
         let resident = data.resident.iter().flatten().flat_map(|array| array.allocations());
         let own = self.program.allocations().chain(self.staging.iter().flatten()).chain(&self.log_readback);
         own.chain(resident).for_each(Allocation::disown);
@@ -171,7 +179,7 @@ impl Launcher {
         executor.guard("record the pipeline", record).await
     }
 
-    /// Runs on the current set. It waits for the device only to stream, or to report progress.
+    /// Runs on the current set. It waits for the device only to stream, in a long loop, or to report progress.
     ///
     /// `progress` is told the operations done and their total: at the start, and between submissions.
     pub async fn submit(
@@ -189,6 +197,17 @@ impl Launcher {
                 }
                 report(done, total);
                 done += submission.operations as f64;
+            }
+            if submission.batch_steps.is_some() {
+                // A loop that the device ends may take more steps than were counted.
+                let counted =
+                    self.program.plan().repetitions()[submission.steps.clone()].iter().map(|&it| it as f64).sum();
+                let report = |taken: f64| {
+                    let left = submission.operations as f64 * (1.0 - taken / f64::max(counted, taken + 1.0));
+                    progress.iter().for_each(|report| report(done - left, total));
+                };
+                self.program.submit_loop(executor, self.current_set(), submission, DebugNames::Include, report).await?;
+                continue;
             }
             executor.guard(RUN, || executor.backend().submit(&self.stage(executor, data, submission))).await?;
             for streamed in &submission.downloads {

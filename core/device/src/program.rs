@@ -2,7 +2,9 @@
 
 use tintype_ir::Scalar;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{self as plan, BufferId, Log, Ports, Role, RunShape, Signature, Step, Submission, Verified, slots};
+use tintype_plan::{
+    self as plan, Action, BufferId, Log, Ports, Role, RunShape, Signature, Step, Submission, Verified, slots,
+};
 
 use crate::allocation::{Allocation, Pool};
 use crate::backend::{Bindings, BufferBinding, Command, ReplaySlot, Usage, uniform_bytes};
@@ -10,6 +12,11 @@ use crate::executable::Executable;
 use crate::executor::Executor;
 
 pub(crate) const RUN: &str = "run the pipeline";
+/// A timed run takes this many rounds of each loop, which is enough to dispatch every kernel.
+pub(crate) const TIMED_ROUNDS: u32 = 2;
+/// A long loop waits for the device after this many batches, so that they don't pile up in its queue.
+const MAX_QUEUED_BATCHES: u32 = 4;
+const FLAG_BYTES: u64 = 16;
 
 /// Where one of the plan's buffers is.
 #[derive(Clone, Copy)]
@@ -27,6 +34,8 @@ pub struct Program {
     /// Tables, intermediates and the log, which all runs share.
     scratch: Vec<Allocation>,
     uniform: Allocation,
+    /// For the flags that end loops, if there are any.
+    flag_readback: Option<Allocation>,
     /// Without the streamed buffers, which are in the scratch memory while they are live.
     pub(crate) ports: Ports,
     /// How much of the plan its runs use.
@@ -75,7 +84,10 @@ impl Program {
         }
         let uniform =
             pool.take(executor, "params", uniform_bytes(Signature::uniform_words(params).count()), Usage::Uniform);
-        let program = Self { shape: RunShape::whole(plan), executable, locations, scratch, uniform, ports };
+        let has_flags = plan.steps.iter().any(|step| matches!(step, Step::Loop { until: Some(_), .. }));
+        let flag_readback = has_flags.then(|| pool.take(executor, "stopped", FLAG_BYTES, Usage::Readback));
+        let shape = RunShape::whole(plan);
+        let program = Self { shape, executable, locations, scratch, uniform, flag_readback, ports };
         program.write_params(executor, params);
         program
     }
@@ -127,6 +139,11 @@ impl Program {
     pub async fn submit(&self, executor: &Executor, sets: &[&BufferSet]) -> Result<(), Diagnostic> {
         for sets in sets.chunks(self.executable.runs_per_submission) {
             for submission in self.submissions() {
+                // A plan with a batched loop has several submissions, so it runs on one set at a time.
+                if submission.batch_steps.is_some() {
+                    self.submit_loop(executor, sets[0], submission, DebugNames::Omit, |_| {}).await?;
+                    continue;
+                }
                 let mut commands = Vec::with_capacity(sets.len());
                 sets.iter().for_each(|set| self.record(&mut commands, set, submission, DebugNames::Omit));
                 executor.submit(RUN, &commands).await?;
@@ -135,8 +152,50 @@ impl Program {
         Ok(())
     }
 
-    /// The command lists of [`submit`](Self::submit), for timing: they are never replayed, and each dispatch is repeated
-    /// as often as `repeats` says for its kernel.
+    /// Submits a loop a batch at a time, until its rounds or the device end it. After each wait for the device,
+    /// `progress` is told how many steps it has taken.
+    pub(crate) async fn submit_loop(
+        &self,
+        executor: &Executor,
+        set: &BufferSet,
+        submission: &Submission,
+        names: DebugNames,
+        progress: impl Fn(f64),
+    ) -> Result<(), Diagnostic> {
+        let (mut cursor, mut taken, mut queued) = (self.plan().cursor(submission.steps.clone()), 0.0, 0);
+        loop {
+            let (mut commands, mut polled) = (Vec::new(), None);
+            for action in cursor.by_ref().take(submission.batch_steps.unwrap_or(usize::MAX)) {
+                match action {
+                    Action::Take(step) => commands.extend(self.command(set, step, names)),
+                    Action::Poll(flag) => {
+                        polled = self.flag_readback.as_ref();
+                        commands.extend(polled.map(|to| self.allocation(set, flag).copy_to(to, FLAG_BYTES)));
+                        break;
+                    }
+                }
+            }
+            if commands.is_empty() {
+                return Ok(());
+            }
+            (taken, queued) = (taken + commands.len() as f64, queued + 1);
+            executor.submit(RUN, &commands).await?;
+            match polled {
+                Some(flag) => {
+                    if flag.read(executor, RUN, FLAG_BYTES, |bytes| bytes[..4] != [0; 4]).await? {
+                        cursor.leave_loop();
+                    }
+                }
+                None if queued == MAX_QUEUED_BATCHES => executor.finish().await?,
+                None => continue,
+            }
+            queued = 0;
+            progress(taken);
+        }
+    }
+
+    /// The command lists of [`submit`](Self::submit), for timing: they are never replayed, loops stop after
+    /// [`TIMED_ROUNDS`], and each dispatch is repeated as often as `repeats` says for its kernel.
     pub(crate) fn command_lists<'a>(
         &'a self,
         sets: &[&'a BufferSet],
@@ -145,9 +204,19 @@ impl Program {
         let mut lists = Vec::new();
         for sets in sets.chunks(self.executable.runs_per_submission) {
             for submission in self.submissions() {
-                let commands = lists.push_mut(Vec::new());
-                sets.iter()
-                    .for_each(|set| self.record_steps(commands, set, submission, DebugNames::Omit, &mut repeats));
+                let mut commands = Vec::new();
+                for set in sets {
+                    commands.extend(self.clear_log(set, submission));
+                    let steps = self.plan().cursor(submission.steps.clone()).with_max_rounds(TIMED_ROUNDS).steps();
+                    for (taken, step) in (1..).zip(steps) {
+                        let times = if let Step::Dispatch(kernel) = step { repeats(kernel) } else { 1 };
+                        commands.extend((0..times).filter_map(|_| self.command(set, step, DebugNames::Omit)));
+                        if submission.batch_steps.is_some_and(|batch| usize::is_multiple_of(taken, batch)) {
+                            lists.push(std::mem::take(&mut commands));
+                        }
+                    }
+                }
+                lists.push(commands);
             }
         }
         lists
@@ -161,39 +230,35 @@ impl Program {
         submission: &Submission,
         names: DebugNames,
     ) {
+        let steps = self.plan().cursor(submission.steps.clone()).steps();
+        let run =
+            self.clear_log(set, submission).into_iter().chain(steps.filter_map(|it| self.command(set, it, names)));
         if self.submissions().len() > 1 {
-            return self.record_steps(commands, set, submission, names, |_| 1);
+            return commands.extend(run);
         }
-        let mut run = Vec::with_capacity(submission.steps.len() + 1);
-        self.record_steps(&mut run, set, submission, names, |_| 1);
-        commands.push(Command::Run { commands: run, replay: &set.replay });
+        commands.push(Command::Run { commands: run.collect(), replay: &set.replay });
     }
 
-    fn record_steps<'a>(
-        &'a self,
-        commands: &mut Vec<Command<'a>>,
-        set: &'a BufferSet,
-        submission: &Submission,
-        names: DebugNames,
-        mut repeats: impl FnMut(usize) -> u32,
-    ) {
+    fn clear_log<'a>(&'a self, set: &'a BufferSet, submission: &Submission) -> Option<Command<'a>> {
+        let log = self.plan().log.as_ref().filter(|_| submission.steps.start == 0)?;
+        let memory = self.allocation(set, log.buffer).memory();
+        Some(Command::Clear { memory, bytes: u64::from(Log::HEADER_WORDS) * 4 })
+    }
+
+    /// `None` for the steps that only mark out a loop.
+    fn command<'a>(&'a self, set: &'a BufferSet, step: Step, names: DebugNames) -> Option<Command<'a>> {
         let (plan, memory) = (self.plan(), |buffer| self.allocation(set, buffer).memory());
-        if let (Some(log), 0) = (&plan.log, submission.steps.start) {
-            commands.push(Command::Clear { memory: memory(log.buffer), bytes: u64::from(Log::HEADER_WORDS) * 4 });
-        }
-        for step in &plan.steps[submission.steps.clone()] {
-            match *step {
-                Step::Dispatch(index) => commands.extend((0..repeats(index)).map(|_| Command::Dispatch {
-                    kernel: &self.executable.kernels[index],
-                    bindings: &set.bindings[index],
-                    grid: self.shape.grids[index],
-                    debug_name: (names == DebugNames::Include).then_some(&plan.kernels[index].name),
-                })),
-                Step::Copy { from, to, offset_bytes: offset } => {
-                    let bytes = plan.buffers[from].bytes;
-                    commands.push(Command::Copy { from: memory(from), to: memory(to), offset, bytes });
-                }
+        match step {
+            Step::Dispatch(index) => Some(Command::Dispatch {
+                kernel: &self.executable.kernels[index],
+                bindings: &set.bindings[index],
+                grid: self.shape.grids[index],
+                debug_name: (names == DebugNames::Include).then_some(&plan.kernels[index].name),
+            }),
+            Step::Copy { from, to, offset_bytes: offset } => {
+                Some(Command::Copy { from: memory(from), to: memory(to), offset, bytes: plan.buffers[from].bytes })
             }
+            Step::Loop { .. } | Step::OddRounds | Step::EndLoop => None,
         }
     }
 
@@ -221,7 +286,7 @@ impl Program {
     }
 
     pub(crate) fn recycle(self, pool: &mut Pool) {
-        pool.give(self.scratch.into_iter().chain([self.uniform]));
+        pool.give(self.scratch.into_iter().chain([self.uniform]).chain(self.flag_readback));
     }
 
     fn write_params(&self, executor: &Executor, params: &[Scalar]) {

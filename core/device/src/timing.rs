@@ -7,7 +7,7 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Kernel, MemoryId, Op, Space, Step, Stmt};
 
 use crate::executor::Executor;
-use crate::program::{BufferSet, Program};
+use crate::program::{BufferSet, Program, TIMED_ROUNDS};
 
 /// Well above the jitter of a wait for the device, even in a browser.
 const MIN_MEASURED_TIME: Duration = Duration::from_millis(12);
@@ -55,8 +55,9 @@ pub async fn time_by_repeating(
     kernel: usize,
     clock: impl Fn() -> Duration,
 ) -> Result<Duration, Diagnostic> {
-    let dispatches = || program.plan().steps.iter().filter(|step| matches!(step, Step::Dispatch(_)));
-    let position = dispatches().take_while(|&&step| step != Step::Dispatch(kernel)).count();
+    let steps = || program.plan().cursor(0..program.plan().steps.len()).with_max_rounds(TIMED_ROUNDS).steps();
+    let dispatches = || steps().filter(|step| matches!(step, Step::Dispatch(_)));
+    let position = dispatches().take_while(|&step| step != Step::Dispatch(kernel)).count();
     let per_run = dispatches().count();
     let best_of_two = async |runs: u32, repeats: u32| {
         let mut positions = (0..per_run).cycle();

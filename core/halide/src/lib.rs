@@ -76,6 +76,12 @@ fn write(
     placed: Option<&PlacedSchedule>,
 ) -> Result<Listing, Diagnostic> {
     let pipeline = &schedule.pipeline;
+    if let Some(iteration) = pipeline.iterations.iter().find(|iteration| !iteration.outputs.is_empty()) {
+        let error = Diagnostic::unsupported(iteration.span, "Halide has no loop over whole Funcs, as `iterate` is");
+        return Err(
+            error.hint("write a fixed number of rounds with `repeat`, or export the step and call it in a loop")
+        );
+    }
     let is_computed = |&func: &FuncId| pipeline.funcs[func].is_computed();
     let needed = pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some());
     let (computed, data): (Vec<FuncId>, Vec<FuncId>) = needed.partition(is_computed);

@@ -51,8 +51,10 @@ impl Interface {
 
         let (mut funcs, mut outputs) = (pipeline.funcs.clone(), pipeline.outputs.clone());
         for func in &mut funcs {
-            if let Source::Input(input) = &mut func.source {
-                renumber(&mut input.extents);
+            match &mut func.source {
+                Source::Input(input) => renumber(&mut input.extents),
+                Source::State { extents, .. } => extents.clear(),
+                Source::Computed | Source::Table(_) => {}
             }
             for stage in &mut func.stages {
                 *stage = Stage { args: vec![], values: vec![], loops: vec![], condition: None, span: stage.span };

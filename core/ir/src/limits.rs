@@ -51,6 +51,12 @@ pub const MAX_STATIC_OPERATIONS: Limit = Limit {
     remedy: "work the number out beforehand, and pass it as a param",
 };
 pub const MAX_IMPORTS: Limit = Limit { max: 100, what: "imported files", remedy: "merge some of them" };
+/// Each level doubles the kernels of those inside it.
+pub const MAX_NESTED_ITERATIONS: Limit = Limit {
+    max: 4,
+    what: "iterations inside one another",
+    remedy: "join two into one, whose step takes the round apart with `/` and `%`",
+};
 pub const MAX_DIMENSIONS: Limit = Limit { max: 16, what: "dimensions", remedy: SPLIT_FUNC };
 pub const MAX_FOR_LOOPS: Limit = Limit { max: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
 pub const MAX_TUPLE_COMPONENTS: Limit =

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Span;
 use crate::{
     BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, MessagePart, Output, Pipeline, Reduction, ReductionId, ReportKind,
-    Source, Stage, Var, VarId,
+    Source, Stage, Type, Var, VarId,
 };
 
 /// Rebuilds `stage` bottom-up. `replace` sees each node after its operands were replaced.
@@ -111,8 +111,14 @@ pub fn copy_of(pipeline: &mut Pipeline, func: FuncId, name: String, component: O
 /// Makes the pure `func` the Func of the output at `index`, and narrows its value to that output's type. An unsigned
 /// total wraps, and a signed one that doesn't fit fails the run.
 pub fn narrow_to_output(pipeline: &mut Pipeline, index: usize, func: FuncId) {
-    let (Output { ref name, span, ty, .. }, exprs) = (pipeline.outputs[index].clone(), &mut pipeline.exprs);
-    let wide = pipeline.funcs[func].stages[0].values[0];
+    let ty = pipeline.outputs[index].ty;
+    narrow_component(pipeline, index, (func, 0), ty);
+    pipeline.outputs[index].func = func;
+}
+
+pub(crate) fn narrow_component(pipeline: &mut Pipeline, output: usize, (func, component): (FuncId, usize), ty: Type) {
+    let (Output { ref name, span, .. }, exprs) = (pipeline.outputs[output].clone(), &mut pipeline.exprs);
+    let wide = pipeline.funcs[func].stages[0].values[component];
     let mut value = exprs.cast(wide, ty);
     if ty.is_signed_integer() && value != wide {
         let round_trip = exprs.cast(value, exprs[wide].ty);
@@ -123,8 +129,7 @@ pub fn narrow_to_output(pipeline: &mut Pipeline, index: usize, func: FuncId) {
             vec![MessagePart::Text(format!("`{name}` comes to")), MessagePart::Value(wide), MessagePart::Text(advice)];
         value = exprs.push(ExprKind::Report { kind: ReportKind::Failure, when, value, message }, ty, span);
     }
-    (pipeline.funcs[func].types[0], pipeline.funcs[func].stages[0].values[0]) = (ty, value);
-    pipeline.outputs[index].func = func;
+    (pipeline.funcs[func].types[component], pipeline.funcs[func].stages[0].values[component]) = (ty, value);
 }
 
 /// Gives the output at `index` a copy of its Func.

@@ -10,7 +10,7 @@
 //! | `signature` | What a caller gives and gets: inputs, outputs and params |
 //! | `buffer`, `log` | Device buffers and their roles; the buffer for `print` and `require` |
 //! | `kernel` | The kernel IR, with its builder, constant folding and operation counts |
-//! | `plan` | [`Plan`] itself |
+//! | `plan`, `loops` | [`Plan`] itself, and the order of the steps in its loops |
 //! | `ports`, [`slots`], `submissions` | What hosts derive from it: ports' buffers, memory reuse, batches of steps |
 //! | `run_shape` | How much of a plan for a capacity one run uses |
 //! | `verify` | The verifier, which alone makes a [`Verified`] |
@@ -22,6 +22,7 @@ mod kernel;
 mod layout;
 mod listing;
 mod log;
+mod loops;
 pub mod names;
 mod part;
 mod plan;
@@ -44,6 +45,7 @@ pub use kernel::{
 pub use layout::Layout;
 pub use listing::Listing;
 pub use log::{Log, LogSite, Messages, SitePart};
+pub use loops::{Action, Cursor};
 pub use part::Part;
 pub use plan::{Plan, Step};
 pub use ports::{PortBuffer, Ports};

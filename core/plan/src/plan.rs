@@ -24,7 +24,21 @@ pub enum Step {
     /// Runs the kernel at this index over its grid.
     Dispatch(usize),
     /// Copies all of `from` into `to`, for a kernel that reads more buffers than it may bind.
-    Copy { from: BufferId, to: BufferId, offset_bytes: u64 },
+    Copy {
+        from: BufferId,
+        to: BufferId,
+        offset_bytes: u64,
+    },
+    /// Opens a loop of at least one round. Rounds 0, 2, 4, ... take the steps as far as its `OddRounds`, and the others
+    /// those from there to its `EndLoop`, so that two buffers can swap roles.
+    ///
+    /// Once the first word of `until` isn't 0, the loop's steps change nothing, so a host may leave it after any round.
+    Loop {
+        rounds: u32,
+        until: Option<BufferId>,
+    },
+    OddRounds,
+    EndLoop,
 }
 
 impl Plan {
@@ -32,6 +46,8 @@ impl Plan {
         match step {
             Step::Dispatch(kernel) => self.kernels[kernel].bindings().map(|(buffer, _)| buffer).collect(),
             Step::Copy { from, to, .. } => vec![from, to],
+            Step::Loop { until, .. } => until.into_iter().collect(),
+            Step::OddRounds | Step::EndLoop => Vec::new(),
         }
     }
 }

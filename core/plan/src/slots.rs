@@ -1,6 +1,6 @@
 //! Memory reuse: a linear scan over live ranges lets transient buffers share allocations.
 
-use crate::{BufferId, Plan};
+use crate::{BufferId, Plan, Step};
 
 /// One allocation, and the buffers that take turns in it.
 #[derive(Debug, Default)]
@@ -47,6 +47,14 @@ pub(crate) fn live_ranges(plan: &Plan) -> Vec<LiveRange> {
         }
     }
     let mut ranges: Vec<_> = ranges.into_iter().flatten().collect();
+    // What is used both inside a loop and outside it must last through all of its rounds.
+    for start in (0..plan.steps.len()).filter(|&step| matches!(plan.steps[step], Step::Loop { .. })) {
+        let end = plan.end_of_step(start) - 1;
+        let is_inside = |step: usize| (start..=end).contains(&step);
+        for range in ranges.iter_mut().filter(|range| is_inside(range.first) != is_inside(range.last)) {
+            (range.first, range.last) = (range.first.min(start), range.last.max(end));
+        }
+    }
     tintype_ir::sort::by_key(&mut ranges, |range| range.first);
     ranges
 }
@@ -63,7 +71,7 @@ impl Plan {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Buffer, Role, Step};
+    use crate::{Buffer, Role};
 
     /// Each slot's size and buffers, for buffers of these sizes and steps that each use two of them.
     fn slots(sizes: &[u64], steps: &[(usize, usize)]) -> Vec<(u64, Vec<usize>)> {

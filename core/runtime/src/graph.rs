@@ -49,6 +49,7 @@ impl Graph {
                 Step::Copy { from, to, .. } => {
                     self.step(Side::Device, None, "copy", &[nodes[from.index()]], &[nodes[to.index()]]);
                 }
+                Step::Loop { .. } | Step::OddRounds | Step::EndLoop => {}
             }
         }
     }

@@ -101,6 +101,7 @@ fn hash_structure(ir: &Pipeline, floats: &Floats, hasher: &mut DefaultHasher) {
     }
     ir.params.iter().for_each(|param| (param.extremes(), param.range.is_some(), param.driver).hash(hasher));
     ir.funcs.iter().for_each(|func| hash_func(func, hasher));
+    ir.iterations.iter().for_each(|it| (it.rounds, it.counter, &it.carried, it.done).hash(hasher));
     ir.outputs.len().hash(hasher);
     ir.outputs.iter().for_each(|output| (output.func, output.ty, &output.extents).hash(hasher));
     ir.schedule.iter().for_each(|schedule| hash_schedule(schedule, hasher));
@@ -112,6 +113,7 @@ fn hash_func(func: &Func, hasher: &mut DefaultHasher) {
         Source::Computed => {}
         Source::Input(input) => input.extents.hash(hasher),
         Source::Table(table) => hash_array(table, hasher),
+        Source::State { iteration, extents } => (iteration, extents).hash(hasher),
     }
     func.stages.iter().for_each(|stage| (&stage.args, &stage.values, &stage.loops, stage.condition).hash(hasher));
 }

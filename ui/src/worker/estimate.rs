@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tintype_runtime::compiler::plan::{Plan, Step};
+use tintype_runtime::compiler::plan::Plan;
 
 /// In operations a second.
 pub struct Throughput {
@@ -17,12 +17,9 @@ pub const GPU: Throughput = Throughput { device: 3e11, thread: 2e8 };
 pub const CPU: Throughput = Throughput { device: 4e9, thread: 4e8 };
 
 pub fn time(plan: &Plan, throughput: &Throughput) -> Duration {
-    let dispatched = plan.steps.iter().filter_map(|step| match *step {
-        Step::Dispatch(kernel) => Some(&plan.kernels[kernel]),
-        _ => None,
-    });
-    let seconds = dispatched.map(|kernel| {
-        (kernel.operations() as f64 / throughput.device).max(kernel.thread_operations() as f64 / throughput.thread)
+    let seconds = plan.kernels.iter().zip(plan.dispatch_counts()).map(|(kernel, dispatches)| {
+        let (all, longest) = (kernel.operations() as f64, kernel.thread_operations() as f64);
+        dispatches as f64 * (all / throughput.device).max(longest / throughput.thread)
     });
     Duration::try_from_secs_f64(seconds.fold(0.0, |total, each| total + each)).unwrap_or(Duration::MAX)
 }

@@ -2,7 +2,7 @@
 
 use tintype_ir::Type;
 use tintype_plan::names::identifier;
-use tintype_plan::{BufferId, Kernel, Log, Plan, PortBuffer, Ports, Role, Step, Uniform, slots};
+use tintype_plan::{BufferId, Cursor, Kernel, Log, Plan, PortBuffer, Ports, Role, Step, Uniform, slots};
 
 use super::dynamic_shared_bytes;
 use super::names::CudaNamer;
@@ -20,6 +20,8 @@ pub struct Host<'a> {
     /// The variable that points to each buffer.
     pub pointers: Vec<String>,
     param_arguments: Vec<Argument>,
+    /// The variables of a loop: the rounds done, the round of the next poll, and the flag's value.
+    loop_variables: [String; 3],
     /// Each intermediate's offset in the scratch memory.
     offsets: Vec<(BufferId, u64)>,
     pub scratch_bytes: u64,
@@ -34,13 +36,14 @@ impl<'a> Host<'a> {
         let mut namer = CudaNamer::reserving(["arguments", "error", "scratch", "stream"]);
         let pointers = plan.buffers.iter().map(|buffer| namer.fresh(&buffer.name)).collect();
         let param_arguments = params::arguments(plan, params, &mut namer);
+        let loop_variables = ["rounds_done", "next_poll", "has_stopped"].map(|name| namer.fresh(name));
         let (mut offsets, mut scratch_bytes) = (Vec::new(), 0);
         for slot in slots::assign(plan) {
             offsets.extend(slot.buffers.iter().map(|&buffer| (buffer, scratch_bytes)));
             scratch_bytes += slot.bytes.next_multiple_of(SLOT_ALIGNMENT);
         }
         let prefix = identifier(first_output);
-        Self { plan, params, prefix, pointers, param_arguments, offsets, scratch_bytes }
+        Self { plan, params, prefix, pointers, param_arguments, loop_variables, offsets, scratch_bytes }
     }
 
     pub fn tables(&self) -> String {
@@ -58,17 +61,7 @@ impl<'a> Host<'a> {
         let (prefix, scratch_bytes) = (&self.prefix, self.scratch_bytes);
         let arguments = self.arguments().join(",\n    ");
         let mut lines = self.prologue();
-        for &step in &self.plan.steps {
-            match step {
-                Step::Dispatch(kernel) => lines.extend(self.launch(&self.plan.kernels[kernel], &entry_points[kernel])),
-                Step::Copy { from, to, offset_bytes } => {
-                    let (source, target) = (&self.pointers[from.index()], &self.pointers[to.index()]);
-                    let bytes = self.plan.buffers[from].bytes;
-                    let arguments = format!("(char*){target} + {offset_bytes}, {source}, {bytes}");
-                    lines.push(checked(format!("cudaMemcpyAsync({arguments}, cudaMemcpyDeviceToDevice, stream)")));
-                }
-            }
-        }
+        lines.extend(self.steps(entry_points));
         let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
         format!(
             r#"#ifndef __CUDACC_RTC__
@@ -82,6 +75,58 @@ extern "C" cudaError_t {prefix}_launch(
 #endif
 "#
         )
+    }
+
+    fn steps(&self, entry_points: &[String]) -> Vec<String> {
+        let ([done, next_poll, _], mut lines, mut loops) = (&self.loop_variables, Vec::new(), Vec::new());
+        for &step in &self.plan.steps {
+            let indent = "    ".repeat(loops.len());
+            let mut add = |line: String| lines.push(format!("{indent}{line}"));
+            match step {
+                Step::Dispatch(kernel) => {
+                    self.launch(&self.plan.kernels[kernel], &entry_points[kernel]).into_iter().for_each(add);
+                }
+                Step::Copy { from, to, offset_bytes } => {
+                    let (source, target) = (&self.pointers[from.index()], &self.pointers[to.index()]);
+                    let bytes = self.plan.buffers[from].bytes;
+                    let arguments = format!("(char*){target} + {offset_bytes}, {source}, {bytes}");
+                    add(checked(format!("cudaMemcpyAsync({arguments}, cudaMemcpyDeviceToDevice, stream)")));
+                }
+                Step::Loop { rounds, until } => {
+                    let poll =
+                        until.map_or(String::new(), |_| format!(", {next_poll} = {}", Cursor::MIN_POLL_INTERVAL));
+                    add(format!("for (unsigned {done} = 0{poll};;) {{"));
+                    loops.push((rounds, until));
+                }
+                Step::OddRounds | Step::EndLoop => {
+                    let &(rounds, until) = loops.last().expect("a verified plan's loops are whole");
+                    add(format!("if (++{done} == {rounds}u) break;"));
+                    if step == Step::EndLoop {
+                        until.into_iter().flat_map(|flag| self.poll(flag)).for_each(add);
+                        loops.pop();
+                        lines.push(format!("{}}}", "    ".repeat(loops.len())));
+                    }
+                }
+            }
+        }
+        lines
+    }
+
+    /// Leaves a loop if the device has set `flag`. It waits for the stream, at growing intervals.
+    fn poll(&self, flag: BufferId) -> [String; 8] {
+        let ([done, next_poll, stopped], flag) = (&self.loop_variables, &self.pointers[flag.index()]);
+        let (least, most) = (Cursor::MIN_POLL_INTERVAL, Cursor::MAX_POLL_INTERVAL);
+        let copy = format!("cudaMemcpyAsync(&{stopped}, {flag}, 4, cudaMemcpyDeviceToHost, stream)");
+        [
+            format!("if ({done} >= {next_poll}) {{"),
+            format!("    unsigned {stopped} = 0;"),
+            format!("    {}", checked(copy)),
+            format!("    {}", checked("cudaStreamSynchronize(stream)".into())),
+            format!("    if ({stopped}) break;"),
+            format!("    {next_poll} = {done} / 2 < {least} ? {least} : {done} / 2 > {most} ? {most} : {done} / 2;"),
+            format!("    {next_poll} += {done};"),
+            "}".into(),
+        ]
     }
 
     fn arguments(&self) -> Vec<String> {

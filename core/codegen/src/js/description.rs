@@ -120,8 +120,11 @@ enum Memory {
 }
 
 #[derive(Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
 struct Submission {
     steps: Vec<Step>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    batch_steps: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     uploads: Vec<Transfer>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -133,6 +136,7 @@ struct Submission {
 enum Step {
     Dispatch { kernel: usize, grid: [u32; 3] },
     Copy { from: usize, to: usize, offset: u64 },
+    Loop { rounds: u32, until: Option<usize>, halves: [Vec<Step>; 2] },
 }
 
 #[derive(Serialize, PartialEq)]
@@ -244,16 +248,30 @@ fn allocations(plan: &Plan, memories: &mut [Option<Memory>]) -> Vec<Allocation> 
     allocations
 }
 
+/// Takes steps from `rest`, as far as the end of the enclosing loop's half.
+fn steps(plan: &Plan, rest: &mut std::slice::Iter<plan::Step>) -> Vec<Step> {
+    let mut taken = Vec::new();
+    while let Some(&step) = rest.next() {
+        taken.push(match step {
+            plan::Step::Dispatch(kernel) => Step::Dispatch { kernel, grid: plan.kernels[kernel].grid },
+            plan::Step::Copy { from, to, offset_bytes } => {
+                Step::Copy { from: from.index(), to: to.index(), offset: offset_bytes }
+            }
+            plan::Step::Loop { rounds, until } => {
+                let halves = [steps(plan, rest), steps(plan, rest)];
+                Step::Loop { rounds, until: until.map(|flag| flag.index()), halves }
+            }
+            plan::Step::OddRounds | plan::Step::EndLoop => break,
+        });
+    }
+    taken
+}
+
 fn submissions(plan: &Plan, watchdog: &Watchdog) -> Vec<Submission> {
-    let step = |step: &plan::Step| match *step {
-        plan::Step::Dispatch(kernel) => Step::Dispatch { kernel, grid: plan.kernels[kernel].grid },
-        plan::Step::Copy { from, to, offset_bytes } => {
-            Step::Copy { from: from.index(), to: to.index(), offset: offset_bytes }
-        }
-    };
     let transfer = |it: &PortBuffer| Transfer { port: it.port, part: Part::new(&it.part), buffer: it.buffer.index() };
     let submission = |submission: plan::Submission| Submission {
-        steps: plan.steps[submission.steps].iter().map(step).collect(),
+        steps: steps(plan, &mut plan.steps[submission.steps].iter()),
+        batch_steps: submission.batch_steps,
         uploads: submission.uploads.iter().map(transfer).collect(),
         downloads: submission.downloads.iter().map(transfer).collect(),
     };

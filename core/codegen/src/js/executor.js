@@ -43,8 +43,16 @@ import { checked, createStorage, recordReadBack, refusal, serialNumberOf, submit
 
 /** @typedef {number | bigint | boolean} Value */
 /** @typedef {{port: number, part: Part, buffer: number}} Transfer A streamed part, and its index in `buffers`. */
-/** @typedef {{steps: Step[], uploads?: Transfer[], downloads?: Transfer[]}} Submission */
-/** @typedef {{kernel: number, grid: number[]} | {from: number, to: number, offset: number}} Step */
+/**
+ * One with `batchSteps` is a loop that goes to the device that many commands at a time.
+ * @typedef {{steps: Step[], batchSteps?: number, uploads?: Transfer[], downloads?: Transfer[]}} Submission
+ */
+/** @typedef {{kernel: number, grid: number[]} | {from: number, to: number, offset: number}} Command */
+/**
+ * A loop's rounds alternate between its `halves`. Once the first word of the buffer `until` isn't 0, they do nothing.
+ * @typedef {Command | {rounds: number, until: number | null, halves: Step[][]}} Step
+ */
+/** @typedef {{poll: number}} Poll A chance to read this buffer, and to leave the loop that it ends. */
 /** @typedef {{label: string, entryPoint: string, bindings: number[], hasParams: boolean}} Kernel */
 /** @typedef {{span: [number, number], parts: (string | {type: Type})[]}} LogSite */
 /** @typedef {{buffer: number, headerWords: number, recordWords: number, capacity: number, sites: LogSite[]}} Log */
@@ -65,6 +73,41 @@ import { checked, createStorage, recordReadBack, refusal, serialNumberOf, submit
 
 /** @typedef {{buffers: GPUBuffer[], uniform: GPUBuffer, bindGroups: GPUBindGroup[]}} Bindings */
 
+/** `encode` can't wait for the device, so it holds every round of every loop. */
+const MAX_ENCODED_STEPS = 1 << 20;
+/** A long loop waits for the device after this many batches, so that they don't pile up in its queue. */
+const MAX_QUEUED_BATCHES = 4;
+
+/**
+ * The commands of `steps`, with polls at growing intervals. To leave a loop, answer its poll with true.
+ * @param {Step[]} steps
+ * @returns {Generator<Command | Poll, void, boolean | undefined>}
+ */
+function* unroll(steps) {
+  for (const step of steps) {
+    if (!("halves" in step)) {
+      yield step;
+      continue;
+    }
+    for (let round = 0, nextPoll = 8; round < step.rounds; round++) {
+      if (step.until !== null && round === nextPoll) {
+        if (yield { poll: step.until }) break;
+        nextPoll += Math.min(Math.max(round >> 1, 8), 256);
+      }
+      yield* unroll(step.halves[round % 2]);
+    }
+  }
+}
+
+/**
+ * At least as many as the commands of `steps`.
+ * @param {Step[]} steps
+ * @returns {number}
+ */
+function countCommands(steps) {
+  return steps.reduce((sum, step) => sum + ("halves" in step ? step.rounds * countCommands(step.halves[0]) : 1), 0);
+}
+
 /** A plan with its kernels compiled and its intermediate buffers allocated. */
 export class Executor {
   #device;
@@ -73,6 +116,8 @@ export class Executor {
   #allocations;
   #submissions;
   #serial;
+  /** @type {Promise<unknown>} The latest run with batches. Runs share memory, so the next must wait for it. */
+  #batchedRun = Promise.resolve();
 
   /**
    * @param {GPUDevice} device
@@ -113,16 +158,25 @@ export class Executor {
    * @returns {() => Promise<Uint32Array | undefined>} Gives the log, if there is one, once the encoder is submitted.
    */
   encode(encoder, operands) {
+    if (this.#submissions.some(({ steps, batchSteps }) => batchSteps && countCommands(steps) > MAX_ENCODED_STEPS)) {
+      throw new RangeError(`the rounds take over ${MAX_ENCODED_STEPS} dispatches, which is too many to encode; use run`);
+    }
     const bindings = this.#bind(operands);
-    for (const submission of this.#submissions) this.#record(encoder, bindings, submission);
+    for (const submission of this.#submissions) this.#record(encoder, bindings, submission, unroll(submission.steps));
     return this.#recordLog(encoder, bindings) ?? (async () => undefined);
   }
 
   /**
-   * Submits a run of a plan that streams nothing. It waits for the kernels only if there is a log, which it gives.
+   * Submits a run of a plan that streams nothing. It waits for the kernels only in a long loop, or if there is a log,
+   * which it gives.
    * @param {Operands} operands
    */
   async run(operands) {
+    if (this.#submissions.some(({ batchSteps }) => batchSteps)) {
+      const running = this.#batchedRun.then(() => this.#runInBatches(operands));
+      this.#batchedRun = running.catch(() => {});
+      return running;
+    }
     const readLog = await checked(this.#device, () => {
       const bindings = this.#bind(operands);
       for (const submission of this.#submissions) this.#submit(bindings, submission);
@@ -161,6 +215,43 @@ export class Executor {
     this.#allocations.forEach((buffer) => buffer.destroy());
   }
 
+  /** @param {Operands} operands */
+  async #runInBatches(operands) {
+    const device = this.#device;
+    const bindings = await checked(device, () => this.#bind(operands));
+    for (const submission of this.#submissions) {
+      if (submission.batchSteps) await this.#submitLoop(bindings, submission);
+      else await checked(device, () => this.#submit(bindings, submission));
+    }
+    const readLog = await checked(device, () => this.#submitLog(bindings));
+    return readLog?.();
+  }
+
+  /**
+   * Submits a loop a batch at a time, until its rounds or the device end it.
+   * @param {Bindings} bindings
+   * @param {Submission} submission
+   */
+  async #submitLoop(bindings, submission) {
+    const [device, actions] = [this.#device, unroll(submission.steps)];
+    const isSet = (/** @type {ArrayBuffer} */ bytes) => new Uint32Array(bytes)[0] !== 0;
+    for (let next = actions.next(), queued = 1; !next.done; queued++) {
+      /** @type {Command[]} */
+      const batch = [];
+      for (; !next.done && !("poll" in next.value) && batch.length !== submission.batchSteps; next = actions.next()) {
+        batch.push(next.value);
+      }
+      await checked(device, () => this.#submit(bindings, submission, batch));
+      if (!next.done && "poll" in next.value) {
+        const flag = bindings.buffers[next.value.poll];
+        const read = await checked(device, () => submit(device, (to) => recordReadBack(device, to, flag, 4, isSet)));
+        next = actions.next(await read());
+      } else if (queued % MAX_QUEUED_BATCHES === 0) {
+        await device.queue.onSubmittedWorkDone();
+      }
+    }
+  }
+
   /**
    * @param {Operands} operands
    * @returns {Bindings}
@@ -190,18 +281,20 @@ export class Executor {
   /**
    * @param {Bindings} bindings
    * @param {Submission} submission
+   * @param {Iterable<Command | Poll>} [commands] All of its own, or a batch of them.
    */
-  #submit(bindings, submission) {
-    submit(this.#device, (encoder) => this.#record(encoder, bindings, submission, this.#serial));
+  #submit(bindings, submission, commands = unroll(submission.steps)) {
+    submit(this.#device, (encoder) => this.#record(encoder, bindings, submission, commands, this.#serial));
   }
 
   /**
    * @param {GPUCommandEncoder} encoder
    * @param {Bindings} bindings
    * @param {Submission} submission
+   * @param {Iterable<Command | Poll>} commands
    * @param {ReturnType<typeof serialNumberOf>} [serial] None for the caller's encoder, which may never be submitted.
    */
-  #record(encoder, bindings, submission, serial) {
+  #record(encoder, bindings, submission, commands, serial) {
     const [plan, { buffers, bindGroups }] = [this.#plan, bindings];
     if (plan.log && submission === this.#submissions[0]) {
       encoder.clearBuffer(buffers[plan.log.buffer], 0, 4 * plan.log.headerWords);
@@ -213,13 +306,13 @@ export class Executor {
       pass?.end();
       pass = undefined;
     };
-    for (const step of submission.steps) {
+    for (const step of commands) {
       if ("kernel" in step) {
         pass ??= encoder.beginComputePass();
         pass.setPipeline(this.#pipelines[step.kernel]);
         pass.setBindGroup(0, (bindGroups[step.kernel] ??= this.#createBindGroup(bindings, step.kernel)));
         pass.dispatchWorkgroups(step.grid[0], step.grid[1], step.grid[2]);
-      } else {
+      } else if ("from" in step) {
         endPass();
         encoder.copyBufferToBuffer(buffers[step.from], 0, buffers[step.to], step.offset, plan.buffers[step.from].size);
       }

@@ -66,7 +66,7 @@ export async function createPipeline(device, plan, shaders) {
     },
 
     /**
-     * Submits a run. It waits for the kernels only if they print or require.
+     * Submits a run. It waits for the kernels only if they print or require, or in a long `iterate`.
      * @param {Call} call
      */
     async run(call) {

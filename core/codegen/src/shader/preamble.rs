@@ -30,6 +30,13 @@ pub fn write(plan: &Plan, entry_points: &[String], language: ShadingLanguage) ->
             Step::Copy { from, to, offset_bytes } => {
                 lines.push(format!("copy {} to byte {offset_bytes} of {}", buffer(plan, from), buffer(plan, to)));
             }
+            Step::Loop { rounds, until } => {
+                lines.push(format!("loop for {rounds} rounds. Rounds 0, 2, 4, ... take these steps:"));
+                let flag = until.map(|flag| buffer(plan, flag));
+                lines.extend(flag.map(|flag| format!("  (it may be left once the first word of {flag} isn't 0)")));
+            }
+            Step::OddRounds => lines.push("rounds 1, 3, 5, ... take these:".into()),
+            Step::EndLoop => lines.push("end of the loop".into()),
         }
     }
     comment(&lines)

@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Lift computed coefficients, so that they can be stored | `coefficients` |
+//! | Store what is costly, and the same in each round of an iteration | `invariants` |
 //! | Rewrite updates that would have too few threads | `reductions`, `scans`, `scatters`, `histograms` |
 //! | Give reductions, and the maps after them, kernels in which threads share a row | `rows` |
 //! | Summarise each Func's arithmetic and accesses | `profile`, `access`, `bit_map`, `constants`, `sampling`, `graph`, `all_pairs`, `alignment` |
@@ -30,6 +31,7 @@ mod features;
 mod footprint;
 mod graph;
 mod histograms;
+mod invariants;
 mod loops;
 mod memory;
 mod profile;
@@ -120,6 +122,7 @@ impl SearchSpace {
         };
         let regions = run_pass(&mut schedule, regions, |it, regions| scatters::gather(it, regions, &pinned, target))?;
         let mut regions = run_pass(&mut schedule, regions, |schedule, _| reductions::lift_long(schedule, &pinned))?;
+        invariants::store(&mut schedule, &regions, &pinned, target)?;
         let mut in_strips = Vec::new();
         if is_fused {
             regions = run_pass(&mut schedule, regions, |it, regions| scans::isolate(it, regions, &pinned, target))?;

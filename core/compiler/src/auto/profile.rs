@@ -82,7 +82,7 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
             point_bytes: definition.types.iter().map(|ty| ty.bytes() as f32).sum(),
             words: definition.words() as f32,
             is_pointwise: (0..region.len()).all(|dimension| schedule.is_always_free(func, dimension)),
-            is_foldable: !matches!(definition.source, Source::Input(_)) && !definition.has_updates(),
+            is_foldable: matches!(definition.source, Source::Computed | Source::Table(_)) && !definition.has_updates(),
             region,
             ..Profile::default()
         };

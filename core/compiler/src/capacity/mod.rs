@@ -69,6 +69,9 @@ pub fn compile(
     let capacity = Arguments { sizes: sizes.iter().map(|size| size.hi as i32).collect(), params: params.to_vec() };
     tintype_ir::arguments::check_static_exprs(pipeline, &capacity)?;
     refuse_prints(pipeline)?;
+    if let Some(iteration) = pipeline.iterations.first() {
+        return Err(Diagnostic::unsupported(iteration.span, "kernels for a capacity can't iterate"));
+    }
     let envelope = StoredRegions::envelope(pipeline, sizes, &capacity)?;
     let uniforms = Uniforms::find(pipeline, sizes)?;
     let masks = Masks::find(pipeline, &capacity, &uniforms, &envelope);

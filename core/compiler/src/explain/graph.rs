@@ -46,7 +46,17 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
     let (placed, pipeline) = (&compiled.placed, &compiled.placed.schedule.pipeline);
     let mut groups = Vec::new();
     let (mut last_written, mut seen) = (FxHashMap::default(), FxHashSet::default());
-    for &func in placed.order.iter().filter(|&&func| !pipeline.funcs[func].is_computed()) {
+    // An iteration's states are drawn as the Funcs that fill them.
+    let mut fillers = FxHashMap::default();
+    for (id, iteration) in pipeline.iterations.iter_enumerated() {
+        let outputs = pipeline.iteration_outputs(id);
+        for (at, it) in iteration.carried.iter().enumerate() {
+            let next = outputs.get(iteration.carried.len() + at).copied().unwrap_or(outputs[at]);
+            fillers.extend([(it.state, outputs[at]), (it.result, next)].into_iter().chain(it.new.zip(Some(next))));
+        }
+    }
+    for &func in placed.order.iter().filter(|func| !pipeline.funcs[**func].is_computed() && !fillers.contains_key(func))
+    {
         last_written.insert(func, groups.len());
         groups.push(Group { kernel: None, members: vec![member(compiled, func)] });
     }
@@ -61,7 +71,7 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
         locals.retain(|&func| is_local(func));
         let read = |func: FuncId| match locals.iter().position(|&local| local == func) {
             Some(index) => Some(Read::Member(index)),
-            None => last_written.get(&func).copied().map(Read::Group),
+            None => last_written.get(fillers.get(&func).unwrap_or(&func)).copied().map(Read::Group),
         };
         let reads = |func, stages: std::ops::Range<usize>| {
             let mut callees: Vec<_> = stages.flat_map(|it| pipeline.stage_callees(func, it)).map(|it| it.0).collect();
@@ -97,7 +107,7 @@ fn member(compiled: &Compiled, func: FuncId) -> Member {
         types: definition.types.clone(),
         storage: Storage::of(compiled, func),
         extents: stored_extents(compiled, func),
-        is_output: schedule.is_output(func),
+        is_output: schedule.pipeline.declared_outputs().iter().any(|output| output.func == func),
         reads: Vec::new(),
     }
 }

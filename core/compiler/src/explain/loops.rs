@@ -4,7 +4,7 @@ use std::fmt;
 
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::{byte_size, pluralize};
-use tintype_ir::{FuncId, LoopKind};
+use tintype_ir::{FuncId, LoopKind, Task, evaluate};
 use tintype_plan::{BufferId, Kernel, Plan, Role, Splitting};
 
 use super::{Storage, reached, stored_extents};
@@ -29,6 +29,12 @@ pub enum Statement {
         storage: Storage,
         slides: bool,
         is_prefetched: bool,
+    },
+    /// Opens the kernels of each round of an iteration, whose `done` may end it early.
+    Iterate {
+        name: String,
+        rounds: u32,
+        done: Option<String>,
     },
     /// Opens the loops of a stage.
     Stage {
@@ -64,13 +70,33 @@ pub enum Statement {
 
 pub fn loops(compiled: &Compiled) -> Vec<LoopLine> {
     let mut printer = NestPrinter { compiled, lines: Vec::new() };
-    for &func in compiled.placed.order.iter().filter(|&&func| compiled.placed.starts_kernels(func)) {
-        let guests = compiled.placed.guests(func);
-        guests.iter().chain([&func]).for_each(|&stored| printer.storage(0, stored));
-        printer.stages(0, func);
-        guests.iter().for_each(|&guest| printer.stages(1, guest));
-    }
+    print_tasks(&mut printer, 0, &compiled.placed.tasks());
     printer.lines
+}
+
+fn print_tasks(printer: &mut NestPrinter, depth: usize, tasks: &[Task]) {
+    let placed = &printer.compiled.placed;
+    let (pipeline, arguments) = (&placed.schedule.pipeline, &placed.schedule.arguments);
+    for task in tasks {
+        match *task {
+            Task::Func(func) if placed.starts_kernels(func) => {
+                let guests = placed.guests(func);
+                guests.iter().chain([&func]).for_each(|&stored| printer.storage(depth, stored));
+                printer.stages(depth, func);
+                guests.iter().for_each(|&guest| printer.stages(depth + 1, guest));
+            }
+            Task::Iteration(id, ref round) if !round.is_empty() => {
+                let (name, rounds) =
+                    (pipeline.iteration_name(id).to_owned(), evaluate::rounds(pipeline, arguments, id));
+                let done = pipeline.iterations[id].done.map(|done| placed.schedule.name(done).to_owned());
+                let (statement, spans) =
+                    (Statement::Iterate { name, rounds, done }, vec![pipeline.iterations[id].span]);
+                printer.lines.push(LoopLine { depth, statement, spans });
+                print_tasks(printer, depth + 1, round);
+            }
+            _ => {}
+        }
+    }
 }
 
 pub fn loops_text(compiled: &Compiled) -> String {
@@ -111,6 +137,11 @@ impl fmt::Display for LoopLine {
                 let article = if *storage == Storage::Buffer { "a " } else { "" };
                 write!(f, "store {func} {extents:?} in {article}{storage}{}", if *slides { ", sliding" } else { "" })?;
                 f.write_str(if *is_prefetched { ", loaded a round ahead" } else { "" })
+            }
+            Statement::Iterate { name, rounds, done } => {
+                write!(f, "iterate {name} for {}", pluralize(*rounds as usize, "round"))?;
+                done.iter().try_for_each(|done| write!(f, ", or until {done}"))?;
+                f.write_str(":")
             }
             Statement::Stage { name, is_kernel } => {
                 write!(f, "{} {name}:", if *is_kernel { "kernel" } else { "compute" })

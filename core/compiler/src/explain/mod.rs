@@ -59,7 +59,7 @@ impl Storage {
         match (&compiled.placed.schedule.func(func).source, compiled.placed.placement(func)) {
             (Source::Input(_), _) => Storage::Input,
             (Source::Table(_), _) => Storage::Table,
-            (_, Placement::Root | Placement::Stepped { .. }) => Storage::Buffer,
+            (Source::State { .. }, _) | (_, Placement::Root | Placement::Stepped { .. }) => Storage::Buffer,
             (_, Placement::Inline) => Storage::Inline,
             _ => match compiled.metadata.allocations.get(&func) {
                 Some((Space::Workgroup, _)) => Storage::Workgroup,

@@ -3,7 +3,11 @@
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region, region_of};
 use tintype_ir::normalize::normalize;
-use tintype_ir::{Arguments, BinaryOp, ExprKind, Func, FuncId, Output, Pipeline, Scalar, Source, Stage, Var, evaluate};
+use tintype_ir::rewrite::{call_components, definition};
+use tintype_ir::{
+    Arguments, BinaryOp, ExprKind, Func, FuncId, Input, Iteration, IterationId, Nesting, Output, Pipeline, Scalar,
+    Source, Stage, Var, evaluate,
+};
 
 /// It can't clash with a name in the source.
 const OUTPUT: &str = "(shown)";
@@ -15,7 +19,9 @@ const DEFAULT_EXTENT: i64 = 256;
 /// A dimension that is unused or unbounded takes the first output's extent.
 pub fn probe_region(pipeline: &Pipeline, arguments: &Arguments, func: FuncId) -> Result<Region, Diagnostic> {
     match &pipeline.funcs[func].source {
-        Source::Input(input) => return Ok(region_of(&evaluate::extents(pipeline, arguments, &input.extents)?)),
+        Source::Input(Input { extents, .. }) | Source::State { extents, .. } => {
+            return Ok(region_of(&evaluate::extents(pipeline, arguments, extents)?));
+        }
         Source::Table(table) => return Ok(region_of(table.extents())),
         Source::Computed => {}
     }
@@ -31,9 +37,13 @@ pub fn probe_region(pipeline: &Pipeline, arguments: &Arguments, func: FuncId) ->
 
 /// A pipeline with the same inputs and params, whose only output is one component of `func` over `region`.
 ///
-/// It has no schedule and no fed-back inputs, since both refer to the original outputs.
+/// It has no schedule and no fed-back inputs, since both refer to the original outputs. A Func in an iteration's step
+/// is shown as it is in round 0.
 pub fn probe(original: &Pipeline, func: FuncId, component: usize, region: &Region) -> Pipeline {
     let mut ir = Pipeline { schedule: None, ..original.clone() };
+    while let Some(iteration) = Nesting::of(&ir).innermost(func) {
+        stop_in_first_round(&mut ir, iteration);
+    }
     let (span, ty) = (ir.funcs[func].span, ir.funcs[func].types[component]);
     let (mut vars, mut args, mut shifted, mut extents) = (vec![], vec![], vec![], vec![]);
     for (dimension, interval) in region.iter().enumerate() {
@@ -55,4 +65,23 @@ pub fn probe(original: &Pipeline, func: FuncId, component: usize, region: &Regio
         }
     }
     ir
+}
+
+/// Turns an iteration's states into ordinary Funcs, so that its step is no longer in a loop.
+fn stop_in_first_round(ir: &mut Pipeline, id: IterationId) {
+    let Iteration { counter, ref carried, span, .. } = ir.iterations[id].clone();
+    let copies = carried.iter().flat_map(|it| [(Some(it.state), it.first), (it.new, it.next)]);
+    let copies = copies.filter_map(|(state, value)| Some((state?, Some(value))));
+    for (state, value) in copies.chain([(counter, None)]) {
+        let args: Vec<_> = ir.funcs[state].vars.iter().map(|&var| ir.exprs.var(var, span)).collect();
+        let values = match value {
+            Some(value) => call_components(ir, value, &args, span),
+            None => vec![ir.exprs.constant(Scalar::i32(0), span)],
+        };
+        (ir.funcs[state].source, ir.funcs[state].stages) = (Source::Computed, vec![definition(args, values, span)]);
+    }
+    // The probe doesn't need its results, and its Funcs no longer belong to it.
+    let iteration = &mut ir.iterations[id];
+    iteration.carried.iter_mut().for_each(|it| (it.first, it.next) = (it.result, it.result));
+    iteration.done = None;
 }

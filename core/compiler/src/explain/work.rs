@@ -80,13 +80,21 @@ impl Evaluations {
 
 /// For each of the plan's kernels.
 pub fn work(compiled: &Compiled) -> Vec<Work> {
-    (0..compiled.plan.kernels.len()).map(|index| kernel_work(compiled, index)).collect()
+    let plan = &compiled.plan;
+    // By kernel: the rounds of iterations in which it runs.
+    let mut rounds = vec![0; plan.kernels.len()];
+    for (step, times) in plan.steps.iter().zip(plan.repetitions()) {
+        if let Step::Dispatch(kernel) = *step {
+            rounds[kernel] = times;
+        }
+    }
+    let counts = plan.dispatch_counts().into_iter().zip(rounds).enumerate();
+    counts.map(|(index, (dispatches, rounds))| kernel_work(compiled, index, dispatches, rounds)).collect()
 }
 
-fn kernel_work(compiled: &Compiled, index: usize) -> Work {
+fn kernel_work(compiled: &Compiled, index: usize, dispatches: u64, rounds: u64) -> Work {
     let (plan, placed, schedule) = (&compiled.plan, &compiled.placed, &compiled.placed.schedule);
     let kernel = &plan.kernels[index];
-    let dispatches = plan.steps.iter().filter(|&&step| step == Step::Dispatch(index)).count() as u64;
     let (blocks, precision) = visits(kernel, &schedule.arguments.params);
 
     let mut bytes: BTreeMap<BufferId, [u64; 2]> = BTreeMap::new();
@@ -115,7 +123,8 @@ fn kernel_work(compiled: &Compiled, index: usize) -> Work {
 
     let traffic = |(buffer, requested): (BufferId, [u64; 2])| {
         let [loaded, stored] = requested.map(|bytes| bytes.saturating_mul(dispatches));
-        let moved = requested.iter().map(|&bytes| bytes.min(plan.buffers[buffer].bytes)).sum::<u64>() * dispatches;
+        let moved = requested.iter().map(|&bytes| bytes.min(plan.buffers[buffer].bytes)).sum::<u64>();
+        let moved = moved.saturating_mul(dispatches);
         Traffic { buffer, name: plan.buffers[buffer].name.clone(), loaded, stored, moved }
     };
     let evaluated = |(&(func, stage), &count): (&(FuncId, usize), &u64)| Evaluations {
@@ -125,7 +134,7 @@ fn kernel_work(compiled: &Compiled, index: usize) -> Work {
         span: schedule.func(func).stages[stage].span,
         storage: Storage::of(compiled, func),
         count,
-        needed: needed(compiled, func, stage),
+        needed: needed(compiled, func, stage).map(|needed| needed.saturating_mul(rounds.max(1))),
     };
     let in_order = placed.order.iter().flat_map(|&func| counts.range((func, 0)..=(func, usize::MAX)));
     Work {

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::{Interval, Region, region_of};
-use tintype_ir::{BinaryOp, ExprId, FuncId, Source, Type, evaluate};
+use tintype_ir::{BinaryOp, ExprId, FuncId, IterationId, Source, Type, evaluate};
 use tintype_plan::{Buffer, BufferId, Kernel, Layout, Log, LogSite, Role, Target};
 
 use super::analysis::{Analysis, Residual};
@@ -15,6 +15,7 @@ use crate::schedule::{PlacedSchedule, Placement};
 
 /// A Func in device memory. A tuple's components lie one after another, so that it takes one binding, or two if only
 /// some of them take native float atomics.
+#[derive(Clone)]
 pub struct FuncBuffer {
     pub region: Region,
     pub components: Vec<BufferComponent>,
@@ -22,6 +23,7 @@ pub struct FuncBuffer {
     pub residuals: Vec<(Residual, BufferId)>,
 }
 
+#[derive(Clone)]
 pub struct BufferComponent {
     /// In storage order.
     pub layout: Layout,
@@ -64,12 +66,18 @@ impl Buffers {
         for (index, (func, input)) in pipeline.inputs().enumerate() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
-        for (index, output) in pipeline.outputs.iter().enumerate() {
+        for (index, output) in pipeline.declared_outputs().iter().enumerate() {
             let buffer =
                 buffers.add(placed, output.func, region(&output.extents)?, |layout| Role::whole_output(index, &layout));
             if schedule.func(output.func).label.is_none() {
                 buffers.all[buffer].name.clone_from(&output.name);
             }
+        }
+        for output in &pipeline.outputs[pipeline.declared_outputs().len()..] {
+            buffers.add(placed, output.func, region(&output.extents)?, |_| Role::Intermediate);
+        }
+        for id in pipeline.iterations.indices().filter(|&id| !pipeline.iterations[id].outputs.is_empty()) {
+            buffers.add_states(placed, id)?;
         }
         for &func in &placed.order {
             if let Source::Table(table) = &schedule.func(func).source {
@@ -96,6 +104,11 @@ impl Buffers {
 
     pub fn of_func(&self, func: FuncId) -> Option<&FuncBuffer> {
         self.funcs.get(&func)
+    }
+
+    /// The buffer that holds the first component of a Func that has one.
+    pub fn buffer_of(&self, func: FuncId) -> BufferId {
+        self.funcs[&func].components[0].buffer
     }
 
     pub fn log(&self) -> &Log {
@@ -202,6 +215,47 @@ impl Buffers {
         buffer
     }
 
+    /// A loop-carried Func has two buffers: that of `first`, which even rounds read, and that of `next`.
+    fn add_states(&mut self, placed: &PlacedSchedule, id: IterationId) -> Result<(), Diagnostic> {
+        let (pipeline, arguments) = (&placed.schedule.pipeline, &placed.schedule.arguments);
+        let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
+        let ends_in_next = iteration.done.is_none() && evaluate::rounds(pipeline, arguments, id) % 2 == 1;
+        let mut is_counted = iteration.done.is_some() || placed.regions.get(iteration.counter).is_some();
+        for (at, carried) in iteration.carried.iter().enumerate() {
+            let first = self.funcs[&outputs[at]].clone();
+            let even = first.components[0].buffer;
+            let odd = outputs.get(iteration.carried.len() + at).map_or(even, |&next| self.buffer_of(next));
+            if self.all[even].bytes != self.all[odd].bytes {
+                return Err(Diagnostic::bug("the two buffers of an iteration's state differ"));
+            }
+            let result = if ends_in_next { odd } else { even };
+            for (func, buffer) in
+                [(carried.state, even), (carried.result, result)].into_iter().chain(carried.new.zip(Some(odd)))
+            {
+                let mut state = FuncBuffer { residuals: Vec::new(), ..first.clone() };
+                state.components.iter_mut().for_each(|component| component.buffer = buffer);
+                self.funcs.insert(func, state);
+                self.all[buffer].name = pipeline.funcs[carried.result].debug_name().to_owned();
+            }
+            self.all[odd].name = self.all[even].name.clone();
+            if let Some(history) = carried.history.filter(|&history| placed.regions.get(history).is_some()) {
+                // A long dimension ends a row, so that each round's slice has the layout of the state.
+                let mut region = first.region.clone();
+                let is_one_row = first.components[0].layout.padded_dimension() == region.len().checked_sub(1);
+                if let Some(last) = region.last_mut().filter(|last| is_one_row && last.extent() <= 8) {
+                    *last = Interval::from_extent(0, 16);
+                }
+                region.push(Interval::from_extent(0, evaluate::rounds(pipeline, arguments, id).into()));
+                self.add(placed, history, region, |_| Role::Intermediate);
+                is_counted = true;
+            }
+        }
+        if is_counted {
+            self.add(placed, iteration.counter, Region::new(), |_| Role::Intermediate);
+        }
+        Ok(())
+    }
+
     fn check_size(&self, placed: &PlacedSchedule, func: FuncId, target: &Target) -> Result<(), Diagnostic> {
         let Some(stored) = self.of_func(func) else { return Ok(()) };
         let buffers = stored.components.iter().map(|component| &self.all[component.buffer]);
@@ -220,7 +274,9 @@ impl Buffers {
         let span =
             placed.schedule.of(func).compute.as_ref().map_or(placed.schedule.func(func).span, |written| written.1);
         Err(Diagnostic::limit(span, message).hint(match buffer.role {
-            Role::Intermediate => format!("compute `{name}` inline or a tile at a time, or use smaller sizes"),
+            Role::Intermediate if placed.schedule.func(func).is_computed() && !placed.schedule.is_output(func) => {
+                format!("compute `{name}` inline or a tile at a time, or use smaller sizes")
+            }
             _ => "use smaller sizes, or a device with larger limits".into(),
         }))
     }

@@ -79,6 +79,8 @@ impl<'a> Linker<'a> {
         self.plan.steps.extend(part.steps.iter().map(|&step| match step {
             Step::Dispatch(kernel) => Step::Dispatch(first + kernel),
             Step::Copy { from, to, offset_bytes } => Step::Copy { from: buffer(from), to: buffer(to), offset_bytes },
+            Step::Loop { rounds, until } => Step::Loop { rounds, until: until.map(buffer) },
+            Step::OddRounds | Step::EndLoop => step,
         }));
         for mut kernel in part.kernels.iter().cloned() {
             for memory in kernel.memories.indices() {

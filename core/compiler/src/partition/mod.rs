@@ -90,6 +90,16 @@ fn compile_in_parts(
     ports: &[(Layout, bool)],
     whole: Unbounded,
 ) -> Result<Compiled, Diagnostic> {
+    if let Some(iteration) = pipeline.iterations.iter().find(|iteration| !iteration.outputs.is_empty()) {
+        let limits = &options.target.limits;
+        let (binding, memory) = (byte_size(limits.binding_bytes), byte_size(limits.memory_bytes));
+        let message = format!(
+            "`iterate` can't run in tiles, and this run needs a buffer of over {binding}, or over {memory} in all"
+        );
+        return Err(
+            Diagnostic::limit(iteration.span, message).hint("use smaller sizes, or a device with larger limits")
+        );
+    }
     let (placed, binding_bytes) = (whole.placed(), unbounded::binding_bytes(&options.target));
     let roots: Vec<FuncId> =
         placed.order.iter().copied().filter(|&it| placed.placement(it) == Placement::Root).collect();

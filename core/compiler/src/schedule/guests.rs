@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::{Diagnostic, Span};
-use tintype_ir::{DirectiveKind, FuncId, LoopKind, Primitive};
+use tintype_ir::{DirectiveKind, FuncId, LoopKind, Nesting, Primitive};
 
 use super::mapping::root_extents;
 use super::{FuncSchedule, PlacedSchedule, Placement, Schedule};
@@ -69,9 +69,7 @@ pub(super) fn kernel_order(
             path.push(host);
             pending.push(None);
             for func in members(host) {
-                let callees =
-                    (0..schedule.func(func).stages.len()).flat_map(|it| schedule.pipeline.stage_callees(func, it));
-                let others = callees.map(|call| call.0).filter(|callee| *callee != func && needed.contains(callee));
+                let others = schedule.pipeline.dependencies(func).into_iter().filter(|other| needed.contains(other));
                 pending.extend(others.map(|callee| Some(host_of(callee))));
             }
         } else if let Some(start) = path.iter().position(|&open| open == host) {
@@ -95,8 +93,12 @@ pub(super) fn check_guests(placed: &PlacedSchedule) -> Result<(), Diagnostic> {
         let counts = nest.of_kind(LoopKind::GpuBlocks).map(|axis| extents[axis.index()]);
         Some(Vec::from_iter(counts.filter(|&count| count > 1)))
     };
+    let nesting = Nesting::of(&schedule.pipeline);
     for &guest in &placed.order {
         let Some((host, _)) = schedule.of(guest).kernel_host() else { continue };
+        if nesting.innermost(guest) != nesting.innermost(host) {
+            return Err(refusal(schedule, guest, "they aren't computed in the rounds of the same iteration"));
+        }
         let (Some(own), Some(theirs)) = (workgroups(guest), workgroups(host)) else {
             let reason = "both must be root Funcs of one plain kernel: with no updates, scans or tensor cores";
             return Err(refusal(schedule, guest, reason));

@@ -39,6 +39,8 @@ impl Schedule {
             Some(format!("`{first}` and `{second}` differ in their variables or the ranges of their `for` names"))
         } else if needs(funcs) || needs([funcs[1], funcs[0]]) {
             Some(format!("one of `{first}` and `{second}` needs the other's result"))
+        } else if !self.share_rounds(funcs) {
+            Some(format!("`{first}` and `{second}` aren't computed in the rounds of the same iteration"))
         } else {
             None
         }

@@ -251,6 +251,12 @@ impl Schedule {
         self.pipeline.outputs.iter().any(|output| output.func == func)
     }
 
+    /// Whether both are in the same iteration's step, or in none.
+    pub(crate) fn share_rounds(&self, [first, second]: [FuncId; 2]) -> bool {
+        let nesting = tintype_ir::Nesting::of(&self.pipeline);
+        nesting.innermost(first) == nesting.innermost(second)
+    }
+
     pub(crate) fn infer_regions(&self) -> Result<Regions, Diagnostic> {
         bounds::infer(&self.pipeline, &self.arguments)
     }

@@ -20,6 +20,8 @@ impl Schedule {
             return Err(refuse("they are one Func"));
         } else if !other.is_computed() {
             return Err(refuse("that is data, not a Func"));
+        } else if !self.share_rounds(funcs) {
+            return Err(refuse("they aren't computed in the rounds of the same iteration"));
         } else if own.vars.len() != other.vars.len() {
             return Err(refuse(&format!("they have {} and {} dimensions", own.vars.len(), other.vars.len())));
         }
@@ -60,8 +62,7 @@ impl Schedule {
         let (mut found, mut pending) = (FxHashSet::default(), funcs.to_vec());
         while let Some(func) = pending.pop() {
             if found.insert(func) {
-                let stages = 0..self.func(func).stages.len();
-                pending.extend(stages.flat_map(|stage| self.pipeline.stage_callees(func, stage)).map(|call| call.0));
+                pending.extend(self.pipeline.dependencies(func));
             }
         }
         found

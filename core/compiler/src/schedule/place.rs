@@ -73,6 +73,11 @@ impl PlacedSchedule {
         self.placements[func.index()]
     }
 
+    /// The needed Funcs in the order in which they are computed, with iterations as loops.
+    pub(crate) fn tasks(&self) -> Vec<tintype_ir::Task> {
+        tintype_ir::Nesting::of(&self.schedule.pipeline).tasks(&self.schedule.pipeline, &self.order)
+    }
+
     /// The regions of a Func that is needed.
     pub fn regions(&self, func: FuncId) -> &FuncRegions {
         self.regions.get(func).expect("only needed Funcs are placed")

@@ -23,7 +23,9 @@ use std::collections::BTreeMap;
 
 use tintype_ir::Scalar;
 use tintype_ir::array::Array;
-use tintype_plan::{Buffer, Layout, Log, Messages, Part, Plan, PortBuffer, Role, RunShape, Signature, Step, Verified};
+use tintype_plan::{
+    Action, Buffer, Layout, Log, Messages, Part, Plan, PortBuffer, Role, RunShape, Signature, Step, Verified,
+};
 
 use crate::Outcome;
 use fault::Fallible;
@@ -72,9 +74,11 @@ fn execute(
     let params: Vec<u32> = Signature::uniform_words(params).collect();
     upload(plan, shape, inputs, &mut buffers)?;
     let (mut evaluations, mut traffic) = (BTreeMap::new(), vec![Traffic::default(); buffers.len()]);
-    for &step in &plan.steps {
-        match step {
-            Step::Dispatch(index) => {
+    // Like a device's host, it polls only now and then, so the idle rounds after the last are checked too.
+    let mut cursor = plan.cursor(0..plan.steps.len());
+    while let Some(action) = cursor.next() {
+        match action {
+            Action::Take(Step::Dispatch(index)) => {
                 let mut kernel = Cow::Borrowed(&plan.kernels[index]);
                 if kernel.grid != shape.grids[index] {
                     kernel.to_mut().grid = shape.grids[index];
@@ -83,10 +87,12 @@ fn execute(
                     *evaluations.entry((plan.func_names[func.index()].clone(), stage)).or_default() += count;
                 }
             }
-            Step::Copy { from, to, offset_bytes } => {
+            Action::Take(Step::Copy { from, to, offset_bytes }) => {
                 let [from, to] = buffers.get_disjoint_mut([from.index(), to.index()]).expect("a verified copy");
                 to[offset_bytes as usize / 4..][..from.len()].copy_from_slice(from);
             }
+            Action::Poll(flag) if buffers[flag.index()][0].bits != 0 => cursor.leave_loop(),
+            Action::Poll(_) | Action::Take(_) => {}
         }
     }
     let messages = match &plan.log {

@@ -11,10 +11,12 @@
 //! | `materialize` | Which Funcs are stored, and for how long |
 //! | `memo` | The values of costly Funcs that aren't stored |
 //! | `vm`, `lanes`, `storage` | The virtual machine, its vector registers and its memory |
+//! | `iterations` | The rounds of `iterate` |
 //! | `progress` | Counts of work, for progress reports |
 
 mod bytecode;
 mod hoist;
+mod iterations;
 mod lanes;
 mod materialize;
 mod memo;
@@ -31,7 +33,7 @@ use tintype_ir::evaluate;
 use tintype_ir::interval::{Region, point_count, region_of};
 use tintype_ir::normalize::normalize;
 use tintype_ir::rewrite::copy_output;
-use tintype_ir::{Arguments, FuncId, Output, Pipeline, Scalar, Source};
+use tintype_ir::{Arguments, FuncId, Nesting, Output, Pipeline, Scalar, Source, Task};
 
 use crate::Outcome;
 use bytecode::{Routine, Routines};
@@ -80,8 +82,9 @@ fn run_within(
 ) -> Result<Outcome, Diagnostic> {
     check_inputs(pipeline, arguments, inputs)?;
     let mut normalized = normalize(pipeline, arguments)?.0;
-    for index in 0..pipeline.outputs.len() {
-        if normalized.is_wider_than_output(index) {
+    for index in 0..normalized.outputs.len() {
+        // An iteration takes over the storage of its outputs, so that must be exact and their own.
+        if index >= pipeline.declared_outputs().len() || normalized.is_wider_than_output(index) {
             copy_output(normalized.to_mut(), index);
         }
     }
@@ -89,6 +92,8 @@ fn run_within(
     let regions = bounds::infer(pipeline, arguments)?;
     let mut order = pipeline.realization_order();
     order.retain(|&func| regions.get(func).is_some());
+    let tasks = Nesting::of(pipeline).tasks(pipeline, &order);
+    let order: Vec<FuncId> = tasks.iter().flat_map(Task::funcs).collect();
 
     let translator = Translator::new(pipeline, arguments);
     let routines_of = |func| regions.get(func).map_or(Vec::new(), |_| translator.routines(func));
@@ -104,15 +109,24 @@ fn run_within(
     for &func in order.iter().rev() {
         materializations[func] = planner.decide(func, &regions, budget.whole);
     }
+    let declared = pipeline.declared_outputs().len();
+    pipeline.outputs[declared..].iter().for_each(|output| materializations[output.func] = Materialization::Stored);
     let memoized = memoized(&order, &routines, &materializations);
-    for (func, found) in order.iter().rev().filter_map(|&func| Some((func, regions.get(func)?))) {
+    let repetitions = iterations::repetitions(pipeline, arguments, &tasks);
+    for (&func, times) in order.iter().zip(repetitions).rev() {
+        let (Some(found), before) = (regions.get(func), work.operations) else { continue };
         // Each place that calls a Func asks for much the same points.
         work.count_func(func, found, materializations[func], memoized.get(&func).copied().unwrap_or(1));
+        work.operations += (work.operations - before) * (times - 1.0);
     }
     let mut vm = Vm::new(pipeline, &routines, ProgressMeter::start(progress, work.operations));
     memoized.into_keys().for_each(|func| vm.memos[func] = Some(Memo::default()));
-    Run { pipeline, arguments, budget, routines: &routines, order: &order, materializations, vm }
-        .all(&regions, inputs, extents)
+    Run { pipeline, arguments, budget, routines: &routines, order: &order, materializations, vm }.all(
+        &tasks,
+        &regions,
+        inputs,
+        &extents[..declared],
+    )
 }
 
 fn check_inputs(pipeline: &Pipeline, arguments: &Arguments, inputs: &[&Array]) -> Result<(), Diagnostic> {
@@ -138,31 +152,52 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn all(mut self, regions: &Regions, inputs: &[&Array], extents: Vec<Vec<usize>>) -> Result<Outcome, Diagnostic> {
+    fn all(
+        mut self,
+        tasks: &[Task],
+        regions: &Regions,
+        inputs: &[&Array],
+        extents: &[Vec<usize>],
+    ) -> Result<Outcome, Diagnostic> {
         let pipeline = self.pipeline;
+        let (declared, states) = pipeline.outputs.split_at(extents.len());
         let mut outputs: Vec<Option<Array>> = vec![None; extents.len()];
-        for (&func, dead) in self.order.iter().zip(last_uses(self.order, self.routines, &self.materializations)) {
-            if self.materializations[func] == Materialization::Stored {
-                self.store(func, regions, inputs)?;
-            }
-            for (index, output) in pipeline.outputs.iter().enumerate() {
-                if output.func == func && !extents[index].contains(&0) {
+        let mut last_uses = last_uses(self.order, self.routines, &self.materializations).into_iter();
+        for task in tasks {
+            self.run_task(task, regions, inputs)?;
+            for (index, output) in declared.iter().enumerate() {
+                if matches!(*task, Task::Func(func) if func == output.func) && !extents[index].contains(&0) {
                     outputs[index] = Some(self.output(output, &extents[index])?);
                 }
             }
-            dead.iter().for_each(|&func| (self.vm.storage[func], self.vm.memos[func]) = (None, None));
+            // No Func calls an iteration's outputs: it takes them.
+            let dead = last_uses.by_ref().take(task.funcs().len()).flatten();
+            for func in dead.filter(|&func| states.iter().all(|state| state.func != func)) {
+                (self.vm.storage[func], self.vm.memos[func]) = (None, None);
+            }
         }
         let outputs = outputs.into_iter().zip(&pipeline.outputs).zip(extents).map(|((array, output), extents)| {
             let ty = pipeline.funcs[output.func].types[0];
-            array.unwrap_or_else(|| Array::from_fn(ty, extents, |_| Scalar { ty, bits: 0 }))
+            array.unwrap_or_else(|| Array::from_fn(ty, extents.clone(), |_| Scalar { ty, bits: 0 }))
         });
         Ok(Outcome { outputs: outputs.collect(), messages: self.vm.messages })
+    }
+
+    fn run_task(&mut self, task: &Task, regions: &Regions, inputs: &[&Array]) -> Result<(), Diagnostic> {
+        match *task {
+            Task::Func(func) if self.materializations[func] == Materialization::Stored => {
+                self.store(func, regions, inputs)
+            }
+            Task::Func(_) => Ok(()),
+            Task::Iteration(id, ref round) => self.iterate(id, round, regions, inputs),
+        }
     }
 
     fn store(&mut self, id: FuncId, regions: &Regions, inputs: &[&Array]) -> Result<(), Diagnostic> {
         let (func, regions) = (&self.pipeline.funcs[id], regions.get(id).expect("the order has only needed Funcs"));
         self.vm.storage[id] = Some(match &func.source {
             Source::Computed => Storage::zeroed(func, &self.routines[id], &regions.stored)?,
+            Source::State { .. } => return Ok(()),
             Source::Table(table) => Storage::from_array(func, table)?,
             Source::Input(_) => {
                 let position = self.pipeline.inputs().take_while(|&(input, _)| input != id).count();

@@ -26,7 +26,7 @@ impl<'a> ProgressMeter<'a> {
         self.unreported += instructions as u64 * points as u64;
         if self.unreported >= OPERATIONS_PER_REPORT {
             self.reported += std::mem::take(&mut self.unreported) as f64;
-            (self.report)(self.reported, self.total);
+            (self.report)(self.reported, self.total.max(self.reported));
         }
     }
 }

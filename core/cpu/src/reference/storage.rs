@@ -106,6 +106,14 @@ impl Storage {
         })
     }
 
+    /// Overwrites the slice at `index` in the last dimension. `slice` has all the other dimensions.
+    pub fn set_slice(&mut self, index: usize, slice: &Storage) {
+        let own = self.components.iter_mut().chain(&mut self.second_words);
+        for (words, new) in own.zip(slice.components.iter().chain(&slice.second_words)).filter(|it| !it.0.is_empty()) {
+            words[index * new.len()..][..new.len()].copy_from_slice(new);
+        }
+    }
+
     pub fn read(&self, batch: &mut Batch, at: &[Register], results: &[Register], scratch: &mut Vec<usize>) {
         let addresses = self.locate(batch, at, scratch);
         for ((component, second), &result) in self.components.iter().zip(&self.second_words).zip(results) {

@@ -13,7 +13,24 @@ impl Inference<'_> {
         needed: &[Interval],
         extents: &[usize],
     ) -> Result<(), Diagnostic> {
-        let available = region_of(extents);
+        self.check_within(id, needed, &region_of(extents))
+    }
+
+    /// The same for an iteration's state. If its ranges don't start at 0, it is read through a Func of the same span that
+    /// shifts it, and the error is in that Func's coordinates.
+    pub(super) fn check_state(&self, id: FuncId, needed: &[Interval], extents: &[usize]) -> Result<(), Diagnostic> {
+        let funcs = &self.pipeline.funcs;
+        if let Some(view) = self.reads[id][0].reader.filter(|&reader| funcs[reader].span == funcs[id].span)
+            && let Some(shifted) = self.needed(view).filter(|it| it.len() == needed.len())
+            && shifted.iter().all(|range| range.is_bounded())
+        {
+            let range = |at: usize| Interval::from_extent(shifted[at].lo - needed[at].lo, extents[at] as i64);
+            self.check_within(view, &shifted, &Vec::from_iter((0..extents.len()).map(range)))?;
+        }
+        self.check_within_extents(id, needed, extents)
+    }
+
+    fn check_within(&self, id: FuncId, needed: &[Interval], available: &[Interval]) -> Result<(), Diagnostic> {
         let is_outside =
             |read: &&Access| available.iter().zip(&read.region).any(|(available, &read)| !available.contains(read));
         let Some(read) = self.reads[id].iter().filter(is_outside).min_by_key(|read| read.span.start) else {
@@ -22,14 +39,16 @@ impl Inference<'_> {
         let name = &self.pipeline.funcs[id].name;
         let problem =
             if is_bounded(read) { "is read outside its extents" } else { "is read at an index with no bound" };
-        let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(&available));
+        let message = format!("`{name}` {problem}: {} is needed, but it holds {}", show(needed), show(available));
         let error = self.trace_unbounded(Diagnostic::out_of_bounds(read.span, message), read);
-        if extents.contains(&0) {
+        if available.iter().any(|range| range.extent() == 0) {
             return Err(error.hint(format!("`{name}` is empty, so nothing can be read from it")));
         }
         let error = error.hint(format!("read it through a boundary condition: `edge = repeat_edge({name})`"));
         Err(match self.pipeline.funcs[id].source {
-            Source::Input(_) if is_bounded(read) => error.hint("or `clamp` the index, or make the output smaller"),
+            Source::Input(_) | Source::State { .. } if is_bounded(read) => {
+                error.hint("or `clamp` the index, or make the output smaller")
+            }
             _ => error.hint("or keep the index inside with `clamp(index, lo, hi)`"),
         })
     }

@@ -194,6 +194,9 @@ impl<'a> Inference<'a> {
                 )?;
             }
             Source::Table(table) => self.check_within_extents(id, &needed, table.extents())?,
+            Source::State { extents, .. } => {
+                self.check_state(id, &needed, &evaluate::extents(self.pipeline, self.arguments, extents)?)?;
+            }
             Source::Computed if func.has_updates() => {
                 self.reads[id].iter().try_for_each(|read| self.check_bounded(id, read))?;
             }

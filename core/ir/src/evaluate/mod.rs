@@ -45,6 +45,11 @@ pub fn extents(pipeline: &Pipeline, arguments: &Arguments, extents: &[ExprId]) -
     extents.iter().map(extent).collect()
 }
 
+/// The most rounds that an iteration takes.
+pub fn rounds(pipeline: &Pipeline, arguments: &Arguments, iteration: crate::IterationId) -> u32 {
+    exact_constant(pipeline, arguments, pipeline.iterations[iteration].rounds).clamp(0, i32::MAX.into()) as u32
+}
+
 /// The arm that a `mux` of `arms` arms takes: the last, if `index` is out of range.
 #[inline(always)]
 pub fn mux_arm(index: u32, arms: usize) -> usize {

@@ -8,6 +8,7 @@
 mod animation;
 mod directive;
 mod expr;
+mod iteration;
 mod key;
 mod param;
 mod pipeline;
@@ -16,6 +17,7 @@ mod totals;
 pub use animation::*;
 pub use directive::*;
 pub use expr::*;
+pub use iteration::*;
 pub use key::*;
 pub use param::*;
 pub use pipeline::*;
@@ -60,7 +62,7 @@ pub struct Func {
     /// One for each component: several only for a tuple.
     pub types: Vec<Type>,
     pub source: Source,
-    /// The pure definition, then the updates. Empty for inputs and tables.
+    /// The pure definition, then the updates. Empty unless it is computed.
     pub stages: Vec<Stage>,
     /// The reductions written in its stages, in source order, as `f.reduction(n)` counts them.
     pub reductions: Vec<ReductionId>,
@@ -71,6 +73,11 @@ pub enum Source {
     Computed,
     Input(Input),
     Table(Array),
+    /// What an [`Iteration`] has stored, from 0 to these static `i32` extents. It may be a tuple.
+    State {
+        iteration: IterationId,
+        extents: Vec<ExprId>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

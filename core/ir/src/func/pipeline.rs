@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DirectiveArg, ExprId, ExprKind, Exprs, ForLoop, Func, FuncId, Input, Number, Param, ParamId, Size, SizeId, Source,
-    ValueRange, Var, VarId, WrittenSchedule,
+    DirectiveArg, ExprId, ExprKind, Exprs, ForLoop, Func, FuncId, Input, Iteration, IterationId, Number, Param,
+    ParamId, Size, SizeId, Source, ValueRange, Var, VarId, WrittenSchedule,
 };
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
@@ -16,7 +16,7 @@ pub struct Output {
     /// The name in the `output` statement, which may be a second name of `func`.
     pub name: String,
     pub span: Span,
-    /// Never a tuple. It may be an input or a table, and may serve several outputs.
+    /// A tuple only if it belongs to an iteration. It may be an input or a table, and may serve several outputs.
     pub func: FuncId,
     /// Its Func's type, unless [`normalize`](crate::normalize) has widened that.
     pub ty: Type,
@@ -32,6 +32,7 @@ pub struct Pipeline {
     pub params: IndexVec<ParamId, Param>,
     pub funcs: IndexVec<FuncId, Func>,
     pub outputs: Vec<Output>,
+    pub iterations: IndexVec<IterationId, Iteration>,
     /// `None` when there is no schedule block.
     pub schedule: Option<WrittenSchedule>,
     /// For each Func that a schedule lifted out of a reduction: that reduction's components, in the Func's variables.
@@ -76,6 +77,12 @@ impl Pipeline {
     pub fn static_exprs(&self) -> Vec<ExprId> {
         let mut exprs: Vec<ExprId> = self.inputs().flat_map(|(_, input)| &input.extents).copied().collect();
         exprs.extend(self.outputs.iter().flat_map(|output| &output.extents));
+        exprs.extend(self.iterations.iter().map(|iteration| iteration.rounds));
+        for func in &self.funcs {
+            if let Source::State { extents, .. } = &func.source {
+                exprs.extend(extents);
+            }
+        }
         exprs.extend(self.loops().flat_map(|each| [each.start, each.end]));
         let directives = self.schedule.iter().flat_map(|schedule| &schedule.directives);
         exprs.extend(directives.flat_map(|directive| directive.kind.args()).filter_map(|arg| match arg {
@@ -111,6 +118,12 @@ impl Pipeline {
         callees
     }
 
+    /// The other Funcs that must be computed before `func`. Some may be listed twice.
+    pub fn dependencies(&self, func: FuncId) -> Vec<FuncId> {
+        let calls = (0..self.funcs[func].stages.len()).flat_map(|stage| self.stage_callees(func, stage));
+        calls.map(|(callee, _)| callee).chain(self.iterated_from(func)).collect()
+    }
+
     /// Every Func that the outputs depend on, in topological order: producers first.
     ///
     /// Ids aren't in this order, since an update may call a Func that was defined after its own.
@@ -128,9 +141,7 @@ impl Pipeline {
                 order.push(func);
             } else if !std::mem::replace(&mut seen[func], true) {
                 pending.push((func, true));
-                for stage in (0..self.funcs[func].stages.len()).rev() {
-                    pending.extend(self.stage_callees(func, stage).iter().rev().map(|&(callee, _)| (callee, false)));
-                }
+                pending.extend(self.dependencies(func).into_iter().rev().map(|other| (other, false)));
             }
         }
         order

@@ -6,6 +6,7 @@
 //!
 //! | Module | Step |
 //! | --- | --- |
+//! | `iterations` | Makes outputs of what each iteration stores |
 //! | `predicate` | Gives each `require` the conditions of the `select`s around it |
 //! | `totals` | Finds the totals, and those whose high bits are demanded |
 //! | `ranges`, `l1_bound` | Bound the value of every expression over the whole run |
@@ -13,6 +14,7 @@
 
 mod exact;
 mod indices;
+mod iterations;
 mod l1_bound;
 mod predicate;
 mod ranges;
@@ -35,7 +37,8 @@ pub fn normalize<'a>(
     if pipeline.is_normalized {
         return Ok((Cow::Borrowed(pipeline), bounds::infer(pipeline, arguments)?));
     }
-    let pipeline = predicate::predicate_requirements(pipeline, arguments);
+    let pipeline = iterations::add_outputs(pipeline, arguments)?;
+    let pipeline = predicate::predicate_requirements(&pipeline, arguments);
     // Widths depend on regions, and regions on indices not wrapping. So first try the regions as they are: if nothing
     // then needs widening, no index wrapped.
     if let Ok(regions) = bounds::infer(&pipeline, arguments)
@@ -55,6 +58,9 @@ pub fn normalize<'a>(
 /// not run.
 pub fn normalize_leniently<'a>(pipeline: &'a Pipeline, arguments: &Arguments) -> Cow<'a, Pipeline> {
     let normalized = normalize(pipeline, arguments).map(|(normalized, _)| normalized);
-    let widest = |_| widen(pipeline, arguments, None).map(|widened| Cow::Owned(widened.pipeline));
+    let widest = |_| {
+        let pipeline = iterations::add_outputs(pipeline, arguments)?;
+        widen(&pipeline, arguments, None).map(|widened| Cow::Owned(widened.pipeline))
+    };
     normalized.or_else(widest).unwrap_or(Cow::Borrowed(pipeline))
 }

@@ -88,7 +88,7 @@ impl<'a> RangeAnalysis<'a> {
         for (component, &ty) in func.types.iter().enumerate() {
             let initial = match &func.source {
                 Source::Table(table) => Range::around(ty, table.scalars()),
-                Source::Input(_) => Range::of_type(ty),
+                Source::Input(_) | Source::State { .. } => Range::of_type(ty),
                 Source::Computed => Range::ZERO,
             };
             self.funcs.insert((id, component), initial);

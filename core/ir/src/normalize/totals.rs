@@ -5,8 +5,7 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    BinaryOp, ExprId, ExprKind, Exprs, FuncId, MessagePart, Output, Pipeline, ReductionId, ReductionKind, Stage, Type,
-    UnaryOp,
+    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, MessagePart, Pipeline, ReductionId, ReductionKind, Type, UnaryOp,
 };
 
 /// One component of a Func's value.
@@ -150,15 +149,18 @@ impl Totals {
         }
         // An output that chooses between a total and an ordinary value is not checked for overflow.
         let is_ordinary = |arm: &ExprId| !self.contains(*arm) && !matches!(exprs[*arm].kind, ExprKind::Const(_));
-        let is_mixed = |stage: &Stage| {
-            matches!(exprs[stage.values[0]].kind, ExprKind::Select { .. } | ExprKind::Mux { .. })
-                && OperandUse::of(exprs, stage.values[0]).propagated.iter().any(is_ordinary)
+        let is_mixed = |value: ExprId| {
+            matches!(exprs[value].kind, ExprKind::Select { .. } | ExprKind::Mux { .. })
+                && OperandUse::of(exprs, value).propagated.iter().any(is_ordinary)
         };
-        let is_checked = |output: &&Output| {
-            output.ty.is_signed_integer() && !pipeline.funcs[output.func].stages.iter().all(is_mixed)
+        let is_checked = |&(func, component): &FuncComponent| {
+            let Func { types, stages, .. } = &pipeline.funcs[func];
+            types[component].is_signed_integer() && !stages.iter().all(|stage| is_mixed(stage.values[component]))
         };
-        for output in pipeline.outputs.iter().filter(is_checked).collect::<Vec<_>>() {
-            self.demand_func(pipeline, (output.func, 0), &mut pending);
+        let components = |func: FuncId| (0..pipeline.funcs[func].types.len()).map(move |component| (func, component));
+        let stored = pipeline.outputs.iter().flat_map(|output| components(output.func));
+        for component in stored.filter(is_checked).collect::<Vec<_>>() {
+            self.demand_func(pipeline, component, &mut pending);
         }
         while let Some(expr) = pending.pop() {
             if self.contains(expr) && self.exact_exprs.insert(expr) {

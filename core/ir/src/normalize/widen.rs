@@ -9,7 +9,7 @@ use super::totals::{OperandUse, Totals};
 use crate::bounds::Regions;
 use crate::diagnostic::Diagnostic;
 use crate::interval::Range;
-use crate::rewrite::narrow_to_output;
+use crate::rewrite::{narrow_component, narrow_to_output};
 use crate::{
     Arguments, ExprId, ExprKind, FuncId, Pipeline, Reduction, ReductionId, ReductionKind, Stage, Type, ValueRange,
 };
@@ -81,7 +81,12 @@ impl Widener<'_> {
             let is_read = || order.iter().flat_map(|(_, exprs)| exprs).any(calls);
             let is_long = |&it: &ReductionId| self.ranges.steps(&exprs.reductions[it].loops) > MAX_STENCIL_STEPS;
             let is_tiled = func.vars.len() > 1 && func.reductions.iter().any(is_long);
-            if self.new.is_wider_than_output(index) && !func.has_updates() && !is_tiled && !is_read() {
+            if func.types.len() > 1 {
+                // An iteration's state, which is pure and unread.
+                for (component, &ty) in func.types.iter().enumerate() {
+                    narrow_component(&mut self.new, index, (output.func, component), ty);
+                }
+            } else if self.new.is_wider_than_output(index) && !func.has_updates() && !is_tiled && !is_read() {
                 narrow_to_output(&mut self.new, index, output.func);
             }
         }

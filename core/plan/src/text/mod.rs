@@ -61,14 +61,23 @@ impl Verified {
 
     fn step_lines(&self, buffers: &BufferNames, entry_points: &[String]) -> Listing {
         let mut listing = Listing::without_origins("steps {\n");
+        let mut depth = 1;
         for &step in &self.steps {
+            depth -= usize::from(matches!(step, Step::OddRounds | Step::EndLoop));
             let line = match step {
                 Step::Dispatch(kernel) => format!("dispatch {}", entry_points[kernel]),
                 Step::Copy { from, to, offset_bytes } => {
                     format!("copy {} to {} + {offset_bytes} bytes", buffers[from], buffers[to])
                 }
+                Step::Loop { rounds, until } => {
+                    let until = until.map_or(String::new(), |flag| format!(" until {}", buffers[flag]));
+                    format!("loop {rounds} rounds{until}, even {{")
+                }
+                Step::OddRounds => "} odd {".into(),
+                Step::EndLoop => "}".into(),
             };
-            listing.push_indented(1, &line, None);
+            listing.push_indented(depth, &line, None);
+            depth += usize::from(matches!(step, Step::Loop { .. } | Step::OddRounds));
         }
         listing.push("}", None);
         listing

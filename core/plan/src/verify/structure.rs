@@ -6,13 +6,17 @@ use super::check::{Check, ensure, look_up};
 use super::matrix;
 use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step, Word};
 
+/// Hosts may recurse into loops.
+const MAX_LOOP_DEPTH: usize = 16;
+
 pub fn check(plan: &Plan) -> Check {
     for (id, buffer) in plan.buffers.iter_enumerated() {
         check_buffer(plan, id, buffer).map_err(|message| format!("buffer `{}` {message}", buffer.name))?;
     }
     check_ports(plan)?;
     plan.log.iter().try_for_each(|log| check_log(plan, log))?;
-    plan.steps.iter().try_for_each(|&step| check_step(plan, step))
+    plan.steps.iter().try_for_each(|&step| check_step(plan, step))?;
+    check_loops(&plan.steps)
 }
 
 fn check_buffer(plan: &Plan, id: BufferId, &Buffer { bytes, ref role, .. }: &Buffer) -> Check {
@@ -84,7 +88,36 @@ fn check_step(plan: &Plan, step: Step) -> Check {
             ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
             ensure!(offset_bytes.saturating_add(source.bytes) <= *bytes, "a copy overflows `{name}`");
         }
+        Step::Loop { rounds, until } => {
+            ensure!(rounds > 0 && !plan.is_streamed(), "a loop has no rounds, or is in a plan that streams");
+            if let Some(flag) = until {
+                let Buffer { name, role, .. } = look_up(&plan.buffers, flag, "buffer")?;
+                ensure!(*role == Role::Intermediate, "a loop may not end on `{name}`");
+            }
+        }
+        Step::OddRounds | Step::EndLoop => {}
     }
+    Ok(())
+}
+
+/// Each loop has two halves. Neither is empty, so a host has something to send for every round.
+fn check_loops(steps: &[Step]) -> Check {
+    // For each enclosing loop: the step that must close its current half.
+    let (mut awaited, mut is_empty) = (Vec::new(), false);
+    for &step in steps {
+        if matches!(step, Step::OddRounds | Step::EndLoop) {
+            ensure!(awaited.pop() == Some(step) && !is_empty, "a loop's steps are out of order");
+        }
+        let opened = match step {
+            Step::Loop { .. } => Some(Step::OddRounds),
+            Step::OddRounds => Some(Step::EndLoop),
+            _ => None,
+        };
+        is_empty = opened.is_some();
+        awaited.extend(opened);
+        ensure!(awaited.len() <= MAX_LOOP_DEPTH, "loops nest over {MAX_LOOP_DEPTH} deep");
+    }
+    ensure!(awaited.is_empty(), "a loop has no end");
     Ok(())
 }
 

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use tintype_device::timing::{DispatchTime, time_by_repeating};
 use tintype_device::{Executor, Launcher};
-use tintype_plan::Step;
 
 use super::KernelTime;
 use super::batches::median;
@@ -22,13 +21,14 @@ pub async fn times(
     clock: &impl Fn() -> Duration,
 ) -> Result<Vec<KernelTime>, Diagnostic> {
     let (plan, mut times) = (launcher.program().plan(), Vec::new());
-    for (index, kernel) in plan.kernels.iter().enumerate() {
+    for (index, (kernel, dispatches)) in plan.kernels.iter().zip(plan.dispatch_counts()).enumerate() {
         let time = match from_timestamps(dispatch_times, index) {
             Some(time) => time,
+            None if dispatches == 0 => Duration::ZERO,
             None => time_by_repeating(executor, launcher.program(), launcher.current_set(), index, clock).await?,
         };
-        let dispatches = plan.steps.iter().filter(|&&step| step == Step::Dispatch(index)).count();
-        times.push(KernelTime { name: kernel.name.clone(), time: time * dispatches as u32 });
+        let time = time.saturating_mul(dispatches.try_into().unwrap_or(u32::MAX));
+        times.push(KernelTime { name: kernel.name.clone(), time });
     }
     Ok(times)
 }

@@ -44,6 +44,8 @@ pub(crate) enum Kind {
     PrintWhen,
     Require,
     Rev,
+    Iterate,
+    IterateUntil,
 }
 
 impl Kind {
@@ -138,6 +140,11 @@ const ROWS: &[Builtin] = &[
         "A tuple divided by its length, which must not be 0."),
     row("extent", &["img", "dimension"], Kind::Extent,
         "The size of an input, a table or a Func that has ranges, in a dimension that counts from 0."),
+
+    variadic("iterate", &["step", "first", "rounds"], Kind::Iterate,
+        "The Func that `rounds` calls of the `def` `step(u)` or `step(u, round)` make of `first`. Ranges follow, one for each dimension."),
+    variadic("iterate_until", &["done", "step", "first", "rounds"], Kind::IterateUntil,
+        "Like `iterate`, and ends with the first round for which the `def` `done(old, new)` is true."),
 
     reduction("sum", ReductionKind::Sum,
         "The exact total of `e` over the loops, of the type of `e`. It may end in `if c`."),

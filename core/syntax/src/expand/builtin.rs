@@ -59,6 +59,8 @@ impl<'s> Expander<'s> {
                 self.builder.extent(func, written, dimension, span)?.into()
             }
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),
+            Kind::Iterate => return self.iterate(None, args, span),
+            Kind::IterateUntil => return self.iterate(Some(&args[0]), &args[1..], span),
             Kind::Rev => {
                 let range = self.as_range(&args[0])?;
                 return Ok(Value::Range(Rc::new(OperandRange { reversed: !range.reversed, ..range })));

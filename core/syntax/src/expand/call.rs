@@ -6,7 +6,7 @@ use tintype_ir::suggest::pluralize;
 
 use super::Expander;
 use super::family::DynamicMember;
-use super::scope::{Env, Key, ScopeSnapshot};
+use super::scope::{Env, Key, ScopeId, ScopeSnapshot};
 use super::value::{Evaluated, Value};
 use crate::ast::{Def, Expr, ExprKind};
 use crate::diagnostics::Fallible;
@@ -118,6 +118,23 @@ impl<'s> Expander<'s> {
             }
         }
         bound?;
+        self.expand_body(def, scope, span)
+    }
+
+    /// Calls a `def` for a built-in function, which has the arguments' values.
+    pub(super) fn call_def(
+        &mut self,
+        (def, snapshot): (&'s Def<'s>, ScopeSnapshot),
+        args: Vec<Value<'s>>,
+        span: Span,
+    ) -> Fallible<Value<'s>> {
+        self.defs.insert(def.name.span, true);
+        let scope = self.scopes.child_of(snapshot);
+        def.params.iter().zip(args).try_for_each(|(&param, arg)| self.bind(scope, param, arg))?;
+        self.expand_body(def, scope, span)
+    }
+
+    fn expand_body(&mut self, def: &'s Def<'s>, scope: ScopeId, span: Span) -> Fallible<Value<'s>> {
         self.calls.push((def.name, span));
         self.depth += CALL_DEPTH;
         let checkpoint = self.checkpoint();

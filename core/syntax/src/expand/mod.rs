@@ -13,6 +13,7 @@ mod domain;
 mod expression;
 mod family;
 mod import;
+mod iterate;
 mod lookup;
 mod naming;
 mod probe;
@@ -66,6 +67,8 @@ struct Expander<'s> {
     calls: Vec<(Name<'s>, Span)>,
     /// Resolved last, since outputs are declared after inputs.
     feedbacks: Vec<Feedback>,
+    /// How many iterations' steps are being expanded.
+    open_iterations: usize,
     depth: usize,
     /// Set once a limit is exceeded, which ends expansion.
     exhausted: bool,
@@ -119,6 +122,7 @@ pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options:
         definition: None,
         calls: vec![],
         feedbacks: vec![],
+        open_iterations: 0,
         depth: 0,
         exhausted: false,
         schedule_block: None,
@@ -143,6 +147,11 @@ impl<'s> Expander<'s> {
             self.diagnostics.add(self.no_output());
         }
         self.namer.name_unreachable_funcs(&mut self.builder.pipeline);
+        if !self.diagnostics.has_errors()
+            && let Err(error) = self.builder.pipeline.check_outputs_are_final()
+        {
+            self.diagnostics.add(error);
+        }
         let (arguments, steps, decisions) =
             (self.builder.arguments(), self.builder.steps(), self.builder.decisions.take());
         let Self { builder: IrBuilder { mut pipeline, warnings, .. }, mut diagnostics, certain_errors, .. } = self;

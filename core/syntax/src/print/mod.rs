@@ -4,6 +4,7 @@
 //! name can't be defined, such as `level[2].dy`, gets a plain one, and the old one as its label.
 
 mod expression;
+mod iterations;
 mod outputs;
 mod schedule;
 
@@ -11,7 +12,7 @@ use expression::TermBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{
-    BinaryOp, ExprId, ExprKind, FuncId, Param, Pipeline, ReductionId, Source, Stage, Type, ValueRange, VarId,
+    BinaryOp, ExprId, ExprKind, FuncId, Nesting, Param, Pipeline, ReductionId, Source, Stage, Type, ValueRange, VarId,
 };
 
 use crate::unparse::{
@@ -26,9 +27,8 @@ pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     printer.statements.extend(pipeline.params.iter().map(param));
     // The inputs come first, since they bind the sizes.
     let inputs: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).collect();
-    for func in pipeline.topological_order(inputs.into_iter().chain(pipeline.funcs.indices())) {
-        printer.func(func);
-    }
+    let order = pipeline.topological_order(inputs.into_iter().chain(pipeline.funcs.indices()));
+    printer.tasks(&Nesting::of(pipeline).tasks(pipeline, &order), "")?;
     printer.outputs();
     let schedule = pipeline.schedule.as_ref().map(|schedule| printer.schedule(schedule));
     let text = Program { statements: printer.statements, schedule }.text()?;
@@ -42,6 +42,8 @@ struct Printer<'p> {
     names: NameAllocator,
     /// What the text calls each Func.
     func_names: Vec<String>,
+    /// What a schedule calls the Funcs that are inside iterations.
+    paths: FxHashMap<FuncId, String>,
     /// The names of inputs, params and sizes.
     declared: FxHashSet<&'p str>,
     /// Each reduction of each Func, for the schedule to refer to.
@@ -69,7 +71,8 @@ impl<'p> Printer<'p> {
             if is_kept { name.to_owned() } else { names.fresh(name) }
         });
         let func_names = func_names.collect();
-        Self { pipeline, names, func_names, declared, reductions: FxHashMap::default(), statements: vec![] }
+        let (paths, reductions) = Default::default();
+        Self { pipeline, names, func_names, paths, declared, reductions, statements: vec![] }
     }
 
     fn terms(&self) -> TermBuilder<'_> {
@@ -84,6 +87,8 @@ impl<'p> Printer<'p> {
         };
         match &func.source {
             Source::Computed => self.computed(id),
+            Source::State { .. } if self.pipeline.finished_iteration(id).is_none() => return,
+            Source::State { .. } => {}
             Source::Table(table) => {
                 self.statements.push(declare(DeclarationKind::Table, vec![], Some(Term::array(table)), None, None))
             }

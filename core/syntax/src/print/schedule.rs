@@ -32,7 +32,9 @@ impl Printer<'_> {
 
     fn subject(&self, func: FuncRef) -> Subject {
         match func {
-            FuncRef::Defined(func) => Subject::Named(self.func_names[func.index()].clone()),
+            FuncRef::Defined(func) => {
+                Subject::Named(self.paths.get(&func).unwrap_or(&self.func_names[func.index()]).clone())
+            }
             FuncRef::Returned(by) => Subject::Returned(by),
         }
     }

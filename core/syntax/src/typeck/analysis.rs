@@ -74,7 +74,7 @@ impl IrBuilder {
     pub(super) fn analyze_func(&mut self, id: FuncId) {
         let func = &self.pipeline.funcs[id];
         let ranges = match &func.source {
-            Source::Input(_) => return,
+            Source::Input(_) | Source::State { .. } => return,
             Source::Table(table) => vec![Range::around(table.ty(), table.scalars())],
             Source::Computed => func.stages[0].values.iter().map(|&value| self.range(value)).collect(),
         };

@@ -16,7 +16,7 @@ impl IrBuilder {
     /// The range of each dimension of an input, a table, or a Func that [was given some](Self::set_ranges).
     pub fn buffer_ranges(&self, func: FuncId, span: Span) -> Option<Vec<Option<OperandRange>>> {
         let extents: Vec<Operand> = match &self.pipeline.funcs[func].source {
-            Source::Computed => return self.func_edges.get(&func).cloned(),
+            Source::Computed | Source::State { .. } => return self.func_edges.get(&func).cloned(),
             Source::Input(input) => input.extents.iter().map(|&extent| Operand::typed(extent, span)).collect(),
             Source::Table(table) => table.extents().iter().map(|&extent| Operand::int(extent as u64, span)).collect(),
         };

@@ -24,7 +24,7 @@ impl IrBuilder {
         (0..count).map(|dimension| self.new_var(format!("_{dimension}"), span)).collect()
     }
 
-    fn add_func(
+    pub(super) fn add_func(
         &mut self,
         name: &str,
         span: Span,
@@ -87,7 +87,11 @@ impl IrBuilder {
     pub fn begin_update(&mut self, func: FuncId, written: &str, span: Span) -> TypeResult<()> {
         let definition = &self.pipeline.funcs[func];
         if !definition.is_computed() {
-            let kind = if matches!(definition.source, Source::Input(_)) { "an input" } else { "a table" };
+            let kind = match definition.source {
+                Source::Input(_) => "an input",
+                Source::State { .. } => "the state of an iteration",
+                _ => "a table",
+            };
             return Err(Diagnostic::definition(span, format!("`{written}` is {kind}, so it can't be updated"))
                 .label(definition.span, "declared here")
                 .hint(format!("copy it into a Func and update that: `copy(...) = {written}(...)`")));

@@ -39,6 +39,13 @@ pub enum Statement {
         body: Vec<Statement>,
         result: String,
     },
+    /// `def name(params) { body; return result }`.
+    Def {
+        name: String,
+        params: Vec<String>,
+        body: Vec<Statement>,
+        result: String,
+    },
     Output(String, Vec<Term>),
     /// A Func and its debug name.
     Label(String, String),
@@ -127,7 +134,7 @@ impl Program {
                 }
                 Statement::Alias(_, value) | Statement::Let(_, value) => roots.push(value),
                 Statement::Output(_, extents) => roots.extend(extents),
-                Statement::Block { .. } | Statement::Label(..) => {}
+                Statement::Block { .. } | Statement::Def { .. } | Statement::Label(..) => {}
             }
         }
         let args = self.schedule.iter().flat_map(|schedule| &schedule.directives).flat_map(|it| &it.args);
@@ -156,6 +163,7 @@ impl Program {
                     }
                 }
                 Statement::Assign(it) => names.reserve(&it.func),
+                Statement::Def { name, params, .. } => params.iter().chain([name]).for_each(|it| names.reserve(it)),
                 Statement::Alias(name, _) | Statement::Let(name, _) | Statement::Block { name, .. } => {
                     names.reserve(name.split('[').next().unwrap_or(name));
                 }
@@ -170,7 +178,7 @@ impl Program {
         let mut pending: Vec<&Statement> = self.statements.iter().collect();
         std::iter::from_fn(move || {
             let statement = pending.pop()?;
-            if let Statement::Block { body, .. } = statement {
+            if let Statement::Block { body, .. } | Statement::Def { body, .. } = statement {
                 pending.extend(body);
             }
             Some(statement)

@@ -51,6 +51,10 @@ impl<'p> ProgramUnparser<'p> {
             Statement::Block { name, body, result } => {
                 format!("{name} = {}", block(&format!("{}return {result}", self.statements(body)?)))
             }
+            Statement::Def { name, params, body, result } => {
+                let body = block(&format!("{}return {result}", self.statements(body)?));
+                format!("def {name}({}) {body}", params.join(", "))
+            }
             Statement::Output(name, extents) => format!("output {name}[{}]", self.context.write_all(extents)?),
             Statement::Label(func, text) => format!("label {func} {}", string_literal(text)),
         })
@@ -124,7 +128,7 @@ impl<'p> ProgramUnparser<'p> {
             Argument::Loop(name) => Ok(name.clone()),
             Argument::Number(number) => self.context.write(number),
             Argument::Reduction(wanted) => {
-                let mut written = self.reductions.get(func).into_iter().flatten();
+                let mut written = self.reductions.get(func.rsplit('.').next().unwrap_or(func)).into_iter().flatten();
                 let ordinal = written.position(|each| each.identity() == wanted.identity());
                 ordinal.map(|n| n.to_string()).ok_or_else(|| Diagnostic::bug("a scheduled reduction was not written"))
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use tintype_ir::{FuncId, sort};
+use tintype_ir::{FuncId, Nesting, sort};
 
 use super::group::{Across, Along, Export, Group, Pass, is_reduction};
 use super::survey::Survey;
@@ -29,12 +29,14 @@ pub struct Grouper<'a> {
     schedule: &'a Schedule,
     graph: &'a Graph,
     survey: Survey,
+    nesting: Nesting,
     claimed: FxHashSet<FuncId>,
 }
 
 impl<'a> Grouper<'a> {
     pub fn new(schedule: &'a Schedule, graph: &'a Graph) -> Self {
-        Self { schedule, graph, survey: Survey::new(graph), claimed: FxHashSet::default() }
+        let nesting = Nesting::of(&schedule.pipeline);
+        Self { schedule, graph, survey: Survey::new(graph), nesting, claimed: FxHashSet::default() }
     }
 
     /// Whether the search may place it, and no row kernel has.
@@ -129,6 +131,8 @@ impl<'a> Grouper<'a> {
             let (stages, export) =
                 (&graph.profile(func).stages, self.export(func, |it| found.iter().any(|other| other.0 == it)));
             let is_own = func == root || export.is_some_and(|export| export.is_none() || reach.exports);
+            // What is loop-invariant stays outside the loop.
+            let is_own = is_own && self.nesting.innermost(func) == self.nesting.innermost(root);
             if !(is_own && self.is_available(func) && (stages.len() == 1 || is_reduction(self.schedule, func))) {
                 continue;
             }
@@ -244,7 +248,11 @@ impl<'a> Grouper<'a> {
             found.extend(new);
             next += 1;
         }
-        let is_free = |func: &FuncId| *func != root && !self.claimed.contains(func);
+        // The graph doesn't show where an iteration's state leads.
+        let pipeline = &self.schedule.pipeline;
+        let is_state =
+            |func: FuncId| pipeline.outputs[pipeline.declared_outputs().len()..].iter().any(|it| it.func == func);
+        let is_free = |func: &FuncId| *func != root && !self.claimed.contains(func) && !is_state(*func);
         next == found.len() && found.iter().all(is_free) && !self.graph.node(reader).has_derived_funcs
     }
 

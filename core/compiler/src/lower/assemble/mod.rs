@@ -5,10 +5,13 @@
 //!
 //! A *dispatch loop* is a loop outside the block loops at which a Func is computed. It is unrolled into the plan's
 //! steps, but the same kernels serve every iteration: they read its index from a counter in device memory, which a
-//! kernel of one thread advances.
+//! kernel of one thread advances. An [iteration](iterations) is a loop in the plan itself.
 
-use tintype_ir::FuncId;
+mod control_kernels;
+mod iterations;
+
 use tintype_ir::diagnostic::{Diagnostic, Span};
+use tintype_ir::{FuncId, Task};
 use tintype_plan::{BufferId, Kernel, Memory, Plan, Shape, Space, Splitting, Step, Target, Word};
 
 use super::analysis::Analysis;
@@ -44,24 +47,36 @@ pub struct PlanBuilder<'a> {
     buffers: Buffers,
     kernels: Vec<Kernel>,
     metadata: Metadata,
+    /// The flag that ends the innermost enclosing `iterate_until`.
+    stop_flag: Option<BufferId>,
 }
 
 impl<'a> PlanBuilder<'a> {
     pub fn new(placed: &'a PlacedSchedule, target: &'a Target, analysis: &'a Analysis<'a>, buffers: Buffers) -> Self {
-        Self { placed, target, analysis, buffers, kernels: Vec::new(), metadata: Metadata::default() }
+        Self { placed, target, analysis, buffers, kernels: Vec::new(), metadata: Metadata::default(), stop_flag: None }
     }
 
     pub fn build(mut self) -> Result<(Plan, Metadata), Diagnostic> {
-        let (placed, mut steps) = (self.placed, Vec::new());
-        for &func in placed.order.iter().filter(|&&func| placed.starts_kernels(func)) {
-            steps.extend(self.func_steps(&[], func)?);
-        }
+        let placed = self.placed;
+        let steps = self.task_steps(&placed.tasks())?;
         let (buffers, log) = self.buffers.finish();
         let func_names = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
         let signature =
             signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.static_params)?;
         let plan = Plan { signature, buffers, kernels: self.kernels, steps, log, func_names, is_partitioned: false };
         Ok((plan, self.metadata))
+    }
+
+    fn task_steps(&mut self, tasks: &[Task]) -> Result<Vec<Step>, Diagnostic> {
+        let mut steps = Vec::new();
+        for task in tasks {
+            match *task {
+                Task::Func(func) if self.placed.starts_kernels(func) => steps.extend(self.func_steps(&[], func)?),
+                Task::Func(_) => {}
+                Task::Iteration(id, ref round) => steps.extend(self.iteration_steps(id, round)?),
+            }
+        }
+        Ok(steps)
     }
 
     /// The steps that compute `func` inside the dispatch loops of `outer`.
@@ -167,7 +182,7 @@ impl<'a> PlanBuilder<'a> {
 
     /// `None` if `kernel` has enough bindings as it is.
     fn copies_to_fit_bindings(&mut self, kernel: &Kernel, span: Span) -> Result<Option<Vec<BufferCopy>>, Diagnostic> {
-        let (target, bindings) = (self.target, kernel.bindings().count() as u32);
+        let (target, bindings) = (&self.unguarded_target(), kernel.bindings().count() as u32);
         // Splitting takes bindings too. Reading through copies lengthens a kernel, which may then need splitting.
         let may_be_split = kernel.is_too_long(&target.watchdog)
             || bindings > target.limits.storage_bindings
@@ -189,7 +204,7 @@ impl<'a> PlanBuilder<'a> {
             return vec![self.add_kernel(kernel, span)];
         }
         let Some(SplitKernel { kernel, counter, dispatches }) =
-            split_kernel(&kernel, self.target, self.buffers.all_mut())
+            split_kernel(&kernel, &self.unguarded_target(), self.buffers.all_mut())
         else {
             return vec![self.add_kernel(Kernel { splitting: Splitting::Indivisible, ..kernel }, span)];
         };
@@ -223,7 +238,25 @@ impl<'a> PlanBuilder<'a> {
         build.finish(format!("{} {name}", if advances { "next" } else { "first" }), [1; 3], [1; 3])
     }
 
-    fn add_kernel(&mut self, kernel: Kernel, span: Span) -> Step {
+    /// The target, less the binding that the stop flag takes.
+    fn unguarded_target(&self) -> Target {
+        let mut target = *self.target;
+        target.limits.storage_bindings -= u32::from(self.stop_flag.is_some());
+        target
+    }
+
+    fn add_kernel(&mut self, mut kernel: Kernel, span: Span) -> Step {
+        if let Some(flag) = self.stop_flag {
+            // It was split before the guard added a few operations, for which the watchdog's margin has room.
+            kernel = control_kernels::guarded(kernel, flag);
+            if kernel.is_too_long(&self.target.watchdog) {
+                kernel.splitting = Splitting::Indivisible;
+            }
+        }
+        self.add_unguarded_kernel(kernel, span)
+    }
+
+    fn add_unguarded_kernel(&mut self, kernel: Kernel, span: Span) -> Step {
         self.kernels.push(kernel);
         self.metadata.kernel_spans.push(span);
         Step::Dispatch(self.kernels.len() - 1)

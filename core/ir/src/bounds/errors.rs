@@ -16,18 +16,18 @@ impl Inference<'_> {
         self.check_within(id, needed, &region_of(extents))
     }
 
-    /// The same for an iteration's state. If its ranges don't start at 0, it is read through a Func of the same span that
-    /// shifts it, and the error is in that Func's coordinates.
+    /// The same for an iteration's state. If its ranges don't start at 0, the error is about the Func that shifts it.
     pub(super) fn check_state(&self, id: FuncId, needed: &[Interval], extents: &[usize]) -> Result<(), Diagnostic> {
+        let Err(error) = self.check_within_extents(id, needed, extents) else { return Ok(()) };
+        let extents_of = |region: &[Interval]| Vec::from_iter(region.iter().map(|range| range.extent()));
         let funcs = &self.pipeline.funcs;
         if let Some(view) = self.reads[id][0].reader.filter(|&reader| funcs[reader].span == funcs[id].span)
-            && let Some(shifted) = self.needed(view).filter(|it| it.len() == needed.len())
-            && shifted.iter().all(|range| range.is_bounded())
+            && let Some(shifted) = self.needed(view).filter(|it| extents_of(it) == extents_of(needed))
         {
             let range = |at: usize| Interval::from_extent(shifted[at].lo - needed[at].lo, extents[at] as i64);
             self.check_within(view, &shifted, &Vec::from_iter((0..extents.len()).map(range)))?;
         }
-        self.check_within_extents(id, needed, extents)
+        Err(error)
     }
 
     fn check_within(&self, id: FuncId, needed: &[Interval], available: &[Interval]) -> Result<(), Diagnostic> {

@@ -1,5 +1,6 @@
 //! Imported modules, and which file an error or a piece of the IR is blamed on.
 
+use tintype_ir::Iteration;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, quoted_list, with_suggestion};
 
@@ -107,6 +108,8 @@ impl<'s> Expander<'s> {
         pipeline.exprs.spans_from(since.exprs).for_each(&mut blame);
         pipeline.exprs.reductions.raw[since.reductions..].iter_mut().for_each(|it| blame(&mut it.span));
         pipeline.vars.raw[since.vars..].iter_mut().for_each(|var| blame(&mut var.span));
+        let is_new = |iteration: &&mut Iteration| iteration.counter.index() >= since.funcs;
+        pipeline.iterations.iter_mut().filter(is_new).for_each(|iteration| blame(&mut iteration.span));
         for func in &mut pipeline.funcs.raw[since.funcs..] {
             blame(&mut func.span);
             func.stages.iter_mut().for_each(|stage| blame(&mut stage.span));

@@ -1,7 +1,7 @@
-//! The name of each math function in each language.
+//! The name of each math function in each language, and the constants that are `f64`s.
 
 use naga::MathFunction;
-use tintype_plan::{BinaryMath, BitCount, UnaryMath};
+use tintype_plan::{BinaryMath, BitCount, Kernel, Op, UnaryMath, ValueId};
 
 pub struct FunctionNames {
     /// For WGSL, and for the other languages that naga writes.
@@ -47,4 +47,10 @@ pub fn bit_count(count: BitCount) -> FunctionNames {
         BitCount::LeadingZeros => FunctionNames { naga: MathFunction::CountLeadingZeros, cuda: &["__clz"] },
         BitCount::TrailingZeros => FunctionNames { naga: MathFunction::CountTrailingZeros, cuda: &["__brev", "__clz"] },
     }
+}
+
+/// The `f64` with these words, the low one first, if both are constants.
+pub fn f64_constant(kernel: &Kernel, words: [ValueId; 2]) -> Option<f64> {
+    let [Op::Const(low), Op::Const(high)] = words.map(|word| kernel.values[word].op) else { return None };
+    Some(f64::from_bits(u64::from(high) << 32 | u64::from(low)))
 }

@@ -164,6 +164,11 @@ impl<'a> ProgramPrinter<'a> {
                 self.lines.push(format!("{name} = {}  # a constant, since it sets an extent", Code::typed(value)));
                 continue;
             }
+            if value.ty == Type::F64 {
+                let reason = "since Halide's Python rounds a param to float32";
+                self.lines.push(format!("{name} = {}  # a constant, {reason}", Code::typed(value)));
+                continue;
+            }
             // Halide can't set an f16 param.
             let ty = if value.ty == Type::F16 { Type::F32 } else { value.ty };
             let declared = format!("hl.Param({}, \"{name}\")", halide_type(ty));

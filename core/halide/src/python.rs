@@ -72,7 +72,7 @@ impl Code {
     pub fn bare(value: Scalar) -> Option<Self> {
         let number = Self::number(value);
         let is_exact = match value.ty {
-            Type::Bool | Type::F16 => false,
+            Type::Bool | Type::F16 | Type::F64 => false,
             Type::F32 => number.text.parse() == Ok(value.to_f64()),
             _ => i32::try_from(value.to_i128()).is_ok(),
         };

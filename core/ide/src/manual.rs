@@ -56,6 +56,7 @@ pub fn of_type(ty: Type) -> &'static str {
         Type::U64 => "A 64-bit integer with no sign.",
         Type::I64 => "A 64-bit integer.",
         Type::F16 => "A 16-bit float for storage: arithmetic on it is done in `f32`. An image is read as 0 to 1.",
+        Type::F64 => "A 64-bit float. Where the GPU has none, as in a browser, the CPU runs the pipeline.",
         Type::F32 => "A 32-bit float. An image is read as 0 to 1.",
     }
 }

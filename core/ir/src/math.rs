@@ -37,6 +37,7 @@ macro_rules! table {
 pub struct UnaryMathInfo {
     pub name: &'static str,
     pub evaluate: fn(f32) -> f32,
+    pub evaluate_f64: fn(f64) -> f64,
     pub shape: UnaryShape,
     /// In special-function instructions, for the cost model.
     pub cost: f32,
@@ -69,83 +70,87 @@ table! {
     UnaryMath: UnaryMathInfo;
 
     Floor {
-        name: "floor", evaluate: f32::floor, shape: UnaryShape::Rounding, cost: 1.0, halide: "hl.floor",
-        summary: "Rounds down, to a whole float.",
+        name: "floor", evaluate: f32::floor, evaluate_f64: f64::floor, shape: UnaryShape::Rounding, cost: 1.0,
+        halide: "hl.floor", summary: "Rounds down, to a whole float.",
     }
     Ceil {
-        name: "ceil", evaluate: f32::ceil, shape: UnaryShape::Rounding, cost: 1.0, halide: "hl.ceil",
-        summary: "Rounds up, to a whole float.",
+        name: "ceil", evaluate: f32::ceil, evaluate_f64: f64::ceil, shape: UnaryShape::Rounding, cost: 1.0,
+        halide: "hl.ceil", summary: "Rounds up, to a whole float.",
     }
     Round {
-        name: "round", evaluate: f32::round_ties_even, shape: UnaryShape::Rounding, cost: 1.0, halide: "hl.round",
-        summary: "The nearest whole float. A tie goes to the even one.",
+        name: "round", evaluate: f32::round_ties_even, evaluate_f64: f64::round_ties_even, shape: UnaryShape::Rounding,
+        cost: 1.0, halide: "hl.round", summary: "The nearest whole float. A tie goes to the even one.",
     }
     Trunc {
-        name: "trunc", evaluate: f32::trunc, shape: UnaryShape::Rounding, cost: 1.0, halide: "hl.trunc",
-        summary: "Rounds towards 0, to a whole float.",
+        name: "trunc", evaluate: f32::trunc, evaluate_f64: f64::trunc, shape: UnaryShape::Rounding, cost: 1.0,
+        halide: "hl.trunc", summary: "Rounds towards 0, to a whole float.",
     }
     Sqrt {
-        name: "sqrt", evaluate: f32::sqrt, shape: MONOTONIC_FROM_ZERO, cost: 1.0, halide: "hl.sqrt",
-        summary: "The square root.",
+        name: "sqrt", evaluate: f32::sqrt, evaluate_f64: f64::sqrt, shape: MONOTONIC_FROM_ZERO, cost: 1.0,
+        halide: "hl.sqrt", summary: "The square root.",
     }
     Exp {
-        name: "exp", evaluate: f32::exp, shape: MONOTONIC, cost: 1.0, halide: "hl.exp",
+        name: "exp", evaluate: f32::exp, evaluate_f64: f64::exp, shape: MONOTONIC, cost: 1.0, halide: "hl.exp",
         summary: "e to the power `v`.",
     }
     Log {
-        name: "log", evaluate: f32::ln, shape: MONOTONIC_FROM_ZERO, cost: 1.0, halide: "hl.log",
+        name: "log", evaluate: f32::ln, evaluate_f64: f64::ln, shape: MONOTONIC_FROM_ZERO, cost: 1.0, halide: "hl.log",
         summary: "The natural logarithm.",
     }
     Sin {
-        name: "sin", evaluate: f32::sin, shape: UnaryShape::Bounded { range: [-1.0, 1.0] }, cost: 1.0,
-        halide: "hl.sin", summary: "Of an angle in radians.",
+        name: "sin", evaluate: f32::sin, evaluate_f64: f64::sin, shape: UnaryShape::Bounded { range: [-1.0, 1.0] },
+        cost: 1.0, halide: "hl.sin", summary: "Of an angle in radians.",
     }
     Cos {
-        name: "cos", evaluate: f32::cos, shape: UnaryShape::Bounded { range: [-1.0, 1.0] }, cost: 1.0,
-        halide: "hl.cos", summary: "Of an angle in radians.",
+        name: "cos", evaluate: f32::cos, evaluate_f64: f64::cos, shape: UnaryShape::Bounded { range: [-1.0, 1.0] },
+        cost: 1.0, halide: "hl.cos", summary: "Of an angle in radians.",
     }
     Tan {
-        name: "tan", evaluate: f32::tan, shape: UnaryShape::Poles { first: FRAC_PI_2 }, cost: 1.0,
-        halide: "hl.tan", summary: "Of an angle in radians.",
+        name: "tan", evaluate: f32::tan, evaluate_f64: f64::tan, shape: UnaryShape::Poles { first: FRAC_PI_2 },
+        cost: 1.0, halide: "hl.tan", summary: "Of an angle in radians.",
     }
     Asin {
-        name: "asin", evaluate: f32::asin, shape: UnaryShape::Monotonic { domain: [-1.0, 1.0] }, cost: 1.0,
-        halide: "hl.asin", summary: "The angle, in radians.",
+        name: "asin", evaluate: f32::asin, evaluate_f64: f64::asin,
+        shape: UnaryShape::Monotonic { domain: [-1.0, 1.0] }, cost: 1.0, halide: "hl.asin",
+        summary: "The angle, in radians.",
     }
     Acos {
-        name: "acos", evaluate: f32::acos, shape: UnaryShape::Monotonic { domain: [-1.0, 1.0] }, cost: 1.0,
-        halide: "hl.acos", summary: "The angle, in radians.",
+        name: "acos", evaluate: f32::acos, evaluate_f64: f64::acos,
+        shape: UnaryShape::Monotonic { domain: [-1.0, 1.0] }, cost: 1.0, halide: "hl.acos",
+        summary: "The angle, in radians.",
     }
     Atan {
-        name: "atan", evaluate: f32::atan, shape: MONOTONIC, cost: 1.0, halide: "hl.atan",
+        name: "atan", evaluate: f32::atan, evaluate_f64: f64::atan, shape: MONOTONIC, cost: 1.0, halide: "hl.atan",
         summary: "The angle, in radians.",
     }
     Sinh {
-        name: "sinh", evaluate: f32::sinh, shape: MONOTONIC, cost: 1.0, halide: "hl.sinh",
+        name: "sinh", evaluate: f32::sinh, evaluate_f64: f64::sinh, shape: MONOTONIC, cost: 1.0, halide: "hl.sinh",
         summary: "The hyperbolic function.",
     }
     Cosh {
-        name: "cosh", evaluate: f32::cosh, shape: UnaryShape::Even, cost: 1.0, halide: "hl.cosh",
-        summary: "The hyperbolic function.",
+        name: "cosh", evaluate: f32::cosh, evaluate_f64: f64::cosh, shape: UnaryShape::Even, cost: 1.0,
+        halide: "hl.cosh", summary: "The hyperbolic function.",
     }
     Tanh {
-        name: "tanh", evaluate: f32::tanh, shape: MONOTONIC, cost: 1.0, halide: "hl.tanh",
+        name: "tanh", evaluate: f32::tanh, evaluate_f64: f64::tanh, shape: MONOTONIC, cost: 1.0, halide: "hl.tanh",
         summary: "The hyperbolic function.",
     }
     Exp2 {
-        name: "exp2", evaluate: f32::exp2, shape: MONOTONIC, cost: 1.0, halide: "(lambda v: hl.pow(2.0, v))",
-        summary: "2 to the power `v`.",
+        name: "exp2", evaluate: f32::exp2, evaluate_f64: f64::exp2, shape: MONOTONIC, cost: 1.0,
+        halide: "(lambda v: hl.pow(2.0, v))", summary: "2 to the power `v`.",
     }
     Log2 {
-        name: "log2", evaluate: f32::log2, shape: MONOTONIC_FROM_ZERO, cost: 1.0,
-        halide: "(lambda v: hl.f32(hl.log(hl.f64(v)) / hl.log(hl.f64(2))))", summary: "The logarithm to base 2.",
+        name: "log2", evaluate: f32::log2, evaluate_f64: f64::log2, shape: MONOTONIC_FROM_ZERO, cost: 1.0,
+        halide: "(lambda v: hl.cast(v.type(), hl.log(hl.f64(v)) / hl.log(hl.f64(2))))",
+        summary: "The logarithm to base 2.",
     }
     Log10 {
-        name: "log10", evaluate: f32::log10, shape: MONOTONIC_FROM_ZERO, cost: 2.0,
-        halide: "(lambda v: hl.f32(hl.log(hl.f64(v)) / hl.log(hl.f64(10))))", summary: "The logarithm to base 10.",
+        name: "log10", evaluate: f32::log10, evaluate_f64: f64::log10, shape: MONOTONIC_FROM_ZERO, cost: 2.0,
+        halide: "(lambda v: hl.cast(v.type(), hl.log(hl.f64(v)) / hl.log(hl.f64(10))))",
+        summary: "The logarithm to base 10.",
     }
     Erf {
-        name: "erf", evaluate: libm::erff, shape: MONOTONIC, cost: 5.0, halide: "hl.erf",
+        name: "erf", evaluate: libm::erff, evaluate_f64: libm::erf, shape: MONOTONIC, cost: 5.0, halide: "hl.erf",
         summary: "The error function, which rises from -1 to 1.",
     }
 }
@@ -167,6 +172,7 @@ pub struct BinaryMathInfo {
     /// The names of the arguments, for hints and for the summary.
     pub params: [&'static str; 2],
     pub evaluate: fn(f32, f32) -> f32,
+    pub evaluate_f64: fn(f64, f64) -> f64,
     pub shape: BinaryShape,
     /// Whether a rounding error in an argument can change the result by much, as across a branch cut.
     pub is_discontinuous: bool,
@@ -189,13 +195,13 @@ table! {
     BinaryMath: BinaryMathInfo;
 
     Pow {
-        name: "pow", params: ["base", "exponent"], evaluate: f32::powf, shape: BinaryShape::Power,
-        is_discontinuous: false, cost: 4.0, halide: "hl.pow",
+        name: "pow", params: ["base", "exponent"], evaluate: f32::powf, evaluate_f64: f64::powf,
+        shape: BinaryShape::Power, is_discontinuous: false, cost: 4.0, halide: "hl.pow",
         summary: "`base` to the power `exponent`. The base may be negative if the exponent is whole.",
     }
     Atan2 {
-        name: "atan2", params: ["y", "x"], evaluate: f32::atan2, shape: BinaryShape::Bounded { range: [-PI, PI] },
-        is_discontinuous: true, cost: 4.0, halide: "hl.atan2",
+        name: "atan2", params: ["y", "x"], evaluate: f32::atan2, evaluate_f64: f64::atan2,
+        shape: BinaryShape::Bounded { range: [-PI, PI] }, is_discontinuous: true, cost: 4.0, halide: "hl.atan2",
         summary: "The angle of the point `(x, y)`, from -π to π.",
     }
 }

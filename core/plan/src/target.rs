@@ -1,6 +1,8 @@
 //! Facts about a device. They enter the compiler through a [`Target`] and in no other way.
 
 use serde::{Deserialize, Serialize};
+use tintype_ir::Pipeline;
+use tintype_ir::diagnostic::Diagnostic;
 
 use crate::SpeedProfile;
 
@@ -48,6 +50,7 @@ pub struct Capabilities {
     /// The same in workgroup memory.
     pub workgroup_float_atomics: bool,
     pub tensor_cores: Option<TensorCores>,
+    pub f64: bool,
 }
 
 /// Units that multiply 16 × 16 matrices of `f16`, and sum in `f32`, for subgroups of 32 threads. Each kind can do all
@@ -79,8 +82,8 @@ impl Target {
         quirks: Quirks::NONE,
     };
 
-    /// What desktop and laptop GPUs have in common, for planning without a device.
-    pub const DESKTOP: Self = Self { limits: Limits::DESKTOP, ..Self::WEBGPU };
+    /// What desktop and laptop GPUs have in common, and `f64`, for planning without a device.
+    pub const DESKTOP: Self = Self { limits: Limits::DESKTOP, ..Self::WEBGPU }.with_f64();
 
     /// What every GPU that CUDA 13 supports allows, for planning without a device.
     pub const CUDA: Self = Self {
@@ -89,6 +92,7 @@ impl Target {
         capabilities: Capabilities {
             float_atomics: true,
             workgroup_float_atomics: true,
+            f64: true,
             ..Capabilities::with_subgroups_of(32)
         },
         ..Self::WEBGPU
@@ -109,10 +113,23 @@ impl Target {
         capabilities: Capabilities {
             float_atomics: true,
             tensor_cores: Some(TensorCores::Cooperative),
+            f64: true,
             ..Capabilities::with_subgroups_of(32)
         },
         ..Self::WEBGPU
     };
+
+    /// Refuses a pipeline with a type that the device lacks.
+    pub fn check_types(&self, pipeline: &Pipeline) -> Result<(), Diagnostic> {
+        let Some(span) = pipeline.first_f64().filter(|_| !self.capabilities.f64) else { return Ok(()) };
+        Err(Diagnostic::unsupported(span, "this device has no `f64`")
+            .hint("CUDA, the CPU and most desktop GPUs on Vulkan have it; WebGPU and Metal don't"))
+    }
+
+    #[must_use]
+    pub const fn with_f64(self) -> Self {
+        Self { capabilities: Capabilities { f64: true, ..self.capabilities }, ..self }
+    }
 
     #[must_use]
     pub const fn with_workgroup_bytes(self, workgroup_bytes: u32) -> Self {
@@ -202,6 +219,7 @@ impl Capabilities {
         subgroups: false,
         subgroup_size: None,
         tensor_cores: None,
+        f64: false,
         float_atomics: false,
         workgroup_float_atomics: false,
     };

@@ -56,6 +56,9 @@ fn array(ty: Type, extents: Vec<usize>, range: Option<ValueRange>, seed: u64) ->
 
 fn fill_floats(bytes: &mut [u8], ty: Type, range: ValueRange, random: &mut Rng) {
     let step = (range.high - range.low) / 2f64.powi(32);
+    if ty == Type::F64 {
+        return fill(bytes, || (range.low + (range.high - range.low) * random.f64()).to_le_bytes());
+    }
     let mut next = || (range.low + step * f64::from(random.u32(..))) as f32;
     // Rounding may reach an end that the range leaves out.
     let (low, high) = (range.low as f32, range.high as f32);

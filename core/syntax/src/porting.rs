@@ -21,7 +21,8 @@ const PYTHON_PACKAGES: [&str; 8] = ["halide", "numpy", "math", "scipy", "cv2", "
 /// The type that C++, NumPy or Rust means by `name`, or the nearest one that Tintype has.
 pub fn equivalent_type(name: &str) -> Option<Type> {
     Some(match name.trim_end_matches("_t") {
-        "float" | "float32" | "float64" | "double" | "f64" => Type::F32,
+        "float" | "float32" => Type::F32,
+        "double" | "float64" => Type::F64,
         "half" | "float16" => Type::F16,
         "int" | "int32" => Type::I32,
         "int64" | "long" => Type::I64,

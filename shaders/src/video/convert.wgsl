@@ -19,7 +19,8 @@ const LUMA = vec3u(299u, 587u, 114u);
 @group(0) @binding(2) var<storage> levels: array<u32>;
 @group(0) @binding(3) var<storage, read_write> words: array<u32>;
 
-fn element(index: u32) -> u32 {
+// A 64-bit element has two words, and `half` picks one.
+fn element(index: u32, half: u32) -> u32 {
     let in_slab = index % shape.strides.y;
     let at = vec3u(in_slab % shape.strides.x, in_slab / shape.strides.x, index / shape.strides.y);
     if any(at >= shape.extents) {
@@ -32,10 +33,11 @@ fn element(index: u32) -> u32 {
         texel = vec4f(texel.rgb * texel.a + (1.0 - texel.a), 1.0);
     }
     let samples = vec4u(texel * 255.0 + 0.5);
-    if shape.channels >= 3u {
-        return levels[samples[point.z]];
+    var level = samples[point.z];
+    if shape.channels < 3u {
+        level = select(1000u * samples.a, dot(LUMA, samples.rgb), point.z == 0u);
     }
-    return levels[select(1000u * samples.a, dot(LUMA, samples.rgb), point.z == 0u)];
+    return levels[select(level, 2u * level + half, shape.bits == 64u)];
 }
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -46,11 +48,11 @@ fn convert(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) gr
     }
     var word = 0u;
     if shape.bits == 64u {
-        word = select(0u, element(index / 2u), index % 2u == 0u);
+        word = element(index / 2u, index % 2u);
     } else {
         let count = 32u / shape.bits;
         for (var part = 0u; part < count; part++) {
-            word |= element(index * count + part) << (part * shape.bits);
+            word |= element(index * count + part, 0u) << (part * shape.bits);
         }
     }
     words[index] = word;

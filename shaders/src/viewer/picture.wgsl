@@ -61,7 +61,12 @@ fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
 // An element normalised to the range, and a flag that is 1 for a NaN or an infinity.
 fn element(index: u32) -> vec2f {
     if uniforms.bits == 64u {
-        return normalized(from_64_bits(word(2u * index), word(2u * index + 1u)));
+        let low = word(2u * index);
+        let high = word(2u * index + 1u);
+        if uniforms.kind != FLOAT {
+            return normalized(from_64_bits(low, high));
+        }
+        return select(normalized(from_f64(low, high)), vec2f(0.0, 1.0), (high & 0x7ff00000u) == 0x7ff00000u);
     }
     let in_word = 32u / uniforms.bits;
     let unused = 32u - uniforms.bits;
@@ -89,6 +94,13 @@ fn from_64_bits(low: u32, high: u32) -> f32 {
         return -1.0 - (f32(~high) * 4294967296.0 + f32(~low));
     }
     return f32(high) * 4294967296.0 + f32(low);
+}
+
+// A finite `f64`, truncated, with its exponent held within the range of an `f32`'s.
+fn from_f64(low: u32, high: u32) -> f32 {
+    let exponent = i32((high >> 20u) & 0x7ffu) - 1023 + 127;
+    let magnitude = (u32(clamp(exponent, 0, 254)) << 23u) | ((high & 0xfffffu) << 3u) | (low >> 29u);
+    return bitcast<f32>((high & 0x80000000u) | magnitude);
 }
 
 fn half(bits: u32) -> f32 {

@@ -79,7 +79,7 @@ impl Choice {
         let evaluation = worker::ask(platform, Evaluate { subject: run.need(self.need.subject.probe).subject, inputs });
         let worker::Evaluation { outputs: arrays, prints, warnings } = evaluation.await?;
         outputs.iter().zip(arrays).try_for_each(|(buffer, array)| buffer.write(array))?;
-        Ok(Messages { prints, warnings })
+        Ok(Messages { prints, warnings: [self.plan.warnings.clone(), warnings].concat() })
     }
 }
 

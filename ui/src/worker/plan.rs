@@ -71,6 +71,12 @@ impl Question for MakePlan {
 
     fn answer(self) -> Result<PlanAnswer, Error> {
         let region = self.subject.region()?;
+        if self.delivery != Delivery::None
+            && let Some(warning) = parse(&self.subject.source)?.needs_cpu(self.subject.limits)
+        {
+            let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.answer()?;
+            return Ok(PlanAnswer { warnings: vec![warning], ..answer });
+        }
         let answer = match self.kind {
             _ if region.as_ref().is_some_and(|region| point_count(region) > MAX_PROBED_POINTS) => PlanAnswer::default(),
             _ if self.delivery == Delivery::None => {

@@ -1,4 +1,4 @@
-export type Type = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32";
+export type Type = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32" | "f64";
 
 /** A param's. One of type `i64` or `u64` is a `bigint`, and also takes a whole `number`. */
 export type Value = number | bigint | boolean;

@@ -3,6 +3,7 @@
 export class Source {
   constructor(name: string, text: string, paths: string[], texts: string[]);
   interface(): string;
+  needsCpu(): string;
   inputIndex(name: string): number;
   bind(request: string): Uint32Array;
   lastPlanHolds(): boolean;

@@ -54,7 +54,11 @@ export async function compile(text, options = {}) {
       throw badArgument("`imports` is an object with the text of each file under its path");
     }
     const source = new Source(options.name ?? "pipeline.tin", text, Object.keys(imports), Object.values(imports));
-    return new Pipeline(source, await chooseDevice(options), { ...options });
+    const device = await chooseDevice(options);
+    const mayFallBack = device && !options.device && options.backend !== "webgpu";
+    const warnings = mayFallBack ? JSON.parse(source.needsCpu()) : [];
+    deliver({ warnings }, options);
+    return new Pipeline(source, warnings.length > 0 ? undefined : device, { ...options });
   } catch (error) {
     throw fail(error, options);
   }

@@ -54,6 +54,12 @@ impl Source {
         interface::describe(&self.pipeline, &self.file)
     }
 
+    /// A list that has a warning if WebGPU can't run it, and is otherwise empty.
+    #[wasm_bindgen(js_name = needsCpu)]
+    pub fn needs_cpu(&self) -> String {
+        to_json(&self.file.locate(self.pipeline.needs_cpu(Limits::WEBGPU).as_slice()))
+    }
+
     /// Checks a call and makes it the one in hand. Gives the contents of its uniform buffer.
     pub fn bind(&mut self, request: &str) -> Result<Vec<u32>, JsValue> {
         let binding = self.check(&Request::parse(request).map_err(exception)?)?;

@@ -1,6 +1,6 @@
 //! A kernel's values, as C++ expressions.
 
-use tintype_plan::{Binary, MemoryId, Op, Shape, Shuffle, Unary, Value, ValueId, Word};
+use tintype_plan::{Binary, MemoryId, Op, Shape, Shuffle, Unary, UnaryMath, Value, ValueId, Word};
 
 use super::kernel::CudaTranslator;
 use super::type_name;
@@ -41,6 +41,7 @@ pub fn literal(ty: Word, bits: u32) -> String {
         Word::U32 => format!("{bits}u"),
         Word::F32 if !f32::from_bits(bits).is_finite() => format!("__uint_as_float({bits:#x}u)"),
         Word::F32 => format!("{:?}f", f32::from_bits(bits)),
+        Word::F64 => unreachable!("no constant is an F64"),
     }
 }
 
@@ -165,7 +166,7 @@ impl CudaTranslator<'_> {
     }
 
     fn unary(&mut self, op: Unary, operand: ValueId, to: Word, may_overflow: bool) -> Expression {
-        if let Some((word, bytes)) = self.packed_field(operand).filter(|_| op == Unary::Convert) {
+        if let Some((word, bytes)) = self.packed_field(operand).filter(|_| (op, to) == (Unary::Convert, Word::F32)) {
             return self.call("field_to_float", [self.value(word), format!("{bytes:#x}")]);
         }
         let operand = if (op, to) == (Unary::Convert, Word::U32) { self.without_max_zero(operand) } else { operand };
@@ -182,6 +183,11 @@ impl CudaTranslator<'_> {
                 let count = self.call_math(math::bit_count(count), argument);
                 return if to == Word::U32 { self.call("unsigned", [count.code]) } else { count };
             }
+            Unary::LowWord => return Expression::atom(format!("unsigned(__double2loint({argument}))")),
+            Unary::HighWord => return Expression::atom(format!("unsigned(__double2hiint({argument}))")),
+            Unary::Convert if [from, to].contains(&Word::F64) => type_name(to),
+            Unary::Math(UnaryMath::Sqrt) if to == Word::F64 => "::sqrt",
+            Unary::Abs if to == Word::F64 => "::fabs",
             Unary::Abs if to == Word::F32 => "fabsf",
             Unary::Abs if may_overflow => "wrapping_abs",
             Unary::Abs => "abs",
@@ -232,6 +238,12 @@ impl CudaTranslator<'_> {
         let has_negative_stride =
             ty == Word::I32 && matches!(self.kernel.values[right].op, Op::Const(bits) if (bits as i32) < -1);
         let function = match op {
+            Binary::JoinWords => {
+                return match math::f64_constant(self.kernel, [left, right]).filter(|number| number.is_finite()) {
+                    Some(number) => Expression { code: format!("{number:?}"), precedence: Prefix },
+                    None => self.call("__hiloint2double", [self.value(right), self.value(left)]),
+                };
+            }
             Binary::Add if may_overflow => "wrapping_add",
             Binary::Sub if may_overflow => "wrapping_sub",
             Binary::Mul if may_overflow || has_negative_stride => "wrapping_mul",

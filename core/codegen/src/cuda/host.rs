@@ -216,5 +216,6 @@ pub fn element_type(ty: Type) -> &'static str {
         Type::I64 => "long long",
         Type::F16 => "void",
         Type::F32 => "float",
+        Type::F64 => "double",
     }
 }

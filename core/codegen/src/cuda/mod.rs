@@ -88,5 +88,6 @@ fn type_name(word: Word) -> &'static str {
         Word::I32 => "int",
         Word::U32 => "unsigned",
         Word::F32 => "float",
+        Word::F64 => "double",
     }
 }

@@ -60,6 +60,13 @@ impl Argument {
             lines.push(format!("if (!({})) return cudaErrorInvalidValue;", tests.join(" && ")));
         }
         let members = member_names(uniforms);
+        if self.ty == Type::F64 {
+            let bytes = format!("(const char*)&{name}");
+            let copy =
+                |(word, offset): (usize, u8)| format!("::memcpy(&params.{}, {bytes} + {offset}, 4);", members[word]);
+            lines.extend((self.first_word..).zip([0, 4]).map(copy));
+            return lines;
+        }
         for (word, shift) in (self.first_word..).zip(["", " >> 32"]).take(self.ty.words()) {
             let value = match self.ty.is_64_bit() {
                 true => format!("({})({name}{shift})", type_name(uniforms[word].ty)),
@@ -74,6 +81,7 @@ impl Argument {
 fn type_of(word: Word) -> Type {
     match word {
         Word::F32 => Type::F32,
+        Word::F64 => Type::F64,
         Word::I32 => Type::I32,
         Word::U32 | Word::Bool => Type::U32,
     }
@@ -84,6 +92,7 @@ fn literal(value: Scalar) -> String {
         Type::U64 => format!("{value}ull"),
         Type::I64 if value == Scalar::lowest(Type::I64) => format!("({}ll - 1)", -i64::MAX),
         Type::I64 => format!("{value}ll"),
+        Type::F64 => value.to_string(),
         Type::F32 => expression::literal(Word::F32, value.word()),
         Type::I32 => expression::literal(Word::I32, value.word()),
         _ => expression::literal(Word::U32, value.word()),

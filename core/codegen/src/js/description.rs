@@ -299,7 +299,7 @@ impl Layout {
 impl Param {
     fn new(param: &plan::ParamSpec) -> Self {
         let number = |value: Scalar| match value.ty {
-            Type::F16 | Type::F32 => Value::Float(value.to_f64() as f32),
+            ty if ty.is_float() => Value::Float(value.to_f64() as f32),
             Type::I64 | Type::U64 => Value::Digits(value.to_string()),
             _ => Value::Integer(value.to_i64()),
         };

@@ -2,7 +2,7 @@
 
 import { checked, createStorage, recordReadBack, submit, withKind, writeBuffer } from "./device.js";
 
-/** @typedef {"bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32"} Type */
+/** @typedef {"bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64" | "f16" | "f32" | "f64"} Type */
 
 /**
  * Where elements lie in a buffer. Rows are padded to 16 bytes.
@@ -30,6 +30,7 @@ export const CLASSES = {
   i64: ["BigInt64Array"],
   f16: ["Float16Array", "Uint16Array"],
   f32: ["Float32Array"],
+  f64: ["Float64Array"],
 };
 
 /**

@@ -15,6 +15,7 @@ pub fn scalar(word: Word) -> Scalar {
         Word::I32 => Scalar::I32,
         Word::U32 => Scalar::U32,
         Word::F32 => Scalar::F32,
+        Word::F64 => Scalar::F64,
     }
 }
 

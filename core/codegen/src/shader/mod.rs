@@ -103,6 +103,8 @@ fn validate(module: &naga::Module) -> Result<ModuleInfo, Diagnostic> {
         | Capabilities::SUBGROUP
         | Capabilities::SHADER_FLOAT32_ATOMIC
         | Capabilities::SHADER_FLOAT16
+        | Capabilities::FLOAT64
+        | Capabilities::SHADER_INT64
         | Capabilities::COOPERATIVE_MATRIX;
     Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(|error| naga_error(error.as_inner()))
 }

@@ -3,7 +3,7 @@
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
-use tintype_plan::{Binary, Kernel, MemoryId, Op, Space, Stmt, Unary, ValueId, Word};
+use tintype_plan::{Binary, Kernel, MemoryId, Op, Space, Stmt, Unary, ValueId};
 
 /// The driver keeps a loop of more operations than this rolled.
 const MAX_UNROLLED_OPERATIONS: u64 = 4096;
@@ -112,7 +112,7 @@ impl Search<'_> {
             _ => false,
         };
         let is_high_product = matches!(self.kernel.values[term].op, Op::Binary(Binary::Shr | Binary::Div, ..));
-        let is_integer = self.kernel.values[term].ty != Word::F32;
+        let is_integer = !self.kernel.values[term].ty.is_float();
         if is_total && is_high_product && is_integer && self.dependences[term].loop_depth < loop_depth {
             self.hazards.invariant_terms.insert(term);
         }

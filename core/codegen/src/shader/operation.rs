@@ -30,6 +30,7 @@ impl NagaTranslator<'_> {
                 let operand = self.first_operand(op, operand);
                 self.unary(unary, operand, ty)
             }
+            Op::Binary(Binary::JoinWords, low, high) => self.join_words([low, high]),
             Op::Binary(binary, left, right) => {
                 let (left, right) = (self.first_operand(op, left), self.value(right));
                 self.binary(binary, left, right)
@@ -54,6 +55,24 @@ impl NagaTranslator<'_> {
             Op::Shuffle { value, source, width } => self.shuffle(value, source, width, ty),
             Op::Const(_) | Op::Bound => unreachable!("{op:?} is not computed"),
         }
+    }
+
+    /// `naga` reinterprets only between scalars of one width, so an `f64`'s words pass through a `u64`.
+    fn join_words(&mut self, words: [ValueId; 2]) -> Expr {
+        let constant = math::f64_constant(self.kernel, words);
+        if let Some(number) = constant.filter(|number| number.is_finite()) {
+            return self.builder.literal(Literal::F64(number));
+        }
+        let [mut low, high] = words.map(|word| self.value(word));
+        if constant.is_some() {
+            // A driver that saw an infinity or a NaN might assume it away.
+            let zero = self.opaque_zero(Word::U32);
+            low = self.builder.binary(BinaryOperator::InclusiveOr, low, zero);
+        }
+        let [low, high] = [low, high].map(|word| self.builder.convert(word, naga::Scalar::U64));
+        let high = self.builder.binary_literal(BinaryOperator::ShiftLeft, high, Literal::U32(32));
+        let bits = self.builder.binary(BinaryOperator::InclusiveOr, low, high);
+        self.builder.bitcast(bits, naga::Scalar::F64)
     }
 
     fn shuffle(&mut self, value: ValueId, source: Shuffle, width: u8, ty: Word) -> Expr {
@@ -120,6 +139,7 @@ impl NagaTranslator<'_> {
                 return self.builder.bitcast(bits, scalar(ty));
             }
             Word::F32 => Literal::F32(f32::from_bits(bits)),
+            Word::F64 => unreachable!("no constant is an F64"),
         };
         self.builder.literal(literal)
     }
@@ -160,6 +180,13 @@ impl NagaTranslator<'_> {
             }
             Unary::Convert => return builder.convert(expr, scalar(to)),
             Unary::Bitcast => return builder.bitcast(expr, scalar(to)),
+            Unary::LowWord | Unary::HighWord => {
+                let mut bits = builder.bitcast(expr, naga::Scalar::U64);
+                if op == Unary::HighWord {
+                    bits = builder.binary_literal(BinaryOperator::ShiftRight, bits, Literal::U32(32));
+                }
+                return builder.convert(bits, scalar(to));
+            }
             Unary::PackHalf => return self.pack_half(expr),
             Unary::Subgroup(combine) => {
                 let op = match combine {
@@ -223,6 +250,7 @@ impl NagaTranslator<'_> {
             Binary::Min => return self.builder.math(MathFunction::Min, left, Some(right)),
             Binary::Max => return self.builder.math(MathFunction::Max, left, Some(right)),
             Binary::Math(function) => return self.builder.math(math::binary(function).naga, left, Some(right)),
+            Binary::JoinWords => unreachable!("it has a translation of its own"),
             Binary::Add => BinaryOperator::Add,
             Binary::Sub => BinaryOperator::Subtract,
             Binary::Mul => BinaryOperator::Multiply,

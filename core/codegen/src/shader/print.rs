@@ -19,6 +19,10 @@ pub fn text(module: &Module, kernels: &[Kernel], language: ShadingLanguage, out:
         let message = format!("the kernel for `{}` uses Vulkan's tensor cores, which only SPIR-V has", kernel.name);
         return Err(Diagnostic::unsupported(None, message).hint("plan for another device, or for no device"));
     }
+    if let Some(kernel) = kernels.iter().find(|kernel| kernel.uses_f64()) {
+        let message = format!("the kernel for `{}` uses `f64`, which only SPIR-V and CUDA have", kernel.name);
+        return Err(Diagnostic::unsupported(None, message));
+    }
     let info = validate(module)?;
     match language {
         ShadingLanguage::Wgsl => wgsl(module, &info, out),

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use tintype_ir::Scalar;
-use tintype_plan::{Block, Kernel, Op, ValueId, fold};
+use tintype_plan::{Block, Kernel, Op, ValueId, fold_f64};
 
 use super::slice::{Slice, Step, Variation, slice};
 
@@ -30,7 +30,7 @@ pub fn visits<'k>(kernel: &'k Kernel, params: &[Scalar]) -> (Vec<(&'k Block, u64
         groups.chain([threads as u64]).fold(body.cost(samples), u64::saturating_mul)
     };
     let samples = SAMPLES.into_iter().find(|&samples| cost(samples) <= MAX_STEPS).unwrap_or(SAMPLES[SAMPLES.len() - 1]);
-    let constant = |op| if let Op::Const(bits) = op { vec![bits] } else { Vec::new() };
+    let constant = |op| if let Op::Const(bits) = op { vec![bits.into()] } else { Vec::new() };
     let mut simulator = Simulator {
         kernel,
         params,
@@ -62,9 +62,9 @@ struct Simulator<'k, 'p> {
     threads: usize,
     workgroup: [u32; 3],
     /// A word for each thread, or one word that they all share.
-    values: Vec<Vec<u32>>,
+    values: Vec<Vec<u64>>,
     /// By memory, then word, then thread.
-    private: Vec<Vec<u32>>,
+    private: Vec<Vec<u64>>,
     visits: Vec<Option<(&'k Block, u64)>>,
     precision: Precision,
 }
@@ -121,7 +121,7 @@ impl<'k> Simulator<'k, '_> {
                 }
                 Step::For { index, count, variation, ref body } => {
                     for (iteration, share) in self.sample(count, variation) {
-                        self.values[index.index()] = vec![iteration];
+                        self.values[index.index()] = vec![iteration.into()];
                         self.run(body, active, weight.saturating_mul(share));
                     }
                 }
@@ -129,7 +129,7 @@ impl<'k> Simulator<'k, '_> {
         }
     }
 
-    fn get(&self, id: ValueId, thread: usize) -> u32 {
+    fn get(&self, id: ValueId, thread: usize) -> u64 {
         let words = &self.values[id.index()];
         words[thread.min(words.len() - 1)]
     }
@@ -140,16 +140,18 @@ impl<'k> Simulator<'k, '_> {
         let differs = matches!(op, Op::ThreadId(_) | Op::Load { .. })
             || op.operands().any(|operand| self.values[operand.index()].len() > 1);
         let word = |thread: usize| match op {
-            Op::Const(bits) => bits,
-            Op::WorkgroupId(axis) => self.workgroup[usize::from(axis)],
+            Op::Const(bits) => bits.into(),
+            Op::WorkgroupId(axis) => self.workgroup[usize::from(axis)].into(),
             Op::ThreadId(axis) => {
                 let (inner, outer) = self.kernel.workgroup_size.split_at(axis.into());
-                thread as u32 / inner.iter().product::<u32>() % outer[0]
+                (thread as u32 / inner.iter().product::<u32>() % outer[0]).into()
             }
-            Op::Param(index) => self.params.iter().flat_map(|param| param.words()).nth(index as usize).unwrap_or(0),
-            Op::Unary(op, operand) => fold::unary(op, values[operand].ty, values[id].ty, self.get(operand, thread)),
+            Op::Param(index) => {
+                self.params.iter().flat_map(|param| param.words()).nth(index as usize).map_or(0, u64::from)
+            }
+            Op::Unary(op, operand) => fold_f64::unary(op, values[operand].ty, values[id].ty, self.get(operand, thread)),
             Op::Binary(op, left, right) => {
-                fold::binary(op, values[left].ty, self.get(left, thread), self.get(right, thread))
+                fold_f64::binary(op, values[left].ty, self.get(left, thread), self.get(right, thread))
             }
             Op::Select { condition, then, otherwise } => {
                 self.get(if self.get(condition, thread) != 0 { then } else { otherwise }, thread)

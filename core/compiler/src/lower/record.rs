@@ -37,7 +37,7 @@ impl Record {
             build.load(self.memory, index)
         };
         let number = |&ty: &Type| match (ty, next(build)) {
-            (Type::I64 | Type::U64, low) => {
+            (_, low) if ty.is_64_bit() => {
                 let high = next(build);
                 build.pair([low, high])
             }

@@ -14,10 +14,13 @@ pub struct Accumulation {
 }
 
 /// Whether each component has an atomic form for its type. A 64-bit value is updated a word at a time, which suits only
-/// some operators.
+/// some operators on integers.
 pub fn can_be_atomic(components: &[Accumulation], types: &[Type]) -> bool {
     let needs_both_words = |op| matches!(op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
-    components.iter().zip(types).all(|(component, ty)| !ty.is_64_bit() || !needs_both_words(component.op))
+    components
+        .iter()
+        .zip(types)
+        .all(|(component, ty)| !ty.is_64_bit() || (ty.is_int64() && !needs_both_words(component.op)))
 }
 
 /// The loops of a stage before any directive: its `for` names, then its free variables.

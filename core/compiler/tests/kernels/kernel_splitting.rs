@@ -51,7 +51,7 @@ fn long_kernels_are_split_for_every_target() {
 }
 
 /// Splits the longest kernel of `run` by its grid, and then by its loops too. Says whether it ran in phases.
-fn agrees_when_split(run: &CaseRun, target: Target) -> Result<bool, String> {
+pub fn agrees_when_split(run: &CaseRun, target: Target) -> Result<bool, String> {
     let whole = run.compile_for(target)?;
     let most = |of: fn(&Kernel) -> u64| whole.kernels.iter().map(of).max().unwrap_or(0);
     let sliced = Watchdog { kernel_operations: most(Kernel::operations) / 2 + 1, ..target.watchdog };

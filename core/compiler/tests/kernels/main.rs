@@ -7,6 +7,7 @@ mod cases;
 mod conformance;
 mod cuda;
 mod directives;
+mod doubles;
 mod emit;
 mod explain;
 mod golden;

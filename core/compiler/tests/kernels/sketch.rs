@@ -117,6 +117,7 @@ impl Sketch {
                 Word::I32 => Type::I32,
                 Word::F32 => Type::F32,
                 Word::U32 | Word::Bool => Type::U32,
+                Word::F64 => Type::F64,
             },
             0,
         );

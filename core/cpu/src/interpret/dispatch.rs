@@ -154,6 +154,9 @@ impl Interpreter<'_> {
         let active = if result.is_uniform() { &active[..1] } else { active };
         let Value { op, ty, .. } = kernel.values[id];
         match op {
+            _ if ty == Word::F64 || op.operands().any(|operand| kernel.values[operand].ty == Word::F64) => {
+                active.iter().for_each(|&thread| self.registers.compute_with_f64(kernel, id, thread));
+            }
             Op::WorkgroupId(axis) => {
                 self.assign(result, active, |interpreter, _| {
                     ShadowWord::defined(interpreter.workgroup_id[usize::from(axis)])

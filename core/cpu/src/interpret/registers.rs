@@ -1,7 +1,7 @@
 //! The values of a kernel, for all the threads of one workgroup.
 
 use index_vec::{IndexVec, index_vec};
-use tintype_plan::{Kernel, Op, Stmt, ValueId};
+use tintype_plan::{Kernel, Op, Stmt, ValueId, Word, fold_f64};
 
 use super::shadow::ShadowWord;
 
@@ -42,6 +42,26 @@ impl Registers {
         Register { start: self.of(vector).start + lane * self.threads, stride: 1 }
     }
 
+    /// Computes a value whose operation takes or gives an `F64`, which has a lane for each of its words.
+    pub fn compute_with_f64(&mut self, kernel: &Kernel, id: ValueId, thread: usize) {
+        let (ty, mut undefined) = (|id: ValueId| kernel.values[id].ty, 0);
+        let mut get = |id: ValueId| {
+            let low = self.get(self.of(id), thread);
+            let high = if ty(id) == Word::F64 { self.get(self.lane_of(id, 1), thread).bits } else { 0 };
+            undefined |= low.undefined;
+            u64::from(high) << 32 | u64::from(low.bits)
+        };
+        let bits = match kernel.values[id].op {
+            Op::Unary(op, operand) => fold_f64::unary(op, ty(operand), ty(id), get(operand)),
+            Op::Binary(op, left, right) => fold_f64::binary(op, ty(left), get(left), get(right)),
+            op => unreachable!("{op:?} takes no F64"),
+        };
+        self.set(self.of(id), thread, ShadowWord::defined(bits as u32).tainted_by(undefined, ty(id)));
+        if ty(id) == Word::F64 {
+            self.set(self.lane_of(id, 1), thread, ShadowWord::defined((bits >> 32) as u32));
+        }
+    }
+
     #[inline]
     pub fn get(&self, register: Register, thread: usize) -> ShadowWord {
         self.cells[register.start + thread * register.stride]
@@ -73,6 +93,7 @@ impl Registers {
         // Operands come first, so this only ever finds constants.
         op.operands().for_each(|operand| self.allocate(kernel, operand));
         self.assigned[id] = Some(match op {
+            _ if kernel.values[id].ty == Word::F64 => self.reserve(Some(2), ShadowWord::UNWRITTEN),
             Op::Const(bits) if kernel.repairs.zeros.contains(&id) => {
                 self.reserve(None, ShadowWord { bits, ..ShadowWord::UNWRITTEN })
             }

@@ -48,6 +48,7 @@ pub fn encode(array: &Array) -> Result<Vec<u8>, FileError> {
         Type::I32 => "<i4",
         Type::F16 => "<f2",
         Type::F32 => "<f4",
+        Type::F64 => "<f8",
         Type::U64 => "<u8",
         Type::I64 => "<i8",
     };
@@ -113,6 +114,8 @@ fn elements(file: File<'_>, ty: Type) -> Result<Vec<u8>, FileError> {
         ("i64", Type::I64) => convert(file, |value: i64| Ok(value.to_le_bytes())),
         ("f16", Type::F16) => convert(file, |value: f16| Ok(value.to_le_bytes())),
         ("f32", Type::F32) => convert(file, |value: f32| Ok(value.to_le_bytes())),
+        ("f32", Type::F64) => convert(file, |value: f32| Ok(f64::from(value).to_le_bytes())),
+        ("f64", Type::F64) => convert(file, |value: f64| Ok(value.to_le_bytes())),
         ("f64", Type::F32) => convert(file, |value: f64| Ok((value as f32).to_le_bytes())),
         ("i64", Type::I32) => convert(file, |value: i64| {
             let out_of_range = |_| FileError::Invalid(format!("it holds the i64 {value}, which doesn't fit in i32"));

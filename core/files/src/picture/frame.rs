@@ -15,8 +15,8 @@ pub struct FrameConversion {
     pub channels: usize,
     /// Whether the channels are the first dimension.
     pub is_interleaved: bool,
-    /// The low 32 bits of the element for each level from black to white. For RGB a level is a sample, and for grey it
-    /// is `299 * r + 587 * g + 114 * b`.
+    /// The one or two words of the element for each level from black to white. For RGB a level is a sample, and for
+    /// grey it is `299 * r + 587 * g + 114 * b`.
     pub levels: Vec<u32>,
 }
 
@@ -39,11 +39,11 @@ pub fn frame_conversion([width, height]: [u32; 2], input: &Port) -> Result<Frame
             *value = Encoding::U8.round_for(encoding, level as f64 / scale as f64);
         }
     })?;
-    let low_word = |element: &[u8]| element.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
     Ok(FrameConversion {
         extents,
         channels,
         is_interleaved,
-        levels: bytes.chunks(encoding.bytes).map(low_word).collect(),
+        levels: bytes.chunks(encoding.bytes.min(4)).map(word).collect(),
     })
 }

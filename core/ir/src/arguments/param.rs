@@ -31,7 +31,7 @@ impl From<Scalar> for ParamValue {
     fn from(value: Scalar) -> Self {
         match value.ty {
             Type::Bool => Self::Bool(value.bits != 0),
-            Type::F16 | Type::F32 => Self::Number(value.to_f64()),
+            ty if ty.is_float() => Self::Number(value.to_f64()),
             _ => Self::integer(value.to_i128()),
         }
     }
@@ -85,7 +85,7 @@ fn is_within(range: ValueRange, ty: Type, number: f64) -> bool {
 
 fn show(ty: Type, number: f64) -> String {
     match number as f32 {
-        single if ty.is_float() && single.is_finite() => format!("{single:?}"),
+        single if ty.computes_in_f32() && single.is_finite() => format!("{single:?}"),
         _ if number.abs() < 1e15 => number.to_string(),
         _ => format!("{number:e}"),
     }

@@ -38,7 +38,7 @@ macro_rules! numeric_elements {
 }
 
 numeric_elements!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, i8 => I8, i16 => I16, i32 => I32, i64 => I64);
-numeric_elements!(f16 => F16, f32 => F32);
+numeric_elements!(f16 => F16, f32 => F32, f64 => F64);
 
 impl Element for bool {
     const TYPE: Type = Type::Bool;

@@ -142,7 +142,7 @@ impl Array {
         word[..size].copy_from_slice(&self.bytes()[index * size..][..size]);
         let bits = u64::from_le_bytes(word);
         match self.ty {
-            Type::F32 => Scalar { ty: Type::F32, bits },
+            ty @ (Type::F32 | Type::F64) => Scalar { ty, bits },
             Type::F16 => Scalar::from_f64(Type::F16, f16::from_bits(bits as u16).into()),
             ty => Scalar::from_i64(ty, bits as i64),
         }

@@ -41,8 +41,11 @@ impl Param {
             let ends = <[i128; 2]>::from(range.integer_ends());
             return ends.map(|end| Scalar::from_i128(ty, end.clamp(lowest.to_i128(), highest.to_i128())));
         }
-        let is_open = ty == Type::F32 && !range.includes_high;
-        let high = if is_open { (range.high as f32).next_down().into() } else { range.high };
+        let high = match ty {
+            Type::F32 if !range.includes_high => (range.high as f32).next_down().into(),
+            Type::F64 if !range.includes_high => range.high.next_down(),
+            _ => range.high,
+        };
         [range.low, high].map(|end| Scalar::from_f64(ty, end.clamp(lowest.to_f64(), highest.to_f64())))
     }
 }

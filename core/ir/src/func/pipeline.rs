@@ -92,6 +92,13 @@ impl Pipeline {
         exprs
     }
 
+    /// Where it first has an `f64`, which not every device does.
+    pub fn first_f64(&self) -> Option<Span> {
+        let declared = self.funcs.iter().find(|func| !func.is_computed() && func.types == [Type::F64]);
+        let computed = || self.exprs.indices().map(|expr| &self.exprs[expr]).find(|expr| expr.ty == Type::F64);
+        declared.map(|func| func.span).or_else(|| Some(computed()?.span))
+    }
+
     /// Whether the output at `index` needs a copy that narrows its Func.
     pub fn is_wider_than_output(&self, index: usize) -> bool {
         self.funcs[self.outputs[index].func].types[0] != self.outputs[index].ty

@@ -56,10 +56,10 @@ impl Pipeline {
         addends.iter().any(|addend| addend.is_carried).then_some(addends)
     }
 
-    /// `expr`, or its operand if it converts one float type to another.
+    /// `expr`, or its operand if it converts between `f16` and `f32`.
     pub(crate) fn without_float_cast(&self, expr: ExprId) -> ExprId {
         match self.exprs[expr].kind {
-            ExprKind::Cast(operand) if self.exprs[expr].ty.is_float() && self.exprs[operand].ty.is_float() => operand,
+            ExprKind::Cast(operand) if [expr, operand].iter().all(|&it| self.exprs[it].ty.computes_in_f32()) => operand,
             _ => expr,
         }
     }

@@ -51,7 +51,7 @@ impl Range {
     pub fn around(ty: Type, values: impl IntoIterator<Item = Scalar>) -> Self {
         let numbers = values.into_iter().map(Scalar::to_f64).filter(|value| !value.is_nan());
         let range = numbers.map(Self::point).reduce(Self::union).unwrap_or_else(|| Self::of_type(ty));
-        if ty.is_64_bit() { range.round_outwards().clamp(Self::of_type(ty)) } else { range }
+        if ty.is_int64() { range.round_outwards().clamp(Self::of_type(ty)) } else { range }
     }
 
     /// The ends must be whole.

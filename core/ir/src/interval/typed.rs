@@ -57,7 +57,7 @@ impl Range {
     pub fn wrap(self, ty: Type) -> Self {
         let whole = Self::of_type(ty);
         // A 64-bit type's maximum rounds up to an `f64` that is outside the type.
-        if whole.contains(self) && !(ty.is_64_bit() && self.hi == whole.hi) { self } else { whole }
+        if whole.contains(self) && !(ty.is_int64() && self.hi == whole.hi) { self } else { whole }
     }
 
     pub fn cast(self, from: Type, to: Type) -> Self {
@@ -75,7 +75,7 @@ impl Range {
         match op {
             UnaryOp::Bitcast => Self::of_type(ty),
             _ if self.is_point() => monotonic(self),
-            _ if ty.is_64_bit() => self.exact_unary(op).wrap(ty),
+            _ if ty.is_int64() => self.exact_unary(op).wrap(ty),
             _ if !ty.is_float() => self.interval().unary(op, ty).into(),
             UnaryOp::Abs => monotonic(self.abs()),
             UnaryOp::Math(function) => match function.info().shape {
@@ -86,7 +86,7 @@ impl Range {
                 UnaryShape::Bounded { range: [lo, hi] } => Self::new(lo, hi).cast(Type::F32, ty),
             },
             UnaryOp::Fract if self.lo.trunc() != self.hi.trunc() => {
-                let max = 1f32.next_down();
+                let max = if ty == Type::F64 { 1f64.next_down() } else { 1f32.next_down().into() };
                 Self::new(if self.lo < 0.0 { -max } else { 0.0 }, if self.hi > 0.0 { max } else { 0.0 })
             }
             _ => monotonic(self),
@@ -104,7 +104,7 @@ impl Range {
         match op {
             _ if op.compares() => self.compare(op, other),
             _ if self.is_point() && other.is_point() => corners(),
-            _ if ty.is_64_bit() => self.exact_binary(op, other).wrap(result_ty),
+            _ if ty.is_int64() => self.exact_binary(op, other).wrap(result_ty),
             _ if !ty.is_float() => self.interval().binary(op, result_ty, other.interval()).into(),
             BinaryOp::Div if other.contains(Self::ZERO) => Self::of_type(ty),
             BinaryOp::Rem if self.lo >= 0.0 && self.hi < other.lo => self,

@@ -17,7 +17,7 @@ impl Constant {
     pub fn from_scalar(value: Scalar) -> Self {
         match value.ty {
             Type::Bool => Self::Bool(value.bits != 0),
-            Type::F16 | Type::F32 => Self::Float(value.to_f64()),
+            ty if ty.is_float() => Self::Float(value.to_f64()),
             _ => Self::Int(value.to_i128()),
         }
     }

@@ -1,9 +1,11 @@
 //! Scalar types, values and operations: the one definition of what each operation computes.
 //!
 //! [`word`] defines the operations on values of up to 32 bits. [`Constant`] defines them on exact numbers, which serves
-//! both the language's untyped constants and, once wrapped, the 64-bit types. [`Scalar`] chooses between the two.
+//! both the language's untyped constants and, once wrapped, the 64-bit integers. `double` has `f64`. [`Scalar`] chooses
+//! among the three.
 
 mod constant;
+mod double;
 mod ops;
 mod types;
 pub mod word;
@@ -62,6 +64,7 @@ impl Scalar {
         match ty {
             Type::Bool => Self::bool(value != 0),
             Type::F16 | Type::F32 => Self::from_f64(ty, (value as f32).into()),
+            Type::F64 => Self::from_f64(ty, value as f64),
             _ if ty.is_signed_integer() => Self { ty, bits: ((value as i64) << unused >> unused) as u64 },
             _ => Self { ty, bits: (value as u64) << unused >> unused },
         }
@@ -73,8 +76,9 @@ impl Scalar {
         let value = if value.is_nan() { f64::NAN } else { value };
         match ty {
             Type::Bool => Self::bool(value != 0.0),
-            Type::F16 => Self::from_word(ty, half::f16::from_f64(value).to_f32().to_bits()),
+            Type::F16 => Self::from_word(ty, double::to_f16(value).to_f32().to_bits()),
             Type::F32 => Self::from_word(ty, (value as f32).to_bits()),
+            Type::F64 => Self { ty, bits: value.to_bits() },
             Type::U64 => Self { ty, bits: value as u64 },
             _ => {
                 let (min, max) = ty.integer_range();
@@ -86,7 +90,7 @@ impl Scalar {
     /// The least finite value of `ty`.
     pub fn lowest(ty: Type) -> Self {
         match ty {
-            Type::F16 | Type::F32 => Self::from_f64(ty, -Self::highest(ty).to_f64()),
+            _ if ty.is_float() => Self::from_f64(ty, -Self::highest(ty).to_f64()),
             _ => Self::from_i128(ty, ty.integer_range().0),
         }
     }
@@ -96,11 +100,12 @@ impl Scalar {
         match ty {
             Type::F16 => Self::from_f64(ty, half::f16::MAX.into()),
             Type::F32 => Self::from_f64(ty, f32::MAX.into()),
+            Type::F64 => Self::from_f64(ty, f64::MAX),
             _ => Self::from_i128(ty, ty.integer_range().1),
         }
     }
 
-    /// The low 32 bits, which are all of any value but an `i64` or a `u64`.
+    /// The low 32 bits, which are all of any value but a 64-bit one.
     #[inline]
     pub fn word(self) -> u32 {
         self.bits as u32
@@ -114,7 +119,7 @@ impl Scalar {
     /// The value, truncated if it is a float, and wrapped if it is a `u64`.
     #[inline]
     pub fn to_i64(self) -> i64 {
-        if self.ty.is_float() { f32::from_bits(self.word()) as i64 } else { self.bits as i64 }
+        if self.ty.is_float() { self.to_f64() as i64 } else { self.bits as i64 }
     }
 
     /// The value, truncated if it is a float.
@@ -127,8 +132,9 @@ impl Scalar {
     pub fn to_f64(self) -> f64 {
         match self.ty {
             Type::F16 | Type::F32 => f32::from_bits(self.word()).into(),
+            Type::F64 => f64::from_bits(self.bits),
             Type::U64 => self.bits as f64,
-            _ => self.to_i64() as f64,
+            _ => self.bits as i64 as f64,
         }
     }
 }
@@ -151,6 +157,9 @@ impl Scalar {
         if !self.ty.is_64_bit() {
             return Scalar::from_word(self.ty, word::unary(op, self.ty, self.word()));
         }
+        if self.ty == Type::F64 {
+            return double::unary(op, self.to_f64());
+        }
         let exact = match op {
             UnaryOp::Count(count) => Some(count.apply(self.bits, 64).into()),
             _ => constant::integer_unary(op, self.to_i128()),
@@ -163,6 +172,9 @@ impl Scalar {
         let ty = op.result_type(self.ty);
         if !self.ty.is_64_bit() {
             return Scalar::from_word(ty, word::binary(op, self.ty, self.word(), other.word()));
+        }
+        if self.ty == Type::F64 {
+            return double::binary(op, self.to_f64(), other.to_f64());
         }
         let (left, right) = match op {
             // The low 64 bits of a product don't depend on signedness, and only the signed one fits in an `i128`.
@@ -181,6 +193,7 @@ impl fmt::Display for Scalar {
         match self.ty {
             Type::Bool => write!(f, "{}", self.bits != 0),
             Type::F16 | Type::F32 => write!(f, "{:?}", f32::from_bits(self.word())),
+            Type::F64 => write!(f, "{:?}", self.to_f64()),
             _ => write!(f, "{}", self.to_i128()),
         }
     }

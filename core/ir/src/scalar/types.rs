@@ -17,17 +17,18 @@ pub enum Type {
     F32,
     U64,
     I64,
+    F64,
 }
 
 // The reference, in another crate, specialises its inner loops on a type. That needs these queries to be inlined.
 impl Type {
-    pub const ALL: [Type; 11] = {
+    pub const ALL: [Type; 12] = {
         use Type::*;
-        [Bool, U8, I8, U16, I16, U32, I32, F16, F32, U64, I64]
+        [Bool, U8, I8, U16, I16, U32, I32, F16, F32, U64, I64, F64]
     };
 
     pub fn name(self) -> &'static str {
-        ["bool", "u8", "i8", "u16", "i16", "u32", "i32", "f16", "f32", "u64", "i64"][self as usize]
+        ["bool", "u8", "i8", "u16", "i16", "u32", "i32", "f16", "f32", "u64", "i64", "f64"][self as usize]
     }
 
     pub fn from_name(name: &str) -> Option<Type> {
@@ -41,7 +42,7 @@ impl Type {
             Type::Bool | Type::U8 | Type::I8 => 1,
             Type::U16 | Type::I16 | Type::F16 => 2,
             Type::U32 | Type::I32 | Type::F32 => 4,
-            Type::U64 | Type::I64 => 8,
+            Type::U64 | Type::I64 | Type::F64 => 8,
         }
     }
 
@@ -57,12 +58,23 @@ impl Type {
     }
 
     #[inline]
+    pub fn is_int64(self) -> bool {
+        matches!(self, Type::U64 | Type::I64)
+    }
+
+    #[inline]
     pub fn bits(self) -> u32 {
         self.bytes() as u32 * 8
     }
 
     #[inline]
     pub fn is_float(self) -> bool {
+        matches!(self, Type::F16 | Type::F32 | Type::F64)
+    }
+
+    /// Whether it is a float whose arithmetic is done in `f32`.
+    #[inline]
+    pub fn computes_in_f32(self) -> bool {
         matches!(self, Type::F16 | Type::F32)
     }
 

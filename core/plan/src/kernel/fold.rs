@@ -26,6 +26,7 @@ pub fn unary(op: Unary, from: Word, to: Word, bits: u32) -> u32 {
         Unary::PackHalf => half::f16::from_f32(float).to_bits().into(),
         Unary::Subgroup(_) => bits,
         Unary::UnpackHalf => half::f16::from_bits(bits as u16).to_f32().to_bits(),
+        Unary::LowWord | Unary::HighWord => unreachable!("{op:?} takes an F64"),
     }
 }
 
@@ -53,7 +54,7 @@ pub fn binary(op: Binary, ty: Word, left: u32, right: u32) -> u32 {
         Binary::Ne => (a != b).into(),
         Binary::Lt => (a < b).into(),
         Binary::Le => (a <= b).into(),
-        Binary::Math(_) => unreachable!("{op:?} takes floats"),
+        Binary::Math(_) | Binary::JoinWords => unreachable!("{op:?} gives a float"),
     }
 }
 
@@ -70,7 +71,7 @@ fn float_binary(op: Binary, a: f32, b: f32) -> u32 {
         Binary::Lt => (a < b).into(),
         Binary::Le => (a <= b).into(),
         Binary::Math(function) => (function.info().evaluate)(a, b).to_bits(),
-        Binary::Rem | Binary::Shl | Binary::Shr | Binary::And | Binary::Or | Binary::Xor => {
+        Binary::Rem | Binary::Shl | Binary::Shr | Binary::And | Binary::Or | Binary::Xor | Binary::JoinWords => {
             unreachable!("{op:?} takes integers")
         }
     }

@@ -8,12 +8,12 @@ use tintype_ir::interval::Interval;
 use super::{Binary, Unary, Word};
 
 impl Word {
-    /// Every value of the type. The bits of an `F32` count as an `I32`.
+    /// Every value of the type. The bits of a float count as an `I32`.
     pub fn interval(self) -> Interval {
         Interval::of_type(match self {
             Word::Bool => Type::Bool,
             Word::U32 => Type::U32,
-            Word::I32 | Word::F32 => Type::I32,
+            Word::I32 | Word::F32 | Word::F64 => Type::I32,
         })
     }
 
@@ -58,7 +58,7 @@ impl Binary {
             Binary::And => left & right,
             Binary::Or => left | right,
             Binary::Xor => left ^ right,
-            Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le | Binary::Math(_) => return None,
+            Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le | Binary::Math(_) | Binary::JoinWords => return None,
         })
     }
 }

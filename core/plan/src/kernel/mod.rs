@@ -6,6 +6,7 @@
 mod builder;
 mod cost;
 pub mod fold;
+pub mod fold_f64;
 mod intervals;
 mod matrix;
 mod shuffle;
@@ -34,6 +35,8 @@ pub enum Word {
     I32,
     U32,
     F32,
+    /// Only in arithmetic. Constants, memories, params, selects and shuffles hold its two words.
+    F64,
 }
 
 impl Word {
@@ -43,23 +46,29 @@ impl Word {
             Word::I32 => "i32",
             Word::U32 => "u32",
             Word::F32 => "f32",
+            Word::F64 => "f64",
         }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Word::F32 | Word::F64)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
-    /// `I32` or `F32`.
+    /// `I32` or a float.
     Neg,
     /// Logical for `Bool`, bitwise for integers.
     Not,
-    /// `I32` (wrapping) or `F32`.
+    /// `I32` (wrapping) or a float.
     Abs,
     /// Integers.
     Count(BitCount),
-    /// `F32`.
+    /// `F32`. The square root takes an `F64` too.
     Math(UnaryMath),
     /// `F32` to an integer (truncating, saturating as WGSL does, and unspecified for NaN), or an integer to `F32`.
+    /// Also any number to `F64`, and an `F64` to a type whose range holds it.
     Convert,
     /// The same bits as another type that isn't `Bool`.
     Bitcast,
@@ -70,6 +79,9 @@ pub enum Unary {
     /// Reduces a number across the subgroup's active lanes, which may be just this one. Two of these in a row reduce
     /// across the same lanes.
     Subgroup(Combine),
+    /// Of an `F64`, as a `U32`.
+    LowWord,
+    HighWord,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,7 +97,7 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
-    /// `F32`, or `U32` by a divisor that is never 0.
+    /// A float, or `U32` by a divisor that is never 0.
     Div,
     /// `U32`, by a divisor that is never 0.
     Rem,
@@ -109,6 +121,8 @@ pub enum Binary {
     Le,
     /// `F32`, and only where WGSL defines the function: `pow` is unspecified unless its base is positive.
     Math(BinaryMath),
+    /// The `F64` whose low and high words are these `U32`s.
+    JoinWords,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -364,6 +378,10 @@ impl Kernel {
 
     pub fn uses_subgroups(&self) -> bool {
         self.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::Subgroup(_), _) | Op::Shuffle { .. }))
+    }
+
+    pub fn uses_f64(&self) -> bool {
+        self.values.iter().any(|value| value.ty == Word::F64)
     }
 
     pub fn private_bytes(&self) -> u64 {

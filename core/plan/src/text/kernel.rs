@@ -222,6 +222,8 @@ impl KernelPrinter<'_> {
             Unary::Bitcast => &format!("as_{}", to.name()),
             Unary::PackHalf => "pack_f16",
             Unary::UnpackHalf => "unpack_f16",
+            Unary::LowWord => "low_word",
+            Unary::HighWord => "high_word",
             Unary::Subgroup(Combine::Add) => "subgroup_add",
             Unary::Subgroup(Combine::Min) => "subgroup_min",
             Unary::Subgroup(Combine::Max) => "subgroup_max",
@@ -236,6 +238,7 @@ impl KernelPrinter<'_> {
         let (sign, [own, on_left, on_right]) = match op {
             Binary::Min => return call("min"),
             Binary::Max => return call("max"),
+            Binary::JoinWords => return call("join_words"),
             Binary::Math(function) => return call(function.name()),
             Binary::Add => ("+", [Sum, Sum, Product]),
             Binary::Sub => ("-", [Sum, Sum, Product]),
@@ -263,7 +266,7 @@ fn literal(ty: Word, bits: u32) -> String {
         // Most large ones are masks.
         Word::U32 if bits >= 0xff00 => format!("{bits:#x}u"),
         Word::U32 => format!("{bits}u"),
-        Word::F32 => format!("{:?}", f32::from_bits(bits)),
+        Word::F32 | Word::F64 => format!("{:?}", f32::from_bits(bits)),
     }
 }
 

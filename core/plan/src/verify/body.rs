@@ -180,6 +180,7 @@ impl<'a> BodyChecker<'a> {
             }
             Op::Select { condition, then, otherwise } => {
                 [self.scalar(condition)?, self.scalar(then)?, self.scalar(otherwise)?] == [Word::Bool, ty, ty]
+                    && ty != Word::F64
             }
             Op::Load { memory, index } => self.access(Access::Load, memory, index)? == ty,
             Op::LoadVector { memory, index } => self.access(Access::LoadVector, memory, index)? == ty,
@@ -190,7 +191,7 @@ impl<'a> BodyChecker<'a> {
             }
             Op::Shuffle { value, source, width } => {
                 self.shuffle(source, width)?;
-                self.scalar(value)? == ty && ty != Word::Bool
+                self.scalar(value)? == ty && types::is_word(ty)
             }
             Op::Bound => return Err("only its own statement may define it".into()),
         };

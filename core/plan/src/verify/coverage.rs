@@ -239,7 +239,7 @@ impl<'a> Trace<'a> {
             return known.clone();
         }
         let Value { op, ty, .. } = self.kernel.values[id];
-        let values = (ty != Word::F32 && depth < MAX_DEPTH).then(|| self.operation(op, ty, depth + 1)).flatten();
+        let values = (!ty.is_float() && depth < MAX_DEPTH).then(|| self.operation(op, ty, depth + 1)).flatten();
         self.steps += self.threads;
         self.values.entry(id).or_insert(values.map(Rc::new)).clone()
     }

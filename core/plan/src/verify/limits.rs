@@ -37,6 +37,7 @@ fn check_binding(Buffer { bytes, role, .. }: &Buffer, limits: &Limits) -> Check 
 
 pub fn check_capabilities(kernel: &Kernel, capabilities: &Capabilities) -> Check {
     ensure!(capabilities.subgroups || !kernel.uses_subgroups(), "subgroups are used, and the device has none");
+    ensure!(capabilities.f64 || !kernel.uses_f64(), "f64 is used, and the device has none");
     ensure!(kernel.tensor_cores() <= capabilities.tensor_cores, "it needs tensor cores that the device lacks");
     for memory in kernel.memories.iter().filter(|memory| (memory.shape, memory.element) == (Shape::Atomic, Word::F32)) {
         ensure!(memory.space.has_float_atomics(capabilities), "float atomics are used, and the device has none");

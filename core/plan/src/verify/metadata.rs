@@ -2,9 +2,9 @@
 //!
 //! No proof rests on these, but hosts, printers and the interpreter index and allocate by them.
 
+use tintype_ir::Scalar;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::limits::{MAX_DIMENSIONS, MAX_SOURCE_BYTES};
-use tintype_ir::{Scalar, Type};
 
 use super::check::{Check, ensure, look_up};
 use crate::{Binary, InputSpec, Kernel, Log, Messages, Op, ParamSpec, Plan, Signature, Splitting};
@@ -43,7 +43,7 @@ fn check_signature(signature: &Signature) -> Check {
 /// Whether it is finite, and its bits are those that the constructors of `Scalar` give.
 fn is_canonical(scalar: Scalar) -> bool {
     let rebuilt = match scalar.ty {
-        Type::F16 | Type::F32 => Scalar::from_f64(scalar.ty, scalar.to_f64()),
+        ty if ty.is_float() => Scalar::from_f64(ty, scalar.to_f64()),
         _ => Scalar::from_i128(scalar.ty, scalar.to_i128()),
     };
     scalar == rebuilt && scalar.to_f64().is_finite()

@@ -60,7 +60,7 @@ impl Obligation {
             Stmt::Let(id) => match kernel.values[id].op {
                 Op::Load { memory, index } => access(memory, index, 1),
                 Op::LoadVector { memory, index } => access(memory, index, 4),
-                Op::Binary(Binary::Div | Binary::Rem, _, divisor) if kernel.values[id].ty != Word::F32 => {
+                Op::Binary(Binary::Div | Binary::Rem, _, divisor) if !kernel.values[id].ty.is_float() => {
                     (divisor, Interval::new(1, u32::MAX.into()), Purpose::Divisor)
                 }
                 Op::Binary(Binary::Shl | Binary::Shr, _, count) => (count, Interval::new(0, 31), Purpose::ShiftCount),
@@ -90,7 +90,7 @@ fn mark_relevant(kernel: &Kernel, block: &[Stmt], is_relevant: &mut [bool]) {
         stmt.inner_blocks().for_each(|inner| mark_relevant(kernel, inner, is_relevant));
         match *stmt {
             Stmt::If { condition, .. } => is_relevant[condition.index()] = true,
-            Stmt::Let(id) if is_relevant[id.index()] && kernel.values[id].ty != Word::F32 => {
+            Stmt::Let(id) if is_relevant[id.index()] && !kernel.values[id].ty.is_float() => {
                 kernel.values[id].op.operands().for_each(|operand| is_relevant[operand.index()] = true);
             }
             _ => {}

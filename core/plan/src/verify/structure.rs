@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::check::{Check, ensure, look_up};
 use super::matrix;
-use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step, Word};
+use super::types::is_word;
+use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step};
 
 /// Hosts may recurse into loops.
 const MAX_LOOP_DEPTH: usize = 16;
@@ -135,7 +136,7 @@ pub fn check_allocation(plan: &Plan) -> Check {
 /// A kernel's params and memories.
 pub fn check_declarations(plan: &Plan, kernel: &Kernel) -> Check {
     ensure!(!kernel.workgroup_size.contains(&0), "a workgroup has no threads");
-    ensure!(kernel.params.iter().all(|param| param.ty != Word::Bool), "a param is a Bool");
+    ensure!(kernel.params.iter().all(|param| is_word(param.ty)), "a param is a Bool or an F64");
     let (count, words) = (kernel.params.len(), plan.signature.uniform_word_count());
     ensure!(count == 0 || count == words, "there are {count} words of params, and the signature has {words}");
     let mut bound = FxHashSet::default();
@@ -147,7 +148,7 @@ pub fn check_declarations(plan: &Plan, kernel: &Kernel) -> Check {
 
 fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -> Check {
     let &Memory { space, element, shape, words, .. } = memory;
-    ensure!(element != Word::Bool, "it holds Bools");
+    ensure!(is_word(element), "it holds Bools or F64s");
     ensure!(words > 0, "it is empty");
     ensure!(!shape.has_vectors() || words.is_multiple_of(4), "{words} words don't make groups of four");
     matrix::check_memory(memory)?;

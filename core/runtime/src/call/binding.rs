@@ -106,6 +106,7 @@ impl Binding {
 
     /// Compiles for all sizes in these ranges.
     pub(crate) fn compile_for_capacity(&self, sizes: &[Interval], target: Limits) -> Result<CapacityPlan, Diagnostic> {
+        target.check_types(self.pipeline.ir())?;
         let options = Options { target, schedule: self.schedule };
         capacity::compile(self.pipeline.ir(), sizes, &self.arguments.params, &options)
     }
@@ -117,6 +118,7 @@ impl Binding {
 
     /// Partitions the run if it is too large for the target.
     pub(crate) fn compile(&self, target: Limits) -> Result<Compiled, Diagnostic> {
+        target.check_types(self.pipeline.ir())?;
         let options = Options { target, schedule: self.schedule };
         let mut compiled =
             partition::compile(self.pipeline.ir(), &self.arguments, &options, |port| self.is_resident[port])?;
@@ -130,7 +132,7 @@ impl Binding {
         let (ir, schedule) = (self.pipeline.ir(), self.schedule);
         let mut warnings: Vec<Diagnostic> = self.pipeline.new_warnings().collect();
         if ir.schedule.is_some() && schedule == ScheduleChoice::File {
-            let target = target.without_quirks().with_watchdog(Watchdog::NONE);
+            let target = target.without_quirks().with_watchdog(Watchdog::NONE).with_f64();
             warnings.extend(partition::check(ir, &self.arguments, &Options { target, schedule })?);
         }
         Ok(warnings)

@@ -12,7 +12,7 @@ use tintype_ir::bounds::StaticParams;
 use tintype_syntax::{Decisions, Imports, SourceMap};
 
 use crate::context::Handlers;
-use crate::{Context, Diagnostic, Error, Outcome, Param, ParamValue, Port, Prints, Size, Span, data_ranges};
+use crate::{Context, Diagnostic, Error, Limits, Outcome, Param, ParamValue, Port, Prints, Size, Span, data_ranges};
 use specialize::Template;
 
 /// A pipeline whose text has no errors. It holds for any sizes, params and device, and is cheap to clone.
@@ -104,6 +104,12 @@ impl Pipeline {
     /// The written schedule's faults that can be found without sizes.
     pub fn check_schedule(&self) -> Vec<Diagnostic> {
         if self.is_unspecialized() { vec![] } else { check_schedule(self.ir()) }
+    }
+
+    /// If it has a type that a device with these limits lacks: the warning for running it on the CPU instead.
+    pub fn needs_cpu(&self, limits: Limits) -> Option<Diagnostic> {
+        let error = limits.check_types(self.ir()).err()?;
+        Some(Diagnostic { message: format!("{}, so the CPU runs this", error.message), ..error }.into_warning())
     }
 
     /// Whether a call could give the param this value.

@@ -140,11 +140,15 @@ impl Runner {
     }
 
     /// Decides whether the reference may take over after `error`, and gives the warnings for that. It may if the device
-    /// was chosen automatically, and the cause is a compiler bug or a loop that the driver would cut short.
+    /// was chosen automatically, and the cause is a compiler bug, a type that the device lacks, or a loop that the
+    /// driver would cut short.
     fn fall_back(&self, binding: &Binding, error: Diagnostic) -> Result<Vec<Diagnostic>, Diagnostic> {
         let target = self.device.limits();
         if !self.device.may_fall_back {
             return Err(error);
+        }
+        if let Some(warning) = binding.pipeline().needs_cpu(target) {
+            return Ok([binding.check_schedule(target)?, vec![warning]].concat());
         }
         if fallback::may_work_around(&error) {
             return Ok(vec![fallback::warning(error, "the reference back end ran it on the CPU")]);

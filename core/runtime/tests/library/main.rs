@@ -5,6 +5,7 @@ mod buffers;
 mod cache;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
+mod doubles;
 mod handlers;
 mod hosts;
 mod interop;

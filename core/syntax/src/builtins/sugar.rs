@@ -1,7 +1,7 @@
 //! The built-in functions that have no IR node, each expanded to the operations that define it.
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Scalar, Type, UnaryMath, UnaryOp};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, Scalar, UnaryMath, UnaryOp};
 
 use crate::operator::Operator;
 use crate::typeck::{IrBuilder, Operand, TypeResult};
@@ -18,7 +18,7 @@ pub fn hypot(builder: &mut IrBuilder, args: &[ExprId], span: Span) -> ExprId {
 
 /// `a * (1 - t) + b * t`, which is exact at both ends.
 pub fn lerp(builder: &mut IrBuilder, args: &[ExprId], span: Span) -> ExprId {
-    let one = builder.push_scalar(Scalar::from_f64(Type::F32, 1.0), span);
+    let one = builder.push_scalar(Scalar::from_f64(builder.pipeline.exprs[args[0]].ty, 1.0), span);
     let complement = builder.push_binary(BinaryOp::Sub, one, args[2], span);
     let from = builder.push_binary(BinaryOp::Mul, args[0], complement, span);
     let to = builder.push_binary(BinaryOp::Mul, args[1], args[2], span);
@@ -72,6 +72,6 @@ pub fn is_finite(builder: &mut IrBuilder, args: &[ExprId], span: Span) -> ExprId
 
 fn compare_with_infinity(builder: &mut IrBuilder, op: BinaryOp, value: ExprId, span: Span) -> ExprId {
     let magnitude = builder.push_unary(UnaryOp::Abs, value, span);
-    let infinity = builder.push_scalar(Scalar::from_f64(Type::F32, f64::INFINITY), span);
+    let infinity = builder.push_scalar(Scalar::from_f64(builder.pipeline.exprs[value].ty, f64::INFINITY), span);
     builder.push_binary(op, magnitude, infinity, span)
 }

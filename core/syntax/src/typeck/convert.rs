@@ -70,7 +70,7 @@ impl IrBuilder {
     pub fn expect_integer(&self, operand: Operand, what: &str) -> TypeResult<()> {
         let hint = match self.type_of(operand) {
             Type::Bool => "cast it: `i32(...)` of a `bool` is 0 or 1",
-            Type::F16 | Type::F32 => "cast it: `i32(...)` truncates, and `i32(floor(...))` rounds down",
+            ty if ty.is_float() => "cast it: `i32(...)` truncates, and `i32(floor(...))` rounds down",
             _ => return Ok(()),
         };
         let message = format!("{what} must be an integer, and this is `{}`", self.type_of(operand));
@@ -172,6 +172,7 @@ impl IrBuilder {
 fn promoted_type(left: Type, right: Type) -> Type {
     let is_signed = left.is_signed_integer() || right.is_signed_integer();
     match (left, right) {
+        (Type::F64, _) | (_, Type::F64) => Type::F64,
         (Type::F32, _) | (_, Type::F32) => Type::F32,
         (Type::F16, _) | (_, Type::F16) => Type::F16,
         _ => Type::integer(left.bits().max(right.bits()), is_signed),
@@ -181,8 +182,9 @@ fn promoted_type(left: Type, right: Type) -> Type {
 fn checked_conversion(value: Constant, ty: Type, span: Span) -> TypeResult<Scalar> {
     value.fit(ty).ok_or_else(|| {
         let error = Diagnostic::overflow(span, format!("{value} doesn't fit `{ty}`"));
-        let wider_type =
-            [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32].into_iter().find(|&wider| {
+        let wider_type = [Type::U16, Type::I16, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64]
+            .into_iter()
+            .find(|&wider| {
                 (wider.bits() >= ty.bits() || wider.is_float())
                     && (wider.is_float() || !ty.is_float())
                     && value.fit(wider).is_some()

@@ -93,7 +93,7 @@ fn table_bytes(schedule: &Schedule, pricing: &Pricing, func: FuncId) -> f32 {
     let (definition, region) = (schedule.func(func), pricing.profile(func).region.iter().enumerate());
     let is_sum = |&component: &usize| {
         let mut stages = 1..definition.stages.len();
-        definition.types[component].is_float()
+        definition.types[component].computes_in_f32()
             && stages.any(|it| schedule.pipeline.addends(func, it, component).is_some())
     };
     let words = definition.words() + (0..definition.types.len()).filter(is_sum).count();

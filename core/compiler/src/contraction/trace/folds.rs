@@ -43,7 +43,7 @@ impl Tracer<'_> {
     pub(super) fn reduction(&mut self, scope: &Scope, expr: ExprId, id: ReductionId) -> Traced {
         let exprs = &self.schedule.pipeline.exprs;
         let reduction = &exprs.reductions[id];
-        let is_one_float = reduction.values.len() == 1 && exprs[expr].ty.is_float();
+        let is_one_float = reduction.values.len() == 1 && exprs[expr].ty.computes_in_f32();
         let written = Written {
             source: FoldSource::Reduction(id),
             expr,
@@ -74,7 +74,7 @@ impl Tracer<'_> {
         if let Some([only]) = accumulations(pipeline, func, stage).as_deref()
             && let [(value, is_subtracted)] = only.terms[..]
             && is_pointwise
-            && definition.types[0].is_float()
+            && definition.types[0].computes_in_f32()
         {
             (written.values, written.op) = (vec![value], Some((only.op, is_subtracted)));
         }

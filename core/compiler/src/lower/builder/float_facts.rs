@@ -48,7 +48,7 @@ impl Builder {
                 let number = f32::from_bits(bits);
                 (!number.is_nan(), number >= 0.0, Some(Range::point(number.into())))
             }
-            Op::Unary(Unary::Convert, a) => {
+            Op::Unary(Unary::Convert, a) if !self.ty(a).is_float() => {
                 (true, false, Some(Range::new(self.range(a).lo as f64, self.range(a).hi as f64)))
             }
             Op::Unary(Unary::Math(UnaryMath::Sin | UnaryMath::Cos), a) => {

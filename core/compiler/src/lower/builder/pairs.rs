@@ -1,9 +1,9 @@
-//! Handles for 64-bit integers, each of which stands for a pair of words.
+//! Handles for 64-bit values, each of which stands for a pair of words.
 //!
 //! A handle lets the walk treat every value as one `ValueId`. No statement ever mentions a handle, only its words.
 
 use tintype_ir::interval::Interval;
-use tintype_plan::{Binary, Op, ValueId, Word};
+use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 use super::Builder;
 
@@ -31,6 +31,21 @@ impl Builder {
         let handle = self.pair([value, sign]);
         self.pairs.entry(handle).and_modify(|pair| pair.source = Some(value));
         handle
+    }
+
+    /// The pair that holds an `F64`.
+    pub fn split_f64(&mut self, value: ValueId) -> ValueId {
+        let words = [Unary::LowWord, Unary::HighWord].map(|op| self.convert(op, value, Word::U32));
+        self.pair(words)
+    }
+
+    /// The `F64` that a pair holds.
+    pub fn join_f64(&mut self, pair: ValueId) -> ValueId {
+        let [low, high] = self.halves(pair);
+        match (self.op(low), self.op(high)) {
+            (Op::Unary(Unary::LowWord, whole), Op::Unary(Unary::HighWord, same)) if whole == same => whole,
+            _ => self.intern(Op::Binary(Binary::JoinWords, low, high), Word::F64),
+        }
     }
 
     pub fn is_pair(&self, value: ValueId) -> bool {

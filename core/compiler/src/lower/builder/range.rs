@@ -18,8 +18,8 @@ impl Builder {
     pub(super) fn range_of_op(&self, op: Op, ty: Word) -> Interval {
         let exact = match op {
             Op::Const(bits) if ty != Word::F32 => Some(Interval::point(ty.integer(bits))),
-            _ if matches!(ty, Word::F32 | Word::Bool) => None,
-            Op::Unary(op, a) => op.interval(|| (self.ty(a) != Word::F32).then(|| self.range(a))),
+            _ if matches!(ty, Word::F32 | Word::F64 | Word::Bool) => None,
+            Op::Unary(op, a) => op.interval(|| (!self.ty(a).is_float()).then(|| self.range(a))),
             Op::Binary(op, a, b) => op.interval(self.range(a), self.range(b)),
             Op::Select { then, otherwise, .. } => Some(self.range(then).union(self.range(otherwise))),
             _ => None,

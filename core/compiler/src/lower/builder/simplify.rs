@@ -3,7 +3,8 @@
 //! Integer results are exact. Float identities ignore the sign of zero, and `x * 0` is 0 whatever `x` is.
 
 use tintype_ir::interval::Interval;
-use tintype_plan::{Binary, Op, Unary, ValueId, Word, fold};
+use tintype_ir::{Scalar, Type};
+use tintype_plan::{Binary, Op, Unary, ValueId, Word, fold, fold_f64};
 
 use super::Builder;
 use super::constraints::Constraint;
@@ -29,6 +30,13 @@ impl Builder {
     /// A unary operation that gives another type.
     pub fn convert(&mut self, op: Unary, a: ValueId, to: Word) -> ValueId {
         match self.values[a].op {
+            Op::Const(bits) if to == Word::F64 => {
+                let bits = fold_f64::unary(op, self.ty(a), to, bits.into());
+                let pair = self.scalar(Scalar { ty: Type::F64, bits });
+                self.join_f64(pair)
+            }
+            Op::Binary(Binary::JoinWords, low, _) if op == Unary::LowWord => low,
+            Op::Binary(Binary::JoinWords, _, high) if op == Unary::HighWord => high,
             Op::Const(bits) => self.constant(to, fold::unary(op, self.ty(a), to, bits)),
             Op::Unary(Unary::UnpackHalf, half) if op == Unary::PackHalf => self.binary_imm(Binary::And, half, 0xffff),
             _ => self.intern(Op::Unary(op, a), to),
@@ -100,6 +108,7 @@ impl Builder {
         }
         let simpler = match self.ty(a) {
             Word::F32 => self.simplify_float(op, a, b),
+            Word::F64 => None,
             _ => self.simplify_integer(op, a, b),
         };
         simpler.unwrap_or_else(|| self.intern(Op::Binary(op, a, b), ty))

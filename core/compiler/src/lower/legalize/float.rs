@@ -5,7 +5,7 @@
 
 use std::f32::consts::TAU;
 
-use tintype_ir::{BinaryMath, UnaryMath};
+use tintype_ir::{BinaryMath, BinaryOp, UnaryMath};
 use tintype_plan::{Binary, Op, Unary, ValueId, Word};
 
 use crate::lower::builder::Builder;
@@ -18,6 +18,9 @@ const EXPONENT_MASK: i64 = 0x7f80_0000;
 
 impl Builder {
     pub fn is_nan(&mut self, value: ValueId) -> ValueId {
+        if self.is_pair(value) {
+            return self.is_f64_nan(value);
+        }
         if self.float_facts(value).is_never_nan {
             return self.boolean(false);
         }
@@ -26,6 +29,9 @@ impl Builder {
     }
 
     pub fn is_finite(&mut self, value: ValueId) -> ValueId {
+        if self.is_pair(value) {
+            return self.is_f64_finite(value);
+        }
         let magnitude = self.magnitude_bits(value);
         self.binary_imm(Binary::Lt, magnitude, EXPONENT_MASK)
     }
@@ -88,6 +94,9 @@ impl Builder {
 
     /// `a / b`, exact if that is an integer. A device multiplies by a reciprocal, and may fall just short.
     pub fn exact_quotient(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if self.is_pair(a) {
+            return self.exact_f64_quotient(a, b);
+        }
         let quotient = self.binary(Binary::Div, a, b);
         if self.is_const(quotient) || self.is_power_of_two(b) {
             return quotient;
@@ -109,6 +118,9 @@ impl Builder {
 
     /// `sqrt(square)`, exact if that is an integer.
     pub fn exact_sqrt(&mut self, square: ValueId) -> ValueId {
+        if self.is_pair(square) {
+            return self.exact_f64_sqrt(square);
+        }
         let root = self.unary(Unary::Math(UnaryMath::Sqrt), square);
         let nearest = self.unary(Unary::Math(UnaryMath::Round), root);
         let again = self.binary(Binary::Mul, nearest, nearest);
@@ -118,6 +130,9 @@ impl Builder {
 
     /// `pow(base, exponent)`, exact if both are integers and it is below 2^24.
     pub fn exact_pow(&mut self, base: ValueId, exponent: ValueId) -> ValueId {
+        if self.is_pair(base) {
+            return self.f64_binary(BinaryOp::Math(BinaryMath::Pow), base, exponent);
+        }
         let general = self.pow(base, exponent);
         if self.is_const(exponent) {
             return general;

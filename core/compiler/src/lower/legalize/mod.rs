@@ -1,10 +1,12 @@
 //! Legalization: the language's types and operations in terms of the kernel IR's, which are WGSL's on 32-bit scalars.
 //!
 //! A narrow integer is promoted to an `I32`, and is always within its type's range. An `f16` is an `F32` that is
-//! rounded at casts. A 64-bit integer is expanded into a [pair](int64) of `U32`s. Where WGSL leaves a result open, such
+//! rounded at casts. A 64-bit integer is expanded into a [pair](int64) of `U32`s, and so is an [`f64`](double).
+//! Where WGSL leaves a result open, such
 //! as for an overflowing conversion or a long shift, the emitted code gives the language's.
 
 mod compensated;
+mod double;
 mod float;
 mod float_to_int;
 mod int64;
@@ -23,7 +25,7 @@ use super::builder::Builder;
 pub fn register_word(ty: Type) -> Word {
     match ty {
         Type::Bool => Word::Bool,
-        Type::U32 | Type::U64 | Type::I64 => Word::U32,
+        Type::U32 | Type::U64 | Type::I64 | Type::F64 => Word::U32,
         Type::F16 | Type::F32 => Word::F32,
         _ => Word::I32,
     }
@@ -55,6 +57,8 @@ impl Builder {
             return value;
         }
         let converted = match (register_word(from), register_word(to)) {
+            _ if to == Type::F64 => return self.cast_to_f64(value, from),
+            _ if from == Type::F64 => return self.cast_from_f64(value, to),
             _ if to.is_64_bit() => return self.cast_to_int64(value, from, to),
             _ if from.is_64_bit() => return self.cast_from_int64(value, from, to),
             (Word::F32, Word::Bool) => {
@@ -83,6 +87,7 @@ impl Builder {
 
     pub fn apply_unary(&mut self, op: UnaryOp, value: ValueId, ty: Type) -> ValueId {
         let result = match op {
+            _ if ty == Type::F64 => self.f64_unary(op, value),
             _ if ty.is_64_bit() => self.int64_unary(op, value, ty),
             UnaryOp::Neg if ty == Type::U32 => {
                 let zero = self.uint(0);
@@ -106,6 +111,7 @@ impl Builder {
     /// `ty` is the type of `a`.
     pub fn apply_binary(&mut self, op: BinaryOp, a: ValueId, b: ValueId, ty: Type) -> ValueId {
         match op {
+            _ if ty == Type::F64 => self.f64_binary(op, a, b),
             _ if ty.is_64_bit() => self.int64_binary(op, a, b, ty),
             BinaryOp::Add => self.modular(Binary::Add, a, b, ty),
             BinaryOp::Sub => self.modular(Binary::Sub, a, b, ty),

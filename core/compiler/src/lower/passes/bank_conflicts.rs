@@ -151,6 +151,7 @@ impl ThreadValues {
                 Some(threads.map(|thread| thread / stride % size[usize::from(axis)]).collect())
             }
             Op::Unary(Unary::Bitcast, operand) => self.get(kernel, operand, depth),
+            Op::Binary(Binary::JoinWords, ..) => None,
             Op::Binary(op, left, right) => self.get(kernel, left, depth).and_then(|lefts| {
                 let (ty, rights) = (kernel.values[left].ty, self.get(kernel, right, depth)?);
                 Some(lefts.iter().zip(rights.iter()).map(|(&left, &right)| fold::binary(op, ty, left, right)).collect())

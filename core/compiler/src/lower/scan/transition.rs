@@ -201,7 +201,8 @@ impl Monoid<'_> {
         let mut state: Values = match &transition.matrix[..] {
             [] => state.into(),
             &[factor] if self.algebra.decays && !transition.is_step => {
-                let (decayed, is_finite) = (build.binary(Binary::Mul, factor, state[0]), build.is_finite(state[0]));
+                let (decayed, is_finite) =
+                    (build.apply_binary(BinaryOp::Mul, factor, state[0], self.algebra.ty), build.is_finite(state[0]));
                 Values::from_elem(build.select(is_finite, decayed, state[0]), 1)
             }
             matrix => matrix.chunks(state.len()).map(|row| self.dot(build, row, state)).collect(),

@@ -120,7 +120,7 @@ impl Lowerer<'_> {
         let first_word = params[..param.index()].iter().map(|param| param.ty.words()).sum();
         let value = self.build.param(first_word, uniform_word(ty));
         match ty {
-            Type::I64 | Type::U64 => {
+            _ if ty.is_64_bit() => {
                 let high = self.build.param(first_word + 1, uniform_word(ty));
                 self.build.pair([value, high])
             }

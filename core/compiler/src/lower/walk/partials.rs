@@ -50,7 +50,7 @@ pub(super) struct Partials {
 impl Partials {
     fn has_subtotal(&self, component: usize) -> bool {
         let is_sum = matches!(&self.merge, Merge::Fold(ops) if ops[component] == BinaryOp::Add);
-        is_sum && self.is_speculatable && self.identity[component].ty.is_64_bit()
+        is_sum && self.is_speculatable && self.identity[component].ty.is_int64()
     }
 
     /// Binds the loops over the results to the one of this number.

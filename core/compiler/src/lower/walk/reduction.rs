@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         // In a long float sum the accumulator is the residual of a compensated sum, whose value is in `totals`.
         let is_long_sum = reduction.kind == ReductionKind::Sum && count > MAX_UNCOMPENSATED_ADDITIONS;
         let compensated: Vec<usize> =
-            (0..accumulators.len()).filter(|&it| is_long_sum && active.identity[it].ty.is_float()).collect();
+            (0..accumulators.len()).filter(|&it| is_long_sum && active.identity[it].ty.computes_in_f32()).collect();
         let totals =
             if compensated.is_empty() { Vec::new() } else { self.accumulators(active, level + reduction.loops.len())? };
 

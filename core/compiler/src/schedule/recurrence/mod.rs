@@ -132,9 +132,11 @@ impl Algebra {
         self.reset.is_none() && self.matrix.is_empty() && self.links.len() == 1
     }
 
-    /// In segments or not.
+    /// Whether it is a sum, in segments or not, that needs compensating. One of `f64`s doesn't.
     pub fn is_float_sum(&self) -> bool {
-        self.ty.is_float() && self.matrix.is_empty() && matches!(self.links[..], [Link { op: BinaryOp::Add, .. }])
+        self.ty.computes_in_f32()
+            && self.matrix.is_empty()
+            && matches!(self.links[..], [Link { op: BinaryOp::Add, .. }])
     }
 }
 

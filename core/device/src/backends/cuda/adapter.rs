@@ -92,6 +92,7 @@ impl CudaAdapter {
                 _ => Some(TensorCores::Mma),
             };
             (target.capabilities.float_atomics, target.capabilities.workgroup_float_atomics) = (true, true);
+            target.capabilities.f64 = true;
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };
         let properties = Properties { info, device_type: self.device_type(), address, notice: None, target };

@@ -13,6 +13,9 @@ use crate::adapter::{
 use crate::backend::Pending;
 use crate::backends::NOT_ON_THIS_PLATFORM;
 
+/// Shaders reach the words of an `f64` through a `u64`.
+const F64_FEATURES: wgpu::Features = wgpu::Features::SHADER_F64.union(wgpu::Features::SHADER_INT64);
+
 /// wgpu's APIs that can run kernels.
 pub(crate) const APIS: [(BackendKind, wgpu::Backend); 4] = [
     (BackendKind::Vulkan, wgpu::Backend::Vulkan),
@@ -64,6 +67,8 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue, limits: LimitsPolicy) -> 
     target.capabilities.float_atomics = limits == LimitsPolicy::Device
         && backend == BackendKind::Vulkan
         && device.features().contains(wgpu::Features::SHADER_FLOAT32_ATOMIC);
+    target.capabilities.f64 =
+        limits == LimitsPolicy::Device && backend == BackendKind::Vulkan && device.features().contains(F64_FEATURES);
     target.capabilities.tensor_cores = tensor_cores::of(&device, &target.capabilities);
     target.speed = device_type.preset(&description(&device, &adapter));
     if adapter.name.starts_with("llvmpipe") {
@@ -110,7 +115,8 @@ pub fn descriptor(adapter: &wgpu::Adapter, limits: LimitsPolicy) -> wgpu::Device
             & (wgpu::Features::TIMESTAMP_QUERY
                 | wgpu::Features::PIPELINE_CACHE
                 | wgpu::Features::SUBGROUP
-                | wgpu::Features::SHADER_FLOAT32_ATOMIC),
+                | wgpu::Features::SHADER_FLOAT32_ATOMIC
+                | F64_FEATURES),
         required_limits: limits.clamp(adapter.limits()),
         ..Default::default()
     };

@@ -94,7 +94,13 @@ impl<'a> Phases<'a> {
         let mut reloads = Reloads::default();
         for (value, words) in live.into_iter().zip(words) {
             let ty = code.kernel.values[value].ty;
-            let scalars: Vec<ValueId> = words.into_iter().map(|word| self.spills.restore(code, word, ty)).collect();
+            let scalars: Vec<ValueId> = match words[..] {
+                [low, high] if ty == Word::F64 => {
+                    let [low, high] = [low, high].map(|word| self.spills.restore(code, word, Word::U32));
+                    vec![code.value(Op::Binary(Binary::JoinWords, low, high), ty)]
+                }
+                _ => words.into_iter().map(|word| self.spills.restore(code, word, ty)).collect(),
+            };
             self.phase_local.extend(&scalars);
             reloads.insert(value, scalars);
         }
@@ -105,6 +111,9 @@ impl<'a> Phases<'a> {
         let (op, ty) = (code.kernel.values[value].op, code.kernel.values[value].ty);
         let scalars = match op {
             Op::LoadVector { .. } => (0..4).map(|lane| code.value(Op::Lane { vector: value, lane }, ty)).collect(),
+            _ if ty == Word::F64 => {
+                [Unary::LowWord, Unary::HighWord].map(|op| code.value(Op::Unary(op, value), Word::U32)).into()
+            }
             _ => vec![value],
         };
         scalars.into_iter().map(|scalar| self.spills.save(code, scalar)).collect()

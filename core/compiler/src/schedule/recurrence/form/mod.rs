@@ -95,7 +95,8 @@ impl Schedule {
         algebra.has_constant_matrix = matches!(algebra.matrix[..], [only] if is_constant(only))
             && algebra.reset.is_none()
             && !algebra.links.is_empty();
-        Some(algebra)
+        // Only an `f32` has its exponent kept apart.
+        Some(algebra).filter(|algebra| ty != Type::F64 || !algebra.has_exponent())
     }
 }
 

@@ -9,6 +9,8 @@ use crate::shell;
 
 /// A software driver takes about a minute to compile its kernels. `long_stencil_chain` is of the same kind.
 const SLOW_TO_COMPILE: &str = "apps/stencil_chain.tin";
+/// A folder of this name holds files that cases import.
+const IMPORTED_FILES: &str = "lib";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Coverage {
@@ -35,6 +37,7 @@ pub fn all_in(folders: &[&str]) -> Result<Vec<PathBuf>> {
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
             match entry?.path() {
+                path if path.ends_with(IMPORTED_FILES) => {}
                 path if path.is_dir() => folders.push(path),
                 path if path.extension() == Some("tin".as_ref()) => {
                     cases.push(path.strip_prefix(shell::root())?.to_owned())

@@ -138,11 +138,13 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, c
     let mut checker = command(python, "tests/conformance/conformance.py check");
     checker.arg(binary);
     let mut cases = match flags {
-        _ if backend.ends_with("reference") => cases::all_in(&["conformance", "numbers"])?,
+        _ if backend.ends_with("reference") => {
+            cases::all_in(&["conformance", "numbers", "language", "f64", "library"])?
+        }
         // The cases on numbers have totals that are too long for the naive schedule's one thread.
-        "--schedule naive" => coverage.cases(&["conformance"], 2)?,
-        "--limits webgpu" => coverage.cases(&["conformance", "numbers"], 2)?,
-        _ => coverage.cases(&["conformance", "numbers"], 1)?,
+        "--schedule naive" => coverage.cases(&["conformance", "language", "f64"], 2)?,
+        "--limits webgpu" => [coverage.cases(&["conformance", "numbers"], 2)?, cases::all_in(&["language"])?].concat(),
+        _ => coverage.cases(&["conformance", "numbers", "language", "f64", "library"], 1)?,
     };
     // A software driver takes seconds over each, so it gets the first nine, once. The plan interpreter has the others.
     cases.extend(cases::all_in(&["workloads"])?.into_iter().filter(|case| {
@@ -188,7 +190,7 @@ fn halide(coverage: Coverage) -> Result<()> {
 
 fn browser(coverage: Coverage) -> Result<()> {
     setup::x_server()?;
-    let cases = env::join_paths(coverage.cases(&["conformance", "numbers"], 3)?)?;
+    let cases = env::join_paths(coverage.cases(&["conformance", "numbers", "language"], 3)?)?;
     in_browser(command("npm", "test").env("TINTYPE_CASES", cases).env("FIREFOX", setup::firefox()?))
 }
 

@@ -21,5 +21,6 @@ pub fn cuda_source(binary: &Path, coverage: Coverage) -> Result<()> {
 }
 
 fn cases(coverage: Coverage, stride: usize) -> Result<Vec<PathBuf>> {
-    Ok([coverage.cases(&["conformance", "numbers"], stride)?, cases::all_in(&["platforms"])?].concat())
+    Ok([coverage.cases(&["conformance", "numbers", "language"], stride)?, cases::all_in(&["platforms", "f64"])?]
+        .concat())
 }

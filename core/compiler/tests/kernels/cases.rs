@@ -6,7 +6,7 @@ use tintype_ir::arguments::{self, NamedArguments, ParamValue};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
-use tintype_ir::{Arguments, FuncId, Input, Pipeline, Scalar, Type};
+use tintype_ir::{Arguments, FuncId, Input, Pipeline, Scalar};
 use tintype_plan::{Target, Verified};
 
 #[derive(Clone)]
@@ -123,7 +123,7 @@ impl CaseRun {
         let mut lines = headers(&self.source, "data").map(|line| line.split(' ').collect::<Vec<_>>());
         match (lines.find(|words| words[0] == func.name), func.types[0]) {
             (Some(words), _) => (words[1].parse().unwrap(), words[2].parse().unwrap()),
-            (None, Type::F16 | Type::F32) => (0.0, 1.0),
+            (None, ty) if ty.is_float() => (0.0, 1.0),
             (None, ty) => (Scalar::lowest(ty).to_f64(), Scalar::highest(ty).to_f64()),
         }
     }

@@ -40,8 +40,12 @@ impl Failure {
     }
 
     /// Prefixes each message with the name of a batch's file.
-    pub fn about(mut self, file: &Path) -> Self {
-        self.diagnostics.iter_mut().for_each(|each| each.message = format!("{}: {}", file.display(), each.message));
+    pub fn about(self, file: &Path) -> Self {
+        self.prefixed(&format!("{}: ", file.display()))
+    }
+
+    pub fn prefixed(mut self, prefix: &str) -> Self {
+        self.diagnostics.iter_mut().for_each(|each| each.message.insert_str(0, prefix));
         self
     }
 

@@ -1,4 +1,4 @@
-//! Arrays to and from the bytes of images, .npy files and .cube tables; and share links.
+//! Arrays to and from the bytes of images, .npy files and tables; and share links.
 //!
 //! It takes and returns bytes, so it touches no file system. `tintype-runtime` exports it as `files` and `link`.
 //!
@@ -10,6 +10,8 @@
 //! | `codecs` | Each format's bytes |
 //! | `format`, `metadata` | What each format can hold, and what an output inherits from the inputs |
 //! | `picture` | Pages to the array that an input declares, and an output's array to pages |
+//! | `stack` | Several files as one input |
+//! | `table` | Results as CSV and JSON |
 //! | [`link`] | Share links, and the sample data that they name |
 
 mod codecs;
@@ -19,6 +21,8 @@ pub mod link;
 mod metadata;
 mod picture;
 mod raster;
+mod stack;
+mod table;
 mod tags;
 #[cfg(test)]
 mod tests;
@@ -27,32 +31,103 @@ use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Extent, Port, Type};
 
-use codecs::{cube, npy};
+pub use codecs::dump::DumpFormat;
+use codecs::{csv, cube, dump, npy};
 use error::{FileError, catch_panic};
 pub use format::{Format, WriteOptions};
 pub use metadata::{Decoded, Metadata};
 pub use picture::FrameConversion;
 use raster::{samples, shape};
+pub use stack::{Stack, natural_order};
+pub use table::{Sheet, Table, TableFormat};
 pub use tags::{DisplayTransform, Profile};
 
 /// How the names of the images and arrays that [`read`] takes usually end.
-pub const EXTENSIONS: [&str; 11] = ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp", "gif", "exr", "hdr", "npy"];
+pub const EXTENSIONS: [&str; 15] =
+    ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp", "gif", "exr", "hdr", "pbm", "pgm", "ppm", "pnm", "npy"];
+/// The same for its other files: matrices, look-up tables and sensor dumps.
+pub const OTHER_EXTENSIONS: [&str; 5] = ["csv", "tsv", "cube", "raw", "bin"];
 
-/// Reads the contents of a file, whatever its name, as data for `input`. Errors name it as `file_name`.
+/// What [`read_with`] can't tell from a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReadOptions<'a> {
+    /// One page or frame, from 0, of a file that has several. Without it the input must take them all.
+    pub page: Option<usize>,
+    /// For a file with no header: the values of the sizes among the input's extents.
+    pub sizes: &'a [(String, i32)],
+    /// For a file with no header. The default is the input's type or, by the file's length, `u8` or `u16`.
+    pub dump: Option<DumpFormat>,
+}
+
+/// Reads a file as data for `input`. `file_name` is for errors, and to tell the formats that have no magic number.
 ///
 /// `page` chooses one page or frame, from 0, of a file that has several. Without it the input must take them all.
 pub fn read(bytes: &[u8], input: &Port, file_name: &str, page: Option<usize>) -> Result<Decoded, Diagnostic> {
+    read_with(bytes, input, file_name, ReadOptions { page, ..ReadOptions::default() })
+}
+
+/// As [`read`], with all the options.
+pub fn read_with(bytes: &[u8], input: &Port, file_name: &str, options: ReadOptions) -> Result<Decoded, Diagnostic> {
     let decoded = catch_panic(|| {
         if bytes.starts_with(npy::MAGIC) {
-            Ok(Decoded { array: npy::decode(bytes, input)?, metadata: Metadata::of_array(input) })
+            return Ok(Decoded { array: npy::decode(bytes, input)?, metadata: Metadata::of_array(input) });
         } else if cube::is_cube(bytes) {
-            cube::decode(bytes, input).map(Decoded::from)
-        } else {
-            picture::read(codecs::open(bytes)?, input, page)
+            return cube::decode(bytes, input).map(Decoded::from);
+        } else if has_extension(file_name, &csv::EXTENSIONS) {
+            return csv::decode(bytes, input).map(Decoded::from);
+        }
+        // A dump's first samples may happen to spell a magic number, so one of the right length comes first.
+        let as_dump = || dump::decode(bytes, input, options.sizes, options.dump);
+        let is_stated = options.dump.is_some() && !has_extension(file_name, &EXTENSIONS);
+        let not_a_dump = match (is_stated || has_extension(file_name, &dump::EXTENSIONS)).then(as_dump) {
+            Some(Ok(decoded)) => return Ok(decoded),
+            other => other,
+        };
+        match (codecs::open(bytes), not_a_dump) {
+            (Some(pages), _) => picture::read(pages?, input, options.page),
+            (None, Some(error)) => error,
+            (None, None) if csv::starts_with_numbers(bytes) => csv::decode(bytes, input).map(Decoded::from),
+            (None, None) if options.sizes.is_empty() => Err(codecs::unknown_format()),
+            (None, None) => as_dump(),
         }
     });
     decoded
         .map_err(|error| error.into_diagnostic(format!("can't read {file_name} as the input `{}`", input.name), input))
+}
+
+/// Reads a file that no input describes, with its samples as stored. An image is `[W, H, C, N]`, and a CSV has two
+/// dimensions.
+pub fn read_undeclared(bytes: &[u8], file_name: &str, page: Option<usize>) -> Result<Decoded, Diagnostic> {
+    let widest = Type::ALL.into_iter().filter(|ty| ty.is_float()).max_by_key(|ty| ty.bytes()).unwrap_or(Type::F32);
+    let decoded = catch_panic(|| {
+        if bytes.starts_with(npy::MAGIC) {
+            npy::decode(bytes, &shape::undeclared(npy::stored_type(bytes)?.unwrap_or(widest), 0)).map(Decoded::from)
+        } else if has_extension(file_name, &csv::EXTENSIONS) {
+            csv::decode(bytes, &shape::undeclared(widest, 2)).map(Decoded::from)
+        } else {
+            let unknown = || FileError::Invalid("it is not an image, a .npy file or a .csv file".into());
+            picture::read_undeclared(codecs::open(bytes).ok_or_else(unknown)??, page)
+        }
+    });
+    decoded.map_err(|(FileError::Invalid(cause) | FileError::Mismatch { cause, .. })| {
+        Diagnostic::file(None, format!("can't read {file_name}: {cause}"))
+    })
+}
+
+/// Whether `text` is a list for [`read_list`], and not the name of a file.
+pub fn is_list(text: &str) -> bool {
+    csv::is_list(text)
+}
+
+/// Numbers as they are typed, as data for `input`: `2,1,1.5`, with `;` between rows.
+pub fn read_list(text: &str, input: &Port) -> Result<Array, Diagnostic> {
+    csv::decode_list(text, input)
+        .map_err(|error| error.into_diagnostic(format!("can't take `{text}` as the input `{}`", input.name), input))
+}
+
+/// Whether a file's name ends in one of these, in either case.
+pub fn has_extension(file_name: &str, extensions: &[&str]) -> bool {
+    file_name.rsplit_once('.').is_some_and(|(_, ending)| extensions.iter().any(|it| ending.eq_ignore_ascii_case(it)))
 }
 
 /// The extents of the array in a `.npy` file, from as much of its start as holds the header.

@@ -105,6 +105,12 @@ impl Metadata {
         self.matte.as_ref()?.to_array()
     }
 
+    /// For an input that is an image: the numbers that stand for black and white in its file. `None` for 32- and 64-bit
+    /// integers, which are no shades.
+    pub fn levels(&self) -> Option<[f64; 2]> {
+        self.encoding.filter(|it| self.is_of_image() && !it.is_wide()).map(|it| [it.black, it.white])
+    }
+
     /// Whether alpha is premultiplied.
     pub fn is_associated(&self) -> bool {
         self.matte.as_ref().map(|matte| matte.alpha).or(self.alpha) == Some(Alpha::Associated)

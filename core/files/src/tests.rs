@@ -9,7 +9,15 @@ use super::*;
 fn port(ty: Type, extents: &str) -> Port {
     let extent = |text: &str| text.parse().map_or_else(|_| Extent::Size(text.into()), Extent::Number);
     let extents = extents.split_whitespace().map(extent).collect();
-    Port { name: "img".into(), span: Span::default(), ty, extents, has_default: false, fed_by: None }
+    Port {
+        name: "img".into(),
+        span: Span::default(),
+        ty,
+        extents,
+        has_default: false,
+        fed_by: None,
+        is_as_stored: false,
+    }
 }
 
 fn array(ty: Type, extents: &[usize], values: &[f64]) -> Array {

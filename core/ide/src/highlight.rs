@@ -73,6 +73,8 @@ fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Hi
         // Contextual keywords.
         (_, "from") if next.is_some_and(|next| next.kind == TokenKind::Name) => Highlight::Keyword,
         (_, "else") if matches!(after, "{" | "if") => Highlight::Keyword,
+        (_, "as" | "rows") if previous.is_some_and(Token::ends_operand) => Highlight::Keyword,
+        (_, "stored") if before == "as" => Highlight::Keyword,
         (_, "auto") if before == "schedule" => Highlight::Keyword,
         (TokenKind::Name, name) if Type::from_name(name.trim_end_matches("_sat")).is_some() => Highlight::Type,
         (TokenKind::Name, _) if after == "(" => Highlight::Call,

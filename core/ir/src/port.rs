@@ -28,6 +28,8 @@ pub struct Port {
     pub has_default: bool,
     /// For an input: the index of the output whose last frame it holds in an animation.
     pub fed_by: Option<usize>,
+    /// For an input: whether a file's samples are taken as the numbers that they are, with no rescaling.
+    pub is_as_stored: bool,
 }
 
 /// The declared type and extents, as in `u8[W, H, 3]`.
@@ -53,6 +55,7 @@ impl Pipeline {
                 extents: self.declared_extents(&input.extents),
                 has_default: input.default.is_some(),
                 fed_by: input.fed_by,
+                is_as_stored: input.is_as_stored,
             }
         });
         ports.collect()
@@ -66,6 +69,7 @@ impl Pipeline {
             extents: self.declared_extents(&output.extents),
             has_default: false,
             fed_by: None,
+            is_as_stored: false,
         });
         ports.collect()
     }

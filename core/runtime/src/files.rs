@@ -1,4 +1,4 @@
-//! Arrays to and from the bytes of images, .npy files and .cube tables.
+//! Arrays to and from the bytes of images, .npy files and tables.
 //!
 //! [`decode`] and [`encode`] are for samples alone. To keep what describes them, [`read`] each input, ask
 //! [`Metadata::for_output`] what an output inherits, and [`write()`] it with that.
@@ -22,7 +22,8 @@
 //! ```
 
 pub use tintype_files::{
-    Decoded, DisplayTransform, EXTENSIONS, Format, FrameConversion, Metadata, Profile, WriteOptions, check_write,
-    clips, decode, encode, frame_conversion, from_rgba, image_size_names, is_image_shaped, npy_extents, read, rgba,
-    takes_any_image, write,
+    Decoded, DisplayTransform, DumpFormat, EXTENSIONS, Format, FrameConversion, Metadata, OTHER_EXTENSIONS, Profile,
+    ReadOptions, Sheet, Stack, Table, TableFormat, WriteOptions, check_write, clips, decode, encode, frame_conversion,
+    from_rgba, has_extension, image_size_names, is_image_shaped, is_list, natural_order, npy_extents, read, read_list,
+    read_undeclared, read_with, rgba, takes_any_image, write,
 };

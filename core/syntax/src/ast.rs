@@ -42,7 +42,7 @@ pub enum StatementKind<'s> {
         body: Vec<Statement<'s>>,
     },
     Label(Expr<'s>, &'s str),
-    Output(Expr<'s>, Vec<Expr<'s>>),
+    Output(Box<Output<'s>>),
     Return(Expr<'s>),
     Assign(Box<Assign<'s>>),
     /// The value of a block, or a chain of directives.
@@ -50,7 +50,7 @@ pub enum StatementKind<'s> {
     Broken,
 }
 
-/// `name: type[extents] = value in range from source`. Each kind of declaration uses only some of the clauses.
+/// `name: type[extents] = value in range from source as stored`. Each kind of declaration uses only some of the clauses.
 pub struct Declaration<'s> {
     pub name: Name<'s>,
     pub ty: Name<'s>,
@@ -58,6 +58,15 @@ pub struct Declaration<'s> {
     pub value: Option<Expr<'s>>,
     pub range: Option<Expr<'s>>,
     pub source: Option<Expr<'s>>,
+    pub is_as_stored: bool,
+}
+
+/// `output func[extents] as (columns) rows count`.
+pub struct Output<'s> {
+    pub func: Expr<'s>,
+    pub extents: Vec<Expr<'s>>,
+    pub columns: Vec<Name<'s>>,
+    pub rows: Option<Expr<'s>>,
 }
 
 pub struct Import<'s> {

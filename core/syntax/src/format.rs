@@ -113,8 +113,10 @@ impl<'s> Formatter<'s> {
         let mut text = String::new();
         for (at, token) in code.iter().enumerate() {
             let follows_operand = self.previous.is_some_and(|(previous, _)| previous.ends_operand());
+            // Only after an output's extents can `as` or `rows` follow an operand.
+            let follows_clause = at > 1 && matches!(code[at - 1].text, "as" | "rows") && is_closer(&code[at - 2]);
             if at > 0 {
-                text += self.gap(token, follows_operand);
+                text += if follows_clause && token.text == "(" { " " } else { self.gap(token, follows_operand) };
             }
             text += token.text;
             if matches!(token.text, "(" | "[" | "{") {

@@ -168,7 +168,7 @@ impl<'s> Resolver<'_, 's> {
                 }
             }
             StatementKind::Schedule { body, .. } => self.scoped(Escapes::Nothing, |this| this.statements(body)),
-            StatementKind::Output(func, extents) => self.all([func].into_iter().chain(extents)),
+            StatementKind::Output(it) => self.all([&it.func].into_iter().chain(&it.extents).chain(&it.rows)),
             StatementKind::Label(value, _) | StatementKind::Return(value) | StatementKind::Bare(value) => {
                 self.expr(value);
             }

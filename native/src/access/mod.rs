@@ -24,8 +24,11 @@ pub enum Role<'a> {
     Import,
     /// With the input's name.
     Input(&'a str),
+    /// As one of the several files of the input with this name.
+    Stacked(&'a str),
     Batch,
     Profile,
+    Compared,
 }
 
 #[derive(Default)]
@@ -59,7 +62,7 @@ impl<'a> Access<'a> {
         self.write(path, |role, read| matches!(role, Role::Input(_)) && is_spelled_alike(read))
     }
 
-    /// For the files that `emit` and `bench` write.
+    /// For a file that may replace nothing that is read, as those of `emit`, `bench` and `diff`.
     pub fn report(&mut self, path: &Path) -> Result<OutputFile, Failure> {
         self.write(path, |_, _| false)
     }
@@ -136,6 +139,8 @@ impl<'a> Access<'a> {
             Role::Pipeline => "the pipeline".into(),
             Role::Import => "imported by the pipeline".into(),
             Role::Input(name) => format!("the input `{name}`"),
+            Role::Stacked(name) => format!("one of the files of the input `{name}`"),
+            Role::Compared => "one of the files to compare".into(),
             Role::Profile => "the colour profile".into(),
             Role::Batch => "one of the batch's own files".into(),
         };

@@ -42,7 +42,8 @@ impl OutputFile {
         Self { path: "-".into(), sink: Sink::StandardOutput, initial_version: None, fails_if_modified: false }
     }
 
-    pub(super) fn unless_modified(self) -> Self {
+    /// Makes saving fail if the file has changed, or has appeared, since now.
+    pub fn unless_modified(self) -> Self {
         Self { fails_if_modified: true, ..self }
     }
 

@@ -2,11 +2,14 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tintype_runtime::files::Decoded;
+use tintype_runtime::files::{self, Decoded, ReadOptions};
 use tintype_runtime::link::{Link, Sample};
 use tintype_runtime::{Call, Extent, ParamValue, Pipeline, Port};
 
+use super::data::Data;
+use super::listing::{Depth, Entry};
 use super::options::CallOptions;
 use super::{inputs, samples};
 use crate::access::Role;
@@ -14,13 +17,16 @@ use crate::failure::Failure;
 use crate::source::Source;
 
 /// The command line's files, params and sizes for a pipeline, with every name checked.
+#[derive(Clone)]
 pub struct Bindings<'a> {
     source: &'a Source,
     pipeline: &'a Pipeline,
     options: &'a CallOptions,
     sizes: &'a [(String, i32)],
     /// Each with its index among the pipeline's inputs.
-    files: Vec<(usize, PathBuf)>,
+    data: Arc<[(usize, Data)]>,
+    /// The params that a sweep sets for this run.
+    swept: Vec<(String, ParamValue)>,
     /// The input that takes the files of a batch.
     batched: Option<usize>,
     /// The greatest values of the sizes that vary between runs.
@@ -34,18 +40,28 @@ impl<'a> Bindings<'a> {
         options: &'a CallOptions,
         sizes: &'a [(String, i32)],
     ) -> Result<Self, Failure> {
+        Self::with_batch(source, pipeline, options, sizes, None)
+    }
+
+    /// `batch` is how a batch lists its folders. In one, a folder's files are paired and not stacked.
+    pub fn with_batch(
+        source: &'a Source,
+        pipeline: &'a Pipeline,
+        options: &'a CallOptions,
+        sizes: &'a [(String, i32)],
+        batch: Option<Depth>,
+    ) -> Result<Self, Failure> {
         check_names("param", &options.params, pipeline.params().iter().map(|param| &param.name))?;
         check_names("size", sizes, pipeline.sizes().iter().map(|size| &size.name))?;
-        let mut files: Vec<(usize, PathBuf)> = Vec::new();
+        let mut given = vec![Vec::new(); pipeline.inputs().len()];
         for argument in &options.inputs {
             let (input, path) = input_file(pipeline.inputs(), argument, "--in")?;
-            if files.iter().any(|&(other, _)| other == input) {
-                let message = format!("the input `{}` is given twice", pipeline.inputs()[input].name);
-                return Err(Failure::usage(message, "give each input one --in"));
-            }
-            files.push((input, path));
+            given[input].push(path);
         }
-        Ok(Self { source, pipeline, options, sizes, files, batched: None, capacity: Vec::new() })
+        let given = given.iter().enumerate().filter(|(_, arguments)| !arguments.is_empty());
+        let data = given.map(|(input, arguments)| Ok((input, Data::of(&pipeline.inputs()[input], arguments, batch)?)));
+        let data = data.collect::<Result<_, Failure>>()?;
+        Ok(Self { source, pipeline, options, sizes, data, swept: vec![], batched: None, capacity: vec![] })
     }
 
     pub fn pipeline(&self) -> &'a Pipeline {
@@ -54,8 +70,7 @@ impl<'a> Bindings<'a> {
 
     /// Every file that the command reads, a batch's own aside.
     pub fn reads(&self) -> impl Iterator<Item = (Role<'_>, &Path)> {
-        let inputs =
-            self.files.iter().map(|(input, path)| (Role::Input(&self.pipeline.inputs()[*input].name), &**path));
+        let inputs = self.data.iter().flat_map(|(input, data)| data.reads(&self.pipeline.inputs()[*input].name));
         let imports = self.source.import_paths().map(|path| (Role::Import, path));
         self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(imports).chain(inputs)
     }
@@ -94,11 +109,35 @@ impl<'a> Bindings<'a> {
         Ok(arrays)
     }
 
+    /// Leaves out the inputs that differ for each file of a batch.
     pub fn read_files(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
-        let read = |(input, path): &(usize, PathBuf)| {
-            Ok((*input, inputs::load(&self.pipeline.inputs()[*input], path, self.options.page)?))
-        };
-        self.files.iter().map(read).collect()
+        let mut arrays = Vec::new();
+        for (input, data) in self.data.iter() {
+            let port = &self.pipeline.inputs()[*input];
+            let decoded = match data {
+                Data::File(path) => inputs::load(port, path, self.read_options())?,
+                Data::Stack(paths) => inputs::load_stack(port, paths, self.read_options())?,
+                Data::List(text) => files::read_list(text, port)?.into(),
+                Data::Paired(_) => continue,
+            };
+            arrays.push((*input, decoded));
+        }
+        Ok(arrays)
+    }
+
+    /// A batch's `file`, and those that are paired with it, each with the index of its input.
+    pub fn files_for<'f>(&'f self, file: &'f Entry) -> Result<Vec<(usize, &'f Path)>, Failure> {
+        let mut files = Vec::from_iter(self.batched.map(|input| (input, file.path.as_path())));
+        for (input, data) in self.data.iter() {
+            if let Data::Paired(partners) = data {
+                files.push((*input, partners.of(file, &self.pipeline.inputs()[*input])?));
+            }
+        }
+        Ok(files)
+    }
+
+    pub fn read_options(&self) -> ReadOptions<'a> {
+        ReadOptions { page: self.options.page.map(|page| page.get() - 1), sizes: self.sizes, dump: self.options.raw }
     }
 
     pub fn add_samples(&self, arrays: &mut Vec<(usize, Decoded)>) -> Result<(), Failure> {
@@ -126,6 +165,14 @@ impl<'a> Bindings<'a> {
         Ok(())
     }
 
+    pub fn with_swept(&self, params: &[(String, ParamValue)]) -> Self {
+        Self { swept: params.into(), ..self.clone() }
+    }
+
+    pub fn without_capacity(&self) -> Self {
+        Self { capacity: vec![], ..self.clone() }
+    }
+
     pub fn call<'data>(&self, arrays: &'data [(usize, Decoded)]) -> Call<'data> {
         let mut call = Call::new().schedule(self.options.schedule());
         for (input, data) in arrays {
@@ -140,7 +187,7 @@ impl<'a> Bindings<'a> {
     fn params(&self) -> impl Iterator<Item = (String, ParamValue)> {
         let linked = self.source.link.iter().flat_map(|link| link.params.clone());
         let declared = linked.filter(|(name, _)| self.pipeline.params().iter().any(|param| param.name == *name));
-        declared.chain(self.options.params.iter().cloned())
+        declared.chain(self.options.params.iter().chain(&self.swept).cloned())
     }
 
     /// The link's sample for an input, unless a file or `--size` overrides it.
@@ -150,7 +197,7 @@ impl<'a> Bindings<'a> {
     }
 
     fn has_file(&self, input: usize) -> bool {
-        self.batched == Some(input) || self.files.iter().any(|&(given, _)| given == input)
+        self.batched == Some(input) || self.data.iter().any(|&(given, _)| given == input)
     }
 
     fn has_data(&self, input: usize) -> bool {

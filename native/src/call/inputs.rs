@@ -1,11 +1,10 @@
-//! Loads an input from its file.
+//! Loads an input from its files.
 
-use std::fs;
 use std::io::Read;
-use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, thread};
 
-use tintype_runtime::files::{self, Decoded};
+use tintype_runtime::files::{self, Decoded, ReadOptions, Stack};
 use tintype_runtime::{Extent, Port};
 
 use crate::failure::Failure;
@@ -13,10 +12,31 @@ use crate::source::read_file;
 
 /// NumPy writes 128 bytes, or a few times that for many dimensions.
 const NPY_HEADER_BYTES: u64 = 4096;
+/// Each thread holds a file and its pixels.
+const MAX_DECODING_THREADS: usize = 4;
 
-/// `page` counts from 1.
-pub fn load(input: &Port, path: &Path, page: Option<NonZeroUsize>) -> Result<Decoded, Failure> {
-    Ok(files::read(&read_file(path)?, input, &path.display().to_string(), page.map(|page| page.get() - 1))?)
+pub fn load(input: &Port, path: &Path, options: ReadOptions) -> Result<Decoded, Failure> {
+    Ok(files::read_with(&read_file(path)?, input, &path.display().to_string(), options)?)
+}
+
+/// Loads files that fill the input's last dimension, a few at a time.
+pub fn load_stack(input: &Port, paths: &[PathBuf], options: ReadOptions) -> Result<Decoded, Failure> {
+    let mut stack = Stack::new(input, paths.len())?;
+    let item = &stack.item();
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DECODING_THREADS));
+    for paths in paths.chunks(threads) {
+        thread::scope(|scope| {
+            let tasks =
+                paths.iter().map(|path| thread::Builder::new().spawn_scoped(scope, move || load(item, path, options)));
+            for (task, path) in tasks.collect::<Result<Vec<_>, _>>().map_err(Failure::no_thread)?.into_iter().zip(paths)
+            {
+                let data = task.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                stack.push(data, &path.display().to_string())?;
+            }
+            Ok::<_, Failure>(())
+        })?;
+    }
+    Ok(stack.finish()?)
 }
 
 /// About how large [`load`]'s array will be, from the file's length and header.

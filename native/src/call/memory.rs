@@ -24,7 +24,11 @@ pub fn require(device: &Device, bindings: &Bindings, loaded: &[(usize, Decoded)]
     let ports = pipeline.inputs().iter().chain(pipeline.outputs()).zip(extents).map(bytes).fold(0, u64::saturating_add);
     let on_device = if uses_host_memory(device) { ports.min(device.limits().limits.memory_bytes) } else { 0 };
     let needed = ports.saturating_add(on_device);
-    let more = needed.saturating_sub(loaded.iter().map(|(_, data)| data.array.bytes().len() as u64).sum());
+    require_bytes(needed, needed.saturating_sub(loaded.iter().map(|(_, data)| data.array.bytes().len() as u64).sum()))
+}
+
+/// `more` is the part of what is `needed` that isn't held yet.
+pub fn require_bytes(needed: u64, more: u64) -> Result<(), Failure> {
     if more < SMALL_BYTES || needed <= installed() && can_reserve(more) {
         return Ok(());
     }

@@ -5,18 +5,22 @@ use std::num::ParseFloatError;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use tintype_runtime::files::DumpFormat;
 use tintype_runtime::{AdapterChoice, Backend, Limits, LimitsChoice, ParamValue, ScheduleChoice};
 
 #[derive(Args)]
 pub struct CallOptions {
     /// The pipeline, a .tin file or a link
     pub file: PathBuf,
-    /// An image, a .npy file or a .cube table for an input; NAME= may be left out if there is only one
+    /// Data for an input: a file, numbers such as 2,1,1.5, or a folder, a quoted pattern or several --in to fill its last dimension; NAME= may be left out if there is only one
     #[arg(long = "in", value_name = "NAME=PATH")]
     pub inputs: Vec<OsString>,
     /// Take only this page or frame, from 1, of a file that has several
     #[arg(long, value_name = "N")]
     pub page: Option<std::num::NonZeroUsize>,
+    /// How headerless dumps store a sample: u8, u10, u12, u14, u16, f32 and so on, with `be` for big-endian, or mipi10 or mipi12
+    #[arg(long, value_name = "TYPE")]
+    pub raw: Option<DumpFormat>,
     /// A value for a param
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = param)]
     pub params: Vec<(String, ParamValue)>,

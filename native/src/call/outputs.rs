@@ -1,16 +1,14 @@
 //! Encodes a run's outputs and saves them.
 
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
-use tintype_runtime::files::{self, Decoded, Format, Metadata, Profile, WriteOptions};
-use tintype_runtime::{Array, Diagnostic, Pipeline};
+use tintype_runtime::files::{self, Decoded, Format, Metadata, Profile, Table, WriteOptions};
+use tintype_runtime::{Diagnostic, Extent, Pipeline, Port, Type};
 
-use super::bindings::{find, port_names, split_name, unnamed};
 use super::clipping;
-use crate::access::{Access, OutputFile, Role, save_all};
+use super::requests::{FileFormat, Request};
+use crate::access::{OutputFile, Role, save_all};
 use crate::failure::Failure;
 use crate::source::read_file;
 
@@ -59,82 +57,77 @@ fn named_profile(name: &Path) -> Option<Profile> {
     }
 }
 
-/// A file to write an output to.
+/// A file, and what to write to it.
 pub struct Destination {
-    /// The index among the pipeline's outputs.
-    pub output: usize,
-    pub format: Format,
-    pub options: WriteOptions,
+    pub request: Request,
     pub out: OutputFile,
 }
 
-/// What goes into a [`Destination`].
+/// What a run gives for a [`Request`].
 pub struct Contents {
-    pub array: Arc<Array>,
-    pub metadata: Metadata,
+    /// One for each subject.
+    pub tables: Vec<Table>,
+    /// For a format of arrays: the array's declaration, and what it inherits from the inputs.
+    pub array: Option<(Port, Metadata)>,
 }
 
-/// Parses each `--out`, and clears its file for writing.
-pub fn destinations(
-    pipeline: &Pipeline,
-    arguments: &[OsString],
-    options: &WriteOptions,
-    access: &mut Access,
-) -> Result<Vec<Destination>, Failure> {
-    let mut destinations: Vec<Destination> = Vec::new();
-    for argument in arguments {
-        let (output, path) = match split_name(argument) {
-            Some((name, path)) => (find("output", name, port_names(pipeline.outputs()))?, path),
-            None if pipeline.outputs().len() == 1 => (0, Path::new(argument)),
-            None => return Err(unnamed("output", "--out", argument, pipeline.outputs())),
-        };
-        let format = path.extension().and_then(OsStr::to_str).and_then(Format::from_extension).ok_or_else(|| {
-            Failure::usage(
-                format!("can't tell what format `{}` should have", path.display()),
-                "end it in .png, .jpg, .tif, .exr, .webp or .npy",
-            )
-        })?;
-        destinations.push(Destination { output, format, options: options.clone(), out: access.output(path)? });
+impl Contents {
+    pub fn bytes(&self) -> usize {
+        self.tables.iter().flat_map(|table| &table.columns).map(|(_, array)| array.bytes().len()).sum()
     }
-    Ok(destinations)
 }
 
-/// The metadata that each destination inherits from the inputs. Refuses, before the work, an output that its format
-/// can't hold.
-///
-/// `extents` are those of all the outputs.
+/// Turns the declaration and the extents of one part of a tuple into those of the array that holds all of them.
+pub fn with_parts(mut port: Port, mut extents: Vec<usize>, types: &[Type]) -> Result<(Port, Vec<usize>), Failure> {
+    if let Some(other) = types.iter().find(|&&ty| ty != types[0]) {
+        let message = format!("`{}` has parts of both {} and {other}, and an array has one type", port.name, types[0]);
+        let hint =
+            "write a .csv or a .json file, or save one part, as in `--out table.column=PATH` or `--out 'f[0]=PATH'`";
+        return Err(Diagnostic::argument(port.span, message).hint(hint).into());
+    }
+    if types.len() > 1 {
+        port.extents.push(Extent::Number(types.len()));
+        extents.push(types.len());
+    }
+    Ok((port, extents))
+}
+
+/// The metadata that an array inherits from the inputs. Refuses, before the work, one that its format can't hold.
 pub fn inherit(
     pipeline: &Pipeline,
     inputs: &[(usize, Decoded)],
-    extents: &[Vec<usize>],
-    destinations: &[Destination],
-) -> Result<Vec<Metadata>, Failure> {
-    let none = Metadata::default();
-    let mut declared = vec![&none; pipeline.inputs().len()];
-    inputs.iter().for_each(|(input, decoded)| declared[*input] = &decoded.metadata);
-    let inherit = |&Destination { output, format, ref options, .. }: &Destination| {
-        let (port, extents) = (&pipeline.outputs()[output], &extents[output]);
-        let metadata = Metadata::for_output(&declared, port, extents, format);
-        files::check_write(port, extents, format, &metadata, options)?;
-        Ok(metadata)
-    };
-    destinations.iter().map(inherit).collect()
+    (port, extents): (&Port, &[usize]),
+    (format, options): (Format, &WriteOptions),
+    may_get_alpha: bool,
+) -> Result<Metadata, Failure> {
+    let mut declared = vec![Metadata::default(); pipeline.inputs().len()];
+    for (input, Decoded { metadata, .. }) in inputs {
+        declared[*input] = if may_get_alpha { metadata.clone() } else { metadata.opaque() };
+    }
+    let metadata = Metadata::for_output(&Vec::from_iter(&declared), port, extents, format);
+    files::check_write(port, extents, format, &metadata, options)?;
+    Ok(metadata)
 }
 
 /// Saves all or none, and returns the warnings about values that a file couldn't keep.
-pub fn save(
-    pipeline: &Pipeline,
-    contents: &[Contents],
-    destinations: &[Destination],
+pub fn save<'a>(
+    files: impl Iterator<Item = (&'a Destination, &'a Contents)>,
+    options: &WriteOptions,
 ) -> Result<Vec<Diagnostic>, Failure> {
     let (mut encoded, mut warnings) = (Vec::new(), Vec::new());
-    for (Contents { array, metadata }, destination) in contents.iter().zip(destinations) {
-        let &Destination { output, format, ref options, ref out } = destination;
-        let port = &pipeline.outputs()[output];
-        encoded.push((out, files::write(array, port, format, metadata, options)?));
-        if files::clips(array.ty(), format, metadata, options) {
-            warnings.extend(clipping::warning(array, &port.name, out.path()));
-        }
+    for (Destination { request, out }, Contents { tables, array }) in files {
+        let bytes = match request.format {
+            FileFormat::Table(format) => format.encode(tables)?,
+            FileFormat::Array(format) => {
+                let whole = tables[0].to_array().zip(array.as_ref());
+                let (array, (port, metadata)) = whole.ok_or_else(|| Diagnostic::bug("an array was not checked"))?;
+                if files::clips(array.ty(), format, metadata, options) {
+                    warnings.extend(clipping::warning(&array, &port.name, out.path()));
+                }
+                files::write(&array, port, format, metadata, options)?
+            }
+        };
+        encoded.push((out, bytes));
     }
     save_all(&encoded)?;
     Ok(warnings)

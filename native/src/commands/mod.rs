@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod diff;
 mod emit;
 mod fmt;
 mod info;
@@ -20,6 +21,7 @@ use crate::failure::Failure;
 use crate::process::interrupt;
 use crate::source::Source;
 use bench::BenchOptions;
+use diff::DiffOptions;
 use emit::EmitOptions;
 use fmt::FmtOptions;
 use info::InfoOptions;
@@ -46,6 +48,8 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Pipeline(Box<PipelineCommand>),
+    /// Compare two images or arrays; the exit status is 0 if they are equal, and otherwise 1
+    Diff(DiffOptions),
     /// Lay out .tin files in the standard way
     Fmt(FmtOptions),
     /// Describe this machine's back ends and adapters
@@ -61,7 +65,7 @@ pub enum Command {
 /// The subcommands that read a pipeline.
 #[derive(Subcommand)]
 pub enum PipelineCommand {
-    /// Run a pipeline on images or .npy files
+    /// Run a pipeline on images, arrays or tables
     Run(RunOptions),
     /// Report a pipeline's or a library's errors and warnings; needs no GPU
     Check(SizedOptions),
@@ -87,11 +91,14 @@ impl PipelineCommand {
 
 /// Returns the exit status.
 pub fn execute(command: &Command) -> u8 {
-    if matches!(command, Command::Pipeline(_) | Command::Fmt(_)) {
+    if matches!(command, Command::Pipeline(_) | Command::Fmt(_) | Command::Diff(_)) {
         interrupt::watch();
     }
     match command {
         Command::Pipeline(command) => execute_on_pipeline(command),
+        Command::Diff(options) => {
+            diff::diff(options).map_or_else(|failure| Source::default().report(failure), |is_equal| (!is_equal).into())
+        }
         Command::Fmt(options) => fmt::fmt(options),
         Command::Info(options) => without_source(info::info(options)),
         Command::Completions { shell } => without_source(completions(*shell)),
@@ -101,6 +108,9 @@ pub fn execute(command: &Command) -> u8 {
 }
 
 fn execute_on_pipeline(command: &PipelineCommand) -> u8 {
+    if let PipelineCommand::Run(options @ RunOptions { watch: true, .. }) = command {
+        run::watch(options);
+    }
     with_source(&command.call().file, |source| {
         if matches!(command, PipelineCommand::Check(_)) && source.check_library()? {
             return Ok(());

@@ -10,6 +10,7 @@ mod check_and_emit;
 mod child;
 #[cfg(target_os = "linux")]
 mod cuda;
+mod diff;
 #[cfg(target_os = "linux")]
 mod driver_faults;
 mod errors;
@@ -17,6 +18,7 @@ mod files;
 mod fmt;
 #[cfg(target_os = "linux")]
 mod info;
+mod intermediates;
 #[cfg(target_os = "linux")]
 mod interruptions;
 #[cfg(target_os = "linux")]
@@ -26,7 +28,14 @@ mod progress;
 mod run;
 mod serve;
 mod share;
+mod small_inputs;
+mod stacks;
+mod sweeps;
+mod tables;
+mod trees;
 mod tune;
+#[cfg(target_os = "linux")]
+mod watch;
 
 use std::fs;
 use std::path::PathBuf;
@@ -84,6 +93,16 @@ impl Folder {
 
     fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
+    }
+
+    fn read_text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// Runs `p.tin` on the CPU.
+    #[track_caller]
+    fn runs(&self, arguments: &str) -> Finished {
+        self.succeeds(&format!("run p.tin --backend reference {arguments}"))
     }
 
     /// The header of a .npy file with no spaces in it, and the data.

@@ -64,7 +64,7 @@ fn prints_go_to_standard_output() {
     for backend in ["auto", "reference"] {
         let finished = folder.succeeds(&format!("run p.tin --in v.npy --backend {backend}")).expect(0, &["no --out"]);
         let lines: std::collections::BTreeSet<_> = finished.stdout.lines().collect();
-        assert_eq!(lines, ["1 at 0", "2 at 1", "3 at 2"].into());
+        assert_eq!(lines, ["1 at 0", "2 at 1", "3 at 2", "f = [1, 2, 3]"].into());
     }
 }
 

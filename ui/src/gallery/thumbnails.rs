@@ -47,6 +47,7 @@ fn decode(file: &[u8]) -> Option<ColorImage> {
         extents: extents.map(Extent::Number).into(),
         has_default: false,
         fed_by: None,
+        is_as_stored: false,
     };
     let pixels = files::decode(file, &rgba, "").ok().filter(|pixels| pixels.extents() == extents)?;
     Some(ColorImage::from_rgba_unmultiplied([width, height], pixels.bytes()))

@@ -11,7 +11,7 @@ mod work;
 pub use footprint::{Footprint, Need, footprint, needed_region};
 pub use graph::{Group, Member, Read, graph};
 pub use loops::{LoopLine, Statement, loops, loops_text};
-pub use probe::{probe, probe_region};
+pub use probe::{Probe, probe, probe_all, probe_region};
 pub use visits::Precision;
 pub use work::{Evaluations, Traffic, Work, work};
 

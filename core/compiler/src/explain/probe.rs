@@ -1,12 +1,12 @@
-//! Probes: pipelines that expose the values of an intermediate Func as their only output.
+//! Probes: pipelines that expose the values of intermediate Funcs as their outputs.
 
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region, region_of};
 use tintype_ir::normalize::normalize;
-use tintype_ir::rewrite::{call_components, definition};
+use tintype_ir::rewrite::{call_components, definition, rewrite_stage};
 use tintype_ir::{
-    Arguments, BinaryOp, ExprKind, Func, FuncId, Input, Iteration, IterationId, Nesting, Output, Pipeline, Scalar,
-    Source, Stage, Var, evaluate,
+    Arguments, BinaryOp, ExprKind, Func, FuncId, Input, Iteration, IterationId, Nesting, Output, OutputRole, Pipeline,
+    Scalar, Source, Stage, Type, Var, evaluate,
 };
 
 /// It can't clash with a name in the source.
@@ -40,11 +40,56 @@ pub fn probe_region(pipeline: &Pipeline, arguments: &Arguments, func: FuncId) ->
 /// It has no schedule and no fed-back inputs, since both refer to the original outputs. A Func in an iteration's step
 /// is shown as it is in round 0.
 pub fn probe(original: &Pipeline, func: FuncId, component: usize, region: &Region) -> Pipeline {
-    let mut ir = Pipeline { schedule: None, ..original.clone() };
-    while let Some(iteration) = Nesting::of(&ir).innermost(func) {
-        stop_in_first_round(&mut ir, iteration);
+    let mut ir = Pipeline { schedule: None, outputs: vec![], ..original.clone() };
+    push_output(
+        &mut ir,
+        OUTPUT.into(),
+        &Probe { func, component, ty: original.funcs[func].types[component], region: region.clone() },
+    );
+    for id in ir.funcs.indices() {
+        if let Source::Input(input) = &mut ir.funcs[id].source {
+            input.fed_by = None;
+        }
     }
-    let (span, ty) = (ir.funcs[func].span, ir.funcs[func].types[component]);
+    ir
+}
+
+/// One component of a Func, over a region.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub func: FuncId,
+    pub component: usize,
+    /// The component's type, or a wider one that holds an exact total.
+    pub ty: Type,
+    pub region: Region,
+}
+
+/// A pipeline with the same inputs and params, whose last outputs are the `probes`. It has no schedule, and keeps the
+/// original outputs only if an animation needs them.
+///
+/// It has no `print` and no `require` either, since a region holds points that a `select` would have passed over.
+///
+/// A Func in an iteration's step is shown as it is in round 0. Nothing else may then need that iteration's result.
+pub fn probe_all(original: &Pipeline, probes: &[Probe]) -> Pipeline {
+    let mut ir = Pipeline { schedule: None, ..original.clone() };
+    if ir.inputs().all(|(_, input)| input.fed_by.is_none()) {
+        ir.outputs.clear();
+    }
+    for stage in ir.funcs.iter_mut().flat_map(|func| &mut func.stages) {
+        *stage = rewrite_stage(&mut ir.exprs, stage, |exprs, expr| match exprs[expr].kind {
+            ExprKind::Report { value, .. } => Some(value),
+            _ => None,
+        });
+    }
+    probes.iter().enumerate().for_each(|(index, probe)| push_output(&mut ir, format!("(shown {index})"), probe));
+    ir
+}
+
+fn push_output(ir: &mut Pipeline, name: String, &Probe { func, component, ty, ref region }: &Probe) {
+    while let Some(iteration) = Nesting::of(ir).innermost(func) {
+        stop_in_first_round(ir, iteration);
+    }
+    let span = ir.funcs[func].span;
     let (mut vars, mut args, mut shifted, mut extents) = (vec![], vec![], vec![], vec![]);
     for (dimension, interval) in region.iter().enumerate() {
         vars.push(ir.vars.push(Var { name: format!("_{dimension}"), span }));
@@ -53,18 +98,12 @@ pub fn probe(original: &Pipeline, func: FuncId, component: usize, region: &Regio
         shifted.push(ir.exprs.binary(BinaryOp::Add, args[dimension], min, span));
         extents.push(ir.exprs.constant(Scalar::i32(interval.extent() as i32), span));
     }
-    let values = vec![ir.exprs.push(ExprKind::Call { func, args: shifted, component }, ty, span)];
-    let stages = vec![Stage { args, values, loops: vec![], condition: None, span }];
-    let (name, source) = (OUTPUT.to_owned(), Source::Computed);
+    let call = ir.exprs.push(ExprKind::Call { func, args: shifted, component }, ir.funcs[func].types[component], span);
+    let stages = vec![Stage { args, values: vec![ir.exprs.cast(call, ty)], loops: vec![], condition: None, span }];
+    let source = Source::Computed;
     let shown =
         Func { name: name.clone(), label: None, span, vars, types: vec![ty], source, stages, reductions: vec![] };
-    ir.outputs = vec![Output { name, span, func: ir.funcs.push(shown), ty, extents }];
-    for id in ir.funcs.indices() {
-        if let Source::Input(input) = &mut ir.funcs[id].source {
-            input.fed_by = None;
-        }
-    }
-    ir
+    ir.outputs.push(Output { name, span, func: ir.funcs.push(shown), ty, extents, role: OutputRole::Array });
 }
 
 /// Turns an iteration's states into ordinary Funcs, so that its step is no longer in a loop.

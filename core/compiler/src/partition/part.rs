@@ -7,7 +7,9 @@ use tintype_ir::bounds;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{copy_of, copy_vars, rewrite_stage};
-use tintype_ir::{BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, Pipeline, Scalar, Source};
+use tintype_ir::{
+    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Input, Output, OutputRole, Pipeline, Scalar, Source,
+};
 
 use super::tasks::{AllocationId, Task, TaskGraph};
 use super::working::WorkingPipeline;
@@ -77,7 +79,7 @@ fn add_input(pipeline: &mut Pipeline, func: FuncId, component: usize, region: &R
     let (span, ty) = (original.span, original.types[component]);
     let (vars, own_args) = copy_vars(pipeline, &original.vars);
     let extents = extents(&mut pipeline.exprs, region, span);
-    let source = Source::Input(Input { extents, default: None, range: None, fed_by: None });
+    let source = Source::Input(Input { extents, default: None, range: None, fed_by: None, is_as_stored: false });
     let input =
         pipeline.funcs.push(Func { vars, types: vec![ty], source, stages: vec![], reductions: vec![], ..original });
     // An index may be made from its values, so they keep the bounds that they had.
@@ -134,7 +136,14 @@ fn outputs(pipeline: &mut Pipeline, root: FuncId, region: &Region) -> Vec<Output
         } else {
             copy_of(pipeline, root, format!("{name}[{component}]"), Some(component))
         };
-        Output { name: name.clone(), span, func, ty: pipeline.funcs[func].types[0], extents: extents.clone() }
+        Output {
+            name: name.clone(),
+            span,
+            func,
+            ty: pipeline.funcs[func].types[0],
+            extents: extents.clone(),
+            role: OutputRole::Array,
+        }
     };
     (0..components).map(output).collect()
 }

@@ -1,9 +1,12 @@
-//! One codec for each format. Those of images convert between bytes and pages; `npy` and `cube` give arrays.
+//! One codec for each format. Those of images convert between bytes and pages; the others give arrays.
 
+pub mod csv;
 pub mod cube;
+pub mod dump;
 pub mod exr;
 mod generic;
 pub mod jpeg;
+mod netpbm;
 pub mod npy;
 pub mod png;
 pub mod tiff;
@@ -42,9 +45,15 @@ const SIGNATURES: [(usize, &[u8], &str); 24] = [
     (0, b"\x1a\x45\xdf\xa3", "a video"),
 ];
 
-/// Opens an image, in the format that its magic number names.
-pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
-    match bytes {
+pub fn unknown_format() -> FileError {
+    FileError::Invalid(
+        "it is not a PNG, JPEG, WebP, TIFF, BMP, GIF, EXR, HDR, PGM, PPM, .csv, .cube or .npy file".into(),
+    )
+}
+
+/// Opens an image, in the format that its magic number names. `None` if it has none that is known.
+pub fn open(bytes: &[u8]) -> Option<Result<Pages<'_>, FileError>> {
+    Some(match bytes {
         [0x89, b'P', b'N', b'G', ..] => png::open(bytes),
         [0xff, 0xd8, 0xff, ..] => jpeg::open(bytes),
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => webp::open(bytes),
@@ -53,15 +62,13 @@ pub fn open(bytes: &[u8]) -> Result<Pages<'_>, FileError> {
         [b'G', b'I', b'F', b'8', ..] => generic::open_gif(bytes),
         [b'B', b'M', ..] => generic::open_bmp(bytes),
         [b'#', b'?', b'R', ..] => generic::open_hdr(bytes),
+        [b'P', b'1'..=b'6', b'\n' | b'\r' | b' ' | b'\t' | b'#', ..] => netpbm::open(bytes),
         [] => Err(FileError::Invalid("it is empty".into())),
         [b'P', b'K', ..] => {
             Err(FileError::Invalid("it is an archive, such as .npz; save one array with `numpy.save`".into()))
         }
-        _ => Err(other_format(bytes).map_or_else(
-            || FileError::Invalid("it is not a PNG, JPEG, WebP, TIFF, BMP, GIF, EXR, HDR, .cube or .npy file".into()),
-            FileError::unsupported,
-        )),
-    }
+        _ => Err(FileError::unsupported(other_format(bytes)?)),
+    })
 }
 
 fn other_format(bytes: &[u8]) -> Option<&'static str> {
@@ -76,7 +83,7 @@ fn other_format(bytes: &[u8]) -> Option<&'static str> {
             ];
             Some(kinds.into_iter().find(|(is_kind, _)| *is_kind).map_or("a video", |(_, kind)| kind))
         }
-        [b'P', b'1'..=b'7' | b'f' | b'F', b'\n' | b'\r' | b' ', ..] => Some("a Netpbm image (PBM, PGM, PPM or PFM)"),
+        [b'P', b'7' | b'f' | b'F', b'\n' | b'\r' | b' ', ..] => Some("a PAM or PFM image"),
         _ if bytes.windows(4).take(1024).any(|text| text == b"<svg") => Some("an SVG drawing"),
         _ => {
             let is_there = |at: usize, signature| bytes.get(at..).is_some_and(|rest| rest.starts_with(signature));

@@ -6,6 +6,7 @@ use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
 
 use crate::error::FileError;
+use crate::raster::samples::{self, Encoding};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// The limit that NumPy has too.
@@ -18,9 +19,23 @@ pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     let file = File::new(bytes)?;
     let extents = extents_of(&file)?;
     check_channels(&extents, input)?;
-    let order = file.order();
-    let stored = Array::from_bytes(input.ty, extents, elements(file, input.ty)?).map_err(|_| too_large())?;
+    let (order, ty) = (file.order(), held_type(&file).filter(|_| input.is_as_stored).unwrap_or(input.ty));
+    let mut stored = Array::from_bytes(ty, extents, elements(file, ty)?).map_err(|_| too_large())?;
+    if ty != input.ty {
+        let encoding = Encoding { is_as_stored: true, ..Encoding::of(ty) };
+        stored = samples::to_array(stored.bytes(), encoding, input.ty, stored.extents().into())?;
+    }
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
+}
+
+/// The type that holds the file's values as they are.
+pub fn stored_type(bytes: &[u8]) -> Result<Option<Type>, FileError> {
+    check_header(bytes)?;
+    Ok(held_type(&File::new(bytes)?))
+}
+
+fn held_type(file: &File<'_>) -> Option<Type> {
+    Type::from_name(&type_name(&file.dtype()))
 }
 
 /// `start` need only reach the end of the header.

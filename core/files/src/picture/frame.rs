@@ -32,11 +32,12 @@ pub fn frame_conversion([width, height]: [u32; 2], input: &Port) -> Result<Frame
     let channels = extents.get(channel).copied().unwrap_or(1);
 
     let (scale, encoding) = (if channels < 3 { 1000 } else { 1 }, Encoding::of(input.ty));
+    let source = Encoding { is_as_stored: input.is_as_stored, ..Encoding::U8 };
     let count = 255 * scale + 1;
     let mut bytes = vec![0; count * encoding.bytes];
-    ChannelMut { bytes: &mut bytes, encoding, start: 0, step: 1, size: [count, 1] }.fill(Encoding::U8, |_, row| {
+    ChannelMut { bytes: &mut bytes, encoding, start: 0, step: 1, size: [count, 1] }.fill(source, |_, row| {
         for (level, value) in row.iter_mut().enumerate() {
-            *value = Encoding::U8.round_for(encoding, level as f64 / scale as f64);
+            *value = source.round_for(encoding, level as f64 / scale as f64);
         }
     })?;
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));

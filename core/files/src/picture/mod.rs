@@ -6,5 +6,5 @@ mod write;
 
 pub use frame::FrameConversion;
 pub(super) use frame::frame_conversion;
-pub(super) use read::{from_rgba, read};
+pub(super) use read::{from_rgba, read, read_undeclared};
 pub(super) use write::{ImageWriter, rgba};

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use tintype_ir::array::Array;
-use tintype_ir::{Extent, Port};
+use tintype_ir::{Extent, Port, Type};
 
 use crate::error::FileError;
 use crate::metadata::{Decoded, Metadata};
 use crate::raster::matte::Matte;
 use crate::raster::page::{Alpha, Page, Pages, check_limit};
 use crate::raster::samples::{ChannelMut, Encoding};
-use crate::raster::shape::{Arrangement, MAX_CHANNELS, SHAPES, Shape};
+use crate::raster::shape::{Arrangement, MAX_CHANNELS, SHAPES, Shape, undeclared};
 
 /// Rec. 601, in thousandths.
 const LUMA_WEIGHTS: [f64; 3] = [299.0, 587.0, 114.0];
@@ -62,6 +62,7 @@ pub fn read(
                 return Err(FileError::mismatch(cause, ONE_PAGE));
             }
         }
+        page.encoding.is_as_stored = input.is_as_stored;
         let keeps_alpha = copy_page(&page, shape, index, &mut array)?;
         if page.alpha != Alpha::None && !keeps_alpha {
             Matte::collect(&mut matte, shape, index, &page)?;
@@ -69,6 +70,24 @@ pub fn read(
     }
     metadata.matte = matte.map(Into::into);
     Ok(Decoded { array, metadata })
+}
+
+/// All of the pages, or the chosen one, as `[W, H, C, N]` in a type that holds their samples as stored.
+pub fn read_undeclared(
+    Pages { count, noun, mut decode }: Pages<'_>,
+    chosen: Option<usize>,
+) -> Result<Decoded, FileError> {
+    let first = decode(chosen.filter(|&index| index < count).unwrap_or(0))?;
+    let Encoding { class, bytes, .. } = first.encoding;
+    let holds = |&ty: &Type| ty != Type::Bool && (Encoding::of(ty).class, ty.bytes()) == (class, bytes);
+    let input = undeclared(Type::ALL.into_iter().find(holds).unwrap_or(Type::F32), 4);
+    // A frame can be decoded only once.
+    let mut first = Some(first);
+    read(
+        Pages { count, noun, decode: Box::new(move |index| first.take().map_or_else(|| decode(index), Ok)) },
+        &input,
+        chosen,
+    )
 }
 
 const ONE_PAGE: &str = "on the command line, `--page 1` takes the first alone";
@@ -145,8 +164,8 @@ fn copy_page(page: &Page, shape: Shape, index: usize, array: &mut Array) -> Resu
 }
 
 fn fill_opaque(target: &mut ChannelMut<'_>, source: Encoding) -> Result<(), FileError> {
-    // Wide integers aren't rescaled, so their white is the file's.
-    if target.encoding.is_wide() && !source.is_wide() {
+    // Where samples aren't rescaled, white is the file's.
+    if source.keeps_numbers(target.encoding) && !source.is_wide() {
         return target.fill(source, |_, row| row.fill(source.white));
     }
     target.fill_normalised(|_, row| row.fill(1.0));

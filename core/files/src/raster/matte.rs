@@ -58,8 +58,8 @@ impl Matte {
     /// Composites the input's array over white.
     pub fn composite_over_white(&self, array: &mut Array) {
         let (own, [width, height]) = (Encoding::of(array.ty()), self.shape.size);
-        // Wide integers aren't rescaled, so their white is the file's.
-        let is_exact = own.is_wide() || self.source.is_wide();
+        // Where samples aren't rescaled, white is the file's.
+        let is_exact = self.source.keeps_numbers(own);
         let Encoding { black, white, .. } = if is_exact { self.source } else { own };
         let (mut colour, mut opacity) = (vec![0.0; width], vec![0.0; width]);
         for page in (0..self.shape.pages).filter(|&page| !self.planes[page].is_empty()) {

@@ -2,6 +2,7 @@
 
 use half::f16;
 use tintype_ir::Type;
+use tintype_ir::array::Array;
 
 use crate::error::FileError;
 
@@ -19,6 +20,8 @@ pub struct Encoding {
     pub bytes: usize,
     pub black: f64,
     pub white: f64,
+    /// Whether these samples are for an input `as stored`, which takes their numbers unchanged.
+    pub is_as_stored: bool,
 }
 
 impl Encoding {
@@ -37,7 +40,7 @@ impl Encoding {
             SampleFormat::Signed => (-levels / 2.0, levels / 2.0 - 1.0),
             SampleFormat::Float => (0.0, 1.0),
         };
-        Self { class, bytes: bits.div_ceil(8).next_power_of_two() as usize, black, white }
+        Self { class, bytes: bits.div_ceil(8).next_power_of_two() as usize, black, white, is_as_stored: false }
     }
 
     pub fn of(ty: Type) -> Self {
@@ -54,13 +57,18 @@ impl Encoding {
         self.class != SampleFormat::Float && self.bytes >= 4
     }
 
+    /// Whether samples go from this encoding to `to` as the numbers that they are, with no rescaling.
+    pub fn keeps_numbers(self, to: Self) -> bool {
+        self.is_as_stored || self.is_wide() || to.is_wide()
+    }
+
     pub fn normalise(self, number: f64) -> f64 {
         (number - self.black) / (self.white - self.black)
     }
 
     /// Rounds a value that was computed from integer samples, if it will be stored without rescaling.
     pub fn round_for(self, to: Self, number: f64) -> f64 {
-        if self.class != SampleFormat::Float && (self.is_wide() || to.is_wide()) { number.round() } else { number }
+        if self.class != SampleFormat::Float && self.keeps_numbers(to) { number.round() } else { number }
     }
 
     /// As in "8-bit unsigned integers".
@@ -82,7 +90,8 @@ impl Encoding {
     fn out_of_range(self, value: impl std::fmt::Display) -> FileError {
         FileError::mismatch(
             format!("it holds the number {value}, which doesn't fit in {}", self.name()),
-            "32- and 64-bit integers are never rescaled: use a type or a format that holds them, such as TIFF or .npy",
+            "32- and 64-bit integers are never rescaled, nor is an input `as stored`: use a type or a format that holds \
+             them, such as TIFF or .npy",
         )
     }
 }
@@ -148,7 +157,10 @@ impl ChannelMut<'_> {
     /// Fills the channel from another: rescaled, or as the same numbers if either holds wide integers.
     pub fn copy(&mut self, from: &Channel<'_>) -> Result<(), FileError> {
         let (source, target) = (from.encoding, self.encoding);
-        if source == target || source.bytes == 1 && !target.is_wide() {
+        if source.is_as_stored && target == (Encoding { is_as_stored: false, ..source }) {
+            return self.copy(&Channel { encoding: target, ..*from });
+        }
+        if source == target || source.bytes == 1 && !source.keeps_numbers(target) {
             match target.bytes {
                 1 => self.copy_bytes::<1>(from),
                 2 => self.copy_bytes::<2>(from),
@@ -173,7 +185,7 @@ impl ChannelMut<'_> {
 
     /// As [`copy`](Self::copy), from rows of numbers that `make` gives in the encoding `source`.
     pub fn fill(&mut self, source: Encoding, mut make: impl FnMut(usize, &mut [f64])) -> Result<(), FileError> {
-        if !source.is_wide() && !self.encoding.is_wide() {
+        if !source.keeps_numbers(self.encoding) {
             self.fill_normalised(|y, row| {
                 make(y, row);
                 row.iter_mut().for_each(|value| *value = source.normalise(*value));
@@ -183,6 +195,9 @@ impl ChannelMut<'_> {
         let mut row = vec![0.0; self.size[0]];
         (0..self.size[1]).try_for_each(|y| {
             make(y, &mut row);
+            if source.class == SampleFormat::Float && self.encoding.class == SampleFormat::Float {
+                return self.store_floats(y, &row);
+            }
             match row.iter().find(|&&value| value as i128 as f64 != value) {
                 Some(fraction) => Err(self.encoding.out_of_range(fraction)),
                 None => self.store_integers(y, &row.iter().map(|&value| value as i128).collect::<Vec<_>>()),
@@ -211,7 +226,7 @@ impl ChannelMut<'_> {
     }
 
     fn store_normalised(&mut self, y: usize, row: &[f64]) {
-        let Encoding { class, bytes, black, white } = self.encoding;
+        let Encoding { class, bytes, black, white, .. } = self.encoding;
         let level = |unit: f64| black as i64 + (unit.clamp(0.0, 1.0) * (white - black) + 0.5) as i64;
         match (class, bytes) {
             (SampleFormat::Float, 2) => self.scatter(y, row, |unit| f16::from_f64(unit).to_le_bytes()),
@@ -228,6 +243,18 @@ impl ChannelMut<'_> {
     pub fn as_channel(&self) -> Channel<'_> {
         let strides = [self.step, self.step * self.size[0]].map(|stride| stride as isize);
         Channel { bytes: self.bytes, encoding: self.encoding, start: self.start, strides }
+    }
+
+    /// Rounds, but refuses a number that would become infinite.
+    fn store_floats(&mut self, y: usize, row: &[f64]) -> Result<(), FileError> {
+        let overflows = |value: &&f64| match self.encoding.bytes {
+            2 => value.is_finite() && f16::from_f64(**value).is_infinite(),
+            4 => value.is_finite() && (**value as f32).is_infinite(),
+            _ => false,
+        };
+        row.iter().find(overflows).map_or(Ok(()), |value| Err(self.encoding.out_of_range(value)))?;
+        self.store_normalised(y, row);
+        Ok(())
     }
 
     fn store_integers(&mut self, y: usize, row: &[i128]) -> Result<(), FileError> {
@@ -279,6 +306,30 @@ impl ChannelMut<'_> {
             at += self.step;
         }
     }
+}
+
+/// Consecutive samples, one for each element, as an array.
+pub fn to_array(bytes: &[u8], encoding: Encoding, ty: Type, extents: Vec<usize>) -> Result<Array, FileError> {
+    let mut array = Array::zeros(ty, extents)?;
+    if !array.is_empty() {
+        let width = array.extents().first().copied().unwrap_or(1);
+        let (size, from) =
+            ([width, array.len() / width], Channel { bytes, encoding, start: 0, strides: [1, width as isize] });
+        ChannelMut { bytes: array.bytes_mut(), encoding: Encoding::of(ty), start: 0, step: 1, size }.copy(&from)?;
+    }
+    Ok(array)
+}
+
+/// Refuses unsigned samples of up to 16 bits that are above white, which rescaling would clip.
+pub fn check_white(bytes: &[u8], encoding: Encoding) -> Result<(), FileError> {
+    let greatest = match (encoding.class, encoding.bytes) {
+        (SampleFormat::Unsigned, 1) => bytes.iter().copied().max().map(u16::from),
+        (SampleFormat::Unsigned, 2) => bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).max(),
+        _ => None,
+    };
+    greatest.filter(|&greatest| f64::from(greatest) > encoding.white).map_or(Ok(()), |greatest| {
+        Err(FileError::Invalid(format!("it holds the sample {greatest}, and none should pass {}", encoding.white)))
+    })
 }
 
 /// Zeros for the product of `factors` bytes, or an error where an allocation would abort.

@@ -1,6 +1,7 @@
 //! How an image's pixels, channels and pages are laid out in an array.
 
 use tintype_ir::array::Array;
+use tintype_ir::diagnostic::Span;
 use tintype_ir::{Extent, Port, Type};
 
 use super::samples::{Channel, ChannelMut, Encoding, zeroed};
@@ -34,6 +35,12 @@ impl Arrangement {
             _ => None,
         }
     }
+}
+
+/// An input that takes data of any extents, as stored.
+pub fn undeclared(ty: Type, rank: usize) -> Port {
+    let (name, extents) = (String::new(), vec![Extent::Computed; rank]);
+    Port { name, span: Span::default(), ty, extents, has_default: false, fed_by: None, is_as_stored: true }
 }
 
 pub fn is_one_image(port: &Port) -> bool {

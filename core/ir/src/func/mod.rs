@@ -10,6 +10,7 @@ mod directive;
 mod expr;
 mod iteration;
 mod key;
+mod output_group;
 mod param;
 mod pipeline;
 mod totals;
@@ -19,6 +20,7 @@ pub use directive::*;
 pub use expr::*;
 pub use iteration::*;
 pub use key::*;
+pub use output_group::*;
 pub use param::*;
 pub use pipeline::*;
 pub use totals::*;
@@ -89,6 +91,8 @@ pub struct Input {
     pub range: Option<ValueRange>,
     /// In an animation: the index of the output whose previous frame it holds, from frame 1 on.
     pub fed_by: Option<usize>,
+    /// Whether a file's samples are taken as the numbers that they are, with no rescaling.
+    pub is_as_stored: bool,
 }
 
 /// A definition or an update: `func(args) = values for loops if condition`. In the pure definition, `args` are the

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DirectiveArg, ExprId, ExprKind, Exprs, ForLoop, Func, FuncId, Input, Iteration, IterationId, Number, Param,
-    ParamId, Size, SizeId, Source, ValueRange, Var, VarId, WrittenSchedule,
+    DirectiveArg, ExprId, ExprKind, Exprs, ForLoop, Func, FuncId, Input, Iteration, IterationId, Number, OutputRole,
+    Param, ParamId, Size, SizeId, Source, ValueRange, Var, VarId, WrittenSchedule,
 };
 use crate::diagnostic::Span;
 use crate::{Scalar, Type};
@@ -22,6 +22,7 @@ pub struct Output {
     pub ty: Type,
     /// Static `i32` expressions.
     pub extents: Vec<ExprId>,
+    pub role: OutputRole,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use crate::diagnostic::Diagnostic;
-use crate::{Arguments, Carried, Output, Pipeline, Source, evaluate};
+use crate::{Arguments, Carried, Output, OutputRole, Pipeline, Source, evaluate};
 
 pub fn add_outputs<'a>(original: &'a Pipeline, arguments: &Arguments) -> Result<Cow<'a, Pipeline>, Diagnostic> {
     if original.iterations.is_empty() {
@@ -32,7 +32,14 @@ pub fn add_outputs<'a>(original: &'a Pipeline, arguments: &Arguments) -> Result<
                 _ => Vec::new(),
             };
             let own = &original.funcs[func];
-            pipeline.outputs.push(Output { name: own.name.clone(), span: own.span, func, ty: own.types[0], extents });
+            pipeline.outputs.push(Output {
+                name: own.name.clone(),
+                span: own.span,
+                func,
+                ty: own.types[0],
+                extents,
+                role: OutputRole::Array,
+            });
         }
         pipeline.iterations[id].outputs = start..pipeline.outputs.len();
     }

@@ -65,7 +65,16 @@ impl Builder {
 
     fn declare(&self, kind: DeclarationKind, name: &str, ty: Type, extents: Vec<Term>, value: Option<Term>) -> usize {
         let name = name.to_owned();
-        self.push(Statement::Declare(Declaration { kind, name, ty, extents, value, range: None, source: None }))
+        self.push(Statement::Declare(Declaration {
+            kind,
+            name,
+            ty,
+            extents,
+            value,
+            range: None,
+            source: None,
+            is_as_stored: false,
+        }))
     }
 
     /// Sets what follows `from` in the declaration at this index.
@@ -122,6 +131,16 @@ impl Input<'_> {
             Ok(()) => self.builder.set_source(self.statement, output),
             Err(error) => self.builder.report(error),
         }
+        self
+    }
+
+    /// Has a file's samples read as the numbers that they are, with no rescaling.
+    pub fn as_stored(self) -> Self {
+        self.builder.edit_statement(self.statement, |statement| {
+            if let Statement::Declare(declaration) = statement {
+                declaration.is_as_stored = true;
+            }
+        });
         self
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use tintype_syntax::unparse::{self, Assignment, Operator, Statement, Term, TermKind};
+use tintype_syntax::unparse::{self, Assignment, Operator, Statement, Term, TermKind, check_name};
 
 use super::expr::Origin;
 use super::{Builder, Domain, Expr, NameId, Range, Stage, Var};
@@ -151,6 +151,18 @@ impl<'b> Func<'b> {
     /// Makes it a result, from 0 to these extents.
     pub fn output(self, extents: impl Into<Expr>) -> Self {
         self.builder.push(Statement::Output(self.text(), self.builder.terms_of(extents)));
+        self
+    }
+
+    /// Makes it a table: `output f[extents] as (columns) rows count`.
+    pub fn output_table(self, extents: impl Into<Expr>, columns: &[&str], rows: Option<Expr>) -> Self {
+        columns.iter().filter_map(|name| check_name(name).err()).for_each(|error| self.builder.report(error));
+        self.builder.push(Statement::OutputTable {
+            name: self.text(),
+            extents: self.builder.terms_of(extents),
+            columns: columns.iter().map(|&name| name.to_owned()).collect(),
+            rows: rows.map(|rows| self.builder.term_of(rows)),
+        });
         self
     }
 

@@ -1,9 +1,9 @@
-//! Declarations of the pipeline's interface: `input`, `param`, `table`, `output` and `label`.
+//! Declarations of the pipeline's interface: `input`, `param`, `table` and `label`.
 
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, pluralize, quoted_list, with_suggestion};
-use tintype_ir::{Constant, ExprId, ExprKind, FuncId, Input, Output, Param, Scalar, Size, Source, Type, ValueRange};
+use tintype_ir::{Constant, ExprId, ExprKind, FuncId, Input, Param, Scalar, Size, Source, Type, ValueRange};
 
 use super::Expander;
 use super::family::indexed_name;
@@ -44,7 +44,7 @@ impl<'s> Expander<'s> {
         let range = input.range.as_ref().map(|range| self.value_range(range, ty, env)).transpose()?;
         let pipeline = &self.builder.pipeline;
         expect_new(name, pipeline.inputs().map(|(func, _)| (&pipeline.funcs[func].name, pipeline.funcs[func].span)))?;
-        let source = Source::Input(Input { extents, default, range, fed_by: None });
+        let source = Source::Input(Input { extents, default, range, fed_by: None, is_as_stored: input.is_as_stored });
         let func = self.declare_buffer(name, ty, dimensions, source, env)?;
         input.source.iter().try_for_each(|output| self.record_feedback(func, output, env))
     }
@@ -61,7 +61,7 @@ impl<'s> Expander<'s> {
         self.extent(extent, env)
     }
 
-    fn extent(&mut self, extent: &'s Expr<'s>, env: Env) -> Fallible<ExprId> {
+    pub(super) fn extent(&mut self, extent: &'s Expr<'s>, env: Env) -> Fallible<ExprId> {
         let operand = self.operand(extent, env)?;
         let expr = self.builder.uniform(operand, "an extent")?;
         if let Some(Constant::Int(value @ ..0)) = self.builder.constant_value(operand) {
@@ -184,36 +184,6 @@ impl<'s> Expander<'s> {
             return Err(error.hint("write the least value first").into());
         }
         Ok(range)
-    }
-
-    pub(super) fn output(
-        &mut self,
-        target: &'s Expr<'s>,
-        extents: &'s [Expr<'s>],
-        span: Span,
-        env: Env,
-    ) -> Fallible<()> {
-        let func = self.func(target, env)?;
-        let extents = extents.iter().map(|extent| self.extent(extent, env)).collect::<Fallible<Vec<_>>>()?;
-        let name = self.path(target, env)?;
-        self.builder.expect_dimensions(func, &name, extents.len(), "extent", target.span)?;
-        let components = self.builder.pipeline.funcs[func].types.len();
-        if components > 1 {
-            let args = self.example_args(func);
-            let message = format!("an output can't be a tuple, and `{name}` has {}", pluralize(components, "part"));
-            let hint = format!("make a Func of each part, as in `first({args}) = {name}({args})[0]`");
-            return Err(Diagnostic::typing(target.span, message).hint(hint).into());
-        }
-        self.consume_fuel(self.builder.pipeline.outputs.len() / 16, span)?;
-        let outputs = &mut self.builder.pipeline.outputs;
-        if let Some(first) = outputs.iter().find(|output| output.name == name) {
-            return Err(Diagnostic::name(target.span, format!("`{name}` is already an output"))
-                .label(first.span, "here")
-                .hint(format!("for other extents, give it a second name: `other = {name}`"))
-                .into());
-        }
-        outputs.push(Output { name, span, func, ty: self.builder.pipeline.funcs[func].types[0], extents });
-        Ok(())
     }
 
     /// The dotted path that `expr` spells, with its indices evaluated.

@@ -16,6 +16,7 @@ mod import;
 mod iterate;
 mod lookup;
 mod naming;
+mod output;
 mod probe;
 mod schedule;
 mod scope;

@@ -42,7 +42,7 @@ impl<'s> Expander<'s> {
             StatementKind::Input(input) => self.input(input, env)?,
             StatementKind::Param(param) => self.param(param, env)?,
             StatementKind::Table(table) => self.table(table, env)?,
-            StatementKind::Output(func, extents) => self.output(func, extents, statement.span, env)?,
+            StatementKind::Output(output) => self.output(output, statement.span, env)?,
             StatementKind::Label(func, text) => self.label(func, text, env)?,
             StatementKind::Let(names, value) => self.let_statement(names, value, env)?,
             StatementKind::Def(def) => {

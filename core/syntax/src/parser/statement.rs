@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::{Diagnostic, Span};
 
 use super::{COLON_AND_TYPE, Parser, keyword_as_name};
-use crate::ast::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, StatementKind};
+use crate::ast::{Assign, Declaration, Def, Domain, Expr, ExprKind, Loop, Name, Output, StatementKind};
 use crate::diagnostics::Fallible;
 use crate::lexer::TokenKind;
 use crate::operator::Operator;
@@ -44,7 +44,8 @@ impl<'s> Parser<'s, '_> {
     fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
         let name = self.name()?;
         self.eat(":").ok_or_else(|| self.unexpected(COLON_AND_TYPE))?;
-        Ok(Box::new(Declaration { name, ty: self.name()?, extents: vec![], value: None, range: None, source: None }))
+        let (ty, is_as_stored) = (self.name()?, false);
+        Ok(Box::new(Declaration { name, ty, extents: vec![], value: None, range: None, source: None, is_as_stored }))
     }
 
     fn expression_after(&mut self, lead: &str) -> Fallible<Option<Expr<'s>>> {
@@ -55,9 +56,16 @@ impl<'s> Parser<'s, '_> {
         let mut input = self.typed_name()?;
         let open = self.eat("[").ok_or_else(|| self.unexpected("the input's extents, such as `[W, H]`"))?;
         input.extents = self.comma_separated(open, "]", Self::expression)?;
+        input.is_as_stored = self.eat_as_stored()?;
         input.value = self.expression_after("=")?;
+        input.is_as_stored = input.is_as_stored || self.eat_as_stored()?;
         self.range_and_source(&mut input)?;
+        input.is_as_stored = input.is_as_stored || self.eat_as_stored()?;
         Ok(StatementKind::Input(input))
+    }
+
+    fn eat_as_stored(&mut self) -> Fallible<bool> {
+        Ok(self.eat("as").map(|_| self.expect("stored")).transpose()?.is_some())
     }
 
     fn valued_declaration(&mut self, is_param: bool) -> Fallible<Box<Declaration<'s>>> {
@@ -135,11 +143,29 @@ impl<'s> Parser<'s, '_> {
     fn output(&mut self) -> Fallible<StatementKind<'s>> {
         let written = self.postfix()?;
         match written.kind {
-            ExprKind::Index(func, extents) => Ok(StatementKind::Output(*func, extents)),
+            ExprKind::Index(func, extents) => {
+                let mut output = Output { func: *func, extents, columns: self.column_names()?, rows: None };
+                output.rows = self.expression_after("rows")?;
+                if output.columns.is_empty() {
+                    output.columns = self.column_names()?;
+                }
+                Ok(StatementKind::Output(Box::new(output)))
+            }
             _ => Err(Diagnostic::syntax(written.span, "an output needs its extents in square brackets")
                 .hint(format!("write `output {}[W, H]`", written.head().map_or("f", |name| name.text)))
                 .into()),
         }
+    }
+
+    fn column_names(&mut self) -> Fallible<Vec<Name<'s>>> {
+        if self.eat("as").is_none() {
+            return Ok(vec![]);
+        }
+        let open = self.eat("(").ok_or_else(|| self.unexpected("the names of the columns, such as `(area, x, y)`"))?;
+        if self.next_is(")") {
+            return Err(self.unexpected("a name"));
+        }
+        self.comma_separated(open, ")", Self::name)
     }
 
     fn label(&mut self) -> Fallible<StatementKind<'s>> {

@@ -11,6 +11,7 @@ mod schedule;
 use expression::TermBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::literal::string_literal;
 use tintype_ir::{
     BinaryOp, ExprId, ExprKind, FuncId, Nesting, Param, Pipeline, ReductionId, Source, Stage, Type, ValueRange, VarId,
 };
@@ -27,7 +28,8 @@ pub fn print(pipeline: &Pipeline) -> Result<String, Diagnostic> {
     printer.statements.extend(pipeline.params.iter().map(param));
     // The inputs come first, since they bind the sizes.
     let inputs: Vec<FuncId> = pipeline.inputs().map(|(func, _)| func).collect();
-    let order = pipeline.topological_order(inputs.into_iter().chain(pipeline.funcs.indices()));
+    let mut order = pipeline.topological_order(inputs.into_iter().chain(pipeline.funcs.indices()));
+    order.retain(|&func| outputs::implied_by(pipeline, func).is_none());
     printer.tasks(&Nesting::of(pipeline).tasks(pipeline, &order), "")?;
     printer.outputs();
     let schedule = pipeline.schedule.as_ref().map(|schedule| printer.schedule(schedule));
@@ -58,12 +60,17 @@ impl<'p> Printer<'p> {
         let declared: FxHashSet<&str> =
             inputs.chain(params).chain(pipeline.sizes.iter().map(|size| &*size.name)).collect();
         let variables: FxHashSet<&str> = pipeline.vars.iter().map(|var| &*var.name).collect();
-        let outputs: FxHashMap<&str, FuncId> = pipeline.outputs.iter().map(|it| (&*it.name, it.func)).collect();
+        let groups = pipeline.output_groups();
+        let outputs: FxHashMap<&str, FuncId> =
+            groups.iter().map(|it| (&*it.name, outputs::func_of(pipeline, it))).collect();
 
         let paths = pipeline.outputs.iter().flat_map(|output| output.name.split(['.', '[']));
         let funcs = pipeline.funcs.iter().map(|func| &*func.name);
         let mut names: NameAllocator = declared.iter().chain(&variables).copied().chain(paths).chain(funcs).collect();
         let func_names = pipeline.funcs.iter_enumerated().map(|(id, func)| {
+            if let Some(output) = outputs::implied_by(pipeline, id) {
+                return string_literal(&output.name);
+            }
             let name = &*func.name;
             let clashes =
                 declared.contains(name) || variables.contains(name) || outputs.get(name).is_some_and(|&it| it != id);
@@ -81,9 +88,18 @@ impl<'p> Printer<'p> {
 
     fn func(&mut self, id: FuncId) {
         let (func, name) = (&self.pipeline.funcs[id], self.func_names[id.index()].clone());
-        let ty = func.types[0];
+        let (ty, is_as_stored) = (func.types[0], matches!(&func.source, Source::Input(input) if input.is_as_stored));
         let declare = |kind, extents, value, range, source| {
-            Statement::Declare(Declaration { kind, name: name.clone(), ty, extents, value, range, source })
+            Statement::Declare(Declaration {
+                kind,
+                name: name.clone(),
+                ty,
+                extents,
+                value,
+                range,
+                source,
+                is_as_stored,
+            })
         };
         match &func.source {
             Source::Computed => self.computed(id),
@@ -151,7 +167,16 @@ fn param(param: &Param) -> Statement {
     };
     let (name, range) = (param.name.clone(), param.range.map(|range| value_range(range, ty)));
     let (value, source) = (Some(default), param.driver.map(|driver| driver.name().to_owned()));
-    Statement::Declare(Declaration { kind: DeclarationKind::Param, name, ty, extents: vec![], value, range, source })
+    Statement::Declare(Declaration {
+        kind: DeclarationKind::Param,
+        name,
+        ty,
+        extents: vec![],
+        value,
+        range,
+        source,
+        is_as_stored: false,
+    })
 }
 
 fn value_range(range: ValueRange, ty: Type) -> Term {

@@ -47,6 +47,13 @@ pub enum Statement {
         result: String,
     },
     Output(String, Vec<Term>),
+    /// `output name[extents] as (columns) rows count`.
+    OutputTable {
+        name: String,
+        extents: Vec<Term>,
+        columns: Vec<String>,
+        rows: Option<Term>,
+    },
     /// A Func and its debug name.
     Label(String, String),
 }
@@ -69,6 +76,7 @@ pub struct Declaration {
     pub range: Option<Term>,
     /// What follows `from`.
     pub source: Option<String>,
+    pub is_as_stored: bool,
 }
 
 /// A definition or an update.
@@ -134,6 +142,7 @@ impl Program {
                 }
                 Statement::Alias(_, value) | Statement::Let(_, value) => roots.push(value),
                 Statement::Output(_, extents) => roots.extend(extents),
+                Statement::OutputTable { extents, rows, .. } => roots.extend(extents.iter().chain(rows)),
                 Statement::Block { .. } | Statement::Def { .. } | Statement::Label(..) => {}
             }
         }
@@ -167,7 +176,7 @@ impl Program {
                 Statement::Alias(name, _) | Statement::Let(name, _) | Statement::Block { name, .. } => {
                     names.reserve(name.split('[').next().unwrap_or(name));
                 }
-                Statement::Output(..) | Statement::Label(..) => {}
+                Statement::Output(..) | Statement::OutputTable { .. } | Statement::Label(..) => {}
             }
         }
         names

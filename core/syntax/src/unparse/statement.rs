@@ -56,16 +56,30 @@ impl<'p> ProgramUnparser<'p> {
                 format!("def {name}({}) {body}", params.join(", "))
             }
             Statement::Output(name, extents) => format!("output {name}[{}]", self.context.write_all(extents)?),
+            Statement::OutputTable { name, extents, columns, rows } => {
+                let mut text = format!("output {name}[{}]", self.context.write_all(extents)?);
+                if !columns.is_empty() {
+                    text += &format!(" as ({})", columns.join(", "));
+                }
+                if let Some(rows) = rows {
+                    text += &format!(" rows {}", self.context.write(rows)?);
+                }
+                text
+            }
             Statement::Label(func, text) => format!("label {func} {}", string_literal(text)),
         })
     }
 
-    fn declaration(&mut self, Declaration { kind, name, ty, extents, value, range, source }: &Declaration) -> Text {
+    fn declaration(&mut self, declaration: &Declaration) -> Text {
+        let Declaration { kind, name, ty, extents, value, range, source, is_as_stored } = declaration;
         let mut text = match kind {
             DeclarationKind::Input => format!("input {name}: {ty}[{}]", self.context.write_all(extents)?),
             DeclarationKind::Param => format!("param {name}: {ty}"),
             DeclarationKind::Table => format!("table {name}: {ty}"),
         };
+        if *is_as_stored {
+            text += " as stored";
+        }
         if let Some(value) = value {
             text += &format!(" = {}", self.rows(value, 0)?);
         }

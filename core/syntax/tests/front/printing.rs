@@ -265,3 +265,13 @@ fn deep_and_shared_expressions_stay_small() {
         assert!(printed(&source).len() < 2 * source.len());
     }
 }
+
+#[test]
+fn tables_and_stored_inputs_keep_their_clauses() {
+    let source = "input v: u8[8] as stored\ncells(i) = (i, v(i))\nareas(i) = v(i)
+        output cells[8] as (id, area) rows sum(1 for i in 0..8 if v(i) > 99)\noutput areas[8] rows 3
+        schedule { \"cells.area\".gpu_tile(i, io, ii, 4) }";
+    let text = round_trip(&pipeline(source), "");
+    assert!(text.contains("u8[8] as stored\n") && text.contains("output cells[8] as (id, area) rows "), "{text}");
+    assert_eq!(tintype_syntax::format(&text).unwrap(), text);
+}

@@ -1,125 +1,184 @@
 //! Which files a batch reads, and where each one's outputs go.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tintype_runtime::Port;
-use tintype_runtime::files::{self, Format, WriteOptions};
+use tintype_runtime::Pipeline;
+use tintype_runtime::files::{self, Format, TableFormat};
 
 use crate::access::Access;
+use crate::call::listing::{self, Depth, Entry, Skipped, has_extension};
 use crate::call::outputs::Destination;
-use crate::console::{self, listed};
+use crate::call::requests::{self, FileFormat, Request, Subject};
+use crate::commands::run::RunOptions;
+use crate::commands::run::sweep::Variant;
 use crate::failure::Failure;
 
 #[derive(Args)]
 pub struct BatchOptions {
-    /// Files, or folders of them, to run the pipeline on one by one
-    #[arg(value_name = "DATA", requires = "out_dir")]
+    /// Files, or folders or patterns of them, to run the pipeline on one by one
+    #[arg(value_name = "DATA")]
     pub files: Vec<PathBuf>,
     /// The folder for the outputs of DATA; it is made if need be
-    #[arg(long, value_name = "FOLDER", requires = "files", conflicts_with = "outputs")]
-    out_dir: Option<PathBuf>,
-    /// The format for --out-dir; the default is png for pictures made from images, and otherwise npy
-    #[arg(long, requires = "out_dir", ignore_case = true, value_parser = ["png", "jpg", "jpeg", "tif", "tiff", "exr", "webp", "npy"])]
+    #[arg(long, value_name = "FOLDER", requires = "files")]
+    pub out_dir: Option<PathBuf>,
+    /// The format for --out-dir; the default is png for pictures made from images, csv for tables, and otherwise npy
+    #[arg(long, requires = "out_dir", ignore_case = true, value_parser = ["png", "jpg", "jpeg", "tif", "tiff", "exr", "webp", "npy", "csv", "json"])]
     format: Option<String>,
+    /// Save only these outputs, or other Funcs, in --out-dir
+    #[arg(long, value_name = "NAME", requires = "out_dir")]
+    pub only: Vec<String>,
+    /// Enter the subfolders of DATA, and mirror them in --out-dir
+    #[arg(short, long, requires = "files")]
+    recursive: bool,
 }
 
 pub struct Job<'a> {
-    pub file: &'a Path,
-    pub destinations: Vec<Destination>,
+    pub file: &'a Entry,
+    /// For each variant of a sweep.
+    pub destinations: Vec<Vec<Destination>>,
 }
 
 impl BatchOptions {
-    pub fn folder(&self) -> &Path {
-        self.out_dir.as_deref().unwrap_or(Path::new("."))
+    pub fn depth(&self) -> Depth<'_> {
+        if self.recursive { Depth::Recursive(self.out_dir.as_deref()) } else { Depth::Flat }
     }
 
     /// Returns the files to run on, and the number of skipped entries, which it also names in a note.
-    pub fn list_files(&self) -> Result<(Vec<PathBuf>, usize), Failure> {
-        let (mut files, mut skipped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        let mut without_data = None;
-        for argument in &self.files {
-            if !argument.is_dir() {
-                files.push(argument.clone());
-                continue;
-            }
-            let earlier = files.len();
-            for entry in entries(argument)? {
-                match reason_to_skip(&entry) {
-                    Some(reason) => skipped.entry(reason).or_default().push(entry.display().to_string()),
-                    None => files.push(entry),
-                }
-            }
-            without_data = without_data.or((files.len() == earlier).then_some(argument));
-        }
-        for (reason, names) in &skipped {
-            console::eprintln(&format!("note: skipped {} ({reason})", listed(names)));
-        }
-        match without_data {
-            Some(folder) => Err(Failure::io(format!("there are no images or .npy files in {}", folder.display()))),
-            None => Ok((files, skipped.values().map(Vec::len).sum())),
-        }
+    pub fn list_files(&self) -> Result<(Vec<Entry>, usize), Failure> {
+        let mut skipped = Skipped::default();
+        let lists = self.files.iter().map(|argument| {
+            let alone = || Ok(vec![Entry { path: argument.clone(), subfolder: PathBuf::new() }]);
+            listing::expand(argument, self.depth(), &mut skipped).unwrap_or_else(alone)
+        });
+        let lists = lists.collect::<Result<Vec<_>, _>>();
+        let skipped = skipped.report();
+        Ok((lists?.into_iter().flatten().collect(), skipped))
     }
 
+    /// The folder for the outputs of `file`.
+    fn folder_for(&self, file: &Entry) -> PathBuf {
+        self.out_dir.iter().chain(Some(&file.subfolder).filter(|it| !it.as_os_str().is_empty())).collect()
+    }
+
+    /// All the folders that the batch writes in.
+    pub fn folders(&self, files: &[Entry]) -> BTreeSet<PathBuf> {
+        let mirrored = files.iter().map(|file| self.folder_for(file));
+        self.out_dir.clone().map_or_else(BTreeSet::new, |folder| mirrored.chain([folder]).collect())
+    }
+}
+
+/// What a batch saves.
+pub struct Products {
+    /// Each is one table for all the files.
+    pub tables: Vec<(Request, PathBuf)>,
+    /// Each gets a file for every file.
+    pub arrays: Vec<Subject>,
+}
+
+impl Products {
+    pub fn of(pipeline: &Pipeline, options: &RunOptions) -> Result<Self, Failure> {
+        let (batch, mut tables) = (&options.batch, requests::parse(pipeline, &options.outputs)?);
+        if let Some((_, path)) = tables.iter().find(|(request, _)| matches!(request.format, FileFormat::Array(_))) {
+            let message =
+                format!("in a batch, --out names one table for all the files, and {} is none", path.display());
+            return Err(Failure::usage(
+                message,
+                "end it in .csv or .json; --out-dir takes a file for each, and --only chooses which",
+            ));
+        }
+        let Some(folder) = &batch.out_dir else { return Ok(Self { tables, arrays: vec![] }) };
+        let mut chosen = Vec::new();
+        for name in batch.only.iter().flat_map(|names| split_names(names)) {
+            let subject = Subject::named(pipeline, name)?;
+            chosen.extend((!chosen.contains(&subject)).then_some(subject));
+        }
+        if chosen.is_empty() {
+            chosen.extend(
+                requests::unsaved(pipeline, tables.iter().flat_map(|(it, _)| &it.subjects))
+                    .into_iter()
+                    .map(Subject::Output),
+            );
+        }
+        // A table's format is for the numbers among the outputs, if there are any.
+        let (asked, mut arrays) = (batch.format.as_deref().and_then(TableFormat::from_extension), Vec::new());
+        let has_numbers = chosen.iter().any(|subject| !is_picture(pipeline, subject));
+        for subject in chosen {
+            let is_table =
+                matches!(&subject, Subject::Output(group) if group.is_table && !is_picture(pipeline, &subject));
+            let is_npy = batch.format.as_deref().and_then(Format::from_extension) == Some(Format::Npy);
+            let asked = asked.filter(|_| !has_numbers || !is_picture(pipeline, &subject));
+            match asked.or((is_table && !is_npy).then_some(TableFormat::Csv)) {
+                Some(format) => {
+                    let path = folder.join(format!("{}.{}", subject.name(), format.extension()));
+                    tables.push((Request { subjects: vec![subject], format: FileFormat::Table(format) }, path));
+                }
+                None => arrays.push(subject),
+            }
+        }
+        Ok(Self { tables, arrays })
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &Subject> + Clone {
+        self.tables.iter().flat_map(|(request, _)| &request.subjects).chain(&self.arrays)
+    }
+
+    /// Leaves out the files that `--skip-existing` keeps.
     pub fn job<'a>(
         &self,
-        file: &'a Path,
-        outputs: &[Port],
-        options: &WriteOptions,
+        file: &'a Entry,
+        (pipeline, options): (&Pipeline, &RunOptions),
+        variants: &[Variant],
         access: &mut Access,
     ) -> Result<Job<'a>, Failure> {
-        let destination = |(output, port): (usize, &Port)| {
-            let is_picture = files::is_image_shaped(port) && extension(file).as_deref() != Some("npy");
-            let extension = self.format.as_deref().unwrap_or(if is_picture { "png" } else { "npy" });
-            let mut name = file.file_stem().unwrap_or_default().to_owned();
-            if outputs.len() > 1 {
-                name.push(format!(".{}", port.name));
+        let (groups, mut destinations) = (pipeline.ir().output_groups(), Vec::new());
+        let asked = options.batch.format.as_deref().filter(|it| Format::from_extension(it).is_some());
+        for variant in variants {
+            let mut own = Vec::new();
+            for subject in &self.arrays {
+                let is_picture = is_picture(pipeline, subject) && !has_extension(&file.path, &["npy", "csv", "tsv"]);
+                let extension = asked.unwrap_or(if is_picture { "png" } else { "npy" });
+                // A name doesn't depend on `--only`, so that batches for different outputs can share a folder.
+                let mut name = file.path.file_stem().unwrap_or_default().to_owned();
+                if !matches!(&groups[..], [only] if only.name == subject.name()) {
+                    name.push(format!(".{}", subject.name()));
+                }
+                name.push(format!(".{extension}"));
+                let path = variant.path(&options.batch.folder_for(file).join(name));
+                let format = FileFormat::Array(Format::from_extension(extension).unwrap_or(Format::Npy));
+                if !options.skips(&path) {
+                    let request = Request { subjects: vec![subject.clone()], format };
+                    own.push(options.destination(&request, access.batch_output(&file.path, &path)?));
+                }
             }
-            name.push(format!(".{extension}"));
-            let out = access.batch_output(file, &self.folder().join(name))?;
-            Ok(Destination {
-                output,
-                format: Format::from_extension(extension).unwrap_or(Format::Npy),
-                options: options.clone(),
-                out,
-            })
-        };
-        Ok(Job { file, destinations: outputs.iter().enumerate().map(destination).collect::<Result<_, Failure>>()? })
+            destinations.push(own);
+        }
+        Ok(Job { file, destinations })
     }
 }
 
-/// The folder's entries sorted by name, without system files such as `.DS_Store` and macOS's `._` files.
-fn entries(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> =
-        paths.map_err(|error| Failure::io(format!("can't read {}: {error}", folder.display())))?;
-    paths.retain(|path| !name_starts_with(path, "._") && (!name_starts_with(path, ".") || is_named_as_data(path)));
-    paths.sort();
-    Ok(paths)
-}
-
-/// A broken link is not skipped, so that it fails.
-fn reason_to_skip(entry: &Path) -> Option<&'static str> {
-    match fs::metadata(entry) {
-        Ok(metadata) if metadata.is_dir() => Some("a batch doesn't enter subfolders"),
-        Ok(metadata) if !metadata.is_file() => Some("not a regular file"),
-        _ if name_starts_with(entry, ".") => Some("hidden"),
-        _ if !is_named_as_data(entry) => Some("not a format that Tintype reads"),
-        _ => None,
+impl Job<'_> {
+    pub fn path(&self) -> &Path {
+        &self.file.path
     }
 }
 
-fn name_starts_with(path: &Path, start: &str) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+/// Splits at commas, but for those in a family's index, as in `f[1, 2]`.
+fn split_names(names: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_index = false;
+    names.split(move |c| {
+        is_in_index = c == '[' || is_in_index && c != ']';
+        c == ',' && !is_in_index
+    })
 }
 
-fn is_named_as_data(path: &Path) -> bool {
-    extension(path).is_some_and(|ending| files::EXTENSIONS.contains(&&*ending))
-}
-
-fn extension(path: &Path) -> Option<String> {
-    path.extension().and_then(OsStr::to_str).map(str::to_ascii_lowercase)
+fn is_picture(pipeline: &Pipeline, subject: &Subject) -> bool {
+    match subject {
+        Subject::Output(group) => {
+            group.rows.is_none() && group.columns.len() == 1 && files::is_image_shaped(&requests::port(pipeline, group))
+        }
+        // An intermediate's values may have any range, and its region any shape.
+        Subject::Func(_) => false,
+    }
 }

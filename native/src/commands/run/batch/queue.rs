@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use tintype_runtime::Diagnostic;
-use tintype_runtime::files::Decoded;
+use tintype_runtime::files::{Decoded, WriteOptions};
 
 use super::Batch;
 use super::jobs::Job;
 use super::report::Report;
-use crate::call::{inputs, memory, outputs};
+use crate::call::outputs::{self, Contents};
+use crate::call::{inputs, memory};
 use crate::failure::Failure;
 
 /// The most threads for decoding. Saving may have as many again.
@@ -42,14 +43,21 @@ impl<'scope, T: Send + 'scope> Task<'scope, T> {
 }
 
 /// Jobs reach the device in order.
-pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), Failure> {
-    let pipeline = batch.bindings.pipeline();
-    let (input, page) = (&pipeline.inputs()[batch.input], batch.options.call.page);
+pub fn run(batch: &mut Batch, jobs: &[Job], options: &WriteOptions, report: &mut Report) -> Result<(), Failure> {
+    let (bindings, ports) = (batch.bindings, batch.bindings.pipeline().inputs());
+    let estimate = |job: &Job| {
+        let files = bindings.files_for(job.file).into_iter().flatten();
+        files.map(|(input, path)| inputs::estimate_bytes(&ports[input], path)).fold(0, u64::saturating_add)
+    };
+    let load = |job: &Job| {
+        let files = bindings.files_for(job.file)?.into_iter();
+        files.map(|(input, path)| Ok((input, inputs::load(&ports[input], path, bindings.read_options())?))).collect()
+    };
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(MAX_THREADS));
     let budget = memory::available();
     thread::scope(|scope| {
-        let mut waiting = jobs.iter().map(|job| (job, inputs::estimate_bytes(input, job.file))).enumerate().peekable();
-        let mut decoding = VecDeque::<Task<Decoded>>::new();
+        let mut waiting = jobs.iter().map(|job| (job, estimate(job))).enumerate().peekable();
+        let mut decoding = VecDeque::<Task<Vec<(usize, Decoded)>>>::new();
         let mut saving = VecDeque::<Task<Vec<Diagnostic>>>::new();
         // Bytes of output for each byte of input. Until a run has measured that, files go one at a time.
         let mut growth = None::<f64>;
@@ -65,7 +73,7 @@ pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), F
                 if !has_room {
                     batch.free_device_memory();
                 }
-                decoding.push_back(Task::start(scope, (index, bytes), move || inputs::load(input, job.file, page))?);
+                decoding.push_back(Task::start(scope, (index, bytes), move || load(job))?);
                 waiting.next();
             }
             let must_wait = decoding.is_empty() || saving.len() > threads;
@@ -75,17 +83,21 @@ pub fn run(batch: &mut Batch, jobs: &[Job], report: &mut Report) -> Result<(), F
                 continue;
             }
             let Some((index, decoded)) = decoding.pop_front().map(Task::join) else { break };
-            let (job, input_bytes) = (&jobs[index], decoded.as_ref().map_or(0, |data| data.array.bytes().len() as u64));
+            let (job, input_bytes) =
+                (&jobs[index], decoded.iter().flatten().map(|(_, it)| it.array.bytes().len() as u64).sum());
             match decoded.and_then(|data| batch.compute(jobs, index, data)) {
                 Ok(contents) => {
-                    let output_bytes: usize = contents.iter().map(|each| each.array.bytes().len()).sum();
-                    let bytes = peak(input_bytes, *growth.insert(output_bytes as f64 / input_bytes.max(1) as f64));
+                    let output_bytes: usize = contents.iter().map(Contents::bytes).sum();
+                    let bytes =
+                        peak(input_bytes, *growth.insert(output_bytes as f64 / u64::max(input_bytes, 1) as f64));
                     // A file of another size would allocate its buffers before these were freed.
                     if bytes > budget / 4 {
                         batch.free_device_memory();
                     }
-                    let save =
-                        move || outputs::save(pipeline, &contents, &job.destinations).map_err(|it| it.about(job.file));
+                    let save = move || {
+                        outputs::save(job.destinations.iter().flatten().zip(&contents), options)
+                            .map_err(|it| it.about(job.path()))
+                    };
                     saving.push_back(Task::start(scope, (index, bytes), save)?);
                 }
                 Err(failure) => report.finish(job, Err(failure)),

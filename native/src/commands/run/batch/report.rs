@@ -1,6 +1,5 @@
 //! Reports a batch's errors and warnings as they come, and then its summary.
 
-use std::path::Path;
 use std::time::Instant;
 
 use tintype_runtime::Diagnostic;
@@ -19,6 +18,10 @@ pub struct Report<'a> {
     start: Instant,
     done: usize,
     replaced: usize,
+    /// Entries of the folders that are no data.
+    skipped: usize,
+    /// Files whose outputs were all there.
+    up_to_date: usize,
     failed: Vec<String>,
     warned: Vec<String>,
     /// Set by an error that every later file would meet too.
@@ -26,17 +29,27 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(source: &'a Source) -> Self {
-        Self { source, start: Instant::now(), done: 0, replaced: 0, failed: vec![], warned: vec![], is_stopped: false }
+    pub fn new(source: &'a Source, skipped: usize, up_to_date: usize) -> Self {
+        Self {
+            source,
+            start: Instant::now(),
+            done: 0,
+            replaced: 0,
+            skipped,
+            up_to_date,
+            failed: vec![],
+            warned: vec![],
+            is_stopped: false,
+        }
     }
 
     /// `result` has the warnings from saving.
     pub fn finish(&mut self, job: &Job, result: Result<Vec<Diagnostic>, Failure>) {
-        let name = job.file.display().to_string();
+        let name = job.path().display().to_string();
         match result {
             Ok(warnings) => {
                 self.done += 1;
-                self.replaced += job.destinations.iter().filter(|each| each.out.replaces_a_file()).count();
+                self.replaced += job.destinations.iter().flatten().filter(|each| each.out.replaces_a_file()).count();
                 if self.warned.len() < MAX_WARNED_FILES {
                     self.source.show(&warnings);
                 }
@@ -50,18 +63,24 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn summarise(mut self, total: usize, skipped: usize, folder: &Path) -> Result<(), Failure> {
+    /// `places` are the folder and the tables that were written.
+    pub fn summarise(mut self, total: usize, places: &[String]) -> Result<(), Failure> {
         if let Some(unshown @ [_, ..]) = self.warned.get(MAX_WARNED_FILES..) {
             console::eprintln(&format!("warning: the outputs of {} have such warnings too", listed(unshown)));
         }
         let (done, seconds) = (self.done, self.start.elapsed().as_secs_f64());
-        let mut summary =
-            format!("{done} of {} done in {seconds:.1} s, into {}", pluralize(total, "file"), folder.display());
+        let mut summary = format!("{done} of {} done in {seconds:.1} s", pluralize(total, "file"));
+        if !places.is_empty() {
+            summary += &format!(", into {}", listed(places));
+        }
+        if self.up_to_date > 0 {
+            summary += &format!("; {} skipped whose outputs exist", self.up_to_date);
+        }
         if self.replaced > 0 {
             summary += &format!("; {} replaced", pluralize(self.replaced, "existing file"));
         }
-        if skipped > 0 {
-            summary += &format!("; {skipped} skipped");
+        if self.skipped > 0 {
+            summary += &format!("; {} skipped", self.skipped);
         }
         console::eprintln(&summary);
         if done == total {

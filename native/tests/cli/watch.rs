@@ -1,0 +1,31 @@
+//! `run --watch`.
+
+use crate::child::ChildProcess;
+use crate::{ADD, Folder, npy};
+
+#[test]
+fn it_runs_again_on_each_change_and_outlives_errors() {
+    let folder = Folder::new(ADD);
+    let mut child = ChildProcess::start(folder.command("run p.tin --in v.npy --out f.npy --backend reference --watch"));
+    let mut expect = |outcome: &str, values: &[u8]| {
+        assert!(child.line_with("watching").starts_with(outcome));
+        assert_eq!(folder.read_npy("f.npy").1, values);
+    };
+    expect("done", &[2, 3, 4]);
+    folder.write("p.tin", "f(x) = (");
+    expect("failed", &[2, 3, 4]);
+    folder.write("p.tin", ADD.replace("+ gain", "* 10"));
+    expect("done", &[10, 20, 30]);
+    folder.write("v.npy", npy("|u1", "(1,)", &[7]));
+    expect("done", &[70]);
+    child.signal("INT");
+    child.finish().expect(130, &["v.npy has changed"]);
+}
+
+#[test]
+fn it_never_feeds_on_its_own_output() {
+    let folder = Folder::new(ADD);
+    let mut child = ChildProcess::start(folder.command("run p.tin --in v.npy --out v.npy --backend reference --watch"));
+    child.line_with("would replace v.npy");
+    assert_eq!(folder.read_npy("v.npy").1, [1, 2, 3]);
+}

@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{ArgKind, DirectiveSpec, Driver, Type};
 use tintype_syntax::query::{Referent, STATEMENT_KEYWORDS, SymbolKind, probe};
-use tintype_syntax::{TokenKind, builtins};
+use tintype_syntax::source_map::standard_modules;
+use tintype_syntax::{SourceMap, TokenKind, builtins};
 
 use super::context::{Call, Context, Declaration, word_at};
+use super::modules::{self, Member};
 use super::{loops, manual};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,9 +60,10 @@ impl From<Declaration> for Completion {
     }
 }
 
-pub fn complete(source: &str, offset: usize) -> Completions {
-    let replaces = word_at(source, offset);
-    Completions { replaces, items: Context::new(source, replaces).map_or(vec![], |context| items(&context)) }
+pub fn complete<'s>(sources: impl Into<SourceMap<'s>>, offset: usize) -> Completions {
+    let sources = sources.into();
+    let replaces = word_at(sources.text, offset);
+    Completions { replaces, items: Context::new(sources, replaces).map_or(vec![], |context| items(&context)) }
 }
 
 /// The items that match what has been typed: an exact match first, then prefix matches, then matches of an inner word.
@@ -85,6 +88,9 @@ fn items(context: &Context) -> Vec<Completion> {
         (_, _, "input" | "param" | "table" | "let" | "def" | "repeat" | "for") => vec![],
         ("def", ..) if statement.iter().all(|token| token.text != "=") => vec![],
         (_, _, ":") => Type::ALL.iter().map(|ty| Completion::new(ty.name(), CompletionKind::Type, "")).collect(),
+        ("import", _, "import") if statement.len() == 1 => standard_modules().map(module).collect(),
+        ("import", "import", _) if follows_value => keywords(&["as"]),
+        ("import", _, "as") => vec![],
         (_, _, "schedule") => keywords(&["auto"]),
         ("param", _, "from") => drivers(""),
         ("param", owner @ ("pointer" | "key"), ".") => drivers(&format!("{owner}.")),
@@ -99,7 +105,9 @@ fn items(context: &Context) -> Vec<Completion> {
         _ if follows_value => keywords(&["for", "if", "in", "else"]),
         ("output" | "label", _, "output" | "label") => funcs(context),
         ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
-        ("", ..) => [keywords(&STATEMENT_KEYWORDS), names(context), builtin_functions()].concat(),
+        ("", ..) => {
+            [keywords(&STATEMENT_KEYWORDS), keywords(&["import"]), names(context), builtin_functions()].concat()
+        }
         _ => (context.call().filter(|call| call.is_method).and_then(|call| directive_arguments(context, &call)))
             .unwrap_or_else(|| {
                 let constants: Vec<&str> = builtins::CONSTANTS.iter().map(|constant| constant.name).collect();
@@ -143,15 +151,29 @@ fn drivers(written: &str) -> Vec<Completion> {
 }
 
 fn outputs(context: &Context) -> Vec<Completion> {
-    let outputs = context.repairs().flat_map(|text| probe(&text, 0).0.outputs.into_iter().map(|it| it.name));
+    let outputs =
+        context.repairs().flat_map(|text| probe(context.with_text(&text), 0).0.outputs.into_iter().map(|it| it.name));
     let mut names: Vec<String> = outputs.collect();
     names.sort();
     names.dedup();
     names.into_iter().map(|name| Completion::new(name, CompletionKind::Func, "output")).collect()
 }
 
-/// After a `.`: the Funcs inside the `def` that made the owner, and in a schedule the directives.
+fn module((name, text): (&str, &str)) -> Completion {
+    let item = Completion::new(name, CompletionKind::Value, format!("import {name}"));
+    Completion { documentation: modules::summary(text), ..item }
+}
+
+/// After a `.`: what a module offers; or the Funcs inside the `def` that made the owner, and in a schedule the
+/// directives.
 fn members(context: &Context) -> Vec<Completion> {
+    if let Some(members) = modules::members(context) {
+        let item = |Member { declaration, documentation }| {
+            let takes_arguments = (declaration.kind == SymbolKind::Def).then(|| !declaration.head.ends_with("()"));
+            Completion { documentation, takes_arguments, ..declaration.into() }
+        };
+        return members.into_iter().map(item).collect();
+    }
     let mut items = inner_funcs(context).unwrap_or_default();
     if context.is_in_schedule() {
         items.extend(DirectiveSpec::distinct().map(|spec| Completion {
@@ -170,7 +192,7 @@ fn inner_funcs(context: &Context) -> Option<Vec<Completion>> {
     }
     let owner = earlier.next().filter(|token| token.kind == TokenKind::Name)?;
     context.repairs().take(2).find_map(|text| {
-        let (pipeline, referents) = probe(&text, owner.span.start as usize);
+        let (pipeline, referents) = probe(context.with_text(&text), owner.span.start as usize);
         let &Referent::Func(func) = referents.first()? else { return None };
         let prefix = format!("{}.", pipeline.funcs[func].name);
         let named = pipeline.funcs.iter_enumerated().filter(|(id, _)| !pipeline.nameless.contains(id));

@@ -2,7 +2,7 @@
 
 use tintype_ir::diagnostic::Span;
 use tintype_syntax::query::{Symbol, SymbolKind, resolve_names, significant_tokens};
-use tintype_syntax::{Token, TokenKind, tokens};
+use tintype_syntax::{SourceMap, Token, TokenKind, tokens};
 
 /// Longer declarations are truncated for display.
 const MAX_HEAD_BYTES: usize = 96;
@@ -66,6 +66,8 @@ pub fn close_brackets(mut text: String) -> String {
 }
 
 pub struct Context<'s> {
+    pub sources: SourceMap<'s>,
+    /// Their main text.
     pub source: &'s str,
     pub word: Span,
     /// What the parser would see before the word.
@@ -83,7 +85,8 @@ pub struct Call<'s> {
 
 impl<'s> Context<'s> {
     /// `None` in a comment, a string or a number.
-    pub fn new(source: &'s str, word: Span) -> Option<Self> {
+    pub fn new(sources: SourceMap<'s>, word: Span) -> Option<Self> {
+        let source = sources.text;
         let lead = &source[..word.start as usize];
         let all = tokens(lead);
         let swallows_word = |last: &Token| match last.kind {
@@ -98,7 +101,12 @@ impl<'s> Context<'s> {
         let placeholder = Token { kind: TokenKind::Name, text: "_", span: word };
         let mut before = significant_tokens(all.into_iter().chain([placeholder]).collect());
         before.pop();
-        Some(Self { source, word, open: open_brackets(&before), before })
+        Some(Self { sources, source, word, open: open_brackets(&before), before })
+    }
+
+    /// The files, with a repaired main text.
+    pub fn with_text<'t>(&'t self, text: &'t str) -> SourceMap<'t> {
+        SourceMap { text, ..self.sources }
     }
 
     /// The text of the `count`th token before the word.

@@ -72,6 +72,12 @@ fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Hi
         (TokenKind::Keyword, _) => Highlight::Keyword,
         // Contextual keywords.
         (_, "from") if next.is_some_and(|next| next.kind == TokenKind::Name) => Highlight::Keyword,
+        (_, "import") if next.is_some_and(|next| matches!(next.kind, TokenKind::Name | TokenKind::String)) => {
+            Highlight::Keyword
+        }
+        (_, "as") if previous.is_some_and(Token::ends_operand) && next.is_some_and(|it| it.kind == TokenKind::Name) => {
+            Highlight::Keyword
+        }
         (_, "else") if matches!(after, "{" | "if") => Highlight::Keyword,
         (_, "as" | "rows") if previous.is_some_and(Token::ends_operand) => Highlight::Keyword,
         (_, "stored") if before == "as" => Highlight::Keyword,

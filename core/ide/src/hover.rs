@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Span;
 use tintype_ir::suggest::quoted_list;
 use tintype_ir::{DirectiveSpec, Driver, FuncId, Pipeline, Type};
-use tintype_syntax::query::{Referent, ScalarInfo, SymbolKind, probe, resolve_names};
-use tintype_syntax::{TokenKind, builtins, tokens};
+use tintype_syntax::query::{Referent, ScalarInfo, Symbol, SymbolKind, imported_file, probe, resolve_names};
+use tintype_syntax::{SourceMap, builtins};
 
 use super::context::{Context, Declaration, word_at};
+use super::modules::{self, Member, comment_on, summary};
 use super::{Facts, manual};
 
 /// One name in a `def` or a `repeat` can stand for many Funcs.
@@ -25,13 +26,23 @@ pub struct Hover {
 }
 
 /// Describes the word at `offset`. `facts` is called only for a Func or a size, and may describe an older text.
-pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f Facts>) -> Option<Hover> {
+pub fn hover<'s, 'f>(
+    sources: impl Into<SourceMap<'s>>,
+    offset: usize,
+    facts: impl FnOnce() -> Option<&'f Facts>,
+) -> Option<Hover> {
+    let sources @ SourceMap { text: source, .. } = sources.into();
     let span = word_at(source, offset);
-    let (word, context) = (&source[span.range()], Context::new(source, span).filter(|_| span.start < span.end)?);
+    let (word, context) = (&source[span.range()], Context::new(sources, span).filter(|_| span.start < span.end)?);
+    if let Some(Member { declaration, documentation }) = member(&context, word) {
+        let signature = declaration.head.replacen(' ', &format!(" {}.", context.back(2)), 1);
+        let signature = if declaration.kind == SymbolKind::Func { declaration.head } else { signature };
+        return Some(Hover { span, signature, documentation, facts: vec![] });
+    }
     if let Some((signature, documentation)) = from_manual(&context, word) {
         return Some(Hover { span, signature, documentation: documentation.to_owned(), facts: vec![] });
     }
-    let (pipeline, referents) = probe(source, span.start as usize);
+    let (pipeline, referents) = probe(sources, span.start as usize);
     let (mut funcs, mut values, mut has_type) = (Vec::new(), Vec::new(), false);
     for referent in referents {
         match referent {
@@ -66,6 +77,10 @@ pub fn hover<'f>(source: &str, offset: usize, facts: impl FnOnce() -> Option<&'f
             return Some(with_funcs(hover, &pipeline, &funcs, facts()));
         }
         SymbolKind::Def => listing("Gives", &values),
+        SymbolKind::Module => {
+            hover.documentation = imported_file(sources, word).map_or(String::new(), |it| summary(sources.file(it).1));
+            vec![]
+        }
         _ if funcs.is_empty() => listing(if has_type { "Type" } else { "Is" }, &values),
         _ => listing("Is", &funcs.iter().map(|&func| pipeline.funcs[func].name.clone()).collect::<Vec<_>>()),
     };
@@ -86,23 +101,42 @@ fn listing(topic: &str, items: &[String]) -> Vec<(String, String)> {
     items.first().map(|_| (topic.to_owned(), quoted_list(items))).into_iter().collect()
 }
 
-/// The name in the definition of the word at `offset`.
-pub fn definition(source: &str, offset: usize) -> Option<Span> {
+/// The name in the definition of the word at `offset`, which may be in another [file](Span::file). For a module, or the
+/// path in an `import`, it is the start of that file.
+pub fn definition<'s>(sources: impl Into<SourceMap<'s>>, offset: usize) -> Option<Span> {
+    let sources @ SourceMap { text: source, .. } = sources.into();
+    let start_of = |name: &str| imported_file(sources, name).map(|file| Span::in_file(file, 0..0));
+    let mut import = None;
+    resolve_names(source, &mut |occurrence| {
+        let is_around = |it: &Symbol| it.kind == SymbolKind::Module && it.head.range().contains(&offset);
+        import = import.or(occurrence.symbol.filter(is_around));
+    });
+    if let Some(import) = import {
+        return start_of(import.name.text);
+    }
     let span = word_at(source, offset);
-    let context = Context::new(source, span).filter(|_| span.start < span.end)?;
+    let context = Context::new(sources, span).filter(|_| span.start < span.end)?;
+    if let Some(member) = member(&context, &source[span.range()]) {
+        return Some(member.declaration.span);
+    }
     // Expansion knows which member of a family is meant, and what follows a `.`.
     let is_path = context.back(1) == "." || source[span.end as usize..].starts_with('[');
     let declaration = symbol(&context, &source[span.range()]);
     if is_path
-        && let (pipeline, referents) = probe(source, span.start as usize)
+        && let (pipeline, referents) = probe(sources, span.start as usize)
         && let [Referent::Func(func), ..] = referents[..]
     {
-        let defined = word_at(source, pipeline.funcs[func].span.start as usize);
-        if declaration.is_none() || source[defined.range()] == source[span.range()] {
+        let at = pipeline.funcs[func].span;
+        let defined = Span::in_file(at.file(), word_at(sources.file(at.file()).1, at.local().start).range());
+        if declaration.is_none() || sources.slice(defined) == sources.slice(span) {
             return Some(defined);
         }
     }
-    declaration.map(|declaration| declaration.span)
+    declaration.and_then(|it| if it.kind == SymbolKind::Module { start_of(&it.name) } else { Some(it.span) })
+}
+
+fn member(context: &Context, word: &str) -> Option<Member> {
+    modules::members(context)?.into_iter().find(|member| member.declaration.name == word)
 }
 
 /// The documentation of a word that its context alone identifies: a type, a directive, or what follows `from`.
@@ -152,19 +186,4 @@ fn with_funcs(mut hover: Hover, pipeline: &Pipeline, funcs: &[FuncId], facts: Op
         hover.signature = signatures.join("\n");
     }
     hover
-}
-
-/// The comment at the end of the line that defines it, or else the one just above that line.
-fn comment_on(source: &str, declaration: &Declaration) -> String {
-    if matches!(declaration.kind, SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Size) {
-        return String::new();
-    }
-    let start =
-        source[..source.floor_char_boundary(declaration.span.start as usize)].rfind('\n').map_or(0, |at| at + 1);
-    let own = tokens(source[start..].lines().next().unwrap_or_default());
-    let comments: Vec<&str> = match own.last().filter(|last| last.kind == TokenKind::Comment) {
-        Some(comment) => vec![comment.text],
-        None => source[..start].lines().rev().map(str::trim).take_while(|line| line.starts_with("# ")).collect(),
-    };
-    comments.iter().rev().map(|comment| comment.trim_start_matches('#').trim()).collect::<Vec<_>>().join(" ")
 }

@@ -8,6 +8,7 @@
 //! | `context` | The tokens and open brackets at the cursor, and the repairs |
 //! | `complete`, `loops` | Completion; the loops that a directive can name |
 //! | `hover`, `facts` | Hover and go-to-definition; each Func's region and placement from a compilation |
+//! | `modules` | What an imported file offers, and its comments |
 //! | `highlight` | Syntax highlighting and bracket matching |
 //! | `manual` | The descriptions of keywords and types |
 
@@ -18,6 +19,7 @@ mod highlight;
 mod hover;
 mod loops;
 mod manual;
+mod modules;
 
 pub use complete::{Completion, CompletionKind, Completions, complete, filter_completions};
 pub use facts::Facts;

@@ -15,7 +15,8 @@ fn trial(context: &Context, call: &Call, completed: &str) -> Option<(Trial, Dire
     // The rest of the chain matters too, if the call is closed.
     let after = context.source[context.word.end as usize..line_end].split_once(')').map_or("", |(_, after)| after);
     [after, ""].into_iter().find_map(|after| {
-        let (pipeline, _) = probe(&close_brackets([before, completed, after, context.later_lines()].concat()), 0);
+        let text = close_brackets([before, completed, after, context.later_lines()].concat());
+        let (pipeline, _) = probe(context.with_text(&text), 0);
         let directives = &pipeline.schedule.as_ref()?.directives;
         let index = directives.iter().position(|directive| directive.span.is_some_and(|span| span.start == start))?;
         Some((Trial::new(&pipeline, index)?, directives[index].kind.clone()))

@@ -6,13 +6,17 @@ use tintype_syntax::builtins;
 /// An example, and what it means.
 pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
     Some(match word {
+        "import" => ("import color", "Names a standard module, or a file in quotes. Its parts are `color.name`."),
         "input" => ("input img: u8[W, H, 3]", "Data given at run time. A new name among its extents becomes a size."),
         "param" => ("param gain: f32 = 1.0 in 0.0..=4.0", "A number or a switch that is chosen for each run."),
         "table" => ("table tap: f32 = [1, 2, 1]", "Constant data, read like a Func: `tap(0)`."),
         "let" => ("let radius = 4", "Names a value, or with `let (a, b)` the parts of a tuple."),
         "def" => ("def mean(a, b) = (a + b) / 2", "Is expanded at each call. Its arguments may be values or Funcs."),
         "return" => ("return g", "Ends a block with a Func or a value."),
-        "repeat" => ("repeat j in 1..4 { ... }", "Expands its statements once for each value of a constant range."),
+        "repeat" => (
+            "repeat j in 1..4 { ... }",
+            "Expands its statements once for each value of a range of constants, sizes and params.",
+        ),
         "output" => ("output f[W, H, 3]", "A result, from 0 up to these extents."),
         "as" => ("as stored, as (area, x, y)", "Keeps an input's samples unscaled, or names the columns of an output."),
         "stored" => ("input raw: f32[W, H] as stored", "An image's samples as the numbers that they are, unscaled."),

@@ -26,13 +26,11 @@ pub fn probe<'s>(sources: impl Into<SourceMap<'s>>, offset: usize) -> (Pipeline,
     (expand::pipeline(&modules, Diagnostics::default(), options).pipeline, probe.referents)
 }
 
-/// The [file](tintype_ir::diagnostic::Span::file) that the main text imports as `name`, and the public symbols in it.
-/// Their spans count from the start of that file.
-pub fn module_symbols<'s>(sources: SourceMap<'s>, name: &str) -> Option<(u32, Vec<Symbol<'s>>)> {
+/// The [file](tintype_ir::diagnostic::Span::file) that the main text imports as `name`.
+pub fn imported_file(sources: SourceMap, name: &str) -> Option<u32> {
     let modules = Modules::parse(sources, &mut Diagnostics::default());
     let import = modules.main().imports().find(|import| import.name.text == name)?;
-    let file = modules.programs[modules.targets[&import.name.span]?].file;
-    Some((file, public_symbols(sources.file(file).1)))
+    Some(modules.programs[modules.targets[&import.name.span]?].file)
 }
 
 /// What a file that imports `source` can name, in order.

@@ -14,6 +14,7 @@ use crate::typeck::RunValues;
 /// Small, so that a `repeat` over all of a size is quick.
 const FIRST_SIZE: i32 = 16;
 const OTHER_VALUES: [i64; 8] = [3, 256, 1, 4, 2, 17, 4096, 0];
+const MAX_CONSTANTS: usize = 8;
 const MAX_ATTEMPTS: usize = 200;
 /// Of all the attempts together, so that a text with a real error is refused quickly.
 const MAX_STEPS: usize = MAX_EXPANSION_STEPS.max / 8;
@@ -53,36 +54,47 @@ pub fn expand(modules: &Modules, syntax_errors: Diagnostics) -> Expansion {
 fn neighbours(expansion: &Expansion) -> Vec<Arguments> {
     let Expansion { pipeline, decisions, arguments, .. } = expansion;
     // A condition tends to turn at one of its own constants.
-    let constants =
-        pipeline.exprs.reachable(decisions.exprs()).into_iter().filter_map(|id| match pipeline.exprs[id].kind {
-            ExprKind::Const(value) if value.ty.is_integer() => Some(value.to_i64()),
-            _ => None,
-        });
-    let constants: Vec<i64> = constants.collect();
-    let beside = constants.iter().flat_map(|value| [value.saturating_add(1), value.saturating_sub(1)]);
-    let mut all = Vec::new();
-    for value in constants.iter().copied().chain(OTHER_VALUES).chain(beside).take(MAX_ATTEMPTS) {
-        all.extend(with_value(pipeline, arguments, value));
-    }
-    all
-}
-
-/// `arguments` with all the sizes that matter at `value`, and then with each such size or param alone at it.
-fn with_value(pipeline: &Pipeline, arguments: &Arguments, value: i64) -> Vec<Arguments> {
-    let mut all = Vec::new();
-    if let Ok(size @ 0..) = i32::try_from(value) {
-        all.push(arguments.clone());
-        for id in &pipeline.structural_sizes {
-            all[0].sizes[id.index()] = size;
-            all.push_mut(arguments.clone()).sizes[id.index()] = size;
+    let mut constants = Vec::new();
+    for expr in pipeline.exprs.reachable(decisions.exprs()) {
+        match pipeline.exprs[expr].kind {
+            ExprKind::Const(value) if value.ty.is_integer() && !constants.contains(&value.to_i64()) => {
+                constants.push(value.to_i64());
+            }
+            _ => {}
         }
     }
-    for &id in &pipeline.structural_params {
-        let (ty, [low, high]) = (pipeline.params[id].default.ty, pipeline.params[id].extremes());
-        let value = Scalar::from_i64(ty, value);
-        let value = if value.to_f64() < low.to_f64() { low } else { value };
-        all.push_mut(arguments.clone()).params[id.index()] = if value.to_f64() > high.to_f64() { high } else { value };
+    constants.truncate(MAX_CONSTANTS);
+    let beside = constants.iter().flat_map(|value| [value.saturating_add(1), value.saturating_sub(1)]);
+    let values: Vec<i64> = constants.iter().copied().chain(OTHER_VALUES).chain(beside).collect();
+    let (sizes, count) =
+        (pipeline.structural_sizes.len(), pipeline.structural_sizes.len() + pipeline.structural_params.len());
+    let with = |value: &dyn Fn(usize) -> Option<i64>| with_values(pipeline, arguments, value);
+    let mut all: Vec<Arguments> = OTHER_VALUES.iter().map(|&value| with(&|at| (at < sizes).then_some(value))).collect();
+    for &value in &values {
+        all.extend((0..count.min(MAX_CONSTANTS)).map(|one| with(&|at| (at == one).then_some(value))));
+    }
+    // Each combination of the constants is a number with a digit for each size and param.
+    let digit = |number: usize, at: usize| number.checked_div(constants.len().checked_pow(at as u32)?);
+    for number in 0..constants.len().saturating_pow(count as u32).min(MAX_ATTEMPTS / 2) {
+        all.push(with(&|at| constants.get(digit(number, at)? % constants.len()).copied()));
     }
     all.retain(|other| other != arguments);
     all
+}
+
+/// `arguments`, with what `value` gives for the structural sizes and then the params, by position.
+fn with_values(pipeline: &Pipeline, arguments: &Arguments, value: &dyn Fn(usize) -> Option<i64>) -> Arguments {
+    let (mut changed, mut values) = (arguments.clone(), (0..).map(value));
+    for (id, value) in pipeline.structural_sizes.iter().zip(&mut values) {
+        value.into_iter().for_each(|value| changed.sizes[id.index()] = value.clamp(0, i32::MAX.into()) as i32);
+    }
+    for (&id, value) in pipeline.structural_params.iter().zip(values) {
+        let (Some(value), [low, high]) = (value, pipeline.params[id].extremes()) else { continue };
+        changed.params[id.index()] = match value as f64 {
+            number if number <= low.to_f64() => low,
+            number if number >= high.to_f64() => high,
+            number => Scalar::from_f64(low.ty, number),
+        };
+    }
+    changed
 }

@@ -1,5 +1,7 @@
 //! Calls of Funcs and of `def`s.
 
+use std::rc::Rc;
+
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::pluralize;
@@ -14,6 +16,8 @@ use crate::typeck::{Components, Operand};
 
 /// The nesting depth charged for a `def` call, in proportion to its stack use.
 const CALL_DEPTH: usize = 3;
+/// The name under which a `def`'s further arguments are bound.
+const REST: &str = "...";
 
 impl<'s> Expander<'s> {
     pub(super) fn call(
@@ -33,11 +37,42 @@ impl<'s> Expander<'s> {
         }
         match self.evaluate(callee, env) {
             Ok(Evaluated { value: Value::Def(def, snapshot), .. }) => self.expand_def(def, snapshot, args, span, env),
-            Ok(callee) => self.evaluate_all(args, env).and_then(|args| self.apply(&callee, &args, span)),
+            Ok(callee) => self.arguments(args, env).and_then(|args| self.apply(&callee, &args, span)),
             // The arguments of a misspelt directive are loops, which have no values.
             Err(failure) if self.scheduling.is_some() || matches!(callee.kind, ExprKind::Member(..)) => Err(failure),
             Err(failure) => self.evaluate_all(args, env).and(Err(failure)),
         }
+    }
+
+    /// What `arg` stands for, if it is the `...` of the enclosing `def`'s parameters.
+    fn rest(&self, arg: &Expr, env: Env) -> Option<Rc<[Evaluated<'s>]>> {
+        let ExprKind::Ellipsis = arg.kind else { return None };
+        match &self.scopes.find(env.scope, &[Key::Plain(REST)])?.value {
+            Value::Rest(rest) => Some(rest.clone()),
+            _ => None,
+        }
+    }
+
+    /// Makes `...` stand for further dimensions in `scope`, that of a definition with `...` on its left.
+    pub(super) fn hide_rest(&mut self, scope: ScopeId, span: Span) {
+        if self.scopes.find(scope, &[Key::Plain(REST)]).is_some() {
+            self.scopes.set(scope, Key::Plain(REST), Value::Ellipsis, span);
+        }
+    }
+
+    fn arguments(&mut self, args: &'s [Expr<'s>], env: Env) -> Fallible<Vec<Evaluated<'s>>> {
+        let mut spliced = Vec::new();
+        for (arg, evaluated) in args.iter().zip(self.evaluate_all(args, env)?) {
+            match self.rest(arg, env) {
+                Some(rest) => spliced.extend_from_slice(&rest),
+                None => spliced.push(evaluated),
+            }
+        }
+        self.consume_fuel(
+            spliced.len().saturating_sub(args.len()),
+            args.first().map_or_else(Span::default, |it| it.span),
+        )?;
+        Ok(spliced)
     }
 
     fn apply(&mut self, callee: &Evaluated<'s>, args: &[Evaluated<'s>], span: Span) -> Fallible<Value<'s>> {
@@ -104,20 +139,8 @@ impl<'s> Expander<'s> {
         env: Env,
     ) -> Fallible<Value<'s>> {
         self.defs.insert(def.name.span, true);
-        if args.len() != def.params.len() {
-            return Err(wrong_argument_count(def, args.len(), span).into());
-        }
         let scope = self.scopes.child_of(snapshot);
-        let mut bound = Ok(());
-        for (&param, arg) in def.params.iter().zip(args) {
-            let earlier = self.source_order.count();
-            let outcome = self.evaluate(arg, env).and_then(|arg| self.bind(scope, param, arg.value));
-            bound = bound.and(outcome);
-            if let Some(binding) = self.scopes.own(scope, Key::Plain(param.text)) {
-                binding.unranked_reductions.set(earlier..self.source_order.count());
-            }
-        }
-        bound?;
+        self.bind_arguments(def, scope, args, span, env)?;
         self.expand_body(def, scope, span)
     }
 
@@ -146,11 +169,48 @@ impl<'s> Expander<'s> {
         self.calls.pop();
         Ok(result?.value)
     }
+
+    fn bind_arguments(
+        &mut self,
+        def: &Def<'s>,
+        scope: ScopeId,
+        args: &'s [Expr<'s>],
+        span: Span,
+        env: Env,
+    ) -> Fallible<()> {
+        let (named, rest) = def.params.split_at(def.params.len() - usize::from(is_variadic(def)));
+        let given = args.iter().map(|arg| self.rest(arg, env).map_or(1, |rest| rest.len())).sum();
+        if given < named.len() || (given > named.len() && rest.is_empty()) {
+            return Err(wrong_argument_count(def, given, span).into());
+        }
+        let (mut params, mut further, mut bound) = (named.iter(), Vec::new(), Ok(()));
+        for arg in args.chunks(1) {
+            let earlier = self.source_order.count();
+            let evaluated = self.arguments(arg, env).map_err(|failure| bound = Err(failure));
+            for each in evaluated.map_or(vec![None], |all| all.into_iter().map(Some).collect()) {
+                match (params.next(), each) {
+                    (Some(&param), Some(each)) => {
+                        bound = bound.and(self.bind(scope, param, each.value));
+                        if let Some(binding) = self.scopes.own(scope, Key::Plain(param.text)) {
+                            binding.unranked_reductions.set(earlier..self.source_order.count());
+                        }
+                    }
+                    (_, each) => further.extend(each),
+                }
+            }
+        }
+        bound.and_then(|()| rest.first().map_or(Ok(()), |&rest| self.bind(scope, rest, Value::Rest(further.into()))))
+    }
+}
+
+fn is_variadic(def: &Def) -> bool {
+    def.params.last().is_some_and(|last| last.text == REST)
 }
 
 fn wrong_argument_count(def: &Def, given: usize, call: Span) -> Diagnostic {
     let params: Vec<&str> = def.params.iter().map(|param| param.text).collect();
-    let message = format!("`{}` takes {}, and is given {given}", def.name.text, pluralize(params.len(), "argument"));
+    let (least, count) = if is_variadic(def) { ("at least ", params.len() - 1) } else { ("", params.len()) };
+    let message = format!("`{}` takes {least}{}, and is given {given}", def.name.text, pluralize(count, "argument"));
     Diagnostic::typing(call, message)
         .label(def.name.span, format!("defined as `{}({})`", def.name.text, params.join(", ")))
 }

@@ -83,7 +83,9 @@ impl<'s> Expander<'s> {
         }
         let (lvalue, evaluated) = (self.lvalue(&assign.target, env), self.evaluate(&assign.value, env));
         match evaluated? {
-            Evaluated { value: value @ (Value::Func(_) | Value::Stage(..)), .. } => self.assign(lvalue?, value, env),
+            Evaluated { value: value @ (Value::Func(_) | Value::Family(_) | Value::Stage(..)), .. } => {
+                self.assign(lvalue?, value, env)
+            }
             Evaluated { value: Value::Components(_) | Value::Range(_) | Value::String(_), .. } => {
                 let error =
                     Diagnostic::typing(target, format!("`{written} =` names a Func, and this is given a value"));
@@ -129,6 +131,7 @@ impl<'s> Expander<'s> {
         let written = lhs.args.iter().filter(|arg| !matches!(arg.kind, ExprKind::Ellipsis));
         let mut vars = written.map(|arg| self.pure_variable(arg, &lvalue, scope, env)).collect::<Fallible<Vec<_>>>()?;
         let implicit = lhs.ellipsis.map(|_| vec![]);
+        implicit.iter().for_each(|_| self.hide_rest(scope, span));
         let definition = OpenDefinition { name: lvalue.name.text, vars: vars.clone(), implicit, may_grow: true };
         let (value, implicit) =
             self.in_definition(definition, |this| this.components(&assign.value, Env { scope, ..env }))?;
@@ -228,6 +231,7 @@ impl<'s> Expander<'s> {
     ) -> Fallible<Update> {
         let vars = self.builder.pipeline.funcs[func].vars.clone();
         let free = self.scopes.child(env.scope);
+        lhs.ellipsis.iter().for_each(|_| self.hide_rest(free, span));
         for (at, arg) in lhs.args.iter().enumerate() {
             let is_after_ellipsis = lhs.ellipsis.is_some_and(|ellipsis| at > ellipsis);
             let dimension = if is_after_ellipsis { vars.len() + at - lhs.args.len() } else { at };
@@ -252,6 +256,9 @@ impl<'s> Expander<'s> {
 
     /// The `count` variables that `...` stands for in a call.
     pub(super) fn implicit_vars(&mut self, count: usize, span: Span) -> Fallible<Vec<Operand>> {
+        if count == 0 {
+            return Ok(vec![]);
+        }
         let Some(OpenDefinition { name, vars, implicit: Some(implicit), may_grow }) = &mut self.definition else {
             let error =
                 Diagnostic::definition(span, "`...` stands for the further dimensions of the Func being defined");

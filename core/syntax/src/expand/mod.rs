@@ -208,6 +208,7 @@ impl<'s> Expander<'s> {
         })
     }
 
+    #[cold]
     fn report(&mut self, failure: Failure) -> Failure {
         if let (Failure::Unreported(diagnostic), false) = (failure, self.exhausted) {
             // If the builder has hit a limit, stop now rather than report it again at the next step.

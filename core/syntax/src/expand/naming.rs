@@ -50,6 +50,11 @@ impl<'s> Expander<'s> {
 
     /// Called as `name` is bound to `value`. The first name that a Func gets at the top level is its own.
     pub(super) fn name_funcs_in(&mut self, value: &Value<'s>, name: &str, env: Env) {
+        if let (&Value::Family(family), true) = (value, env.is_top) {
+            let members = self.family(family).members.iter().filter(|(_, it)| matches!(it.0, Value::Func(_)));
+            let members: Vec<_> = members.map(|(index, it)| (indexed_name(name, index), it.0.clone())).collect();
+            members.iter().for_each(|(name, member)| self.name_funcs_in(member, name, env));
+        }
         let (&Value::Func(func), true) = (value, env.is_top) else { return };
         let mut pending = VecDeque::from([(func, name.to_owned())]);
         let mut is_first = true;

@@ -1,7 +1,7 @@
 //! Structure that depends on sizes and params: the range of a `repeat`, the condition of an `if`, a family's index.
 
 use tintype_ir::Constant;
-use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 
 use super::Expander;
 use crate::ast::Statement;
@@ -40,6 +40,8 @@ impl Expander<'_> {
             params.iter().map(|&id| format!("{} = {}", pipeline.params[id].name, arguments.params[id.index()]));
         match (sizes.chain(params).collect::<Vec<_>>().join(", "), self.builder.values.stand_in_size) {
             (values, _) if values.is_empty() => error,
+            // No sizes mend a misspelling.
+            (_, Some(_)) if !error.fixes.is_empty() || error.kind == DiagnosticKind::Type => error,
             (values, Some(_)) => error.hint(format!("this is so for {values}, and for all other values tried")),
             (values, None) => error.hint(format!("this is so for {values}")),
         }

@@ -32,6 +32,8 @@ pub enum Value<'s> {
     Stage(FuncRef, usize),
     /// `...`
     Ellipsis,
+    /// The arguments that a `def`'s last parameter, `...`, has taken.
+    Rest(Rc<[Evaluated<'s>]>),
     /// `..`
     Unbounded,
 }
@@ -114,7 +116,7 @@ impl<'s> Expander<'s> {
                 (format!("the module `{written}`"), Some(format!("name a part of it: `{written}.name`")))
             }
             Value::Builtin(_) => (format!("the built-in function `{written}`"), None),
-            Value::Ellipsis | Value::Unbounded => (format!("`{written}`"), None),
+            Value::Ellipsis | Value::Rest(_) | Value::Unbounded => (format!("`{written}`"), None),
         };
         with_hint(Diagnostic::typing(evaluated.span, format!("expected {wanted}, found {kind}")), own_hint.or(hint))
             .into()

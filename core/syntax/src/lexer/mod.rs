@@ -69,6 +69,9 @@ pub fn lex<'s>(source: &'s str, file: u32, diagnostics: &mut Diagnostics) -> Vec
             diagnostics.add(error.diagnostic(span_of(length)));
             (TokenKind::Invalid, length)
         });
+        // So that a module can offer `morph.label`.
+        let is_def_name = &rest[..length] == "label" && tokens.last().is_some_and(|last: &Token| last.text == "def");
+        let kind = if is_def_name { TokenKind::Name } else { kind };
         tokens.push(Token { kind, text: &rest[..length], span: span_of(length) });
         if !matches!(kind, TokenKind::Comment | TokenKind::LineBreak) {
             after_dot = &rest[..length] == ".";

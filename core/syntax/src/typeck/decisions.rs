@@ -41,6 +41,7 @@ impl Decisions {
     /// The sizes and the params that they depend on.
     pub(crate) fn dependencies(&self, pipeline: &Pipeline) -> (Vec<SizeId>, Vec<ParamId>) {
         let (mut sizes, mut params) = (Vec::new(), Vec::new());
+        // Each has one node, which all its uses share.
         for expr in pipeline.exprs.reachable(self.exprs()) {
             match pipeline.exprs[expr].kind {
                 ExprKind::Size(size) => sizes.push(size),

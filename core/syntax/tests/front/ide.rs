@@ -191,7 +191,7 @@ fn every_query_on_a_truncated_file_gives_spans_inside_the_text() {
             let source = whole[..cursor].to_owned() + &whole[resumes.max(cursor)..];
             let spans = [
                 tintype_ide::hover(&source, cursor, || None).map(|it| it.span),
-                tintype_ide::definition(&source, cursor),
+                tintype_ide::definition(&source, cursor).filter(|it| it.file() == 0),
             ];
             let spans = spans.into_iter().flatten().chain([tintype_ide::complete(&source, cursor).replaces]);
             let fixes = tintype_syntax::parse(&source).diagnostics.into_iter().flat_map(|it| it.fixes);

@@ -17,7 +17,7 @@ fn on_small_stack<T: Send + 'static>(statements: &str, work: fn(&str) -> T) -> T
 }
 
 fn parse_on_small_stack(statements: &str) -> Parsed {
-    on_small_stack(statements, parse)
+    on_small_stack(statements, |text| parse(text))
 }
 
 /// Runs everything that the playground runs on a text.
@@ -27,7 +27,7 @@ fn all_diagnostics(source: &str) -> Vec<Diagnostic> {
         tintype_ide::hover(source, source.len() - 4, || None),
         tintype_ide::complete(source, source.len() - 4),
     );
-    let Parsed { pipeline, diagnostics } = parse(source);
+    let Parsed { pipeline, diagnostics, .. } = parse(source);
     let Some(pipeline) = pipeline else { return diagnostics };
     let run = || {
         let arguments = bind(&pipeline, &NamedArguments::default())?;

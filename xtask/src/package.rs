@@ -1,11 +1,12 @@
 //! Building the npm package.
 
 use std::fs;
-use std::num::NonZeroU64;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use flate2::read::GzDecoder;
+use lzma_rust2::{LzmaOptions, LzmaWriter};
+use wasm_encoder::{CustomSection, Section};
 
 use crate::shell::{self, Run, command, root};
 use crate::{setup, wasm};
@@ -20,14 +21,18 @@ const OTHER_FILES: [(&str, &str); 6] = [
     ("LICENSE-APACHE", "LICENSE-APACHE"),
 ];
 
+/// They stand in for generated files, so that `tsc` needs no build.
+const BINDINGS_TYPES: [&str; 2] = ["compiler.d.ts", "unpack.d.ts"];
+
 /// Returns the tarball's path.
 pub fn build() -> Result<PathBuf> {
     setup::npm()?;
     let folder = shell::target("npm/tintype");
     wasm::bind(wasm::Module::Package, &folder)?;
+    compress_compiler(&folder)?;
     for entry in fs::read_dir(root().join("web/package/js"))? {
         let entry = entry?;
-        if entry.file_name() != "compiler.d.ts" {
+        if !BINDINGS_TYPES.iter().any(|name| entry.file_name() == *name) {
             fs::copy(entry.path(), folder.join(entry.file_name()))?;
         }
     }
@@ -36,19 +41,24 @@ pub fn build() -> Result<PathBuf> {
     }
     let name = command("npm", "pack --silent --pack-destination ..").current_dir(&folder).read()?;
     let tarball = folder.with_file_name(name);
-    recompress(&tarball)?;
     eprintln!("Built the package as {}", tarball.display());
     Ok(tarball)
 }
 
-/// Zopfli's gzip is a twentieth smaller than npm's, and a registry serves the tarball as it is published.
-fn recompress(tarball: &Path) -> Result<()> {
-    // Each iteration takes seconds, and gains less than the last. 0 splits means as many as help.
-    let iteration_count = NonZeroU64::new(6).expect("it is not 0");
-    let options = zopfli::Options { iteration_count, maximum_block_splits: 0, ..Default::default() };
-    let mut smaller = Vec::new();
-    zopfli::compress(options, zopfli::Format::Gzip, GzDecoder::new(fs::File::open(tarball)?), &mut smaller)?;
-    Ok(fs::write(tarball, smaller)?)
+/// Makes the compiler's file a module that decompresses the compiler. `web/unpack` has the reason.
+fn compress_compiler(folder: &Path) -> Result<()> {
+    let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
+    let compiler = fs::read(&path)?;
+    // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
+    let options = LzmaOptions { dict_size: compiler.len() as u32, lc: 4, pb: 0, ..LzmaOptions::with_preset(9) };
+    let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(compiler.len() as u64))?;
+    writer.write_all(&compiler)?;
+
+    wasm::bind(wasm::Module::Unpacker, &unpacker)?;
+    fs::copy(unpacker.join("unpack.js"), folder.join("unpack.js"))?;
+    let mut module = fs::read(unpacker.join("unpack_bg.wasm"))?;
+    CustomSection { name: "compiler".into(), data: writer.finish()?.into() }.append_to(&mut module);
+    Ok(fs::write(path, module)?)
 }
 
 /// Makes `project` a new project that has installed the tarball, as a user's would.

@@ -25,6 +25,7 @@ pub enum Profile {
 pub enum Module {
     Site(Profile),
     Package,
+    Unpacker,
 }
 
 impl Profile {
@@ -41,8 +42,8 @@ impl Profile {
         let mut cargo = toolchain::cargo(subcommand, &[TARGET], build_dir)?;
         cargo.args(["--profile", name, "--package", "tintype-web"]);
         if self == Self::Small {
-            // Built together, the two crates share their dependencies.
-            cargo.args(["--package", "tintype-package"]);
+            // Built together, the crates share their dependencies.
+            cargo.args(["--package", "tintype-package", "--package", "tintype-unpack"]);
         }
         Ok(cargo)
     }
@@ -53,7 +54,9 @@ pub fn bind(module: Module, out: &Path) -> Result<()> {
     let (library, name, profile) = match module {
         Module::Site(profile) => ("tintype_web", "tintype", profile),
         Module::Package => ("tintype_package", "compiler", Profile::Small),
+        Module::Unpacker => ("tintype_unpack", "unpack", Profile::Small),
     };
+    let is_site = matches!(module, Module::Site(_));
     profile.cargo("build")?.run()?;
     if out.exists() {
         fs::remove_dir_all(out).with_context(|| format!("cannot clear {}", out.display()))?;
@@ -63,7 +66,7 @@ pub fn bind(module: Module, out: &Path) -> Result<()> {
         .input_path(shell::target(build_dir).join(TARGET).join(profile_name).join(library).with_extension("wasm"))
         .out_name(name)
         .web(true)?
-        .omit_default_module_path(false)
+        .omit_default_module_path(!is_site)
         .generate(out)?;
     if profile == Profile::Quick {
         return Ok(());
@@ -71,6 +74,6 @@ pub fn bind(module: Module, out: &Path) -> Result<()> {
     let path = out.join(format!("{name}_bg.wasm"));
     let bound = fs::read(&path)?;
     // Only the site has a panic hook.
-    let trimmed = if module == Module::Package { panics::to_traps(&bound)? } else { bound };
+    let trimmed = if is_site { bound } else { panics::to_traps(&bound)? };
     Ok(fs::write(&path, reorder::by_likeness(&trimmed)?)?)
 }

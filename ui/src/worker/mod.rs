@@ -86,11 +86,12 @@ pub async fn ask<Q: Question>(platform: &dyn Platform, question: Q) -> Result<Q:
     decode(&answer)?
 }
 
+/// A format that doesn't describe itself, whose decoders are a fraction of the size in the download.
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    rmp_serde::to_vec(value).expect("questions and answers are plain data")
+    postcard::to_extend(value, Vec::new()).expect("questions and answers are plain data")
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    rmp_serde::from_slice(bytes)
+    postcard::from_bytes(bytes)
         .map_err(|error| Diagnostic::bug(format_args!("a message between threads is damaged: {error}")).into())
 }

@@ -28,4 +28,4 @@ export class Evaluation {
 export function layoutOf(shape: string): string;
 export function allocationsOf(shape: string, limits: string): string;
 
-export default function initialize(options: { module_or_path: URL | Uint8Array }): Promise<unknown>;
+export default function initialize(options: { module_or_path: Uint8Array }): Promise<unknown>;

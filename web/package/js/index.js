@@ -2,11 +2,12 @@
 
 import { asOutput, hostData } from "./arrays.js";
 import { fromJson, makeCall } from "./call.js";
-import initialize, { Source } from "./compiler.js";
+import { Source } from "./compiler.js";
 import { Cpu } from "./cpu.js";
 import { DeviceArray, Memory, wholePart } from "./device-array.js";
 import { badArgument, fail, wrap } from "./errors.js";
 import { Gpu } from "./gpu.js";
+import { loadCompiler } from "./load.js";
 import { deliver } from "./messages.js";
 import { sharedDevice } from "./shared-device.js";
 
@@ -25,20 +26,6 @@ export { TintypeError } from "./errors.js";
  * @property {(call: Call, handlers: api.Handlers) => Promise<Operand[]>} run Gives the outputs, in order.
  * @property {() => void} dispose
  */
-
-/** @type {Promise<unknown> | undefined} */
-let loading;
-
-async function loadCompiler() {
-  const url = new URL("./compiler_bg.wasm", import.meta.url);
-  // Node.js can't fetch a file, and an `import` of its module would trouble bundlers.
-  const fs = url.protocol === "file:" ? globalThis.process?.getBuiltinModule("node:fs") : undefined;
-  loading ??= initialize({ module_or_path: fs ? fs.readFileSync(url) : url });
-  await loading.catch((error) => {
-    loading = undefined;
-    throw wrap("unavailable", error);
-  });
-}
 
 /** @type {typeof api.compile} */
 export async function compile(text, options = {}) {

@@ -79,6 +79,8 @@ impl PackedPlan {
         let executor = executor.ok_or_else(|| Diagnostic::unsupported(None, "the reference back end runs no plans"))?;
         let executable = match self.code {
             Code::Wgsl(plan) => plan.compile(&executor).await?,
+            // Saying so drops the plan's decoder from the download.
+            Code::Saved(..) if cfg!(target_family = "wasm") => Err(Diagnostic::bug("a browser takes WGSL"))?,
             Code::Saved(bytes, limits) => {
                 let plan = tintype_plan::load(&bytes, &limits)?;
                 Executable::compile(&executor, plan, &device.limits(), ScheduleChoice::File).await?

@@ -59,6 +59,17 @@ test("without WebGPU only `auto` falls back", async (t) => {
   assert.equal(refusal, "unavailable");
 });
 
+test("`auto` runs f64 on the CPU and says so, and `webgpu` refuses it", async () => {
+  const found = await page.evaluate(async (module) => {
+    const [{ compile }, text] = [await import(module), "input a: f64[N]; f(x) = a(x) + 1; output f[N]"];
+    const [warnings, inputs] = [/** @type {string[]} */ ([]), { a: Float64Array.of(1e-12) }];
+    const pipeline = await compile(text, { onWarning: (/** @type {any} */ warning) => warnings.push(warning.kind) });
+    const refusal = await (await compile(text, { backend: "webgpu" })).run({ inputs }).catch((/** @type {any} */ error) => error.kind);
+    return [pipeline.backend, (await pipeline.run({ inputs })).f.data[0], warnings, refusal];
+  }, PACKAGE);
+  assert.deepEqual(found, ["reference", 1 + 1e-12, ["unsupported"], "unsupported"]);
+});
+
 test("a device that failed to open, or was lost, is asked for again", async (t) => {
   const fresh = await openPage();
   t.after(() => fresh.browser.close());

@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod app;
 mod cuda;
+mod doubles;
 mod drafts;
 mod editor;
 mod exporting;

@@ -49,6 +49,7 @@ fn every_type_and_arrangement_is_drawn_from_the_device_and_from_the_host() {
     // The width is odd, so that rows are padded and narrow values share words across them.
     let cases = [
         ("f(x, y) = f32(x + y) / 25\noutput f[13, 7]", [51; 3]),
+        ("f(x, y) = f64(x + y) / 25\noutput f[13, 7]", [51; 3]),
         ("f(x, y) = f16(f32(x + y) / 25)\noutput f[13, 7]", [51; 3]),
         ("f(x, y, c) = u8(x + 10 * y + 50 * c)\noutput f[13, 7, 3]", [23, 73, 123]),
         ("f(c, x, y) = u16(257 * (x + 10 * y + 50 * c))\noutput f[3, 13, 7]", [23, 73, 123]),

@@ -123,6 +123,9 @@ impl<'w, 'a> StagePrinter<'w, 'a> {
                 if node.ty == Type::F16 { name.cast(Type::F16) } else { name }
             }
             ExprKind::Var(var) => Code::atom(&self.vars[&var]),
+            ExprKind::Local(_) | ExprKind::Loop { .. } | ExprKind::Element { .. } | ExprKind::Store { .. } => {
+                unreachable!("a pipeline with a sequential loop is refused")
+            }
             ExprKind::Cast(operand) => self.cast(operand, node.ty),
             ExprKind::Unary(UnaryOp::Neg, _) | ExprKind::Binary(..) if wraps => self.unsigned(expr).cast(Type::I32),
             ExprKind::Unary(op, operand) => self.unary(op, operand),

@@ -69,6 +69,16 @@ struct ProgramPrinter<'a> {
     lines: Vec<String>,
 }
 
+fn refuse_loops(pipeline: &Pipeline, funcs: &[FuncId]) -> Result<(), Diagnostic> {
+    let (exprs, stages) = (&pipeline.exprs, funcs.iter().flat_map(|&func| &pipeline.funcs[func].stages));
+    let nodes = exprs.reachable(stages.flat_map(|stage| stage.roots()));
+    let Some(node) = nodes.into_iter().find(|&node| matches!(exprs[node].kind, ExprKind::Loop { .. })) else {
+        return Ok(());
+    };
+    Err(Diagnostic::unsupported(exprs[node].span, "Halide has no `for` blocks and no local arrays")
+        .hint("write the loop as an update of a Func that has a dimension for the step"))
+}
+
 fn write(
     written: &Pipeline,
     schedule: &Schedule,
@@ -85,6 +95,7 @@ fn write(
     let is_computed = |&func: &FuncId| pipeline.funcs[func].is_computed();
     let needed = pipeline.realization_order().into_iter().filter(|&func| regions.get(func).is_some());
     let (computed, data): (Vec<FuncId>, Vec<FuncId>) = needed.partition(is_computed);
+    refuse_loops(pipeline, &computed)?;
 
     let mut printer = ProgramPrinter::new(schedule, regions, sizing_params(written), &computed, &data);
     printer.scalars();

@@ -86,6 +86,7 @@ fn items(context: &Context) -> Vec<Completion> {
     let follows_value = statement.last().is_some_and(|last| last.ends_operand());
     match (opening, context.back(2), context.back(1)) {
         (_, _, "input" | "param" | "table" | "let" | "def" | "repeat" | "for") => vec![],
+        ("var", ..) if statement.len() == 1 => vec![],
         ("def", ..) if statement.iter().all(|token| token.text != "=") => vec![],
         (_, _, ":") => Type::ALL.iter().map(|ty| Completion::new(ty.name(), CompletionKind::Type, "")).collect(),
         ("import", _, "import") if statement.len() == 1 => standard_modules().map(module).collect(),
@@ -105,6 +106,10 @@ fn items(context: &Context) -> Vec<Completion> {
         _ if follows_value => keywords(&["for", "if", "in", "else"]),
         ("output" | "label", _, "output" | "label") => funcs(context),
         ("", ..) if context.is_in_schedule() => [funcs(context), keywords(&["let", "repeat", "if"])].concat(),
+        ("", ..) if context.is_in_braces() => {
+            let of_blocks = keywords(&["var", "for", "if", "break"]);
+            [keywords(&STATEMENT_KEYWORDS), of_blocks, names(context), builtin_functions()].concat()
+        }
         ("", ..) => {
             [keywords(&STATEMENT_KEYWORDS), keywords(&["import"]), names(context), builtin_functions()].concat()
         }

@@ -120,6 +120,10 @@ impl<'s> Context<'s> {
         self.before.rsplit(ends).next().unwrap_or_default()
     }
 
+    pub fn is_in_braces(&self) -> bool {
+        self.open.last().is_some_and(|&at| self.before[at].text == "{")
+    }
+
     pub fn is_in_schedule(&self) -> bool {
         let heads = |&at: &usize| self.before[..at].iter().rev().take(3).any(|token| token.text == "schedule");
         self.open.first().is_some_and(heads)

@@ -78,6 +78,8 @@ fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Hi
         (_, "as") if previous.is_some_and(Token::ends_operand) && next.is_some_and(|it| it.kind == TokenKind::Name) => {
             Highlight::Keyword
         }
+        (_, "var") if next.is_some_and(|next| next.kind == TokenKind::Name) => Highlight::Keyword,
+        (_, "break") if [previous, next].iter().all(|side| side.is_none_or(separates_statements)) => Highlight::Keyword,
         (_, "else") if matches!(after, "{" | "if") => Highlight::Keyword,
         (_, "as" | "rows") if previous.is_some_and(Token::ends_operand) => Highlight::Keyword,
         (_, "stored") if before == "as" => Highlight::Keyword,
@@ -86,6 +88,10 @@ fn classify(previous: Option<&Token>, token: &Token, next: Option<&Token>) -> Hi
         (TokenKind::Name, _) if after == "(" => Highlight::Call,
         _ => Highlight::Plain,
     }
+}
+
+fn separates_statements(token: &Token) -> bool {
+    matches!(token.kind, TokenKind::LineBreak | TokenKind::Comment) || matches!(token.text, "{" | "}" | ";")
 }
 
 /// Whether `source` has more of the bracket `open` than of `close`, outside its comments and strings.

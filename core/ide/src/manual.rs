@@ -11,6 +11,8 @@ pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
         "param" => ("param gain: f32 = 1.0 in 0.0..=4.0", "A number or a switch that is chosen for each run."),
         "table" => ("table tap: f32 = [1, 2, 1]", "Constant data, read like a Func: `tap(0)`."),
         "let" => ("let radius = 4", "Names a value, or with `let (a, b)` the parts of a tuple."),
+        "var" => ("var n = 0", "In a block, names a value that assignments may change. It keeps its first type."),
+        "break" => ("if done { break }", "Leaves the innermost `for` block."),
         "def" => ("def mean(a, b) = (a + b) / 2", "Is expanded at each call. Its arguments may be values or Funcs."),
         "return" => ("return g", "Ends a block with a Func or a value."),
         "repeat" => (
@@ -24,7 +26,10 @@ pub fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
         "label" => ("label f \"first pass\"", "The name that profiles and generated code show for a Func."),
         "schedule" => ("schedule { ... }", "Says where and by which loops Funcs are computed. It changes no result."),
         "auto" => ("schedule auto { ... }", "Keeps what is written, and lets the compiler decide the rest."),
-        "for" => ("for i in 0..W, j in 0..H", "The loops of an update or a reduction, innermost first."),
+        "for" => (
+            "for i in 0..W, j in 0..H",
+            "The loops of an update, a reduction or an array, innermost first. With braces, a loop that changes `var`s.",
+        ),
         "if" => {
             ("if c", "Ends an update or a reduction, to skip steps. With braces, it keeps one branch by a constant.")
         }

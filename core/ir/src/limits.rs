@@ -59,6 +59,9 @@ pub const MAX_NESTED_ITERATIONS: Limit = Limit {
 };
 pub const MAX_DIMENSIONS: Limit = Limit { max: 16, what: "dimensions", remedy: SPLIT_FUNC };
 pub const MAX_FOR_LOOPS: Limit = Limit { max: 16, what: "loops in one `for`", remedy: SPLIT_FUNC };
+/// A kernel has 8 KiB of private memory.
+pub const MAX_ARRAY_LENGTH: Limit =
+    Limit { max: 2000, what: "elements in a local array", remedy: "keep them in a Func with updates instead" };
 pub const MAX_TUPLE_COMPONENTS: Limit =
     Limit { max: 256, what: "parts in a tuple", remedy: "give the Func another dimension instead" };
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Span;
 use crate::{
-    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, MessagePart, Output, Pipeline, Reduction, ReductionId, ReportKind,
-    Source, Stage, Type, Var, VarId,
+    BinaryOp, ExprId, ExprKind, Exprs, Func, FuncId, Loop, LoopId, MessagePart, Output, Pipeline, Reduction,
+    ReductionId, ReportKind, Source, Stage, Type, Var, VarId,
 };
 
 /// Rebuilds `stage` bottom-up. `replace` sees each node after its operands were replaced.
@@ -25,10 +25,17 @@ pub fn map_stage(
 ) -> Stage {
     let mut rebuilt: FxHashMap<ExprId, ExprId> = FxHashMap::default();
     let mut reductions: FxHashMap<ReductionId, ReductionId> = FxHashMap::default();
+    let mut loops: FxHashMap<LoopId, LoopId> = FxHashMap::default();
     for old in exprs.reachable(stage.roots()) {
         let mut kind = exprs[old].kind.map_operands(|operand| rebuilt[&operand]);
         if let ExprKind::Reduce { reduction, .. } = &mut kind {
             *reduction = *reductions.entry(*reduction).or_insert_with(|| rebuild(exprs, *reduction, &rebuilt));
+        }
+        if let ExprKind::Loop { id, .. } = &mut kind {
+            *id = *loops.entry(*id).or_insert_with(|| {
+                let new = exprs.loops[*id].map_operands(&mut |operand| rebuilt[&operand]);
+                rebuilt_loop(exprs, *id, new)
+            });
         }
         let new = if kind == exprs[old].kind { old } else { exprs.push(kind, exprs[old].ty, exprs[old].span) };
         rebuilt.insert(old, replace(exprs, old, new));
@@ -49,6 +56,11 @@ fn rebuild(exprs: &mut Exprs, id: ReductionId, rebuilt: &FxHashMap<ExprId, ExprI
         ..old.clone()
     };
     if new == *old { id } else { exprs.reductions.push(new) }
+}
+
+/// Adds `new`, unless it is the same as `old`.
+pub fn rebuilt_loop(exprs: &mut Exprs, old: LoopId, new: Loop) -> LoopId {
+    if new == exprs.loops[old] { old } else { exprs.loops.push(new) }
 }
 
 pub fn substitute_vars(exprs: &mut Exprs, stage: &Stage, values: &FxHashMap<VarId, ExprId>) -> Stage {

@@ -33,8 +33,11 @@ pub enum StatementKind<'s> {
     Table(Box<Declaration<'s>>),
     /// Several names destructure a tuple.
     Let(Vec<Name<'s>>, Expr<'s>),
+    Var(Name<'s>, Expr<'s>),
     Def(Box<Def<'s>>),
     Repeat(Box<Loop<'s>>, Vec<Statement<'s>>),
+    For(Box<Domain<'s>>, Vec<Statement<'s>>),
+    Break,
     /// The first branch whose condition holds is taken; an `else` has none.
     If(Vec<(Option<Expr<'s>>, Vec<Statement<'s>>)>),
     Schedule {
@@ -82,7 +85,7 @@ pub struct Def<'s> {
     pub body: Expr<'s>,
 }
 
-/// A definition, an update, or an alias of a Func.
+/// A definition, an update, an alias of a Func, or an assignment to a `var`.
 pub struct Assign<'s> {
     pub target: Expr<'s>,
     /// The `+` of `+=`.
@@ -138,7 +141,7 @@ pub enum ExprKind<'s> {
     Call(Box<Expr<'s>>, Vec<Expr<'s>>),
     Index(Box<Expr<'s>>, Vec<Expr<'s>>),
     Member(Box<Expr<'s>>, Name<'s>),
-    /// `e for ...`, as an argument.
+    /// `e for ...`, as an argument or in a list.
     Over(Box<Expr<'s>>, Box<Domain<'s>>),
 }
 
@@ -149,6 +152,16 @@ impl<'s> Expr<'s> {
             ExprKind::Name(name) => Some(*name),
             ExprKind::Group(inner) => inner.as_name(),
             _ => None,
+        }
+    }
+
+    /// The names that it would change if it were the target of an assignment to `var`s.
+    pub fn assigned_names(&self) -> Vec<Name<'s>> {
+        match &self.kind {
+            ExprKind::Name(name) => vec![*name],
+            ExprKind::Index(owner, _) => owner.assigned_names(),
+            ExprKind::Tuple(parts) => parts.iter().flat_map(Expr::assigned_names).collect(),
+            _ => vec![],
         }
     }
 
@@ -179,6 +192,7 @@ impl<'s> Statement<'s> {
                 it.extents.iter().filter_map(Expr::as_name).chain([it.name]).collect()
             }
             StatementKind::Let(names, _) => names.clone(),
+            StatementKind::Var(name, _) => vec![*name],
             StatementKind::Def(def) => vec![def.name],
             StatementKind::Import(import) => vec![import.name],
             StatementKind::Assign(assign) => assign.target.head().into_iter().collect(),

@@ -13,6 +13,7 @@ use crate::source_map::standard_modules;
 const NO_FUNC: &str = "a Func needs no declaration: define it with `f(x, y) = ...`";
 const NO_VAR: &str = "variables need no declaration: `f(x, y) = ...` introduces `x` and `y`";
 const NO_RDOM: &str = "write the range where it is used: `f(x) += g(x + r) for r in 0..n`";
+const NO_WHILE: &str = "every loop has a range: write `for i in 0..limit { if done { break } ... }`";
 const INPUT: &str = "declare an input as `input img: u8[W, H]`";
 const PARAM: &str = "declare a param as `param gain: f32 = 1.0`";
 const MODULES: [&str; 6] = ["hl", "halide", "np", "math", "Halide", "BoundaryConditions"];
@@ -100,6 +101,10 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
             error().hint(format!("write `import {second}`, and then `{second}.name`"))
         }
         "import" | "from" | "using" => advise(error(), ("what it would bring is built in, or in a module", true)),
+        "while" => error().hint(NO_WHILE),
+        "var" if !line.iter().any(|token| token.text == "=") => {
+            error().hint("a `var` needs a first value: `var n = 0`")
+        }
         "fn" | "func" | "function" => error().hint("define a helper as `def twice(v) = 2 * v`").replace_with("def"),
         _ if matches!(first, "Expr" | "const" | "constexpr" | "auto" | "var") || any_type(first).is_some() => {
             let error = error().hint("name a value with `let`");
@@ -202,6 +207,9 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
         (["Tuple" | "Expr" | "likely", "(", ..], _) => {
             error.hint("brackets alone do the same").fix(format!("Remove `{}`", name.text), [(name.span, "")])
         }
+        (["while", ..], _) => error.hint(NO_WHILE),
+        (["break", ..], _) => error.hint("`break` belongs in the braces of a `for`"),
+        (["continue", ..], _) => error.hint("put the rest of the loop's body in an `if`"),
         (["mod" | "fmod", ..], _) => instead(error, "a % b"),
         (["saturate", ..], _) => instead(error, "clamp(v, 0, 1)"),
         ([class, ..], _) => match declared_class(class) {

@@ -15,6 +15,7 @@ pub enum SymbolKind {
     Variable,
     Argument,
     Let,
+    Var,
     Func,
     Input,
     Table,
@@ -117,7 +118,7 @@ impl<'s> Resolver<'_, 's> {
 
     fn symbols_for(&mut self, kind: SymbolKind) -> &mut FxHashMap<&'s str, Symbol<'s>> {
         let keeps = |scope: &&mut Scope| match kind {
-            SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Let => true,
+            SymbolKind::Variable | SymbolKind::Argument | SymbolKind::Let | SymbolKind::Var => true,
             SymbolKind::Func => scope.escapes < Escapes::Funcs,
             _ => scope.escapes < Escapes::AllButLets,
         };
@@ -143,6 +144,13 @@ impl<'s> Resolver<'_, 's> {
             StatementKind::Let(names, value) => {
                 self.expr(value);
                 names.iter().for_each(|&name| self.define(name, SymbolKind::Let, span));
+            }
+            StatementKind::Var(name, value) => {
+                self.expr(value);
+                self.define(*name, SymbolKind::Var, span);
+            }
+            StatementKind::For(domain, body) => {
+                self.over(domain, |this| this.scoped(Escapes::Nothing, |this| this.statements(body)));
             }
             StatementKind::Def(def) => {
                 self.defs.push(def.name);
@@ -173,7 +181,7 @@ impl<'s> Resolver<'_, 's> {
                 self.expr(value);
             }
             StatementKind::Assign(assign) => self.assignment(assign),
-            StatementKind::Broken => {}
+            StatementKind::Break | StatementKind::Broken => {}
         }
     }
 
@@ -182,7 +190,8 @@ impl<'s> Resolver<'_, 's> {
         for statement in body {
             match &statement.kind {
                 StatementKind::Assign(assign) if split_target(assign).0.as_name().is_none() => {
-                    if let Some(name) = assign.target.head() {
+                    let is_var = |name: &Name| self.find(*name).is_some_and(|symbol| symbol.kind == SymbolKind::Var);
+                    if let Some(name) = assign.target.head().filter(|name| !is_var(name)) {
                         let symbol = Symbol { name, kind: SymbolKind::Func, head: assign.target.span };
                         self.symbols_for(SymbolKind::Func).entry(name.text).or_insert(symbol);
                     }
@@ -206,6 +215,10 @@ impl<'s> Resolver<'_, 's> {
     }
 
     fn assignment(&mut self, assign: &Assign<'s>) {
+        let is_var = |name: Name| self.find(name).is_some_and(|symbol| symbol.kind == SymbolKind::Var);
+        if assign.target.assigned_names().into_iter().any(is_var) {
+            return self.over(&assign.domain, |this| this.all([&assign.target, &assign.value]));
+        }
         let Some(name) = assign.target.head() else { return };
         let (func, args) = split_target(assign);
         if let ExprKind::Index(_, indices) = &func.kind {

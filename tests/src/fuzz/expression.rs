@@ -80,6 +80,7 @@ impl Expressions<'_> {
                 Node::typed(ty, test, [self.value(Type::F16, depth - 1)])
             }
             8 | 9 if ty == Type::Bool => self.comparison(depth - 1),
+            10 if self.loops.len() < 2 && self.random.percent(40) => self.block(ty, depth - 1),
             _ => self.operation(ty, depth - 1),
         }
     }

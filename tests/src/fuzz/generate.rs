@@ -89,7 +89,7 @@ fn add_schedule(random: &mut Random, case: &mut Case) {
 }
 
 fn is_quick(pipeline: &Pipeline, arguments: &Arguments, regions: &Regions) -> bool {
-    let mut cost = Cost { pipeline, arguments, per_point: vec![0.0; pipeline.funcs.len()] };
+    let mut cost = Cost { pipeline, arguments, regions, per_point: vec![0.0; pipeline.funcs.len()] };
     let mut operations = 0.0;
     for id in pipeline.realization_order() {
         let Some(regions) = regions.get(id) else { continue };
@@ -113,6 +113,7 @@ fn is_quick(pipeline: &Pipeline, arguments: &Arguments, regions: &Regions) -> bo
 struct Cost<'a> {
     pipeline: &'a Pipeline,
     arguments: &'a Arguments,
+    regions: &'a Regions,
     /// By Func, the operations for one point if it is inlined.
     per_point: Vec<f64>,
 }
@@ -133,6 +134,9 @@ impl Cost<'_> {
             ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Var(_) => 0.0,
             ExprKind::Call { func, .. } => 1.0 + operands + self.per_point[func.index()],
             ExprKind::Reduce { reduction, .. } => (1.0 + operands) * self.steps(&exprs.reductions[reduction].loops),
+            ExprKind::Loop { id, .. } => {
+                (1.0 + operands) * self.regions.loop_bounds(exprs.loops[id].counter.var).steps as f64
+            }
             _ => 1.0 + operands,
         }
     }

@@ -10,6 +10,7 @@ mod compare;
 mod expression;
 mod generate;
 mod instance;
+mod local_state;
 mod nest;
 mod partition;
 mod products;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tintype_runtime::compiler::ir::bounds::StaticParams;
 use tintype_runtime::compiler::ir::rewrite::definition;
 use tintype_runtime::compiler::ir::{
-    BinaryOp, DirectiveArg, ExprId, ExprKind, Func, Pipeline, Source, WrittenSchedule,
+    BinaryOp, DirectiveArg, ExprId, ExprKind, Func, Loop, Pipeline, Source, WrittenSchedule,
 };
 use tintype_runtime::{Array, Scalar, Span, Type};
 
@@ -99,6 +99,7 @@ fn hash_structure(ir: &Pipeline, floats: &Floats, hasher: &mut DefaultHasher) {
     for reduction in &ir.exprs.reductions {
         (reduction.kind, &reduction.loops, reduction.filter, &reduction.values).hash(hasher);
     }
+    ir.exprs.loops.iter().for_each(|each| Loop { span: Span::default(), ..each.clone() }.hash(hasher));
     ir.params.iter().for_each(|param| (param.extremes(), param.range.is_some(), param.driver).hash(hasher));
     ir.funcs.iter().for_each(|func| hash_func(func, hasher));
     ir.iterations.iter().for_each(|it| (it.rounds, it.counter, &it.carried, it.done).hash(hasher));

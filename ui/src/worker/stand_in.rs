@@ -158,6 +158,7 @@ fn assign_slots(floats: Vec<(String, usize)>, earlier: &[Option<(String, usize)>
 fn replace_floats(ir: &mut Pipeline, floats: &Floats, params: &HashMap<usize, ParamId>) {
     let mut exprs = Exprs::default();
     exprs.reductions = ir.exprs.reductions.clone();
+    exprs.loops = ir.exprs.loops.clone();
     for id in ir.exprs.indices() {
         let (node, param) = (&ir.exprs[id], floats.indices.get(&id).and_then(|index| params.get(index)));
         exprs.push(param.map_or_else(|| node.kind.clone(), |&param| ExprKind::Param(param)), node.ty, node.span);

@@ -188,6 +188,7 @@ impl CudaTranslator<'_> {
                 self.ranges.end_loop(index);
                 self.line("}");
             }
+            Stmt::Break(condition) => self.line(format!("if ({}) break;", self.value(condition))),
             Stmt::Barrier => self.line("__syncthreads();"),
             Stmt::Matrix(stmt) => {
                 let call = self.matrix_statement(stmt);

@@ -16,7 +16,7 @@ pub fn factor(kernel: &Kernel, names: &IndexVec<ValueId, Option<String>>, count:
     let (mut pending, mut lines, mut loads) = (Vec::from_iter(body), 0, false);
     while let Some(stmt) = pending.pop() {
         match *stmt {
-            Stmt::For { .. } | Stmt::Barrier => return None,
+            Stmt::For { .. } | Stmt::Break(_) | Stmt::Barrier => return None,
             Stmt::Evaluated { .. } => {}
             Stmt::Let(id) => {
                 lines += usize::from(names[id].is_some());

@@ -103,6 +103,10 @@ impl NagaTranslator<'_> {
                 self.builder.push(Statement::If { condition, accept, reject });
             }
             Stmt::For { index, count, ref body } => self.counted_loop(index, count, body),
+            Stmt::Break(condition) => {
+                let condition = self.value(condition);
+                self.builder.break_if(condition);
+            }
             Stmt::Barrier if self.kernel.barriers_order_buffers => {
                 self.builder.push(Statement::ControlBarrier(naga::Barrier::WORK_GROUP | naga::Barrier::STORAGE));
             }

@@ -1,11 +1,11 @@
 //! Access patterns: for each call in a stage, its indices as affine functions of the stage's variables, and its
 //! stencil.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use tintype_ir::bounds::IntervalAnalysis;
+use tintype_ir::bounds::{IntervalAnalysis, LoopBounds, Regions};
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, UnaryOp, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, UnaryOp, VarId};
 
 use super::bit_map::BitMap;
 use super::constants::ConstantFolder;
@@ -121,8 +121,11 @@ pub struct AccessAnalysis<'a, 'b> {
     pub intervals: &'b mut IntervalAnalysis<'a>,
     /// The stage's variables, with their ranges.
     pub vars: Vec<(VarId, Interval)>,
-    /// The variables of its reductions.
+    /// The variables of its reductions, and the counters of its sequential loops that have fixed ranges.
     pub inner_vars: Vec<(VarId, Interval)>,
+    /// For each counter and state of a sequential loop: how often a point runs the loop's body, and the variables that
+    /// its value follows from.
+    pub locals: FxHashMap<VarId, (f32, Mask)>,
     pub accesses: Vec<(Access, FxHashSet<Offsets>)>,
 }
 
@@ -130,7 +133,39 @@ impl AccessAnalysis<'_, '_> {
     pub fn mask(&self, expr: ExprId) -> Mask {
         let used = &self.schedule.pipeline.exprs[expr].free_vars;
         let positions = self.vars.iter().enumerate().filter(|(_, (var, _))| used.contains(var));
-        positions.fold(0, |mask, (position, _)| mask | 1 << position.min(31))
+        let inherited = used.iter().filter_map(|var| self.locals.get(var)).fold(0, |mask, local| mask | local.1);
+        positions.fold(inherited, |mask, (position, _)| mask | 1 << position.min(31))
+    }
+
+    /// Records the sequential loops among a stage's `nodes`.
+    pub fn add_loops(&mut self, nodes: &[ExprId], regions: &Regions) {
+        let exprs = &self.schedule.pipeline.exprs;
+        for &node in nodes.iter().rev() {
+            let ExprKind::Loop { id, .. } = exprs[node].kind else { continue };
+            let (each, ForLoop { var, start, end, .. }) = (&exprs.loops[id], exprs.loops[id].counter);
+            let (LoopBounds { steps, counter }, mask) = (regions.loop_bounds(var), self.mask(node));
+            let is_fixed =
+                exprs[start].free_vars.is_empty() && exprs[end].free_vars.is_empty() && counter.extent() == steps;
+            let in_reductions = self.loops_of(node).into_iter().filter(|(var, _)| !self.locals.contains_key(var));
+            let runs =
+                in_reductions.fold(self.runs(node) * steps as f32, |runs, (_, range)| runs * range.extent() as f32);
+            self.locals.extend(each.states.iter().map(|state| (state.var, (runs, mask))));
+            if self.locals.insert(var, (runs, if is_fixed { 0 } else { mask })).is_none() && is_fixed {
+                self.inner_vars.push((var, counter));
+            }
+        }
+    }
+
+    /// How often the sequential loops around `expr` evaluate it.
+    fn runs(&self, expr: ExprId) -> f32 {
+        let used = self.schedule.pipeline.exprs[expr].free_vars.iter();
+        used.filter_map(|var| self.locals.get(var)).fold(1.0, |runs, local| local.0.max(runs))
+    }
+
+    /// The same, for each step of its [loops](Self::loops_of).
+    pub fn repeats(&self, expr: ExprId) -> f32 {
+        let counters = self.loops_of(expr).into_iter().filter(|(var, _)| self.locals.contains_key(var));
+        counters.fold(self.runs(expr), |runs, (_, range)| runs / range.extent() as f32).max(1.0)
     }
 
     /// The reductions' variables that `expr` uses.
@@ -152,7 +187,8 @@ impl AccessAnalysis<'_, '_> {
                 .flat_map(|index| index.unknown)
                 .any(|unknown| exprs[unknown.class].free_vars.contains(var))
         };
-        let repeats = loops.extract_if(.., |(var, _)| is_opaque(var)).map(|(_, range)| range.extent() as f32).product();
+        let opaque = loops.extract_if(.., |(var, _)| is_opaque(var)).map(|(_, range)| range.extent() as f32);
+        let repeats = opaque.product::<f32>() * self.repeats(call);
 
         let count = loops.iter().fold(1i64, |count, (_, range)| count.saturating_mul(range.extent()));
         for mut number in 0..count.min(MAX_STEPS) {

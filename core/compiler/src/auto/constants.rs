@@ -41,7 +41,7 @@ impl<'a> ConstantFolder<'a> {
         match node.kind {
             ExprKind::Const(value) => Some(value),
             ExprKind::Param(param) if let Some(guesses) = &self.guesses => Some(guesses[param.index()]),
-            ExprKind::Var(var) => bound(var),
+            ExprKind::Var(var) | ExprKind::Local(var) => bound(var),
             ExprKind::Size(size) => Some(Scalar::i32(arguments.sizes[size.index()])),
             ExprKind::Param(param) => {
                 is_foldable_param(&pipeline.params[param]).then(|| arguments.params[param.index()])

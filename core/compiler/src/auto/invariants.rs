@@ -67,7 +67,7 @@ fn inlined_costs(schedule: &Schedule, order: &[FuncId]) -> Vec<f64> {
             // The components of a tuple share one evaluation.
             ExprKind::Call { func: callee, .. } => costs[callee.index()] / schedule.func(callee).types.len() as f64,
             ExprKind::Unary(UnaryOp::Math(_), _) | ExprKind::Binary(BinaryOp::Math(_), ..) => MATH_COST,
-            ExprKind::Reduce { .. } => f64::INFINITY,
+            ExprKind::Reduce { .. } | ExprKind::Loop { .. } => f64::INFINITY,
             _ => 1.0,
         };
         let cost = match (&definition.source, &definition.stages[..]) {

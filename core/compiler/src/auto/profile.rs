@@ -9,7 +9,7 @@ use super::access::{Access, AccessAnalysis, Mask};
 use super::constants::{ConstantFolder, is_foldable_param};
 use super::sampling::Sampler;
 use crate::schedule::Schedule;
-use crate::schedule::dependence::is_data_free;
+use crate::schedule::dependence::{branches_on_data, is_data_free};
 
 /// The cost of an integer instruction, a comparison or a select: half rate, but on two pipelines at once.
 pub const INTEGER: f32 = 1.1;
@@ -95,9 +95,10 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
                 intervals,
                 vars: vec![],
                 inner_vars: vec![],
+                locals: FxHashMap::default(),
                 accesses: vec![],
             };
-            let summary = profile_stage(analysis, func, stage, &mut profile);
+            let summary = profile_stage(analysis, regions, (func, stage), &mut profile);
             profile.stages.push(summary);
         }
         for summary in &mut profile.stages {
@@ -114,7 +115,12 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
     profiles
 }
 
-fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profile: &mut Profile) -> StageProfile {
+fn profile_stage(
+    mut analysis: AccessAnalysis,
+    regions: &Regions,
+    (func, stage): (FuncId, usize),
+    profile: &mut Profile,
+) -> StageProfile {
     let schedule = analysis.schedule;
     let (exprs, stage) = (&schedule.pipeline.exprs, &schedule.func(func).stages[stage]);
     let nodes = exprs.reachable(stage.roots());
@@ -132,6 +138,7 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
     analysis.inner_vars.dedup();
     let own = schedule.func(func).vars.iter().copied().zip(profile.region.iter().copied());
     analysis.vars = own.chain(stage.loops.iter().map(range)).collect();
+    analysis.add_loops(&nodes, regions);
     profile.has_side_effects |= stage.condition.is_some() || !is_data_free(exprs, stage.args.iter().copied());
 
     let loops = stage.loops.iter().map(|each| range(each).1).collect();
@@ -141,7 +148,8 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
     for node in nodes {
         let (expr, depends_on) = (&exprs[node], analysis.mask(node));
         let is_source = match expr.kind {
-            ExprKind::Call { .. } => true,
+            ExprKind::Call { .. } | ExprKind::Loop { .. } => true,
+            ExprKind::Local(var) => analysis.inner_vars.iter().all(|inner| inner.0 != var),
             ExprKind::Param(param) => schedule.pipeline.params[param].driver != Some(Driver::Sizes),
             _ => expr.ty.is_float() && depends_on != 0,
         };
@@ -176,7 +184,16 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
                 rows = if is_separable(exprs, reduction) { rows_of(reduction) } else { rows };
                 (schedule.steps(&reduction.loops) as f32 + rows - 2.0).max(0.0) * add_cost(expr.ty)
             }
-            ExprKind::Call { .. } | ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Var(_) => continue,
+            ExprKind::Loop { id, .. } => {
+                profile.has_side_effects |= branches_on_data(exprs, &exprs.loops[id]);
+                profile.is_foldable = false;
+                INTEGER * regions.loop_bounds(exprs.loops[id].counter.var).steps as f32
+            }
+            // An array that is indexed at run time doesn't stay in registers.
+            ExprKind::Element { .. } | ExprKind::Store { .. } => SLOW,
+            ExprKind::Call { .. } | ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Var(_) | ExprKind::Local(_) => {
+                continue;
+            }
             ExprKind::Select { condition: choice, .. } | ExprKind::Mux { index: choice, .. } if !is_data[&choice] => {
                 INDEX
             }
@@ -188,7 +205,8 @@ fn profile_stage(mut analysis: AccessAnalysis, func: FuncId, stage: usize, profi
             _ if !data => INDEX * f32::from(depends_on != 0),
             _ => cost(exprs, node, |operand| is_data[&operand]),
         };
-        let count = each * inner.iter().map(|(_, range)| range.extent() as f32).product::<f32>();
+        let count =
+            each * analysis.repeats(node) * inner.iter().map(|(_, range)| range.extent() as f32).product::<f32>();
         let own = Operations { depends_on, count, rows, is_data_free: !reads.contains(&node) };
         match summary.operations.iter_mut().find(|other| Operations { count, ..**other } == own) {
             Some(other) => other.count += count,

@@ -40,6 +40,7 @@ impl Uniforms {
             let is_on_host = match exprs[expr].kind {
                 ExprKind::Param(param) => static_params.is_static(param),
                 ExprKind::Var(_) | ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Report { .. } => false,
+                ExprKind::Local(_) | ExprKind::Loop { .. } | ExprKind::Element { .. } | ExprKind::Store { .. } => false,
                 _ => operands.iter().all(|operand| on_host.contains(operand)),
             };
             let varies = match exprs[expr].kind {

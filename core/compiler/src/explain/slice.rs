@@ -79,6 +79,8 @@ struct Slicer<'k> {
 
 impl<'k> Slicer<'k> {
     fn propagate_taint(&mut self, block: &Block, is_control_tainted: bool) {
+        // The slice has no breaks, so it counts a loop's steps up to their bound.
+        let is_control_tainted = is_control_tainted || block.iter().any(Stmt::is_break);
         for stmt in block {
             let reads_tainted = is_control_tainted || stmt.reads().any(|id| self.is_tainted[id.index()]);
             match *stmt {

@@ -38,6 +38,8 @@ pub struct Assumptions {
     scalar_only: FxHashSet<MemoryKey>,
     /// Float memories that take atomics, and so are declared as integers.
     as_integers: FxHashSet<MemoryKey>,
+    /// The states of loops whose first value is an array that is read later, and so must be copied.
+    copied_arrays: FxHashSet<MemoryKey>,
     /// The extents of each sliding window, which its storage is folded to.
     windows: FxHashMap<FuncId, Vec<i64>>,
     /// Buffers that the kernel reads through a copy, to save bindings: the copy's buffer and first word.
@@ -99,6 +101,14 @@ impl Assumptions {
 
     pub fn hold_as_integers(&mut self, key: MemoryKey) {
         self.as_integers.insert(key);
+    }
+
+    pub fn may_overwrite(&self, state: MemoryKey) -> bool {
+        !self.copied_arrays.contains(&state)
+    }
+
+    pub fn forbid_overwriting(&mut self, state: MemoryKey) {
+        self.copied_arrays.insert(state);
     }
 
     /// The extents of a sliding window, at first a single point.

@@ -3,7 +3,7 @@
 //! Nothing here reads or writes memory. Buffers pack narrow types several to a word, and other memories don't.
 
 use tintype_ir::interval::Interval;
-use tintype_ir::{FuncId, ReductionId, Type};
+use tintype_ir::{FuncId, LoopId, ReductionId, Type};
 use tintype_plan::{Binary, BufferId, MemoryId, Space, Unary, ValueId, Word};
 
 use super::analysis::Residual;
@@ -22,6 +22,7 @@ pub enum MemoryKey {
     Partial { func: FuncId, stage: usize, component: usize, level: usize },
     Round { func: FuncId, stage: usize, component: usize, number: usize },
     Accumulator { reduction: ReductionId, level: usize, component: usize },
+    State { id: LoopId, state: usize, call_depth: usize },
 }
 
 /// The coordinates that are stored along one dimension.

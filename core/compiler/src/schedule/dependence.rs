@@ -1,6 +1,6 @@
 //! Dependence analysis of updates, which decides the loops that can be reordered or run in parallel.
 
-use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopVar, Pipeline, Stage, Type};
+use tintype_ir::{Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Loop, LoopVar, Pipeline, Stage, Type};
 
 use super::injectivity::independent_vars;
 use super::nest::{Dependence, Domain, LoopNest};
@@ -49,9 +49,17 @@ pub(super) fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<I
     exprs.reachable(roots).into_iter().filter_map(read).collect()
 }
 
-/// True if no Func, input or table is called under `roots`.
+/// True if no Func, input or table is called under `roots`, and no loop's state or counter is read.
 pub fn is_data_free(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> bool {
-    exprs.reachable(roots).into_iter().all(|expr| !matches!(exprs[expr].kind, ExprKind::Call { .. }))
+    exprs
+        .reachable(roots)
+        .into_iter()
+        .all(|expr| !matches!(exprs[expr].kind, ExprKind::Call { .. } | ExprKind::Local(_) | ExprKind::Loop { .. }))
+}
+
+/// Whether data may decide how many steps a sequential loop takes.
+pub fn branches_on_data(exprs: &Exprs, each: &Loop) -> bool {
+    !each.exits.is_empty() || !is_data_free(exprs, [each.counter.start, each.counter.end])
 }
 
 /// Each component of the update as an accumulation, if they all are.

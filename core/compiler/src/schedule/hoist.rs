@@ -43,7 +43,10 @@ impl Schedule {
         for node in exprs.reachable(self.func(func).stages[stage].roots()) {
             let (kind, operands) = (&exprs[node].kind, exprs.operands(node));
             let is_liftable = data_free.allows(kind)
-                && !matches!(kind, ExprKind::Reduce { .. })
+                && !matches!(
+                    kind,
+                    ExprKind::Reduce { .. } | ExprKind::Local(_) | ExprKind::Loop { .. } | ExprKind::Store { .. }
+                )
                 && operands.iter().all(|operand| is_costly.contains_key(operand));
             let has_costly_operand = |operand: &&ExprId| is_costly.get(*operand) == Some(&true);
             let costly: Vec<ExprId> = operands.iter().filter(has_costly_operand).copied().collect();

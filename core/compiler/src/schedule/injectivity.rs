@@ -101,7 +101,7 @@ impl Solver<'_> {
         let exprs = &self.pipeline.exprs;
         let is_static = |node: ExprId| match exprs[node].kind {
             ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => false,
-            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Report { .. } => false,
+            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Loop { .. } | ExprKind::Report { .. } => false,
             _ => !exprs[node].ty.is_float(),
         };
         (exprs[expr].free_vars.is_empty() && exprs.reachable([expr]).into_iter().all(is_static))

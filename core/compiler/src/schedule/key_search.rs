@@ -110,7 +110,7 @@ fn roundings(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> u32 {
         _ if !exprs[expr].ty.is_float() => 0,
         ExprKind::Unary(UnaryOp::Neg | UnaryOp::Abs, _) | ExprKind::Binary(BinaryOp::Min | BinaryOp::Max, ..) => 0,
         ExprKind::Unary(..) | ExprKind::Binary(..) => 1,
-        ExprKind::Reduce { .. } => 2,
+        ExprKind::Reduce { .. } | ExprKind::Loop { .. } => 2,
         _ => 0,
     };
     exprs.reachable(roots).into_iter().map(count).sum()

@@ -21,6 +21,16 @@ impl Schedule {
             return Err(Diagnostic::schedule(span, format!("`{name}` has no `reduction({index})`")).hint(hint));
         };
         self.lift(func, reduction).ok_or_else(|| {
+            let (exprs, key) = (&self.pipeline.exprs, self.key(reduction));
+            let local = |expr: ExprId| match exprs[expr].kind {
+                ExprKind::Reduce { reduction, .. } if self.key(reduction) == key => exprs.free_local(expr),
+                _ => None,
+            };
+            if let Some(var) = exprs.indices().find_map(local) {
+                let var = &self.pipeline.vars[var].name;
+                let message = format!("`{name}.reduction({index})` depends on `{var}`, which changes in a `for` block");
+                return Diagnostic::schedule(span, message).hint("it runs where it is written, in the loop's thread");
+            }
             Diagnostic::schedule(span, format!("nothing uses the result of `{name}.reduction({index})`"))
         })
     }
@@ -86,7 +96,7 @@ impl Schedule {
     fn find_reduction(&self, func: FuncId, stage: usize, key: VarId) -> Option<ExprId> {
         let exprs = &self.pipeline.exprs;
         let matches = |&expr: &ExprId| match exprs[expr].kind {
-            ExprKind::Reduce { reduction, .. } => self.key(reduction) == key,
+            ExprKind::Reduce { reduction, .. } => self.key(reduction) == key && exprs.free_local(expr).is_none(),
             _ => false,
         };
         exprs.reachable(self.func(func).stages[stage].roots()).into_iter().find(matches)

@@ -10,6 +10,7 @@ use tintype_ir::rewrite::{rewrite_stage, substitute_vars};
 use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Stage, UnaryOp, VarId};
 
 use super::Schedule;
+use super::dependence::self_reads;
 
 /// An index of the form `var + offset`, `offset - var` or just `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +105,10 @@ impl Schedule {
         };
         let mut reads = Vec::new();
         for expr in exprs.reachable(update.roots()) {
+            // A scan takes the update apart at its reads, and a sequential loop must stay whole.
+            if matches!(exprs[expr].kind, ExprKind::Loop { .. }) && !self_reads(exprs, func, [expr]).is_empty() {
+                return None;
+            }
             if let ExprKind::Call { func: callee, ref args, component } = exprs[expr].kind
                 && callee == func
             {
@@ -176,7 +181,7 @@ impl Schedule {
         let exprs = &self.pipeline.exprs;
         let is_static = |inner: ExprId| match exprs[inner].kind {
             ExprKind::Param(param) => self.static_params.is_static(param),
-            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Report { .. } => false,
+            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Loop { .. } | ExprKind::Report { .. } => false,
             _ => true,
         };
         (exprs[expr].free_vars.is_empty() && exprs.reachable([expr]).into_iter().all(is_static))

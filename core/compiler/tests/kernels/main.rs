@@ -14,6 +14,7 @@ mod golden;
 mod hoisting;
 mod interpret;
 mod kernel_splitting;
+mod loops;
 mod manual;
 mod numbers;
 mod nvidia;

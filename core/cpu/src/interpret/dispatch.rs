@@ -135,11 +135,20 @@ impl Interpreter<'_> {
                 self.block(otherwise, &skipped)?;
             }
             Stmt::For { index, count, ref body } => {
+                let mut active = active.to_vec();
                 for step in 0..count {
-                    self.registers.set(self.registers.of(index), active[0], ShadowWord::defined(step));
-                    self.block(body, active)?;
+                    let Some(&thread) = active.first() else { break };
+                    self.registers.set(self.registers.of(index), thread, ShadowWord::defined(step));
+                    for part in body.split_inclusive(Stmt::is_break) {
+                        self.block(part, &active)?;
+                        if let Some(&Stmt::Break(condition)) = part.last().filter(|_| !active.is_empty()) {
+                            let condition = self.defined(condition, &active, || "the condition of a break".into())?;
+                            active.retain(|&thread| self.registers.get(condition, thread).bits == 0);
+                        }
+                    }
                 }
             }
+            Stmt::Break(_) => {}
             Stmt::Barrier => self.memories.iter_mut().for_each(CheckedMemory::barrier),
             Stmt::Matrix(stmt) => self.matrix_statement(stmt, active)?,
             Stmt::Evaluated { func, stage } => {

@@ -20,6 +20,12 @@ pub enum Operation {
         index: Register,
         arms: Vec<Register>,
     },
+    /// Room for an array of this length in each lane.
+    Array(usize),
+    Element {
+        array: Register,
+        index: Register,
+    },
     /// A compensated sum of floats, each with its sign.
     CompensatedSum(Vec<(Register, f64)>),
 }
@@ -45,6 +51,15 @@ pub struct Report {
     pub message: Vec<MessageItem>,
 }
 
+/// Sets an element of a local array, in the lanes in which both `when` and `mask` hold.
+pub struct Store {
+    pub array: Register,
+    pub index: Register,
+    pub value: Register,
+    pub when: Register,
+    pub mask: Register,
+}
+
 /// A nest of loops whose variables are the same in every lane.
 #[derive(Clone)]
 pub struct Loops {
@@ -61,6 +76,17 @@ pub enum Instruction {
     Enter(Loops),
     /// Jumps back over the loops' body, which has this many instructions, unless they are done.
     Repeat(Loops, usize),
+    /// If no lane is `live`, ends the innermost loops by jumping over this many instructions.
+    Leave {
+        live: Register,
+        skipped: usize,
+    },
+    Store(Store),
+    CopyArray {
+        array: Register,
+        from: Register,
+        mask: Register,
+    },
 }
 
 /// Evaluates one step of a stage. Its caller sets `vars`, the variables of `loops`, and `ACTIVE`.

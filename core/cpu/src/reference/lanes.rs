@@ -42,6 +42,8 @@ pub struct Lanes {
     /// Each lane's second word: the high half of a 64-bit integer, or the residual of a compensated sum. The last entry
     /// also stands for all later lanes; if there is none, all are 0.
     second: Vec<u32>,
+    /// If it holds a local array: both words of each element, lane after lane.
+    elements: Vec<[u32; 2]>,
 }
 
 /// Runs `$body` with `$name` as a constant for each listed value, so that its loop is compiled for that one case.
@@ -213,6 +215,40 @@ impl Batch<'_> {
         let has_second = arms.iter().any(|&arm| !self.registers[arm].second.is_empty());
         let taken = indices.iter().filter(|_| has_second).map(|&index| arms[evaluate::mux_arm(index, arms.len())]);
         result.set_second(taken.enumerate().map(|(lane, arm)| self.registers[arm].second_at(lane)));
+    }
+
+    pub fn array(&self, length: usize, result: &mut Lanes) {
+        result.elements.resize(length * self.count, [0; 2]);
+    }
+
+    /// Where a lane's element is. The index is in range, except in a lane whose values nothing needs.
+    fn position(&self, length: usize, index: Register, lane: usize) -> usize {
+        lane * length + (self.registers[index].at(lane) as usize).min(length - 1)
+    }
+
+    pub fn element(&self, array: Register, index: Register, result: &mut Lanes) {
+        let elements = &self.registers[array].elements;
+        result.fill(self.count, |lane| elements[self.position(elements.len() / self.count, index, lane)]);
+    }
+
+    pub fn store(&mut self, array: Register, [index, value, when, mask]: [Register; 4]) {
+        let length = self.registers[array].elements.len() / self.count;
+        for lane in 0..self.count {
+            if self.registers[when].at(lane) & self.registers[mask].at(lane) != 0 {
+                let (position, value) = (self.position(length, index, lane), &self.registers[value]);
+                self.registers[array].elements[position] = [value.at(lane), value.second_at(lane)];
+            }
+        }
+    }
+
+    pub fn copy_array(&mut self, array: Register, from: Register, mask: Register) {
+        let mut elements = std::mem::take(&mut self.registers[array].elements);
+        let length = elements.len() / self.count;
+        let lanes = elements.chunks_mut(length).zip(self.registers[from].elements.chunks(length)).enumerate();
+        lanes
+            .filter(|&(lane, _)| self.registers[mask].at(lane) != 0)
+            .for_each(|(_, (to, from))| to.copy_from_slice(from));
+        self.registers[array].elements = elements;
     }
 
     /// Adds floats in double precision, and keeps the residual that an `f32` can't hold as the second word.

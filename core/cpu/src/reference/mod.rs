@@ -7,7 +7,7 @@
 //! | Module | Holds |
 //! | --- | --- |
 //! | `hoist` | Loop-invariant code motion for long reductions |
-//! | `bytecode`, `translate` | The bytecode, and its translation from a stage |
+//! | `bytecode`, `translate`, `translate_loop` | The bytecode, and its translation from a stage |
 //! | `materialize` | Which Funcs are stored, and for how long |
 //! | `memo` | The values of costly Funcs that aren't stored |
 //! | `vm`, `lanes`, `storage` | The virtual machine, its vector registers and its memory |
@@ -23,6 +23,7 @@ mod memo;
 mod progress;
 mod storage;
 mod translate;
+mod translate_loop;
 mod vm;
 
 use index_vec::{IndexVec, index_vec};
@@ -95,7 +96,7 @@ fn run_within(
     let tasks = Nesting::of(pipeline).tasks(pipeline, &order);
     let order: Vec<FuncId> = tasks.iter().flat_map(Task::funcs).collect();
 
-    let translator = Translator::new(pipeline, arguments);
+    let translator = Translator::new(pipeline, arguments, &regions);
     let routines_of = |func| regions.get(func).map_or(Vec::new(), |_| translator.routines(func));
     let routines: Routines = pipeline.funcs.indices().map(routines_of).collect();
     let extents = pipeline.outputs.iter().map(|output| evaluate::extents(pipeline, arguments, &output.extents));

@@ -3,9 +3,10 @@
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
+use tintype_ir::bounds::Regions;
 use tintype_ir::evaluate::{self, LoopValues, step_count};
 use tintype_ir::{
-    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MAX_UNCOMPENSATED_ADDITIONS, MessagePart, Pipeline,
+    Arguments, BinaryOp, ExprId, ExprKind, ForLoop, FuncId, LoopId, MAX_UNCOMPENSATED_ADDITIONS, MessagePart, Pipeline,
     Reduction, ReductionId, ReductionKind, Scalar, Type, UnaryOp, VarId,
 };
 
@@ -13,14 +14,15 @@ use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, 
 use super::lanes::Register;
 
 pub struct Translator<'a> {
-    pipeline: &'a Pipeline,
+    pub pipeline: &'a Pipeline,
     arguments: &'a Arguments,
+    pub regions: &'a Regions,
     /// For each expression, whether evaluating it can print or fail.
     reports: IndexVec<ExprId, bool>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments) -> Self {
+    pub fn new(pipeline: &'a Pipeline, arguments: &'a Arguments, regions: &'a Regions) -> Self {
         let mut reports: IndexVec<ExprId, bool> = IndexVec::with_capacity(pipeline.exprs.len());
         for expr in pipeline.exprs.indices() {
             let may_report = |expr: &ExprId| reports.get(*expr).copied().unwrap_or(true);
@@ -33,7 +35,7 @@ impl<'a> Translator<'a> {
             };
             reports.push(itself || pipeline.exprs.operands(expr).iter().any(may_report));
         }
-        Self { pipeline, arguments, reports }
+        Self { pipeline, arguments, regions, reports }
     }
 
     pub fn routines(&self, id: FuncId) -> Vec<Routine> {
@@ -48,31 +50,34 @@ impl<'a> Translator<'a> {
 
 /// An operation with several results, which is evaluated once for all the expressions that pick a component.
 #[derive(PartialEq, Eq, Hash)]
-enum MultiValue {
+pub enum MultiValue {
     Call(FuncId, Vec<Register>),
     Reduction(ReductionId),
+    Loop(LoopId),
 }
 
-/// The stage itself, or the body of a reduction.
+/// The stage itself, or the body of a reduction or of a sequential loop.
 #[derive(Default)]
-struct Block {
-    instructions: Vec<Instruction>,
-    vars: Vec<(VarId, Register)>,
+pub struct Block {
+    pub instructions: Vec<Instruction>,
+    pub vars: Vec<(VarId, Register)>,
     /// By the expression's class.
-    known: FxHashMap<ExprId, Register>,
-    tuples: FxHashMap<MultiValue, Vec<Register>>,
+    pub known: FxHashMap<ExprId, Register>,
+    pub tuples: FxHashMap<MultiValue, Vec<Register>>,
     /// True in the lanes that pass the conditions and filters so far.
-    active: Register,
+    pub active: Register,
+    /// True in the lanes that haven't left the innermost sequential loop. The others' values aren't needed.
+    pub live: Option<Register>,
     /// How often it runs in one step of the stage.
-    runs: u64,
+    pub runs: u64,
 }
 
-struct RoutineBuilder<'a> {
-    translator: &'a Translator<'a>,
+pub struct RoutineBuilder<'a> {
+    pub translator: &'a Translator<'a>,
     register_count: usize,
     constants: Vec<(Register, Scalar)>,
     /// Outermost first. A `depth` is an index into these.
-    blocks: Vec<Block>,
+    pub blocks: Vec<Block>,
     calls: Vec<(FuncId, u64)>,
 }
 
@@ -102,28 +107,28 @@ impl RoutineBuilder<'_> {
         Routine { register_count, constants, instructions, vars, loops, args, values, condition, compensated, calls }
     }
 
-    fn registers(&mut self, count: usize) -> Vec<Register> {
+    pub fn registers(&mut self, count: usize) -> Vec<Register> {
         self.register_count += count;
         (self.register_count - count..self.register_count).collect()
     }
 
-    fn constant(&mut self, value: Scalar) -> Register {
+    pub fn constant(&mut self, value: Scalar) -> Register {
         let register = self.registers(1)[0];
         self.constants.push((register, value));
         register
     }
 
-    fn emit(&mut self, depth: usize, operation: Operation) -> Register {
+    pub fn emit(&mut self, depth: usize, operation: Operation) -> Register {
         let result = self.registers(1)[0];
         self.blocks[depth].instructions.push(Instruction::Set(result, operation));
         result
     }
 
-    fn innermost(&self) -> usize {
+    pub fn innermost(&self) -> usize {
         self.blocks.len() - 1
     }
 
-    fn binary(&mut self, op: BinaryOp, ty: Type, left: Register, right: Register) -> Register {
+    pub fn binary(&mut self, op: BinaryOp, ty: Type, left: Register, right: Register) -> Register {
         self.emit(self.innermost(), Operation::Binary(op, ty, [left, right]))
     }
 
@@ -145,7 +150,7 @@ impl RoutineBuilder<'_> {
         self.blocks.iter().find_map(|block| block.known.get(&class).copied())
     }
 
-    fn value(&mut self, root: ExprId) -> Register {
+    pub fn value(&mut self, root: ExprId) -> Register {
         let exprs = &self.translator.pipeline.exprs;
         let mut pending = vec![root];
         while let Some(&expr) = pending.last() {
@@ -154,7 +159,7 @@ impl RoutineBuilder<'_> {
                 continue;
             }
             let waiting = pending.len();
-            if !matches!(exprs[expr].kind, ExprKind::Reduce { .. }) {
+            if !matches!(exprs[expr].kind, ExprKind::Reduce { .. } | ExprKind::Loop { .. }) {
                 pending.extend(exprs.operands(expr).into_iter().rev().filter(|&each| self.known(each).is_none()));
             }
             if pending.len() == waiting {
@@ -183,7 +188,7 @@ impl RoutineBuilder<'_> {
             ExprKind::Const(value) => return self.constant(value),
             ExprKind::Size(size) => return self.constant(Scalar::i32(arguments.sizes[size.index()])),
             ExprKind::Param(param) => return self.constant(arguments.params[param.index()]),
-            ExprKind::Var(var) => {
+            ExprKind::Var(var) | ExprKind::Local(var) => {
                 return self.blocks[depth].vars.iter().find(|(bound, _)| *bound == var).expect("it is in scope").1;
             }
             ExprKind::Call { func, ref args, component } => {
@@ -193,6 +198,11 @@ impl RoutineBuilder<'_> {
             ExprKind::Reduce { reduction, component } => {
                 return self.component_of(MultiValue::Reduction(reduction), component, depth);
             }
+            ExprKind::Loop { id, component } => return self.component_of(MultiValue::Loop(id), component, depth),
+            ExprKind::Element { array, index } => {
+                Operation::Element { array: self.value(array), index: self.value(index) }
+            }
+            ExprKind::Store { .. } => unreachable!("its loop takes a store apart"),
             ExprKind::Report { kind, when, value, ref message } => {
                 let when = self.value(when);
                 let when = self.binary(BinaryOp::And, Type::Bool, when, self.blocks[depth].active);
@@ -242,6 +252,7 @@ impl RoutineBuilder<'_> {
                 results
             }
             MultiValue::Reduction(reduction) => self.reduction(&pipeline.exprs.reductions[reduction], depth),
+            MultiValue::Loop(id) => self.sequential_loop(&pipeline.exprs.loops[id], depth),
         };
         self.blocks[depth].tuples.entry(tuple).or_insert(components)[component]
     }
@@ -268,7 +279,7 @@ impl RoutineBuilder<'_> {
         }
         let vars = reduction.loops.iter().map(|each| each.var).zip(vars.iter().copied()).collect();
         let (active, runs) = (self.blocks[depth].active, self.blocks[depth].runs.saturating_mul(step_count(sequences)));
-        self.blocks.push(Block { vars, active, runs, ..Block::default() });
+        self.blocks.push(Block { vars, active, live: self.blocks[depth].live, runs, ..Block::default() });
         let filter = self.restrict(reduction.filter);
         let results = if is_search {
             self.search(&context, filter)
@@ -287,7 +298,7 @@ impl RoutineBuilder<'_> {
         self.emit(context.depth, Operation::Copy(initial))
     }
 
-    fn assign(&mut self, accumulator: Register, value: Register, when: Option<Register>) {
+    pub fn assign(&mut self, accumulator: Register, value: Register, when: Option<Register>) {
         let depth = self.innermost();
         let value =
             when.map_or(value, |index| self.emit(depth, Operation::Mux { index, arms: vec![accumulator, value] }));

@@ -8,7 +8,7 @@ use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, Pipeline, ReportKind};
 use tintype_plan::Messages;
 
-use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, Routine, Routines};
+use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, Routine, Routines, Store};
 use super::lanes::{Batch, Lanes, Ramp};
 use super::memo::Memo;
 use super::progress::ProgressMeter;
@@ -140,6 +140,16 @@ impl<'a> Vm<'a> {
                 }
                 Instruction::Call(call) => self.call(frame, call, count),
                 Instruction::Report(report) => self.report(report, &frame.registers, count),
+                &Instruction::Store(Store { array, index, value, when, mask }) => {
+                    frame.batch(count).store(array, [index, value, when, mask]);
+                }
+                &Instruction::CopyArray { array, from, mask } => frame.batch(count).copy_array(array, from, mask),
+                &Instruction::Leave { live, skipped } => {
+                    if (0..count).all(|lane| frame.registers[live].at(lane) == 0) {
+                        self.steps.pop();
+                        frame.next += skipped;
+                    }
+                }
                 Instruction::Enter(loops) => {
                     self.steps.push(0);
                     frame.set_step(loops, 0);
@@ -201,6 +211,8 @@ fn apply(operation: &Operation, batch: &mut Batch, result: &mut Lanes) {
         Operation::Unary(op, ty, operand) => batch.unary(op, ty, operand, result),
         Operation::Binary(op, ty, operands) => batch.binary(op, ty, operands, result),
         Operation::Mux { index, ref arms } => batch.mux(index, arms, result),
+        Operation::Array(length) => batch.array(length, result),
+        Operation::Element { array, index } => batch.element(array, index, result),
         Operation::CompensatedSum(ref addends) => batch.compensated_sum(addends, result),
     }
 }

@@ -68,7 +68,7 @@ impl KernelHasher<'_> {
     fn statement(&mut self, stmt: &Stmt) {
         self.add(discriminant(stmt));
         match *stmt {
-            Stmt::Let(value) => self.values([value]),
+            Stmt::Let(value) | Stmt::Break(value) => self.values([value]),
             Stmt::Store { memory, index, value } => {
                 self.add(memory);
                 self.values([index, value]);

@@ -3,15 +3,18 @@
 //! The analysis is demand-driven and memoised, and follows calls into pure Funcs with the intervals of their arguments
 //! as context. It runs from a worklist, since a chain of Funcs may be too long for recursion.
 
+use std::rc::Rc;
+
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
+use super::loops::LoopRanges;
 use crate::define_id;
 use crate::evaluate;
 use crate::interval::{Interval, Range};
 use crate::{
-    Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, Pipeline, ReductionKind, Source, Type, UnaryOp,
-    VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, ForLoop, FuncId, LoopId, Pipeline, ReductionKind, Source, Type,
+    UnaryOp, VarId,
 };
 
 /// The number of calling contexts in which one query analyses a Func, before it takes the arguments to be unbounded.
@@ -22,8 +25,8 @@ type Bindings = Vec<(VarId, Interval)>;
 define_id!(pub(super) ScopeId);
 
 #[derive(Clone, Copy)]
-struct ExprRange {
-    range: Range,
+pub(super) struct ExprRange {
+    pub range: Range,
     /// Whether other intervals for the variables could give another range.
     varies: bool,
 }
@@ -44,17 +47,20 @@ impl ExprRange {
 
 /// The analysis for one run. It memoises its results, so keep one for many queries.
 pub struct IntervalAnalysis<'a> {
-    pipeline: &'a Pipeline,
+    pub(super) pipeline: &'a Pipeline,
     arguments: &'a Arguments,
     /// Whether results must hold for any value of a param, and not just for this run's.
     params_vary: bool,
-    scopes: IndexVec<ScopeId, Bindings>,
+    pub(super) scopes: IndexVec<ScopeId, Bindings>,
     scope_ids: FxHashMap<Bindings, ScopeId>,
     /// By the expression's class.
     known: FxHashMap<(ScopeId, ExprId), ExprRange>,
     /// The components of Funcs whose range doesn't depend on their arguments.
     context_free: FxHashMap<(FuncId, usize), Range>,
     context_counts: FxHashMap<FuncId, u32>,
+    pub(super) loops: FxHashMap<(ScopeId, LoopId), Rc<LoopRanges>>,
+    /// The number of scopes that this query has made for the bodies of loops.
+    pub(super) loop_bodies: u32,
     worklist: Vec<(ScopeId, ExprId)>,
 }
 
@@ -69,6 +75,8 @@ impl<'a> IntervalAnalysis<'a> {
             known: FxHashMap::default(),
             context_free: FxHashMap::default(),
             context_counts: FxHashMap::default(),
+            loops: FxHashMap::default(),
+            loop_bodies: 0,
             worklist: Vec::new(),
         }
     }
@@ -92,6 +100,18 @@ impl<'a> IntervalAnalysis<'a> {
 
     pub(super) fn scope(&mut self, bindings: Bindings) -> ScopeId {
         *self.scope_ids.entry(bindings).or_insert_with_key(|bindings| self.scopes.push(bindings.clone()))
+    }
+
+    /// `scope`, with only the variables that `expr` reads.
+    pub(super) fn restricted(&mut self, scope: ScopeId, expr: ExprId) -> ScopeId {
+        let free_vars = &self.pipeline.exprs[expr].free_vars;
+        self.scope(self.scopes[scope].iter().filter(|(var, _)| free_vars.contains(var)).copied().collect())
+    }
+
+    /// The ranges in the loop that `expr` is a result of.
+    pub(super) fn loop_ranges(&mut self, scope: ScopeId, expr: ExprId, id: LoopId) -> Rc<LoopRanges> {
+        self.range_in(scope, expr);
+        self.try_loop(scope, expr, id).expect("the loop has been analysed")
     }
 
     pub(super) fn binding(&self, scope: ScopeId, var: VarId) -> Interval {
@@ -131,6 +151,7 @@ impl<'a> IntervalAnalysis<'a> {
 
     fn range_in(&mut self, scope: ScopeId, root: ExprId) -> Range {
         self.context_counts.clear();
+        self.loop_bodies = 0;
         loop {
             if let Some(values) = self.get(scope, root) {
                 return values.range;
@@ -162,7 +183,7 @@ impl<'a> IntervalAnalysis<'a> {
         values
     }
 
-    fn get_all(&mut self, scope: ScopeId, exprs: &[ExprId]) -> Option<Vec<ExprRange>> {
+    pub(super) fn get_all(&mut self, scope: ScopeId, exprs: &[ExprId]) -> Option<Vec<ExprRange>> {
         let results: Vec<Option<ExprRange>> = exprs.iter().map(|&expr| self.get(scope, expr)).collect();
         results.into_iter().collect()
     }
@@ -196,7 +217,21 @@ impl<'a> IntervalAnalysis<'a> {
             ExprKind::Mux { index, ref arms } => self.choice(scope, index, arms)?,
             ExprKind::Call { func, ref args, component } => self.call(scope, func, args, component)?,
             ExprKind::Reduce { .. } => self.reduce(scope, expr)?,
-            ExprKind::Report { value, .. } => self.get(scope, value)?,
+            ExprKind::Local(var) => {
+                let bound = self.scopes[scope].iter().rfind(|binding| binding.0 == var);
+                ExprRange {
+                    range: bound.map_or(Range::of_type(ty), |binding| bound_range(binding.1, ty)),
+                    varies: true,
+                }
+            }
+            ExprKind::Loop { id, component } => {
+                let range = self.try_loop(scope, expr, id)?.results[component];
+                ExprRange { range, varies: !exprs[expr].free_vars.is_empty() }
+            }
+            ExprKind::Store { array, value, .. } => {
+                self.get(scope, array)?.combine(self.get(scope, value)?, Range::union)
+            }
+            ExprKind::Report { value, .. } | ExprKind::Element { array: value, .. } => self.get(scope, value)?,
         })
     }
 
@@ -278,6 +313,16 @@ impl<'a> IntervalAnalysis<'a> {
         });
         Some(ExprRange { varies: total.varies && !expr.free_vars.is_empty(), ..total })
     }
+}
+
+/// A scope binds intervals, which can be hashed. For a state that is no `i32`, their ends are the bits of its range's.
+pub(super) fn binding_for(range: Range, ty: Type) -> Interval {
+    if ty == Type::I32 { range.interval() } else { Interval::new(range.lo.to_bits() as i64, range.hi.to_bits() as i64) }
+}
+
+pub(super) fn bound_range(binding: Interval, ty: Type) -> Range {
+    let [lo, hi] = [binding.lo, binding.hi].map(|end| f64::from_bits(end as u64));
+    if ty == Type::I32 { binding.into() } else { Range::new(lo, hi) }
 }
 
 fn tests_finiteness(exprs: &Exprs, left: ExprId, right: ExprId) -> bool {

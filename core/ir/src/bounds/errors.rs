@@ -1,9 +1,9 @@
 //! The errors that bounds inference finds.
 
-use super::{Access, Inference};
+use super::{Access, Inference, LoopBounds};
 use crate::diagnostic::Diagnostic;
 use crate::interval::{Interval, region_of};
-use crate::{FuncId, Source};
+use crate::{FuncId, Loop, Source};
 
 impl Inference<'_> {
     /// Checks that an input or a table with these `extents` holds all that is `needed`.
@@ -66,6 +66,19 @@ impl Inference<'_> {
         );
         let error = Diagnostic::out_of_bounds(access.span, message).hint("bound the index with `clamp(index, lo, hi)`");
         Err(self.trace_unbounded(error, access))
+    }
+
+    pub(super) fn check_trip_count(&self, each: &Loop, bounds: LoopBounds) -> Result<(), Diagnostic> {
+        if bounds.steps < i32::MAX.into() {
+            return Ok(());
+        }
+        let [start, end] = [each.counter.start, each.counter.end].map(|end| self.pipeline.exprs[end].span);
+        let (span, hint) = match bounds.counter.hi < Interval::UNBOUNDED.hi || bounds.counter.lo == i32::MIN.into() {
+            true => (start, "bound its ends, as in `max(start, 0)..min(end, 1000)`"),
+            false => (end, "bound its end, as in `min(end, 1000)`"),
+        };
+        let name = &self.pipeline.vars[each.counter.var].name;
+        Err(Diagnostic::out_of_bounds(span, format!("the number of steps of `for {name}` has no bound")).hint(hint))
     }
 
     /// Labels the call that an unbounded index originates from, if it was passed down through other Funcs.

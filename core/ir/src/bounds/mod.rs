@@ -5,20 +5,23 @@
 
 mod analysis;
 mod errors;
+mod loops;
 mod periodic;
 mod static_params;
 
 pub use analysis::IntervalAnalysis;
+pub use loops::LoopBounds;
 pub use periodic::is_periodic;
 pub use static_params::StaticParams;
 
 use index_vec::{IndexVec, index_vec};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::evaluate;
 use crate::interval::{Interval, Region, grow_to_contain, region_of};
-use crate::{Arguments, ExprId, ExprKind, FuncId, Pipeline, Source, VarId};
+use crate::{Arguments, ExprId, ExprKind, FuncId, LoopId, Pipeline, Source, VarId};
+use analysis::{binding_for, bound_range};
 
 /// None of these regions is empty. Only a Func without updates may have unbounded ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,12 +35,17 @@ pub struct FuncRegions {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Regions(IndexVec<FuncId, Option<FuncRegions>>);
+pub struct Regions(IndexVec<FuncId, Option<FuncRegions>>, FxHashMap<VarId, LoopBounds>);
 
 impl Regions {
     /// `None` if nothing needs `func`.
     pub fn get(&self, func: FuncId) -> Option<&FuncRegions> {
         self.0.get(func)?.as_ref()
+    }
+
+    /// Of the sequential loop with this counter, and of all its copies. One that nothing needs has no steps.
+    pub fn loop_bounds(&self, counter: VarId) -> LoopBounds {
+        self.1.get(&counter).copied().unwrap_or(LoopBounds { steps: 0, counter: Interval::point(0) })
     }
 
     /// Restricts a Func's pure definition to `region`.
@@ -96,7 +104,7 @@ pub fn infer_for_stage(
     for &callee in callees {
         regions[callee] = inference.func_regions(callee)?;
     }
-    Ok(Regions(regions))
+    Ok(Regions(regions, inference.loops))
 }
 
 /// The regions that one part of a partitioned run needs, as far back as the Funcs that are already `stored`.
@@ -121,7 +129,7 @@ pub fn infer_for_part(
         let Some(needed) = inference.needed(func) else { continue };
         regions[func] = Some(FuncRegions { stored: needed.clone(), needed, stages: vec![] });
     }
-    Ok(Regions(regions))
+    Ok(Regions(regions, inference.loops))
 }
 
 /// A call, a write, or an `output` statement.
@@ -142,6 +150,8 @@ struct Inference<'a> {
     refines_periodic_indices: bool,
     /// By Func: a region that is known to hold all that is needed of it.
     limits: &'a [Option<Region>],
+    /// By counter.
+    loops: FxHashMap<VarId, LoopBounds>,
 }
 
 impl<'a> Inference<'a> {
@@ -154,6 +164,7 @@ impl<'a> Inference<'a> {
             reads,
             refines_periodic_indices: false,
             limits: &[],
+            loops: FxHashMap::default(),
         }
     }
 
@@ -162,7 +173,7 @@ impl<'a> Inference<'a> {
         for func in self.pipeline.realization_order().into_iter().rev() {
             regions[func] = self.func_regions(func)?;
         }
-        Ok(Regions(regions))
+        Ok(Regions(regions, self.loops))
     }
 
     fn limit(&self, func: FuncId) -> Option<&Region> {
@@ -226,7 +237,7 @@ impl<'a> Inference<'a> {
         let stage = &func.stages[index];
         let Some(mut bindings) = self.intervals.loop_bindings(&stage.loops) else { return Ok(()) };
         bindings.extend(func.vars.iter().copied().zip(live.iter().copied()));
-        let calls = self.collect_calls(stage.roots().collect(), &mut bindings);
+        let calls = self.collect_calls(stage.roots().collect(), &mut bindings)?;
         let scope = self.intervals.scope(bindings);
 
         if index > 0 {
@@ -252,12 +263,29 @@ impl<'a> Inference<'a> {
         Ok(())
     }
 
-    /// The calls that evaluating the `pending` expressions makes. Adds the variables of the reductions around them.
-    fn collect_calls(&self, mut pending: Vec<ExprId>, bindings: &mut Vec<(VarId, Interval)>) -> Vec<ExprId> {
+    /// The calls that evaluating the `pending` expressions makes. Adds the variables of the reductions and
+    /// loops around them.
+    fn collect_calls(
+        &mut self,
+        mut pending: Vec<ExprId>,
+        bindings: &mut Vec<(VarId, Interval)>,
+    ) -> Result<Vec<ExprId>, Diagnostic> {
         let exprs = &self.pipeline.exprs;
         let mut seen = FxHashSet::default();
-        let mut calls = Vec::new();
-        while let Some(expr) = pending.pop() {
+        let (mut calls, mut waiting, mut entered) = (Vec::new(), Vec::new(), FxHashSet::default());
+        loop {
+            let Some(expr) = pending.pop() else {
+                // A loop waits for those around it, which have greater ids.
+                waiting.sort_unstable();
+                let Some(expr) = waiting.pop() else { break };
+                if let ExprKind::Loop { id, .. } = exprs[expr].kind
+                    && entered.insert(id)
+                {
+                    let runs = self.enter_loop(expr, id, bindings)?;
+                    pending.extend(exprs.loops[id].entry().chain(exprs.loops[id].body().filter(|_| runs)));
+                }
+                continue;
+            };
             if !seen.insert(expr) {
                 continue;
             }
@@ -269,11 +297,38 @@ impl<'a> Inference<'a> {
                     };
                     bindings.extend(loops);
                 }
+                ExprKind::Loop { .. } => {
+                    waiting.push(expr);
+                    continue;
+                }
                 _ => {}
             }
             pending.extend(exprs.operands(expr));
         }
         calls.sort_unstable();
-        calls
+        Ok(calls)
+    }
+
+    /// Binds a loop's counter and states, and says whether it may take a step. Copies of a loop share their variables.
+    fn enter_loop(
+        &mut self,
+        expr: ExprId,
+        id: LoopId,
+        bindings: &mut Vec<(VarId, Interval)>,
+    ) -> Result<bool, Diagnostic> {
+        let (exprs, scope) = (&self.pipeline.exprs, self.intervals.scope(bindings.clone()));
+        let (each, ranges) = (&exprs.loops[id], self.intervals.loop_ranges(scope, expr, id));
+        self.check_trip_count(each, ranges.bounds)?;
+        let types = each.states.iter().map(|state| exprs[state.next].ty).chain([crate::Type::I32]);
+        for ((var, own), ty) in ranges.bindings(exprs, each).into_iter().zip(types) {
+            match bindings.iter_mut().find(|binding| binding.0 == var) {
+                Some((_, other)) => *other = binding_for(bound_range(*other, ty).union(bound_range(own, ty)), ty),
+                None => bindings.push((var, own)),
+            }
+        }
+        let LoopBounds { steps, counter } = ranges.bounds;
+        let known = self.loops.entry(each.counter.var).or_insert(ranges.bounds);
+        *known = LoopBounds { steps: steps.max(known.steps), counter: counter.union(known.counter) };
+        Ok(steps > 0)
     }
 }

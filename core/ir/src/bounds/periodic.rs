@@ -17,7 +17,8 @@ const MAX_BISECTIONS: u32 = 256;
 /// index more tightly than [`infer`](super::infer).
 pub fn is_periodic(exprs: &Exprs, index: ExprId) -> bool {
     let wraps = |expr: ExprId| matches!(exprs[expr].kind, ExprKind::Binary(BinaryOp::Rem, ..));
-    exprs[index].free_vars.len() == 1 && exprs[index].depth > 1 && exprs.reachable([index]).into_iter().any(wraps)
+    let has_one_var = exprs[index].free_vars.len() == 1 && exprs.free_local(index).is_none();
+    has_one_var && exprs[index].depth > 1 && exprs.reachable([index]).into_iter().any(wraps)
 }
 
 impl Inference<'_> {

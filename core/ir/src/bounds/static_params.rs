@@ -24,6 +24,12 @@ impl StaticParams {
                 ExprKind::Call { func, .. } => {
                     pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
                 }
+                ExprKind::Local(var) => {
+                    let owners = pipeline.exprs.loops.iter().filter(|each| each.binds(var));
+                    for each in owners.filter(|each| each.counter.var != var) {
+                        pending.extend(each.entry().chain(each.body()));
+                    }
+                }
                 _ => {}
             }
             pending.extend(pipeline.exprs.operands(expr));
@@ -47,8 +53,10 @@ fn indices(pipeline: &Pipeline) -> Vec<ExprId> {
     let stages = || pipeline.funcs.iter().flat_map(|func| &func.stages);
     let mut indices: Vec<ExprId> = stages().flat_map(|stage| &stage.args).copied().collect();
     for expr in pipeline.exprs.reachable(stages().flat_map(|stage| stage.roots())) {
-        if let ExprKind::Call { args, .. } = &pipeline.exprs[expr].kind {
-            indices.extend(args);
+        match pipeline.exprs[expr].kind {
+            ExprKind::Call { ref args, .. } => indices.extend(args),
+            ExprKind::Loop { id, .. } => indices.extend(pipeline.exprs.loops[id].entry().take(2)),
+            _ => {}
         }
     }
     indices

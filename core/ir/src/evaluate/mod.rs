@@ -110,6 +110,9 @@ impl Evaluator<'_> {
             ExprKind::Report { value, .. } => memo[value],
             ExprKind::Reduce { reduction, component } => self.reduce(&exprs.reductions[*reduction], *component),
             ExprKind::Call { .. } => unreachable!("a constant has no call"),
+            ExprKind::Local(_) | ExprKind::Loop { .. } | ExprKind::Element { .. } | ExprKind::Store { .. } => {
+                unreachable!("a constant has no sequential loop")
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{FuncId, ParamId, SizeId, VarId};
+use super::{FuncId, Loop, LoopId, ParamId, SizeId, VarId};
 use crate::diagnostic::Span;
 use crate::{BinaryOp, Scalar, Type, UnaryOp, define_id};
 
@@ -45,6 +45,25 @@ pub enum ExprKind {
         reduction: ReductionId,
         component: usize,
     },
+    /// The counter of a [`Loop`] around it, or one of that loop's states at the start of a step.
+    Local(VarId),
+    /// One of a loop's states, once it has ended. Any node whose value is an array has its elements' type.
+    Loop {
+        id: LoopId,
+        component: usize,
+    },
+    /// `array` is a `Local` or a `Loop`, and `index` is an `i32` within it.
+    Element {
+        array: ExprId,
+        index: ExprId,
+    },
+    /// `array`, with one element replaced if `when` holds. Only another `Store` or a loop's state takes it.
+    Store {
+        array: ExprId,
+        index: ExprId,
+        value: ExprId,
+        when: ExprId,
+    },
     /// Gives `value`, and sends `message` wherever `when` is true. A `require` holds its condition negated.
     Report {
         kind: ReportKind,
@@ -67,7 +86,7 @@ pub enum MessagePart {
     Value(ExprId),
 }
 
-/// `for var in start..end`. The ends are static `i32` expressions.
+/// `for var in start..end`. The ends are `i32` expressions, and static except in a [`Loop`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ForLoop {
     pub var: VarId,
@@ -152,6 +171,9 @@ pub struct Exprs {
     nodes: IndexVec<ExprId, Expr>,
     classes: FxHashMap<(ExprKind, Type), ExprId>,
     pub reductions: IndexVec<ReductionId, Reduction>,
+    pub loops: IndexVec<LoopId, Loop>,
+    /// The variables that are read as `Local`s.
+    locals: FxHashSet<VarId>,
 }
 
 impl Exprs {
@@ -162,6 +184,11 @@ impl Exprs {
             operands.iter().flat_map(|&operand| self[operand].free_vars.iter().copied()).collect();
         match kind {
             ExprKind::Var(var) => free_vars.push(var),
+            ExprKind::Local(var) => {
+                free_vars.push(var);
+                self.locals.insert(var);
+            }
+            ExprKind::Loop { id, .. } => free_vars.retain(|var| !self.loops[id].binds(*var)),
             ExprKind::Reduce { reduction, .. } => {
                 free_vars.retain(|var| self.reductions[reduction].loops.iter().all(|each| each.var != *var));
             }
@@ -201,6 +228,22 @@ impl Exprs {
         self.nodes.raw[first..].iter_mut().map(|expr| &mut expr.span)
     }
 
+    /// A counter or a state that `expr` depends on. If there is one, `expr` can't be moved out to a Func.
+    pub fn free_local(&self, expr: ExprId) -> Option<VarId> {
+        self[expr].free_vars.iter().copied().find(|var| self.locals.contains(var))
+    }
+
+    /// The array under any `Store`s, and the index, value and condition of each, in the order in which they apply.
+    pub fn stores(&self, mut root: ExprId) -> (ExprId, Vec<[ExprId; 3]>) {
+        let mut stores = Vec::new();
+        while let ExprKind::Store { array, index, value, when } = self[root].kind {
+            stores.push([index, value, when]);
+            root = array;
+        }
+        stores.reverse();
+        (root, stores)
+    }
+
     /// Every id, in ascending order.
     pub fn indices(&self) -> impl DoubleEndedIterator<Item = ExprId> + use<> {
         self.nodes.indices()
@@ -214,7 +257,7 @@ impl Exprs {
         self.nodes.is_empty()
     }
 
-    /// The direct operands of `expr`; for a reduction, its range ends, filter and values.
+    /// The direct operands of `expr`; for a reduction or a loop, every expression that it holds.
     pub fn operands(&self, expr: ExprId) -> SmallVec<[ExprId; 4]> {
         self.operands_of(&self[expr].kind)
     }
@@ -225,6 +268,8 @@ impl Exprs {
             let reduction = &self.reductions[reduction];
             operands.extend(reduction.loops.iter().flat_map(|each| [each.start, each.end]));
             operands.extend(reduction.filter.iter().chain(&reduction.values).copied());
+        } else if let ExprKind::Loop { id, .. } = *kind {
+            operands.extend(self.loops[id].entry().chain(self.loops[id].body()));
         } else {
             kind.map_operands(|operand| {
                 operands.push(operand);
@@ -258,12 +303,15 @@ impl Index<ExprId> for Exprs {
 }
 
 impl ExprKind {
-    /// A copy with each direct operand replaced. A reduction's operands are in its [`Reduction`], and are left alone.
+    /// A copy with each direct operand replaced. Those of a [`Reduction`] or a [`Loop`] are left alone.
     pub fn map_operands(&self, mut replace: impl FnMut(ExprId) -> ExprId) -> ExprKind {
         let mut kind = self.clone();
         let mut visit = |operand: &mut ExprId| *operand = replace(*operand);
         match &mut kind {
             Self::Const(_) | Self::Size(_) | Self::Param(_) | Self::Var(_) | Self::Reduce { .. } => {}
+            Self::Local(_) | Self::Loop { .. } => {}
+            Self::Element { array, index } => [array, index].into_iter().for_each(visit),
+            Self::Store { array, index, value, when } => [array, index, value, when].into_iter().for_each(visit),
             Self::Cast(operand) | Self::Unary(_, operand) => visit(operand),
             Self::Binary(_, left, right) => [left, right].into_iter().for_each(visit),
             Self::Select { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(visit),

@@ -10,6 +10,7 @@ mod directive;
 mod expr;
 mod iteration;
 mod key;
+mod loops;
 mod output_group;
 mod param;
 mod pipeline;
@@ -20,6 +21,7 @@ pub use directive::*;
 pub use expr::*;
 pub use iteration::*;
 pub use key::*;
+pub use loops::*;
 pub use output_group::*;
 pub use param::*;
 pub use pipeline::*;
@@ -37,7 +39,7 @@ define_id!(#[derive(Serialize, Deserialize)] pub VarId);
 define_id!(#[derive(Serialize, Deserialize)] pub SizeId);
 define_id!(#[derive(Serialize, Deserialize)] pub ParamId);
 
-/// A Func's variable or a `for` name. Each belongs to one Func, update or reduction.
+/// A Func's variable, a `for` name or a loop's state. Each belongs to one Func, update, reduction or loop.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Var {
     pub name: String,

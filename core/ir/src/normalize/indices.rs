@@ -117,5 +117,6 @@ impl Widener<'_> {
         let kinds = || self.old.exprs.reachable([expr]).into_iter().map(|inner| &self.old.exprs[inner].kind);
         kinds().any(|kind| matches!(kind, ExprKind::Size(_)))
             && !kinds().any(|kind| matches!(kind, ExprKind::Param(_) | ExprKind::Var(_) | ExprKind::Call { .. }))
+            && !kinds().any(|kind| matches!(kind, ExprKind::Local(_)))
     }
 }

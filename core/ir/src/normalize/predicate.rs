@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 
 use super::exact::rebuilt;
 use crate::evaluate::{LoopValues, step_count};
-use crate::rewrite::substitute_vars;
+use crate::rewrite::{rebuilt_loop, substitute_vars};
 use crate::{
-    Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, Pipeline, Reduction, ReductionId, ReportKind, Scalar, Stage,
-    Type, UnaryOp,
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, FuncId, LoopId, Pipeline, Reduction, ReductionId, ReportKind, Scalar,
+    Stage, Type, UnaryOp, VarId,
 };
 
 /// The most operations that inlining one call may add.
@@ -32,6 +32,9 @@ struct Predicator {
     requires: IndexVec<ExprId, bool>,
     guarded: FxHashMap<(ExprId, Guard), ExprId>,
     reductions: FxHashMap<(ReductionId, Guard), ReductionId>,
+    loops: FxHashMap<(LoopId, Guard), LoopId>,
+    /// The counters of the loops whose bodies are being visited.
+    counters: Vec<VarId>,
 }
 
 fn is_require(kind: &ExprKind) -> bool {
@@ -42,9 +45,10 @@ pub fn predicate_requirements<'a>(pipeline: &'a Pipeline, arguments: &Arguments)
     if !pipeline.exprs.indices().any(|expr| is_require(&pipeline.exprs[expr].kind)) {
         return Cow::Borrowed(pipeline);
     }
-    let (requires, guarded, reductions) = Default::default();
+    let (requires, guarded, reductions, loops, counters) = Default::default();
     let inlinable = inlinable(pipeline, arguments);
-    let mut predicator = Predicator { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions };
+    let mut predicator =
+        Predicator { pipeline: pipeline.clone(), inlinable, requires, guarded, reductions, loops, counters };
     for func in pipeline.realization_order() {
         for (index, stage) in pipeline.funcs[func].stages.iter().enumerate() {
             let mut all = |roots: &[ExprId]| roots.iter().map(|&root| predicator.guard(root, None)).collect::<Vec<_>>();
@@ -119,7 +123,7 @@ impl Predicator {
                 };
                 ExprKind::Mux { index, arms: arms.iter().enumerate().map(arm).collect() }
             }
-            ExprKind::Call { func, args, component } if guard.is_some() && self.inlinable.contains_key(&func) => {
+            ExprKind::Call { func, args, component } if guard.is_some() && self.may_inline(func) => {
                 let callee = self.pipeline.funcs[func].clone();
                 let args = callee.vars.into_iter().zip(args).collect();
                 let inlined = substitute_vars(&mut self.pipeline.exprs, &callee.stages[0], &args).values[component];
@@ -128,6 +132,12 @@ impl Predicator {
             }
             ExprKind::Reduce { reduction, component } => {
                 ExprKind::Reduce { reduction: self.reduction(reduction, guard), component }
+            }
+            ExprKind::Loop { id, component } => ExprKind::Loop { id: self.sequential_loop(id, guard), component },
+            ExprKind::Store { array, index, value, when } => {
+                let (array, when) = (self.guard(array, guard), self.guard(when, guard));
+                let [index, value] = [index, value].map(|operand| self.arm(operand, guard, when));
+                ExprKind::Store { array, index, value, when }
             }
             kind => {
                 let mut kind = kind.map_operands(|operand| self.guard(operand, guard));
@@ -139,6 +149,41 @@ impl Predicator {
         };
         let result = rebuilt(&mut self.pipeline.exprs, expr, kind, node.ty);
         *self.guarded.entry((expr, guard)).or_insert(result)
+    }
+
+    /// A copy of a loop inside that loop would rebind its variables.
+    fn may_inline(&self, func: FuncId) -> bool {
+        let exprs = &self.pipeline.exprs;
+        let is_open = |expr: ExprId| match exprs[expr].kind {
+            ExprKind::Loop { id, .. } => self.counters.contains(&exprs.loops[id].counter.var),
+            _ => false,
+        };
+        let nodes = || exprs.reachable(self.pipeline.funcs[func].stages[0].roots());
+        self.inlinable.contains_key(&func) && (self.counters.is_empty() || !nodes().into_iter().any(is_open))
+    }
+
+    fn sequential_loop(&mut self, id: LoopId, guard: Guard) -> LoopId {
+        if let Some(&known) = self.loops.get(&(id, guard)) {
+            return known;
+        }
+        let exprs = &mut self.pipeline.exprs;
+        let mut new = exprs.loops[id].clone();
+        // A step may not be reached. This is always true, and keeps a `require` from being moved out of the loop.
+        let counter = exprs.push(ExprKind::Local(new.counter.var), Type::I32, new.span);
+        let is_reached = exprs.binary(BinaryOp::Eq, counter, counter, new.span);
+        let inner = Some(both(exprs, guard, is_reached));
+        let firsts = new.states.iter_mut().filter_map(|state| state.first.as_mut());
+        for operand in [&mut new.counter.start, &mut new.counter.end].into_iter().chain(firsts) {
+            *operand = self.guard(*operand, guard);
+        }
+        self.counters.push(new.counter.var);
+        for exit in &mut new.exits {
+            exit.when = self.guard(exit.when, inner);
+            exit.values.iter_mut().for_each(|value| *value = self.arm(*value, inner, exit.when));
+        }
+        new.states.iter_mut().for_each(|state| state.next = self.guard(state.next, inner));
+        self.counters.pop();
+        *self.loops.entry((id, guard)).or_insert(rebuilt_loop(&mut self.pipeline.exprs, id, new))
     }
 
     fn arm(&mut self, arm: ExprId, guard: Guard, is_taken: ExprId) -> ExprId {

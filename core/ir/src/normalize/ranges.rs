@@ -10,12 +10,14 @@ use crate::bounds::{Regions, StaticParams};
 use crate::evaluate;
 use crate::interval::{Interval, Range};
 use crate::{
-    Addend, Arguments, ExprId, ExprKind, ForLoop, FuncId, Pipeline, Reduction, ReductionKind, Source, Type, UnaryOp,
-    VarId,
+    Addend, Arguments, ExprId, ExprKind, ForLoop, FuncId, Loop, Pipeline, Reduction, ReductionKind, Source, Type,
+    UnaryOp, VarId,
 };
 
 /// An `i32` whose range exceeds this counts as arbitrary: bounds inference may have clamped it, assuming no overflow.
 pub const BOUNDED_I32: Range = Range { lo: -((1 << 30) as f64), hi: (1 << 30) as f64 };
+
+const MAX_NARROWING_ROUNDS: u32 = 4;
 
 pub struct RangeAnalysis<'a> {
     pub pipeline: &'a Pipeline,
@@ -25,6 +27,8 @@ pub struct RangeAnalysis<'a> {
     exprs: IndexVec<ExprId, Range>,
     vars: FxHashMap<VarId, Range>,
     funcs: FxHashMap<FuncComponent, Range>,
+    /// The counters and states of the stage's sequential loops. One that is missing has its type's range.
+    locals: FxHashMap<VarId, Range>,
 }
 
 impl<'a> RangeAnalysis<'a> {
@@ -36,8 +40,8 @@ impl<'a> RangeAnalysis<'a> {
         regions: Option<&Regions>,
     ) -> Self {
         let (static_params, exprs) = (StaticParams::of(pipeline), index_vec![Range::ZERO; pipeline.exprs.len()]);
-        let (vars, funcs) = Default::default();
-        let mut ranges = Self { pipeline, totals, arguments, static_params, exprs, vars, funcs };
+        let (vars, funcs, locals) = Default::default();
+        let mut ranges = Self { pipeline, totals, arguments, static_params, exprs, vars, funcs, locals };
         for each in pipeline.loops() {
             let (start, trip_count) = evaluate::loop_range(pipeline, arguments, each);
             ranges.vars.insert(each.var, Interval::from_extent(start.into(), trip_count.max(1)).into());
@@ -107,7 +111,35 @@ impl<'a> RangeAnalysis<'a> {
     }
 
     fn visit_all(&mut self, exprs: &[ExprId]) {
-        exprs.iter().for_each(|&expr| self.exprs[expr] = self.evaluate(expr));
+        self.locals.clear();
+        // Narrowing: each round's ranges hold, and bound the locals of loops one level deeper for the next.
+        for _ in 0..MAX_NARROWING_ROUNDS {
+            exprs.iter().for_each(|&expr| self.exprs[expr] = self.evaluate(expr));
+            let locals = self.locals_of(exprs);
+            if locals == self.locals {
+                return;
+            }
+            self.locals = locals;
+        }
+    }
+
+    fn locals_of(&self, exprs: &[ExprId]) -> FxHashMap<VarId, Range> {
+        let mut locals = FxHashMap::<VarId, Range>::default();
+        for &expr in exprs {
+            let ExprKind::Loop { id, .. } = self.pipeline.exprs[expr].kind else { continue };
+            let each = &self.pipeline.exprs.loops[id];
+            let [start, end] = [each.counter.start, each.counter.end].map(|end| self.wrapped(end));
+            let states = each.states.iter().enumerate().map(|(index, state)| (state.var, self.of_state(each, index)));
+            for (var, range) in states.chain([(each.counter.var, Range::new(start.lo, start.lo.max(end.hi - 1.0)))]) {
+                locals.entry(var).and_modify(|other| *other = other.union(range)).or_insert(range);
+            }
+        }
+        locals
+    }
+
+    fn of_state(&self, each: &Loop, state: usize) -> Range {
+        let values = each.outcomes(state).chain(each.states[state].first);
+        values.map(|value| self.wrapped(value)).reduce(Range::union).expect("a state has a next value")
     }
 
     /// Grows the Func's ranges by what a stage can write.
@@ -200,6 +232,10 @@ impl<'a> RangeAnalysis<'a> {
             }
             ExprKind::Param(param) => Range::around(ty, self.pipeline.params[param].extremes()),
             ExprKind::Var(var) => self.vars[&var],
+            ExprKind::Local(var) => self.locals.get(&var).copied().unwrap_or(Range::of_type(ty)),
+            ExprKind::Loop { id, component } => self.of_state(&exprs.loops[id], component),
+            ExprKind::Element { array, .. } => self.of(array),
+            ExprKind::Store { array, value, .. } => self.of(array).union(self.wrapped(value)),
             _ if ty == Type::Bool => Range::of_type(ty),
             ExprKind::Cast(operand) if self.totals.contains(operand) => operand_range(operand).cast(Type::I64, ty),
             // It may be NaN, which becomes 0.

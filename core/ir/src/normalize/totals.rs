@@ -39,6 +39,7 @@ impl OperandUse {
             ExprKind::Binary(Div | Rem | Min | Max | Absd, a, b) => both(smallvec![a, b]),
             ExprKind::Binary(op, a, b) if op.compares() => demands(smallvec![a, b]),
             ExprKind::Mux { ref arms, .. } => propagates(SmallVec::from_slice(arms)),
+            ExprKind::Loop { id, .. } => demands(exprs.loops[id].entry().take(2).collect()),
             ExprKind::Call { ref args, .. } => demands(SmallVec::from_slice(args)),
             ExprKind::Reduce { reduction, component } => {
                 match (exprs.reductions[reduction].kind, &exprs.reductions[reduction]) {

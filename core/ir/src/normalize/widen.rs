@@ -9,9 +9,10 @@ use super::totals::{OperandUse, Totals};
 use crate::bounds::Regions;
 use crate::diagnostic::Diagnostic;
 use crate::interval::Range;
-use crate::rewrite::{narrow_component, narrow_to_output};
+use crate::rewrite::{narrow_component, narrow_to_output, rebuilt_loop};
 use crate::{
-    Arguments, ExprId, ExprKind, FuncId, Pipeline, Reduction, ReductionId, ReductionKind, Stage, Type, ValueRange,
+    Arguments, ExprId, ExprKind, FuncId, LoopId, Pipeline, Reduction, ReductionId, ReductionKind, Stage, Type,
+    ValueRange,
 };
 
 /// A longer reduction is a loop, and not an unrolled stencil.
@@ -35,6 +36,7 @@ pub struct Widener<'a> {
     /// By old expression: the new one in its wider type, for an exact total or a read of a Func whose type has changed.
     pub widened: FxHashMap<ExprId, ExprId>,
     reductions: FxHashMap<ReductionId, ReductionId>,
+    loops: FxHashMap<LoopId, LoopId>,
     pub indices: FxHashMap<(ExprId, bool), super::indices::IndexValue>,
 }
 
@@ -50,6 +52,7 @@ pub fn widen(old: &Pipeline, arguments: &Arguments, regions: Option<&Regions>) -
         values: index_vec![None; old.exprs.len()],
         widened: FxHashMap::default(),
         reductions: FxHashMap::default(),
+        loops: FxHashMap::default(),
         indices: FxHashMap::default(),
     };
     for (func, exprs) in &order {
@@ -154,6 +157,10 @@ impl Widener<'_> {
                 rebuilt(&mut self.new.exprs, old, ExprKind::Call { func, args, component }, ty)
             }
             ExprKind::Reduce { reduction, component } => self.rebuild_reduction(old, reduction, component),
+            ExprKind::Loop { id, component } => {
+                let kind = ExprKind::Loop { id: self.rebuild_loop(id)?, component };
+                return Ok(rebuilt(&mut self.new.exprs, old, kind, node.ty));
+            }
             _ => {
                 let OperandUse { propagated, demanded } = OperandUse::of(&self.old.exprs, old);
                 let is_exact = totals.is_exact(old);
@@ -177,6 +184,17 @@ impl Widener<'_> {
         };
         self.widened.insert(old, widened);
         Ok(self.new.exprs.cast(widened, node.ty))
+    }
+
+    /// A state keeps its type, so a total that it takes wraps. The ends of the range are exact, as indices are.
+    fn rebuild_loop(&mut self, id: LoopId) -> Result<LoopId, Diagnostic> {
+        if let Some(&known) = self.loops.get(&id) {
+            return Ok(known);
+        }
+        let old = &self.old.exprs.loops[id];
+        let mut new = old.map_operands(&mut |operand| self.value(operand));
+        (new.counter.start, new.counter.end) = (self.index(old.counter.start)?, self.index(old.counter.end)?);
+        Ok(*self.loops.entry(id).or_insert(rebuilt_loop(&mut self.new.exprs, id, new)))
     }
 
     fn rebuild_reduction(&mut self, old: ExprId, id: ReductionId, component: usize) -> ExprId {

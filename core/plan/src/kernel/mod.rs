@@ -236,6 +236,14 @@ pub enum Stmt {
         func: FuncId,
         stage: u32,
     },
+    /// Leaves the loop if the `Bool` holds. It stands directly in the body of a `For`.
+    Break(ValueId),
+}
+
+impl Stmt {
+    pub fn is_break(&self) -> bool {
+        matches!(self, Stmt::Break(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

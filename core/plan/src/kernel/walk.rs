@@ -72,7 +72,7 @@ impl Stmt {
             }
             Stmt::StoreVector { index, values, .. } => (Some(*index), values),
             Stmt::AtomicUpdate { index, new, .. } => (Some(*index), std::slice::from_ref(new)),
-            Stmt::If { condition, .. } => (Some(*condition), &[]),
+            Stmt::If { condition, .. } | Stmt::Break(condition) => (Some(*condition), &[]),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &[]),
             &Stmt::Matrix(mut stmt) => {
                 return leading(stmt.operands_mut().map(|slot| slot.copied())).chain([].iter().copied());
@@ -88,7 +88,7 @@ impl Stmt {
             }
             Stmt::StoreVector { index, values, .. } => (Some(index), values),
             Stmt::AtomicUpdate { index, new, .. } => (Some(index), std::slice::from_mut(new)),
-            Stmt::If { condition, .. } => (Some(condition), &mut []),
+            Stmt::If { condition, .. } | Stmt::Break(condition) => (Some(condition), &mut []),
             Stmt::Let(_) | Stmt::For { .. } | Stmt::Barrier | Stmt::Evaluated { .. } => (None, &mut []),
             Stmt::Matrix(stmt) => return leading(stmt.operands_mut()).chain(&mut [][..]),
         };

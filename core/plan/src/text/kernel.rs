@@ -136,6 +136,7 @@ impl KernelPrinter<'_> {
                 let name = self.kernel.values[index].name.as_deref().unwrap_or("i");
                 format!("for {} in 0..{count} {{", self.bind(index, name))
             }
+            Stmt::Break(condition) => format!("break if {}", self.value(condition)),
             Stmt::Barrier if self.kernel.barriers_order_buffers => "barrier, for buffers too".into(),
             Stmt::Barrier => "barrier".into(),
             Stmt::Matrix(stmt) => matrix::print(stmt, |memory| self.memories[memory].clone(), |id| self.value(id)),

@@ -1,7 +1,7 @@
 //! The rules for a kernel's statements: visibility, types, accesses and barriers.
 //!
-//! Uniformity is WGSL's, except that a load from private memory never counts as uniform. With no early exits,
-//! threads reconverge after every statement, so only an enclosing `If` can keep some from a barrier.
+//! Uniformity is WGSL's, except that a load from private memory never counts as uniform. Threads reconverge
+//! after every statement, so only an enclosing `If`, or a loop with a `Break`, can keep some from a barrier.
 
 use super::check::{Check, ensure, look_up};
 use super::{matrix, types};
@@ -110,8 +110,17 @@ impl<'a> BodyChecker<'a> {
             Stmt::For { index, count, ref body } => self.scoped(|checker| {
                 ensure!(i32::try_from(count).is_ok(), "a loop of {count} steps overflows its index");
                 checker.bind(index, Word::I32, false)?;
-                checker.statements(body)
+                let (outer, has_break) =
+                    ((checker.is_divergent, checker.splits_subgroups), body.iter().any(Stmt::is_break));
+                (checker.is_divergent, checker.splits_subgroups) = (outer.0 || has_break, outer.1 || has_break);
+                body.iter().try_for_each(|stmt| match *stmt {
+                    Stmt::Break(condition) => checker.expect(condition, Word::Bool),
+                    _ => checker.statement(stmt),
+                })?;
+                (checker.is_divergent, checker.splits_subgroups) = outer;
+                Ok(())
             }),
+            Stmt::Break(_) => Err("a break is not directly in a loop".into()),
             Stmt::Barrier => {
                 ensure!(!self.is_divergent, "a barrier is under a condition that is not uniform");
                 Ok(())

@@ -164,6 +164,11 @@ impl<'a> Trace<'a> {
                     None => self.either([then, otherwise], active),
                 }
             }
+            // No iteration is sure to run, so none of its stores counts.
+            Stmt::For { index, ref body, .. } if body.iter().any(Stmt::is_break) => {
+                self.values.remove(&index);
+                self.either([body, &[]], active);
+            }
             Stmt::For { index, count, ref body } => {
                 for iteration in 0..count {
                     if self.steps > MAX_STEPS || !self.touches_unproved(stmt) {
@@ -188,7 +193,7 @@ impl<'a> Trace<'a> {
             Stmt::Matrix(MatrixStmt::AwaitCopies { pending: 0 }) => {
                 self.partial.iter_mut().for_each(|partial| partial.is_awaited = false);
             }
-            Stmt::If { .. } | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {}
+            Stmt::If { .. } | Stmt::Break(_) | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {}
         }
     }
 
@@ -350,6 +355,11 @@ fn accessed(kernel: &Kernel, stmt: &Stmt) -> Option<MemoryId> {
         Stmt::Matrix(MatrixStmt::Copy { memory, .. }) => Some(memory),
         Stmt::Matrix(MatrixStmt::Load { from, .. }) => Some(from.memory),
         Stmt::Matrix(MatrixStmt::StartProduct { right, .. }) => Some(right.memory),
-        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => None,
+        Stmt::If { .. }
+        | Stmt::For { .. }
+        | Stmt::Break(_)
+        | Stmt::Barrier
+        | Stmt::Matrix(_)
+        | Stmt::Evaluated { .. } => None,
     }
 }

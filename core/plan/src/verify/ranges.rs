@@ -66,7 +66,12 @@ impl Obligation {
                 Op::Binary(Binary::Shl | Binary::Shr, _, count) => (count, Interval::new(0, 31), Purpose::ShiftCount),
                 _ => return None,
             },
-            Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {
+            Stmt::If { .. }
+            | Stmt::For { .. }
+            | Stmt::Break(_)
+            | Stmt::Barrier
+            | Stmt::Matrix(_)
+            | Stmt::Evaluated { .. } => {
                 return None;
             }
         };

@@ -39,7 +39,9 @@ struct Lhs<'s> {
 
 impl<'s> Expander<'s> {
     pub(super) fn assignment(&mut self, assign: &'s Assign<'s>, span: Span, env: Env) -> Fallible<()> {
-        let ExprKind::Call(func, args) = &assign.target.kind else { return self.alias(assign, env) };
+        let ExprKind::Call(func, args) = &assign.target.kind else {
+            return self.local_assignment(assign, span, env).unwrap_or_else(|| self.alias(assign, env));
+        };
         if self.scheduling.is_some() {
             let error = Diagnostic::schedule(assign.target.span, "a schedule can't define or update a Func");
             return Err(error.hint("move this above the `schedule` block").into());
@@ -86,7 +88,13 @@ impl<'s> Expander<'s> {
             Evaluated { value: value @ (Value::Func(_) | Value::Family(_) | Value::Stage(..)), .. } => {
                 self.assign(lvalue?, value, env)
             }
-            Evaluated { value: Value::Components(_) | Value::Range(_) | Value::String(_), .. } => {
+            Evaluated {
+                value: Value::Components(_) | Value::Array(_) | Value::Range(_) | Value::String(_), ..
+            } => {
+                let is_bound = |name: &Name<'s>| self.scopes.find(env.scope, &[Key::Plain(name.text)]).is_some();
+                if let Some(name) = assign.target.head().filter(|name| self.frame.is_some() && is_bound(name)) {
+                    self.assignable(name, env)?;
+                }
                 let error =
                     Diagnostic::typing(target, format!("`{written} =` names a Func, and this is given a value"));
                 let error =
@@ -107,10 +115,12 @@ impl<'s> Expander<'s> {
         definition: OpenDefinition<'s>,
         work: impl FnOnce(&mut Self) -> Fallible<T>,
     ) -> Fallible<(T, Vec<VarId>)> {
-        let outer = self.definition.replace(definition);
+        // A Func is the same whichever branch defines it.
+        let (outer, branches) = (self.definition.replace(definition), std::mem::take(&mut self.builder.branches));
         self.depth += DEFINITION_DEPTH;
         let result = work(self);
         self.depth -= DEFINITION_DEPTH;
+        self.builder.branches = branches;
         let own = std::mem::replace(&mut self.definition, outer);
         Ok((result?, own.and_then(|own| own.implicit).unwrap_or_default()))
     }

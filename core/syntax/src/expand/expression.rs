@@ -7,6 +7,7 @@ use tintype_ir::limits::{MAX_EXPRESSION_DEPTH, MAX_TUPLE_COMPONENTS};
 use tintype_ir::{Constant, FuncId, Type};
 
 use super::Expander;
+use super::locals::Frame;
 use super::scope::Env;
 use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Statement, StatementKind};
@@ -81,7 +82,7 @@ impl<'s> Expander<'s> {
         Ok(self.expect_constant_integer(self.as_operand(evaluated)?, what)?)
     }
 
-    fn check_size(&mut self, components: &Components, span: Span) -> Fallible<()> {
+    pub(super) fn check_size(&mut self, components: &Components, span: Span) -> Fallible<()> {
         for operand in &components.operands {
             if let OperandKind::Typed(expr) = operand.kind {
                 let expr = &self.builder.pipeline.exprs[expr];
@@ -111,9 +112,7 @@ impl<'s> Expander<'s> {
             ExprKind::Range { start, end, inclusive } => self.range(start, end, *inclusive, env),
             ExprKind::Call(callee, args) => self.call(callee, args, span, env),
             ExprKind::Index(owner, indices) => self.indexed(owner, indices, span, env),
-            ExprKind::List(_) => Err(Diagnostic::typing(span, "expected a value, found a list")
-                .hint("a list belongs in a table, `table t: i32 = [1, 2, 1]`; a tuple is written `(a, b)`")
-                .into()),
+            ExprKind::List(items) => self.local_array(items, span, env),
             ExprKind::Over(..) => Err(Diagnostic::syntax(span, "a reduction takes this as its only argument").into()),
         }
     }
@@ -147,8 +146,10 @@ impl<'s> Expander<'s> {
             return Err(no_value().hint(hint).into());
         }
         let scope = self.scopes.child(env.scope);
-        let value = self.run(statements, Env::inner(scope), true)?;
-        let value = value.ok_or_else(|| no_value().hint("end it with an expression, or with `return` and a Func"))?;
+        let outer = self.frame.replace(Frame::new(scope, self.builder.branches.len()));
+        let value = self.run(statements, Env::inner(scope), true);
+        self.frame = outer;
+        let value = value?.ok_or_else(|| no_value().hint("end it with an expression, or with `return` and a Func"))?;
         if let (&Value::Func(func), false) = (&value, self.scopes.is_empty(scope)) {
             let scopes = self.members.entry(func).or_default();
             scopes.push(scope);
@@ -199,6 +200,7 @@ impl<'s> Expander<'s> {
         let indices = self.evaluate_all(indices, env)?;
         match (&owner.value, &indices[..]) {
             (&Value::Family(family), _) => self.pick(family, &indices, span),
+            (Value::Array(array), _) => self.array_element(array, &indices, span),
             (Value::Components(components), [index]) if components.is_tuple() => {
                 self.tuple_part(components, index, span)
             }
@@ -210,7 +212,7 @@ impl<'s> Expander<'s> {
     }
 
     /// `tuple[index]`. An index that is no constant makes a `mux`.
-    fn tuple_part(&mut self, tuple: &Components, index: &Evaluated, span: Span) -> Fallible<Value<'s>> {
+    pub(super) fn tuple_part(&mut self, tuple: &Components, index: &Evaluated, span: Span) -> Fallible<Value<'s>> {
         let (index, mut parts) = (self.as_operand(index)?, tuple.parts());
         self.builder.expect_integer(index, "the index of a tuple")?;
         let Some(at) = self.builder.constant_value(index).and_then(Constant::as_integer) else {

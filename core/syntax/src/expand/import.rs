@@ -107,6 +107,7 @@ impl<'s> Expander<'s> {
         let mut blame = |span: &mut Span| *span = if is_in_standard_module(*span) { call } else { *span };
         pipeline.exprs.spans_from(since.exprs).for_each(&mut blame);
         pipeline.exprs.reductions.raw[since.reductions..].iter_mut().for_each(|it| blame(&mut it.span));
+        pipeline.exprs.loops.iter_mut().for_each(|it| blame(&mut it.span));
         pipeline.vars.raw[since.vars..].iter_mut().for_each(|var| blame(&mut var.span));
         let is_new = |iteration: &&mut Iteration| iteration.counter.index() >= since.funcs;
         pipeline.iterations.iter_mut().filter(is_new).for_each(|iteration| blame(&mut iteration.span));

@@ -4,8 +4,10 @@
 //! A statement that fails poisons the names that it would define, so their later uses report no further errors.
 
 mod animation;
+mod arrays;
 mod builtin;
 mod call;
+mod control_flow;
 mod declaration;
 mod definition;
 mod directive;
@@ -14,6 +16,7 @@ mod expression;
 mod family;
 mod import;
 mod iterate;
+mod locals;
 mod lookup;
 mod naming;
 mod output;
@@ -29,6 +32,7 @@ use definition::OpenDefinition;
 
 use domain::SourceOrder;
 use family::Family;
+use locals::Frame;
 use naming::Namer;
 pub use probe::{Probe, Referent, ScalarInfo};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -64,6 +68,8 @@ struct Expander<'s> {
     poisoned_names: FxHashSet<&'s str>,
     /// The innermost definition or update under way.
     definition: Option<OpenDefinition<'s>>,
+    /// The innermost block under way.
+    frame: Option<Frame<'s>>,
     /// The name of each `def` being expanded and its call, outermost first.
     calls: Vec<(Name<'s>, Span)>,
     /// Resolved last, since outputs are declared after inputs.
@@ -121,6 +127,7 @@ pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options:
         open_ended: FxHashSet::default(),
         poisoned_names: FxHashSet::default(),
         definition: None,
+        frame: None,
         calls: vec![],
         feedbacks: vec![],
         open_iterations: 0,

@@ -7,7 +7,7 @@ use tintype_ir::{Constant, FuncId, Type};
 
 use super::Expander;
 use super::value::Value;
-use crate::typeck::{Operand, Shape};
+use crate::typeck::{LocalArray, Operand, Shape};
 
 /// More than an editor shows.
 const MAX_REFERENTS: usize = 64;
@@ -51,7 +51,7 @@ impl Expander<'_> {
             Value::DynamicMember(member) => {
                 member.funcs.iter().take(MAX_REFERENTS).copied().map(Referent::Func).collect()
             }
-            Value::Components(components) => {
+            Value::Components(components) | Value::Array(LocalArray { parts: components, .. }) => {
                 let scalars = components.operands.iter().map(|&operand| self.scalar_info(operand));
                 vec![Referent::Value(scalars.collect(), components.shape.clone())]
             }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tintype_ir::diagnostic::Span;
 
+use super::locals::Variable;
 use super::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +61,7 @@ pub struct Binding<'s> {
     pub span: Span,
     /// For a `def`'s argument: its reductions, which are ranked in source order when the body first uses it.
     pub unranked_reductions: Cell<Range<usize>>,
+    pub variable: Option<Variable<'s>>,
     serial: usize,
 }
 
@@ -98,7 +100,8 @@ impl<'s> Scopes<'s> {
 
     /// Replaces any binding of `key` in this scope.
     pub fn set(&mut self, scope: ScopeId, key: Key<'s>, value: Value<'s>, span: Span) {
-        let binding = Binding { value, span, unranked_reductions: Cell::default(), serial: self.bindings };
+        let binding =
+            Binding { value, span, unranked_reductions: Cell::default(), variable: None, serial: self.bindings };
         self.bindings += 1;
         self.scopes[scope.0].names.insert(key, binding);
     }
@@ -106,6 +109,11 @@ impl<'s> Scopes<'s> {
     /// Looks in `scope` alone.
     pub fn own(&self, scope: ScopeId, key: Key<'s>) -> Option<&Binding<'s>> {
         self.scopes[scope.0].names.get(&key)
+    }
+
+    /// It must have been bound.
+    pub fn own_mut(&mut self, scope: ScopeId, key: Key<'s>) -> &mut Binding<'s> {
+        self.scopes[scope.0].names.get_mut(&key).expect("the name is bound")
     }
 
     pub fn is_empty(&self, scope: ScopeId) -> bool {

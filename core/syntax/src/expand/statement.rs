@@ -12,7 +12,7 @@ use crate::diagnostics::{Failure, Fallible};
 use crate::typeck::Operand;
 
 /// `Some` once a statement has given the enclosing block its value.
-type Flow<'s> = Fallible<Option<Value<'s>>>;
+pub(super) type Flow<'s> = Fallible<Option<Value<'s>>>;
 
 impl<'s> Expander<'s> {
     /// Continues after a statement that fails. With `gives_value`, the last one may be a bare expression.
@@ -45,6 +45,9 @@ impl<'s> Expander<'s> {
             StatementKind::Output(output) => self.output(output, statement.span, env)?,
             StatementKind::Label(func, text) => self.label(func, text, env)?,
             StatementKind::Let(names, value) => self.let_statement(names, value, env)?,
+            StatementKind::Var(name, value) => self.var_statement(*name, value, statement.span, env)?,
+            StatementKind::For(domain, body) => self.for_statement(domain, body, statement.span, env)?,
+            StatementKind::Break => self.break_statement(statement.span)?,
             StatementKind::Def(def) => {
                 self.defs.entry(def.name.span).or_insert(false);
                 self.bind(env.declarations, def.name, Value::Def(def, self.scopes.snapshot(env.scope)))?;
@@ -119,7 +122,7 @@ impl<'s> Expander<'s> {
         Ok(None)
     }
 
-    fn if_statement(
+    pub(super) fn if_statement(
         &mut self,
         branches: &'s [(Option<Expr<'s>>, Vec<Statement<'s>>)],
         env: Env,
@@ -127,6 +130,11 @@ impl<'s> Expander<'s> {
     ) -> Flow<'s> {
         for (at, (condition, body)) in branches.iter().enumerate() {
             let operand = condition.as_ref().map(|condition| self.operand(condition, env)).transpose()?;
+            if let Some(operand) = operand
+                && let Some(value) = self.run_time_if(operand, &branches[at..], env, gives_value)?
+            {
+                return Ok(value);
+            }
             if operand.map_or(Ok(true), |operand| self.takes_branch(operand, &branches[at..]))? {
                 let scope = self.scopes.child(env.scope);
                 return self.run(body, Env { scope, ..env }, gives_value);

@@ -12,11 +12,12 @@ use super::scope::{ScopeId, ScopeSnapshot};
 use crate::ast::Def;
 use crate::builtins::Builtin;
 use crate::diagnostics::{Failure, Fallible};
-use crate::typeck::{Components, Operand, OperandRange};
+use crate::typeck::{Components, LocalArray, Operand, OperandRange};
 
 #[derive(Clone)]
 pub enum Value<'s> {
     Components(Components),
+    Array(LocalArray),
     String(&'s str),
     Range(Rc<OperandRange>),
     Func(FuncId),
@@ -59,6 +60,7 @@ impl<'s> Expander<'s> {
                 Value::Func(func) => Some(format!("call it: `{written}({})`", self.example_args(func))),
                 Value::DynamicMember(_) | Value::Def(..) => Some(format!("call it: `{written}(...)`")),
                 Value::Builtin(builtin) => Some(format!("call it: `{}`", builtin.usage())),
+                Value::Array(_) => Some(format!("pick an element, as in `{written}[0]`")),
                 Value::String(_) => Some("strings belong in `print`, `print_when` and `require`".to_owned()),
                 Value::Ellipsis => Some("`...` stands for further dimensions, in a call of a Func".to_owned()),
                 _ => None,
@@ -106,6 +108,7 @@ impl<'s> Expander<'s> {
             Value::Components(components) => {
                 (format!("a value of type `{}`", self.builder.type_of(components.component(0))), None)
             }
+            Value::Array(array) => (format!("an array of length {}", array.length), None),
             Value::String(_) => ("a string".to_owned(), None),
             Value::Range(_) => ("a range".to_owned(), None),
             Value::Func(_) | Value::Stage(..) => (format!("the Func `{written}`"), None),

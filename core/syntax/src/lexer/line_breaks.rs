@@ -40,7 +40,7 @@ pub fn significant_tokens(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
 }
 
 fn belongs_to_statement(token: &Token) -> bool {
-    matches!(token.text, "=" | "+=" | "-=" | "*=" | "/=") || starts_statement(token)
+    token.assignment_operator().is_some() || starts_statement(token)
 }
 
 fn is_infix(token: &Token) -> bool {
@@ -58,28 +58,29 @@ fn is_keyword(token: &Token, word: &str) -> bool {
 
 fn continues(before: Option<&Token>, after: &[Token]) -> bool {
     let (Some(before), Some(next)) = (before, after.first()) else { return false };
-    if is_keyword(next, "if") {
-        return !is_if_statement(after);
+    if is_keyword(next, "if") || is_keyword(next, "for") {
+        return !has_block(after);
     }
-    !starts_statement(next) && (needs_operand(before) || is_infix(next) || is_keyword(next, "for"))
+    !starts_statement(next) && (needs_operand(before) || is_infix(next))
 }
 
 fn starts_statement(token: &Token) -> bool {
     token.kind == TokenKind::Keyword && STATEMENT_KEYWORDS.contains(&token.text)
 }
 
-/// Whether a `{` follows the condition of the `if` that `tokens` starts with.
-fn is_if_statement(tokens: &[Token]) -> bool {
-    let mut depth = 0;
+/// Whether a `{` follows the head of the `if` or the `for` that `tokens` starts with.
+fn has_block(tokens: &[Token]) -> bool {
+    let (mut depth, mut may_filter) = (0, tokens[0].text == "for");
     let mut previous = &tokens[0];
     for (at, token) in tokens.iter().enumerate().skip(1) {
-        let wants_operand = needs_operand(previous) || is_keyword(previous, "if");
+        let wants_operand = needs_operand(previous) || is_keyword(previous, "if") || is_keyword(previous, "in");
         match token.text {
             "{" if depth == 0 && !wants_operand => return true,
             "(" | "[" | "{" if depth < MAX_NESTING.max => depth += 1,
             ")" | "]" | "}" if depth > 0 => depth -= 1,
             "(" | "[" | "{" | ")" | "]" | "}" => return false,
-            ";" | "if" if depth == 0 => return false,
+            "if" if depth == 0 && std::mem::take(&mut may_filter) => {}
+            ";" | "if" | "for" if depth == 0 => return false,
             _ if token.kind == TokenKind::LineBreak => {
                 let is_continued = tokens.get(at + 1).is_some_and(|next| is_infix(next) || next.text == "{");
                 if depth == 0 && !wants_operand && !is_continued {

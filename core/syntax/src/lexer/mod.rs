@@ -17,9 +17,10 @@ pub const KEYWORDS: [&str; 15] = [
 ];
 
 /// Ordered for longest match: each comes before its prefixes.
-const SYMBOLS: [&str; 38] = [
-    "...", "..=", "..", "<<", ">>", "&&", "||", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "+", "-", "*", "/",
-    "%", "&", "|", "^", "~", "!", "<", ">", "=", "(", ")", "[", "]", "{", "}", ",", ".", ":", ";",
+const SYMBOLS: [&str; 46] = [
+    "...", "..=", "..", "<<=", ">>=", "&&=", "||=", "%=", "&=", "|=", "^=", "<<", ">>", "&&", "||", "==", "!=", "<=",
+    ">=", "+=", "-=", "*=", "/=", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!", "<", ">", "=", "(", ")", "[", "]",
+    "{", "}", ",", ".", ":", ";",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +44,13 @@ pub struct Token<'s> {
     pub span: Span,
 }
 
-impl Token<'_> {
+impl<'s> Token<'s> {
+    /// The operator before the `=` of an assignment such as `+=`, which is empty for a plain one.
+    pub fn assignment_operator(&self) -> Option<&'s str> {
+        let is_other = self.kind != TokenKind::Symbol || matches!(self.text, "==" | "!=" | "<=" | ">=" | "..=");
+        self.text.strip_suffix('=').filter(|_| !is_other)
+    }
+
     /// Whether an operand can end with it, so that a `-` after it is infix and a `(` is a call.
     pub fn ends_operand(&self) -> bool {
         matches!(self.kind, TokenKind::Name | TokenKind::Number | TokenKind::String)

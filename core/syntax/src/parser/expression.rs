@@ -108,7 +108,7 @@ impl<'s> Parser<'s, '_> {
         let open = self.advance();
         Ok(match open.text {
             "..." => ExprKind::Ellipsis,
-            "[" => ExprKind::List(self.comma_separated(open.span, "]", Self::expression)?),
+            "[" => ExprKind::List(self.comma_separated(open.span, "]", Self::argument)?),
             _ if self.next_is(")") => return Err(self.unexpected("a value")),
             _ => match <[Expr; 1]>::try_from(self.comma_separated(open.span, ")", Self::expression)?) {
                 Ok([inner]) => ExprKind::Group(Box::new(inner)),

@@ -23,6 +23,8 @@ struct Parser<'s, 'f> {
     end: Token<'s>,
     position: usize,
     depth: usize,
+    /// Whether it is in the block of a `for`, where `break` is a statement.
+    is_in_loop: bool,
     poisoned_names: FxHashSet<&'s str>,
     diagnostics: &'f mut Diagnostics,
 }
@@ -32,8 +34,16 @@ pub fn parse<'s>(source: &'s str, file: u32, diagnostics: &mut Diagnostics) -> P
     let tokens = line_breaks::significant_tokens(lexer::lex(source, file, diagnostics));
     let last = tokens.iter().rfind(|token| token.kind != TokenKind::LineBreak).map_or(0, |token| token.span.end);
     let end = Token { kind: TokenKind::LineBreak, text: "", span: Span { start: last, end: last } };
-    let mut parser =
-        Parser { source, tokens, end, position: 0, depth: 0, poisoned_names: FxHashSet::default(), diagnostics };
+    let mut parser = Parser {
+        source,
+        tokens,
+        end,
+        position: 0,
+        depth: 0,
+        is_in_loop: false,
+        poisoned_names: FxHashSet::default(),
+        diagnostics,
+    };
     let mut statements = parser.statements();
     while let Some(brace) = parser.eat("}") {
         parser.diagnostics.add(Diagnostic::syntax(brace, "this `}` closes nothing").fix("Remove it", [(brace, "")]));

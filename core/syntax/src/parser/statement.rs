@@ -12,7 +12,9 @@ use crate::porting;
 impl<'s> Parser<'s, '_> {
     pub(super) fn statement(&mut self) -> Fallible<StatementKind<'s>> {
         let (first, second) = (self.peek(), self.peek_ahead(1));
-        if let Some(error) = porting::diagnose_declaration(self.rest_of_statement(), self.source) {
+        let is_var =
+            first.text == "var" && second.kind == TokenKind::Name && matches!(self.peek_ahead(2).text, "=" | ":");
+        if !is_var && let Some(error) = porting::diagnose_declaration(self.rest_of_statement(), self.source) {
             return Err(error.into());
         }
         let parse: fn(&mut Self) -> Fallible<StatementKind<'s>> = match first.text {
@@ -26,6 +28,9 @@ impl<'s> Parser<'s, '_> {
             "param" => |parser| parser.valued_declaration(true).map(StatementKind::Param),
             "table" => |parser| parser.valued_declaration(false).map(StatementKind::Table),
             "let" => Self::let_statement,
+            "var" if is_var => Self::var_statement,
+            "for" => return self.for_statement(),
+            "break" if self.is_in_loop && self.rest_of_statement().len() == 1 => |_| Ok(StatementKind::Break),
             "def" => Self::def,
             "return" => |parser| parser.expression().map(StatementKind::Return),
             "repeat" => |parser| Ok(StatementKind::Repeat(Box::new(parser.loop_head()?), parser.block()?)),
@@ -99,6 +104,24 @@ impl<'s> Parser<'s, '_> {
         }
         self.expect("=")?;
         Ok(StatementKind::Let(names, self.expression()?))
+    }
+
+    fn var_statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let name = self.name()?;
+        if let Some(colon) = self.eat(":") {
+            let error = Diagnostic::syntax(colon, "a `var` has the type of its first value");
+            return Err(error.hint("cast that instead: `var total = u32(0)`").into());
+        }
+        self.expect("=")?;
+        Ok(StatementKind::Var(name, self.expression()?))
+    }
+
+    fn for_statement(&mut self) -> Fallible<StatementKind<'s>> {
+        let domain = Box::new(self.domain()?);
+        let was_in_loop = std::mem::replace(&mut self.is_in_loop, true);
+        let body = self.block();
+        self.is_in_loop = was_in_loop;
+        Ok(StatementKind::For(domain, body?))
     }
 
     fn def(&mut self) -> Fallible<StatementKind<'s>> {
@@ -176,13 +199,15 @@ impl<'s> Parser<'s, '_> {
 
     fn assignment(&mut self) -> Fallible<StatementKind<'s>> {
         let target = self.expression()?;
-        let operator = match self.peek().text {
-            "=" => None,
-            "+=" | "-=" | "*=" | "/=" => Operator::from_symbol(&self.peek().text[..1]),
-            _ => return Ok(StatementKind::Bare(target)),
+        let Some(operator) = self.peek().assignment_operator().map(Operator::from_symbol) else {
+            return Ok(StatementKind::Bare(target));
         };
         self.advance();
         let (value, domain) = (self.expression()?, self.domain()?);
+        if !domain.loops.is_empty() && self.next_is("{") {
+            let error = Diagnostic::syntax(self.peek().span, "a `for` that follows a value takes no block");
+            return Err(error.hint("to start a loop, put the `for` on a line of its own").into());
+        }
         Ok(StatementKind::Assign(Box::new(Assign { target, operator, value, domain })))
     }
 
@@ -198,10 +223,6 @@ impl<'s> Parser<'s, '_> {
             loops.push(self.loop_head()?);
             while self.eat(",").is_some() && self.peek().kind == TokenKind::Name {
                 loops.push(self.loop_head()?);
-            }
-            if self.next_is("{") {
-                let error = Diagnostic::syntax(self.peek().span, "`for` takes no block: it continues the line before");
-                return Err(error.hint("to repeat statements, write `repeat j in a..b { ... }`").into());
             }
             let before_second = self.span_from(loops[0].name.span);
             if let Some(second) = self.eat("for") {

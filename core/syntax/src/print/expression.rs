@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::{
-    BinaryOp, ExprId, ExprKind, ForLoop, FuncId, MessagePart, Pipeline, ReductionId, ReductionKind, ReportKind, Type,
-    UnaryOp, VarId,
+    BinaryOp, ExprId, ExprKind, ForLoop, FuncId, LoopId, MessagePart, Pipeline, ReductionId, ReductionKind, ReportKind,
+    Type, UnaryOp, VarId,
 };
 
 use crate::builtins::reduction_name;
@@ -11,8 +11,9 @@ use crate::unparse::{Domain, Operator, Term, TermKind, Variable};
 
 /// Memoises one term for each expression, to preserve sharing.
 pub struct TermBuilder<'a> {
-    pipeline: &'a Pipeline,
+    pub pipeline: &'a Pipeline,
     func_names: &'a [String],
+    local_names: &'a FxHashMap<VarId, String>,
     /// Aliases for the inputs, params and sizes that a variable shadows.
     aliases: FxHashMap<&'a str, String>,
     terms: FxHashMap<ExprId, Term>,
@@ -20,12 +21,19 @@ pub struct TermBuilder<'a> {
     /// The components of a tuple share one call.
     calls: FxHashMap<(FuncId, &'a [ExprId]), Term>,
     pub reductions: FxHashMap<ReductionId, Term>,
+    /// By the first state that each gives.
+    pub loops: FxHashMap<(LoopId, usize), Term>,
 }
 
 impl<'a> TermBuilder<'a> {
-    pub fn new(pipeline: &'a Pipeline, func_names: &'a [String], aliases: FxHashMap<&'a str, String>) -> Self {
-        let (terms, variables, calls, reductions) = Default::default();
-        Self { pipeline, func_names, aliases, terms, variables, calls, reductions }
+    pub fn new(
+        pipeline: &'a Pipeline,
+        func_names: &'a [String],
+        local_names: &'a FxHashMap<VarId, String>,
+        aliases: FxHashMap<&'a str, String>,
+    ) -> Self {
+        let (terms, variables, calls, reductions, loops) = Default::default();
+        Self { pipeline, func_names, local_names, aliases, terms, variables, calls, reductions, loops }
     }
 
     /// Converts the expressions under `roots` in topological order, to avoid recursion.
@@ -69,8 +77,11 @@ impl<'a> TermBuilder<'a> {
         self.aliases.get(name).map_or(name, String::as_str).to_owned()
     }
 
-    fn variable(&self, var: VarId) -> Variable {
-        Variable { name: self.pipeline.vars[var].name.as_str().into(), serial: var.index() }
+    pub fn variable(&self, var: VarId) -> Variable {
+        Variable {
+            name: self.local_names.get(&var).unwrap_or(&self.pipeline.vars[var].name).as_str().into(),
+            serial: var.index(),
+        }
     }
 
     fn convert(&mut self, expr: ExprId) -> Term {
@@ -80,7 +91,7 @@ impl<'a> TermBuilder<'a> {
             ExprKind::Const(value) => Term::constant(value),
             ExprKind::Size(size) => Term::atom(self.name(&pipeline.sizes[size].name)),
             ExprKind::Param(param) => Term::atom(self.name(&pipeline.params[param].name)),
-            ExprKind::Var(var) => {
+            ExprKind::Var(var) | ExprKind::Local(var) => {
                 let kind = TermKind::Variable(self.variable(var));
                 self.variables.entry(var).or_insert_with(|| Term::new(kind, vec![])).clone()
             }
@@ -95,6 +106,12 @@ impl<'a> TermBuilder<'a> {
             ExprKind::Mux { index, ref arms } => self.choice("mux", index, arms),
             ExprKind::Call { func, ref args, component } => self.call(func, args, component),
             ExprKind::Reduce { reduction, component } => self.reduction(reduction, component),
+            ExprKind::Loop { id, component } => self.loop_result(id, component),
+            ExprKind::Element { array, index } => {
+                Term::new(TermKind::Element, vec![self.untyped(array), self.untyped(index)])
+            }
+            // Its loop writes it as a statement.
+            ExprKind::Store { array, .. } => self.untyped(array),
             ExprKind::Report { kind: ReportKind::Print, when, value, ref message } => self.print(when, value, message),
             ExprKind::Report { when, value, ref message, .. } => self.require(when, value, message),
         }

@@ -5,6 +5,7 @@
 
 mod expression;
 mod iterations;
+mod loops;
 mod outputs;
 mod schedule;
 
@@ -46,6 +47,8 @@ struct Printer<'p> {
     func_names: Vec<String>,
     /// What a schedule calls the Funcs that are inside iterations.
     paths: FxHashMap<FuncId, String>,
+    /// What it calls the counters and states of sequential loops, none of which shadows anything.
+    local_names: FxHashMap<VarId, String>,
     /// The names of inputs, params and sizes.
     declared: FxHashSet<&'p str>,
     /// Each reduction of each Func, for the schedule to refer to.
@@ -78,12 +81,23 @@ impl<'p> Printer<'p> {
             if is_kept { name.to_owned() } else { names.fresh(name) }
         });
         let func_names = func_names.collect();
-        let (paths, reductions) = Default::default();
-        Self { pipeline, names, func_names, paths, declared, reductions, statements: vec![] }
+        let locals =
+            pipeline.exprs.loops.iter().flat_map(|it| it.states.iter().map(|state| state.var).chain([it.counter.var]));
+        let local_names = locals.map(|var| (var, names.fresh(&pipeline.vars[var].name))).collect();
+        Self {
+            pipeline,
+            names,
+            func_names,
+            local_names,
+            paths: FxHashMap::default(),
+            declared,
+            reductions: FxHashMap::default(),
+            statements: vec![],
+        }
     }
 
     fn terms(&self) -> TermBuilder<'_> {
-        TermBuilder::new(self.pipeline, &self.func_names, FxHashMap::default())
+        TermBuilder::new(self.pipeline, &self.func_names, &self.local_names, FxHashMap::default())
     }
 
     fn func(&mut self, id: FuncId) {
@@ -124,7 +138,7 @@ impl<'p> Printer<'p> {
         let (pipeline, name) = (self.pipeline, self.func_names[id.index()].clone());
         let func = &pipeline.funcs[id];
         let aliases = self.alias_shadowed_names(id);
-        let mut terms = TermBuilder::new(pipeline, &self.func_names, aliases);
+        let mut terms = TermBuilder::new(pipeline, &self.func_names, &self.local_names, aliases);
         let body: Vec<Statement> = (0..func.stages.len())
             .map(|stage| Statement::Assign(assignment(pipeline, &mut terms, (id, &name), stage)))
             .collect();

@@ -17,6 +17,8 @@ pub enum BindingTime {
     PerFrame(ParamId),
     /// It has a `print` or a `require`, which only a kernel can run.
     Report,
+    /// It has a sequential loop, which only a kernel can run.
+    Loop,
     /// It calls this Func.
     Call(FuncId),
 }
@@ -38,6 +40,7 @@ impl IrBuilder {
             ExprKind::Param(param) if self.pipeline.params[param].driver.is_some() => BindingTime::PerFrame(param),
             ExprKind::Size(_) | ExprKind::Param(_) | ExprKind::Reduce { .. } => BindingTime::PerRun,
             ExprKind::Report { .. } => BindingTime::Report,
+            ExprKind::Local(_) | ExprKind::Loop { .. } => BindingTime::Loop,
             ExprKind::Call { func, .. } => BindingTime::Call(func),
             _ => BindingTime::Constant,
         };
@@ -61,6 +64,7 @@ impl IrBuilder {
                 func.is_computed()
                     && (!self.func_ranges.contains_key(&id) || is_total(&func.stages[0].values[component]))
             }
+            ExprKind::Loop { .. } | ExprKind::Element { .. } => false,
             ExprKind::Cast(operand) => is_total(&operand) && !exprs[expr].ty.wraps_casts_of(exprs[operand].ty),
             _ => exprs.operands(expr).iter().any(is_total),
         }
@@ -92,7 +96,8 @@ impl IrBuilder {
             ExprKind::Const(value) => Range::around(node.ty, [value]),
             ExprKind::Size(_) => Range::new(0, i32::MAX),
             ExprKind::Param(param) => Range::around(node.ty, self.pipeline.params[param].extremes()),
-            ExprKind::Var(var) => *self.loop_ranges.get(&var)?,
+            ExprKind::Var(var) | ExprKind::Local(var) => *self.loop_ranges.get(&var)?,
+            ExprKind::Loop { .. } | ExprKind::Element { .. } | ExprKind::Store { .. } => return None,
             _ if node.ty == Type::Bool => return None,
             // It may be NaN, which becomes 0.
             ExprKind::Cast(inner) if self.pipeline.exprs[inner].ty.is_float() && node.ty.is_integer() => {

@@ -109,6 +109,7 @@ impl IrBuilder {
             (Some(&var), _) => format!("depends on `{}`", self.pipeline.vars[var].name),
             (_, BindingTime::Call(func)) => format!("calls `{}`", self.pipeline.funcs[func].name),
             (_, BindingTime::Report) => "holds a `print` or a `require`".to_owned(),
+            (_, BindingTime::Loop) => "holds a `for` block or an array".to_owned(),
             (_, BindingTime::PerFrame(param)) => {
                 let name = &self.pipeline.params[param].name;
                 let message = format!("{what} can't depend on `{name}`, which changes from frame to frame");

@@ -147,6 +147,7 @@ impl IrBuilder {
         span: Span,
     ) -> TypeResult<Components> {
         let when = self.condition(when)?;
+        let when = self.path(0).map_or(when, |is_taken| self.push_binary(BinaryOp::And, is_taken, when, span));
         let mut message = Vec::new();
         for arg in args {
             match arg {

@@ -13,6 +13,7 @@ mod iterate;
 mod loops;
 mod operators;
 mod saturate;
+mod sequential;
 mod shape;
 mod summaries;
 mod tuples;
@@ -28,6 +29,7 @@ pub use functions::{Function, MessageArg};
 pub use iterate::OpenIteration;
 pub use loops::OperandRange;
 use rustc_hash::FxHashMap;
+pub use sequential::{Carried, LocalArray};
 pub use shape::Shape;
 pub use summaries::Summary;
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -87,6 +89,8 @@ impl Operand {
 pub struct IrBuilder {
     pub pipeline: Pipeline,
     pub warnings: Diagnostics,
+    /// The conditions of the run-time `if`s around the expression being built, outermost first.
+    pub branches: Vec<ExprId>,
     pub values: RunValues,
     /// A cell, since merely taking a family's member as a Func may decide which it is.
     pub decisions: RefCell<Decisions>,

@@ -6,7 +6,7 @@ use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::limits::MAX_SOURCE_BYTES;
 
 use super::let_insertion::LetInsertion;
-use super::{NameAllocator, Operator, Term, TermKind, Variable};
+use super::{LoopShape, NameAllocator, Operator, Term, TermKind, Variable};
 
 /// State shared by all the expressions of one program.
 pub struct Context {
@@ -77,14 +77,18 @@ struct ExprUnparser<'a> {
 
 impl ExprUnparser<'_> {
     fn scope(&mut self, scope: usize, value: usize) -> Result<String, Diagnostic> {
+        let (lets, value) = (self.lets(scope)?, self.node(value)?);
+        Ok(if lets.is_empty() { value } else { block(&(lets + &value)) })
+    }
+
+    fn lets(&mut self, scope: usize) -> Result<String, Diagnostic> {
         let mut lets = String::new();
         for &node in &self.let_insertion.scopes[scope].lets {
             let (text, name) = (self.node(node)?, self.next_name());
             lets += &format!("let {name} = {text};\n");
             self.names[node] = Some(name);
         }
-        let value = self.node(value)?;
-        Ok(if lets.is_empty() { value } else { block(&(lets + &value)) })
+        Ok(lets)
     }
 
     fn next_name(&mut self) -> String {
@@ -125,6 +129,8 @@ impl ExprUnparser<'_> {
                 format!("{}[{component}]", self.operand(operands[0], |precedence| precedence == Precedence::Primary)?)
             }
             TermKind::Reduction(name, variables) => self.reduction(name, variables, at)?,
+            TermKind::Element => format!("{}[{}]", self.node(operands[0])?, self.node(operands[1])?),
+            TermKind::Loop(shape) => self.sequential_loop(shape, at)?,
         })
     }
 
@@ -157,12 +163,50 @@ impl ExprUnparser<'_> {
 
     fn reduction(&mut self, name: &str, variables: &[Variable], at: usize) -> Result<String, Diagnostic> {
         let node = &self.let_insertion.nodes[at];
-        self.context.reductions.push(node.term.clone());
+        self.context.reductions.extend((name != TermKind::ARRAY).then(|| node.term.clone()));
         let (ranges, inner) = node.operands.split_at(variables.len());
         let ranges = ranges.iter().map(|&range| self.node(range)).collect::<Result<Vec<_>, _>>()?;
         let value = self.scope(node.scopes[0], inner[0])?;
         let condition = inner.get(1).map(|&condition| self.scope(node.scopes[1], condition)).transpose()?;
-        Ok(format!("{name}({value}{})", domain(variables.iter().zip(ranges), condition)))
+        let domain = domain(variables.iter().zip(ranges), condition);
+        Ok(if name == TermKind::ARRAY { format!("[{value}{domain}]") } else { format!("{name}({value}{domain})") })
+    }
+
+    /// Each step first names the values of the `var`s, so that its assignments take effect all at once.
+    fn sequential_loop(&mut self, shape: &LoopShape, at: usize) -> Result<String, Diagnostic> {
+        let node = &self.let_insertion.nodes[at];
+        let (states, mut rest, mut stores) = (&shape.bound[1..], &node.operands[1..], shape.stores.iter());
+        let vars: Vec<String> = states.iter().map(|_| self.next_name()).collect();
+        let mut next_value = || {
+            let own;
+            (own, rest) = rest.split_at(1 + 3 * stores.next().copied().unwrap_or(0));
+            own
+        };
+        let assign = |this: &mut Self, keyword: &str, next_value: &mut dyn FnMut() -> Vec<usize>| {
+            let mut text = String::new();
+            for (var, state) in vars.iter().zip(states) {
+                let parts = next_value().into_iter().map(|part| this.node(part)).collect::<Result<Vec<_>, _>>()?;
+                if *parts[0] != *state.name {
+                    text += &format!("{keyword}{var} = {};\n", parts[0]);
+                }
+                for store in parts[1..].chunks(3) {
+                    text += &format!("if {} {{ {var}[{}] = {} }};\n", store[2], store[0], store[1]);
+                }
+            }
+            Ok::<_, Diagnostic>(text)
+        };
+        let firsts = assign(self, "var ", &mut || next_value().to_vec())?;
+        let range = self.node(node.operands[0])?;
+        let mut body: String =
+            vars.iter().zip(states).map(|(var, state)| format!("let {} = {var};\n", state.name)).collect();
+        body += &self.lets(node.scopes[0])?;
+        for _ in 0..shape.exits {
+            let when = self.node(next_value()[0])?;
+            body += &format!("if {when} {};\n", block(&(assign(self, "", &mut || next_value().to_vec())? + "break")));
+        }
+        body += &assign(self, "", &mut || next_value().to_vec())?;
+        let results = Vec::from_iter(shape.results.iter().map(|&state| &*vars[state])).join(", ");
+        Ok(block(&format!("{firsts}for {} in {range} {};\n({results})", shape.bound[0].name, block(&body))))
     }
 }
 

@@ -27,7 +27,7 @@ pub struct ScopedTerm<'t> {
     pub term: &'t Term,
     scope: usize,
     pub operands: Vec<usize>,
-    /// For a reduction, the scopes of its last operands.
+    /// For a reduction or a loop, the scopes of its last operands.
     pub scopes: Vec<usize>,
     uses: usize,
 }
@@ -75,6 +75,12 @@ impl<'t> LetInsertion<'t> {
 
     fn open(&mut self, term: &'t Term, scope: usize) -> Result<ScopedTerm<'t>, Diagnostic> {
         let first = self.scopes.len();
+        if let TermKind::Loop(shape) = term.kind() {
+            let depth = self.scopes[scope].depth + 1;
+            MAX_NESTING.check(depth, Default::default())?;
+            self.scopes.push(Scope { parent: scope, depth, bound: &shape.bound, lets: vec![] });
+            return Ok(ScopedTerm { term, scope, operands: vec![], scopes: vec![first; shape.body], uses: 0 });
+        }
         if let TermKind::Reduction(_, bound) = term.kind() {
             let depth = self.scopes[scope].depth + 1;
             MAX_NESTING.check(depth, Default::default())?;

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(super) use names::NameAllocator;
 pub use names::check_name;
 pub(super) use term::shortest;
-pub use term::{Domain, Term, TermKind, Variable};
+pub use term::{Domain, LoopShape, Term, TermKind, Variable};
 use tintype_ir::{DirectiveSpec, Type};
 
 pub use crate::operator::Operator;
@@ -151,7 +151,9 @@ impl Program {
         for term in Term::reachable(roots) {
             match term.kind() {
                 TermKind::Variable(variable) => names.extend([variable.name.clone()]),
-                TermKind::Reduction(_, variables) => names.extend(variables.iter().map(|it| it.name.clone())),
+                TermKind::Reduction(_, variables) | TermKind::Loop(LoopShape { bound: variables, .. }) => {
+                    names.extend(variables.iter().map(|it| it.name.clone()))
+                }
                 _ => {}
             }
         }

@@ -32,6 +32,29 @@ pub enum TermKind {
     Component(usize),
     /// Its operands are a range for each variable, the value, and perhaps a condition.
     Reduction(&'static str, Vec<Variable>),
+    /// Its operands are an array and an index.
+    Element,
+    /// A block with a `for` in it.
+    Loop(LoopShape),
+}
+
+/// A loop's operands are its range, each state's first value, each exit's condition and values, and the next values.
+/// Each but the range is followed by the index, value and condition of each store into it.
+pub struct LoopShape {
+    /// The counter, then the states.
+    pub bound: Vec<Variable>,
+    pub exits: usize,
+    /// For each operand that may have them, the number of its stores.
+    pub stores: Vec<usize>,
+    /// How many of the last operands a step evaluates.
+    pub body: usize,
+    /// The states that the block gives.
+    pub results: Vec<usize>,
+}
+
+impl TermKind {
+    /// The name of the reduction that makes a local array.
+    pub const ARRAY: &str = "[]";
 }
 
 /// `for variable in range, ... if condition`.
@@ -59,7 +82,9 @@ impl Term {
         let mut free_variables: Vec<Variable> = operands.iter().flat_map(Term::free_variables).cloned().collect();
         match &kind {
             TermKind::Variable(variable) => free_variables.push(variable.clone()),
-            TermKind::Reduction(_, bound) => free_variables.retain(|variable| !bound.contains(variable)),
+            TermKind::Reduction(_, bound) | TermKind::Loop(LoopShape { bound, .. }) => {
+                free_variables.retain(|variable| !bound.contains(variable))
+            }
             _ => {}
         }
         free_variables.sort();

@@ -105,3 +105,8 @@ fn warnings() {
 fn animation() {
     check("animation.txt");
 }
+
+#[test]
+fn locals() {
+    check("locals.txt");
+}

@@ -214,7 +214,7 @@ impl Survey<'_> {
     fn takes_arithmetic(&self, func: FuncId) -> bool {
         let (definition, exprs) = (self.schedule.func(func), &self.schedule.pipeline.exprs);
         let computes = |expr| match exprs[expr].kind {
-            ExprKind::Reduce { .. } => true,
+            ExprKind::Reduce { .. } | ExprKind::Loop { .. } => true,
             ExprKind::Cast(operand) => exprs[expr].ty.computes_in_f32() && exprs[operand].ty != Type::F16,
             ExprKind::Unary(..) | ExprKind::Binary(..) => exprs[expr].ty.is_float(),
             _ => false,

@@ -112,7 +112,7 @@ impl<'a> Tracer<'a> {
         let exprs = &self.schedule.pipeline.exprs;
         match exprs[expr].kind {
             ExprKind::Var(var) => Ok(scope.var(var)),
-            ExprKind::Report { .. } => Err(Obstacle::Reports(scope.func)),
+            ExprKind::Report { .. } | ExprKind::Loop { .. } => Err(Obstacle::Reports(scope.func)),
             ExprKind::Call { func, ref args, component } if func != scope.func && (self.is_inlined)(func) => {
                 self.inline(scope, expr, func, args, component)
             }

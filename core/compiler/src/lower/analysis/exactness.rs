@@ -40,6 +40,13 @@ pub fn find_exact_at_integers(pipeline: &Pipeline) -> FxHashSet<ExprId> {
             ExprKind::Binary(BinaryOp::Math(function), ..) if function != BinaryMath::Pow => {}
             // A reduction's terms are seldom all integers, and they are where a pipeline spends its time.
             ExprKind::Reduce { .. } => {}
+            ExprKind::Local(var) => {
+                let states = exprs.loops.iter().flat_map(|each| &each.states).filter(|state| state.var == var);
+                pending.extend(states.flat_map(|state| state.first.into_iter().chain([state.next])));
+            }
+            ExprKind::Loop { id, component } => {
+                pending.extend(exprs.loops[id].outcomes(component).chain(exprs.loops[id].states[component].first));
+            }
             _ => pending.extend(operands),
         }
     }

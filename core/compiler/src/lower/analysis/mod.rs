@@ -18,9 +18,9 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use tintype_ir::interval::Interval;
-use tintype_ir::{ExprId, ExprKind, Exprs, FuncId, ParamId, ReductionId, VarId};
+use tintype_ir::{ExprId, ExprKind, Exprs, ForLoop, FuncId, ParamId, ReductionId, VarId};
 
-use crate::schedule::dependence::is_data_free;
+use crate::schedule::dependence::{branches_on_data, is_data_free};
 use crate::schedule::{PlacedSchedule, Placement};
 use baked_params::{find_baked_params, privatized_indices};
 use compensation::find_compensated_sums;
@@ -33,11 +33,14 @@ use unrolling::body_of;
 pub struct StageInfo {
     /// Its calls of other Funcs.
     pub calls: Vec<ExprId>,
-    /// The ranges of its reductions' variables.
+    /// The ranges of its reductions' variables, and of its sequential loops' counters.
     pub reduction_ranges: Vec<(VarId, Interval)>,
+    pub counters: Vec<ForLoop>,
     /// It may be evaluated at points that aren't needed, such as in a tile's tail: it has no `print`, no `require`, no
-    /// condition and no data-dependent store address.
+    /// condition, no data-dependent store address and no loop that data ends.
     pub is_speculatable: bool,
+    /// It is speculatable but for such loops, so a call of it may be moved out of a loop that might not reach it.
+    is_hoistable: bool,
     pub compensated_sums: Vec<CompensatedSum>,
 }
 
@@ -136,9 +139,15 @@ impl<'a> Analysis<'a> {
                 if !seen.insert(inner) {
                     continue;
                 }
-                let is_costly = matches!(exprs[inner].kind, ExprKind::Call { .. } | ExprKind::Reduce { .. });
+                let is_costly = matches!(
+                    exprs[inner].kind,
+                    ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Loop { .. }
+                );
                 let is_invariant = exprs[inner].free_vars.iter().all(|var| exprs[expr].free_vars.contains(var));
-                if is_costly && is_invariant && self.are_speculatable([inner]) {
+                if is_costly
+                    && is_invariant
+                    && exprs.reachable([inner]).into_iter().all(|it| self.is_hoistable_node(it))
+                {
                     found.push(inner);
                 } else {
                     pending.extend(exprs.operands(inner));
@@ -177,9 +186,19 @@ impl<'a> Analysis<'a> {
     }
 
     /// Looks at this node only, not at its operands.
+    pub fn is_hoistable_node(&self, expr: ExprId) -> bool {
+        match self.exprs()[expr].kind {
+            ExprKind::Loop { .. } => true,
+            ExprKind::Call { func, .. } if self.stages[func].iter().all(|stage| stage.is_hoistable) => true,
+            _ => self.is_speculatable_node(expr),
+        }
+    }
+
+    /// Likewise.
     fn is_speculatable_node(&self, expr: ExprId) -> bool {
         match self.exprs()[expr].kind {
             ExprKind::Report { .. } => false,
+            ExprKind::Loop { id, .. } => !branches_on_data(self.exprs(), &self.exprs().loops[id]),
             ExprKind::Call { func, .. } => {
                 !matches!(self.placed.placement(func), Placement::Inline | Placement::PerCall)
                     || self.is_speculatable(func)
@@ -197,6 +216,7 @@ impl<'a> Analysis<'a> {
             compensated_sums: find_compensated_sums(placed, func, stage),
             ..StageInfo::default()
         };
+        info.is_hoistable = info.is_speculatable;
         for expr in exprs.reachable(definition.roots()) {
             match exprs[expr].kind {
                 ExprKind::Call { func: callee, .. } if callee == func => continue,
@@ -211,10 +231,16 @@ impl<'a> Analysis<'a> {
                         info.reduction_ranges.push((each.var, Interval::from_extent(start.into(), count.max(1))));
                     }
                 }
+                ExprKind::Loop { id, .. } if !info.counters.contains(&exprs.loops[id].counter) => {
+                    let counter = exprs.loops[id].counter;
+                    info.reduction_ranges.push((counter.var, placed.regions.loop_bounds(counter.var).counter));
+                    info.counters.push(counter);
+                }
                 ExprKind::Report { .. } => self.log_sites.mark_used(exprs, expr),
                 _ => {}
             }
             info.is_speculatable &= self.is_speculatable_node(expr);
+            info.is_hoistable &= self.is_hoistable_node(expr);
         }
         info
     }

@@ -20,6 +20,7 @@ impl Unrolling {
         for reduction in &exprs.reductions {
             let size = |expr: ExprId| match exprs[expr].kind {
                 ExprKind::Reduce { reduction: inner, .. } => sizes.get(inner.index()).copied().unwrap_or(1),
+                ExprKind::Loop { .. } => MAX_UNROLLED_NODES,
                 _ => 1,
             };
             let body: i64 = exprs.reachable(body_of(reduction)).into_iter().map(size).sum();

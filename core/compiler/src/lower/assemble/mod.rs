@@ -20,7 +20,7 @@ use super::buffers::{BufferCopy, Buffers};
 use super::builder::Builder;
 use super::context::Context;
 use super::metadata::Metadata;
-use super::passes::{SPLITTING_BINDINGS, SplitKernel, split_kernel};
+use super::passes::{SPLITTING_BINDINGS, SplitKernel, needs_splitting, split_kernel};
 use super::scan::carries_kernel;
 use super::walk::{DispatchLoopSizes, DispatchPath, EnteredStage, lower_kernel, measure_dispatch_loop};
 use crate::schedule::gpu_scan::ScanKernel;
@@ -184,7 +184,7 @@ impl<'a> PlanBuilder<'a> {
     fn copies_to_fit_bindings(&mut self, kernel: &Kernel, span: Span) -> Result<Option<Vec<BufferCopy>>, Diagnostic> {
         let (target, bindings) = (&self.unguarded_target(), kernel.bindings().count() as u32);
         // Splitting takes bindings too. Reading through copies lengthens a kernel, which may then need splitting.
-        let may_be_split = kernel.is_too_long(&target.watchdog)
+        let may_be_split = needs_splitting(kernel, target)
             || bindings > target.limits.storage_bindings
                 && kernel.duration(&target.watchdog) > target.watchdog.kernel_operations / 2;
         let reserved = if may_be_split { SPLITTING_BINDINGS } else { 0 };
@@ -200,7 +200,7 @@ impl<'a> PlanBuilder<'a> {
 
     /// One dispatch, unless that would outlast the watchdog.
     fn dispatches(&mut self, kernel: Kernel, span: Span) -> Vec<Step> {
-        if !kernel.is_too_long(&self.target.watchdog) {
+        if !needs_splitting(&kernel, self.target) {
             return vec![self.add_kernel(kernel, span)];
         }
         let Some(SplitKernel { kernel, counter, dispatches }) =

@@ -350,6 +350,19 @@ impl Builder {
         !self.loops.is_empty()
     }
 
+    pub fn loop_depth(&self) -> usize {
+        self.loops.len()
+    }
+
+    /// Leaves the loop if `condition` holds. The current block must be its body.
+    pub fn break_if(&mut self, condition: ValueId) {
+        if !self.is_always(condition, false) {
+            self.flush_stores();
+            self.push(Stmt::Break(condition));
+            self.blocks.last_mut().expect("a block is open").0.is_divergent = true;
+        }
+    }
+
     pub fn close_loop(&mut self) {
         let (body, first) = (self.close(), self.int(0));
         let OpenLoop { index, count, fetches, .. } = self.loops.pop().expect("a loop is open");

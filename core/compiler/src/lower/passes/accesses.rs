@@ -22,7 +22,12 @@ pub fn access(kernel: &Kernel, stmt: &Stmt) -> Option<Access> {
         | Stmt::Atomic { memory, index, .. }
         | Stmt::AtomicUpdate { memory, index, .. } => (memory, index, 1),
         Stmt::StoreVector { memory, index, .. } => (memory, index, 4),
-        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => return None,
+        Stmt::If { .. }
+        | Stmt::For { .. }
+        | Stmt::Break(_)
+        | Stmt::Barrier
+        | Stmt::Matrix(_)
+        | Stmt::Evaluated { .. } => return None,
     };
     Some(Access { memory, index, words })
 }
@@ -45,6 +50,11 @@ pub fn redirect(kernel: &mut Kernel, stmt: &mut Stmt, to: MemoryId, at: ValueId)
         | Stmt::StoreVector { memory, index, .. }
         | Stmt::Atomic { memory, index, .. }
         | Stmt::AtomicUpdate { memory, index, .. } => (*memory, *index) = (to, at),
-        Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {}
+        Stmt::If { .. }
+        | Stmt::For { .. }
+        | Stmt::Break(_)
+        | Stmt::Barrier
+        | Stmt::Matrix(_)
+        | Stmt::Evaluated { .. } => {}
     }
 }

@@ -68,7 +68,12 @@ impl BarrierElimination<'_> {
                 | Stmt::StoreVector { memory, .. }
                 | Stmt::Atomic { memory, .. }
                 | Stmt::AtomicUpdate { memory, .. } => (&mut accesses.written, memory),
-                Stmt::If { .. } | Stmt::For { .. } | Stmt::Barrier | Stmt::Matrix(_) | Stmt::Evaluated { .. } => {
+                Stmt::If { .. }
+                | Stmt::For { .. }
+                | Stmt::Break(_)
+                | Stmt::Barrier
+                | Stmt::Matrix(_)
+                | Stmt::Evaluated { .. } => {
                     continue;
                 }
             };

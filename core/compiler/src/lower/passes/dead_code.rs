@@ -10,7 +10,7 @@ struct Liveness<'a> {
     kernel: &'a Kernel,
     values: Vec<bool>,
     memories: Vec<bool>,
-    /// A private memory became live in the last sweep, which may have skipped stores to it.
+    /// A private memory or a break's condition became live in the last sweep, which may have skipped what defines it.
     changed: bool,
 }
 
@@ -66,7 +66,14 @@ impl Liveness<'_> {
             Stmt::If { condition, ref then, ref otherwise } => {
                 (self.visit(then) | self.visit(otherwise)) && self.mark_live([condition])
             }
-            Stmt::For { ref body, .. } => self.visit(body),
+            Stmt::For { ref body, .. } => {
+                let is_live = self.visit(body);
+                for condition in body.iter().filter(|it| is_live && it.is_break()).flat_map(Stmt::reads) {
+                    self.changed |= !std::mem::replace(&mut self.values[condition.index()], true);
+                }
+                is_live
+            }
+            Stmt::Break(_) => false,
             Stmt::Matrix(matrix) => {
                 matrix.memories().for_each(|memory| self.mark_memory_live(memory));
                 self.mark_live(statement.reads())
@@ -96,7 +103,7 @@ impl Liveness<'_> {
 fn sweep(block: &mut Block, values: &[bool], memories: &[Option<MemoryId>]) {
     let renumber = |memory: &mut MemoryId| memories[memory.index()].map(|new| *memory = new).is_some();
     block.retain_mut(|statement| match statement {
-        Stmt::Let(value) => values[value.index()],
+        Stmt::Let(value) | Stmt::Break(value) => values[value.index()],
         Stmt::Store { memory, .. } | Stmt::StoreVector { memory, .. } | Stmt::Atomic { memory, .. } => renumber(memory),
         Stmt::AtomicUpdate { memory, body, .. } => {
             sweep(body, values, memories);

@@ -13,7 +13,7 @@ mod merge_arrays;
 mod reuse_arrays;
 mod signed_min_max;
 
-pub use kernel_splitting::{SPLITTING_BINDINGS, SplitKernel, split_kernel};
+pub use kernel_splitting::{SPLITTING_BINDINGS, SplitKernel, needs_splitting, split_kernel};
 
 use tintype_plan::{Kernel, Limits};
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tintype_ir::{ExprId, ReductionId, VarId};
+use tintype_ir::{ExprId, LoopId, ReductionId, VarId};
 use tintype_plan::ValueId;
 
 use crate::lower::builder::Values;
@@ -14,6 +14,7 @@ use crate::lower::builder::Values;
 struct Memo {
     values: FxHashMap<ExprId, ValueId>,
     reductions: FxHashMap<ReductionId, Values>,
+    loops: FxHashMap<LoopId, Values>,
 }
 
 pub struct Env {
@@ -29,6 +30,10 @@ impl Env {
 
     pub fn var(&self, var: VarId) -> ValueId {
         self.vars.iter().rfind(|binding| binding.0 == var).expect("a variable is bound before it is read").1
+    }
+
+    pub fn binds(&self, var: VarId) -> bool {
+        self.vars.iter().any(|binding| binding.0 == var)
     }
 
     /// Runs `inside` in a new scope that binds `vars`.
@@ -55,6 +60,14 @@ impl Env {
 
     pub fn set_reduction(&mut self, reduction: ReductionId, values: Values) -> &Values {
         self.innermost().reductions.entry(reduction).or_insert(values)
+    }
+
+    pub fn loop_results(&self, id: LoopId) -> Option<&Values> {
+        self.scopes.iter().rev().find_map(|memo| memo.loops.get(&id))
+    }
+
+    pub fn set_loop_results(&mut self, id: LoopId, values: Values) -> &Values {
+        self.innermost().loops.entry(id).or_insert(values)
     }
 
     fn innermost(&mut self) -> &mut Memo {

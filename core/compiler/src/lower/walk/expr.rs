@@ -1,7 +1,7 @@
 //! Evaluates Func IR expressions into kernel values, inlining the Funcs that aren't stored.
 //!
 //! Both arms of a `select` are evaluated unless its condition is constant, so an expression makes straight-line code,
-//! apart from its reductions, its calls of Funcs with updates, and its `print`s and `require`s.
+//! apart from its reductions and loops, its calls of Funcs with updates, and its `print`s and `require`s.
 
 use tintype_ir::evaluate::mux_arm;
 use tintype_ir::interval::{Interval, Range};
@@ -27,7 +27,7 @@ impl Lowerer<'_> {
         let node = &self.cx.pipeline.exprs[expr];
         match node.kind {
             ExprKind::Const(value) => return Ok(self.build.scalar(value)),
-            ExprKind::Var(var) => return Ok(env.var(var)),
+            ExprKind::Var(var) | ExprKind::Local(var) => return Ok(env.var(var)),
             _ => {}
         }
         if let Some(value) = env.value(node.class) {
@@ -47,7 +47,8 @@ impl Lowerer<'_> {
         let (exprs, analysis) = (&self.cx.pipeline.exprs, self.cx.analysis);
         let ty = exprs[expr].ty;
         Ok(match exprs[expr].kind {
-            ExprKind::Const(_) | ExprKind::Var(_) => unreachable!("`eval` takes the leaves"),
+            ExprKind::Const(_) | ExprKind::Var(_) | ExprKind::Local(_) => unreachable!("`eval` takes the leaves"),
+            ExprKind::Store { .. } => unreachable!("its loop takes a store apart"),
             ExprKind::Size(size) => self.build.int(self.cx.schedule.arguments.sizes[size.index()].into()),
             ExprKind::Param(param) => self.param(param, ty),
             ExprKind::Cast(operand) => {
@@ -97,6 +98,14 @@ impl Lowerer<'_> {
                 let values = self.reduce(env, reduction, expr)?;
                 env.set_reduction(reduction, values)[component]
             }
+            ExprKind::Loop { id, component } => match env.loop_results(id) {
+                Some(values) => values[component],
+                None => {
+                    let values = self.run_loop(env, id)?;
+                    env.set_loop_results(id, values)[component]
+                }
+            },
+            ExprKind::Element { array, index } => self.element(env, array, index)?,
             ExprKind::Report { kind, when, value, ref message } => {
                 self.report(env, expr, kind, when, message)?;
                 self.eval(env, value)?
@@ -166,6 +175,7 @@ impl Lowerer<'_> {
             return Ok(values);
         }
         self.budget.enter(StackFrame::Call);
+        self.locals.call_depth += 1;
         let values = match placement {
             Placement::Inline
                 if self.cx.analysis.is_dense_stencil(func)
@@ -177,6 +187,7 @@ impl Lowerer<'_> {
             Placement::PerCall => self.produce_for_call(func, key.args())?,
             _ => self.check_readable(func).map(|()| self.read_stored(func, key.args()))?,
         };
+        self.locals.call_depth -= 1;
         self.budget.leave(StackFrame::Call);
         self.calls.insert(&self.build, key, values.clone());
         Ok(values)

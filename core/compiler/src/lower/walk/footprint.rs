@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use tintype_ir::interval::Interval;
-use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Type, UnaryOp, VarId};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, ForLoop, FuncId, Type, UnaryOp, VarId};
 use tintype_plan::{Binary, ValueId};
 
 use super::Lowerer;
@@ -26,6 +26,8 @@ pub type Footprints = FxHashMap<FuncId, Footprint>;
 /// The intervals of one stage's variables, and of the expressions bounded so far.
 struct IntervalScope {
     vars: Vec<(VarId, Option<SymbolicInterval>)>,
+    /// Of its sequential loops.
+    counters: Vec<ForLoop>,
     /// Clamps that hardly change an interval are left out.
     ignores_clamps: bool,
     /// By class.
@@ -80,7 +82,8 @@ impl Lowerer<'_> {
     pub(super) fn written_footprint(&mut self, cursor: &Cursor) -> Lowered<Footprint> {
         let axes = cursor.axis_intervals(&mut self.build, false);
         let vars = cursor.variables(&mut self.build, &axes, false).into_iter().map(|(var, it)| (var, Some(it)));
-        let mut scope = IntervalScope { vars: vars.collect(), ignores_clamps: false, memo: FxHashMap::default() };
+        let mut scope =
+            IntervalScope { vars: vars.collect(), counters: vec![], ignores_clamps: false, memo: FxHashMap::default() };
         cursor.definition.args.iter().map(|&arg| self.interval_of(&mut scope, arg)).collect()
     }
 
@@ -141,7 +144,8 @@ impl Lowerer<'_> {
     ) -> Lowered {
         let info = self.cx.analysis.stage(func, stage);
         vars.extend(info.reduction_ranges.iter().map(|&(var, range)| (var, if_bounded(&mut self.build, range))));
-        let mut scope = IntervalScope { vars, ignores_clamps: !exact, memo: FxHashMap::default() };
+        let mut scope =
+            IntervalScope { vars, counters: info.counters.clone(), ignores_clamps: !exact, memo: FxHashMap::default() };
         for &call in &info.calls {
             let ExprKind::Call { func: callee, ref args, .. } = self.cx.pipeline.exprs[call].kind else { continue };
             if !funcs.contains(&callee) {
@@ -182,7 +186,7 @@ impl Lowerer<'_> {
         let point = |&var: &VarId| Some((var, scope.var(var)?.as_point()?));
         let Some(vars) = exprs[expr].free_vars.iter().map(point).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let is_integer_arithmetic = |inner: ExprId| match exprs[inner].kind {
-            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Report { .. } => false,
+            ExprKind::Call { .. } | ExprKind::Reduce { .. } | ExprKind::Loop { .. } | ExprKind::Report { .. } => false,
             _ => !exprs[inner].ty.is_float(),
         };
         if !exprs.reachable([expr]).into_iter().all(is_integer_arithmetic) {
@@ -196,6 +200,14 @@ impl Lowerer<'_> {
         assert!(!cfg!(fatal_bugs) || node.ty == Type::I32);
         let (op, a, b) = match node.kind {
             ExprKind::Var(var) => return Ok(scope.var(var)),
+            ExprKind::Local(var) => {
+                let own: Vec<ForLoop> = scope.counters.iter().copied().filter(|each| each.var == var).collect();
+                let [each] = own[..] else { return Ok(scope.var(var)) };
+                let ends = self.interval_of(scope, each.start)?.zip(self.interval_of(scope, each.end)?);
+                let counter =
+                    ends.map(|(start, end)| SymbolicInterval { lo: start.lo, hi: self.build.offset(end.hi, -1) });
+                return Ok(counter.or(scope.var(var)));
+            }
             ExprKind::Unary(UnaryOp::Neg, operand) => {
                 (BinaryOp::Sub, Some(SymbolicInterval::point(self.build.int(0))), self.interval_of(scope, operand)?)
             }

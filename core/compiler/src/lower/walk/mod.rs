@@ -14,6 +14,7 @@
 //! | [`matrix`] | In place of the loops inside the block loops: a tile on tensor cores |
 //! | [`partials`], [`workgroup_reduction`] | The loops of a stage with `gpu_reduce`, and how its threads combine |
 //! | [`expr`], [`edges`], [`reduction`], [`separable`] | Expressions, with the calls and inline reductions in them |
+//! | [`sequential`] | The sequential loops in expressions, and their local arrays |
 //!
 //! Every load is clamped to its storage, so any point can be evaluated safely, needed or not. The kernel that comes out
 //! is correct as it stands, apart from the limits and driver bugs that the [passes](super::passes) see to.
@@ -37,6 +38,7 @@ mod scan_sharing;
 mod scan_step;
 mod scan_tile;
 mod separable;
+mod sequential;
 mod workgroup_reduction;
 
 pub use dispatch_loops::{DispatchLoopSizes, DispatchPath, EnteredStage, measure_dispatch_loop};
@@ -56,11 +58,12 @@ use super::context::Context;
 use super::legalize::register_word;
 use super::memory::{Access, ExcessTile, Memories, too_much_private_memory};
 use super::metadata::Metadata;
-use super::passes::run_passes;
+use super::passes::{run_passes, split_kernel};
 use super::state::{Budget, CallCache, Cursor, DimensionRange, Realizations, Window, Workgroup};
 use super::storage::Storage;
 use grid::bind_block_loops;
 use matrix::FoldResults;
+use sequential::Locals;
 
 /// The kernel for the last stage of `path`, after the passes.
 pub fn lower_kernel(
@@ -70,7 +73,7 @@ pub fn lower_kernel(
     path: &DispatchPath,
 ) -> Result<Kernel, Diagnostic> {
     let EnteredStage { func, stage, .. } = path[path.len() - 1];
-    let Walked { mut kernel, largest_private, excess_tile } =
+    let Walked { mut kernel, largest_private, excess_tile, has_loops } =
         assumptions.settle(|assumptions| Lowerer::new(cx, assumptions, metadata, path).kernel(path))?;
     run_passes(&mut kernel, &cx.target.limits);
 
@@ -83,7 +86,9 @@ pub fn lower_kernel(
         return Err(too_much_private_memory(cx.schedule, largest_private.unwrap_or(func), bytes));
     }
     let iterations = kernel.loop_iterations();
-    if let Some(limit) = cx.target.quirks.max_loop_iterations.filter(|&limit| iterations > limit) {
+    // No schedule shortens a sequential loop, so it is split into phases instead.
+    let can_split = || has_loops && split_kernel(&kernel, cx.target, &mut <_>::default()).is_some();
+    if let Some(limit) = cx.target.quirks.max_loop_iterations.filter(|&limit| iterations > limit && !can_split()) {
         let name = &kernel.name;
         let message = format!("a thread of `{name}` loops {iterations} times, and this device gives up after {limit}");
         return Err(Diagnostic::limit(cx.pipeline.funcs[func].stages[stage].span, message)
@@ -98,6 +103,8 @@ struct Walked {
     /// The Func with the largest private array.
     largest_private: Option<FuncId>,
     excess_tile: Option<ExcessTile>,
+    /// Whether it has a sequential loop.
+    has_loops: bool,
 }
 
 /// The state of one walk. [`lower`](super) says what each part is for.
@@ -111,6 +118,7 @@ struct Lowerer<'a> {
     realizations: Realizations,
     workgroup: Workgroup,
     calls: CallCache,
+    locals: Locals,
     budget: Budget,
     intervals: IntervalAnalysis<'a>,
     metadata: &'a mut Metadata,
@@ -146,6 +154,7 @@ impl<'a> Lowerer<'a> {
             memories: Memories::default(),
             realizations: Realizations::new(root),
             calls: CallCache::default(),
+            locals: Locals::default(),
             budget: Budget::default(),
             intervals: IntervalAnalysis::new(cx.pipeline, &cx.schedule.arguments),
             metadata,
@@ -197,7 +206,7 @@ impl<'a> Lowerer<'a> {
             barriers_order_buffers,
             ..self.build.finish(name, self.workgroup.size(), grid)
         };
-        Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile })
+        Ok(Walked { kernel, largest_private, excess_tile: self.memories.excess_tile, has_loops: self.locals.has_loops })
     }
 
     fn enter_guests(&mut self) -> Lowered {

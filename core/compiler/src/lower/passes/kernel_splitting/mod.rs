@@ -4,6 +4,7 @@
 //! [`phases`], and a buffer holds the threads' [`spills`] in between. The kernel reads the dispatch's number from a
 //! counter in device memory, so hosts need to know nothing of this.
 
+mod breaks;
 mod phases;
 mod spills;
 
@@ -34,6 +35,15 @@ pub struct SplitKernel {
     pub dispatches: u64,
 }
 
+/// Whether a thread may take more iterations than the driver lets it.
+fn loops_too_often(kernel: &Kernel, target: &Target) -> bool {
+    target.quirks.max_loop_iterations.is_some_and(|limit| kernel.loop_iterations() > limit)
+}
+
+pub fn needs_splitting(kernel: &Kernel, target: &Target) -> bool {
+    kernel.is_too_long(&target.watchdog) || loops_too_often(kernel, target)
+}
+
 /// `None` if no split brings `kernel` within the target's limits, and then `buffers` is unchanged.
 pub fn split_kernel(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<BufferId, Buffer>) -> Option<SplitKernel> {
     let ids = [0, 1].map(|later| BufferId::from_index(buffers.len() + later));
@@ -43,15 +53,18 @@ pub fn split_kernel(kernel: &Kernel, target: &Target, buffers: &mut IndexVec<Buf
     let budget = target.watchdog.thread_operations.min(target.watchdog.kernel_operations / min_threads);
 
     // Loops in sequence share the budget, so each may have to be shorter. Fragments can't be spilled.
-    let needs_phases =
-        kernel.thread_operations().saturating_add(SLICING_OPERATIONS) > budget && kernel.tensor_cores().is_none();
+    let is_short = |kernel: &Kernel, spare: u64| {
+        kernel.thread_operations().saturating_add(spare) <= budget && !loops_too_often(kernel, target)
+    };
+    let needs_phases = !is_short(kernel, SLICING_OPERATIONS) && kernel.tensor_cores().is_none();
+    let longest = if loops_too_often(kernel, target) { budget.min(kernel.thread_operations()) } else { budget };
     let shorter = |&operations: &u64| Some(operations / 2).filter(|&half| half > 0);
-    let loop_budgets = std::iter::successors(needs_phases.then_some(budget - budget / 8), shorter);
+    let loop_budgets = std::iter::successors(needs_phases.then_some(longest - longest / 8), shorter);
     let in_phases = loop_budgets
         .map_while(|loop_budget| try_split(kernel, target, ids, Some(loop_budget)))
-        .find(|(split, _)| split.kernel.thread_operations() <= budget);
+        .find(|(split, _)| is_short(&split.kernel, 0));
     let (split, spill_bytes) = in_phases.or_else(|| try_split(kernel, target, ids, None))?;
-    if split.kernel.is_too_long(&target.watchdog) {
+    if needs_splitting(&split.kernel, target) {
         return None;
     }
     let own = [("part", COUNTER_BYTES), ("state", spill_bytes)];
@@ -89,6 +102,7 @@ fn try_split(
             return (1, None);
         };
         let phase = code.binary(Binary::Rem, dispatch, phase_count);
+        let (body, ()) = code.nested(|code| breaks::flag_breaks(code, body, loop_budget));
         let mut spills = SpillBuffer::new(code, spill_buffer, in_slice);
         let phases =
             spills.keep_memories(code, |code, spills| Phases::new(spills, loop_budget).block(code, body, phase));

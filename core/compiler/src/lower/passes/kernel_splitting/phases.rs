@@ -126,7 +126,8 @@ impl<'a> Phases<'a> {
                 let iterations = self.budget / (operations / u64::from(count));
                 strip_mine(code, (index, count.into()), body, phase, iterations)
             }
-            Stmt::For { index, count, body } => {
+            Stmt::For { index, count, mut body } => {
+                body.retain(|stmt| !stmt.is_break());
                 let per_iteration = code.constant(0, Word::U32);
                 let iteration = code.binary(Binary::Div, phase, per_iteration);
                 define_index(code, (index, count.into()), iteration);
@@ -160,6 +161,7 @@ fn strip_mine(
     let phases = count.div_ceil(iterations);
     let phase = code.with(Binary::Min, phase, phases - 1);
     let first = code.with(Binary::Mul, phase, iterations);
+    let has_break = body.iter().any(Stmt::is_break);
     code.repeat(iterations as u32, |code, offset| {
         let offset = code.bitcast(offset, Word::U32);
         let iteration = code.binary(Binary::Add, first, offset);
@@ -171,6 +173,11 @@ fn strip_mine(
             return run_iteration(code);
         }
         let in_range = code.with(Binary::Lt, iteration, count);
+        if has_break {
+            let is_past = code.value(Op::Unary(Unary::Not, in_range), Word::Bool);
+            code.block.push(Stmt::Break(is_past));
+            return run_iteration(code);
+        }
         code.when(in_range, run_iteration);
     });
     phases

@@ -158,7 +158,7 @@ fn refusal(cx: &Context, cursor: &Cursor, span: Span, obstacle: Obstacle) -> Dia
         Obstacle::NoProduct => refuse("no sum of products of two `f16` values is inlined in it".into())
             .hint("an `f32` is never narrowed unasked: round each operand with `f16(...)`"),
         Obstacle::TooLarge => refuse("it inlines too much".into()).hint("store some of the Funcs that it calls with `compute_root`"),
-        Obstacle::Reports(func) => refuse(format!("`{}` has a `print` or a `require`", cx.schedule.name(func))),
+        Obstacle::Reports(func) => refuse(format!("`{}` has a `print`, a `require` or a `for` block", cx.schedule.name(func))),
         Obstacle::Misplaced(func) => refuse(format!("a sum in `{}` doesn't suit its tile", cx.schedule.name(func)))
             .label(cx.schedule.func(func).span, "in this Func")
             .hint("one factor may vary with each of the tile's loops, and not with the other; or else store that Func with `compute_root`"),

@@ -47,6 +47,8 @@ pub struct Case {
     pub flags: Vec<&'static str>,
     pub statements: Vec<Node>,
     pub schedule: Option<Schedule>,
+    /// Whether each `f32` in the statements stands for `f64`.
+    pub is_double: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,7 +66,10 @@ impl fmt::Display for Case {
         if !self.flags.is_empty() {
             writeln!(f, "#! flags {}", self.flags.join(" "))?;
         }
-        self.statements.iter().try_for_each(|statement| writeln!(f, "{statement}"))?;
+        let float = if self.is_double { "f64" } else { "f32" };
+        self.statements
+            .iter()
+            .try_for_each(|statement| writeln!(f, "{}", statement.to_string().replace("f32", float)))?;
         if let Some(schedule) = &self.schedule {
             writeln!(f, "\nschedule {}{{", if schedule.auto { "auto " } else { "" })?;
             schedule.directives.iter().try_for_each(|directive| writeln!(f, "  {directive}"))?;

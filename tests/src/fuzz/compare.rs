@@ -155,7 +155,9 @@ impl Tester {
             return Ok(Verdict::Agreed(coverage));
         }
         let Some((_, device)) = self.devices.iter().find(|(limits, _)| *limits == instance.limits) else {
-            planned.source(tintype_runtime::Target::Wgsl).map_err(|error| Failure::from_error("WGSL", error))?;
+            let has_f64 = pipeline.ir().first_f64().is_some();
+            let language = if has_f64 { tintype_runtime::Target::Spirv } else { tintype_runtime::Target::Wgsl };
+            planned.source(language).map_err(|error| Failure::from_error("code generator", error))?;
             return Ok(Verdict::Agreed(coverage));
         };
         // Compiling is most of a case's time on a device, so each runs one way only.

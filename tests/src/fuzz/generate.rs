@@ -21,6 +21,8 @@ const PRODUCT_PERIOD: u64 = 32;
 const ROWS_PERIOD: u64 = 12;
 /// The same for transforms.
 const TRANSFORM_PERIOD: u64 = 48;
+/// The same for `f64`.
+const DOUBLE_PERIOD: u64 = 10;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
@@ -40,6 +42,9 @@ pub fn generate(seed: u64) -> Case {
             let Some((instance, regions)) = analyse(&case) else { return case };
             if is_quick(instance.pipeline.ir(), &instance.arguments, &regions) {
                 fit_inputs(&mut case, instance.pipeline.ir(), &regions);
+                // An update may then have another type than its Func.
+                case.is_double =
+                    seed % DOUBLE_PERIOD == 3 && analyse(&Case { is_double: true, ..case.clone() }).is_some();
                 add_schedule(random, &mut case);
                 return case;
             }
@@ -74,7 +79,7 @@ fn fit_inputs(case: &mut Case, pipeline: &Pipeline, regions: &Regions) {
 }
 
 fn add_schedule(random: &mut Random, case: &mut Case) {
-    if random.percent(50) {
+    if random.percent(50) && !case.is_double {
         case.flags.push("--limits webgpu");
     }
     match (random.below(20), analyse(case)) {

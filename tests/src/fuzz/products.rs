@@ -24,7 +24,13 @@ pub fn generate(random: &mut Random) -> Case {
     let run = run.into_iter().chain([("Z", random.between(1, 2))]).map(|(name, size)| (name.into(), size)).collect();
     let flags = vec![random.pick(&["--backend cuda", "--backend cuda", "--backend vulkan"])];
     let schedule = random.percent(75).then(|| schedule(random, is_nested));
-    Case { run, flags, statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(), schedule }
+    Case {
+        run,
+        flags,
+        statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(),
+        schedule,
+        is_double: false,
+    }
 }
 
 fn schedule(random: &mut Random, is_nested: bool) -> Schedule {

@@ -54,5 +54,5 @@ pub fn generate(random: &mut Random) -> Case {
     };
     let schedule = random.percent(30).then_some(Schedule { auto: true, directives });
     let statements = lines.into_iter().map(|line| Node::fixed(line, [])).collect();
-    Case { run: sizes.map(|(name, size)| (name.into(), size)).into(), flags, statements, schedule }
+    Case { run: sizes.map(|(name, size)| (name.into(), size)).into(), flags, statements, schedule, is_double: false }
 }

@@ -32,5 +32,11 @@ pub fn generate(random: &mut Random) -> Case {
     let placement = random.pick(&["", ".compute_root()", ".compute_root().vectorize(k, 4)"]);
     let directives = vec![format!("{stage}.hoist(0){placement}")];
     let schedule = random.percent(60).then(|| Schedule { auto: random.percent(50), directives });
-    Case { run, flags: vec![], statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(), schedule }
+    Case {
+        run,
+        flags: vec![],
+        statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(),
+        schedule,
+        is_double: false,
+    }
 }

@@ -57,6 +57,7 @@ pub static EXAMPLES: &[Example] = &[
     example!(Simulation, "reaction_diffusion", "Reaction and diffusion", Some(Coffee)),
     example!(Simulation, "ripples", "Ripples", Some(Chelsea)),
     example!(Simulation, "comet", "Comet", None),
+    example!(Arrays, "fit_curves", "Fitting curves", Some(Coffee)),
     example!(Arrays, "conv_layer", "Convolution layer", Some(Coffee)),
     example!(Arrays, "depthwise_separable_conv", "Separable convolution", Some(Rocket)),
     example!(Arrays, "mat_mul", "Matrix products", Some(Camera)),

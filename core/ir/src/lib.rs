@@ -17,6 +17,7 @@
 //! | `port` | A pipeline's inputs and outputs, as declared |
 //! | `interface` | A pipeline without its definitions, in a form that can be sent to another thread |
 //! | [`rewrite`] | Substitution, and other edits of the Func IR |
+//! | [`grad`] | Reverse-mode differentiation |
 //! | [`evaluate`] | Evaluation of extents, loop ranges and other expressions that a run's arguments decide |
 //! | [`arguments`] | Binding of input shapes, sizes and params to [`Arguments`] |
 //! | [`bounds`] | Bounds inference |
@@ -28,6 +29,7 @@ pub mod bounds;
 pub mod diagnostic;
 pub mod evaluate;
 mod func;
+pub mod grad;
 mod id;
 mod interface;
 pub mod interval;

@@ -10,7 +10,7 @@ use super::algorithm::{self, TIGHT_PREFIX};
 use super::case::{Case, Node, Schedule};
 use super::instance::Instance;
 use super::random::Random;
-use super::{products, rows, schedule, transforms};
+use super::{gradients, products, rows, schedule, transforms};
 
 /// The most operations that a case may take with every Func inlined, and the most points in one region.
 const MAX_OPERATIONS: f64 = 1.5e6;
@@ -23,6 +23,8 @@ const ROWS_PERIOD: u64 = 12;
 const TRANSFORM_PERIOD: u64 = 48;
 /// The same for `f64`.
 const DOUBLE_PERIOD: u64 = 10;
+/// The same for gradients.
+const GRADIENT_PERIOD: u64 = 48;
 
 pub fn generate(seed: u64) -> Case {
     let random = &mut Random::new(seed);
@@ -34,6 +36,9 @@ pub fn generate(seed: u64) -> Case {
     }
     if seed % TRANSFORM_PERIOD == 1 {
         return transforms::generate(random);
+    }
+    if seed % GRADIENT_PERIOD == 3 {
+        return gradients::generate(random);
     }
     loop {
         let mut case = algorithm::generate(random);

@@ -9,6 +9,7 @@ mod case;
 mod compare;
 mod expression;
 mod generate;
+mod gradients;
 mod instance;
 mod local_state;
 mod nest;

@@ -11,6 +11,7 @@ mod doubles;
 mod emit;
 mod explain;
 mod golden;
+mod gradients;
 mod hoisting;
 mod interpret;
 mod kernel_splitting;

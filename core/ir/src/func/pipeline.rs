@@ -41,6 +41,8 @@ pub struct Pipeline {
     pub closed_forms: FxHashMap<FuncId, Vec<ExprId>>,
     /// The Funcs whose names can't be written as a path. A schedule gives those names as strings.
     pub nameless: Vec<FuncId>,
+    /// The Funcs that `grad` made.
+    pub adjoints: Vec<FuncId>,
     /// The value range of each widened component of a Func with updates, which is much narrower than its new type.
     pub value_ranges: FxHashMap<(FuncId, usize), ValueRange>,
     /// The sizes that a `repeat`, an `if` or a family's index depends on. Other values may need another expansion.

@@ -8,11 +8,13 @@
 //! | --- | --- |
 //! | `iterations` | Makes outputs of what each iteration stores |
 //! | `predicate` | Gives each `require` the conditions of the `select`s around it |
+//! | `guards` | Removes the guards of gradients that this run doesn't need |
 //! | `totals` | Finds the totals, and those whose high bits are demanded |
 //! | `ranges`, `l1_bound` | Bound the value of every expression over the whole run |
 //! | `widen`, `storage`, `indices`, `exact` | Rebuild each Func in types that hold those ranges |
 
 mod exact;
+mod guards;
 mod indices;
 mod iterations;
 mod l1_bound;
@@ -39,6 +41,7 @@ pub fn normalize<'a>(
     }
     let pipeline = iterations::add_outputs(pipeline, arguments)?;
     let pipeline = predicate::predicate_requirements(&pipeline, arguments);
+    let pipeline = guards::remove_needless_guards(pipeline, arguments);
     // Widths depend on regions, and regions on indices not wrapping. So first try the regions as they are: if nothing
     // then needs widening, no index wrapped.
     if let Ok(regions) = bounds::infer(&pipeline, arguments)

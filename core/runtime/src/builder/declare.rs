@@ -97,7 +97,12 @@ impl Builder {
     }
 }
 
-impl Param<'_> {
+impl<'b> Param<'b> {
+    /// `name = grad(loss, self)`: the slope of `loss` by this, as a Func with no variables.
+    pub fn gradient(self, name: &str, loss: Func<'b>) -> Func<'b> {
+        loss.slope_by(name, self.into())
+    }
+
     /// Has a run refuse any value outside `range`.
     pub fn within(self, range: impl Into<Range>) -> Self {
         self.builder.set_field(self.statement, |it| &mut it.range, range.into().0);

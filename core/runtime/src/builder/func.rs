@@ -142,6 +142,18 @@ impl<'b> Func<'b> {
         Func::named(builder, builder.declare_name(name, "a Func"))
     }
 
+    /// `name = grad(loss, self)`: the slope of `loss`, which has no variables, by each point of this.
+    pub fn gradient(self, name: &str, loss: Func<'b>) -> Func<'b> {
+        loss.slope_by(name, self.builder.reference(self.name))
+    }
+
+    pub(super) fn slope_by(self, name: &str, variable: Expr) -> Func<'b> {
+        let builder = self.builder;
+        let call = Expr::new(TermKind::Builtin("grad"), [builder.reference(self.name), variable]);
+        builder.push(Statement::Alias(name.to_owned(), builder.term_of(call)));
+        Func::named(builder, builder.declare_name(name, "a Func"))
+    }
+
     /// Gives it a debug name, which may be any text.
     pub fn label(self, text: &str) -> Self {
         self.builder.push(Statement::Label(self.text(), text.to_owned()));

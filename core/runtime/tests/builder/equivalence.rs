@@ -43,6 +43,21 @@ fn unsharp() {
 }
 
 #[test]
+fn gradients() {
+    let builder = Builder::new();
+    let count = builder.size("N");
+    let (v, gain) = (builder.input("v", Type::F32, count), builder.param("gain", Type::F32, 0.5));
+    let loss = builder.func("loss", (), sum(exp(v.at(X) * gain), over(X, range(0, count))));
+    v.gradient("by_v", loss).output(count);
+    gain.gradient("by_gain", loss).output(());
+    assert_same_ir(
+        &builder,
+        "input v: f32[N]; param gain: f32 = 0.5; loss() = sum(exp(v(x) * gain) for x in 0..N)
+        by_v = grad(loss, v); output by_v[N]; by_gain = grad(loss, gain); output by_gain[]",
+    );
+}
+
+#[test]
 fn histogram_equalisation() {
     let (builder, b) = (Builder::new(), Var::new("b"));
     let (width, height) = (builder.size("W"), builder.size("H"));

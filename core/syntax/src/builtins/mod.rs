@@ -38,6 +38,7 @@ pub(crate) enum Kind {
     Summary(Summary),
     Extent,
     Boundary(Boundary),
+    Grad,
     Select,
     Mux,
     Print,
@@ -175,6 +176,9 @@ const ROWS: &[Builtin] = &[
         "Reads `1 2 3` as `3 2 1 2 3 2 1`. A Func needs ranges: `mirror_interior(f, 0..W, 0..H)`."),
     variadic("constant_exterior", &["img", "value"], Kind::Boundary(Boundary::ConstantExterior),
         "Gives `value` outside the edges. A Func needs ranges after the value."),
+
+    row("grad", &["loss", "w"], Kind::Grad,
+        "The slope of the Func `loss` by each point of `w`, an input, table, param or Func. It is a Func like `w`."),
 
     variadic("select", &["condition", "a", "b"], Kind::Select,
         "`a` if the condition holds, or else `b`. More pairs may come first: `select(c1, a, c2, b, z)`."),

@@ -61,6 +61,7 @@ impl<'s> Expander<'s> {
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),
             Kind::Iterate => return self.iterate(None, args, span),
             Kind::IterateUntil => return self.iterate(Some(&args[0]), &args[1..], span),
+            Kind::Grad => return self.gradient(&args[0], &args[1], span),
             Kind::Rev => {
                 let range = self.as_range(&args[0])?;
                 return Ok(Value::Range(Rc::new(OperandRange { reversed: !range.reversed, ..range })));

@@ -14,6 +14,7 @@ mod directive;
 mod domain;
 mod expression;
 mod family;
+mod grad;
 mod import;
 mod iterate;
 mod locals;

@@ -9,6 +9,7 @@ mod decisions;
 mod extents;
 mod funcs;
 mod functions;
+mod grad;
 mod iterate;
 mod loops;
 mod operators;
@@ -107,6 +108,7 @@ pub struct IrBuilder {
     func_edges: FxHashMap<FuncId, Vec<Option<OperandRange>>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
+    gradients: tintype_ir::grad::Gradients,
     /// Funcs and updates so far.
     stages: usize,
 }

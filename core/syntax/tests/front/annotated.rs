@@ -87,6 +87,11 @@ fn vectors() {
 }
 
 #[test]
+fn gradients() {
+    check("gradients.txt");
+}
+
+#[test]
 fn statements() {
     check("statements.txt");
 }

@@ -108,7 +108,7 @@ impl DimFootprint {
     pub(super) fn mapped(&self, map: &BitMap, first: u32, taps: u32) -> Self {
         let own = self.bits().unwrap_or(0);
         let [iteration, workgroup] =
-            [self.iteration, self.workgroup].map(|range| bits_below(range.extent() as u32 - 1));
+            [self.iteration, self.workgroup].map(|range| bits_below((range.extent() - 1) as u32));
         let symbol = |symbol: u32, covered: u32| match map.fingerprint() {
             _ if symbol == 0 || map.image(!covered) == 0 => 0,
             Some(fingerprint) => mix(symbol, fingerprint),

@@ -79,10 +79,11 @@ function filtersByExtension() {
 
 /**
  * @param {string} accept
- * @returns {Promise<{name: string, bytes: Uint8Array} | undefined>}
+ * @param {boolean} multiple
+ * @returns {Promise<{name: string, bytes: Uint8Array}[]>}
  */
-export async function pickFile(accept) {
-  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
+export async function pickFiles(accept, multiple) {
+  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true, multiple });
   if (filtersByExtension()) input.accept = accept;
   // iOS collects an input that isn't in the document before it fires.
   document.body.append(input);
@@ -91,8 +92,8 @@ export async function pickFile(accept) {
     input.click();
   });
   input.remove();
-  const file = input.files?.[0];
-  return file && { name: file.name, bytes: new Uint8Array(await file.arrayBuffer()) };
+  const files = Array.from(input.files ?? []);
+  return Promise.all(files.map(async (file) => ({ name: file.name, bytes: new Uint8Array(await file.arrayBuffer()) })));
 }
 
 /** @param {boolean} isShared */

@@ -31,8 +31,8 @@ extern "C" {
     fn name(picked: &Picked) -> String;
     #[wasm_bindgen(method, getter)]
     fn bytes(picked: &Picked) -> Vec<u8>;
-    #[wasm_bindgen(catch, js_name = pickFile)]
-    async fn pick_file(accept: &str) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(catch, js_name = pickFiles)]
+    async fn pick_files(accept: &str, multiple: bool) -> Result<JsValue, JsValue>;
 
     #[wasm_bindgen(js_name = persistStorage)]
     fn persist_storage();
@@ -96,12 +96,17 @@ impl Platform for Browser {
         Box::pin(async move { Ok(Uint8Array::from(fetch_bytes(&path).await.map_err(message)?).to_vec()) })
     }
 
-    fn pick_file(&self, extensions: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
+    fn pick_files(
+        &self,
+        extensions: &'static [&'static str],
+        takes_several: bool,
+    ) -> LocalFuture<Result<Vec<File>, String>> {
         Box::pin(async move {
-            let picked = pick_file(&format!(".{}", extensions.join(",."))).await;
+            let picked = pick_files(&format!(".{}", extensions.join(",.")), takes_several).await;
             let picked = picked.map_err(|error| format!("The file can't be read: {}", message(error)))?;
-            let picked = (!picked.is_undefined()).then(|| picked.unchecked_into::<Picked>());
-            Ok(picked.map(|picked| File { name: picked.name(), path: None, bytes: picked.bytes().into() }))
+            let all: js_sys::Array = picked.unchecked_into();
+            let picked = all.iter().map(JsCast::unchecked_into::<Picked>);
+            Ok(picked.map(|picked| File { name: picked.name(), path: None, bytes: picked.bytes().into() }).collect())
         })
     }
 

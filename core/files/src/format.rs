@@ -4,6 +4,7 @@ use tintype_ir::Type;
 
 use crate::error::FileError;
 use crate::raster::samples::{Encoding, SampleFormat};
+use crate::table::TableFormat;
 use crate::tags::Profile;
 
 /// What [`write`](super::write) writes.
@@ -15,6 +16,27 @@ pub enum Format {
     Tiff,
     Exr,
     WebP,
+}
+
+/// Any format that results are saved in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFormat {
+    Array(Format),
+    Table(TableFormat),
+}
+
+impl FileFormat {
+    /// The format for a file name's extension, in either case and without its dot.
+    pub fn from_extension(extension: &str) -> Option<Self> {
+        Format::from_extension(extension).map(Self::Array).or(TableFormat::from_extension(extension).map(Self::Table))
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Array(format) => format.extension(),
+            Self::Table(format) => format.extension(),
+        }
+    }
 }
 
 /// Choices about an image file. The default keeps all that the inputs had.

@@ -8,10 +8,10 @@
 //! | `tags` | Colour tags, EXIF, XMP and resolution |
 //! | `raster` | Images in memory: samples, pages, and their layout in an array |
 //! | `codecs` | Each format's bytes |
+//! | `table` | Results as CSV and JSON |
 //! | `format`, `metadata` | What each format can hold, and what an output inherits from the inputs |
 //! | `picture` | Pages to the array that an input declares, and an output's array to pages |
 //! | `stack` | Several files as one input |
-//! | `table` | Results as CSV and JSON |
 //! | [`link`] | Share links, and the sample data that they name |
 
 mod codecs;
@@ -34,7 +34,7 @@ use tintype_ir::{Extent, Port, Type};
 pub use codecs::dump::DumpFormat;
 use codecs::{csv, cube, dump, npy};
 use error::{FileError, catch_panic};
-pub use format::{Format, WriteOptions};
+pub use format::{FileFormat, Format, WriteOptions};
 pub use metadata::{Decoded, Metadata};
 pub use picture::FrameConversion;
 use raster::{samples, shape};

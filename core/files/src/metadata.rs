@@ -48,6 +48,8 @@ pub struct Metadata {
     pub(crate) alpha: Option<Alpha>,
     /// The third extent of `[W, H, Z]`, if pages went into it.
     pub(crate) stack: Option<Extent>,
+    /// Whether the file has colours, of which the input takes the luma.
+    pub(crate) is_luma: bool,
     pub(crate) matte: Option<Arc<Matte>>,
     pub(crate) alpha_source: Option<usize>,
 }
@@ -76,7 +78,15 @@ impl Metadata {
         };
         let alpha_source = inputs.iter().position(|input| input.matte.as_deref().is_some_and(has_room));
         let matte = alpha_source.and_then(|source| inputs[source].matte.clone());
-        Self { tags: images.first().and_then(|first| first.tags.clone()), encoding, alpha, stack, matte, alpha_source }
+        Self {
+            tags: images.first().and_then(|first| first.tags.clone()),
+            encoding,
+            alpha,
+            stack,
+            is_luma: false,
+            matte,
+            alpha_source,
+        }
     }
 
     /// Whether it is of an image file, and not of an array or a table.

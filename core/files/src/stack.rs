@@ -52,6 +52,9 @@ impl<'a> Stack<'a> {
                 format!("can't read {file_name} as part of the input `{}`: {cause}", self.input.name),
             )
         };
+        if metadata.is_luma && self.fills_channels() {
+            return Err(Self::no_room(self.input, self.count));
+        }
         match &self.first {
             Some((first, extents)) if extents != array.extents() => {
                 return Err(refuse(format!(
@@ -81,13 +84,17 @@ impl<'a> Stack<'a> {
         Ok(())
     }
 
+    /// Up to 4 planes of a fixed count are channels, so each file has to be one.
+    fn fills_channels(&self) -> bool {
+        matches!(self.input.extents[..], [_, _, Extent::Number(..=MAX_CHANNELS)])
+    }
+
     /// Fails unless every file has been pushed.
     pub fn finish(mut self) -> Result<Decoded, Diagnostic> {
-        let mut extents = self.first.map(|(_, extents)| extents).unwrap_or_default();
+        let mut extents = self.first.take().map(|(_, extents)| extents).unwrap_or_default();
         extents.push(self.count);
-        // Up to 4 planes of a fixed count are channels, as when each colour has a file.
-        if let [_, _, planes] = &self.input.extents[..] {
-            self.metadata.stack = Some(planes.clone()).filter(|it| !matches!(it, Extent::Number(..=MAX_CHANNELS)));
+        if self.input.extents.len() == 3 {
+            self.metadata.stack = self.input.extents.last().filter(|_| !self.fills_channels()).cloned();
         }
         Ok(Decoded { array: Array::from_bytes(self.input.ty, extents, self.bytes)?, metadata: self.metadata })
     }

@@ -83,6 +83,11 @@ impl<'a> Access<'a> {
         Ok(move || fs::create_dir_all(resolved).map_err(failure))
     }
 
+    /// Whether one of a batch's files is in `folder`.
+    pub fn batch_reads(&self, folder: &Path) -> bool {
+        Identity::of(folder).is_some_and(|folder| self.read_folders.contains(&folder))
+    }
+
     /// For an output of the batch's input `file`.
     pub fn batch_output(&mut self, file: &Path, path: &Path) -> Result<OutputFile, Failure> {
         let (out, identity) = self.inspect(path, |_, _| false, "choose another --out-dir")?;

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use pollster::block_on;
 use tintype_runtime::compiler::ir::OutputGroup;
-use tintype_runtime::files::{Decoded, Metadata, Sheet, Table, TableFormat, WriteOptions};
+use tintype_runtime::files::{Decoded, FileFormat, Metadata, Sheet, Table, TableFormat, WriteOptions};
 use tintype_runtime::{Array, Call, Error, Pipeline, Port, Runner};
 
 use super::bindings::Bindings;
 use super::intermediates::{Intermediates, Run};
 use super::outputs::{self, Contents};
 use super::progress::Monitor;
-use super::requests::{self, FileFormat, Request, Subject};
+use super::requests::{self, Request, Subject};
 use super::{memory, printing, stats};
 use crate::console;
 use crate::failure::Failure;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tintype_runtime::files::{self, Decoded, Format, Metadata, Profile, Table, WriteOptions};
+use tintype_runtime::files::{self, Decoded, FileFormat, Format, Metadata, Profile, Table, WriteOptions};
 use tintype_runtime::{Diagnostic, Extent, Pipeline, Port, Type};
 
 use super::clipping;
-use super::requests::{FileFormat, Request};
+use super::requests::Request;
 use crate::access::{OutputFile, Role, save_all};
 use crate::failure::Failure;
 use crate::source::read_file;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tintype_runtime::compiler::ir::OutputGroup;
 use tintype_runtime::compiler::ir::suggest::{closest, did_you_mean, quoted_list};
-use tintype_runtime::files::{Format, TableFormat};
+use tintype_runtime::files::{FileFormat, TableFormat};
 use tintype_runtime::{Extent, Pipeline, Port};
 
 use super::bindings::split_name;
@@ -67,18 +67,6 @@ fn listing(pipeline: &Pipeline) -> String {
             "the outputs are {}",
             groups.iter().map(|it| format!("`{}`", it.name)).collect::<Vec<_>>().join(", ")
         ),
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum FileFormat {
-    Array(Format),
-    Table(TableFormat),
-}
-
-impl FileFormat {
-    pub fn from_extension(extension: &str) -> Option<Self> {
-        Format::from_extension(extension).map(Self::Array).or(TableFormat::from_extension(extension).map(Self::Table))
     }
 }
 

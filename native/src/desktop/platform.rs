@@ -61,9 +61,17 @@ impl Platform for Desktop {
         Box::pin(ready(tintype_examples::asset(path).map(Vec::from).ok_or_else(|| "it is not in this build".into())))
     }
 
-    fn pick_file(&self, extensions: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
+    fn pick_files(
+        &self,
+        extensions: &'static [&'static str],
+        takes_several: bool,
+    ) -> LocalFuture<Result<Vec<File>, String>> {
         let dialog = AsyncFileDialog::new().add_filter(extensions.join(", "), extensions);
-        Box::pin(async move { dialog.pick_file().await.map(|picked| read(picked.path())).transpose() })
+        Box::pin(async move {
+            let picked =
+                if takes_several { dialog.pick_files().await } else { dialog.pick_file().await.map(|it| vec![it]) };
+            picked.iter().flatten().map(|picked| read(picked.path())).collect()
+        })
     }
 
     fn read_file(&self, path: &Path) -> LocalFuture<Result<Option<File>, String>> {

@@ -32,6 +32,8 @@ fn grey_files_are_pages_or_channels_and_arrays_gain_a_dimension() {
     folder.write("p.tin", "input v: u8[W, H, 3]\nf(x, y, c) = v(x, y, c)\noutput f[W, H, 3]");
     folder.runs("--in in/*.png --out f.png");
     assert_eq!(image::load_from_memory(&folder.read("f.png")).unwrap().as_bytes()[..3], [2, 3, 10]);
+    folder.write("red.ppm", "P3 1 1 255 9 0 0");
+    folder.fails("run p.tin --in red.ppm --in red.ppm --in red.ppm", 1, &["u8[W, H, 3, FILES]"]);
     folder.write("p.tin", "input v: u8[K, N]\nf(k, n) = v(k, n)\noutput f[K, N]");
     folder.write("w.npy", npy("|u1", "(3,)", &[4, 5, 6]));
     assert_eq!(folder.runs("--in w.npy --in v.npy").stdout, "f = [[4, 5, 6], [1, 2, 3]]\n");

@@ -76,6 +76,8 @@ fn a_batch_makes_one_table_and_its_prints_name_their_files() {
         json_of(&folder, "t.json"),
         json!([{"file": "in/9.png", "level": 9}, {"file": "in/10.png", "level": 10}])
     );
+    folder.write("in/width.csv", "mine");
+    folder.fails("run p.tin in --out-dir in --format csv --only width", 2, &["would replace", "width.csv"]);
     folder.runs("in --out-dir each --format csv --only width");
     assert_eq!(folder.read_text("each/width.csv"), "file,width\nin/9.png,8\nin/10.png,9\n");
 }

@@ -27,5 +27,7 @@ fn it_never_feeds_on_its_own_output() {
     let folder = Folder::new(ADD);
     let mut child = ChildProcess::start(folder.command("run p.tin --in v.npy --out v.npy --backend reference --watch"));
     child.line_with("would replace v.npy");
+    ChildProcess::start(folder.command("run p.tin . --out-dir . --sweep gain=1 --watch"))
+        .line_with("next run's inputs");
     assert_eq!(folder.read_npy("v.npy").1, [1, 2, 3]);
 }

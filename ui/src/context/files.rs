@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use egui::DroppedFileHandle;
 use tintype_runtime::decode_text;
+use tintype_runtime::files::{EXTENSIONS, OTHER_EXTENSIONS, has_extension};
 use tintype_runtime::link::Link;
 
 use super::{AppHandle, videos};
@@ -12,30 +13,36 @@ use crate::model::{Command, Document, DocumentFile, NewDocument, Notice};
 use crate::platform::{Destination, File, Video};
 
 pub fn open_pipeline(app: &AppHandle) {
-    deliver(app, async |app| app.platform.pick_file(&["tin"]).await?.map(|file| opening(&file)).transpose());
+    deliver(app, async |app| app.platform.pick_files(&["tin"], false).await?.first().map(opening).transpose());
 }
 
-static DATA_EXTENSIONS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| [&tintype_runtime::files::EXTENSIONS[..], &["cube"]].concat());
+static DATA_EXTENSIONS: LazyLock<Vec<&str>> = LazyLock::new(|| [&EXTENSIONS[..], &OTHER_EXTENSIONS].concat());
 
-pub fn open_data(app: &AppHandle, input: String) {
-    deliver(app, async |app| {
-        let file = app.platform.pick_file(&DATA_EXTENSIONS).await?;
-        if let Some(video) = file.as_ref().filter(|file| Video::is_file_name(file.name.as_ref())) {
+/// With `takes_several`, the files that are picked fill the input's last dimension.
+pub fn open_data(app: &AppHandle, input: String, takes_several: bool) {
+    deliver(app, async move |app| {
+        let files = app.platform.pick_files(&DATA_EXTENSIONS, takes_several).await?;
+        if let Some(video) = files.iter().find(|file| Video::is_file_name(file.name.as_ref())) {
             return Err(videos::not_an_image(app, &video.name));
         }
-        Ok(file.map(|file| Command::SetInput { name: input, data: Some(InputSource::File(file)) }))
+        Ok(InputSource::of_files(files).map(|data| Command::SetInput { name: input, data: Some(data) }))
     });
 }
 
-pub fn receive(app: &AppHandle, dropped: DroppedFileHandle) {
-    if Video::is_file_name(dropped.path()) {
-        return videos::receive(app, dropped);
+/// Takes the files that were dropped together.
+pub fn receive(app: &AppHandle, dropped: Vec<DroppedFileHandle>) {
+    let (films, others): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|it| Video::is_file_name(it.path()));
+    films.into_iter().for_each(|film| videos::receive(app, film));
+    if others.is_empty() {
+        return;
     }
     deliver(app, async |app| {
-        let file = app.platform.read_dropped(dropped).await?;
-        let is_pipeline = file.name.to_lowercase().ends_with(".tin");
-        if is_pipeline { opening(&file).map(Some) } else { Ok(Some(Command::Receive(file))) }
+        let mut data = Vec::new();
+        for dropped in others {
+            let file = app.platform.read_dropped(dropped).await?;
+            if has_extension(&file.name, &["tin"]) { app.send(opening(&file)?) } else { data.push(file) }
+        }
+        Ok(InputSource::of_files(data).map(Command::Receive))
     });
 }
 

@@ -25,14 +25,16 @@ pub fn check_size(name: &str, span: Span, extents: &[usize]) -> Result<(), Diagn
 }
 
 /// Refuses an image by its header, before decoding it takes seconds and most of a browser's memory.
-pub fn check_image(file: &File, input: &Port) -> Result<(), Diagnostic> {
+pub fn check_image(file: &File, input: &Port, files: usize) -> Result<(), Diagnostic> {
     let size = imagesize::blob_size(&file.bytes).ok().filter(|_| files::takes_any_image(input));
     let Some(imagesize::ImageSize { width, height }) = size else { return Ok(()) };
     let channels = input.extents.iter().filter_map(|it| if let Extent::Number(n) = *it { Some(n) } else { None });
-    if values(&[width, height, channels.product()]) <= MAX_VALUES {
+    if values(&[width, height, channels.product(), files]) <= MAX_VALUES {
         return Ok(());
     }
-    let message = format!("{} is too large for `{}`, at {width} by {height} pixels", file.name, input.name);
+    let subject =
+        if files > 1 { format!("{files} files such as {} are", file.name) } else { format!("{} is", file.name) };
+    let message = format!("{subject} too large for `{}`, at {width} by {height} pixels", input.name);
     Err(too_large(input.span, message, MAX_VALUES))
 }
 

@@ -1,43 +1,18 @@
 //! Loads a pipeline's inputs, and caches them, because decoding takes longer than most runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use tintype_runtime::files::{self, Decoded, Format};
-use tintype_runtime::link::{Link, Photo, Sample};
+use tintype_runtime::files::{self, Decoded, Format, Stack};
+use tintype_runtime::link::{Photo, Sample};
 use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type, ValueRange};
 
 use super::appearance::{self, InputFile};
 use super::run::Run;
+use super::source::InputSource;
 use super::video::VideoInputs;
 use super::{RunRequest, buffers, downsample};
 use crate::platform::{File, Platform};
-
-/// Where an input's data comes from.
-#[derive(Clone, Debug, PartialEq)]
-pub enum InputSource {
-    Sample(Sample),
-    File(File),
-}
-
-impl InputSource {
-    /// `None` if the input keeps its default.
-    pub(crate) fn of(link: &Link, own_files: &BTreeMap<String, File>, input: &Port) -> Option<Self> {
-        let follows = Self::follows(link, input);
-        let file =
-            own_files.get(&input.name).or(own_files.values().find(|file| follows && !file.name.ends_with(".npy")));
-        file.cloned().map(Self::File).or_else(|| link.sample_for(input).map(Self::Sample))
-    }
-
-    /// Image inputs tend to share their sizes, so one with no chosen data takes the user's own file or video too.
-    pub(crate) fn follows(link: &Link, input: &Port) -> bool {
-        !link.inputs.contains_key(&input.name) && !input.has_default && files::takes_any_image(input)
-    }
-
-    pub(crate) fn is_generated(&self) -> bool {
-        matches!(self, Self::Sample(Sample::Pattern(_)))
-    }
-}
 
 #[derive(Default)]
 pub struct InputCache {
@@ -71,6 +46,7 @@ struct InputKey {
     index: usize,
     data: InputSource,
     ty: Type,
+    is_as_stored: bool,
     extents: Vec<Extent>,
     range: Option<ValueRange>,
     /// The extents of the inputs that were loaded before it, which generated data must match.
@@ -100,11 +76,11 @@ impl InputCache {
         let mut buffers: Vec<_> = self.videos.buffers().map(|(index, frame)| (index, Buffer::clone(frame))).collect();
         let mut loaded = Vec::<Loaded>::new();
         for (index, data, range) in wanted {
-            let Port { ty, extents, .. } = ports[index].clone();
+            let Port { ty, extents, is_as_stored, .. } = ports[index].clone();
             let followed = if data.is_generated() { &buffers[..] } else { &[] };
             let earlier = followed.iter().map(|(_, other)| other.extents().to_vec()).collect();
             let setup_id = (data.is_generated() && extents.contains(&Extent::Computed)).then_some(request.setup_id);
-            let key = InputKey { index, data, ty, extents, range, earlier, setup_id };
+            let key = InputKey { index, data, ty, is_as_stored, extents, range, earlier, setup_id };
             let known = self.loaded.iter().find(|known| known.key == key).cloned();
             is_new |= known.is_none();
             let input = loaded.push_mut(match known {
@@ -157,11 +133,13 @@ impl InputCache {
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
         let decoded = match &key.data {
-            InputSource::File(file) => {
-                if !platform.is_desktop() {
-                    buffers::check_image(file, port)?;
+            InputSource::File(file) => read(platform, file, port, 1)?,
+            InputSource::Stack(all) => {
+                let mut stack = Stack::new(port, all.len())?;
+                for file in all.iter() {
+                    stack.push(read(platform, file, &stack.item(), all.len())?, &file.name)?;
                 }
-                files::read(&file.bytes, port, &file.name, None)?
+                stack.finish()?
             }
             &InputSource::Sample(Sample::Photo(photo)) => {
                 files::read(&self.photo(platform, photo).await?, port, photo.file_name(), None)?
@@ -203,4 +181,12 @@ impl InputCache {
         })?;
         Ok(self.photos.entry(photo).or_insert(bytes.into()).clone())
     }
+}
+
+/// `count` is the number of such files that the input takes.
+fn read(platform: &dyn Platform, file: &File, port: &Port, count: usize) -> Result<Decoded, Diagnostic> {
+    if !platform.is_desktop() {
+        buffers::check_image(file, port, count)?;
+    }
+    files::read(&file.bytes, port, &file.name, None)
 }

@@ -15,6 +15,7 @@ pub(crate) mod readback;
 mod reduction;
 mod request;
 mod run;
+mod source;
 mod video;
 
 use std::sync::Arc;
@@ -34,7 +35,6 @@ pub(crate) use devices::Devices;
 use drawing::Drawing;
 use execute::{Choice, Failure, Messages};
 use inputs::InputCache;
-pub use inputs::InputSource;
 pub use picture::{Axes, Picture, Pixels, Plane, Slice};
 pub(crate) use picture::{MAX_CHANNELS, stride};
 pub(crate) use plans::{Need, Plan, Plans};
@@ -42,6 +42,7 @@ use probe::Prober;
 use reduction::Reduction;
 pub(crate) use request::{MissingPlan, RunKind, RunReport, RunRequest};
 pub use run::Run;
+pub use source::InputSource;
 pub(crate) use video::VideoFrame;
 
 pub(crate) struct Engine {
@@ -263,7 +264,11 @@ impl Engine {
         }
         self.pictures += 1;
         let output = inner.is_none().then_some(index);
-        Ok(Picture { serial: self.pictures, name, func, component, output, plane, before, run, _held: buffers })
+        let table = match output.and_then(|index| run.table_of(index)).filter(|_| plane.axes.plane.is_none()) {
+            Some(group) => Some(run.read_table(&group).await?),
+            None => None,
+        };
+        Ok(Picture { serial: self.pictures, name, func, component, output, table, plane, before, run, _held: buffers })
     }
 }
 

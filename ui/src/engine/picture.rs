@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tintype_runtime::compiler::ir::{Func, FuncId, Source};
 use tintype_runtime::compiler::plan::Part;
+use tintype_runtime::files::Table;
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Buffer, Device, Error, Type, wgpu};
 
@@ -24,6 +25,8 @@ pub struct Picture {
     pub component: usize,
     /// Its index among the outputs, if it is one.
     pub output: Option<usize>,
+    /// All of the table that it is a column of, which is shown in its place unless it has more dimensions than one.
+    pub table: Option<Table>,
     pub plane: Plane,
     /// The input image, while it is being compared.
     pub before: Option<Plane>,

@@ -10,8 +10,8 @@ use tintype_runtime::{Diagnostic, FrameState, Pipeline, Prints};
 use super::picture::Picture;
 use super::plans::Need;
 use super::run::Run;
+use super::source::InputSource;
 use super::video::VideoFrame;
-use crate::platform::File;
 use crate::worker::Constants;
 
 /// How much a run recomputes. Each kind includes those before it.
@@ -32,7 +32,7 @@ pub struct RunRequest {
     pub pipeline: Pipeline,
     pub constants: Arc<Constants>,
     pub link: Link,
-    pub own_files: BTreeMap<String, File>,
+    pub own_files: BTreeMap<String, InputSource>,
     /// The pointer's state. Its clock and frame number apply only if there is no earlier frame.
     pub pointer: FrameState,
     /// The seconds that a next frame adds to the clock.

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tintype_runtime::compiler::handoff::Kernels;
-use tintype_runtime::compiler::ir::{Arguments, Func};
+use tintype_runtime::compiler::ir::{Arguments, Func, OutputGroup};
+use tintype_runtime::files::{self, Table};
 use tintype_runtime::link::Link;
-use tintype_runtime::{Buffer, Call, Device, FrameState, ParamValue, Pipeline, files};
+use tintype_runtime::{Buffer, Call, Device, Error, FrameState, ParamValue, Pipeline};
 
 use super::appearance::InputFile;
 use super::plans::Need;
-use crate::platform::File;
+use super::readback;
+use super::source::InputSource;
 use crate::worker::{Constants, Probe, Subject};
 
 /// One frame's inputs and outputs. No later run overwrites its buffers while it is held.
@@ -25,7 +27,7 @@ pub struct Run {
     /// The document that it is of, with that document's link and files at the time.
     pub document_id: u64,
     pub link: Link,
-    pub own_files: BTreeMap<String, File>,
+    pub own_files: BTreeMap<String, InputSource>,
     /// Its [interface](tintype_runtime::compiler::ir::Interface) alone, which binds calls but can't be planned. A
     /// [worker](crate::worker) answers for the rest.
     pub pipeline: Pipeline,
@@ -87,6 +89,21 @@ impl Run {
 
     pub fn input(&self, name: &str) -> Option<&Buffer> {
         self.inputs.iter().find(|(other, _)| other == name).map(|(_, buffer)| buffer)
+    }
+
+    /// The `output` statement that the output at `index` is part of, if that declares a table.
+    pub(crate) fn table_of(&self, index: usize) -> Option<OutputGroup> {
+        let mut tables = self.pipeline.ir().output_groups().into_iter().filter(|group| group.is_table);
+        tables.find(|group| group.columns.contains(&index))
+    }
+
+    pub(crate) async fn read_table(&self, group: &OutputGroup) -> Result<Table, Error> {
+        let mut arrays = Vec::new();
+        for index in group.columns.clone().chain(group.rows) {
+            arrays.push(readback::read(&self.device, &self.outputs[index]).await?);
+        }
+        // The count of rows comes straight after the columns.
+        Ok(Table::of(self.pipeline.ir(), group, &|index| arrays[index - group.columns.start].clone()))
     }
 
     pub(crate) fn file(&self, input: &str) -> Option<&InputFile> {

@@ -45,13 +45,21 @@ struct VideoKey {
     video: u64,
     size: [u32; 2],
     ty: Type,
+    is_as_stored: bool,
     extents: Vec<Extent>,
 }
 
 impl VideoKey {
     fn new(index: usize, port: &Port, frame: &VideoFrame) -> Self {
         let size = [frame.texture.width(), frame.texture.height()];
-        Self { index, video: frame.video, size, ty: port.ty, extents: port.extents.clone() }
+        Self {
+            index,
+            video: frame.video,
+            size,
+            ty: port.ty,
+            is_as_stored: port.is_as_stored,
+            extents: port.extents.clone(),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use tintype_runtime::{Error, Extent, Limits, ParamValue, Port, Target, typical_limits};
 
 use crate::context::AppHandle;
-use crate::engine::Run;
+use crate::engine::{InputSource, Run};
 use crate::worker::{Question, Subject};
 
 /// The answer to a question about the code, and the options with which the command line makes the same plan.
@@ -44,8 +44,9 @@ fn options(run: &Run) -> Vec<String> {
         if run.input(name).is_none() {
             continue;
         }
-        let file = run.own_files.get(name).map_or_else(|| format!("{name}.npy"), |file| file.name.clone());
-        options.push(format!("--in {}", quoted(&format!("{name}={file}"))));
+        let own = |data: &InputSource| data.files().iter().map(|file| file.name.clone()).collect();
+        let files = run.own_files.get(name).map_or_else(|| vec![format!("{name}.npy")], own);
+        options.extend(files.iter().map(|file| format!("--in {}", quoted(&format!("{name}={file}")))));
     }
     let (mut sizes, mut params) = (Vec::new(), Vec::new());
     for (size, &value) in run.pipeline.sizes().iter().zip(&run.arguments.sizes) {

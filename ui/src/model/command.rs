@@ -9,7 +9,7 @@ use tintype_runtime::{DeviceOptions, ParamValue, Span};
 
 use super::{Notice, Picked, Playback, Replacement, Tab};
 use crate::engine::InputSource;
-use crate::platform::{File, HistoryEntry};
+use crate::platform::HistoryEntry;
 
 pub enum Command {
     /// Changes the text, as a step that the editor can undo.
@@ -60,8 +60,8 @@ pub enum Command {
     DeleteDraft(String),
     /// The browser has navigated to this entry: opens its link, or says what is wrong with it.
     Follow(HistoryEntry),
-    /// A file that was dropped: a pipeline, or data for an input.
-    Receive(File),
+    /// Files that were dropped, as data for whichever input suits them.
+    Receive(InputSource),
     /// Writes the text to its file. It asks for a path if there is none, or if `save_as` is set.
     Save {
         save_as: bool,
@@ -93,7 +93,7 @@ pub struct NewDocument {
     /// The name of the file that it once came from, which a browser and a draft know too.
     pub name: Option<String>,
     /// The user's own data, by the input's name.
-    pub own_files: BTreeMap<String, File>,
+    pub own_files: BTreeMap<String, InputSource>,
 }
 
 impl From<Link> for NewDocument {

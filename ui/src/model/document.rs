@@ -11,13 +11,13 @@ use super::NewDocument;
 use super::params::ParamControl;
 use super::videos::Videos;
 use crate::engine::InputSource;
-use crate::platform::{File, Video};
+use crate::platform::Video;
 
 /// It derefs to its link, which is the part that is saved and shared.
 pub struct Document {
     pub(super) link: Link,
     /// The user's own data, by the input's name.
-    pub own_files: BTreeMap<String, File>,
+    pub own_files: BTreeMap<String, InputSource>,
     pub videos: Videos,
     pub file: Option<DocumentFile>,
     pub(super) name: Option<String>,
@@ -95,7 +95,7 @@ impl Document {
     }
 
     fn choices(&self) -> impl Iterator<Item = (String, InputSource)> {
-        let own_files = self.own_files.iter().map(|(name, file)| (name.clone(), InputSource::File(file.clone())));
+        let own_files = self.own_files.iter().map(|(name, data)| (name.clone(), data.clone()));
         own_files.chain(self.inputs.iter().map(|(name, &sample)| (name.clone(), InputSource::Sample(sample))))
     }
 
@@ -103,8 +103,8 @@ impl Document {
         self.own_files.remove(&input);
         self.link.inputs.remove(&input);
         match data {
-            Some(InputSource::File(file)) => _ = self.own_files.insert(input, file),
             Some(InputSource::Sample(sample)) => _ = self.link.inputs.insert(input, sample),
+            Some(files) => _ = self.own_files.insert(input, files),
             None => {}
         }
         self.note_left_out();
@@ -133,7 +133,7 @@ impl Document {
             let is_new = |input: &Port| before.iter().all(|old| old.name != input.name);
             let renamed = now.iter().filter(is_free).find(|it| is_new(it) && Some(it.to_string()) == shape);
             let takes_it = |input: &&Port| match data {
-                InputSource::File(_) => files::takes_any_image(input),
+                InputSource::File(_) | InputSource::Stack(_) => data.suits(input),
                 InputSource::Sample(_) => files::takes_any_image(input) && !input.has_default && !data.is_generated(),
             };
             if let Some(input) = renamed.or_else(|| now.iter().filter(is_free).find(takes_it)) {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::link::{self, Link};
-use tintype_runtime::{Buffer, Device, Error, FrameState, ParamValue, Pipeline, Port, files};
+use tintype_runtime::{Buffer, Device, Error, FrameState, ParamValue, Pipeline, Port};
 
 pub use command::{Command, NewDocument};
 pub use document::{Document, DocumentFile};
@@ -27,7 +27,6 @@ pub use results::{BlockReason, Results};
 pub use view::{InspectorTab, Notice, NoticeKind, Picked, Tab, View};
 
 use crate::engine::{InputSource, Picture, Run, RunKind, RunReport, RunRequest};
-use crate::platform::File;
 use crate::worker::ParsedText;
 use animation::InputQueue;
 
@@ -136,22 +135,24 @@ impl Model {
     }
 
     pub(crate) fn set_input(&mut self, name: String, data: Option<InputSource>) {
-        if let Some(InputSource::File(file)) = &data {
-            self.view.recent_file = Some(file.clone());
+        if let Some(InputSource::File(_) | InputSource::Stack(_)) = data {
+            self.view.recent_file.clone_from(&data);
         }
         self.document.choose(name, data);
         (self.document.link.view.zoom, self.document.link.view.centre) = (None, None);
         self.invalidate_setup();
     }
 
-    /// Assigns a dropped file to the first input that takes an image, or else to the first input.
-    pub(crate) fn receive_data(&mut self, file: File) {
+    /// Assigns dropped files to the first input that they suit. A single one otherwise goes to the first input.
+    pub(crate) fn receive_data(&mut self, data: InputSource) {
         let inputs = self.results.last_parsed.as_ref().map_or(&[][..], Pipeline::inputs);
-        match inputs.iter().find(|input| files::takes_any_image(input)).or(inputs.first()) {
-            Some(input) => self.set_input(input.name.clone(), Some(InputSource::File(file))),
+        let (name, is_stack) = (data.name(), matches!(data, InputSource::Stack(_)));
+        match inputs.iter().find(|input| data.suits(input)).or(inputs.first().filter(|_| !is_stack)) {
+            Some(input) => self.set_input(input.name.clone(), Some(data)),
             None => {
-                let text = format!("This pipeline has no input for {}. Add one: `input img: f32[W, H, 3]`", file.name);
-                (self.view.notice, self.view.recent_file) = (Some(Notice::warning(text)), Some(file));
+                let example = if is_stack { "burst: f32[W, H, 3, N]" } else { "img: f32[W, H, 3]" };
+                let text = format!("This pipeline has no input for {name}. Add one: `input {example}`");
+                (self.view.notice, self.view.recent_file) = (Some(Notice::warning(text)), Some(data));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tintype_runtime::Span;
 
 use super::playback::RateMeter;
-use crate::platform::File;
+use crate::engine::InputSource;
 
 #[derive(Default)]
 pub struct View {
@@ -16,8 +16,8 @@ pub struct View {
     pub picked: Option<Picked>,
     pub tab: Tab,
     pub notice: Option<Notice>,
-    /// The file that the user opened last, which any input's menu offers again.
-    pub recent_file: Option<File>,
+    /// The files that the user opened last, which any input's menu offers again.
+    pub recent_file: Option<InputSource>,
     /// When the recording began, while there is one.
     pub recording_since: Option<Duration>,
     pub(super) rate_meter: RateMeter,

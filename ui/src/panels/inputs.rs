@@ -104,6 +104,12 @@ fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
     let (current, video) = (model.document.data(input), model.document.video_for(input).map(|(_, video)| video));
     let shown = video.map_or_else(|| title(current.as_ref()), video_title);
     let button = widgets::quiet_button(None, &shown).menu().outlined().show(ui);
+    let button = match current.as_ref().filter(|_| video.is_none()) {
+        Some(InputSource::Stack(all)) => {
+            button.on_hover_text(format!("{} to {}", all[0].name, all[all.len() - 1].name))
+        }
+        _ => button,
+    };
     widgets::menu(&button.accessible_name(format!("Data for {name}")), |ui| {
         if cx.app.platform.media().is_some() && takes_any_image(input) {
             video_choices(ui, cx, name, video);
@@ -116,8 +122,8 @@ fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
         if input.has_default {
             choice(ui, None);
         }
-        if let Some(file) = &model.view.recent_file {
-            choice(ui, Some(InputSource::File(file.clone())));
+        if let Some(files) = &model.view.recent_file {
+            choice(ui, Some(files.clone()));
         }
         for (heading, is_photo) in [("Photographs", true), ("Generated", false)] {
             if !is_photo || takes_any_image(input) {
@@ -128,9 +134,12 @@ fn data_row(ui: &mut Ui, cx: &mut PanelContext, input: &Port) {
         }
     });
     let open = ui.button("Open…").accessible_name(format!("Open a file for {name}"));
-    if open.on_hover_text("An image or a .npy file. It can also be dropped here, and stays on this machine.").clicked()
-    {
-        files::open_data(cx.app, name.clone());
+    let takes_several = input.extents.len() > 2;
+    let several = if takes_several { ", or several to fill the last dimension" } else { "" };
+    let tip =
+        format!("An image, a .npy or a .csv file{several}. Files can also be dropped here, and stay on this machine.");
+    if open.on_hover_text(tip).clicked() {
+        files::open_data(cx.app, name.clone(), takes_several);
     }
     let buffer = model.input_buffer(input);
     let shape = buffer.map_or(input.to_string(), |buffer| widgets::shape(buffer.ty(), buffer.extents()));
@@ -153,9 +162,5 @@ fn video_title(video: &Video) -> String {
 }
 
 fn title(data: Option<&InputSource>) -> String {
-    match data {
-        None => "Its default".into(),
-        Some(InputSource::File(file)) => widgets::shortened(&file.name, 18),
-        Some(InputSource::Sample(sample)) => sample.name()[..1].to_uppercase() + &sample.name()[1..],
-    }
+    data.map_or("Its default".into(), |data| widgets::shortened(&data.name(), 18))
 }

@@ -46,7 +46,9 @@ impl Share {
                     ui.add(Label::new(text).truncate().show_tooltip_when_elided(false));
                 });
                 let videos = document.videos.iter().map(|(_, video)| video.file_name.as_deref().unwrap_or("camera"));
-                if let Some(name) = videos.chain(document.own_files.values().map(|file| &*file.name)).next() {
+                if let Some(name) =
+                    videos.map(String::from).chain(document.own_files.values().map(|data| data.name())).next()
+                {
                     let text =
                         format!("Your own {name} can't travel in a link. Others will see a sample in its place.");
                     ui.label(RichText::new(text).color(palette.warning));

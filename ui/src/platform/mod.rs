@@ -51,8 +51,12 @@ pub trait Platform: Send + Sync {
     /// Fetches a file of the `examples` folder, such as `photos/coffee.png`. No path comes from the user.
     fn fetch(&self, path: &str) -> LocalFuture<Result<Vec<u8>, String>>;
 
-    /// Asks the user for a file with one of these extensions. Declining returns `None`.
-    fn pick_file(&self, extensions: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>>;
+    /// Asks the user for a file with one of these extensions, or for any number of them. Declining returns none.
+    fn pick_files(
+        &self,
+        extensions: &'static [&'static str],
+        takes_several: bool,
+    ) -> LocalFuture<Result<Vec<File>, String>>;
 
     fn read_dropped(&self, file: DroppedFileHandle) -> LocalFuture<Result<File, String>>;
 

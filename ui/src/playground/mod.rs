@@ -169,9 +169,7 @@ impl Playground {
         let mut outbox = Vec::new();
         let mut cx = PanelContext::new(&self.model, &self.app, &mut outbox);
         self.panels.show(ui, &mut cx, &self.guard);
-        for dropped in ui.input(|input| input.raw.dropped_files.clone()) {
-            files::receive(&self.app, dropped);
-        }
+        files::receive(&self.app, ui.input(|input| input.raw.dropped_files.clone()));
         let is_edited = outbox.iter().any(|command| matches!(command, Command::Edit(_)));
         // Edits go first, since they belong to the document that is saved or replaced in the same frame.
         outbox.sort_by_key(|command| !matches!(command, Command::Edit(_)));
@@ -235,7 +233,7 @@ impl Playground {
             },
             Command::DeleteDraft(key) => self.guard.delete_draft(model, &key),
             Command::Follow(entry) => self.follow(&entry),
-            Command::Receive(file) => model.receive_data(file),
+            Command::Receive(data) => model.receive_data(data),
             Command::Save { save_as } => {
                 model.view.clear_error();
                 files::save_pipeline(&self.app, &model.document, save_as);

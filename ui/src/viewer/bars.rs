@@ -1,14 +1,15 @@
 //! The controls above and below the picture.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use egui::{Align, Label, Layout, Popup, PopupCloseBehavior, RichText, ScrollArea, Ui, vec2};
 use tintype_runtime::compiler::ir::{FuncId, Source};
-use tintype_runtime::files::Format;
+use tintype_runtime::info::units::pluralize;
 use tintype_runtime::link::View;
 use tintype_runtime::{ParamValue, Scalar};
 
-use super::save::SAVED_FORMATS;
+use super::save::{self, SAVED_FORMATS};
 use super::values::Readout;
 use super::{Viewer, ViewerExtension, motion};
 use crate::context::PanelContext;
@@ -30,14 +31,14 @@ pub fn top(
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         widgets::menu(&icon_button(Icon::Download, "Save and export").show(ui), |ui| {
             for (format, name) in SAVED_FORMATS {
-                let fits = format == Format::Npy || plane.axes.plane.is_some();
+                let fits = save::fits(picture, format);
                 if ui.add_enabled_ui(fits, |ui| menu_item(ui, name, "", false)).inner.clicked() {
                     viewer.saver.request(cx, view, format);
                 }
             }
             extension.export_menu(ui, cx);
         });
-        if !plane.extents().is_empty() {
+        if !plane.extents().is_empty() && picture.table.is_none() {
             let is_adjusted = view.range.is_some() || view.channel.is_some();
             let button = icon_button(Icon::Sliders, "Channel and range").selected(is_adjusted).show(ui);
             let popup = Popup::from_toggle_button_response(&button).gap(4.0);
@@ -54,7 +55,8 @@ pub fn top(
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
             func_menu(ui, picture, view);
             let reduced = if picture.run.is_downsampled { ", reduced" } else { "" };
-            let shape = widgets::shape(plane.buffer.ty(), plane.extents()) + reduced;
+            let rows = picture.table.as_ref().map(|table| pluralize(table.count(), "row"));
+            let shape = rows.unwrap_or_else(|| widgets::shape(plane.buffer.ty(), plane.extents())) + reduced;
             ui.add(Label::new(RichText::new(shape).small().weak()).truncate());
         });
     });
@@ -82,10 +84,13 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
     let title = |name: &str, components: usize, component: usize| {
         if components > 1 { format!("{name}[{component}]") } else { name.into() }
     };
-    let shown = title(&picture.name, ir.funcs[picture.func].types.len(), picture.component);
+    let name = picture.table.as_ref().map_or(&picture.name, |table| &table.name);
+    let shown = title(name, ir.funcs[picture.func].types.len(), picture.component);
     let button = quiet_button(None, &widgets::shortened(&shown, 20)).menu().show(ui).accessible_name("Shown Func");
     widgets::menu(&button, |ui| {
-        let mut entry = |ui: &mut Ui, name: &str, id: FuncId, component: usize| {
+        let chosen = Cell::new(None);
+        let choose = |name: &str, part| chosen.set(Some(((name != ir.outputs[0].name).then(|| name.to_owned()), part)));
+        let entry = |ui: &mut Ui, name: &str, id: FuncId, component: usize| {
             let func = &ir.funcs[id];
             let vars: Vec<_> = func.vars.iter().map(|&var| ir.vars[var].name.as_str()).collect();
             let is_named = func.is_computed() && !vars.iter().any(|var| var.starts_with('_'));
@@ -93,13 +98,19 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
             let (title, detail) =
                 (title(name, func.types.len(), component), format!("{dimensions}  {}", func.types[component]));
             if menu_item(ui, &title, &detail, title == shown).clicked() {
-                let func = (name != ir.outputs[0].name).then(|| name.to_owned());
-                *view = View { func, part: component, slice: vec![], channel: None, range: None, ..view.clone() };
+                choose(name, component);
             }
         };
         ScrollArea::vertical().max_height(420.0).min_scrolled_height(420.0).show(ui, |ui| {
             widgets::menu_heading(ui, "Outputs");
-            ir.outputs.iter().for_each(|output| entry(ui, &output.name, output.func, 0));
+            for group in ir.output_groups() {
+                let columns = &ir.outputs[group.columns];
+                if !group.is_table || columns[0].extents.len() > 1 {
+                    columns.iter().for_each(|output| entry(ui, &output.name, output.func, 0));
+                } else if menu_item(ui, &group.name, "table", group.name == shown).clicked() {
+                    choose(&columns[0].name, 0);
+                }
+            }
             for (heading, is_input) in [("Inputs", true), ("Funcs", false)] {
                 let funcs =
                     ir.funcs.iter_enumerated().filter(|(_, func)| matches!(func.source, Source::Input(_)) == is_input);
@@ -112,6 +123,9 @@ fn func_menu(ui: &mut Ui, picture: &Picture, view: &mut View) {
                 }
             }
         });
+        if let Some((func, part)) = chosen.take() {
+            *view = View { func, part, slice: vec![], channel: None, range: None, ..view.clone() };
+        }
     });
 }
 

@@ -11,6 +11,7 @@ mod plot;
 mod save;
 mod snapshot;
 mod steering;
+mod table;
 mod uniforms;
 mod values;
 mod wipe;
@@ -131,6 +132,11 @@ impl Viewer {
     ) -> Option<Readout> {
         let (plane, name) = (&picture.plane, &picture.name);
         let opacity = if cx.model.results.picture_is_stale { 0.4 } else { 1.0 };
+        if let Some(table) = &picture.table {
+            ui.set_opacity(opacity);
+            table::show(ui, table);
+            return None;
+        }
         let refusal = match &plane.pixels {
             _ if plane.extents().contains(&0) => format!("`{name}` is empty: its extents are {:?}.", plane.extents()),
             Pixels::Host(values) if plane.axes.plane.is_none() => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_runtime::files::{self, Format, WriteOptions};
+use tintype_runtime::files::{self, FileFormat, Format, Table, TableFormat, WriteOptions};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
@@ -12,13 +12,27 @@ use crate::engine::{Engine, Picture, Plane, inherited, readback, stride};
 use crate::model::{Command, Notice};
 use crate::widgets;
 
-pub const SAVED_FORMATS: [(Format, &str); 5] = [
-    (Format::Png, "Save as PNG"),
-    (Format::WebP, "Save as WebP"),
-    (Format::Tiff, "Save as TIFF"),
-    (Format::Exr, "Save as EXR"),
-    (Format::Npy, "Save as .npy"),
+pub const SAVED_FORMATS: [(FileFormat, &str); 7] = [
+    (FileFormat::Array(Format::Png), "Save as PNG"),
+    (FileFormat::Array(Format::WebP), "Save as WebP"),
+    (FileFormat::Array(Format::Tiff), "Save as TIFF"),
+    (FileFormat::Array(Format::Exr), "Save as EXR"),
+    (FileFormat::Array(Format::Npy), "Save as .npy"),
+    (FileFormat::Table(TableFormat::Csv), "Save as CSV"),
+    (FileFormat::Table(TableFormat::Json), "Save as JSON"),
 ];
+
+/// As text, more values than this would take too much of a browser's memory.
+const MAX_TEXT_VALUES: usize = 1 << 22;
+
+/// Whether the picture can be saved in this format.
+pub fn fits(picture: &Picture, format: FileFormat) -> bool {
+    match format {
+        FileFormat::Array(Format::Npy) => picture.table.as_ref().is_none_or(|table| table.to_array().is_some()),
+        FileFormat::Array(_) => picture.plane.axes.plane.is_some(),
+        FileFormat::Table(_) => picture.plane.extents().iter().product::<usize>() <= MAX_TEXT_VALUES,
+    }
+}
 
 /// The limit on the estimated time of the run at full size.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -26,7 +40,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Saver {
     /// The saves that wait for exact kernels, each with the `setup_id` of the picture that was asked for.
-    waiting: Vec<(u64, View, Format)>,
+    waiting: Vec<(u64, View, FileFormat)>,
 }
 
 /// An output is saved as the command line would, unless a channel or a range is chosen. Any other image has what is
@@ -34,11 +48,11 @@ pub struct Saver {
 struct Save {
     picture: Arc<Picture>,
     view: View,
-    format: Format,
+    format: FileFormat,
 }
 
 impl Saver {
-    pub fn request(&mut self, cx: &mut PanelContext, view: &View, format: Format) {
+    pub fn request(&mut self, cx: &mut PanelContext, view: &View, format: FileFormat) {
         if let Some(run) = cx.model.current_run().filter(|_| cx.model.results.is_provisional) {
             self.waiting.push((run.setup_id, view.clone(), format));
             return cx.send(Command::Notify(Notice::done("Saving once the exact kernels are ready…")));
@@ -58,7 +72,7 @@ impl Saver {
     pub fn update(&mut self, cx: &mut PanelContext) {
         let (model, setup_id) = (cx.model, cx.model.current_run().map(|run| run.setup_id));
         let is_due =
-            |(wanted, ..): &mut (u64, View, Format)| !model.results.is_provisional || setup_id != Some(*wanted);
+            |(wanted, ..): &mut (u64, View, FileFormat)| !model.results.is_provisional || setup_id != Some(*wanted);
         for (wanted, view, format) in Vec::from_iter(self.waiting.extract_if(.., is_due)) {
             if setup_id == Some(wanted)
                 && (&view.func, view.part) == (&model.document.view.func, model.document.view.part)
@@ -86,8 +100,18 @@ impl Save {
 
     async fn finish(&self, app: &AppHandle) -> Result<(), Error> {
         let picture = if self.needs_another_run() { self.at_full_size(app).await? } else { self.picture.clone() };
-        let mut stem: String = picture.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        let (bytes, mut notice) = encode(&picture, &self.view, self.format).await?;
+        let (name, (bytes, mut notice)) = match (self.format, &picture.table) {
+            (FileFormat::Array(format), Some(table)) => {
+                let array = table.to_array().ok_or_else(|| Diagnostic::argument(None, "its columns differ in type"))?;
+                (table.name.clone(), (files::encode(&array, &picture.run.pipeline.outputs()[0], format)?, None))
+            }
+            (FileFormat::Array(format), None) => (picture.name.clone(), encode(&picture, &self.view, format).await?),
+            (FileFormat::Table(format), _) => {
+                let table = table_of(&picture).await?;
+                (table.name.clone(), (format.encode(&[table])?, None))
+            }
+        };
+        let mut stem: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         if picture.run.is_downsampled {
             stem += "_reduced";
             let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
@@ -105,6 +129,16 @@ impl Save {
         let failure = report.diagnostics.into_iter().next().filter(|_| report.over_limit.is_none());
         report.picture.ok_or_else(|| failure.unwrap_or_else(too_slow))
     }
+}
+
+/// All of the picture's values, or of the table that it is a column of.
+async fn table_of(Picture { name, run, plane, func, output, .. }: &Picture) -> Result<Table, Error> {
+    if let Some(group) = output.and_then(|index| run.table_of(index)) {
+        return run.read_table(&group).await;
+    }
+    let (ir, values) = (run.pipeline.ir(), readback::read(&run.device, &plane.buffer).await?);
+    let axes = ir.funcs[*func].vars.iter().map(|&var| ir.vars[var].name.clone()).zip(plane.origin.clone()).collect();
+    Ok(Table { name: name.clone(), columns: vec![(name.clone(), values)], is_tuple: false, axes })
 }
 
 /// The file, and a notice if it differs from the command line's or from the screen.

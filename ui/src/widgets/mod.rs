@@ -4,6 +4,7 @@ mod controls;
 mod icons;
 mod menus;
 mod number;
+mod scroll;
 mod slider;
 mod text;
 
@@ -17,6 +18,7 @@ pub use controls::*;
 pub use icons::Icon;
 pub use menus::*;
 pub use number::NumberField;
+pub use scroll::scroll_by_keys;
 pub use slider::slider;
 pub use text::*;
 

@@ -36,6 +36,7 @@ pub struct World {
     pub saved: Vec<(String, Vec<u8>)>,
     /// What the next dialog gives.
     pub picked: Option<File>,
+    pub also_picked: Vec<File>,
     /// The browser's current entry, and those that a new one has been put after.
     pub address: HistoryEntry,
     pub history: Vec<HistoryEntry>,
@@ -110,12 +111,15 @@ impl Platform for FakePlatform {
         Box::pin(ready(tintype_examples::asset(path).map(Vec::from).ok_or_else(|| "no such file".into())))
     }
 
-    fn pick_file(&self, _: &'static [&'static str]) -> LocalFuture<Result<Option<File>, String>> {
-        Box::pin(ready(Ok(self.get().picked.take())))
+    fn pick_files(&self, _: &'static [&'static str], takes_several: bool) -> LocalFuture<Result<Vec<File>, String>> {
+        let mut world = self.get();
+        let (first, more) = (world.picked.take(), std::mem::take(&mut world.also_picked));
+        Box::pin(ready(Ok(first.into_iter().chain(more.into_iter().filter(|_| takes_several)).collect())))
     }
 
-    fn read_dropped(&self, _: DroppedFileHandle) -> LocalFuture<Result<File, String>> {
-        unreachable!("the browser's tests drop files")
+    fn read_dropped(&self, dropped: DroppedFileHandle) -> LocalFuture<Result<File, String>> {
+        let name = dropped.path().display().to_string();
+        Box::pin(ready(dropped.bytes().map(|bytes| File { name, path: None, bytes: bytes.into() })))
     }
 
     fn read_file(&self, path: &Path) -> LocalFuture<Result<Option<File>, String>> {

@@ -24,7 +24,7 @@ fn is_enabled(app: &App, label: &str) -> bool {
 #[test]
 fn an_earlier_run_s_picture_or_code_is_not_saved() {
     let spoilers: [fn(&mut App); 3] = [
-        |app| app.send(Command::Receive(File { bytes: b"no image"[..].into(), ..own_image("bad.png") })),
+        |app| app.send(Command::Receive(File { bytes: b"no image"[..].into(), ..own_image("bad.png") }.into())),
         |app| app.edit(&format!("{INVERT} $")),
         |app| app.edit("f(x, y) = sum(sin(f32(x * i + y)) for i in 0..20000)\noutput f[4000, 4000]"),
     ];

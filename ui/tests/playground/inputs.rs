@@ -79,7 +79,7 @@ fn an_input_takes_a_sample_generated_data_or_the_user_s_file() {
     let mut app = App::visit(&HistoryEntry::new(link), &FakePlatform::default());
     assert!(app.shows("own data for") && extents(&app) == [600, 400, 3]);
 
-    app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }));
+    app.send(Command::Receive(File { bytes: b"no image".as_slice().into(), ..own_image("notes.txt") }.into()));
     assert!(app.model().results.problems().any(|problem| problem.diagnostic.kind == DiagnosticKind::File));
 }
 

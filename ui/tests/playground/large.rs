@@ -59,7 +59,7 @@ fn a_photograph_in_tiles_is_shown_read_compared_and_saved() {
     let photograph = RgbImage::from_fn(61, 90, |x, y| Rgb(level(x, y)));
     let mut app = with_small_bindings();
     app.send(Command::open(NewDocument {
-        own_files: [("img".into(), png(&photograph))].into(),
+        own_files: [("img".into(), png(&photograph).into())].into(),
         ..Link::new(INVERT).into()
     }));
     assert_eq!(tiles(&app, 1), [0, 30, 60]);
@@ -130,7 +130,7 @@ fn an_image_past_the_limit_is_refused_by_its_header() {
     assert!(app.shows("f32  600 × 400 × 3"));
     let mut header = png(&RgbImage::new(1, 1)).bytes[..33].to_vec();
     header[16..24].copy_from_slice(&[12_000_u32, 9_000].map(u32::to_be_bytes).concat());
-    app.send(Command::Receive(File { name: "huge.png".into(), path: None, bytes: header.into() }));
+    app.send(Command::Receive(File { name: "huge.png".into(), path: None, bytes: header.into() }.into()));
     let problem = &app.model().results.problems().next().unwrap().diagnostic;
     assert_eq!(problem.message, "huge.png is too large for `img`, at 12000 by 9000 pixels");
     assert!(problem.hints[0].contains("67 megapixels"));

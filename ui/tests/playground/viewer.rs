@@ -174,7 +174,9 @@ fn the_picture_is_saved_as_it_is_seen_and_the_values_whole() {
 fn with_file(source: &str, name: &str) -> App {
     let path = format!("{}/../core/files/tests/formats/described/{name}", env!("CARGO_MANIFEST_DIR"));
     let mut app = App::open(source);
-    app.send(Command::Receive(File { name: name.into(), path: None, bytes: std::fs::read(path).unwrap().into() }));
+    app.send(Command::Receive(
+        File { name: name.into(), path: None, bytes: std::fs::read(path).unwrap().into() }.into(),
+    ));
     app
 }
 

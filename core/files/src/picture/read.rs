@@ -43,6 +43,7 @@ pub fn read(
         encoding: Some(page.encoding),
         alpha: (shape.has_alpha() && page.channels > page.colours).then_some(page.alpha),
         stack: (shape.arrangement == Arrangement::GreyStack).then(|| input.extents[2].clone()),
+        is_luma: shape.arrangement == Arrangement::Grey && !page.is_grey(),
         ..Metadata::default()
     };
     let mut matte = None;

@@ -115,8 +115,7 @@ impl RunOptions {
                 return Err(Failure::usage("a sweep saves a file for each value, and `-` is none", "name a .csv file"));
             }
             let path = variant.path(path);
-            if self.skips(&path) {
-                console::eprintln(&format!("note: {} exists, and is left as it is", path.display()));
+            if self.skips_with_note(&path) {
                 continue;
             }
             // Runs that follow each other must not feed on their own results.
@@ -129,6 +128,14 @@ impl RunOptions {
 
     fn skips(&self, path: &Path) -> bool {
         self.skip_existing && path != "-" && path.is_file()
+    }
+
+    fn skips_with_note(&self, path: &Path) -> bool {
+        let skips = self.skips(path);
+        if skips {
+            console::eprintln(&format!("note: {} exists, and is left as it is", path.display()));
+        }
+        skips
     }
 
     fn destination(&self, request: &Request, out: OutputFile) -> Destination {

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tintype_runtime::Pipeline;
-use tintype_runtime::files::{self, Format, TableFormat};
+use tintype_runtime::files::{self, FileFormat, Format, TableFormat};
 
 use crate::access::Access;
 use crate::call::listing::{self, Depth, Entry, Skipped, has_extension};
 use crate::call::outputs::Destination;
-use crate::call::requests::{self, FileFormat, Request, Subject};
+use crate::call::requests::{self, Request, Subject};
 use crate::commands::run::RunOptions;
 use crate::commands::run::sweep::Variant;
 use crate::failure::Failure;
@@ -72,9 +72,11 @@ impl BatchOptions {
 /// What a batch saves.
 pub struct Products {
     /// Each is one table for all the files.
-    pub tables: Vec<(Request, PathBuf)>,
+    tables: Vec<(Request, PathBuf)>,
+    /// How many of those `--out` names. The rest are in `--out-dir`.
+    named: usize,
     /// Each gets a file for every file.
-    pub arrays: Vec<Subject>,
+    arrays: Vec<Subject>,
 }
 
 impl Products {
@@ -88,7 +90,8 @@ impl Products {
                 "end it in .csv or .json; --out-dir takes a file for each, and --only chooses which",
             ));
         }
-        let Some(folder) = &batch.out_dir else { return Ok(Self { tables, arrays: vec![] }) };
+        let named = tables.len();
+        let Some(folder) = &batch.out_dir else { return Ok(Self { tables, named, arrays: vec![] }) };
         let mut chosen = Vec::new();
         for name in batch.only.iter().flat_map(|names| split_names(names)) {
             let subject = Subject::named(pipeline, name)?;
@@ -117,11 +120,31 @@ impl Products {
                 None => arrays.push(subject),
             }
         }
-        Ok(Self { tables, arrays })
+        Ok(Self { tables, named, arrays })
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> + Clone {
         self.tables.iter().flat_map(|(request, _)| &request.subjects).chain(&self.arrays)
+    }
+
+    /// A table whose name the user didn't choose must not replace a file beside the inputs.
+    pub fn table_destinations(
+        &self,
+        options: &RunOptions,
+        variant: &Variant,
+        access: &mut Access,
+    ) -> Result<Vec<Destination>, Failure> {
+        let (named, implied) = self.tables.split_at(self.named);
+        let mut destinations = options.destinations(named, variant, access)?;
+        for (request, path) in implied {
+            let path = variant.path(path);
+            if !options.skips_with_note(&path) {
+                destinations.push(
+                    options.destination(request, access.batch_output(request.subjects[0].name().as_ref(), &path)?),
+                );
+            }
+        }
+        Ok(destinations)
     }
 
     /// Leaves out the files that `--skip-existing` keeps.

@@ -7,7 +7,7 @@ mod report;
 mod tables;
 
 use tintype_runtime::compiler::ir::OutputGroup;
-use tintype_runtime::files::{self, Decoded, Metadata, Profile, WriteOptions};
+use tintype_runtime::files::{self, Decoded, FileFormat, Metadata, Profile, WriteOptions};
 use tintype_runtime::{Device, Extent, Pipeline, Runner};
 
 use super::RunOptions;
@@ -17,7 +17,7 @@ use crate::call::bindings::Bindings;
 use crate::call::compute::{Computer, Settings};
 use crate::call::outputs::{self, Contents};
 use crate::call::progress::{Monitor, Phase};
-use crate::call::requests::{self, FileFormat, Subject};
+use crate::call::requests::{self, Subject};
 use crate::call::{device, printing};
 use crate::commands::check::check_schedule;
 use crate::failure::Failure;
@@ -43,11 +43,15 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions, variants:
     bindings.set_capacity(capacity::of(&pipeline.inputs()[input], &files))?;
     let reads = bindings.reads().chain(options.image.reads());
     let mut access = Access::new(reads.chain(files.iter().map(|file| (Role::Batch, file.path.as_path()))));
-    let folders = options.batch.folders(&files).into_iter().map(|folder| access.batch_folder(&folder));
-    let make_folders = folders.collect::<Result<Vec<_>, _>>()?;
+    let folders = options.batch.folders(&files);
+    if let Some(folder) = folders.iter().find(|folder| options.watch && access.batch_reads(folder)) {
+        let message = format!("with --watch, the outputs in {} would be the next run's inputs", folder.display());
+        return Err(Failure::usage(message, "choose another --out-dir"));
+    }
+    let make_folders = folders.iter().map(|folder| access.batch_folder(folder)).collect::<Result<Vec<_>, _>>()?;
     let mut tables = Vec::new();
     for (index, variant) in variants.iter().enumerate() {
-        let destinations = options.destinations(&products.tables, variant, &mut access)?.into_iter();
+        let destinations = products.table_destinations(options, variant, &mut access)?.into_iter();
         tables.extend(destinations.map(|destination| BatchTable { destination, variant: index, runs: vec![] }));
     }
     let job = |file| products.job(file, (pipeline, options), variants, &mut access);

@@ -1,10 +1,9 @@
 //! The tables that gather the numbers of all of a batch's files.
 
-use tintype_runtime::files::Table;
+use tintype_runtime::files::{FileFormat, Table};
 
 use crate::access::save_all;
 use crate::call::outputs::Destination;
-use crate::call::requests::FileFormat;
 use crate::failure::Failure;
 
 pub struct BatchTable {

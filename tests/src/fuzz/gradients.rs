@@ -36,5 +36,5 @@ pub fn generate(random: &mut Random) -> Case {
 
     let run = [("W", 20), ("H", 12)].map(|(name, most)| (name.into(), random.between(1, most))).into();
     let flags = random.pick(&[None, Some("--limits webgpu"), Some("--schedule naive")]).into_iter().collect();
-    Case { run, flags, statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(), schedule: None }
+    Case { run, flags, statements: lines.into_iter().map(|line| Node::fixed(line, [])).collect(), ..Case::default() }
 }

@@ -122,6 +122,11 @@ impl ReductionKind {
         matches!(self, Self::ArgMin | Self::ArgMax)
     }
 
+    /// Whether its result is just one of its terms.
+    pub fn picks_a_term(self) -> bool {
+        matches!(self, Self::Minimum | Self::Maximum)
+    }
+
     /// The [combiner](Self::combiner), if the reduction is a plain fold and not a [search](Self::is_search).
     pub fn fold(self) -> Option<BinaryOp> {
         (!self.is_search()).then(|| self.combiner())

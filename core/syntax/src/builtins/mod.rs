@@ -36,7 +36,10 @@ pub(crate) enum Kind {
     Vector(fn(&mut IrBuilder, &[Components], Span) -> TypeResult<Components>),
     Reduction(ReductionKind),
     Summary(Summary),
+    Len,
+    Dimensions,
     Extent,
+    Extended,
     Boundary(Boundary),
     Grad,
     Select,
@@ -56,7 +59,7 @@ impl Kind {
 
     /// Whether it is a reduction that the IR has only for scalars, but that suits a tuple's components.
     pub(crate) fn takes_one_component(self) -> bool {
-        matches!(self, Self::Reduction(ReductionKind::Minimum | ReductionKind::Maximum))
+        matches!(self, Self::Reduction(kind) if kind.picks_a_term())
     }
 }
 
@@ -139,6 +142,10 @@ const ROWS: &[Builtin] = &[
         "The Euclidean length of a tuple."),
     row("normalize", &["v"], Kind::Vector(vectors::normalize),
         "A tuple divided by its length, which must not be 0."),
+    row("len", &["v"], Kind::Len,
+        "The number of a tuple's parts, as a constant. For a single value it is 1."),
+    row("dimensions", &["img"], Kind::Dimensions,
+        "The number of a Func's dimensions, as a constant."),
     row("extent", &["img", "dimension"], Kind::Extent,
         "The size of an input, a table or a Func that has ranges, in a dimension that counts from 0."),
 
@@ -176,6 +183,8 @@ const ROWS: &[Builtin] = &[
         "Reads `1 2 3` as `3 2 1 2 3 2 1`. A Func needs ranges: `mirror_interior(f, 0..W, 0..H)`."),
     variadic("constant_exterior", &["img", "value"], Kind::Boundary(Boundary::ConstantExterior),
         "Gives `value` outside the edges. A Func needs ranges after the value."),
+    row("extended", &["img"], Kind::Extended,
+        "`img` itself if it is a boundary condition, and otherwise `repeat_edge(img)`."),
 
     row("grad", &["loss", "w"], Kind::Grad,
         "The slope of the Func `loss` by each point of `w`, an input, table, param or Func. It is a Func like `w`."),

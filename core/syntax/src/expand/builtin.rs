@@ -53,6 +53,12 @@ impl<'s> Expander<'s> {
                 operands.try_for_each(|&operand| self.builder.expect_number(operand, builtin.name))?;
                 Components { span, ..expand(&mut self.builder, &args, span)? }
             }
+            Kind::Extended if self.builder.is_boundary(self.as_func(&args[0])?) => return Ok(args[0].value.clone()),
+            Kind::Extended => return self.boundary("repeat_edge", Boundary::RepeatEdge, args, span),
+            Kind::Len => Operand::int(self.as_components(&args[0])?.shape.parts().len().max(1) as u64, span).into(),
+            Kind::Dimensions => {
+                Operand::int(self.builder.pipeline.funcs[self.as_func(&args[0])?].vars.len() as u64, span).into()
+            }
             Kind::Extent => {
                 let (func, written) = (self.as_func(&args[0])?, self.source_text(args[0].span));
                 let dimension = self.constant_integer(&args[1], "the dimension in `extent`")?;
@@ -132,7 +138,7 @@ impl<'s> Expander<'s> {
         let exterior = (boundary == Boundary::ConstantExterior).then(|| self.as_components(&args[1])).transpose()?;
         let given = &args[1 + usize::from(exterior.is_some())..];
         let ranges = match given {
-            [] => self.builder.buffer_ranges(source, span).ok_or_else(|| {
+            [] => self.builder.default_ranges(source, span)?.ok_or_else(|| {
                 let value = if exterior.is_some() { " 0," } else { "" };
                 Diagnostic::typing(span, format!("`{written}` is a Func, which has no edges, so `{name}` needs ranges"))
                     .hint(format!("give one for each leading dimension: `{name}({written},{value} 0..W, 0..H)`"))

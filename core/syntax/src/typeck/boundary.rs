@@ -24,6 +24,10 @@ struct DimensionBounds {
 }
 
 impl IrBuilder {
+    pub fn is_boundary(&self, func: FuncId) -> bool {
+        self.boundaries.contains(&func)
+    }
+
     /// A Func that reads `source` only inside `ranges`, which bound its leading dimensions.
     pub fn boundary_condition(
         &mut self,
@@ -53,10 +57,9 @@ impl IrBuilder {
             let exterior = exterior.broadcast_to(&value)?;
             value = self.select(&[inside], &[value, exterior], span)?;
         }
-        let mut edges = self.buffer_ranges(source, span).unwrap_or_else(|| vec![None; vars.len()]);
-        edges.iter_mut().zip(ranges).for_each(|(inherited, given)| *inherited = given.or(*inherited));
         let func = self.define((name, span), vars, &value, span)?;
-        self.set_ranges(func, edges);
+        self.set_ranges(func, ranges.to_vec());
+        self.boundaries.insert(func);
         Ok(func)
     }
 

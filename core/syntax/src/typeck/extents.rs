@@ -8,9 +8,10 @@ use super::{IrBuilder, Operand, OperandRange, TypeResult};
 use crate::operator::Operator;
 
 impl IrBuilder {
-    /// Gives a computed Func edges, for `extent` and boundary conditions: a range or none for each dimension.
+    /// Gives a computed Func edges, for `extent` and boundary conditions: a range or none for each leading dimension.
     pub fn set_ranges(&mut self, func: FuncId, ranges: Vec<Option<OperandRange>>) {
         self.func_edges.insert(func, ranges);
+        self.inherited_edges.remove(&func);
     }
 
     /// The range of each dimension of an input, a table, or a Func that [was given some](Self::set_ranges).
@@ -24,6 +25,13 @@ impl IrBuilder {
         Some(extents.into_iter().map(range).collect())
     }
 
+    /// The ranges for a boundary condition that is given none. Inherited ones must cover both sides of an image.
+    pub fn default_ranges(&mut self, func: FuncId, span: Span) -> TypeResult<Option<Vec<Option<OperandRange>>>> {
+        let ranges = self.ranges(func, span)?;
+        let covers_image = !ranges.is_empty() && ranges.iter().take(2).all(Option::is_some);
+        Ok((covers_image || self.func_edges.contains_key(&func)).then_some(ranges))
+    }
+
     /// `extent(func, dimension)`, where `written` is the Func's name.
     pub fn extent(&mut self, func: FuncId, written: &str, dimension: i128, span: Span) -> TypeResult<Operand> {
         let (count, defined) = (self.pipeline.funcs[func].vars.len(), self.pipeline.funcs[func].span);
@@ -31,7 +39,7 @@ impl IrBuilder {
             let message = format!("`{written}` has {}, so none is number {dimension}", pluralize(count, "dimension"));
             return Err(Diagnostic::typing(span, message).label(defined, "defined here").hint("they count from 0"));
         };
-        let range = self.buffer_ranges(func, span).and_then(|ranges| *ranges.get(at)?).ok_or_else(|| {
+        let range = self.ranges(func, span)?[at].ok_or_else(|| {
             let name = &self.pipeline.funcs[func].name;
             Diagnostic::typing(
                 span,

@@ -106,6 +106,7 @@ impl IrBuilder {
             .hint(format!("move this update above `{user}`, or define a new Func from `{written}`")));
         }
         self.func_ranges.remove(&func);
+        self.inherited_edges.remove(&func);
         Ok(())
     }
 

@@ -8,8 +8,9 @@ use tintype_ir::{BinaryOp, Constant, ExprId, ExprKind, MessagePart, ReportKind, 
 
 use super::operators::too_large;
 use super::{Components, IrBuilder, Operand, TypeResult};
+use crate::operator::Operator;
 
-/// The typing rule of a built-in function, and the IR that a call becomes. Only casts accept a `bool`.
+/// The typing rule of a built-in function, and the IR that a call becomes. Only casts, `min` and `max` accept a `bool`.
 #[derive(Clone, Copy)]
 pub enum Function {
     Cast(Type),
@@ -38,6 +39,12 @@ pub enum MessageArg<'a> {
 impl IrBuilder {
     /// Applies the function called `name` to as many operands as it takes.
     pub fn apply(&mut self, function: Function, name: &str, operands: &[Operand], span: Span) -> TypeResult<Operand> {
+        if let Function::MinMax(op) = function
+            && operands.iter().all(|&operand| self.type_of(operand) == Type::Bool)
+        {
+            let operator = if op == BinaryOp::Min { Operator::LogicalAnd } else { Operator::LogicalOr };
+            return self.fold_operands(operator, operands, span);
+        }
         if !matches!(function, Function::Cast(_) | Function::SaturatingCast(_)) {
             operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
         }

@@ -54,6 +54,12 @@ impl IrBuilder {
             let error = Diagnostic::typing(values.span, format!("`{name}` takes a single value, and this is a tuple"));
             return Err(error.hint("pick a part with `[0]`"));
         }
+        if kind.picks_a_term() && self.type_of(values.operands[0]) == Type::Bool {
+            let mut numbers = values.clone();
+            numbers.operands[0] = self.converted(values.operands[0], Type::U8);
+            let picked = self.reduce((name, kind), &numbers, loops, filter, span)?.single()?;
+            return Ok(self.converted(picked, Type::Bool).into());
+        }
         values.operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
         let index_count = if matches!(kind, ReductionKind::ArgMin | ReductionKind::ArgMax) { loops.len() } else { 0 };
         let mut types = vec![Type::I32; index_count];

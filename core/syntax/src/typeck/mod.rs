@@ -11,6 +11,7 @@ mod funcs;
 mod functions;
 mod grad;
 mod iterate;
+mod inheritance;
 mod loops;
 mod operators;
 mod saturate;
@@ -28,9 +29,10 @@ pub use decisions::{Decisions, RunValues};
 pub use funcs::Update;
 pub use functions::{Function, MessageArg};
 pub use iterate::OpenIteration;
+use inheritance::Edges;
 pub use loops::OperandRange;
-use rustc_hash::FxHashMap;
 pub use sequential::{Carried, LocalArray};
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use shape::Shape;
 pub use summaries::Summary;
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -106,6 +108,10 @@ pub struct IrBuilder {
     nested_funcs: FxHashMap<FuncId, Shape>,
     /// The computed Funcs that have edges, as an input does, with a range for each dimension that has them.
     func_edges: FxHashMap<FuncId, Vec<Option<OperandRange>>>,
+    /// The Funcs that boundary conditions have made.
+    boundaries: FxHashSet<FuncId>,
+    /// What [`Self::ranges`] has found so far.
+    inherited_edges: FxHashMap<FuncId, Vec<Option<Edges>>>,
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
     gradients: tintype_ir::grad::Gradients,

@@ -104,3 +104,35 @@ fn extents_come_from_inputs_tables_and_ranges() {
         both = mirror_image(e, .., 0..5)\ndef area(h) = extent(h, 0) * extent(h, 1)";
     assert_eq!(values(above, "(area(img), area(repeat_edge(img)), extent(t, 0), area(both))[x]", 4), "i32: 12 12 2 35");
 }
+
+#[test]
+fn a_func_inherits_the_extents_of_what_it_reads() {
+    let inputs = "input img: u8[4, 3, 2]\ninput big: u8[6, 5]\ne = repeat_edge(img)\ntiles = repeat_image(big)";
+    let extents = |func: &str| values(&format!("{inputs}\n{func}"), "(extent(g, 0), extent(g, 1))[x]", 2);
+    assert_eq!(extents("g(x, y) = img(y, x, 0)"), "i32: 3 4");
+    assert_eq!(extents("g(x, y) = big(x, y) + img(x, y, 0)"), "i32: 4 3");
+    assert_eq!(extents("g(x, y) = big(x, y) + e(x, y, 0)"), "i32: 6 5");
+    assert_eq!(extents("g(x, y) = e(x, y, 0) + tiles(x, y)"), "i32: 6 5");
+    assert_eq!(extents("h(x, y) = sum(e(x + i, y - 1, 0) for i in 0..3)\ng(x, y) = h(x, y + 1)"), "i32: 4 3");
+    assert_eq!(extents("g(x, y) = 0\ng(x, y) += i32(img(x, y, c)) for c in 0..2"), "i32: 4 3");
+    assert_eq!(extents("g = repeat_edge(img, 1..3)"), "i32: 2 3");
+}
+
+#[test]
+fn extended_keeps_a_boundary_condition_or_repeats_the_edge() {
+    let above = "table t: i32 = [1, 2, 3]\ng(x) = t(x) * 2\na = extended(g)\nb = extended(repeat_image(g))";
+    assert_eq!(values(above, "a(x + 2) * 10 + b(x + 2)", 3), "i32: 66 62 64");
+}
+
+#[test]
+fn a_def_can_ask_for_counts_of_parts_and_dimensions() {
+    let above = "g(x, y) = 0\ndef first(v) { if len(v) == 1 { v } else { v[0] } }";
+    assert_eq!(values(above, "(first(7), first((8, 9)), len(((1, 2), 3)), dimensions(g))[x]", 4), "i32: 7 8 2 2");
+}
+
+#[test]
+fn bools_have_a_least_and_a_greatest() {
+    assert_eq!(values("", "max(min(x > 0, x < 2), x == 3)", 4), "bool: false true false true");
+    assert_eq!(values("", "minimum(x + i > 1 for i in 0..2)", 3), "bool: false false true");
+    assert_eq!(values("", "maximum(x + i > 1 for i in 0..2)", 3), "bool: false true true");
+}

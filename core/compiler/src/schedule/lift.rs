@@ -20,6 +20,12 @@ impl Schedule {
             };
             return Err(Diagnostic::schedule(span, format!("`{name}` has no `reduction({index})`")).hint(hint));
         };
+        if self.pipeline.exprs.reductions[reduction].kind.is_selection() {
+            let message = format!(
+                "`{name}.reduction({index})` is a `median` or an `nth_smallest`, which has no loops to schedule"
+            );
+            return Err(Diagnostic::schedule(span, message).hint("`schedule auto` runs a long one in parallel"));
+        }
         self.lift(func, reduction).ok_or_else(|| {
             let (exprs, key) = (&self.pipeline.exprs, self.key(reduction));
             let local = |expr: ExprId| match exprs[expr].kind {

@@ -72,6 +72,20 @@ pub enum Instruction {
     Set(Register, Operation),
     Call(Call),
     Report(Report),
+    /// Starts a `median` or an `nth_smallest`. These nest as their loops do.
+    OpenSelection,
+    /// Adds a term to the innermost one, in the lanes that pass the filter.
+    AddTerm {
+        ty: Type,
+        term: Register,
+        filter: Option<Register>,
+    },
+    /// Ends the innermost one. With no `rank`, the result is the median.
+    CloseSelection {
+        ty: Type,
+        rank: Option<Register>,
+        result: Register,
+    },
     /// Starts loops that run at least once.
     Enter(Loops),
     /// Jumps back over the loops' body, which has this many instructions, unless they are done.

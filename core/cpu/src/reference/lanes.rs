@@ -96,7 +96,7 @@ impl Lanes {
         }
     }
 
-    fn fill_scalars(&mut self, count: usize, value: impl Fn(usize) -> Scalar) {
+    pub fn fill_scalars(&mut self, count: usize, value: impl Fn(usize) -> Scalar) {
         self.fill(count, |lane| {
             let bits = value(lane).bits;
             [bits as u32, (bits >> 32) as u32]

@@ -21,6 +21,7 @@ mod lanes;
 mod materialize;
 mod memo;
 mod progress;
+mod selection;
 mod storage;
 mod translate;
 mod translate_loop;
@@ -32,7 +33,7 @@ use tintype_ir::bounds::{self, Regions};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::evaluate;
 use tintype_ir::interval::{Region, point_count, region_of};
-use tintype_ir::normalize::normalize;
+use tintype_ir::normalize::normalize_arithmetic;
 use tintype_ir::rewrite::copy_output;
 use tintype_ir::{Arguments, FuncId, Nesting, Output, Pipeline, Scalar, Source, Task};
 
@@ -82,7 +83,7 @@ fn run_within(
     progress: &dyn Fn(f64, f64),
 ) -> Result<Outcome, Diagnostic> {
     check_inputs(pipeline, arguments, inputs)?;
-    let mut normalized = normalize(pipeline, arguments)?.0;
+    let mut normalized = normalize_arithmetic(pipeline, arguments)?.0;
     for index in 0..normalized.outputs.len() {
         // An iteration takes over the storage of its outputs, so that must be exact and their own.
         if index >= pipeline.declared_outputs().len() || normalized.is_wider_than_output(index) {

@@ -277,19 +277,28 @@ impl RoutineBuilder<'_> {
             let totals = reduction.values.iter().map(|&term| evaluate::identity(reduction.kind, exprs[term].ty));
             return coordinates.chain(totals).map(|value| self.constant(value)).collect();
         }
+        let rank = reduction.values.get(1).filter(|_| reduction.kind.is_selection()).map(|&rank| self.value(rank));
         let vars = reduction.loops.iter().map(|each| each.var).zip(vars.iter().copied()).collect();
         let (active, runs) = (self.blocks[depth].active, self.blocks[depth].runs.saturating_mul(step_count(sequences)));
         self.blocks.push(Block { vars, active, live: self.blocks[depth].live, runs, ..Block::default() });
         let filter = self.restrict(reduction.filter);
+        let mut closing = None;
         let results = if is_search {
             self.search(&context, filter)
+        } else if reduction.kind.is_selection() {
+            let (ty, term) = (self.translator.pipeline.exprs[reduction.values[0]].ty, self.value(reduction.values[0]));
+            let (result, innermost) = (self.registers(1)[0], self.innermost());
+            self.blocks[depth].instructions.push(Instruction::OpenSelection);
+            self.blocks[innermost].instructions.push(Instruction::AddTerm { ty, term, filter });
+            closing = Some(Instruction::CloseSelection { ty, rank, result });
+            vec![result]
         } else {
             reduction.values.iter().map(|&term| self.accumulate(&context, term, filter)).collect()
         };
         let body = self.blocks.pop().expect("the body was pushed").instructions;
         let repeat = Instruction::Repeat(context.loops.clone(), body.len());
         let whole = [Instruction::Enter(context.loops)].into_iter().chain(body).chain([repeat]);
-        self.blocks[depth].instructions.extend(whole);
+        self.blocks[depth].instructions.extend(whole.chain(closing));
         results
     }
 

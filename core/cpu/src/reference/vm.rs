@@ -12,6 +12,7 @@ use super::bytecode::{Call, Instruction, Loops, MessageItem, Operation, Report, 
 use super::lanes::{Batch, Lanes, Ramp};
 use super::memo::Memo;
 use super::progress::ProgressMeter;
+use super::selection::Terms;
 use super::storage::Storage;
 
 /// Large enough to amortise instruction dispatch, and small enough for the registers to stay in the cache.
@@ -32,6 +33,8 @@ pub struct Vm<'a> {
     callers: Vec<(Frame<'a>, &'a Call)>,
     /// The current step of each loop nest that has been entered.
     steps: Vec<u64>,
+    /// The selections that are open, outermost first.
+    selections: Vec<Terms>,
     scratch: Vec<usize>,
     meter: ProgressMeter<'a>,
 }
@@ -74,6 +77,7 @@ impl<'a> Vm<'a> {
             memos: routines.iter().map(|_| None).collect(),
             callers: Vec::new(),
             steps: Vec::new(),
+            selections: Vec::new(),
             scratch: Vec::new(),
             meter,
         }
@@ -149,6 +153,16 @@ impl<'a> Vm<'a> {
                         self.steps.pop();
                         frame.next += skipped;
                     }
+                }
+                Instruction::OpenSelection => self.selections.push(Terms::default()),
+                &Instruction::AddTerm { ty, term, filter } => {
+                    let (terms, registers) = (self.selections.last_mut().expect("one is open"), &frame.registers);
+                    terms.add(ty, &registers[term], filter.map(|filter| &registers[filter]), count);
+                }
+                &Instruction::CloseSelection { ty, rank, result } => {
+                    let terms = self.selections.pop().expect("one is open");
+                    let selected = terms.select(ty, rank.map(|rank| &frame.registers[rank]), count);
+                    frame.registers[result].fill_scalars(count, |lane| selected[lane]);
                 }
                 Instruction::Enter(loops) => {
                     self.steps.push(0);

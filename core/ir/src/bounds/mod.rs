@@ -13,6 +13,7 @@ pub use analysis::IntervalAnalysis;
 pub use loops::LoopBounds;
 pub use periodic::is_periodic;
 pub use static_params::StaticParams;
+pub(crate) use static_params::index_operands;
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};

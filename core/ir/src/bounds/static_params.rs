@@ -12,27 +12,11 @@ pub struct StaticParams(IndexVec<ParamId, bool>);
 
 impl StaticParams {
     pub fn of(pipeline: &Pipeline) -> Self {
-        let (mut is_static, mut seen) = (index_vec![false; pipeline.params.len()], FxHashSet::default());
-        let mut pending = [pipeline.static_exprs(), indices(pipeline)].concat();
-        while let Some(expr) = pending.pop() {
-            if !seen.insert(expr) {
-                continue;
+        let mut is_static = index_vec![false; pipeline.params.len()];
+        for expr in index_operands(pipeline) {
+            if let ExprKind::Param(param) = pipeline.exprs[expr].kind {
+                is_static[param] = pipeline.params[param].driver.is_none();
             }
-            match pipeline.exprs[expr].kind {
-                ExprKind::Param(param) => is_static[param] = pipeline.params[param].driver.is_none(),
-                // An index may be the value of another Func. One with updates is bounded by its type alone.
-                ExprKind::Call { func, .. } => {
-                    pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
-                }
-                ExprKind::Local(var) => {
-                    let owners = pipeline.exprs.loops.iter().filter(|each| each.binds(var));
-                    for each in owners.filter(|each| each.counter.var != var) {
-                        pending.extend(each.entry().chain(each.body()));
-                    }
-                }
-                _ => {}
-            }
-            pending.extend(pipeline.exprs.operands(expr));
         }
         pipeline.structural_params.iter().for_each(|&param| is_static[param] = true);
         Self(is_static)
@@ -47,6 +31,32 @@ impl StaticParams {
         let mut params = first.params.iter().zip(&second.params).zip(&self.0);
         first.sizes == second.sizes && params.all(|((first, second), &is_static)| first == second || !is_static)
     }
+}
+
+/// The expressions whose values reach a static expression or an index.
+pub(crate) fn index_operands(pipeline: &Pipeline) -> FxHashSet<ExprId> {
+    let mut seen = FxHashSet::default();
+    let mut pending = [pipeline.static_exprs(), indices(pipeline)].concat();
+    while let Some(expr) = pending.pop() {
+        if !seen.insert(expr) {
+            continue;
+        }
+        match pipeline.exprs[expr].kind {
+            // An index may be the value of another Func. One with updates is bounded by its type alone.
+            ExprKind::Call { func, .. } => {
+                pending.extend(pipeline.funcs[func].stages.iter().take(1).flat_map(|stage| &stage.values));
+            }
+            ExprKind::Local(var) => {
+                let owners = pipeline.exprs.loops.iter().filter(|each| each.binds(var));
+                for each in owners.filter(|each| each.counter.var != var) {
+                    pending.extend(each.entry().chain(each.body()));
+                }
+            }
+            _ => {}
+        }
+        pending.extend(pipeline.exprs.operands(expr));
+    }
+    seen
 }
 
 fn indices(pipeline: &Pipeline) -> Vec<ExprId> {

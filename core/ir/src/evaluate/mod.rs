@@ -4,7 +4,7 @@ mod loops;
 mod reduction;
 
 pub use loops::{LoopValues, point_at, step_count};
-pub use reduction::{identity, neutral};
+pub use reduction::{identity, neutral, select, sort_terms};
 
 use rustc_hash::FxHashMap;
 
@@ -14,6 +14,11 @@ use crate::{Arguments, BinaryOp, ExprId, ExprKind, ForLoop, Pipeline, Reduction,
 /// The value of an expression with no call and no free variable in it.
 pub fn constant(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId) -> Scalar {
     Evaluator { pipeline, arguments, vars: Vec::new(), is_exact: false }.value(expr)
+}
+
+/// Like [`constant`], with values for its free variables.
+pub(crate) fn constant_at(pipeline: &Pipeline, arguments: &Arguments, expr: ExprId, vars: &[(VarId, i32)]) -> Scalar {
+    Evaluator { pipeline, arguments, vars: vars.to_vec(), is_exact: false }.value(expr)
 }
 
 /// Like [`constant`], for an extent or the end of a range, whose `i32` arithmetic doesn't wrap.
@@ -122,7 +127,7 @@ impl Evaluator<'_> {
         let is_search = reduction.kind.is_search();
         let term = reduction.values[if is_search { 0 } else { component }];
         let mut total = self.widen_if_exact(identity(reduction.kind, self.pipeline.exprs[term].ty));
-        let mut best_step = None;
+        let (mut best_step, mut terms) = (None, Vec::new());
         let outer_vars = self.vars.len();
         for step in 0..step_count(&loops) {
             self.vars.extend(reduction.loops.iter().map(|each| each.var).zip(point_at(&loops, step)));
@@ -132,9 +137,13 @@ impl Evaluator<'_> {
                     best_step = Some(step);
                 }
                 total = total.binary(reduction.kind.combiner(), value);
+                terms.extend(reduction.kind.is_selection().then_some(value));
             }
             self.vars.truncate(outer_vars);
         }
+        sort_terms(&mut terms);
+        let rank = reduction.values.get(1).filter(|_| !terms.is_empty()).map(|&rank| self.value(rank).to_i64());
+        let total = select(&terms, rank).unwrap_or(total);
         let coordinate = point_at(&loops, best_step.unwrap_or(0)).nth(component);
         coordinate.filter(|_| is_search).map_or(total, Scalar::i32)
     }

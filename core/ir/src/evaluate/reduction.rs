@@ -1,4 +1,4 @@
-//! The identities of reductions, and how a search chooses.
+//! The identities of reductions, and how a search and a selection choose.
 
 use crate::{BinaryOp, ReductionKind, Scalar, Type};
 
@@ -23,4 +23,18 @@ pub fn identity(kind: ReductionKind, ty: Type) -> Scalar {
 pub(super) fn improves_on(kind: ReductionKind, value: Scalar, best: Scalar) -> bool {
     let (smaller, larger) = if kind == ReductionKind::ArgMin { (value, best) } else { (best, value) };
     smaller.binary(BinaryOp::Lt, larger).bits != 0 || (best.to_f64().is_nan() && !value.to_f64().is_nan())
+}
+
+/// Puts the terms of a selection in ascending order, with -0 before 0 and NaN last.
+pub fn sort_terms(terms: &mut [Scalar]) {
+    crate::sort::by(terms, |a, b| {
+        let (x, y) = (a.to_f64(), b.to_f64());
+        x.is_nan().cmp(&y.is_nan()).then(x.total_cmp(&y)).then_with(|| a.to_i128().cmp(&b.to_i128()))
+    });
+}
+
+/// The result of `nth_smallest`, or with no `rank` of `median`, unless there are no terms.
+pub fn select(sorted: &[Scalar], rank: Option<i64>) -> Option<Scalar> {
+    let last = sorted.len().checked_sub(1)?;
+    Some(sorted[rank.map_or(sorted.len() / 2, |rank| rank.clamp(0, last as i64) as usize)])
 }

@@ -104,15 +104,19 @@ pub enum ReductionKind {
     /// Its components are each loop's variable, then the value.
     ArgMin,
     ArgMax,
+    /// The term at half of the count, in ascending order with NaN last. [`normalize`](crate::normalize) expands it.
+    Median,
+    /// Likewise, at the position that its second value gives. That is an `i32`, ignores the loops, and is clamped.
+    NthSmallest,
 }
 
 impl ReductionKind {
-    /// The operation that combines the values.
+    /// The operation that combines the values. A selection has none, and shares only the identity of a minimum.
     pub fn combiner(self) -> BinaryOp {
         match self {
             Self::Sum => BinaryOp::Add,
             Self::Product => BinaryOp::Mul,
-            Self::Minimum | Self::ArgMin => BinaryOp::Min,
+            Self::Minimum | Self::ArgMin | Self::Median | Self::NthSmallest => BinaryOp::Min,
             Self::Maximum | Self::ArgMax => BinaryOp::Max,
         }
     }
@@ -124,12 +128,17 @@ impl ReductionKind {
 
     /// Whether its result is just one of its terms.
     pub fn picks_a_term(self) -> bool {
-        matches!(self, Self::Minimum | Self::Maximum)
+        matches!(self, Self::Minimum | Self::Maximum) || self.is_selection()
     }
 
-    /// The [combiner](Self::combiner), if the reduction is a plain fold and not a [search](Self::is_search).
+    /// Whether it is an order statistic, which needs all of its terms at once.
+    pub fn is_selection(self) -> bool {
+        matches!(self, Self::Median | Self::NthSmallest)
+    }
+
+    /// The [combiner](Self::combiner), if the reduction is a plain fold: neither a search nor a selection.
     pub fn fold(self) -> Option<BinaryOp> {
-        (!self.is_search()).then(|| self.combiner())
+        (!self.is_search() && !self.is_selection()).then(|| self.combiner())
     }
 
     /// A noun for its result, for naming values in generated code.
@@ -141,6 +150,7 @@ impl ReductionKind {
             Self::Maximum => "greatest",
             Self::ArgMin => "argmin",
             Self::ArgMax => "argmax",
+            Self::Median | Self::NthSmallest => "selected",
         }
     }
 }
@@ -151,7 +161,7 @@ pub struct Reduction {
     /// Innermost first.
     pub loops: Vec<ForLoop>,
     pub filter: Option<ExprId>,
-    /// Reduced component by component. `ArgMin` and `ArgMax` have exactly one.
+    /// Reduced component by component. Only sums and products have several terms.
     pub values: Vec<ExprId>,
     pub span: Span,
 }

@@ -12,6 +12,7 @@
 //! | `totals` | Finds the totals, and those whose high bits are demanded |
 //! | `ranges`, `l1_bound` | Bound the value of every expression over the whole run |
 //! | `widen`, `storage`, `indices`, `exact` | Rebuild each Func in types that hold those ranges |
+//! | `selection` | Expands `median` and `nth_smallest` |
 
 mod exact;
 mod guards;
@@ -20,6 +21,7 @@ mod iterations;
 mod l1_bound;
 mod predicate;
 mod ranges;
+mod selection;
 mod storage;
 mod totals;
 mod widen;
@@ -33,6 +35,20 @@ use widen::widen;
 
 /// The pipeline as it is run, and its regions. An output's Func may now be wider than [the output](crate::Output).
 pub fn normalize<'a>(
+    pipeline: &'a Pipeline,
+    arguments: &Arguments,
+) -> Result<(Cow<'a, Pipeline>, Regions), Diagnostic> {
+    let (widened, regions) = normalize_arithmetic(pipeline, arguments)?;
+    if pipeline.is_normalized || !selection::has_selections(pipeline) {
+        return Ok((widened, regions));
+    }
+    let expanded = selection::expand_selections(&widened, arguments, Some(&regions));
+    let regions = bounds::infer(&expanded, arguments)?;
+    Ok((Cow::Owned(expanded), regions))
+}
+
+/// Like [`normalize`], but keeps `median` and `nth_smallest`. It is for the reference, which sorts.
+pub fn normalize_arithmetic<'a>(
     pipeline: &'a Pipeline,
     arguments: &Arguments,
 ) -> Result<(Cow<'a, Pipeline>, Regions), Diagnostic> {
@@ -63,7 +79,7 @@ pub fn normalize_leniently<'a>(pipeline: &'a Pipeline, arguments: &Arguments) ->
     let normalized = normalize(pipeline, arguments).map(|(normalized, _)| normalized);
     let widest = |_| {
         let pipeline = iterations::add_outputs(pipeline, arguments)?;
-        widen(&pipeline, arguments, None).map(|widened| Cow::Owned(widened.pipeline))
+        widen(&pipeline, arguments, None).map(|it| Cow::Owned(selection::expand_selections(&it.pipeline, arguments, None)))
     };
     normalized.or_else(widest).unwrap_or(Cow::Borrowed(pipeline))
 }

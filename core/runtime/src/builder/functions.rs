@@ -93,7 +93,7 @@ macro_rules! reductions {
         #[doc = $doc]
         pub fn $name(value: impl Into<Expr>, domain: Domain) -> Expr {
             let Expr { term, origin } = value.into();
-            Expr::from_term(Term::reduction(stringify!($name), term, domain.written), origin.and(domain.origin))
+            Expr::from_term(Term::reduction(stringify!($name), None, term, domain.written), origin.and(domain.origin))
         }
     )*};
 }
@@ -103,9 +103,17 @@ reductions! {
     "The product of `value` over `domain`." product;
     "The least `value` over `domain`." minimum;
     "The greatest `value` over `domain`." maximum;
+    "The middle `value` over `domain`, or the upper of the two." median;
     "The average of `value` over `domain`, which for integers is an `f32`." mean;
     "Whether `value` holds somewhere in `domain`." any;
     "Whether `value` holds everywhere in `domain`." all;
     "A tuple: each variable of `domain` where `value` is first least, then that value." argmin;
     "A tuple: each variable of `domain` where `value` is first greatest, then that value." argmax;
+}
+
+/// The `value` at position `k`, from 0, in ascending order over `domain`.
+pub fn nth_smallest(k: impl Into<Expr>, value: impl Into<Expr>, domain: Domain) -> Expr {
+    let (k, Expr { term, origin }) = (k.into(), value.into());
+    let selection = Term::reduction("nth_smallest", Some(k.term), term, domain.written);
+    Expr::from_term(selection, origin.and(k.origin).and(domain.origin))
 }

@@ -12,10 +12,11 @@ use crate::builtins::{Builtin, Kind};
 use crate::diagnostics::Fallible;
 use crate::lexer::string;
 use crate::operator::Prefix;
+use crate::source_map::is_in_standard_module;
 use crate::typeck::{Boundary, Components, MessageArg, Operand, OperandRange, Summary};
 
 impl Builtin {
-    fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
+    pub(super) fn check_count(&self, given: usize, call: Span) -> Result<(), Diagnostic> {
         let (required, is_variadic) = (self.params.len(), self.is_variadic);
         let wanted = match self.kind {
             Kind::Select if given < required || given.is_multiple_of(2) => {
@@ -62,6 +63,9 @@ impl<'s> Expander<'s> {
             Kind::Extent => {
                 let (func, written) = (self.as_func(&args[0])?, self.source_text(args[0].span));
                 let dimension = self.constant_integer(&args[1], "the dimension in `extent`")?;
+                if is_in_standard_module(span) {
+                    self.builder.expect_origin(func, span)?;
+                }
                 self.builder.extent(func, written, dimension, span)?.into()
             }
             Kind::Boundary(boundary) => return self.boundary(builtin.name, boundary, args, span),

@@ -27,8 +27,8 @@ impl<'s> Expander<'s> {
         span: Span,
         env: Env,
     ) -> Fallible<Value<'s>> {
-        if let [Expr { kind: ExprKind::Over(body, domain), .. }] = args {
-            return self.reduction(callee, body, domain, span, env);
+        if let [leading @ .., Expr { kind: ExprKind::Over(body, domain), .. }] = args {
+            return self.reduction(callee, leading, (body, domain), span, env);
         }
         if let ExprKind::Member(owner, name) = &callee.kind
             && let Some(form) = self.directive_named(name.text)

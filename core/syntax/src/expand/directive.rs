@@ -3,7 +3,9 @@
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::limits::MAX_DIRECTIVES;
 use tintype_ir::suggest::pluralize;
-use tintype_ir::{ArgKind, DirectiveArg, DirectiveKind, DirectiveSpec, FuncRef, LoopKind, LoopName, LoopVar, Number};
+use tintype_ir::{
+    ArgKind, DirectiveArg, DirectiveKind, DirectiveSpec, FuncRef, LoopKind, LoopName, LoopVar, Number, ReductionId,
+};
 
 use super::Expander;
 use super::scope::Env;
@@ -112,8 +114,11 @@ impl<'s> Expander<'s> {
             FuncRef::Returned(_) => ("this Func".to_owned(), MAX_DIRECTIVES.max),
             FuncRef::Defined(func) => {
                 let func = &self.builder.pipeline.funcs[func];
+                let is_selection = |&it: &ReductionId| self.builder.pipeline.exprs.reductions[it].kind.is_selection();
                 let count = match counted {
                     Counted::Updates => func.stages.len().saturating_sub(1),
+                    // A selection becomes as many more as the run's sizes call for.
+                    Counted::Reductions if func.reductions.iter().any(is_selection) => MAX_DIRECTIVES.max,
                     Counted::Reductions => func.reductions.len(),
                 };
                 (format!("`{}`", func.name), count)

@@ -17,6 +17,9 @@ use crate::builtins::{self, Builtin, Kind};
 use crate::diagnostics::Fallible;
 use crate::typeck::Components;
 
+/// `body for ...`
+type Over<'s> = (&'s Expr<'s>, &'s Domain<'s>);
+
 /// Ranks reductions by where they would be written if every `def` were pasted in place.
 #[derive(Default)]
 pub struct SourceOrder {
@@ -81,22 +84,24 @@ impl<'s> Expander<'s> {
         Ok((loops.collect::<Fallible<_>>()?, Env { scope: body, ..inner }))
     }
 
-    /// `callee(body for ...)`.
+    /// `callee(leading, body for ...)`.
     pub(super) fn reduction(
         &mut self,
         callee: &'s Expr<'s>,
-        body: &'s Expr<'s>,
-        domain: &'s Domain<'s>,
+        leading: &'s [Expr<'s>],
+        over: Over<'s>,
         span: Span,
         env: Env,
     ) -> Fallible<Value<'s>> {
         let builtin = self.reduction_named(callee, env)?;
-        let (first, terms) = self.reduce_once(builtin, body, domain, 0, span, env)?;
+        builtin.check_count(leading.len() + 1, span)?;
+        let k = leading.first().map(|k| self.components(k, env)).transpose()?;
+        let (first, terms) = self.reduce_once(builtin, k.as_ref(), over, 0, span, env)?;
         if !builtin.kind.takes_one_component() || !terms.is_tuple() {
             return Ok(Value::Components(first));
         }
         // Each component is a reduction of its own, and needs its own variables, so the text is expanded again.
-        let others = (1..terms.count()).map(|at| self.reduce_once(builtin, body, domain, at, span, env));
+        let others = (1..terms.count()).map(|at| self.reduce_once(builtin, k.as_ref(), over, at, span, env));
         let mut operands = first.operands;
         for other in others {
             operands.extend(other?.0.operands);
@@ -108,8 +113,8 @@ impl<'s> Expander<'s> {
     fn reduce_once(
         &mut self,
         builtin: &Builtin,
-        body: &'s Expr<'s>,
-        domain: &'s Domain<'s>,
+        k: Option<&Components>,
+        (body, domain): Over<'s>,
         component: usize,
         span: Span,
         env: Env,
@@ -118,8 +123,16 @@ impl<'s> Expander<'s> {
         let (loops, inner) = self.loops(domain, env, env)?;
         let terms = self.components(body, inner);
         let filter = domain.condition.as_ref().map(|filter| self.operand(filter, inner)).transpose();
-        let (terms, filter, name) = (terms?, filter?, builtin.name);
-        let values = if builtin.kind.takes_one_component() { terms.component(component).into() } else { terms.clone() };
+        let (mut terms, filter, name) = (terms?, filter?, builtin.name);
+        let mut position = None;
+        if let Some(k) = k {
+            terms = self.builder.componentwise(&[&terms, k], terms.span, &mut |_, pair| Ok(pair[0]))?;
+            position = Some(self.builder.rank(k.broadcast_to(&terms)?.component(component))?);
+        }
+        let values = match builtin.kind.takes_one_component() {
+            true => Components::collect(terms.span, [terms.component(component)].into_iter().chain(position).map(Ok))?,
+            false => terms.clone(),
+        };
         let reduced = match builtin.kind {
             Kind::Reduction(kind) => self.builder.reduce((name, kind), &values, loops, filter, span),
             Kind::Summary(summary) => self.builder.summarize((name, summary), &values, loops, filter, span),

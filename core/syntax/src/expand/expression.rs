@@ -113,7 +113,7 @@ impl<'s> Expander<'s> {
             ExprKind::Call(callee, args) => self.call(callee, args, span, env),
             ExprKind::Index(owner, indices) => self.indexed(owner, indices, span, env),
             ExprKind::List(items) => self.local_array(items, span, env),
-            ExprKind::Over(..) => Err(Diagnostic::syntax(span, "a reduction takes this as its only argument").into()),
+            ExprKind::Over(..) => Err(Diagnostic::syntax(span, "a reduction takes this as its last argument").into()),
         }
     }
 

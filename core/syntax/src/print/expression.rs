@@ -142,18 +142,17 @@ impl<'a> TermBuilder<'a> {
 
     fn reduction(&mut self, id: ReductionId, component: usize) -> Term {
         let reduction = &self.pipeline.exprs.reductions[id];
+        let (terms, rank) =
+            reduction.values.split_at(if reduction.kind.is_selection() { 1 } else { reduction.values.len() });
         if !self.reductions.contains_key(&id) {
-            let value = tuple(reduction.values.iter().map(|&value| self.default_typed(value)).collect());
+            let rank = rank.first().map(|&rank| self.typed(rank));
+            let value = tuple(terms.iter().map(|&value| self.default_typed(value)).collect());
             let domain = self.domain(&reduction.loops, reduction.filter);
-            self.reductions.insert(id, Term::reduction(reduction_name(reduction.kind), value, domain));
+            self.reductions.insert(id, Term::reduction(reduction_name(reduction.kind), rank, value, domain));
         }
         let whole = self.reductions[&id].clone();
         let has_indices = matches!(reduction.kind, ReductionKind::ArgMin | ReductionKind::ArgMax);
-        if has_indices || reduction.values.len() > 1 {
-            Term::new(TermKind::Component(component), vec![whole])
-        } else {
-            whole
-        }
+        if has_indices || terms.len() > 1 { Term::new(TermKind::Component(component), vec![whole]) } else { whole }
     }
 
     fn message(&self, message: &[MessagePart]) -> Vec<Term> {

@@ -19,9 +19,9 @@ impl Printer<'_> {
             (DirectiveArg::Number(Number::Expr(expr)), _) => Argument::Number(self.terms().integers(&[expr]).remove(0)),
             // Printing may change the order of a Func's reductions, and so their numbers.
             (DirectiveArg::Number(Number::Literal(index)), FuncRef::Defined(func))
-                if spec.parameter(position) == Some(ArgKind::ReductionIndex) =>
+                if spec.parameter(position) == Some(ArgKind::ReductionIndex)
+                    && let Some(&reduction) = self.pipeline.funcs[func].reductions.get(index as usize) =>
             {
-                let reduction = self.pipeline.funcs[func].reductions[index as usize];
                 Argument::Reduction(self.reductions[&(func, reduction)].clone())
             }
             (DirectiveArg::Number(Number::Literal(value)), _) => Argument::Number(Term::atom(value)),

@@ -124,6 +124,7 @@ impl IrBuilder {
                         Range::new(if term.lo < 0.0 { -max } else { 0.0 }, max)
                     }
                     ReductionKind::Minimum | ReductionKind::Maximum => term,
+                    ReductionKind::Median | ReductionKind::NthSmallest => term,
                     ReductionKind::ArgMin | ReductionKind::ArgMax => return None,
                 }
             }

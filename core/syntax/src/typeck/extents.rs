@@ -52,6 +52,18 @@ impl IrBuilder {
         Ok(Operand::typed(self.index(extent, "an extent")?, span))
     }
 
+    /// Checks that the ranges of `func` start at 0, for code that runs from 0 to its extents.
+    pub fn expect_origin(&mut self, func: FuncId, span: Span) -> TypeResult<()> {
+        for range in self.ranges(func, span)?.into_iter().flatten() {
+            if self.constant_value(range.start) != Some(Constant::Int(0)) {
+                return Err(Diagnostic::typing(span, "the standard modules take Funcs whose ranges start at 0")
+                    .label(range.start.span, "this one starts here")
+                    .hint("shift it first, as in `g(x, y) = f(x + a, y + b)` and `repeat_edge(g, 0..w, 0..h)`"));
+            }
+        }
+        Ok(())
+    }
+
     /// The number of values in a range. A size stays itself, since later passes look for those.
     fn range_length(&mut self, range: &OperandRange, span: Span) -> TypeResult<Operand> {
         let (start, end) = self.half_open(range)?;

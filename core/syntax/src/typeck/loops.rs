@@ -41,7 +41,18 @@ impl IrBuilder {
         Ok(each)
     }
 
-    /// `name(values for loops if filter)`.
+    /// The `k` of `nth_smallest`. Its arithmetic is exact, so that `W * H * 99 / 100` holds for any picture.
+    pub fn rank(&mut self, k: Operand) -> TypeResult<Operand> {
+        self.expect_integer(k, "the position in `nth_smallest`")
+            .map_err(|error| error.hint("it counts from 0, so a percentile is at `count * 99 / 100`"))?;
+        if k.as_constant().is_some_and(|k| k.to_f64() < 0.0) {
+            let error = Diagnostic::typing(k.span, "the position in `nth_smallest` can't be negative");
+            return Err(error.hint("it counts up from 0, so the greatest is at `count - 1`"));
+        }
+        Ok(Operand::typed(self.saturating_cast(k, Type::I32, k.span), k.span))
+    }
+
+    /// `name(values for loops if filter)`. The values of `nth_smallest` are its term and its [rank](Self::rank).
     pub fn reduce(
         &mut self,
         (name, kind): (&str, ReductionKind),
@@ -50,7 +61,7 @@ impl IrBuilder {
         filter: Option<Operand>,
         span: Span,
     ) -> TypeResult<Components> {
-        if values.is_tuple() && !matches!(kind, ReductionKind::Sum | ReductionKind::Product) {
+        if values.is_tuple() && kind.is_search() {
             let error = Diagnostic::typing(values.span, format!("`{name}` takes a single value, and this is a tuple"));
             return Err(error.hint("pick a part with `[0]`"));
         }
@@ -63,7 +74,8 @@ impl IrBuilder {
         values.operands.iter().try_for_each(|&operand| self.expect_number(operand, name))?;
         let index_count = if matches!(kind, ReductionKind::ArgMin | ReductionKind::ArgMax) { loops.len() } else { 0 };
         let mut types = vec![Type::I32; index_count];
-        types.extend(values.operands.iter().map(|&operand| self.type_of(operand)));
+        let terms = if kind.picks_a_term() { &values.operands[..1] } else { &values.operands };
+        types.extend(terms.iter().map(|&operand| self.type_of(operand)));
         let filter = filter.map(|filter| self.condition(filter)).transpose()?;
         let (written, operands) = (values, &values.operands);
         let values: Vec<_> =
@@ -76,6 +88,6 @@ impl IrBuilder {
             Ok(self.arithmetic_result(result, ty, &operands[component.saturating_sub(index_count)..][..1], span))
         });
         let result = Components::collect(span, components)?;
-        Ok(if kind.is_search() { result } else { result.shaped_like(written) })
+        Ok(if kind.is_search() || kind.picks_a_term() { result } else { result.shaped_like(written) })
     }
 }

@@ -128,7 +128,7 @@ impl ExprUnparser<'_> {
             TermKind::Component(component) => {
                 format!("{}[{component}]", self.operand(operands[0], |precedence| precedence == Precedence::Primary)?)
             }
-            TermKind::Reduction(name, variables) => self.reduction(name, variables, at)?,
+            TermKind::Reduction(name, leading, variables) => self.reduction(name, *leading, variables, at)?,
             TermKind::Element => format!("{}[{}]", self.node(operands[0])?, self.node(operands[1])?),
             TermKind::Loop(shape) => self.sequential_loop(shape, at)?,
         })
@@ -161,15 +161,23 @@ impl ExprUnparser<'_> {
         Ok(format!("{left} {} {}", operator.symbol(), self.operand(right, |precedence| precedence > own)?))
     }
 
-    fn reduction(&mut self, name: &str, variables: &[Variable], at: usize) -> Result<String, Diagnostic> {
+    fn reduction(
+        &mut self,
+        name: &str,
+        leading: usize,
+        variables: &[Variable],
+        at: usize,
+    ) -> Result<String, Diagnostic> {
         let node = &self.let_insertion.nodes[at];
         self.context.reductions.extend((name != TermKind::ARRAY).then(|| node.term.clone()));
-        let (ranges, inner) = node.operands.split_at(variables.len());
+        let (leading, rest) = node.operands.split_at(leading);
+        let leading = leading.iter().map(|&it| Ok(self.node(it)? + ", ")).collect::<Result<String, Diagnostic>>()?;
+        let (ranges, inner) = rest.split_at(variables.len());
         let ranges = ranges.iter().map(|&range| self.node(range)).collect::<Result<Vec<_>, _>>()?;
         let value = self.scope(node.scopes[0], inner[0])?;
         let condition = inner.get(1).map(|&condition| self.scope(node.scopes[1], condition)).transpose()?;
         let domain = domain(variables.iter().zip(ranges), condition);
-        Ok(if name == TermKind::ARRAY { format!("[{value}{domain}]") } else { format!("{name}({value}{domain})") })
+        Ok(if name == TermKind::ARRAY { format!("[{value}{domain}]") } else { format!("{name}({leading}{value}{domain})") })
     }
 
     /// Each step first names the values of the `var`s, so that its assignments take effect all at once.

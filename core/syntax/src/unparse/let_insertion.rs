@@ -81,10 +81,10 @@ impl<'t> LetInsertion<'t> {
             self.scopes.push(Scope { parent: scope, depth, bound: &shape.bound, lets: vec![] });
             return Ok(ScopedTerm { term, scope, operands: vec![], scopes: vec![first; shape.body], uses: 0 });
         }
-        if let TermKind::Reduction(_, bound) = term.kind() {
+        if let TermKind::Reduction(_, leading, bound) = term.kind() {
             let depth = self.scopes[scope].depth + 1;
             MAX_NESTING.check(depth, Default::default())?;
-            let inner = term.operands()[bound.len()..].iter();
+            let inner = term.operands()[leading + bound.len()..].iter();
             self.scopes.extend(inner.map(|_| Scope { parent: scope, depth, bound, lets: vec![] }));
             self.shadowed
                 .extend(term.free_variables().iter().filter(|outer| bound.iter().any(|own| own.name == outer.name)));

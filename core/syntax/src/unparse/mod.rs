@@ -151,7 +151,7 @@ impl Program {
         for term in Term::reachable(roots) {
             match term.kind() {
                 TermKind::Variable(variable) => names.extend([variable.name.clone()]),
-                TermKind::Reduction(_, variables) | TermKind::Loop(LoopShape { bound: variables, .. }) => {
+                TermKind::Reduction(_, _, variables) | TermKind::Loop(LoopShape { bound: variables, .. }) => {
                     names.extend(variables.iter().map(|it| it.name.clone()))
                 }
                 _ => {}

@@ -30,8 +30,8 @@ pub enum TermKind {
     Builtin(&'static str),
     Tuple,
     Component(usize),
-    /// Its operands are a range for each variable, the value, and perhaps a condition.
-    Reduction(&'static str, Vec<Variable>),
+    /// Its operands are this many leading arguments, a range for each variable, the value, and perhaps a condition.
+    Reduction(&'static str, usize, Vec<Variable>),
     /// Its operands are an array and an index.
     Element,
     /// A block with a `for` in it.
@@ -82,7 +82,7 @@ impl Term {
         let mut free_variables: Vec<Variable> = operands.iter().flat_map(Term::free_variables).cloned().collect();
         match &kind {
             TermKind::Variable(variable) => free_variables.push(variable.clone()),
-            TermKind::Reduction(_, bound) | TermKind::Loop(LoopShape { bound, .. }) => {
+            TermKind::Reduction(_, _, bound) | TermKind::Loop(LoopShape { bound, .. }) => {
                 free_variables.retain(|variable| !bound.contains(variable))
             }
             _ => {}
@@ -124,10 +124,11 @@ impl Term {
         level.pop().unwrap_or_else(|| Self::new(TermKind::Tuple, vec![]))
     }
 
-    pub fn reduction(name: &'static str, value: Term, domain: Domain) -> Self {
-        let (variables, mut operands): (_, Vec<Term>) = domain.loops.into_iter().unzip();
-        operands.extend([value].into_iter().chain(domain.condition));
-        Self::new(TermKind::Reduction(name, variables), operands)
+    /// `name(leading, value for ...)`.
+    pub fn reduction(name: &'static str, leading: Option<Term>, value: Term, domain: Domain) -> Self {
+        let (variables, ranges): (_, Vec<Term>) = domain.loops.into_iter().unzip();
+        let kind = TermKind::Reduction(name, usize::from(leading.is_some()), variables);
+        Self::new(kind, leading.into_iter().chain(ranges).chain([value]).chain(domain.condition).collect())
     }
 
     pub fn kind(&self) -> &TermKind {

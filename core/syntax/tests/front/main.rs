@@ -10,6 +10,7 @@ mod library;
 mod limits;
 mod porting;
 mod printing;
+mod selection;
 mod semantics;
 mod specializing;
 mod structure;

@@ -1,0 +1,68 @@
+//! Radix selection: finds the key's digits from the top, each by counting the keys below its candidates.
+//!
+//! The counts are plain sums, so they need no atomics and get the parallel schedule of any long reduction.
+
+use super::Emitter;
+use super::keys::key_type;
+use crate::{BinaryOp, ExprId, ExprKind, ForLoop, Reduction, ReductionKind, Type};
+
+/// A pass then has 15 counts, which take about as long as reading the terms from memory.
+const PASS_BITS: u32 = 4;
+
+impl Emitter<'_> {
+    /// The selected key. `ty` is the type of the values that the keys stand for, and `points` the number of results.
+    pub(super) fn select_by_radix(&mut self, reduction: &Reduction, ty: Type, steps: u64, points: u64) -> ExprId {
+        let count_type = if steps <= i32::MAX as u64 { Type::I32 } else { Type::I64 };
+        let count = match reduction.filter {
+            Some(_) => self.count(reduction, &[None], count_type)[0],
+            None => self.number(count_type, steps.into()),
+        };
+        let (rank, mut found) = (self.rank(reduction, count), self.number(key_type(ty), 0));
+        let _ = points;
+        for pass in (0..ty.bits() / PASS_BITS).rev() {
+            let unit = self.number(key_type(ty), 1 << (pass * PASS_BITS));
+            found = self.add_digit(reduction, rank, found, unit, PASS_BITS);
+        }
+        found
+    }
+
+    /// Adds to `found` the greatest multiple of `unit`, below `2^bits` of them, that leaves at most `rank` keys below it.
+    fn add_digit(&mut self, reduction: &Reduction, rank: ExprId, found: ExprId, unit: ExprId, bits: u32) -> ExprId {
+        let candidate = |digit: i128| {
+            let offset = self.op_with(BinaryOp::Mul, unit, digit);
+            Some(self.op(BinaryOp::Or, found, offset))
+        };
+        let candidates: Vec<Option<ExprId>> = (1..1 << bits).map(candidate).collect();
+        let (key_type, count_type) = (self.exprs[found].ty, self.exprs[rank].ty);
+        let mut digit = self.number(Type::U32, 0);
+        for below in self.count(reduction, &candidates, count_type) {
+            let is_reached = self.op(BinaryOp::Le, below, rank);
+            let one = self.exprs.cast(is_reached, Type::U32);
+            digit = self.op(BinaryOp::Add, digit, one);
+        }
+        let digit = self.exprs.cast(digit, key_type);
+        let offset = self.op(BinaryOp::Mul, digit, unit);
+        self.op(BinaryOp::Or, found, offset)
+    }
+
+    /// In one reduction: for each limit the number of keys below it, and for `None` the number of all.
+    fn count(&mut self, reduction: &Reduction, limits: &[Option<ExprId>], ty: Type) -> Vec<ExprId> {
+        // Later passes know a reduction by its variables, so each needs its own.
+        let fresh = |each: &ForLoop| ForLoop { var: self.vars.push(self.vars[each.var].clone()), ..*each };
+        let loops: Vec<ForLoop> = reduction.loops.iter().map(fresh).collect();
+        let pairs = reduction.loops.iter().zip(&loops);
+        let renaming = pairs.map(|(old, new)| (old.var, self.exprs.var(new.var, self.span))).collect();
+        let (key, filter) = self.term_at(reduction, &renaming);
+        let term = |limit: &Option<ExprId>| {
+            let Some(limit) = *limit else { return self.number(ty, 1) };
+            let is_below = self.op(BinaryOp::Lt, key, limit);
+            self.exprs.cast(is_below, ty)
+        };
+        let (values, span) = (limits.iter().map(term).collect(), self.span);
+        let reduction = self.exprs.reductions.push(Reduction { kind: ReductionKind::Sum, loops, filter, values, span });
+        self.added.push(reduction);
+        (0..limits.len())
+            .map(|component| self.exprs.push(ExprKind::Reduce { reduction, component }, ty, span))
+            .collect()
+    }
+}

@@ -20,6 +20,7 @@ mod ast;
 pub mod builtins;
 mod diagnostics;
 mod expand;
+mod foreign_names;
 mod format;
 mod lexer;
 mod modules;

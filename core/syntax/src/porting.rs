@@ -1,13 +1,14 @@
 //! Hints and fixes for code ported from Halide's C++ or Python, NumPy or a shading language.
 
-use tintype_ir::Type;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::{closest, with_suggestion};
+use tintype_ir::{Constant, Type};
 
 use crate::ast::Name;
 use crate::builtins;
+use crate::foreign_names::{formula, is_vector_type, synonym};
 use crate::lexer::line_breaks::STATEMENT_KEYWORDS;
-use crate::lexer::{Token, TokenKind, tokens};
+use crate::lexer::{Token, TokenKind, number, tokens};
 use crate::source_map::standard_modules;
 
 const NO_FUNC: &str = "a Func needs no declaration: define it with `f(x, y) = ...`";
@@ -16,7 +17,7 @@ const NO_RDOM: &str = "write the range where it is used: `f(x) += g(x + r) for r
 const NO_WHILE: &str = "every loop has a range: write `for i in 0..limit { if done { break } ... }`";
 const INPUT: &str = "declare an input as `input img: u8[W, H]`";
 const PARAM: &str = "declare a param as `param gain: f32 = 1.0`";
-const MODULES: [&str; 6] = ["hl", "halide", "np", "math", "Halide", "BoundaryConditions"];
+const MODULES: [&str; 9] = ["hl", "halide", "np", "numpy", "jnp", "torch", "math", "Halide", "BoundaryConditions"];
 const PYTHON_PACKAGES: [&str; 8] = ["halide", "numpy", "math", "scipy", "cv2", "imageio", "sys", "os"];
 
 /// The type that C++, NumPy or Rust means by `name`, or the nearest one that Tintype has.
@@ -106,7 +107,10 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
             error().hint("a `var` needs a first value: `var n = 0`")
         }
         "fn" | "func" | "function" => error().hint("define a helper as `def twice(v) = 2 * v`").replace_with("def"),
-        _ if matches!(first, "Expr" | "const" | "constexpr" | "auto" | "var") || any_type(first).is_some() => {
+        _ if matches!(first, "Expr" | "const" | "constexpr" | "auto" | "var")
+            || any_type(first).is_some()
+            || is_vector_type(first) =>
+        {
             let error = error().hint("name a value with `let`");
             match line.iter().position(|token| token.text == "=") {
                 Some(equals @ 2..) => error.fix("Write `let`", [(span_of(&line[..equals - 1]), "let")]),
@@ -115,6 +119,22 @@ pub fn diagnose_declaration(line: &[Token], source: &str) -> Option<Diagnostic> 
         }
         _ => with_suggestion(error(), closest(first, STATEMENT_KEYWORDS)),
     })
+}
+
+/// The error for `param gain = 1.5`. Its fix writes the type of the first literal in `value`.
+pub fn missing_type(name: Name, value: &[Token]) -> Diagnostic {
+    let literal = value.iter().find(|token| !matches!(token.text, "-" | "(" | "["));
+    let ty = match literal {
+        Some(Token { text: "true" | "false", .. }) => Type::Bool,
+        Some(token) if token.kind == TokenKind::Number => {
+            number::value(token.text).map_or(Type::F32, Constant::default_type)
+        }
+        _ => Type::F32,
+    };
+    let typed = format!("{}: {ty}", name.text);
+    Diagnostic::syntax(name.span, format!("`{}` needs a type", name.text))
+        .hint(format!("write `{typed} = ...`"))
+        .fix(format!("Write `{typed}`"), [(name.span, typed)])
 }
 
 /// The span to delete with a statement: its `;` too, and its line if nothing else is on it.
@@ -166,21 +186,9 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
     let equivalent = match name.text {
         "True" => Some("true"),
         "False" => Some("false"),
-        "PI" | "M_PI" | "π" => Some("pi"),
-        "NaN" | "NAN" => Some("nan"),
-        "Inf" | "INFINITY" | "Infinity" => Some("inf"),
-        "isnan" => Some("is_nan"),
-        "isinf" => Some("is_inf"),
-        "isfinite" => Some("is_finite"),
         "_" => Some("..."),
-        "ln" => Some("log"),
-        "mix" => Some("lerp"),
-        "where" => Some("select"),
-        "fabs" | "fabsf" => Some("abs"),
-        "fmin" | "fminf" => Some("min"),
-        "fmax" | "fmaxf" => Some("max"),
-        "reversed" => Some("rev"),
-        other => (other.strip_prefix("fast_").or(other.strip_suffix('f')).filter(is_builtin))
+        other => synonym(other)
+            .or(other.strip_prefix("fast_").or(other.strip_suffix('f')).filter(is_builtin))
             .or_else(|| equivalent_type(other).map(Type::name)),
     };
     Ok(match (texts::<6>(&ahead), equivalent) {
@@ -192,6 +200,21 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
             let import = format!("import {module}");
             error.hint(format!("add `{import}`")).fix(format!("Add `{import}`"), [((at..at).into(), import + "\n")])
         }
+        ([module, ".", member, ..], _)
+            if MODULES.contains(&module)
+                && let Some(own) = synonym(member) =>
+        {
+            instead(error, own).fix(format!("Write `{own}`"), [(up_to(3), own)])
+        }
+        ([module, ".", member, ..], _)
+            if MODULES.contains(&module)
+                && let Some(formula) = formula(member) =>
+        {
+            instead(error, formula)
+        }
+        ([vector, "(", ..], _) if is_vector_type(vector) => error
+            .hint("a vector is a tuple, such as `(1.0, 2.0, 3.0)`")
+            .fix(format!("Remove `{vector}`"), [(name.span, "")]),
         ([module, ".", ..], _) if MODULES.contains(&module) => {
             error.hint("built-in functions need no prefix").fix("Remove the prefix", [(up_to(2), "")])
         }
@@ -210,8 +233,7 @@ pub fn explain_name(error: Diagnostic, name: Name, source: &str) -> Result<Diagn
         (["while", ..], _) => error.hint(NO_WHILE),
         (["break", ..], _) => error.hint("`break` belongs in the braces of a `for`"),
         (["continue", ..], _) => error.hint("put the rest of the loop's body in an `if`"),
-        (["mod" | "fmod", ..], _) => instead(error, "a % b"),
-        (["saturate", ..], _) => instead(error, "clamp(v, 0, 1)"),
+        ([name, ..], _) if let Some(formula) = formula(name) => instead(error, formula),
         ([class, ..], _) => match declared_class(class) {
             Some((hint, _)) => error.hint(hint),
             None => return Err(error.into()),

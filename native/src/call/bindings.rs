@@ -51,6 +51,7 @@ impl<'a> Bindings<'a> {
         sizes: &'a [(String, i32)],
         batch: Option<Depth>,
     ) -> Result<Self, Failure> {
+        check_kinds(pipeline, options)?;
         check_names("param", &options.params, pipeline.params().iter().map(|param| &param.name))?;
         check_names("size", sizes, pipeline.sizes().iter().map(|size| &size.name))?;
         let mut given = vec![Vec::new(); pipeline.inputs().len()];
@@ -206,6 +207,22 @@ impl<'a> Bindings<'a> {
 
     fn inputs_without_data(&self) -> impl Iterator<Item = &Port> {
         self.pipeline.inputs().iter().enumerate().filter(|&(index, _)| !self.has_data(index)).map(|(_, port)| port)
+    }
+}
+
+/// Explains `--param` for an input, and `--in` for a param.
+fn check_kinds(pipeline: &Pipeline, options: &CallOptions) -> Result<(), Failure> {
+    if let Some((name, _)) = options.params.iter().find(|it| port_names(pipeline.inputs()).any(|name| *name == it.0)) {
+        let hint = format!("give it a file with `--in {name}=PATH`, or numbers with `--in {name}=1,2,3`");
+        return Err(Failure::usage(format!("`{name}` is an input, not a param"), hint));
+    }
+    let mut named = options.inputs.iter().filter(|it| !Path::new(it).exists()).filter_map(|it| split_name(it));
+    match named.find(|it| pipeline.params().iter().any(|param| param.name == it.0)) {
+        Some((name, value)) => {
+            let hint = format!("write `--param {name}={}`", value.display());
+            Err(Failure::usage(format!("`{name}` is a param, not an input"), hint))
+        }
+        None => Ok(()),
     }
 }
 

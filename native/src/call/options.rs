@@ -114,10 +114,16 @@ impl From<BackendName> for Backend {
 }
 
 pub fn param(text: &str) -> Result<(String, ParamValue), String> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in amount=1.5")?;
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("expected NAME=VALUE, as in amount=1.5; a list of numbers is for an input, as in `--in wb=2,1,1.5`")?;
     let value = value.trim();
     let parsed = value.parse().map(ParamValue::Bool).or_else(|_| number(value));
-    Ok((name.trim().to_owned(), parsed.map_err(|_| format!("`{value}` is not a number, `true` or `false`"))?))
+    Ok((
+        name.trim().to_owned(),
+        parsed
+            .map_err(|_| format!("`{value}` is not a number, `true` or `false`; for an input, write `--in {text}`"))?,
+    ))
 }
 
 /// Keeps the digits of a 64-bit integer that an `f64` would round, also where it is written as `1.5e18`.

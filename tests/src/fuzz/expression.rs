@@ -109,17 +109,22 @@ impl Expressions<'_> {
     fn special_operation(&mut self, ty: Type) -> String {
         let (shift, divisor) = (self.random.below(ty.bits() as usize), self.random.pick(&[2, 3, 4, 7, 16, 100]));
         let templates = match ty {
-            Type::Bool => "($ && $); ($ || $); (!$)",
-            Type::F16 => "min($, $); abs($); (-$); floor($); ceil($); round($); trunc($); fract($); ($ % 4)",
+            Type::Bool => "($ && $); ($ || $); (!$); min($, $); any(($, $)); all(($, ($, $)))",
+            Type::F16 => {
+                "min($, $); abs($); (-$); floor($); ceil($); round($); trunc($); fract($); ($ % 4); sign($); step($, $)"
+            }
             Type::F32 => {
                 "min($, $); max($, $); abs($); (-$); absd($, 0.25); ($ * clamp($, -1, 1)); ($ / (2 + abs($))); sin($); \
                  cos($); tanh($); atan($); exp(-abs($)); log(1 + abs($)); (sqrt(1 + abs($)) - 1); atan2($, 2 + abs($)); \
-                 (pow(1 + abs($), 0.75) - 1); (hypot($, 1) - 1)"
+                 (pow(1 + abs($), 0.75) - 1); (hypot($, 1) - 1); erf($); exp2(-abs($)); log2(1 + abs($)); \
+                 log10(2 + abs($)); smoothstep(-1, 1, $); (length(($, $, 1)) - 1); normalize(($, 2))[0]; \
+                 dot(($, $), (0.5, -0.5)); cross(($, $, 1), (0.5, 0.5, 0))[2]; from_bits(to_bits($) ^ 0x80000000)"
             }
             _ => {
                 "($ * $); ($ / $); ($ % $); ($ / N); ($ % N); ($ & $); ($ | $); min($, $); max($, $); clamp($, 2, 90); \
                  (~$); (-$); abs($ | 1); T(absd($, $)); ($ << S); ($ >> S); ($ >> ($ & 7)); ($ << ($ & 7)); \
-                 popcount($); count_leading_zeros($); count_trailing_zeros($)"
+                 popcount($); count_leading_zeros($); count_trailing_zeros($); sign($ | 1); \
+                 T(random_bits(T($), T($))); (($, $) & (7, 9))[i32($ & 3)]"
             }
         };
         let template = self.random.pick(&templates.split("; ").collect::<Vec<_>>());
@@ -265,9 +270,9 @@ impl Expressions<'_> {
         let outer = self.loops.len();
         self.loops.extend(loops.iter().map(|each| each.name.clone()));
         let kind = self.random.pick(match ty {
-            Type::F16 => &["minimum", "maximum", "argmax"][..],
-            Type::F32 => &["sum", "sum", "sum", "minimum", "maximum"],
-            _ => &["sum", "sum", "sum", "sum", "product", "minimum", "maximum", "argmin", "argmax"],
+            Type::F16 => &["minimum", "maximum", "argmax", "median"][..],
+            Type::F32 => &["sum", "sum", "sum", "minimum", "maximum", "mean", "median"],
+            _ => &["sum", "sum", "sum", "sum", "product", "minimum", "maximum", "argmin", "argmax", "median"],
         });
         let mut parts = vec![self.value(ty, depth)];
         let mut clauses = for_list(&loops);
@@ -281,6 +286,10 @@ impl Expressions<'_> {
         }
         self.loops.truncate(outer);
         match kind {
+            "median" if self.random.percent(50) => {
+                parts.insert(0, self.small_index());
+                Node::typed(ty, format!("nth_smallest(abs($), ${clauses})"), parts)
+            }
             "sum" if ty == Type::F32 => Node::typed(ty, format!("(sum(${clauses}) / {})", max_steps(&loops)), parts),
             "argmin" | "argmax" => {
                 let part = self.random.below(count + 1);

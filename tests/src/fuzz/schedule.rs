@@ -250,6 +250,9 @@ impl Scheduler<'_> {
         stage.callees.iter().for_each(|callee| self.uses[callee.index()].extend(uses.clone()));
         for (number, reduction) in stage.reductions {
             let reduction = &self.pipeline.exprs.reductions[reduction];
+            if reduction.kind.is_selection() {
+                continue;
+            }
             let name = self.returned("reduced", format!("{}.reduction({number})", unit.name));
             let loops = reduction.loops.iter().map(|each| Loop::new(&self.pipeline.vars[each.var].name, true));
             let update = UnitStage {

@@ -2,6 +2,7 @@
 
 use half::f16;
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
+use tintype_ir::arguments::{numpy_transpose, transposition};
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
 
@@ -18,7 +19,7 @@ pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     check_header(bytes)?;
     let file = File::new(bytes)?;
     let extents = extents_of(&file)?;
-    check_channels(&extents, input)?;
+    check_axes(&extents, input)?;
     let (order, ty) = (file.order(), held_type(&file).filter(|_| input.is_as_stored).unwrap_or(input.ty));
     let mut stored = Array::from_bytes(ty, extents, elements(file, ty)?).map_err(|_| too_large())?;
     if ty != input.ty {
@@ -94,23 +95,16 @@ fn check_header(bytes: &[u8]) -> Result<(), FileError> {
     }
 }
 
-/// Explains a shape whose channels are at the other end from where the input has them.
-fn check_channels(extents: &[usize], input: &Port) -> Result<(), FileError> {
-    let (&[first, middle, last], [one, two, three]) = (extents, &input.extents[..]) else { return Ok(()) };
-    let fits = |declared: &Extent, extent| !matches!(*declared, Extent::Number(number) if number != extent);
-    let (rearranged, axes) = match (one, three) {
-        (_, &Extent::Number(count)) if count != last && count == first && fits(one, middle) && fits(two, last) => {
-            ([three, one, two], "2, 0, 1")
-        }
-        (&Extent::Number(count), _) if count != first && count == last && fits(two, first) && fits(three, middle) => {
-            ([two, three, one], "1, 2, 0")
-        }
-        _ => return Ok(()),
-    };
-    let rearranged = Port { extents: rearranged.map(Extent::clone).into(), ..input.clone() };
+/// Explains a shape whose axes are in another order than the input's.
+fn check_axes(extents: &[usize], input: &Port) -> Result<(), FileError> {
+    let fixed = |extent: &Extent| if let Extent::Number(number) = *extent { Some(number) } else { None };
+    let Some(sources) = transposition(&Vec::from_iter(input.extents.iter().map(fixed)), extents) else { return Ok(()) };
+    let mut rearranged = input.clone();
+    sources.iter().zip(&input.extents).for_each(|(&source, extent)| rearranged.extents[source] = extent.clone());
+    let shape = Vec::from_iter(extents.iter().rev().map(usize::to_string)).join(", ");
     Err(FileError::mismatch(
-        format!("its NumPy shape ({last}, {middle}, {first}) is the extents {extents:?}, and the input is {input}"),
-        format!("declare the input as `{rearranged}`, or save the array as `array.transpose({axes})`"),
+        format!("its NumPy shape ({shape}) is the extents {extents:?}, and the input is {input}"),
+        format!("declare the input as `{rearranged}`, or save the array as `{}`", numpy_transpose(&sources)),
     ))
 }
 

@@ -1,8 +1,10 @@
 //! Binds a caller's named arguments, and the shapes of its data, to a pipeline's sizes and params.
 
+mod axes;
 mod param;
 mod sizes;
 
+pub use axes::{numpy_transpose, transposition};
 pub use param::ParamValue;
 
 use rustc_hash::FxHashMap;
@@ -159,6 +161,7 @@ fn unknown_name(pipeline: &Pipeline, kind: Kind, name: &str) -> Diagnostic {
     };
     let hint = match closest(name, known.iter().copied()) {
         _ if others.contains(&name) => format!("`{name}` is a {other_kind}"),
+        _ if pipeline.inputs().any(|(input, _)| pipeline.funcs[input].name == name) => format!("`{name}` is an input"),
         Some(nearest) => did_you_mean(nearest),
         None if known.is_empty() => format!("it has no {kind}s"),
         None => format!("its {kind}s are {}", quoted_list(known)),

@@ -2,6 +2,7 @@
 
 use index_vec::{IndexVec, index_vec};
 
+use super::{numpy_transpose, transposition};
 use crate::diagnostic::Diagnostic;
 use crate::{ExprKind, FuncId, Input, Pipeline, Size, SizeId};
 
@@ -84,6 +85,9 @@ impl<'a> SizeBinder<'a> {
         }
         if actual.len() > 1 {
             error = error.hint("extents are listed innermost first, which is the reverse of a NumPy shape");
+        }
+        if let Some(sources) = transposition(&Vec::from_iter(declared.iter().copied().map(Some)), actual) {
+            error = error.hint(format!("its axes are in another order; `{}` would fit", numpy_transpose(&sources)));
         }
         Err(error)
     }

@@ -79,7 +79,8 @@ pub fn normalize_leniently<'a>(pipeline: &'a Pipeline, arguments: &Arguments) ->
     let normalized = normalize(pipeline, arguments).map(|(normalized, _)| normalized);
     let widest = |_| {
         let pipeline = iterations::add_outputs(pipeline, arguments)?;
-        widen(&pipeline, arguments, None).map(|it| Cow::Owned(selection::expand_selections(&it.pipeline, arguments, None)))
+        widen(&pipeline, arguments, None)
+            .map(|it| Cow::Owned(selection::expand_selections(&it.pipeline, arguments, None)))
     };
     normalized.or_else(widest).unwrap_or(Cow::Borrowed(pipeline))
 }

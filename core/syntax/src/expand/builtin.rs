@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::suggest::pluralize;
-use tintype_ir::{Constant, ReportKind};
+use tintype_ir::{Constant, ReductionKind, ReportKind};
 
 use super::Expander;
 use super::value::{Evaluated, Value};
@@ -46,6 +46,11 @@ impl<'s> Expander<'s> {
         let components = match builtin.kind {
             Kind::Summary(summary @ (Summary::Any | Summary::All)) if args.len() == 1 => {
                 self.builder.summarize_parts(builtin.name, summary, &self.as_components(&args[0])?)?.into()
+            }
+            Kind::Reduction(kind @ (ReductionKind::Minimum | ReductionKind::Maximum)) if args.len() > 1 => {
+                let name = if kind == ReductionKind::Minimum { "min" } else { "max" };
+                let error = builtin.misuse_error("needs a `for`", span);
+                return Err(error.hint(format!("to choose between values, write `{name}(a, b)`")).into());
             }
             Kind::Reduction(_) | Kind::Summary(_) => return Err(builtin.misuse_error("needs a `for`", span).into()),
             Kind::Vector(expand) => {

@@ -143,6 +143,7 @@ impl<'s> Expander<'s> {
         let scopes = match owner.value {
             Value::Func(func) => self.members.get(&func).map_or(&[][..], Vec::as_slice),
             Value::Stage(..) => &[],
+            Value::Components(_) => return Err(self.mismatch(owner, "a Func before the `.`", part_hint(name.text))),
             Value::Module(scope) => return self.module_member((self.source_text(owner.span), scope), name, is_indexed),
             Value::DynamicMember(_) => {
                 let func = Evaluated { value: Value::Func(self.as_func(owner)?), ..*owner };
@@ -203,4 +204,17 @@ impl<'s> Expander<'s> {
 fn recursive_def(Name { text, span }: Name) -> Diagnostic {
     Diagnostic::definition(span, format!("`{text}` can't call itself: a `def` has no recursion"))
         .hint("repeat the work with `repeat`, a reduction, or an update with `for`")
+}
+
+/// For a shading language's `v.x` or `v.bgr`, and NumPy's `v.astype(...)`.
+fn part_hint(member: &str) -> Option<String> {
+    let positions = |letters: &str| -> Option<Vec<String>> {
+        member.chars().map(|it| Some(format!("v[{}]", letters.find(it)?))).collect()
+    };
+    let parts = positions("xyzw").or_else(|| positions("rgba"));
+    match parts.as_deref() {
+        Some([part]) => Some(format!("a tuple's parts are numbered: write `{part}`")),
+        Some(parts) => Some(format!("a tuple's parts are numbered: write `({})`", parts.join(", "))),
+        None => (member == "astype").then(|| "a cast is a call of the type, as in `f32(v)`".into()),
+    }
 }

@@ -48,6 +48,10 @@ impl<'s> Parser<'s, '_> {
 
     fn typed_name(&mut self) -> Fallible<Box<Declaration<'s>>> {
         let name = self.name()?;
+        if self.next_is("=") {
+            let value = [1, 2, 3, 4].map(|ahead| self.peek_ahead(ahead));
+            return Err(porting::missing_type(name, &value).into());
+        }
         self.eat(":").ok_or_else(|| self.unexpected(COLON_AND_TYPE))?;
         let (ty, is_as_stored) = (self.name()?, false);
         Ok(Box::new(Declaration { name, ty, extents: vec![], value: None, range: None, source: None, is_as_stored }))

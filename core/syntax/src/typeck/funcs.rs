@@ -236,7 +236,7 @@ impl IrBuilder {
 
     /// `func(args)`, with an argument for each dimension.
     pub fn call(&mut self, func: FuncId, args: &[Operand], span: Span) -> TypeResult<Components> {
-        let args: Vec<ExprId> = args.iter().map(|&it| self.index(it, "an index")).collect::<TypeResult<_>>()?;
+        let args: Vec<ExprId> = args.iter().map(|&it| self.coordinate(it)).collect::<TypeResult<_>>()?;
         if let Some(entry) = self.table_entry(func, &args) {
             return Ok(Operand::typed(self.push_scalar(entry, span), span).into());
         }
@@ -247,6 +247,16 @@ impl IrBuilder {
         });
         let operands = components.collect::<TypeResult<_>>()?;
         Ok(Components { operands, shape: self.func_shape(func), span })
+    }
+
+    fn coordinate(&mut self, operand: Operand) -> TypeResult<ExprId> {
+        self.index(operand, "an index").map_err(|error| match self.type_of(operand).is_float() {
+            true => error.hint(
+                "to interpolate, `import sample` and write `sample.linear(f, u, v)`; or along one dimension, \
+                 `lerp(f(i), f(i + 1), u - i)` with `let i = i32(floor(u))`",
+            ),
+            false => error,
+        })
     }
 
     /// Folds a table lookup at constant indices, so that it can be a range's end or a split factor.

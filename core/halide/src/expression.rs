@@ -190,10 +190,10 @@ impl<'w, 'a> StagePrinter<'w, 'a> {
             UnaryOp::Abs if ty.is_integer() => Code::call("hl.abs", [code]).cast(ty),
             UnaryOp::Abs => in_f32("hl.abs", ty, [code]),
             UnaryOp::Fract => in_f32("hl.fract", ty, [code]),
-            UnaryOp::Bitcast => Code::call(
-                "hl.reinterpret",
-                [Code::atom(if ty.is_float() { "hl.UInt(32)" } else { "hl.Float(32)" }), code],
-            ),
+            UnaryOp::Bitcast => {
+                let class = if ty.is_float() { "UInt" } else { "Float" };
+                Code::call("hl.reinterpret", [Code::atom(format!("hl.{class}({})", ty.bits())), code])
+            }
             UnaryOp::Count(count) => Code::call(count.info().halide, [code]),
             UnaryOp::Math(function) => in_f32(function.info().halide, ty, [code]),
         }

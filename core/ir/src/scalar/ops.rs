@@ -18,7 +18,7 @@ pub enum UnaryOp {
     Count(BitCount),
     /// Of a float.
     Math(UnaryMath),
-    /// The same bits: an `f32` as a `u32`, or the reverse.
+    /// The same bits: an `f32` as a `u32` or an `f64` as a `u64`, or the reverse.
     Bitcast,
 }
 
@@ -29,6 +29,8 @@ impl UnaryOp {
         match (self, ty) {
             (Self::Bitcast, Type::F32) => Type::U32,
             (Self::Bitcast, Type::U32) => Type::F32,
+            (Self::Bitcast, Type::F64) => Type::U64,
+            (Self::Bitcast, Type::U64) => Type::F64,
             _ => ty,
         }
     }

@@ -15,12 +15,14 @@ const SIGNIFICAND_BITS: i32 = 24;
 pub fn to_bits(builder: &mut IrBuilder, args: &[Operand], span: Span) -> TypeResult<Operand> {
     let ty = builder.type_of(args[0]);
     let is_float = ty.is_float() || args[0].as_constant().is_some();
-    bitcast(builder, "to_bits", args[0], (Type::F32, is_float && !ty.is_64_bit()), span)
+    let from = builder.float_type(args);
+    bitcast(builder, "to_bits", args[0], (from, is_float), span)
 }
 
 pub fn from_bits(builder: &mut IrBuilder, args: &[Operand], span: Span) -> TypeResult<Operand> {
     let ty = builder.type_of(args[0]);
-    bitcast(builder, "from_bits", args[0], (Type::U32, ty.is_integer() && ty.bits() == 32), span)
+    let from = if ty == Type::U64 { ty } else { Type::U32 };
+    bitcast(builder, "from_bits", args[0], (from, ty.is_integer() && ty.bits() == from.bits()), span)
 }
 
 fn bitcast(

@@ -87,6 +87,7 @@ impl Builder {
 
     pub fn apply_unary(&mut self, op: UnaryOp, value: ValueId, ty: Type) -> ValueId {
         let result = match op {
+            UnaryOp::Bitcast if ty.is_64_bit() => value,
             _ if ty == Type::F64 => self.f64_unary(op, value),
             _ if ty.is_64_bit() => self.int64_unary(op, value, ty),
             UnaryOp::Neg if ty == Type::U32 => {

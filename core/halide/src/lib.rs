@@ -70,6 +70,10 @@ struct ProgramPrinter<'a> {
 }
 
 fn refuse_loops(pipeline: &Pipeline, funcs: &[FuncId]) -> Result<(), Diagnostic> {
+    if let Some(&span) = pipeline.counted_selections.first() {
+        return Err(Diagnostic::unsupported(span, "Halide has no `median` and no `nth_smallest`")
+            .hint("one of up to 81 terms, with no reduction in it, is exported as a network of `min` and `max`"));
+    }
     let (exprs, stages) = (&pipeline.exprs, funcs.iter().flat_map(|&func| &pipeline.funcs[func].stages));
     let nodes = exprs.reachable(stages.flat_map(|stage| stage.roots()));
     let Some(node) = nodes.into_iter().find(|&node| matches!(exprs[node].kind, ExprKind::Loop { .. })) else {

@@ -49,6 +49,8 @@ pub struct Pipeline {
     pub structural_sizes: Vec<SizeId>,
     /// The params that they depend on.
     pub structural_params: Vec<ParamId>,
+    /// Where [`normalize`](crate::normalize) found a `median` or an `nth_smallest` that no network suits.
+    pub counted_selections: Vec<Span>,
     /// Whether it has been through [`normalize`](crate::normalize), after which all of its arithmetic wraps.
     pub is_normalized: bool,
 }

@@ -12,7 +12,7 @@ impl TermBuilder<'_> {
         let Domain { mut loops, .. } = self.domain(&[each.counter], None);
         if each.states[component].first.is_none() {
             let element = self.default_typed(exprs.stores(each.states[component].next).1[0][1]);
-            return Term::reduction(TermKind::ARRAY, element, Domain { loops, condition: None });
+            return Term::reduction(TermKind::ARRAY, None, element, Domain { loops, condition: None });
         }
         let results: Vec<usize> = match each.states[component].length {
             Some(_) => vec![component],

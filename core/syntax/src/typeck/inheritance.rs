@@ -73,7 +73,7 @@ impl IrBuilder {
             }
         }
         let Some(found) = by_priority.into_iter().find(|found| !found.is_empty()) else { return Ok(None) };
-        found[1..].iter().try_fold(found[0], |so_far, next| self.merge(so_far, next.range, span)).map(Some)
+        found[1..].iter().try_fold(found[0], |so_far, next| self.merge_edges(so_far, next.range, span)).map(Some)
     }
 
     fn is_offset_from(&self, mut index: ExprId, var: VarId) -> bool {
@@ -88,7 +88,7 @@ impl IrBuilder {
         }
     }
 
-    fn merge(&mut self, edges: Edges, other: OperandRange, span: Span) -> TypeResult<Edges> {
+    fn merge_edges(&mut self, edges: Edges, other: OperandRange, span: Span) -> TypeResult<Edges> {
         let (own, other) = (self.half_open(&edges.range)?, self.half_open(&other)?);
         let (low, high) =
             if edges.is_extended { (BinaryOp::Min, BinaryOp::Max) } else { (BinaryOp::Max, BinaryOp::Min) };

@@ -177,7 +177,11 @@ impl ExprUnparser<'_> {
         let value = self.scope(node.scopes[0], inner[0])?;
         let condition = inner.get(1).map(|&condition| self.scope(node.scopes[1], condition)).transpose()?;
         let domain = domain(variables.iter().zip(ranges), condition);
-        Ok(if name == TermKind::ARRAY { format!("[{value}{domain}]") } else { format!("{name}({leading}{value}{domain})") })
+        Ok(if name == TermKind::ARRAY {
+            format!("[{value}{domain}]")
+        } else {
+            format!("{name}({leading}{value}{domain})")
+        })
     }
 
     /// Each step first names the values of the `var`s, so that its assignments take effect all at once.

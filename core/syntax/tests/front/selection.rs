@@ -78,21 +78,37 @@ fn networks_are_right_for_all_bits() {
     }
 }
 
+/// `g(x, y)` for each kind of key.
+fn random_images() -> impl Iterator<Item = String> {
+    let integers = ["u8", "i16", "i32"].map(|ty| format!("{ty}(random_bits(x, y))"));
+    let others = ["i64(random_bits(x, y)) << 32 | random_bits(x)", "random(x, y) - 0.5"].map(String::from);
+    integers.into_iter().chain(others).map(|value| format!("g(x, y) = {value}\nschedule {{ g.compute_root() }}"))
+}
+
 #[test]
-fn each_method_is_right_for_each_kind_of_number() {
-    let wide = "i64(random_bits(x, y)) << 32 | random_bits(x)";
-    let narrow = ["u8", "i16", "i32"].map(|ty| format!("{ty}(random_bits(x, y))"));
-    for value in narrow.iter().map(String::as_str).chain([wide, "random(x, y) - 0.5"]) {
-        agree(&format!(
-            "param k: i32 = 7
-             g(x, y) = {value}
-             disc(x, y) = median(g(x + i, y + j) for i in -2..=2, j in -2..=2 if i * i + j * j <= 4)
-             large(x, y) = nth_smallest(k + x, g(x + i, y + j) for i in 0..10, j in 0..9 if g(i, y) < g(j, x))
-             whole() = median(g(i, j) for i in 0..40, j in 0..15)
-             output disc[5, 3]; output large[2, 2]; output whole[]
-             schedule auto {{ g.compute_root() }}"
-        ));
-    }
+fn a_network_is_right_for_each_kind_of_number() {
+    let disc = "f(x, y) = median(g(x + i, y + j) for i in -2..=2, j in -2..=2 if i * i + j * j <= 4)";
+    random_images().for_each(|image| agree(&format!("{image}\n{disc}\noutput f[5, 3]")));
+}
+
+#[test]
+fn a_loop_is_right_for_each_kind_of_number() {
+    let window = "f(x, y) = nth_smallest(7 + x, g(x + i, y + j) for i in 0..10, j in 0..9 if g(i, y) < g(j, x))";
+    random_images().for_each(|image| agree(&format!("{image}\n{window}\noutput f[2, 2]")));
+}
+
+#[test]
+fn passes_are_right_for_each_kind_of_number() {
+    let whole = "f() = median(g(i, j) for i in 0..2, j in 0..300)";
+    random_images().for_each(|image| agree(&format!("{image}\n{whole}\noutput f[]")));
+}
+
+#[test]
+fn it_may_read_local_state() {
+    let block = |count| format!("{{ var m = x; for n in 0..3 {{ m = median(m + i * n for i in 0..{count}) }}; m }}");
+    assert_eq!(values(&block(5), 2), "i32: 6 7");
+    assert_eq!(values(&block(101), 2), "i32: 150 151");
+    assert_eq!(values("{ let a = [t(i) + x for i in 0..6]; median(a[i] for i in 3..6) }", 3), "f32: -1.0 0.0 1.0");
 }
 
 #[test]

@@ -57,7 +57,10 @@ pub fn expand_selections(pipeline: &Pipeline, arguments: &Arguments, regions: Op
                 let span = reduction.span;
                 let mut emit = Emitter { exprs, vars, added: &mut added, span };
                 let points = run.points(old, &mut bindings);
+                let first_new_var = emit.vars.len();
                 let selected = run.select(&mut emit, reduction, old, points);
+                // Only counting has loops.
+                new.counted_selections.extend((emit.vars.len() > first_new_var).then_some(span));
                 // Keys hide the terms' range from bounds inference.
                 if in_indices.contains(&old) {
                     emit.clamp(selected, intervals.range_of(old, &bindings))
@@ -211,7 +214,7 @@ impl Emitter<'_> {
     }
 
     fn binds_vars(&self, expr: ExprId) -> bool {
-        matches!(self.exprs[expr].kind, ExprKind::Reduce { .. })
+        matches!(self.exprs[expr].kind, ExprKind::Reduce { .. } | ExprKind::Loop { .. })
     }
 
     /// The key and the filter of `reduction`, with `values` for its variables.

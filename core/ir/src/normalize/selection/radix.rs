@@ -1,13 +1,20 @@
 //! Radix selection: finds the key's digits from the top, each by counting the keys below its candidates.
 //!
-//! The counts are plain sums, so they need no atomics and get the parallel schedule of any long reduction.
+//! The counts are plain sums, so they need no atomics. A window takes its digits in a sequential loop, which keeps the
+//! code small. A long selection has a reduction for each digit, and those get the parallel schedule of any other.
 
 use super::Emitter;
 use super::keys::key_type;
-use crate::{BinaryOp, ExprId, ExprKind, ForLoop, Reduction, ReductionKind, Type};
+use crate::{BinaryOp, ExprId, ExprKind, ForLoop, Loop, Reduction, ReductionKind, State, Type, Var};
 
 /// A pass then has 15 counts, which take about as long as reading the terms from memory.
 const PASS_BITS: u32 = 4;
+/// A window's terms are in the cache, so more passes with fewer counts take less time.
+const LOOP_BITS: u32 = 2;
+/// A selection of up to this many terms is left to one thread, however few results there are.
+const MAX_SERIAL_STEPS: u64 = 512;
+/// So is a longer one, if it has this many results for each of its terms.
+const MIN_POINTS_PER_STEP: u64 = 16;
 
 impl Emitter<'_> {
     /// The selected key. `ty` is the type of the values that the keys stand for, and `points` the number of results.
@@ -18,12 +25,33 @@ impl Emitter<'_> {
             None => self.number(count_type, steps.into()),
         };
         let (rank, mut found) = (self.rank(reduction, count), self.number(key_type(ty), 0));
-        let _ = points;
+        if steps <= MAX_SERIAL_STEPS.max(points / MIN_POINTS_PER_STEP) {
+            return self.add_digits_in_a_loop(reduction, rank, found, ty.bits() / LOOP_BITS);
+        }
         for pass in (0..ty.bits() / PASS_BITS).rev() {
             let unit = self.number(key_type(ty), 1 << (pass * PASS_BITS));
             found = self.add_digit(reduction, rank, found, unit, PASS_BITS);
         }
         found
+    }
+
+    fn add_digits_in_a_loop(&mut self, reduction: &Reduction, rank: ExprId, first: ExprId, digits: u32) -> ExprId {
+        let (ty, span) = (self.exprs[first].ty, self.span);
+        let [(digit, position), (state, found)] = [("digit", Type::I32), ("key", ty)].map(|(name, ty)| {
+            let var = self.vars.push(Var { name: name.into(), span });
+            (var, self.exprs.push(ExprKind::Local(var), ty, span))
+        });
+        let (one, shift) = (self.number(ty, 1), self.op_with(BinaryOp::Mul, position, LOOP_BITS.into()));
+        let unit = self.op(BinaryOp::Shl, one, shift);
+        let next = self.add_digit(reduction, rank, found, unit, LOOP_BITS);
+        let [start, end] = [0, digits].map(|end| self.number(Type::I32, end.into()));
+        let id = self.exprs.loops.push(Loop {
+            counter: ForLoop { var: digit, start, end, reversed: true },
+            states: vec![State { var: state, first: Some(first), next, length: None }],
+            exits: vec![],
+            span,
+        });
+        self.exprs.push(ExprKind::Loop { id, component: 0 }, ty, span)
     }
 
     /// Adds to `found` the greatest multiple of `unit`, below `2^bits` of them, that leaves at most `rank` keys below it.
@@ -60,9 +88,9 @@ impl Emitter<'_> {
         };
         let (values, span) = (limits.iter().map(term).collect(), self.span);
         let reduction = self.exprs.reductions.push(Reduction { kind: ReductionKind::Sum, loops, filter, values, span });
-        self.added.push(reduction);
-        (0..limits.len())
-            .map(|component| self.exprs.push(ExprKind::Reduce { reduction, component }, ty, span))
-            .collect()
+        let component = |component| self.exprs.push(ExprKind::Reduce { reduction, component }, ty, span);
+        let counts: Vec<ExprId> = (0..limits.len()).map(component).collect();
+        self.added.extend(self.exprs.free_local(counts[0]).is_none().then_some(reduction));
+        counts
     }
 }

@@ -1,7 +1,7 @@
 //! `mean`, `any` and `all`, each made of a `sum`, which every scheduling technique knows.
 
 use tintype_ir::diagnostic::Span;
-use tintype_ir::{BinaryOp, ForLoop, ReductionKind, Type};
+use tintype_ir::{BinaryOp, ExprKind, ForLoop, ReductionKind, Scalar, Type};
 
 use super::{Components, IrBuilder, Operand, Shape, TypeResult};
 use crate::operator::{Operator, Prefix};
@@ -81,8 +81,14 @@ impl IrBuilder {
                 Some(counted) => this.converted(counted, float),
                 None => this.step_count(&loops, float, span)?,
             };
-            let [total, count] = [this.promote(total[0], float)?, this.materialize(count)?];
-            let mean = this.push_binary(BinaryOp::Div, total, count, span);
+            let [total, divisor] = [this.promote(total[0], float)?, this.materialize(count)?];
+            let mut mean = this.push_binary(BinaryOp::Div, total, divisor, span);
+            // A compiler may take 0 over anything to be 0.
+            if this.constant_value(count).is_none_or(|count| count.to_f64() == 0.0) {
+                let [zero, nan] = [0.0, f64::NAN].map(|it| this.push_scalar(Scalar::from_f64(float, it), span));
+                let condition = this.push_binary(BinaryOp::Eq, divisor, zero, span);
+                mean = this.push(ExprKind::Select { condition, then: nan, otherwise: mean }, float, span);
+            }
             Ok(this.result(mean, ty, span))
         })
     }

@@ -113,7 +113,7 @@ fn it_may_read_local_state() {
 
 #[test]
 fn a_whole_image_runs_in_parallel_by_a_schedule_that_can_be_pasted() {
-    let source = "input img: u8[2000, 1000]\nf() = median(img(i, j) for i in 0..2000, j in 0..1000)\noutput f[]\n";
+    let source = "input img: u8[3000, 2000]\nf() = median(img(i, j) for i in 0..3000, j in 0..2000)\noutput f[]\n";
     let automatic = compiled(source);
     assert!(automatic.warnings.is_empty() && automatic.schedule().contains("rfactor"), "{}", automatic.schedule());
     assert_eq!(compiled(&format!("{source}{}", automatic.schedule())).plan.to_string(), automatic.plan.to_string());

@@ -15,6 +15,8 @@ const LOOP_BITS: u32 = 2;
 const MAX_SERIAL_STEPS: u64 = 512;
 /// So is a longer one, if it has this many results for each of its terms.
 const MIN_POINTS_PER_STEP: u64 = 16;
+/// Up to this many terms in all stay in the cache, so each count reads them anew, in a tenth of the code.
+const MAX_REREAD_TERMS: u64 = 1 << 22;
 
 impl Emitter<'_> {
     /// The selected key. `ty` is the type of the values that the keys stand for, and `points` the number of results.
@@ -30,7 +32,11 @@ impl Emitter<'_> {
         }
         for pass in (0..ty.bits() / PASS_BITS).rev() {
             let unit = self.number(key_type(ty), 1 << (pass * PASS_BITS));
-            found = self.add_digit(reduction, rank, found, unit, PASS_BITS);
+            let digit = match steps.saturating_mul(points) <= MAX_REREAD_TERMS {
+                true => self.digit_by_separate_counts(reduction, rank, found, unit),
+                false => self.digit(reduction, rank, found, unit, PASS_BITS),
+            };
+            found = self.with_digit(found, digit, unit);
         }
         found
     }
@@ -43,7 +49,8 @@ impl Emitter<'_> {
         });
         let (one, shift) = (self.number(ty, 1), self.op_with(BinaryOp::Mul, position, LOOP_BITS.into()));
         let unit = self.op(BinaryOp::Shl, one, shift);
-        let next = self.add_digit(reduction, rank, found, unit, LOOP_BITS);
+        let next = self.digit(reduction, rank, found, unit, LOOP_BITS);
+        let next = self.with_digit(found, next, unit);
         let [start, end] = [0, digits].map(|end| self.number(Type::I32, end.into()));
         let id = self.exprs.loops.push(Loop {
             counter: ForLoop { var: digit, start, end, reversed: true },
@@ -54,23 +61,45 @@ impl Emitter<'_> {
         self.exprs.push(ExprKind::Loop { id, component: 0 }, ty, span)
     }
 
-    /// Adds to `found` the greatest multiple of `unit`, below `2^bits` of them, that leaves at most `rank` keys below it.
-    fn add_digit(&mut self, reduction: &Reduction, rank: ExprId, found: ExprId, unit: ExprId, bits: u32) -> ExprId {
-        let candidate = |digit: i128| {
-            let offset = self.op_with(BinaryOp::Mul, unit, digit);
-            Some(self.op(BinaryOp::Or, found, offset))
-        };
-        let candidates: Vec<Option<ExprId>> = (1..1 << bits).map(candidate).collect();
-        let (key_type, count_type) = (self.exprs[found].ty, self.exprs[rank].ty);
-        let mut digit = self.number(Type::U32, 0);
-        for below in self.count(reduction, &candidates, count_type) {
-            let is_reached = self.op(BinaryOp::Le, below, rank);
-            let one = self.exprs.cast(is_reached, Type::U32);
-            digit = self.op(BinaryOp::Add, digit, one);
-        }
-        let digit = self.exprs.cast(digit, key_type);
+    /// `found + digit * unit`, where `digit` is an `i32`.
+    fn with_digit(&mut self, found: ExprId, digit: ExprId, unit: ExprId) -> ExprId {
+        let digit = self.exprs.cast(digit, self.exprs[found].ty);
         let offset = self.op(BinaryOp::Mul, digit, unit);
         self.op(BinaryOp::Or, found, offset)
+    }
+
+    /// The greatest digit of `bits` bits [with which](Self::with_digit) `found` has at most `rank` keys below it.
+    fn digit(&mut self, reduction: &Reduction, rank: ExprId, found: ExprId, unit: ExprId, bits: u32) -> ExprId {
+        let candidate = |digit: i128| {
+            let digit = self.number(Type::I32, digit);
+            Some(self.with_digit(found, digit, unit))
+        };
+        let candidates: Vec<Option<ExprId>> = (1..1 << bits).map(candidate).collect();
+        let mut digit = self.number(Type::I32, 0);
+        for below in self.count(reduction, &candidates, self.exprs[rank].ty) {
+            let is_reached = self.is_reached(below, rank);
+            digit = self.op(BinaryOp::Add, digit, is_reached);
+        }
+        digit
+    }
+
+    /// Like [`Self::digit`], as a sum over the candidates with one count inside it.
+    fn digit_by_separate_counts(&mut self, reduction: &Reduction, rank: ExprId, found: ExprId, unit: ExprId) -> ExprId {
+        let (var, span) = (self.vars.push(Var { name: "digit".into(), span: self.span }), self.span);
+        let digit = self.exprs.var(var, span);
+        let candidate = self.with_digit(found, digit, unit);
+        let below = self.count(reduction, &[Some(candidate)], self.exprs[rank].ty)[0];
+        let [start, end] = [1, 1 << PASS_BITS].map(|end| self.number(Type::I32, end));
+        let (loops, values) = (vec![ForLoop { var, start, end, reversed: false }], vec![self.is_reached(below, rank)]);
+        let sum = Reduction { kind: ReductionKind::Sum, loops, filter: None, values, span };
+        let reduction = self.exprs.reductions.push(sum);
+        self.exprs.push(ExprKind::Reduce { reduction, component: 0 }, Type::I32, span)
+    }
+
+    /// 1 if the selected key is at least a candidate that has this many keys `below` it, and otherwise 0.
+    fn is_reached(&mut self, below: ExprId, rank: ExprId) -> ExprId {
+        let holds = self.op(BinaryOp::Le, below, rank);
+        self.exprs.cast(holds, Type::I32)
     }
 
     /// In one reduction: for each limit the number of keys below it, and for `None` the number of all.

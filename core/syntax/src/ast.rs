@@ -33,7 +33,7 @@ pub enum StatementKind<'s> {
     Table(Box<Declaration<'s>>),
     /// Several names destructure a tuple.
     Let(Vec<Name<'s>>, Expr<'s>),
-    Var(Name<'s>, Expr<'s>),
+    Var(Vec<Name<'s>>, Expr<'s>),
     Def(Box<Def<'s>>),
     Repeat(Box<Loop<'s>>, Vec<Statement<'s>>),
     For(Box<Domain<'s>>, Vec<Statement<'s>>),
@@ -191,8 +191,7 @@ impl<'s> Statement<'s> {
             StatementKind::Input(it) | StatementKind::Param(it) | StatementKind::Table(it) => {
                 it.extents.iter().filter_map(Expr::as_name).chain([it.name]).collect()
             }
-            StatementKind::Let(names, _) => names.clone(),
-            StatementKind::Var(name, _) => vec![*name],
+            StatementKind::Let(names, _) | StatementKind::Var(names, _) => names.clone(),
             StatementKind::Def(def) => vec![def.name],
             StatementKind::Import(import) => vec![import.name],
             StatementKind::Assign(assign) => assign.target.head().into_iter().collect(),

@@ -145,9 +145,9 @@ impl<'s> Resolver<'_, 's> {
                 self.expr(value);
                 names.iter().for_each(|&name| self.define(name, SymbolKind::Let, span));
             }
-            StatementKind::Var(name, value) => {
+            StatementKind::Var(names, value) => {
                 self.expr(value);
-                self.define(*name, SymbolKind::Var, span);
+                names.iter().for_each(|&name| self.define(name, SymbolKind::Var, span));
             }
             StatementKind::For(domain, body) => {
                 self.over(domain, |this| this.scoped(Escapes::Nothing, |this| this.statements(body)));

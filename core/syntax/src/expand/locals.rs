@@ -40,7 +40,13 @@ impl Frame<'_> {
 }
 
 impl<'s> Expander<'s> {
-    pub(super) fn var_statement(&mut self, name: Name<'s>, value: &'s Expr<'s>, span: Span, env: Env) -> Fallible<()> {
+    pub(super) fn var_statement(
+        &mut self,
+        names: &[Name<'s>],
+        value: &'s Expr<'s>,
+        span: Span,
+        env: Env,
+    ) -> Fallible<()> {
         let Some(frame) = self.frame.as_ref().map(|frame| (frame.scope, frame.depth)) else {
             let keyword = Span { end: span.start + "var".len() as u32, ..span };
             let error = Diagnostic::definition(keyword, "`var` belongs in a block, as in `f(x) = { var n = 0 ... }`");
@@ -54,9 +60,15 @@ impl<'s> Expander<'s> {
                 Value::Components(first.with_exprs(&mut self.builder.materialize_all(&first)?.into_iter()))
             }
         };
-        self.bind(env.scope, name, value)?;
-        self.scopes.own_mut(env.scope, Key::Plain(name.text)).variable =
-            Some(Variable { name: name.text, scope: env.scope, frame });
+        let values = match names.len() {
+            1 => vec![value],
+            count => self.destructure(&Evaluated { value, span: evaluated.span }, count, "var")?,
+        };
+        for (&name, value) in names.iter().zip(values) {
+            self.bind(env.scope, name, value)?;
+            self.scopes.own_mut(env.scope, Key::Plain(name.text)).variable =
+                Some(Variable { name: name.text, scope: env.scope, frame });
+        }
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use tintype_ir::suggest::pluralize;
 
 use super::Expander;
 use super::scope::Env;
-use super::value::Value;
+use super::value::{Evaluated, Value};
 use crate::ast::{Expr, ExprKind, Loop, Name, Statement, StatementKind};
 use crate::diagnostics::{Failure, Fallible};
 use crate::typeck::Operand;
@@ -45,7 +45,7 @@ impl<'s> Expander<'s> {
             StatementKind::Output(output) => self.output(output, statement.span, env)?,
             StatementKind::Label(func, text) => self.label(func, text, env)?,
             StatementKind::Let(names, value) => self.let_statement(names, value, env)?,
-            StatementKind::Var(name, value) => self.var_statement(*name, value, statement.span, env)?,
+            StatementKind::Var(names, value) => self.var_statement(names, value, statement.span, env)?,
             StatementKind::For(domain, body) => self.for_statement(domain, body, statement.span, env)?,
             StatementKind::Break => self.break_statement(statement.span)?,
             StatementKind::Def(def) => {
@@ -92,14 +92,20 @@ impl<'s> Expander<'s> {
             self.name_funcs_in(&evaluated.value, name.text, env);
             return self.bind(env.scope, name, evaluated.value);
         }
-        let components = self.as_components(&evaluated)?;
+        let parts = self.destructure(&evaluated, names.len(), "let")?;
+        names.iter().zip(parts).try_for_each(|(&name, part)| self.bind(env.scope, name, part))
+    }
+
+    /// The parts of a tuple that a `let` or a `var` gives `count` names.
+    pub(super) fn destructure(&mut self, tuple: &Evaluated<'s>, count: usize, word: &str) -> Fallible<Vec<Value<'s>>> {
+        let components = self.as_components(tuple)?;
         let parts = components.parts();
-        if parts.len() != names.len() {
+        if parts.len() != count {
             let message =
-                format!("this is {}, and the `let` has {}", components.describe(), pluralize(names.len(), "name"));
-            return Err(Diagnostic::typing(evaluated.span, message).into());
+                format!("this is {}, and the `{word}` has {}", components.describe(), pluralize(count, "name"));
+            return Err(Diagnostic::typing(tuple.span, message).into());
         }
-        names.iter().zip(parts).try_for_each(|(&name, part)| self.bind(env.scope, name, Value::Components(part)))
+        Ok(parts.into_iter().map(Value::Components).collect())
     }
 
     fn repeat(&mut self, head: &'s Loop<'s>, body: &'s [Statement<'s>], env: Env) -> Flow<'s> {
@@ -169,6 +175,7 @@ impl<'s> Expander<'s> {
             _ if expr.head().is_some_and(|name| matches!(name.text, "print" | "print_when" | "require")) => {
                 "it acts only where its value is used, as in `f(x) = print(g(x))`"
             }
+            ExprKind::Name(Name { text: "break", .. }) => "`break` belongs in the braces of a `for`",
             _ => "define a Func with `f(x, y) = ...`, or name a value with `let`",
         };
         Err(Diagnostic::definition(expr.span, "nothing uses this value").hint(hint).into())

@@ -85,7 +85,32 @@ pub fn lex<'s>(source: &'s str, file: u32, diagnostics: &mut Diagnostics) -> Vec
         }
         rest = rest[length..].trim_start_matches(is_space);
     }
+    mark_var_keywords(&mut tokens);
     tokens
+}
+
+/// `var (a, b) = ...` could define a Func, and does if the file uses the name `var`. Otherwise it declares state.
+fn mark_var_keywords(tokens: &mut [Token]) {
+    let (mut open_braces, mut found) = (0, Vec::new());
+    for (at, token) in tokens.iter().enumerate() {
+        open_braces += i32::from(token.text == "{") - i32::from(token.text == "}");
+        let rest = &tokens[at + 1..];
+        if token.text != "var" || rest.first().is_some_and(|next| next.kind == TokenKind::Name) {
+            continue;
+        }
+        let is_listed =
+            |token: &&Token| matches!(token.kind, TokenKind::Name | TokenKind::LineBreak) || token.text == ",";
+        let end = 1 + rest.iter().skip(1).take_while(is_listed).count();
+        let is_at = |at: usize, text| rest.get(at).is_some_and(|token| token.text == text);
+        if open_braces <= 0
+            || tokens[at - 1].text == "def"
+            || !(is_at(0, "(") && is_at(end, ")") && is_at(end + 1, "="))
+        {
+            return;
+        }
+        found.push(at);
+    }
+    found.into_iter().for_each(|at| tokens[at].kind = TokenKind::Keyword);
 }
 
 /// The kind and length of a token.

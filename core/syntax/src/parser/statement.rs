@@ -12,8 +12,8 @@ use crate::porting;
 impl<'s> Parser<'s, '_> {
     pub(super) fn statement(&mut self) -> Fallible<StatementKind<'s>> {
         let (first, second) = (self.peek(), self.peek_ahead(1));
-        let is_var =
-            first.text == "var" && second.kind == TokenKind::Name && matches!(self.peek_ahead(2).text, "=" | ":");
+        let names_one = second.kind == TokenKind::Name && matches!(self.peek_ahead(2).text, "=" | ":");
+        let is_var = first.text == "var" && (names_one || first.kind == TokenKind::Keyword);
         if !is_var && let Some(error) = porting::diagnose_declaration(self.rest_of_statement(), self.source) {
             return Err(error.into());
         }
@@ -96,12 +96,17 @@ impl<'s> Parser<'s, '_> {
         Ok(())
     }
 
+    /// A name, or several in parentheses.
+    fn pattern(&mut self) -> Fallible<Vec<Name<'s>>> {
+        match self.eat("(") {
+            Some(_) if self.next_is(")") => Err(self.unexpected("a name")),
+            Some(open) => self.comma_separated(open, ")", Self::name),
+            None => Ok(vec![self.name()?]),
+        }
+    }
+
     fn let_statement(&mut self) -> Fallible<StatementKind<'s>> {
-        let names = match self.eat("(") {
-            Some(_) if self.next_is(")") => return Err(self.unexpected("a name")),
-            Some(open) => self.comma_separated(open, ")", Self::name)?,
-            None => vec![self.name()?],
-        };
+        let names = self.pattern()?;
         if let Some(colon) = self.eat(":") {
             let error = Diagnostic::syntax(colon, "a `let` takes no type");
             return Err(error.hint("cast the value instead: `let k = f32(2)`").into());
@@ -111,13 +116,13 @@ impl<'s> Parser<'s, '_> {
     }
 
     fn var_statement(&mut self) -> Fallible<StatementKind<'s>> {
-        let name = self.name()?;
+        let names = self.pattern()?;
         if let Some(colon) = self.eat(":") {
             let error = Diagnostic::syntax(colon, "a `var` has the type of its first value");
             return Err(error.hint("cast that instead: `var total = u32(0)`").into());
         }
         self.expect("=")?;
-        Ok(StatementKind::Var(name, self.expression()?))
+        Ok(StatementKind::Var(names, self.expression()?))
     }
 
     fn for_statement(&mut self) -> Fallible<StatementKind<'s>> {

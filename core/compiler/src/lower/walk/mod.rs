@@ -83,6 +83,12 @@ pub fn lower_kernel(
     }
     let bytes = kernel.private_bytes();
     if bytes > Limits::MAX_PRIVATE_BYTES.into() {
+        if largest_private.is_none() && has_loops {
+            let (name, limit) = (&kernel.name, Limits::MAX_PRIVATE_BYTES);
+            let message = format!("the local arrays of `{name}` take {bytes} bytes a thread, and the limit is {limit}");
+            return Err(Diagnostic::limit(cx.pipeline.funcs[func].stages[stage].span, message)
+                .hint("shorten them, or keep the elements in a Func with updates"));
+        }
         return Err(too_much_private_memory(cx.schedule, largest_private.unwrap_or(func), bytes));
     }
     let iterations = kernel.loop_iterations();

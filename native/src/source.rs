@@ -31,7 +31,7 @@ impl Source {
         }
         let mut source = Self::decode(path, &read_file(path)?)?;
         (source.imports, source.import_errors) = load_imports(&source.text, &mut |import| {
-            read_import(source.import_paths.push_mut(path.with_file_name(import)))
+            read_text(source.import_paths.push_mut(path.with_file_name(import)))
         });
         Ok(source)
     }
@@ -97,10 +97,10 @@ impl Source {
     }
 }
 
-pub fn read_import(path: &Path) -> Result<String, Diagnostic> {
+pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
     let bytes = std::fs::read(path).map_err(|error| {
         Diagnostic::file(None, format!("can't read {}: {error}", path.display()))
-            .hint("the path starts from the folder of the file that has the `import`")
+            .hint("an `import`'s path starts from the folder of the file that has it")
     })?;
     decode_text(&bytes, &path.display().to_string())
 }

@@ -7,7 +7,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { delimiter } from "node:path";
+import { delimiter, dirname, join, posix } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -24,10 +24,10 @@ const TIMEOUT_MS = 60_000;
 
 /**
  * Runs in the page. Elements travel as base64.
- * @param {{module: string, name: string, source: string, limits: string, schedule: any,
+ * @param {{module: string, name: string, source: string, imports: Record<string, string>, limits: string, schedule: any,
  *          params: Record<string, number>, inputs: [string, Packed][]}} command
  */
-async function runInPage({ module, name, source, limits, schedule, params, inputs }) {
+async function runInPage({ module, name, source, imports, limits, schedule, params, inputs }) {
   /** @type {typeof import("../../web/package/js/api.js")} */
   const { compile, TintypeError } = await import(module);
   const page = /** @type {any} */ (globalThis);
@@ -40,7 +40,7 @@ async function runInPage({ module, name, source, limits, schedule, params, input
   ]);
   let stdout = "";
   try {
-    const pipeline = await compile(source, { name, device, schedule, backend: "webgpu", onWarning: () => {} });
+    const pipeline = await compile(source, { name, imports, device, schedule, backend: "webgpu", onWarning: () => {} });
     const onPrint = (/** @type {string} */ line) => void (stdout += `${line}\n`);
     const results = await pipeline.run({ inputs: Object.fromEntries(tensors), params, onPrint });
     await pipeline.dispose();
@@ -53,6 +53,22 @@ async function runInPage({ module, name, source, limits, schedule, params, input
     if (!(error instanceof TintypeError) || error.kind === "internal") throw error;
     return { status: 1, stdout, stderr: error.message, outputs: [] };
   }
+}
+
+/**
+ * The files that the case at `path` imports, and those that they do.
+ * @param {string} path
+ */
+async function readImports(path) {
+  const texts = new Map([["", await readFile(path, "utf8")]]);
+  for (const [importer, text] of texts) {
+    for (const [, written] of text.matchAll(/^import "(.*?)"/gm)) {
+      const imported = posix.join(posix.dirname(importer), written);
+      texts.set(imported, await readFile(join(dirname(path), imported), "utf8"));
+    }
+  }
+  texts.delete("");
+  return Object.fromEntries(texts);
 }
 
 /**
@@ -81,6 +97,7 @@ async function runCommand(page, args) {
     module: PACKAGE,
     name: path,
     source: await readFile(path, "utf8"),
+    imports: await readImports(path),
     limits: values.limits,
     schedule: values.schedule,
     params: Object.fromEntries(pairs(values.param).map(([name, value]) => [name, /^-?\d{16,}$/.test(value) ? BigInt(value) : JSON.parse(value)])),

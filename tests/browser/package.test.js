@@ -225,6 +225,18 @@ test("its types list every kind", () => {
   assert.deepEqual(names("web/package/js/api.d.ts", /^ {2}\| "(\w+)"/gm), kinds);
 });
 
+test("a text imports the files that come with it, and errors name the file", () =>
+  gives(
+    async ({ compile }, backend) => {
+      const text = 'import "lib/a.tin"; param n: i32 = 1; f(x) = x; repeat j in 0..n { f(x) += a.step }; output f[2]';
+      const pipeline = await compile(text, { backend, imports: { "./lib/a.tin": "let step = 10" } });
+      const { f } = await pipeline.run({ params: { n: 3 } });
+      const broken = compile(text, { backend, imports: { "lib/a.tin": "\nlet step = ten" } });
+      return [...f.data, await broken.catch(({ diagnostics: [{ file, line }] }) => `${file}:${line}`)];
+    },
+    [30, 31, "lib/a.tin:2"],
+  ));
+
 test("wrong calls are refused with their cause", () =>
   gives(
     async ({ compile }, backend) => {

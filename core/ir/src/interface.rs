@@ -24,6 +24,7 @@ pub struct Interface {
     /// Whether the schedule is `auto`, if there is one.
     schedule: Option<bool>,
     nameless: Vec<FuncId>,
+    structural: (Vec<SizeId>, Vec<ParamId>),
 }
 
 impl Interface {
@@ -72,16 +73,31 @@ impl Interface {
             outputs,
             schedule: pipeline.schedule.as_ref().map(|schedule| schedule.auto),
             nameless: pipeline.nameless.clone(),
+            structural: (pipeline.structural_sizes.clone(), pipeline.structural_params.clone()),
         }
     }
 
     /// A pipeline whose stages are empty. It can be bound, but must never be compiled or run.
     pub fn into_pipeline(self) -> Pipeline {
-        let Self { exprs: nodes, reductions, vars, sizes, params, funcs, outputs, schedule, nameless } = self;
+        let Self { exprs: nodes, reductions, vars, sizes, params, funcs, outputs, schedule, nameless, structural } =
+            self;
+        let (structural_sizes, structural_params) = structural;
         let mut exprs = Exprs::default();
         exprs.reductions = reductions;
         nodes.into_iter().for_each(|(kind, ty, span)| _ = exprs.push(kind, ty, span));
         let schedule = schedule.map(|auto| WrittenSchedule { auto, directives: vec![] });
-        Pipeline { exprs, vars, sizes, params, funcs, outputs, schedule, nameless, ..Pipeline::default() }
+        Pipeline {
+            exprs,
+            vars,
+            sizes,
+            params,
+            funcs,
+            outputs,
+            schedule,
+            nameless,
+            structural_sizes,
+            structural_params,
+            ..Pipeline::default()
+        }
     }
 }

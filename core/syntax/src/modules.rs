@@ -66,7 +66,7 @@ impl<'s> Modules<'s> {
                 let error = Diagnostic::file(span, format!("`{path}` is not among this pipeline's files"));
                 match self.sources.imports.keys().next() {
                     Some(_) => error.hint(format!("its files are {}", quoted_list(self.sources.imports.keys()))),
-                    None => error.hint("a link, a draft or a text can import only the files that come with it"),
+                    None => error.hint("a link or a draft can import only the files that it holds"),
                 }
             })?,
         };

@@ -25,6 +25,11 @@ pub fn standard_modules() -> impl Iterator<Item = (&'static str, &'static str)> 
     STANDARD.iter().map(|&(name, _, text)| (name, text))
 }
 
+/// The text of the standard module that [`SourceMap::file`] gives this path.
+pub fn standard_module_at(path: &str) -> Option<&'static str> {
+    STANDARD.iter().find(|module| module.1 == path).map(|module| module.2)
+}
+
 pub fn is_in_standard_module(span: Span) -> bool {
     (1..FIRST_IMPORT).contains(&span.file())
 }

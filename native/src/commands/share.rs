@@ -57,7 +57,10 @@ pub fn share(source: &Source, options: &ShareOptions) -> Result<(), Failure> {
         link.left_out.remove(&pipeline.inputs()[input].name);
     }
     if let Some(func) = &options.show {
-        find("Func", func, pipeline.ir().funcs.iter().map(|func| &func.name))?;
+        // Otherwise its Funcs are known only once the link has data.
+        if !pipeline.depends_on_arguments() {
+            find("Func", func, pipeline.ir().funcs.iter().map(|func| &func.name))?;
+        }
         link.view.func = Some(func.clone());
     }
     let url = link.url(&options.base).map_err(Diagnostic::from)?;

@@ -120,9 +120,11 @@ impl eframe::App for App<'_> {
         }
         playground.ui(ui);
         let document = &playground.model().document;
-        if self.watch.as_ref().map(|watch| &watch.path) != document.file.as_ref().map(|file| &file.path) {
-            self.watch = document.file.as_ref().map(|file| FileWatcher::start(file, playground.handle()));
-        }
+        let imports = playground.model().import_paths();
+        self.watch = document.file.as_ref().map(|file| {
+            let kept = self.watch.take().filter(|watch| watch.watches(file, &imports));
+            kept.unwrap_or_else(|| FileWatcher::start(file, &imports, playground.handle()))
+        });
         let edited = if document.is_modified() { " (edited)" } else { "" };
         let title = document.file_name().map_or("Tintype".into(), |name| format!("{name}{edited} - Tintype"));
         if title != self.title {

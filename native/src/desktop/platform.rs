@@ -89,6 +89,8 @@ impl Platform for Desktop {
                 Destination::Ask(name) => AsyncFileDialog::new().set_file_name(name).save_file().await.map(Into::into),
             };
             let Some(path) = path else { return Ok(None) };
+            // An import's folder may be new. If this fails, saving says why.
+            _ = path.parent().map(std::fs::create_dir_all);
             save_file(&path, bytes).map_err(|failure| format!("Nothing was saved: {failure}."))?;
             Ok(Some(path))
         })

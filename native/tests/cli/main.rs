@@ -16,6 +16,7 @@ mod driver_faults;
 mod errors;
 mod files;
 mod fmt;
+mod imports;
 #[cfg(target_os = "linux")]
 mod info;
 mod intermediates;

@@ -22,6 +22,7 @@ pub fn generate(random: &mut Random) -> Case {
     for index in 0..1 + writer.random().below(5) {
         writer.func(format!("f{index}"));
     }
+    writer.size_dependent_passes();
     writer.outputs(first_func);
     writer.case
 }
@@ -172,6 +173,16 @@ impl PipelineGenerator<'_> {
             let boundary = self.boundary(&name, types[0], &ranges);
             self.line(format!("{name}_edge = {boundary}"));
             self.define(format!("{name}_edge"), types, rank);
+        }
+    }
+
+    /// At one width, shifts the last Func a number of times that the height decides.
+    fn size_dependent_passes(&mut self) {
+        let Callee { name, types, extents } = self.exprs.callees[self.exprs.callees.len() - 1].clone();
+        if self.case.run[0].1 == 13 && !extents.is_empty() {
+            let step = "shifted[j + 1](x, ...) = shifted[j](x + j, ...)";
+            self.line(format!("shifted[0] = {name}; repeat j in 0..=H % 3 {{ {step} }}; last = shifted[H % 3 + 1]"));
+            self.define("last".into(), types, extents.len());
         }
     }
 

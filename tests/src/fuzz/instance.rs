@@ -38,6 +38,7 @@ impl Instance {
                 given.params.push((name.into(), ParamValue::Number(number)));
             }
         }
+        let pipeline = pipeline.specialize(&arguments::unchecked(pipeline.ir(), &given)?)?;
         let (ir, flags) = (pipeline.ir(), header("#! flags "));
         let arguments = arguments::bind(ir, &given)?;
         let mut inputs = Vec::new();

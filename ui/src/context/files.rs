@@ -1,11 +1,12 @@
 //! Opening and saving the user's files.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use egui::DroppedFileHandle;
-use tintype_runtime::decode_text;
 use tintype_runtime::files::{EXTENSIONS, OTHER_EXTENSIONS, has_extension};
 use tintype_runtime::link::Link;
+use tintype_runtime::{Imports, decode_text};
 
 use super::{AppHandle, videos};
 use crate::engine::InputSource;
@@ -13,7 +14,21 @@ use crate::model::{Command, Document, DocumentFile, NewDocument, Notice};
 use crate::platform::{Destination, File, Video};
 
 pub fn open_pipeline(app: &AppHandle) {
-    deliver(app, async |app| app.platform.pick_files(&["tin"], false).await?.first().map(opening).transpose());
+    deliver(app, async |app| {
+        app.platform.pick_files(&["tin"], false).await?.pop().map(|file| opening(&file).map(Command::open)).transpose()
+    });
+}
+
+/// Asks for a file to import, as `path` or else by its own name.
+pub fn open_import(app: &AppHandle, path: Option<String>) {
+    deliver(app, async |app| {
+        let Some(file) = app.platform.pick_files(&["tin"], false).await?.pop() else { return Ok(None) };
+        let text = opening(&file)?.link.source;
+        Ok(Some(match path {
+            Some(path) => Command::EditImport { path, text: Some(text) },
+            None => Command::Import { name: file.name, text },
+        }))
+    });
 }
 
 static DATA_EXTENSIONS: LazyLock<Vec<&str>> = LazyLock::new(|| [&EXTENSIONS[..], &OTHER_EXTENSIONS].concat());
@@ -40,7 +55,11 @@ pub fn receive(app: &AppHandle, dropped: Vec<DroppedFileHandle>) {
         let mut data = Vec::new();
         for dropped in others {
             let file = app.platform.read_dropped(dropped).await?;
-            if has_extension(&file.name, &["tin"]) { app.send(opening(&file)?) } else { data.push(file) }
+            if has_extension(&file.name, &["tin"]) {
+                app.send(Command::DropText(opening(&file)?))
+            } else {
+                data.push(file)
+            }
         }
         Ok(InputSource::of_files(data).map(Command::Receive))
     });
@@ -52,6 +71,7 @@ pub fn save_pipeline(app: &AppHandle, document: &Document, save_as: bool) {
     let (text, document_id) = (document.source.clone(), document.id);
     let name = document.name().unwrap_or("pipeline.tin".into());
     let file = document.file.clone().filter(|_| !save_as);
+    let (imports, on_disk) = (document.imports.clone(), file.as_ref().map(|file| file.imports.clone()));
     deliver(app, async move |app| {
         let refusal = |cause: String| format!("{name} was not saved: {cause}");
         if let Some(file) = &file
@@ -63,8 +83,42 @@ pub fn save_pipeline(app: &AppHandle, document: &Document, save_as: bool) {
         }
         let destination = file.map_or(Destination::Ask(name), |file| Destination::Path(file.path));
         let path = app.platform.save_file(destination, text.clone().into_bytes()).await?;
-        Ok(path.map(|path| Command::Saved { document_id, path, text }))
+        let saved = || path.clone().map(|path| Command::Saved { document_id, path, text: text.clone() });
+        match &path {
+            Some(path) if !imports.is_empty() => {
+                // The imports belong to that file, so the document must have it first.
+                saved().into_iter().for_each(|command| app.send(command));
+                save_imports(app, path, imports, on_disk.unwrap_or_default()).await?;
+            }
+            None if !app.platform.is_desktop() => {
+                for (path, text) in imports {
+                    let name = path.rsplit('/').next().unwrap_or_default().to_owned();
+                    app.platform.save_file(Destination::Ask(name), text.into_bytes()).await?;
+                }
+            }
+            _ => {}
+        }
+        Ok(saved())
     });
+}
+
+/// Writes those that have changed, beside `file`. It replaces only a text that is `known` to the document.
+async fn save_imports(app: &AppHandle, file: &Path, imports: Imports, known: Imports) -> Result<(), String> {
+    for (path, own) in imports.into_iter().filter(|(path, own)| known.get(path) != Some(own)) {
+        // A link may have come with any paths.
+        if path.starts_with("../") && !known.contains_key(&path) {
+            return Err(format!("`{path}` was not saved, since it would lie outside the pipeline's folder."));
+        }
+        let target = file.with_file_name(&path);
+        let found = app.platform.read_file(&target).await?.map(|found| decode_text(&found.bytes, &found.name));
+        let found = found.transpose().map_err(|error| format!("`{path}` was not saved: {}.", error.message))?;
+        let text = match found.filter(|found| known.get(&path) != Some(found)) {
+            Some(unseen) => unseen,
+            None => app.platform.save_file(Destination::Path(target), own.clone().into_bytes()).await.map(|_| own)?,
+        };
+        app.send(Command::ImportChangedOnDisk { file: file.into(), path, text });
+    }
+    Ok(())
 }
 
 /// The file's text, if it has a change that the user hasn't seen. The watcher can't be relied on: it lags, and skips
@@ -76,10 +130,10 @@ async fn outside_edit(app: &AppHandle, file: &DocumentFile) -> Result<Option<Str
     Ok((text != file.text || file.conflicts).then_some(text))
 }
 
-fn opening(file: &File) -> Result<Command, String> {
+fn opening(file: &File) -> Result<NewDocument, String> {
     let text =
         decode_text(&file.bytes, &file.name).map_err(|error| format!("Nothing was opened: {}.", error.message))?;
-    Ok(Command::open(NewDocument { path: file.path.clone(), name: Some(file.name.clone()), ..Link::new(text).into() }))
+    Ok(NewDocument { path: file.path.clone(), name: Some(file.name.clone()), ..Link::new(text).into() })
 }
 
 fn deliver(app: &AppHandle, work: impl AsyncFnOnce(&AppHandle) -> Result<Option<Command>, String> + Send + 'static) {

@@ -71,7 +71,7 @@ impl Drafts {
         (self.on_screen, self.file_name, self.entry) = (tab.link, tab.file_name, tab.entry);
         match tab.draft.map(|key| (self.read(&key), key)) {
             None => self.location = Location::Unedited,
-            Some((Some(draft), key)) if draft.link.source == self.on_screen.source => self.claim(key, draft),
+            Some((Some(draft), key)) if draft.link.has_same_text(&self.on_screen) => self.claim(key, draft),
             // The draft has gone, or another tab has changed it, so this may be the only copy.
             Some(_) => self.write(Some(self.name())),
         }
@@ -93,7 +93,7 @@ impl Drafts {
     /// new one.
     pub fn adopt(&mut self) {
         let has_text =
-            |entry: &Entry| entry.contents.as_ref().is_ok_and(|(_, link)| link.source == self.on_screen.source);
+            |entry: &Entry| entry.contents.as_ref().is_ok_and(|(_, link)| link.has_same_text(&self.on_screen));
         let found = self.list().unwrap_or_default().into_iter().find(has_text);
         match found.and_then(|entry| Some((self.read(&entry.key)?, entry.key))) {
             Some((draft, key)) => self.claim(key, draft),
@@ -107,7 +107,7 @@ impl Drafts {
         if *link == self.on_screen {
             return;
         }
-        let is_edited = link.source != self.on_screen.source;
+        let is_edited = !link.has_same_text(&self.on_screen);
         self.on_screen = link.clone();
         match &self.location {
             Location::Unedited | Location::Borrowed { .. } if !is_edited => {}
@@ -253,7 +253,7 @@ impl Drafts {
                 (format!("{DRAFT_PREFIX}{}-{}", self.name(), self.drafts_made), None)
             }
         };
-        let unchanged = before.filter(|before| before.link.source == self.on_screen.source);
+        let unchanged = before.filter(|before| before.link.has_same_text(&self.on_screen));
         let changed = unchanged.map_or_else(self.stores.now, |before| before.changed);
         let stored = Record { changed, held_by, ..self.record() }.text();
         self.problem = self.stores.shared.set(&key, &stored).err();

@@ -167,9 +167,9 @@ impl Editor {
             Action::Complete => self.open_completions(true),
             Action::Explain => self.explain(inputs),
             Action::GoToDefinition => {
-                let question = FindDefinition { text: buffer.text().into(), offset: buffer.head() };
-                self.definition =
-                    Some((Lookup::start(self.app.as_ref(), question), (buffer.revision(), buffer.head())));
+                let question = FindDefinition { offset: buffer.head(), sources: self.sources() };
+                let asked_at = (self.buffer.revision(), self.buffer.head());
+                self.definition = Some((Lookup::start(self.app.as_ref(), question), asked_at));
                 self.collect_definition();
             }
             Action::NextProblem => self.go_to_next_problem(inputs),
@@ -197,8 +197,9 @@ impl Editor {
         let Some(found) = self.definition.as_mut().and_then(|(lookup, _)| lookup.take()) else { return };
         self.definition = None;
         match found {
+            Some(name) if name.file() != 0 => self.elsewhere = Some(name),
             Some(name) => self.jump_to(name.range().into()),
-            None => self.notice = Some("Nothing here has a definition in this file"),
+            None => self.notice = Some("Nothing here has a definition"),
         }
     }
 

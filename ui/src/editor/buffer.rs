@@ -66,6 +66,9 @@ pub struct Buffer {
     undo_group: UndoGroup,
     /// The edits since the last [`sync`](Self::sync): each replaced range, and its new length.
     shifts: Vec<(Range<usize>, usize)>,
+    /// If so, an edit only sets `has_refused`.
+    pub is_read_only: bool,
+    pub has_refused: bool,
 }
 
 impl Buffer {
@@ -129,6 +132,9 @@ impl Buffer {
 
     /// Sets the selection after the last edit, which a redo restores too.
     pub fn set_selection_after_edit(&mut self, selection: impl Into<Selection>) {
+        if self.is_read_only {
+            return;
+        }
         self.selection = self.nearest_selection(selection.into());
         self.undo_stack.last_mut().into_iter().for_each(|step| step.after = self.selection);
     }
@@ -140,7 +146,8 @@ impl Buffer {
 
     /// Leaves the cursor after the new text.
     pub fn replace(&mut self, range: Range<usize>, text: &str, undo_group: UndoGroup) {
-        if range.is_empty() && text.is_empty() {
+        self.has_refused = self.is_read_only;
+        if self.is_read_only || (range.is_empty() && text.is_empty()) {
             return;
         }
         if undo_group == UndoGroup::Single || undo_group != self.undo_group {

@@ -71,7 +71,7 @@ impl Editor {
         let is_in_number = text[start..head].starts_with(|first: char| first.is_ascii_digit());
         let lookup = match is_in_number {
             true => Lookup::Answered(Some(Completions::default())),
-            false => Lookup::start(self.app.as_ref(), Complete { text: text.into(), offset: head }),
+            false => Lookup::start(self.app.as_ref(), Complete { sources: self.sources(), offset: head }),
         };
         self.completions = Some(CompletionList {
             start,

@@ -71,7 +71,7 @@ impl Editor {
     }
 
     fn describe_word(&self, offset: usize, inputs: &Inputs) -> Lookup<Option<Hover>> {
-        let question = Describe { text: self.buffer.text().into(), offset, run: inputs.run.map(Run::subject) };
+        let question = Describe { sources: self.sources(), offset, run: inputs.run.map(Run::subject) };
         Lookup::start(self.app.as_ref(), question)
     }
 
@@ -153,7 +153,7 @@ fn problem<'d>(ui: &mut Ui, diagnostic: &'d Diagnostic, text: &str) -> Option<&'
         widgets::dot(ui, palette.severity(diagnostic.severity));
         ui.vertical(|ui| {
             ui.add(Label::new(prose(&diagnostic.message, palette.text)).wrap());
-            problems::notes(text, diagnostic).for_each(|note| _ = widgets::note(ui, &note));
+            problems::notes(text.into(), diagnostic).for_each(|note| _ = widgets::note(ui, &note));
             for fix in &diagnostic.fixes {
                 if ui.button(prose(&fix.title, palette.accent)).clicked() {
                     chosen = Some(fix);

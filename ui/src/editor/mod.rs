@@ -18,18 +18,20 @@ mod popup;
 mod text;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use egui::output::IMEOutput;
 use egui::style::ScrollAnimation;
 use egui::text_edit::TextEditState;
 use egui::{Align, Color32, Context, FontId, IMEPurpose, Id, Margin, Rect, ScrollArea, Sense, TextStyle, Ui, vec2};
 use tintype_ide::Highlighting;
-use tintype_runtime::{Diagnostic, Fix, Span};
+use tintype_runtime::{Diagnostic, Fix, Imports, Span};
 
 pub use action::Action;
 
 use crate::context::AppHandle;
 use crate::engine::Run;
+use crate::worker::Sources;
 use crate::{access, widgets};
 use buffer::{Buffer, Selection};
 
@@ -59,6 +61,8 @@ pub struct Response {
     pub cursor: usize,
     pub cursor_line: usize,
     pub pointer_line: Option<usize>,
+    /// A definition that was asked for, and is in another file.
+    pub elsewhere: Option<Span>,
 }
 
 /// How the cursor is brought into view.
@@ -101,6 +105,9 @@ pub struct Editor {
     card: Option<hover::HoverCard>,
     /// The definition that was asked for, with the text's revision and the cursor then.
     definition: Option<(DefinitionLookup, (u64, usize))>,
+    elsewhere: Option<Span>,
+    /// Its text's path and the files that it may import. The text itself is in the buffer.
+    sources: Sources,
     number_drag: Option<numbers::NumberDrag>,
     /// For its workers.
     app: Option<AppHandle>,
@@ -131,6 +138,8 @@ impl Default for Editor {
             completions: None,
             card: None,
             definition: None,
+            elsewhere: None,
+            sources: Sources::default(),
             number_drag: None,
             app: None,
             notice: None,
@@ -142,6 +151,16 @@ impl Editor {
     /// Has the playground's workers answer its questions about the language.
     pub(crate) fn use_workers(&mut self, app: &AppHandle) {
         self.app = Some(app.clone());
+    }
+
+    /// Says which file it edits, where the pipeline's own path is empty, and what there is to import.
+    pub(crate) fn set_file(&mut self, path: &str, imports: &Arc<Imports>, is_read_only: bool) {
+        self.sources = Sources { path: path.into(), imports: imports.clone(), ..Sources::default() };
+        self.buffer.is_read_only = is_read_only;
+    }
+
+    fn sources(&self) -> Sources {
+        Sources { text: self.buffer.text().into(), ..self.sources.clone() }
     }
 
     /// This, [`apply`](Self::apply) and [`reveal`](Self::reveal) take effect in the next [`show`](Self::show).
@@ -184,13 +203,16 @@ impl Editor {
         ui.spacing_mut().item_spacing.y = 0.0;
         self.show_find_bar(ui);
         let font = TextStyle::Monospace.resolve(ui.style());
-        let rows = ScrollArea::vertical().id_salt(self.id).auto_shrink(false);
+        let rows = ScrollArea::vertical().id_salt((self.id, &self.sources.path)).auto_shrink(false);
         let area = rows.show_viewport(ui, |ui, viewport| self.show_text(ui, &font, viewport.height(), inputs)).inner;
         area.context_menu(|ui| widgets::menu_contents(ui, |ui| self.menu(ui)));
         self.show_list(ui, &font, area.has_focus());
         self.lay_out(self.grid.columns());
         self.show_card(ui, &area, inputs);
         self.lay_out(self.grid.columns());
+        if std::mem::take(&mut self.buffer.has_refused) {
+            (self.notice, self.completions) = (Some("A standard module can't be edited"), None);
+        }
         self.show_notice(ui);
 
         let changed = self.buffer.has_changed();
@@ -206,7 +228,8 @@ impl Editor {
         let pointer_line =
             area.hover_pos().filter(|at| at.y < below).map(|at| self.grid.rows[self.grid.row_at(at.y)].line);
         let cursor = self.buffer.head();
-        Response { changed, has_focus: area.has_focus(), cursor, cursor_line: self.grid.line_of(cursor), pointer_line }
+        let (cursor_line, elsewhere) = (self.grid.line_of(cursor), self.elsewhere.take());
+        Response { changed, has_focus: area.has_focus(), cursor, cursor_line, pointer_line, elsewhere }
     }
 
     fn handle_requests(&mut self, ui: &Ui, inputs: &Inputs) {

@@ -16,6 +16,7 @@ mod reduction;
 mod request;
 mod run;
 mod source;
+mod specialize;
 mod video;
 
 use std::sync::Arc;
@@ -27,7 +28,7 @@ use tintype_runtime::link::{Link, View};
 use tintype_runtime::{Backend, Buffer, FrameState, Type};
 
 use crate::platform::Platform;
-use crate::worker::{PlanKind, Probe};
+use crate::worker::{PlanKind, Probe, Sources};
 pub(crate) use appearance::inherited;
 pub use appearance::{Appearance, InputFile};
 use buffers::{BufferPool, check_size};
@@ -43,6 +44,7 @@ use reduction::Reduction;
 pub(crate) use request::{MissingPlan, RunKind, RunReport, RunRequest};
 pub use run::Run;
 pub use source::InputSource;
+use specialize::Specializer;
 pub(crate) use video::VideoFrame;
 
 pub(crate) struct Engine {
@@ -53,6 +55,7 @@ pub(crate) struct Engine {
     inputs: InputCache,
     outputs: BufferPool,
     prober: Prober,
+    specializer: Specializer,
     last: Option<Frame>,
     pictures: u64,
     /// Whether images are downsampled, so that the CPU keeps up.
@@ -68,9 +71,9 @@ struct Frame {
 
 impl Engine {
     pub fn new(devices: Devices) -> Self {
-        let (plans, runner, prober, inputs, outputs) = Default::default();
+        let (plans, runner, prober, inputs, outputs, specializer) = Default::default();
         let downsamples = devices.run.info().backend == Backend::Reference;
-        Self { devices, plans, runner, inputs, outputs, prober, last: None, pictures: 0, downsamples }
+        Self { devices, plans, runner, inputs, outputs, prober, specializer, last: None, pictures: 0, downsamples }
     }
 
     /// Repeats a run that had downsampled images, with the originals.
@@ -149,7 +152,7 @@ impl Engine {
         let mut run = Run {
             setup_id: request.setup_id,
             revision: request.revision,
-            source: link.source.as_str().into(),
+            source: Sources::of(link),
             document_id: request.document_id,
             link: link.clone(),
             own_files: request.own_files.clone(),
@@ -179,6 +182,8 @@ impl Engine {
                 drawing = last.drawing.clone();
             }
         }
+        self.specializer.apply(platform, &mut run).await?;
+        let pipeline = &run.pipeline.clone();
         let binding = pipeline.bind(&run.call())?;
         let [_, output_extents] = binding.extents()?;
         run.arguments = binding.arguments().clone();

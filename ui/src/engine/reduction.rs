@@ -29,7 +29,9 @@ impl Reduction {
     }
 
     pub(super) async fn of_func(platform: &dyn Platform, run: &Run, func: FuncId, extents: &[usize]) -> Self {
-        let Some((arguments, factor)) = at_full_size(run) else { return Self::default() };
+        // At another size, `func` may be another Func.
+        let comparable = at_full_size(run).filter(|_| !run.constants.depends_on_arguments);
+        let Some((arguments, factor)) = comparable else { return Self::default() };
         let Ok(full) = worker::ask(platform, FindRegion(Subject { arguments, ..run.subject() }, func)).await else {
             return Self::default();
         };

@@ -13,7 +13,7 @@ use super::appearance::InputFile;
 use super::plans::Need;
 use super::readback;
 use super::source::InputSource;
-use crate::worker::{Constants, Probe, Subject};
+use crate::worker::{Constants, Probe, Sources, Subject};
 
 /// One frame's inputs and outputs. No later run overwrites its buffers while it is held.
 #[derive(Clone)]
@@ -22,8 +22,8 @@ pub struct Run {
     pub setup_id: u64,
     /// The revision of the text.
     pub revision: u64,
-    /// The text that the pipeline's spans point into.
-    pub source: Arc<str>,
+    /// The texts that the pipeline's spans point into.
+    pub source: Sources,
     /// The document that it is of, with that document's link and files at the time.
     pub document_id: u64,
     pub link: Link,

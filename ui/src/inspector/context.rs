@@ -31,8 +31,10 @@ impl InspectedRun {
         self.line_starts.partition_point(|&start| start <= offset) - 1
     }
 
-    pub fn lines_of(&self, span: Span) -> std::ops::RangeInclusive<usize> {
-        self.line_of(span.start)..=self.line_of(span.end.saturating_sub(1).max(span.start))
+    /// None, for a span in an imported file.
+    pub fn lines_of(&self, span: Span) -> std::ops::Range<usize> {
+        let lines = self.line_of(span.start)..self.line_of(span.end.saturating_sub(1).max(span.start)) + 1;
+        if span.file() == 0 { lines } else { 0..0 }
     }
 }
 
@@ -56,7 +58,7 @@ impl<'a, 's> TabContext<'a, 's> {
 
     /// Whether spans of `inspected` fit the text in the editor.
     pub fn is_in_editor(&self, inspected: &InspectedRun) -> bool {
-        *inspected.run.source == *self.cx.model.document.source
+        inspected.run.source.are_of(&self.cx.model.document)
     }
 
     /// The line of the editor's cursor, if the editor has the text of `inspected`.

@@ -116,6 +116,11 @@ pub fn menu(ui: &mut Ui, cx: &mut PanelContext) {
     }
 }
 
+/// For a template literal.
+fn escaped(text: &str) -> String {
+    text.replace('\\', r"\\").replace('`', r"\`").replace("${", r"\${")
+}
+
 /// A module that runs the pipeline's text, with its params as they are now.
 pub fn npm_example(run: &Run) -> Listing {
     let mut listing = Listing::default();
@@ -125,10 +130,18 @@ pub fn npm_example(run: &Run) -> Listing {
     add("import { compile } from \"tintype\";\n\nconst pipeline = await compile(`", None);
     let mut offset = 0;
     for line in run.source.split_inclusive('\n') {
-        add(&line.trim_end().replace('\\', r"\\").replace('`', r"\`").replace("${", r"\${"), Some(offset));
+        add(&escaped(line.trim_end()), Some(offset));
         offset += line.len() as u32;
     }
-    add("`);\n", None);
+    if run.source.imports.is_empty() {
+        add("`);\n", None);
+    } else {
+        add("`, { imports: {", None);
+        for (path, text) in run.source.imports.iter() {
+            add(&format!("[`{}`]: `\n{}\n`,", escaped(path), escaped(text.trim_end())), None);
+        }
+        add("} });\n", None);
+    }
     for port in run.pipeline.inputs() {
         let image = if files::takes_any_image(port) { "an ImageData, or " } else { "" };
         add(&format!("// inputs.{} is {port}: {image}{{ data, extents }}.", port.name), Some(port.span.start));

@@ -157,7 +157,8 @@ fn start(ui: &Ui, tab: &TabContext) -> Tuning {
             context.request_repaint();
             sender.send(progress.clone()).map_or(ControlFlow::Break(()), ControlFlow::Continue)
         };
-        tune::search(&run.device, &run.source, &run.call(), BUDGET, || app.now(), report).await
+        tune::search_with(&run.device, &run.source, &run.source.imports, &run.call(), BUDGET, || app.now(), report)
+            .await
     });
     Tuning { source: tab.inspected.run.source.to_string(), job, reports, progress: Progress::default() }
 }

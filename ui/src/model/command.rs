@@ -14,6 +14,24 @@ use crate::platform::HistoryEntry;
 pub enum Command {
     /// Changes the text, as a step that the editor can undo.
     Edit(String),
+    /// Adds or changes a file that the text may import. `None` removes it.
+    EditImport {
+        path: String,
+        text: Option<String>,
+    },
+    /// Adds a file by its name, with an `import` of it unless the text has one.
+    Import {
+        name: String,
+        text: String,
+    },
+    /// A `.tin` file was dropped: an import that is missing, or else the next document.
+    DropText(NewDocument),
+    /// An import of the document in `file` has this text on disk.
+    ImportChangedOnDisk {
+        file: PathBuf,
+        path: String,
+        text: String,
+    },
     /// A value of `None` restores the default.
     SetParam {
         name: String,
@@ -28,7 +46,7 @@ pub enum Command {
     SetView(link::View),
     /// Sets the values that are shown as black and white.
     SetRange([f32; 2]),
-    /// Asks the editor to go to a byte offset. `None` says that it has.
+    /// Asks the editor to go to an offset of a span, in whichever file that is. `None` says that it has.
     Reveal(Option<usize>),
     /// Sets the spans whose lines are highlighted.
     Mark(Vec<Span>),
@@ -103,6 +121,10 @@ impl From<Link> for NewDocument {
 }
 
 impl Command {
+    pub(crate) fn is_edit(&self) -> bool {
+        matches!(self, Self::Edit(_) | Self::EditImport { .. })
+    }
+
     pub fn open(opening: impl Into<NewDocument>) -> Self {
         Self::Replace(Replacement::Open(opening.into()))
     }

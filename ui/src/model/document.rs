@@ -5,7 +5,8 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use tintype_runtime::link::Link;
-use tintype_runtime::{ParamValue, Port, files};
+use tintype_runtime::source_map::resolve_path;
+use tintype_runtime::{Imports, ParamValue, Port, files};
 
 use super::NewDocument;
 use super::params::ParamControl;
@@ -34,6 +35,8 @@ pub struct DocumentFile {
     pub path: PathBuf,
     /// What it held when it was last read or written.
     pub text: String,
+    /// The same for the files that it imports.
+    pub imports: Imports,
     /// Whether it changed while the editor had changes of its own.
     pub conflicts: bool,
 }
@@ -41,7 +44,14 @@ pub struct DocumentFile {
 impl Document {
     pub(super) fn new(NewDocument { mut link, path, name, own_files }: NewDocument, id: u64) -> Self {
         link.left_out = own_files.keys().cloned().collect();
-        let file = path.map(|path| DocumentFile { path, text: link.source.clone(), conflicts: false });
+        // No `import` could name any other path, and saving must not write to one.
+        link.imports.retain(|path, _| resolve_path("", path).is_ok_and(|resolved| resolved == *path));
+        let file = path.map(|path| DocumentFile {
+            path,
+            text: link.source.clone(),
+            imports: link.imports.clone(),
+            conflicts: false,
+        });
         let (videos, removed_params, removed_inputs) = Default::default();
         Self { link, own_files, videos, file, name, id, removed_params, removed_inputs }
     }
@@ -152,12 +162,15 @@ impl Document {
     }
 
     pub fn is_in_file(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| file.text == self.source)
+        self.file.is_some() && !self.is_modified()
     }
 
-    /// Whether the text differs from its file's.
+    /// Whether the text, or that of an import, differs from its file's.
     pub fn is_modified(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| file.text != self.source)
+        let is_saved = |file: &DocumentFile| {
+            file.text == self.source && self.imports.iter().all(|(path, text)| file.imports.get(path) == Some(text))
+        };
+        !self.file.as_ref().is_none_or(is_saved)
     }
 }
 

@@ -4,6 +4,7 @@ mod animation;
 mod command;
 mod document;
 mod guard;
+mod imports;
 mod params;
 mod playback;
 pub mod problems;
@@ -27,7 +28,7 @@ pub use results::{BlockReason, Results};
 pub use view::{InspectorTab, Notice, NoticeKind, Picked, Tab, View};
 
 use crate::engine::{InputSource, Picture, Run, RunKind, RunReport, RunRequest};
-use crate::worker::ParsedText;
+use crate::worker::{ParsedText, Sources};
 use animation::InputQueue;
 
 /// A run that is estimated to take longer needs confirmation: the watchdogs of browsers and drivers fire at about this
@@ -115,7 +116,7 @@ impl Model {
     }
 
     /// `source` is this document's text as of `revision`.
-    pub(crate) fn set_parsed(&mut self, source: Arc<str>, revision: u64, parsed: Result<ParsedText, Error>) {
+    pub(crate) fn set_parsed(&mut self, source: Sources, revision: u64, parsed: Result<ParsedText, Error>) {
         let (before, last_parsed) = (self.results.param_controls.clone(), self.results.last_parsed.clone());
         self.results.set_parsed(source, revision, parsed);
         let Some(pipeline) = self.results.pipeline.clone() else { return };
@@ -228,12 +229,15 @@ impl Model {
 
     pub(crate) fn saved(&mut self, document_id: u64, path: PathBuf, text: String) {
         if document_id == self.document.id {
-            self.document.file = Some(DocumentFile { path, text, conflicts: false });
+            let imports = self.document.file.take().filter(|file| file.path == path).map(|file| file.imports);
+            self.document.file =
+                Some(DocumentFile { path, text, imports: imports.unwrap_or_default(), conflicts: false });
         }
     }
 
     pub(crate) fn changed_on_disk(&mut self, path: PathBuf, text: String) {
-        let is_modified = self.document.is_modified() && self.document.source != text;
+        let is_edited = self.document.file.as_ref().is_some_and(|file| file.text != self.document.source);
+        let is_modified = is_edited && self.document.source != text;
         let Some(file) = self.document.file.as_mut().filter(|file| file.path == path && file.text != text) else {
             return;
         };
@@ -294,7 +298,11 @@ impl Model {
             document_id: self.document.id,
             pipeline,
             constants,
-            link: Link { source: self.results.parsed.0.to_string(), ..Link::clone(&self.document) },
+            link: Link {
+                source: self.results.parsed.0.to_string(),
+                imports: (*self.results.parsed.0.imports).clone(),
+                ..Link::clone(&self.document)
+            },
             own_files: self.document.own_files.clone(),
             pointer: FrameState { is_down: pointer.is_down && !is_drawing, ..pointer },
             elapsed: if self.is_playing() { elapsed.as_secs_f64() } else { 1.0 / 60.0 },

@@ -8,14 +8,14 @@ use tintype_runtime::{Driver, Error, Pipeline, Prints, Severity};
 use super::params::ParamControl;
 use super::problems::{self, Problem};
 use crate::engine::{Picture, Run, RunReport};
-use crate::worker::{Constants, ParsedText};
+use crate::worker::{Constants, ParsedText, Sources};
 
 #[derive(Default)]
 pub struct Results {
     /// Counts the edits of the text.
     pub revision: u64,
     /// The latest text that a worker has parsed, and its revision. It may be a few keys behind the editor's.
-    pub(crate) parsed: (Arc<str>, u64),
+    pub(crate) parsed: (Sources, u64),
     /// Its [interface](Run::pipeline), or `None` while it has errors.
     pub pipeline: Option<Pipeline>,
     pub(super) constants: Option<Arc<Constants>>,
@@ -54,7 +54,7 @@ pub enum BlockReason {
 impl Results {
     /// Empty results for a new document. Revisions go on counting from `revision`.
     pub(super) fn after(revision: u64) -> Self {
-        Self { revision, parsed: (Arc::default(), revision), ..Self::default() }
+        Self { revision, parsed: (Sources::default(), revision), ..Self::default() }
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
@@ -90,17 +90,18 @@ impl Results {
         self.blocked = None;
     }
 
-    pub(super) fn set_parsed(&mut self, source: Arc<str>, revision: u64, parsed: Result<ParsedText, Error>) {
+    pub(super) fn set_parsed(&mut self, source: Sources, revision: u64, parsed: Result<ParsedText, Error>) {
         match parsed {
             Ok(ParsedText { interface, constants, warnings }) => {
                 let pipeline = Pipeline::from_ir(interface.into_pipeline());
                 self.param_controls =
                     pipeline.params().iter().filter(|param| param.driver.is_none()).map(ParamControl::new).collect();
-                (self.text_problems, self.constants) = (problems::resolve(&source, &warnings), Some(constants.into()));
+                (self.text_problems, self.constants) =
+                    (problems::resolve(source.map(), &warnings), Some(constants.into()));
                 (self.pipeline, self.last_parsed) = (Some(pipeline.clone()), Some(pipeline));
             }
             Err(error) => {
-                self.text_problems = problems::resolve(&source, &error.diagnostics);
+                self.text_problems = problems::resolve(source.map(), &error.diagnostics);
                 self.run_problems.clear();
                 (self.pipeline, self.picture_is_stale, self.is_provisional) = (None, true, false);
             }
@@ -119,7 +120,7 @@ impl Results {
             if report.is_provisional && report.picture.is_some() {
                 self.run_problems.retain(|problem| problem.diagnostic.severity == Severity::Warning);
             } else {
-                self.run_problems = problems::resolve(&self.parsed.0, &report.diagnostics);
+                self.run_problems = problems::resolve(self.parsed.0.map(), &report.diagnostics);
             }
             self.prints = report.prints;
             self.blocked = report.over_limit.map(BlockReason::Estimate);

@@ -92,6 +92,9 @@ fn file_menu(ui: &mut Ui, cx: &mut PanelContext, is_wide: bool) {
             cx.send(Command::open(tintype_runtime::link::Link::new(BLANK)));
         }
         open |= menu_item(ui, "Open…", &open_keys, false).clicked();
+        if menu_item(ui, "Import a file…", "", false).clicked() {
+            files::open_import(app, None);
+        }
         let is_desktop = app.platform.is_desktop();
         save |= menu_item(ui, if is_desktop { "Save" } else { "Download" }, &save_keys, false).clicked();
         if is_desktop && menu_item(ui, "Save as…", "", false).clicked() {

@@ -4,6 +4,7 @@ mod console;
 mod device;
 pub mod drafts;
 mod embed;
+mod files;
 mod gallery;
 mod header;
 mod inputs;
@@ -96,7 +97,7 @@ impl Panels {
             let bar = Panel::top("header").exact_size(48.0).frame(surface.inner_margin(Margin::symmetric(MARGIN, 0)));
             bar.show(ui, |ui| {
                 access::set_role(ui, Role::Banner);
-                header::show(ui, cx, drafts, &mut self.source.editor, &mut self.gallery.is_open, &mut self.share);
+                header::show(ui, cx, drafts, &mut self.source.files.editor, &mut self.gallery.is_open, &mut self.share);
             });
         }
         self.notices.show(ui, cx, drafts);
@@ -131,7 +132,7 @@ impl Panels {
 
     /// Turns to the source for the editor's shortcuts. A change of layout keeps what is being typed in view.
     fn current_tab(&mut self, ui: &Ui, cx: &mut PanelContext, layout: Layout) -> Tab {
-        let (chosen, wants_source) = (cx.model.view.tab, self.source.editor.take_global_shortcuts(ui));
+        let (chosen, wants_source) = (cx.model.view.tab, self.source.files.editor.take_global_shortcuts(ui));
         let was_wide = std::mem::replace(&mut self.is_wide, !layout.has_source_tab());
         if chosen != Tab::Source {
             self.tab_beside_source = chosen;
@@ -140,7 +141,7 @@ impl Panels {
             true if self.is_wide => return self.tab_beside_source,
             false if self.is_wide => self.tab_beside_source,
             _ if wants_source => Tab::Source,
-            true if self.source.editor.has_focus(ui.ctx()) => Tab::Source,
+            true if self.source.files.editor.has_focus(ui.ctx()) => Tab::Source,
             true if ui.ctx().text_edit_focused() => self.tab_beside_source,
             _ => chosen,
         };

@@ -1,10 +1,13 @@
 //! The Share button and its popup.
 
 use egui::{Align, Frame, Label, Layout, Popup, PopupCloseBehavior, RectAlign, RichText, Ui};
+use tintype_runtime::link::Link;
+use tintype_runtime::{Diagnostic, Imports, load_imports};
 
 use crate::context::{Job, PanelContext};
 use crate::theme::{self, Palette, RADIUS};
 use crate::widgets;
+use crate::worker::Sources;
 
 #[derive(Default)]
 pub struct Share {
@@ -12,6 +15,8 @@ pub struct Share {
     url: String,
     copying: Option<Job<bool>>,
     is_copied: bool,
+    /// A text, and those of its files that it imports.
+    needed: (Sources, Imports),
 }
 
 impl Share {
@@ -24,7 +29,7 @@ impl Share {
             Frame::new().inner_margin(8).show(ui, |ui| {
                 let palette = Palette::of(ui);
                 ui.set_width((ui.ctx().content_rect().width() - 64.0).min(340.0));
-                let url = match document.url(&page) {
+                let url = match self.link(document).url(&page) {
                     Ok(url) => url,
                     Err(error) => {
                         widgets::note(ui, &format!("There is no link, because {error}: {}.", error.hint()));
@@ -39,7 +44,8 @@ impl Share {
                 }
                 let is_copied = self.is_copied && self.url == url;
                 ui.label(RichText::new(if is_copied { "Link copied" } else { "Link" }).font(theme::semibold(14.0)));
-                widgets::note(ui, "It holds the text, the params and the view. Nothing is uploaded.");
+                let files = if self.needed.1.is_empty() { "" } else { " the files that it imports," };
+                widgets::note(ui, &format!("It holds the text,{files} the params and the view. Nothing is uploaded."));
                 Frame::new().fill(palette.backdrop).corner_radius(RADIUS).inner_margin(8).show(ui, |ui| {
                     ui.take_available_width();
                     let text = RichText::new(widgets::shortened(&url, 80)).monospace().size(11.5).weak();
@@ -70,7 +76,16 @@ impl Share {
         });
     }
 
+    /// The document's link, without the files that nothing imports any more.
+    fn link(&mut self, document: &Link) -> Link {
+        if !self.needed.0.are_of(document) {
+            let mut read = |path: &str| document.imports.get(path).cloned().ok_or_else(|| Diagnostic::file(None, path));
+            self.needed = (Sources::of(document), load_imports(&document.source, &mut read).0);
+        }
+        Link { imports: self.needed.1.clone(), ..document.clone() }
+    }
+
     fn copy(&mut self, cx: &PanelContext, url: &str) {
-        *self = Self { url: url.into(), copying: Some(cx.app.copy(url.into(), None)), is_copied: false };
+        (self.url, self.copying, self.is_copied) = (url.into(), Some(cx.app.copy(url.into(), None)), false);
     }
 }

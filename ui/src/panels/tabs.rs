@@ -68,7 +68,7 @@ fn badge(ui: &Ui, cx: &PanelContext, tab: Tab) -> Option<Color32> {
     }
 }
 
-fn button(ui: &mut Ui, name: &str, is_current: bool, badge: Option<Color32>) -> Response {
+pub fn button(ui: &mut Ui, name: &str, is_current: bool, badge: Option<Color32>) -> Response {
     let palette = Palette::of(ui);
     let text = ui.painter().layout_no_wrap(name.into(), FontId::proportional(13.0), Color32::PLACEHOLDER);
     let (rect, response) = ui.allocate_exact_size(vec2(text.size().x + 2.0 * PADDING, HEIGHT - 1.0), Sense::click());

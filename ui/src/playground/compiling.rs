@@ -8,6 +8,7 @@
 
 use std::time::Duration;
 
+use tintype_runtime::link::Link;
 use tintype_runtime::{Backend, Device};
 
 use crate::context::{AppHandle, CancellableJob};
@@ -92,9 +93,9 @@ impl Compiling {
         !self.needs.is_empty() && self.needs.iter().all(|need| self.plans.find(need, Exact).is_some())
     }
 
-    /// `source` is the editor's text, which may be newer than the last run's.
-    pub fn start(&mut self, source: &str, device: &Device, app: &AppHandle, now: Duration) {
-        let is_current = |need: &Need| *need.subject.source == *source;
+    /// `link` has the editor's text, which may be newer than the last run's.
+    pub fn start(&mut self, link: &Link, device: &Device, app: &AppHandle, now: Duration) {
+        let is_current = |need: &Need| need.subject.source.are_of(link);
         // A stand-in may well serve the newer text too.
         self.in_flight.retain(|job| {
             self.needs.iter().any(|need| job.may_serve(need) && (job.kind == StandIn || is_current(need)))

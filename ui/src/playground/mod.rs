@@ -170,9 +170,9 @@ impl Playground {
         let mut cx = PanelContext::new(&self.model, &self.app, &mut outbox);
         self.panels.show(ui, &mut cx, &self.guard);
         files::receive(&self.app, ui.input(|input| input.raw.dropped_files.clone()));
-        let is_edited = outbox.iter().any(|command| matches!(command, Command::Edit(_)));
+        let is_edited = outbox.iter().any(Command::is_edit);
         // Edits go first, since they belong to the document that is saved or replaced in the same frame.
-        outbox.sort_by_key(|command| !matches!(command, Command::Edit(_)));
+        outbox.sort_by_key(|command| !command.is_edit());
         for command in outbox {
             self.apply(command);
             ui.ctx().request_repaint();
@@ -206,6 +206,13 @@ impl Playground {
         let model = &mut self.model;
         match command {
             Command::Edit(source) => model.edit(source),
+            Command::EditImport { path, text } => model.edit_import(path, text),
+            Command::Import { name, text } => model.import(name, text),
+            Command::DropText(opening) => match model.awaited_import(opening.name.as_deref().unwrap_or_default()) {
+                Some(path) => model.edit_import(path, Some(opening.link.source)),
+                None => self.replace(Replacement::Open(opening)),
+            },
+            Command::ImportChangedOnDisk { file, path, text } => model.import_changed_on_disk(&file, path, text),
             Command::SetParam { name, value } => model.set_param(name, value),
             Command::SetInput { name, data } => model.set_input(name, data),
             Command::SetView(view) => model.set_view(view),

@@ -1,13 +1,12 @@
 //! Has a worker parse the text after each edit.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tintype_runtime::Error;
 
 use crate::context::{AppHandle, CancellableJob};
 use crate::model::Model;
-use crate::worker::{Parse, ParsedText};
+use crate::worker::{Parse, ParsedText, Sources};
 
 /// Work for an older text may go on this long. Otherwise none would ever end while a number is dragged.
 pub const GRACE: Duration = Duration::from_millis(100);
@@ -17,7 +16,7 @@ pub struct Parsing(Option<InFlight>);
 
 struct InFlight {
     job: CancellableJob<Result<ParsedText, Error>>,
-    source: Arc<str>,
+    source: Sources,
     revision: u64,
     document_id: u64,
     started: Duration,
@@ -46,7 +45,7 @@ impl Parsing {
         if let Some(left) = older.and_then(|in_flight| (in_flight.started + GRACE).checked_sub(now)) {
             return app.request_repaint_after(left);
         }
-        let source = Arc::<str>::from(model.document.source.as_str());
+        let source = Sources::of(&model.document);
         let question = Parse(source.clone());
         let job = app.cancellable_job(async move |app| app.ask(question).await);
         self.0 = Some(InFlight { job, source, revision, document_id, started: now });

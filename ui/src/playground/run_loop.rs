@@ -206,7 +206,7 @@ impl RunLoop {
             if let Some(request) = self.next_request(model, now) {
                 self.run(request, app, now);
             }
-            self.compiling.start(&model.document.source, &self.devices.run, app, now);
+            self.compiling.start(&model.document, &self.devices.run, app, now);
         }
         if let Some(left) = self.busy_since().and_then(|since| (since + SLOW).checked_sub(now)) {
             app.request_repaint_after(left);

@@ -26,6 +26,8 @@ pub struct Constants {
     pub floats: Vec<Scalar>,
     /// For each param: whether an exact plan holds only for one value of it.
     pub is_static: Vec<bool>,
+    /// If sizes or params decide its structure, each run needs constants of its own.
+    pub depends_on_arguments: bool,
 }
 
 /// The finite `f32` constants. Those that one piece of text gives, as in each use of a `def`, count as one.
@@ -56,13 +58,14 @@ impl Floats {
 }
 
 impl Constants {
-    pub(super) fn of(ir: &Pipeline, source: &str) -> Self {
+    pub(super) fn of(pipeline: &tintype_runtime::Pipeline, source: &str) -> Self {
+        let (ir, depends_on_arguments) = (pipeline.ir(), pipeline.depends_on_arguments());
         let (static_params, ir) = (StaticParams::of(ir), &*with_tables_as_funcs(ir));
         let floats = Floats::of(ir, source);
         let is_static = ir.params.indices().map(|param| static_params.is_static(param)).collect();
         let mut hasher = DefaultHasher::new();
         hash_structure(ir, &floats, &mut hasher);
-        Self { structure: hasher.finish(), floats: floats.values, is_static }
+        Self { structure: hasher.finish(), floats: floats.values, is_static, depends_on_arguments }
     }
 }
 

@@ -11,6 +11,7 @@ mod memo;
 mod plan;
 mod reference;
 mod regions;
+mod sources;
 mod stand_in;
 mod subject;
 mod text;
@@ -25,9 +26,10 @@ pub use explain::{CountWork, Emit, FindFootprint, Graph, ListCode, Loops, Summar
 pub use plan::{Delivery, MakePlan, PlanAnswer, PlanKind};
 pub use reference::{Evaluate, Evaluation};
 pub use regions::{FindReads, FindRegion};
+pub use sources::Sources;
 pub use stand_in::Uniforms;
 pub use subject::{Probe, Subject};
-pub use text::{Complete, Describe, FindDefinition, Parse, ParsedText};
+pub use text::{Complete, Describe, FindDefinition, Parse, ParsedText, Specialize};
 
 pub trait Question: Into<AnyQuestion> {
     type Answer: Serialize + DeserializeOwned;
@@ -61,6 +63,7 @@ macro_rules! questions {
 
 questions!(
     Parse,
+    Specialize,
     Complete,
     Describe,
     FindDefinition,

@@ -10,7 +10,7 @@ use tintype_runtime::compiler::plan::{RunShape, Verified};
 use tintype_runtime::{Binding, Diagnostic, Error, Limits, Pipeline, Scalar};
 
 use super::stand_in::{Indices, StandIn, Uniforms};
-use super::subject::{Subject, parse};
+use super::subject::Subject;
 use super::{Question, estimate};
 
 /// An unfused plan stands in only if a laptop would keep up with a drag, and have the memory.
@@ -72,7 +72,7 @@ impl Question for MakePlan {
     fn answer(self) -> Result<PlanAnswer, Error> {
         let region = self.subject.region()?;
         if self.delivery != Delivery::None
-            && let Some(warning) = parse(&self.subject.source)?.needs_cpu(self.subject.limits)
+            && let Some(warning) = self.subject.pipeline()?.needs_cpu(self.subject.limits)
         {
             let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.answer()?;
             return Ok(PlanAnswer { warnings: vec![warning], ..answer });
@@ -106,7 +106,7 @@ impl Question for MakePlan {
 impl MakePlan {
     /// The plan of the kind [`PlanKind::StandIn`].
     pub fn stand_in(&self) -> Result<(Verified, Uniforms), Error> {
-        let (subject, original) = (&self.subject, parse(&self.subject.source)?);
+        let (subject, original) = (&self.subject, self.subject.pipeline()?);
         let rewrite = |indices| {
             let StandIn { ir, arguments, uniforms } =
                 StandIn::new(original.ir(), subject, indices, self.earlier_uniforms.as_ref());

@@ -7,7 +7,7 @@ use tintype_runtime::compiler::ir::interval::Region;
 use tintype_runtime::compiler::ir::{FuncId, bounds};
 
 use super::Question;
-use super::subject::{Subject, parse};
+use super::subject::Subject;
 
 /// The region over which a Func is shown.
 #[derive(Serialize, Deserialize)]
@@ -17,7 +17,7 @@ impl Question for FindRegion {
     type Answer = Region;
 
     fn answer(self) -> Result<Region, Error> {
-        Ok(explain::probe_region(parse(&self.0.source)?.ir(), &self.0.arguments, self.1)?)
+        Ok(explain::probe_region(self.0.pipeline()?.ir(), &self.0.arguments, self.1)?)
     }
 }
 
@@ -34,7 +34,7 @@ impl Question for FindReads {
     type Answer = [Option<Region>; 2];
 
     fn answer(self) -> Result<Self::Answer, Error> {
-        let pipeline = parse(&self.subject.source)?;
+        let pipeline = self.subject.pipeline()?;
         Ok(self.blocks.map(|block| {
             let regions = bounds::infer_from(pipeline.ir(), &self.subject.arguments, self.func, &block).ok()?;
             Some(regions.get(self.input)?.needed.clone())

@@ -65,7 +65,8 @@ impl StandIn {
         let floats = Floats::of(original, &subject.source);
         let evaluated = original.exprs.reachable(original.static_exprs());
         let mut fixed: HashSet<usize> = evaluated.iter().filter_map(|expr| floats.indices.get(expr).copied()).collect();
-        let mut ir = original.clone();
+        // The hash of the structure already tells apart the values that expand differently.
+        let mut ir = Pipeline { structural_params: vec![], ..original.clone() };
         match indices {
             Indices::Vary => {
                 let read =

@@ -8,15 +8,16 @@ use tintype_runtime::compiler::ir::interval::Region;
 use tintype_runtime::compiler::ir::{Arguments, FuncId};
 use tintype_runtime::{Binding, Error, Limits, Pipeline, Planned};
 
+use super::Sources;
 use super::memo::Latest;
 
-static PARSED: Latest<Arc<str>, Result<Pipeline, Error>> = Latest::new();
+static PARSED: Latest<Sources, Result<Pipeline, Error>> = Latest::new();
 static PLANNED: Latest<Subject, Result<Arc<Planned>, Error>> = Latest::new();
 
 /// All that an exact plan depends on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
-    pub source: Arc<str>,
+    pub source: Sources,
     pub arguments: Arguments,
     /// For the inputs and then the outputs: whether it is a buffer on the device.
     pub is_resident: Vec<bool>,
@@ -31,8 +32,8 @@ pub struct Probe {
     pub component: usize,
 }
 
-pub fn parse(source: &Arc<str>) -> Result<Pipeline, Error> {
-    PARSED.get(source, || Pipeline::parse(source))
+pub fn parse(source: &Sources) -> Result<Pipeline, Error> {
+    PARSED.get(source, || Pipeline::parse_with(source, &source.imports))
 }
 
 impl Probe {
@@ -43,6 +44,11 @@ impl Probe {
 }
 
 impl Subject {
+    /// With the Funcs that it has for these arguments.
+    pub(super) fn pipeline(&self) -> Result<Pipeline, Error> {
+        Ok(parse(&self.source)?.specialize(&self.arguments)?)
+    }
+
     /// The same with no buffers, as `tintype emit` plans it for these limits.
     pub fn for_export(&self, limits: Limits) -> Self {
         Self { limits, is_resident: vec![false; self.is_resident.len()], ..self.clone() }

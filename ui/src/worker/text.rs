@@ -1,19 +1,22 @@
 //! Questions about the text alone.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tintype_ide::{Completions, Facts, Hover};
-use tintype_runtime::compiler::ir::Interface;
-use tintype_runtime::{Diagnostic, Error, Span};
+use tintype_runtime::compiler::ir::{Arguments, Interface};
+use tintype_runtime::{Diagnostic, Error, Pipeline, Span};
 
-use super::Question;
 use super::constants::Constants;
 use super::subject::{Subject, parse};
+use super::{Question, Sources};
 
 #[derive(Serialize, Deserialize)]
-pub struct Parse(pub Arc<str>);
+pub struct Parse(pub Sources);
+
+/// The same for one run, of a pipeline whose structure depends on its arguments.
+#[derive(Serialize, Deserialize)]
+pub struct Specialize(pub Sources, pub Arguments);
 
 /// What the page needs of a text that has no errors.
 #[derive(Serialize, Deserialize)]
@@ -27,15 +30,28 @@ impl Question for Parse {
     type Answer = ParsedText;
 
     fn answer(self) -> Result<ParsedText, Error> {
-        let pipeline = parse(&self.0)?;
-        let (interface, constants) = (Interface::of(pipeline.ir()), Constants::of(pipeline.ir(), &self.0));
-        Ok(ParsedText { interface, constants, warnings: pipeline.warnings().to_vec() })
+        Ok(ParsedText::of(&parse(&self.0)?, &self.0))
+    }
+}
+
+impl Question for Specialize {
+    type Answer = ParsedText;
+
+    fn answer(self) -> Result<ParsedText, Error> {
+        Ok(ParsedText::of(&parse(&self.0)?.specialize(&self.1)?, &self.0))
+    }
+}
+
+impl ParsedText {
+    fn of(pipeline: &Pipeline, source: &str) -> Self {
+        let (interface, constants) = (Interface::of(pipeline.ir()), Constants::of(pipeline, source));
+        Self { interface, constants, warnings: pipeline.warnings().to_vec() }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Complete {
-    pub text: String,
+    pub sources: Sources,
     pub offset: usize,
 }
 
@@ -43,14 +59,14 @@ impl Question for Complete {
     type Answer = Completions;
 
     fn answer(self) -> Result<Completions, Error> {
-        Ok(tintype_ide::complete(&self.text, self.offset))
+        Ok(tintype_ide::complete(self.sources.map(), self.offset))
     }
 }
 
 /// The hover card's description of a word.
 #[derive(Serialize, Deserialize)]
 pub struct Describe {
-    pub text: String,
+    pub sources: Sources,
     pub offset: usize,
     /// The last run, for the regions and the schedule. It may be of an older text.
     pub run: Option<Subject>,
@@ -61,13 +77,13 @@ impl Question for Describe {
 
     fn answer(self) -> Result<Option<Hover>, Error> {
         let facts = LazyCell::new(|| Some(Facts::of(self.run.as_ref()?.plan().ok()?.compiled())));
-        Ok(tintype_ide::hover(&self.text, self.offset, || facts.as_ref()))
+        Ok(tintype_ide::hover(self.sources.map(), self.offset, || facts.as_ref()))
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct FindDefinition {
-    pub text: String,
+    pub sources: Sources,
     pub offset: usize,
 }
 
@@ -75,6 +91,6 @@ impl Question for FindDefinition {
     type Answer = Option<Span>;
 
     fn answer(self) -> Result<Option<Span>, Error> {
-        Ok(tintype_ide::definition(&self.text, self.offset))
+        Ok(tintype_ide::definition(self.sources.map(), self.offset))
     }
 }

@@ -11,6 +11,7 @@ mod exporting;
 mod file_names;
 mod gallery;
 mod guard;
+mod imports;
 mod inputs;
 mod inspector;
 mod large;

@@ -72,6 +72,10 @@ impl CaseRun {
         let parsed = tintype_syntax::parse(source);
         let pipeline = parsed.pipeline.unwrap_or_else(|| panic!("{name}: {:?}", parsed.diagnostics));
         let arguments = arguments::bind(&pipeline, &given(&pipeline, settings)).unwrap();
+        let pipeline = match parsed.decisions.is_empty() {
+            true => pipeline,
+            false => tintype_syntax::parse_for(source.into(), &arguments).pipeline.unwrap(),
+        };
         Self { name: name.into(), source: source.into(), settings: settings.into(), pipeline, arguments }
     }
 

@@ -82,6 +82,11 @@ impl Link {
         Self { source: source.into(), ..Self::default() }
     }
 
+    /// Whether the two have the same source, and import the same files.
+    pub fn has_same_text(&self, other: &Link) -> bool {
+        (&self.source, &self.imports) == (&other.source, &other.imports)
+    }
+
     /// Whether `text` looks like a link, valid or not, and not like a file's name.
     pub fn looks_like_link(text: &str) -> bool {
         text.contains("://") || text.split_once("#v").is_some_and(|(_, rest)| rest.starts_with(char::is_numeric))

@@ -76,7 +76,7 @@ fn check_kernel(plan: &Plan, kernel: &Kernel) -> Check {
     Ok(())
 }
 
-fn check_span(Span { start, end }: Span) -> Check {
-    ensure!(start <= end && end as usize <= MAX_SOURCE_BYTES, "no source has the span {start}..{end}");
+fn check_span(span @ Span { start, end }: Span) -> Check {
+    ensure!(start <= end && span.local().end <= MAX_SOURCE_BYTES, "no source has the span {start}..{end}");
     Ok(())
 }

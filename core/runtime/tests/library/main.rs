@@ -15,6 +15,7 @@ mod progress;
 mod runs;
 mod sequence;
 mod sizes;
+mod specializing;
 
 use std::sync::Mutex;
 

@@ -10,6 +10,7 @@ use super::value::{Evaluated, Value};
 use crate::ast::{Name, Program, Statement};
 use crate::builtins::{self};
 use crate::diagnostics::{Failure, Fallible};
+use crate::lexer::tokens;
 use crate::porting;
 use crate::resolve::resolve;
 use crate::source_map::is_in_standard_module;
@@ -69,6 +70,14 @@ impl<'s> Expander<'s> {
         let error = self.not_defined(name, self.scopes.visible_names(env.scope));
         // Poison the name: the search for a suggestion is too slow to repeat in every iteration of a `repeat`.
         self.poisoned_names.insert(name.text);
+        // No other sizes could define a name that is written only once.
+        let mentions =
+            || tokens(self.sources.file(name.span.file()).1).iter().filter(|it| it.text == name.text).count();
+        if self.builder.has_decided() && mentions() == 1 {
+            self.diagnostics.add(self.trace(error));
+            self.certain_errors += 1;
+            return Failure::Reported;
+        }
         error.into()
     }
 

@@ -39,5 +39,5 @@ fn the_reference_is_current() {
             page += &format!("| `{name}.{usage}` | {} |\n", member.documentation.replace('|', "\\|"));
         }
     }
-    expect_file!["../../../../docs/library.md"].assert_eq(&page);
+    expect_file!["../../../../docs/standard-library.md"].assert_eq(&page);
 }

@@ -44,7 +44,7 @@ fn stand_ins_give_no_error_that_some_sizes_avoid() {
         "if C == 3 { f(x) = 1 } else if C == 4 { f(x) = 2 }",
         "if W == 1000 && C == 7 { f(x) = 1 }",
         "if W > 5000 { if C == 9 { f(x) = 1 } }",
-        "if W % 2 == 1 { f(x) = 1 } else { f(x) = odd_sizes_only }",
+        "if W % 2 == 1 { f(x) = 1 } else { f(x) = v(x) }",
         "if mode == 2 { f(x) = 1 }",
         "repeat j in 0..W { a[j](x) = j }\nf = a[100]",
         "repeat j in 0..W { a[j](x) = j }\nf = a[0]\nschedule { a[700].compute_root() }",

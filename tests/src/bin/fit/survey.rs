@@ -70,7 +70,8 @@ impl Case {
             call = call.size(name, size.parse()?);
         }
         let binding = pipeline.bind(&call)?;
-        let variants = Variants::new(pipeline.ir(), binding.arguments(), &device.limits()).map_err(Error::from)?;
+        let variants =
+            Variants::new(binding.pipeline().ir(), binding.arguments(), &device.limits()).map_err(Error::from)?;
         for (port, data) in pipeline.inputs().iter().zip(bench::random_inputs(&binding)?) {
             call = call.input_buffer(&port.name, &Buffer::from(data));
         }

@@ -124,9 +124,9 @@ impl Pinned {
     }
 }
 
-/// In the same document, restoring is an edit. Any other document is kept as a draft, and the pinned one is opened.
+/// In the same document with the same imports, restoring is an edit. Any other document is kept as a draft, and the pinned one is opened.
 fn restore(pinned: &Run, document: &Document) -> Command {
-    if pinned.document_id == document.id {
+    if pinned.document_id == document.id && *pinned.source.imports == document.imports {
         return Command::Edit(pinned.source.to_string());
     }
     let mut link = pinned.link.clone();

@@ -158,7 +158,8 @@ impl TextView {
                 response.widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_linked, words));
                 tab.link(&response, &listing.inspected, spans);
                 if response.hovered() || response.has_focus() {
-                    self.pointed = spans.first().map(|span| listing.inspected.line_of(span.start));
+                    self.pointed =
+                        spans.first().filter(|span| span.file() == 0).map(|span| listing.inspected.line_of(span.start));
                 }
                 if is_linked {
                     ui.painter().rect_filled(rect, 0, palette.accent.gamma_multiply(0.12));

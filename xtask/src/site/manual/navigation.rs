@@ -10,7 +10,7 @@ use super::{escape, paths};
 /// The pages of `docs/` in reading order, after the README. One that isn't named here joins the last group.
 const GROUPS: [(&str, &str); 6] = [
     ("Start", "installing halide"),
-    ("Pipelines", "language scheduling automatic cost-model sizes limits"),
+    ("Pipelines", "language modules standard-library scheduling automatic cost-model sizes limits"),
     ("Playground", "playground editor seeing-schedules video accessibility"),
     ("Command line", "command-line files formats devices"),
     ("Libraries", "library builder cuda javascript exporting"),

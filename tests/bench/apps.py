@@ -17,9 +17,10 @@ from conformance import Case  # noqa: E402
 # `small` is the size of a case's first conformance run, for trying the benchmark itself.
 SIZES = ("usual", "large", "small")
 # Each is named after its folder.
-GROUPS = {Path(folder).name: folder for folder in ["conformance/apps", "pipelines", "workloads", "workloads/more"]}
-# The groups that both peers have whole.
-PEER_GROUPS = ("workloads", "more")
+FOLDERS = ["conformance/apps", "pipelines", "workloads", "workloads/more", "workloads/standard"]
+GROUPS = {Path(folder).name: folder for folder in FOLDERS}
+# The groups that are held against the peers.
+PEER_GROUPS = ("workloads", "more", "standard")
 
 
 @dataclass
@@ -72,6 +73,12 @@ def all_apps() -> dict[str, Case]:
 
 def group_of(app: str) -> str:
     return all_apps()[app].path.parent.name
+
+
+def has_version(peer: str, app: str) -> bool:
+    """Reads the peer's file, since importing it would start the library."""
+    path = HERE / "peers" / f"{peer}_{group_of(app)}.py"
+    return path.exists() and f"\ndef {app}(" in path.read_text()
 
 
 def takes_f16(app: str) -> bool:

@@ -24,6 +24,7 @@ MARKS = {
     "anderson": '<circle r="3.8" fill="none" stroke="#d55e00" stroke-width="1.6"/>',
     "torch": '<path d="M0-4.2 4.2 3.4-4.2 3.4z" fill="none" stroke="#b0509a" stroke-width="1.6"/>',
     "jax": '<rect x="-3.4" y="-3.4" width="6.8" height="6.8" fill="none" stroke="#b07800" stroke-width="1.6"/>',
+    "cupy": '<path d="M0-4.4 4.4 0 0 4.4-4.4 0z" fill="none" stroke="#5c7a00" stroke-width="1.6"/>',
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from apps import Workload, group_of
+from apps import Workload, group_of, has_version
 from processes import Command, Failed, Timer, Worker, run
 from results import PEERS, Cell, Row
 from verify import Judge, disagreements
@@ -23,7 +23,6 @@ TINTYPE_FLAGS = {
     "tuned": ["--backend=vulkan"],
     "tuned_cuda": ["--backend=cuda"],
 }
-TORCH_APPS = ("blur", "unsharp", "harris", "conv_layer", "depthwise_separable_conv", "mat_mul")
 
 
 @dataclass
@@ -130,8 +129,7 @@ class Line:
         if column in TINTYPE_FLAGS:
             self.process_jobs.append(self.tintype_job(column, outputs))
         elif column in PEERS:
-            has_version = self.row.has_peers or (column == "torch" and workload.app in TORCH_APPS)
-            if has_version and importlib.util.find_spec(column):
+            if has_version(column, workload.app) and importlib.util.find_spec(column):
                 files = {"inputs": list(map(str, self.inputs.values())), "outputs": list(map(str, outputs))}
                 request = {"app": workload.app, "group": group_of(workload.app), "params": workload.params, **files}
                 self.peer_jobs.append(PeerJob(column, self.row, outputs, request))

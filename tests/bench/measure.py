@@ -21,7 +21,7 @@ from processes import Failed, Worker, run
 from results import Results
 
 # Each peer's workers, as a share of the processes that compile at once. torch compiles several times more slowly.
-WORKER_SHARES = {"torch": 0.625, "jax": 0.25}
+WORKER_SHARES = {"torch": 0.625, "jax": 0.25, "cupy": 0.125}
 # How many timers wait on the GPU at once, with their data, for each process that compiles.
 TIMERS_PER_PROCESS = 2
 

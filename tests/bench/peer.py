@@ -1,4 +1,4 @@
-"""Runs and times pipelines in one library, as a `processes.Worker`: peer.py torch|jax
+"""Runs and times pipelines in one library, as a `processes.Worker`: peer.py torch|jax|cupy
 
 A request is a line of JSON, and so is its answer. It has a `task` (`run` or `time`), the pipeline's `app` and `group`,
 its `params`, and the paths of its `inputs` and `outputs`. What `run` compiles is kept for `time`.

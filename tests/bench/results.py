@@ -21,8 +21,9 @@ COLUMNS = {
     "anderson": "Halide, autoscheduled",
     "torch": "torch.compile",
     "jax": "jax.jit",
+    "cupy": "CuPy",
 }
-PEERS = ("torch", "jax")
+PEERS = ("torch", "jax", "cupy")
 TUNED = ("tuned", "tuned_cuda")
 
 

@@ -25,4 +25,4 @@ def save(case: str, inputs: dict[str, Any], **outputs: Any) -> None:
         array = np.asarray(output)
         narrow = {"float64": "f4", "int64": "i4"}.get(array.dtype.name, array.dtype.name)
         arrays[f"0/out/{name}"] = array.astype(narrow)
-    np.savez_compressed(Path(__file__).with_name(f"{case}.npz"), **arrays)
+    np.savez_compressed(Path(__file__).parent / f"{case}.npz", **arrays)

@@ -146,9 +146,9 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, c
         "--limits webgpu" => [coverage.cases(&["conformance", "numbers"], 2)?, cases::all_in(&["language"])?].concat(),
         _ => coverage.cases(&["conformance", "numbers", "language", "f64", "library"], 1)?,
     };
-    // A software driver takes seconds over each, so it gets the first nine, once. The plan interpreter has the others.
+    // A software driver takes seconds over each, so it gets only the first nine workloads, once.
     cases.extend(cases::all_in(&["workloads"])?.into_iter().filter(|case| {
-        !backend.ends_with("vulkan") || (flags.is_empty() && case.parent().is_some_and(|it| !it.ends_with("more")))
+        !backend.ends_with("vulkan") || (flags.is_empty() && case.parent().is_some_and(|it| it.ends_with("workloads")))
     }));
     let option = flags.split_whitespace().next();
     for case in cases {

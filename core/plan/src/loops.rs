@@ -61,6 +61,7 @@ impl Iterator for Cursor<'_> {
         loop {
             let index = self.rest.next()?;
             match self.plan.steps[index] {
+                Step::Loop { rounds: 0, .. } => self.rest.start = self.plan.end_of_step(index),
                 Step::Loop { rounds, until } => {
                     let (rounds, next_poll) = (rounds.min(self.max_rounds), Self::MIN_POLL_INTERVAL);
                     self.loops.push(OpenLoop { start: index, rounds, until, done: 0, next_poll });

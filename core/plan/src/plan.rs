@@ -29,7 +29,7 @@ pub enum Step {
         to: BufferId,
         offset_bytes: u64,
     },
-    /// Opens a loop of at least one round. Rounds 0, 2, 4, ... take the steps as far as its `OddRounds`, and the others
+    /// Opens a loop. Rounds 0, 2, 4, ... take the steps as far as its `OddRounds`, and the others
     /// those from there to its `EndLoop`, so that two buffers can swap roles.
     ///
     /// Once the first word of `until` isn't 0, the loop's steps change nothing, so a host may leave it after any round.

@@ -95,7 +95,7 @@ extern "C" cudaError_t {prefix}_launch(
                 Step::Loop { rounds, until } => {
                     let poll =
                         until.map_or(String::new(), |_| format!(", {next_poll} = {}", Cursor::MIN_POLL_INTERVAL));
-                    add(format!("for (unsigned {done} = 0{poll};;) {{"));
+                    add(format!("for (unsigned {done} = 0{poll}; {done} != {rounds}u;) {{"));
                     loops.push((rounds, until));
                 }
                 Step::OddRounds | Step::EndLoop => {

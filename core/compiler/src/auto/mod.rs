@@ -2,6 +2,7 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
+//! | Unroll an iteration's rounds, so that they can be fused | `rounds` |
 //! | Give tensor cores the sums of `f16` products | `tensor` |
 //! | Lift computed coefficients, so that they can be stored | `coefficients` |
 //! | Store what is costly, and the same in each round of an iteration | `invariants` |
@@ -36,6 +37,7 @@ mod loops;
 mod memory;
 mod profile;
 mod reductions;
+mod rounds;
 mod rows;
 mod sampling;
 mod scans;
@@ -115,6 +117,7 @@ impl SearchSpace {
         let (mut pinned, is_fused) = (pin_written(&mut schedule)?, strategy == Strategy::Fused);
         let regions = match is_fused {
             true => {
+                let regions = run_pass(&mut schedule, regions, |it, regions| rounds::unroll(it, regions, &pinned))?;
                 let regions = tensor::schedule(&mut schedule, regions, &mut pinned, target)?;
                 run_pass(&mut schedule, regions, |it, regions| coefficients::hoist(it, regions, &pinned))?
             }

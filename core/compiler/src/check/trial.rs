@@ -86,7 +86,7 @@ impl Trial {
             Some(Origin::Partial { of } | Origin::KeySearch { of, .. } | Origin::Reduction { of, .. }) => {
                 self.has_name(of)
             }
-            Some(Origin::Coefficient { of }) => self.has_name(of),
+            Some(Origin::Coefficient { of } | Origin::Round { of, .. }) => self.has_name(of),
             None => !self.schedule.pipeline.nameless.contains(&func),
         }
     }

@@ -51,10 +51,12 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
     for (id, iteration) in pipeline.iterations.iter_enumerated() {
         let outputs = pipeline.iteration_outputs(id);
         for (at, it) in iteration.carried.iter().enumerate() {
-            let next = outputs.get(iteration.carried.len() + at).copied().unwrap_or(outputs[at]);
+            let next = Some(outputs[iteration.carried.len() + at]).filter(|&next| placed.regions.get(next).is_some());
+            let next = next.unwrap_or(outputs[at]);
             fillers.extend([(it.state, outputs[at]), (it.result, next)].into_iter().chain(it.new.zip(Some(next))));
         }
     }
+    let filler = |func| std::iter::successors(Some(func), |it| fillers.get(it).copied()).last().unwrap_or(func);
     for &func in placed.order.iter().filter(|func| !pipeline.funcs[**func].is_computed() && !fillers.contains_key(func))
     {
         last_written.insert(func, groups.len());
@@ -71,7 +73,7 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
         locals.retain(|&func| is_local(func));
         let read = |func: FuncId| match locals.iter().position(|&local| local == func) {
             Some(index) => Some(Read::Member(index)),
-            None => last_written.get(fillers.get(&func).unwrap_or(&func)).copied().map(Read::Group),
+            None => last_written.get(&filler(func)).copied().map(Read::Group),
         };
         let reads = |func, stages: std::ops::Range<usize>| {
             let mut callees: Vec<_> = stages.flat_map(|it| pipeline.stage_callees(func, it)).map(|it| it.0).collect();
@@ -86,6 +88,7 @@ pub fn graph(compiled: &Compiled) -> Vec<Group> {
         let mut members: Vec<Member> = locals.iter().map(local).collect();
         let (mut own, stages) = (member(compiled, root), &pipeline.funcs[root].stages);
         own.reads = read(root).into_iter().chain(reads(root, stage..stage + 1)).collect();
+        own.is_output |= pipeline.declared_outputs().iter().any(|output| filler(output.func) == root);
         own.is_output &= stage + 1 == stages.len();
         if stage > 0 {
             (own.name, own.span) = (placed.schedule.stage_name(root, stage), stages[stage].span);

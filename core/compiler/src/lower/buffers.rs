@@ -66,18 +66,22 @@ impl Buffers {
         for (index, (func, input)) in pipeline.inputs().enumerate() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
-        for (index, output) in pipeline.declared_outputs().iter().enumerate() {
-            let buffer =
-                buffers.add(placed, output.func, region(&output.extents)?, |layout| Role::whole_output(index, &layout));
-            if schedule.func(output.func).label.is_none() {
-                buffers.all[buffer].name.clone_from(&output.name);
-            }
-        }
-        for output in &pipeline.outputs[pipeline.declared_outputs().len()..] {
+        for output in pipeline.outputs.iter().filter(|output| schedule.func(output.func).is_computed()) {
             buffers.add(placed, output.func, region(&output.extents)?, |_| Role::Intermediate);
         }
-        for id in pipeline.iterations.indices().filter(|&id| !pipeline.iterations[id].outputs.is_empty()) {
-            buffers.add_states(placed, id)?;
+        // In order, since one may go on from another's result.
+        for func in pipeline.realization_order() {
+            let is_new = |&id: &IterationId| buffers.of_func(pipeline.iterations[id].carried[0].result).is_none();
+            if let Some(id) = pipeline.finished_iteration(func).filter(is_new) {
+                buffers.add_states(placed, id)?;
+            }
+        }
+        for (index, output) in pipeline.declared_outputs().iter().enumerate() {
+            let BufferComponent { layout, buffer, .. } = &buffers.funcs[&output.func].components[0];
+            buffers.all[*buffer].role = Role::whole_output(index, layout);
+            if schedule.func(output.func).label.is_none() {
+                buffers.all[*buffer].name.clone_from(&output.name);
+            }
         }
         for &func in &placed.order {
             if let Source::Table(table) = &schedule.func(func).source {
@@ -222,9 +226,9 @@ impl Buffers {
         let ends_in_next = iteration.done.is_none() && evaluate::rounds(pipeline, arguments, id) % 2 == 1;
         let mut is_counted = iteration.done.is_some() || placed.regions.get(iteration.counter).is_some();
         for (at, carried) in iteration.carried.iter().enumerate() {
-            let first = self.funcs[&outputs[at]].clone();
+            let (first, next) = (self.funcs[&outputs[at]].clone(), outputs[iteration.carried.len() + at]);
             let even = first.components[0].buffer;
-            let odd = outputs.get(iteration.carried.len() + at).map_or(even, |&next| self.buffer_of(next));
+            let odd = if placed.regions.get(next).is_some() { self.buffer_of(next) } else { even };
             if self.all[even].bytes != self.all[odd].bytes {
                 return Err(Diagnostic::bug("the two buffers of an iteration's state differ"));
             }

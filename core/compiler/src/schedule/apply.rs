@@ -44,6 +44,7 @@ impl Schedule {
         if created.is_some() || !spec.returns_func() {
             let kind = self.resolved(kind, returned);
             self.rewrites.push(Rewrite { func: subject.func, stage: subject.stage, kind, loops, created });
+            self.record_round_copies(func_count);
         }
         Ok(result)
     }
@@ -133,6 +134,10 @@ impl Schedule {
             DirectiveKind::PairWith { other } => return self.pair([func, other.resolve(returned)], subject.span),
             DirectiveKind::Hoist { number } => return self.hoist(subject, self.number(*number)),
             DirectiveKind::Reduction { number } => return self.reduction(func, self.number(*number), span),
+            DirectiveKind::UnrollRounds { rounds } => {
+                return self.unroll_rounds(func, self.positive(*rounds, "the number of rounds")?, span);
+            }
+            DirectiveKind::InRound { number } => return self.in_round(func, self.number(*number), span),
 
             DirectiveKind::Bound { var, min, extent } => self.bound(func, var, *min, *extent, span)?,
             DirectiveKind::ReorderStorage { vars } => self.reorder_storage(func, vars)?,

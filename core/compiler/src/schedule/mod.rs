@@ -7,7 +7,7 @@
 //! | Modules | Job |
 //! | --- | --- |
 //! | `apply`, `loops`, [`wavefront`], `reduce` | Each directive as a checked step |
-//! | `wrap`, `pair`, `lift`, `hoist`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `separate`, `split_bins`, `gather`, `key_search`, `search_funcs` | The directives that rewrite the pipeline |
+//! | `wrap`, `pair`, `lift`, `hoist`, `rfactor`, `join`, `sweep`, `blocked_scan`, `split_off`, `separate`, `split_bins`, `gather`, `key_search`, `search_funcs`, `unroll_rounds` | The directives that rewrite the pipeline |
 //! | [`nest`], `dependence`, `injectivity` | A stage's loops, and which of them carry a dependence |
 //! | `algebra`, `serial` | What an update does, however it is spelled, and the warning if its steps must stay in order |
 //! | `recurrence`, `gpu_scan` | The algebra of scans, and how threads share them |
@@ -47,6 +47,7 @@ mod split_bins;
 mod split_off;
 mod stage;
 pub(crate) mod sweep;
+mod unroll_rounds;
 pub mod wavefront;
 mod wrap;
 
@@ -109,6 +110,8 @@ pub enum Origin {
     Partial { of: FuncId },
     /// By `best_key` or `last_nan`.
     KeySearch { of: FuncId, stage: usize, directive: Primitive },
+    /// By `unroll_rounds`.
+    Round { of: FuncId, round: i64 },
     /// By `hoist`.
     Coefficient { of: FuncId },
     /// By `reduction`. The reduction is identified by its innermost variable, which survives rewriting.

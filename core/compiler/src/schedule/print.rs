@@ -62,6 +62,8 @@ impl Block<'_> {
         let suffix = match kind {
             DirectiveKind::Rfactor { var, .. } => var.var.to_string(),
             DirectiveKind::Hoist { .. } => "coefficient".to_owned(),
+            DirectiveKind::InRound { number } => self.schedule.number(*number).to_string(),
+            DirectiveKind::UnrollRounds { .. } => "last".to_owned(),
             DirectiveKind::SplitOff => "before".to_owned(),
             DirectiveKind::Scan { .. } => "totals".to_owned(),
             DirectiveKind::PairWith { .. } => "pair".to_owned(),

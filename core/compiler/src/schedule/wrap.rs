@@ -4,7 +4,7 @@ use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::evaluate;
 use tintype_ir::rewrite::{call_components, copy_vars, definition, narrow_to_output, redirect_calls};
-use tintype_ir::{DirectiveKind, FuncId, Number};
+use tintype_ir::{DirectiveKind, FuncId, Number, Source};
 
 use super::{LoopLevel, Origin, Rewrite, Schedule};
 
@@ -122,11 +122,20 @@ impl Schedule {
                 if fills_output && has_its_type && !taken && self.of(func).storage_order.is_sorted() {
                     continue;
                 }
+            } else if !taken && self.is_result_with(func, &extents)? {
+                continue;
             }
             self.emit(func, DirectiveKind::Output { number: Number::Literal(index as i64) })?;
             copied = true;
         }
         if copied { self.infer_regions() } else { Ok(regions) }
+    }
+
+    /// Whether `func` is an iteration's result with these extents. Its last round can then write the output's buffer.
+    fn is_result_with(&self, func: FuncId, extents: &[usize]) -> Result<bool, Diagnostic> {
+        let Source::State { iteration, extents: own } = &self.func(func).source else { return Ok(false) };
+        Ok(self.pipeline.iterations[*iteration].carried.iter().any(|carried| carried.result == func)
+            && evaluate::extents(&self.pipeline, &self.arguments, own)? == extents)
     }
 
     pub(super) fn find_by_origin(&self, origin: Origin) -> Option<FuncId> {

@@ -14,6 +14,7 @@ mod golden;
 mod gradients;
 mod hoisting;
 mod interpret;
+mod iterate;
 mod kernel_splitting;
 mod loops;
 mod manual;

@@ -37,7 +37,7 @@ impl Run<'_> {
         let pipeline = self.pipeline;
         let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
         let (firsts, rest) = outputs.split_at(iteration.carried.len());
-        let (nexts, done) = (&rest[..firsts.len().min(rest.len())], rest.get(firsts.len()));
+        let (nexts, done) = (&rest[..firsts.len()], rest.get(firsts.len()));
         for (carried, &first) in iteration.carried.iter().zip(firsts) {
             self.vm.storage[carried.state] = self.vm.storage[first].take();
             if let Some(history) = carried.history.filter(|&history| regions.get(history).is_some()) {

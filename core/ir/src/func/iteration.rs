@@ -54,9 +54,8 @@ impl Pipeline {
         carried.any(|it| it.result == func || it.history == Some(func)).then_some(iteration)
     }
 
-    /// What an iteration stores: each `first`, each `next`, and then `done`. A schedule may have replaced them by copies.
-    ///
-    /// Normalized for a run with no rounds, it has only the `first`s.
+    /// What an iteration stores: each `first`, each `next`, and then `done`. A schedule may have replaced them by copies,
+    /// or a `first` by the result of another iteration, whose buffer this one then takes over.
     pub fn iteration_outputs(&self, id: IterationId) -> Vec<FuncId> {
         let Iteration { carried, done, outputs, .. } = &self.iterations[id];
         if !outputs.is_empty() {

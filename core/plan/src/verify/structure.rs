@@ -89,8 +89,8 @@ fn check_step(plan: &Plan, step: Step) -> Check {
             ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
             ensure!(offset_bytes.saturating_add(source.bytes) <= *bytes, "a copy overflows `{name}`");
         }
-        Step::Loop { rounds, until } => {
-            ensure!(rounds > 0 && !plan.is_streamed(), "a loop has no rounds, or is in a plan that streams");
+        Step::Loop { until, .. } => {
+            ensure!(!plan.is_streamed(), "a loop is in a plan that streams");
             if let Some(flag) = until {
                 let Buffer { name, role, .. } = look_up(&plan.buffers, flag, "buffer")?;
                 ensure!(*role == Role::Intermediate, "a loop may not end on `{name}`");
@@ -103,19 +103,19 @@ fn check_step(plan: &Plan, step: Step) -> Check {
 
 /// Each loop has two halves. Neither is empty, so a host has something to send for every round.
 fn check_loops(steps: &[Step]) -> Check {
-    // For each enclosing loop: the step that must close its current half.
-    let (mut awaited, mut is_empty) = (Vec::new(), false);
+    // For each enclosing loop: the step that must close its current half, and whether that has any work yet.
+    let mut awaited: Vec<(Step, bool)> = Vec::new();
     for &step in steps {
         if matches!(step, Step::OddRounds | Step::EndLoop) {
-            ensure!(awaited.pop() == Some(step) && !is_empty, "a loop's steps are out of order");
+            ensure!(awaited.pop() == Some((step, true)), "a loop's steps are out of order");
+        } else if let Some((_, has_work)) = awaited.last_mut() {
+            *has_work |= !matches!(step, Step::Loop { rounds: 0, .. });
         }
-        let opened = match step {
-            Step::Loop { .. } => Some(Step::OddRounds),
-            Step::OddRounds => Some(Step::EndLoop),
-            _ => None,
-        };
-        is_empty = opened.is_some();
-        awaited.extend(opened);
+        match step {
+            Step::Loop { .. } => awaited.push((Step::OddRounds, false)),
+            Step::OddRounds => awaited.push((Step::EndLoop, false)),
+            _ => {}
+        }
         ensure!(awaited.len() <= MAX_LOOP_DEPTH, "loops nest over {MAX_LOOP_DEPTH} deep");
     }
     ensure!(awaited.is_empty(), "a loop has no end");

@@ -94,7 +94,7 @@ impl Graph {
         let (mut wrapped, mut parents) = (FxHashSet::default(), FxHashSet::default());
         for origin in origins() {
             match origin {
-                Origin::Coefficient { .. } => continue,
+                Origin::Coefficient { .. } | Origin::Round { .. } => continue,
                 Origin::Wrapper { of, .. } => wrapped.insert(of),
                 Origin::Partial { of } | Origin::KeySearch { of, .. } | Origin::Reduction { of, .. } => {
                     parents.insert(of)

@@ -20,7 +20,7 @@ impl PlanBuilder<'_> {
         let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
         let (firsts, rest) = outputs.split_at(iteration.carried.len());
         let (name, span) = (pipeline.iteration_name(id), iteration.span);
-        // With no rounds, or with an empty state, the result is `first`.
+        // The step is needed nowhere if the state is empty, or if the run has no rounds at all.
         if !rest.iter().take(firsts.len()).any(|&next| self.placed.regions.get(next).is_some()) {
             return Ok(Vec::new());
         }

@@ -108,6 +108,11 @@ macro_rules! for_each_directive {
             Reduction = reduction(number: ReductionIndex) -> Func, Rewrite, "reduction"("0");
             /// Returns the stage's n-th costly expression that reads no data, such as `cos(i * k)`, as a Func.
             Hoist = hoist(number: Number) -> Func, Rewrite, "hoist"("0");
+            /// For the Func that an iteration's step gives: takes so many rounds at a time, so that they can be fused.
+            /// It returns the last one's copy of the Func.
+            UnrollRounds = unroll_rounds(rounds: Number) -> Func, Rewrite, "unroll_rounds"("4");
+            /// Returns the copy that `unroll_rounds` has made of a Func for the n-th of its rounds.
+            InRound = in_round(number: Number) -> Func, Rewrite, "in_round"("0");
 
             /// Fixes a variable's least value and extent, so that its loop can be unrolled.
             Bound = bound(var: Loop, min: Number, extent: Number), Storage, "bound"("c, 0, 3");

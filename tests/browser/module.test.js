@@ -282,3 +282,33 @@ test("64-bit elements, params and printed values are bigints", async () => {
     "RangeError: the param `after` is -1, and its range is 0 to 18446744073709551615",
   ]);
 });
+
+test("iterations run in batches, end on the device, and take turns", async () => {
+  const text = `param goal: i32 = 3
+    def add(u, round) { next(x) = u(x) + x + round; return next }
+    def is_there(old, new) = new(1) - old(1) >= goal
+    near = iterate_until(is_there, add, 0, 2000000000, 0..4)
+    def hash(u) { next(x) = u(x); next(x) = next(x) * 3 + 1; return next }
+    far = iterate(hash, near, 5001)
+    output near[4]; output far[4]`;
+  const { results, refusal } = await withModule([saved(text)], async (module, device) => {
+    const [pipeline, ports] = [await module.create(device), [module.outputs.near, module.outputs.far]];
+    const newOutputs = () => Object.fromEntries(ports.map((port) => [port.name, module.createBuffer(device, port)]));
+    const run = async (/** @type {number} */ goal) => {
+      const outputs = newOutputs();
+      await pipeline.run({ outputs, params: { goal } });
+      const read = async (/** @type {any} */ port) => await module.readBuffer(device, port, outputs[port.name]);
+      return Promise.all(ports.map(async (port) => [...new Int32Array(await read(port))]));
+    };
+    const encode = async () => pipeline.encode(device.createCommandEncoder(), { outputs: newOutputs() });
+    return { results: await Promise.all([41, 1, 8].map(run)), refusal: await encode().catch(String) };
+  });
+  const hashed = (/** @type {number} */ value) =>
+    Array.from({ length: 5001 }).reduce((/** @type {number} */ sum) => (Math.imul(sum, 3) + 1) | 0, value);
+  const expected = [41, 1, 8].map((rounds) => [0, 1, 2, 3].map((x) => rounds * x + (rounds * (rounds - 1)) / 2));
+  assert.deepEqual(
+    results,
+    expected.map((near) => [near, near.map(hashed)]),
+  );
+  assert.match(refusal, /^RangeError: the rounds take over/);
+});

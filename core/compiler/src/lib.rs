@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | [`schedule`] | Applies directives as checked steps, and places every Func |
 //! | `contraction` | Finds the sums of `f16` products in a kernel, and arranges them for tensor cores |
+//! | `rounds` | An iteration's kernels as a loop of the plan |
 //! | `signature`, `lower` | A placed schedule to a plan of kernels |
 //! | [`auto`] | The automatic scheduler, which emits directives by a cost model |
 //! | `options`, [`fallback`] | Which schedules are tried, and which errors lead on to the next |
@@ -26,5 +27,6 @@ pub mod fallback;
 mod lower;
 mod options;
 pub mod partition;
+mod rounds;
 pub mod schedule;
 mod signature;

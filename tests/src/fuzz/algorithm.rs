@@ -151,6 +151,40 @@ impl PipelineGenerator<'_> {
         if self.random().percent(15) {
             types.extend((0..1 + self.random().below(2)).map(|_| self.exprs.any_type()));
         }
+        match self.random().percent(6) {
+            true => self.iteration(name, types, rank),
+            false => self.stages(name, types, rank),
+        }
+    }
+
+    /// A few rounds of a step that reads its state through a boundary condition, and may read the round.
+    fn iteration(&mut self, name: String, types: Vec<Type>, rank: usize) {
+        self.stages(format!("{name}_first"), types.clone(), rank);
+        let (outer, edge) =
+            (self.exprs.callees.len(), |of: &str| if rank > 0 { format!("repeat_edge({of})") } else { of.into() });
+        self.line(format!(
+            "def {name}_step(state, number) {{\n{name}_round() = number\n{name}_old = {}",
+            edge("state")
+        ));
+        self.define(format!("{name}_round"), vec![Type::I32], 0);
+        self.define(format!("{name}_old"), types.clone(), rank);
+        self.stages(format!("{name}_next"), types.clone(), rank);
+        self.exprs.callees.truncate(outer);
+        self.line(format!("return {name}_next\n}}"));
+        let mut call = "iterate(".to_owned();
+        if types[0].is_integer() && self.random().percent(40) {
+            let read = format!("({}){}", vec!["0"; rank].join(", "), if types.len() > 1 { "[0]" } else { "" });
+            self.line(format!("def {name}_done(old, new) = new{read} <= old{read}"));
+            call = format!("iterate_until({name}_done, ");
+        }
+        let (rounds, start) = (self.random().pick(&[0, 1, 2, 3, 5, 9]), self.random().pick(&[0, 0, 0, -2]));
+        let ranges: String = SIZES[..rank].iter().map(|size| format!(", {start}..{size}")).collect();
+        self.line(format!("{name} = {}", edge(&format!("{call}{name}_step, {name}_first, {rounds}{ranges})"))));
+        self.define(name, types, rank);
+    }
+
+    fn stages(&mut self, name: String, types: Vec<Type>, rank: usize) {
+        let previous = self.exprs.callees.len() - 1;
         let update_count = self.random().pick(&[0, 0, 0, 0, 0, 1, 1, 1, 2, 3]);
 
         self.enter(&vec![true; rank], &[]);

@@ -90,6 +90,8 @@ fn add_schedule(random: &mut Random, case: &mut Case) {
     match (random.below(20), analyse(case)) {
         (0..=3, _) | (_, None) => {}
         (4, _) => case.flags.push("--schedule naive"),
+        // The Funcs of a step may have no names that a directive could use.
+        (_, Some((instance, _))) if !instance.pipeline.ir().iterations.is_empty() => {}
         (form, Some((instance, regions))) => {
             let auto = form < 7;
             let directives = schedule::generate(random, instance.pipeline.ir(), &regions, auto);

@@ -8,8 +8,8 @@ use tintype_ir::{DirectiveKind, ExprKind, FuncId, Number, evaluate};
 
 use crate::schedule::Schedule;
 
-/// The search cuts a chain of stencils every 4 to 6 rounds, so more would gain little.
-const MAX_ROUNDS: i64 = 8;
+/// The search cuts a chain of stencils every 4 to 6 rounds, so more would only take longer to compile.
+const MAX_ROUNDS: i64 = 5;
 /// Bounds the time to compile: the operations at one point of all the copies of a step.
 const MAX_OPERATIONS: i64 = 1200;
 /// A step that reads more of the state for one point gains nothing by fusion.

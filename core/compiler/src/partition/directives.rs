@@ -40,6 +40,9 @@ pub fn for_part(working: &WorkingPipeline, group: &FusionGroup, inputs: &PartInp
             if matches!(kind, DirectiveKind::PairWith { .. } | DirectiveKind::Hoist { .. }) {
                 return None;
             }
+            if matches!(kind, DirectiveKind::UnrollRounds { .. } | DirectiveKind::InRound { .. }) {
+                return None;
+            }
             let kind = kind.map_args(|arg| match arg {
                 DirectiveArg::Func(func) => find(func).map(DirectiveArg::Func),
                 _ => Some(arg),

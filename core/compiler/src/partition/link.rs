@@ -1,11 +1,12 @@
 //! Links the parts' plans, and the copies between them, into one plan.
 
-use tintype_ir::FuncId;
-use tintype_plan::{Block, Buffer, BufferId, Log, Part, Plan, Role, Space, Step, Stmt, Target};
+use tintype_ir::{FuncId, IterationId, evaluate};
+use tintype_plan::{Block, Buffer, BufferId, Kernel, Log, Part, Plan, Role, Space, Step, Stmt, Target};
 
 use super::tasks::{Allocation, AllocationId, Budget, Task, TaskGraph};
 use super::working::WorkingPipeline;
 use super::{boxes, copy};
+use crate::rounds::{OpenLoop, Rounds, kernels};
 
 pub struct Linker<'a> {
     working: &'a WorkingPipeline<'a>,
@@ -15,6 +16,8 @@ pub struct Linker<'a> {
     buffers: Vec<Vec<BufferId>>,
     /// The buffers that all parts share: the tables, and the log.
     shared: Vec<BufferId>,
+    /// Outermost first, each with the index of its first step.
+    loops: Vec<(OpenLoop, usize)>,
 }
 
 impl<'a> Linker<'a> {
@@ -41,7 +44,59 @@ impl<'a> Linker<'a> {
 
         plan.func_names = func_names.to_vec();
 
-        Self { working, graph, plan, buffers, shared: vec![] }
+        let mut linker = Self { working, graph, plan, buffers, shared: vec![], loops: vec![] };
+        working.pipeline.iterations.indices().for_each(|id| linker.alias_states(id));
+        linker
+    }
+
+    /// Has an iteration's states read the buffers of its `first`s and its `next`s.
+    fn alias_states(&mut self, id: IterationId) {
+        let (pipeline, states) = (&self.working.pipeline, &self.graph.states);
+        let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
+        let ends_in_next = iteration.done.is_none() && evaluate::rounds(pipeline, self.working.arguments, id) % 2 == 1;
+        for ((it, &first), &next) in iteration.carried.iter().zip(&outputs).zip(&outputs[iteration.carried.len()..]) {
+            let aliases = [(it.state, first), (it.result, if ends_in_next { next } else { first })];
+            for (state, stored) in aliases.into_iter().chain(it.new.zip(Some(next))) {
+                let [state, stored] = [state, stored].map(|func| states.get(&func).into_iter().flatten());
+                state
+                    .zip(stored)
+                    .for_each(|(state, stored)| self.buffers[state.index()] = self.buffers[stored.index()].clone());
+            }
+        }
+    }
+
+    pub fn open_iteration(&mut self, id: IterationId) {
+        let pipeline = &self.working.pipeline;
+        let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
+        let (firsts, rest) = outputs.split_at(iteration.carried.len());
+        let buffers =
+            |func: &FuncId| self.graph.states.get(func).into_iter().flatten().flat_map(|it| &self.buffers[it.index()]);
+        let pairs = firsts.iter().zip(rest).flat_map(|(first, next)| buffers(first).zip(buffers(next)));
+        let done = rest.get(firsts.len()).and_then(|done| buffers(done).next().copied());
+        let (states, counter) =
+            (pairs.map(|(&even, &odd)| [even, odd]).collect(), buffers(&iteration.counter).next().copied());
+        let unread_counter = Buffer { name: "round".into(), bytes: 16, role: Role::Intermediate };
+        let counter = counter.or_else(|| done.map(|_| self.plan.buffers.push(unread_counter)));
+        let (name, count) =
+            (pipeline.iteration_name(id).to_owned(), evaluate::rounds(pipeline, self.working.arguments, id));
+        let (rounds, outer_flag) = (Rounds { name, count, states, counter, done, histories: vec![] }, self.stop_flag());
+        self.loops
+            .push((rounds.open((&mut self.plan.buffers, &mut self.plan.kernels), outer_flag), self.plan.steps.len()));
+    }
+
+    pub fn close_iteration(&mut self, target: &Target) {
+        let (open, first_step) = self.loops.pop().expect("an iteration is open");
+        let round = self.plan.steps.split_off(first_step);
+        self.plan.steps.extend(open.close(round, (&mut self.plan.buffers, &mut self.plan.kernels), target));
+    }
+
+    fn stop_flag(&self) -> Option<BufferId> {
+        self.loops.last()?.0.stop_flag
+    }
+
+    fn add_kernel(&mut self, mut kernel: Kernel, target: &Target) {
+        self.stop_flag().into_iter().for_each(|flag| kernels::guard(&mut kernel, flag, target));
+        self.plan.kernels.push(kernel);
     }
 
     pub fn add_copy(&mut self, task: &Task, target: &Target) {
@@ -53,11 +108,11 @@ impl<'a> Linker<'a> {
             let to = (self.buffers[to.index()][component], &destination.region);
             let kernel = copy::kernel(&mut self.plan, target, format!("{}.copy", func.debug_name()), ty, from, to);
             self.plan.steps.push(Step::Dispatch(self.plan.kernels.len()));
-            self.plan.kernels.push(kernel);
+            self.add_kernel(kernel, target);
         }
     }
 
-    pub fn add_part(&mut self, task: &Task, inputs: &[Option<(AllocationId, usize)>], part: &Plan) {
+    pub fn add_part(&mut self, task: &Task, inputs: &[Option<(AllocationId, usize)>], part: &Plan, target: &Target) {
         let find = |buffer: &Buffer| match &buffer.role {
             // The original inputs are still declared, though the part reads only its own.
             Role::Input { index, .. } => {
@@ -89,7 +144,7 @@ impl<'a> Linker<'a> {
                 }
             }
             self.rename_funcs(&mut kernel.body, part);
-            self.plan.kernels.push(kernel);
+            self.add_kernel(kernel, target);
         }
     }
 

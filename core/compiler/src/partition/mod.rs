@@ -5,6 +5,8 @@
 //! of its own, a part (`part`, `directives`, `arg_reduction`), which the ordinary compiler takes. The parts' plans and
 //! the copies between them (`copy`) are put in order (`order`) and joined into one plan (`link`). `partitioner` repeats this until every buffer
 //! fits.
+//!
+//! An iteration's state lies in fixed boxes, as a caller's buffer does, and the tasks of its step are linked into a loop.
 
 mod arg_reduction;
 mod boxes;
@@ -90,28 +92,28 @@ fn compile_in_parts(
     ports: &[(Layout, bool)],
     whole: Unbounded,
 ) -> Result<Compiled, Diagnostic> {
-    if let Some(iteration) = pipeline.iterations.iter().find(|iteration| !iteration.outputs.is_empty()) {
-        let limits = &options.target.limits;
-        let (binding, memory) = (byte_size(limits.binding_bytes), byte_size(limits.memory_bytes));
-        let message = format!(
-            "`iterate` can't run in tiles, and this run needs a buffer of over {binding}, or over {memory} in all"
-        );
-        return Err(
-            Diagnostic::limit(iteration.span, message).hint("use smaller sizes, or a device with larger limits")
-        );
+    let iterations = || pipeline.iterations.iter().filter(|iteration| !iteration.outputs.is_empty());
+    if let Some(iteration) = iterations().find(|it| it.carried.iter().any(|carried| carried.history.is_some())) {
+        let message = "the gradient of an iteration keeps the state of every round, and this run is too large for that";
+        let hint = "use smaller sizes or fewer rounds, or a device with larger limits";
+        return Err(Diagnostic::limit(iteration.span, message).hint(hint));
     }
+    // A stop flag takes a binding.
+    let mut part_options = *options;
+    part_options.target.limits.storage_bindings -= u32::from(iterations().any(|iteration| iteration.done.is_some()));
     let (placed, binding_bytes) = (whole.placed(), unbounded::binding_bytes(&options.target));
     let roots: Vec<FuncId> =
         placed.order.iter().copied().filter(|&it| placed.placement(it) == Placement::Root).collect();
     let func_names: Vec<String> = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
     let working = WorkingPipeline::new(pipeline, arguments, &roots);
-    let sources = options.target.limits.storage_bindings.saturating_sub(OTHER_BINDINGS).max(2) as usize;
+    let sources = part_options.target.limits.storage_bindings.saturating_sub(OTHER_BINDINGS).max(2) as usize;
     let partition = |bytes, is_streamed| {
         let budget = Budget { bytes, binding_bytes, sources, ports, is_streamed, max_points: Default::default() };
-        Partitioner { working: working.clone(), budget, options, func_names: &func_names }.run()
+        Partitioner { working: working.clone(), budget, options: &part_options, func_names: &func_names }.run()
     };
     // The whole pipeline compiles, so only a limit is a fair reason for its parts not to.
-    let (plan, warnings) = fit_memory(options.target.limits.memory_bytes, binding_bytes, ports, partition)
+    let may_stream = iterations().next().is_none();
+    let (plan, warnings) = fit_memory(options.target.limits.memory_bytes, binding_bytes, ports, may_stream, partition)
         .map_err(|error| fallback::blame_compiler(error, "a tile"))?;
     let plan = Plan { signature: signature(pipeline, arguments, &placed.schedule.static_params)?, ..plan };
     let plan = tintype_plan::harden(plan, &options.target.with_binding_bytes(binding_bytes))?;
@@ -123,11 +125,14 @@ fn fit_memory(
     memory_bytes: u64,
     binding_bytes: u64,
     ports: &[(Layout, bool)],
+    may_stream: bool,
     partition: impl Fn(u64, bool) -> Result<Linked, Diagnostic>,
 ) -> Result<Linked, Diagnostic> {
     let port_bytes = ports.iter().map(|(layout, _)| layout.bytes()).fold(0, u64::saturating_add);
     let (mut least_needed, mut refusal) = (None, None);
-    for is_streamed in [false, true].into_iter().filter(|&is_streamed| is_streamed || port_bytes <= memory_bytes) {
+    let is_possible =
+        |&is_streamed: &bool| if is_streamed { may_stream } else { !may_stream || port_bytes <= memory_bytes };
+    for is_streamed in [false, true].into_iter().filter(is_possible) {
         let room = if is_streamed { memory_bytes / 2 } else { memory_bytes };
         let (mut bytes, mut last_needed) = (binding_bytes.min(room.max(16)), None);
         for _ in 0..MAX_SHRINKS {

@@ -4,9 +4,17 @@
 //! can, or the later bands of a long chain would hold their sources until the first band had reached the end.
 
 use index_vec::{IndexVec, index_vec};
+use tintype_ir::{IterationId, Nesting, Pipeline, Task};
 
 use super::tasks::{Allocation, AllocationId, TaskGraph, TaskId};
 use super::working::WorkingPipeline;
+
+pub enum Event {
+    Task(TaskId),
+    /// The events as far as its `CloseIteration` are one round.
+    OpenIteration(IterationId),
+    CloseIteration,
+}
 
 struct Sequencer<'a> {
     graph: &'a TaskGraph,
@@ -17,7 +25,35 @@ struct Sequencer<'a> {
     order: Vec<TaskId>,
 }
 
-pub fn order_tasks(graph: &TaskGraph, working: &WorkingPipeline) -> Vec<TaskId> {
+pub fn events(graph: &TaskGraph, working: &WorkingPipeline) -> Vec<Event> {
+    let pipeline = &working.pipeline;
+    if graph.states.is_empty() {
+        return order_tasks(graph, working).into_iter().map(Event::Task).collect();
+    }
+    func_by_func(graph, pipeline, &Nesting::of(pipeline).tasks(pipeline, &pipeline.realization_order()))
+}
+
+/// Keeps each round's tasks together. Those of one Func were planned in an order that they can run in.
+fn func_by_func(graph: &TaskGraph, pipeline: &Pipeline, tasks: &[Task]) -> Vec<Event> {
+    let mut events = Vec::new();
+    for task in tasks {
+        match *task {
+            Task::Func(func) => {
+                let is_own = |&id: &TaskId| graph.allocations[graph.tasks[id].destination].func == func;
+                events.extend(graph.tasks.indices().filter(is_own).map(Event::Task));
+            }
+            Task::Iteration(id, ref round) if graph.has_rounds(pipeline, id) => {
+                events.push(Event::OpenIteration(id));
+                events.extend(func_by_func(graph, pipeline, round));
+                events.push(Event::CloseIteration);
+            }
+            Task::Iteration(..) => {}
+        }
+    }
+    events
+}
+
+fn order_tasks(graph: &TaskGraph, working: &WorkingPipeline) -> Vec<TaskId> {
     let mut readers = index_vec![Vec::new(); graph.allocations.len()];
     for (id, task) in graph.tasks.iter_enumerated() {
         task.sources.iter().for_each(|&source| readers[source].push(id));

@@ -67,6 +67,7 @@ impl PartPipeline {
                 });
             }
         }
+        pipeline.iterations.clear();
         pipeline.outputs = outputs(&mut pipeline, root, region);
         pipeline.schedule = directives::for_part(working, group, &part_inputs);
         let inputs = pipeline.inputs().map(|(input, _)| inputs.get(&input).copied()).collect();

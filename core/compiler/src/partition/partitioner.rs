@@ -12,7 +12,7 @@ use super::boxes;
 use super::fission::Indivisible;
 use super::grid::{Cutter, MAX_PARTS};
 use super::link::Linker;
-use super::order::order_tasks;
+use super::order::{Event, events};
 use super::part::PartPipeline;
 use super::tasks::{Budget, Failure, plan_tasks};
 use super::unbounded::{self, Unbounded};
@@ -59,7 +59,18 @@ impl Partitioner<'_> {
             };
             let mut linker = Linker::new(&self.working, &graph, &self.budget, self.func_names);
             let (mut warnings, mut worst) = (Vec::new(), FxHashMap::<FuncId, (f64, f64)>::default());
-            for task in order_tasks(&graph, &self.working).into_iter().map(|task| &graph.tasks[task]) {
+            for event in events(&graph, &self.working) {
+                let task = match event {
+                    Event::Task(task) => &graph.tasks[task],
+                    Event::OpenIteration(id) => {
+                        linker.open_iteration(id);
+                        continue;
+                    }
+                    Event::CloseIteration => {
+                        linker.close_iteration(&self.options.target);
+                        continue;
+                    }
+                };
                 let destination = &graph.allocations[task.destination];
                 if task.is_copy {
                     linker.add_copy(task, &self.options.target);
@@ -80,7 +91,7 @@ impl Partitioner<'_> {
                 }
                 // A part with no plan is oversized, so this round's linker is dropped anyway.
                 if let Some(plan) = compiled.plan() {
-                    linker.add_part(task, &part.inputs, plan);
+                    linker.add_part(task, &part.inputs, plan, &self.options.target);
                 }
             }
             if worst.is_empty() {

@@ -6,11 +6,11 @@
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
-use tintype_ir::FuncId;
 use tintype_ir::bounds::{self, Regions};
 use tintype_ir::define_id;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
-use tintype_ir::interval::Region;
+use tintype_ir::interval::{Region, region_of};
+use tintype_ir::{FuncId, IterationId, Pipeline, Source, evaluate};
 use tintype_plan::{Layout, Part};
 
 use super::boxes::{self, contains, hull, overlap, points};
@@ -54,6 +54,8 @@ pub struct TaskGraph {
     pub tasks: IndexVec<TaskId, Task>,
     /// By root.
     pub groups: FxHashMap<FuncId, FusionGroup>,
+    /// The boxes of each Func that an iteration stores or reads. The copies of one state are cut alike.
+    pub states: FxHashMap<FuncId, Vec<AllocationId>>,
     /// The most parts of any Func whose cuts propagate to the roots upstream.
     bands: usize,
 }
@@ -131,11 +133,13 @@ fn plan_with_bands(working: &WorkingPipeline, budget: &Budget, bands: usize) -> 
         graph: TaskGraph::default(),
     };
     let inputs = working.pipeline.inputs().map(|(func, _)| func);
-    let ports: Vec<FuncId> = inputs.chain(working.pipeline.outputs.iter().map(|output| output.func)).collect();
+    let ports: Vec<FuncId> =
+        inputs.chain(working.pipeline.declared_outputs().iter().map(|output| output.func)).collect();
     for func in planner.order.clone().into_iter().rev() {
         match ports.iter().position(|&other| other == func) {
             _ if planner.whole.get(func).is_none() || !working.is_stored(func) => {}
             Some(port) if !working.func(func).is_computed() => planner.input(func, port),
+            None if !working.func(func).is_computed() => planner.state(func)?,
             port => planner.root(func, port)?,
         }
     }
@@ -144,7 +148,7 @@ fn plan_with_bands(working: &WorkingPipeline, budget: &Budget, bands: usize) -> 
 
 impl TaskPlanner<'_> {
     fn input(&mut self, func: FuncId, port: usize) {
-        let mut requests = self.requests.remove(&func).unwrap_or_default();
+        let requests = self.requests.remove(&func).unwrap_or_default();
         let (layout, is_resident) = &self.budget.ports[port];
         let room = if self.budget.is_streamed { self.budget.bytes / SMALL_SHARE } else { self.budget.bytes };
         if !is_resident && (layout.bytes() > room || requests.iter().any(|request| request.is_tight)) {
@@ -154,6 +158,31 @@ impl TaskPlanner<'_> {
             return;
         }
         let held = self.port_allocations(func, port);
+        self.serve_from(held, func, requests);
+    }
+
+    fn state(&mut self, func: FuncId) -> Result<(), Diagnostic> {
+        let Source::State { extents, .. } = &self.working.func(func).source else { return Ok(()) };
+        let extents = evaluate::extents(&self.working.pipeline, self.working.arguments, extents)?;
+        let (held, requests) = (self.state_allocations(func, region_of(&extents)), self.requests.remove(&func));
+        self.serve_from(held, func, requests.unwrap_or_default());
+        Ok(())
+    }
+
+    /// A box that must be cut leaves room for the margins that a step reads around it.
+    fn state_allocations(&mut self, func: FuncId, whole: Region) -> Vec<AllocationId> {
+        let types = &self.working.func(func).types;
+        let widest = types.iter().copied().max_by_key(|ty| ty.bytes()).expect("a Func has a type");
+        let is_whole = self.working.bytes(func, &whole) <= self.budget.bytes;
+        let bytes = if is_whole { u64::MAX } else { (self.budget.bytes / 4 * 3 / types.len() as u64).max(16) };
+        let parts = Part::allocations(&boxes::layout(widest, &whole), bytes);
+        let held: Vec<_> = parts.iter().map(|part| self.allocate(func, boxes::region_of(part), None)).collect();
+        self.graph.states.insert(func, held.clone());
+        held
+    }
+
+    /// Meets `requests` from the `held` allocations: in place where one will do, and otherwise by copies.
+    fn serve_from(&mut self, held: Vec<AllocationId>, func: FuncId, mut requests: Vec<Request>) {
         let TaskGraph { allocations, tasks, .. } = &mut self.graph;
         requests.retain(|Request { region, task, is_tight }| {
             let holder = held.iter().find(|&&it| !is_tight && contains(&allocations[it].region, region));
@@ -174,6 +203,9 @@ impl TaskPlanner<'_> {
                     self.compute(&group, allocation)?;
                 }
                 vec![]
+            }
+            None if self.working.pipeline.outputs.iter().any(|output| output.func == func) => {
+                self.state_allocations(func, self.needed(func).clone())
             }
             None => {
                 let mut requests = self.requests.remove(&func).unwrap_or_default();
@@ -334,6 +366,13 @@ impl TaskPlanner<'_> {
 }
 
 impl TaskGraph {
+    /// Whether an iteration's step is needed, which takes rounds to run and a state that isn't empty.
+    pub fn has_rounds(&self, pipeline: &Pipeline, id: IterationId) -> bool {
+        pipeline.iteration_outputs(id)[pipeline.iterations[id].carried.len()..]
+            .iter()
+            .any(|it| self.states.contains_key(it))
+    }
+
     /// The bytes that its tasks write, plus an equivalent for each dispatch.
     fn cost(&self, working: &WorkingPipeline, budget: &Budget) -> u64 {
         let written = |task: &Task| {

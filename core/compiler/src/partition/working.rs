@@ -66,7 +66,7 @@ impl<'a> WorkingPipeline<'a> {
     }
 
     pub fn is_stored(&self, func: FuncId) -> bool {
-        self.roots.contains(&func) || matches!(self.func(func).source, Source::Input(_))
+        self.roots.contains(&func) || matches!(self.func(func).source, Source::Input(_) | Source::State { .. })
     }
 
     /// Whether any range of `dimension` can be computed alone.

@@ -7,7 +7,7 @@ use tintype_compiler::{explain, partition};
 use tintype_cpu::{interpret, reference};
 use tintype_ir::diagnostic::DiagnosticKind;
 use tintype_ir::rewrite::{copy_of, new_var};
-use tintype_ir::{FuncId, IterationId, Output, Source};
+use tintype_ir::{FuncId, IterationId, Output, OutputRole, Source};
 use tintype_plan::{Plan, Step, Target, Verified};
 
 use crate::cases::{CaseRun, message};
@@ -76,8 +76,8 @@ fn kernels_and_memory_are_the_same_for_any_rounds() {
 #[test]
 fn any_number_of_rounds_is_right_under_one_schedule() {
     let block = jacobi("W=7,H=5").compiled(Target::WEBGPU).unwrap().schedule();
-    assert!(block.contains("smooth.next.unroll_rounds(8)"), "{block}");
-    for rounds in [-1, 0, 1, 2, 8, 9, 16, 27] {
+    assert!(block.contains("smooth.next.unroll_rounds(5)"), "{block}");
+    for rounds in [-1, 0, 1, 2, 5, 6, 10, 18] {
         let run = jacobi(&format!("W=7,H=5,rounds={rounds}")).with_schedule(&block);
         agrees(&run, &run.compile().unwrap()).unwrap();
     }
@@ -92,11 +92,11 @@ fn a_stencil_is_predicted_to_be_as_fast_as_with_repeat() {
         let kernels = variants.features(&variants.by_model(0)).into_iter().filter(|kernel| !is_skipped(kernel.0));
         kernels.map(|kernel| CostModel::new(&target).run_seconds(&kernel.1)).sum::<f32>() / rounds
     };
-    let chain = "s[0] = img\nrepeat j in 1..=24 { s[j] = relax(s[j - 1]) }\nsmooth = s[24]\noutput smooth[W, H]";
-    for sizes in ["W=512,H=512", "W=2048,H=2048", "W=6000,H=4000"] {
+    let chain = "input own: f32[W, H]\ns[0] = own\nrepeat j in 1..=24 { s[j] = relax(s[j - 1]) }\nsmooth = s[24]\noutput smooth[W, H]";
+    for sizes in ["W=512,H=512", "W=2048,H=2048"] {
         let repeated = seconds_per_round(CaseRun::new("repeat", &format!("{RELAX}{chain}"), sizes), 24.0, &[]);
-        let iterated = seconds_per_round(jacobi(sizes), 8.0, &["smooth.first", "smooth.next"]);
-        eprintln!("{sizes} {iterated} {repeated}");
+        let iterated = seconds_per_round(jacobi(sizes), 5.0, &["smooth.first", "smooth.next"]);
+        assert!(iterated <= 1.1 * repeated, "{sizes}: {iterated} s a round, against {repeated}");
     }
 }
 
@@ -131,9 +131,9 @@ fn what_is_costly_and_loop_invariant_is_computed_once() {
         }
         out = iterate(diffuse, img, 5)
         output out[W, H]";
-    let run = CaseRun::new("invariant", source, "W=32,H=8");
+    let run = CaseRun::new("invariant", source, "W=200,H=2");
     let plan = run.compile().unwrap();
-    assert_eq!(["out.weight", "out.next"].map(|func| evaluations(&run, &plan, func)), [32 * 8, 5 * 32 * 8]);
+    assert_eq!(["out.weight", "out.next"].map(|func| evaluations(&run, &plan, func)), [400, 5 * 400]);
     let once =
         |name: &str| plan.kernels.iter().zip(plan.dispatch_counts()).all(|it| !it.0.name.contains(name) || it.1 == 1);
     assert!(once("out.scale"), "{plan}");
@@ -198,7 +198,7 @@ fn a_history_holds_each_rounds_state() {
         let (extents, history) = (extents.clone(), pipeline.funcs.push(history));
         pipeline.iterations[id].carried[0].history = Some(history);
         let func = copy_of(pipeline, history, "all".into(), None);
-        pipeline.outputs.push(Output { name: "all".into(), span, func, ty, extents });
+        pipeline.outputs.push(Output { name: "all".into(), span, func, ty, extents, role: OutputRole::Array });
         agrees(&run, &run.compile().unwrap()).unwrap();
 
         let after_two = jacobi(&format!("{},rounds=2", &settings[..7]));
@@ -264,10 +264,20 @@ fn the_cuda_host_loops_and_polls() {
 }
 
 #[test]
-fn a_run_that_would_need_tiles_is_refused() {
-    let run = jacobi("W=64,H=64");
-    let options = Options { target: Target::WEBGPU.with_binding_bytes(4096), schedule: ScheduleChoice::File };
-    let error = partition::compile(&run.pipeline, &run.arguments, &options, |_| false).err().unwrap();
-    assert_eq!(error.kind, DiagnosticKind::Limit);
-    assert!(error.message.contains("`iterate` can't run in tiles"), "{}", error.message);
+fn a_state_that_no_buffer_holds_runs_in_tiles() {
+    let tiled = |run: &CaseRun, target, is_resident| {
+        let options = Options { target, schedule: ScheduleChoice::File };
+        partition::compile(&run.pipeline, &run.arguments, &options, |_| is_resident).map(|compiled| compiled.plan)
+    };
+    let others = [(REGIONS, "W=20,H=13"), (STATES, "W=12,H=12,N=3"), (STAGES, "N=17,M=9")];
+    let runs = others.map(|(source, settings)| CaseRun::new("case", source, settings));
+    for (index, run) in
+        runs.into_iter().chain(["3", "0"].map(|it| jacobi(&format!("W=20,H=13,rounds={it}")))).enumerate()
+    {
+        let plan = tiled(&run, Target::WEBGPU.with_binding_bytes(1000), index % 2 == 1).unwrap();
+        assert!(plan.is_partitioned);
+        [agrees(&run, &plan), round_trip(&plan)].into_iter().for_each(Result::unwrap);
+    }
+    let error = tiled(&jacobi("W=20,H=13"), Target::WEBGPU.with_memory_bytes(2000), false).unwrap_err();
+    assert_eq!(error.kind, DiagnosticKind::Limit, "{}", error.message);
 }

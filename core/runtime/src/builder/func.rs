@@ -10,7 +10,7 @@ use super::{Builder, Domain, Expr, NameId, Range, Stage, Var};
 /// A Func or a table. It has the directives of its first definition's [`Stage`] too.
 #[derive(Clone, Copy)]
 pub struct Func<'b> {
-    name: NameId,
+    pub(super) name: NameId,
     stage: Stage<'b>,
 }
 

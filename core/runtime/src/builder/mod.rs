@@ -34,6 +34,7 @@ mod domain;
 mod expr;
 mod func;
 mod functions;
+mod iterate;
 mod operators;
 mod schedule;
 
@@ -68,6 +69,8 @@ pub struct Builder {
 #[derive(Default)]
 struct State {
     program: Program,
+    /// The statements of each `def`, which follows them. They stay where they are, since handles index them.
+    def_bodies: Vec<std::ops::Range<usize>>,
     /// The name of each handle.
     names: Vec<String>,
     /// What each name is declared as, in the words of an error message: "a Func".
@@ -126,7 +129,7 @@ impl Builder {
         });
         let diagnostics: Vec<Diagnostic> = state.errors.iter().cloned().chain(clashes).take(MAX_ERRORS).collect();
         if diagnostics.is_empty() {
-            Ok(state.program.text()?)
+            Ok(state.nested_program().text()?)
         } else {
             Err(Error { diagnostics, prints: Prints::default() })
         }

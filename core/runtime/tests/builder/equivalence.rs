@@ -314,3 +314,24 @@ fn constants_that_are_not_finite() {
     builder.func("f", X, select(is_nan(X * f32::NAN), f64::INFINITY, f32::NEG_INFINITY)).output(4);
     assert_same_plan(&builder, "f(x) = select(is_nan(x * nan), inf, -inf)\noutput f[4]");
 }
+
+#[test]
+fn iterations() {
+    let builder = Builder::new();
+    let ramp = builder.func("ramp", X, X);
+    let mut inner = None;
+    let step = |u: Func, round| {
+        let near = *inner.insert(builder.func("near", X, u.at(X) + round));
+        near.compute_root();
+        builder.func("next", X, near.at(X) * 2)
+    };
+    ramp.iterate_until("grown", 99, [0..4], step, |_, new| new.at(0).gt(100)).output(4);
+    inner.unwrap().unroll(X);
+    let text = "ramp(x) = x
+        def grown_step(grown_state, round) { near(x) = grown_state(x) + round; next(x) = near(x) * 2; return next }
+        def grown_done(old, grown_new) { grown_verdict() = grown_new(0) > 100; return grown_verdict }
+        grown = iterate_until(grown_done, grown_step, ramp, 99, 0..4)
+        output grown[4]
+        schedule { grown.near.compute_root().unroll(x) }";
+    assert_same_plan(&builder, &text.replace("round", "grown_round"));
+}

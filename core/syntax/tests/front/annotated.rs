@@ -115,3 +115,8 @@ fn animation() {
 fn locals() {
     check("locals.txt");
 }
+
+#[test]
+fn iterate() {
+    check("iterate.txt");
+}

@@ -7,7 +7,6 @@
 //! steps, but the same kernels serve every iteration: they read its index from a counter in device memory, which a
 //! kernel of one thread advances. An [iteration](iterations) is a loop in the plan itself.
 
-mod control_kernels;
 mod iterations;
 
 use tintype_ir::diagnostic::{Diagnostic, Span};
@@ -247,16 +246,8 @@ impl<'a> PlanBuilder<'a> {
 
     fn add_kernel(&mut self, mut kernel: Kernel, span: Span) -> Step {
         if let Some(flag) = self.stop_flag {
-            // It was split before the guard added a few operations, for which the watchdog's margin has room.
-            kernel = control_kernels::guarded(kernel, flag);
-            if kernel.is_too_long(&self.target.watchdog) {
-                kernel.splitting = Splitting::Indivisible;
-            }
+            crate::rounds::kernels::guard(&mut kernel, flag, self.target);
         }
-        self.add_unguarded_kernel(kernel, span)
-    }
-
-    fn add_unguarded_kernel(&mut self, kernel: Kernel, span: Span) -> Step {
         self.kernels.push(kernel);
         self.metadata.kernel_spans.push(span);
         Step::Dispatch(self.kernels.len() - 1)

@@ -51,18 +51,22 @@ fn store_word(code: &mut KernelBuilder, memory: MemoryId, value: ValueId) {
     code.block.push(Stmt::Store { memory, index, value });
 }
 
-/// `kernel`, which now does nothing once `flag` is set. The flag is read-only here, so the branch is uniform.
-pub fn guarded(mut kernel: Kernel, flag: BufferId) -> Kernel {
+/// Makes `kernel` do nothing once `flag` is set. The flag is read-only here, so the branch is uniform.
+pub fn guard(kernel: &mut Kernel, flag: BufferId, target: &Target) {
     let then = std::mem::take(&mut kernel.body);
-    let mut code = KernelBuilder { kernel, block: Vec::new() };
+    let mut code = KernelBuilder { kernel: std::mem::take(kernel), block: Vec::new() };
     let stopped = read_word(&mut code, "stopped", flag);
     let condition = code.with(Binary::Eq, stopped, 0);
     code.block.push(Stmt::If { condition, then, otherwise: Vec::new() });
-    Kernel { body: code.block, ..code.kernel }
+    *kernel = Kernel { body: code.block, ..code.kernel };
+    // It was split before the guard added a few operations, for which the watchdog's margin has room.
+    if kernel.is_too_long(&target.watchdog) {
+        kernel.splitting = Splitting::Indivisible;
+    }
 }
 
 /// Zeroes the counter. The loop's `flag` starts as that of the loop around it, so a kernel need only test one.
-pub fn start(name: &str, counter: BufferId, flag: Option<BufferId>, outer_flag: Option<BufferId>) -> Kernel {
+pub(super) fn start(name: &str, counter: BufferId, flag: Option<BufferId>, outer_flag: Option<BufferId>) -> Kernel {
     let mut code = builder(format!("{name}.start"), [1; 3], [1; 3]);
     let (counter, zero) = (bind_word(&mut code, "round", counter, true), code.constant(0, Word::I32));
     store_word(&mut code, counter, zero);
@@ -76,7 +80,7 @@ pub fn start(name: &str, counter: BufferId, flag: Option<BufferId>, outer_flag: 
 
 /// Counts a round. Given the loop's flag and the buffer of its `done`, it sets the one by the other, and then counts
 /// no more.
-pub fn advance(name: &str, counter: BufferId, until: Option<(BufferId, BufferId)>) -> Kernel {
+pub(super) fn advance(name: &str, counter: BufferId, until: Option<(BufferId, BufferId)>) -> Kernel {
     let mut code = builder(format!("{name}.advance"), [1; 3], [1; 3]);
     let counter = bind_word(&mut code, "round", counter, true);
     let count = |code: &mut KernelBuilder| {

@@ -97,9 +97,13 @@ impl<'s> Expander<'s> {
     /// One for each dimension. Where none is `given`, it is that of `first`, if that has one.
     fn state_ranges(&mut self, first: &Evaluated, given: &[Evaluated], span: Span) -> Fallible<Vec<OperandRange>> {
         let ([given @ .., Evaluated { value: Value::Ellipsis, .. }] | given) = given;
-        let Value::Func(func) = first.value else { return given.iter().map(|range| self.as_range(range)).collect() };
-        let (own, written) = (self.builder.buffer_ranges(func, span).unwrap_or_default(), self.source_text(first.span));
+        if matches!(first.value, Value::Components(_)) {
+            return given.iter().map(|range| self.as_range(range)).collect();
+        }
+        let (func, written) = (self.as_func(first)?, self.source_text(first.span));
         let dimensions = self.builder.pipeline.funcs[func].vars.len();
+        let is_whole = given.len() >= dimensions && given.iter().all(|it| !matches!(it.value, Value::Unbounded));
+        let own = if is_whole { Vec::new() } else { self.builder.ranges(func, span)? };
         if given.len() > dimensions {
             self.builder.expect_dimensions(func, written, given.len(), "range", span)?;
         }

@@ -1,6 +1,7 @@
 //! Holds the source to the rules of docs/architecture.md.
 
 mod imports;
+mod standard_library;
 mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};

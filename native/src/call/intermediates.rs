@@ -106,7 +106,8 @@ impl Intermediates {
 
     /// An array for each probe.
     pub fn evaluate(&self, probes: &[Probe], run: Run) -> Result<Vec<Array>, Failure> {
-        let (pipeline, mut runner) = (Pipeline::from_ir(probe_all(self.ir(), probes)), Runner::new(run.device));
+        let (pipeline, mut runner) =
+            (self.binding.pipeline().rewritten(probe_all(self.ir(), probes)), Runner::new(run.device));
         let mut outcome = match run.frames {
             Some(frames) => block_on(runner.run_frames(&pipeline, run.call, frames)),
             None => block_on(runner.run(&pipeline, run.call)),

@@ -61,6 +61,11 @@ fn a_func_shows_what_the_pipeline_sees() {
     );
     folder.write("p.tin", "input s: i32[1] = [0] from next\nmore(x) = s(x) + 1\nnext(x) = more(x) * 2\noutput next[1]");
     assert_eq!(folder.runs("--frames 3 --out more=-").stdout, "more\n7\n");
+    folder.write(
+        "p.tin",
+        "#! data s 5 5\ninput s: i32[1] from next\nmore(x) = s(x) + 1\nnext(x) = more(x)\noutput next[1]",
+    );
+    assert_eq!(folder.runs("--out more=-").stdout, "more\n6\n");
 }
 
 #[test]

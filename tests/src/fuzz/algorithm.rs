@@ -387,6 +387,12 @@ impl PipelineGenerator<'_> {
             if wraps {
                 value = format!("{ty}({value})");
             }
+            if let (false, 1, Some(last)) = (reports || wraps, part, extents.last()) {
+                let columns: Vec<String> = (0..types.len()).map(|part| format!("part{part}")).collect();
+                let (extents, columns) = (extents.join(", "), columns.join(", "));
+                self.line(format!("output {name}[{extents}] as ({columns}) rows ({last}) / 2"));
+                continue;
+            }
             if reports || wraps || types.len() > 1 {
                 name += "_out";
                 self.line(format!("{name}({vars}) = {value}"));

@@ -2,6 +2,7 @@
 
 use tintype_ir::bounds::Regions;
 use tintype_ir::interval::Interval;
+use tintype_ir::literal::string_literal;
 use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, LoopKind, Pipeline, ReductionId, ReductionKind, Stage};
 
 use super::nest::{Level, Loop, Nest};
@@ -51,7 +52,9 @@ struct UnitStage {
 }
 
 pub fn generate(random: &mut Random, pipeline: &Pipeline, regions: &Regions, auto: bool) -> Vec<String> {
-    let uses = vec![Vec::new(); pipeline.funcs.len()];
+    let mut quoted = pipeline.clone();
+    pipeline.nameless.iter().for_each(|&func| quoted.funcs[func].name = string_literal(&pipeline.funcs[func].name));
+    let (pipeline, uses) = (&quoted, vec![Vec::new(); pipeline.funcs.len()]);
     let mut scheduler = Scheduler { random, pipeline, regions, auto, uses, directives: Vec::new() };
     let order = pipeline.realization_order();
     for (position, &func) in order.iter().enumerate().rev() {

@@ -167,6 +167,18 @@ impl<'b> Func<'b> {
     }
 
     /// Makes it a table: `output f[extents] as (columns) rows count`.
+    ///
+    /// ```
+    /// use tintype_runtime::Type;
+    /// use tintype_runtime::builder::{Builder, Var};
+    ///
+    /// let (builder, i) = (Builder::new(), Var::new("i"));
+    /// let raw = builder.input("raw", Type::F32, 4).as_stored();
+    /// builder.func("cells", i, (i, raw.at(i))).output_table(4, &["id", "level"], Some(3.into()));
+    /// let text = "input raw: f32[4] as stored\ncells(i) = (i, raw(i))\noutput cells[4] as (id, level) rows 3\n";
+    /// assert_eq!(builder.source()?, text);
+    /// # Ok::<(), tintype_runtime::Error>(())
+    /// ```
     pub fn output_table(self, extents: impl Into<Expr>, columns: &[&str], rows: Option<Expr>) -> Self {
         columns.iter().filter_map(|name| check_name(name).err()).for_each(|error| self.builder.report(error));
         self.builder.push(Statement::OutputTable {

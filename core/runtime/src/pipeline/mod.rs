@@ -74,6 +74,12 @@ impl Pipeline {
         Self { parsed: Arc::new(Parsed::new(ir, vec![], "")), template: None, handlers: Handlers::default() }
     }
 
+    /// Like [`from_ir`](Self::from_ir), for a rewriting with the same inputs, whose random data stays as it is here.
+    pub fn rewritten(&self, ir: tintype_ir::Pipeline) -> Self {
+        let parsed = Parsed { data_ranges: self.parsed.data_ranges.clone(), ..Parsed::new(ir, vec![], "") };
+        Self { parsed: Arc::new(parsed), template: None, handlers: Handlers::default() }
+    }
+
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.parsed.warnings
     }

@@ -143,6 +143,12 @@ fn a_long_array_is_one_memory_that_nested_loops_share() {
     assert!(kernel.values.len() < 200);
 }
 
+#[test]
+fn a_loop_that_picks_from_a_long_array_is_not_unrolled() {
+    let source = "f(x) = { var a = [k + x for k in 0..64]; for i in 0..50 { a[i * x] += a[i] }; a[x] }\noutput f[8]";
+    assert!(checked(&CaseRun::new("rolled", source, ""), Target::WEBGPU).kernels[0].values.len() < 300);
+}
+
 /// What `body` needs of `g`, or the kind of its refusal.
 fn needed(body: &str) -> Result<[i64; 2], DiagnosticKind> {
     let source = format!("input v: i32[8]\ng(i) = 0\ng(i) += 1\nf(x) = {{ {body} }}\noutput f[8]");

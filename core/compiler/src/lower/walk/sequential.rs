@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::interval::Interval;
-use tintype_ir::{ExprId, ExprKind, Loop, LoopId};
+use tintype_ir::{ExprId, ExprKind, Loop, LoopId, VarId};
 use tintype_plan::{Binary, Space, ValueId, Word};
 
 use super::Lowerer;
@@ -103,8 +103,19 @@ impl Lowerer<'_> {
 
     fn is_worth_unrolling(&self, each: &Loop, steps: i64) -> bool {
         let exprs = &self.cx.pipeline.exprs;
+        let length = |array: ExprId| match exprs[exprs.stores(array).0].kind {
+            ExprKind::Loop { id, component } => exprs.loops[id].states[component].length,
+            ExprKind::Local(var) => exprs.loops.iter().flat_map(|it| &it.states).find(|it| it.var == var)?.length,
+            _ => None,
+        };
+        let is_counter = |var: &VarId| exprs.loops.iter().any(|it| it.counter.var == *var);
         let size = |node: ExprId| match exprs[node].kind {
             ExprKind::Reduce { .. } | ExprKind::Loop { .. } => MAX_UNROLLED_NODES,
+            // A driver may compile an access into a search of the array, unless unrolling makes its index a constant.
+            ExprKind::Element { array, index } | ExprKind::Store { array, index, .. } => {
+                let is_fixed = exprs[index].free_vars.iter().all(is_counter);
+                1 + i64::from(length(array).unwrap_or(0)) / if is_fixed { 8 } else { 1 }
+            }
             _ => 1,
         };
         let is_variant = |&node: &ExprId| exprs[node].free_vars.iter().any(|&var| each.binds(var));

@@ -10,8 +10,8 @@ const INTRODUCTION: &str = "\
 These modules are built into every binary and the playground. [Import](modules.md) one with `import color`, and use its
 parts as `color.name`. They are written in Tintype, and this page is made from the comments in `core/syntax/std`.
 
-An *image* is a Func with extents, `f(x, y, ...)`: an input, a table, a boundary condition, or a result from this
-library. `repeat_edge(f, 0..W, 0..H)` makes an image of any other Func.
+An *image* is a Func with extents, `f(x, y, ...)`: an input, a table, a boundary condition, a result from this
+library, or a Func that reads an image at its own variables. `repeat_edge(f, 0..W, 0..H)` makes an image of any other Func.
 ";
 
 #[test]

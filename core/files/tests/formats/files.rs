@@ -130,6 +130,12 @@ fn channels_at_the_wrong_end_get_the_declaration_that_fits() {
             "(3, 4, 5)",
             "declare the input as `u8[W, H, 3]`, or save the array as `array.transpose(1, 2, 0)`",
         ),
+        ("u8[N, 3]", "(20, 3)", "declare the input as `u8[3, N]`, or save the array as `array.transpose(1, 0)`"),
+        (
+            "u8[W, H, 3, N]",
+            "(2, 2, 5, 3)",
+            "declare the input as `u8[3, W, H, N]`, or save the array as `array.transpose(0, 3, 1, 2)`",
+        ),
     ] {
         assert_eq!(reader(declared)(&npy(shape, &[0; 60])).unwrap_err().hints, [hint]);
     }

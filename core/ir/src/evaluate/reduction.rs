@@ -27,7 +27,8 @@ pub(super) fn improves_on(kind: ReductionKind, value: Scalar, best: Scalar) -> b
 
 /// Puts the terms of a selection in ascending order, with -0 before 0 and NaN last.
 pub fn sort_terms(terms: &mut [Scalar]) {
-    crate::sort::by(terms, |a, b| {
+    // A whole image is too much for the shared, indirect sort.
+    terms.sort_unstable_by(|a, b| {
         let (x, y) = (a.to_f64(), b.to_f64());
         x.is_nan().cmp(&y.is_nan()).then(x.total_cmp(&y)).then_with(|| a.to_i128().cmp(&b.to_i128()))
     });

@@ -85,6 +85,11 @@ impl Expr {
         Self { term: Term::atom(0), origin: Origin::Invalid(error.into()) }
     }
 
+    /// The part of a tuple that `index` picks at run time; out of range, the last.
+    pub fn part_at(&self, index: impl Into<Expr>) -> Expr {
+        Self::new(TermKind::Element, [self.clone(), index.into()])
+    }
+
     /// As a list: a tuple's parts, or else the one value.
     pub(super) fn items(self) -> impl Iterator<Item = Expr> {
         let terms =

@@ -74,6 +74,11 @@ impl<'b> Func<'b> {
         Expr { origin: call.origin.and(Origin::Builder(self.builder.id)), ..call }
     }
 
+    /// `extent(f, dimension)`.
+    pub fn extent(self, dimension: i32) -> Expr {
+        Expr::new(TermKind::Builtin("extent"), [self.builder.reference(self.name), dimension.into()])
+    }
+
     /// The update `f(place) = value`.
     pub fn assign(self, place: impl Into<Expr>, value: impl Into<Expr>) -> Update<'b> {
         self.add_stage(place.into(), None, value.into())
@@ -106,7 +111,7 @@ impl<'b> Func<'b> {
         Update { builder, statement: builder.push(Statement::Assign(assignment)) }
     }
 
-    /// A new Func that extends an input or a table beyond its extents. Its variables are `_0`, `_1` and so on.
+    /// A new Func that extends this one beyond its own or inherited ranges. Its variables are `_0`, `_1` and so on.
     pub fn with_boundary(self, name: &str, boundary: Boundary) -> Func<'b> {
         self.with_boundary_outside(name, boundary, [] as [Range; 0])
     }

@@ -43,6 +43,19 @@ fn unsharp() {
 }
 
 #[test]
+fn vectors_and_order() {
+    let builder = Builder::new();
+    let v = builder.input("v", Type::F32, builder.size("N"));
+    let all = || over(I, range(0, v.extent(0)));
+    let ray = normalize((nth_smallest(X, v.at(I), all()), mean(v.at(I), all()), random((X, Y))));
+    builder.func("f", (X, Y), (ray * 2).part_at(Y)).output((4, 3));
+    let text = "input v: f32[N]
+        f(x, y) = (normalize((nth_smallest(x, v(i) for i in 0..N), mean(v(i) for i in 0..N), random(x, y))) * 2)[y]
+        output f[4, 3]";
+    assert_same_ir(&builder, text);
+}
+
+#[test]
 fn gradients() {
     let builder = Builder::new();
     let count = builder.size("N");

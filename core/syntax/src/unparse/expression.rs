@@ -129,7 +129,10 @@ impl ExprUnparser<'_> {
                 format!("{}[{component}]", self.operand(operands[0], |precedence| precedence == Precedence::Primary)?)
             }
             TermKind::Reduction(name, leading, variables) => self.reduction(name, *leading, variables, at)?,
-            TermKind::Element => format!("{}[{}]", self.node(operands[0])?, self.node(operands[1])?),
+            TermKind::Element => {
+                let array = self.operand(operands[0], |precedence| precedence == Precedence::Primary)?;
+                format!("{array}[{}]", self.node(operands[1])?)
+            }
             TermKind::Loop(shape) => self.sequential_loop(shape, at)?,
         })
     }

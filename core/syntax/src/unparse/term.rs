@@ -32,7 +32,7 @@ pub enum TermKind {
     Component(usize),
     /// Its operands are this many leading arguments, a range for each variable, the value, and perhaps a condition.
     Reduction(&'static str, usize, Vec<Variable>),
-    /// Its operands are an array and an index.
+    /// Its operands are an array or a tuple, and an index.
     Element,
     /// A block with a `for` in it.
     Loop(LoopShape),

@@ -58,7 +58,8 @@ pub fn variants(
     sweeps: &[Sweep],
     fixed: &[(String, ParamValue)],
 ) -> Result<Vec<Variant>, Failure> {
-    let names = sweeps.iter().map(|(name, _)| name).chain(fixed.iter().map(|(name, _)| name));
+    let also_fixed = fixed.iter().map(|(name, _)| name).filter(|name| sweeps.iter().any(|swept| swept.0 == **name));
+    let names = sweeps.iter().map(|(name, _)| name).chain(also_fixed);
     let names: Vec<_> = names.map(|name| (name.clone(), ())).collect();
     check_names("param", &names, pipeline.params().iter().map(|param| &param.name))?;
     let mut variants = vec![Variant::default()];

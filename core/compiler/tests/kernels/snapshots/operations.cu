@@ -117,6 +117,8 @@ extern "C" __global__ void __launch_bounds__(1, 1) f_kernel(
     const float Sinh = sinhf(f);
     const float Cosh = coshf(f);
     const float Tanh = precise_tanh(f);
+    const float Exp2 = exp2f(f);
+    const float Log2 = log2f(f);
     const int Convert_2 = to_int(f);
     const unsigned Convert_3 = to_unsigned(f);
     const int Bitcast_6 = __float_as_int(f);

@@ -27,6 +27,7 @@ fn with_loss(body: &str, rest: &str, sizes: &str) -> CaseRun {
 
 fn outputs(run: &CaseRun, inputs: &[Array]) -> Result<Vec<Vec<f64>>, String> {
     let outcome = reference::run(&run.pipeline, &run.arguments, &inputs.iter().collect::<Vec<_>>()).map_err(message)?;
+    assert!(outcome.messages.failure.is_none());
     Ok(outcome.outputs.iter().map(|output| output.scalars().map(Scalar::to_f64).collect()).collect())
 }
 
@@ -107,6 +108,8 @@ fn indices_that_can_be_inverted() {
         "g(x) = sum(a(3 - 2 * x - i, 1) * b(i + 1, 0) for i in -1..2); loss() = sum(g(x) * g(x) for x in 0..W / 2)",
         "g(x, y) = exp(a(x, y)); f(x, y) = g(x / 2, y) * g((x + 1) >> 1, 2 - y / 2) * b(x % 2, x / 2)",
         "loss() = sum(a(x + y, x - y + 1) * b(x * W / 3, y) * p for x in 0..2, y in 0..2)",
+        "flat(i) = a(i % W, i / W) * p; f(x, y) = flat(x + W * y) * flat(H * x + y)",
+        "g(x, y) = exp(a(x, y)); f(x, y) = g(x / 2 + 2 * (x % 2), y) * g(x & 3, x >> 2) * g(y % 2, (x - 1) % 2)",
         "param n: i32 = 2 in 1..=4\nf(x, y) = sum(a((x + i) / (n + 1), y) * b(i, y) for i in 0..n)",
     ]);
 }
@@ -143,6 +146,8 @@ fn reductions() {
         "f(x, y) = product(a(i, y) + b(x, y) for i in 0..W if i != x) + minimum(b(x, j) * p for j in 0..H if j != y)",
         "loss() = argmin(a(x, y) * b(x, y) for x in 0..W, y in 0..H)[2] + mean(a(x, 0) * p for x in 0..W if b(x, 0) > 0.4)",
         "f(x, y) = { let s = sum((a(i, y), a(i, y) * b(x, y)) for i in 0..W if i <= x); s[1] / (1 + s[0]) }",
+        "f(x, y) = median(a(i, y) * b(x, y) for i in 0..W if i != x) + nth_smallest(y, b(i, y) * p for i in 0..4)",
+        "loss() = median(a(x, y) + b(x, y) * p for x in 0..W, y in 0..H)",
         "f(x, y) = sum(b(i, y) * tanh(sum(a(i, j) * a(x, j) for j in 0..H)) for i in 0..W)",
     ]);
 }
@@ -172,6 +177,8 @@ fn scans_and_folds() {
          f(x, y) = s(x, y)[0] + 2 * s(x, y)[1]",
         "f(x, y) = a(x, y); f(x, y) /= 1 + f(0, y) for x in 1..W",
         "f(x, y) = a(x, y); f(x, y) = f(x, y) * b(i, j) + p for i in rev(0..2), j in 1..H if i + j != 2",
+        "f(x, y) = a(x, y); f(x, y) += f(x - 1, y) + f(x, y - 1) - f(x - 1, y - 1) for x in 1..W, y in 1..H",
+        "m(y) = (-1.0, 0); m(y) = select(a(i, y) > m(y)[0], (a(i, y), i), m(y)) for i in 0..W; f(x, y) = m(y)[0] * p",
         "loss() = p; loss() *= a(i, 0) + 0.5 for i in 0..W",
     ]);
 }
@@ -187,7 +194,10 @@ fn for_blocks() {
         "var t = p; for i in 0..2, j in 0..H { t = tanh(t + a(i, j) * b(x, j)) }; t",
         "var t = a(x, y); for i in 0..3 { t = sum(sin(t * b(j, y)) for j in 0..W) / 4 }; t",
         "var at = x; var t = 0.0; for i in 0..3 { t = t * p + a(at, y); at = clamp(i32(b(at, y) * W), 0, W - 1) }; t",
+        "var h = [0.0 for i in 0..3]; for i in 0..W { h[i32(b(i, y) * 3)] += a(i, y) * p }; h[x] * h[0]",
+        "var t = a(x, y); for i in 0..i32(clamp(b(x, y), 0, 1) * 4) { t = t * t + p / 4 }; t",
         "let w = [a(i, y) * p for i in 0..4]; w[x] * w[1]",
+        "var w = [sum(a(i, j % H) * p for j in 0..99) / 99 for i in 0..3]; w[x] *= w[0]; w[y] * w[2]",
         "var w = [a(i, y) for i in 0..3]; w[x] *= p; w[y] + w[2]",
         "var w = [a(i, y) for i in 0..3]
          for i in 1..3 { for j in rev(0..i) { if w[j] <= w[j + 1] { break }; let t = w[j]; w[j] = w[j + 1]; w[j + 1] = t } }
@@ -257,6 +267,12 @@ fn no_nan_comes_from_what_the_loss_passes_over() {
         format!("s(x) = sqrt(a(x, 0)); loss() = sum(select(a(x, 0) > 0, s(x), 0) {over})"),
         format!("s(x) = sqrt(a(x, 0)); loss() = sum(max(s(x), 0) {over})"),
         format!("d(x) = a(x, 0) * b(x, 0) * b(x, 0); loss() = sum(d(x) / 4 {over} if is_finite(b(x, 0)))"),
+        format!("s(x) = sqrt(a(x, 0)); t(x) = s(x) * s(x) / 4; loss() = sum(max(t(x), 0.1) {over})"),
+        format!("d(x) = a(x, 0) * b(x, 0); loss() = sum(d(x) / 4 {over} if x % 3 == 0)"),
+        format!(
+            "d(x) = sum(a(x, 0) * b(x + i, 0) for i in 0..1); loss() = sum(select(x % 3 == 0, d(x) / 4, 0) {over})"
+        ),
+        format!("d(x) = a(x, 0) * b(x, 0); loss() = sum(select(b(x, 0) < 2, d(x) / 4, 2) {over})"),
         "d(x) = a(x, 0) * b(x, 0); loss() = (d(0) + d(3)) / 4".into(),
     ] {
         assert_eq!(
@@ -265,6 +281,13 @@ fn no_nan_comes_from_what_the_loss_passes_over() {
             "{body}"
         );
     }
+}
+
+#[test]
+fn no_require_fires_where_the_loss_passes_over_it() {
+    let body = "s(x) = require(a(x, 0) > 0, sqrt(a(x, 0))); t(x) = s(x) * s(x)
+        loss() = sum(select(a(x, 0) > 0, t(x), 0) for x in 0..W)";
+    assert_eq!(slopes(body, &[4.0, -1.0], &[0.0; 2])[0], [1.0, 0.0]);
 }
 
 #[test]
@@ -285,6 +308,13 @@ fn a_gradient_by_a_func_is_0_outside_what_the_loss_reads() {
         output shown[5, 4]";
     let rows = [[0.0, 0.0, 2.0, 3.0, 0.0], [0.0; 5], [0.0, 0.0, 2.0, 3.0, 0.0], [0.0, 0.0, 4.0, 6.0, 0.0]];
     assert_eq!(outputs(&CaseRun::new("case", source, ""), &[]).unwrap()[0], rows.concat());
+}
+
+#[test]
+fn a_table_has_slopes_at_constant_places() {
+    let source =
+        "table t: f16 = [1, 2, 3]; loss() = t(0) * t(2) + sum(t(i) for i in 0..2); g = grad(loss, t); output g[3]";
+    assert_eq!(outputs(&CaseRun::new("case", source, ""), &[]).unwrap()[0], [4.0, 1.0, 1.0]);
 }
 
 const FILTER: &str = "e = constant_exterior(a, 0)
@@ -332,8 +362,21 @@ const STAGES: &[&str] = &[
      N = iterate(N_step, F, 2, 0..W, 0..H)",
     "N(x, y) = F(X, Y); N(x, y) = N(x, y) * cos(G(X, i)) + p for i in 0..2",
 ];
-const INDICES: &[&str] =
-    &["v", "v", "v + 1", "v - 2", "2 * v", "3 - v", "v / 2", "(v + 1) % 3", "1", "x + y", "min(v, 1)"];
+const INDICES: &[&str] = &[
+    "v",
+    "v",
+    "v + 1",
+    "v - 2",
+    "2 * v",
+    "3 - v",
+    "v / 2",
+    "(v + 1) % 3",
+    "v / 2 - 1 + 2 * (v % 2)",
+    "v % 2",
+    "1",
+    "x + y",
+    "min(v, 1)",
+];
 const BOUNDARIES: &[&str] =
     &["repeat_edge(N,", "repeat_image(N,", "mirror_image(N,", "mirror_interior(N,", "constant_exterior(N, 0.5,"];
 

@@ -58,7 +58,8 @@ impl Builder<'_> {
         let stage = definition(Vec::new(), vec![expr], self.span);
         let scalar =
             map_stage(&mut self.pipeline.exprs, &stage, |exprs, old, new| replacement.replace(exprs, old, new));
-        Ok(*self.caches.scalar_forms.entry(expr).or_insert(scalar.values[0]))
+        let scalar = self.with_new_binders(scalar.values[0]);
+        Ok(*self.caches.scalar_forms.entry(expr).or_insert(scalar))
     }
 }
 

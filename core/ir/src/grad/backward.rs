@@ -11,6 +11,7 @@ use crate::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, LoopId, Reduction, Reduc
 
 /// How far back a read looks for another of the same point, to merge with.
 const MERGE_WINDOW: usize = 256;
+const MAX_STENCIL_STEPS: i64 = 64;
 
 /// The floats under `roots` whose slope with respect to one of `variables` may not be 0, and the integers that may hold
 /// the bits of such a float.
@@ -151,11 +152,7 @@ impl Backward<'_, '_> {
                 self.binary(expr, op, [left, right], flow);
             }
             ExprKind::Select { condition, then, otherwise } => {
-                // A rectifier, such as `select(v > 0, v, 0)`, is a `max` by another name.
-                let is_rectifier = matches!(self.build[condition].kind, ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, a, b)
-                    if [a, b].iter().any(|&side| [then, otherwise].iter().any(|&arm| self.build.same(&[side], &[arm]))));
-                let masking = if self.build.facts(condition).reads_data { Masking::Selected } else { Masking::Holes };
-                let flow = if is_rectifier { flow } else { Flow { masking: flow.masking.max(masking), ..flow } };
+                let flow = Flow { masking: flow.masking.max(self.masking_of(condition, then, otherwise)), ..flow };
                 let condition = self.forward(condition);
                 self.choose(condition, [then, otherwise], flow);
             }
@@ -192,6 +189,27 @@ impl Backward<'_, '_> {
             _ => return Err(refusal(self.build.span, "this expression")),
         }
         Ok(())
+    }
+
+    fn masking_of(&mut self, condition: ExprId, then: ExprId, otherwise: ExprId) -> Masking {
+        let is_by_data = self.build.facts(condition).reads_data;
+        let is_arm =
+            |side| self.is_active(side) && [then, otherwise].iter().any(|&arm| self.build.same(&[side], &[arm]));
+        let is_clamped = |&arg: &ExprId| matches!(self.build[arg].kind, ExprKind::Binary(BinaryOp::Max, ..));
+        match (&self.build[condition].kind, &self.build[then].kind) {
+            // A rectifier, such as `select(v > 0, v, 0)`, is a `max` by another name.
+            (&ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, left, right), _) if is_arm(left) || is_arm(right) => {
+                Masking::Lost
+            }
+            _ if is_by_data => Masking::Selected,
+            // A constant exterior passes over no point of its source.
+            (_, ExprKind::Call { args, .. })
+                if args.iter().any(is_clamped) && self.build[otherwise].free_vars.is_empty() =>
+            {
+                Masking::None
+            }
+            _ => Masking::Holes,
+        }
     }
 
     /// Takes the adjoints of all of a loop's results at once.
@@ -282,10 +300,12 @@ impl Backward<'_, '_> {
             None => self.build.always(),
         };
         flow.guard = self.build.binary(BinaryOp::And, flow.guard, filter);
-        // Looking for NaN in holes would keep a matrix product from being scheduled as one.
+        // Looking for NaN in each term would keep a convolution or a matrix product from being scheduled as one.
+        let steps = |each: &ForLoop| self.build.difference(each.end, each.start).unwrap_or(i64::MAX);
+        let is_long = loops.iter().map(steps).fold(1, i64::saturating_mul) > MAX_STENCIL_STEPS;
         if self.build.facts(filter).reads_data {
             flow.masking = Masking::Selected;
-        } else if flow.masking == Masking::Holes {
+        } else if flow.masking <= if is_long { Masking::Holes } else { Masking::Lost } {
             flow.masking = Masking::None;
         }
         match reduction.kind.combiner() {
@@ -307,14 +327,17 @@ impl Backward<'_, '_> {
                     let is_best = self.build.binary(BinaryOp::Eq, step, best);
                     flow.guard = self.build.binary(BinaryOp::And, flow.guard, is_best);
                 }
-                flow.masking = flow.masking.max(Masking::Holes);
+                flow.masking = flow.masking.max(Masking::Lost);
             }
         }
-        let axes = [self.build.axes_of(loops), axes.to_vec()].concat();
+        let (axes, earlier_reads) = ([self.build.axes_of(loops), axes.to_vec()].concat(), self.reads.len());
         for (invariant, flow) in self.run(&[(term, flow)], &axes, Some(loops))? {
             let value = self.build.reduce_copy(ReductionKind::Sum, loops, flow.guard, flow.value)[0];
             let guard = self.build.always();
             self.send(invariant, Flow { value, guard, ..flow });
+        }
+        for read in self.reads[earlier_reads..].iter_mut().filter(|_| reduction.filter.is_some()) {
+            read.masking = read.masking.max(Masking::Holes);
         }
         Ok(())
     }

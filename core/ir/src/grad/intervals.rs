@@ -15,9 +15,9 @@ pub type Scope = Vec<(VarId, Bounds)>;
 
 /// An integer this large stands for a missing bound.
 const UNBOUNDED: f64 = (1 << 30) as f64;
-/// The calls that one query follows, and the depth of operations from which it follows no more.
+/// The calls that one query follows, and the depth of operations, which bounds its recursion.
 const MAX_CALLS: u32 = 256;
-const MAX_CALL_DEPTH: u32 = 200;
+const MAX_DEPTH: u32 = 200;
 
 struct Query<'b, 'a> {
     build: &'b mut Builder<'a>,
@@ -58,6 +58,7 @@ impl Query<'_, '_> {
     fn of_varying(&mut self, expr: ExprId) -> Bounds {
         let ty = self.build[expr].ty;
         let range = match self.build[expr].kind.clone() {
+            _ if self.depth > MAX_DEPTH => Range::of_type(ty),
             ExprKind::Const(value) => Range::around(ty, [value]),
             ExprKind::Param(param) => Range::around(ty, self.build.pipeline.params[param].extremes()),
             ExprKind::Var(var) => return self.scope.iter().rfind(|it| it.0 == var).map_or([None; 2], |it| it.1),
@@ -217,7 +218,7 @@ impl Query<'_, '_> {
         let ty = func.types[component];
         match (&func.source, &func.stages[..]) {
             (Source::Table(table), _) => self.constants(Range::around(ty, table.scalars()), ty),
-            (_, [stage]) if self.calls < MAX_CALLS && self.depth < MAX_CALL_DEPTH => {
+            (_, [stage]) if self.calls < MAX_CALLS => {
                 let (vars, value) = (func.vars.clone(), stage.values[component]);
                 self.calls += 1;
                 let scope = vars.into_iter().zip(args).map(|(var, &arg)| (var, self.of(arg))).collect();

@@ -3,8 +3,10 @@
 use super::build::{Builder, VarMap};
 use super::intervals::Scope;
 use super::read::{Axis, Read};
-use crate::rewrite::{copy_vars, new_var};
-use crate::{BinaryOp, ExprId, ExprKind, ForLoop, VarId};
+use crate::rewrite::{copy_vars, definition, new_var, rewrite_stage};
+use crate::{BinaryOp, ExprId, ExprKind, Exprs, ForLoop, VarId};
+
+const MAX_SEARCHED_STEPS: i64 = 64;
 
 /// The steps of a read that land on one point of its source.
 pub struct Inverse {
@@ -40,12 +42,14 @@ impl Builder<'_> {
             is_scattered: vec![true; point.len()],
             has_holes: false,
         };
+        let mut args = read.args.clone();
+        let split: Vec<_> = read.axes.iter().filter_map(|&axis| self.split(&mut inverse, axis, &mut args)).collect();
         let mut order: Vec<usize> = (0..point.len()).collect();
-        crate::sort::by_key(&mut order, |&dimension| self[read.args[dimension]].free_vars.len());
+        crate::sort::by_key(&mut order, |&dimension| self[args[dimension]].free_vars.len());
         for &dimension in &order {
-            inverse.is_scattered[dimension] =
-                self.solve(&mut inverse, read.args[dimension], point[dimension]).is_none();
+            inverse.is_scattered[dimension] = self.solve(&mut inverse, args[dimension], point[dimension]).is_none();
         }
+        inverse.solved.extend(split);
         // The variables that differ between the steps that land on one point.
         let mut moving: Vec<VarId> = inverse.loops.iter().map(|axis| axis.var).collect();
         for &(axis, value) in &inverse.solved {
@@ -60,6 +64,38 @@ impl Builder<'_> {
             }
         }
         inverse
+    }
+
+    /// If `args` read `axis` only as `x / n` and `x % n`, makes those two the axes, and returns `x` in terms of them.
+    fn split(&mut self, inverse: &mut Inverse, axis: Axis, args: &mut Vec<ExprId>) -> Option<(Axis, ExprId)> {
+        let digit = |exprs: &Exprs, expr: ExprId| {
+            let ExprKind::Binary(op, left, right) = exprs[expr].kind else { return None };
+            let ExprKind::Const(by) = exprs[right].kind else { return None };
+            let base = match (op, by.to_i64()) {
+                _ if exprs[left].kind != ExprKind::Var(axis.var) => return None,
+                (BinaryOp::Div | BinaryOp::Rem, base @ 2..) => base,
+                (BinaryOp::Shr, count @ 1..31) => 1 << count,
+                (BinaryOp::And, mask @ 1..0x4000_0000) if mask & (mask + 1) == 0 => mask + 1,
+                _ => return None,
+            };
+            Some((base, matches!(op, BinaryOp::Rem | BinaryOp::And)))
+        };
+        let exprs = &self.pipeline.exprs;
+        let (base, _) = exprs.reachable(args.clone()).into_iter().filter_map(|it| digit(exprs, it)).find(|it| it.1)?;
+        let (count, (var, high)) = (self.int(base), new_var(self.pipeline, "k", self.span));
+        let (low_axis, low) = self.new_loop(count);
+        let stage = definition(Vec::new(), args.clone(), self.span);
+        let split = rewrite_stage(&mut self.pipeline.exprs, &stage, |exprs, expr| {
+            digit(exprs, expr).filter(|it| it.0 == base).map(|(_, is_low)| if is_low { low } else { high })
+        });
+        if split.values.iter().any(|&arg| self.depends_on(arg, &[axis.var])) {
+            return None;
+        }
+        *args = split.values;
+        let high_axis = Axis::new(var, axis.live.map(|end| self.binary(BinaryOp::Div, end, count)));
+        let position = inverse.loops.iter().position(|each| each.var == axis.var)?;
+        inverse.loops.splice(position..=position, [low_axis, high_axis]);
+        Some((axis, self.plus(low, base, high)))
     }
 
     /// How many steps an axis is taken to have.
@@ -83,6 +119,16 @@ impl Builder<'_> {
         let mut with_pivot = linear.terms.iter().filter(|term| self.depends_on(term.0, &[pivot.var]));
         let (&(term, scale), None) = (with_pivot.next()?, with_pivot.next()) else { return None };
         let rest = linear.clone().without(term);
+        // As in `x + W * y`, where each point would search all of `y` for its one step.
+        let is_searched = |axis: &Axis| {
+            rest.terms
+                .iter()
+                .any(|term| self.depends_on(term.0, &[axis.var]) && self[term.0].kind != ExprKind::Var(axis.var))
+                && self.length(axis) > MAX_SEARCHED_STEPS
+        };
+        if open.iter().any(is_searched) {
+            return None;
+        }
         let remainder = self.linear(target).plus(-1, &rest);
         let (remainder, zero) = (self.expr_of(&remainder), self.int(0));
 

@@ -43,7 +43,8 @@ impl Builder<'_> {
         adjoints: &[ExprId],
         axes: &[Axis],
     ) -> Fallible<Unrolled> {
-        let key: Vec<ExprId> = adjoints.iter().chain([&expr]).map(|&it| self[it].class).collect();
+        let ends = axes.iter().flat_map(|axis| &axis.safe);
+        let key: Vec<ExprId> = adjoints.iter().chain([&expr]).chain(ends).map(|&it| self[it].class).collect();
         if let Some(known) = self.caches.loops.get(&key) {
             return Ok(known.clone());
         }

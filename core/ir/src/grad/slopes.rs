@@ -208,6 +208,6 @@ impl Backward<'_, '_> {
             let is_nan = self.build.binary(Ne, second, second);
             first_wins = self.build.binary(Or, first_wins, is_nan);
         }
-        self.choose(first_wins, operands, flow);
+        self.choose(first_wins, operands, Flow { masking: flow.masking.max(Masking::Lost), ..flow });
     }
 }

@@ -8,6 +8,8 @@ use crate::{ExprId, ExprKind, ForLoop, LoopId, Reduction, ReductionId, Reduction
 
 #[derive(Default)]
 struct Copies {
+    /// Whether to copy the reductions and loops that don't change, too.
+    is_deep: bool,
     exprs: FxHashMap<ExprId, ExprId>,
     reductions: FxHashMap<ReductionId, ReductionId>,
     loops: FxHashMap<LoopId, LoopId>,
@@ -20,8 +22,15 @@ impl Builder<'_> {
         roots.iter().map(|&root| self.substituted(root, map, &mut copies)).collect()
     }
 
+    /// `expr` with new variables for all of its reductions and loops, which later phases tell apart by those.
+    pub fn with_new_binders(&mut self, expr: ExprId) -> ExprId {
+        self.substituted(expr, &VarMap::default(), &mut Copies { is_deep: true, ..Copies::default() })
+    }
+
     fn substituted(&mut self, expr: ExprId, map: &VarMap, copies: &mut Copies) -> ExprId {
-        if !self[expr].free_vars.iter().any(|var| map.contains_key(var)) {
+        let is_deep = copies.is_deep;
+        let has_binder = is_deep && self.facts(expr).has_reduction;
+        if !has_binder && !self[expr].free_vars.iter().any(|var| map.contains_key(var)) {
             return expr;
         }
         if let Some(&known) = copies.exprs.get(&expr) {
@@ -30,12 +39,13 @@ impl Builder<'_> {
         let kind = match self[expr].kind.clone() {
             ExprKind::Var(var) | ExprKind::Local(var) => return map[&var],
             ExprKind::Reduce { reduction: id, component } => {
-                let reduction = *copies.reductions.entry(id).or_insert_with(|| self.copy_reduction(id, map));
+                let reduction = *copies.reductions.entry(id).or_insert_with(|| self.copy_reduction(id, map, is_deep));
                 ExprKind::Reduce { reduction, component }
             }
-            ExprKind::Loop { id, component } => {
-                ExprKind::Loop { id: *copies.loops.entry(id).or_insert_with(|| self.copy_loop(id, map)), component }
-            }
+            ExprKind::Loop { id, component } => ExprKind::Loop {
+                id: *copies.loops.entry(id).or_insert_with(|| self.copy_loop(id, map, is_deep)),
+                component,
+            },
             kind => kind.map_operands(|operand| {
                 let new = self.substituted(operand, map, copies);
                 if matches!(kind, ExprKind::Call { .. }) { self.simplified(new) } else { new }
@@ -45,15 +55,16 @@ impl Builder<'_> {
         *copies.exprs.entry(expr).or_insert(self.pipeline.exprs.push(kind, ty, span))
     }
 
-    fn copy_reduction(&mut self, id: ReductionId, map: &VarMap) -> ReductionId {
+    fn copy_reduction(&mut self, id: ReductionId, map: &VarMap, is_deep: bool) -> ReductionId {
         let (old, mut map) = (self.pipeline.exprs.reductions[id].clone(), map.clone());
         let loops = self.copy_loops(&old.loops, &mut map);
-        let mut values = self.substitute(&old.values.iter().chain(&old.filter).copied().collect::<Vec<_>>(), &map);
-        let filter = old.filter.and_then(|_| values.pop());
+        let mut copies = Copies { is_deep, ..Copies::default() };
+        let mut copy = |&expr: &ExprId| self.substituted(expr, &map, &mut copies);
+        let (filter, values) = (old.filter.as_ref().map(&mut copy), old.values.iter().map(copy).collect());
         self.pipeline.exprs.reductions.push(Reduction { loops, filter, values, ..old })
     }
 
-    fn copy_loop(&mut self, id: LoopId, map: &VarMap) -> LoopId {
+    fn copy_loop(&mut self, id: LoopId, map: &VarMap, is_deep: bool) -> LoopId {
         let (mut each, mut map) = (self.pipeline.exprs.loops[id].clone(), map.clone());
         let states = each.states.iter_mut().map(|state| (&mut state.var, Some(state.next)));
         for (var, next) in states.chain([(&mut each.counter.var, None)]) {
@@ -61,7 +72,7 @@ impl Builder<'_> {
             let local = self.push(ExprKind::Local(new), next.map_or(Type::I32, |next| self[next].ty));
             map.insert(std::mem::replace(var, new), local);
         }
-        let mut copies = Copies::default();
+        let mut copies = Copies { is_deep, ..Copies::default() };
         let each = each.map_operands(&mut |operand| self.substituted(operand, &map, &mut copies));
         self.pipeline.exprs.loops.push(each)
     }

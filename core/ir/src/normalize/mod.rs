@@ -7,6 +7,7 @@
 //! | Module | Step |
 //! | --- | --- |
 //! | `iterations` | Makes outputs of what each iteration stores |
+//! | `silence` | Keeps gradients from repeating a `print` or a `require` |
 //! | `predicate` | Gives each `require` the conditions of the `select`s around it |
 //! | `guards` | Removes the guards of gradients that this run doesn't need |
 //! | `totals` | Finds the totals, and those whose high bits are demanded |
@@ -22,6 +23,7 @@ mod l1_bound;
 mod predicate;
 mod ranges;
 mod selection;
+mod silence;
 mod storage;
 mod totals;
 mod widen;
@@ -55,7 +57,7 @@ pub fn normalize_arithmetic<'a>(
     if pipeline.is_normalized {
         return Ok((Cow::Borrowed(pipeline), bounds::infer(pipeline, arguments)?));
     }
-    let pipeline = iterations::add_outputs(pipeline, arguments)?;
+    let pipeline = silence::silence_gradients(iterations::add_outputs(pipeline, arguments)?);
     let pipeline = predicate::predicate_requirements(&pipeline, arguments);
     let pipeline = guards::remove_needless_guards(pipeline, arguments);
     // Widths depend on regions, and regions on indices not wrapping. So first try the regions as they are: if nothing

@@ -46,7 +46,7 @@ use crate::ast::{Name, Statement};
 use crate::diagnostics::{Diagnostics, Failure, Fallible};
 use crate::modules::Modules;
 use crate::source_map::SourceMap;
-use crate::typeck::{Decisions, IrBuilder, RunValues};
+use crate::typeck::{Decisions, IrBuilder, RunValues, TableReads};
 
 struct Expander<'s> {
     modules: &'s Modules<'s>,
@@ -112,6 +112,20 @@ pub struct Expansion {
 
 /// Expands `modules`, and adds to the `diagnostics` from parsing them.
 pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options: Options<'s>) -> Expansion {
+    let again = Options { values: options.values.clone(), is_library: options.is_library, probe: None };
+    let (expansion, tables) = expand(modules, diagnostics.clone(), options, TableReads::default());
+    match tables.for_another_pass() {
+        Some(tables) => expand(modules, diagnostics, again, tables).0,
+        None => expansion,
+    }
+}
+
+fn expand<'s>(
+    modules: &'s Modules<'s>,
+    diagnostics: Diagnostics,
+    options: Options<'s>,
+    tables: TableReads,
+) -> (Expansion, TableReads) {
     let Options { values, is_library, probe } = options;
     let mut expander = Expander {
         modules,
@@ -139,7 +153,7 @@ pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options:
         defs: FxHashMap::default(),
         probe,
     };
-    expander.builder.values = values;
+    (expander.builder.values, expander.builder.tables) = (values, tables);
     expander.run_modules();
     let top = Env::top(expander.scopes.root());
     // Errors are reported where they arise.
@@ -147,7 +161,8 @@ pub fn pipeline<'s>(modules: &'s Modules<'s>, diagnostics: Diagnostics, options:
     expander.connect_feedbacks();
     expander.run_schedule();
     expander.check_uncalled_defs();
-    expander.finish(is_library)
+    let tables = std::mem::take(&mut expander.builder.tables);
+    (expander.finish(is_library), tables)
 }
 
 impl<'s> Expander<'s> {

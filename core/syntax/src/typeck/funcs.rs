@@ -237,7 +237,9 @@ impl IrBuilder {
     /// `func(args)`, with an argument for each dimension.
     pub fn call(&mut self, func: FuncId, args: &[Operand], span: Span) -> TypeResult<Components> {
         let args: Vec<ExprId> = args.iter().map(|&it| self.coordinate(it)).collect::<TypeResult<_>>()?;
-        if let Some(entry) = self.table_entry(func, &args) {
+        if let Some(entry) = self.table_entry(func, &args)
+            && self.tables.may_fold(self.pipeline.funcs[func].span)
+        {
             return Ok(Operand::typed(self.push_scalar(entry, span), span).into());
         }
         let types = self.pipeline.funcs[func].types.clone();

@@ -1,11 +1,32 @@
 //! `grad`: checks its arguments, and takes in the Funcs that differentiation adds.
 
+use rustc_hash::FxHashSet;
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::grad::Variable;
 use tintype_ir::suggest::pluralize;
 
 use super::{IrBuilder, TypeResult};
+
+/// A table's entry at a constant place is folded to a constant, which has no slope. So if a `grad` turns out to need
+/// one, the text is expanded again. Tables are known by their declarations.
+#[derive(Default)]
+pub struct TableReads {
+    kept: FxHashSet<Span>,
+    folded: FxHashSet<Span>,
+    differentiated: FxHashSet<Span>,
+}
+
+impl TableReads {
+    pub(super) fn may_fold(&mut self, table: Span) -> bool {
+        self.folded.insert(table);
+        !self.kept.contains(&table)
+    }
+
+    pub fn for_another_pass(self) -> Option<Self> {
+        (!self.folded.is_disjoint(&self.differentiated)).then(|| Self { kept: self.differentiated, ..Self::default() })
+    }
+}
 
 impl IrBuilder {
     /// `grad(loss, variable)`, each with the span of its argument.
@@ -40,6 +61,7 @@ impl IrBuilder {
         self.first_use.entry(loss).or_insert((gradient, loss_span));
         if let Variable::Func(func) = variable {
             self.first_use.entry(func).or_insert((gradient, variable_span));
+            self.tables.differentiated.insert(self.pipeline.funcs[func].span);
             self.copy_shape(func, gradient);
             if let Some(ranges) = self.buffer_ranges(func, span) {
                 self.set_ranges(gradient, ranges);

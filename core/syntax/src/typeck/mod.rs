@@ -28,6 +28,7 @@ pub use boundary::Boundary;
 pub use decisions::{Decisions, RunValues};
 pub use funcs::Update;
 pub use functions::{Function, MessageArg};
+pub use grad::TableReads;
 use inheritance::Edges;
 pub use iterate::OpenIteration;
 pub use loops::OperandRange;
@@ -115,6 +116,7 @@ pub struct IrBuilder {
     /// The first other Func to call each Func, and the call.
     first_use: FxHashMap<FuncId, (FuncId, Span)>,
     gradients: tintype_ir::grad::Gradients,
+    pub tables: TableReads,
     /// Funcs and updates so far.
     stages: usize,
 }

@@ -17,10 +17,10 @@ from conformance import Case  # noqa: E402
 # `small` is the size of a case's first conformance run, for trying the benchmark itself.
 SIZES = ("usual", "large", "small")
 # Each is named after its folder.
-FOLDERS = ["conformance/apps", "pipelines", "workloads", "workloads/more", "workloads/standard"]
+FOLDERS = ["conformance/apps", "pipelines", "workloads", "workloads/more", "workloads/standard", "workloads/gradients"]
 GROUPS = {Path(folder).name: folder for folder in FOLDERS}
 # The groups that are held against the peers.
-PEER_GROUPS = ("workloads", "more", "standard")
+PEER_GROUPS = ("workloads", "more", "standard", "gradients")
 
 
 @dataclass

@@ -15,6 +15,7 @@ SETS: dict[str, Callable[[Row], bool]] = {
     "`more`, without `f16`": lambda row: group_of(row.app) == "more" and not takes_f16(row.app),
     "`more`, with `f16`": lambda row: group_of(row.app) == "more" and takes_f16(row.app),
     "`standard`": lambda row: group_of(row.app) == "standard",
+    "`gradients`": lambda row: group_of(row.app) == "gradients",
     "All without `f16`": lambda row: not takes_f16(row.app),
     "All with `f16`": lambda row: takes_f16(row.app),
 }

@@ -11,7 +11,7 @@ use tintype_ir::interval::Interval;
 use tintype_ir::{Scalar, Type};
 use tintype_plan::Target;
 
-use crate::cases::{CaseRun, message};
+use crate::cases::{CaseRun, check_each, message};
 use crate::conformance::{agrees, is_as_on_the_reference};
 
 const HEADER: &str = "#! tolerance 1e-3\ninput a: f32[W, H]\ninput b: f32[W, H]\nparam p: f32 = 0.7\n";
@@ -344,6 +344,12 @@ fn a_gradient_prints_takes_a_schedule_and_serves_a_range_of_sizes() {
     let inputs: Vec<&Array> = inputs.iter().collect();
     let found = interpret::run_within(&plan.compiled.plan, &fit.shape, &fit.params, &inputs).unwrap();
     assert_eq!(is_as_on_the_reference(&run, &inputs, &found.outcome), Ok(()));
+}
+
+#[test]
+fn workloads_with_large_tiles() {
+    let target = Target::H100_VULKAN.with_saturating_threads(8);
+    check_each("../workloads/gradients", |run| agrees(run, &run.compile_for(target)?));
 }
 
 /// Templates, in which `F` and `G` are earlier Funcs with boundary conditions, and `N` is the new one.
